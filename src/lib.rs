@@ -1,0 +1,11 @@
+//! Hand work to coding agents and stay in charge.
+#![allow(dead_code, unused_imports)]
+
+mod cli;
+mod job;
+mod process;
+mod protocol;
+mod text;
+mod view;
+
+pub use cli::main;

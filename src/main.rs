@@ -1,0 +1,5 @@
+//! The `dev-agent` command.
+
+fn main() -> std::process::ExitCode {
+    dev_agent::main()
+}

@@ -1,0 +1,146 @@
+//! A question to a person, and the answer.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Effect, Span, TreeId, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Card {
+    pub(crate) title: String,
+    /// What a yes allows, once each. Front ends draw these, and the gate lets nothing else through.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) runs: Vec<Effect>,
+    /// The tree that a yes is for. If it has moved by then, the yes is void.
+    pub(crate) tree: Option<TreeId>,
+    pub(crate) sections: Vec<Section>,
+    /// The change that the person should see before answering.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) diff: Option<Span>,
+    /// Most likely first. With none, the card takes free text, which arrives as [`Word::Text`].
+    pub(crate) choices: Vec<Choice>,
+}
+
+impl Card {
+    pub(crate) fn offers(&self, word: Word) -> bool {
+        match word {
+            Word::Text => self.choices.is_empty(),
+            _ => self.choices.iter().any(|choice| choice.word == word),
+        }
+    }
+}
+
+/// Lines under a heading, which may be empty. They can hold outside text, so draw them safely.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Section {
+    pub(crate) heading: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) tone: Tone,
+    pub(crate) lines: Vec<String>,
+}
+
+impl Section {
+    pub(crate) fn new(
+        heading: impl Into<String>,
+        tone: Tone,
+        lines: impl IntoIterator<Item: Into<String>>,
+    ) -> Self {
+        Self { heading: heading.into(), tone, lines: lines.into_iter().map(Into::into).collect() }
+    }
+
+    /// Text that somebody else wrote, a line at a time.
+    pub(crate) fn quote(heading: impl Into<String>, text: &str) -> Self {
+        Self::new(heading, Tone::Quoted, text.lines())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Tone {
+    #[default]
+    Plain,
+    Good,
+    Warning,
+    Bad,
+    Quiet,
+    /// Outside text, set apart so that it cannot pose as ours.
+    Quoted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Choice {
+    pub(crate) word: Word,
+    /// What it does at this card.
+    pub(crate) help: String,
+    /// Whether it is one of the likely answers, which are always in sight.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) likely: bool,
+    /// The text that an editor starts from, for [`Word::Edit`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) draft: String,
+}
+
+impl Choice {
+    pub(crate) fn likely(word: Word, help: impl Into<String>) -> Self {
+        Self { likely: true, ..Self::other(word, help) }
+    }
+
+    pub(crate) fn other(word: Word, help: impl Into<String>) -> Self {
+        Self { word, help: help.into(), likely: false, draft: String::new() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Word {
+    Approve,
+    Reject,
+    Stop,
+    Continue,
+    Revise,
+    Edit,
+    Undo,
+    Rerun,
+    Baseline,
+    Waive,
+    Check,
+    Extend,
+    Action(Action),
+    Text,
+}
+
+/// A word that the card offered, and whatever followed it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Said {
+    pub(crate) word: Word,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) text: String,
+}
+
+impl From<Word> for Said {
+    fn from(word: Word) -> Self {
+        Self { word, text: String::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Reply {
+    Said(Said),
+    /// A yes that came after the card's tree had moved.
+    Void,
+    Unanswered(Silence),
+    /// The run was signalled or killed while the card was open.
+    Withdrawn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Silence {
+    #[serde(rename = "input_closed")]
+    Closed,
+    #[serde(rename = "input_timeout")]
+    Timeout,
+    #[serde(rename = "input_cancelled")]
+    Cancelled,
+}

@@ -1,0 +1,178 @@
+//! Commands that we run ourselves, and how they ended.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+
+pub(crate) const DEFAULT_TIMEOUT_MS: u64 = 15 * 60 * 1000;
+
+/// A program and its arguments. No shell reads them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Command {
+    pub(crate) argv: Vec<String>,
+    /// Relative to the folder that the run works in. Empty for that folder itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) dir: PathBuf,
+    pub(crate) timeout_ms: u64,
+}
+
+impl Command {
+    pub(crate) fn new(argv: impl IntoIterator<Item: Into<String>>) -> Self {
+        let argv = argv.into_iter().map(Into::into).collect();
+        Self { argv, dir: PathBuf::new(), timeout_ms: DEFAULT_TIMEOUT_MS }
+    }
+
+    /// Splits `line` into words as a shell would, and refuses what only a shell could run.
+    pub(crate) fn parse(line: &str) -> Result<Self, String> {
+        let words = shlex::split(line)
+            .ok_or_else(|| format!("`{line}` has a quote that is never closed"))?;
+        if needs_a_shell(line) || words.first().is_some_and(|word| is_assignment(word)) {
+            return Err(format!(
+                "no shell runs a command, so write `{line}` as: {}",
+                Self::new(["sh", "-c", line])
+            ));
+        }
+        if words.is_empty() {
+            return Err("the command is empty; give one such as `npm test`".into());
+        }
+        Ok(Self::new(words))
+    }
+}
+
+/// Whether an operator stands outside quotes.
+fn needs_a_shell(line: &str) -> bool {
+    let (mut quote, mut escaped) = (None, false);
+    line.chars().any(|character| {
+        match (quote, character) {
+            _ if escaped => escaped = false,
+            (None | Some('"'), '\\') => escaped = true,
+            (None, '\'' | '"') => quote = Some(character),
+            (Some(open), _) if open == character => quote = None,
+            (None, '|' | '&' | '>' | '<' | ';' | '`') => return true,
+            _ => {}
+        }
+        false
+    })
+}
+
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| {
+        !name.is_empty()
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+    })
+}
+
+/// The words, quoted so that their bounds are plain.
+impl fmt::Display for Command {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_plain = |letter: char| letter.is_alphanumeric() || "_-+=:,./@%".contains(letter);
+        let quoted = self.argv.iter().map(|word| match word {
+            _ if !word.is_empty() && word.chars().all(is_plain) => word.clone(),
+            _ => format!("'{}'", word.replace('\'', r"'\''")),
+        });
+        formatter.pad(&quoted.collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// A command whose exit status counts as proof.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Check {
+    pub(crate) name: String,
+    pub(crate) command: Command,
+    /// What the command stands for: a script with its hooks, or a target's recipe.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) body: Option<String>,
+}
+
+impl Check {
+    /// A check that a person gave as a command line, which is also its name.
+    pub(crate) fn from_line(line: &str) -> Result<Self, String> {
+        let command = Command::parse(line)?;
+        Ok(Self { name: command.to_string(), command, body: None })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+    Cancelled,
+    /// The program could not be started, and why.
+    NotStarted(String),
+}
+
+impl Exit {
+    pub(crate) fn is_success(&self) -> bool {
+        *self == Self::Code(0)
+    }
+
+    pub(crate) fn code(&self) -> Option<i32> {
+        match self {
+            Self::Code(code) => Some(*code),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(formatter, "exit {code}"),
+            Self::Signal(signal) => write!(formatter, "killed by signal {signal}"),
+            Self::TimedOut => formatter.write_str("timed out"),
+            Self::Cancelled => formatter.write_str("cancelled"),
+            Self::NotStarted(cause) => write!(formatter, "not started: {cause}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CommandReport {
+    pub(crate) exit: Exit,
+    /// Both streams, without colour: at most 32 KiB, a little head and mostly tail.
+    pub(crate) output: String,
+    /// The full output, up to the limit on logs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) log: Option<PathBuf>,
+    /// Descendants that outlived the command, and that we ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) leftovers: Vec<String>,
+    /// Set when the failure says nothing about the code.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) setup_fault: Option<SetupFault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SetupFault {
+    /// The cause, and what to do.
+    pub(crate) message: String,
+    /// Whether the project's install could mend it.
+    pub(crate) install_may_help: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_split_as_a_shell_would_and_prints_back() {
+        let command = Command::parse(r#"pytest -k "a or b" 'x|y' it\'s"#).unwrap();
+        assert_eq!(command.argv, ["pytest", "-k", "a or b", "x|y", "it's"]);
+        assert_eq!(Command::parse(&command.to_string()).unwrap(), command);
+    }
+
+    #[test]
+    fn shell_syntax_is_refused_with_the_form_that_works() {
+        for line in ["a | b", "a&&b", "a >log", "a; b", "CI=1 npm test"] {
+            let message = Command::parse(line).unwrap_err();
+            assert!(message.ends_with(&format!("sh -c '{line}'")), "{message}");
+        }
+        assert!(Command::parse("a 'b").unwrap_err().contains("never closed"));
+        assert!(Command::parse(" ").unwrap_err().contains("empty"));
+    }
+}

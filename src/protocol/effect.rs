@@ -1,0 +1,110 @@
+//! Everything that a driver can have done, on whose authority, and what came of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Check, Command, CommandReport, Evaluation, EvaluationFailure, Id, Install, Issue, IssueRef,
+    Query, Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall, WorkerReport, is_default,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Effect {
+    /// Takes a snapshot, and says what changed.
+    Survey(SurveyRequest),
+    Evaluate(Query),
+    Search {
+        terms: Vec<String>,
+    },
+    Read {
+        path: String,
+    },
+    ReadIssue {
+        issue: IssueRef,
+        with_token: bool,
+    },
+    /// One of our fixed, read-only git commands.
+    Diagnose(Command),
+    Check(Check),
+    /// Runs a check on a copy of an earlier tree.
+    Baseline {
+        check: Check,
+        on: Snapshot,
+    },
+    Install(Install),
+    Work(WorkerCall),
+    /// Takes back what changed over `spans`, last first. Any `only` globs narrow it.
+    Undo {
+        spans: Vec<Span>,
+        only: Vec<String>,
+    },
+}
+
+impl Effect {
+    pub(crate) fn timeout_ms(&self) -> Option<u64> {
+        match self {
+            Self::Check(check) | Self::Baseline { check, .. } => Some(check.command.timeout_ms),
+            Self::Install(install) => Some(install.command.timeout_ms),
+            Self::Work(call) => Some(call.profile.timeout_ms),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Request {
+    /// What the screen and `show` call it.
+    pub(crate) label: String,
+    pub(crate) effect: Effect,
+    pub(crate) authority: Authority,
+}
+
+/// Why an effect may run. The gate checks the claim against the journal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Authority {
+    /// It only looks, or asks the decision model.
+    Observe,
+    /// A person approved the card that showed it.
+    Card(Id),
+    Standing(Allow),
+    /// It takes back changes to the paths that `protect` names, and nothing else.
+    Protect,
+}
+
+/// A standing approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Allow {
+    Reads,
+    Checks,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Surveyed(Box<Survey>),
+    Evaluated(Evaluation),
+    NotEvaluated(EvaluationFailure),
+    /// Best first.
+    Found(Vec<Hit>),
+    /// The start of the file.
+    Read(String),
+    Issue(Issue),
+    Ran(CommandReport),
+    Worked(WorkerReport),
+    Undone(UndoReport),
+    /// The effect could not be carried out: the cause, and what to do.
+    Failed(String),
+    Cancelled,
+    /// `dev-agent` died while the effect ran.
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Hit {
+    pub(crate) path: String,
+    /// The best matching line, as `NUMBER: TEXT`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) line: Option<String>,
+}

@@ -1,0 +1,59 @@
+//! How a run ended, and what it proved.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Flag, Section, Snapshot, is_default};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ending {
+    pub(crate) status: Status,
+    pub(crate) exit_code: u8,
+    /// The run's last words, which stay in the scrollback.
+    pub(crate) report: Vec<Section>,
+    /// Present only when the work was checked and accepted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) proof: Option<Proof>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Status {
+    Finished,
+    Stopped,
+    IterationLimit,
+    EvaluationFailed,
+}
+
+impl Status {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Stopped => "stopped",
+            Self::IterationLimit => "iteration_limit",
+            Self::EvaluationFailed => "evaluation_failed",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Proof {
+    pub(crate) snapshot: Snapshot,
+    /// The checks that passed on that tree.
+    pub(crate) passed: Vec<Pass>,
+    pub(crate) waivers: Vec<Waiver>,
+    pub(crate) flags: Vec<Flag>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pass {
+    pub(crate) check: String,
+    pub(crate) command: String,
+    /// 2 if it first failed on the same tree.
+    pub(crate) tries: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Waiver {
+    pub(crate) check: String,
+    pub(crate) reason: String,
+}

@@ -1,0 +1,79 @@
+//! The lines of a journal.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Card, Ending, Outcome, Reply, Request, Setup};
+
+/// The first line. It is short, so that listing runs reads little.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub(crate) version: u32,
+    pub(crate) id: String,
+    pub(crate) kind: RunKind,
+    pub(crate) repo: PathBuf,
+    /// The task's first line.
+    pub(crate) task: String,
+    pub(crate) started: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum RunKind {
+    Step,
+}
+
+/// Each later line. `D` is the driver's decision; a reader that has no driver ignores it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry<D> {
+    pub(crate) at: Timestamp,
+    /// The run's own clock, which stands still during Ctrl-Z and before a resume.
+    pub(crate) ms: u64,
+    pub(crate) event: Event<D>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Event<D> {
+    Started(Box<Setup>),
+    /// Every approval that was not yet used lapses here.
+    Resumed(Resumption),
+    Decided(D),
+    Asked(Id, Card),
+    Answered(Id, Reply),
+    Began(Id, Request),
+    Ended(Id, Outcome),
+    Signalled(Signal),
+    Closed(Ending),
+}
+
+/// Names a card or an effect within its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Id(pub(crate) u32);
+
+/// What a person changed when resuming.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Resumption {
+    pub(crate) max_iterations: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Signal {
+    Hangup,
+    Interrupt,
+    Terminate,
+}
+
+impl Signal {
+    pub(crate) fn exit_code(self) -> u8 {
+        match self {
+            Self::Hangup => 129,
+            Self::Interrupt => 130,
+            Self::Terminate => 143,
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! The stored format: what a driver asks for, and what the journal records.
+//!
+//! Every type here is written to users' journals. A type may gain a field that has a default; any
+//! other change is a new [`JOURNAL_VERSION`], with a migration and a fixture.
+
+mod action;
+mod card;
+mod command;
+mod decision;
+mod diff;
+mod driver;
+mod effect;
+mod ending;
+mod event;
+mod issue;
+mod repo;
+mod setup;
+mod tree;
+mod worker;
+
+pub(crate) use action::*;
+pub(crate) use card::*;
+pub(crate) use command::*;
+pub(crate) use decision::*;
+pub(crate) use diff::*;
+pub(crate) use driver::*;
+pub(crate) use effect::*;
+pub(crate) use ending::*;
+pub(crate) use event::*;
+pub(crate) use issue::*;
+pub(crate) use repo::*;
+pub(crate) use setup::*;
+pub(crate) use tree::*;
+pub(crate) use worker::*;
+
+pub(crate) const JOURNAL_VERSION: u32 = 1;
+
+/// Keeps a field at its default out of stored JSON.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

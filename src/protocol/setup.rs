@@ -1,0 +1,55 @@
+//! Everything that a run is started with. It holds no key.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Agent, Allow, PerAgent, RepoConfig, WorkerProfile};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub(crate) id: String,
+    /// Absolute, with links resolved.
+    pub(crate) repo: PathBuf,
+    pub(crate) task: String,
+    pub(crate) router: Router,
+    pub(crate) config: RepoConfig,
+    pub(crate) allow: Vec<Allow>,
+    pub(crate) prompt_timeout_ms: u64,
+    /// What was chosen for the person, to be said on the first card.
+    pub(crate) notes: Vec<String>,
+    /// A few words that stay on screen, such as that this is a rehearsal.
+    pub(crate) banner: Option<String>,
+    pub(crate) work: Work,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Work {
+    Step(StepSetup),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StepSetup {
+    /// The worker that `--worker` chose, which bars the other.
+    pub(crate) worker: Option<Agent>,
+    pub(crate) profiles: PerAgent<WorkerProfile>,
+    pub(crate) max_iterations: u32,
+    pub(crate) github_token: bool,
+    /// Relative to the repository.
+    pub(crate) trace: PathBuf,
+}
+
+/// Who suggests the next action. It is resolved once, and a resumed run keeps it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Router {
+    Rules,
+    /// The rules, except that they never propose a worker.
+    Mock,
+    Model {
+        provider: String,
+        model: String,
+        accept_rounding: bool,
+    },
+}

@@ -1,0 +1,162 @@
+//! Snapshots of the working tree, and what changed between them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Inspection, Install, is_default};
+
+/// The id of the tree that `git add -A` would commit, less our traces and the by-products.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct TreeId(pub(crate) String);
+
+impl fmt::Display for TreeId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&self.0)
+    }
+}
+
+/// One look at the tree. Two with the same `tree` can still differ in line ends or permissions,
+/// which the run's folder keeps under `serial`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    pub(crate) serial: u32,
+    pub(crate) tree: TreeId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub(crate) from: Snapshot,
+    pub(crate) to: Snapshot,
+}
+
+impl Span {
+    pub(crate) fn moved(&self) -> bool {
+        self.from.tree != self.to.tree
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SurveyRequest {
+    pub(crate) cause: Cause,
+    /// The run's first snapshot and its latest. Absent for the first survey.
+    pub(crate) so_far: Option<Span>,
+    /// Globs that a worker may not change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) protect: Vec<String>,
+}
+
+/// Who may have changed the tree since the last snapshot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cause {
+    /// Nothing of ours ran.
+    Outside,
+    Worker,
+    /// New untracked paths are by-products.
+    Check,
+    /// New untracked paths are by-products, lockfiles apart.
+    Install,
+    Undo,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Survey {
+    pub(crate) snapshot: Snapshot,
+    /// Since the previous snapshot.
+    pub(crate) latest: Changes,
+    /// Since the run's first snapshot. Absent, like the fields below that are optional, when the
+    /// tree has not moved and the previous survey's value still holds.
+    pub(crate) whole_run: Option<Changes>,
+    /// Signs of weakened checks, over the whole run.
+    pub(crate) flags: Option<Vec<Flag>>,
+    pub(crate) inspection: Option<Inspection>,
+    /// Untracked paths that a check created. A folder ends in `/`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) by_products: Vec<String>,
+    /// What undo cannot bring back, a sentence each.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) uncovered: Vec<String>,
+    /// Says so if a commit was made or the branch switched since the previous snapshot.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) head_moved: Option<String>,
+    /// The paths in `latest` that match `protect`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) protected: Vec<String>,
+    /// The installs that `latest` calls for, because it changed a manifest's dependencies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) installs: Vec<Install>,
+}
+
+/// Paths are relative to the folder that the run works in; one outside it starts with `../`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Changes {
+    /// At most [`Changes::LISTED`] of them.
+    pub(crate) files: Vec<FileChange>,
+    pub(crate) total_files: usize,
+    pub(crate) added: u64,
+    pub(crate) removed: u64,
+}
+
+impl Changes {
+    pub(crate) const LISTED: usize = 500;
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| file.path.as_str())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FileChange {
+    pub(crate) path: String,
+    pub(crate) kind: ChangeKind,
+    pub(crate) added: u64,
+    pub(crate) removed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+    Renamed { from: String },
+}
+
+/// A change that could make a check pass for the wrong reason.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Flag {
+    pub(crate) kind: FlagKind,
+    pub(crate) path: String,
+    /// In the new file, or in the old one for what was removed.
+    pub(crate) line: Option<u32>,
+    /// Such as "added `.skip`".
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FlagKind {
+    DefinitionChanged,
+    TestDeleted,
+    AssertionRemoved,
+    SkipAdded,
+}
+
+impl fmt::Display for Flag {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(formatter, "{}:{line}: {}", self.path, self.message),
+            None => write!(formatter, "{}: {}", self.path, self.message),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct UndoReport {
+    pub(crate) restored: Vec<String>,
+    /// Paths that were left as they are, each with the reason.
+    pub(crate) kept: Vec<(String, String)>,
+}

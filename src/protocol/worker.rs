@@ -1,0 +1,172 @@
+//! A call to a coding agent, and what came back.
+
+use std::ops::AddAssign;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{DEFAULT_TIMEOUT_MS, Exit, is_default};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Engine {
+    Codex,
+    Claude,
+    #[serde(rename = "opencode")]
+    OpenCode,
+    /// A program that takes the prompt on stdin and replies on stdout.
+    Custom {
+        name: String,
+        command: Vec<String>,
+    },
+}
+
+impl Engine {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Codex => "codex",
+            Self::Claude => "claude",
+            Self::OpenCode => "opencode",
+            Self::Custom { name, .. } => name,
+        }
+    }
+}
+
+/// An engine with the user's settings for it, resolved when the run starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WorkerProfile {
+    pub(crate) engine: Engine,
+    /// Absent when the CLI chooses.
+    pub(crate) model: Option<String>,
+    pub(crate) effort: Option<String>,
+    pub(crate) timeout_ms: u64,
+    pub(crate) installed: bool,
+    /// Whether Codex's commands may use the network.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) network: bool,
+    /// The commands that Claude may run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) commands: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) args: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) pass_env: Vec<String>,
+    /// The variable whose API key the call will be billed to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) billed_to: Option<String>,
+}
+
+impl WorkerProfile {
+    /// An installed engine with no settings.
+    pub(crate) fn new(engine: Engine) -> Self {
+        Self {
+            engine,
+            model: None,
+            effort: None,
+            timeout_ms: DEFAULT_TIMEOUT_MS,
+            installed: true,
+            network: false,
+            commands: Vec::new(),
+            args: Vec::new(),
+            pass_env: Vec::new(),
+            billed_to: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WorkerCall {
+    pub(crate) profile: WorkerProfile,
+    pub(crate) access: Access,
+    pub(crate) prompt: String,
+    /// The JSON Schema that the reply should meet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) schema: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) session: Session,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Access {
+    #[default]
+    Write,
+    Read,
+    /// It may run commands, in a throw-away copy of the tree.
+    Scratch,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Session {
+    #[default]
+    Discard,
+    Keep,
+    Resume(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WorkerReport {
+    pub(crate) exit: Exit,
+    /// Absent only if the CLI exited 0 and its stream also said that it succeeded.
+    pub(crate) fault: Option<WorkerFault>,
+    /// False if no model can have done any work, so that the call costs no budget.
+    pub(crate) reached_model: bool,
+    /// Its final words.
+    pub(crate) text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) structured: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) session: Option<String>,
+    /// As the CLI reports it, which after a resumed session includes the earlier calls.
+    pub(crate) usage: Usage,
+    /// The first 16 KiB.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) stderr: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) log: Option<PathBuf>,
+    /// What went wrong without failing the call: a refused tool, a dead sandbox, an ended daemon.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) warnings: Vec<String>,
+    /// Whether its sandbox kept a command from listening on loopback.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) loopback_denied: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WorkerFault {
+    pub(crate) kind: FaultKind,
+    /// The cause, and what to do.
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FaultKind {
+    NotInstalled,
+    NotLoggedIn,
+    UsageLimit,
+    FlagRejected,
+    TimedOut,
+    Cancelled,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Usage {
+    pub(crate) input_tokens: u64,
+    pub(crate) output_tokens: u64,
+    /// Absent where no price was reported.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) cost_usd: Option<f64>,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cost_usd = [self.cost_usd, other.cost_usd].into_iter().flatten().reduce(|a, b| a + b);
+    }
+}

@@ -1,0 +1,24 @@
+//! The one way to read a text file that a person wrote.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// Reads UTF-8 text of at most `limit` bytes, without a BOM and with `\n` line ends.
+pub(crate) fn read(path: &Path, limit: usize) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        let message = format!("it is larger than the limit of {} KiB", limit / 1024);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| {
+        io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8")
+    })?;
+    Ok(normalize(&text))
+}
+
+/// Drops what an editor adds without being asked: a BOM, and carriage returns.
+pub(crate) fn normalize(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}

@@ -1,0 +1,51 @@
+//! Text that cannot move the cursor, hide a line or reorder what a person reads.
+
+use std::fmt::Write;
+
+/// Keeps line breaks and tabs, and shows every other control or invisible direction mark.
+///
+/// Nothing is dropped, since a dropped byte in a diff or a command is a hidden one. Colour in a
+/// child's output is stripped earlier, where that output is read.
+pub(crate) fn safe(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' | '\t' => shown.push(character),
+            '\0'..='\x1f' | '\x7f' => shown.extend(['^', char::from(character as u8 ^ 0x40)]),
+            _ if character.is_control() || misleads(character) => {
+                let _infallible = write!(shown, "<U+{:04X}>", u32::from(character));
+            }
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// As [`safe`], for a path, a name or a title, which must not pose as further lines.
+pub(crate) fn safe_line(text: &str) -> String {
+    safe(text).replace('\n', "^J").replace('\t', " ")
+}
+
+/// Direction controls, separators that some terminals break at, and invisible tag characters.
+fn misleads(character: char) -> bool {
+    matches!(character,
+        '\u{061c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
+        | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_are_shown_and_not_obeyed() {
+        assert_eq!(safe("a\x1b[2J\rb\u{9b}\u{202e}\n\t漢"), "a^[[2J^Mb<U+009B><U+202E>\n\t漢");
+        assert_eq!(safe_line("a\nb"), "a^Jb");
+    }
+
+    #[test]
+    fn no_character_stays_a_control() {
+        let all: String = ('\0'..=char::MAX).collect();
+        assert!(!safe_line(&all).chars().any(|shown| shown.is_control() || misleads(shown)));
+    }
+}

@@ -1,0 +1,115 @@
+//! Turning a typed line into an answer. Every front end goes through here.
+
+use crate::protocol::{Card, Said, Word};
+use crate::text::utf16_len;
+
+/// The most that one answer may hold, in UTF-16 units.
+pub(crate) const ANSWER_LIMIT: usize = 256 * 1024;
+
+/// What may follow a word, and what to call it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Argument {
+    None,
+    Optional(&'static str),
+    Required(&'static str),
+}
+
+impl Word {
+    /// How it is written among the choices.
+    pub(crate) fn spelling(self) -> &'static str {
+        match self {
+            Self::Approve => "approve",
+            Self::Reject => "reject",
+            Self::Stop => "stop",
+            Self::Continue => "continue",
+            Self::Revise => "revise",
+            Self::Edit => "edit",
+            Self::Undo => "undo",
+            Self::Rerun => "rerun",
+            Self::Baseline => "baseline",
+            Self::Waive => "waive",
+            Self::Check => "check",
+            Self::Extend => "extend",
+            Self::Action(action) => action.short_name(),
+            Self::Text => "text",
+        }
+    }
+
+    pub(crate) fn argument(self) -> Argument {
+        match self {
+            Self::Reject => Argument::Optional("REASON"),
+            Self::Baseline => Argument::Optional("CHECK"),
+            Self::Revise => Argument::Required("NOTE"),
+            Self::Edit => Argument::Required("INSTRUCTION"),
+            Self::Waive => Argument::Required("CHECK REASON"),
+            Self::Check => Argument::Required("COMMAND"),
+            _ => Argument::None,
+        }
+    }
+
+    /// Such as `reject [REASON]`.
+    pub(crate) fn usage(self) -> String {
+        match self.argument() {
+            Argument::None => self.spelling().to_owned(),
+            Argument::Optional(name) => format!("{} [{name}]", self.spelling()),
+            Argument::Required(name) => format!("{} {name}", self.spelling()),
+        }
+    }
+
+    /// Whether `typed` is this word or one of its other names, in any case.
+    pub(crate) fn is_spelled(self, typed: &str) -> bool {
+        let others: &[&str] = match self {
+            Self::Approve => &["a"],
+            Self::Reject => &["r"],
+            Self::Stop => &["s", "quit"],
+            Self::Action(action) => &[action.name()],
+            _ => &[],
+        };
+        others.iter().chain([&self.spelling()]).any(|name| name.eq_ignore_ascii_case(typed))
+    }
+}
+
+/// Reads `line` as an answer to `card`, or says why the person must be asked again.
+pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
+    let line = line.trim_start_matches('\u{feff}').trim();
+    if utf16_len(line) > ANSWER_LIMIT {
+        return Err(format!("That is over the limit of {ANSWER_LIMIT} characters. Shorten it."));
+    }
+    if card.offers(Word::Text) {
+        return Ok(Said { word: Word::Text, text: line.to_owned() });
+    }
+    let (typed, text) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let words = || card.choices.iter().map(|choice| choice.word);
+    let Some(word) = words().find(|word| word.is_spelled(typed)) else {
+        let offered = words().map(Word::spelling).collect::<Vec<_>>().join(", ");
+        return Err(format!("Nothing was done. The choices here are: {offered}."));
+    };
+    match (word.argument(), text.trim()) {
+        (Argument::Required(_), "") => Err(format!("Type it as: {}", word.usage())),
+        // "a bit more" and "approve, but…" must not pass for a yes.
+        (Argument::None, text) if !text.is_empty() => {
+            Err(format!("Nothing was done. Type `{}` by itself.", word.spelling()))
+        }
+        (_, text) => Ok(Said { word, text: text.to_owned() }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{Action, Choice};
+
+    #[test]
+    fn only_an_offered_word_in_its_right_form_is_an_answer() {
+        let words = [Word::Approve, Word::Reject, Word::Revise, Word::Action(Action::RunTests)];
+        let choices = words.map(|word| Choice::likely(word, "")).into();
+        let card = Card { choices, ..Card::default() };
+        let parse = |line| parse_answer(&card, line).ok().map(|said| (said.word, said.text));
+        assert_eq!(parse(" A\r"), Some((Word::Approve, String::new())));
+        assert_eq!(parse("run_tests"), Some((words[3], String::new())));
+        assert_eq!(parse("Reject  too wide"), Some((Word::Reject, "too wide".into())));
+        for line in ["", "yes", "a bit more", "revise", "finish", "app"] {
+            assert_eq!(parse(line), None, "{line:?}");
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A card as sections. What will run is written from the effects themselves, so the words that a
+//! person approves cannot drift from what the gate lets through.
+
+use super::format;
+use crate::protocol::{
+    Access, Card, Check, Command, Effect, Engine, Section, Tone, WorkerCall, WorkerProfile,
+};
+
+/// Everything that a front end must show of a card, besides its title, diff and choices. Long
+/// prompts come last, so that they push no warning out of sight.
+pub(crate) fn card_sections(card: &Card) -> Vec<Section> {
+    let runs = Section::new("Will run", Tone::Plain, card.runs.iter().flat_map(describe));
+    let prompts = card.runs.iter().filter_map(|effect| match effect {
+        Effect::Work(call) => Some(Section::quote("The whole prompt", &call.prompt)),
+        _ => None,
+    });
+    let all = [runs].into_iter().chain(card.sections.iter().cloned()).chain(prompts);
+    all.filter(|section| !section.lines.is_empty()).collect()
+}
+
+/// What an effect does, and with what permissions.
+pub(crate) fn describe(effect: &Effect) -> Vec<String> {
+    match effect {
+        Effect::Survey(_) => vec!["Take a snapshot of the tree.".into()],
+        Effect::Evaluate(_) => vec!["Ask the decision model.".into()],
+        Effect::Search { terms } => {
+            let terms: Vec<_> = terms.iter().map(|term| format!("\"{term}\"")).collect();
+            vec![format!("Search for {} (read-only)", terms.join(", "))]
+        }
+        Effect::Read { path } => vec![format!("Read {path} (read-only)")],
+        Effect::ReadIssue { issue, with_token } => {
+            let token =
+                if *with_token { "Your GitHub token will be sent." } else { "No token is sent." };
+            vec![format!("Fetch {issue} and its newest comments."), token.into()]
+        }
+        Effect::Diagnose(command) => vec![format!("{command} (read-only)")],
+        Effect::Check(check) => describe_check(check),
+        Effect::Baseline { check, .. } => {
+            let place = "  on a copy of the tree that this run began with".to_owned();
+            describe_check(check).into_iter().chain([place]).collect()
+        }
+        Effect::Install(install) => {
+            let mut lines = vec![command_line(&install.command)];
+            if !install.packages.is_empty() {
+                lines.push(format!("  new or changed: {}", install.packages.join(", ")));
+            }
+            lines.push("  It may use the network, and run the packages' install scripts.".into());
+            lines
+        }
+        Effect::Work(call) => describe_call(call),
+        Effect::Undo { only, .. } if only.is_empty() => {
+            vec!["Put the changed files back. A file that was edited since is left alone.".into()]
+        }
+        Effect::Undo { only, .. } => vec![format!("Put back what changed in {}.", only.join(", "))],
+    }
+}
+
+fn describe_check(check: &Check) -> Vec<String> {
+    let body = check.body.iter().flat_map(|body| body.lines()).map(|line| format!("  ↳ {line}"));
+    [command_line(&check.command)].into_iter().chain(body).collect()
+}
+
+fn command_line(command: &Command) -> String {
+    let limit = format::limit(command.timeout_ms);
+    if command.dir.as_os_str().is_empty() {
+        format!("$ {command}   (up to {limit})")
+    } else {
+        format!("$ {command}   (in {}, up to {limit})", command.dir.display())
+    }
+}
+
+fn describe_call(call: &WorkerCall) -> Vec<String> {
+    let profile = &call.profile;
+    let mut lines = vec![
+        format!("{}   (up to {})", seat_name(profile), format::limit(profile.timeout_ms)),
+        permissions(profile, call.access),
+    ];
+    if !profile.args.is_empty() {
+        lines.push(format!("Your extra arguments: {}", Command::new(&profile.args)));
+    }
+    if !profile.pass_env.is_empty() {
+        lines.push(format!("It is also given: {}", profile.pass_env.join(", ")));
+    }
+    if let Some(variable) = &profile.billed_to {
+        lines.push(format!("Billed to the API key in {variable}, not to a subscription."));
+    }
+    lines
+}
+
+/// Such as `codex[high]:gpt-5.6-terra`.
+pub(crate) fn seat_name(profile: &WorkerProfile) -> String {
+    let effort = profile.effort.as_ref().map(|effort| format!("[{effort}]")).unwrap_or_default();
+    let model = profile.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default();
+    format!("{}{effort}{model}", profile.engine.name())
+}
+
+fn permissions(profile: &WorkerProfile, access: Access) -> String {
+    let network = if profile.network { "on" } else { "off" };
+    match (&profile.engine, access) {
+        (Engine::Custom { command, .. }, _) => {
+            format!("Runs `{}` with your rights.", Command::new(command))
+        }
+        (_, Access::Read) => "May read the files, and change nothing.".into(),
+        (_, Access::Scratch) => "May run commands, in a throw-away copy of the tree.".into(),
+        (Engine::Codex, Access::Write) => {
+            format!("May edit files here and run commands in its sandbox. Network: {network}.")
+        }
+        (Engine::Claude, Access::Write) if !profile.commands.is_empty() => {
+            format!("May edit and rename files here, and run: {}", profile.commands.join(", "))
+        }
+        (Engine::Claude, Access::Write) => "May edit and rename files here. No commands.".into(),
+        (Engine::OpenCode, Access::Write) => "May edit files here. No commands.".into(),
+    }
+}

@@ -1,0 +1,59 @@
+//! Numbers and lists as a person reads them.
+
+use crate::protocol::{Changes, Usage};
+use crate::text::count;
+
+/// `1.25s`.
+pub(crate) fn seconds(ms: u64) -> String {
+    format!("{:.2}s", ms as f64 / 1000.0)
+}
+
+/// `0:42` or `1:02:03`.
+pub(crate) fn clock(ms: u64) -> String {
+    let (hours, minutes, seconds) = (ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60);
+    match hours {
+        0 => format!("{minutes}:{seconds:02}"),
+        _ => format!("{hours}:{minutes:02}:{seconds:02}"),
+    }
+}
+
+/// `15 min` or `90 s`.
+pub(crate) fn limit(ms: u64) -> String {
+    match ms % 60_000 {
+        0 => format!("{} min", ms / 60_000),
+        _ => format!("{} s", ms as f64 / 1000.0),
+    }
+}
+
+/// `300 in, 60 out, $0.0012`.
+pub(crate) fn usage(usage: Usage) -> String {
+    let tokens = format!("{} tokens in, {} out", usage.input_tokens, usage.output_tokens);
+    match usage.cost_usd {
+        Some(usd) => format!("{tokens}, {}", cost(usd)),
+        None => tokens,
+    }
+}
+
+pub(crate) fn cost(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
+}
+
+/// `2 files +14 −3`.
+pub(crate) fn changes(changes: &Changes) -> String {
+    format!("{} +{} −{}", count(changes.total_files, "file"), changes.added, changes.removed)
+}
+
+/// The first few of `total` names, and how many more there are.
+pub(crate) fn some_of(names: impl IntoIterator<Item: AsRef<str>>, total: usize) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<String> =
+        names.into_iter().take(SHOWN).map(|name| name.as_ref().into()).collect();
+    match total.saturating_sub(shown.len()) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub(crate) fn list(names: &[String]) -> String {
+    some_of(names, names.len())
+}

@@ -1,0 +1,70 @@
+//! The two directions between the runner and a front end.
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use super::View;
+use crate::job::Live;
+use crate::protocol::{Diff, Id, Said, Signal, Silence, Span};
+
+pub(crate) trait FrontEnd: Send + Sync {
+    /// Called whenever the runner is about to wait, and once more before `close`.
+    fn show(&self, view: View);
+
+    /// Called on an effect's own thread, perhaps in a flood. It must not wait for the screen.
+    fn live(&self, id: Id, live: Live<'_>);
+
+    /// Gives the terminal back before Ctrl-Z stops the process.
+    fn suspend(&self) {}
+
+    /// Takes the terminal again after `fg`.
+    fn resume(&self) {}
+
+    /// Gives the terminal back for good.
+    fn close(&self) {}
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Input {
+    /// The first answer to a card wins, and one to an earlier card is dropped.
+    Answer(Id, Said),
+    /// No answer to this card will come.
+    Silent(Id, Silence),
+    /// The person is at the keys, so the prompt's timeout starts again.
+    Present,
+    Cancel(Id),
+    /// More time for a running command or worker.
+    Extend(Id),
+    Signal(Signal),
+    Suspend,
+}
+
+type Deliver = dyn Fn(Input) + Send + Sync;
+type LoadDiff = dyn Fn(&Span) -> Result<Diff, String> + Send + Sync;
+
+/// A front end's line to the runner.
+#[derive(Clone)]
+pub(crate) struct Port {
+    deliver: Arc<Deliver>,
+    load_diff: Arc<LoadDiff>,
+}
+
+impl Port {
+    pub(crate) fn new<Message: From<Input> + Send + 'static>(
+        inbox: Sender<Message>,
+        load_diff: impl Fn(&Span) -> Result<Diff, String> + Send + Sync + 'static,
+    ) -> Self {
+        // A send fails only once the run is over, when input no longer matters.
+        let deliver = move |input: Input| drop(inbox.send(input.into()));
+        Self { deliver: Arc::new(deliver), load_diff: Arc::new(load_diff) }
+    }
+
+    pub(crate) fn send(&self, input: Input) {
+        (self.deliver)(input);
+    }
+
+    /// Runs git, so keep the result.
+    pub(crate) fn diff(&self, span: &Span) -> Result<Diff, String> {
+        (self.load_diff)(span)
+    }
+}

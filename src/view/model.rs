@@ -1,0 +1,93 @@
+//! The facts on screen. Any string may hold outside text, so draw all of them safely.
+
+use std::path::PathBuf;
+
+use crate::protocol::{Card, Flag, Id, Section, Span, Usage};
+
+/// A driver that can say what to draw.
+pub(crate) trait Viewable {
+    fn view(&self) -> View;
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct View {
+    pub(crate) repo: PathBuf,
+    /// With `*` if the tree is dirty.
+    pub(crate) branch: Option<String>,
+    pub(crate) task: String,
+    pub(crate) banner: Option<String>,
+    /// Short facts for the title line, such as `rules`, `step 4/8` and `codex 1/2`.
+    pub(crate) progress: Vec<String>,
+    pub(crate) usage: Usage,
+    pub(crate) steps: Vec<StepRow>,
+    pub(crate) model: Option<ModelView>,
+    pub(crate) checks: Vec<CheckRow>,
+    pub(crate) evidence: Vec<Section>,
+    /// The last attempt's change.
+    pub(crate) attempt: Option<Span>,
+    pub(crate) whole_run: Option<Span>,
+    pub(crate) flags: Vec<Flag>,
+    /// The runner fills in this field and those below.
+    pub(crate) elapsed_ms: u64,
+    pub(crate) running: Vec<Running>,
+    pub(crate) card: Option<(Id, Card)>,
+}
+
+/// One line of the timeline, and what opening it shows.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StepRow {
+    pub(crate) mark: Mark,
+    pub(crate) label: String,
+    pub(crate) detail: String,
+    pub(crate) body: Vec<Section>,
+    pub(crate) diff: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mark {
+    Pending,
+    Running,
+    Passed,
+    Failed,
+    /// Rejected, waived, cancelled or not needed.
+    Skipped,
+}
+
+impl Mark {
+    pub(crate) fn symbol(self) -> char {
+        match self {
+            Self::Pending => '○',
+            Self::Running => '▸',
+            Self::Passed => '✓',
+            Self::Failed => '✗',
+            Self::Skipped => '–',
+        }
+    }
+}
+
+/// The decision model's latest answer.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ModelView {
+    /// Likeliest first.
+    pub(crate) options: Vec<(String, f64)>,
+    /// The confidence and the yes/no answers, by a short name.
+    pub(crate) gauges: Vec<(String, f64)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CheckRow {
+    pub(crate) mark: Mark,
+    pub(crate) name: String,
+    /// Such as `passed on try 2`, `stale` or `red before this run`.
+    pub(crate) note: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Running {
+    pub(crate) id: Id,
+    pub(crate) label: String,
+    /// On the clock of [`View::elapsed_ms`].
+    pub(crate) began_ms: u64,
+    /// With any extension. Only a worker or a command has one.
+    pub(crate) timeout_ms: Option<u64>,
+}

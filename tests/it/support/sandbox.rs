@@ -1,0 +1,274 @@
+//! A throw-away home, repository and `PATH`, sealed from the machine's own settings.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_dev-agent");
+
+/// What Codex prints when a call succeeds.
+pub const CODEX_SUCCESS: &str = r#"{"type":"item.completed","item":{"id":"1","type":"agent_message","text":"Done."}}
+{"type":"turn.completed","usage":{"input_tokens":100,"output_tokens":20}}"#;
+
+/// Starts the loop on the rule router, with Codex as the worker.
+pub const LOOP: [&str; 7] =
+    [".", "Fix add", "--orchestrate", "--provider", "rules", "--worker", "codex"];
+
+pub struct Sandbox {
+    _folder: TempDir,
+    /// Holds `repo`, `home`, `bin` and `tmp`, and has room for a test's own files.
+    pub root: PathBuf,
+    pub repo: PathBuf,
+    variables: Vec<(String, String)>,
+}
+
+impl Sandbox {
+    /// An empty folder that is no git repository.
+    pub fn empty() -> Self {
+        let folder = TempDir::new().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for name in ["repo", "home/.config/dev-agent", "bin", "tmp"] {
+            fs::create_dir_all(root.join(name)).unwrap();
+        }
+        let identity =
+            "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n";
+        fs::write(root.join("home/.gitconfig"), identity).unwrap();
+        // Only git is taken from the machine's `PATH`, so that no installed agent is ever found.
+        std::os::unix::fs::symlink(which::which("git").unwrap(), root.join("bin/git")).unwrap();
+        let at = |name: &str| root.join(name).display().to_string();
+        let variables = [
+            ("HOME", at("home")),
+            ("TMPDIR", at("tmp")),
+            ("SANDBOX", root.display().to_string()),
+            ("PATH", format!("{}:/usr/bin:/bin", at("bin"))),
+            ("GIT_CONFIG_NOSYSTEM", "1".into()),
+        ];
+        let variables = variables.map(|(name, value)| (name.to_owned(), value)).into();
+        let sandbox = Self { repo: root.join("repo"), _folder: folder, root, variables };
+        for agent in ["codex", "claude", "opencode"] {
+            let system = ["/usr/bin", "/bin"].map(|folder| Path::new(folder).join(agent));
+            if system.iter().any(|path| path.exists()) {
+                sandbox.program(agent, "exit 127");
+            }
+        }
+        sandbox
+    }
+
+    /// A repository with `files` in its one commit.
+    pub fn with_files(files: &[(&str, &str)]) -> Self {
+        let sandbox = Self::empty();
+        sandbox.git(&["init", "-q"]);
+        for (path, text) in files {
+            sandbox.write(path, text);
+        }
+        sandbox.commit();
+        sandbox
+    }
+
+    /// A repository whose one check, `test`, fails until the `-` in `add.sh` becomes `+`.
+    pub fn with_bug() -> Self {
+        Self::with_files(&[
+            ("add.sh", "add() { echo $(($1 - $2)); }\n"),
+            (
+                "test.sh",
+                ". ./add.sh\n[ \"$(add 2 3)\" = 5 ] || { echo \"2 + 3 gave $(add 2 3)\"; exit 1; }\n",
+            ),
+            ("dev-agent.toml", "[[checks]]\nname = \"test\"\nrun = \"sh test.sh\"\n"),
+        ])
+    }
+
+    pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
+        let path = self.repo.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.repo.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    pub fn commit(&self) {
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "--allow-empty", "-m", "Change"]);
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.variables.retain(|(known, _)| known != name);
+        self.variables.push((name.to_owned(), value.into()));
+    }
+
+    pub fn variables(&self) -> &[(String, String)] {
+        &self.variables
+    }
+
+    pub fn user_config(&self, toml: &str) {
+        fs::write(self.root.join("home/.config/dev-agent/config.toml"), toml).unwrap();
+    }
+
+    /// Puts a shell script on `PATH`.
+    pub fn program(&self, name: &str, script: &str) {
+        // A child writes it: a file open for writing here would be inherited by another test's
+        // fork, and running it would then fail with "text file busy".
+        let path = self.root.join("bin").join(name);
+        let mut writer = self.command("sh");
+        writer.args(["-c", "printf '#!/bin/sh\\n%s\\n' \"$1\" >\"$0\""]).arg(&path).arg(script);
+        assert!(writer.status().unwrap().success());
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// A `codex` that runs one script a call and then reports success. The prompt of call `N`,
+    /// counted from 1, is kept for [`Self::prompt`].
+    pub fn codex(&self, calls: &[&str]) {
+        let cases = calls.iter().zip(1..).map(|(script, call)| format!("{call}) {script}\n;;\n"));
+        let cases: String = cases.collect();
+        self.program(
+            "codex",
+            &format!(
+                "[ \"$1\" = --version ] && {{ echo codex-cli 0.177.3; exit; }}\n\
+                 echo >>\"$SANDBOX/calls\"; call=$(($(wc -l <\"$SANDBOX/calls\")))\n\
+                 cat >\"$SANDBOX/prompt-$call\"\n\
+                 case $call in\n{cases}esac\n\
+                 echo '{CODEX_SUCCESS}'"
+            ),
+        );
+    }
+
+    pub fn prompt(&self, call: usize) -> String {
+        fs::read_to_string(self.root.join(format!("prompt-{call}"))).unwrap()
+    }
+
+    pub fn worker_calls(&self) -> usize {
+        fs::read_to_string(self.root.join("calls")).map_or(0, |calls| calls.lines().count())
+    }
+
+    /// `program` in the repository, with only the sandbox's variables.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.repo).env_clear().envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn git(&self, args: &[&str]) -> String {
+        let output = self.command("git").args(args).output().unwrap();
+        assert!(
+            output.status.success(),
+            "git {args:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    /// Runs `dev-agent` with `input` piped in.
+    pub fn run(&self, args: &[&str], input: &str) -> Ran {
+        let mut command = self.command(BINARY);
+        command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        // It may well exit without reading.
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        child.wait_with_output().unwrap().into()
+    }
+
+    /// Runs [`LOOP`] with reads approved in advance, so that the first card is the worker's.
+    pub fn run_loop(&self, flags: &[&str], answers: &[&str]) -> Ran {
+        let input: String = answers.iter().map(|answer| format!("{answer}\n")).collect();
+        self.run(&[&LOOP[..], &["--allow", "reads"], flags].concat(), &input)
+    }
+
+    /// The folders of the runs, oldest first.
+    pub fn runs(&self) -> Vec<PathBuf> {
+        let mut runs = entries(&self.root.join("home/.local/state/dev-agent/runs"));
+        runs.retain(|run| run.join("journal.jsonl").exists());
+        runs.sort_by_key(|run| json_lines(&run.join("journal.jsonl"))[0]["started"].to_string());
+        runs
+    }
+
+    /// The newest run's journal, header included.
+    pub fn journal(&self) -> Vec<Value> {
+        json_lines(&self.runs().last().unwrap().join("journal.jsonl"))
+    }
+
+    /// The newest trace.
+    pub fn trace(&self) -> Vec<Value> {
+        let mut traces = entries(&self.repo.join("traces"));
+        traces.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+        json_lines(traces.last().unwrap())
+    }
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The whole lines of a file, which may still be growing.
+pub fn json_lines(path: &Path) -> Vec<Value> {
+    let text = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+    let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+    whole.map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Polls for something that should happen. The deadline only keeps a failure from hanging.
+#[track_caller]
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !happened() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+}
+
+impl Ran {
+    fn both(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> &Self {
+        assert_eq!(self.code, Some(code), "\n{}", self.both());
+        self
+    }
+
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        assert!(self.both().contains(text), "no {text:?} in:\n{}", self.both());
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(&self, text: &str) -> &Self {
+        assert!(!self.both().contains(text), "{text:?} in:\n{}", self.both());
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}:\n{}", self.both()))
+    }
+}
