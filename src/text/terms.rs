@@ -1,0 +1,161 @@
+//! Choosing what to search a repository for, from the words of a task.
+
+use std::collections::HashSet;
+
+const MOST_TERMS: usize = 8;
+const LONGEST_TERM: usize = 120;
+const FALLBACK: &str = "README";
+
+/// Words that say what to do, or that any sentence has, and so point at no file.
+const COMMON: &str = "about add added adds after again all also always and any are aren't because \
+    been before being below between both broken bug bugs but called calling calls can can't cannot \
+    change choose code correct correctly could currently did does doesn't don't each ensure every \
+    expected fail failed failing fails file files fix fixed fixes for from function get gets give \
+    given gives has have here how implement incorrect incorrectly inspect instead into isn't issue \
+    it's its just keep like longer make makes method more must need needs never new not now off \
+    one only other our out over pass passes please problem properly repo repository return \
+    returned returns safest same says see seems should since some still such sure test tests than \
+    that the their them then there these they this those through too update use used useful uses \
+    using very want was way were what when where whether which while why will with without won't \
+    work working works would wrong you your";
+
+/// The task's quoted strings, paths, identifiers and rare words, most telling first. Never empty.
+pub(crate) fn search_terms(task: &str) -> Vec<String> {
+    let common: HashSet<_> = COMMON.split_whitespace().collect();
+    let (mut names, mut words) = (Vec::new(), Vec::new());
+    for (token, is_called) in tokens(task) {
+        if is_called || is_code(token) {
+            names.push(token);
+            // `Cart::total` is defined as `total`, but `cart.rs` is not found by `rs`.
+            let member = token.rsplit(['.', ':']).next().filter(|_| !token.contains('/'));
+            words.extend(member.filter(|member| member.len() > 4 || is_called));
+        } else if token.len() > 2 && !common.contains(token.to_lowercase().as_str()) {
+            words.push(token);
+        }
+    }
+    // Without a dictionary, length is the best sign that a word is rare.
+    words.sort_by_key(|word| std::cmp::Reverse(word.len().min(8)));
+
+    // A pasted stack trace or program must leave room for the other kinds.
+    let quoted = task.lines().flat_map(quoted_strings).take(MOST_TERMS / 2);
+    let mut seen = HashSet::new();
+    let terms = quoted.chain(names).chain(words);
+    let terms = terms.map(|term| term[..term.floor_char_boundary(LONGEST_TERM)].trim_end());
+    let terms = terms.filter(|term| term.len() > 1 && seen.insert(term.to_lowercase()));
+    let terms: Vec<_> = terms.take(MOST_TERMS).map(str::to_owned).collect();
+    if terms.is_empty() { vec![FALLBACK.to_owned()] } else { terms }
+}
+
+/// The words of `task` that could be paths, in order.
+pub(crate) fn named_paths(task: &str) -> impl Iterator<Item = &str> {
+    let quoted = task.lines().flat_map(quoted_strings);
+    let is_path = |word: &&str| word.contains(['/', '.']) || word.starts_with(char::is_uppercase);
+    quoted.chain(tokens(task).map(|(token, _)| token)).filter(is_path)
+}
+
+/// Each word or dotted name outside a URL, and whether a `(` follows it.
+fn tokens(task: &str) -> impl Iterator<Item = (&str, bool)> {
+    let is_break = |letter: char| !letter.is_alphanumeric() && !"_./:@-'".contains(letter);
+    let pieces = task.split_whitespace().filter(|word| !word.contains("://"));
+    pieces.flat_map(move |word| word.split_inclusive(is_break)).filter_map(move |piece| {
+        let token = piece.trim_end_matches(is_break).trim_end_matches(['.', ':', '-', '\'']);
+        let token = token.trim_start_matches([':', '\'']).trim_start_matches("./");
+        let token = without_position(token.strip_suffix("'s").unwrap_or(token));
+        token.contains(char::is_alphabetic).then_some((token, piece.ends_with('(')))
+    })
+}
+
+/// `src/cart.rs` for `src/cart.rs:12:5`.
+fn without_position(mut token: &str) -> &str {
+    while let Some((rest, number)) = token.rsplit_once(':')
+        && number.parse::<u32>().is_ok()
+    {
+        token = rest;
+    }
+    token
+}
+
+fn is_code(token: &str) -> bool {
+    let has_hump =
+        token.contains(char::is_lowercase) && token.chars().skip(1).any(char::is_uppercase);
+    let is_abbreviation = matches!(token, "e.g" | "i.e" | "and/or");
+    (has_hump || token.contains(['_', '.', '/', ':']) || token.starts_with("--"))
+        && !is_abbreviation
+}
+
+/// What stands between quotes or backticks. A call in backticks gives only its name.
+fn quoted_strings(line: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    let mut open: Option<(usize, char)> = None;
+    for (at, letter) in line.char_indices() {
+        let after = at + letter.len_utf8();
+        match open {
+            // An apostrophe has a letter on its far side, and a quote has none.
+            Some((start, closer)) if letter == closer => {
+                if closer == '`' || !line[after..].starts_with(char::is_alphanumeric) {
+                    let text = line[start..at].trim();
+                    let name = text.split_once('(').filter(|_| closer == '`');
+                    found.push(name.map_or(text, |(name, _)| name));
+                    open = None;
+                }
+            }
+            None if !line[..at].ends_with(char::is_alphanumeric) => {
+                open = match letter {
+                    '"' | '\'' | '`' => Some((after, letter)),
+                    '“' => Some((after, '”')),
+                    '‘' => Some((after, '’')),
+                    _ => None,
+                };
+            }
+            _ => {}
+        }
+    }
+    found.retain(|text| text.chars().count() > 2 && text.contains(char::is_alphabetic));
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn the_most_telling_terms_come_first() {
+        for (task, expected) in [
+            ("Fix the bug in parseQuery, it doesn't decode", &["parseQuery", "decode"][..]),
+            ("Why does add() fail in ./src/cart.rs:12:5?", &["add", "src/cart.rs"]),
+            (r#"It says "no such user" on login"#, &["no such user", "login", "user"]),
+            ("It says “bad port” for the user's URL", &["bad port", "port", "user", "bad", "URL"]),
+            ("`Cart::total(items)` is wrong", &["Cart::total", "total", "items"]),
+            ("Fix --max-depth, see https://example.com/a_b", &["--max-depth"]),
+            ("Größe größe", &["Größe"]),
+            ("Inspect this repo and choose the safest fix", &["README"]),
+        ] {
+            assert_eq!(search_terms(task), expected, "{task}");
+        }
+    }
+
+    #[test]
+    fn paths_lose_their_punctuation_and_keep_their_spaces() {
+        let paths: Vec<_> = named_paths("see (src/a.rs:3), 'my docs/é.md' and Makefile.").collect();
+        assert_eq!(paths, ["my docs/é.md", "src/a.rs", "docs/é.md", "Makefile"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn terms_are_few_single_lines_of_the_task(task in "[a-cA-Cé漢 \n\"'`“”(./:_1-]{0,200}") {
+            let terms = search_terms(&task);
+            prop_assert!((1..=MOST_TERMS).contains(&terms.len()));
+            for term in terms {
+                prop_assert!(term == FALLBACK || task.contains(&term));
+                prop_assert!(term.len() <= LONGEST_TERM && !term.contains('\n'));
+            }
+        }
+    }
+}
