@@ -7,6 +7,7 @@ mod job;
 mod process;
 mod protocol;
 mod text;
+mod ui;
 mod view;
 
 pub use cli::main;

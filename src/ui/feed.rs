@@ -1,0 +1,64 @@
+//! Live output on its way from an effect's thread to a front end. It may come in a flood, so
+//! taking it in is only a copy, and only the newest is kept.
+
+use crate::job::Live;
+use crate::protocol::Usage;
+
+/// How much a front end may fall behind before older output is dropped.
+const BACKLOG_BYTES: usize = 1024 * 1024;
+
+#[derive(Debug, Default)]
+pub(super) struct Feed {
+    pub(super) bytes: Vec<u8>,
+    /// Whether output is missing before `bytes`.
+    pub(super) gap: bool,
+    pub(super) usage: Option<Usage>,
+}
+
+impl Feed {
+    pub(super) fn push(&mut self, live: Live<'_>) {
+        match live {
+            Live::Output(bytes) => self.append(bytes),
+            Live::Activity(text) => {
+                self.append(text.trim_end().as_bytes());
+                self.append(b"\n");
+            }
+            Live::Usage(usage) => self.usage = Some(usage),
+        }
+    }
+
+    fn append(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+        if self.bytes.len() > BACKLOG_BYTES {
+            self.bytes.drain(..self.bytes.len() - BACKLOG_BYTES / 8);
+            self.gap = true;
+        }
+    }
+}
+
+/// One line of output as a terminal would have left it: no colour, and only what followed the last
+/// carriage return, which is how progress bars draw.
+pub(super) fn output_line(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    let last = text.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
+    anstream::adapter::strip_str(last).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_keeps_its_newest_output_and_says_that_some_is_missing() {
+        let mut feed = Feed::default();
+        (0..100).for_each(|_| feed.push(Live::Output(&[b'y'; 65536])));
+        feed.push(Live::Activity("the end"));
+        assert!(feed.gap && feed.bytes.len() <= BACKLOG_BYTES);
+        assert!(feed.bytes.ends_with(b"ythe end\n"));
+    }
+
+    #[test]
+    fn a_line_loses_its_escapes_and_its_overdrawn_parts() {
+        assert_eq!(output_line(b"10%\r\x1b[31m100%\x1b]52;c;eA==\x07\x1b[2J\r"), "100%");
+    }
+}

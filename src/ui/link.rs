@@ -1,0 +1,167 @@
+//! The line from the runner to a front end's thread, and the one place where that thread sleeps.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::termios::{FlushArg, tcflush};
+
+use super::feed::Feed;
+use crate::job::Live;
+use crate::protocol::Id;
+use crate::view::{FrontEnd, View};
+
+/// How long the keys must be still before a card's choices appear.
+pub(super) const SETTLE: Duration = Duration::from_millis(200);
+
+pub(super) enum Message {
+    Show(Box<View>),
+    Suspend(Receipt),
+    Resume,
+    Close(Receipt),
+}
+
+/// The runner waits until this is dropped.
+pub(super) type Receipt = Sender<()>;
+
+type Feeds = BTreeMap<Id, Feed>;
+
+struct Shared {
+    feeds: Mutex<Feeds>,
+    /// A byte written here ends [`Inbox::wait`].
+    alarm: UnixStream,
+}
+
+impl Shared {
+    fn feeds(&self) -> MutexGuard<'_, Feeds> {
+        self.feeds.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn wake(&self) {
+        // A full socket wakes the thread just as well.
+        let _ = (&self.alarm).write(&[0]);
+    }
+}
+
+pub(super) struct Link {
+    messages: Sender<Message>,
+    shared: Arc<Shared>,
+}
+
+pub(super) fn spawn(front_end: impl FnOnce(Inbox) + Send + 'static) -> io::Result<Link> {
+    let (alarm, woken) = UnixStream::pair()?;
+    alarm.set_nonblocking(true)?;
+    woken.set_nonblocking(true)?;
+    let shared = Arc::new(Shared { feeds: Mutex::default(), alarm });
+    let (sender, messages) = mpsc::channel();
+    let inbox = Inbox { messages, shared: shared.clone(), woken };
+    thread::Builder::new().name("ui".into()).spawn(|| front_end(inbox))?;
+    Ok(Link { messages: sender, shared })
+}
+
+impl Link {
+    fn send(&self, message: Message) {
+        // This fails only after `close`.
+        drop(self.messages.send(message));
+        self.shared.wake();
+    }
+
+    fn send_and_wait(&self, message: fn(Receipt) -> Message) {
+        let (receipt, dropped) = mpsc::channel();
+        self.send(message(receipt));
+        let _ = dropped.recv();
+    }
+}
+
+impl FrontEnd for Link {
+    fn show(&self, view: View) {
+        self.send(Message::Show(Box::new(view)));
+    }
+
+    fn live(&self, id: Id, live: Live<'_>) {
+        let mut feeds = self.shared.feeds();
+        if feeds.is_empty() {
+            self.shared.wake();
+        }
+        feeds.entry(id).or_default().push(live);
+    }
+
+    fn suspend(&self) {
+        self.send_and_wait(Message::Suspend);
+    }
+
+    fn resume(&self) {
+        self.send(Message::Resume);
+    }
+
+    fn close(&self) {
+        self.send_and_wait(Message::Close);
+    }
+}
+
+/// An early return or a panic in the runner gives the terminal back too.
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+/// The front end's side of a [`Link`].
+pub(super) struct Inbox {
+    messages: Receiver<Message>,
+    shared: Arc<Shared>,
+    woken: UnixStream,
+}
+
+/// What ended a wait.
+pub(super) enum Heard {
+    Input(Vec<u8>),
+    EndOfInput,
+    /// A message, live output or the timeout.
+    Other,
+}
+
+impl Inbox {
+    pub(super) fn message(&self) -> Option<Message> {
+        self.messages.try_recv().ok()
+    }
+
+    pub(super) fn take_feeds(&self) -> Feeds {
+        std::mem::take(&mut self.shared.feeds())
+    }
+
+    /// Sleeps until something happens. Stdin is touched only if `listening`.
+    pub(super) fn wait(&self, listening: bool, timeout: Option<Duration>) -> Heard {
+        let stdin = io::stdin();
+        let mut fds =
+            [self.woken.as_fd(), stdin.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        // Rounding up keeps the last fraction of a millisecond from becoming a busy loop.
+        let timeout = timeout.map_or(PollTimeout::NONE, |timeout| {
+            PollTimeout::try_from(timeout.as_micros().div_ceil(1000)).unwrap_or(PollTimeout::MAX)
+        });
+        let _interrupted = poll(&mut fds[..1 + usize::from(listening)], timeout);
+        let _ = (&self.woken).read(&mut [0; 256]);
+        if !listening || fds[1].any() == Some(false) {
+            return Heard::Other;
+        }
+        // Not through `Stdin`, whose buffer would hide input from `poll` and from a flush.
+        let mut bytes = [0; 16 * 1024];
+        match nix::unistd::read(&stdin, &mut bytes) {
+            Err(Errno::EINTR | Errno::EAGAIN) => Heard::Other,
+            Ok(0) | Err(_) => Heard::EndOfInput,
+            Ok(length) => Heard::Input(bytes[..length].to_vec()),
+        }
+    }
+}
+
+/// Drops what was typed at the terminal and not yet read, half a line included.
+pub(super) fn discard_typed_input() {
+    let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
+}

@@ -1,0 +1,89 @@
+//! Cutting input into answers, and telling what was typed from what was pasted.
+
+use crate::protocol::{Card, Said, Word};
+use crate::ui::wording::PASTED_CHOICE;
+use crate::view::{ANSWER_LIMIT, parse_answer};
+
+/// No answer within [`ANSWER_LIMIT`] takes more bytes than this.
+const LINE_BYTES: usize = 4 * ANSWER_LIMIT;
+const PASTE_START: &str = "\x1b[200~";
+const PASTE_END: &str = "\x1b[201~";
+
+#[derive(Default)]
+pub(super) struct Lines {
+    bytes: Vec<u8>,
+    /// How many of `bytes` are known to end no line.
+    scanned: usize,
+    in_paste: bool,
+}
+
+impl Lines {
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    /// The next whole line. A line break inside a paste ends none.
+    pub(super) fn next_line(&mut self) -> Option<String> {
+        while self.scanned < self.bytes.len() {
+            self.scanned += 1;
+            let seen = &self.bytes[..self.scanned];
+            if seen.ends_with(b"\n") && !self.in_paste {
+                return self.rest();
+            }
+            let turn = if self.in_paste { PASTE_END } else { PASTE_START };
+            self.in_paste ^= seen.ends_with(turn.as_bytes());
+        }
+        None
+    }
+
+    /// What [`Self::next_line`] has passed over: at the end of input, a line with no line break.
+    pub(super) fn rest(&mut self) -> Option<String> {
+        let line: Vec<u8> = self.bytes.drain(..std::mem::take(&mut self.scanned)).collect();
+        (!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned())
+    }
+
+    pub(super) fn is_over_limit(&self) -> bool {
+        self.scanned > LINE_BYTES
+    }
+}
+
+/// A paste may give a word's argument, but never the word.
+pub(super) fn answer(card: &Card, line: &str) -> Result<Said, String> {
+    if let Some((typed, _)) = line.split_once(PASTE_START)
+        && !card.offers(Word::Text)
+        && !typed.trim_start().contains(' ')
+    {
+        return Err(PASTED_CHOICE.into());
+    }
+    parse_answer(card, &line.replace(PASTE_START, "").replace(PASTE_END, ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Choice;
+
+    #[test]
+    fn lines_come_in_order_however_the_input_is_cut() {
+        let input = "a\r\nreject \x1b[200~é\nb\x1b[201~\n\nlast".as_bytes();
+        for size in 1..input.len() {
+            let (mut lines, mut seen) = (Lines::default(), Vec::new());
+            for chunk in input.chunks(size) {
+                lines.push(chunk);
+                seen.extend(std::iter::from_fn(|| lines.next_line()));
+            }
+            seen.extend(lines.rest());
+            assert_eq!(seen, ["a\r\n", "reject \x1b[200~é\nb\x1b[201~\n", "\n", "last"]);
+        }
+    }
+
+    #[test]
+    fn a_paste_gives_a_reason_but_no_word() {
+        let choices = [Word::Approve, Word::Reject].map(|word| Choice::likely(word, "")).into();
+        let card = Card { choices, ..Card::default() };
+        for line in ["\x1b[200~a\n\x1b[201~", " \x1b[200~a\x1b[201~", "app\x1b[200~rove\x1b[201~"] {
+            assert_eq!(answer(&card, line).unwrap_err(), PASTED_CHOICE);
+        }
+        assert_eq!(answer(&card, "r \x1b[200~too\nwide\x1b[201~\n").unwrap().text, "too\nwide");
+    }
+}

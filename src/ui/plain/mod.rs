@@ -1,0 +1,7 @@
+//! Static text and one answer a line, for a pipe, a log or a screen reader.
+
+mod lines;
+mod session;
+mod transcript;
+
+pub(super) use session::run;

@@ -1,0 +1,204 @@
+//! The plain front end's thread: print, and read a line when a card is open.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use super::lines::{Lines, answer};
+use super::transcript::{Transcript, choices};
+use crate::protocol::{Card, Id, Silence};
+use crate::text::{first_line, safe_line};
+use crate::ui::feed::output_line;
+use crate::ui::link::{Heard, Inbox, Message, SETTLE, discard_typed_input};
+use crate::ui::wording::time_spent;
+use crate::view::{ANSWER_LIMIT, Input, Port, View};
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(10);
+
+enum Phase {
+    /// No card awaits an answer. A progress line is due at this time.
+    Working(Instant),
+    /// The choices appear at this time, unless more input comes first.
+    Settling(Instant),
+    Asking,
+}
+
+struct Session {
+    inbox: Inbox,
+    port: Port,
+    view: View,
+    shown_at: Instant,
+    transcript: Transcript,
+    phase: Phase,
+    lines: Lines,
+    /// Whether a person types the answers. If not, they were all given in advance.
+    typed: bool,
+    input_ended: bool,
+    /// Nobody can read a card any more, so no answer to one counts.
+    output_closed: bool,
+    marking_pastes: bool,
+}
+
+pub(in crate::ui) fn run(inbox: Inbox, port: Port) {
+    let mut session = Session {
+        inbox,
+        port,
+        view: View::default(),
+        shown_at: Instant::now(),
+        transcript: Transcript::default(),
+        phase: Phase::Working(Instant::now() + PROGRESS_EVERY),
+        lines: Lines::default(),
+        typed: io::stdin().is_terminal(),
+        input_ended: false,
+        output_closed: false,
+        marking_pastes: false,
+    };
+    loop {
+        while let Some(message) = session.inbox.message() {
+            match message {
+                Message::Show(view) => session.show(*view),
+                Message::Suspend(_receipt) => session.mark_pastes(false),
+                Message::Resume if matches!(session.phase, Phase::Working(_)) => {}
+                Message::Resume => session.settle(),
+                Message::Close(_receipt) => return session.stop_asking(),
+            }
+        }
+        session.advance();
+    }
+}
+
+impl Session {
+    fn show(&mut self, view: View) {
+        let id = |view: &View| view.card.as_ref().map(|(id, _)| *id);
+        let is_new = id(&view) != id(&self.view);
+        if is_new || self.view.running.is_empty() && view.card.is_none() {
+            self.stop_asking();
+            self.inbox.take_feeds();
+        }
+        let mut text = self.transcript.news(&view);
+        if let Some((_, card)) = view.card.as_ref().filter(|_| is_new) {
+            text += &self.transcript.card(&view, card, &self.port);
+        }
+        self.print(&text);
+        (self.view, self.shown_at) = (view, Instant::now());
+        if is_new && self.view.card.is_some() {
+            self.settle();
+        }
+    }
+
+    fn settle(&mut self) {
+        let quiet = if self.typed { SETTLE } else { Duration::ZERO };
+        self.phase = Phase::Settling(Instant::now() + quiet);
+        self.mark_pastes(true);
+    }
+
+    /// Does what is due, or sleeps until something may be.
+    fn advance(&mut self) {
+        let now = Instant::now();
+        match (&self.phase, self.view.card.clone()) {
+            (&Phase::Settling(until), Some(_)) if now < until => {
+                match self.inbox.wait(!self.input_ended, Some(until - now)) {
+                    Heard::Input(_) => self.settle(),
+                    Heard::EndOfInput => self.input_ended = true,
+                    Heard::Other => {}
+                }
+            }
+            (Phase::Settling(_), Some((_, card))) => {
+                if self.typed {
+                    discard_typed_input();
+                    self.lines = Lines::default();
+                }
+                self.print(&(choices(&card) + "> "));
+                self.phase = Phase::Asking;
+            }
+            (Phase::Asking, Some((id, card))) => self.ask(id, &card),
+            (&Phase::Working(due), _) if now < due => drop(self.inbox.wait(false, Some(due - now))),
+            _ => self.report_progress(),
+        }
+    }
+
+    fn ask(&mut self, id: Id, card: &Card) {
+        let mut line = self.lines.next_line();
+        if line.is_none() && self.lines.is_over_limit() {
+            self.print(&format!("\nThat line is over the limit of {ANSWER_LIMIT} characters."));
+            (self.lines, self.input_ended) = (Lines::default(), true);
+        }
+        if self.input_ended && !self.typed {
+            line = line.or_else(|| self.lines.rest());
+        }
+        match line.filter(|_| !self.output_closed) {
+            Some(line) => self.take(id, card, &line),
+            None if self.input_ended || self.output_closed => {
+                self.stop_asking();
+                self.port.send(Input::Silent(id, Silence::Closed));
+            }
+            None => match self.inbox.wait(true, None) {
+                Heard::Input(bytes) => self.lines.push(&bytes),
+                Heard::EndOfInput => self.input_ended = true,
+                Heard::Other => {}
+            },
+        }
+    }
+
+    fn take(&mut self, id: Id, card: &Card, line: &str) {
+        // Nothing echoes a piped answer, and a log should show it. Only the word is shown, since
+        // what follows it has not been through the masker.
+        let said = answer(card, line);
+        if !self.typed || !io::stdout().is_terminal() {
+            self.print(&format!("{}\n", said.as_ref().map_or("", |said| said.word.spelling())));
+        }
+        match said {
+            Ok(said) => {
+                self.phase = Phase::Working(Instant::now());
+                self.stop_asking();
+                self.port.send(Input::Answer(id, said));
+            }
+            Err(why) => {
+                self.print(&format!("{why}\n> "));
+                if self.typed {
+                    self.port.send(Input::Present);
+                }
+            }
+        }
+    }
+
+    fn stop_asking(&mut self) {
+        if matches!(self.phase, Phase::Asking) {
+            self.print("\n");
+        }
+        self.mark_pastes(false);
+        self.phase = Phase::Working(Instant::now() + PROGRESS_EVERY);
+    }
+
+    fn report_progress(&mut self) {
+        let now_ms = self.view.elapsed_ms + self.shown_at.elapsed().as_millis() as u64;
+        let feeds = self.inbox.take_feeds();
+        let mut text = String::new();
+        for running in &self.view.running {
+            let lines = feeds.get(&running.id).into_iter();
+            let lines = lines.flat_map(|feed| feed.bytes.rsplit(|byte| *byte == b'\n'));
+            let latest = lines.map(output_line).find(|line| !line.trim().is_empty());
+            let latest = latest.map(|line| format!(": {}", first_line(&line, 120)));
+            let spent = time_spent(running, now_ms);
+            let line = format!("  {}, {spent}{}", running.label, latest.unwrap_or_default());
+            text += &(safe_line(&line) + "\n");
+        }
+        self.print(&text);
+        self.phase = Phase::Working(Instant::now() + PROGRESS_EVERY);
+    }
+
+    /// Asks the terminal to bracket pastes. This is the only escape sequence that we print.
+    fn mark_pastes(&mut self, on: bool) {
+        let capable = self.typed
+            && io::stdout().is_terminal()
+            && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+        if capable && std::mem::replace(&mut self.marking_pastes, on) != on {
+            self.print(if on { "\x1b[?2004h" } else { "\x1b[?2004l" });
+        }
+    }
+
+    fn print(&mut self, text: &str) {
+        let mut stdout = io::stdout().lock();
+        let printed = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+        self.output_closed |= printed.is_err();
+    }
+}

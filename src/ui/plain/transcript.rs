@@ -1,0 +1,135 @@
+//! What to print for a view, given all that was printed before.
+
+use crate::protocol::{Card, Diff, Id, Section, Span, Tone};
+use crate::text::{count, first_line, safe, safe_line};
+use crate::ui::print::sections_text;
+use crate::ui::wording::{DIFF_CUT, file_title};
+use crate::view::{Mark, ModelView, Port, StepRow, View, card_sections, format};
+
+/// How much of each section is printed for a step that went well.
+const STEP_LINES: usize = 12;
+
+#[derive(Default)]
+pub(super) struct Transcript {
+    begun: bool,
+    steps: Vec<StepRow>,
+    running: Vec<Id>,
+    model: Option<ModelView>,
+    diff: Option<Span>,
+}
+
+impl Transcript {
+    /// The steps that have ended and the work that has begun.
+    pub(super) fn news(&mut self, view: &View) -> String {
+        let mut text = String::new();
+        if !std::mem::replace(&mut self.begun, true) {
+            let (repo, task) = (view.repo.to_string_lossy(), first_line(&view.task, 200));
+            text += &format!("dev-agent in {}\nTask: {}\n", safe_line(&repo), safe_line(&task));
+            text.extend(view.banner.iter().map(|banner| safe_line(banner) + "\n"));
+            text.push('\n');
+        }
+        for (index, step) in view.steps.iter().enumerate() {
+            let known = self.steps.get(index).is_some_and(|known| {
+                (known.mark, &known.label, &known.detail) == (step.mark, &step.label, &step.detail)
+            });
+            if !known && !matches!(step.mark, Mark::Pending | Mark::Running) {
+                text += &step_text(step);
+            }
+        }
+        for running in view.running.iter().filter(|running| !self.running.contains(&running.id)) {
+            if let Some(limit) = running.timeout_ms {
+                let label = safe_line(&running.label);
+                text += &format!("▸ {label} started (up to {})\n", format::limit(limit));
+            }
+        }
+        self.steps.clone_from(&view.steps);
+        self.running = view.running.iter().map(|running| running.id).collect();
+        text
+    }
+
+    /// The context first and the card last, so that what will run stands next to the prompt.
+    pub(super) fn card(&mut self, view: &View, card: &Card, port: &Port) -> String {
+        let mut text = String::from("\n");
+        if let Some(span) = card.diff.as_ref().filter(|span| self.diff.as_ref() != Some(span)) {
+            text += &match port.diff(span) {
+                Ok(diff) => diff_text(&diff),
+                Err(cause) => format!("! The diff cannot be shown: {}\n\n", safe_line(&cause)),
+            };
+            self.diff = Some(span.clone());
+        }
+        text += &format!("== {} ==\n", safe_line(&card.title));
+        let mut facts = view.progress.clone();
+        if view.usage != Default::default() {
+            facts.push(format::usage(view.usage));
+        }
+        let mut standing = vec![facts.join(", ")];
+        if let Some(model) = view.model.as_ref().filter(|_| view.model != self.model) {
+            let options: Vec<_> = model.options.iter().filter(|(_, p)| *p >= 0.005).collect();
+            standing.push(format!("Model: {}; {}", numbers(options), numbers(&model.gauges)));
+        }
+        self.model.clone_from(&view.model);
+        standing.extend(
+            view.checks.iter().map(|check| {
+                format!("Check {}: {} {}", check.name, check.mark.symbol(), check.note)
+            }),
+        );
+        let standing = standing.iter().map(|line| safe_line(line));
+        let mut sections = vec![Section::new("", Tone::Quiet, standing)];
+        sections.extend(card_sections(card));
+        text + &sections_text(&sections) + "\n"
+    }
+}
+
+fn numbers<'a>(pairs: impl IntoIterator<Item = &'a (String, f64)>) -> String {
+    let pairs = pairs.into_iter().map(|(name, value)| format!("{name} {value:.2}"));
+    pairs.collect::<Vec<_>>().join(", ")
+}
+
+fn step_text(step: &StepRow) -> String {
+    let mut body = step.body.clone();
+    for section in body.iter_mut().filter(|_| step.mark != Mark::Failed) {
+        if section.lines.len() > STEP_LINES + 1 {
+            let hidden = section.lines.drain(STEP_LINES..).count();
+            section.lines.push(format!("… and {}", count(hidden, "more line")));
+        }
+    }
+    let title = format!("{} {}  {}", step.mark.symbol(), step.label, step.detail);
+    format!("{}\n{}", safe_line(title.trim_end()), textwrap::indent(&sections_text(&body), "    "))
+}
+
+fn diff_text(diff: &Diff) -> String {
+    let mut text = String::new();
+    for file in &diff.files {
+        let change = &file.change;
+        text += &format!("Diff of {}  +{} −{}\n", file_title(file), change.added, change.removed);
+        for hunk in &file.hunks {
+            text += &format!("  {}\n", safe_line(&hunk.header));
+            text.extend(
+                hunk.lines.iter().map(|line| format!("  {}{}\n", line.sign(), safe(&line.text))),
+            );
+        }
+        text.push('\n');
+    }
+    if diff.truncated {
+        text += &format!("! {DIFF_CUT}\n\n");
+    }
+    text
+}
+
+/// The likely choices with their help, and the rest on one line.
+pub(super) fn choices(card: &Card) -> String {
+    if card.choices.is_empty() {
+        return "Type your answer on one line.\n".into();
+    }
+    let (likely, others): (Vec<_>, Vec<_>) = card.choices.iter().partition(|choice| choice.likely);
+    let width = likely.iter().map(|choice| choice.word.usage().len()).max().unwrap_or(0);
+    let mut text = String::from("Choices\n");
+    for choice in likely {
+        text += &format!("  {:width$}  {}\n", choice.word.usage(), safe_line(&choice.help));
+    }
+    if !others.is_empty() {
+        let others: Vec<_> = others.iter().map(|choice| choice.word.usage()).collect();
+        text += &format!("  Also: {}\n", others.join(", "));
+    }
+    text
+}

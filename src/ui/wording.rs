@@ -1,0 +1,66 @@
+//! Words and marks that both front ends use, so that none depends on colour.
+
+use crate::protocol::{ChangeKind, FileDiff, Section, Tone};
+use crate::text::safe_line;
+use crate::view::{Running, format};
+
+pub(super) const DIFF_CUT: &str = "The rest of this diff is over the limit, and is NOT shown.";
+pub(super) const PASTED_CHOICE: &str = "Nothing was done. A paste cannot choose: type the word.";
+
+fn mark(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Good => "✓ ",
+        Tone::Warning => "! ",
+        Tone::Bad => "✗ ",
+        Tone::Plain | Tone::Quiet | Tone::Quoted => "",
+    }
+}
+
+pub(super) fn heading(section: &Section) -> Option<String> {
+    (!section.heading.is_empty())
+        .then(|| format!("{}{}", mark(section.tone), safe_line(&section.heading)))
+}
+
+/// What stands before each of a section's lines.
+pub(super) fn margin(section: &Section) -> &'static str {
+    match section.tone {
+        Tone::Quoted => "  │ ",
+        tone if section.heading.is_empty() => mark(tone),
+        _ => "  ",
+    }
+}
+
+/// Such as `old.rs → new.rs (renamed, mode 644 → 755)`.
+pub(super) fn file_title(file: &FileDiff) -> String {
+    let path = &file.change.path;
+    let (name, kind) = match &file.change.kind {
+        ChangeKind::Added => (path.clone(), Some("new")),
+        ChangeKind::Deleted => (path.clone(), Some("deleted")),
+        ChangeKind::Modified => (path.clone(), None),
+        ChangeKind::Renamed { from } => (format!("{from} → {path}"), Some("renamed")),
+    };
+    let mode = file.modes.map(|modes| match modes {
+        (0, new) => mode_name(new),
+        (old, new) => format!("{} → {}", mode_name(old), mode_name(new)),
+    });
+    let notes = [kind, mode.as_deref(), file.binary.then_some("binary")];
+    let notes: Vec<_> = notes.into_iter().flatten().collect();
+    safe_line(&if notes.is_empty() { name } else { format!("{name} ({})", notes.join(", ")) })
+}
+
+fn mode_name(mode: u32) -> String {
+    match mode {
+        0o120000 => "symbolic link".into(),
+        0o160000 => "submodule".into(),
+        _ => format!("mode {:o}", mode & 0o777),
+    }
+}
+
+/// Such as `0:42 of 15:00`.
+pub(super) fn time_spent(running: &Running, now_ms: u64) -> String {
+    let spent = format::clock(now_ms.saturating_sub(running.began_ms));
+    match running.timeout_ms {
+        Some(limit) => format!("{spent} of {}", format::clock(limit)),
+        None => spent,
+    }
+}
