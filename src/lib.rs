@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod cli;
+mod config;
 mod git;
 mod job;
 mod process;

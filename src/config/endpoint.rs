@@ -1,0 +1,137 @@
+//! Where a request goes, and the key that goes with it.
+
+use std::net::IpAddr;
+
+use anyhow::{Context, bail, ensure};
+use reqwest::Url;
+use secrecy::SecretString;
+
+use super::{Provider, Settings, Source, Sourced};
+use crate::protocol::Router;
+
+const GITHUB_API: &str = "https://api.github.com";
+const GITHUB_TOKENS: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+
+/// An address that a key may travel to: HTTPS, or HTTP on this machine.
+#[derive(Clone, Debug)]
+pub(crate) struct Address {
+    pub(crate) url: Url,
+    pub(crate) loopback: bool,
+    pub(crate) source: Source,
+}
+
+/// Everything that a request to a decision model needs.
+#[derive(Clone, Debug)]
+pub(crate) struct Endpoint {
+    pub(crate) provider: Provider,
+    pub(crate) model: String,
+    pub(crate) accept_rounding: bool,
+    pub(crate) address: Address,
+    pub(crate) key: Option<Sourced<SecretString>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct GitHub {
+    pub(crate) address: Address,
+    pub(crate) token: Option<Sourced<SecretString>>,
+}
+
+impl Settings {
+    /// The endpoint of a new or a resumed run's router. The rules have none.
+    pub(crate) fn endpoint(&self, router: &Router) -> anyhow::Result<Option<Endpoint>> {
+        let Router::Model { provider: name, model, accept_rounding } = router else {
+            return Ok(None);
+        };
+        let provider =
+            Provider::from_name(name).filter(|provider| provider.takes_model(model)).with_context(
+                || format!("this dev-agent cannot ask `{model}` on {name}; upgrade it"),
+            )?;
+        if self.lacks_key(provider)? {
+            bail!(
+                "{name} needs a key: set {} in the environment or in --env-file, or go on without \
+                 one with --provider rules",
+                provider.key_variables()[0]
+            );
+        }
+        let mut address = self.origin(provider)?;
+        address.url.set_path(&match provider {
+            Provider::TypeSafe | Provider::Local => "/v1/systemone".into(),
+            Provider::OpenRouter => "/api/alpha/decisions".into(),
+            Provider::Vercel => "/typesafe/v1/systemone".into(),
+            Provider::OpenAi => "/v1/decisions".into(),
+            Provider::Cloudflare => {
+                let account = self.cloudflare_account()?;
+                format!("/client/v4/accounts/{account}/ai/run/@cf/cloudflare/{model}")
+            }
+        });
+        let key = self.key(provider.key_variables())?;
+        let (model, accept_rounding) = (model.clone(), *accept_rounding);
+        Ok(Some(Endpoint { provider, model, accept_rounding, address, key }))
+    }
+
+    pub(crate) fn github(&self) -> anyhow::Result<GitHub> {
+        let address = self.variables.first(&["GITHUB_API_URL"]);
+        let address = Address::parse(address.unwrap_or(Source::Default.gives(GITHUB_API)))?;
+        Ok(GitHub { address, token: self.key(&GITHUB_TOKENS)? })
+    }
+
+    pub(crate) fn has_github_token(&self) -> bool {
+        self.variables.first(&GITHUB_TOKENS).is_some()
+    }
+
+    pub(super) fn lacks_key(&self, provider: Provider) -> anyhow::Result<bool> {
+        Ok(provider != Provider::Local
+            && self.key_source(provider).is_none()
+            && !self.origin(provider)?.loopback)
+    }
+
+    fn origin(&self, provider: Provider) -> anyhow::Result<Address> {
+        let origin = self.variables.first(&["ROUTER_BASE_URL"]);
+        let address = Address::parse(origin.unwrap_or(Source::Default.gives(provider.origin())))?;
+        ensure!(
+            address.url.path() == "/",
+            "{} replaces only the scheme, host and port; drop its path, as in {}",
+            address.source,
+            address.url.origin().ascii_serialization()
+        );
+        Ok(address)
+    }
+
+    fn cloudflare_account(&self) -> anyhow::Result<&str> {
+        let account = self.variables.first(&["CLOUDFLARE_ACCOUNT_ID"]).map(|found| found.value);
+        account
+            .filter(|id| id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit()))
+            .context("cloudflare needs CLOUDFLARE_ACCOUNT_ID, the account's 32 hexadecimal digits")
+    }
+
+    fn key(&self, names: &[&'static str]) -> anyhow::Result<Option<Sourced<SecretString>>> {
+        let Some(Sourced { value, source }) = self.variables.first(names) else { return Ok(None) };
+        ensure!(
+            value.bytes().all(|byte| byte.is_ascii_graphic()),
+            "{source} holds a space, a line break or a character that no key has; copy it again"
+        );
+        Ok(Some(source.gives(value.into())))
+    }
+}
+
+impl Address {
+    /// No message quotes the value, which could hold a password.
+    fn parse(Sourced { value, source }: Sourced<&str>) -> anyhow::Result<Self> {
+        let url = Url::parse(value).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.with_context(|| {
+            format!("{source} is not an address such as https://host or http://127.0.0.1:8080")
+        })?;
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let loopback = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        ensure!(
+            loopback || url.scheme() == "https",
+            "{source} must start with https://, unless its host is localhost, 127.0.0.1 or [::1]"
+        );
+        let extras = [url.password(), url.query(), url.fragment()];
+        ensure!(
+            url.username().is_empty() && extras.iter().all(Option::is_none),
+            "{source} cannot hold a user, a password, a query or a fragment; remove it"
+        );
+        Ok(Self { url, loopback, source })
+    }
+}

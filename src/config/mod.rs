@@ -1,0 +1,22 @@
+//! Settings, and where each one came from.
+//!
+//! [`Settings`] holds what is the user's to say: variables and `config.toml`. [`repo`] holds the
+//! little that a repository may say.
+
+mod duration;
+mod endpoint;
+mod provider;
+pub(crate) mod repo;
+mod selection;
+mod settings;
+mod toml_file;
+mod user;
+mod variables;
+
+pub(crate) use duration::{parse_duration, parse_timeout};
+pub(crate) use endpoint::{Address, Endpoint, GitHub};
+pub(crate) use provider::Provider;
+pub(crate) use selection::{RouterFlags, Selection};
+pub(crate) use settings::Settings;
+pub(crate) use user::WorkerSettings;
+pub(crate) use variables::{Source, Sourced};

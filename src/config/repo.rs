@@ -1,0 +1,124 @@
+//! A repository's `dev-agent.toml`. It says how the project is checked, and nothing about who
+//! works on it or what they may do.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::toml_file::{self, Words};
+use super::user::only_a_variable;
+use crate::protocol::{Check, RepoConfig};
+use crate::text::utf16_len;
+
+pub(crate) const FILE_NAME: &str = "dev-agent.toml";
+
+const MAX_NAME_LENGTH: usize = 200;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct RepoFile {
+    #[serde(rename = "version")]
+    _version: IgnoredAny,
+    checks: Vec<CheckTable>,
+    setup: Vec<Words>,
+    copy: Vec<String>,
+    protect: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CheckTable {
+    name: Option<String>,
+    run: Words,
+    #[serde(default)]
+    dir: PathBuf,
+    #[serde(default, deserialize_with = "toml_file::timeout")]
+    timeout: Option<u64>,
+}
+
+/// Reads the file, if there is one. Any `--check` lines replace its checks.
+pub(crate) fn load(repo: &Path, cli_checks: &[String]) -> anyhow::Result<RepoConfig> {
+    let path = repo.join(FILE_NAME);
+    let file: RepoFile = toml_file::load(&path, misplaced)?.unwrap_or_default();
+    let mut config = file.resolve(repo).with_context(|| path.display().to_string())?;
+    if !cli_checks.is_empty() {
+        config.checks.clear();
+    }
+    for line in cli_checks {
+        let check = Check::from_line(line).map_err(|cause| anyhow!("--check: {cause}"))?;
+        if !config.checks.contains(&check) {
+            config.checks.push(check);
+        }
+    }
+    Ok(config)
+}
+
+fn misplaced(key: &str) -> Option<&'static str> {
+    match key {
+        "provider" | "model" | "accept_rounding" | "worker" | "solo" | "allow" | "workers"
+        | "engines" => Some("that is the user's to choose, in ~/.config/dev-agent/config.toml"),
+        _ => only_a_variable(key),
+    }
+}
+
+impl RepoFile {
+    fn resolve(self, repo: &Path) -> anyhow::Result<RepoConfig> {
+        let checks = self.checks.into_iter().map(|check| check.resolve(repo));
+        let checks: Vec<Check> = checks.collect::<Result<_, _>>()?;
+        let mut names = BTreeSet::new();
+        for Check { name, .. } in &checks {
+            ensure!(names.insert(name), "two checks are named `{name}`; give each its own `name`");
+        }
+        Ok(RepoConfig {
+            checks,
+            setup: self.setup.into_iter().map(|words| words.0).collect(),
+            copy: globs("copy", &self.copy)?,
+            protect: globs("protect", &self.protect)?,
+        })
+    }
+}
+
+impl CheckTable {
+    fn resolve(self, repo: &Path) -> anyhow::Result<Check> {
+        let mut command = self.run.0;
+        let name = self.name.map_or_else(|| command.to_string(), |name| name.trim().to_owned());
+        ensure!(
+            (1..=MAX_NAME_LENGTH).contains(&utf16_len(&name)) && !name.contains(char::is_control),
+            "give the check that runs `{command}` a one-line `name` of at most {MAX_NAME_LENGTH} \
+             characters"
+        );
+        // A folder that does not exist yet may be one that set-up creates.
+        let deepest =
+            repo.join(&self.dir).ancestors().find_map(|folder| folder.canonicalize().ok());
+        let root = repo.canonicalize()?;
+        ensure!(
+            is_downward(&self.dir) && deepest.is_some_and(|folder| folder.starts_with(root)),
+            "check `{name}` has dir = {:?}, which leaves the repository; give a folder inside it",
+            self.dir
+        );
+        command.dir = self.dir.components().filter(|part| *part != Component::CurDir).collect();
+        command.timeout_ms = self.timeout.unwrap_or(command.timeout_ms);
+        Ok(Check { name, command, body: None })
+    }
+}
+
+fn is_downward(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+fn globs(key: &str, patterns: &[String]) -> anyhow::Result<Vec<String>> {
+    let check = |pattern: &String| {
+        let glob = pattern.trim_start_matches("./");
+        ensure!(
+            !glob.is_empty() && is_downward(Path::new(glob)),
+            "`{key}` has {pattern:?}; write a path from the repository's root, such as \"test/**\""
+        );
+        globset::Glob::new(glob)
+            .map_err(|error| anyhow!("`{key}` has {pattern:?}: {}", error.kind()))?;
+        Ok(glob.to_owned())
+    };
+    patterns.iter().map(check).collect()
+}

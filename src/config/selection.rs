@@ -1,0 +1,151 @@
+//! Choosing the provider and the model. A key never selects a provider, and there is no failover.
+
+use anyhow::{anyhow, bail, ensure};
+
+use super::variables::Layer;
+use super::{Provider, Settings, Source, Sourced};
+use crate::protocol::Router;
+
+const RULES: &str = "rules";
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RouterFlags {
+    pub(crate) provider: Option<String>,
+    pub(crate) model: Option<String>,
+    pub(crate) mock: bool,
+    pub(crate) accept_rounding: bool,
+    /// Use the rules where nothing is selected and the default provider has no key.
+    pub(crate) fall_back_to_rules: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Selection {
+    pub(crate) router: Router,
+    /// Says so, if the rules stand in for a provider that has no key.
+    pub(crate) note: Option<String>,
+    pub(crate) provider_source: Source,
+    pub(crate) model_source: Source,
+    pub(crate) rounding_source: Source,
+}
+
+impl Selection {
+    fn without_model(router: Router, provider_source: Source) -> Self {
+        let (model_source, rounding_source) = (Source::Default, Source::Default);
+        Self { router, note: None, provider_source, model_source, rounding_source }
+    }
+}
+
+impl Settings {
+    /// Resolves the router. Whether it has its key is for [`Self::endpoint`] to say.
+    pub(crate) fn select(&self, flags: &RouterFlags) -> anyhow::Result<Selection> {
+        // These messages quote values, and a key can be pasted into the wrong variable.
+        self.resolve(flags).map_err(|error| anyhow!(self.masker().mask(&error.to_string())))
+    }
+
+    fn resolve(&self, flags: &RouterFlags) -> anyhow::Result<Selection> {
+        if flags.mock {
+            return Ok(Selection::without_model(Router::Mock, Source::Flag("--mock")));
+        }
+        let Sourced { value: name, source: provider_source } = self.provider_name(flags)?;
+        if name == RULES {
+            ensure!(flags.model.is_none(), "the rules use no model; drop --model");
+            return Ok(Selection::without_model(Router::Rules, provider_source));
+        }
+        let Some(provider) = Provider::from_name(name) else {
+            let names = Provider::ALL.map(Provider::name).join(", ");
+            bail!("`{name}` ({provider_source}) is no provider; choose from {names} or {RULES}");
+        };
+        let nothing_selected = provider_source == Source::Default && flags.model.is_none();
+        if flags.fall_back_to_rules && nothing_selected && self.lacks_key(provider)? {
+            let note = format!(
+                "No provider is selected and {} is not set, so fixed rules choose each step.",
+                provider.key_variables()[0]
+            );
+            let selection = Selection::without_model(Router::Rules, Source::Default);
+            return Ok(Selection { note: Some(note), ..selection });
+        }
+        let Sourced { value: model, source: model_source } = self.model(flags, provider);
+        ensure!(
+            provider.takes_model(model),
+            "`{model}` ({model_source}) is no model name for {name}, which takes {}",
+            provider.model_examples()
+        );
+        let rounding = self.accept_rounding(flags)?;
+        let router = Router::Model {
+            provider: name.to_owned(),
+            model: model.to_owned(),
+            accept_rounding: rounding.value,
+        };
+        let rounding_source = rounding.source;
+        Ok(Selection { router, note: None, provider_source, model_source, rounding_source })
+    }
+
+    fn provider_name<'a>(&'a self, flags: &'a RouterFlags) -> anyhow::Result<Sourced<&'a str>> {
+        if let Some(name) = &flags.provider {
+            return Ok(Source::Flag("--provider").gives(name.trim()));
+        }
+        for layer in self.variables.layers() {
+            if let Some(name) = provider_in(layer)? {
+                return Ok(name);
+            }
+        }
+        Ok(match &self.user.provider {
+            Some(name) => Source::UserConfig.gives(name.trim()),
+            None => Source::Default.gives(Provider::DEFAULT.name()),
+        })
+    }
+
+    /// A model that was set beside another provider is that provider's, and is passed over.
+    fn model<'a>(&'a self, flags: &'a RouterFlags, provider: Provider) -> Sourced<&'a str> {
+        let names: &[_] = match provider {
+            Provider::OpenRouter => &["ROUTER_MODEL", "OPENROUTE_MODEL"],
+            _ => &["ROUTER_MODEL"],
+        };
+        let is_ours = |beside: Option<&str>| beside.is_none_or(|n| n.trim() == provider.name());
+        let from_flag = flags.model.as_deref().map(|name| Source::Flag("--model").gives(name));
+        let from_variables = self.variables.layers().iter().find_map(|layer| {
+            let beside = provider_in(layer).ok().flatten().map(|name| name.value);
+            layer.first(names).filter(|_| is_ours(beside))
+        });
+        let from_file =
+            self.user.model.as_deref().filter(|_| is_ours(self.user.provider.as_deref()));
+        let found = from_flag
+            .or(from_variables)
+            .or(from_file.map(|name| Source::UserConfig.gives(name)))
+            .unwrap_or(Source::Default.gives(provider.default_model()));
+        found.source.gives(found.value.trim())
+    }
+
+    fn accept_rounding(&self, flags: &RouterFlags) -> anyhow::Result<Sourced<bool>> {
+        if flags.accept_rounding {
+            return Ok(Source::Flag("--accept-rounding").gives(true));
+        }
+        let Some(Sourced { value, source }) = self.variables.first(&["ROUTER_ACCEPT_ROUNDING"])
+        else {
+            let from_file = self.user.accept_rounding.map(|on| Source::UserConfig.gives(on));
+            return Ok(from_file.unwrap_or(Source::Default.gives(false)));
+        };
+        match value.to_ascii_lowercase().as_str() {
+            "1" | "true" => Ok(source.gives(true)),
+            "0" | "false" => Ok(source.gives(false)),
+            _ => bail!("{source} is `{value}`; set it to 1 or 0"),
+        }
+    }
+}
+
+fn provider_in(layer: &Layer) -> anyhow::Result<Option<Sourced<&str>>> {
+    let (name, alias) = (layer.get("ROUTER_PROVIDER"), layer.get("JEV_PROVIDER"));
+    if let Some(empty) = name.iter().chain(&alias).find(|found| found.value.is_empty()) {
+        bail!("{} is empty; name a provider, or unset it", empty.source);
+    }
+    match (name, alias) {
+        (Some(name), Some(alias)) if name.value != alias.value => bail!(
+            "{} is `{}`, but its alias {} is `{}`; unset one",
+            name.source,
+            name.value,
+            alias.source,
+            alias.value
+        ),
+        _ => Ok(name.or(alias)),
+    }
+}

@@ -1,0 +1,89 @@
+//! What `config.toml` and `dev-agent.toml` share: a version, located errors, commands, timeouts.
+
+use std::fmt;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::parse_timeout;
+use super::variables::line_at;
+use crate::protocol::Command;
+use crate::text::file;
+
+const VERSION: i64 = 1;
+const MAX_BYTES: usize = 256 * 1024;
+
+/// Reads a file that may be absent. `misplaced` says where a top-level key belongs instead.
+pub(super) fn load<T: DeserializeOwned>(
+    path: &Path,
+    misplaced: fn(&str) -> Option<&'static str>,
+) -> anyhow::Result<Option<T>> {
+    let name = path.display();
+    match path.metadata() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Ok(metadata) if !metadata.is_file() => bail!("{name} is not a file; remove or rename it"),
+        _ => {}
+    }
+    let text = file::read(path, MAX_BYTES).with_context(|| format!("cannot read {name}"))?;
+    // The library's own form quotes the line, which could hold a key that was pasted there.
+    let locate = |error: toml::de::Error| match error.span() {
+        Some(span) => anyhow!("{name}, line {}: {}", line_at(&text, span.start), error.message()),
+        None => anyhow!("{name}: {}", error.message()),
+    };
+    let table: toml::Table = toml::from_str(&text).map_err(locate)?;
+    if let Some(version) = table.get("version") {
+        let version = version.as_integer().filter(|version| *version > 0);
+        let version = version.with_context(|| format!("{name}: write `version = {VERSION}`"))?;
+        ensure!(
+            version <= VERSION,
+            "{name} is version {version}, and this dev-agent reads version {VERSION}; upgrade it"
+        );
+    }
+    if let Some((key, home)) = table.keys().find_map(|key| Some((key, misplaced(key)?))) {
+        bail!("{name} cannot set `{key}`: {home}");
+    }
+    toml::from_str(&text).map(Some).map_err(locate)
+}
+
+/// A command, as an array of words or as a line to split.
+pub(super) struct Words(pub(super) Command);
+
+impl<'de> Deserialize<'de> for Words {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(WordsVisitor)
+    }
+}
+
+struct WordsVisitor;
+
+impl<'de> Visitor<'de> for WordsVisitor {
+    type Value = Words;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(r#"a command such as "npm test" or ["npm", "test"]"#)
+    }
+
+    fn visit_str<E: de::Error>(self, line: &str) -> Result<Words, E> {
+        Command::parse(line).map(Words).map_err(E::custom)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Words, A::Error> {
+        let words = Vec::<String>::deserialize(de::value::SeqAccessDeserializer::new(words))?;
+        if words.first().is_none_or(|program| program.trim().is_empty()) {
+            return Err(de::Error::invalid_length(0, &self));
+        }
+        Ok(Words(Command::new(words)))
+    }
+}
+
+/// Reads a timeout such as `"15m"` as milliseconds.
+pub(super) fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    let text = String::deserialize(deserializer)
+        .map_err(|_| de::Error::custom(r#"write a timeout with its unit, such as "15m""#))?;
+    parse_timeout(&text).map(Some).map_err(de::Error::custom)
+}

@@ -1,0 +1,99 @@
+//! The user's `config.toml`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::provider::is_word;
+use super::toml_file::{self, Words};
+use crate::protocol::{Agent, Allow, Engine};
+use crate::text::names_a_secret;
+
+const BUILT_IN: [Engine; 3] = [Engine::Codex, Engine::Claude, Engine::OpenCode];
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct UserConfig {
+    #[serde(rename = "version")]
+    _version: IgnoredAny,
+    pub(super) provider: Option<String>,
+    pub(super) model: Option<String>,
+    pub(super) accept_rounding: Option<bool>,
+    pub(super) worker: Option<Agent>,
+    pub(super) solo: Option<String>,
+    pub(super) allow: Vec<Allow>,
+    pub(super) workers: BTreeMap<String, WorkerSettings>,
+    engines: BTreeMap<String, CustomEngine>,
+}
+
+/// A `[workers.NAME]` table.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct WorkerSettings {
+    pub(crate) model: Option<String>,
+    pub(crate) effort: Option<String>,
+    #[serde(rename = "timeout", deserialize_with = "toml_file::timeout")]
+    pub(crate) timeout_ms: Option<u64>,
+    pub(crate) args: Vec<String>,
+    pub(crate) pass_env: Vec<String>,
+    pub(crate) commands: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CustomEngine {
+    command: Words,
+}
+
+impl UserConfig {
+    pub(super) fn load(path: &Path) -> anyhow::Result<Self> {
+        let config: Self = toml_file::load(path, misplaced)?.unwrap_or_default();
+        config.check_names().with_context(|| path.display().to_string())?;
+        Ok(config)
+    }
+
+    /// The built-in engines, and then the user's own.
+    pub(super) fn engines(&self) -> impl Iterator<Item = Engine> {
+        BUILT_IN.into_iter().chain(self.engines.iter().map(|(name, engine)| Engine::Custom {
+            name: name.clone(),
+            command: engine.command.0.argv.clone(),
+        }))
+    }
+
+    fn check_names(&self) -> anyhow::Result<()> {
+        for name in self.engines.keys() {
+            ensure!(is_word(name, "._-"), "[engines.{name}]: use letters, digits, `.`, `_` or `-`");
+            ensure!(
+                BUILT_IN.iter().all(|engine| engine.name() != name),
+                "[engines.{name}]: that engine is built in; choose another name"
+            );
+        }
+        let known: Vec<String> = self.engines().map(|engine| engine.name().to_owned()).collect();
+        for name in self.workers.keys().chain(&self.solo) {
+            ensure!(
+                known.contains(name),
+                "`{name}` is no engine; choose from {}, or add [engines.{name}]",
+                known.join(", ")
+            );
+        }
+        Ok(())
+    }
+}
+
+fn misplaced(key: &str) -> Option<&'static str> {
+    match key {
+        "checks" | "setup" | "copy" | "protect" => {
+            Some("it belongs in a repository's dev-agent.toml")
+        }
+        _ => only_a_variable(key),
+    }
+}
+
+pub(super) fn only_a_variable(key: &str) -> Option<&'static str> {
+    let key = key.to_ascii_lowercase();
+    (names_a_secret(&key) || key.ends_with("_url"))
+        .then_some("keys and addresses come only from the environment or --env-file")
+}

@@ -1,0 +1,182 @@
+//! Every variable that the program reads, and the two places that one can be set in.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, anyhow};
+
+use crate::text::file;
+
+const MAX_ENV_FILE_BYTES: usize = 1024 * 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// Read here, from the environment or `--env-file`.
+    Setting,
+    /// A setting whose value is masked wherever it turns up.
+    Key,
+    /// An agent's own key, which it inherits. It is masked, but never sent by us.
+    AgentKey,
+    /// Read from the environment alone, by the module or library that it concerns.
+    Ambient,
+}
+
+/// A test keeps this equal to `.env.schema`, and to the names in the source.
+const VARIABLES: &[(&str, Kind)] = &[
+    ("ROUTER_PROVIDER", Kind::Setting),
+    ("JEV_PROVIDER", Kind::Setting),
+    ("ROUTER_MODEL", Kind::Setting),
+    ("OPENROUTE_MODEL", Kind::Setting),
+    ("ROUTER_BASE_URL", Kind::Setting),
+    ("ROUTER_ACCEPT_ROUNDING", Kind::Setting),
+    ("TYPESAFE_API_KEY", Kind::Key),
+    ("TYPESAFE_AI_API_KEY", Kind::Key),
+    ("OPENROUTER_API_KEY", Kind::Key),
+    ("OPENROUTE_API_KEY", Kind::Key),
+    ("CLOUDFLARE_AUTH_TOKEN", Kind::Key),
+    ("CLOUDFLARE_API_TOKEN", Kind::Key),
+    ("CLOUDFLARE_ACCOUNT_ID", Kind::Setting),
+    ("AI_GATEWAY_API_KEY", Kind::Key),
+    ("OPENAI_API_KEY", Kind::Key),
+    ("GH_TOKEN", Kind::Key),
+    ("GITHUB_TOKEN", Kind::Key),
+    ("GITHUB_API_URL", Kind::Setting),
+    ("CODEX_API_KEY", Kind::AgentKey),
+    ("ANTHROPIC_API_KEY", Kind::AgentKey),
+    ("ANTHROPIC_AUTH_TOKEN", Kind::AgentKey),
+    ("HTTPS_PROXY", Kind::Ambient),
+    ("ALL_PROXY", Kind::Ambient),
+    ("NO_PROXY", Kind::Ambient),
+    ("SSL_CERT_FILE", Kind::Ambient),
+    ("XDG_CONFIG_HOME", Kind::Ambient),
+    ("XDG_STATE_HOME", Kind::Ambient),
+    ("NO_COLOR", Kind::Ambient),
+    ("CI", Kind::Ambient),
+    ("TERM", Kind::Ambient),
+    ("VISUAL", Kind::Ambient),
+    ("EDITOR", Kind::Ambient),
+];
+
+/// Where a value was set, strongest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    Flag(&'static str),
+    Environment(&'static str),
+    EnvFile(&'static str),
+    UserConfig,
+    Default,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flag(name) | Self::Environment(name) => formatter.write_str(name),
+            Self::EnvFile(name) => write!(formatter, "{name} in --env-file"),
+            Self::UserConfig => formatter.write_str("config.toml"),
+            Self::Default => formatter.write_str("default"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Sourced<T> {
+    pub(crate) value: T,
+    pub(crate) source: Source,
+}
+
+impl Source {
+    pub(crate) fn gives<T>(self, value: T) -> Sourced<T> {
+        Sourced { value, source: self }
+    }
+}
+
+/// The environment, and then `--env-file`. It holds keys, so it has no `Debug`.
+pub(super) struct Variables([Layer; 2]);
+
+pub(super) struct Layer {
+    values: BTreeMap<String, String>,
+    source: fn(&'static str) -> Source,
+}
+
+impl Layer {
+    /// The trimmed value, which may be empty.
+    pub(super) fn get(&self, name: &'static str) -> Option<Sourced<&str>> {
+        self.values.get(name).map(|value| (self.source)(name).gives(value.trim()))
+    }
+
+    pub(super) fn first(&self, names: &[&'static str]) -> Option<Sourced<&str>> {
+        names.iter().filter_map(|name| self.get(name)).find(|found| !found.value.is_empty())
+    }
+}
+
+impl Variables {
+    pub(super) fn new(
+        environment: BTreeMap<String, String>,
+        env_file: BTreeMap<String, String>,
+    ) -> Self {
+        Self([
+            Layer { values: environment, source: Source::Environment },
+            Layer { values: env_file, source: Source::EnvFile },
+        ])
+    }
+
+    pub(super) fn layers(&self) -> &[Layer] {
+        &self.0
+    }
+
+    /// The first value that is not blank. An alias in the environment beats a name in the file.
+    pub(super) fn first(&self, names: &[&'static str]) -> Option<Sourced<&str>> {
+        self.0.iter().find_map(|layer| layer.first(names))
+    }
+
+    /// The value of every key, those that another one overrides included.
+    pub(super) fn key_values(&self) -> impl Iterator<Item = String> {
+        names_of(&[Kind::Key, Kind::AgentKey])
+            .flat_map(|name| self.0.iter().filter_map(move |layer| layer.values.get(name).cloned()))
+    }
+
+    /// Variables that `--env-file` sets in vain, since only the environment can supply them.
+    pub(super) fn ignored_in_file(&self) -> impl Iterator<Item = &'static str> {
+        let [environment, file] = &self.0;
+        names_of(&[Kind::AgentKey, Kind::Ambient])
+            .filter(|name| file.first(&[name]).is_some() && environment.get(name).is_none())
+    }
+}
+
+fn names_of(kinds: &[Kind]) -> impl Iterator<Item = &'static str> {
+    VARIABLES.iter().filter(|(_, kind)| kinds.contains(kind)).map(|(name, _)| *name)
+}
+
+/// The variables that hold a provider's key or a GitHub token.
+pub(super) fn key_names() -> impl Iterator<Item = &'static str> {
+    names_of(&[Kind::Key])
+}
+
+pub(super) fn read_environment() -> BTreeMap<String, String> {
+    let read = |name: &str| Some((name.into(), std::env::var_os(name)?.to_string_lossy().into()));
+    VARIABLES.iter().filter_map(|(name, _)| read(name)).collect()
+}
+
+pub(super) fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
+    let text = file::read(path, MAX_ENV_FILE_BYTES)
+        .with_context(|| format!("cannot read --env-file {}", path.display()))?;
+    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
+        // The library's own message would print the line, and with it a key.
+        let offset = match &error {
+            dotenvy::Error::LineParse(line, _) => text.find(line.trim_end()),
+            _ => None,
+        };
+        let place = offset.map(|offset| format!(", line {}", line_at(&text, offset)));
+        anyhow!(
+            "{}{}: write each line as NAME=value, with quotes around a value that has spaces",
+            path.display(),
+            place.unwrap_or_default()
+        )
+    })
+}
+
+/// The line, counted from 1, that holds a byte.
+pub(super) fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+}
