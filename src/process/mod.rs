@@ -1,7 +1,31 @@
 //! The only place that starts a child.
+//!
+//! A worker or a check runs under a keeper, which outlives `dev-agent` if it must and leaves no
+//! descendant behind. A trusted program such as git is a plain [`Tool`]. Neither has a terminal.
+//!
+//! ```text
+//! dev-agent ──socket── keeper (own session) ── command (own group) ── descendants
+//!     ▲                                            │
+//!     └──────────── stdout and stderr ─────────────┘
+//! ```
 
+mod children;
+mod command;
 mod environment;
+mod keeper;
+mod launch;
+mod lines;
+mod os;
+mod terminal;
 mod tool;
+mod transcript;
+mod tree;
 
+pub(crate) use command::run_command;
 pub(crate) use environment::Environment;
+pub(crate) use keeper::keeper_main_if_asked;
+pub(crate) use launch::{Finished, Launch, Stream};
+pub(crate) use lines::Lines;
+pub(crate) use terminal::{clock, foreground, suspend};
 pub(crate) use tool::Tool;
+pub(crate) use transcript::{Transcript, plain_text};

@@ -2,26 +2,33 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
+use std::time::Duration;
 
-use super::Environment;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use super::children::{Listed, detach, pid_of};
+use super::keeper::GRACE;
+use super::{Environment, clock};
 
 pub(crate) struct Tool {
     command: Command,
     input: Option<Vec<u8>>,
     limit: u64,
+    deadline: Option<Duration>,
 }
 
 impl Tool {
     pub(crate) fn new(program: impl AsRef<OsStr>, dir: &Path, environment: &Environment) -> Self {
         let mut command = Command::new(program);
-        // Its own group keeps the terminal's Ctrl-C from breaking a snapshot in half.
-        command.current_dir(dir).process_group(0);
+        // Ctrl-C must not break a snapshot in half, and a password prompt must fail, not wait.
+        detach(command.current_dir(dir));
         environment.apply(&mut command);
-        Self { command, input: None, limit: u64::MAX }
+        Self { command, input: None, limit: u64::MAX, deadline: None }
     }
 
     pub(crate) fn args(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
@@ -40,21 +47,52 @@ impl Tool {
         self
     }
 
+    /// Ends the program's process group after this long, and fails with `ErrorKind::TimedOut`.
+    pub(crate) fn deadline(mut self, deadline: Duration) -> Self {
+        self.deadline = Some(deadline);
+        self
+    }
+
     pub(crate) fn run(mut self) -> io::Result<Output> {
         let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
-        let mut child =
-            self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut listed = Listed::spawn(&mut self.command, None)?;
+        let child = &mut listed.child;
         let (stdin, stdout, stderr) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (stdout, stderr) = thread::scope(|scope| {
+        thread::scope(|scope| {
+            let (running, ended) = mpsc::channel();
+            let group = pid_of(child);
+            let watch = self.deadline.map(|limit| scope.spawn(move || watch(group, limit, &ended)));
             if let Some((mut stdin, input)) = stdin.zip(self.input) {
                 scope.spawn(move || stdin.write_all(&input));
             }
             let errors = scope.spawn(|| drain(stderr, u64::MAX));
-            (drain(stdout, self.limit), errors.join().unwrap_or_else(|_| Ok(Vec::new())))
-        });
-        Ok(Output { status: child.wait()?, stdout: stdout?, stderr: stderr? })
+            let stdout = drain(stdout, self.limit);
+            let stderr = errors.join().unwrap_or_else(|_| Ok(Vec::new()));
+            let status = child.wait();
+            drop(running);
+            watch.and_then(|watch| watch.join().ok()).transpose()?;
+            Ok(Output { status: status?, stdout: stdout?, stderr: stderr? })
+        })
     }
+}
+
+/// Waits for `ended` to close, and ends `group` if that takes longer than `limit`.
+fn watch(group: Pid, limit: Duration, ended: &Receiver<()>) -> io::Result<()> {
+    let outlasts = |wait| ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
+    let began = clock();
+    while let Some(left) = limit.checked_sub(clock() - began) {
+        if !outlasts(left) {
+            return Ok(());
+        }
+    }
+    // TERM first, so that git removes its lock files.
+    let _ = killpg(group, Signal::SIGTERM);
+    if outlasts(GRACE) {
+        let _ = killpg(group, Signal::SIGKILL);
+    }
+    Err(io::Error::new(io::ErrorKind::TimedOut, format!("it did not finish within {limit:?}")))
 }
 
 fn drain(pipe: Option<impl Read>, limit: u64) -> io::Result<Vec<u8>> {
@@ -63,4 +101,26 @@ fn drain(pipe: Option<impl Read>, limit: u64) -> io::Result<Vec<u8>> {
         pipe.take(limit).read_to_end(&mut bytes)?;
     }
     Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str) -> Tool {
+        Tool::new("sh", Path::new("/"), &Environment::default()).args(["-c", script])
+    }
+
+    #[test]
+    fn a_deadline_ends_a_group_that_ignores_term() {
+        let tool = shell("trap '' TERM; sleep 600 & wait").deadline(Duration::from_millis(100));
+        assert_eq!(tool.run().unwrap_err().kind(), io::ErrorKind::TimedOut);
+    }
+
+    #[test]
+    fn a_tool_has_its_input_and_no_terminal() {
+        let tool = shell("cat; (: </dev/tty) 2>&- || echo ' none'").input(b"terminal:".into());
+        let output = tool.deadline(Duration::from_secs(600)).run().unwrap();
+        assert_eq!(output.stdout, b"terminal: none\n");
+    }
 }

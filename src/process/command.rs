@@ -1,0 +1,35 @@
+//! Running a check, an install or a set-up command.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Environment, Finished, Launch, Transcript};
+use crate::job::{Job, Live};
+use crate::protocol::{Command, CommandReport};
+
+const EXCERPT_BYTES: usize = 32 * 1024;
+
+/// Runs `command` in its folder under `root`, and keeps its output in the file `log`.
+pub(crate) fn run_command(
+    command: &Command,
+    root: &Path,
+    environment: &Environment,
+    log: &Path,
+    job: &Job,
+) -> CommandReport {
+    let launch = Launch {
+        argv: &command.argv,
+        dir: &root.iter().chain(&command.dir).collect::<PathBuf>(),
+        environment,
+        input: "",
+        merge_streams: true,
+        timeout: Duration::from_millis(command.timeout_ms),
+    };
+    let mut transcript = Transcript::logged_to(log);
+    let Finished { exit, leftovers } = launch.run(job, |_, bytes| {
+        transcript.push(bytes);
+        job.emit(Live::Output(bytes));
+    });
+    let output = transcript.excerpt(EXCERPT_BYTES, job.masker());
+    CommandReport { exit, output, log: transcript.close(), leftovers, setup_fault: None }
+}

@@ -1,0 +1,167 @@
+//! The keeper: this binary, run again as the parent of one command.
+//!
+//! It ends the command's whole tree when the command exits, or when the socket to `dev-agent`
+//! closes. The kernel closes that socket however `dev-agent` dies, so `kill -9` is covered too.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+use super::children::{pid_of, readable};
+use super::os;
+use super::tree::Tree;
+use crate::protocol::Exit;
+
+/// Followed by the socket's descriptor, the program and its arguments.
+pub(super) const FLAG: &str = "--internal-keeper";
+
+/// For a helper such as `tee` to finish by itself after the command.
+const SETTLE: Duration = Duration::from_millis(100);
+/// Between TERM and KILL.
+pub(super) const GRACE: Duration = Duration::from_secs(1);
+/// For what even KILL does not end: another user's process, or one stuck in the kernel.
+pub(super) const KILL_LIMIT: Duration = Duration::from_secs(5);
+
+/// One byte on the socket. Closing the socket is the order to end.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    Stop,
+    Continue,
+}
+
+/// The keeper's last words on the socket.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Report {
+    pub(super) exit: Exit,
+    pub(super) leftovers: Vec<String>,
+}
+
+/// Acts as a keeper if this process was started as one. Call it first in `main`.
+pub(crate) fn keeper_main_if_asked() -> Option<ExitCode> {
+    let mut args = std::env::args_os().skip(1);
+    if args.next()? != FLAG {
+        return None;
+    }
+    let descriptor: RawFd = args.next()?.to_str()?.parse().ok().filter(|&number| number > 2)?;
+    let program = args.next()?;
+    // SAFETY: the parent left this descriptor open for us, and nothing here has opened a file yet.
+    let socket = unsafe { UnixStream::from_raw_fd(descriptor) };
+    let report = keep(&socket, &program, args).unwrap_or_else(|error| Report {
+        exit: Exit::NotStarted(why_not_started(Path::new(&program), &error)),
+        leftovers: Vec::new(),
+    });
+    // Nobody listens if `dev-agent` was killed.
+    let _ = serde_json::to_writer(io::BufWriter::new(&socket), &report);
+    Some(ExitCode::SUCCESS)
+}
+
+fn keep(
+    mut socket: &UnixStream,
+    program: &OsString,
+    args: impl Iterator<Item = OsString>,
+) -> io::Result<Report> {
+    fcntl(socket, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    let signals = Signals::catch()?;
+    os::adopt_orphans(true);
+    let mut tree = Tree::new(pid_of(&Command::new(program).args(args).process_group(0).spawn()?));
+
+    while tree.reap() && tree.status().is_none() && !signals.ending.load(Ordering::Relaxed) {
+        if signals.wait(Some(socket), Duration::MAX) {
+            let mut order = [0];
+            match socket.read_exact(&mut order) {
+                Ok(()) if order == [Order::Stop as u8] => tree.signal(Signal::SIGSTOP),
+                Ok(()) => tree.signal(Signal::SIGCONT),
+                Err(_) => break,
+            }
+        }
+    }
+
+    let outlived = tree.status().is_some() && signals.outlives(&mut tree, SETTLE);
+    let leftovers = if outlived { tree.names() } else { Vec::new() };
+    end(&mut tree, &signals);
+    Ok(Report { exit: tree.status().map_or(Exit::Cancelled, exit_of), leftovers })
+}
+
+fn end(tree: &mut Tree, signals: &Signals) {
+    if !tree.reap() {
+        return;
+    }
+    tree.signal(Signal::SIGTERM);
+    // A stopped process cannot act on TERM.
+    tree.signal(Signal::SIGCONT);
+    signals.outlives(tree, GRACE);
+    // One sweep is not enough: a process can fork between being listed and being killed.
+    let start = Instant::now();
+    while tree.reap() && start.elapsed() < KILL_LIMIT {
+        tree.signal(Signal::SIGKILL);
+        signals.wait(None, Duration::from_millis(1));
+    }
+}
+
+pub(super) fn exit_of(status: ExitStatus) -> Exit {
+    status.code().map_or_else(|| Exit::Signal(status.signal().unwrap_or_default()), Exit::Code)
+}
+
+fn why_not_started(program: &Path, error: &io::Error) -> String {
+    let name = program.display();
+    match error.kind() {
+        io::ErrorKind::NotFound if which::which(program).is_ok() => {
+            format!("the interpreter on the first line of `{name}` was not found")
+        }
+        io::ErrorKind::NotFound => format!("`{name}` was not found; install it, or check PATH"),
+        io::ErrorKind::PermissionDenied => format!("`{name}` is not executable; try `chmod +x`"),
+        _ => format!("`{name}`: {error}"),
+    }
+}
+
+/// Signals as something to poll.
+struct Signals {
+    wakeups: UnixStream,
+    ending: Arc<AtomicBool>,
+}
+
+impl Signals {
+    fn catch() -> io::Result<Self> {
+        let (wakeups, waker) = UnixStream::pair()?;
+        let ending = Arc::default();
+        for signal in [SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&ending))?;
+        }
+        for signal in [SIGHUP, SIGINT, SIGTERM, SIGCHLD] {
+            signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
+        }
+        Ok(Self { wakeups, ending })
+    }
+
+    /// Waits for a signal or for `socket`, and says whether the socket can be read.
+    fn wait(&self, socket: Option<&UnixStream>, limit: Duration) -> bool {
+        let sources = [Some(self.wakeups.as_fd()), socket.map(AsFd::as_fd)];
+        let [signalled, spoken] = readable(sources, limit);
+        if signalled {
+            let _ = (&self.wakeups).read(&mut [0; 256]);
+        }
+        spoken
+    }
+
+    /// Waits for the tree to empty, and says whether something is left after `limit`.
+    fn outlives(&self, tree: &mut Tree, limit: Duration) -> bool {
+        let start = Instant::now();
+        while tree.reap() {
+            let Some(left) = limit.checked_sub(start.elapsed()) else { return true };
+            self.wait(None, left);
+        }
+        false
+    }
+}

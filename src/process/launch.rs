@@ -1,0 +1,202 @@
+//! Running a program under a keeper, from `dev-agent`'s side.
+
+use std::io::{self, PipeReader, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::sys::signal::{Signal, kill};
+
+use super::children::{Listed, detach, pid_of, readable};
+use super::keeper::{self, GRACE, KILL_LIMIT, Report};
+use super::{Environment, clock, os};
+use crate::job::Job;
+use crate::protocol::Exit;
+use crate::text::StreamMasker;
+
+/// How soon a cancellation or a deadline is noticed. Output and exits are noticed at once.
+const TICK: Duration = Duration::from_millis(20);
+const CHUNK: usize = 64 * 1024;
+/// More than a pipe holds, so that only a writer that escaped the keeper is cut short.
+const LAST_READS: usize = 64;
+
+pub(crate) struct Launch<'a> {
+    pub(crate) argv: &'a [String],
+    pub(crate) dir: &'a Path,
+    pub(crate) environment: &'a Environment,
+    /// All of stdin, which is then closed.
+    pub(crate) input: &'a str,
+    /// Sends stderr down stdout's pipe, which keeps the two in order.
+    pub(crate) merge_streams: bool,
+    pub(crate) timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// A program has ended, and so has every descendant.
+pub(crate) struct Finished {
+    pub(crate) exit: Exit,
+    /// The names of those that outlived it.
+    pub(crate) leftovers: Vec<String>,
+}
+
+impl Launch<'_> {
+    /// Blocks until the whole tree is gone. `receive` gets the output with keys already masked.
+    pub(crate) fn run(&self, job: &Job, mut receive: impl FnMut(Stream, &[u8])) -> Finished {
+        let unstarted = |exit| Finished { exit, leftovers: Vec::new() };
+        if job.is_cancelled() {
+            return unstarted(Exit::Cancelled);
+        }
+        if !self.dir.is_dir() {
+            return unstarted(Exit::NotStarted(format!("{} is not a folder", self.dir.display())));
+        }
+        match self.start(job) {
+            Ok(mut running) => {
+                let cut_short = running.follow(self.timeout, job, &mut receive);
+                running.finish(cut_short, job, &mut receive)
+            }
+            Err(error) => unstarted(Exit::NotStarted(error.to_string())),
+        }
+    }
+
+    fn start(&self, job: &Job) -> io::Result<Running> {
+        let (socket, keepers_end) = UnixStream::pair()?;
+        let (stdout, stdout_end) = io::pipe()?;
+        let (stderr, stderr_end) = match self.merge_streams {
+            true => (None, stdout_end.try_clone()?),
+            false => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
+        };
+        let mut command = Command::new(os::own_program()?);
+        command.arg0("dev-agent").arg(keeper::FLAG).arg(keepers_end.as_raw_fd().to_string());
+        command.args(self.argv).current_dir(self.dir).env("PWD", self.dir);
+        command.stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() });
+        command.stdout(stdout_end).stderr(stderr_end);
+        self.environment.apply(&mut command);
+        detach(&mut command);
+        // After the fork, so that no other thread's child inherits the socket.
+        let inherit =
+            move || Ok(fcntl(&keepers_end, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?);
+        // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
+        unsafe { command.pre_exec(inherit) };
+
+        let mut keeper = Listed::spawn(&mut command, Some(socket.try_clone()?))?;
+        if let Some(mut stdin) = keeper.child.stdin.take() {
+            let input = self.input.to_owned();
+            // Never joined: the program need not read, and its death fails the write.
+            thread::spawn(move || stdin.write_all(input.as_bytes()));
+        }
+        let pipes = [(Stream::Stdout, Some(stdout)), (Stream::Stderr, stderr)]
+            .map(|(stream, reader)| Pipe { stream, reader, masker: job.masker().stream() });
+        Ok(Running { keeper, socket, pipes, buffer: vec![0; CHUNK] })
+    }
+}
+
+struct Running {
+    keeper: Listed,
+    socket: UnixStream,
+    pipes: [Pipe; 2],
+    buffer: Vec<u8>,
+}
+
+struct Pipe {
+    stream: Stream,
+    /// Absent once it has closed.
+    reader: Option<PipeReader>,
+    masker: StreamMasker,
+}
+
+impl Running {
+    /// Passes output on until the keeper speaks or dies. Says why, if we made it end.
+    fn follow(
+        &mut self,
+        timeout: Duration,
+        job: &Job,
+        receive: &mut impl FnMut(Stream, &[u8]),
+    ) -> Option<Exit> {
+        let began = clock();
+        let reason = loop {
+            if self.pump(TICK, receive).keeper_is_done {
+                return None;
+            } else if job.is_cancelled() {
+                break Exit::Cancelled;
+            } else if clock() - began >= timeout.saturating_add(job.extension()) {
+                break Exit::TimedOut;
+            }
+        };
+        let _ = self.socket.shutdown(Shutdown::Write);
+        // The command may have stopped its keeper.
+        let _ = kill(pid_of(&self.keeper.child), Signal::SIGCONT);
+        let patience = clock() + 2 * GRACE + KILL_LIMIT;
+        while !self.pump(TICK, receive).keeper_is_done {
+            if clock() > patience {
+                let _ = self.keeper.child.kill();
+            }
+        }
+        Some(reason)
+    }
+
+    fn finish(
+        mut self,
+        cut_short: Option<Exit>,
+        job: &Job,
+        receive: &mut impl FnMut(Stream, &[u8]),
+    ) -> Finished {
+        let report = serde_json::from_reader(io::BufReader::new(&self.socket));
+        let status = self.keeper.child.wait();
+        let Report { exit, leftovers } = report.unwrap_or_else(|_| Report {
+            // Whatever the command did, a keeper that gave no report proves no success.
+            exit: match status.map(keeper::exit_of) {
+                Ok(killed @ Exit::Signal(_)) => killed,
+                _ => Exit::NotStarted("its keeper failed".into()),
+            },
+            leftovers: self.keeper.kill_orphans(),
+        });
+        for _ in 0..LAST_READS {
+            if !self.pump(Duration::ZERO, receive).had_output {
+                break;
+            }
+        }
+        for Pipe { stream, masker, .. } in self.pipes {
+            masker.finish(|bytes| receive(stream, bytes));
+        }
+        let mask = |name: &String| job.masker().mask(name);
+        Finished {
+            exit: cut_short.unwrap_or(exit),
+            leftovers: leftovers.iter().map(mask).collect(),
+        }
+    }
+
+    /// Waits at most `limit`, and reads once from each pipe that has something.
+    fn pump(&mut self, limit: Duration, receive: &mut impl FnMut(Stream, &[u8])) -> Pumped {
+        let [stdout, stderr] =
+            self.pipes.each_ref().map(|pipe| Some(pipe.reader.as_ref()?.as_fd()));
+        let [ready @ .., keeper_is_done] =
+            readable([stdout, stderr, Some(self.socket.as_fd())], limit);
+        for (pipe, ready) in self.pipes.iter_mut().zip(ready) {
+            let Some(reader) = pipe.reader.as_mut().filter(|_| ready) else { continue };
+            match reader.read(&mut self.buffer) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Ok(0) | Err(_) => pipe.reader = None,
+                Ok(length) => {
+                    pipe.masker.push(&self.buffer[..length], |bytes| receive(pipe.stream, bytes));
+                }
+            }
+        }
+        Pumped { had_output: ready.contains(&true), keeper_is_done }
+    }
+}
+
+struct Pumped {
+    had_output: bool,
+    keeper_is_done: bool,
+}

@@ -1,0 +1,84 @@
+//! Sharing the terminal: Ctrl-Z with the clock that it stops, and a child in the foreground.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
+
+use super::Environment;
+use super::children::{Listed, while_stopped};
+
+/// The clock's zero, which each pause moves forward.
+fn origin() -> MutexGuard<'static, Instant> {
+    static ORIGIN: LazyLock<Mutex<Instant>> = LazyLock::new(|| Mutex::new(Instant::now()));
+    ORIGIN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Monotonic time that stands still during [`suspend`]. Only differences mean anything.
+pub(crate) fn clock() -> Duration {
+    origin().elapsed()
+}
+
+/// Stops every worker and check, the clock and this process, and returns after `fg`.
+///
+/// It returns at once where no shell could continue us, since the kernel then drops the signal.
+pub(crate) fn suspend() {
+    while_stopped(|| {
+        // Held throughout, so that no thread wakes to a clock that still counts the pause.
+        let mut origin = origin();
+        let stopped = Instant::now();
+        let _default = Disposition::default_for(Signal::SIGTSTP);
+        let _ = raise(Signal::SIGTSTP);
+        *origin += stopped.elapsed();
+    });
+}
+
+/// Runs a program that needs the person, such as their editor, on the real terminal.
+///
+/// The caller must have given the terminal back, and must not read from it meanwhile.
+pub(crate) fn foreground(
+    argv: &[impl AsRef<OsStr>],
+    dir: &Path,
+    environment: &Environment,
+) -> io::Result<ExitStatus> {
+    let (program, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    environment.apply(command.args(args).current_dir(dir));
+    let mut listed = Listed::spawn(&mut command, None)?;
+    // Ctrl-C and Ctrl-\ are now meant for the child, and Ctrl-Z for both of us.
+    let _ignored = [Signal::SIGINT, Signal::SIGQUIT].map(Disposition::ignoring);
+    let _default = Disposition::default_for(Signal::SIGTSTP);
+    listed.child.wait()
+}
+
+/// Sets our own handler for a signal aside until this is dropped.
+struct Disposition(Signal, Option<SigAction>);
+
+impl Disposition {
+    fn default_for(signal: Signal) -> Self {
+        Self::set(signal, SigHandler::SigDfl)
+    }
+
+    fn ignoring(signal: Signal) -> Self {
+        Self::set(signal, SigHandler::SigIgn)
+    }
+
+    fn set(signal: Signal, handler: SigHandler) -> Self {
+        let action = SigAction::new(handler, SaFlags::empty(), SigSet::empty());
+        // SAFETY: both callers pass a disposition that runs no code.
+        Self(signal, unsafe { sigaction(signal, &action) }.ok())
+    }
+}
+
+impl Drop for Disposition {
+    fn drop(&mut self) {
+        if let Some(previous) = &self.1 {
+            // SAFETY: this puts back exactly what was installed before.
+            let _ = unsafe { sigaction(self.0, previous) };
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The keeper's hold on a command and all that descends from it.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use nix::libc;
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::{Pid, getpgid};
+
+use super::os;
+
+/// How many different leftovers the record names.
+const MOST_NAMES: usize = 16;
+
+pub(super) struct Tree {
+    leader: Pid,
+    /// An empty group's id may be given to a stranger, so it is never signalled again.
+    group_lives: bool,
+    status: Option<ExitStatus>,
+}
+
+impl Tree {
+    /// `leader` is our only child, and leads its own process group.
+    pub(super) fn new(leader: Pid) -> Self {
+        Self { leader, group_lives: true, status: None }
+    }
+
+    /// How the command itself ended, once it is reaped.
+    pub(super) fn status(&self) -> Option<ExitStatus> {
+        self.status
+    }
+
+    /// Collects the dead, and says whether anything still lives.
+    pub(super) fn reap(&mut self) -> bool {
+        let has_children = loop {
+            let mut status = 0;
+            // SAFETY: `status` outlives the call. nix's wrapper loses a real-time signal's status.
+            match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
+                ..0 => break false,
+                0 => break true,
+                id if id == self.leader.as_raw() && self.status.is_none() => {
+                    self.status = Some(ExitStatus::from_raw(status));
+                }
+                _ => {}
+            }
+        };
+        self.group_lives = self.group_lives && killpg(self.leader, None).is_ok();
+        has_children || self.group_lives
+    }
+
+    /// Signals each process once: the group as a whole, and those that left it one by one.
+    pub(super) fn signal(&self, signal: Signal) {
+        // Listed first, since on macOS the death of a parent hides its children.
+        let mut strays = descendants();
+        if self.group_lives {
+            strays.retain(|&process| getpgid(Some(process)) != Ok(self.leader));
+            let _ = killpg(self.leader, signal);
+        }
+        for stray in strays {
+            let _ = kill(stray, signal);
+        }
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        names_of(&descendants())
+    }
+}
+
+pub(super) fn names_of(processes: &[Pid]) -> Vec<String> {
+    let mut names: Vec<_> = processes.iter().copied().filter_map(os::name_of).collect();
+    names.sort();
+    names.dedup();
+    names.truncate(MOST_NAMES);
+    names
+}
+
+fn descendants() -> Vec<Pid> {
+    let mut found = os::children_of(Pid::this());
+    let mut next = 0;
+    while let Some(&parent) = found.get(next) {
+        found.extend(os::children_of(parent));
+        next += 1;
+    }
+    found
+}
