@@ -3,7 +3,10 @@
 
 mod cli;
 mod config;
+mod decision;
 mod git;
+mod github;
+mod http;
 mod job;
 mod process;
 mod protocol;

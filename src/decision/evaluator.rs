@@ -1,0 +1,139 @@
+//! One evaluation: a deadline, at most one retry, and no failover.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::denial::Denial;
+use super::failure::{self, Invalid};
+use super::{Limits, reply, request};
+use crate::config::{Endpoint, Provider};
+use crate::http::{self, Client, Fault, Request};
+use crate::job::Job;
+use crate::protocol::{Evaluation, EvaluationFailure, FailureCode, Outcome, Query};
+use crate::text::Masker;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+/// A local server may have to load its model first.
+const LOCAL_DEADLINE: Duration = Duration::from_secs(60);
+const BACK_OFF: Duration = Duration::from_millis(500);
+const MAX_REPLY_BYTES: usize = 64 * 1024;
+
+#[derive(Debug)]
+pub(crate) struct Evaluator {
+    endpoint: Endpoint,
+    client: OnceLock<Result<Client, Fault>>,
+}
+
+/// A try that brought no answers.
+struct Miss {
+    failure: EvaluationFailure,
+    /// Absent where another try would end the same way.
+    retry_in: Option<Duration>,
+}
+
+impl Evaluator {
+    pub(crate) fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint, client: OnceLock::new() }
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        Limits::of(self.endpoint.provider)
+    }
+
+    /// Blocks until there is an evaluation, a failure, or a cancel.
+    pub(crate) fn evaluate(&self, query: &Query, job: &Job) -> Outcome {
+        http::until_cancelled(job, async {
+            let result = self.ask(query, job.masker()).await;
+            result.map_or_else(Outcome::NotEvaluated, Outcome::Evaluated)
+        })
+    }
+
+    /// Dropping the future cancels the request.
+    pub(crate) async fn ask(
+        &self,
+        query: &Query,
+        masker: &Masker,
+    ) -> Result<Evaluation, EvaluationFailure> {
+        let Endpoint { provider, model, .. } = &self.endpoint;
+        let body = request::encode(*provider, model, query, masker)?;
+        let allowed = if *provider == Provider::Local { LOCAL_DEADLINE } else { DEADLINE };
+        let start = Instant::now();
+        let deadline = start + allowed;
+        let reply = timeout_at(deadline, self.post_with_retry(&body, deadline)).await;
+        let reply = reply.unwrap_or_else(|_| {
+            let message = format!("did not answer within {} s; try again", allowed.as_secs());
+            Err(self.about_host(FailureCode::Timeout, message))
+        })?;
+        let reply = reply::decode(&self.endpoint, &query.questions, &reply)?;
+        Ok(Evaluation {
+            provider: provider.name().to_owned(),
+            requested_model: model.clone(),
+            served_model: reply.served_model.map(|served| masker.mask(&served)),
+            answers: reply.answers,
+            raw_answers: reply.raw_answers,
+            latency_ms: start.elapsed().as_millis() as u64,
+            usage: reply.usage,
+        })
+    }
+
+    async fn post_with_retry(
+        &self,
+        body: &str,
+        deadline: Instant,
+    ) -> Result<Vec<u8>, EvaluationFailure> {
+        match self.post(body).await {
+            Err(Miss { retry_in: Some(wait), .. }) if wait < deadline - Instant::now() => {
+                sleep(wait).await;
+                self.post(body).await
+            }
+            first => first,
+        }
+        .map_err(|miss| miss.failure)
+    }
+
+    async fn post(&self, body: &str) -> Result<Vec<u8>, Miss> {
+        let Endpoint { address, key, .. } = &self.endpoint;
+        let request = Request {
+            url: &address.url,
+            key: key.as_ref().map(|key| &key.value),
+            headers: &[("accept", "application/json"), ("content-type", "application/json")],
+            body: Some(body),
+            max_reply_bytes: MAX_REPLY_BYTES,
+        };
+        let client = self.client.get_or_init(|| Client::new(&address.url, address.loopback));
+        let client = client.as_ref().map_err(|fault| self.no_reply(*fault))?;
+        let response = client.send(&request).await.map_err(|fault| self.no_reply(fault))?;
+        if let Some(denial) = Denial::of(response.status, response.body.as_deref()) {
+            let wait = response.retry_after();
+            return Err(Miss {
+                failure: denial.explain(&self.endpoint, response.status, wait),
+                retry_in: denial.is_transient().then(|| wait.unwrap_or(BACK_OFF)),
+            });
+        }
+        let too_large = || Invalid::too_large(MAX_REPLY_BYTES).into();
+        response.body.ok_or_else(|| Miss { failure: too_large(), retry_in: None })
+    }
+
+    fn no_reply(&self, fault: Fault) -> Miss {
+        let (code, retry_in) = match fault.is_transient() {
+            true => (FailureCode::ServiceUnavailable, Some(BACK_OFF)),
+            false => (FailureCode::RequestFailed, None),
+        };
+        let failure = match fault {
+            Fault::Unreachable if self.endpoint.address.loopback => self.about_host(
+                code,
+                "could not be reached; start the server, or set ROUTER_BASE_URL to its address",
+            ),
+            _ => self.about_host(code, fault),
+        };
+        Miss { failure, retry_in }
+    }
+
+    fn about_host(&self, code: FailureCode, what: impl std::fmt::Display) -> EvaluationFailure {
+        let Endpoint { provider, address, .. } = &self.endpoint;
+        let origin = address.url.origin().ascii_serialization();
+        failure::transport(code, format!("{} at {origin} {what}.", provider.name()))
+    }
+}

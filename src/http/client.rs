@@ -1,0 +1,99 @@
+//! Sending one request. The caller holds the deadline.
+
+use std::error::Error;
+
+use reqwest::{Certificate, Url, redirect};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::Response;
+
+const USER_AGENT: &str = concat!("dev-agent/", env!("CARGO_PKG_VERSION"));
+
+#[derive(Clone, Debug)]
+pub(crate) struct Client(reqwest::Client);
+
+pub(crate) struct Request<'a> {
+    pub(crate) url: &'a Url,
+    pub(crate) key: Option<&'a SecretString>,
+    pub(crate) headers: &'a [(&'static str, &'static str)],
+    /// With a body it is a POST, and without one a GET.
+    pub(crate) body: Option<&'a str>,
+    pub(crate) max_reply_bytes: usize,
+}
+
+/// Why no reply came. Each completes the sentence "HOST …", in words that are all our own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("cannot be verified, since no CA certificates could be loaded; check SSL_CERT_FILE")]
+    NoRoots,
+    #[error("has a certificate that is not trusted; for a private CA, set SSL_CERT_FILE")]
+    Untrusted,
+    #[error("could not be reached; check the address, the network and any HTTPS_PROXY")]
+    Unreachable,
+    #[error("broke off its reply; try again")]
+    BrokenOff,
+}
+
+impl Fault {
+    pub(crate) fn is_transient(self) -> bool {
+        matches!(self, Self::Unreachable | Self::BrokenOff)
+    }
+
+    fn of(error: reqwest::Error) -> Self {
+        // The TLS library's error arrives wrapped in others, and only its text survives them.
+        let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+        match error.is_connect() {
+            true if causes.any(|cause| cause.to_string().contains("certificate")) => {
+                Self::Untrusted
+            }
+            true => Self::Unreachable,
+            false => Self::BrokenOff,
+        }
+    }
+}
+
+impl Client {
+    /// A client for the origin of `url`.
+    pub(crate) fn new(url: &Url, loopback: bool) -> Result<Self, Fault> {
+        let mut builder = reqwest::Client::builder()
+            .user_agent(USER_AGENT)
+            .redirect(redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            // An idle connection would outlive the runtime of the request that opened it.
+            .pool_max_idle_per_host(0);
+        if loopback {
+            builder = builder.no_proxy();
+        }
+        if url.scheme() == "http" {
+            // Loading the system's roots would be most of the request's cost.
+            builder = builder.tls_certs_only([]);
+        } else if cfg!(target_os = "macos") {
+            builder = builder.tls_certs_merge(named_roots().ok_or(Fault::NoRoots)?);
+        }
+        builder.build().map(Self).map_err(|_| Fault::NoRoots)
+    }
+
+    pub(crate) async fn send(&self, request: &Request<'_>) -> Result<Response, Fault> {
+        let url = request.url.clone();
+        let mut builder = match request.body {
+            Some(body) => self.0.post(url).body(body.to_owned()),
+            None => self.0.get(url),
+        };
+        for (name, value) in request.headers {
+            builder = builder.header(*name, *value);
+        }
+        if let Some(key) = request.key {
+            builder = builder.bearer_auth(key.expose_secret());
+        }
+        let reply = builder.send().await.map_err(Fault::of)?;
+        Response::read(reply, request.max_reply_bytes).await.map_err(Fault::of)
+    }
+}
+
+/// The roots in `SSL_CERT_FILE`. The verifier reads it by itself on Linux, but not on macOS.
+fn named_roots() -> Option<Vec<Certificate>> {
+    match std::env::var_os("SSL_CERT_FILE") {
+        Some(path) => Certificate::from_pem_bundle(&std::fs::read(path).ok()?).ok(),
+        None => Some(Vec::new()),
+    }
+}

@@ -1,0 +1,9 @@
+//! Bounded requests: no redirect is followed, no body is unlimited, and no wait outlasts a cancel.
+
+mod blocking;
+mod client;
+mod response;
+
+pub(crate) use blocking::until_cancelled;
+pub(crate) use client::{Client, Fault, Request};
+pub(crate) use response::Response;

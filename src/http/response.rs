@@ -1,0 +1,69 @@
+//! A reply, read up to a limit.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use reqwest::header::HeaderMap;
+
+/// It holds the server's text, which is never shown, so it has no `Debug`.
+pub(crate) struct Response {
+    pub(crate) status: u16,
+    headers: HeaderMap,
+    /// Absent if it was over the limit.
+    pub(crate) body: Option<Vec<u8>>,
+}
+
+impl Response {
+    pub(super) async fn read(mut reply: reqwest::Response, limit: usize) -> reqwest::Result<Self> {
+        let (status, headers) = (reply.status().as_u16(), reply.headers().clone());
+        let mut body = Vec::new();
+        while let Some(chunk) = reply.chunk().await? {
+            if body.len() + chunk.len() > limit {
+                return Ok(Self { status, headers, body: None });
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Self { status, headers, body: Some(body) })
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// How long the server asks to be left alone.
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
+        let until_date = |text: &str| {
+            let date = DateTimeParser::new().parse_timestamp(text).ok()?;
+            Some(date.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO))
+        };
+        let precise = self.header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
+        let coarse = self.header("retry-after");
+        precise.or_else(|| seconds(coarse?)).or_else(|| until_date(coarse?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wait(headers: &[(&'static str, &str)]) -> Option<Duration> {
+        let parse = |(name, value): &(&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
+        Response { status: 429, headers: headers.iter().map(parse).collect(), body: None }
+            .retry_after()
+    }
+
+    #[test]
+    fn a_wait_comes_as_milliseconds_seconds_or_a_date() {
+        let both = [("retry-after", "3"), ("retry-after-ms", "250")];
+        assert_eq!(wait(&both), Some(Duration::from_millis(250)));
+        assert_eq!(wait(&both[..1]), Some(Duration::from_secs(3)));
+        assert_eq!(wait(&[("retry-after", "Sat, 01 Jan 2000 00:00:00 GMT")]), Some(Duration::ZERO));
+        let far = wait(&[("retry-after", "Sat, 01 Jan 2400 00:00:00 GMT")]);
+        assert!(far.unwrap() > Duration::from_secs(3600));
+        for nonsense in ["-1", "NaN", "1e400", "soon", ""] {
+            assert_eq!(wait(&[("retry-after", nonsense)]), None, "{nonsense}");
+        }
+    }
+}
