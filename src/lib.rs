@@ -13,5 +13,6 @@ mod protocol;
 mod text;
 mod ui;
 mod view;
+mod worker;
 
 pub use cli::main;

@@ -50,22 +50,30 @@ pub(crate) struct Finished {
     pub(crate) leftovers: Vec<String>,
 }
 
+impl Finished {
+    pub(crate) fn unstarted(exit: Exit) -> Self {
+        Self { exit, leftovers: Vec::new() }
+    }
+}
+
 impl Launch<'_> {
     /// Blocks until the whole tree is gone. `receive` gets the output with keys already masked.
     pub(crate) fn run(&self, job: &Job, mut receive: impl FnMut(Stream, &[u8])) -> Finished {
-        let unstarted = |exit| Finished { exit, leftovers: Vec::new() };
         if job.is_cancelled() {
-            return unstarted(Exit::Cancelled);
+            return Finished::unstarted(Exit::Cancelled);
         }
         if !self.dir.is_dir() {
-            return unstarted(Exit::NotStarted(format!("{} is not a folder", self.dir.display())));
+            return Finished::unstarted(Exit::NotStarted(format!(
+                "{} is not a folder",
+                self.dir.display()
+            )));
         }
         match self.start(job) {
             Ok(mut running) => {
                 let cut_short = running.follow(self.timeout, job, &mut receive);
                 running.finish(cut_short, job, &mut receive)
             }
-            Err(error) => unstarted(Exit::NotStarted(error.to_string())),
+            Err(error) => Finished::unstarted(Exit::NotStarted(error.to_string())),
         }
     }
 

@@ -1,0 +1,165 @@
+//! Turning a worker's output, as it arrives, into activity and an account of the call.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::adapter::{Fact, adapter};
+use crate::job::{Job, Live};
+use crate::process::{Lines, Stream, Transcript, plain_text};
+use crate::protocol::{Engine, FaultKind, Usage};
+use crate::text::{first_line, head_and_tail, redact_json};
+
+/// An event may hold a whole file. One that is longer still is skipped, and stays in the log.
+const MAX_EVENT_BYTES: usize = 8 * 1024 * 1024;
+const MAX_REPLY_BYTES: usize = 256 * 1024;
+const MAX_STDERR_BYTES: usize = 16 * 1024;
+const MAX_WARNINGS: usize = 16;
+const MAX_LINE: usize = 300;
+
+/// All that the output said.
+#[derive(Default)]
+pub(super) struct Account {
+    /// The stream's last word on how the call ended.
+    pub(super) ending: Option<Ending>,
+    pub(super) used_tools: bool,
+    pub(super) reply: String,
+    pub(super) structured: Option<Value>,
+    pub(super) session: Option<String>,
+    pub(super) usage: Usage,
+    pub(super) warnings: Vec<String>,
+    pub(super) loopback_denied: bool,
+    pub(super) stderr: String,
+    /// What it printed outside its stream, on either pipe.
+    pub(super) remarks: String,
+    /// The last thing that the CLI said for itself in the stream.
+    pub(super) status: String,
+}
+
+pub(super) enum Ending {
+    Succeeded,
+    Failed(Option<FaultKind>, String),
+}
+
+pub(super) struct Listener<'a> {
+    lines: Lines,
+    /// A custom engine's stdout.
+    reply: Transcript,
+    stderr: Vec<u8>,
+    notes: Notes<'a>,
+}
+
+struct Notes<'a> {
+    read: Option<fn(&Value) -> Vec<Fact>>,
+    /// The folder and a slash, which activity leaves out of paths.
+    prefix: String,
+    job: &'a Job,
+    remarks: Transcript,
+    account: Account,
+}
+
+impl<'a> Listener<'a> {
+    pub(super) fn new(engine: &Engine, dir: &Path, job: &'a Job) -> Self {
+        let notes = Notes {
+            read: adapter(engine).map(|adapter| adapter.read),
+            prefix: dir.join("").display().to_string(),
+            job,
+            remarks: Transcript::default(),
+            account: Account::default(),
+        };
+        let lines = Lines::up_to(MAX_EVENT_BYTES);
+        Self { lines, reply: Transcript::default(), stderr: Vec::new(), notes }
+    }
+
+    pub(super) fn hear(&mut self, stream: Stream, bytes: &[u8]) {
+        if self.notes.read.is_none() {
+            self.notes.job.emit(Live::Output(bytes));
+        }
+        match (stream, self.notes.read) {
+            (Stream::Stdout, Some(_)) => self.lines.push(bytes, |line| self.notes.line(line)),
+            (Stream::Stdout, None) => self.reply.push(bytes),
+            (Stream::Stderr, _) => {
+                // Twice the limit, so that the cut falls after colour is gone and keys are masked.
+                let room = 2 * MAX_STDERR_BYTES - self.stderr.len();
+                self.stderr.extend_from_slice(&bytes[..bytes.len().min(room)]);
+                self.notes.remarks.push(bytes);
+            }
+        }
+    }
+
+    pub(super) fn finish(self) -> Account {
+        let Self { lines, mut reply, stderr, mut notes } = self;
+        if lines.finish(|line| notes.line(line)) > 0 {
+            let mebibytes = MAX_EVENT_BYTES >> 20;
+            notes.note(Fact::Warning(format!("A line of over {mebibytes} MiB was not read.")));
+        }
+        let (masker, mut account) = (notes.job.masker(), notes.account);
+        if notes.read.is_none() {
+            account.reply = reply.excerpt(MAX_REPLY_BYTES, masker).trim().to_owned();
+            account.ending = Some(Ending::Succeeded);
+        }
+        account.stderr = plain_text(&stderr, masker);
+        account.stderr.truncate(account.stderr.floor_char_boundary(MAX_STDERR_BYTES));
+        account.remarks = notes.remarks.excerpt(MAX_STDERR_BYTES, masker);
+        account
+    }
+}
+
+impl Notes<'_> {
+    fn line(&mut self, line: &[u8]) {
+        let text = String::from_utf8_lossy(line);
+        self.account.loopback_denied |=
+            text.contains("listen EPERM") || text.contains("listen EACCES");
+        match (serde_json::from_str(&text), self.read) {
+            (Ok(mut event @ Value::Object(_)), Some(read)) => {
+                // A JSON escape inside a key hid it from the first masking.
+                redact_json(&mut event, &|text| self.job.masker().mask(text));
+                read(&event).into_iter().for_each(|fact| self.note(fact));
+            }
+            _ => [line, b"\n"].iter().for_each(|bytes| self.remarks.push(bytes)),
+        }
+    }
+
+    fn note(&mut self, fact: Fact) {
+        let (account, job) = (&mut self.account, self.job);
+        let line = |text: &str| first_line(&text.replace(&self.prefix, ""), MAX_LINE);
+        let show = |text: &str| job.emit(Live::Activity(&line(text)));
+        match fact {
+            // It will be an argument, so it must not pass for a flag.
+            Fact::Session(id) if id.starts_with(char::is_alphanumeric) && id.len() <= MAX_LINE => {
+                account.session = Some(id);
+            }
+            Fact::Session(_) => {}
+            Fact::Did { verb, object } => {
+                account.used_tools = true;
+                show(&format!("{verb} {object}"));
+            }
+            Fact::Said(words) if words.trim().is_empty() || words == account.reply => {}
+            Fact::Said(words) => {
+                show(&words);
+                account.reply = head_and_tail(&words, MAX_REPLY_BYTES);
+            }
+            Fact::Status(words) => {
+                show(&words);
+                account.status = line(&words);
+            }
+            Fact::Warning(words) => {
+                let warning = line(&words);
+                if account.warnings.len() < MAX_WARNINGS && !account.warnings.contains(&warning) {
+                    account.warnings.push(warning);
+                }
+            }
+            Fact::Structured(value) => account.structured = Some(value),
+            Fact::Used(usage) => {
+                account.usage += usage;
+                job.emit(Live::Usage(account.usage));
+            }
+            Fact::UsedInAll(usage) => {
+                account.usage = usage;
+                job.emit(Live::Usage(usage));
+            }
+            Fact::Succeeded => account.ending = Some(Ending::Succeeded),
+            Fact::Failed(kind, words) => account.ending = Some(Ending::Failed(kind, words)),
+        }
+    }
+}
