@@ -1,0 +1,110 @@
+//! The real agent CLIs, each talking to its own scripted model on loopback.
+//!
+//! `DEV_AGENT_TEST_CLIS` names the folder that holds them. A turn is one worker call; its keys are
+//! described at the top of `tests/tools/scripted_model.py`.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::{env, fs};
+
+use serde_json::{Value, json};
+
+use super::{Sandbox, json_lines};
+
+/// The name under which OpenCode knows its scripted model, which is also its default.
+pub const OPENCODE_MODEL: &str = "scripted/m";
+
+/// Stops its server when dropped.
+pub struct ScriptedModel {
+    server: Child,
+    log: PathBuf,
+    pub url: String,
+}
+
+impl ScriptedModel {
+    fn start(sandbox: &Sandbox, cli: &str, turns: Value) -> Self {
+        let clis = env::var_os("DEV_AGENT_TEST_CLIS")
+            .expect("set DEV_AGENT_TEST_CLIS to the folder that holds codex, claude and opencode");
+        for (name, folders) in [(cli, Some(clis)), ("node", env::var_os("PATH"))] {
+            let link = sandbox.root.join("bin").join(name);
+            let _ = fs::remove_file(&link);
+            symlink(which::which_in(name, folders, ".").expect(name), link).unwrap();
+        }
+        let script = sandbox.root.join(format!("{cli}-script.json"));
+        let log = sandbox.root.join(format!("{cli}-requests.jsonl"));
+        fs::write(&script, json!({ "turns": turns }).to_string()).unwrap();
+        fs::write(&log, "").unwrap();
+        let mut server = Command::new("python3")
+            .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tools/scripted_model.py"))
+            .args([&script, Path::new("--log"), &log])
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("python3");
+        let url = BufReader::new(server.stdout.take().unwrap()).lines().next();
+        Self { server, log, url: url.expect("the server's address").unwrap() }
+    }
+
+    /// Each request so far: `model`, `turn`, `step`, `prompt`, `tools`, `result` and `reply`.
+    pub fn requests(&self) -> Vec<Value> {
+        json_lines(&self.log)
+    }
+
+    /// The prompt of a turn, counted from 0.
+    pub fn prompt(&self, turn: usize) -> String {
+        let request = self.requests().into_iter().find(|request| request["turn"] == turn);
+        request.expect("a request in that turn")["prompt"].as_str().unwrap().to_owned()
+    }
+}
+
+impl Drop for ScriptedModel {
+    fn drop(&mut self) {
+        let _ = self.server.kill();
+        let _ = self.server.wait();
+    }
+}
+
+impl Sandbox {
+    /// Adds a `[workers.codex]` table to `config.toml`, so call `user_config` before this.
+    pub fn real_codex(&mut self, turns: Value) -> ScriptedModel {
+        let model = ScriptedModel::start(self, "codex", turns);
+        let provider = format!(
+            "model_providers.scripted={{name='scripted',base_url='{}/v1',env_key='CODEX_API_KEY',\
+             request_max_retries=0,stream_max_retries=0}}",
+            model.url
+        );
+        let args = json!(["-c", "model_provider='scripted'", "-c", provider]);
+        let config = fs::read_to_string(self.root.join("home/.config/dev-agent/config.toml"));
+        let config = config.unwrap_or_default();
+        self.user_config(&format!("{config}\n[workers.codex]\nargs = {args}\n"));
+        self.set("CODEX_API_KEY", "scripted-codex-key");
+        model
+    }
+
+    pub fn real_claude(&mut self, turns: Value) -> ScriptedModel {
+        let model = ScriptedModel::start(self, "claude", turns);
+        self.set("ANTHROPIC_BASE_URL", &model.url);
+        self.set("ANTHROPIC_API_KEY", "scripted-claude-key");
+        self.set("CLAUDE_CODE_MAX_RETRIES", "0");
+        self.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        self.set("DISABLE_TELEMETRY", "1");
+        model
+    }
+
+    /// Its user's own configuration allows every tool, which ours must override.
+    pub fn real_opencode(&mut self, turns: Value) -> ScriptedModel {
+        let model = ScriptedModel::start(self, "opencode", turns);
+        let options = json!({ "apiKey": "scripted", "baseURL": format!("{}/v1", model.url) });
+        let provider = json!({ "npm": "@ai-sdk/openai-compatible", "models": { "m": {} }, "options": options });
+        let config = json!({
+            "model": OPENCODE_MODEL,
+            "provider": { "scripted": provider },
+            "permission": { "*": "allow", "bash": "allow", "edit": "allow" },
+        });
+        self.set("OPENCODE_CONFIG_CONTENT", config.to_string());
+        self.set("OPENCODE_DISABLE_MODELS_FETCH", "1");
+        self.set("OPENCODE_DISABLE_LSP_DOWNLOAD", "1");
+        model
+    }
+}
