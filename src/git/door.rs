@@ -77,6 +77,11 @@ impl Git {
         Self { dir: dir.to_owned(), environment, settings: SETTINGS.into() }
     }
 
+    /// The same git in another repository.
+    pub(super) fn elsewhere(&self, dir: &Path) -> Self {
+        Self::new(dir, self.environment.clone())
+    }
+
     pub(super) fn with_variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.environment = self.environment.with(name, value);
         self

@@ -3,12 +3,27 @@
 use std::fmt;
 
 use super::{ChangeKind, FileChange};
+use crate::text::is_secret_path;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Diff {
     pub(crate) files: Vec<FileDiff>,
     /// Whether the limit on diffs cut it short.
     pub(crate) truncated: bool,
+}
+
+impl Diff {
+    /// For a model: the files at secret paths are still named, but their lines are gone.
+    pub(crate) fn without_secrets(mut self) -> Self {
+        for FileDiff { change, hunks, .. } in &mut self.files {
+            let was_secret =
+                matches!(&change.kind, ChangeKind::Renamed { from } if is_secret_path(from));
+            if was_secret || is_secret_path(&change.path) {
+                hunks.clear();
+            }
+        }
+        self
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

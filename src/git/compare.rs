@@ -1,0 +1,144 @@
+//! What differs between two snapshots, and what one of them holds.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+
+use super::manifest::Entry;
+use super::name::{Name, fields};
+use super::repository::Repository;
+use super::{Bounded, GitError, Snapshots, globs, patch};
+use crate::protocol::{Cause, Changes, Diff, FileDiff, Snapshot, Span, TreeId};
+use crate::text::Masker;
+
+/// The most of a diff that is read. Files past it are still listed, with their line counts.
+const DIFF_LIMIT: usize = 8 << 20;
+/// The largest file that [`Snapshots::file`] returns.
+const TEXT_LIMIT: usize = 8 << 20;
+
+const DIFF_TREE: [&str; 5] =
+    ["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+const RENAMES: [&str; 2] = ["--find-renames", "-l1000"];
+
+impl Snapshots {
+    pub(crate) fn changes(&self, span: &Span) -> Result<Changes> {
+        let files = self.summaries(span)?;
+        let changes = || files.iter().map(|file| &file.change);
+        Ok(Changes {
+            files: changes().take(Changes::LISTED).cloned().collect(),
+            total_files: files.len(),
+            added: changes().map(|change| change.added).sum(),
+            removed: changes().map(|change| change.removed).sum(),
+        })
+    }
+
+    /// All of it, secret paths included. See [`Diff::without_secrets`].
+    pub(crate) fn diff(&self, span: &Span, masker: &Masker) -> Result<Diff> {
+        let mut files = self.summaries(span)?;
+        if files.is_empty() {
+            return Ok(Diff::default());
+        }
+        let options = [&RENAMES[..], &["--patch"]].concat();
+        let (from, to) = (&span.from.tree, &span.to.tree);
+        let patch = self.diff_tree(&options, from, to, DIFF_LIMIT)?;
+        // Only whole lines are kept, since half a key would not be masked.
+        let whole = patch.bytes.iter().rposition(|&byte| byte == b'\n').unwrap_or(0);
+        patch::fill_in_hunks(&mut files, &masker.decode(&patch.bytes[..whole]));
+        Ok(Diff { files, truncated: patch.truncated })
+    }
+
+    /// Every changed path that matches, both ends of a rename included.
+    pub(crate) fn changed_matching(&self, span: &Span, patterns: &[String]) -> Result<Vec<String>> {
+        if patterns.is_empty() || !span.moved() {
+            return Ok(Vec::new());
+        }
+        let globs = globs(patterns)?;
+        let names = self.changed(&span.from.tree, &span.to.tree)?;
+        let paths = names.iter().map(|name| name.seen_from(&self.repository.prefix));
+        Ok(paths.filter(|path| globs.is_match(path)).collect())
+    }
+
+    /// The paths at which the working tree, or else the commit `revision`, differs from `snapshot`.
+    pub(crate) fn differences(
+        &self,
+        snapshot: &Snapshot,
+        revision: Option<&str>,
+    ) -> Result<Vec<String>> {
+        let other = match revision {
+            None => self.take(Some(snapshot), Cause::Outside)?.snapshot.tree,
+            Some(revision) => self.tree_of(revision)?,
+        };
+        let mut names = self.changed(&snapshot.tree, &other)?;
+        if !names.is_empty() {
+            // A file that became a by-product late is in the tree, but nobody need commit it.
+            let manifest = self.store.load(snapshot.serial)?;
+            let is_by_product =
+                |name: &Name| manifest.entries.get(name).is_some_and(Entry::is_by_product);
+            let left_out = self.diff_tree(
+                &["-z", "--name-only", "--diff-filter=D"],
+                &snapshot.tree,
+                &other,
+                usize::MAX,
+            )?;
+            let left_out: HashSet<Name> =
+                fields(&left_out.bytes).map(Name::new).filter(is_by_product).collect();
+            names.retain(|name| !left_out.contains(name));
+        }
+        Ok(names.iter().map(|name| name.seen_from(&self.repository.prefix)).collect())
+    }
+
+    /// A file in git's form. There is none if it is absent, no file, or over [`TEXT_LIMIT`].
+    pub(crate) fn file(&self, snapshot: &Snapshot, path: &str) -> Result<Option<Vec<u8>>> {
+        // Git resolves `..` in a path that starts with `./`, and refuses one that leads outside.
+        let object = format!("{}:./{}", snapshot.tree, self.repository.prefix.join(path).display());
+        match self.repository.git.read(&["cat-file", "blob", &object], TEXT_LIMIT) {
+            Ok(file) => Ok((!file.truncated).then_some(file.bytes)),
+            Err(GitError::Failed { code: Some(128), .. }) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn tree_of(&self, revision: &str) -> Result<TreeId> {
+        let tree = format!("{revision}^{{tree}}");
+        let id = self.repository.git.line(&[
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--end-of-options",
+            &tree,
+        ]);
+        let unknown =
+            || format!("git knows no commit `{revision}` in {}", self.repository.top.display());
+        Ok(TreeId(id.ok().with_context(unknown)?))
+    }
+
+    pub(super) fn changed(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Name>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let names = self.diff_tree(&["-z", "--name-only"], from, to, usize::MAX)?;
+        Ok(fields(&names.bytes).map(Name::new).collect())
+    }
+
+    fn summaries(&self, span: &Span) -> Result<Vec<FileDiff>> {
+        if !span.moved() {
+            return Ok(Vec::new());
+        }
+        let options = [&RENAMES[..], &["-z", "--raw", "--numstat"]].concat();
+        let output = self.diff_tree(&options, &span.from.tree, &span.to.tree, usize::MAX)?;
+        patch::summaries(&output.bytes, &self.repository.prefix)
+            .context("git described a change in a form that dev-agent does not know")
+    }
+
+    /// Attributes are off, so that a worker cannot hide its change by calling the file binary.
+    fn diff_tree(
+        &self,
+        options: &[&str],
+        from: &TreeId,
+        to: &TreeId,
+        limit: usize,
+    ) -> Result<Bounded> {
+        let git = Repository::without_attributes(&self.repository.git, &from.0);
+        Ok(git.read(&[&DIFF_TREE, options, &[&from.0, &to.0]].concat(), limit)?)
+    }
+}

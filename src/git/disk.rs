@@ -1,0 +1,93 @@
+//! Reading and writing the working tree's files as they are, never through a link.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
+use std::path::Path;
+
+use nix::fcntl::OFlag;
+
+use super::manifest::{Mode, Stamp};
+use super::name::Name;
+
+/// Looks up many paths, and each of their folders only once.
+pub(super) struct Stamper<'a> {
+    top: &'a Path,
+    is_folder: HashMap<&'a [u8], bool>,
+}
+
+impl<'a> Stamper<'a> {
+    pub(super) fn new(top: &'a Path) -> Self {
+        Self { top, is_folder: HashMap::new() }
+    }
+
+    /// What lies beyond a linked folder is not there, as git sees it.
+    pub(super) fn stamp(&mut self, name: &'a Name) -> io::Result<Option<Stamp>> {
+        if !self.are_folders(name.folders())? {
+            return Ok(None);
+        }
+        stamp(&self.top.join(name.path()))
+    }
+
+    fn are_folders(&mut self, mut folders: impl Iterator<Item = &'a [u8]>) -> io::Result<bool> {
+        let Some(folder) = folders.next() else { return Ok(true) };
+        if let Some(&known) = self.is_folder.get(folder) {
+            return Ok(known);
+        }
+        let is_folder = self.are_folders(folders)?
+            && stamp(&self.top.join(OsStr::from_bytes(folder)))?
+                .is_some_and(|stamp| stamp.mode.is_folder());
+        self.is_folder.insert(folder, is_folder);
+        Ok(is_folder)
+    }
+}
+
+fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
+    match fs::symlink_metadata(path) {
+        Ok(metadata) => Ok(Some(Stamp::of(&metadata))),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// A file's bytes or a link's target. It stops just past the stamp's size, should the file grow.
+pub(super) fn read(path: &Path, stamp: &Stamp) -> io::Result<Vec<u8>> {
+    if stamp.mode.is_link() {
+        return Ok(fs::read_link(path)?.into_os_string().into_vec());
+    }
+    // It may have become a link or a pipe since it was stamped.
+    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
+    let file = File::options().read(true).custom_flags(flags.bits()).open(path)?;
+    let mut bytes = Vec::with_capacity(usize::try_from(stamp.size).unwrap_or(0));
+    file.take(stamp.size + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Puts a file or a link at `name` in one step. Only an empty folder gives way to it.
+pub(super) fn write(top: &Path, name: &Name, mode: Mode, bytes: &[u8]) -> io::Result<()> {
+    let mut folder = top.to_owned();
+    for part in name.path().parent().into_iter().flatten() {
+        folder.push(part);
+        if !stamp(&folder)?.is_some_and(|stamp| stamp.mode.is_folder()) {
+            fs::create_dir(&folder)?;
+        }
+    }
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".dev-agent-");
+    let unfinished = if mode.is_link() {
+        builder.make_in(&folder, |path| symlink(OsStr::from_bytes(bytes), path))?.into_temp_path()
+    } else {
+        let mut file = builder.tempfile_in(&folder)?;
+        file.write_all(bytes)?;
+        file.as_file().set_permissions(Permissions::from_mode(mode.permissions()))?;
+        file.into_temp_path()
+    };
+    let path = top.join(name.path());
+    if stamp(&path)?.is_some_and(|stamp| stamp.mode.is_folder()) {
+        fs::remove_dir(&path)?;
+    }
+    Ok(unfinished.persist(path)?)
+}

@@ -1,0 +1,107 @@
+//! A copy of a snapshot that a check can run in.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::manifest::Content;
+use super::name::joined;
+use super::repository::Repository;
+use super::tree::Index;
+use super::{Snapshots, disk};
+use crate::protocol::Snapshot;
+
+/// Fetched, not built, so a build in the copy has no reason to write to them.
+const DEPENDENCIES: [&str; 4] = [".venv", "venv", "vendor", "bower_components"];
+const NODE_MODULES: &str = "node_modules";
+/// Where bundlers and test runners keep their output inside `node_modules`.
+const NODE_CACHES: [&str; 5] = [".cache", ".vite", ".vite-temp", ".vitest", ".tmp"];
+
+impl Snapshots {
+    /// Writes the whole repository as it was into the empty or absent `destination`, links in the
+    /// dependencies that are installed now, and gives the copy of the folder that the run works in.
+    pub(crate) fn export(&self, snapshot: &Snapshot, destination: &Path) -> Result<PathBuf> {
+        let failed = || format!("the tree could not be copied to {}", destination.display());
+        self.copy_out(snapshot, destination).with_context(failed)
+    }
+
+    fn copy_out(&self, snapshot: &Snapshot, destination: &Path) -> Result<PathBuf> {
+        let Self { repository, store, .. } = self;
+        fs::create_dir_all(destination.join(&repository.prefix))?;
+        let destination = destination.canonicalize()?;
+        let manifest = store.load(snapshot.serial)?;
+        let mut in_git = Vec::new();
+        for (name, entry) in &manifest.entries {
+            let (live, copy) = (repository.top.join(name.path()), destination.join(name.path()));
+            match &entry.content {
+                Content::Blob(_) => in_git.push(name),
+                Content::Copy(place) => {
+                    disk::write(&destination, name, entry.stamp.mode, &store.read(*place)?)?;
+                }
+                // No snapshot holds these, so the ones that are there now have to do.
+                Content::Repository { .. } | Content::TooLarge => {
+                    fs::create_dir_all(copy.parent().unwrap_or(&destination))?;
+                    if live.is_dir() {
+                        symlink(live, copy)?;
+                    } else if live.is_file() {
+                        fs::copy(live, copy)?;
+                    }
+                }
+                Content::ByProduct | Content::Unreadable => {}
+            }
+        }
+        if !in_git.is_empty() {
+            let index = Index::of(Some(&snapshot.tree), repository, &store.folder)?;
+            let prefix = [b"--prefix=", destination.as_os_str().as_bytes(), b"/"].concat();
+            let args = [&b"checkout-index"[..], &prefix, b"-z", b"--stdin"].map(OsStr::from_bytes);
+            in_git.sort();
+            Repository::without_attributes(&index.git, &snapshot.tree.0)
+                .feed(&args, joined(in_git))?;
+        }
+        for folder in manifest.folders().into_iter().chain([&b""[..]]).map(OsStr::from_bytes) {
+            link_dependencies(&repository.top.join(folder), &destination.join(folder))?;
+        }
+        Ok(destination.join(&repository.prefix).components().collect())
+    }
+}
+
+fn link_dependencies(live: &Path, copy: &Path) -> io::Result<()> {
+    let is_lacking = |name: &&str| {
+        live.join(name).is_dir() && copy.is_dir() && copy.join(name).symlink_metadata().is_err()
+    };
+    for name in DEPENDENCIES.into_iter().filter(is_lacking) {
+        symlink(live.join(name), copy.join(name))?;
+    }
+    if is_lacking(&NODE_MODULES) {
+        link_packages(&live.join(NODE_MODULES), &copy.join(NODE_MODULES))?;
+    }
+    Ok(())
+}
+
+/// Links each package on its own. A workspace's packages are relative links, which are made anew so
+/// that they lead into the copy and not back to the working tree.
+fn link_packages(live: &Path, copy: &Path) -> io::Result<()> {
+    fs::create_dir(copy)?;
+    for entry in fs::read_dir(live)? {
+        let entry = entry?;
+        let (name, kind) = (entry.file_name(), entry.file_type()?);
+        let (live, copy) = (entry.path(), copy.join(&name));
+        if NODE_CACHES.iter().any(|cache| name == *cache) {
+            continue;
+        } else if kind.is_symlink() {
+            symlink(fs::read_link(live)?, copy)?;
+        } else if kind.is_file() {
+            fs::copy(live, copy)?;
+        } else if name.as_bytes().starts_with(b"@") || name == ".bin" {
+            link_packages(&live, &copy)?;
+        } else {
+            symlink(live, copy)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! One look at the working tree: the paths that `git add -A` would consider, each with its stamp.
+
+use std::collections::{BTreeSet, HashSet};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::thread::{self, ScopedJoinHandle};
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::disk::Stamper;
+use super::manifest::Stamp;
+use super::name::{Name, fields};
+use super::repository::{Head, Repository};
+
+/// Fewer paths than this are not worth a thread.
+const PATHS_A_THREAD: usize = 2000;
+
+pub(super) struct Listing {
+    pub(super) began: SystemTime,
+    pub(super) paths: Vec<Listed>,
+    pub(super) unseen: BTreeSet<Name>,
+    pub(super) head: Head,
+}
+
+pub(super) struct Listed {
+    pub(super) name: Name,
+    pub(super) tracked: bool,
+    /// The user's index entry. Only a run's first look asks for it.
+    pub(super) staged: Option<Staged>,
+    pub(super) sight: Sight,
+    is_outside_the_sparse_checkout: bool,
+}
+
+pub(super) struct Staged {
+    pub(super) mode: String,
+    pub(super) id: String,
+    /// Git vouches that the file is what is staged.
+    pub(super) clean: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sight {
+    File(Stamp),
+    Repository(Stamp),
+    /// A folder that is no repository, such as a submodule that is not checked out.
+    Folder,
+    /// Outside a sparse checkout, or in a folder that we may not enter. The tree keeps what it has.
+    Hidden,
+    Gone,
+}
+
+impl Listing {
+    /// `own` are our files and folders, from the top.
+    pub(super) fn take(repository: &Repository, own: &[PathBuf], first: bool) -> Result<Self> {
+        let began = SystemTime::now();
+        thread::scope(|scope| {
+            let head = scope.spawn(|| repository.head());
+            let ignored = scope.spawn(|| ignored(repository));
+            let mut paths = list(repository, first)?;
+            paths.retain(|path| path.tracked || !is_ours(path.name.path(), own));
+            look_at_all(&repository.top, &mut paths);
+            let mut unseen = finished(ignored)?;
+            unseen.retain(|name| !is_ours(name.path(), own));
+            let hidden = paths.iter().filter(|path| path.sight == Sight::Hidden);
+            unseen.extend(hidden.map(|path| path.name.clone()));
+            Ok(Self { began, paths, unseen, head: finished(head)? })
+        })
+    }
+}
+
+fn finished<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn list(repository: &Repository, first: bool) -> Result<Vec<Listed>> {
+    let mut args = vec!["ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard"];
+    if first {
+        args.extend(["--stage", "--modified"]);
+    }
+    let mut paths: Vec<Listed> = Vec::new();
+    for line in fields(&repository.git.run(&args)?) {
+        let Some((&[tag, _], rest)) = line.split_first_chunk() else { continue };
+        let tracked = tag != b'?';
+        let (staged, name) = match rest.iter().position(|&byte| byte == b'\t') {
+            Some(tab) if first && tracked => (staged(&rest[..tab], tag), &rest[tab + 1..]),
+            _ => (None, rest),
+        };
+        let name = Name::new(name);
+        match paths.last_mut() {
+            // A second line means that it is modified or in conflict.
+            Some(last) if last.name == name => {
+                last.staged.iter_mut().for_each(|staged| staged.clean = false);
+            }
+            _ => paths.push(Listed {
+                name,
+                tracked,
+                staged,
+                sight: Sight::Gone,
+                is_outside_the_sparse_checkout: tag.eq_ignore_ascii_case(&b'S'),
+            }),
+        }
+    }
+    Ok(paths)
+}
+
+fn staged(words: &[u8], tag: u8) -> Option<Staged> {
+    let mut words = str::from_utf8(words).ok()?.split(' ').map(str::to_owned);
+    // Any other tag is a conflict, or a file that git has been told not to look at.
+    Some(Staged { mode: words.next()?, id: words.next()?, clean: tag == b'H' })
+}
+
+fn ignored(repository: &Repository) -> Result<BTreeSet<Name>> {
+    let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+    let names: Vec<Name> = fields(&repository.git.run(&args)?).map(Name::new).collect();
+    // Git also lists a folder that no rule covers, if all that is in it happens to be ignored.
+    let entered: HashSet<&[u8]> = names.iter().flat_map(Name::folders).collect();
+    Ok(names.iter().filter(|name| !entered.contains(name.bytes())).cloned().collect())
+}
+
+/// Other runs' traces count too: they lie beside this run's, and are named like it. So does the
+/// `.gitignore` that hides them.
+fn is_ours(path: &Path, own: &[PathBuf]) -> bool {
+    let shape = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.replace(|character: char| character.is_ascii_hexdigit(), "0")
+    };
+    own.iter().any(|own| {
+        let is_trace = own.extension().is_some_and(|extension| extension == "jsonl");
+        let is_kin = || shape(path) == shape(own) || path.ends_with(".gitignore");
+        path.starts_with(own) || is_trace && path.parent() == own.parent() && is_kin()
+    })
+}
+
+fn look_at_all(top: &Path, paths: &mut [Listed]) {
+    if paths.len() <= PATHS_A_THREAD {
+        return look_at(top, paths);
+    }
+    let threads = thread::available_parallelism().map_or(1, NonZero::get);
+    let share = paths.len().div_ceil(threads).max(PATHS_A_THREAD);
+    thread::scope(|scope| {
+        for share in paths.chunks_mut(share) {
+            scope.spawn(|| look_at(top, share));
+        }
+    });
+}
+
+fn look_at(top: &Path, paths: &mut [Listed]) {
+    let mut stamper = Stamper::new(top);
+    for Listed { name, sight, is_outside_the_sparse_checkout, .. } in paths {
+        *sight = match stamper.stamp(name) {
+            Ok(Some(stamp)) if stamp.mode.is_file() || stamp.mode.is_link() => Sight::File(stamp),
+            Ok(Some(stamp)) if stamp.mode.is_folder() => {
+                let is_repository = top.join(name.path()).join(".git").exists();
+                if is_repository { Sight::Repository(stamp) } else { Sight::Folder }
+            }
+            Ok(None) if *is_outside_the_sparse_checkout => Sight::Hidden,
+            Ok(_) => Sight::Gone,
+            Err(_) => Sight::Hidden,
+        };
+    }
+}

@@ -1,0 +1,149 @@
+//! What a snapshot knows of each path, beyond git's tree.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::name::Name;
+use super::repository::Head;
+use crate::protocol::is_default;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Manifest {
+    pub(super) entries: HashMap<Name, Entry>,
+    /// Files and folders that may hold something which is not in `entries`: mostly ignored ones.
+    pub(super) unseen: BTreeSet<Name>,
+    pub(super) head: Head,
+}
+
+impl Manifest {
+    /// Whether something could have been at `name` without this snapshot seeing it.
+    pub(super) fn is_blind_to(&self, name: &Name) -> bool {
+        self.unseen.contains(name)
+            || name.folders().any(|folder| {
+                self.unseen.contains(folder)
+                    || self.entries.get(folder).is_some_and(Entry::is_nested)
+            })
+    }
+
+    /// The folders that hold something besides by-products.
+    pub(super) fn folders(&self) -> HashSet<&[u8]> {
+        let mut folders = HashSet::new();
+        for (name, _) in self.entries.iter().filter(|(_, entry)| !entry.is_by_product()) {
+            let _stops_at_a_known_folder = name.folders().all(|folder| folders.insert(folder));
+        }
+        folders
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) stamp: Stamp,
+    pub(super) content: Content,
+    /// It was written so shortly before the look that another write could leave the same stamp.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) fresh: bool,
+    /// It is untracked, and a check has written it before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) checks_write_it: bool,
+}
+
+impl Entry {
+    pub(super) fn is_nested(&self) -> bool {
+        matches!(self.content, Content::Repository { .. })
+    }
+
+    pub(super) fn is_by_product(&self) -> bool {
+        self.content == Content::ByProduct
+    }
+}
+
+/// Where a file's bytes, or a link's target, can be had.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Content {
+    /// Git holds exactly these bytes.
+    Blob(String),
+    Copy(Place),
+    ByProduct,
+    /// A submodule, or another repository in a subfolder.
+    Repository {
+        has_a_commit: bool,
+    },
+    TooLarge,
+    Unreadable,
+}
+
+impl Content {
+    pub(super) fn is_saved(&self) -> bool {
+        matches!(self, Self::Blob(_) | Self::Copy(_))
+    }
+}
+
+/// A stretch of the bytes that one snapshot saved.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Place {
+    pub(super) serial: u32,
+    pub(super) offset: u64,
+    pub(super) length: u64,
+}
+
+/// What changes whenever a file does. Times are nanoseconds since 1970.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    pub(super) mode: Mode,
+    pub(super) size: u64,
+    pub(super) inode: u64,
+    mtime: i64,
+    ctime: i64,
+}
+
+impl Stamp {
+    const SECOND: i64 = 1_000_000_000;
+
+    pub(super) fn of(metadata: &Metadata) -> Self {
+        let time = |seconds: i64, nanos| seconds.wrapping_mul(Self::SECOND).wrapping_add(nanos);
+        Self {
+            mode: Mode(metadata.mode()),
+            size: metadata.len(),
+            inode: metadata.ino(),
+            mtime: time(metadata.mtime(), metadata.mtime_nsec()),
+            ctime: time(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    /// Whether the file system's clock may not have ticked between the last write and `look`.
+    pub(super) fn is_fresh_at(&self, look: SystemTime) -> bool {
+        let counts_whole_seconds = self.ctime % Self::SECOND == 0;
+        let tick = Duration::from_millis(if counts_whole_seconds { 2000 } else { 20 });
+        let written = Duration::from_nanos(self.ctime.max(0).cast_unsigned());
+        SystemTime::UNIX_EPOCH + written + tick >= look
+    }
+}
+
+/// The kind of a file and its permissions, as `lstat` gives them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Mode(u32);
+
+impl Mode {
+    const KIND: u32 = 0o170_000;
+
+    pub(super) fn is_file(self) -> bool {
+        self.0 & Self::KIND == 0o100_000
+    }
+
+    pub(super) fn is_link(self) -> bool {
+        self.0 & Self::KIND == 0o120_000
+    }
+
+    pub(super) fn is_folder(self) -> bool {
+        self.0 & Self::KIND == 0o040_000
+    }
+
+    pub(super) fn permissions(self) -> u32 {
+        self.0 & !Self::KIND
+    }
+}

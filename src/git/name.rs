@@ -1,0 +1,83 @@
+//! A path as git writes it: bytes, from the top of the repository, with `/` between its parts.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
+pub(super) struct Name(Vec<u8>);
+
+/// JSON has no string for a name that is not UTF-8.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl Name {
+    /// The `/` that git puts after a folder is dropped.
+    pub(super) fn new(bytes: &[u8]) -> Self {
+        Self(bytes.strip_suffix(b"/").unwrap_or(bytes).to_owned())
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.0))
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The folders that hold it, innermost first, without the top.
+    pub(super) fn folders(&self) -> impl Iterator<Item = &[u8]> {
+        let slashes = (0..self.0.len()).rev().filter(|&at| self.0[at] == b'/');
+        slashes.map(|at| &self.0[..at])
+    }
+
+    /// How a person in `folder` would write it.
+    pub(super) fn seen_from(&self, folder: &Path) -> String {
+        let mut up = String::new();
+        for base in folder.ancestors() {
+            if let Ok(rest) = self.path().strip_prefix(base) {
+                return format!("{up}{}", rest.display());
+            }
+            up.push_str("../");
+        }
+        up
+    }
+}
+
+impl std::borrow::Borrow<[u8]> for Name {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<Stored> for Name {
+    fn from(stored: Stored) -> Self {
+        match stored {
+            Stored::Text(text) => Self(text.into_bytes()),
+            Stored::Bytes(bytes) => Self(bytes),
+        }
+    }
+}
+
+impl From<Name> for Stored {
+    fn from(name: Name) -> Self {
+        String::from_utf8(name.0).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
+    }
+}
+
+/// The fields of what git printed under `-z`.
+pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+/// Input for git's `-z --stdin`.
+pub(super) fn joined<'a>(names: impl IntoIterator<Item = &'a Name>) -> Vec<u8> {
+    names.into_iter().flat_map(|name| name.0.iter().copied().chain([0])).collect()
+}

@@ -1,0 +1,81 @@
+//! What a person is told about a snapshot.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::manifest::{Content, Manifest};
+use super::name::Name;
+use super::repository::Head;
+use super::take::{COPY_LIMIT, FILE_LIMIT};
+
+const BY_PRODUCTS_LISTED: usize = 200;
+const EXAMPLES: usize = 3;
+
+/// A folder that holds nothing else stands for all that is in it.
+pub(super) fn by_products(manifest: &Manifest, prefix: &Path) -> Vec<String> {
+    let mut made = manifest.entries.iter().filter(|(_, entry)| entry.is_by_product()).peekable();
+    if made.peek().is_none() {
+        return Vec::new();
+    }
+    let folders = manifest.folders();
+    let outermost = made.map(|(name, _)| {
+        match name.folders().take_while(|folder| !folders.contains(folder)).last() {
+            Some(folder) => (folder, "/"),
+            None => (name.bytes(), ""),
+        }
+    });
+    let listed = outermost.collect::<BTreeSet<_>>().into_iter().take(BY_PRODUCTS_LISTED);
+    listed.map(|(name, slash)| Name::new(name).seen_from(prefix) + slash).collect()
+}
+
+pub(super) fn uncovered(manifest: &Manifest, prefix: &Path) -> Vec<String> {
+    let ignored = manifest.unseen.iter().collect();
+    let (mut large, mut nested, mut unreadable) =
+        <(BTreeSet<_>, BTreeSet<_>, BTreeSet<_>)>::default();
+    for (name, entry) in &manifest.entries {
+        match entry.content {
+            Content::TooLarge => large.insert(name),
+            Content::Repository { .. } => nested.insert(name),
+            Content::Unreadable => unreadable.insert(name),
+            Content::Blob(_) | Content::Copy(_) | Content::ByProduct => continue,
+        };
+    }
+    let (each, all) = (FILE_LIMIT >> 20, COPY_LIMIT >> 30);
+    let too_large = format!("files over {each} MiB, or beyond {all} GiB in all");
+    let kinds = [
+        ("ignored files", ignored),
+        (&too_large, large),
+        ("what is inside a nested repository", nested),
+        ("files that cannot be read", unreadable),
+    ];
+    let sentences =
+        kinds.into_iter().filter(|(_, names)| !names.is_empty()).map(|(kind, names)| {
+            let shown: Vec<_> =
+                names.iter().take(EXAMPLES).map(|name| name.seen_from(prefix)).collect();
+            let more = match names.len() - shown.len() {
+                0 => String::new(),
+                more => format!(" and {more} more"),
+            };
+            format!("Undo does not cover {kind}: {}{more}.", shown.join(", "))
+        });
+    sentences.collect()
+}
+
+pub(super) fn head_moved(before: &Head, now: &Head) -> Option<String> {
+    let commit = |head: &Head| match &head.commit {
+        Some(commit) => commit.chars().take(10).collect(),
+        None => "no commit".to_owned(),
+    };
+    let place = |head: &Head| match &head.branch {
+        Some(branch) => format!("branch {branch}"),
+        None => format!("a detached HEAD at {}", commit(head)),
+    };
+    let moved = if before.branch != now.branch {
+        format!("The checkout was switched from {} to {}", place(before), place(now))
+    } else if before.commit != now.commit {
+        format!("HEAD moved from {} to {}", commit(before), commit(now))
+    } else {
+        return None;
+    };
+    Some(format!("{moved}. Undo restores files, and leaves commits and branches as they are."))
+}

@@ -1,0 +1,132 @@
+//! The snapshots of one run.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+
+use super::listing::Listing;
+use super::manifest::Manifest;
+use super::notes;
+use super::repository::Repository;
+use super::store::Store;
+use super::take::{Found, Taking};
+use super::tree::{self, Edits, Index};
+use crate::process::Environment;
+use crate::protocol::{Cause, Snapshot, TreeId};
+
+/// Paths that go in and come out are relative to the folder that the run works in.
+pub(crate) struct Snapshots {
+    pub(super) repository: Repository,
+    pub(super) store: Store,
+    own: Vec<PathBuf>,
+    latest: Mutex<Latest>,
+}
+
+/// What the last snapshot left in memory, to spare the next one from reading it back.
+#[derive(Default)]
+struct Latest {
+    manifest: Option<(u32, Manifest)>,
+    index: Option<Index>,
+}
+
+/// A snapshot, with the fields of a survey that come with it.
+#[derive(Debug)]
+pub(crate) struct Taken {
+    pub(crate) snapshot: Snapshot,
+    pub(crate) by_products: Vec<String>,
+    pub(crate) uncovered: Vec<String>,
+    pub(crate) head_moved: Option<String>,
+}
+
+impl Snapshots {
+    /// Keeps the snapshots of the repository around `root` in the folder `store`. `own` are files
+    /// and folders of ours, absolute or relative to `root`, that no snapshot should see.
+    pub(crate) fn open(
+        root: &Path,
+        store: &Path,
+        environment: Environment,
+        own: &[PathBuf],
+    ) -> Result<Self> {
+        let root =
+            root.canonicalize().with_context(|| format!("cannot open {}", root.display()))?;
+        let folder = (DirBuilder::new().recursive(true).mode(0o700).create(store))
+            .and_then(|()| store.canonicalize())
+            .with_context(|| format!("cannot make the folder {}", store.display()))?;
+        let repository = Repository::open(&root, &folder, environment)?;
+        let own = own.iter().chain([&folder]).filter_map(|path| {
+            let path = root.join(path);
+            let path = path.canonicalize().unwrap_or(path);
+            let inside = path.strip_prefix(&repository.top).ok()?;
+            (!root.starts_with(&path)).then(|| inside.to_owned())
+        });
+        Ok(Self {
+            own: own.collect(),
+            repository,
+            store: Store { folder },
+            latest: Mutex::default(),
+        })
+    }
+
+    /// Looks at the tree. The result depends only on the tree and on `previous`, so a snapshot that
+    /// is taken and then forgotten does no harm.
+    pub(crate) fn take(&self, previous: Option<&Snapshot>, cause: Cause) -> Result<Taken> {
+        self.take_after(previous, cause).context("the working tree could not be snapshotted")
+    }
+
+    fn take_after(&self, previous: Option<&Snapshot>, cause: Cause) -> Result<Taken> {
+        let Self { repository, store, .. } = self;
+        // What is in use is moved out, so a failure or a panic leaves nothing half updated.
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let parent = previous.map(|previous| previous.serial);
+        let mut manifest = match (latest.manifest.take(), parent) {
+            (Some((serial, manifest)), Some(parent)) if serial == parent => manifest,
+            (_, Some(parent)) => store.load(parent)?,
+            (_, None) => Manifest::default(),
+        };
+        let listing = Listing::take(repository, &self.own, previous.is_none())?;
+        let head_moved = previous.and_then(|_| notes::head_moved(&manifest.head, &listing.head));
+        let cause = if previous.is_some() { cause } else { Cause::Outside };
+        let Found { draft, delta, edits } =
+            Taking { repository, store, parent, before: &manifest, listing: &listing, cause }
+                .compare()?;
+        let before = previous.map(|previous| &previous.tree);
+        let tree = self.write_tree(&mut latest.index, before, edits)?;
+        if Some(&tree) != before {
+            let base = before.map(|tree| &tree.0).or(listing.head.commit.as_ref());
+            tree::secure(repository, &tree, base.map(String::as_str))?;
+        }
+        let serial = match draft {
+            Some(draft) => draft.finish(delta, &mut manifest)?,
+            None => parent.unwrap_or_default(),
+        };
+        let taken = Taken {
+            snapshot: Snapshot { serial, tree },
+            by_products: notes::by_products(&manifest, &repository.prefix),
+            uncovered: notes::uncovered(&manifest, &repository.prefix),
+            head_moved,
+        };
+        latest.manifest = Some((serial, manifest));
+        Ok(taken)
+    }
+
+    fn write_tree(
+        &self,
+        kept: &mut Option<Index>,
+        before: Option<&TreeId>,
+        edits: Edits,
+    ) -> Result<TreeId> {
+        if let Some(before) = before.filter(|_| edits.is_empty()) {
+            return Ok(before.clone());
+        }
+        let mut index = match kept.take().filter(|index| index.tree.as_ref() == before) {
+            Some(index) => index,
+            None => Index::of(before, &self.repository, &self.store.folder)?,
+        };
+        let tree = index.edit(edits)?;
+        *kept = Some(index);
+        Ok(tree)
+    }
+}

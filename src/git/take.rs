@@ -1,0 +1,238 @@
+//! From one look at the tree and the previous manifest to the next: what to copy, what to hash, and
+//! what is only a by-product.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::disk;
+use super::listing::{Listed, Listing, Sight};
+use super::manifest::{Content, Entry, Manifest, Stamp};
+use super::name::{Name, fields};
+use super::repository::Repository;
+use super::store::{Delta, Draft, Store};
+use super::tree::Edits;
+use crate::protocol::Cause;
+
+/// The largest file that is copied. An untracked one above it is left out of the tree too.
+pub(super) const FILE_LIMIT: u64 = 32 << 20;
+/// The most that one snapshot copies.
+pub(super) const COPY_LIMIT: u64 = 1 << 30;
+/// Below this, copying every file is quicker than asking git which of them it holds exactly.
+const BORROW_ABOVE: u64 = 512 << 10;
+/// What opening a file costs, in bytes copied.
+const COST_OF_A_FILE: u64 = 4 << 10;
+
+const LOCKFILES: [&str; 5] =
+    ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb", "go.sum"];
+
+/// How the tree differs from a manifest.
+pub(super) struct Found<'s> {
+    /// Absent if the manifest still holds.
+    pub(super) draft: Option<Draft<'s>>,
+    pub(super) delta: Delta,
+    pub(super) edits: Edits,
+}
+
+pub(super) struct Taking<'a, 's> {
+    pub(super) repository: &'a Repository,
+    pub(super) store: &'s Store,
+    /// The number of `before`. Without one, this is the run's first snapshot.
+    pub(super) parent: Option<u32>,
+    pub(super) before: &'a Manifest,
+    pub(super) listing: &'a Listing,
+    pub(super) cause: Cause,
+}
+
+impl<'s> Taking<'_, 's> {
+    pub(super) fn compare(&self) -> Result<Found<'s>> {
+        let mut found = Found { draft: None, delta: Delta::default(), edits: Edits::default() };
+        let held = if self.parent.is_none() { self.held_by_git()? } else { HashSet::new() };
+        let folders = OnceCell::new();
+        let mut still_there = 0;
+        for path in &self.listing.paths {
+            found.edits.seed(path);
+            let old = self.before.entries.get(&path.name);
+            let new = match path.sight {
+                Sight::File(stamp) if old.is_some_and(|old| holds(old, stamp, path)) => None,
+                Sight::File(stamp) => Some(match &path.staged {
+                    Some(staged) if held.contains(&path.name) => {
+                        self.entry(stamp, Content::Blob(staged.id.clone()))
+                    }
+                    _ if self.is_by_product(path, old, &folders) => {
+                        Entry { fresh: false, ..self.entry(stamp, Content::ByProduct) }
+                    }
+                    _ => self.copy(path, stamp, old, &mut found)?,
+                }),
+                Sight::Repository(stamp) => self.nested(path, stamp, old, &mut found.edits),
+                Sight::Folder | Sight::Hidden | Sight::Gone => continue,
+            };
+            still_there += usize::from(old.is_some());
+            found.delta.written.extend(new.map(|entry| (path.name.clone(), entry)));
+        }
+        if still_there < self.before.entries.len() {
+            self.find_removed(&mut found);
+        }
+        let Listing { head, unseen, .. } = self.listing;
+        found.delta.head = head.clone();
+        found.delta.unseen = (*unseen != self.before.unseen).then(|| unseen.clone());
+        let Delta { written, removed, unseen, .. } = &found.delta;
+        let holds = written.is_empty() && removed.is_empty() && unseen.is_none();
+        if !holds || *head != self.before.head || self.parent.is_none() {
+            self.draft(&mut found)?;
+        }
+        Ok(found)
+    }
+
+    fn entry(&self, stamp: Stamp, content: Content) -> Entry {
+        let fresh = stamp.is_fresh_at(self.listing.began);
+        Entry { stamp, content, fresh, checks_write_it: false }
+    }
+
+    fn draft<'f>(&self, found: &'f mut Found<'s>) -> Result<&'f mut Draft<'s>> {
+        let draft = found.draft.take().map_or_else(|| self.store.begin(self.parent), Ok)?;
+        Ok(found.draft.insert(draft))
+    }
+
+    /// Whether a path that has just been written is, or stays, a by-product.
+    fn is_by_product<'m>(
+        &'m self,
+        path: &Listed,
+        old: Option<&Entry>,
+        folders: &OnceCell<HashSet<&'m [u8]>>,
+    ) -> bool {
+        if path.tracked || old.is_some_and(|old| !old.is_by_product()) {
+            return false;
+        }
+        match self.cause {
+            Cause::Check => true,
+            // A lockfile in a new folder came with a dependency.
+            Cause::Install => {
+                let is_known =
+                    |folder| folders.get_or_init(|| self.before.folders()).contains(folder);
+                !(is_lockfile(path.name.path()) && path.name.folders().next().is_none_or(is_known))
+            }
+            // Whoever builds, a folder that a check made and marked as a cache holds no work.
+            Cause::Outside | Cause::Worker | Cause::Undo => path.name.folders().any(|folder| {
+                let tag = [folder, b"/CACHEDIR.TAG"].concat();
+                self.before.entries.get(&tag[..]).is_some_and(Entry::is_by_product)
+            }),
+        }
+    }
+
+    /// Saves a file that may have changed, and has git hash it if it did.
+    fn copy(
+        &self,
+        path: &Listed,
+        stamp: Stamp,
+        old: Option<&Entry>,
+        found: &mut Found<'s>,
+    ) -> Result<Entry> {
+        if stamp.size > FILE_LIMIT {
+            let list = if path.tracked { &mut found.edits.hash } else { &mut found.edits.remove };
+            list.push(path.name.clone());
+            return Ok(self.entry(stamp, Content::TooLarge));
+        }
+        let Ok(bytes) = disk::read(&self.repository.top.join(path.name.path()), &stamp) else {
+            return Ok(self.entry(stamp, Content::Unreadable));
+        };
+        if let Some(old @ Entry { content: Content::Copy(place), .. }) = old
+            && (old.stamp.mode, old.stamp.size) == (stamp.mode, stamp.size)
+            && self.store.read(*place)? == bytes
+        {
+            let checks_write_it = old.checks_write_it;
+            return Ok(Entry { checks_write_it, ..self.entry(stamp, Content::Copy(*place)) });
+        }
+        let by_a_check = self.cause == Cause::Check && !path.tracked;
+        // A formatter settles, but a report differs each time, and the run could never finish. The
+        // tree keeps the version that it has, so that this rewrite makes no result stale.
+        if by_a_check && old.is_some_and(|old| old.checks_write_it) {
+            return Ok(Entry { fresh: false, ..self.entry(stamp, Content::ByProduct) });
+        }
+        let draft = self.draft(found)?;
+        let content = match draft.length + stamp.size {
+            ..=COPY_LIMIT => Content::Copy(draft.save(&bytes)?),
+            _ => Content::TooLarge,
+        };
+        let entry = self.entry(stamp, content);
+        if entry.fresh || !path.staged.as_ref().is_some_and(|staged| staged.clean) {
+            found.edits.hash.push(path.name.clone());
+        }
+        Ok(Entry { checks_write_it: by_a_check || old.is_some_and(Entry::is_by_product), ..entry })
+    }
+
+    /// No stamp shows a nested repository's new commit, so git is asked every time.
+    fn nested(
+        &self,
+        path: &Listed,
+        stamp: Stamp,
+        old: Option<&Entry>,
+        edits: &mut Edits,
+    ) -> Option<Entry> {
+        let old = old.map(|old| &old.content);
+        let made_by_a_check = old.is_none() && matches!(self.cause, Cause::Check | Cause::Install);
+        let content = if !path.tracked && (made_by_a_check || old == Some(&Content::ByProduct)) {
+            Content::ByProduct
+        } else {
+            let has_a_commit = old == Some(&Content::Repository { has_a_commit: true })
+                || self.repository.has_a_commit(path.name.path());
+            edits.hash.extend(has_a_commit.then(|| path.name.clone()));
+            Content::Repository { has_a_commit }
+        };
+        (old != Some(&content)).then(|| self.entry(stamp, content))
+    }
+
+    fn find_removed(&self, found: &mut Found<'s>) {
+        let paths = self.listing.paths.iter();
+        let sights: HashMap<&Name, &Sight> = paths.map(|path| (&path.name, &path.sight)).collect();
+        for (name, old) in &self.before.entries {
+            let stays_in_the_tree = match sights.get(name) {
+                Some(Sight::File(_) | Sight::Repository(_)) => continue,
+                Some(Sight::Hidden) => true,
+                Some(Sight::Folder) => old.stamp.mode.is_folder(),
+                Some(Sight::Gone) | None => false,
+            };
+            found.delta.removed.push(name.clone());
+            found.edits.remove.extend((!stays_in_the_tree).then(|| name.clone()));
+        }
+    }
+
+    /// The files whose blob is byte for byte what is on disk, so that they need no copy.
+    fn held_by_git(&self) -> Result<HashSet<&Name>> {
+        let clean = self.listing.paths.iter().filter_map(|path| match (&path.staged, path.sight) {
+            (Some(staged), Sight::File(stamp))
+                if staged.clean && !stamp.is_fresh_at(self.listing.began) =>
+            {
+                Some((&path.name, &staged.id, stamp.size))
+            }
+            _ => None,
+        });
+        let clean: Vec<_> = clean.collect();
+        if clean.iter().map(|(_, _, size)| size + COST_OF_A_FILE).sum::<u64>() <= BORROW_ABOVE {
+            return Ok(HashSet::new());
+        }
+        // A change of line ends shows in the size. A filter or an encoding need not.
+        let git = self.repository.git.clone().with_variable("GIT_NO_LAZY_FETCH", "1");
+        let converted = ":(exclude,attr:!filter !working-tree-encoding)";
+        let converted = git.run(&["ls-files", "-z", "--", converted])?;
+        let converted: HashSet<&[u8]> = fields(&converted).collect();
+        let ids = clean.iter().flat_map(|(_, id, _)| id.bytes().chain([b'\n'])).collect();
+        let sizes = git.feed(&["cat-file", "--buffer", "--batch-check=%(objectsize)"], ids)?;
+        let sizes = String::from_utf8_lossy(&sizes);
+        let exact = clean.into_iter().zip(sizes.lines()).filter(|((name, _, size), in_git)| {
+            in_git.parse() == Ok(*size) && !converted.contains(name.bytes())
+        });
+        Ok(exact.map(|((name, ..), _)| name).collect())
+    }
+}
+
+fn holds(old: &Entry, stamp: Stamp, path: &Listed) -> bool {
+    old.stamp == stamp && !old.fresh && !(path.tracked && old.is_by_product())
+}
+
+fn is_lockfile(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "lock" || extension == "lockfile")
+        || LOCKFILES.iter().any(|name| path.ends_with(name))
+}

@@ -1,0 +1,87 @@
+//! Making git trees, through an index of our own.
+
+use std::path::Path;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::Git;
+use super::listing::{Listed, Sight};
+use super::name::{Name, joined};
+use super::repository::Repository;
+use crate::protocol::TreeId;
+
+const SUBMODULE: &str = "160000";
+
+/// How a tree differs from the one before it.
+#[derive(Default)]
+pub(super) struct Edits {
+    /// The user's index entries, for a run's first tree, in the form that `--index-info` reads.
+    seed: Vec<u8>,
+    pub(super) remove: Vec<Name>,
+    pub(super) hash: Vec<Name>,
+}
+
+impl Edits {
+    pub(super) fn seed(&mut self, path: &Listed) {
+        let Some(staged) = &path.staged else { return };
+        if path.sight != Sight::Gone && (path.sight != Sight::Folder || staged.mode == SUBMODULE) {
+            let (mode, id) = (staged.mode.as_bytes(), staged.id.as_bytes());
+            self.seed.extend([mode, b" ", id, b"\t", path.name.bytes(), b"\0"].concat());
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.seed.is_empty() && self.remove.is_empty() && self.hash.is_empty()
+    }
+}
+
+/// Each has a new folder, so a lock that a killed git left behind is never in the way.
+pub(super) struct Index {
+    pub(super) git: Git,
+    pub(super) tree: Option<TreeId>,
+    _folder: TempDir,
+}
+
+impl Index {
+    pub(super) fn of(tree: Option<&TreeId>, repository: &Repository, store: &Path) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("index-").tempdir_in(store)?;
+        let git = (repository.git.clone())
+            .with_variable("GIT_INDEX_FILE", folder.path().join("index"))
+            .with_settings(&["core.sparseCheckout=false", "index.skipHash=true"]);
+        if let Some(tree) = tree {
+            git.run(&["read-tree", &tree.0])?;
+        }
+        Ok(Self { git, tree: tree.cloned(), _folder: folder })
+    }
+
+    pub(super) fn edit(&mut self, edits: Edits) -> Result<TreeId> {
+        let steps: [(&[&str], _); 3] = [
+            (&["--index-info"], edits.seed),
+            (&["--force-remove", "--stdin"], joined(&edits.remove)),
+            (&["--add", "--remove", "--replace", "--stdin"], joined(&edits.hash)),
+        ];
+        for (args, input) in steps.into_iter().filter(|(_, input)| !input.is_empty()) {
+            self.git.feed(&[&["update-index", "-z"], args].concat(), input)?;
+        }
+        let tree = TreeId(self.git.line(&["write-tree", "--missing-ok"])?);
+        Ok(self.tree.insert(tree).clone())
+    }
+}
+
+/// Git writes no object that the user's repository has, even one that their next `gc` will drop.
+/// So all that `tree` has beyond the tree of `base` goes into a pack of our own.
+pub(super) fn secure(repository: &Repository, tree: &TreeId, base: Option<&str>) -> Result<()> {
+    let revisions = match base {
+        Some(base) => format!("{tree}\n^{base}^{{tree}}\n"),
+        None => format!("{tree}\n"),
+    };
+    let settings =
+        ["pack.useBitmaps=false", "pack.useSparse=false", "pack.writeReverseIndex=false"];
+    let options =
+        ["pack-objects", "--quiet", "--revs", "--non-empty", "--window=0", "--compression=1"];
+    let pack = repository.objects.join("pack/pack");
+    let args: Vec<_> = options.iter().map(Path::new).chain([pack.as_path()]).collect();
+    repository.git.clone().with_settings(&settings).feed(&args, revisions.into_bytes())?;
+    Ok(())
+}

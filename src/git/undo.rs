@@ -1,0 +1,218 @@
+//! Taking changes back. It reads all that it needs before it writes, and where it cannot be sure
+//! that a file is the run's own work, it leaves the file and says why.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+
+use super::disk::{self, Stamper};
+use super::manifest::{Content, Entry, Manifest, Mode, Stamp};
+use super::name::Name;
+use super::repair::{EDITED, Repair, is_older};
+use super::take::FILE_LIMIT;
+use super::{Snapshots, globs};
+use crate::protocol::{Span, UndoReport};
+
+/// What one span did to one path.
+struct Step {
+    from: Side,
+    to: Side,
+    began: SystemTime,
+    /// It appeared in the span, but not by a move of a file that undo can put back.
+    has_no_saved_origin: bool,
+}
+
+enum Side {
+    Absent,
+    Unseen,
+    Seen(Entry),
+}
+
+#[derive(Clone, PartialEq)]
+enum State {
+    Absent,
+    File(Mode, Vec<u8>),
+    /// We have no copy: the reason, and its stamp if we saw it.
+    Unknown(&'static str, Option<Stamp>),
+}
+
+type Blobs = HashMap<String, Vec<u8>>;
+
+impl Snapshots {
+    /// Takes back what changed over `spans`, last first. Any `only` globs narrow it.
+    pub(crate) fn undo(&self, spans: &[Span], only: &[String]) -> Result<UndoReport> {
+        let (mut repairs, mut report) = self.plan(spans, only).context("nothing was undone")?;
+        // Removals go first, since a file may stand where a folder is to be put back.
+        repairs.sort_by_key(|repair| repair.file.is_some());
+        for repair in repairs {
+            let path = repair.name.seen_from(&self.repository.prefix);
+            match repair.make(&self.repository.top, &self.repository.prefix) {
+                Ok(()) => report.restored.push(path),
+                Err(error) => report.kept.push((path, error.to_string())),
+            }
+        }
+        report.restored.sort();
+        report.kept.sort();
+        Ok(report)
+    }
+
+    /// What [`Self::undo`] would do now.
+    pub(crate) fn preview_undo(&self, spans: &[Span]) -> Result<UndoReport> {
+        let (repairs, report) = self.plan(spans, &[])?;
+        let paths = repairs.iter().map(|repair| repair.name.seen_from(&self.repository.prefix));
+        Ok(UndoReport { restored: paths.collect(), ..report })
+    }
+
+    fn plan(&self, spans: &[Span], only: &[String]) -> Result<(Vec<Repair>, UndoReport)> {
+        let (prefix, globs) = (&self.repository.prefix, globs(only)?);
+        let mut steps = self.steps(spans)?;
+        steps.retain(|name, _| only.is_empty() || globs.is_match(name.seen_from(prefix)));
+        let blobs = self.blobs(steps.values().flatten().flat_map(|step| [&step.from, &step.to]))?;
+        let (mut repairs, mut report) = (Vec::new(), UndoReport::default());
+        let mut stamper = Stamper::new(&self.repository.top);
+        for (name, steps) in &steps {
+            let (repair, mut kept) = match stamper.stamp(name) {
+                Ok(now) => self.walk_back(name, now, steps, &blobs)?,
+                Err(_) => (None, Some("it cannot be read")),
+            };
+            if name.path().starts_with(prefix) {
+                repairs.extend(repair);
+            } else if repair.is_some() {
+                kept = Some("it is outside the folder that the run worked in");
+            }
+            report.kept.extend(kept.map(|reason| (name.seen_from(prefix), reason.to_owned())));
+        }
+        Ok((repairs, report))
+    }
+
+    /// Each path that the spans touched, with what they did to it, first first.
+    fn steps(&self, spans: &[Span]) -> Result<BTreeMap<Name, Vec<Step>>> {
+        let mut steps = BTreeMap::<Name, Vec<Step>>::new();
+        for span in spans.iter().filter(|span| span.from != span.to) {
+            let (from, to) = (self.store.load(span.from.serial)?, self.store.load(span.to.serial)?);
+            let began = self.store.time_of(span.from.serial)?;
+            let saved = from.entries.values().filter(|entry| entry.content.is_saved());
+            let saved: HashSet<u64> = saved.map(|entry| entry.stamp.inode).collect();
+            let added = to.entries.keys().filter(|name| !from.entries.contains_key(*name));
+            for name in from.entries.keys().chain(added) {
+                let (old, new) = (from.entries.get(name), to.entries.get(name));
+                if old == new || new.or(old).is_some_and(Entry::is_by_product) {
+                    continue;
+                }
+                let has_no_saved_origin =
+                    old.is_none() && new.is_some_and(|new| !saved.contains(&new.stamp.inode));
+                let (from, to) = (Side::of(&from, name), Side::of(&to, name));
+                let step = Step { from, to, began, has_no_saved_origin };
+                steps.entry(name.clone()).or_default().push(step);
+            }
+            // A nested repository's new commit shows only in the tree.
+            if from.entries.values().any(Entry::is_nested) {
+                for name in self.changed(&span.from.tree, &span.to.tree)? {
+                    if from.entries.get(&name).is_some_and(Entry::is_nested) {
+                        let (from, to) = (Side::of(&from, &name), Side::Unseen);
+                        let step = Step { from, to, began, has_no_saved_origin: false };
+                        steps.entry(name).or_default().push(step);
+                    }
+                }
+            }
+        }
+        Ok(steps)
+    }
+
+    /// Goes back from what is on disk, for as long as each step ends where the next began.
+    fn walk_back(
+        &self,
+        name: &Name,
+        now: Option<Stamp>,
+        steps: &[Step],
+        blobs: &Blobs,
+    ) -> Result<(Option<Repair>, Option<&'static str>)> {
+        let path = self.repository.top.join(name.path());
+        let on_disk = State::on_disk(&path, now, steps);
+        let (mut state, mut kept, mut began) = (on_disk.clone(), None, SystemTime::now());
+        for step in steps.iter().rev() {
+            let (from, to) = (self.state(&step.from, blobs)?, self.state(&step.to, blobs)?);
+            if from == to || from == state {
+                continue;
+            }
+            let is_untouched = match (&to, &state) {
+                (State::Unknown(_, None), state) => *state == State::Absent,
+                (State::Unknown(_, stamp), _) => *stamp == now && !path.is_dir(),
+                _ => to == state,
+            };
+            kept = match (&from, &to) {
+                (State::Unknown(reason, _), _) => Some(*reason),
+                (_, State::Unknown(reason, _)) if !is_untouched => Some(*reason),
+                _ if !is_untouched => Some(EDITED),
+                _ if step.has_no_saved_origin && is_older(&path, step.began) => {
+                    Some("it was there before, under a name that snapshots do not cover")
+                }
+                _ => None,
+            };
+            if kept.is_some() {
+                break;
+            }
+            (state, began) = (from, step.began);
+        }
+        let file = match state {
+            _ if state == on_disk => return Ok((None, kept)),
+            State::File(mode, bytes) => Some((mode, bytes)),
+            State::Absent | State::Unknown(..) => None,
+        };
+        Ok((Some(Repair { name: name.clone(), now, file, began }), kept))
+    }
+
+    fn state(&self, side: &Side, blobs: &Blobs) -> Result<State> {
+        let Entry { stamp, content, .. } = match side {
+            Side::Absent => return Ok(State::Absent),
+            Side::Unseen => {
+                return Ok(State::Unknown("snapshots did not cover it: git ignored it", None));
+            }
+            Side::Seen(entry) => entry,
+        };
+        let unknown = |reason| State::Unknown(reason, Some(*stamp));
+        Ok(match content {
+            Content::Blob(id) => {
+                let lost = || format!("the repository has lost the object {id}");
+                State::File(stamp.mode, blobs.get(id).with_context(lost)?.clone())
+            }
+            Content::Copy(place) => State::File(stamp.mode, self.store.read(*place)?),
+            Content::ByProduct => unknown("a check made it, and by-products are not saved"),
+            Content::Repository { .. } => unknown("it is a nested repository"),
+            Content::TooLarge => unknown("it was too large to save"),
+            Content::Unreadable => unknown("it could not be read"),
+        })
+    }
+
+    fn blobs<'a>(&self, sides: impl Iterator<Item = &'a Side>) -> Result<Blobs> {
+        let ids = sides.filter_map(|side| match side {
+            Side::Seen(Entry { content: Content::Blob(id), .. }) => Some(id.as_str()),
+            _ => None,
+        });
+        self.repository.blobs(&ids.collect())
+    }
+}
+
+impl Side {
+    fn of(manifest: &Manifest, name: &Name) -> Self {
+        match manifest.entries.get(name) {
+            Some(entry) => Self::Seen(entry.clone()),
+            None if manifest.is_blind_to(name) => Self::Unseen,
+            None => Self::Absent,
+        }
+    }
+}
+
+impl State {
+    fn on_disk(path: &Path, now: Option<Stamp>, steps: &[Step]) -> Self {
+        let Some(stamp) = now.filter(|stamp| !stamp.mode.is_folder()) else { return Self::Absent };
+        let could_match = |step: &Step| matches!(&step.from, Side::Seen(entry) if entry.content.is_saved() && entry.stamp.size == stamp.size);
+        let is_worth_reading = stamp.size <= FILE_LIMIT || steps.iter().any(could_match);
+        match is_worth_reading.then(|| disk::read(path, &stamp)) {
+            Some(Ok(bytes)) => Self::File(stamp.mode, bytes),
+            _ => Self::Unknown(EDITED, now),
+        }
+    }
+}
