@@ -1,7 +1,7 @@
 //! The line from the runner to a front end's thread, and the one place where that thread sleeps.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -16,10 +16,16 @@ use nix::sys::termios::{FlushArg, tcflush};
 use super::feed::Feed;
 use crate::job::Live;
 use crate::protocol::Id;
-use crate::view::{FrontEnd, View};
+use crate::view::{ANSWER_LIMIT, FrontEnd, View};
 
 /// How long the keys must be still before a card's choices appear.
 pub(super) const SETTLE: Duration = Duration::from_millis(200);
+
+/// No answer within [`ANSWER_LIMIT`] takes more bytes than this.
+pub(super) const ANSWER_BYTES: usize = 4 * ANSWER_LIMIT;
+/// What a terminal puts around a paste, once asked to.
+pub(super) const PASTE_START: &str = "\x1b[200~";
+pub(super) const PASTE_END: &str = "\x1b[201~";
 
 pub(super) enum Message {
     Show(Box<View>),
@@ -133,6 +139,20 @@ impl Inbox {
         self.messages.try_recv().ok()
     }
 
+    /// Ends a [`Self::wait`] from another thread.
+    pub(super) fn waker(&self) -> impl Fn() + Send + Sync + use<> {
+        let shared = self.shared.clone();
+        move || shared.wake()
+    }
+
+    pub(super) fn wake_on(&self, signal: i32) -> io::Result<()> {
+        signal_hook::low_level::pipe::register(signal, self.shared.alarm.try_clone()?).map(drop)
+    }
+
+    pub(super) fn has_feeds(&self) -> bool {
+        !self.shared.feeds().is_empty()
+    }
+
     pub(super) fn take_feeds(&self) -> Feeds {
         std::mem::take(&mut self.shared.feeds())
     }
@@ -159,6 +179,13 @@ impl Inbox {
             Ok(length) => Heard::Input(bytes[..length].to_vec()),
         }
     }
+}
+
+/// Whether both streams are a terminal that understands escape sequences.
+pub(super) fn is_at_a_terminal() -> bool {
+    io::stdin().is_terminal()
+        && io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
 /// Drops what was typed at the terminal and not yet read, half a line included.

@@ -8,6 +8,7 @@ mod link;
 mod open;
 mod plain;
 mod print;
+mod tui;
 mod wording;
 
 pub(crate) use open::open;

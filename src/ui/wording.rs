@@ -5,6 +5,7 @@ use crate::text::safe_line;
 use crate::view::{Running, format};
 
 pub(super) const DIFF_CUT: &str = "The rest of this diff is over the limit, and is NOT shown.";
+pub(super) const NO_DIFF: &str = "The diff cannot be shown";
 pub(super) const PASTED_CHOICE: &str = "Nothing was done. A paste cannot choose: type the word.";
 
 fn mark(tone: Tone) -> &'static str {

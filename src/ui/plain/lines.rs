@@ -1,13 +1,9 @@
 //! Cutting input into answers, and telling what was typed from what was pasted.
 
 use crate::protocol::{Card, Said, Word};
+use crate::ui::link::{ANSWER_BYTES, PASTE_END, PASTE_START};
 use crate::ui::wording::PASTED_CHOICE;
-use crate::view::{ANSWER_LIMIT, parse_answer};
-
-/// No answer within [`ANSWER_LIMIT`] takes more bytes than this.
-const LINE_BYTES: usize = 4 * ANSWER_LIMIT;
-const PASTE_START: &str = "\x1b[200~";
-const PASTE_END: &str = "\x1b[201~";
+use crate::view::parse_answer;
 
 #[derive(Default)]
 pub(super) struct Lines {
@@ -43,7 +39,7 @@ impl Lines {
     }
 
     pub(super) fn is_over_limit(&self) -> bool {
-        self.scanned > LINE_BYTES
+        self.scanned > ANSWER_BYTES
     }
 }
 

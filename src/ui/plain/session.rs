@@ -8,7 +8,7 @@ use super::transcript::{Transcript, choices};
 use crate::protocol::{Card, Id, Silence};
 use crate::text::{first_line, safe_line};
 use crate::ui::feed::output_line;
-use crate::ui::link::{Heard, Inbox, Message, SETTLE, discard_typed_input};
+use crate::ui::link::{Heard, Inbox, Message, SETTLE, discard_typed_input, is_at_a_terminal};
 use crate::ui::wording::time_spent;
 use crate::view::{ANSWER_LIMIT, Input, Port, View};
 
@@ -38,7 +38,8 @@ struct Session {
     marking_pastes: bool,
 }
 
-pub(in crate::ui) fn run(inbox: Inbox, port: Port) {
+/// `first` is where another front end left off.
+pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
     let mut session = Session {
         inbox,
         port,
@@ -52,6 +53,9 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port) {
         output_closed: false,
         marking_pastes: false,
     };
+    if let Some(view) = first {
+        session.show(view);
+    }
     loop {
         while let Some(message) = session.inbox.message() {
             match message {
@@ -188,10 +192,7 @@ impl Session {
 
     /// Asks the terminal to bracket pastes. This is the only escape sequence that we print.
     fn mark_pastes(&mut self, on: bool) {
-        let capable = self.typed
-            && io::stdout().is_terminal()
-            && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-        if capable && std::mem::replace(&mut self.marking_pastes, on) != on {
+        if std::mem::replace(&mut self.marking_pastes, on) != on && is_at_a_terminal() {
             self.print(if on { "\x1b[?2004h" } else { "\x1b[?2004l" });
         }
     }

@@ -3,7 +3,7 @@
 use crate::protocol::{Card, Diff, Id, Section, Span, Tone};
 use crate::text::{count, first_line, safe, safe_line};
 use crate::ui::print::sections_text;
-use crate::ui::wording::{DIFF_CUT, file_title};
+use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title};
 use crate::view::{Mark, ModelView, Port, StepRow, View, card_sections, format};
 
 /// How much of each section is printed for a step that went well.
@@ -53,7 +53,7 @@ impl Transcript {
         if let Some(span) = card.diff.as_ref().filter(|span| self.diff.as_ref() != Some(span)) {
             text += &match port.diff(span) {
                 Ok(diff) => diff_text(&diff),
-                Err(cause) => format!("! The diff cannot be shown: {}\n\n", safe_line(&cause)),
+                Err(cause) => format!("! {NO_DIFF}: {}\n\n", safe_line(&cause)),
             };
             self.diff = Some(span.clone());
         }

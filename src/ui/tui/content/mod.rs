@@ -1,0 +1,15 @@
+//! What the panes hold: rows of safe text, and a place in them.
+
+mod diff;
+mod diffs;
+mod pager;
+mod row;
+mod seats;
+mod sections;
+
+pub(super) use diff::DiffPage;
+pub(super) use diffs::Diffs;
+pub(super) use pager::{Move, Pager};
+pub(super) use row::Landmark;
+pub(super) use seats::{Seat, Seats};
+pub(super) use sections::{page, section_rows};

@@ -1,0 +1,181 @@
+//! Rows, and a place in them. Only the rows in sight are ever laid out, so a frame costs the same
+//! for fifty lines as for fifty thousand.
+
+use std::collections::VecDeque;
+
+use ratatui::layout::Size;
+use ratatui::text::Line;
+use regex::Regex;
+
+use super::diff::changed_words;
+use super::row::{Landmark, Row};
+use crate::ui::tui::theme;
+
+/// A row, and one of the screen lines that it wraps to.
+type Place = (usize, usize);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Move {
+    Lines(isize),
+    Pages(isize),
+    Start,
+    End,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Pager {
+    pub(super) rows: VecDeque<Row>,
+    /// With none, it follows the tail.
+    top: Option<Place>,
+}
+
+impl Pager {
+    pub(crate) fn new(rows: Vec<Row>) -> Self {
+        Self { rows: rows.into(), top: Some((0, 0)) }
+    }
+
+    /// Changes the rows, and keeps the place.
+    pub(crate) fn refill(&mut self, rows: Vec<Row>) {
+        self.top = self.top.map(|top| if top.0 < rows.len() { top } else { (0, 0) });
+        self.rows = rows.into();
+    }
+
+    pub(super) fn keep_last(&mut self, count: usize) {
+        let excess = self.rows.len().saturating_sub(count);
+        self.rows.drain(..excess);
+        self.top = self.top.map(|(row, line)| (row.saturating_sub(excess), line));
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// The screen lines of the rows from `first` on.
+    fn places(&self, first: usize, width: u16) -> impl DoubleEndedIterator<Item = Place> {
+        (first..self.len()).flat_map(move |row| self.places_of(row, width))
+    }
+
+    fn places_of(&self, row: usize, width: u16) -> impl DoubleEndedIterator<Item = Place> {
+        (0..self.rows[row].wrap(width).len()).map(move |line| (row, line))
+    }
+
+    fn from(&self, top: Place, width: u16) -> impl Iterator<Item = Place> {
+        self.places(top.0, width).skip_while(move |place| *place < top)
+    }
+
+    fn last_top(&self, size: Size) -> Place {
+        self.places(0, size.width).rev().take(size.height.into()).last().unwrap_or_default()
+    }
+
+    pub(crate) fn top(&self, size: Size) -> Place {
+        self.top.unwrap_or_else(|| self.last_top(size))
+    }
+
+    /// How many screen lines it fills, up to `size`'s height.
+    pub(crate) fn height(&self, size: Size) -> u16 {
+        self.places(0, size.width).take(size.height.into()).count() as u16
+    }
+
+    /// How many rows are wholly or partly out of sight below.
+    pub(crate) fn below(&self, size: Size) -> usize {
+        let hidden = self.from(self.top(size), size.width).nth(size.height.into());
+        hidden.map_or(0, |(row, _)| self.len() - row)
+    }
+
+    pub(crate) fn scroll(&mut self, step: Move, size: Size) {
+        let (top, last) = (self.top(size), self.last_top(size));
+        let lines = match step {
+            Move::Start => return self.top = Some((0, 0)),
+            Move::End => return self.top = None,
+            Move::Lines(lines) => lines,
+            Move::Pages(pages) => pages * (size.height as isize - 1).max(1),
+        };
+        if lines < 0 {
+            let rows = (0..self.len().min(top.0 + 1)).rev();
+            let above = rows.flat_map(|row| self.places_of(row, size.width).rev());
+            let above = above.filter(|place| *place < top).take(lines.unsigned_abs());
+            self.top = above.last().or(self.top);
+        } else if top <= last {
+            let next = self.from(top, size.width).nth(lines.unsigned_abs());
+            self.top = next.filter(|place| *place < last);
+        }
+    }
+
+    /// Brings to the top the nearest row above or below that is `wanted`, and says if there was one.
+    fn seek(
+        &mut self,
+        mut rows: impl Iterator<Item = usize>,
+        wanted: impl Fn(&Row) -> bool,
+    ) -> bool {
+        let found = rows.find(|row| self.rows.get(*row).is_some_and(&wanted));
+        self.top = found.map(|row| (row, 0)).or(self.top);
+        found.is_some()
+    }
+
+    pub(crate) fn jump(&mut self, to: Landmark, forward: bool, size: Size) {
+        let (top, wanted) = (self.top(size).0, |row: &Row| row.landmark >= to);
+        match forward {
+            true => self.seek(top + 1..self.len(), wanted),
+            false => self.seek((0..top).rev(), wanted),
+        };
+    }
+
+    /// Goes to the match that is `step` (-1, 0 or 1) from the top row, round the ends if need be.
+    pub(crate) fn find(&mut self, pattern: &Regex, step: isize, size: Size) -> bool {
+        let (top, all) = (self.top(size).0, self.len());
+        let start = top + usize::from(step > 0);
+        let (rows, wanted) =
+            ((start..all).chain(0..start), |row: &Row| pattern.is_match(&row.text));
+        if step < 0 { self.seek(rows.rev(), wanted) } else { self.seek(rows, wanted) }
+    }
+
+    pub(crate) fn lines(&self, size: Size, pattern: Option<&Regex>) -> Vec<Line<'_>> {
+        let (first, skipped) = self.top(size);
+        let rows = self.rows.iter().skip(first).enumerate().flat_map(|(index, row)| {
+            let partner = row.partner.and_then(|partner| self.rows.get(partner));
+            let mut marks = partner.map(|other| changed_words(row, other)).unwrap_or_default();
+            let found = pattern.iter().flat_map(|pattern| pattern.find_iter(&row.text));
+            marks.extend(found.map(|found| (found.range(), theme::FOUND)));
+            row.lines(size.width, &marks).into_iter().skip(if index == 0 { skipped } else { 0 })
+        });
+        rows.take(size.height.into()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SIZE: Size = Size::new(4, 2);
+
+    fn pager() -> Pager {
+        Pager::new(["a", "bbbbccccdd", "e", "f"].map(|text| Row::code(text, theme::PLAIN)).into())
+    }
+
+    fn seen(pager: &Pager) -> String {
+        pager.lines(SIZE, None).iter().map(ToString::to_string).collect::<Vec<_>>().join("|")
+    }
+
+    #[test]
+    fn scrolling_reaches_every_wrapped_line_and_stops_at_the_ends() {
+        let mut pager = pager();
+        let down = ["a|bbbb", "bbbb|cccc", "cccc|dd", "dd|e", "e|f", "e|f"];
+        let up = ["e|f", "dd|e", "cccc|dd", "bbbb|cccc", "a|bbbb", "a|bbbb"];
+        for (step, screens) in [(1, down), (-1, up)] {
+            for screen in screens {
+                assert_eq!(seen(&pager), screen);
+                assert_eq!(pager.below(SIZE) == 0, screen == "e|f");
+                pager.scroll(Move::Lines(step), SIZE);
+            }
+        }
+    }
+
+    #[test]
+    fn a_search_goes_round_the_end() {
+        let mut pager = pager();
+        pager.scroll(Move::End, SIZE);
+        assert!(pager.find(&Regex::new("a").unwrap(), 1, SIZE));
+        assert!(!pager.find(&Regex::new("z").unwrap(), 1, SIZE));
+        assert_eq!(seen(&pager), "a|bbbb");
+    }
+}

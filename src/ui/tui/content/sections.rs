@@ -1,0 +1,44 @@
+//! Sections as rows.
+
+use super::row::{Landmark, Row};
+use crate::protocol::{Section, Tone};
+use crate::ui::tui::theme;
+use crate::ui::wording::{heading, margin};
+
+/// A title, and sections under it.
+pub(crate) fn page(title: &str, sections: &[Section]) -> Vec<Row> {
+    let mut rows = Vec::new();
+    Row::prose(title, theme::ACCENT.bold()).add_to(&mut rows);
+    rows.extend(section_rows(sections));
+    rows
+}
+
+pub(crate) fn section_rows(sections: &[Section]) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for section in sections {
+        if !rows.is_empty() {
+            rows.push(Row::default());
+        }
+        let mut style = theme::tone(section.tone);
+        if let Some(heading) = heading(section) {
+            Row::prose(&heading, style.bold()).at(Landmark::Part).add_to(&mut rows);
+            // Under a coloured heading, the terminal's own colour is the easiest to read.
+            style = if section.tone == Tone::Quiet { style } else { theme::PLAIN };
+        }
+        for line in section.lines.iter().flat_map(|line| line.split('\n')) {
+            let row = match section.tone {
+                Tone::Quoted => Row::prose(line, style).behind(margin(section), margin(section)),
+                _ if section.heading.is_empty() => {
+                    Row::prose(&format!("{}{line}", margin(section)), style)
+                }
+                _ => {
+                    let text = line.trim_start_matches(' ');
+                    let indent = " ".repeat(2 + (line.len() - text.len()).min(8));
+                    Row::prose(text, style).behind(indent.clone(), indent)
+                }
+            };
+            row.add_to(&mut rows);
+        }
+    }
+    rows
+}

@@ -1,0 +1,179 @@
+//! The choices, the answer's line and the hints.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType, Clear, Paragraph, Widget};
+use unicode_width::UnicodeWidthStr;
+
+use super::fit::{fit, fit_end};
+use crate::ui::tui::layout::{Areas, chip_rows, text_area};
+use crate::ui::tui::prompt::Prompt;
+use crate::ui::tui::state::{Pane, State};
+use crate::ui::tui::theme;
+use crate::ui::wording::time_spent;
+
+pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
+    let inset = |area: Rect| area.inner(Margin::new(1, 0));
+    let width = usize::from(inset(areas.status).width);
+    match state.open_prompt() {
+        Some(prompt) => {
+            Paragraph::new(chips(prompt, areas.choices.width)).render(areas.choices, buffer);
+            menu(prompt, areas.choices, buffer);
+        }
+        None => work(state, width).render(inset(areas.choices), buffer),
+    }
+    match (&state.search, state.open_prompt()) {
+        (Some(search), _) if search.is_typing => {
+            let query = Span::raw(fit_end(&search.query, width - 3));
+            let spans =
+                [Span::styled("/ ", theme::ACCENT), query, Span::styled(" ", theme::SELECTED)];
+            Line::from_iter(spans).render(inset(areas.line), buffer);
+        }
+        (_, Some(prompt)) => answer_line(state, prompt, inset(areas.line), buffer),
+        _ => {}
+    }
+    status(state, width).render(inset(areas.status), buffer);
+}
+
+fn work(state: &State, width: usize) -> Line<'static> {
+    let Some(running) = state.in_focus().or(state.view.running.first()) else {
+        return Line::default();
+    };
+    let mut time = format!("  {}", time_spent(running, state.elapsed_ms()));
+    if state.view.running.len() > 1 {
+        time += &format!("  (and {} more)", state.view.running.len() - 1);
+    }
+    let label = fit(&running.label, width.saturating_sub(time.width() + 2));
+    Line::from_iter([
+        Span::styled("▸ ", theme::ACCENT),
+        Span::styled(label, theme::STRONG),
+        time.into(),
+    ])
+}
+
+fn chips(prompt: &Prompt, width: u16) -> Vec<Line<'static>> {
+    if prompt.takes_text() {
+        return vec![Line::styled(" Your answer", theme::STRONG)];
+    }
+    let selected = prompt
+        .selected()
+        .map(|choice| if choice.likely { choice.word.spelling() } else { "more…" });
+    let chip = |label: &'static str| {
+        let style = if selected == Some(label) { theme::SELECTED } else { theme::ACCENT };
+        [Span::raw(" "), Span::styled(format!("[{label}]"), style)]
+    };
+    chip_rows(prompt, width)
+        .into_iter()
+        .map(|row| row.into_iter().flat_map(chip).collect())
+        .collect()
+}
+
+/// The choices under `more…`, over the panes.
+fn menu(prompt: &Prompt, chips: Rect, buffer: &mut Buffer) {
+    let Some(picked) = prompt.picked.and_then(|picked| picked.checked_sub(prompt.likely())) else {
+        return;
+    };
+    let others = &prompt.card.choices[prompt.likely()..];
+    let height = (others.len() as u16 + 2).min(chips.y - 1);
+    let area = Rect { y: chips.y - height, height, ..chips };
+    let inside = text_area(area);
+    let column = others.iter().map(|choice| choice.word.usage().len()).max().unwrap_or(0);
+    let lines = others.iter().enumerate().map(|(index, choice)| {
+        let style = if index == picked { theme::SELECTED } else { theme::ACCENT };
+        let help = fit(&choice.help, usize::from(inside.width).saturating_sub(column + 2));
+        Line::from_iter([
+            Span::styled(format!("{:column$}", choice.word.usage()), style),
+            format!("  {help}").into(),
+        ])
+    });
+    let hidden = (picked + 1).saturating_sub(inside.height.into());
+    Clear.render(area, buffer);
+    let block = Block::bordered().border_type(BorderType::Rounded).border_style(theme::ACCENT);
+    block.title(" More ").render(area, buffer);
+    Paragraph::new(lines.skip(hidden).collect::<Vec<_>>()).render(inside, buffer);
+}
+
+fn answer_line(state: &State, prompt: &Prompt, area: Rect, buffer: &mut Buffer) {
+    let [mark, area] = Layout::horizontal([Length(2), Fill(1)]).areas(area);
+    Span::styled("›", theme::ACCENT.bold()).render(mark, buffer);
+    prompt.line.render(area, buffer);
+    // After the cursor: what Enter would do, or which card is being answered.
+    let hint = match prompt.selected() {
+        _ if prompt.argument().is_some_and(|text| !text.is_empty()) => return,
+        Some(choice) => format!("⏎ {}: {}", choice.word.usage(), choice.help),
+        None if !prompt.line.is_empty() => return,
+        None if state.pane != Pane::Card || state.help.is_some() => prompt.card.title.clone(),
+        None if prompt.takes_text() => return,
+        None => "Type a choice or use ← →, then Enter".into(),
+    };
+    let typed = prompt.line.lines()[0].width() + 2;
+    let [_, rest] =
+        Layout::horizontal([Length(typed.min(area.width.into()) as u16), Fill(1)]).areas(area);
+    let style = if prompt.selected().is_some() { theme::PLAIN } else { theme::QUIET };
+    Span::styled(fit(&hint, rest.width.into()), style).render(rest, buffer);
+}
+
+fn status(state: &State, width: usize) -> Line<'static> {
+    if let Some(notice) = &state.notice {
+        return Line::styled(fit(notice, width), theme::WARNING);
+    }
+    let mut line = Line::default();
+    let hints = hints(state);
+    // The last hint is the one that leads to all the others, so it is the one to keep.
+    let reserved = hints.last().map_or(0, |(key, does)| key.width() + does.width() + 1);
+    for (index, (key, does)) in hints.iter().enumerate() {
+        let does = format!(" {does}  ");
+        if index + 1 == hints.len() || line.width() + key.width() + does.width() + reserved <= width
+        {
+            line.extend([Span::styled(*key, theme::ACCENT), Span::styled(does, theme::QUIET)]);
+        }
+    }
+    line
+}
+
+/// The keys that matter most right now.
+fn hints(state: &State) -> Vec<(&'static str, &'static str)> {
+    let prompt = state.open_prompt();
+    let is_writing = |prompt: &Prompt| {
+        prompt.argument().is_some() && (state.pane == Pane::Card || !prompt.line.is_empty())
+    };
+    match &state.search {
+        _ if state.help.is_some() => return vec![("Any key", "closes this list")],
+        Some(search) if search.is_typing => {
+            return vec![("Enter", "keep"), ("Esc", "drop the search")];
+        }
+        Some(_) => return vec![("[ ]", "previous and next match"), ("Esc", "end the search")],
+        None if prompt.is_some_and(is_writing) => {
+            return vec![
+                ("Enter", "send"),
+                ("Alt-Enter", "new line"),
+                ("Ctrl-G", "editor"),
+                ("Tab", "panes"),
+                ("F1", "keys"),
+            ];
+        }
+        None => {}
+    }
+    let mut hints = Vec::new();
+    let watching = state.pane == Pane::Output || state.pane == Pane::Card && state.prompt.is_none();
+    if let Some(running) = state.in_focus().filter(|_| watching) {
+        hints.push(("Esc", "cancel"));
+        hints.extend(running.timeout_ms.map(|_| ("+", "more time")));
+    }
+    hints.push(("Tab", "panes"));
+    match state.pane {
+        Pane::Diff => {
+            hints.extend([("[ ]", "hunk"), ("{ }", "file")]);
+            hints.extend(state.diffs.next_name().map(|name| ("=", name)));
+        }
+        Pane::Output if state.seats.iter().count() > 1 && prompt.is_none() => {
+            hints.push(("← →", "seat"))
+        }
+        Pane::Output | Pane::Evidence => {}
+        Pane::Card | Pane::Step => hints.push(("< >", "steps")),
+    }
+    hints.extend([("↑ ↓", "scroll"), ("/", "search"), ("?", "keys")]);
+    hints
+}

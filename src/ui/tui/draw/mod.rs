@@ -1,0 +1,11 @@
+//! The screen, as a function of the state.
+
+mod fit;
+mod footer;
+mod header;
+mod panes;
+mod screen;
+mod sidebar;
+
+pub(super) use header::window_title;
+pub(super) use screen::draw;

@@ -1,0 +1,134 @@
+//! The timeline, the model's answer and the checks; or, beside a diff, its files.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::symbols::border;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Paragraph, Widget};
+use unicode_width::UnicodeWidthStr;
+
+use super::fit::{fit, fit_end, pad};
+use crate::ui::tui::layout::{Areas, text_area};
+use crate::ui::tui::state::{Pane, State};
+use crate::ui::tui::theme;
+use crate::view::{Mark, ModelView};
+
+/// Lines under a title, and the one that must stay in sight.
+struct List {
+    title: &'static str,
+    lines: Vec<Line<'static>>,
+    focus: usize,
+}
+
+pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
+    let area = areas.sidebar;
+    if area.is_empty() {
+        return;
+    }
+    let (view, width) = (&state.view, usize::from(area.width - 4));
+    let first = files(state, areas, width).unwrap_or_else(|| steps(state, width));
+    let model = view.model.as_ref().map(|model| model_lines(model, width));
+    let checks = view.checks.iter().map(|check| (check.mark, &check.name, &check.note));
+    let worst = view.checks.iter().position(|check| check.mark == Mark::Failed);
+    let others = [
+        List { title: "Model", lines: model.unwrap_or_default(), focus: 0 },
+        List { title: "Checks", lines: marked(checks, width), focus: worst.unwrap_or(0) },
+    ];
+    let others: Vec<_> = others.into_iter().filter(|list| !list.lines.is_empty()).collect();
+    let most = usize::from(area.height / 3);
+    let heights = others.iter().map(|list| Length((list.lines.len() + 1).min(most) as u16));
+    let rows =
+        Layout::vertical([Fill(1)].into_iter().chain(heights).chain([Length(1)])).split(area);
+    for (index, list) in [first].into_iter().chain(others).enumerate() {
+        // Each frame's last line is drawn over by the next frame's first.
+        let frame = Rect { height: rows[index].height + 1, ..rows[index] };
+        let joined = border::Set { top_left: "├", top_right: "┤", ..border::ROUNDED };
+        draw_list(list, if index == 0 { border::ROUNDED } else { joined }, frame, buffer);
+    }
+}
+
+fn draw_list(list: List, border: border::Set, frame: Rect, buffer: &mut Buffer) {
+    let inside = frame.inner(Margin::new(2, 1));
+    let (height, all) = (usize::from(inside.height), list.lines.len());
+    let first = list.focus.saturating_sub(height / 2).min(all.saturating_sub(height));
+    let part = if all > height {
+        format!("{}–{} of {all} ", first + 1, first + height)
+    } else {
+        String::new()
+    };
+    let title = Span::styled(format!(" {} {part}", list.title), theme::PLAIN.not_dim());
+    Block::bordered()
+        .border_set(border)
+        .border_style(theme::QUIET)
+        .title(title)
+        .render(frame, buffer);
+    Paragraph::new(list.lines.into_iter().skip(first).take(height).collect::<Vec<_>>())
+        .render(inside, buffer);
+}
+
+fn steps(state: &State, width: usize) -> List {
+    let rows = state.view.steps.iter().map(|step| (step.mark, &step.label, &step.detail));
+    let (mut lines, focus) = (marked(rows, width), state.step_index().unwrap_or(0));
+    if let Some(line) = lines.get_mut(focus).filter(|_| state.pane == Pane::Step) {
+        *line = Line::styled(pad(line.to_string(), width), theme::SELECTED);
+    }
+    List { title: "Steps", lines, focus }
+}
+
+/// A mark, a name and a note on each line, with the notes in a column where they can be.
+fn marked<'a>(
+    rows: impl Iterator<Item = (Mark, &'a String, &'a String)> + Clone,
+    width: usize,
+) -> Vec<Line<'static>> {
+    let column =
+        rows.clone().map(|(_, name, _)| name.width()).max().unwrap_or(0).min(width / 2 - 2);
+    let line = |(mark, name, note): (Mark, &String, &String)| {
+        let name = pad(fit(name, width - 2), column);
+        let room = width.saturating_sub(name.width() + 3);
+        Line::from(vec![
+            Span::styled(format!("{} ", mark.symbol()), theme::mark(mark)),
+            Span::raw(name),
+            Span::styled(format!(" {}", fit(note, room)), theme::QUIET),
+        ])
+    };
+    rows.map(line).collect()
+}
+
+fn files(state: &State, areas: &Areas, width: usize) -> Option<List> {
+    let page = state.diffs.page().filter(|_| state.pane == Pane::Diff)?;
+    let focus = page.file_at(page.pager.top(text_area(areas.pane).as_size()).0);
+    let lines = page.files.iter().enumerate().map(|(index, file)| {
+        let (mark, style) = if file.flagged { ("! ", theme::WARNING) } else { ("", theme::PLAIN) };
+        let room = width.saturating_sub(mark.len() + file.counts.width() + 1);
+        let text = format!("{mark}{} {}", pad(fit_end(&file.path, room), room), file.counts);
+        Line::styled(text, if index == focus { theme::SELECTED } else { style })
+    });
+    Some(List { title: "Files", lines: lines.collect(), focus })
+}
+
+fn model_lines(model: &ModelView, width: usize) -> Vec<Line<'static>> {
+    const NAME: usize = "SEARCH_REPO".len();
+    let cells = width.saturating_sub(NAME + " ".len() + " 1.00".len());
+    let options = model.options.iter().take(3).filter(|(_, chance)| *chance >= 0.005);
+    let bars = options.map(|(name, chance)| {
+        let filled = ((chance * cells as f64).round() as usize).min(cells);
+        Line::from(vec![
+            Span::raw(pad(fit(name, NAME), NAME + 1)),
+            Span::styled("━".repeat(filled), theme::ACCENT),
+            Span::styled("─".repeat(cells - filled), theme::QUIET),
+            Span::raw(format!(" {chance:.2}")),
+        ])
+    });
+    let mut gauges: Vec<String> = Vec::new();
+    for gauge in model.gauges.iter().map(|(name, value)| fit(&format!("{name} {value:.2}"), width))
+    {
+        match gauges.last_mut() {
+            Some(line) if line.width() + 2 + gauge.width() <= width => {
+                *line += &format!("  {gauge}")
+            }
+            _ => gauges.push(gauge),
+        }
+    }
+    bars.chain(gauges.into_iter().map(|line| Line::styled(line, theme::QUIET))).collect()
+}

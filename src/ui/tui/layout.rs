@@ -1,0 +1,116 @@
+//! Where each part goes. Drawing and scrolling both ask here, so they agree on every size.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect, Size};
+use unicode_width::UnicodeWidthStr;
+
+use super::prompt::Prompt;
+use super::state::{Pane, State};
+
+pub(super) const SMALLEST: Size = Size::new(40, 12);
+/// The least that is worth a frame of its own.
+const LEAST: Size = Size::new(60, 6);
+const SEAT_WIDTH: u16 = 36;
+
+/// Below this size a card cannot be read, so it cannot be answered.
+pub(super) fn is_too_small(size: Size) -> bool {
+    size.width < SMALLEST.width || size.height < SMALLEST.height
+}
+
+/// The inside of a frame.
+pub(super) fn text_area(frame: Rect) -> Rect {
+    frame.inner(Margin::new(2, 1))
+}
+
+pub(super) struct Areas {
+    pub(super) header: Rect,
+    pub(super) sidebar: Rect,
+    pub(super) pane: Rect,
+    /// The diff of a card or a step, where there is room for it too.
+    pub(super) companion: Option<Rect>,
+    pub(super) seats: Vec<Rect>,
+    pub(super) choices: Rect,
+    pub(super) line: Rect,
+    pub(super) status: Rect,
+}
+
+impl Areas {
+    pub(super) fn of(state: &State) -> Self {
+        let Size { width, height } = state.size;
+        let prompt = state.prompt.as_ref();
+        let choices = prompt.map_or(1, |prompt| chip_rows(prompt, width).len() as u16);
+        let line = prompt.map_or(1, |prompt| line_height(prompt, width).min(height / 3));
+        let rows = [Length(1), Fill(1), Length(choices), Length(line), Length(1)];
+        let [header, body, choices, line, status] = Layout::vertical(rows).areas(state.size.into());
+
+        let seats = if state.pane == Pane::Output { state.seats.iter().count() as u16 } else { 0 };
+        let wants_width = state.pane == Pane::Diff || seats > 1 || state.help.is_some();
+        let sidebar = match width {
+            160.. => 40,
+            110.. => 32,
+            76.. if !wants_width => 26,
+            _ => 0,
+        };
+        let [sidebar, main] = Layout::horizontal([Length(sidebar), Fill(1)]).areas(body);
+        let (pane, companion) = with_companion(state, main);
+        let shares = (0..seats).map(|_| Fill(1));
+        let seats = match pane.width / seats.max(1) {
+            SEAT_WIDTH.. => Layout::horizontal(shares),
+            _ => Layout::vertical(shares),
+        };
+        // Several seats each have a frame, under the line that names the panes.
+        let under_tabs = Rect { y: pane.y + 1, height: pane.height.saturating_sub(1), ..pane };
+        let mut seats = seats.split(under_tabs).to_vec();
+        if seats.len() == 1 {
+            seats = vec![pane];
+        }
+        Self { header, sidebar, pane, companion, seats, choices, line, status }
+    }
+}
+
+fn with_companion(state: &State, main: Rect) -> (Rect, Option<Rect>) {
+    let (pager, diff) = match state.pane {
+        _ if state.help.is_some() => return (main, None),
+        Pane::Card => (&state.card, state.prompt.as_ref().map(|prompt| &prompt.card.diff)),
+        Pane::Step => (&state.step, state.shown_step().map(|step| &step.diff)),
+        _ => return (main, None),
+    };
+    let needed = pager.height(text_area(main).as_size()) + 2;
+    let [pane, companion] = match diff {
+        None | Some(None) => return (main, None),
+        _ if main.width >= 2 * LEAST.width => Layout::horizontal([Fill(1); 2]).areas(main),
+        _ if main.height >= needed + LEAST.height => {
+            Layout::vertical([Length(needed), Fill(1)]).areas(main)
+        }
+        _ => return (main, None),
+    };
+    (pane, Some(companion))
+}
+
+/// The labels of the likely choices and of `more…`, in as many rows as they need.
+pub(super) fn chip_rows(prompt: &Prompt, width: u16) -> Vec<Vec<&'static str>> {
+    let (likely, others) = prompt.card.choices.split_at(prompt.likely());
+    let labels = likely.iter().map(|choice| choice.word.spelling());
+    let (mut rows, mut row, mut used) = (Vec::new(), Vec::new(), 0);
+    for label in labels.chain((!others.is_empty()).then_some("more…")) {
+        let needed = label.width() + " []".len();
+        if used + needed > width.into() {
+            rows.push(std::mem::take(&mut row));
+            used = 0;
+        }
+        row.push(label);
+        used += needed;
+    }
+    rows.push(row);
+    rows
+}
+
+/// Enough for the text so far, within reason: it scrolls beyond that.
+fn line_height(prompt: &Prompt, width: u16) -> u16 {
+    const MOST: usize = 12;
+    let room = usize::from(width).saturating_sub(4).max(1);
+    let lines = prompt.line.lines().iter().take(MOST);
+    let wrapped = lines
+        .map(|line| textwrap::wrap(&line[..line.floor_char_boundary(MOST * room)], room).len());
+    wrapped.sum::<usize>().clamp(1, MOST) as u16
+}

@@ -1,0 +1,21 @@
+//! The full screen.
+//!
+//! Bytes become events in [`decode`], events change a [`state::State`] in [`keys`], and [`draw`]
+//! paints that state. None of them does I/O or reads a clock: [`session`] does, and only
+//! [`terminal`] changes the terminal's modes.
+
+mod content;
+mod decode;
+mod draw;
+mod editor;
+mod keys;
+mod layout;
+mod prompt;
+mod session;
+mod state;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+
+pub(super) use session::run;

@@ -1,0 +1,208 @@
+//! The screen's thread: sleep until something happens, tell the state, and draw what changed.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::SIGWINCH;
+
+use super::content::DiffPage;
+use super::decode::Decoder;
+use super::draw::{draw, window_title};
+use super::editor;
+use super::prompt::Gate;
+use super::state::{Request, State};
+use super::terminal::{self, Screen};
+use crate::process::Environment;
+use crate::protocol::Span;
+use crate::ui::link::{Heard, Inbox, Message};
+use crate::view::{Input, Port, View};
+
+/// How often streaming output is drawn. A key is answered at once.
+const OUTPUT_EVERY: Duration = Duration::from_millis(50);
+/// How often the runner is told that a person in their editor is still here.
+const EDITING_EVERY: Duration = Duration::from_secs(1);
+
+/// The result of slow work, which is done on another thread.
+enum Done {
+    Diff(Span, DiffPage),
+    Edit(anyhow::Result<String>),
+}
+
+struct Session<'a> {
+    inbox: &'a Inbox,
+    port: &'a Port,
+    environment: Environment,
+    state: State,
+    /// Absent before the first view, and while the terminal is the shell's or the editor's.
+    screen: Option<Screen>,
+    is_suspended: bool,
+    is_editing: bool,
+    is_stale: bool,
+    decoder: Decoder,
+    output_due: Instant,
+    done: (Sender<Done>, Receiver<Done>),
+}
+
+/// Runs until it is closed. If the screen is lost before that, to a panic or with the terminal
+/// itself, this returns the last view, so that the run can go on without it.
+pub(in crate::ui) fn run(inbox: &Inbox, port: &Port, environment: Environment) -> Option<View> {
+    terminal::give_back_on_panic(inbox.waker());
+    let mut session = Session {
+        inbox,
+        port,
+        environment,
+        state: State::new(terminal::size(), Instant::now()),
+        screen: None,
+        is_suspended: false,
+        is_editing: false,
+        is_stale: false,
+        decoder: Decoder::default(),
+        output_due: Instant::now(),
+        done: mpsc::channel(),
+    };
+    if let Ok(Ok(())) = catch_unwind(AssertUnwindSafe(|| session.run())) {
+        return None;
+    }
+    let is_answered = session.state.prompt.is_some_and(|prompt| prompt.gate == Gate::Answered);
+    let view = session.state.view;
+    Some(View { card: view.card.filter(|_| !is_answered), ..view })
+}
+
+impl Session<'_> {
+    fn run(&mut self) -> io::Result<()> {
+        self.inbox.wake_on(SIGWINCH)?;
+        loop {
+            self.listen()?;
+            while let Some(message) = self.inbox.message() {
+                self.is_stale = true;
+                match message {
+                    Message::Show(view) => self.state.show(*view, Instant::now()),
+                    Message::Suspend(_receipt) => (self.screen, self.is_suspended) = (None, true),
+                    Message::Resume => self.is_suspended = false,
+                    Message::Close(_receipt) => {
+                        self.screen = None;
+                        return Ok(());
+                    }
+                }
+            }
+            self.take_results();
+            self.paint()?;
+            self.serve_requests();
+        }
+    }
+
+    /// Sleeps until there is something to do, and hands any keys to the state.
+    fn listen(&mut self) -> io::Result<()> {
+        let give_up = self.decoder.patience().map(|patience| self.state.last_input + patience);
+        let output = self.inbox.has_feeds().then_some(self.output_due);
+        let editing = self.is_editing.then(|| self.state.last_present + EDITING_EVERY);
+        let due = [self.state.next_tick(), give_up, output, editing].into_iter().flatten().min();
+        let timeout = due.map(|due| due.saturating_duration_since(Instant::now()));
+        let heard = self.inbox.wait(self.screen.is_some(), timeout);
+        let now = Instant::now();
+        let events = match heard {
+            Heard::EndOfInput => return Err(io::ErrorKind::UnexpectedEof.into()),
+            Heard::Input(bytes) => {
+                self.state.heard(now);
+                self.decoder.push(&bytes)
+            }
+            Heard::Other if give_up.is_some_and(|due| due <= now) => {
+                self.decoder.give_up().into_iter().collect()
+            }
+            Heard::Other => Vec::new(),
+        };
+        if editing.is_some_and(|due| due <= now) {
+            self.state.last_present = now;
+            self.port.send(Input::Present);
+        }
+        self.is_stale |= !events.is_empty();
+        // Keys first: those that came before the choices were drawn must find the gate shut.
+        events.into_iter().for_each(|event| self.state.handle(event, now));
+        self.is_stale |= self.state.tick(now);
+        Ok(())
+    }
+
+    fn take_results(&mut self) {
+        if self.output_due <= Instant::now() && self.inbox.has_feeds() {
+            for (id, feed) in self.inbox.take_feeds() {
+                self.state.seats.take_in(id, feed);
+            }
+            (self.output_due, self.is_stale) = (Instant::now() + OUTPUT_EVERY, true);
+        }
+        for done in self.done.1.try_iter() {
+            self.is_stale = true;
+            match done {
+                Done::Diff(span, page) => self.state.diffs.loaded(&span, page),
+                Done::Edit(text) => {
+                    self.is_editing = false;
+                    self.state.edited(text.map_err(|error| format!("{error:#}")));
+                }
+            }
+        }
+    }
+
+    fn paint(&mut self) -> io::Result<()> {
+        if self.is_suspended || self.is_editing || self.screen.is_none() && !self.is_stale {
+            return Ok(());
+        }
+        let screen = match &mut self.screen {
+            Some(screen) if screen.is_lost() => return Err(io::ErrorKind::BrokenPipe.into()),
+            Some(screen) => screen,
+            None => {
+                self.state.shut_gate();
+                self.screen.insert(Screen::take()?)
+            }
+        };
+        let size = terminal::size();
+        if std::mem::take(&mut self.is_stale) || size != self.state.size {
+            self.state.resize(size);
+            screen.set_title(window_title(&self.state));
+            screen.draw(size, |frame| draw(&self.state, frame.buffer_mut()))?;
+            self.state.drawn(Instant::now());
+        }
+        Ok(())
+    }
+
+    fn serve_requests(&mut self) {
+        for request in std::mem::take(&mut self.state.requests) {
+            match request {
+                Request::Send(input) => self.port.send(input),
+                Request::Notify(text) => self.screen.iter().for_each(|screen| screen.notify(&text)),
+                Request::Repaint => {
+                    self.screen.iter_mut().for_each(Screen::forget);
+                    self.is_stale = true;
+                    self.inbox.waker()();
+                }
+                Request::Edit(_) if self.is_editing => {}
+                Request::Edit(text) => {
+                    (self.screen, self.is_editing) = (None, true);
+                    let (dir, environment) =
+                        (self.state.view.repo.clone(), self.environment.clone());
+                    self.in_background(move || Done::Edit(editor::edit(&text, &dir, &environment)));
+                }
+            }
+        }
+        if let Some((span, flags)) = self.state.diffs.wanted(&self.state.view) {
+            let port = self.port.clone();
+            self.in_background(move || {
+                let page = match port.diff(&span) {
+                    Ok(diff) => DiffPage::new(&diff, &flags),
+                    Err(cause) => DiffPage::failed(&cause),
+                };
+                Done::Diff(span, page)
+            });
+        }
+    }
+
+    fn in_background(&self, work: impl FnOnce() -> Done + Send + 'static) {
+        let (done, wake) = (self.done.0.clone(), self.inbox.waker());
+        thread::spawn(move || {
+            // Nobody is waiting if the screen has closed meanwhile.
+            drop(done.send(work()));
+            wake();
+        });
+    }
+}

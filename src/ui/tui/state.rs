@@ -1,0 +1,251 @@
+//! Everything that the screen shows, and how a new view or the passing of time changes it.
+
+use std::time::{Duration, Instant};
+
+use ratatui::layout::Size;
+use regex::Regex;
+
+use super::content::{Diffs, Pager, Seats, page, section_rows};
+use super::layout::is_too_small;
+use super::prompt::{Gate, Prompt};
+use crate::protocol::{Section, Usage};
+use crate::ui::link::SETTLE;
+use crate::view::{Input, Running, StepRow, View, card_sections};
+
+/// A card that comes this long after the last key calls the person back.
+const AWAY: Duration = Duration::from_secs(10);
+
+/// What the state asks of the world.
+#[derive(Debug, PartialEq)]
+pub(super) enum Request {
+    Send(Input),
+    /// Open the person's editor on this text.
+    Edit(String),
+    Notify(String),
+    Repaint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Pane {
+    Card,
+    Diff,
+    Output,
+    Step,
+    Evidence,
+}
+
+impl Pane {
+    pub(super) const ALL: [Self; 5] =
+        [Self::Card, Self::Diff, Self::Output, Self::Step, Self::Evidence];
+}
+
+#[derive(Default)]
+pub(super) struct Search {
+    pub(super) query: String,
+    pub(super) pattern: Option<Regex>,
+    pub(super) is_typing: bool,
+}
+
+pub(super) struct State {
+    pub(super) view: View,
+    pub(super) size: Size,
+    pub(super) now: Instant,
+    viewed_at: Instant,
+    pub(super) last_input: Instant,
+    /// When the runner was last told that the person is here.
+    pub(super) last_present: Instant,
+    pub(super) pane: Pane,
+    pub(super) prompt: Option<Prompt>,
+    pub(super) card: Pager,
+    pub(super) diffs: Diffs,
+    pub(super) seats: Seats,
+    pub(super) step: Pager,
+    /// The step that the person opened. The Step pane shows the newest otherwise.
+    opened: Option<usize>,
+    pub(super) evidence: Pager,
+    pub(super) search: Option<Search>,
+    /// The list of keys, while it is up.
+    pub(super) help: Option<Pager>,
+    /// Why the last key did nothing, or what it did.
+    pub(super) notice: Option<String>,
+    pub(super) requests: Vec<Request>,
+}
+
+impl State {
+    pub(super) fn new(size: Size, now: Instant) -> Self {
+        Self {
+            view: View::default(),
+            size,
+            now,
+            viewed_at: now,
+            last_input: now,
+            last_present: now,
+            pane: Pane::Card,
+            prompt: None,
+            card: Pager::new(Vec::new()),
+            diffs: Diffs::default(),
+            seats: Seats::default(),
+            step: Pager::new(Vec::new()),
+            opened: None,
+            evidence: Pager::new(Vec::new()),
+            search: None,
+            help: None,
+            notice: None,
+            requests: Vec::new(),
+        }
+    }
+
+    pub(super) fn show(&mut self, view: View, now: Instant) {
+        (self.view, self.viewed_at, self.now) = (view, now, now);
+        let has_begun = self.seats.admit(&self.view.running);
+        match &self.view.card {
+            Some((id, _)) if self.prompt.as_ref().is_some_and(|prompt| prompt.id == *id) => {}
+            Some((id, card)) => {
+                self.card = Pager::new(page(&card.title, &card_sections(card)));
+                self.prompt = Some(Prompt::new(*id, card.clone()));
+                (self.pane, self.opened) = (Pane::Card, None);
+                (self.search, self.help, self.notice) = (None, None, None);
+                self.diffs.choose_first();
+                if now - self.last_input >= AWAY {
+                    self.requests.push(Request::Notify(card.title.clone()));
+                }
+            }
+            None => {
+                let task = section_rows(&[Section::quote("Task", &self.view.task)]);
+                if self.prompt.take().is_some() {
+                    (self.card, self.pane, self.opened) =
+                        (Pager::new(Vec::new()), Pane::Card, None);
+                }
+                self.card.refill(task);
+                if has_begun && self.pane == Pane::Card {
+                    self.pane = Pane::Output;
+                }
+            }
+        }
+        self.evidence.refill(section_rows(&self.view.evidence));
+        self.fill_step();
+    }
+
+    /// The position of the step that the Step pane shows.
+    pub(super) fn step_index(&self) -> Option<usize> {
+        let last = self.view.steps.len().checked_sub(1)?;
+        Some(self.opened.map_or(last, |opened| opened.min(last)))
+    }
+
+    pub(super) fn shown_step(&self) -> Option<&StepRow> {
+        self.view.steps.get(self.step_index()?)
+    }
+
+    /// Opens the Step pane, or moves it along the timeline.
+    pub(super) fn open_step(&mut self, step: isize) {
+        let step = if self.pane == Pane::Step { step } else { 0 };
+        self.opened = self.step_index().map(|index| index.saturating_add_signed(step));
+        (self.pane, self.step) = (Pane::Step, Pager::new(Vec::new()));
+        self.fill_step();
+    }
+
+    pub(super) fn open(&mut self, pane: Pane) {
+        self.pane = pane;
+        if pane == Pane::Card {
+            // Beside a card stands the card's own diff.
+            self.opened = None;
+            self.diffs.choose_first();
+        }
+        self.fill_step();
+    }
+
+    fn fill_step(&mut self) {
+        let step = self.step_index().map(|index| &self.view.steps[index]);
+        let title =
+            |step: &StepRow| format!("{} {}  {}", step.mark.symbol(), step.label, step.detail);
+        self.step.refill(step.map(|step| page(&title(step), &step.body)).unwrap_or_default());
+        let is_opened = self.opened.is_some() || self.pane == Pane::Step;
+        self.diffs.offer(&self.view, step.filter(|_| is_opened));
+    }
+
+    /// Makes the card wait for quiet again, as after anything that hid it.
+    pub(super) fn shut_gate(&mut self) {
+        if let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.gate != Gate::Answered) {
+            prompt.gate = Gate::Undrawn;
+        }
+    }
+
+    pub(super) fn resize(&mut self, size: Size) {
+        self.size = size;
+        if is_too_small(size) {
+            self.shut_gate();
+        }
+    }
+
+    /// A frame has reached the terminal. A card counts as drawn once its diff is there too.
+    pub(super) fn drawn(&mut self, now: Instant) {
+        if let Some(prompt) = &mut self.prompt
+            && prompt.gate == Gate::Undrawn
+            && !is_too_small(self.size)
+            && (prompt.card.diff.is_none() || self.diffs.page().is_some())
+        {
+            prompt.gate = Gate::Settling(now + SETTLE);
+        }
+    }
+
+    /// Bytes came from the terminal, whatever they turn out to be.
+    pub(super) fn heard(&mut self, now: Instant) {
+        self.last_input = now;
+        if let Some(Prompt { gate: Gate::Settling(until), .. }) = &mut self.prompt {
+            *until = now + SETTLE;
+        }
+    }
+
+    /// Lets time pass, and says whether the screen changes for it.
+    pub(super) fn tick(&mut self, now: Instant) -> bool {
+        let is_due = self.next_tick().is_some_and(|due| due <= now);
+        self.now = now;
+        if let Some(prompt) = &mut self.prompt
+            && matches!(prompt.gate, Gate::Settling(until) if until <= now)
+        {
+            prompt.gate = Gate::Open;
+        }
+        is_due
+    }
+
+    /// When the screen next changes by itself. At an open card, never.
+    pub(super) fn next_tick(&self) -> Option<Instant> {
+        let gate = self.prompt.as_ref().and_then(|prompt| match prompt.gate {
+            Gate::Settling(until) => Some(until),
+            _ => None,
+        });
+        let second = || self.now + Duration::from_millis(1000 - self.elapsed_ms() % 1000);
+        gate.into_iter().chain((!self.view.running.is_empty()).then(second)).min()
+    }
+
+    /// The run's clock. It is shown moving only while something runs.
+    pub(super) fn elapsed_ms(&self) -> u64 {
+        let since =
+            if self.view.running.is_empty() { Duration::ZERO } else { self.now - self.viewed_at };
+        self.view.elapsed_ms + since.as_millis() as u64
+    }
+
+    /// With what the running calls have reported so far.
+    pub(super) fn usage(&self) -> Usage {
+        let mut usage = self.view.usage;
+        for (id, seat) in self.seats.iter() {
+            if self.view.running.iter().any(|running| running.id == id) {
+                usage += seat.usage;
+            }
+        }
+        usage
+    }
+
+    /// What Esc would cancel: the focused seat, or else the only thing that runs.
+    pub(super) fn in_focus(&self) -> Option<&Running> {
+        let focus = self.seats.focused().map(|(_, id)| id);
+        match self.view.running.as_slice() {
+            [only] => Some(only),
+            several => several.iter().find(|running| Some(running.id) == focus),
+        }
+    }
+
+    pub(super) fn open_prompt(&self) -> Option<&Prompt> {
+        self.prompt.as_ref().filter(|prompt| prompt.gate == Gate::Open)
+    }
+}

@@ -1,0 +1,136 @@
+//! Taking the terminal, and giving it back whatever happens.
+
+use std::io::{self, Write};
+use std::panic;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crossterm::terminal::{disable_raw_mode, enable_raw_mode, window_size};
+use ratatui::backend::CrosstermBackend;
+use ratatui::layout::Size;
+use ratatui::{Frame, Terminal, TerminalOptions, Viewport};
+
+use crate::text::safe_line;
+
+/// Save the title; use the other screen; bracket pastes; do not wrap, so that a character that is
+/// wider than we thought cannot scroll the screen.
+const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?2004h\x1b[?7l";
+/// The reverse, with plain text, a visible cursor, and no title where none could be saved.
+const LEAVE: &str = "\x1b[0m\x1b[?25h\x1b[?7h\x1b[?2004l\x1b[?1049l\x1b]2;\x07\x1b[23;0t";
+const CLEAR: &str = "\x1b[2J";
+
+/// Whether we hold the terminal. A panic on any thread can give it back, so this is global.
+fn held() -> MutexGuard<'static, bool> {
+    static HELD: Mutex<bool> = Mutex::new(false);
+    HELD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn write_now(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush())
+}
+
+/// A terminal that cannot be written to is given back.
+fn write_if_held(bytes: &[u8]) {
+    let failed = {
+        let held = held();
+        *held && write_now(bytes).is_err()
+    };
+    if failed {
+        give_back();
+    }
+}
+
+/// Tries each step, even after one has failed.
+fn give_back() {
+    let mut held = held();
+    if std::mem::take(&mut *held) {
+        let _ = write_now(LEAVE.as_bytes());
+        let _ = disable_raw_mode();
+    }
+}
+
+/// Makes a panic give the terminal back before its message is printed, and then call `after`.
+pub(super) fn give_back_on_panic(after: impl Fn() + Send + Sync + 'static) {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        give_back();
+        report(panic);
+        after();
+    }));
+}
+
+/// Some terminals, such as a serial line, report no size.
+pub(super) fn size() -> Size {
+    let known = window_size().ok().filter(|size| size.columns > 0 && size.rows > 0);
+    known.map_or(Size::new(80, 24), |size| Size::new(size.columns, size.rows))
+}
+
+/// Gathers a frame, to write it at once.
+#[derive(Default)]
+struct FrameWriter(Vec<u8>);
+
+impl Write for FrameWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        write_if_held(&std::mem::take(&mut self.0));
+        Ok(())
+    }
+}
+
+/// The terminal, in raw mode and on its other screen until this is dropped.
+pub(super) struct Screen {
+    canvas: Option<(Size, Terminal<CrosstermBackend<FrameWriter>>)>,
+    title: String,
+}
+
+impl Screen {
+    pub(super) fn take() -> io::Result<Self> {
+        enable_raw_mode()?;
+        *held() = true;
+        write_if_held(ENTER.as_bytes());
+        Ok(Self { canvas: None, title: String::new() })
+    }
+
+    /// Whether a panic or a failed write has given the terminal back already.
+    pub(super) fn is_lost(&self) -> bool {
+        !*held()
+    }
+
+    /// Makes the next frame a whole one.
+    pub(super) fn forget(&mut self) {
+        self.canvas = None;
+    }
+
+    pub(super) fn draw(&mut self, size: Size, paint: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        let canvas = match self.canvas.take() {
+            Some((known, canvas)) if known == size => canvas,
+            _ => {
+                write_if_held(CLEAR.as_bytes());
+                let options = TerminalOptions { viewport: Viewport::Fixed(size.into()) };
+                Terminal::with_options(CrosstermBackend::new(FrameWriter::default()), options)?
+            }
+        };
+        self.canvas.insert((size, canvas)).1.draw(paint).map(drop)
+    }
+
+    pub(super) fn set_title(&mut self, title: String) {
+        if self.title != title {
+            write_if_held(format!("\x1b]2;{}\x07", safe_line(&title)).as_bytes());
+            self.title = title;
+        }
+    }
+
+    /// A desktop notification (OSC 9) and a bell.
+    pub(super) fn notify(&self, text: &str) {
+        write_if_held(format!("\x1b]9;dev-agent: {}\x07\x07", safe_line(text)).as_bytes());
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
