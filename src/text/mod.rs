@@ -7,6 +7,7 @@ mod redact;
 mod safe;
 mod secret_path;
 mod terms;
+mod test_path;
 
 pub(crate) use cut::{count, first_line, head_and_tail, truncate, truncate_start, utf16_len};
 pub(crate) use mask::{Masker, REDACTED, StreamMasker};
@@ -14,3 +15,4 @@ pub(crate) use redact::{names_a_secret, redact, redact_json};
 pub(crate) use safe::{safe, safe_line};
 pub(crate) use secret_path::is_secret_path;
 pub(crate) use terms::{named_paths, search_terms};
+pub(crate) use test_path::is_test_path;

@@ -1,0 +1,27 @@
+//! Telling tests from the code that they test, by the path alone.
+
+const FOLDERS: [&str; 7] = ["test", "tests", "__tests__", "spec", "specs", "e2e", "testdata"];
+
+/// Whether `path` holds tests or what supports them, by the conventions of the common languages.
+pub(crate) fn is_test_path(path: &str) -> bool {
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    folders.split('/').any(|folder| FOLDERS.contains(&folder))
+        || stem.split(['.', '_', '-']).any(|word| matches!(word, "test" | "tests" | "conftest"))
+        || [".spec", "_spec", "Test", "Tests", "IT"].iter().any(|end| stem.ends_with(end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tests_are_told_from_code_with_a_similar_name() {
+        for path in ["test/a.js", "a.spec.ts", "a_test.go", "test_a.py", "ATest.java", "test.js"] {
+            assert!(is_test_path(path), "{path}");
+        }
+        for path in ["src/latest.js", "contest/a.py", "src/spec.rs", "attestation.go"] {
+            assert!(!is_test_path(path), "{path}");
+        }
+    }
+}

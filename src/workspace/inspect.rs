@@ -1,0 +1,114 @@
+//! A first look: the branch, the status, the top-level files and the files that the task names.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use super::read::resolve;
+use crate::git::Git;
+use crate::protocol::Layout;
+use crate::text::{named_paths, truncate};
+
+const STATUS_BYTES: usize = 256 * 1024;
+const STATUS_LINES: usize = 100;
+const STATUS_LINE: usize = 500;
+const ENTRIES_SCANNED: usize = 10_000;
+const ENTRIES_LISTED: usize = 80;
+const NAMED_FILES: usize = 8;
+
+/// What cannot be found out stays empty.
+pub(crate) fn inspect(root: &Path, task: &str, git: &Git) -> Layout {
+    let (git_branch, git_status) = status(root, git).unwrap_or_default();
+    let top_level_files = top_level(root);
+    let files = top_level_files.iter().filter(|name| !name.ends_with('/'));
+    let unreadable = files.filter(|name| resolve(root, name).is_err()).cloned().collect();
+    Layout { git_branch, git_status, top_level_files, named_files: named(root, task), unreadable }
+}
+
+fn status(root: &Path, git: &Git) -> Option<(Option<String>, Vec<String>)> {
+    if !root.join(".git").exists() {
+        return None;
+    }
+    let args = [
+        "status",
+        "--porcelain=v1",
+        "--branch",
+        "--no-ahead-behind",
+        "--untracked-files=all",
+        "--no-renames",
+        "--ignore-submodules=all",
+    ];
+    let output = git.read(&args, STATUS_BYTES).ok()?;
+    let text = String::from_utf8_lossy(&output.bytes);
+    let mut lines = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
+    let branch = lines.next().and_then(branch);
+    let lines = lines.filter(|line| !is_our_trace(line)).take(STATUS_LINES);
+    Some((branch, lines.map(|line| truncate(line, STATUS_LINE)).collect()))
+}
+
+fn branch(header: &str) -> Option<String> {
+    let header = header.strip_prefix("## ")?;
+    let header = header.strip_prefix("No commits yet on ").unwrap_or(header);
+    let name = header.split_once("...").map_or(header, |(name, _)| name);
+    (name != "HEAD (no branch)").then(|| name.to_owned())
+}
+
+/// Whether a status line is an untracked `traces/TIME-UUID.jsonl`.
+fn is_our_trace(line: &str) -> bool {
+    let id = || line.strip_suffix(".jsonl")?.rsplit_once("traces/")?.1.split_once("Z-");
+    line.starts_with("?? ") && id().is_some_and(|(_, uuid)| uuid::Uuid::try_parse(uuid).is_ok())
+}
+
+fn top_level(root: &Path) -> Vec<String> {
+    let entries = fs::read_dir(root).into_iter().flatten().flatten().take(ENTRIES_SCANNED);
+    let mut names: Vec<_> = entries
+        .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.file_type().ok()?)))
+        .filter(|(name, _)| name != ".git" && name != "node_modules")
+        .map(|(name, kind)| if kind.is_dir() { name + "/" } else { name })
+        .collect();
+    names.sort();
+    names.truncate(ENTRIES_LISTED);
+    names
+}
+
+fn named(root: &Path, task: &str) -> Vec<String> {
+    let mut seen = HashSet::new();
+    named_paths(task)
+        .filter_map(|path| Path::new(path).strip_prefix(root).map_or(Some(path), Path::to_str))
+        .filter(|path| seen.insert(*path) && root.join(path).is_file())
+        .filter(|path| resolve(root, path).is_ok())
+        .take(NAMED_FILES)
+        .map(str::to_owned)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_branch_is_read_from_every_form_of_header() {
+        for header in ["## a/b", "## a/b...origin/a/b [different]", "## No commits yet on a/b"] {
+            assert_eq!(branch(header).as_deref(), Some("a/b"));
+        }
+        assert_eq!(branch("## HEAD (no branch)"), None);
+    }
+
+    #[test]
+    fn only_our_own_traces_are_left_out() {
+        let ours = "traces/2027-01-05T09-30-00-123Z-67e55044-10b1-426f-9247-bb680e5fe0c8.jsonl";
+        assert!(is_our_trace(&format!("?? {ours}")));
+        assert!(!is_our_trace(&format!(" M {ours}")));
+        assert!(!is_our_trace("?? traces/requests.jsonl"));
+    }
+
+    #[test]
+    fn named_files_exist_and_are_safe() {
+        let root = tempfile::tempdir().unwrap();
+        for name in ["a.js", "b.js", "tls.key"] {
+            fs::write(root.path().join(name), "").unwrap();
+        }
+        let task = format!("Fix `a.js`, a.js, c.js, tls.key, {}/b.js:3", root.path().display());
+        assert_eq!(named(root.path(), &task), ["a.js", "b.js"]);
+    }
+}

@@ -1,0 +1,161 @@
+//! Finding the files that hold a task's terms, on every core.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use ignore::{DirEntry, WalkBuilder, WalkState};
+
+use super::rank::{self, Candidate};
+use super::scan::Scanner;
+use crate::job::Job;
+use crate::protocol::{Hit, Outcome};
+use crate::text::{Masker, first_line, is_secret_path};
+
+const HITS: usize = 50;
+const HIT_LINE: usize = 200;
+/// After this, the best of what was found by then is the answer.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+/// How much of a file is searched.
+const FILE_BYTES: u64 = 4 * 1024 * 1024;
+/// A file with a NUL byte this early is binary.
+const HEAD_BYTES: u64 = 64 * 1024;
+
+/// The files whose text or path has any of `terms`, taken literally and in any case, best first.
+pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
+    let scanner = match Scanner::new(terms) {
+        Ok(scanner) => scanner,
+        Err(cause) => return Outcome::Failed(format!("the search could not start: {cause}")),
+    };
+    let started = Instant::now();
+    let (sender, found) = mpsc::channel();
+    walk(root).build_parallel().run(|| {
+        // A copy of its own keeps the threads from queueing for the patterns' scratch space.
+        let (scanner, sender, mut text) = (scanner.clone(), sender.clone(), Vec::new());
+        Box::new(move |entry| {
+            if job.is_cancelled() || started.elapsed() > TIME_LIMIT {
+                return WalkState::Quit;
+            }
+            let file = entry.ok().and_then(|entry| examine(root, &entry, &scanner, &mut text));
+            match file.map(|file| sender.send(file)) {
+                Some(Err(_)) => WalkState::Quit,
+                _ => WalkState::Continue,
+            }
+        })
+    });
+    if job.is_cancelled() {
+        return Outcome::Cancelled;
+    }
+    let hit = |Candidate { path, findings }| {
+        let line = findings.best_line.and_then(|at| quote(&root.join(&path), at, job.masker()));
+        Hit { path, line }
+    };
+    let best = rank::best(found.try_iter().collect(), &scanner.terms, HITS);
+    Outcome::Found(best.into_iter().map(hit).collect())
+}
+
+fn walk(root: &Path) -> WalkBuilder {
+    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    let mut walk = WalkBuilder::new(root);
+    walk.hidden(false).require_git(in_repository).parents(in_repository).filter_entry(|entry| {
+        let name = entry.file_name();
+        let is_output = entry.depth() == 1 && (name == "dist" || name == "traces");
+        !(is_output || name == ".git" || name == "node_modules" || is_secret_path(name))
+    });
+    walk
+}
+
+fn examine(
+    root: &Path,
+    entry: &DirEntry,
+    scanner: &Scanner,
+    text: &mut Vec<u8>,
+) -> Option<Candidate> {
+    if !entry.file_type()?.is_file() || !load(entry.path(), text).ok()? {
+        return None;
+    }
+    let path = entry.path().strip_prefix(root).ok()?;
+    let findings = scanner.scan(path.as_os_str().as_bytes(), text)?;
+    Some(Candidate { path: path.to_str()?.to_owned(), findings })
+}
+
+/// Fills `text` from the file, and says whether it is text.
+fn load(path: &Path, text: &mut Vec<u8>) -> io::Result<bool> {
+    text.clear();
+    let mut file = File::open(path)?;
+    let head = file.by_ref().take(HEAD_BYTES).read_to_end(text)?;
+    let is_text = !text.contains(&0);
+    if is_text && head as u64 == HEAD_BYTES {
+        file.take(FILE_BYTES - HEAD_BYTES).read_to_end(text)?;
+    }
+    Ok(is_text)
+}
+
+/// The line that `at` lies in, with its number. It is masked whole, and cut afterwards.
+fn quote(path: &Path, at: Range<usize>, masker: &Masker) -> Option<String> {
+    let mut text = Vec::new();
+    load(path, &mut text).ok()?;
+    let index = text.get(..at.start)?.iter().filter(|byte| **byte == b'\n').count();
+    let line = masker.decode(text.split(|byte| *byte == b'\n').nth(index)?);
+    Some(format!("{}: {}", index + 1, first_line(line.trim_start_matches('\u{feff}'), HIT_LINE)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::text::search_terms;
+
+    fn hits(task: &str, files: &[(&str, &str)]) -> Vec<Hit> {
+        let root = tempfile::tempdir().unwrap();
+        for (path, text) in files {
+            let path = root.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let job = Job::quiet(Masker::new(["sk-123456".into()]));
+        match search(root.path(), &search_terms(task), &job) {
+            Outcome::Found(hits) => hits,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    const SHOP: [(&str, &str); 6] = [
+        ("CHANGELOG.md", "cartTotal: discount rounding for coupons. The coupon has expired."),
+        ("docs/cart.md", "function cartTotal(items) handles discount rounding for coupons"),
+        ("test/cart.test.js", "cartTotal(discount, rounding, coupons) // coupon has expired"),
+        ("src/checkout.js", "function discount() { rounding(coupons, cartTotal(a)) } // expired"),
+        ("src/sum.js", "// Sums.\nexport function cartTotal(items) {\n}"),
+        ("src/verify.js", "if (late)\n  throw new Error('coupon has expired')"),
+    ];
+
+    #[test]
+    fn the_file_that_defines_a_name_or_holds_a_text_is_first() {
+        for (task, path, line) in [
+            ("Fix discount rounding for coupons in cartTotal", "src/sum.js", "2: export function"),
+            ("Checkout says 'coupon has expired' for a discount", "src/verify.js", "2: throw new"),
+            ("Error: coupon has expired", "src/verify.js", "2: throw new"),
+            ("Make verify.js use cartTotal", "src/verify.js", ""),
+        ] {
+            let first = hits(task, &SHOP).remove(0);
+            assert_eq!(first.path, path, "{task}");
+            assert!(first.line.unwrap_or_default().starts_with(line), "{task}");
+        }
+        assert_eq!(hits("Fix cartTotal", &SHOP).last().unwrap().path, "CHANGELOG.md");
+    }
+
+    #[test]
+    fn secret_ignored_and_binary_files_are_passed_over() {
+        let mut files = vec![(".gitignore", "out/\n"), ("blob", "needle\0")];
+        let hidden = [".env", "a/Secrets/b", "tls.pem", "out/a", "dist/a", "a/node_modules/b"];
+        files.extend(hidden.map(|path| (path, "needle")));
+        files.push((".config/é a", "\u{feff}NEEDLE sk-123456\r\n"));
+        let line = Some("1: NEEDLE [REDACTED]".into());
+        assert_eq!(hits("needle", &files), [Hit { path: ".config/é a".into(), line }]);
+    }
+}
