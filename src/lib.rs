@@ -1,6 +1,7 @@
 //! Hand work to coding agents and stay in charge.
 #![allow(dead_code, unused_imports)]
 
+mod checks;
 mod cli;
 mod config;
 mod decision;
@@ -14,5 +15,6 @@ mod text;
 mod ui;
 mod view;
 mod worker;
+mod workspace;
 
 pub use cli::main;

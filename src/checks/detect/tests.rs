@@ -1,0 +1,205 @@
+//! Each rule of detection, on the smallest project that shows it.
+
+use super::*;
+use crate::checks::folder::fixture;
+use crate::protocol::Command;
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+fn detect_in(dir: &str, files: Files) -> Project {
+    detect(&fixture(files).path().join(dir), &RepoConfig::default())
+}
+
+/// The required commands.
+fn required(project: &Project) -> String {
+    let checks = project.checks.iter().filter(|check| project.required.contains(&check.name));
+    checks.map(|check| check.command.to_string()).collect::<Vec<_>>().join("; ")
+}
+
+fn with_scripts(scripts: &str) -> Project {
+    detect_in("", &[("package.json", &format!(r#"{{"scripts": {{{scripts}}}}}"#))])
+}
+
+#[test]
+fn each_base_name_counts_alone() {
+    for (scripts, expected) in [
+        (r#""lint": "a", "test": "b", "test:e2e": "c", "dev": "d""#, "test lint"),
+        (r#""lint": "a", "test:unit": "b", "test:dom": "c""#, "test:dom test:unit lint"),
+        (r#""test": "a", "check:links": "b", "test-ci": "c""#, "test"),
+        (r#""test:unit": "jest", "test:watch": "jest --watch", "test:a b": "c""#, "test:unit"),
+    ] {
+        assert_eq!(with_scripts(scripts).required.join(" "), expected, "{scripts}");
+    }
+}
+
+#[test]
+fn a_script_that_watches_or_rewrites_gives_way_or_is_left_out() {
+    for (scripts, expected, note) in [
+        (r#""lint": "biome lint --write", "lint:check": "biome lint""#, "lint:check", "gives way"),
+        (r#""test": "jest --watch", "test:ci": "jest", "test:e2e": "a""#, "test:ci", "never ends"),
+        (r#""build": "tsc", "postbuild": "biome format --write .""#, "", "rewrites files"),
+        (r#""check": "yarn tidy", "tidy": "eslint --fix .""#, "", "`--fix`"),
+        (r#""build": "automd && unbuild""#, "", "`automd`"),
+        (r#""test": "echo \"Error: no test specified\" && exit 1""#, "", "placeholder"),
+    ] {
+        let project = with_scripts(scripts);
+        assert_eq!(project.required.join(" "), expected, "{scripts}");
+        assert!(project.notes.concat().contains(note), "{:?}", project.notes);
+    }
+    let once = with_scripts(r#""test": "react-scripts test""#);
+    assert_eq!(required(&once), "npm run test -- --watchAll=false");
+}
+
+#[test]
+fn a_chain_covers_the_checks_in_it() {
+    let project = with_scripts(r#""check": "npm run gen && npm test", "gen": "a", "test": "b""#);
+    assert_eq!(project.coverage["check"], ["check", "test"]);
+    assert_eq!(project.coverage["test"], ["test"]);
+}
+
+#[test]
+fn the_package_manager_is_the_declared_one_or_the_lockfile_s() {
+    for (pin, lockfile, install) in [
+        ("", "README", "npm install --no-package-lock"),
+        ("", "package-lock.json", "npm ci"),
+        ("", "bun.lock", "bun install --frozen-lockfile"),
+        ("", "yarn.lock", "yarn install --frozen-lockfile"),
+        ("yarn@4.4.1", "yarn.lock", "yarn install --immutable"),
+        ("pnpm@10.0.0", "package-lock.json", "pnpm install --no-lockfile"),
+    ] {
+        let manifest = format!(r#"{{"packageManager": "{pin}", "dependencies": {{"a": "1"}}}}"#);
+        let project = detect_in("", &[("package.json", &manifest), (lockfile, "")]);
+        assert_eq!(project.install[0].to_string(), install);
+    }
+}
+
+#[test]
+fn a_package_in_a_workspace_checks_itself_and_installs_at_the_root() {
+    let files = [
+        (".git/HEAD", ""),
+        ("pnpm-lock.yaml", ""),
+        ("pnpm-workspace.yaml", ""),
+        ("package.json", r#"{"scripts": {"lint": "a"}}"#),
+        ("packages/api/package.json", r#"{"scripts": {"test": "b"}}"#),
+    ];
+    let project = detect_in("packages/api", &files);
+    assert_eq!(required(&project), "pnpm run test");
+    assert_eq!(project.checks[0].command.dir, Path::new(""));
+    assert_eq!(project.install[0].dir, Path::new("../.."));
+}
+
+#[test]
+fn other_ecosystems_require_their_test_command_alone() {
+    let unittest = "class A(TestCase):\n  def test_a(self): pass";
+    let venv = (".venv/bin/python", "");
+    let cases: &[(Files, &str)] = &[
+        (&[("Cargo.toml", "[package]")], "cargo test"),
+        (&[("Cargo.toml", "[package]\n[workspace]\nmembers = ['a']")], "cargo test --workspace"),
+        (&[("go.mod", ""), ("Makefile", "test:\n\tgo get ./...\n")], "go test ./..."),
+        (&[("pom.xml", "")], "mvn -B test"),
+        (&[("pom.xml", ""), ("mvnw", "#!"), ("build.gradle", "")], "./mvnw -B test"),
+        (&[("build.gradle.kts", ""), ("gradlew", "#!")], "./gradlew test --no-daemon"),
+        (&[("Makefile", "check:\n\t./a\nlint:\n\t./b\n")], "make check"),
+        (&[("justfile", "test *args:\n  ./a\n")], "just test"),
+        (&[("justfile", "test: (watch 'a')\nwatch x:\n  cargo watch\n")], ""),
+        (&[("tox.ini", "envlist = a,b\ncommands = pytest"), venv], ".venv/bin/python -m pytest"),
+        (&[("tox.ini", "envlist = a,b")], "tox -e py"),
+        (&[("pytest.ini", ""), ("src/a.py", "")], "python3 -m pytest -o pythonpath=src"),
+        (&[("test_a.py", "def test_a(): pass")], "python3 -m pytest"),
+        (&[("tests/test_a.py", unittest)], "python3 -m unittest discover -s tests"),
+        (&[("tests/test_a.py", unittest), ("tests/__init__.py", "")], "python3 -m unittest"),
+        (&[("manage.py", "")], "python3 -m manage test"),
+        (&[("pyproject.toml", "[tool.ruff]")], ""),
+        (&[("pyproject.toml", "[tool.poetry]\n[tool.pytest]")], "poetry run python -m pytest"),
+        (
+            &[("uv.lock", ""), ("pyproject.toml", "[dependency-groups]\ndev = ['pytest>=8']")],
+            "uv run --frozen python -m pytest",
+        ),
+        (
+            &[
+                ("uv.lock", ""),
+                ("pyproject.toml", "[project.optional-dependencies]\nt = ['pytest']"),
+            ],
+            "uv run --frozen --extra t python -m pytest",
+        ),
+    ];
+    for (files, expected) in cases {
+        assert_eq!(required(&detect_in("", files)), *expected, "{files:?}");
+    }
+}
+
+#[test]
+fn a_subproject_finds_its_wrapper_or_module_above() {
+    let files = [
+        (".git/HEAD", ""),
+        ("gradlew", "#!"),
+        ("a/build.gradle", ""),
+        ("go.mod", ""),
+        ("b/b.go", ""),
+    ];
+    assert_eq!(required(&detect_in("a", &files)), "../gradlew test --no-daemon");
+    assert_eq!(required(&detect_in("b", &files)), "go test ./...");
+}
+
+#[test]
+fn pip_installs_the_dependencies_and_never_the_project() {
+    let pyproject = "[project]\ndependencies = ['a >= 1']\n[dependency-groups]\nt = ['pytest']";
+    let files =
+        [("pyproject.toml", pyproject), ("requirements-dev.txt", ""), ("venv/bin/python", "")];
+    assert_eq!(
+        detect_in("", &files).install[0].to_string(),
+        "venv/bin/python -m pip install 'a >= 1' pytest -r requirements-dev.txt"
+    );
+}
+
+#[test]
+fn names_stay_unique_in_a_mixed_repository() {
+    let files =
+        [("package.json", r#"{"scripts": {"test": "a"}}"#), ("Cargo.toml", ""), ("go.mod", "")];
+    assert_eq!(detect_in("", &files).required, ["test", "cargo:test", "go:test"]);
+}
+
+#[test]
+fn configured_checks_replace_the_detected_ones_and_nothing_else() {
+    let manifest =
+        r#"{"name": "shop", "scripts": {"test": "a", "e2e": "b"}, "dependencies": {"c": "1"}}"#;
+    let root = fixture(&[("package.json", manifest)]);
+    let mut config = RepoConfig {
+        checks: vec![Check::from_line("npm run e2e").unwrap()],
+        ..RepoConfig::default()
+    };
+    let project = detect(root.path(), &config);
+    assert_eq!(required(&project), "npm run e2e");
+    assert_eq!(project.checks[0].body.as_deref(), Some("b"));
+    assert_eq!((project.package_name.as_deref(), project.scripts.len()), (Some("shop"), 2));
+    assert_eq!(project.install[0].argv[0], "npm");
+    config.setup = vec![Command::new(["./setup"])];
+    assert_eq!(detect(root.path(), &config).install, config.setup);
+}
+
+#[test]
+fn a_malformed_manifest_gives_a_note_with_the_cause() {
+    for (name, text, cause) in [
+        ("package.json", "{\n\"a\": 1,}", "trailing comma at line 2"),
+        ("package.json", "[]", "expected a map"),
+        ("package.json", &" ".repeat(2 << 20), "larger than the limit"),
+        ("Cargo.toml", "\n[package", "at line 2"),
+        ("pyproject.toml", "a = ", "at line 1"),
+    ] {
+        let project = detect_in("", &[(name, text)]);
+        assert!(project.checks.is_empty());
+        assert!(project.notes[0].contains(name) && project.notes[0].contains(cause), "{project:?}");
+    }
+}
+
+#[test]
+fn a_bom_crlf_and_blank_lines_change_nothing() {
+    for (name, text) in [
+        ("package.json", "{\n\"scripts\": {\"test\": \"a\"}\n}\n"),
+        ("Cargo.toml", "[workspace]\nmembers = []\n"),
+        ("Makefile", "test: a\n\t./b\na:\n\t./c\n"),
+    ] {
+        let saved = format!("\u{feff}{}", text.replace('\n', "\r\n\r\n"));
+        assert_eq!(detect_in("", &[(name, &saved)]), detect_in("", &[(name, text)]));
+    }
+}

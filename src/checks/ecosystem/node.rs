@@ -1,0 +1,177 @@
+//! npm, pnpm, yarn and bun.
+
+use serde_json::Value;
+
+use super::{Detected, command};
+use crate::checks::dependencies;
+use crate::checks::folder::Folder;
+use crate::checks::scripts::{MANAGERS, Scripts, is_plain_name};
+use crate::checks::shell;
+use crate::protocol::{Check, Command, Project};
+use crate::text::truncate;
+
+/// The scripts that are checks, in the order of preference. Each may have `NAME:…` variants.
+const BASES: [&str; 6] = ["verify", "check", "test", "typecheck", "lint", "build"];
+/// The variants that stand in for a script that watches or rewrites.
+const STAND_INS: [&str; 3] = ["check", "ci", "run"];
+const LOCKFILES: [(&str, &str); 6] = [
+    ("pnpm-lock.yaml", "pnpm"),
+    ("package-lock.json", "npm"),
+    ("npm-shrinkwrap.json", "npm"),
+    ("yarn.lock", "yarn"),
+    ("bun.lock", "bun"),
+    ("bun.lockb", "bun"),
+];
+/// Runners that watch even with no terminal, and the flag that stops them.
+const RUN_ONCE: [(&str, &str); 2] =
+    [("react-scripts test", "--watchAll=false"), ("ng test", "--watch=false")];
+pub(in crate::checks) const PLACEHOLDER: &str = "Error: no test specified";
+const SCRIPTS_LISTED: usize = 100;
+const NAME_LENGTH: usize = 200;
+
+pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
+    let parse = |text: &str| serde_json::from_str::<serde_json::Map<_, _>>(text).map(Value::Object);
+    let Some(manifest) = folder.parse("package.json", parse)? else {
+        return Ok(Project::default());
+    };
+    let (manager, scripts) = (Manager::of(folder), Scripts::of(&manifest));
+    let needs_install = !dependencies::node(&manifest).is_empty() || is_workspace(&manager.home);
+    let names = scripts.names().filter(|name| name.len() <= NAME_LENGTH).take(SCRIPTS_LISTED);
+    let mut project = Project {
+        package_manager: Some(manager.name.into()),
+        package_name: manifest["name"].as_str().map(|name| truncate(name, NAME_LENGTH)),
+        scripts: names.map(str::to_owned).collect(),
+        install: needs_install.then(|| manager.install()).into_iter().collect(),
+        ..Project::default()
+    };
+    for base in BASES {
+        add_family(&mut project, base, &scripts, manager.name);
+    }
+    let is_check = |name: &&str| project.checks.iter().any(|check| check.name == *name);
+    let coverage = project.checks.iter().map(|check| {
+        let covered = scripts.covered_by(&check.name, manager.name).into_iter().filter(is_check);
+        (check.name.clone(), covered.map(str::to_owned).collect())
+    });
+    project.coverage = coverage.collect();
+    Ok(project)
+}
+
+/// Adds the checks for `base` and its variants, and decides which of them must pass.
+fn add_family(project: &mut Project, base: &str, scripts: &Scripts, manager: &str) {
+    let family = scripts.names().filter(|name| name.split(':').next() == Some(base));
+    let family = family.filter(|name| is_plain_name(name)).take(SCRIPTS_LISTED);
+    let fit: Vec<_> = family.filter(|name| objection(scripts, name).is_none()).collect();
+    let objection = objection(scripts, base);
+    let stand_in =
+        STAND_INS.iter().find_map(|end| fit.iter().find(|name| **name == format!("{base}:{end}")));
+    let required = match stand_in.filter(|_| objection.is_some()) {
+        _ if fit.contains(&base) => vec![base],
+        Some(stand_in) => vec![*stand_in],
+        None if base == "test" => fit.clone(),
+        None => Vec::new(),
+    };
+    project.notes.extend(objection.map(|why| match required[..] {
+        [] => format!("The script `{base}` is left out, as {why}."),
+        _ => format!("The script `{base}` gives way to `{}`, as {why}.", required.join("`, `")),
+    }));
+    project.required.extend(required.into_iter().map(str::to_owned));
+    project.checks.extend(fit.into_iter().map(|name| check(scripts, name, manager)));
+}
+
+fn objection(scripts: &Scripts, name: &str) -> Option<String> {
+    if scripts.get(name)?.contains(PLACEHOLDER) {
+        return Some("it is npm's placeholder, which always fails".into());
+    }
+    shell::unfit(&scripts.body(name)?).map(|why| why.to_string())
+}
+
+fn check(scripts: &Scripts, name: &str, manager: &str) -> Check {
+    let mut command = Command::new([manager, "run", name]);
+    if let Some((_, flag)) = RUN_ONCE.iter().find(|(text, _)| scripts.get(name) == Some(text)) {
+        command.argv.extend((manager == "npm").then(|| "--".into()));
+        command.argv.push(flag.to_string());
+    }
+    Check { name: name.to_owned(), command, body: scripts.body(name) }
+}
+
+/// A package's manager, and the folder where that installs: the root of its workspace, if any.
+pub(in crate::checks) struct Manager {
+    pub(in crate::checks) name: &'static str,
+    pub(in crate::checks) home: Folder,
+}
+
+impl Manager {
+    pub(in crate::checks) fn of(folder: &Folder) -> Self {
+        let name = folder.upwards().find_map(|above| declared(&above).or_else(|| locked(&above)));
+        let home = folder.upwards().find(|above| locked(above).is_some() || is_workspace(above));
+        let home = home.filter(is_workspace).unwrap_or_else(|| folder.clone());
+        let unlocked = if home.has("pnpm-workspace.yaml") { "pnpm" } else { "npm" };
+        Self { name: name.unwrap_or(unlocked), home }
+    }
+
+    /// Fetches the dependencies, and writes no lockfile.
+    fn install(&self) -> Command {
+        self.command(match (self.name, self.is_locked()) {
+            ("npm", true) => "ci",
+            ("npm", false) => "install --no-package-lock",
+            ("yarn", true) if self.is_modern_yarn() => "install --immutable",
+            ("yarn", false) if self.is_modern_yarn() => "install",
+            (_, true) => "install --frozen-lockfile",
+            ("bun", false) => "install --no-save",
+            (_, false) => "install --no-lockfile",
+        })
+    }
+
+    /// Fetches the dependencies, and brings the lockfile up to date if there is one.
+    pub(in crate::checks) fn update(&self) -> Command {
+        match self.name {
+            _ if !self.is_locked() => self.install(),
+            // Both freeze the lockfile by themselves where `CI` is set.
+            "pnpm" => self.command("install --no-frozen-lockfile"),
+            "yarn" if self.is_modern_yarn() => self.command("install --no-immutable"),
+            _ => self.command("install"),
+        }
+    }
+
+    fn is_locked(&self) -> bool {
+        LOCKFILES.iter().any(|(file, manager)| *manager == self.name && self.home.has(file))
+    }
+
+    fn is_modern_yarn(&self) -> bool {
+        let pinned =
+            manifest(&self.home)["packageManager"].as_str().map(|pin| !pin.starts_with("yarn@1."));
+        pinned.unwrap_or_else(|| self.home.has(".yarnrc.yml"))
+    }
+
+    fn command(&self, args: &str) -> Command {
+        Command { dir: self.home.relative.clone(), ..command(&format!("{} {args}", self.name)) }
+    }
+}
+
+/// The folder's `package.json`, or null.
+pub(in crate::checks) fn manifest(folder: &Folder) -> Value {
+    folder
+        .text("package.json")
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .unwrap_or_default()
+}
+
+/// Whether this package, or one above it, depends on `package`.
+pub(in crate::checks) fn depends_on(folder: &Folder, package: &str) -> bool {
+    let mut all = folder.upwards().flat_map(|above| dependencies::node(&manifest(&above)));
+    all.any(|(name, _)| name == package)
+}
+
+fn declared(folder: &Folder) -> Option<&'static str> {
+    let manifest = manifest(folder);
+    let name = manifest["packageManager"].as_str()?.split('@').next()?;
+    MANAGERS.into_iter().find(|known| *known == name)
+}
+
+fn locked(folder: &Folder) -> Option<&'static str> {
+    LOCKFILES.iter().find(|(file, _)| folder.has(file)).map(|(_, manager)| *manager)
+}
+
+fn is_workspace(folder: &Folder) -> bool {
+    folder.has("pnpm-workspace.yaml") || !manifest(folder)["workspaces"].is_null()
+}

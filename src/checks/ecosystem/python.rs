@@ -1,0 +1,204 @@
+//! pytest or unittest, under uv, Poetry, a virtual environment or the system's Python.
+
+use std::env;
+
+use super::{Detected, command, project};
+use crate::checks::dependencies::{Manifest, requirements};
+use crate::checks::folder::{Folder, file_name, toml_at, toml_table};
+use crate::protocol::{Command, Project};
+
+const SETTINGS: [&str; 5] = ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini"];
+const TEST_FOLDERS: [&str; 3] = ["tests", "test", "."];
+const TEST_FILES_READ: usize = 20;
+
+pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
+    folder.parse("pyproject.toml", toml_table)?;
+    let python = Python::of(folder);
+    let Some(test) = python.test_command() else { return Ok(Project::default()) };
+    let has_ruff = python.has("tool.ruff") || folder.has("ruff.toml") || folder.has(".ruff.toml");
+    // `fix = true` in the settings would make even `ruff check` rewrite.
+    let lint = has_ruff.then(|| ("lint", python.run("ruff", "check --no-fix .")));
+    let types = python.has("tool.mypy.files").then(|| ("typecheck", python.run("mypy", "")));
+    let checks = [("test", test)].into_iter().chain(lint).chain(types);
+    Ok(Project { install: python.install().into_iter().collect(), ..project(checks) })
+}
+
+/// Whether pytest would collect the file at `path`.
+pub(in crate::checks) fn is_test_file(path: &str) -> bool {
+    let stem = file_name(path).strip_suffix(".py");
+    stem.is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test"))
+}
+
+enum Environment {
+    Uv,
+    Poetry,
+    /// The interpreter of a virtual environment: the project's own, or the active one.
+    Virtual(String),
+    System,
+}
+
+pub(in crate::checks) struct Python {
+    folder: Folder,
+    pyproject: toml::Table,
+    /// The text of every file that could name a test tool.
+    settings: String,
+    environment: Environment,
+}
+
+impl Python {
+    pub(in crate::checks) fn of(folder: &Folder) -> Self {
+        let pyproject = folder.text("pyproject.toml").and_then(|text| toml_table(&text).ok());
+        let pyproject = pyproject.unwrap_or_default();
+        let files = SETTINGS.map(str::to_owned).into_iter().chain(requirement_files(folder));
+        let settings = files.filter_map(|name| folder.text(&name)).collect();
+        let own = [".venv/bin/python", "venv/bin/python"].into_iter().find(|path| folder.has(path));
+        let environment = if folder.upwards().any(|above| above.has("uv.lock")) {
+            Environment::Uv
+        } else if folder.has("poetry.lock") || toml_at(&pyproject, "tool.poetry").is_some() {
+            Environment::Poetry
+        } else if let Some(python) = own.or(env::var_os("VIRTUAL_ENV").map(|_| "python3")) {
+            Environment::Virtual(python.into())
+        } else {
+            Environment::System
+        };
+        Self { folder: folder.clone(), pyproject, settings, environment }
+    }
+
+    fn has(&self, key: &str) -> bool {
+        toml_at(&self.pyproject, key).is_some()
+    }
+
+    /// The runner itself, and never bare `tox`, which runs it once for each of many environments.
+    fn test_command(&self) -> Option<Command> {
+        let has_settings = ["pytest.ini", "conftest.py", "tests/conftest.py"];
+        if self.settings.contains("pytest") || has_settings.iter().any(|name| self.folder.has(name))
+        {
+            return Some(self.pytest());
+        }
+        if self.folder.has("manage.py") {
+            return Some(self.run("manage", "test"));
+        }
+        let found = TEST_FOLDERS.into_iter().find_map(|name| {
+            let folder = self.folder.join(name);
+            let files = folder.names().into_iter().filter(|name| is_test_file(name));
+            let texts = files.take(TEST_FILES_READ).filter_map(|name| folder.text(&name));
+            let texts: Vec<_> = texts.filter(|text| text.contains("def test")).collect();
+            (!texts.is_empty()).then_some((name, texts))
+        });
+        let Some((name, texts)) = found else {
+            return self.folder.has("tox.ini").then(|| command("tox -e py"));
+        };
+        // unittest passes when it finds nothing, so every file must be of its kind.
+        let is_unittest = |text: &String| text.contains("TestCase") && !text.contains("pytest");
+        Some(match name {
+            _ if !texts.iter().all(is_unittest) => self.pytest(),
+            _ if name == "." || self.folder.join(name).has("__init__.py") => {
+                self.run("unittest", "")
+            }
+            _ => self.run("unittest", &format!("discover -s {name}")),
+        })
+    }
+
+    pub(in crate::checks) fn pytest(&self) -> Command {
+        // Otherwise the tests would import an installed copy, which may be of another checkout.
+        let is_unmanaged =
+            matches!(self.environment, Environment::Virtual(_) | Environment::System);
+        let in_src =
+            is_unmanaged && self.folder.has("src") && !self.settings.contains("pythonpath");
+        self.run("pytest", if in_src { "-o pythonpath=src" } else { "" })
+    }
+
+    fn run(&self, module: &str, args: &str) -> Command {
+        let python = match &self.environment {
+            Environment::Uv => format!("uv run --frozen {} python", self.uv_selection(module)),
+            Environment::Poetry => "poetry run python".into(),
+            Environment::Virtual(python) => python.clone(),
+            Environment::System => "python3".into(),
+        };
+        command(&format!("{python} -m {module} {args}"))
+    }
+
+    /// The first group or extra that lists `package`, as its flag, its name and its list.
+    fn list_with(&self, package: &str) -> Option<(&str, &str, &toml::Value)> {
+        let kinds =
+            [("--group", "dependency-groups"), ("--extra", "project.optional-dependencies")];
+        let lists = kinds.into_iter().flat_map(|(flag, key)| {
+            let lists = toml_at(&self.pyproject, key).and_then(toml::Value::as_table);
+            lists.into_iter().flatten().map(move |(name, list)| (flag, name.as_str(), list))
+        });
+        lists
+            .into_iter()
+            .find(|(.., list)| requirements(Some(list)).iter().any(|(name, _)| name == package))
+    }
+
+    /// What uv must be told so that `package` is installed.
+    fn uv_selection(&self, package: &str) -> String {
+        let defaults = toml_at(&self.pyproject, "tool.uv.default-groups");
+        let is_default = |name: &str| match defaults.and_then(toml::Value::as_array) {
+            Some(groups) => groups.iter().any(|group| group.as_str() == Some(name)),
+            None => name == "dev",
+        };
+        match self.list_with(package) {
+            Some(("--group", name, _)) if is_default(name) => String::new(),
+            Some((flag, name, _)) => format!("{flag} {name}"),
+            None => String::new(),
+        }
+    }
+
+    fn install(&self) -> Option<Command> {
+        match &self.environment {
+            Environment::Uv => {
+                Some(command(&format!("uv sync --frozen {}", self.uv_selection("pytest"))))
+            }
+            Environment::Poetry => Some(command("poetry install")),
+            Environment::Virtual(_) | Environment::System => {
+                let tests = self.list_with("pytest").map(|(.., list)| list);
+                let lists = [toml_at(&self.pyproject, "project.dependencies"), tests];
+                let mut args: Vec<_> =
+                    lists.into_iter().flat_map(requirements).map(|(_, line)| line).collect();
+                let is_for_tests = |name: &String| {
+                    name == "requirements.txt" || name.contains("test") || name.contains("dev")
+                };
+                let files = requirement_files(&self.folder).filter(is_for_tests);
+                args.extend(files.flat_map(|name| ["-r".into(), name]));
+                if tests.is_none() && self.test_command() == Some(self.pytest()) {
+                    args.push("pytest".into());
+                }
+                self.pip(args)
+            }
+        }
+    }
+
+    /// Fetches `packages`, which a manifest gained, and brings the lockfile up to date.
+    pub(in crate::checks) fn update(&self, packages: &[String]) -> Vec<Command> {
+        match &self.environment {
+            Environment::Uv => vec![command(&format!("uv sync {}", self.uv_selection("pytest")))],
+            Environment::Poetry => vec![command("poetry lock"), command("poetry install")],
+            _ => self.pip(packages.to_vec()).into_iter().collect(),
+        }
+    }
+
+    /// The system's own packages are not ours to change.
+    fn pip(&self, args: Vec<String>) -> Option<Command> {
+        let is_virtual = matches!(self.environment, Environment::Virtual(_));
+        let mut pip = (is_virtual && !args.is_empty()).then(|| self.run("pip", "install"))?;
+        pip.argv.extend(args);
+        Some(pip)
+    }
+
+    /// Whether a manifest lists the package that `module` would come from.
+    pub(in crate::checks) fn depends_on(&self, module: &str) -> bool {
+        let module = module.to_lowercase().replace('_', "-");
+        let names = [format!("py{module}"), format!("python-{module}"), module];
+        let files = requirement_files(&self.folder).chain(["pyproject.toml".into()]);
+        let listed =
+            files.filter_map(|name| Manifest::at(&name)?.dependencies(&self.folder.text(&name)?));
+        listed.flatten().any(|(name, _)| names.contains(&name.replace('_', "-")))
+    }
+}
+
+fn requirement_files(folder: &Folder) -> impl Iterator<Item = String> + use<> {
+    let nested = folder.join("requirements").names().into_iter();
+    let names = folder.names().into_iter().chain(nested.map(|name| format!("requirements/{name}")));
+    names.filter(|name| Manifest::at(name) == Some(Manifest::Requirements))
+}

@@ -1,0 +1,30 @@
+//! Make and just.
+
+use super::{Detected, command, project};
+use crate::checks::folder::Folder;
+use crate::checks::recipes::{Recipes, Runner};
+use crate::checks::shell;
+use crate::protocol::Project;
+
+/// Each check, and the targets that can serve as it.
+const TARGETS: [(&str, &[&str]); 2] = [("test", &["test", "tests", "check"]), ("lint", &["lint"])];
+
+pub(in crate::checks) fn detect(folder: &Folder, runner: Runner) -> Detected {
+    let file = runner.files().into_iter().find(|name| folder.has(name)).unwrap_or_default();
+    let parse = |text: &str| Ok::<_, String>(Recipes::parse(text, runner));
+    let Some(recipes) = folder.parse(file, parse)? else { return Ok(project([])) };
+    let (mut checks, mut notes) = (Vec::new(), Vec::new());
+    for (name, targets) in TARGETS {
+        for target in targets.iter().filter(|target| recipes.has(target)) {
+            let command = command(&format!("{} {target}", runner.program()));
+            match recipes.body(target).and_then(|body| shell::unfit(&body)) {
+                Some(why) => notes.push(format!("`{command}` is left out, as {why}.")),
+                None => {
+                    checks.push((name, command));
+                    break;
+                }
+            }
+        }
+    }
+    Ok(Project { notes, ..project(checks) })
+}

@@ -1,0 +1,121 @@
+//! A project's folder, as detection reads it.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use crate::text;
+
+const MANIFEST_BYTES: usize = 1024 * 1024;
+const ENTRIES_SCANNED: usize = 2_000;
+
+#[derive(Clone)]
+pub(super) struct Folder {
+    path: PathBuf,
+    /// How to get here from the folder that the run works in.
+    pub(super) relative: PathBuf,
+}
+
+impl Folder {
+    pub(super) fn new(root: &Path) -> Self {
+        Self { path: root.to_owned(), relative: PathBuf::new() }
+    }
+
+    pub(super) fn join(&self, path: impl AsRef<Path>) -> Self {
+        Self { path: clean(&self.path.join(&path)), relative: clean(&self.relative.join(&path)) }
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.path.join(name).exists()
+    }
+
+    pub(super) fn can_run(&self, name: &str) -> bool {
+        let file = self.path.join(name).metadata();
+        file.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o100 != 0)
+    }
+
+    /// The names in this folder, sorted.
+    pub(super) fn names(&self) -> Vec<String> {
+        let entries =
+            fs::read_dir(&self.path).into_iter().flatten().flatten().take(ENTRIES_SCANNED);
+        let mut names: Vec<_> = entries.flat_map(|entry| entry.file_name().into_string()).collect();
+        names.sort();
+        names
+    }
+
+    /// A file as `parse` understands it, `None` if there is none, or a note on what is wrong.
+    pub(super) fn parse<T, E: ToString>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<Option<T>, String> {
+        let path = self.path.join(name);
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let text = text::file::read(&path, MANIFEST_BYTES).map_err(|cause| cause.to_string());
+        let parsed = text.and_then(|text| parse(&text).map_err(|cause| cause.to_string()));
+        parsed
+            .map(Some)
+            .map_err(|cause| format!("No checks come from {name} until it is mended: {cause}."))
+    }
+
+    /// A file's text, where one that cannot be read is as good as none.
+    pub(super) fn text(&self, name: &str) -> Option<String> {
+        self.parse(name, |text| Ok::<_, String>(text.to_owned())).ok().flatten()
+    }
+
+    /// This folder, and then each one above it as far as the top of its repository.
+    pub(super) fn upwards(&self) -> impl Iterator<Item = Self> {
+        let height = self.path.ancestors().position(|folder| folder.join(".git").exists());
+        (0..=height.unwrap_or(0)).map(|steps| self.join("../".repeat(steps)))
+    }
+}
+
+/// `path` without any `.`, and with `..` only at its start.
+pub(super) fn clean(path: &Path) -> PathBuf {
+    let mut cleaned = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if cleaned.file_name().is_some() => _ = cleaned.pop(),
+            _ => cleaned.push(part),
+        }
+    }
+    cleaned
+}
+
+/// The last part of a path or of a program's name.
+pub(super) fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// Parses TOML, with an error of one line.
+pub(super) fn toml_table(text: &str) -> Result<toml::Table, String> {
+    text.parse().map_err(|error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        format!("{} at line {}", error.message().trim(), before.matches('\n').count() + 1)
+    })
+}
+
+/// The value under a dotted key.
+pub(super) fn toml_at<'a>(table: &'a toml::Table, key: &str) -> Option<&'a toml::Value> {
+    let mut parts = key.split('.');
+    let first = table.get(parts.next()?)?;
+    parts.try_fold(first, |value, part| value.get(part))
+}
+
+/// A temporary folder with `files` in it. One that starts with `#!` can be run.
+#[cfg(test)]
+pub(super) fn fixture(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for (path, text) in files {
+        let path = root.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        if text.starts_with("#!") {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+    }
+    root
+}

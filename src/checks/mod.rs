@@ -1,0 +1,31 @@
+//! Which commands prove a change, what their failure means, and whether they were weakened.
+//!
+//! Everything here only reads. A new ecosystem is a file in `ecosystem/`, listed in `detect.rs`.
+
+mod dependencies;
+mod detect;
+mod ecosystem;
+mod fault;
+mod folder;
+mod installs;
+mod recipes;
+mod scripts;
+mod shell;
+mod source;
+pub(crate) mod tamper;
+mod test_files;
+
+pub(crate) use detect::detect;
+pub(crate) use fault::setup_fault;
+pub(crate) use installs::installs;
+pub(crate) use test_files::test_files_command;
+
+/// The tree before a change, or after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Old,
+    New,
+}
+
+/// Gives a file's text on one side of a change, or `None` where it does not exist.
+pub(crate) type Texts<'a> = dyn Fn(Side, &str) -> Option<String> + 'a;

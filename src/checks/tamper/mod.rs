@@ -1,0 +1,16 @@
+//! The tamper guard: signs that a change makes the checks pass for the wrong reason.
+//!
+//! It reads text, and runs nothing. Its flags inform a person, and block nothing by themselves.
+
+mod definitions;
+mod edit;
+mod language;
+mod lexer;
+mod outline;
+mod settings;
+mod suites;
+
+pub(crate) use edit::flags;
+
+#[cfg(test)]
+mod tests;
