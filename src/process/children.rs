@@ -54,7 +54,7 @@ impl Listed {
             found
         };
         let mut found = orphans();
-        let names = tree::names_of(&found);
+        let names = tree::names_under(found.clone());
         let start = Instant::now();
         // Each death hands us the next generation.
         while !found.is_empty() && start.elapsed() < KILL_LIMIT {

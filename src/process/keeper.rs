@@ -88,10 +88,12 @@ fn keep(
         }
     }
 
-    let outlived = tree.status().is_some() && signals.outlives(&mut tree, SETTLE);
+    // Taken before any signal of ours, since a check that exits 0 on TERM has proved nothing.
+    let exit = tree.status().map_or(Exit::Cancelled, exit_of);
+    let outlived = exit != Exit::Cancelled && signals.outlives(&mut tree, SETTLE);
     let leftovers = if outlived { tree.names() } else { Vec::new() };
     end(&mut tree, &signals);
-    Ok(Report { exit: tree.status().map_or(Exit::Cancelled, exit_of), leftovers })
+    Ok(Report { exit, leftovers })
 }
 
 fn end(tree: &mut Tree, signals: &Signals) {

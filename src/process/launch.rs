@@ -160,15 +160,19 @@ impl Running {
         receive: &mut impl FnMut(Stream, &[u8]),
     ) -> Finished {
         let report = serde_json::from_reader(io::BufReader::new(&self.socket));
-        let status = self.keeper.child.wait();
-        let Report { exit, leftovers } = report.unwrap_or_else(|_| Report {
+        let status = self.keeper.child.wait().map(keeper::exit_of);
+        let (exit, leftovers) = match report {
+            Ok(Report { exit: Exit::Cancelled, leftovers }) => {
+                (cut_short.unwrap_or(Exit::Cancelled), leftovers)
+            }
+            Ok(Report { exit, leftovers }) => (exit, leftovers),
             // Whatever the command did, a keeper that gave no report proves no success.
-            exit: match status.map(keeper::exit_of) {
-                Ok(killed @ Exit::Signal(_)) => killed,
-                _ => Exit::NotStarted("its keeper failed".into()),
-            },
-            leftovers: self.keeper.kill_orphans(),
-        });
+            Err(_) => {
+                let killed = status.ok().filter(|exit| matches!(exit, Exit::Signal(_)));
+                let failed = Exit::NotStarted("its keeper failed".into());
+                (cut_short.or(killed).unwrap_or(failed), self.keeper.kill_orphans())
+            }
+        };
         for _ in 0..LAST_READS {
             if !self.pump(Duration::ZERO, receive).had_output {
                 break;
@@ -178,10 +182,7 @@ impl Running {
             masker.finish(|bytes| receive(stream, bytes));
         }
         let mask = |name: &String| job.masker().mask(name);
-        Finished {
-            exit: cut_short.unwrap_or(exit),
-            leftovers: leftovers.iter().map(mask).collect(),
-        }
+        Finished { exit, leftovers: leftovers.iter().map(mask).collect() }
     }
 
     /// Waits at most `limit`, and reads once from each pipe that has something.

@@ -51,7 +51,7 @@ impl Tree {
     /// Signals each process once: the group as a whole, and those that left it one by one.
     pub(super) fn signal(&self, signal: Signal) {
         // Listed first, since on macOS the death of a parent hides its children.
-        let mut strays = descendants();
+        let mut strays = with_descendants(os::children_of(Pid::this()));
         if self.group_lives {
             strays.retain(|&process| getpgid(Some(process)) != Ok(self.leader));
             let _ = killpg(self.leader, signal);
@@ -62,20 +62,20 @@ impl Tree {
     }
 
     pub(super) fn names(&self) -> Vec<String> {
-        names_of(&descendants())
+        names_under(os::children_of(Pid::this()))
     }
 }
 
-pub(super) fn names_of(processes: &[Pid]) -> Vec<String> {
-    let mut names: Vec<_> = processes.iter().copied().filter_map(os::name_of).collect();
+/// The names of these processes and of their descendants.
+pub(super) fn names_under(roots: Vec<Pid>) -> Vec<String> {
+    let mut names: Vec<_> = with_descendants(roots).into_iter().filter_map(os::name_of).collect();
     names.sort();
     names.dedup();
     names.truncate(MOST_NAMES);
     names
 }
 
-fn descendants() -> Vec<Pid> {
-    let mut found = os::children_of(Pid::this());
+fn with_descendants(mut found: Vec<Pid>) -> Vec<Pid> {
     let mut next = 0;
     while let Some(&parent) = found.get(next) {
         found.extend(os::children_of(parent));

@@ -63,9 +63,8 @@ fn read(event: &Value) -> Vec<Fact> {
     let mut facts = vec![Fact::Session(text(&event["sessionID"]).into())];
     match text(&event["type"]) {
         "text" => facts.push(Fact::Said(text(&part["text"]).into())),
-        // What it calls a tool that the model asked for and does not have.
-        "tool_use" if part["tool"] == "invalid" => {
-            facts.push(Fact::refused(text(&part["state"]["input"]["tool"]), &Value::Null));
+        "tool_use" if text(&part["state"]["error"]).contains("unavailable tool") => {
+            facts.push(Fact::refused(text(&part["tool"]), &part["state"]["input"]));
         }
         "tool_use" => facts.push(Fact::used_tool(text(&part["tool"]), &part["state"]["input"])),
         "step_finish" => {
