@@ -20,3 +20,6 @@ pub(crate) use selection::{RouterFlags, Selection};
 pub(crate) use settings::Settings;
 pub(crate) use user::WorkerSettings;
 pub(crate) use variables::{Source, Sourced};
+
+#[cfg(test)]
+mod tests;

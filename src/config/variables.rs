@@ -180,3 +180,57 @@ pub(super) fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, Stri
 pub(super) fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use regex::Regex;
+
+    use super::*;
+
+    const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+    const ALL: [Kind; 4] = [Kind::Setting, Kind::Key, Kind::AgentKey, Kind::Ambient];
+    const READ_BY_LIBRARIES: [&str; 5] =
+        ["HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
+
+    fn captures(pattern: &str, text: &str) -> BTreeSet<String> {
+        Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+    }
+
+    fn listed(kinds: &[Kind]) -> BTreeSet<String> {
+        names_of(kinds).map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn the_schema_lists_the_table_and_marks_its_keys() {
+        let schema = include_str!("../../.env.schema");
+        assert_eq!(captures(r"(?m)^(\w+)=", schema), listed(&ALL));
+        assert_eq!(captures(r"@sensitive\n(\w+)=", schema), listed(&[Kind::Key, Kind::AgentKey]));
+        let example = captures(r"(?m)^(?:# )?(\w+)=", include_str!("../../.env.example"));
+        assert!(example.is_subset(&listed(&[Kind::Setting, Kind::Key])));
+    }
+
+    #[test]
+    fn the_table_lists_what_the_source_reads() {
+        let mut read: BTreeSet<String> = READ_BY_LIBRARIES.map(str::to_owned).into();
+        read.extend(listed(&[Kind::AgentKey]));
+        for entry in ignore::Walk::new(Path::new(ROOT).join("src")) {
+            let path = entry.unwrap().into_path();
+            if path.extension().is_none_or(|extension| extension != "rs")
+                || path.ends_with("tests.rs")
+                || path.ends_with("config/variables.rs")
+            {
+                continue;
+            }
+            let text = std::fs::read_to_string(&path).unwrap();
+            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            // Where a name reaches the lookup by way of a list or a helper, any name may be one.
+            let is_indirect = path.starts_with(Path::new(ROOT).join("src/config"))
+                || !captures(r#"env::(var(?:_os)?)(?:\([^"]|\))"#, code).is_empty();
+            let before = if is_indirect { "" } else { r"env::var(?:_os)?\(" };
+            read.extend(captures(&format!(r#"{before}"([A-Z][A-Z0-9_]+)""#), code));
+        }
+        assert_eq!(read, listed(&ALL), "left: the source; right: VARIABLES and .env.schema");
+    }
+}

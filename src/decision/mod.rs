@@ -15,3 +15,6 @@ mod request;
 
 pub(crate) use evaluator::Evaluator;
 pub(crate) use request::Limits;
+
+#[cfg(test)]
+mod tests;
