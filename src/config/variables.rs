@@ -43,8 +43,12 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("GITHUB_TOKEN", Kind::Key),
     ("GITHUB_API_URL", Kind::Setting),
     ("CODEX_API_KEY", Kind::AgentKey),
+    ("CODEX_ACCESS_TOKEN", Kind::AgentKey),
     ("ANTHROPIC_API_KEY", Kind::AgentKey),
     ("ANTHROPIC_AUTH_TOKEN", Kind::AgentKey),
+    ("CLAUDE_CODE_OAUTH_TOKEN", Kind::AgentKey),
+    ("CLAUDE_CONFIG_DIR", Kind::Ambient),
+    ("OPENCODE_CONFIG_CONTENT", Kind::Ambient),
     ("HTTPS_PROXY", Kind::Ambient),
     ("ALL_PROXY", Kind::Ambient),
     ("NO_PROXY", Kind::Ambient),
@@ -193,6 +197,7 @@ mod tests {
     const ALL: [Kind; 4] = [Kind::Setting, Kind::Key, Kind::AgentKey, Kind::Ambient];
     const READ_BY_LIBRARIES: [&str; 5] =
         ["HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
+    const ONLY_SET_FOR_CHILDREN: [&str; 4] = ["PWD", "DISABLE_", "OPENCODE_DISABLE_", "DEV_AGENT_"];
 
     fn captures(pattern: &str, text: &str) -> BTreeSet<String> {
         Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
@@ -225,12 +230,14 @@ mod tests {
             }
             let text = std::fs::read_to_string(&path).unwrap();
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-            // Where a name reaches the lookup by way of a list or a helper, any name may be one.
-            let is_indirect = path.starts_with(Path::new(ROOT).join("src/config"))
-                || !captures(r#"env::(var(?:_os)?)(?:\([^"]|\))"#, code).is_empty();
-            let before = if is_indirect { "" } else { r"env::var(?:_os)?\(" };
-            read.extend(captures(&format!(r#"{before}"([A-Z][A-Z0-9_]+)""#), code));
+            // A name can reach its lookup through a list or a constant, so each in the file counts.
+            let looks_up =
+                ["var_os(", "env::var(", "is_set("].iter().any(|call| code.contains(call));
+            if looks_up || path.starts_with(Path::new(ROOT).join("src/config")) {
+                read.extend(captures(r#""([A-Z][A-Z0-9_]+)""#, code));
+            }
         }
+        read.retain(|name| !ONLY_SET_FOR_CHILDREN.iter().any(|start| name.starts_with(start)));
         assert_eq!(read, listed(&ALL), "left: the source; right: VARIABLES and .env.schema");
     }
 }

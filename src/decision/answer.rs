@@ -184,7 +184,8 @@ fn typed<'a>(
 
 fn probability(raw: Option<&RawValue>, stage: FailureStage, of: &str) -> Result<f64, Invalid> {
     let number = raw.and_then(read::<f64>).filter(|number| (0.0..=1.0).contains(number));
-    number.ok_or_else(|| {
+    // `-0` is in range, and would be shown with its sign.
+    number.map(f64::abs).ok_or_else(|| {
         Invalid::new(stage, FailureCategory::Value, format!("{of} is not a number from 0 to 1"))
     })
 }

@@ -54,7 +54,7 @@ impl Denial {
         let says = |words: &[&str]| words.iter().any(|word| labels.contains(word));
         let cloudflare_code = json["errors"][0]["code"].as_u64().unwrap_or_default();
         Some(match (status, cloudflare_code) {
-            (300..400, _) => Self::Redirect,
+            (300..=399, _) => Self::Redirect,
             (401, _) => Self::Key,
             (402, _) if says(&["openrouter_in_flight_budget"]) => Self::RateLimit,
             (402, _) | (_, 3036 | 4006) => Self::Billing,

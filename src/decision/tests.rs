@@ -120,6 +120,12 @@ fn what_is_absent_stays_absent() {
 }
 
 #[test]
+fn a_negative_zero_loses_its_sign() {
+    let reply = decode(Provider::TypeSafe, false, &NATIVE.replace("0.25", "-0")).unwrap();
+    assert_eq!(reply.raw_answers["done"]["noul"].to_string(), "0.0");
+}
+
+#[test]
 fn rounding_excuses_only_what_it_explains() {
     for (shares, is_excused) in [
         ([0.69, 0.2, 0.1], true),

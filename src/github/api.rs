@@ -90,7 +90,7 @@ impl Api {
                 "it does not exist or is private; for a private one, set GH_TOKEN".into()
             }
             (410, _) => "it was deleted, or the repository has issues turned off".into(),
-            (300..400, _) => "it has moved more than once; give its newest address".into(),
+            (300..=399, _) => "it has moved more than once; give its newest address".into(),
             _ => "GitHub is unavailable; try again shortly".into(),
         }
     }
