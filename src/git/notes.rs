@@ -28,6 +28,7 @@ pub(super) fn by_products(manifest: &Manifest, prefix: &Path) -> Vec<String> {
     listed.map(|(name, slash)| Name::new(name).seen_from(prefix) + slash).collect()
 }
 
+/// What undo does not cover, a kind a line.
 pub(super) fn uncovered(manifest: &Manifest, prefix: &Path) -> Vec<String> {
     let ignored = manifest.unseen.iter().collect();
     let (mut large, mut nested, mut unreadable) =
@@ -41,12 +42,12 @@ pub(super) fn uncovered(manifest: &Manifest, prefix: &Path) -> Vec<String> {
         };
     }
     let (each, all) = (FILE_LIMIT >> 20, COPY_LIMIT >> 30);
-    let too_large = format!("files over {each} MiB, or beyond {all} GiB in all");
+    let too_large = format!("Files over {each} MiB, or beyond {all} GiB in all");
     let kinds = [
-        ("ignored files", ignored),
+        ("Ignored files", ignored),
         (&too_large, large),
-        ("what is inside a nested repository", nested),
-        ("files that cannot be read", unreadable),
+        ("What is inside a nested repository", nested),
+        ("Files that cannot be read", unreadable),
     ];
     let sentences =
         kinds.into_iter().filter(|(_, names)| !names.is_empty()).map(|(kind, names)| {
@@ -56,7 +57,7 @@ pub(super) fn uncovered(manifest: &Manifest, prefix: &Path) -> Vec<String> {
                 0 => String::new(),
                 more => format!(" and {more} more"),
             };
-            format!("Undo does not cover {kind}: {}{more}.", shown.join(", "))
+            format!("{kind}: {}{more}.", shown.join(", "))
         });
     sentences.collect()
 }

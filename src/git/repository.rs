@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Git, GitError};
 use crate::process::Environment;
+use crate::protocol::TreeId;
 
 /// Settings of the user's that would hide an edit from us, or refuse one, or change git's output.
 const SETTINGS: [&str; 7] = [
@@ -39,6 +40,7 @@ pub(super) struct Head {
     pub(super) branch: Option<String>,
     /// Absent before the first commit.
     pub(super) commit: Option<String>,
+    pub(super) tree: Option<TreeId>,
 }
 
 impl Repository {
@@ -76,15 +78,23 @@ impl Repository {
 
     pub(super) fn head(&self) -> Result<Head> {
         let short = |name: &str| name.strip_prefix("refs/heads/").map(str::to_owned);
-        match self.git.line(&["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"]) {
+        match self.git.line(&[
+            "rev-parse",
+            "HEAD",
+            "HEAD^{tree}",
+            "--symbolic-full-name",
+            "HEAD",
+            "--",
+        ]) {
             Ok(lines) => {
                 let mut lines = lines.lines();
                 let commit = lines.next().map(str::to_owned);
-                Ok(Head { commit, branch: lines.next().and_then(short) })
+                let tree = lines.next().map(|id| TreeId(id.to_owned()));
+                Ok(Head { commit, tree, branch: lines.next().and_then(short) })
             }
             Err(GitError::Failed { .. }) => {
                 let branch = self.git.line(&["symbolic-ref", "HEAD"])?;
-                Ok(Head { branch: short(&branch), commit: None })
+                Ok(Head { branch: short(&branch), ..Head::default() })
             }
             Err(error) => Err(error.into()),
         }

@@ -94,9 +94,9 @@ impl Snapshots {
                 .compare()?;
         let before = previous.map(|previous| &previous.tree);
         let tree = self.write_tree(&mut latest.index, before, edits)?;
-        if Some(&tree) != before {
-            let base = before.map(|tree| &tree.0).or(listing.head.commit.as_ref());
-            tree::secure(repository, &tree, base.map(String::as_str))?;
+        let base = before.or(listing.head.tree.as_ref());
+        if base != Some(&tree) {
+            tree::secure(repository, &tree, base)?;
         }
         let serial = match draft {
             Some(draft) => draft.finish(delta, &mut manifest)?,

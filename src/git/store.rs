@@ -136,7 +136,9 @@ impl Draft<'_> {
         let mut file = self.store.create(self.serial, "json")?;
         file.write_all(&serde_json::to_vec(&record)?)?;
         file.sync_all()?;
-        self.bytes.sync_all()?;
+        if self.length > 0 {
+            self.bytes.sync_all()?;
+        }
         File::open(&self.store.folder)?.sync_all()?;
         record.delta.apply(manifest);
         Ok(self.serial)

@@ -70,10 +70,10 @@ impl Index {
 }
 
 /// Git writes no object that the user's repository has, even one that their next `gc` will drop.
-/// So all that `tree` has beyond the tree of `base` goes into a pack of our own.
-pub(super) fn secure(repository: &Repository, tree: &TreeId, base: Option<&str>) -> Result<()> {
+/// So all that `tree` has beyond `base` goes into a pack of our own.
+pub(super) fn secure(repository: &Repository, tree: &TreeId, base: Option<&TreeId>) -> Result<()> {
     let revisions = match base {
-        Some(base) => format!("{tree}\n^{base}^{{tree}}\n"),
+        Some(base) => format!("{tree}\n^{base}\n"),
         None => format!("{tree}\n"),
     };
     let settings =

@@ -131,6 +131,11 @@ impl Snapshots {
     ) -> Result<(Option<Repair>, Option<&'static str>)> {
         let path = self.repository.top.join(name.path());
         let on_disk = State::on_disk(&path, now, steps);
+        if let Some(first) = steps.first()
+            && self.state(&first.from, blobs)? == on_disk
+        {
+            return Ok((None, None));
+        }
         let (mut state, mut kept, mut began) = (on_disk.clone(), None, SystemTime::now());
         for step in steps.iter().rev() {
             let (from, to) = (self.state(&step.from, blobs)?, self.state(&step.to, blobs)?);

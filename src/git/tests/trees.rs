@@ -104,9 +104,9 @@ fn what_undo_cannot_cover_is_said() {
     assert_eq!(
         scene.last.uncovered,
         [
-            "Undo does not cover ignored files: a.log, b.log, c.log and 1 more.",
-            "Undo does not cover files over 32 MiB, or beyond 1 GiB in all: huge.",
-            "Undo does not cover what is inside a nested repository: nested, unborn.",
+            "Ignored files: a.log, b.log, c.log and 1 more.",
+            "Files over 32 MiB, or beyond 1 GiB in all: huge.",
+            "What is inside a nested repository: nested, unborn.",
         ]
     );
     assert_eq!(scene.snapshots.file(&scene.now(), "huge").unwrap(), None);
