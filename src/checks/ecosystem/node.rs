@@ -138,9 +138,9 @@ impl Manager {
     }
 
     fn is_modern_yarn(&self) -> bool {
-        let pinned =
-            manifest(&self.home)["packageManager"].as_str().map(|pin| !pin.starts_with("yarn@1."));
-        pinned.unwrap_or_else(|| self.home.has(".yarnrc.yml"))
+        let manifest = manifest(&self.home);
+        let version = manifest["packageManager"].as_str().and_then(|pin| pin.strip_prefix("yarn@"));
+        version.map_or_else(|| self.home.has(".yarnrc.yml"), |version| !version.starts_with("1."))
     }
 
     fn command(&self, args: &str) -> Command {
