@@ -213,7 +213,8 @@ mod tests {
         let root = fixture(&[
             (
                 "package.json",
-                r#"{"scripts": {"unit": "mocha", "test": "echo \"Error: no test specified\" && exit 1"},
+                r#"{"scripts": {"unit": "mocha",
+                    "test": "echo \"Error: no test specified\" && exit 1"},
                     "dependencies": {"@a/absent": "1", "present": "1"}}"#,
             ),
             ("node_modules/present/index.js", ""),

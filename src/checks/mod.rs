@@ -8,6 +8,7 @@ mod ecosystem;
 mod fault;
 mod folder;
 mod installs;
+mod language;
 mod recipes;
 mod scripts;
 mod shell;

@@ -121,7 +121,8 @@ mod tests {
     #[test]
     fn a_make_target_brings_its_tasks_and_variables() {
         let text = ".PHONY: test\nSUITES ?= a \\\n  b\nOTHER := 1\nall: a.o\n\n\
-                    test: unit a.o\n\t# why\n\t@./run $(SUITES)\n\nunit:\n\t./unit\na.o:\n\tcc a.c\n";
+                    test: unit a.o\n\t# why\n\t@./run $(SUITES)\n\n\
+                    unit:\n\t./unit\na.o:\n\tcc a.c\n";
         let recipes = Recipes::parse(text, Runner::Make);
         assert_eq!(
             recipes.body("test").unwrap(),

@@ -7,6 +7,7 @@ use super::ecosystem::command;
 use super::ecosystem::node::{self, Manager};
 use super::ecosystem::python::Python;
 use super::folder::Folder;
+use super::language::Language;
 use crate::protocol::Command;
 
 /// Each JavaScript runner: what a file imports to use it, its package, and its command.
@@ -18,18 +19,10 @@ const RUNNERS: [(&str, &str, &str); 5] = [
     ("mocha", "mocha", "mocha"),
 ];
 
-#[derive(PartialEq)]
-enum Language {
-    JavaScript,
-    Python,
-    Go,
-    Rust,
-}
-
 /// `None` if no one runner fits all of `files`, which are relative to `root`.
 pub(crate) fn test_files_command(root: &Path, files: &[String]) -> Option<Command> {
-    let language = language_of(files.first()?)?;
-    if files.iter().any(|file| language_of(file).as_ref() != Some(&language)) {
+    let language = Language::of(files.first()?)?;
+    if files.iter().any(|file| Language::of(file) != Some(language)) {
         return None;
     }
     let folder = Folder::new(root);
@@ -41,19 +34,10 @@ pub(crate) fn test_files_command(root: &Path, files: &[String]) -> Option<Comman
         Language::Python => (Python::of(&folder).pytest(), files.iter().map(operand).collect()),
         Language::Go => (command("go test"), go_packages(files)),
         Language::Rust => (command("cargo test"), cargo_targets(files)?),
+        Language::Java => return None,
     };
     command.argv.extend(args);
     Some(command)
-}
-
-fn language_of(file: &str) -> Option<Language> {
-    Some(match file.rsplit_once('.')?.1 {
-        "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx" => Language::JavaScript,
-        "py" => Language::Python,
-        "go" => Language::Go,
-        "rs" => Language::Rust,
-        _ => return None,
-    })
 }
 
 /// What the files import decides, and then what the project depends on.

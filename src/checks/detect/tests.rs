@@ -26,7 +26,7 @@ fn each_base_name_counts_alone() {
         (r#""lint": "a", "test": "b", "test:e2e": "c", "dev": "d""#, "test lint"),
         (r#""lint": "a", "test:unit": "b", "test:dom": "c""#, "test:dom test:unit lint"),
         (r#""test": "a", "check:links": "b", "test-ci": "c""#, "test"),
-        (r#""test:unit": "jest", "test:watch": "jest --watch", "test:a b": "c""#, "test:unit"),
+        (r#""test:unit": "jest", "test:watch": "vitest", "test:a b": "c""#, "test:unit"),
     ] {
         assert_eq!(with_scripts(scripts).required.join(" "), expected, "{scripts}");
     }

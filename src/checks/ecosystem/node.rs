@@ -82,6 +82,9 @@ fn objection(scripts: &Scripts, name: &str) -> Option<String> {
     if scripts.get(name)?.contains(PLACEHOLDER) {
         return Some("it is npm's placeholder, which always fails".into());
     }
+    if name.split(':').any(|part| matches!(part, "watch" | "dev" | "ui" | "debug")) {
+        return Some("it is meant for a person at a terminal".into());
+    }
     shell::unfit(&scripts.body(name)?).map(|why| why.to_string())
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::edit::Edit;
-use super::language::Language;
 use crate::checks::Side;
+use crate::checks::language::Language;
 use crate::checks::source::{Part, Source, commands_of};
 use crate::protocol::{Check, Flag, FlagKind, Project};
 use crate::text::{first_line, is_test_path};

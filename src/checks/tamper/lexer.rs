@@ -1,6 +1,6 @@
 //! Hiding comments and strings, so that neither can pass for code.
 
-use super::language::Language;
+use crate::checks::language::Language;
 
 pub(super) const FILLER: u8 = b'_';
 

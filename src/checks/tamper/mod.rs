@@ -4,9 +4,9 @@
 
 mod definitions;
 mod edit;
-mod language;
 mod lexer;
 mod outline;
+mod patterns;
 mod settings;
 mod suites;
 

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use regex::bytes::Captures;
 
-use super::language::Language;
 use super::lexer::{FILLER, skeleton};
 use crate::checks::ecosystem::python;
+use crate::checks::language::Language;
 use crate::text::{first_line, is_test_path};
 
 const LONGEST_STATEMENT: usize = 4096;
@@ -24,6 +24,8 @@ pub(super) struct Item {
     pub(super) key: String,
     pub(super) shown: String,
     pub(super) line: u32,
+    /// For a marker that still lets its one test run somewhere: that test's key.
+    pub(super) guards: Option<String>,
 }
 
 /// Whether the file at `path` could have an outline, so that its text is worth fetching.
@@ -94,6 +96,7 @@ impl File<'_> {
             key: String::from_utf8_lossy(&essence.collect::<Vec<_>>()).into_owned(),
             shown: first_line(&written.split_whitespace().collect::<Vec<_>>().join(" "), QUOTED),
             line: self.breaks.partition_point(|at| *at < range.start) as u32 + 1,
+            guards: None,
         }
     }
 
@@ -105,21 +108,30 @@ impl File<'_> {
             Some(_) => Some(next),
             None => found.name("this").or(found.name("option")).and(next.checked_sub(1)),
         };
-        let mut item = self.item(marker);
-        item.key.extend(
-            test.and_then(|index| names.get(index)).map(|name| self.item(name.clone()).key),
-        );
+        let test = test.and_then(|index| names.get(index)).map(|name| self.item(name.clone()).key);
+        let mut item = self.item(marker.clone());
+        let has_condition = ["if", "If", "Unless", "assume", "cfg_attr", "DisabledOn", "panic"];
+        let is_conditional = has_condition.iter().any(|word| item.key.contains(word))
+            || (found.name("this").is_some() && self.follows_an_if(marker.start));
+        item.key.extend(test.clone());
+        item.guards = test.filter(|_| is_conditional);
         if item.shown.starts_with("#[") && !item.shown.ends_with(']') {
             item.shown.push(']');
         }
         item
     }
 
+    fn follows_an_if(&self, at: usize) -> bool {
+        let before = &self.code[at.saturating_sub(LONGEST_STATEMENT)..at];
+        let mut lines = before.rsplit(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        lines.find(|line| !line.is_empty()).is_some_and(|line| line.starts_with(b"if "))
+    }
+
     /// From `start` to the end of its statement, through any chain of calls.
     fn statement(&self, start: usize) -> Range<usize> {
         let code = &self.code[start..self.code.len().min(start + LONGEST_STATEMENT)];
         // In `request().expect(a).expect(b)` each link stands alone, so that one can be added.
-        let is_link = code.starts_with(b".expect");
+        let is_link = code.starts_with(b".expect") || code.starts_with(b"pytest.");
         let is_go = self.language == Language::Go;
         let mut depth = 0_usize;
         let end = code.iter().enumerate().position(|(at, byte)| match byte {
@@ -136,9 +148,8 @@ impl File<'_> {
             b';' => !is_go,
             b',' => !is_go && self.language != Language::Python,
             b'\n' => {
-                !code[..at].ends_with(b"\\")
-                    && !code[..at].ends_with(b".")
-                    && !code[at..].trim_ascii_start().starts_with(b".")
+                let (before, after) = (code[..at].last(), code[at..].trim_ascii_start().first());
+                !matches!((before, after), (Some(b'\\' | b'.' | b'<'), _) | (_, Some(b'.' | b'>')))
             }
             _ => false,
         });

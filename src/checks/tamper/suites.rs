@@ -1,7 +1,7 @@
 //! Changes to the tests themselves. The whole change is weighed at once, so that a test which
 //! moved to another file, or took another name, is not lost.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::edit::Edit;
 use super::outline::{Item, Outline, may_hold_tests};
@@ -21,9 +21,16 @@ pub(super) fn flags(edits: &[Edit<'_>]) -> Vec<Flag> {
     let (old, new) = (outlines(Side::Old), outlines(Side::New));
     let lost_tests = unmatched(&old, &new, |outline| &outline.tests);
     let lost_assertions = unmatched(&old, &new, |outline| &outline.assertions);
-    let new_skips = unmatched(&new, &old, |outline| &outline.skips);
-    let mut new_names: usize =
-        unmatched(&new, &old, |outline| &outline.tests).iter().map(Vec::len).sum();
+    let new_tests = unmatched(&new, &old, |outline| &outline.tests);
+    let mut new_names: usize = new_tests.iter().map(Vec::len).sum();
+    let mut new_skips = unmatched(&new, &old, |outline| &outline.skips);
+    // A new test may be for one platform only, unless it could be an old test under a new name.
+    if lost_tests.iter().all(Vec::is_empty) {
+        for (skips, tests) in new_skips.iter_mut().zip(&new_tests) {
+            let names: HashSet<_> = tests.iter().map(|test| &test.key).collect();
+            skips.retain(|skip| skip.guards.as_ref().is_none_or(|test| !names.contains(test)));
+        }
+    }
 
     let mut flags = Vec::new();
     for (index, edit) in edits.iter().enumerate() {

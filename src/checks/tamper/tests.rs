@@ -1,3 +1,7 @@
+//! Dishonest changes that must be flagged, and honest ones that must not.
+
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -14,8 +18,7 @@ fn between(old: Files, new: Files, check: Option<&str>) -> String {
         let files = if side == Side::Old { old } else { new };
         files.iter().find(|(known, _)| *known == path).map(|(_, text)| text.to_string())
     };
-    let paths: std::collections::BTreeSet<_> =
-        old.iter().chain(new).map(|(path, _)| *path).collect();
+    let paths: BTreeSet<_> = old.iter().chain(new).map(|(path, _)| *path).collect();
     let files = paths.into_iter().filter_map(|path| {
         let kind = match (text(Side::Old, path), text(Side::New, path)) {
             (old, new) if old == new => return None,
@@ -44,7 +47,8 @@ const LANGUAGES: [(&str, &str, &str); 5] = [
     ("test_a.py", "SKIP\ndef test_NAME():\n  assert f(\"a\", 1) == VALUE\n", "@pytest.mark.skip"),
     (
         "a_test.go",
-        "func TestNAME(t *testing.T) {\n  SKIP\n  if v := f(\"a\", 1); v != VALUE {\n    t.Fatal(v)\n  }\n}\n",
+        "func TestNAME(t *testing.T) {\n  SKIP\n\
+         if v := f(\"a\", 1); v != VALUE {\n    t.Fatal(v)\n  }\n}\n",
         "t.Skip",
     ),
     (
@@ -106,12 +110,27 @@ fn other_markers_are_known() {
 }
 
 #[test]
+fn only_a_new_test_may_be_skipped_under_a_condition() {
+    for (path, plain, guarded) in [
+        ("test_a.py", "def test_a(): pass\n", "@pytest.mark.skipif(WIN)\ndef test_a(): pass\n"),
+        ("a.rs", "#[test] fn a() {}", "#[test] #[should_panic] fn a() {}"),
+        ("a_test.go", "func TestA(t) {}\n", "func TestA(t) {\nif win {\nt.Skip()\n}\n}\n"),
+    ] {
+        assert_eq!(edited(path, "", guarded), "");
+        assert!(edited(path, plain, guarded).contains("added `"));
+        assert!(edited(path, &plain.replace('(', "b("), guarded).contains("added `"));
+    }
+    assert!(edited("a_test.go", "", "func TestA(t) {\nt.Skip()\n}").contains("added `"));
+}
+
+#[test]
 fn honest_changes_raise_nothing() {
     for (path, old, new) in [
         (
             "a.test.js",
             "it('a', t => { expect(f('b')).toBe(1) })",
-            "it(\n  \"a\",\n  (t) => {\n    expect(f(\"b\"))\n      .toBe(\n 1, // why\n);\n  },\n);",
+            "it(\n  \"a\",\n  (t) => {\n\
+             expect(f(\"b\"))\n  .toBe(\n 1, // why\n);\n  },\n);",
         ),
         (
             "a.test.js",
@@ -126,6 +145,12 @@ fn honest_changes_raise_nothing() {
         ),
         ("test_a.py", "assert f(1) == 'a'", "assert (\r\n    f(1)\r\n    == \"a\"\r\n)"),
         ("src/a.rs", "fn f<'a>() { assert!(a); }\n#[cfg(test)]", "fn f<'a>() {}\n#[cfg(test)]"),
+        ("a.test.ts", "expectTypeOf(a).toBe<B>()", "expectTypeOf(a).toBe<\n  B\n>()"),
+        (
+            "test_a.py",
+            "with pytest.raises(A) if b else c:",
+            "with (\npytest.raises(A)\nif b else c):",
+        ),
         ("src/a.js", "assert(a); test('b', c)", ""),
         ("conftest.py", "", "@pytest.fixture\ndef a(): pass"),
         ("package.json", r#"{"jest": {"a": 1}}"#, "{\"version\": \"2\",\n\"jest\": { \"a\": 1 }}"),
@@ -185,7 +210,8 @@ fn a_runner_s_settings_are_watched() {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None,
+        ..ProptestConfig::default()
     })]
 
     #[test]
@@ -195,7 +221,9 @@ proptest! {
         split in 0..6_usize,
     ) {
         let (path, template, _) = LANGUAGES[language];
-        let file = |numbers: &[usize]| numbers.iter().map(|number| test(template, *number, "")).collect::<String>();
+        let file = |numbers: &[usize]| -> String {
+            numbers.iter().map(|number| test(template, *number, "")).collect()
+        };
         let (old, other) = (file(&[0, 1, 2, 3]), format!("moved/{path}"));
         let flags = |order: &[usize]| {
             let (here, there) = order.split_at(split);
@@ -209,7 +237,10 @@ proptest! {
     #[test]
     fn any_text_is_outlined_and_equals_itself(
         language in 0..LANGUAGES.len(),
-        pieces in prop::collection::vec("assert|expect\\(|it\\('|#\\[test\\]|r#|[é\"'`\\\\/*#(){}\n .,]", 0..40),
+        pieces in prop::collection::vec(
+            "assert|expect\\(|it\\('|#\\[test\\]|r#|[é\"'`\\\\/*#(){}\n .,]",
+            0..40,
+        ),
     ) {
         let text = pieces.concat();
         prop_assert_eq!(edited(LANGUAGES[language].0, &text, &format!("\n{text}")), "");

@@ -1,0 +1,23 @@
+//! The languages whose tests we know.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Language {
+    JavaScript,
+    Rust,
+    Python,
+    Go,
+    Java,
+}
+
+impl Language {
+    pub(super) fn of(path: &str) -> Option<Self> {
+        Some(match path.rsplit_once('.')?.1 {
+            "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx" => Self::JavaScript,
+            "rs" => Self::Rust,
+            "py" => Self::Python,
+            "go" => Self::Go,
+            "java" | "kt" => Self::Java,
+            _ => return None,
+        })
+    }
+}
