@@ -57,6 +57,7 @@ pub(crate) fn setup_fault(
             .or_else(|| failure.missing_program(*code))
             .or_else(|| failure.missing_node_package())
             .or_else(|| failure.missing_python_package())
+            .or_else(|| failure.missing_submodule())
             .or_else(|| failure.tool_error()),
         _ => None,
     }
@@ -162,6 +163,23 @@ impl Failure<'_> {
             .then(|| not_installed(module))
     }
 
+    fn missing_submodule(&self) -> Option<SetupFault> {
+        let top = self.folder.upwards().last()?;
+        let modules = top.text(".gitmodules")?;
+        let mut paths = modules.lines().filter_map(|line| line.trim().strip_prefix("path = "));
+        let is_missed = |line: &str, path: &str| {
+            line.contains(path) && line.to_lowercase().contains("no such file or directory")
+        };
+        let path = paths.find(|path| {
+            top.join(path).names().is_empty()
+                && self.output.lines().any(|line| is_missed(line, path))
+        })?;
+        Some(fault(
+            format!("the submodule {path} is empty; run `git submodule update --init`"),
+            false,
+        ))
+    }
+
     fn tool_error(&self) -> Option<SetupFault> {
         let tests_ran = ["test result:", "--- FAIL", "Tests run:", "test session starts"];
         if tests_ran.iter().any(|sign| self.output.contains(sign)) {
@@ -202,74 +220,4 @@ fn quoted_after<'a>(output: &'a str, lead: &'a str) -> impl Iterator<Item = &'a 
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::checks::detect;
-    use crate::checks::folder::fixture;
-    use crate::protocol::RepoConfig;
-
-    /// Whether an install may help, or `None` for a failure of the code.
-    fn verdict(line: &str, exit: Exit, output: &str) -> Option<bool> {
-        let root = fixture(&[
-            (
-                "package.json",
-                r#"{"scripts": {"unit": "mocha",
-                    "test": "echo \"Error: no test specified\" && exit 1"},
-                    "dependencies": {"@a/absent": "1", "present": "1"}}"#,
-            ),
-            ("node_modules/present/index.js", ""),
-            ("requirements.txt", "PyYAML==6\n"),
-            ("Makefile", "test:\n\tbats test\n"),
-        ]);
-        let config =
-            RepoConfig { checks: vec![Check::from_line(line).unwrap()], ..RepoConfig::default() };
-        let check = detect(root.path(), &config).checks.remove(0);
-        let report = CommandReport {
-            exit,
-            output: output.into(),
-            log: None,
-            leftovers: Vec::new(),
-            setup_fault: None,
-        };
-        setup_fault(&check, &report, root.path()).map(|fault| fault.install_may_help)
-    }
-
-    #[test]
-    fn what_the_machine_lacks_is_set_up() {
-        assert_eq!(verdict("pnpm test", Exit::NotStarted("not found".into()), ""), Some(false));
-        for (line, code, output, install_may_help) in [
-            ("npm run unit", 127, "sh: 1: mocha: not found", true),
-            ("pnpm run unit", 1, "sh: mocha: command not found\n ELIFECYCLE", true),
-            ("yarn run unit", 127, "command not found: mocha", true),
-            ("npm run unit", 127, "/usr/bin/env: 'node': No such file or directory", false),
-            ("npm run unit", 1, "Error: Cannot find module '@a/absent/lib'", true),
-            ("npm test", 1, "Error: no test specified", false),
-            ("make test", 2, "make: bats: No such file or directory", false),
-            ("sh test.sh", 127, "test.sh: 3: cargo: not found", false),
-            ("python3 -m pytest", 1, "/usr/bin/python3: No module named pytest", true),
-            ("pytest", 2, "E   ModuleNotFoundError: No module named 'yaml'", true),
-            ("cargo clippy", 101, "error: no such command: `clippy`", false),
-        ] {
-            assert_eq!(verdict(line, Exit::Code(code), output), Some(install_may_help), "{output}");
-        }
-    }
-
-    #[test]
-    fn what_the_code_got_wrong_is_not() {
-        assert_eq!(verdict("npm run unit", Exit::TimedOut, "sh: 1: mocha: not found"), None);
-        for (line, code, output) in [
-            ("npm run unit", 0, "sh: 1: mocha: not found"),
-            ("npm run unit", 1, "AssertionError: user: not found"),
-            ("npm run unit", 1, "Error: Cannot find module './cart'"),
-            ("npm run unit", 1, "Error: Cannot find module 'undeclared'"),
-            ("npm run unit", 1, "Error: Cannot find module 'present/typo'"),
-            ("sh test.sh", 127, "test.sh: 2: ad: not found"),
-            ("pytest", 2, "ModuleNotFoundError: No module named 'typo'"),
-            ("pytest", 2, "ModuleNotFoundError: No module named 'yaml.typo'"),
-            ("cargo test", 101, "error: no such command: `a`\ntest result: FAILED"),
-            ("cargo test", 101, "error[E0432]: unresolved import `a`"),
-        ] {
-            assert_eq!(verdict(line, Exit::Code(code), output), None, "{output}");
-        }
-    }
-}
+mod tests;
