@@ -11,6 +11,8 @@ mod http;
 mod job;
 mod process;
 mod protocol;
+mod run;
+mod step;
 mod text;
 mod ui;
 mod view;

@@ -1,9 +1,45 @@
 //! Arguments, wiring, and a file for each subcommand.
 
+mod args;
+mod completions;
+mod decide;
+mod demo;
+mod failure;
+mod orchestrate;
+mod output;
+mod resume;
+mod run;
+mod spellings;
+
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-/// Runs the `dev-agent` command with this process's arguments.
+use self::args::{Cli, Subcommand};
+use crate::{process, worker};
+
+/// Runs the `dev-agent` command with this process's arguments, and gives its exit code.
+///
+/// It starts its own executable again to supervise workers and checks, so call it first thing in
+/// `main`.
 pub fn main() -> ExitCode {
-    eprintln!("dev-agent: no command is wired up yet");
-    ExitCode::FAILURE
+    if let Some(code) = process::keeper_main_if_asked().or_else(worker::rename_main_if_asked) {
+        return code;
+    }
+    let arguments = spellings::normalize(std::env::args_os().skip(1).collect());
+    dispatch(&arguments).unwrap_or_else(|error| failure::report(&error, &arguments))
+}
+
+fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
+    let Some(Cli { subcommand, direct }) = args::parse(arguments)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    match subcommand {
+        None if direct.orchestrate => orchestrate::run(direct),
+        None => decide::run(direct),
+        Some(Subcommand::Run(args)) => run::run(args),
+        Some(Subcommand::Demo(args)) => demo::run(&args),
+        Some(Subcommand::Resume(args)) => resume::run(&args),
+        Some(Subcommand::Completions(args)) => completions::completions(&args),
+        Some(Subcommand::Man) => completions::man(),
+    }
 }

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Check, Command, CommandReport, Evaluation, EvaluationFailure, Id, Install, Issue, IssueRef,
-    Query, Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall, WorkerReport, is_default,
+    Cause, Check, Command, CommandReport, Evaluation, EvaluationFailure, Id, Install, Issue,
+    IssueRef, Query, Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall, WorkerReport,
+    is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +42,26 @@ pub(crate) enum Effect {
 }
 
 impl Effect {
+    /// The standing approval that can cover it.
+    pub(crate) fn allowed_by(&self) -> Option<Allow> {
+        match self {
+            Self::Search { .. } | Self::Read { .. } | Self::Diagnose(_) => Some(Allow::Reads),
+            Self::Check(_) => Some(Allow::Checks),
+            _ => None,
+        }
+    }
+
+    /// Whom to hold responsible for what changes in the tree while it runs.
+    pub(crate) fn changes_tree(&self) -> Option<Cause> {
+        match self {
+            Self::Work(_) => Some(Cause::Worker),
+            Self::Check(_) => Some(Cause::Check),
+            Self::Install(_) => Some(Cause::Install),
+            Self::Undo { .. } => Some(Cause::Undo),
+            _ => None,
+        }
+    }
+
     pub(crate) fn timeout_ms(&self) -> Option<u64> {
         match self {
             Self::Check(check) | Self::Baseline { check, .. } => Some(check.command.timeout_ms),

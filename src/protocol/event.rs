@@ -58,6 +58,8 @@ pub(crate) struct Id(pub(crate) u32);
 #[serde(default)]
 pub(crate) struct Resumption {
     pub(crate) max_iterations: Option<u32>,
+    /// Whether a person is at a terminal this time.
+    pub(crate) terminal: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

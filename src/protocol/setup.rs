@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Allow, PerAgent, RepoConfig, WorkerProfile};
+use super::{Agent, Allow, PerAgent, RepoConfig, RunKind, WorkerProfile};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setup {
@@ -36,6 +36,8 @@ pub(crate) struct StepSetup {
     pub(crate) profiles: PerAgent<WorkerProfile>,
     pub(crate) max_iterations: u32,
     pub(crate) github_token: bool,
+    /// Whether the answers come from a terminal, and not from a pipe.
+    pub(crate) terminal: bool,
     /// Relative to the repository.
     pub(crate) trace: PathBuf,
 }
@@ -52,4 +54,12 @@ pub(crate) enum Router {
         model: String,
         accept_rounding: bool,
     },
+}
+
+impl Work {
+    pub(crate) fn kind(&self) -> RunKind {
+        match self {
+            Self::Step(_) => RunKind::Step,
+        }
+    }
 }

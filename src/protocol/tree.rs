@@ -68,6 +68,9 @@ pub(crate) struct Survey {
     /// Since the run's first snapshot. Absent, like the fields below that are optional, when the
     /// tree has not moved and the previous survey's value still holds.
     pub(crate) whole_run: Option<Changes>,
+    /// `whole_run` as a bounded diff without secret files, for a worker to read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) patch: String,
     /// Signs of weakened checks, over the whole run.
     pub(crate) flags: Option<Vec<Flag>>,
     pub(crate) inspection: Option<Inspection>,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{DEFAULT_TIMEOUT_MS, Exit, is_default};
+use super::{Agent, DEFAULT_TIMEOUT_MS, Exit, is_default};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,6 +29,15 @@ impl Engine {
             Self::Claude => "claude",
             Self::OpenCode => "opencode",
             Self::Custom { name, .. } => name,
+        }
+    }
+}
+
+impl From<Agent> for Engine {
+    fn from(agent: Agent) -> Self {
+        match agent {
+            Agent::Codex => Self::Codex,
+            Agent::Claude => Self::Claude,
         }
     }
 }
@@ -132,6 +141,25 @@ pub(crate) struct WorkerReport {
     /// Whether its sandbox kept a command from listening on loopback.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) loopback_denied: bool,
+}
+
+impl WorkerReport {
+    /// The report of a call about which nothing else is known.
+    pub(crate) fn of_fault(exit: Exit, fault: WorkerFault) -> Self {
+        Self {
+            reached_model: !matches!(exit, Exit::NotStarted(_)),
+            exit,
+            fault: Some(fault),
+            text: String::new(),
+            structured: None,
+            session: None,
+            usage: Usage::default(),
+            stderr: String::new(),
+            log: None,
+            warnings: Vec::new(),
+            loopback_denied: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

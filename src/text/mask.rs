@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use regex::bytes::Regex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub(crate) const REDACTED: &str = "[REDACTED]";
 
@@ -49,6 +51,19 @@ impl Masker {
             }
             None => String::from_utf8_lossy(bytes).into(),
         }
+    }
+
+    /// Masks every string in `value`.
+    pub(crate) fn mask_all<T: Serialize + DeserializeOwned>(
+        &self,
+        value: T,
+    ) -> serde_json::Result<T> {
+        if self.0.is_none() {
+            return Ok(value);
+        }
+        let mut json = serde_json::to_value(value)?;
+        super::redact_json(&mut json, &|text| self.mask(text));
+        serde_json::from_value(json)
     }
 
     pub(crate) fn stream(&self) -> StreamMasker {

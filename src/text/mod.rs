@@ -1,6 +1,7 @@
 //! Text from outside: bounding it, hiding keys in it, and making it harmless on a terminal.
 
 mod cut;
+mod fence;
 pub(crate) mod file;
 mod mask;
 mod redact;
@@ -10,9 +11,10 @@ mod terms;
 mod test_path;
 
 pub(crate) use cut::{count, first_line, head_and_tail, truncate, truncate_start, utf16_len};
+pub(crate) use fence::fenced;
 pub(crate) use mask::{Masker, REDACTED, StreamMasker};
 pub(crate) use redact::{names_a_secret, redact, redact_json};
-pub(crate) use safe::{safe, safe_line};
+pub(crate) use safe::{safe, safe_json, safe_line};
 pub(crate) use secret_path::is_secret_path;
 pub(crate) use terms::{named_paths, search_terms};
 pub(crate) use test_path::is_test_path;

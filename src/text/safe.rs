@@ -26,6 +26,21 @@ pub(crate) fn safe_line(text: &str) -> String {
     safe(text).replace('\n', "^J").replace('\t', " ")
 }
 
+/// JSON with the same meaning, and with an escape for each character that [`safe`] would show.
+pub(crate) fn safe_json(value: &serde_json::Value) -> String {
+    let mut json = String::new();
+    for character in value.to_string().chars() {
+        if character.is_control() || misleads(character) {
+            json.extend(
+                character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")),
+            );
+        } else {
+            json.push(character);
+        }
+    }
+    json
+}
+
 /// Direction controls, separators that some terminals break at, and invisible tag characters.
 fn misleads(character: char) -> bool {
     matches!(character,
@@ -41,6 +56,7 @@ mod tests {
     fn controls_are_shown_and_not_obeyed() {
         assert_eq!(safe("a\x1b[2J\rb\u{9b}\u{202e}\n\t漢"), "a^[[2J^Mb<U+009B><U+202E>\n\t漢");
         assert_eq!(safe_line("a\nb"), "a^Jb");
+        assert_eq!(safe_json(&"\u{9b}\u{e0041}é".into()), r#""\u009b\udb40\udc41é""#);
     }
 
     #[test]

@@ -19,5 +19,5 @@ mod tests;
 
 pub(crate) use call::call;
 pub(crate) use probe::probe;
-pub(crate) use profile::{Overrides, profile};
+pub(crate) use profile::{Overrides, is_installed, profile};
 pub(crate) use rename::rename_main_if_asked;

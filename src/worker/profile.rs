@@ -30,7 +30,7 @@ pub(crate) fn profile(
         model: choose(&overrides.model, &settings.model, adapter.and_then(|known| known.model)),
         effort: choose(&overrides.effort, &settings.effort, adapter.and_then(|known| known.effort)),
         timeout_ms: settings.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS),
-        installed: which::which(program(&engine)).is_ok(),
+        installed: is_installed(&engine),
         network: overrides.network && engine == Engine::Codex,
         commands: if engine == Engine::Claude { settings.commands.clone() } else { Vec::new() },
         args: settings.args.clone(),
@@ -38,4 +38,8 @@ pub(crate) fn profile(
         billed_to: adapter.and_then(|known| (known.billed_to)()),
         engine,
     }
+}
+
+pub(crate) fn is_installed(engine: &Engine) -> bool {
+    which::which(program(engine)).is_ok()
 }

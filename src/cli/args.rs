@@ -1,0 +1,250 @@
+//! The command line, and the rules about it that clap cannot state.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{ArgAction, Args, CommandFactory, Parser};
+
+use super::failure::Usage;
+use super::{completions, demo, output, resume, run};
+use crate::config::{RouterFlags, Settings, parse_timeout};
+use crate::protocol::{Agent, Allow};
+use crate::step::TASK_LIMIT;
+use crate::text::utf16_len;
+
+const EXAMPLES: &str = "Examples:
+  dev-agent demo                          rehearse the loop, with no key and no agent
+  dev-agent run \"Fix the cart total\"      work in this repository
+  dev-agent . \"Fix the cart total\" --mock  see one decision; nothing runs";
+
+/// Hand work to coding agents and stay in charge.
+#[derive(Parser)]
+#[command(
+    name = "dev-agent",
+    version,
+    after_help = EXAMPLES,
+    override_usage = "dev-agent <REPO> <TASK>... [OPTIONS]\n       dev-agent <COMMAND>",
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    args_override_self = true
+)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub(super) subcommand: Option<Subcommand>,
+    #[command(flatten)]
+    pub(super) direct: DirectArgs,
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Subcommand {
+    /// Work on a task in this repository, a step at a time
+    Run(run::RunArgs),
+    /// Rehearse on a bundled sample, with no key, agent or network
+    Demo(demo::DemoArgs),
+    /// Continue a run that stopped or was killed
+    Resume(resume::ResumeArgs),
+    /// Print a shell's completion script
+    Completions(completions::CompletionsArgs),
+    /// Print the man page
+    Man,
+}
+
+#[derive(Args)]
+pub(super) struct DirectArgs {
+    /// The folder to work in. Write one that is named like a command as ./demo
+    #[arg(required = true)]
+    repo: Option<PathBuf>,
+    /// What to do, or a GitHub issue's address
+    #[arg(required = true)]
+    task: Vec<String>,
+    /// Run the approval loop. Without it, one decision is printed and nothing runs
+    #[arg(long, conflicts_with_all = ["json", "no_trace"])]
+    pub(super) orchestrate: bool,
+    /// Print the decision, or the error, as one line of JSON
+    #[arg(long)]
+    pub(super) json: bool,
+    /// Write no trace of the decision
+    #[arg(long)]
+    pub(super) no_trace: bool,
+    /// Accepted for compatibility: every run is saved
+    #[arg(long, hide = true, requires = "orchestrate")]
+    save_run: bool,
+    #[command(flatten)]
+    pub(super) flags: LoopFlags,
+}
+
+impl DirectArgs {
+    /// The folder and the task, once every usage error is ruled out.
+    pub(super) fn repo_and_task(&self) -> Result<(PathBuf, String)> {
+        let task = task_from_words(&self.task)?;
+        self.flags.worker()?;
+        Ok((folder(self.repo.as_deref().unwrap_or(Path::new(".")))?, task))
+    }
+}
+
+/// Which decision model to ask.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Decision model")]
+pub(super) struct ProviderArgs {
+    /// typesafe, openrouter, cloudflare, vercel, openai, local, or rules (which needs no key)
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// The provider's model
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// Accept a distribution whose faults are explained by rounding to two decimals
+    #[arg(long)]
+    accept_rounding: bool,
+    /// Decide by fixed rules that never propose a worker, whatever provider is set
+    #[arg(long)]
+    mock: bool,
+    /// Read keys and settings from this file too
+    #[arg(long, value_name = "FILE")]
+    env_file: Option<PathBuf>,
+}
+
+impl ProviderArgs {
+    pub(super) fn settings(&self) -> Result<Settings> {
+        Settings::load(self.env_file.as_deref())
+    }
+
+    pub(super) fn router_flags(&self, fall_back_to_rules: bool) -> RouterFlags {
+        RouterFlags {
+            provider: self.provider.clone(),
+            model: self.model.clone(),
+            mock: self.mock,
+            accept_rounding: self.accept_rounding,
+            fall_back_to_rules,
+        }
+    }
+}
+
+/// How cards are shown.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Screen")]
+pub(super) struct ScreenArgs {
+    /// Print static text, and read one answer a line
+    #[arg(long)]
+    pub(super) plain: bool,
+    /// How long a card waits for an answer [default: 15m]
+    #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
+    pub(super) prompt_timeout: Option<u64>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "The loop")]
+pub(super) struct LoopFlags {
+    /// Use this worker, and bar the other
+    #[arg(long, value_name = "NAME", value_parser = agent())]
+    worker: Vec<Agent>,
+    /// The worker's model; `default` leaves it to the worker's CLI
+    #[arg(long, value_name = "NAME")]
+    pub(super) worker_model: Option<String>,
+    /// Let Codex's commands use the network
+    #[arg(long, action = ArgAction::Count)]
+    codex_network: u8,
+    /// A command that must pass, in place of those detected (repeatable)
+    #[arg(long, value_name = "COMMAND", value_parser = check_line)]
+    pub(super) check: Vec<String>,
+    /// Approve reads, checks or both in advance
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = allow())]
+    pub(super) allow: Vec<Allow>,
+    /// How many steps the model may take [default: 8]
+    #[arg(long, value_name = "N", value_parser = iterations())]
+    pub(super) max_iterations: Option<u32>,
+    #[command(flatten)]
+    pub(super) provider: ProviderArgs,
+    #[command(flatten)]
+    pub(super) screen: ScreenArgs,
+}
+
+impl LoopFlags {
+    pub(super) fn worker(&self) -> Result<Option<Agent>> {
+        let worker = self.worker.first().copied();
+        ensure!(self.worker.len() <= 1, Usage::new("--worker can be given only once"));
+        ensure!(self.codex_network <= 1, Usage::new("--codex-network can be given only once"));
+        ensure!(
+            !(self.codex_network() && worker == Some(Agent::Claude)),
+            Usage::new("--codex-network cannot be used with --worker claude")
+        );
+        Ok(worker)
+    }
+
+    pub(super) fn codex_network(&self) -> bool {
+        self.codex_network > 0
+    }
+}
+
+fn agent() -> impl TypedValueParser<Value = Agent> {
+    let names = PossibleValuesParser::new(Agent::ALL.map(Agent::name));
+    names.map(|name| if name == Agent::Codex.name() { Agent::Codex } else { Agent::Claude })
+}
+
+fn allow() -> impl TypedValueParser<Value = Allow> {
+    let names = PossibleValuesParser::new(["reads", "checks"]);
+    names.map(|name| if name == "reads" { Allow::Reads } else { Allow::Checks })
+}
+
+pub(super) fn iterations() -> impl TypedValueParser<Value = u32> {
+    clap::value_parser!(u32).range(1..=1000)
+}
+
+fn check_line(line: &str) -> Result<String, String> {
+    crate::protocol::Command::parse(line).map(|_| line.to_owned())
+}
+
+pub(super) fn task_from_words(words: &[String]) -> Result<String> {
+    let task = words.join(" ").trim().to_owned();
+    ensure!(!task.is_empty(), Usage::new("the task is empty; say what should be done"));
+    ensure!(
+        utf16_len(&task) <= TASK_LIMIT,
+        Usage::new(format!(
+            "the task is over {TASK_LIMIT} characters; put it in a file, and use `dev-agent run --file`"
+        ))
+    );
+    Ok(task)
+}
+
+/// An existing folder, with links resolved.
+pub(super) fn folder(path: &Path) -> Result<PathBuf> {
+    let advice = || format!("{} is not a directory; give the path of a repository", path.display());
+    let resolved = path.canonicalize().with_context(advice)?;
+    ensure!(resolved.is_dir(), advice());
+    ensure!(resolved.to_str().is_some(), "{} is not a UTF-8 path; rename it", resolved.display());
+    Ok(resolved)
+}
+
+/// `None` once help or the version has been printed.
+pub(super) fn parse(arguments: &[OsString]) -> Result<Option<Cli>> {
+    // Answered before the parser is built, since scripts ask for it often.
+    if matches!(arguments, [only] if only == "--version" || only == "-V") {
+        output::line(env!("CARGO_PKG_VERSION"))?;
+        return Ok(None);
+    }
+    let error = match Cli::try_parse_from(["dev-agent".into()].iter().chain(arguments)) {
+        Ok(cli) => return Ok(Some(cli)),
+        Err(error) => error,
+    };
+    let first = arguments.first().and_then(|first| first.to_str()).unwrap_or_default();
+    let is_command = first == "help" || Cli::command().find_subcommand(first).is_some();
+    match error.kind() {
+        ErrorKind::DisplayHelp if arguments.len() == 1 || is_command => {
+            output::write(&error.render().to_string())?;
+            Ok(None)
+        }
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
+            bail!(Usage::new("--help and --version take no other argument"))
+        }
+        _ => {
+            let mut message =
+                error.render().to_string().trim_start_matches("error: ").trim_end().to_owned();
+            if is_command && Path::new(first).is_dir() {
+                message += &format!("\n\n`{first}` is a command. For the folder, write ./{first}");
+            }
+            bail!(Usage::new(message))
+        }
+    }
+}

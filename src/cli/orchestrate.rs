@@ -1,0 +1,155 @@
+//! Starting the step loop, for `--orchestrate`, `run`, `demo` and `resume`.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use uuid::Uuid;
+
+use super::args::{DirectArgs, LoopFlags};
+use super::output;
+use crate::config::{self, Settings};
+use crate::protocol::{
+    Agent, DEFAULT_TIMEOUT_MS, Driver, Ending, PerAgent, Section, Setup, Status, StepSetup, Tone,
+    Work,
+};
+use crate::run::{Executor, Opening, RunFolder, Runner, Store, TraceFile};
+use crate::step::{DEFAULT_ITERATIONS, StepDriver};
+use crate::ui;
+use crate::worker::{self, Overrides};
+
+pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
+    let (repo, task) = args.repo_and_task()?;
+    let settings = args.flags.provider.settings()?;
+    Launch::new(repo, task, &args.flags, settings, false)?.run_and_report()
+}
+
+/// A new run, with everything resolved and nothing yet written.
+pub(super) struct Launch {
+    pub(super) setup: Setup,
+    settings: Settings,
+    started: Timestamp,
+    plain: bool,
+}
+
+impl Launch {
+    pub(super) fn new(
+        repo: PathBuf,
+        task: String,
+        flags: &LoopFlags,
+        settings: Settings,
+        fall_back_to_rules: bool,
+    ) -> Result<Self> {
+        let selection = settings.select(&flags.provider.router_flags(fall_back_to_rules))?;
+        // A missing key is reported before anything is written.
+        settings.endpoint(&selection.router)?;
+        let profiles = PerAgent::from_fn(|agent| {
+            let overrides = Overrides {
+                model: flags.worker_model.clone(),
+                effort: None,
+                network: flags.codex_network(),
+            };
+            worker::profile(agent.into(), &settings.worker_settings(agent.name()), &overrides)
+        });
+        // A model's name suits only one of the workers.
+        let only_one = flags.worker_model.as_ref().filter(|model| *model != "default");
+        let installed =
+            only_one.and_then(|_| Agent::ALL.into_iter().find(|agent| profiles[*agent].installed));
+        let (id, started) = (Uuid::new_v4().to_string(), Timestamp::now());
+        let options = StepSetup {
+            worker: flags.worker()?.or(settings.worker()).or(installed),
+            profiles,
+            max_iterations: flags.max_iterations.unwrap_or(DEFAULT_ITERATIONS),
+            github_token: settings.has_github_token(),
+            terminal: io::stdin().is_terminal(),
+            trace: TraceFile::name(started, &id),
+        };
+        let setup = Setup {
+            id,
+            config: config::repo::load(&repo, &flags.check)?,
+            repo,
+            task,
+            router: selection.router,
+            allow: if flags.allow.is_empty() { settings.allow() } else { &flags.allow }.to_vec(),
+            prompt_timeout_ms: flags.screen.prompt_timeout.unwrap_or(DEFAULT_TIMEOUT_MS),
+            notes: selection.note.into_iter().collect(),
+            banner: None,
+            work: Work::Step(options),
+        };
+        Ok(Self {
+            setup: settings.masker().mask_all(setup)?,
+            settings,
+            started,
+            plain: flags.screen.plain,
+        })
+    }
+
+    pub(super) fn options(&mut self) -> &mut StepSetup {
+        let Work::Step(options) = &mut self.setup.work;
+        options
+    }
+
+    pub(super) fn run(mut self, store: &Store) -> Result<(RunFolder, Ending)> {
+        let _lock = store.lock(&self.setup.repo)?;
+        let options = self.options().clone();
+        let trace = TraceFile::create(&self.setup.repo.join(&options.trace))?;
+        let folder = store.create(&self.setup.id)?;
+        let driver = StepDriver::new(&self.setup, &options);
+        let executor = Executor::new(self.setup, folder.clone(), self.settings)?;
+        let opening = Opening::New { started: self.started };
+        let ending =
+            drive(Runner::open(driver, executor, Some(trace), opening)?, &folder, self.plain)?;
+        Ok((folder, ending))
+    }
+
+    pub(super) fn run_and_report(self) -> Result<ExitCode> {
+        let store = Store::new(self.settings.state_dir()?);
+        let (folder, ending) = self.run(&store)?;
+        Ok(report(&ending, next_steps(&folder, &ending)))
+    }
+}
+
+pub(super) fn drive<D: Driver + crate::view::Viewable>(
+    runner: Runner<D>,
+    folder: &RunFolder,
+    plain: bool,
+) -> Result<Ending> {
+    let ending = runner.run(|port, environment| ui::open(plain, port, environment));
+    ending.with_context(|| {
+        format!("the run stopped (`dev-agent resume {}` continues it)", folder.short_id())
+    })
+}
+
+/// Prints the run's last words, and gives its exit code.
+pub(super) fn report(ending: &Ending, next: Section) -> ExitCode {
+    // After a hang-up there is no terminal to print on, and the run's own code still holds.
+    let _ =
+        output::line("").and_then(|()| output::sections(&[&ending.report[..], &[next]].concat()));
+    ExitCode::from(ending.exit_code)
+}
+
+pub(super) fn next_steps(folder: &RunFolder, ending: &Ending) -> Section {
+    let id = folder.short_id();
+    let first = match ending.status {
+        Status::Finished => {
+            (format!("verify {id}"), "prove that this is still the tree that passed")
+        }
+        Status::IterationLimit => {
+            (format!("resume {id} --max-iterations N"), "go on, with N steps in all")
+        }
+        _ => (format!("resume {id}"), "go on from here"),
+    };
+    let steps = [
+        first,
+        (format!("show {id} --diff"), "see what changed"),
+        (format!("undo {id}"), "take the run's edits back"),
+    ];
+    let width = steps.iter().map(|(command, _)| command.len()).max().unwrap_or_default();
+    Section::new(
+        "Next",
+        Tone::Plain,
+        steps.map(|(command, purpose)| format!("dev-agent {command:<width$}  {purpose}")),
+    )
+}

@@ -1,0 +1,185 @@
+//! The one record of a run: a [`Header`] line, and then an [`Entry`] a line.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{Ending, Entry, Event, Header, JOURNAL_VERSION, Setup};
+
+/// A journal is read whole to resume or show it. A long run writes a few megabytes.
+const SIZE_LIMIT: u64 = 512 * 1024 * 1024;
+const HEADER_LIMIT: u64 = 16 * 1024;
+/// How far from the end the last line is looked for, first nearby and then further back.
+const TAIL_WINDOWS: [u64; 2] = [8 * 1024, 1024 * 1024];
+
+/// Holds the journal's lock, which is how a live run is told from a dead one.
+pub(crate) struct Writer {
+    file: File,
+    path: PathBuf,
+}
+
+/// A whole journal. A reader without a driver leaves `D` at its default.
+pub(crate) struct Journal<D = IgnoredAny> {
+    pub(crate) header: Header,
+    pub(crate) setup: Setup,
+    /// All of them, `Started` included.
+    pub(crate) entries: Vec<Entry<D>>,
+    /// Where the last whole line ends.
+    length: u64,
+}
+
+impl<D> Journal<D> {
+    pub(crate) fn events(&self) -> impl DoubleEndedIterator<Item = &Event<D>> {
+        self.entries.iter().map(|entry| &entry.event)
+    }
+
+    /// How it ended, unless it is live or was killed.
+    pub(crate) fn ending(&self) -> Option<&Ending> {
+        match self.events().next_back()? {
+            Event::Closed(ending) => Some(ending),
+            _ => None,
+        }
+    }
+}
+
+impl Writer {
+    /// The journal appears with its header and first entry, or not at all.
+    pub(super) fn create<D: Serialize>(
+        path: &Path,
+        header: &Header,
+        first: &Entry<D>,
+    ) -> Result<Self> {
+        let draft = path.with_extension("new");
+        let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(&draft);
+        let mut writer = Self::locked(file.with_context(|| cannot_write(path))?, path)?;
+        writer.append(header)?;
+        writer.append(first)?;
+        std::fs::rename(draft, path).with_context(|| cannot_write(path))?;
+        Ok(writer)
+    }
+
+    /// Takes over a run that is not live, and drops a last line that was torn.
+    pub(crate) fn reopen<D: DeserializeOwned>(path: &Path) -> Result<(Self, Journal<D>)> {
+        let file =
+            OpenOptions::new().append(true).open(path).with_context(|| cannot_write(path))?;
+        let writer = Self::locked(file, path)?;
+        let journal = read(path)?;
+        writer.file.set_len(journal.length).with_context(|| cannot_write(path))?;
+        Ok((writer, journal))
+    }
+
+    fn locked(file: File, path: &Path) -> Result<Self> {
+        // A listing holds the lock for an instant, to see whether the run is live.
+        for _ in 0..20 {
+            match file.try_lock() {
+                Ok(()) => return Ok(Self { file, path: path.to_owned() }),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+                Err(TryLockError::Error(error)) => return Err(error).context(cannot_write(path)),
+            }
+        }
+        bail!("this run is still going in another process; stop it there first")
+    }
+
+    pub(super) fn append(&mut self, value: &impl Serialize) -> Result<()> {
+        let mut line = serde_json::to_vec(value).context("cannot record the run")?;
+        line.push(b'\n');
+        self.file.write_all(&line).with_context(|| cannot_write(&self.path))?;
+        #[cfg(debug_assertions)]
+        super::signals::die_here_if_a_test_asks();
+        Ok(())
+    }
+
+    pub(super) fn sync(&self) -> Result<()> {
+        self.file.sync_data().with_context(|| cannot_write(&self.path))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write the journal {}, so nothing more will run", path.display())
+}
+
+pub(crate) fn is_live(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+pub(crate) fn read<D: DeserializeOwned>(path: &Path) -> Result<Journal<D>> {
+    let read_all = || {
+        let mut reader = BufReader::new(File::open(path)?);
+        let size = reader.get_ref().metadata()?.len();
+        ensure!(size <= SIZE_LIMIT, "it is larger than the limit of {} MiB", SIZE_LIMIT >> 20);
+        let header = read_header(&mut reader)?;
+        let (mut length, mut entries, mut line) =
+            (reader.stream_position()?, Vec::new(), Vec::new());
+        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            let entry: Entry<D> = serde_json::from_slice(&line)
+                .with_context(|| format!("line {} is damaged", entries.len() + 2))?;
+            entries.push(entry);
+            length += line.len() as u64;
+            line.clear();
+        }
+        let Some(Event::Started(setup)) = entries.first().map(|entry| &entry.event) else {
+            bail!("it does not say how the run started");
+        };
+        Ok(Journal { header, setup: (**setup).clone(), entries, length })
+    };
+    read_all().with_context(|| cannot_read(path))
+}
+
+/// Reads only the first line.
+pub(crate) fn header(path: &Path) -> Result<Header> {
+    let read = || read_header(&mut BufReader::new(File::open(path)?));
+    read().with_context(|| cannot_read(path))
+}
+
+/// Reads only the last line. There is no ending if the run is live or was killed.
+pub(crate) fn ending(path: &Path) -> Result<Option<Ending>> {
+    let read = || {
+        let mut file = File::open(path)?;
+        let size = file.metadata()?.len();
+        for window in TAIL_WINDOWS {
+            let mut tail = Vec::new();
+            file.seek(SeekFrom::Start(size.saturating_sub(window)))?;
+            (&file).take(window).read_to_end(&mut tail)?;
+            let mut lines = tail.rsplit(|byte| *byte == b'\n').skip(1);
+            if let (Some(last), Some(_)) = (lines.next(), lines.next()) {
+                let entry: Entry<IgnoredAny> =
+                    serde_json::from_slice(last).context("its last line is damaged")?;
+                return Ok(if let Event::Closed(ending) = entry.event {
+                    Some(ending)
+                } else {
+                    None
+                });
+            }
+        }
+        anyhow::Ok(None)
+    };
+    read().with_context(|| cannot_read(path))
+}
+
+fn read_header(reader: &mut impl BufRead) -> Result<Header> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+
+    let mut line = Vec::new();
+    reader.take(HEADER_LIMIT).read_until(b'\n', &mut line)?;
+    let Versioned { version } =
+        serde_json::from_slice(&line).context("its first line is damaged")?;
+    ensure!(
+        version <= JOURNAL_VERSION,
+        "it has format version {version}, and this dev-agent reads up to {JOURNAL_VERSION}; upgrade dev-agent"
+    );
+    serde_json::from_slice(&line).context("its first line is damaged")
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read the journal {}", path.display())
+}

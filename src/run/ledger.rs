@@ -1,0 +1,58 @@
+//! What the runner itself keeps of the journal: what is open, and what the tree last was.
+
+use std::collections::BTreeMap;
+
+use crate::protocol::{Card, Effect, Entry, Event, Id, Outcome, Project, Snapshot};
+use crate::view::Running;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    last_id: u32,
+    pub(super) card: Option<(Id, Card)>,
+    pub(super) running: BTreeMap<Id, Open>,
+    pub(super) snapshot: Option<Snapshot>,
+    /// The checks as they were defined before anything ran.
+    pub(super) first_project: Option<Project>,
+}
+
+pub(super) struct Open {
+    pub(super) shown: Running,
+    /// A survey is never cancelled, since a run must know what it leaves behind.
+    pub(super) may_be_cancelled: bool,
+}
+
+impl Ledger {
+    pub(super) fn next_id(&self) -> Id {
+        Id(self.last_id + 1)
+    }
+
+    pub(super) fn apply<D>(&mut self, entry: &Entry<D>) {
+        match &entry.event {
+            Event::Asked(id, card) => (self.last_id, self.card) = (id.0, Some((*id, card.clone()))),
+            Event::Answered(..) => self.card = None,
+            Event::Began(id, request) => {
+                let timeout_ms = request.effect.timeout_ms();
+                let shown = Running {
+                    id: *id,
+                    label: request.label.clone(),
+                    began_ms: entry.ms,
+                    timeout_ms,
+                };
+                let may_be_cancelled = !matches!(request.effect, Effect::Survey(_));
+                self.last_id = id.0;
+                self.running.insert(*id, Open { shown, may_be_cancelled });
+            }
+            Event::Ended(id, outcome) => {
+                self.running.remove(id);
+                if let Outcome::Surveyed(survey) = outcome {
+                    self.snapshot = Some(survey.snapshot.clone());
+                    if self.first_project.is_none() {
+                        self.first_project =
+                            survey.inspection.as_ref().map(|it| it.project.clone());
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! The one runner. It journals what a driver wants, lets it through the gate, carries it out, and
+//! journals what came of it. It knows no driver's rules.
+
+mod executor;
+mod gate;
+pub(crate) mod journal;
+mod ledger;
+mod lock;
+mod runner;
+mod signals;
+mod store;
+mod survey;
+mod trace_file;
+
+pub(crate) use executor::Executor;
+pub(crate) use lock::TreeLock;
+pub(crate) use runner::{Opening, Runner};
+pub(crate) use store::{RunFolder, Store};
+pub(crate) use survey::inspect;
+pub(crate) use trace_file::TraceFile;

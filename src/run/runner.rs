@@ -1,0 +1,333 @@
+//! The loop that owns a run. Effects, the front end and signals all report to its one inbox.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+
+use super::gate::Gate;
+use super::journal::{Journal, Writer};
+use super::ledger::Ledger;
+use super::{Executor, TraceFile, signals};
+use crate::job::Job;
+use crate::process::{self, Environment};
+use crate::protocol::{
+    Authority, Card, Cause, Driver, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Next,
+    Outcome, Reply, Request, Resumption, Said, Silence, TreeId, Word,
+};
+use crate::text::first_line;
+use crate::view::{FrontEnd, Input, Port, Viewable};
+
+/// How much more time one request for it gives a running command.
+const EXTENSION: Duration = Duration::from_secs(15 * 60);
+
+/// How a run comes to the runner.
+pub(crate) enum Opening<D> {
+    New { started: Timestamp },
+    Resume { writer: Writer, journal: Box<Journal<D>>, resumption: Resumption },
+}
+
+enum Message {
+    Input(Input),
+    Ended(Id, Outcome),
+}
+
+impl From<Input> for Message {
+    fn from(input: Input) -> Self {
+        Self::Input(input)
+    }
+}
+
+pub(crate) struct Runner<D: Driver> {
+    driver: D,
+    executor: Arc<Executor>,
+    journal: Writer,
+    trace: Option<TraceFile>,
+    gate: Gate,
+    ledger: Ledger,
+    jobs: BTreeMap<Id, Job>,
+    inbox: Receiver<Message>,
+    outbox: Sender<Message>,
+    /// The run's clock and the process's, at one moment.
+    epoch: (u64, Duration),
+    /// When the open card was asked, or the person last touched a key.
+    heard_from: Duration,
+}
+
+impl<D: Driver + Viewable> Runner<D> {
+    pub(crate) fn open(
+        driver: D,
+        executor: Executor,
+        trace: Option<TraceFile>,
+        opening: Opening<D::Decision>,
+    ) -> Result<Self> {
+        let (journal, past, resumption) = match opening {
+            Opening::Resume { writer, journal, resumption } => {
+                (writer, journal.entries, Some(resumption))
+            }
+            Opening::New { started } => {
+                let setup = &executor.setup;
+                let header = Header {
+                    version: JOURNAL_VERSION,
+                    id: setup.id.clone(),
+                    kind: setup.work.kind(),
+                    repo: setup.repo.clone(),
+                    task: first_line(&setup.task, 200),
+                    started,
+                };
+                let first =
+                    Entry { at: started, ms: 0, event: Event::Started(Box::new(setup.clone())) };
+                (Writer::create(&executor.folder.journal(), &header, &first)?, vec![first], None)
+            }
+        };
+        let (outbox, inbox) = mpsc::channel();
+        let mut runner = Self {
+            driver,
+            executor: Arc::new(executor),
+            journal,
+            trace,
+            gate: Gate::default(),
+            ledger: Ledger::default(),
+            jobs: BTreeMap::new(),
+            inbox,
+            outbox,
+            epoch: (past.last().map_or(0, |entry| entry.ms), process::clock()),
+            heard_from: process::clock(),
+        };
+        for entry in &past {
+            runner.apply(entry);
+            // These were written when they happened.
+            runner.driver.take_trace();
+        }
+        if let Some(resumption) = resumption {
+            runner.withdraw_card()?;
+            for id in runner.ledger.running.keys().copied().collect::<Vec<_>>() {
+                runner.record(Event::Ended(id, Outcome::Interrupted))?;
+            }
+            runner.record(Event::Resumed(resumption))?;
+        }
+        Ok(runner)
+    }
+
+    /// Runs to the end. On an error too, nothing is left running and the front end is closed.
+    pub(crate) fn run(
+        mut self,
+        front_end: impl FnOnce(Port, Environment) -> Result<Arc<dyn FrontEnd>>,
+    ) -> Result<Ending> {
+        let executor = Arc::clone(&self.executor);
+        let port = Port::new(self.outbox.clone(), move |span| {
+            executor.snapshots.diff(span, &executor.masker).map_err(|error| format!("{error:#}"))
+        });
+        let _signals = signals::forward(port.clone())?;
+        let screen = front_end(port, self.executor.environment.clone())?;
+        let ending = self.drive(&screen);
+        self.cancel_all();
+        while !self.jobs.is_empty() {
+            if let Ok(Message::Ended(id, _)) = self.inbox.recv() {
+                self.jobs.remove(&id);
+            }
+        }
+        self.show(&*screen);
+        screen.close();
+        ending
+    }
+
+    fn drive(&mut self, screen: &Arc<dyn FrontEnd>) -> Result<Ending> {
+        loop {
+            while let Ok(message) = self.inbox.try_recv() {
+                self.receive(message, &**screen)?;
+            }
+            match self.driver.next() {
+                Next::Record(decision) => self.record(Event::Decided(decision))?,
+                Next::Do(request) => self.start(request, screen)?,
+                Next::Ask(card) => self.ask(card)?,
+                Next::Wait => self.wait(&**screen)?,
+                Next::End(_) if !self.jobs.is_empty() => {
+                    self.cancel_all();
+                    self.wait(&**screen)?;
+                }
+                Next::End(ending) => {
+                    self.record(Event::Closed(ending.clone()))?;
+                    self.journal.sync()?;
+                    return Ok(ending);
+                }
+            }
+        }
+    }
+
+    fn ask(&mut self, card: Card) -> Result<()> {
+        ensure!(
+            self.ledger.card.is_none(),
+            "a second card was opened; this is a fault in dev-agent"
+        );
+        self.heard_from = process::clock();
+        self.record(Event::Asked(self.ledger.next_id(), card))
+    }
+
+    fn start(&mut self, request: Request, screen: &Arc<dyn FrontEnd>) -> Result<()> {
+        ensure!(
+            self.gate.admits(&request),
+            "`{}` was not approved, so it did not run; this is a fault in dev-agent",
+            request.label
+        );
+        let (id, effect) = (self.ledger.next_id(), request.effect.clone());
+        let only_looks = request.authority == Authority::Observe;
+        self.record(Event::Began(id, request))?;
+        if !only_looks {
+            self.journal.sync()?;
+        }
+        let (executor, outbox, screen) =
+            (Arc::clone(&self.executor), self.outbox.clone(), Arc::clone(screen));
+        let job = Job::new(executor.masker.clone(), move |live| screen.live(id, live));
+        let (handle, at_start) = (job.clone(), self.ledger.first_project.clone());
+        let perform = move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                executor.perform(id, &effect, at_start.as_ref(), &job)
+            }));
+            let outcome = match outcome {
+                Ok(outcome) => {
+                    outcome.unwrap_or_else(|error| Outcome::Failed(format!("{error:#}")))
+                }
+                Err(_) => Outcome::Failed("The step crashed; this is a fault in dev-agent.".into()),
+            };
+            let _ = outbox.send(Message::Ended(id, outcome));
+        };
+        std::thread::Builder::new().spawn(perform).context("cannot start a thread")?;
+        self.jobs.insert(id, handle);
+        Ok(())
+    }
+
+    fn wait(&mut self, screen: &dyn FrontEnd) -> Result<()> {
+        self.show(screen);
+        loop {
+            let message = match &self.ledger.card {
+                Some((id, _)) => {
+                    let patience = Duration::from_millis(self.executor.setup.prompt_timeout_ms);
+                    let left =
+                        patience.saturating_sub(process::clock().saturating_sub(self.heard_from));
+                    self.inbox
+                        .recv_timeout(left)
+                        .unwrap_or(Input::Silent(*id, Silence::Timeout).into())
+                }
+                None => {
+                    ensure!(
+                        !self.jobs.is_empty(),
+                        "nothing is left to wait for; this is a fault in dev-agent"
+                    );
+                    self.inbox.recv()?
+                }
+            };
+            let changes_nothing = matches!(message, Message::Input(Input::Present));
+            self.receive(message, screen)?;
+            if !changes_nothing {
+                return Ok(());
+            }
+        }
+    }
+
+    fn receive(&mut self, message: Message, screen: &dyn FrontEnd) -> Result<()> {
+        let open_card = self.ledger.card.as_ref().map(|(id, _)| *id);
+        match message {
+            Message::Ended(id, outcome) => {
+                self.jobs.remove(&id);
+                self.record(Event::Ended(id, self.executor.masker.mask_all(outcome)?))?;
+            }
+            Message::Input(Input::Answer(id, said)) if open_card == Some(id) => {
+                self.answer(said)?
+            }
+            Message::Input(Input::Silent(id, silence)) if open_card == Some(id) => {
+                self.record(Event::Answered(id, Reply::Unanswered(silence)))?;
+            }
+            Message::Input(Input::Answer(..) | Input::Silent(..)) => {}
+            Message::Input(Input::Present) => self.heard_from = process::clock(),
+            Message::Input(Input::Cancel(id)) => self.cancel(id),
+            Message::Input(Input::Extend(id)) => {
+                self.jobs.get(&id).into_iter().for_each(|job| job.extend(EXTENSION))
+            }
+            Message::Input(Input::Signal(signal)) => {
+                self.cancel_all();
+                self.record(Event::Signalled(signal))?;
+                self.withdraw_card()?;
+            }
+            Message::Input(Input::Suspend) => {
+                screen.suspend();
+                process::suspend();
+                screen.resume();
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, said: Said) -> Result<()> {
+        let Some((id, card)) = self.ledger.card.as_ref().filter(|(_, card)| card.offers(said.word))
+        else {
+            return Ok(());
+        };
+        let has_moved = |shown: &TreeId| {
+            let now = self.executor.snapshots.take(self.ledger.snapshot.as_ref(), Cause::Outside);
+            !now.is_ok_and(|now| now.snapshot.tree == *shown)
+        };
+        let reply = match said.word == Word::Approve && card.tree.as_ref().is_some_and(has_moved) {
+            true => Reply::Void,
+            false => Reply::Said(Said { text: self.executor.masker.mask(&said.text), ..said }),
+        };
+        self.record(Event::Answered(*id, reply))
+    }
+
+    fn withdraw_card(&mut self) -> Result<()> {
+        match &self.ledger.card {
+            Some((id, _)) => self.record(Event::Answered(*id, Reply::Withdrawn)),
+            None => Ok(()),
+        }
+    }
+
+    fn cancel(&self, id: Id) {
+        if let Some((job, open)) = self.jobs.get(&id).zip(self.ledger.running.get(&id))
+            && open.may_be_cancelled
+        {
+            job.cancel();
+        }
+    }
+
+    fn cancel_all(&self) {
+        self.jobs.keys().for_each(|id| self.cancel(*id));
+    }
+
+    /// Nothing has happened until it is in the journal.
+    fn record(&mut self, event: Event<D::Decision>) -> Result<()> {
+        let entry = Entry { at: Timestamp::now(), ms: self.elapsed_ms(), event };
+        self.journal.append(&entry)?;
+        self.apply(&entry);
+        let lines = self.driver.take_trace();
+        self.trace
+            .iter_mut()
+            .try_for_each(|trace| lines.iter().try_for_each(|line| trace.append(line)))
+    }
+
+    fn apply(&mut self, entry: &Entry<D::Decision>) {
+        self.gate.apply(&entry.event);
+        self.ledger.apply(entry);
+        self.driver.apply(entry);
+    }
+
+    fn elapsed_ms(&self) -> u64 {
+        self.epoch.0 + process::clock().saturating_sub(self.epoch.1).as_millis() as u64
+    }
+
+    fn show(&self, screen: &dyn FrontEnd) {
+        let running = self.ledger.running.iter().filter_map(|(id, open)| {
+            let extra_ms = self.jobs.get(id)?.extension().as_millis() as u64;
+            let mut shown = open.shown.clone();
+            shown.timeout_ms = shown.timeout_ms.map(|timeout| timeout + extra_ms);
+            Some(shown)
+        });
+        let mut view = self.driver.view();
+        (view.elapsed_ms, view.running, view.card) =
+            (self.elapsed_ms(), running.collect(), self.ledger.card.clone());
+        screen.show(view);
+    }
+}

@@ -1,0 +1,120 @@
+//! Where runs are kept: a private folder each, with the journal, logs and snapshots.
+
+use std::fs::{self, DirBuilder};
+use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::lock::top_level;
+use super::{TraceFile, TreeLock, journal};
+use crate::git::Snapshots;
+use crate::process::Environment;
+use crate::protocol::{Id, Setup};
+
+/// The length of a UUID, which ends a trace's name.
+const ID_LENGTH: usize = 36;
+
+pub(crate) struct Store {
+    root: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RunFolder {
+    pub(crate) id: String,
+    pub(crate) path: PathBuf,
+}
+
+impl Store {
+    pub(crate) fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    pub(crate) fn create(&self, id: &str) -> Result<RunFolder> {
+        let path = self.private_folder(&format!("runs/{id}"))?;
+        Ok(RunFolder { id: id.to_owned(), path })
+    }
+
+    /// Keeps other loops out of the tree that holds `repo`.
+    pub(crate) fn lock(&self, repo: &Path) -> Result<TreeLock> {
+        TreeLock::take(&self.private_folder("locks")?, repo)
+    }
+
+    fn private_folder(&self, name: &str) -> Result<PathBuf> {
+        let path = self.root.join(name);
+        DirBuilder::new().recursive(true).mode(0o700).create(&path).with_context(|| {
+            format!(
+                "cannot make {}; set XDG_STATE_HOME to a folder that you can write",
+                path.display()
+            )
+        })?;
+        Ok(path)
+    }
+
+    /// Every run that has a journal, readable or not, in no order.
+    pub(crate) fn all(&self) -> Result<Vec<RunFolder>> {
+        let folder = self.root.join("runs");
+        let entries = match fs::read_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.with_context(|| format!("cannot list {}", folder.display()))?,
+        };
+        let runs = entries.flatten().map(|entry| RunFolder {
+            id: entry.file_name().to_string_lossy().into_owned(),
+            path: entry.path(),
+        });
+        Ok(runs.filter(|run| run.journal().exists()).collect())
+    }
+
+    /// The run with this id or unique prefix, or else the newest of the current repository.
+    pub(crate) fn find(&self, name: Option<&str>) -> Result<RunFolder> {
+        let Some(name) = name else { return self.newest_here() };
+        let prefix =
+            name.get(name.len().saturating_sub(ID_LENGTH)..).unwrap_or(name).to_ascii_lowercase();
+        let mut matching = self.all()?;
+        matching.retain(|run| run.id.starts_with(&prefix));
+        match (matching.pop(), matching.len()) {
+            (Some(run), 0) => Ok(run),
+            (None, _) => bail!("no run is called `{name}`; `dev-agent runs` lists them"),
+            (_, others) => bail!("{} runs start with `{name}`; type more of the id", others + 1),
+        }
+    }
+
+    fn newest_here(&self) -> Result<RunFolder> {
+        let here = std::env::current_dir()
+            .and_then(fs::canonicalize)
+            .context("cannot find the current folder")?;
+        let is_here = |repo: &Path| match top_level(&here) {
+            Some(top) => repo.starts_with(top) && top_level(repo) == Some(top),
+            None => here.starts_with(repo),
+        };
+        let dated = self.all()?.into_iter().filter_map(|run| {
+            let header =
+                journal::header(&run.journal()).ok().filter(|header| is_here(&header.repo))?;
+            Some((header.started, run))
+        });
+        let newest = dated.max_by_key(|(started, _)| *started).map(|(_, run)| run);
+        newest.context("this repository has no run; name one that `dev-agent runs` lists")
+    }
+}
+
+impl RunFolder {
+    /// Enough of the id to type.
+    pub(crate) fn short_id(&self) -> &str {
+        self.id.get(..8).unwrap_or(&self.id)
+    }
+
+    pub(crate) fn journal(&self) -> PathBuf {
+        self.path.join("journal.jsonl")
+    }
+
+    pub(super) fn log(&self, Id(number): Id) -> PathBuf {
+        self.path.join(format!("logs/{number}.log"))
+    }
+
+    pub(crate) fn snapshots(&self, setup: &Setup, environment: Environment) -> Result<Snapshots> {
+        let mut own = TraceFile::all_in(&setup.repo);
+        own.extend(self.path.ancestors().nth(2).map(Path::to_owned));
+        Snapshots::open(&setup.repo, &self.path.join("snapshots"), environment, &own)
+    }
+}

@@ -1,0 +1,71 @@
+//! The files in `traces/`.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde_json::Value;
+use uuid::Uuid;
+
+const FOLDER: &str = "traces";
+
+pub(crate) struct TraceFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl TraceFile {
+    /// `traces/2027-01-05T09-30-00-123Z-ID.jsonl`.
+    pub(crate) fn name(started: Timestamp, id: &str) -> PathBuf {
+        let time = format!("{started:.3}").replace([':', '.'], "-");
+        Path::new(FOLDER).join(format!("{time}-{id}.jsonl"))
+    }
+
+    pub(crate) fn create(path: &Path) -> Result<Self> {
+        Self::open(path, File::options().append(true).create_new(true))
+    }
+
+    /// For a resumed run, whose trace may have been deleted since.
+    pub(crate) fn reopen(path: &Path) -> Result<Self> {
+        Self::open(path, File::options().append(true).create(true))
+    }
+
+    fn open(path: &Path, options: &fs::OpenOptions) -> Result<Self> {
+        let open = || {
+            let folder = path.parent().unwrap_or(path);
+            match fs::create_dir(folder) {
+                Ok(()) => fs::write(folder.join(".gitignore"), "*\n")?,
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(error),
+            }
+            options.open(path)
+        };
+        Ok(Self { file: open().with_context(|| cannot_write(path))?, path: path.to_owned() })
+    }
+
+    pub(crate) fn append(&mut self, line: &Value) -> Result<()> {
+        self.file
+            .write_all(format!("{line}\n").as_bytes())
+            .with_context(|| cannot_write(&self.path))
+    }
+
+    /// Our own traces under `repo`, told by their names from whatever else the folder holds.
+    pub(super) fn all_in(repo: &Path) -> Vec<PathBuf> {
+        let is_ours = |path: &PathBuf| {
+            let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
+            name.and_then(|name| name.split_once("Z-"))
+                .is_some_and(|(_, id)| Uuid::try_parse(id).is_ok())
+        };
+        let entries = fs::read_dir(repo.join(FOLDER)).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(is_ours).collect()
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!(
+        "cannot write the trace {}; `{FOLDER}` must be a folder that you can write to",
+        path.display()
+    )
+}

@@ -1,0 +1,124 @@
+//! The answers to the five questions.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::questions::{NEEDS_INFORMATION, NEEDS_TESTING, NEXT_ACTION, STUCK, TASK_COMPLETE};
+use crate::protocol::{Action, Answer, Evaluation, Router, is_default};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Assessment {
+    pub(crate) task_complete: Likelihood,
+    pub(crate) needs_more_information: Likelihood,
+    pub(crate) needs_testing: Likelihood,
+    pub(crate) stuck: Likelihood,
+    pub(crate) next_action: NextAction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Likelihood {
+    pub(crate) probability: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NextAction {
+    pub(crate) choice: Action,
+    pub(crate) probabilities: BTreeMap<Action, f64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) confidence: Option<f64>,
+}
+
+impl NextAction {
+    pub(crate) fn probability(&self) -> f64 {
+        self.probabilities.get(&self.choice).copied().unwrap_or_default()
+    }
+}
+
+impl Assessment {
+    /// `None` if these are not the answers to [`super::questions`].
+    pub(crate) fn from_answers(answers: &BTreeMap<String, Answer>) -> Option<Self> {
+        let likelihood = |name| match answers.get(name)? {
+            Answer::Noul(probability) => Some(Likelihood { probability: *probability }),
+            Answer::Choice { .. } => None,
+        };
+        let Answer::Choice { choice, probabilities, confidence } = answers.get(NEXT_ACTION)? else {
+            return None;
+        };
+        let probabilities = probabilities
+            .iter()
+            .map(|(name, probability)| Some((Action::from_name(name)?, *probability)))
+            .collect::<Option<_>>()?;
+        let choice = Action::from_name(choice)?;
+        Some(Self {
+            task_complete: likelihood(TASK_COMPLETE)?,
+            needs_more_information: likelihood(NEEDS_INFORMATION)?,
+            needs_testing: likelihood(NEEDS_TESTING)?,
+            stuck: likelihood(STUCK)?,
+            next_action: NextAction { choice, probabilities, confidence: *confidence },
+        })
+    }
+
+    /// The yes/no answers, by the name of their question.
+    pub(crate) fn likelihoods(&self) -> [(&'static str, f64); 4] {
+        [
+            (TASK_COMPLETE, self.task_complete.probability),
+            (NEEDS_INFORMATION, self.needs_more_information.probability),
+            (NEEDS_TESTING, self.needs_testing.probability),
+            (STUCK, self.stuck.probability),
+        ]
+    }
+
+    /// The actions, likeliest first.
+    pub(crate) fn ranking(&self) -> Vec<(Action, f64)> {
+        let mut ranking: Vec<_> = self.next_action.probabilities.clone().into_iter().collect();
+        ranking.sort_by(|(_, left), (_, right)| right.total_cmp(left));
+        ranking
+    }
+}
+
+/// An assessment and where it came from: the `evaluation` of a trace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Judged {
+    pub(crate) provider: String,
+    pub(crate) requested_model: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) served_model: Option<String>,
+    pub(crate) assessment: Assessment,
+    pub(crate) model: String,
+    pub(crate) latency_ms: u64,
+    pub(crate) raw_answers: Value,
+}
+
+impl Judged {
+    pub(crate) fn by_model(evaluation: &Evaluation) -> Option<Self> {
+        Some(Self {
+            provider: evaluation.provider.clone(),
+            requested_model: evaluation.requested_model.clone(),
+            served_model: evaluation.served_model.clone(),
+            assessment: Assessment::from_answers(&evaluation.answers)?,
+            model: evaluation.requested_model.clone(),
+            latency_ms: evaluation.latency_ms,
+            raw_answers: evaluation.raw_answers.clone(),
+        })
+    }
+
+    pub(super) fn by_rules(router: &Router, assessment: Assessment) -> Self {
+        let (provider, model) = match router {
+            Router::Mock => ("mock", "mock/jev"),
+            _ => ("rules", "rules"),
+        };
+        Self {
+            provider: provider.into(),
+            requested_model: model.into(),
+            served_model: Some(model.into()),
+            assessment,
+            model: model.into(),
+            latency_ms: 0,
+            raw_answers: json!({ provider: true }),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Taking in what a person said at a card.
+
+use super::turn::{Approval, Intent};
+use super::{Phase, StepDriver, Stop};
+use crate::protocol::{Action, Authority, Id, Reply, Said, Tone, Word};
+use crate::step::named::named_scripts;
+use crate::step::state::{Clarification, KEPT, Source};
+use crate::text::truncate;
+
+/// What the model is sent of one clarification. A worker gets all of it.
+const CLARIFICATION_LIMIT: usize = 2000;
+
+impl StepDriver {
+    pub(super) fn answered(&mut self, card: Id, reply: &Reply, waited_ms: u64) {
+        let timings = &mut self.metrics.timings;
+        *match self.phase {
+            Phase::Inform => &mut timings.information_wait_ms,
+            Phase::Recover(_) => &mut timings.recovery_wait_ms,
+            _ => &mut timings.approval_wait_ms,
+        } += waited_ms;
+        self.tree.fresh = false;
+        match reply {
+            Reply::Withdrawn => {}
+            Reply::Unanswered(silence) => {
+                self.stop = Some(Stop::Unanswered(*silence, self.phase_name()))
+            }
+            Reply::Void => {
+                self.notify(Tone::Warning, "The tree changed before your yes, so nothing ran.");
+                self.tree.look_again();
+                self.phase = self.phase_of_card();
+            }
+            // What the card said stays unread, for a resumed run to say again.
+            Reply::Said(Said { word: Word::Stop, .. }) => {
+                self.turn.approvals.push(Approval::new("stop", ""));
+                self.stop = Some(Stop::Typed);
+            }
+            Reply::Said(said) => {
+                self.notices.clear();
+                self.setup.notes.clear();
+                self.tree.shown = self.tree.current().cloned();
+                if let Phase::Recover(failure) = self.phase.clone() {
+                    self.metrics.counts.evaluation_recoveries += 1;
+                    self.trace_recovery(&failure, Some("continue"));
+                    self.next_iteration();
+                }
+                self.said(card, said);
+            }
+        }
+    }
+
+    fn said(&mut self, card: Id, said: &Said) {
+        let text = said.text.as_str();
+        if said.word == Word::Approve {
+            return self.approved(card);
+        }
+        // The person may have edited by hand while they thought.
+        if said.word == Word::Text || !self.state.evidence.repo_refresh_required {
+            self.tree.look_again();
+        }
+        let approval = match said.word {
+            Word::Action(action) => {
+                Some(Approval { action: Some(action), ..Approval::new("alternative", "") })
+            }
+            Word::Text | Word::Continue => None,
+            word => Some(Approval::new(word.spelling(), text)),
+        };
+        self.turn.approvals.extend(approval);
+        self.phase = match said.word {
+            Word::Reject => return self.reject(text),
+            Word::Text => {
+                self.clarify(text);
+                self.turn.answer = text.to_owned();
+                Phase::Settle
+            }
+            Word::Action(action) => {
+                self.metrics.counts.alternatives += 1;
+                self.turn.alternatives += 1;
+                Phase::Propose(Intent::Chosen(action))
+            }
+            Word::Revise => {
+                self.clarify(text);
+                Phase::Propose(Intent::Revise)
+            }
+            Word::Edit => {
+                self.briefing.instruction = text.to_owned();
+                self.phase_of_card()
+            }
+            Word::Undo => Phase::Propose(Intent::Undo),
+            Word::Rerun => Phase::Propose(Intent::Rerun),
+            Word::Baseline => Phase::Propose(Intent::Baseline(text.to_owned())),
+            Word::Waive | Word::Check | Word::Extend => Phase::Heard(said.clone()),
+            Word::Approve | Word::Stop | Word::Continue => Phase::Evaluate,
+        };
+    }
+
+    fn approved(&mut self, card: Id) {
+        self.metrics.counts.approvals += 1;
+        self.turn.approvals.push(Approval::new("approve", ""));
+        match self.turn.action() {
+            Some(Action::Finish) => self.stop = Some(Stop::Finished),
+            Some(Action::AskUser) => self.phase = Phase::Inform,
+            _ => self.phase = Phase::Execute(Authority::Card(card)),
+        }
+    }
+
+    fn clarify(&mut self, whole: &str) {
+        // Even a blank answer may mean that the person has mended what was wrong.
+        self.checks.setup_faults.clear();
+        self.checks.rewrites = 0;
+        let text = truncate(whole, CLARIFICATION_LIMIT);
+        let evidence = &mut self.state.evidence;
+        if text.is_empty() || evidence.clarifications.iter().any(|said| said.text == text) {
+            return self.observe("The user added nothing new.");
+        }
+        let clarifications = &mut evidence.clarifications;
+        clarifications.push(Clarification { iteration: self.state.common.iteration, text });
+        // One that names a check is kept, since it is what makes that check required.
+        let oldest = clarifications.iter().position(|it| named_scripts([&*it.text], 1).is_empty());
+        if let Some(oldest) = oldest.filter(|oldest| oldest + KEPT < clarifications.len()) {
+            clarifications.remove(oldest);
+        }
+        self.briefing.said.push(whole.to_owned());
+        self.revised(Source::User);
+        self.observe("The user gave a clarification.");
+        self.sum_up_tests();
+    }
+}

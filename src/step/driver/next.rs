@@ -1,0 +1,206 @@
+//! The rules: what to do in each phase.
+
+use super::turn::Intent;
+use super::{Decision, Phase, StepDriver, Stop};
+use crate::protocol::{
+    Action, Allow, Authority, Cause, Check, Effect, FlagKind, Next, PerAgent, Query, Request,
+    Router, Said, Waiver, Word,
+};
+use crate::step::validation::OMITTED;
+use crate::step::{Judged, policy, questions, router};
+use crate::view::format::list;
+
+const FREE_READS: u32 = 16;
+/// Past this, calls that never reach a model spend iterations, so that a pipe cannot loop on them.
+const FREE_MISFIRES: u32 = 3;
+const ALTERNATIVES: u32 = 2;
+const EXTRA_ITERATIONS: u32 = 2;
+
+impl StepDriver {
+    pub(super) fn choose(&self) -> Next<Decision> {
+        if self.awaiting.is_some() {
+            return Next::Wait;
+        }
+        // Even a run that is ending looks at what its last effect did.
+        let owed = |cause: &Cause| self.stop.is_none() || *cause != Cause::Outside;
+        if let Some(cause) = self.tree.survey_due.filter(owed) {
+            return self.survey(cause);
+        }
+        if let Some(span) = self.tree.trespass.clone() {
+            let effect =
+                Effect::Undo { spans: vec![span], only: self.setup.config.protect.clone() };
+            return run("protect", effect, Authority::Protect);
+        }
+        if self.stop == Some(Stop::Finished) && !self.validation().passed {
+            return Next::Record(Decision::Rejected("The work is no longer proven.".into()));
+        }
+        if self.stop.is_some() {
+            return Next::End(self.ending());
+        }
+        match &self.phase {
+            Phase::Evaluate => self.evaluate(),
+            Phase::Assess(evaluation) => match Judged::by_model(evaluation) {
+                Some(judged) => self.assess(judged),
+                None => self.evaluate(),
+            },
+            Phase::Recover(failure) => Next::Ask(self.recovery_card(failure)),
+            Phase::Propose(intent) => self.propose(intent),
+            Phase::Review => self.review(),
+            Phase::Heard(said) => Next::Record(self.amend(said).unwrap_or_else(Decision::Refused)),
+            Phase::Inform => Next::Ask(self.information_card()),
+            Phase::Execute(authority) => self.execute(*authority),
+            Phase::Settle => self.settle(),
+        }
+    }
+
+    fn survey(&self, cause: Cause) -> Next<Decision> {
+        let request = self.tree.request(cause, &self.setup.config.protect);
+        run("snapshot", Effect::Survey(request), Authority::Observe)
+    }
+
+    fn evaluate(&self) -> Next<Decision> {
+        if !self.tree.installs_due.is_empty() {
+            return self.propose(&Intent::Install);
+        }
+        if self.budget.iterations_left() == 0 {
+            return match self.options.terminal {
+                true => Next::Ask(self.limit_card()),
+                false => Next::End(self.ending()),
+            };
+        }
+        let state = self.model_state();
+        if let Router::Model { model, .. } = &self.setup.router {
+            let query = Query { state: state.to_json(), questions: questions() };
+            return run(model, Effect::Evaluate(query), Authority::Observe);
+        }
+        let installed = PerAgent::from_fn(|agent| self.options.profiles[agent].installed);
+        self.assess(router::judge(&self.setup.router, &state, installed))
+    }
+
+    fn assess(&self, judged: Judged) -> Next<Decision> {
+        let policy = policy::decide(&self.facts(), &judged.assessment);
+        Next::Record(Decision::Assessed { evaluation: Box::new(judged), policy })
+    }
+
+    fn propose(&self, intent: &Intent) -> Next<Decision> {
+        let is_limited = matches!(intent, Intent::Chosen(action) if *action != Action::Finish);
+        Next::Record(if is_limited && self.turn.alternatives > ALTERNATIVES {
+            Decision::Rejected("A third alternative in one step counts as a rejection.".into())
+        } else {
+            Decision::Proposed { intent: intent.clone(), candidate: Box::new(self.resolve(intent)) }
+        })
+    }
+
+    fn review(&self) -> Next<Decision> {
+        match self.standing_approval() {
+            // With no card there is no yes at which to look again, so look now.
+            Some(Allow::Checks) if !self.tree.fresh => self.survey(Cause::Outside),
+            Some(allow) => self.execute(Authority::Standing(allow)),
+            None => Next::Ask(self.review_card()),
+        }
+    }
+
+    fn standing_approval(&self) -> Option<Allow> {
+        let Some(Intent::Policy(_)) = self.turn.intent else { return None };
+        let effects = &self.turn.candidate()?.effects;
+        let allow = effects.first()?.allowed_by()?;
+        let redefined = self.tree.flags.iter().any(|flag| flag.kind == FlagKind::DefinitionChanged);
+        let still_stands = |effect: &Effect| match effect {
+            Effect::Check(check) => {
+                self.checks.is_vouched_for(check) && !redefined && !self.checks.held
+            }
+            _ => true,
+        };
+        (self.setup.allow.contains(&allow) && effects.iter().all(still_stands)).then_some(allow)
+    }
+
+    fn execute(&self, authority: Authority) -> Next<Decision> {
+        let effects = self.turn.candidate().map_or(&[][..], |candidate| &candidate.effects);
+        match effects.get(self.turn.results.len()) {
+            Some(effect) => run(&label(effect), effect.clone(), authority),
+            None => self.settle(),
+        }
+    }
+
+    fn settle(&self) -> Next<Decision> {
+        let turn = &self.turn;
+        let is_free = turn.amendment.is_some()
+            || !matches!(turn.intent, Some(Intent::Policy(_) | Intent::Chosen(_)))
+            || (turn.began_on == Some(Authority::Standing(Allow::Reads))
+                && self.budget.free_reads < FREE_READS)
+            || (turn.misfired && self.budget.free_misfires < FREE_MISFIRES);
+        Next::Record(Decision::Settled { counted: turn.rejection.is_some() || !is_free })
+    }
+
+    fn amend(&self, said: &Said) -> Result<Decision, String> {
+        match said.word {
+            Word::Waive => self.waiver(&said.text).map(Decision::Waived),
+            Word::Check => self.new_check(&said.text).map(Decision::Added),
+            _ => Ok(Decision::Extended {
+                iterations: EXTRA_ITERATIONS,
+                worker: self.current_worker(),
+            }),
+        }
+    }
+
+    fn waiver(&self, text: &str) -> Result<Waiver, String> {
+        let validation = self.validation();
+        let mut names = validation.not_passed();
+        names.extend(validation.omitted.then(|| OMITTED.to_owned()));
+        // A name can hold spaces, so the longest that the text starts with is meant.
+        let reason_after = |name: &String| {
+            let spellings = [name.clone(), format!("\"{name}\""), format!("'{name}'")];
+            let rest =
+                spellings.iter().find_map(|spelling| text.strip_prefix(spelling.as_str()))?;
+            (rest.is_empty() || rest.starts_with(char::is_whitespace))
+                .then(|| rest.trim().to_owned())
+        };
+        let named = names.iter().filter_map(|name| Some((name, reason_after(name)?)));
+        let Some((check, reason)) = named.max_by_key(|(name, _)| name.len()) else {
+            return Err(format!("Name a check that has not passed: {}.", list(&names)));
+        };
+        if reason.is_empty() {
+            return Err(format!("A waiver needs a reason: waive {check} REASON"));
+        }
+        if validation.required.iter().all(|(name, _)| name == check) {
+            return Err(
+                "At least one check must still pass. Add another with `check COMMAND` first."
+                    .into(),
+            );
+        }
+        Ok(Waiver { check: check.clone(), reason })
+    }
+
+    /// A check that was found but is not required can be added by its name or its command.
+    fn new_check(&self, text: &str) -> Result<Check, String> {
+        let typed = Check::from_line(text)?;
+        let mut known = self.checks.project.checks.iter();
+        let same = |it: &&Check| {
+            it.name == text
+                || (&it.command.argv, &it.command.dir) == (&typed.command.argv, &typed.command.dir)
+        };
+        let check = known.find(same).cloned().unwrap_or(typed);
+        if self.validation().required.iter().any(|(name, _)| *name == check.name) {
+            return Err(format!("{} is already required.", check.name));
+        }
+        Ok(check)
+    }
+}
+
+fn run(label: &str, effect: Effect, authority: Authority) -> Next<Decision> {
+    Next::Do(Request { label: label.to_owned(), effect, authority })
+}
+
+pub(super) fn label(effect: &Effect) -> String {
+    match effect {
+        Effect::Search { .. } => "search".into(),
+        Effect::Read { .. } => "read".into(),
+        Effect::ReadIssue { .. } => "issue".into(),
+        Effect::Check(check) => check.name.clone(),
+        Effect::Baseline { check, .. } => format!("baseline {}", check.name),
+        Effect::Install(_) => "install".into(),
+        Effect::Work(call) => call.profile.engine.name().into(),
+        Effect::Undo { .. } => "undo".into(),
+        _ => "git".into(),
+    }
+}

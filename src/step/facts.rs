@@ -1,0 +1,88 @@
+//! The little that the policy needs to know. A live run and `eval` both come through here.
+
+use super::ModelState;
+use super::preparation::{IssueStatus, Preparation};
+use super::state::{CheckResult, CommonState, RunState};
+use super::validation::{Standing, Validation, current_results};
+use crate::protocol::{Action, Agent};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Facts {
+    pub(super) refresh_due: bool,
+    pub(super) preparation: Option<Action>,
+    pub(super) chosen_worker: Option<Agent>,
+    /// The last worker, if it has a call left.
+    pub(super) repairer: Option<Agent>,
+    /// An issue on which no worker or check has run.
+    pub(super) fresh_issue: bool,
+    pub(super) has_checks: bool,
+    pub(super) omitted: bool,
+    pub(super) passed: bool,
+    pub(super) failed: bool,
+    pub(super) passed_after_worker: bool,
+    pub(super) failed_after_worker: bool,
+    /// The required checks that failed, and those that have not run.
+    pub(super) red: Vec<String>,
+    pub(super) unrun: Vec<String>,
+}
+
+impl Facts {
+    pub(crate) fn of_run(state: &RunState, remaining_calls: impl Fn(Agent) -> u32) -> Self {
+        let (common, worker) = (&state.common, state.evidence.worker.as_ref());
+        let after_worker = |result: &CheckResult| {
+            worker.is_some_and(|worker| worker.iteration < result.iteration)
+                && result.iteration < common.iteration
+        };
+        let (preparation, validation) = (Preparation::of(state), Validation::of(state));
+        Self {
+            refresh_due: state.evidence.repo_refresh_required,
+            preparation: preparation.next_action,
+            chosen_worker: common.worker_selection,
+            repairer: worker.map(|worker| worker.agent).filter(|agent| remaining_calls(*agent) > 0),
+            fresh_issue: is_fresh_issue(common, &preparation) && !validation.failed,
+            has_checks: !common.repo.validation_scripts.is_empty(),
+            omitted: validation.omitted,
+            passed: validation.passed,
+            failed: validation.failed,
+            passed_after_worker: Validation::counting(state, after_worker).passed,
+            failed_after_worker: current_results(state).any(|it| after_worker(it) && !it.is_pass()),
+            red: validation.names(|standing| standing == Standing::Failed),
+            unrun: validation.names(|standing| standing == Standing::Pending),
+        }
+    }
+
+    pub(crate) fn of_model_state(ModelState { common, progress }: &ModelState) -> Self {
+        let (packet, validation) = (&progress.prior_evidence, &progress.independent_validation);
+        let is_red = |name: &String| {
+            let mut current =
+                validation.checks.iter().filter(|it| it.generation == validation.generation);
+            current.any(|check| check.script == *name && !check.passed)
+        };
+        let (red, unrun): (Vec<_>, Vec<_>) =
+            validation.pending_scripts.iter().cloned().partition(is_red);
+        let failed = !red.is_empty() || common.tests.passed == Some(false);
+        // Each call begins a generation, so every current result comes after the last worker.
+        let worker = packet.previous_worker.as_ref().map(|worker| worker.agent);
+        Self {
+            refresh_due: validation.repo_refresh_required,
+            preparation: progress.task_preparation.next_action,
+            chosen_worker: common.worker_selection,
+            repairer: worker.filter(|agent| packet.remaining_calls[*agent] > 0),
+            fresh_issue: is_fresh_issue(common, &progress.task_preparation) && !failed,
+            has_checks: !common.repo.validation_scripts.is_empty(),
+            omitted: validation.requirements_omitted,
+            passed: validation.all_required_passed,
+            failed,
+            passed_after_worker: worker.is_some() && validation.all_required_passed,
+            failed_after_worker: worker.is_some() && failed,
+            red,
+            unrun,
+        }
+    }
+}
+
+fn is_fresh_issue(common: &CommonState, preparation: &Preparation) -> bool {
+    preparation.issue != IssueStatus::NotLinked
+        && (common.codex_calls, common.claude_calls) == (0, 0)
+        && !common.tests.ran
+}

@@ -1,0 +1,51 @@
+//! The checks that an issue or a person names, as in "then run `npm run lint`".
+
+const MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
+const BASE_NAMES: [&str; 6] = ["verify", "check", "test", "typecheck", "lint", "build"];
+
+/// The distinct script names in `texts`, in order of appearance.
+pub(super) fn named_scripts<'a>(
+    texts: impl IntoIterator<Item = &'a str>,
+    most: usize,
+) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for line in texts.into_iter().flat_map(str::lines) {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        for (at, word) in words.iter().enumerate() {
+            if !MANAGERS.contains(&word.trim_start_matches(|mark| !in_a_name(mark))) {
+                continue;
+            }
+            let (["run", word, ..] | [word, ..]) = words[at + 1..] else { continue };
+            let name = word.split(|mark| !in_a_name(mark)).next().unwrap_or_default();
+            let name = name.trim_end_matches(':');
+            if is_check_name(name) && !names.iter().any(|known| known == name) {
+                names.push(name.to_owned());
+                if names.len() == most {
+                    return names;
+                }
+            }
+        }
+    }
+    names
+}
+
+fn in_a_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || ":_-".contains(character)
+}
+
+fn is_check_name(name: &str) -> bool {
+    name.len() <= 200 && name.split(':').next().is_some_and(|base| BASE_NAMES.contains(&base))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn checks_are_found_in_prose_and_other_scripts_are_not() {
+        let text = "Run `pnpm run test:e2e`, (npm test) and yarn lint. Not npm install,\n\
+                    npm run deploy, xnpm build or npm run testing. Last: bun run typecheck: npm test";
+        assert_eq!(named_scripts([text], 9), ["test:e2e", "test", "lint", "typecheck"]);
+        assert_eq!(named_scripts([text], 1), ["test:e2e"]);
+    }
+}

@@ -1,0 +1,276 @@
+//! What a run knows. Its JSON form is the `state` of a trace.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{Action, Agent, Inspection, PerAgent, Waiver, is_default};
+
+/// How many items an evidence list keeps.
+pub(super) const KEPT: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct RunState {
+    #[serde(flatten)]
+    pub(crate) common: CommonState,
+    pub(crate) evidence: Evidence,
+}
+
+/// The part of the state that the model gets too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct CommonState {
+    pub(crate) task: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) worker_selection: Option<Agent>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) codex_network_access: bool,
+    pub(crate) iteration: u32,
+    pub(crate) codex_calls: u32,
+    pub(crate) claude_calls: u32,
+    pub(crate) current_goal: String,
+    pub(crate) tests: Tests,
+    pub(crate) files_read: Vec<String>,
+    pub(crate) files_modified: Vec<String>,
+    pub(crate) failed_approaches: Vec<String>,
+    pub(crate) repo: RepoSnapshot,
+    pub(crate) observations: Vec<String>,
+    pub(crate) commands_run: Vec<CommandRun>,
+}
+
+impl CommonState {
+    pub(super) fn calls(&self) -> PerAgent<u32> {
+        PerAgent { codex: self.codex_calls, claude: self.claude_calls }
+    }
+
+    pub(super) fn calls_mut(&mut self, agent: Agent) -> &mut u32 {
+        match agent {
+            Agent::Codex => &mut self.codex_calls,
+            Agent::Claude => &mut self.claude_calls,
+        }
+    }
+
+    pub(super) fn bars(&self, agent: Agent) -> bool {
+        self.worker_selection.is_some_and(|chosen| chosen != agent)
+    }
+}
+
+impl RunState {
+    /// The state before anything has been done.
+    pub(crate) fn new(task: &str, worker: Option<Agent>, codex_network: bool) -> Self {
+        let common = CommonState {
+            task: task.to_owned(),
+            worker_selection: worker,
+            codex_network_access: codex_network,
+            iteration: 1,
+            current_goal: "Choose the first useful step towards the task.".into(),
+            observations: vec!["Inspected the repository.".into()],
+            ..CommonState::default()
+        };
+        Self { common, evidence: Evidence::default() }
+    }
+
+    pub(crate) fn inspected(&mut self, root: &Path, Inspection { layout, project }: &Inspection) {
+        self.common.repo = RepoSnapshot {
+            root: root.display().to_string(),
+            package_manager: project.package_manager.clone().unwrap_or_else(|| "unknown".into()),
+            package_name: project.package_name.clone(),
+            scripts: project.scripts.clone(),
+            validation_scripts: project.checks.iter().map(|check| check.name.clone()).collect(),
+            required_validation_scripts: Some(project.required.clone()),
+            validation_script_coverage: Some(project.coverage.clone()),
+            git_branch: layout.git_branch.clone(),
+            git_status: layout.git_status.clone(),
+            top_level_files: layout.top_level_files.clone(),
+        };
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct RepoSnapshot {
+    pub(crate) root: String,
+    pub(crate) package_manager: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) package_name: Option<String>,
+    pub(crate) scripts: Vec<String>,
+    pub(crate) validation_scripts: Vec<String>,
+    /// This and the next are withheld from the model, which gets their result.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) required_validation_scripts: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) validation_script_coverage: Option<BTreeMap<String, Vec<String>>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) git_branch: Option<String>,
+    pub(crate) git_status: Vec<String>,
+    pub(crate) top_level_files: Vec<String>,
+}
+
+impl RepoSnapshot {
+    /// The checks that pass when `check` does, itself first.
+    pub(super) fn covered_by<'a>(&'a self, check: &'a str) -> impl Iterator<Item = &'a str> {
+        let listed = self.validation_script_coverage.as_ref().and_then(|all| all.get(check));
+        let others = listed.into_iter().flatten().map(String::as_str);
+        [check].into_iter().chain(others.filter(move |name| *name != check))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Tests {
+    pub(crate) ran: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) passed: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) summary: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct CommandRun {
+    pub(crate) command: String,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) output: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Evidence {
+    pub(crate) revision: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) last_revision_source: Option<Source>,
+    pub(crate) validation_generation: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) repo_refresh_required: bool,
+    /// The latest result of each check, oldest first.
+    pub(crate) validations: Vec<CheckResult>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) validation: Option<CheckResult>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) waivers: Vec<Waiver>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) worker: Option<WorkerEvidence>,
+    pub(crate) clarifications: Vec<Clarification>,
+    pub(crate) failures: Vec<Failure>,
+    pub(crate) findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) issue: Option<IssueEvidence>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) history: Vec<PastStep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    User,
+    Search,
+    Read,
+    Diagnostic,
+    Issue,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Clarification {
+    pub(crate) iteration: u32,
+    pub(crate) text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub(crate) iteration: u32,
+    pub(crate) action: Action,
+    #[serde(default)]
+    pub(crate) summary: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    pub(crate) iteration: u32,
+    pub(crate) source: Source,
+    #[serde(default)]
+    pub(crate) paths: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) excerpt: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct IssueEvidence {
+    pub(crate) url: String,
+    pub(crate) title: String,
+    pub(crate) body: String,
+    pub(crate) requested_validation_scripts: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) validation_requirements_truncated: bool,
+    pub(crate) truncated: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct CheckResult {
+    pub(crate) iteration: u32,
+    pub(crate) generation: u32,
+    pub(crate) script: String,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) timed_out: bool,
+    pub(crate) passed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) summary: String,
+}
+
+impl CheckResult {
+    pub(super) fn is_pass(&self) -> bool {
+        self.passed && self.exit_code == Some(0) && !self.timed_out
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct WorkerEvidence {
+    pub(crate) iteration: u32,
+    pub(crate) agent: Agent,
+    #[serde(flatten)]
+    pub(crate) result: WorkerResult,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct WorkerResult {
+    pub(crate) evidence_revision: u32,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) timed_out: bool,
+    pub(crate) ok: bool,
+    pub(crate) summary: String,
+    /// What this call changed. Undoing it empties the list.
+    pub(crate) modified_files: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) reported_environment_limitations: Vec<String>,
+    /// The run was resumed after this call was cut short, so the same call is worth making again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) resumed: bool,
+}
+
+/// How an earlier iteration went.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PastStep {
+    pub(crate) iteration: u32,
+    pub(crate) action: Action,
+    pub(crate) result: StepResult,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StepResult {
+    Done,
+    Failed,
+    Rejected,
+    RejectedWithReason,
+}
+
+/// Appends `item`, and drops the oldest past `limit`.
+pub(super) fn keep_last<T>(list: &mut Vec<T>, item: T, limit: usize) {
+    list.push(item);
+    list.drain(..list.len().saturating_sub(limit));
+}
