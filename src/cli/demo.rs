@@ -43,9 +43,9 @@ pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
     let mut launch =
         Launch::new(repo, TASK.into(), &flags, Settings::from_variables(BTreeMap::new()), true)?;
     let command = vec!["sh".into(), "../recorded-worker.sh".into()];
-    launch.options().profiles.codex =
+    launch.options.profiles.codex =
         WorkerProfile::new(Engine::Custom { name: "recording".into(), command });
-    launch.options().worker = Some(Agent::Codex);
+    launch.options.worker = Some(Agent::Codex);
     launch.setup.banner = Some("Demo: a recorded worker stands in for the agent".into());
     launch.setup.notes = vec![
         "The edits, the checks and the rules are real, in a temporary folder.".into(),

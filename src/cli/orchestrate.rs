@@ -29,6 +29,8 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
 /// A new run, with everything resolved and nothing yet written.
 pub(super) struct Launch {
     pub(super) setup: Setup,
+    /// Takes the place of the copy in `setup` when the run starts.
+    pub(super) options: StepSetup,
     settings: Settings,
     started: Timestamp,
     plain: bool,
@@ -76,24 +78,17 @@ impl Launch {
             prompt_timeout_ms: flags.screen.prompt_timeout.unwrap_or(DEFAULT_TIMEOUT_MS),
             notes: selection.note.into_iter().collect(),
             banner: None,
-            work: Work::Step(options),
+            work: Work::Step(Box::new(options.clone())),
         };
-        Ok(Self {
-            setup: settings.masker().mask_all(setup)?,
-            settings,
-            started,
-            plain: flags.screen.plain,
-        })
-    }
-
-    pub(super) fn options(&mut self) -> &mut StepSetup {
-        let Work::Step(options) = &mut self.setup.work;
-        options
+        Ok(Self { setup, options, settings, started, plain: flags.screen.plain })
     }
 
     pub(super) fn run(mut self, store: &Store) -> Result<(RunFolder, Ending)> {
         let _lock = store.lock(&self.setup.repo)?;
-        let options = self.options().clone();
+        let masker = self.settings.masker();
+        let options = masker.mask_all(self.options)?;
+        self.setup =
+            masker.mask_all(Setup { work: Work::Step(Box::new(options.clone())), ..self.setup })?;
         let trace = TraceFile::create(&self.setup.repo.join(&options.trace))?;
         let folder = store.create(&self.setup.id)?;
         let driver = StepDriver::new(&self.setup, &options);

@@ -48,11 +48,14 @@ pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
     );
     let _lock = store.lock(&setup.repo)?;
 
-    let Work::Step(options) = &setup.work;
+    let Work::Step(options) = &setup.work else { anyhow::bail!("this run is a workflow") };
     let trace = TraceFile::reopen(&setup.repo.join(&options.trace))?;
     let driver = StepDriver::new(&setup, options);
-    let resumption =
-        Resumption { max_iterations: args.max_iterations, terminal: io::stdin().is_terminal() };
+    let resumption = Resumption {
+        max_iterations: args.max_iterations,
+        terminal: io::stdin().is_terminal(),
+        ..Resumption::default()
+    };
     let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
     let executor = Executor::new(setup, folder.clone(), settings)?;
     let ending =

@@ -31,7 +31,7 @@ pub(super) fn run(RunArgs { task, file, flags }: RunArgs) -> Result<ExitCode> {
     let task = file.map_or_else(|| task_from_words(&task), |file| task_from_file(&file))?;
     let mut launch =
         Launch::new(folder(Path::new("."))?, task, &flags, flags.provider.settings()?, true)?;
-    let options = launch.options();
+    let options = &launch.options;
     let installed = Agent::ALL.into_iter().find(|agent| options.profiles[*agent].installed);
     let worker = match (options.worker, installed) {
         (Some(chosen), _) => format!("The worker is {}.", seat_name(&options.profiles[chosen])),

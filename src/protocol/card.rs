@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Effect, Span, TreeId, is_default};
+use super::{Action, Effect, Plan, Slot, Span, TreeId, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -11,6 +11,11 @@ pub(crate) struct Card {
     /// What a yes allows, once each. Front ends draw these, and the gate lets nothing else through.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) runs: Vec<Effect>,
+    /// What a yes allows for the whole of a workflow's run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) plan: Option<Plan>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) slot: Option<Slot>,
     /// The tree that a yes is for. If it has moved by then, the yes is void.
     pub(crate) tree: Option<TreeId>,
     pub(crate) sections: Vec<Section>,

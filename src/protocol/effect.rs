@@ -1,11 +1,13 @@
 //! Everything that a driver can have done, on whose authority, and what came of it.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Check, Command, CommandReport, Evaluation, EvaluationFailure, Id, Install, Issue,
-    IssueRef, Query, Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall, WorkerReport,
-    is_default,
+    Cause, Check, Command, CommandReport, Evaluation, EvaluationFailure, Fingerprint, Id, Install,
+    Issue, IssueRef, LandRequest, Landing, Query, Slot, Snapshot, Span, Survey, SurveyRequest,
+    UndoReport, WorkerCall, WorkerReport, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +41,21 @@ pub(crate) enum Effect {
         spans: Vec<Span>,
         only: Vec<String>,
     },
+    /// Makes the run's worktree, or finds it made, and proves that a commit can be written there.
+    OpenWorktree,
+    /// Lists every path that changed, both ends of a rename included.
+    Fingerprint(Span),
+    /// Writes a file for a person to read, at this relative path in the run's folder.
+    Keep {
+        name: String,
+        text: String,
+    },
+    /// Copies the changed files that match `globs` into the run's folder, as artefacts.
+    Collect {
+        span: Span,
+        globs: Vec<String>,
+    },
+    Land(LandRequest),
 }
 
 impl Effect {
@@ -78,6 +95,17 @@ pub(crate) struct Request {
     pub(crate) label: String,
     pub(crate) effect: Effect,
     pub(crate) authority: Authority,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) slot: Option<Slot>,
+    /// The seat whose call it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) seat: Option<String>,
+}
+
+impl Request {
+    pub(crate) fn new(label: impl Into<String>, effect: Effect, authority: Authority) -> Self {
+        Self { label: label.into(), effect, authority, slot: None, seat: None }
+    }
 }
 
 /// Why an effect may run. The gate checks the claim against the journal.
@@ -91,6 +119,8 @@ pub(crate) enum Authority {
     Standing(Allow),
     /// It takes back changes to the paths that `protect` names, and nothing else.
     Protect,
+    /// It is part of a workflow's plan, which a person approved or ran without being asked.
+    Plan,
 }
 
 /// A standing approval.
@@ -115,6 +145,12 @@ pub(crate) enum Outcome {
     Ran(CommandReport),
     Worked(WorkerReport),
     Undone(UndoReport),
+    /// The folder that the run works in.
+    Opened(PathBuf),
+    Fingerprinted(Vec<Fingerprint>),
+    /// The files that were written to the run's folder.
+    Kept(Vec<PathBuf>),
+    Landed(Landing),
     /// The effect could not be carried out: the cause, and what to do.
     Failed(String),
     Cancelled,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Flag, Section, Snapshot, is_default};
+use super::{Flag, FlowEnding, Section, Snapshot, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ending {
@@ -13,6 +13,8 @@ pub(crate) struct Ending {
     /// Present only when the work was checked and accepted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) proof: Option<Proof>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) flow: Option<FlowEnding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +24,10 @@ pub(crate) enum Status {
     Stopped,
     IterationLimit,
     EvaluationFailed,
+    /// A workflow ends in one of these three.
+    Pass,
+    Fail,
+    Paused,
 }
 
 impl Status {
@@ -31,6 +37,9 @@ impl Status {
             Self::Stopped => "stopped",
             Self::IterationLimit => "iteration_limit",
             Self::EvaluationFailed => "evaluation_failed",
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Paused => "paused",
         }
     }
 }

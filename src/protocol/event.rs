@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Card, Ending, Outcome, Reply, Request, Setup};
+use super::{Card, Ending, FlowResumption, Outcome, Reply, Request, Setup, is_default};
 
 /// The first line. It is short, so that listing runs reads little.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub(crate) struct Header {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RunKind {
     Step,
+    Flow,
 }
 
 /// Each later line. `D` is the driver's decision; a reader that has no driver ignores it.
@@ -60,6 +61,8 @@ pub(crate) struct Resumption {
     pub(crate) max_iterations: Option<u32>,
     /// Whether a person is at a terminal this time.
     pub(crate) terminal: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) flow: FlowResumption,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

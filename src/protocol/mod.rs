@@ -12,11 +12,13 @@ mod driver;
 mod effect;
 mod ending;
 mod event;
+mod flow;
 mod issue;
 mod repo;
 mod setup;
 mod tree;
 mod worker;
+mod workflow;
 
 pub(crate) use action::*;
 pub(crate) use card::*;
@@ -27,11 +29,13 @@ pub(crate) use driver::*;
 pub(crate) use effect::*;
 pub(crate) use ending::*;
 pub(crate) use event::*;
+pub(crate) use flow::*;
 pub(crate) use issue::*;
 pub(crate) use repo::*;
 pub(crate) use setup::*;
 pub(crate) use tree::*;
 pub(crate) use worker::*;
+pub(crate) use workflow::*;
 
 pub(crate) const JOURNAL_VERSION: u32 = 1;
 

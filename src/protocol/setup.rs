@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Allow, PerAgent, RepoConfig, RunKind, WorkerProfile};
+use super::{Agent, Allow, FlowSetup, PerAgent, RepoConfig, RunKind, WorkerProfile};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setup {
@@ -26,7 +26,8 @@ pub(crate) struct Setup {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Work {
-    Step(StepSetup),
+    Step(Box<StepSetup>),
+    Flow(Box<FlowSetup>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +61,7 @@ impl Work {
     pub(crate) fn kind(&self) -> RunKind {
         match self {
             Self::Step(_) => RunKind::Step,
+            Self::Flow(_) => RunKind::Flow,
         }
     }
 }

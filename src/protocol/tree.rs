@@ -44,6 +44,9 @@ pub(crate) struct SurveyRequest {
     /// Globs that a worker may not change.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) protect: Vec<String>,
+    /// Globs that must each match a file that is not empty.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) expect: Vec<String>,
 }
 
 /// Who may have changed the tree since the last snapshot.
@@ -86,6 +89,9 @@ pub(crate) struct Survey {
     /// The paths in `latest` that match `protect`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) protected: Vec<String>,
+    /// The globs of `expect` that are not met.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) missing: Vec<String>,
     /// The installs that `latest` calls for, because it changed a manifest's dependencies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) installs: Vec<Install>,

@@ -70,6 +70,7 @@ impl Executor {
             }
             Effect::Work(call) => Outcome::Worked(worker::call(call, root, environment, &log, job)),
             Effect::Undo { spans, only } => Outcome::Undone(self.snapshots.undo(spans, only)?),
+            _ => anyhow::bail!("this run has no worktree"),
         })
     }
 

@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use crate::protocol::{
-    Allow, Authority, Effect, Event, FlagKind, Id, Outcome, Reply, Request, Said, Word,
+    Access, Allow, Attendance, Authority, Check, Effect, Event, FlagKind, Id, Install, Outcome,
+    Plan, Reply, Request, Said, Word, Work,
 };
 
 #[derive(Debug, Default)]
@@ -15,6 +16,11 @@ pub(super) struct Gate {
     shown: BTreeMap<Id, Vec<Effect>>,
     /// What each approved card has left to run.
     approved: BTreeMap<Id, Vec<Effect>>,
+    /// A workflow's plan, with the installs that surveys have since called for.
+    plan: Plan,
+    plan_approved: bool,
+    /// The open card that shows the plan.
+    plan_card: Option<Id>,
     checks_redefined: bool,
     signalled: bool,
 }
@@ -24,19 +30,29 @@ impl Gate {
         match event {
             Event::Started(setup) => {
                 (self.standing, self.protect) = (setup.allow.clone(), setup.config.protect.clone());
+                if let Work::Flow(flow) = &setup.work {
+                    (self.plan, self.plan_approved) =
+                        (flow.plan(), flow.attendance != Attendance::Person);
+                }
             }
-            Event::Resumed(_) => (self.approved, self.signalled) = (BTreeMap::new(), false),
+            Event::Resumed(resumption) => {
+                (self.approved, self.signalled) = (BTreeMap::new(), false);
+                self.plan_approved |=
+                    resumption.flow.attendance.as_ref().is_some_and(|it| *it != Attendance::Person);
+            }
             Event::Signalled(_) => self.signalled = true,
             Event::Asked(id, card) => {
                 // What was skipped after a cancel must not be run behind a later card.
                 self.approved.clear();
                 self.shown.insert(*id, card.runs.clone());
+                self.plan_card = (card.plan.as_ref() == Some(&self.plan)).then_some(*id);
             }
             Event::Answered(id, reply) => {
                 if let (Some(runs), Reply::Said(Said { word: Word::Approve, .. })) =
                     (self.shown.remove(id), reply)
                 {
                     self.approved.insert(*id, runs);
+                    self.plan_approved |= self.plan_card == Some(*id);
                 }
             }
             Event::Began(_, Request { effect, authority: Authority::Card(card), .. }) => {
@@ -47,6 +63,7 @@ impl Gate {
                 }
             }
             Event::Ended(_, Outcome::Surveyed(survey)) => {
+                self.plan.commands.extend(survey.installs.iter().map(|it| it.command.clone()));
                 if let Some(flags) = &survey.flags {
                     self.checks_redefined =
                         flags.iter().any(|flag| flag.kind == FlagKind::DefinitionChanged);
@@ -59,7 +76,7 @@ impl Gate {
     pub(super) fn admits(&self, Request { effect, authority, .. }: &Request) -> bool {
         match authority {
             Authority::Observe => match effect {
-                Effect::Survey(_) => true,
+                Effect::Survey(_) | Effect::Fingerprint(_) | Effect::Keep { .. } => true,
                 Effect::Evaluate(_) => !self.signalled,
                 _ => false,
             },
@@ -67,6 +84,7 @@ impl Gate {
                 matches!(effect, Effect::Undo { only, .. } if !only.is_empty() && *only == self.protect)
             }
             _ if self.signalled => false,
+            Authority::Plan => self.plan_approved && self.is_planned(effect),
             Authority::Card(card) => {
                 self.approved.get(card).is_some_and(|left| left.contains(effect))
             }
@@ -77,21 +95,33 @@ impl Gate {
             }
         }
     }
+
+    fn is_planned(&self, effect: &Effect) -> bool {
+        match effect {
+            Effect::Work(call) => self.plan.seats.iter().any(|(seat, access)| {
+                seat.profile == call.profile && [*access, Access::Read].contains(&call.access)
+            }),
+            Effect::Check(Check { command, .. }) | Effect::Install(Install { command, .. }) => {
+                self.plan.commands.contains(command)
+            }
+            Effect::OpenWorktree
+            | Effect::Undo { .. }
+            | Effect::Collect { .. }
+            | Effect::Land(_) => true,
+            _ => false,
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::{Card, Check, Resumption, Signal};
+    use crate::protocol::{Card, Resumption, Signal};
 
     const CARD: Id = Id(1);
 
     fn check(line: &str, authority: Authority) -> Request {
-        Request {
-            label: String::new(),
-            effect: Effect::Check(Check::from_line(line).unwrap()),
-            authority,
-        }
+        Request::new("", Effect::Check(Check::from_line(line).unwrap()), authority)
     }
 
     fn gate_after(reply: Reply, later: &[Event<()>]) -> Gate {
@@ -112,6 +142,7 @@ mod tests {
             Authority::Card(Id(2)),
             Authority::Observe,
             Authority::Protect,
+            Authority::Plan,
             Authority::Standing(Allow::Reads),
             Authority::Standing(Allow::Checks),
         ] {

@@ -53,6 +53,7 @@ impl Executor {
             uncovered: taken.uncovered,
             head_moved: taken.head_moved,
             protected: Vec::new(),
+            missing: Vec::new(),
             installs: Vec::new(),
         };
         let Some(so_far) =

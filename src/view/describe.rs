@@ -3,7 +3,7 @@
 
 use super::format;
 use crate::protocol::{
-    Access, Card, Check, Command, Effect, Engine, Section, Tone, WorkerCall, WorkerProfile,
+    Access, Card, Check, Command, Effect, Engine, Plan, Section, Tone, WorkerProfile,
 };
 
 /// Everything that a front end must show of a card, besides its title, diff and choices. Long
@@ -14,8 +14,24 @@ pub(crate) fn card_sections(card: &Card) -> Vec<Section> {
         Effect::Work(call) => Some(Section::quote("The whole prompt", &call.prompt)),
         _ => None,
     });
-    let all = [runs].into_iter().chain(card.sections.iter().cloned()).chain(prompts);
+    let plan = card.plan.iter().flat_map(plan_sections);
+    let all = [runs].into_iter().chain(card.sections.iter().cloned()).chain(plan).chain(prompts);
     all.filter(|section| !section.lines.is_empty()).collect()
+}
+
+fn plan_sections(plan: &Plan) -> [Section; 2] {
+    let seats = plan.seats.iter().flat_map(|(seat, access)| {
+        let lines = describe_call(&seat.profile, *access).into_iter().enumerate();
+        lines.map(
+            |(at, line)| {
+                if at == 0 { format!("{}: {line}", seat.name) } else { format!("  {line}") }
+            },
+        )
+    });
+    [
+        Section::new("Seats that may be called", Tone::Plain, seats),
+        Section::new("Commands that may run", Tone::Plain, plan.commands.iter().map(command_line)),
+    ]
 }
 
 /// What an effect does, and with what permissions.
@@ -47,7 +63,12 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
             lines.push("  It may use the network, and run the packages' install scripts.".into());
             lines
         }
-        Effect::Work(call) => describe_call(call),
+        Effect::Work(call) => describe_call(&call.profile, call.access),
+        Effect::OpenWorktree => vec!["Make a worktree for this run.".into()],
+        Effect::Fingerprint(_) => vec!["Hash the changed files.".into()],
+        Effect::Keep { name, .. } => vec![format!("Write {name} in the run's folder.")],
+        Effect::Collect { globs, .. } => vec![format!("Keep {} as artefacts.", globs.join(", "))],
+        Effect::Land(_) => vec!["Commit the change, and land it.".into()],
         Effect::Undo { only, .. } if only.is_empty() => {
             vec!["Put the changed files back. A file that was edited since is left alone.".into()]
         }
@@ -69,11 +90,10 @@ fn command_line(command: &Command) -> String {
     }
 }
 
-fn describe_call(call: &WorkerCall) -> Vec<String> {
-    let profile = &call.profile;
+fn describe_call(profile: &WorkerProfile, access: Access) -> Vec<String> {
     let mut lines = vec![
         format!("{}   (up to {})", seat_name(profile), format::limit(profile.timeout_ms)),
-        permissions(profile, call.access),
+        permissions(profile, access),
     ];
     if !profile.args.is_empty() {
         lines.push(format!("Your extra arguments: {}", Command::new(&profile.args)));

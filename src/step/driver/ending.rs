@@ -40,6 +40,7 @@ impl StepDriver {
             exit_code,
             report: report.into_iter().filter(|it| !it.lines.is_empty()).collect(),
             proof,
+            flow: None,
         }
     }
 

@@ -188,7 +188,7 @@ impl StepDriver {
 }
 
 fn run(label: &str, effect: Effect, authority: Authority) -> Next<Decision> {
-    Next::Do(Request { label: label.to_owned(), effect, authority })
+    Next::Do(Request::new(label, effect, authority))
 }
 
 pub(super) fn label(effect: &Effect) -> String {

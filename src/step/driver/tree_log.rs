@@ -62,7 +62,12 @@ impl TreeLog {
     }
 
     pub(super) fn request(&self, cause: Cause, protect: &[String]) -> SurveyRequest {
-        SurveyRequest { cause, so_far: self.so_far.clone(), protect: protect.to_vec() }
+        SurveyRequest {
+            cause,
+            so_far: self.so_far.clone(),
+            protect: protect.to_vec(),
+            expect: Vec::new(),
+        }
     }
 
     /// Takes in a survey, and returns the span since the one before.

@@ -1,0 +1,212 @@
+//! A workflow's run: what it starts with, and the effects that only it has.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Access, Command, Seat, Snapshot, StepIndex, TreeId, Workflow, is_default};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FlowSetup {
+    pub(crate) name: String,
+    /// The file as it was, for the record.
+    pub(crate) text: String,
+    pub(crate) workflow: Workflow,
+    /// The subject of the commit that lands.
+    pub(crate) title: String,
+    /// The ticket's path or address, by which a backlog knows what has been delivered.
+    pub(crate) ticket: Option<String>,
+    /// The ticket's tests, which must be committed as they stand.
+    pub(crate) tests: Vec<String>,
+    pub(crate) start: StartPoint,
+    /// What makes a fresh worktree able to run the checks.
+    pub(crate) install: Vec<Command>,
+    pub(crate) judge: Judge,
+    pub(crate) attendance: Attendance,
+    pub(crate) land: Destination,
+    pub(crate) parallel: usize,
+    pub(crate) ceilings: Ceilings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StartPoint {
+    pub(crate) commit: String,
+    /// Absent on a detached `HEAD`.
+    pub(crate) branch: Option<String>,
+    /// Whether the checkout has uncommitted edits, which the run leaves out.
+    pub(crate) dirty: bool,
+    /// The folder that the run works in, relative to the top of the repository.
+    pub(crate) prefix: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Judge {
+    /// The run's [`super::Router`].
+    Model,
+    Rules,
+    /// One object a call, the last repeating.
+    Script(Vec<Value>),
+}
+
+/// Who answers an `ask`. Only a person is shown the plan card.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Attendance {
+    #[default]
+    Person,
+    Unattended,
+    /// `--answer FILE`.
+    Preset {
+        approved: bool,
+        note: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Destination {
+    /// The branch that the run started from.
+    #[default]
+    Current,
+    /// The run's own branch.
+    Branch,
+}
+
+/// Limits over the whole run, which never reset.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ceilings {
+    pub(crate) calls: u32,
+    pub(crate) steps: u32,
+    pub(crate) cost_usd: Option<f64>,
+}
+
+impl Default for Ceilings {
+    fn default() -> Self {
+        Self { calls: 60, steps: 500, cost_usd: None }
+    }
+}
+
+/// What a person changed when resuming a workflow.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct FlowResumption {
+    pub(crate) note: Option<String>,
+    pub(crate) attendance: Option<Attendance>,
+    pub(crate) max_calls: Option<u32>,
+    pub(crate) max_steps: Option<u32>,
+    pub(crate) max_cost: Option<f64>,
+    pub(crate) land: Option<Destination>,
+}
+
+/// All that one yes to a plan card lets run, as often as the workflow calls for it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub(crate) seats: Vec<(Seat, Access)>,
+    pub(crate) commands: Vec<Command>,
+}
+
+impl FlowSetup {
+    pub(crate) fn plan(&self) -> Plan {
+        let (workflow, mut plan) = (&self.workflow, Plan::default());
+        let supervisor = workflow.supervisor.iter().map(|it| (it.seat.clone(), Access::Read));
+        let seats = workflow.steps.iter().flat_map(|step| {
+            step.seats().iter().filter_map(|seat| Some((seat.clone(), step.access()?)))
+        });
+        for seat in supervisor.chain(seats) {
+            if !plan.seats.contains(&seat) {
+                plan.seats.push(seat);
+            }
+        }
+        let checks = workflow.steps.iter().flat_map(|step| step.commands());
+        for command in self.install.iter().chain(checks.map(|check| &check.command)) {
+            if !plan.commands.contains(command) {
+                plan.commands.push(command.clone());
+            }
+        }
+        plan
+    }
+}
+
+/// Which part of a workflow an effect or a card belongs to, and its name there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Slot {
+    pub(crate) place: Place,
+    pub(crate) name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Place {
+    Opening,
+    Resuming,
+    Step(StepIndex),
+    /// Between steps: a failure that has no round left.
+    Impasse,
+    Visit,
+    Landing,
+}
+
+/// A changed path, as it would be committed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    pub(crate) path: String,
+    /// Git's mode, such as `100644`. Empty for a deleted path, like the hash.
+    pub(crate) mode: String,
+    pub(crate) sha256: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LandRequest {
+    /// The tree that passed and was approved. Nothing else may land.
+    pub(crate) snapshot: Snapshot,
+    /// The commit that the change was made on.
+    pub(crate) base: String,
+    pub(crate) message: String,
+    pub(crate) to: Destination,
+}
+
+/// A landing that cannot go on is a failed effect, and may be tried again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Landing {
+    Landed {
+        commit: String,
+        branch: String,
+    },
+    /// The branch had moved, and the worktree now holds the change on top of this commit.
+    Merged {
+        base: String,
+        tree: TreeId,
+    },
+}
+
+/// A workflow's part of its ending.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct FlowEnding {
+    pub(crate) summary: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) commit: Option<String>,
+    pub(crate) steps: Vec<StepSummary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StepSummary {
+    pub(crate) id: String,
+    pub(crate) status: StepStatus,
+    pub(crate) runs: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StepStatus {
+    #[default]
+    Pending,
+    Pass,
+    Fail,
+    Skipped,
+    Cancelled,
+}
