@@ -2,4 +2,8 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 #![allow(dead_code, unused_imports)]
 
+mod agents;
+#[cfg(target_os = "linux")]
+mod processes;
 mod support;
+mod workers;
