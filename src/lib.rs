@@ -5,6 +5,7 @@ mod checks;
 mod cli;
 mod config;
 mod decision;
+mod flow;
 mod git;
 mod github;
 mod http;
