@@ -9,7 +9,7 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, Args, CommandFactory, Parser};
 
 use super::failure::Usage;
-use super::{completions, demo, output, resume, run};
+use super::{completions, demo, output, prune, resume, run, runs, show, undo, verify};
 use crate::config::{RouterFlags, Settings, parse_timeout};
 use crate::protocol::{Agent, Allow};
 use crate::step::TASK_LIMIT;
@@ -46,6 +46,16 @@ pub(super) enum Subcommand {
     Demo(demo::DemoArgs),
     /// Continue a run that stopped or was killed
     Resume(resume::ResumeArgs),
+    /// List the saved runs, newest first
+    Runs(runs::RunsArgs),
+    /// Show a run's timeline, checks, change and cost
+    Show(show::ShowArgs),
+    /// Take back a run's edits, except where a file was edited since
+    Undo(undo::UndoArgs),
+    /// Exit 0 only if this is exactly the tree that a run checked and a person accepted
+    Verify(verify::VerifyArgs),
+    /// Remove old runs, with their logs and snapshots
+    Prune(prune::PruneArgs),
     /// Print a shell's completion script
     Completions(completions::CompletionsArgs),
     /// Print the man page

@@ -7,9 +7,15 @@ mod demo;
 mod failure;
 mod orchestrate;
 mod output;
+mod prune;
 mod resume;
 mod run;
+mod runs;
+mod saved;
+mod show;
 mod spellings;
+mod undo;
+mod verify;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -39,6 +45,11 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Run(args)) => run::run(args),
         Some(Subcommand::Demo(args)) => demo::run(&args),
         Some(Subcommand::Resume(args)) => resume::run(&args),
+        Some(Subcommand::Runs(args)) => runs::run(&args),
+        Some(Subcommand::Show(args)) => show::run(&args),
+        Some(Subcommand::Undo(args)) => undo::run(&args),
+        Some(Subcommand::Verify(args)) => verify::run(&args),
+        Some(Subcommand::Prune(args)) => prune::run(&args),
         Some(Subcommand::Completions(args)) => completions::completions(&args),
         Some(Subcommand::Man) => completions::man(),
     }

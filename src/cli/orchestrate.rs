@@ -102,7 +102,7 @@ impl Launch {
     pub(super) fn run_and_report(self) -> Result<ExitCode> {
         let store = Store::new(self.settings.state_dir()?);
         let (folder, ending) = self.run(&store)?;
-        Ok(report(&ending, next_steps(&folder, &ending)))
+        Ok(report(&ending, next_steps(&folder, Some(ending.status))))
     }
 }
 
@@ -125,13 +125,14 @@ pub(super) fn report(ending: &Ending, next: Section) -> ExitCode {
     ExitCode::from(ending.exit_code)
 }
 
-pub(super) fn next_steps(folder: &RunFolder, ending: &Ending) -> Section {
+/// A run that was killed has no status.
+pub(super) fn next_steps(folder: &RunFolder, status: Option<Status>) -> Section {
     let id = folder.short_id();
-    let first = match ending.status {
-        Status::Finished => {
+    let first = match status {
+        Some(Status::Finished) => {
             (format!("verify {id}"), "prove that this is still the tree that passed")
         }
-        Status::IterationLimit => {
+        Some(Status::IterationLimit) => {
             (format!("resume {id} --max-iterations N"), "go on, with N steps in all")
         }
         _ => (format!("resume {id}"), "go on from here"),

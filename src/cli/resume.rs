@@ -60,5 +60,5 @@ pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
     let executor = Executor::new(setup, folder.clone(), settings)?;
     let ending =
         drive(Runner::open(driver, executor, Some(trace), opening)?, &folder, args.screen.plain)?;
-    Ok(report(&ending, next_steps(&folder, &ending)))
+    Ok(report(&ending, next_steps(&folder, Some(ending.status))))
 }

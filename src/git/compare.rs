@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::manifest::Entry;
 use super::name::{Name, fields};
@@ -13,6 +13,7 @@ use crate::text::Masker;
 
 /// The most of a diff that is read. Files past it are still listed, with their line counts.
 const DIFF_LIMIT: usize = 8 << 20;
+const PATCH_LIMIT: usize = 128 << 20;
 /// The largest file that [`Snapshots::file`] returns.
 const TEXT_LIMIT: usize = 8 << 20;
 
@@ -45,6 +46,19 @@ impl Snapshots {
         let whole = patch.bytes.iter().rposition(|&byte| byte == b'\n').unwrap_or(0);
         patch::fill_in_hunks(&mut files, &masker.decode(&patch.bytes[..whole]));
         Ok(Diff { files, truncated: patch.truncated })
+    }
+
+    /// The form that `git apply` reads, with paths from the top of the repository.
+    pub(crate) fn patch(&self, span: &Span, with_binaries: bool) -> Result<Vec<u8>> {
+        let form = if with_binaries { "--binary" } else { "--patch" };
+        let options = [&RENAMES[..], &[form]].concat();
+        let patch = self.diff_tree(&options, &span.from.tree, &span.to.tree, PATCH_LIMIT)?;
+        ensure!(
+            !patch.truncated,
+            "the patch is over the limit of {} MiB; `dev-agent show` lists the files",
+            PATCH_LIMIT >> 20
+        );
+        Ok(patch.bytes)
     }
 
     /// Every changed path that matches, both ends of a rename included.
@@ -99,7 +113,7 @@ impl Snapshots {
     }
 
     fn tree_of(&self, revision: &str) -> Result<TreeId> {
-        let tree = format!("{revision}^{{tree}}");
+        let tree = format!("{revision}^{{commit}}^{{tree}}");
         let id = self.repository.git.line(&[
             "rev-parse",
             "--quiet",

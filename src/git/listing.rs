@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::thread::{self, ScopedJoinHandle};
 use std::time::SystemTime;
 
@@ -51,17 +51,22 @@ pub(super) enum Sight {
 }
 
 impl Listing {
-    /// `own` are our files and folders, from the top.
-    pub(super) fn take(repository: &Repository, own: &[PathBuf], first: bool) -> Result<Self> {
+    pub(super) fn take(
+        repository: &Repository,
+        is_ours: impl Fn(&Path) -> bool,
+        first: bool,
+    ) -> Result<Self> {
         let began = SystemTime::now();
         thread::scope(|scope| {
             let head = scope.spawn(|| repository.head());
             let ignored = scope.spawn(|| ignored(repository));
             let mut paths = list(repository, first)?;
-            paths.retain(|path| path.tracked || !is_ours(path.name.path(), own));
+            // A `.gitignore` of ours ignores itself, so one that is listed is somebody else's.
+            let is_theirs = |path: &Path| !is_ours(path) || path.ends_with(".gitignore");
+            paths.retain(|path| path.tracked || is_theirs(path.name.path()));
             look_at_all(&repository.top, &mut paths);
             let mut unseen = finished(ignored)?;
-            unseen.retain(|name| !is_ours(name.path(), own));
+            unseen.retain(|name| !is_ours(name.path()));
             let hidden = paths.iter().filter(|path| path.sight == Sight::Hidden);
             unseen.extend(hidden.map(|path| path.name.clone()));
             Ok(Self { began, paths, unseen, head: finished(head)? })
@@ -116,20 +121,6 @@ fn ignored(repository: &Repository) -> Result<BTreeSet<Name>> {
     // Git also lists a folder that no rule covers, if all that is in it happens to be ignored.
     let entered: HashSet<&[u8]> = names.iter().flat_map(Name::folders).collect();
     Ok(names.iter().filter(|name| !entered.contains(name.bytes())).cloned().collect())
-}
-
-/// Other runs' traces count too: they lie beside this run's, and are named like it. So does the
-/// `.gitignore` that hides them.
-fn is_ours(path: &Path, own: &[PathBuf]) -> bool {
-    let shape = |path: &Path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.replace(|character: char| character.is_ascii_hexdigit(), "0")
-    };
-    own.iter().any(|own| {
-        let is_trace = own.extension().is_some_and(|extension| extension == "jsonl");
-        let is_kin = || shape(path) == shape(own) || path.ends_with(".gitignore");
-        path.starts_with(own) || is_trace && path.parent() == own.parent() && is_kin()
-    })
 }
 
 fn look_at_all(top: &Path, paths: &mut [Listed]) {

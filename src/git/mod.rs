@@ -26,4 +26,4 @@ mod undo;
 
 pub(crate) use door::{Bounded, Git, GitError};
 pub(crate) use globs::globs;
-pub(crate) use snapshots::{Snapshots, Taken};
+pub(crate) use snapshots::{Own, Snapshots, Taken};

@@ -21,8 +21,16 @@ use crate::protocol::{Cause, Snapshot, TreeId};
 pub(crate) struct Snapshots {
     pub(super) repository: Repository,
     pub(super) store: Store,
-    own: Vec<PathBuf>,
+    /// Our own folders in the tree, from its top.
+    own_folders: Vec<PathBuf>,
+    is_trace: fn(&Path) -> bool,
     latest: Mutex<Latest>,
+}
+
+/// What of ours may lie in the tree. No snapshot sees it, unless it is tracked.
+pub(crate) struct Own<'a> {
+    pub(crate) folder: &'a Path,
+    pub(crate) is_trace: fn(&Path) -> bool,
 }
 
 /// What the last snapshot left in memory, to spare the next one from reading it back.
@@ -42,13 +50,12 @@ pub(crate) struct Taken {
 }
 
 impl Snapshots {
-    /// Keeps the snapshots of the repository around `root` in the folder `store`. `own` are files
-    /// and folders of ours, absolute or relative to `root`, that no snapshot should see.
+    /// Keeps the snapshots of the repository around `root` in the folder `store`.
     pub(crate) fn open(
         root: &Path,
         store: &Path,
         environment: Environment,
-        own: &[PathBuf],
+        own: Own<'_>,
     ) -> Result<Self> {
         let root =
             root.canonicalize().with_context(|| format!("cannot open {}", root.display()))?;
@@ -56,14 +63,13 @@ impl Snapshots {
             .and_then(|()| store.canonicalize())
             .with_context(|| format!("cannot make the folder {}", store.display()))?;
         let repository = Repository::open(&root, &folder, environment)?;
-        let own = own.iter().chain([&folder]).filter_map(|path| {
-            let path = root.join(path);
-            let path = path.canonicalize().unwrap_or(path);
-            let inside = path.strip_prefix(&repository.top).ok()?;
-            (!root.starts_with(&path)).then(|| inside.to_owned())
+        let own_folders = [own.folder, &folder].into_iter().filter_map(|path| {
+            let path = path.canonicalize().ok().filter(|path| !root.starts_with(path))?;
+            Some(path.strip_prefix(&repository.top).ok()?.to_owned())
         });
         Ok(Self {
-            own: own.collect(),
+            own_folders: own_folders.collect(),
+            is_trace: own.is_trace,
             repository,
             store: Store { folder },
             latest: Mutex::default(),
@@ -86,7 +92,10 @@ impl Snapshots {
             (_, Some(parent)) => store.load(parent)?,
             (_, None) => Manifest::default(),
         };
-        let listing = Listing::take(repository, &self.own, previous.is_none())?;
+        let is_ours = |path: &Path| {
+            (self.is_trace)(path) || self.own_folders.iter().any(|own| path.starts_with(own))
+        };
+        let listing = Listing::take(repository, is_ours, previous.is_none())?;
         let head_moved = previous.and_then(|_| notes::head_moved(&manifest.head, &listing.head));
         let cause = if previous.is_some() { cause } else { Cause::Outside };
         let Found { draft, delta, edits } =

@@ -104,6 +104,13 @@ fn cannot_write(path: &Path) -> String {
     format!("cannot write the journal {}, so nothing more will run", path.display())
 }
 
+/// Fails if the run is live.
+pub(super) fn remove(path: &Path) -> Result<()> {
+    let cannot = || format!("cannot remove {}", path.display());
+    let _held = Writer::locked(File::open(path).with_context(cannot)?, path)?;
+    std::fs::remove_file(path).with_context(cannot)
+}
+
 pub(crate) fn is_live(path: &Path) -> bool {
     File::open(path)
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))

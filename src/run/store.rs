@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 
 use super::lock::top_level;
 use super::{TraceFile, TreeLock, journal};
-use crate::git::Snapshots;
+use crate::git::{Own, Snapshots};
 use crate::process::Environment;
 use crate::protocol::{Id, Setup};
 
@@ -54,6 +54,11 @@ impl Store {
 
     /// Every run that has a journal, readable or not, in no order.
     pub(crate) fn all(&self) -> Result<Vec<RunFolder>> {
+        Ok(self.folders()?.into_iter().filter(|run| run.journal().exists()).collect())
+    }
+
+    /// As [`Self::all`], with the runs that are starting or that died before they had a journal.
+    pub(crate) fn folders(&self) -> Result<Vec<RunFolder>> {
         let folder = self.root.join("runs");
         let entries = match fs::read_dir(&folder) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -63,7 +68,7 @@ impl Store {
             id: entry.file_name().to_string_lossy().into_owned(),
             path: entry.path(),
         });
-        Ok(runs.filter(|run| run.journal().exists()).collect())
+        Ok(runs.filter(|run| run.path.is_dir()).collect())
     }
 
     /// The run with this id or unique prefix, or else the newest of the current repository.
@@ -113,8 +118,17 @@ impl RunFolder {
     }
 
     pub(crate) fn snapshots(&self, setup: &Setup, environment: Environment) -> Result<Snapshots> {
-        let mut own = TraceFile::all_in(&setup.repo);
-        own.extend(self.path.ancestors().nth(2).map(Path::to_owned));
-        Snapshots::open(&setup.repo, &self.path.join("snapshots"), environment, &own)
+        let state = self.path.ancestors().nth(2).unwrap_or(&self.path);
+        let own = Own { folder: state, is_trace: TraceFile::is_ours };
+        Snapshots::open(&setup.repo, &self.path.join("snapshots"), environment, own)
+    }
+
+    /// The journal goes first, under its lock, so that no run is resumed with half of its files.
+    pub(crate) fn remove(&self) -> Result<()> {
+        if self.journal().exists() {
+            journal::remove(&self.journal())?;
+        }
+        fs::remove_dir_all(&self.path)
+            .with_context(|| format!("cannot remove {}", self.path.display()))
     }
 }

@@ -51,15 +51,12 @@ impl TraceFile {
             .with_context(|| cannot_write(&self.path))
     }
 
-    /// Our own traces under `repo`, told by their names from whatever else the folder holds.
-    pub(super) fn all_in(repo: &Path) -> Vec<PathBuf> {
-        let is_ours = |path: &PathBuf| {
-            let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
-            name.and_then(|name| name.split_once("Z-"))
-                .is_some_and(|(_, id)| Uuid::try_parse(id).is_ok())
-        };
-        let entries = fs::read_dir(repo.join(FOLDER)).into_iter().flatten().flatten();
-        entries.map(|entry| entry.path()).filter(is_ours).collect()
+    /// Tells our traces, and the file that hides them, from whatever else such a folder holds.
+    pub(super) fn is_ours(path: &Path) -> bool {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let id = name.strip_suffix(".jsonl").and_then(|name| name.split_once("Z-"));
+        path.parent().is_some_and(|folder| folder.ends_with(FOLDER))
+            && (name == ".gitignore" || id.is_some_and(|(_, id)| Uuid::try_parse(id).is_ok()))
     }
 }
 

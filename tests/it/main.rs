@@ -2,8 +2,11 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 #![allow(dead_code, unused_imports)]
 
-mod agents;
 #[cfg(target_os = "linux")]
+
+mod agents;
 mod processes;
+mod saved_runs;
 mod support;
+mod tree;
 mod workers;

@@ -13,14 +13,13 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::{Snapshots, Taken, disk, manifest::Stamp};
+use super::{Own, Snapshots, Taken, disk, manifest::Stamp};
 use crate::process::{Environment, Tool};
 use crate::protocol::{Cause, Snapshot, Span, UndoReport};
 
 /// A first commit with enough in it that snapshots borrow from git instead of copying.
 const LARGE: &str = "head -c 600000 /dev/zero >ballast";
 const COMMIT: &str = "git add -A; git commit -qm change";
-const TRACE: &str = "traces/2027-01-05T09-30-00-123Z-0a1b2c3d-0000-4000-8000-00000000abcd.jsonl";
 
 struct Scene {
     folder: TempDir,
@@ -120,7 +119,8 @@ fn environment(home: &Path) -> Environment {
 }
 
 fn open(home: &Path, root: &Path) -> Snapshots {
-    Snapshots::open(root, &home.join("store"), environment(home), &[TRACE.into()]).unwrap()
+    let own = Own { folder: home, is_trace: |path| path.ends_with("ours.jsonl") };
+    Snapshots::open(root, &home.join("store"), environment(home), own).unwrap()
 }
 
 fn shell(home: &Path, dir: &Path, script: &str) -> String {

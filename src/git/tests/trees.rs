@@ -72,8 +72,7 @@ fn an_edit_that_git_is_told_to_overlook_or_that_keeps_size_and_time_is_seen() {
 fn nothing_is_stored_when_nothing_changed_and_our_traces_are_no_change() {
     let mut scene =
         Scene::new(&format!("mkdir traces; echo theirs >traces/theirs.jsonl; {COMMIT}"));
-    let other = TRACE.replace("abcd", "1234");
-    let span = scene.work(&format!("echo 1 >{TRACE}; echo 2 >{other}"));
+    let span = scene.work("echo 1 >traces/ours.jsonl");
     assert_eq!(span.from, span.to);
     let span = scene.work("echo 3 >traces/new.jsonl");
     assert_eq!(scene.changed(&span), ["traces/new.jsonl"]);

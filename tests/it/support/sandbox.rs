@@ -20,6 +20,10 @@ pub const CODEX_SUCCESS: &str = r#"{"type":"item.completed","item":{"id":"1","ty
 pub const LOOP: [&str; 7] =
     [".", "Fix add", "--orchestrate", "--provider", "rules", "--worker", "codex"];
 
+/// What `add.sh` holds in [`Sandbox::with_bug`], and a script that mends it.
+pub const BUG: &str = "add() { echo $(($1 - $2)); }\n";
+pub const FIX: &str = "echo 'add() { echo $(($1 + $2)); }' >add.sh";
+
 pub struct Sandbox {
     _folder: TempDir,
     /// Holds `repo`, `home`, `bin` and `tmp`, and has room for a test's own files.
@@ -74,7 +78,7 @@ impl Sandbox {
     /// A repository whose one check, `test`, fails until the `-` in `add.sh` becomes `+`.
     pub fn with_bug() -> Self {
         Self::with_files(&[
-            ("add.sh", "add() { echo $(($1 - $2)); }\n"),
+            ("add.sh", BUG),
             (
                 "test.sh",
                 ". ./add.sh\n[ \"$(add 2 3)\" = 5 ] || { echo \"2 + 3 gave $(add 2 3)\"; exit 1; }\n",

@@ -1,0 +1,94 @@
+//! A run for a pull request.
+//!
+//! Outside text goes only into code spans and fences. Escaping would not do: a forge still turns
+//! `\@name` into a mention, and `closes \#1` into an order.
+
+use super::report::{CheckRow, Report, Standing, kind_of};
+use super::text::{TASK_LIMIT, usage};
+use crate::text::{safe, safe_line, truncate};
+use crate::view::format;
+
+/// A pull request's description has room for about 65,000 characters.
+const ITEMS_LISTED: usize = 100;
+
+pub(super) fn render(report: &Report) -> String {
+    let facts = &report.facts;
+    let verdict = match &report.proven_tree {
+        Some(tree) => format!("A person accepted the tree {}, after these checks.", code(&tree.0)),
+        None => format!("**Not proven.** The run's status is {}.", code(report.status)),
+    };
+    let files = facts.changes.files.iter().map(|file| {
+        let (kind, from) = kind_of(&file.kind);
+        let from = from.map(|from| format!(" from {}", code(from))).unwrap_or_default();
+        format!("{}: {kind}{from}, +{} −{}", code(&file.path), file.added, file.removed)
+    });
+    let timeline = report.timeline.iter().map(|step| {
+        let (time, aside) = (format::clock(step.at_ms), step.aside());
+        format!("{time} {}: {}{aside}", code(&step.subject), code(&step.detail))
+    });
+    let flags = facts.flags.iter().map(|flag| code(&flag.to_string()));
+    let spent: String = usage(report).map(|(name, usage)| format!(" {name}: {usage}.")).collect();
+    let blocks = [
+        format!("### Task\n\n{}", fenced(&truncate(&report.task, TASK_LIMIT))),
+        format!("### Checks\n\n{verdict}"),
+        list("", facts.checks.iter().map(check), facts.checks.len()),
+        list("### The checks may have been weakened\n\n", flags, facts.flags.len()),
+        format!("### The change: {}", format::changes(&facts.changes)),
+        list("", files, facts.changes.total_files),
+        format!(
+            "<details><summary>Timeline</summary>\n\n{}\n\n</details>",
+            list("", timeline, report.timeline.len())
+        ),
+        format!(
+            "dev-agent run {} took {}.{spent}",
+            code(&report.id),
+            format::clock(report.elapsed_ms)
+        ),
+    ];
+    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+fn check(CheckRow { name, status, command, note }: &CheckRow) -> String {
+    let command = command.as_ref().filter(|command| *command != name);
+    let command = command.map(|command| format!(" ({})", code(command))).unwrap_or_default();
+    let note = note.as_ref().map(|note| format!(", {}", code(note))).unwrap_or_default();
+    let emphasis = if *status == Standing::Passed { "" } else { "**" };
+    format!("{}{command}: {emphasis}{}{emphasis}{note}", code(name), status.name())
+}
+
+fn list(heading: &str, items: impl Iterator<Item = String>, total: usize) -> String {
+    let mut items: Vec<_> = items.take(ITEMS_LISTED).collect();
+    let more = total.saturating_sub(items.len());
+    items.extend((more > 0).then(|| format!("and {more} more")));
+    if items.is_empty() { String::new() } else { format!("{heading}- {}", items.join("\n- ")) }
+}
+
+fn code(text: &str) -> String {
+    let text = safe_line(text);
+    let ticks = "`".repeat(longest_ticks(&text) + 1);
+    let space = if text.is_empty() || text.contains('`') { " " } else { "" };
+    format!("{ticks}{space}{text}{space}{ticks}")
+}
+
+fn fenced(text: &str) -> String {
+    let text = safe(text);
+    let ticks = "`".repeat(longest_ticks(&text).max(2) + 1);
+    format!("{ticks}text\n{text}\n{ticks}")
+}
+
+fn longest_ticks(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_text_can_close_the_code_that_holds_it() {
+        assert_eq!(code("@all <b>"), "`@all <b>`");
+        assert_eq!(code("`a``\n# b"), "``` `a``^J# b ```");
+        assert_eq!(code(""), "`  `");
+        assert_eq!(fenced("a\n````\n\x1b[2J"), "`````text\na\n````\n^[[2J\n`````");
+    }
+}

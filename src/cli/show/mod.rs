@@ -1,0 +1,60 @@
+//! `show`: what a run did, as text, JSON, Markdown or a patch.
+
+mod markdown;
+mod report;
+mod text;
+mod timeline;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+use self::report::Report;
+use super::output;
+use super::saved::{RunArg, Saved};
+use crate::protocol::Span;
+use crate::text::safe;
+
+#[derive(Args)]
+pub(super) struct ShowArgs {
+    #[command(flatten)]
+    run: RunArg,
+    /// Print one JSON object
+    #[arg(long, group = "form")]
+    json: bool,
+    /// Print Markdown for a pull request
+    #[arg(long, group = "form")]
+    markdown: bool,
+    /// Print the run's change as a patch
+    #[arg(long, group = "form")]
+    diff: bool,
+}
+
+pub(super) fn run(args: &ShowArgs) -> Result<ExitCode> {
+    let saved = Saved::find(&args.run)?;
+    if args.diff {
+        output::write(&patch(&saved)?)?;
+    } else if args.json {
+        output::json(&serde_json::to_value(Report::of(&saved))?)?;
+    } else if args.markdown {
+        output::write(&markdown::render(&Report::of(&saved)))?;
+    } else {
+        output::sections(&text::render(&Report::of(&saved), &saved))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn patch(saved: &Saved) -> Result<String> {
+    let (snapshots, mut edits) = (saved.snapshots()?, saved.edits());
+    if !saved.is_live && edits.catch_up(&snapshots)?.as_ref().is_some_and(Span::moved) {
+        let note = "the run died before it recorded its last edits, so this goes up to now";
+        writeln!(io::stderr(), "dev-agent: {note}")?;
+    }
+    let Some(whole) = edits.whole else { return Ok(String::new()) };
+    let with_binaries = !io::stdout().is_terminal();
+    let patch = saved.settings.masker().decode(&snapshots.patch(&whole, with_binaries)?);
+    // A carriage return at a line's end hides nothing, and `git apply` needs it.
+    Ok(patch.split("\r\n").map(safe).collect::<Vec<_>>().join("\r\n"))
+}

@@ -1,0 +1,101 @@
+//! `undo`: taking back a whole run's edits after it has ended.
+
+use std::io::{self, BufRead, Read};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::output;
+use super::saved::{RunArg, Saved};
+use crate::git::Snapshots;
+use crate::protocol::{Event, Outcome, RunKind, Section, Span, Tone, UndoReport, Word};
+use crate::text::{count, safe_line};
+
+/// The one word that is read is far shorter.
+const ANSWER_LIMIT: u64 = 1024;
+
+#[derive(Args)]
+pub(super) struct UndoArgs {
+    #[command(flatten)]
+    run: RunArg,
+    /// Say what would be put back, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
+    let saved = Saved::find(&args.run)?;
+    let id = saved.folder.short_id();
+    ensure!(!saved.is_live, "run {id} is still going; say `undo` at its card, or stop it first");
+    ensure!(
+        saved.journal.header.kind == RunKind::Step,
+        "run {id} is a workflow, which edits a worktree of its own; `git revert` takes back what it landed"
+    );
+    let snapshots = saved.snapshots()?;
+    let _lock = saved.store.lock(&saved.journal.setup.repo)?;
+    let mut edits = saved.edits();
+    if let Some(span) = edits.catch_up(&snapshots)?.filter(Span::moved) {
+        show_unrecorded(&saved, &snapshots, &span)?;
+        ensure!(
+            args.dry_run || is_approved()?,
+            "nothing was undone; `dev-agent resume {id}` continues the run"
+        );
+    }
+    let report = match args.dry_run {
+        true => snapshots.preview_undo(&edits.own)?,
+        false => snapshots.undo(&edits.own, &[])?,
+    };
+    output::sections(&sections(&saved, &report, args.dry_run))?;
+    Ok(if report.kept.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn show_unrecorded(saved: &Saved, snapshots: &Snapshots, span: &Span) -> Result<()> {
+    let diff = snapshots.diff(span, &saved.settings.masker())?.to_string();
+    let warning = "The run died before it recorded its last edits, so they cannot be told from any \
+                   that you have made since.";
+    output::sections(&[
+        Section::new("", Tone::Warning, [warning]),
+        Section::quote("All of this would be taken back too", &diff),
+    ])?;
+    output::line("")
+}
+
+fn is_approved() -> Result<bool> {
+    output::write("Type `approve` to take it back.\n> ")?;
+    let mut answer = String::new();
+    io::stdin().lock().take(ANSWER_LIMIT).read_line(&mut answer)?;
+    Ok(Word::Approve.is_spelled(answer.trim()))
+}
+
+fn sections(
+    saved: &Saved,
+    UndoReport { restored, kept }: &UndoReport,
+    dry_run: bool,
+) -> Vec<Section> {
+    let id = saved.folder.short_id();
+    let verb = if dry_run { "Would put back" } else { "Put back" };
+    let done = match restored.len() {
+        0 if kept.is_empty() => {
+            Section::new("", Tone::Plain, [format!("The tree holds no edit of run {id}.")])
+        }
+        number => {
+            let heading = format!(
+                "{verb} {} in {}",
+                count(number, "file"),
+                saved.journal.setup.repo.display()
+            );
+            Section::new(heading, Tone::Plain, restored.iter().map(|path| safe_line(path)))
+        }
+    };
+    let kept = kept.iter().map(|(path, reason)| safe_line(&format!("{path}: {reason}")));
+    let head_moves = saved.journal.events().filter_map(|event| match event {
+        Event::Ended(_, Outcome::Surveyed(survey)) => survey.head_moved.as_ref(),
+        _ => None,
+    });
+    vec![
+        done,
+        Section::new("Not put back", Tone::Warning, kept),
+        Section::new("During the run", Tone::Warning, head_moves),
+    ]
+}

@@ -1,0 +1,66 @@
+//! `verify`: whether a tree is exactly the one that a run checked and a person accepted.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::output;
+use super::saved::{RunArg, Saved};
+use crate::protocol::{Pass, Section, Tone};
+use crate::text::{count, safe_line};
+
+#[derive(Args)]
+pub(super) struct VerifyArgs {
+    #[command(flatten)]
+    run: RunArg,
+    /// Compare this commit, in place of the working tree
+    #[arg(long, value_name = "REV")]
+    commit: Option<String>,
+}
+
+pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
+    let saved = Saved::find(&args.run)?;
+    let id = saved.folder.short_id();
+    let proof =
+        saved.journal.ending().and_then(|ending| ending.proof.as_ref()).with_context(|| {
+            let next = match saved.is_live {
+                true => "let it finish".to_owned(),
+                false => format!("finish it with `dev-agent resume {id}`"),
+            };
+            format!(
+                "run {id} has proven nothing, since its status is {}; {next}, or name another run",
+                saved.status()
+            )
+        })?;
+    let differences = saved.snapshots()?.differences(&proof.snapshot, args.commit.as_deref())?;
+    let subject = match &args.commit {
+        Some(revision) => format!("commit {revision}"),
+        None => format!("the working tree of {}", saved.journal.setup.repo.display()),
+    };
+    if !differences.is_empty() {
+        let verdict = format!("Not verified: {subject} is not the tree that run {id} checked.");
+        let heading = format!("It differs in {}", count(differences.len(), "file"));
+        output::sections(&[
+            Section::new("", Tone::Bad, [verdict]),
+            Section::new(heading, Tone::Plain, differences.iter().map(|path| safe_line(path))),
+        ])?;
+        return Ok(ExitCode::FAILURE);
+    }
+    let verdict =
+        format!("Verified: {subject} is the tree that run {id} checked and a person accepted.");
+    let waivers = proof.waivers.iter().map(|waiver| format!("{}: {}", waiver.check, waiver.reason));
+    let flags = proof.flags.iter().map(|flag| safe_line(&flag.to_string()));
+    output::sections(&[
+        Section::new("", Tone::Good, [verdict]),
+        Section::new("Passed", Tone::Good, proof.passed.iter().map(passed)),
+        Section::new("Waived, and not passed", Tone::Warning, waivers),
+        Section::new("The checks may have been weakened", Tone::Warning, flags),
+    ])?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn passed(Pass { check, command, tries }: &Pass) -> String {
+    let name = if check == command { check.clone() } else { format!("{check}: {command}") };
+    safe_line(&if *tries > 1 { format!("{name} (on try {tries})") } else { name })
+}
