@@ -1,6 +1,7 @@
 //! What differs between two snapshots, and what one of them holds.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 
@@ -20,6 +21,14 @@ const TEXT_LIMIT: usize = 8 << 20;
 const DIFF_TREE: [&str; 5] =
     ["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
 const RENAMES: [&str; 2] = ["--find-renames", "-l1000"];
+
+/// Git's last few answers, by question. A survey and the cards after it ask about the same trees.
+#[derive(Default)]
+pub(super) struct Recent(Mutex<VecDeque<(String, Arc<Bounded>)>>);
+
+impl Recent {
+    const KEPT: usize = 4;
+}
 
 impl Snapshots {
     pub(crate) fn changes(&self, span: &Span) -> Result<Changes> {
@@ -58,7 +67,7 @@ impl Snapshots {
             "the patch is over the limit of {} MiB; `dev-agent show` lists the files",
             PATCH_LIMIT >> 20
         );
-        Ok(patch.bytes)
+        Ok(Arc::unwrap_or_clone(patch).bytes)
     }
 
     /// Every changed path that matches, both ends of a rename included.
@@ -151,8 +160,20 @@ impl Snapshots {
         from: &TreeId,
         to: &TreeId,
         limit: usize,
-    ) -> Result<Bounded> {
+    ) -> Result<Arc<Bounded>> {
+        let args = [&DIFF_TREE, options, &[&from.0, &to.0]].concat();
+        let (key, recent) =
+            (args.join(" "), || self.recent.0.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some((_, output)) = recent().iter().find(|(known, _)| *known == key) {
+            return Ok(Arc::clone(output));
+        }
         let git = Repository::without_attributes(&self.repository.git, &from.0);
-        Ok(git.read(&[&DIFF_TREE, options, &[&from.0, &to.0]].concat(), limit)?)
+        let output = Arc::new(git.read(&args, limit)?);
+        if output.bytes.len() <= DIFF_LIMIT {
+            let mut recent = recent();
+            recent.push_front((key, Arc::clone(&output)));
+            recent.truncate(Recent::KEPT);
+        }
+        Ok(output)
     }
 }

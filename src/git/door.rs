@@ -53,7 +53,7 @@ impl GitError {
 }
 
 /// The start of what a command printed.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Bounded {
     pub(crate) bytes: Vec<u8>,
     pub(crate) truncated: bool,

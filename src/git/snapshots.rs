@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
+use super::compare::Recent;
 use super::listing::Listing;
 use super::manifest::Manifest;
 use super::notes;
@@ -25,6 +26,7 @@ pub(crate) struct Snapshots {
     own_folders: Vec<PathBuf>,
     is_trace: fn(&Path) -> bool,
     latest: Mutex<Latest>,
+    pub(super) recent: Recent,
 }
 
 /// What of ours may lie in the tree. No snapshot sees it, unless it is tracked.
@@ -73,6 +75,7 @@ impl Snapshots {
             repository,
             store: Store { folder },
             latest: Mutex::default(),
+            recent: Recent::default(),
         })
     }
 

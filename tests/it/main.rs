@@ -3,7 +3,6 @@
 #![allow(dead_code, unused_imports)]
 
 #[cfg(target_os = "linux")]
-
 mod agents;
 mod processes;
 mod saved_runs;

@@ -1,6 +1,7 @@
 //! `runs`, `show`, `undo`, `verify` and `prune`.
 
 use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -67,8 +68,6 @@ fn runs_are_listed_newest_first_and_a_damaged_one_hides_no_other() {
 
 #[test]
 fn a_thousand_long_runs_are_listed_from_their_first_and_last_lines() {
-    use std::os::unix::fs::FileExt;
-
     let sandbox = finished("");
     let (run, journal) = (sandbox.runs().remove(0), sandbox.journal());
     for number in 0..999 {
@@ -250,7 +249,7 @@ fn verify_works_from_gits_hooks() {
     sandbox.program(
         "pre-push",
         &format!(
-            "while read -r _ commit _ _; do '{BINARY}' verify --commit \"$commit\" || exit; done"
+            "while read -r _ commit _ _; do\n case $commit in *[!0]*) '{BINARY}' verify --commit \"$commit\" || exit ;; esac\ndone"
         ),
     );
     sandbox.git(&["config", "core.hooksPath", "../bin"]);
