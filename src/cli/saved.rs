@@ -56,7 +56,7 @@ impl Saved {
         let repo = setup.repo.display();
         ensure!(setup.repo.is_dir(), "the run worked in {repo}, which is gone; put it back first");
         let environment = Environment::hiding(self.settings.hidden_variables(&setup.router));
-        self.folder.snapshots(setup, environment)
+        self.folder.snapshots(&setup.repo, environment)
     }
 
     pub(super) fn edits(&self) -> Edits {

@@ -2,8 +2,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::process::Output;
 
+use super::Lock;
 use crate::process::{Environment, Tool};
 
 /// A hook exports the first of these, and they would point git at another repository or index.
@@ -29,8 +32,10 @@ const INHERITED: [&str; 18] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
+const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+
 const SETTINGS: [&str; 6] = [
-    "core.hooksPath=/dev/null",
+    NO_HOOKS,
     "core.fsmonitor=false",
     "core.splitIndex=false",
     "core.quotePath=false",
@@ -64,22 +69,42 @@ pub(crate) struct Git {
     dir: PathBuf,
     environment: Environment,
     settings: Vec<&'static str>,
+    held: Option<Lock>,
 }
 
 impl Git {
+    /// Git's housekeeping would go on in the background, after we have gone.
+    pub(super) const NO_UPKEEP: [&str; 2] = ["gc.auto=0", "maintenance.auto=false"];
+
     pub(crate) fn new(dir: &Path, environment: Environment) -> Self {
-        let environment = INHERITED
-            .into_iter()
-            .fold(environment, Environment::without)
+        let environment = Self::detached(environment)
             .with("LC_ALL", "C")
             .with("GIT_OPTIONAL_LOCKS", "0")
             .with("GIT_TERMINAL_PROMPT", "0");
-        Self { dir: dir.to_owned(), environment, settings: SETTINGS.into() }
+        let settings = [&SETTINGS[..], &Self::NO_UPKEEP].concat();
+        Self { dir: dir.to_owned(), environment, settings, held: None }
+    }
+
+    /// Without the variables that would point a git at the repository that we were started from.
+    pub(crate) fn detached(environment: Environment) -> Environment {
+        INHERITED.into_iter().fold(environment, Environment::without)
     }
 
     /// The same git in another repository.
     pub(super) fn elsewhere(&self, dir: &Path) -> Self {
-        Self::new(dir, self.environment.clone())
+        Self { held: self.held.clone(), ..Self::new(dir, self.environment.clone()) }
+    }
+
+    /// Each command shares `lock`, so that nobody else gets it while one outlives us.
+    pub(super) fn holding(&self, lock: &Lock) -> Self {
+        Self { held: Some(lock.clone()), ..self.clone() }
+    }
+
+    /// Git that knows where the user's hooks are.
+    pub(super) fn with_hooks(&self) -> Self {
+        let mut git = self.clone();
+        git.settings.retain(|setting| *setting != NO_HOOKS);
+        git
     }
 
     pub(super) fn with_variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
@@ -114,6 +139,32 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.run(args)?).trim_end().to_owned())
     }
 
+    /// Runs a command whose exit status 1 means no, and keeps what it prints either way.
+    pub(super) fn answer(&self, args: &[&str]) -> Result<(bool, Vec<u8>), GitError> {
+        let output = self.output(self.tool(args))?;
+        match output.status.code() {
+            Some(code @ (0 | 1)) => Ok((code == 0, output.stdout)),
+            _ => Err(failure(args, &output)),
+        }
+    }
+
+    /// The id that `name` stands for, if it stands for any.
+    pub(super) fn resolve(&self, name: &str) -> Result<Option<String>, GitError> {
+        let (exists, id) = self.answer(&["rev-parse", "--quiet", "--verify", name])?;
+        Ok(exists.then(|| String::from_utf8_lossy(&id).trim_end().to_owned()))
+    }
+
+    pub(super) fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool, GitError> {
+        Ok(self.answer(&["merge-base", "--is-ancestor", commit, of])?.0)
+    }
+
+    /// Asks `rev-parse` for one absolute path.
+    pub(super) fn path(&self, which: &[&str]) -> Result<PathBuf, GitError> {
+        let mut line = self.run(&[&["rev-parse", "--path-format=absolute"], which].concat())?;
+        line.pop();
+        Ok(OsString::from_vec(line).into())
+    }
+
     pub(super) fn feed(
         &self,
         args: &[impl AsRef<OsStr>],
@@ -127,6 +178,11 @@ impl Git {
             .args(["--no-pager"])
             .args(self.settings.iter().flat_map(|setting| ["-c", setting]))
             .args(args)
+            .sharing(self.held.as_ref().map(|lock| lock.0.clone()))
+    }
+
+    fn output(&self, tool: Tool) -> Result<Output, GitError> {
+        tool.run().map_err(|source| GitError::Start { dir: self.dir.clone(), source })
     }
 
     fn finish(
@@ -135,17 +191,20 @@ impl Git {
         tool: Tool,
         limit: usize,
     ) -> Result<Vec<u8>, GitError> {
-        let output =
-            tool.run().map_err(|source| GitError::Start { dir: self.dir.clone(), source })?;
+        let output = self.output(tool)?;
         // Past the limit we close the pipe, and git dies of that.
         if output.status.success() || output.stdout.len() > limit {
             return Ok(output.stdout);
         }
-        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        Err(GitError::Failed {
-            command: args.first().map(|arg| arg.as_ref().display().to_string()).unwrap_or_default(),
-            code: output.status.code(),
-            message: if said.is_empty() { output.status.to_string() } else { said },
-        })
+        Err(failure(args, &output))
+    }
+}
+
+fn failure(args: &[impl AsRef<OsStr>], output: &Output) -> GitError {
+    let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    GitError::Failed {
+        command: args.first().map(|arg| arg.as_ref().display().to_string()).unwrap_or_default(),
+        code: output.status.code(),
+        message: if said.is_empty() { output.status.to_string() } else { said },
     }
 }

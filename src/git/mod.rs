@@ -2,9 +2,10 @@
 //!
 //! A snapshot has two halves. The git tree is its identity, and what diffs are made from. The
 //! manifest has what git's form loses, the raw bytes and the full modes, and is what undo and export
-//! work from. Both are kept in the run's folder: the user's repository is only ever read.
+//! work from. Both are kept in the run's folder: only `worktree` writes to the user's repository.
 
 mod compare;
+mod contents;
 mod disk;
 mod door;
 mod export;
@@ -23,7 +24,9 @@ mod take;
 mod tests;
 mod tree;
 mod undo;
+mod worktree;
 
 pub(crate) use door::{Bounded, Git, GitError};
 pub(crate) use globs::globs;
 pub(crate) use snapshots::{Own, Snapshots, Taken};
+pub(crate) use worktree::{Console, Lock, Terminal, Worktree, export_outline, start_point};

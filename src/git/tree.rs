@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::Git;
 use super::listing::{Listed, Sight};
-use super::name::{Name, joined};
+use super::name::{Name, fields, joined};
 use super::repository::Repository;
 use crate::protocol::TreeId;
 
@@ -84,4 +84,34 @@ pub(super) fn secure(repository: &Repository, tree: &TreeId, base: Option<&TreeI
     let args: Vec<_> = options.iter().map(Path::new).chain([pack.as_path()]).collect();
     repository.git.clone().with_settings(&settings).feed(&args, revisions.into_bytes())?;
     Ok(())
+}
+
+/// A file, link or submodule in a tree.
+pub(super) struct TreeEntry {
+    pub(super) name: Name,
+    pub(super) mode: String,
+    pub(super) id: String,
+    /// Absent for a submodule, and for a file that a partial clone has not fetched.
+    pub(super) size: Option<u64>,
+}
+
+impl TreeEntry {
+    pub(super) fn is_submodule(&self) -> bool {
+        self.mode == SUBMODULE
+    }
+}
+
+/// All that `tree` holds, at any depth.
+pub(super) fn entries(git: &Git, tree: &str) -> Result<Vec<TreeEntry>> {
+    let git = git.clone().with_variable("GIT_NO_LAZY_FETCH", "1");
+    let listing = git.run(&["ls-tree", "-r", "-z", "--long", "--full-tree", tree])?;
+    let entry = |line: &[u8]| {
+        let mut halves = line.splitn(2, |&byte| byte == b'\t');
+        let words: Vec<_> = str::from_utf8(halves.next()?).ok()?.split_whitespace().collect();
+        let [mode, _, id, size] = words[..] else { return None };
+        let name = Name::new(halves.next()?);
+        Some(TreeEntry { name, mode: mode.into(), id: id.into(), size: size.parse().ok() })
+    };
+    let entries: Option<_> = fields(&listing).map(entry).collect();
+    entries.context("git listed a tree in a form that dev-agent does not know")
 }

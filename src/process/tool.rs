@@ -1,9 +1,11 @@
 //! A short call to a program that we trust, such as git. It needs no keeper.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -18,6 +20,7 @@ use super::{Environment, clock};
 pub(crate) struct Tool {
     command: Command,
     input: Option<Vec<u8>>,
+    shared: Option<Arc<File>>,
     limit: u64,
     deadline: Option<Duration>,
 }
@@ -28,7 +31,7 @@ impl Tool {
         // Ctrl-C must not break a snapshot in half, and a password prompt must fail, not wait.
         detach(command.current_dir(dir));
         environment.apply(&mut command);
-        Self { command, input: None, limit: u64::MAX, deadline: None }
+        Self { command, input: None, shared: None, limit: u64::MAX, deadline: None }
     }
 
     pub(crate) fn args(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
@@ -38,6 +41,12 @@ impl Tool {
 
     pub(crate) fn input(mut self, bytes: Vec<u8>) -> Self {
         self.input = Some(bytes);
+        self
+    }
+
+    /// Gives the program this empty file as its stdin, and with it any lock that we have on it.
+    pub(crate) fn sharing(mut self, file: Option<Arc<File>>) -> Self {
+        self.shared = file;
         self
     }
 
@@ -54,7 +63,11 @@ impl Tool {
     }
 
     pub(crate) fn run(mut self) -> io::Result<Output> {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        let stdin = match (&self.input, &self.shared) {
+            (Some(_), _) => Stdio::piped(),
+            (None, Some(file)) => file.try_clone()?.into(),
+            (None, None) => Stdio::null(),
+        };
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut listed = Listed::spawn(&mut self.command, None)?;
         let child = &mut listed.child;

@@ -1,17 +1,19 @@
 //! Carrying out one effect. Each call blocks a thread of its own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 
-use super::RunFolder;
+use super::{RunFolder, site};
 use crate::config::Settings;
 use crate::decision::Evaluator;
-use crate::git::Snapshots;
+use crate::git::{Lock, Snapshots, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
-use crate::protocol::{Check, Effect, Id, Outcome, Project, Setup, Snapshot};
+use crate::protocol::{Access, Check, Effect, Id, Outcome, Project, Setup, Snapshot};
 use crate::text::Masker;
+use crate::view::FrontEnd;
 use crate::{checks, github, worker, workspace};
 
 pub(crate) struct Executor {
@@ -19,66 +21,141 @@ pub(crate) struct Executor {
     pub(super) folder: RunFolder,
     pub(super) environment: Environment,
     pub(super) masker: Masker,
-    pub(super) snapshots: Snapshots,
+    /// Only a workflow has one.
+    pub(super) worktree: Option<Worktree>,
+    /// Held while a change that was merged is checked again, so that it is the next to land.
+    pub(super) landing_lock: Mutex<Option<Lock>>,
+    site: OnceLock<Site>,
     settings: Settings,
     evaluator: Option<Evaluator>,
+}
+
+/// The folder that effects run in.
+pub(super) struct Site {
+    pub(super) root: PathBuf,
+    pub(super) environment: Environment,
+    pub(super) snapshots: Snapshots,
+}
+
+/// What an effect needs to know of the journal.
+#[derive(Clone, Default)]
+pub(super) struct Past {
+    pub(super) snapshot: Option<Snapshot>,
+    /// The checks as they were defined before anything ran.
+    pub(super) first_project: Option<Project>,
+    /// The commit that a workflow's change was last carried over to.
+    pub(super) merged_onto: Option<String>,
 }
 
 impl Executor {
     pub(crate) fn new(setup: Setup, folder: RunFolder, settings: Settings) -> Result<Self> {
         let environment = Environment::hiding(settings.hidden_variables(&setup.router));
-        Ok(Self {
+        let executor = Self {
             evaluator: settings.endpoint(&setup.router)?.map(Evaluator::new),
-            snapshots: folder.snapshots(&setup, environment.clone())?,
+            worktree: folder.worktree(&setup, environment.clone()),
+            landing_lock: Mutex::default(),
+            site: OnceLock::new(),
             masker: settings.masker(),
             environment,
             setup,
             folder,
             settings,
-        })
+        };
+        if executor.worktree.is_none() {
+            executor.site()?;
+        }
+        Ok(executor)
+    }
+
+    /// Opened on first use, since a workflow makes its worktree only once its plan is approved.
+    pub(super) fn site(&self) -> Result<&Site> {
+        if let Some(site) = self.site.get() {
+            return Ok(site);
+        }
+        let (root, environment) = match &self.worktree {
+            Some(it) => (it.existing_root()?, site::for_worktree(it, self.environment.clone())),
+            None => (self.setup.repo.clone(), self.environment.clone()),
+        };
+        let snapshots = self.folder.snapshots(&root, self.environment.clone())?;
+        Ok(self.site.get_or_init(|| Site { root, environment, snapshots }))
     }
 
     pub(super) fn perform(
         &self,
         id: Id,
         effect: &Effect,
-        at_start: Option<&Project>,
+        past: &Past,
         job: &Job,
+        screen: &dyn FrontEnd,
     ) -> Result<Outcome> {
-        let (root, environment, log) = (&self.setup.repo, &self.environment, self.folder.log(id));
+        let log = self.folder.log(id);
+        let run = |command| {
+            let Site { root, environment, .. } = self.site()?;
+            anyhow::Ok(Outcome::Ran(run_command(command, root, environment, &log, job)))
+        };
         Ok(match effect {
-            Effect::Survey(request) => Outcome::Surveyed(Box::new(self.survey(request, at_start)?)),
+            Effect::Survey(request) => Outcome::Surveyed(Box::new(self.survey(request, past)?)),
             Effect::Evaluate(query) => self
                 .evaluator
                 .as_ref()
                 .context("this run has no decision model")?
                 .evaluate(query, job),
-            Effect::Search { terms } => workspace::search(root, terms, job),
-            Effect::Read { path } => workspace::read(root, path, job),
+            Effect::Search { terms } => workspace::search(&self.site()?.root, terms, job),
+            Effect::Read { path } => workspace::read(&self.site()?.root, path, job),
             Effect::ReadIssue { issue, with_token } => {
                 github::read(&self.settings, issue, *with_token, job)
             }
-            Effect::Diagnose(command) => {
-                Outcome::Ran(run_command(command, root, environment, &log, job))
+            Effect::Diagnose(command) => run(command)?,
+            Effect::Install(install) => run(&install.command)?,
+            Effect::Check(check) => {
+                let Site { root, environment, .. } = self.site()?;
+                run_check(check, root, environment, &log, job)
             }
-            Effect::Check(check) => run_check(check, root, environment, &log, job),
-            Effect::Baseline { check, on } => self.on_a_copy(on, |copy| {
-                run_check(check, copy, &confined_to(copy, environment.clone()), &log, job)
-            })?,
-            Effect::Install(install) => {
-                Outcome::Ran(run_command(&install.command, root, environment, &log, job))
+            Effect::Baseline { check, on } => {
+                self.on_a_copy(on, |copy, variables| run_check(check, copy, variables, &log, job))?
             }
-            Effect::Work(call) => Outcome::Worked(worker::call(call, root, environment, &log, job)),
-            Effect::Undo { spans, only } => Outcome::Undone(self.snapshots.undo(spans, only)?),
-            _ => anyhow::bail!("this run has no worktree"),
+            Effect::Work(call) => {
+                self.let_others_land();
+                let site = self.site()?;
+                let work =
+                    |dir: &Path, variables: &_| worker::call(call, dir, variables, &log, job);
+                Outcome::Worked(match call.access {
+                    Access::Scratch => {
+                        self.on_a_copy(past.snapshot.as_ref().context("no tree to copy")?, work)?
+                    }
+                    Access::Read | Access::Write => work(&site.root, &site.environment),
+                })
+            }
+            Effect::Undo { spans, only } => {
+                Outcome::Undone(self.site()?.snapshots.undo(spans, only)?)
+            }
+            Effect::OpenWorktree => self.open_worktree(&log, job, screen)?,
+            Effect::Fingerprint(span) => {
+                Outcome::Fingerprinted(self.site()?.snapshots.fingerprints(span)?)
+            }
+            Effect::Keep { name, text } => {
+                Outcome::Kept(vec![self.folder.keep(name, &self.masker.mask(text))?])
+            }
+            Effect::Collect { span, globs } => Outcome::Kept(self.site()?.snapshots.collect(
+                span,
+                globs,
+                &self.folder.artefacts(),
+            )?),
+            Effect::Land(request) => self.land(request, &log, job, screen)?,
         })
     }
 
     /// Runs `work` in a throw-away copy of a tree.
-    fn on_a_copy<T>(&self, tree: &Snapshot, work: impl FnOnce(&Path) -> T) -> Result<T> {
+    fn on_a_copy<T>(
+        &self,
+        tree: &Snapshot,
+        work: impl FnOnce(&Path, &Environment) -> T,
+    ) -> Result<T> {
+        let Site { environment, snapshots, .. } = self.site()?;
         let folder = tempfile::Builder::new().prefix("copy-").tempdir_in(&self.folder.path);
         let folder = folder.context("cannot make a folder for a copy of the tree")?;
-        Ok(work(&self.snapshots.export(tree, folder.path())?))
+        let copy = snapshots.export(tree, folder.path())?;
+        Ok(work(&copy, &site::importing_from(&copy, None, environment.clone())))
     }
 }
 
@@ -92,12 +169,4 @@ fn run_check(
     let mut report = run_command(&check.command, root, environment, log, job);
     report.setup_fault = checks::setup_fault(check, &report, root);
     Outcome::Ran(report)
-}
-
-/// Keeps Python from importing the original checkout through an editable install.
-fn confined_to(copy: &Path, environment: Environment) -> Environment {
-    match std::env::join_paths([copy.join("src"), copy.to_owned()]) {
-        Ok(paths) => environment.with("PYTHONPATH", paths),
-        Err(_) => environment,
-    }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::protocol::{Card, Effect, Entry, Event, Id, Outcome, Project, Snapshot};
+use super::executor::Past;
+use crate::protocol::{Card, Effect, Entry, Event, Id, Landing, Outcome};
 use crate::view::Running;
 
 #[derive(Default)]
@@ -10,9 +11,7 @@ pub(super) struct Ledger {
     last_id: u32,
     pub(super) card: Option<(Id, Card)>,
     pub(super) running: BTreeMap<Id, Open>,
-    pub(super) snapshot: Option<Snapshot>,
-    /// The checks as they were defined before anything ran.
-    pub(super) first_project: Option<Project>,
+    pub(super) past: Past,
 }
 
 pub(super) struct Open {
@@ -44,12 +43,19 @@ impl Ledger {
             }
             Event::Ended(id, outcome) => {
                 self.running.remove(id);
-                if let Outcome::Surveyed(survey) = outcome {
-                    self.snapshot = Some(survey.snapshot.clone());
-                    if self.first_project.is_none() {
-                        self.first_project =
-                            survey.inspection.as_ref().map(|it| it.project.clone());
+                let past = &mut self.past;
+                match outcome {
+                    Outcome::Surveyed(survey) => {
+                        past.snapshot = Some(survey.snapshot.clone());
+                        if past.first_project.is_none() {
+                            past.first_project =
+                                survey.inspection.as_ref().map(|it| it.project.clone());
+                        }
                     }
+                    Outcome::Landed(Landing::Merged { base, .. }) => {
+                        past.merged_onto = Some(base.clone());
+                    }
+                    _ => {}
                 }
             }
             _ => {}

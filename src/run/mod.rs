@@ -4,17 +4,21 @@
 mod executor;
 mod gate;
 pub(crate) mod journal;
+mod landing;
 mod ledger;
 mod lock;
 mod runner;
 mod signals;
+mod site;
 mod store;
 mod survey;
 mod trace_file;
 
 pub(crate) use executor::Executor;
+pub(crate) use landing::remove_after_a_pass;
 pub(crate) use lock::TreeLock;
 pub(crate) use runner::{Opening, Runner};
+pub(crate) use site::fresh_project;
 pub(crate) use store::{RunFolder, Store};
 pub(crate) use survey::inspect;
 pub(crate) use trace_file::TraceFile;

@@ -120,7 +120,8 @@ impl<D: Driver + Viewable> Runner<D> {
     ) -> Result<Ending> {
         let executor = Arc::clone(&self.executor);
         let port = Port::new(self.outbox.clone(), move |span| {
-            executor.snapshots.diff(span, &executor.masker).map_err(|error| format!("{error:#}"))
+            let diff = executor.site().and_then(|site| site.snapshots.diff(span, &executor.masker));
+            diff.map_err(|error| format!("{error:#}"))
         });
         let _signals = signals::forward(port.clone())?;
         let screen = front_end(port, self.executor.environment.clone())?;
@@ -133,7 +134,9 @@ impl<D: Driver + Viewable> Runner<D> {
         }
         self.show(&*screen);
         screen.close();
-        ending
+        let mut ending = ending?;
+        self.executor.tidy_up(&mut ending);
+        Ok(ending)
     }
 
     fn drive(&mut self, screen: &Arc<dyn FrontEnd>) -> Result<Ending> {
@@ -164,6 +167,7 @@ impl<D: Driver + Viewable> Runner<D> {
             self.ledger.card.is_none(),
             "a second card was opened; this is a fault in dev-agent"
         );
+        self.executor.let_others_land();
         self.heard_from = process::clock();
         self.record(Event::Asked(self.ledger.next_id(), card))
     }
@@ -182,11 +186,12 @@ impl<D: Driver + Viewable> Runner<D> {
         }
         let (executor, outbox, screen) =
             (Arc::clone(&self.executor), self.outbox.clone(), Arc::clone(screen));
-        let job = Job::new(executor.masker.clone(), move |live| screen.live(id, live));
-        let (handle, at_start) = (job.clone(), self.ledger.first_project.clone());
+        let watcher = Arc::clone(&screen);
+        let job = Job::new(executor.masker.clone(), move |live| watcher.live(id, live));
+        let (handle, past) = (job.clone(), self.ledger.past.clone());
         let perform = move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| {
-                executor.perform(id, &effect, at_start.as_ref(), &job)
+                executor.perform(id, &effect, &past, &job, &*screen)
             }));
             let outcome = match outcome {
                 Ok(outcome) => {
@@ -268,7 +273,9 @@ impl<D: Driver + Viewable> Runner<D> {
             return Ok(());
         };
         let has_moved = |shown: &TreeId| {
-            let now = self.executor.snapshots.take(self.ledger.snapshot.as_ref(), Cause::Outside);
+            let last = self.ledger.past.snapshot.as_ref();
+            let now =
+                self.executor.site().and_then(|site| site.snapshots.take(last, Cause::Outside));
             !now.is_ok_and(|now| now.snapshot.tree == *shown)
         };
         let reply = match said.word == Word::Approve && card.tree.as_ref().is_some_and(has_moved) {

@@ -3,18 +3,20 @@
 use std::fs::{self, DirBuilder};
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::lock::top_level;
 use super::{TraceFile, TreeLock, journal};
-use crate::git::{Own, Snapshots};
+use crate::git::{Own, Snapshots, Worktree};
 use crate::process::Environment;
-use crate::protocol::{Id, Setup};
+use crate::protocol::{Id, Setup, Work};
 
 /// The length of a UUID, which ends a trace's name.
 const ID_LENGTH: usize = 36;
+/// What a run's folder holds for the run itself.
+const OWN_NAMES: [&str; 5] = ["journal.jsonl", "logs", "snapshots", "virtualenv", "worktree"];
 
 pub(crate) struct Store {
     root: PathBuf,
@@ -117,10 +119,48 @@ impl RunFolder {
         self.path.join(format!("logs/{number}.log"))
     }
 
-    pub(crate) fn snapshots(&self, setup: &Setup, environment: Environment) -> Result<Snapshots> {
-        let state = self.path.ancestors().nth(2).unwrap_or(&self.path);
-        let own = Own { folder: state, is_trace: TraceFile::is_ours };
-        Snapshots::open(&setup.repo, &self.path.join("snapshots"), environment, own)
+    fn state(&self) -> &Path {
+        self.path.ancestors().nth(2).unwrap_or(&self.path)
+    }
+
+    /// With links resolved, as git records it.
+    pub(crate) fn worktree_path(&self) -> PathBuf {
+        self.path.canonicalize().unwrap_or_else(|_| self.path.clone()).join("worktree")
+    }
+
+    /// A workflow's, whether or not it exists.
+    pub(crate) fn worktree(&self, setup: &Setup, environment: Environment) -> Option<Worktree> {
+        let Work::Flow(flow) = &setup.work else { return None };
+        let place = (self.worktree_path(), format!("dev-agent/{}", self.short_id()));
+        Some(Worktree::new(
+            &setup.repo,
+            &flow.start,
+            place,
+            self.state().join("locks"),
+            environment,
+        ))
+    }
+
+    pub(super) fn artefacts(&self) -> PathBuf {
+        self.path.join("artefacts")
+    }
+
+    /// Writes a file for a person to read.
+    pub(super) fn keep(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let is_plain = Path::new(name).components().all(|it| matches!(it, Component::Normal(_)));
+        let is_taken = OWN_NAMES.iter().any(|own| Path::new(name).starts_with(own));
+        ensure!(is_plain && !is_taken, "`{name}` is no name for a file in the run's folder");
+        let path = self.path.join(name);
+        (fs::create_dir_all(path.parent().unwrap_or(&self.path)))
+            .and_then(|()| fs::write(&path, text))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// The run's snapshots, of the working tree around `root`.
+    pub(crate) fn snapshots(&self, root: &Path, environment: Environment) -> Result<Snapshots> {
+        let own = Own { folder: self.state(), is_trace: TraceFile::is_ours };
+        Snapshots::open(root, &self.path.join("snapshots"), environment, own)
     }
 
     /// The journal goes first, under its lock, so that no run is resumed with half of its files.

@@ -5,9 +5,10 @@ use std::thread;
 
 use anyhow::Result;
 
-use super::Executor;
+use super::executor::{Past, Site};
+use super::{Executor, site};
 use crate::checks::{self, Side};
-use crate::git::Git;
+use crate::git::{Git, Snapshots};
 use crate::process::Environment;
 use crate::protocol::{Cause, Inspection, Project, RepoConfig, Span, Survey, SurveyRequest};
 use crate::text::truncate;
@@ -27,22 +28,19 @@ pub(crate) fn inspect(
 }
 
 impl Executor {
-    pub(super) fn survey(
-        &self,
-        request: &SurveyRequest,
-        at_start: Option<&Project>,
-    ) -> Result<Survey> {
-        let setup = &self.setup;
-        let inspect = || inspect(&setup.repo, &setup.task, &setup.config, &self.environment);
+    pub(super) fn survey(&self, request: &SurveyRequest, past: &Past) -> Result<Survey> {
+        let (setup, Site { root, snapshots, .. }) = (&self.setup, self.site()?);
+        let inspect = || inspect(root, &setup.task, &setup.config, &self.environment);
         let previous = request.so_far.as_ref().map(|span| &span.to);
         let (taken, inspection) = thread::scope(|scope| {
             // A check seldom moves the tree, so after one it is inspected only if it did.
             let inspection = (request.cause != Cause::Check).then(|| scope.spawn(inspect));
-            let taken = self.snapshots.take(previous, request.cause);
+            let taken = snapshots.take(previous, request.cause);
             (taken, inspection.and_then(|thread| thread.join().ok()))
         });
         let taken = taken?;
         let mut survey = Survey {
+            missing: snapshots.unmet(&taken.snapshot, &request.expect)?,
             snapshot: taken.snapshot,
             latest: Default::default(),
             whole_run: None,
@@ -53,7 +51,6 @@ impl Executor {
             uncovered: taken.uncovered,
             head_moved: taken.head_moved,
             protected: Vec::new(),
-            missing: Vec::new(),
             installs: Vec::new(),
         };
         let Some(so_far) =
@@ -64,30 +61,43 @@ impl Executor {
 
         let latest = Span { from: so_far.to.clone(), to: survey.snapshot.clone() };
         let whole = Span { from: so_far.from.clone(), to: survey.snapshot.clone() };
-        let diff = self.snapshots.diff(&whole, &self.masker)?;
-        survey.latest = self.snapshots.changes(&latest)?;
-        survey.whole_run = Some(if so_far.moved() {
-            self.snapshots.changes(&whole)?
-        } else {
-            survey.latest.clone()
-        });
+        let diff = snapshots.diff(&whole, &self.masker)?;
+        survey.latest = snapshots.changes(&latest)?;
+        survey.whole_run =
+            Some(if so_far.moved() { snapshots.changes(&whole)? } else { survey.latest.clone() });
         let now = &survey.inspection.get_or_insert_with(inspect).project;
+        let before = self.project_before_the_change(past)?;
+        let texts = |span| self.texts(snapshots, span);
         survey.flags =
-            Some(checks::tamper::flags(&diff, at_start.unwrap_or(now), now, &self.texts(&whole)));
+            Some(checks::tamper::flags(&diff, before.as_ref().unwrap_or(now), now, &texts(&whole)));
         survey.patch = truncate(&diff.without_secrets().to_string(), PATCH_LIMIT);
         if request.cause == Cause::Worker {
-            survey.protected = self.snapshots.changed_matching(&latest, &request.protect)?;
+            survey.protected = snapshots.changed_matching(&latest, &request.protect)?;
+        }
+        // In a worktree nobody else will install what a merge or a person's edit brought.
+        if request.cause == Cause::Worker
+            || request.cause == Cause::Outside && self.worktree.is_some()
+        {
             survey.installs =
-                checks::installs(&setup.repo, &survey.latest, &self.texts(&latest), &setup.config);
+                checks::installs(root, &survey.latest, &texts(&latest), &setup.config);
         }
         Ok(survey)
     }
 
+    /// What others changed in the checks before a merge is no tampering of this run's.
+    fn project_before_the_change(&self, past: &Past) -> Result<Option<Project>> {
+        let Some((base, worktree)) = past.merged_onto.as_ref().zip(self.worktree.as_ref()) else {
+            return Ok(past.first_project.clone());
+        };
+        let (setup, at) = (&self.setup, (base.as_str(), worktree.start.prefix.as_path()));
+        site::committed_project(&setup.repo, at, &setup.config, &self.environment).map(Some)
+    }
+
     /// A file's text at either end of `span`.
-    fn texts(&self, span: &Span) -> impl Fn(Side, &str) -> Option<String> {
+    fn texts(&self, snapshots: &Snapshots, span: &Span) -> impl Fn(Side, &str) -> Option<String> {
         move |side, path| {
             let snapshot = if side == Side::Old { &span.from } else { &span.to };
-            Some(self.masker.decode(&self.snapshots.file(snapshot, path).ok()??))
+            Some(self.masker.decode(&snapshots.file(snapshot, path).ok()??))
         }
     }
 }

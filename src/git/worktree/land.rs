@@ -1,0 +1,160 @@
+//! Landing a change: one commit of the tree that passed, and then a fast-forward.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::commit::listed;
+use super::place::Registered;
+use super::{Console, Lock, Worktree};
+use crate::git::Snapshots;
+use crate::protocol::{Cause, Destination, LandRequest, Landing, TreeId};
+
+const OR_THE_BRANCH: &str = "`resume --land branch` stops at the run's own branch";
+
+impl Worktree {
+    /// The same request gives the same result, however far an earlier try got.
+    pub(crate) fn land(
+        &self,
+        request: &LandRequest,
+        snapshots: &Snapshots,
+        lock: &Lock,
+        console: &Console<'_>,
+    ) -> Result<Landing> {
+        self.holding(lock).land_under_lock(request, snapshots, console)
+    }
+
+    fn land_under_lock(
+        &self,
+        request: &LandRequest,
+        snapshots: &Snapshots,
+        console: &Console<'_>,
+    ) -> Result<Landing> {
+        let made = self.made_earlier(request)?;
+        if let Some((commit, branch)) = made.clone().zip(self.start.branch.clone())
+            && self.has_landed(&commit)?
+        {
+            return Ok(Landing::Landed { commit, branch });
+        }
+        if let Some(merged) = self.merged_earlier(request)? {
+            return Ok(merged);
+        }
+        self.require_unchanged(request, snapshots)?;
+        if let Some(merged) = self.merged_by_hand(request)? {
+            return Ok(merged);
+        }
+        self.import(request, snapshots)?;
+        self.stage(&request.base, &request.snapshot.tree)?;
+        self.require_nothing_inside_submodules()?;
+        let commit = || {
+            let commit = made.map_or_else(|| self.commit(request, snapshots, console), Ok)?;
+            self.git.run(&["update-ref", &self.own_ref(), &commit])?;
+            anyhow::Ok(commit)
+        };
+        if request.to == Destination::Branch {
+            return Ok(Landing::Landed { commit: commit()?, branch: self.branch.clone() });
+        }
+
+        let branch = self.start.branch.clone().with_context(|| {
+            format!("the run began on a detached HEAD, so no branch can move; {OR_THE_BRANCH}")
+        })?;
+        let tip = || {
+            let tip = self.in_checkout.resolve(&format!("refs/heads/{branch}"))?;
+            tip.with_context(|| {
+                format!("the branch {branch} is gone; put it back and resume, or {OR_THE_BRANCH}")
+            })
+        };
+        if tip()? == request.base {
+            let commit = commit()?;
+            let moved = self.fast_forward(&branch, &request.base, &commit, console);
+            // A person needs no lock to commit, and may have done so while the hooks ran.
+            if self.has_landed(&commit)? {
+                return Ok(Landing::Landed { commit, branch });
+            } else if tip()? == request.base {
+                moved?;
+                return Err(anyhow!("{branch} was switched away from as it was to move; resume"));
+            }
+        }
+        self.merge(request, &branch, &tip()?)
+    }
+
+    fn require_unchanged(&self, request: &LandRequest, snapshots: &Snapshots) -> Result<()> {
+        let now = snapshots.take(Some(&request.snapshot), Cause::Outside)?.snapshot;
+        let changed = snapshots.changed(&request.snapshot.tree, &now.tree)?;
+        let paths: Vec<_> = changed.iter().map(|name| name.seen_from(&self.start.prefix)).collect();
+        ensure!(
+            paths.is_empty(),
+            "{} changed in the worktree after the checks and the approval, so nothing landed; \
+             resume checks and asks again",
+            listed(&paths)
+        );
+        Ok(())
+    }
+
+    /// Gives the user's repository the objects that so far only the snapshots have.
+    fn import(&self, request: &LandRequest, snapshots: &Snapshots) -> Result<()> {
+        let wanted = format!("{}\n^{}\n", request.snapshot.tree, self.tree_of(&request.base)?);
+        let pack = ["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"];
+        let pack = snapshots.repository.git.feed(&pack, wanted.into_bytes())?;
+        Ok(self.git.feed(&["unpack-objects", "-q"], pack).map(drop)?)
+    }
+
+    /// Puts the run's branch at `base` and `tree` in the index, whatever an agent did with git. No
+    /// file is touched.
+    pub(super) fn stage(&self, base: &str, tree: &TreeId) -> Result<()> {
+        self.git.run(&["symbolic-ref", "HEAD", &self.own_ref()])?;
+        self.git.run(&["reset", "--quiet", "--mixed", base, "--"])?;
+        self.git.run(&["read-tree", "--reset", &tree.0])?;
+        Ok(self.git.run(&["update-index", "-q", "--refresh"]).map(drop)?)
+    }
+
+    pub(super) fn tree_of(&self, commit: &str) -> Result<TreeId> {
+        Ok(TreeId(self.git.line(&["rev-parse", &format!("{commit}^{{tree}}")])?))
+    }
+
+    fn fast_forward(&self, branch: &str, old: &str, new: &str, console: &Console) -> Result<()> {
+        let Some(folder) = self.where_checked_out(branch, console)? else {
+            let name = format!("refs/heads/{branch}");
+            self.in_checkout.run(&["update-ref", "-m", "dev-agent: land", &name, new, old])?;
+            return Ok(());
+        };
+        let keeping_everything = ["--no-autostash", "--no-overwrite-ignore", "--no-squash"];
+        let merge = [&["merge", "--quiet", "--ff-only"][..], &keeping_everything, &[new]].concat();
+        self.in_checkout.elsewhere(&folder).run(&merge).map(drop).map_err(|error| {
+            anyhow!(
+                "something in {} is in the way, so {branch} did not move and no file there was \
+                 touched. Commit it or move it aside and resume, or {OR_THE_BRANCH}.\n{error}",
+                folder.display()
+            )
+        })
+    }
+
+    fn where_checked_out(&self, branch: &str, console: &Console<'_>) -> Result<Option<PathBuf>> {
+        let _registry = self.registry_lock(console.job)?;
+        let all = self.registered()?.into_iter().filter(|known| known.path.is_dir());
+        for Registered { path, branch: there } in all {
+            match there {
+                Some(there) if there == branch => return Ok(Some(path)),
+                Some(_) => {}
+                None => ensure!(
+                    !self.is_rebasing(&path, branch),
+                    "{branch} is being rebased in {}; finish that and resume, or {OR_THE_BRANCH}",
+                    path.display()
+                ),
+            }
+        }
+        Ok(None)
+    }
+
+    /// A rebase detaches `HEAD`, and cannot finish if its branch moves meanwhile.
+    fn is_rebasing(&self, folder: &std::path::Path, branch: &str) -> bool {
+        let Ok(state) = self.in_checkout.elsewhere(folder).path(&["--git-dir"]) else {
+            return false;
+        };
+        ["rebase-merge", "rebase-apply"].iter().any(|kind| {
+            let name = fs::read_to_string(state.join(kind).join("head-name"));
+            name.is_ok_and(|name| name.trim_end().strip_prefix("refs/heads/") == Some(branch))
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! Where a run's worktree is, how it stands to the user's checkout, and its removal.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+
+use super::Lock;
+use super::start::top_of;
+use crate::git::Git;
+use crate::git::name::fields;
+use crate::job::Job;
+use crate::process::Environment;
+use crate::protocol::StartPoint;
+
+/// A worktree that need not exist yet.
+#[derive(Clone)]
+pub(crate) struct Worktree {
+    pub(crate) top: PathBuf,
+    /// The top of the user's checkout.
+    pub(crate) checkout: PathBuf,
+    pub(crate) branch: String,
+    pub(crate) start: StartPoint,
+    pub(super) git: Git,
+    pub(super) in_checkout: Git,
+    locks: PathBuf,
+}
+
+/// A working tree that the repository knows.
+pub(super) struct Registered {
+    pub(super) path: PathBuf,
+    /// Absent when its `HEAD` is detached.
+    pub(super) branch: Option<String>,
+}
+
+impl Worktree {
+    /// `repo` is the folder of the checkout that `start` was taken in. `locks` is a folder that all
+    /// runs share.
+    pub(crate) fn new(
+        repo: &Path,
+        start: &StartPoint,
+        (top, branch): (PathBuf, String),
+        locks: PathBuf,
+        environment: Environment,
+    ) -> Self {
+        let checkout = top_of(repo, &start.prefix).to_owned();
+        // If the worktree is damaged, git must not settle for a repository further up.
+        let git = Git::new(&top, environment.clone())
+            .with_variable("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top));
+        let in_checkout = Git::new(&checkout, environment);
+        Self { git, in_checkout, top, checkout, branch, start: start.clone(), locks }
+    }
+
+    /// The folder that the run works in.
+    pub(crate) fn root(&self) -> PathBuf {
+        self.top.iter().chain(&self.start.prefix).collect()
+    }
+
+    pub(crate) fn existing_root(&self) -> Result<PathBuf> {
+        let top = self.top.display();
+        ensure!(
+            self.top.join(".git").exists(),
+            "the run's worktree {top} is gone; start another run"
+        );
+        Ok(self.root())
+    }
+
+    /// Whoever has this may move the repository's branches.
+    pub(crate) fn landing_lock(&self, job: &Job) -> Result<Lock> {
+        self.lock("landing", job)
+    }
+
+    /// Git fails to list the worktrees while another git is adding or removing one.
+    pub(super) fn registry_lock(&self, job: &Job) -> Result<Lock> {
+        self.lock("worktrees", job)
+    }
+
+    fn lock(&self, purpose: &str, job: &Job) -> Result<Lock> {
+        let repository = self.in_checkout.path(&["--git-common-dir"])?;
+        let name = hex::encode(Sha256::digest(repository.as_os_str().as_bytes()));
+        Lock::wait_for(&self.locks.join(format!("{name}.{purpose}")), job)
+    }
+
+    pub(super) fn holding(&self, lock: &Lock) -> Self {
+        let (git, in_checkout) = (self.git.holding(lock), self.in_checkout.holding(lock));
+        Self { git, in_checkout, ..self.clone() }
+    }
+
+    pub(super) fn own_ref(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+
+    /// The caller has the registry's lock.
+    pub(super) fn registered(&self) -> Result<Vec<Registered>> {
+        let mut all: Vec<Registered> = Vec::new();
+        for field in fields(&self.in_checkout.run(&["worktree", "list", "--porcelain", "-z"])?) {
+            if let Some(path) = field.strip_prefix(b"worktree ") {
+                all.push(Registered { path: OsStr::from_bytes(path).into(), branch: None });
+            } else if let Some(name) = field.strip_prefix(b"branch refs/heads/")
+                && let Some(last) = all.last_mut()
+            {
+                last.branch = Some(String::from_utf8_lossy(name).into_owned());
+            }
+        }
+        Ok(all)
+    }
+
+    /// Whether the branch that the run started from has `commit`.
+    pub(crate) fn has_landed(&self, commit: &str) -> Result<bool> {
+        let Some(branch) = &self.start.branch else { return Ok(false) };
+        match self.in_checkout.resolve(&format!("refs/heads/{branch}"))? {
+            Some(tip) => Ok(self.in_checkout.is_ancestor(commit, &tip)?),
+            None => Ok(false),
+        }
+    }
+
+    /// The commit on the run's branch, while there is such a branch.
+    pub(crate) fn branch_tip(&self) -> Result<Option<String>> {
+        Ok(self.in_checkout.resolve(&self.own_ref())?)
+    }
+
+    /// Removes whatever is left of the worktree, and of its branch if `with_branch`.
+    pub(crate) fn remove(&self, with_branch: bool, job: &Job) -> Result<()> {
+        self.remove_files()?;
+        self.holding(&self.registry_lock(job)?).unregister(with_branch)
+    }
+
+    pub(super) fn remove_files(&self) -> Result<()> {
+        match fs::remove_dir_all(&self.top) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.with_context(|| format!("cannot remove {}", self.top.display())),
+        }
+    }
+
+    /// The caller has the registry's lock. A branch that somebody has checked out stays.
+    pub(super) fn unregister(&self, with_branch: bool) -> Result<()> {
+        let (ours, others): (Vec<_>, Vec<_>) =
+            self.registered()?.into_iter().partition(|known| known.path == self.top);
+        if !ours.is_empty() {
+            let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
+            self.in_checkout.run(&[&remove[..], &[self.top.as_os_str()]].concat())?;
+        }
+        let is_in_use = others.iter().any(|known| known.branch.as_ref() == Some(&self.branch));
+        if with_branch && !is_in_use && self.branch_tip()?.is_some() {
+            self.in_checkout.run(&["update-ref", "-d", &self.own_ref()])?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! Where a workflow starts from.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::git::Git;
+use crate::git::name::joined;
+use crate::git::repository::Repository;
+use crate::git::tree::entries;
+use crate::process::Environment;
+use crate::protocol::StartPoint;
+
+/// The largest file that an outline holds.
+const OUTLINE_FILE_LIMIT: u64 = 1 << 20;
+
+/// The commit and branch that are checked out around `repo`.
+pub(crate) fn start_point(repo: &Path, environment: &Environment) -> Result<StartPoint> {
+    let (git, shown) = (Git::new(repo, environment.clone()), repo.display());
+    let prefix = match git.line(&["rev-parse", "--show-prefix"]) {
+        Err(error) if error.is_outside_a_repository() => bail!(
+            "{shown} is not in a git repository, and a workflow lands a commit; run `git init` and \
+             commit your files, or use `dev-agent run`"
+        ),
+        prefix => prefix?,
+    };
+    let commit = git.resolve("HEAD")?.with_context(|| {
+        format!("{shown} has no commit yet, and a workflow starts from one; commit your files")
+    })?;
+    ensure!(
+        git.resolve(&format!("{commit}:{prefix}"))?.is_some(),
+        "nothing in {shown} is committed, so a worktree would lack that folder; commit it first"
+    );
+    let head = git.line(&["rev-parse", "--symbolic-full-name", "HEAD"])?;
+    Ok(StartPoint {
+        commit,
+        branch: head.strip_prefix("refs/heads/").map(str::to_owned),
+        dirty: !git.read(&["status", "--porcelain"], 1)?.bytes.is_empty(),
+        prefix: Path::new(&prefix).components().collect(),
+    })
+}
+
+/// Writes the files of `commit` that say how the project at `prefix` is built: those beside it or
+/// above it, and those one folder down. Gives the copy of that folder.
+pub(crate) fn export_outline(
+    repo: &Path,
+    (commit, prefix): (&str, &Path),
+    environment: &Environment,
+    destination: &Path,
+) -> Result<PathBuf> {
+    let (top, root) = (top_of(repo, prefix), destination.join(prefix));
+    // Detection looks upwards as far as this.
+    fs::create_dir_all(destination.join(".git"))?;
+    fs::create_dir_all(&root)?;
+    let git = Repository::without_attributes(&Git::new(top, environment.clone()), commit)
+        .with_variable("GIT_INDEX_FILE", destination.join(".git/index"))
+        .with_settings(&["core.sparseCheckout=false"]);
+    let mut names = Vec::new();
+    for entry in entries(&git, commit)? {
+        let Some(folder) = entry.name.path().parent() else { continue };
+        let below = folder.strip_prefix(prefix).map(|below| below.iter().collect::<Vec<_>>());
+        match below.as_deref() {
+            Ok([first, _, ..]) => fs::create_dir_all(root.join(first))?,
+            Err(_) if !prefix.starts_with(folder) => {}
+            _ if entry.size.is_some_and(|size| size <= OUTLINE_FILE_LIMIT) => {
+                names.push(entry.name);
+            }
+            _ => {}
+        }
+    }
+    git.run(&["read-tree", commit])?;
+    let into = format!("--prefix={}/", destination.display());
+    git.feed(&["checkout-index", &into, "-z", "--stdin"], joined(&names))?;
+    Ok(root)
+}
+
+/// The top of the checkout in which `repo` is the folder `prefix`.
+pub(super) fn top_of<'a>(repo: &'a Path, prefix: &Path) -> &'a Path {
+    repo.ancestors().nth(prefix.iter().count()).unwrap_or(repo)
+}
