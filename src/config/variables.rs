@@ -234,7 +234,7 @@ mod tests {
             let looks_up =
                 ["var_os(", "env::var(", "is_set("].iter().any(|call| code.contains(call));
             if looks_up || path.starts_with(Path::new(ROOT).join("src/config")) {
-                read.extend(captures(r#""([A-Z][A-Z0-9_]+)""#, code));
+                read.extend(captures(r#""([A-Z][A-Z0-9_]+)""#, &code.replace("env!(\"", "")));
             }
         }
         read.retain(|name| !ONLY_SET_FOR_CHILDREN.iter().any(|start| name.starts_with(start)));
