@@ -1,6 +1,7 @@
 //! Hand work to coding agents and stay in charge.
 #![allow(dead_code, unused_imports)]
 
+mod api;
 mod checks;
 mod cli;
 mod config;
@@ -20,4 +21,5 @@ mod view;
 mod worker;
 mod workspace;
 
+pub use api::{Error, Evaluation, Evaluator};
 pub use cli::main;

@@ -9,7 +9,9 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, Args, CommandFactory, Parser};
 
 use super::failure::Usage;
-use super::{completions, demo, output, prune, resume, run, runs, show, undo, verify};
+use super::{
+    completions, demo, doctor, eval, output, prune, resume, run, runs, show, undo, verify,
+};
 use crate::config::{RouterFlags, Settings, parse_timeout};
 use crate::protocol::{Agent, Allow};
 use crate::step::TASK_LIMIT;
@@ -56,6 +58,10 @@ pub(super) enum Subcommand {
     Verify(verify::VerifyArgs),
     /// Remove old runs, with their logs and snapshots
     Prune(prune::PruneArgs),
+    /// Show each setting with its source, and what would stop a run
+    Doctor(doctor::DoctorArgs),
+    /// Score a decision provider on labelled states
+    Eval(eval::EvalArgs),
     /// Print a shell's completion script
     Completions(completions::CompletionsArgs),
     /// Print the man page
@@ -188,7 +194,7 @@ impl LoopFlags {
     }
 }
 
-fn agent() -> impl TypedValueParser<Value = Agent> {
+pub(super) fn agent() -> impl TypedValueParser<Value = Agent> {
     let names = PossibleValuesParser::new(Agent::ALL.map(Agent::name));
     names.map(|name| if name == Agent::Codex.name() { Agent::Codex } else { Agent::Claude })
 }

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -10,23 +10,21 @@ use uuid::Uuid;
 use super::args::DirectArgs;
 use super::failure::NotEvaluated;
 use super::output;
-use crate::config::{self, Settings};
-use crate::decision::Evaluator;
-use crate::job::Job;
+use crate::api::Evaluator;
 use crate::process::Environment;
-use crate::protocol::{Engine, Outcome, PerAgent, Query, Router, Section, Tone};
+use crate::protocol::{Engine, PerAgent, Router, Section, Tone};
 use crate::run::{self, TraceFile};
 use crate::step::policy::{self, Verdict};
-use crate::step::{self, CALLS_PER_WORKER, Facts, Judged, ModelState, RunState, router, trace};
+use crate::step::{self, CALLS_PER_WORKER, Facts, Judged, ModelState, RunState, trace};
 use crate::text::{redact, redact_json};
-use crate::worker;
+use crate::{config, http, worker};
 
 pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let (repo, task) = args.repo_and_task()?;
     let flags = &args.flags;
     let settings = flags.provider.settings()?;
     let router = settings.select(&flags.provider.router_flags(false))?.router;
-    let evaluator = settings.endpoint(&router)?.map(Evaluator::new);
+    let evaluator = Evaluator::new(&settings, router.clone())?;
     let environment = Environment::hiding(settings.hidden_variables(&router));
     let inspection =
         run::inspect(&repo, &task, &config::repo::load(&repo, &flags.check)?, &environment);
@@ -37,14 +35,9 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let state = settings.masker().mask_all(state)?;
     let iterations = flags.max_iterations.unwrap_or(step::DEFAULT_ITERATIONS);
     let model_state = ModelState::of(&state, iterations, PerAgent::from_fn(|_| CALLS_PER_WORKER));
-    let judged = match evaluator {
-        Some(evaluator) => ask(&evaluator, &model_state, &settings)?,
-        None => router::judge(
-            &router,
-            &model_state,
-            PerAgent::from_fn(|it| worker::is_installed(&Engine::from(it))),
-        ),
-    };
+    let installed = PerAgent::from_fn(|it| worker::is_installed(&Engine::from(it)));
+    let (judged, _) =
+        http::block_on(evaluator.judge(&model_state, installed))?.map_err(NotEvaluated)?;
     let verdict = policy::decide(&Facts::of_run(&state, |_| CALLS_PER_WORKER), &judged.assessment);
 
     let mut decision = as_json(&state, &router, &judged, &verdict);
@@ -64,18 +57,6 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn ask(evaluator: &Evaluator, state: &ModelState, settings: &Settings) -> Result<Judged> {
-    let query = Query { state: state.to_json(), questions: step::questions() };
-    match evaluator.evaluate(&query, &Job::quiet(settings.masker())) {
-        Outcome::Evaluated(evaluation) => {
-            Judged::by_model(&evaluation).context("the model answered other questions")
-        }
-        Outcome::NotEvaluated(failure) => bail!(NotEvaluated(failure)),
-        Outcome::Failed(message) => bail!(message),
-        _ => bail!("the request was cancelled"),
-    }
 }
 
 fn as_json(

@@ -4,6 +4,8 @@ mod args;
 mod completions;
 mod decide;
 mod demo;
+mod doctor;
+mod eval;
 mod failure;
 mod orchestrate;
 mod output;
@@ -50,6 +52,8 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Undo(args)) => undo::run(&args),
         Some(Subcommand::Verify(args)) => verify::run(&args),
         Some(Subcommand::Prune(args)) => prune::run(&args),
+        Some(Subcommand::Doctor(args)) => doctor::run(&args),
+        Some(Subcommand::Eval(args)) => eval::run(&args),
         Some(Subcommand::Completions(args)) => completions::completions(&args),
         Some(Subcommand::Man) => completions::man(),
     }

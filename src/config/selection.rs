@@ -1,6 +1,6 @@
 //! Choosing the provider and the model. A key never selects a provider, and there is no failover.
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{bail, ensure};
 
 use super::variables::Layer;
 use super::{Provider, Settings, Source, Sourced};
@@ -37,12 +37,9 @@ impl Selection {
 
 impl Settings {
     /// Resolves the router. Whether it has its key is for [`Self::endpoint`] to say.
+    ///
+    /// No message quotes a value: a lost line break can join a key onto any of them.
     pub(crate) fn select(&self, flags: &RouterFlags) -> anyhow::Result<Selection> {
-        // These messages quote values, and a key can be pasted into the wrong variable.
-        self.resolve(flags).map_err(|error| anyhow!(self.masker().mask(&error.to_string())))
-    }
-
-    fn resolve(&self, flags: &RouterFlags) -> anyhow::Result<Selection> {
         if flags.mock {
             return Ok(Selection::without_model(Router::Mock, Source::Flag("--mock")));
         }
@@ -53,7 +50,7 @@ impl Settings {
         }
         let Some(provider) = Provider::from_name(name) else {
             let names = Provider::ALL.map(Provider::name).join(", ");
-            bail!("`{name}` ({provider_source}) is no provider; choose from {names} or {RULES}");
+            bail!("{provider_source} names no provider; choose from {names} or {RULES}");
         };
         let nothing_selected = provider_source == Source::Default && flags.model.is_none();
         if flags.fall_back_to_rules && nothing_selected && self.lacks_key(provider)? {
@@ -67,7 +64,7 @@ impl Settings {
         let Sourced { value: model, source: model_source } = self.model(flags, provider);
         ensure!(
             provider.takes_model(model),
-            "`{model}` ({model_source}) is no model name for {name}, which takes {}",
+            "{model_source} names no model of {name}, which takes {}",
             provider.model_examples()
         );
         let rounding = self.accept_rounding(flags)?;
@@ -128,7 +125,7 @@ impl Settings {
         match value.to_ascii_lowercase().as_str() {
             "1" | "true" => Ok(source.gives(true)),
             "0" | "false" => Ok(source.gives(false)),
-            _ => bail!("{source} is `{value}`; set it to 1 or 0"),
+            _ => bail!("{source} is neither on nor off; set it to 1 or 0"),
         }
     }
 }
@@ -139,13 +136,9 @@ fn provider_in(layer: &Layer) -> anyhow::Result<Option<Sourced<&str>>> {
         bail!("{} is empty; name a provider, or unset it", empty.source);
     }
     match (name, alias) {
-        (Some(name), Some(alias)) if name.value != alias.value => bail!(
-            "{} is `{}`, but its alias {} is `{}`; unset one",
-            name.source,
-            name.value,
-            alias.source,
-            alias.value
-        ),
+        (Some(name), Some(alias)) if name.value != alias.value => {
+            bail!("{} and its alias {} disagree; unset one", name.source, alias.source)
+        }
         _ => Ok(name.or(alias)),
     }
 }

@@ -112,9 +112,10 @@ fn each_provider_has_its_documented_address() {
 fn a_bad_variable_is_named_and_no_key_is_quoted() {
     for (environment, expected) in [
         ("ROUTER_PROVIDER=", "ROUTER_PROVIDER is empty"),
+        ("ROUTER_PROVIDER=local\rGH_TOKEN=hunter22", "names no provider"),
         ("ROUTER_PROVIDER=TypeSafe", "choose from typesafe,"),
         ("ROUTER_PROVIDER=vercel JEV_PROVIDER=typesafe", "unset one"),
-        ("ROUTER_MODEL=hunter22 GH_TOKEN=hunter22", "(ROUTER_MODEL) is no model name"),
+        ("ROUTER_MODEL=jev-1GH_TOKEN=hunter22", "ROUTER_MODEL names no model of typesafe"),
         ("ROUTER_ACCEPT_ROUNDING=maybe", "set it to 1 or 0"),
         ("TYPESAFE_API_KEY=hunter22\u{200b}", "TYPESAFE_API_KEY holds"),
         ("ROUTER_PROVIDER=cloudflare CLOUDFLARE_AUTH_TOKEN=k CLOUDFLARE_ACCOUNT_ID=../x", "32 hex"),

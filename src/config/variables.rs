@@ -55,6 +55,7 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("SSL_CERT_FILE", Kind::Ambient),
     ("XDG_CONFIG_HOME", Kind::Ambient),
     ("XDG_STATE_HOME", Kind::Ambient),
+    ("VIRTUAL_ENV", Kind::Ambient),
     ("NO_COLOR", Kind::Ambient),
     ("CI", Kind::Ambient),
     ("TERM", Kind::Ambient),

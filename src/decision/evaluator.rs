@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::denial::Denial;
 use super::failure::{self, Invalid};
-use super::{Limits, reply, request};
+use super::{reply, request};
 use crate::config::{Endpoint, Provider};
 use crate::http::{self, Client, Fault, Request};
 use crate::job::Job;
@@ -36,10 +36,6 @@ struct Miss {
 impl Evaluator {
     pub(crate) fn new(endpoint: Endpoint) -> Self {
         Self { endpoint, client: OnceLock::new() }
-    }
-
-    pub(crate) fn limits(&self) -> Limits {
-        Limits::of(self.endpoint.provider)
     }
 
     /// Blocks until there is an evaluation, a failure, or a cancel.

@@ -4,6 +4,6 @@ mod blocking;
 mod client;
 mod response;
 
-pub(crate) use blocking::until_cancelled;
+pub(crate) use blocking::{block_on, until_cancelled};
 pub(crate) use client::{Client, Fault, Request};
 pub(crate) use response::Response;

@@ -4,8 +4,15 @@
 
 #[cfg(target_os = "linux")]
 mod agents;
+mod doctor;
+mod eval;
+mod issues;
+mod keys;
+mod network;
 mod processes;
+mod providers;
 mod saved_runs;
+mod settings;
 mod support;
 mod tree;
 mod workers;

@@ -122,7 +122,7 @@ impl Response {
         Self { delivery: Delivery::BrokenOff, ..self }
     }
 
-    fn send(&self, mut stream: &TcpStream) -> io::Result<()> {
+    pub fn send(&self, mut stream: impl Read + Write) -> io::Result<()> {
         let Self { status, headers, body, delivery } = self;
         let length = body.len();
         let head = format!(
@@ -182,6 +182,11 @@ impl Server {
 
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
+    }
+
+    /// An address that does not count as loopback, and yet leads only here.
+    pub fn remote_url(&self, scheme: &str) -> String {
+        format!("{scheme}://0.0.0.0:{}", self.address.port())
     }
 
     pub fn requests(&self) -> Vec<Received> {

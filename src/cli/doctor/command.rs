@@ -1,0 +1,82 @@
+//! The arguments, and the report as a whole.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::finding::{Finding, Health};
+use super::{machine, settings};
+use crate::cli::args::{ProviderArgs, agent, folder};
+use crate::cli::output;
+use crate::config::{Settings, Source};
+use crate::process::Environment;
+use crate::protocol::{Agent, Router, Section, Tone};
+use crate::text::{count, redact_json};
+
+#[derive(Args)]
+pub(in crate::cli) struct DoctorArgs {
+    /// The folder whose checks to look for
+    #[arg(default_value = ".")]
+    repo: PathBuf,
+    /// Send one synthetic state to the provider
+    #[arg(long)]
+    live: bool,
+    /// Require this worker
+    #[arg(long, value_name = "NAME", value_parser = agent())]
+    worker: Option<Agent>,
+    /// Print the report as one line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    provider: ProviderArgs,
+}
+
+pub(in crate::cli) fn run(args: &DoctorArgs) -> Result<ExitCode> {
+    let repo = folder(&args.repo)?;
+    let settings = args.provider.settings()?;
+    // Like `run`, unless there has to be a provider to send something to.
+    let selection = settings.select(&args.provider.router_flags(!args.live));
+    let router = selection.as_ref().map_or(&Router::Rules, |selection| &selection.router);
+    let environment = Environment::hiding(settings.hidden_variables(router));
+    let chosen = args.worker.map(|worker| Source::Flag("--worker").gives(worker));
+    let chosen = chosen.or(settings.worker().map(|worker| Source::UserConfig.gives(worker)));
+    let groups = [
+        ("Decision", settings::decision(&settings, &selection, args.live)),
+        ("Settings", settings::general(&settings, chosen)),
+        ("Workers", machine::workers(&settings, chosen.map(|it| it.value), router, &environment)),
+        ("Repository", machine::repository(&repo, &environment)),
+    ];
+    let findings = groups.iter().flat_map(|(_, findings)| findings);
+    let faults = findings.filter(|finding| finding.status == Health::Fault).count();
+    match args.json {
+        true => print_json(&groups, faults, &settings)?,
+        false => print_text(&groups, faults, &settings)?,
+    }
+    Ok(if faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn print_json(groups: &[(&str, Vec<Finding>)], faults: usize, settings: &Settings) -> Result<()> {
+    let mut report = json!({ "schemaVersion": 1, "ok": faults == 0 });
+    for (group, findings) in groups {
+        report[group.to_lowercase()] = json!(findings);
+    }
+    let masker = settings.masker();
+    redact_json(&mut report, &|text| masker.mask(text));
+    output::json(&report)
+}
+
+fn print_text(groups: &[(&str, Vec<Finding>)], faults: usize, settings: &Settings) -> Result<()> {
+    let masker = settings.masker();
+    let section = |(group, findings): &(&str, Vec<Finding>)| {
+        Section::new(*group, Tone::Plain, findings.iter().map(|it| masker.mask(&it.line())))
+    };
+    let verdict = match faults {
+        0 => "Ready.".to_owned(),
+        _ => format!("Not ready: {} to mend, marked ✗.", count(faults, "fault")),
+    };
+    let verdict = Section::new("", Tone::Plain, [verdict]);
+    output::sections(&groups.iter().map(section).chain([verdict]).collect::<Vec<_>>())
+}

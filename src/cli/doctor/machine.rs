@@ -1,0 +1,141 @@
+//! The programs that a run would start: workers, git and checks. No check is run.
+
+use std::path::Path;
+use std::thread;
+
+use super::finding::{Finding, Health};
+use crate::config::{self, Settings, Source, WorkerSettings};
+use crate::git::Git;
+use crate::job::Job;
+use crate::process::Environment;
+use crate::protocol::{Agent, Check, Engine, Router, WorkerFault, WorkerProfile};
+use crate::view::format;
+use crate::worker::{self, Overrides};
+use crate::{checks, text};
+
+const MAX_GIT_OUTPUT: usize = 4096;
+
+/// A worker's version or fault, with what it was run with and what the user set for it.
+type Probed = (Result<String, WorkerFault>, WorkerProfile, WorkerSettings);
+
+pub(super) fn workers(
+    settings: &Settings,
+    chosen: Option<Agent>,
+    router: &Router,
+    environment: &Environment,
+) -> Vec<Finding> {
+    let job = Job::quiet(settings.masker());
+    let probe = |engine: Engine| {
+        let own = settings.worker_settings(engine.name());
+        let profile = worker::profile(engine, &own, &Overrides::default());
+        (worker::probe(&profile, environment, &job), profile, own)
+    };
+    let probed: Vec<Probed> = thread::scope(|scope| {
+        let probes: Vec<_> = settings.engines().map(|it| scope.spawn(|| probe(it))).collect();
+        probes.into_iter().map(|probe| probe.join().expect("a probe does not panic")).collect()
+    });
+    let may_be_called = |engine: &Engine| {
+        let mut agents = Agent::ALL.into_iter().filter(|it| chosen.is_none_or(|only| only == *it));
+        agents.any(|agent| Engine::from(agent) == *engine)
+    };
+    let is_stuck = *router != Router::Mock
+        && !probed.iter().any(|(result, it, _)| result.is_ok() && may_be_called(&it.engine));
+    let finding = |(result, profile, own): Probed| {
+        let (name, is_configured) = (profile.engine.name(), own != WorkerSettings::default());
+        let is_custom = matches!(profile.engine, Engine::Custom { .. });
+        match result {
+            Ok(path) if is_custom => Finding::ok(name, path).set_by(Source::UserConfig),
+            Ok(version) => Finding::ok(name, describe(&version, &profile))
+                .set_by(if is_configured { Source::UserConfig } else { Source::Default }),
+            Err(fault) if is_stuck && may_be_called(&profile.engine) => {
+                Finding::new(Health::Fault, name, fault.message)
+            }
+            Err(fault) if profile.installed || is_configured || is_custom => {
+                Finding::new(Health::Warning, name, fault.message)
+            }
+            Err(_) => Finding::ok(name, "not installed, and not needed"),
+        }
+    };
+    probed.into_iter().map(finding).collect()
+}
+
+fn describe(version: &str, profile: &WorkerProfile) -> String {
+    let listed = |label, items: &[String]| {
+        (!items.is_empty()).then(|| format!("{label} {}", format::list(items)))
+    };
+    let parts = [
+        profile.model.as_ref().map(|model| format!("model {model}")),
+        profile.effort.as_ref().map(|effort| format!("effort {effort}")),
+        Some(format!("timeout {}", format::limit(profile.timeout_ms))),
+        listed("args", &profile.args),
+        listed("pass_env", &profile.pass_env),
+        listed("commands", &profile.commands),
+        profile.billed_to.as_ref().map(|key| format!("billed to {key}")),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    format!("{version} takes our flags; {}", parts.join("; "))
+}
+
+pub(super) fn repository(repo: &Path, environment: &Environment) -> Vec<Finding> {
+    let mut findings = vec![Finding::ok("folder", repo.display()), git(repo, environment)];
+    let config = match config::repo::load(repo, &[]) {
+        Ok(config) => config,
+        Err(error) => {
+            findings.push(Finding::new(Health::Fault, "checks", error));
+            return findings;
+        }
+    };
+    let project = checks::detect(repo, &config);
+    let origin = if config.checks.is_empty() { "detected" } else { config::repo::FILE_NAME };
+    let is_required = |check: &Check| project.required.contains(&check.name);
+    findings.extend(project.checks.iter().map(|it| check(repo, it, is_required(it), origin)));
+    if project.required.is_empty() {
+        let remedy = "none is required, so no run can finish; add [[checks]] to dev-agent.toml, or \
+            use --check";
+        findings.push(Finding::new(Health::Warning, "checks", remedy));
+    }
+    findings.extend(project.install.iter().map(|command| Finding::ok("install", command)));
+    for (name, globs) in [("protect", &config.protect), ("copy", &config.copy)] {
+        findings.extend((!globs.is_empty()).then(|| Finding::ok(name, format::list(globs))));
+    }
+    findings.extend(project.notes.iter().map(|note| Finding::new(Health::Warning, "note", note)));
+    findings
+}
+
+fn git(repo: &Path, environment: &Environment) -> Finding {
+    let git = Git::new(repo, environment.clone());
+    let version = match git.read(&["--version"], MAX_GIT_OUTPUT) {
+        Ok(output) => text::first_line(&String::from_utf8_lossy(&output.bytes), 100),
+        Err(error) => return Finding::new(Health::Fault, "git", error),
+    };
+    match git.read(&["rev-parse", "--show-toplevel"], MAX_GIT_OUTPUT) {
+        Ok(_) => Finding::ok("git", version),
+        Err(error) if error.is_outside_a_repository() => {
+            Finding::ok("git", format!("{version}; the folder is no repository, which works too"))
+        }
+        Err(error) => Finding::new(Health::Fault, "git", error),
+    }
+}
+
+fn check(
+    repo: &Path,
+    Check { name, command, .. }: &Check,
+    required: bool,
+    origin: &str,
+) -> Finding {
+    let program = command.argv.first().map_or("", String::as_str);
+    // A program that is given by its path may be one that the install creates.
+    let (is_found, health) = match program.contains('/') {
+        true => (repo.join(&command.dir).join(program).exists(), Health::Warning),
+        false if required => (which::which(program).is_ok(), Health::Fault),
+        false => (which::which(program).is_ok(), Health::Warning),
+    };
+    if !is_found {
+        let detail = format!("`{command}` cannot start, since {program} is not found; install it");
+        return Finding::new(health, name, detail);
+    }
+    Finding::ok(
+        name,
+        format!("{command}  ({origin}, {})", if required { "required" } else { "optional" }),
+    )
+}

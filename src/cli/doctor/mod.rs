@@ -1,0 +1,8 @@
+//! `doctor`: each setting with its source, and each fault with its remedy.
+
+mod command;
+mod finding;
+mod machine;
+mod settings;
+
+pub(super) use command::{DoctorArgs, run};

@@ -1,0 +1,59 @@
+//! A provider's key goes to that provider's endpoint, and nowhere else.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// Returns how many files it read.
+#[track_caller]
+fn assert_no_key_under(folder: &Path) -> usize {
+    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build();
+    let files = entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
+    let check = |path: &std::path::PathBuf| {
+        let text = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+        assert!(!text.contains(KEY), "the key is in {}", path.display());
+    };
+    files.inspect(check).count()
+}
+
+#[test]
+fn a_key_in_the_task_a_file_a_reply_and_an_error_is_kept_nowhere() {
+    let mut sandbox = Sandbox::with_bug();
+    sandbox.write("AGENTS.md", format!("Deploy with {KEY} on Fridays.\n"));
+    sandbox.write("test.sh", format!("echo \"ours is ${{TYPESAFE_API_KEY:-hidden}}\" {KEY}\n"));
+    sandbox.commit();
+    sandbox.codex(&[&format!("env >\"$SANDBOX/worker-env\"; echo '# {KEY}' >>add.sh")]);
+    let planted = |action| {
+        let mut reply = decision(action);
+        (reply["model"], reply["answers"]["stuck"]["note"]) = (json!(KEY), json!(KEY));
+        Response::ok(reply)
+    };
+    let rejection = Response::new(401, json!({ "detail": { "message": format!("bad {KEY}") } }));
+    let actions = ["READ_FILE", "CALL_CODEX", "RUN_TESTS", "FINISH"].map(planted);
+    let server = Server::replying([rejection].into_iter().chain(actions));
+    sandbox.route_to(&server);
+
+    let task = format!("Fix add, as {KEY} shows");
+    let ran = sandbox.run(&[".", &task, "--orchestrate"], "continue\na\na\na\nfinish\na\n");
+    ran.exits(0).says("finished").says("ours is hidden [REDACTED]").never_says(KEY);
+    for args in [&["show"][..], &["show", "--json"], &["show", "--diff"], &["runs"], &["doctor"]] {
+        sandbox.run(args, "").exits(0).never_says(KEY);
+    }
+    sandbox.run(&[".", &task], "").exits(0).never_says(KEY);
+    sandbox.run(&[".", &task, "--json"], "").exits(0).says("[REDACTED] shows").never_says(KEY);
+
+    assert!(assert_no_key_under(&sandbox.repo.join("traces")) >= 3);
+    // Snapshots hold the user's files byte for byte, but git compresses them.
+    assert!(assert_no_key_under(&sandbox.root.join("home")) >= 2);
+    assert_no_key_under(&sandbox.root.join("worker-env"));
+    assert!(sandbox.prompt(1).contains("as [REDACTED] shows"));
+    let requests = server.requests();
+    assert!(requests.iter().any(|request| request.body.contains("[REDACTED] on Fridays")));
+    for request in requests {
+        assert_eq!(request.header("authorization").unwrap(), format!("Bearer {KEY}"));
+        assert!(!request.body.contains(KEY));
+    }
+}
