@@ -4,6 +4,7 @@
 
 #[cfg(target_os = "linux")]
 mod agents;
+mod checks;
 mod doctor;
 mod eval;
 mod issues;
@@ -16,3 +17,4 @@ mod settings;
 mod support;
 mod tree;
 mod workers;
+mod workspace;
