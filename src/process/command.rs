@@ -1,6 +1,6 @@
 //! Running a check, an install or a set-up command.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use super::{Environment, Finished, Launch, Transcript};
@@ -17,9 +17,11 @@ pub(crate) fn run_command(
     log: &Path,
     job: &Job,
 ) -> CommandReport {
+    // It becomes `PWD`, where a `..` would mislead the programs that look upwards from it.
+    let dir = root.join(&command.dir);
     let launch = Launch {
         argv: &command.argv,
-        dir: &root.iter().chain(&command.dir).collect::<PathBuf>(),
+        dir: &dir.canonicalize().unwrap_or(dir),
         environment,
         input: "",
         merge_streams: true,
