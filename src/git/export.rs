@@ -74,7 +74,9 @@ fn link_dependencies(live: &Path, copy: &Path) -> io::Result<()> {
     let is_lacking = |name: &&str| {
         live.join(name).is_dir() && copy.is_dir() && copy.join(name).symlink_metadata().is_err()
     };
-    for name in DEPENDENCIES.into_iter().filter(is_lacking) {
+    // `uv run` makes its own, and would point a shared one at the copy for good.
+    let is_uvs = |name: &&str| *name == ".venv" && copy.join("uv.lock").exists();
+    for name in DEPENDENCIES.into_iter().filter(is_lacking).filter(|name| !is_uvs(name)) {
         symlink(live.join(name), copy.join(name))?;
     }
     if is_lacking(&NODE_MODULES) {
