@@ -74,7 +74,7 @@ fn fault(message: String, install_may_help: bool) -> SetupFault {
 }
 
 fn not_installed(package: &str) -> SetupFault {
-    fault(format!("`{package}` is not installed; install the project's dependencies"), true)
+    fault(format!("`{package}` is not installed; install the project's dependencies."), true)
 }
 
 impl Failure<'_> {
@@ -92,7 +92,7 @@ impl Failure<'_> {
         let program = self.commands.iter().flatten().next().unwrap_or(&"");
         let is_installed_here = program.contains("node_modules/") || program.contains("venv/");
         let message = format!(
-            "`{program}` could not be started ({cause}); install it, or give another check"
+            "`{program}` could not be started ({cause}); install it, or give another check."
         );
         fault(message, is_installed_here)
     }
@@ -102,7 +102,7 @@ impl Failure<'_> {
         let is_placeholder = manifest["scripts"]["test"].as_str()?.contains(PLACEHOLDER);
         (is_placeholder && self.output.contains(PLACEHOLDER)).then(|| {
             fault(
-                "the `test` script is npm's placeholder; write one, or give another check".into(),
+                "The `test` script is npm's placeholder; write one, or give another check.".into(),
                 false,
             )
         })
@@ -117,7 +117,7 @@ impl Failure<'_> {
         if TOOLCHAINS.split(' ').any(|tool| tool == program)
             && (code == 127 || self.mentions(program))
         {
-            return Some(fault(format!("`{program}` is not on PATH; install it"), false));
+            return Some(fault(format!("`{program}` is not on PATH; install it."), false));
         }
         // Any other name may be a typing slip in the code under test.
         let is_ours = self.mentions(program) && !program.contains('/');
@@ -125,7 +125,7 @@ impl Failure<'_> {
             node::depends_on(&self.folder, program) || Python::of(&self.folder).depends_on(program);
         match (is_ours || is_dependency) && (code == 127 || is_relayed) {
             true if by_manager || is_dependency => Some(not_installed(program)),
-            true => Some(fault(format!("`{program}` is not on PATH; install it"), false)),
+            true => Some(fault(format!("`{program}` is not on PATH; install it."), false)),
             false => None,
         }
     }
@@ -175,7 +175,7 @@ impl Failure<'_> {
                 && self.output.lines().any(|line| is_missed(line, path))
         })?;
         Some(fault(
-            format!("the submodule {path} is empty; run `git submodule update --init`"),
+            format!("The submodule {path} is empty; run `git submodule update --init`."),
             false,
         ))
     }
@@ -189,7 +189,7 @@ impl Failure<'_> {
             .iter()
             .filter(|(tool, _)| self.runs(tool))
             .find_map(|(_, start)| self.output.lines().find(|line| line.starts_with(start)))?;
-        Some(fault(format!("the tool could not get to work (\"{line}\"); mend its set-up"), false))
+        Some(fault(format!("The tool could not get to work (\"{line}\"); mend its set-up."), false))
     }
 }
 

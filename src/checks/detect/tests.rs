@@ -108,6 +108,10 @@ fn other_ecosystems_require_their_test_command_alone() {
         (&[("test_a.py", "def test_a(): pass")], "python3 -m pytest"),
         (&[("tests/test_a.py", unittest)], "python3 -m unittest discover -s tests"),
         (&[("tests/test_a.py", unittest), ("tests/__init__.py", "")], "python3 -m unittest"),
+        (
+            &[("poetry.lock", ""), ("pytest.ini", ""), ("src/a.py", "")],
+            "poetry run python -m pytest -o pythonpath=src",
+        ),
         (&[("manage.py", "")], "python3 -m manage test"),
         (&[("pyproject.toml", "[tool.ruff]")], ""),
         (&[("pyproject.toml", "[tool.poetry]\n[tool.pytest]")], "poetry run python -m pytest"),

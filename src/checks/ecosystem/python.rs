@@ -101,10 +101,8 @@ impl Python {
 
     pub(in crate::checks) fn pytest(&self) -> Command {
         // Otherwise the tests would import an installed copy, which may be of another checkout.
-        let is_unmanaged =
-            matches!(self.environment, Environment::Virtual(_) | Environment::System);
-        let in_src =
-            is_unmanaged && self.folder.has("src") && !self.settings.contains("pythonpath");
+        let is_synced = matches!(self.environment, Environment::Uv);
+        let in_src = !is_synced && self.folder.has("src") && !self.settings.contains("pythonpath");
         self.run("pytest", if in_src { "-o pythonpath=src" } else { "" })
     }
 
