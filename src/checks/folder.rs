@@ -67,7 +67,7 @@ impl Folder {
 
     /// This folder, and then each one above it as far as the top of its repository.
     pub(super) fn upwards(&self) -> impl Iterator<Item = Self> {
-        let height = self.path.ancestors().position(|folder| folder.join(".git").exists());
+        let height = self.path.ancestors().position(text::file::is_git_top);
         (0..=height.unwrap_or(0)).map(|steps| self.join("../".repeat(steps)))
     }
 }

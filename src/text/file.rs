@@ -18,6 +18,11 @@ pub(crate) fn read(path: &Path, limit: usize) -> io::Result<String> {
     Ok(normalize(&text))
 }
 
+/// Whether `folder` is the top of a working tree. An empty `.git`, as a sandbox leaves, is not.
+pub(crate) fn is_git_top(folder: &Path) -> bool {
+    folder.join(".git/HEAD").exists() || folder.join(".git").is_file()
+}
+
 /// Drops what an editor adds without being asked: a BOM, and carriage returns.
 pub(crate) fn normalize(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n")

@@ -7,6 +7,7 @@ use std::path::Path;
 use super::read::resolve;
 use crate::git::Git;
 use crate::protocol::Layout;
+use crate::text::file::is_git_top;
 use crate::text::{named_paths, truncate};
 
 const STATUS_BYTES: usize = 256 * 1024;
@@ -26,7 +27,7 @@ pub(crate) fn inspect(root: &Path, task: &str, git: &Git) -> Layout {
 }
 
 fn status(root: &Path, git: &Git) -> Option<(Option<String>, Vec<String>)> {
-    if !root.join(".git").exists() {
+    if !is_git_top(root) {
         return None;
     }
     let args = [

@@ -14,6 +14,7 @@ use super::rank::{self, Candidate};
 use super::scan::Scanner;
 use crate::job::Job;
 use crate::protocol::{Hit, Outcome};
+use crate::text::file::is_git_top;
 use crate::text::{Masker, first_line, is_secret_path};
 
 const HITS: usize = 50;
@@ -59,7 +60,7 @@ pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
 }
 
 fn walk(root: &Path) -> WalkBuilder {
-    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    let in_repository = root.ancestors().any(is_git_top);
     let mut walk = WalkBuilder::new(root);
     walk.hidden(false).require_git(in_repository).parents(in_repository).filter_entry(|entry| {
         let name = entry.file_name();

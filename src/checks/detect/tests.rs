@@ -143,6 +143,8 @@ fn a_subproject_finds_its_wrapper_or_module_above() {
     ];
     assert_eq!(required(&detect_in("a", &files)), "../gradlew test --no-daemon");
     assert_eq!(required(&detect_in("b", &files)), "go test ./...");
+    let no_repository = [&[(".git/stray", "")], &files[1..]].concat();
+    assert_eq!(required(&detect_in("b", &no_repository)), "");
 }
 
 #[test]
