@@ -8,8 +8,11 @@ use clap::Args;
 
 use super::output;
 use crate::config::{Settings, parse_duration};
-use crate::protocol::{RunKind, Section, Tone};
-use crate::run::{RunFolder, Store, journal};
+use crate::git::Worktree;
+use crate::process::Environment;
+use crate::protocol::{Ending, RunKind, Section, Status, Tone};
+use crate::run::journal::{self, Journal};
+use crate::run::{RunFolder, Store, remove_worktree};
 use crate::text::count;
 
 /// A run has no journal while it starts. After this long, it died before it could write one.
@@ -29,18 +32,20 @@ pub(super) struct PruneArgs {
 }
 
 pub(super) fn run(args: &PruneArgs) -> Result<ExitCode> {
-    let mut folders = Store::new(Settings::load(None)?.state_dir()?).folders()?;
+    let settings = Settings::load(None)?;
+    let mut folders = Store::new(settings.state_dir()?).folders()?;
     folders.retain(|folder| is_idle_for(folder, args.older_than));
     folders.sort_by(|one, other| one.id.cmp(&other.id));
     let (mut removed, mut kept, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for folder in folders {
         let id = folder.short_id().to_owned();
-        if let Err(reason) = may_go(&folder, args.force) {
-            kept.push(format!("{id}: {reason:#}"));
-        } else if let Some(Err(error)) = (!args.dry_run).then(|| folder.remove()) {
-            failed.push(format!("{id}: {error:#}"));
-        } else {
-            removed.push(id);
+        match Doomed::judge(&folder, &settings, args.force) {
+            Err(reason) => kept.push(format!("{id}: {reason:#}")),
+            Ok(_) if args.dry_run => removed.push(id),
+            Ok(doomed) => match doomed.remove() {
+                Ok(()) => removed.push(id),
+                Err(error) => failed.push(format!("{id}: {error:#}")),
+            },
         }
     }
     let verb = if args.dry_run { "Would remove" } else { "Removed" };
@@ -63,20 +68,52 @@ fn is_idle_for(folder: &RunFolder, age: Duration) -> bool {
     written.is_ok_and(|time| time.elapsed().is_ok_and(|idle| idle >= age))
 }
 
-fn may_go(folder: &RunFolder, force: bool) -> Result<()> {
-    let path = folder.journal();
-    ensure!(!journal::is_live(&path), "it is still running");
-    if force || !path.exists() {
-        return Ok(());
+/// A run that may go, with what it has in its repository.
+struct Doomed<'a> {
+    folder: &'a RunFolder,
+    workflow: Option<(Worktree, Option<Ending>)>,
+}
+
+impl<'a> Doomed<'a> {
+    /// An error is the reason to keep the run.
+    fn judge(folder: &'a RunFolder, settings: &Settings, force: bool) -> Result<Self> {
+        let path = folder.journal();
+        ensure!(!journal::is_live(&path), "it is still running");
+        let workflow = match workflow_of(folder, settings) {
+            Err(_) if force || !path.exists() => None,
+            read => read.context("it may hold work that is nowhere else (--force removes it)")?,
+        };
+        if let Some((worktree, ending)) = &workflow {
+            ensure!(
+                force || has_passed(ending.as_ref()) || !worktree.may_hold_work(),
+                "its work has not landed (--force removes it)"
+            );
+        }
+        Ok(Self { folder, workflow })
     }
-    let unknown = "it may hold work that is nowhere else (--force removes it)";
-    match journal::header(&path).context(unknown)?.kind {
-        // Its edits are in the user's own tree.
-        RunKind::Step => Ok(()),
-        RunKind::Flow => {
-            let ending = journal::ending(&path).context(unknown)?;
-            let commit = ending.and_then(|ending| ending.flow?.commit);
-            commit.map(drop).context("its work has not landed (--force removes it)")
+
+    fn remove(&self) -> Result<()> {
+        self.folder.remove()?;
+        match self.workflow.as_ref().filter(|(worktree, _)| worktree.has_a_repository()) {
+            Some((worktree, ending)) => remove_worktree(worktree, ending.as_ref()),
+            None => Ok(()),
         }
     }
+}
+
+/// The step loop has nothing here, since its edits are in the user's own tree.
+fn workflow_of(
+    folder: &RunFolder,
+    settings: &Settings,
+) -> Result<Option<(Worktree, Option<Ending>)>> {
+    if journal::header(&folder.journal())?.kind == RunKind::Step {
+        return Ok(None);
+    }
+    let journal: Journal = journal::read(&folder.journal())?;
+    let environment = Environment::hiding(settings.hidden_variables(&journal.setup.router));
+    Ok(folder.worktree(&journal.setup, environment).map(|it| (it, journal.ending().cloned())))
+}
+
+fn has_passed(ending: Option<&Ending>) -> bool {
+    ending.is_some_and(|ending| ending.status == Status::Pass)
 }

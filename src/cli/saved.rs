@@ -8,7 +8,7 @@ use clap::Args;
 use crate::config::Settings;
 use crate::git::Snapshots;
 use crate::process::Environment;
-use crate::protocol::{Cause, Effect, Ending, Event, Outcome, Snapshot, Span};
+use crate::protocol::{Cause, Effect, Ending, Event, Landing, Outcome, Snapshot, Span};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store};
 
@@ -55,8 +55,20 @@ impl Saved {
         let setup = &self.journal.setup;
         let repo = setup.repo.display();
         ensure!(setup.repo.is_dir(), "the run worked in {repo}, which is gone; put it back first");
-        let environment = Environment::hiding(self.settings.hidden_variables(&setup.router));
-        self.folder.snapshots(&setup.repo, environment)
+        self.folder.snapshots(&setup.repo, self.environment())
+    }
+
+    /// As [`Self::snapshots`], but of the tree that the run itself edits, while there is one.
+    pub(super) fn snapshots_where_it_works(&self) -> Result<Option<Snapshots>> {
+        let Some(worktree) = self.folder.worktree(&self.journal.setup, self.environment()) else {
+            return self.snapshots().map(Some);
+        };
+        let root = worktree.existing_root().ok();
+        root.map(|root| self.folder.snapshots(&root, self.environment())).transpose()
+    }
+
+    fn environment(&self) -> Environment {
+        Environment::hiding(self.settings.hidden_variables(&self.journal.setup.router))
     }
 
     pub(super) fn edits(&self) -> Edits {
@@ -69,6 +81,11 @@ impl Saved {
                 },
                 Event::Ended(id, Outcome::Surveyed(survey)) => {
                     edits.extend(&survey.snapshot, causes.remove(id).unwrap_or(Cause::Outside));
+                }
+                // What others committed meanwhile is no part of the run's change.
+                Event::Ended(_, Outcome::Landed(Landing::Merged { tree, .. })) => {
+                    edits.whole.iter_mut().for_each(|whole| whole.from.tree = tree.clone());
+                    edits.unrecorded = Some(Cause::Outside);
                 }
                 _ => {}
             }

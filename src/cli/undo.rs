@@ -9,7 +9,7 @@ use clap::Args;
 use super::output;
 use super::saved::{RunArg, Saved};
 use crate::git::Snapshots;
-use crate::protocol::{Event, Outcome, RunKind, Section, Span, Tone, UndoReport, Word};
+use crate::protocol::{Event, Landing, Outcome, RunKind, Section, Span, Tone, UndoReport, Word};
 use crate::text::{count, safe_line};
 
 /// The one word that is read is far shorter.
@@ -28,10 +28,7 @@ pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
     let saved = Saved::find(&args.run)?;
     let id = saved.folder.short_id();
     ensure!(!saved.is_live, "run {id} is still going; say `undo` at its card, or stop it first");
-    ensure!(
-        saved.journal.header.kind == RunKind::Step,
-        "run {id} is a workflow, which edits a worktree of its own; `git revert` takes back what it landed"
-    );
+    ensure!(saved.journal.header.kind == RunKind::Step, instead_of_undoing_a_workflow(&saved));
     let snapshots = saved.snapshots()?;
     let _lock = saved.store.lock(&saved.journal.setup.repo)?;
     let mut edits = saved.edits();
@@ -48,6 +45,27 @@ pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
     };
     output::sections(&sections(&saved, &report, args.dry_run))?;
     Ok(if report.kept.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn instead_of_undoing_a_workflow(saved: &Saved) -> String {
+    let id = saved.folder.short_id();
+    let landed = saved.journal.events().rev().find_map(|event| match event {
+        Event::Ended(_, Outcome::Landed(Landing::Landed { commit, branch })) => {
+            Some((commit, branch))
+        }
+        _ => None,
+    });
+    match landed {
+        Some((commit, branch)) => {
+            format!(
+                "run {id} is a workflow, and landed a commit; on {branch}, run `git revert {commit}`"
+            )
+        }
+        None => format!(
+            "run {id} is a workflow that has landed nothing, so your checkout holds no edit of it; \
+             `dev-agent prune --force` removes old runs with their worktrees"
+        ),
+    }
 }
 
 fn show_unrecorded(saved: &Saved, snapshots: &Snapshots, span: &Span) -> Result<()> {

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::output;
 use super::saved::{RunArg, Saved};
-use crate::protocol::{Pass, Section, Tone};
+use crate::protocol::{Cause, Pass, RunKind, Section, Tone};
 use crate::text::{count, safe_line};
 
 #[derive(Args)]
@@ -33,7 +33,15 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
                 saved.status()
             )
         })?;
-    let differences = saved.snapshots()?.differences(&proof.snapshot, args.commit.as_deref())?;
+    let (snapshots, is_flow) = (saved.snapshots()?, saved.journal.header.kind == RunKind::Flow);
+    let differences = match args.commit.as_deref() {
+        // A workflow's snapshots are of its worktree, so the checkout is looked at afresh.
+        None if is_flow => {
+            let now = snapshots.take(None, Cause::Outside)?.snapshot;
+            snapshots.differences_from(&proof.snapshot, &now.tree)?
+        }
+        revision => snapshots.differences(&proof.snapshot, revision)?,
+    };
     let subject = match &args.commit {
         Some(revision) => format!("commit {revision}"),
         None => format!("the working tree of {}", saved.journal.setup.repo.display()),
@@ -47,8 +55,9 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
         ])?;
         return Ok(ExitCode::FAILURE);
     }
-    let verdict =
-        format!("Verified: {subject} is the tree that run {id} checked and a person accepted.");
+    // A workflow can pass with nobody watching.
+    let outcome = if is_flow { "passed" } else { "a person accepted" };
+    let verdict = format!("Verified: {subject} is the tree that run {id} checked and {outcome}.");
     let waivers = proof.waivers.iter().map(|waiver| format!("{}: {}", waiver.check, waiver.reason));
     let flags = proof.flags.iter().map(|flag| safe_line(&flag.to_string()));
     output::sections(&[

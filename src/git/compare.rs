@@ -91,7 +91,15 @@ impl Snapshots {
             None => self.take(Some(snapshot), Cause::Outside)?.snapshot.tree,
             Some(revision) => self.tree_of(revision)?,
         };
-        let mut names = self.changed(&snapshot.tree, &other)?;
+        self.differences_from(snapshot, &other)
+    }
+
+    pub(crate) fn differences_from(
+        &self,
+        snapshot: &Snapshot,
+        other: &TreeId,
+    ) -> Result<Vec<String>> {
+        let mut names = self.changed(&snapshot.tree, other)?;
         if !names.is_empty() {
             // A file that became a by-product late is in the tree, but nobody need commit it.
             let manifest = self.store.load(snapshot.serial)?;
@@ -100,7 +108,7 @@ impl Snapshots {
             let left_out = self.diff_tree(
                 &["-z", "--name-only", "--diff-filter=D"],
                 &snapshot.tree,
-                &other,
+                other,
                 usize::MAX,
             )?;
             let left_out: HashSet<Name> =

@@ -45,6 +45,8 @@ pub(super) struct Past {
     pub(super) first_project: Option<Project>,
     /// The commit that a workflow's change was last carried over to.
     pub(super) merged_onto: Option<String>,
+    /// That was since the last survey, so the whole change is another even if the tree is not.
+    pub(super) just_merged: bool,
 }
 
 impl Executor {

@@ -61,7 +61,7 @@ impl Executor {
     pub(super) fn tidy_up(&self, ending: &mut Ending) {
         self.let_others_land();
         if let Some(worktree) = self.worktree.as_ref().filter(|_| ending.status == Status::Pass)
-            && let Err(error) = remove_after_a_pass(worktree, ending)
+            && let Err(error) = remove_worktree(worktree, Some(ending))
         {
             let lines = [format!("{error:#}"), "`dev-agent prune` tries again.".into()];
             ending.report.push(Section::new("The worktree is still there", Tone::Warning, lines));
@@ -69,10 +69,13 @@ impl Executor {
     }
 }
 
-/// The branch stays if the commit is nowhere else.
-pub(crate) fn remove_after_a_pass(worktree: &Worktree, ending: &Ending) -> Result<()> {
-    let commit = ending.flow.as_ref().and_then(|flow| flow.commit.as_deref());
-    let is_spare = commit.map_or(Ok(true), |commit| worktree.has_landed(commit))?;
+/// The branch goes too, unless the run landed there and that work is nowhere else.
+pub(crate) fn remove_worktree(worktree: &Worktree, ending: Option<&Ending>) -> Result<()> {
+    let landed = ending.and_then(|ending| ending.flow.as_ref()?.commit.as_ref());
+    let is_spare = match landed.and(worktree.branch_tip()?) {
+        Some(tip) => worktree.has_landed(&tip)?,
+        None => true,
+    };
     worktree.remove(is_spare, &Job::quiet(Default::default()))
 }
 

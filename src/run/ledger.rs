@@ -46,14 +46,14 @@ impl Ledger {
                 let past = &mut self.past;
                 match outcome {
                     Outcome::Surveyed(survey) => {
-                        past.snapshot = Some(survey.snapshot.clone());
+                        (past.snapshot, past.just_merged) = (Some(survey.snapshot.clone()), false);
                         if past.first_project.is_none() {
                             past.first_project =
                                 survey.inspection.as_ref().map(|it| it.project.clone());
                         }
                     }
                     Outcome::Landed(Landing::Merged { base, .. }) => {
-                        past.merged_onto = Some(base.clone());
+                        (past.merged_onto, past.just_merged) = (Some(base.clone()), true);
                     }
                     _ => {}
                 }

@@ -15,7 +15,7 @@ mod survey;
 mod trace_file;
 
 pub(crate) use executor::Executor;
-pub(crate) use landing::remove_after_a_pass;
+pub(crate) use landing::remove_worktree;
 pub(crate) use lock::TreeLock;
 pub(crate) use runner::{Opening, Runner};
 pub(crate) use site::fresh_project;

@@ -53,8 +53,10 @@ impl Executor {
             protected: Vec::new(),
             installs: Vec::new(),
         };
-        let Some(so_far) =
-            request.so_far.as_ref().filter(|span| span.to.tree != survey.snapshot.tree)
+        let Some(so_far) = request
+            .so_far
+            .as_ref()
+            .filter(|span| span.to.tree != survey.snapshot.tree || past.just_merged)
         else {
             return Ok(survey);
         };

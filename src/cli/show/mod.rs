@@ -48,7 +48,11 @@ pub(super) fn run(args: &ShowArgs) -> Result<ExitCode> {
 
 fn patch(saved: &Saved) -> Result<String> {
     let (snapshots, mut edits) = (saved.snapshots()?, saved.edits());
-    if !saved.is_live && edits.catch_up(&snapshots)?.as_ref().is_some_and(Span::moved) {
+    if !saved.is_live
+        && edits.unrecorded.is_some()
+        && let Some(now) = saved.snapshots_where_it_works()?
+        && edits.catch_up(&now)?.as_ref().is_some_and(Span::moved)
+    {
         let note = "the run died before it recorded its last edits, so this goes up to now";
         writeln!(io::stderr(), "dev-agent: {note}")?;
     }

@@ -123,6 +123,22 @@ impl Worktree {
         Ok(self.in_checkout.resolve(&self.own_ref())?)
     }
 
+    /// Whether the worktree or its branch differs from the start, or git cannot tell.
+    pub(crate) fn may_hold_work(&self) -> bool {
+        let is_clean = || {
+            self.git
+                .read(&["status", "--porcelain", "-unormal"], 1)
+                .is_ok_and(|it| it.bytes.is_empty())
+        };
+        let has_commits =
+            self.branch_tip().is_ok_and(|tip| tip.is_some_and(|tip| tip != self.start.commit));
+        has_commits || self.top.exists() && !is_clean()
+    }
+
+    pub(crate) fn has_a_repository(&self) -> bool {
+        self.checkout.join(".git").exists()
+    }
+
     /// Removes whatever is left of the worktree, and of its branch if `with_branch`.
     pub(crate) fn remove(&self, with_branch: bool, job: &Job) -> Result<()> {
         self.remove_files()?;

@@ -36,7 +36,7 @@ pub(crate) fn start_point(repo: &Path, environment: &Environment) -> Result<Star
     Ok(StartPoint {
         commit,
         branch: head.strip_prefix("refs/heads/").map(str::to_owned),
-        dirty: !git.read(&["status", "--porcelain"], 1)?.bytes.is_empty(),
+        dirty: !git.read(&["status", "--porcelain", "-unormal"], 1)?.bytes.is_empty(),
         prefix: Path::new(&prefix).components().collect(),
     })
 }
