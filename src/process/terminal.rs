@@ -7,10 +7,12 @@ use std::process::{Command, ExitStatus};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, raise, sigaction};
 
 use super::Environment;
-use super::children::{Listed, while_stopped};
+use super::children::{Listed, pid_of, while_stopped};
+use super::keeper::GRACE;
+use crate::job::Job;
 
 /// The clock's zero, which each pause moves forward.
 fn origin() -> MutexGuard<'static, Instant> {
@@ -39,11 +41,13 @@ pub(crate) fn suspend() {
 
 /// Runs a program that needs the person, such as their editor, on the real terminal.
 ///
-/// The caller must have given the terminal back, and must not read from it meanwhile.
+/// The caller must have given the terminal back, and must not read from it meanwhile. If `job` is
+/// cancelled, the program is ended.
 pub(crate) fn foreground(
     argv: &[impl AsRef<OsStr>],
     dir: &Path,
     environment: &Environment,
+    job: &Job,
 ) -> io::Result<ExitStatus> {
     let (program, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
@@ -52,7 +56,21 @@ pub(crate) fn foreground(
     // Ctrl-C and Ctrl-\ are now meant for the child, and Ctrl-Z for both of us.
     let _ignored = [Signal::SIGINT, Signal::SIGQUIT].map(Disposition::ignoring);
     let _default = Disposition::default_for(Signal::SIGTSTP);
-    listed.child.wait()
+    let mut told = None;
+    loop {
+        if let Some(status) = listed.child.try_wait()? {
+            return Ok(status);
+        }
+        match told {
+            None if job.is_cancelled() => {
+                kill(pid_of(&listed.child), Signal::SIGTERM)?;
+                told = Some(Instant::now());
+            }
+            Some(told) if told.elapsed() > GRACE => listed.child.kill()?,
+            _ => {}
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 /// Sets our own handler for a signal aside until this is dropped.

@@ -119,7 +119,7 @@ impl<D: Driver + Viewable> Runner<D> {
         front_end: impl FnOnce(Port, Environment) -> Result<Arc<dyn FrontEnd>>,
     ) -> Result<Ending> {
         let executor = Arc::clone(&self.executor);
-        let port = Port::new(self.outbox.clone(), move |span| {
+        let port = Port::new(self.outbox.clone(), executor.masker.clone(), move |span| {
             let diff = executor.site().and_then(|site| site.snapshots.diff(span, &executor.masker));
             diff.map_err(|error| format!("{error:#}"))
         });

@@ -3,6 +3,7 @@
 
 use crate::job::Live;
 use crate::protocol::Usage;
+use crate::text::Masker;
 
 /// How much a front end may fall behind before older output is dropped.
 const BACKLOG_BYTES: usize = 1024 * 1024;
@@ -38,10 +39,11 @@ impl Feed {
 
 /// One line of output as a terminal would have left it: no colour, and only what followed the last
 /// carriage return, which is how progress bars draw.
-pub(super) fn output_line(bytes: &[u8]) -> String {
+pub(super) fn output_line(bytes: &[u8], masker: &Masker) -> String {
     let text = String::from_utf8_lossy(bytes);
     let last = text.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
-    anstream::adapter::strip_str(last).to_string()
+    // Colour inside a key hid it from the first masking.
+    masker.mask(&anstream::adapter::strip_str(last).to_string())
 }
 
 #[cfg(test)]
@@ -59,6 +61,8 @@ mod tests {
 
     #[test]
     fn a_line_loses_its_escapes_and_its_overdrawn_parts() {
-        assert_eq!(output_line(b"10%\r\x1b[31m100%\x1b]52;c;eA==\x07\x1b[2J\r"), "100%");
+        let line = |bytes| output_line(bytes, &Masker::new(["sk-abcdef".into()]));
+        assert_eq!(line(b"10%\r\x1b[31m100%\x1b]52;c;eA==\x07\x1b[2J\r"), "100%");
+        assert_eq!(line(b"sk-\x1b[1mabc\x1b[0mdef"), crate::text::REDACTED);
     }
 }

@@ -6,6 +6,7 @@ use std::sync::mpsc::Sender;
 use super::View;
 use crate::job::Live;
 use crate::protocol::{Diff, Id, Said, Signal, Silence, Span};
+use crate::text::Masker;
 
 pub(crate) trait FrontEnd: Send + Sync {
     /// Called whenever the runner is about to wait, and once more before `close`.
@@ -47,20 +48,27 @@ type LoadDiff = dyn Fn(&Span) -> Result<Diff, String> + Send + Sync;
 pub(crate) struct Port {
     deliver: Arc<Deliver>,
     load_diff: Arc<LoadDiff>,
+    masker: Masker,
 }
 
 impl Port {
     pub(crate) fn new<Message: From<Input> + Send + 'static>(
         inbox: Sender<Message>,
+        masker: Masker,
         load_diff: impl Fn(&Span) -> Result<Diff, String> + Send + Sync + 'static,
     ) -> Self {
         // A send fails only once the run is over, when input no longer matters.
         let deliver = move |input: Input| drop(inbox.send(input.into()));
-        Self { deliver: Arc::new(deliver), load_diff: Arc::new(load_diff) }
+        Self { deliver: Arc::new(deliver), load_diff: Arc::new(load_diff), masker }
     }
 
     pub(crate) fn send(&self, input: Input) {
         (self.deliver)(input);
+    }
+
+    /// For text that a front end joins up, as when it takes the colour out of live output.
+    pub(crate) fn masker(&self) -> &Masker {
+        &self.masker
     }
 
     /// Runs git, so keep the result.

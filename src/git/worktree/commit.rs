@@ -125,7 +125,9 @@ impl Worktree {
         if let Some(terminal) = console.terminal.filter(|_| self.signs()) {
             let argv = [&["sh", "-c", r#"exec "$@" >/dev/null"#, "sh"], &argv[..]].concat();
             let mut status = None;
-            terminal(&mut || status = Some(process::foreground(&argv, dir, &environment)));
+            terminal(&mut || {
+                status = Some(process::foreground(&argv, dir, &environment, console.job))
+            });
             let status = status.context("the terminal was not free")??;
             ensure!(status.success(), "git ended with {status}, and said why on the terminal");
             return Ok(());

@@ -144,13 +144,11 @@ impl Session {
     }
 
     fn take(&mut self, id: Id, card: &Card, line: &str) {
-        // Nothing echoes a piped answer, and a log should show it. Only the word is shown, since
-        // what follows it has not been through the masker.
-        let said = answer(card, line);
+        // Nothing echoes a piped answer, and a log should show it.
         if !self.typed || !io::stdout().is_terminal() {
-            self.print(&format!("{}\n", said.as_ref().map_or("", |said| said.word.spelling())));
+            self.print(&(safe_line(&first_line(&self.port.masker().mask(line), 200)) + "\n"));
         }
-        match said {
+        match answer(card, line) {
             Ok(said) => {
                 self.phase = Phase::Working(Instant::now());
                 self.stop_asking();
@@ -180,7 +178,8 @@ impl Session {
         for running in &self.view.running {
             let lines = feeds.get(&running.id).into_iter();
             let lines = lines.flat_map(|feed| feed.bytes.rsplit(|byte| *byte == b'\n'));
-            let latest = lines.map(output_line).find(|line| !line.trim().is_empty());
+            let mut lines = lines.map(|line| output_line(line, self.port.masker()));
+            let latest = lines.find(|line| !line.trim().is_empty());
             let latest = latest.map(|line| format!(": {}", first_line(&line, 120)));
             let spent = time_spent(running, now_ms);
             let line = format!("  {}, {spent}{}", running.label, latest.unwrap_or_default());

@@ -5,20 +5,26 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 
+use crate::job::Job;
 use crate::process::{Environment, foreground};
 use crate::protocol::Command;
 use crate::text::file;
 use crate::ui::link::ANSWER_BYTES;
 
 /// Runs the editor on the real terminal, and returns what was saved.
-pub(super) fn edit(text: &str, dir: &Path, environment: &Environment) -> anyhow::Result<String> {
+pub(super) fn edit(
+    text: &str,
+    dir: &Path,
+    environment: &Environment,
+    job: &Job,
+) -> anyhow::Result<String> {
     let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
     let editor = named.into_iter().find(|line| !line.trim().is_empty()).unwrap_or("vi".into());
     let mut command = Command::parse(&editor).map_err(|why| anyhow!("Check $EDITOR: {why}"))?;
     let mut draft = tempfile::Builder::new().prefix("dev-agent-").suffix(".md").tempfile()?;
     draft.write_all(text.as_bytes())?;
     command.argv.push(draft.path().to_string_lossy().into_owned());
-    let status = foreground(&command.argv, dir, environment)
+    let status = foreground(&command.argv, dir, environment, job)
         .with_context(|| format!("Set $EDITOR to your editor; `{editor}` did not start"))?;
     ensure!(status.success(), "`{editor}` failed ({status}), so the text is as it was.");
     match file::read(draft.path(), ANSWER_BYTES) {

@@ -17,18 +17,16 @@ use crate::view::Input;
 const PRESENT_EVERY: Duration = Duration::from_secs(1);
 const QUERY_BYTES: usize = 200;
 
-const KEYS: [(&str, &[(&str, &str)]); 4] = [
+const KEYS: [(&str, &[(&str, &str)]); 3] = [
     (
         "At a card",
         &[
             ("a r s, or a word", "select approve, reject, stop or that choice"),
             ("← →", "select a choice, and reach those under more…"),
             ("Enter", "confirm it (Esc takes the selection back)"),
+            ("Alt-Enter, Ctrl-J", "new line in a note"),
+            ("Ctrl-G", "write the note in $VISUAL or $EDITOR"),
         ],
-    ),
-    (
-        "Writing a note",
-        &[("Alt-Enter, Ctrl-J", "new line"), ("Ctrl-G", "write it in $VISUAL or $EDITOR")],
     ),
     (
         "Looking around",

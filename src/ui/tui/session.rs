@@ -15,6 +15,7 @@ use super::editor;
 use super::prompt::Gate;
 use super::state::{Request, State};
 use super::terminal::{self, Screen};
+use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::Span;
 use crate::ui::link::{Heard, Inbox, Message};
@@ -39,7 +40,8 @@ struct Session<'a> {
     /// Absent before the first view, and while the terminal is the shell's or the editor's.
     screen: Option<Screen>,
     is_suspended: bool,
-    is_editing: bool,
+    /// Present while the editor runs.
+    editor: Option<Job>,
     is_stale: bool,
     decoder: Decoder,
     output_due: Instant,
@@ -57,7 +59,7 @@ pub(in crate::ui) fn run(inbox: &Inbox, port: &Port, environment: Environment) -
         state: State::new(terminal::size(), Instant::now()),
         screen: None,
         is_suspended: false,
-        is_editing: false,
+        editor: None,
         is_stale: false,
         decoder: Decoder::default(),
         output_due: Instant::now(),
@@ -71,6 +73,17 @@ pub(in crate::ui) fn run(inbox: &Inbox, port: &Port, environment: Environment) -
     Some(View { card: view.card.filter(|_| !is_answered), ..view })
 }
 
+/// Writes a repository under the home folder from `~`, which leaves the card more room.
+fn with_short_title(mut view: View) -> View {
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    let rest = home.and_then(|home| view.repo.strip_prefix(home).ok());
+    if let Some(((_, card), rest)) = view.card.as_mut().zip(rest) {
+        card.title =
+            card.title.replace(&*view.repo.to_string_lossy(), &format!("~/{}", rest.display()));
+    }
+    view
+}
+
 impl Session<'_> {
     fn run(&mut self) -> io::Result<()> {
         self.inbox.wake_on(SIGWINCH)?;
@@ -79,11 +92,12 @@ impl Session<'_> {
             while let Some(message) = self.inbox.message() {
                 self.is_stale = true;
                 match message {
-                    Message::Show(view) => self.state.show(*view, Instant::now()),
+                    Message::Show(view) => self.state.show(with_short_title(*view), Instant::now()),
                     Message::Suspend(_receipt) => (self.screen, self.is_suspended) = (None, true),
                     Message::Resume => self.is_suspended = false,
                     Message::Close(_receipt) => {
                         self.screen = None;
+                        self.end_editor();
                         return Ok(());
                     }
                 }
@@ -98,7 +112,7 @@ impl Session<'_> {
     fn listen(&mut self) -> io::Result<()> {
         let give_up = self.decoder.patience().map(|patience| self.state.last_input + patience);
         let output = self.inbox.has_feeds().then_some(self.output_due);
-        let editing = self.is_editing.then(|| self.state.last_present + EDITING_EVERY);
+        let editing = self.editor.as_ref().map(|_| self.state.last_present + EDITING_EVERY);
         let due = [self.state.next_tick(), give_up, output, editing].into_iter().flatten().min();
         let timeout = due.map(|due| due.saturating_duration_since(Instant::now()));
         let heard = self.inbox.wait(self.screen.is_some(), timeout);
@@ -128,7 +142,7 @@ impl Session<'_> {
     fn take_results(&mut self) {
         if self.output_due <= Instant::now() && self.inbox.has_feeds() {
             for (id, feed) in self.inbox.take_feeds() {
-                self.state.seats.take_in(id, feed);
+                self.state.seats.take_in(id, feed, self.port.masker());
             }
             (self.output_due, self.is_stale) = (Instant::now() + OUTPUT_EVERY, true);
         }
@@ -137,7 +151,7 @@ impl Session<'_> {
             match done {
                 Done::Diff(span, page) => self.state.diffs.loaded(&span, page),
                 Done::Edit(text) => {
-                    self.is_editing = false;
+                    self.editor = None;
                     self.state.edited(text.map_err(|error| format!("{error:#}")));
                 }
             }
@@ -145,7 +159,7 @@ impl Session<'_> {
     }
 
     fn paint(&mut self) -> io::Result<()> {
-        if self.is_suspended || self.is_editing || self.screen.is_none() && !self.is_stale {
+        if self.is_suspended || self.editor.is_some() || self.screen.is_none() && !self.is_stale {
             return Ok(());
         }
         let screen = match &mut self.screen {
@@ -176,12 +190,15 @@ impl Session<'_> {
                     self.is_stale = true;
                     self.inbox.waker()();
                 }
-                Request::Edit(_) if self.is_editing => {}
+                Request::Edit(_) if self.editor.is_some() => {}
                 Request::Edit(text) => {
-                    (self.screen, self.is_editing) = (None, true);
+                    let job = Job::quiet(self.port.masker().clone());
+                    (self.screen, self.editor) = (None, Some(job.clone()));
                     let (dir, environment) =
                         (self.state.view.repo.clone(), self.environment.clone());
-                    self.in_background(move || Done::Edit(editor::edit(&text, &dir, &environment)));
+                    self.in_background(move || {
+                        Done::Edit(editor::edit(&text, &dir, &environment, &job))
+                    });
                 }
             }
         }
@@ -194,6 +211,13 @@ impl Session<'_> {
                 };
                 Done::Diff(span, page)
             });
+        }
+    }
+
+    fn end_editor(&mut self) {
+        if let Some(job) = self.editor.take() {
+            job.cancel();
+            self.done.1.iter().find(|done| matches!(done, Done::Edit(_)));
         }
     }
 

@@ -134,3 +134,40 @@ impl Drop for Screen {
         give_back();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// The product has no way to panic on request, so this test runs itself again on a terminal.
+    #[test]
+    fn a_panic_on_any_thread_gives_the_terminal_back_before_its_message() {
+        const ON_A_TERMINAL: &str = "PANIC_ON_A_TERMINAL";
+        if std::env::var_os(ON_A_TERMINAL).is_some() {
+            give_back_on_panic(|| {});
+            let screen = Screen::take().unwrap();
+            std::thread::spawn(|| panic!("on purpose")).join().unwrap_err();
+            assert!(screen.is_lost());
+            // No destructor runs, so only the hook can have restored anything.
+            std::process::exit(0);
+        }
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let modes = || pair.master.get_termios().unwrap().local_flags;
+        let mut again = CommandBuilder::new(std::env::current_exe().unwrap());
+        again.args(["--nocapture", "a_panic_on_any_thread_gives_the_terminal_back"]);
+        again.env(ON_A_TERMINAL, "1");
+        let (before, mut written) = (modes(), String::new());
+        let mut child = pair.slave.spawn_command(again).unwrap();
+        drop(pair.slave);
+        pair.master.try_clone_reader().unwrap().read_to_string(&mut written).unwrap();
+        assert!(child.wait().unwrap().success(), "{written}");
+        let [entered, left, said] =
+            [ENTER, LEAVE, "on purpose"].map(|text| written.find(text).unwrap());
+        assert!(entered < left && left < said, "{written:?}");
+        assert_eq!(modes(), before);
+    }
+}

@@ -12,6 +12,7 @@ use super::decode::Decoder;
 use super::draw::draw;
 use super::state::{Request, State};
 use crate::protocol::*;
+use crate::text::Masker;
 use crate::ui::feed::Feed;
 use crate::view::{Input, Mark, Running, StepRow, View};
 
@@ -196,7 +197,11 @@ fn parallel_work_stands_side_by_side_and_keys_act_on_one_seat() {
     let running = vec![running(1, "left"), running(2, "right")];
     let mut bench = Bench::showing(View { running, ..View::default() });
     for (id, text) in [(1, "one"), (2, "two")] {
-        bench.state.seats.take_in(Id(id), Feed { bytes: text.into(), ..Feed::default() });
+        bench.state.seats.take_in(
+            Id(id),
+            Feed { bytes: text.into(), ..Feed::default() },
+            &Masker::default(),
+        );
     }
     bench.pass(7000);
     insta::assert_snapshot!(bench.screen());
@@ -250,7 +255,7 @@ proptest! {
             ..View::default()
         });
         bench.load(&diff(2, 4, &text));
-        bench.state.seats.take_in(Id(2), Feed { bytes: text.into(), ..Feed::default() });
+        bench.state.seats.take_in(Id(2), Feed { bytes: text.into(), ..Feed::default() }, &Masker::default());
         for (keys, width, height) in moves {
             bench.state.resize(Size::new(width, height));
             bench.screen();

@@ -68,7 +68,9 @@ impl DiffPage {
             }
             entry.row = rows.len();
             let title = format!("{}  {}", file_title(file), entry.counts);
-            Row::code(&title, theme::STRONG.underlined()).at(Landmark::File).add_to(&mut rows);
+            Row::code(title.trim_end(), theme::STRONG.underlined())
+                .at(Landmark::File)
+                .add_to(&mut rows);
             add_file(&mut rows, file, &flags_of(file));
         }
         rows.extend(cut);
@@ -87,7 +89,7 @@ impl DiffPage {
 }
 
 fn counts(added: u64, removed: u64) -> String {
-    format!("+{added} −{removed}")
+    if added + removed == 0 { String::new() } else { format!("+{added} −{removed}") }
 }
 
 fn is_about(flag: &Flag, line: &DiffLine) -> bool {
@@ -157,12 +159,14 @@ pub(super) fn changed_words(row: &Row, other: &Row) -> Vec<Highlight> {
     let (mut marks, mut start) = (Vec::new(), SIGN);
     for change in diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Insert) {
         let end = start + change.value().len();
-        if change.tag() == ChangeTag::Delete && diff.ratio() >= 0.5 {
+        if change.tag() == ChangeTag::Delete {
             marks.push((start..end, theme::CHANGED_WORD));
         }
         start = end;
     }
-    marks
+    let changed: usize = marks.iter().map(|(bytes, _)| bytes.len()).sum();
+    let [own, others] = [row, other].map(|row| row.text[SIGN..].trim_start().len());
+    if 2 * own.saturating_sub(changed) < own.min(others) { Vec::new() } else { marks }
 }
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ pub(crate) enum Landmark {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Row {
-    /// Before the first screen line, and before each further one. They are equally wide.
+    /// Before the first screen line, and before each further one.
     pub(super) gutter: Cow<'static, str>,
     pub(super) hang: Cow<'static, str>,
     pub(super) text: String,
@@ -78,7 +78,8 @@ impl Row {
 
     /// The bytes of each screen line.
     pub(super) fn wrap(&self, width: u16) -> Vec<Range<usize>> {
-        let room = usize::from(width).saturating_sub(self.gutter.width()).max(1);
+        let beside = |gutter: &str| usize::from(width).saturating_sub(gutter.width()).max(1);
+        let mut room = beside(&self.gutter);
         let (mut lines, mut start, mut used) = (Vec::new(), 0, 0);
         // Where the current word begins, and how much of the line was used by then.
         let mut word = None;
@@ -87,7 +88,7 @@ impl Row {
             while !is_break && used + grapheme.width() > room && index > start {
                 let (end, before) = word.take().unwrap_or((index, used));
                 lines.push(start..end);
-                (start, used) = (end, used - before);
+                (start, used, room) = (end, used - before, beside(&self.hang));
             }
             used += grapheme.width();
             if is_break {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::pager::Pager;
 use super::row::{ROW_BYTES, Row};
 use crate::protocol::{Id, Usage};
+use crate::text::Masker;
 use crate::ui::feed::{Feed, output_line};
 use crate::ui::tui::theme;
 use crate::view::Running;
@@ -23,7 +24,7 @@ pub(crate) struct Seat {
 }
 
 impl Seat {
-    fn take_in(&mut self, feed: Feed) {
+    fn take_in(&mut self, feed: Feed, masker: &Masker) {
         self.usage = feed.usage.unwrap_or(self.usage);
         let rows = &mut self.pager.rows;
         let mut bytes = std::mem::take(&mut self.unfinished);
@@ -39,8 +40,8 @@ impl Seat {
         let mut last: &[u8] = &[];
         for line in lines.collect::<Vec<_>>().into_iter().rev() {
             let before = rows.len();
-            let text = output_line(line.strip_suffix(b"\n").unwrap_or(line));
-            Row::code(&text, theme::PLAIN).add_to(rows);
+            let text = output_line(line.strip_suffix(b"\n").unwrap_or(line), masker);
+            Row::prose(&text, theme::PLAIN).add_to(rows);
             let is_open = !line.ends_with(b"\n") && rows.len() == before + 1;
             // A progress bar may redraw itself for ever, and only its end matters.
             last = if is_open { &line[line.len().saturating_sub(2 * ROW_BYTES)..] } else { &[] };
@@ -74,8 +75,8 @@ impl Seats {
         newest.is_some()
     }
 
-    pub(crate) fn take_in(&mut self, id: Id, feed: Feed) {
-        self.all.entry(id).or_default().take_in(feed);
+    pub(crate) fn take_in(&mut self, id: Id, feed: Feed, masker: &Masker) {
+        self.all.entry(id).or_default().take_in(feed, masker);
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Id, &Seat)> {
@@ -109,7 +110,7 @@ mod tests {
         for size in 1..output.len() {
             let mut seat = Seat::default();
             for chunk in output.chunks(size) {
-                seat.take_in(Feed { bytes: chunk.into(), ..Feed::default() });
+                seat.take_in(Feed { bytes: chunk.into(), ..Feed::default() }, &Masker::default());
             }
             let rows: Vec<_> = seat.pager.rows.iter().map(|row| row.text.as_str()).collect();
             assert_eq!(rows, ["one", "漢字", "99%", "end"]);

@@ -34,7 +34,9 @@ pub(crate) fn section_rows(sections: &[Section]) -> Vec<Row> {
                 _ => {
                     let text = line.trim_start_matches(' ');
                     let indent = " ".repeat(2 + (line.len() - text.len()).min(8));
-                    Row::prose(text, style).behind(indent.clone(), indent)
+                    // In a list, the rest of a long item must not pass for another item.
+                    let hang = if section.lines.len() > 1 { "  " } else { "" };
+                    Row::prose(text, style).behind(indent.clone(), indent + hang)
                 }
             };
             row.add_to(&mut rows);

@@ -61,7 +61,7 @@ fn label(text: &str, is_current: bool) -> Span<'static> {
 }
 
 fn tabs(state: &State, width: u16) -> Line<'static> {
-    let counts = state.diffs.page().filter(|page| !page.files.is_empty() && width >= 50);
+    let counts = state.diffs.page().filter(|page| !page.counts.is_empty() && width >= 50);
     let name = |pane| match (pane, counts) {
         (Pane::Diff, Some(page)) => format!("Diff {}", page.counts),
         _ => format!("{pane:?}"),

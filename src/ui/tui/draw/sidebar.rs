@@ -28,15 +28,15 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
     }
     let (view, width) = (&state.view, usize::from(area.width - 4));
     let first = files(state, areas, width).unwrap_or_else(|| steps(state, width));
-    let model = view.model.as_ref().map(|model| model_lines(model, width));
+    let most = usize::from(area.height / 3);
+    let model = view.model.iter().flat_map(|model| model_lines(model, width)).take(most - 1);
     let checks = view.checks.iter().map(|check| (check.mark, &check.name, &check.note));
     let worst = view.checks.iter().position(|check| check.mark == Mark::Failed);
     let others = [
-        List { title: "Model", lines: model.unwrap_or_default(), focus: 0 },
+        List { title: "Model", lines: model.collect(), focus: 0 },
         List { title: "Checks", lines: marked(checks, width), focus: worst.unwrap_or(0) },
     ];
     let others: Vec<_> = others.into_iter().filter(|list| !list.lines.is_empty()).collect();
-    let most = usize::from(area.height / 3);
     let heights = others.iter().map(|list| Length((list.lines.len() + 1).min(most) as u16));
     let rows =
         Layout::vertical([Fill(1)].into_iter().chain(heights).chain([Length(1)])).split(area);
@@ -110,7 +110,7 @@ fn files(state: &State, areas: &Areas, width: usize) -> Option<List> {
 fn model_lines(model: &ModelView, width: usize) -> Vec<Line<'static>> {
     const NAME: usize = "SEARCH_REPO".len();
     let cells = width.saturating_sub(NAME + " ".len() + " 1.00".len());
-    let options = model.options.iter().take(3).filter(|(_, chance)| *chance >= 0.005);
+    let options = model.options.iter().take(3).filter(|(_, chance)| *chance >= 0.05);
     let bars = options.map(|(name, chance)| {
         let filled = ((chance * cells as f64).round() as usize).min(cells);
         Line::from(vec![
@@ -120,8 +120,11 @@ fn model_lines(model: &ModelView, width: usize) -> Vec<Line<'static>> {
             Span::raw(format!(" {chance:.2}")),
         ])
     });
+    // Highest first, since a short window has room for only some.
+    let mut highest: Vec<_> = model.gauges.iter().collect();
+    highest.sort_by(|one, other| other.1.total_cmp(&one.1));
     let mut gauges: Vec<String> = Vec::new();
-    for gauge in model.gauges.iter().map(|(name, value)| fit(&format!("{name} {value:.2}"), width))
+    for gauge in highest.into_iter().map(|(name, value)| fit(&format!("{name} {value:.2}"), width))
     {
         match gauges.last_mut() {
             Some(line) if line.width() + 2 + gauge.width() <= width => {
