@@ -13,6 +13,7 @@ const ASKING: f64 = 0.9;
 const CLEAR_PROBABILITY: f64 = 0.55;
 const CLEAR_CONFIDENCE: f64 = 0.35;
 
+pub(super) const NO_OBJECTION: &str = "No rule objects.";
 pub(super) const NO_CHECKS: &str = "This repository has no check, so nothing can be proven. Give \
     one with `check COMMAND` here, with --check, or in dev-agent.toml.";
 pub(super) const TOO_MANY_CHECKS: &str = "More than 8 checks were named, and the rest are not \
@@ -117,7 +118,7 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
                 .into(),
             Some(Review::ValidatedInspection),
         ),
-        _ => select(requested, "No rule objects."),
+        _ => select(requested, NO_OBJECTION),
     }
 }
 

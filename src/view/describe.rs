@@ -30,7 +30,11 @@ fn plan_sections(plan: &Plan) -> [Section; 2] {
     });
     [
         Section::new("Seats that may be called", Tone::Plain, seats),
-        Section::new("Commands that may run", Tone::Plain, plan.commands.iter().map(command_line)),
+        Section::new(
+            "Commands that may run",
+            Tone::Plain,
+            plan.commands.iter().map(|it| command_line(it, None)),
+        ),
     ]
 }
 
@@ -56,7 +60,7 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
             describe_check(check).into_iter().chain([place]).collect()
         }
         Effect::Install(install) => {
-            let mut lines = vec![command_line(&install.command)];
+            let mut lines = vec![command_line(&install.command, None)];
             if !install.packages.is_empty() {
                 lines.push(format!("  new or changed: {}", install.packages.join(", ")));
             }
@@ -78,16 +82,15 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
 
 fn describe_check(check: &Check) -> Vec<String> {
     let body = check.body.iter().flat_map(|body| body.lines()).map(|line| format!("  ↳ {line}"));
-    [command_line(&check.command)].into_iter().chain(body).collect()
+    let name = Some(&*check.name).filter(|name| *name != check.command.to_string());
+    [command_line(&check.command, name)].into_iter().chain(body).collect()
 }
 
-fn command_line(command: &Command) -> String {
-    let limit = format::limit(command.timeout_ms);
-    if command.dir.as_os_str().is_empty() {
-        format!("$ {command}   (up to {limit})")
-    } else {
-        format!("$ {command}   (in {}, up to {limit})", command.dir.display())
-    }
+fn command_line(command: &Command, name: Option<&str>) -> String {
+    let dir = Some(&command.dir).filter(|dir| !dir.as_os_str().is_empty());
+    let dir = dir.map(|dir| format!("in {}, ", dir.display())).unwrap_or_default();
+    let name = name.map(|name| format!("{name}, ")).unwrap_or_default();
+    format!("$ {command}   ({name}{dir}up to {})", format::limit(command.timeout_ms))
 }
 
 fn describe_call(profile: &WorkerProfile, access: Access) -> Vec<String> {

@@ -5,11 +5,14 @@ use super::{Candidate, StepDriver};
 use crate::protocol::{
     Action, Agent, Card, Choice, Effect, EvaluationFailure, Router, Section, Tone, Word,
 };
-use crate::step::policy::{NO_CHECKS, TOO_MANY_CHECKS};
+use crate::step::policy::{NO_CHECKS, NO_OBJECTION, TOO_MANY_CHECKS};
 use crate::step::preparation::Preparation;
 use crate::step::validation::Standing;
 use crate::text::{count, truncate_start};
 use crate::view::format::{self, list};
+
+/// Few enough that the last of a failed check's lines is in sight on a small screen.
+const EXCERPT_LINES: usize = 8;
 
 impl StepDriver {
     pub(super) fn review_card(&self) -> Card {
@@ -50,7 +53,7 @@ impl StepDriver {
 
     pub(super) fn information_card(&self) -> Card {
         let reason = self.turn.candidate().map(|candidate| candidate.reason.as_str());
-        let lines = reason.into_iter().chain(["The model and the next worker get your answer."]);
+        let lines = reason.into_iter().chain(["Your answer is passed on, and approves nothing."]);
         Card {
             title: "Your answer".into(),
             sections: vec![Section::new("", Tone::Plain, lines)],
@@ -194,7 +197,13 @@ impl StepDriver {
     fn failure_excerpts(&self) -> Vec<Section> {
         let excerpt = |name: String| {
             let output = self.checks.failures.get(&name)?;
-            Some(Section::quote(format!("The end of {name}"), &truncate_start(output, 1200)))
+            let tail = truncate_start(output, 1200);
+            let earlier = tail.lines().count().saturating_sub(EXCERPT_LINES);
+            Some(Section::new(
+                format!("The end of {name}"),
+                Tone::Quoted,
+                tail.lines().skip(earlier),
+            ))
         };
         self.failed_checks().into_iter().filter_map(excerpt).collect()
     }
@@ -259,6 +268,7 @@ impl StepDriver {
                         format!("{suggestion} Policy chose {}: {}", policy.selected, policy.reason)
                     }
                     _ if policy.selected == Action::AskUser => suggestion,
+                    _ if policy.reason == NO_OBJECTION => suggestion,
                     _ => format!("{suggestion} {}", policy.reason),
                 }
             }
@@ -282,6 +292,7 @@ impl StepDriver {
             needs.push("The issue was not read. Approve and paste what it asks for, or say `issue` to try again.".into());
         } else if let Some(policy) =
             policy.filter(|policy| is_model || is_binding || policy.overridden)
+            && policy.reason != NO_OBJECTION
         {
             needs.push(policy.reason.clone());
         }
