@@ -15,6 +15,7 @@ mod providers;
 mod saved_runs;
 mod settings;
 mod support;
+mod terminal;
 mod tree;
 mod workers;
 mod workspace;

@@ -2,10 +2,12 @@
 
 mod agents;
 mod background;
+mod pty;
 mod sandbox;
 mod server;
 
 pub use agents::*;
 pub use background::*;
+pub use pty::*;
 pub use sandbox::*;
 pub use server::*;

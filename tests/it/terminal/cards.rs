@@ -1,0 +1,95 @@
+//! Each kind of card, as the real binary draws it at two sizes.
+//!
+//! After a wanted change, update them with `INSTA_UPDATE=always cargo test --test it cards`.
+
+use regex::Regex;
+
+use super::*;
+
+/// With the repository at `~/repo`, so that its path is as long on every machine.
+fn at_home(mut sandbox: Sandbox) -> Sandbox {
+    std::fs::copy(sandbox.root.join("home/.gitconfig"), sandbox.root.join(".gitconfig")).unwrap();
+    sandbox.set("HOME", sandbox.root.display().to_string());
+    sandbox
+}
+
+#[track_caller]
+fn snapshot(pty: &mut Pty, title: &str, name: &str) {
+    let clock = Regex::new(r"\d:\d\d").unwrap();
+    pty.card(title);
+    let screens = [(170, 36), (80, 24)].map(|size| {
+        // The hints are the last thing that a frame draws.
+        let is_whole = |screen: &str| screen.lines().last().unwrap().ends_with(" keys");
+        let screen =
+            pty.resize(size).until(title, |screen| is_whole(screen) && !screen.contains("Reading"));
+        clock.replace(&screen, "m:ss").into_owned()
+    });
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(name, format!("{}\n{}", screens[1], screens[0]));
+    });
+}
+
+#[test]
+fn the_cards_of_a_small_fix() {
+    let sandbox = at_home(bug(&[FIX]));
+    let mut pty = sandbox.terminal(&LOOP);
+    for (title, name) in [
+        ("SEARCH_REPO", "search"),
+        ("READ_FILE", "read"),
+        ("CALL_CODEX", "worker"),
+        ("RUN_TESTS", "checks"),
+        ("FINISH", "finish"),
+    ] {
+        snapshot(&mut pty, title, name);
+        pty.press("a\r");
+    }
+    pty.exits(0);
+}
+
+#[test]
+fn the_cards_of_a_model_that_is_overruled_and_then_asks() {
+    let edit = r#"sed 's/^it(/it.skip(/' add.test.js >new; mv new add.test.js
+        mv notes.md 说明.md; chmod +x test.sh; printf '\0\1' >logo.png"#;
+    let mut sandbox = at_home(bug(&[edit]));
+    sandbox.write("add.test.js", "it('adds 漢字', () => {\n  expect(add(2, 3)).toBe(5);\n});\n");
+    sandbox.write("notes.md", "Notes\n");
+    sandbox.commit();
+    let server = Server::choosing(&["CALL_CODEX", "FINISH", "ASK_USER"]);
+    sandbox.route_to(&server);
+    let mut pty =
+        sandbox.terminal(&["run", "Fix add", "--provider", "typesafe", "--worker", "codex"]);
+    snapshot(pty.answer("CALL_CODEX", "a"), "RUN_TESTS", "checks_flagged");
+    snapshot(pty.press("a\r"), "ASK_USER", "ask");
+    snapshot(pty.press("baseline\r"), "BASELINE", "baseline");
+    snapshot(pty.press("undo\r"), "UNDO", "undo");
+    snapshot(pty.press("command\r"), "RUN_COMMAND", "command");
+    snapshot(pty.press("ask\r").answer("ASK_USER", "a"), "Your answer", "text");
+}
+
+#[test]
+fn the_cards_of_a_failed_evaluation_and_of_the_limit() {
+    let mut sandbox = at_home(bug(&[]));
+    let server = Server::replying([Response::ok("{}"), Response::choosing("SEARCH_REPO")]);
+    sandbox.route_to(&server);
+    let flags = ["--provider", "typesafe", "--worker", "codex", "--max-iterations", "2"];
+    let mut pty = sandbox.terminal(&[&["run", "Fix add"], &flags[..]].concat());
+    snapshot(&mut pty, "evaluation failed", "recovery");
+    snapshot(pty.press("continue\r").answer("SEARCH_REPO", "a"), "limit", "limit");
+}
+
+#[test]
+fn the_card_of_an_issue() {
+    let mut sandbox = at_home(bug(&[]));
+    let github = Server::replying([Response::new(404, "")]);
+    sandbox.set("GITHUB_API_URL", github.url());
+    let issue = "https://github.com/example/shop/issues/7";
+    snapshot(&mut sandbox.terminal(&["run", issue, "--worker", "codex"]), "READ_ISSUE", "issue");
+}
+
+#[test]
+fn the_card_of_an_install() {
+    let sandbox = at_home(bug(&[r#"echo '{"dependencies":{"left-pad":"1.3.0"}}' >package.json"#]));
+    sandbox.write("package.json", "{}\n");
+    sandbox.commit();
+    snapshot(start(&sandbox, &[]).answer("CALL_CODEX", "a"), "INSTALL", "install");
+}

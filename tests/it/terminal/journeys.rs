@@ -1,0 +1,143 @@
+//! Whole runs on the full screen.
+
+use super::*;
+
+#[test]
+fn three_approvals_fix_a_bug_and_the_summary_stays_behind() {
+    let sandbox = bug(&[FIX]);
+    let mut pty = start(&sandbox, &[]);
+    pty.answer("CALL_CODEX", "a")
+        .card("RUN_TESTS")
+        .press("2")
+        .shows("+ add() { echo $(($1 + $2)); }");
+    assert!(pty.written().contains("\x1b]2;Waiting for you: RUN_TESTS"));
+    pty.press("1")
+        .answer("RUN_TESTS", RIGHT)
+        .answer("FINISH", "approve")
+        .exits(0)
+        .shows("dev-agent undo");
+    assert_eq!(said(&sandbox), ["approve"; 3]);
+}
+
+#[test]
+fn a_rejection_runs_nothing_and_its_reason_reaches_the_worker() {
+    let sandbox = bug(&[FIX]);
+    let mut pty = start(&sandbox, &[]);
+    pty.answer("CALL_CODEX", "r keep it POSIX").shows("rejected").card("");
+    assert_eq!(sandbox.worker_calls(), 0);
+    pty.answer("", "codex").shows("You asked for this").answer("CALL_CODEX", "a");
+    pty.answer("RUN_TESTS", "s").exits(0);
+    assert!(sandbox.prompt(1).contains("keep it POSIX"));
+}
+
+#[test]
+fn an_alternative_from_the_menu_shows_its_own_card() {
+    let sandbox = bug(&[FIX]);
+    let mut pty = start(&sandbox, &[]);
+    pty.card("CALL_CODEX").press(LEFT).shows("run the pending checks").press(UP).press("te\r");
+    pty.answer("RUN_TESTS", "s").exits(0);
+    assert_eq!(said(&sandbox), ["RUN_TESTS", "stop"]);
+}
+
+#[test]
+fn undo_puts_the_file_back() {
+    let sandbox = bug(&[FIX]);
+    let before = sandbox.read("add.sh");
+    let mut pty = start(&sandbox, &[]);
+    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "u").card("UNDO");
+    assert_ne!(sandbox.read("add.sh"), before);
+    pty.answer("UNDO", "a").answer("ASK_USER", "s").exits(0);
+    assert_eq!(sandbox.read("add.sh"), before);
+}
+
+#[test]
+fn a_flooding_check_can_be_given_time_and_cancelled_alone() {
+    let sandbox = bug(&[FIX]);
+    let lifeline = sandbox.lifeline();
+    sandbox.write("test.sh", format!("{}; yes flood", Lifeline::HOLD));
+    let mut pty = start(&sandbox, &[]);
+    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "a").shows("flood").shows("of 15:00");
+    pty.press("+").shows("of 30:00").press(ESC).card("").shows("cancelled");
+    assert!(!lifeline.is_held());
+    pty.answer("", "s").exits(0);
+}
+
+#[test]
+fn output_is_followed_scrolled_and_searched_and_its_step_opens_later() {
+    let sandbox = bug(&[FIX]);
+    sandbox.write("test.sh", format!("seq -f 'line %g.' 500; {WAIT}; echo the end"));
+    let mut pty = start(&sandbox, &[]);
+    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "a").shows("line 500.");
+    pty.press(HOME).shows("line 1.").press("/LINE 250\r").shows("line 251.");
+    pty.press(END).shows("line 500.");
+    go(&sandbox);
+    pty.card("FINISH").press("<<<").shows("May edit files here").press("s\r").exits(0);
+}
+
+#[test]
+fn the_instruction_is_reworded_in_the_editor_before_it_is_approved() {
+    let mut sandbox = bug(&[FIX]);
+    sandbox
+        .program("my-editor", r#"printf 'Addition? '; read more; echo "$(cat "$2") $more" >"$2""#);
+    sandbox.set("EDITOR", "my-editor --wait");
+    let mut pty = start(&sandbox, &[]);
+    pty.card("CALL_CODEX").press("edit\r").shows("edit Fix add").press("\x07").shows("Addition?");
+    assert!(pty.is_given_back());
+    pty.press("gently\r").shows("edit Fix add gently").press("\x1b\r");
+    pty.press(&paste("in\rPOSIX sh")).press("\r").shows("│ POSIX sh");
+    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "s").exits(0);
+    assert!(sandbox.prompt(1).contains("Fix add gently\nin\nPOSIX sh"));
+}
+
+#[test]
+fn every_size_redraws_while_streaming_and_at_a_card() {
+    let sandbox = bug(&[FIX]);
+    sandbox.write("test.sh", r#"until [ -e "$SANDBOX/go" ]; do echo 漢字; sleep 0.02; done"#);
+    let mut pty = start(&sandbox, &[]);
+    let resize = |pty: &mut Pty, large: &str, small: &str| {
+        pty.resize((200, 50))
+            .until("50 rows", |screen| screen.lines().last().unwrap().contains("keys"));
+        pty.shows(large).resize((20, 5)).shows("Enlarge").resize((1, 1));
+        pty.until("one cell", |screen| screen.trim() == small);
+        pty.resize((80, 24)).shows(large);
+    };
+    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "a").shows("漢字");
+    resize(&mut pty, "漢字", "W");
+    go(&sandbox);
+    resize(pty.card("FINISH"), "Proven on this tree", "A");
+    pty.answer("FINISH", "a").exits(0);
+}
+
+#[test]
+fn escapes_in_output_and_in_a_diff_are_only_text() {
+    let escapes = r"\033[31m\033[3J\033]52;c;eA==\007\033[6n\342\200\256";
+    for flags in [&[][..], &["--plain"]] {
+        let sandbox = bug(&[&format!("printf 'one{escapes}\\rtwo\\n' >note.txt")]);
+        let check =
+            format!("printf '\\033[6n' >/dev/tty; printf 'x\\r{escapes}seen\\n'; {WAIT}; exit 1");
+        sandbox.write("test.sh", check);
+        let mut pty = start(&sandbox, &[flags, &["--allow", "checks"]].concat());
+        if flags.is_empty() {
+            pty.answer("CALL_CODEX", "a").shows("<U+202E>seen").press("2");
+        } else {
+            go(&sandbox);
+            pty.shows("\n>\n").press("a\r");
+        }
+        wait_until("the diff is shown", || {
+            pty.written().contains("^[[3J^[]52;c;eA==^G^[[6n<U+202E>^Mtwo")
+        });
+        pty.press("\x03").exits(130);
+        for obeyed in ["\x1b[3J", "\x1b]52", "\x1b[6n", "\u{202e}"] {
+            assert!(!pty.written().contains(obeyed), "{obeyed:?}");
+        }
+    }
+}
+
+#[test]
+fn a_card_after_long_work_rings_and_an_unanswered_one_times_out() {
+    let sandbox = bug(&[&format!("sleep 10; {FIX}")]);
+    let mut pty = start(&sandbox, &["--prompt-timeout", "5s"]);
+    pty.answer("CALL_CODEX", "a").exits(1);
+    assert!(pty.written().contains("\x1b]9;dev-agent: RUN_TESTS"));
+    assert_eq!(said(&sandbox), ["approve"]);
+}
