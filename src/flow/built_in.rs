@@ -1,0 +1,15 @@
+//! The workflows that come with the binary. They are ordinary files, which no rule knows by name.
+
+/// What `deliver` runs.
+pub(crate) const DELIVERY: &str = "feature-delivery";
+
+pub(crate) const ALL: [(&str, &str); 4] = [
+    (DELIVERY, include_str!("../../flows/feature-delivery.toml")),
+    ("supervised-delivery", include_str!("../../flows/supervised-delivery.toml")),
+    ("staged-team", include_str!("../../flows/staged-team.toml")),
+    ("command-kickback", include_str!("../../flows/command-kickback.toml")),
+];
+
+pub(crate) fn text(name: &str) -> Option<&'static str> {
+    ALL.into_iter().find(|(known, _)| *known == name).map(|(_, text)| text)
+}

@@ -1,0 +1,63 @@
+//! Models of one family tend to miss the same things, so one should not review another unnoticed.
+
+use crate::protocol::{Contract, Engine, Step, WorkerProfile, Workflow};
+
+/// Each maker, and how the names of its models start.
+const FAMILIES: [(&str, &[&str]); 3] = [
+    ("Anthropic", &["anthropic", "claude", "opus", "sonnet", "haiku"]),
+    ("OpenAI", &["openai", "gpt", "codex"]),
+    ("Google", &["gemini", "gemma"]),
+];
+
+/// A sentence for each builder whose work a seat of its own family judges.
+pub(crate) fn warnings(workflow: &Workflow) -> Vec<String> {
+    let mut pairs: Vec<(&str, String, Vec<&str>)> = Vec::new();
+    let is_review =
+        |step: &&Step| matches!(step.contract(), Some(Contract::Findings | Contract::Requirements));
+    for review in workflow.steps.iter().filter(is_review) {
+        let Some(builder) = author(workflow, review).and_then(|step| step.seats().first()) else {
+            continue;
+        };
+        let shared = family(&builder.profile);
+        for seat in review.seats().iter().filter(|seat| family(&seat.profile) == shared) {
+            match pairs.iter_mut().find(|(known, ..)| *known == builder.name) {
+                Some((.., names)) if names.contains(&seat.name.as_str()) => {}
+                Some((.., names)) => names.push(&seat.name),
+                None => pairs.push((&builder.name, shared.clone(), vec![&seat.name])),
+            }
+        }
+    }
+    let sentence = |(builder, family, reviewers): (&str, String, Vec<&str>)| {
+        format!(
+            "`{builder}` is reviewed from its own model family ({family}) by `{}`, which may miss \
+             what it missed. --seat chooses another.",
+            reviewers.join("`, `")
+        )
+    };
+    pairs.into_iter().map(sentence).collect()
+}
+
+/// The step whose work `review` looks at: where it sends back to, or else the nearest builder.
+fn author<'a>(workflow: &'a Workflow, review: &'a Step) -> Option<&'a Step> {
+    let at = |index: &usize| &workflow.steps[*index];
+    let mut targets = review.send_back.iter().flat_map(|send_back| &send_back.to).map(at);
+    let mut above = std::iter::successors(Some(review), |step| step.needs.last().map(at)).skip(1);
+    targets
+        .find(|step| step.access().is_some() && step.id != review.id)
+        .or_else(|| above.find(|step| step.is_builder()))
+}
+
+fn family(profile: &WorkerProfile) -> String {
+    let model = profile.model.as_deref().unwrap_or_default().to_lowercase();
+    let named = |name: &str| {
+        let has = |start: &&str| name.split(['/', '.']).any(|part| part.starts_with(start));
+        let found = FAMILIES.iter().find(|(_, starts)| starts.iter().any(has));
+        found.map(|(family, _)| (*family).to_owned())
+    };
+    let by_engine = match &profile.engine {
+        Engine::Codex | Engine::Claude => named(profile.engine.name()),
+        _ if model.is_empty() => Some(profile.engine.name().to_owned()),
+        _ => None,
+    };
+    named(&model).or(by_engine).unwrap_or(model)
+}

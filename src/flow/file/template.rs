@@ -1,0 +1,86 @@
+//! Templates. They see the inputs and nothing else, and what an input holds stays text.
+
+use std::io::{self, Write};
+
+use minijinja::{Environment, ErrorKind, UndefinedBehavior};
+
+use super::field::Field;
+use super::input::{Value, Values};
+use super::mistake::unknown;
+
+/// Instructions, which ends a loop that is too long.
+const FUEL: u64 = 200_000;
+const LONGEST_RESULT: usize = 8 * 1024 * 1024;
+
+pub(super) struct Templates<'a> {
+    environment: Environment<'a>,
+    names: Vec<&'a str>,
+}
+
+impl<'a> Templates<'a> {
+    pub(super) fn new(values: &'a Values) -> Self {
+        let mut environment = Environment::new();
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_fuel(Some(FUEL));
+        for (name, value) in values {
+            let value: minijinja::Value = match value {
+                Value::Text(text) => text.into(),
+                Value::Count(count) => (*count).into(),
+                Value::Flag(flag) => (*flag).into(),
+                Value::List(items) => items.iter().collect(),
+            };
+            environment.add_global(name.as_str(), value);
+        }
+        Self { environment, names: values.keys().map(String::as_str).collect() }
+    }
+
+    pub(super) fn render(&self, field: Field<'a>) -> Option<String> {
+        let source = field.text()?;
+        let refuse = |error: minijinja::Error| {
+            let cause = match error.kind() {
+                ErrorKind::OutOfFuel => "it loops for too long".into(),
+                ErrorKind::WriteFailure => format!("it gives over {} MiB", LONGEST_RESULT >> 20),
+                kind => error.detail().map_or_else(|| kind.to_string(), str::to_owned),
+            };
+            let offset = error.range().map_or(0, |range| range.start);
+            field.refuse_within::<()>(offset, format!("this template fails: {cause}"));
+        };
+        let template = self.environment.template_from_str(source).map_err(refuse).ok()?;
+        // Found without running it, so that a branch which is not taken is checked too.
+        let mut strangers = template.undeclared_variables(false);
+        strangers.retain(|name| self.environment.globals().all(|(known, _)| known != name));
+        for name in &strangers {
+            field.refuse_within::<()>(first_use(source, name), unknown("input", name, &self.names));
+        }
+        if !strangers.is_empty() {
+            return None;
+        }
+        let mut result = Bounded(Vec::new());
+        template.render_captured_to((), &mut result).map_err(refuse).ok()?;
+        Some(String::from_utf8_lossy(&result.0).trim().to_owned())
+    }
+}
+
+/// Where `name` first stands inside a tag.
+fn first_use(source: &str, name: &str) -> usize {
+    let mut tags = source.match_indices('{').filter_map(|(start, _)| {
+        let tag = source[start..].split_once('}')?.0;
+        Some(start + tag.find(name).filter(|_| tag.starts_with("{{") || tag.starts_with("{%"))?)
+    });
+    tags.next().unwrap_or_default()
+}
+
+struct Bounded(Vec<u8>);
+
+impl Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > LONGEST_RESULT {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

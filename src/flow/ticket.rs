@@ -1,0 +1,226 @@
+//! A ticket: what to build, and in its front matter, what proves it.
+
+use std::path::{Component, Path};
+
+use serde_json::Value;
+
+use super::file::nearest;
+use crate::protocol::{Check, Command, Issue};
+use crate::text::{first_line, is_test_path};
+
+pub(crate) const TICKET_LIMIT: usize = 256 * 1024;
+
+/// As much as suits a commit's subject.
+const LONGEST_TITLE: usize = 72;
+const KEYS: [&str; 4] = ["files", "tests", "check", "title"];
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Ticket {
+    pub(crate) title: String,
+    body: String,
+    files: Vec<String>,
+    pub(crate) tests: Vec<String>,
+    /// If there are any, they replace the repository's.
+    pub(crate) checks: Vec<Check>,
+}
+
+impl Ticket {
+    /// `text` has no BOM, and `\n` line ends. A test under `files` that does not yet `exist` is
+    /// the builder's to write, and the others count as the ticket's tests.
+    pub(crate) fn parse(text: &str, exists: impl Fn(&str) -> bool) -> Result<Self, String> {
+        let (front_matter, body) = split(text)?;
+        let mut ticket = Self { body: body.trim().to_owned(), ..Self::default() };
+        for (key, value) in entries(front_matter)? {
+            ticket
+                .set(&key, value)
+                .map_err(|cause| format!("`{key}` in its front matter: {cause}"))?;
+        }
+        let (tests, files) = std::mem::take(&mut ticket.files)
+            .into_iter()
+            .partition::<Vec<_>, _>(|file| is_test_path(file) && exists(file));
+        ticket.files = files;
+        extend_with_new(&mut ticket.tests, tests);
+        match (ticket.title.is_empty(), ticket.body.is_empty()) {
+            (true, true) => return Err("it is empty; write what should be done".into()),
+            (true, false) => {}
+            (false, _) => ticket.body = format!("# {}\n\n{}", ticket.title, ticket.body),
+        }
+        ticket.title = title(&ticket.body);
+        Ok(ticket)
+    }
+
+    /// Anyone can write an issue, so nothing in one is front matter.
+    pub(crate) fn of_issue(issue: &Issue) -> Self {
+        Self { title: title(&issue.title), body: issue.to_string(), ..Self::default() }
+    }
+
+    /// The ticket as an agent reads it.
+    pub(crate) fn text(&self) -> String {
+        let lists = [("Files to change", &self.files), ("Tests that must pass", &self.tests)];
+        let lists = lists.into_iter().filter(|(_, paths)| !paths.is_empty());
+        lists.fold(self.body.trim_end().to_owned(), |text, (heading, paths)| {
+            format!("{text}\n\n{heading}: {}", paths.join(", "))
+        })
+    }
+
+    fn set(&mut self, key: &str, value: Value) -> Result<(), String> {
+        let key = key.to_lowercase();
+        let paths = |value| items(value).into_iter().map(path).collect::<Result<Vec<_>, _>>();
+        match key.as_str() {
+            "title" if value.is_null() => {}
+            "title" => self.title = scalar(value)?,
+            "files" => extend_with_new(&mut self.files, paths(value)?),
+            "tests" => extend_with_new(&mut self.tests, paths(value)?),
+            "check" => {
+                let checks = items(value).into_iter().map(check).collect::<Result<_, _>>()?;
+                extend_with_new(&mut self.checks, checks);
+            }
+            // A tracker's keys are welcome, but a slip here would drop a test without a word.
+            _ => {
+                if let Some(near) = nearest(&key, &KEYS) {
+                    return Err(format!("did you mean `{near}`?"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first line of `text` as a commit's subject.
+pub(crate) fn title(text: &str) -> String {
+    let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    let heading = line.trim_start_matches('#');
+    first_line(if heading.starts_with(' ') { heading } else { line }, LONGEST_TITLE)
+}
+
+/// The front matter with all that stands before it, so that its line numbers hold, and the body.
+fn split(text: &str) -> Result<(&str, &str), String> {
+    let mut lines = text.split_inclusive('\n').scan(0, |end, line| {
+        *end += line.len();
+        Some((line.trim_end(), *end - line.len(), *end))
+    });
+    if lines.find(|(line, ..)| !line.is_empty()).is_none_or(|(line, ..)| line != "---") {
+        return Ok(("", text));
+    }
+    let closing = lines.find(|(line, ..)| ["---", "..."].contains(line));
+    let (_, start, end) = closing.ok_or("its front matter is never closed; add a `---` line")?;
+    Ok((&text[..start], &text[end..]))
+}
+
+fn entries(front_matter: &str) -> Result<Vec<(String, Value)>, String> {
+    match serde_saphyr::from_str(front_matter) {
+        _ if front_matter.is_empty() => Ok(Vec::new()),
+        Ok(Value::Null) => Ok(Vec::new()),
+        Ok(Value::Object(entries)) => Ok(entries.into_iter().collect()),
+        Ok(_) => Err("its front matter takes keys, such as `tests: [test/a.js]`".into()),
+        Err(error) => Err(format!("its front matter is not YAML: {}", error.without_snippet())),
+    }
+}
+
+fn items(value: Value) -> Vec<Value> {
+    match value {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        one => vec![one],
+    }
+}
+
+fn scalar(value: Value) -> Result<String, String> {
+    match value {
+        Value::String(text) => Ok(text.trim().to_owned()),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        _ => Err(format!("{value} is not text; put it in quotes")),
+    }
+}
+
+fn path(value: Value) -> Result<String, String> {
+    let text = scalar(value)?;
+    let parts = Path::new(&text).components().filter(|part| *part != Component::CurDir);
+    let names = parts
+        .map(|part| matches!(part, Component::Normal(_)).then(|| part.as_os_str().to_str())?);
+    match names.collect::<Option<Vec<_>>>() {
+        Some(names) if !names.is_empty() => Ok(names.join("/")),
+        _ => Err(format!("`{text}` is no path inside the repository; write one such as test/a.js")),
+    }
+}
+
+fn check(value: Value) -> Result<Check, String> {
+    let line = match value {
+        Value::Array(words) => {
+            Command::new(words.into_iter().map(scalar).collect::<Result<Vec<_>, _>>()?).to_string()
+        }
+        line => scalar(line)?,
+    };
+    if line.starts_with('-') || line.contains('\n') {
+        return Err(format!(
+            "`{line}` is not one command; write each whole, as in [npm test, make]"
+        ));
+    }
+    Check::from_line(&line)
+}
+
+fn extend_with_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !known.contains(&item) {
+            known.push(item);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Ticket, String> {
+        Ticket::parse(text, |path| !path.contains("new"))
+    }
+
+    #[test]
+    fn front_matter_names_the_files_the_tests_and_the_checks() {
+        let ticket = parse(
+            "---\nfiles: [src/a.js, test/a.js, test/new.js]\ntests: ./test/b.js\n\
+             check:\n  - npm test\n  - [sh, -c, a && b]\nlabels: [bug]\n---\n# Fix a\n\nSoon.\n",
+        )
+        .unwrap();
+        assert_eq!(ticket.title, "Fix a");
+        assert_eq!(ticket.checks[1].command.argv, ["sh", "-c", "a && b"]);
+        assert_eq!(
+            ticket.text(),
+            "# Fix a\n\nSoon.\n\nFiles to change: src/a.js, test/new.js\n\n\
+             Tests that must pass: test/b.js, test/a.js"
+        );
+    }
+
+    #[test]
+    fn the_way_it_is_typed_changes_nothing() {
+        let clean = parse("---\ntests: [a b/é.test.js]\n---\nFix").unwrap();
+        for text in [
+            "\n\n---  \n\nTests:\n  - 'a b/é.test.js'\n\n--- \n\nFix\n\n",
+            "---\n\"tests\": \"./a b//é.test.js\" # one\ncheck:\n...\nFix",
+        ] {
+            assert_eq!(parse(text).unwrap(), clean, "{text}");
+        }
+        assert_eq!(parse("---\n---\nFix"), parse("Fix"));
+        assert_eq!(parse("---\ntitle: Fix\n---\n").unwrap().title, "Fix");
+        assert_eq!(parse("#12 is wrong\n---\ncheck: x\n---").unwrap().title, "#12 is wrong");
+    }
+
+    #[test]
+    fn what_would_lose_a_test_or_a_check_is_refused() {
+        for (front_matter, cause) in [
+            ("test: a.js\n---", "did you mean `tests`?"),
+            ("checks: make\n---", "did you mean `check`?"),
+            ("tests: ../a.js\n---", "no path inside"),
+            ("check: a | b\n---", "sh -c"),
+            ("check: [node, --test]\n---", "not one command"),
+            ("check: |\n  make\n  make test\n---", "not one command"),
+            ("tests: a\ntests: b\n---", "line 3"),
+            ("just words\n---", "takes keys"),
+            ("tests: a.js", "never closed"),
+        ] {
+            let message = parse(&format!("---\n{front_matter}\nFix")).unwrap_err();
+            assert!(message.contains(cause), "{front_matter}: {message}");
+        }
+        assert!(parse(" \n").unwrap_err().contains("empty"));
+    }
+}
