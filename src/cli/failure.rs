@@ -19,6 +19,11 @@ use crate::text::safe;
 pub(super) struct Usage(String);
 
 impl Usage {
+    /// For what the usage line would not explain, such as a mistake in a file.
+    pub(super) fn bare(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+
     /// Adds the usage line, unless `message` has one.
     pub(super) fn new(message: impl Into<String>) -> Self {
         let message = message.into();

@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod eval;
 mod failure;
+mod flow;
 mod orchestrate;
 mod output;
 mod prune;

@@ -137,11 +137,15 @@ pub(super) fn next_steps(folder: &RunFolder, status: Option<Status>) -> Section 
         }
         _ => (format!("resume {id}"), "go on from here"),
     };
-    let steps = [
+    commands([
         first,
         (format!("show {id} --diff"), "see what changed"),
         (format!("undo {id}"), "take the run's edits back"),
-    ];
+    ])
+}
+
+/// What to type next: each command's arguments, and its purpose.
+pub(super) fn commands<const N: usize>(steps: [(String, &str); N]) -> Section {
     let width = steps.iter().map(|(command, _)| command.len()).max().unwrap_or_default();
     Section::new(
         "Next",

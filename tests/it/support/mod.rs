@@ -5,9 +5,11 @@ mod background;
 mod pty;
 mod sandbox;
 mod server;
+mod team;
 
 pub use agents::*;
 pub use background::*;
 pub use pty::*;
 pub use sandbox::*;
 pub use server::*;
+pub use team::*;

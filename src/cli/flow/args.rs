@@ -1,0 +1,159 @@
+//! The command line of `flow` and `deliver`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand, value_parser};
+use serde::Deserialize;
+
+use super::given::read_json;
+use crate::cli::args::{ProviderArgs, ScreenArgs};
+use crate::flow::built_in;
+use crate::flow::file::SeatSpec;
+use crate::protocol::{Attendance, Destination, FlowResumption};
+
+#[derive(Args)]
+pub(in crate::cli) struct FlowArgs {
+    #[command(subcommand)]
+    pub(super) command: FlowCommand,
+}
+
+#[derive(Subcommand)]
+pub(super) enum FlowCommand {
+    /// Run a workflow in a worktree of its own, and land what passes
+    Run {
+        /// A name that `flow list` shows, or a file
+        #[arg(value_name = "NAME|FILE")]
+        flow: String,
+        /// The value of its first input, such as a ticket
+        input: Option<String>,
+        #[command(flatten)]
+        flags: Box<FlowFlags>,
+    },
+    /// Find every mistake in a workflow; nothing runs
+    Check {
+        #[arg(value_name = "NAME|FILE")]
+        flow: String,
+    },
+    /// List the built-in workflows, and those in .dev-agent/flows
+    List,
+    /// Print a workflow's file
+    Show {
+        #[arg(value_name = "NAME")]
+        flow: String,
+    },
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct DeliverArgs {
+    /// A Markdown file, or a GitHub issue's address
+    pub(super) ticket: String,
+    /// The workflow to deliver it with
+    #[arg(long, value_name = "NAME|FILE", default_value = built_in::DELIVERY)]
+    pub(super) flow: String,
+    #[command(flatten)]
+    pub(super) flags: FlowFlags,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "The team")]
+pub(super) struct FlowFlags {
+    /// Set an input (repeatable; a list gains an item each time)
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    pub(super) set: Vec<(String, String)>,
+    /// Read inputs from a TOML file
+    #[arg(long, value_name = "FILE")]
+    pub(super) values: Option<PathBuf>,
+    /// Replace a seat or a panel, as in reviewers=claude,codex[high]:gpt-5.5 (repeatable)
+    #[arg(long, value_name = "NAME=SEAT,…", value_parser = replacement)]
+    pub(super) seat: Vec<(String, Vec<SeatSpec>)>,
+    /// Fill every seat with this one engine
+    #[arg(long, value_name = "ENGINE")]
+    pub(super) solo: Option<SeatSpec>,
+    /// How many agents may work at once [default: 3]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=64))]
+    pub(super) parallel: Option<u8>,
+    /// Who weighs findings [default: model where the provider has its key, else rules]
+    #[arg(long, value_name = "model|rules|FILE")]
+    pub(super) judge: Option<String>,
+    #[command(flatten)]
+    pub(super) terms: Terms,
+    #[command(flatten)]
+    pub(super) provider: ProviderArgs,
+    #[command(flatten)]
+    pub(super) screen: ScreenArgs,
+}
+
+/// What a person may set when a workflow starts, and again when it is resumed.
+#[derive(Args, Default)]
+#[command(next_help_heading = "A workflow's run")]
+pub(in crate::cli) struct Terms {
+    /// Ask nothing, and land what passes
+    #[arg(long, conflicts_with = "answer")]
+    unattended: bool,
+    /// Answer in advance, from a file such as {"approved": true, "note": "…"}
+    #[arg(long, value_name = "FILE")]
+    answer: Option<PathBuf>,
+    /// Land on the current branch, or stop at the run's own [default: current]
+    #[arg(long, value_name = "WHERE", value_parser = destination())]
+    land: Option<Destination>,
+    /// Pause after this many agent calls in all [default: 60]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    max_calls: Option<u32>,
+    /// Pause after this many step runs in all [default: 500]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    max_steps: Option<u32>,
+    /// Pause once the agents report this cost in all
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_cost: Option<f64>,
+    /// Print one JSON object at the end, and all else on standard error
+    #[arg(long)]
+    pub(in crate::cli) json: bool,
+}
+
+impl Terms {
+    /// What was given, with the answer's file read.
+    pub(in crate::cli) fn read(&self) -> Result<FlowResumption> {
+        let preset = self.answer.as_deref().map(preset).transpose()?;
+        Ok(FlowResumption {
+            attendance: preset.or(self.unattended.then_some(Attendance::Unattended)),
+            max_calls: self.max_calls,
+            max_steps: self.max_steps,
+            max_cost: self.max_cost,
+            land: self.land,
+            ..FlowResumption::default()
+        })
+    }
+}
+
+fn preset(path: &Path) -> Result<Attendance> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Answer {
+        approved: bool,
+        note: Option<String>,
+    }
+    let Answer { approved, note } = read_json(path, r#"{"approved": true, "note": "…"}"#)?;
+    Ok(Attendance::Preset { approved, note: note.unwrap_or_default() })
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write a name, `=`, and its value")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn replacement(text: &str) -> Result<(String, Vec<SeatSpec>), String> {
+    let (name, seats) = pair(text)?;
+    Ok((name, SeatSpec::panel(&seats)?))
+}
+
+fn destination() -> impl TypedValueParser<Value = Destination> {
+    let names = PossibleValuesParser::new(["current", "branch"]);
+    names.map(|name| if name == "branch" { Destination::Branch } else { Destination::Current })
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim_start_matches('$').parse().ok();
+    amount.filter(|usd: &f64| usd.is_finite() && *usd > 0.0).ok_or("write an amount such as 2.50")
+}

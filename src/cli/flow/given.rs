@@ -1,0 +1,69 @@
+//! The files that a person names on the command line. One that cannot be used exits 2.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
+
+use crate::cli::failure::Usage;
+use crate::config::Settings;
+use crate::flow::ticket::{TICKET_LIMIT, Ticket};
+use crate::git::Git;
+use crate::job::Job;
+use crate::protocol::{IssueRef, Outcome};
+use crate::{github, text};
+
+const JSON_LIMIT: usize = 1024 * 1024;
+
+pub(super) fn read_text(path: &Path, limit: usize) -> Result<String> {
+    text::file::read(path, limit)
+        .map_err(|error| anyhow!(Usage::bare(format!("cannot read {}: {error}", path.display()))))
+}
+
+pub(super) fn read_json<T: DeserializeOwned>(path: &Path, form: &str) -> Result<T> {
+    serde_json::from_str(&read_text(path, JSON_LIMIT)?).map_err(|error| {
+        anyhow!(Usage::bare(format!("{}: {error}; write it as {form}", path.display())))
+    })
+}
+
+/// The ticket, and its absolute path or its address.
+pub(super) fn ticket(given: &str, repo: &Path, settings: &Settings) -> Result<(Ticket, String)> {
+    if let Some(issue) = IssueRef::parse(given) {
+        let job = Job::quiet(settings.masker());
+        return match github::read(settings, &issue, settings.has_github_token(), &job) {
+            Outcome::Issue(read) => Ok((Ticket::of_issue(&read), issue.to_string())),
+            Outcome::Failed(cause) => bail!(cause),
+            _ => bail!("the reading of {issue} was cut short; try again"),
+        };
+    }
+    let path = repo.join(given);
+    ensure!(
+        path.exists(),
+        Usage::bare(format!(
+            "`{given}` is no ticket; give a Markdown file, or an address such as \
+             https://github.com/OWNER/REPO/issues/7"
+        ))
+    );
+    let ticket = Ticket::parse(&read_text(&path, TICKET_LIMIT)?, |file| repo.join(file).is_file());
+    let ticket = ticket.map_err(|cause| Usage::bare(format!("{given}: {cause}")))?;
+    if let Some(test) = ticket.tests.iter().find(|test| !repo.join(test).exists()) {
+        let repo = repo.display();
+        bail!(Usage::bare(format!(
+            "{given}: its test {test} is not in {repo}; write and commit it"
+        )));
+    }
+    Ok((ticket, path.canonicalize().unwrap_or(path).display().to_string()))
+}
+
+/// A `path` input, in a form that holds in the worktree too.
+pub(super) fn path(given: &str, repo: &Path, git: &Git) -> Result<String> {
+    let path = repo.join(given).canonicalize();
+    let path = path.map_err(|error| Usage::bare(format!("cannot find {given}: {error}")))?;
+    let Ok(inside) = path.strip_prefix(repo) else { return Ok(path.display().to_string()) };
+    let inside = if path == repo { ".".into() } else { inside.display().to_string() };
+    ensure!(
+        path == repo || git.read(&["cat-file", "-e", &format!("HEAD:./{inside}")], 1).is_ok(),
+        Usage::bare(format!("{given} is not committed, so the run would not see it; commit it"))
+    );
+    Ok(inside)
+}

@@ -1,0 +1,103 @@
+//! Scripted custom engines for a workflow's seats, and the replies that they give.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{Ran, Sandbox};
+
+/// Mends the bug of [`Sandbox::with_bug`].
+pub const MEND: &str = r#"echo 'add() { echo $(($1 + $2)); }' >add.sh"#;
+
+/// A script that prints `reply`.
+pub fn say(reply: impl ToString) -> String {
+    format!("printf '%s\\n' '{}'", reply.to_string().replace('\'', r"'\''"))
+}
+
+/// A review that asks for changes, or with no finding approves. Each is `(severity, summary)`.
+pub fn review(findings: &[(&str, &str)]) -> Value {
+    let verdict = if findings.is_empty() { "approve" } else { "changes-requested" };
+    let findings = findings.iter().map(|(severity, summary)| {
+        json!({ "severity": severity, "summary": summary, "file": "add.sh", "repro": "add 1 1" })
+    });
+    json!({ "verdict": verdict, "findings": findings.collect::<Vec<_>>() })
+}
+
+/// A script that approves.
+pub fn approving() -> String {
+    say(review(&[]))
+}
+
+/// A script that ends only once `name` has run it too, so that the two must overlap.
+pub fn meet(own: &str, name: &str) -> String {
+    format!(
+        "touch \"$SANDBOX/here-{own}\"; n=0\n\
+         until [ -e \"$SANDBOX/here-{name}\" ]; do n=$((n + 1)); [ $n -lt 1200 ] || exit 9; sleep 0.05; done"
+    )
+}
+
+impl Sandbox {
+    /// A custom engine that runs one script a call, and the last one from then on.
+    pub fn engine(&self, name: &str, calls: &[&str]) {
+        let cases = calls.iter().zip(1..).map(|(script, call)| match call == calls.len() {
+            true => format!("*) {script}\n;;\n"),
+            false => format!("{call}) {script}\n;;\n"),
+        });
+        // Making a folder is atomic, so calls at one time get a number each.
+        let script = format!(
+            "call=1; until mkdir \"$SANDBOX/{name}-$call\" 2>/dev/null; do call=$((call + 1)); done\n\
+             prompt=\"$SANDBOX/{name}-$call/prompt\"; cat >\"$prompt\"\n\
+             case $call in\n{}esac",
+            cases.collect::<String>()
+        );
+        let program = format!("engine-{name}");
+        self.program(&program, &script);
+        let path = self.root.join("home/.config/dev-agent/config.toml");
+        let (config, table) =
+            (fs::read_to_string(path).unwrap_or_default(), format!("[engines.{name}]"));
+        if !config.contains(&table) {
+            self.user_config(&format!("{config}\n{table}\ncommand = [\"{program}\"]\n"));
+        }
+    }
+
+    pub fn calls(&self, engine: &str) -> usize {
+        (1..).take_while(|call| self.root.join(format!("{engine}-{call}")).exists()).count()
+    }
+
+    /// `call` counts from 1.
+    #[track_caller]
+    pub fn prompt_of(&self, engine: &str, call: usize) -> String {
+        fs::read_to_string(self.root.join(format!("{engine}-{call}/prompt"))).unwrap()
+    }
+
+    /// Writes a file outside the repository, and gives its path.
+    pub fn beside(&self, name: &str, text: impl ToString) -> String {
+        fs::write(self.root.join(name), text.to_string()).unwrap();
+        self.root.join(name).display().to_string()
+    }
+
+    /// Runs the workflow `toml` with `--json`.
+    pub fn flow(&self, toml: &str, flags: &[&str], answers: &[&str]) -> Ran {
+        let file = self.beside("flow.toml", toml);
+        self.answering(&[&["flow", "run", &file, "--json"], flags].concat(), answers)
+    }
+
+    pub fn answering(&self, args: &[&str], answers: &[&str]) -> Ran {
+        self.run(args, &answers.iter().map(|answer| format!("{answer}\n")).collect::<String>())
+    }
+
+    /// How many commits the checked-out branch has.
+    pub fn commits(&self) -> usize {
+        self.git(&["rev-list", "--count", "HEAD"]).trim().parse().unwrap()
+    }
+}
+
+impl Ran {
+    /// The steps of a workflow's `--json`, such as `build pass 2, ask skipped 0`.
+    #[track_caller]
+    pub fn steps(&self) -> String {
+        let step =
+            |it: &Value| format!("{} {} {}", it["id"], it["status"], it["runs"]).replace('"', "");
+        self.json()["steps"].as_array().unwrap().iter().map(step).collect::<Vec<_>>().join(", ")
+    }
+}
