@@ -212,7 +212,12 @@ impl Side {
 
 impl State {
     fn on_disk(path: &Path, now: Option<Stamp>, steps: &[Step]) -> Self {
-        let Some(stamp) = now.filter(|stamp| !stamp.mode.is_folder()) else { return Self::Absent };
+        let Some(stamp) = now else { return Self::Absent };
+        if stamp.mode.is_folder() {
+            // Any other folder is only the files in it.
+            let is_repository = path.join(".git").exists();
+            return if is_repository { Self::Unknown(EDITED, now) } else { Self::Absent };
+        }
         let could_match = |step: &Step| matches!(&step.from, Side::Seen(entry) if entry.content.is_saved() && entry.stamp.size == stamp.size);
         let is_worth_reading = stamp.size <= FILE_LIMIT || steps.iter().any(could_match);
         match is_worth_reading.then(|| disk::read(path, &stamp)) {

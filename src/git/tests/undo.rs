@@ -51,6 +51,15 @@ fn no_file_that_was_there_before_is_removed() {
 }
 
 #[test]
+fn a_repository_that_a_worker_made_is_named_and_a_huge_file_is_removed() {
+    let mut scene = Scene::new("");
+    let span = scene.work("git init -q clone; dd if=/dev/zero of=huge bs=1 count=0 seek=40000000");
+    let report = scene.undo(&span);
+    assert_eq!(report.kept, [("clone".into(), "it is a nested repository".into())]);
+    assert_eq!(report.restored, ["huge"]);
+}
+
+#[test]
 fn nothing_is_written_through_a_link() {
     let mut scene = Scene::new(&format!("mkdir d ../elsewhere; echo a >d/a; {COMMIT}"));
     let span = scene.work("rm -r d");
