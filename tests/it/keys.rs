@@ -10,7 +10,10 @@ use crate::support::*;
 /// Returns how many files it read.
 #[track_caller]
 fn assert_no_key_under(folder: &Path) -> usize {
-    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build();
+    let mut walk = ignore::WalkBuilder::new(folder);
+    // Undo needs the user's files byte for byte, whatever is in them.
+    let entries =
+        walk.standard_filters(false).filter_entry(|it| it.file_name() != "snapshots").build();
     let files = entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
     let check = |path: &std::path::PathBuf| {
         let text = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
@@ -46,7 +49,6 @@ fn a_key_in_the_task_a_file_a_reply_and_an_error_is_kept_nowhere() {
     sandbox.run(&[".", &task, "--json"], "").exits(0).says("[REDACTED] shows").never_says(KEY);
 
     assert!(assert_no_key_under(&sandbox.repo.join("traces")) >= 3);
-    // Snapshots hold the user's files byte for byte, but git compresses them.
     assert!(assert_no_key_under(&sandbox.root.join("home")) >= 2);
     assert_no_key_under(&sandbox.root.join("worker-env"));
     assert!(sandbox.prompt(1).contains("as [REDACTED] shows"));

@@ -2,7 +2,6 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 #![allow(dead_code, unused_imports)]
 
-#[cfg(target_os = "linux")]
 mod agents;
 mod checks;
 mod doctor;
@@ -10,6 +9,7 @@ mod eval;
 mod issues;
 mod keys;
 mod network;
+#[cfg(target_os = "linux")]
 mod processes;
 mod providers;
 mod saved_runs;
