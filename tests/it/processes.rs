@@ -88,6 +88,19 @@ fn a_signal_ends_every_descendant_before_we_exit() {
 }
 
 #[test]
+fn a_child_has_no_terminal_and_esc_ends_its_tree_but_not_the_run() {
+    let (sandbox, lifeline) =
+        working(&format!("(: >/dev/tty) || touch \"$SANDBOX/no-tty\"{UNRULY}"));
+    let mut terminal = sandbox.terminal(&[&LOOP[..], &["--allow", "reads"]].concat());
+    terminal.answer("CALL_CODEX", "approve");
+    sandbox.wait_for_file("ready");
+    terminal.shows("Esc").press(ESC).card("ASK_USER");
+    assert!(!lifeline.is_held() && sandbox.root.join("no-tty").exists());
+    terminal.answer("ASK_USER", "stop").exits(0);
+    assert_eq!(sandbox.outcomes("worked")[0]["exit"], "cancelled");
+}
+
+#[test]
 fn the_keeper_ends_the_tree_and_itself_when_we_are_killed() {
     let (sandbox, lifeline) = working(&format!("echo $PPID >\"$SANDBOX/keeper\"\n{UNRULY}"));
     let run = sandbox.start_loop(&["approve"]);

@@ -30,11 +30,13 @@ fn a_worker_may_read_stdin_to_its_end_and_stay_silent() {
 }
 
 #[test]
-fn a_usage_limit_that_exits_0_is_no_attempt_and_costs_no_call() {
+fn a_usage_limit_that_exits_0_costs_no_call_and_can_be_resumed() {
     let sandbox = Sandbox::with_bug();
     sandbox.codex(&[LIMIT, LIMIT, FIX]);
-    let answers = ["approve", "codex", "approve", "codex", "approve", "approve", "approve"];
-    sandbox.run_loop(&[], &answers).exits(0).says("6:18 PM").says("Loop status: finished");
+    let ran = sandbox.run_loop(&[], &["approve", "codex", "approve", "stop"]);
+    ran.exits(0).says("Try again at 6:18 PM").never_says("codex 1/2");
+    let resumed = sandbox.run(&["resume"], "codex\napprove\napprove\napprove\n");
+    resumed.exits(0).says("Loop status: finished");
     let kinds: Vec<_> =
         sandbox.outcomes("worked").iter().map(|report| report["fault"]["kind"].clone()).collect();
     assert_eq!(kinds, [json!("usage_limit"), json!("usage_limit"), Value::Null]);
@@ -67,6 +69,17 @@ fn exit_0_without_the_success_event_is_a_failure() {
     sandbox.codex(&["echo 'the stream broke' >&2; exit 0"]);
     let ran = sandbox.run_loop(&[], &["approve", "stop"]);
     ran.exits(0).says("exited 0 without finishing: the stream broke");
+}
+
+#[test]
+fn a_call_that_changed_nothing_is_told_apart_and_its_daemon_named() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&["sleep 100 &"]);
+    let ran = sandbox.run_loop(&[], &["approve", "stop"]);
+    ran.exits(0).says("The worker changed nothing").says("codex 1/2");
+    if cfg!(target_os = "linux") {
+        ran.says("It left running, and we ended: ");
+    }
 }
 
 #[test]
