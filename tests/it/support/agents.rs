@@ -74,7 +74,9 @@ impl Sandbox {
              request_max_retries=0,stream_max_retries=0}}",
             model.url
         );
-        let args = json!(["-c", "model_provider='scripted'", "-c", provider]);
+        // A Codex that is ended leaves an empty `.git` in each folder that it could write in.
+        let confined = "sandbox_workspace_write.exclude_slash_tmp=true";
+        let args = json!(["-c", "model_provider='scripted'", "-c", provider, "-c", confined]);
         let config = fs::read_to_string(self.root.join("home/.config/dev-agent/config.toml"));
         let config = config.unwrap_or_default();
         self.user_config(&format!("{config}\n[workers.codex]\nargs = {args}\n"));
