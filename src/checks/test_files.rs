@@ -93,7 +93,8 @@ mod tests {
     #[test]
     fn the_runner_fits_the_files_and_the_project() {
         let jest = ("package.json", r#"{"devDependencies": {"jest": "1"}}"#);
-        let cases: &[(&[(&str, &str)], &str, &str)] = &[
+        type Files<'a> = &'a [(&'a str, &'a str)];
+        let cases: &[(Files, &str, &str)] = &[
             (&[], "a.test.js -b.js", "node --test a.test.js ./-b.js"),
             (&[jest], "a.test.js", "npm exec --no -- jest --runTestsByPath a.test.js"),
             (&[jest, ("a.mjs", "import test from 'node:test'")], "a.mjs", "node --test a.mjs"),

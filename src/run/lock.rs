@@ -8,6 +8,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
+use crate::text::file::is_git_top;
+
 pub(crate) struct TreeLock {
     _held: File,
 }
@@ -37,5 +39,5 @@ impl TreeLock {
 
 /// The top of the working tree that holds `path`, if it is in one.
 pub(super) fn top_level(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|folder| folder.join(".git").exists())
+    path.ancestors().find(|folder| is_git_top(folder))
 }

@@ -91,13 +91,14 @@ fn quoted_strings(line: &str) -> Vec<&str> {
         let after = at + letter.len_utf8();
         match open {
             // An apostrophe has a letter on its far side, and a quote has none.
-            Some((start, closer)) if letter == closer => {
-                if closer == '`' || !line[after..].starts_with(char::is_alphanumeric) {
-                    let text = line[start..at].trim();
-                    let name = text.split_once('(').filter(|_| closer == '`');
-                    found.push(name.map_or(text, |(name, _)| name));
-                    open = None;
-                }
+            Some((start, closer))
+                if letter == closer
+                    && (closer == '`' || !line[after..].starts_with(char::is_alphanumeric)) =>
+            {
+                let text = line[start..at].trim();
+                let name = text.split_once('(').filter(|_| closer == '`');
+                found.push(name.map_or(text, |(name, _)| name));
+                open = None;
             }
             None if !line[..at].ends_with(char::is_alphanumeric) => {
                 open = match letter {

@@ -52,6 +52,7 @@ pub(crate) fn export_outline(
     let (top, root) = (top_of(repo, prefix), destination.join(prefix));
     // Detection looks upwards as far as this.
     fs::create_dir_all(destination.join(".git"))?;
+    fs::write(destination.join(".git/HEAD"), commit)?;
     fs::create_dir_all(&root)?;
     let git = Repository::without_attributes(&Git::new(top, environment.clone()), commit)
         .with_variable("GIT_INDEX_FILE", destination.join(".git/index"))
