@@ -97,6 +97,26 @@ pub(crate) struct Survey {
     pub(crate) installs: Vec<Install>,
 }
 
+impl Survey {
+    /// A survey that found nothing to report.
+    pub(crate) fn of(snapshot: Snapshot) -> Self {
+        Self {
+            snapshot,
+            latest: Changes::default(),
+            whole_run: None,
+            patch: String::new(),
+            flags: None,
+            inspection: None,
+            by_products: Vec::new(),
+            uncovered: Vec::new(),
+            head_moved: None,
+            protected: Vec::new(),
+            missing: Vec::new(),
+            installs: Vec::new(),
+        }
+    }
+}
+
 /// Paths are relative to the folder that the run works in; one outside it starts with `../`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

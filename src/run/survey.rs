@@ -41,17 +41,11 @@ impl Executor {
         let taken = taken?;
         let mut survey = Survey {
             missing: snapshots.unmet(&taken.snapshot, &request.expect)?,
-            snapshot: taken.snapshot,
-            latest: Default::default(),
-            whole_run: None,
-            patch: String::new(),
-            flags: None,
             inspection,
             by_products: taken.by_products,
             uncovered: taken.uncovered,
             head_moved: taken.head_moved,
-            protected: Vec::new(),
-            installs: Vec::new(),
+            ..Survey::of(taken.snapshot)
         };
         let Some(so_far) = request
             .so_far

@@ -3,7 +3,9 @@
 #![allow(dead_code, unused_imports)]
 
 mod agents;
+mod architecture;
 mod checks;
+mod decide;
 mod doctor;
 mod eval;
 mod issues;
@@ -12,10 +14,13 @@ mod network;
 #[cfg(target_os = "linux")]
 mod processes;
 mod providers;
+mod resume;
 mod saved_runs;
 mod settings;
+mod step_loop;
 mod support;
 mod terminal;
 mod tree;
+mod words;
 mod workers;
 mod workspace;

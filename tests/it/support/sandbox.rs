@@ -16,6 +16,10 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_dev-agent");
 pub const CODEX_SUCCESS: &str = r#"{"type":"item.completed","item":{"id":"1","type":"agent_message","text":"Done."}}
 {"type":"turn.completed","usage":{"input_tokens":100,"output_tokens":20}}"#;
 
+/// Scripts for [`Sandbox::codex`] in [`Sandbox::with_bug`].
+pub const FIX: &str = "echo 'add() { echo $(($1 + $2)); }' >add.sh";
+pub const WRONG_FIX: &str = "echo 'add() { echo $(($1 * $2)); }' >add.sh";
+
 /// Starts the loop on the rule router, with Codex as the worker.
 pub const LOOP: [&str; 7] =
     [".", "Fix add", "--orchestrate", "--provider", "rules", "--worker", "codex"];

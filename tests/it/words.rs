@@ -1,0 +1,112 @@
+//! What a person can say at a card.
+
+use crate::support::*;
+
+#[test]
+fn revise_goes_straight_to_a_worker_whatever_the_budget() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[WRONG_FIX, "echo 1 >notes", FIX]);
+    let answers = ["a", "revise Not a product", "a", "revise A sum", "a", "a", "a"];
+    sandbox.run_loop(&["--max-iterations", "3"], &answers).exits(0).says("finished");
+    let prompt = sandbox.prompt(3);
+    assert!(
+        prompt.contains("- Not a product\n- A sum")
+            && prompt.contains("+add() { echo $(($1 * $2)); }")
+    );
+}
+
+#[test]
+fn edit_rewords_the_task_and_asks_again() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[FIX]);
+    sandbox.run_loop(&[], &["edit Make it add", "a", "stop"]).exits(0);
+    assert!(sandbox.prompt(1).starts_with("# Task\nMake it add\n"));
+}
+
+#[test]
+fn rerun_records_the_try() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.write("test.sh", "[ -e $SANDBOX/warm ] || { : >$SANDBOX/warm; exit 1; }");
+    sandbox.codex(&[FIX]);
+    sandbox
+        .run_loop(&[], &["a", "a", "rerun", "a", "a"])
+        .exits(0)
+        .says("(sh test.sh): passed on try 2");
+}
+
+#[test]
+fn a_waiver_needs_a_reason_and_another_check_and_is_never_a_pass() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&["echo 1 >notes"]);
+    let answers = [
+        "a",
+        "a",
+        "waive lint x",
+        "waive test",
+        "waive test old",
+        "check a | b",
+        "check echo ok",
+        "waive test old",
+    ];
+    let ran = sandbox.run_loop(&[], &[&answers[..], &["a", "a"]].concat());
+    ran.exits(0)
+        .says("Name a check")
+        .says("needs a reason")
+        .says("At least one check")
+        .says("sh -c 'a | b'");
+    ran.says("Waived, and not passed").says("checks: echo ok passed, test waived (old)");
+}
+
+#[test]
+fn extend_gives_the_worker_another_call() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[WRONG_FIX, "echo 1 >notes", FIX]);
+    let ran = sandbox.run_loop(&[], &["a", "a", "a", "a", "extend", "a", "a", "a"]);
+    ran.exits(0).says("the worker has used its calls").says("codex 3/3").says("finished");
+}
+
+#[test]
+fn passed_work_can_be_finished_when_the_model_is_down() {
+    let mut sandbox = Sandbox::with_bug();
+    sandbox.codex(&[FIX]);
+    let server = Server::replying([Response::new(401, "{}")]);
+    sandbox.route_to(&server);
+    let answers = "finish\ncodex\na\nfinish\ntest\na\nfinish\na\n";
+    sandbox.run(&[".", "Fix add", "--orchestrate"], answers).exits(0).says("Loop status: finished");
+    assert_eq!(sandbox.outcomes("ran").len(), 1);
+}
+
+#[test]
+fn rejecting_the_finish_with_a_reason_sends_the_work_back() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[FIX, "echo docs >README.md"]);
+    sandbox
+        .run_loop(&[], &["a", "a", "reject Document it", "a", "a", "a"])
+        .exits(0)
+        .says("2 files");
+    assert!(sandbox.prompt(2).contains("Document it"));
+}
+
+#[test]
+fn a_repository_with_no_check_is_told_how_to_give_one() {
+    let sandbox = Sandbox::with_bug();
+    std::fs::remove_file(sandbox.repo.join("dev-agent.toml")).unwrap();
+    sandbox.codex(&[FIX]);
+    sandbox
+        .run_loop(&[], &["a", "check sh test.sh", "a", "a"])
+        .exits(0)
+        .says("`check COMMAND`")
+        .says("finished");
+}
+
+#[test]
+fn a_check_that_a_note_names_becomes_required() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[FIX, "echo 1 >notes"]);
+    let answers = ["a", "revise Also pass npm run lint", "a", "a", "finish", "stop"];
+    sandbox
+        .run_loop(&[], &answers)
+        .exits(0)
+        .says("Not run on this tree: lint")
+        .never_says("== FINISH");
+}
