@@ -1,6 +1,10 @@
 //! Team workflows: the file that describes one, and the rules that run it. Nothing here does I/O.
 
 pub(crate) mod built_in;
+mod driver;
 pub(crate) mod family;
 pub(crate) mod file;
+mod reply;
 pub(crate) mod ticket;
+
+pub(crate) use driver::FlowDriver;

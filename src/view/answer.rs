@@ -94,6 +94,17 @@ pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
     }
 }
 
+/// The name that `text` starts with, quoted or not, and the rest. A name can hold spaces, so the
+/// longest wins.
+pub(crate) fn after_name<'a>(text: &'a str, names: &'a [String]) -> Option<(&'a str, &'a str)> {
+    let split = |name: &'a String| {
+        let spellings = [name.clone(), format!("\"{name}\""), format!("'{name}'")];
+        let rest = spellings.iter().find_map(|spelling| text.strip_prefix(spelling.as_str()))?;
+        (rest.is_empty() || rest.starts_with(char::is_whitespace)).then(|| (&**name, rest.trim()))
+    };
+    names.iter().filter_map(split).max_by_key(|(name, _)| name.len())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,6 +8,7 @@ use crate::protocol::{
 };
 use crate::step::validation::OMITTED;
 use crate::step::{Judged, policy, questions, router};
+use crate::view::after_name;
 use crate::view::format::list;
 
 const FREE_READS: u32 = 16;
@@ -147,16 +148,7 @@ impl StepDriver {
         let validation = self.validation();
         let mut names = validation.not_passed();
         names.extend(validation.omitted.then(|| OMITTED.to_owned()));
-        // A name can hold spaces, so the longest that the text starts with is meant.
-        let reason_after = |name: &String| {
-            let spellings = [name.clone(), format!("\"{name}\""), format!("'{name}'")];
-            let rest =
-                spellings.iter().find_map(|spelling| text.strip_prefix(spelling.as_str()))?;
-            (rest.is_empty() || rest.starts_with(char::is_whitespace))
-                .then(|| rest.trim().to_owned())
-        };
-        let named = names.iter().filter_map(|name| Some((name, reason_after(name)?)));
-        let Some((check, reason)) = named.max_by_key(|(name, _)| name.len()) else {
+        let Some((check, reason)) = after_name(text, &names) else {
             return Err(format!("Name a check that has not passed: {}.", list(&names)));
         };
         if reason.is_empty() {
@@ -168,7 +160,7 @@ impl StepDriver {
                     .into(),
             );
         }
-        Ok(Waiver { check: check.clone(), reason })
+        Ok(Waiver { check: check.to_owned(), reason: reason.to_owned() })
     }
 
     /// A check that was found but is not required can be added by its name or its command.

@@ -26,7 +26,6 @@ pub const LOOP: [&str; 7] =
 
 /// What `add.sh` holds in [`Sandbox::with_bug`], and a script that mends it.
 pub const BUG: &str = "add() { echo $(($1 - $2)); }\n";
-pub const FIX: &str = "echo 'add() { echo $(($1 + $2)); }' >add.sh";
 
 pub struct Sandbox {
     _folder: TempDir,

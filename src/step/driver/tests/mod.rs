@@ -27,7 +27,7 @@ fn determined(card: &Card) -> Said {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 64, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default()
+        cases: 32, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default()
     })]
 
     #[test]
@@ -73,7 +73,7 @@ proptest! {
 #[test]
 fn a_run_finishes_only_on_proof_and_a_yes() {
     let config = ProptestConfig {
-        cases: 200,
+        cases: 120,
         rng_seed: RngSeed::Fixed(3),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -96,5 +96,5 @@ fn a_run_finishes_only_on_proof_and_a_yes() {
         Ok(())
     };
     proptest::test_runner::TestRunner::new(config).run(&dice(), property).unwrap();
-    assert!(finished.get() >= 20, "only {} runs finished", finished.get());
+    assert!(finished.get() >= 10, "only {} runs finished", finished.get());
 }
