@@ -10,7 +10,7 @@ use clap::{ArgAction, Args, CommandFactory, Parser};
 
 use super::failure::Usage;
 use super::{
-    completions, demo, doctor, eval, output, prune, resume, run, runs, show, undo, verify,
+    completions, demo, doctor, eval, flow, output, prune, resume, run, runs, show, undo, verify,
 };
 use crate::config::{RouterFlags, Settings, parse_timeout};
 use crate::protocol::{Agent, Allow};
@@ -44,6 +44,10 @@ pub(super) struct Cli {
 pub(super) enum Subcommand {
     /// Work on a task in this repository, a step at a time
     Run(run::RunArgs),
+    /// Have a team of agents build, check, review and land a ticket
+    Deliver(flow::DeliverArgs),
+    /// Run, check, list or show workflows
+    Flow(flow::FlowArgs),
     /// Rehearse on a bundled sample, with no key, agent or network
     Demo(demo::DemoArgs),
     /// Continue a run that stopped or was killed

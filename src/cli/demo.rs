@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::{LoopFlags, folder};
+use super::flow;
 use super::orchestrate::{Launch, report};
 use crate::config::Settings;
+use crate::flow::built_in;
 use crate::process::{Environment, Tool};
-use crate::protocol::{Agent, Engine, Section, Tone, WorkerProfile};
+use crate::protocol::{Agent, Ending, Engine, Section, Tone, WorkerProfile};
 use crate::run::Store;
 
 const TASK: &str = "Fix format_price: it prints 1005 cents as $10.5";
@@ -28,6 +30,9 @@ pub(super) struct DemoArgs {
     /// Print static text, and read one answer a line
     #[arg(long)]
     plain: bool,
+    /// Rehearse a built-in workflow, and not the step loop
+    #[arg(long, value_name = "NAME", value_parser = built_in::ALL.map(|(name, _)| name))]
+    flow: Option<String>,
 }
 
 pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
@@ -36,10 +41,26 @@ pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
     let root = folder(temporary.path())?;
     let repo = root.join("shop");
     lay_out_sample(&repo)?;
+    let (ending, real) = match &args.flow {
+        Some(name) => (
+            flow::rehearse(name, &root, repo, args.plain)?,
+            format!("dev-agent flow run {name} TICKET.md"),
+        ),
+        None => (step_loop(&root, repo, args.plain)?, "dev-agent run \"TASK\"".into()),
+    };
+    let next = [
+        "The demo's folder is removed. In a repository of your own:".into(),
+        format!("{:1$}   see what is set up", "dev-agent doctor", real.len()),
+        format!("{real}   hand over a task"),
+    ];
+    Ok(report(&ending, Section::new("Next", Tone::Plain, next)))
+}
+
+fn step_loop(root: &Path, repo: PathBuf, plain: bool) -> Result<Ending> {
     fs::write(root.join("recorded-worker.sh"), RECORDING)?;
 
     let mut flags = LoopFlags::default();
-    flags.screen.plain = args.plain;
+    flags.screen.plain = plain;
     let mut launch =
         Launch::new(repo, TASK.into(), &flags, Settings::from_variables(BTreeMap::new()), true)?;
     let command = vec!["sh".into(), "../recorded-worker.sh".into()];
@@ -51,26 +72,28 @@ pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
         "The edits, the checks and the rules are real, in a temporary folder.".into(),
         "Approve each step to see a fix fail its test, and then be repaired.".into(),
     ];
-    let (_, ending) = launch.run(&Store::new(root.join("state")))?;
-    let next = [
-        "The demo's folder is removed. In a repository of your own:",
-        "dev-agent doctor       see what is set up",
-        "dev-agent run \"TASK\"   hand over a task",
-    ];
-    Ok(report(&ending, Section::new("Next", Tone::Plain, next)))
+    Ok(launch.run(&Store::new(root.join("state")))?.1)
 }
 
 fn lay_out_sample(repo: &Path) -> Result<()> {
     fs::create_dir(repo)?;
     SAMPLE.iter().try_for_each(|(name, text)| fs::write(repo.join(name), text))?;
-    // The person's own hooks, signing and repository have no part in the sample's one commit.
+    // The person's own hooks, signing and repository have no part in the sample's commits.
     let environment = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"]
         .into_iter()
         .fold(Environment::default(), Environment::without)
         .with("GIT_CONFIG_GLOBAL", "/dev/null")
         .with("GIT_CONFIG_NOSYSTEM", "1");
-    let commit = "-c user.name=dev-agent -c user.email=demo@example.com commit -q -m Start";
-    for arguments in ["init -q -b main", "add -A", commit] {
+    let commands = [
+        "init -q -b main",
+        "config user.name dev-agent",
+        "config user.email demo@example.com",
+        "config commit.gpgSign false",
+        "config core.hooksPath /dev/null",
+        "add -A",
+        "commit -q -m Start",
+    ];
+    for arguments in commands {
         let output = Tool::new("git", repo, &environment).args(arguments.split(' ')).run();
         let output = output.context("cannot run git, which the demo needs; install it")?;
         ensure!(

@@ -46,6 +46,8 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         None if direct.orchestrate => orchestrate::run(direct),
         None => decide::run(direct),
         Some(Subcommand::Run(args)) => run::run(args),
+        Some(Subcommand::Deliver(args)) => flow::deliver(&args),
+        Some(Subcommand::Flow(args)) => flow::run(args),
         Some(Subcommand::Demo(args)) => demo::run(&args),
         Some(Subcommand::Resume(args)) => resume::run(&args),
         Some(Subcommand::Runs(args)) => runs::run(&args),

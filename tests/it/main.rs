@@ -23,4 +23,5 @@ mod terminal;
 mod tree;
 mod words;
 mod workers;
+mod workflows;
 mod workspace;

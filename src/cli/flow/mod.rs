@@ -1,8 +1,18 @@
 //! `flow` and `deliver`.
+//!
+//! A file is loaded with its seats filled ([`catalog`]), becomes a [`Team`] with the flags that
+//! hold for every ticket, resolves one input into a `Setup`, and is then run ([`launch`]).
 
 mod args;
+mod catalog;
+mod demo;
 mod given;
+mod judge;
+mod launch;
 mod report;
+mod team;
 
-pub(super) use args::Terms;
+pub(super) use args::{DeliverArgs, FlowArgs, Terms};
+pub(super) use demo::rehearse;
+pub(super) use launch::{deliver, run};
 pub(super) use report::Reporter;

@@ -94,6 +94,14 @@ fn assert_invariants(workflow: &Workflow) {
 }
 
 #[test]
+fn format_1_keeps_its_meaning() {
+    let workflow = bind_as(FORMAT_1, &casting(), &[]).unwrap();
+    assert_invariants(&workflow);
+    let stored = include_str!("../../../fixtures/flows/workflow.v1.json");
+    assert_eq!(workflow, serde_json::from_str(stored).unwrap());
+}
+
+#[test]
 fn the_built_ins_bind_with_their_own_seats_and_alone() {
     for (name, text) in built_in::ALL {
         for casting in [casting(), solo("pi")] {

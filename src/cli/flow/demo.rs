@@ -1,0 +1,58 @@
+//! `demo --flow`: a built-in workflow on the bundled sample, with a recording in every seat.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::args::FlowFlags;
+use super::catalog::Source;
+use super::launch::launch;
+use super::team::Team;
+use crate::config::Settings;
+use crate::flow::file::SeatSpec;
+use crate::protocol::{Ending, Engine, WorkerProfile};
+use crate::run::Store;
+
+const TICKET: &str = include_str!("../../../fixtures/demo/ticket.md");
+const RECORDING: &str = include_str!("../../../fixtures/demo/recorded-team.sh");
+
+/// `root` is a temporary folder, with the sample in `repo`.
+pub(in crate::cli) fn rehearse(
+    name: &str,
+    root: &Path,
+    repo: PathBuf,
+    plain: bool,
+) -> Result<Ending> {
+    let (ticket, recording) = (root.join("ticket.md"), root.join("recorded-team.sh"));
+    fs::write(&ticket, TICKET)?;
+    fs::write(&recording, RECORDING)?;
+    let profile = |SeatSpec { engine, .. }: &SeatSpec| {
+        let command = vec!["sh".into(), recording.display().to_string(), engine.clone()];
+        Ok(WorkerProfile::new(Engine::Custom { name: format!("recorded-{engine}"), command }))
+    };
+    let (flags, settings) = (FlowFlags::default(), Settings::from_variables(BTreeMap::new()));
+    let team = Team::new(repo, Source::find(name)?, &flags, &settings, &profile)?;
+    let mut setup = team.resolve(ticket.to_str())?;
+    setup.banner = Some("Demo: recordings stand in for the agents".into());
+    setup.notes = vec![
+        "The worktree, the edits, the checks and the landing are real, in a temporary folder."
+            .into(),
+        what_to_watch(name).into(),
+    ];
+    Ok(launch(setup, settings, &Store::new(root.join("state")), plain)?.1)
+}
+
+fn what_to_watch(name: &str) -> &'static str {
+    match name {
+        "feature-delivery" => {
+            "Watch three reviewers vote, and the judge send back only what matters."
+        }
+        "supervised-delivery" => {
+            "Watch the supervisor brief each step, and cancel a round of review."
+        }
+        "staged-team" => "Watch a note go back to its author, and an edit to the tests be undone.",
+        _ => "Watch a red check go back to the builder, and the change's size choose its review.",
+    }
+}

@@ -1,0 +1,219 @@
+//! A workflow with all that holds for every ticket, and one ticket resolved into a run's set-up.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use uuid::Uuid;
+
+use super::args::FlowFlags;
+use super::catalog::{self, Source};
+use super::given;
+use super::judge::Bench;
+use crate::cli::failure::Usage;
+use crate::config::{self, Settings};
+use crate::flow::family;
+use crate::flow::file::{Binding, Casting, FILE_LIMIT, InputType, SeatSpec};
+use crate::flow::file::{Value, Values, WorkflowFile};
+use crate::flow::ticket::{self, Ticket};
+use crate::git::{self, Git};
+use crate::process::Environment;
+use crate::protocol::{
+    Ceilings, Check, DEFAULT_TIMEOUT_MS, Decider, FlowResumption, FlowSetup, Plan, Project, Setup,
+    StepKind, Work, WorkerProfile, Workflow,
+};
+use crate::{checks, run, worker};
+
+const PARALLEL: u8 = 3;
+
+/// The input that, where a file has it, gives the commit its subject.
+const TITLE: &str = "title";
+
+pub(super) struct Team<'a> {
+    repo: PathBuf,
+    source: Source,
+    file: WorkflowFile,
+    /// From `--values`.
+    values: Values,
+    bench: Bench,
+    terms: FlowResumption,
+    flags: &'a FlowFlags,
+    settings: &'a Settings,
+}
+
+/// The inputs, with their files read.
+struct Brief {
+    values: Values,
+    /// The first ticket, which is the one whose front matter counts, and where it is.
+    ticket: Option<(Ticket, String)>,
+}
+
+impl<'a> Team<'a> {
+    /// `profile` finds the engine for a seat.
+    pub(super) fn new(
+        repo: PathBuf,
+        source: Source,
+        flags: &'a FlowFlags,
+        settings: &'a Settings,
+        profile: &dyn Fn(&SeatSpec) -> Result<WorkerProfile, String>,
+    ) -> Result<Self> {
+        // Judged here, or else the file would be blamed for a flag's mistake.
+        for spec in flags.seat.iter().flat_map(|(_, panel)| panel).chain(&flags.solo) {
+            profile(spec).map_err(Usage::bare)?;
+        }
+        let configured = settings.solo().and_then(|engine| engine.name().parse().ok());
+        let replaced: BTreeMap<_, _> = flags.seat.iter().cloned().collect();
+        let solo = flags.solo.clone().or(configured);
+        let file = source.parse(&Casting { profile, replaced, solo })?;
+        for (name, _) in &flags.seat {
+            file.find_seat(name).map_err(|cause| Usage::bare(format!("--seat: {cause}")))?;
+        }
+        let values = flags.values.as_deref().map_or(Ok(Values::new()), |path| {
+            let values = file.inputs.values_in(&given::read_text(path, FILE_LIMIT)?);
+            values.map_err(|mistakes| catalog::refuse(&path.display().to_string(), &mistakes))
+        })?;
+        let (bench, terms) = (Bench::choose(flags, settings)?, flags.terms.read()?);
+        Ok(Self { repo, source, file, values, bench, terms, flags, settings })
+    }
+
+    /// A run from the present `HEAD`, with `input` as the first input. Nothing is written.
+    pub(super) fn resolve(&self, input: Option<&str>) -> Result<Setup> {
+        let Self { repo, file, terms, flags, .. } = self;
+        let environment = Environment::hiding(self.settings.hidden_variables(&self.bench.router));
+        let values = self.fill(input)?;
+        let start = git::start_point(repo, &environment)?;
+        let Brief { values, ticket } = self.read(values, &Git::new(repo, environment.clone()))?;
+        let (ticket, address) = ticket.unzip();
+        let ticket = ticket.unwrap_or_default();
+        let config = config::repo::load(repo, &[])?;
+        let project = run::fresh_project(repo, &start, &config, &environment)?;
+
+        let task = [file.inputs.brief(&values), Some(file.about.clone())];
+        let task = first_said(task).unwrap_or_else(|| self.source.name.clone());
+        let titled = match values.get(TITLE) {
+            Some(Value::Text(title)) => Some(ticket::title(title)),
+            _ => None,
+        };
+        let title = first_said([titled, Some(ticket.title.clone()), Some(ticket::title(&task))]);
+        let (checks, mut notes) = self.checks(&ticket, &project);
+        let tests = ticket.tests.iter().map(|test| globset::escape(test));
+        let protect = config.protect.iter().cloned().chain(tests).collect();
+        let workflow = file.bind(&Binding { values, checks, protect });
+        let workflow = workflow.map_err(|mistakes| self.source.refuse(&mistakes))?;
+        notes.extend(self.notes(&workflow));
+
+        let flow = FlowSetup {
+            name: self.source.name.clone(),
+            text: file.text.clone(),
+            workflow,
+            title: title.unwrap_or_default(),
+            ticket: address,
+            tests: ticket.tests,
+            start,
+            install: project.install,
+            judge: self.bench.judge.clone(),
+            attendance: terms.attendance.clone().unwrap_or_default(),
+            land: terms.land.unwrap_or_default(),
+            parallel: flags.parallel.unwrap_or(PARALLEL).into(),
+            ceilings: Ceilings {
+                calls: terms.max_calls.unwrap_or(file.ceilings.calls),
+                steps: terms.max_steps.unwrap_or(file.ceilings.steps),
+                cost_usd: terms.max_cost,
+            },
+        };
+        self.require_engines(&flow.plan())?;
+        Ok(self.settings.masker().mask_all(Setup {
+            id: Uuid::new_v4().to_string(),
+            repo: repo.clone(),
+            task,
+            router: self.bench.router.clone(),
+            config,
+            allow: Vec::new(),
+            prompt_timeout_ms: flags.screen.prompt_timeout.unwrap_or(DEFAULT_TIMEOUT_MS),
+            notes,
+            banner: None,
+            work: Work::Flow(Box::new(flow)),
+        })?)
+    }
+
+    fn fill(&self, input: Option<&str>) -> Result<Values> {
+        let (inputs, mut settings) = (&self.file.inputs, self.flags.set.clone());
+        if let Some(input) = input {
+            let name = &self.source.name;
+            let none =
+                || Usage::bare(format!("{name} has no input; drop `{input}`, or add [inputs]"));
+            settings.insert(0, (inputs.0.first().ok_or_else(none)?.name.clone(), input.to_owned()));
+        }
+        Ok(inputs.fill(self.values.clone(), &settings).map_err(Usage::bare)?)
+    }
+
+    fn read(&self, mut values: Values, git: &Git) -> Result<Brief> {
+        let mut first = None;
+        for input in &self.file.inputs.0 {
+            match (input.kind, values.get_mut(&input.name)) {
+                (_, Some(Value::Text(text))) if text.is_empty() => {}
+                (InputType::Path, Some(Value::Text(text))) => {
+                    *text = given::path(text, &self.repo, git)?;
+                }
+                (InputType::Ticket, Some(Value::Text(text))) => {
+                    let (ticket, address) = given::ticket(text, &self.repo, self.settings)?;
+                    *text = ticket.text();
+                    first.get_or_insert((ticket, address));
+                }
+                _ => {}
+            }
+        }
+        Ok(Brief { values, ticket: first })
+    }
+
+    /// What `checks = true` stands for, and what a person should know about that.
+    fn checks(&self, ticket: &Ticket, project: &Project) -> (Vec<Check>, Vec<String>) {
+        if !ticket.checks.is_empty() {
+            return (ticket.checks.clone(), Vec::new());
+        }
+        let command = checks::test_files_command(&self.repo, &ticket.tests);
+        let own = command.map(|command| Check { name: "ticket tests".into(), command, body: None });
+        let mut notes = project.notes.clone();
+        if own.is_none() && !ticket.tests.is_empty() {
+            notes.push(
+                "No known runner fits the ticket's tests, so they run only if a check runs them. \
+                 Its `check` key can name the command."
+                    .into(),
+            );
+        }
+        let required = project.checks.iter().filter(|it| project.required.contains(&it.name));
+        (own.into_iter().chain(required.cloned()).collect(), notes)
+    }
+
+    fn notes(&self, workflow: &Workflow) -> Vec<String> {
+        let mut edges = workflow.steps.iter().filter_map(|step| step.send_back.as_ref());
+        let is_judged = edges.any(|edge| edge.by == Decider::Judge);
+        let has_checks = workflow.steps.iter().any(|it| matches!(it.kind, StepKind::Checks(_)));
+        let unchecked = "This repository has no checks, so only the steps stand behind what lands. \
+                         [[checks]] in dev-agent.toml adds some.";
+        let mut notes = family::warnings(workflow);
+        notes.extend(self.bench.note.clone().filter(|_| is_judged));
+        notes.extend((!has_checks).then(|| unchecked.to_owned()));
+        notes
+    }
+
+    fn require_engines(&self, plan: &Plan) -> Result<()> {
+        let absent = plan.seats.iter().map(|(seat, _)| seat).filter(|seat| !seat.profile.installed);
+        let absent: BTreeMap<_, _> =
+            absent.map(|seat| (seat.name.as_str(), seat.profile.engine.name())).collect();
+        let Some(seat) = absent.keys().next().and_then(|name| name.split('.').next()) else {
+            return Ok(());
+        };
+        let needs: Vec<_> =
+            absent.iter().map(|(seat, engine)| format!("{engine} ({seat})")).collect();
+        let remedy = match self.settings.engines().find(worker::is_installed) {
+            Some(engine) => format!("or add --seat {seat}={0} or --solo {0}", engine.name()),
+            None => "or rehearse with `dev-agent demo --flow feature-delivery`".into(),
+        };
+        bail!("not installed: {}; install what is missing, {remedy}", needs.join(", "))
+    }
+}
+
+fn first_said<const N: usize>(texts: [Option<String>; N]) -> Option<String> {
+    texts.into_iter().flatten().find(|text| !text.is_empty())
+}
