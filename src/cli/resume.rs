@@ -4,15 +4,20 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
+use serde::de::DeserializeOwned;
 
 use super::args::{ScreenArgs, iterations};
+use super::failure::Usage;
+use super::flow::{Reporter, Terms};
 use super::orchestrate::{drive, next_steps, report};
 use crate::config::Settings;
-use crate::protocol::{Resumption, Status, Work};
-use crate::run::journal::Writer;
-use crate::run::{Executor, Opening, Runner, Store, TraceFile};
+use crate::flow::FlowDriver;
+use crate::process::Environment;
+use crate::protocol::{Event, FlowResumption, Outcome, Resumption, RunKind, Setup, Status, Work};
+use crate::run::journal::{self, Journal, Writer};
+use crate::run::{Executor, Opening, RunFolder, Runner, Store, TraceFile, remove_worktree};
 use crate::step::StepDriver;
 
 #[derive(Args)]
@@ -26,6 +31,11 @@ pub(super) struct ResumeArgs {
     #[arg(long, value_name = "FILE")]
     env_file: Option<PathBuf>,
     #[command(flatten)]
+    terms: Terms,
+    /// Send the work back to the builder with these words
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+    #[command(flatten)]
     screen: ScreenArgs,
 }
 
@@ -33,12 +43,93 @@ pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
     let settings = Settings::load(args.env_file.as_deref())?;
     let store = Store::new(settings.state_dir()?);
     let folder = store.find(args.run.as_deref())?;
-    let (writer, journal) = Writer::reopen(&folder.journal())?;
+    let note = args.note.as_deref().map(str::trim).filter(|note| !note.is_empty());
+    let flow = FlowResumption { note: note.map(str::to_owned), ..args.terms.read()? };
+    let resumption = Resumption {
+        max_iterations: args.max_iterations,
+        terminal: io::stdin().is_terminal(),
+        flow: settings.masker().mask_all(flow)?,
+    };
+    match journal::header(&folder.journal())?.kind {
+        RunKind::Step => step_loop(args, resumption, &store, &folder, settings),
+        RunKind::Flow => workflow(args, resumption, &folder, settings),
+    }
+}
+
+fn step_loop(
+    args: &ResumeArgs,
+    resumption: Resumption,
+    store: &Store,
+    folder: &RunFolder,
+    settings: Settings,
+) -> Result<ExitCode> {
+    let id = folder.short_id();
+    ensure!(
+        resumption.flow == FlowResumption::default() && !args.terms.json,
+        Usage::bare(format!(
+            "run {id} is no workflow; of the limits, it takes only --max-iterations"
+        ))
+    );
+    let (writer, journal, setup) = reopen(args, folder)?;
     ensure!(
         journal.ending().is_none_or(|ending| ending.status != Status::Finished),
-        "run {0} has finished; see it with `dev-agent show {0}`, or start another",
-        folder.short_id()
+        "run {id} has finished; see it with `dev-agent show {id}`, or start another"
     );
+    let _lock = store.lock(&setup.repo)?;
+    let Work::Step(options) = &setup.work else { bail!("the journal of run {id} is damaged") };
+    let trace = TraceFile::reopen(&setup.repo.join(&options.trace))?;
+    let driver = StepDriver::new(&setup, options);
+    let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
+    let executor = Executor::new(setup, folder.clone(), settings)?;
+    let ending =
+        drive(Runner::open(driver, executor, Some(trace), opening)?, folder, args.screen.plain)?;
+    Ok(report(&ending, next_steps(folder, Some(ending.status))))
+}
+
+fn workflow(
+    args: &ResumeArgs,
+    resumption: Resumption,
+    folder: &RunFolder,
+    settings: Settings,
+) -> Result<ExitCode> {
+    let id = folder.short_id();
+    ensure!(
+        resumption.max_iterations.is_none(),
+        Usage::bare(format!(
+            "run {id} is a workflow, whose limits are --max-calls, --max-steps and --max-cost"
+        ))
+    );
+    let (writer, journal, setup) = reopen(args, folder)?;
+    let environment = Environment::hiding(settings.hidden_variables(&setup.router));
+    let (Work::Flow(flow), Some(worktree)) = (&setup.work, folder.worktree(&setup, environment))
+    else {
+        bail!("the journal of run {id} is damaged");
+    };
+    if let Some(ending) = journal.ending().filter(|ending| ending.status == Status::Pass) {
+        // It may have been killed as it cleared up.
+        remove_worktree(&worktree, Some(ending))?;
+        bail!("run {id} has passed; see it with `dev-agent show {id}`, or start another");
+    }
+    let had_one = journal.events().any(|it| matches!(it, Event::Ended(_, Outcome::Opened(_))));
+    ensure!(
+        !had_one || worktree.existing_root().is_ok(),
+        "the worktree of run {id} is gone, so it cannot go on; `dev-agent show {id} --diff` still \
+         has its change"
+    );
+    let driver = FlowDriver::new(&setup, flow);
+    let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
+    let executor = Executor::new(setup, folder.clone(), settings)?;
+    let reporter = Reporter::new(args.terms.json)?;
+    let ending = drive(Runner::open(driver, executor, None, opening)?, folder, args.screen.plain)?;
+    reporter.finish(folder, &ending)
+}
+
+/// Takes the run over. The set-up is the journal's, with what the flags change in it.
+fn reopen<D: DeserializeOwned>(
+    args: &ResumeArgs,
+    folder: &RunFolder,
+) -> Result<(Writer, Journal<D>, Setup)> {
+    let (writer, journal) = Writer::reopen(&folder.journal())?;
     let mut setup = journal.setup.clone();
     setup.prompt_timeout_ms = args.screen.prompt_timeout.unwrap_or(setup.prompt_timeout_ms);
     ensure!(
@@ -46,19 +137,5 @@ pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
         "{} is gone; put it back to resume this run",
         setup.repo.display()
     );
-    let _lock = store.lock(&setup.repo)?;
-
-    let Work::Step(options) = &setup.work else { anyhow::bail!("this run is a workflow") };
-    let trace = TraceFile::reopen(&setup.repo.join(&options.trace))?;
-    let driver = StepDriver::new(&setup, options);
-    let resumption = Resumption {
-        max_iterations: args.max_iterations,
-        terminal: io::stdin().is_terminal(),
-        ..Resumption::default()
-    };
-    let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
-    let executor = Executor::new(setup, folder.clone(), settings)?;
-    let ending =
-        drive(Runner::open(driver, executor, Some(trace), opening)?, &folder, args.screen.plain)?;
-    Ok(report(&ending, next_steps(&folder, Some(ending.status))))
+    Ok((writer, journal, setup))
 }

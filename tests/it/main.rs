@@ -10,6 +10,7 @@ mod doctor;
 mod eval;
 mod issues;
 mod keys;
+mod landing;
 mod network;
 #[cfg(target_os = "linux")]
 mod processes;

@@ -15,4 +15,4 @@ mod team;
 pub(super) use args::{DeliverArgs, FlowArgs, Terms};
 pub(super) use demo::rehearse;
 pub(super) use launch::{deliver, run};
-pub(super) use report::Reporter;
+pub(super) use report::{Reporter, next_steps};

@@ -31,7 +31,7 @@ impl Reporter {
     }
 
     pub(in crate::cli) fn finish(self, folder: &RunFolder, ending: &Ending) -> Result<ExitCode> {
-        let code = report(ending, next_steps(folder, ending));
+        let code = report(ending, next_steps(folder, Some(ending.status)));
         if let Some(real) = self.real_stdout {
             // Whatever could not be written was for a standard error that has gone.
             let _ = io::stdout().flush();
@@ -54,11 +54,12 @@ fn object(folder: &RunFolder, ending: &Ending) -> Value {
     })
 }
 
-fn next_steps(folder: &RunFolder, ending: &Ending) -> Section {
+/// A run that was killed has no status.
+pub(in crate::cli) fn next_steps(folder: &RunFolder, status: Option<Status>) -> Section {
     let id = folder.short_id();
-    let first = match ending.status {
-        Status::Pass => (format!("verify {id}"), "prove that this is still the tree that passed"),
-        Status::Fail => {
+    let first = match status {
+        Some(Status::Pass) => (format!("verify {id}"), "prove that this is still the tree that passed"),
+        Some(Status::Fail) => {
             (format!("resume {id} --note TEXT"), "try again, with a word to the builder")
         }
         _ => (format!("resume {id}"), "go on from here"),

@@ -5,6 +5,8 @@
 
 use super::report::{CheckRow, Report, Standing, kind_of};
 use super::text::{TASK_LIMIT, usage};
+use super::workflow::Workflow;
+use crate::protocol::{Section, Tone};
 use crate::text::{safe, safe_line, truncate};
 use crate::view::format;
 
@@ -14,6 +16,9 @@ const ITEMS_LISTED: usize = 100;
 pub(super) fn render(report: &Report) -> String {
     let facts = &report.facts;
     let verdict = match &report.proven_tree {
+        Some(tree) if report.workflow.is_some() => {
+            format!("The tree {} passed these checks.", code(&tree.0))
+        }
         Some(tree) => format!("A person accepted the tree {}, after these checks.", code(&tree.0)),
         None => format!("**Not proven.** The run's status is {}.", code(report.status)),
     };
@@ -35,6 +40,7 @@ pub(super) fn render(report: &Report) -> String {
         list("### The checks may have been weakened\n\n", flags, facts.flags.len()),
         format!("### The change: {}", format::changes(&facts.changes)),
         list("", files, facts.changes.total_files),
+        report.workflow.as_ref().map(workflow).unwrap_or_default(),
         format!(
             "<details><summary>Timeline</summary>\n\n{}\n\n</details>",
             list("", timeline, report.timeline.len())
@@ -46,6 +52,29 @@ pub(super) fn render(report: &Report) -> String {
         ),
     ];
     blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+fn workflow(workflow: &Workflow) -> String {
+    let section = |Section { heading, tone, lines }: &Section| match tone {
+        Tone::Quoted => format!(
+            "#### {}\n\n{}",
+            code(heading),
+            fenced(&truncate(&lines.join("\n"), TASK_LIMIT))
+        ),
+        _ => list(&format!("#### {heading}\n\n"), lines.iter().map(|line| code(line)), lines.len()),
+    };
+    let commit = workflow.commit.iter().map(|commit| format!("It landed as {}.", code(commit)));
+    let briefs: Vec<_> = workflow.brief_sections().map(|brief| section(&brief)).collect();
+    let briefs = (!briefs.is_empty()).then(|| {
+        format!("<details><summary>Briefs</summary>\n\n{}\n\n</details>", briefs.join("\n\n"))
+    });
+    let blocks =
+        [format!("### The workflow {}", code(&workflow.account.name))].into_iter().chain(commit);
+    blocks
+        .chain(workflow.account.sections.iter().map(section))
+        .chain(briefs)
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn check(CheckRow { name, status, command, note }: &CheckRow) -> String {

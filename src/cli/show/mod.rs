@@ -4,6 +4,7 @@ mod markdown;
 mod report;
 mod text;
 mod timeline;
+mod workflow;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -37,11 +38,11 @@ pub(super) fn run(args: &ShowArgs) -> Result<ExitCode> {
     if args.diff {
         output::write(&patch(&saved)?)?;
     } else if args.json {
-        output::json(&serde_json::to_value(Report::of(&saved))?)?;
+        output::json(&serde_json::to_value(Report::of(&saved)?)?)?;
     } else if args.markdown {
-        output::write(&markdown::render(&Report::of(&saved)))?;
+        output::write(&markdown::render(&Report::of(&saved)?))?;
     } else {
-        output::sections(&text::render(&Report::of(&saved), &saved))?;
+        output::sections(&text::render(&Report::of(&saved)?, &saved))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
 use super::timeline::{self, Step};
+use super::workflow::Workflow;
 use crate::cli::saved::Saved;
 use crate::protocol::{
     ChangeKind, Changes, Check, CommandReport, Effect, Event, Exit, Flag, Outcome, Project, Proof,
@@ -32,6 +34,8 @@ pub(super) struct Report {
     pub(super) proven_tree: Option<TreeId>,
     #[serde(flatten)]
     pub(super) facts: Facts,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) workflow: Option<Workflow>,
     pub(super) timeline: Vec<Step>,
 }
 
@@ -84,7 +88,7 @@ impl Standing {
 }
 
 impl Report {
-    pub(super) fn of(saved: &Saved) -> Self {
+    pub(super) fn of(saved: &Saved) -> Result<Self> {
         let journal = &saved.journal;
         let (mut facts, mut effects) = (Facts::default(), HashMap::new());
         for event in journal.events() {
@@ -100,8 +104,13 @@ impl Report {
             }
         }
         let proof = journal.ending().and_then(|ending| ending.proof.as_ref());
+        let workflow = Workflow::of(saved)?;
+        if let Some(workflow) = &workflow {
+            // It names its own checks, and it knows which calls report a whole session's usage.
+            (facts.project, facts.worker_usage) = (Project::default(), workflow.account.usage);
+        }
         facts.settle(proof);
-        Self {
+        Ok(Self {
             schema_version: SCHEMA_VERSION,
             id: saved.folder.id.clone(),
             kind: journal.header.kind,
@@ -113,8 +122,9 @@ impl Report {
             elapsed_ms: journal.entries.last().map_or(0, |entry| entry.ms),
             proven_tree: proof.map(|proof| proof.snapshot.tree.clone()),
             facts,
+            workflow,
             timeline: timeline::of(journal, saved.is_live),
-        }
+        })
     }
 }
 

@@ -3,6 +3,8 @@
 use jiff::tz::TimeZone;
 
 use super::report::{Report, kind_of};
+use super::workflow::Workflow;
+use crate::cli::flow;
 use crate::cli::orchestrate::next_steps;
 use crate::cli::output::columns;
 use crate::cli::saved::Saved;
@@ -23,6 +25,16 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
         ["Started".into(), started.strftime("%F %T %Z").to_string()],
         ["Took".into(), format::clock(report.elapsed_ms)],
     ];
+    if let Some(Workflow { account, commit, worktree, .. }) = &report.workflow {
+        let worktree = worktree.as_ref().map(|path| path.display().to_string());
+        let rows = [
+            ("Workflow", Some(account.name.clone())),
+            ("Ticket", account.ticket.clone()),
+            ("Commit", commit.clone()),
+            ("Worktree", worktree),
+        ];
+        about.extend(rows.into_iter().filter_map(|(name, value)| Some([name.into(), value?])));
+    }
     about.extend(usage(report).map(|(name, usage)| [name.into(), usage]));
     let timeline = report.timeline.iter().map(|step| {
         [
@@ -47,9 +59,16 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
         changes(&facts.changes),
         Section::new("Left by checks, and not part of the change", Tone::Quiet, by_products),
     ];
-    if !saved.is_live {
-        sections.push(next_steps(&saved.folder, ending.map(|ending| ending.status)));
+    if let Some(workflow) = &report.workflow {
+        sections.extend(workflow.brief_sections());
+        sections.extend(workflow.account.sections.iter().cloned());
+        sections.extend(workflow.summary.iter().map(|it| Section::quote("How it ended", it)));
     }
+    let status = ending.map(|ending| ending.status);
+    sections.extend((!saved.is_live).then(|| match report.workflow {
+        Some(_) => flow::next_steps(&saved.folder, status),
+        None => next_steps(&saved.folder, status),
+    }));
     sections
 }
 

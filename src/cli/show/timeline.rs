@@ -84,6 +84,10 @@ pub(super) fn of(journal: &Journal, is_live: bool) -> Vec<Step> {
             Event::Began(id, Request { effect: Effect::Survey(survey), .. }) => {
                 surveys.insert(id, survey.cause);
             }
+            Event::Began(
+                _,
+                Request { effect: Effect::Fingerprint(_) | Effect::Keep { .. }, .. },
+            ) => {}
             Event::Began(id, request) => {
                 open.insert(id, (steps.len(), &request.effect));
                 let begun = step(
@@ -156,6 +160,7 @@ fn result(effect: &Effect, outcome: &Outcome) -> String {
         (Outcome::Cancelled, _) => "cancelled".into(),
         (Outcome::Interrupted, _) => "interrupted".into(),
         (Outcome::Landed(Landing::Landed { commit, branch }), _) => format!("{commit} on {branch}"),
+        (Outcome::Landed(Landing::Merged { base, .. }), _) => format!("merged onto {base}"),
         _ => "done".into(),
     }
 }

@@ -208,6 +208,17 @@ impl<'a> Scope<'a> {
         Ok(failure)
     }
 
+    /// Looks at the tree, and installs the dependencies that a merge or a person's edit brought.
+    pub(super) fn look_afresh(self, cause: Cause) -> Go<()> {
+        let installs = &self.survey("look", cause)?.survey.installs;
+        let Some(output) = self.install(installs, Cause::Install)? else { return Ok(()) };
+        let output = truncate_start(&output, 2000);
+        Err(self.pause(
+            format!("The install failed; run it in the worktree, and resume.\n{output}"),
+            "install",
+        ))
+    }
+
     pub(super) fn run_step(self, index: StepIndex, command: &Check) -> Go<StepResult> {
         let step = self.run.step(index);
         let report = self.command("run", &step.id, || Effect::Check(command.clone()))?;
@@ -233,7 +244,7 @@ impl<'a> Scope<'a> {
         let run = self.run;
         let required = run.required_checks();
         let checks: Vec<_> = required.iter().map(|(_, check)| *check).collect();
-        self.survey("look", Cause::Outside)?;
+        self.look_afresh(Cause::Outside)?;
         self.run_checks(&checks, false)?;
         match required.iter().find(|(_, check)| !run.unproven([*check]).is_empty()) {
             Some((owner, _)) => {

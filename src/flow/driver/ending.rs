@@ -31,12 +31,7 @@ impl FlowDriver {
             .iter()
             .filter(|_| !passed)
             .map(|folder| format!("The work is in {}", folder.display()));
-        let mut report = self.record_sections();
-        report.extend([
-            Section::new("The supervisor's moves", Tone::Quiet, &self.supervision.log),
-            Section::quote("The supervisor's result", &self.supervision.result),
-            self.spend_section(),
-        ]);
+        let mut report = self.full_record();
         report.extend(evidence);
         report.push(Section::new(
             format!("Run status: {}", halt.status.name()),
@@ -70,6 +65,16 @@ impl FlowDriver {
         }
     }
 
+    pub(super) fn full_record(&self) -> Vec<Section> {
+        let mut report = self.record_sections();
+        report.extend([
+            Section::new("The supervisor's moves", Tone::Quiet, &self.supervision.log),
+            Section::quote("The supervisor's result", &self.supervision.result),
+            self.spend_section(),
+        ]);
+        report
+    }
+
     fn status_of(&self, step: StepIndex) -> StepStatus {
         match self.steps[step].state {
             State::Settled(status) => status,
@@ -80,7 +85,7 @@ impl FlowDriver {
     }
 
     /// The file's steps, and then each cancelled round's as `ID#ROUND`.
-    fn step_summaries(&self) -> Vec<StepSummary> {
+    pub(super) fn step_summaries(&self) -> Vec<StepSummary> {
         let steps =
             self.indices().filter(|step| !self.step(*step).implicit).map(|step| StepSummary {
                 id: self.step(step).id.clone(),

@@ -5,6 +5,7 @@
 //! straight-line code that asks for named results; see [`scope`]. It runs from the top whenever
 //! anything happens, and ends in a [`Decision`]. `apply` only files results and decisions.
 
+mod account;
 mod agent;
 mod apply;
 mod approval;
@@ -32,6 +33,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::account::Account;
 use self::commands::CheckLog;
 use self::findings::Finding;
 use self::graph::Graph;

@@ -136,7 +136,7 @@ impl FlowDriver {
         // A builder's step looks at its own edits, and a landing that had begun finishes first.
         let is_landing = self.at(Place::Landing).has("ready");
         if self.tree.owed != Some(Cause::Worker) && !is_landing {
-            self.at(Place::Resuming).survey("look", self.tree.owed.unwrap_or(Cause::Outside))?;
+            self.at(Place::Resuming).look_afresh(self.tree.owed.unwrap_or(Cause::Outside))?;
         }
         let failing = self.in_state(State::Failing);
         if resuming.after_failure && !failing.is_empty() {

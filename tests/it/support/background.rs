@@ -23,11 +23,15 @@ pub struct Background {
 impl Sandbox {
     /// As [`Sandbox::run_loop`], without waiting.
     pub fn start_loop(&self, answers: &[&str]) -> Background {
+        self.start(&[&LOOP[..], &["--allow", "reads"]].concat(), answers)
+    }
+
+    pub fn start(&self, args: &[impl AsRef<std::ffi::OsStr>], answers: &[&str]) -> Background {
         let output = self.root.join("output");
         let file = File::create(&output).unwrap();
         let mut command = self.command(BINARY);
         // A group of its own, as a shell's job has.
-        command.args(LOOP).args(["--allow", "reads"]).process_group(0).stdin(Stdio::piped());
+        command.args(args).process_group(0).stdin(Stdio::piped());
         let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
         let mut background = Background { child, output };
         answers.iter().for_each(|answer| background.answer(answer));

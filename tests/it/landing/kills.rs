@@ -1,0 +1,113 @@
+//! `kill -9` at any point of a whole run, which merges before it lands.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use serde_json::Value;
+
+use super::*;
+
+const KILL_AFTER: &str = "DEV_AGENT_TEST_KILL_AFTER";
+
+/// Somebody else commits on main while the builder works. All of it can be done twice.
+fn overtaken() -> (Team, Lifeline) {
+    let theirs = "cd \"$SANDBOX/repo\"; git merge -q --ff-only theirs";
+    let team = Team::building(&format!("{}; {MEND}; echo note >notes; {theirs}", Lifeline::HOLD));
+    team.sh(&format!(
+        "echo '{}; echo >>\"$SANDBOX/checked\"' | cat - test.sh >new; mv new test.sh; git commit -qam Count
+        git switch -qc theirs; echo 1 >theirs; git add -A; git commit -qm Theirs; git switch -q main",
+        Lifeline::HOLD
+    ));
+    team.hook("pre-commit", Lifeline::HOLD);
+    let lifeline = team.lifeline();
+    (team, lifeline)
+}
+
+/// Resumes unless the run has passed, and judges the repository and the whole journal.
+#[track_caller]
+fn finish_and_judge(team: &Team, lifeline: &Lifeline) {
+    wait_until("nothing is left running", || !lifeline.is_held());
+    if team.journal().last().unwrap()["event"]["closed"]["status"] == "pass" {
+        team.resume(&[], "").exits(1).says("has passed");
+    } else {
+        team.resume(&[], YES).exits(0);
+    }
+    assert_eq!(team.log("main"), "Change, Count, Theirs, Fix add");
+    assert_eq!(team.sh("git show --name-only --format=; git status --short"), "add.sh\nnotes");
+    team.run(&["verify"], "").exits(0);
+    team.is_tidy();
+
+    let journal = team.journal();
+    let events = |kind: &'static str| journal.iter().filter_map(move |it| it["event"].get(kind));
+    let has_ended =
+        |began: &&Value| events("ended").any(|it| it[0] == began[0] && it[1] != "interrupted");
+    // The check runs at the start, after the builder and after the merge.
+    for (effect, times, tally) in [("work", 1, "built"), ("check", 3, "checked")] {
+        let begun = || events("began").filter(|began| began[1]["effect"].get(effect).is_some());
+        assert_eq!(
+            begun().filter(has_ended).count(),
+            times,
+            "{effect} ran again after it had ended"
+        );
+        assert!(team.count(tally) <= begun().count(), "{effect} ran unrecorded");
+    }
+}
+
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be told when to die")]
+fn a_kill_after_any_journal_write_lands_the_same_commit_once() {
+    let (whole, _lifeline) = overtaken();
+    whole.deliver(&[], YES).exits(0);
+    // The journal appears only once its first two lines are written.
+    for writes in 3..=whole.journal().len() {
+        let (mut team, lifeline) = overtaken();
+        team.0.set(KILL_AFTER, writes.to_string());
+        assert_eq!(team.deliver(&[], YES).code, None);
+        if writes % 2 == 0 {
+            team.0.set(KILL_AFTER, (1 + writes % 7).to_string());
+            team.resume(&[], YES);
+        }
+        team.0.set(KILL_AFTER, "never");
+        finish_and_judge(&team, &lifeline);
+    }
+}
+
+/// The git that was starting lives on, slowly, so the resumed run has to wait for it.
+#[test]
+fn a_kill_at_any_git_command_that_writes_lands_the_same_commit_once() {
+    let real = which::which("git").unwrap().display().to_string();
+    let writes = ["worktree", "update-ref", "reset", "--reset", "commit", "--no-autostash"];
+    let writes = writes.map(|word| format!("*' {word} '*")).join("|");
+    for nth in 1.. {
+        let (team, lifeline) = overtaken();
+        team.sh("rm ../bin/git");
+        team.program("git", &format!(
+            r#"case " $* " in {writes})
+                echo >>"$SANDBOX/writes"
+                if [ $(wc -l <"$SANDBOX/writes") -eq {nth} ] && mv "$SANDBOX/pid" "$SANDBOX/killed"; then
+                    kill -9 $(cat "$SANDBOX/killed"); sleep 0.2
+                fi
+            esac
+            exec '{real}' "$@""#
+        ));
+        let mut command = team.command("sh");
+        command.args(["-c", r#"echo $$ >"$SANDBOX/pid"; exec "$@""#, "sh", BINARY]);
+        if command.args(team.arguments(&["--unattended"])).output().unwrap().status.success() {
+            return assert!(nth > 10, "only {nth} commands were counted");
+        }
+        finish_and_judge(&team, &lifeline);
+    }
+}
+
+#[test]
+fn a_kill_at_any_instant_lands_the_same_commit_once() {
+    for delay in [0, 23, 59, 101, 173, 263, 389, 557] {
+        let (team, lifeline) = overtaken();
+        let run = team.start(&team.arguments(&[]), &["approve"; 2]);
+        wait_until("the journal exists", || !team.runs().is_empty());
+        std::thread::sleep(Duration::from_millis(delay));
+        run.signal(Signal::SIGKILL);
+        run.finish();
+        finish_and_judge(&team, &lifeline);
+    }
+}
