@@ -140,7 +140,9 @@ impl Session<'_> {
     }
 
     fn take_results(&mut self) {
-        if self.output_due <= Instant::now() && self.inbox.has_feeds() {
+        // A frame that is owed already, as for a key, does not wait for output.
+        let is_owed = self.is_stale && self.screen.is_some();
+        if !is_owed && self.output_due <= Instant::now() && self.inbox.has_feeds() {
             for (id, feed) in self.inbox.take_feeds() {
                 self.state.seats.take_in(id, feed, self.port.masker());
             }

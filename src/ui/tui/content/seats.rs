@@ -12,6 +12,8 @@ use crate::view::Running;
 
 /// How far back output can be scrolled. The whole of it is in the run's log.
 const KEPT_ROWS: usize = 10_000;
+/// How much is shown of more than that at once. Laying it all out would keep a key waiting.
+const FLOOD_ROWS: usize = 500;
 
 #[derive(Default)]
 pub(crate) struct Seat {
@@ -31,12 +33,14 @@ impl Seat {
         if !bytes.is_empty() {
             rows.pop_back();
         }
-        if feed.gap {
+        let is_flood = feed.gap || feed.bytes.split(|byte| *byte == b'\n').nth(KEPT_ROWS).is_some();
+        if is_flood {
             bytes.clear();
             rows.push_back(Row::prose("… output came too fast to show it all", theme::QUIET));
         }
         bytes.extend(feed.bytes);
-        let lines = bytes.split_inclusive(|byte| *byte == b'\n').rev().take(KEPT_ROWS);
+        let lines = bytes.split_inclusive(|byte| *byte == b'\n').rev();
+        let lines = lines.take(if is_flood { FLOOD_ROWS } else { KEPT_ROWS });
         let mut last: &[u8] = &[];
         for line in lines.collect::<Vec<_>>().into_iter().rev() {
             let before = rows.len();
@@ -103,6 +107,15 @@ impl Seats {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_flood_shows_its_end_under_a_note() {
+        let (mut seat, bytes) = (Seat::default(), "y\n".repeat(KEPT_ROWS) + "end\n");
+        seat.take_in(Feed { bytes: bytes.into(), ..Feed::default() }, &Masker::default());
+        let rows = &seat.pager.rows;
+        assert!(rows[0].text.contains("too fast"));
+        assert_eq!((rows.len(), rows[FLOOD_ROWS].text.as_str()), (FLOOD_ROWS + 1, "end"));
+    }
 
     #[test]
     fn output_cut_anywhere_gives_the_same_rows() {
