@@ -1,5 +1,4 @@
 //! Hand work to coding agents and stay in charge.
-#![allow(dead_code, unused_imports)]
 
 mod api;
 mod checks;

@@ -1,6 +1,5 @@
 //! Tests through the real binary, real git and real processes. One executable holds them all.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
-#![allow(dead_code, unused_imports)]
 
 mod agents;
 mod architecture;

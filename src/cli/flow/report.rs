@@ -58,7 +58,9 @@ fn object(folder: &RunFolder, ending: &Ending) -> Value {
 pub(in crate::cli) fn next_steps(folder: &RunFolder, status: Option<Status>) -> Section {
     let id = folder.short_id();
     let first = match status {
-        Some(Status::Pass) => (format!("verify {id}"), "prove that this is still the tree that passed"),
+        Some(Status::Pass) => {
+            (format!("verify {id}"), "prove that this is still the tree that passed")
+        }
         Some(Status::Fail) => {
             (format!("resume {id} --note TEXT"), "try again, with a word to the builder")
         }
