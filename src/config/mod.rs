@@ -14,7 +14,7 @@ mod user;
 mod variables;
 
 pub(crate) use duration::{parse_duration, parse_timeout};
-pub(crate) use endpoint::{Address, Endpoint, GitHub};
+pub(crate) use endpoint::{Endpoint, GitHub};
 pub(crate) use provider::Provider;
 pub(crate) use selection::{RouterFlags, Selection};
 pub(crate) use settings::Settings;

@@ -28,5 +28,5 @@ mod worktree;
 
 pub(crate) use door::{Bounded, Git, GitError};
 pub(crate) use globs::globs;
-pub(crate) use snapshots::{Own, Snapshots, Taken};
+pub(crate) use snapshots::{Own, Snapshots};
 pub(crate) use worktree::{Console, Lock, Terminal, Worktree, export_outline, start_point};

@@ -20,7 +20,7 @@ mod validation;
 pub(crate) use assessment::{Assessment, Judged};
 pub(crate) use driver::StepDriver;
 pub(crate) use facts::Facts;
-pub(crate) use model_state::{ModelState, bounded};
+pub(crate) use model_state::ModelState;
 pub(crate) use questions::questions;
 pub(crate) use state::RunState;
 

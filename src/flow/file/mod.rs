@@ -16,7 +16,7 @@ mod template;
 mod tests;
 mod workflow_file;
 
-pub(crate) use input::{Input, InputType, Inputs, Value, Values};
+pub(crate) use input::{InputType, Value, Values};
 pub(crate) use mistake::{Mistakes, nearest, unknown};
 pub(crate) use seat::{Casting, SeatSpec};
 pub(crate) use workflow_file::{Binding, FILE_LIMIT, WorkflowFile};

@@ -162,7 +162,7 @@ fn an_export_has_the_old_bytes_and_the_dependencies_but_no_build_output() {
 #[test]
 fn a_copy_does_not_share_the_environment_that_uv_would_repoint() {
     let script = "git init -q; echo .venv >.gitignore; touch uv.lock; mkdir .venv";
-    let mut scene = Scene::at("repo", script);
+    let scene = Scene::at("repo", script);
     let first = scene.now();
     let copy = scene.snapshots.export(&first, &scene.folder.path().join("copy")).unwrap();
     assert!(copy.join("uv.lock").exists() && !copy.join(".venv").exists());
