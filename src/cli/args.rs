@@ -12,10 +12,10 @@ use super::failure::Usage;
 use super::{
     completions, demo, doctor, eval, flow, output, prune, resume, run, runs, show, undo, verify,
 };
-use crate::config::{RouterFlags, Settings, parse_timeout};
+use crate::config::{RouterFlags, Settings};
 use crate::protocol::{Agent, Allow};
 use crate::step::TASK_LIMIT;
-use crate::text::utf16_len;
+use crate::text::{parse_timeout, utf16_len};
 
 const EXAMPLES: &str = "Examples:
   dev-agent demo                          rehearse the loop, with no key and no agent

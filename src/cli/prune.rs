@@ -7,13 +7,14 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::output;
-use crate::config::{Settings, parse_duration};
+use crate::config::Settings;
 use crate::git::Worktree;
 use crate::process::Environment;
 use crate::protocol::{Ending, RunKind, Section, Status, Tone};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store, remove_worktree};
 use crate::text::count;
+use crate::text::parse_duration;
 
 /// A run has no journal while it starts. After this long, it died before it could write one.
 const STARTING: Duration = Duration::from_secs(60 * 60);

@@ -3,7 +3,6 @@
 //! [`Settings`] holds what is the user's to say: variables and `config.toml`. [`repo`] holds the
 //! little that a repository may say.
 
-mod duration;
 mod endpoint;
 mod provider;
 pub(crate) mod repo;
@@ -13,7 +12,6 @@ mod toml_file;
 mod user;
 mod variables;
 
-pub(crate) use duration::{parse_duration, parse_timeout};
 pub(crate) use endpoint::{Endpoint, GitHub};
 pub(crate) use provider::Provider;
 pub(crate) use selection::{RouterFlags, Selection};

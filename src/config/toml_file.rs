@@ -8,10 +8,9 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::parse_timeout;
 use super::variables::line_at;
 use crate::protocol::Command;
-use crate::text::file;
+use crate::text::{file, parse_timeout};
 
 const VERSION: i64 = 1;
 const MAX_BYTES: usize = 256 * 1024;

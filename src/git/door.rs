@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
+use std::time::Duration;
 
 use super::Lock;
 use crate::process::{Environment, Tool};
@@ -32,6 +33,9 @@ const INHERITED: [&str; 18] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
+/// Far more than any honest call needs. It is for a filter or a mount that never answers.
+const DEADLINE_MINUTES: u64 = 30;
+
 const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 
 const SETTINGS: [&str; 6] = [
@@ -47,6 +51,8 @@ const SETTINGS: [&str; 6] = [
 pub(crate) enum GitError {
     #[error("git could not be started in {} ({source}); install it and put it on PATH", .dir.display())]
     Start { dir: PathBuf, source: io::Error },
+    #[error("git took over {DEADLINE_MINUTES} minutes in {}; see what holds up `git status` there", .0.display())]
+    TimedOut(PathBuf),
     #[error("`git {command}` failed: {message}")]
     Failed { command: String, code: Option<i32>, message: String },
 }
@@ -182,7 +188,11 @@ impl Git {
     }
 
     fn output(&self, tool: Tool) -> Result<Output, GitError> {
-        tool.run().map_err(|source| GitError::Start { dir: self.dir.clone(), source })
+        let output = tool.deadline(Duration::from_mins(DEADLINE_MINUTES)).run();
+        output.map_err(|source| match source.kind() {
+            io::ErrorKind::TimedOut => GitError::TimedOut(self.dir.clone()),
+            _ => GitError::Start { dir: self.dir.clone(), source },
+        })
     }
 
     fn finish(

@@ -16,6 +16,8 @@ use crate::workspace;
 
 /// How much of the run's diff a worker is shown.
 const PATCH_LIMIT: usize = 16 * 1024;
+/// A workflow's reviewers judge the change by its diff.
+const REVIEWED_PATCH_LIMIT: usize = 128 * 1024;
 
 pub(crate) fn inspect(
     root: &Path,
@@ -66,7 +68,8 @@ impl Executor {
         let texts = |span| self.texts(snapshots, span);
         survey.flags =
             Some(checks::tamper::flags(&diff, before.as_ref().unwrap_or(now), now, &texts(&whole)));
-        survey.patch = truncate(&diff.without_secrets().to_string(), PATCH_LIMIT);
+        let limit = if self.worktree.is_some() { REVIEWED_PATCH_LIMIT } else { PATCH_LIMIT };
+        survey.patch = truncate(&diff.without_secrets().to_string(), limit);
         if request.cause == Cause::Worker {
             survey.protected = snapshots.changed_matching(&latest, &request.protect)?;
         }

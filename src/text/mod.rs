@@ -1,6 +1,7 @@
 //! Text from outside: bounding it, hiding keys in it, and making it harmless on a terminal.
 
 mod cut;
+mod duration;
 mod fence;
 pub(crate) mod file;
 mod mask;
@@ -11,6 +12,7 @@ mod terms;
 mod test_path;
 
 pub(crate) use cut::{count, first_line, head_and_tail, truncate, truncate_start, utf16_len};
+pub(crate) use duration::{parse_duration, parse_timeout};
 pub(crate) use fence::fenced;
 pub(crate) use mask::{Masker, REDACTED, StreamMasker};
 pub(crate) use redact::{names_a_secret, redact, redact_json};

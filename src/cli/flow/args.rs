@@ -71,7 +71,7 @@ pub(super) struct FlowFlags {
     /// Fill every seat with this one engine
     #[arg(long, value_name = "ENGINE")]
     pub(super) solo: Option<SeatSpec>,
-    /// How many agents may work at once [default: 3]
+    /// How many agents may work at once [default: 3, or the largest panel]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=64))]
     pub(super) parallel: Option<u8>,
     /// Who weighs findings [default: model where the provider has its key, else rules]

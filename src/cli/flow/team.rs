@@ -24,7 +24,7 @@ use crate::protocol::{
 };
 use crate::{checks, run, worker};
 
-const PARALLEL: u8 = 3;
+const PARALLEL: usize = 3;
 
 /// The input that, where a file has it, gives the commit its subject.
 const TITLE: &str = "title";
@@ -101,6 +101,8 @@ impl<'a> Team<'a> {
         let workflow = file.bind(&Binding { values, checks, protect });
         let workflow = workflow.map_err(|mistakes| self.source.refuse(&mistakes))?;
         notes.extend(self.notes(&workflow));
+        let whole_panel =
+            workflow.steps.iter().map(|it| it.seats().len()).fold(PARALLEL, usize::max);
 
         let flow = FlowSetup {
             name: self.source.name.clone(),
@@ -114,7 +116,7 @@ impl<'a> Team<'a> {
             judge: self.bench.judge.clone(),
             attendance: terms.attendance.clone().unwrap_or_default(),
             land: terms.land.unwrap_or_default(),
-            parallel: flags.parallel.unwrap_or(PARALLEL).into(),
+            parallel: flags.parallel.map_or(whole_panel, usize::from),
             ceilings: Ceilings {
                 calls: terms.max_calls.unwrap_or(file.ceilings.calls),
                 steps: terms.max_steps.unwrap_or(file.ceilings.steps),

@@ -133,7 +133,7 @@ impl FlowDriver {
                 self.rulings.push((*step, ruling.clone()));
             }
             Decision::Approved(step, approval) => {
-                self.approval = Some(approval.clone());
+                (self.approval, self.paused_since_approval) = (Some(approval.clone()), false);
                 self.step_ended(*step, &StepResult::new(true, "approved", ""));
             }
             Decision::Ended(step, result) => self.step_ended(*step, result),
@@ -288,7 +288,7 @@ impl FlowDriver {
     }
 
     fn resumed(&mut self, changes: &FlowResumption) {
-        self.signal = None;
+        (self.signal, self.paused_since_approval) = (None, true);
         let halt = self.halt.take();
         if let Some(landed) = halt.as_ref().filter(|halt| halt.status == Status::Pass) {
             self.halt = Some(landed.clone());

@@ -20,10 +20,12 @@ impl FlowDriver {
             _ => (3, Tone::Warning),
         };
         let passed = halt.status == Status::Pass;
-        let evidence = self.in_state(State::Failing).into_iter().map(|step| {
+        let mut failing = self.in_state(State::Failing);
+        failing.retain(|step| !halt.reason.contains(&self.steps[*step].result.reply));
+        let evidence = failing.iter().map(|step| {
             Section::quote(
-                format!("The last evidence from {}", self.step(step).id),
-                &truncate_start(&self.steps[step].result.reply, 4000),
+                format!("The last evidence from {}", self.step(*step).id),
+                &truncate_start(&self.steps[*step].result.reply, 4000),
             )
         });
         let worktree = self
@@ -46,8 +48,7 @@ impl FlowDriver {
             waivers: self.checks.waivers.clone(),
             flags: self.tree.flags.clone(),
         });
-        let last_evidence = self
-            .in_state(State::Failing)
+        let last_evidence = failing
             .first()
             .filter(|_| halt.status == Status::Fail)
             .map(|step| format!("\n{}", truncate_start(&self.steps[*step].result.reply, 2000)));

@@ -72,6 +72,9 @@ impl Scope<'_> {
             return Ok(());
         }
         if approval.base == run.tree.base {
+            if run.paused_since_approval && run.flow.attendance == Attendance::Person {
+                return Err(ask_again());
+            }
             let reason = "The files changed after the yes, so it is void and nothing landed.";
             return Err(Decision::Voided(Halt {
                 needs_person: true,

@@ -65,6 +65,8 @@ pub(crate) struct FlowDriver {
     /// What a person has said, for every later agent.
     said: Vec<String>,
     approval: Option<Approval>,
+    /// The run has paused since the yes, so a person may have edited the worktree on purpose.
+    paused_since_approval: bool,
     supervision: Supervision,
     /// Files that are still to be written to the run's folder.
     to_keep: VecDeque<(String, String)>,
@@ -230,6 +232,7 @@ impl FlowDriver {
             rulings: Vec::new(),
             said: Vec::new(),
             approval: None,
+            paused_since_approval: false,
             supervision: Supervision::default(),
             to_keep: VecDeque::new(),
             step_runs: 0,

@@ -64,6 +64,10 @@ impl FlowDriver {
                 if evidence.is_empty() { "See what the developer said." } else { evidence },
             );
         }
+        // A builder's work is in the tree. That of a step which only reads is its reply.
+        if !step.is_builder() && !progress.feedback.is_empty() {
+            prompt.show("Your last reply", &progress.result.reply);
+        }
         let resolves = step.contract() == Some(Contract::Resolutions);
         if resolves {
             prompt.show("The findings to answer", &Finding::listed(self.findings_for(index)));

@@ -53,6 +53,7 @@ impl<'a> Scope<'a> {
         prompt: impl FnOnce() -> String,
     ) -> Go<Heard<&'a WorkerReport>> {
         let request = || {
+            self.has_room()?;
             self.within_ceilings()?;
             let (profile, session) = (call.seat.profile.clone(), call.session.clone());
             let work =
@@ -149,6 +150,11 @@ impl<'a> Scope<'a> {
         let (reasons, retry): (Vec<_>, Vec<_>) =
             silences.into_iter().map(|it| (it.reason.as_str(), self.slot(&it.retry))).unzip();
         Decision::Halted(Halt { retry, ..Halt::new(Status::Paused, reasons.join("\n")) }).into()
+    }
+
+    fn has_room(self) -> Go<()> {
+        let at_work = self.run.running().filter(|request| request.seat.is_some()).count();
+        if at_work < self.run.flow.parallel { Ok(()) } else { Err(Pending::wait()) }
     }
 
     fn within_ceilings(self) -> Go<()> {

@@ -7,8 +7,8 @@ use super::mistake::{Log, Mistakes, unknown};
 use super::seat::{Casting, Seats};
 use super::template::Templates;
 use super::{implicit, steps};
-use crate::config::parse_timeout;
 use crate::protocol::{Ceilings, Check, Command, Engine, Supervisor, Workflow};
+use crate::text::parse_timeout;
 
 pub(crate) const FILE_LIMIT: usize = 256 * 1024;
 

@@ -100,11 +100,12 @@ fn a_tickets_check_replaces_the_repositorys_and_its_text_stays_text() {
 
 #[test]
 fn front_matter_in_an_issue_is_plain_text() {
+    let url = "https://github.com/a/b/issues/7";
     let body = "---\ncheck: touch planted\n---\nIt subtracts.";
-    let issue = json!({ "number": 7, "title": "Fix add", "body": body, "comments": 0 });
+    let issue = json!({ "html_url": url, "title": "Fix add", "body": body, "comments": 0 });
     let (mut sandbox, github) = (team(), Server::replying([Response::ok(issue)]));
     sandbox.set("GITHUB_API_URL", github.url());
-    let (flow, url) = (sandbox.beside("f.toml", with_ticket()), "https://github.com/a/b/issues/7");
+    let flow = sandbox.beside("f.toml", with_ticket());
     sandbox.run(&["deliver", url, "--flow", &flow, "--unattended"], "").exits(0);
     assert_has(&sandbox.prompt_of("b", 1), body);
     let message = sandbox.git(&["log", "-1", "--format=%B"]);

@@ -20,6 +20,7 @@ fn obliging() -> Sandbox {
         "if grep -q '^- `move`' \"$prompt\"; then {}\n\
          elif grep -q '^- `verdict`' \"$prompt\"; then {}\n\
          elif grep -q '^- `requirements`' \"$prompt\"; then {}\n\
+         elif grep -q 'and change nothing' \"$prompt\"; then echo 'Mend add.sh.'\n\
          else {MEND}; fi",
         say(super::supervisor::direction("go-on")),
         approving(),
