@@ -33,7 +33,7 @@ pub(crate) enum Opening<D> {
 
 enum Message {
     Input(Input),
-    Ended(Id, Outcome),
+    Ended(Id, Box<Outcome>),
 }
 
 impl From<Input> for Message {
@@ -199,7 +199,7 @@ impl<D: Driver + Viewable> Runner<D> {
                 }
                 Err(_) => Outcome::Failed("The step crashed; this is a fault in dev-agent.".into()),
             };
-            let _ = outbox.send(Message::Ended(id, outcome));
+            let _ = outbox.send(Message::Ended(id, Box::new(outcome)));
         };
         std::thread::Builder::new().spawn(perform).context("cannot start a thread")?;
         self.jobs.insert(id, handle);
@@ -239,7 +239,7 @@ impl<D: Driver + Viewable> Runner<D> {
         match message {
             Message::Ended(id, outcome) => {
                 self.jobs.remove(&id);
-                self.record(Event::Ended(id, self.executor.masker.mask_all(outcome)?))?;
+                self.record(Event::Ended(id, self.executor.masker.mask_all(*outcome)?))?;
             }
             Message::Input(Input::Answer(id, said)) if open_card == Some(id) => {
                 self.answer(said)?

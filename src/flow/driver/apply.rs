@@ -105,7 +105,9 @@ impl FlowDriver {
         let is_unfinished =
             *outcome == Outcome::Interrupted || (was_cancelled && self.signal.is_some());
         match &request.slot {
-            Some(slot) => self.fill(slot, (!is_unfinished).then(|| Held::Outcome(outcome.clone()))),
+            Some(slot) => {
+                self.fill(slot, (!is_unfinished).then(|| Held::Outcome(Box::new(outcome.clone()))))
+            }
             None if is_unfinished => {}
             None => drop(self.to_keep.pop_front()),
         }

@@ -61,7 +61,7 @@ pub(super) struct Memo {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Held {
     Nothing,
-    Outcome(Outcome),
+    Outcome(Box<Outcome>),
     Reply(Reply),
     Done,
 }

@@ -13,7 +13,8 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::{Own, Snapshots, Taken, disk, manifest::Stamp};
+use super::snapshots::Taken;
+use super::{Own, Snapshots, disk, manifest::Stamp};
 use crate::process::{Environment, Tool};
 use crate::protocol::{Cause, Snapshot, Span, UndoReport};
 
