@@ -16,6 +16,7 @@ use crate::flow::built_in;
 use crate::process::{Environment, Tool};
 use crate::protocol::{Agent, Ending, Engine, Section, Tone, WorkerProfile};
 use crate::run::Store;
+use crate::ui::FrontEnds;
 
 const TASK: &str = "Fix format_price: it prints 1005 cents as $10.5";
 const SAMPLE: [(&str, &str); 3] = [
@@ -33,6 +34,9 @@ pub(super) struct DemoArgs {
     /// Rehearse a built-in workflow, and not the step loop
     #[arg(long, value_name = "NAME", value_parser = built_in::ALL.map(|(name, _)| name))]
     flow: Option<String>,
+    /// Ask in a browser too, at an address on this machine
+    #[arg(long, requires = "flow")]
+    page: bool,
 }
 
 pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
@@ -43,7 +47,7 @@ pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
     lay_out_sample(&repo)?;
     let (ending, real) = match &args.flow {
         Some(name) => (
-            flow::rehearse(name, &root, repo, args.plain)?,
+            flow::rehearse(name, &root, repo, FrontEnds { plain: args.plain, page: args.page })?,
             format!("dev-agent flow run {name} TICKET.md"),
         ),
         None => (step_loop(&root, repo, args.plain)?, "dev-agent run \"TASK\"".into()),

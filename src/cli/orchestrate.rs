@@ -17,7 +17,7 @@ use crate::protocol::{
 };
 use crate::run::{Executor, Opening, RunFolder, Runner, Store, TraceFile};
 use crate::step::{DEFAULT_ITERATIONS, StepDriver};
-use crate::ui;
+use crate::ui::{self, FrontEnds};
 use crate::worker::{self, Overrides};
 
 pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
@@ -94,8 +94,9 @@ impl Launch {
         let driver = StepDriver::new(&self.setup, &options);
         let executor = Executor::new(self.setup, folder.clone(), self.settings)?;
         let opening = Opening::New { started: self.started };
+        let front_ends = FrontEnds { plain: self.plain, page: false };
         let ending =
-            drive(Runner::open(driver, executor, Some(trace), opening)?, &folder, self.plain)?;
+            drive(Runner::open(driver, executor, Some(trace), opening)?, &folder, front_ends)?;
         Ok((folder, ending))
     }
 
@@ -109,9 +110,9 @@ impl Launch {
 pub(super) fn drive<D: Driver + crate::view::Viewable>(
     runner: Runner<D>,
     folder: &RunFolder,
-    plain: bool,
+    front_ends: FrontEnds,
 ) -> Result<Ending> {
-    let ending = runner.run(|port, environment| ui::open(plain, port, environment));
+    let ending = runner.run(|port, environment| ui::open(front_ends, port, environment));
     ending.with_context(|| {
         format!("the run stopped (`dev-agent resume {}` continues it)", folder.short_id())
     })

@@ -65,7 +65,7 @@ fn step_loop(
 ) -> Result<ExitCode> {
     let id = folder.short_id();
     ensure!(
-        resumption.flow == FlowResumption::default() && !args.terms.json,
+        resumption.flow == FlowResumption::default() && !args.terms.json && !args.terms.page,
         Usage::bare(format!(
             "run {id} is no workflow; of the limits, it takes only --max-iterations"
         ))
@@ -81,8 +81,11 @@ fn step_loop(
     let driver = StepDriver::new(&setup, options);
     let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
     let executor = Executor::new(setup, folder.clone(), settings)?;
-    let ending =
-        drive(Runner::open(driver, executor, Some(trace), opening)?, folder, args.screen.plain)?;
+    let ending = drive(
+        Runner::open(driver, executor, Some(trace), opening)?,
+        folder,
+        args.terms.front_ends(&args.screen),
+    )?;
     Ok(report(&ending, next_steps(folder, Some(ending.status))))
 }
 
@@ -120,7 +123,11 @@ fn workflow(
     let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
     let executor = Executor::new(setup, folder.clone(), settings)?;
     let reporter = Reporter::new(args.terms.json)?;
-    let ending = drive(Runner::open(driver, executor, None, opening)?, folder, args.screen.plain)?;
+    let ending = drive(
+        Runner::open(driver, executor, None, opening)?,
+        folder,
+        args.terms.front_ends(&args.screen),
+    )?;
     reporter.finish(folder, &ending)
 }
 

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::executor::Past;
-use crate::protocol::{Card, Effect, Entry, Event, Id, Landing, Outcome};
+use crate::protocol::{Card, Effect, Entry, Event, Id, Landing, Outcome, Reply, Section};
 use crate::view::Running;
 
 #[derive(Default)]
 pub(super) struct Ledger {
     last_id: u32,
     pub(super) card: Option<(Id, Card)>,
+    pub(super) answered: Option<(Id, Reply)>,
+    /// The last section of the ending's report.
+    pub(super) verdict: Option<Section>,
     pub(super) running: BTreeMap<Id, Open>,
     pub(super) past: Past,
 }
@@ -28,7 +31,11 @@ impl Ledger {
     pub(super) fn apply<D>(&mut self, entry: &Entry<D>) {
         match &entry.event {
             Event::Asked(id, card) => (self.last_id, self.card) = (id.0, Some((*id, card.clone()))),
-            Event::Answered(..) => self.card = None,
+            Event::Answered(id, reply) => {
+                (self.card, self.answered) = (None, Some((*id, reply.clone())))
+            }
+            Event::Closed(ending) => self.verdict = ending.report.last().cloned(),
+            Event::Resumed(_) => self.verdict = None,
             Event::Began(id, request) => {
                 let timeout_ms = request.effect.timeout_ms();
                 let shown = Running {

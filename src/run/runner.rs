@@ -335,6 +335,7 @@ impl<D: Driver + Viewable> Runner<D> {
         let mut view = self.driver.view();
         (view.elapsed_ms, view.running, view.card) =
             (self.elapsed_ms(), running.collect(), self.ledger.card.clone());
+        (view.answered, view.verdict) = (self.ledger.answered.clone(), self.ledger.verdict.clone());
         screen.show(view);
     }
 }

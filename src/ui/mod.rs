@@ -1,15 +1,16 @@
-//! The front ends. Each draws a `View` and sends back what a person said; neither holds a rule.
+//! The front ends. Each draws a `View` and sends back what a person said; none holds a rule.
 //!
-//! Both run on a thread of their own, behind a [`link`], so that neither the runner nor an effect
-//! ever waits for a terminal.
+//! Each runs on a thread of its own, the terminal's two behind a [`link`], so that neither the
+//! runner nor an effect ever waits for a terminal or a browser.
 
 mod feed;
 mod link;
 mod open;
+mod page;
 mod plain;
 mod print;
 mod tui;
 mod wording;
 
-pub(crate) use open::open;
+pub(crate) use open::{FrontEnds, open};
 pub(crate) use print::print_sections;

@@ -5,17 +5,27 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
+use super::page::Page;
 use super::{link, plain, tui};
 use crate::process::Environment;
 use crate::view::{FrontEnd, Port};
 
+/// What the person asked for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct FrontEnds {
+    pub(crate) plain: bool,
+    /// The approval page, beside the terminal.
+    pub(crate) page: bool,
+}
+
 /// Starts the front end that suits where we run. `environment` is for the person's editor.
 pub(crate) fn open(
-    wants_plain: bool,
+    wanted: FrontEnds,
     port: Port,
     environment: Environment,
 ) -> anyhow::Result<Arc<dyn FrontEnd>> {
-    let is_plain = wants_plain || !suits_the_screen();
+    let is_plain = wanted.plain || !suits_the_screen();
+    let page_port = wanted.page.then(|| port.clone());
     let link = link::spawn(move |inbox| {
         if is_plain {
             plain::run(inbox, port, None);
@@ -23,7 +33,10 @@ pub(crate) fn open(
             plain::run(inbox, port, Some(view));
         }
     });
-    Ok(Arc::new(link.context("cannot start the front end's thread")?))
+    let terminal = Arc::new(link.context("cannot start the front end's thread")?);
+    let Some(port) = page_port else { return Ok(terminal) };
+    let page = Page::beside(terminal, port);
+    Ok(Arc::new(page.context("cannot serve the page on loopback; go on without --page")?))
 }
 
 fn suits_the_screen() -> bool {

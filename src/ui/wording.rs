@@ -1,4 +1,4 @@
-//! Words and marks that both front ends use, so that none depends on colour.
+//! Words and marks that all the front ends use, so that none depends on colour.
 
 use crate::protocol::{ChangeKind, FileDiff, Section, Tone};
 use crate::text::safe_line;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::protocol::{Card, Flag, Id, Section, Span, Usage};
+use crate::protocol::{Card, Flag, Id, Reply, Section, Span, Usage};
 
 /// A driver that can say what to draw.
 pub(crate) trait Viewable {
@@ -27,10 +27,16 @@ pub(crate) struct View {
     pub(crate) attempt: Option<Span>,
     pub(crate) whole_run: Option<Span>,
     pub(crate) flags: Vec<Flag>,
+    /// The approval page's address. The page fills it in, for the terminal to show.
+    pub(crate) page: Option<String>,
     /// The runner fills in this field and those below.
     pub(crate) elapsed_ms: u64,
     pub(crate) running: Vec<Running>,
     pub(crate) card: Option<(Id, Card)>,
+    /// What was recorded for the last card, from whichever front end.
+    pub(crate) answered: Option<(Id, Reply)>,
+    /// How the run ended, once it has.
+    pub(crate) verdict: Option<Section>,
 }
 
 /// One line of the timeline, and what opening it shows.

@@ -12,6 +12,7 @@ use crate::cli::args::{ProviderArgs, ScreenArgs};
 use crate::flow::built_in;
 use crate::flow::file::SeatSpec;
 use crate::protocol::{Attendance, Destination, FlowResumption};
+use crate::ui::FrontEnds;
 
 #[derive(Args)]
 pub(in crate::cli) struct FlowArgs {
@@ -95,6 +96,9 @@ pub(in crate::cli) struct Terms {
     /// Answer in advance, from a file such as {"approved": true, "note": "…"}
     #[arg(long, value_name = "FILE")]
     answer: Option<PathBuf>,
+    /// Ask in a browser too, at an address on this machine
+    #[arg(long, conflicts_with = "unattended")]
+    pub(in crate::cli) page: bool,
     /// Land on the current branch, or stop at the run's own [default: current]
     #[arg(long, value_name = "WHERE", value_parser = destination())]
     land: Option<Destination>,
@@ -113,6 +117,10 @@ pub(in crate::cli) struct Terms {
 }
 
 impl Terms {
+    pub(in crate::cli) fn front_ends(&self, screen: &ScreenArgs) -> FrontEnds {
+        FrontEnds { plain: screen.plain, page: self.page }
+    }
+
     /// What was given, with the answer's file read.
     pub(in crate::cli) fn read(&self) -> Result<FlowResumption> {
         let preset = self.answer.as_deref().map(preset).transpose()?;

@@ -14,6 +14,7 @@ use crate::config::Settings;
 use crate::flow::file::SeatSpec;
 use crate::protocol::{Ending, Engine, WorkerProfile};
 use crate::run::Store;
+use crate::ui::FrontEnds;
 
 const TICKET: &str = include_str!("../../../fixtures/demo/ticket.md");
 const RECORDING: &str = include_str!("../../../fixtures/demo/recorded-team.sh");
@@ -23,7 +24,7 @@ pub(in crate::cli) fn rehearse(
     name: &str,
     root: &Path,
     repo: PathBuf,
-    plain: bool,
+    front_ends: FrontEnds,
 ) -> Result<Ending> {
     let (ticket, recording) = (root.join("ticket.md"), root.join("recorded-team.sh"));
     fs::write(&ticket, TICKET)?;
@@ -41,7 +42,7 @@ pub(in crate::cli) fn rehearse(
             .into(),
         what_to_watch(name).into(),
     ];
-    Ok(launch(setup, settings, &Store::new(root.join("state")), plain)?.1)
+    Ok(launch(setup, settings, &Store::new(root.join("state")), front_ends)?.1)
 }
 
 fn what_to_watch(name: &str) -> &'static str {

@@ -16,6 +16,7 @@ use crate::config::Settings;
 use crate::flow::FlowDriver;
 use crate::protocol::{Ending, Setup, Work};
 use crate::run::{Executor, Opening, RunFolder, Runner, Store};
+use crate::ui::FrontEnds;
 
 pub(in crate::cli) fn run(args: FlowArgs) -> Result<ExitCode> {
     match args.command {
@@ -36,7 +37,7 @@ fn run_one(flow: &str, input: Option<&str>, flags: &FlowFlags) -> Result<ExitCod
     let profile = |spec: &_| catalog::profile(&settings, spec);
     let setup = Team::new(repo, Source::find(flow)?, flags, &settings, &profile)?.resolve(input)?;
     let (store, reporter) = (Store::new(settings.state_dir()?), Reporter::new(flags.terms.json)?);
-    let (folder, ending) = launch(setup, settings, &store, flags.screen.plain)?;
+    let (folder, ending) = launch(setup, settings, &store, flags.terms.front_ends(&flags.screen))?;
     reporter.finish(&folder, &ending)
 }
 
@@ -45,12 +46,12 @@ pub(super) fn launch(
     setup: Setup,
     settings: Settings,
     store: &Store,
-    plain: bool,
+    front_ends: FrontEnds,
 ) -> Result<(RunFolder, Ending)> {
     let Work::Flow(flow) = &setup.work else { bail!("run {} is no workflow", setup.id) };
     let (driver, folder) = (FlowDriver::new(&setup, flow), store.create(&setup.id)?);
     let executor = Executor::new(setup, folder.clone(), settings)?;
     let runner = Runner::open(driver, executor, None, Opening::New { started: Timestamp::now() })?;
-    let ending = drive(runner, &folder, plain)?;
+    let ending = drive(runner, &folder, front_ends)?;
     Ok((folder, ending))
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::lines::{Lines, answer};
 use super::transcript::{Transcript, choices};
-use crate::protocol::{Card, Id, Silence};
+use crate::protocol::{Card, Id, Reply, Silence, Word};
 use crate::text::{first_line, safe_line};
 use crate::ui::feed::output_line;
 use crate::ui::link::{Heard, Inbox, Message, SETTLE, discard_typed_input, is_at_a_terminal};
@@ -30,6 +30,8 @@ struct Session {
     transcript: Transcript,
     phase: Phase,
     lines: Lines,
+    /// The last answer that was given here.
+    said: Option<(Id, Word)>,
     /// Whether a person types the answers. If not, they were all given in advance.
     typed: bool,
     input_ended: bool,
@@ -48,6 +50,7 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
         transcript: Transcript::default(),
         phase: Phase::Working(Instant::now() + PROGRESS_EVERY),
         lines: Lines::default(),
+        said: None,
         typed: io::stdin().is_terminal(),
         input_ended: false,
         output_closed: false,
@@ -78,7 +81,8 @@ impl Session {
             self.stop_asking();
             self.inbox.take_feeds();
         }
-        let mut text = self.transcript.news(&view);
+        let mut text = self.answer_from_the_page(&view).unwrap_or_default();
+        text += &self.transcript.news(&view);
         if let Some((_, card)) = view.card.as_ref().filter(|_| is_new) {
             text += &self.transcript.card(&view, card, &self.port);
         }
@@ -87,6 +91,16 @@ impl Session {
         if is_new && self.view.card.is_some() {
             self.settle();
         }
+    }
+
+    /// A log should show every answer, and nothing has echoed this one.
+    fn answer_from_the_page(&self, next: &View) -> Option<String> {
+        let (shown, _) = self.view.card.as_ref()?;
+        let Some((id, Reply::Said(said))) = &next.answered else { return None };
+        let is_ours = self.said == Some((*id, said.word));
+        let answer = format!("{} {}", said.word.spelling(), first_line(&said.text, 200));
+        (id == shown && !is_ours)
+            .then(|| format!("Answered on the page: {}\n", safe_line(answer.trim_end())))
     }
 
     fn settle(&mut self) {
@@ -111,7 +125,7 @@ impl Session {
                     discard_typed_input();
                     self.lines = Lines::default();
                 }
-                self.print(&(choices(&card) + "> "));
+                self.print(&(choices(&card, self.view.page.as_deref()) + "> "));
                 self.phase = Phase::Asking;
             }
             (Phase::Asking, Some((id, card))) => self.ask(id, &card),
@@ -133,7 +147,10 @@ impl Session {
             Some(line) => self.take(id, card, &line),
             None if self.input_ended || self.output_closed => {
                 self.stop_asking();
-                self.port.send(Input::Silent(id, Silence::Closed));
+                match self.view.page {
+                    Some(_) => self.print("No input is left here, so this waits for the page.\n"),
+                    None => self.port.send(Input::Silent(id, Silence::Closed)),
+                }
             }
             None => match self.inbox.wait(true, None) {
                 Heard::Input(bytes) => self.lines.push(&bytes),
@@ -150,7 +167,7 @@ impl Session {
         }
         match answer(card, line) {
             Ok(said) => {
-                self.phase = Phase::Working(Instant::now());
+                (self.phase, self.said) = (Phase::Working(Instant::now()), Some((id, said.word)));
                 self.stop_asking();
                 self.port.send(Input::Answer(id, said));
             }

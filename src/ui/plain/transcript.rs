@@ -26,6 +26,7 @@ impl Transcript {
             let (repo, task) = (view.repo.to_string_lossy(), first_line(&view.task, 200));
             text += &format!("dev-agent in {}\nTask: {}\n", safe_line(&repo), safe_line(&task));
             text.extend(view.banner.iter().map(|banner| safe_line(banner) + "\n"));
+            text.extend(view.page.iter().map(|address| format!("Page: {address}\n")));
             text.push('\n');
         }
         for (index, step) in view.steps.iter().enumerate() {
@@ -117,9 +118,10 @@ fn diff_text(diff: &Diff) -> String {
 }
 
 /// The likely choices with their help, and the rest on one line.
-pub(super) fn choices(card: &Card) -> String {
+pub(super) fn choices(card: &Card, page: Option<&str>) -> String {
+    let page = page.map(|address| format!("Or answer at {address}\n")).unwrap_or_default();
     if card.choices.is_empty() {
-        return "Type your answer on one line.\n".into();
+        return format!("Type your answer on one line.\n{page}");
     }
     let (likely, others): (Vec<_>, Vec<_>) = card.choices.iter().partition(|choice| choice.likely);
     let width = likely.iter().map(|choice| choice.word.usage().len()).max().unwrap_or(0);
@@ -131,5 +133,5 @@ pub(super) fn choices(card: &Card) -> String {
         let others: Vec<_> = others.iter().map(|choice| choice.word.usage()).collect();
         text += &format!("  Also: {}\n", others.join(", "));
     }
-    text
+    text + &page
 }

@@ -29,6 +29,8 @@ pub(super) struct Areas {
     /// The diff of a card or a step, where there is room for it too.
     pub(super) companion: Option<Rect>,
     pub(super) seats: Vec<Rect>,
+    /// The approval page's address, which is never cut.
+    pub(super) address: Rect,
     pub(super) choices: Rect,
     pub(super) line: Rect,
     pub(super) status: Rect,
@@ -40,8 +42,11 @@ impl Areas {
         let prompt = state.prompt.as_ref();
         let choices = prompt.map_or(1, |prompt| chip_rows(prompt, width).len() as u16);
         let line = prompt.map_or(1, |prompt| line_height(prompt, width).min(height / 3));
-        let rows = [Length(1), Fill(1), Length(choices), Length(line), Length(1)];
-        let [header, body, choices, line, status] = Layout::vertical(rows).areas(state.size.into());
+        let address = state.view.page.as_ref().map_or(0, |address| address.len() as u16);
+        let address = address.div_ceil(width.max(1));
+        let rows = [Length(1), Fill(1), Length(address), Length(choices), Length(line), Length(1)];
+        let [header, body, address, choices, line, status] =
+            Layout::vertical(rows).areas(state.size.into());
 
         let seats = if state.pane == Pane::Output { state.seats.iter().count() as u16 } else { 0 };
         let wants_width = state.pane == Pane::Diff || seats > 1 || state.help.is_some();
@@ -64,7 +69,7 @@ impl Areas {
         if seats.len() == 1 {
             seats = vec![pane];
         }
-        Self { header, sidebar, pane, companion, seats, choices, line, status }
+        Self { header, sidebar, pane, companion, seats, address, choices, line, status }
     }
 }
 

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Clear, Paragraph, Widget};
+use ratatui::widgets::{Block, BorderType, Clear, Paragraph, Widget, Wrap};
 use unicode_width::UnicodeWidthStr;
 
 use super::fit::{fit, fit_end};
@@ -17,6 +17,12 @@ use crate::ui::wording::time_spent;
 pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
     let inset = |area: Rect| area.inner(Margin::new(1, 0));
     let width = usize::from(inset(areas.status).width);
+    if let Some(address) = &state.view.page {
+        let has_room = width >= address.len() + "Page ".len();
+        let label = Span::styled(if has_room { " Page " } else { "" }, theme::QUIET);
+        let line = Line::from_iter([label, Span::styled(address, theme::ACCENT.underlined())]);
+        Paragraph::new(line).wrap(Wrap { trim: false }).render(areas.address, buffer);
+    }
     match state.open_prompt() {
         Some(prompt) => {
             Paragraph::new(chips(prompt, areas.choices.width)).render(areas.choices, buffer);

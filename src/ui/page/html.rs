@@ -1,0 +1,224 @@
+//! A view as one HTML document. Every string goes through one formatter, which shows its controls
+//! and escapes it, so no part of the template can forget to.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::http::header::CONTENT_SECURITY_POLICY;
+use axum::response::{Html, IntoResponse, Response};
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, context, escape_formatter};
+use serde::Serialize;
+
+use super::guard::unguessable;
+use crate::protocol::{Card, Choice, Diff, FileDiff, Id, Section, Tone};
+use crate::text::{first_line, safe, safe_line};
+use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title, heading, margin};
+use crate::view::{Argument, Mark, View, card_sections, format};
+
+/// How often a page with no card on it loads itself again.
+pub(super) const RELOAD: Duration = Duration::from_secs(2);
+
+#[derive(Default, Serialize)]
+pub(super) struct Document {
+    path: String,
+    banner: Option<String>,
+    facts: Vec<String>,
+    title: String,
+    /// What became of an answer.
+    notice: Option<Block>,
+    blocks: Vec<Block>,
+    lists: Vec<List>,
+    diff: Option<Change>,
+    question: Option<Question>,
+    has_ended: bool,
+    is_refusal: bool,
+}
+
+#[derive(Serialize)]
+struct Block {
+    heading: Option<String>,
+    tone: Tone,
+    /// Whether spaces line its words up, which needs a font of one width.
+    has_columns: bool,
+    lines: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct List {
+    heading: &'static str,
+    rows: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    symbol: char,
+    tone: Tone,
+    name: String,
+    note: String,
+}
+
+#[derive(Default, Serialize)]
+struct Change {
+    /// Why some or all of it is missing.
+    warning: Option<String>,
+    files: Vec<File>,
+}
+
+#[derive(Serialize)]
+struct File {
+    title: String,
+    added: u64,
+    removed: u64,
+    /// Each hunk's header, and each of its lines' numbers, sign and text.
+    hunks: Vec<(String, Vec<Line>)>,
+}
+
+type Line = (Option<u32>, Option<u32>, char, String);
+
+#[derive(Serialize)]
+struct Question {
+    card: Id,
+    /// With none, it takes free text.
+    choices: Vec<Button>,
+}
+
+#[derive(Serialize)]
+struct Button {
+    word: &'static str,
+    help: String,
+    /// What to call the text that it takes, if any.
+    field: Option<&'static str>,
+    is_required: bool,
+    draft: String,
+}
+
+impl Document {
+    /// The run as it stands, without its card. `path` is the page's own.
+    pub(super) fn new(view: &View, path: &str) -> Self {
+        let place = [view.repo.to_string_lossy().into_owned()].into_iter();
+        let mut facts: Vec<_> =
+            place.chain(view.branch.clone()).chain(view.progress.iter().cloned()).collect();
+        facts.extend((view.usage != Default::default()).then(|| format::usage(view.usage)));
+        let running = view.running.iter().map(|running| &running.label);
+        let working = Section::new("Working now", Tone::Plain, running);
+        let checks = view.checks.iter().map(|it| Row::new(it.mark, &it.name, &it.note));
+        let steps = view.steps.iter().map(|it| Row::new(it.mark, &it.label, &it.detail));
+        Self {
+            path: path.into(),
+            banner: view.banner.clone(),
+            facts,
+            title: first_line(&view.task, 200),
+            blocks: Block::all([view.verdict.clone().unwrap_or(working)]),
+            lists: vec![
+                List { heading: "Checks", rows: checks.collect() },
+                List { heading: "Progress", rows: steps.collect() },
+            ],
+            has_ended: view.verdict.is_some(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn ask(&mut self, id: Id, card: &Card, diff: Option<Result<Diff, String>>) {
+        self.title = safe_line(&card.title);
+        self.blocks = Block::all(card_sections(card));
+        self.diff = diff.map(Change::new);
+        let choices = card.choices.iter().map(Button::new).collect();
+        self.question = Some(Question { card: id, choices });
+    }
+
+    pub(super) fn tell(&mut self, notice: &Section) {
+        self.is_refusal = notice.tone == Tone::Bad;
+        self.notice = Some(Block::new(notice));
+    }
+
+    /// A card never does, since a note would be lost, and nor does a refusal, which must be read.
+    pub(super) fn reloads(&self) -> bool {
+        self.question.is_none() && !self.has_ended && !self.is_refusal
+    }
+
+    pub(super) fn render(&self) -> Result<Response> {
+        let mut environment = Environment::new();
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_formatter(|out, state, value| match value.as_str() {
+            Some(text) => escape_formatter(out, state, &safe(text).into()),
+            None => escape_formatter(out, state, value),
+        });
+        environment.add_template("page.css", include_str!("page.css"))?;
+        environment.add_template("page.html", include_str!("page.html"))?;
+        let (nonce, reload) = (unguessable()?, self.reloads().then_some(RELOAD.as_secs()));
+        let policy = format!(
+            "default-src 'none'; style-src 'nonce-{nonce}'; form-action 'self'; base-uri 'none'; \
+             frame-ancestors 'none'"
+        );
+        let values = context! { page => Serde(self), nonce, reload };
+        let html = environment.get_template("page.html")?.render(values)?;
+        Ok(([(CONTENT_SECURITY_POLICY, policy)], Html(html)).into_response())
+    }
+}
+
+impl Block {
+    fn all(sections: impl IntoIterator<Item = Section>) -> Vec<Self> {
+        let shown = sections.into_iter().filter(|section| !section.lines.is_empty());
+        shown.map(|section| Self::new(&section)).collect()
+    }
+
+    fn new(section: &Section) -> Self {
+        let is_quoted = section.tone == Tone::Quoted;
+        let mark = if is_quoted { "" } else { margin(section).trim_start() };
+        Self {
+            heading: heading(section),
+            tone: section.tone,
+            has_columns: section.lines.iter().any(|line| line.contains("  ")),
+            lines: section.lines.iter().map(|line| format!("{mark}{line}")).collect(),
+        }
+    }
+}
+
+impl Row {
+    fn new(mark: Mark, name: &str, note: &str) -> Self {
+        let tone = match mark {
+            Mark::Passed => Tone::Good,
+            Mark::Failed => Tone::Bad,
+            Mark::Running => Tone::Plain,
+            Mark::Pending | Mark::Skipped => Tone::Quiet,
+        };
+        Self { symbol: mark.symbol(), tone, name: safe_line(name), note: safe_line(note) }
+    }
+}
+
+impl Change {
+    fn new(diff: Result<Diff, String>) -> Self {
+        match diff {
+            Ok(diff) => Self {
+                warning: diff.truncated.then(|| DIFF_CUT.into()),
+                files: diff.files.into_iter().map(File::new).collect(),
+            },
+            Err(cause) => Self { warning: Some(format!("{NO_DIFF}: {cause}")), ..Self::default() },
+        }
+    }
+}
+
+impl File {
+    fn new(file: FileDiff) -> Self {
+        let title = file_title(&file);
+        let hunks = file.hunks.into_iter().map(|hunk| {
+            let lines = hunk.lines.into_iter().map(|it| (it.old, it.new, it.sign(), it.text));
+            (hunk.header, lines.collect())
+        });
+        let (added, removed) = (file.change.added, file.change.removed);
+        Self { title, added, removed, hunks: hunks.collect() }
+    }
+}
+
+impl Button {
+    fn new(choice: &Choice) -> Self {
+        let Choice { word, help, draft, .. } = choice.clone();
+        let (field, is_required) = match word.argument() {
+            Argument::None => (None, false),
+            Argument::Optional(name) => (Some(name), false),
+            Argument::Required(name) => (Some(name), true),
+        };
+        Self { word: word.spelling(), help, field, is_required, draft }
+    }
+}
