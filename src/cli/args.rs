@@ -44,7 +44,7 @@ pub(super) struct Cli {
 pub(super) enum Subcommand {
     /// Work on a task in this repository, a step at a time
     Run(run::RunArgs),
-    /// Have a team of agents build, check, review and land a ticket
+    /// Have a team of agents build, check, review and land a ticket, or a backlog
     Deliver(flow::DeliverArgs),
     /// Run, check, list or show workflows
     Flow(flow::FlowArgs),

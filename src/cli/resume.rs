@@ -6,18 +6,15 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use serde::de::DeserializeOwned;
 
 use super::args::{ScreenArgs, iterations};
 use super::failure::Usage;
-use super::flow::{Reporter, Terms};
+use super::flow::{Reporter, Terms, take_over};
 use super::orchestrate::{drive, next_steps, report};
 use crate::config::Settings;
-use crate::flow::FlowDriver;
-use crate::process::Environment;
-use crate::protocol::{Event, FlowResumption, Outcome, Resumption, RunKind, Setup, Status, Work};
-use crate::run::journal::{self, Journal, Writer};
-use crate::run::{Executor, Opening, RunFolder, Runner, Store, TraceFile, remove_worktree};
+use crate::protocol::{FlowResumption, Resumption, RunKind, Status, Work};
+use crate::run::journal;
+use crate::run::{Executor, Opening, RunFolder, Runner, Store, TraceFile};
 use crate::step::StepDriver;
 
 #[derive(Args)]
@@ -70,7 +67,7 @@ fn step_loop(
             "run {id} is no workflow; of the limits, it takes only --max-iterations"
         ))
     );
-    let (writer, journal, setup) = reopen(args, folder)?;
+    let (writer, journal, setup) = folder.reopen(args.screen.prompt_timeout)?;
     ensure!(
         journal.ending().is_none_or(|ending| ending.status != Status::Finished),
         "run {id} has finished; see it with `dev-agent show {id}`, or start another"
@@ -102,47 +99,8 @@ fn workflow(
             "run {id} is a workflow, whose limits are --max-calls, --max-steps and --max-cost"
         ))
     );
-    let (writer, journal, setup) = reopen(args, folder)?;
-    let environment = Environment::hiding(settings.hidden_variables(&setup.router));
-    let (Work::Flow(flow), Some(worktree)) = (&setup.work, folder.worktree(&setup, environment))
-    else {
-        bail!("the journal of run {id} is damaged");
-    };
-    if let Some(ending) = journal.ending().filter(|ending| ending.status == Status::Pass) {
-        // It may have been killed as it cleared up.
-        remove_worktree(&worktree, Some(ending))?;
-        bail!("run {id} has passed; see it with `dev-agent show {id}`, or start another");
-    }
-    let had_one = journal.events().any(|it| matches!(it, Event::Ended(_, Outcome::Opened(_))));
-    ensure!(
-        !had_one || worktree.existing_root().is_ok(),
-        "the worktree of run {id} is gone, so it cannot go on; `dev-agent show {id} --diff` still \
-         has its change"
-    );
-    let driver = FlowDriver::new(&setup, flow);
-    let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
-    let executor = Executor::new(setup, folder.clone(), settings)?;
+    let runner = take_over(folder, resumption, args.screen.prompt_timeout, settings)?;
     let reporter = Reporter::new(args.terms.json)?;
-    let ending = drive(
-        Runner::open(driver, executor, None, opening)?,
-        folder,
-        args.terms.front_ends(&args.screen),
-    )?;
+    let ending = drive(runner, folder, args.terms.front_ends(&args.screen))?;
     reporter.finish(folder, &ending)
-}
-
-/// Takes the run over. The set-up is the journal's, with what the flags change in it.
-fn reopen<D: DeserializeOwned>(
-    args: &ResumeArgs,
-    folder: &RunFolder,
-) -> Result<(Writer, Journal<D>, Setup)> {
-    let (writer, journal) = Writer::reopen(&folder.journal())?;
-    let mut setup = journal.setup.clone();
-    setup.prompt_timeout_ms = args.screen.prompt_timeout.unwrap_or(setup.prompt_timeout_ms);
-    ensure!(
-        setup.repo.is_dir(),
-        "{} is gone; put it back to resume this run",
-        setup.repo.display()
-    );
-    Ok((writer, journal, setup))
 }

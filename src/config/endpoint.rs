@@ -10,7 +10,7 @@ use super::{Provider, Settings, Source, Sourced};
 use crate::protocol::Router;
 
 const GITHUB_API: &str = "https://api.github.com";
-const GITHUB_TOKENS: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+pub(crate) const GITHUB_TOKENS: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 
 /// An address that a key may travel to: HTTPS, or HTTP on this machine.
 #[derive(Clone, Debug)]

@@ -12,7 +12,7 @@ mod toml_file;
 mod user;
 mod variables;
 
-pub(crate) use endpoint::{Endpoint, GitHub};
+pub(crate) use endpoint::{Endpoint, GITHUB_TOKENS, GitHub};
 pub(crate) use provider::Provider;
 pub(crate) use selection::{RouterFlags, Selection};
 pub(crate) use settings::Settings;

@@ -15,6 +15,7 @@ use crate::text::Masker;
 const FOLDER: &str = "dev-agent";
 
 /// A variable is judged only when it is used, so that `--mock` works whatever they hold.
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(super) variables: Variables,
     pub(super) user: UserConfig,

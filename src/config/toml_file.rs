@@ -50,6 +50,7 @@ pub(super) fn load<T: DeserializeOwned>(
 }
 
 /// A command, as an array of words or as a line to split.
+#[derive(Clone)]
 pub(super) struct Words(pub(super) Command);
 
 impl<'de> Deserialize<'de> for Words {

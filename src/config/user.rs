@@ -14,7 +14,7 @@ use crate::text::names_a_secret;
 
 const BUILT_IN: [Engine; 3] = [Engine::Codex, Engine::Claude, Engine::OpenCode];
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct UserConfig {
     #[serde(rename = "version")]
@@ -42,7 +42,7 @@ pub(crate) struct WorkerSettings {
     pub(crate) commands: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct CustomEngine {
     command: Words,

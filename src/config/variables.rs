@@ -103,8 +103,10 @@ impl Source {
 }
 
 /// The environment, and then `--env-file`. It holds keys, so it has no `Debug`.
+#[derive(Clone)]
 pub(super) struct Variables([Layer; 2]);
 
+#[derive(Clone)]
 pub(super) struct Layer {
     values: BTreeMap<String, String>,
     source: fn(&'static str) -> Source,

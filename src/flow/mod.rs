@@ -7,4 +7,4 @@ pub(crate) mod file;
 mod reply;
 pub(crate) mod ticket;
 
-pub(crate) use driver::{Account, FlowDriver};
+pub(crate) use driver::{Account, FlowDriver, run_line};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Flag, FlowEnding, Section, Snapshot, is_default};
+use super::{Flag, FlowEnding, Section, Snapshot, Tone, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ending {
@@ -31,6 +31,22 @@ pub(crate) enum Status {
 }
 
 impl Status {
+    pub(crate) fn flow_tone(self) -> Tone {
+        match self {
+            Self::Pass => Tone::Good,
+            Self::Fail => Tone::Bad,
+            _ => Tone::Warning,
+        }
+    }
+
+    pub(crate) fn flow_exit_code(self) -> u8 {
+        match self {
+            Self::Pass => 0,
+            Self::Fail => 1,
+            _ => 3,
+        }
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Finished => "finished",

@@ -74,6 +74,12 @@ pub(crate) enum Signal {
 }
 
 impl Signal {
+    /// The signal that a run with this exit code was stopped by.
+    pub(crate) fn behind(exit_code: u8) -> Option<Self> {
+        let all = [Self::Hangup, Self::Interrupt, Self::Terminate];
+        all.into_iter().find(|signal| signal.exit_code() == exit_code)
+    }
+
     pub(crate) fn exit_code(self) -> u8 {
         match self {
             Self::Hangup => 129,

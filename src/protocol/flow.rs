@@ -181,6 +181,8 @@ pub(crate) enum Landing {
         base: String,
         tree: TreeId,
     },
+    /// The branch had moved, and the change conflicts with it. This says where, and what to do.
+    Conflicted(String),
 }
 
 /// A workflow's part of its ending.
@@ -191,6 +193,9 @@ pub(crate) struct FlowEnding {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) commit: Option<String>,
     pub(crate) steps: Vec<StepSummary>,
+    /// It paused because its change conflicts with what landed meanwhile.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) conflicted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -145,6 +145,20 @@ pub(crate) fn header(path: &Path) -> Result<Header> {
     read().with_context(|| cannot_read(path))
 }
 
+/// Reads only the first two lines.
+pub(crate) fn setup(path: &Path) -> Result<Setup> {
+    let read = || {
+        let (mut reader, mut line) = (BufReader::new(File::open(path)?), Vec::new());
+        read_header(&mut reader)?;
+        reader.take(SIZE_LIMIT).read_until(b'\n', &mut line)?;
+        match serde_json::from_slice::<Entry<IgnoredAny>>(&line)?.event {
+            Event::Started(setup) => Ok(*setup),
+            _ => bail!("it does not say how the run started"),
+        }
+    };
+    read().with_context(|| cannot_read(path))
+}
+
 /// Reads only the last line. There is no ending if the run is live or was killed.
 pub(crate) fn ending(path: &Path) -> Result<Option<Ending>> {
     let read = || {

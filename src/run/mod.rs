@@ -16,8 +16,9 @@ mod trace_file;
 
 pub(crate) use executor::Executor;
 pub(crate) use landing::remove_worktree;
-pub(crate) use lock::TreeLock;
+pub(crate) use lock::Claim;
 pub(crate) use runner::{Opening, Runner};
+pub(crate) use signals::forward_signals;
 pub(crate) use site::fresh_project;
 pub(crate) use store::{RunFolder, Store};
 pub(crate) use survey::inspect;

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::gate::Gate;
 use super::journal::{Journal, Writer};
 use super::ledger::Ledger;
-use super::{Executor, TraceFile, signals};
+use super::{Executor, TraceFile, forward_signals};
 use crate::job::Job;
 use crate::process::{self, Environment};
 use crate::protocol::{
@@ -56,6 +56,7 @@ pub(crate) struct Runner<D: Driver> {
     epoch: (u64, Duration),
     /// When the open card was asked, or the person last touched a key.
     heard_from: Duration,
+    hears_signals: bool,
 }
 
 impl<D: Driver + Viewable> Runner<D> {
@@ -97,6 +98,7 @@ impl<D: Driver + Viewable> Runner<D> {
             outbox,
             epoch: (past.last().map_or(0, |entry| entry.ms), process::clock()),
             heard_from: process::clock(),
+            hears_signals: true,
         };
         for entry in &past {
             runner.apply(entry);
@@ -113,6 +115,11 @@ impl<D: Driver + Viewable> Runner<D> {
         Ok(runner)
     }
 
+    /// For one of several runs in a process. Its front end must pass the signals on.
+    pub(crate) fn among_others(self) -> Self {
+        Self { hears_signals: false, ..self }
+    }
+
     /// Runs to the end. On an error too, nothing is left running and the front end is closed.
     pub(crate) fn run(
         mut self,
@@ -123,7 +130,9 @@ impl<D: Driver + Viewable> Runner<D> {
             let diff = executor.site().and_then(|site| site.snapshots.diff(span, &executor.masker));
             diff.map_err(|error| format!("{error:#}"))
         });
-        let _signals = signals::forward(port.clone())?;
+        let own = port.clone();
+        let forward = || forward_signals(move |input| own.send(input));
+        let _signals = self.hears_signals.then(forward).transpose()?;
         let screen = front_end(port, self.executor.environment.clone())?;
         let ending = self.drive(&screen);
         self.cancel_all();

@@ -5,18 +5,18 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
 use crate::protocol::Signal;
-use crate::view::{Input, Port};
+use crate::view::Input;
 
 /// Forwards signals until it is dropped.
-pub(super) struct Forwarder(signal_hook::iterator::Handle);
+pub(crate) struct Forwarder(signal_hook::iterator::Handle);
 
-pub(super) fn forward(port: Port) -> Result<Forwarder> {
+pub(crate) fn forward_signals(send: impl Fn(Input) + Send + 'static) -> Result<Forwarder> {
     let mut signals =
         Signals::new([SIGHUP, SIGINT, SIGTERM, SIGTSTP]).context("cannot handle signals")?;
     let forwarder = Forwarder(signals.handle());
     std::thread::spawn(move || {
         for signal in &mut signals {
-            port.send(match signal {
+            send(match signal {
                 SIGHUP => Input::Signal(Signal::Hangup),
                 SIGINT => Input::Signal(Signal::Interrupt),
                 SIGTSTP => Input::Suspend,

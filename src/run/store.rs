@@ -6,9 +6,11 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
 
+use super::journal::{Journal, Writer};
 use super::lock::top_level;
-use super::{TraceFile, TreeLock, journal};
+use super::{Claim, TraceFile, journal};
 use crate::git::{Own, Snapshots, Worktree};
 use crate::process::Environment;
 use crate::protocol::{Id, Setup, Work};
@@ -39,8 +41,13 @@ impl Store {
     }
 
     /// Keeps other loops out of the tree that holds `repo`.
-    pub(crate) fn lock(&self, repo: &Path) -> Result<TreeLock> {
-        TreeLock::take(&self.private_folder("locks")?, repo)
+    pub(crate) fn lock(&self, repo: &Path) -> Result<Claim> {
+        Claim::on_tree(&self.private_folder("locks")?, repo)
+    }
+
+    /// Keeps other backlogs off a ticket, unless one has it already.
+    pub(crate) fn claim(&self, repo: &Path, ticket: &str) -> Result<Option<Claim>> {
+        Claim::on_ticket(&self.private_folder("locks")?, repo, ticket)
     }
 
     fn private_folder(&self, name: &str) -> Result<PathBuf> {
@@ -113,6 +120,19 @@ impl RunFolder {
 
     pub(crate) fn journal(&self) -> PathBuf {
         self.path.join("journal.jsonl")
+    }
+
+    /// Takes the run over. The set-up is the journal's, with what the flags change in it.
+    pub(crate) fn reopen<D: DeserializeOwned>(
+        &self,
+        prompt_timeout_ms: Option<u64>,
+    ) -> Result<(Writer, Journal<D>, Setup)> {
+        let (writer, journal) = Writer::reopen(&self.journal())?;
+        let mut setup = journal.setup.clone();
+        setup.prompt_timeout_ms = prompt_timeout_ms.unwrap_or(setup.prompt_timeout_ms);
+        let repo = &setup.repo;
+        ensure!(repo.is_dir(), "{} is gone; put it back to resume this run", repo.display());
+        Ok((writer, journal, setup))
     }
 
     pub(super) fn log(&self, Id(number): Id) -> PathBuf {

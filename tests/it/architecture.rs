@@ -74,11 +74,11 @@ fn imports_go_one_way() {
 fn the_drivers_are_pure_and_only_one_module_starts_children() {
     let impure =
         ["std::fs", "io::std", "std::env", "std::thread", "tokio", "::now()", "text::file::read"];
+    let starts_a_child = regex::Regex::new(r"process::(\{[^}]*)?\bCommand\b").unwrap();
     for (module, name, code) in sources() {
         if ["step", "flow", "protocol"].contains(&module.as_str()) {
             assert_eq!(impure.iter().find(|word| code.contains(**word)), None, "in {name}");
         }
-        let starts_a_child = regex::Regex::new(r"process::(\{[^}]*)?\bCommand\b").unwrap();
         assert!(module == "process" || !starts_a_child.is_match(&code), "{name} starts a child");
     }
 }

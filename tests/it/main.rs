@@ -3,6 +3,7 @@
 
 mod agents;
 mod architecture;
+mod backlog;
 mod checks;
 mod decide;
 mod doctor;

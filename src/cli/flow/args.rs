@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, value_parser};
 use serde::Deserialize;
 
+use super::backlog::BacklogFlags;
 use super::given::read_json;
 use crate::cli::args::{ProviderArgs, ScreenArgs};
 use crate::flow::built_in;
@@ -48,11 +49,14 @@ pub(super) enum FlowCommand {
 
 #[derive(Args)]
 pub(in crate::cli) struct DeliverArgs {
-    /// A Markdown file, or a GitHub issue's address
-    pub(super) ticket: String,
+    /// A Markdown file, a folder of them, or a GitHub issue's address
+    #[arg(value_name = "TICKET|FOLDER|URL", required_unless_present = "next")]
+    pub(super) ticket: Option<String>,
     /// The workflow to deliver it with
     #[arg(long, value_name = "NAME|FILE", default_value = built_in::DELIVERY)]
     pub(super) flow: String,
+    #[command(flatten)]
+    pub(super) backlog: BacklogFlags,
     #[command(flatten)]
     pub(super) flags: FlowFlags,
 }

@@ -3,19 +3,20 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
-use jiff::Timestamp;
+use anyhow::{Result, ensure};
 
 use super::args::{DeliverArgs, FlowArgs, FlowCommand, FlowFlags};
+use super::backlog::{self, BacklogFlags};
 use super::catalog::{self, Source};
 use super::report::Reporter;
+use super::runner;
 use super::team::Team;
 use crate::cli::args::folder;
+use crate::cli::failure::Usage;
 use crate::cli::orchestrate::drive;
 use crate::config::Settings;
-use crate::flow::FlowDriver;
-use crate::protocol::{Ending, Setup, Work};
-use crate::run::{Executor, Opening, RunFolder, Runner, Store};
+use crate::protocol::{Ending, Setup};
+use crate::run::{RunFolder, Store};
 use crate::ui::FrontEnds;
 
 pub(in crate::cli) fn run(args: FlowArgs) -> Result<ExitCode> {
@@ -29,7 +30,16 @@ pub(in crate::cli) fn run(args: FlowArgs) -> Result<ExitCode> {
 }
 
 pub(in crate::cli) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
-    run_one(&args.flow, Some(&args.ticket), &args.flags)
+    let Some(ticket) = args.ticket.as_deref().filter(|it| !Path::new(it).is_dir()) else {
+        return backlog::deliver(args);
+    };
+    ensure!(
+        args.backlog == BacklogFlags::default(),
+        Usage::bare(format!(
+            "`{ticket}` is no folder; --keep-going, --jobs, --shard and --finish need one, or --next"
+        ))
+    );
+    run_one(&args.flow, Some(ticket), &args.flags)
 }
 
 fn run_one(flow: &str, input: Option<&str>, flags: &FlowFlags) -> Result<ExitCode> {
@@ -41,17 +51,13 @@ fn run_one(flow: &str, input: Option<&str>, flags: &FlowFlags) -> Result<ExitCod
     reporter.finish(&folder, &ending)
 }
 
-/// It has a worktree of its own, so it takes no lock on the checkout and leaves no trace there.
 pub(super) fn launch(
     setup: Setup,
     settings: Settings,
     store: &Store,
     front_ends: FrontEnds,
 ) -> Result<(RunFolder, Ending)> {
-    let Work::Flow(flow) = &setup.work else { bail!("run {} is no workflow", setup.id) };
-    let (driver, folder) = (FlowDriver::new(&setup, flow), store.create(&setup.id)?);
-    let executor = Executor::new(setup, folder.clone(), settings)?;
-    let runner = Runner::open(driver, executor, None, Opening::New { started: Timestamp::now() })?;
+    let (folder, runner) = runner::start(setup, settings, store)?;
     let ending = drive(runner, &folder, front_ends)?;
     Ok((folder, ending))
 }

@@ -4,15 +4,18 @@
 //! hold for every ticket, resolves one input into a `Setup`, and is then run ([`launch`]).
 
 mod args;
+mod backlog;
 mod catalog;
 mod demo;
 mod given;
 mod judge;
 mod launch;
 mod report;
+mod runner;
 mod team;
 
 pub(super) use args::{DeliverArgs, FlowArgs, Terms};
 pub(super) use demo::rehearse;
 pub(super) use launch::{deliver, run};
 pub(super) use report::{Reporter, next_steps};
+pub(super) use runner::take_over;

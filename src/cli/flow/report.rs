@@ -32,13 +32,17 @@ impl Reporter {
 
     pub(in crate::cli) fn finish(self, folder: &RunFolder, ending: &Ending) -> Result<ExitCode> {
         let code = report(ending, next_steps(folder, Some(ending.status)));
-        if let Some(real) = self.real_stdout {
-            // Whatever could not be written was for a standard error that has gone.
-            let _ = io::stdout().flush();
-            dup2_stdout(real).context("cannot write to standard output")?;
-            output::json(&object(folder, ending))?;
-        }
+        self.print(&object(folder, ending))?;
         Ok(code)
+    }
+
+    /// Prints nothing without `json`.
+    pub(super) fn print(self, object: &Value) -> Result<()> {
+        let Some(real) = self.real_stdout else { return Ok(()) };
+        // Whatever could not be written was for a standard error that has gone.
+        let _ = io::stdout().flush();
+        dup2_stdout(real).context("cannot write to standard output")?;
+        output::json(object)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use uuid::Uuid;
 
 use super::args::FlowFlags;
@@ -36,7 +36,7 @@ pub(super) struct Team<'a> {
     /// From `--values`.
     values: Values,
     bench: Bench,
-    terms: FlowResumption,
+    pub(super) terms: FlowResumption,
     flags: &'a FlowFlags,
     settings: &'a Settings,
 }
@@ -76,10 +76,24 @@ impl<'a> Team<'a> {
         Ok(Self { repo, source, file, values, bench, terms, flags, settings })
     }
 
+    pub(super) fn environment(&self) -> Environment {
+        Environment::hiding(self.settings.hidden_variables(&self.bench.router))
+    }
+
+    /// A backlog knows a run by its ticket.
+    pub(super) fn require_a_ticket_first(&self) -> Result<()> {
+        let name = &self.source.name;
+        ensure!(
+            self.file.inputs.0.first().is_some_and(|input| input.kind == InputType::Ticket),
+            Usage::bare(format!("{name} cannot deliver a backlog; make its first input a ticket"))
+        );
+        Ok(())
+    }
+
     /// A run from the present `HEAD`, with `input` as the first input. Nothing is written.
     pub(super) fn resolve(&self, input: Option<&str>) -> Result<Setup> {
         let Self { repo, file, terms, flags, .. } = self;
-        let environment = Environment::hiding(self.settings.hidden_variables(&self.bench.router));
+        let environment = self.environment();
         let values = self.fill(input)?;
         let start = git::start_point(repo, &environment)?;
         let Brief { values, ticket } = self.read(values, &Git::new(repo, environment.clone()))?;

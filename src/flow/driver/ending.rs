@@ -14,11 +14,7 @@ impl FlowDriver {
     pub(super) fn ending(&self) -> Ending {
         let signalled = Halt::new(Status::Paused, "Stopped by a signal.");
         let halt = self.halt.as_ref().unwrap_or(&signalled);
-        let (code, tone) = match halt.status {
-            Status::Pass => (0, Tone::Good),
-            Status::Fail => (1, Tone::Bad),
-            _ => (3, Tone::Warning),
-        };
+        let (code, tone) = (halt.status.flow_exit_code(), halt.status.flow_tone());
         let passed = halt.status == Status::Pass;
         let mut failing = self.in_state(State::Failing);
         failing.retain(|step| !halt.reason.contains(&self.steps[*step].result.reply));
@@ -62,6 +58,7 @@ impl FlowDriver {
                 summary,
                 commit: halt.commit.clone(),
                 steps: self.step_summaries(),
+                conflicted: self.has_conflicted(),
             }),
         }
     }

@@ -1,6 +1,6 @@
 //! The end of a run that passed: one commit, of the very tree that was checked and approved.
 
-use super::scope::{Go, Scope};
+use super::scope::{Go, Held, Scope};
 use super::{Decision, FlowDriver, Halt};
 use crate::protocol::{
     Attendance, Effect, LandRequest, Landing, Outcome, Place, Span, Status, StepKind,
@@ -46,7 +46,9 @@ impl Scope<'_> {
             Outcome::Landed(Landing::Merged { base, tree }) => {
                 Ok(Decision::Rebased { commit: base.clone(), tree: tree.clone() })
             }
-            Outcome::Failed(message) => Err(self.pause(message, "")),
+            Outcome::Failed(message) | Outcome::Landed(Landing::Conflicted(message)) => {
+                Err(self.pause(message, ""))
+            }
             _ => Err(self.pause("The landing was cancelled.", "")),
         }
     }
@@ -92,6 +94,11 @@ impl Scope<'_> {
 }
 
 impl FlowDriver {
+    pub(super) fn has_conflicted(&self) -> bool {
+        let held = self.at(Place::Landing).memo("land").map(|memo| &memo.held);
+        matches!(held, Some(Held::Outcome(it)) if matches!(**it, Outcome::Landed(Landing::Conflicted(_))))
+    }
+
     fn commit_message(&self) -> String {
         let checks = self.passes().into_iter().map(|pass| format!("\nPassed: {}", pass.command));
         let waivers = self
@@ -107,8 +114,15 @@ impl FlowDriver {
             .map(|url| format!("\nIssue: {url}"));
         let facts: String = checks.chain(waivers).chain(ticket).collect();
         format!(
-            "{}\n\nWorkflow: {}{facts}\nRun: {}\n",
-            self.flow.title, self.flow.name, self.setup.id
+            "{}\n\nWorkflow: {}{facts}\n{}\n",
+            self.flow.title,
+            self.flow.name,
+            run_line(&self.setup.id)
         )
     }
+}
+
+/// The line by which a run's commit is known.
+pub(crate) fn run_line(id: &str) -> String {
+    format!("Run: {id}")
 }

@@ -38,6 +38,7 @@ use self::commands::CheckLog;
 use self::findings::Finding;
 use self::graph::Graph;
 use self::judge::Ruling;
+pub(crate) use self::landing::run_line;
 use self::scope::Memo;
 use self::supervisor::{Supervision, Visit};
 use self::tree::Tree;

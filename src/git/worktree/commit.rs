@@ -110,7 +110,7 @@ impl Worktree {
         Ok(parents == request.base && self.tree_of(commit)? == request.snapshot.tree)
     }
 
-    fn signs(&self) -> bool {
+    pub(super) fn signs(&self) -> bool {
         let setting = self.in_checkout.line(&["config", "--type=bool", "commit.gpgSign"]);
         setting.is_ok_and(|setting| setting == "true")
     }

@@ -9,6 +9,7 @@ use super::commit::listed;
 use super::place::Registered;
 use super::{Console, Lock, Worktree};
 use crate::git::Snapshots;
+use crate::job::Job;
 use crate::protocol::{Cause, Destination, LandRequest, Landing, TreeId};
 
 const OR_THE_BRANCH: &str = "`resume --land branch` stops at the run's own branch";
@@ -67,7 +68,7 @@ impl Worktree {
         };
         if tip()? == request.base {
             let commit = commit()?;
-            let moved = self.fast_forward(&branch, &request.base, &commit, console);
+            let moved = self.fast_forward(&branch, &request.base, &commit, console.job);
             // A person needs no lock to commit, and may have done so while the hooks ran.
             if self.has_landed(&commit)? {
                 return Ok(Landing::Landed { commit, branch });
@@ -113,8 +114,8 @@ impl Worktree {
         Ok(TreeId(self.git.line(&["rev-parse", &format!("{commit}^{{tree}}")])?))
     }
 
-    fn fast_forward(&self, branch: &str, old: &str, new: &str, console: &Console) -> Result<()> {
-        let Some(folder) = self.where_checked_out(branch, console)? else {
+    pub(super) fn fast_forward(&self, branch: &str, old: &str, new: &str, job: &Job) -> Result<()> {
+        let Some(folder) = self.where_checked_out(branch, job)? else {
             let name = format!("refs/heads/{branch}");
             self.in_checkout.run(&["update-ref", "-m", "dev-agent: land", &name, new, old])?;
             return Ok(());
@@ -130,8 +131,8 @@ impl Worktree {
         })
     }
 
-    fn where_checked_out(&self, branch: &str, console: &Console<'_>) -> Result<Option<PathBuf>> {
-        let _registry = self.registry_lock(console.job)?;
+    fn where_checked_out(&self, branch: &str, job: &Job) -> Result<Option<PathBuf>> {
+        let _registry = self.registry_lock(job)?;
         let all = self.registered()?.into_iter().filter(|known| known.path.is_dir());
         for Registered { path, branch: there } in all {
             match there {

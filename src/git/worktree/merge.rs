@@ -1,7 +1,7 @@
 //! Carrying the change over to a branch that has moved. It is merged in memory first, so a conflict
 //! touches no file.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::Worktree;
 use super::commit::listed;
@@ -33,7 +33,7 @@ impl Worktree {
             self.git.run(&["update-ref", &self.own_ref(), &ours])?;
             let paths: Vec<_> =
                 output.map(|name| Name::new(name).seen_from(&self.start.prefix)).collect();
-            bail!(
+            return Ok(Landing::Conflicted(format!(
                 "{branch} has moved, and the change conflicts with it in {}, so nothing landed. \
                  The change is committed on {}. In {}, run `git merge {branch}`, resolve and \
                  commit, and then resume, which checks and asks again. Or `resume --land branch` \
@@ -41,7 +41,7 @@ impl Worktree {
                 listed(&paths),
                 self.branch,
                 self.top.display()
-            );
+            )));
         }
         let merged = draft(&tree, &[tip, &ours])?;
         self.git.run(&["update-ref", MERGED, &merged])?;

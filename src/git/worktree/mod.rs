@@ -4,6 +4,7 @@
 //! Each step can be killed and started again. What has been done is marked by a ref that belongs to
 //! the worktree and goes with it, and a git that outlives us keeps our lock until it ends.
 
+mod backlog;
 mod commit;
 mod copy;
 mod land;

@@ -1,6 +1,7 @@
 //! The plain front end's thread: print, and read a line when a card is open.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::lines::{Lines, answer};
@@ -13,6 +14,9 @@ use crate::ui::wording::time_spent;
 use crate::view::{ANSWER_LIMIT, Input, Port, View};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
+
+/// Piped answers that one run read and did not use, which belong to the next run of a backlog.
+static UNUSED: Mutex<Option<Lines>> = Mutex::new(None);
 
 enum Phase {
     /// No card awaits an answer. A progress line is due at this time.
@@ -49,7 +53,7 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
         shown_at: Instant::now(),
         transcript: Transcript::default(),
         phase: Phase::Working(Instant::now() + PROGRESS_EVERY),
-        lines: Lines::default(),
+        lines: UNUSED.lock().ok().and_then(|mut unused| unused.take()).unwrap_or_default(),
         said: None,
         typed: io::stdin().is_terminal(),
         input_ended: false,
@@ -66,7 +70,7 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
                 Message::Suspend(_receipt) => session.mark_pastes(false),
                 Message::Resume if matches!(session.phase, Phase::Working(_)) => {}
                 Message::Resume => session.settle(),
-                Message::Close(_receipt) => return session.stop_asking(),
+                Message::Close(_receipt) => return session.close(),
             }
         }
         session.advance();
@@ -177,6 +181,13 @@ impl Session {
                     self.port.send(Input::Present);
                 }
             }
+        }
+    }
+
+    fn close(mut self) {
+        self.stop_asking();
+        if let Ok(mut unused) = UNUSED.lock() {
+            *unused = Some(self.lines).filter(|_| !self.typed);
         }
     }
 

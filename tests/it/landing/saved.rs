@@ -20,7 +20,7 @@ fn reviewed(codex: &[&str]) -> Team {
     let finding =
         json!({ "severity": "minor", "file": "add.sh", "line": 1, "summary": "Quote @all `$1`" });
     let reply = json!({ "verdict": "changes-requested", "summary": "One.", "findings": [finding] });
-    team.beside("objection", &reply.to_string());
+    team.beside("objection", reply);
     team.program(
         "reader",
         r#"cat >/dev/null; echo >>"$SANDBOX/read"
@@ -29,7 +29,7 @@ fn reviewed(codex: &[&str]) -> Team {
     );
     team.codex(codex);
     let seats = r#"seats.reviewers = ["reader:mild", "reader:strict", "codex"]"#;
-    team.beside("flow.toml", &format!("{seats}\n{BUILD_AND_TEST}{PANEL}"));
+    team.beside("flow.toml", format!("{seats}\n{BUILD_AND_TEST}{PANEL}"));
     team
 }
 

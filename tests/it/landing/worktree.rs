@@ -169,7 +169,7 @@ fn a_scratch_seat_works_on_a_copy_and_what_follows_the_question_does_not_land() 
         agent = "builder"
         prompt = "Close."
         writes = ["notes/*.md"]"#;
-    team.beside("flow.toml", &format!("seats.reader = \"reader\"\n{BUILD_AND_TEST}{steps}"));
+    team.beside("flow.toml", format!("seats.reader = \"reader\"\n{BUILD_AND_TEST}{steps}"));
     team.deliver(&[], YES).exits(0);
     assert_eq!(
         (&*team.sh("git show --name-status --format="), team.count("tried")),
@@ -186,7 +186,7 @@ fn an_empty_file_is_not_what_a_step_promised_to_write() {
     let team = Team::building(&format!("{MEND}; : >plan.md"));
     team.beside(
         "flow.toml",
-        &BUILD_AND_TEST.replace("prompt =", "writes = [\"add.sh\", \"plan.md\"]\nprompt ="),
+        BUILD_AND_TEST.replace("prompt =", "writes = [\"add.sh\", \"plan.md\"]\nprompt ="),
     );
     team.unattended().exits(1).says("plan.md");
     assert_eq!(team.log("main"), "Change");

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Paragraph, Widget, Wrap};
 use unicode_width::UnicodeWidthStr;
 
-use super::fit::{fit, fit_end};
+use crate::ui::fit::{fit, fit_end};
 use crate::ui::tui::layout::{Areas, chip_rows, text_area};
 use crate::ui::tui::prompt::Prompt;
 use crate::ui::tui::state::{Pane, State};

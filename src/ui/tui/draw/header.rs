@@ -6,9 +6,9 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 use unicode_width::UnicodeWidthStr;
 
-use super::fit::fit;
 use crate::protocol::Usage;
 use crate::text::first_line;
+use crate::ui::fit::fit;
 use crate::ui::tui::state::State;
 use crate::ui::tui::theme;
 use crate::view::format;

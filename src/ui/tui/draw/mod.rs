@@ -1,6 +1,5 @@
 //! The screen, as a function of the state.
 
-mod fit;
 mod footer;
 mod header;
 mod panes;

@@ -5,10 +5,10 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Widget};
 
-use super::fit::{fit, fit_end};
 use super::header::spent;
 use crate::protocol::Id;
 use crate::text::count;
+use crate::ui::fit::{fit, fit_end};
 use crate::ui::tui::content::{Pager, Seat};
 use crate::ui::tui::layout::{Areas, text_area};
 use crate::ui::tui::state::{Pane, State};

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Paragraph, Widget};
 use unicode_width::UnicodeWidthStr;
 
-use super::fit::{fit, fit_end, pad};
+use crate::ui::fit::{fit, fit_end, pad};
 use crate::ui::tui::layout::{Areas, text_area};
 use crate::ui::tui::state::{Pane, State};
 use crate::ui::tui::theme;

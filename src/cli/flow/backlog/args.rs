@@ -1,0 +1,87 @@
+//! The flags of `deliver` that are about many tickets.
+
+use std::str::FromStr;
+
+use clap::{Args, value_parser};
+use sha2::{Digest, Sha256};
+
+use crate::protocol::Command;
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "A backlog")]
+pub(in crate::cli::flow) struct BacklogFlags {
+    /// Go on after a ticket that does not pass
+    #[arg(long)]
+    pub(super) keep_going: bool,
+    /// Build this many tickets at once; they land one at a time [default: 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=64))]
+    jobs: Option<u8>,
+    /// Take only share I of N, counted from 1. A ticket's name alone decides its share
+    #[arg(long, value_name = "I/N")]
+    pub(super) shard: Option<Shard>,
+    /// Ask this command for tickets: it prints paths or addresses, one a line
+    #[arg(long, value_name = "COMMAND", value_parser = Command::parse, conflicts_with = "ticket")]
+    pub(super) next: Option<Command>,
+    /// Run this command, with the ticket as its last argument, once that has landed
+    #[arg(long, value_name = "COMMAND", value_parser = Command::parse)]
+    pub(super) finish: Option<Command>,
+}
+
+impl BacklogFlags {
+    pub(super) fn jobs(&self) -> usize {
+        self.jobs.unwrap_or(1).into()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Shard {
+    index: u32,
+    of: u32,
+}
+
+impl Shard {
+    /// Machines that run different releases must agree on this, so it never changes.
+    pub(super) fn takes(self, name: &str) -> bool {
+        let digest = Sha256::digest(name);
+        let number = u32::from_be_bytes(std::array::from_fn(|at| digest[at]));
+        number % self.of + 1 == self.index
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let read = |(index, of): (&str, &str)| {
+            Some(Self { index: index.trim().parse().ok()?, of: of.trim().parse().ok()? })
+        };
+        let shard = text.split_once('/').and_then(read);
+        shard.filter(|it| (1..=it.of).contains(&it.index)).ok_or("write 1/3, 2/3 or 3/3, say")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn exactly_one_shard_takes_a_ticket(name in ".*", of in 1..40_u32) {
+            assert_eq!((1..=of).filter(|&index| Shard { index, of }.takes(&name)).count(), 1);
+        }
+    }
+
+    #[test]
+    fn a_share_is_the_same_in_every_release() {
+        // SHA-256 of "abc" starts with ba7816bf, which is 319 modulo 1000.
+        assert!("320/1000".parse::<Shard>().unwrap().takes("abc"));
+        for text in ["0/3", "4/3", "1/0", "1", "a/b", "-1/3"] {
+            assert!(text.parse::<Shard>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What a backlog needs of git: whether a run's commit is still there, and filing its ticket.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::Worktree;
+use crate::job::Job;
+
+/// A file in a commit.
+struct Entry {
+    mode: String,
+    id: String,
+}
+
+impl Worktree {
+    /// Whether `HEAD` or the run's branch has a commit with this line, which outlives a rebase.
+    pub(crate) fn has_a_commit_saying(&self, line: &str, since: Timestamp) -> Result<bool> {
+        let (grep, since) = (format!("--grep={line}"), format!("--since=@{}", since.as_second()));
+        let tip = self.branch_tip()?.unwrap_or_else(|| "HEAD".into());
+        let search = ["rev-list", "-1", "--fixed-strings", &grep, &since, "HEAD", &tip, "--"];
+        Ok(!self.in_checkout.line(&search)?.is_empty())
+    }
+
+    /// Whether the checkout's `HEAD` holds the file at `path` as it stands.
+    pub(crate) fn is_committed(&self, path: &Path) -> Result<bool> {
+        let Some(entry) = self.entry("HEAD", path)? else { return Ok(false) };
+        let hash = [OsStr::new("hash-object"), OsStr::new("--"), path.as_os_str()];
+        Ok(path.is_symlink() || self.in_checkout.line(&hash)? == entry.id)
+    }
+
+    /// Adds a commit to `branch` that only moves a file, unless the branch lacks that file. It is
+    /// made apart and then fast-forwarded to, so a kill leaves nothing half staged.
+    pub(crate) fn commit_a_move(
+        &self,
+        branch: &str,
+        [from, to]: [&Path; 2],
+        subject: &str,
+        job: &Job,
+    ) -> Result<()> {
+        let this = self.holding(&self.landing_lock(job)?);
+        let tip = this.in_checkout.resolve(&format!("refs/heads/{branch}"))?;
+        let tip = tip.with_context(|| format!("the branch {branch} is gone"))?;
+        let Some(Entry { mode, id }) = this.entry(&tip, from)? else { return Ok(()) };
+
+        let folder = tempfile::tempdir()?;
+        let git =
+            this.in_checkout.clone().with_variable("GIT_INDEX_FILE", folder.path().join("index"));
+        let git = git.with_settings(&["core.sparseCheckout=false"]);
+        let mut edits = Vec::new();
+        for (mode, path) in [("0", from), (&mode, to)] {
+            let path = path.strip_prefix(&self.checkout)?.as_os_str().as_bytes();
+            edits.extend([format!("{mode} {id}\t").as_bytes(), path, b"\0"].concat());
+        }
+        git.run(&["read-tree", &tip])?;
+        git.feed(&["update-index", "-z", "--index-info"], edits)?;
+        let tree = git.line(&["write-tree"])?;
+        let signing = if this.signs() { "--gpg-sign" } else { "--no-gpg-sign" };
+        let commit = git.line(&["commit-tree", signing, "-p", &tip, "-m", subject, &tree])?;
+        this.fast_forward(branch, &tip, &commit, job)
+    }
+
+    fn entry(&self, commit: &str, path: &Path) -> Result<Option<Entry>> {
+        let Ok(inside) = path.strip_prefix(&self.checkout) else { return Ok(None) };
+        let list = ["--literal-pathspecs", "ls-tree", commit, "--"].map(OsStr::new);
+        let line = self.in_checkout.line(&[&list[..], &[inside.as_os_str()]].concat())?;
+        Ok(match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [mode, "blob", id, ..] => Some(Entry { mode: mode.into(), id: id.into() }),
+            _ => None,
+        })
+    }
+}

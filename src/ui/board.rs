@@ -1,0 +1,57 @@
+//! News that stays in the scrollback, above a few lines that are redrawn in place.
+
+use std::io::{self, Write};
+
+use crossterm::cursor::MoveToPreviousLine;
+use crossterm::queue;
+use crossterm::terminal::{self, Clear, ClearType};
+
+use super::fit::fit;
+use super::open::suits_the_screen;
+use crate::text::safe_line;
+
+pub(super) struct Board {
+    /// Whether lines can be redrawn. In a log only the news is printed.
+    pub(super) is_live: bool,
+    pub(super) news: Vec<String>,
+    pub(super) table: Vec<String>,
+    drawn: u16,
+}
+
+impl Board {
+    pub(super) fn new(wants_plain: bool) -> Self {
+        let is_live = !wants_plain && suits_the_screen();
+        Self { is_live, news: Vec::new(), table: Vec::new(), drawn: 0 }
+    }
+
+    pub(super) fn draw(&mut self) {
+        self.replace(true);
+    }
+
+    /// Leaves the cursor under the news, for someone else to write there.
+    pub(super) fn erase(&mut self) {
+        self.replace(false);
+    }
+
+    fn replace(&mut self, with_table: bool) {
+        let mut text = Vec::new();
+        if self.drawn > 0 {
+            let up = MoveToPreviousLine(std::mem::take(&mut self.drawn));
+            let _ = queue!(text, up, Clear(ClearType::FromCursorDown));
+        }
+        for line in self.news.drain(..) {
+            let _ = writeln!(text, "{}", safe_line(&line));
+        }
+        if let Some((width, height)) = terminal::size().ok().filter(|_| with_table && self.is_live)
+        {
+            // A line that wrapped or scrolled away could not be erased.
+            for line in self.table.iter().take(height.saturating_sub(1).into()) {
+                let _ = writeln!(text, "{}", fit(line, width.saturating_sub(1).into()));
+                self.drawn += 1;
+            }
+        }
+        // The runs go on whether or not anybody reads this.
+        let mut stdout = io::stdout().lock();
+        let _ = stdout.write_all(&text).and_then(|()| stdout.flush());
+    }
+}

@@ -1,0 +1,195 @@
+//! One terminal for several runs. Each gets a front end in its turn, and a board shows meanwhile.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::board::Board;
+use super::{FrontEnds, open};
+use crate::job::Live;
+use crate::process::{self, Environment};
+use crate::protocol::{Id, Signal, Silence};
+use crate::view::{FrontEnd, Input, Port, View};
+
+/// When a run has the terminal.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Turn {
+    WholeRun,
+    WhileItAsks,
+}
+
+#[derive(Clone)]
+pub(crate) struct Desk(Arc<Mutex<State>>);
+
+struct State {
+    wanted: FrontEnds,
+    turn: Turn,
+    board: Board,
+    runs: BTreeMap<usize, Run>,
+    /// The run whose turn it is.
+    front: Option<(usize, Arc<dyn FrontEnd>)>,
+    /// How many have borrowed the bare terminal, as a signing program does.
+    lent: usize,
+    signal: Option<Signal>,
+}
+
+struct Run {
+    port: Port,
+    environment: Environment,
+    view: Option<View>,
+}
+
+/// What a runner takes for its front end.
+struct Place<Watch> {
+    desk: Desk,
+    key: usize,
+    watch: Watch,
+}
+
+impl Desk {
+    pub(crate) fn new(turn: Turn, wanted: FrontEnds) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            wanted,
+            turn,
+            board: Board::new(wanted.plain),
+            runs: BTreeMap::new(),
+            front: None,
+            lent: 0,
+            signal: None,
+        })))
+    }
+
+    /// Lower keys have their turn first. `watch` sees every view, shown or not.
+    pub(crate) fn admit(
+        &self,
+        key: usize,
+        (port, environment): (Port, Environment),
+        watch: impl Fn(&View) + Send + Sync + 'static,
+    ) -> Arc<dyn FrontEnd> {
+        let mut state = self.state();
+        state.signal.into_iter().for_each(|signal| port.send(Input::Signal(signal)));
+        state.runs.insert(key, Run { port, environment, view: None });
+        Arc::new(Place { desk: self.clone(), key, watch })
+    }
+
+    /// Stops every run, and any that is admitted later.
+    pub(crate) fn signal(&self, signal: Signal) {
+        let mut state = self.state();
+        state.signal = state.signal.or(Some(signal));
+        state.runs.values().for_each(|run| run.port.send(Input::Signal(signal)));
+    }
+
+    pub(crate) fn signalled(&self) -> Option<Signal> {
+        self.state().signal
+    }
+
+    /// Ctrl-Z, once for all the runs.
+    pub(crate) fn suspend(&self) {
+        self.lend();
+        process::suspend();
+        self.take_back();
+    }
+
+    /// Whether nothing on the terminal would show what a run is doing, unless it is told as news.
+    pub(crate) fn hides_progress(&self) -> bool {
+        let state = self.state();
+        state.turn == Turn::WhileItAsks && !state.board.is_live
+    }
+
+    /// `news` is printed once, as soon as the terminal is free, and `table` replaces the last one.
+    /// Call it every second or so: that keeps a card from timing out while it waits for its turn.
+    pub(crate) fn post(&self, news: impl IntoIterator<Item = String>, table: Vec<String>) {
+        let mut state = self.state();
+        state.board.news.extend(news);
+        state.board.table = table;
+        let waiting = state.runs.iter().filter(|(key, _)| state.front_of(**key).is_none());
+        waiting.for_each(|(_, run)| run.port.send(Input::Present));
+        if state.front.is_none() && state.lent == 0 {
+            state.board.draw();
+        }
+    }
+
+    fn lend(&self) {
+        let mut state = self.state();
+        state.lent += 1;
+        match &state.front {
+            _ if state.lent > 1 => {}
+            Some((_, front)) => front.suspend(),
+            None => state.board.erase(),
+        }
+    }
+
+    fn take_back(&self) {
+        let mut state = self.state();
+        state.lent -= 1;
+        if let Some((_, front)) = state.front.as_ref().filter(|_| state.lent == 0) {
+            front.resume();
+        }
+        state.pass_the_turn();
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn front_of(&self, key: usize) -> Option<&Arc<dyn FrontEnd>> {
+        self.front.as_ref().filter(|(own, _)| *own == key).map(|(_, front)| front)
+    }
+
+    fn wants_a_turn(&self, key: usize) -> Option<(&Run, &View)> {
+        let run = self.runs.get(&key)?;
+        let view = run.view.as_ref()?;
+        (self.turn == Turn::WholeRun || view.card.is_some()).then_some((run, view))
+    }
+
+    fn pass_the_turn(&mut self) {
+        if self.lent > 0 || self.front.as_ref().is_some_and(|it| self.wants_a_turn(it.0).is_some())
+        {
+            return;
+        }
+        self.front.take().into_iter().for_each(|(_, front)| front.close());
+        let Some(key) = self.runs.keys().copied().find(|key| self.wants_a_turn(*key).is_some())
+        else {
+            return;
+        };
+        self.board.erase();
+        self.front = self.wants_a_turn(key).and_then(|(run, view)| {
+            let front = open(self.wanted, run.port.clone(), run.environment.clone());
+            match (&front, &view.card) {
+                (Ok(front), _) => front.show(view.clone()),
+                (Err(_), Some((id, _))) => run.port.send(Input::Silent(*id, Silence::Closed)),
+                (Err(_), None) => {}
+            }
+            Some((key, front.ok()?))
+        });
+    }
+}
+
+impl<Watch: Fn(&View) + Send + Sync> FrontEnd for Place<Watch> {
+    fn show(&self, view: View) {
+        (self.watch)(&view);
+        let mut state = self.desk.state();
+        state.front_of(self.key).into_iter().for_each(|front| front.show(view.clone()));
+        state.runs.entry(self.key).and_modify(|run| run.view = Some(view));
+        state.pass_the_turn();
+    }
+
+    fn live(&self, id: Id, live: Live<'_>) {
+        self.desk.state().front_of(self.key).into_iter().for_each(|front| front.live(id, live));
+    }
+
+    fn suspend(&self) {
+        self.desk.lend();
+    }
+
+    fn resume(&self) {
+        self.desk.take_back();
+    }
+
+    fn close(&self) {
+        let mut state = self.desk.state();
+        state.runs.remove(&self.key);
+        state.pass_the_turn();
+    }
+}
