@@ -6,7 +6,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
 
@@ -17,19 +17,26 @@ use super::name::Name;
 pub(super) struct Stamper<'a> {
     top: &'a Path,
     is_folder: HashMap<&'a [u8], bool>,
+    /// The last path's, which is mostly the next one's too.
+    last_folder: Option<&'a [u8]>,
+    path: PathBuf,
 }
 
 impl<'a> Stamper<'a> {
     pub(super) fn new(top: &'a Path) -> Self {
-        Self { top, is_folder: HashMap::new() }
+        Self { top, is_folder: HashMap::new(), last_folder: None, path: PathBuf::new() }
     }
 
     /// What lies beyond a linked folder is not there, as git sees it.
     pub(super) fn stamp(&mut self, name: &'a Name) -> io::Result<Option<Stamp>> {
-        if !self.are_folders(name.folders())? {
+        let folder = name.folders().next();
+        if folder != self.last_folder && !self.are_folders(name.folders())? {
             return Ok(None);
         }
-        stamp(&self.top.join(name.path()))
+        self.last_folder = folder;
+        self.top.clone_into(&mut self.path);
+        self.path.push(name.path());
+        stamp(&self.path)
     }
 
     fn are_folders(&mut self, mut folders: impl Iterator<Item = &'a [u8]>) -> io::Result<bool> {

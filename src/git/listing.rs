@@ -19,6 +19,10 @@ const PATHS_A_THREAD: usize = 2000;
 pub(super) struct Listing {
     pub(super) began: SystemTime,
     pub(super) paths: Vec<Listed>,
+}
+
+/// What undo must know, though it has no bearing on the tree's id.
+pub(super) struct Surroundings {
     pub(super) unseen: BTreeSet<Name>,
     pub(super) head: Head,
 }
@@ -57,19 +61,28 @@ impl Listing {
         first: bool,
     ) -> Result<Self> {
         let began = SystemTime::now();
+        let mut paths = list(repository, first)?;
+        // A `.gitignore` of ours ignores itself, so one that is listed is somebody else's.
+        let is_theirs = |path: &Path| !is_ours(path) || path.ends_with(".gitignore");
+        paths.retain(|path| path.tracked || is_theirs(path.name.path()));
+        look_at_all(&repository.top, &mut paths);
+        Ok(Self { began, paths })
+    }
+
+    pub(super) fn with_surroundings(
+        repository: &Repository,
+        is_ours: impl Fn(&Path) -> bool,
+        first: bool,
+    ) -> Result<(Self, Surroundings)> {
         thread::scope(|scope| {
             let head = scope.spawn(|| repository.head());
             let ignored = scope.spawn(|| ignored(repository));
-            let mut paths = list(repository, first)?;
-            // A `.gitignore` of ours ignores itself, so one that is listed is somebody else's.
-            let is_theirs = |path: &Path| !is_ours(path) || path.ends_with(".gitignore");
-            paths.retain(|path| path.tracked || is_theirs(path.name.path()));
-            look_at_all(&repository.top, &mut paths);
+            let listing = Self::take(repository, &is_ours, first)?;
             let mut unseen = finished(ignored)?;
             unseen.retain(|name| !is_ours(name.path()));
-            let hidden = paths.iter().filter(|path| path.sight == Sight::Hidden);
+            let hidden = listing.paths.iter().filter(|path| path.sight == Sight::Hidden);
             unseen.extend(hidden.map(|path| path.name.clone()));
-            Ok(Self { began, paths, unseen, head: finished(head)? })
+            Ok((listing, Surroundings { unseen, head: finished(head)? }))
         })
     }
 }

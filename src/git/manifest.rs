@@ -1,6 +1,6 @@
 //! What a snapshot knows of each path, beyond git's tree.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
@@ -13,13 +13,24 @@ use crate::protocol::is_default;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Manifest {
-    pub(super) entries: HashMap<Name, Entry>,
+    pub(super) entries: BTreeMap<Name, Entry>,
     /// Files and folders that may hold something which is not in `entries`: mostly ignored ones.
     pub(super) unseen: BTreeSet<Name>,
     pub(super) head: Head,
 }
 
 impl Manifest {
+    /// Looks up names, and needs no search for as long as they come in order, as git's do.
+    pub(super) fn finder<'a>(&'a self) -> impl FnMut(&Name) -> Option<&'a Entry> {
+        let mut ahead = self.entries.range::<Name, _>(..).peekable();
+        move |name| {
+            if ahead.peek().is_none_or(|(next, _)| *next != name) {
+                ahead = self.entries.range::<Name, _>(name..).peekable();
+            }
+            ahead.next_if(|(next, _)| *next == name).map(|(_, entry)| entry)
+        }
+    }
+
     /// Whether something could have been at `name` without this snapshot seeing it.
     pub(super) fn is_blind_to(&self, name: &Name) -> bool {
         self.unseen.contains(name)

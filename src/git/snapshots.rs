@@ -42,6 +42,16 @@ struct Latest {
     index: Option<Index>,
 }
 
+impl Latest {
+    fn take_manifest(&mut self, wanted: Option<u32>, store: &Store) -> Result<Manifest> {
+        match (self.manifest.take(), wanted) {
+            (Some((serial, manifest)), Some(wanted)) if serial == wanted => Ok(manifest),
+            (_, Some(wanted)) => store.load(wanted),
+            (_, None) => Ok(Manifest::default()),
+        }
+    }
+}
+
 /// A snapshot, with the fields of a survey that come with it.
 #[derive(Debug)]
 pub(crate) struct Taken {
@@ -90,23 +100,19 @@ impl Snapshots {
         // What is in use is moved out, so a failure or a panic leaves nothing half updated.
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let parent = previous.map(|previous| previous.serial);
-        let mut manifest = match (latest.manifest.take(), parent) {
-            (Some((serial, manifest)), Some(parent)) if serial == parent => manifest,
-            (_, Some(parent)) => store.load(parent)?,
-            (_, None) => Manifest::default(),
-        };
-        let is_ours = |path: &Path| {
-            (self.is_trace)(path) || self.own_folders.iter().any(|own| path.starts_with(own))
-        };
-        let listing = Listing::take(repository, is_ours, previous.is_none())?;
-        let head_moved = previous.and_then(|_| notes::head_moved(&manifest.head, &listing.head));
+        let mut manifest = latest.take_manifest(parent, store)?;
+        let (listing, around) =
+            Listing::with_surroundings(repository, |path| self.is_ours(path), previous.is_none())?;
+        let head_moved = previous.and_then(|_| notes::head_moved(&manifest.head, &around.head));
         let cause = if previous.is_some() { cause } else { Cause::Outside };
-        let Found { draft, delta, edits } =
-            Taking { repository, store, parent, before: &manifest, listing: &listing, cause }
-                .compare()?;
+        let taking =
+            Taking { repository, store, parent, before: &manifest, listing: &listing, cause };
+        let mut found = taking.compare()?;
+        taking.complete(&mut found, &around)?;
+        let Found { draft, delta, edits } = found;
         let before = previous.map(|previous| &previous.tree);
         let tree = self.write_tree(&mut latest.index, before, edits)?;
-        let base = before.or(listing.head.tree.as_ref());
+        let base = before.or(around.head.tree.as_ref());
         if base != Some(&tree) {
             tree::secure(repository, &tree, base)?;
         }
@@ -122,6 +128,23 @@ impl Snapshots {
         };
         latest.manifest = Some((serial, manifest));
         Ok(taken)
+    }
+
+    /// The id that a snapshot would have now, for less work, since nothing is made to last.
+    pub(crate) fn glance(&self, previous: &Snapshot) -> Result<TreeId> {
+        let Self { repository, store, .. } = self;
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let (parent, cause) = (Some(previous.serial), Cause::Outside);
+        let manifest = latest.take_manifest(parent, store)?;
+        let listing = &Listing::take(repository, |path| self.is_ours(path), false)?;
+        let found =
+            Taking { repository, store, parent, before: &manifest, listing, cause }.compare()?;
+        latest.manifest = Some((previous.serial, manifest));
+        self.write_tree(&mut latest.index, Some(&previous.tree), found.edits)
+    }
+
+    fn is_ours(&self, path: &Path) -> bool {
+        (self.is_trace)(path) || self.own_folders.iter().any(|own| path.starts_with(own))
     }
 
     fn write_tree(

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::disk;
-use super::listing::{Listed, Listing, Sight};
+use super::listing::{Listed, Listing, Sight, Surroundings};
 use super::manifest::{Content, Entry, Manifest, Stamp};
 use super::name::{Name, fields};
 use super::repository::Repository;
@@ -51,10 +51,10 @@ impl<'s> Taking<'_, 's> {
         let mut found = Found { draft: None, delta: Delta::default(), edits: Edits::default() };
         let held = if self.parent.is_none() { self.held_by_git()? } else { HashSet::new() };
         let folders = OnceCell::new();
-        let mut still_there = 0;
+        let (mut find, mut still_there) = (self.before.finder(), 0);
         for path in &self.listing.paths {
             found.edits.seed(path);
-            let old = self.before.entries.get(&path.name);
+            let old = find(&path.name);
             let new = match path.sight {
                 Sight::File(stamp) if old.is_some_and(|old| holds(old, stamp, path)) => None,
                 Sight::File(stamp) => Some(match &path.staged {
@@ -75,15 +75,20 @@ impl<'s> Taking<'_, 's> {
         if still_there < self.before.entries.len() {
             self.find_removed(&mut found);
         }
-        let Listing { head, unseen, .. } = self.listing;
+        Ok(found)
+    }
+
+    /// Adds what lies around the tree, and opens a draft if anything at all is new.
+    pub(super) fn complete(&self, found: &mut Found<'s>, around: &Surroundings) -> Result<()> {
+        let Surroundings { head, unseen } = around;
         found.delta.head = head.clone();
         found.delta.unseen = (*unseen != self.before.unseen).then(|| unseen.clone());
         let Delta { written, removed, unseen, .. } = &found.delta;
         let holds = written.is_empty() && removed.is_empty() && unseen.is_none();
         if !holds || *head != self.before.head || self.parent.is_none() {
-            self.draft(&mut found)?;
+            self.draft(found)?;
         }
-        Ok(found)
+        Ok(())
     }
 
     fn entry(&self, stamp: Stamp, content: Content) -> Entry {

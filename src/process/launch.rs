@@ -80,6 +80,7 @@ impl Launch<'_> {
     fn start(&self, job: &Job) -> io::Result<Running> {
         let (socket, keepers_end) = UnixStream::pair()?;
         let (stdout, stdout_end) = io::pipe()?;
+        os::widen(&stdout);
         let (stderr, stderr_end) = match self.merge_streams {
             true => (None, stdout_end.try_clone()?),
             false => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,

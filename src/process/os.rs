@@ -1,12 +1,13 @@
 //! What differs between systems. Only Linux can adopt a descendant whose parent has died.
 
-pub(super) use system::{adopt_orphans, children_of, name_of, own_program};
+pub(super) use system::{adopt_orphans, children_of, name_of, own_program, widen};
 
 #[cfg(target_os = "linux")]
 mod system {
     use std::path::PathBuf;
     use std::{fs, io};
 
+    use nix::fcntl::{FcntlArg, fcntl};
     use nix::unistd::Pid;
 
     pub fn adopt_orphans(adopt: bool) {
@@ -31,6 +32,11 @@ mod system {
     pub fn own_program() -> io::Result<PathBuf> {
         Ok("/proc/self/exe".into())
     }
+
+    /// Lets a flood's writer go on while we work on what it wrote before.
+    pub fn widen(pipe: &io::PipeReader) {
+        let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(512 * 1024));
+    }
 }
 
 #[cfg(target_os = "macos")]
@@ -41,6 +47,8 @@ mod system {
     use nix::unistd::Pid;
 
     pub fn adopt_orphans(_adopt: bool) {}
+
+    pub fn widen(_pipe: &std::io::PipeReader) {}
 
     pub fn children_of(parent: Pid) -> Vec<Pid> {
         let mut ids = [0 as libc::pid_t; 4096];

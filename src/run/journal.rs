@@ -165,7 +165,7 @@ pub(crate) fn ending(path: &Path) -> Result<Option<Ending>> {
         let mut file = File::open(path)?;
         let size = file.metadata()?.len();
         for window in TAIL_WINDOWS {
-            let mut tail = Vec::new();
+            let mut tail = Vec::with_capacity(window as usize);
             file.seek(SeekFrom::Start(size.saturating_sub(window)))?;
             (&file).take(window).read_to_end(&mut tail)?;
             let mut lines = tail.rsplit(|byte| *byte == b'\n').skip(1);

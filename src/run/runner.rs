@@ -16,8 +16,8 @@ use super::{Executor, TraceFile, forward_signals};
 use crate::job::Job;
 use crate::process::{self, Environment};
 use crate::protocol::{
-    Authority, Card, Cause, Driver, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Next,
-    Outcome, Reply, Request, Resumption, Said, Silence, TreeId, Word,
+    Authority, Card, Driver, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Next, Outcome,
+    Reply, Request, Resumption, Said, Silence, TreeId, Word,
 };
 use crate::text::first_line;
 use crate::view::{FrontEnd, Input, Port, Viewable};
@@ -283,9 +283,8 @@ impl<D: Driver + Viewable> Runner<D> {
         };
         let has_moved = |shown: &TreeId| {
             let last = self.ledger.past.snapshot.as_ref();
-            let now =
-                self.executor.site().and_then(|site| site.snapshots.take(last, Cause::Outside));
-            !now.is_ok_and(|now| now.snapshot.tree == *shown)
+            let now = last.and_then(|last| self.executor.site().ok()?.snapshots.glance(last).ok());
+            now.as_ref() != Some(shown)
         };
         let reply = match said.word == Word::Approve && card.tree.as_ref().is_some_and(has_moved) {
             true => Reply::Void,

@@ -1,5 +1,6 @@
 //! Replacing the values of known keys, wherever text enters the program.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -86,17 +87,20 @@ pub(crate) struct StreamMasker {
 impl StreamMasker {
     pub(crate) fn push(&mut self, chunk: &[u8], mut emit: impl FnMut(&[u8])) {
         let Some(keys) = &self.masker.0 else { return emit(chunk) };
-        self.held.extend_from_slice(chunk);
-        let undecided = keys.unfinished_from(&self.held);
+        let bytes = match self.held.is_empty() {
+            true => Cow::Borrowed(chunk),
+            false => Cow::Owned([&self.held, chunk].concat()),
+        };
+        let undecided = keys.unfinished_from(&bytes);
         let mut done = 0;
-        for found in keys.any.find_iter(&self.held).take_while(|found| found.start() < undecided) {
-            emit(&self.held[done..found.start()]);
+        for found in keys.any.find_iter(&bytes).take_while(|found| found.start() < undecided) {
+            emit(&bytes[done..found.start()]);
             emit(REDACTED.as_bytes());
             done = found.end();
         }
         let keep_from = undecided.max(done);
-        emit(&self.held[done..keep_from]);
-        self.held.drain(..keep_from);
+        emit(&bytes[done..keep_from]);
+        self.held = bytes[keep_from..].to_vec();
     }
 
     pub(crate) fn finish(self, mut emit: impl FnMut(&[u8])) {
