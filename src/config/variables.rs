@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 
 use crate::text::file;
 
 const MAX_ENV_FILE_BYTES: usize = 1024 * 1024;
+/// `$NAME` is expanded, so a short file could double a value on each line. These two bound that.
+const MAX_VALUE_BYTES: usize = 32 * 1024;
+const MAX_EXPANSIONS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -174,7 +177,12 @@ pub(super) fn read_environment() -> BTreeMap<String, String> {
 pub(super) fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
     let text = file::read(path, MAX_ENV_FILE_BYTES)
         .with_context(|| format!("cannot read --env-file {}", path.display()))?;
-    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
+    let name = path.display();
+    ensure!(
+        text.matches('$').count() <= MAX_EXPANSIONS,
+        "{name} is over the limit of {MAX_EXPANSIONS} `$` signs; keep only dev-agent's variables in it"
+    );
+    let malformed = |error| {
         // The library's own message would print the line, and with it a key.
         let offset = match &error {
             dotenvy::Error::LineParse(line, _) => text.find(line.trim_end()),
@@ -182,11 +190,20 @@ pub(super) fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, Stri
         };
         let place = offset.map(|offset| format!(", line {}", line_at(&text, offset)));
         anyhow!(
-            "{}{}: write each line as NAME=value, with quotes around a value that has spaces",
-            path.display(),
+            "{name}{}: write each line as NAME=value, with quotes around a value that has spaces",
             place.unwrap_or_default()
         )
-    })
+    };
+    let variables = dotenvy::from_read_iter(text.as_bytes()).map(|variable| {
+        let (key, value) = variable.map_err(malformed)?;
+        let limit = MAX_VALUE_BYTES >> 10;
+        ensure!(
+            value.len() <= MAX_VALUE_BYTES,
+            "{name} has a value over the limit of {limit} KiB; keep only dev-agent's variables in it"
+        );
+        Ok((key, value))
+    });
+    variables.collect()
 }
 
 /// The line, counted from 1, that holds a byte.

@@ -17,6 +17,9 @@ use super::children::{Listed, detach, pid_of};
 use super::keeper::GRACE;
 use super::{Environment, clock};
 
+/// How much of stderr is kept. A filter of the user's that git runs may write without end.
+const ERROR_BYTES: u64 = 64 * 1024;
+
 pub(crate) struct Tool {
     command: Command,
     input: Option<Vec<u8>>,
@@ -80,7 +83,7 @@ impl Tool {
             if let Some((mut stdin, input)) = stdin.zip(self.input) {
                 scope.spawn(move || stdin.write_all(&input));
             }
-            let errors = scope.spawn(|| drain(stderr, u64::MAX));
+            let errors = scope.spawn(|| stderr.map_or(Ok(Vec::new()), start_of));
             let stdout = drain(stdout, self.limit);
             let stderr = errors.join().unwrap_or_else(|_| Ok(Vec::new()));
             let status = child.wait();
@@ -114,6 +117,12 @@ fn drain(pipe: Option<impl Read>, limit: u64) -> io::Result<Vec<u8>> {
         pipe.take(limit).read_to_end(&mut bytes)?;
     }
     Ok(bytes)
+}
+
+/// Reads on past what it keeps, since a closed pipe would end the program.
+fn start_of(mut errors: impl Read) -> io::Result<Vec<u8>> {
+    let start = drain(Some(&mut errors), ERROR_BYTES)?;
+    io::copy(&mut errors, &mut io::sink()).map(|_| start)
 }
 
 #[cfg(test)]

@@ -9,7 +9,9 @@ pub(crate) fn read(path: &Path, limit: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
-        let message = format!("it is larger than the limit of {} KiB", limit / 1024);
+        let (size, unit) =
+            if limit < 1 << 20 { (limit >> 10, "KiB") } else { (limit >> 20, "MiB") };
+        let message = format!("it is larger than the limit of {size} {unit}");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
     let text = String::from_utf8(bytes).map_err(|_| {

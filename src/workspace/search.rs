@@ -1,11 +1,11 @@
 //! Finding the files that hold a task's terms, on every core.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::sync::mpsc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
@@ -25,6 +25,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 const FILE_BYTES: u64 = 4 * 1024 * 1024;
 /// A file with a NUL byte this early is binary.
 const HEAD_BYTES: u64 = 64 * 1024;
+/// The walker reads a file of ignore rules whole, even one that links to an endless device.
+const RULES_BYTES: u64 = 1024 * 1024;
 
 /// The files whose text or path has any of `terms`, taken literally and in any case, best first.
 pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
@@ -34,7 +36,11 @@ pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
     };
     let started = Instant::now();
     let (sender, found) = mpsc::channel();
-    walk(root).build_parallel().run(|| {
+    if let Some(rules) = root.ancestors().find_map(unreadable_rules) {
+        return refuse(&rules);
+    }
+    let unreadable = Arc::new(OnceLock::new());
+    walk(root, Arc::clone(&unreadable)).build_parallel().run(|| {
         // A copy of its own keeps the threads from queueing for the patterns' scratch space.
         let (scanner, sender, mut text) = (scanner.clone(), sender.clone(), Vec::new());
         Box::new(move |entry| {
@@ -51,6 +57,9 @@ pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
     if job.is_cancelled() {
         return Outcome::Cancelled;
     }
+    if let Some(rules) = unreadable.get() {
+        return refuse(rules);
+    }
     let hit = |Candidate { path, findings }| {
         let line = findings.best_line.and_then(|at| quote(&root.join(&path), at, job.masker()));
         Hit { path, line }
@@ -59,15 +68,33 @@ pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
     Outcome::Found(best.into_iter().map(hit).collect())
 }
 
-fn walk(root: &Path) -> WalkBuilder {
+/// A folder whose rules cannot be read is left out, and they are noted in `unreadable`.
+fn walk(root: &Path, unreadable: Arc<OnceLock<PathBuf>>) -> WalkBuilder {
     let in_repository = root.ancestors().any(is_git_top);
     let mut walk = WalkBuilder::new(root);
-    walk.hidden(false).require_git(in_repository).parents(in_repository).filter_entry(|entry| {
+    walk.hidden(false).require_git(in_repository).parents(in_repository);
+    walk.filter_entry(move |entry| {
         let name = entry.file_name();
         let is_output = entry.depth() == 1 && (name == "dist" || name == "traces");
-        !(is_output || name == ".git" || name == "node_modules" || is_secret_path(name))
+        if is_output || name == ".git" || name == "node_modules" || is_secret_path(name) {
+            return false;
+        }
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        let rules = is_folder.then(|| unreadable_rules(entry.path())).flatten();
+        rules.map(|rules| unreadable.set(rules)).is_none()
     });
     walk
+}
+
+fn unreadable_rules(folder: &Path) -> Option<PathBuf> {
+    let is_sound = |file: Metadata| file.is_dir() || (file.is_file() && file.len() <= RULES_BYTES);
+    let paths = [".gitignore", ".ignore"].map(|name| folder.join(name));
+    paths.into_iter().find(|path| !path.metadata().map_or(true, is_sound))
+}
+
+fn refuse(rules: &Path) -> Outcome {
+    let (rules, limit) = (rules.display(), RULES_BYTES >> 20);
+    Outcome::Failed(format!("{rules} is no plain file within the limit of {limit} MiB; mend it"))
 }
 
 fn examine(

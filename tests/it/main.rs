@@ -11,6 +11,7 @@ mod eval;
 mod issues;
 mod keys;
 mod landing;
+mod limits;
 mod network;
 #[cfg(target_os = "linux")]
 mod processes;

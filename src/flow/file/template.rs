@@ -1,5 +1,6 @@
 //! Templates. They see the inputs and nothing else, and what an input holds stays text.
 
+use std::cell::Cell;
 use std::io::{self, Write};
 
 use minijinja::{Environment, ErrorKind, UndefinedBehavior};
@@ -11,10 +12,13 @@ use super::mistake::unknown;
 /// Instructions, which ends a loop that is too long.
 const FUEL: u64 = 200_000;
 const LONGEST_RESULT: usize = 8 * 1024 * 1024;
+/// What a workflow's templates may give together, since the journal keeps it all.
+const ALL_RESULTS: usize = 64 * 1024 * 1024;
 
 pub(super) struct Templates<'a> {
     environment: Environment<'a>,
     names: Vec<&'a str>,
+    room: Cell<usize>,
 }
 
 impl<'a> Templates<'a> {
@@ -31,7 +35,8 @@ impl<'a> Templates<'a> {
             };
             environment.add_global(name.as_str(), value);
         }
-        Self { environment, names: values.keys().map(String::as_str).collect() }
+        let names = values.keys().map(String::as_str).collect();
+        Self { environment, names, room: Cell::new(ALL_RESULTS) }
     }
 
     pub(super) fn render(&self, field: Field<'a>) -> Option<String> {
@@ -39,6 +44,9 @@ impl<'a> Templates<'a> {
         let refuse = |error: minijinja::Error| {
             let cause = match error.kind() {
                 ErrorKind::OutOfFuel => "it loops for too long".into(),
+                ErrorKind::WriteFailure if self.room.get() < LONGEST_RESULT => {
+                    format!("with those before it, it gives over {} MiB", ALL_RESULTS >> 20)
+                }
                 ErrorKind::WriteFailure => format!("it gives over {} MiB", LONGEST_RESULT >> 20),
                 kind => error.detail().map_or_else(|| kind.to_string(), str::to_owned),
             };
@@ -55,9 +63,10 @@ impl<'a> Templates<'a> {
         if !strangers.is_empty() {
             return None;
         }
-        let mut result = Bounded(Vec::new());
+        let mut result = Bounded { bytes: Vec::new(), limit: self.room.get().min(LONGEST_RESULT) };
         template.render_captured_to((), &mut result).map_err(refuse).ok()?;
-        Some(String::from_utf8_lossy(&result.0).trim().to_owned())
+        self.room.update(|room| room - result.bytes.len());
+        Some(String::from_utf8_lossy(&result.bytes).trim().to_owned())
     }
 }
 
@@ -70,14 +79,17 @@ fn first_use(source: &str, name: &str) -> usize {
     tags.next().unwrap_or_default()
 }
 
-struct Bounded(Vec<u8>);
+struct Bounded {
+    bytes: Vec<u8>,
+    limit: usize,
+}
 
 impl Write for Bounded {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > LONGEST_RESULT {
+        if self.bytes.len() + bytes.len() > self.limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        self.0.write(bytes)
+        self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

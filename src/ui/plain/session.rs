@@ -14,6 +14,8 @@ use crate::ui::wording::time_spent;
 use crate::view::{ANSWER_LIMIT, Input, Port, View};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
+/// A pipe that never gives a card's word would otherwise be answered without end.
+const MOST_REFUSED: usize = 100;
 
 /// Piped answers that one run read and did not use, which belong to the next run of a backlog.
 static UNUSED: Mutex<Option<Lines>> = Mutex::new(None);
@@ -39,6 +41,8 @@ struct Session {
     /// Whether a person types the answers. If not, they were all given in advance.
     typed: bool,
     input_ended: bool,
+    /// Piped lines that were no answer to the open card.
+    refused: usize,
     /// Nobody can read a card any more, so no answer to one counts.
     output_closed: bool,
     marking_pastes: bool,
@@ -57,6 +61,7 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
         said: None,
         typed: io::stdin().is_terminal(),
         input_ended: false,
+        refused: 0,
         output_closed: false,
         marking_pastes: false,
     };
@@ -172,10 +177,16 @@ impl Session {
         match answer(card, line) {
             Ok(said) => {
                 (self.phase, self.said) = (Phase::Working(Instant::now()), Some((id, said.word)));
+                self.refused = 0;
                 self.stop_asking();
                 self.port.send(Input::Answer(id, said));
             }
+            Err(_) if self.refused == MOST_REFUSED => {
+                self.print(&format!("That is over the limit of {MOST_REFUSED} wrong answers."));
+                (self.lines, self.input_ended) = (Lines::default(), true);
+            }
             Err(why) => {
+                self.refused += usize::from(!self.typed);
                 self.print(&format!("{why}\n> "));
                 if self.typed {
                     self.port.send(Input::Present);

@@ -91,6 +91,7 @@ enum Delivery {
     Whole,
     Stalled,
     BrokenOff,
+    Endless,
 }
 
 impl Response {
@@ -122,8 +123,17 @@ impl Response {
         Self { delivery: Delivery::BrokenOff, ..self }
     }
 
+    /// Sends spaces until the client hangs up.
+    pub fn endless() -> Self {
+        Self { delivery: Delivery::Endless, ..Self::ok("") }
+    }
+
     pub fn send(&self, mut stream: impl Read + Write) -> io::Result<()> {
         let Self { status, headers, body, delivery } = self;
+        if *delivery == Delivery::Endless {
+            stream.write_all(b"HTTP/1.1 200 X\r\nconnection: close\r\n\r\n")?;
+            return io::copy(&mut io::repeat(b' '), &mut stream).map(drop);
+        }
         let length = body.len();
         let head = format!(
             "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n"
