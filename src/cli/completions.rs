@@ -1,10 +1,12 @@
 //! `completions` and `man`, both made from the real flags.
 
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, CommandFactory};
+use clap::{Args, Command, CommandFactory};
 use clap_complete::Shell;
+use clap_mangen::Man;
 
 use super::args::Cli;
 use super::output;
@@ -16,15 +18,57 @@ pub(super) struct CompletionsArgs {
 }
 
 pub(super) fn completions(args: &CompletionsArgs) -> Result<ExitCode> {
+    // Without REPO and TASK, or zsh would expect a command only as the third word.
+    let whole = Cli::command();
+    let flags = whole.get_arguments().filter(|arg| !arg.is_positional() && !arg.is_hide_set());
+    let mut command = Command::new("dev-agent")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(flags)
+        .subcommands(whole.get_subcommands().cloned());
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "dev-agent", &mut script);
-    output::write(&String::from_utf8(script)?)?;
+    clap_complete::generate(args.shell, &mut command, "dev-agent", &mut script);
+    // For bash, the library spells our hyphen in two ways, and then matches no command.
+    output::write(&String::from_utf8(script)?.replace("dev__subcmd__agent", "dev__agent"))?;
     Ok(ExitCode::SUCCESS)
 }
 
+/// One page holds every command, since it is installed as one file.
 pub(super) fn man() -> Result<ExitCode> {
-    let mut page = Vec::new();
-    clap_mangen::Man::new(Cli::command()).render(&mut page)?;
-    output::write(&String::from_utf8(page)?)?;
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    let (man, mut page) = (Man::new(command.clone()), Vec::new());
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    let mut page = String::from_utf8(page)? + ".SH OPTIONS\n" + &options(&man)?;
+    for subcommand in command.get_subcommands() {
+        page += &section(subcommand)?;
+    }
+    output::write(&page)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A command's section, and then those of the commands under it.
+fn section(command: &Command) -> Result<String> {
+    let man = Man::new(command.clone().mut_arg("help", |help| help.hide(true)));
+    let heading = command.get_bin_name().unwrap_or_default().to_uppercase();
+    let mut section = format!(".SH \"{heading}\"\n");
+    section += &roff(|text| man.render_description_section(text))?.replace(".SH DESCRIPTION\n", "");
+    if !command.has_subcommands() {
+        section += &roff(|text| man.render_synopsis_section(text))?.replace(".SH SYNOPSIS", ".PP");
+        section += &options(&man)?;
+    }
+    command.get_subcommands().try_fold(section, |text, inner| Ok(text + &self::section(inner)?))
+}
+
+/// Each group of flags is a subsection.
+fn options(man: &Man) -> Result<String> {
+    let options = roff(|text| man.render_options_section(text))?;
+    Ok(options.replace(".SH OPTIONS\n", "").replace("\n.SH ", "\n.SS "))
+}
+
+fn roff(render: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<String> {
+    let mut text = Vec::new();
+    render(&mut text)?;
+    Ok(String::from_utf8(text)?)
 }

@@ -19,6 +19,7 @@ mod providers;
 mod resume;
 mod saved_runs;
 mod settings;
+mod shell_help;
 mod step_loop;
 mod support;
 mod terminal;

@@ -1,0 +1,58 @@
+//! The man page and the completions.
+
+use crate::support::*;
+
+/// The first word of each line under `heading` in a command's help.
+fn listed(help: &str, heading: &str) -> Vec<String> {
+    let lines = help.lines().skip_while(|line| *line != heading).skip(1);
+    let lines = lines.take_while(|line| !line.is_empty()).filter(|line| !line.starts_with("   "));
+    lines.filter_map(|line| line.split_whitespace().next()).map(str::to_owned).collect()
+}
+
+#[test]
+fn the_man_page_has_every_command_with_its_flags() {
+    let sandbox = Sandbox::empty();
+    let page = sandbox.run(&["man"], "").exits(0).stdout.replace("\\-", "-");
+    let flag = regex::Regex::new(r"(?m)^ {6}(--[a-z-]+)").unwrap();
+    let (mut waiting, mut flags) = (vec![String::new()], 0);
+    while let Some(command) = waiting.pop() {
+        let words: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
+        let help = sandbox.run(&words, "").exits(0).stdout.clone();
+        let inner = listed(&help, "Commands:").into_iter().filter(|name| name != "help");
+        waiting.extend(inner.map(|name| format!("{command} {name}")));
+        let heading = match command.as_str() {
+            "" => ".SH OPTIONS".into(),
+            _ => format!(".SH \"DEV-AGENT{}\"", command.to_uppercase()),
+        };
+        let section = page.split(&heading).nth(1).expect(&heading).split("\n.SH ").next().unwrap();
+        for found in flag.captures_iter(&help) {
+            assert!(section.contains(&found[1]), "{heading} lacks {}", &found[1]);
+            flags += 1;
+        }
+    }
+    assert!(flags > 50);
+}
+
+#[test]
+fn completions_expect_a_command_as_the_first_word() {
+    let sandbox = Sandbox::empty();
+    sandbox
+        .run(&["completions", "zsh"], "")
+        .exits(0)
+        .says("case $line[1] in")
+        .never_says("$line[3]");
+    let script = sandbox.beside("script", &sandbox.run(&["completions", "bash"], "").stdout);
+    let complete = r#". "$0"; COMP_WORDS=(dev-agent "$@"); COMP_CWORD=$#
+        function=$(complete -p dev-agent); function=${function#*-F }
+        ${function%% *} dev-agent "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"; echo "${COMPREPLY[@]}""#;
+    for (words, expected) in [
+        (&["deli"][..], "deliver"),
+        (&["flow", "ch"], "check"),
+        (&["flow", "run", "--unatt"], "--unattended"),
+        (&["demo", "--flow", "sta"], "staged-team"),
+        (&[".", "Fix", "--orch"], "--orchestrate"),
+    ] {
+        let output = sandbox.command("bash").args(["-c", complete, &script]).args(words).output();
+        assert_eq!(Ran::from(output.unwrap()).stdout.trim(), expected, "{words:?}");
+    }
+}
