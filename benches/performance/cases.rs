@@ -1,0 +1,229 @@
+//! What is measured. Each round runs the work and then its baseline, and checks what both did.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::measure::{Sample, count, medians, row, sample};
+use crate::place::{BINARY, Place};
+use crate::repository::{self, NAME, TARGET, UNTRACKED};
+
+const TASK: &str = "Fix the rounding of vouchers in cartTotal";
+const SMALL: usize = 50;
+const LARGE: usize = 100_000;
+const NODE: &str = "`node -e 0`";
+const STATUS: &str = "`git status -uall`";
+
+pub fn version(place: &Place, scale: usize) {
+    if scale > 1 {
+        return;
+    }
+    let [ours, node] = medians(|| {
+        let ran = sample(&mut place.command(&place.at(""), BINARY, &["--version"]), "");
+        assert_eq!(ran.stdout.trim(), env!("CARGO_PKG_VERSION"));
+        [ran.time, node(place)]
+    });
+    row(("`--version`", ours), (NODE, node), Some(0.1));
+}
+
+pub fn small_decision(place: &Place, scale: usize) {
+    let repo = repository::with_files(place, SMALL * scale);
+    let [ours, node] = medians(|| [decide(place, &repo), node(place)]);
+    row((&format!("A decision, {} files", SMALL * scale), ours), (NODE, node), Some(0.5));
+}
+
+pub fn large_decision(place: &Place, scale: usize) {
+    let repo = repository::with_files(place, LARGE * scale);
+    let [ours, git] = medians(|| [decide(place, &repo), status(place, &repo)]);
+    row((&format!("A decision, {} files", count(LARGE * scale)), ours), (STATUS, git), Some(1.3));
+}
+
+pub fn five_steps(place: &Place, scale: usize) {
+    let repo = repository::with_files(place, SMALL * scale);
+    let [ours, node] =
+        medians(|| [step_loop(place, &repo, &["--check", "true"]).0.time, node(place)]);
+    row((&format!("A five-step loop, {} files", SMALL * scale), ours), (NODE, node), Some(4.0));
+}
+
+/// Neither is a command of its own, so each is timed by the journal of a whole loop.
+pub fn search_and_snapshots(place: &Place, scale: usize) {
+    let repo = repository::with_files(place, LARGE * scale);
+    let [search, rg, first, edited, unchanged, git] = medians(|| {
+        let (_, journal) = step_loop(place, &repo, &["--check", "true"]);
+        let [search] = effects(&journal, "search");
+        assert_eq!(search.outcome["found"][0]["path"], TARGET);
+        let terms = search.effect["terms"].as_array().unwrap();
+        let mut rg = place.command(&repo, "rg", &["-l", "-i", "-F", "."]);
+        let rg = sample(rg.args(terms.iter().flat_map(|it| ["-e", it.as_str().unwrap()])), "");
+        assert!(terms.len() == 3 && rg.stdout.contains(TARGET));
+
+        let [first, edited, unchanged] = effects(&journal, "survey");
+        let tree = |it: &Effect| it.outcome["surveyed"]["snapshot"]["tree"].to_string();
+        assert!(tree(&first) != tree(&edited) && tree(&edited) == tree(&unchanged));
+        [search.time, rg.time, first.time, edited.time, unchanged.time, status(place, &repo)]
+    });
+    let of = |work: &str| format!("{work}, {} files", count(LARGE * scale));
+    row((&of("A search"), search), ("`rg -l -i -F`", rg), Some(1.3));
+    row((&of("A later snapshot"), unchanged), (STATUS, git), Some(1.5));
+    row((&of("The same after an edit, with its diff and status"), edited), (STATUS, git), None);
+    row((&of("The first snapshot, with its status"), first), (STATUS, git), None);
+}
+
+/// A key is set, since output is then searched for it.
+pub fn flood(place: &Place, gibibytes: usize) {
+    const PIECES: usize = 1024;
+    let repo = repository::with_files(place, SMALL);
+    let line = format!("{:<63}\n", "test checkout::keeps_the_total_of_an_empty_cart ... ok");
+    let piece = place.write("piece", &line.repeat((1 << 30) / PIECES / line.len()));
+    let script = format!("cat{}", " \"$1\"".repeat(PIECES * gibibytes));
+    let check = shlex::try_join(["sh", &place.write("flood.sh", &script), &piece]).unwrap();
+    let keys = place.write("keys.env", "TYPESAFE_API_KEY=ts-made-up-0123456789");
+    let mut peak = 0;
+    let [ours, cat] = medians(|| {
+        let (ran, journal) = step_loop(place, &repo, &["--check", &check, "--env-file", &keys]);
+        let [checked] = effects(&journal, "check");
+        let output = checked.outcome["ran"]["output"].as_str().unwrap();
+        let left_out = output.split(" bytes left out]").next().unwrap().rsplit('[').next().unwrap();
+        assert!((gibibytes << 30).abs_diff(left_out.parse().unwrap()) <= output.len());
+        peak = peak.max(ran.peak_bytes >> 20);
+        let piped = format!("{check} | cat >/dev/null");
+        [ran.time, sample(&mut place.command(&repo, "sh", &["-c", &piped]), "").time]
+    });
+    let memory = if peak < 40 { "" } else { ", **over 40**" };
+    let work = format!("A loop whose check prints {gibibytes} GiB ({peak} MiB resident{memory})");
+    row((&work, ours), ("the check piped to `cat`", cat), Some(2.0));
+}
+
+/// A workflow has at most 200 steps, so the larger size goes round them ten times.
+pub fn workflow(place: &Place, rounds: usize) {
+    let repo = repository::with_files(place, SMALL);
+    let run = |steps: usize| {
+        let tries = place.write("tries", "");
+        let last =
+            ["sh", "-c", r#"echo >>"$0"; [ $(wc -l <"$0") -ge $1 ]"#, &tries, &rounds.to_string()];
+        let step = |number| format!("[[steps]]\nid = \"s{number}\"\nrun = \"true\"\n");
+        let toml = format!(
+            "[seats]\nbuilder = \"codex\"\n\
+             [[steps]]\nid = \"build\"\nagent = \"builder\"\nprompt = \"{TASK}\"\n{}\
+             [[steps]]\nid = \"last\"\nrun = {}\nsend_back = {{ to = \"build\", rounds = 10 }}\n",
+            (2..steps).map(step).collect::<String>(),
+            json!(last),
+        );
+        let flow = place.write("flow.toml", &toml);
+        let flags = ["--unattended", "--json", "--land", "branch", "--max-steps", "2000"];
+        let ran = sample(
+            place.command(&repo, BINARY, &["flow", "run", &flow]).args(flags).envs(AUTHOR),
+            "",
+        );
+        let result: Value = serde_json::from_str(&ran.stdout).unwrap();
+        let did_its_rounds = |step: &&Value| step["status"] == "pass" && step["runs"] == rounds;
+        assert_eq!(
+            result["steps"].as_array().unwrap().iter().filter(did_its_rounds).count(),
+            steps
+        );
+        let branch = format!("dev-agent/{}", &result["run"].as_str().unwrap()[..8]);
+        sample(&mut place.command(&repo, "git", &["branch", "-D", &branch]), "");
+        fs::remove_dir_all(place.runs()).unwrap();
+        ran.time
+    };
+    let [long, short] = medians(|| [run(200), run(20)]);
+    let times = if rounds > 1 { format!(", {rounds} rounds") } else { String::new() };
+    row((&format!("A workflow of 200 steps{times}"), long), ("one of 20", short), Some(12.0));
+}
+
+const AUTHOR: [(&str, &str); 3] =
+    [("GIT_AUTHOR_NAME", "A"), ("GIT_COMMITTER_NAME", "A"), ("EMAIL", "a@example.com")];
+
+/// Each journal is a real one, with its middle repeated.
+pub fn runs(place: &Place, scale: usize) {
+    let (journals, repo) = (1000 * scale, repository::with_files(place, SMALL));
+    let (_, journal) = step_loop(place, &repo, &["--check", "true"]);
+    let [header, middle @ .., last] = &journal[..] else { unreachable!() };
+    let mut body = String::new();
+    for entry in middle.iter().cycle() {
+        body += &format!("{entry}\n");
+        if body.len() >= 200_000 {
+            break;
+        }
+    }
+    let mut paths = Vec::new();
+    for _ in 0..journals {
+        let (mut header, id) = (header.clone(), uuid::Uuid::new_v4().to_string());
+        header["id"] = json!(id);
+        fs::create_dir_all(place.runs().join(&id)).unwrap();
+        let path = Path::new(&id).join("journal.jsonl");
+        let mut file = fs::File::create(place.runs().join(&path)).unwrap();
+        file.write_all(format!("{header}\n{body}{last}\n").as_bytes()).unwrap();
+        paths.push(path);
+    }
+    sample(&mut place.command(&repo, "sync", &[]), "");
+    let [ours, tail] = medians(|| {
+        let ran = sample(&mut place.command(&repo, BINARY, &["runs"]), "");
+        assert_eq!(ran.stdout.matches(" finished ").count(), journals);
+        let tail = sample(place.command(&place.runs(), "tail", &["-qn1"]).args(&paths), "");
+        assert_eq!(tail.stdout.lines().count(), journals);
+        [ran.time, tail.time]
+    });
+    fs::remove_dir_all(place.runs()).unwrap();
+    let work = format!("`runs`, {} journals of 200 KB", count(journals));
+    row((&work, ours), ("`tail -n 1` of each", tail), None);
+}
+
+fn node(place: &Place) -> Duration {
+    sample(&mut place.command(&place.at(""), "node", &["-e", "0"]), "").time
+}
+
+fn status(place: &Place, repo: &Path) -> Duration {
+    let ran = sample(&mut place.command(repo, "git", &["status", "-uall"]), "");
+    assert!(ran.stdout.contains(TARGET) && ran.stdout.contains(UNTRACKED));
+    ran.time
+}
+
+fn decide(place: &Place, repo: &Path) -> Duration {
+    let ran = sample(&mut place.command(repo, BINARY, &[".", TASK, "--mock", "--json"]), "");
+    let decision: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(decision["policy"]["selected"], "SEARCH_REPO");
+    let status = json!([format!(" M {TARGET}"), format!("?? {UNTRACKED}")]);
+    assert_eq!(decision["repo"]["gitStatus"], status);
+    fs::remove_file(repo.join(decision["tracePath"].as_str().unwrap())).unwrap();
+    ran.time
+}
+
+/// Search, read, worker, check and finish, each approved at its card. Gives the journal too.
+fn step_loop(place: &Place, repo: &Path, flags: &[&str]) -> (Sample, Vec<Value>) {
+    let args = [".", TASK, "--orchestrate", "--provider", "rules", "--worker", "codex"];
+    let before = fs::read_to_string(repo.join(TARGET)).unwrap();
+    let ran = sample(place.command(repo, BINARY, &args).args(flags), &"approve\n".repeat(5));
+    assert!(ran.stdout.contains("Loop status: finished") && ran.stdout.contains("Iterations: 5"));
+    assert!(ran.stdout.contains("+// Edit"), "the worker's diff is not shown");
+    fs::write(repo.join(TARGET), before).unwrap();
+    fs::remove_dir_all(repo.join("traces")).unwrap();
+    let journal = place.take_journal();
+    let [read] = effects(&journal, "read");
+    assert!(read.outcome["read"].as_str().unwrap().contains(NAME));
+    (ran, journal)
+}
+
+#[derive(Debug)]
+struct Effect<'a> {
+    effect: &'a Value,
+    outcome: &'a Value,
+    time: Duration,
+}
+
+/// The effects of one kind, of which there must be `N`.
+fn effects<'a, const N: usize>(journal: &'a [Value], kind: &str) -> [Effect<'a>; N] {
+    let at = |entry: &Value| entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap();
+    let effects = journal.iter().filter_map(|began| {
+        let [id, request] = [0, 1].map(|index| &began["event"]["began"][index]);
+        let effect = request["effect"].get(kind)?;
+        let ended = journal.iter().find(|entry| entry["event"]["ended"][0] == *id)?;
+        let time = at(ended).duration_since(at(began)).unsigned_abs();
+        Some(Effect { effect, outcome: &ended["event"]["ended"][1], time })
+    });
+    effects.collect::<Vec<_>>().try_into().unwrap()
+}

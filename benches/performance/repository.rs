@@ -1,0 +1,82 @@
+//! Generated repositories. A large one takes minutes to make, so each is kept for the next time.
+
+use std::fs;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use crate::measure::sample;
+use crate::place::{Place, SCRATCH};
+
+/// The file that defines [`NAME`], and that the worker edits.
+pub const TARGET: &str = "src/cart.js";
+pub const NAME: &str = "cartTotal";
+pub const UNTRACKED: &str = "notes.md";
+
+const FILES_A_FOLDER: usize = 20;
+const FOLDERS_A_PACKAGE: usize = 50;
+
+/// A commit of `files` files, with an edit, an untracked file and an ignored folder on top.
+pub fn with_files(place: &Place, files: usize) -> PathBuf {
+    let repo = Path::new(SCRATCH).join(format!("repository-{files}"));
+    let git = |args: &[&str]| drop(sample(&mut place.command(&repo, "git", args), ""));
+    if !repo.join(UNTRACKED).exists() {
+        let _ = fs::remove_dir_all(&repo);
+        fs::create_dir_all(repo.join("node_modules/left-pad")).unwrap();
+        git(&["init", "--quiet", "--initial-branch=main"]);
+        import(place, &repo, files);
+        git(&["reset", "--quiet", "--hard"]);
+        // Git reads a file again for as long as the index is no newer than it.
+        std::thread::sleep(Duration::from_secs(2));
+        git(&["status"]);
+        fs::write(repo.join("node_modules/left-pad/index.js"), source(0)).unwrap();
+        fs::write(repo.join(UNTRACKED), "To do\n").unwrap();
+        sample(&mut place.command(&repo, "sync", &[]), "");
+    }
+    let _ = fs::remove_dir_all(repo.join("traces"));
+    fs::write(repo.join(TARGET), target() + "// An edit of the user's\n").unwrap();
+    repo
+}
+
+fn import(place: &Place, repo: &Path, files: usize) {
+    let mut git = place.command(repo, "git", &["fast-import", "--quiet"]);
+    let mut git = git.stdin(Stdio::piped()).spawn().unwrap();
+    let mut stream = BufWriter::new(git.stdin.take().unwrap());
+    write!(stream, "commit refs/heads/main\ncommitter A <a@example.com> 0 +0000\ndata 0\n")
+        .unwrap();
+    let fixed = [
+        (".gitignore", "node_modules/\n*.log\n".to_owned()),
+        ("package.json", r#"{"scripts": {"test": "node --test"}}"#.to_owned()),
+        (TARGET, target()),
+    ];
+    let generated = (fixed.len()..files).map(|number| {
+        let folder = number / FILES_A_FOLDER;
+        let package = folder / FOLDERS_A_PACKAGE;
+        (format!("packages/p{package}/module{folder}/file{number}.js"), source(number))
+    });
+    for (path, text) in fixed.map(|(path, text)| (path.into(), text)).into_iter().chain(generated) {
+        write!(stream, "M 100644 inline {path}\ndata {}\n{text}\n", text.len()).unwrap();
+    }
+    drop(stream);
+    assert!(git.wait().unwrap().success());
+}
+
+fn target() -> String {
+    format!("export function {NAME}(items) {{\n  return items.length;\n}}\n")
+}
+
+/// About 2 KB. One file in a hundred has a word of the task, and one in a thousand its name.
+fn source(number: usize) -> String {
+    let function = |index| {
+        format!(
+            "export function step{number}_{index}(input) {{\n  return input.map((item) => item.value + {index});\n}}\n\n"
+        )
+    };
+    let mention = match (number % 1000, number % 100) {
+        (7, _) => format!("import {{ {NAME} }} from 'cart';\n"),
+        (_, 7) => "// Mind the rounding.\n".into(),
+        _ => String::new(),
+    };
+    mention + &(0..22).map(function).collect::<String>()
+}
