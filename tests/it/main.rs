@@ -13,6 +13,7 @@ mod keys;
 mod landing;
 mod limits;
 mod network;
+mod page;
 #[cfg(target_os = "linux")]
 mod processes;
 mod providers;

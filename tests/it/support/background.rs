@@ -66,6 +66,10 @@ impl Background {
         writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
 
+    pub fn close_input(&mut self) {
+        self.child.stdin = None;
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill(self.id(), signal).unwrap();
     }
@@ -83,7 +87,7 @@ impl Background {
         Ran { code, stdout: self.printed(), stderr: String::new() }
     }
 
-    fn printed(&self) -> String {
+    pub fn printed(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.output).unwrap()).into_owned()
     }
 }

@@ -1,0 +1,110 @@
+//! What the page shows, and what its answers do.
+
+use sha2::{Digest, Sha256};
+
+use super::*;
+
+#[test]
+fn with_no_stdin_a_run_is_planned_revised_and_landed_from_the_page() {
+    let sandbox = team(&[MEND, "echo '# Adds.' >>add.sh"], "Naming.");
+    let (mut run, page) = start(&sandbox, &[]);
+    run.close_input();
+    page.answer("PLAN", "approve");
+    page.answer("Shall this land?", "revise&text=Say+what%0D%0Ait+does");
+    let card = page.card("# Adds.");
+    let shown = page.get();
+    page.post(&format!("card={card}&word=approve")).is(200).never_says("<form");
+    wait_until("the page tells of the end", || page.get().body.contains("Run status: pass"));
+    run.finish().exits(0).says("waits for the page").says("Answered on the page: revise Say what");
+
+    let hash = hex::encode(Sha256::digest(sandbox.read("add.sh")));
+    shown.says(&format!("100644 {}  add.sh", &hash[..12])).says("$1 - $2").says("$1 + $2");
+    shown.says("Passed on this tree").says("sh test.sh").says("Naming.").says("judge: skip");
+    assert!(sandbox.prompt_of("b", 2).contains("Say what\nit does"));
+    assert_eq!(sandbox.commits(), 2);
+    let token = &page.path[1..];
+    let found = sandbox.command("grep").args(["-r", token, "../home", ".", "../b-1"]).status();
+    assert_eq!(found.unwrap().code(), Some(1), "the token was kept");
+}
+
+#[test]
+fn a_rejection_keeps_its_note_and_a_resumed_run_has_a_new_token() {
+    let sandbox = team(&[MEND], "Naming.");
+    let (run, first) = start(&sandbox, &[]);
+    first.answer("PLAN", "approve");
+    first.answer("APPROVE", "stop");
+    run.finish().exits(3);
+
+    let (run, page) = serving(&sandbox, &["resume"]);
+    let card = page.card("APPROVE");
+    page.post_with(&first.path, &[("Host", &page.host)], &format!("card={card}&word=approve"))
+        .is(403);
+    page.answer("APPROVE", "reject&text=Too+wide");
+    run.finish().exits(1).says("The change was rejected. Too wide");
+    assert_eq!(sandbox.commits(), 1);
+}
+
+#[test]
+fn deliver_takes_a_product_decision_as_free_text() {
+    let sandbox = team(&[MEND], "Overflow.");
+    let met = r#"{"requirements": [{"text": "It adds", "met": true, "evidence": "add.sh:1"}]}"#;
+    sandbox.engine("z", &[&say(met)]);
+    let judge = sandbox.beside("judge.json", r#"[{"stop_reason": "product_decision"}]"#);
+    let ticket = sandbox.beside("ticket.md", "# Fix add");
+    let seats = ["--seat", "builder=b", "--seat", "goal=z", "--seat", "reviewers=x"];
+    let (_run, page) =
+        serving(&sandbox, &[&["deliver", &ticket, "--judge", &judge], &seats[..]].concat());
+    page.answer("PLAN", "approve");
+    page.answer("A product decision", "text&text=Wrap+around");
+    sandbox.wait_for_file("x-2");
+    assert!(sandbox.prompt_of("b", 2).contains("Wrap around"));
+}
+
+#[test]
+fn a_page_that_nobody_answers_pauses_the_run_at_the_timeout() {
+    let sandbox = team(&[MEND], "Naming.");
+    sandbox.flow(FLOW, &["--page", "--prompt-timeout", "1s"], &[]).exits(3);
+    let journal = sandbox.journal();
+    let mut replies = journal.iter().filter_map(|entry| entry["event"].get("answered"));
+    assert_eq!(replies.next().unwrap()[1]["unanswered"], "input_timeout");
+    sandbox.flow(FLOW, &["--page", "--unattended"], &[]).exits(2);
+}
+
+#[test]
+fn the_screen_shows_the_address_and_follows_an_answer_from_the_page() {
+    let sandbox = team(&[MEND], "Naming.");
+    let mut pty = sandbox.terminal(&["flow", "run", &sandbox.beside("flow.toml", FLOW), "--page"]);
+    let page = Page::named_in(&pty.card("PLAN").screen()).unwrap();
+    // What was typed at one card is no answer to the next.
+    pty.press("a").shows("⏎ approve");
+    page.answer("PLAN", "approve");
+    pty.card("APPROVE").resize((40, 12));
+    let whole = format!("{}{}", page.host, page.path);
+    pty.until("the whole address", |screen| screen.replace('\n', "").contains(&whole));
+    pty.press("\rr\r").exits(1);
+    assert_eq!(said(&sandbox), ["approve", "reject"]);
+}
+
+#[test]
+fn outside_text_stays_text_and_nothing_else_may_load() {
+    let build = format!(r"{MEND}; printf '# </code><script>\033[2J\342\200\256\n' >'<img src=x>'");
+    let sandbox = team(&[&build], "<b>Bold\u{202e}</b>");
+    let (_run, page) = start(&sandbox, &[]);
+    page.answer("PLAN", "approve");
+    page.card("APPROVE");
+    let reply = page.get();
+    reply.says("&lt;script&gt;^[[2J&lt;U+202E&gt;").says("&lt;b&gt;Bold&lt;U+202E&gt;");
+    reply.says("&lt;img src=x&gt;").never_says("<img").never_says("<script").never_says("\u{202e}");
+    for rule in ["default-src 'none'", "frame-ancestors 'none'", "form-action 'self'", "no-store"] {
+        assert!(reply.head.contains(rule), "no {rule} in:\n{}", reply.head);
+    }
+}
+
+#[test]
+fn a_diff_that_is_cut_says_so() {
+    let huge = |name| format!("yes $(printf %020000d 0) | head -n 250 >{name}");
+    let sandbox = team(&[&format!("{MEND}; {}; {}", huge("one"), huge("two"))], "Naming.");
+    let (_run, page) = start(&sandbox, &[]);
+    page.answer("PLAN", "approve");
+    page.card("over the limit, and is NOT shown");
+}
