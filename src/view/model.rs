@@ -20,6 +20,9 @@ pub(crate) struct View {
     pub(crate) progress: Vec<String>,
     pub(crate) usage: Usage,
     pub(crate) steps: Vec<StepRow>,
+    /// Where among the steps the run is, if not at the last.
+    pub(crate) current_step: Option<usize>,
+    pub(crate) seats: Vec<SeatRow>,
     pub(crate) model: Option<ModelView>,
     pub(crate) checks: Vec<CheckRow>,
     pub(crate) evidence: Vec<Section>,
@@ -46,7 +49,33 @@ pub(crate) struct StepRow {
     pub(crate) label: String,
     pub(crate) detail: String,
     pub(crate) body: Vec<Section>,
+    /// What a log has already told: earlier rounds, and what came of them.
+    pub(crate) history: Vec<Section>,
     pub(crate) diff: Option<Span>,
+    /// The rows that it can send work back to.
+    pub(crate) back_to: Vec<usize>,
+}
+
+impl StepRow {
+    pub(crate) fn new(mark: Mark, label: impl Into<String>) -> Self {
+        Self {
+            mark,
+            label: label.into(),
+            detail: String::new(),
+            body: Vec::new(),
+            history: Vec::new(),
+            diff: None,
+            back_to: Vec::new(),
+        }
+    }
+}
+
+/// What one of a workflow's seats has used.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SeatRow {
+    pub(crate) name: String,
+    pub(crate) calls: u32,
+    pub(crate) usage: Usage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

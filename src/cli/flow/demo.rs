@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -29,8 +30,11 @@ pub(in crate::cli) fn rehearse(
     let (ticket, recording) = (root.join("ticket.md"), root.join("recorded-team.sh"));
     fs::write(&ticket, TICKET)?;
     fs::write(&recording, RECORDING)?;
+    // A screen keeps nothing, so there each reply stays long enough to be seen.
+    let is_watched = !front_ends.plain && io::stdout().is_terminal();
     let profile = |SeatSpec { engine, .. }: &SeatSpec| {
-        let command = vec!["sh".into(), recording.display().to_string(), engine.clone()];
+        let mut command = vec!["sh".into(), recording.display().to_string(), engine.clone()];
+        command.extend(is_watched.then(|| "slowly".into()));
         Ok(WorkerProfile::new(Engine::Custom { name: format!("recorded-{engine}"), command }))
     };
     let (flags, settings) = (FlowFlags::default(), Settings::from_variables(BTreeMap::new()));

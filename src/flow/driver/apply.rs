@@ -132,7 +132,7 @@ impl FlowDriver {
             }
             Decision::Judged(step, ruling) => {
                 self.file(&Slot { place: Place::Step(*step), name: "judged".into() }, Held::Done);
-                self.rulings.push((*step, ruling.clone()));
+                self.rulings.push((*step, self.steps[*step].runs, ruling.clone()));
             }
             Decision::Approved(step, approval) => {
                 (self.approval, self.paused_since_approval) = (Some(approval.clone()), false);
@@ -215,6 +215,7 @@ impl FlowDriver {
             progress.feedback.clear();
         }
         progress.files.extend(result.files.iter().cloned());
+        progress.rounds.push(super::view::Round::of(progress.runs, result));
         progress.result = result.clone();
         self.forget(Place::Step(index));
         self.forget(Place::Landing);

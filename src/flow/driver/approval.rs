@@ -120,7 +120,7 @@ impl FlowDriver {
             Section::new(
                 "Findings that were skipped or are still open",
                 Tone::Warning,
-                self.outstanding().into_iter().map(Finding::line),
+                self.outstanding().into_iter().flat_map(Finding::lines),
             ),
             Section::new("Waived, and not passed", Tone::Warning, waived),
             Section::new(

@@ -110,6 +110,10 @@ impl FlowDriver {
 
     /// What the engine itself counted and measured.
     pub(super) fn record_sections(&self) -> Vec<Section> {
+        self.record_with(self.findings.iter().map(Finding::line))
+    }
+
+    pub(super) fn record_with(&self, findings: impl Iterator<Item = String>) -> Vec<Section> {
         let steps = self
             .indices()
             .filter(|step| !self.step(*step).implicit || self.steps[*step].runs > 0)
@@ -152,11 +156,7 @@ impl FlowDriver {
             Section::new("Steps", Tone::Plain, steps),
             Section::new("Cancelled rounds", Tone::Plain, cancelled),
             Section::new("Checks", Tone::Plain, checks),
-            Section::new(
-                format!("Findings: {}", totals.join(", ")),
-                Tone::Plain,
-                self.findings.iter().map(Finding::line),
-            ),
+            Section::new(format!("Findings: {}", totals.join(", ")), Tone::Plain, findings),
             Section::new("The judge", Tone::Plain, self.ruling_lines()),
         ]
     }
@@ -173,13 +173,19 @@ impl FlowDriver {
     pub(super) fn ruling_lines(&self) -> Vec<String> {
         self.rulings
             .iter()
-            .map(|(step, ruling)| format!("{}: {}", self.step(*step).id, ruling.line()))
+            .map(|(step, round, ruling)| {
+                format!("{}, round {round}: {}", self.step(*step).id, ruling.line())
+            })
             .collect()
     }
 
     pub(super) fn spend_section(&self) -> Section {
         let line = |name: &str, spend: &super::Spend| match spend.calls {
             0 => format!("{name}: {}", format::usage(spend.usage)),
+            // Not every engine reports what it used.
+            calls if spend.usage == Default::default() => {
+                format!("{name}: {}", count(calls as usize, "call"))
+            }
             calls => {
                 format!("{name}: {}, {}", count(calls as usize, "call"), format::usage(spend.usage))
             }

@@ -88,6 +88,19 @@ impl Finding {
 
     /// One line for a person, with the votes and the judge's word.
     pub(super) fn line(&self) -> String {
+        format!("{} ({})", self.claim(), self.fate())
+    }
+
+    /// The same on two lines, which is easier to read in a narrow pane.
+    pub(super) fn lines(&self) -> [String; 2] {
+        [self.claim(), format!("  ↳ {}", self.fate())]
+    }
+
+    fn claim(&self) -> String {
+        format!("{} {}", self.title(), first_line(&self.remark.summary, 300))
+    }
+
+    fn fate(&self) -> String {
         let mut facts = vec![format!("raised by {}", self.raised_by.join(" and "))];
         if !self.backed_by.is_empty() || !self.opposed_by.is_empty() {
             facts.push(format!("{} for, {} against", self.support(), self.opposed_by.len()));
@@ -100,9 +113,10 @@ impl Finding {
         );
         facts.push(match first_line(&self.note, 300) {
             note if note.is_empty() => self.standing.name().into(),
+            note if self.standing == Standing::Merged => format!("merged {note}"),
             note => format!("{}: {note}", self.standing.name()),
         });
-        format!("{} {} ({})", self.title(), first_line(&self.remark.summary, 300), facts.join("; "))
+        facts.join("; ")
     }
 
     pub(super) fn support(&self) -> usize {

@@ -117,8 +117,8 @@ impl Scope<'_> {
         let mut open = run.open_findings(index);
         open.sort_by_key(|finding| finding.remark.severity);
         let ruling =
-            run.rulings.iter().rfind(|(step, _)| *step == index).filter(|_| self.has("judged"));
-        let Some((_, ruling)) = ruling else {
+            run.rulings.iter().rfind(|(step, ..)| *step == index).filter(|_| self.has("judged"));
+        let Some((.., ruling)) = ruling else {
             let ruling = self.ruling(index, &open)?;
             let ruling = ruling.map_err(|error| {
                 self.pause(format!("The judge answered wrongly: {error}."), "judge")
@@ -141,7 +141,7 @@ impl Scope<'_> {
                 ));
             }
             StopReason::ProductDecision => {
-                self.ask("decision", || decision_card(&open))?.text.clone()
+                self.ask("decision", || run.decision_card(&open))?.text.clone()
             }
             _ => String::new(),
         };
@@ -223,16 +223,17 @@ fn outcome(
     StepResult { findings, said, ..StepResult::new(!goes_back, summary, reply) }
 }
 
-fn decision_card(open: &[&Finding]) -> Card {
-    let ask = "The judge says that these findings turn on a choice that is yours. Your answer goes back with them.";
-    let sections = vec![
-        Section::new("", Tone::Plain, [ask]),
-        Section::quote("Findings", &Finding::listed(open.iter().copied())),
-    ];
-    Card { title: "A product decision".into(), sections, ..Card::default() }
-}
-
 impl FlowDriver {
+    fn decision_card(&self, open: &[&Finding]) -> Card {
+        let ask = "The judge says that these findings turn on a choice that is yours. Your answer goes back with them.";
+        let sections = vec![
+            Section::new("", Tone::Plain, [ask]),
+            Section::quote("Findings", &Finding::listed(open.iter().copied())),
+        ];
+        let diff = self.tree.so_far.clone().filter(|span| span.moved());
+        Card { title: "A product decision".into(), sections, diff, ..Card::default() }
+    }
+
     /// The general questions go with the first batch, which holds the worst findings.
     fn query(&self, index: StepIndex, batch: &[&Finding], total: usize, is_first: bool) -> Query {
         let choice = |name: &str, instructions: String, options: Vec<(&str, &str)>| {

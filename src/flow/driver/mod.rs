@@ -62,7 +62,8 @@ pub(crate) struct FlowDriver {
     tree: Tree,
     checks: CheckLog,
     findings: Vec<Finding>,
-    rulings: Vec<(StepIndex, Ruling)>,
+    /// Each with its step, and that step's round.
+    rulings: Vec<(StepIndex, u32, Ruling)>,
     /// What a person has said, for every later agent.
     said: Vec<String>,
     approval: Option<Approval>,
@@ -174,6 +175,8 @@ struct Progress {
     runs: u32,
     /// Its latest, which stays when it is pending again.
     result: StepResult,
+    /// How each of its rounds ended, for a person to look back on.
+    rounds: Vec<view::Round>,
     /// Returns that it has caused, and that it has taken, each with the extra ones a person gave.
     sent: Allowance,
     taken: Allowance,

@@ -58,9 +58,12 @@ impl<'a> Scope<'a> {
             let (profile, session) = (call.seat.profile.clone(), call.session.clone());
             let work =
                 WorkerCall { profile, access: call.access, prompt: prompt(), schema, session };
-            let label = match self.place {
-                Place::Step(step) => format!("{} · {}", self.run.step(step).id, call.seat.name),
-                _ => call.seat.name.clone(),
+            let seat = format!("{} ({})", call.seat.name, call.seat.profile.engine.name());
+            let stage = ["merge", "vote"].into_iter().find(|it| call.name.starts_with(it));
+            let label = match (self.place, stage) {
+                (Place::Step(step), None) => format!("{} · {seat}", self.run.step(step).id),
+                (_, Some(stage)) => format!("{stage} · {seat}"),
+                _ => seat,
             };
             Ok(Request {
                 seat: Some(call.seat.name.clone()),

@@ -1,22 +1,54 @@
 //! The run as a front end draws it.
 
-use super::{FlowDriver, State};
+use super::findings::Finding;
+use super::{FlowDriver, State, StepResult};
 use crate::protocol::{Effect, Section, StepIndex, StepStatus, Tone};
-use crate::text::first_line;
-use crate::view::{CheckRow, Mark, StepRow, View, Viewable};
+use crate::text::{first_line, truncate_start};
+use crate::view::{CheckRow, Mark, SeatRow, StepRow, View, Viewable};
+
+/// How one round of a step ended. The whole of a seat's reply is in the run's folder.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Round {
+    number: u32,
+    passed: bool,
+    summary: String,
+    reply: String,
+}
+
+impl Round {
+    pub(super) fn of(number: u32, result: &StepResult) -> Self {
+        let (summary, reply) =
+            (first_line(&result.summary, 200), truncate_start(&result.reply, 2000));
+        Self { number, passed: result.passed, summary, reply }
+    }
+
+    fn section(&self) -> Section {
+        let mark = if self.passed { Mark::Passed } else { Mark::Failed }.symbol();
+        let title = format!("{mark} Round {}: {}", self.number, self.summary);
+        match self.reply.as_str() {
+            "" => Section::new("", Tone::Plain, [title]),
+            reply => Section::quote(title, reply),
+        }
+    }
+}
 
 impl Viewable for FlowDriver {
     fn view(&self) -> View {
         let total = self.total();
-        let shown =
-            self.indices().filter(|step| !self.step(*step).implicit || self.steps[*step].runs > 0);
+        let steps = self.rows();
+        let seat = |(name, spend): (&String, &super::Spend)| SeatRow {
+            name: name.clone(),
+            calls: spend.calls,
+            usage: spend.usage,
+        };
         let mut evidence = vec![
             Section::quote("Task", &self.setup.task),
             Section::quote("You said", &self.said.join("\n")),
         ];
-        evidence.extend(self.record_sections().into_iter().skip(1));
+        evidence.extend(
+            self.record_with(self.findings.iter().flat_map(Finding::lines)).into_iter().skip(1),
+        );
         evidence.push(self.spend_section());
-        evidence.retain(|section| !section.lines.is_empty());
         View {
             repo: self.setup.repo.clone(),
             branch: self.flow.start.branch.clone(),
@@ -27,13 +59,11 @@ impl Viewable for FlowDriver {
                 format!("calls {}/{}", total.calls, self.flow.ceilings.calls),
             ],
             usage: total.usage,
-            steps: [self.opening_row()]
-                .into_iter()
-                .chain(self.supervisor_row())
-                .chain(shown.map(|step| self.step_row(step)))
-                .collect(),
+            current_step: Some(current(&steps)),
+            steps,
+            seats: self.spend.iter().map(seat).collect(),
             checks: self.check_rows(),
-            evidence,
+            evidence: filled(evidence),
             attempt: self.tree.last_change.clone(),
             whole_run: self.tree.so_far.clone(),
             flags: self.tree.flags.clone(),
@@ -42,7 +72,30 @@ impl Viewable for FlowDriver {
     }
 }
 
+fn filled(sections: impl IntoIterator<Item = Section>) -> Vec<Section> {
+    sections.into_iter().filter(|section| !section.lines.is_empty()).collect()
+}
+
+/// The row at work, or else the furthest that has ended.
+fn current(rows: &[StepRow]) -> usize {
+    let running = rows.iter().rposition(|row| row.mark == Mark::Running);
+    running.or_else(|| rows.iter().rposition(|row| row.mark != Mark::Pending)).unwrap_or(0)
+}
+
 impl FlowDriver {
+    fn rows(&self) -> Vec<StepRow> {
+        let mut rows: Vec<_> =
+            [self.opening_row()].into_iter().chain(self.supervisor_row()).collect();
+        let is_shown = |step: &StepIndex| !self.step(*step).implicit || self.steps[*step].runs > 0;
+        let (first, shown) = (rows.len(), self.indices().filter(is_shown).collect::<Vec<_>>());
+        let row_of = |step| Some(first + shown.binary_search(step).ok()?);
+        rows.extend(shown.iter().map(|step| {
+            let targets = self.step(*step).send_back.iter().flat_map(|edge| &edge.to);
+            StepRow { back_to: targets.filter_map(row_of).collect(), ..self.step_row(*step) }
+        }));
+        rows
+    }
+
     pub(super) fn mark_of(&self, step: StepIndex, is_live: bool) -> Mark {
         match self.steps[step].state {
             State::Running if is_live => Mark::Running,
@@ -67,7 +120,7 @@ impl FlowDriver {
             Tone::Quiet,
             self.worktree.iter().map(|it| it.display().to_string()),
         )];
-        StepRow { mark, label: "set-up".into(), detail, body, diff: None }
+        StepRow { detail, body, ..StepRow::new(mark, "set-up") }
     }
 
     fn supervisor_row(&self) -> Option<StepRow> {
@@ -83,13 +136,13 @@ impl FlowDriver {
             0 => Mark::Pending,
             _ => Mark::Passed,
         };
-        let mut body = vec![
+        let body = filled([
             Section::quote("Preparation", &supervision.preparation),
             Section::quote("Result", &supervision.result),
-        ];
-        body.retain(|section| !section.lines.is_empty());
+        ]);
         let detail = first_line(supervision.log.last().map_or("", String::as_str), 200);
-        Some(StepRow { mark, label: seat.name.clone(), detail, body, diff: None })
+        let history = filled([Section::new("Its moves", Tone::Plain, &supervision.log)]);
+        Some(StepRow { detail, body, history, ..StepRow::new(mark, &seat.name) })
     }
 
     /// A step that has sent work back stays marked as failed until it runs again.
@@ -120,14 +173,31 @@ impl FlowDriver {
                 [step.about.clone(), self.outline(step)].into_iter().filter(|it| !it.is_empty()),
             ),
         });
-        body.retain(|section| !section.lines.is_empty());
         StepRow {
-            mark,
-            label: format!("{branch}{}{round}", step.id),
             detail: if has_ended { first_line(&result.summary, 200) } else { String::new() },
-            body,
+            body: filled(body),
+            history: self.history(index, has_ended),
             diff: result.change.clone().filter(|_| has_ended),
+            ..StepRow::new(mark, format!("{branch}{}{round}", step.id))
         }
+    }
+
+    /// What a step has found, what the judge made of that, and its earlier rounds, newest first.
+    fn history(&self, index: StepIndex, has_ended: bool) -> Vec<Section> {
+        let progress = &self.steps[index];
+        let findings = self.findings.iter().filter(|it| it.step == index).flat_map(Finding::lines);
+        let rulings = self.rulings.iter().filter(|(step, ..)| *step == index);
+        let rulings = rulings.map(|(_, round, it)| format!("Round {round}: {}", it.line()));
+        let is_earlier = |round: &&Round| !has_ended || round.number < progress.runs;
+        let found = [
+            Section::new("Findings", Tone::Plain, findings),
+            Section::new("The judge", Tone::Plain, rulings),
+        ];
+        filled(
+            found
+                .into_iter()
+                .chain(progress.rounds.iter().rev().filter(is_earlier).map(Round::section)),
+        )
     }
 
     pub(super) fn check_rows(&self) -> Vec<CheckRow> {

@@ -186,6 +186,6 @@ impl StepDriver {
 
     fn row(&self, mark: Mark, name: &str, detail: &str) -> StepRow {
         let label = format!("{} {name}", self.state.common.iteration);
-        StepRow { mark, label, detail: first_line(detail, 200), body: Vec::new(), diff: None }
+        StepRow { detail: first_line(detail, 200), ..StepRow::new(mark, label) }
     }
 }

@@ -1,14 +1,13 @@
 //! What the runner has shown, as the server's requests see it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use crate::protocol::{Card, Id, Reply};
 use crate::view::View;
 
 #[derive(Default)]
 pub(super) struct Board {
-    pub(super) view: Arc<View>,
+    pub(super) view: View,
     /// What the runner recorded for each card, whoever gave it.
     pub(super) replies: BTreeMap<Id, Reply>,
     /// The last card that the page answered. Its view may not have caught up yet.
@@ -21,7 +20,7 @@ pub(super) struct Board {
 impl Board {
     pub(super) fn show(&mut self, view: View) {
         self.replies.extend(view.answered.clone());
-        self.view = Arc::new(view);
+        self.view = view;
     }
 
     pub(super) fn open_card(&self) -> Option<&(Id, Card)> {

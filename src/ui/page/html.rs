@@ -10,11 +10,12 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context, escape_formatter};
 use serde::Serialize;
 
+use super::board::Board;
 use super::guard::unguessable;
 use crate::protocol::{Card, Choice, Diff, FileDiff, Id, Section, Tone};
 use crate::text::{first_line, safe, safe_line};
 use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title, heading, margin};
-use crate::view::{Argument, Mark, View, card_sections, format};
+use crate::view::{Argument, Mark, card_sections, format};
 
 /// How often a page with no card on it loads itself again.
 pub(super) const RELOAD: Duration = Duration::from_secs(2);
@@ -31,7 +32,8 @@ pub(super) struct Document {
     lists: Vec<List>,
     diff: Option<Change>,
     question: Option<Question>,
-    has_ended: bool,
+    /// The server is about to stop.
+    is_last: bool,
     is_refusal: bool,
 }
 
@@ -95,7 +97,8 @@ struct Button {
 
 impl Document {
     /// The run as it stands, without its card. `path` is the page's own.
-    pub(super) fn new(view: &View, path: &str) -> Self {
+    pub(super) fn new(board: &Board, path: &str) -> Self {
+        let view = &board.view;
         let place = [view.repo.to_string_lossy().into_owned()].into_iter();
         let mut facts: Vec<_> =
             place.chain(view.branch.clone()).chain(view.progress.iter().cloned()).collect();
@@ -114,7 +117,7 @@ impl Document {
                 List { heading: "Checks", rows: checks.collect() },
                 List { heading: "Progress", rows: steps.collect() },
             ],
-            has_ended: view.verdict.is_some(),
+            is_last: board.is_closed || view.verdict.is_some(),
             ..Self::default()
         }
     }
@@ -134,15 +137,16 @@ impl Document {
 
     /// A card never does, since a note would be lost, and nor does a refusal, which must be read.
     pub(super) fn reloads(&self) -> bool {
-        self.question.is_none() && !self.has_ended && !self.is_refusal
+        self.question.is_none() && !self.is_last && !self.is_refusal
     }
 
     pub(super) fn render(&self) -> Result<Response> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_formatter(|out, state, value| match value.as_str() {
-            Some(text) => escape_formatter(out, state, &safe(text).into()),
-            None => escape_formatter(out, state, value),
+            // What is marked as safe is a macro's own markup, whose strings have been here.
+            Some(text) if !value.is_safe() => escape_formatter(out, state, &safe(text).into()),
+            _ => escape_formatter(out, state, value),
         });
         environment.add_template("page.css", include_str!("page.css"))?;
         environment.add_template("page.html", include_str!("page.html"))?;

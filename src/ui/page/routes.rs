@@ -55,11 +55,10 @@ async fn guarded(State(site): State<Arc<Site>>, request: Request, next: Next) ->
 }
 
 async fn show(State(site): State<Arc<Site>>) -> Response {
-    let (view, card) = {
+    let (mut document, card) = {
         let board = site.board.borrow();
-        (board.view.clone(), board.open_card().cloned())
+        (Document::new(&board, &site.path), board.open_card().cloned())
     };
-    let mut document = Document::new(&view, &site.path);
     if let Some((id, card)) = card {
         site.port.send(Input::Present);
         let (port, span) = (site.port.clone(), card.diff.clone());
@@ -91,8 +90,7 @@ async fn answer(
         }
         Err(fault) => Err((fault.status(), "That is no answer. Use the page's form.".into())),
     };
-    let view = site.board.borrow().view.clone();
-    let mut document = Document::new(&view, &site.path);
+    let mut document = Document::new(&site.board.borrow(), &site.path);
     let (status, heading, tone, line) = match taken {
         Ok(Word::Text) => (StatusCode::OK, "Taken", Tone::Good, "You answered.".into()),
         Ok(word) => (StatusCode::OK, "Taken", Tone::Good, format!("You said {}.", word.spelling())),

@@ -60,7 +60,7 @@ pub(super) struct State {
     pub(super) diffs: Diffs,
     pub(super) seats: Seats,
     pub(super) step: Pager,
-    /// The step that the person opened. The Step pane shows the newest otherwise.
+    /// The step that the person opened. The Step pane shows the current one otherwise.
     opened: Option<usize>,
     pub(super) evidence: Pager,
     pub(super) search: Option<Search>,
@@ -129,7 +129,7 @@ impl State {
     /// The position of the step that the Step pane shows.
     pub(super) fn step_index(&self) -> Option<usize> {
         let last = self.view.steps.len().checked_sub(1)?;
-        Some(self.opened.map_or(last, |opened| opened.min(last)))
+        Some(self.opened.or(self.view.current_step).map_or(last, |index| index.min(last)))
     }
 
     pub(super) fn shown_step(&self) -> Option<&StepRow> {
@@ -158,7 +158,8 @@ impl State {
         let step = self.step_index().map(|index| &self.view.steps[index]);
         let title =
             |step: &StepRow| format!("{} {}  {}", step.mark.symbol(), step.label, step.detail);
-        self.step.refill(step.map(|step| page(&title(step), &step.body)).unwrap_or_default());
+        let rows = |step: &StepRow| page(&title(step), &[&step.body[..], &step.history].concat());
+        self.step.refill(step.map(rows).unwrap_or_default());
         let is_opened = self.opened.is_some() || self.pane == Pane::Step;
         self.diffs.offer(&self.view, step.filter(|_| is_opened));
     }

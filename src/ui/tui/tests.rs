@@ -241,7 +241,7 @@ proptest! {
     ) {
         let text = AWKWARD.repeat(6);
         let sections = vec![Section::quote(&text, &text), Section::new(&text, Tone::Bad, [&text])];
-        let step = StepRow { mark: Mark::Failed, label: text.clone(), detail: text.clone(), body: sections.clone(), diff: Some(span()) };
+        let step = StepRow { detail: text.clone(), body: sections.clone(), diff: Some(span()), ..StepRow::new(Mark::Failed, &text) };
         let card = Card { title: text.clone(), sections: sections.clone(), diff: Some(span()), ..card() };
         let mut bench = Bench::showing(View {
             repo: text.clone().into(),

@@ -9,6 +9,7 @@ use super::*;
 /// With the repository at `~/repo`, so that its path is as long on every machine.
 fn at_home(mut sandbox: Sandbox) -> Sandbox {
     std::fs::copy(sandbox.root.join("home/.gitconfig"), sandbox.root.join(".gitconfig")).unwrap();
+    sandbox.set("XDG_CONFIG_HOME", sandbox.root.join("home/.config").display().to_string());
     sandbox.set("HOME", sandbox.root.display().to_string());
     sandbox
 }
@@ -84,6 +85,49 @@ fn the_card_of_an_issue() {
     sandbox.set("GITHUB_API_URL", github.url());
     let issue = "https://github.com/example/shop/issues/7";
     snapshot(&mut sandbox.terminal(&["run", issue, "--worker", "codex"]), "READ_ISSUE", "issue");
+}
+
+/// Runs `steps` with a builder `b` and the reviewers `x` and `y`.
+fn workflow(sandbox: &Sandbox, steps: &str, flags: &[&str]) -> Pty {
+    let seats = "about = 'Fix add'\nseats = { builder = 'b', reviewers = ['x', 'y'] }";
+    let file = sandbox.beside("team.toml", format!("{seats}\nsteps = [{steps}]"));
+    sandbox.terminal(&[&["flow", "run", &file], flags].concat())
+}
+
+const REVIEWED: &str = "
+    { id = 'build', agent = 'builder' },
+    { id = 'checks', checks = true, send_back = { to = 'build', rounds = 2 } },
+    { id = 'review', panel = 'reviewers', synthesise = true, send_back = { to = 'build', by = 'judge' } },
+    { id = 'approval', ask = 'Land this change?', send_back = { to = 'build' } }";
+
+/// `x` raises a nit, and `y` votes against it.
+fn disputing(builds: &[&str]) -> Sandbox {
+    let sandbox = at_home(bug(&[]));
+    sandbox.engine("b", builds);
+    sandbox.engine("x", &[&say(review(&[("nit", "`add` could say what it adds.")]))]);
+    sandbox
+        .engine("y", &[&approving(), &say(r#"{"votes": [{"id": "R1-01", "vote": "against"}]}"#)]);
+    sandbox
+}
+
+#[test]
+fn the_cards_of_a_workflow_that_runs_out_of_rounds_and_then_lands() {
+    let sandbox = disputing(&[WRONG_FIX, WRONG_FIX, FIX]);
+    let mut pty = workflow(&sandbox, REVIEWED, &[]);
+    snapshot(&mut pty, "PLAN", "flow_plan");
+    snapshot(pty.press("a\r"), "no round left", "flow_impasse");
+    snapshot(pty.press("a\r"), "APPROVE", "flow_approval");
+    pty.press("4<").shows("✓ review").shows("The judge").shows("Round 1: ").shows("1 against");
+    pty.press("<").shows("✗ Round 2: ").shows("✗ Round 1: ").shows("2 + 3 gave 6");
+    pty.press("a\r").exits(0);
+}
+
+#[test]
+fn the_card_of_a_product_decision() {
+    let sandbox = disputing(&[FIX]);
+    let judge = sandbox.beside("judge.json", r#"[{"stop_reason": "product_decision"}]"#);
+    let mut pty = workflow(&sandbox, REVIEWED, &["--judge", &judge]);
+    snapshot(pty.answer("PLAN", "a"), "A product decision", "flow_decision");
 }
 
 #[test]

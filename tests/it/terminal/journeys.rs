@@ -1,5 +1,7 @@
 //! Whole runs on the full screen.
 
+use nix::sys::signal::Signal;
+
 use super::*;
 
 #[test]
@@ -131,6 +133,24 @@ fn escapes_in_output_and_in_a_diff_are_only_text() {
             assert!(!pty.written().contains(obeyed), "{obeyed:?}");
         }
     }
+}
+
+#[test]
+fn a_long_workflow_keeps_its_current_step_in_sight_and_each_seat_has_its_tokens() {
+    let sandbox = bug(&[FIX]);
+    ["x", "y"].iter().for_each(|name| sandbox.engine(name, &[&format!("{WAIT}; {}", approving())]));
+    let later: String = (1..30).map(|n| format!("{{ id = 'later-{n}', run = 'true' }},")).collect();
+    let flow = format!(
+        "seats = {{ builder = 'codex', both = ['x', 'y'] }}
+         steps = [{{ id = 'build', agent = 'builder' }}, {{ id = 'review', panel = 'both' }}, {later}]"
+    );
+    let mut pty = sandbox.terminal(&["flow", "run", &sandbox.beside("flow.toml", flow)]);
+    pty.answer("PLAN", "a").until("both seats, side by side", |screen| {
+        screen.lines().any(|line| line.contains("both.1 (x)") && line.contains("both.2 (y)"))
+    });
+    pty.press("4").shows("Steps 1–").shows("│ ▸ review").shows("2 of 2 to approve");
+    pty.resize((170, 50)).shows("1 call  120 tok");
+    pty.signal(Signal::SIGTERM).exits(143);
 }
 
 #[test]

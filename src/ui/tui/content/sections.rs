@@ -13,6 +13,13 @@ pub(crate) fn page(title: &str, sections: &[Section]) -> Vec<Row> {
     rows
 }
 
+/// Where the rest begins, in a line that is a short name, a gap and the rest.
+fn second_column(line: &str) -> Option<usize> {
+    let (name, rest) = line.split_once("  ")?;
+    let column = line.len() - rest.trim_start_matches(' ').len();
+    (!name.contains(' ') && column <= 22).then_some(column)
+}
+
 pub(crate) fn section_rows(sections: &[Section]) -> Vec<Row> {
     let mut rows = Vec::new();
     for section in sections {
@@ -35,8 +42,9 @@ pub(crate) fn section_rows(sections: &[Section]) -> Vec<Row> {
                     let text = line.trim_start_matches(' ');
                     let indent = " ".repeat(2 + (line.len() - text.len()).min(8));
                     // In a list, the rest of a long item must not pass for another item.
-                    let hang = if section.lines.len() > 1 { "  " } else { "" };
-                    Row::prose(text, style).behind(indent.clone(), indent + hang)
+                    let hang = if section.lines.len() > 1 { 2 } else { 0 };
+                    let hang = " ".repeat(second_column(text).unwrap_or(hang));
+                    Row::prose(text, style).behind(indent.clone(), indent + &hang)
                 }
             };
             row.add_to(&mut rows);

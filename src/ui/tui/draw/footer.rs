@@ -40,7 +40,7 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
         (_, Some(prompt)) => answer_line(state, prompt, inset(areas.line), buffer),
         _ => {}
     }
-    status(state, width).render(inset(areas.status), buffer);
+    status(state, areas, width).render(inset(areas.status), buffer);
 }
 
 fn work(state: &State, width: usize) -> Line<'static> {
@@ -121,12 +121,12 @@ fn answer_line(state: &State, prompt: &Prompt, area: Rect, buffer: &mut Buffer) 
     Span::styled(fit(&hint, rest.width.into()), style).render(rest, buffer);
 }
 
-fn status(state: &State, width: usize) -> Line<'static> {
+fn status(state: &State, areas: &Areas, width: usize) -> Line<'static> {
     if let Some(notice) = &state.notice {
         return Line::styled(fit(notice, width), theme::WARNING);
     }
     let mut line = Line::default();
-    let hints = hints(state);
+    let hints = hints(state, areas);
     // The last hint is the one that leads to all the others, so it is the one to keep.
     let reserved = hints.last().map_or(0, |(key, does)| key.width() + does.width() + 1);
     for (index, (key, does)) in hints.iter().enumerate() {
@@ -140,7 +140,7 @@ fn status(state: &State, width: usize) -> Line<'static> {
 }
 
 /// The keys that matter most right now.
-fn hints(state: &State) -> Vec<(&'static str, &'static str)> {
+fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
     let prompt = state.open_prompt();
     let is_writing = |prompt: &Prompt| {
         prompt.argument().is_some() && (state.pane == Pane::Card || !prompt.line.is_empty())
@@ -167,6 +167,10 @@ fn hints(state: &State) -> Vec<(&'static str, &'static str)> {
     if let Some(running) = state.in_focus().filter(|_| watching) {
         hints.push(("Esc", "cancel"));
         hints.extend(running.timeout_ms.map(|_| ("+", "more time")));
+    }
+    let has_diff = state.prompt.as_ref().is_some_and(|prompt| prompt.card.diff.is_some());
+    if has_diff && state.pane == Pane::Card && areas.companion.is_none() {
+        hints.push(("2", "see the diff"));
     }
     hints.push(("Tab", "panes"));
     match state.pane {

@@ -3,6 +3,7 @@
 mod footer;
 mod header;
 mod panes;
+mod rails;
 mod screen;
 mod sidebar;
 

@@ -1,4 +1,4 @@
-//! The timeline, the model's answer and the checks; or, beside a diff, its files.
+//! The timeline, the model's answer, the seats and the checks; or, beside a diff, its files.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -8,11 +8,18 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Paragraph, Widget};
 use unicode_width::UnicodeWidthStr;
 
+use super::header::spent;
+use super::rails::rails;
+use crate::protocol::Usage;
+use crate::text::count;
 use crate::ui::fit::{fit, fit_end, pad};
 use crate::ui::tui::layout::{Areas, text_area};
 use crate::ui::tui::state::{Pane, State};
 use crate::ui::tui::theme;
-use crate::view::{Mark, ModelView};
+use crate::view::{Mark, ModelView, SeatRow, format};
+
+/// A note that is cut shorter than this says nothing.
+const LEAST_NOTE: usize = 7;
 
 /// Lines under a title, and the one that must stay in sight.
 struct List {
@@ -36,8 +43,15 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
         List { title: "Model", lines: model.collect(), focus: 0 },
         List { title: "Checks", lines: marked(checks, width), focus: worst.unwrap_or(0) },
     ];
-    let others: Vec<_> = others.into_iter().filter(|list| !list.lines.is_empty()).collect();
-    let heights = others.iter().map(|list| Length((list.lines.len() + 1).min(most) as u16));
+    let mut others: Vec<_> = others.into_iter().filter(|list| !list.lines.is_empty()).collect();
+    let mut heights: Vec<_> = others.iter().map(|list| (list.lines.len() + 1).min(most)).collect();
+    // The seats get only room that is left over. The Evidence pane always has them.
+    let used = first.lines.len() + 2 + heights.iter().sum::<usize>();
+    if !view.seats.is_empty() && used + view.seats.len() < area.height.into() {
+        others.insert(0, List { title: "Seats", lines: seat_lines(&view.seats, width), focus: 0 });
+        heights.insert(0, view.seats.len() + 1);
+    }
+    let heights = heights.into_iter().map(|height| Length(height as u16));
     let rows =
         Layout::vertical([Fill(1)].into_iter().chain(heights).chain([Length(1)])).split(area);
     for (index, list) in [first].into_iter().chain(others).enumerate() {
@@ -69,9 +83,14 @@ fn draw_list(list: List, border: border::Set, frame: Rect, buffer: &mut Buffer) 
 
 fn steps(state: &State, width: usize) -> List {
     let rows = state.view.steps.iter().map(|step| (step.mark, &step.label, &step.detail));
+    let rails = rails(&state.view.steps);
+    let width = width - rails.first().map_or(0, |rail| rail.width());
     let (mut lines, focus) = (marked(rows, width), state.step_index().unwrap_or(0));
     if let Some(line) = lines.get_mut(focus).filter(|_| state.pane == Pane::Step) {
-        *line = Line::styled(pad(line.to_string(), width), theme::SELECTED);
+        *line = Span::styled(pad(line.to_string(), width), theme::SELECTED).into();
+    }
+    for (line, rail) in lines.iter_mut().zip(rails) {
+        line.spans.insert(0, Span::styled(rail, theme::QUIET));
     }
     List { title: "Steps", lines, focus }
 }
@@ -81,11 +100,12 @@ fn marked<'a>(
     rows: impl Iterator<Item = (Mark, &'a String, &'a String)> + Clone,
     width: usize,
 ) -> Vec<Line<'static>> {
-    let column =
-        rows.clone().map(|(_, name, _)| name.width()).max().unwrap_or(0).min(width / 2 - 2);
+    let widths = rows.clone().map(|(_, name, _)| name.width());
+    let column = widths.max().unwrap_or(0).min(width / 2 - 2);
     let line = |(mark, name, note): (Mark, &String, &String)| {
         let name = pad(fit(name, width - 2), column);
         let room = width.saturating_sub(name.width() + 3);
+        let note = if room < note.width().min(LEAST_NOTE) { "" } else { note };
         Line::from(vec![
             Span::styled(format!("{} ", mark.symbol()), theme::mark(mark)),
             Span::raw(name),
@@ -93,6 +113,22 @@ fn marked<'a>(
         ])
     };
     rows.map(line).collect()
+}
+
+/// Each seat with as much of its calls, tokens and cost as fits, the cost last to go.
+fn seat_lines(seats: &[SeatRow], width: usize) -> Vec<Line<'static>> {
+    let line = |seat: &SeatRow| {
+        let name = fit(&seat.name, width * 2 / 3);
+        let room = width - name.width() - 1;
+        let tokens = Usage { cost_usd: None, ..seat.usage };
+        let calls = (seat.calls > 0).then(|| count(seat.calls as usize, "call"));
+        let cost = seat.usage.cost_usd.map(format::cost);
+        let facts: Vec<_> = [calls, spent(tokens), cost].into_iter().flatten().collect();
+        let mut notes = (0..facts.len()).map(|dropped| facts[dropped..].join("  "));
+        let note = notes.find(|note| note.width() <= room).unwrap_or_default();
+        Line::from_iter([Span::raw(name), Span::styled(format!(" {note:>room$}"), theme::QUIET)])
+    };
+    seats.iter().map(line).collect()
 }
 
 fn files(state: &State, areas: &Areas, width: usize) -> Option<List> {
