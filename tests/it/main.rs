@@ -12,6 +12,7 @@ mod issues;
 mod keys;
 mod landing;
 mod limits;
+mod manual;
 mod network;
 mod page;
 #[cfg(target_os = "linux")]
@@ -22,6 +23,7 @@ mod saved_runs;
 mod settings;
 mod shell_help;
 mod step_loop;
+mod stored_runs;
 mod support;
 mod terminal;
 mod tree;

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::*;
 
 const PRUNE: [&str; 3] = ["prune", "--older-than", "0s"];
-const FIXTURE: &str = "fixtures/journals/workflow.v1.jsonl";
 
 const PANEL: &str = r#"
 [[steps]]
@@ -169,18 +168,4 @@ fn prune_keeps_work_that_has_not_landed() {
     assert_eq!(team.log(&delivered), "Change, Fix add");
     team.sh(&format!("git branch -D {delivered}"));
     team.is_tidy();
-}
-
-/// `fixtures/journals/README.md` says how it was made.
-#[test]
-fn a_journal_of_version_1_is_still_read() {
-    let sandbox = Sandbox::empty();
-    let journal = fs::read_to_string(FIXTURE).unwrap();
-    let header: Value = serde_json::from_str(journal.lines().next().unwrap()).unwrap();
-    let id = header["id"].as_str().unwrap();
-    let folder = sandbox.root.join("home/.local/state/dev-agent/runs").join(id);
-    fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join("journal.jsonl"), journal).unwrap();
-    let report = sandbox.run(&["show", id, "--json"], "").exits(0).json();
-    assert_eq!(report["status"], "pass");
 }

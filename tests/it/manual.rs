@@ -1,0 +1,96 @@
+//! The manual holds together, and says what the binary does.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+use crate::support::*;
+
+const INTRODUCTION: &str = "# Command reference
+
+This is the output of `--help`. `UPDATE_REFERENCE=1 cargo test reference` writes it again.
+";
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let paths = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let paths = paths.chain([root().join("README.md")]);
+    paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+}
+
+/// The help of the command that `words` name, and of each one under it.
+fn helps(sandbox: &Sandbox, words: &[&str]) -> String {
+    let help = sandbox.run(&[words, &["--help"]].concat(), "").exits(0).stdout.clone();
+    let title = [&["dev-agent"], words].concat().join(" ");
+    let mut text = format!("\n## `{title}`\n\n```text\n{help}```\n");
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let listed = listed.take_while(|line| !line.is_empty()).filter(|it| !it.starts_with("   "));
+    for name in listed.filter_map(|line| line.split_whitespace().next()).filter(|it| *it != "help")
+    {
+        text += &helps(sandbox, &[words, &[name]].concat());
+    }
+    text
+}
+
+#[test]
+fn the_reference_is_the_real_help() {
+    let (path, real) = (root().join("docs/reference.md"), helps(&Sandbox::empty(), &[]));
+    let real = INTRODUCTION.to_owned() + &real;
+    if std::env::var_os("UPDATE_REFERENCE").is_some() {
+        fs::write(&path, &real).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == real,
+        "run: UPDATE_REFERENCE=1 cargo test reference"
+    );
+}
+
+#[test]
+fn every_flag_in_an_example_is_one_that_its_command_takes() {
+    let (sandbox, example) =
+        (Sandbox::empty(), Regex::new(r"dev-agent( [a-z-]+)([^`#|\n]*)").unwrap());
+    let reference = helps(&sandbox, &[]);
+    for (path, text) in pages() {
+        for found in example.captures_iter(&text.replace("\\\n", "")) {
+            let heading = format!("`dev-agent{}", &found[1]);
+            let help: String =
+                reference.split("\n## ").filter(|it| it.starts_with(&heading)).collect();
+            let words = shlex::split(&found[2]).unwrap_or_default();
+            for flag in words.iter().filter(|word| word.starts_with("--") && !help.is_empty()) {
+                let flag = flag.trim_end_matches([']', '\\']);
+                assert!(help.contains(flag), "{flag} in `{}` of {}", &found[0], path.display());
+            }
+        }
+    }
+}
+
+#[test]
+fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
+    let link = Regex::new(r"\]\(([^)#:]*)(?:#([^)]*))?\)").unwrap();
+    let anchor_of = |heading: &str| {
+        let heading = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        heading.replace(|it: char| !it.is_alphanumeric() && !"-_".contains(it), "")
+    };
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    for (path, text) in pages() {
+        let name = path.strip_prefix(root()).unwrap().display().to_string();
+        assert!(
+            name == "README.md" || readme.contains(&format!("]({name})")),
+            "{name} is not listed"
+        );
+        for found in link.captures_iter(&text) {
+            let target =
+                if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
+            assert!(target.exists(), "{} in {name}", &found[0]);
+            let Some(anchor) = found.get(2) else { continue };
+            let target = fs::read_to_string(target).unwrap();
+            let mut headings = target.lines().filter(|line| line.starts_with('#'));
+            assert!(headings.any(|it| anchor_of(it) == anchor.as_str()), "{} in {name}", &found[0]);
+        }
+    }
+}
