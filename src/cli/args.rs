@@ -13,7 +13,7 @@ use super::{
     completions, demo, doctor, eval, flow, output, prune, resume, run, runs, show, undo, verify,
 };
 use crate::config::{RouterFlags, Settings};
-use crate::protocol::{Agent, Allow};
+use crate::protocol::{Agent, Allow, Command};
 use crate::step::TASK_LIMIT;
 use crate::text::{parse_timeout, utf16_len};
 
@@ -213,7 +213,7 @@ pub(super) fn iterations() -> impl TypedValueParser<Value = u32> {
 }
 
 fn check_line(line: &str) -> Result<String, String> {
-    crate::protocol::Command::parse(line).map(|_| line.to_owned())
+    Command::parse(line).map(|_| line.to_owned())
 }
 
 pub(super) fn task_from_words(words: &[String]) -> Result<String> {

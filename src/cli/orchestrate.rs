@@ -18,6 +18,7 @@ use crate::protocol::{
 use crate::run::{Executor, Opening, RunFolder, Runner, Store, TraceFile};
 use crate::step::{DEFAULT_ITERATIONS, StepDriver};
 use crate::ui::{self, FrontEnds};
+use crate::view::Viewable;
 use crate::worker::{self, Overrides};
 
 pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
@@ -107,7 +108,7 @@ impl Launch {
     }
 }
 
-pub(super) fn drive<D: Driver + crate::view::Viewable>(
+pub(super) fn drive<D: Driver + Viewable>(
     runner: Runner<D>,
     folder: &RunFolder,
     front_ends: FrontEnds,

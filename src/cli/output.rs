@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use unicode_width::UnicodeWidthStr;
 
 use crate::protocol::Section;
-use crate::text::safe_line;
+use crate::text::{safe_json, safe_line};
 use crate::ui;
 
 pub(super) fn write(text: &str) -> Result<()> {
@@ -20,7 +20,7 @@ pub(super) fn line(text: &str) -> Result<()> {
 
 /// One line of JSON. Characters that a terminal would act on are written as escapes.
 pub(super) fn json(value: &serde_json::Value) -> Result<()> {
-    line(&crate::text::safe_json(value))
+    line(&safe_json(value))
 }
 
 /// Leaves out the sections that have no lines.

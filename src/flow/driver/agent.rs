@@ -4,7 +4,7 @@ use super::StepResult;
 use super::findings::{Finding, Standing};
 use super::scope::{Go, Scope};
 use super::seat::{Call, Heard};
-use crate::flow::reply::{Gaps, Report, Requirements, Resolutions, Resolved, each_once};
+use crate::flow::reply::{Gaps, Report, Requirements, Resolutions, Resolved, Review, each_once};
 use crate::protocol::{Access, Cause, Contract, Effect, Outcome, Seat, Span, StepIndex};
 use crate::text::{count, first_line};
 use crate::view::format;
@@ -68,7 +68,7 @@ impl Scope<'_> {
         let prompt = || self.run.prompt(index);
         let heard = match self.run.step(index).contract() {
             None => self.call(call, None, prompt),
-            Some(Contract::Findings) => self.call_for::<crate::flow::reply::Review>(call, prompt),
+            Some(Contract::Findings) => self.call_for::<Review>(call, prompt),
             Some(Contract::Requirements) => self.call_for::<Requirements>(call, prompt),
             Some(Contract::Resolutions) => self.call_for::<Resolutions>(call, prompt),
             Some(Contract::Gaps) => self.call_for::<Gaps>(call, prompt),

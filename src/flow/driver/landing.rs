@@ -3,7 +3,8 @@
 use super::scope::{Go, Held, Scope};
 use super::{Decision, FlowDriver, Halt};
 use crate::protocol::{
-    Attendance, Effect, LandRequest, Landing, Outcome, Place, Span, Status, StepKind,
+    Attendance, Authority, Effect, LandRequest, Landing, Outcome, Place, Request, Span, Status,
+    StepKind,
 };
 
 impl Scope<'_> {
@@ -29,11 +30,7 @@ impl Scope<'_> {
                 message: run.commit_message(),
                 to: run.flow.land,
             };
-            Ok(crate::protocol::Request::new(
-                "land",
-                Effect::Land(request),
-                crate::protocol::Authority::Plan,
-            ))
+            Ok(Request::new("land", Effect::Land(request), Authority::Plan))
         };
         match self.outcome("land", request)? {
             Outcome::Landed(Landing::Landed { commit, branch }) => {

@@ -10,15 +10,20 @@ mod agent;
 mod apply;
 mod approval;
 mod commands;
+mod decided;
+mod decision;
 mod ending;
 mod failures;
 mod findings;
 mod graph;
 mod judge;
+mod judge_query;
 mod landing;
+mod moves;
 mod opening;
 mod panel;
 mod prompt;
+mod resuming;
 mod schedule;
 mod scope;
 mod seat;
@@ -31,20 +36,18 @@ mod view;
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use self::account::Account;
 use self::commands::CheckLog;
+use self::decision::{Approval, Decision, Halt, Return, StepResult};
 use self::findings::Finding;
 use self::graph::Graph;
 use self::judge::Ruling;
 pub(crate) use self::landing::run_line;
 use self::scope::Memo;
-use self::supervisor::{Supervision, Visit};
+use self::supervisor::Supervision;
 use self::tree::Tree;
 use crate::protocol::{
-    Driver, Entry, Fingerprint, FlowSetup, Id, Next, Place, Setup, Signal, Slot, Span, Status,
-    Step, StepIndex, StepStatus, TreeId, Usage, Waiver, is_default,
+    Driver, Entry, FlowSetup, Id, Next, Setup, Signal, Slot, Step, StepIndex, StepStatus, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,95 +80,6 @@ pub(crate) struct FlowDriver {
     resuming: Option<Resuming>,
     halt: Option<Halt>,
     signal: Option<Signal>,
-}
-
-/// A conclusion of the rules. These are stored in journals, like the types in `protocol`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Decision {
-    Opened,
-    Started(StepIndex),
-    Skipped(StepIndex, String),
-    /// A stage of a step is over, and these findings are new or changed.
-    Noted(Slot, Vec<Finding>),
-    Judged(StepIndex, Ruling),
-    Approved(StepIndex, Approval),
-    Ended(StepIndex, Box<StepResult>),
-    /// A check of this step, which had passed, is red on the tree that was to be shown or landed.
-    Unproven(StepIndex, Box<StepResult>),
-    /// An optional step's failure stands, and the run goes on.
-    Accepted(StepIndex),
-    Returned(Return),
-    /// A person gave these failed steps one more try.
-    Granted {
-        steps: Vec<StepIndex>,
-        note: String,
-    },
-    Waived(Waiver),
-    /// Results at this place no longer hold. A step is pending again.
-    Reopened(Place),
-    Visited(Box<Visit>),
-    /// The change now sits on a newer commit, which has this tree.
-    Rebased {
-        commit: String,
-        tree: TreeId,
-    },
-    /// Everything that a resume called for is done.
-    Resumed,
-    /// The approved bytes have changed, so the run pauses, to be asked again.
-    Voided(Halt),
-    Halted(Halt),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct StepResult {
-    passed: bool,
-    /// A few words for the screen.
-    summary: String,
-    /// What later steps are told, and what a failure goes back with.
-    reply: String,
-    #[serde(skip_serializing_if = "is_default")]
-    findings: Vec<Finding>,
-    #[serde(skip_serializing_if = "is_default")]
-    change: Option<Span>,
-    #[serde(skip_serializing_if = "is_default")]
-    files: Vec<String>,
-    /// The judge says that more rounds will not help.
-    #[serde(skip_serializing_if = "is_default")]
-    hopeless: bool,
-    /// What a person said in this step.
-    #[serde(skip_serializing_if = "is_default")]
-    said: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Return {
-    /// Empty when a person sends the work back on resuming.
-    from: Vec<StepIndex>,
-    to: Vec<StepIndex>,
-}
-
-/// A yes, and the bytes that it is for.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Approval {
-    tree: TreeId,
-    base: String,
-    files: Vec<Fingerprint>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Halt {
-    status: Status,
-    reason: String,
-    /// What a resume must do again: every slot whose name starts like one of these.
-    #[serde(default, skip_serializing_if = "is_default")]
-    retry: Vec<Slot>,
-    /// Only a person can take the run further, so a resume asks one.
-    #[serde(default, skip_serializing_if = "is_default")]
-    needs_person: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    commit: Option<String>,
 }
 
 /// Where one step stands.
@@ -279,17 +193,5 @@ impl Driver for FlowDriver {
 
     fn next(&self) -> Next<Decision> {
         self.choose().map_or_else(|pending| *pending.0, Next::Record)
-    }
-}
-
-impl Halt {
-    fn new(status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into(), retry: Vec::new(), needs_person: false, commit: None }
-    }
-}
-
-impl StepResult {
-    fn new(passed: bool, summary: impl Into<String>, reply: impl Into<String>) -> Self {
-        Self { passed, summary: summary.into(), reply: reply.into(), ..Self::default() }
     }
 }

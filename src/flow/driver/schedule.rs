@@ -1,10 +1,10 @@
 //! What happens next in the run as a whole.
 
 use super::scope::{Go, Pending, together};
-use super::{Decision, FlowDriver, Halt, Return, State};
+use super::{Decision, FlowDriver, Halt, State};
 use crate::protocol::{
-    Attendance, Authority, Cause, Contract, Effect, Next, Place, Request, Status, StepIndex,
-    StepKind, StepStatus,
+    Attendance, Authority, Contract, Effect, Next, Place, Request, Status, StepIndex, StepKind,
+    StepStatus,
 };
 
 impl FlowDriver {
@@ -126,33 +126,6 @@ impl FlowDriver {
             "The ceiling of {ceiling} step runs is reached. Resume with a higher --max-steps."
         );
         Decision::Halted(Halt::new(Status::Paused, reason))
-    }
-
-    /// What a resume calls for before anything else runs.
-    fn catch_up(&self) -> Go<Decision> {
-        let Some(resuming) = self.resuming.filter(|_| self.tree.so_far.is_some()) else {
-            return Ok(Decision::Resumed);
-        };
-        // A builder's step looks at its own edits, and a landing that had begun finishes first.
-        let is_landing = self.at(Place::Landing).has("ready");
-        if self.tree.owed != Some(Cause::Worker) && !is_landing {
-            self.at(Place::Resuming).look_afresh(self.tree.owed.unwrap_or(Cause::Outside))?;
-        }
-        let failing = self.in_state(State::Failing);
-        if resuming.after_failure && !failing.is_empty() {
-            return Ok(Decision::Granted { steps: failing, note: String::new() });
-        }
-        // A note needs a builder to read it, so the last one runs again unless one is about to.
-        let builders = || {
-            self.indices().filter(|step| self.step(*step).is_builder() && !self.is_closing(*step))
-        };
-        let all_done = builders().all(|step| matches!(self.steps[step].state, State::Settled(_)));
-        let goes_back_anyway = failing.iter().any(|step| self.way_back(*step).is_some());
-        let last = builders().rfind(|step| self.steps[*step].runs > 0);
-        match last.filter(|_| resuming.with_note && all_done && !goes_back_anyway && !is_landing) {
-            Some(builder) => Ok(Decision::Returned(Return { from: Vec::new(), to: vec![builder] })),
-            None => Ok(Decision::Resumed),
-        }
     }
 
     /// Whether a step comes after the last `ask`, so that nothing it writes may land.

@@ -1,5 +1,7 @@
 //! The loop that owns a run. Effects, the front end and signals all report to its one inbox.
 
+mod inbox;
+
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -9,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
+use self::inbox::Message;
 use super::gate::Gate;
 use super::journal::{Journal, Writer};
 use super::ledger::Ledger;
@@ -17,29 +20,15 @@ use crate::job::Job;
 use crate::process::{self, Environment};
 use crate::protocol::{
     Authority, Card, Driver, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Next, Outcome,
-    Reply, Request, Resumption, Said, Silence, TreeId, Word,
+    Request, Resumption,
 };
 use crate::text::first_line;
-use crate::view::{FrontEnd, Input, Port, Viewable};
-
-/// How much more time one request for it gives a running command.
-const EXTENSION: Duration = Duration::from_secs(15 * 60);
+use crate::view::{FrontEnd, Port, Viewable};
 
 /// How a run comes to the runner.
 pub(crate) enum Opening<D> {
     New { started: Timestamp },
     Resume { writer: Writer, journal: Box<Journal<D>>, resumption: Resumption },
-}
-
-enum Message {
-    Input(Input),
-    Ended(Id, Box<Outcome>),
-}
-
-impl From<Input> for Message {
-    fn from(input: Input) -> Self {
-        Self::Input(input)
-    }
 }
 
 pub(crate) struct Runner<D: Driver> {
@@ -213,103 +202,6 @@ impl<D: Driver + Viewable> Runner<D> {
         std::thread::Builder::new().spawn(perform).context("cannot start a thread")?;
         self.jobs.insert(id, handle);
         Ok(())
-    }
-
-    fn wait(&mut self, screen: &dyn FrontEnd) -> Result<()> {
-        self.show(screen);
-        loop {
-            let message = match &self.ledger.card {
-                Some((id, _)) => {
-                    let patience = Duration::from_millis(self.executor.setup.prompt_timeout_ms);
-                    let left =
-                        patience.saturating_sub(process::clock().saturating_sub(self.heard_from));
-                    self.inbox
-                        .recv_timeout(left)
-                        .unwrap_or(Input::Silent(*id, Silence::Timeout).into())
-                }
-                None => {
-                    ensure!(
-                        !self.jobs.is_empty(),
-                        "nothing is left to wait for; this is a fault in dev-agent"
-                    );
-                    self.inbox.recv()?
-                }
-            };
-            let changes_nothing = matches!(message, Message::Input(Input::Present));
-            self.receive(message, screen)?;
-            if !changes_nothing {
-                return Ok(());
-            }
-        }
-    }
-
-    fn receive(&mut self, message: Message, screen: &dyn FrontEnd) -> Result<()> {
-        let open_card = self.ledger.card.as_ref().map(|(id, _)| *id);
-        match message {
-            Message::Ended(id, outcome) => {
-                self.jobs.remove(&id);
-                self.record(Event::Ended(id, self.executor.masker.mask_all(*outcome)?))?;
-            }
-            Message::Input(Input::Answer(id, said)) if open_card == Some(id) => {
-                self.answer(said)?
-            }
-            Message::Input(Input::Silent(id, silence)) if open_card == Some(id) => {
-                self.record(Event::Answered(id, Reply::Unanswered(silence)))?;
-            }
-            Message::Input(Input::Answer(..) | Input::Silent(..)) => {}
-            Message::Input(Input::Present) => self.heard_from = process::clock(),
-            Message::Input(Input::Cancel(id)) => self.cancel(id),
-            Message::Input(Input::Extend(id)) => {
-                self.jobs.get(&id).into_iter().for_each(|job| job.extend(EXTENSION))
-            }
-            Message::Input(Input::Signal(signal)) => {
-                self.cancel_all();
-                self.record(Event::Signalled(signal))?;
-                self.withdraw_card()?;
-            }
-            Message::Input(Input::Suspend) => {
-                screen.suspend();
-                process::suspend();
-                screen.resume();
-            }
-        }
-        Ok(())
-    }
-
-    fn answer(&mut self, said: Said) -> Result<()> {
-        let Some((id, card)) = self.ledger.card.as_ref().filter(|(_, card)| card.offers(said.word))
-        else {
-            return Ok(());
-        };
-        let has_moved = |shown: &TreeId| {
-            let last = self.ledger.past.snapshot.as_ref();
-            let now = last.and_then(|last| self.executor.site().ok()?.snapshots.glance(last).ok());
-            now.as_ref() != Some(shown)
-        };
-        let reply = match said.word == Word::Approve && card.tree.as_ref().is_some_and(has_moved) {
-            true => Reply::Void,
-            false => Reply::Said(Said { text: self.executor.masker.mask(&said.text), ..said }),
-        };
-        self.record(Event::Answered(*id, reply))
-    }
-
-    fn withdraw_card(&mut self) -> Result<()> {
-        match &self.ledger.card {
-            Some((id, _)) => self.record(Event::Answered(*id, Reply::Withdrawn)),
-            None => Ok(()),
-        }
-    }
-
-    fn cancel(&self, id: Id) {
-        if let Some((job, open)) = self.jobs.get(&id).zip(self.ledger.running.get(&id))
-            && open.may_be_cancelled
-        {
-            job.cancel();
-        }
-    }
-
-    fn cancel_all(&self) {
-        self.jobs.keys().for_each(|id| self.cancel(*id));
     }
 
     /// Nothing has happened until it is in the journal.

@@ -1,0 +1,85 @@
+//! What a resume keeps, what it does again, and what it looks at first.
+
+use super::scope::Go;
+use super::scope::Held;
+use super::{Decision, FlowDriver, Resuming, Return, State};
+use crate::protocol::{Attendance, Cause, FlowResumption, Place, Reply, Status, StepKind, Word};
+
+impl FlowDriver {
+    pub(super) fn resumed(&mut self, changes: &FlowResumption) {
+        (self.signal, self.paused_since_approval) = (None, true);
+        let halt = self.halt.take();
+        if let Some(landed) = halt.as_ref().filter(|halt| halt.status == Status::Pass) {
+            self.halt = Some(landed.clone());
+            return;
+        }
+        for retry in halt.iter().flat_map(|halt| &halt.retry) {
+            self.memos
+                .retain(|slot, _| slot.place != retry.place || !is_under(&slot.name, &retry.name));
+        }
+        // What a person is shown, and what lands, must be of the tree as it is now.
+        for step in self.in_state(State::Running) {
+            let answer = self.at(Place::Step(step)).memo("answer").map(|memo| &memo.held);
+            let is_answered =
+                matches!(answer, Some(Held::Reply(Reply::Said(said))) if said.word != Word::Stop);
+            if matches!(self.step(step).kind, StepKind::Ask(_)) && !is_answered {
+                self.forget(Place::Step(step));
+            }
+        }
+        if !self.at(Place::Landing).has("ready") {
+            self.forget(Place::Landing);
+        }
+        self.forget(Place::Resuming);
+
+        let flow = &mut self.flow;
+        let asks = halt.as_ref().filter(|halt| halt.needs_person).map(|_| Attendance::Person);
+        flow.attendance = changes.attendance.clone().or(asks).unwrap_or(flow.attendance.clone());
+        flow.land = changes.land.unwrap_or(flow.land);
+        flow.ceilings.calls = changes.max_calls.unwrap_or(flow.ceilings.calls);
+        flow.ceilings.steps = changes.max_steps.unwrap_or(flow.ceilings.steps);
+        flow.ceilings.cost_usd = changes.max_cost.or(flow.ceilings.cost_usd);
+        self.supervision.extra_visits +=
+            u32::from(halt.is_some() && self.visits_are_spent()) * super::supervisor::SPARE_VISITS;
+        self.hear(changes.note.as_deref().unwrap_or_default());
+
+        let earlier = self.resuming.unwrap_or(Resuming { after_failure: false, with_note: false });
+        self.resuming = Some(Resuming {
+            after_failure: earlier.after_failure
+                || halt.is_some_and(|halt| halt.status == Status::Fail),
+            with_note: earlier.with_note || changes.note.is_some(),
+        });
+    }
+
+    /// What a resume calls for before anything else runs.
+    pub(super) fn catch_up(&self) -> Go<Decision> {
+        let Some(resuming) = self.resuming.filter(|_| self.tree.so_far.is_some()) else {
+            return Ok(Decision::Resumed);
+        };
+        // A builder's step looks at its own edits, and a landing that had begun finishes first.
+        let is_landing = self.at(Place::Landing).has("ready");
+        if self.tree.owed != Some(Cause::Worker) && !is_landing {
+            self.at(Place::Resuming).look_afresh(self.tree.owed.unwrap_or(Cause::Outside))?;
+        }
+        let failing = self.in_state(State::Failing);
+        if resuming.after_failure && !failing.is_empty() {
+            return Ok(Decision::Granted { steps: failing, note: String::new() });
+        }
+        // A note needs a builder to read it, so the last one runs again unless one is about to.
+        let builders = || {
+            self.indices().filter(|step| self.step(*step).is_builder() && !self.is_closing(*step))
+        };
+        let all_done = builders().all(|step| matches!(self.steps[step].state, State::Settled(_)));
+        let goes_back_anyway = failing.iter().any(|step| self.way_back(*step).is_some());
+        let last = builders().rfind(|step| self.steps[*step].runs > 0);
+        match last.filter(|_| resuming.with_note && all_done && !goes_back_anyway && !is_landing) {
+            Some(builder) => Ok(Decision::Returned(Return { from: Vec::new(), to: vec![builder] })),
+            None => Ok(Decision::Resumed),
+        }
+    }
+}
+
+/// Whether a slot's name is `prefix`, or continues it after a dot.
+fn is_under(name: &str, prefix: &str) -> bool {
+    prefix.is_empty()
+        || name.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
