@@ -106,6 +106,16 @@ fn it_stops_at_a_ticket_that_does_not_pass_unless_told_to_keep_going() {
 }
 
 #[test]
+fn a_failed_run_that_changed_nothing_is_cleared_away_by_the_next() {
+    let sandbox = adding_files(1);
+    sandbox.write("dev-agent.toml", format!("setup = ['prepare']\n{CHECK}"));
+    deliver(&sandbox, &["tickets"]).exits(1).says("`prepare` was not found");
+    sandbox.program("prepare", "");
+    deliver(&sandbox, &["tickets"]).exits(0);
+    assert_eq!(sandbox.git(&["branch", "--format=%(refname:short)"]), "main\n");
+}
+
+#[test]
 fn twenty_tickets_land_four_at_a_time() {
     // The first four end only once all of them have begun.
     let gather = r#"touch "$SANDBOX/at-$$"; until [ $(ls "$SANDBOX" | grep -c at-) -ge 4 ]; do sleep 0.05; done"#;

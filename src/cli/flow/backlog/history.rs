@@ -45,7 +45,13 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
                 }
                 None
             }
-            Some(ending) if ending.status == Status::Fail => None,
+            Some(ending) if ending.status == Status::Fail => {
+                // Or else each try at a set-up that keeps failing would leave a branch behind.
+                if !worktree.may_hold_work() {
+                    remove_worktree(&worktree, None)?;
+                }
+                None
+            }
             _ if has_lost(&journal, &worktree) => None,
             _ => Some(Earlier::Unfinished(folder)),
         };
