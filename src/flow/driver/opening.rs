@@ -141,9 +141,9 @@ impl FlowDriver {
                     .into(),
             });
         }
-        let cost = flow.ceilings.cost_usd.map(|usd| format!(" or ${usd:.2}")).unwrap_or_default();
+        let cost = flow.ceilings.cost_usd.map(|usd| format!("${usd:.2}, ")).unwrap_or_default();
         terms.push(format!(
-            "It pauses at {} agent calls, {} step runs{cost}.",
+            "It pauses at {cost}{} agent calls or {} step runs.",
             flow.ceilings.calls, flow.ceilings.steps
         ));
         terms.push(
