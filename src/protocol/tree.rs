@@ -175,9 +175,10 @@ pub(crate) enum FlagKind {
 
 impl fmt::Display for Flag {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = crate::text::safe_line(&self.path);
         match self.line {
-            Some(line) => write!(formatter, "{}:{line}: {}", self.path, self.message),
-            None => write!(formatter, "{}: {}", self.path, self.message),
+            Some(line) => write!(formatter, "{path}:{line}: {}", self.message),
+            None => write!(formatter, "{path}: {}", self.message),
         }
     }
 }

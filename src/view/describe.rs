@@ -5,6 +5,7 @@ use super::format;
 use crate::protocol::{
     Access, Card, Check, Command, Effect, Engine, Plan, Section, Tone, WorkerProfile,
 };
+use crate::text::safe_line;
 
 /// Everything that a front end must show of a card, besides its title, diff and choices. Long
 /// prompts come last, so that they push no warning out of sight.
@@ -47,7 +48,7 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
             let terms: Vec<_> = terms.iter().map(|term| format!("\"{term}\"")).collect();
             vec![format!("Search for {} (read-only)", terms.join(", "))]
         }
-        Effect::Read { path } => vec![format!("Read {path} (read-only)")],
+        Effect::Read { path } => vec![format!("Read {} (read-only)", safe_line(path))],
         Effect::ReadIssue { issue, with_token } => {
             let token =
                 if *with_token { "Your GitHub token will be sent." } else { "No token is sent." };

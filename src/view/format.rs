@@ -1,7 +1,7 @@
 //! Numbers and lists as a person reads them.
 
 use crate::protocol::{Changes, Usage};
-use crate::text::count;
+use crate::text::{count, safe_line};
 
 /// `1.25s`.
 pub(crate) fn seconds(ms: u64) -> String {
@@ -47,7 +47,7 @@ pub(crate) fn changes(changes: &Changes) -> String {
 pub(crate) fn some_of(names: impl IntoIterator<Item: AsRef<str>>, total: usize) -> String {
     const SHOWN: usize = 8;
     let shown: Vec<String> =
-        names.into_iter().take(SHOWN).map(|name| name.as_ref().into()).collect();
+        names.into_iter().take(SHOWN).map(|name| safe_line(name.as_ref())).collect();
     match total.saturating_sub(shown.len()) {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),

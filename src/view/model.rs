@@ -54,6 +54,8 @@ pub(crate) struct StepRow {
     pub(crate) diff: Option<Span>,
     /// The rows that it can send work back to.
     pub(crate) back_to: Vec<usize>,
+    /// Its part of a bracket around the steps that follow the same ones.
+    pub(crate) bracket: &'static str,
 }
 
 impl StepRow {
@@ -66,6 +68,7 @@ impl StepRow {
             history: Vec::new(),
             diff: None,
             back_to: Vec::new(),
+            bracket: "",
         }
     }
 }

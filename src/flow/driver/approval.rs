@@ -6,7 +6,7 @@ use super::{Approval, Decision, FlowDriver, StepResult};
 use crate::protocol::{
     Attendance, Card, Choice, Fingerprint, Section, Span, Status, StepIndex, Tone, Word,
 };
-use crate::text::count;
+use crate::text::{count, safe_line};
 use crate::view::format;
 
 impl Scope<'_> {
@@ -92,9 +92,10 @@ impl FlowDriver {
         files: &[Fingerprint],
         unreviewed: &[Fingerprint],
     ) -> Card {
+        // A line break in a name must not pose as another file.
         let file = |it: &Fingerprint| match it.sha256.get(..12) {
-            Some(hash) => format!("{} {hash}  {}", it.mode, it.path),
-            None => format!("{:19}  {}", "deleted", it.path),
+            Some(hash) => format!("{} {hash}  {}", it.mode, safe_line(&it.path)),
+            None => format!("{:19}  {}", "deleted", safe_line(&it.path)),
         };
         let passed = self.passes().into_iter().map(|pass| match pass.tries {
             1 => pass.command,
@@ -126,7 +127,7 @@ impl FlowDriver {
             Section::new(
                 "Changed after the last review",
                 Tone::Warning,
-                unreviewed.iter().filter(ours).map(|it| &it.path),
+                unreviewed.iter().filter(ours).map(|it| safe_line(&it.path)),
             ),
             Section::new("", Tone::Warning, unchecked),
             Section::new("Passed on this tree", Tone::Good, passed),

@@ -155,7 +155,7 @@ impl FlowDriver {
         let beside = |other: StepIndex| {
             self.flow.workflow.steps.get(other).is_some_and(|it| it.needs == step.needs)
         };
-        let branch = match (index.checked_sub(1).is_some_and(beside), beside(index + 1)) {
+        let bracket = match (index.checked_sub(1).is_some_and(beside), beside(index + 1)) {
             (false, false) => "",
             (false, true) => "┌ ",
             (true, true) => "├ ",
@@ -166,7 +166,9 @@ impl FlowDriver {
         let has_ended = !matches!(mark, Mark::Pending | Mark::Running);
         let mut body = vec![Section::quote("Brief", progress.brief.as_deref().unwrap_or_default())];
         body.push(match has_ended {
-            true => Section::quote("", &result.reply),
+            true => {
+                Section::quote(if progress.brief.is_some() { "Reply" } else { "" }, &result.reply)
+            }
             false => Section::new(
                 "",
                 Tone::Plain,
@@ -178,7 +180,8 @@ impl FlowDriver {
             body: filled(body),
             history: self.history(index, has_ended),
             diff: result.change.clone().filter(|_| has_ended),
-            ..StepRow::new(mark, format!("{branch}{}{round}", step.id))
+            bracket,
+            ..StepRow::new(mark, format!("{}{round}", step.id))
         }
     }
 
@@ -189,7 +192,9 @@ impl FlowDriver {
         let rulings = self.rulings.iter().filter(|(step, ..)| *step == index);
         let rulings = rulings.map(|(_, round, it)| format!("Round {round}: {}", it.line()));
         let is_earlier = |round: &&Round| !has_ended || round.number < progress.runs;
+        let is_silent = has_ended && progress.result.reply.is_empty();
         let found = [
+            Section::new("", Tone::Quiet, is_silent.then(|| self.outline(self.step(index)))),
             Section::new("Findings", Tone::Plain, findings),
             Section::new("The judge", Tone::Plain, rulings),
         ];

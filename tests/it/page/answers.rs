@@ -88,16 +88,35 @@ fn the_screen_shows_the_address_and_follows_an_answer_from_the_page() {
 #[test]
 fn outside_text_stays_text_and_nothing_else_may_load() {
     let build = format!(r"{MEND}; printf '# </code><script>\033[2J\342\200\256\n' >'<img src=x>'");
-    let sandbox = team(&[&build], "<b>Bold\u{202e}</b>");
+    let sandbox = team(&[&format!("{build}; touch 'two\nlines'")], "<b>Bold\u{202e}</b>");
     let (_run, page) = start(&sandbox, &[]);
     page.answer("PLAN", "approve");
     page.card("APPROVE");
     let reply = page.get();
     reply.says("&lt;script&gt;^[[2J&lt;U+202E&gt;").says("&lt;b&gt;Bold&lt;U+202E&gt;");
     reply.says("&lt;img src=x&gt;").never_says("<img").never_says("<script").never_says("\u{202e}");
+    reply.says("  two^Jlines").never_says("two\nlines");
     for rule in ["default-src 'none'", "frame-ancestors 'none'", "form-action 'self'", "no-store"] {
         assert!(reply.head.contains(rule), "no {rule} in:\n{}", reply.head);
     }
+}
+
+#[test]
+fn in_a_backlog_with_jobs_each_question_has_its_own_address() {
+    let sandbox = team(&[MEND], "Naming.");
+    sandbox.write("tickets/one.md", "# Fix add");
+    sandbox.commit();
+    let flow = FLOW.replace("agent = 'b'", "agent = 'b', prompt = '{{ ticket }}'");
+    let flow = sandbox.beside("flow.toml", format!("{flow}\ninputs.ticket.type = 'ticket'"));
+    let (mut run, first) =
+        serving(&sandbox, &["deliver", "tickets", "--flow", &flow, "--jobs", "2"]);
+    run.close_input();
+    first.answer("PLAN", "approve");
+    let second = || Page::named_in(run.printed().split_once("== APPROVE")?.1);
+    wait_until("the second address", || second().is_some());
+    second().unwrap().answer("APPROVE", "approve");
+    run.finish().exits(0);
+    assert!(sandbox.read("add.sh").contains("$1 + $2"));
 }
 
 #[test]

@@ -154,6 +154,17 @@ fn a_long_workflow_keeps_its_current_step_in_sight_and_each_seat_has_its_tokens(
 }
 
 #[test]
+fn the_keys_are_listed_on_request_and_the_window_title_follows_the_run() {
+    let sandbox = bug(&[WAIT]);
+    let mut pty = start(&sandbox, &[]);
+    pty.card("CALL_CODEX").press("?").shows("closes this list").press("a");
+    pty.answer("CALL_CODEX", "a");
+    wait_until("the title changes", || pty.written().contains("\x1b]2;Running codex"));
+    assert!(pty.written().contains("\x1b]2;Waiting for you: CALL_CODEX"));
+    assert_eq!(said(&sandbox), ["approve"]);
+}
+
+#[test]
 fn a_card_after_long_work_rings_and_an_unanswered_one_times_out() {
     let sandbox = bug(&[&format!("sleep 10; {FIX}")]);
     let mut pty = start(&sandbox, &["--prompt-timeout", "5s"]);

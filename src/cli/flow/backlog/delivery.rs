@@ -162,8 +162,7 @@ impl Depot<'_> {
 
 fn doing(view: &View) -> String {
     let running = view.steps.iter().filter(|step| step.mark == Mark::Running);
-    let steps: Vec<_> =
-        running.map(|step| step.label.trim_start_matches(['┌', '├', '└', ' '])).collect();
+    let steps: Vec<_> = running.map(|step| step.label.as_str()).collect();
     let is_landing = view.running.iter().any(|effect| effect.label == "land");
     match view.card {
         Some(_) => "waiting for you".into(),

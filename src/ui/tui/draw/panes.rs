@@ -73,7 +73,8 @@ fn diff(state: &State, area: Rect) -> Window<'_> {
     let (name, page) = (state.diffs.name(), state.diffs.page());
     let file = page.filter(|page| page.files.len() > 1).map(|page| {
         let index = page.file_at(page.pager.top(text_area(area).as_size()).0);
-        let path = fit_end(&page.files[index].path, usize::from(area.width).saturating_sub(56));
+        let (path, room) = (&page.files[index].path, usize::from(area.width).saturating_sub(56));
+        let path = if room < 12 { String::new() } else { fit_end(path, room) };
         format!(" · file {}/{} {path}", index + 1, page.files.len())
     });
     Window {

@@ -14,24 +14,30 @@ pub(super) fn rails(steps: &[StepRow]) -> Vec<String> {
         let earlier = step.back_to.iter().filter(|target| **target < row);
         earlier.for_each(|target| senders.entry(*target).or_default().push(row));
     }
+    // Targets with the same senders share a line.
+    let mut targets: BTreeMap<&[usize], Vec<usize>> = BTreeMap::new();
+    senders.iter().for_each(|(target, rows)| targets.entry(rows).or_default().push(*target));
     let mut loops: Vec<_> =
-        senders.iter().filter_map(|(target, rows)| Some((*target, *rows.last()?, rows))).collect();
-    loops.sort_by_key(|(first, last, _)| last - first);
+        targets.iter().map(|(from, to)| (to[0], from[from.len() - 1], *from, to)).collect();
+    loops.sort_by_key(|(first, last, ..)| last - first);
 
     let mut lanes = vec![vec![' '; steps.len()]; MOST_LANES];
-    for (first, last, rows) in loops {
+    let mut arrows = vec![' '; steps.len()];
+    for (first, last, from, to) in loops {
         let is_free = |lane: &&mut Vec<char>| lane[first..=last].iter().all(|cell| *cell == ' ');
         let Some(lane) = lanes.iter_mut().find(is_free) else { continue };
         lane[first..last].fill('│');
-        rows.iter().for_each(|row| lane[*row] = '├');
+        from.iter().chain(to).for_each(|row| lane[*row] = '├');
         (lane[first], lane[last]) = ('╭', '╰');
+        to.iter().for_each(|row| arrows[*row] = '→');
     }
     lanes.retain(|lane| lane.iter().any(|cell| *cell != ' '));
-    (0..steps.len()).map(|row| piece(lanes.iter().rev().map(|lane| lane[row]))).collect()
+    let cells = |row: usize| lanes.iter().rev().map(move |lane| lane[row]);
+    arrows.iter().enumerate().map(|(row, arrow)| piece(cells(row), *arrow)).collect()
 }
 
 /// Joins a row's corners up with its step, across the lanes between them.
-fn piece(cells: impl Iterator<Item = char>) -> String {
+fn piece(cells: impl Iterator<Item = char>, arrow: char) -> String {
     let mut piece = String::new();
     for cell in cells {
         piece.push(match cell {
@@ -42,12 +48,8 @@ fn piece(cells: impl Iterator<Item = char>) -> String {
             _ => cell,
         });
     }
-    match piece.as_str() {
-        "" => piece,
-        corners if corners.contains(['╭', '┬']) => piece + "→",
-        corners if corners.contains(['├', '╰']) => piece + "─",
-        _ => piece + " ",
-    }
+    piece.extend((!piece.is_empty()).then_some(arrow));
+    piece
 }
 
 #[cfg(test)]
@@ -64,7 +66,8 @@ mod tests {
     #[test]
     fn a_loop_inside_another_gets_the_inner_lane() {
         let rows = drawn(&[&[0], &[0], &[], &[2], &[0], &[]]);
-        assert_eq!(rows, ["╭─→", "├──", "│╭→", "│╰─", "╰──", "   "]);
+        assert_eq!(rows, ["╭─→", "├─ ", "│╭→", "│╰ ", "╰─ ", "   "]);
+        assert_eq!(drawn(&[&[], &[], &[0, 1]]), ["╭→", "├→", "╰ "]);
         assert_eq!(drawn(&[&[], &[1]]), ["", ""]);
     }
 }

@@ -16,7 +16,7 @@ use crate::ui::fit::{fit, fit_end, pad};
 use crate::ui::tui::layout::{Areas, text_area};
 use crate::ui::tui::state::{Pane, State};
 use crate::ui::tui::theme;
-use crate::view::{Mark, ModelView, SeatRow, format};
+use crate::view::{Mark, ModelView, SeatRow, StepRow, format};
 
 /// A note that is cut shorter than this says nothing.
 const LEAST_NOTE: usize = 7;
@@ -82,9 +82,17 @@ fn draw_list(list: List, border: border::Set, frame: Rect, buffer: &mut Buffer) 
 }
 
 fn steps(state: &State, width: usize) -> List {
-    let rows = state.view.steps.iter().map(|step| (step.mark, &step.label, &step.detail));
-    let rails = rails(&state.view.steps);
+    let steps = &state.view.steps;
+    let rails = rails(steps);
     let width = width - rails.first().map_or(0, |rail| rail.width());
+    let name = |step: &StepRow| {
+        // A long name gives way to its count of rounds.
+        let (name, rounds) =
+            step.label.split_at(step.label.rfind(" ↺").unwrap_or(step.label.len()));
+        fit(&format!("{}{name}", step.bracket), width.saturating_sub(rounds.width() + 2)) + rounds
+    };
+    let names: Vec<_> = steps.iter().map(name).collect();
+    let rows = steps.iter().zip(&names).map(|(step, name)| (step.mark, name, &step.detail));
     let (mut lines, focus) = (marked(rows, width), state.step_index().unwrap_or(0));
     if let Some(line) = lines.get_mut(focus).filter(|_| state.pane == Pane::Step) {
         *line = Span::styled(pad(line.to_string(), width), theme::SELECTED).into();
