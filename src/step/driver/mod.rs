@@ -7,20 +7,25 @@
 //! ```
 //!
 //! A survey of the tree comes between any two of these when something may have changed it.
-//! `apply`, `answers`, `results` and `surveys` take in what happened; `next` and `candidate` hold
-//! the rules.
+//! `apply` takes in what happened, through `answers`, `results` and `surveys`; `next` and
+//! `candidate` hold the rules, and `cards` puts the questions.
 
 mod answers;
 mod apply;
+mod attempts;
 mod budget;
 mod candidate;
 mod cards;
 mod check_book;
+mod check_results;
 mod choices;
 mod ending;
+mod findings;
 mod metrics;
 mod next;
+mod particulars;
 mod prompt;
+mod reasons;
 mod results;
 mod surveys;
 #[cfg(test)]

@@ -1,0 +1,137 @@
+//! Why a step is proposed, why the person is asked, and why the run cannot finish yet.
+
+use super::StepDriver;
+use super::particulars::not_installed;
+use super::turn::Intent;
+use crate::protocol::{Action, Agent, Router, Section, Tone};
+use crate::step::policy::{NO_CHECKS, NO_OBJECTION, TOO_MANY_CHECKS};
+use crate::step::preparation::Preparation;
+use crate::step::validation::Standing;
+use crate::view::format::list;
+
+impl StepDriver {
+    /// Who suggested this step, and how the policy saw it.
+    pub(super) fn why(&self) -> Option<Section> {
+        let lines = match self.turn.intent.as_ref()? {
+            Intent::Policy(_) => {
+                let (policy, next) = (
+                    self.turn.policy.as_ref()?,
+                    &self.turn.evaluation.as_ref()?.assessment.next_action,
+                );
+                let suggestion = match (&self.setup.router, next.confidence) {
+                    (Router::Model { .. }, Some(confidence)) => format!(
+                        "The model chose {} ({:.2}, confidence {confidence:.2}).",
+                        next.choice,
+                        next.probability()
+                    ),
+                    (Router::Model { .. }, None) => {
+                        format!(
+                            "The model chose {} ({:.2}, no confidence given).",
+                            next.choice,
+                            next.probability()
+                        )
+                    }
+                    _ => format!("The rules chose {}.", next.choice),
+                };
+                let already_said = self.turn.candidate()?.reason.contains(&policy.reason);
+                match (policy.overridden, already_said) {
+                    (true, true) => format!("{suggestion} Policy chose {}.", policy.selected),
+                    (true, false) => {
+                        format!("{suggestion} Policy chose {}: {}", policy.selected, policy.reason)
+                    }
+                    _ if policy.selected == Action::AskUser => suggestion,
+                    _ if policy.reason == NO_OBJECTION => suggestion,
+                    _ => format!("{suggestion} {}", policy.reason),
+                }
+            }
+            Intent::Install if self.checks.setup_faults.is_empty() => {
+                "The worker changed the dependencies.".into()
+            }
+            Intent::Install => "A check could not start without the dependencies.".into(),
+            _ => "You asked for this.".into(),
+        };
+        Some(Section::new("Why", Tone::Plain, [lines]))
+    }
+
+    /// The most concrete account of why the person is being asked.
+    pub(super) fn what_is_needed(&self) -> String {
+        let mut needs: Vec<String> = Vec::new();
+        let policy = self.turn.policy.as_ref().filter(|policy| policy.selected == Action::AskUser);
+        let is_model = matches!(self.setup.router, Router::Model { .. });
+        let is_binding = self.state.evidence.repo_refresh_required
+            || Preparation::of(&self.state).next_action.is_some();
+        if Preparation::of(&self.state).next_action == Some(Action::AskUser) {
+            needs.push("The issue was not read. Approve and paste what it asks for, or say `issue` to try again.".into());
+        } else if let Some(policy) =
+            policy.filter(|policy| is_model || is_binding || policy.overridden)
+            && policy.reason != NO_OBJECTION
+        {
+            needs.push(policy.reason.clone());
+        }
+        let worker = self.current_worker();
+        let last = self.state.evidence.worker.as_ref().map(|it| &it.result);
+        if self.briefing.undone {
+            needs.push(
+                "The last attempt was undone. Say `revise NOTE` to have it done differently."
+                    .into(),
+            );
+        } else if last.is_some_and(|it| !it.ok) {
+            needs.push(format!(
+                "The last call did not finish. Say `{}` to call it again, or `stop` and resume later.",
+                worker.name()
+            ));
+        } else if last.is_some_and(|it| it.modified_files.is_empty()) {
+            needs.push("The worker changed nothing. Say `revise NOTE` to tell it more.".into());
+        }
+        needs.extend(
+            self.checks
+                .setup_faults
+                .iter()
+                .map(|(name, it)| format!("{name} is not set up. {}", it.message)),
+        );
+        let failed = self.failed_checks();
+        if !failed.is_empty() {
+            let spent = if self.calls_left()[worker] == 0 {
+                ", and the worker has used its calls"
+            } else {
+                ""
+            };
+            needs.push(format!("{} failed{spent}. Say how to go on.", list(&failed)));
+        }
+        if needs.is_empty()
+            && !Agent::ALL.iter().any(|agent| self.options.profiles[*agent].installed)
+        {
+            needs.extend(Agent::ALL.map(not_installed));
+        }
+        if needs.is_empty() {
+            needs.push("Say what should happen next, or pick an action.".into());
+        }
+        needs.join("\n")
+    }
+
+    /// What still stands in the way of `FINISH`.
+    pub(super) fn blockers(&self) -> Vec<String> {
+        let validation = self.validation();
+        let mut blockers = Vec::new();
+        let mut add =
+            |applies: bool, text: &dyn Fn() -> String| blockers.extend(applies.then(text));
+        let (failed, pending) =
+            (self.failed_checks(), validation.names(|it| it == Standing::Pending));
+        add(self.state.evidence.repo_refresh_required, &|| {
+            "The tree must be inspected again.".into()
+        });
+        add(Preparation::of(&self.state).next_action.is_some(), &|| {
+            "The issue and the instructions must be read.".into()
+        });
+        add(validation.required.is_empty(), &|| NO_CHECKS.into());
+        add(validation.required.is_empty(), &|| self.checks.project.notes.join(" "));
+        add(validation.omitted, &|| TOO_MANY_CHECKS.into());
+        add(!failed.is_empty(), &|| format!("Failed on this tree: {}.", list(&failed)));
+        add(!pending.is_empty(), &|| match &self.checks.stale_by {
+            Some(paths) => format!("Not run since {paths} changed: {}.", list(&pending)),
+            None => format!("Not run on this tree: {}.", list(&pending)),
+        });
+        blockers.retain(|blocker| !blocker.is_empty());
+        blockers
+    }
+}
