@@ -19,6 +19,9 @@ use crate::protocol::{Id, Setup, Work};
 const ID_LENGTH: usize = 36;
 /// What a run's folder holds for the run itself.
 const OWN_NAMES: [&str; 5] = ["journal.jsonl", "logs", "snapshots", "virtualenv", "worktree"];
+/// The default place of the runs in a home folder, and where their worktrees are in that case.
+const HIDDEN_STATE: &str = ".local/state/dev-agent";
+const WORKTREES: &str = "dev-agent-worktrees";
 
 pub(crate) struct Store {
     root: PathBuf,
@@ -143,9 +146,16 @@ impl RunFolder {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
     }
 
-    /// With links resolved, as git records it.
+    /// With links resolved, as git records it. It is kept out of `~/.local`, since file servers and
+    /// globs pass over any path with a hidden folder in it, and good tests then fail.
     pub(crate) fn worktree_path(&self) -> PathBuf {
-        self.path.canonicalize().unwrap_or_else(|_| self.path.clone()).join("worktree")
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let inside = real(&self.path).join("worktree");
+        let is_hidden = self.state().ends_with(HIDDEN_STATE) && !inside.exists();
+        match self.state().ancestors().nth(3).filter(|_| is_hidden) {
+            Some(home) => real(&real(home).join(WORKTREES)).join(&self.id),
+            None => inside,
+        }
     }
 
     /// A workflow's, whether or not it exists.
@@ -156,7 +166,7 @@ impl RunFolder {
             &setup.repo,
             &flow.start,
             place,
-            self.state().join("locks"),
+            (self.path.clone(), self.state().join("locks")),
             environment,
         ))
     }
@@ -188,7 +198,10 @@ impl RunFolder {
         if self.journal().exists() {
             journal::remove(&self.journal())?;
         }
-        fs::remove_dir_all(&self.path)
-            .with_context(|| format!("cannot remove {}", self.path.display()))
+        for folder in [&self.worktree_path(), &self.path].into_iter().filter(|it| it.exists()) {
+            fs::remove_dir_all(folder)
+                .with_context(|| format!("cannot remove {}", folder.display()))?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,8 @@
 //! Making the worktree. What would stop the landing is found now, before any agent is paid.
 
 use std::ffi::OsStr;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 
 use anyhow::{Context, Result, ensure};
 
@@ -42,6 +44,9 @@ impl Worktree {
         let held = self.holding(&self.registry_lock(console.job)?);
         held.remove_files()?;
         held.unregister(true)?;
+        // Private, since it gets copies of ignored files.
+        (DirBuilder::new().recursive(true).mode(0o700).create(&self.top))
+            .with_context(|| format!("cannot make {}", self.top.display()))?;
         let add = ["worktree", "add", "--quiet", "--no-track", "-b", &self.branch].map(OsStr::new);
         let place = [self.top.as_os_str(), OsStr::new(&self.start.commit)];
         held.in_checkout.run(&[&add[..], &place].concat()).map(drop).map_err(|error| {

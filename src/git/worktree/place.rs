@@ -24,6 +24,8 @@ pub(crate) struct Worktree {
     /// The top of the user's checkout.
     pub(crate) checkout: PathBuf,
     pub(crate) branch: String,
+    /// For what belongs with the worktree, and must not be in it.
+    pub(crate) run_folder: PathBuf,
     pub(crate) start: StartPoint,
     pub(super) git: Git,
     pub(super) in_checkout: Git,
@@ -44,7 +46,7 @@ impl Worktree {
         repo: &Path,
         start: &StartPoint,
         (top, branch): (PathBuf, String),
-        locks: PathBuf,
+        (run_folder, locks): (PathBuf, PathBuf),
         environment: Environment,
     ) -> Self {
         let checkout = top_of(repo, &start.prefix).to_owned();
@@ -52,7 +54,7 @@ impl Worktree {
         let git = Git::new(&top, environment.clone())
             .with_variable("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top));
         let in_checkout = Git::new(&checkout, environment);
-        Self { git, in_checkout, top, checkout, branch, start: start.clone(), locks }
+        Self { git, in_checkout, top, checkout, branch, run_folder, start: start.clone(), locks }
     }
 
     /// The folder that the run works in.

@@ -25,7 +25,7 @@ pub(super) fn active() -> Option<PathBuf> {
 }
 
 pub(super) fn active_twin(worktree: &Worktree) -> PathBuf {
-    worktree.top.with_file_name("virtualenv")
+    worktree.run_folder.join("virtualenv")
 }
 
 /// The virtualenvs in the folder `repo` that its copy `root` needs a twin of. It needs none where

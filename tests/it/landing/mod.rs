@@ -101,7 +101,7 @@ impl Team {
     }
 
     fn worktree(&self) -> PathBuf {
-        self.runs().last().unwrap().join("worktree")
+        self.worktree_of(self.runs().last().unwrap())
     }
 
     fn run_branch(&self) -> String {
@@ -117,7 +117,7 @@ impl Team {
     #[track_caller]
     fn is_tidy(&self) {
         assert_eq!(self.sh("git branch --list 'dev-agent/*'"), "");
-        assert!(!self.sh("git worktree list").contains("dev-agent/runs"));
-        assert!(self.runs().iter().all(|run| !run.join("worktree").exists()));
+        assert!(!self.sh("git worktree list").contains("dev-agent-worktrees"));
+        assert!(self.runs().iter().all(|run| !self.worktree_of(run).exists()));
     }
 }

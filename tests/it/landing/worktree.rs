@@ -191,3 +191,12 @@ fn an_empty_file_is_not_what_a_step_promised_to_write() {
     team.unattended().exits(1).says("plan.md");
     assert_eq!(team.log("main"), "Change");
 }
+
+#[test]
+fn a_check_that_fails_below_a_hidden_folder_passes_in_a_private_worktree() {
+    let team = Team::building(MEND);
+    team.sh(r#"echo 'case ${PWD#"$SANDBOX"} in */.*) exit 1; esac; ls -ld . | grep ^drwx------' >>test.sh
+        git commit -qam Picky"#);
+    team.unattended().exits(0);
+    team.is_tidy();
+}

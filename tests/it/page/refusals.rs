@@ -103,7 +103,7 @@ fn a_yes_to_bytes_that_have_changed() {
     let (run, page) = start(&sandbox, &[]);
     page.answer("PLAN", "approve");
     let card = page.card("APPROVE");
-    std::fs::write(sandbox.runs()[0].join("worktree/add.sh"), "other").unwrap();
+    std::fs::write(sandbox.worktree_of(&sandbox.runs()[0]).join("add.sh"), "other").unwrap();
     page.post(&format!("card={card}&word=approve")).is(409).says("void");
     run.finish().exits(3);
     assert_eq!(sandbox.commits(), 1);

@@ -60,6 +60,10 @@ impl Sandbox {
         }
     }
 
+    pub fn worktree_of(&self, run: &std::path::Path) -> std::path::PathBuf {
+        self.root.join("home/dev-agent-worktrees").join(run.file_name().unwrap())
+    }
+
     pub fn calls(&self, engine: &str) -> usize {
         (1..).take_while(|call| self.root.join(format!("{engine}-{call}")).exists()).count()
     }
