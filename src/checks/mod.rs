@@ -2,6 +2,7 @@
 //!
 //! Everything here only reads. A new ecosystem is a file in `ecosystem/`, listed in `detect.rs`.
 
+mod ci;
 mod dependencies;
 mod detect;
 mod ecosystem;

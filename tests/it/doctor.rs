@@ -88,8 +88,9 @@ fn a_worker_is_a_fault_only_if_the_run_would_have_none() {
 #[test]
 fn what_would_stop_a_run_in_this_repository_is_named() {
     let mut sandbox = ready();
-    sandbox.write("dev-agent.toml", "[[checks]]\nrun = 'no-such-runner all'\n");
-    sandbox.run(&["doctor"], "").exits(1).says("no-such-runner is not found");
+    let checks = "[[checks]]\nrun = 'no-such-runner a'\n[[checks]]\nrun = 'no-such-runner b'\n";
+    sandbox.write("dev-agent.toml", checks);
+    sandbox.run(&["doctor"], "").exits(1).says("no-such-runner is not found").says("1 fault");
     sandbox.write("dev-agent.toml", "[[check]]\n");
     sandbox.run(&["doctor"], "").exits(1).says("line 1: unknown field `check`");
     sandbox.write("dev-agent.toml", "");

@@ -51,6 +51,18 @@ fn a_script_that_watches_or_rewrites_gives_way_or_is_left_out() {
 }
 
 #[test]
+fn a_static_check_that_ci_runs_is_required() {
+    let manifest = r#"{"scripts": {"test": "a", "test:deno": "b", "format": "prettier --write .",
+        "format:check": "c", "check:cycles": "d", "check:links": "e", "type-check": "f"}}"#;
+    let workflow = "steps:\n  - run: npm run test:deno && npm run format\n  - run: |\n      \
+        npm run format:check\n      npm run check:cycles\n  # - run: npm run check:links\n  \
+        - name: Types\n    run: npm run type-check\n  - run: npm run lint\n";
+    let files = [("package.json", manifest), (".github/workflows/ci.yml", workflow)];
+    let required = detect_in("", &files).required;
+    assert_eq!(required, ["test", "format:check", "check:cycles", "type-check"]);
+}
+
+#[test]
 fn a_chain_covers_the_checks_in_it() {
     let project = with_scripts(r#""check": "npm run gen && npm test", "gen": "a", "test": "b""#);
     assert_eq!(project.coverage["check"], ["check", "test"]);
@@ -100,6 +112,21 @@ fn other_ecosystems_require_their_test_command_alone() {
         (&[("pom.xml", ""), ("mvnw", "#!"), ("build.gradle", "")], "./mvnw -B test"),
         (&[("build.gradle.kts", ""), ("gradlew", "#!")], "./gradlew test --no-daemon"),
         (&[("Makefile", "check:\n\t./a\nlint:\n\t./b\n")], "make check"),
+        (
+            &[
+                ("Makefile", "test:\n\t./a\ncheck:\n\t./b\n"),
+                (".gitlab-ci.yml", "unit:\n  script:\n    - A=1 make check\n"),
+            ],
+            "make check",
+        ),
+        (
+            &[
+                ("uv.lock", ""),
+                ("pyproject.toml", "[dependency-groups]\nt = ['pytest']"),
+                ("justfile", "test:\n  uv run --all-extras pytest\n"),
+            ],
+            "uv run --frozen --group t --all-extras python -m pytest",
+        ),
         (&[("justfile", "test *args:\n  ./a\n")], "just test"),
         (&[("justfile", "test: (watch 'a')\nwatch x:\n  cargo watch\n")], ""),
         (&[("tox.ini", "envlist = a,b\ncommands = pytest"), venv], ".venv/bin/python -m pytest"),

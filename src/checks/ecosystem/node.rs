@@ -3,15 +3,19 @@
 use serde_json::Value;
 
 use super::{Detected, command};
+use crate::checks::ci::Ci;
 use crate::checks::dependencies;
 use crate::checks::folder::Folder;
-use crate::checks::scripts::{MANAGERS, Scripts, is_plain_name};
+use crate::checks::scripts::{MANAGERS, Scripts, is_plain_name, script_run_by};
 use crate::checks::shell;
 use crate::protocol::{Check, Command, Project};
 use crate::text::truncate;
 
 /// The scripts that are checks, in the order of preference. Each may have `NAME:…` variants.
 const BASES: [&str; 6] = ["verify", "check", "test", "typecheck", "lint", "build"];
+/// In a script's name, these say that it only reads the code, and so needs no service or secret.
+const STATIC_WORDS: [&str; 7] =
+    ["check", "lint", "typecheck", "types", "format", "fmt", "prettier"];
 /// The variants that stand in for a script that watches or rewrites.
 const STAND_INS: [&str; 3] = ["check", "ci", "run"];
 const LOCKFILES: [(&str, &str); 6] = [
@@ -47,6 +51,7 @@ pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
     for base in BASES {
         add_family(&mut project, base, &scripts, manager.name);
     }
+    require_what_ci_does(&mut project, &Ci::of(folder), &scripts, manager.name);
     let is_check = |name: &&str| project.checks.iter().any(|check| check.name == *name);
     let coverage = project.checks.iter().map(|check| {
         let covered = scripts.covered_by(&check.name, manager.name).into_iter().filter(is_check);
@@ -76,6 +81,25 @@ fn add_family(project: &mut Project, base: &str, scripts: &Scripts, manager: &st
     }));
     project.required.extend(required.into_iter().map(str::to_owned));
     project.checks.extend(fit.into_iter().map(|name| check(scripts, name, manager)));
+}
+
+/// Only static checks are taken: CI's other tests may need a browser, a service or another runtime.
+fn require_what_ci_does(project: &mut Project, ci: &Ci, scripts: &Scripts, manager: &str) {
+    let is_static = |name: &str| {
+        !name.contains("test") && name.split([':', '-']).any(|word| STATIC_WORDS.contains(&word))
+    };
+    for words in ci.commands() {
+        let Some(name) = script_run_by(&words).filter(|name| words.last() == Some(name)) else {
+            continue;
+        };
+        let is_fit = || scripts.get(name).is_some() && objection(scripts, name).is_none();
+        let is_required = project.required.iter().any(|known| known == name);
+        if is_static(name) && is_plain_name(name) && !is_required && is_fit() {
+            project.required.push(name.to_owned());
+            project.checks.retain(|known| known.name != name);
+            project.checks.push(check(scripts, name, manager));
+        }
+    }
 }
 
 fn objection(scripts: &Scripts, name: &str) -> Option<String> {

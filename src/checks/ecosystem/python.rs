@@ -3,12 +3,15 @@
 use std::env;
 
 use super::{Detected, command, project};
+use crate::checks::ci::Ci;
 use crate::checks::dependencies::{Manifest, requirements};
 use crate::checks::folder::{Folder, file_name, toml_at, toml_table};
+use crate::checks::recipes::Runner;
 use crate::protocol::{Command, Project};
 
 const SETTINGS: [&str; 5] = ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini"];
 const TEST_FOLDERS: [&str; 3] = ["tests", "test", "."];
+const ALL_EXTRAS: &str = "--all-extras";
 const TEST_FILES_READ: usize = 20;
 
 pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
@@ -43,6 +46,8 @@ pub(in crate::checks) struct Python {
     /// The text of every file that could name a test tool.
     settings: String,
     environment: Environment,
+    /// `--all-extras` where the project's own automation says that, as its tests then import them.
+    extras: &'static str,
 }
 
 impl Python {
@@ -61,7 +66,9 @@ impl Python {
         } else {
             Environment::System
         };
-        Self { folder: folder.clone(), pyproject, settings, environment }
+        let is_managed = matches!(environment, Environment::Uv | Environment::Poetry);
+        let extras = if is_managed && asks_for_all_extras(folder) { ALL_EXTRAS } else { "" };
+        Self { folder: folder.clone(), pyproject, settings, environment, extras }
     }
 
     fn has(&self, key: &str) -> bool {
@@ -99,7 +106,24 @@ impl Python {
         })
     }
 
-    pub(in crate::checks) fn pytest(&self) -> Command {
+    /// The project's own runner, on `files` alone.
+    pub(in crate::checks) fn test_files(&self, files: Vec<String>) -> Command {
+        let runs = |module: &str| {
+            self.test_command().is_some_and(|test| test.argv.iter().any(|word| word == module))
+        };
+        let label = |file: &String| file.trim_end_matches(".py").replace('/', ".");
+        let (mut command, args) = if runs("manage") {
+            (self.run("manage", "test"), files.iter().map(label).collect())
+        } else if runs("unittest") {
+            (self.run("unittest", ""), files)
+        } else {
+            (self.pytest(), files)
+        };
+        command.argv.extend(args);
+        command
+    }
+
+    fn pytest(&self) -> Command {
         // Otherwise the tests would import an installed copy, which may be of another checkout.
         let is_synced = matches!(self.environment, Environment::Uv);
         let in_src = !is_synced && self.folder.has("src") && !self.settings.contains("pythonpath");
@@ -137,9 +161,11 @@ impl Python {
             None => name == "dev",
         };
         match self.list_with(package) {
-            Some(("--group", name, _)) if is_default(name) => String::new(),
-            Some((flag, name, _)) => format!("{flag} {name}"),
-            None => String::new(),
+            Some(("--group", name, _)) if !is_default(name) => {
+                format!("--group {name} {}", self.extras)
+            }
+            Some(("--extra", name, _)) if self.extras.is_empty() => format!("--extra {name}"),
+            _ => self.extras.into(),
         }
     }
 
@@ -148,7 +174,7 @@ impl Python {
             Environment::Uv => {
                 Some(command(&format!("uv sync --frozen {}", self.uv_selection("pytest"))))
             }
-            Environment::Poetry => Some(command("poetry install")),
+            Environment::Poetry => Some(self.poetry_install()),
             Environment::Virtual(_) | Environment::System => {
                 let tests = self.list_with("pytest").map(|(.., list)| list);
                 let lists = [toml_at(&self.pyproject, "project.dependencies"), tests];
@@ -171,9 +197,13 @@ impl Python {
     pub(in crate::checks) fn update(&self, packages: &[String]) -> Vec<Command> {
         match &self.environment {
             Environment::Uv => vec![command(&format!("uv sync {}", self.uv_selection("pytest")))],
-            Environment::Poetry => vec![command("poetry lock"), command("poetry install")],
+            Environment::Poetry => vec![command("poetry lock"), self.poetry_install()],
             _ => self.pip(packages.to_vec()).into_iter().collect(),
         }
+    }
+
+    fn poetry_install(&self) -> Command {
+        command(&format!("poetry install {}", self.extras))
     }
 
     /// The system's own packages are not ours to change.
@@ -193,6 +223,12 @@ impl Python {
             files.filter_map(|name| Manifest::at(&name)?.dependencies(&self.folder.text(&name)?));
         listed.flatten().any(|(name, _)| names.contains(&name.replace('_', "-")))
     }
+}
+
+fn asks_for_all_extras(folder: &Folder) -> bool {
+    let mut tasks = [Runner::Make, Runner::Just].into_iter().flat_map(Runner::files);
+    tasks.any(|name| folder.text(name).is_some_and(|text| text.contains(ALL_EXTRAS)))
+        || Ci::of(folder).commands().iter().any(|words| words.contains(&ALL_EXTRAS))
 }
 
 fn requirement_files(folder: &Folder) -> impl Iterator<Item = String> + use<> {

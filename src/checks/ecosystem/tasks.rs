@@ -1,6 +1,7 @@
 //! Make and just.
 
 use super::{Detected, command, project};
+use crate::checks::ci::Ci;
 use crate::checks::folder::Folder;
 use crate::checks::recipes::{Recipes, Runner};
 use crate::checks::shell;
@@ -14,8 +15,13 @@ pub(in crate::checks) fn detect(folder: &Folder, runner: Runner) -> Detected {
     let parse = |text: &str| Ok::<_, String>(Recipes::parse(text, runner));
     let Some(recipes) = folder.parse(file, parse)? else { return Ok(project([])) };
     let (mut checks, mut notes) = (Vec::new(), Vec::new());
+    let ci = Ci::of(folder);
+    let in_ci = ci.commands();
     for (name, targets) in TARGETS {
-        for target in targets.iter().filter(|target| recipes.has(target)) {
+        let mut targets: Vec<_> = targets.iter().filter(|target| recipes.has(target)).collect();
+        // Where `test` needs a server, it is often `check` that starts one.
+        targets.sort_by_key(|target| !in_ci.contains(&vec![runner.program(), **target]));
+        for target in targets {
             let command = command(&format!("{} {target}", runner.program()));
             match recipes.body(target).and_then(|body| shell::unfit(&body)) {
                 Some(why) => notes.push(format!("`{command}` is left out, as {why}.")),

@@ -88,7 +88,18 @@ pub(super) fn repository(repo: &Path, environment: &Environment) -> Vec<Finding>
     let project = checks::detect(repo, &config);
     let origin = if config.checks.is_empty() { "detected" } else { config::repo::FILE_NAME };
     let is_required = |check: &Check| project.required.contains(&check.name);
-    findings.extend(project.checks.iter().map(|it| check(repo, it, is_required(it), origin)));
+    let (required, optional): (Vec<_>, Vec<_>) =
+        project.checks.iter().partition(|it| is_required(it));
+    let mut programs = Vec::new();
+    for check in required.into_iter().chain(optional) {
+        let program = check.command.argv.first().map_or("", String::as_str);
+        if !programs.contains(&program) {
+            programs.push(program);
+            findings.extend(missing(&repo.join(&check.command.dir), program, is_required(check)));
+        }
+        let need = if is_required(check) { "required" } else { "optional" };
+        findings.push(Finding::ok(&check.name, format!("{}  ({origin}, {need})", check.command)));
+    }
     if project.required.is_empty() {
         let remedy = "none is required, so no run can finish; add [[checks]] to dev-agent.toml, or \
             use --check";
@@ -117,25 +128,13 @@ fn git(repo: &Path, environment: &Environment) -> Finding {
     }
 }
 
-fn check(
-    repo: &Path,
-    Check { name, command, .. }: &Check,
-    required: bool,
-    origin: &str,
-) -> Finding {
-    let program = command.argv.first().map_or("", String::as_str);
+fn missing(dir: &Path, program: &str, required: bool) -> Option<Finding> {
     // A program that is given by its path may be one that the install creates.
     let (is_found, health) = match program.contains('/') {
-        true => (repo.join(&command.dir).join(program).exists(), Health::Warning),
+        true => (dir.join(program).exists(), Health::Warning),
         false if required => (which::which(program).is_ok(), Health::Fault),
         false => (which::which(program).is_ok(), Health::Warning),
     };
-    if !is_found {
-        let detail = format!("`{command}` cannot start, since {program} is not found; install it");
-        return Finding::new(health, name, detail);
-    }
-    Finding::ok(
-        name,
-        format!("{command}  ({origin}, {})", if required { "required" } else { "optional" }),
-    )
+    let detail = format!("{program} is not found, so no check that uses it can start; install it");
+    (!is_found).then(|| Finding::new(health, "tool", detail))
 }
