@@ -90,7 +90,9 @@ impl Ticket {
 pub(crate) fn title(text: &str) -> String {
     let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
     let heading = line.trim_start_matches('#');
-    first_line(if heading.starts_with(' ') { heading } else { line }, LONGEST_TITLE)
+    let title = if heading.starts_with(char::is_whitespace) { heading } else { line };
+    // Git refuses a message with a NUL, and would do so only after all the work.
+    first_line(&title.replace('\0', ""), LONGEST_TITLE)
 }
 
 /// The front matter with all that stands before it, so that its line numbers hold, and the body.
@@ -201,6 +203,7 @@ mod tests {
             assert_eq!(parse(text).unwrap(), clean, "{text}");
         }
         assert_eq!(parse("---\n---\nFix"), parse("Fix"));
+        assert_eq!(title("#\u{a0}Fix\0"), "Fix");
         assert_eq!(parse("---\ntitle: Fix\n---\n").unwrap().title, "Fix");
         assert_eq!(parse("#12 is wrong\n---\ncheck: x\n---").unwrap().title, "#12 is wrong");
     }

@@ -17,7 +17,7 @@ pub(crate) fn read(path: &Path, limit: usize) -> io::Result<String> {
     let text = String::from_utf8(bytes).map_err(|_| {
         io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8")
     })?;
-    Ok(normalize(&text))
+    Ok(normalize(&text).replace('\r', "\n"))
 }
 
 /// Whether `folder` is the top of a working tree. An empty `.git`, as a sandbox leaves, is not.

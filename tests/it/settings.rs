@@ -7,9 +7,13 @@ use crate::support::*;
 
 const DECIDE: [&str; 4] = [".", "Fix add", "--json", "--no-trace"];
 
-/// `text` as it is, and as Windows saves it after a person has spaced it out.
-fn as_saved(text: &str) -> [String; 2] {
-    [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "  \r\n\r\n").trim_end())]
+/// `text` as it is, with bare carriage returns, and as Windows saves it after a person has spaced it out.
+fn as_saved(text: &str) -> [String; 3] {
+    [
+        text.to_owned(),
+        text.replace('\n', "\r"),
+        format!("\u{feff}{}", text.replace('\n', "  \r\n\r\n").trim_end()),
+    ]
 }
 
 #[test]
