@@ -60,10 +60,23 @@ fn lint_that_was_red_before_is_shown_by_baseline_and_can_be_waived() {
 }
 
 #[test]
+fn a_repair_card_shows_the_error_without_its_stack_and_offers_baseline() {
+    let sandbox = package(r#""test": "sh noisy.sh""#);
+    sandbox.write("noisy.sh", "echo 'Error: not five'; yes '  at frame' | head -n 20; exit 1");
+    sandbox.codex(&[FIX]);
+    let ran = sandbox.run_loop(&[], &["a", "a", "stop"]);
+    let before_the_prompt = card(&ran, "CALL_CODEX").split("The whole prompt").next().unwrap();
+    assert!(before_the_prompt.contains("Error: not five"), "{before_the_prompt}");
+    assert!(!before_the_prompt.contains("at frame"), "{before_the_prompt}");
+    ran.says("see whether it failed before this run too");
+}
+
+#[test]
 fn missing_dependencies_get_an_install_card_and_no_worker() {
     let sandbox = package(r#""test": "runner test.sh""#);
     sandbox.codex(&[FIX]);
-    let ran = sandbox.run_loop(&[], &["a"; 5]);
+    // The worker, the checks and the finish: the run that was not set up costs no step.
+    let ran = sandbox.run_loop(&["--max-iterations", "3"], &["a"; 5]);
     ran.exits(0).says("Loop status: finished");
     assert!(card(&ran, "INSTALL").contains("`runner` is not installed"));
     assert_eq!(

@@ -78,6 +78,17 @@ fn a_kill_after_any_journal_write_loses_nothing() {
 }
 
 #[test]
+fn work_that_a_killed_call_completed_is_checked_though_the_next_call_adds_nothing() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[&format!("{FIX}; touch $SANDBOX/fixed; sleep 60"), "true"]);
+    let run = sandbox.start_loop(&["a"]);
+    sandbox.wait_for_file("fixed");
+    run.signal(Signal::SIGKILL);
+    run.finish();
+    sandbox.run(&["resume"], YES).exits(0).says("Loop status: finished").never_says("ASK_USER in");
+}
+
+#[test]
 fn a_kill_at_any_instant_loses_nothing() {
     for delay in [0, 7, 19, 31, 53, 79, 113, 167, 241, 331] {
         let sandbox = counted();

@@ -136,7 +136,7 @@ impl StepDriver {
         let budget = &mut self.budget;
         budget.spent += u32::from(counted);
         budget.free_reads += u32::from(turn.began_on == Some(Authority::Standing(Allow::Reads)));
-        budget.free_misfires += u32::from(turn.misfired);
+        budget.free_voids += u32::from(turn.was_void());
 
         let result = match &turn.rejection {
             Some(reason) if reason.is_empty() => StepResult::Rejected,

@@ -38,7 +38,10 @@ impl StepDriver {
             self.turn.misfired = true;
         }
         let limitations = report.loopback_denied.then(|| "loopback_bind_denied".to_owned());
+        // A call that was cut short may have done it all, and then the next has nothing to add.
+        let unfinished = self.state.evidence.worker.take().filter(|last| !last.result.ok);
         let result = WorkerResult {
+            modified_files: unfinished.map(|last| last.result.modified_files).unwrap_or_default(),
             evidence_revision: self.state.evidence.revision,
             exit_code: report.exit.code(),
             timed_out: report.exit == Exit::TimedOut,

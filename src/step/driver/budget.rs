@@ -9,14 +9,14 @@ pub(super) struct Budget {
     pub(super) spent: u32,
     /// Iterations that were not counted, of the two kinds whose number is limited.
     pub(super) free_reads: u32,
-    pub(super) free_misfires: u32,
+    pub(super) free_voids: u32,
     pub(super) calls: PerAgent<u32>,
 }
 
 impl Budget {
     pub(super) fn new(iterations: u32) -> Self {
         let calls = PerAgent::from_fn(|_| CALLS_PER_WORKER);
-        Self { iterations, spent: 0, free_reads: 0, free_misfires: 0, calls }
+        Self { iterations, spent: 0, free_reads: 0, free_voids: 0, calls }
     }
 
     /// The current one included.

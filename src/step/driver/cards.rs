@@ -33,7 +33,9 @@ impl StepDriver {
         };
         let mut sections = self.particulars(candidate);
         sections.extend(self.why());
-        if action != Action::Finish {
+        // Checks that have simply not run yet are in sight beside every card.
+        let is_routine = self.checks.stale_by.is_none() && self.blockers() == [self.not_run()];
+        if action != Action::Finish && (action == Action::AskUser || !is_routine) {
             sections.push(Section::new("Before it can finish", Tone::Quiet, self.blockers()));
         }
         Card {

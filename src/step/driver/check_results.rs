@@ -39,7 +39,7 @@ impl StepDriver {
                 self.tree.installs_due =
                     commands.map(|command| Install { command, packages: Vec::new() }).collect();
             }
-            return ToolResult { detail: "not set up".into(), ..result };
+            return ToolResult { detail: "not set up".into(), no_result: true, ..result };
         }
 
         self.checks.setup_faults.remove(name);

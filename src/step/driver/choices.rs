@@ -38,9 +38,24 @@ impl StepDriver {
         );
         offer(Word::Undo, can_undo, true, "take back the last attempt");
         offer(Word::Rerun, failed || not_set_up, stuck, "run the checks again on the same tree");
-        offer(Word::Baseline, failed, stuck, "see whether it failed before this run too");
+        let is_unexplained =
+            self.failed_checks().iter().any(|it| !self.checks.baselines.contains_key(it));
+        let was_red =
+            self.failed_checks().iter().any(|it| self.checks.baselines.get(it) == Some(&false));
+        let is_repair = proposed.is_some_and(|action| action.agent().is_some());
+        offer(
+            Word::Baseline,
+            failed,
+            stuck || (is_repair && is_unexplained),
+            "see whether it failed before this run too",
+        );
         let can_waive = !validation.not_passed().is_empty() || validation.omitted;
-        offer(Word::Waive, can_waive, stuck && (failed || not_set_up), "stop requiring a check");
+        offer(
+            Word::Waive,
+            can_waive,
+            was_red || (stuck && (failed || not_set_up)),
+            "stop requiring a check",
+        );
         offer(
             Word::Check,
             true,

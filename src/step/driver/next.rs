@@ -12,8 +12,8 @@ use crate::view::after_name;
 use crate::view::format::list;
 
 const FREE_READS: u32 = 16;
-/// Past this, calls that never reach a model spend iterations, so that a pipe cannot loop on them.
-const FREE_MISFIRES: u32 = 3;
+/// Past this, steps that came to nothing spend iterations, so that a pipe cannot loop on them.
+const FREE_VOIDS: u32 = 3;
 const ALTERNATIVES: u32 = 2;
 const EXTRA_ITERATIONS: u32 = 2;
 
@@ -129,7 +129,7 @@ impl StepDriver {
             || !matches!(turn.intent, Some(Intent::Policy(_) | Intent::Chosen(_)))
             || (turn.began_on == Some(Authority::Standing(Allow::Reads))
                 && self.budget.free_reads < FREE_READS)
-            || (turn.misfired && self.budget.free_misfires < FREE_MISFIRES);
+            || (turn.was_void() && self.budget.free_voids < FREE_VOIDS);
         Next::Record(Decision::Settled { counted: turn.rejection.is_some() || !is_free })
     }
 

@@ -2,11 +2,12 @@
 
 use super::{Candidate, StepDriver};
 use crate::protocol::{Action, Agent, Effect, Section, Tone};
-use crate::text::truncate_start;
+use crate::text::truncate;
 use crate::view::format::{self, list};
 
 /// Few enough that the last of a failed check's lines is in sight on a small screen.
 const EXCERPT_LINES: usize = 8;
+const EXCERPT_WIDTH: usize = 160;
 
 impl StepDriver {
     /// What matters for this kind of step in particular.
@@ -48,11 +49,12 @@ impl StepDriver {
                 let protect = &self.setup.config.protect;
                 let protect = (!protect.is_empty())
                     .then(|| format!("A change to {} will be put back.", protect.join(", ")));
-                vec![
-                    Section::new("", Tone::Bad, missing.map(not_installed)),
-                    Section::new("", Tone::Plain, protect),
-                    self.uncovered(),
-                ]
+                let mut sections = vec![Section::new("", Tone::Bad, missing.map(not_installed))];
+                sections.extend(self.failure_excerpts());
+                sections.push(Section::new("", Tone::Plain, protect));
+                // Later, the list is mostly the checks' own caches.
+                sections.extend(self.tree.attempts.is_empty().then(|| self.uncovered()));
+                sections
             }
             _ => Vec::new(),
         }
@@ -79,13 +81,14 @@ impl StepDriver {
     fn failure_excerpts(&self) -> Vec<Section> {
         let excerpt = |name: String| {
             let output = self.checks.failures.get(&name)?;
-            let tail = truncate_start(output, 1200);
-            let earlier = tail.lines().count().saturating_sub(EXCERPT_LINES);
-            Some(Section::new(
-                format!("The end of {name}"),
-                Tone::Quoted,
-                tail.lines().skip(earlier),
-            ))
+            // A stack trace would fill the excerpt, and push out the error above it.
+            let lines = output.lines().rev().filter(|line| {
+                !line.trim_start().starts_with("at ") && line.contains(char::is_alphanumeric)
+            });
+            let mut lines: Vec<_> =
+                lines.take(EXCERPT_LINES).map(|line| truncate(line, EXCERPT_WIDTH)).collect();
+            lines.reverse();
+            Some(Section::new(format!("The end of {name}"), Tone::Quoted, lines))
         };
         self.failed_checks().into_iter().filter_map(excerpt).collect()
     }

@@ -127,11 +127,16 @@ impl StepDriver {
         add(validation.required.is_empty(), &|| self.checks.project.notes.join(" "));
         add(validation.omitted, &|| TOO_MANY_CHECKS.into());
         add(!failed.is_empty(), &|| format!("Failed on this tree: {}.", list(&failed)));
-        add(!pending.is_empty(), &|| match &self.checks.stale_by {
-            Some(paths) => format!("Not run since {paths} changed: {}.", list(&pending)),
-            None => format!("Not run on this tree: {}.", list(&pending)),
-        });
+        add(!pending.is_empty(), &|| self.not_run());
         blockers.retain(|blocker| !blocker.is_empty());
         blockers
+    }
+
+    pub(super) fn not_run(&self) -> String {
+        let pending = list(&self.validation().names(|it| it == Standing::Pending));
+        match &self.checks.stale_by {
+            Some(paths) => format!("Not run since {paths} changed: {pending}."),
+            None => format!("Not run on this tree: {pending}."),
+        }
     }
 }

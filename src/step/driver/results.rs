@@ -53,6 +53,7 @@ impl StepDriver {
         let signature = self.signature(action, effect);
         let mut result = self.result_of(effect, outcome);
         (result.action, result.duration_ms) = (Some(action), took_ms);
+        result.no_result |= result.cancelled && action == Action::RunTests;
 
         let counts = &mut self.metrics.counts;
         counts.failed_executions += u32::from(!result.ok);

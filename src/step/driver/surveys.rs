@@ -84,7 +84,7 @@ impl StepDriver {
             return;
         }
         let files: Vec<_> = survey.latest.paths().map(str::to_owned).collect();
-        if let Some(worker) = &mut self.state.evidence.worker {
+        if let Some(worker) = self.state.evidence.worker.as_mut().filter(|_| !files.is_empty()) {
             worker.result.modified_files = files.iter().take(KEPT).cloned().collect();
         }
         if let Some(result) = self.turn.results.last_mut() {

@@ -41,6 +41,12 @@ impl Turn {
         self.considered.last()
     }
 
+    /// Whether it came to nothing for a cause outside the code and the model: the worker never
+    /// reached a model, or no check gave a result.
+    pub(super) fn was_void(&self) -> bool {
+        self.misfired || (!self.results.is_empty() && self.results.iter().all(|it| it.no_result))
+    }
+
     pub(super) fn action(&self) -> Option<Action> {
         self.candidate().map(|candidate| candidate.action)
     }
@@ -98,6 +104,9 @@ pub(super) struct ToolResult {
     pub(super) stderr: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) issue: Option<IssueEvidence>,
+    /// A check that was not set up, or was cut short.
+    #[serde(skip)]
+    pub(super) no_result: bool,
     /// A few words for the timeline, and what opening its row shows.
     #[serde(skip)]
     pub(super) detail: String,

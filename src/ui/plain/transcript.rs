@@ -6,8 +6,10 @@ use crate::ui::print::sections_text;
 use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title};
 use crate::view::{Mark, ModelView, Port, StepRow, View, card_sections, format};
 
-/// How much of each section is printed for a step that went well.
-const STEP_LINES: usize = 12;
+/// How much of the start of a step's section is printed, and how much of its end.
+const FIRST_LINES: usize = 6;
+const LAST_LINES: usize = 6;
+const LAST_LINES_OF_A_FAILURE: usize = 100;
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -88,10 +90,12 @@ fn numbers<'a>(pairs: impl IntoIterator<Item = &'a (String, f64)>) -> String {
 
 fn step_text(step: &StepRow) -> String {
     let mut body = step.body.clone();
-    for section in body.iter_mut().filter(|_| step.mark != Mark::Failed) {
-        if section.lines.len() > STEP_LINES + 1 {
-            let hidden = section.lines.drain(STEP_LINES..).count();
-            section.lines.push(format!("… and {}", count(hidden, "more line")));
+    let last = if step.mark == Mark::Failed { LAST_LINES_OF_A_FAILURE } else { LAST_LINES };
+    for section in &mut body {
+        let hidden = section.lines.len().saturating_sub(FIRST_LINES + last);
+        if hidden > 1 {
+            let gap = format!("… {} left out", count(hidden, "line"));
+            section.lines.splice(FIRST_LINES..FIRST_LINES + hidden, [gap]);
         }
     }
     let title = format!("{} {}  {}", step.mark.symbol(), step.label, step.detail);
