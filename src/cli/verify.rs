@@ -49,9 +49,14 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
     if !differences.is_empty() {
         let verdict = format!("Not verified: {subject} is not the tree that run {id} checked.");
         let heading = format!("It differs in {}", count(differences.len(), "file"));
+        let landed = saved.journal.ending().and_then(|it| it.flow.as_ref()?.commit.as_deref());
+        let hint = landed
+            .filter(|_| args.commit.is_none())
+            .map(|commit| format!("To leave your own edits aside, add --commit {commit:.12}."));
         output::sections(&[
             Section::new("", Tone::Bad, [verdict]),
             Section::new(heading, Tone::Plain, differences.iter().map(|path| safe_line(path))),
+            Section::new("", Tone::Plain, hint),
         ])?;
         return Ok(ExitCode::FAILURE);
     }

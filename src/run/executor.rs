@@ -154,7 +154,7 @@ impl Executor {
         work: impl FnOnce(&Path, &Environment) -> T,
     ) -> Result<T> {
         let Site { environment, snapshots, .. } = self.site()?;
-        let folder = tempfile::Builder::new().prefix("copy-").tempdir_in(&self.folder.path);
+        let folder = self.folder.scratch();
         let folder = folder.context("cannot make a folder for a copy of the tree")?;
         let copy = snapshots.export(tree, folder.path())?;
         Ok(work(&copy, &site::importing_from(&copy, None, environment.clone())))

@@ -1,12 +1,13 @@
 //! Where runs are kept: a private folder each, with the journal, logs and snapshots.
 
 use std::fs::{self, DirBuilder};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
+use tempfile::TempDir;
 
 use super::journal::{Journal, Writer};
 use super::lock::top_level;
@@ -146,16 +147,25 @@ impl RunFolder {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
     }
 
-    /// With links resolved, as git records it. It is kept out of `~/.local`, since file servers and
-    /// globs pass over any path with a hidden folder in it, and good tests then fail.
+    /// Where trees are put to be worked on, if that is not in the run's folder. They are kept out of
+    /// `~/.local`, since file servers and globs pass over any path with a hidden folder in it, and
+    /// good tests then fail.
+    fn workshop(&self) -> Option<PathBuf> {
+        let home = self.state().ancestors().nth(3).filter(|_| self.state().ends_with(HIDDEN_STATE));
+        home.map(|home| real(&real(home).join(WORKTREES)))
+    }
+
+    /// With links resolved, as git records it.
     pub(crate) fn worktree_path(&self) -> PathBuf {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let inside = real(&self.path).join("worktree");
-        let is_hidden = self.state().ends_with(HIDDEN_STATE) && !inside.exists();
-        match self.state().ancestors().nth(3).filter(|_| is_hidden) {
-            Some(home) => real(&real(home).join(WORKTREES)).join(&self.id),
-            None => inside,
-        }
+        self.workshop().filter(|_| !inside.exists()).map_or(inside, |folder| folder.join(&self.id))
+    }
+
+    /// An empty private folder for a throw-away copy of a tree.
+    pub(super) fn scratch(&self) -> io::Result<TempDir> {
+        let parent = self.workshop().unwrap_or_else(|| self.path.clone());
+        DirBuilder::new().recursive(true).mode(0o700).create(&parent)?;
+        tempfile::Builder::new().prefix(&format!("{}-copy-", self.id)).tempdir_in(parent)
     }
 
     /// A workflow's, whether or not it exists.
@@ -198,10 +208,18 @@ impl RunFolder {
         if self.journal().exists() {
             journal::remove(&self.journal())?;
         }
-        for folder in [&self.worktree_path(), &self.path].into_iter().filter(|it| it.exists()) {
-            fs::remove_dir_all(folder)
+        let trees = self.workshop().into_iter().flat_map(fs::read_dir).flatten().flatten();
+        let is_ours =
+            |name: &str| name == self.id || name.starts_with(&format!("{}-copy-", self.id));
+        let trees = trees.filter(|entry| entry.file_name().to_str().is_some_and(is_ours));
+        for folder in trees.map(|entry| entry.path()).chain([self.path.clone()]) {
+            fs::remove_dir_all(&folder)
                 .with_context(|| format!("cannot remove {}", folder.display()))?;
         }
         Ok(())
     }
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

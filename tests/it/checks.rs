@@ -60,6 +60,16 @@ fn lint_that_was_red_before_is_shown_by_baseline_and_can_be_waived() {
 }
 
 #[test]
+fn a_baseline_is_not_red_for_being_below_a_hidden_folder() {
+    let sandbox = package(r#""test": "sh picky.sh""#);
+    sandbox.write("picky.sh", r#"case ${PWD#"$SANDBOX"} in */.*) exit 1; esac; ! test -e broken"#);
+    sandbox.codex(&["touch broken"]);
+    let ran = sandbox.run_loop(&[], &["a", "a", "baseline", "a", "stop"]);
+    ran.says("test: green before this run");
+    assert_eq!(sandbox.root.join("home/dev-agent-worktrees").read_dir().unwrap().count(), 0);
+}
+
+#[test]
 fn a_repair_card_shows_the_error_without_its_stack_and_offers_baseline() {
     let sandbox = package(r#""test": "sh noisy.sh""#);
     sandbox.write("noisy.sh", "echo 'Error: not five'; yes '  at frame' | head -n 20; exit 1");

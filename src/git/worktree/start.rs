@@ -42,7 +42,7 @@ pub(crate) fn start_point(repo: &Path, environment: &Environment) -> Result<Star
 }
 
 /// Writes the files of `commit` that say how the project at `prefix` is built: those beside it or
-/// above it, and those one folder down. Gives the copy of that folder.
+/// above it, those one folder down, and its pipelines. Gives the copy of that folder.
 pub(crate) fn export_outline(
     repo: &Path,
     (commit, prefix): (&str, &Path),
@@ -62,7 +62,9 @@ pub(crate) fn export_outline(
         let Some(folder) = entry.name.path().parent() else { continue };
         let below = folder.strip_prefix(prefix).map(|below| below.iter().collect::<Vec<_>>());
         match below.as_deref() {
-            Ok([first, _, ..]) => fs::create_dir_all(root.join(first))?,
+            Ok([first, _, ..]) if !folder.ends_with(".github/workflows") => {
+                fs::create_dir_all(root.join(first))?;
+            }
             Err(_) if !prefix.starts_with(folder) => {}
             _ if entry.size.is_some_and(|size| size <= OUTLINE_FILE_LIMIT) => {
                 names.push(entry.name);

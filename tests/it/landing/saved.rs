@@ -149,7 +149,7 @@ fn verify_and_undo_know_what_landed() {
     team.run(&["verify"], "").exits(0).says("test: sh test.sh");
     team.run(&["verify", "--commit", "HEAD^"], "").exits(1).says("add.sh");
     team.write("notes", "mine");
-    team.run(&["verify"], "").exits(1).says("notes");
+    team.run(&["verify"], "").exits(1).says("notes").says("add --commit");
     team.run(&["verify", "--commit", "HEAD"], "").exits(0);
     team.run(&["undo"], "").exits(1).says(&format!("git revert {}", team.sh("git rev-parse main")));
 }

@@ -200,3 +200,13 @@ fn a_check_that_fails_below_a_hidden_folder_passes_in_a_private_worktree() {
     team.unattended().exits(0);
     team.is_tidy();
 }
+
+#[test]
+fn the_committed_pipeline_counts_in_detection() {
+    let team = Team::building(MEND);
+    team.program("make", r#"[ "$1" = check ] && sh test.sh"#);
+    team.sh(r"git rm -q dev-agent.toml; printf 'test:\n\tfalse\ncheck:\n\tsh test.sh\n' >Makefile
+        mkdir -p .github/workflows; echo '- run: make check' >.github/workflows/ci.yml
+        git add -A; git commit -qm Make");
+    team.unattended().exits(0).says("make check");
+}
