@@ -16,7 +16,12 @@ use crate::protocol::{Check, CommandReport, Exit, SetupFault};
 const TOOLCHAINS: &str = "node npm npx pnpm yarn bun deno python python3 uv poetry tox cargo go \
     java mvn gradle make just cc gcc g++ clang docker";
 /// A tool, and how a line of its own starts when it cannot get to work.
-const TOOL_ERRORS: [(&str, &str); 13] = [
+const TOOL_ERRORS: [(&str, &str); 18] = [
+    ("pnpm", "ERROR Refusing to run pnpm"),
+    ("pnpm", "ERR_PNPM_UNSUPPORTED_ENGINE"),
+    ("pnpm", "ERR_PNPM_BAD_PM_VERSION"),
+    ("yarn", "error This project's package.json defines \"packageManager"),
+    ("yarn", "error The engine \"node\" is incompatible"),
     ("cargo", "error: no such command"),
     ("cargo", "error: 'cargo-"),
     ("cargo", "error: linker `"),
@@ -30,6 +35,11 @@ const TOOL_ERRORS: [(&str, &str); 13] = [
     ("mvnw", "The JAVA_HOME environment variable is not defined"),
     ("gradle", "ERROR: JAVA_HOME is"),
     ("gradlew", "ERROR: JAVA_HOME is"),
+];
+/// How a modern yarn refuses to run any script before an install.
+const YARN_NOT_INSTALLED: [&str; 2] = [
+    "Usage Error: Couldn't find the node_modules state file",
+    "This package doesn't seem to be present in your lockfile",
 ];
 /// What stands before the quoted name of a package that JavaScript could not load.
 const NODE_IMPORT_ERRORS: [&str; 4] = [
@@ -55,6 +65,7 @@ pub(crate) fn setup_fault(
         Exit::Code(code @ 1..) => failure
             .placeholder()
             .or_else(|| failure.missing_program(*code))
+            .or_else(|| failure.missing_yarn_install())
             .or_else(|| failure.missing_node_package())
             .or_else(|| failure.missing_python_package())
             .or_else(|| failure.missing_submodule())
@@ -121,13 +132,20 @@ impl Failure<'_> {
         }
         // Any other name may be a typing slip in the code under test.
         let is_ours = self.mentions(program) && !program.contains('/');
+        let package = if program == "tsc" { "typescript" } else { program };
         let is_dependency =
-            node::depends_on(&self.folder, program) || Python::of(&self.folder).depends_on(program);
+            node::depends_on(&self.folder, package) || Python::of(&self.folder).depends_on(program);
         match (is_ours || is_dependency) && (code == 127 || is_relayed) {
             true if by_manager || is_dependency => Some(not_installed(program)),
             true => Some(fault(format!("`{program}` is not on PATH; install it."), false)),
             false => None,
         }
+    }
+
+    fn missing_yarn_install(&self) -> Option<SetupFault> {
+        let is_refused = YARN_NOT_INSTALLED.iter().any(|sign| self.output.contains(sign));
+        (self.runs("yarn") && is_refused)
+            .then(|| fault("The project's dependencies are not installed.".into(), true))
     }
 
     /// Only a package that the manifest lists and the disk lacks: any other is the code's mistake.
@@ -159,8 +177,17 @@ impl Failure<'_> {
         });
         // With a dot, the package was found and the code asked it for something that it lacks.
         let is_package = !is_local && !module.contains('.');
-        (is_package && (is_runner || Python::of(&self.folder).depends_on(module)))
-            .then(|| not_installed(module))
+        let python = Python::of(&self.folder);
+        (is_package && (is_runner || python.depends_on(module))).then(|| {
+            let mut fault = not_installed(module);
+            if python.is_the_systems() {
+                fault.message = format!(
+                    "`{module}` is not installed, and the system's Python is left alone; run \
+                     `python3 -m venv .venv` in the project, and try again."
+                );
+            }
+            fault
+        })
     }
 
     fn missing_submodule(&self) -> Option<SetupFault> {
@@ -185,10 +212,12 @@ impl Failure<'_> {
         if tests_ran.iter().any(|sign| self.output.contains(sign)) {
             return None;
         }
-        let line = TOOL_ERRORS
-            .iter()
-            .filter(|(tool, _)| self.runs(tool))
-            .find_map(|(_, start)| self.output.lines().find(|line| line.starts_with(start)))?;
+        // pnpm pads its labels with thin spaces. An indented line is a test's, and stays indented.
+        let unpadded = |line: &str| line.replace('\u{2009}', "");
+        let line =
+            TOOL_ERRORS.iter().filter(|(tool, _)| self.runs(tool)).find_map(|(_, start)| {
+                self.output.lines().map(unpadded).find(|line| line.starts_with(start))
+            })?;
         Some(fault(format!("The tool could not get to work (\"{line}\"); mend its set-up."), false))
     }
 }

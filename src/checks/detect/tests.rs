@@ -122,7 +122,10 @@ fn other_ecosystems_require_their_test_command_alone() {
         (
             &[
                 ("uv.lock", ""),
-                ("pyproject.toml", "[dependency-groups]\nt = ['pytest']"),
+                (
+                    "pyproject.toml",
+                    "dependency-groups.t = ['pytest']\n[project.optional-dependencies]",
+                ),
                 ("justfile", "test:\n  uv run --all-extras pytest\n"),
             ],
             "uv run --frozen --group t --all-extras python -m pytest",

@@ -66,9 +66,14 @@ impl Python {
         } else {
             Environment::System
         };
-        let is_managed = matches!(environment, Environment::Uv | Environment::Poetry);
-        let extras = if is_managed && asks_for_all_extras(folder) { ALL_EXTRAS } else { "" };
+        let mut tables = ["project.optional-dependencies", "tool.poetry.extras"].into_iter();
+        let has_extras = tables.any(|key| toml_at(&pyproject, key).is_some());
+        let extras = if has_extras && asks_for_all_extras(folder) { ALL_EXTRAS } else { "" };
         Self { folder: folder.clone(), pyproject, settings, environment, extras }
+    }
+
+    pub(in crate::checks) fn is_the_systems(&self) -> bool {
+        matches!(self.environment, Environment::System)
     }
 
     fn has(&self, key: &str) -> bool {

@@ -33,8 +33,8 @@ impl StepDriver {
         }
         if let Some(fault) = &report.setup_fault {
             self.checks.setup_faults.insert(name.clone(), fault.clone());
-            if fault.install_may_help && !std::mem::replace(&mut self.checks.install_offered, true)
-            {
+            let can_install = fault.install_may_help && !self.checks.project.install.is_empty();
+            if can_install && !std::mem::replace(&mut self.checks.install_offered, true) {
                 let commands = self.checks.project.install.iter().cloned();
                 self.tree.installs_due =
                     commands.map(|command| Install { command, packages: Vec::new() }).collect();

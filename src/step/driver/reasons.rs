@@ -31,6 +31,8 @@ impl StepDriver {
                             next.probability()
                         )
                     }
+                    // What is needed has said why, and the rules have no more to tell.
+                    _ if self.turn.action() == Some(Action::AskUser) => return None,
                     _ => format!("The rules chose {}.", next.choice),
                 };
                 let already_said = self.turn.candidate()?.reason.contains(&policy.reason);
@@ -91,12 +93,11 @@ impl StepDriver {
         );
         let failed = self.failed_checks();
         if !failed.is_empty() {
-            let spent = if self.calls_left()[worker] == 0 {
-                ", and the worker has used its calls"
-            } else {
-                ""
+            let advice = match self.calls_left()[worker] {
+                0 => ", and the worker has used its calls. Say `revise NOTE` for another.",
+                _ => ". Say how to go on.",
             };
-            needs.push(format!("{} failed{spent}. Say how to go on.", list(&failed)));
+            needs.push(format!("{} failed{advice}", list(&failed)));
         }
         if needs.is_empty()
             && !Agent::ALL.iter().any(|agent| self.options.profiles[*agent].installed)
