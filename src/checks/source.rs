@@ -43,7 +43,12 @@ impl Source {
             "just" => Runner::Just,
             name if INTERPRETERS.contains(&name) => {
                 let is_inline = option("-c").or(option("-m")).is_some() && args[0].starts_with('-');
-                return at(&[operands.next().filter(|_| !is_inline)?], dir, Part::WholeFile);
+                let only_parses = args.first().is_some_and(|flag| ["-n", "--check"].contains(flag));
+                return at(
+                    &[operands.next().filter(|_| !is_inline && !only_parses)?],
+                    dir,
+                    Part::WholeFile,
+                );
             }
             _ if program.contains('/') => return at(&[program], dir, Part::WholeFile),
             _ => return None,

@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::args::{ScreenArgs, iterations};
 use super::failure::Usage;
-use super::flow::{Reporter, Terms, take_over};
+use super::flow::{Recast, Reporter, Terms, flow_of, take_over};
 use super::orchestrate::{drive, next_steps, report};
 use crate::config::Settings;
 use crate::protocol::{FlowResumption, Resumption, RunKind, Status, Work};
@@ -33,6 +33,8 @@ pub(super) struct ResumeArgs {
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
     #[command(flatten)]
+    recast: Recast,
+    #[command(flatten)]
     screen: ScreenArgs,
 }
 
@@ -45,7 +47,7 @@ pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
     let resumption = Resumption {
         max_iterations: args.max_iterations,
         terminal: io::stdin().is_terminal(),
-        flow: settings.masker().mask_all(flow)?,
+        flow,
     };
     match journal::header(&folder.journal())?.kind {
         RunKind::Step => step_loop(args, resumption, &store, &folder, settings),
@@ -62,7 +64,10 @@ fn step_loop(
 ) -> Result<ExitCode> {
     let id = folder.short_id();
     ensure!(
-        resumption.flow == FlowResumption::default() && !args.terms.json && !args.terms.page,
+        resumption.flow == FlowResumption::default()
+            && args.recast == Recast::default()
+            && !args.terms.json
+            && !args.terms.page,
         Usage::bare(format!(
             "run {id} is no workflow; of the limits, it takes only --max-iterations"
         ))
@@ -72,6 +77,7 @@ fn step_loop(
         journal.ending().is_none_or(|ending| ending.status != Status::Finished),
         "run {id} has finished; see it with `dev-agent show {id}`, or start another"
     );
+    settings.require_endpoint(&setup.router, "start another run with --provider rules")?;
     let _lock = store.lock(&setup.repo)?;
     let Work::Step(options) = &setup.work else { bail!("the journal of run {id} is damaged") };
     let trace = TraceFile::reopen(&setup.repo.join(&options.trace))?;
@@ -88,7 +94,7 @@ fn step_loop(
 
 fn workflow(
     args: &ResumeArgs,
-    resumption: Resumption,
+    mut resumption: Resumption,
     folder: &RunFolder,
     settings: Settings,
 ) -> Result<ExitCode> {
@@ -99,6 +105,9 @@ fn workflow(
             "run {id} is a workflow, whose limits are --max-calls, --max-steps and --max-cost"
         ))
     );
+    let setup = journal::setup(&folder.journal())?;
+    args.recast.apply(flow_of(&setup)?, &settings, &mut resumption.flow)?;
+    resumption.flow = settings.masker().mask_all(resumption.flow)?;
     let runner = take_over(folder, resumption, args.screen.prompt_timeout, settings)?;
     let reporter = Reporter::new(args.terms.json)?;
     let ending = drive(runner, folder, args.terms.front_ends(&args.screen))?;

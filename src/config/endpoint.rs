@@ -36,6 +36,13 @@ pub(crate) struct GitHub {
     pub(crate) token: Option<Sourced<SecretString>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{} needs a key: set {} in the environment or in --env-file, or {or_else}", provider.name(), provider.key_variables()[0])]
+struct NoKey {
+    provider: Provider,
+    or_else: &'static str,
+}
+
 impl Settings {
     /// The endpoint of a new or a resumed run's router. The rules have none.
     pub(crate) fn endpoint(&self, router: &Router) -> anyhow::Result<Option<Endpoint>> {
@@ -47,11 +54,7 @@ impl Settings {
                 || format!("this dev-agent cannot ask `{model}` on {name}; upgrade it"),
             )?;
         if self.lacks_key(provider)? {
-            bail!(
-                "{name} needs a key: set {} in the environment or in --env-file, or go on without \
-                 one with --provider rules",
-                provider.key_variables()[0]
-            );
+            bail!(NoKey { provider, or_else: "go on without one with --provider rules" });
         }
         let mut address = self.origin(provider)?;
         address.url.set_path(&match provider {
@@ -67,6 +70,18 @@ impl Settings {
         let key = self.key(provider.key_variables())?;
         let (model, accept_rounding) = (model.clone(), *accept_rounding);
         Ok(Some(Endpoint { provider, model, accept_rounding, address, key }))
+    }
+
+    /// For a run that has begun, and so cannot take another provider. `or_else` is what it can do.
+    pub(crate) fn require_endpoint(
+        &self,
+        router: &Router,
+        or_else: &'static str,
+    ) -> anyhow::Result<()> {
+        self.endpoint(router).map(drop).map_err(|error| match error.downcast::<NoKey>() {
+            Ok(missing) => NoKey { or_else, ..missing }.into(),
+            Err(other) => other,
+        })
     }
 
     pub(crate) fn github(&self) -> anyhow::Result<GitHub> {

@@ -4,6 +4,7 @@ pub(crate) mod built_in;
 mod driver;
 pub(crate) mod family;
 pub(crate) mod file;
+pub(crate) mod lint;
 mod reply;
 pub(crate) mod ticket;
 

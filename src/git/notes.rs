@@ -28,6 +28,21 @@ pub(super) fn by_products(manifest: &Manifest, prefix: &Path) -> Vec<String> {
     listed.map(|(name, slash)| Name::new(name).seen_from(prefix) + slash).collect()
 }
 
+/// Those of some ignored paths that are no tool's cache.
+pub(super) fn ignored_work<'a>(
+    names: impl Iterator<Item = &'a Name>,
+    prefix: &Path,
+) -> Vec<String> {
+    let is_cache = |part: &str| {
+        ["node_modules", "target", ".gradle", ".venv", ".tox", ".coverage"].contains(&part)
+            || ["cache", "cache__", ".pyc", ".egg-info", ".tsbuildinfo"]
+                .iter()
+                .any(|it| part.ends_with(it))
+    };
+    let paths = names.map(|name| name.seen_from(prefix));
+    paths.filter(|path| !path.split('/').any(is_cache)).take(BY_PRODUCTS_LISTED).collect()
+}
+
 /// What undo does not cover, a kind a line.
 pub(super) fn uncovered(manifest: &Manifest, prefix: &Path) -> Vec<String> {
     let ignored = manifest.unseen.iter().collect();

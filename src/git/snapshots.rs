@@ -57,6 +57,8 @@ impl Latest {
 pub(crate) struct Taken {
     pub(crate) snapshot: Snapshot,
     pub(crate) by_products: Vec<String>,
+    pub(crate) newly_ignored: Vec<String>,
+    pub(crate) no_longer_ignored: Vec<String>,
     pub(crate) uncovered: Vec<String>,
     pub(crate) head_moved: Option<String>,
 }
@@ -105,6 +107,10 @@ impl Snapshots {
             Listing::with_surroundings(repository, |path| self.is_ours(path), previous.is_none())?;
         let head_moved = previous.and_then(|_| notes::head_moved(&manifest.head, &around.head));
         let cause = if previous.is_some() { cause } else { Cause::Outside };
+        let (prefix, (was, is)) = (&repository.prefix, (&manifest.unseen, &around.unseen));
+        let newly_ignored =
+            notes::ignored_work(is.difference(was).filter(|_| cause == Cause::Worker), prefix);
+        let no_longer_ignored = notes::ignored_work(was.difference(is), prefix);
         let taking =
             Taking { repository, store, parent, before: &manifest, listing: &listing, cause };
         let mut found = taking.compare()?;
@@ -123,6 +129,8 @@ impl Snapshots {
         let taken = Taken {
             snapshot: Snapshot { serial, tree },
             by_products: notes::by_products(&manifest, &repository.prefix),
+            newly_ignored,
+            no_longer_ignored,
             uncovered: notes::uncovered(&manifest, &repository.prefix),
             head_moved,
         };

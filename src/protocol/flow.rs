@@ -1,11 +1,14 @@
 //! A workflow's run: what it starts with, and the effects that only it has.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Access, Command, Seat, Snapshot, StepIndex, TreeId, Workflow, is_default};
+use super::{
+    Access, Command, Seat, Snapshot, StepIndex, TreeId, WorkerProfile, Workflow, is_default,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FlowSetup {
@@ -99,6 +102,17 @@ pub(crate) struct FlowResumption {
     pub(crate) max_steps: Option<u32>,
     pub(crate) max_cost: Option<f64>,
     pub(crate) land: Option<Destination>,
+    /// Who sits in these seats from now on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) seats: BTreeMap<String, WorkerProfile>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) judge: Option<Judge>,
+}
+
+impl FlowResumption {
+    pub(crate) fn recast(&self, seat: &mut Seat) {
+        self.seats.get(&seat.name).into_iter().for_each(|profile| seat.profile = profile.clone());
+    }
 }
 
 /// All that one yes to a plan card lets run, as often as the workflow calls for it.

@@ -80,6 +80,11 @@ pub(crate) struct Survey {
     /// Untracked paths that a check created. A folder ends in `/`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) by_products: Vec<String>,
+    /// Ignored paths that a worker has just made, other than the usual caches.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) newly_ignored: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) no_longer_ignored: Vec<String>,
     /// What undo cannot bring back, a sentence each.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) uncovered: Vec<String>,
@@ -108,6 +113,8 @@ impl Survey {
             flags: None,
             inspection: None,
             by_products: Vec::new(),
+            newly_ignored: Vec::new(),
+            no_longer_ignored: Vec::new(),
             uncovered: Vec::new(),
             head_moved: None,
             protected: Vec::new(),

@@ -159,6 +159,14 @@ impl Step {
         }
     }
 
+    pub(crate) fn seats_mut(&mut self) -> &mut [Seat] {
+        match &mut self.kind {
+            StepKind::Agent { seat, .. } => std::slice::from_mut(seat),
+            StepKind::Panel { seats, .. } => seats,
+            _ => &mut [],
+        }
+    }
+
     pub(crate) fn commands(&self) -> &[Check] {
         match &self.kind {
             StepKind::Run(command) => std::slice::from_ref(command),

@@ -37,6 +37,8 @@ impl Gate {
             }
             Event::Resumed(resumption) => {
                 (self.approved, self.signalled) = (BTreeMap::new(), false);
+                // The person has named these seats themselves.
+                self.plan.seats.iter_mut().for_each(|(seat, _)| resumption.flow.recast(seat));
                 self.plan_approved |=
                     resumption.flow.attendance.as_ref().is_some_and(|it| *it != Attendance::Person);
             }

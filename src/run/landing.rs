@@ -40,6 +40,7 @@ impl Executor {
     ) -> Result<Outcome> {
         let Some(worktree) = &self.worktree else { bail!("this run has no worktree") };
         let (site, held) = (self.site()?, self.held_lock().take());
+        worktree.require_no_copy_in(request, &self.setup.config.copy, &site.snapshots)?;
         with_console(log, job, &site.environment, screen, |console| {
             let lock = held.map_or_else(|| worktree.landing_lock(job), Ok)?;
             let landing = worktree.land(request, &site.snapshots, &lock, console)?;

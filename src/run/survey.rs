@@ -45,6 +45,8 @@ impl Executor {
             missing: snapshots.unmet(&taken.snapshot, &request.expect)?,
             inspection,
             by_products: taken.by_products,
+            newly_ignored: taken.newly_ignored,
+            no_longer_ignored: taken.no_longer_ignored,
             uncovered: taken.uncovered,
             head_moved: taken.head_moved,
             ..Survey::of(taken.snapshot)

@@ -198,7 +198,40 @@ fn a_ticket_is_delivered_again_only_once_its_commit_is_gone_or_its_text_is_new()
     deliver(&sandbox, &["tickets"]).exits(0).never_says("Delivered earlier");
     sandbox.write("tickets/01.md", "# Other work\n\n$ touch other\n");
     deliver(&sandbox, &["tickets"]).exits(0).never_says("Delivered earlier");
-    assert_eq!(lines(&sandbox, "built").len(), 3);
+    sandbox.git(&["revert", "--no-edit", "HEAD"]);
+    sandbox.write("tickets/01.md", "# Other work\n\n$ touch other\n");
+    deliver(&sandbox, &["tickets"]).exits(0).never_says("Delivered earlier");
+    assert_eq!(lines(&sandbox, "built").len(), 4);
+}
+
+#[test]
+fn a_ticket_that_a_person_edits_meanwhile_stays_and_one_that_its_builder_ticks_is_filed() {
+    let sandbox = backlog(&[
+        r#"touch one; echo More. >>"$SANDBOX/repo/tickets/01.md""#,
+        "touch two; echo Done. >>tickets/02.md",
+    ]);
+    deliver(&sandbox, &["tickets"]).exits(0).says("edited meanwhile, so it stays");
+    assert_eq!(sandbox.git(&["ls-files", "tickets"]), "tickets/01.md\ntickets/done/02.md\n");
+    // As if it had been killed before the filing.
+    sandbox.git(&["reset", "-q", "--hard", "HEAD~"]);
+    deliver(&sandbox, &["tickets"]).exits(0);
+    assert_eq!(lines(&sandbox, "built").len(), 2);
+}
+
+#[test]
+fn a_paused_ticket_goes_on_with_todays_seats() {
+    let sandbox = backlog(&["echo 'You have hit your usage limit.'; exit"]);
+    deliver(&sandbox, &["tickets"]).exits(3);
+    sandbox.engine("other", &["touch built"]);
+    deliver(&sandbox, &["tickets", "--solo", "other"]).exits(0);
+    assert_eq!((sandbox.calls("other"), sandbox.runs().len()), (1, 1));
+}
+
+#[test]
+fn a_file_called_done_is_not_replaced() {
+    let sandbox = adding_files(1);
+    sandbox.write("tickets/done", "mine");
+    deliver(&sandbox, &["tickets"]).exits(2).says("is a file or a link");
 }
 
 #[test]

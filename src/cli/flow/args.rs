@@ -155,7 +155,7 @@ fn pair(text: &str) -> Result<(String, String), String> {
     Ok((name.trim().to_owned(), value.to_owned()))
 }
 
-fn replacement(text: &str) -> Result<(String, Vec<SeatSpec>), String> {
+pub(super) fn replacement(text: &str) -> Result<(String, Vec<SeatSpec>), String> {
     let (name, seats) = pair(text)?;
     Ok((name, SeatSpec::panel(&seats)?))
 }

@@ -10,8 +10,8 @@ use super::given::read_text;
 use crate::cli::failure::Usage;
 use crate::cli::output;
 use crate::config::Settings;
-use crate::flow::built_in;
 use crate::flow::file::{Casting, FILE_LIMIT, Mistakes, SeatSpec, WorkflowFile, unknown};
+use crate::flow::{built_in, lint};
 use crate::protocol::WorkerProfile;
 use crate::text::file::is_git_top;
 use crate::text::{count, first_line, safe, safe_line};
@@ -101,7 +101,11 @@ fn stem(path: &Path) -> String {
 
 pub(super) fn check(wanted: &str) -> Result<()> {
     let source = Source::find(wanted)?;
-    source.parse_as_written(&Settings::load(None)?)?;
+    let file = source.parse_as_written(&Settings::load(None)?)?;
+    let workflow = file.bind(&file.stand_ins()).map_err(|mistakes| source.refuse(&mistakes))?;
+    for warning in lint::warnings(&workflow) {
+        output::line(&safe_line(&format!("! {warning}")))?;
+    }
     output::line(&safe_line(&format!("{} has no mistake.", source.shown)))
 }
 

@@ -38,17 +38,17 @@ impl Bench {
                 (Judge::Rules, Some(format!("Fixed rules judge, since {cause}")))
             }
             (Some("rules") | None, _) => (Judge::Rules, None),
-            (Some(file), _) => (Judge::Script(script(Path::new(file))?), None),
+            (Some(file), _) => (script(file)?, None),
         };
         Ok(Self { judge, router, note })
     }
 }
 
-fn script(path: &Path) -> Result<Vec<Value>> {
-    let shown = path.display();
+pub(super) fn script(shown: &str) -> Result<Judge> {
+    let path = Path::new(shown);
     let advice = format!("--judge takes model, rules or a file, and there is no file {shown}");
     ensure!(path.exists(), Usage::bare(advice));
     let calls: Vec<Map<String, Value>> = read_json(path, SCRIPT_FORM)?;
     ensure!(!calls.is_empty(), Usage::bare(format!("{shown} is empty; write {SCRIPT_FORM}")));
-    Ok(calls.into_iter().map(Value::Object).collect())
+    Ok(Judge::Script(calls.into_iter().map(Value::Object).collect()))
 }

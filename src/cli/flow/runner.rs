@@ -7,7 +7,7 @@ use crate::config::Settings;
 use crate::flow::FlowDriver;
 use crate::git::Worktree;
 use crate::process::Environment;
-use crate::protocol::{Event, Outcome, Resumption, Setup, Status, Work};
+use crate::protocol::{Event, FlowSetup, Outcome, Resumption, Router, Setup, Status, Work};
 use crate::run::journal::Journal;
 use crate::run::{Executor, Opening, RunFolder, Runner, Store, remove_worktree};
 
@@ -28,7 +28,7 @@ pub(in crate::cli) fn take_over(
     prompt_timeout_ms: Option<u64>,
     settings: Settings,
 ) -> Result<Runner<FlowDriver>> {
-    let (id, (writer, journal, setup)) = (folder.short_id(), folder.reopen(prompt_timeout_ms)?);
+    let (id, (writer, journal, mut setup)) = (folder.short_id(), folder.reopen(prompt_timeout_ms)?);
     let worktree = worktree(folder, &setup, &settings)?;
     if let Some(ending) = journal.ending().filter(|ending| ending.status == Status::Pass) {
         // It may have been killed as it cleared up.
@@ -40,6 +40,11 @@ pub(in crate::cli) fn take_over(
         "the worktree of run {id} is gone, so it cannot go on; `dev-agent show {id} --diff` still \
          has its change"
     );
+    let has_a_judge = |it: &Event<_>| matches!(it, Event::Resumed(it) if it.flow.judge.is_some());
+    if resumption.flow.judge.is_some() || journal.events().any(has_a_judge) {
+        setup.router = Router::Rules;
+    }
+    settings.require_endpoint(&setup.router, "resume with --judge rules")?;
     let driver = driver(&setup)?;
     let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
     Runner::open(driver, Executor::new(setup, folder.clone(), settings)?, None, opening)
@@ -56,8 +61,12 @@ pub(super) fn has_lost<D>(journal: &Journal<D>, worktree: &Worktree) -> bool {
 }
 
 fn driver(setup: &Setup) -> Result<FlowDriver> {
+    Ok(FlowDriver::new(setup, flow_of(setup)?))
+}
+
+pub(in crate::cli) fn flow_of(setup: &Setup) -> Result<&FlowSetup> {
     let Work::Flow(flow) = &setup.work else { return Err(no_workflow(setup)) };
-    Ok(FlowDriver::new(setup, flow))
+    Ok(flow)
 }
 
 fn no_workflow(setup: &Setup) -> anyhow::Error {

@@ -12,10 +12,10 @@ use super::given;
 use super::judge::Bench;
 use crate::cli::failure::Usage;
 use crate::config::{self, Settings};
-use crate::flow::family;
 use crate::flow::file::{Binding, Casting, FILE_LIMIT, InputType, SeatSpec};
 use crate::flow::file::{Value, Values, WorkflowFile};
 use crate::flow::ticket::{self, Ticket};
+use crate::flow::{family, lint};
 use crate::git::{self, Git};
 use crate::process::Environment;
 use crate::protocol::{
@@ -207,7 +207,7 @@ impl<'a> Team<'a> {
         let has_checks = workflow.steps.iter().any(|it| matches!(it.kind, StepKind::Checks(_)));
         let unchecked = "This repository has no checks, so only the steps stand behind what lands. \
                          [[checks]] in dev-agent.toml adds some.";
-        let mut notes = family::warnings(workflow);
+        let mut notes = [lint::warnings(workflow), family::warnings(workflow)].concat();
         notes.extend(self.bench.note.clone().filter(|_| is_judged));
         notes.extend((!has_checks).then(|| unchecked.to_owned()));
         notes

@@ -119,7 +119,7 @@ impl Scope<'_> {
         if !survey.missing.is_empty() {
             faults.push(format!("it did not write {}", survey.missing.join(", ")));
         }
-        if span.moved() && run.is_closing(index) {
+        if span.moved() && run.graph.is_closing(index) {
             faults.extend(self.collect_artefacts(index, span, survey.latest.total_files)?);
         } else if !survey.protected.is_empty() {
             self.put_back("protect", span, || run.protected_from(index))?;
@@ -129,7 +129,7 @@ impl Scope<'_> {
             ));
         }
         // Even a step that failed leaves a manifest that the next one needs installed.
-        let installs = if run.is_closing(index) { &[][..] } else { &survey.installs };
+        let installs = if run.graph.is_closing(index) { &[][..] } else { &survey.installs };
         let install_output = self.install(installs, Cause::Install)?;
         faults.extend(
             install_output.iter().map(|_| "its dependencies could not be installed".to_owned()),

@@ -2,9 +2,10 @@
 
 use super::findings::{Finding, Standing};
 use super::scope::{Go, Scope};
-use super::{Approval, Decision, FlowDriver, StepResult};
+use super::{Approval, Decision, FlowDriver, Halt, StepResult};
 use crate::protocol::{
-    Attendance, Card, Choice, Fingerprint, Section, Span, Status, StepIndex, Tone, Word,
+    Attendance, Card, Cause, Choice, Fingerprint, Section, Span, Status, StepIndex, StepKind, Tone,
+    Word,
 };
 use crate::text::{count, safe_line};
 use crate::view::format;
@@ -12,8 +13,11 @@ use crate::view::format;
 impl Scope<'_> {
     pub(super) fn approve(self, index: StepIndex, question: &str) -> Go<Decision> {
         let run = self.run;
-        if !self.has("answer") {
-            self.prove()?;
+        // A question about a plan, or about tests that are still red, comes before any proof.
+        match (self.has("answer"), run.builders_follow(index)) {
+            (true, _) => {}
+            (false, true) => self.look_afresh(Cause::Outside)?,
+            (false, false) => self.prove()?,
         }
         let Some(mut change) = run.tree.so_far.clone() else { return Err(self.mismatch("")) };
         // An answer is for the tree that the card showed, whatever has happened since.
@@ -26,7 +30,9 @@ impl Scope<'_> {
         };
         let refuse = |note: &str| {
             let reason = format!("The change was rejected. {note}");
-            Ok(Decision::Halted(self.halt(Status::Fail, reason.trim_end(), "")))
+            // A file's no must not answer for the work that a resume brings.
+            let halt = self.halt(Status::Fail, reason.trim_end(), "");
+            Ok(Decision::Halted(Halt { needs_person: true, ..halt }))
         };
         match &run.flow.attendance {
             _ if self.has("answer") => {}
@@ -63,7 +69,8 @@ impl Scope<'_> {
         let run = self.run;
         let is_supervised = run.flow.workflow.supervisor.is_some();
         let is_set_aside = |it: &&Finding| {
-            it.standing == Standing::Skipped || (is_supervised && it.standing.is_unsettled())
+            matches!(it.standing, Standing::Skipped | Standing::Rejected | Standing::Deferred)
+                || (is_supervised && it.standing.is_unsettled())
         };
         let blockers = run
             .findings
@@ -85,6 +92,33 @@ impl Scope<'_> {
 }
 
 impl FlowDriver {
+    /// What the steps that only read have to show for this question, such as a plan.
+    fn notes_for(&self, ask: StepIndex) -> impl Iterator<Item = Section> {
+        let is_a_note = |step: &&StepIndex| {
+            matches!(self.step(**step).kind, StepKind::Agent { reply: None, .. })
+                && !self.step(**step).is_builder()
+        };
+        self.step(ask).consumes.iter().filter(is_a_note).map(|step| {
+            Section::quote(format!("From {}", self.step(*step).id), &self.steps[*step].result.reply)
+        })
+    }
+
+    fn dissent(&self) -> impl Iterator<Item = String> {
+        self.indices().flat_map(move |step| {
+            self.steps[step]
+                .result
+                .dissent
+                .iter()
+                .map(move |said| format!("{}, {said}", self.step(step).id))
+        })
+    }
+
+    pub(super) fn ignored_section(&self) -> Section {
+        let heading =
+            "Written by an agent but ignored by git: the checks saw these, and they do not land";
+        Section::new(heading, Tone::Warning, self.tree.ignored.iter().map(|path| safe_line(path)))
+    }
+
     fn approval_card(
         &self,
         index: StepIndex,
@@ -102,8 +136,8 @@ impl FlowDriver {
             tries => format!("{} (on try {tries})", pass.command),
         });
         let passed: Vec<_> = passed.collect();
-        let unchecked = passed
-            .is_empty()
+        let is_final = !self.builders_follow(index);
+        let unchecked = (is_final && passed.is_empty())
             .then_some("No check has run: this workflow and this repository have none.");
         let waived =
             self.checks.waivers.iter().map(|waiver| format!("{}: {}", waiver.check, waiver.reason));
@@ -111,8 +145,9 @@ impl FlowDriver {
         let by_products =
             (!self.tree.by_products.is_empty()).then(|| format::list(&self.tree.by_products));
         let heading = format!("{}, with mode and SHA-256", count(files.len(), "file"));
-        let sections = vec![
-            Section::new("", Tone::Plain, question.lines()),
+        let mut sections = vec![Section::new("", Tone::Plain, question.lines())];
+        sections.extend(self.notes_for(index));
+        sections.extend([
             Section::new(
                 "The checks may have been weakened",
                 Tone::Warning,
@@ -123,6 +158,8 @@ impl FlowDriver {
                 Tone::Warning,
                 self.outstanding().into_iter().flat_map(Finding::lines),
             ),
+            Section::new("Reviews that asked for changes", Tone::Warning, self.dissent()),
+            self.ignored_section(),
             Section::new("Waived, and not passed", Tone::Warning, waived),
             Section::new(
                 "Changed after the last review",
@@ -135,12 +172,13 @@ impl FlowDriver {
             Section::new(
                 "",
                 Tone::Plain,
-                files.is_empty().then_some("Nothing has changed, so nothing will land."),
+                (is_final && files.is_empty())
+                    .then_some("Nothing has changed, so nothing will land."),
             ),
             Section::new("The judge", Tone::Quiet, self.ruling_lines()),
             Section::quote("The supervisor's result", &self.supervision.result),
             Section::new("Left by checks, and not part of the change", Tone::Quiet, by_products),
-        ];
+        ]);
         let mut choices = vec![Choice::likely(Word::Approve, "accept exactly these bytes")];
         choices.extend(
             self.way_back(index).map(|_| Choice::likely(Word::Revise, "send it back with a note")),

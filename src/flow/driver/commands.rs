@@ -1,7 +1,7 @@
 //! Steps that run commands, and the proof that everything required has passed on one tree.
 
 use super::scope::{Go, Scope};
-use super::{Decision, FlowDriver, StepResult};
+use super::{Decision, FlowDriver, State, StepResult};
 use crate::protocol::{
     Cause, Check, Command, CommandReport, Effect, Exit, Install, Outcome, Pass, Status, StepIndex,
     StepKind, StepStatus, TreeId, Waiver,
@@ -66,27 +66,41 @@ impl CheckLog {
 }
 
 impl FlowDriver {
-    /// What must have passed on the tree that lands, each with the step that owns it. A workflow with
-    /// no check is proven by its `run` steps.
+    /// What must have passed on the tree that lands, each with the step that owns it: the checks, and
+    /// each `run` step that passed as a verdict on the finished work.
     pub(super) fn required_checks(&self) -> Vec<(StepIndex, &Check)> {
-        let owned_by = |owns: &dyn Fn(StepIndex) -> bool| {
-            let mut required: Vec<(StepIndex, &Check)> = Vec::new();
-            for step in self.indices().filter(|step| !self.step(*step).optional && owns(*step)) {
-                let checks = self.step(step).commands();
-                required.retain(|(_, earlier)| {
-                    checks.iter().all(|check| check.command != earlier.command)
-                });
-                required.extend(checks.iter().map(|check| (step, check)));
-            }
-            required
-        };
-        let checks = owned_by(&|step| matches!(self.step(step).kind, StepKind::Checks(_)));
-        if !checks.is_empty() {
-            return checks;
+        let mut owners =
+            self.sure_steps(|step| matches!(self.step(step).kind, StepKind::Checks(_)));
+        let gates = self.sure_steps(|step| {
+            let (progress, step) = (&self.steps[step], self.step(step));
+            let only_looked = step.writes.is_empty() && progress.result.change.is_none();
+            matches!(step.kind, StepKind::Run(_))
+                && progress.state == State::Settled(StepStatus::Pass)
+                && only_looked
+        });
+        let verdicts = gates.iter().copied().filter(|gate| !self.graph.is_closing(*gate));
+        let (early, last): (Vec<_>, Vec<_>) =
+            verdicts.partition(|gate| self.builders_follow(*gate));
+        // One that a builder follows, such as "the new test is red", spoke only of its moment.
+        owners.extend(if owners.is_empty() && last.is_empty() { early } else { last });
+        owners.sort_unstable();
+
+        let mut required: Vec<(StepIndex, &Check)> = Vec::new();
+        for step in owners {
+            let checks = self.step(step).commands();
+            required.retain(|(_, earlier)| checks.iter().all(|it| it.command != earlier.command));
+            required.extend(checks.iter().map(|check| (step, check)));
         }
-        let has_passed =
-            |step: StepIndex| self.steps[step].state == super::State::Settled(StepStatus::Pass);
-        owned_by(&|step| has_passed(step) && self.step(step).writes.is_empty())
+        required
+    }
+
+    fn sure_steps(&self, fits: impl Fn(StepIndex) -> bool) -> Vec<StepIndex> {
+        self.indices().filter(|step| !self.step(*step).optional && fits(*step)).collect()
+    }
+
+    /// Whether a later step may still change what lands.
+    pub(super) fn builders_follow(&self, step: StepIndex) -> bool {
+        self.graph.builders.iter().any(|builder| self.graph.precedes(step, *builder))
     }
 
     pub(super) fn result_of(&self, check: &Check) -> Option<&CheckResult> {

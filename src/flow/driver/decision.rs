@@ -64,6 +64,9 @@ pub(crate) struct StepResult {
     /// The judge says that more rounds will not help.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) hopeless: bool,
+    /// The word of each reviewer that asked for changes and filed no finding.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) dissent: Vec<String>,
     /// What a person said in this step.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) said: String,

@@ -68,6 +68,7 @@ impl FlowDriver {
         report.extend([
             Section::new("The supervisor's moves", Tone::Quiet, &self.supervision.log),
             Section::quote("The supervisor's result", &self.supervision.result),
+            self.ignored_section(),
             self.spend_section(),
         ]);
         report

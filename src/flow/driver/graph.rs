@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::protocol::{Step, StepIndex};
+use crate::protocol::{Step, StepIndex, StepKind};
 
-/// For each step, whether each other is among its ancestors.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Graph(Arc<[Vec<bool>]>);
+pub(super) struct Graph {
+    /// For each step, whether each other is among its ancestors.
+    ancestors: Arc<[Vec<bool>]>,
+    asks: Vec<StepIndex>,
+    /// The agents whose edits land.
+    pub(super) builders: Vec<StepIndex>,
+}
 
 impl Graph {
     pub(super) fn of(steps: &[Step]) -> Self {
@@ -19,11 +24,22 @@ impl Graph {
             }
             seen
         };
-        Self(steps.iter().map(ancestors).collect())
+        let asks = (0..steps.len()).filter(|at| matches!(steps[*at].kind, StepKind::Ask(_)));
+        let ancestors = steps.iter().map(ancestors).collect();
+        let graph = Self { ancestors, asks: asks.collect(), builders: Vec::new() };
+        let builders =
+            (0..steps.len()).filter(|at| steps[*at].is_builder() && !graph.is_closing(*at));
+        Self { builders: builders.collect(), ..graph }
+    }
+
+    /// Whether a step comes after the last `ask`, so that nothing it writes may land.
+    pub(super) fn is_closing(&self, step: StepIndex) -> bool {
+        self.asks.iter().any(|ask| self.precedes(*ask, step))
+            && !self.asks.iter().any(|ask| self.precedes(step, *ask))
     }
 
     pub(super) fn precedes(&self, earlier: StepIndex, later: StepIndex) -> bool {
-        self.0[later][earlier]
+        self.ancestors[later][earlier]
     }
 
     /// Whether `step` is one of `targets`, or comes after one.

@@ -15,6 +15,7 @@ use crate::protocol::{
 
 /// With the four general questions, well inside the 64 that the strictest provider takes.
 const FINDINGS_A_REQUEST: usize = 40;
+pub(super) const ANOTHER_JUDGE: &str = "`resume --judge rules`, or a file, goes on with another.";
 pub(super) const STOP_REASON: &str = "stop_reason";
 pub(super) const GAUGES: [(&str, &str); 3] = [
     ("holds", "Does the change, as it stands, do what the brief asks?"),
@@ -117,7 +118,10 @@ impl Scope<'_> {
         let Some((.., ruling)) = ruling else {
             let ruling = self.ruling(index, &open)?;
             let ruling = ruling.map_err(|error| {
-                self.pause(format!("The judge answered wrongly: {error}."), "judge")
+                self.pause(
+                    format!("The judge answered wrongly: {error}.\n{ANOTHER_JUDGE}"),
+                    "judge",
+                )
             })?;
             return Err(Decision::Judged(index, ruling).into());
         };

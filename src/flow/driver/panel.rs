@@ -6,7 +6,7 @@ use super::seat::{Call, Heard, Silence};
 use super::{Decision, StepResult};
 use crate::flow::reply::{Ballot, Grouping, Review, Severity, Side, Verdict, each_once};
 use crate::protocol::{Access, Decider, StepIndex, StepKind};
-use crate::text::count;
+use crate::text::{count, first_line};
 
 const MERGE: &str = "Several reviewers wrote these findings apart. Group those that name one and the same \
     problem. Do not judge them, and leave none out.";
@@ -62,11 +62,15 @@ impl Scope<'_> {
             let open = run.open_findings(index);
             let reply =
                 format!("{}\n{}", opinions.join("\n"), Finding::listed(open.iter().copied()));
-            StepResult::new(
-                passed,
-                format!("{tally}, {}", count(open.len(), "finding")),
-                reply.trim(),
-            )
+            let summary = format!("{tally}, {}", count(open.len(), "finding"));
+            let dissent = reviews()
+                .filter(|(_, it)| it.verdict != Verdict::Approve && it.findings.is_empty());
+            let dissent =
+                dissent.map(|(seat, it)| format!("{seat}: {}", first_line(&it.summary, 300)));
+            StepResult {
+                dissent: dissent.collect(),
+                ..StepResult::new(passed, summary, reply.trim())
+            }
         };
         if approvals >= agree {
             return Ok(with_findings(true));

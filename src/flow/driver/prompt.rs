@@ -87,7 +87,7 @@ impl FlowDriver {
                 prompt.show(&format!("What done means for `{}`", earlier.id), &earlier.gate);
             }
         }
-        if self.is_closing(index) {
+        if self.graph.is_closing(index) {
             prompt.show("The run's record", &self.record());
         }
         if step.is_builder() {
@@ -163,7 +163,7 @@ impl FlowDriver {
         let step = self.step(index);
         let mut rules = vec![access_rule(step.access().unwrap_or(Access::Read)).to_owned()];
         if !step.writes.is_empty() {
-            let only = if self.is_closing(index) { ", and nothing else" } else { "" };
+            let only = if self.graph.is_closing(index) { ", and nothing else" } else { "" };
             rules.push(format!("You must write {}{only}.", step.writes.join(", ")));
         }
         if step.is_builder() {

@@ -127,11 +127,4 @@ impl FlowDriver {
         );
         Decision::Halted(Halt::new(Status::Paused, reason))
     }
-
-    /// Whether a step comes after the last `ask`, so that nothing it writes may land.
-    pub(super) fn is_closing(&self, step: StepIndex) -> bool {
-        let asks = || self.indices().filter(|ask| matches!(self.step(*ask).kind, StepKind::Ask(_)));
-        asks().any(|ask| self.graph.precedes(ask, step))
-            && !asks().any(|ask| self.graph.precedes(step, ask))
-    }
 }

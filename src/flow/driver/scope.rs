@@ -4,6 +4,7 @@
 //! `?` leaves with a request to start the effect, or to wait for it. So a step reads like a function,
 //! and yet a resumed run repeats nothing that had ended.
 
+use super::judge::ANOTHER_JUDGE;
 use super::{Decision, FlowDriver, Halt};
 use crate::protocol::{
     Authority, Card, Cause, Effect, Fingerprint, Next, Outcome, Place, Reply, Request, Said, Slot,
@@ -140,10 +141,10 @@ impl<'a> Scope<'a> {
         };
         match self.outcome(name, request)? {
             Outcome::Failed(message) => Err(self.pause(message, name)),
-            Outcome::NotEvaluated(failure) => {
-                Err(self
-                    .pause(format!("The judge gave no usable answer. {}", failure.message), name))
-            }
+            Outcome::NotEvaluated(failure) => Err(self.pause(
+                format!("The judge gave no usable answer. {}\n{ANOTHER_JUDGE}", failure.message),
+                name,
+            )),
             Outcome::Cancelled | Outcome::Interrupted => {
                 Err(self.pause(format!("{label} was cancelled."), name))
             }

@@ -152,7 +152,9 @@ impl<'a> Scope<'a> {
     pub(super) fn pause_on<'s>(self, silences: impl IntoIterator<Item = &'s Silence>) -> Pending {
         let (reasons, retry): (Vec<_>, Vec<_>) =
             silences.into_iter().map(|it| (it.reason.as_str(), self.slot(&it.retry))).unzip();
-        Decision::Halted(Halt { retry, ..Halt::new(Status::Paused, reasons.join("\n")) }).into()
+        let reason =
+            reasons.join("\n") + "\n`resume` calls again, and `--seat NAME=ENGINE` changes who.";
+        Decision::Halted(Halt { retry, ..Halt::new(Status::Paused, reason) }).into()
     }
 
     fn has_room(self) -> Go<()> {

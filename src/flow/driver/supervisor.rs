@@ -23,7 +23,7 @@ pub(super) struct Supervision {
     /// Each visit's move and reason.
     pub(super) log: Vec<String>,
     pub(super) cancelled: Vec<Cancelled>,
-    session: Option<String>,
+    pub(super) session: Option<String>,
     /// What the CLI last reported for that session.
     session_usage: Usage,
 }

@@ -20,6 +20,8 @@ pub(super) struct Tree {
     pub(super) patch: String,
     pub(super) flags: Vec<Flag>,
     pub(super) by_products: Vec<String>,
+    /// What agents wrote where git ignores it.
+    pub(super) ignored: Vec<String>,
 }
 
 impl Tree {
@@ -47,6 +49,8 @@ impl Tree {
             self.flags = flags.clone();
         }
         self.by_products = survey.by_products.clone();
+        self.ignored.retain(|path| !survey.no_longer_ignored.contains(path));
+        self.ignored.extend(survey.newly_ignored.iter().cloned());
     }
 
     pub(super) fn rebased(&mut self, commit: &str, tree: &TreeId) {

@@ -63,10 +63,14 @@ impl WorkflowFile {
             },
             seats: Seats::read(top.get("seats"), casting),
         };
-        let check = Check { name: "check".into(), command: Command::new(["true"]), body: None };
-        let values = file.inputs.stand_ins();
-        file.workflow(&top, &Binding { values, checks: vec![check], protect: Vec::new() });
+        file.workflow(&top, &file.stand_ins());
         log.finish(file)
+    }
+
+    /// Enough to look at the steps with, before any input is known.
+    pub(crate) fn stand_ins(&self) -> Binding {
+        let check = Check { name: "check".into(), command: Command::new(["true"]), body: None };
+        Binding { values: self.inputs.stand_ins(), checks: vec![check], protect: Vec::new() }
     }
 
     /// Says so if the file has no such seat.

@@ -23,7 +23,7 @@ pub(super) trait Form: DeserializeOwned {
     }
 }
 
-/// The CLI's structured output, or else the one object in the final text, bare or fenced.
+/// The CLI's structured output, or else the one object in the final text: fenced, or bare at its end.
 pub(super) fn parse<T: Form>(report: &WorkerReport) -> Result<T, String> {
     let json = match &report.structured {
         Some(structured) => structured.to_string(),
@@ -48,7 +48,11 @@ fn the_object(text: &str) -> Result<String, String> {
     match (objects.next(), objects.next()) {
         (Some(object), None) => Ok(object),
         (Some(_), Some(_)) => Err("it holds two JSON objects; give exactly one".into()),
-        (None, _) => Err("it holds no JSON object".into()),
+        // From the first line that opens one, so that a second object is seen.
+        (None, _) => match lines.iter().position(|line| line.starts_with('{')) {
+            Some(start) => Ok(lines[start..].join("\n")),
+            None => Err("it holds no JSON object".into()),
+        },
     }
 }
 
@@ -101,6 +105,7 @@ mod tests {
     fn one_object_is_read_bare_or_fenced_in_either_spelling() {
         let fenced = "Here:\n```sh\nls\n```\n```json\r\n{\"status\": \"revise\", \"findings\": [\r\n\
                       {\"severity\": \"should-fix\", \"summary\": \"s\", \"evidence\": \"e\", \"file\": null}]}\n```";
+        assert!(review("I read it all.\n{\"verdict\": \"approve\",\n \"findings\": []}").is_ok());
         let read = review(fenced).unwrap();
         assert_eq!(read.verdict, Verdict::ChangesRequested);
         assert_eq!(
@@ -122,6 +127,8 @@ mod tests {
             &format!("{yes}\n{yes}"),
             &format!("```\n{yes}\n```\n```\n{yes}\n```"),
             &format!("I would not say {yes}"),
+            &format!("I could say:\n{yes}\nBut I do not."),
+            &format!("Either:\n{yes}\nOr:\n{yes}"),
             r#"{"findings":[]}"#,
             r#"{"verdict":"approve"}"#,
             r#"{"verdict":"maybe","findings":[]}"#,

@@ -17,17 +17,35 @@ struct Entry {
 }
 
 impl Worktree {
-    /// Whether `HEAD` or the run's branch has a commit with this line, which outlives a rebase.
-    pub(crate) fn has_a_commit_saying(&self, line: &str, since: Timestamp) -> Result<bool> {
-        let (grep, since) = (format!("--grep={line}"), format!("--since=@{}", since.as_second()));
+    /// Whether `HEAD` or the run's branch has a commit with this line, and has not reverted it. The
+    /// line outlives a rebase.
+    pub(crate) fn keeps_the_commit_saying(&self, line: &str, since: Timestamp) -> Result<bool> {
+        let since = format!("--since=@{}", since.as_second());
         let tip = self.branch_tip()?.unwrap_or_else(|| "HEAD".into());
-        let search = ["rev-list", "-1", "--fixed-strings", &grep, &since, "HEAD", &tip, "--"];
-        Ok(!self.in_checkout.line(&search)?.is_empty())
+        let saying = |line: &str| {
+            let grep = format!("--grep={line}");
+            self.in_checkout.line(&[
+                "rev-list",
+                "-1",
+                "--fixed-strings",
+                &grep,
+                &since,
+                "HEAD",
+                &tip,
+                "--",
+            ])
+        };
+        let (mut commit, mut is_kept) = (saying(line)?, false);
+        // A revert can itself be reverted.
+        while !commit.is_empty() {
+            (commit, is_kept) = (saying(&format!("This reverts commit {commit}"))?, !is_kept);
+        }
+        Ok(is_kept)
     }
 
-    /// Whether the checkout's `HEAD` holds the file at `path` as it stands.
-    pub(crate) fn is_committed(&self, path: &Path) -> Result<bool> {
-        let Some(entry) = self.entry("HEAD", path)? else { return Ok(false) };
+    /// Whether `commit` holds the file at `path` as it stands.
+    pub(crate) fn holds(&self, commit: &str, path: &Path) -> Result<bool> {
+        let Some(entry) = self.entry(commit, path)? else { return Ok(false) };
         let hash = [OsStr::new("hash-object"), OsStr::new("--"), path.as_os_str()];
         Ok(path.is_symlink() || self.in_checkout.line(&hash)? == entry.id)
     }

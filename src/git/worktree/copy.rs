@@ -5,11 +5,12 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Worktree;
-use crate::git::globs;
 use crate::git::name::{Name, fields};
+use crate::git::{Snapshots, globs};
+use crate::protocol::LandRequest;
 
 impl Worktree {
     pub(super) fn copy_ignored(&self, patterns: &[String]) -> Result<()> {
@@ -30,6 +31,37 @@ impl Worktree {
                 "`copy` names {}, which no committed rule ignores, so it would land; commit the \
                  rule in .gitignore, and start again",
                 Name::new(exposed).seen_from(prefix)
+            );
+        }
+        Ok(())
+    }
+
+    /// A copied file often holds a secret, and an agent can drop the rule that ignores it.
+    pub(crate) fn require_no_copy_in(
+        &self,
+        request: &LandRequest,
+        patterns: &[String],
+        snapshots: &Snapshots,
+    ) -> Result<()> {
+        if patterns.is_empty() {
+            return Ok(());
+        }
+        let (globs, prefix) = (globs(patterns)?, &self.start.prefix);
+        for name in snapshots.changed(&self.tree_of(&request.base)?, &request.snapshot.tree)? {
+            let path = name.path();
+            let is_named = path.strip_prefix(prefix).is_ok_and(|path| globs.is_match(path));
+            let is_the_users = || {
+                let ignored = ["check-ignore", "--quiet", "--", &path.to_string_lossy()];
+                anyhow::Ok(
+                    self.checkout.join(path).exists() && self.in_checkout.answer(&ignored)?.0,
+                )
+            };
+            ensure!(
+                !(is_named && is_the_users()?),
+                "{} came from `copy`, and the change would commit it, so nothing landed. Have git \
+                 ignore it again in {}, or tell the builder to with `resume --note`",
+                name.seen_from(prefix),
+                self.root().display()
             );
         }
         Ok(())

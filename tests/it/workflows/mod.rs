@@ -4,8 +4,10 @@ mod budgets;
 mod command_line;
 mod guide;
 mod judge;
+mod proof;
 #[cfg(target_os = "linux")]
 mod real_agents;
+mod recast;
 mod reviewers;
 mod steps;
 mod supervisor;

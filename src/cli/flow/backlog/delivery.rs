@@ -11,14 +11,17 @@ use super::history::{self, Earlier};
 use super::table::{Row, Standing, Update};
 use super::tracker::Tracker;
 use super::{BacklogFlags, folder};
-use crate::cli::flow::runner::{start, take_over, worktree};
+use crate::cli::flow::recast::seats_like;
+use crate::cli::flow::runner::{flow_of, start, take_over, worktree};
 use crate::cli::flow::team::Team;
 use crate::config::Settings;
 use crate::flow::FlowDriver;
+use crate::flow::ticket::TICKET_LIMIT;
 use crate::git::Worktree;
-use crate::protocol::{Ending, FlowResumption, Resumption, Setup, Signal, Status};
+use crate::protocol::{Ending, FlowResumption, Judge, Resumption, Setup, Signal, Status};
 use crate::run::journal;
 use crate::run::{RunFolder, Runner, Store};
+use crate::text::file;
 use crate::ui::Desk;
 use crate::view::{Mark, View};
 
@@ -57,6 +60,8 @@ impl Depot<'_> {
         }
         let beside_others = self.room.read().unwrap_or_else(PoisonError::into_inner);
         let setup = self.team.resolve(Some(&given))?;
+        let text = || path.as_ref().and_then(|path| file::read(path, TICKET_LIMIT).ok());
+        let as_built = text();
         let (run, ending) = match history::find(&setup, &self.store, self.settings)? {
             None => {
                 let (run, ending) = self.drive(key, row, self.start(setup)?)?;
@@ -65,7 +70,12 @@ impl Depot<'_> {
             }
             Some(Earlier::Unfinished(run)) => {
                 let patience = Some(setup.prompt_timeout_ms);
-                let runner = take_over(&run, self.resumption(), patience, self.settings.clone())?;
+                let runner = take_over(
+                    &run,
+                    self.resumption(&run, &setup)?,
+                    patience,
+                    self.settings.clone(),
+                )?;
                 self.drive(key, row, (run, runner))?
             }
             Some(Earlier::Live(run)) => {
@@ -79,7 +89,16 @@ impl Depot<'_> {
                 (run, *ending)
             }
         };
-        if ending.status == Status::Pass { self.file(&run, &given) } else { Ok(()) }
+        if ending.status != Status::Pass {
+            return Ok(());
+        }
+        if let Some(path) = path.as_ref().filter(|path| path.exists() && text() != as_built)
+            && !history::wrote(&self.worktree_of(&run)?, &ending, path)
+        {
+            row.summary += " The ticket was edited meanwhile, so it stays.";
+            return Ok(());
+        }
+        self.file(&run, &given)
     }
 
     /// With one job the ticket would have been built on the other, so it is, and alone this time.
@@ -116,15 +135,17 @@ impl Depot<'_> {
         let _ = self.updates.send((key, update));
     }
 
-    /// A run that is taken over goes on under today's terms.
-    fn resumption(&self) -> Resumption {
-        let terms = self.team.terms.clone();
+    /// A run that is taken over goes on under today's terms, which are those of the `new` one.
+    fn resumption(&self, run: &RunFolder, new: &Setup) -> Result<Resumption> {
+        let (terms, new) = (self.team.terms.clone(), flow_of(new)?);
         let flow = FlowResumption {
-            attendance: Some(terms.attendance.clone().unwrap_or_default()),
-            land: Some(terms.land.unwrap_or_default()),
+            attendance: Some(new.attendance.clone()),
+            land: Some(new.land),
+            seats: seats_like(flow_of(&journal::setup(&run.journal())?)?, new),
+            judge: Some(new.judge.clone()).filter(|judge| *judge != Judge::Model),
             ..terms
         };
-        Resumption { max_iterations: None, terminal: io::stdin().is_terminal(), flow }
+        Ok(Resumption { max_iterations: None, terminal: io::stdin().is_terminal(), flow })
     }
 
     fn drive(

@@ -16,6 +16,12 @@ const DONE: &str = "done";
 /// The names of the tickets in `folder`, in order.
 pub(super) fn tickets(folder: &Path) -> Result<Vec<String>> {
     let (mut names, shown) = (Vec::new(), folder.display());
+    ensure!(
+        !folder.join(DONE).symlink_metadata().is_ok_and(|done| !done.is_dir()),
+        Usage::bare(format!(
+            "{shown}/{DONE} is for delivered tickets, but is a file or a link; rename it"
+        ))
+    );
     for entry in fs::read_dir(folder).with_context(|| format!("cannot list {shown}"))? {
         let path = entry.with_context(|| format!("cannot list {shown}"))?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -47,7 +53,7 @@ pub(super) fn file(ticket: &Path, worktree: &Worktree, land: Destination, job: &
         return Ok(());
     }
     let filed = free_name(ticket);
-    if !worktree.is_committed(ticket)? {
+    if !worktree.holds("HEAD", ticket)? {
         fs::create_dir_all(ticket.with_file_name(DONE))?;
         return Ok(fs::rename(ticket, filed)?);
     }

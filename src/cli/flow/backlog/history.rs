@@ -1,11 +1,14 @@
 //! What earlier runs made of a ticket, so that none is delivered twice and no paid work is lost.
 
+use std::path::Path;
+
 use anyhow::Result;
 
-use crate::cli::flow::runner::{has_lost, worktree};
+use crate::cli::flow::runner::{flow_of, has_lost, worktree};
 use crate::config::Settings;
 use crate::flow::run_line;
-use crate::protocol::{Ending, IssueRef, RunKind, Setup, Status, Work};
+use crate::git::Worktree;
+use crate::protocol::{Ending, IssueRef, RunKind, Setup, Status};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store, remove_worktree};
 
@@ -19,11 +22,13 @@ pub(super) enum Earlier {
 
 /// `wanted` is the run that would start. With no answer, it should.
 pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result<Option<Earlier>> {
+    let address = flow_of(wanted)?.ticket.as_deref().unwrap_or_default();
     let of_this_ticket = |folder: RunFolder| {
         let header = journal::header(&folder.journal()).ok()?;
         let is_near = header.kind == RunKind::Flow && header.repo == wanted.repo;
         let setup = is_near.then(|| journal::setup(&folder.journal()))?.ok()?;
-        is_same_ticket(&setup, wanted).then_some((header.started, folder))
+        (flow_of(&setup).ok()?.ticket.as_deref() == Some(address))
+            .then_some((header.started, folder))
     };
     let mut runs: Vec<_> = store.all()?.into_iter().filter_map(of_this_ticket).collect();
     runs.sort_by_key(|(started, _)| *started);
@@ -36,11 +41,17 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
         }
         let journal: Journal = journal::read(&folder.journal())?;
         let worktree = worktree(&folder, &journal.setup, settings)?;
+        // A file's name can be used again for other work. An issue gains comments and stays the same.
+        let is_the_same = IssueRef::parse(address).is_some()
+            || journal.setup.task == wanted.task
+            || journal.ending().is_some_and(|ending| wrote(&worktree, ending, Path::new(address)));
+        if !is_the_same {
+            continue;
+        }
         unfinished = match journal.ending() {
             Some(ending) if ending.status == Status::Pass => {
                 remove_worktree(&worktree, Some(ending))?;
-                let made_one = ending.flow.as_ref().is_some_and(|flow| flow.commit.is_some());
-                if !made_one || worktree.has_a_commit_saying(&run_line(&folder.id), started)? {
+                if worktree.keeps_the_commit_saying(&run_line(&folder.id), started)? {
                     return Ok(Some(Earlier::Delivered(folder, Box::new(ending.clone()))));
                 }
                 None
@@ -59,12 +70,14 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
     Ok(unfinished)
 }
 
-/// A file's name can be used again for other work. An issue gains comments and stays the same.
-fn is_same_ticket(one: &Setup, other: &Setup) -> bool {
-    let address = |setup: &Setup| match &setup.work {
-        Work::Flow(flow) => flow.ticket.clone(),
-        Work::Step(_) => None,
-    };
-    let is_issue = address(one).is_some_and(|address| IssueRef::parse(&address).is_some());
-    address(one) == address(other) && (is_issue || one.task == other.task)
+/// Whether a run's own commit made the file at `path` what it is, as by ticking a ticket's boxes.
+pub(super) fn wrote(worktree: &Worktree, ending: &Ending, path: &Path) -> bool {
+    let Some(commit) = commit_of(ending).filter(|_| path.is_file()) else { return false };
+    // A commit that has been dropped since wrote nothing.
+    let holds = |commit: &str| worktree.holds(commit, path).unwrap_or(false);
+    holds(commit) && !holds(&format!("{commit}^"))
+}
+
+fn commit_of(ending: &Ending) -> Option<&str> {
+    ending.flow.as_ref()?.commit.as_deref()
 }

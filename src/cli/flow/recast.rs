@@ -1,0 +1,86 @@
+//! Other seats or another judge for a run that has begun, as after a usage limit.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+
+use super::args::replacement;
+use super::{catalog, judge};
+use crate::cli::failure::Usage;
+use crate::config::Settings;
+use crate::flow::file::{SeatSpec, unknown};
+use crate::protocol::{FlowResumption, FlowSetup, Judge, WorkerProfile};
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "A workflow's team")]
+pub(in crate::cli) struct Recast {
+    /// Replace a seat, as in builder=codex or reviewers.3=claude (repeatable)
+    #[arg(long, value_name = "NAME=SEAT,…", value_parser = replacement)]
+    seat: Vec<(String, Vec<SeatSpec>)>,
+    /// Fill every other seat with this one engine
+    #[arg(long, value_name = "ENGINE")]
+    solo: Option<SeatSpec>,
+    /// Who weighs findings from now on
+    #[arg(long, value_name = "rules|FILE")]
+    judge: Option<String>,
+}
+
+impl Recast {
+    pub(in crate::cli) fn apply(
+        &self,
+        flow: &FlowSetup,
+        settings: &Settings,
+        resumption: &mut FlowResumption,
+    ) -> Result<()> {
+        let seats = flow.plan().seats;
+        let names: Vec<_> = seats.iter().map(|(seat, _)| seat.name.as_str()).collect();
+        let mut chosen = BTreeMap::new();
+        for (wanted, specs) in &self.seat {
+            let mut places = names.clone();
+            places.retain(|name| name == wanted || panel_of(name) == wanted);
+            places.sort_by_key(|name| (name.len(), *name));
+            places.dedup();
+            ensure!(!places.is_empty(), Usage::bare(unknown("seat", wanted, &names)));
+            ensure!(
+                [1, places.len()].contains(&specs.len()),
+                Usage::bare(format!("give `{wanted}` one engine, or one for each of its seats"))
+            );
+            chosen.extend(places.into_iter().zip(specs.iter().cycle()));
+        }
+        for name in names {
+            let Some(spec) = chosen.get(name).copied().or(self.solo.as_ref()) else { continue };
+            let profile = catalog::profile(settings, spec).map_err(Usage::bare)?;
+            ensure!(
+                profile.installed,
+                "{} is not installed; install it, or name another",
+                spec.engine
+            );
+            resumption.seats.insert(name.to_owned(), profile);
+        }
+        resumption.judge = match self.judge.as_deref() {
+            Some("model") => {
+                bail!(Usage::bare("a run that has begun takes --judge rules or a file"))
+            }
+            Some("rules") => Some(Judge::Rules),
+            file => file.map(judge::script).transpose()?,
+        };
+        Ok(())
+    }
+}
+
+/// The seats of `begun`, filled as those of the same names are in `wanted`.
+pub(super) fn seats_like(begun: &FlowSetup, wanted: &FlowSetup) -> BTreeMap<String, WorkerProfile> {
+    let wanted = wanted.plan().seats;
+    let filled = |name: String| {
+        let same = wanted.iter().find(|(seat, _)| seat.name == name);
+        let alike = wanted.iter().find(|(seat, _)| panel_of(&seat.name) == panel_of(&name));
+        Some((name, same.or(alike)?.0.profile.clone()))
+    };
+    begun.plan().seats.into_iter().filter_map(|(seat, _)| filled(seat.name)).collect()
+}
+
+/// `reviewers` for `reviewers.2`.
+fn panel_of(seat: &str) -> &str {
+    seat.split_once('.').map_or(seat, |(panel, _)| panel)
+}
