@@ -220,7 +220,7 @@ fn a_ticket_that_a_person_edits_meanwhile_stays_and_one_that_its_builder_ticks_i
 
 #[test]
 fn a_paused_ticket_goes_on_with_todays_seats() {
-    let sandbox = backlog(&["echo 'You have hit your usage limit.'; exit"]);
+    let sandbox = backlog(&[r#"echo "You've hit your usage limit."; exit"#]);
     deliver(&sandbox, &["tickets"]).exits(3);
     sandbox.engine("other", &["touch built"]);
     deliver(&sandbox, &["tickets", "--solo", "other"]).exits(0);

@@ -181,11 +181,9 @@ impl World {
         let word = if self.roll(5) > 0 { Word::Approve } else { offered[self.roll(offered.len())] };
         if word == Word::Approve && card.tree.is_some() {
             assert_eq!(card.tree, Some(snapshot(self.tree).tree));
-            assert_eq!(
-                self.passed_on.get("test"),
-                Some(&self.tree),
-                "a person is asked about unproven work"
-            );
+            let is_early = matches!(card.slot, Some(Slot { place: Place::Step(ask), .. }) if self.driver.builders_follow(ask));
+            let is_proven = self.passed_on.get("test") == Some(&self.tree);
+            assert!(is_early || is_proven, "a person is asked to accept unproven work");
             self.approved = Some(self.tree);
             self.tree += u32::from(self.roll(11) == 0);
         }
