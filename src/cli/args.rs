@@ -45,7 +45,7 @@ pub(super) enum Subcommand {
     /// Work on a task in this repository, a step at a time
     Run(run::RunArgs),
     /// Have a team of agents build, check, review and land a ticket, or a backlog
-    Deliver(flow::DeliverArgs),
+    Deliver(Box<flow::DeliverArgs>),
     /// Run, check, list or show workflows
     Flow(flow::FlowArgs),
     /// Rehearse on a bundled sample, with no key, agent or network

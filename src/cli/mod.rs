@@ -8,6 +8,7 @@ mod doctor;
 mod eval;
 mod failure;
 mod flow;
+mod here;
 mod orchestrate;
 mod output;
 mod prune;

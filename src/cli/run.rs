@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
 use super::args::{LoopFlags, folder, task_from_words};
+use super::here::project_folder;
 use super::orchestrate::Launch;
 use crate::protocol::{Agent, Router};
 use crate::text;
@@ -29,8 +30,9 @@ pub(super) struct RunArgs {
 pub(super) fn run(RunArgs { task, file, flags }: RunArgs) -> Result<ExitCode> {
     flags.worker()?;
     let task = file.map_or_else(|| task_from_words(&task), |file| task_from_file(&file))?;
-    let mut launch =
-        Launch::new(folder(Path::new("."))?, task, &flags, flags.provider.settings()?, true)?;
+    // A check on the command line is meant for where it was typed.
+    let repo = if flags.check.is_empty() { project_folder()? } else { folder(Path::new("."))? };
+    let mut launch = Launch::new(repo, task, &flags, flags.provider.settings()?, true)?;
     let options = &launch.options;
     let installed = Agent::ALL.into_iter().find(|agent| options.profiles[*agent].installed);
     let worker = match (options.worker, installed) {

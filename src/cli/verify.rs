@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::output;
 use super::saved::{RunArg, Saved};
-use crate::protocol::{Cause, Pass, RunKind, Section, Tone};
+use crate::protocol::{Cause, Event, Outcome, Pass, RunKind, Section, Tone};
 use crate::text::{count, safe_line};
 
 #[derive(Args)]
@@ -56,7 +56,7 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
         output::sections(&[
             Section::new("", Tone::Bad, [verdict]),
             Section::new(heading, Tone::Plain, differences.iter().map(|path| safe_line(path))),
-            Section::new("", Tone::Plain, hint),
+            Section::new("", Tone::Plain, hint.or_else(|| by_product_among(&differences, &saved))),
         ])?;
         return Ok(ExitCode::FAILURE);
     }
@@ -72,6 +72,20 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
         Section::new("The checks may have been weakened", Tone::Warning, flags),
     ])?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn by_product_among(differences: &[String], saved: &Saved) -> Option<String> {
+    let by_products = saved.journal.events().rev().find_map(|event| match event {
+        Event::Ended(_, Outcome::Surveyed(survey)) => Some(&survey.by_products),
+        _ => None,
+    })?;
+    let covers =
+        |left: &String, path: &str| left == path || left.ends_with('/') && path.starts_with(left);
+    let path = differences.iter().find(|path| by_products.iter().any(|left| covers(left, path)))?;
+    Some(format!(
+        "A check left {}, which is no part of that tree. Have git ignore it.",
+        safe_line(path)
+    ))
 }
 
 fn passed(Pass { check, command, tries }: &Pass) -> String {

@@ -87,6 +87,8 @@ impl Store {
     /// The run with this id or unique prefix, or else the newest of the current repository.
     pub(crate) fn find(&self, name: Option<&str>) -> Result<RunFolder> {
         let Some(name) = name else { return self.newest_here() };
+        // An unset shell variable would otherwise name any run of any repository.
+        ensure!(!name.is_empty(), "the run's id is empty; give one, or leave the argument out");
         let prefix =
             name.get(name.len().saturating_sub(ID_LENGTH)..).unwrap_or(name).to_ascii_lowercase();
         let mut matching = self.all()?;

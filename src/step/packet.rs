@@ -8,7 +8,7 @@ use super::state::{
     CheckResult, Clarification, Failure, Finding, IssueEvidence, KEPT, RunState, WorkerEvidence,
 };
 use crate::protocol::{PerAgent, is_default};
-use crate::text::{is_secret_path, redact, truncate, truncate_start, utf16_len};
+use crate::text::{is_secret_path, redact, redacted_tail, truncate, utf16_len};
 
 const LIMIT: usize = 6000;
 
@@ -52,7 +52,7 @@ impl Packet {
             packet.add(|packet| packet.clarifications.push(newest));
         }
         if let Some(mut result) = evidence.validation.clone() {
-            result.summary = truncate_start(&redact(&result.summary), 1000);
+            result.summary = redacted_tail(&result.summary, 1000);
             packet.add(|packet| packet.validation = Some(result));
         }
         if let Some(mut issue) = evidence.issue.clone() {

@@ -216,7 +216,6 @@ pub(crate) struct CheckResult {
     pub(crate) exit_code: Option<i32>,
     pub(crate) timed_out: bool,
     pub(crate) passed: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) summary: String,
 }
 

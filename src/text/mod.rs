@@ -15,7 +15,7 @@ pub(crate) use cut::{count, first_line, head_and_tail, truncate, truncate_start,
 pub(crate) use duration::{parse_duration, parse_timeout};
 pub(crate) use fence::fenced;
 pub(crate) use mask::{Masker, REDACTED, StreamMasker};
-pub(crate) use redact::{names_a_secret, redact, redact_json};
+pub(crate) use redact::{names_a_secret, redact, redact_json, redacted_tail};
 pub(crate) use safe::{safe, safe_json, safe_line};
 pub(crate) use secret_path::is_secret_path;
 pub(crate) use terms::{named_paths, search_terms};

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::REDACTED;
+use super::{REDACTED, truncate_start};
 
 const WORDS: &str = "api[-_ ]?key|authorization|token|secret|password|credential|cookie|session";
 
@@ -24,6 +24,11 @@ fn pattern(source: &str) -> Regex {
 /// Replaces the value after `Bearer`, and after a word such as `password` with `:` or `=`.
 pub(crate) fn redact(text: &str) -> String {
     LABELLED_VALUE.replace_all(text, format!("${{1}}{REDACTED}")).into_owned()
+}
+
+/// The end of `text`, redacted first, since a cut could part a value from its label.
+pub(crate) fn redacted_tail(text: &str, limit: usize) -> String {
+    truncate_start(&redact(text), limit)
 }
 
 /// Whether a JSON key's whole value should be withheld.

@@ -19,6 +19,10 @@ const COMMON: &str = "about add added adds after again all also always and any a
     using very want was way were what when where whether which while why will with without won't \
     work working works would wrong you your";
 
+/// Those of the common words that functions are called too.
+const NAMES_TOO: [&str; 9] =
+    ["add", "change", "get", "has", "keep", "make", "new", "update", "use"];
+
 /// The task's quoted strings, paths, identifiers and rare words, most telling first. Never empty.
 pub(crate) fn search_terms(task: &str) -> Vec<String> {
     let common: HashSet<_> = COMMON.split_whitespace().collect();
@@ -32,6 +36,11 @@ pub(crate) fn search_terms(task: &str) -> Vec<String> {
         } else if token.len() > 2 && !common.contains(token.to_lowercase().as_str()) {
             words.push(token);
         }
+    }
+    // "Fix add" has nothing rarer to go by.
+    if names.is_empty() && words.is_empty() {
+        let could_be_a_name = |word: &&str| NAMES_TOO.contains(&word.to_lowercase().as_str());
+        words.extend(tokens(task).map(|(token, _)| token).filter(could_be_a_name));
     }
     // Without a dictionary, length is the best sign that a word is rare.
     words.sort_by_key(|word| std::cmp::Reverse(word.len().min(8)));
@@ -131,6 +140,7 @@ mod tests {
             ("It says “bad port” for the user's URL", &["bad port", "port", "user", "bad", "URL"]),
             ("`Cart::total(items)` is wrong", &["Cart::total", "total", "items"]),
             ("Fix --max-depth, see https://example.com/a_b", &["--max-depth"]),
+            ("Fix add", &["add"]),
             ("Größe größe", &["Größe"]),
             ("Inspect this repo and choose the safest fix", &["README"]),
         ] {

@@ -59,3 +59,19 @@ fn a_key_in_the_task_a_file_a_reply_and_an_error_is_kept_nowhere() {
         assert!(!request.body.contains(KEY));
     }
 }
+
+#[test]
+fn a_labelled_secret_stays_hidden_where_a_cut_or_a_search_parts_it_from_its_label() {
+    let (mut sandbox, server) =
+        (Sandbox::with_bug(), Server::choosing(&["SEARCH_REPO", "RUN_TESTS", "ASK_USER"]));
+    sandbox.route_to(&server);
+    sandbox.write("test.sh", "cat \"$SANDBOX/printed\"; exit 1");
+    sandbox.beside("printed", format!("password=hunter2hunter2hunter2\n{}", "x".repeat(975)));
+    sandbox
+        .run(&[".", "Login fails with token=hunter2xyz", "--orchestrate"], "a\na\nstop\n")
+        .exits(0);
+    let sent = server.requests().iter().map(|it| it.json().to_string()).collect::<String>();
+    let traced = serde_json::to_string(&sandbox.trace()).unwrap();
+    assert!(sent.contains("xxxx") && traced.contains("Login"));
+    assert!(!sent.contains("hunter2") && !traced.contains("hunter2"), "{sent}\n{traced}");
+}

@@ -288,3 +288,13 @@ fn prune_removes_old_runs_but_no_live_one_and_no_unreadable_one_unless_forced() 
     sandbox.run(&["prune", "--older-than", "30"], "").exits(2).says("30d");
     sandbox.run(&["prune"], "").exits(2);
 }
+
+#[test]
+fn an_empty_id_names_no_run_and_a_committed_by_product_is_explained() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[FIX]);
+    sandbox.run_loop(&["--check", "touch report.xml"], &["a"; 3]).exits(0);
+    sandbox.run(&["undo", ""], "").exits(1).says("id is empty");
+    sandbox.commit();
+    sandbox.run(&["verify"], "").exits(1).says("A check left report.xml");
+}

@@ -232,3 +232,16 @@ fn the_demo_needs_only_sh_and_git() {
         .says("Loop status: finished");
     assert_eq!(std::fs::read_dir(sandbox.root.join("tmp")).unwrap().count(), 0);
 }
+
+#[test]
+fn from_a_folder_with_no_checks_the_project_above_is_worked_on() {
+    let mut sandbox = Sandbox::with_bug();
+    sandbox.write("notes/ticket.md", "# Fix add");
+    sandbox.codex(&[FIX]);
+    sandbox.engine("b", &[MEND]);
+    sandbox.repo.push("notes");
+    sandbox.run(&["run", "Fix add", "--allow", "reads"], "a\na\na\n").exits(0).says("finished");
+    sandbox.git(&["checkout", ".."]);
+    let flow = "inputs.t.type = 'ticket'\nseats.b = 'b'\nsteps = [{ id = 'b', agent = 'b' }]";
+    sandbox.flow(flow, &["ticket.md", "--unattended"], &[]).exits(0).says("`sh test.sh` passed");
+}

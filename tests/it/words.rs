@@ -110,3 +110,18 @@ fn a_check_that_a_note_names_becomes_required() {
         .says("Not run on this tree: lint")
         .never_says("== FINISH");
 }
+
+#[test]
+fn a_word_whose_card_is_rejected_costs_nothing_and_leaves_nothing() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[WRONG_FIX, FIX]);
+    let said = ["a", "revise Use Perl", "r", "undo", "r", "a", "edit Delete it", "r", "codex", "a"];
+    let answers = [&said[..], &["a", "finish", "finish", "read", "finish", "a"]].concat();
+    sandbox
+        .run_loop(&[], &answers)
+        .exits(0)
+        .says("status: finished")
+        .never_says("third alternative");
+    assert!(sandbox.prompt(2).starts_with("# Task\nFix add\n"));
+    assert!(!sandbox.prompt(2).contains("Perl"));
+}

@@ -36,7 +36,7 @@ pub(super) fn ticket(given: &str, repo: &Path, settings: &Settings) -> Result<(T
             _ => bail!("the reading of {issue} was cut short; try again"),
         };
     }
-    let path = repo.join(given);
+    let path = Path::new(given);
     ensure!(
         path.exists(),
         Usage::bare(format!(
@@ -44,7 +44,7 @@ pub(super) fn ticket(given: &str, repo: &Path, settings: &Settings) -> Result<(T
              https://github.com/OWNER/REPO/issues/7"
         ))
     );
-    let ticket = Ticket::parse(&read_text(&path, TICKET_LIMIT)?, |file| repo.join(file).is_file());
+    let ticket = Ticket::parse(&read_text(path, TICKET_LIMIT)?, |file| repo.join(file).is_file());
     let ticket = ticket.map_err(|cause| Usage::bare(format!("{given}: {cause}")))?;
     if let Some(test) = ticket.tests.iter().find(|test| !repo.join(test).exists()) {
         let repo = repo.display();
@@ -52,12 +52,12 @@ pub(super) fn ticket(given: &str, repo: &Path, settings: &Settings) -> Result<(T
             "{given}: its test {test} is not in {repo}; write and commit it"
         )));
     }
-    Ok((ticket, path.canonicalize().unwrap_or(path).display().to_string()))
+    Ok((ticket, path.canonicalize().unwrap_or_else(|_| path.into()).display().to_string()))
 }
 
 /// A `path` input, in a form that holds in the worktree too.
 pub(super) fn path(given: &str, repo: &Path, git: &Git) -> Result<String> {
-    let path = repo.join(given).canonicalize();
+    let path = Path::new(given).canonicalize();
     let path = path.map_err(|error| Usage::bare(format!("cannot find {given}: {error}")))?;
     let Ok(inside) = path.strip_prefix(repo) else { return Ok(path.display().to_string()) };
     let inside = if path == repo { ".".into() } else { inside.display().to_string() };

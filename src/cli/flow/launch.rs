@@ -11,8 +11,8 @@ use super::catalog::{self, Source};
 use super::report::Reporter;
 use super::runner;
 use super::team::Team;
-use crate::cli::args::folder;
 use crate::cli::failure::Usage;
+use crate::cli::here::project_folder;
 use crate::cli::orchestrate::drive;
 use crate::config::Settings;
 use crate::protocol::{Ending, Setup};
@@ -43,7 +43,7 @@ pub(in crate::cli) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
 }
 
 fn run_one(flow: &str, input: Option<&str>, flags: &FlowFlags) -> Result<ExitCode> {
-    let (repo, settings) = (folder(Path::new("."))?, flags.provider.settings()?);
+    let (repo, settings) = (project_folder()?, flags.provider.settings()?);
     let profile = |spec: &_| catalog::profile(&settings, spec);
     let setup = Team::new(repo, Source::find(flow)?, flags, &settings, &profile)?.resolve(input)?;
     let (store, reporter) = (Store::new(settings.state_dir()?), Reporter::new(flags.terms.json)?);

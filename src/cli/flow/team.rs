@@ -30,7 +30,7 @@ const PARALLEL: usize = 3;
 const TITLE: &str = "title";
 
 pub(super) struct Team<'a> {
-    repo: PathBuf,
+    pub(super) repo: PathBuf,
     source: Source,
     file: WorkflowFile,
     /// From `--values`.

@@ -66,7 +66,13 @@ impl StepDriver {
         };
         self.turn.approvals.extend(approval);
         self.phase = match said.word {
-            Word::Reject => return self.reject(text),
+            Word::Reject => {
+                self.take_back_the_wording();
+                match self.proposal_behind_a_word().filter(|_| text.is_empty()) {
+                    Some(action) => Phase::Propose(Intent::Policy(action)),
+                    None => return self.reject(text),
+                }
+            }
             Word::Text => {
                 self.clarify(text);
                 self.turn.answer = text.to_owned();
@@ -74,15 +80,18 @@ impl StepDriver {
             }
             Word::Action(action) => {
                 self.metrics.counts.alternatives += 1;
-                self.turn.alternatives += 1;
+                self.turn.alternatives += u32::from(action != Action::Finish);
                 Phase::Propose(Intent::Chosen(action))
             }
             Word::Revise => {
+                let known = self.briefing.said.len();
                 self.clarify(text);
+                self.turn.notes += self.briefing.said.len() - known;
                 Phase::Propose(Intent::Revise)
             }
             Word::Edit => {
-                self.briefing.instruction = text.to_owned();
+                let before = std::mem::replace(&mut self.briefing.instruction, text.to_owned());
+                self.turn.instruction_before.get_or_insert(before);
                 self.phase_of_card()
             }
             Word::Undo => Phase::Propose(Intent::Undo),
@@ -91,6 +100,26 @@ impl StepDriver {
             Word::Waive | Word::Check | Word::Extend => Phase::Heard(said.clone()),
             Word::Approve | Word::Stop | Word::Continue => Phase::Evaluate,
         };
+    }
+
+    /// What was proposed before the person asked for this card. Declining it only goes back there.
+    fn proposal_behind_a_word(&self) -> Option<Action> {
+        let is_their_own = matches!(
+            self.turn.intent,
+            Some(Intent::Revise | Intent::Undo | Intent::Rerun | Intent::Baseline(_))
+        );
+        self.turn.policy.as_ref().filter(|_| is_their_own).map(|policy| policy.selected)
+    }
+
+    /// An `edit` or a `revise` holds only with the card that showed it.
+    fn take_back_the_wording(&mut self) {
+        if let Some(instruction) = self.turn.instruction_before.take() {
+            self.briefing.instruction = instruction;
+        }
+        for _ in 0..std::mem::take(&mut self.turn.notes) {
+            self.briefing.said.pop();
+            self.state.evidence.clarifications.pop();
+        }
     }
 
     fn approved(&mut self, card: Id) {

@@ -131,8 +131,7 @@ impl StepDriver {
         }
         match action {
             Action::SearchRepo => {
-                let title = self.briefing.issue.as_ref().map(|issue| &issue.title);
-                Ok(vec![Effect::Search { terms: search_terms(title.unwrap_or(&self.setup.task)) }])
+                Ok(vec![Effect::Search { terms: search_terms(self.search_text()) }])
             }
             Action::ReadFile => Ok(vec![Effect::Read { path: self.next_file()? }]),
             Action::ReadIssue => {
@@ -280,5 +279,9 @@ impl StepDriver {
             _ => json!([effect, evidence.revision]),
         };
         hex::encode(Sha256::digest(format!("{action}{basis}")))
+    }
+
+    pub(super) fn search_text(&self) -> &str {
+        self.briefing.issue.as_ref().map_or(&self.setup.task, |issue| &issue.title)
     }
 }

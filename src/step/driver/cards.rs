@@ -47,8 +47,10 @@ impl StepDriver {
     }
 
     pub(super) fn information_card(&self) -> Card {
-        let reason = self.turn.candidate().map(|candidate| candidate.reason.as_str());
-        let lines = reason.into_iter().chain(["Your answer is passed on, and approves nothing."]);
+        let lines = [
+            "Say what the model and the worker should know. It is passed on as text, and approves nothing.",
+            "For a word such as `finish` or `stop`, leave this empty and say it at the next card.",
+        ];
         Card {
             title: "Your answer".into(),
             sections: vec![Section::new("", Tone::Plain, lines)],

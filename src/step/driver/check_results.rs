@@ -4,7 +4,7 @@ use super::StepDriver;
 use super::turn::ToolResult;
 use crate::protocol::{Check, Command, CommandReport, Exit, Install, Section, Tone};
 use crate::step::state::CheckResult;
-use crate::text::truncate_start;
+use crate::text::{redacted_tail, truncate_start};
 use crate::view::format::list;
 
 impl StepDriver {
@@ -65,7 +65,7 @@ impl StepDriver {
             exit_code: exit.code(),
             timed_out: result.timed_out,
             passed: result.ok,
-            summary: truncate_start(report.output.trim_end(), 1000),
+            summary: redacted_tail(report.output.trim_end(), 1000),
         };
         evidence.validations.retain(|it| it.generation == latest.generation && it.script != *name);
         evidence.validations.push(latest.clone());

@@ -79,6 +79,12 @@ impl StepDriver {
             ),
         };
         cause.extend(note.map(str::to_owned));
+        if status == Status::IterationLimit {
+            let (spent, more) = (self.budget.spent, self.budget.spent + 4);
+            cause.push(format!(
+                "Steps that count towards the limit: {spent}. --max-iterations {more} gives 4 more."
+            ));
+        }
         (status, exit_code, cause)
     }
 

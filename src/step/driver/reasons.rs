@@ -72,18 +72,24 @@ impl StepDriver {
         }
         let worker = self.current_worker();
         let last = self.state.evidence.worker.as_ref().map(|it| &it.result);
+        let is_spent = self.calls_left()[worker] == 0;
         if self.briefing.undone {
             needs.push(
                 "The last attempt was undone. Say `revise NOTE` to have it done differently."
                     .into(),
             );
+        } else if last.is_some_and(|it| !it.ok) && self.validation().passed {
+            needs.push("The last call did not finish, but every check has passed. Say `finish` if the work is whole.".into());
         } else if last.is_some_and(|it| !it.ok) {
+            let again = if is_spent { "extend" } else { worker.name() };
             needs.push(format!(
-                "The last call did not finish. Say `{}` to call it again, or `stop` and resume later.",
-                worker.name()
+                "The last call did not finish. Say `{again}` to call it again, or `stop` and resume later."
             ));
         } else if last.is_some_and(|it| it.modified_files.is_empty()) {
-            needs.push("The worker changed nothing. Say `revise NOTE` to tell it more.".into());
+            let spent = if is_spent { ", and has used its calls" } else { "" };
+            needs.push(format!(
+                "The worker changed nothing{spent}. Say `revise NOTE` to tell it more."
+            ));
         }
         needs.extend(
             self.checks

@@ -8,7 +8,7 @@ use crate::protocol::{
     FailureStage, Install, Outcome, Request, Tone,
 };
 use crate::step::state::{CommandRun, Source};
-use crate::text::{first_line, truncate_start};
+use crate::text::{first_line, redacted_tail};
 
 impl StepDriver {
     pub(super) fn began(&mut self, Request { effect, authority, .. }: &Request) {
@@ -63,7 +63,7 @@ impl StepDriver {
             (self.state.common.codex_calls, self.state.common.claude_calls);
         self.observe(format!("{action} ({}): {}", request.label, result.detail));
         if !result.ok && !result.cancelled && !matches!(effect, Effect::Baseline { .. }) {
-            self.note_failure(action, &truncate_start(&result.output, 1000));
+            self.note_failure(action, &redacted_tail(&result.output, 1000));
             if !self.turn.misfired && !self.is_waiting_on_the_world() {
                 self.state.common.failed_approaches.push(signature);
             }
@@ -143,7 +143,7 @@ impl StepDriver {
 
     pub(super) fn note_command(&mut self, command: String, exit: &Exit, output: &str) {
         let run =
-            CommandRun { command, exit_code: exit.code(), output: truncate_start(output, 1000) };
+            CommandRun { command, exit_code: exit.code(), output: redacted_tail(output, 1000) };
         self.state.common.commands_run.push(run);
     }
 }

@@ -8,6 +8,7 @@ use super::{Candidate, Phase, StepDriver, Stop};
 use crate::protocol::{Action, Agent, Command, Effect, EvaluationFailure};
 use crate::step::state::KEPT;
 use crate::step::trace::{capped, line};
+use crate::text::{REDACTED, redact};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct TraceLog {
@@ -145,7 +146,18 @@ impl StepDriver {
             input
         };
         match effect {
-            Effect::Search { terms } => ("rg", json!({ "root": root, "terms": terms })),
+            Effect::Search { terms } => {
+                // A term has lost the label that marked it as a secret.
+                let source = redact(self.search_text());
+                let shown = terms.iter().map(|it| {
+                    if source.contains(it) || !self.search_text().contains(it) {
+                        it
+                    } else {
+                        REDACTED
+                    }
+                });
+                ("rg", json!({ "root": root, "terms": shown.collect::<Vec<_>>() }))
+            }
             Effect::Read { path } => ("read_file", json!({ "root": root, "path": path })),
             Effect::ReadIssue { issue, .. } => {
                 ("github_issue", json!({ "url": issue.to_string() }))

@@ -18,6 +18,9 @@ pub(super) struct Turn {
     pub(super) considered: Vec<Candidate>,
     pub(super) approvals: Vec<Approval>,
     pub(super) alternatives: u32,
+    /// What `edit` replaced, and how many notes `revise` added.
+    pub(super) instruction_before: Option<String>,
+    pub(super) notes: usize,
     /// Set once an effect of the candidate has begun.
     pub(super) began_on: Option<Authority>,
     pub(super) results: Vec<ToolResult>,

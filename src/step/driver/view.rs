@@ -39,8 +39,9 @@ impl StepDriver {
             Router::Mock => "mock",
             Router::Model { model, .. } => model,
         };
-        let step =
-            format!("step {}/{}", (budget.spent + 1).min(budget.iterations), budget.iterations);
+        // A failed evaluation has been counted by the time that its card shows.
+        let current = budget.spent + u32::from(!matches!(self.phase, Phase::Recover(_)));
+        let step = format!("step {}/{}", current.min(budget.iterations), budget.iterations);
         let made = self.state.common.calls();
         let workers =
             Agent::ALL.into_iter().filter(|it| *it == self.current_worker() || made[*it] > 0);

@@ -53,7 +53,7 @@ impl Depot<'_> {
     fn try_to_deliver(&self, key: usize, row: &mut Row) -> Result<()> {
         let path = self.folder.map(|folder| folder.join(&row.ticket));
         let given = path.as_ref().map_or(row.ticket.clone(), |path| path.display().to_string());
-        let claim = self.store.claim(self.tracker.repo, &given)?;
+        let claim = self.store.claim(&self.team.repo, &given)?;
         if claim.is_none() || path.as_ref().is_some_and(|path| !path.exists()) {
             row.end(Standing::Skipped, "Another dev-agent has taken it, or it was moved.");
             return Ok(());

@@ -19,6 +19,7 @@ use crate::cli::flow::args::DeliverArgs;
 use crate::cli::flow::catalog::{self, Source};
 use crate::cli::flow::report::Reporter;
 use crate::cli::flow::team::Team;
+use crate::cli::here::project_folder;
 use crate::cli::output;
 use crate::config::GITHUB_TOKENS;
 use crate::job::Job;
@@ -31,10 +32,10 @@ const TICK: Duration = Duration::from_secs(1);
 
 pub(in crate::cli::flow) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
     let flags = &args.backlog;
-    let (repo, settings) = (existing_folder(Path::new("."))?, args.flags.provider.settings()?);
+    let (here, settings) = (existing_folder(Path::new("."))?, args.flags.provider.settings()?);
     let profile = |spec: &_| catalog::profile(&settings, spec);
     let team =
-        Team::new(repo.clone(), Source::find(&args.flow)?, &args.flags, &settings, &profile)?;
+        Team::new(project_folder()?, Source::find(&args.flow)?, &args.flags, &settings, &profile)?;
     team.require_a_ticket_first()?;
     let tickets = args.ticket.as_ref().map(|it| existing_folder(Path::new(it))).transpose()?;
 
@@ -57,7 +58,7 @@ pub(in crate::cli::flow) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
         settings: &settings,
         flags,
         folder: tickets.as_deref(),
-        tracker: Tracker { repo: &repo, environment, job: &job },
+        tracker: Tracker { dir: &here, environment, job: &job },
         store: Store::new(settings.state_dir()?),
         desk,
         room: RwLock::default(),

@@ -15,7 +15,7 @@ const OUTPUT_LIMIT: usize = 1 << 20;
 const TIMEOUT: Duration = Duration::from_mins(5);
 
 pub(super) struct Tracker<'a> {
-    pub(super) repo: &'a Path,
+    pub(super) dir: &'a Path,
     pub(super) environment: Environment,
     /// Cancelled by a signal.
     pub(super) job: &'a Job,
@@ -37,7 +37,7 @@ impl Tracker<'_> {
     fn run(&self, flag: &str, command: &Command) -> Result<String> {
         let launch = Launch {
             argv: &command.argv,
-            dir: self.repo,
+            dir: self.dir,
             environment: &self.environment,
             input: "",
             merge_streams: false,
