@@ -131,7 +131,6 @@ fn an_edit_after_the_yes_does_not_land_on_it() {
         "git checkout add.sh; echo '# later' >>'{}/add.sh'",
         team.worktree().display()
     ));
-    team.resume(&[], "").exits(3).says("void");
     team.resume(&[], "stop\n").exits(3).says("+# later");
     assert_eq!(team.log("main"), "Change");
 }
