@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
+use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -205,9 +207,13 @@ fn a_journal_that_cannot_grow_stops_the_run_before_the_next_effect() {
     sandbox.codex(&[FIX]);
     sandbox.run_loop(&[], &["stop"]).exits(0);
     // A limit on file size fails writes as a full disk does, and needs no privilege.
-    let blocks = fs::metadata(sandbox.runs()[0].join("journal.jsonl")).unwrap().len() / 512 + 6;
-    let script = format!("trap '' XFSZ; ulimit -f {blocks}; echo a | \"$0\" resume");
-    let ran = Ran::from(sandbox.command("sh").args(["-c", &script, BINARY]).output().unwrap());
+    let bytes = fs::metadata(sandbox.runs()[0].join("journal.jsonl")).unwrap().len() + 2800;
+    // Not through `ulimit`, whose unit differs from shell to shell.
+    let limit = move || Ok(setrlimit(Resource::RLIMIT_FSIZE, bytes, bytes)?);
+    let mut command = sandbox.command("sh");
+    // SAFETY: `setrlimit` is one system call, and the closure allocates nothing.
+    unsafe { command.args(["-c", "trap '' XFSZ; echo a | \"$0\" resume", BINARY]).pre_exec(limit) };
+    let ran = Ran::from(command.output().unwrap());
     ran.exits(1).says("cannot write the journal");
     assert_eq!(sandbox.worker_calls(), 0);
     sandbox.run(&["resume"], YES).exits(0).says("finished");
