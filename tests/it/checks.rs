@@ -72,7 +72,10 @@ fn a_baseline_is_not_red_for_being_below_a_hidden_folder() {
 #[test]
 fn a_repair_card_shows_the_error_without_its_stack_and_offers_baseline() {
     let sandbox = package(r#""test": "sh noisy.sh""#);
-    sandbox.write("noisy.sh", "echo 'Error: not five'; yes '  at frame' | head -n 20; exit 1");
+    sandbox.write(
+        "noisy.sh",
+        "echo 'Error: not five'; yes '  at frame\nnpm notice' | head -n 20; exit 1",
+    );
     sandbox.codex(&[FIX]);
     let ran = sandbox.run_loop(&[], &["a", "a", "stop"]);
     let before_the_prompt = card(&ran, "CALL_CODEX").split("The whole prompt").next().unwrap();

@@ -8,6 +8,8 @@ use crate::view::format::{self, list};
 /// Few enough that the last of a failed check's lines is in sight on a small screen.
 const EXCERPT_LINES: usize = 8;
 const EXCERPT_WIDTH: usize = 160;
+/// How stack frames and a package manager's last words start. They would push the error out.
+const NOISE: [&str; 4] = ["at ", "npm notice", "ELIFECYCLE", "info Visit https://yarnpkg.com"];
 
 impl StepDriver {
     /// What matters for this kind of step in particular.
@@ -81,9 +83,9 @@ impl StepDriver {
     fn failure_excerpts(&self) -> Vec<Section> {
         let excerpt = |name: String| {
             let output = self.checks.failures.get(&name)?;
-            // A stack trace would fill the excerpt, and push out the error above it.
             let lines = output.lines().rev().filter(|line| {
-                !line.trim_start().starts_with("at ") && line.contains(char::is_alphanumeric)
+                !NOISE.iter().any(|start| line.trim_start().starts_with(start))
+                    && line.contains(char::is_alphanumeric)
             });
             let mut lines: Vec<_> =
                 lines.take(EXCERPT_LINES).map(|line| truncate(line, EXCERPT_WIDTH)).collect();
