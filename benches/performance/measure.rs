@@ -12,7 +12,7 @@ pub const HEADING: &str = "| Work | Median | Baseline | Median | Ratio | Target 
 
 /// A case is repeated for this long, within these counts.
 const BUDGET: Duration = Duration::from_secs(10);
-const FEWEST: usize = 5;
+const FEWEST: usize = 3;
 const MOST: usize = 101;
 
 pub struct Sample {

@@ -31,8 +31,11 @@ echo '{{"type":"item.completed","item":{{"id":"1","type":"agent_message","text":
 echo '{{"type":"turn.completed","usage":{{"input_tokens":1,"output_tokens":1}}}}'
 "#
         );
-        let codex = place.write("bin/codex", &codex);
-        fs::set_permissions(codex, fs::Permissions::from_mode(0o755)).unwrap();
+        // A workflow installs and runs the repository's own check, which must be instant too.
+        for (program, script) in [("bin/codex", &*codex), ("bin/npm", "#!/bin/sh\n")] {
+            let path = place.write(program, script);
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        }
         place
     }
 
