@@ -37,7 +37,11 @@ pub(crate) struct GitHub {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{} needs a key: set {} in the environment or in --env-file, or {or_else}", provider.name(), provider.key_variables()[0])]
+#[error(
+    "{} needs a key: set {} in the environment or in --env-file, or {or_else}",
+    provider.name(),
+    provider.key_variables()[0]
+)]
 struct NoKey {
     provider: Provider,
     or_else: &'static str,

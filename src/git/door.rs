@@ -49,9 +49,15 @@ const SETTINGS: [&str; 6] = [
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum GitError {
-    #[error("git could not be started in {} ({source}); install it and put it on PATH", .dir.display())]
+    #[error(
+        "git could not be started in {} ({source}); install it and put it on PATH",
+        .dir.display()
+    )]
     Start { dir: PathBuf, source: io::Error },
-    #[error("git took over {DEADLINE_MINUTES} minutes in {}; see what holds up `git status` there", .0.display())]
+    #[error(
+        "git took over {DEADLINE_MINUTES} minutes in {}; see what holds up `git status` there",
+        .0.display()
+    )]
     TimedOut(PathBuf),
     #[error("`git {command}` failed: {message}")]
     Failed { command: String, code: Option<i32>, message: String },

@@ -218,7 +218,10 @@ impl State {
             let is_repository = path.join(".git").exists();
             return if is_repository { Self::Unknown(EDITED, now) } else { Self::Absent };
         }
-        let could_match = |step: &Step| matches!(&step.from, Side::Seen(entry) if entry.content.is_saved() && entry.stamp.size == stamp.size);
+        let could_match = |step: &Step| match &step.from {
+            Side::Seen(entry) => entry.content.is_saved() && entry.stamp.size == stamp.size,
+            _ => false,
+        };
         let is_worth_reading = stamp.size <= FILE_LIMIT || steps.iter().any(could_match);
         match is_worth_reading.then(|| disk::read(path, &stamp)) {
             Some(Ok(bytes)) => Self::File(stamp.mode, bytes),

@@ -196,7 +196,8 @@ fn read_header(reader: &mut impl BufRead) -> Result<Header> {
         serde_json::from_slice(&line).context("its first line is damaged")?;
     ensure!(
         version <= JOURNAL_VERSION,
-        "it has format version {version}, and this dev-agent reads up to {JOURNAL_VERSION}; upgrade dev-agent"
+        "it has format version {version}, and this dev-agent reads up to {JOURNAL_VERSION}; \
+         upgrade dev-agent"
     );
     serde_json::from_slice(&line).context("its first line is damaged")
 }

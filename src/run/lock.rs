@@ -19,7 +19,8 @@ impl Claim {
         let tree = top_level(repo).unwrap_or(repo);
         Self::take(locks, tree.as_os_str().as_bytes())?.map_err(|process| {
             anyhow!(
-                "another dev-agent (process {process}) is working in {}; let it end, or use a git worktree",
+                "another dev-agent (process {process}) is working in {}; \
+                 let it end, or use a git worktree",
                 tree.display()
             )
         })

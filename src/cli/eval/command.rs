@@ -25,7 +25,8 @@ pub(in crate::cli) struct EvalArgs {
     /// A JSON file of labelled states [default: the built-in ones]
     cases: Option<PathBuf>,
     /// Ask about each state this many times
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=100))]
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=100))]
     repeat: u16,
     /// Print the score and every result as one line of JSON
     #[arg(long)]

@@ -218,7 +218,10 @@ fn changes_as_json<S: serde::Serializer>(
 ) -> Result<S::Ok, S::Error> {
     let files = changes.files.iter().map(|file| {
         let (kind, from) = kind_of(&file.kind);
-        json!({ "path": file.path, "kind": kind, "from": from, "added": file.added, "removed": file.removed })
+        json!({
+            "path": file.path, "kind": kind, "from": from,
+            "added": file.added, "removed": file.removed,
+        })
     });
     let Changes { total_files, added, removed, .. } = changes;
     let files: Vec<_> = files.collect();

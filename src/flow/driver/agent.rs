@@ -104,7 +104,7 @@ impl Scope<'_> {
         }
     }
 
-    /// Holds what a step did to the tree against its `protect` and `writes`, and installs what it needs.
+    /// Holds a step's edits against its `protect` and `writes`, and installs what it needs.
     pub(super) fn account_for_edits(
         self,
         index: StepIndex,

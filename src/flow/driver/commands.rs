@@ -193,7 +193,8 @@ impl<'a> Scope<'a> {
             None => return Ok(report),
         };
         let reason = format!(
-            "`{}` cannot run in the worktree: {cause}\n`setup` and `copy` in dev-agent.toml say what a worktree needs.",
+            "`{}` cannot run in the worktree: {cause}\n\
+             `setup` and `copy` in dev-agent.toml say what a worktree needs.",
             check.command
         );
         Err(Decision::Halted(self.halt(if_not_set_up, reason, name)).into())

@@ -224,7 +224,8 @@ fn outcome(
 }
 
 fn decision_card(open: &[&Finding], change: Option<Span>) -> Card {
-    let ask = "The judge says that these findings turn on a choice that is yours. Your answer goes back with them.";
+    let ask = "The judge says that these findings turn on a choice that is yours. \
+        Your answer goes back with them.";
     let sections = vec![
         Section::new("", Tone::Plain, [ask]),
         Section::quote("Findings", &Finding::listed(open.iter().copied())),

@@ -93,7 +93,8 @@ impl Scope<'_> {
 impl FlowDriver {
     pub(super) fn has_conflicted(&self) -> bool {
         let held = self.at(Place::Landing).memo("land").map(|memo| &memo.held);
-        matches!(held, Some(Held::Outcome(it)) if matches!(**it, Outcome::Landed(Landing::Conflicted(_))))
+        let Some(Held::Outcome(outcome)) = held else { return false };
+        matches!(**outcome, Outcome::Landed(Landing::Conflicted(_)))
     }
 
     fn commit_message(&self) -> String {

@@ -86,7 +86,8 @@ impl FlowDriver {
                 format!("give a brief for {}", steps.join(" and "))
             };
             let last = if prospect.is_last {
-                ". This is your last visit, so write the result in `note`: what shipped, and what is left"
+                ". This is your last visit, so write the result in `note`: \
+                 what shipped, and what is left"
             } else {
                 ""
             };
@@ -111,8 +112,8 @@ impl FlowDriver {
         }
         if self.supervision.visits == 0 {
             moves.push(
-                "This is your first visit. Read the task and the repository's instruction files, and write in \
-                 `note` the acceptance criteria, the risks, and a focus for each role."
+                "This is your first visit. Read the task and the repository's instruction files, \
+                 and write in `note` the acceptance criteria, the risks, and a focus for each role."
                     .into(),
             );
         }

@@ -124,11 +124,14 @@ impl FlowDriver {
 
     fn terms(&self) -> Vec<String> {
         let flow = &self.flow;
-        let mut terms = vec![match (flow.land, &flow.start.branch) {
-            (Destination::Current, Some(branch)) => format!("It works in a worktree of its own, and lands one commit on {branch}."),
-            (Destination::Current, None) => "It works in a worktree of its own. HEAD is detached, so it will pause before landing.".into(),
-            (Destination::Branch, _) => "It works in a worktree of its own, and leaves one commit on its own branch.".into(),
-        }];
+        let landing = match (flow.land, &flow.start.branch) {
+            (Destination::Current, Some(branch)) => format!(", and lands one commit on {branch}"),
+            (Destination::Current, None) => {
+                ". HEAD is detached, so it will pause before landing".into()
+            }
+            (Destination::Branch, _) => ", and leaves one commit on its own branch".into(),
+        };
+        let mut terms = vec![format!("It works in a worktree of its own{landing}.")];
         let is_judged =
             |step: &Step| step.send_back.as_ref().is_some_and(|edge| edge.by == Decider::Judge);
         if flow.workflow.steps.iter().any(is_judged) {

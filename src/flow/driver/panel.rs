@@ -8,10 +8,10 @@ use crate::flow::reply::{Ballot, Grouping, Review, Severity, Side, Verdict, each
 use crate::protocol::{Access, Decider, StepIndex, StepKind};
 use crate::text::{count, first_line};
 
-const MERGE: &str = "Several reviewers wrote these findings apart. Group those that name one and the same \
-    problem. Do not judge them, and leave none out.";
-const VOTE: &str = "Other reviewers raised these findings. Check each against the code, and vote for it if \
-    the problem is real and worth mending, or else against it.";
+const MERGE: &str = "Several reviewers wrote these findings apart. Group those that name \
+    one and the same problem. Do not judge them, and leave none out.";
+const VOTE: &str = "Other reviewers raised these findings. Check each against the code, and \
+    vote for it if the problem is real and worth mending, or else against it.";
 
 impl Scope<'_> {
     pub(super) fn panel_step(self, index: StepIndex) -> Go<StepResult> {

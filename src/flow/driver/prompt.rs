@@ -107,7 +107,8 @@ impl FlowDriver {
     }
 
     pub(super) fn supervisor_prompt(&self, supervisor: &Supervisor) -> String {
-        let role = "You supervise a team of agents. None starts without your brief, and the engine runs the checks.";
+        let role = "You supervise a team of agents. None starts without your brief, \
+            and the engine runs the checks.";
         let mut prompt = self.opening_with(&format!("{role}\n\n{}", supervisor.prompt));
         prompt.say("Your preparation", &self.supervision.preparation);
         prompt.list("Rules", &[access_rule(Access::Read).into()]);

@@ -135,7 +135,8 @@ impl<'a> Scope<'a> {
             let said =
                 first.structured.as_ref().map_or_else(|| first.text.clone(), ToString::to_string);
             format!(
-                "{}\n# Your last reply was refused\nThe reason: {error}.\nChange no file now, and answer again. You said:\n{}\n",
+                "{}\n# Your last reply was refused\nThe reason: {error}.\n\
+                 Change no file now, and answer again. You said:\n{}\n",
                 prompt(),
                 fenced(&truncate(&said, 8000))
             )

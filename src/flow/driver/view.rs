@@ -207,7 +207,10 @@ impl FlowDriver {
 
     pub(super) fn check_rows(&self) -> Vec<CheckRow> {
         let row = |check: &crate::protocol::Check| {
-            let is_running = self.running().any(|it| matches!(&it.effect, Effect::Check(running) if running.command == check.command));
+            let is_running = self.running().any(|it| match &it.effect {
+                Effect::Check(running) => running.command == check.command,
+                _ => false,
+            });
             let waiver = self.checks.waivers.iter().find(|waiver| waiver.check == check.name);
             let (mark, note) = match (self.result_of(check), waiver) {
                 (_, Some(waiver)) => {

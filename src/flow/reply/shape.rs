@@ -52,7 +52,12 @@ impl Shape {
         }
         let listed: Vec<_> =
             fields.iter().filter(|it| strict || it.required).map(|it| it.name).collect();
-        json!({ "type": "object", "properties": properties, "required": listed, "additionalProperties": !strict })
+        json!({
+            "type": "object",
+            "properties": properties,
+            "required": listed,
+            "additionalProperties": !strict,
+        })
     }
 
     /// The fields as a nested list.

@@ -48,7 +48,8 @@ impl StepDriver {
 
     pub(super) fn information_card(&self) -> Card {
         let lines = [
-            "Say what the model and the worker should know. It is passed on as text, and approves nothing.",
+            "Say what the model and the worker should know. \
+             It is passed on as text, and approves nothing.",
             "For a word such as `finish` or `stop`, leave this empty and say it at the next card.",
         ];
         Card {

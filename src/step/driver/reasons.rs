@@ -63,7 +63,11 @@ impl StepDriver {
         let is_binding = self.state.evidence.repo_refresh_required
             || Preparation::of(&self.state).next_action.is_some();
         if Preparation::of(&self.state).next_action == Some(Action::AskUser) {
-            needs.push("The issue was not read. Approve and paste what it asks for, or say `issue` to try again.".into());
+            needs.push(
+                "The issue was not read. Approve and paste what it asks for, \
+                 or say `issue` to try again."
+                    .into(),
+            );
         } else if let Some(policy) =
             policy.filter(|policy| is_model || is_binding || policy.overridden)
             && policy.reason != NO_OBJECTION
@@ -79,11 +83,16 @@ impl StepDriver {
                     .into(),
             );
         } else if last.is_some_and(|it| !it.ok) && self.validation().passed {
-            needs.push("The last call did not finish, but every check has passed. Say `finish` if the work is whole.".into());
+            needs.push(
+                "The last call did not finish, but every check has passed. \
+                 Say `finish` if the work is whole."
+                    .into(),
+            );
         } else if last.is_some_and(|it| !it.ok) {
             let again = if is_spent { "extend" } else { worker.name() };
             needs.push(format!(
-                "The last call did not finish. Say `{again}` to call it again, or `stop` and resume later."
+                "The last call did not finish. Say `{again}` to call it again, \
+                 or `stop` and resume later."
             ));
         } else if last.is_some_and(|it| it.modified_files.is_empty()) {
             let spent = if is_spent { ", and has used its calls" } else { "" };

@@ -117,7 +117,13 @@ impl StepDriver {
                 self.notify_kept(report);
             }
             Outcome::Failed(message) => {
-                self.notify(Tone::Bad, format!("The worker changed protected paths, and they could not be put back. {message}"));
+                self.notify(
+                    Tone::Bad,
+                    format!(
+                        "The worker changed protected paths, \
+                         and they could not be put back. {message}"
+                    ),
+                );
             }
             // It is still due.
             _ => return,

@@ -94,8 +94,10 @@ impl StepDriver {
     fn trace_line(&self, effect: Option<&Effect>, result: Option<&ToolResult>) -> Value {
         let turn = &self.turn;
         let proposal = turn.candidate().map(|selected| {
-            let considered: Vec<_> = turn.considered.iter().map(|it| self.traced(it, it.effects.first())).collect();
-            json!({ "considered": considered, "selected": self.traced(selected, effect.or(selected.effects.first())) })
+            let considered: Vec<_> =
+                turn.considered.iter().map(|it| self.traced(it, it.effects.first())).collect();
+            let selected = self.traced(selected, effect.or(selected.effects.first()));
+            json!({ "considered": considered, "selected": selected })
         });
         let approval = turn.approvals.last().map(|last| {
             let mut approval = json!(last);
@@ -174,7 +176,9 @@ impl StepDriver {
                 )
             }
             Effect::Check(check) | Effect::Baseline { check, .. } => {
-                let input = json!({ "root": root, "packageManager": repo.package_manager, "script": check.name });
+                let input = json!({
+                    "root": root, "packageManager": repo.package_manager, "script": check.name,
+                });
                 let tool =
                     if matches!(effect, Effect::Check(_)) { "package_script" } else { "baseline" };
                 (tool, with_command(input, &check.command))
@@ -187,7 +191,9 @@ impl StepDriver {
                 ),
             ),
             Effect::Work(call) => {
-                let mut input = json!({ "root": root, "task": self.briefing.instruction, "context": candidate.context });
+                let mut input = json!({
+                    "root": root, "task": self.briefing.instruction, "context": candidate.context,
+                });
                 if call.profile.network {
                     input["networkAccess"] = json!(true);
                 }
@@ -217,7 +223,8 @@ impl StepDriver {
             "id": self.signature(agent.action(), effect),
             "evidenceRevision": evidence.revision,
             "validationGeneration": evidence.validation_generation,
-            "clarificationIterations": evidence.clarifications.iter().map(|it| it.iteration).collect::<Vec<_>>(),
+            "clarificationIterations":
+                evidence.clarifications.iter().map(|it| it.iteration).collect::<Vec<_>>(),
             "findingPaths": paths.take(KEPT).collect::<Vec<_>>(),
             "retryReason": retry_reason.unwrap_or("first_call"),
         })
