@@ -38,7 +38,7 @@ impl NextAction {
 }
 
 impl Assessment {
-    /// `None` if these are not the answers to [`super::questions`].
+    /// `None` if these are not the answers to [`super::questions()`].
     pub(crate) fn from_answers(answers: &BTreeMap<String, Answer>) -> Option<Self> {
         let likelihood = |name| match answers.get(name)? {
             Answer::Noul(probability) => Some(Likelihood { probability: *probability }),

@@ -71,6 +71,7 @@ pub(super) struct FlowFlags {
     #[arg(long, value_name = "FILE")]
     pub(super) values: Option<PathBuf>,
     /// Replace a seat or a panel, as in reviewers=claude,codex[high]:gpt-5.5 (repeatable)
+    #[allow(rustdoc::broken_intra_doc_links, reason = "the brackets are help text")]
     #[arg(long, value_name = "NAME=SEAT,…", value_parser = replacement)]
     pub(super) seat: Vec<(String, Vec<SeatSpec>)>,
     /// Fill every seat with this one engine

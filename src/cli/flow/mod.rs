@@ -1,6 +1,6 @@
 //! `flow` and `deliver`.
 //!
-//! A file is loaded with its seats filled ([`catalog`]), becomes a [`Team`] with the flags that
+//! A file is loaded with its seats filled ([`catalog`]), becomes a [`team::Team`] with the flags that
 //! hold for every ticket, resolves one input into a `Setup`, and is then run ([`launch`]).
 
 mod args;
