@@ -48,6 +48,12 @@ impl Worktree {
             if !folder.join(".git").exists() {
                 continue;
             }
+            ensure!(
+                self.checkout.join(&path).exists() || self.declares(&path),
+                "{shown} is a git repository of its own, so its files cannot land; remove {} or \
+                 ignore the folder, and resume",
+                folder.join(".git").display()
+            );
             let status = ["status", "--porcelain", "--untracked-files=no"];
             ensure!(
                 self.git.elsewhere(&folder).run(&status)?.is_empty(),
@@ -63,6 +69,13 @@ impl Worktree {
             );
         }
         Ok(())
+    }
+
+    /// Whether the worktree's `.gitmodules` has this path.
+    fn declares(&self, submodule: &Path) -> bool {
+        let query =
+            ["config", "--file", ".gitmodules", "--fixed-value", "--get-regexp", r"\.path$"];
+        self.git.run(&[&query.map(OsStr::new)[..], &[submodule.as_os_str()]].concat()).is_ok()
     }
 
     fn checkout_has(&self, submodule: &Path, commit: &str) -> bool {

@@ -43,6 +43,18 @@ fn work_inside_a_submodule_is_not_passed_off_as_landed() {
 }
 
 #[test]
+fn a_repository_that_the_builder_left_behind_is_named_as_one() {
+    let stray = "git init -q app; echo 1 >app/part; git -C app add -A
+        git -C app -c user.name=A -c user.email=a@example.com commit -qm Part";
+    let team = Team::building(&format!("{MEND}; {stray}"));
+    team.unattended().exits(3).says("app is a git repository of its own");
+    assert_eq!(team.sh("git ls-files app"), "");
+    team.sh(&format!("rm -rf '{}/app/.git'", team.worktree().display()));
+    team.resume(&[], "").exits(0);
+    assert_eq!(team.read("app/part"), "1\n");
+}
+
+#[test]
 fn what_a_worktree_lacks_is_named_before_any_agent_is_paid() {
     let config =
         |line: &str| format!("echo '{line}' | cat - dev-agent.toml >new; mv new dev-agent.toml");
