@@ -2,9 +2,10 @@
 //! One that the checkout has not fetched stays empty, as it is there.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::Worktree;
 use crate::git::Git;
@@ -45,15 +46,25 @@ impl Worktree {
     pub(super) fn require_nothing_inside_submodules(&self) -> Result<()> {
         for (path, commit) in submodules(&self.git)? {
             let (folder, shown) = (self.top.join(&path), path.display());
+            if self.git.resolve(&format!("HEAD:{shown}"))?.is_none() && !self.declares(&path) {
+                // While the index has it, git looks at no file inside, even with `.git` gone.
+                let forget = ["update-index", "--force-remove", "--"].map(Path::new);
+                self.git.run(&[&forget[..], &[&path]].concat())?;
+                bail!(
+                    "{shown} is a git repository of its own, so its files cannot land; remove {} \
+                     or ignore the folder, and resume",
+                    folder.join(".git").display()
+                );
+            }
             if !folder.join(".git").exists() {
+                ensure!(
+                    !fs::read_dir(&folder).is_ok_and(|mut files| files.next().is_some()),
+                    "the checks ran with files in the unfetched submodule {shown}, which cannot \
+                     land; move them out of {}, and resume",
+                    folder.display()
+                );
                 continue;
             }
-            ensure!(
-                self.checkout.join(&path).exists() || self.declares(&path),
-                "{shown} is a git repository of its own, so its files cannot land; remove {} or \
-                 ignore the folder, and resume",
-                folder.join(".git").display()
-            );
             let status = ["status", "--porcelain", "--untracked-files=no"];
             ensure!(
                 self.git.elsewhere(&folder).run(&status)?.is_empty(),

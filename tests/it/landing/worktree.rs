@@ -43,6 +43,18 @@ fn work_inside_a_submodule_is_not_passed_off_as_landed() {
 }
 
 #[test]
+fn files_in_a_submodule_that_was_never_fetched_are_not_lost() {
+    let team = Team::building(&format!("{MEND}; echo 2 >library/part"));
+    team.sh("git init -q ../library; cd ../library; echo 1 >part; git add -A; git commit -qm Part
+        cd ../repo; git -c protocol.file.allow=always submodule -q add ../library; git commit -qm Add
+        git submodule -q deinit library");
+    team.unattended().exits(3).says("files in the unfetched submodule library");
+    team.sh(&format!("rm '{}/library/part'", team.worktree().display()));
+    team.resume(&[], "").exits(0);
+    assert_eq!(team.sh("git show --name-only --format="), "add.sh");
+}
+
+#[test]
 fn a_repository_that_the_builder_left_behind_is_named_as_one() {
     let stray = "git init -q app; echo 1 >app/part; git -C app add -A
         git -C app -c user.name=A -c user.email=a@example.com commit -qm Part";
