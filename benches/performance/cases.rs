@@ -52,8 +52,10 @@ pub fn five_steps(place: &Place, scale: usize) {
 /// Neither is a command of its own, so each is timed by the journal of a whole loop.
 pub fn search_and_snapshots(place: &Place, scale: usize) {
     let repo = repository::with_files(place, LARGE * scale);
+    let mut peak = 0;
     let [search, rg, first, edited, unchanged, git] = medians(|| {
-        let (_, journal) = step_loop(place, &repo, &["--check", "true"]);
+        let (ran, journal) = step_loop(place, &repo, &["--check", "true"]);
+        peak = peak.max(ran.peak_bytes >> 20);
         let [search] = effects(&journal, "search");
         assert_eq!(search.outcome["found"][0]["path"], TARGET);
         let terms = search.effect["terms"].as_array().unwrap();
@@ -70,7 +72,8 @@ pub fn search_and_snapshots(place: &Place, scale: usize) {
     row((&of("A search"), search), ("`rg -l -i -F`", rg), Some(1.3));
     row((&of("A later snapshot"), unchanged), (STATUS, git), Some(1.5));
     row((&of("The same after an edit, with its diff and status"), edited), (STATUS, git), None);
-    row((&of("The first snapshot, with its status"), first), (STATUS, git), None);
+    let work = format!("{} ({peak} MiB resident)", of("The first snapshot, with its status"));
+    row((&work, first), (STATUS, git), None);
 }
 
 /// A key is set, since output is then searched for it.
