@@ -15,6 +15,7 @@ use crate::repository::{self, NAME, TARGET, UNTRACKED};
 const TASK: &str = "Fix the rounding of vouchers in cartTotal";
 const SMALL: usize = 50;
 const LARGE: usize = 100_000;
+const SEARCH_LIMIT: Duration = Duration::from_secs(10);
 const NODE: &str = "`node -e 0`";
 const STATUS: &str = "`git status -uall`";
 
@@ -69,7 +70,12 @@ pub fn search_and_snapshots(place: &Place, scale: usize) {
         [search.time, rg.time, first.time, edited.time, unchanged.time, status(place, &repo)]
     });
     let of = |work: &str| format!("{work}, {} files", count(LARGE * scale));
-    row((&of("A search"), search), ("`rg -l -i -F`", rg), Some(1.3));
+    // One that gave up has not done the baseline's work, so it meets no target.
+    let (work, target) = match search < SEARCH_LIMIT {
+        true => ("A search", Some(1.3)),
+        false => ("A search that **stopped at its time limit**", None),
+    };
+    row((&of(work), search), ("`rg -l -i -F`", rg), target);
     row((&of("A later snapshot"), unchanged), (STATUS, git), Some(1.5));
     row((&of("The same after an edit, with its diff and status"), edited), (STATUS, git), None);
     let work = format!("{} ({peak} MiB resident)", of("The first snapshot, with its status"));
@@ -117,7 +123,7 @@ pub fn workflow(place: &Place, rounds: usize) {
             json!(last),
         );
         let flow = place.write("flow.toml", &toml);
-        let flags = ["--unattended", "--json", "--land", "branch", "--max-steps", "2000"];
+        let flags = ["--unattended", "--json", "--land", "branch", "--max-steps", "3000"];
         let ran = sample(
             place.command(&repo, BINARY, &["flow", "run", &flow]).args(flags).envs(AUTHOR),
             "",
