@@ -2,6 +2,10 @@
 
 use super::*;
 
+const STAGE_A_SUBMODULE: &str = "git init -q ../library; cd ../library
+    echo 1 >part; git add -A; git commit -qm Part
+    cd ../repo; git -c protocol.file.allow=always submodule -q add ../library";
+
 #[test]
 fn a_folder_with_nothing_to_start_from_is_refused() {
     let mut team = Team::new(Sandbox::empty(), MEND);
@@ -18,8 +22,8 @@ fn a_folder_with_nothing_to_start_from_is_refused() {
 #[test]
 fn set_up_provides_a_submodule_ignored_files_and_dependencies() {
     let team = Team::building(MEND);
-    team.sh(r#"git init -q ../library; cd ../library; echo 1 >part; git add -A; git commit -qm Part
-        cd ../repo; git -c protocol.file.allow=always submodule -q add ../library; rm -rf ../library
+    team.sh(STAGE_A_SUBMODULE);
+    team.sh(r#"rm -rf ../library
         printf '.env*\nnode_modules\n' >.gitignore
         printf 'copy = [".env.test"]\nsetup = ["mkdir node_modules"]\n' | cat - dev-agent.toml >new; mv new dev-agent.toml
         echo 'cat library/part .env.test && ls node_modules && ! ls .env' >>test.sh
@@ -34,8 +38,8 @@ fn set_up_provides_a_submodule_ignored_files_and_dependencies() {
 #[test]
 fn work_inside_a_submodule_is_not_passed_off_as_landed() {
     let team = Team::building(&format!("{MEND}; echo 2 >library/part"));
-    team.sh("git init -q ../library; cd ../library; echo 1 >part; git add -A; git commit -qm Part
-        cd ../repo; git -c protocol.file.allow=always submodule -q add ../library; git commit -qm Add");
+    team.sh(STAGE_A_SUBMODULE);
+    team.sh("git commit -qm Add");
     team.unattended().exits(3).says("edits inside the submodule library");
     team.sh(&format!("git -C '{}/library' commit -qam Two", team.worktree().display()));
     team.resume(&[], "").exits(3).says("which only the worktree has");
@@ -45,9 +49,8 @@ fn work_inside_a_submodule_is_not_passed_off_as_landed() {
 #[test]
 fn files_in_a_submodule_that_was_never_fetched_are_not_lost() {
     let team = Team::building(&format!("{MEND}; echo 2 >library/part"));
-    team.sh("git init -q ../library; cd ../library; echo 1 >part; git add -A; git commit -qm Part
-        cd ../repo; git -c protocol.file.allow=always submodule -q add ../library; git commit -qm Add
-        git submodule -q deinit library");
+    team.sh(STAGE_A_SUBMODULE);
+    team.sh("git commit -qm Add; git submodule -q deinit library");
     team.unattended().exits(3).says("files in the unfetched submodule library");
     team.sh(&format!("rm '{}/library/part'", team.worktree().display()));
     team.resume(&[], "").exits(0);
