@@ -12,6 +12,8 @@ mod http;
 mod job;
 mod process;
 mod protocol;
+#[cfg(test)]
+mod resume_tests;
 mod run;
 mod step;
 mod text;
