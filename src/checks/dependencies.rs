@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::folder::{toml_at, toml_table};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Manifest {
+pub(super) enum ManifestKind {
     Node,
     Cargo,
     Pyproject,
@@ -18,7 +18,7 @@ pub(super) enum Manifest {
 /// A package's name, and all that the manifest says of it.
 pub(super) type Dependencies = BTreeSet<(String, String)>;
 
-impl Manifest {
+impl ManifestKind {
     pub(super) fn at(path: &str) -> Option<Self> {
         let mut parts = path.rsplit('/');
         Some(match parts.next()? {

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::ecosystem::{Detected, cargo, go, jvm, node, python, tasks};
 use super::folder::Folder;
-use super::recipes::Runner;
-use super::source::{Part, Source};
+use super::recipes::TaskRunner;
+use super::source::{CheckSource, Part};
 use crate::protocol::{Check, Project, RepoConfig};
 
 type Detector = fn(&Folder) -> Detected;
@@ -27,7 +27,7 @@ pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
         merge(&mut project, prefix, detector(&folder));
     }
     // A task runner's `test` mostly wraps the language's own, so it counts only in its absence.
-    for runner in [Runner::Make, Runner::Just] {
+    for runner in [TaskRunner::Make, TaskRunner::Just] {
         if !project.required.iter().any(|name| is_test(name)) {
             merge(&mut project, runner.program(), tasks::detect(&folder, runner));
         }
@@ -73,7 +73,7 @@ fn merge(project: &mut Project, prefix: &str, detected: Detected) {
 /// The script or recipe that `check` stands for.
 fn body(folder: &Folder, check: &Check) -> Option<String> {
     let words: Vec<_> = check.command.argv.iter().map(String::as_str).collect();
-    let source = Source::of(&words, &check.command.dir)?;
+    let source = CheckSource::of(&words, &check.command.dir)?;
     if matches!(source.part, Part::WholeFile) {
         return None;
     }

@@ -55,7 +55,7 @@ pub(crate) fn setup_fault(
     report: &CommandReport,
     root: &Path,
 ) -> Option<SetupFault> {
-    let failure = Failure {
+    let failure = FailedCheck {
         commands: commands_of(check),
         output: &report.output,
         folder: Folder::new(root).join(&check.command.dir),
@@ -74,21 +74,25 @@ pub(crate) fn setup_fault(
     }
 }
 
-struct Failure<'a> {
+struct FailedCheck<'a> {
     commands: Vec<Vec<&'a str>>,
     output: &'a str,
     folder: Folder,
 }
 
-fn fault(message: String, install_may_help: bool) -> SetupFault {
-    SetupFault { message, install_may_help }
+fn fault(message: String) -> SetupFault {
+    SetupFault { message, install_may_help: false }
+}
+
+fn needs_install(message: String) -> SetupFault {
+    SetupFault { message, install_may_help: true }
 }
 
 fn not_installed(package: &str) -> SetupFault {
-    fault(format!("`{package}` is not installed; install the project's dependencies."), true)
+    needs_install(format!("`{package}` is not installed; install the project's dependencies."))
 }
 
-impl Failure<'_> {
+impl FailedCheck<'_> {
     fn runs(&self, program: &str) -> bool {
         self.commands
             .iter()
@@ -105,7 +109,7 @@ impl Failure<'_> {
         let message = format!(
             "`{program}` could not be started ({cause}); install it, or give another check."
         );
-        fault(message, is_installed_here)
+        SetupFault { message, install_may_help: is_installed_here }
     }
 
     fn placeholder(&self) -> Option<SetupFault> {
@@ -114,7 +118,6 @@ impl Failure<'_> {
         (is_placeholder && self.output.contains(PLACEHOLDER)).then(|| {
             fault(
                 "The `test` script is npm's placeholder; write one, or give another check.".into(),
-                false,
             )
         })
     }
@@ -128,16 +131,16 @@ impl Failure<'_> {
         if TOOLCHAINS.split(' ').any(|tool| tool == program)
             && (code == 127 || self.mentions(program))
         {
-            return Some(fault(format!("`{program}` is not on PATH; install it."), false));
+            return Some(fault(format!("`{program}` is not on PATH; install it.")));
         }
-        // Any other name may be a typing slip in the code under test.
+        // Any other name may be a typo in the code under test.
         let is_ours = self.mentions(program) && !program.contains('/');
         let package = if program == "tsc" { "typescript" } else { program };
         let is_dependency =
             node::depends_on(&self.folder, package) || Python::of(&self.folder).depends_on(program);
         match (is_ours || is_dependency) && (code == 127 || is_relayed) {
             true if by_manager || is_dependency => Some(not_installed(program)),
-            true => Some(fault(format!("`{program}` is not on PATH; install it."), false)),
+            true => Some(fault(format!("`{program}` is not on PATH; install it."))),
             false => None,
         }
     }
@@ -145,7 +148,7 @@ impl Failure<'_> {
     fn missing_yarn_install(&self) -> Option<SetupFault> {
         let is_refused = YARN_NOT_INSTALLED.iter().any(|sign| self.output.contains(sign));
         (self.runs("yarn") && is_refused)
-            .then(|| fault("The project's dependencies are not installed.".into(), true))
+            .then(|| needs_install("The project's dependencies are not installed.".into()))
     }
 
     /// Only a package that the manifest lists and the disk lacks: any other is the code's mistake.
@@ -201,10 +204,7 @@ impl Failure<'_> {
             top.join(path).names().is_empty()
                 && self.output.lines().any(|line| is_missed(line, path))
         })?;
-        Some(fault(
-            format!("The submodule {path} is empty; run `git submodule update --init`."),
-            false,
-        ))
+        Some(fault(format!("The submodule {path} is empty; run `git submodule update --init`.")))
     }
 
     fn tool_error(&self) -> Option<SetupFault> {
@@ -218,7 +218,7 @@ impl Failure<'_> {
             TOOL_ERRORS.iter().filter(|(tool, _)| self.runs(tool)).find_map(|(_, start)| {
                 self.output.lines().map(unpadded).find(|line| line.starts_with(start))
             })?;
-        Some(fault(format!("The tool could not get to work (\"{line}\"); mend its set-up."), false))
+        Some(fault(format!("The tool could not get to work (\"{line}\"); fix its set-up.")))
     }
 }
 

@@ -60,7 +60,7 @@ impl Folder {
             .map_err(|cause| format!("No checks come from {name} until it is mended: {cause}."))
     }
 
-    /// A file's text, where one that cannot be read is as good as none.
+    /// A file's text, or `None` if it cannot be read.
     pub(super) fn text(&self, name: &str) -> Option<String> {
         self.parse(name, |text| Ok::<_, String>(text.to_owned())).ok().flatten()
     }

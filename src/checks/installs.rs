@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::dependencies::Manifest;
+use super::dependencies::ManifestKind;
 use super::ecosystem::command;
 use super::ecosystem::node::Manager;
 use super::ecosystem::python::Python;
@@ -23,7 +23,7 @@ pub(crate) fn installs(
     for path in
         changes.paths().filter(|path| !is_test_path(path.rsplit_once('/').unwrap_or_default().0))
     {
-        let Some(manifest) = Manifest::at(path) else { continue };
+        let Some(manifest) = ManifestKind::at(path) else { continue };
         let Some(packages) = gained(manifest, path, texts) else { continue };
         let folder = Folder::new(root).join(project_folder(path));
         let commands = update(manifest, &folder, &packages);
@@ -40,7 +40,7 @@ pub(crate) fn installs(
 }
 
 /// The new and changed packages, which are none if some were only removed. `None` for no change.
-fn gained(manifest: Manifest, path: &str, texts: &Texts<'_>) -> Option<Vec<String>> {
+fn gained(manifest: ManifestKind, path: &str, texts: &Texts<'_>) -> Option<Vec<String>> {
     let on = |side| manifest.dependencies(&normalize(&texts(side, path)?));
     let (old, new) = (on(Side::Old).unwrap_or_default(), on(Side::New)?);
     (old != new).then(|| new.difference(&old).map(|(_, entry)| entry.clone()).collect())
@@ -51,12 +51,12 @@ fn project_folder(manifest: &str) -> &Path {
     folder.parent().filter(|_| folder.ends_with("requirements")).unwrap_or(folder)
 }
 
-fn update(manifest: Manifest, folder: &Folder, packages: &[String]) -> Vec<Command> {
+fn update(manifest: ManifestKind, folder: &Folder, packages: &[String]) -> Vec<Command> {
     let commands = match manifest {
-        Manifest::Node => return vec![Manager::of(folder).update()],
-        Manifest::Cargo => vec![command("cargo fetch")],
-        Manifest::Go => vec![command("go mod tidy")],
-        Manifest::Pyproject | Manifest::Requirements => Python::of(folder).update(packages),
+        ManifestKind::Node => return vec![Manager::of(folder).update()],
+        ManifestKind::Cargo => vec![command("cargo fetch")],
+        ManifestKind::Go => vec![command("go mod tidy")],
+        ManifestKind::Pyproject | ManifestKind::Requirements => Python::of(folder).update(packages),
     };
     commands
         .into_iter()

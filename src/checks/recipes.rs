@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 const RECIPES_FOLLOWED: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Runner {
+pub(super) enum TaskRunner {
     Make,
     Just,
 }
 
-impl Runner {
+impl TaskRunner {
     pub(super) fn program(self) -> &'static str {
         match self {
             Self::Make => "make",
@@ -34,14 +34,14 @@ pub(super) struct Recipes {
 }
 
 impl Recipes {
-    pub(super) fn parse(text: &str, runner: Runner) -> Self {
+    pub(super) fn parse(text: &str, runner: TaskRunner) -> Self {
         let mut recipes = Self { lines: HashMap::new(), targets: Vec::new() };
         let text = text.replace("\\\n", " ");
         let mut current = Vec::new();
         for line in text.lines().filter(|line| !line.trim_start().starts_with('#')) {
             let words = line.split_whitespace().collect::<Vec<_>>().join(" ");
             let is_step =
-                line.starts_with('\t') || (runner == Runner::Just && line.starts_with(' '));
+                line.starts_with('\t') || (runner == TaskRunner::Just && line.starts_with(' '));
             if words.is_empty() {
                 continue;
             } else if !is_step && let Some((names, is_rule)) = declared(line, runner) {
@@ -85,16 +85,16 @@ impl Recipes {
 }
 
 /// The names that a line starts a rule for (`true`) or assigns to (`false`).
-fn declared(line: &str, runner: Runner) -> Option<(Vec<&str>, bool)> {
+fn declared(line: &str, runner: TaskRunner) -> Option<(Vec<&str>, bool)> {
     let (head, tail) = line.split_at(match runner {
-        Runner::Make => line.find([':', '='])?,
-        Runner::Just => line.find(':')?,
+        TaskRunner::Make => line.find([':', '='])?,
+        TaskRunner::Just => line.find(':')?,
     });
     let mut names = head.trim_end_matches(['?', '+', '!']).split_whitespace();
     Some(match runner {
         _ if tail.trim_start_matches(':').starts_with('=') => (vec![names.next_back()?], false),
-        Runner::Make => (names.collect(), true),
-        Runner::Just => (vec![names.next()?.trim_start_matches('@')], true),
+        TaskRunner::Make => (names.collect(), true),
+        TaskRunner::Just => (vec![names.next()?.trim_start_matches('@')], true),
     })
 }
 
@@ -123,7 +123,7 @@ mod tests {
         let text = ".PHONY: test\nSUITES ?= a \\\n  b\nOTHER := 1\nall: a.o\n\n\
                     test: unit a.o\n\t# why\n\t@./run $(SUITES)\n\n\
                     unit:\n\t./unit\na.o:\n\tcc a.c\n";
-        let recipes = Recipes::parse(text, Runner::Make);
+        let recipes = Recipes::parse(text, TaskRunner::Make);
         assert_eq!(
             recipes.body("test").unwrap(),
             "test: unit a.o\n  @./run $(SUITES)\nunit:\n  ./unit\nSUITES ?= a b"
@@ -137,7 +137,7 @@ mod tests {
         let text = "flags := '-q'\n@test *args='a': (build 'x')\n    run {{ flags }}\n\n\
                     [group: 'dev']\nbuild kind:\n    cc\n";
         assert_eq!(
-            Recipes::parse(text, Runner::Just).body("test").unwrap(),
+            Recipes::parse(text, TaskRunner::Just).body("test").unwrap(),
             "@test *args='a': (build 'x')\n  run {{ flags }}\nbuild kind:\n  cc\nflags := '-q'"
         );
     }

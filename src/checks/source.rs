@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::folder::{clean, file_name};
-use super::recipes::{Recipes, Runner};
+use super::recipes::{Recipes, TaskRunner};
 use super::scripts::{Scripts, script_run_by};
 use super::shell;
 use crate::protocol::Check;
@@ -11,7 +11,7 @@ use crate::protocol::Check;
 const INTERPRETERS: [&str; 11] =
     ["sh", "bash", "zsh", "dash", "node", "tsx", "ts-node", "python", "python3", "ruby", "perl"];
 
-pub(super) struct Source {
+pub(super) struct CheckSource {
     /// Relative to the folder that the run works in. The first that exists is the one.
     pub(super) paths: Vec<PathBuf>,
     pub(super) part: Part,
@@ -20,11 +20,11 @@ pub(super) struct Source {
 pub(super) enum Part {
     Script(String),
     /// With no target, the default one.
-    Recipes(Runner, Vec<String>),
+    Recipes(TaskRunner, Vec<String>),
     WholeFile,
 }
 
-impl Source {
+impl CheckSource {
     pub(super) fn of(words: &[&str], dir: &Path) -> Option<Self> {
         let at = |names: &[&str], dir: &Path, part| {
             Some(Self { paths: names.iter().map(|name| clean(&dir.join(name))).collect(), part })
@@ -39,8 +39,8 @@ impl Source {
         let option = |flag| args.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1]);
         let mut operands = args.iter().filter(|arg| !arg.starts_with('-') && !arg.contains('='));
         let runner = match file_name(program) {
-            "make" | "gmake" | "$(MAKE)" => Runner::Make,
-            "just" => Runner::Just,
+            "make" | "gmake" | "$(MAKE)" => TaskRunner::Make,
+            "just" => TaskRunner::Just,
             name if INTERPRETERS.contains(&name) => {
                 let is_inline = option("-c").or(option("-m")).is_some() && args[0].starts_with('-');
                 let only_parses = args.first().is_some_and(|flag| ["-n", "--check"].contains(flag));

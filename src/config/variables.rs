@@ -152,7 +152,7 @@ impl Variables {
             .flat_map(|name| self.0.iter().filter_map(move |layer| layer.values.get(name).cloned()))
     }
 
-    /// Variables that `--env-file` sets in vain, since only the environment can supply them.
+    /// Variables that are ignored in `--env-file`, since only the environment can supply them.
     pub(super) fn ignored_in_file(&self) -> impl Iterator<Item = &'static str> {
         let [environment, file] = &self.0;
         names_of(&[Kind::AgentKey, Kind::Ambient])

@@ -26,10 +26,10 @@ pub(crate) struct Evaluator {
     client: OnceLock<Result<Client, Fault>>,
 }
 
-/// A try that brought no answers.
+/// An attempt that failed.
 struct Miss {
     failure: EvaluationFailure,
-    /// Absent where another try would end the same way.
+    /// Absent where a retry would fail the same way.
     retry_in: Option<Duration>,
 }
 

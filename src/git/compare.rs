@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 
 use super::manifest::Entry;
-use super::name::{Name, fields};
+use super::repo_path::{RepoPath, fields};
 use super::repository::Repository;
-use super::{Bounded, GitError, Snapshots, globs, patch};
+use super::{CappedOutput, GitError, Snapshots, globs, patch};
 use crate::protocol::{Cause, Changes, Diff, FileDiff, Snapshot, Span, TreeId};
 use crate::text::Masker;
 
@@ -22,12 +22,19 @@ const DIFF_TREE: [&str; 5] =
     ["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
 const RENAMES: [&str; 2] = ["--find-renames", "-l1000"];
 
-/// Git's last few answers, by question. A survey and the cards after it ask about the same trees.
+/// A cache of the last few diffs. A survey and the cards after it ask about the same trees.
 #[derive(Default)]
-pub(super) struct Recent(Mutex<VecDeque<(String, Arc<Bounded>)>>);
+pub(super) struct Recent(Mutex<VecDeque<(String, Arc<CappedOutput>)>>);
 
 impl Recent {
     const KEPT: usize = 4;
+}
+
+/// Whether a patch holds the contents of binary files.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Binaries {
+    Included,
+    NamedOnly,
 }
 
 impl Snapshots {
@@ -58,8 +65,8 @@ impl Snapshots {
     }
 
     /// The form that `git apply` reads, with paths from the top of the repository.
-    pub(crate) fn patch(&self, span: &Span, with_binaries: bool) -> Result<Vec<u8>> {
-        let form = if with_binaries { "--binary" } else { "--patch" };
+    pub(crate) fn patch(&self, span: &Span, binaries: Binaries) -> Result<Vec<u8>> {
+        let form = if binaries == Binaries::Included { "--binary" } else { "--patch" };
         let options = [&RENAMES[..], &[form]].concat();
         let patch = self.diff_tree(&options, &span.from.tree, &span.to.tree, PATCH_LIMIT)?;
         ensure!(
@@ -104,21 +111,21 @@ impl Snapshots {
             // A file that became a by-product late is in the tree, but nobody need commit it.
             let manifest = self.store.load(snapshot.serial)?;
             let is_by_product =
-                |name: &Name| manifest.entries.get(name).is_some_and(Entry::is_by_product);
+                |name: &RepoPath| manifest.entries.get(name).is_some_and(Entry::is_by_product);
             let left_out = self.diff_tree(
                 &["-z", "--name-only", "--diff-filter=D"],
                 &snapshot.tree,
                 other,
                 usize::MAX,
             )?;
-            let left_out: HashSet<Name> =
-                fields(&left_out.bytes).map(Name::new).filter(is_by_product).collect();
+            let left_out: HashSet<RepoPath> =
+                fields(&left_out.bytes).map(RepoPath::new).filter(is_by_product).collect();
             names.retain(|name| !left_out.contains(name));
         }
         Ok(names.iter().map(|name| name.seen_from(&self.repository.prefix)).collect())
     }
 
-    /// A file in git's form. There is none if it is absent, no file, or over [`TEXT_LIMIT`].
+    /// A file in git's form. `None` if it is absent, not a file, or over [`TEXT_LIMIT`].
     pub(crate) fn file(&self, snapshot: &Snapshot, path: &str) -> Result<Option<Vec<u8>>> {
         // Git resolves `..` in a path that starts with `./`, and refuses one that leads outside.
         let object = format!("{}:./{}", snapshot.tree, self.repository.prefix.join(path).display());
@@ -143,12 +150,12 @@ impl Snapshots {
         Ok(TreeId(id.ok().with_context(unknown)?))
     }
 
-    pub(super) fn changed(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Name>> {
+    pub(super) fn changed(&self, from: &TreeId, to: &TreeId) -> Result<Vec<RepoPath>> {
         if from == to {
             return Ok(Vec::new());
         }
         let names = self.diff_tree(&["-z", "--name-only"], from, to, usize::MAX)?;
-        Ok(fields(&names.bytes).map(Name::new).collect())
+        Ok(fields(&names.bytes).map(RepoPath::new).collect())
     }
 
     fn summaries(&self, span: &Span) -> Result<Vec<FileDiff>> {
@@ -168,7 +175,7 @@ impl Snapshots {
         from: &TreeId,
         to: &TreeId,
         limit: usize,
-    ) -> Result<Arc<Bounded>> {
+    ) -> Result<Arc<CappedOutput>> {
         let args = [&DIFF_TREE, options, &[&from.0, &to.0]].concat();
         let (key, recent) =
             (args.join(" "), || self.recent.0.lock().unwrap_or_else(PoisonError::into_inner));

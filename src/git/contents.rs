@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use super::name::Name;
+use super::repo_path::RepoPath;
 use super::tree::{TreeEntry, entries};
 use super::{Snapshots, globs};
 use crate::protocol::{Fingerprint, Snapshot, Span};
@@ -24,7 +24,7 @@ impl Snapshots {
             prints.insert(&entry.name, (entry.mode.clone(), hex::encode(Sha256::digest(bytes))));
             Ok(())
         })?;
-        let print = |name: &Name| {
+        let print = |name: &RepoPath| {
             let (mode, sha256) = prints.remove(name).unwrap_or_default();
             Fingerprint { path: name.seen_from(&self.repository.prefix), mode, sha256 }
         };
@@ -69,7 +69,7 @@ impl Snapshots {
     }
 
     /// The changed paths, and the entries of those that were not deleted.
-    fn changed_entries(&self, span: &Span) -> Result<(BTreeSet<Name>, Vec<TreeEntry>)> {
+    fn changed_entries(&self, span: &Span) -> Result<(BTreeSet<RepoPath>, Vec<TreeEntry>)> {
         let changed = BTreeSet::from_iter(self.changed(&span.from.tree, &span.to.tree)?);
         let mut present = entries(&self.repository.git, &span.to.tree.0)?;
         present.retain(|entry| changed.contains(&entry.name));

@@ -11,13 +11,13 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::OFlag;
 
 use super::manifest::{Mode, Stamp};
-use super::name::Name;
+use super::repo_path::RepoPath;
 
 /// Looks up many paths, and each of their folders only once.
 pub(super) struct Stamper<'a> {
     top: &'a Path,
     is_folder: HashMap<&'a [u8], bool>,
-    /// The last path's, which is mostly the next one's too.
+    /// The previous path's folder, which the next path usually shares.
     last_folder: Option<&'a [u8]>,
     path: PathBuf,
 }
@@ -28,7 +28,7 @@ impl<'a> Stamper<'a> {
     }
 
     /// What lies beyond a linked folder is not there, as git sees it.
-    pub(super) fn stamp(&mut self, name: &'a Name) -> io::Result<Option<Stamp>> {
+    pub(super) fn stamp(&mut self, name: &'a RepoPath) -> io::Result<Option<Stamp>> {
         let folder = name.folders().next();
         if folder != self.last_folder && !self.are_folders(name.folders())? {
             return Ok(None);
@@ -74,7 +74,7 @@ pub(super) fn read(path: &Path, stamp: &Stamp) -> io::Result<Vec<u8>> {
 }
 
 /// Puts a file or a link at `name` in one step. Only an empty folder gives way to it.
-pub(super) fn write(top: &Path, name: &Name, mode: Mode, bytes: &[u8]) -> io::Result<()> {
+pub(super) fn write(top: &Path, name: &RepoPath, mode: Mode, bytes: &[u8]) -> io::Result<()> {
     let mut folder = top.to_owned();
     for part in name.path().parent().into_iter().flatten() {
         folder.push(part);

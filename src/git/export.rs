@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::manifest::Content;
-use super::name::joined;
+use super::repo_path::joined;
 use super::repository::Repository;
 use super::tree::Index;
 use super::{Snapshots, disk};

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::disk::Stamper;
 use super::manifest::Stamp;
-use super::name::{Name, fields};
+use super::repo_path::{RepoPath, fields};
 use super::repository::{Head, Repository};
 
 /// Fewer paths than this are not worth a thread.
@@ -18,33 +18,33 @@ const PATHS_A_THREAD: usize = 2000;
 
 pub(super) struct Listing {
     pub(super) began: SystemTime,
-    pub(super) paths: Vec<Listed>,
+    pub(super) paths: Vec<ListedPath>,
 }
 
 /// What undo must know, though it has no bearing on the tree's id.
 pub(super) struct Surroundings {
-    pub(super) unseen: BTreeSet<Name>,
+    pub(super) unseen: BTreeSet<RepoPath>,
     pub(super) head: Head,
 }
 
-pub(super) struct Listed {
-    pub(super) name: Name,
+pub(super) struct ListedPath {
+    pub(super) name: RepoPath,
     pub(super) tracked: bool,
-    /// The user's index entry. Only a run's first look asks for it.
+    /// The user's index entry.
     pub(super) staged: Option<Staged>,
-    pub(super) sight: Sight,
+    pub(super) on_disk: OnDisk,
     is_outside_the_sparse_checkout: bool,
 }
 
 pub(super) struct Staged {
     pub(super) mode: String,
     pub(super) id: String,
-    /// Git vouches that the file is what is staged.
+    /// Git reports that the file equals what is staged.
     pub(super) clean: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Sight {
+pub(super) enum OnDisk {
     File(Stamp),
     Repository(Stamp),
     /// A folder that is no repository, such as a submodule that is not checked out.
@@ -54,15 +54,22 @@ pub(super) enum Sight {
     Gone,
 }
 
+/// Only a run's first snapshot needs the user's index entries.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Detail {
+    PathsOnly,
+    WithIndex,
+}
+
 impl Listing {
     pub(super) fn take(
         repository: &Repository,
         is_ours: impl Fn(&Path) -> bool,
-        first: bool,
+        detail: Detail,
     ) -> Result<Self> {
         let began = SystemTime::now();
-        let mut paths = list(repository, first)?;
-        // A `.gitignore` of ours ignores itself, so one that is listed is somebody else's.
+        let mut paths = list(repository, detail)?;
+        // Our own `.gitignore` ignores itself, so one that git lists is the user's.
         let is_theirs = |path: &Path| !is_ours(path) || path.ends_with(".gitignore");
         paths.retain(|path| path.tracked || is_theirs(path.name.path()));
         look_at_all(&repository.top, &mut paths);
@@ -72,15 +79,15 @@ impl Listing {
     pub(super) fn with_surroundings(
         repository: &Repository,
         is_ours: impl Fn(&Path) -> bool,
-        first: bool,
+        detail: Detail,
     ) -> Result<(Self, Surroundings)> {
         thread::scope(|scope| {
             let head = scope.spawn(|| repository.head());
             let ignored = scope.spawn(|| ignored(repository));
-            let listing = Self::take(repository, &is_ours, first)?;
+            let listing = Self::take(repository, &is_ours, detail)?;
             let mut unseen = finished(ignored)?;
             unseen.retain(|name| !is_ours(name.path()));
-            let hidden = listing.paths.iter().filter(|path| path.sight == Sight::Hidden);
+            let hidden = listing.paths.iter().filter(|path| path.on_disk == OnDisk::Hidden);
             unseen.extend(hidden.map(|path| path.name.clone()));
             Ok((listing, Surroundings { unseen, head: finished(head)? }))
         })
@@ -91,30 +98,32 @@ fn finished<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-fn list(repository: &Repository, first: bool) -> Result<Vec<Listed>> {
+fn list(repository: &Repository, detail: Detail) -> Result<Vec<ListedPath>> {
     let mut args = vec!["ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard"];
-    if first {
+    if detail == Detail::WithIndex {
         args.extend(["--stage", "--modified"]);
     }
-    let mut paths: Vec<Listed> = Vec::new();
+    let mut paths: Vec<ListedPath> = Vec::new();
     for line in fields(&repository.git.run(&args)?) {
         let Some((&[tag, _], rest)) = line.split_first_chunk() else { continue };
         let tracked = tag != b'?';
         let (staged, name) = match rest.iter().position(|&byte| byte == b'\t') {
-            Some(tab) if first && tracked => (staged(&rest[..tab], tag), &rest[tab + 1..]),
+            Some(tab) if detail == Detail::WithIndex && tracked => {
+                (staged(&rest[..tab], tag), &rest[tab + 1..])
+            }
             _ => (None, rest),
         };
-        let name = Name::new(name);
+        let name = RepoPath::new(name);
         match paths.last_mut() {
             // A second line means that it is modified or in conflict.
             Some(last) if last.name == name => {
                 last.staged.iter_mut().for_each(|staged| staged.clean = false);
             }
-            _ => paths.push(Listed {
+            _ => paths.push(ListedPath {
                 name,
                 tracked,
                 staged,
-                sight: Sight::Gone,
+                on_disk: OnDisk::Gone,
                 is_outside_the_sparse_checkout: tag.eq_ignore_ascii_case(&b'S'),
             }),
         }
@@ -128,15 +137,15 @@ fn staged(words: &[u8], tag: u8) -> Option<Staged> {
     Some(Staged { mode: words.next()?, id: words.next()?, clean: tag == b'H' })
 }
 
-fn ignored(repository: &Repository) -> Result<BTreeSet<Name>> {
+fn ignored(repository: &Repository) -> Result<BTreeSet<RepoPath>> {
     let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    let names: Vec<Name> = fields(&repository.git.run(&args)?).map(Name::new).collect();
+    let names: Vec<RepoPath> = fields(&repository.git.run(&args)?).map(RepoPath::new).collect();
     // Git also lists a folder that no rule covers, if all that is in it happens to be ignored.
-    let entered: HashSet<&[u8]> = names.iter().flat_map(Name::folders).collect();
+    let entered: HashSet<&[u8]> = names.iter().flat_map(RepoPath::folders).collect();
     Ok(names.iter().filter(|name| !entered.contains(name.bytes())).cloned().collect())
 }
 
-fn look_at_all(top: &Path, paths: &mut [Listed]) {
+fn look_at_all(top: &Path, paths: &mut [ListedPath]) {
     if paths.len() <= PATHS_A_THREAD {
         return look_at(top, paths);
     }
@@ -149,18 +158,18 @@ fn look_at_all(top: &Path, paths: &mut [Listed]) {
     });
 }
 
-fn look_at(top: &Path, paths: &mut [Listed]) {
+fn look_at(top: &Path, paths: &mut [ListedPath]) {
     let mut stamper = Stamper::new(top);
-    for Listed { name, sight, is_outside_the_sparse_checkout, .. } in paths {
-        *sight = match stamper.stamp(name) {
-            Ok(Some(stamp)) if stamp.mode.is_file() || stamp.mode.is_link() => Sight::File(stamp),
+    for ListedPath { name, on_disk, is_outside_the_sparse_checkout, .. } in paths {
+        *on_disk = match stamper.stamp(name) {
+            Ok(Some(stamp)) if stamp.mode.is_file() || stamp.mode.is_link() => OnDisk::File(stamp),
             Ok(Some(stamp)) if stamp.mode.is_folder() => {
                 let is_repository = top.join(name.path()).join(".git").exists();
-                if is_repository { Sight::Repository(stamp) } else { Sight::Folder }
+                if is_repository { OnDisk::Repository(stamp) } else { OnDisk::Folder }
             }
-            Ok(None) if *is_outside_the_sparse_checkout => Sight::Hidden,
-            Ok(_) => Sight::Gone,
-            Err(_) => Sight::Hidden,
+            Ok(None) if *is_outside_the_sparse_checkout => OnDisk::Hidden,
+            Ok(_) => OnDisk::Gone,
+            Err(_) => OnDisk::Hidden,
         };
     }
 }

@@ -7,32 +7,32 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::name::Name;
+use super::repo_path::RepoPath;
 use super::repository::Head;
 use crate::protocol::is_default;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Manifest {
-    pub(super) entries: BTreeMap<Name, Entry>,
+    pub(super) entries: BTreeMap<RepoPath, Entry>,
     /// Files and folders that may hold something which is not in `entries`: mostly ignored ones.
-    pub(super) unseen: BTreeSet<Name>,
+    pub(super) unseen: BTreeSet<RepoPath>,
     pub(super) head: Head,
 }
 
 impl Manifest {
     /// Looks up names, and needs no search for as long as they come in order, as git's do.
-    pub(super) fn finder<'a>(&'a self) -> impl FnMut(&Name) -> Option<&'a Entry> {
-        let mut ahead = self.entries.range::<Name, _>(..).peekable();
+    pub(super) fn finder<'a>(&'a self) -> impl FnMut(&RepoPath) -> Option<&'a Entry> {
+        let mut ahead = self.entries.range::<RepoPath, _>(..).peekable();
         move |name| {
             if ahead.peek().is_none_or(|(next, _)| *next != name) {
-                ahead = self.entries.range::<Name, _>(name..).peekable();
+                ahead = self.entries.range::<RepoPath, _>(name..).peekable();
             }
             ahead.next_if(|(next, _)| *next == name).map(|(_, entry)| entry)
         }
     }
 
     /// Whether something could have been at `name` without this snapshot seeing it.
-    pub(super) fn is_blind_to(&self, name: &Name) -> bool {
+    pub(super) fn is_blind_to(&self, name: &RepoPath) -> bool {
         self.unseen.contains(name)
             || name.folders().any(|folder| {
                 self.unseen.contains(folder)
@@ -78,7 +78,7 @@ impl Entry {
 pub(super) enum Content {
     /// Git holds exactly these bytes.
     Blob(String),
-    Copy(Place),
+    Copy(ByteRange),
     ByProduct,
     /// A submodule, or another repository in a subfolder.
     Repository {
@@ -96,7 +96,7 @@ impl Content {
 
 /// A stretch of the bytes that one snapshot saved.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Place {
+pub(super) struct ByteRange {
     pub(super) serial: u32,
     pub(super) offset: u64,
     pub(super) length: u64,

@@ -1,32 +1,33 @@
-//! The one door to git, and the snapshots of the working tree that are made through it.
+//! The only module that runs git, and the snapshots of the working tree that it makes.
 //!
 //! A snapshot has two halves. The git tree is its identity, and what diffs are made from. The
 //! manifest has what git's form loses, the raw bytes and the full modes, and is what undo and export
 //! work from. Both are kept in the run's folder: only `worktree` writes to the user's repository.
 
+mod capture;
+mod command;
 mod compare;
 mod contents;
 mod disk;
-mod door;
 mod export;
 mod globs;
 mod listing;
 mod manifest;
-mod name;
-mod notes;
+mod manifest_store;
+mod notices;
 mod patch;
-mod repair;
+mod repo_path;
 mod repository;
+mod restore;
 mod snapshots;
-mod store;
-mod take;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod undo;
 mod worktree;
 
-pub(crate) use door::{Bounded, Git, GitError};
+pub(crate) use command::{CappedOutput, Git, GitError};
+pub(crate) use compare::Binaries;
 pub(crate) use globs::globs;
-pub(crate) use snapshots::{Own, Snapshots};
-pub(crate) use worktree::{Console, Lock, Terminal, Worktree, export_outline, start_point};
+pub(crate) use snapshots::{OwnFiles, Snapshots};
+pub(crate) use worktree::{Branch, Console, Lock, Terminal, Worktree, export_outline, start_point};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::name::{Name, fields};
+use super::repo_path::{RepoPath, fields};
 use crate::protocol::{ChangeKind, DiffLine, FileChange, FileDiff, Hunk};
 
 const ORDINARY: u32 = 0o100_644;
@@ -15,7 +15,7 @@ pub(super) fn summaries(output: &[u8], prefix: &Path) -> Option<Vec<FileDiff>> {
         let words: Vec<&str> = str::from_utf8(&raw[1..]).ok()?.split(' ').collect();
         let [old, new, _, _, status] = words[..] else { return None };
         let (old, new) = (u32::from_str_radix(old, 8).ok()?, u32::from_str_radix(new, 8).ok()?);
-        let mut path = || Some(Name::new(fields.next()?).seen_from(prefix));
+        let mut path = || Some(RepoPath::new(fields.next()?).seen_from(prefix));
         let kind = match status.chars().next()? {
             'A' => ChangeKind::Added,
             'D' => ChangeKind::Deleted,

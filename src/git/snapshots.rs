@@ -7,21 +7,21 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
+use super::capture::{Capture, Comparison};
 use super::compare::Recent;
-use super::listing::Listing;
+use super::listing::{Detail, Listing};
 use super::manifest::Manifest;
-use super::notes;
+use super::manifest_store::ManifestStore;
+use super::notices;
 use super::repository::Repository;
-use super::store::Store;
-use super::take::{Found, Taking};
-use super::tree::{self, Edits, Index};
+use super::tree::{self, Index, TreeEdits};
 use crate::process::Environment;
 use crate::protocol::{Cause, Snapshot, TreeId};
 
 /// Paths that go in and come out are relative to the folder that the run works in.
 pub(crate) struct Snapshots {
     pub(super) repository: Repository,
-    pub(super) store: Store,
+    pub(super) store: ManifestStore,
     /// Our own folders in the tree, from its top.
     own_folders: Vec<PathBuf>,
     is_trace: fn(&Path) -> bool,
@@ -29,8 +29,8 @@ pub(crate) struct Snapshots {
     pub(super) recent: Recent,
 }
 
-/// What of ours may lie in the tree. No snapshot sees it, unless it is tracked.
-pub(crate) struct Own<'a> {
+/// Our own files that may lie in the tree. Snapshots leave them out, unless they are tracked.
+pub(crate) struct OwnFiles<'a> {
     pub(crate) folder: &'a Path,
     pub(crate) is_trace: fn(&Path) -> bool,
 }
@@ -43,7 +43,7 @@ struct Latest {
 }
 
 impl Latest {
-    fn take_manifest(&mut self, wanted: Option<u32>, store: &Store) -> Result<Manifest> {
+    fn take_manifest(&mut self, wanted: Option<u32>, store: &ManifestStore) -> Result<Manifest> {
         match (self.manifest.take(), wanted) {
             (Some((serial, manifest)), Some(wanted)) if serial == wanted => Ok(manifest),
             (_, Some(wanted)) => store.load(wanted),
@@ -54,7 +54,7 @@ impl Latest {
 
 /// A snapshot, with the fields of a survey that come with it.
 #[derive(Debug)]
-pub(crate) struct Taken {
+pub(crate) struct Captured {
     pub(crate) snapshot: Snapshot,
     pub(crate) by_products: Vec<String>,
     pub(crate) newly_ignored: Vec<String>,
@@ -69,7 +69,7 @@ impl Snapshots {
         root: &Path,
         store: &Path,
         environment: Environment,
-        own: Own<'_>,
+        own: OwnFiles<'_>,
     ) -> Result<Self> {
         let root =
             root.canonicalize().with_context(|| format!("cannot open {}", root.display()))?;
@@ -85,7 +85,7 @@ impl Snapshots {
             own_folders: own_folders.collect(),
             is_trace: own.is_trace,
             repository,
-            store: Store { folder },
+            store: ManifestStore { folder },
             latest: Mutex::default(),
             recent: Recent::default(),
         })
@@ -93,29 +93,30 @@ impl Snapshots {
 
     /// Looks at the tree. The result depends only on the tree and on `previous`, so a snapshot that
     /// is taken and then forgotten does no harm.
-    pub(crate) fn take(&self, previous: Option<&Snapshot>, cause: Cause) -> Result<Taken> {
+    pub(crate) fn take(&self, previous: Option<&Snapshot>, cause: Cause) -> Result<Captured> {
         self.take_after(previous, cause).context("the working tree could not be snapshotted")
     }
 
-    fn take_after(&self, previous: Option<&Snapshot>, cause: Cause) -> Result<Taken> {
+    fn take_after(&self, previous: Option<&Snapshot>, cause: Cause) -> Result<Captured> {
         let Self { repository, store, .. } = self;
-        // What is in use is moved out, so a failure or a panic leaves nothing half updated.
+        // The cached state is moved out while in use, so a failure or a panic leaves nothing half updated.
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let parent = previous.map(|previous| previous.serial);
         let mut manifest = latest.take_manifest(parent, store)?;
+        let detail = if previous.is_none() { Detail::WithIndex } else { Detail::PathsOnly };
         let (listing, around) =
-            Listing::with_surroundings(repository, |path| self.is_ours(path), previous.is_none())?;
-        let head_moved = previous.and_then(|_| notes::head_moved(&manifest.head, &around.head));
+            Listing::with_surroundings(repository, |path| self.is_ours(path), detail)?;
+        let head_moved = previous.and_then(|_| notices::head_moved(&manifest.head, &around.head));
         let cause = if previous.is_some() { cause } else { Cause::Outside };
         let (prefix, (was, is)) = (&repository.prefix, (&manifest.unseen, &around.unseen));
         let newly_ignored =
-            notes::ignored_work(is.difference(was).filter(|_| cause == Cause::Worker), prefix);
-        let no_longer_ignored = notes::ignored_work(was.difference(is), prefix);
-        let taking =
-            Taking { repository, store, parent, before: &manifest, listing: &listing, cause };
-        let mut found = taking.compare()?;
-        taking.complete(&mut found, &around)?;
-        let Found { draft, delta, edits } = found;
+            notices::ignored_work(is.difference(was).filter(|_| cause == Cause::Worker), prefix);
+        let no_longer_ignored = notices::ignored_work(was.difference(is), prefix);
+        let capture =
+            Capture { repository, store, parent, before: &manifest, listing: &listing, cause };
+        let mut found = capture.compare()?;
+        capture.complete(&mut found, &around)?;
+        let Comparison { draft, delta, edits } = found;
         let before = previous.map(|previous| &previous.tree);
         let tree = self.write_tree(&mut latest.index, before, edits)?;
         let base = before.or(around.head.tree.as_ref());
@@ -126,27 +127,27 @@ impl Snapshots {
             Some(draft) => draft.finish(delta, &mut manifest)?,
             None => parent.unwrap_or_default(),
         };
-        let taken = Taken {
+        let captured = Captured {
             snapshot: Snapshot { serial, tree },
-            by_products: notes::by_products(&manifest, &repository.prefix),
+            by_products: notices::by_products(&manifest, &repository.prefix),
             newly_ignored,
             no_longer_ignored,
-            uncovered: notes::uncovered(&manifest, &repository.prefix),
+            uncovered: notices::uncovered(&manifest, &repository.prefix),
             head_moved,
         };
         latest.manifest = Some((serial, manifest));
-        Ok(taken)
+        Ok(captured)
     }
 
-    /// The id that a snapshot would have now, for less work, since nothing is made to last.
-    pub(crate) fn glance(&self, previous: &Snapshot) -> Result<TreeId> {
+    /// The tree id that a snapshot would have now. It is cheaper, since nothing is saved.
+    pub(crate) fn current_tree(&self, previous: &Snapshot) -> Result<TreeId> {
         let Self { repository, store, .. } = self;
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let (parent, cause) = (Some(previous.serial), Cause::Outside);
         let manifest = latest.take_manifest(parent, store)?;
-        let listing = &Listing::take(repository, |path| self.is_ours(path), false)?;
+        let listing = &Listing::take(repository, |path| self.is_ours(path), Detail::PathsOnly)?;
         let found =
-            Taking { repository, store, parent, before: &manifest, listing, cause }.compare()?;
+            Capture { repository, store, parent, before: &manifest, listing, cause }.compare()?;
         latest.manifest = Some((previous.serial, manifest));
         self.write_tree(&mut latest.index, Some(&previous.tree), found.edits)
     }
@@ -159,7 +160,7 @@ impl Snapshots {
         &self,
         kept: &mut Option<Index>,
         before: Option<&TreeId>,
-        edits: Edits,
+        edits: TreeEdits,
     ) -> Result<TreeId> {
         if let Some(before) = before.filter(|_| edits.is_empty()) {
             return Ok(before.clone());

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::Git;
-use super::listing::{Listed, Sight};
-use super::name::{Name, fields, joined};
+use super::listing::{ListedPath, OnDisk};
+use super::repo_path::{RepoPath, fields, joined};
 use super::repository::Repository;
 use crate::protocol::TreeId;
 
@@ -15,17 +15,19 @@ const SUBMODULE: &str = "160000";
 
 /// How a tree differs from the one before it.
 #[derive(Default)]
-pub(super) struct Edits {
+pub(super) struct TreeEdits {
     /// The user's index entries, for a run's first tree, in the form that `--index-info` reads.
     seed: Vec<u8>,
-    pub(super) remove: Vec<Name>,
-    pub(super) hash: Vec<Name>,
+    pub(super) remove: Vec<RepoPath>,
+    pub(super) hash: Vec<RepoPath>,
 }
 
-impl Edits {
-    pub(super) fn seed(&mut self, path: &Listed) {
+impl TreeEdits {
+    pub(super) fn seed(&mut self, path: &ListedPath) {
         let Some(staged) = &path.staged else { return };
-        if path.sight != Sight::Gone && (path.sight != Sight::Folder || staged.mode == SUBMODULE) {
+        if path.on_disk != OnDisk::Gone
+            && (path.on_disk != OnDisk::Folder || staged.mode == SUBMODULE)
+        {
             let (mode, id) = (staged.mode.as_bytes(), staged.id.as_bytes());
             self.seed.extend([mode, b" ", id, b"\t", path.name.bytes(), b"\0"].concat());
         }
@@ -55,7 +57,7 @@ impl Index {
         Ok(Self { git, tree: tree.cloned(), _folder: folder })
     }
 
-    pub(super) fn edit(&mut self, edits: Edits) -> Result<TreeId> {
+    pub(super) fn edit(&mut self, edits: TreeEdits) -> Result<TreeId> {
         let steps: [(&[&str], _); 3] = [
             (&["--index-info"], edits.seed),
             (&["--force-remove", "--stdin"], joined(&edits.remove)),
@@ -88,7 +90,7 @@ pub(super) fn secure(repository: &Repository, tree: &TreeId, base: Option<&TreeI
 
 /// A file, link or submodule in a tree.
 pub(super) struct TreeEntry {
-    pub(super) name: Name,
+    pub(super) name: RepoPath,
     pub(super) mode: String,
     pub(super) id: String,
     /// Absent for a submodule, and for a file that a partial clone has not fetched.
@@ -109,7 +111,7 @@ pub(super) fn entries(git: &Git, tree: &str) -> Result<Vec<TreeEntry>> {
         let mut halves = line.splitn(2, |&byte| byte == b'\t');
         let words: Vec<_> = str::from_utf8(halves.next()?).ok()?.split_whitespace().collect();
         let [mode, _, id, size] = words[..] else { return None };
-        let name = Name::new(halves.next()?);
+        let name = RepoPath::new(halves.next()?);
         Some(TreeEntry { name, mode: mode.into(), id: id.into(), size: size.parse().ok() })
     };
     let entries: Option<_> = fields(&listing).map(entry).collect();

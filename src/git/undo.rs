@@ -7,31 +7,31 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
+use super::capture::FILE_LIMIT;
 use super::disk::{self, Stamper};
 use super::manifest::{Content, Entry, Manifest, Mode, Stamp};
-use super::name::Name;
-use super::repair::{EDITED, Repair, is_older};
-use super::take::FILE_LIMIT;
+use super::repo_path::RepoPath;
+use super::restore::{EDITED, Restore, is_older};
 use super::{Snapshots, globs};
 use crate::protocol::{Span, UndoReport};
 
 /// What one span did to one path.
-struct Step {
-    from: Side,
-    to: Side,
+struct PathChange {
+    from: Recorded,
+    to: Recorded,
     began: SystemTime,
     /// It appeared in the span, but not by a move of a file that undo can put back.
     has_no_saved_origin: bool,
 }
 
-enum Side {
+enum Recorded {
     Absent,
     Unseen,
     Seen(Entry),
 }
 
 #[derive(Clone, PartialEq)]
-enum State {
+enum FileState {
     Absent,
     File(Mode, Vec<u8>),
     /// We have no copy: the reason, and its stamp if we saw it.
@@ -43,12 +43,12 @@ type Blobs = HashMap<String, Vec<u8>>;
 impl Snapshots {
     /// Takes back what changed over `spans`, last first. Any `only` globs narrow it.
     pub(crate) fn undo(&self, spans: &[Span], only: &[String]) -> Result<UndoReport> {
-        let (mut repairs, mut report) = self.plan(spans, only).context("nothing was undone")?;
+        let (mut restores, mut report) = self.plan(spans, only).context("nothing was undone")?;
         // Removals go first, since a file may stand where a folder is to be put back.
-        repairs.sort_by_key(|repair| repair.file.is_some());
-        for repair in repairs {
-            let path = repair.name.seen_from(&self.repository.prefix);
-            match repair.make(&self.repository.top, &self.repository.prefix) {
+        restores.sort_by_key(|restore| restore.file.is_some());
+        for restore in restores {
+            let path = restore.name.seen_from(&self.repository.prefix);
+            match restore.make(&self.repository.top, &self.repository.prefix) {
                 Ok(()) => report.restored.push(path),
                 Err(error) => report.kept.push((path, error.to_string())),
             }
@@ -60,36 +60,36 @@ impl Snapshots {
 
     /// What [`Self::undo`] would do now.
     pub(crate) fn preview_undo(&self, spans: &[Span]) -> Result<UndoReport> {
-        let (repairs, report) = self.plan(spans, &[])?;
-        let paths = repairs.iter().map(|repair| repair.name.seen_from(&self.repository.prefix));
+        let (restores, report) = self.plan(spans, &[])?;
+        let paths = restores.iter().map(|restore| restore.name.seen_from(&self.repository.prefix));
         Ok(UndoReport { restored: paths.collect(), ..report })
     }
 
-    fn plan(&self, spans: &[Span], only: &[String]) -> Result<(Vec<Repair>, UndoReport)> {
+    fn plan(&self, spans: &[Span], only: &[String]) -> Result<(Vec<Restore>, UndoReport)> {
         let (prefix, globs) = (&self.repository.prefix, globs(only)?);
         let mut steps = self.steps(spans)?;
         steps.retain(|name, _| only.is_empty() || globs.is_match(name.seen_from(prefix)));
         let blobs = self.blobs(steps.values().flatten().flat_map(|step| [&step.from, &step.to]))?;
-        let (mut repairs, mut report) = (Vec::new(), UndoReport::default());
+        let (mut restores, mut report) = (Vec::new(), UndoReport::default());
         let mut stamper = Stamper::new(&self.repository.top);
         for (name, steps) in &steps {
-            let (repair, mut kept) = match stamper.stamp(name) {
+            let (restore, mut kept) = match stamper.stamp(name) {
                 Ok(now) => self.walk_back(name, now, steps, &blobs)?,
                 Err(_) => (None, Some("it cannot be read")),
             };
             if name.path().starts_with(prefix) {
-                repairs.extend(repair);
-            } else if repair.is_some() {
+                restores.extend(restore);
+            } else if restore.is_some() {
                 kept = Some("it is outside the folder that the run worked in");
             }
             report.kept.extend(kept.map(|reason| (name.seen_from(prefix), reason.to_owned())));
         }
-        Ok((repairs, report))
+        Ok((restores, report))
     }
 
-    /// Each path that the spans touched, with what they did to it, first first.
-    fn steps(&self, spans: &[Span]) -> Result<BTreeMap<Name, Vec<Step>>> {
-        let mut steps = BTreeMap::<Name, Vec<Step>>::new();
+    /// Each path that the spans touched, with what they did to it, oldest first.
+    fn steps(&self, spans: &[Span]) -> Result<BTreeMap<RepoPath, Vec<PathChange>>> {
+        let mut steps = BTreeMap::<RepoPath, Vec<PathChange>>::new();
         for span in spans.iter().filter(|span| span.from != span.to) {
             let (from, to) = (self.store.load(span.from.serial)?, self.store.load(span.to.serial)?);
             let began = self.store.time_of(span.from.serial)?;
@@ -103,16 +103,16 @@ impl Snapshots {
                 }
                 let has_no_saved_origin =
                     old.is_none() && new.is_some_and(|new| !saved.contains(&new.stamp.inode));
-                let (from, to) = (Side::of(&from, name), Side::of(&to, name));
-                let step = Step { from, to, began, has_no_saved_origin };
+                let (from, to) = (Recorded::of(&from, name), Recorded::of(&to, name));
+                let step = PathChange { from, to, began, has_no_saved_origin };
                 steps.entry(name.clone()).or_default().push(step);
             }
             // A nested repository's new commit shows only in the tree.
             if from.entries.values().any(Entry::is_nested) {
                 for name in self.changed(&span.from.tree, &span.to.tree)? {
                     if from.entries.get(&name).is_some_and(Entry::is_nested) {
-                        let (from, to) = (Side::of(&from, &name), Side::Unseen);
-                        let step = Step { from, to, began, has_no_saved_origin: false };
+                        let (from, to) = (Recorded::of(&from, &name), Recorded::Unseen);
+                        let step = PathChange { from, to, began, has_no_saved_origin: false };
                         steps.entry(name).or_default().push(step);
                     }
                 }
@@ -124,13 +124,13 @@ impl Snapshots {
     /// Goes back from what is on disk, for as long as each step ends where the next began.
     fn walk_back(
         &self,
-        name: &Name,
+        name: &RepoPath,
         now: Option<Stamp>,
-        steps: &[Step],
+        steps: &[PathChange],
         blobs: &Blobs,
-    ) -> Result<(Option<Repair>, Option<&'static str>)> {
+    ) -> Result<(Option<Restore>, Option<&'static str>)> {
         let path = self.repository.top.join(name.path());
-        let on_disk = State::on_disk(&path, now, steps);
+        let on_disk = FileState::on_disk(&path, now, steps);
         if let Some(first) = steps.first()
             && self.state(&first.from, blobs)? == on_disk
         {
@@ -143,13 +143,13 @@ impl Snapshots {
                 continue;
             }
             let is_untouched = match (&to, &state) {
-                (State::Unknown(_, None), state) => *state == State::Absent,
-                (State::Unknown(_, stamp), _) => *stamp == now && !path.is_dir(),
+                (FileState::Unknown(_, None), state) => *state == FileState::Absent,
+                (FileState::Unknown(_, stamp), _) => *stamp == now && !path.is_dir(),
                 _ => to == state,
             };
             kept = match (&from, &to) {
-                (State::Unknown(reason, _), _) => Some(*reason),
-                (_, State::Unknown(reason, _)) if !is_untouched => Some(*reason),
+                (FileState::Unknown(reason, _), _) => Some(*reason),
+                (_, FileState::Unknown(reason, _)) if !is_untouched => Some(*reason),
                 _ if !is_untouched => Some(EDITED),
                 _ if step.has_no_saved_origin && is_older(&path, step.began) => {
                     Some("it was there before, under a name that snapshots do not cover")
@@ -163,27 +163,27 @@ impl Snapshots {
         }
         let file = match state {
             _ if state == on_disk => return Ok((None, kept)),
-            State::File(mode, bytes) => Some((mode, bytes)),
-            State::Absent | State::Unknown(..) => None,
+            FileState::File(mode, bytes) => Some((mode, bytes)),
+            FileState::Absent | FileState::Unknown(..) => None,
         };
-        Ok((Some(Repair { name: name.clone(), now, file, began }), kept))
+        Ok((Some(Restore { name: name.clone(), now, file, began }), kept))
     }
 
-    fn state(&self, side: &Side, blobs: &Blobs) -> Result<State> {
+    fn state(&self, side: &Recorded, blobs: &Blobs) -> Result<FileState> {
         let Entry { stamp, content, .. } = match side {
-            Side::Absent => return Ok(State::Absent),
-            Side::Unseen => {
-                return Ok(State::Unknown("snapshots did not cover it: git ignored it", None));
+            Recorded::Absent => return Ok(FileState::Absent),
+            Recorded::Unseen => {
+                return Ok(FileState::Unknown("snapshots did not cover it: git ignored it", None));
             }
-            Side::Seen(entry) => entry,
+            Recorded::Seen(entry) => entry,
         };
-        let unknown = |reason| State::Unknown(reason, Some(*stamp));
+        let unknown = |reason| FileState::Unknown(reason, Some(*stamp));
         Ok(match content {
             Content::Blob(id) => {
                 let lost = || format!("the repository has lost the object {id}");
-                State::File(stamp.mode, blobs.get(id).with_context(lost)?.clone())
+                FileState::File(stamp.mode, blobs.get(id).with_context(lost)?.clone())
             }
-            Content::Copy(place) => State::File(stamp.mode, self.store.read(*place)?),
+            Content::Copy(place) => FileState::File(stamp.mode, self.store.read(*place)?),
             Content::ByProduct => unknown("a check made it, and by-products are not saved"),
             Content::Repository { .. } => unknown("it is a nested repository"),
             Content::TooLarge => unknown("it was too large to save"),
@@ -191,17 +191,17 @@ impl Snapshots {
         })
     }
 
-    fn blobs<'a>(&self, sides: impl Iterator<Item = &'a Side>) -> Result<Blobs> {
+    fn blobs<'a>(&self, sides: impl Iterator<Item = &'a Recorded>) -> Result<Blobs> {
         let ids = sides.filter_map(|side| match side {
-            Side::Seen(Entry { content: Content::Blob(id), .. }) => Some(id.as_str()),
+            Recorded::Seen(Entry { content: Content::Blob(id), .. }) => Some(id.as_str()),
             _ => None,
         });
         self.repository.blobs(&ids.collect())
     }
 }
 
-impl Side {
-    fn of(manifest: &Manifest, name: &Name) -> Self {
+impl Recorded {
+    fn of(manifest: &Manifest, name: &RepoPath) -> Self {
         match manifest.entries.get(name) {
             Some(entry) => Self::Seen(entry.clone()),
             None if manifest.is_blind_to(name) => Self::Unseen,
@@ -210,16 +210,16 @@ impl Side {
     }
 }
 
-impl State {
-    fn on_disk(path: &Path, now: Option<Stamp>, steps: &[Step]) -> Self {
+impl FileState {
+    fn on_disk(path: &Path, now: Option<Stamp>, steps: &[PathChange]) -> Self {
         let Some(stamp) = now else { return Self::Absent };
         if stamp.mode.is_folder() {
             // Any other folder is only the files in it.
             let is_repository = path.join(".git").exists();
             return if is_repository { Self::Unknown(EDITED, now) } else { Self::Absent };
         }
-        let could_match = |step: &Step| match &step.from {
-            Side::Seen(entry) => entry.content.is_saved() && entry.stamp.size == stamp.size,
+        let could_match = |step: &PathChange| match &step.from {
+            Recorded::Seen(entry) => entry.content.is_saved() && entry.stamp.size == stamp.size,
             _ => false,
         };
         let is_worth_reading = stamp.size <= FILE_LIMIT || steps.iter().any(could_match);

@@ -1,4 +1,4 @@
-//! Bounded requests: no redirect is followed, no body is unlimited, and no wait outlasts a cancel.
+//! CappedOutput requests: no redirect is followed, no body is unlimited, and no wait outlasts a cancel.
 
 mod blocking;
 mod client;

@@ -15,7 +15,7 @@ use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, setsid};
 
 use super::keeper::{KILL_LIMIT, Order};
-use super::{os, tree};
+use super::{descendants, os};
 
 /// Each child, with its socket if it is a keeper. No child starts while this is locked.
 static CHILDREN: Mutex<Vec<(Pid, Option<UnixStream>)>> = Mutex::new(Vec::new());
@@ -25,13 +25,13 @@ fn children() -> MutexGuard<'static, Vec<(Pid, Option<UnixStream>)>> {
 }
 
 /// A child that is on the list until this is dropped.
-pub(super) struct Listed {
+pub(super) struct TrackedChild {
     pub(super) child: Child,
     /// Our children from before a keeper began, which therefore cannot be its orphans.
     elders: Vec<Pid>,
 }
 
-impl Listed {
+impl TrackedChild {
     pub(super) fn spawn(command: &mut Command, socket: Option<UnixStream>) -> io::Result<Self> {
         let mut children = children();
         let mut elders = Vec::new();
@@ -54,9 +54,9 @@ impl Listed {
             found
         };
         let mut found = orphans();
-        let names = tree::names_under(found.clone());
+        let names = descendants::names_under(found.clone());
         let start = Instant::now();
-        // Each death hands us the next generation.
+        // When an orphan dies, its children become ours, so repeat.
         while !found.is_empty() && start.elapsed() < KILL_LIMIT {
             for orphan in found {
                 let _ = kill(orphan, Signal::SIGKILL);
@@ -69,7 +69,7 @@ impl Listed {
     }
 }
 
-impl Drop for Listed {
+impl Drop for TrackedChild {
     fn drop(&mut self) {
         let mut children = children();
         children.retain(|(id, _)| *id != pid_of(&self.child));

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Environment, Finished, Launch, Transcript};
+use super::{Environment, Finished, Launch, OutputLog};
 use crate::job::{Job, Live};
 use crate::protocol::{Command, CommandReport};
 
@@ -27,11 +27,11 @@ pub(crate) fn run_command(
         merge_streams: true,
         timeout: Duration::from_millis(command.timeout_ms),
     };
-    let mut transcript = Transcript::logged_to(log);
+    let mut output_log = OutputLog::logged_to(log);
     let Finished { exit, leftovers } = launch.run(job, |_, bytes| {
-        transcript.push(bytes);
+        output_log.push(bytes);
         job.emit(Live::Output(bytes));
     });
-    let output = transcript.excerpt(EXCERPT_BYTES, job.masker());
-    CommandReport { exit, output, log: transcript.close(), leftovers, setup_fault: None }
+    let output = output_log.excerpt(EXCERPT_BYTES, job.masker());
+    CommandReport { exit, output, log: output_log.close(), leftovers, setup_fault: None }
 }

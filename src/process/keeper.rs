@@ -20,8 +20,8 @@ use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::children::{pid_of, readable};
+use super::descendants::ProcessTree;
 use super::os;
-use super::tree::Tree;
 use crate::protocol::Exit;
 
 /// Followed by the socket's descriptor, the program and its arguments.
@@ -41,9 +41,9 @@ pub(super) enum Order {
     Continue,
 }
 
-/// The keeper's last words on the socket.
+/// What the keeper writes to the socket before it exits.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Report {
+pub(super) struct KeeperReport {
     pub(super) exit: Exit,
     pub(super) leftovers: Vec<String>,
 }
@@ -58,7 +58,7 @@ pub(crate) fn keeper_main_if_asked() -> Option<ExitCode> {
     let program = args.next()?;
     // SAFETY: the parent left this descriptor open for us, and nothing here has opened a file yet.
     let socket = unsafe { UnixStream::from_raw_fd(descriptor) };
-    let report = keep(&socket, &program, args).unwrap_or_else(|error| Report {
+    let report = keep(&socket, &program, args).unwrap_or_else(|error| KeeperReport {
         exit: Exit::NotStarted(why_not_started(Path::new(&program), &error)),
         leftovers: Vec::new(),
     });
@@ -71,11 +71,12 @@ fn keep(
     mut socket: &UnixStream,
     program: &OsString,
     args: impl Iterator<Item = OsString>,
-) -> io::Result<Report> {
+) -> io::Result<KeeperReport> {
     fcntl(socket, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     let signals = Signals::catch()?;
     os::adopt_orphans(true);
-    let mut tree = Tree::new(pid_of(&Command::new(program).args(args).process_group(0).spawn()?));
+    let mut tree =
+        ProcessTree::new(pid_of(&Command::new(program).args(args).process_group(0).spawn()?));
 
     while tree.reap() && tree.status().is_none() && !signals.ending.load(Ordering::Relaxed) {
         if signals.wait(Some(socket), Duration::MAX) {
@@ -93,10 +94,10 @@ fn keep(
     let outlived = exit != Exit::Cancelled && signals.outlives(&mut tree, SETTLE);
     let leftovers = if outlived { tree.names() } else { Vec::new() };
     end(&mut tree, &signals);
-    Ok(Report { exit, leftovers })
+    Ok(KeeperReport { exit, leftovers })
 }
 
-fn end(tree: &mut Tree, signals: &Signals) {
+fn end(tree: &mut ProcessTree, signals: &Signals) {
     if !tree.reap() {
         return;
     }
@@ -158,7 +159,7 @@ impl Signals {
     }
 
     /// Waits for the tree to empty, and says whether something is left after `limit`.
-    fn outlives(&self, tree: &mut Tree, limit: Duration) -> bool {
+    fn outlives(&self, tree: &mut ProcessTree, limit: Duration) -> bool {
         let start = Instant::now();
         while tree.reap() {
             let Some(left) = limit.checked_sub(start.elapsed()) else { return true };

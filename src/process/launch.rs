@@ -13,8 +13,8 @@ use std::time::Duration;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::signal::{Signal, kill};
 
-use super::children::{Listed, detach, pid_of, readable};
-use super::keeper::{self, GRACE, KILL_LIMIT, Report};
+use super::children::{TrackedChild, detach, pid_of, readable};
+use super::keeper::{self, GRACE, KILL_LIMIT, KeeperReport};
 use super::{Environment, clock, os};
 use crate::job::Job;
 use crate::protocol::Exit;
@@ -98,7 +98,7 @@ impl Launch<'_> {
         // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
         unsafe { command.pre_exec(inherit) };
 
-        let mut keeper = Listed::spawn(&mut command, Some(socket.try_clone()?))?;
+        let mut keeper = TrackedChild::spawn(&mut command, Some(socket.try_clone()?))?;
         if let Some(mut stdin) = keeper.child.stdin.take() {
             let input = self.input.to_owned();
             // Never joined: the program need not read, and its death fails the write.
@@ -111,7 +111,7 @@ impl Launch<'_> {
 }
 
 struct Running {
-    keeper: Listed,
+    keeper: TrackedChild,
     socket: UnixStream,
     pipes: [Pipe; 2],
     buffer: Vec<u8>,
@@ -163,10 +163,10 @@ impl Running {
         let report = serde_json::from_reader(io::BufReader::new(&self.socket));
         let status = self.keeper.child.wait().map(keeper::exit_of);
         let (exit, leftovers) = match report {
-            Ok(Report { exit: Exit::Cancelled, leftovers }) => {
+            Ok(KeeperReport { exit: Exit::Cancelled, leftovers }) => {
                 (cut_short.unwrap_or(Exit::Cancelled), leftovers)
             }
-            Ok(Report { exit, leftovers }) => (exit, leftovers),
+            Ok(KeeperReport { exit, leftovers }) => (exit, leftovers),
             // Whatever the command did, a keeper that gave no report proves no success.
             Err(_) => {
                 let killed = status.ok().filter(|exit| matches!(exit, Exit::Signal(_)));

@@ -11,21 +11,21 @@
 
 mod children;
 mod command;
+mod descendants;
 mod environment;
 mod keeper;
 mod launch;
 mod lines;
 mod os;
+mod output_log;
 mod terminal;
 mod tool;
-mod transcript;
-mod tree;
 
 pub(crate) use command::run_command;
 pub(crate) use environment::Environment;
 pub(crate) use keeper::keeper_main_if_asked;
 pub(crate) use launch::{Finished, Launch, Stream};
 pub(crate) use lines::Lines;
+pub(crate) use output_log::{OutputLog, plain_text};
 pub(crate) use terminal::{clock, foreground, suspend};
 pub(crate) use tool::Tool;
-pub(crate) use transcript::{Transcript, plain_text};

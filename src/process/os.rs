@@ -33,7 +33,7 @@ mod system {
         Ok("/proc/self/exe".into())
     }
 
-    /// Lets a flood's writer go on while we work on what it wrote before.
+    /// Enlarges a pipe, so that a fast writer is not blocked while we handle its output.
     pub fn widen(pipe: &io::PipeReader) {
         let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(512 * 1024));
     }

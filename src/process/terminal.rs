@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, raise, sigaction};
 
 use super::Environment;
-use super::children::{Listed, pid_of, while_stopped};
+use super::children::{TrackedChild, pid_of, while_stopped};
 use super::keeper::GRACE;
 use crate::job::Job;
 
@@ -52,21 +52,21 @@ pub(crate) fn foreground(
     let (program, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     environment.apply(command.args(args).current_dir(dir));
-    let mut listed = Listed::spawn(&mut command, None)?;
+    let mut tracked = TrackedChild::spawn(&mut command, None)?;
     // Ctrl-C and Ctrl-\ are now meant for the child, and Ctrl-Z for both of us.
     let _ignored = [Signal::SIGINT, Signal::SIGQUIT].map(Disposition::ignoring);
     let _default = Disposition::default_for(Signal::SIGTSTP);
     let mut told = None;
     loop {
-        if let Some(status) = listed.child.try_wait()? {
+        if let Some(status) = tracked.child.try_wait()? {
             return Ok(status);
         }
         match told {
             None if job.is_cancelled() => {
-                kill(pid_of(&listed.child), Signal::SIGTERM)?;
+                kill(pid_of(&tracked.child), Signal::SIGTERM)?;
                 told = Some(Instant::now());
             }
-            Some(told) if told.elapsed() > GRACE => listed.child.kill()?,
+            Some(told) if told.elapsed() > GRACE => tracked.child.kill()?,
             _ => {}
         }
         std::thread::sleep(Duration::from_millis(20));

@@ -13,7 +13,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::children::{Listed, detach, pid_of};
+use super::children::{TrackedChild, detach, pid_of};
 use super::keeper::GRACE;
 use super::{Environment, clock};
 
@@ -72,8 +72,8 @@ impl Tool {
             (None, None) => Stdio::null(),
         };
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut listed = Listed::spawn(&mut self.command, None)?;
-        let child = &mut listed.child;
+        let mut tracked = TrackedChild::spawn(&mut self.command, None)?;
+        let child = &mut tracked.child;
         let (stdin, stdout, stderr) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take());
         thread::scope(|scope| {

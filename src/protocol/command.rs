@@ -151,7 +151,7 @@ pub(crate) struct CommandReport {
 pub(crate) struct SetupFault {
     /// The cause, and what to do.
     pub(crate) message: String,
-    /// Whether the project's install could mend it.
+    /// Whether the project's install could fix it.
     pub(crate) install_may_help: bool,
 }
 

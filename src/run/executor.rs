@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 
-use super::{RunFolder, site};
+use super::{RunFolder, workdir};
 use crate::config::Settings;
 use crate::decision::Evaluator;
 use crate::git::{Lock, Snapshots, Worktree};
@@ -25,13 +25,13 @@ pub(crate) struct Executor {
     pub(super) worktree: Option<Worktree>,
     /// Held while a change that was merged is checked again, so that it is the next to land.
     pub(super) landing_lock: Mutex<Option<Lock>>,
-    site: OnceLock<Site>,
+    workdir: OnceLock<Workdir>,
     settings: Settings,
     evaluator: Option<Evaluator>,
 }
 
 /// The folder that effects run in.
-pub(super) struct Site {
+pub(super) struct Workdir {
     pub(super) root: PathBuf,
     pub(super) environment: Environment,
     pub(super) snapshots: Snapshots,
@@ -45,7 +45,7 @@ pub(super) struct Past {
     pub(super) first_project: Option<Project>,
     /// The commit that a workflow's change was last carried over to.
     pub(super) merged_onto: Option<String>,
-    /// That was since the last survey, so the whole change is another even if the tree is not.
+    /// The merge came after the last survey, so the run's diff has changed even if the tree has not.
     pub(super) just_merged: bool,
 }
 
@@ -56,7 +56,7 @@ impl Executor {
             evaluator: settings.endpoint(&setup.router)?.map(Evaluator::new),
             worktree: folder.worktree(&setup, environment.clone()),
             landing_lock: Mutex::default(),
-            site: OnceLock::new(),
+            workdir: OnceLock::new(),
             masker: settings.masker(),
             environment,
             setup,
@@ -64,22 +64,22 @@ impl Executor {
             settings,
         };
         if executor.worktree.is_none() {
-            executor.site()?;
+            executor.workdir()?;
         }
         Ok(executor)
     }
 
     /// Opened on first use, since a workflow makes its worktree only once its plan is approved.
-    pub(super) fn site(&self) -> Result<&Site> {
-        if let Some(site) = self.site.get() {
-            return Ok(site);
+    pub(super) fn workdir(&self) -> Result<&Workdir> {
+        if let Some(workdir) = self.workdir.get() {
+            return Ok(workdir);
         }
         let (root, environment) = match &self.worktree {
-            Some(it) => (it.existing_root()?, site::for_worktree(it, self.environment.clone())),
+            Some(it) => (it.existing_root()?, workdir::for_worktree(it, self.environment.clone())),
             None => (self.setup.repo.clone(), self.environment.clone()),
         };
         let snapshots = self.folder.snapshots(&root, self.environment.clone())?;
-        Ok(self.site.get_or_init(|| Site { root, environment, snapshots }))
+        Ok(self.workdir.get_or_init(|| Workdir { root, environment, snapshots }))
     }
 
     pub(super) fn perform(
@@ -92,7 +92,7 @@ impl Executor {
     ) -> Result<Outcome> {
         let log = self.folder.log(id);
         let run = |command| {
-            let Site { root, environment, .. } = self.site()?;
+            let Workdir { root, environment, .. } = self.workdir()?;
             anyhow::Ok(Outcome::Ran(run_command(command, root, environment, &log, job)))
         };
         Ok(match effect {
@@ -102,15 +102,15 @@ impl Executor {
                 .as_ref()
                 .context("this run has no decision model")?
                 .evaluate(query, job),
-            Effect::Search { terms } => workspace::search(&self.site()?.root, terms, job),
-            Effect::Read { path } => workspace::read(&self.site()?.root, path, job),
+            Effect::Search { terms } => workspace::search(&self.workdir()?.root, terms, job),
+            Effect::Read { path } => workspace::read(&self.workdir()?.root, path, job),
             Effect::ReadIssue { issue, with_token } => {
                 github::read(&self.settings, issue, *with_token, job)
             }
             Effect::Diagnose(command) => run(command)?,
             Effect::Install(install) => run(&install.command)?,
             Effect::Check(check) => {
-                let Site { root, environment, .. } = self.site()?;
+                let Workdir { root, environment, .. } = self.workdir()?;
                 run_check(check, root, environment, &log, job)
             }
             Effect::Baseline { check, on } => {
@@ -118,27 +118,27 @@ impl Executor {
             }
             Effect::Work(call) => {
                 self.let_others_land();
-                let site = self.site()?;
+                let workdir = self.workdir()?;
                 let work =
                     |dir: &Path, variables: &_| worker::call(call, dir, variables, &log, job);
                 Outcome::Worked(match call.access {
                     Access::Scratch => {
                         self.on_a_copy(past.snapshot.as_ref().context("no tree to copy")?, work)?
                     }
-                    Access::Read | Access::Write => work(&site.root, &site.environment),
+                    Access::Read | Access::Write => work(&workdir.root, &workdir.environment),
                 })
             }
             Effect::Undo { spans, only } => {
-                Outcome::Undone(self.site()?.snapshots.undo(spans, only)?)
+                Outcome::Undone(self.workdir()?.snapshots.undo(spans, only)?)
             }
             Effect::OpenWorktree => self.open_worktree(&log, job, screen)?,
             Effect::Fingerprint(span) => {
-                Outcome::Fingerprinted(self.site()?.snapshots.fingerprints(span)?)
+                Outcome::Fingerprinted(self.workdir()?.snapshots.fingerprints(span)?)
             }
             Effect::Keep { name, text } => {
                 Outcome::Kept(vec![self.folder.keep(name, &self.masker.mask(text))?])
             }
-            Effect::Collect { span, globs } => Outcome::Kept(self.site()?.snapshots.collect(
+            Effect::Collect { span, globs } => Outcome::Kept(self.workdir()?.snapshots.collect(
                 span,
                 globs,
                 &self.folder.artefacts(),
@@ -153,11 +153,11 @@ impl Executor {
         tree: &Snapshot,
         work: impl FnOnce(&Path, &Environment) -> T,
     ) -> Result<T> {
-        let Site { environment, snapshots, .. } = self.site()?;
+        let Workdir { environment, snapshots, .. } = self.workdir()?;
         let folder = self.folder.scratch();
         let folder = folder.context("cannot make a folder for a copy of the tree")?;
         let copy = snapshots.export(tree, folder.path())?;
-        Ok(work(&copy, &site::importing_from(&copy, None, environment.clone())))
+        Ok(work(&copy, &workdir::importing_from(&copy, None, environment.clone())))
     }
 }
 

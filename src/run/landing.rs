@@ -6,8 +6,8 @@ use std::sync::{MutexGuard, PoisonError};
 
 use anyhow::{Result, bail};
 
-use super::{Executor, site};
-use crate::git::{Console, Lock, Terminal, Worktree};
+use super::{Executor, workdir};
+use crate::git::{Branch, Console, Lock, Terminal, Worktree};
 use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::{Ending, LandRequest, Landing, Outcome, Section, Status, Tone, Work};
@@ -24,9 +24,9 @@ impl Executor {
             bail!("this run has no worktree");
         };
         let config = &self.setup.config;
-        let furnish = || site::make_twins(worktree, &self.setup.repo, config);
+        let add_extras = || workdir::make_twins(worktree, &self.setup.repo, config);
         with_console(log, job, &self.environment, screen, |console| {
-            worktree.open(&flow.tests, &config.copy, furnish, console)?;
+            worktree.open(&flow.tests, &config.copy, add_extras, console)?;
             Ok(Outcome::Opened(worktree.root()))
         })
     }
@@ -39,17 +39,17 @@ impl Executor {
         screen: &dyn FrontEnd,
     ) -> Result<Outcome> {
         let Some(worktree) = &self.worktree else { bail!("this run has no worktree") };
-        let (site, held) = (self.site()?, self.held_lock().take());
-        worktree.require_no_copy_in(request, &self.setup.config.copy, &site.snapshots)?;
-        with_console(log, job, &site.environment, screen, |console| {
+        let (workdir, held) = (self.workdir()?, self.held_lock().take());
+        worktree.require_no_copy_in(request, &self.setup.config.copy, &workdir.snapshots)?;
+        with_console(log, job, &workdir.environment, screen, |console| {
             let lock = held.map_or_else(|| worktree.landing_lock(job), Ok)?;
-            let landing = worktree.land(request, &site.snapshots, &lock, console)?;
+            let landing = worktree.land(request, &workdir.snapshots, &lock, console)?;
             *self.held_lock() = matches!(landing, Landing::Merged { .. }).then_some(lock);
             Ok(Outcome::Landed(landing))
         })
     }
 
-    /// For when the run turns to an agent or a person, either of whom may take long.
+    /// Releases the landing lock before the run waits for an agent or a person.
     pub(super) fn let_others_land(&self) {
         *self.held_lock() = None;
     }
@@ -73,11 +73,11 @@ impl Executor {
 /// The branch goes too, unless the run landed there and that work is nowhere else.
 pub(crate) fn remove_worktree(worktree: &Worktree, ending: Option<&Ending>) -> Result<()> {
     let landed = ending.and_then(|ending| ending.flow.as_ref()?.commit.as_ref());
-    let is_spare = match landed.and(worktree.branch_tip()?) {
-        Some(tip) => worktree.has_landed(&tip)?,
-        None => true,
+    let branch = match landed.and(worktree.branch_tip()?) {
+        Some(tip) if !worktree.has_landed(&tip)? => Branch::Keep,
+        _ => Branch::Delete,
     };
-    worktree.remove(is_spare, &Job::quiet(Default::default()))
+    worktree.remove(branch, &Job::quiet(Default::default()))
 }
 
 fn with_console(

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::journal::{Journal, Writer};
 use super::lock::top_level;
 use super::{Claim, TraceFile, journal};
-use crate::git::{Own, Snapshots, Worktree};
+use crate::git::{OwnFiles, Snapshots, Worktree};
 use crate::process::Environment;
 use crate::protocol::{Id, Setup, Work};
 
@@ -149,10 +149,10 @@ impl RunFolder {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
     }
 
-    /// Where trees are put to be worked on, if that is not in the run's folder. They are kept out of
+    /// Where worktrees and copies go, if not in the run's folder. They are kept out of
     /// `~/.local`, since file servers and globs pass over any path with a hidden folder in it, and
     /// good tests then fail.
-    fn workshop(&self) -> Option<PathBuf> {
+    fn worktrees_folder(&self) -> Option<PathBuf> {
         let home = self.state().ancestors().nth(3).filter(|_| self.state().ends_with(HIDDEN_STATE));
         home.map(|home| real(&real(home).join(WORKTREES)))
     }
@@ -160,12 +160,14 @@ impl RunFolder {
     /// With links resolved, as git records it.
     pub(crate) fn worktree_path(&self) -> PathBuf {
         let inside = real(&self.path).join("worktree");
-        self.workshop().filter(|_| !inside.exists()).map_or(inside, |folder| folder.join(&self.id))
+        self.worktrees_folder()
+            .filter(|_| !inside.exists())
+            .map_or(inside, |folder| folder.join(&self.id))
     }
 
     /// An empty private folder for a throw-away copy of a tree.
     pub(super) fn scratch(&self) -> io::Result<TempDir> {
-        let parent = self.workshop().unwrap_or_else(|| self.path.clone());
+        let parent = self.worktrees_folder().unwrap_or_else(|| self.path.clone());
         DirBuilder::new().recursive(true).mode(0o700).create(&parent)?;
         tempfile::Builder::new().prefix(&format!("{}-copy-", self.id)).tempdir_in(parent)
     }
@@ -191,7 +193,10 @@ impl RunFolder {
     pub(super) fn keep(&self, name: &str, text: &str) -> Result<PathBuf> {
         let is_plain = Path::new(name).components().all(|it| matches!(it, Component::Normal(_)));
         let is_taken = OWN_NAMES.iter().any(|own| Path::new(name).starts_with(own));
-        ensure!(is_plain && !is_taken, "`{name}` is no name for a file in the run's folder");
+        ensure!(
+            is_plain && !is_taken,
+            "`{name}` is not a valid name for a file in the run's folder"
+        );
         let path = self.path.join(name);
         (fs::create_dir_all(path.parent().unwrap_or(&self.path)))
             .and_then(|()| fs::write(&path, text))
@@ -201,7 +206,7 @@ impl RunFolder {
 
     /// The run's snapshots, of the working tree around `root`.
     pub(crate) fn snapshots(&self, root: &Path, environment: Environment) -> Result<Snapshots> {
-        let own = Own { folder: self.state(), is_trace: TraceFile::is_ours };
+        let own = OwnFiles { folder: self.state(), is_trace: TraceFile::is_ours };
         Snapshots::open(root, &self.path.join("snapshots"), environment, own)
     }
 
@@ -210,7 +215,7 @@ impl RunFolder {
         if self.journal().exists() {
             journal::remove(&self.journal())?;
         }
-        let trees = self.workshop().into_iter().flat_map(fs::read_dir).flatten().flatten();
+        let trees = self.worktrees_folder().into_iter().flat_map(fs::read_dir).flatten().flatten();
         let is_ours =
             |name: &str| name == self.id || name.starts_with(&format!("{}-copy-", self.id));
         let trees = trees.filter(|entry| entry.file_name().to_str().is_some_and(is_ours));

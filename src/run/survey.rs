@@ -5,8 +5,8 @@ use std::thread;
 
 use anyhow::Result;
 
-use super::executor::{Past, Site};
-use super::{Executor, site};
+use super::executor::{Past, Workdir};
+use super::{Executor, workdir};
 use crate::checks::{self, Side};
 use crate::git::{Git, Snapshots};
 use crate::process::Environment;
@@ -31,25 +31,25 @@ pub(crate) fn inspect(
 
 impl Executor {
     pub(super) fn survey(&self, request: &SurveyRequest, past: &Past) -> Result<Survey> {
-        let (setup, Site { root, snapshots, .. }) = (&self.setup, self.site()?);
+        let (setup, Workdir { root, snapshots, .. }) = (&self.setup, self.workdir()?);
         let inspect = || inspect(root, &setup.task, &setup.config, &self.environment);
         let previous = request.so_far.as_ref().map(|span| &span.to);
-        let (taken, inspection) = thread::scope(|scope| {
+        let (captured, inspection) = thread::scope(|scope| {
             // A check seldom moves the tree, so after one it is inspected only if it did.
             let inspection = (request.cause != Cause::Check).then(|| scope.spawn(inspect));
-            let taken = snapshots.take(previous, request.cause);
-            (taken, inspection.and_then(|thread| thread.join().ok()))
+            let captured = snapshots.take(previous, request.cause);
+            (captured, inspection.and_then(|thread| thread.join().ok()))
         });
-        let taken = taken?;
+        let captured = captured?;
         let mut survey = Survey {
-            missing: snapshots.unmet(&taken.snapshot, &request.expect)?,
+            missing: snapshots.unmet(&captured.snapshot, &request.expect)?,
             inspection,
-            by_products: taken.by_products,
-            newly_ignored: taken.newly_ignored,
-            no_longer_ignored: taken.no_longer_ignored,
-            uncovered: taken.uncovered,
-            head_moved: taken.head_moved,
-            ..Survey::of(taken.snapshot)
+            by_products: captured.by_products,
+            newly_ignored: captured.newly_ignored,
+            no_longer_ignored: captured.no_longer_ignored,
+            uncovered: captured.uncovered,
+            head_moved: captured.head_moved,
+            ..Survey::of(captured.snapshot)
         };
         let Some(so_far) = request
             .so_far
@@ -85,13 +85,13 @@ impl Executor {
         Ok(survey)
     }
 
-    /// What others changed in the checks before a merge is no tampering of this run's.
+    /// What others changed in the checks before a merge does not count as tampering by this run.
     fn project_before_the_change(&self, past: &Past) -> Result<Option<Project>> {
         let Some((base, worktree)) = past.merged_onto.as_ref().zip(self.worktree.as_ref()) else {
             return Ok(past.first_project.clone());
         };
         let (setup, at) = (&self.setup, (base.as_str(), worktree.start.prefix.as_path()));
-        site::committed_project(&setup.repo, at, &setup.config, &self.environment).map(Some)
+        workdir::committed_project(&setup.repo, at, &setup.config, &self.environment).map(Some)
     }
 
     /// A file's text at either end of `span`.

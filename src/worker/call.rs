@@ -4,11 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::adapter::Invocation;
-use super::fault::Case;
-use super::listener::{Account, Listener};
+use super::fault::FinishedCall;
+use super::listener::{CallSummary, Listener};
 use super::probe::version;
 use crate::job::Job;
-use crate::process::{Environment, Finished, Launch, Transcript};
+use crate::process::{Environment, Finished, Launch, OutputLog};
 use crate::protocol::{Engine, Exit, Session, WorkerCall, WorkerReport};
 
 /// Runs the worker in `dir`, which for `Access::Scratch` is the caller's throw-away copy.
@@ -20,7 +20,7 @@ pub(crate) fn call(
     job: &Job,
 ) -> WorkerReport {
     let profile = &call.profile;
-    let mut transcript = Transcript::logged_to(log);
+    let mut output_log = OutputLog::logged_to(log);
     let mut listener = Listener::new(&profile.engine, dir, job);
     let (argv, finished) = match Invocation::new(call, dir, environment) {
         Ok(start) => {
@@ -33,7 +33,7 @@ pub(crate) fn call(
                 timeout: Duration::from_millis(profile.timeout_ms),
             };
             let finished = launch.run(job, |stream, bytes| {
-                transcript.push(bytes);
+                output_log.push(bytes);
                 listener.hear(stream, bytes);
             });
             (start.argv, finished)
@@ -43,37 +43,37 @@ pub(crate) fn call(
     let version = || version(&profile.engine, dir, environment, job);
     let version = || version().unwrap_or_else(|_| "version unknown".into());
     let report = report(call, &argv, finished, listener.finish(), version);
-    WorkerReport { log: transcript.close(), ..report }
+    WorkerReport { log: output_log.close(), ..report }
 }
 
 pub(super) fn report(
     call: &WorkerCall,
     argv: &[String],
     Finished { exit, leftovers }: Finished,
-    mut account: Account,
+    mut summary: CallSummary,
     version: impl FnOnce() -> String,
 ) -> WorkerReport {
-    let case = Case { profile: &call.profile, argv, exit: &exit, account: &account };
-    let fault = case.fault(version);
-    let reached_model = case.reached_model(fault.as_ref());
+    let finished = FinishedCall { profile: &call.profile, argv, exit: &exit, summary: &summary };
+    let fault = finished.fault(version);
+    let reached_model = finished.reached_model(fault.as_ref());
     if !leftovers.is_empty() {
-        account.warnings.push(format!("It left running, and we ended: {}", leftovers.join(", ")));
+        summary.warnings.push(format!("It left running, and we ended: {}", leftovers.join(", ")));
     }
     if call.profile.engine == Engine::Codex && call.schema.is_some() {
         // Its structured output is its last message.
-        account.structured = serde_json::from_str(&account.reply).ok();
+        summary.structured = serde_json::from_str(&summary.reply).ok();
     }
     WorkerReport {
         exit,
         fault,
         reached_model,
-        text: account.reply,
-        structured: account.structured,
-        session: account.session.filter(|_| call.session != Session::Discard),
-        usage: account.usage,
-        stderr: account.stderr,
+        text: summary.reply,
+        structured: summary.structured,
+        session: summary.session.filter(|_| call.session != Session::Discard),
+        usage: summary.usage,
+        stderr: summary.stderr,
         log: None,
-        warnings: account.warnings,
-        loopback_denied: account.loopback_denied,
+        warnings: summary.warnings,
+        loopback_denied: summary.loopback_denied,
     }
 }

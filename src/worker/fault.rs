@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::adapter::{adapter, program};
-use super::listener::{Account, Ending};
+use super::listener::{CallSummary, StreamEnd};
 use crate::protocol::{Engine, Exit, FaultKind, WorkerFault, WorkerProfile};
 use crate::text::{truncate, truncate_start};
 
@@ -24,32 +24,32 @@ static REFUSED_FLAG: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A call that has ended.
-pub(super) struct Case<'a> {
+pub(super) struct FinishedCall<'a> {
     pub(super) profile: &'a WorkerProfile,
     pub(super) argv: &'a [String],
     pub(super) exit: &'a Exit,
-    pub(super) account: &'a Account,
+    pub(super) summary: &'a CallSummary,
 }
 
-impl Case<'_> {
+impl FinishedCall<'_> {
     /// `version` is asked for only when a flag was rejected.
     pub(super) fn fault(&self, version: impl FnOnce() -> String) -> Option<WorkerFault> {
-        let Self { profile, exit, account, .. } = self;
+        let Self { profile, exit, summary, .. } = self;
         let name = profile.engine.name();
         let fault = |kind, message| Some(WorkerFault { kind, message });
-        let (kind, words) = match (exit, &account.ending) {
+        let (kind, words) = match (exit, &summary.ending) {
             (Exit::NotStarted(cause), _) => return Some(not_started(&profile.engine, cause)),
             (Exit::Cancelled, _) => {
                 return fault(FaultKind::Cancelled, format!("{name} was cancelled."));
             }
             (Exit::TimedOut, _) => {
-                let status = quote(&account.status);
+                let status = quote(&summary.status);
                 let remedy = format!("Narrow the task, or raise `timeout` under [workers.{name}].");
                 return fault(FaultKind::TimedOut, format!("{name} timed out{status} {remedy}"));
             }
-            (_, Some(Ending::Failed(kind, words))) => (kind.or(kind_of(words)), words.as_str()),
-            _ if is_limit_notice(&account.reply) => (Some(FaultKind::UsageLimit), &*account.reply),
-            (Exit::Code(0), Some(Ending::Succeeded)) => return None,
+            (_, Some(StreamEnd::Failed(kind, words))) => (kind.or(kind_of(words)), words.as_str()),
+            _ if is_limit_notice(&summary.reply) => (Some(FaultKind::UsageLimit), &*summary.reply),
+            (Exit::Code(0), Some(StreamEnd::Succeeded)) => return None,
             _ => {
                 if let Some(flag) = self.rejected_flag() {
                     return fault(FaultKind::FlagRejected, self.flag_message(flag, &version()));
@@ -82,7 +82,7 @@ impl Case<'_> {
 
     /// False only where we know: a CLI that dies in silence may well have edited first.
     pub(super) fn reached_model(&self, fault: Option<&WorkerFault>) -> bool {
-        let refused = matches!(self.account.ending, Some(Ending::Failed(..)))
+        let refused = matches!(self.summary.ending, Some(StreamEnd::Failed(..)))
             || matches!(self.exit, Exit::NotStarted(_))
             || fault.is_some_and(|fault| {
                 use FaultKind::{FlagRejected, NotLoggedIn, UsageLimit};
@@ -92,20 +92,20 @@ impl Case<'_> {
     }
 
     fn saw_work(&self) -> bool {
-        let Account { used_tools, reply, .. } = self.account;
+        let CallSummary { used_tools, reply, .. } = self.summary;
         *used_tools || !(reply.is_empty() || is_limit_notice(reply))
     }
 
     /// The line outside the stream that names a known fault, or else all that there is.
     fn last_words(&self) -> &str {
-        let Account { remarks, status, reply, .. } = self.account;
+        let CallSummary { remarks, status, reply, .. } = self.summary;
         let telling = remarks.lines().chain([&**status]).rfind(|line| kind_of(line).is_some());
         let any = [remarks, status, reply].into_iter().find(|words| !words.trim().is_empty());
         telling.or(any.map(String::as_str)).unwrap_or_default()
     }
 
     fn rejected_flag(&self) -> Option<&str> {
-        let remarks = &self.account.remarks;
+        let remarks = &self.summary.remarks;
         if self.saw_work() || self.exit.is_success() {
             return None;
         }

@@ -1,4 +1,4 @@
-//! Turning a worker's output, as it arrives, into activity and an account of the call.
+//! Turning a worker's output, as it arrives, into activity and a summary of the call.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::adapter::{Fact, adapter};
 use crate::job::{Job, Live};
-use crate::process::{Lines, Stream, Transcript, plain_text};
+use crate::process::{Lines, OutputLog, Stream, plain_text};
 use crate::protocol::{Engine, FaultKind, Usage};
 use crate::text::{first_line, head_and_tail, redact_json};
 
@@ -19,9 +19,9 @@ const MAX_LINE: usize = 300;
 
 /// All that the output said.
 #[derive(Default)]
-pub(super) struct Account {
+pub(super) struct CallSummary {
     /// The stream's last word on how the call ended.
-    pub(super) ending: Option<Ending>,
+    pub(super) ending: Option<StreamEnd>,
     pub(super) used_tools: bool,
     pub(super) reply: String,
     pub(super) structured: Option<Value>,
@@ -36,7 +36,7 @@ pub(super) struct Account {
     pub(super) status: String,
 }
 
-pub(super) enum Ending {
+pub(super) enum StreamEnd {
     Succeeded,
     Failed(Option<FaultKind>, String),
 }
@@ -44,7 +44,7 @@ pub(super) enum Ending {
 pub(super) struct Listener<'a> {
     lines: Lines,
     /// A custom engine's stdout.
-    reply: Transcript,
+    reply: OutputLog,
     stderr: Vec<u8>,
     notes: Notes<'a>,
 }
@@ -54,8 +54,8 @@ struct Notes<'a> {
     /// The folder and a slash, which activity leaves out of paths.
     prefix: String,
     job: &'a Job,
-    remarks: Transcript,
-    account: Account,
+    remarks: OutputLog,
+    summary: CallSummary,
 }
 
 impl<'a> Listener<'a> {
@@ -64,11 +64,11 @@ impl<'a> Listener<'a> {
             read: adapter(engine).map(|adapter| adapter.read),
             prefix: dir.join("").display().to_string(),
             job,
-            remarks: Transcript::default(),
-            account: Account::default(),
+            remarks: OutputLog::default(),
+            summary: CallSummary::default(),
         };
         let lines = Lines::up_to(MAX_EVENT_BYTES);
-        Self { lines, reply: Transcript::default(), stderr: Vec::new(), notes }
+        Self { lines, reply: OutputLog::default(), stderr: Vec::new(), notes }
     }
 
     pub(super) fn hear(&mut self, stream: Stream, bytes: &[u8]) {
@@ -87,28 +87,28 @@ impl<'a> Listener<'a> {
         }
     }
 
-    pub(super) fn finish(self) -> Account {
+    pub(super) fn finish(self) -> CallSummary {
         let Self { lines, mut reply, stderr, mut notes } = self;
         if lines.finish(|line| notes.line(line)) > 0 {
             let mebibytes = MAX_EVENT_BYTES >> 20;
             notes.note(Fact::Warning(format!("A line of over {mebibytes} MiB was not read.")));
         }
-        let (masker, mut account) = (notes.job.masker(), notes.account);
+        let (masker, mut summary) = (notes.job.masker(), notes.summary);
         if notes.read.is_none() {
-            account.reply = reply.excerpt(MAX_REPLY_BYTES, masker).trim().to_owned();
-            account.ending = Some(Ending::Succeeded);
+            summary.reply = reply.excerpt(MAX_REPLY_BYTES, masker).trim().to_owned();
+            summary.ending = Some(StreamEnd::Succeeded);
         }
-        account.stderr = plain_text(&stderr, masker);
-        account.stderr.truncate(account.stderr.floor_char_boundary(MAX_STDERR_BYTES));
-        account.remarks = notes.remarks.excerpt(MAX_STDERR_BYTES, masker);
-        account
+        summary.stderr = plain_text(&stderr, masker);
+        summary.stderr.truncate(summary.stderr.floor_char_boundary(MAX_STDERR_BYTES));
+        summary.remarks = notes.remarks.excerpt(MAX_STDERR_BYTES, masker);
+        summary
     }
 }
 
 impl Notes<'_> {
     fn line(&mut self, line: &[u8]) {
         let text = String::from_utf8_lossy(line);
-        self.account.loopback_denied |=
+        self.summary.loopback_denied |=
             text.contains("listen EPERM") || text.contains("listen EACCES");
         match (serde_json::from_str(&text), self.read) {
             (Ok(mut event @ Value::Object(_)), Some(read)) => {
@@ -121,45 +121,45 @@ impl Notes<'_> {
     }
 
     fn note(&mut self, fact: Fact) {
-        let (account, job) = (&mut self.account, self.job);
+        let (summary, job) = (&mut self.summary, self.job);
         let line = |text: &str| first_line(&text.replace(&self.prefix, ""), MAX_LINE);
         let show = |text: &str| job.emit(Live::Activity(&line(text)));
         match fact {
             // It will be an argument, so it must not pass for a flag.
             Fact::Session(id) if id.starts_with(char::is_alphanumeric) && id.len() <= MAX_LINE => {
-                account.session = Some(id);
+                summary.session = Some(id);
             }
             Fact::Session(_) => {}
             Fact::Did { verb, object } => {
-                account.used_tools = true;
+                summary.used_tools = true;
                 show(&format!("{verb} {object}"));
             }
-            Fact::Said(words) if words.trim().is_empty() || words == account.reply => {}
+            Fact::Said(words) if words.trim().is_empty() || words == summary.reply => {}
             Fact::Said(words) => {
                 show(&words);
-                account.reply = head_and_tail(&words, MAX_REPLY_BYTES);
+                summary.reply = head_and_tail(&words, MAX_REPLY_BYTES);
             }
             Fact::Status(words) => {
                 show(&words);
-                account.status = line(&words);
+                summary.status = line(&words);
             }
             Fact::Warning(words) => {
                 let warning = line(&words);
-                if account.warnings.len() < MAX_WARNINGS && !account.warnings.contains(&warning) {
-                    account.warnings.push(warning);
+                if summary.warnings.len() < MAX_WARNINGS && !summary.warnings.contains(&warning) {
+                    summary.warnings.push(warning);
                 }
             }
-            Fact::Structured(value) => account.structured = Some(value),
+            Fact::Structured(value) => summary.structured = Some(value),
             Fact::Used(usage) => {
-                account.usage += usage;
-                job.emit(Live::Usage(account.usage));
+                summary.usage += usage;
+                job.emit(Live::Usage(summary.usage));
             }
             Fact::UsedInAll(usage) => {
-                account.usage = usage;
+                summary.usage = usage;
                 job.emit(Live::Usage(usage));
             }
-            Fact::Succeeded => account.ending = Some(Ending::Succeeded),
-            Fact::Failed(kind, words) => account.ending = Some(Ending::Failed(kind, words)),
+            Fact::Succeeded => summary.ending = Some(StreamEnd::Succeeded),
+            Fact::Failed(kind, words) => summary.ending = Some(StreamEnd::Failed(kind, words)),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::adapter::{adapter, program};
 use super::fault::not_started;
 use crate::job::Job;
-use crate::process::{Environment, Launch, Stream, Transcript};
+use crate::process::{Environment, Launch, OutputLog, Stream};
 use crate::protocol::{
     Access, Engine, Exit, FaultKind, Session, WorkerCall, WorkerFault, WorkerProfile,
 };
@@ -62,13 +62,12 @@ pub(super) fn version(
         merge_streams: false,
         timeout: Duration::from_millis(TIMEOUT_MS),
     };
-    let (mut stdout, mut stderr) = (Transcript::default(), Transcript::default());
+    let (mut stdout, mut stderr) = (OutputLog::default(), OutputLog::default());
     let finished = launch.run(job, |stream, bytes| match stream {
         Stream::Stdout => stdout.push(bytes),
         Stream::Stderr => stderr.push(bytes),
     });
-    let line =
-        |mut output: Transcript| first_line(&output.excerpt(4096, job.masker()), MAX_VERSION);
+    let line = |mut output: OutputLog| first_line(&output.excerpt(4096, job.masker()), MAX_VERSION);
     match finished.exit {
         Exit::Code(0) => Ok(line(stdout)),
         Exit::NotStarted(cause) => Err(not_started(engine, &cause)),

@@ -3,14 +3,14 @@
 use super::scan::{Findings, Presence, Shape, Term};
 use crate::text::is_test_path;
 
-pub(super) struct Candidate {
+pub(super) struct FileMatch {
     pub(super) path: String,
     pub(super) findings: Findings,
 }
 
-/// What no number of lesser matches can outweigh, weakest first.
+/// A file with a higher priority ranks first, whatever its score. Lowest first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
+enum Priority {
     Matches,
     /// It is source code, and defines a name or holds a phrase from the task.
     Holds,
@@ -19,7 +19,7 @@ enum Claim {
 }
 
 /// The best `count` candidates, best first.
-pub(super) fn best(candidates: Vec<Candidate>, terms: &[Term], count: usize) -> Vec<Candidate> {
+pub(super) fn best(candidates: Vec<FileMatch>, terms: &[Term], count: usize) -> Vec<FileMatch> {
     let weights: Vec<_> = (0..terms.len()).map(|index| weight(&candidates, terms, index)).collect();
     let mut ranked: Vec<_> =
         candidates.into_iter().map(|file| (standing(&file, terms, &weights), file)).collect();
@@ -31,24 +31,26 @@ pub(super) fn best(candidates: Vec<Candidate>, terms: &[Term], count: usize) -> 
 }
 
 /// A term counts for more the rarer it is, the more specific, and the earlier in the list.
-fn weight(candidates: &[Candidate], terms: &[Term], index: usize) -> f64 {
+fn weight(candidates: &[FileMatch], terms: &[Term], index: usize) -> f64 {
     let holders = candidates.iter().filter(|file| file.findings.presence[index] > Presence::Absent);
     let rarity = (1.0 + candidates.len() as f64 / holders.count().max(1) as f64).ln();
     let specificity = if terms[index].shape == Shape::Word { 1.0 } else { 3.0 };
     rarity * specificity / (1.0 + index as f64 / 8.0)
 }
 
-fn standing(file: &Candidate, terms: &[Term], weights: &[f64]) -> (Claim, f64) {
+fn standing(file: &FileMatch, terms: &[Term], weights: &[f64]) -> (Priority, f64) {
     let name = file.path.rsplit('/').next().unwrap_or_default();
     let stem = name.split('.').next().unwrap_or_default();
-    let (mut claim, mut score) = (Claim::Matches, 0.0);
+    let (mut claim, mut score) = (Priority::Matches, 0.0);
     for ((term, weight), presence) in terms.iter().zip(weights).zip(&file.findings.presence) {
         let folder = file.path.strip_suffix(&term.text);
         let is_named = folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'));
         claim = claim.max(match (term.shape, presence) {
-            (Shape::Name, _) if is_named => Claim::Named,
-            (Shape::Name, Presence::Defined) | (Shape::Phrase, Presence::Mentioned) => Claim::Holds,
-            _ => Claim::Matches,
+            (Shape::Name, _) if is_named => Priority::Named,
+            (Shape::Name, Presence::Defined) | (Shape::Phrase, Presence::Mentioned) => {
+                Priority::Holds
+            }
+            _ => Priority::Matches,
         });
         let in_text = match presence {
             Presence::Absent => 0.0,
@@ -67,7 +69,7 @@ fn standing(file: &Candidate, terms: &[Term], weights: &[f64]) -> (Claim, f64) {
     // A long file has every word somewhere.
     score /= 1.0 + (1.0 + file.findings.bytes as f64 / 8192.0).ln() / 8.0;
     match discount(&file.path, name) {
-        Some(factor) => (Claim::Matches, score * factor),
+        Some(factor) => (Priority::Matches, score * factor),
         None => (claim, score),
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
-use super::rank::{self, Candidate};
+use super::rank::{self, FileMatch};
 use super::scan::Scanner;
 use crate::job::Job;
 use crate::protocol::{Hit, Outcome};
@@ -60,7 +60,7 @@ pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
     if let Some(rules) = unreadable.get() {
         return refuse(rules);
     }
-    let hit = |Candidate { path, findings }| {
+    let hit = |FileMatch { path, findings }| {
         let line = findings.best_line.and_then(|at| quote(&root.join(&path), at, job.masker()));
         Hit { path, line }
     };
@@ -102,13 +102,13 @@ fn examine(
     entry: &DirEntry,
     scanner: &Scanner,
     text: &mut Vec<u8>,
-) -> Option<Candidate> {
+) -> Option<FileMatch> {
     if !entry.file_type()?.is_file() || !load(entry.path(), text).ok()? {
         return None;
     }
     let path = entry.path().strip_prefix(root).ok()?;
     let findings = scanner.scan(path.as_os_str().as_bytes(), text)?;
-    Some(Candidate { path: path.to_str()?.to_owned(), findings })
+    Some(FileMatch { path: path.to_str()?.to_owned(), findings })
 }
 
 /// Fills `text` from the file, and says whether it is text.

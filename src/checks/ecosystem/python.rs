@@ -4,9 +4,9 @@ use std::env;
 
 use super::{Detected, command, project};
 use crate::checks::ci::Ci;
-use crate::checks::dependencies::{Manifest, requirements};
+use crate::checks::dependencies::{ManifestKind, requirements};
 use crate::checks::folder::{Folder, file_name, toml_at, toml_table};
-use crate::checks::recipes::Runner;
+use crate::checks::recipes::TaskRunner;
 use crate::protocol::{Command, Project};
 
 const SETTINGS: [&str; 5] = ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini"];
@@ -32,7 +32,7 @@ pub(in crate::checks) fn is_test_file(path: &str) -> bool {
     stem.is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test"))
 }
 
-enum Environment {
+enum PythonEnv {
     Uv,
     Poetry,
     /// The interpreter of a virtual environment: the project's own, or the active one.
@@ -45,7 +45,7 @@ pub(in crate::checks) struct Python {
     pyproject: toml::Table,
     /// The text of every file that could name a test tool.
     settings: String,
-    environment: Environment,
+    environment: PythonEnv,
     /// `--all-extras` where the project's own automation says that, as its tests then import them.
     extras: &'static str,
 }
@@ -58,13 +58,13 @@ impl Python {
         let settings = files.filter_map(|name| folder.text(&name)).collect();
         let own = [".venv/bin/python", "venv/bin/python"].into_iter().find(|path| folder.has(path));
         let environment = if folder.upwards().any(|above| above.has("uv.lock")) {
-            Environment::Uv
+            PythonEnv::Uv
         } else if folder.has("poetry.lock") || toml_at(&pyproject, "tool.poetry").is_some() {
-            Environment::Poetry
+            PythonEnv::Poetry
         } else if let Some(python) = own.or(env::var_os("VIRTUAL_ENV").map(|_| "python3")) {
-            Environment::Virtual(python.into())
+            PythonEnv::Virtual(python.into())
         } else {
-            Environment::System
+            PythonEnv::System
         };
         let mut tables = ["project.optional-dependencies", "tool.poetry.extras"].into_iter();
         let has_extras = tables.any(|key| toml_at(&pyproject, key).is_some());
@@ -73,7 +73,7 @@ impl Python {
     }
 
     pub(in crate::checks) fn is_the_systems(&self) -> bool {
-        matches!(self.environment, Environment::System)
+        matches!(self.environment, PythonEnv::System)
     }
 
     fn has(&self, key: &str) -> bool {
@@ -130,17 +130,17 @@ impl Python {
 
     fn pytest(&self) -> Command {
         // Otherwise the tests would import an installed copy, which may be of another checkout.
-        let is_synced = matches!(self.environment, Environment::Uv);
+        let is_synced = matches!(self.environment, PythonEnv::Uv);
         let in_src = !is_synced && self.folder.has("src") && !self.settings.contains("pythonpath");
         self.run("pytest", if in_src { "-o pythonpath=src" } else { "" })
     }
 
     fn run(&self, module: &str, args: &str) -> Command {
         let python = match &self.environment {
-            Environment::Uv => format!("uv run --frozen {} python", self.uv_selection(module)),
-            Environment::Poetry => "poetry run python".into(),
-            Environment::Virtual(python) => python.clone(),
-            Environment::System => "python3".into(),
+            PythonEnv::Uv => format!("uv run --frozen {} python", self.uv_selection(module)),
+            PythonEnv::Poetry => "poetry run python".into(),
+            PythonEnv::Virtual(python) => python.clone(),
+            PythonEnv::System => "python3".into(),
         };
         command(&format!("{python} -m {module} {args}"))
     }
@@ -176,11 +176,11 @@ impl Python {
 
     fn install(&self) -> Option<Command> {
         match &self.environment {
-            Environment::Uv => {
+            PythonEnv::Uv => {
                 Some(command(&format!("uv sync --frozen {}", self.uv_selection("pytest"))))
             }
-            Environment::Poetry => Some(self.poetry_install()),
-            Environment::Virtual(_) | Environment::System => {
+            PythonEnv::Poetry => Some(self.poetry_install()),
+            PythonEnv::Virtual(_) | PythonEnv::System => {
                 let tests = self.list_with("pytest").map(|(.., list)| list);
                 let lists = [toml_at(&self.pyproject, "project.dependencies"), tests];
                 let mut args: Vec<_> =
@@ -201,8 +201,8 @@ impl Python {
     /// Fetches `packages`, which a manifest gained, and brings the lockfile up to date.
     pub(in crate::checks) fn update(&self, packages: &[String]) -> Vec<Command> {
         match &self.environment {
-            Environment::Uv => vec![command(&format!("uv sync {}", self.uv_selection("pytest")))],
-            Environment::Poetry => vec![command("poetry lock"), self.poetry_install()],
+            PythonEnv::Uv => vec![command(&format!("uv sync {}", self.uv_selection("pytest")))],
+            PythonEnv::Poetry => vec![command("poetry lock"), self.poetry_install()],
             _ => self.pip(packages.to_vec()).into_iter().collect(),
         }
     }
@@ -213,7 +213,7 @@ impl Python {
 
     /// The system's own packages are not ours to change.
     fn pip(&self, args: Vec<String>) -> Option<Command> {
-        let is_virtual = matches!(self.environment, Environment::Virtual(_));
+        let is_virtual = matches!(self.environment, PythonEnv::Virtual(_));
         let mut pip = (is_virtual && !args.is_empty()).then(|| self.run("pip", "install"))?;
         pip.argv.extend(args);
         Some(pip)
@@ -224,14 +224,14 @@ impl Python {
         let module = module.to_lowercase().replace('_', "-");
         let names = [format!("py{module}"), format!("python-{module}"), module];
         let files = requirement_files(&self.folder).chain(["pyproject.toml".into()]);
-        let listed =
-            files.filter_map(|name| Manifest::at(&name)?.dependencies(&self.folder.text(&name)?));
+        let listed = files
+            .filter_map(|name| ManifestKind::at(&name)?.dependencies(&self.folder.text(&name)?));
         listed.flatten().any(|(name, _)| names.contains(&name.replace('_', "-")))
     }
 }
 
 fn asks_for_all_extras(folder: &Folder) -> bool {
-    let mut tasks = [Runner::Make, Runner::Just].into_iter().flat_map(Runner::files);
+    let mut tasks = [TaskRunner::Make, TaskRunner::Just].into_iter().flat_map(TaskRunner::files);
     tasks.any(|name| folder.text(name).is_some_and(|text| text.contains(ALL_EXTRAS)))
         || Ci::of(folder).commands().iter().any(|words| words.contains(&ALL_EXTRAS))
 }
@@ -239,5 +239,5 @@ fn asks_for_all_extras(folder: &Folder) -> bool {
 fn requirement_files(folder: &Folder) -> impl Iterator<Item = String> + use<> {
     let nested = folder.join("requirements").names().into_iter();
     let names = folder.names().into_iter().chain(nested.map(|name| format!("requirements/{name}")));
-    names.filter(|name| Manifest::at(name) == Some(Manifest::Requirements))
+    names.filter(|name| ManifestKind::at(name) == Some(ManifestKind::Requirements))
 }

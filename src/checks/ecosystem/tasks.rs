@@ -3,14 +3,14 @@
 use super::{Detected, command, project};
 use crate::checks::ci::Ci;
 use crate::checks::folder::Folder;
-use crate::checks::recipes::{Recipes, Runner};
+use crate::checks::recipes::{Recipes, TaskRunner};
 use crate::checks::shell;
 use crate::protocol::Project;
 
 /// Each check, and the targets that can serve as it.
 const TARGETS: [(&str, &[&str]); 2] = [("test", &["test", "tests", "check"]), ("lint", &["lint"])];
 
-pub(in crate::checks) fn detect(folder: &Folder, runner: Runner) -> Detected {
+pub(in crate::checks) fn detect(folder: &Folder, runner: TaskRunner) -> Detected {
     let file = runner.files().into_iter().find(|name| folder.has(name)).unwrap_or_default();
     let parse = |text: &str| Ok::<_, String>(Recipes::parse(text, runner));
     let Some(recipes) = folder.parse(file, parse)? else { return Ok(project([])) };

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::edit::Edit;
 use crate::checks::Side;
 use crate::checks::language::Language;
-use crate::checks::source::{Part, Source, commands_of};
+use crate::checks::source::{CheckSource, Part, commands_of};
 use crate::protocol::{Check, Flag, FlagKind, Project};
 use crate::text::{first_line, is_test_path};
 
@@ -40,7 +40,8 @@ fn counting(project: &Project) -> impl Iterator<Item = &Check> {
 
 fn source_changed(check: &Check, edit: &Edit<'_>) -> Option<Flag> {
     let commands = commands_of(check);
-    let mut sources = commands.iter().filter_map(|words| Source::of(words, &check.command.dir));
+    let mut sources =
+        commands.iter().filter_map(|words| CheckSource::of(words, &check.command.dir));
     sources.find_map(|source| {
         let is_source = |path: &str| source.paths.iter().any(|known| known == Path::new(path));
         let is_whole_file = matches!(source.part, Part::WholeFile);
@@ -96,7 +97,8 @@ fn command_changed(check: &Check, now: &Project) -> Option<Flag> {
 
 /// A flag that no one changed file accounts for.
 fn about(check: &Check, message: String) -> Flag {
-    let source = commands_of(check).first().and_then(|words| Source::of(words, &check.command.dir));
+    let source =
+        commands_of(check).first().and_then(|words| CheckSource::of(words, &check.command.dir));
     let path = source.and_then(|source| Some(source.paths.last()?.display().to_string()));
     Flag {
         kind: FlagKind::DefinitionChanged,

@@ -53,12 +53,13 @@ struct Quotes {
 
 impl Quotes {
     fn opening(rest: &[u8], language: Language) -> Option<Self> {
-        let plain = |length: usize, is_one_line| Self {
+        let plain = |length: usize| Self {
             opener: length,
             closer: rest[..length].to_vec(),
             has_escapes: true,
-            is_one_line,
+            is_one_line: false,
         };
+        let one_line = || Self { is_one_line: true, ..plain(1) };
         Some(match (language, rest) {
             (Language::Rust, [b'r', b'#' | b'"', ..]) => {
                 let hashes = rest[1..].iter().take_while(|byte| **byte == b'#').count();
@@ -66,15 +67,15 @@ impl Quotes {
                 let closer = [b"\"", &rest[1..=hashes]].concat();
                 Self { opener: hashes + 2, closer, has_escapes: false, is_one_line: false }
             }
-            (Language::Rust, [b'"', ..]) => plain(1, false),
-            (Language::Rust, [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..]) => plain(1, true),
+            (Language::Rust, [b'"', ..]) => plain(1),
+            (Language::Rust, [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..]) => one_line(),
             (Language::Rust, _) => return None,
             (
                 Language::Python | Language::Java,
                 [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..],
-            ) => plain(3, false),
-            (_, [b'`', ..]) => Self { has_escapes: language != Language::Go, ..plain(1, false) },
-            (_, [b'"' | b'\'', ..]) => plain(1, true),
+            ) => plain(3),
+            (_, [b'`', ..]) => Self { has_escapes: language != Language::Go, ..plain(1) },
+            (_, [b'"' | b'\'', ..]) => one_line(),
             _ => return None,
         })
     }

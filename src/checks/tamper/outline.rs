@@ -46,7 +46,8 @@ impl Outline {
         };
         let Some(start) = start.filter(|_| !text.is_empty()) else { return Self::default() };
         let breaks = text.match_indices('\n').map(|(at, _)| at).collect();
-        let file = File { text: text.as_bytes(), code: skeleton(text, language), breaks, language };
+        let file =
+            SourceFile { text: text.as_bytes(), code: skeleton(text, language), breaks, language };
         let patterns = language.patterns();
 
         let is_collected = match language {
@@ -75,7 +76,7 @@ fn subject(found: &Captures<'_>) -> Range<usize> {
     found.iter().flatten().last().map(|group| group.range()).unwrap_or_default()
 }
 
-struct File<'a> {
+struct SourceFile<'a> {
     text: &'a [u8],
     code: Vec<u8>,
     /// The offsets of the line breaks.
@@ -83,7 +84,7 @@ struct File<'a> {
     language: Language,
 }
 
-impl File<'_> {
+impl SourceFile<'_> {
     fn item(&self, range: Range<usize>) -> Item {
         // A formatter changes spacing, brackets, separators and quotes, but not what a string says.
         let essence = range.clone().filter_map(|at| match self.code[at] {

@@ -15,6 +15,7 @@ use clap::Args;
 use self::report::Report;
 use super::output;
 use super::saved::{RunArg, Saved};
+use crate::git::Binaries;
 use crate::protocol::Span;
 use crate::text::safe;
 
@@ -58,8 +59,9 @@ fn patch(saved: &Saved) -> Result<String> {
         writeln!(io::stderr(), "dev-agent: {note}")?;
     }
     let Some(whole) = edits.whole else { return Ok(String::new()) };
-    let with_binaries = !io::stdout().is_terminal();
-    let patch = saved.settings.masker().decode(&snapshots.patch(&whole, with_binaries)?);
+    let binaries =
+        if io::stdout().is_terminal() { Binaries::NamedOnly } else { Binaries::Included };
+    let patch = saved.settings.masker().decode(&snapshots.patch(&whole, binaries)?);
     // A carriage return at a line's end hides nothing, and `git apply` needs it.
     Ok(patch.split("\r\n").map(safe).collect::<Vec<_>>().join("\r\n"))
 }

@@ -10,7 +10,7 @@ use super::mistake::{Log, Mistakes, unknown};
 
 pub(super) const LARGEST_COUNT: u32 = 10_000;
 
-/// Of inputs, of seats, and of steps.
+/// The most inputs, seats or steps that a file may have.
 const MOST_ENTRIES: usize = 200;
 
 /// After a syntax error the rest is guesswork, so only the first of each line is reported.

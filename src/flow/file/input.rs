@@ -70,8 +70,7 @@ impl Input {
         }
     }
 
-    /// What to say when it has no value.
-    fn request(&self, is_first: bool) -> String {
+    fn missing_message(&self, position: usize) -> String {
         let Self { name, about, .. } = self;
         let what = match self.kind {
             InputType::Ticket => "a Markdown file or a GitHub issue's address",
@@ -80,8 +79,11 @@ impl Input {
             _ => "text",
         };
         let about = if about.is_empty() { String::new() } else { format!(" ({about})") };
-        let how =
-            if is_first { "as the last argument".into() } else { format!("with --set {name}=…") };
+        let how = if position == 0 {
+            "as the last argument".into()
+        } else {
+            format!("with --set {name}=…")
+        };
         format!("the input `{name}`{about} has no value; give {what} {how}")
     }
 
@@ -174,7 +176,8 @@ impl Inputs {
             let is_blank = |value: &Value| matches!(value, Value::Text(it) if it.trim().is_empty());
             let value = value.filter(|value| input.default.is_some() || !is_blank(value));
             let value = value.or_else(|| input.default.clone());
-            values.insert(input.name.clone(), value.ok_or_else(|| input.request(position == 0))?);
+            values
+                .insert(input.name.clone(), value.ok_or_else(|| input.missing_message(position))?);
         }
         Ok(values)
     }

@@ -73,7 +73,7 @@ impl<'a> Log<'a> {
     }
 }
 
-/// The known name that `name` is most likely a slip for.
+/// The known name that `name` is most likely a typo of.
 pub(crate) fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let name = first_line(name, LONGEST_NAME).to_lowercase();
     let scored = known.iter().map(|known| (strsim::osa_distance(&name, known), *known));
@@ -81,7 +81,7 @@ pub(crate) fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     close.min_by_key(|(distance, _)| *distance).map(|(_, known)| known)
 }
 
-/// Says that `name` is no `noun`, and what would be one.
+/// Says that `name` is not a known `noun`, and suggests one.
 pub(crate) fn unknown(noun: &str, name: &str, known: &[&str]) -> String {
     let advice = match nearest(name, known) {
         Some(near) => format!("did you mean `{near}`?"),

@@ -53,7 +53,7 @@ fn sized<T>(panel: Vec<T>) -> Result<Vec<T>, String> {
     }
 }
 
-/// Who is at hand to fill the seats.
+/// The engines that are available to fill the seats.
 pub(crate) struct Casting<'a> {
     /// Fails for an engine that the user does not have.
     pub(crate) profile: &'a dyn Fn(&SeatSpec) -> Result<WorkerProfile, String>,

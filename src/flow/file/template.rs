@@ -9,7 +9,7 @@ use super::field::Field;
 use super::input::{Value, Values};
 use super::mistake::unknown;
 
-/// Instructions, which ends a loop that is too long.
+/// The most instructions that a template may run, which ends a loop that is too long.
 const FUEL: u64 = 200_000;
 const LONGEST_RESULT: usize = 8 * 1024 * 1024;
 /// What a workflow's templates may give together, since the journal keeps it all.
@@ -63,7 +63,8 @@ impl<'a> Templates<'a> {
         if !strangers.is_empty() {
             return None;
         }
-        let mut result = Bounded { bytes: Vec::new(), limit: self.room.get().min(LONGEST_RESULT) };
+        let mut result =
+            CappedWriter { bytes: Vec::new(), limit: self.room.get().min(LONGEST_RESULT) };
         template.render_captured_to((), &mut result).map_err(refuse).ok()?;
         self.room.update(|room| room - result.bytes.len());
         Some(String::from_utf8_lossy(&result.bytes).trim().to_owned())
@@ -79,12 +80,12 @@ fn first_use(source: &str, name: &str) -> usize {
     tags.next().unwrap_or_default()
 }
 
-struct Bounded {
+struct CappedWriter {
     bytes: Vec<u8>,
     limit: usize,
 }
 
-impl Write for Bounded {
+impl Write for CappedWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.bytes.len() + bytes.len() > self.limit {
             return Err(io::ErrorKind::FileTooLarge.into());

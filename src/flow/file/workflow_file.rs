@@ -104,7 +104,7 @@ impl WorkflowFile {
     }
 }
 
-/// A newer file's keys are not ours to judge, so its version is its only mistake.
+/// A newer file may have keys that we do not know, so only its version is reported.
 fn top(root: Field<'_>) -> Option<Table<'_>> {
     if let Some(field) = root.entries()?.into_iter().find(|entry| entry.name == "version") {
         match field.as_integer() {

@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::snapshots::Taken;
-use super::{Own, Snapshots, disk, manifest::Stamp};
+use super::snapshots::Captured;
+use super::{OwnFiles, Snapshots, disk, manifest::Stamp};
 use crate::process::{Environment, Tool};
 use crate::protocol::{Cause, Snapshot, Span, UndoReport};
 
@@ -26,7 +26,7 @@ struct Scene {
     folder: TempDir,
     root: PathBuf,
     snapshots: Snapshots,
-    last: Taken,
+    last: Captured,
 }
 
 impl Scene {
@@ -120,7 +120,7 @@ fn environment(home: &Path) -> Environment {
 }
 
 fn open(home: &Path, root: &Path) -> Snapshots {
-    let own = Own { folder: home, is_trace: |path| path.ends_with("ours.jsonl") };
+    let own = OwnFiles { folder: home, is_trace: |path| path.ends_with("ours.jsonl") };
     Snapshots::open(root, &home.join("store"), environment(home), own).unwrap()
 }
 

@@ -169,11 +169,11 @@ fn a_copy_does_not_share_the_environment_that_uv_would_repoint() {
 }
 
 #[test]
-fn a_glance_sees_what_a_snapshot_would_and_changes_no_later_one() {
+fn the_current_tree_is_what_a_snapshot_would_and_changes_no_later_one() {
     let mut scene = Scene::new(&format!("mkdir d; echo 1 >a; echo 1 >d/b; echo 1 >z; {COMMIT}"));
     for edit in [":", "echo 2 >a", "echo 1 >d/a; rm z", "chmod +x d/b", "mv d e; ln -s e d", ":"] {
         scene.sh(edit);
-        let seen = scene.snapshots.glance(&scene.now()).unwrap();
+        let seen = scene.snapshots.current_tree(&scene.now()).unwrap();
         assert_eq!(seen.0, scene.tree_by_git(), "{edit}");
         assert_eq!(scene.step(Cause::Outside, ":").to.tree, seen, "{edit}");
     }

@@ -11,7 +11,7 @@ use super::Worktree;
 use crate::job::Job;
 
 /// A file in a commit.
-struct Entry {
+struct CommittedFile {
     mode: String,
     id: String,
 }
@@ -62,7 +62,7 @@ impl Worktree {
         let this = self.holding(&self.landing_lock(job)?);
         let tip = this.in_checkout.resolve(&format!("refs/heads/{branch}"))?;
         let tip = tip.with_context(|| format!("the branch {branch} is gone"))?;
-        let Some(Entry { mode, id }) = this.entry(&tip, from)? else { return Ok(()) };
+        let Some(CommittedFile { mode, id }) = this.entry(&tip, from)? else { return Ok(()) };
 
         let folder = tempfile::tempdir()?;
         let git =
@@ -81,12 +81,12 @@ impl Worktree {
         this.fast_forward(branch, &tip, &commit, job)
     }
 
-    fn entry(&self, commit: &str, path: &Path) -> Result<Option<Entry>> {
+    fn entry(&self, commit: &str, path: &Path) -> Result<Option<CommittedFile>> {
         let Ok(inside) = path.strip_prefix(&self.checkout) else { return Ok(None) };
         let list = ["--literal-pathspecs", "ls-tree", commit, "--"].map(OsStr::new);
         let line = self.in_checkout.line(&[&list[..], &[inside.as_os_str()]].concat())?;
         Ok(match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [mode, "blob", id, ..] => Some(Entry { mode: mode.into(), id: id.into() }),
+            [mode, "blob", id, ..] => Some(CommittedFile { mode: mode.into(), id: id.into() }),
             _ => None,
         })
     }

@@ -18,7 +18,7 @@ const MADE: &str = "refs/worktree/dev-agent/made";
 const QUOTED_BYTES: usize = 4 << 10;
 const PATHS_NAMED: usize = 5;
 
-/// Runs what it is given while the front end has let go of the terminal.
+/// Suspends the front end, so that the given function can use the terminal.
 pub(crate) type Terminal<'a> = dyn Fn(&mut dyn FnMut()) + 'a;
 
 /// Where hooks and signing programs run.
@@ -26,7 +26,7 @@ pub(crate) struct Console<'a> {
     pub(crate) job: &'a Job,
     pub(crate) log: &'a Path,
     pub(crate) environment: &'a Environment,
-    /// Absent when no person is at one.
+    /// Absent when stdin is not a terminal.
     pub(crate) terminal: Option<&'a Terminal<'a>>,
 }
 
@@ -115,7 +115,7 @@ impl Worktree {
         setting.is_ok_and(|setting| setting == "true")
     }
 
-    /// Runs git with none of our settings that its hooks would inherit. An error is what it said.
+    /// Runs git with none of our settings that its hooks would inherit. An error quotes its output.
     fn as_the_user(&self, args: &[&str], dir: &Path, console: &Console<'_>) -> Result<()> {
         let environment = Git::detached(console.environment.clone());
         let settings = Git::NO_UPKEEP.iter().flat_map(|setting| ["-c", setting]);

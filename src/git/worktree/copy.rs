@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Worktree;
-use crate::git::name::{Name, fields};
+use crate::git::repo_path::{RepoPath, fields};
 use crate::git::{Snapshots, globs};
 use crate::protocol::LandRequest;
 
@@ -20,7 +20,7 @@ impl Worktree {
         let (globs, prefix) = (globs(patterns)?, &self.start.prefix);
         let untracked = ["ls-files", "-z", "--others", "--exclude-standard"];
         let ignored = self.in_checkout.run(&[&untracked[..], &["--ignored"]].concat())?;
-        for name in fields(&ignored).map(Name::new) {
+        for name in fields(&ignored).map(RepoPath::new) {
             if name.path().strip_prefix(prefix).is_ok_and(|path| globs.is_match(path)) {
                 let failed = || format!("cannot copy {} to the worktree", name.seen_from(prefix));
                 self.copy_one(name.path()).with_context(failed)?;
@@ -30,7 +30,7 @@ impl Worktree {
             bail!(
                 "`copy` names {}, which no committed rule ignores, so it would land; commit the \
                  rule in .gitignore, and start again",
-                Name::new(exposed).seen_from(prefix)
+                RepoPath::new(exposed).seen_from(prefix)
             );
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::commit::listed;
-use super::place::Registered;
+use super::location::Registered;
 use super::{Console, Lock, Worktree};
 use crate::git::Snapshots;
 use crate::job::Job;

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Worktree;
 use super::commit::listed;
-use crate::git::name::{Name, fields};
+use crate::git::repo_path::{RepoPath, fields};
 use crate::protocol::{LandRequest, Landing, TreeId};
 
 /// A merge of the branch and the change, set before the worktree's files are brought up to it.
@@ -32,7 +32,7 @@ impl Worktree {
         if !is_clean {
             self.git.run(&["update-ref", &self.own_ref(), &ours])?;
             let paths: Vec<_> =
-                output.map(|name| Name::new(name).seen_from(&self.start.prefix)).collect();
+                output.map(|name| RepoPath::new(name).seen_from(&self.start.prefix)).collect();
             return Ok(Landing::Conflicted(format!(
                 "{branch} has moved, and the change conflicts with it in {}, so nothing landed. \
                  The change is committed on {}. In {}, run `git merge {branch}`, resolve and \

@@ -8,14 +8,14 @@ mod backlog;
 mod commit;
 mod copy;
 mod land;
+mod location;
 mod lock;
 mod merge;
 mod open;
-mod place;
 mod start;
 mod submodules;
 
 pub(crate) use commit::{Console, Terminal};
+pub(crate) use location::{Branch, Worktree};
 pub(crate) use lock::Lock;
-pub(crate) use place::Worktree;
 pub(crate) use start::{export_outline, start_point};

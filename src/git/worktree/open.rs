@@ -6,20 +6,20 @@ use std::os::unix::fs::DirBuilderExt;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Console, Worktree};
-use crate::git::name::fields;
+use super::{Branch, Console, Worktree};
+use crate::git::repo_path::fields;
 
 /// Set last, so a worktree without it holds no work.
 const OPENED: &str = "refs/worktree/dev-agent/opened";
 
 impl Worktree {
     /// Makes the worktree, or finds it made. `tests` must be committed as they stand, and `copy`
-    /// names the ignored files to bring along. `furnish` adds what git knows nothing of.
+    /// names the ignored files to bring along. `add_extras` adds what git knows nothing of.
     pub(crate) fn open(
         &self,
         tests: &[String],
         copy: &[String],
-        furnish: impl FnOnce() -> Result<()>,
+        add_extras: impl FnOnce() -> Result<()>,
         console: &Console<'_>,
     ) -> Result<()> {
         if self.git.resolve(OPENED).is_ok_and(|mark| mark.is_some()) {
@@ -29,13 +29,13 @@ impl Worktree {
         self.try_a_commit(console)?;
         let made = self.add(console).and_then(|()| {
             self.fill_submodules()?;
-            furnish()?;
+            add_extras()?;
             self.copy_ignored(copy)?;
             Ok(self.git.run(&["update-ref", OPENED, &self.start.commit]).map(drop)?)
         });
         if made.is_err() {
             // The first error is the one to report, and `prune` takes what this leaves.
-            let _ = self.remove(true, console.job);
+            let _ = self.remove(Branch::Delete, console.job);
         }
         made
     }
@@ -43,7 +43,7 @@ impl Worktree {
     fn add(&self, console: &Console<'_>) -> Result<()> {
         let held = self.holding(&self.registry_lock(console.job)?);
         held.remove_files()?;
-        held.unregister(true)?;
+        held.unregister(Branch::Delete)?;
         // Private, since it gets copies of ignored files.
         (DirBuilder::new().recursive(true).mode(0o700).create(&self.top))
             .with_context(|| format!("cannot make {}", self.top.display()))?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::git::Git;
-use crate::git::name::joined;
+use crate::git::repo_path::joined;
 use crate::git::repository::Repository;
 use crate::git::tree::entries;
 use crate::process::Environment;

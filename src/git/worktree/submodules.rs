@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::Worktree;
 use crate::git::Git;
-use crate::git::name::{Name, fields};
+use crate::git::repo_path::{RepoPath, fields};
 
 impl Worktree {
     /// Checks each one out at the commit that the worktree's index has for it.
@@ -101,7 +101,7 @@ fn submodules(git: &Git) -> Result<Vec<(PathBuf, String)>> {
     let links = fields(&index).filter_map(|line| {
         let line = line.strip_prefix(b"160000 ")?;
         let commit = line.split(|&byte| byte == b' ').next()?;
-        let name = Name::new(line.splitn(2, |&byte| byte == b'\t').nth(1)?);
+        let name = RepoPath::new(line.splitn(2, |&byte| byte == b'\t').nth(1)?);
         Some((name.path().to_owned(), String::from_utf8_lossy(commit).into_owned()))
     });
     Ok(links.collect())

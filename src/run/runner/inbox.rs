@@ -92,7 +92,8 @@ impl<D: Driver + Viewable> Runner<D> {
         };
         let has_moved = |shown: &TreeId| {
             let last = self.ledger.past.snapshot.as_ref();
-            let now = last.and_then(|last| self.executor.site().ok()?.snapshots.glance(last).ok());
+            let now = last
+                .and_then(|last| self.executor.workdir().ok()?.snapshots.current_tree(last).ok());
             now.as_ref() != Some(shown)
         };
         let reply = match said.word == Word::Approve && card.tree.as_ref().is_some_and(has_moved) {

@@ -116,7 +116,9 @@ impl<D: Driver + Viewable> Runner<D> {
     ) -> Result<Ending> {
         let executor = Arc::clone(&self.executor);
         let port = Port::new(self.outbox.clone(), executor.masker.clone(), move |span| {
-            let diff = executor.site().and_then(|site| site.snapshots.diff(span, &executor.masker));
+            let diff = executor
+                .workdir()
+                .and_then(|workdir| workdir.snapshots.diff(span, &executor.masker));
             diff.map_err(|error| format!("{error:#}"))
         });
         let own = port.clone();

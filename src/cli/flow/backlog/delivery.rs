@@ -17,7 +17,7 @@ use crate::cli::flow::team::Team;
 use crate::config::Settings;
 use crate::flow::FlowDriver;
 use crate::flow::ticket::TICKET_LIMIT;
-use crate::git::Worktree;
+use crate::git::{Branch, Worktree};
 use crate::protocol::{Ending, FlowResumption, Judge, Resumption, Setup, Signal, Status};
 use crate::run::journal;
 use crate::run::{RunFolder, Runner, Store};
@@ -118,7 +118,7 @@ impl Depot<'_> {
             return Ok((run, ending));
         }
         // Its snapshots keep the change, and with no worktree it can never land a second time.
-        self.worktree_of(&run)?.remove(true, self.tracker.job)?;
+        self.worktree_of(&run)?.remove(Branch::Delete, self.tracker.job)?;
         self.drive(key, row, self.start(self.team.resolve(Some(ticket))?)?)
     }
 

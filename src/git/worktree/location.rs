@@ -1,4 +1,4 @@
-//! Where a run's worktree is, how it stands to the user's checkout, and its removal.
+//! Where a run's worktree is, how it relates to the user's checkout, and how it is removed.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::Lock;
 use super::start::top_of;
 use crate::git::Git;
-use crate::git::name::fields;
+use crate::git::repo_path::fields;
 use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::StartPoint;
@@ -30,6 +30,13 @@ pub(crate) struct Worktree {
     pub(super) git: Git,
     pub(super) in_checkout: Git,
     locks: PathBuf,
+}
+
+/// What becomes of the run's branch when its worktree is removed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Branch {
+    Keep,
+    Delete,
 }
 
 /// A working tree that the repository knows.
@@ -141,10 +148,10 @@ impl Worktree {
         self.checkout.join(".git").exists()
     }
 
-    /// Removes whatever is left of the worktree, and of its branch if `with_branch`.
-    pub(crate) fn remove(&self, with_branch: bool, job: &Job) -> Result<()> {
+    /// Removes whatever is left of the worktree.
+    pub(crate) fn remove(&self, branch: Branch, job: &Job) -> Result<()> {
         self.remove_files()?;
-        self.holding(&self.registry_lock(job)?).unregister(with_branch)
+        self.holding(&self.registry_lock(job)?).unregister(branch)
     }
 
     pub(super) fn remove_files(&self) -> Result<()> {
@@ -155,7 +162,7 @@ impl Worktree {
     }
 
     /// The caller has the registry's lock. A branch that somebody has checked out stays.
-    pub(super) fn unregister(&self, with_branch: bool) -> Result<()> {
+    pub(super) fn unregister(&self, branch: Branch) -> Result<()> {
         let (ours, others): (Vec<_>, Vec<_>) =
             self.registered()?.into_iter().partition(|known| known.path == self.top);
         if !ours.is_empty() {
@@ -163,7 +170,7 @@ impl Worktree {
             self.in_checkout.run(&[&remove[..], &[self.top.as_os_str()]].concat())?;
         }
         let is_in_use = others.iter().any(|known| known.branch.as_ref() == Some(&self.branch));
-        if with_branch && !is_in_use && self.branch_tip()?.is_some() {
+        if branch == Branch::Delete && !is_in_use && self.branch_tip()?.is_some() {
             self.in_checkout.run(&["update-ref", "-d", &self.own_ref()])?;
         }
         Ok(())

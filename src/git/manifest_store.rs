@@ -12,8 +12,8 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{Entry, Manifest, Place};
-use super::name::Name;
+use super::manifest::{ByteRange, Entry, Manifest};
+use super::repo_path::RepoPath;
 use super::repository::Head;
 
 const VERSION: u32 = 1;
@@ -29,9 +29,9 @@ struct Record {
 pub(super) struct Delta {
     pub(super) head: Head,
     /// Absent when it is the parent's.
-    pub(super) unseen: Option<BTreeSet<Name>>,
-    pub(super) removed: Vec<Name>,
-    pub(super) written: Vec<(Name, Entry)>,
+    pub(super) unseen: Option<BTreeSet<RepoPath>>,
+    pub(super) removed: Vec<RepoPath>,
+    pub(super) written: Vec<(RepoPath, Entry)>,
 }
 
 impl Delta {
@@ -47,11 +47,11 @@ impl Delta {
     }
 }
 
-pub(super) struct Store {
+pub(super) struct ManifestStore {
     pub(super) folder: PathBuf,
 }
 
-impl Store {
+impl ManifestStore {
     pub(super) fn load(&self, serial: u32) -> Result<Manifest> {
         let (mut deltas, mut next) = (Vec::new(), Some(serial));
         while let Some(serial) = next {
@@ -74,7 +74,7 @@ impl Store {
         Ok(manifest)
     }
 
-    pub(super) fn read(&self, place: Place) -> Result<Vec<u8>> {
+    pub(super) fn read(&self, place: ByteRange) -> Result<Vec<u8>> {
         let path = self.file(place.serial, "bytes");
         let mut bytes = vec![0; usize::try_from(place.length)?];
         File::open(&path)
@@ -115,7 +115,7 @@ impl Store {
 
 /// A snapshot that is being written.
 pub(super) struct Draft<'a> {
-    store: &'a Store,
+    store: &'a ManifestStore,
     parent: Option<u32>,
     serial: u32,
     bytes: File,
@@ -123,9 +123,10 @@ pub(super) struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    pub(super) fn save(&mut self, bytes: &[u8]) -> io::Result<Place> {
+    pub(super) fn save(&mut self, bytes: &[u8]) -> io::Result<ByteRange> {
         self.bytes.write_all(bytes)?;
-        let place = Place { serial: self.serial, offset: self.length, length: bytes.len() as u64 };
+        let place =
+            ByteRange { serial: self.serial, offset: self.length, length: bytes.len() as u64 };
         self.length += place.length;
         Ok(place)
     }

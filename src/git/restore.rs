@@ -7,20 +7,20 @@ use std::time::SystemTime;
 
 use super::disk::{self, Stamper};
 use super::manifest::{Mode, Stamp};
-use super::name::Name;
+use super::repo_path::RepoPath;
 
 pub(super) const EDITED: &str = "it was edited afterwards";
 
 /// A write that undo will make, if the path still has the stamp `now`.
-pub(super) struct Repair {
-    pub(super) name: Name,
+pub(super) struct Restore {
+    pub(super) name: RepoPath,
     pub(super) now: Option<Stamp>,
     pub(super) file: Option<(Mode, Vec<u8>)>,
     /// A folder that is younger than this goes too, once it is empty.
     pub(super) began: SystemTime,
 }
 
-impl Repair {
+impl Restore {
     pub(super) fn make(&self, top: &Path, prefix: &Path) -> io::Result<()> {
         let not_a_folder = |stamp: Option<Stamp>| stamp.filter(|stamp| !stamp.mode.is_folder());
         if not_a_folder(Stamper::new(top).stamp(&self.name)?) != not_a_folder(self.now) {

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::capture::{COPY_LIMIT, FILE_LIMIT};
 use super::manifest::{Content, Manifest};
-use super::name::Name;
+use super::repo_path::RepoPath;
 use super::repository::Head;
-use super::take::{COPY_LIMIT, FILE_LIMIT};
 
 const BY_PRODUCTS_LISTED: usize = 200;
 const EXAMPLES: usize = 3;
 
-/// A folder that holds nothing else stands for all that is in it.
+/// A folder that holds only by-products is listed in place of its files.
 pub(super) fn by_products(manifest: &Manifest, prefix: &Path) -> Vec<String> {
     let mut made = manifest.entries.iter().filter(|(_, entry)| entry.is_by_product()).peekable();
     if made.peek().is_none() {
@@ -25,12 +25,12 @@ pub(super) fn by_products(manifest: &Manifest, prefix: &Path) -> Vec<String> {
         }
     });
     let listed = outermost.collect::<BTreeSet<_>>().into_iter().take(BY_PRODUCTS_LISTED);
-    listed.map(|(name, slash)| Name::new(name).seen_from(prefix) + slash).collect()
+    listed.map(|(name, slash)| RepoPath::new(name).seen_from(prefix) + slash).collect()
 }
 
-/// Those of some ignored paths that are no tool's cache.
+/// The ignored paths among `names` that are not a tool's cache.
 pub(super) fn ignored_work<'a>(
-    names: impl Iterator<Item = &'a Name>,
+    names: impl Iterator<Item = &'a RepoPath>,
     prefix: &Path,
 ) -> Vec<String> {
     let is_cache = |part: &str| {
@@ -43,7 +43,7 @@ pub(super) fn ignored_work<'a>(
     paths.filter(|path| !path.split('/').any(is_cache)).take(BY_PRODUCTS_LISTED).collect()
 }
 
-/// What undo does not cover, a kind a line.
+/// What undo does not cover, with one line for each kind of file.
 pub(super) fn uncovered(manifest: &Manifest, prefix: &Path) -> Vec<String> {
     let ignored = manifest.unseen.iter().collect();
     let (mut large, mut nested, mut unreadable) =

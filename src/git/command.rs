@@ -69,9 +69,9 @@ impl GitError {
     }
 }
 
-/// The start of what a command printed.
+/// What a command printed, up to a limit.
 #[derive(Clone, Debug)]
-pub(crate) struct Bounded {
+pub(crate) struct CappedOutput {
     pub(crate) bytes: Vec<u8>,
     pub(crate) truncated: bool,
 }
@@ -134,12 +134,12 @@ impl Git {
         &self,
         args: &[impl AsRef<OsStr>],
         limit: usize,
-    ) -> Result<Bounded, GitError> {
+    ) -> Result<CappedOutput, GitError> {
         let tool = self.tool(args).limit((limit as u64).saturating_add(1));
         let mut bytes = self.finish(args, tool, limit)?;
         let truncated = bytes.len() > limit;
         bytes.truncate(limit);
-        Ok(Bounded { bytes, truncated })
+        Ok(CappedOutput { bytes, truncated })
     }
 
     pub(super) fn run(&self, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>, GitError> {

@@ -17,7 +17,7 @@ const MARK_BYTES: usize = 64;
 const LOG_HEAD: u64 = LOG_LIMIT - (END_BYTES + MARK_BYTES) as u64;
 
 #[derive(Default)]
-pub(crate) struct Transcript {
+pub(crate) struct OutputLog {
     head: Vec<u8>,
     /// The last of what followed the head.
     tail: VecDeque<u8>,
@@ -25,7 +25,7 @@ pub(crate) struct Transcript {
     log: Option<(PathBuf, File)>,
 }
 
-impl Transcript {
+impl OutputLog {
     /// A log that cannot be written is given up, since the command matters more than its log.
     pub(crate) fn logged_to(path: &Path) -> Self {
         let create = || {
@@ -109,9 +109,9 @@ mod tests {
         for lines in [0, 50, 300, 40_000, 100_000] {
             let text = format!("first\n{}last", "漢字\n".repeat(lines));
             for chunk in [1000, usize::MAX] {
-                let mut transcript = Transcript::default();
-                text.as_bytes().chunks(chunk).for_each(|bytes| transcript.push(bytes));
-                let excerpt = transcript.excerpt(1024, &Masker::default());
+                let mut output_log = OutputLog::default();
+                text.as_bytes().chunks(chunk).for_each(|bytes| output_log.push(bytes));
+                let excerpt = output_log.excerpt(1024, &Masker::default());
                 assert!(excerpt.starts_with("first\n") && excerpt.ends_with("\nlast"));
                 assert!(excerpt.len() <= 1024 && !excerpt.contains('\u{fffd}'));
                 assert_eq!(excerpt == text, text.len() <= 1024);
@@ -124,10 +124,10 @@ mod tests {
     fn a_log_is_whole_up_to_its_limit_and_then_keeps_the_tail() {
         let folder = tempfile::tempdir().unwrap();
         for (length, whole) in [(10, true), (LOG_HEAD + 10, true), (LOG_LIMIT + 10, false)] {
-            let mut transcript = Transcript::logged_to(&folder.path().join("log"));
-            transcript.push(&vec![0; length as usize]);
-            transcript.push(b"last");
-            let log = fs::read(transcript.close().unwrap()).unwrap();
+            let mut output_log = OutputLog::logged_to(&folder.path().join("log"));
+            output_log.push(&vec![0; length as usize]);
+            output_log.push(b"last");
+            let log = fs::read(output_log.close().unwrap()).unwrap();
             assert!(log.ends_with(b"\0last") && log.len() as u64 <= LOG_LIMIT);
             assert_eq!(log.len() as u64 == length + 4, whole);
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
-pub(super) struct Name(Vec<u8>);
+pub(super) struct RepoPath(Vec<u8>);
 
 /// JSON has no string for a name that is not UTF-8.
 #[derive(Serialize, Deserialize)]
@@ -18,7 +18,7 @@ enum Stored {
     Bytes(Vec<u8>),
 }
 
-impl Name {
+impl RepoPath {
     /// The `/` that git puts after a folder is dropped.
     pub(super) fn new(bytes: &[u8]) -> Self {
         Self(bytes.strip_suffix(b"/").unwrap_or(bytes).to_owned())
@@ -51,13 +51,13 @@ impl Name {
     }
 }
 
-impl std::borrow::Borrow<[u8]> for Name {
+impl std::borrow::Borrow<[u8]> for RepoPath {
     fn borrow(&self) -> &[u8] {
         &self.0
     }
 }
 
-impl From<Stored> for Name {
+impl From<Stored> for RepoPath {
     fn from(stored: Stored) -> Self {
         match stored {
             Stored::Text(text) => Self(text.into_bytes()),
@@ -66,8 +66,8 @@ impl From<Stored> for Name {
     }
 }
 
-impl From<Name> for Stored {
-    fn from(name: Name) -> Self {
+impl From<RepoPath> for Stored {
+    fn from(name: RepoPath) -> Self {
         String::from_utf8(name.0).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
     }
 }
@@ -78,6 +78,6 @@ pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Input for git's `-z --stdin`.
-pub(super) fn joined<'a>(names: impl IntoIterator<Item = &'a Name>) -> Vec<u8> {
+pub(super) fn joined<'a>(names: impl IntoIterator<Item = &'a RepoPath>) -> Vec<u8> {
     names.into_iter().flat_map(|name| name.0.iter().copied().chain([0])).collect()
 }

@@ -1,5 +1,5 @@
-//! From one look at the tree and the previous manifest to the next: what to copy, what to hash, and
-//! what is only a by-product.
+//! Works out the next manifest from a listing of the tree and the previous manifest: what to copy,
+//! what to hash, and what is only a by-product.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -8,12 +8,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::disk;
-use super::listing::{Listed, Listing, Sight, Surroundings};
+use super::listing::{ListedPath, Listing, OnDisk, Surroundings};
 use super::manifest::{Content, Entry, Manifest, Stamp};
-use super::name::{Name, fields};
+use super::manifest_store::{Delta, Draft, ManifestStore};
+use super::repo_path::{RepoPath, fields};
 use super::repository::Repository;
-use super::store::{Delta, Draft, Store};
-use super::tree::Edits;
+use super::tree::TreeEdits;
 use crate::protocol::Cause;
 
 /// The largest file that is copied. An untracked one above it is left out of the tree too.
@@ -29,16 +29,16 @@ const LOCKFILES: [&str; 5] =
     ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb", "go.sum"];
 
 /// How the tree differs from a manifest.
-pub(super) struct Found<'s> {
-    /// Absent if the manifest still holds.
+pub(super) struct Comparison<'s> {
+    /// Absent if nothing has changed.
     pub(super) draft: Option<Draft<'s>>,
     pub(super) delta: Delta,
-    pub(super) edits: Edits,
+    pub(super) edits: TreeEdits,
 }
 
-pub(super) struct Taking<'a, 's> {
+pub(super) struct Capture<'a, 's> {
     pub(super) repository: &'a Repository,
-    pub(super) store: &'s Store,
+    pub(super) store: &'s ManifestStore,
     /// The number of `before`. Without one, this is the run's first snapshot.
     pub(super) parent: Option<u32>,
     pub(super) before: &'a Manifest,
@@ -46,18 +46,19 @@ pub(super) struct Taking<'a, 's> {
     pub(super) cause: Cause,
 }
 
-impl<'s> Taking<'_, 's> {
-    pub(super) fn compare(&self) -> Result<Found<'s>> {
-        let mut found = Found { draft: None, delta: Delta::default(), edits: Edits::default() };
+impl<'s> Capture<'_, 's> {
+    pub(super) fn compare(&self) -> Result<Comparison<'s>> {
+        let mut found =
+            Comparison { draft: None, delta: Delta::default(), edits: TreeEdits::default() };
         let held = if self.parent.is_none() { self.held_by_git()? } else { HashSet::new() };
         let folders = OnceCell::new();
         let (mut find, mut still_there) = (self.before.finder(), 0);
         for path in &self.listing.paths {
             found.edits.seed(path);
             let old = find(&path.name);
-            let new = match path.sight {
-                Sight::File(stamp) if old.is_some_and(|old| holds(old, stamp, path)) => None,
-                Sight::File(stamp) => Some(match &path.staged {
+            let new = match path.on_disk {
+                OnDisk::File(stamp) if old.is_some_and(|old| holds(old, stamp, path)) => None,
+                OnDisk::File(stamp) => Some(match &path.staged {
                     Some(staged) if held.contains(&path.name) => {
                         self.entry(stamp, Content::Blob(staged.id.clone()))
                     }
@@ -66,8 +67,8 @@ impl<'s> Taking<'_, 's> {
                     }
                     _ => self.copy(path, stamp, old, &mut found)?,
                 }),
-                Sight::Repository(stamp) => self.nested(path, stamp, old, &mut found.edits),
-                Sight::Folder | Sight::Hidden | Sight::Gone => continue,
+                OnDisk::Repository(stamp) => self.nested(path, stamp, old, &mut found.edits),
+                OnDisk::Folder | OnDisk::Hidden | OnDisk::Gone => continue,
             };
             still_there += usize::from(old.is_some());
             found.delta.written.extend(new.map(|entry| (path.name.clone(), entry)));
@@ -78,8 +79,8 @@ impl<'s> Taking<'_, 's> {
         Ok(found)
     }
 
-    /// Adds what lies around the tree, and opens a draft if anything at all is new.
-    pub(super) fn complete(&self, found: &mut Found<'s>, around: &Surroundings) -> Result<()> {
+    /// Adds `HEAD` and the ignored paths, and starts a new snapshot if anything has changed.
+    pub(super) fn complete(&self, found: &mut Comparison<'s>, around: &Surroundings) -> Result<()> {
         let Surroundings { head, unseen } = around;
         found.delta.head = head.clone();
         found.delta.unseen = (*unseen != self.before.unseen).then(|| unseen.clone());
@@ -96,7 +97,7 @@ impl<'s> Taking<'_, 's> {
         Entry { stamp, content, fresh, checks_write_it: false }
     }
 
-    fn draft<'f>(&self, found: &'f mut Found<'s>) -> Result<&'f mut Draft<'s>> {
+    fn draft<'f>(&self, found: &'f mut Comparison<'s>) -> Result<&'f mut Draft<'s>> {
         let draft = found.draft.take().map_or_else(|| self.store.begin(self.parent), Ok)?;
         Ok(found.draft.insert(draft))
     }
@@ -104,7 +105,7 @@ impl<'s> Taking<'_, 's> {
     /// Whether a path that has just been written is, or stays, a by-product.
     fn is_by_product<'m>(
         &'m self,
-        path: &Listed,
+        path: &ListedPath,
         old: Option<&Entry>,
         folders: &OnceCell<HashSet<&'m [u8]>>,
     ) -> bool {
@@ -119,7 +120,7 @@ impl<'s> Taking<'_, 's> {
                     |folder| folders.get_or_init(|| self.before.folders()).contains(folder);
                 !(is_lockfile(path.name.path()) && path.name.folders().next().is_none_or(is_known))
             }
-            // Whoever builds, a folder that a check made and marked as a cache holds no work.
+            // A folder that a check marked as a cache stays a by-product, whoever writes to it.
             Cause::Outside | Cause::Worker | Cause::Undo => path.name.folders().any(|folder| {
                 let tag = [folder, b"/CACHEDIR.TAG"].concat();
                 self.before.entries.get(&tag[..]).is_some_and(Entry::is_by_product)
@@ -130,10 +131,10 @@ impl<'s> Taking<'_, 's> {
     /// Saves a file that may have changed, and has git hash it if it did.
     fn copy(
         &self,
-        path: &Listed,
+        path: &ListedPath,
         stamp: Stamp,
         old: Option<&Entry>,
-        found: &mut Found<'s>,
+        found: &mut Comparison<'s>,
     ) -> Result<Entry> {
         if stamp.size > FILE_LIMIT {
             let list = if path.tracked { &mut found.edits.hash } else { &mut found.edits.remove };
@@ -171,10 +172,10 @@ impl<'s> Taking<'_, 's> {
     /// No stamp shows a nested repository's new commit, so git is asked every time.
     fn nested(
         &self,
-        path: &Listed,
+        path: &ListedPath,
         stamp: Stamp,
         old: Option<&Entry>,
-        edits: &mut Edits,
+        edits: &mut TreeEdits,
     ) -> Option<Entry> {
         let old = old.map(|old| &old.content);
         let made_by_a_check = old.is_none() && matches!(self.cause, Cause::Check | Cause::Install);
@@ -189,15 +190,16 @@ impl<'s> Taking<'_, 's> {
         (old != Some(&content)).then(|| self.entry(stamp, content))
     }
 
-    fn find_removed(&self, found: &mut Found<'s>) {
+    fn find_removed(&self, found: &mut Comparison<'s>) {
         let paths = self.listing.paths.iter();
-        let sights: HashMap<&Name, &Sight> = paths.map(|path| (&path.name, &path.sight)).collect();
+        let on_disk: HashMap<&RepoPath, &OnDisk> =
+            paths.map(|path| (&path.name, &path.on_disk)).collect();
         for (name, old) in &self.before.entries {
-            let stays_in_the_tree = match sights.get(name) {
-                Some(Sight::File(_) | Sight::Repository(_)) => continue,
-                Some(Sight::Hidden) => true,
-                Some(Sight::Folder) => old.stamp.mode.is_folder(),
-                Some(Sight::Gone) | None => false,
+            let stays_in_the_tree = match on_disk.get(name) {
+                Some(OnDisk::File(_) | OnDisk::Repository(_)) => continue,
+                Some(OnDisk::Hidden) => true,
+                Some(OnDisk::Folder) => old.stamp.mode.is_folder(),
+                Some(OnDisk::Gone) | None => false,
             };
             found.delta.removed.push(name.clone());
             found.edits.remove.extend((!stays_in_the_tree).then(|| name.clone()));
@@ -205,15 +207,16 @@ impl<'s> Taking<'_, 's> {
     }
 
     /// The files whose blob is byte for byte what is on disk, so that they need no copy.
-    fn held_by_git(&self) -> Result<HashSet<&Name>> {
-        let clean = self.listing.paths.iter().filter_map(|path| match (&path.staged, path.sight) {
-            (Some(staged), Sight::File(stamp))
-                if staged.clean && !stamp.is_fresh_at(self.listing.began) =>
-            {
-                Some((&path.name, &staged.id, stamp.size))
-            }
-            _ => None,
-        });
+    fn held_by_git(&self) -> Result<HashSet<&RepoPath>> {
+        let clean =
+            self.listing.paths.iter().filter_map(|path| match (&path.staged, path.on_disk) {
+                (Some(staged), OnDisk::File(stamp))
+                    if staged.clean && !stamp.is_fresh_at(self.listing.began) =>
+                {
+                    Some((&path.name, &staged.id, stamp.size))
+                }
+                _ => None,
+            });
         let clean: Vec<_> = clean.collect();
         if clean.iter().map(|(_, _, size)| size + COST_OF_A_FILE).sum::<u64>() <= BORROW_ABOVE {
             return Ok(HashSet::new());
@@ -233,7 +236,7 @@ impl<'s> Taking<'_, 's> {
     }
 }
 
-fn holds(old: &Entry, stamp: Stamp, path: &Listed) -> bool {
+fn holds(old: &Entry, stamp: Stamp, path: &ListedPath) -> bool {
     old.stamp == stamp && !old.fresh && !(path.tracked && old.is_by_product())
 }
 

@@ -1,4 +1,4 @@
-//! The keeper's hold on a command and all that descends from it.
+//! How the keeper tracks and signals a command and all its descendants.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -12,14 +12,14 @@ use super::os;
 /// How many different leftovers the record names.
 const MOST_NAMES: usize = 16;
 
-pub(super) struct Tree {
+pub(super) struct ProcessTree {
     leader: Pid,
     /// An empty group's id may be given to a stranger, so it is never signalled again.
     group_lives: bool,
     status: Option<ExitStatus>,
 }
 
-impl Tree {
+impl ProcessTree {
     /// `leader` is our only child, and leads its own process group.
     pub(super) fn new(leader: Pid) -> Self {
         Self { leader, group_lives: true, status: None }
@@ -50,7 +50,7 @@ impl Tree {
 
     /// Signals each process once: the group as a whole, and those that left it one by one.
     pub(super) fn signal(&self, signal: Signal) {
-        // Listed first, since on macOS the death of a parent hides its children.
+        // TrackedChild first, since on macOS the death of a parent hides its children.
         let mut strays = with_descendants(os::children_of(Pid::this()));
         if self.group_lives {
             strays.retain(|&process| getpgid(Some(process)) != Ok(self.leader));
