@@ -5,10 +5,8 @@ use serde_json::{Value, json};
 
 use crate::config::{RouterFlags, Settings};
 use crate::decision;
-use crate::protocol::{Action, EvaluationFailure, PerAgent, Query, Router, Usage};
-use crate::step::{
-    self, CALLS_PER_WORKER, DEFAULT_ITERATIONS, Judged, ModelState, RunState, router,
-};
+use crate::protocol::{Action, EvaluationFailure, Judged, PerAgent, Query, Router, Usage};
+use crate::step::{self, CALLS_PER_WORKER, DEFAULT_ITERATIONS, ModelState, RunState, router};
 use crate::text::{Masker, redact_json};
 
 /// Asks one decision model what a coding run should do next.

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use crate::core::{Driver, Next};
 use crate::flow::FlowDriver;
 use crate::protocol::{
-    Cause, Driver, Effect, Entry, Event, Id, Next, Outcome, Reply, Resumption, Slot, Snapshot,
-    Status, Survey, Work,
+    Cause, Effect, Entry, Event, Id, Outcome, Reply, Resumption, Slot, Snapshot, Status, Survey,
+    Work,
 };
 use crate::run::journal;
 use crate::step::StepDriver;
@@ -33,7 +34,7 @@ fn a_resume_goes_on_as_the_release_did_after_every_line() {
 
 /// A line for each prefix: how many lines of the file it has, and what a resume does.
 fn first_moves(whole: &Path) -> String {
-    let setup = journal::read::<serde::de::IgnoredAny>(whole).unwrap().setup;
+    let setup = journal::read(whole).unwrap().setup;
     let (folder, mut moves) = (tempfile::tempdir().unwrap(), String::new());
     let (cut, text) = (folder.path().join("journal.jsonl"), fs::read_to_string(whole).unwrap());
     let world = World::of(whole);
@@ -57,7 +58,7 @@ struct World {
 
 impl World {
     fn of(whole: &Path) -> Self {
-        let entries = journal::read::<serde::de::IgnoredAny>(whole).unwrap().entries;
+        let entries = journal::read(whole).unwrap().entries;
         Self { first_survey: surveys(&entries).next().unwrap().clone() }
     }
 
@@ -93,7 +94,7 @@ impl World {
         "goes round in a circle".into()
     }
 
-    fn answer<D>(&self, effect: &Effect, past: &[Entry<D>]) -> Option<Outcome> {
+    fn answer(&self, effect: &Effect, past: &[Entry]) -> Option<Outcome> {
         Some(match effect {
             Effect::Survey(request) => {
                 Outcome::Surveyed(Box::new(self.unchanged(request.cause, past)))
@@ -105,7 +106,7 @@ impl World {
         })
     }
 
-    fn unchanged<D>(&self, cause: Cause, past: &[Entry<D>]) -> Survey {
+    fn unchanged(&self, cause: Cause, past: &[Entry]) -> Survey {
         let Some(last) = surveys(past).last() else { return self.first_survey.clone() };
         let inspection = surveys(past).filter_map(|survey| survey.inspection.as_ref()).last();
         let Snapshot { serial, tree } = last.snapshot.clone();
@@ -119,16 +120,16 @@ impl World {
 
 struct Run<D: Driver> {
     driver: D,
-    entries: Vec<Entry<D::Decision>>,
+    entries: Vec<Entry>,
 }
 
 impl<D: Driver> Run<D> {
-    fn apply(&mut self, entry: Entry<D::Decision>) {
+    fn apply(&mut self, entry: Entry) {
         self.driver.apply(&entry);
         self.entries.push(entry);
     }
 
-    fn record(&mut self, event: Event<D::Decision>) {
+    fn record(&mut self, event: Event) {
         let last = self.entries.last().unwrap();
         self.apply(Entry { at: last.at, ms: last.ms, event });
     }
@@ -159,7 +160,7 @@ impl<D: Driver> Run<D> {
     }
 }
 
-fn surveys<D>(entries: &[Entry<D>]) -> impl Iterator<Item = &Survey> {
+fn surveys(entries: &[Entry]) -> impl Iterator<Item = &Survey> {
     entries.iter().filter_map(|entry| match &entry.event {
         Event::Ended(_, Outcome::Surveyed(survey)) => Some(&**survey),
         _ => None,

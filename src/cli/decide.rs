@@ -12,10 +12,10 @@ use super::failure::NotEvaluated;
 use super::output;
 use crate::api::Evaluator;
 use crate::process::Environment;
-use crate::protocol::{Engine, PerAgent, Router, Section, Tone};
+use crate::protocol::{Engine, Judged, PerAgent, PolicyChoice, Router, Section, Tone};
 use crate::run::{self, TraceFile};
-use crate::step::policy::{self, Verdict};
-use crate::step::{self, CALLS_PER_WORKER, Facts, Judged, ModelState, RunState, trace};
+use crate::step::policy::{self};
+use crate::step::{self, CALLS_PER_WORKER, Facts, ModelState, RunState, trace};
 use crate::text::{redact, redact_json};
 use crate::{config, http, worker};
 
@@ -63,7 +63,7 @@ fn as_json(
     RunState { common, .. }: &RunState,
     router: &Router,
     judged: &Judged,
-    verdict: &Verdict,
+    verdict: &PolicyChoice,
 ) -> Value {
     let mut decision = json!({
         "schemaVersion": 1,
@@ -88,7 +88,12 @@ fn as_json(
     decision
 }
 
-fn as_text(decision: &Value, judged: &Judged, verdict: &Verdict, notes: &[String]) -> Vec<Section> {
+fn as_text(
+    decision: &Value,
+    judged: &Judged,
+    verdict: &PolicyChoice,
+    notes: &[String],
+) -> Vec<Section> {
     let facts = [
         ("Repository", &decision["repo"]["root"]),
         ("Task", &decision["task"]),

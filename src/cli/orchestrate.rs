@@ -12,13 +12,11 @@ use super::args::{DirectArgs, LoopFlags};
 use super::output;
 use crate::config::{self, Settings};
 use crate::protocol::{
-    Agent, DEFAULT_TIMEOUT_MS, Driver, Ending, PerAgent, Section, Setup, Status, StepSetup, Tone,
-    Work,
+    Agent, DEFAULT_TIMEOUT_MS, Ending, PerAgent, Section, Setup, Status, StepSetup, Tone, Work,
 };
 use crate::run::{Executor, Opening, RunFolder, Runner, Store, TraceFile};
 use crate::step::{DEFAULT_ITERATIONS, StepDriver};
 use crate::ui::{self, FrontEnds};
-use crate::view::Viewable;
 use crate::worker::{self, Overrides};
 
 pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
@@ -65,6 +63,7 @@ impl Launch {
             worker: flags.worker()?.or(settings.worker()).or(installed),
             profiles,
             max_iterations: flags.max_iterations.unwrap_or(DEFAULT_ITERATIONS),
+            max_cost: None,
             github_token: settings.has_github_token(),
             terminal: io::stdin().is_terminal(),
             trace: TraceFile::name(started, &id),
@@ -96,8 +95,11 @@ impl Launch {
         let executor = Executor::new(self.setup, folder.clone(), self.settings)?;
         let opening = Opening::New { started: self.started };
         let front_ends = FrontEnds { plain: self.plain, page: false };
-        let ending =
-            drive(Runner::open(driver, executor, Some(trace), opening)?, &folder, front_ends)?;
+        let ending = drive(
+            Runner::open(Box::new(driver), executor, Some(trace), opening)?,
+            &folder,
+            front_ends,
+        )?;
         Ok((folder, ending))
     }
 
@@ -108,11 +110,7 @@ impl Launch {
     }
 }
 
-pub(super) fn drive<D: Driver + Viewable>(
-    runner: Runner<D>,
-    folder: &RunFolder,
-    front_ends: FrontEnds,
-) -> Result<Ending> {
+pub(super) fn drive(runner: Runner, folder: &RunFolder, front_ends: FrontEnds) -> Result<Ending> {
     let ending = runner.run(|port, environment| ui::open(front_ends, port, environment));
     ending.with_context(|| {
         format!("the run stopped (`dev-agent resume {}` continues it)", folder.short_id())

@@ -85,7 +85,7 @@ fn step_loop(
     let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
     let executor = Executor::new(setup, folder.clone(), settings)?;
     let ending = drive(
-        Runner::open(driver, executor, Some(trace), opening)?,
+        Runner::open(Box::new(driver), executor, Some(trace), opening)?,
         folder,
         args.terms.front_ends(&args.screen),
     )?;

@@ -9,7 +9,8 @@ use super::manifest::Entry;
 use super::repo_path::{RepoPath, fields};
 use super::repository::Repository;
 use super::{CappedOutput, GitError, Snapshots, globs, patch};
-use crate::protocol::{Cause, Changes, Diff, FileDiff, Snapshot, Span, TreeId};
+use crate::diff::{Diff, FileDiff};
+use crate::protocol::{Cause, Changes, Snapshot, Span, TreeId};
 use crate::text::Masker;
 
 /// The most of a diff that is read. Files past it are still listed, with their line counts.

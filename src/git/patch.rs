@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::repo_path::{RepoPath, fields};
-use crate::protocol::{ChangeKind, DiffLine, FileChange, FileDiff, Hunk};
+use crate::diff::{DiffLine, FileDiff, Hunk};
+use crate::protocol::{ChangeKind, FileChange};
 
 const ORDINARY: u32 = 0o100_644;
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::decision::Decision;
 use super::{Card, Ending, FlowResumption, Outcome, Reply, Request, Setup, is_default};
 
 /// The first line. It is short, so that listing runs reads little.
@@ -26,22 +27,22 @@ pub(crate) enum RunKind {
     Flow,
 }
 
-/// Each later line. `D` is the driver's decision; a reader that has no driver ignores it.
+/// Each later line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Entry<D> {
+pub(crate) struct Entry {
     pub(crate) at: Timestamp,
     /// The run's own clock, which stands still during Ctrl-Z and before a resume.
     pub(crate) ms: u64,
-    pub(crate) event: Event<D>,
+    pub(crate) event: Event,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Event<D> {
+pub(crate) enum Event {
     Started(Box<Setup>),
     /// Every approval that was not yet used lapses here.
     Resumed(Resumption),
-    Decided(D),
+    Decided(Decision),
     Asked(Id, Card),
     Answered(Id, Reply),
     Began(Id, Request),

@@ -4,35 +4,43 @@
 //! other change is a new [`JOURNAL_VERSION`], with a migration and a fixture.
 
 mod action;
+mod assessment;
 mod card;
 mod command;
 mod decision;
-mod diff;
-mod driver;
 mod effect;
 mod ending;
+mod evaluation;
 mod event;
+mod evidence;
+mod finding;
 mod flow;
+mod flow_decision;
 mod issue;
 mod repo;
 mod setup;
+mod step_decision;
 mod tree;
 mod worker;
 mod workflow;
 
 pub(crate) use action::*;
+pub(crate) use assessment::*;
 pub(crate) use card::*;
 pub(crate) use command::*;
 pub(crate) use decision::*;
-pub(crate) use diff::*;
-pub(crate) use driver::*;
 pub(crate) use effect::*;
 pub(crate) use ending::*;
+pub(crate) use evaluation::*;
 pub(crate) use event::*;
+pub(crate) use evidence::*;
+pub(crate) use finding::*;
 pub(crate) use flow::*;
+pub(crate) use flow_decision::*;
 pub(crate) use issue::*;
 pub(crate) use repo::*;
 pub(crate) use setup::*;
+pub(crate) use step_decision::*;
 pub(crate) use tree::*;
 pub(crate) use worker::*;
 pub(crate) use workflow::*;

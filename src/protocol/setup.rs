@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Allow, FlowSetup, PerAgent, RepoConfig, RunKind, WorkerProfile};
+use super::{Agent, Allow, FlowSetup, PerAgent, RepoConfig, RunKind, WorkerProfile, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setup {
@@ -36,6 +36,9 @@ pub(crate) struct StepSetup {
     pub(crate) worker: Option<Agent>,
     pub(crate) profiles: PerAgent<WorkerProfile>,
     pub(crate) max_iterations: u32,
+    /// No worker is called once the run has cost this many dollars.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) max_cost: Option<f64>,
     pub(crate) github_token: bool,
     /// Whether the answers come from a terminal, and not from a pipe.
     pub(crate) terminal: bool,

@@ -26,7 +26,7 @@ pub(super) struct Gate {
 }
 
 impl Gate {
-    pub(super) fn apply<D>(&mut self, event: &Event<D>) {
+    pub(super) fn apply(&mut self, event: &Event) {
         match event {
             Event::Started(setup) => {
                 (self.standing, self.protect) = (setup.allow.clone(), setup.config.protect.clone());
@@ -126,7 +126,7 @@ mod tests {
         Request::new("", Effect::Check(Check::from_line(line).unwrap()), authority)
     }
 
-    fn gate_after(reply: Reply, later: &[Event<()>]) -> Gate {
+    fn gate_after(reply: Reply, later: &[Event]) -> Gate {
         let card =
             Card { runs: vec![check("make test", Authority::Observe).effect], ..Card::default() };
         let mut gate = Gate { standing: vec![Allow::Reads], ..Gate::default() };

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Ending, Entry, Event, Header, JOURNAL_VERSION, Setup};
@@ -24,18 +23,18 @@ pub(crate) struct Writer {
     path: PathBuf,
 }
 
-/// A whole journal. A reader without a driver leaves `D` at its default.
-pub(crate) struct Journal<D = IgnoredAny> {
+/// A whole journal.
+pub(crate) struct Journal {
     pub(crate) header: Header,
     pub(crate) setup: Setup,
     /// All of them, `Started` included.
-    pub(crate) entries: Vec<Entry<D>>,
+    pub(crate) entries: Vec<Entry>,
     /// Where the last whole line ends.
     length: u64,
 }
 
-impl<D> Journal<D> {
-    pub(crate) fn events(&self) -> impl DoubleEndedIterator<Item = &Event<D>> {
+impl Journal {
+    pub(crate) fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
         self.entries.iter().map(|entry| &entry.event)
     }
 
@@ -50,11 +49,7 @@ impl<D> Journal<D> {
 
 impl Writer {
     /// The journal appears with its header and first entry, or not at all.
-    pub(super) fn create<D: Serialize>(
-        path: &Path,
-        header: &Header,
-        first: &Entry<D>,
-    ) -> Result<Self> {
+    pub(super) fn create(path: &Path, header: &Header, first: &Entry) -> Result<Self> {
         let draft = path.with_extension("new");
         let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(&draft);
         let mut writer = Self::locked(file.with_context(|| cannot_write(path))?, path)?;
@@ -65,7 +60,7 @@ impl Writer {
     }
 
     /// Takes over a run that is not live, and drops a last line that was torn.
-    pub(crate) fn reopen<D: DeserializeOwned>(path: &Path) -> Result<(Self, Journal<D>)> {
+    pub(crate) fn reopen(path: &Path) -> Result<(Self, Journal)> {
         let file =
             OpenOptions::new().append(true).open(path).with_context(|| cannot_write(path))?;
         let writer = Self::locked(file, path)?;
@@ -116,7 +111,7 @@ pub(crate) fn is_live(path: &Path) -> bool {
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-pub(crate) fn read<D: DeserializeOwned>(path: &Path) -> Result<Journal<D>> {
+pub(crate) fn read(path: &Path) -> Result<Journal> {
     let read_all = || {
         let mut reader = BufReader::new(File::open(path)?);
         let size = reader.get_ref().metadata()?.len();
@@ -125,7 +120,7 @@ pub(crate) fn read<D: DeserializeOwned>(path: &Path) -> Result<Journal<D>> {
         let (mut length, mut entries, mut line) =
             (reader.stream_position()?, Vec::new(), Vec::new());
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            let entry: Entry<D> = serde_json::from_slice(&line)
+            let entry: Entry = serde_json::from_slice(&line)
                 .with_context(|| format!("line {} is damaged", entries.len() + 2))?;
             entries.push(entry);
             length += line.len() as u64;
@@ -151,7 +146,7 @@ pub(crate) fn setup(path: &Path) -> Result<Setup> {
         let (mut reader, mut line) = (BufReader::new(File::open(path)?), Vec::new());
         read_header(&mut reader)?;
         reader.take(SIZE_LIMIT).read_until(b'\n', &mut line)?;
-        match serde_json::from_slice::<Entry<IgnoredAny>>(&line)?.event {
+        match serde_json::from_slice::<Entry>(&line)?.event {
             Event::Started(setup) => Ok(*setup),
             _ => bail!("it does not say how the run started"),
         }
@@ -170,7 +165,7 @@ pub(crate) fn ending(path: &Path) -> Result<Option<Ending>> {
             (&file).take(window).read_to_end(&mut tail)?;
             let mut lines = tail.rsplit(|byte| *byte == b'\n').skip(1);
             if let (Some(last), Some(_)) = (lines.next(), lines.next()) {
-                let entry: Entry<IgnoredAny> =
+                let entry: Entry =
                     serde_json::from_slice(last).context("its last line is damaged")?;
                 return Ok(if let Event::Closed(ending) = entry.event {
                     Some(ending)

@@ -28,7 +28,7 @@ impl Ledger {
         Id(self.last_id + 1)
     }
 
-    pub(super) fn apply<D>(&mut self, entry: &Entry<D>) {
+    pub(super) fn apply(&mut self, entry: &Entry) {
         match &entry.event {
             Event::Asked(id, card) => (self.last_id, self.card) = (id.0, Some((*id, card.clone()))),
             Event::Answered(id, reply) => {

@@ -6,7 +6,6 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::journal::{Journal, Writer};
@@ -129,10 +128,10 @@ impl RunFolder {
     }
 
     /// Takes the run over. The set-up is the journal's, with what the flags change in it.
-    pub(crate) fn reopen<D: DeserializeOwned>(
+    pub(crate) fn reopen(
         &self,
         prompt_timeout_ms: Option<u64>,
-    ) -> Result<(Writer, Journal<D>, Setup)> {
+    ) -> Result<(Writer, Journal, Setup)> {
         let (writer, journal) = Writer::reopen(&self.journal())?;
         let mut setup = journal.setup.clone();
         setup.prompt_timeout_ms = prompt_timeout_ms.unwrap_or(setup.prompt_timeout_ms);

@@ -2,34 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::questions::{NEEDS_INFORMATION, NEEDS_TESTING, NEXT_ACTION, STUCK, TASK_COMPLETE};
-use crate::protocol::{Action, Answer, Evaluation, Router, is_default};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Assessment {
-    pub(crate) task_complete: Likelihood,
-    pub(crate) needs_more_information: Likelihood,
-    pub(crate) needs_testing: Likelihood,
-    pub(crate) stuck: Likelihood,
-    pub(crate) next_action: NextAction,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Likelihood {
-    pub(crate) probability: f64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct NextAction {
-    pub(crate) choice: Action,
-    pub(crate) probabilities: BTreeMap<Action, f64>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) confidence: Option<f64>,
-}
+use crate::protocol::{
+    Action, Answer, Assessment, Evaluation, Judged, Likelihood, NextAction, Router,
+};
 
 impl NextAction {
     pub(crate) fn probability(&self) -> f64 {
@@ -77,20 +55,6 @@ impl Assessment {
         ranking.sort_by(|(_, left), (_, right)| right.total_cmp(left));
         ranking
     }
-}
-
-/// An assessment and where it came from: the `evaluation` of a trace.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Judged {
-    pub(crate) provider: String,
-    pub(crate) requested_model: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) served_model: Option<String>,
-    pub(crate) assessment: Assessment,
-    pub(crate) model: String,
-    pub(crate) latency_ms: u64,
-    pub(crate) raw_answers: Value,
 }
 
 impl Judged {

@@ -2,9 +2,9 @@
 
 use super::ModelState;
 use super::preparation::{IssueStatus, Preparation};
-use super::state::{CheckResult, CommonState, RunState};
-use super::validation::{Standing, Validation, current_results};
-use crate::protocol::{Action, Agent};
+use super::state::{CommonState, RunState};
+use super::validation::{CheckStatus, Validation, current_results};
+use crate::protocol::{Action, Agent, CheckResult};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
@@ -46,8 +46,8 @@ impl Facts {
             failed: validation.failed,
             passed_after_worker: Validation::counting(state, after_worker).passed,
             failed_after_worker: current_results(state).any(|it| after_worker(it) && !it.is_pass()),
-            red: validation.names(|standing| standing == Standing::Failed),
-            unrun: validation.names(|standing| standing == Standing::Pending),
+            red: validation.names(|standing| standing == CheckStatus::Failed),
+            unrun: validation.names(|standing| standing == CheckStatus::Pending),
         }
     }
 

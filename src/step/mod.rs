@@ -17,7 +17,6 @@ mod state;
 pub(crate) mod trace;
 mod validation;
 
-pub(crate) use assessment::{Assessment, Judged};
 pub(crate) use driver::StepDriver;
 pub(crate) use facts::Facts;
 pub(crate) use model_state::ModelState;

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::TASK_LIMIT;
-use super::packet::{Packet, serialized_len};
+use super::packet::serialized_len;
 use super::preparation::Preparation;
 use super::state::{CommonState, KEPT, PastStep, RunState};
 use super::validation::{Validation, current_results};
-use crate::protocol::{PerAgent, is_default};
+use crate::protocol::{Packet, PerAgent, is_default};
 use crate::text::{redact, redact_json, truncate};
 
 const PROGRESS_LIMIT: usize = 12_000;
@@ -154,7 +154,8 @@ impl ValidationBrief {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::step::state::{Clarification, CommandRun, Finding, Source};
+    use crate::protocol::{Clarification, Discovery, Source};
+    use crate::step::state::CommandRun;
     use crate::text::utf16_len;
 
     #[test]
@@ -167,7 +168,7 @@ mod tests {
         state.evidence.clarifications = vec![Clarification { iteration: 1, text: long.clone() }; 8];
         let paths = [".env", "/etc/passwd", "../up", "src/a.rs"].map(String::from).into();
         state.evidence.findings =
-            vec![Finding { iteration: 1, source: Source::Read, paths, excerpt: None }];
+            vec![Discovery { iteration: 1, source: Source::Read, paths, excerpt: None }];
 
         let sent = ModelState::of(&state, 8, PerAgent::default()).to_json();
         let packet = &sent["progress"]["priorEvidence"];

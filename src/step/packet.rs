@@ -2,35 +2,13 @@
 
 use std::path::{Component, Path};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::state::{
-    CheckResult, Clarification, Failure, Finding, IssueEvidence, KEPT, RunState, WorkerEvidence,
-};
-use crate::protocol::{PerAgent, is_default};
+use super::state::{KEPT, RunState};
+use crate::protocol::{Clarification, Packet, PastFailure, PerAgent};
 use crate::text::{is_secret_path, redact, redacted_tail, truncate, utf16_len};
 
 const LIMIT: usize = 6000;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Packet {
-    pub(super) validation_generation: u32,
-    pub(super) goal: String,
-    /// This and the next two lists are newest first.
-    pub(super) clarifications: Vec<Clarification>,
-    pub(super) findings: Vec<Finding>,
-    pub(super) failures: Vec<Failure>,
-    pub(super) remaining_calls: PerAgent<u32>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) issue: Option<IssueEvidence>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) validation: Option<CheckResult>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) previous_worker: Option<WorkerEvidence>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) truncated: bool,
-}
 
 impl Packet {
     /// Filled most important first, with whatever still fits.
@@ -74,7 +52,7 @@ impl Packet {
             packet.add(|packet| packet.clarifications.push(older));
         }
         for failure in evidence.failures.iter().rev().take(KEPT) {
-            let failure = Failure { summary: cut(&failure.summary, 500), ..*failure };
+            let failure = PastFailure { summary: cut(&failure.summary, 500), ..*failure };
             packet.add(|packet| packet.failures.push(failure));
         }
         packet

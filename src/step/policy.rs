@@ -1,9 +1,7 @@
 //! Fixed rules over the model's suggestion. The first that applies decides.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Assessment, Facts};
-use crate::protocol::{Action, is_default};
+use super::Facts;
+use crate::protocol::{Action, Assessment, CompletionReview, PolicyChoice};
 use crate::text::count;
 use crate::view::format::list;
 
@@ -19,28 +17,7 @@ pub(super) const NO_CHECKS: &str = "This repository has no check, so nothing can
 pub(super) const TOO_MANY_CHECKS: &str = "More than 8 checks were named, and the rest are not \
     tracked. Add those that matter with `check COMMAND`, then say `waive omitted REASON`.";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Verdict {
-    pub(crate) requested: Action,
-    pub(crate) selected: Action,
-    #[serde(rename = "override")]
-    pub(crate) overridden: bool,
-    pub(crate) reason: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) completion_review: Option<Review>,
-}
-
-/// Why a person is invited to judge whether the work is done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Review {
-    JevFinish,
-    ValidationComplete,
-    ValidatedInspection,
-}
-
-struct Ruling(Action, String, Option<Review>);
+struct Ruling(Action, String, Option<CompletionReview>);
 
 fn ask(reason: impl Into<String>) -> Ruling {
     Ruling(Action::AskUser, reason.into(), None)
@@ -50,10 +27,16 @@ fn select(action: Action, reason: impl Into<String>) -> Ruling {
     Ruling(action, reason.into(), None)
 }
 
-pub(crate) fn decide(facts: &Facts, assessment: &Assessment) -> Verdict {
+pub(crate) fn decide(facts: &Facts, assessment: &Assessment) -> PolicyChoice {
     let requested = assessment.next_action.choice;
     let Ruling(selected, reason, completion_review) = rule(facts, assessment);
-    Verdict { requested, selected, overridden: selected != requested, reason, completion_review }
+    PolicyChoice {
+        requested,
+        selected,
+        overridden: selected != requested,
+        reason,
+        completion_review,
+    }
 }
 
 fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
@@ -102,7 +85,7 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
             "The checks passed, but the model is not sure that the task is done. Type `finish` if \
              it is, or say what is missing."
                 .into(),
-            clear.then_some(Review::JevFinish),
+            clear.then_some(CompletionReview::JevFinish),
         ),
         Action::Finish => gate(facts),
         _ if !clear => ask(doubt.unwrap_or_default()),
@@ -110,13 +93,13 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
             Action::AskUser,
             "Every required check has already passed. Type `finish`, or say what is missing."
                 .into(),
-            Some(Review::ValidationComplete),
+            Some(CompletionReview::ValidationComplete),
         ),
         Action::ReadFile if facts.passed_after_worker => Ruling(
             requested,
             "The work has passed its checks, so you may type `finish` in place of this read."
                 .into(),
-            Some(Review::ValidatedInspection),
+            Some(CompletionReview::ValidatedInspection),
         ),
         _ => select(requested, NO_OBJECTION),
     }

@@ -1,11 +1,12 @@
 //! Routing by fixed rules, for a person with no decision key. It sees only what a model would be
 //! sent, and which workers are installed.
 
-use super::assessment::{Likelihood, NextAction};
 use super::preparation::INSTRUCTION_FILES;
-use super::state::{PastStep, Source, StepResult};
-use super::{Assessment, Facts, Judged, ModelState};
-use crate::protocol::{Action, Agent, PerAgent, Router};
+use super::state::{PastResult, PastStep};
+use super::{Facts, ModelState};
+use crate::protocol::{
+    Action, Agent, Assessment, Judged, Likelihood, NextAction, PerAgent, Router, Source,
+};
 
 /// Answers as [`Router::Mock`] if that is `router`, and otherwise as [`Router::Rules`].
 pub(crate) fn judge(router: &Router, state: &ModelState, installed: PerAgent<bool>) -> Judged {
@@ -35,8 +36,8 @@ fn route(state: &ModelState, installed: PerAgent<bool>) -> Action {
     let last_step = state.progress.history.last();
     match last_step {
         Some(PastStep { action: Action::SearchRepo | Action::ReadFile, .. }) | None => {}
-        Some(PastStep { result: StepResult::Rejected, .. }) => return Action::AskUser,
-        Some(PastStep { result: StepResult::RejectedWithReason, .. }) => return call_worker,
+        Some(PastStep { result: PastResult::Rejected, .. }) => return Action::AskUser,
+        Some(PastStep { result: PastResult::RejectedWithReason, .. }) => return call_worker,
         Some(_) => {}
     }
     let Some(worker) = &packet.previous_worker else {
@@ -77,7 +78,7 @@ fn next_look(state: &ModelState) -> Option<Action> {
 fn has_searched(state: &ModelState) -> bool {
     let progress = &state.progress;
     let succeeded =
-        |step: &PastStep| step.action == Action::SearchRepo && step.result == StepResult::Done;
+        |step: &PastStep| step.action == Action::SearchRepo && step.result == PastResult::Done;
     progress.history.iter().any(succeeded)
         || progress.prior_evidence.findings.iter().any(|finding| finding.source == Source::Search)
 }

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::policy::Verdict;
-use super::{Judged, RunState};
+use super::RunState;
+use crate::protocol::{Judged, PolicyChoice};
 use crate::text::{REDACTED, names_a_secret, redact, truncate, utf16_len};
 
 const DEPTH: usize = 6;
@@ -20,7 +20,7 @@ pub(crate) fn decision_line(
     at: Timestamp,
     state: &RunState,
     evaluation: &Judged,
-    policy: &Verdict,
+    policy: &PolicyChoice,
 ) -> Value {
     line(1, run_id, at, json!({ "state": state, "evaluation": evaluation, "policy": policy }))
 }

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::named::named_scripts;
-use super::state::{CheckResult, KEPT, RunState};
+use super::state::{KEPT, RunState};
+use crate::protocol::CheckResult;
 
 /// What a person waives to go on when more checks were named than a run tracks.
 pub(super) const OMITTED: &str = "omitted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Standing {
+pub(super) enum CheckStatus {
     Passed,
     Failed,
     Pending,
@@ -21,7 +22,7 @@ pub(super) enum Standing {
 #[derive(Clone, Debug)]
 pub(super) struct Validation {
     /// Every check that must pass. A waived one is not among them.
-    pub(super) required: Vec<(String, Standing)>,
+    pub(super) required: Vec<(String, CheckStatus)>,
     /// The issue, or the clarifications together, named more checks than are tracked.
     pub(super) omitted: bool,
     pub(super) passed: bool,
@@ -42,38 +43,40 @@ impl Validation {
         for result in results {
             if result.is_pass() {
                 let covered = state.common.repo.covered_by(&result.script);
-                outcomes.extend(covered.map(|name| (name, Standing::Passed)));
+                outcomes.extend(covered.map(|name| (name, CheckStatus::Passed)));
             } else {
-                outcomes.insert(result.script.as_str(), Standing::Failed);
+                outcomes.insert(result.script.as_str(), CheckStatus::Failed);
             }
         }
 
         let (names, omitted) = required_names(state);
         let required: Vec<_> = names
             .into_iter()
-            .map(|name| (outcomes.get(name.as_str()).copied().unwrap_or(Standing::Pending), name))
+            .map(|name| {
+                (outcomes.get(name.as_str()).copied().unwrap_or(CheckStatus::Pending), name)
+            })
             .map(|(standing, name)| (name, standing))
             .collect();
         let standings = || required.iter().map(|(_, standing)| *standing);
         let passed = tests.ran
             && tests.passed == Some(true)
             && !required.is_empty()
-            && standings().all(|standing| standing == Standing::Passed)
+            && standings().all(|standing| standing == CheckStatus::Passed)
             && !omitted
             && !evidence.repo_refresh_required;
-        let failed = standings().any(|standing| standing == Standing::Failed)
+        let failed = standings().any(|standing| standing == CheckStatus::Failed)
             || (outcomes.is_empty() && tests.ran && tests.passed == Some(false));
         Self { required, omitted, passed, failed }
     }
 
-    pub(super) fn names(&self, wanted: impl Fn(Standing) -> bool) -> Vec<String> {
+    pub(super) fn names(&self, wanted: impl Fn(CheckStatus) -> bool) -> Vec<String> {
         let matching = self.required.iter().filter(|(_, standing)| wanted(*standing));
         matching.map(|(name, _)| name.clone()).collect()
     }
 
     /// Those that have failed, and those that have not run.
     pub(super) fn not_passed(&self) -> Vec<String> {
-        self.names(|standing| standing != Standing::Passed)
+        self.names(|standing| standing != CheckStatus::Passed)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Words and marks that all the front ends use, so that none depends on colour.
 
-use crate::protocol::{ChangeKind, FileDiff, Section, Tone};
+use crate::diff::FileDiff;
+use crate::protocol::{ChangeKind, Section, Tone};
 use crate::text::safe_line;
 use crate::view::{Running, format};
 

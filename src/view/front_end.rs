@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use super::View;
+use crate::diff::Diff;
 use crate::job::Live;
-use crate::protocol::{Diff, Id, Said, Signal, Silence, Span};
+use crate::protocol::{Id, Said, Signal, Silence, Span};
 use crate::text::Masker;
 
 pub(crate) trait FrontEnd: Send + Sync {

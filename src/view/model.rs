@@ -4,11 +4,6 @@ use std::path::PathBuf;
 
 use crate::protocol::{Card, Flag, Id, Reply, Section, Span, Usage};
 
-/// A driver that can say what to draw.
-pub(crate) trait Viewable {
-    fn view(&self) -> View;
-}
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct View {
     pub(crate) repo: PathBuf,

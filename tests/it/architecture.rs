@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-const FOR_ALL: [&str; 3] = ["job", "protocol", "text"];
-const EFFECTS: [&str; 10] = [
+const FOR_ALL: [&str; 4] = ["job", "diff", "protocol", "text"];
+const EFFECTS: [&str; 11] = [
     "checks",
+    "core",
     "config",
     "decision",
     "git",
@@ -23,12 +24,13 @@ fn may_use(module: &str) -> Option<&'static [&'static str]> {
         "cli" | "lib" | "main" | "api" => return None,
         "ui" => &["view", "process"],
         "run" => &EFFECTS,
-        "step" | "flow" => &["view"],
+        "step" | "flow" => &["core", "view"],
+        "core" => &["view"],
         "decision" | "github" => &["http", "config"],
         "workspace" => &["git"],
         "checks" | "git" => &["process"],
         "worker" => &["process", "config"],
-        "http" | "process" | "config" | "view" | "job" | "protocol" | "text" => &[],
+        "http" | "process" | "config" | "view" | "job" | "diff" | "protocol" | "text" => &[],
         _ => panic!("src/{module} has no place in the architecture"),
     })
 }
@@ -57,7 +59,8 @@ fn imports_go_one_way() {
         let Some(allowed) = may_use(&module) else { continue };
         let shared = match module.as_str() {
             "text" => &[][..],
-            "protocol" | "step" | "flow" => &FOR_ALL[1..],
+            "protocol" => &["text"],
+            "core" | "step" | "flow" => &FOR_ALL[1..],
             _ => &FOR_ALL,
         };
         for found in path.captures_iter(&code) {
@@ -76,7 +79,7 @@ fn the_drivers_are_pure_and_only_one_module_starts_children() {
         ["std::fs", "io::std", "std::env", "std::thread", "tokio", "::now()", "text::file::read"];
     let starts_a_child = regex::Regex::new(r"process::(\{[^}]*)?\bCommand\b").unwrap();
     for (module, name, code) in sources() {
-        if ["step", "flow", "protocol"].contains(&module.as_str()) {
+        if ["step", "flow", "core", "protocol"].contains(&module.as_str()) {
             assert_eq!(impure.iter().find(|word| code.contains(**word)), None, "in {name}");
         }
         assert!(module == "process" || !starts_a_child.is_match(&code), "{name} starts a child");

@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 
 use super::{definitions, settings, suites};
 use crate::checks::{Side, Texts};
-use crate::protocol::{ChangeKind, Diff, FileChange, Flag, FlagKind, Project};
+use crate::diff::Diff;
+use crate::protocol::{ChangeKind, FileChange, Flag, FlagKind, Project};
 use crate::text::file::normalize;
 
 /// The flags for `diff`, given the project as it was detected `before` it and as it is `now`.

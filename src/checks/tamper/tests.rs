@@ -8,7 +8,8 @@ use proptest::test_runner::RngSeed;
 use super::flags;
 use crate::checks::folder::fixture;
 use crate::checks::{Side, detect};
-use crate::protocol::{ChangeKind, Check, Diff, FileChange, FileDiff, RepoConfig};
+use crate::diff::{Diff, FileDiff};
+use crate::protocol::{ChangeKind, Check, FileChange, RepoConfig};
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::cases::Case;
-use crate::protocol::{Action, EvaluationFailure, FailureCode, Usage};
-use crate::step::{Facts, Judged, policy};
+use crate::protocol::{Action, EvaluationFailure, FailureCode, Judged, Usage};
+use crate::step::{Facts, policy};
 
 /// One evaluation of one case.
 #[derive(Serialize)]

@@ -16,10 +16,13 @@ pub(super) fn start(
     setup: Setup,
     settings: Settings,
     store: &Store,
-) -> Result<(RunFolder, Runner<FlowDriver>)> {
+) -> Result<(RunFolder, Runner)> {
     let (driver, folder) = (driver(&setup)?, store.create(&setup.id)?);
     let executor = Executor::new(setup, folder.clone(), settings)?;
-    Ok((folder, Runner::open(driver, executor, None, Opening::New { started: Timestamp::now() })?))
+    Ok((
+        folder,
+        Runner::open(Box::new(driver), executor, None, Opening::New { started: Timestamp::now() })?,
+    ))
 }
 
 pub(in crate::cli) fn take_over(
@@ -27,7 +30,7 @@ pub(in crate::cli) fn take_over(
     resumption: Resumption,
     prompt_timeout_ms: Option<u64>,
     settings: Settings,
-) -> Result<Runner<FlowDriver>> {
+) -> Result<Runner> {
     let (id, (writer, journal, mut setup)) = (folder.short_id(), folder.reopen(prompt_timeout_ms)?);
     let worktree = worktree(folder, &setup, &settings)?;
     if let Some(ending) = journal.ending().filter(|ending| ending.status == Status::Pass) {
@@ -40,14 +43,14 @@ pub(in crate::cli) fn take_over(
         "the worktree of run {id} is gone, so it cannot go on; `dev-agent show {id} --diff` still \
          has its change"
     );
-    let has_a_judge = |it: &Event<_>| matches!(it, Event::Resumed(it) if it.flow.judge.is_some());
+    let has_a_judge = |it: &Event| matches!(it, Event::Resumed(it) if it.flow.judge.is_some());
     if resumption.flow.judge.is_some() || journal.events().any(has_a_judge) {
         setup.router = Router::Rules;
     }
     settings.require_endpoint(&setup.router, "resume with --judge rules")?;
     let driver = driver(&setup)?;
     let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
-    Runner::open(driver, Executor::new(setup, folder.clone(), settings)?, None, opening)
+    Runner::open(Box::new(driver), Executor::new(setup, folder.clone(), settings)?, None, opening)
 }
 
 pub(super) fn worktree(folder: &RunFolder, setup: &Setup, settings: &Settings) -> Result<Worktree> {
@@ -55,7 +58,7 @@ pub(super) fn worktree(folder: &RunFolder, setup: &Setup, settings: &Settings) -
     folder.worktree(setup, environment).ok_or_else(|| no_workflow(setup))
 }
 
-pub(super) fn has_lost<D>(journal: &Journal<D>, worktree: &Worktree) -> bool {
+pub(super) fn has_lost(journal: &Journal, worktree: &Worktree) -> bool {
     let had_one = journal.events().any(|it| matches!(it, Event::Ended(_, Outcome::Opened(_))));
     had_one && worktree.existing_root().is_err()
 }

@@ -7,8 +7,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::cli::saved::Saved;
+use crate::core::Driver;
 use crate::flow::{Account, FlowDriver};
-use crate::protocol::{Driver, Effect, Event, Section, Work};
+use crate::protocol::{Effect, Event, Section, Work};
 use crate::run::journal;
 
 #[derive(Serialize)]

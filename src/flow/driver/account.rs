@@ -3,9 +3,7 @@
 use serde::Serialize;
 
 use super::FlowDriver;
-use super::findings::{Finding, Standing};
-use crate::flow::reply::Severity;
-use crate::protocol::{Section, StepSummary, Usage};
+use crate::protocol::{Finding, FindingStatus, Section, Severity, StepSummary, Usage};
 
 #[derive(Serialize)]
 pub(crate) struct Account {
@@ -36,7 +34,7 @@ struct FindingRow {
     backed_by: Vec<String>,
     opposed_by: Vec<String>,
     judge: Option<&'static str>,
-    status: Standing,
+    status: FindingStatus,
     note: String,
 }
 

@@ -1,11 +1,12 @@
 //! A step that is one agent's call.
 
-use super::StepResult;
-use super::findings::{Finding, Standing};
 use super::scope::{Go, Scope};
 use super::seat::{Call, Heard};
 use crate::flow::reply::{Gaps, Report, Requirements, Resolutions, Resolved, Review, each_once};
-use crate::protocol::{Access, Cause, Contract, Effect, Outcome, Seat, Span, StepIndex};
+use crate::protocol::{
+    Access, Cause, Contract, Effect, Finding, FindingStatus, Outcome, Seat, Span, StepIndex,
+    StepResult,
+};
 use crate::text::{count, first_line};
 use crate::view::format;
 
@@ -230,9 +231,9 @@ fn resolutions(
     let resolved = resolutions.iter().filter_map(|resolution| {
         let finding = given.iter().find(|finding| finding.id == resolution.id)?;
         let standing = match resolution.status {
-            Resolved::Fixed => Standing::Fixed,
-            Resolved::Rejected => Standing::Rejected,
-            Resolved::Deferred => Standing::Deferred,
+            Resolved::Fixed => FindingStatus::Fixed,
+            Resolved::Rejected => FindingStatus::Rejected,
+            Resolved::Deferred => FindingStatus::Deferred,
         };
         let commit =
             resolution.commit.as_ref().map(|commit| format!(" (in {commit})")).unwrap_or_default();

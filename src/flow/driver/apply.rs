@@ -1,16 +1,26 @@
 //! Taking in the journal, entry by entry. Nothing here decides anything.
 
+use super::FlowDriver;
 use super::scope::{Held, Memo, Open};
-use super::{Decision, FlowDriver};
-use crate::protocol::{Access, Cause, Effect, Event, Exit, Outcome, Place, Reply, Request, Slot};
+use crate::protocol::{
+    Access, Cause, Decision, Effect, Event, Exit, Outcome, Place, Reply, Request, Slot,
+};
 
 impl FlowDriver {
-    pub(super) fn take_in(&mut self, event: &Event<Decision>) {
+    pub(super) fn take_in(&mut self, event: &Event) {
         match event {
             Event::Started(_) | Event::Closed(_) => {}
             Event::Signalled(signal) => self.signal = self.signal.or(Some(*signal)),
             Event::Resumed(resumption) => self.resumed(&resumption.flow),
-            Event::Decided(decision) => self.decided(decision),
+            Event::Decided(Decision::Flow(decision)) => self.decided(decision),
+            Event::Decided(Decision::Waived(waiver)) => {
+                self.checks.waivers.push(waiver.clone());
+                for step in self.in_state(super::State::Failing) {
+                    self.reopen(step);
+                }
+                self.forget(Place::Impasse);
+            }
+            Event::Decided(_) => {}
             Event::Asked(id, card) => {
                 card.slot.iter().for_each(|slot| self.file(slot, Held::Nothing));
                 self.open.insert(*id, Open::Card(card.slot.clone()));

@@ -1,17 +1,16 @@
 //! An `ask`: a person is shown the exact bytes, once they are proven.
 
-use super::findings::{Finding, Standing};
+use super::FlowDriver;
 use super::scope::{Go, Scope};
-use super::{Approval, Decision, FlowDriver, Halt, StepResult};
 use crate::protocol::{
-    Attendance, Card, Cause, Choice, Fingerprint, Section, Span, Status, StepIndex, StepKind, Tone,
-    Word,
+    Approval, Attendance, Card, Cause, Choice, Finding, FindingStatus, Fingerprint, FlowDecision,
+    Halt, Section, Span, Status, StepIndex, StepKind, StepResult, Tone, Word,
 };
 use crate::text::{count, safe_line};
 use crate::view::format;
 
 impl Scope<'_> {
-    pub(super) fn approve(self, index: StepIndex, question: &str) -> Go<Decision> {
+    pub(super) fn approve(self, index: StepIndex, question: &str) -> Go<FlowDecision> {
         let run = self.run;
         // A question about a plan, or about tests that are still red, comes before any proof.
         match (self.has("answer"), run.builders_follow(index)) {
@@ -32,16 +31,16 @@ impl Scope<'_> {
             let reason = format!("The change was rejected. {note}");
             // A file's no must not answer for the work that a resume brings.
             let halt = self.halt(Status::Fail, reason.trim_end(), "");
-            Ok(Decision::Halted(Halt { needs_person: true, ..halt }))
+            Ok(FlowDecision::Halted(Halt { needs_person: true, ..halt }))
         };
         match &run.flow.attendance {
             _ if self.has("answer") => {}
             Attendance::Person => {}
-            Attendance::Unattended => return Ok(Decision::Skipped(index, "unattended".into())),
+            Attendance::Unattended => return Ok(FlowDecision::Skipped(index, "unattended".into())),
             Attendance::Preset { approved: false, note } => return refuse(note),
             Attendance::Preset { .. } => {
                 self.stop_for_what_nobody_saw()?;
-                return Ok(Decision::Approved(index, approval));
+                return Ok(FlowDecision::Approved(index, approval));
             }
         }
 
@@ -51,11 +50,11 @@ impl Scope<'_> {
         };
         let said = self.ask("answer", || run.approval_card(index, question, files, unreviewed))?;
         match said.word {
-            Word::Approve => Ok(Decision::Approved(index, approval)),
+            Word::Approve => Ok(FlowDecision::Approved(index, approval)),
             Word::Revise => {
                 let result =
                     StepResult::new(false, "the developer asked for a revision", &said.text);
-                Ok(Decision::Ended(
+                Ok(FlowDecision::Ended(
                     index,
                     Box::new(StepResult { said: said.text.clone(), ..result }),
                 ))
@@ -69,8 +68,10 @@ impl Scope<'_> {
         let run = self.run;
         let is_supervised = run.flow.workflow.supervisor.is_some();
         let is_set_aside = |it: &&Finding| {
-            matches!(it.standing, Standing::Skipped | Standing::Rejected | Standing::Deferred)
-                || (is_supervised && it.standing.is_unsettled())
+            matches!(
+                it.standing,
+                FindingStatus::Skipped | FindingStatus::Rejected | FindingStatus::Deferred
+            ) || (is_supervised && it.standing.is_unsettled())
         };
         let blockers = run
             .findings

@@ -1,10 +1,10 @@
 //! Steps that run commands, and the proof that everything required has passed on one tree.
 
 use super::scope::{Go, Scope};
-use super::{Decision, FlowDriver, State, StepResult};
+use super::{FlowDriver, State};
 use crate::protocol::{
-    Cause, Check, Command, CommandReport, Effect, Exit, Install, Outcome, Pass, Status, StepIndex,
-    StepKind, StepStatus, TreeId, Waiver,
+    Cause, Check, Command, CommandReport, Effect, Exit, FlowDecision, Install, Outcome, Pass,
+    Status, StepIndex, StepKind, StepResult, StepStatus, TreeId, Waiver,
 };
 use crate::text::{count, truncate_start};
 use crate::view::format;
@@ -197,7 +197,7 @@ impl<'a> Scope<'a> {
              `setup` and `copy` in dev-agent.toml say what a worktree needs.",
             check.command
         );
-        Err(Decision::Halted(self.halt(if_not_set_up, reason, name)).into())
+        Err(FlowDecision::Halted(self.halt(if_not_set_up, reason, name)).into())
     }
 
     /// The output of the first install that fails.
@@ -263,7 +263,7 @@ impl<'a> Scope<'a> {
         self.run_checks(&checks, false)?;
         match required.iter().find(|(_, check)| !run.unproven([*check]).is_empty()) {
             Some((owner, _)) => {
-                Err(Decision::Unproven(*owner, Box::new(run.verdict_on(&checks))).into())
+                Err(FlowDecision::Unproven(*owner, Box::new(run.verdict_on(&checks))).into())
             }
             None => Ok(()),
         }

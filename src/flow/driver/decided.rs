@@ -1,71 +1,69 @@
 //! What each recorded decision does to the run.
 
-use super::findings::Standing;
 use super::scope::Held;
 use super::view::Round;
-use super::{Allowance, Decision, FlowDriver, Return, State, StepResult};
-use crate::protocol::{Contract, Decider, Place, Slot, StepIndex, StepKind, StepStatus};
+use super::{Allowance, FlowDriver, State};
+use crate::protocol::{
+    Contract, Decider, FindingStatus, FlowDecision, Place, Return, Slot, StepIndex, StepKind,
+    StepResult, StepStatus,
+};
 
 impl FlowDriver {
-    pub(super) fn decided(&mut self, decision: &Decision) {
+    pub(super) fn decided(&mut self, decision: &FlowDecision) {
         match decision {
-            Decision::Opened => {
+            FlowDecision::Opened => {
                 self.opened = true;
                 self.forget(Place::Opening);
             }
-            Decision::Started(step) => self.started(*step),
-            Decision::Skipped(step, reason) => {
+            FlowDecision::Started(step) => self.started(*step),
+            FlowDecision::Skipped(step, reason) => {
                 let progress = &mut self.steps[*step];
                 progress.state = State::Settled(StepStatus::Skipped);
                 progress.result = StepResult::new(false, reason, "");
                 self.forget(Place::Step(*step));
             }
-            Decision::Noted(slot, findings) => {
+            FlowDecision::Noted(slot, findings) => {
                 self.file(slot, Held::Done);
                 self.update_findings(findings);
             }
-            Decision::Judged(step, ruling) => {
+            FlowDecision::Judged(step, ruling) => {
                 self.file(&Slot { place: Place::Step(*step), name: "judged".into() }, Held::Done);
                 self.rulings.push((*step, self.steps[*step].runs, ruling.clone()));
             }
-            Decision::Approved(step, approval) => {
+            FlowDecision::Approved(step, approval) => {
                 (self.approval, self.paused_since_approval) = (Some(approval.clone()), false);
                 self.step_ended(*step, &StepResult::new(true, "approved", ""));
             }
-            Decision::Ended(step, result) => self.step_ended(*step, result),
-            Decision::Unproven(step, result) => {
+            FlowDecision::Ended(step, result) => self.step_ended(*step, result),
+            FlowDecision::Unproven(step, result) => {
                 for asking in self.in_state(State::Running) {
                     self.reopen(asking);
                 }
                 self.step_ended(*step, result);
             }
-            Decision::Accepted(step) => self.steps[*step].state = State::Settled(StepStatus::Fail),
-            Decision::Returned(sent) => self.returned(sent),
-            Decision::Granted { steps, note } => self.granted(steps, note),
-            Decision::Waived(waiver) => {
-                self.checks.waivers.push(waiver.clone());
-                for step in self.in_state(State::Failing) {
-                    self.reopen(step);
-                }
-                self.forget(Place::Impasse);
+            FlowDecision::Accepted(step) => {
+                self.steps[*step].state = State::Settled(StepStatus::Fail)
             }
-            Decision::Reopened(Place::Step(step)) => {
+            FlowDecision::Returned(sent) => self.returned(sent),
+            FlowDecision::Granted { steps, note } => self.granted(steps, note),
+
+            FlowDecision::Reopened(Place::Step(step)) => {
                 self.reopen(*step);
                 self.approval = None;
                 self.forget(Place::Landing);
             }
-            Decision::Reopened(place) => self.forget(*place),
-            Decision::Visited(visit) => self.visited(visit),
-            Decision::Rebased { commit, tree } => {
+            FlowDecision::Reopened(place) => self.forget(*place),
+            FlowDecision::Visited(visit) => self.visited(visit),
+            FlowDecision::Rebased { commit, tree } => {
                 self.tree.rebased(commit, tree);
                 self.forget(Place::Landing);
             }
-            Decision::Resumed => {
+            FlowDecision::Resumed => {
                 self.resuming = None;
                 self.forget(Place::Resuming);
             }
-            Decision::Voided(halt) => (self.approval, self.halt) = (None, Some(halt.clone())),
-            Decision::Halted(halt) => self.halt = Some(halt.clone()),
+            FlowDecision::Voided(halt) => (self.approval, self.halt) = (None, Some(halt.clone())),
+            FlowDecision::Halted(halt) => self.halt = Some(halt.clone()),
         }
     }
 
@@ -128,7 +126,7 @@ impl FlowDriver {
             })
             .collect();
         for finding in self.findings.iter_mut().filter(|it| from.contains(&it.step)) {
-            finding.sent |= finding.standing == Standing::Open;
+            finding.sent |= finding.standing == FindingStatus::Open;
         }
         for step in self.indices() {
             if from.contains(&step) {
@@ -148,7 +146,7 @@ impl FlowDriver {
         self.forget(Place::Landing);
     }
 
-    fn reopen(&mut self, step: StepIndex) {
+    pub(super) fn reopen(&mut self, step: StepIndex) {
         (self.steps[step].state, self.steps[step].brief) = (State::Pending, None);
         if matches!(self.step(step).kind, StepKind::Ask(_)) {
             self.approval = None;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::findings::Finding;
-use super::{FlowDriver, Halt, State};
+use super::{FlowDriver, State};
 use crate::protocol::{
-    Ending, FlowEnding, Proof, Section, Status, StepIndex, StepStatus, StepSummary, Tone,
+    Ending, Finding, FlowEnding, Halt, Proof, Section, Status, StepIndex, StepStatus, StepSummary,
+    Tone,
 };
 use crate::text::{count, first_line, truncate_start};
 use crate::view::format;

@@ -1,10 +1,11 @@
 //! Where a failure goes: back to an earlier step, to a person, or to the end of the run.
 
 use super::scope::{Go, Pending, Scope};
-use super::{Decision, FlowDriver, Halt, Return, State};
+use super::{FlowDriver, State};
+use crate::core::Next;
 use crate::protocol::{
-    Attendance, Card, Choice, Decider, Place, Section, Status, StepIndex, StepKind, Tone, Waiver,
-    Word,
+    Attendance, Card, Choice, Decider, Decision, FlowDecision, Halt, Place, Return, Section,
+    Status, StepIndex, StepKind, Tone, Waiver, Word,
 };
 use crate::text::{count, truncate_start};
 use crate::view::{after_name, format};
@@ -14,16 +15,16 @@ const REPAIR_TRIES: u32 = 3;
 
 impl FlowDriver {
     /// Nothing if no step is failing.
-    pub(super) fn handle_failures(&self, is_quiet: bool) -> Go<Option<Decision>> {
+    pub(super) fn handle_failures(&self, is_quiet: bool) -> Go<Option<FlowDecision>> {
         let failing = self.in_state(State::Failing);
         if let Some(step) = failing.iter().find(|step| self.steps[**step].result.hopeless) {
             let reason =
                 format!("The judge found that `{}` is not converging.", self.step(*step).id);
-            return Ok(Some(Decision::Halted(Halt::new(Status::Fail, reason))));
+            return Ok(Some(FlowDecision::Halted(Halt::new(Status::Fail, reason))));
         }
         let stuck = || failing.iter().copied().filter(|step| !self.can_go_back(*step));
         if let Some(optional) = stuck().find(|step| self.step(*step).optional) {
-            return Ok(Some(Decision::Accepted(optional)));
+            return Ok(Some(FlowDecision::Accepted(optional)));
         }
         if failing.is_empty() {
             return Ok(None);
@@ -38,7 +39,7 @@ impl FlowDriver {
         let mut to: Vec<_> = targets.flat_map(|(targets, _)| targets).collect();
         to.sort_unstable();
         to.dedup();
-        Ok(Some(Decision::Returned(Return { from: failing, to })))
+        Ok(Some(FlowDecision::Returned(Return { from: failing, to })))
     }
 
     /// Where a step's failure returns to, and how many tries the step has.
@@ -76,7 +77,7 @@ impl FlowDriver {
 
 impl Scope<'_> {
     /// A failure with nowhere left to go.
-    fn impasse(self, index: StepIndex) -> Go<Decision> {
+    fn impasse(self, index: StepIndex) -> Go<FlowDecision> {
         let (run, step) = (self.run, self.run.step(index));
         let result = &run.steps[index].result;
         let spent = match run.way_back(index) {
@@ -87,7 +88,7 @@ impl Scope<'_> {
             None => String::new(),
         };
         let reason = format!("`{}` failed{spent}: {}", step.id, result.summary);
-        let fail = Decision::Halted(Halt {
+        let fail = FlowDecision::Halted(Halt {
             retry: vec![self.slot("")],
             ..Halt::new(Status::Fail, &reason)
         });
@@ -110,10 +111,15 @@ impl Scope<'_> {
             })?;
             match said.word {
                 Word::Approve | Word::Revise => {
-                    return Ok(Decision::Granted { steps: vec![index], note: said.text.clone() });
+                    return Ok(FlowDecision::Granted {
+                        steps: vec![index],
+                        note: said.text.clone(),
+                    });
                 }
                 Word::Waive => match self.waiver(&said.text, &red) {
-                    Ok(waiver) => return Ok(Decision::Waived(waiver)),
+                    Ok(waiver) => {
+                        return Err(Pending(Box::new(Next::Record(Decision::Waived(waiver)))));
+                    }
                     Err(refusal) => notice = Some(refusal),
                 },
                 _ => break,

@@ -1,53 +1,10 @@
 //! Every finding of the run, and what became of it.
 
-use serde::{Deserialize, Serialize};
-
 use super::FlowDriver;
-use crate::flow::reply::{Remark, Severity};
-use crate::protocol::{Contract, StepIndex, StepKind, is_default};
+use crate::protocol::{Contract, Finding, FindingStatus, Remark, Severity, StepIndex, StepKind};
 use crate::text::first_line;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Finding {
-    pub(super) id: String,
-    pub(super) step: StepIndex,
-    pub(super) round: u32,
-    pub(super) remark: Remark,
-    /// Seats, by name.
-    pub(super) raised_by: Vec<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) backed_by: Vec<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) opposed_by: Vec<String>,
-    pub(super) standing: Standing,
-    /// Who or what gave it that standing.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) note: String,
-    /// Whether the judge said `act`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) judged_act: Option<bool>,
-    /// It has gone back to a builder.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) sent: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Standing {
-    Open,
-    /// It had no `repro`, which its step requires.
-    Unfiled,
-    Merged,
-    Dropped,
-    Skipped,
-    Fixed,
-    Rejected,
-    Deferred,
-    /// Its review has run again, on newer code.
-    Superseded,
-}
-
-impl Standing {
+impl FindingStatus {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Open => "open",
@@ -73,7 +30,7 @@ impl Finding {
         self.remark.severity == Severity::Blocker
     }
 
-    pub(super) fn now(&self, standing: Standing, note: impl Into<String>) -> Self {
+    pub(super) fn now(&self, standing: FindingStatus, note: impl Into<String>) -> Self {
         Self { standing, note: note.into(), ..self.clone() }
     }
 
@@ -105,7 +62,7 @@ impl Finding {
         if !self.backed_by.is_empty() || !self.opposed_by.is_empty() {
             facts.push(format!("{} for, {} against", self.support(), self.opposed_by.len()));
         }
-        if !self.opposed_by.is_empty() && self.standing != Standing::Dropped {
+        if !self.opposed_by.is_empty() && self.standing != FindingStatus::Dropped {
             facts.push("disputed".into());
         }
         facts.extend(
@@ -113,7 +70,7 @@ impl Finding {
         );
         facts.push(match first_line(&self.note, 300) {
             note if note.is_empty() => self.standing.name().into(),
-            note if self.standing == Standing::Merged => format!("merged {note}"),
+            note if self.standing == FindingStatus::Merged => format!("merged {note}"),
             note => format!("{}: {note}", self.standing.name()),
         });
         facts.join("; ")
@@ -170,9 +127,9 @@ impl FlowDriver {
                 step: index,
                 round,
                 standing: if needs_repro && lacks_repro {
-                    Standing::Unfiled
+                    FindingStatus::Unfiled
                 } else {
-                    Standing::Open
+                    FindingStatus::Open
                 },
                 remark,
                 raised_by: vec![seat],
@@ -190,11 +147,14 @@ impl FlowDriver {
     pub(super) fn superseded(&self, step: StepIndex) -> Vec<Finding> {
         let earlier =
             self.findings.iter().filter(|it| it.step == step && it.standing.is_unsettled());
-        earlier.map(|finding| finding.now(Standing::Superseded, &finding.note)).collect()
+        earlier.map(|finding| finding.now(FindingStatus::Superseded, &finding.note)).collect()
     }
 
     pub(super) fn open_findings(&self, step: StepIndex) -> Vec<&Finding> {
-        self.findings.iter().filter(|it| it.step == step && it.standing == Standing::Open).collect()
+        self.findings
+            .iter()
+            .filter(|it| it.step == step && it.standing == FindingStatus::Open)
+            .collect()
     }
 
     /// The open findings that a `resolutions` step must answer.
@@ -205,15 +165,19 @@ impl FlowDriver {
         };
         let is_given =
             |it: &&Finding| self.step(step).consumes.contains(&it.step) || was_sent_here(it);
-        self.findings.iter().filter(|it| it.standing == Standing::Open).filter(is_given).collect()
+        self.findings
+            .iter()
+            .filter(|it| it.standing == FindingStatus::Open)
+            .filter(is_given)
+            .collect()
     }
 
     /// What a person must see before saying yes, worst first.
     pub(super) fn outstanding(&self) -> Vec<&Finding> {
         let stands = |it: &&Finding| {
             it.standing.is_unsettled()
-                || it.standing == Standing::Skipped
-                || (it.standing == Standing::Unfiled && it.is_blocker())
+                || it.standing == FindingStatus::Skipped
+                || (it.standing == FindingStatus::Unfiled && it.is_blocker())
         };
         let mut outstanding: Vec<_> = self.findings.iter().filter(stands).collect();
         outstanding.sort_by_key(|finding| finding.remark.severity);

@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::findings::{Finding, Standing};
 use super::scope::{Go, Scope, together};
-use super::{Decision, StepResult};
-use crate::flow::reply::Severity;
 use crate::protocol::{
-    Answer, Attendance, Card, Effect, Judge, Outcome, Section, Span, StepIndex, Tone,
+    Answer, Attendance, Card, Effect, Finding, FindingStatus, FlowDecision, Judge, Outcome, Ruling,
+    Section, Severity, Span, StepIndex, StepResult, StopReason, Tone,
 };
 
 /// With the four general questions, well inside the 64 that the strictest provider takes.
@@ -47,24 +44,6 @@ pub(super) const REASONS: [(&str, StopReason, &str); 5] = [
         "The findings turn on a choice that only the owner can make.",
     ),
 ];
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Ruling {
-    /// The ids of the findings to act on.
-    act: Vec<String>,
-    stop_reason: StopReason,
-    gauges: Vec<(String, f64)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum StopReason {
-    Continue,
-    Holds,
-    OverPolishing,
-    NotConverging,
-    ProductDecision,
-}
 
 impl Ruling {
     fn reason(&self) -> &'static str {
@@ -123,7 +102,7 @@ impl Scope<'_> {
                     "judge",
                 )
             })?;
-            return Err(Decision::Judged(index, ruling).into());
+            return Err(FlowDecision::Judged(index, ruling).into());
         };
 
         let said = match ruling.stop_reason {
@@ -213,13 +192,13 @@ fn outcome(
         let finding = Finding { judged_act: Some(acts), ..(*finding).clone() };
         match acts || sends_all {
             true if goes_back => finding,
-            true => finding.now(Standing::Skipped, ruling.reason()),
-            false => finding.now(Standing::Skipped, ""),
+            true => finding.now(FindingStatus::Skipped, ruling.reason()),
+            false => finding.now(FindingStatus::Skipped, ""),
         }
     });
     let findings: Vec<_> = judged.collect();
     let reply =
-        Finding::listed(findings.iter().filter(|finding| finding.standing == Standing::Open));
+        Finding::listed(findings.iter().filter(|finding| finding.standing == FindingStatus::Open));
     StepResult { findings, said, ..StepResult::new(!goes_back, summary, reply) }
 }
 

@@ -5,8 +5,7 @@ use super::judge::{GAUGES, REASONS, STOP_REASON};
 use serde_json::json;
 
 use super::FlowDriver;
-use super::findings::{Finding, Standing};
-use crate::protocol::{Query, Question, QuestionKind, StepIndex};
+use crate::protocol::{Finding, FindingStatus, Query, Question, QuestionKind, StepIndex};
 use crate::text::{redact, redact_json, truncate};
 
 /// With the questions, this keeps a request under 60 KB.
@@ -63,7 +62,7 @@ impl FlowDriver {
         let rounds = (progress.runs.saturating_sub(20).max(1)..progress.runs).map(|round| {
             let found = || {
                 self.findings.iter().filter(move |it| {
-                    it.step == index && it.round == round && it.standing != Standing::Merged
+                    it.step == index && it.round == round && it.standing != FindingStatus::Merged
                 })
             };
             let size =

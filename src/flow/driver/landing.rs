@@ -1,24 +1,24 @@
 //! The end of a run that passed: one commit, of the very tree that was checked and approved.
 
+use super::FlowDriver;
 use super::scope::{Go, Held, Scope};
-use super::{Decision, FlowDriver, Halt};
 use crate::protocol::{
-    Attendance, Authority, Effect, LandRequest, Landing, Outcome, Place, Request, Span, Status,
-    StepKind,
+    Attendance, Authority, Effect, FlowDecision, Halt, LandRequest, Landing, Outcome, Place,
+    Request, Span, Status, StepKind,
 };
 
 impl Scope<'_> {
-    pub(super) fn land(self) -> Go<Decision> {
+    pub(super) fn land(self) -> Go<FlowDecision> {
         let run = self.run;
         let Some(change) = run.tree.so_far.clone() else { return Err(self.mismatch("")) };
         if !self.has("ready") {
             self.prove()?;
             self.hold_to_the_approval(&change)?;
             // From here a resume finishes this very landing before it looks at anything else.
-            return Ok(Decision::Noted(self.slot("ready"), Vec::new()));
+            return Ok(FlowDecision::Noted(self.slot("ready"), Vec::new()));
         }
         if !change.moved() {
-            return Ok(Decision::Halted(Halt::new(
+            return Ok(FlowDecision::Halted(Halt::new(
                 Status::Pass,
                 "The run passed, and changed nothing.",
             )));
@@ -35,13 +35,13 @@ impl Scope<'_> {
         match self.outcome("land", request)? {
             Outcome::Landed(Landing::Landed { commit, branch }) => {
                 let reason = format!("Landed {} on {branch}.", commit.get(..12).unwrap_or(commit));
-                Ok(Decision::Halted(Halt {
+                Ok(FlowDecision::Halted(Halt {
                     commit: Some(commit.clone()),
                     ..Halt::new(Status::Pass, reason)
                 }))
             }
             Outcome::Landed(Landing::Merged { base, tree }) => {
-                Ok(Decision::Rebased { commit: base.clone(), tree: tree.clone() })
+                Ok(FlowDecision::Rebased { commit: base.clone(), tree: tree.clone() })
             }
             Outcome::Failed(message) | Outcome::Landed(Landing::Conflicted(message)) => {
                 Err(self.pause(message, ""))
@@ -58,7 +58,7 @@ impl Scope<'_> {
         let ask_again = || {
             run.indices().rfind(is_ask).map_or_else(
                 || self.mismatch(""),
-                |ask| Decision::Reopened(Place::Step(ask)).into(),
+                |ask| FlowDecision::Reopened(Place::Step(ask)).into(),
             )
         };
         let Some(approval) = &run.approval else {
@@ -75,7 +75,7 @@ impl Scope<'_> {
                 return Err(ask_again());
             }
             let reason = "The files changed after the yes, so it is void and nothing landed.";
-            return Err(Decision::Voided(Halt {
+            return Err(FlowDecision::Voided(Halt {
                 needs_person: true,
                 ..self.halt(Status::Paused, reason, "")
             })

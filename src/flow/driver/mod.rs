@@ -3,7 +3,7 @@
 //!
 //! Each part of a run (the opening, a step, a supervisor's visit, the landing) is written as
 //! straight-line code that asks for named results; see [`scope`]. It runs from the top whenever
-//! anything happens, and ends in a [`Decision`]. `apply` only files results and decisions.
+//! anything happens, and ends in a [`FlowDecision`]. `apply` only files results and decisions.
 
 mod account;
 mod agent;
@@ -11,7 +11,7 @@ mod apply;
 mod approval;
 mod commands;
 mod decided;
-mod decision;
+
 mod ending;
 mod failures;
 mod findings;
@@ -38,16 +38,17 @@ use std::path::PathBuf;
 
 pub(crate) use self::account::Account;
 use self::commands::CheckLog;
-use self::decision::{Approval, Decision, Halt, Return, StepResult};
-use self::findings::Finding;
+use crate::core::{Driver, Next};
+use crate::view::View;
+
 use self::graph::Graph;
-use self::judge::Ruling;
 pub(crate) use self::landing::run_line;
 use self::scope::Memo;
 use self::supervisor::Supervision;
 use self::tree::Tree;
 use crate::protocol::{
-    Driver, Entry, FlowSetup, Id, Next, Setup, Signal, Slot, Step, StepIndex, StepStatus, Usage,
+    Approval, Entry, Finding, FlowSetup, Halt, Id, Ruling, Setup, Signal, Slot, Step, StepIndex,
+    StepResult, StepStatus, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -185,13 +186,15 @@ impl FlowDriver {
 }
 
 impl Driver for FlowDriver {
-    type Decision = Decision;
-
-    fn apply(&mut self, entry: &Entry<Decision>) {
+    fn apply(&mut self, entry: &Entry) {
         self.take_in(&entry.event);
     }
 
-    fn next(&self) -> Next<Decision> {
-        self.choose().map_or_else(|pending| *pending.0, Next::Record)
+    fn view(&self) -> View {
+        self.draw()
+    }
+
+    fn next(&self) -> Next {
+        self.choose().map_or_else(|pending| *pending.0, Next::record)
     }
 }

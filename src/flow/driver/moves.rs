@@ -1,27 +1,9 @@
 //! The moves that are open to a supervisor, and holding its reply to them.
 
-use serde::{Deserialize, Serialize};
-
-use super::findings::{Finding, Standing};
 use super::{FlowDriver, State};
-use crate::flow::reply::{Direction, Move, Pardon, Severity};
-use crate::protocol::{StepIndex, StepKind, is_default};
+use crate::flow::reply::{Direction, Move, Pardon};
+use crate::protocol::{Finding, FindingStatus, Severity, StepIndex, StepKind, Visit};
 use crate::text::{count, truncate};
-
-/// A legal move.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Visit {
-    /// The step at whose edge it chose, if any.
-    pub(super) edge: Option<StepIndex>,
-    pub(super) again: bool,
-    pub(super) reason: String,
-    pub(super) briefs: Vec<(StepIndex, String)>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) waived: Vec<Finding>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) note: String,
-}
 
 /// What a move would lead to.
 struct Prospect {
@@ -130,7 +112,7 @@ impl FlowDriver {
                 self.findings.iter().find(|it| it.id == waiver.id && it.standing.is_unsettled());
             let finding = finding
                 .ok_or_else(|| format!("`{}` is no open finding", truncate(&waiver.id, 60)))?;
-            Ok(finding.now(Standing::Skipped, format!("by the supervisor: {}", waiver.reason)))
+            Ok(finding.now(FindingStatus::Skipped, format!("by the supervisor: {}", waiver.reason)))
         };
         let waived = direction.waivers.iter().map(waive).collect::<Result<Vec<_>, String>>()?;
         let mut unnamed = self

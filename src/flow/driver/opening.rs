@@ -1,18 +1,19 @@
 //! Before any agent is paid: the plan, the worktree, the install, and the checks as they stand.
 
+use super::FlowDriver;
 use super::scope::{Go, Scope};
-use super::{Decision, FlowDriver};
 use crate::protocol::{
-    Attendance, Authority, Card, Cause, Choice, Decider, Destination, Effect, Install, Judge,
-    Outcome, Request, Router, Section, Status, Step, StepKind, Tone, Word,
+    Attendance, Authority, Card, Cause, Choice, Decider, Destination, Effect, FlowDecision,
+    Install, Judge, Outcome, Request, Router, Section, Status, Step, StepKind, Tone, Word,
 };
 use crate::text::{count, first_line, truncate_start};
 
 impl Scope<'_> {
-    pub(super) fn open(self) -> Go<Decision> {
+    pub(super) fn open(self) -> Go<FlowDecision> {
         let run = self.run;
-        let fail =
-            |reason: String, retry| Ok(Decision::Halted(self.halt(Status::Fail, reason, retry)));
+        let fail = |reason: String, retry| {
+            Ok(FlowDecision::Halted(self.halt(Status::Fail, reason, retry)))
+        };
         if run.flow.attendance == Attendance::Person
             && run.worktree.is_none()
             && self.ask("plan", || run.plan_card())?.word != Word::Approve
@@ -44,7 +45,7 @@ impl Scope<'_> {
         if !checks.is_empty() {
             self.survey("checked", Cause::Check)?;
         }
-        Ok(Decision::Opened)
+        Ok(FlowDecision::Opened)
     }
 }
 

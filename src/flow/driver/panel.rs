@@ -1,11 +1,12 @@
 //! A review: every seat at once, then one list, then the votes, then the judge.
 
-use super::findings::{Finding, Standing};
 use super::scope::{Go, Scope, together};
 use super::seat::{Call, Heard, Silence};
-use super::{Decision, StepResult};
-use crate::flow::reply::{Ballot, Grouping, Review, Severity, Side, Verdict, each_once};
-use crate::protocol::{Access, Decider, StepIndex, StepKind};
+use crate::flow::reply::{Ballot, Grouping, Review, Side, Verdict, each_once};
+use crate::protocol::{
+    Access, Decider, Finding, FindingStatus, FlowDecision, Severity, StepIndex, StepKind,
+    StepResult,
+};
 use crate::text::{count, first_line};
 
 const MERGE: &str = "Several reviewers wrote these findings apart. Group those that name \
@@ -100,7 +101,11 @@ impl Scope<'_> {
 
     /// Does a stage that changes findings, unless it has been done.
     fn once(self, name: &str, stage: impl FnOnce() -> Go<Vec<Finding>>) -> Go<()> {
-        if self.has(name) { Ok(()) } else { Err(Decision::Noted(self.slot(name), stage()?).into()) }
+        if self.has(name) {
+            Ok(())
+        } else {
+            Err(FlowDecision::Noted(self.slot(name), stage()?).into())
+        }
     }
 
     /// A seat that errs leaves the findings apart, which loses none.
@@ -163,7 +168,7 @@ impl Scope<'_> {
                 }
             }
             let is_outvoted = finding.opposed_by.len() > finding.support() && !finding.is_blocker();
-            if is_outvoted { finding.now(Standing::Dropped, "") } else { finding }
+            if is_outvoted { finding.now(FindingStatus::Dropped, "") } else { finding }
         });
         Ok(counted.collect())
     }
@@ -192,7 +197,7 @@ fn merged(mut group: Vec<&Finding>) -> Vec<Finding> {
     }
     let others: Vec<_> = others
         .iter()
-        .map(|other| other.now(Standing::Merged, format!("into {}", lead.id)))
+        .map(|other| other.now(FindingStatus::Merged, format!("into {}", lead.id)))
         .collect();
     [vec![lead], others].concat()
 }

@@ -1,8 +1,7 @@
 //! What each seat is told: its step's own prompt, and then what the engine knows.
 
 use super::FlowDriver;
-use super::findings::{Finding, Standing};
-use crate::protocol::{Access, Contract, StepIndex, Supervisor};
+use crate::protocol::{Access, Contract, Finding, FindingStatus, StepIndex, Supervisor};
 use crate::text::{fenced, head_and_tail, truncate_start};
 
 /// How much of one step's reply another is shown.
@@ -136,7 +135,8 @@ impl FlowDriver {
     }
 
     fn show_the_work(&self, prompt: &mut Prompt) {
-        let skipped = self.findings.iter().filter(|finding| finding.standing == Standing::Skipped);
+        let skipped =
+            self.findings.iter().filter(|finding| finding.standing == FindingStatus::Skipped);
         prompt
             .show("Findings that were skipped; do not raise them again", &Finding::listed(skipped));
         let results =

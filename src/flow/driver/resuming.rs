@@ -1,10 +1,10 @@
 //! What a resume keeps, what it does again, and what it looks at first.
 
 use super::scope::{Go, Held};
-use super::{Decision, FlowDriver, Resuming, Return, State};
+use super::{FlowDriver, Resuming, State};
 use crate::protocol::{
-    Attendance, Cause, FlowResumption, Place, Reply, Status, Step, StepIndex, StepKind, Supervisor,
-    Word,
+    Attendance, Cause, FlowDecision, FlowResumption, Place, Reply, Return, Status, Step, StepIndex,
+    StepKind, Supervisor, Word,
 };
 
 impl FlowDriver {
@@ -80,9 +80,9 @@ impl FlowDriver {
     }
 
     /// What a resume calls for before anything else runs.
-    pub(super) fn catch_up(&self) -> Go<Decision> {
+    pub(super) fn catch_up(&self) -> Go<FlowDecision> {
         let Some(resuming) = self.resuming.filter(|_| self.tree.so_far.is_some()) else {
-            return Ok(Decision::Resumed);
+            return Ok(FlowDecision::Resumed);
         };
         // A builder's step looks at its own edits, and a landing that had begun finishes first.
         let is_landing = self.at(Place::Landing).has("ready");
@@ -91,7 +91,7 @@ impl FlowDriver {
         }
         let failing = self.in_state(State::Failing);
         if resuming.after_failure && !failing.is_empty() {
-            return Ok(Decision::Granted { steps: failing, note: String::new() });
+            return Ok(FlowDecision::Granted { steps: failing, note: String::new() });
         }
         // A note needs a builder to read it, so the last one runs again unless one is about to.
         let mut builders = self.graph.builders.iter();
@@ -99,8 +99,10 @@ impl FlowDriver {
         let goes_back_anyway = failing.iter().any(|step| self.way_back(*step).is_some());
         let last = self.last_builder();
         match last.filter(|_| resuming.with_note && all_done && !goes_back_anyway && !is_landing) {
-            Some(builder) => Ok(Decision::Returned(Return { from: Vec::new(), to: vec![builder] })),
-            None => Ok(Decision::Resumed),
+            Some(builder) => {
+                Ok(FlowDecision::Returned(Return { from: Vec::new(), to: vec![builder] }))
+            }
+            None => Ok(FlowDecision::Resumed),
         }
     }
 }

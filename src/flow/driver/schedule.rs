@@ -1,14 +1,15 @@
 //! What happens next in the run as a whole.
 
 use super::scope::{Go, Pending, together};
-use super::{Decision, FlowDriver, Halt, State};
+use super::{FlowDriver, State};
+use crate::core::Next;
 use crate::protocol::{
-    Attendance, Authority, Contract, Effect, Next, Place, Request, Status, StepIndex, StepKind,
-    StepStatus,
+    Attendance, Authority, Contract, Effect, FlowDecision, Halt, Place, Request, Status, StepIndex,
+    StepKind, StepStatus,
 };
 
 impl FlowDriver {
-    pub(super) fn choose(&self) -> Go<Decision> {
+    pub(super) fn choose(&self) -> Go<FlowDecision> {
         let is_keeping = self.running().any(|request| request.slot.is_none());
         if let Some((name, text)) = self.to_keep.front().cloned().filter(|_| !is_keeping) {
             return Err(
@@ -60,7 +61,7 @@ impl FlowDriver {
         }
     }
 
-    fn advance(&self, index: StepIndex) -> Go<Decision> {
+    fn advance(&self, index: StepIndex) -> Go<FlowDecision> {
         let scope = self.at(Place::Step(index));
         let result = match &self.step(index).kind {
             StepKind::Ask(question) => return scope.approve(index, question),
@@ -69,7 +70,7 @@ impl FlowDriver {
             StepKind::Agent { seat, access, .. } => scope.agent_step(index, seat, *access)?,
             StepKind::Panel { .. } => scope.panel_step(index)?,
         };
-        Ok(Decision::Ended(index, Box::new(result)))
+        Ok(FlowDecision::Ended(index, Box::new(result)))
     }
 
     /// The pending steps whose needs have all ended.
@@ -80,10 +81,10 @@ impl FlowDriver {
         pending
     }
 
-    pub(super) fn next_skip(&self) -> Option<Decision> {
+    pub(super) fn next_skip(&self) -> Option<FlowDecision> {
         self.ready()
             .into_iter()
-            .find_map(|index| Some(Decision::Skipped(index, self.reason_to_skip(index)?)))
+            .find_map(|index| Some(FlowDecision::Skipped(index, self.reason_to_skip(index)?)))
     }
 
     fn reason_to_skip(&self, index: StepIndex) -> Option<String> {
@@ -117,14 +118,14 @@ impl FlowDriver {
         has_room && self.is_released(step)
     }
 
-    fn start(&self, step: StepIndex) -> Decision {
+    fn start(&self, step: StepIndex) -> FlowDecision {
         let ceiling = self.flow.ceilings.steps;
         if self.step_runs < ceiling {
-            return Decision::Started(step);
+            return FlowDecision::Started(step);
         }
         let reason = format!(
             "The ceiling of {ceiling} step runs is reached. Resume with a higher --max-steps."
         );
-        Decision::Halted(Halt::new(Status::Paused, reason))
+        FlowDecision::Halted(Halt::new(Status::Paused, reason))
     }
 }

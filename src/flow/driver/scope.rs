@@ -4,15 +4,16 @@
 //! `?` leaves with a request to start the effect, or to wait for it. So a step reads like a function,
 //! and yet a resumed run repeats nothing that had ended.
 
+use super::FlowDriver;
 use super::judge::ANOTHER_JUDGE;
-use super::{Decision, FlowDriver, Halt};
+use crate::core::Next;
 use crate::protocol::{
-    Authority, Card, Cause, Effect, Fingerprint, Next, Outcome, Place, Reply, Request, Said, Slot,
-    Snapshot, Span, Status, Survey, SurveyRequest, Word,
+    Authority, Card, Cause, Effect, Fingerprint, FlowDecision, Halt, Outcome, Place, Reply,
+    Request, Said, Slot, Snapshot, Span, Status, Survey, SurveyRequest, Word,
 };
 
 /// What must happen before the code can go further.
-pub(super) struct Pending(pub(super) Box<Next<Decision>>);
+pub(super) struct Pending(pub(super) Box<Next>);
 
 pub(super) type Go<T> = Result<T, Pending>;
 
@@ -26,9 +27,9 @@ impl Pending {
     }
 }
 
-impl From<Decision> for Pending {
-    fn from(decision: Decision) -> Self {
-        Self(Box::new(Next::Record(decision)))
+impl From<FlowDecision> for Pending {
+    fn from(decision: FlowDecision) -> Self {
+        Self(Box::new(Next::record(decision)))
     }
 }
 
@@ -230,12 +231,15 @@ impl<'a> Scope<'a> {
     }
 
     pub(super) fn pause(self, reason: impl Into<String>, retry: &str) -> Pending {
-        Decision::Halted(self.halt(Status::Paused, reason, retry)).into()
+        FlowDecision::Halted(self.halt(Status::Paused, reason, retry)).into()
     }
 
     pub(super) fn pause_for_a_person(self, reason: impl Into<String>, retry: &str) -> Pending {
-        Decision::Halted(Halt { needs_person: true, ..self.halt(Status::Paused, reason, retry) })
-            .into()
+        FlowDecision::Halted(Halt {
+            needs_person: true,
+            ..self.halt(Status::Paused, reason, retry)
+        })
+        .into()
     }
 
     /// Only a damaged journal files the wrong kind of outcome.

@@ -1,11 +1,10 @@
 //! One seat's call, and its reply held to a contract.
 
 use super::scope::{Go, Pending, Scope};
-use super::{Decision, Halt};
 use crate::flow::reply::{self, Form};
 use crate::protocol::{
-    Access, Authority, Cause, Effect, Engine, FaultKind, Outcome, Place, Request, Seat, Session,
-    Status, WorkerCall, WorkerReport,
+    Access, Authority, Cause, Effect, Engine, FaultKind, FlowDecision, Halt, Outcome, Place,
+    Request, Seat, Session, Status, WorkerCall, WorkerReport,
 };
 use crate::text::{fenced, truncate};
 
@@ -155,7 +154,7 @@ impl<'a> Scope<'a> {
             silences.into_iter().map(|it| (it.reason.as_str(), self.slot(&it.retry))).unzip();
         let reason =
             reasons.join("\n") + "\n`resume` calls again, and `--seat NAME=ENGINE` changes who.";
-        Decision::Halted(Halt { retry, ..Halt::new(Status::Paused, reason) }).into()
+        FlowDecision::Halted(Halt { retry, ..Halt::new(Status::Paused, reason) }).into()
     }
 
     fn has_room(self) -> Go<()> {
@@ -177,6 +176,6 @@ impl<'a> Scope<'a> {
             }
             _ => return Ok(()),
         };
-        Err(Decision::Halted(Halt::new(Status::Paused, reason)).into())
+        Err(FlowDecision::Halted(Halt::new(Status::Paused, reason)).into())
     }
 }

@@ -1,12 +1,11 @@
 //! The supervisor: one read-only agent that briefs every other, within moves that the engine sets.
 
-use super::moves::Visit;
 use super::scope::{Go, Scope};
 use super::seat::Call;
-use super::{Decision, FlowDriver, Return, State};
+use super::{FlowDriver, State};
 use crate::protocol::{
-    Access, Decider, Engine, FlowSetup, Place, Session, StepIndex, StepStatus, Usage, WorkerCall,
-    WorkerReport,
+    Access, Decider, Engine, FlowDecision, FlowSetup, Place, Return, Session, StepIndex,
+    StepStatus, Usage, Visit, WorkerCall, WorkerReport,
 };
 use crate::text::{count, head_and_tail};
 
@@ -175,7 +174,7 @@ impl FlowDriver {
 }
 
 impl Scope<'_> {
-    pub(super) fn visit(self) -> Go<Decision> {
+    pub(super) fn visit(self) -> Go<FlowDecision> {
         let run = self.run;
         let Some(supervisor) = &run.flow.workflow.supervisor else { return Err(self.mismatch("")) };
         if run.visits_are_spent() {
@@ -195,6 +194,6 @@ impl Scope<'_> {
             || run.supervisor_prompt(supervisor),
             |direction| run.legal(direction),
         )?;
-        Ok(Decision::Visited(Box::new(visit.map_err(|silence| self.pause_on([&silence]))?)))
+        Ok(FlowDecision::Visited(Box::new(visit.map_err(|silence| self.pause_on([&silence]))?)))
     }
 }

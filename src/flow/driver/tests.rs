@@ -7,9 +7,10 @@ use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-use super::{Decision, FlowDriver};
+use super::FlowDriver;
+use crate::core::Driver;
+use crate::core::Next;
 use crate::protocol::*;
-use crate::view::Viewable;
 
 /// A runner whose agents, commands and person all follow the dice.
 struct World {
@@ -136,7 +137,7 @@ impl World {
     }
 
     /// Every entry goes through its stored form, so this is a replay too.
-    fn record(&mut self, event: Event<Decision>) {
+    fn record(&mut self, event: Event) {
         self.entries += 1;
         let line =
             serde_json::to_string(&Entry { at: Timestamp::UNIX_EPOCH, ms: 0, event }).unwrap();

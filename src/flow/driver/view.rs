@@ -1,10 +1,9 @@
 //! The run as a front end draws it.
 
-use super::findings::Finding;
-use super::{FlowDriver, State, StepResult};
-use crate::protocol::{Effect, Section, StepIndex, StepStatus, Tone};
+use super::{FlowDriver, State};
+use crate::protocol::{Effect, Finding, Section, StepIndex, StepResult, StepStatus, Tone};
 use crate::text::{first_line, truncate_start};
-use crate::view::{CheckRow, Mark, SeatRow, StepRow, View, Viewable};
+use crate::view::{CheckRow, Mark, SeatRow, StepRow, View};
 
 /// How one round of a step ended. The whole of a seat's reply is in the run's folder.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,8 +31,8 @@ impl Round {
     }
 }
 
-impl Viewable for FlowDriver {
-    fn view(&self) -> View {
+impl FlowDriver {
+    pub(super) fn draw(&self) -> View {
         let total = self.total();
         let steps = self.rows();
         let seat = |(name, spend): (&String, &super::Spend)| SeatRow {

@@ -1,23 +1,11 @@
 //! Each reply's fields. The engine fills in rounds, roles and ids itself, and ignores any given.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 
 use super::Shape::{self, Flag, List, Number, Object, OneOf, Text};
 use super::shape::{Field, optional, required};
 use super::{Form, at_most};
-
-/// Worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Severity {
-    #[serde(alias = "block")]
-    Blocker,
-    #[serde(alias = "should-fix")]
-    Major,
-    #[serde(alias = "nice-to-have")]
-    Minor,
-    Nit,
-}
+use crate::protocol::{Remark, Severity};
 
 const SEVERITIES: &[&str] = &["blocker", "major", "minor", "nit"];
 
@@ -62,21 +50,6 @@ pub(in crate::flow) enum Verdict {
     Approve,
     #[serde(alias = "revise")]
     ChangesRequested,
-}
-
-/// A finding as a reviewer words it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Remark {
-    pub(in crate::flow) severity: Severity,
-    pub(in crate::flow) summary: String,
-    pub(in crate::flow) category: Option<String>,
-    pub(in crate::flow) file: Option<String>,
-    pub(in crate::flow) line: Option<u64>,
-    #[serde(alias = "evidence")]
-    pub(in crate::flow) repro: Option<String>,
-    #[serde(alias = "recommendation")]
-    pub(in crate::flow) fix: Option<String>,
-    pub(in crate::flow) spec: Option<String>,
 }
 
 impl Form for Review {

@@ -6,10 +6,11 @@ mod shape;
 
 pub(super) use forms::*;
 use serde::de::DeserializeOwned;
-pub(super) use shape::Shape;
 
 use crate::protocol::WorkerReport;
 use crate::text::truncate;
+
+pub(super) use shape::Shape;
 
 /// The most items that one list in a reply may hold.
 const MOST_ITEMS: usize = 500;

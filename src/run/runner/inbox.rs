@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::Runner;
 use crate::process::{self};
-use crate::protocol::{Driver, Event, Id, Outcome, Reply, Said, Silence, TreeId, Word};
-use crate::view::{FrontEnd, Input, Viewable};
+use crate::protocol::{Event, Id, Outcome, Reply, Said, Silence, TreeId, Word};
+use crate::view::{FrontEnd, Input};
 
 /// How much more time one request for it gives a running command.
 const EXTENSION: Duration = Duration::from_secs(15 * 60);
@@ -23,7 +23,7 @@ impl From<Input> for Message {
     }
 }
 
-impl<D: Driver + Viewable> Runner<D> {
+impl Runner {
     pub(super) fn wait(&mut self, screen: &dyn FrontEnd) -> Result<()> {
         self.show(screen);
         loop {

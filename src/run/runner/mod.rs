@@ -16,23 +16,24 @@ use super::gate::Gate;
 use super::journal::{Journal, Writer};
 use super::ledger::Ledger;
 use super::{Executor, TraceFile, forward_signals};
+use crate::core::{Driver, Next};
 use crate::job::Job;
 use crate::process::{self, Environment};
 use crate::protocol::{
-    Authority, Card, Driver, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Next, Outcome,
-    Request, Resumption,
+    Authority, Card, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Outcome, Request,
+    Resumption,
 };
 use crate::text::first_line;
-use crate::view::{FrontEnd, Port, Viewable};
+use crate::view::{FrontEnd, Port};
 
 /// How a run comes to the runner.
-pub(crate) enum Opening<D> {
+pub(crate) enum Opening {
     New { started: Timestamp },
-    Resume { writer: Writer, journal: Box<Journal<D>>, resumption: Resumption },
+    Resume { writer: Writer, journal: Box<Journal>, resumption: Resumption },
 }
 
-pub(crate) struct Runner<D: Driver> {
-    driver: D,
+pub(crate) struct Runner {
+    driver: Box<dyn Driver>,
     executor: Arc<Executor>,
     journal: Writer,
     trace: Option<TraceFile>,
@@ -48,12 +49,12 @@ pub(crate) struct Runner<D: Driver> {
     hears_signals: bool,
 }
 
-impl<D: Driver + Viewable> Runner<D> {
+impl Runner {
     pub(crate) fn open(
-        driver: D,
+        driver: Box<dyn Driver>,
         executor: Executor,
         trace: Option<TraceFile>,
-        opening: Opening<D::Decision>,
+        opening: Opening,
     ) -> Result<Self> {
         let (journal, past, resumption) = match opening {
             Opening::Resume { writer, journal, resumption } => {
@@ -207,7 +208,7 @@ impl<D: Driver + Viewable> Runner<D> {
     }
 
     /// Nothing has happened until it is in the journal.
-    fn record(&mut self, event: Event<D::Decision>) -> Result<()> {
+    fn record(&mut self, event: Event) -> Result<()> {
         let entry = Entry { at: Timestamp::now(), ms: self.elapsed_ms(), event };
         self.journal.append(&entry)?;
         self.apply(&entry);
@@ -217,7 +218,7 @@ impl<D: Driver + Viewable> Runner<D> {
             .try_for_each(|trace| lines.iter().try_for_each(|line| trace.append(line)))
     }
 
-    fn apply(&mut self, entry: &Entry<D::Decision>) {
+    fn apply(&mut self, entry: &Entry) {
         self.gate.apply(&entry.event);
         self.ledger.apply(entry);
         self.driver.apply(entry);

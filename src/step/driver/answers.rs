@@ -1,10 +1,12 @@
 //! Taking in what a person said at a card.
 
-use super::turn::{Approval, Intent};
+use super::turn::Approval;
 use super::{Phase, StepDriver, Stop};
-use crate::protocol::{Action, Authority, Id, Reply, Said, Tone, Word};
+use crate::protocol::{
+    Action, Authority, Clarification, Id, Intent, Reply, Said, Source, Tone, Word,
+};
 use crate::step::named::named_scripts;
-use crate::step::state::{Clarification, KEPT, Source};
+use crate::step::state::KEPT;
 use crate::text::truncate;
 
 /// What the model is sent of one clarification. A worker gets all of it.

@@ -1,19 +1,20 @@
 //! Taking in the journal, entry by entry. Nothing here decides anything.
 
-use super::turn::{Approval, Intent, Turn};
-use super::{Awaiting, Decision, Phase, StepDriver, Stop};
+use super::turn::{Approval, Turn};
+use super::{Awaiting, Phase, StepDriver, Stop};
 use crate::protocol::{
-    Action, Allow, Authority, Entry, Event, FaultKind, Inspection, Resumption, Section, Tone,
+    Action, Allow, Authority, Decision, Entry, Event, FaultKind, Inspection, Intent, PastFailure,
+    Resumption, Section, StepDecision, Tone,
 };
-use crate::step::state::{Failure, KEPT, PastStep, StepResult, Tests, keep_last};
-use crate::step::validation::{Standing, current_results};
+use crate::step::state::{KEPT, PastResult, PastStep, Tests, keep_last};
+use crate::step::validation::{CheckStatus, current_results};
 use crate::text::truncate;
 
 const HISTORY: usize = 16;
 const OBSERVATIONS: usize = 100;
 
 impl StepDriver {
-    pub(super) fn take_in(&mut self, entry: &Entry<Decision>) {
+    pub(super) fn take_in(&mut self, entry: &Entry) {
         self.metrics.timings.elapsed_ms = entry.ms;
         self.trace.now = entry.at;
         match &entry.event {
@@ -51,7 +52,7 @@ impl StepDriver {
 
     fn decided(&mut self, decision: &Decision) {
         match decision {
-            Decision::Assessed { evaluation, policy } => {
+            Decision::Step(StepDecision::Assessed { evaluation, policy }) => {
                 self.open_turn();
                 // A model's answer was counted when it was asked for.
                 self.metrics.counts.evaluations += u32::from(self.phase == Phase::Evaluate);
@@ -59,13 +60,13 @@ impl StepDriver {
                 self.turn.policy = Some(policy.clone());
                 self.phase = Phase::Propose(Intent::Policy(policy.selected));
             }
-            Decision::Proposed { intent, candidate } => {
+            Decision::Step(StepDecision::Proposed { intent, candidate }) => {
                 self.open_turn();
                 self.turn.intent = Some(intent.clone());
                 self.turn.considered.push((**candidate).clone());
                 self.phase = Phase::Review;
             }
-            Decision::Rejected(reason) => {
+            Decision::Step(StepDecision::Rejected(reason)) => {
                 self.stop = None;
                 self.notify(Tone::Warning, reason);
                 self.turn.approvals.push(Approval::new("reject", reason));
@@ -84,11 +85,12 @@ impl StepDriver {
                 self.checks.add(check.clone());
                 self.amended("check", check.command.to_string());
             }
-            Decision::Extended { iterations, worker } => {
+            Decision::Step(StepDecision::Extended { iterations, worker }) => {
                 self.budget.extend(*iterations, *worker, self.state.common.calls());
                 self.amended("extend", format!("{iterations} steps, 1 {} call", worker.name()));
             }
-            Decision::Settled { counted } => self.settled(*counted),
+            Decision::Step(StepDecision::Settled { counted }) => self.settled(*counted),
+            Decision::Flow(_) => {}
         }
     }
 
@@ -139,10 +141,10 @@ impl StepDriver {
         budget.free_voids += u32::from(turn.was_void());
 
         let result = match &turn.rejection {
-            Some(reason) if reason.is_empty() => StepResult::Rejected,
-            Some(_) => StepResult::RejectedWithReason,
-            None if turn.results.iter().all(|result| result.ok) => StepResult::Done,
-            None => StepResult::Failed,
+            Some(reason) if reason.is_empty() => PastResult::Rejected,
+            Some(_) => PastResult::RejectedWithReason,
+            None if turn.results.iter().all(|result| result.ok) => PastResult::Done,
+            None => PastResult::Failed,
         };
         // A word that ran nothing is recorded as the person having had their say.
         let action = turn.action().filter(|_| turn.amendment.is_none()).unwrap_or(Action::AskUser);
@@ -202,7 +204,7 @@ impl StepDriver {
             return;
         };
         let validation = self.validation();
-        let passed = match validation.names(|standing| standing == Standing::Failed).is_empty() {
+        let passed = match validation.names(|standing| standing == CheckStatus::Failed).is_empty() {
             true => validation.not_passed().is_empty().then_some(true),
             false => Some(false),
         };
@@ -221,7 +223,7 @@ impl StepDriver {
     pub(super) fn note_failure(&mut self, action: Action, summary: &str) {
         let failures = &mut self.state.evidence.failures;
         let summary = truncate(summary.trim_end(), 1000);
-        failures.push(Failure { iteration: self.state.common.iteration, action, summary });
+        failures.push(PastFailure { iteration: self.state.common.iteration, action, summary });
         // Preparation depends on a failed read of the issue, so that is never dropped.
         let oldest = failures.iter().position(|failure| failure.action != Action::ReadIssue);
         if let Some(oldest) = oldest.filter(|_| failures.len() > KEPT) {
@@ -249,11 +251,11 @@ impl StepDriver {
 
 fn goal_after(step: PastStep) -> &'static str {
     match (step.result, step.action) {
-        (StepResult::Rejected | StepResult::RejectedWithReason, _) => {
+        (PastResult::Rejected | PastResult::RejectedWithReason, _) => {
             "Find a step that the user will accept."
         }
-        (StepResult::Failed, Action::RunTests) => "Deal with the check that did not pass.",
-        (StepResult::Failed, _) => "Find another way, since the last step failed.",
+        (PastResult::Failed, Action::RunTests) => "Deal with the check that did not pass.",
+        (PastResult::Failed, _) => "Find another way, since the last step failed.",
         (_, Action::CallCodex | Action::CallClaude) => "Check the worker's change.",
         (_, Action::RunTests) => "Decide whether the task is done.",
         (_, Action::AskUser) => "Act on what the user said.",

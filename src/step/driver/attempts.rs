@@ -3,10 +3,9 @@
 use super::StepDriver;
 use super::turn::ToolResult;
 use crate::protocol::{
-    Action, Agent, Effect, Exit, FaultKind, Outcome, Section, Tone, UndoReport, WorkerFault,
-    WorkerReport,
+    Action, Agent, Effect, Exit, FaultKind, Outcome, Section, Tone, UndoReport, WorkerEvidence,
+    WorkerFault, WorkerReport, WorkerResult,
 };
-use crate::step::state::{WorkerEvidence, WorkerResult};
 use crate::text::{count, first_line, truncate};
 
 impl StepDriver {

@@ -1,34 +1,18 @@
 //! From an action to exactly what would run. The model never picks a parameter.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::StepDriver;
-use super::turn::Intent;
 use crate::protocol::{
-    Access, Action, Agent, Check, Command, Effect, IssueRef, Session, WorkerCall, is_default,
+    Access, Action, Agent, Candidate, Check, Command, Effect, Intent, IssueRef, Packet, Session,
+    WorkerCall,
 };
-use crate::step::packet::Packet;
 use crate::step::policy::{NO_CHECKS, TOO_MANY_CHECKS};
 use crate::step::preparation::{INSTRUCTION_FILES, Preparation};
-use crate::step::validation::Standing;
+use crate::step::validation::CheckStatus;
 use crate::text::search_terms;
 use crate::view::format::list;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Candidate {
-    pub(super) action: Action,
-    /// None for `ASK_USER` and `FINISH`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) effects: Vec<Effect>,
-    /// For `ASK_USER`, what is needed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) reason: String,
-    /// For a worker, the evidence in brief.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) context: Option<Packet>,
-}
 
 /// The effects, or why the person must be asked.
 type Resolved = Result<Vec<Effect>, String>;
@@ -224,7 +208,7 @@ impl StepDriver {
     }
 
     pub(super) fn failed_checks(&self) -> Vec<String> {
-        self.validation().names(|standing| standing == Standing::Failed)
+        self.validation().names(|standing| standing == CheckStatus::Failed)
     }
 
     fn baseline(&self, only: &str) -> Resolved {

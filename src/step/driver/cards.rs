@@ -1,9 +1,8 @@
 //! The cards: what a person is asked, with all that they need to answer.
 
-use super::turn::Intent;
-use super::{Candidate, StepDriver};
+use super::StepDriver;
 use crate::protocol::{
-    Action, Agent, Card, Choice, Effect, EvaluationFailure, Section, Tone, Word,
+    Action, Agent, Candidate, Card, Choice, Effect, EvaluationFailure, Intent, Section, Tone, Word,
 };
 use crate::text::count;
 

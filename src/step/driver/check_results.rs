@@ -2,8 +2,7 @@
 
 use super::StepDriver;
 use super::turn::ToolResult;
-use crate::protocol::{Check, Command, CommandReport, Exit, Install, Section, Tone};
-use crate::step::state::CheckResult;
+use crate::protocol::{Check, CheckResult, Command, CommandReport, Exit, Install, Section, Tone};
 use crate::text::{redacted_tail, truncate_start};
 use crate::view::format::list;
 

@@ -1,8 +1,7 @@
 //! What a person may say at a card.
 
 use super::StepDriver;
-use super::turn::Intent;
-use crate::protocol::{Action, Choice, Word};
+use crate::protocol::{Action, Choice, Intent, Word};
 
 impl StepDriver {
     /// Every word and action that is open now, besides answering the card's own question.

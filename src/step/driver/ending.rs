@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Phase, StepDriver, Stop};
 use crate::protocol::{Ending, Pass, Proof, Section, Silence, Status, Tone, Usage};
-use crate::step::validation::{Standing, current_results};
+use crate::step::validation::{CheckStatus, current_results};
 use crate::view::format;
 
 impl StepDriver {
@@ -94,7 +94,11 @@ impl StepDriver {
             let command = self.checks.find(self.prover_of(&check)?)?.command.to_string();
             Some(Pass { tries: self.tries(&check), check, command })
         };
-        self.validation().names(|it| it == Standing::Passed).into_iter().filter_map(pass).collect()
+        self.validation()
+            .names(|it| it == CheckStatus::Passed)
+            .into_iter()
+            .filter_map(pass)
+            .collect()
     }
 
     fn prover_of(&self, check: &str) -> Option<&str> {

@@ -2,9 +2,9 @@
 
 use super::StepDriver;
 use super::turn::ToolResult;
-use crate::protocol::{Hit, Issue};
+use crate::protocol::{Discovery, Hit, Issue, IssueEvidence, Source};
 use crate::step::named::named_scripts;
-use crate::step::state::{Finding, IssueEvidence, KEPT, Source, keep_last};
+use crate::step::state::{KEPT, keep_last};
 use crate::text::{count, first_line, truncate, utf16_len};
 
 impl StepDriver {
@@ -52,7 +52,7 @@ impl StepDriver {
         {
             keep_last(
                 findings,
-                Finding { iteration: self.state.common.iteration, source, paths, excerpt },
+                Discovery { iteration: self.state.common.iteration, source, paths, excerpt },
                 KEPT,
             );
             self.revised(source);

@@ -35,24 +35,22 @@ mod tree_log;
 mod turn;
 mod view;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::budget::Budget;
-use self::candidate::Candidate;
 use self::check_book::CheckBook;
 use self::metrics::Metrics;
 use self::trace_log::TraceLog;
 use self::tree_log::TreeLog;
-use self::turn::{Intent, Turn};
-use super::policy::Verdict;
+use self::turn::Turn;
 use super::validation::Validation;
-use super::{Facts, Judged, ModelState, RunState};
+use super::{Facts, ModelState, RunState};
+use crate::core::{Driver, Next};
 use crate::protocol::{
-    Agent, Authority, Check, Driver, Entry, Evaluation, EvaluationFailure, Hit, Issue, Layout,
-    Next, Request, Said, Section, Setup, Signal, Silence, StepSetup, Waiver, WorkerFault,
+    Agent, Authority, Entry, Evaluation, EvaluationFailure, Hit, Intent, Issue, Layout, Request,
+    Said, Section, Setup, Signal, Silence, StepSetup, WorkerFault,
 };
-use crate::view::StepRow;
+use crate::view::{StepRow, View};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct StepDriver {
@@ -74,34 +72,6 @@ pub(crate) struct StepDriver {
     timeline: Vec<StepRow>,
     metrics: Metrics,
     trace: TraceLog,
-}
-
-/// A conclusion of the rules. These are stored in journals, like the types in `protocol`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Decision {
-    Assessed {
-        evaluation: Box<Judged>,
-        policy: Verdict,
-    },
-    Proposed {
-        intent: Intent,
-        candidate: Box<Candidate>,
-    },
-    /// The rules rejected the proposal on the person's behalf.
-    Rejected(String),
-    /// What the person said cannot be done, so the card is shown again with this.
-    Refused(String),
-    Waived(Waiver),
-    Added(Check),
-    Extended {
-        iterations: u32,
-        worker: Agent,
-    },
-    /// The iteration is over.
-    Settled {
-        counted: bool,
-    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -200,13 +170,15 @@ impl StepDriver {
 }
 
 impl Driver for StepDriver {
-    type Decision = Decision;
-
-    fn apply(&mut self, entry: &Entry<Decision>) {
+    fn apply(&mut self, entry: &Entry) {
         self.take_in(entry);
     }
 
-    fn next(&self) -> Next<Decision> {
+    fn view(&self) -> View {
+        self.draw()
+    }
+
+    fn next(&self) -> Next {
         self.choose()
     }
 

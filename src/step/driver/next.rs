@@ -1,13 +1,13 @@
 //! The rules: what to do in each phase.
 
-use super::turn::Intent;
-use super::{Decision, Phase, StepDriver, Stop};
+use super::{Phase, StepDriver, Stop};
+use crate::core::Next;
 use crate::protocol::{
-    Action, Allow, Authority, Cause, Check, Effect, FlagKind, Next, PerAgent, Query, Request,
-    Router, Said, Waiver, Word,
+    Action, Allow, Authority, Cause, Check, Decision, Effect, FlagKind, Intent, Judged, PerAgent,
+    Query, Request, Router, Said, StepDecision, Waiver, Word,
 };
 use crate::step::validation::OMITTED;
-use crate::step::{Judged, policy, questions, router};
+use crate::step::{policy, questions, router};
 use crate::view::after_name;
 use crate::view::format::list;
 
@@ -18,7 +18,7 @@ const ALTERNATIVES: u32 = 2;
 const EXTRA_ITERATIONS: u32 = 2;
 
 impl StepDriver {
-    pub(super) fn choose(&self) -> Next<Decision> {
+    pub(super) fn choose(&self) -> Next {
         if self.awaiting.is_some() {
             return Next::Wait;
         }
@@ -33,7 +33,7 @@ impl StepDriver {
             return run("protect", effect, Authority::Protect);
         }
         if self.stop == Some(Stop::Finished) && !self.validation().passed {
-            return Next::Record(Decision::Rejected("The work is no longer proven.".into()));
+            return Next::record(StepDecision::Rejected("The work is no longer proven.".into()));
         }
         if self.stop.is_some() {
             return Next::End(self.ending());
@@ -54,12 +54,12 @@ impl StepDriver {
         }
     }
 
-    fn survey(&self, cause: Cause) -> Next<Decision> {
+    fn survey(&self, cause: Cause) -> Next {
         let request = self.tree.request(cause, &self.setup.config.protect);
         run("snapshot", Effect::Survey(request), Authority::Observe)
     }
 
-    fn evaluate(&self) -> Next<Decision> {
+    fn evaluate(&self) -> Next {
         if !self.tree.installs_due.is_empty() {
             return self.propose(&Intent::Install);
         }
@@ -78,21 +78,24 @@ impl StepDriver {
         self.assess(router::judge(&self.setup.router, &state, installed))
     }
 
-    fn assess(&self, judged: Judged) -> Next<Decision> {
+    fn assess(&self, judged: Judged) -> Next {
         let policy = policy::decide(&self.facts(), &judged.assessment);
-        Next::Record(Decision::Assessed { evaluation: Box::new(judged), policy })
+        Next::record(StepDecision::Assessed { evaluation: Box::new(judged), policy })
     }
 
-    fn propose(&self, intent: &Intent) -> Next<Decision> {
+    fn propose(&self, intent: &Intent) -> Next {
         let is_limited = matches!(intent, Intent::Chosen(action) if *action != Action::Finish);
-        Next::Record(if is_limited && self.turn.alternatives > ALTERNATIVES {
-            Decision::Rejected("A third alternative in one step counts as a rejection.".into())
+        Next::record(if is_limited && self.turn.alternatives > ALTERNATIVES {
+            StepDecision::Rejected("A third alternative in one step counts as a rejection.".into())
         } else {
-            Decision::Proposed { intent: intent.clone(), candidate: Box::new(self.resolve(intent)) }
+            StepDecision::Proposed {
+                intent: intent.clone(),
+                candidate: Box::new(self.resolve(intent)),
+            }
         })
     }
 
-    fn review(&self) -> Next<Decision> {
+    fn review(&self) -> Next {
         match self.standing_approval() {
             // With no card there is no yes at which to look again, so look now.
             Some(Allow::Checks) if !self.tree.fresh => self.survey(Cause::Outside),
@@ -115,7 +118,7 @@ impl StepDriver {
         (self.setup.allow.contains(&allow) && effects.iter().all(still_stands)).then_some(allow)
     }
 
-    fn execute(&self, authority: Authority) -> Next<Decision> {
+    fn execute(&self, authority: Authority) -> Next {
         let effects = self.turn.candidate().map_or(&[][..], |candidate| &candidate.effects);
         match effects.get(self.turn.results.len()) {
             Some(effect) => run(&label(effect), effect.clone(), authority),
@@ -123,24 +126,25 @@ impl StepDriver {
         }
     }
 
-    fn settle(&self) -> Next<Decision> {
+    fn settle(&self) -> Next {
         let turn = &self.turn;
         let is_free = turn.amendment.is_some()
             || !matches!(turn.intent, Some(Intent::Policy(_) | Intent::Chosen(_)))
             || (turn.began_on == Some(Authority::Standing(Allow::Reads))
                 && self.budget.free_reads < FREE_READS)
             || (turn.was_void() && self.budget.free_voids < FREE_VOIDS);
-        Next::Record(Decision::Settled { counted: turn.rejection.is_some() || !is_free })
+        Next::record(StepDecision::Settled { counted: turn.rejection.is_some() || !is_free })
     }
 
     fn amend(&self, said: &Said) -> Result<Decision, String> {
         match said.word {
             Word::Waive => self.waiver(&said.text).map(Decision::Waived),
             Word::Check => self.new_check(&said.text).map(Decision::Added),
-            _ => Ok(Decision::Extended {
+            _ => Ok(StepDecision::Extended {
                 iterations: EXTRA_ITERATIONS,
                 worker: self.current_worker(),
-            }),
+            }
+            .into()),
         }
     }
 
@@ -179,7 +183,7 @@ impl StepDriver {
     }
 }
 
-fn run(label: &str, effect: Effect, authority: Authority) -> Next<Decision> {
+fn run(label: &str, effect: Effect, authority: Authority) -> Next {
     Next::Do(Request::new(label, effect, authority))
 }
 

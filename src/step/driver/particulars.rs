@@ -1,7 +1,7 @@
 //! What a card says about the step that it proposes.
 
-use super::{Candidate, StepDriver};
-use crate::protocol::{Action, Agent, Effect, Section, Tone};
+use super::StepDriver;
+use crate::protocol::{Action, Agent, Candidate, Effect, Section, Tone};
 use crate::text::truncate;
 use crate::view::format::{self, list};
 

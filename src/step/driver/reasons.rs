@@ -2,11 +2,10 @@
 
 use super::StepDriver;
 use super::particulars::not_installed;
-use super::turn::Intent;
-use crate::protocol::{Action, Agent, Router, Section, Tone};
+use crate::protocol::{Action, Agent, Intent, Router, Section, Tone};
 use crate::step::policy::{NO_CHECKS, NO_OBJECTION, TOO_MANY_CHECKS};
 use crate::step::preparation::Preparation;
-use crate::step::validation::Standing;
+use crate::step::validation::CheckStatus;
 use crate::view::format::list;
 
 impl StepDriver {
@@ -132,7 +131,7 @@ impl StepDriver {
         let mut add =
             |applies: bool, text: &dyn Fn() -> String| blockers.extend(applies.then(text));
         let (failed, pending) =
-            (self.failed_checks(), validation.names(|it| it == Standing::Pending));
+            (self.failed_checks(), validation.names(|it| it == CheckStatus::Pending));
         add(self.state.evidence.repo_refresh_required, &|| {
             "The tree must be inspected again.".into()
         });
@@ -149,7 +148,7 @@ impl StepDriver {
     }
 
     pub(super) fn not_run(&self) -> String {
-        let pending = list(&self.validation().names(|it| it == Standing::Pending));
+        let pending = list(&self.validation().names(|it| it == CheckStatus::Pending));
         match &self.checks.stale_by {
             Some(paths) => format!("Not run since {paths} changed: {pending}."),
             None => format!("Not run on this tree: {pending}."),

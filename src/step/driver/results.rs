@@ -5,9 +5,9 @@ use super::turn::{Approval, ToolResult};
 use super::{Phase, StepDriver};
 use crate::protocol::{
     Action, Authority, Diagnostic, Effect, EvaluationFailure, Exit, FailureCategory, FailureCode,
-    FailureStage, Install, Outcome, Request, Tone,
+    FailureStage, Install, Outcome, Request, Source, Tone,
 };
-use crate::step::state::{CommandRun, Source};
+use crate::step::state::CommandRun;
 use crate::text::{first_line, redacted_tail};
 
 impl StepDriver {

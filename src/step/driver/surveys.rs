@@ -1,9 +1,8 @@
 //! Taking in surveys: what each change to the tree means, given who made it.
 
 use super::tree_log::Attempt;
-use super::turn::Intent;
 use super::{Phase, StepDriver, Stop};
-use crate::protocol::{Cause, Outcome, Span, Survey, Tone};
+use crate::protocol::{Cause, Intent, Outcome, Span, Survey, Tone};
 use crate::step::state::KEPT;
 use crate::view::format;
 

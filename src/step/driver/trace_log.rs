@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::turn::ToolResult;
-use super::{Candidate, Phase, StepDriver, Stop};
-use crate::protocol::{Action, Agent, Command, Effect, EvaluationFailure};
+use super::{Phase, StepDriver, Stop};
+use crate::protocol::{Action, Agent, Candidate, Command, Effect, EvaluationFailure};
 use crate::step::state::KEPT;
 use crate::step::trace::{capped, line};
 use crate::text::{REDACTED, redact};

@@ -1,18 +1,18 @@
 //! One iteration, from the evaluation to its results.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::candidate::Candidate;
-use crate::protocol::{Action, Authority, Exit, Section, Span, is_default};
-use crate::step::policy::Verdict;
-use crate::step::state::IssueEvidence;
-use crate::step::{Judged, RunState};
+use crate::protocol::{
+    Action, Authority, Candidate, Exit, Intent, IssueEvidence, Judged, PolicyChoice, Section, Span,
+    is_default,
+};
+use crate::step::RunState;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Turn {
     pub(super) state_before: Option<RunState>,
     pub(super) evaluation: Option<Judged>,
-    pub(super) policy: Option<Verdict>,
+    pub(super) policy: Option<PolicyChoice>,
     pub(super) intent: Option<Intent>,
     /// The last is the one on the card.
     pub(super) considered: Vec<Candidate>,
@@ -53,20 +53,6 @@ impl Turn {
     pub(super) fn action(&self) -> Option<Action> {
         self.candidate().map(|candidate| candidate.action)
     }
-}
-
-/// Who wants the next proposal, and for what.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Intent {
-    Policy(Action),
-    Chosen(Action),
-    Revise,
-    Undo,
-    Rerun,
-    /// The name of a failed check, or nothing for all of them.
-    Baseline(String),
-    Install,
 }
 
 /// An entry of a trace's `approval.history`.

@@ -3,12 +3,12 @@
 use super::next::label;
 use super::{Awaiting, Phase, StepDriver, Stop};
 use crate::protocol::{Action, Agent, Authority, Effect, Router, Section, Tone};
-use crate::step::validation::Standing;
+use crate::step::validation::CheckStatus;
 use crate::text::first_line;
-use crate::view::{CheckRow, Mark, ModelView, StepRow, View, Viewable, describe};
+use crate::view::{CheckRow, Mark, ModelView, StepRow, View, describe};
 
-impl Viewable for StepDriver {
-    fn view(&self) -> View {
+impl StepDriver {
+    pub(super) fn draw(&self) -> View {
         let mut usage = self.metrics.worker_usage;
         usage += self.metrics.model_usage;
         let dirty = if self.layout.git_status.is_empty() { "" } else { "*" };
@@ -78,15 +78,15 @@ impl StepDriver {
             let has_run = self.state.evidence.validations.iter().any(|it| it.script == name);
             let (mark, note) = match standing {
                 _ if running == Some(&name) => (Mark::Running, "running".into()),
-                Standing::Passed => (Mark::Passed, self.pass_note(&name)),
-                Standing::Failed if self.checks.baselines.get(&name) == Some(&false) => {
+                CheckStatus::Passed => (Mark::Passed, self.pass_note(&name)),
+                CheckStatus::Failed if self.checks.baselines.get(&name) == Some(&false) => {
                     (Mark::Failed, "red before this run".into())
                 }
-                Standing::Failed => (Mark::Failed, "failed".into()),
-                Standing::Pending if self.checks.setup_faults.contains_key(&name) => {
+                CheckStatus::Failed => (Mark::Failed, "failed".into()),
+                CheckStatus::Pending if self.checks.setup_faults.contains_key(&name) => {
                     (Mark::Pending, "not set up".into())
                 }
-                Standing::Pending => {
+                CheckStatus::Pending => {
                     (Mark::Pending, if has_run { "stale" } else { "not run" }.into())
                 }
             };

@@ -12,7 +12,8 @@ use serde::Serialize;
 
 use super::board::Board;
 use super::guard::unguessable;
-use crate::protocol::{Card, Choice, Diff, FileDiff, Id, Section, Tone};
+use crate::diff::{Diff, FileDiff};
+use crate::protocol::{Card, Choice, Id, Section, Tone};
 use crate::text::{first_line, safe, safe_line};
 use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title, heading, margin};
 use crate::view::{Argument, Mark, card_sections, format};

@@ -1,6 +1,7 @@
 //! What to print for a view, given all that was printed before.
 
-use crate::protocol::{Card, Diff, Id, Section, Span, Tone};
+use crate::diff::Diff;
+use crate::protocol::{Card, Id, Section, Span, Tone};
 use crate::text::{count, first_line, safe, safe_line};
 use crate::ui::print::sections_text;
 use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title};

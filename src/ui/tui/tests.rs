@@ -11,6 +11,7 @@ use super::content::DiffPage;
 use super::decode::Decoder;
 use super::draw::draw;
 use super::state::{Request, State};
+use crate::diff::{Diff, DiffLine, FileDiff, Hunk};
 use crate::protocol::*;
 use crate::text::Masker;
 use crate::ui::feed::Feed;

@@ -15,12 +15,10 @@ use crate::cli::flow::recast::seats_like;
 use crate::cli::flow::runner::{flow_of, start, take_over, worktree};
 use crate::cli::flow::team::Team;
 use crate::config::Settings;
-use crate::flow::FlowDriver;
 use crate::flow::ticket::TICKET_LIMIT;
 use crate::git::{Branch, Worktree};
 use crate::protocol::{Ending, FlowResumption, Judge, Resumption, Setup, Signal, Status};
-use crate::run::journal;
-use crate::run::{RunFolder, Runner, Store};
+use crate::run::{RunFolder, Runner, Store, journal};
 use crate::text::file;
 use crate::ui::Desk;
 use crate::view::{Mark, View};
@@ -122,7 +120,7 @@ impl Depot<'_> {
         self.drive(key, row, self.start(self.team.resolve(Some(ticket))?)?)
     }
 
-    fn start(&self, setup: Setup) -> Result<(RunFolder, Runner<FlowDriver>)> {
+    fn start(&self, setup: Setup) -> Result<(RunFolder, Runner)> {
         start(setup, self.settings.clone(), &self.store)
     }
 
@@ -152,7 +150,7 @@ impl Depot<'_> {
         &self,
         key: usize,
         row: &mut Row,
-        (run, runner): (RunFolder, Runner<FlowDriver>),
+        (run, runner): (RunFolder, Runner),
     ) -> Result<(RunFolder, Ending)> {
         row.run = Some(run.id.clone());
         self.tell(key, Update::Began(run.id.clone()));

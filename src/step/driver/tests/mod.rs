@@ -6,7 +6,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use self::world::World;
-use crate::protocol::{Action, Card, Driver, Effect, Event, Next, Reply, Said, Status, Word};
+use crate::core::Driver;
+use crate::core::Next;
+use crate::protocol::{Action, Card, Effect, Event, Reply, Said, Status, Word};
 
 fn dice() -> impl Strategy<Value = Vec<u8>> {
     prop::collection::vec(any::<u8>(), 10..200)

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use crate::core::Driver;
+use crate::core::Next;
 use crate::protocol::*;
 use crate::step::StepDriver;
-use crate::step::driver::Decision;
 
 pub(super) struct World {
     pub(super) driver: StepDriver,
@@ -31,6 +32,7 @@ impl World {
             worker: (seed & 1 == 0).then_some(Agent::Codex),
             profiles: PerAgent::from_fn(|agent| WorkerProfile::new(agent.into())),
             max_iterations: 8,
+            max_cost: None,
             github_token: false,
             terminal: true,
             trace: "traces/run.jsonl".into(),
@@ -87,7 +89,7 @@ impl World {
         !self.calm && self.roll(sides) == 0
     }
 
-    fn record(&mut self, event: Event<Decision>) {
+    fn record(&mut self, event: Event) {
         let entry = Entry { at: Timestamp::UNIX_EPOCH, ms: self.journal.len() as u64, event };
         self.journal.push(serde_json::to_string(&entry).unwrap());
         self.driver.apply(&entry);
@@ -99,7 +101,7 @@ impl World {
     }
 
     /// Does what the driver wants next. A run that closes unfinished is resumed.
-    pub(super) fn step(&mut self) -> Option<Event<Decision>> {
+    pub(super) fn step(&mut self) -> Option<Event> {
         let id = Id(self.journal.len() as u32);
         match self.driver.next() {
             Next::Wait => panic!("it waits for nothing"),

@@ -4,7 +4,8 @@ use similar::{ChangeTag, TextDiff};
 
 use super::pager::Pager;
 use super::row::{Highlight, Landmark, Row};
-use crate::protocol::{Diff, DiffLine, FileDiff, Flag, FlagKind, Hunk};
+use crate::diff::{Diff, DiffLine, FileDiff, Hunk};
+use crate::protocol::{Flag, FlagKind};
 use crate::text::{count, safe_line};
 use crate::ui::tui::theme;
 use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title};

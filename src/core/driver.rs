@@ -1,22 +1,19 @@
 //! The contract between the runner and the rules.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Card, Ending, Entry, Request};
+use crate::protocol::{Card, Decision, Ending, Entry, Request};
+use crate::view::View;
 
 /// A state machine with no I/O, clock or threads. Its state is a function of the journal.
-pub(crate) trait Driver {
-    /// A conclusion that the rules drew. It is journalled, so that a later release with other
-    /// rules still replays the run as it happened.
-    type Decision: Serialize + DeserializeOwned;
-
+pub(crate) trait Driver: Send {
     /// Takes in what happened. Total, and consults no rule.
-    fn apply(&mut self, entry: &Entry<Self::Decision>);
+    fn apply(&mut self, entry: &Entry);
 
     /// The rules. A replay never calls this.
-    fn next(&self) -> Next<Self::Decision>;
+    fn next(&self) -> Next;
+
+    fn view(&self) -> View;
 
     /// The trace lines that `apply` has completed since the last call.
     fn take_trace(&mut self) -> Vec<Value> {
@@ -26,12 +23,18 @@ pub(crate) trait Driver {
 
 /// The runner journals each of these but `Wait`, applies the entry, and asks again.
 #[derive(Debug)]
-pub(crate) enum Next<D> {
-    Record(D),
+pub(crate) enum Next {
+    Record(Decision),
     /// Start an effect, beside any that are running.
     Do(Request),
     Ask(Card),
     /// Nothing to do until an effect ends or a card is answered.
     Wait,
     End(Ending),
+}
+
+impl Next {
+    pub(crate) fn record(decision: impl Into<Decision>) -> Self {
+        Self::Record(decision.into())
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{ChangeKind, FileChange};
+use crate::protocol::{ChangeKind, FileChange};
 use crate::text::is_secret_path;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,18 +1,17 @@
-//! The conclusions that the rules draw. They are stored in journals, like the types in `protocol`.
-
-use super::moves::Visit;
+//! The conclusions that a workflow's rules draw.
 
 use serde::{Deserialize, Serialize};
 
-use super::findings::Finding;
-use super::judge::Ruling;
-use crate::protocol::{
-    Fingerprint, Place, Slot, Span, Status, StepIndex, TreeId, Waiver, is_default,
-};
+use super::ending::Status;
+use super::finding::{Finding, Ruling};
+use super::flow::{Fingerprint, Place, Slot};
+use super::is_default;
+use super::tree::{Span, TreeId};
+use super::workflow::StepIndex;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Decision {
+pub(crate) enum FlowDecision {
     Opened,
     Started(StepIndex),
     Skipped(StepIndex, String),
@@ -31,7 +30,7 @@ pub(crate) enum Decision {
         steps: Vec<StepIndex>,
         note: String,
     },
-    Waived(Waiver),
+
     /// Results at this place no longer hold. A step is pending again.
     Reopened(Place),
     Visited(Box<Visit>),
@@ -50,65 +49,80 @@ pub(crate) enum Decision {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct StepResult {
-    pub(super) passed: bool,
+    pub(crate) passed: bool,
     /// A few words for the screen.
-    pub(super) summary: String,
+    pub(crate) summary: String,
     /// What later steps are told, and what a failure goes back with.
-    pub(super) reply: String,
+    pub(crate) reply: String,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) findings: Vec<Finding>,
+    pub(crate) findings: Vec<Finding>,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) change: Option<Span>,
+    pub(crate) change: Option<Span>,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) files: Vec<String>,
+    pub(crate) files: Vec<String>,
     /// The judge says that more rounds will not help.
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) hopeless: bool,
+    pub(crate) hopeless: bool,
     /// The word of each reviewer that asked for changes and filed no finding.
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) dissent: Vec<String>,
+    pub(crate) dissent: Vec<String>,
     /// What a person said in this step.
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) said: String,
+    pub(crate) said: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Return {
     /// Empty when a person sends the work back on resuming.
-    pub(super) from: Vec<StepIndex>,
-    pub(super) to: Vec<StepIndex>,
+    pub(crate) from: Vec<StepIndex>,
+    pub(crate) to: Vec<StepIndex>,
 }
 
 /// A yes, and the bytes that it is for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Approval {
-    pub(super) tree: TreeId,
-    pub(super) base: String,
-    pub(super) files: Vec<Fingerprint>,
+    pub(crate) tree: TreeId,
+    pub(crate) base: String,
+    pub(crate) files: Vec<Fingerprint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Halt {
-    pub(super) status: Status,
-    pub(super) reason: String,
+    pub(crate) status: Status,
+    pub(crate) reason: String,
     /// What a resume must do again: every slot whose name starts like one of these.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) retry: Vec<Slot>,
+    pub(crate) retry: Vec<Slot>,
     /// Only a person can take the run further, so a resume asks one.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) needs_person: bool,
+    pub(crate) needs_person: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) commit: Option<String>,
+    pub(crate) commit: Option<String>,
 }
 
 impl Halt {
-    pub(super) fn new(status: Status, reason: impl Into<String>) -> Self {
+    pub(crate) fn new(status: Status, reason: impl Into<String>) -> Self {
         Self { status, reason: reason.into(), retry: Vec::new(), needs_person: false, commit: None }
     }
 }
 
 impl StepResult {
-    pub(super) fn new(passed: bool, summary: impl Into<String>, reply: impl Into<String>) -> Self {
+    pub(crate) fn new(passed: bool, summary: impl Into<String>, reply: impl Into<String>) -> Self {
         Self { passed, summary: summary.into(), reply: reply.into(), ..Self::default() }
     }
+}
+
+/// A legal move.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Visit {
+    /// The step at whose edge it chose, if any.
+    pub(crate) edge: Option<StepIndex>,
+    pub(crate) again: bool,
+    pub(crate) reason: String,
+    pub(crate) briefs: Vec<(StepIndex, String)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) waived: Vec<Finding>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) note: String,
 }
