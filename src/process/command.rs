@@ -33,5 +33,12 @@ pub(crate) fn run_command(
         job.emit(Live::Output(bytes));
     });
     let output = output_log.excerpt(EXCERPT_BYTES, job.masker());
-    CommandReport { exit, output, log: output_log.close(), leftovers, setup_fault: None }
+    CommandReport {
+        exit,
+        output,
+        log: output_log.close(),
+        leftovers,
+        setup_fault: None,
+        changed_meanwhile: Vec::new(),
+    }
 }

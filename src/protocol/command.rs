@@ -145,6 +145,9 @@ pub(crate) struct CommandReport {
     /// Set when the failure says nothing about the code.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) setup_fault: Option<SetupFault>,
+    /// Files that had other bytes for a part of a check. If there are any, its exit proves nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) changed_meanwhile: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -215,6 +215,7 @@ impl World {
                     log: None,
                     leftovers: Vec::new(),
                     setup_fault: None,
+                    changed_meanwhile: Vec::new(),
                 })
             }
             Effect::Work(call) => {

@@ -169,7 +169,14 @@ impl World {
     fn perform(&mut self, effect: &Effect) -> Outcome {
         let ran = |exit| {
             let (output, leftovers) = (String::new(), Vec::new());
-            Outcome::Ran(CommandReport { exit, output, log: None, leftovers, setup_fault: None })
+            Outcome::Ran(CommandReport {
+                exit,
+                output,
+                log: None,
+                leftovers,
+                setup_fault: None,
+                changed_meanwhile: Vec::new(),
+            })
         };
         match effect {
             Effect::Evaluate(_) if !self.calm && !self.one_in(8) => self.evaluation(),
