@@ -2,8 +2,8 @@
 
 mod cut;
 mod duration;
-mod fence;
 pub(crate) mod file;
+mod markdown;
 mod mask;
 mod redact;
 mod safe;
@@ -13,7 +13,7 @@ mod test_path;
 
 pub(crate) use cut::{count, first_line, head_and_tail, truncate, truncate_start, utf16_len};
 pub(crate) use duration::{parse_duration, parse_timeout};
-pub(crate) use fence::fenced;
+pub(crate) use markdown::{code_span, fenced};
 pub(crate) use mask::{Masker, REDACTED, StreamMasker};
 pub(crate) use redact::{names_a_secret, redact, redact_json, redacted_tail};
 pub(crate) use safe::{safe, safe_json, safe_line};

@@ -7,7 +7,7 @@ use super::report::{CheckRow, Report, Standing, kind_of};
 use super::text::{TASK_LIMIT, usage};
 use super::workflow::Workflow;
 use crate::protocol::{Section, Tone};
-use crate::text::{safe, safe_line, truncate};
+use crate::text::{code_span as code, fenced, safe, truncate};
 use crate::view::format;
 
 /// A pull request's description has room for about 65,000 characters.
@@ -34,7 +34,7 @@ pub(super) fn render(report: &Report) -> String {
     let flags = facts.flags.iter().map(|flag| code(&flag.to_string()));
     let spent: String = usage(report).map(|(name, usage)| format!(" {name}: {usage}.")).collect();
     let blocks = [
-        format!("### Task\n\n{}", fenced(&truncate(&report.task, TASK_LIMIT))),
+        format!("### Task\n\n{}", fenced(&safe(&truncate(&report.task, TASK_LIMIT)))),
         format!("### Checks\n\n{verdict}"),
         list("", facts.checks.iter().map(check), facts.checks.len()),
         list("### The checks may have been weakened\n\n", flags, facts.flags.len()),
@@ -59,7 +59,7 @@ fn workflow(workflow: &Workflow) -> String {
         Tone::Quoted => format!(
             "#### {}\n\n{}",
             code(heading),
-            fenced(&truncate(&lines.join("\n"), TASK_LIMIT))
+            fenced(&safe(&truncate(&lines.join("\n"), TASK_LIMIT)))
         ),
         _ => list(&format!("#### {heading}\n\n"), lines.iter().map(|line| code(line)), lines.len()),
     };
@@ -90,34 +90,4 @@ fn list(heading: &str, items: impl Iterator<Item = String>, total: usize) -> Str
     let more = total.saturating_sub(items.len());
     items.extend((more > 0).then(|| format!("and {more} more")));
     if items.is_empty() { String::new() } else { format!("{heading}- {}", items.join("\n- ")) }
-}
-
-fn code(text: &str) -> String {
-    let text = safe_line(text);
-    let ticks = "`".repeat(longest_ticks(&text) + 1);
-    let space = if text.is_empty() || text.contains('`') { " " } else { "" };
-    format!("{ticks}{space}{text}{space}{ticks}")
-}
-
-fn fenced(text: &str) -> String {
-    let text = safe(text);
-    let ticks = "`".repeat(longest_ticks(&text).max(2) + 1);
-    format!("{ticks}text\n{text}\n{ticks}")
-}
-
-fn longest_ticks(text: &str) -> usize {
-    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_text_can_close_the_code_that_holds_it() {
-        assert_eq!(code("@all <b>"), "`@all <b>`");
-        assert_eq!(code("`a``\n# b"), "``` `a``^J# b ```");
-        assert_eq!(code(""), "`  `");
-        assert_eq!(fenced("a\n````\n\x1b[2J"), "`````text\na\n````\n^[[2J\n`````");
-    }
 }
