@@ -95,6 +95,7 @@ pub(super) fn each_once<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::protocol::Severity;
     use crate::protocol::{Exit, FaultKind, WorkerFault};
 
     fn review(text: &str) -> Result<Review, String> {
