@@ -12,11 +12,11 @@ use super::args::{DirectArgs, LoopFlags};
 use super::output;
 use crate::config::{self, Settings};
 use crate::protocol::{
-    Agent, DEFAULT_TIMEOUT_MS, Ending, PerAgent, Section, Setup, Status, StepSetup, Tone, Work,
+    Agent, DEFAULT_TIMEOUT_MS, Ending, PerAgent, Section, Setup, Status, StepSetup, Work,
 };
 use crate::run::{Executor, Opening, RunFolder, Runner, Store, TraceFile};
 use crate::step::{DEFAULT_ITERATIONS, StepDriver};
-use crate::ui::{self, FrontEnds};
+use crate::ui::{self, FrontEnds, next_commands};
 use crate::worker::{self, Overrides};
 
 pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
@@ -137,19 +137,9 @@ pub(super) fn next_steps(folder: &RunFolder, status: Option<Status>) -> Section 
         }
         _ => (format!("resume {id}"), "go on from here"),
     };
-    commands([
+    next_commands([
         first,
         (format!("show {id} --diff"), "see what changed"),
         (format!("undo {id}"), "take the run's edits back"),
     ])
-}
-
-/// What to type next: each command's arguments, and its purpose.
-pub(super) fn commands<const N: usize>(steps: [(String, &str); N]) -> Section {
-    let width = steps.iter().map(|(command, _)| command.len()).max().unwrap_or_default();
-    Section::new(
-        "Next",
-        Tone::Plain,
-        steps.map(|(command, purpose)| format!("dev-agent {command:<width$}  {purpose}")),
-    )
 }

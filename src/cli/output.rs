@@ -3,11 +3,11 @@
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
-use unicode_width::UnicodeWidthStr;
 
 use crate::protocol::Section;
-use crate::text::{safe_json, safe_line};
+use crate::text::safe_json;
 use crate::ui;
+pub(super) use crate::ui::columns;
 
 pub(super) fn write(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -28,20 +28,6 @@ pub(super) fn sections(sections: &[Section]) -> Result<()> {
     let shown: Vec<_> =
         sections.iter().filter(|section| !section.lines.is_empty()).cloned().collect();
     settle(ui::print_sections(io::stdout().lock(), &shown))
-}
-
-/// Lines up the cells of `rows`, each made safe.
-pub(super) fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
-    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| safe_line(cell))).collect();
-    let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(widest);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths);
-        let padded =
-            cells.map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
-        padded.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
 }
 
 fn settle(written: io::Result<()>) -> Result<()> {

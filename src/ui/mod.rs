@@ -1,20 +1,20 @@
 //! The front ends. Each draws a `View` and sends back what a person said; none holds a rule.
 //!
-//! Each runs on a thread of its own, the terminal's two behind a [`link`], so that neither the
-//! runner nor an effect ever waits for a terminal or a browser.
+//! Each runs on a thread of its own, so neither the runner nor an effect ever waits for a terminal
+//! or a browser. The full screen and the plain text get their messages through a [`ui_channel`].
 
-mod board;
-mod desk;
 mod feed;
 mod fit;
-mod link;
 mod open;
 mod page;
 mod plain;
 mod print;
+mod progress;
+mod terminal_mux;
 mod tui;
+mod ui_channel;
 mod wording;
 
-pub(crate) use desk::{Desk, Turn};
 pub(crate) use open::{FrontEnds, open};
-pub(crate) use print::print_sections;
+pub(crate) use print::{columns, next_commands, print_sections};
+pub(crate) use terminal_mux::{TerminalMux, Turn};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Context;
 
 use super::page::Page;
-use super::{link, plain, tui};
+use super::{plain, tui, ui_channel};
 use crate::process::Environment;
 use crate::view::{FrontEnd, Port};
 
@@ -26,14 +26,14 @@ pub(crate) fn open(
 ) -> anyhow::Result<Arc<dyn FrontEnd>> {
     let is_plain = wanted.plain || !suits_the_screen();
     let page_port = wanted.page.then(|| port.clone());
-    let link = link::spawn(move |inbox| {
+    let channel = ui_channel::spawn(move |inbox| {
         if is_plain {
             plain::run(inbox, port, None);
         } else if let Some(view) = tui::run(&inbox, &port, environment) {
             plain::run(inbox, port, Some(view));
         }
     });
-    let terminal = Arc::new(link.context("cannot start the front end's thread")?);
+    let terminal = Arc::new(channel.context("cannot start the front end's thread")?);
     let Some(port) = page_port else { return Ok(terminal) };
     let page = Page::beside(terminal, port);
     Ok(Arc::new(page.context("cannot serve the page on loopback; go on without --page")?))
@@ -43,7 +43,7 @@ pub(super) fn suits_the_screen() -> bool {
     let is_off = |value: &std::ffi::OsStr| {
         ["", "0", "false"].iter().any(|off| value.eq_ignore_ascii_case(off))
     };
-    link::is_at_a_terminal()
+    ui_channel::is_at_a_terminal()
         && var_os("NO_COLOR").is_none()
         && var_os("CI").is_none_or(|value| is_off(&value))
 }

@@ -2,9 +2,11 @@
 
 use std::io::{self, Write};
 
+use unicode_width::UnicodeWidthStr;
+
 use super::wording::{heading, margin};
-use crate::protocol::Section;
-use crate::text::safe;
+use crate::protocol::{Section, Tone};
+use crate::text::{safe, safe_line};
 
 /// Writes each heading with its lines indented, and a blank line between sections.
 pub(crate) fn print_sections(mut writer: impl Write, sections: &[Section]) -> io::Result<()> {
@@ -24,10 +26,29 @@ fn section_text(section: &Section) -> String {
     text
 }
 
+/// Lines up the cells of `rows`, each made safe.
+pub(crate) fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
+    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| safe_line(cell))).collect();
+    let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(widest);
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths);
+        let padded =
+            cells.map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
+        padded.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
+/// What to type next: each command's arguments, and its purpose.
+pub(crate) fn next_commands<const N: usize>(commands: [(String, &str); N]) -> Section {
+    let rows = commands.map(|(arguments, why)| [format!("dev-agent {arguments}"), why.into()]);
+    Section::new("Next", Tone::Plain, columns(&rows))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::Tone;
 
     #[test]
     fn outside_text_cannot_pose_as_a_heading_or_move_the_cursor() {

@@ -8,10 +8,11 @@ use anyhow::{Context, Result};
 use nix::unistd::dup2_stdout;
 use serde_json::{Value, json};
 
-use crate::cli::orchestrate::{commands, report};
+use crate::cli::orchestrate::report;
 use crate::cli::output;
 use crate::protocol::{Ending, Section, Status};
 use crate::run::RunFolder;
+use crate::ui::next_commands;
 
 /// Make it before the run starts. With `json`, all that is printed until it finishes goes to
 /// standard error.
@@ -70,7 +71,7 @@ pub(in crate::cli) fn next_steps(folder: &RunFolder, status: Option<Status>) -> 
         }
         _ => (format!("resume {id}"), "go on from here"),
     };
-    commands([
+    next_commands([
         first,
         (format!("show {id}"), "see each step, finding and cost"),
         (format!("show {id} --diff"), "see what changed"),

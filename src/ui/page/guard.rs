@@ -19,7 +19,7 @@ pub(super) fn admit(
 ) -> Result<(), (StatusCode, &'static str)> {
     let refuse = |why| Err((StatusCode::FORBIDDEN, why));
     let host = headers.get(HOST).and_then(|host| host.to_str().ok());
-    // Another name that leads here is how a web site would come to share our origin.
+    // A web site could point a name of its own at this address (DNS rebinding).
     let Some(host) = host.filter(|host| is_loopback(host)) else {
         return refuse("Refused: the Host must be 127.0.0.1 or localhost.\n");
     };
@@ -32,7 +32,7 @@ pub(super) fn admit(
     Ok(())
 }
 
-/// On any port, since a tunnel may have another at its near end.
+/// Any port is accepted, since an SSH tunnel may use a different one.
 fn is_loopback(host: &str) -> bool {
     let (name, port) = host.split_once(':').unwrap_or((host, "80"));
     matches!(name, "127.0.0.1" | "localhost") && port.parse::<u16>().is_ok()

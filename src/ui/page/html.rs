@@ -10,8 +10,8 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context, escape_formatter};
 use serde::Serialize;
 
-use super::board::Board;
 use super::guard::unguessable;
+use super::state::PageState;
 use crate::diff::{Diff, FileDiff};
 use crate::protocol::{Card, Choice, Id, Section, Tone};
 use crate::text::{first_line, safe, safe_line};
@@ -98,8 +98,8 @@ struct Button {
 
 impl Document {
     /// The run as it stands, without its card. `path` is the page's own.
-    pub(super) fn new(board: &Board, path: &str) -> Self {
-        let view = &board.view;
+    pub(super) fn new(state: &PageState, path: &str) -> Self {
+        let view = &state.view;
         let place = [view.repo.to_string_lossy().into_owned()].into_iter();
         let mut facts: Vec<_> =
             place.chain(view.branch.clone()).chain(view.progress.iter().cloned()).collect();
@@ -118,7 +118,7 @@ impl Document {
                 List { heading: "Checks", rows: checks.collect() },
                 List { heading: "Progress", rows: steps.collect() },
             ],
-            is_last: board.is_closed || view.verdict.is_some(),
+            is_last: state.is_closed || view.verdict.is_some(),
             ..Self::default()
         }
     }
@@ -136,7 +136,7 @@ impl Document {
         self.notice = Some(Block::new(notice));
     }
 
-    /// A card never does, since a note would be lost, and nor does a refusal, which must be read.
+    /// A card never reloads, since a note would be lost. Nor does a refusal, which must be read.
     pub(super) fn reloads(&self) -> bool {
         self.question.is_none() && !self.is_last && !self.is_refusal
     }
@@ -145,7 +145,7 @@ impl Document {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_formatter(|out, state, value| match value.as_str() {
-            // What is marked as safe is a macro's own markup, whose strings have been here.
+            // Only a macro's own markup is marked as safe, and its strings are already escaped.
             Some(text) if !value.is_safe() => escape_formatter(out, state, &safe(text).into()),
             _ => escape_formatter(out, state, value),
         });

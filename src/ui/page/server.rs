@@ -1,4 +1,4 @@
-//! The page's life: its socket and its thread, beside a terminal's front end.
+//! The page's socket and thread, which run beside a terminal's front end.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,10 +9,10 @@ use anyhow::Result;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::board::Board;
 use super::guard::unguessable;
 use super::html::RELOAD;
-use super::routes::{Site, router};
+use super::routes::{PageContext, router};
+use super::state::PageState;
 use crate::job::Live;
 use crate::protocol::Id;
 use crate::view::{FrontEnd, Port, View};
@@ -23,7 +23,7 @@ const GRACE: Duration = Duration::from_secs(1);
 pub(in crate::ui) struct Page {
     terminal: Arc<dyn FrontEnd>,
     address: String,
-    board: watch::Sender<Board>,
+    state: watch::Sender<PageState>,
     server: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -33,37 +33,38 @@ impl Page {
         listener.set_nonblocking(true)?;
         let path = format!("/{}", unguessable()?);
         let address = format!("http://{}{path}", listener.local_addr()?);
-        let board = watch::Sender::new(Board::default());
-        let site = Site { path, board: board.clone(), port };
+        let state = watch::Sender::new(PageState::default());
+        let page = PageContext { path, state: state.clone(), port };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
         let server = thread::Builder::new().name("page".into()).spawn(move || {
-            runtime.block_on(serve(listener, site));
+            runtime.block_on(serve(listener, page));
             // A plain drop would wait for a diff that nobody will read.
             runtime.shutdown_background();
         })?;
-        Ok(Self { terminal, address, board, server: Mutex::new(Some(server)) })
+        Ok(Self { terminal, address, state, server: Mutex::new(Some(server)) })
     }
 }
 
-async fn serve(listener: tokio::net::TcpListener, site: Site) {
-    let (stop, cut_off) = (farewell(site.board.subscribe()), farewell(site.board.subscribe()));
+async fn serve(listener: tokio::net::TcpListener, page: PageContext) {
+    let (stop, cut_off) =
+        (run_is_over(page.state.subscribe()), run_is_over(page.state.subscribe()));
     tokio::select! {
-        _ = axum::serve(listener, router(site)).with_graceful_shutdown(stop) => {}
+        _ = axum::serve(listener, router(page)).with_graceful_shutdown(stop) => {}
         () = async { cut_off.await; sleep(GRACE).await } => {}
     }
 }
 
 /// Ends with the run, once a browser that was following it has seen how it ended.
-async fn farewell(mut board: watch::Receiver<Board>) {
-    let _ = board.wait_for(|board| board.is_closed).await;
-    let _ = timeout(RELOAD + GRACE, board.wait_for(|board| !board.is_watched)).await;
+async fn run_is_over(mut state: watch::Receiver<PageState>) {
+    let _ = state.wait_for(|state| state.is_closed).await;
+    let _ = timeout(RELOAD + GRACE, state.wait_for(|state| !state.is_watched)).await;
 }
 
 impl FrontEnd for Page {
     fn show(&self, view: View) {
         // The page first, so that it has a card by the time that the terminal tells of it.
-        self.board.send_modify(|board| board.show(view.clone()));
+        self.state.send_modify(|state| state.show(view.clone()));
         self.terminal.show(View { page: Some(self.address.clone()), ..view });
     }
 
@@ -81,7 +82,7 @@ impl FrontEnd for Page {
 
     fn close(&self) {
         self.terminal.close();
-        self.board.send_modify(|board| board.is_closed = true);
+        self.state.send_modify(|state| state.is_closed = true);
         let server = self.server.lock().unwrap_or_else(PoisonError::into_inner).take();
         drop(server.map(JoinHandle::join));
     }

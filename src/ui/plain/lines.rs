@@ -1,7 +1,7 @@
 //! Cutting input into answers, and telling what was typed from what was pasted.
 
 use crate::protocol::{Card, Said, Word};
-use crate::ui::link::{ANSWER_BYTES, PASTE_END, PASTE_START};
+use crate::ui::ui_channel::{ANSWER_BYTES, PASTE_END, PASTE_START};
 use crate::ui::wording::PASTED_CHOICE;
 use crate::view::parse_answer;
 

@@ -9,12 +9,14 @@ use super::transcript::{Transcript, choices};
 use crate::protocol::{Card, Id, Reply, Silence, Word};
 use crate::text::{first_line, safe_line};
 use crate::ui::feed::output_line;
-use crate::ui::link::{Heard, Inbox, Message, SETTLE, discard_typed_input, is_at_a_terminal};
+use crate::ui::ui_channel::{
+    Heard, Inbox, Message, SETTLE, Stdin, discard_typed_input, is_at_a_terminal,
+};
 use crate::ui::wording::time_spent;
 use crate::view::{ANSWER_LIMIT, Input, Port, View};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
-/// A pipe that never gives a card's word would otherwise be answered without end.
+/// Without this limit, a pipe that never gives a valid answer would be read for ever.
 const MOST_REFUSED: usize = 100;
 
 /// Piped answers that one run read and did not use, which belong to the next run of a backlog.
@@ -45,7 +47,7 @@ struct Session {
     refused: usize,
     /// Nobody can read a card any more, so no answer to one counts.
     output_closed: bool,
-    marking_pastes: bool,
+    bracketed_paste: bool,
 }
 
 /// `first` is where another front end left off.
@@ -63,7 +65,7 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
         input_ended: false,
         refused: 0,
         output_closed: false,
-        marking_pastes: false,
+        bracketed_paste: false,
     };
     if let Some(view) = first {
         session.show(view);
@@ -72,7 +74,7 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
         while let Some(message) = session.inbox.message() {
             match message {
                 Message::Show(view) => session.show(*view),
-                Message::Suspend(_receipt) => session.mark_pastes(false),
+                Message::Suspend(_receipt) => session.set_bracketed_paste(false),
                 Message::Resume if matches!(session.phase, Phase::Working(_)) => {}
                 Message::Resume => session.settle(),
                 Message::Close(_receipt) => return session.close(),
@@ -115,7 +117,7 @@ impl Session {
     fn settle(&mut self) {
         let quiet = if self.typed { SETTLE } else { Duration::ZERO };
         self.phase = Phase::Settling(Instant::now() + quiet);
-        self.mark_pastes(true);
+        self.set_bracketed_paste(true);
     }
 
     /// Does what is due, or sleeps until something may be.
@@ -123,7 +125,8 @@ impl Session {
         let now = Instant::now();
         match (&self.phase, self.view.card.clone()) {
             (&Phase::Settling(until), Some(_)) if now < until => {
-                match self.inbox.wait(!self.input_ended, Some(until - now)) {
+                let input = if self.input_ended { Stdin::Ignore } else { Stdin::Read };
+                match self.inbox.wait(input, Some(until - now)) {
                     Heard::Input(_) => self.settle(),
                     Heard::EndOfInput => self.input_ended = true,
                     Heard::Other => {}
@@ -138,7 +141,9 @@ impl Session {
                 self.phase = Phase::Asking;
             }
             (Phase::Asking, Some((id, card))) => self.ask(id, &card),
-            (&Phase::Working(due), _) if now < due => drop(self.inbox.wait(false, Some(due - now))),
+            (&Phase::Working(due), _) if now < due => {
+                drop(self.inbox.wait(Stdin::Ignore, Some(due - now)))
+            }
             _ => self.report_progress(),
         }
     }
@@ -161,7 +166,7 @@ impl Session {
                     None => self.port.send(Input::Silent(id, Silence::Closed)),
                 }
             }
-            None => match self.inbox.wait(true, None) {
+            None => match self.inbox.wait(Stdin::Read, None) {
                 Heard::Input(bytes) => self.lines.push(&bytes),
                 Heard::EndOfInput => self.input_ended = true,
                 Heard::Other => {}
@@ -206,7 +211,7 @@ impl Session {
         if matches!(self.phase, Phase::Asking) {
             self.print("\n");
         }
-        self.mark_pastes(false);
+        self.set_bracketed_paste(false);
         self.phase = Phase::Working(Instant::now() + PROGRESS_EVERY);
     }
 
@@ -229,8 +234,8 @@ impl Session {
     }
 
     /// Asks the terminal to bracket pastes. This is the only escape sequence that we print.
-    fn mark_pastes(&mut self, on: bool) {
-        if std::mem::replace(&mut self.marking_pastes, on) != on && is_at_a_terminal() {
+    fn set_bracketed_paste(&mut self, on: bool) {
+        if std::mem::replace(&mut self.bracketed_paste, on) != on && is_at_a_terminal() {
             self.print(if on { "\x1b[?2004h" } else { "\x1b[?2004l" });
         }
     }

@@ -66,19 +66,19 @@ impl Transcript {
         if view.usage != Default::default() {
             facts.push(format::usage(view.usage));
         }
-        let mut standing = vec![facts.join(", ")];
+        let mut status = vec![facts.join(", ")];
         if let Some(model) = view.model.as_ref().filter(|_| view.model != self.model) {
             let options: Vec<_> = model.options.iter().filter(|(_, p)| *p >= 0.005).collect();
-            standing.push(format!("Model: {}; {}", numbers(options), numbers(&model.gauges)));
+            status.push(format!("Model: {}; {}", numbers(options), numbers(&model.gauges)));
         }
         self.model.clone_from(&view.model);
-        standing.extend(
+        status.extend(
             view.checks.iter().map(|check| {
                 format!("Check {}: {} {}", check.name, check.mark.symbol(), check.note)
             }),
         );
-        let standing = standing.iter().map(|line| safe_line(line));
-        let mut sections = vec![Section::new("", Tone::Quiet, standing)];
+        let status = status.iter().map(|line| safe_line(line));
+        let mut sections = vec![Section::new("", Tone::Quiet, status)];
         sections.extend(card_sections(card));
         text + &sections_text(&sections) + "\n"
     }

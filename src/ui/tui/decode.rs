@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ratatui_textarea::{Input as Press, Key};
 
-use crate::ui::link::{ANSWER_BYTES, PASTE_END};
+use crate::ui::ui_channel::{ANSWER_BYTES, PASTE_END};
 
 const ESC: u8 = 0x1b;
 const CTRL_C: u8 = 0x03;

@@ -9,7 +9,7 @@ use crate::job::Job;
 use crate::process::{Environment, foreground};
 use crate::protocol::Command;
 use crate::text::file;
-use crate::ui::link::ANSWER_BYTES;
+use crate::ui::ui_channel::ANSWER_BYTES;
 
 /// Runs the editor on the real terminal, and returns what was saved.
 pub(super) fn edit(

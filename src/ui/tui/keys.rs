@@ -6,10 +6,10 @@ use ratatui::layout::Size;
 use ratatui_textarea::{Input as Press, Key};
 use regex::RegexBuilder;
 
-use super::content::{Landmark, Move, Pager, section_rows};
+use super::content::{Jump, Landmark, Move, Pager, section_rows};
 use super::decode::{Event, press};
 use super::layout::{Areas, text_area};
-use super::prompt::Gate;
+use super::prompt::Readiness;
 use super::state::{Pane, Request, Search, State};
 use crate::protocol::{Section, Signal, Silence, Tone};
 use crate::view::Input;
@@ -65,7 +65,8 @@ impl State {
         match event {
             Event::Paste(text) if is_searching => self.retype_search(|query| *query += &text),
             Event::Paste(text) => {
-                let prompt = self.prompt.as_mut().filter(|prompt| prompt.gate == Gate::Open);
+                let prompt =
+                    self.prompt.as_mut().filter(|prompt| prompt.readiness == Readiness::Open);
                 self.notice = prompt.and_then(|prompt| prompt.paste(&text).err());
             }
             Event::Key(Press { key: Key::Char('c'), ctrl: true, .. }) => {
@@ -156,7 +157,7 @@ impl State {
             }
             _ if is_enter => match prompt.submit() {
                 Ok(Some(said)) => {
-                    prompt.gate = Gate::Answered;
+                    prompt.readiness = Readiness::Answered;
                     self.send(Input::Answer(id, said));
                 }
                 Ok(None) => {}
@@ -165,7 +166,7 @@ impl State {
             Key::Left | Key::Up if is_blank => prompt.pick(-1),
             Key::Right | Key::Down if is_blank => prompt.pick(1),
             Key::Char('d') if key.ctrl && is_blank => {
-                prompt.gate = Gate::Answered;
+                prompt.readiness = Readiness::Answered;
                 self.send(Input::Silent(id, Silence::Closed));
             }
             Key::Char('g') if key.ctrl => match prompt.begin_argument() {
@@ -191,11 +192,13 @@ impl State {
             Key::Char('[') if self.search.is_some() => self.find(-1),
             Key::Char(']') if self.search.is_some() => self.find(1),
             Key::Char(bracket @ ('[' | ']')) => {
-                self.page(|pager, size| pager.jump(Landmark::Part, bracket == ']', size));
+                let to = if bracket == ']' { Jump::Next } else { Jump::Previous };
+                self.page(|pager, size| pager.jump(to(Landmark::Part), size));
             }
             Key::Char(brace @ ('{' | '}')) => {
                 self.open(Pane::Diff);
-                self.page(|pager, size| pager.jump(Landmark::File, brace == '}', size));
+                let to = if brace == '}' { Jump::Next } else { Jump::Previous };
+                self.page(|pager, size| pager.jump(to(Landmark::File), size));
             }
             Key::Char('=') => {
                 self.open(Pane::Diff);

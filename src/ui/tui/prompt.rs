@@ -12,7 +12,7 @@ use crate::view::{ANSWER_LIMIT, Argument, parse_answer};
 
 /// Keys reach a prompt only while it is `Open`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Gate {
+pub(super) enum Readiness {
     /// The card is not yet on the screen.
     Undrawn,
     /// It opens at this time, unless more input comes first.
@@ -25,7 +25,7 @@ pub(super) struct Prompt {
     pub(super) id: Id,
     /// Its likely choices come first.
     pub(super) card: Card,
-    pub(super) gate: Gate,
+    pub(super) readiness: Readiness,
     pub(super) line: TextArea<'static>,
     /// The choice that the arrows are on.
     pub(super) picked: Option<usize>,
@@ -37,7 +37,7 @@ impl Prompt {
         let mut line = TextArea::default();
         line.set_cursor_line_style(theme::PLAIN);
         line.set_wrap_mode(WrapMode::WordOrGlyph);
-        Self { id, card, gate: Gate::Undrawn, line, picked: None }
+        Self { id, card, readiness: Readiness::Undrawn, line, picked: None }
     }
 
     pub(super) fn text(&self) -> String {

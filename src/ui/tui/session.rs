@@ -12,13 +12,13 @@ use super::content::DiffPage;
 use super::decode::Decoder;
 use super::draw::{draw, window_title};
 use super::editor;
-use super::prompt::Gate;
+use super::prompt::Readiness;
 use super::state::{Request, State};
 use super::terminal::{self, Screen};
 use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::Span;
-use crate::ui::link::{Heard, Inbox, Message};
+use crate::ui::ui_channel::{Heard, Inbox, Message, Stdin};
 use crate::view::{Input, Port, View};
 
 /// How often streaming output is drawn. A key is answered at once.
@@ -68,7 +68,8 @@ pub(in crate::ui) fn run(inbox: &Inbox, port: &Port, environment: Environment) -
     if let Ok(Ok(())) = catch_unwind(AssertUnwindSafe(|| session.run())) {
         return None;
     }
-    let is_answered = session.state.prompt.is_some_and(|prompt| prompt.gate == Gate::Answered);
+    let is_answered =
+        session.state.prompt.is_some_and(|prompt| prompt.readiness == Readiness::Answered);
     let view = session.state.view;
     Some(View { card: view.card.filter(|_| !is_answered), ..view })
 }
@@ -115,7 +116,8 @@ impl Session<'_> {
         let editing = self.editor.as_ref().map(|_| self.state.last_present + EDITING_EVERY);
         let due = [self.state.next_tick(), give_up, output, editing].into_iter().flatten().min();
         let timeout = due.map(|due| due.saturating_duration_since(Instant::now()));
-        let heard = self.inbox.wait(self.screen.is_some(), timeout);
+        let input = if self.screen.is_some() { Stdin::Read } else { Stdin::Ignore };
+        let heard = self.inbox.wait(input, timeout);
         let now = Instant::now();
         let events = match heard {
             Heard::EndOfInput => return Err(io::ErrorKind::UnexpectedEof.into()),
@@ -133,7 +135,7 @@ impl Session<'_> {
             self.port.send(Input::Present);
         }
         self.is_stale |= !events.is_empty();
-        // Keys first: those that came before the choices were drawn must find the gate shut.
+        // Keys first: those that came before the choices were drawn must not count.
         events.into_iter().for_each(|event| self.state.handle(event, now));
         self.is_stale |= self.state.tick(now);
         Ok(())

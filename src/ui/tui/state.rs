@@ -7,15 +7,15 @@ use regex::Regex;
 
 use super::content::{Diffs, Pager, Seats, page, section_rows};
 use super::layout::is_too_small;
-use super::prompt::{Gate, Prompt};
+use super::prompt::{Prompt, Readiness};
 use crate::protocol::{Section, Usage};
-use crate::ui::link::SETTLE;
+use crate::ui::ui_channel::SETTLE;
 use crate::view::{Input, Running, StepRow, View, card_sections};
 
-/// A card that comes this long after the last key calls the person back.
+/// A card that comes this long after the last key rings the bell and sends a notification.
 const AWAY: Duration = Duration::from_secs(10);
 
-/// What the state asks of the world.
+/// What the session must do for the state, which does no I/O itself.
 #[derive(Debug, PartialEq)]
 pub(super) enum Request {
     Send(Input),
@@ -147,7 +147,7 @@ impl State {
     pub(super) fn open(&mut self, pane: Pane) {
         self.pane = pane;
         if pane == Pane::Card {
-            // Beside a card stands the card's own diff.
+            // A card's own diff is shown beside it.
             self.opened = None;
             self.diffs.choose_first();
         }
@@ -166,8 +166,10 @@ impl State {
 
     /// Makes the card wait for quiet again, as after anything that hid it.
     pub(super) fn shut_gate(&mut self) {
-        if let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.gate != Gate::Answered) {
-            prompt.gate = Gate::Undrawn;
+        if let Some(prompt) =
+            self.prompt.as_mut().filter(|prompt| prompt.readiness != Readiness::Answered)
+        {
+            prompt.readiness = Readiness::Undrawn;
         }
     }
 
@@ -181,18 +183,18 @@ impl State {
     /// A frame has reached the terminal. A card counts as drawn once its diff is there too.
     pub(super) fn drawn(&mut self, now: Instant) {
         if let Some(prompt) = &mut self.prompt
-            && prompt.gate == Gate::Undrawn
+            && prompt.readiness == Readiness::Undrawn
             && !is_too_small(self.size)
             && (prompt.card.diff.is_none() || self.diffs.page().is_some())
         {
-            prompt.gate = Gate::Settling(now + SETTLE);
+            prompt.readiness = Readiness::Settling(now + SETTLE);
         }
     }
 
     /// Bytes came from the terminal, whatever they turn out to be.
     pub(super) fn heard(&mut self, now: Instant) {
         self.last_input = now;
-        if let Some(Prompt { gate: Gate::Settling(until), .. }) = &mut self.prompt {
+        if let Some(Prompt { readiness: Readiness::Settling(until), .. }) = &mut self.prompt {
             *until = now + SETTLE;
         }
     }
@@ -202,21 +204,21 @@ impl State {
         let is_due = self.next_tick().is_some_and(|due| due <= now);
         self.now = now;
         if let Some(prompt) = &mut self.prompt
-            && matches!(prompt.gate, Gate::Settling(until) if until <= now)
+            && matches!(prompt.readiness, Readiness::Settling(until) if until <= now)
         {
-            prompt.gate = Gate::Open;
+            prompt.readiness = Readiness::Open;
         }
         is_due
     }
 
     /// When the screen next changes by itself. At an open card, never.
     pub(super) fn next_tick(&self) -> Option<Instant> {
-        let gate = self.prompt.as_ref().and_then(|prompt| match prompt.gate {
-            Gate::Settling(until) => Some(until),
+        let readiness = self.prompt.as_ref().and_then(|prompt| match prompt.readiness {
+            Readiness::Settling(until) => Some(until),
             _ => None,
         });
         let second = || self.now + Duration::from_millis(1000 - self.elapsed_ms() % 1000);
-        gate.into_iter().chain((!self.view.running.is_empty()).then(second)).min()
+        readiness.into_iter().chain((!self.view.running.is_empty()).then(second)).min()
     }
 
     /// The run's clock. It is shown moving only while something runs.
@@ -247,6 +249,6 @@ impl State {
     }
 
     pub(super) fn open_prompt(&self) -> Option<&Prompt> {
-        self.prompt.as_ref().filter(|prompt| prompt.gate == Gate::Open)
+        self.prompt.as_ref().filter(|prompt| prompt.readiness == Readiness::Open)
     }
 }

@@ -19,27 +19,27 @@ use crate::view::{Input, Mark, Running, StepRow, View};
 
 const AWKWARD: &str = "a\u{202f}漢字👩‍👩‍👧‍👦e\u{301}\x1b[2J\u{202e}\t ";
 
-struct Bench {
+struct Harness {
     state: State,
     decoder: Decoder,
     now: Instant,
 }
 
-impl Bench {
+impl Harness {
     fn showing(view: View) -> Self {
         let now = Instant::now();
-        let mut bench =
+        let mut harness =
             Self { state: State::new(Size::new(80, 24), now), decoder: Decoder::default(), now };
-        bench.state.show(view, now);
-        bench
+        harness.state.show(view, now);
+        harness
     }
 
     /// At a card whose choices are showing.
     fn at(card: Card) -> Self {
-        let mut bench = Self::showing(View { card: Some((Id(1), card)), ..View::default() });
-        bench.screen();
-        bench.pass(200);
-        bench
+        let mut harness = Self::showing(View { card: Some((Id(1), card)), ..View::default() });
+        harness.screen();
+        harness.pass(200);
+        harness
     }
 
     fn pass(&mut self, ms: u64) {
@@ -119,33 +119,33 @@ fn said(word: Word, text: &str) -> Vec<Input> {
 
 #[test]
 fn keys_count_only_after_the_drawn_card_has_had_its_quiet() {
-    let mut bench = Bench::showing(View { card: Some((Id(1), card())), ..View::default() });
-    bench.pass(5000);
-    assert_eq!(bench.keys("a\r"), []);
+    let mut harness = Harness::showing(View { card: Some((Id(1), card())), ..View::default() });
+    harness.pass(5000);
+    assert_eq!(harness.keys("a\r"), []);
     for _held_key in 0..100 {
-        assert!(!bench.screen().contains("[approve]"));
-        bench.pass(199);
-        assert_eq!(bench.keys("a\r"), []);
+        assert!(!harness.screen().contains("[approve]"));
+        harness.pass(199);
+        assert_eq!(harness.keys("a\r"), []);
     }
-    bench.pass(200);
-    assert!(bench.screen().contains("[approve]"));
-    assert_eq!(bench.keys("\r\r"), []);
-    assert_eq!(bench.keys("a\ra\r"), said(Word::Approve, ""));
+    harness.pass(200);
+    assert!(harness.screen().contains("[approve]"));
+    assert_eq!(harness.keys("\r\r"), []);
+    assert_eq!(harness.keys("a\ra\r"), said(Word::Approve, ""));
 }
 
 #[test]
 fn a_card_cannot_be_answered_before_its_diff_shows_or_in_a_tiny_window() {
-    let mut bench = Bench::at(Card { diff: Some(span()), ..card() });
-    assert_eq!(bench.keys("a\r"), []);
-    bench.load(&diff(1, 2, "x"));
-    bench.state.resize(Size::new(20, 5));
-    bench.screen();
-    bench.pass(200);
-    assert_eq!(bench.keys("a\r"), []);
-    bench.state.resize(Size::new(80, 24));
-    bench.screen();
-    bench.pass(200);
-    assert_eq!(bench.keys("a\r"), said(Word::Approve, ""));
+    let mut harness = Harness::at(Card { diff: Some(span()), ..card() });
+    assert_eq!(harness.keys("a\r"), []);
+    harness.load(&diff(1, 2, "x"));
+    harness.state.resize(Size::new(20, 5));
+    harness.screen();
+    harness.pass(200);
+    assert_eq!(harness.keys("a\r"), []);
+    harness.state.resize(Size::new(80, 24));
+    harness.screen();
+    harness.pass(200);
+    assert_eq!(harness.keys("a\r"), said(Word::Approve, ""));
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn words_prefixes_and_arrows_select() {
         ("r \x01\x1b[200~a\r\x1b[201~", vec![]),
         ("/a\r\r", vec![]),
     ] {
-        assert_eq!(Bench::at(card()).keys(keys), expected, "{keys:?}");
+        assert_eq!(Harness::at(card()).keys(keys), expected, "{keys:?}");
     }
 }
 
@@ -175,39 +175,39 @@ fn words_prefixes_and_arrows_select() {
 fn a_habitual_letter_never_means_another_word() {
     let choices = [Word::Action(Action::AskUser), Word::Rerun].map(|word| Choice::likely(word, ""));
     for keys in ["a\r", "r\r"] {
-        assert_eq!(Bench::at(Card { choices: choices.to_vec(), ..card() }).keys(keys), []);
+        assert_eq!(Harness::at(Card { choices: choices.to_vec(), ..card() }).keys(keys), []);
     }
 }
 
 #[test]
 fn a_card_with_no_choices_takes_any_text() {
-    assert_eq!(Bench::at(Card::default()).keys("/a 1?\nb\r"), said(Word::Text, "/a 1?\nb"));
+    assert_eq!(Harness::at(Card::default()).keys("/a 1?\nb\r"), said(Word::Text, "/a 1?\nb"));
 }
 
 #[test]
 fn an_open_card_needs_no_timer_and_one_after_long_work_calls_back() {
-    let mut bench = Bench::at(card());
-    assert_eq!((bench.state.next_tick(), bench.state.requests.len()), (None, 0));
-    bench.pass(10_000);
-    bench.state.show(View { card: Some((Id(2), card())), ..View::default() }, bench.now);
-    assert_eq!(bench.state.requests, [Request::Notify("Title".into())]);
+    let mut harness = Harness::at(card());
+    assert_eq!((harness.state.next_tick(), harness.state.requests.len()), (None, 0));
+    harness.pass(10_000);
+    harness.state.show(View { card: Some((Id(2), card())), ..View::default() }, harness.now);
+    assert_eq!(harness.state.requests, [Request::Notify("Title".into())]);
 }
 
 #[test]
 fn parallel_work_stands_side_by_side_and_keys_act_on_one_seat() {
     let running = vec![running(1, "left"), running(2, "right")];
-    let mut bench = Bench::showing(View { running, ..View::default() });
+    let mut harness = Harness::showing(View { running, ..View::default() });
     for (id, text) in [(1, "one"), (2, "two")] {
-        bench.state.seats.take_in(
+        harness.state.seats.take_in(
             Id(id),
             Feed { bytes: text.into(), ..Feed::default() },
             &Masker::default(),
         );
     }
-    bench.pass(7000);
-    insta::assert_snapshot!(bench.screen());
-    assert_eq!(bench.keys("\x1b[C+\x1b"), [Input::Extend(Id(2)), Input::Cancel(Id(2))]);
-    assert_eq!(bench.keys("/x\r\x1b"), [], "Esc leaves the search first");
+    harness.pass(7000);
+    insta::assert_snapshot!(harness.screen());
+    assert_eq!(harness.keys("\x1b[C+\x1b"), [Input::Extend(Id(2)), Input::Cancel(Id(2))]);
+    assert_eq!(harness.keys("/x\r\x1b"), [], "Esc leaves the search first");
 }
 
 #[test]
@@ -218,13 +218,13 @@ fn every_line_of_a_huge_diff_can_be_reached_and_a_flag_stands_at_its_line() {
         line: Some(4998),
         message: "skips".into(),
     };
-    let mut bench =
-        Bench::showing(View { whole_run: Some(span()), flags: vec![flag], ..View::default() });
-    bench.load(&diff(10, 5000, "f"));
-    bench.keys("2}}}");
-    assert!(bench.screen().contains("file 3/10"));
-    bench.keys("\x1b[F");
-    let screen = bench.screen();
+    let mut harness =
+        Harness::showing(View { whole_run: Some(span()), flags: vec![flag], ..View::default() });
+    harness.load(&diff(10, 5000, "f"));
+    harness.keys("2}}}");
+    assert!(harness.screen().contains("file 3/10"));
+    harness.keys("\x1b[F");
+    let screen = harness.screen();
     let mut lines = screen.lines().skip_while(|line| !line.contains("+ f 4998"));
     assert!(lines.nth(1).unwrap().contains("! ↑ skips") && screen.contains("+ f 5000"), "{screen}");
 }
@@ -244,7 +244,7 @@ proptest! {
         let sections = vec![Section::quote(&text, &text), Section::new(&text, Tone::Bad, [&text])];
         let step = StepRow { detail: text.clone(), body: sections.clone(), diff: Some(span()), ..StepRow::new(Mark::Failed, &text) };
         let card = Card { title: text.clone(), sections: sections.clone(), diff: Some(span()), ..card() };
-        let mut bench = Bench::showing(View {
+        let mut harness = Harness::showing(View {
             repo: text.clone().into(),
             task: text.clone(),
             progress: vec![text.clone()],
@@ -255,14 +255,14 @@ proptest! {
             card: has_card.then_some((Id(1), card)),
             ..View::default()
         });
-        bench.load(&diff(2, 4, &text));
-        bench.state.seats.take_in(Id(2), Feed { bytes: text.into(), ..Feed::default() }, &Masker::default());
+        harness.load(&diff(2, 4, &text));
+        harness.state.seats.take_in(Id(2), Feed { bytes: text.into(), ..Feed::default() }, &Masker::default());
         for (keys, width, height) in moves {
-            bench.state.resize(Size::new(width, height));
-            bench.screen();
-            bench.pass(200);
-            bench.keys(&keys);
-            let harmful = bench.screen().find(['\x1b', '\t', '\u{202e}']);
+            harness.state.resize(Size::new(width, height));
+            harness.screen();
+            harness.pass(200);
+            harness.keys(&keys);
+            let harmful = harness.screen().find(['\x1b', '\t', '\u{202e}']);
             prop_assert_eq!(harmful, None);
         }
     }

@@ -20,7 +20,7 @@ use crate::git::{Branch, Worktree};
 use crate::protocol::{Ending, FlowResumption, Judge, Resumption, Setup, Signal, Status};
 use crate::run::{RunFolder, Runner, Store, journal};
 use crate::text::file;
-use crate::ui::Desk;
+use crate::ui::TerminalMux;
 use crate::view::{Mark, View};
 
 /// What all the deliveries share.
@@ -32,7 +32,7 @@ pub(super) struct Depot<'a> {
     pub(super) folder: Option<&'a Path>,
     pub(super) tracker: Tracker<'a>,
     pub(super) store: Store,
-    pub(super) desk: Desk,
+    pub(super) terminal: TerminalMux,
     /// Shared by the runs, except by one that is built again.
     pub(super) room: RwLock<()>,
     pub(super) updates: Sender<(usize, Update)>,
@@ -112,7 +112,7 @@ impl Depot<'_> {
         }
         self.tell(key, Update::Doing("conflicts with another; waiting to be built again".into()));
         let _alone = self.room.write().unwrap_or_else(PoisonError::into_inner);
-        if self.desk.signalled().is_some() {
+        if self.terminal.signalled().is_some() {
             return Ok((run, ending));
         }
         // Its snapshots keep the change, and with no worktree it can never land a second time.
@@ -156,11 +156,13 @@ impl Depot<'_> {
         self.tell(key, Update::Began(run.id.clone()));
         let updates = self.updates.clone();
         let watch = move |view: &View| drop(updates.send((key, Update::Doing(doing(view)))));
-        let admit = |port, environment| Ok(self.desk.admit(key, (port, environment), watch));
+        let admit = |port, environment| Ok(self.terminal.admit(key, (port, environment), watch));
         let ending = runner.among_others().run(admit)?;
         row.record(&run, &ending);
         // Ctrl-C on a run's own screen is a key, which only that run hears.
-        Signal::behind(ending.exit_code).into_iter().for_each(|signal| self.desk.signal(signal));
+        Signal::behind(ending.exit_code)
+            .into_iter()
+            .for_each(|signal| self.terminal.signal(signal));
         Ok((run, ending))
     }
 

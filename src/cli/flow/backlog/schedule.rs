@@ -25,7 +25,7 @@ use crate::config::GITHUB_TOKENS;
 use crate::job::Job;
 use crate::protocol::{Section, Signal, Status, Tone};
 use crate::run::{Store, forward_signals};
-use crate::ui::{Desk, Turn};
+use crate::ui::{TerminalMux, Turn};
 use crate::view::Input;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -40,16 +40,16 @@ pub(in crate::cli::flow) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
     let tickets = args.ticket.as_ref().map(|it| existing_folder(Path::new(it))).transpose()?;
 
     let turn = if flags.jobs() == 1 { Turn::WholeRun } else { Turn::WhileItAsks };
-    let desk = Desk::new(turn, args.flags.terms.front_ends(&args.flags.screen));
+    let terminal = TerminalMux::new(turn, args.flags.terms.front_ends(&args.flags.screen));
     let (job, (updates, inbox)) = (Job::quiet(settings.masker()), mpsc::channel());
     let _signals = forward_signals({
-        let (desk, job) = (desk.clone(), job.clone());
+        let (terminal, job) = (terminal.clone(), job.clone());
         move |input| match input {
             Input::Signal(signal) => {
-                desk.signal(signal);
+                terminal.signal(signal);
                 job.cancel();
             }
-            _ => desk.suspend(),
+            _ => terminal.suspend(),
         }
     })?;
     let environment = team.environment().passing(&GITHUB_TOKENS.map(str::to_owned));
@@ -60,7 +60,7 @@ pub(in crate::cli::flow) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
         folder: tickets.as_deref(),
         tracker: Tracker { dir: &here, environment, job: &job },
         store: Store::new(settings.state_dir()?),
-        desk,
+        terminal,
         room: RwLock::default(),
         updates,
     };
@@ -70,8 +70,8 @@ pub(in crate::cli::flow) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
 
     let reporter = Reporter::new(args.flags.terms.json)?;
     let outcome = depot.work_through(&mut table, &inbox);
-    depot.desk.post([], Vec::new());
-    finish(&table, outcome, depot.desk.signalled(), reporter)
+    depot.terminal.post([], Vec::new());
+    finish(&table, outcome, depot.terminal.signalled(), reporter)
 }
 
 impl Depot<'_> {
@@ -87,7 +87,7 @@ impl Depot<'_> {
         thread::scope(|scope| {
             loop {
                 let is_stopping = outcome.is_err()
-                    || self.desk.signalled().is_some()
+                    || self.terminal.signalled().is_some()
                     || (table.has_a_setback() && !self.flags.keep_going);
                 if may_have_more && !is_stopping && table.count(Standing::Running) < jobs {
                     outcome = self.ask_the_tracker(table);
@@ -111,9 +111,9 @@ impl Depot<'_> {
                 } else {
                     let news = inbox.recv_timeout(TICK).ok().and_then(|(key, update)| {
                         may_have_more |= matches!(update, Update::Ended(_));
-                        table.update(key, update, self.desk.hides_progress())
+                        table.update(key, update, self.terminal.hides_progress())
                     });
-                    self.desk.post(news, table.progress());
+                    self.terminal.post(news, table.progress());
                 }
             }
         })

@@ -5,12 +5,12 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cli::orchestrate::commands;
 use crate::cli::output::columns;
 use crate::process;
 use crate::protocol::{Ending, Section, Status, Tone};
 use crate::run::RunFolder;
 use crate::text::first_line;
+use crate::ui::next_commands;
 use crate::view::{Mark, format};
 
 #[derive(Default)]
@@ -190,7 +190,7 @@ impl Table {
         let heading = format!("Backlog status: {}", status.name());
         report.push(Section::new(heading, status.flow_tone(), [self.tally()]));
         report.extend(setbacks().find(|row| row.run.is_some()).map(|row| {
-            commands([
+            next_commands([
                 (format!("show {}", row.short_run()), "see what stood in the way"),
                 (format!("resume {}", row.short_run()), "go on with that ticket alone"),
                 ("deliver …".into(), "as before: go on with the backlog; no ticket lands twice"),

@@ -9,7 +9,7 @@ mod sections;
 
 pub(super) use diff::DiffPage;
 pub(super) use diffs::Diffs;
-pub(super) use pager::{Move, Pager};
+pub(super) use pager::{Jump, Move, Pager};
 pub(super) use row::Landmark;
 pub(super) use seats::{Seat, Seats};
 pub(super) use sections::{page, section_rows};

@@ -14,6 +14,12 @@ use crate::ui::tui::theme;
 /// A row, and one of the screen lines that it wraps to.
 type Place = (usize, usize);
 
+#[derive(Clone, Copy)]
+pub(crate) enum Jump {
+    Next(Landmark),
+    Previous(Landmark),
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Move {
     Lines(isize),
@@ -112,11 +118,11 @@ impl Pager {
         found.is_some()
     }
 
-    pub(crate) fn jump(&mut self, to: Landmark, forward: bool, size: Size) {
-        let (top, wanted) = (self.top(size).0, |row: &Row| row.landmark >= to);
-        match forward {
-            true => self.seek(top + 1..self.len(), wanted),
-            false => self.seek((0..top).rev(), wanted),
+    pub(crate) fn jump(&mut self, to: Jump, size: Size) {
+        let top = self.top(size).0;
+        match to {
+            Jump::Next(to) => self.seek(top + 1..self.len(), |row| row.landmark >= to),
+            Jump::Previous(to) => self.seek((0..top).rev(), |row| row.landmark >= to),
         };
     }
 

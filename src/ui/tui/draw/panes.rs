@@ -2,6 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Widget};
 
@@ -30,7 +31,9 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
     let window =
         |pager, otherwise| Window { title: tabs.clone(), caption: String::new(), pager, otherwise };
     let window = match (&state.help, state.pane) {
-        (Some(help), _) => Window { title: label("Keys", true).into(), ..window(Some(help), "") },
+        (Some(help), _) => {
+            Window { title: label("Keys", theme::SELECTED).into(), ..window(Some(help), "") }
+        }
         (_, Pane::Card) => window(Some(&state.card), ""),
         (_, Pane::Step) => window(Some(&state.step), "No step has begun yet."),
         (_, Pane::Evidence) => window(Some(&state.evidence), "Nothing has been found out yet."),
@@ -56,8 +59,8 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
     }
 }
 
-fn label(text: &str, is_current: bool) -> Span<'static> {
-    Span::styled(format!(" {text} "), if is_current { theme::SELECTED } else { theme::PLAIN })
+fn label(text: &str, style: Style) -> Span<'static> {
+    Span::styled(format!(" {text} "), style)
 }
 
 fn tabs(state: &State, width: u16) -> Line<'static> {
@@ -66,7 +69,8 @@ fn tabs(state: &State, width: u16) -> Line<'static> {
         (Pane::Diff, Some(page)) => format!("Diff {}", page.counts),
         _ => format!("{pane:?}"),
     };
-    Pane::ALL.into_iter().map(|pane| label(&name(pane), pane == state.pane)).collect()
+    let style = |pane| if pane == state.pane { theme::SELECTED } else { theme::PLAIN };
+    Pane::ALL.into_iter().map(|pane| label(&name(pane), style(pane))).collect()
 }
 
 fn diff(state: &State, area: Rect) -> Window<'_> {
@@ -78,7 +82,7 @@ fn diff(state: &State, area: Rect) -> Window<'_> {
         format!(" · file {}/{} {path}", index + 1, page.files.len())
     });
     Window {
-        title: label("Diff", false).into(),
+        title: label("Diff", theme::PLAIN).into(),
         caption: format!("{}{}", name.unwrap_or_default(), file.unwrap_or_default().trim_end()),
         pager: page.map(|page| &page.pager),
         otherwise: if name.is_some() { "Reading the diff…" } else { "Nothing has changed yet." },
@@ -91,7 +95,14 @@ fn output<'a>(state: &State, id: Id, seat: &'a Seat, area: Rect) -> Window<'a> {
     let name =
         fit(seat.label.as_deref().unwrap_or_default(), usize::from(area.width).saturating_sub(4));
     Window {
-        title: label(&name, state.seats.focused().is_some_and(|(_, focus)| focus == id)).into(),
+        title: label(
+            &name,
+            match state.seats.focused() {
+                Some((_, focus)) if focus == id => theme::SELECTED,
+                _ => theme::PLAIN,
+            },
+        )
+        .into(),
         caption: [time].into_iter().chain(spent(seat.usage)).collect::<Vec<_>>().join("  "),
         pager: Some(&seat.pager),
         otherwise: if running.is_some() { "No output so far." } else { "It printed nothing." },
@@ -122,7 +133,7 @@ impl Window<'_> {
         let mut block =
             Block::bordered().border_type(BorderType::Rounded).border_style(theme::QUIET);
         if !caption.is_empty() {
-            block = block.title_bottom(label(&caption, false));
+            block = block.title_bottom(label(&caption, theme::PLAIN));
         }
         block
             .title_style(theme::PLAIN.not_dim())

@@ -1,4 +1,4 @@
-//! The lines beside a workflow's steps, from those that can send work back to where it goes.
+//! The lines beside a workflow's steps, which show where each step can send work back to.
 
 use std::collections::BTreeMap;
 

@@ -6,7 +6,7 @@ use crate::protocol::{Card, Id, Reply};
 use crate::view::View;
 
 #[derive(Default)]
-pub(super) struct Board {
+pub(super) struct PageState {
     pub(super) view: View,
     /// What the runner recorded for each card, whoever gave it.
     pub(super) replies: BTreeMap<Id, Reply>,
@@ -17,7 +17,7 @@ pub(super) struct Board {
     pub(super) is_closed: bool,
 }
 
-impl Board {
+impl PageState {
     pub(super) fn show(&mut self, view: View) {
         self.replies.extend(view.answered.clone());
         self.view = view;

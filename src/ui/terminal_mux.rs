@@ -1,9 +1,9 @@
-//! One terminal for several runs. Each gets a front end in its turn, and a board shows meanwhile.
+//! One terminal for several runs. They take turns at it, and their progress is shown in between.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::board::Board;
+use super::progress::ProgressDisplay;
 use super::{FrontEnds, open};
 use crate::job::Live;
 use crate::process::{self, Environment};
@@ -18,16 +18,16 @@ pub(crate) enum Turn {
 }
 
 #[derive(Clone)]
-pub(crate) struct Desk(Arc<Mutex<State>>);
+pub(crate) struct TerminalMux(Arc<Mutex<State>>);
 
 struct State {
     wanted: FrontEnds,
     turn: Turn,
-    board: Board,
+    progress: ProgressDisplay,
     runs: BTreeMap<usize, Run>,
     /// The run whose turn it is.
     front: Option<(usize, Arc<dyn FrontEnd>)>,
-    /// How many have borrowed the bare terminal, as a signing program does.
+    /// How many programs, such as one that signs a commit, are using the terminal directly.
     lent: usize,
     signal: Option<Signal>,
 }
@@ -38,19 +38,19 @@ struct Run {
     view: Option<View>,
 }
 
-/// What a runner takes for its front end.
-struct Place<Watch> {
-    desk: Desk,
+/// A run's front end, which draws only while that run has the terminal.
+struct MuxedFrontEnd<Watch> {
+    mux: TerminalMux,
     key: usize,
     watch: Watch,
 }
 
-impl Desk {
+impl TerminalMux {
     pub(crate) fn new(turn: Turn, wanted: FrontEnds) -> Self {
         Self(Arc::new(Mutex::new(State {
             wanted,
             turn,
-            board: Board::new(wanted.plain),
+            progress: ProgressDisplay::new(wanted),
             runs: BTreeMap::new(),
             front: None,
             lent: 0,
@@ -68,7 +68,7 @@ impl Desk {
         let mut state = self.state();
         state.signal.into_iter().for_each(|signal| port.send(Input::Signal(signal)));
         state.runs.insert(key, Run { port, environment, view: None });
-        Arc::new(Place { desk: self.clone(), key, watch })
+        Arc::new(MuxedFrontEnd { mux: self.clone(), key, watch })
     }
 
     /// Stops every run, and any that is admitted later.
@@ -89,22 +89,22 @@ impl Desk {
         self.take_back();
     }
 
-    /// Whether nothing on the terminal would show what a run is doing, unless it is told as news.
+    /// Whether a run's steps are seen only if they are printed as news.
     pub(crate) fn hides_progress(&self) -> bool {
         let state = self.state();
-        state.turn == Turn::WhileItAsks && !state.board.is_live
+        state.turn == Turn::WhileItAsks && !state.progress.is_live
     }
 
     /// `news` is printed once, as soon as the terminal is free, and `table` replaces the last one.
     /// Call it every second or so: that keeps a card from timing out while it waits for its turn.
     pub(crate) fn post(&self, news: impl IntoIterator<Item = String>, table: Vec<String>) {
         let mut state = self.state();
-        state.board.news.extend(news);
-        state.board.table = table;
+        state.progress.news.extend(news);
+        state.progress.table = table;
         let waiting = state.runs.iter().filter(|(key, _)| state.front_of(**key).is_none());
         waiting.for_each(|(_, run)| run.port.send(Input::Present));
         if state.front.is_none() && state.lent == 0 {
-            state.board.draw();
+            state.progress.draw();
         }
     }
 
@@ -114,7 +114,7 @@ impl Desk {
         match &state.front {
             _ if state.lent > 1 => {}
             Some((_, front)) => front.suspend(),
-            None => state.board.erase(),
+            None => state.progress.erase(),
         }
     }
 
@@ -153,7 +153,7 @@ impl State {
         else {
             return;
         };
-        self.board.erase();
+        self.progress.erase();
         self.front = self.wants_a_turn(key).and_then(|(run, view)| {
             let front = open(self.wanted, run.port.clone(), run.environment.clone());
             match (&front, &view.card) {
@@ -166,29 +166,29 @@ impl State {
     }
 }
 
-impl<Watch: Fn(&View) + Send + Sync> FrontEnd for Place<Watch> {
+impl<Watch: Fn(&View) + Send + Sync> FrontEnd for MuxedFrontEnd<Watch> {
     fn show(&self, view: View) {
         (self.watch)(&view);
-        let mut state = self.desk.state();
+        let mut state = self.mux.state();
         state.front_of(self.key).into_iter().for_each(|front| front.show(view.clone()));
         state.runs.entry(self.key).and_modify(|run| run.view = Some(view));
         state.pass_the_turn();
     }
 
     fn live(&self, id: Id, live: Live<'_>) {
-        self.desk.state().front_of(self.key).into_iter().for_each(|front| front.live(id, live));
+        self.mux.state().front_of(self.key).into_iter().for_each(|front| front.live(id, live));
     }
 
     fn suspend(&self) {
-        self.desk.lend();
+        self.mux.lend();
     }
 
     fn resume(&self) {
-        self.desk.take_back();
+        self.mux.take_back();
     }
 
     fn close(&self) {
-        let mut state = self.desk.state();
+        let mut state = self.mux.state();
         state.runs.remove(&self.key);
         state.pass_the_turn();
     }

@@ -1,4 +1,4 @@
-//! The line from the runner to a front end's thread, and the one place where that thread sleeps.
+//! The channel from the runner to a front end's thread, and the one place where that thread sleeps.
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Read, Write};
@@ -56,12 +56,12 @@ impl Shared {
     }
 }
 
-pub(super) struct Link {
+pub(super) struct UiChannel {
     messages: Sender<Message>,
     shared: Arc<Shared>,
 }
 
-pub(super) fn spawn(front_end: impl FnOnce(Inbox) + Send + 'static) -> io::Result<Link> {
+pub(super) fn spawn(front_end: impl FnOnce(Inbox) + Send + 'static) -> io::Result<UiChannel> {
     let (alarm, woken) = UnixStream::pair()?;
     alarm.set_nonblocking(true)?;
     woken.set_nonblocking(true)?;
@@ -69,10 +69,10 @@ pub(super) fn spawn(front_end: impl FnOnce(Inbox) + Send + 'static) -> io::Resul
     let (sender, messages) = mpsc::channel();
     let inbox = Inbox { messages, shared: shared.clone(), woken };
     thread::Builder::new().name("ui".into()).spawn(|| front_end(inbox))?;
-    Ok(Link { messages: sender, shared })
+    Ok(UiChannel { messages: sender, shared })
 }
 
-impl Link {
+impl UiChannel {
     fn send(&self, message: Message) {
         // This fails only after `close`.
         drop(self.messages.send(message));
@@ -86,7 +86,7 @@ impl Link {
     }
 }
 
-impl FrontEnd for Link {
+impl FrontEnd for UiChannel {
     fn show(&self, view: View) {
         self.send(Message::Show(Box::new(view)));
     }
@@ -113,17 +113,24 @@ impl FrontEnd for Link {
 }
 
 /// An early return or a panic in the runner gives the terminal back too.
-impl Drop for Link {
+impl Drop for UiChannel {
     fn drop(&mut self) {
         self.close();
     }
 }
 
-/// The front end's side of a [`Link`].
+/// The front end's side of a [`UiChannel`].
 pub(super) struct Inbox {
     messages: Receiver<Message>,
     shared: Arc<Shared>,
     woken: UnixStream,
+}
+
+/// Whether a wait also listens to standard input.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stdin {
+    Read,
+    Ignore,
 }
 
 /// What ended a wait.
@@ -157,9 +164,9 @@ impl Inbox {
         std::mem::take(&mut self.shared.feeds())
     }
 
-    /// Sleeps until something happens. Stdin is touched only if `listening`.
-    pub(super) fn wait(&self, listening: bool, timeout: Option<Duration>) -> Heard {
-        let stdin = io::stdin();
+    /// Sleeps until something happens.
+    pub(super) fn wait(&self, input: Stdin, timeout: Option<Duration>) -> Heard {
+        let (stdin, listening) = (io::stdin(), input == Stdin::Read);
         let mut fds =
             [self.woken.as_fd(), stdin.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         // Rounding up keeps the last fraction of a millisecond from becoming a busy loop.

@@ -7,10 +7,10 @@ use crossterm::queue;
 use crossterm::terminal::{self, Clear, ClearType};
 
 use super::fit::fit;
-use super::open::suits_the_screen;
+use super::open::{FrontEnds, suits_the_screen};
 use crate::text::safe_line;
 
-pub(super) struct Board {
+pub(super) struct ProgressDisplay {
     /// Whether lines can be redrawn. In a log only the news is printed.
     pub(super) is_live: bool,
     pub(super) news: Vec<String>,
@@ -18,22 +18,23 @@ pub(super) struct Board {
     drawn: u16,
 }
 
-impl Board {
-    pub(super) fn new(wants_plain: bool) -> Self {
-        let is_live = !wants_plain && suits_the_screen();
+impl ProgressDisplay {
+    pub(super) fn new(wanted: FrontEnds) -> Self {
+        let is_live = !wanted.plain && suits_the_screen();
         Self { is_live, news: Vec::new(), table: Vec::new(), drawn: 0 }
     }
 
     pub(super) fn draw(&mut self) {
-        self.replace(true);
+        self.replace(if self.is_live { usize::MAX } else { 0 });
     }
 
     /// Leaves the cursor under the news, for someone else to write there.
     pub(super) fn erase(&mut self) {
-        self.replace(false);
+        self.replace(0);
     }
 
-    fn replace(&mut self, with_table: bool) {
+    /// Erases the table, prints the news, and draws up to `rows` lines of the table again.
+    fn replace(&mut self, rows: usize) {
         let mut text = Vec::new();
         if self.drawn > 0 {
             let up = MoveToPreviousLine(std::mem::take(&mut self.drawn));
@@ -42,10 +43,9 @@ impl Board {
         for line in self.news.drain(..) {
             let _ = writeln!(text, "{}", safe_line(&line));
         }
-        if let Some((width, height)) = terminal::size().ok().filter(|_| with_table && self.is_live)
-        {
+        if let Some((width, height)) = (rows > 0).then(terminal::size).and_then(Result::ok) {
             // A line that wrapped or scrolled away could not be erased.
-            for line in self.table.iter().take(height.saturating_sub(1).into()) {
+            for line in self.table.iter().take(rows.min(height.saturating_sub(1).into())) {
                 let _ = writeln!(text, "{}", fit(line, width.saturating_sub(1).into()));
                 self.drawn += 1;
             }
