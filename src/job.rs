@@ -9,6 +9,12 @@ use tokio::sync::watch;
 use crate::protocol::Usage;
 use crate::text::Masker;
 
+/// A fixed wait, which a test of a debug build can shorten so that it need not sit through it.
+pub(crate) fn scaled(wait: Duration) -> Duration {
+    let rate = std::env::var("DEV_AGENT_TEST_CLOCK_RATE").ok().filter(|_| cfg!(debug_assertions));
+    rate.and_then(|rate| wait.checked_div(rate.parse().ok()?)).unwrap_or(wait)
+}
+
 /// What an effect reports while it runs. Keys are already masked. Lossy, and never journalled.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Live<'a> {

@@ -27,7 +27,7 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let evaluator = Evaluator::new(&settings, router.clone())?;
     let environment = Environment::hiding(settings.hidden_variables(&router));
     let inspection =
-        run::inspect(&repo, &task, &config::repo::load(&repo, &flags.check)?, &environment);
+        run::inspect(&repo, &task, &config::repo::load(&repo, &flags.check)?, Some(&environment));
 
     let mut state =
         RunState::new(&task, flags.worker()?.or(settings.worker()), flags.codex_network());

@@ -10,7 +10,7 @@ use super::failure::{self, Invalid};
 use super::{reply, request};
 use crate::config::{Endpoint, Provider};
 use crate::http::{self, Client, Fault, Request};
-use crate::job::Job;
+use crate::job::{Job, scaled};
 use crate::protocol::{Evaluation, EvaluationFailure, FailureCode, Outcome, Query};
 use crate::text::Masker;
 
@@ -56,7 +56,7 @@ impl Evaluator {
         let body = request::encode(*provider, model, query, masker)?;
         let allowed = if *provider == Provider::Local { LOCAL_DEADLINE } else { DEADLINE };
         let start = Instant::now();
-        let deadline = start + allowed;
+        let deadline = start + scaled(allowed);
         let reply = timeout_at(deadline, self.post_with_retry(&body, deadline)).await;
         let reply = reply.unwrap_or_else(|_| {
             let message = format!("did not answer within {} s; try again", allowed.as_secs());

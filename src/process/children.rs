@@ -1,11 +1,12 @@
 //! The list of our own children, which tells them from orphans that a dead keeper left to us.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -96,6 +97,19 @@ pub(super) fn while_stopped(pause: impl FnOnce()) {
 pub(super) fn detach(command: &mut Command) {
     // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+}
+
+/// As [`detach`]. Where we have no terminal ourselves, a process group does as well, and the child
+/// then starts without a copy of this process, which costs a third as much as a short git command.
+pub(super) fn detach_cheaply(command: &mut Command) {
+    static HAS_NO_TERMINAL: LazyLock<bool> = LazyLock::new(|| {
+        File::open("/dev/tty").is_err_and(|error| error.raw_os_error() == Some(nix::libc::ENXIO))
+    });
+    if *HAS_NO_TERMINAL {
+        command.process_group(0);
+    } else {
+        detach(command);
+    }
 }
 
 pub(super) fn pid_of(child: &Child) -> Pid {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::children::{TrackedChild, detach, pid_of};
+use super::children::{TrackedChild, detach_cheaply, pid_of};
 use super::keeper::GRACE;
 use super::{Environment, clock};
 
@@ -32,7 +32,7 @@ impl Tool {
     pub(crate) fn new(program: impl AsRef<OsStr>, dir: &Path, environment: &Environment) -> Self {
         let mut command = Command::new(program);
         // Ctrl-C must not break a snapshot in half, and a password prompt must fail, not wait.
-        detach(command.current_dir(dir));
+        detach_cheaply(command.current_dir(dir));
         environment.apply(&mut command);
         Self { command, input: None, shared: None, limit: u64::MAX, deadline: None }
     }

@@ -10,7 +10,7 @@ use super::{Executor, workdir};
 use crate::checks::{self, Side};
 use crate::git::{Git, Snapshots};
 use crate::process::Environment;
-use crate::protocol::{Cause, Inspection, Project, RepoConfig, Span, Survey, SurveyRequest};
+use crate::protocol::{Cause, Inspection, Project, RepoConfig, Span, Survey, SurveyRequest, Work};
 use crate::text::truncate;
 use crate::workspace;
 
@@ -19,20 +19,24 @@ const PATCH_LIMIT: usize = 16 * 1024;
 /// A workflow's reviewers judge the change by its diff.
 const REVIEWED_PATCH_LIMIT: usize = 128 * 1024;
 
+/// Git runs in `environment`, and without one it is not asked for the status.
 pub(crate) fn inspect(
     root: &Path,
     task: &str,
     config: &RepoConfig,
-    environment: &Environment,
+    environment: Option<&Environment>,
 ) -> Inspection {
-    let layout = workspace::inspect(root, task, &Git::new(root, environment.clone()));
+    let git = environment.map(|environment| Git::new(root, environment.clone()));
+    let layout = workspace::inspect(root, task, git.as_ref());
     Inspection { layout, project: checks::detect(root, config) }
 }
 
 impl Executor {
     pub(super) fn survey(&self, request: &SurveyRequest, past: &Past) -> Result<Survey> {
         let (setup, Workdir { root, snapshots, .. }) = (&self.setup, self.workdir()?);
-        let inspect = || inspect(root, &setup.task, &setup.config, &self.environment);
+        // Only the step loop reads the status, which takes a walk through the whole tree.
+        let environment = matches!(setup.work, Work::Step(_)).then_some(&self.environment);
+        let inspect = || inspect(root, &setup.task, &setup.config, environment);
         let previous = request.so_far.as_ref().map(|span| &span.to);
         let (captured, inspection) = thread::scope(|scope| {
             // A check seldom moves the tree, so after one it is inspected only if it did.

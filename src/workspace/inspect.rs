@@ -17,9 +17,9 @@ const ENTRIES_SCANNED: usize = 10_000;
 const ENTRIES_LISTED: usize = 80;
 const NAMED_FILES: usize = 8;
 
-/// What cannot be found out stays empty.
-pub(crate) fn inspect(root: &Path, task: &str, git: &Git) -> Layout {
-    let (git_branch, git_status) = status(root, git).unwrap_or_default();
+/// What cannot be found out stays empty, as the branch and the status do without `git`.
+pub(crate) fn inspect(root: &Path, task: &str, git: Option<&Git>) -> Layout {
+    let (git_branch, git_status) = git.and_then(|git| status(root, git)).unwrap_or_default();
     let top_level_files = top_level(root);
     let files = top_level_files.iter().filter(|name| !name.ends_with('/'));
     let unreadable = files.filter(|name| resolve(root, name).is_err()).cloned().collect();

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
@@ -30,6 +31,8 @@ pub(crate) struct Worktree {
     pub(super) git: Git,
     pub(super) in_checkout: Git,
     locks: PathBuf,
+    /// The repository's own folder, which names its locks.
+    common_dir: Arc<OnceLock<PathBuf>>,
 }
 
 /// What becomes of the run's branch when its worktree is removed.
@@ -61,7 +64,8 @@ impl Worktree {
         let git = Git::new(&top, environment.clone())
             .with_variable("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top));
         let in_checkout = Git::new(&checkout, environment);
-        Self { git, in_checkout, top, checkout, branch, run_folder, start: start.clone(), locks }
+        let (start, common_dir) = (start.clone(), Arc::default());
+        Self { git, in_checkout, top, checkout, branch, run_folder, start, locks, common_dir }
     }
 
     /// The folder that the run works in.
@@ -89,7 +93,13 @@ impl Worktree {
     }
 
     fn lock(&self, purpose: &str, job: &Job) -> Result<Lock> {
-        let repository = self.in_checkout.path(&["--git-common-dir"])?;
+        let repository = match self.common_dir.get() {
+            Some(known) => known,
+            None => {
+                let found = self.in_checkout.path(&["--git-common-dir"])?;
+                self.common_dir.get_or_init(|| found)
+            }
+        };
         let name = hex::encode(Sha256::digest(repository.as_os_str().as_bytes()));
         Lock::wait_for(&self.locks.join(format!("{name}.{purpose}")), job)
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::lines::{Lines, answer};
 use super::transcript::{Transcript, choices};
+use crate::job::scaled;
 use crate::protocol::{Card, Id, Reply, Silence, Word};
 use crate::text::{first_line, safe_line};
 use crate::ui::feed::output_line;
@@ -58,7 +59,7 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
         view: View::default(),
         shown_at: Instant::now(),
         transcript: Transcript::default(),
-        phase: Phase::Working(Instant::now() + PROGRESS_EVERY),
+        phase: Phase::Working(Instant::now() + scaled(PROGRESS_EVERY)),
         lines: UNUSED.lock().ok().and_then(|mut unused| unused.take()).unwrap_or_default(),
         said: None,
         typed: io::stdin().is_terminal(),
@@ -212,7 +213,7 @@ impl Session {
             self.print("\n");
         }
         self.set_bracketed_paste(false);
-        self.phase = Phase::Working(Instant::now() + PROGRESS_EVERY);
+        self.phase = Phase::Working(Instant::now() + scaled(PROGRESS_EVERY));
     }
 
     fn report_progress(&mut self) {
@@ -230,7 +231,7 @@ impl Session {
             text += &(safe_line(&line) + "\n");
         }
         self.print(&text);
-        self.phase = Phase::Working(Instant::now() + PROGRESS_EVERY);
+        self.phase = Phase::Working(Instant::now() + scaled(PROGRESS_EVERY));
     }
 
     /// Asks the terminal to bracket pastes. This is the only escape sequence that we print.

@@ -8,6 +8,7 @@ use regex::Regex;
 use super::content::{Diffs, Pager, Seats, page, section_rows};
 use super::layout::is_too_small;
 use super::prompt::{Prompt, Readiness};
+use crate::job::scaled;
 use crate::protocol::{Section, Usage};
 use crate::ui::ui_channel::SETTLE;
 use crate::view::{Input, Running, StepRow, View, card_sections};
@@ -106,7 +107,7 @@ impl State {
                 (self.pane, self.opened) = (Pane::Card, None);
                 (self.search, self.help, self.notice) = (None, None, None);
                 self.diffs.choose_first();
-                if now - self.last_input >= AWAY {
+                if now - self.last_input >= scaled(AWAY) {
                     self.requests.push(Request::Notify(card.title.clone()));
                 }
             }
