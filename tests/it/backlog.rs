@@ -116,18 +116,31 @@ fn a_failed_run_that_changed_nothing_is_cleared_away_by_the_next() {
 }
 
 #[test]
+fn five_tickets_land_four_at_a_time() {
+    land_four_at_a_time(5);
+}
+
+#[test]
+#[ignore = "twenty whole runs"]
 fn twenty_tickets_land_four_at_a_time() {
+    land_four_at_a_time(20);
+}
+
+fn land_four_at_a_time(count: usize) {
     // The first four end only once all of them have begun.
     let gather = r#"touch "$SANDBOX/at-$$"; until [ $(ls "$SANDBOX" | grep -c at-) -ge 4 ]; do sleep 0.05; done"#;
     let scripts: Vec<_> =
-        (1..=20).map(|number| format!("{gather}; echo x >>file{number}")).collect();
+        (1..=count).map(|number| format!("{gather}; echo x >>file{number}")).collect();
     let sandbox = backlog(&scripts);
     deliver(&sandbox, &["tickets", "--jobs", "4"])
         .exits(0)
-        .says("20 delivered")
+        .says(&format!("{count} delivered"))
         .says("01.md: build");
-    assert_eq!((subjects(&sandbox, "main").len(), lines(&sandbox, "built").len()), (40, 20));
-    assert!((1..=20).all(|number| sandbox.read(&format!("file{number}")) == "x\n"));
+    assert_eq!(
+        (subjects(&sandbox, "main").len(), lines(&sandbox, "built").len()),
+        (2 * count, count)
+    );
+    assert!((1..=count).all(|number| sandbox.read(&format!("file{number}")) == "x\n"));
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
     assert_eq!(sandbox.git(&["branch", "--format=%(refname:short)"]), "main\n");
 }
@@ -174,14 +187,25 @@ fn runs_that_work_at_once_ask_in_turn() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be told when to die")]
+fn a_kill_at_some_points_delivers_no_ticket_twice() {
+    kill_after_journal_writes(Sweep::Seeded(3));
+}
+
+#[test]
+#[ignore = "a long sweep"]
 fn a_kill_at_any_point_delivers_no_ticket_twice() {
+    kill_after_journal_writes(Sweep::Every);
+}
+
+fn kill_after_journal_writes(sweep: Sweep) {
     let whole = adding_files(1);
     deliver(&whole, &["tickets"]).exits(0);
-    for writes in 1..=whole.journal().len() {
+    for writes in sweep.over(1..=whole.journal().len()) {
         let mut sandbox = adding_files(1);
-        sandbox.set("DEV_AGENT_TEST_KILL_AFTER", writes.to_string());
+        sandbox.set(KILL_AFTER, writes.to_string());
         assert_eq!(deliver(&sandbox, &["tickets"]).code, None, "{writes}");
-        sandbox.set("DEV_AGENT_TEST_KILL_AFTER", "");
+        sandbox.set(KILL_AFTER, "");
         deliver(&sandbox, &["tickets"]).exits(0);
         assert_eq!(subjects(&sandbox, "main"), ["Ticket 1", "Move 01.md to done/"], "{writes}");
         assert_eq!(lines(&sandbox, "built").len(), 1, "{writes}");

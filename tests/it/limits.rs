@@ -237,9 +237,11 @@ fn endless_ignore_rules_fail_the_search() {
 #[test]
 fn a_git_filter_may_flood_its_standard_error() {
     let sandbox = team();
-    sandbox.git(&["config", "filter.loud.clean", &format!("grep -v '[-]' && {FLOOD} >&2; :")]);
+    let filter = format!("grep -v '[-]' && mkdir \"$SANDBOX/flooded\" && {FLOOD} >&2; :");
+    sandbox.git(&["config", "filter.loud.clean", &filter]);
     sandbox.write(".git/info/attributes", "add.sh filter=loud\n");
     capped(&sandbox, "yes approve", &RUN).exits(0).says("+add()");
+    assert!(sandbox.root.join("flooded").exists());
 }
 
 #[test]

@@ -60,21 +60,31 @@ fn finish_and_judge(sandbox: &Sandbox, lifeline: &Lifeline) {
 
 #[test]
 #[cfg_attr(not(debug_assertions), ignore = "only a debug build can be told when to die")]
+fn a_kill_after_some_journal_writes_loses_nothing() {
+    kill_after_journal_writes(Sweep::Seeded(4));
+}
+
+#[test]
+#[ignore = "a long sweep"]
 fn a_kill_after_any_journal_write_loses_nothing() {
+    kill_after_journal_writes(Sweep::Every);
+}
+
+fn kill_after_journal_writes(sweep: Sweep) {
     let whole = counted();
     let _lifeline = whole.lifeline();
     whole.run_loop(&[], &["a"; 3]).exits(0);
     // The journal appears only once its first two lines are written.
-    for writes in 3..=whole.journal().len() {
+    for writes in sweep.over(3..=whole.journal().len()) {
         let mut sandbox = counted();
         let lifeline = sandbox.lifeline();
-        sandbox.set("DEV_AGENT_TEST_KILL_AFTER", writes.to_string());
+        sandbox.set(KILL_AFTER, writes.to_string());
         assert_eq!(sandbox.run_loop(&[], &["a"; 3]).code, None);
         if writes % 2 == 0 {
-            sandbox.set("DEV_AGENT_TEST_KILL_AFTER", (1 + writes % 5).to_string());
+            sandbox.set(KILL_AFTER, (1 + writes % 5).to_string());
             sandbox.run(&["resume"], YES);
         }
-        sandbox.set("DEV_AGENT_TEST_KILL_AFTER", "never");
+        sandbox.set(KILL_AFTER, "never");
         finish_and_judge(&sandbox, &lifeline);
     }
 }
@@ -91,13 +101,23 @@ fn work_that_a_killed_call_completed_is_checked_though_the_next_call_adds_nothin
 }
 
 #[test]
+fn a_kill_at_some_instants_loses_nothing() {
+    kill_at_instants(Sweep::Seeded(2));
+}
+
+#[test]
+#[ignore = "a long sweep"]
 fn a_kill_at_any_instant_loses_nothing() {
-    for delay in [0, 7, 19, 31, 53, 79, 113, 167, 241, 331] {
+    kill_at_instants(Sweep::Seeded(20));
+}
+
+fn kill_at_instants(sweep: Sweep) {
+    for delay in sweep.over(0..=330) {
         let sandbox = counted();
         let lifeline = sandbox.lifeline();
         let run = sandbox.start_loop(&["a"; 2]);
         wait_until("the journal exists", || !sandbox.runs().is_empty());
-        std::thread::sleep(Duration::from_millis(delay));
+        std::thread::sleep(Duration::from_millis(delay as u64));
         run.signal(Signal::SIGKILL);
         run.finish();
         finish_and_judge(&sandbox, &lifeline);

@@ -105,16 +105,26 @@ fn a_killed_run_is_resumed_to_its_end_and_repeats_only_the_call_that_was_cut_sho
 }
 
 #[test]
+fn show_gives_what_the_release_gave_after_some_lines_and_the_last() {
+    compare_show_with_its_pins(Sweep::Seeded(4));
+}
+
+#[test]
+#[ignore = "a long sweep"]
 fn show_gives_what_the_release_gave_after_every_line() {
+    compare_show_with_its_pins(Sweep::Every);
+}
+
+fn compare_show_with_its_pins(sweep: Sweep) {
     let mut faults = Vec::new();
     for journal in journals() {
-        let (file, shown) = (journal.with_extension("show.txt"), shown_after_each_line(&journal));
+        let file = journal.with_extension("show.txt");
         let Ok(pins) = fs::read_to_string(&file) else {
-            fs::write(&file, pins_of(&shown)).unwrap();
+            fs::write(&file, pins_of(&shown_after_lines(&journal, Sweep::Every))).unwrap();
             faults.push(format!("{} was missing and is now written; review it", file.display()));
             continue;
         };
-        let first_fault = shown.iter().find_map(|(lines, actual)| {
+        let first_fault = shown_after_lines(&journal, sweep).iter().find_map(|(lines, actual)| {
             let fault = difference(&pinned(&pins, *lines), actual, "")?;
             Some(format!("{}, after line {lines}: {fault}", journal.display()))
         });
@@ -123,20 +133,21 @@ fn show_gives_what_the_release_gave_after_every_line() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-/// `show --json` for each prefix of the journal, with the number of lines that it has.
-fn shown_after_each_line(journal: &Path) -> Vec<(usize, Value)> {
+/// `show --json` for prefixes of the journal and for the whole, each with its number of lines.
+fn shown_after_lines(journal: &Path, sweep: Sweep) -> Vec<(usize, Value)> {
     let (sandbox, text) = (Sandbox::empty(), fs::read_to_string(journal).unwrap());
     let id = json_lines(journal)[0]["id"].as_str().unwrap().to_owned();
     let folder = sandbox.root.join("home/.local/state/dev-agent/runs").join(&id);
     fs::create_dir_all(&folder).unwrap();
-    let show = |(lines, (end, _)): (usize, (usize, &str))| {
-        fs::write(folder.join("journal.jsonl"), &text[..=end]).unwrap();
+    let all: Vec<_> = text.split_inclusive('\n').collect();
+    let show = |lines: usize| {
+        fs::write(folder.join("journal.jsonl"), all[..lines].concat()).unwrap();
         let mut ran = sandbox.run(&["show", &id, "--json"], "");
         ran.stdout = ran.stdout.replace(sandbox.root.to_str().unwrap(), RECORDED_IN);
         (lines, ran.exits(0).json())
     };
     // A journal appears only once it has two lines.
-    (1..).zip(text.match_indices('\n')).skip(1).map(show).collect()
+    sweep.over(2..=all.len() - 1).chain([all.len()]).map(show).collect()
 }
 
 /// A line `LINES POINTER VALUE` for each value that differs from the prefix before.

@@ -7,8 +7,6 @@ use serde_json::Value;
 
 use super::*;
 
-const KILL_AFTER: &str = "DEV_AGENT_TEST_KILL_AFTER";
-
 /// Somebody else commits on main while the builder works. All of it can be done twice.
 fn overtaken() -> (Team, Lifeline) {
     let theirs = "cd \"$SANDBOX/repo\"; git merge -q --ff-only theirs";
@@ -55,11 +53,21 @@ fn finish_and_judge(team: &Team, lifeline: &Lifeline) {
 
 #[test]
 #[cfg_attr(not(debug_assertions), ignore = "only a debug build can be told when to die")]
+fn a_kill_after_some_journal_writes_lands_the_same_commit_once() {
+    kill_after_journal_writes(Sweep::Seeded(3));
+}
+
+#[test]
+#[ignore = "a long sweep"]
 fn a_kill_after_any_journal_write_lands_the_same_commit_once() {
+    kill_after_journal_writes(Sweep::Every);
+}
+
+fn kill_after_journal_writes(sweep: Sweep) {
     let (whole, _lifeline) = overtaken();
     whole.deliver(&[], YES).exits(0);
     // The journal appears only once its first two lines are written.
-    for writes in 3..=whole.journal().len() {
+    for writes in sweep.over(3..=whole.journal().len()) {
         let (mut team, lifeline) = overtaken();
         team.0.set(KILL_AFTER, writes.to_string());
         assert_eq!(team.deliver(&[], YES).code, None);
@@ -72,40 +80,68 @@ fn a_kill_after_any_journal_write_lands_the_same_commit_once() {
     }
 }
 
-/// The git that was starting lives on, slowly, so the resumed run has to wait for it.
 #[test]
+fn a_kill_at_some_git_commands_that_write_lands_the_same_commit_once() {
+    kill_at_git_commands(Sweep::Seeded(2));
+}
+
+#[test]
+#[ignore = "a long sweep"]
 fn a_kill_at_any_git_command_that_writes_lands_the_same_commit_once() {
-    let real = which::which("git").unwrap().display().to_string();
-    let writes = ["worktree", "update-ref", "reset", "--reset", "commit", "--no-autostash"];
-    let writes = writes.map(|word| format!("*' {word} '*")).join("|");
-    for nth in 1.. {
-        let (team, lifeline) = overtaken();
-        team.sh("rm ../bin/git");
-        team.program("git", &format!(
-            r#"case " $* " in {writes})
-                echo >>"$SANDBOX/writes"
-                if [ $(wc -l <"$SANDBOX/writes") -eq {nth} ] && mv "$SANDBOX/pid" "$SANDBOX/killed"; then
-                    kill -9 $(cat "$SANDBOX/killed"); sleep 0.2
-                fi
-            esac
-            exec '{real}' "$@""#
-        ));
-        let mut command = team.command("sh");
-        command.args(["-c", r#"echo $$ >"$SANDBOX/pid"; exec "$@""#, "sh", BINARY]);
-        if command.args(team.arguments(&["--unattended"])).output().unwrap().status.success() {
-            return assert!(nth > 10, "only {nth} commands were counted");
-        }
+    kill_at_git_commands(Sweep::Every);
+}
+
+fn kill_at_git_commands(sweep: Sweep) {
+    let (whole, _lifeline, ran) = killed_at_git_command(0);
+    ran.exits(0);
+    let commands = whole.count("writes");
+    assert!(commands >= 10, "only {commands} commands were counted");
+    for nth in sweep.over(1..=commands) {
+        let (team, lifeline, ran) = killed_at_git_command(nth);
+        assert_eq!(ran.code, None);
         finish_and_judge(&team, &lifeline);
     }
 }
 
+/// Counts from 1. The git that was starting lives on, slowly, so the resumed run has to wait for it.
+fn killed_at_git_command(nth: usize) -> (Team, Lifeline, Ran) {
+    let real = which::which("git").unwrap().display().to_string();
+    let writes = ["worktree", "update-ref", "reset", "--reset", "commit", "--no-autostash"];
+    let writes = writes.map(|word| format!("*' {word} '*")).join("|");
+    let (team, lifeline) = overtaken();
+    team.sh("rm ../bin/git");
+    team.program("git", &format!(
+        r#"case " $* " in {writes})
+            echo >>"$SANDBOX/writes"
+            if [ $(wc -l <"$SANDBOX/writes") -eq {nth} ] && mv "$SANDBOX/pid" "$SANDBOX/killed"; then
+                kill -9 $(cat "$SANDBOX/killed"); sleep 0.2
+            fi
+        esac
+        exec '{real}' "$@""#
+    ));
+    let mut command = team.command("sh");
+    command.args(["-c", r#"echo $$ >"$SANDBOX/pid"; exec "$@""#, "sh", BINARY]);
+    let ran = command.args(team.arguments(&["--unattended"])).output().unwrap().into();
+    (team, lifeline, ran)
+}
+
 #[test]
+fn a_kill_at_some_instants_lands_the_same_commit_once() {
+    kill_at_instants(Sweep::Seeded(2));
+}
+
+#[test]
+#[ignore = "a long sweep"]
 fn a_kill_at_any_instant_lands_the_same_commit_once() {
-    for delay in [0, 23, 59, 101, 173, 263, 389, 557] {
+    kill_at_instants(Sweep::Seeded(16));
+}
+
+fn kill_at_instants(sweep: Sweep) {
+    for delay in sweep.over(0..=560) {
         let (team, lifeline) = overtaken();
         let run = team.start(&team.arguments(&[]), &["approve"; 2]);
         wait_until("the journal exists", || !team.runs().is_empty());
-        std::thread::sleep(Duration::from_millis(delay));
+        std::thread::sleep(Duration::from_millis(delay as u64));
         run.signal(Signal::SIGKILL);
         run.finish();
         finish_and_judge(&team, &lifeline);

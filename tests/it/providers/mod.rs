@@ -139,12 +139,13 @@ fn times_out(provider: &Provider, sandbox: &mut Sandbox, deadline: &str) {
 #[test]
 fn a_stalled_body_meets_the_deadline_which_is_longer_for_a_local_server() {
     for_each_provider(|provider, sandbox| {
+        sandbox.hurry();
         if provider.name != "local" {
             return times_out(provider, sandbox, "within 10 s");
         }
         let good = provider.good();
         let loading = Server::start(move |_, _| {
-            thread::sleep(std::time::Duration::from_millis(10_500));
+            thread::sleep(std::time::Duration::from_millis(10_500 / CLOCK_RATE));
             good.clone()
         });
         sandbox.set("ROUTER_BASE_URL", loading.url());

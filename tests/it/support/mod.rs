@@ -5,6 +5,7 @@ mod background;
 mod pty;
 mod sandbox;
 mod server;
+mod sweep;
 mod team;
 
 pub use agents::*;
@@ -12,4 +13,5 @@ pub use background::*;
 pub use pty::*;
 pub use sandbox::*;
 pub use server::*;
+pub use sweep::*;
 pub use team::*;

@@ -27,6 +27,12 @@ pub const LOOP: [&str; 7] =
 /// What `add.sh` holds in [`Sandbox::with_bug`], and a script that mends it.
 pub const BUG: &str = "add() { echo $(($1 - $2)); }\n";
 
+const GIT_CONFIG: &str =
+    "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n";
+
+/// How much faster than usual [`Sandbox::hurry`] makes time pass. Only a debug build can be told.
+pub const CLOCK_RATE: u64 = if cfg!(debug_assertions) { 5 } else { 1 };
+
 pub struct Sandbox {
     _folder: TempDir,
     /// Holds `repo`, `home`, `bin` and `tmp`, and has room for a test's own files.
@@ -43,9 +49,7 @@ impl Sandbox {
         for name in ["repo", "home/.config/dev-agent", "bin", "tmp"] {
             fs::create_dir_all(root.join(name)).unwrap();
         }
-        let identity =
-            "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n";
-        fs::write(root.join("home/.gitconfig"), identity).unwrap();
+        fs::write(root.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         // Only git is taken from the machine's `PATH`, so that no installed agent is ever found.
         std::os::unix::fs::symlink(which::which("git").unwrap(), root.join("bin/git")).unwrap();
         let at = |name: &str| root.join(name).display().to_string();
@@ -70,7 +74,11 @@ impl Sandbox {
     /// A repository with `files` in its one commit.
     pub fn with_files(files: &[(&str, &str)]) -> Self {
         let sandbox = Self::empty();
-        sandbox.git(&["init", "-q"]);
+        // The template's sample hooks would be most of the files that a test writes.
+        sandbox.git(&["init", "-q", "--template="]);
+        for folder in [".git/hooks", ".git/info"] {
+            fs::create_dir(sandbox.repo.join(folder)).unwrap();
+        }
         for (path, text) in files {
             sandbox.write(path, text);
         }
@@ -102,12 +110,25 @@ impl Sandbox {
 
     pub fn commit(&self) {
         self.git(&["add", "-A"]);
-        self.git(&["commit", "-q", "--allow-empty", "-m", "Change"]);
+        self.git(&[
+            "-c",
+            "maintenance.auto=false",
+            "commit",
+            "-q",
+            "--allow-empty",
+            "-m",
+            "Change",
+        ]);
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
         self.variables.retain(|(known, _)| known != name);
         self.variables.push((name.to_owned(), value.into()));
+    }
+
+    /// Shortens the fixed waits of ten seconds or more by [`CLOCK_RATE`].
+    pub fn hurry(&mut self) {
+        self.set("DEV_AGENT_TEST_CLOCK_RATE", CLOCK_RATE.to_string());
     }
 
     pub fn variables(&self) -> &[(String, String)] {
@@ -156,7 +177,10 @@ impl Sandbox {
 
     /// `program` in the repository, with only the sandbox's variables.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        // Given a bare name and another `PATH`, the library would fork this large process to search.
+        let path = self.variables.iter().find(|(name, _)| name == "PATH").map(|(_, path)| path);
+        let found = which::which_in(program, path, &self.repo);
+        let mut command = Command::new(found.unwrap_or_else(|_| program.into()));
         command.current_dir(&self.repo).env_clear().envs(self.variables.iter().cloned());
         command
     }

@@ -166,7 +166,8 @@ fn the_keys_are_listed_on_request_and_the_window_title_follows_the_run() {
 
 #[test]
 fn a_card_after_long_work_rings_and_an_unanswered_one_times_out() {
-    let sandbox = bug(&[&format!("sleep 10; {FIX}")]);
+    let mut sandbox = bug(&[&format!("sleep {}; {FIX}", 10 / CLOCK_RATE)]);
+    sandbox.hurry();
     let mut pty = start(&sandbox, &["--prompt-timeout", "5s"]);
     pty.answer("CALL_CODEX", "a").exits(1);
     assert!(pty.written().contains("\x1b]9;dev-agent: RUN_TESTS"));

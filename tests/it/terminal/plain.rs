@@ -55,7 +55,8 @@ fn with_stdout_closed_no_card_is_seen_and_so_none_is_approved() {
 
 #[test]
 fn long_work_prints_progress_with_its_latest_output() {
-    let sandbox = bug(&[FIX]);
+    let mut sandbox = bug(&[FIX]);
+    sandbox.hurry();
     sandbox.write("test.sh", format!("echo compiling; {WAIT}"));
     let mut pty = start(&sandbox, &["--plain", "--allow", "checks"]);
     pty.shows("\n>\n").press("a\r").shows("of 15:00: compiling").press("\x03").exits(130);
