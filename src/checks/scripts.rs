@@ -59,8 +59,10 @@ impl Scripts {
     }
 
     fn called(&self, words: &[&str]) -> Vec<&str> {
-        let patterns = match words {
-            [program, names @ ..] if SEQUENCERS.contains(program) => names.to_vec(),
+        let patterns: Vec<_> = match words {
+            [program, names @ ..] if SEQUENCERS.contains(program) => {
+                names.iter().filter_map(|name| name.split(' ').next()).collect()
+            }
             _ => script_run_by(words).into_iter().collect(),
         };
         let matching = |pattern| self.names().filter(move |name| matches(pattern, name));

@@ -79,10 +79,6 @@ impl CheckSource {
 /// Every command that `check` is known to run: its own, and those in `sh -c` and in its body.
 pub(super) fn commands_of(check: &Check) -> Vec<Vec<&str>> {
     let argv: Vec<_> = check.command.argv.iter().map(String::as_str).collect();
-    let inline = match argv[..] {
-        ["sh" | "bash", flags, script, ..] if flags.ends_with('c') => Some(script),
-        _ => None,
-    };
-    let scripts = inline.into_iter().chain(check.body.as_deref());
-    [argv].into_iter().chain(scripts.flat_map(shell::commands)).collect()
+    let inline = shell::inline_commands(&argv);
+    [vec![argv], inline, shell::commands(check.body.as_deref().unwrap_or_default())].concat()
 }

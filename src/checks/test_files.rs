@@ -9,6 +9,7 @@ use super::ecosystem::python::Python;
 use super::folder::{Folder, file_name};
 use super::language::Language;
 use crate::protocol::Command;
+use crate::text::split_unquoted;
 
 /// Each JavaScript runner: what a file imports to use it, its package, and its command.
 const RUNNERS: [(&str, &str, &str); 5] = [
@@ -69,7 +70,7 @@ fn javascript(folder: &Folder, files: &[String]) -> Command {
     };
     let manifest = node::manifest(folder);
     let script = manifest["scripts"]["test"].as_str().unwrap_or_default();
-    let mut steps = script.split(['&', '|', ';']).filter_map(shlex::split);
+    let mut steps = split_unquoted(script, "&|;").into_iter().filter_map(shlex::split);
     if let Some(words) = steps.find(|words| words.iter().any(|word| file_name(word) == program)) {
         load_as(&words, &mut command.argv);
     }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+use crate::text::split_unquoted;
 
 pub(crate) const DEFAULT_TIMEOUT_MS: u64 = 15 * 60 * 1000;
 
@@ -29,7 +30,8 @@ impl Command {
     pub(crate) fn parse(line: &str) -> Result<Self, String> {
         let words = shlex::split(line)
             .ok_or_else(|| format!("`{line}` has a quote that is never closed"))?;
-        if needs_a_shell(line) || words.first().is_some_and(|word| is_assignment(word)) {
+        let has_operator = split_unquoted(line, "|&><;`").len() > 1;
+        if has_operator || words.first().is_some_and(|word| is_assignment(word)) {
             return Err(format!(
                 "no shell runs a command, so write `{line}` as: {}",
                 Self::new(["sh", "-c", line])
@@ -40,22 +42,6 @@ impl Command {
         }
         Ok(Self::new(words))
     }
-}
-
-/// Whether an operator stands outside quotes.
-fn needs_a_shell(line: &str) -> bool {
-    let (mut quote, mut escaped) = (None, false);
-    line.chars().any(|character| {
-        match (quote, character) {
-            _ if escaped => escaped = false,
-            (None | Some('"'), '\\') => escaped = true,
-            (None, '\'' | '"') => quote = Some(character),
-            (Some(open), _) if open == character => quote = None,
-            (None, '|' | '&' | '>' | '<' | ';' | '`') => return true,
-            _ => {}
-        }
-        false
-    })
 }
 
 fn is_assignment(word: &str) -> bool {

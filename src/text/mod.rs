@@ -8,6 +8,7 @@ mod mask;
 mod redact;
 mod safe;
 mod secret_path;
+mod shell;
 mod terms;
 mod test_path;
 
@@ -18,5 +19,6 @@ pub(crate) use mask::{Masker, REDACTED, StreamMasker};
 pub(crate) use redact::{names_a_secret, redact, redact_json, redacted_tail};
 pub(crate) use safe::{safe, safe_json, safe_line};
 pub(crate) use secret_path::is_secret_path;
+pub(crate) use shell::split_unquoted;
 pub(crate) use terms::{named_paths, search_terms};
 pub(crate) use test_path::is_test_path;
