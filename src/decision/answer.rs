@@ -6,11 +6,11 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::failure::Invalid;
-use super::fields::{Fields, read};
 use crate::config::Provider;
 use crate::protocol::FailureCategory::{self, MissingAction, Shape, Sum, UnknownAction};
 use crate::protocol::FailureStage::{self, Answers, Confidence, Distribution, NextAction};
 use crate::protocol::{Answer, Question, QuestionKind};
+use crate::text::json::{Fields, read};
 
 const SUM_TOLERANCE: f64 = 0.001;
 /// The step between numbers of two decimals. Rounding moves a number by half of it at most.

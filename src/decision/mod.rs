@@ -9,7 +9,6 @@ mod answer;
 mod denial;
 mod evaluator;
 mod failure;
-mod fields;
 mod reply;
 mod request;
 

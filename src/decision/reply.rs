@@ -6,10 +6,10 @@ use serde_json::{Map, Value};
 
 use super::answer::Rules;
 use super::failure::Invalid;
-use super::fields::{Fields, read};
 use crate::config::{Endpoint, Provider};
 use crate::protocol::FailureCategory::{Shape, Value as BadValue};
 use crate::protocol::{Answer, FailureStage, Question, Usage};
+use crate::text::json::{Fields, read};
 
 #[derive(Debug)]
 pub(super) struct Reply {

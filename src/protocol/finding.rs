@@ -1,35 +1,47 @@
 //! What reviewers found, and what became of it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
 use super::workflow::StepIndex;
 
 /// Worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Severity {
-    #[serde(alias = "block")]
     Blocker,
-    #[serde(alias = "should-fix")]
     Major,
-    #[serde(alias = "nice-to-have")]
     Minor,
     Nit,
 }
 
-/// A finding as a reviewer words it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Severity {
+    pub(crate) fn name(self) -> &'static str {
+        ["blocker", "major", "minor", "nit"][self as usize]
+    }
+}
+
+/// A finding as a reviewer words it. A field's comment is what the reviewer is told about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Remark {
+    /// blocker: must not ship; major: a real fault; minor: worth fixing; nit: taste.
     pub(crate) severity: Severity,
+    /// The problem, in a sentence or two.
     pub(crate) summary: String,
+    /// Such as correctness, security, tests or docs.
     pub(crate) category: Option<String>,
+    /// Its path.
     pub(crate) file: Option<String>,
+    /// Its line.
     pub(crate) line: Option<u64>,
-    #[serde(alias = "evidence")]
+    /// The input or command that shows it, and what happens.
     pub(crate) repro: Option<String>,
-    #[serde(alias = "recommendation")]
+    /// The smallest change that fixes it.
     pub(crate) fix: Option<String>,
+    /// The requirement that it breaks.
     pub(crate) spec: Option<String>,
 }
 

@@ -3,6 +3,7 @@
 mod cut;
 mod duration;
 pub(crate) mod file;
+pub(crate) mod json;
 mod markdown;
 mod mask;
 mod redact;

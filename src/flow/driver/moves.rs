@@ -1,7 +1,7 @@
 //! The moves that are open to a supervisor, and holding its reply to them.
 
 use super::{FlowDriver, State};
-use crate::flow::reply::{Direction, Move, Pardon};
+use crate::flow::reply::{Direction, Move, WaivedFinding};
 use crate::protocol::{Finding, FindingStatus, Severity, StepIndex, StepKind, Visit};
 use crate::text::{count, truncate};
 
@@ -107,7 +107,7 @@ impl FlowDriver {
         if again && edge.is_none_or(|edge| self.rounds_left(edge) == 0) {
             return Err("`again` is not a legal move here".into());
         }
-        let waive = |waiver: &Pardon| {
+        let waive = |waiver: &WaivedFinding| {
             let finding =
                 self.findings.iter().find(|it| it.id == waiver.id && it.standing.is_unsettled());
             let finding = finding

@@ -3,8 +3,8 @@
 use super::scope::{Go, Pending, Scope};
 use crate::flow::reply::{self, Form};
 use crate::protocol::{
-    Access, Authority, Cause, Effect, Engine, FaultKind, FlowDecision, Halt, Outcome, Place,
-    Request, Seat, Session, Status, WorkerCall, WorkerReport,
+    Access, Authority, Cause, Effect, FaultKind, FlowDecision, Halt, Outcome, Place, Request, Seat,
+    Session, Status, WorkerCall, WorkerReport,
 };
 use crate::text::{fenced, truncate};
 
@@ -100,10 +100,10 @@ impl<'a> Scope<'a> {
         call: &Call<'_>,
         prompt: impl FnOnce() -> String,
     ) -> Go<Heard<&'a WorkerReport>> {
-        let schema = (!self.has(&call.name))
-            .then(|| T::shape().schema(call.seat.profile.engine == Engine::Codex));
+        let schema =
+            (!self.has(&call.name)).then(|| reply::schema_for::<T>(&call.seat.profile.engine));
         self.call(call, schema, || {
-            let fields = T::shape().outline();
+            let fields = reply::outline::<T>();
             format!(
                 "{}\n# Your reply\nEnd with exactly one JSON object, with these fields:\n{fields}",
                 prompt()

@@ -10,7 +10,7 @@ const PANEL: &str = "id = 'review', panel = 'x'";
 
 #[test]
 fn an_invalid_reply_is_asked_for_once_more_and_never_passes() {
-    let replies = ["Looks good. I approve.", "", &format!("{YES}\n{YES}"), r#"{"findings": []}"#];
+    let replies = ["Looks good. I approve.", "", &format!("{YES}\nOr not."), r#"{"findings": []}"#];
     for reply in replies {
         let sandbox = team();
         sandbox.engine("x", &[&say(reply)]);
@@ -25,6 +25,19 @@ fn a_second_reply_counts_and_may_be_fenced() {
     sandbox.engine("x", &["echo Fine.", &say(format!("Sorry:\n```json\n{YES}\n```"))]);
     sandbox.flow(&workflow(&[BUILD, PANEL]), UNATTENDED, &[]).exits(0);
     assert_has(&sandbox.prompt_of("x", 2), "no JSON object");
+}
+
+#[test]
+fn a_quoted_report_does_not_approve_and_a_loosely_written_finding_is_kept() {
+    let sandbox = team();
+    let finding = json!({ "severity": "major", "summary": "It eats data.", "file": "add.sh",
+        "line": "12", "repro": "add 1 1", "evidence": "It gave 0." });
+    let own = json!({ "verdict": "changes-requested", "findings": [finding] });
+    let linter = json!({ "status": "pass", "findings": [] });
+    sandbox.engine("x", &[&say(format!("The linter says:\n```json\n{linter}\n```\n{own}"))]);
+    let ran = sandbox.flow(&workflow(&[BUILD, PANEL]), UNATTENDED, &[]);
+    ran.exits(1).says("0 of 1 approve").says("add.sh:12");
+    assert_eq!((sandbox.calls("x"), sandbox.commits()), (1, 1));
 }
 
 #[test]

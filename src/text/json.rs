@@ -9,26 +9,26 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 /// Values by name, where no name stood twice.
-pub(super) struct Fields<'a>(pub(super) BTreeMap<String, &'a RawValue>);
+pub(crate) struct Fields<'a>(pub(crate) BTreeMap<String, &'a RawValue>);
 
 /// `None` if `raw` is anything other than a `T`.
-pub(super) fn read<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Option<T> {
+pub(crate) fn read<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Option<T> {
     serde_json::from_str(raw.get()).ok()
 }
 
 impl<'a> Fields<'a> {
     /// The field, unless it is absent or null.
-    pub(super) fn raw(&self, name: &str) -> Option<&'a RawValue> {
+    pub(crate) fn raw(&self, name: &str) -> Option<&'a RawValue> {
         self.0.get(name).copied().filter(|raw| raw.get() != "null")
     }
 
-    pub(super) fn get<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
+    pub(crate) fn get<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
         read(self.raw(name)?)
     }
 
     /// Reads a list of objects as if it were one object, which is how OpenAI writes a map. Each
     /// item is named by its `key` field, and stands for its `value` field or else for itself.
-    pub(super) fn from_list(list: &'a RawValue, key: &str, value: Option<&str>) -> Option<Self> {
+    pub(crate) fn from_list(list: &'a RawValue, key: &str, value: Option<&str>) -> Option<Self> {
         let mut named = BTreeMap::new();
         for raw in read::<Vec<&RawValue>>(list)? {
             let item: Self = read(raw)?;
