@@ -1,6 +1,7 @@
 //! Hand work to coding agents and stay in charge.
 
 mod api;
+mod backlog;
 mod checks;
 mod cli;
 mod config;
@@ -12,6 +13,7 @@ mod git;
 mod github;
 mod http;
 mod job;
+mod launch;
 mod process;
 mod protocol;
 #[cfg(test)]

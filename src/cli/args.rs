@@ -1,21 +1,23 @@
 //! The command line, and the rules about it that clap cannot state.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgAction, Args, CommandFactory, Parser};
 
 use super::failure::Usage;
 use super::{
     completions, demo, doctor, eval, flow, output, prune, resume, run, runs, show, undo, verify,
 };
-use crate::config::{RouterFlags, Settings};
+use crate::config::{RouterFlags, Selection, Settings};
 use crate::protocol::{Agent, Allow, Command};
 use crate::step::TASK_LIMIT;
 use crate::text::{parse_timeout, utf16_len};
+use crate::ui::FrontEnds;
 
 const EXAMPLES: &str = "Examples:
   dev-agent demo                          rehearse the loop, with no key and no agent
@@ -126,19 +128,26 @@ pub(super) struct ProviderArgs {
     env_file: Option<PathBuf>,
 }
 
+/// What to do when no provider is chosen and the default one has no key.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum WithoutKey {
+    UseRules,
+    Fail,
+}
+
 impl ProviderArgs {
     pub(super) fn settings(&self) -> Result<Settings> {
         Settings::load(self.env_file.as_deref())
     }
 
-    pub(super) fn router_flags(&self, fall_back_to_rules: bool) -> RouterFlags {
-        RouterFlags {
+    pub(super) fn select(&self, settings: &Settings, without_key: WithoutKey) -> Result<Selection> {
+        settings.select(&RouterFlags {
             provider: self.provider.clone(),
             model: self.model.clone(),
             mock: self.mock,
             accept_rounding: self.accept_rounding,
-            fall_back_to_rules,
-        }
+            fall_back_to_rules: without_key == WithoutKey::UseRules,
+        })
     }
 }
 
@@ -152,6 +161,32 @@ pub(super) struct ScreenArgs {
     /// How long a card waits for an answer [default: 15m]
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
     pub(super) prompt_timeout: Option<u64>,
+}
+
+/// What `run`, `deliver`, `flow run` and `resume` all take.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Any run")]
+pub(super) struct RunFlags {
+    /// Call no more agents once they report this cost in all
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub(super) max_cost: Option<f64>,
+    /// Ask in a browser too, at an address on this machine
+    #[arg(long)]
+    pub(super) page: bool,
+    /// Print one JSON object at the end, and all else on standard error
+    #[arg(long)]
+    pub(super) json: bool,
+}
+
+impl RunFlags {
+    pub(super) fn front_ends(&self, screen: &ScreenArgs) -> FrontEnds {
+        FrontEnds { plain: screen.plain, page: self.page }
+    }
+
+    /// Whether the answers come from a person, and not from a pipe.
+    pub(super) fn has_a_person(&self) -> bool {
+        self.page || std::io::stdin().is_terminal()
+    }
 }
 
 #[derive(Args, Default)]
@@ -212,7 +247,12 @@ pub(super) fn iterations() -> impl TypedValueParser<Value = u32> {
     clap::value_parser!(u32).range(1..=1000)
 }
 
-fn check_line(line: &str) -> Result<String, String> {
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim_start_matches('$').parse().ok();
+    amount.filter(|usd: &f64| usd.is_finite() && *usd > 0.0).ok_or("write an amount such as 2.50")
+}
+
+pub(super) fn check_line(line: &str) -> Result<String, String> {
     Command::parse(line).map(|_| line.to_owned())
 }
 
@@ -264,7 +304,8 @@ pub(super) fn parse(arguments: &[OsString]) -> Result<Option<Cli>> {
             if is_command && Path::new(first).is_dir() {
                 message += &format!("\n\n`{first}` is a command. For the folder, write ./{first}");
             }
-            bail!(Usage::new(message))
+            let has_usage = error.get(ContextKind::Usage).is_some();
+            bail!(if has_usage { Usage::bare(message) } else { Usage::new(message) })
         }
     }
 }

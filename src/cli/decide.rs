@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::args::DirectArgs;
+use super::args::{DirectArgs, WithoutKey};
 use super::failure::NotEvaluated;
 use super::output;
 use crate::api::Evaluator;
@@ -23,7 +23,7 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let (repo, task) = args.repo_and_task()?;
     let flags = &args.flags;
     let settings = flags.provider.settings()?;
-    let router = settings.select(&flags.provider.router_flags(false))?.router;
+    let router = flags.provider.select(&settings, WithoutKey::Fail)?.router;
     let evaluator = Evaluator::new(&settings, router.clone())?;
     let environment = Environment::hiding(settings.hidden_variables(&router));
     let inspection =
@@ -45,7 +45,7 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
         let now = Timestamp::now();
         let path = TraceFile::name(now, &Uuid::new_v4().to_string());
         let run_id = path.file_stem().unwrap_or_default().to_string_lossy();
-        TraceFile::create(&path)?
+        TraceFile::open(&path)?
             .append(&trace::decision_line(&run_id, now, &state, &judged, &verdict))?;
         decision["tracePath"] = json!(path);
     }

@@ -8,13 +8,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::args::{LoopFlags, folder};
-use super::flow;
-use super::orchestrate::{Launch, report};
+use super::args::{LoopFlags, WithoutKey, folder};
+use super::{flow, report, run};
 use crate::config::Settings;
 use crate::flow::built_in;
+use crate::launch::OpenRun;
 use crate::process::{Environment, Tool};
-use crate::protocol::{Agent, Ending, Engine, Section, Tone, WorkerProfile};
+use crate::protocol::{Agent, Engine, Section, Setup, Tone, Work, WorkerProfile};
 use crate::run::Store;
 use crate::ui::FrontEnds;
 
@@ -45,38 +45,42 @@ pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
     let root = folder(temporary.path())?;
     let repo = root.join("shop");
     lay_out_sample(&repo)?;
-    let (ending, real) = match &args.flow {
+    let settings = Settings::from_variables(BTreeMap::new());
+    let front_ends = FrontEnds { plain: args.plain, page: args.page };
+    let (setup, real) = match &args.flow {
         Some(name) => (
-            flow::rehearse(name, &root, repo, FrontEnds { plain: args.plain, page: args.page })?,
+            flow::rehearsal(name, &root, repo, &settings, front_ends)?,
             format!("dev-agent flow run {name} TICKET.md"),
         ),
-        None => (step_loop(&root, repo, args.plain)?, "dev-agent run \"TASK\"".into()),
+        None => (step_loop(&root, repo, &settings)?, "dev-agent run \"TASK\"".into()),
     };
+    let run = OpenRun::start(setup, &settings, &Store::new(root.join("state")))?;
+    let ending = run.drive(front_ends)?;
     let next = [
         "The demo's folder is removed. In a repository of your own:".into(),
         format!("{:1$}   see what is set up", "dev-agent doctor", real.len()),
         format!("{real}   hand over a task"),
     ];
-    Ok(report(&ending, Section::new("Next", Tone::Plain, next)))
+    report::print(&[ending.report, vec![Section::new("Next", Tone::Plain, next)]].concat());
+    Ok(ExitCode::from(ending.exit_code))
 }
 
-fn step_loop(root: &Path, repo: PathBuf, plain: bool) -> Result<Ending> {
+fn step_loop(root: &Path, repo: PathBuf, settings: &Settings) -> Result<Setup> {
     fs::write(root.join("recorded-worker.sh"), RECORDING)?;
-
-    let mut flags = LoopFlags::default();
-    flags.screen.plain = plain;
-    let mut launch =
-        Launch::new(repo, TASK.into(), &flags, Settings::from_variables(BTreeMap::new()), true)?;
-    let command = vec!["sh".into(), "../recorded-worker.sh".into()];
-    launch.options.profiles.codex =
-        WorkerProfile::new(Engine::Custom { name: "recording".into(), command });
-    launch.options.worker = Some(Agent::Codex);
-    launch.setup.banner = Some("Demo: a recorded worker stands in for the agent".into());
-    launch.setup.notes = vec![
+    let flags = LoopFlags::default();
+    let mut setup = run::new_loop(repo, TASK.into(), &flags, settings, WithoutKey::UseRules)?;
+    if let Work::Step(step) = &mut setup.work {
+        let command = vec!["sh".into(), "../recorded-worker.sh".into()];
+        step.profiles.codex =
+            WorkerProfile::new(Engine::Custom { name: "recording".into(), command });
+        step.worker = Some(Agent::Codex);
+    }
+    setup.banner = Some("Demo: a recorded worker stands in for the agent".into());
+    setup.notes = vec![
         "The edits, the checks and the rules are real, in a temporary folder.".into(),
         "Approve each step to see a fix fail its test, and then be repaired.".into(),
     ];
-    Ok(launch.run(&Store::new(root.join("state")))?.1)
+    Ok(setup)
 }
 
 fn lay_out_sample(repo: &Path) -> Result<()> {

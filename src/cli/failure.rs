@@ -24,13 +24,9 @@ impl Usage {
         Self(message.into())
     }
 
-    /// Adds the usage line, unless `message` has one.
-    pub(super) fn new(message: impl Into<String>) -> Self {
-        let message = message.into();
-        match message.contains("Usage:") {
-            true => Self(message),
-            false => Self(format!("{message}\n\n{}", Cli::command().render_usage())),
-        }
+    /// Adds the usage line.
+    pub(super) fn new(message: impl std::fmt::Display) -> Self {
+        Self(format!("{message}\n\n{}", Cli::command().render_usage()))
     }
 }
 

@@ -9,9 +9,13 @@ use crate::text::file::is_git_top;
 use crate::{checks, config};
 
 /// The current folder if it has checks, as a monorepo's package does. From one such as `src/`, the
-/// nearest above it in the repository that has some.
-pub(super) fn project_folder() -> Result<PathBuf> {
+/// nearest above it in the repository that has some. `checks` are those of the command line, which
+/// are meant for the folder where they were typed.
+pub(super) fn project_folder(checks: &[String]) -> Result<PathBuf> {
     let here = folder(Path::new("."))?;
+    if !checks.is_empty() {
+        return Ok(here);
+    }
     let levels = here.ancestors().position(is_git_top).unwrap_or_default();
     // A broken `dev-agent.toml` marks a project too, and the run will say what is wrong with it.
     let has_checks = |folder: &&Path| match config::repo::load(folder, &[]) {

@@ -9,9 +9,9 @@ mod eval;
 mod failure;
 mod flow;
 mod here;
-mod orchestrate;
 mod output;
 mod prune;
+mod report;
 mod resume;
 mod run;
 mod runs;
@@ -44,7 +44,7 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     match subcommand {
-        None if direct.orchestrate => orchestrate::run(direct),
+        None if direct.orchestrate => run::orchestrate(&direct),
         None => decide::run(direct),
         Some(Subcommand::Run(args)) => run::run(args),
         Some(Subcommand::Deliver(args)) => flow::deliver(&args),

@@ -9,7 +9,7 @@ use clap::Args;
 use super::output;
 use crate::config::Settings;
 use crate::git::Worktree;
-use crate::process::Environment;
+use crate::launch;
 use crate::protocol::{Ending, RunKind, Section, Status, Tone};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store, remove_worktree};
@@ -40,10 +40,10 @@ pub(super) fn run(args: &PruneArgs) -> Result<ExitCode> {
     let (mut removed, mut kept, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for folder in folders {
         let id = folder.short_id().to_owned();
-        match Doomed::judge(&folder, &settings, args.force) {
+        match Removal::plan(&folder, &settings, args) {
             Err(reason) => kept.push(format!("{id}: {reason:#}")),
             Ok(_) if args.dry_run => removed.push(id),
-            Ok(doomed) => match doomed.remove() {
+            Ok(removal) => match removal.carry_out() {
                 Ok(()) => removed.push(id),
                 Err(error) => failed.push(format!("{id}: {error:#}")),
             },
@@ -69,31 +69,31 @@ fn is_idle_for(folder: &RunFolder, age: Duration) -> bool {
     written.is_ok_and(|time| time.elapsed().is_ok_and(|idle| idle >= age))
 }
 
-/// A run that may go, with what it has in its repository.
-struct Doomed<'a> {
+/// A run that may be removed, with its worktree if it has one.
+struct Removal<'a> {
     folder: &'a RunFolder,
     workflow: Option<(Worktree, Option<Ending>)>,
 }
 
-impl<'a> Doomed<'a> {
+impl<'a> Removal<'a> {
     /// An error is the reason to keep the run.
-    fn judge(folder: &'a RunFolder, settings: &Settings, force: bool) -> Result<Self> {
+    fn plan(folder: &'a RunFolder, settings: &Settings, args: &PruneArgs) -> Result<Self> {
         let path = folder.journal();
         ensure!(!journal::is_live(&path), "it is still running");
         let workflow = match workflow_of(folder, settings) {
-            Err(_) if force || !path.exists() => None,
+            Err(_) if args.force || !path.exists() => None,
             read => read.context("it may hold work that is nowhere else (--force removes it)")?,
         };
         if let Some((worktree, ending)) = &workflow {
             ensure!(
-                force || has_passed(ending.as_ref()) || !worktree.may_hold_work(),
+                args.force || has_passed(ending.as_ref()) || !worktree.may_hold_work(),
                 "its work has not landed (--force removes it)"
             );
         }
         Ok(Self { folder, workflow })
     }
 
-    fn remove(&self) -> Result<()> {
+    fn carry_out(&self) -> Result<()> {
         self.folder.remove()?;
         match self.workflow.as_ref().filter(|(worktree, _)| worktree.has_a_repository()) {
             Some((worktree, ending)) => remove_worktree(worktree, ending.as_ref()),
@@ -111,8 +111,7 @@ fn workflow_of(
         return Ok(None);
     }
     let journal: Journal = journal::read(&folder.journal())?;
-    let environment = Environment::hiding(settings.hidden_variables(&journal.setup.router));
-    Ok(folder.worktree(&journal.setup, environment).map(|it| (it, journal.ending().cloned())))
+    Ok(Some((launch::worktree(folder, &journal.setup, settings)?, journal.ending().cloned())))
 }
 
 fn has_passed(ending: Option<&Ending>) -> bool {

@@ -1,21 +1,19 @@
 //! `resume`: replay a journal, and go on from its end.
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::args::{ScreenArgs, iterations};
+use super::args::{RunFlags, ScreenArgs, iterations};
 use super::failure::Usage;
-use super::flow::{Recast, Reporter, Terms, flow_of, take_over};
-use super::orchestrate::{drive, next_steps, report};
+use super::flow::{FlowRunFlags, SeatOverrides};
+use super::report::drive_and_report;
 use crate::config::Settings;
-use crate::protocol::{FlowResumption, Resumption, RunKind, Status, Work};
-use crate::run::journal;
-use crate::run::{Executor, Opening, RunFolder, Runner, Store, TraceFile};
-use crate::step::StepDriver;
+use crate::launch::OpenRun;
+use crate::protocol::{FlowResumption, Resumption, Work};
+use crate::run::{Store, journal};
 
 #[derive(Args)]
 pub(super) struct ResumeArgs {
@@ -28,12 +26,14 @@ pub(super) struct ResumeArgs {
     #[arg(long, value_name = "FILE")]
     env_file: Option<PathBuf>,
     #[command(flatten)]
-    terms: Terms,
+    any_run: RunFlags,
+    #[command(flatten)]
+    workflow: FlowRunFlags,
     /// Send the work back to the builder with these words
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
     #[command(flatten)]
-    recast: Recast,
+    seats: SeatOverrides,
     #[command(flatten)]
     screen: ScreenArgs,
 }
@@ -43,73 +43,29 @@ pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
     let store = Store::new(settings.state_dir()?);
     let folder = store.find(args.run.as_deref())?;
     let note = args.note.as_deref().map(str::trim).filter(|note| !note.is_empty());
-    let flow = FlowResumption { note: note.map(str::to_owned), ..args.terms.read()? };
-    let resumption = Resumption {
-        max_iterations: args.max_iterations,
-        terminal: io::stdin().is_terminal(),
-        flow,
-    };
-    match journal::header(&folder.journal())?.kind {
-        RunKind::Step => step_loop(args, resumption, &store, &folder, settings),
-        RunKind::Flow => workflow(args, resumption, &folder, settings),
+    let mut flow = FlowResumption { note: note.map(str::to_owned), ..args.workflow.read()? };
+    let id = folder.short_id();
+    match journal::setup(&folder.journal())?.work {
+        Work::Step(_) => ensure!(
+            flow == FlowResumption::default() && args.seats == SeatOverrides::default(),
+            Usage::bare(format!(
+                "run {id} is no workflow, so leave out the flags for one; its limits are \
+                 --max-iterations and --max-cost"
+            ))
+        ),
+        Work::Flow(begun) => {
+            ensure!(
+                args.max_iterations.is_none(),
+                Usage::bare(format!(
+                    "run {id} is a workflow, whose limits are --max-calls, --max-steps and --max-cost"
+                ))
+            );
+            args.seats.apply(&begun, &settings, &mut flow)?;
+        }
     }
-}
-
-fn step_loop(
-    args: &ResumeArgs,
-    resumption: Resumption,
-    store: &Store,
-    folder: &RunFolder,
-    settings: Settings,
-) -> Result<ExitCode> {
-    let id = folder.short_id();
-    ensure!(
-        resumption.flow == FlowResumption::default()
-            && args.recast == Recast::default()
-            && !args.terms.json
-            && !args.terms.page,
-        Usage::bare(format!(
-            "run {id} is no workflow; of the limits, it takes only --max-iterations"
-        ))
-    );
-    let (writer, journal, setup) = folder.reopen(args.screen.prompt_timeout)?;
-    ensure!(
-        journal.ending().is_none_or(|ending| ending.status != Status::Finished),
-        "run {id} has finished; see it with `dev-agent show {id}`, or start another"
-    );
-    settings.require_endpoint(&setup.router, "start another run with --provider rules")?;
-    let _lock = store.lock(&setup.repo)?;
-    let Work::Step(options) = &setup.work else { bail!("the journal of run {id} is damaged") };
-    let trace = TraceFile::reopen(&setup.repo.join(&options.trace))?;
-    let driver = StepDriver::new(&setup, options);
-    let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
-    let executor = Executor::new(setup, folder.clone(), settings)?;
-    let ending = drive(
-        Runner::open(Box::new(driver), executor, Some(trace), opening)?,
-        folder,
-        args.terms.front_ends(&args.screen),
-    )?;
-    Ok(report(&ending, next_steps(folder, Some(ending.status))))
-}
-
-fn workflow(
-    args: &ResumeArgs,
-    mut resumption: Resumption,
-    folder: &RunFolder,
-    settings: Settings,
-) -> Result<ExitCode> {
-    let id = folder.short_id();
-    ensure!(
-        resumption.max_iterations.is_none(),
-        Usage::bare(format!(
-            "run {id} is a workflow, whose limits are --max-calls, --max-steps and --max-cost"
-        ))
-    );
-    let setup = journal::setup(&folder.journal())?;
-    args.recast.apply(flow_of(&setup)?, &settings, &mut resumption.flow)?;
-    resumption.flow = settings.masker().mask_all(resumption.flow)?;
-    let runner = take_over(folder, resumption, args.screen.prompt_timeout, settings)?;
-    let reporter = Reporter::new(args.terms.json)?;
-    let ending = drive(runner, folder, args.terms.front_ends(&args.screen))?;
-    reporter.finish(folder, &ending)
+    flow.max_cost = args.any_run.max_cost;
+    let terminal = args.any_run.has_a_person();
+    let resumption = Resumption { max_iterations: args.max_iterations, terminal, flow };
+    let run = OpenRun::resume(&folder, resumption, args.screen.prompt_timeout, &settings, &store)?;
+    drive_and_report(run, &args.any_run, &args.screen)
 }

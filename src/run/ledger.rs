@@ -41,6 +41,7 @@ impl Ledger {
                 let shown = Running {
                     id: *id,
                     label: request.label.clone(),
+                    is_landing: matches!(request.effect, Effect::Land(_)),
                     began_ms: entry.ms,
                     timeout_ms,
                 };

@@ -23,16 +23,8 @@ impl TraceFile {
         Path::new(FOLDER).join(format!("{time}-{id}.jsonl"))
     }
 
-    pub(crate) fn create(path: &Path) -> Result<Self> {
-        Self::open(path, File::options().append(true).create_new(true))
-    }
-
-    /// For a resumed run, whose trace may have been deleted since.
-    pub(crate) fn reopen(path: &Path) -> Result<Self> {
-        Self::open(path, File::options().append(true).create(true))
-    }
-
-    fn open(path: &Path, options: &fs::OpenOptions) -> Result<Self> {
+    /// Makes the file if need be, since a resumed run's may have been deleted.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let open = || {
             let folder = path.parent().unwrap_or(path);
             match fs::create_dir(folder) {
@@ -40,7 +32,7 @@ impl TraceFile {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(error),
             }
-            options.open(path)
+            File::options().append(true).create(true).open(path)
         };
         Ok(Self { file: open().with_context(|| cannot_write(path))?, path: path.to_owned() })
     }

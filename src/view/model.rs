@@ -119,6 +119,7 @@ pub(crate) struct CheckRow {
 pub(crate) struct Running {
     pub(crate) id: Id,
     pub(crate) label: String,
+    pub(crate) is_landing: bool,
     /// On the clock of [`View::elapsed_ms`].
     pub(crate) began_ms: u64,
     /// With any extension. Only a worker or a command has one.

@@ -22,6 +22,8 @@ const EFFECTS: [&str; 11] = [
 fn may_use(module: &str) -> Option<&'static [&'static str]> {
     Some(match module {
         "cli" | "lib" | "main" | "api" => return None,
+        "backlog" => &["launch", "run", "ui", "flow", "git", "config", "process", "view"],
+        "launch" => &["run", "ui", "step", "flow", "core", "git", "config", "process", "view"],
         "ui" => &["view", "process"],
         "run" => &EFFECTS,
         "step" | "flow" => &["core", "view"],
@@ -79,7 +81,9 @@ fn the_drivers_are_pure_and_only_one_module_starts_children() {
         ["std::fs", "io::std", "std::env", "std::thread", "tokio", "::now()", "text::file::read"];
     let starts_a_child = regex::Regex::new(r"process::(\{[^}]*)?\bCommand\b").unwrap();
     for (module, name, code) in sources() {
-        if ["step", "flow", "core", "protocol"].contains(&module.as_str()) {
+        if ["step", "flow", "core", "protocol"].contains(&module.as_str())
+            || name == "backlog/scheduler.rs"
+        {
             assert_eq!(impure.iter().find(|word| code.contains(**word)), None, "in {name}");
         }
         assert!(module == "process" || !starts_a_child.is_match(&code), "{name} starts a child");

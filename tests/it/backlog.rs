@@ -252,6 +252,34 @@ fn a_paused_ticket_goes_on_with_todays_seats() {
 }
 
 #[test]
+fn a_check_on_the_command_line_replaces_the_repositorys_and_joins_any_other() {
+    let sandbox = backlog(&["touch bad", "touch two", "touch three"]);
+    deliver(&sandbox, &["tickets/01.md", "--check", "ls missing"]).exits(1);
+    deliver(&sandbox, &["tickets/01.md", "--check", "ls bad"]).exits(0);
+    assert_eq!(lines(&sandbox, "checked"), [""; 0]);
+
+    let passed = || sandbox.git(&["log", "-1", "--format=%b"]);
+    sandbox.write("tickets/02.md", "---\ncheck: ls two\n---\n# Two\n\n$ touch two\n");
+    deliver(&sandbox, &["tickets/02.md", "--check", "ls list"]).exits(0);
+    assert!(passed().contains("Passed: ls two\nPassed: ls list\n"), "{}", passed());
+
+    let own_checks = FLOW.replace("}]", "}, { id = 'test', checks = 'ci' }]")
+        + "inputs.ci = { type = 'list', default = ['ls three'] }";
+    sandbox
+        .flow(&own_checks, &["tickets/03.md", "--unattended", "--check", "ls list"], &[])
+        .exits(0);
+    assert!(passed().contains("Passed: ls three\nPassed: ls list\n"), "{}", passed());
+}
+
+#[test]
+fn a_paused_run_that_lacks_todays_check_does_not_land() {
+    let sandbox = adding_files(1);
+    deliver_answering(&sandbox, &["tickets"], &["approve", "stop"]).exits(3);
+    deliver(&sandbox, &["tickets", "--check", "false"]).exits(1);
+    assert_eq!(subjects(&sandbox, "main"), [""; 0]);
+}
+
+#[test]
 fn a_file_called_done_is_not_replaced() {
     let sandbox = adding_files(1);
     sandbox.write("tickets/done", "mine");

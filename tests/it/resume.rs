@@ -238,3 +238,21 @@ fn a_journal_that_cannot_grow_stops_the_run_before_the_next_effect() {
     assert_eq!(sandbox.worker_calls(), 0);
     sandbox.run(&["resume"], YES).exits(0).says("finished");
 }
+
+#[test]
+fn run_and_resume_end_with_one_json_object_and_record_the_cost_limit() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[FIX]);
+    let run = ["run", "Fix add", "--allow", "reads", "--json", "--max-cost", "2.50"];
+    let stopped = sandbox.run(&run, "stop\n");
+    let id = sandbox.journal()[0]["id"].clone();
+    let object = |status| serde_json::json!({ "schemaVersion": 1, "run": id, "status": status });
+    assert_eq!(stopped.exits(0).says("Loop status: stopped").json(), object("stopped"));
+    let finished = sandbox.run(&["resume", "--json", "--max-cost", "4"], YES);
+    assert_eq!(finished.exits(0).json(), object("finished"));
+
+    let journal = sandbox.journal();
+    assert_eq!(events(&journal, "started")[0]["work"]["step"]["max_cost"], 2.5);
+    assert_eq!(events(&journal, "resumed")[0]["flow"]["max_cost"], 4.0);
+    sandbox.run(&["run", "Fix add", "--max-cost", "0"], "").exits(2).says("an amount");
+}

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::finding::{Finding, Health};
 use super::{machine, settings};
-use crate::cli::args::{ProviderArgs, agent, folder};
+use crate::cli::args::{ProviderArgs, WithoutKey, agent, folder};
 use crate::cli::output;
 use crate::config::{Settings, Source};
 use crate::process::Environment;
@@ -38,7 +38,8 @@ pub(in crate::cli) fn run(args: &DoctorArgs) -> Result<ExitCode> {
     let repo = folder(&args.repo)?;
     let settings = args.provider.settings()?;
     // Like `run`, unless there has to be a provider to send something to.
-    let selection = settings.select(&args.provider.router_flags(!args.live));
+    let without_key = if args.live { WithoutKey::Fail } else { WithoutKey::UseRules };
+    let selection = args.provider.select(&settings, without_key);
     let router = selection.as_ref().map_or(&Router::Rules, |selection| &selection.router);
     let environment = Environment::hiding(settings.hidden_variables(router));
     let chosen = args.worker.map(|worker| Source::Flag("--worker").gives(worker));

@@ -95,7 +95,8 @@ pub(super) fn repository(repo: &Path, environment: &Environment) -> Vec<Finding>
         let program = check.command.argv.first().map_or("", String::as_str);
         if !programs.contains(&program) {
             programs.push(program);
-            findings.extend(missing(&repo.join(&check.command.dir), program, is_required(check)));
+            let health = if is_required(check) { Health::Fault } else { Health::Warning };
+            findings.extend(missing(&repo.join(&check.command.dir), program, health));
         }
         let need = if is_required(check) { "required" } else { "optional" };
         findings.push(Finding::ok(&check.name, format!("{}  ({origin}, {need})", check.command)));
@@ -128,12 +129,11 @@ fn git(repo: &Path, environment: &Environment) -> Finding {
     }
 }
 
-fn missing(dir: &Path, program: &str, required: bool) -> Option<Finding> {
+fn missing(dir: &Path, program: &str, health: Health) -> Option<Finding> {
     // A program that is given by its path may be one that the install creates.
     let (is_found, health) = match program.contains('/') {
         true => (dir.join(program).exists(), Health::Warning),
-        false if required => (which::which(program).is_ok(), Health::Fault),
-        false => (which::which(program).is_ok(), Health::Warning),
+        false => (which::which(program).is_ok(), health),
     };
     let detail = format!("{program} is not found, so no check that uses it can start; install it");
     (!is_found).then(|| Finding::new(health, "tool", detail))

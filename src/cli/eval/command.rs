@@ -11,7 +11,7 @@ use super::cases::{self, Case};
 use super::report;
 use super::score::Trial;
 use crate::api::Evaluator;
-use crate::cli::args::ProviderArgs;
+use crate::cli::args::{ProviderArgs, WithoutKey};
 use crate::cli::failure::NotEvaluated;
 use crate::cli::output;
 use crate::http;
@@ -37,7 +37,7 @@ pub(in crate::cli) struct EvalArgs {
 
 pub(in crate::cli) fn run(args: &EvalArgs) -> Result<ExitCode> {
     let settings = args.provider.settings()?;
-    let router = settings.select(&args.provider.router_flags(false))?.router;
+    let router = args.provider.select(&settings, WithoutKey::Fail)?.router;
     let evaluator = Evaluator::new(&settings, router.clone())?;
     let cases = cases::load(args.cases.as_deref(), &settings.masker())?;
     let planned = cases.len() * usize::from(args.repeat);

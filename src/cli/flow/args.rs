@@ -8,12 +8,11 @@ use clap::{Args, Subcommand, value_parser};
 use serde::Deserialize;
 
 use super::backlog::BacklogFlags;
-use super::given::read_json;
-use crate::cli::args::{ProviderArgs, ScreenArgs};
+use super::input_files::read_json;
+use crate::cli::args::{ProviderArgs, RunFlags, ScreenArgs, check_line};
 use crate::flow::built_in;
 use crate::flow::file::SeatSpec;
 use crate::protocol::{Attendance, Destination, FlowResumption};
-use crate::ui::FrontEnds;
 
 #[derive(Args)]
 pub(in crate::cli) struct FlowArgs {
@@ -83,8 +82,13 @@ pub(super) struct FlowFlags {
     /// Who weighs findings [default: model where the provider has its key, else rules]
     #[arg(long, value_name = "model|rules|FILE")]
     pub(super) judge: Option<String>,
+    /// A command that must pass, in place of those detected (repeatable)
+    #[arg(long, value_name = "COMMAND", value_parser = check_line)]
+    pub(super) check: Vec<String>,
     #[command(flatten)]
-    pub(super) terms: Terms,
+    pub(super) workflow: FlowRunFlags,
+    #[command(flatten)]
+    pub(super) any_run: RunFlags,
     #[command(flatten)]
     pub(super) provider: ProviderArgs,
     #[command(flatten)]
@@ -94,16 +98,13 @@ pub(super) struct FlowFlags {
 /// What a person may set when a workflow starts, and again when it is resumed.
 #[derive(Args, Default)]
 #[command(next_help_heading = "A workflow's run")]
-pub(in crate::cli) struct Terms {
+pub(in crate::cli) struct FlowRunFlags {
     /// Ask nothing, and land what passes
-    #[arg(long, conflicts_with = "answer")]
+    #[arg(long, conflicts_with_all = ["answer", "page"])]
     unattended: bool,
     /// Answer in advance, from a file such as {"approved": true, "note": "…"}
     #[arg(long, value_name = "FILE")]
     answer: Option<PathBuf>,
-    /// Ask in a browser too, at an address on this machine
-    #[arg(long, conflicts_with = "unattended")]
-    pub(in crate::cli) page: bool,
     /// Land on the current branch, or stop at the run's own [default: current]
     #[arg(long, value_name = "WHERE", value_parser = destination())]
     land: Option<Destination>,
@@ -113,19 +114,9 @@ pub(in crate::cli) struct Terms {
     /// Pause after this many step runs in all [default: 500]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_steps: Option<u32>,
-    /// Pause once the agents report this cost in all
-    #[arg(long, value_name = "USD", value_parser = dollars)]
-    max_cost: Option<f64>,
-    /// Print one JSON object at the end, and all else on standard error
-    #[arg(long)]
-    pub(in crate::cli) json: bool,
 }
 
-impl Terms {
-    pub(in crate::cli) fn front_ends(&self, screen: &ScreenArgs) -> FrontEnds {
-        FrontEnds { plain: screen.plain, page: self.page }
-    }
-
+impl FlowRunFlags {
     /// What was given, with the answer's file read.
     pub(in crate::cli) fn read(&self) -> Result<FlowResumption> {
         let preset = self.answer.as_deref().map(preset).transpose()?;
@@ -133,7 +124,6 @@ impl Terms {
             attendance: preset.or(self.unattended.then_some(Attendance::Unattended)),
             max_calls: self.max_calls,
             max_steps: self.max_steps,
-            max_cost: self.max_cost,
             land: self.land,
             ..FlowResumption::default()
         })
@@ -164,9 +154,4 @@ pub(super) fn replacement(text: &str) -> Result<(String, Vec<SeatSpec>), String>
 fn destination() -> impl TypedValueParser<Value = Destination> {
     let names = PossibleValuesParser::new(["current", "branch"]);
     names.map(|name| if name == "branch" { Destination::Branch } else { Destination::Current })
-}
-
-fn dollars(text: &str) -> Result<f64, &'static str> {
-    let amount = text.trim_start_matches('$').parse().ok();
-    amount.filter(|usd: &f64| usd.is_finite() && *usd > 0.0).ok_or("write an amount such as 2.50")
 }

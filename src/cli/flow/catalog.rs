@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::given::read_text;
+use super::input_files::read_text;
 use crate::cli::failure::Usage;
 use crate::cli::output;
 use crate::config::Settings;

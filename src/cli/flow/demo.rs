@@ -1,6 +1,5 @@
 //! `demo --flow`: a built-in workflow on the bundled sample, with a recording in every seat.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -9,24 +8,23 @@ use anyhow::Result;
 
 use super::args::FlowFlags;
 use super::catalog::Source;
-use super::launch::launch;
 use super::team::Team;
 use crate::config::Settings;
 use crate::flow::file::SeatSpec;
-use crate::protocol::{Ending, Engine, WorkerProfile};
-use crate::run::Store;
+use crate::protocol::{Engine, Setup, WorkerProfile};
 use crate::ui::FrontEnds;
 
 const TICKET: &str = include_str!("../../../fixtures/demo/ticket.md");
 const RECORDING: &str = include_str!("../../../fixtures/demo/recorded-team.sh");
 
 /// `root` is a temporary folder, with the sample in `repo`.
-pub(in crate::cli) fn rehearse(
+pub(in crate::cli) fn rehearsal(
     name: &str,
     root: &Path,
     repo: PathBuf,
+    settings: &Settings,
     front_ends: FrontEnds,
-) -> Result<Ending> {
+) -> Result<Setup> {
     let (ticket, recording) = (root.join("ticket.md"), root.join("recorded-team.sh"));
     fs::write(&ticket, TICKET)?;
     fs::write(&recording, RECORDING)?;
@@ -37,8 +35,8 @@ pub(in crate::cli) fn rehearse(
         command.extend(is_watched.then(|| "slowly".into()));
         Ok(WorkerProfile::new(Engine::Custom { name: format!("recorded-{engine}"), command }))
     };
-    let (flags, settings) = (FlowFlags::default(), Settings::from_variables(BTreeMap::new()));
-    let team = Team::new(repo, Source::find(name)?, &flags, &settings, &profile)?;
+    let flags = FlowFlags::default();
+    let team = Team::new(repo, Source::find(name)?, &flags, settings, &profile)?;
     let mut setup = team.resolve(ticket.to_str())?;
     setup.banner = Some("Demo: recordings stand in for the agents".into());
     setup.notes = vec![
@@ -46,7 +44,7 @@ pub(in crate::cli) fn rehearse(
             .into(),
         what_to_watch(name).into(),
     ];
-    Ok(launch(setup, settings, &Store::new(root.join("state")), front_ends)?.1)
+    Ok(setup)
 }
 
 fn what_to_watch(name: &str) -> &'static str {

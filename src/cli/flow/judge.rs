@@ -6,14 +6,15 @@ use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::args::FlowFlags;
-use super::given::read_json;
+use super::input_files::read_json;
+use crate::cli::args::WithoutKey;
 use crate::cli::failure::Usage;
 use crate::config::Settings;
 use crate::protocol::{Judge, Router};
 
 const SCRIPT_FORM: &str = "an array with one object of answers for each call";
 
-pub(super) struct Bench {
+pub(super) struct JudgeChoice {
     pub(super) judge: Judge,
     /// The rules, unless the selected provider can be called.
     pub(super) router: Router,
@@ -21,10 +22,10 @@ pub(super) struct Bench {
     pub(super) note: Option<String>,
 }
 
-impl Bench {
-    pub(super) fn choose(flags: &FlowFlags, settings: &Settings) -> Result<Self> {
+impl JudgeChoice {
+    pub(super) fn new(flags: &FlowFlags, settings: &Settings) -> Result<Self> {
         let wanted = flags.judge.as_deref();
-        let selected = settings.select(&flags.provider.router_flags(false))?.router;
+        let selected = flags.provider.select(settings, WithoutKey::Fail)?.router;
         let is_model = matches!(selected, Router::Model { .. });
         let unusable = settings.endpoint(&selected).err();
         let router = if is_model && unusable.is_none() { selected } else { Router::Rules };

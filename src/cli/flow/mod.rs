@@ -1,23 +1,19 @@
 //! `flow` and `deliver`.
 //!
 //! A file is loaded with its seats filled ([`catalog`]), becomes a [`team::Team`] with the flags that
-//! hold for every ticket, resolves one input into a `Setup`, and is then run ([`launch`]).
+//! hold for every ticket, resolves one input into a `Setup`, and is then run ([`command`]).
 
 mod args;
 mod backlog;
 mod catalog;
+mod command;
 mod demo;
-mod given;
+mod input_files;
 mod judge;
-mod launch;
-mod recast;
-mod report;
-mod runner;
+mod seat_overrides;
 mod team;
 
-pub(super) use args::{DeliverArgs, FlowArgs, Terms};
-pub(super) use demo::rehearse;
-pub(super) use launch::{deliver, run};
-pub(super) use recast::Recast;
-pub(super) use report::{Reporter, next_steps};
-pub(super) use runner::{flow_of, take_over};
+pub(super) use args::{DeliverArgs, FlowArgs, FlowRunFlags};
+pub(super) use command::{deliver, run};
+pub(super) use demo::rehearsal;
+pub(super) use seat_overrides::SeatOverrides;

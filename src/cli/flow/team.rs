@@ -8,12 +8,13 @@ use uuid::Uuid;
 
 use super::args::FlowFlags;
 use super::catalog::{self, Source};
-use super::given;
-use super::judge::Bench;
+use super::input_files;
+use super::judge::JudgeChoice;
 use crate::cli::failure::Usage;
+use crate::cli::here::project_folder;
 use crate::config::{self, Settings};
 use crate::flow::file::{Binding, Casting, FILE_LIMIT, InputType, SeatSpec};
-use crate::flow::file::{Value, Values, WorkflowFile};
+use crate::flow::file::{Value, Values, WorkflowFile, panel_of};
 use crate::flow::ticket::{self, Ticket};
 use crate::flow::{family, lint};
 use crate::git::{self, Git};
@@ -35,20 +36,27 @@ pub(super) struct Team<'a> {
     file: WorkflowFile,
     /// From `--values`.
     values: Values,
-    bench: Bench,
-    pub(super) terms: FlowResumption,
+    judging: JudgeChoice,
+    /// What the flags say of attendance, limits and landing.
+    pub(super) run_options: FlowResumption,
     flags: &'a FlowFlags,
     settings: &'a Settings,
 }
 
 /// The inputs, with their files read.
-struct Brief {
+struct ReadInputs {
     values: Values,
     /// The first ticket, which is the one whose front matter counts, and where it is.
     ticket: Option<(Ticket, String)>,
 }
 
 impl<'a> Team<'a> {
+    /// The team of the workflow `flow`, in the project around the current folder.
+    pub(super) fn here(flow: &str, flags: &'a FlowFlags, settings: &'a Settings) -> Result<Self> {
+        let profile = |spec: &_| catalog::profile(settings, spec);
+        Self::new(project_folder(&flags.check)?, Source::find(flow)?, flags, settings, &profile)
+    }
+
     /// `profile` finds the engine for a seat.
     pub(super) fn new(
         repo: PathBuf,
@@ -69,37 +77,40 @@ impl<'a> Team<'a> {
             file.find_seat(name).map_err(|cause| Usage::bare(format!("--seat: {cause}")))?;
         }
         let values = flags.values.as_deref().map_or(Ok(Values::new()), |path| {
-            let values = file.inputs.values_in(&given::read_text(path, FILE_LIMIT)?);
+            let values = file.inputs.values_in(&input_files::read_text(path, FILE_LIMIT)?);
             values.map_err(|mistakes| catalog::refuse(&path.display().to_string(), &mistakes))
         })?;
-        let (bench, terms) = (Bench::choose(flags, settings)?, flags.terms.read()?);
-        Ok(Self { repo, source, file, values, bench, terms, flags, settings })
+        let judging = JudgeChoice::new(flags, settings)?;
+        let run_options =
+            FlowResumption { max_cost: flags.any_run.max_cost, ..flags.workflow.read()? };
+        Ok(Self { repo, source, file, values, judging, run_options, flags, settings })
     }
 
     pub(super) fn environment(&self) -> Environment {
-        Environment::hiding(self.settings.hidden_variables(&self.bench.router))
+        Environment::hiding(self.settings.hidden_variables(&self.judging.router))
     }
 
     /// A backlog knows a run by its ticket.
-    pub(super) fn require_a_ticket_first(&self) -> Result<()> {
+    pub(super) fn for_a_backlog(self) -> Result<Self> {
         let name = &self.source.name;
         ensure!(
             self.file.inputs.0.first().is_some_and(|input| input.kind == InputType::Ticket),
             Usage::bare(format!("{name} cannot deliver a backlog; make its first input a ticket"))
         );
-        Ok(())
+        Ok(self)
     }
 
     /// A run from the present `HEAD`, with `input` as the first input. Nothing is written.
     pub(super) fn resolve(&self, input: Option<&str>) -> Result<Setup> {
-        let Self { repo, file, terms, flags, .. } = self;
+        let Self { repo, file, run_options, flags, .. } = self;
         let environment = self.environment();
         let values = self.fill(input)?;
         let start = git::start_point(repo, &environment)?;
-        let Brief { values, ticket } = self.read(values, &Git::new(repo, environment.clone()))?;
+        let ReadInputs { values, ticket } =
+            self.read(values, &Git::new(repo, environment.clone()))?;
         let (ticket, address) = ticket.unzip();
         let ticket = ticket.unwrap_or_default();
-        let config = config::repo::load(repo, &[])?;
+        let config = config::repo::load(repo, &flags.check)?;
         let project = run::fresh_project(repo, &start, &config, &environment)?;
 
         let task = [file.inputs.brief(&values), Some(file.about.clone())];
@@ -113,7 +124,10 @@ impl<'a> Team<'a> {
         let tests = ticket.tests.iter().map(|test| globset::escape(test));
         let protect = config.protect.iter().cloned().chain(tests).collect();
         let workflow = file.bind(&Binding { values, checks, protect });
-        let workflow = workflow.map_err(|mistakes| self.source.refuse(&mistakes))?;
+        let mut workflow = workflow.map_err(|mistakes| self.source.refuse(&mistakes))?;
+        if !flags.check.is_empty() {
+            require_checks(&mut workflow, &config.checks);
+        }
         notes.extend(self.notes(&workflow));
         let whole_panel =
             workflow.steps.iter().map(|it| it.seats().len()).fold(PARALLEL, usize::max);
@@ -127,29 +141,29 @@ impl<'a> Team<'a> {
             tests: ticket.tests,
             start,
             install: project.install,
-            judge: self.bench.judge.clone(),
-            attendance: terms.attendance.clone().unwrap_or_default(),
-            land: terms.land.unwrap_or_default(),
+            judge: self.judging.judge.clone(),
+            attendance: run_options.attendance.clone().unwrap_or_default(),
+            land: run_options.land.unwrap_or_default(),
             parallel: flags.parallel.map_or(whole_panel, usize::from),
             ceilings: Ceilings {
-                calls: terms.max_calls.unwrap_or(file.ceilings.calls),
-                steps: terms.max_steps.unwrap_or(file.ceilings.steps),
-                cost_usd: terms.max_cost,
+                calls: run_options.max_calls.unwrap_or(file.ceilings.calls),
+                steps: run_options.max_steps.unwrap_or(file.ceilings.steps),
+                cost_usd: run_options.max_cost,
             },
         };
         self.require_engines(&flow.plan())?;
-        Ok(self.settings.masker().mask_all(Setup {
+        Ok(Setup {
             id: Uuid::new_v4().to_string(),
             repo: repo.clone(),
             task,
-            router: self.bench.router.clone(),
+            router: self.judging.router.clone(),
             config,
             allow: Vec::new(),
             prompt_timeout_ms: flags.screen.prompt_timeout.unwrap_or(DEFAULT_TIMEOUT_MS),
             notes,
             banner: None,
             work: Work::Flow(Box::new(flow)),
-        })?)
+        })
     }
 
     fn fill(&self, input: Option<&str>) -> Result<Values> {
@@ -163,23 +177,23 @@ impl<'a> Team<'a> {
         Ok(inputs.fill(self.values.clone(), &settings).map_err(Usage::bare)?)
     }
 
-    fn read(&self, mut values: Values, git: &Git) -> Result<Brief> {
+    fn read(&self, mut values: Values, git: &Git) -> Result<ReadInputs> {
         let mut first = None;
         for input in &self.file.inputs.0 {
             match (input.kind, values.get_mut(&input.name)) {
                 (_, Some(Value::Text(text))) if text.is_empty() => {}
                 (InputType::Path, Some(Value::Text(text))) => {
-                    *text = given::path(text, &self.repo, git)?;
+                    *text = input_files::path(text, &self.repo, git)?;
                 }
                 (InputType::Ticket, Some(Value::Text(text))) => {
-                    let (ticket, address) = given::ticket(text, &self.repo, self.settings)?;
+                    let (ticket, address) = input_files::ticket(text, &self.repo, self.settings)?;
                     *text = ticket.text();
                     first.get_or_insert((ticket, address));
                 }
                 _ => {}
             }
         }
-        Ok(Brief { values, ticket: first })
+        Ok(ReadInputs { values, ticket: first })
     }
 
     /// What `checks = true` stands for, and what a person should know about that.
@@ -208,7 +222,7 @@ impl<'a> Team<'a> {
         let unchecked = "This repository has no checks, so only the steps stand behind what lands. \
                          [[checks]] in dev-agent.toml adds some.";
         let mut notes = [lint::warnings(workflow), family::warnings(workflow)].concat();
-        notes.extend(self.bench.note.clone().filter(|_| is_judged));
+        notes.extend(self.judging.note.clone().filter(|_| is_judged));
         notes.extend((!has_checks).then(|| unchecked.to_owned()));
         notes
     }
@@ -217,7 +231,7 @@ impl<'a> Team<'a> {
         let absent = plan.seats.iter().map(|(seat, _)| seat).filter(|seat| !seat.profile.installed);
         let absent: BTreeMap<_, _> =
             absent.map(|seat| (seat.name.as_str(), seat.profile.engine.name())).collect();
-        let Some(seat) = absent.keys().next().and_then(|name| name.split('.').next()) else {
+        let Some(seat) = absent.keys().next().map(|name| panel_of(name)) else {
             return Ok(());
         };
         let needs: Vec<_> =
@@ -227,6 +241,21 @@ impl<'a> Team<'a> {
             None => "or rehearse with `dev-agent demo --flow feature-delivery`".into(),
         };
         bail!("not installed: {}; install what is missing, {remedy}", needs.join(", "))
+    }
+}
+
+/// Adds `wanted` to the first checks that always run, even if a ticket or the file names its own.
+fn require_checks(workflow: &mut Workflow, wanted: &[Check]) {
+    let mut sure = workflow.steps.iter_mut().filter(|step| step.when.is_none() && !step.optional);
+    let first = sure.find_map(|step| match &mut step.kind {
+        StepKind::Checks(checks) => Some(checks),
+        _ => None,
+    });
+    let Some(checks) = first else { return };
+    for check in wanted {
+        if checks.iter().all(|known| known.command.argv != check.command.argv) {
+            checks.push(check.clone());
+        }
     }
 }
 

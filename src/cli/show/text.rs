@@ -4,9 +4,8 @@ use jiff::tz::TimeZone;
 
 use super::report::{Report, kind_of};
 use super::workflow::Workflow;
-use crate::cli::flow;
-use crate::cli::orchestrate::next_steps;
 use crate::cli::output::columns;
+use crate::cli::report::next_steps;
 use crate::cli::saved::Saved;
 use crate::protocol::{Changes, Section, Tone, Usage};
 use crate::text::{safe_line, truncate};
@@ -65,10 +64,9 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
         sections.extend(workflow.summary.iter().map(|it| Section::quote("How it ended", it)));
     }
     let status = ending.map(|ending| ending.status);
-    sections.extend((!saved.is_live).then(|| match report.workflow {
-        Some(_) => flow::next_steps(&saved.folder, status),
-        None => next_steps(&saved.folder, status),
-    }));
+    sections.extend(
+        (!saved.is_live).then(|| next_steps(&saved.folder, saved.journal.header.kind, status)),
+    );
     sections
 }
 

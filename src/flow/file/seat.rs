@@ -142,3 +142,8 @@ fn alone(solo: &SeatSpec, written: &[SeatSpec]) -> SeatSpec {
         model: solo.model.clone().or_else(|| own?.model.clone()),
     }
 }
+
+/// `reviewers` for `reviewers.2`.
+pub(crate) fn panel_of(seat: &str) -> &str {
+    seat.split_once('.').map_or(seat, |(panel, _)| panel)
+}

@@ -110,7 +110,13 @@ fn diff(files: usize, lines: u32, text: &str) -> Diff {
 }
 
 fn running(id: u32, label: &str) -> Running {
-    Running { id: Id(id), label: label.into(), began_ms: 0, timeout_ms: Some(60_000) }
+    Running {
+        id: Id(id),
+        label: label.into(),
+        is_landing: false,
+        began_ms: 0,
+        timeout_ms: Some(60_000),
+    }
 }
 
 fn said(word: Word, text: &str) -> Vec<Input> {

@@ -79,7 +79,7 @@ fn resume_raises_ceilings_and_takes_an_answer() {
 fn a_workflows_flags_are_refused_for_the_step_loop() {
     let sandbox = Sandbox::with_bug();
     sandbox.run_loop(&[], &["stop"]).exits(0);
-    for flags in [&["--unattended"][..], &["--note", "x"], &["--json"]] {
+    for flags in [&["--unattended"][..], &["--note", "x"], &["--max-calls", "9"]] {
         sandbox.run(&[&["resume"], flags].concat(), "").exits(2).says("is no workflow");
     }
 }

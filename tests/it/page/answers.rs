@@ -127,3 +127,20 @@ fn a_diff_that_is_cut_says_so() {
     page.answer("PLAN", "approve");
     page.card("over the limit, and is NOT shown");
 }
+
+#[test]
+fn the_step_loop_is_started_and_resumed_from_the_page() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[FIX]);
+    let (mut run, page) = serving(&sandbox, &["run", "Fix add", "--allow", "reads,checks"]);
+    run.close_input();
+    page.answer("CALL_CODEX", "approve");
+    page.answer("FINISH", "stop");
+    run.finish().exits(0).says("Loop status: stopped");
+
+    let (mut run, page) = serving(&sandbox, &["resume"]);
+    run.close_input();
+    page.answer("FINISH", "approve");
+    run.finish().exits(0).says("Loop status: finished");
+    assert_eq!(said(&sandbox), ["approve", "stop", "approve"]);
+}

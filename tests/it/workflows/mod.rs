@@ -7,8 +7,8 @@ mod judge;
 mod proof;
 #[cfg(target_os = "linux")]
 mod real_agents;
-mod recast;
 mod reviewers;
+mod seat_overrides;
 mod steps;
 mod supervisor;
 

@@ -9,12 +9,12 @@ use super::args::replacement;
 use super::{catalog, judge};
 use crate::cli::failure::Usage;
 use crate::config::Settings;
-use crate::flow::file::{SeatSpec, unknown};
-use crate::protocol::{FlowResumption, FlowSetup, Judge, WorkerProfile};
+use crate::flow::file::{SeatSpec, panel_of, unknown};
+use crate::protocol::{FlowResumption, FlowSetup, Judge};
 
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "A workflow's team")]
-pub(in crate::cli) struct Recast {
+pub(in crate::cli) struct SeatOverrides {
     /// Replace a seat, as in builder=codex or reviewers.3=claude (repeatable)
     #[arg(long, value_name = "NAME=SEAT,…", value_parser = replacement)]
     seat: Vec<(String, Vec<SeatSpec>)>,
@@ -26,7 +26,7 @@ pub(in crate::cli) struct Recast {
     judge: Option<String>,
 }
 
-impl Recast {
+impl SeatOverrides {
     pub(in crate::cli) fn apply(
         &self,
         flow: &FlowSetup,
@@ -67,20 +67,4 @@ impl Recast {
         };
         Ok(())
     }
-}
-
-/// The seats of `begun`, filled as those of the same names are in `wanted`.
-pub(super) fn seats_like(begun: &FlowSetup, wanted: &FlowSetup) -> BTreeMap<String, WorkerProfile> {
-    let wanted = wanted.plan().seats;
-    let filled = |name: String| {
-        let same = wanted.iter().find(|(seat, _)| seat.name == name);
-        let alike = wanted.iter().find(|(seat, _)| panel_of(&seat.name) == panel_of(&name));
-        Some((name, same.or(alike)?.0.profile.clone()))
-    };
-    begun.plan().seats.into_iter().filter_map(|(seat, _)| filled(seat.name)).collect()
-}
-
-/// `reviewers` for `reviewers.2`.
-fn panel_of(seat: &str) -> &str {
-    seat.split_once('.').map_or(seat, |(panel, _)| panel)
 }

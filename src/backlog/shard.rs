@@ -1,40 +1,11 @@
-//! The flags of `deliver` that are about many tickets.
+//! One machine's share of a backlog.
 
 use std::str::FromStr;
 
-use clap::{Args, value_parser};
 use sha2::{Digest, Sha256};
 
-use crate::protocol::Command;
-
-#[derive(Args, Default, PartialEq)]
-#[command(next_help_heading = "A backlog")]
-pub(in crate::cli::flow) struct BacklogFlags {
-    /// Go on after a ticket that does not pass
-    #[arg(long)]
-    pub(super) keep_going: bool,
-    /// Build this many tickets at once; they land one at a time [default: 1]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=64))]
-    jobs: Option<u8>,
-    /// Take only share I of N, counted from 1. A ticket's name alone decides its share
-    #[arg(long, value_name = "I/N")]
-    pub(super) shard: Option<Shard>,
-    /// Ask this command for tickets: it prints paths or addresses, one a line
-    #[arg(long, value_name = "COMMAND", value_parser = Command::parse, conflicts_with = "ticket")]
-    pub(super) next: Option<Command>,
-    /// Run this command, with the ticket as its last argument, once that has landed
-    #[arg(long, value_name = "COMMAND", value_parser = Command::parse)]
-    pub(super) finish: Option<Command>,
-}
-
-impl BacklogFlags {
-    pub(super) fn jobs(&self) -> usize {
-        self.jobs.unwrap_or(1).into()
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Shard {
+pub(crate) struct Shard {
     index: u32,
     of: u32,
 }

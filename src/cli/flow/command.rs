@@ -1,4 +1,4 @@
-//! Running a workflow from its set-up to its last words.
+//! What `flow` and `deliver` do with their arguments.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -7,17 +7,10 @@ use anyhow::{Result, ensure};
 
 use super::args::{DeliverArgs, FlowArgs, FlowCommand, FlowFlags};
 use super::backlog::{self, BacklogFlags};
-use super::catalog::{self, Source};
-use super::report::Reporter;
-use super::runner;
+use super::catalog;
 use super::team::Team;
 use crate::cli::failure::Usage;
-use crate::cli::here::project_folder;
-use crate::cli::orchestrate::drive;
-use crate::config::Settings;
-use crate::protocol::{Ending, Setup};
-use crate::run::{RunFolder, Store};
-use crate::ui::FrontEnds;
+use crate::cli::report::start_and_report;
 
 pub(in crate::cli) fn run(args: FlowArgs) -> Result<ExitCode> {
     match args.command {
@@ -43,21 +36,7 @@ pub(in crate::cli) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
 }
 
 fn run_one(flow: &str, input: Option<&str>, flags: &FlowFlags) -> Result<ExitCode> {
-    let (repo, settings) = (project_folder()?, flags.provider.settings()?);
-    let profile = |spec: &_| catalog::profile(&settings, spec);
-    let setup = Team::new(repo, Source::find(flow)?, flags, &settings, &profile)?.resolve(input)?;
-    let (store, reporter) = (Store::new(settings.state_dir()?), Reporter::new(flags.terms.json)?);
-    let (folder, ending) = launch(setup, settings, &store, flags.terms.front_ends(&flags.screen))?;
-    reporter.finish(&folder, &ending)
-}
-
-pub(super) fn launch(
-    setup: Setup,
-    settings: Settings,
-    store: &Store,
-    front_ends: FrontEnds,
-) -> Result<(RunFolder, Ending)> {
-    let (folder, runner) = runner::start(setup, settings, store)?;
-    let ending = drive(runner, &folder, front_ends)?;
-    Ok((folder, ending))
+    let settings = flags.provider.settings()?;
+    let setup = Team::here(flow, flags, &settings)?.resolve(input)?;
+    start_and_report(setup, &settings, &flags.any_run, &flags.screen)
 }

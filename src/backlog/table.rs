@@ -5,15 +5,19 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cli::output::columns;
-use crate::process;
-use crate::protocol::{Ending, Section, Status, Tone};
+use crate::protocol::{Ending, Section, Signal, Status, Tone};
 use crate::run::RunFolder;
 use crate::text::first_line;
-use crate::ui::next_commands;
+use crate::ui::{columns, next_commands};
 use crate::view::{Mark, format};
 
-#[derive(Default)]
+/// How a backlog ended.
+pub(crate) struct Summary {
+    pub(super) table: Table,
+    pub(super) tracker_error: Option<String>,
+    pub(super) signal: Option<Signal>,
+}
+
 pub(super) struct Table {
     pub(super) rows: Vec<Row>,
 }
@@ -22,18 +26,21 @@ pub(super) struct Table {
 #[derive(Clone, Default, Serialize)]
 pub(super) struct Row {
     pub(super) ticket: String,
-    pub(super) status: Standing,
+    pub(super) status: TicketStatus,
     pub(super) run: Option<String>,
     commit: Option<String>,
     /// What it is doing, and then how it ended.
     pub(super) summary: String,
     #[serde(skip)]
-    began: Duration,
+    pub(super) began: Duration,
+    /// Its new run paused because the change conflicts with what landed meanwhile.
+    #[serde(skip)]
+    pub(super) has_conflicted: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Standing {
+pub(super) enum TicketStatus {
     #[default]
     Pending,
     Running,
@@ -45,14 +52,7 @@ pub(super) enum Standing {
     Skipped,
 }
 
-pub(super) enum Update {
-    /// With the run's id.
-    Began(String),
-    Doing(String),
-    Ended(Row),
-}
-
-impl Standing {
+impl TicketStatus {
     const WORDS: [(Self, Mark, &str); 7] = [
         (Self::Pass, Mark::Passed, "delivered"),
         (Self::Fail, Mark::Failed, "failed"),
@@ -67,13 +67,17 @@ impl Standing {
         Self::WORDS.iter().find(|it| it.0 == self).map_or(' ', |it| it.1.symbol())
     }
 
-    fn is_setback(self) -> bool {
+    pub(super) fn is_setback(self) -> bool {
         matches!(self, Self::Fail | Self::Paused | Self::Error)
     }
 }
 
 impl Row {
-    pub(super) fn end(&mut self, status: Standing, summary: impl Into<String>) {
+    pub(super) fn new(ticket: String) -> Self {
+        Self { ticket, ..Self::default() }
+    }
+
+    pub(super) fn end(&mut self, status: TicketStatus, summary: impl Into<String>) {
         (self.status, self.summary) = (status, summary.into());
     }
 
@@ -81,14 +85,14 @@ impl Row {
         let flow = ending.flow.clone().unwrap_or_default();
         (self.run, self.commit) = (Some(run.id.clone()), flow.commit);
         let status = match ending.status {
-            Status::Pass => Standing::Pass,
-            Status::Fail => Standing::Fail,
-            _ => Standing::Paused,
+            Status::Pass => TicketStatus::Pass,
+            Status::Fail => TicketStatus::Fail,
+            _ => TicketStatus::Paused,
         };
         self.end(status, flow.summary);
     }
 
-    fn short_run(&self) -> &str {
+    pub(super) fn short_run(&self) -> &str {
         self.run.as_deref().and_then(|id| id.get(..8)).unwrap_or_default()
     }
 
@@ -96,61 +100,21 @@ impl Row {
         format!("{} {}", self.status.symbol(), self.ticket)
     }
 
-    fn news(&self) -> String {
-        format!("{}: {}", self.label(), first_line(&self.summary, 300))
+    pub(super) fn news(&self, text: &str) -> String {
+        format!("{}: {}", self.label(), first_line(text, 300))
     }
 }
 
 impl Table {
-    pub(super) fn add(&mut self, ticket: String) {
-        self.rows.push(Row { ticket, ..Row::default() });
-    }
-
-    pub(super) fn count(&self, standing: Standing) -> usize {
-        self.rows.iter().filter(|row| row.status == standing).count()
-    }
-
-    pub(super) fn has_a_setback(&self) -> bool {
-        self.rows.iter().any(|row| row.status.is_setback())
-    }
-
-    /// Marks the first ticket that has not started as running.
-    pub(super) fn take(&mut self) -> Option<(usize, Row)> {
-        let key = self.rows.iter().position(|row| row.status == Standing::Pending)?;
-        (self.rows[key].status, self.rows[key].began) = (Standing::Running, process::clock());
-        Some((key, self.rows[key].clone()))
-    }
-
-    /// Gives the line that tells of it, if it is worth one.
-    pub(super) fn update(
-        &mut self,
-        key: usize,
-        update: Update,
-        tells_steps: bool,
-    ) -> Option<String> {
-        let row = &mut self.rows[key];
-        match update {
-            Update::Began(run) => {
-                row.run = Some(run);
-                Some(format!("{}: run {}", row.label(), row.short_run()))
-            }
-            Update::Doing(doing) if doing.is_empty() || doing == row.summary => None,
-            Update::Doing(doing) => {
-                row.summary = doing;
-                tells_steps.then(|| row.news())
-            }
-            Update::Ended(ended) => {
-                *row = ended;
-                Some(row.news())
-            }
-        }
+    pub(super) fn count(&self, status: TicketStatus) -> usize {
+        self.rows.iter().filter(|row| row.status == status).count()
     }
 
     /// The tally, and each ticket that is being worked on.
-    pub(super) fn progress(&self) -> Vec<String> {
-        let running = self.rows.iter().filter(|row| row.status == Standing::Running);
+    pub(super) fn progress(&self, now: Duration) -> Vec<String> {
+        let running = self.rows.iter().filter(|row| row.status == TicketStatus::Running);
         let cells = |row: &Row| {
-            let spent = process::clock().saturating_sub(row.began).as_millis() as u64;
+            let spent = now.saturating_sub(row.began).as_millis() as u64;
             [row.label(), row.short_run().into(), format::clock(spent), row.summary.clone()]
         };
         [vec![String::new(), self.tally()], columns(&running.map(cells).collect::<Vec<_>>())]
@@ -159,22 +123,32 @@ impl Table {
 
     fn tally(&self) -> String {
         let counts =
-            Standing::WORDS.iter().map(|(standing, _, word)| (self.count(*standing), word));
+            TicketStatus::WORDS.iter().map(|(status, _, word)| (self.count(*status), word));
         let said: Vec<_> =
             counts.filter(|it| it.0 > 0).map(|(number, word)| format!("{number} {word}")).collect();
         if said.is_empty() { "No ticket is waiting.".into() } else { said.join(", ") }
     }
+}
 
-    pub(super) fn status(&self) -> Status {
-        match self.count(Standing::Fail) + self.count(Standing::Error) {
-            0 if self.count(Standing::Paused) + self.count(Standing::Pending) > 0 => Status::Paused,
-            0 => Status::Pass,
-            _ => Status::Fail,
+impl Summary {
+    fn status(&self) -> Status {
+        let has = |status| self.table.count(status) > 0;
+        if self.tracker_error.is_some() || has(TicketStatus::Fail) || has(TicketStatus::Error) {
+            Status::Fail
+        } else if self.signal.is_some() || has(TicketStatus::Paused) || has(TicketStatus::Pending) {
+            Status::Paused
+        } else {
+            Status::Pass
         }
     }
 
-    pub(super) fn report(&self, status: Status) -> Vec<Section> {
-        let started = self.rows.iter().filter(|row| row.status != Standing::Pending);
+    pub(crate) fn exit_code(&self) -> u8 {
+        self.signal.map_or(self.status().flow_exit_code(), Signal::exit_code)
+    }
+
+    pub(crate) fn report(&self) -> Vec<Section> {
+        let (rows, status) = (&self.table.rows, self.status());
+        let started = rows.iter().filter(|row| row.status != TicketStatus::Pending);
         let cells =
             |row: &Row| [row.label(), row.short_run().into(), first_line(&row.summary, 200)];
         let mut report = vec![Section::new(
@@ -182,13 +156,13 @@ impl Table {
             Tone::Plain,
             columns(&started.map(cells).collect::<Vec<_>>()),
         )];
-        let setbacks = || self.rows.iter().filter(|row| row.status.is_setback());
+        let setbacks = || rows.iter().filter(|row| row.status.is_setback());
         let is_cut = |row: &&Row| first_line(&row.summary, 200) != row.summary;
         report
             .extend(setbacks().filter(is_cut).map(|row| Section::quote(&row.ticket, &row.summary)));
 
         let heading = format!("Backlog status: {}", status.name());
-        report.push(Section::new(heading, status.flow_tone(), [self.tally()]));
+        report.push(Section::new(heading, status.flow_tone(), [self.table.tally()]));
         report.extend(setbacks().find(|row| row.run.is_some()).map(|row| {
             next_commands([
                 (format!("show {}", row.short_run()), "see what stood in the way"),
@@ -196,10 +170,12 @@ impl Table {
                 ("deliver …".into(), "as before: go on with the backlog; no ticket lands twice"),
             ])
         }));
+        report.push(Section::new("The tracker", Tone::Bad, &self.tracker_error));
         report
     }
 
-    pub(super) fn json(&self, status: Status, error: Option<String>) -> Value {
-        json!({ "schemaVersion": 1, "status": status, "error": error, "tickets": self.rows })
+    pub(crate) fn json(&self) -> Value {
+        let (status, error, tickets) = (self.status(), &self.tracker_error, &self.table.rows);
+        json!({ "schemaVersion": 1, "status": status, "error": error, "tickets": tickets })
     }
 }

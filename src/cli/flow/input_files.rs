@@ -1,10 +1,12 @@
 //! The files that a person names on the command line. One that cannot be used exits 2.
 
+use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 
+use crate::backlog::{DONE, TICKETS_LIMIT};
 use crate::cli::failure::Usage;
 use crate::config::Settings;
 use crate::flow::ticket::{TICKET_LIMIT, Ticket};
@@ -53,6 +55,39 @@ pub(super) fn ticket(given: &str, repo: &Path, settings: &Settings) -> Result<(T
         )));
     }
     Ok((ticket, path.canonicalize().unwrap_or_else(|_| path.into()).display().to_string()))
+}
+
+/// The names of the tickets in `folder`, in order.
+pub(super) fn tickets_in(folder: &Path) -> Result<Vec<String>> {
+    let (mut names, shown) = (Vec::new(), folder.display());
+    ensure!(
+        !folder.join(DONE).symlink_metadata().is_ok_and(|done| !done.is_dir()),
+        Usage::bare(format!(
+            "{shown}/{DONE} is for delivered tickets, but is a file or a link; rename it"
+        ))
+    );
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {shown}"))? {
+        let path = entry.with_context(|| format!("cannot list {shown}"))?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let lower = name.to_lowercase();
+        if lower.ends_with(".md")
+            && !lower.starts_with('.')
+            && lower != "readme.md"
+            && path.is_file()
+        {
+            ensure!(
+                path.to_str().is_some(),
+                Usage::bare(format!("{name} is not a UTF-8 name; rename it"))
+            );
+            names.push(name.into_owned());
+        }
+        ensure!(
+            names.len() <= TICKETS_LIMIT,
+            Usage::bare(format!("{shown} has over {TICKETS_LIMIT} tickets; split it"))
+        );
+    }
+    names.sort();
+    Ok(names)
 }
 
 /// A `path` input, in a form that holds in the worktree too.

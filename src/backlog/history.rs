@@ -4,24 +4,32 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::cli::flow::runner::{flow_of, has_lost, worktree};
 use crate::config::Settings;
 use crate::flow::run_line;
 use crate::git::Worktree;
+use crate::launch::{flow_of, has_lost, worktree};
 use crate::protocol::{Ending, IssueRef, RunKind, Setup, Status};
-use crate::run::journal::{self, Journal};
-use crate::run::{RunFolder, Store, remove_worktree};
+use crate::run::journal;
+use crate::run::{RunFolder, Store};
+
+#[derive(Default)]
+pub(super) struct History {
+    /// With none, a new run should start.
+    pub(super) earlier: Option<Earlier>,
+    /// Worktrees that hold nothing of value, each with its run's ending if that passed.
+    pub(super) leftovers: Vec<(Worktree, Option<Ending>)>,
+}
 
 pub(super) enum Earlier {
     /// It passed, and its commit is still there.
-    Delivered(RunFolder, Box<Ending>),
+    Delivered(RunFolder, Worktree, Box<Ending>),
     Live(RunFolder),
     /// It was killed or it paused.
-    Unfinished(RunFolder),
+    Unfinished(RunFolder, Worktree, Box<Setup>),
 }
 
-/// `wanted` is the run that would start. With no answer, it should.
-pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result<Option<Earlier>> {
+/// `wanted` is the run that would start. This only looks.
+pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result<History> {
     let address = flow_of(wanted)?.ticket.as_deref().unwrap_or_default();
     let of_this_ticket = |folder: RunFolder| {
         let header = journal::header(&folder.journal()).ok()?;
@@ -34,12 +42,12 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
     runs.sort_by_key(|(started, _)| *started);
 
     // Only the newest is worth going on with, but any may have delivered it.
-    let mut unfinished = None;
+    let mut history = History::default();
     for (started, folder) in runs {
         if journal::is_live(&folder.journal()) {
-            return Ok(Some(Earlier::Live(folder)));
+            return Ok(History { earlier: Some(Earlier::Live(folder)), ..history });
         }
-        let journal: Journal = journal::read(&folder.journal())?;
+        let journal = journal::read(&folder.journal())?;
         let worktree = worktree(&folder, &journal.setup, settings)?;
         // A file's name can be used again for other work. An issue gains comments and stays the same.
         let is_the_same = IssueRef::parse(address).is_some()
@@ -48,26 +56,26 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
         if !is_the_same {
             continue;
         }
-        unfinished = match journal.ending() {
+        history.earlier = match journal.ending() {
             Some(ending) if ending.status == Status::Pass => {
-                remove_worktree(&worktree, Some(ending))?;
+                // It may have been killed as it cleared up.
+                history.leftovers.push((worktree.clone(), Some(ending.clone())));
                 if worktree.keeps_the_commit_saying(&run_line(&folder.id), started)? {
-                    return Ok(Some(Earlier::Delivered(folder, Box::new(ending.clone()))));
+                    let delivered = Earlier::Delivered(folder, worktree, Box::new(ending.clone()));
+                    return Ok(History { earlier: Some(delivered), ..history });
                 }
                 None
             }
             Some(ending) if ending.status == Status::Fail => {
                 // Or else each try at a set-up that keeps failing would leave a branch behind.
-                if !worktree.may_hold_work() {
-                    remove_worktree(&worktree, None)?;
-                }
+                history.leftovers.extend((!worktree.may_hold_work()).then_some((worktree, None)));
                 None
             }
             _ if has_lost(&journal, &worktree) => None,
-            _ => Some(Earlier::Unfinished(folder)),
+            _ => Some(Earlier::Unfinished(folder, worktree, Box::new(journal.setup))),
         };
     }
-    Ok(unfinished)
+    Ok(history)
 }
 
 /// Whether a run's own commit made the file at `path` what it is, as by ticking a ticket's boxes.

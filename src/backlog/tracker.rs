@@ -1,7 +1,7 @@
 //! `--next` and `--finish`: the person's own commands, which are the only children that keep the
 //! GitHub token.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -14,22 +14,26 @@ use crate::text::truncate_start;
 const OUTPUT_LIMIT: usize = 1 << 20;
 const TIMEOUT: Duration = Duration::from_mins(5);
 
-pub(super) struct Tracker<'a> {
-    pub(super) dir: &'a Path,
-    pub(super) environment: Environment,
+pub(crate) struct Tracker {
+    pub(crate) next: Option<Command>,
+    pub(crate) finish: Option<Command>,
+    pub(crate) dir: PathBuf,
+    pub(crate) environment: Environment,
     /// Cancelled by a signal.
-    pub(super) job: &'a Job,
+    pub(crate) job: Job,
 }
 
-impl Tracker<'_> {
+impl Tracker {
     /// The tickets that are open, the next one first.
-    pub(super) fn list(&self, next: &Command) -> Result<Vec<String>> {
+    pub(super) fn list(&self) -> Result<Vec<String>> {
+        let Some(next) = &self.next else { return Ok(Vec::new()) };
         let printed = self.run("--next", next)?;
         let lines = printed.trim_start_matches('\u{feff}').lines().map(str::trim);
         Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
     }
 
-    pub(super) fn finish(&self, finish: &Command, ticket: &str) -> Result<()> {
+    pub(super) fn finish(&self, ticket: &str) -> Result<()> {
+        let Some(finish) = &self.finish else { return Ok(()) };
         let argv = finish.argv.iter().map(String::as_str).chain([ticket]);
         self.run("--finish", &Command::new(argv)).map(drop)
     }
@@ -37,14 +41,14 @@ impl Tracker<'_> {
     fn run(&self, flag: &str, command: &Command) -> Result<String> {
         let launch = Launch {
             argv: &command.argv,
-            dir: self.dir,
+            dir: &self.dir,
             environment: &self.environment,
             input: "",
             merge_streams: false,
             timeout: TIMEOUT,
         };
         let (mut printed, mut complaint) = (Vec::new(), Vec::new());
-        let finished = launch.run(self.job, |stream, bytes| {
+        let finished = launch.run(&self.job, |stream, bytes| {
             let kept = if stream == Stream::Stdout { &mut printed } else { &mut complaint };
             kept.extend_from_slice(bytes);
             if kept.len() > OUTPUT_LIMIT {
@@ -61,7 +65,7 @@ impl Tracker<'_> {
             finished.exit.is_success(),
             "{}",
             format!(
-                "{flag} `{command}` failed ({}); mend it, and deliver again. {complaint}",
+                "{flag} `{command}` failed ({}); fix it, and deliver again. {complaint}",
                 finished.exit
             )
             .trim_end()

@@ -1,0 +1,191 @@
+//! One ticket of a backlog, from claiming it to filing it.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::sync::mpsc::Sender;
+
+use anyhow::{Context, Result};
+
+use super::filing;
+use super::history::{self, Earlier};
+use super::scheduler::Attempt;
+use super::table::{Row, TicketStatus};
+use super::tracker::Tracker;
+use crate::config::Settings;
+use crate::flow::file::panel_of;
+use crate::flow::ticket::TICKET_LIMIT;
+use crate::git::{Branch, Worktree};
+use crate::launch::{self, OpenRun, flow_of};
+use crate::protocol::{
+    Check, Ending, FlowResumption, FlowSetup, Judge, Resumption, Setup, Signal, Status,
+    WorkerProfile,
+};
+use crate::run::{Store, remove_worktree};
+use crate::text::file;
+use crate::ui::TerminalMux;
+use crate::view::{Mark, View};
+
+/// What all the deliveries share.
+pub(crate) struct Backlog<'a> {
+    pub(crate) repo: &'a Path,
+    /// Absent for a tracker.
+    pub(crate) folder: Option<&'a Path>,
+    /// The run that would deliver a ticket, given its path or address.
+    pub(crate) resolve: &'a (dyn Fn(&str) -> Result<Setup> + Sync),
+    /// Today's flags, for a run that is taken over.
+    pub(crate) resumption: &'a FlowResumption,
+    /// The lines of `--check`.
+    pub(crate) checks: &'a [String],
+    pub(crate) tracker: Tracker,
+    pub(crate) store: Store,
+    pub(crate) settings: &'a Settings,
+    pub(crate) terminal: TerminalMux,
+}
+
+pub(super) enum Update {
+    /// With the run's id.
+    Began(String),
+    Doing(String),
+    Ended(Row),
+}
+
+pub(super) struct Delivery<'a> {
+    pub(super) backlog: &'a Backlog<'a>,
+    pub(super) key: usize,
+    pub(super) attempt: Attempt,
+    pub(super) row: Row,
+    pub(super) updates: Sender<(usize, Update)>,
+}
+
+impl Delivery<'_> {
+    pub(super) fn run(&mut self) -> Result<()> {
+        self.row.has_conflicted = false;
+        let Backlog { repo, folder, resolve, store, settings, .. } = self.backlog;
+        let path = folder.map(|folder| folder.join(&self.row.ticket));
+        let ticket = path.as_ref().map_or(self.row.ticket.clone(), |it| it.display().to_string());
+        let claim = store.claim(repo, &ticket)?;
+        if claim.is_none() || path.as_ref().is_some_and(|path| !path.exists()) {
+            self.row.end(TicketStatus::Skipped, "Another dev-agent has taken it, or it was moved.");
+            return Ok(());
+        }
+        let setup = settings.masker().mask_all(resolve(&ticket)?)?;
+        let text = || path.as_ref().and_then(|path| file::read(path, TICKET_LIMIT).ok());
+        let as_built = text();
+        let Some((worktree, ending)) = self.build(setup)? else { return Ok(()) };
+        if ending.status != Status::Pass {
+            return Ok(());
+        }
+        if let Some(path) = path.as_ref().filter(|path| path.exists() && text() != as_built)
+            && !history::wrote(&worktree, &ending, path)
+        {
+            self.row.summary += " The ticket was edited meanwhile, so it stays.";
+            return Ok(());
+        }
+        let filed = self.file(&ticket, &worktree);
+        filed.context("it has landed, but was not filed; the next `deliver` only files it")
+    }
+
+    /// Starts a run, or makes do with an earlier one. Gives nothing if another process has it.
+    fn build(&mut self, setup: Setup) -> Result<Option<(Worktree, Ending)>> {
+        let Backlog { store, settings, tracker, .. } = self.backlog;
+        let history = history::find(&setup, store, settings)?;
+        for (worktree, ending) in &history.leftovers {
+            remove_worktree(worktree, ending.as_ref())?;
+        }
+        match history.earlier {
+            Some(Earlier::Live(run)) => {
+                self.row.run = Some(run.id);
+                self.row.end(TicketStatus::Skipped, "Another dev-agent is delivering it.");
+                return Ok(None);
+            }
+            Some(Earlier::Delivered(run, worktree, ending)) => {
+                self.row.record(&run, &ending);
+                self.row.summary.insert_str(0, "Delivered earlier. ");
+                return Ok(Some((worktree, *ending)));
+            }
+            // Its snapshots keep the change, and with no worktree it can never land a second time.
+            Some(Earlier::Unfinished(_, worktree, _)) if self.attempt == Attempt::Rebuild => {
+                worktree.remove(Branch::Delete, &tracker.job)?;
+            }
+            Some(Earlier::Unfinished(run, worktree, begun)) if self.has_our_checks(&begun) => {
+                let resumption = self.resumption(flow_of(&begun)?, flow_of(&setup)?);
+                let patience = Some(setup.prompt_timeout_ms);
+                let run = OpenRun::resume(&run, resumption, patience, settings, store)?;
+                return Ok(Some((worktree, self.drive(run)?)));
+            }
+            _ => {}
+        }
+        let run = OpenRun::start(setup.clone(), settings, store)?;
+        let (worktree, ending) =
+            (launch::worktree(&run.folder, &setup, settings)?, self.drive(run)?);
+        self.row.has_conflicted = ending.flow.as_ref().is_some_and(|flow| flow.conflicted);
+        Ok(Some((worktree, ending)))
+    }
+
+    /// A run's checks are fixed when it starts, so one that lacks a `--check` cannot stand in.
+    fn has_our_checks(&self, begun: &Setup) -> bool {
+        let mut ours = self.backlog.checks.iter().flat_map(|line| Check::from_line(line));
+        let planned = flow_of(begun).map(|flow| flow.plan().commands).unwrap_or_default();
+        ours.all(|check| planned.iter().any(|command| command.argv == check.command.argv))
+    }
+
+    /// A run that is taken over goes on as the `new` one would have run.
+    fn resumption(&self, begun: &FlowSetup, new: &FlowSetup) -> Resumption {
+        let flow = FlowResumption {
+            attendance: Some(new.attendance.clone()),
+            land: Some(new.land),
+            seats: seats_like(begun, new),
+            judge: Some(new.judge.clone()).filter(|judge| *judge != Judge::Model),
+            ..self.backlog.resumption.clone()
+        };
+        Resumption { max_iterations: None, terminal: io::stdin().is_terminal(), flow }
+    }
+
+    fn drive(&mut self, run: OpenRun) -> Result<Ending> {
+        let (terminal, folder) = (&self.backlog.terminal, run.folder.clone());
+        self.row.run = Some(folder.id.clone());
+        self.tell(Update::Began(folder.id.clone()));
+        let (key, updates) = (self.key, self.updates.clone());
+        let watch = move |view: &View| drop(updates.send((key, Update::Doing(doing(view)))));
+        let admit = |port, environment| Ok(terminal.admit(key, (port, environment), watch));
+        let ending = run.drive_among_others(admit)?;
+        self.row.record(&folder, &ending);
+        // Ctrl-C on a run's own screen is a key, which only that run hears.
+        Signal::behind(ending.exit_code).into_iter().for_each(|signal| terminal.signal(signal));
+        Ok(ending)
+    }
+
+    /// Both parts may be done again after a crash.
+    fn file(&self, ticket: &str, worktree: &Worktree) -> Result<()> {
+        let Backlog { folder, resumption, tracker, .. } = self.backlog;
+        tracker.finish(ticket)?;
+        let land = resumption.land.unwrap_or_default();
+        folder.map_or(Ok(()), |_| filing::file(Path::new(ticket), worktree, land, &tracker.job))
+    }
+
+    pub(super) fn tell(&self, update: Update) {
+        // The inbox outlives every delivery.
+        let _ = self.updates.send((self.key, update));
+    }
+}
+
+/// The seats of `begun`, filled as those of the same names are in `wanted`.
+fn seats_like(begun: &FlowSetup, wanted: &FlowSetup) -> BTreeMap<String, WorkerProfile> {
+    let wanted = wanted.plan().seats;
+    let filled = |name: String| {
+        let same = wanted.iter().find(|(seat, _)| seat.name == name);
+        let alike = wanted.iter().find(|(seat, _)| panel_of(&seat.name) == panel_of(&name));
+        Some((name, same.or(alike)?.0.profile.clone()))
+    };
+    begun.plan().seats.into_iter().filter_map(|(seat, _)| filled(seat.name)).collect()
+}
+
+fn doing(view: &View) -> String {
+    let running = view.steps.iter().filter(|step| step.mark == Mark::Running);
+    match view.card {
+        Some(_) => "waiting for you".into(),
+        None if view.running.iter().any(|effect| effect.is_landing) => "landing".into(),
+        None => running.map(|step| step.label.as_str()).collect::<Vec<_>>().join(", "),
+    }
+}

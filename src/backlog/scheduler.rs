@@ -1,0 +1,204 @@
+//! Which ticket starts next, and when the backlog is over.
+
+use std::collections::BTreeSet;
+
+use super::Shard;
+use super::table::{Row, Table, TicketStatus};
+
+pub(crate) const TICKETS_LIMIT: usize = 10_000;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Policy {
+    pub(crate) jobs: usize,
+    pub(crate) keep_going: bool,
+    pub(crate) shard: Option<Shard>,
+}
+
+/// A ticket's key is its place in the table.
+#[derive(Debug, PartialEq)]
+pub(super) enum Next {
+    /// Answer with [`Scheduler::offer`].
+    AskTracker,
+    Start(usize, Attempt),
+    Wait,
+    End,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Attempt {
+    First,
+    /// After a conflict: from the new commit, with no other ticket running.
+    Rebuild,
+}
+
+#[derive(PartialEq)]
+enum Source {
+    Folder,
+    Tracker,
+    /// It had nothing new, and is asked again only once a ticket has ended.
+    IdleTracker,
+}
+
+pub(super) struct Scheduler {
+    pub(super) table: Table,
+    policy: Policy,
+    source: Source,
+    /// The tickets that wait to be built again.
+    conflicted: BTreeSet<usize>,
+    rebuilding: Option<usize>,
+    is_stopped: bool,
+}
+
+impl Scheduler {
+    /// With no `tickets`, they come from a tracker.
+    pub(super) fn new(tickets: Option<Vec<String>>, policy: Policy) -> Self {
+        let source = if tickets.is_some() { Source::Folder } else { Source::Tracker };
+        let ours = tickets.into_iter().flatten().filter(|ticket| policy.takes(ticket));
+        let (table, conflicted) = (Table { rows: ours.map(Row::new).collect() }, BTreeSet::new());
+        Self { table, policy, source, conflicted, rebuilding: None, is_stopped: false }
+    }
+
+    /// The ticket of a `Start` counts as running from here on.
+    pub(super) fn next(&mut self) -> Next {
+        let running = self.table.count(TicketStatus::Running);
+        let rows = &mut self.table.rows;
+        if running == 0
+            && !self.is_stopped
+            && let Some(key) = self.conflicted.pop_first()
+        {
+            (rows[key].status, self.rebuilding) = (TicketStatus::Running, Some(key));
+            return Next::Start(key, Attempt::Rebuild);
+        }
+        let may_start = !self.is_stopped
+            && running < self.policy.jobs
+            && (self.conflicted.is_empty() && self.rebuilding.is_none())
+            && (self.policy.keep_going || !rows.iter().any(|row| row.status.is_setback()));
+        match rows.iter().position(|row| row.status == TicketStatus::Pending) {
+            Some(key) if may_start => {
+                rows[key].status = TicketStatus::Running;
+                Next::Start(key, Attempt::First)
+            }
+            None if may_start && self.source == Source::Tracker => Next::AskTracker,
+            _ if running > 0 => Next::Wait,
+            _ => Next::End,
+        }
+    }
+
+    /// Takes only one of a tracker's `open` tickets, since the rest may be closed before their turn.
+    pub(super) fn offer(&mut self, open: Vec<String>) -> anyhow::Result<()> {
+        let rows = &mut self.table.rows;
+        let is_new = |ticket: &String| rows.iter().all(|row| row.ticket != *ticket);
+        match open.into_iter().find(|ticket| self.policy.takes(ticket) && is_new(ticket)) {
+            Some(_) if rows.len() == TICKETS_LIMIT => {
+                anyhow::bail!(
+                    "--next has given {TICKETS_LIMIT} tickets; deliver again for the rest"
+                )
+            }
+            Some(ticket) => rows.push(Row::new(ticket)),
+            None => self.source = Source::IdleTracker,
+        }
+        Ok(())
+    }
+
+    /// Says whether the ticket is to be built again.
+    pub(super) fn ended(&mut self, key: usize, row: Row) -> bool {
+        let was_alone = self.rebuilding.take().is_some() || self.policy.jobs == 1;
+        let rebuilds = row.has_conflicted && !was_alone;
+        self.conflicted.extend(rebuilds.then_some(key));
+        self.table.rows[key] = row;
+        if self.source == Source::IdleTracker {
+            self.source = Source::Tracker;
+        }
+        rebuilds
+    }
+
+    /// Nothing more starts. What is running goes on to its end.
+    pub(super) fn stop(&mut self) {
+        self.is_stopped = true;
+    }
+}
+
+impl Policy {
+    fn takes(self, ticket: &str) -> bool {
+        self.shard.is_none_or(|shard| shard.takes(ticket))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::RngSeed;
+
+    use super::TicketStatus::{Error, Fail, Pass, Paused, Skipped};
+    use super::*;
+
+    /// How each try at a ticket ends. `None` is a conflict.
+    fn tickets() -> impl Strategy<Value = Vec<[Option<TicketStatus>; 2]>> {
+        let ends = [Pass, Pass, Pass, Pass, Skipped, Fail, Paused, Error].map(Some);
+        let end = select([&ends[..], &[None, None]].concat());
+        prop::collection::vec([end.clone(), end], 0..12)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn tickets_start_once_in_order_within_the_limits_and_none_is_forgotten(
+            tickets in tickets(),
+            (jobs, keep_going, has_a_tracker) in (1..5_usize, any::<bool>(), any::<bool>()),
+            shard in prop::option::of(select(vec!["1/2", "2/2"])),
+            signal_after in prop::option::of(0..12_usize),
+            order in any::<[Index; 24]>(),
+        ) {
+            let policy = Policy { jobs, keep_going, shard: shard.map(|it| it.parse().unwrap()) };
+            let names: Vec<_> = (0..tickets.len()).map(|number| number.to_string()).collect();
+            let mut scheduler = Scheduler::new((!has_a_tracker).then(|| names.clone()), policy);
+            let (mut started, mut running, mut to_rebuild) = (vec![], vec![], vec![]);
+            let (mut ended, mut asked, mut has_a_setback) = (0, 0, false);
+            let is_signalled = |ended| signal_after.is_some_and(|after| ended >= after);
+            loop {
+                if is_signalled(ended) {
+                    scheduler.stop();
+                }
+                match scheduler.next() {
+                    Next::AskTracker => {
+                        asked += 1;
+                        assert!(has_a_tracker && asked <= started.len() + ended + 1);
+                        scheduler.offer(names.clone()).unwrap();
+                    }
+                    Next::Start(key, attempt) => {
+                        assert!(!is_signalled(ended) && running.len() < jobs);
+                        assert!(running.iter().all(|(_, other)| *other == Attempt::First));
+                        if attempt == Attempt::First {
+                            assert!(keep_going || !has_a_setback);
+                            started.push(scheduler.table.rows[key].ticket.clone());
+                        } else {
+                            assert!(running.is_empty() && to_rebuild.contains(&key));
+                            to_rebuild.retain(|other| *other != key);
+                        }
+                        running.push((key, attempt));
+                    }
+                    Next::Wait => {
+                        let (key, attempt) = running.remove(order[ended].index(running.len()));
+                        let mut row = scheduler.table.rows[key].clone();
+                        let end = tickets[row.ticket.parse::<usize>().unwrap()][attempt as usize];
+                        (row.status, row.has_conflicted) = (end.unwrap_or(Paused), end.is_none());
+                        let rebuilds = end.is_none() && jobs > 1 && attempt == Attempt::First;
+                        has_a_setback |= row.status.is_setback() && !rebuilds;
+                        assert_eq!(scheduler.ended(key, row), rebuilds);
+                        to_rebuild.extend(rebuilds.then_some(key));
+                        ended += 1;
+                    }
+                    Next::End => break,
+                }
+            }
+            let ours: Vec<_> = names.into_iter().filter(|name| policy.takes(name)).collect();
+            assert!(running.is_empty() && ours.starts_with(&started));
+            if !is_signalled(ended) {
+                assert!(to_rebuild.is_empty());
+                assert!(started == ours || has_a_setback && !keep_going);
+            }
+        }
+    }
+}

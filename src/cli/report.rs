@@ -1,0 +1,98 @@
+//! A run's last words: text that says what to type next, and for `--json` one object.
+
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use nix::unistd::dup2_stdout;
+use serde_json::{Value, json};
+
+use super::args::{RunFlags, ScreenArgs};
+use super::output;
+use crate::config::Settings;
+use crate::launch::OpenRun;
+use crate::protocol::{Ending, RunKind, Section, Setup, Status};
+use crate::run::{RunFolder, Store};
+use crate::ui::next_commands;
+
+pub(super) fn start_and_report(
+    setup: Setup,
+    settings: &Settings,
+    flags: &RunFlags,
+    screen: &ScreenArgs,
+) -> Result<ExitCode> {
+    let store = Store::new(settings.state_dir()?);
+    drive_and_report(OpenRun::start(setup, settings, &store)?, flags, screen)
+}
+
+pub(super) fn drive_and_report(
+    run: OpenRun,
+    flags: &RunFlags,
+    screen: &ScreenArgs,
+) -> Result<ExitCode> {
+    let (folder, kind, json) = (run.folder.clone(), run.kind, JsonOutput::reserve(flags)?);
+    let ending = run.drive(flags.front_ends(screen))?;
+    print(&[&ending.report[..], &[next_steps(&folder, kind, Some(ending.status))]].concat());
+    json.print(&object(&folder, &ending))?;
+    Ok(ExitCode::from(ending.exit_code))
+}
+
+pub(super) fn print(report: &[Section]) {
+    // After a hang-up there is no terminal to print on, and the exit code still holds.
+    let _ = output::line("").and_then(|()| output::sections(report));
+}
+
+/// With `--json`, the real standard output. All else is printed on standard error meanwhile.
+pub(super) struct JsonOutput(Option<OwnedFd>);
+
+impl JsonOutput {
+    pub(super) fn reserve(flags: &RunFlags) -> Result<Self> {
+        let divert = || {
+            let real = io::stdout().as_fd().try_clone_to_owned()?;
+            dup2_stdout(io::stderr())?;
+            io::Result::Ok(real)
+        };
+        let real = flags.json.then(divert).transpose();
+        Ok(Self(real.context("cannot keep standard output for --json")?))
+    }
+
+    pub(super) fn print(self, object: &Value) -> Result<()> {
+        let Some(real) = self.0 else { return Ok(()) };
+        // Whatever could not be written was for a standard error that has gone.
+        let _ = io::stdout().flush();
+        dup2_stdout(real).context("cannot write to standard output")?;
+        output::json(object)
+    }
+}
+
+fn object(folder: &RunFolder, ending: &Ending) -> Value {
+    let mut object = json!({ "schemaVersion": 1, "run": folder.id, "status": ending.status });
+    if let Some(flow) = &ending.flow {
+        (object["summary"], object["commit"], object["steps"]) =
+            (json!(flow.summary), json!(flow.commit), json!(flow.steps));
+    }
+    object
+}
+
+/// A run that was killed has no status.
+pub(super) fn next_steps(folder: &RunFolder, kind: RunKind, status: Option<Status>) -> Section {
+    let id = folder.short_id();
+    let first = match status {
+        Some(Status::Finished | Status::Pass) => {
+            (format!("verify {id}"), "prove that this is still the tree that passed")
+        }
+        Some(Status::IterationLimit) => {
+            (format!("resume {id} --max-iterations N"), "go on, with N steps in all")
+        }
+        Some(Status::Fail) => {
+            (format!("resume {id} --note TEXT"), "try again, with a word to the builder")
+        }
+        _ => (format!("resume {id}"), "go on from here"),
+    };
+    let diff = (format!("show {id} --diff"), "see what changed");
+    next_commands(match kind {
+        RunKind::Step => [first, diff, (format!("undo {id}"), "take the run's edits back")],
+        RunKind::Flow => [first, (format!("show {id}"), "see each step, finding and cost"), diff],
+    })
+}
