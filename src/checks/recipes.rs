@@ -44,9 +44,9 @@ impl Recipes {
                 line.starts_with('\t') || (runner == TaskRunner::Just && line.starts_with(' '));
             if words.is_empty() {
                 continue;
-            } else if !is_step && let Some((names, is_rule)) = declared(line, runner) {
+            } else if !is_step && let Some((names, kind)) = declared(line, runner) {
                 current = names;
-                if is_rule {
+                if kind == Declaration::Rule {
                     recipes.targets.extend(current.iter().map(|name| name.to_string()));
                 }
             }
@@ -84,17 +84,25 @@ impl Recipes {
     }
 }
 
-/// The names that a line starts a rule for (`true`) or assigns to (`false`).
-fn declared(line: &str, runner: TaskRunner) -> Option<(Vec<&str>, bool)> {
+#[derive(PartialEq)]
+enum Declaration {
+    Rule,
+    Variable,
+}
+
+/// The names that a line starts a rule for, or assigns to.
+fn declared(line: &str, runner: TaskRunner) -> Option<(Vec<&str>, Declaration)> {
     let (head, tail) = line.split_at(match runner {
         TaskRunner::Make => line.find([':', '='])?,
         TaskRunner::Just => line.find(':')?,
     });
     let mut names = head.trim_end_matches(['?', '+', '!']).split_whitespace();
     Some(match runner {
-        _ if tail.trim_start_matches(':').starts_with('=') => (vec![names.next_back()?], false),
-        TaskRunner::Make => (names.collect(), true),
-        TaskRunner::Just => (vec![names.next()?.trim_start_matches('@')], true),
+        _ if tail.trim_start_matches(':').starts_with('=') => {
+            (vec![names.next_back()?], Declaration::Variable)
+        }
+        TaskRunner::Make => (names.collect(), Declaration::Rule),
+        TaskRunner::Just => (vec![names.next()?.trim_start_matches('@')], Declaration::Rule),
     })
 }
 

@@ -23,12 +23,12 @@ const MAX_REPORTED_SUM: f64 = 9.0;
 
 /// How one provider's answers are written, and how strictly they are judged.
 #[derive(Clone, Copy)]
-pub(super) struct Rules {
+pub(super) struct Dialect {
     pub(super) provider: Provider,
     pub(super) accept_rounding: bool,
 }
 
-impl Rules {
+impl Dialect {
     /// Reads a map, which OpenAI writes as a list of objects with these fields.
     pub(super) fn map<'a>(
         self,

@@ -89,21 +89,15 @@ impl Denial {
             None => "Try again shortly.".to_owned(),
         };
         let (code, what, remedy) = match self {
-            Self::Key => match (key, provider.key_variables().first()) {
-                (Some(key), _) => (
-                    FailureCode::Authentication,
-                    "rejected the key",
-                    format!("Check {}.", key.source),
-                ),
-                (None, Some(name)) => {
-                    (FailureCode::Authentication, "wants a key", format!("Set {name}."))
-                }
-                (None, None) => (
-                    FailureCode::Authentication,
-                    "wants a key",
-                    "This provider sends none; turn the server's key check off.".into(),
-                ),
-            },
+            Self::Key => {
+                let remedy = match (key, provider.key_variables().first()) {
+                    (Some(key), _) => format!("Check {}.", key.source),
+                    (None, Some(name)) => format!("Set {name}."),
+                    _ => "This provider sends none; turn the server's key check off.".into(),
+                };
+                let what = if key.is_some() { "rejected the key" } else { "wants a key" };
+                (FailureCode::Authentication, what, remedy)
+            }
             Self::Access => (
                 FailureCode::Authorization,
                 "denied access",

@@ -27,7 +27,7 @@ pub(crate) struct Evaluator {
 }
 
 /// An attempt that failed.
-struct Miss {
+struct FailedAttempt {
     failure: EvaluationFailure,
     /// Absent where a retry would fail the same way.
     retry_in: Option<Duration>,
@@ -80,16 +80,16 @@ impl Evaluator {
         deadline: Instant,
     ) -> Result<Vec<u8>, EvaluationFailure> {
         match self.post(body).await {
-            Err(Miss { retry_in: Some(wait), .. }) if wait < deadline - Instant::now() => {
+            Err(FailedAttempt { retry_in: Some(wait), .. }) if wait < deadline - Instant::now() => {
                 sleep(wait).await;
                 self.post(body).await
             }
             first => first,
         }
-        .map_err(|miss| miss.failure)
+        .map_err(|attempt| attempt.failure)
     }
 
-    async fn post(&self, body: &str) -> Result<Vec<u8>, Miss> {
+    async fn post(&self, body: &str) -> Result<Vec<u8>, FailedAttempt> {
         let Endpoint { address, key, .. } = &self.endpoint;
         let request = Request {
             url: &address.url,
@@ -103,16 +103,16 @@ impl Evaluator {
         let response = client.send(&request).await.map_err(|fault| self.no_reply(fault))?;
         if let Some(denial) = Denial::of(response.status, response.body.as_deref()) {
             let wait = response.retry_after();
-            return Err(Miss {
+            return Err(FailedAttempt {
                 failure: denial.explain(&self.endpoint, response.status, wait),
                 retry_in: denial.is_transient().then(|| wait.unwrap_or(BACK_OFF)),
             });
         }
         let too_large = || Invalid::too_large(MAX_REPLY_BYTES).into();
-        response.body.ok_or_else(|| Miss { failure: too_large(), retry_in: None })
+        response.body.ok_or_else(|| FailedAttempt { failure: too_large(), retry_in: None })
     }
 
-    fn no_reply(&self, fault: Fault) -> Miss {
+    fn no_reply(&self, fault: Fault) -> FailedAttempt {
         let (code, retry_in) = match fault.is_transient() {
             true => (FailureCode::ServiceUnavailable, Some(BACK_OFF)),
             false => (FailureCode::RequestFailed, None),
@@ -124,7 +124,7 @@ impl Evaluator {
             ),
             _ => self.about_host(code, fault),
         };
-        Miss { failure, retry_in }
+        FailedAttempt { failure, retry_in }
     }
 
     fn about_host(&self, code: FailureCode, what: impl std::fmt::Display) -> EvaluationFailure {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::answer::Rules;
+use super::answer::Dialect;
 use super::failure::Invalid;
 use crate::config::{Endpoint, Provider};
 use crate::protocol::FailureCategory::{Shape, Value as BadValue};
@@ -24,16 +24,16 @@ pub(super) fn decode(
     questions: &[Question],
     body: &[u8],
 ) -> Result<Reply, Invalid> {
-    let under = |accept_rounding| decode_by(Rules { provider, accept_rounding }, questions, body);
+    let under = |accept_rounding| decode_by(Dialect { provider, accept_rounding }, questions, body);
     under(accept_rounding).map_err(|mut invalid| {
         invalid.is_rounding = !accept_rounding && under(true).is_ok();
         invalid
     })
 }
 
-fn decode_by(rules: Rules, questions: &[Question], body: &[u8]) -> Result<Reply, Invalid> {
+fn decode_by(dialect: Dialect, questions: &[Question], body: &[u8]) -> Result<Reply, Invalid> {
     let envelope = serde_json::from_slice::<Fields>(body).ok();
-    let reply = match rules.provider {
+    let reply = match dialect.provider {
         Provider::Cloudflare => envelope.and_then(|envelope| envelope.get("result")),
         _ => envelope,
     };
@@ -41,22 +41,22 @@ fn decode_by(rules: Rules, questions: &[Question], body: &[u8]) -> Result<Reply,
         Invalid::new(FailureStage::Json, Shape, "it is not a JSON object of the provider's form")
     })?;
     let unusable = |cause| Invalid::new(FailureStage::Answers, Shape, cause);
-    let given = reply.raw("answers").and_then(|answers| rules.map(answers, "name", None));
+    let given = reply.raw("answers").and_then(|answers| dialect.map(answers, "name", None));
     let given = given.ok_or_else(|| unusable("its answers are absent, malformed or repeated"))?;
     let mut answers = BTreeMap::new();
     for question in questions {
-        answers.insert(question.name.clone(), rules.answer(question, given.raw(&question.name))?);
+        answers.insert(question.name.clone(), dialect.answer(question, given.raw(&question.name))?);
     }
     if given.0.len() > answers.len() {
         return Err(unusable("it answers a question that was not asked"));
     }
     let written = questions.iter().map(|Question { name, .. }| (name, &answers[name]));
-    let written = written.map(|(name, answer)| (name.clone(), rules.write(name, answer)));
-    let raw_answers = match rules.provider {
+    let written = written.map(|(name, answer)| (name.clone(), dialect.write(name, answer)));
+    let raw_answers = match dialect.provider {
         Provider::OpenAi => written.map(|(_, answer)| answer).collect(),
         _ => Value::Object(Map::from_iter(written)),
     };
-    let served_model = served_model(rules.provider, &reply)?;
+    let served_model = served_model(dialect.provider, &reply)?;
     Ok(Reply { served_model, answers, raw_answers, usage: usage(&reply) })
 }
 

@@ -1,11 +1,11 @@
 //! Ordering the files that a search found, so that the one to change comes first.
 
-use super::scan::{Findings, Presence, Shape, Term};
+use super::scan::{Presence, Term, TermKind, TermMatches};
 use crate::text::is_test_path;
 
 pub(super) struct FileMatch {
     pub(super) path: String,
-    pub(super) findings: Findings,
+    pub(super) matches: TermMatches,
 }
 
 /// A file with a higher priority ranks first, whatever its score. Lowest first.
@@ -22,9 +22,9 @@ enum Priority {
 pub(super) fn best(candidates: Vec<FileMatch>, terms: &[Term], count: usize) -> Vec<FileMatch> {
     let weights: Vec<_> = (0..terms.len()).map(|index| weight(&candidates, terms, index)).collect();
     let mut ranked: Vec<_> =
-        candidates.into_iter().map(|file| (standing(&file, terms, &weights), file)).collect();
-    ranked.sort_unstable_by(|((claim, score), file), ((other_claim, other_score), other)| {
-        let by_merit = other_claim.cmp(claim).then(other_score.total_cmp(score));
+        candidates.into_iter().map(|file| (merit(&file, terms, &weights), file)).collect();
+    ranked.sort_unstable_by(|((priority, score), file), ((other_priority, other_score), other)| {
+        let by_merit = other_priority.cmp(priority).then(other_score.total_cmp(score));
         by_merit.then_with(|| file.path.cmp(&other.path))
     });
     ranked.into_iter().take(count).map(|(_, file)| file).collect()
@@ -32,22 +32,22 @@ pub(super) fn best(candidates: Vec<FileMatch>, terms: &[Term], count: usize) -> 
 
 /// A term counts for more the rarer it is, the more specific, and the earlier in the list.
 fn weight(candidates: &[FileMatch], terms: &[Term], index: usize) -> f64 {
-    let holders = candidates.iter().filter(|file| file.findings.presence[index] > Presence::Absent);
+    let holders = candidates.iter().filter(|file| file.matches.presence[index] > Presence::Absent);
     let rarity = (1.0 + candidates.len() as f64 / holders.count().max(1) as f64).ln();
-    let specificity = if terms[index].shape == Shape::Word { 1.0 } else { 3.0 };
+    let specificity = if terms[index].kind == TermKind::Word { 1.0 } else { 3.0 };
     rarity * specificity / (1.0 + index as f64 / 8.0)
 }
 
-fn standing(file: &FileMatch, terms: &[Term], weights: &[f64]) -> (Priority, f64) {
+fn merit(file: &FileMatch, terms: &[Term], weights: &[f64]) -> (Priority, f64) {
     let name = file.path.rsplit('/').next().unwrap_or_default();
     let stem = name.split('.').next().unwrap_or_default();
-    let (mut claim, mut score) = (Priority::Matches, 0.0);
-    for ((term, weight), presence) in terms.iter().zip(weights).zip(&file.findings.presence) {
+    let (mut priority, mut score) = (Priority::Matches, 0.0);
+    for ((term, weight), presence) in terms.iter().zip(weights).zip(&file.matches.presence) {
         let folder = file.path.strip_suffix(&term.text);
         let is_named = folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'));
-        claim = claim.max(match (term.shape, presence) {
-            (Shape::Name, _) if is_named => Priority::Named,
-            (Shape::Name, Presence::Defined) | (Shape::Phrase, Presence::Mentioned) => {
+        priority = priority.max(match (term.kind, presence) {
+            (TermKind::Name, _) if is_named => Priority::Named,
+            (TermKind::Name, Presence::Defined) | (TermKind::Phrase, Presence::Mentioned) => {
                 Priority::Holds
             }
             _ => Priority::Matches,
@@ -65,12 +65,12 @@ fn standing(file: &FileMatch, terms: &[Term], weights: &[f64]) -> (Priority, f64
         };
         score += weight * (in_text + in_path);
     }
-    score *= 1.0 + file.findings.together.saturating_sub(1) as f64 / 2.0;
+    score *= 1.0 + file.matches.together.saturating_sub(1) as f64 / 2.0;
     // A long file has every word somewhere.
-    score /= 1.0 + (1.0 + file.findings.bytes as f64 / 8192.0).ln() / 8.0;
+    score /= 1.0 + (1.0 + file.matches.bytes as f64 / 8192.0).ln() / 8.0;
     match discount(&file.path, name) {
         Some(factor) => (Priority::Matches, score * factor),
-        None => (claim, score),
+        None => (priority, score),
     }
 }
 

@@ -30,12 +30,12 @@ const DECLARES: [&str; 14] = [
 #[derive(Clone)]
 pub(super) struct Term {
     pub(super) text: String,
-    pub(super) shape: Shape,
+    pub(super) kind: TermKind,
     pattern: Regex,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shape {
+pub(super) enum TermKind {
     Word,
     /// An identifier or a path.
     Name,
@@ -51,7 +51,7 @@ pub(super) enum Presence {
     Defined,
 }
 
-pub(super) struct Findings {
+pub(super) struct TermMatches {
     /// One for each term.
     pub(super) presence: Vec<Presence>,
     /// The most terms on one line, which is how an error text shows when it was not quoted.
@@ -71,13 +71,13 @@ impl Scanner {
         let compile = |source: &str| RegexBuilder::new(source).case_insensitive(true).build();
         let escaped: Vec<_> = terms.iter().map(|term| regex::escape(term)).collect();
         let terms = terms.iter().zip(&escaped).map(|(text, source)| {
-            Ok(Term { text: text.clone(), shape: shape(text), pattern: compile(source)? })
+            Ok(Term { text: text.clone(), kind: kind(text), pattern: compile(source)? })
         });
         Ok(Self { terms: terms.collect::<Result<_, _>>()?, any: compile(&escaped.join("|"))? })
     }
 
     /// `None` if neither the path nor the text has any term.
-    pub(super) fn scan(&self, path: &[u8], text: &[u8]) -> Option<Findings> {
+    pub(super) fn scan(&self, path: &[u8], text: &[u8]) -> Option<TermMatches> {
         let first = self.any.find(text).map(|found| found.start());
         if first.is_none() && !self.any.is_match(path) {
             return None;
@@ -85,16 +85,16 @@ impl Scanner {
         let mut presence = vec![Presence::Absent; self.terms.len()];
         let mut seen = Vec::new();
         for (index, term) in self.terms.iter().enumerate() {
-            let most = match term.shape {
-                Shape::Word => OCCURRENCES_OF_A_WORD,
-                Shape::Name | Shape::Phrase => OCCURRENCES_OF_A_NAME,
+            let most = match term.kind {
+                TermKind::Word => OCCURRENCES_OF_A_WORD,
+                TermKind::Name | TermKind::Phrase => OCCURRENCES_OF_A_NAME,
             };
             let from = first.unwrap_or(text.len());
             for found in term.pattern.find_iter(&text[from..]).take(most) {
                 let found = from + found.start()..from + found.end();
                 let line = line_around(text, &found);
                 let (before, after) = (&text[line.start..found.start], &text[found.end..line.end]);
-                let here = presence_between(before, after, term.shape);
+                let here = presence_between(before, after, term.kind);
                 presence[index] = presence[index].max(here);
                 seen.push((line, index, here));
             }
@@ -108,7 +108,7 @@ impl Scanner {
             };
             line.iter().map(worth).sum::<usize>()
         });
-        Some(Findings {
+        Some(TermMatches {
             presence,
             together: lines().map(<[_]>::len).max().unwrap_or(0),
             best_line: best.map(|line| line[0].0.clone()),
@@ -117,12 +117,12 @@ impl Scanner {
     }
 }
 
-fn shape(term: &str) -> Shape {
+fn kind(term: &str) -> TermKind {
     match term {
-        _ if term.contains(' ') => Shape::Phrase,
-        _ if term.chars().skip(1).all(char::is_lowercase) => Shape::Word,
-        _ if term.chars().all(char::is_uppercase) => Shape::Word,
-        _ => Shape::Name,
+        _ if term.contains(' ') => TermKind::Phrase,
+        _ if term.chars().skip(1).all(char::is_lowercase) => TermKind::Word,
+        _ if term.chars().all(char::is_uppercase) => TermKind::Word,
+        _ => TermKind::Name,
     }
 }
 
@@ -133,13 +133,13 @@ fn line_around(text: &[u8], found: &Range<usize>) -> Range<usize> {
     found.start - before..found.end + after
 }
 
-fn presence_between(before: &[u8], after: &[u8], shape: Shape) -> Presence {
+fn presence_between(before: &[u8], after: &[u8], kind: TermKind) -> Presence {
     let joins = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     if before.last().is_some_and(joins) || after.first().is_some_and(joins) {
         return Presence::InsideAWord;
     }
     match (str::from_utf8(before), str::from_utf8(after)) {
-        (Ok(before), Ok(after)) if shape != Shape::Phrase && defines(before, after.trim()) => {
+        (Ok(before), Ok(after)) if kind != TermKind::Phrase && defines(before, after.trim()) => {
             Presence::Defined
         }
         _ => Presence::Mentioned,

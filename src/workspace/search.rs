@@ -60,8 +60,8 @@ pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
     if let Some(rules) = unreadable.get() {
         return refuse(rules);
     }
-    let hit = |FileMatch { path, findings }| {
-        let line = findings.best_line.and_then(|at| quote(&root.join(&path), at, job.masker()));
+    let hit = |FileMatch { path, matches }| {
+        let line = matches.best_line.and_then(|at| quote(&root.join(&path), at, job.masker()));
         Hit { path, line }
     };
     let best = rank::best(found.try_iter().collect(), &scanner.terms, HITS);
@@ -94,7 +94,7 @@ fn unreadable_rules(folder: &Path) -> Option<PathBuf> {
 
 fn refuse(rules: &Path) -> Outcome {
     let (rules, limit) = (rules.display(), RULES_BYTES >> 20);
-    Outcome::Failed(format!("{rules} is no plain file within the limit of {limit} MiB; mend it"))
+    Outcome::Failed(format!("{rules} is no plain file within the limit of {limit} MiB; fix it"))
 }
 
 fn examine(
@@ -107,8 +107,8 @@ fn examine(
         return None;
     }
     let path = entry.path().strip_prefix(root).ok()?;
-    let findings = scanner.scan(path.as_os_str().as_bytes(), text)?;
-    Some(FileMatch { path: path.to_str()?.to_owned(), findings })
+    let matches = scanner.scan(path.as_os_str().as_bytes(), text)?;
+    Some(FileMatch { path: path.to_str()?.to_owned(), matches })
 }
 
 /// Fills `text` from the file, and says whether it is text.

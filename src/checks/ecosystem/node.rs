@@ -65,17 +65,17 @@ pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
 fn add_family(project: &mut Project, base: &str, scripts: &Scripts, manager: &str) {
     let family = scripts.names().filter(|name| name.split(':').next() == Some(base));
     let family = family.filter(|name| is_plain_name(name)).take(SCRIPTS_LISTED);
-    let fit: Vec<_> = family.filter(|name| objection(scripts, name).is_none()).collect();
-    let objection = objection(scripts, base);
+    let fit: Vec<_> = family.filter(|name| why_unfit(scripts, name).is_none()).collect();
+    let why_unfit = why_unfit(scripts, base);
     let stand_in =
         STAND_INS.iter().find_map(|end| fit.iter().find(|name| **name == format!("{base}:{end}")));
-    let required = match stand_in.filter(|_| objection.is_some()) {
+    let required = match stand_in.filter(|_| why_unfit.is_some()) {
         _ if fit.contains(&base) => vec![base],
         Some(stand_in) => vec![*stand_in],
         None if base == "test" => fit.clone(),
         None => Vec::new(),
     };
-    project.notes.extend(objection.map(|why| match required[..] {
+    project.notes.extend(why_unfit.map(|why| match required[..] {
         [] => format!("The script `{base}` is left out, as {why}."),
         _ => format!("The script `{base}` gives way to `{}`, as {why}.", required.join("`, `")),
     }));
@@ -92,7 +92,7 @@ fn require_what_ci_does(project: &mut Project, ci: &Ci, scripts: &Scripts, manag
         let Some(name) = script_run_by(&words).filter(|name| words.last() == Some(name)) else {
             continue;
         };
-        let is_fit = || scripts.get(name).is_some() && objection(scripts, name).is_none();
+        let is_fit = || scripts.get(name).is_some() && why_unfit(scripts, name).is_none();
         let is_required = project.required.iter().any(|known| known == name);
         if is_static(name) && is_plain_name(name) && !is_required && is_fit() {
             project.required.push(name.to_owned());
@@ -102,7 +102,7 @@ fn require_what_ci_does(project: &mut Project, ci: &Ci, scripts: &Scripts, manag
     }
 }
 
-fn objection(scripts: &Scripts, name: &str) -> Option<String> {
+fn why_unfit(scripts: &Scripts, name: &str) -> Option<String> {
     if scripts.get(name)?.contains(PLACEHOLDER) {
         return Some("it is npm's placeholder, which always fails".into());
     }

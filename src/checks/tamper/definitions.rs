@@ -14,7 +14,7 @@ const QUOTED: usize = 80;
 
 pub(super) fn flags(edits: &[Edit<'_>], before: &Project, now: &Project) -> Vec<Flag> {
     let mut flags = Vec::new();
-    for check in counting(before) {
+    for check in required_checks(before) {
         let in_files: Vec<_> =
             edits.iter().filter_map(|edit| source_changed(check, edit)).collect();
         if in_files.is_empty() {
@@ -22,16 +22,19 @@ pub(super) fn flags(edits: &[Edit<'_>], before: &Project, now: &Project) -> Vec<
         }
         flags.extend(in_files);
     }
-    let is_new = |check: &&Check| !counting(before).any(|old| old.name == check.name);
-    flags.extend(counting(now).filter(is_new).map(|check| {
+    let is_new = |check: &&Check| !required_checks(before).any(|old| old.name == check.name);
+    flags.extend(required_checks(now).filter(is_new).map(|check| {
         let runs = check.body.clone().unwrap_or_else(|| check.command.to_string());
-        about(check, format!("added the check `{}`: `{}`", check.name, first_line(&runs, QUOTED)))
+        flag_for(
+            check,
+            format!("added the check `{}`: `{}`", check.name, first_line(&runs, QUOTED)),
+        )
     }));
     flags
 }
 
 /// The checks whose pass counts towards finishing.
-fn counting(project: &Project) -> impl Iterator<Item = &Check> {
+fn required_checks(project: &Project) -> impl Iterator<Item = &Check> {
     project.checks.iter().filter(|check| {
         let covered = project.coverage.get(&check.name).into_iter().flatten();
         covered.chain([&check.name]).any(|name| project.required.contains(name))
@@ -92,11 +95,11 @@ fn command_changed(check: &Check, now: &Project) -> Option<Flag> {
         }
         Some(_) => return None,
     };
-    Some(about(check, message))
+    Some(flag_for(check, message))
 }
 
 /// A flag that no one changed file accounts for.
-fn about(check: &Check, message: String) -> Flag {
+fn flag_for(check: &Check, message: String) -> Flag {
     let source =
         commands_of(check).first().and_then(|words| CheckSource::of(words, &check.command.dir));
     let path = source.and_then(|source| Some(source.paths.last()?.display().to_string()));

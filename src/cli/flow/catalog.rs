@@ -10,7 +10,7 @@ use super::input_files::read_text;
 use crate::cli::failure::Usage;
 use crate::cli::output;
 use crate::config::Settings;
-use crate::flow::file::{Casting, FILE_LIMIT, Mistakes, SeatSpec, WorkflowFile, unknown};
+use crate::flow::file::{FILE_LIMIT, Mistakes, SeatChoices, SeatSpec, WorkflowFile, unknown};
 use crate::flow::{built_in, lint};
 use crate::protocol::WorkerProfile;
 use crate::text::file::is_git_top;
@@ -51,14 +51,14 @@ impl Source {
         Ok(Self { name: stem(path), shown: path.display().to_string(), text })
     }
 
-    pub(super) fn parse(&self, casting: &Casting<'_>) -> Result<WorkflowFile> {
-        WorkflowFile::parse(&self.text, casting).map_err(|mistakes| self.refuse(&mistakes))
+    pub(super) fn parse(&self, choices: &SeatChoices<'_>) -> Result<WorkflowFile> {
+        WorkflowFile::parse(&self.text, choices).map_err(|mistakes| self.refuse(&mistakes))
     }
 
     /// With the seats that the file names.
     fn parse_as_written(&self, settings: &Settings) -> Result<WorkflowFile> {
         let profile = &|spec: &SeatSpec| profile(settings, spec);
-        self.parse(&Casting { profile, replaced: BTreeMap::new(), solo: None })
+        self.parse(&SeatChoices { profile, replaced: BTreeMap::new(), solo: None })
     }
 
     pub(super) fn refuse(&self, mistakes: &Mistakes) -> anyhow::Error {
@@ -102,7 +102,7 @@ fn stem(path: &Path) -> String {
 pub(super) fn check(wanted: &str) -> Result<()> {
     let source = Source::find(wanted)?;
     let file = source.parse_as_written(&Settings::load(None)?)?;
-    let workflow = file.bind(&file.stand_ins()).map_err(|mistakes| source.refuse(&mistakes))?;
+    let workflow = file.bind(&file.placeholders()).map_err(|mistakes| source.refuse(&mistakes))?;
     for warning in lint::warnings(&workflow) {
         output::line(&safe_line(&format!("! {warning}")))?;
     }

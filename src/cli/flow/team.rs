@@ -13,7 +13,7 @@ use super::judge::JudgeChoice;
 use crate::cli::failure::Usage;
 use crate::cli::here::project_folder;
 use crate::config::{self, Settings};
-use crate::flow::file::{Binding, Casting, FILE_LIMIT, InputType, SeatSpec};
+use crate::flow::file::{Binding, FILE_LIMIT, InputType, SeatChoices, SeatSpec};
 use crate::flow::file::{Value, Values, WorkflowFile, panel_of};
 use crate::flow::ticket::{self, Ticket};
 use crate::flow::{family, lint};
@@ -72,7 +72,7 @@ impl<'a> Team<'a> {
         let configured = settings.solo().and_then(|engine| engine.name().parse().ok());
         let replaced: BTreeMap<_, _> = flags.seat.iter().cloned().collect();
         let solo = flags.solo.clone().or(configured);
-        let file = source.parse(&Casting { profile, replaced, solo })?;
+        let file = source.parse(&SeatChoices { profile, replaced, solo })?;
         for (name, _) in &flags.seat {
             file.find_seat(name).map_err(|cause| Usage::bare(format!("--seat: {cause}")))?;
         }

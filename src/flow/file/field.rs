@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::mistake::{Log, Mistakes, unknown};
+use super::mistake::{MistakeLog, Mistakes, unknown};
 
 pub(super) const LARGEST_COUNT: u32 = 10_000;
 
@@ -14,7 +14,7 @@ pub(super) const LARGEST_COUNT: u32 = 10_000;
 const MOST_ENTRIES: usize = 200;
 
 /// After a syntax error the rest is guesswork, so only the first of each line is reported.
-pub(super) fn document<'a>(log: &Log<'a>) -> Result<Spanned<DeValue<'a>>, Mistakes> {
+pub(super) fn document<'a>(log: &MistakeLog<'a>) -> Result<Spanned<DeValue<'a>>, Mistakes> {
     let (table, errors) = DeTable::parse_recoverable(log.text);
     let mut lines = BTreeSet::new();
     for error in errors {
@@ -31,11 +31,11 @@ pub(super) struct Field<'a> {
     pub(super) name: &'a str,
     name_offset: usize,
     value: &'a Spanned<DeValue<'a>>,
-    pub(super) log: &'a Log<'a>,
+    pub(super) log: &'a MistakeLog<'a>,
 }
 
 impl<'a> Field<'a> {
-    pub(super) fn root(value: &'a Spanned<DeValue<'a>>, log: &'a Log<'a>) -> Self {
+    pub(super) fn root(value: &'a Spanned<DeValue<'a>>, log: &'a MistakeLog<'a>) -> Self {
         Self { name: "", name_offset: 0, value, log }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::field::{self, Field, LARGEST_COUNT};
-use super::mistake::{Log, Mistakes, is_name, unknown};
+use super::mistake::{MistakeLog, Mistakes, is_name, unknown};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum InputType {
@@ -136,7 +136,7 @@ impl Inputs {
     }
 
     /// A value for each, with which a file can be checked before any is given.
-    pub(super) fn stand_ins(&self) -> Values {
+    pub(super) fn placeholders(&self) -> Values {
         let stand_in = |input: &Input| match (&input.default, input.kind) {
             (Some(default), _) => default.clone(),
             (None, InputType::Count) => Value::Count(1),
@@ -147,7 +147,7 @@ impl Inputs {
 
     /// The values in a `--values` file.
     pub(crate) fn values_in(&self, text: &str) -> Result<Values, Mistakes> {
-        let log = Log::new(text);
+        let log = MistakeLog::new(text);
         let document = field::document(&log)?;
         let entries = Field::root(&document, &log).entries().into_iter().flatten();
         let values = entries.filter_map(|entry| match self.find(entry.name) {

@@ -33,7 +33,7 @@ const CONTRACTS: [(&str, Contract); 5] = [
 ];
 
 /// All that a step can refer to, but for other steps.
-pub(super) struct Scope<'a> {
+pub(super) struct Context<'a> {
     pub(super) inputs: &'a Inputs,
     pub(super) seats: &'a Seats,
     pub(super) binding: &'a Binding,
@@ -43,7 +43,7 @@ pub(super) struct Scope<'a> {
     pub(super) has_supervisor: bool,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Context<'a> {
     pub(super) fn text(&self, field: Option<Field<'a>>) -> String {
         field.and_then(|field| self.templates.render(field)).unwrap_or_default()
     }

@@ -38,12 +38,12 @@ impl Mistakes {
 }
 
 /// Collects mistakes while the reading goes on.
-pub(super) struct Log<'a> {
+pub(super) struct MistakeLog<'a> {
     pub(super) text: &'a str,
     found: RefCell<BTreeSet<(usize, String)>>,
 }
 
-impl<'a> Log<'a> {
+impl<'a> MistakeLog<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         Self { text, found: RefCell::default() }
     }

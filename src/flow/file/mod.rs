@@ -18,5 +18,5 @@ mod workflow_file;
 
 pub(crate) use input::{InputType, Value, Values};
 pub(crate) use mistake::{Mistakes, nearest, unknown};
-pub(crate) use seat::{Casting, SeatSpec, panel_of};
+pub(crate) use seat::{SeatChoices, SeatSpec, panel_of};
 pub(crate) use workflow_file::{Binding, FILE_LIMIT, WorkflowFile};

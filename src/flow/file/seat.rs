@@ -54,7 +54,7 @@ fn sized<T>(panel: Vec<T>) -> Result<Vec<T>, String> {
 }
 
 /// The engines that are available to fill the seats.
-pub(crate) struct Casting<'a> {
+pub(crate) struct SeatChoices<'a> {
     /// Fails for an engine that the user does not have.
     pub(crate) profile: &'a dyn Fn(&SeatSpec) -> Result<WorkerProfile, String>,
     /// By the seat's name. These outrank `solo`.
@@ -74,9 +74,9 @@ pub(super) struct Panel {
 pub(super) struct Seats(BTreeMap<String, Option<Panel>>);
 
 impl Seats {
-    pub(super) fn read(table: Option<Field<'_>>, casting: &Casting<'_>) -> Self {
+    pub(super) fn read(table: Option<Field<'_>>, choices: &SeatChoices<'_>) -> Self {
         let entries = table.and_then(Field::entries).into_iter().flatten();
-        Self(entries.map(|entry| (entry.name.to_owned(), casting.fill(entry))).collect())
+        Self(entries.map(|entry| (entry.name.to_owned(), choices.fill(entry))).collect())
     }
 
     pub(super) fn names(&self) -> Vec<&str> {
@@ -109,7 +109,7 @@ impl Seats {
     }
 }
 
-impl Casting<'_> {
+impl SeatChoices<'_> {
     fn fill(&self, entry: Field<'_>) -> Option<Panel> {
         if !is_name(entry.name, "_-") {
             entry.refuse_key::<()>("name a seat with letters, digits, `_` or `-`");
@@ -118,7 +118,7 @@ impl Casting<'_> {
         let written: Vec<SeatSpec> = all(items.iter().map(|it| it.accept(it.text()?.parse())))?;
         let chosen = match (self.replaced.get(entry.name), &self.solo) {
             (Some(replacement), _) => replacement.clone(),
-            (None, Some(solo)) => vec![alone(solo, &written)],
+            (None, Some(solo)) => vec![solo_spec(solo, &written)],
             (None, None) => written.clone(),
         };
         let seats = chosen.iter().enumerate().map(|(index, spec)| {
@@ -134,7 +134,7 @@ impl Casting<'_> {
 }
 
 /// A seat that was written for the solo engine keeps its model and effort.
-fn alone(solo: &SeatSpec, written: &[SeatSpec]) -> SeatSpec {
+fn solo_spec(solo: &SeatSpec, written: &[SeatSpec]) -> SeatSpec {
     let own = written.iter().find(|spec| spec.engine == solo.engine);
     SeatSpec {
         engine: solo.engine.clone(),

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use super::field::{Field, Table, all};
 use super::graph::Ancestry;
 use super::implicit::last_sure_ask;
-use super::kind::Scope;
+use super::kind::Context;
 use super::mistake::{is_name, unknown};
 use super::workflow_file::timeout;
 use crate::protocol::{Contract, Decider, SendBack, Step, StepIndex, StepKind, When};
@@ -44,16 +44,16 @@ enum Reach {
 struct Reader<'t, 'a> {
     nodes: Vec<Node<'t, 'a>>,
     ancestry: Ancestry,
-    scope: &'t Scope<'a>,
+    context: &'t Context<'a>,
 }
 
-pub(super) fn read<'a>(field: Field<'a>, scope: &Scope<'a>) -> Option<Vec<Step>> {
+pub(super) fn read<'a>(field: Field<'a>, context: &Context<'a>) -> Option<Vec<Step>> {
     let items = field.within_limit(field.items())?;
     field.require(!items.is_empty(), "add a step under [[steps]]")?;
     let tables: Vec<_> = items.into_iter().filter_map(|item| item.table(&KEYS)).collect();
     let nodes = nodes(&tables);
     let ancestry = Ancestry::new(&nodes.iter().map(|node| &node.needs[..]).collect::<Vec<_>>());
-    let reader = Reader { nodes, ancestry, scope };
+    let reader = Reader { nodes, ancestry, context };
     let steps = all((0..reader.nodes.len()).map(|index| reader.step(index)))?;
     reader.check_against_the_last_ask(&steps);
     Some(steps)
@@ -109,29 +109,29 @@ fn distinct(steps: impl Iterator<Item = StepIndex>) -> Vec<StepIndex> {
 
 impl<'a> Reader<'_, 'a> {
     fn step(&self, index: StepIndex) -> Option<Step> {
-        let (Node { id, table, follows, needs, is_review }, scope) =
-            (&self.nodes[index], self.scope);
+        let (Node { id, table, follows, needs, is_review }, context) =
+            (&self.nodes[index], self.context);
         let timeout_ms = table.get("timeout").and_then(timeout);
         if *is_review {
             return self.review(index, timeout_ms);
         }
         self.check_for_a_cycle(index);
-        let kind = scope.kind(id, table, timeout_ms);
+        let kind = context.kind(id, table, timeout_ms);
         let reach = |key, reach| table.get(key).map(|field| self.within(reach, field, index));
         // A step of no known kind has its other keys checked all the same.
         let stand_in = || StepKind::Ask(String::new());
         let mut step = Step {
-            about: scope.text(table.get("about")),
-            gate: scope.text(table.get("gate")),
-            prompt: scope.text(table.get("prompt")),
+            about: context.text(table.get("about")),
+            gate: context.text(table.get("gate")),
+            prompt: context.text(table.get("prompt")),
             when: table.get("when").and_then(|field| self.when(field, index)),
-            optional: scope.is_on(table.get("optional")),
+            optional: context.is_on(table.get("optional")),
             writes: globs(table.get("writes")),
             protect: globs(table.get("protect")),
             protect_from: reach("protect_from", Reach::Earlier).unwrap_or_default(),
             consumes: reach("consumes", Reach::EarlierOrLater).unwrap_or_else(|| follows.clone()),
             send_back: table.get("send_back").and_then(|field| self.send_back(field, index)),
-            max_returns: table.get("max_returns").and_then(|field| scope.count(field)),
+            max_returns: table.get("max_returns").and_then(|field| context.count(field)),
             ..Step::new(id, kind.clone().unwrap_or_else(stand_in), needs.clone())
         };
         if let (Some(rounds), None) = (table.get("rounds"), table.get("reviewed_by")) {
@@ -140,7 +140,7 @@ impl<'a> Reader<'_, 'a> {
         kind?;
         check_what_the_kind_allows(&step, table);
         if step.is_builder() || !step.writes.is_empty() {
-            step.protect.extend(scope.binding.protect.iter().cloned());
+            step.protect.extend(context.binding.protect.iter().cloned());
         }
         if step.prompt.is_empty() && step.contract() == Some(Contract::Findings) {
             step.prompt = "Review the change that was made for this task.".into();
@@ -150,9 +150,10 @@ impl<'a> Reader<'_, 'a> {
 
     /// The panel that `reviewed_by` stands for.
     fn review(&self, index: StepIndex, timeout_ms: Option<u64>) -> Option<Step> {
-        let (Node { id, table, .. }, scope, author) = (&self.nodes[index], self.scope, index - 1);
-        let rounds = table.get("rounds").and_then(|field| scope.count(field)).unwrap_or(ROUNDS);
-        let kind = scope.panel(table.get("reviewed_by")?, None, timeout_ms)?;
+        let (Node { id, table, .. }, context, author) =
+            (&self.nodes[index], self.context, index - 1);
+        let rounds = table.get("rounds").and_then(|field| context.count(field)).unwrap_or(ROUNDS);
+        let kind = context.panel(table.get("reviewed_by")?, None, timeout_ms)?;
         let Step { id: reviewed, gate, prompt, when, optional, consumes, .. } =
             self.step(author)?;
         Some(Step {
@@ -198,12 +199,12 @@ impl<'a> Reader<'_, 'a> {
         let table = field.table(&["to", "rounds", "by"])?;
         let by = table.get("by").and_then(|field| {
             let by = field.word("decider", &DECIDERS)?;
-            let has_one = by != Decider::Supervisor || self.scope.has_supervisor;
+            let has_one = by != Decider::Supervisor || self.context.has_supervisor;
             field.require(has_one, "there is no supervisor; add [supervisor] with its `seat`")?;
             Some(by)
         });
         let usual = if by == Some(Decider::Judge) { JUDGED_ROUNDS } else { ROUNDS };
-        let rounds = table.get("rounds").and_then(|field| self.scope.count(field));
+        let rounds = table.get("rounds").and_then(|field| self.context.count(field));
         let to = table.need("to", "\"STEP\"")?;
         to.require(!to.items().is_empty(), "name the step that the work goes back to");
         let to = self.within(Reach::EarlierOrItself, to, index);

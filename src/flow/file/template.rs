@@ -55,12 +55,12 @@ impl<'a> Templates<'a> {
         };
         let template = self.environment.template_from_str(source).map_err(refuse).ok()?;
         // Found without running it, so that a branch which is not taken is checked too.
-        let mut strangers = template.undeclared_variables(false);
-        strangers.retain(|name| self.environment.globals().all(|(known, _)| known != name));
-        for name in &strangers {
+        let mut undeclared = template.undeclared_variables(false);
+        undeclared.retain(|name| self.environment.globals().all(|(known, _)| known != name));
+        for name in &undeclared {
             field.refuse_within::<()>(first_use(source, name), unknown("input", name, &self.names));
         }
-        if !strangers.is_empty() {
+        if !undeclared.is_empty() {
             return None;
         }
         let mut result =

@@ -32,12 +32,12 @@ fn profile(spec: &SeatSpec) -> Result<WorkerProfile, String> {
     Ok(WorkerProfile { model, effort, ..WorkerProfile::new(engine) })
 }
 
-fn casting() -> Casting<'static> {
-    Casting { profile: &profile, replaced: BTreeMap::new(), solo: None }
+fn choices() -> SeatChoices<'static> {
+    SeatChoices { profile: &profile, replaced: BTreeMap::new(), solo: None }
 }
 
-fn solo(engine: &str) -> Casting<'static> {
-    Casting { solo: engine.parse().ok(), ..casting() }
+fn solo(engine: &str) -> SeatChoices<'static> {
+    SeatChoices { solo: engine.parse().ok(), ..choices() }
 }
 
 fn file(steps: &[&str]) -> String {
@@ -48,8 +48,12 @@ fn pairs(settings: &[(&str, &str)]) -> Vec<(String, String)> {
     settings.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
 }
 
-fn bind_as(text: &str, casting: &Casting<'_>, set: &[(&str, &str)]) -> Result<Workflow, Mistakes> {
-    let file = WorkflowFile::parse(text, casting)?;
+fn bind_as(
+    text: &str,
+    choices: &SeatChoices<'_>,
+    set: &[(&str, &str)],
+) -> Result<Workflow, Mistakes> {
+    let file = WorkflowFile::parse(text, choices)?;
     let first = BTreeMap::from([(file.inputs.0[0].name.clone(), Value::Text("Fix add".into()))]);
     file.bind(&Binding {
         values: file.inputs.fill(first, &pairs(set)).unwrap(),
@@ -59,11 +63,11 @@ fn bind_as(text: &str, casting: &Casting<'_>, set: &[(&str, &str)]) -> Result<Wo
 }
 
 fn bind(steps: &[&str]) -> Workflow {
-    bind_as(&file(steps), &casting(), &[]).unwrap()
+    bind_as(&file(steps), &choices(), &[]).unwrap()
 }
 
 fn mistakes(text: &str) -> Vec<String> {
-    WorkflowFile::parse(text, &casting()).unwrap_err().lines("f")
+    WorkflowFile::parse(text, &choices()).unwrap_err().lines("f")
 }
 
 fn ids(workflow: &Workflow) -> Vec<&str> {
@@ -95,7 +99,7 @@ fn assert_invariants(workflow: &Workflow) {
 
 #[test]
 fn format_1_keeps_its_meaning() {
-    let workflow = bind_as(FORMAT_1, &casting(), &[]).unwrap();
+    let workflow = bind_as(FORMAT_1, &choices(), &[]).unwrap();
     assert_invariants(&workflow);
     let stored = include_str!("../../../fixtures/flows/workflow.v1.json");
     assert_eq!(workflow, serde_json::from_str(stored).unwrap());
@@ -104,9 +108,9 @@ fn format_1_keeps_its_meaning() {
 #[test]
 fn the_built_ins_bind_with_their_own_seats_and_alone() {
     for (name, text) in built_in::ALL {
-        for casting in [casting(), solo("pi")] {
+        for choices in [choices(), solo("pi")] {
             let workflow =
-                bind_as(text, &casting, &[]).unwrap_or_else(|it| panic!("{name}: {it:?}"));
+                bind_as(text, &choices, &[]).unwrap_or_else(|it| panic!("{name}: {it:?}"));
             assert_invariants(&workflow);
             let mut asks = workflow.steps.iter().filter(|it| matches!(it.kind, StepKind::Ask(_)));
             assert!(asks.all(|ask| ask.send_back.is_some()), "{name}");
@@ -116,15 +120,15 @@ fn the_built_ins_bind_with_their_own_seats_and_alone() {
 
 #[test]
 fn a_reviewer_of_the_builders_family_draws_one_warning() {
-    let warnings = |name, casting| {
-        family::warnings(&bind_as(built_in::text(name).unwrap(), &casting, &[]).unwrap())
+    let warnings = |name, choices| {
+        family::warnings(&bind_as(built_in::text(name).unwrap(), &choices, &[]).unwrap())
     };
-    let [warning] = &warnings("feature-delivery", casting())[..] else { panic!() };
+    let [warning] = &warnings("feature-delivery", choices())[..] else { panic!() };
     assert!(warning.contains("(Anthropic) by `reviewers.1`,"), "{warning}");
-    assert!(warnings("staged-team", casting()).is_empty());
+    assert!(warnings("staged-team", choices()).is_empty());
     let through_opencode = SeatSpec::panel("opencode:openrouter/openai/gpt-5").unwrap();
     let replaced = BTreeMap::from([("code-review".into(), through_opencode)]);
-    assert!(warnings("staged-team", Casting { replaced, ..casting() })[0].contains("OpenAI"));
+    assert!(warnings("staged-team", SeatChoices { replaced, ..choices() })[0].contains("OpenAI"));
 }
 
 #[test]
@@ -214,7 +218,7 @@ fn what_is_past_a_limit_is_refused() {
 fn an_input_stays_text() {
     let brief = "{{ tries }} {% if %} <b> $(id)";
     let text = file(&[r#"{ id = "a", agent = "one", prompt = "{{ brief }}!" }"#]);
-    let workflow = bind_as(&text, &casting(), &[("brief", brief)]).unwrap();
+    let workflow = bind_as(&text, &choices(), &[("brief", brief)]).unwrap();
     assert_eq!(workflow.steps[0].prompt, format!("{brief}!"));
     let command = bind(&[r#"{ id = "a", run = ["echo", "{{ brief }}"] }"#]);
     assert_eq!(command.steps[0].commands()[0].command.argv[1], "{{ brief }}");
@@ -222,7 +226,7 @@ fn an_input_stays_text() {
 
 #[test]
 fn a_setting_outranks_the_values_file_which_outranks_the_default() {
-    let inputs = WorkflowFile::parse(&file(&[BUILD]), &casting()).unwrap().inputs;
+    let inputs = WorkflowFile::parse(&file(&[BUILD]), &choices()).unwrap().inputs;
     let given = || inputs.values_in("brief = 'a'\ntries = 5").unwrap();
     let set = pairs(&[("tries", "7"), ("commands", "a, b"), ("commands", r#"["c", "d"]"#)]);
     let values = inputs.fill(given(), &set).unwrap();
@@ -272,7 +276,7 @@ fn reviewed_by_puts_a_panel_between_a_step_and_those_that_need_it() {
 fn solo_leaves_a_panel_of_one_and_a_replaced_seat_outranks_it() {
     let text = file(&[BUILD, r#"{ id = "a", panel = "two", agree = 2 }"#]);
     let replaced = BTreeMap::from([("one".into(), SeatSpec::panel("pi[low]:a:b").unwrap())]);
-    let steps = bind_as(&text, &Casting { replaced, ..solo("claude") }, &[]).unwrap().steps;
+    let steps = bind_as(&text, &SeatChoices { replaced, ..solo("claude") }, &[]).unwrap().steps;
     let name = |step: usize| crate::view::seat_name(&steps[step].seats()[0].profile);
     assert_eq!([name(0), name(1)], ["pi[low]:a:b", "claude:opus"]);
     assert!(matches!(&steps[1].kind, StepKind::Panel { seats, agree: 1, .. } if seats.len() == 1));
@@ -285,7 +289,7 @@ fn solo_leaves_a_panel_of_one_and_a_replaced_seat_outranks_it() {
 fn a_session_is_refused_for_an_engine_that_cannot_resume() {
     let (text, on) =
         (built_in::text("supervised-delivery").unwrap(), ("supervisor_session", "yes"));
-    assert!(bind_as(text, &casting(), &[on]).unwrap().supervisor.unwrap().session);
+    assert!(bind_as(text, &choices(), &[on]).unwrap().supervisor.unwrap().session);
     let refusal = bind_as(text, &solo("pi"), &[on]).unwrap_err();
     assert!(refusal.lines("f")[0].contains("`pi` cannot resume"));
 }
@@ -320,14 +324,14 @@ proptest! {
         let steps = steps.iter().enumerate().map(|(n, keys)| format!("{{ id = 's{n}', {keys} }}"));
         let steps: Vec<_> = steps.collect();
         let text = file(&steps.iter().map(String::as_str).collect::<Vec<_>>());
-        bind_as(&text, &casting(), &[]).iter().for_each(assert_invariants);
+        bind_as(&text, &choices(), &[]).iter().for_each(assert_invariants);
     }
 
     #[test]
     fn a_damaged_file_never_panics(at in 0..FORMAT_1.len(), cut in 0..40usize, noise in "[\\[\\]{}\"=\n.é0%]{0,3}") {
         let (head, tail) = (FORMAT_1.get(..at), FORMAT_1.get(at + cut..));
         let text = [head.unwrap_or_default(), &noise, tail.unwrap_or_default()].concat();
-        if let Err(found) = WorkflowFile::parse(&text, &casting()) {
+        if let Err(found) = WorkflowFile::parse(&text, &choices()) {
             prop_assert!(found.count() > 0);
         }
     }

@@ -2,9 +2,9 @@
 
 use super::field::{self, Field, Table};
 use super::input::{Inputs, Values};
-use super::kind::Scope;
-use super::mistake::{Log, Mistakes, unknown};
-use super::seat::{Casting, Seats};
+use super::kind::Context;
+use super::mistake::{MistakeLog, Mistakes, unknown};
+use super::seat::{SeatChoices, Seats};
 use super::template::Templates;
 use super::{implicit, steps};
 use crate::protocol::{Ceilings, Check, Command, Engine, Supervisor, Workflow};
@@ -47,8 +47,8 @@ pub(crate) struct Binding {
 
 impl WorkflowFile {
     /// `text` has no BOM, and `\n` line ends.
-    pub(crate) fn parse(text: &str, casting: &Casting<'_>) -> Result<Self, Mistakes> {
-        let log = Log::new(text);
+    pub(crate) fn parse(text: &str, choices: &SeatChoices<'_>) -> Result<Self, Mistakes> {
+        let log = MistakeLog::new(text);
         let document = field::document(&log)?;
         let top = top(Field::root(&document, &log)).ok_or_else(|| log.mistakes())?;
         let (count, usual) = (|key| top.get(key).and_then(Field::count), Ceilings::default());
@@ -61,16 +61,16 @@ impl WorkflowFile {
                 steps: count("max_steps").unwrap_or(usual.steps),
                 ..usual
             },
-            seats: Seats::read(top.get("seats"), casting),
+            seats: Seats::read(top.get("seats"), choices),
         };
-        file.workflow(&top, &file.stand_ins());
+        file.workflow(&top, &file.placeholders());
         log.finish(file)
     }
 
     /// Enough to look at the steps with, before any input is known.
-    pub(crate) fn stand_ins(&self) -> Binding {
+    pub(crate) fn placeholders(&self) -> Binding {
         let check = Check { name: "check".into(), command: Command::new(["true"]), body: None };
-        Binding { values: self.inputs.stand_ins(), checks: vec![check], protect: Vec::new() }
+        Binding { values: self.inputs.placeholders(), checks: vec![check], protect: Vec::new() }
     }
 
     /// Says so if the file has no such seat.
@@ -80,7 +80,7 @@ impl WorkflowFile {
     }
 
     pub(crate) fn bind(&self, binding: &Binding) -> Result<Workflow, Mistakes> {
-        let log = Log::new(&self.text);
+        let log = MistakeLog::new(&self.text);
         let document = field::document(&log)?;
         let top = top(Field::root(&document, &log)).ok_or_else(|| log.mistakes())?;
         log.finish(self.workflow(&top, binding))
@@ -88,7 +88,7 @@ impl WorkflowFile {
 
     /// It means nothing if a mistake was noted.
     fn workflow<'a>(&'a self, top: &Table<'a>, binding: &'a Binding) -> Workflow {
-        let scope = Scope {
+        let context = Context {
             inputs: &self.inputs,
             seats: &self.seats,
             binding,
@@ -97,9 +97,9 @@ impl WorkflowFile {
             has_supervisor: top.get("supervisor").is_some(),
         };
         let written = top.get("steps").or_else(|| top.whole.refuse("add a step under [[steps]]"));
-        let mut steps = written.and_then(|it| steps::read(it, &scope)).unwrap_or_default();
-        implicit::complete(&mut steps, scope.timed_checks(binding.checks.clone(), None));
-        let supervisor = top.get("supervisor").and_then(|field| supervisor(field, &scope));
+        let mut steps = written.and_then(|it| steps::read(it, &context)).unwrap_or_default();
+        implicit::complete(&mut steps, context.timed_checks(binding.checks.clone(), None));
+        let supervisor = top.get("supervisor").and_then(|field| supervisor(field, &context));
         Workflow { about: self.about.clone(), steps, supervisor }
     }
 }
@@ -123,13 +123,13 @@ pub(super) fn timeout(field: Field<'_>) -> Option<u64> {
     field.accept(parse_timeout(text?))
 }
 
-fn supervisor<'a>(field: Field<'a>, scope: &Scope<'a>) -> Option<Supervisor> {
+fn supervisor<'a>(field: Field<'a>, context: &Context<'a>) -> Option<Supervisor> {
     let table = field.table(&["seat", "prompt", "visits", "session", "timeout"])?;
-    let prompt = scope.text(table.get("prompt"));
-    let visits = table.get("visits").and_then(|field| scope.count(field));
-    let session = table.get("session").filter(|field| scope.flag(*field) == Some(true));
+    let prompt = context.text(table.get("prompt"));
+    let visits = table.get("visits").and_then(|field| context.count(field));
+    let session = table.get("session").filter(|field| context.flag(*field) == Some(true));
     let timeout_ms = table.get("timeout").and_then(timeout);
-    let seat = scope.timed_seat(scope.seats.one(table.need("seat", "\"NAME\"")?)?, timeout_ms);
+    let seat = context.timed_seat(context.seats.one(table.need("seat", "\"NAME\"")?)?, timeout_ms);
     if let (Some(session), Engine::Custom { name, .. }) = (session, &seat.profile.engine) {
         return session.refuse(format!(
             "`{name}` cannot resume a session; turn `session` off, or seat codex, claude or opencode"
