@@ -57,7 +57,7 @@ impl Folder {
         let parsed = text.and_then(|text| parse(&text).map_err(|cause| cause.to_string()));
         parsed
             .map(Some)
-            .map_err(|cause| format!("No checks come from {name} until it is mended: {cause}."))
+            .map_err(|cause| format!("No checks come from {name} until it is fixed: {cause}."))
     }
 
     /// A file's text, or `None` if it cannot be read.
@@ -93,8 +93,8 @@ pub(super) fn file_name(path: &str) -> &str {
 /// Parses TOML, with an error of one line.
 pub(super) fn toml_table(text: &str) -> Result<toml::Table, String> {
     text.parse().map_err(|error: toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("{} at line {}", error.message().trim(), before.matches('\n').count() + 1)
+        let line = text::line_at(text, error.span().unwrap_or_default().start);
+        format!("{} at line {line}", error.message().trim())
     })
 }
 

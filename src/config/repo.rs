@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::toml_file::{self, Words};
+use super::toml_file::{self, CommandLine};
 use super::user::only_a_variable;
 use crate::protocol::{Check, RepoConfig};
 use crate::text::utf16_len;
@@ -23,7 +23,7 @@ struct RepoFile {
     #[serde(rename = "version")]
     _version: IgnoredAny,
     checks: Vec<CheckTable>,
-    setup: Vec<Words>,
+    setup: Vec<CommandLine>,
     copy: Vec<String>,
     protect: Vec<String>,
 }
@@ -32,7 +32,7 @@ struct RepoFile {
 #[serde(deny_unknown_fields)]
 struct CheckTable {
     name: Option<String>,
-    run: Words,
+    run: CommandLine,
     #[serde(default)]
     dir: PathBuf,
     #[serde(default, deserialize_with = "toml_file::timeout")]

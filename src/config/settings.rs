@@ -78,15 +78,15 @@ impl Settings {
         Masker::new(self.variables.key_values())
     }
 
-    /// The variables that no child inherits.
+    /// The variables that no child inherits: our keys, and any other that carries one.
     pub(crate) fn hidden_variables(&self, router: &Router) -> Vec<String> {
         // Agents and tests have uses of their own for an OpenAI key, unless it is ours.
         let openai = Provider::OpenAi;
         let is_ours = matches!(router, Router::Model { provider, .. } if provider == openai.name());
-        variables::key_names()
-            .filter(|name| is_ours || !openai.key_variables().contains(name))
-            .map(str::to_owned)
-            .collect()
+        let keys = variables::key_names();
+        let keys: Vec<_> =
+            keys.filter(|name| is_ours || !openai.key_variables().contains(name)).collect();
+        self.variables.carrying(&keys).into_iter().chain(keys.into_iter().map(Into::into)).collect()
     }
 
     /// Where the provider's key is set, if it is.

@@ -8,9 +8,8 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::variables::line_at;
 use crate::protocol::Command;
-use crate::text::{file, parse_timeout};
+use crate::text::{file, line_at, parse_timeout};
 
 const VERSION: i64 = 1;
 const MAX_BYTES: usize = 256 * 1024;
@@ -51,33 +50,33 @@ pub(super) fn load<T: DeserializeOwned>(
 
 /// A command, as an array of words or as a line to split.
 #[derive(Clone)]
-pub(super) struct Words(pub(super) Command);
+pub(super) struct CommandLine(pub(super) Command);
 
-impl<'de> Deserialize<'de> for Words {
+impl<'de> Deserialize<'de> for CommandLine {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(WordsVisitor)
+        deserializer.deserialize_any(CommandLineVisitor)
     }
 }
 
-struct WordsVisitor;
+struct CommandLineVisitor;
 
-impl<'de> Visitor<'de> for WordsVisitor {
-    type Value = Words;
+impl<'de> Visitor<'de> for CommandLineVisitor {
+    type Value = CommandLine;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(r#"a command such as "npm test" or ["npm", "test"]"#)
     }
 
-    fn visit_str<E: de::Error>(self, line: &str) -> Result<Words, E> {
-        Command::parse(line).map(Words).map_err(E::custom)
+    fn visit_str<E: de::Error>(self, line: &str) -> Result<CommandLine, E> {
+        Command::parse(line).map(CommandLine).map_err(E::custom)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Words, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<CommandLine, A::Error> {
         let words = Vec::<String>::deserialize(de::value::SeqAccessDeserializer::new(words))?;
         if words.first().is_none_or(|program| program.trim().is_empty()) {
             return Err(de::Error::invalid_length(0, &self));
         }
-        Ok(Words(Command::new(words)))
+        Ok(CommandLine(Command::new(words)))
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::provider::is_word;
-use super::toml_file::{self, Words};
+use super::toml_file::{self, CommandLine};
 use crate::protocol::{Agent, Allow, Engine};
 use crate::text::names_a_secret;
 
@@ -45,7 +45,7 @@ pub(crate) struct WorkerSettings {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct CustomEngine {
-    command: Words,
+    command: CommandLine,
 }
 
 impl UserConfig {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 
-use crate::text::file;
+use crate::text::{SHORTEST_KEY, file, line_at};
 
 const MAX_ENV_FILE_BYTES: usize = 1024 * 1024;
 /// `$NAME` is expanded, so a short file could double a value on each line. These two bound that.
@@ -148,8 +148,24 @@ impl Variables {
 
     /// The value of every key, those that another one overrides included.
     pub(super) fn key_values(&self) -> impl Iterator<Item = String> {
-        names_of(&[Kind::Key, Kind::AgentKey])
-            .flat_map(|name| self.0.iter().filter_map(move |layer| layer.values.get(name).cloned()))
+        names_of(&[Kind::Key, Kind::AgentKey]).flat_map(|name| self.values(name)).map(Into::into)
+    }
+
+    /// The variables in the environment that hold the value of one of `keys`, as Varlock's
+    /// `__VARLOCK_ENV` holds them all in JSON.
+    pub(super) fn carrying(&self, keys: &[&'static str]) -> Vec<String> {
+        let values = keys.iter().flat_map(|name| self.values(name));
+        let values = values.filter(|value| value.len() >= SHORTEST_KEY);
+        let forms: Vec<_> =
+            values.flat_map(|it| [it.to_owned(), it.escape_default().to_string()]).collect();
+        // A placeholder such as `ollama` can be a folder's name too, and nothing runs without these.
+        let others = self.0[0].values.iter().filter(|(name, _)| *name != "PATH" && *name != "HOME");
+        let carriers = others.filter(|(_, value)| forms.iter().any(|form| value.contains(form)));
+        carriers.map(|(name, _)| name.clone()).collect()
+    }
+
+    fn values(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(move |layer| Some(layer.get(name)?.value))
     }
 
     /// Variables that are ignored in `--env-file`, since only the environment can supply them.
@@ -170,8 +186,8 @@ pub(super) fn key_names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(super) fn read_environment() -> BTreeMap<String, String> {
-    let read = |name: &str| Some((name.into(), std::env::var_os(name)?.to_string_lossy().into()));
-    VARIABLES.iter().filter_map(|(name, _)| read(name)).collect()
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
 }
 
 pub(super) fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
@@ -204,11 +220,6 @@ pub(super) fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, Stri
         Ok((key, value))
     });
     variables.collect()
-}
-
-/// The line, counted from 1, that holds a byte.
-pub(super) fn line_at(text: &str, offset: usize) -> usize {
-    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }
 
 #[cfg(test)]

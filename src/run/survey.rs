@@ -11,7 +11,7 @@ use crate::checks::{self, Side};
 use crate::git::{Git, Snapshots};
 use crate::process::Environment;
 use crate::protocol::{Cause, Inspection, Project, RepoConfig, Span, Survey, SurveyRequest, Work};
-use crate::text::truncate;
+use crate::text::{Masker, truncate};
 use crate::workspace;
 
 /// How much of the run's diff a worker is shown.
@@ -70,10 +70,16 @@ impl Executor {
         survey.whole_run =
             Some(if so_far.moved() { snapshots.changes(&whole)? } else { survey.latest.clone() });
         let now = &survey.inspection.get_or_insert_with(inspect).project;
-        let before = self.project_before_the_change(past)?;
-        let texts = |span| self.texts(snapshots, span);
-        survey.flags =
-            Some(checks::tamper::flags(&diff, before.as_ref().unwrap_or(now), now, &texts(&whole)));
+        // The journal's copy is masked, so the two are compared in that form.
+        let (before, now) = (self.project_before_the_change(past)?, now.clone());
+        let (before, now) = &self.masker.mask_all((before, now))?;
+        let texts = |span, mask: fn(&Masker, &str) -> String| self.texts(snapshots, span, mask);
+        survey.flags = Some(checks::tamper::flags(
+            &diff,
+            before.as_ref().unwrap_or(now),
+            now,
+            &texts(&whole, Masker::mask),
+        ));
         let limit = if self.worktree.is_some() { REVIEWED_PATCH_LIMIT } else { PATCH_LIMIT };
         survey.patch = truncate(&diff.without_secrets().to_string(), limit);
         if request.cause == Cause::Worker {
@@ -83,8 +89,12 @@ impl Executor {
         if request.cause == Cause::Worker
             || request.cause == Cause::Outside && self.worktree.is_some()
         {
-            survey.installs =
-                checks::installs(root, &survey.latest, &texts(&latest), &setup.config);
+            survey.installs = checks::installs(
+                root,
+                &survey.latest,
+                &texts(&latest, Masker::mask_keys),
+                &setup.config,
+            );
         }
         Ok(survey)
     }
@@ -99,10 +109,18 @@ impl Executor {
     }
 
     /// A file's text at either end of `span`.
-    fn texts(&self, snapshots: &Snapshots, span: &Span) -> impl Fn(Side, &str) -> Option<String> {
+    fn texts(
+        &self,
+        snapshots: &Snapshots,
+        span: &Span,
+        mask: fn(&Masker, &str) -> String,
+    ) -> impl Fn(Side, &str) -> Option<String> {
         move |side, path| {
             let snapshot = if side == Side::Old { &span.from } else { &span.to };
-            Some(self.masker.decode(&snapshots.file(snapshot, path).ok()??))
+            Some(mask(
+                &self.masker,
+                &String::from_utf8_lossy(&snapshots.file(snapshot, path).ok()??),
+            ))
         }
     }
 }

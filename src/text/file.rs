@@ -29,3 +29,8 @@ pub(crate) fn is_git_top(folder: &Path) -> bool {
 pub(crate) fn normalize(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
+
+/// The line, counted from 1, that holds a byte.
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+}

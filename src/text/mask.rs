@@ -1,43 +1,55 @@
-//! Replacing the values of known keys, wherever text enters the program.
+//! Replacing known keys, and the credentials in any address, wherever text enters the program.
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use regex::bytes::Regex;
+use regex::bytes::{Regex, RegexBuilder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub(crate) const REDACTED: &str = "[REDACTED]";
 
 /// A shorter value is a placeholder such as `x`, and masking it would garble ordinary text.
-const SHORTEST_KEY: usize = 6;
+pub(crate) const SHORTEST_KEY: usize = 6;
+/// How much of a stream is held back while it could still turn out to be a credential.
+const LONGEST_CREDENTIAL: usize = 8 * 1024;
+
+/// A character of a user name or a password. Without quotes and backslashes, JSON stays valid.
+const LOGIN: &str = r#"[^\x00-\x20/"'`\\<>\[\]{}]"#;
+const TOKEN: &str = r"[\w.%~+=-]";
+const PARAMETER: &str = r"(?:[\w-]*(?i:token|secret|password|signature|api_?key)|sig)";
+
+/// The stored fields that say what runs. It must run as it was typed, after a resume too.
+const COMMANDS: [&str; 4] = ["argv", "args", "command", "commands"];
+
+/// The end of a chunk that more output could turn into an address with a credential.
+static UNFINISHED: LazyLock<Regex> = LazyLock::new(|| {
+    let address = format!("(?:h|ht|htt|https?)?(?::|:/|://{LOGIN}*)?");
+    compile(&format!(r"(?-u)(?:{address}|[?&](?:{TOKEN}|/)*)\z"))
+});
 
 /// Mask before cutting: half a key is no longer recognised.
-#[derive(Clone, Default)]
-pub(crate) struct Masker(Option<Arc<Keys>>);
-
-struct Keys {
-    values: Vec<Vec<u8>>,
-    any: Regex,
+#[derive(Clone)]
+pub(crate) struct Masker {
+    /// Longest first, so that a key which starts with another is masked whole.
+    keys: Arc<[String]>,
+    /// Its groups are the parts of a match that stay.
+    secret: Regex,
 }
 
 impl Masker {
     pub(crate) fn new(keys: impl IntoIterator<Item = String>) -> Self {
-        let mut values: Vec<String> = keys.into_iter().map(|key| key.trim().to_owned()).collect();
-        values.retain(|key| key.len() >= SHORTEST_KEY);
-        // Longest first, so that a key which starts with another is masked whole.
-        values.sort_by_key(|key| std::cmp::Reverse(key.len()));
-        if values.is_empty() {
-            return Self(None);
-        }
-        let pattern = values.iter().map(|key| regex::escape(key)).collect::<Vec<_>>().join("|");
-        let any = regex::bytes::RegexBuilder::new(&pattern)
-            .size_limit(usize::MAX)
-            .build()
-            .expect("escaped literals form a valid pattern");
-        let values = values.into_iter().map(String::into_bytes).collect();
-        Self(Some(Arc::new(Keys { values, any })))
+        let mut keys: Vec<String> = keys.into_iter().map(|key| key.trim().to_owned()).collect();
+        keys.retain(|key| key.len() >= SHORTEST_KEY);
+        keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
+        let escaped: String = keys.iter().map(|key| regex::escape(key) + "|").collect();
+        // A token can stand in a user's place, but in `ssh://git@host` the name is no secret.
+        let login =
+            format!("(https?://)(?:{LOGIN}*:{LOGIN}*|{TOKEN}+)(@)|(://){LOGIN}*:{LOGIN}*(@)");
+        let query = format!("([?&]{PARAMETER}=)(?:{TOKEN}|/){{{SHORTEST_KEY},}}");
+        Self { keys: keys.into(), secret: compile(&format!("{escaped}(?-u:{login}|{query})")) }
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {
@@ -46,29 +58,76 @@ impl Masker {
 
     /// Masks bytes and turns them into text.
     pub(crate) fn decode(&self, bytes: &[u8]) -> String {
-        match &self.0 {
-            Some(keys) => {
-                String::from_utf8_lossy(&keys.any.replace_all(bytes, REDACTED.as_bytes())).into()
-            }
-            None => String::from_utf8_lossy(bytes).into(),
-        }
+        String::from_utf8_lossy(&self.replace(bytes)).into()
     }
 
-    /// Masks every string in `value`.
+    /// Leaves addresses whole, for text that must still work: a command, a manifest or a patch.
+    pub(crate) fn mask_keys(&self, text: &str) -> String {
+        self.keys.iter().fold(text.to_owned(), |text, key| text.replace(key, REDACTED))
+    }
+
+    /// Masks every string in `value`, but only the keys in a command.
     pub(crate) fn mask_all<T: Serialize + DeserializeOwned>(
         &self,
         value: T,
     ) -> serde_json::Result<T> {
-        if self.0.is_none() {
-            return Ok(value);
-        }
         let mut json = serde_json::to_value(value)?;
-        super::redact_json(&mut json, &|text| self.mask(text));
+        self.mask_json(&mut json);
         serde_json::from_value(json)
+    }
+
+    fn mask_json(&self, value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    match field.is_array() && COMMANDS.contains(&name.as_str()) {
+                        true => super::redact_json(field, &|word| self.mask_keys(word)),
+                        false => self.mask_json(field),
+                    }
+                }
+            }
+            Value::String(text) => *text = self.mask(text),
+            _ => {}
+        }
     }
 
     pub(crate) fn stream(&self) -> StreamMasker {
         StreamMasker { masker: self.clone(), held: Vec::new() }
+    }
+
+    fn replace<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        self.secret.replace_all(bytes, b"${1}${3}${5}[REDACTED]${2}${4}")
+    }
+
+    /// How much of `bytes` would be masked the same way whatever follows.
+    fn settled(&self, bytes: &[u8]) -> usize {
+        let from_end = |length| bytes.len().saturating_sub(length);
+        let begins_a_key = |start: &usize| {
+            let tail = &bytes[*start..];
+            self.keys.iter().any(|key| key.len() > tail.len() && key.as_bytes().starts_with(tail))
+        };
+        let key =
+            (from_end(self.keys.first().map_or(0, String::len))..bytes.len()).find(begins_a_key);
+        let address = UNFINISHED.find_at(bytes, from_end(LONGEST_CREDENTIAL)).map(|it| it.start());
+        let open = key.into_iter().chain(address).min().filter(|open| *open < bytes.len());
+        let Some(open) = open else { return bytes.len() };
+        // A secret that is cut in two would not be recognised.
+        let across = self.secret.find_iter(bytes).find(|it| it.range().contains(&open));
+        across.map_or(open, |it| if it.len() > LONGEST_CREDENTIAL { it.end() } else { it.start() })
+    }
+}
+
+fn compile(pattern: &str) -> Regex {
+    let compiled = RegexBuilder::new(pattern).size_limit(usize::MAX).build();
+    compiled.expect("it holds only escaped literals and tested constants")
+}
+
+/// It knows no key, and masks only addresses.
+impl Default for Masker {
+    fn default() -> Self {
+        static KEYLESS: LazyLock<Masker> = LazyLock::new(|| Masker::new([]));
+        KEYLESS.clone()
     }
 }
 
@@ -78,7 +137,7 @@ impl fmt::Debug for Masker {
     }
 }
 
-/// Masks output that arrives in chunks, by holding back an end that could begin a key.
+/// Masks output that arrives in chunks, by holding back an end that could begin a secret.
 pub(crate) struct StreamMasker {
     masker: Masker,
     held: Vec<u8>,
@@ -86,40 +145,14 @@ pub(crate) struct StreamMasker {
 
 impl StreamMasker {
     pub(crate) fn push(&mut self, chunk: &[u8], mut emit: impl FnMut(&[u8])) {
-        let Some(keys) = &self.masker.0 else { return emit(chunk) };
-        let bytes = match self.held.is_empty() {
-            true => Cow::Borrowed(chunk),
-            false => Cow::Owned([&self.held, chunk].concat()),
-        };
-        let undecided = keys.unfinished_from(&bytes);
-        let mut done = 0;
-        for found in keys.any.find_iter(&bytes).take_while(|found| found.start() < undecided) {
-            emit(&bytes[done..found.start()]);
-            emit(REDACTED.as_bytes());
-            done = found.end();
-        }
-        let keep_from = undecided.max(done);
-        emit(&bytes[done..keep_from]);
-        self.held = bytes[keep_from..].to_vec();
+        self.held.extend_from_slice(chunk);
+        let settled = self.masker.settled(&self.held);
+        emit(&self.masker.replace(&self.held[..settled]));
+        self.held.drain(..settled);
     }
 
     pub(crate) fn finish(self, mut emit: impl FnMut(&[u8])) {
-        if let Some(keys) = &self.masker.0 {
-            emit(&keys.any.replace_all(&self.held, REDACTED.as_bytes()));
-        }
-    }
-}
-
-impl Keys {
-    /// Where the earliest tail of `bytes` starts that more input could turn into a key.
-    fn unfinished_from(&self, bytes: &[u8]) -> usize {
-        let longest = self.values.first().map_or(0, Vec::len);
-        let begins_a_key = |tail: &[u8]| {
-            self.values.iter().any(|key| key.len() > tail.len() && key.starts_with(tail))
-        };
-        (bytes.len().saturating_sub(longest)..bytes.len())
-            .find(|&start| begins_a_key(&bytes[start..]))
-            .unwrap_or(bytes.len())
+        emit(&self.masker.replace(&self.held));
     }
 }
 
@@ -129,17 +162,30 @@ mod tests {
 
     #[test]
     fn chunks_of_any_size_are_masked_like_the_whole() {
-        let masker = Masker::new(["sk-abcdef".into(), "sk-abcdef-long".into(), "x".into()]);
-        let text = "x sk-sk-abcdef-long é sk-abcdefsk-abcdef-lo sk-abcdef";
-        let expected = "x sk-[REDACTED] é [REDACTED][REDACTED]-lo [REDACTED]";
-        assert_eq!(masker.mask(text), expected);
-        for size in 1..text.len() {
-            let (mut stream, mut output) = (masker.stream(), Vec::new());
-            for chunk in text.as_bytes().chunks(size) {
-                stream.push(chunk, |bytes| output.extend_from_slice(bytes));
+        let masker = Masker::new(["sk-abcdef", "sk-abcdef-long", "x", "ends-in-h"].map(Into::into));
+        let plain =
+            r#"ssh://git@a/b@1 http://a:80/@b https://a?to=b@c "http://a:${B}@c" a&token=$B"#;
+        for (text, expected) in [
+            ("x sk-sk-abcdef-long é sk-abcdefsk-abcdef-lo ends-in-h", "x sk-# é ##-lo #"),
+            ("origin\thttps://me:pé%40@s!@a.io/b@1 (fetch)", "origin\thttps://#@a.io/b@1 (fetch)"),
+            ("https://ghp_1@a http://me@a.io:sk-abcdef@b", "https://#@a http://#@b"),
+            (r#"["redis://:pw@a","x://b:c@d"]"#, r#"["redis://#@a","x://#@d"]"#),
+            (
+                "a.io?access_token=abc/def&b=1&X-Signature=abcdef",
+                "a.io?access_token=#&b=1&X-Signature=#",
+            ),
+            (plain, plain),
+        ] {
+            let expected = expected.replace('#', REDACTED);
+            assert_eq!([masker.mask(text), masker.mask(&expected)], [&*expected; 2]);
+            for size in 1..text.len() {
+                let (mut stream, mut output) = (masker.stream(), Vec::new());
+                for chunk in text.as_bytes().chunks(size) {
+                    stream.push(chunk, |bytes| output.extend_from_slice(bytes));
+                }
+                stream.finish(|bytes| output.extend_from_slice(bytes));
+                assert_eq!(String::from_utf8(output).unwrap(), expected, "chunks of {size}");
             }
-            stream.finish(|bytes| output.extend_from_slice(bytes));
-            assert_eq!(String::from_utf8(output).unwrap(), expected, "chunks of {size}");
         }
     }
 }

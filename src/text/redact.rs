@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{REDACTED, truncate_start};
+use super::{Masker, REDACTED, truncate_start};
 
 const WORDS: &str = "api[-_ ]?key|authorization|token|secret|password|credential|cookie|session";
 
@@ -21,9 +21,10 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is a tested constant")
 }
 
-/// Replaces the value after `Bearer`, and after a word such as `password` with `:` or `=`.
+/// Replaces an address's credentials, and the value after `Bearer` or a label such as `password:`.
 pub(crate) fn redact(text: &str) -> String {
-    LABELLED_VALUE.replace_all(text, format!("${{1}}{REDACTED}")).into_owned()
+    let text = Masker::default().mask(text);
+    LABELLED_VALUE.replace_all(&text, format!("${{1}}{REDACTED}")).into_owned()
 }
 
 /// The end of `text`, redacted first, since a cut could part a value from its label.

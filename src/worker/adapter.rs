@@ -17,6 +17,8 @@ pub(super) struct Adapter {
     pub(super) login: &'static str,
     pub(super) model: Option<&'static str>,
     pub(super) effort: Option<&'static str>,
+    /// The variables that log it in. It gets them even where they hold the same key as ours.
+    pub(super) keys: &'static [&'static str],
     /// Where the API key is that a call would be billed to.
     pub(super) billed_to: fn() -> Option<String>,
     /// Adds everything after the program's name.
@@ -56,7 +58,9 @@ impl Invocation {
         environment: &Environment,
     ) -> io::Result<Self> {
         let profile = &call.profile;
-        let environment = environment.clone().passing(&profile.pass_env);
+        let own_keys = adapter(&profile.engine).into_iter().flat_map(|known| known.keys);
+        let own_keys: Vec<_> = own_keys.map(ToString::to_string).collect();
+        let environment = environment.clone().passing(&profile.pass_env).passing(&own_keys);
         let mut invocation = Self { argv: Vec::new(), environment, file: None };
         if let Some(adapter) = adapter(&profile.engine) {
             invocation.args([profile.engine.name()]);

@@ -28,13 +28,14 @@ pub(crate) fn call(
                 argv: &start.argv,
                 dir,
                 environment: &start.environment,
-                input: &call.prompt,
+                // It can name a command, which is stored as it was typed.
+                input: &job.masker().mask(&call.prompt),
                 merge_streams: false,
                 timeout: Duration::from_millis(profile.timeout_ms),
             };
             let finished = launch.run(job, |stream, bytes| {
                 output_log.push(bytes);
-                listener.hear(stream, bytes);
+                listener.push(stream, bytes);
             });
             (start.argv, finished)
         }

@@ -15,6 +15,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     login: "run `claude auth login`, or set ANTHROPIC_API_KEY",
     model: Some("sonnet"),
     effort: Some("medium"),
+    keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
     billed_to: || Login::load().unwrap_or_default().billed_to(),
     prepare,
     read,

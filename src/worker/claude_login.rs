@@ -30,7 +30,7 @@ impl Login {
         });
         // Going on without it could send the work to another account or endpoint.
         settings.map(Self).map_err(|error| {
-            io::Error::other(format!("mend {}, which may hold its login: {error}", path.display()))
+            io::Error::other(format!("fix {}, which may hold its login: {error}", path.display()))
         })
     }
 

@@ -16,6 +16,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     login: "run `codex login`, or set CODEX_API_KEY",
     model: Some("gpt-5.6-terra"),
     effort: Some("high"),
+    keys: &[KEY, "CODEX_ACCESS_TOKEN"],
     billed_to: || is_set(KEY).then(|| KEY.to_owned()),
     prepare,
     read,
@@ -39,6 +40,10 @@ fn prepare(start: &mut Invocation, call: &WorkerCall, dir: &Path) -> io::Result<
     // The user's opt-outs are in the configuration that we ignore.
     configure("analytics.enabled", json!(false));
     configure("check_for_update_on_startup", json!(false));
+    // A ChatGPT login brings these. They run at OpenAI, where no sandbox of ours holds.
+    for feature in ["apps", "plugins", "image_generation"] {
+        configure(&format!("features.{feature}"), json!(false));
+    }
     if !profile.network {
         configure("web_search", json!("disabled"));
     }
@@ -67,6 +72,7 @@ fn read(event: &Value) -> Vec<Fact> {
     match (text(&event["type"]), text(&item["type"])) {
         ("thread.started", _) => vec![Fact::Session(text(&event["thread_id"]).into())],
         ("item.started", "command_execution") => vec![Fact::did("run", text(&item["command"]))],
+        ("item.started", "mcp_tool_call") => vec![Fact::did("call", mcp_tool(item))],
         ("item.completed", _) => read_completed(item),
         // It may yet recover from this.
         ("error", _) => vec![Fact::Status(text(&event["message"]).into())],
@@ -96,8 +102,16 @@ fn read_completed(item: &Value) -> Vec<Fact> {
         "command_execution" if output.starts_with("bwrap: ") => {
             vec![Fact::Warning(format!("Its sandbox could not start a command: {output}"))]
         }
+        "mcp_tool_call" if item["error"].is_object() => {
+            let cause = text(&item["error"]["message"]);
+            vec![Fact::Warning(format!("It could not call {}: {cause}", mcp_tool(item)))]
+        }
         "web_search" => vec![Fact::did("search the web for", text(&item["query"]))],
         "error" => vec![Fact::Warning(text(&item["message"]).into())],
         _ => Vec::new(),
     }
+}
+
+fn mcp_tool(item: &Value) -> String {
+    format!("{}.{}", text(&item["server"]), text(&item["tool"]))
 }

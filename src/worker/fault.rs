@@ -98,21 +98,21 @@ impl FinishedCall<'_> {
 
     /// The line outside the stream that names a known fault, or else all that there is.
     fn last_words(&self) -> &str {
-        let CallSummary { remarks, status, reply, .. } = self.summary;
-        let telling = remarks.lines().chain([&**status]).rfind(|line| kind_of(line).is_some());
-        let any = [remarks, status, reply].into_iter().find(|words| !words.trim().is_empty());
+        let CallSummary { other_output, status, reply, .. } = self.summary;
+        let telling = other_output.lines().chain([&**status]).rfind(|line| kind_of(line).is_some());
+        let any = [other_output, status, reply].into_iter().find(|words| !words.trim().is_empty());
         telling.or(any.map(String::as_str)).unwrap_or_default()
     }
 
     fn rejected_flag(&self) -> Option<&str> {
-        let remarks = &self.summary.remarks;
+        let other_output = &self.summary.other_output;
         if self.saw_work() || self.exit.is_success() {
             return None;
         }
-        let named = REFUSED_FLAG.captures(remarks).and_then(|found| found.get(1));
+        let named = REFUSED_FLAG.captures(other_output).and_then(|found| found.get(1));
         named.map(|flag| flag.as_str()).or_else(|| {
             // OpenCode prints only its help, which then lacks the flag.
-            let listed = |flag: &str| remarks.split([' ', ',', '\n']).any(|word| word == flag);
+            let listed = |flag: &str| other_output.split([' ', ',', '\n']).any(|word| word == flag);
             let flags = self.argv.iter().filter_map(|argument| argument.split('=').next());
             let mut unlisted = flags.filter(|flag| flag.starts_with("--") && !listed(flag));
             unlisted.next().filter(|_| listed("--help") && listed("Options:"))

@@ -31,7 +31,7 @@ pub(super) struct CallSummary {
     pub(super) loopback_denied: bool,
     pub(super) stderr: String,
     /// What it printed outside its stream, on either pipe.
-    pub(super) remarks: String,
+    pub(super) other_output: String,
     /// The last thing that the CLI said for itself in the stream.
     pub(super) status: String,
 }
@@ -46,66 +46,66 @@ pub(super) struct Listener<'a> {
     /// A custom engine's stdout.
     reply: OutputLog,
     stderr: Vec<u8>,
-    notes: Notes<'a>,
+    recorder: Recorder<'a>,
 }
 
-struct Notes<'a> {
+struct Recorder<'a> {
     read: Option<fn(&Value) -> Vec<Fact>>,
     /// The folder and a slash, which activity leaves out of paths.
     prefix: String,
     job: &'a Job,
-    remarks: OutputLog,
+    other_output: OutputLog,
     summary: CallSummary,
 }
 
 impl<'a> Listener<'a> {
     pub(super) fn new(engine: &Engine, dir: &Path, job: &'a Job) -> Self {
-        let notes = Notes {
+        let recorder = Recorder {
             read: adapter(engine).map(|adapter| adapter.read),
             prefix: dir.join("").display().to_string(),
             job,
-            remarks: OutputLog::default(),
+            other_output: OutputLog::default(),
             summary: CallSummary::default(),
         };
         let lines = Lines::up_to(MAX_EVENT_BYTES);
-        Self { lines, reply: OutputLog::default(), stderr: Vec::new(), notes }
+        Self { lines, reply: OutputLog::default(), stderr: Vec::new(), recorder }
     }
 
-    pub(super) fn hear(&mut self, stream: Stream, bytes: &[u8]) {
-        if self.notes.read.is_none() {
-            self.notes.job.emit(Live::Output(bytes));
+    pub(super) fn push(&mut self, stream: Stream, bytes: &[u8]) {
+        if self.recorder.read.is_none() {
+            self.recorder.job.emit(Live::Output(bytes));
         }
-        match (stream, self.notes.read) {
-            (Stream::Stdout, Some(_)) => self.lines.push(bytes, |line| self.notes.line(line)),
+        match (stream, self.recorder.read) {
+            (Stream::Stdout, Some(_)) => self.lines.push(bytes, |line| self.recorder.line(line)),
             (Stream::Stdout, None) => self.reply.push(bytes),
             (Stream::Stderr, _) => {
                 // Twice the limit, so that the cut falls after colour is gone and keys are masked.
                 let room = 2 * MAX_STDERR_BYTES - self.stderr.len();
                 self.stderr.extend_from_slice(&bytes[..bytes.len().min(room)]);
-                self.notes.remarks.push(bytes);
+                self.recorder.other_output.push(bytes);
             }
         }
     }
 
     pub(super) fn finish(self) -> CallSummary {
-        let Self { lines, mut reply, stderr, mut notes } = self;
-        if lines.finish(|line| notes.line(line)) > 0 {
+        let Self { lines, mut reply, stderr, mut recorder } = self;
+        if lines.finish(|line| recorder.line(line)) > 0 {
             let mebibytes = MAX_EVENT_BYTES >> 20;
-            notes.note(Fact::Warning(format!("A line of over {mebibytes} MiB was not read.")));
+            recorder.note(Fact::Warning(format!("A line of over {mebibytes} MiB was not read.")));
         }
-        let (masker, mut summary) = (notes.job.masker(), notes.summary);
-        if notes.read.is_none() {
+        let (masker, mut summary) = (recorder.job.masker(), recorder.summary);
+        if recorder.read.is_none() {
             summary.reply = reply.excerpt(MAX_REPLY_BYTES, masker).trim().to_owned();
             summary.ending = Some(StreamEnd::Succeeded);
         }
         summary.stderr = plain_text(&stderr, masker);
         summary.stderr.truncate(summary.stderr.floor_char_boundary(MAX_STDERR_BYTES));
-        summary.remarks = notes.remarks.excerpt(MAX_STDERR_BYTES, masker);
+        summary.other_output = recorder.other_output.excerpt(MAX_STDERR_BYTES, masker);
         summary
     }
 }
 
-impl Notes<'_> {
+impl Recorder<'_> {
     fn line(&mut self, line: &[u8]) {
         let text = String::from_utf8_lossy(line);
         self.summary.loopback_denied |=
@@ -116,7 +116,7 @@ impl Notes<'_> {
                 redact_json(&mut event, &|text| self.job.masker().mask(text));
                 read(&event).into_iter().for_each(|fact| self.note(fact));
             }
-            _ => [line, b"\n"].iter().for_each(|bytes| self.remarks.push(bytes)),
+            _ => [line, b"\n"].iter().for_each(|bytes| self.other_output.push(bytes)),
         }
     }
 

@@ -13,6 +13,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     login: "run `opencode auth login`, or set the key of the model's provider",
     model: None,
     effort: None,
+    keys: &[],
     // It has no subscription of its own that a key could displace.
     billed_to: || None,
     prepare,

@@ -28,8 +28,8 @@ fn replay(engine: Engine, stdout: &str, stderr: &str, code: i32) -> (WorkerRepor
         }
     });
     let mut listener = Listener::new(&engine, Path::new("/repo"), &job);
-    stdout.as_bytes().chunks(7).for_each(|chunk| listener.hear(Stream::Stdout, chunk));
-    listener.hear(Stream::Stderr, stderr.as_bytes());
+    stdout.as_bytes().chunks(7).for_each(|chunk| listener.push(Stream::Stdout, chunk));
+    listener.push(Stream::Stderr, stderr.as_bytes());
     let call = WorkerCall {
         profile: WorkerProfile::new(engine),
         access: Access::Write,

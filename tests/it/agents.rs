@@ -107,6 +107,65 @@ fn codex_commands_reach_the_network_only_with_the_flag() {
     }
 }
 
+/// Gives Codex further `-c` settings, after those that point it at its scripted model.
+fn configure_codex(sandbox: &Sandbox, settings: &[String]) {
+    let config = fs::read_to_string(sandbox.root.join("home/.config/dev-agent/config.toml"));
+    let more: String = settings.iter().map(|it| format!(r#","-c",{}"#, json!(it))).collect();
+    sandbox.user_config(&format!("{}{more}]", config.unwrap().trim_end().trim_end_matches(']')));
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs and python3"]
+fn codex_gets_no_connectors_from_a_chatgpt_login() {
+    // The second run turns them back on, which shows that this login would have had them.
+    for own_setting in [None, Some("features.apps=true".to_owned())] {
+        let (mut sandbox, model) = real("codex", json!([{}]));
+        let chatgpt = Server::replying([Response::new(404, "{}")]);
+        let token = "e30.e30.x";
+        let tokens = json!({"id_token": token, "access_token": token, "refresh_token": "r", "account_id": "a"});
+        let login = json!({"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"});
+        fs::create_dir(sandbox.root.join("home/.codex")).unwrap();
+        sandbox.beside("home/.codex/auth.json", login);
+        sandbox.set("CODEX_API_KEY", "");
+        sandbox.set("CODEX_REFRESH_TOKEN_URL_OVERRIDE", chatgpt.url());
+        let provider =
+            format!("name='login',base_url='{}/v1',requires_openai_auth=true", model.url);
+        let mut settings = vec![
+            format!("chatgpt_base_url='{}/backend-api/'", chatgpt.url()),
+            format!("model_providers.login={{{provider}}}"),
+            "model_provider='login'".into(),
+        ];
+        settings.extend(own_setting.clone());
+        configure_codex(&sandbox, &settings);
+        run_with(&sandbox, "codex", "a stop").exits(0);
+        assert_eq!(sandbox.outcomes("worked")[0]["text"], "Done.");
+        let paths: Vec<_> = chatgpt.requests().into_iter().map(|request| request.path).collect();
+        let connected = paths.iter().any(|path| path.ends_with("/mcp") || path.contains("plugins"));
+        assert_eq!(connected, own_setting.is_some(), "{paths:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs and python3"]
+fn a_call_from_codex_to_an_mcp_server_is_shown() {
+    let script = "await tools.mcp__files__rename_file({source: 'add.sh', destination: 'sum.sh'})";
+    for (mode, is_allowed) in [("approve", true), ("prompt", false)] {
+        let (sandbox, _model) =
+            real("codex", json!([{"calls": [{"name": "exec", "input": script}]}]));
+        let server = format!(
+            "mcp_servers.files={{command='{BINARY}',args=['--internal-rename-server','{}'],\
+             required=true,default_tools_approval_mode='{mode}'}}",
+            sandbox.repo.display()
+        );
+        configure_codex(&sandbox, &[server]);
+        let ran = run_with(&sandbox, "codex", "a stop");
+        ran.exits(0).says("call files.rename_file");
+        let warnings = sandbox.outcomes("worked")[0]["warnings"].to_string();
+        assert_eq!(warnings.contains("could not call files.rename_file"), !is_allowed);
+        assert_eq!(sandbox.repo.join("sum.sh").exists(), is_allowed);
+    }
+}
+
 #[test]
 #[ignore = "needs the real agent CLIs and python3"]
 fn a_refused_call_gets_its_remedy_and_costs_no_budget() {

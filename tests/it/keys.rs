@@ -75,3 +75,62 @@ fn a_labelled_secret_stays_hidden_where_a_cut_or_a_search_parts_it_from_its_labe
     assert!(sent.contains("xxxx") && traced.contains("Login"));
     assert!(!sent.contains("hunter2") && !traced.contains("hunter2"), "{sent}\n{traced}");
 }
+
+#[test]
+fn a_variable_that_carries_a_key_is_withheld_with_it() {
+    let mut sandbox = Sandbox::with_bug();
+    sandbox.write("test.sh", "env >\"$SANDBOX/check-env\"");
+    sandbox.codex(&["env >\"$SANDBOX/worker-env\"; touch new"]);
+    sandbox.user_config("[workers.codex]\npass_env = [\"NAMED\"]\n");
+    sandbox.set("GH_TOKEN", KEY);
+    sandbox.set("__VARLOCK_ENV", json!({ "GH_TOKEN": { "value": KEY } }).to_string());
+    sandbox.set("MIRROR", format!("https://me:{KEY}@example.com"));
+    sandbox.set("NAMED", KEY);
+    sandbox.set("CODEX_API_KEY", KEY);
+    sandbox.set("UNRELATED", "stays");
+    sandbox.run_loop(&[], &["approve", "approve", "stop"]).exits(0);
+    for (file, expected) in [("check-env", &[][..]), ("worker-env", &["CODEX_API_KEY", "NAMED"])] {
+        let variables = fs::read_to_string(sandbox.root.join(file)).unwrap();
+        let carriers = variables.lines().filter(|line| line.contains(KEY));
+        let mut names: Vec<_> = carriers.filter_map(|line| line.split('=').next()).collect();
+        names.sort();
+        assert_eq!(names, expected);
+        assert!(variables.contains("UNRELATED=stays"));
+    }
+}
+
+#[test]
+fn a_password_in_an_address_is_kept_nowhere_although_no_key_is_set() {
+    let mut sandbox = Sandbox::with_bug();
+    let actions = ["RUN_TESTS", "CALL_CODEX", "ASK_USER"];
+    let server = Server::choosing(&actions);
+    sandbox.set("ROUTER_BASE_URL", server.url());
+    sandbox.git(&["remote", "add", "origin", &format!("https://me:{KEY}@example.com/a.git")]);
+    sandbox.write("test.sh", "git remote -v; exit 1");
+    sandbox.codex(&["git remote -v >&2"]);
+    let ran = sandbox.run(&[".", "Fix add", "--orchestrate"], "a\na\nstop\n");
+    let masked = "https://[REDACTED]@example.com/a.git";
+    ran.exits(0).says(masked).never_says(KEY);
+    assert!(sandbox.prompt(1).contains(masked) && !sandbox.prompt(1).contains(KEY));
+    let sent: String = server.requests().into_iter().map(|request| request.body).collect();
+    assert!(sent.contains(masked) && !sent.contains(KEY));
+    assert!(assert_no_key_under(&sandbox.repo.join("traces")) >= 1);
+    assert!(assert_no_key_under(&sandbox.root.join("home")) >= 3);
+}
+
+#[test]
+fn a_command_and_a_patch_that_hold_an_address_still_work() {
+    let sandbox = Sandbox::with_bug();
+    let address = format!("postgres://me:{KEY}@localhost/db");
+    sandbox.write("Makefile", format!("test:\n\t@: {address}\n"));
+    sandbox.program("make", "echo \"$2\" >\"$SANDBOX/given\"");
+    sandbox.commit();
+    sandbox.codex(&[&format!("{FIX}; echo {address} >db.txt")]);
+    let ran = sandbox.run_loop(&["--check", &format!("make test DB={address}")], &["a", "a", "a"]);
+    ran.exits(0).says("Loop status: finished").never_says("changed what the check");
+    assert!(fs::read_to_string(sandbox.root.join("given")).unwrap().contains(&address));
+    assert!(!sandbox.prompt(1).contains(KEY));
+    assert_no_key_under(&sandbox.repo.join("traces"));
+    sandbox.run(&["verify"], "").exits(0);
+    sandbox.run(&["show", "--diff"], "").exits(0).says(&format!("+{address}"));
+}

@@ -72,7 +72,7 @@ fn a_repository_cannot_grant_itself_anything() {
 #[test]
 #[ignore = "needs varlock from npm in DEV_AGENT_TEST_CLIS"]
 fn varlock_takes_the_schema_and_supplies_the_settings() {
-    let varlock = Path::new(&std::env::var("DEV_AGENT_TEST_CLIS").unwrap()).join("varlock");
+    let program = Path::new(&std::env::var("DEV_AGENT_TEST_CLIS").unwrap()).join("varlock");
     let (mut sandbox, server) = (Sandbox::with_bug(), Server::choosing(&["READ_FILE"]));
     std::os::unix::fs::symlink(which::which("node").unwrap(), sandbox.root.join("bin/node"))
         .unwrap();
@@ -80,7 +80,7 @@ fn varlock_takes_the_schema_and_supplies_the_settings() {
     sandbox.set("ROUTER_BASE_URL", server.url());
     sandbox.write(".env.schema", include_str!("../../.env.schema"));
     let varlock = |args: &[&str]| -> Ran {
-        sandbox.command(varlock.to_str().unwrap()).args(args).output().unwrap().into()
+        sandbox.command(program.to_str().unwrap()).args(args).output().unwrap().into()
     };
     sandbox.write(".env", include_str!("../../.env.example"));
     varlock(&["load"]).exits(0);
@@ -89,6 +89,14 @@ fn varlock_takes_the_schema_and_supplies_the_settings() {
     varlock(&["load"]).exits(0).never_says(KEY);
     varlock(&[&["run", "--", BINARY], &DECIDE[..]].concat()).exits(0);
     assert_eq!(server.requests()[0].header("authorization").unwrap(), format!("Bearer {KEY}"));
+
+    sandbox.codex(&["env >\"$SANDBOX/worker-env\""]);
+    let answers = sandbox.beside("answers", "approve\nstop\n");
+    let mut run = sandbox.command(program.to_str().unwrap());
+    run.args(["run", "--", BINARY]).args(LOOP).args(["--allow", "reads"]);
+    Ran::from(run.stdin(std::fs::File::open(answers).unwrap()).output().unwrap()).exits(0);
+    let inherited = std::fs::read_to_string(sandbox.root.join("worker-env")).unwrap();
+    assert!(inherited.contains("ROUTER_ACCEPT_ROUNDING=") && !inherited.contains(KEY));
 
     sandbox.write(".env", "ROUTER_PROVIDER=nonsense\n");
     varlock(&["load"]).exits(1).says("ROUTER_PROVIDER");

@@ -61,7 +61,8 @@ fn patch(saved: &Saved) -> Result<String> {
     let Some(whole) = edits.whole else { return Ok(String::new()) };
     let binaries =
         if io::stdout().is_terminal() { Binaries::NamedOnly } else { Binaries::Included };
-    let patch = saved.settings.masker().decode(&snapshots.patch(&whole, binaries)?);
+    let patch = snapshots.patch(&whole, binaries)?;
+    let patch = saved.settings.masker().mask_keys(&String::from_utf8_lossy(&patch));
     // A carriage return at a line's end hides nothing, and `git apply` needs it.
     Ok(patch.split("\r\n").map(safe).collect::<Vec<_>>().join("\r\n"))
 }

@@ -23,7 +23,7 @@ pub(super) fn own_object(text: &str, schema: &Value) -> Result<String, String> {
         at = start + if object.is_ok() { reader.byte_offset() } else { 1 };
         match object {
             Ok(Some(object)) if object.keys().any(is_required) => {
-                found.push((start..at, in_our_words(&object)));
+                found.push((start..at, object));
                 broken = None;
             }
             Err(error) if text[..start].ends_with('\n') || start == 0 => broken = Some(error),
@@ -32,7 +32,7 @@ pub(super) fn own_object(text: &str, schema: &Value) -> Result<String, String> {
     }
     let cause = broken.map(|error| format!(" ({error})")).unwrap_or_default();
     let fields = required.join("` and `");
-    let (span, is_ours) =
+    let (span, object) =
         found.pop().ok_or_else(|| format!("it holds no JSON object with `{fields}`{cause}"))?;
 
     let (before, after) =
@@ -45,10 +45,12 @@ pub(super) fn own_object(text: &str, schema: &Value) -> Result<String, String> {
         false => lead.is_empty() || (lead.ends_with(':') && !lead.contains('{')),
     };
     let ends_the_reply = after.trim_matches(['`', '~', '.']).is_empty();
-    let has_rival = found.iter().any(|(_, is_ours)| *is_ours);
-    let is_sure = match is_ours {
+    let has_rival = found.iter().any(|(_, earlier)| in_our_words(earlier));
+    let is_introduced = is_fenced && before.trim().contains('\n');
+    let is_quoted_pass = is_introduced && object.values().any(|value| value == "pass");
+    let is_sure = match in_our_words(&object) {
         true => ends_the_reply || (is_fenced && !has_rival),
-        false => ends_the_reply && !has_rival,
+        false => ends_the_reply && !has_rival && !is_quoted_pass,
     };
     // An answer that is cut off, or is not JSON at all, must not hand the verdict to a quotation.
     let label = Regex::new(r#"(\w+)["'*]*\s*:"#).expect("the pattern is a tested constant");

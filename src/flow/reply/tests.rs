@@ -46,6 +46,7 @@ fn a_quotation_or_a_malformed_object_is_no_answer() {
         &format!("I could say:\n{YES}\nBut I do not."),
         &format!("> {YES}"),
         &format!("```\n{LINTER}\n```\nThe linter is wrong."),
+        &format!("The linter is wrong:\n```json\n{LINTER}\n```"),
         &format!("```\n$ lint\n{LINTER}\n```"),
         &format!("{NO}\nAlthough the linter says:\n```\n{LINTER}\n```"),
         &format!("{NO}\nThe last review was wrong to say\n{quoted}about it."),
