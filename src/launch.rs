@@ -48,7 +48,7 @@ impl OpenRun {
         store: &Store,
     ) -> Result<Self> {
         let (id, (writer, journal, mut setup)) =
-            (folder.short_id(), folder.reopen(prompt_timeout_ms)?);
+            (folder.short_id(), folder.reopen(prompt_timeout_ms, settings)?);
         let over = format!("see it with `dev-agent show {id}`, or start another");
         match journal.ending() {
             Some(ending) if ending.status == Status::Pass => {
@@ -90,11 +90,12 @@ impl OpenRun {
         settings: &Settings,
         store: &Store,
     ) -> Result<Self> {
+        let environment = Environment::hiding(settings.hidden_variables(&setup.router));
         let (driver, _checkout, trace): (Box<dyn Driver>, _, _) = match &setup.work {
             Work::Step(step) => (
                 Box::new(StepDriver::new(&setup, step)),
                 Some(store.lock(&setup.repo)?),
-                Some(TraceFile::open(&setup.repo.join(&step.trace))?),
+                Some(TraceFile::open(&setup.repo.join(&step.trace), &environment)?),
             ),
             Work::Flow(flow) => (Box::new(FlowDriver::new(&setup, flow)), None, None),
         };

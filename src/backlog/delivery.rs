@@ -33,6 +33,8 @@ pub(crate) struct Backlog<'a> {
     pub(crate) folder: Option<&'a Path>,
     /// The run that would deliver a ticket, given its path or address.
     pub(crate) resolve: &'a (dyn Fn(&str) -> Result<Setup> + Sync),
+    /// The text of a ticket that is missing only because another branch is checked out.
+    pub(crate) hidden_ticket: &'a (dyn Fn(&Path) -> Option<String> + Sync),
     /// Today's flags, for a run that is taken over.
     pub(crate) resumption: &'a FlowResumption,
     /// The lines of `--check`.
@@ -61,19 +63,28 @@ pub(super) struct Delivery<'a> {
 impl Delivery<'_> {
     pub(super) fn run(&mut self) -> Result<()> {
         self.row.has_conflicted = false;
-        let Backlog { repo, folder, resolve, store, settings, .. } = self.backlog;
+        let Backlog { repo, folder, resolve, hidden_ticket, store, settings, .. } = self.backlog;
         let path = folder.map(|folder| folder.join(&self.row.ticket));
         let ticket = path.as_ref().map_or(self.row.ticket.clone(), |it| it.display().to_string());
         let claim = store.claim(repo, &ticket)?;
-        if claim.is_none() || path.as_ref().is_some_and(|path| !path.exists()) {
+        if claim.is_none()
+            || path.as_ref().is_some_and(|it| !it.exists() && hidden_ticket(it).is_none())
+        {
             self.row.end(TicketStatus::Skipped, "Another dev-agent has taken it, or it was moved.");
             return Ok(());
         }
         let setup = settings.masker().mask_all(resolve(&ticket)?)?;
-        let text = || path.as_ref().and_then(|path| file::read(path, TICKET_LIMIT).ok());
+        let text = || {
+            path.as_ref()
+                .and_then(|it| file::read(it, TICKET_LIMIT).ok().or_else(|| hidden_ticket(it)))
+        };
         let as_built = text();
         let Some((worktree, ending)) = self.build(setup)? else { return Ok(()) };
         if ending.status != Status::Pass {
+            return Ok(());
+        }
+        if history::commit_of(&ending).is_none() {
+            self.row.summary += " Nothing landed, so the ticket stays open.";
             return Ok(());
         }
         if let Some(path) = path.as_ref().filter(|path| path.exists() && text() != as_built)

@@ -8,7 +8,7 @@ use crate::config::Settings;
 use crate::flow::run_line;
 use crate::git::Worktree;
 use crate::launch::{flow_of, has_lost, worktree};
-use crate::protocol::{Ending, IssueRef, RunKind, Setup, Status};
+use crate::protocol::{Ending, FlowSetup, IssueRef, RunKind, Setup, Status};
 use crate::run::journal;
 use crate::run::{RunFolder, Store};
 
@@ -30,28 +30,34 @@ pub(super) enum Earlier {
 
 /// `wanted` is the run that would start. This only looks.
 pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result<History> {
-    let address = flow_of(wanted)?.ticket.as_deref().unwrap_or_default();
+    let FlowSetup { ticket, start, .. } = flow_of(wanted)?;
+    let address = ticket.as_deref().unwrap_or_default();
     let of_this_ticket = |folder: RunFolder| {
         let header = journal::header(&folder.journal()).ok()?;
-        let is_near = header.kind == RunKind::Flow && header.repo == wanted.repo;
+        let may_be_here = header.repo == wanted.repo || !header.repo.is_dir();
+        let is_near = header.kind == RunKind::Flow && may_be_here;
         let setup = is_near.then(|| journal::setup(&folder.journal()))?.ok()?;
-        (flow_of(&setup).ok()?.ticket.as_deref() == Some(address))
-            .then_some((header.started, folder))
+        let setup = folder.moved_here(&setup, settings).unwrap_or(setup);
+        (setup.repo == wanted.repo && flow_of(&setup).ok()?.ticket == *ticket).then_some((
+            header.started,
+            folder,
+            setup,
+        ))
     };
     let mut runs: Vec<_> = store.all()?.into_iter().filter_map(of_this_ticket).collect();
-    runs.sort_by_key(|(started, _)| *started);
+    runs.sort_by_key(|(started, ..)| *started);
 
     // Only the newest is worth going on with, but any may have delivered it.
     let mut history = History::default();
-    for (started, folder) in runs {
+    for (started, folder, setup) in runs {
         if journal::is_live(&folder.journal()) {
             return Ok(History { earlier: Some(Earlier::Live(folder)), ..history });
         }
         let journal = journal::read(&folder.journal())?;
-        let worktree = worktree(&folder, &journal.setup, settings)?;
+        let worktree = worktree(&folder, &setup, settings)?;
         // A file's name can be used again for other work. An issue gains comments and stays the same.
         let is_the_same = IssueRef::parse(address).is_some()
-            || journal.setup.task == wanted.task
+            || setup.task == wanted.task
             || journal.ending().is_some_and(|ending| wrote(&worktree, ending, Path::new(address)));
         if !is_the_same {
             continue;
@@ -60,7 +66,11 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
             Some(ending) if ending.status == Status::Pass => {
                 // It may have been killed as it cleared up.
                 history.leftovers.push((worktree.clone(), Some(ending.clone())));
-                if worktree.keeps_the_commit_saying(&run_line(&folder.id), started)? {
+                if worktree.keeps_the_commit_saying(
+                    &run_line(&folder.id),
+                    started,
+                    &start.commit,
+                )? {
                     let delivered = Earlier::Delivered(folder, worktree, Box::new(ending.clone()));
                     return Ok(History { earlier: Some(delivered), ..history });
                 }
@@ -72,7 +82,7 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
                 None
             }
             _ if has_lost(&journal, &worktree) => None,
-            _ => Some(Earlier::Unfinished(folder, worktree, Box::new(journal.setup))),
+            _ => Some(Earlier::Unfinished(folder, worktree, Box::new(setup))),
         };
     }
     Ok(history)
@@ -86,6 +96,6 @@ pub(super) fn wrote(worktree: &Worktree, ending: &Ending, path: &Path) -> bool {
     holds(commit) && !holds(&format!("{commit}^"))
 }
 
-fn commit_of(ending: &Ending) -> Option<&str> {
+pub(super) fn commit_of(ending: &Ending) -> Option<&str> {
     ending.flow.as_ref()?.commit.as_deref()
 }

@@ -1,5 +1,6 @@
 //! One decision: inspect, ask, apply the policy, print. Nothing runs.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -43,9 +44,9 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let mut decision = as_json(&state, &router, &judged, &verdict);
     if !args.no_trace {
         let now = Timestamp::now();
-        let path = TraceFile::name(now, &Uuid::new_v4().to_string());
+        let path = TraceFile::name(Path::new("."), now, &Uuid::new_v4().to_string());
         let run_id = path.file_stem().unwrap_or_default().to_string_lossy();
-        TraceFile::open(&path)?
+        TraceFile::open(&path, &environment)?
             .append(&trace::decision_line(&run_id, now, &state, &judged, &verdict))?;
         decision["tracePath"] = json!(path);
     }

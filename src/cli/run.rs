@@ -92,7 +92,7 @@ pub(super) fn new_loop(
         max_cost: None,
         github_token: settings.has_github_token(),
         terminal: io::stdin().is_terminal(),
-        trace: TraceFile::name(Timestamp::now(), &id),
+        trace: TraceFile::name(&repo, Timestamp::now(), &id),
     };
     Ok(Setup {
         id,

@@ -41,10 +41,12 @@ impl Saved {
     pub(super) fn find(RunArg { run }: &RunArg) -> Result<Self> {
         let settings = Settings::load(None)?;
         let store = Store::new(settings.state_dir()?);
-        let folder = store.find(run.as_deref())?;
+        let folder = store.find(run.as_deref(), &settings)?;
         // In this order, a run that ends meanwhile is not taken for one that was killed.
         let is_live = journal::is_live(&folder.journal());
-        Ok(Self { journal: journal::read(&folder.journal())?, settings, store, folder, is_live })
+        let mut journal = journal::read(&folder.journal())?;
+        folder.follow_a_move(&mut journal, &settings);
+        Ok(Self { journal, settings, store, folder, is_live })
     }
 
     pub(super) fn status(&self) -> &'static str {
@@ -54,7 +56,10 @@ impl Saved {
     pub(super) fn snapshots(&self) -> Result<Snapshots> {
         let setup = &self.journal.setup;
         let repo = setup.repo.display();
-        ensure!(setup.repo.is_dir(), "the run worked in {repo}, which is gone; put it back first");
+        ensure!(
+            setup.repo.is_dir(),
+            "the run worked in {repo}, which is gone; run this inside its new place, or put it back"
+        );
         self.folder.snapshots(&setup.repo, self.environment())
     }
 

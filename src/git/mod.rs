@@ -9,6 +9,7 @@ mod command;
 mod compare;
 mod contents;
 mod disk;
+mod exclude;
 mod export;
 mod globs;
 mod listing;
@@ -30,4 +31,7 @@ pub(crate) use command::{CappedOutput, Git, GitError};
 pub(crate) use compare::Binaries;
 pub(crate) use globs::globs;
 pub(crate) use snapshots::{OwnFiles, Snapshots};
-pub(crate) use worktree::{Branch, Console, Lock, Terminal, Worktree, export_outline, start_point};
+pub(crate) use worktree::{
+    Branch, Console, Lock, Terminal, Worktree, export_outline, start_again, start_point,
+    text_on_the_branch,
+};

@@ -7,6 +7,7 @@ pub(crate) mod journal;
 mod landing;
 mod ledger;
 mod lock;
+mod moved;
 mod runner;
 mod signals;
 mod store;

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use super::journal::{Journal, Writer};
 use super::lock::top_level;
 use super::{Claim, TraceFile, journal};
+use crate::config::Settings;
 use crate::git::{OwnFiles, Snapshots, Worktree};
 use crate::process::Environment;
 use crate::protocol::{Id, Setup, Work};
@@ -84,8 +85,8 @@ impl Store {
     }
 
     /// The run with this id or unique prefix, or else the newest of the current repository.
-    pub(crate) fn find(&self, name: Option<&str>) -> Result<RunFolder> {
-        let Some(name) = name else { return self.newest_here() };
+    pub(crate) fn find(&self, name: Option<&str>, settings: &Settings) -> Result<RunFolder> {
+        let Some(name) = name else { return self.newest_here(settings) };
         // An unset shell variable would otherwise name any run of any repository.
         ensure!(!name.is_empty(), "the run's id is empty; give one, or leave the argument out");
         let prefix =
@@ -99,7 +100,7 @@ impl Store {
         }
     }
 
-    fn newest_here(&self) -> Result<RunFolder> {
+    fn newest_here(&self, settings: &Settings) -> Result<RunFolder> {
         let here = std::env::current_dir()
             .and_then(fs::canonicalize)
             .context("cannot find the current folder")?;
@@ -107,12 +108,16 @@ impl Store {
             Some(top) => repo.starts_with(top) && top_level(repo) == Some(top),
             None => here.starts_with(repo),
         };
-        let dated = self.all()?.into_iter().filter_map(|run| {
-            let header =
-                journal::header(&run.journal()).ok().filter(|header| is_here(&header.repo))?;
-            Some((header.started, run))
+        let with_header = |run: RunFolder| Some((journal::header(&run.journal()).ok()?, run));
+        let mut runs: Vec<_> = self.all()?.into_iter().filter_map(with_header).collect();
+        runs.sort_by_key(|(header, _)| header.started);
+        let moved =
+            |run: &RunFolder| run.moved_here(&journal::setup(&run.journal()).ok()?, settings);
+        let newest = runs.into_iter().rfind(|(header, run)| match header.repo.is_dir() {
+            true => is_here(&header.repo),
+            false => moved(run).is_some_and(|setup| is_here(&setup.repo)),
         });
-        let newest = dated.max_by_key(|(started, _)| *started).map(|(_, run)| run);
+        let newest = newest.map(|(_, run)| run);
         newest.context("this repository has no run; name one that `dev-agent runs` lists")
     }
 }
@@ -131,12 +136,18 @@ impl RunFolder {
     pub(crate) fn reopen(
         &self,
         prompt_timeout_ms: Option<u64>,
+        settings: &Settings,
     ) -> Result<(Writer, Journal, Setup)> {
-        let (writer, journal) = Writer::reopen(&self.journal())?;
+        let (writer, mut journal) = Writer::reopen(&self.journal())?;
+        self.follow_a_move(&mut journal, settings);
         let mut setup = journal.setup.clone();
         setup.prompt_timeout_ms = prompt_timeout_ms.unwrap_or(setup.prompt_timeout_ms);
         let repo = &setup.repo;
-        ensure!(repo.is_dir(), "{} is gone; put it back to resume this run", repo.display());
+        ensure!(
+            repo.is_dir(),
+            "{} is gone; resume from inside its new place, or put it back",
+            repo.display()
+        );
         Ok((writer, journal, setup))
     }
 

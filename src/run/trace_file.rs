@@ -1,15 +1,23 @@
-//! The files in `traces/`.
+//! The files in `traces/`, and keeping git from adding them.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use ignore::Match;
+use ignore::gitignore::Gitignore;
 use jiff::Timestamp;
 use serde_json::Value;
 use uuid::Uuid;
 
+use crate::git::Git;
+use crate::process::Environment;
+
 const FOLDER: &str = "traces";
+const RULES: &str = ".gitignore";
+/// Matches our traces, and leaves whatever else the folder holds in git's sight.
+const PATTERN: &str = "????-??-??T*Z-????????-????-????-????-????????????.jsonl";
 
 pub(crate) struct TraceFile {
     file: File,
@@ -17,22 +25,22 @@ pub(crate) struct TraceFile {
 }
 
 impl TraceFile {
-    /// `traces/2027-01-05T09-30-00-123Z-ID.jsonl`.
-    pub(crate) fn name(started: Timestamp, id: &str) -> PathBuf {
+    /// `traces/2027-01-05T09-30-00-123Z-ID.jsonl`, relative to `root`.
+    pub(crate) fn name(root: &Path, started: Timestamp, id: &str) -> PathBuf {
         let time = format!("{started:.3}").replace([':', '.'], "-");
-        Path::new(FOLDER).join(format!("{time}-{id}.jsonl"))
+        let path = Path::new(FOLDER).join(format!("{time}-{id}.jsonl"));
+        // Only a deeper folder's rules outrank a `!*.jsonl` in this one.
+        match folder_rule(&root.join(&path)) {
+            Match::Whitelist(()) => Path::new(FOLDER).join(format!("dev-agent/{time}-{id}.jsonl")),
+            _ => path,
+        }
     }
 
     /// Makes the file if need be, since a resumed run's may have been deleted.
-    pub(crate) fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path, environment: &Environment) -> Result<Self> {
         let open = || {
-            let folder = path.parent().unwrap_or(path);
-            match fs::create_dir(folder) {
-                Ok(()) => fs::write(folder.join(".gitignore"), "*\n")?,
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                Err(error) => return Err(error),
-            }
-            File::options().append(true).create(true).open(path)
+            hide(path, environment)
+                .and_then(|()| File::options().append(true).create(true).open(path))
         };
         Ok(Self { file: open().with_context(|| cannot_write(path))?, path: path.to_owned() })
     }
@@ -48,8 +56,29 @@ impl TraceFile {
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let id = name.strip_suffix(".jsonl").and_then(|name| name.split_once("Z-"));
         path.parent().is_some_and(|folder| folder.ends_with(FOLDER))
-            && (name == ".gitignore" || id.is_some_and(|(_, id)| Uuid::try_parse(id).is_ok()))
+            && (name == RULES || id.is_some_and(|(_, id)| Uuid::try_parse(id).is_ok()))
     }
+}
+
+/// Has git ignore the trace, without changing any file that the repository may track.
+fn hide(trace: &Path, environment: &Environment) -> io::Result<()> {
+    let (folder, rules) = (trace.parent().unwrap_or(trace), trace.with_file_name(RULES));
+    if !folder.exists() {
+        return fs::create_dir_all(folder).and_then(|()| fs::write(rules, "*\n"));
+    } else if rules.symlink_metadata().is_err() {
+        return fs::write(rules, format!("/{RULES}\n/{PATTERN}\n"));
+    } else if folder_rule(trace).is_none() {
+        // If there is no repository that can be written to, `git add` cannot take the trace either.
+        let _ = Git::new(folder, environment.clone()).exclude(&format!("**/{FOLDER}/{PATTERN}"));
+    }
+    Ok(())
+}
+
+/// What the `.gitignore` beside `trace` says of it.
+fn folder_rule(trace: &Path) -> Match<()> {
+    let rules = trace.with_file_name(RULES);
+    let rules = if rules.is_file() { Gitignore::new(rules).0 } else { Gitignore::empty() };
+    rules.matched(trace.file_name().unwrap_or_default(), false).map(drop)
 }
 
 fn cannot_write(path: &Path) -> String {

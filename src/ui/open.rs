@@ -24,6 +24,9 @@ pub(crate) fn open(
     port: Port,
     environment: Environment,
 ) -> anyhow::Result<Arc<dyn FrontEnd>> {
+    if ui_channel::is_at_a_terminal() {
+        tui::give_back_on_fatal_signals();
+    }
     let is_plain = wanted.plain || !suits_the_screen();
     let page_port = wanted.page.then(|| port.clone());
     let channel = ui_channel::spawn(move |inbox| {

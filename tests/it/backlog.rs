@@ -280,6 +280,46 @@ fn a_paused_run_that_lacks_todays_check_does_not_land() {
 }
 
 #[test]
+fn a_ticket_whose_run_changed_nothing_stays_open() {
+    let sandbox = backlog(&["true", "touch two"]);
+    sandbox.program("close", r#"basename "$1" >>"$SANDBOX/closed""#);
+    let ran = deliver(&sandbox, &["tickets", "--finish", "close"]);
+    assert_eq!(statuses(ran.exits(0)), "pass pass");
+    assert!(ran.json()["tickets"][0]["summary"].as_str().unwrap().contains("stays open"));
+    assert_eq!(sandbox.git(&["ls-files", "tickets"]), "tickets/01.md\ntickets/done/02.md\n");
+    deliver(&sandbox, &["--next", "ls tickets/01.md", "--finish", "close"])
+        .exits(0)
+        .says("stays open");
+    assert_eq!(lines(&sandbox, "closed"), ["02.md"]);
+}
+
+#[test]
+fn every_ticket_lands_on_the_branch_where_the_backlog_began() {
+    let other_checks = "echo '[[checks]]' >dev-agent.toml; git commit -qam Mine";
+    for switch in ["-c experiment", "--detach", "-c without-tickets HEAD~"] {
+        let sandbox = backlog(&[
+            format!(r#"touch one; cd "$SANDBOX/repo"; git switch -q {switch}; {other_checks}"#),
+            "cp one two".into(),
+        ]);
+        assert_eq!(statuses(deliver(&sandbox, &["tickets"]).exits(0)), "pass pass");
+        let landed = ["Ticket 1", "Move 01.md to done/", "Ticket 2", "Move 02.md to done/"];
+        assert_eq!(subjects(&sandbox, "main"), landed);
+        assert_eq!(subjects(&sandbox, "HEAD"), ["Mine"]);
+        assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
+    }
+}
+
+#[test]
+fn a_paused_ticket_goes_on_after_the_project_is_renamed() {
+    let mut sandbox = adding_files(1);
+    deliver_answering(&sandbox, &["tickets"], &["approve", "stop"]).exits(3);
+    sandbox.rename_repo("renamed");
+    deliver(&sandbox, &["tickets"]).exits(0);
+    assert_eq!(subjects(&sandbox, "main"), ["Ticket 1", "Move 01.md to done/"]);
+    assert_eq!(lines(&sandbox, "built").len(), 1);
+}
+
+#[test]
 fn a_file_called_done_is_not_replaced() {
     let sandbox = adding_files(1);
     sandbox.write("tickets/done", "mine");

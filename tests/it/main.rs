@@ -13,6 +13,7 @@ mod keys;
 mod landing;
 mod limits;
 mod manual;
+mod moved_project;
 mod network;
 mod page;
 #[cfg(target_os = "linux")]

@@ -208,3 +208,26 @@ fn our_own_files_in_the_tree_are_no_part_of_it() {
     sandbox.write("traces/more.jsonl", "");
     sandbox.run(&["verify"], "").exits(1).says("1 file\n  traces/more.jsonl");
 }
+
+#[test]
+fn git_never_adds_our_trace_to_a_folder_that_the_repository_tracks() {
+    for rules in [
+        None,
+        Some((".gitignore", "!traces/**")),
+        Some(("traces/.gitignore", "*.tmp")),
+        Some(("traces/.gitignore", "*\n!.gitignore\n!*.jsonl")),
+    ] {
+        let sandbox = with_check("");
+        sandbox.write("traces/theirs.jsonl", "");
+        rules.into_iter().for_each(|(path, text)| sandbox.write(path, text));
+        sandbox.commit();
+        let decision = sandbox.run(&[".", "Fix add", "--mock", "--json"], "").exits(0).json();
+        assert!(sandbox.read(decision["tracePath"].as_str().unwrap()).contains("Fix add"));
+        sandbox.run_loop(&[], &FINISH).exits(0);
+        sandbox.commit();
+        assert_eq!(sandbox.git(&["diff", "--name-only", "HEAD~"]), "add.sh\n", "{rules:?}");
+        sandbox.run(&["verify", "--commit", "HEAD"], "").exits(0);
+        sandbox.write("traces/more.jsonl", "");
+        assert_eq!(sandbox.git(&["status", "--porcelain"]), "?? traces/more.jsonl\n");
+    }
+}

@@ -53,6 +53,7 @@ pub(super) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
         repo: &team.repo,
         folder: tickets.as_deref(),
         resolve: &|ticket| team.resolve(Some(ticket)),
+        hidden_ticket: &|path| team.hidden_ticket(path),
         resumption: &team.run_options,
         checks: &flags.check,
         tracker: Tracker { next, finish, dir: here, environment, job },

@@ -28,8 +28,13 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path, form: &str) -> Result<
     })
 }
 
-/// The ticket, and its absolute path or its address.
-pub(super) fn ticket(given: &str, repo: &Path, settings: &Settings) -> Result<(Ticket, String)> {
+/// The ticket, and its absolute path or its address. `if_missing` stands in for a file.
+pub(super) fn ticket(
+    given: &str,
+    if_missing: Option<String>,
+    repo: &Path,
+    settings: &Settings,
+) -> Result<(Ticket, String)> {
     if let Some(issue) = IssueRef::parse(given) {
         let job = Job::quiet(settings.masker());
         return match github::read(settings, &issue, settings.has_github_token(), &job) {
@@ -40,13 +45,14 @@ pub(super) fn ticket(given: &str, repo: &Path, settings: &Settings) -> Result<(T
     }
     let path = Path::new(given);
     ensure!(
-        path.exists(),
+        path.exists() || if_missing.is_some(),
         Usage::bare(format!(
             "`{given}` is no ticket; give a Markdown file, or an address such as \
              https://github.com/OWNER/REPO/issues/7"
         ))
     );
-    let ticket = Ticket::parse(&read_text(path, TICKET_LIMIT)?, |file| repo.join(file).is_file());
+    let text = if_missing.map_or_else(|| read_text(path, TICKET_LIMIT), Ok)?;
+    let ticket = Ticket::parse(&text, |file| repo.join(file).is_file());
     let ticket = ticket.map_err(|cause| Usage::bare(format!("{given}: {cause}")))?;
     if let Some(test) = ticket.tests.iter().find(|test| !repo.join(test).exists()) {
         let repo = repo.display();
@@ -91,13 +97,13 @@ pub(super) fn tickets_in(folder: &Path) -> Result<Vec<String>> {
 }
 
 /// A `path` input, in a form that holds in the worktree too.
-pub(super) fn path(given: &str, repo: &Path, git: &Git) -> Result<String> {
+pub(super) fn path(given: &str, repo: &Path, commit: &str, git: &Git) -> Result<String> {
     let path = Path::new(given).canonicalize();
     let path = path.map_err(|error| Usage::bare(format!("cannot find {given}: {error}")))?;
     let Ok(inside) = path.strip_prefix(repo) else { return Ok(path.display().to_string()) };
     let inside = if path == repo { ".".into() } else { inside.display().to_string() };
     ensure!(
-        path == repo || git.read(&["cat-file", "-e", &format!("HEAD:./{inside}")], 1).is_ok(),
+        path == repo || git.read(&["cat-file", "-e", &format!("{commit}:./{inside}")], 1).is_ok(),
         Usage::bare(format!("{given} is not committed, so the run would not see it; commit it"))
     );
     Ok(inside)

@@ -1,7 +1,7 @@
 //! A workflow with all that holds for every ticket, and one ticket resolved into a run's set-up.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use uuid::Uuid;
@@ -15,13 +15,13 @@ use crate::cli::here::project_folder;
 use crate::config::{self, Settings};
 use crate::flow::file::{Binding, FILE_LIMIT, InputType, SeatChoices, SeatSpec};
 use crate::flow::file::{Value, Values, WorkflowFile, panel_of};
-use crate::flow::ticket::{self, Ticket};
+use crate::flow::ticket::{self, TICKET_LIMIT, Ticket};
 use crate::flow::{family, lint};
 use crate::git::{self, Git};
 use crate::process::Environment;
 use crate::protocol::{
-    Ceilings, Check, DEFAULT_TIMEOUT_MS, Decider, FlowResumption, FlowSetup, Plan, Project, Setup,
-    StepKind, Work, WorkerProfile, Workflow,
+    Ceilings, Check, DEFAULT_TIMEOUT_MS, Decider, FlowResumption, FlowSetup, Plan, Project,
+    RepoConfig, Setup, StartPoint, StepKind, Work, WorkerProfile, Workflow,
 };
 use crate::{checks, run, worker};
 
@@ -39,6 +39,8 @@ pub(super) struct Team<'a> {
     judging: JudgeChoice,
     /// What the flags say of attendance, limits and landing.
     pub(super) run_options: FlowResumption,
+    /// Where a backlog began, and the settings that the repository had there.
+    origin: Option<(StartPoint, RepoConfig)>,
     flags: &'a FlowFlags,
     settings: &'a Settings,
 }
@@ -83,34 +85,57 @@ impl<'a> Team<'a> {
         let judging = JudgeChoice::new(flags, settings)?;
         let run_options =
             FlowResumption { max_cost: flags.any_run.max_cost, ..flags.workflow.read()? };
-        Ok(Self { repo, source, file, values, judging, run_options, flags, settings })
+        Ok(Self { repo, source, file, values, judging, run_options, origin: None, flags, settings })
     }
 
     pub(super) fn environment(&self) -> Environment {
         Environment::hiding(self.settings.hidden_variables(&self.judging.router))
     }
 
-    /// A backlog knows a run by its ticket.
-    pub(super) fn for_a_backlog(self) -> Result<Self> {
+    /// A backlog knows a run by its ticket, and keeps to the branch that is checked out now.
+    pub(super) fn for_a_backlog(mut self) -> Result<Self> {
         let name = &self.source.name;
         ensure!(
             self.file.inputs.0.first().is_some_and(|input| input.kind == InputType::Ticket),
             Usage::bare(format!("{name} cannot deliver a backlog; make its first input a ticket"))
         );
+        // An error comes again with the first ticket, and is reported there.
+        self.origin = self.start().ok();
         Ok(self)
     }
 
-    /// A run from the present `HEAD`, with `input` as the first input. Nothing is written.
+    /// The text of a backlog's ticket that is missing only because another branch is checked out.
+    pub(super) fn hidden_ticket(&self, path: &Path) -> Option<String> {
+        let (first, _) = self.origin.as_ref().filter(|_| !path.exists())?;
+        git::text_on_the_branch(first, &self.repo, path, TICKET_LIMIT, &self.environment())
+    }
+
+    fn start(&self) -> Result<(StartPoint, RepoConfig)> {
+        let (repo, environment) = (&self.repo, self.environment());
+        let start = match &self.origin {
+            Some((first, _)) => git::start_again(first, repo, &environment)?,
+            None => git::start_point(repo, &environment)?,
+        };
+        let is_checked_out =
+            || git::start_point(repo, &environment).is_ok_and(|it| it.branch == start.branch);
+        let config = match &self.origin {
+            // Another branch's `dev-agent.toml` has no say in how this one is checked.
+            Some((_, config)) if !is_checked_out() => config.clone(),
+            _ => config::repo::load(repo, &self.flags.check)?,
+        };
+        Ok((start, config))
+    }
+
+    /// A new run, with `input` as the first input. Nothing is written.
     pub(super) fn resolve(&self, input: Option<&str>) -> Result<Setup> {
         let Self { repo, file, run_options, flags, .. } = self;
         let environment = self.environment();
         let values = self.fill(input)?;
-        let start = git::start_point(repo, &environment)?;
+        let (start, config) = self.start()?;
         let ReadInputs { values, ticket } =
-            self.read(values, &Git::new(repo, environment.clone()))?;
+            self.read(values, &start, &Git::new(repo, environment.clone()))?;
         let (ticket, address) = ticket.unzip();
         let ticket = ticket.unwrap_or_default();
-        let config = config::repo::load(repo, &flags.check)?;
         let project = run::fresh_project(repo, &start, &config, &environment)?;
 
         let task = [file.inputs.brief(&values), Some(file.about.clone())];
@@ -177,16 +202,18 @@ impl<'a> Team<'a> {
         Ok(inputs.fill(self.values.clone(), &settings).map_err(Usage::bare)?)
     }
 
-    fn read(&self, mut values: Values, git: &Git) -> Result<ReadInputs> {
+    fn read(&self, mut values: Values, start: &StartPoint, git: &Git) -> Result<ReadInputs> {
         let mut first = None;
         for input in &self.file.inputs.0 {
             match (input.kind, values.get_mut(&input.name)) {
                 (_, Some(Value::Text(text))) if text.is_empty() => {}
                 (InputType::Path, Some(Value::Text(text))) => {
-                    *text = input_files::path(text, &self.repo, git)?;
+                    *text = input_files::path(text, &self.repo, &start.commit, git)?;
                 }
                 (InputType::Ticket, Some(Value::Text(text))) => {
-                    let (ticket, address) = input_files::ticket(text, &self.repo, self.settings)?;
+                    let hidden = self.hidden_ticket(Path::new(text));
+                    let (ticket, address) =
+                        input_files::ticket(text, hidden, &self.repo, self.settings)?;
                     *text = ticket.text();
                     first.get_or_insert((ticket, address));
                 }

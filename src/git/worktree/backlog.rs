@@ -17,11 +17,16 @@ struct CommittedFile {
 }
 
 impl Worktree {
-    /// Whether `HEAD` or the run's branch has a commit with this line, and has not reverted it. The
+    /// Whether `head` or the run's branch has a commit with this line, and has not reverted it. The
     /// line outlives a rebase.
-    pub(crate) fn keeps_the_commit_saying(&self, line: &str, since: Timestamp) -> Result<bool> {
+    pub(crate) fn keeps_the_commit_saying(
+        &self,
+        line: &str,
+        since: Timestamp,
+        head: &str,
+    ) -> Result<bool> {
         let since = format!("--since=@{}", since.as_second());
-        let tip = self.branch_tip()?.unwrap_or_else(|| "HEAD".into());
+        let tip = self.branch_tip()?.unwrap_or_else(|| head.into());
         let saying = |line: &str| {
             let grep = format!("--grep={line}");
             self.in_checkout.line(&[
@@ -30,7 +35,7 @@ impl Worktree {
                 "--fixed-strings",
                 &grep,
                 &since,
-                "HEAD",
+                head,
                 &tip,
                 "--",
             ])
@@ -41,6 +46,10 @@ impl Worktree {
             (commit, is_kept) = (saying(&format!("This reverts commit {commit}"))?, !is_kept);
         }
         Ok(is_kept)
+    }
+
+    pub(crate) fn has_file(&self, commit: &str, path: &Path) -> Result<bool> {
+        Ok(self.entry(commit, path)?.is_some())
     }
 
     /// Whether `commit` holds the file at `path` as it stands.

@@ -154,6 +154,19 @@ impl Worktree {
         has_commits || self.top.exists() && !is_clean()
     }
 
+    /// Whether the checkout has the run's branch, or with no worktree left, its first commit.
+    pub(crate) fn fits_its_checkout(&self) -> bool {
+        let first = format!("{}^{{commit}}", self.start.commit);
+        let mark = if self.top.exists() { self.own_ref() } else { first };
+        self.has_a_repository() && self.in_checkout.resolve(&mark).is_ok_and(|id| id.is_some())
+    }
+
+    /// Tells the worktree where its repository has moved to.
+    pub(crate) fn reconnect(&self) {
+        // It also fails for faults in other worktrees. One in ours shows at its next use.
+        let _ = self.top.exists().then(|| self.in_checkout.run(&["worktree", "repair"]));
+    }
+
     pub(crate) fn has_a_repository(&self) -> bool {
         self.checkout.join(".git").exists()
     }

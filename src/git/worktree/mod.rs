@@ -18,4 +18,4 @@ mod submodules;
 pub(crate) use commit::{Console, Terminal};
 pub(crate) use location::{Branch, Worktree};
 pub(crate) use lock::Lock;
-pub(crate) use start::{export_outline, start_point};
+pub(crate) use start::{export_outline, start_again, start_point, text_on_the_branch};

@@ -11,6 +11,7 @@ use crate::git::repository::Repository;
 use crate::git::tree::entries;
 use crate::process::Environment;
 use crate::protocol::StartPoint;
+use crate::text::file::normalize;
 
 /// The largest file that an outline holds.
 const OUTLINE_FILE_LIMIT: u64 = 1 << 20;
@@ -39,6 +40,40 @@ pub(crate) fn start_point(repo: &Path, environment: &Environment) -> Result<Star
         dirty: !git.read(&["status", "--porcelain", "-unormal"], 1)?.bytes.is_empty(),
         prefix: Path::new(&prefix).components().collect(),
     })
+}
+
+/// Where to start now on the branch of `first`, whatever has been checked out since.
+pub(crate) fn start_again(
+    first: &StartPoint,
+    repo: &Path,
+    environment: &Environment,
+) -> Result<StartPoint> {
+    let now = start_point(repo, environment).ok().filter(|now| now.branch == first.branch);
+    let Some(branch) = first.branch.as_ref().filter(|_| now.is_none()) else {
+        return Ok(now.unwrap_or_else(|| first.clone()));
+    };
+    let tip = Git::new(repo, environment.clone()).resolve(&format!("refs/heads/{branch}"))?;
+    let commit = tip.with_context(|| format!("the branch {branch} is gone; put it back"))?;
+    Ok(StartPoint { commit, ..first.clone() })
+}
+
+/// The text of a file that the branch of `start` has, and the commit that is checked out lacks.
+pub(crate) fn text_on_the_branch(
+    start: &StartPoint,
+    repo: &Path,
+    path: &Path,
+    limit: usize,
+    environment: &Environment,
+) -> Option<String> {
+    let top = top_of(repo, &start.prefix);
+    let (git, inside) =
+        (Git::new(top, environment.clone()), path.strip_prefix(top).ok()?.display());
+    let read =
+        |commit: &str| git.read(&["cat-file", "blob", &format!("{commit}:{inside}")], limit).ok();
+    let file = read(&format!("refs/heads/{}", start.branch.as_ref()?))?;
+    let text =
+        String::from_utf8(file.bytes).ok().filter(|_| !file.truncated && read("HEAD").is_none())?;
+    Some(normalize(&text))
 }
 
 /// Writes the files of `commit` that say how the project at `prefix` is built: those beside it or

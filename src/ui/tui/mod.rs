@@ -19,3 +19,4 @@ mod tests;
 mod theme;
 
 pub(super) use session::run;
+pub(super) use terminal::give_back_on_fatal_signals;

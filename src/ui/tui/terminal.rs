@@ -2,12 +2,14 @@
 
 use std::io::{self, Write};
 use std::panic;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode, window_size};
 use ratatui::backend::CrosstermBackend;
 use ratatui::layout::Size;
 use ratatui::{Frame, Terminal, TerminalOptions, Viewport};
+use signal_hook::consts::{SIGABRT, SIGALRM, SIGQUIT, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU};
+use signal_hook::iterator::Signals;
 
 use crate::text::safe_line;
 
@@ -36,14 +38,13 @@ fn write_if_held(bytes: &[u8]) {
         *held && write_now(bytes).is_err()
     };
     if failed {
-        give_back();
+        give_back(&mut held());
     }
 }
 
 /// Tries each step, even after one has failed.
-fn give_back() {
-    let mut held = held();
-    if std::mem::take(&mut *held) {
+fn give_back(held: &mut bool) {
+    if std::mem::take(held) {
         let _ = write_now(LEAVE.as_bytes());
         let _ = disable_raw_mode();
     }
@@ -53,10 +54,28 @@ fn give_back() {
 pub(super) fn give_back_on_panic(after: impl Fn() + Send + Sync + 'static) {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        give_back();
+        give_back(&mut held());
         report(panic);
         after();
     }));
+}
+
+/// The signals that a run does not stop for still end the process at once, but only after the
+/// terminal is as it was. That includes the plain front end's bracketed paste.
+pub(in crate::ui) fn give_back_on_fatal_signals() {
+    static WATCHING: Once = Once::new();
+    WATCHING.call_once(|| {
+        let fatal = [SIGQUIT, SIGABRT, SIGALRM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU];
+        let Ok(mut signals) = Signals::new(fatal) else { return };
+        std::thread::spawn(move || {
+            let Some(signal) = signals.forever().next() else { return };
+            // Both locks are kept to the end, so that no front end can take the terminal again.
+            let (mut held, _stdout) = (held(), io::stdout().lock());
+            give_back(&mut held);
+            let _ = write_now(b"\x1b[?2004l");
+            signal_hook::low_level::exit(128 + signal)
+        });
+    });
 }
 
 /// Some terminals, such as a serial line, report no size.
@@ -131,7 +150,7 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        give_back(&mut held());
     }
 }
 

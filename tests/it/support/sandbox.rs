@@ -108,6 +108,11 @@ impl Sandbox {
         fs::read_to_string(self.repo.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
+    pub fn rename_repo(&mut self, name: &str) {
+        fs::rename(&self.repo, self.root.join(name)).unwrap();
+        self.repo = self.root.join(name);
+    }
+
     pub fn commit(&self) {
         self.git(&["add", "-A"]);
         self.git(&[

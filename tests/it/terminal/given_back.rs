@@ -19,6 +19,16 @@ fn after_each_key_and_signal_that_ends_a_run() {
 }
 
 #[test]
+fn after_a_signal_that_ends_the_process_at_once() {
+    let sandbox = bug(&[]);
+    for signal in [Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGALRM] {
+        start(&sandbox, &[]).card("CALL_CODEX").signal(signal).exits(128 + signal as u32);
+    }
+    start(&sandbox, &["--plain"]).shows("\n>\n").press("\x1c").exits(131);
+    sandbox.run(&["resume"], "stop\n").exits(0).says("CALL_CODEX");
+}
+
+#[test]
 fn after_an_error_whose_message_stays_in_sight() {
     // A limit on file size makes the journal fail in the middle of the run.
     let sandbox = bug(&[]);
