@@ -16,10 +16,11 @@ mod job;
 mod launch;
 mod process;
 mod protocol;
-#[cfg(test)]
-mod resume_tests;
+
 mod run;
 mod step;
+#[cfg(test)]
+mod tests;
 mod text;
 mod ui;
 mod view;

@@ -124,7 +124,7 @@ fn as_text(
             verdict.selected,
             if verdict.overridden { " (override)" } else { "" }
         ),
-        verdict.reason.clone(),
+        verdict.reason.to_string(),
     ];
     vec![
         Section::new("", Tone::Plain, facts),

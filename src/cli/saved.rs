@@ -1,14 +1,13 @@
 //! A saved run, read without its driver. `show`, `undo` and `verify` start here.
 
-use std::collections::HashMap;
-
 use anyhow::{Result, ensure};
 use clap::Args;
 
 use crate::config::Settings;
+use crate::core::RunRecord;
 use crate::git::Snapshots;
 use crate::process::Environment;
-use crate::protocol::{Cause, Effect, Ending, Event, Landing, Outcome, Snapshot, Span};
+use crate::protocol::{Cause, Ending, Span};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store};
 
@@ -23,18 +22,8 @@ pub(super) struct Saved {
     pub(super) store: Store,
     pub(super) folder: RunFolder,
     pub(super) journal: Journal,
+    pub(super) record: RunRecord,
     pub(super) is_live: bool,
-}
-
-/// What a run did to the tree.
-#[derive(Default)]
-pub(super) struct Edits {
-    /// From its first snapshot to its last.
-    pub(super) whole: Option<Span>,
-    /// The stretches in which something of its own ran, oldest first.
-    pub(super) own: Vec<Span>,
-    /// What ran after the last snapshot, so that nothing records what it did.
-    pub(super) unrecorded: Option<Cause>,
 }
 
 impl Saved {
@@ -46,7 +35,8 @@ impl Saved {
         let is_live = journal::is_live(&folder.journal());
         let mut journal = journal::read(&folder.journal())?;
         folder.follow_a_move(&mut journal, &settings);
-        Ok(Self { journal, settings, store, folder, is_live })
+        let record = RunRecord::of(&journal.setup, &journal.entries);
+        Ok(Self { settings, store, folder, journal, record, is_live })
     }
 
     pub(super) fn status(&self) -> &'static str {
@@ -76,48 +66,14 @@ impl Saved {
         Environment::hiding(self.settings.hidden_variables(&self.journal.setup.router))
     }
 
-    pub(super) fn edits(&self) -> Edits {
-        let (mut edits, mut causes) = (Edits::default(), HashMap::new());
-        for event in self.journal.events() {
-            match event {
-                Event::Began(id, request) => match &request.effect {
-                    Effect::Survey(survey) => drop(causes.insert(*id, survey.cause)),
-                    effect => edits.unrecorded = effect.changes_tree().or(edits.unrecorded),
-                },
-                Event::Ended(id, Outcome::Surveyed(survey)) => {
-                    edits.extend(&survey.snapshot, causes.remove(id).unwrap_or(Cause::Outside));
-                }
-                // What others committed meanwhile is no part of the run's change.
-                Event::Ended(_, Outcome::Landed(Landing::Merged { tree, .. })) => {
-                    edits.whole.iter_mut().for_each(|whole| whole.from.tree = tree.clone());
-                    edits.unrecorded = Some(Cause::Outside);
-                }
-                _ => {}
-            }
-        }
-        edits
-    }
-}
-
-impl Edits {
-    fn extend(&mut self, to: &Snapshot, cause: Cause) {
-        let whole = self.whole.get_or_insert_with(|| Span { from: to.clone(), to: to.clone() });
-        let from = std::mem::replace(&mut whole.to, to.clone());
-        if cause != Cause::Outside {
-            self.own.push(Span { from, to: to.clone() });
-        }
-        self.unrecorded = None;
-    }
-
-    /// For a run that died with its last edits unrecorded, takes all that has changed since as its
-    /// own, and gives that stretch.
-    pub(super) fn catch_up(&mut self, snapshots: &Snapshots) -> Result<Option<Span>> {
-        let Some((cause, whole)) = self.unrecorded.zip(self.whole.as_ref()) else {
-            return Ok(None);
-        };
-        let now = snapshots.take(Some(&whole.to), cause)?.snapshot;
-        self.extend(&now, cause);
-        Ok(self.own.last().cloned())
+    /// For a run that died before it had looked at its last edits, all that has changed since it
+    /// last looked, and who may have done that.
+    pub(super) fn unrecorded(&self, snapshots: &Snapshots) -> Result<Option<(Span, Cause)>> {
+        let tree = &self.record.tree;
+        let Some((owed, from)) = tree.owed.zip(tree.current().cloned()) else { return Ok(None) };
+        let cause = if owed == Cause::Worker { Cause::Unwatched } else { Cause::Outside };
+        let to = snapshots.take(Some(&from), cause)?.snapshot;
+        Ok(Some((Span { from, to }, cause)))
     }
 }
 

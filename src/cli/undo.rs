@@ -9,7 +9,9 @@ use clap::Args;
 use super::output;
 use super::saved::{RunArg, Saved};
 use crate::git::Snapshots;
-use crate::protocol::{Event, Landing, Outcome, RunKind, Section, Span, Tone, UndoReport, Word};
+use crate::protocol::{
+    Cause, Event, Landing, Outcome, RunKind, Section, Span, Tone, UndoReport, Word,
+};
 use crate::text::{count, safe_line};
 
 /// The one word that is read is far shorter.
@@ -31,17 +33,23 @@ pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
     ensure!(saved.journal.header.kind == RunKind::Step, instead_of_undoing_a_workflow(&saved));
     let snapshots = saved.snapshots()?;
     let _lock = saved.store.lock(&saved.journal.setup.repo)?;
-    let mut edits = saved.edits();
-    if let Some(span) = edits.catch_up(&snapshots)?.filter(Span::moved) {
-        show_unrecorded(&saved, &snapshots, &span)?;
-        ensure!(
-            args.dry_run || is_approved()?,
-            "nothing was undone; `dev-agent resume {id}` continues the run"
-        );
+    let stretches = saved.record.tree.stretches.iter().map(|it| (it.span.clone(), it.cause));
+    let mut spans = Vec::new();
+    for (span, cause) in stretches.chain(saved.unrecorded(&snapshots)?) {
+        let is_wanted = match cause {
+            Cause::Outside => false,
+            Cause::Unwatched if !span.moved() => false,
+            Cause::Unwatched => {
+                show_unwatched(&saved, &snapshots, &span)?;
+                args.dry_run || is_approved(id)?
+            }
+            _ => true,
+        };
+        spans.extend(is_wanted.then_some(span));
     }
     let report = match args.dry_run {
-        true => snapshots.preview_undo(&edits.own)?,
-        false => snapshots.undo(&edits.own, &[])?,
+        true => snapshots.preview_undo(&spans)?,
+        false => snapshots.undo(&spans, &[])?,
     };
     output::sections(&sections(&saved, &report, args.dry_run))?;
     Ok(if report.kept.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -68,7 +76,7 @@ fn instead_of_undoing_a_workflow(saved: &Saved) -> String {
     }
 }
 
-fn show_unrecorded(saved: &Saved, snapshots: &Snapshots, span: &Span) -> Result<()> {
+fn show_unwatched(saved: &Saved, snapshots: &Snapshots, span: &Span) -> Result<()> {
     let diff = snapshots.diff(span, &saved.settings.masker())?.to_string();
     let warning = "The run died before it recorded its last edits, so they cannot be told from any \
                    that you have made since.";
@@ -79,11 +87,13 @@ fn show_unrecorded(saved: &Saved, snapshots: &Snapshots, span: &Span) -> Result<
     output::line("")
 }
 
-fn is_approved() -> Result<bool> {
-    output::write("Type `approve` to take it back.\n> ")?;
+fn is_approved(id: &str) -> Result<bool> {
+    output::write("Type `approve` to take it back, or `reject` to undo only the rest.\n> ")?;
     let mut answer = String::new();
     io::stdin().lock().take(ANSWER_LIMIT).read_line(&mut answer)?;
-    Ok(Word::Approve.is_spelled(answer.trim()))
+    let word = [Word::Approve, Word::Reject].into_iter().find(|it| it.is_spelled(answer.trim()));
+    ensure!(word.is_some(), "nothing was undone; `dev-agent resume {id}` continues the run");
+    Ok(word == Some(Word::Approve))
 }
 
 fn sections(
@@ -107,13 +117,9 @@ fn sections(
         }
     };
     let kept = kept.iter().map(|(path, reason)| safe_line(&format!("{path}: {reason}")));
-    let head_moves = saved.journal.events().filter_map(|event| match event {
-        Event::Ended(_, Outcome::Surveyed(survey)) => survey.head_moved.as_ref(),
-        _ => None,
-    });
     vec![
         done,
         Section::new("Not put back", Tone::Warning, kept),
-        Section::new("During the run", Tone::Warning, head_moves),
+        Section::new("During the run", Tone::Warning, &saved.record.tree.head_moves),
     ]
 }

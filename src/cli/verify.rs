@@ -7,7 +7,8 @@ use clap::Args;
 
 use super::output;
 use super::saved::{RunArg, Saved};
-use crate::protocol::{Cause, Event, Outcome, Pass, RunKind, Section, Tone};
+use crate::core::sections;
+use crate::protocol::{Cause, Pass, RunKind, Section, Tone};
 use crate::text::{count, safe_line};
 
 #[derive(Args)]
@@ -63,22 +64,17 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
     // A workflow can pass with nobody watching.
     let outcome = if is_flow { "passed" } else { "a person accepted" };
     let verdict = format!("Verified: {subject} is the tree that run {id} checked and {outcome}.");
-    let waivers = proof.waivers.iter().map(|waiver| format!("{}: {}", waiver.check, waiver.reason));
-    let flags = proof.flags.iter().map(|flag| safe_line(&flag.to_string()));
     output::sections(&[
         Section::new("", Tone::Good, [verdict]),
         Section::new("Passed", Tone::Good, proof.passed.iter().map(passed)),
-        Section::new("Waived, and not passed", Tone::Warning, waivers),
-        Section::new("The checks may have been weakened", Tone::Warning, flags),
+        sections::waived(&saved.record),
+        sections::flags(&proof.flags),
     ])?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn by_product_among(differences: &[String], saved: &Saved) -> Option<String> {
-    let by_products = saved.journal.events().rev().find_map(|event| match event {
-        Event::Ended(_, Outcome::Surveyed(survey)) => Some(&survey.by_products),
-        _ => None,
-    })?;
+    let by_products = &saved.record.tree.by_products;
     let covers =
         |left: &String, path: &str| left == path || left.ends_with('/') && path.starts_with(left);
     let path = differences.iter().find(|path| by_products.iter().any(|left| covers(left, path)))?;

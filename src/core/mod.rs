@@ -1,5 +1,25 @@
-//! What both drivers share. Nothing here does I/O.
+//! What both drivers share: the one fold of the journal, and the operations over it. Nothing here
+//! does I/O.
 
+mod amend;
+mod call;
+mod checklist;
+mod commands;
 mod driver;
+mod edits;
+mod memos;
+mod prompt;
+mod record;
+mod scope;
+pub(crate) mod sections;
 
+pub(crate) use amend::*;
+pub(crate) use call::*;
+pub(crate) use checklist::*;
+pub(crate) use commands::*;
 pub(crate) use driver::*;
+pub(crate) use edits::*;
+pub(crate) use memos::*;
+pub(crate) use prompt::*;
+pub(crate) use record::*;
+pub(crate) use scope::*;

@@ -8,4 +8,4 @@ pub(crate) mod lint;
 mod reply;
 pub(crate) mod ticket;
 
-pub(crate) use driver::{Account, FlowDriver, run_line};
+pub(crate) use driver::{FlowDriver, FlowReport, run_line};

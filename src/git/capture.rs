@@ -121,10 +121,12 @@ impl<'s> Capture<'_, 's> {
                 !(is_lockfile(path.name.path()) && path.name.folders().next().is_none_or(is_known))
             }
             // A folder that a check marked as a cache stays a by-product, whoever writes to it.
-            Cause::Outside | Cause::Worker | Cause::Undo => path.name.folders().any(|folder| {
-                let tag = [folder, b"/CACHEDIR.TAG"].concat();
-                self.before.entries.get(&tag[..]).is_some_and(Entry::is_by_product)
-            }),
+            Cause::Outside | Cause::Worker | Cause::Unwatched | Cause::Undo => {
+                path.name.folders().any(|folder| {
+                    let tag = [folder, b"/CACHEDIR.TAG"].concat();
+                    self.before.entries.get(&tag[..]).is_some_and(Entry::is_by_product)
+                })
+            }
         }
     }
 

@@ -110,7 +110,7 @@ impl Snapshots {
         let cause = if previous.is_some() { cause } else { Cause::Outside };
         let (prefix, (was, is)) = (&repository.prefix, (&manifest.unseen, &around.unseen));
         let newly_ignored =
-            notices::ignored_work(is.difference(was).filter(|_| cause == Cause::Worker), prefix);
+            notices::ignored_work(is.difference(was).filter(|_| cause.is_a_worker()), prefix);
         let no_longer_ignored = notices::ignored_work(was.difference(is), prefix);
         let capture =
             Capture { repository, store, parent, before: &manifest, listing: &listing, cause };

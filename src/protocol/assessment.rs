@@ -52,7 +52,7 @@ pub(crate) struct PolicyChoice {
     pub(crate) selected: Action,
     #[serde(rename = "override")]
     pub(crate) overridden: bool,
-    pub(crate) reason: String,
+    pub(crate) reason: Reason,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) completion_review: Option<CompletionReview>,
 }
@@ -64,4 +64,19 @@ pub(crate) enum CompletionReview {
     JevFinish,
     ValidationComplete,
     ValidatedInspection,
+}
+
+/// Why the policy chose as it did. It is stored as a sentence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Reason {
+    #[serde(rename = "No rule objects.")]
+    NoObjection,
+    #[serde(untagged)]
+    Rule(String),
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
 }

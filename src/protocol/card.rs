@@ -140,6 +140,12 @@ pub(crate) enum Reply {
     Withdrawn,
 }
 
+impl Reply {
+    pub(crate) fn is_yes(&self) -> bool {
+        matches!(self, Self::Said(Said { word: Word::Approve, .. }))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Silence {
     #[serde(rename = "input_closed")]

@@ -21,6 +21,11 @@ pub(crate) struct Command {
 }
 
 impl Command {
+    /// Whether both run the same words in the same folder, whatever their deadlines.
+    pub(crate) fn runs_as(&self, other: &Self) -> bool {
+        (&self.argv, &self.dir) == (&other.argv, &other.dir)
+    }
+
     pub(crate) fn new(argv: impl IntoIterator<Item: Into<String>>) -> Self {
         let argv = argv.into_iter().map(Into::into).collect();
         Self { argv, dir: PathBuf::new(), timeout_ms: DEFAULT_TIMEOUT_MS }
@@ -134,6 +139,16 @@ pub(crate) struct CommandReport {
     /// Files that had other bytes for a part of a check. If there are any, its exit proves nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) changed_meanwhile: Vec<String>,
+}
+
+impl CommandReport {
+    /// Whether a check passed, if this run of it says anything about the code.
+    pub(crate) fn verdict(&self) -> Option<bool> {
+        let counts = self.exit != Exit::Cancelled
+            && self.setup_fault.is_none()
+            && self.changed_meanwhile.is_empty();
+        counts.then(|| self.exit.is_success())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Check, Command, CommandReport, Evaluation, EvaluationFailure, Fingerprint, Id, Install,
-    Issue, IssueRef, LandRequest, Landing, Query, Slot, Snapshot, Span, Survey, SurveyRequest,
-    UndoReport, WorkerCall, WorkerReport, is_default,
+    Cause, Check, Command, CommandReport, Evaluation, EvaluationFailure, Exit, FaultKind,
+    Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Query, Slot, Snapshot, Span,
+    Survey, SurveyRequest, UndoReport, WorkerCall, WorkerFault, WorkerReport, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +59,14 @@ pub(crate) enum Effect {
 }
 
 impl Effect {
+    /// Whether it needs no approval.
+    pub(crate) fn only_looks(&self) -> bool {
+        matches!(
+            self,
+            Self::Survey(_) | Self::Evaluate(_) | Self::Fingerprint(_) | Self::Keep { .. }
+        )
+    }
+
     /// The standing approval that can cover it.
     pub(crate) fn allowed_by(&self) -> Option<Allow> {
         match self {
@@ -158,10 +166,41 @@ pub(crate) enum Outcome {
     Interrupted,
 }
 
+impl Outcome {
+    pub(crate) fn was_cut_short(&self) -> bool {
+        match self {
+            Self::Ran(CommandReport { exit, .. }) | Self::Worked(WorkerReport { exit, .. }) => {
+                *exit == Exit::Cancelled
+            }
+            outcome => matches!(outcome, Self::Cancelled | Self::Interrupted),
+        }
+    }
+
+    /// The outcome of a call as a report. One that was lost may have done anything.
+    pub(crate) fn worker_report(&self) -> WorkerReport {
+        let (exit, kind, message) = match self {
+            Self::Worked(report) => return report.clone(),
+            Self::Failed(why) => (Exit::NotStarted(why.clone()), FaultKind::Failed, why.as_str()),
+            _ => (
+                Exit::Cancelled,
+                FaultKind::Cancelled,
+                "The worker was interrupted, so its edits may be partial.",
+            ),
+        };
+        WorkerReport::of_fault(exit, WorkerFault { kind, message: message.to_owned() })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hit {
     pub(crate) path: String,
     /// The best matching line, as `NUMBER: TEXT`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) line: Option<String>,
+}
+
+impl std::fmt::Display for Hit {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}:{}", self.path, self.line.as_deref().unwrap_or_default())
+    }
 }

@@ -6,9 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    Access, Command, Seat, Snapshot, StepIndex, TreeId, WorkerProfile, Workflow, is_default,
-};
+use super::{Access, Command, Seat, Snapshot, TreeId, WorkerProfile, Workflow, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FlowSetup {
@@ -142,25 +140,6 @@ impl FlowSetup {
         }
         plan
     }
-}
-
-/// Which part of a workflow an effect or a card belongs to, and its name there.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Slot {
-    pub(crate) place: Place,
-    pub(crate) name: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Place {
-    Opening,
-    Resuming,
-    Step(StepIndex),
-    /// Between steps: a failure that has no round left.
-    Impasse,
-    Visit,
-    Landing,
 }
 
 /// A changed path, as it would be committed.

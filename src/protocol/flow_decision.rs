@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ending::Status;
 use super::finding::{Finding, Ruling};
-use super::flow::{Fingerprint, Place, Slot};
+use super::flow::Fingerprint;
 use super::is_default;
+use super::slot::{Place, Slot};
 use super::tree::{Span, TreeId};
 use super::workflow::StepIndex;
 
@@ -34,6 +35,8 @@ pub(crate) enum FlowDecision {
     /// Results at this place no longer hold. A step is pending again.
     Reopened(Place),
     Visited(Box<Visit>),
+    /// A resume lets the supervisor make this many visits in all.
+    VisitsAllowed(u32),
     /// The change now sits on a newer commit, which has this tree.
     Rebased {
         commit: String,

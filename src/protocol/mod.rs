@@ -19,6 +19,7 @@ mod flow_decision;
 mod issue;
 mod repo;
 mod setup;
+mod slot;
 mod step_decision;
 mod tree;
 mod worker;
@@ -40,12 +41,13 @@ pub(crate) use flow_decision::*;
 pub(crate) use issue::*;
 pub(crate) use repo::*;
 pub(crate) use setup::*;
+pub(crate) use slot::*;
 pub(crate) use step_decision::*;
 pub(crate) use tree::*;
 pub(crate) use worker::*;
 pub(crate) use workflow::*;
 
-pub(crate) const JOURNAL_VERSION: u32 = 1;
+pub(crate) const JOURNAL_VERSION: u32 = 2;
 
 /// Keeps a field at its default out of stored JSON.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

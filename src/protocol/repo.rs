@@ -56,6 +56,12 @@ pub(crate) struct Install {
     pub(crate) packages: Vec<String>,
 }
 
+impl Install {
+    pub(crate) fn of(command: Command) -> Self {
+        Self { command, packages: Vec::new() }
+    }
+}
+
 /// A repository's `dev-agent.toml` with `--check` laid over it, as it stood when the run began.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

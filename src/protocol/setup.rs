@@ -61,6 +61,13 @@ pub(crate) enum Router {
 }
 
 impl Work {
+    pub(crate) fn flow(&self) -> Option<&FlowSetup> {
+        match self {
+            Self::Flow(flow) => Some(flow),
+            Self::Step(_) => None,
+        }
+    }
+
     pub(crate) fn kind(&self) -> RunKind {
         match self {
             Self::Step(_) => RunKind::Step,

@@ -29,6 +29,9 @@ pub(crate) enum StepDecision {
     /// The iteration is over.
     Settled {
         counted: bool,
+        /// The results, by position, whose failure the model may not repeat on the same evidence.
+        #[serde(default, skip_serializing_if = "is_default")]
+        ruled_out: Vec<usize>,
     },
 }
 

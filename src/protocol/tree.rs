@@ -34,6 +34,15 @@ impl Span {
     pub(crate) fn moved(&self) -> bool {
         self.from.tree != self.to.tree
     }
+
+    pub(crate) fn trees(&self) -> (&TreeId, &TreeId) {
+        (&self.from.tree, &self.to.tree)
+    }
+
+    /// From the start of the first to the end of the last.
+    pub(crate) fn over<'a>(spans: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        spans.into_iter().cloned().reduce(|first, last| Self { from: first.from, to: last.to })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,14 +62,22 @@ pub(crate) struct SurveyRequest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {
-    /// Nothing of ours ran.
+    /// The person: nothing of ours ran, or we did not see it end.
     Outside,
     Worker,
+    /// A worker ran, but the run died before it looked, so the person may have edited too.
+    Unwatched,
     /// New untracked paths are by-products.
     Check,
     /// New untracked paths are by-products, lockfiles apart.
     Install,
     Undo,
+}
+
+impl Cause {
+    pub(crate) fn is_a_worker(self) -> bool {
+        matches!(self, Self::Worker | Self::Unwatched)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -140,6 +157,26 @@ impl Changes {
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
         self.files.iter().map(|file| file.path.as_str())
+    }
+
+    /// Whether every changed file is listed.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.files.len() == self.total_files
+    }
+
+    /// Whether `path` is listed, at either end of a rename.
+    pub(crate) fn has(&self, path: &str) -> bool {
+        self.files.iter().any(|file| {
+            file.path == path || matches!(&file.kind, ChangeKind::Renamed { from } if from == path)
+        })
+    }
+
+    /// With the changes that came after them.
+    pub(crate) fn and(mut self, later: &Self) -> Self {
+        let new: Vec<_> = later.files.iter().filter(|it| !self.has(&it.path)).cloned().collect();
+        self.total_files += later.total_files.saturating_sub(later.files.len() - new.len());
+        self.files.extend(new);
+        Self { added: self.added + later.added, removed: self.removed + later.removed, ..self }
     }
 }
 

@@ -181,6 +181,13 @@ pub(crate) enum FaultKind {
     Failed,
 }
 
+impl FaultKind {
+    /// Whether the agent itself failed, and was not kept from working.
+    pub(crate) fn is_its_own(self) -> bool {
+        matches!(self, Self::Failed | Self::TimedOut)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Usage {

@@ -182,6 +182,15 @@ impl Step {
         }
     }
 
+    pub(crate) fn is_ask(&self) -> bool {
+        matches!(self.kind, StepKind::Ask(_))
+    }
+
+    /// The steps that it sends work back to.
+    pub(crate) fn targets(&self) -> &[StepIndex] {
+        self.send_back.as_ref().map_or(&[], |edge| &edge.to)
+    }
+
     pub(crate) fn is_builder(&self) -> bool {
         self.access() == Some(Access::Write)
     }

@@ -7,11 +7,12 @@ use anyhow::{Context, Result};
 
 use super::{RunFolder, workdir};
 use crate::config::Settings;
+use crate::core::RunRecord;
 use crate::decision::Evaluator;
 use crate::git::{Lock, Snapshots, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
-use crate::protocol::{Access, Check, Effect, Id, Outcome, Project, Setup, Snapshot};
+use crate::protocol::{Access, Cause, Check, Effect, Id, Outcome, Project, Setup, Snapshot};
 use crate::text::Masker;
 use crate::view::FrontEnd;
 use crate::{checks, github, worker, workspace};
@@ -38,7 +39,6 @@ pub(super) struct Workdir {
 }
 
 /// What an effect needs to know of the journal.
-#[derive(Clone, Default)]
 pub(super) struct Past {
     pub(super) snapshot: Option<Snapshot>,
     /// The checks as they were defined before anything ran.
@@ -47,6 +47,17 @@ pub(super) struct Past {
     pub(super) merged_onto: Option<String>,
     /// The merge came after the last survey, so the run's diff has changed even if the tree has not.
     pub(super) just_merged: bool,
+}
+
+impl Past {
+    pub(super) fn of(RunRecord { tree, checks, .. }: &RunRecord) -> Self {
+        Self {
+            snapshot: tree.current().cloned(),
+            first_project: checks.first_project.clone(),
+            merged_onto: tree.merged.then(|| tree.base.clone()),
+            just_merged: tree.owed == Some(Cause::Outside),
+        }
+    }
 }
 
 impl Executor {

@@ -5,7 +5,7 @@ mod executor;
 mod gate;
 pub(crate) mod journal;
 mod landing;
-mod ledger;
+
 mod lock;
 mod moved;
 mod runner;
@@ -16,6 +16,8 @@ mod trace_file;
 mod workdir;
 
 pub(crate) use executor::Executor;
+#[cfg(test)]
+pub(crate) use gate::Gate;
 pub(crate) use landing::remove_worktree;
 pub(crate) use lock::Claim;
 pub(crate) use runner::{Opening, Runner};

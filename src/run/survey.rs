@@ -82,12 +82,11 @@ impl Executor {
         ));
         let limit = if self.worktree.is_some() { REVIEWED_PATCH_LIMIT } else { PATCH_LIMIT };
         survey.patch = truncate(&diff.without_secrets().to_string(), limit);
-        if request.cause == Cause::Worker {
+        if request.cause.is_a_worker() {
             survey.protected = snapshots.changed_matching(&latest, &request.protect)?;
         }
         // In a worktree nobody else will install what a merge or a person's edit brought.
-        if request.cause == Cause::Worker
-            || request.cause == Cause::Outside && self.worktree.is_some()
+        if request.cause.is_a_worker() || request.cause == Cause::Outside && self.worktree.is_some()
         {
             survey.installs = checks::installs(
                 root,

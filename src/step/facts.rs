@@ -46,8 +46,8 @@ impl Facts {
             failed: validation.failed,
             passed_after_worker: Validation::counting(state, after_worker).passed,
             failed_after_worker: current_results(state).any(|it| after_worker(it) && !it.is_pass()),
-            red: validation.names(|standing| standing == CheckStatus::Failed),
-            unrun: validation.names(|standing| standing == CheckStatus::Pending),
+            red: validation.names(|status| status == CheckStatus::Failed),
+            unrun: validation.names(|status| status == CheckStatus::Pending),
         }
     }
 

@@ -6,6 +6,7 @@
 mod assessment;
 mod driver;
 mod facts;
+mod learning;
 mod model_state;
 mod named;
 mod packet;

@@ -1,7 +1,7 @@
 //! Fixed rules over the model's suggestion. The first that applies decides.
 
 use super::Facts;
-use crate::protocol::{Action, Assessment, CompletionReview, PolicyChoice};
+use crate::protocol::{Action, Assessment, CompletionReview, PolicyChoice, Reason};
 use crate::text::count;
 use crate::view::format::list;
 
@@ -11,20 +11,19 @@ const ASKING: f64 = 0.9;
 const CLEAR_PROBABILITY: f64 = 0.55;
 const CLEAR_CONFIDENCE: f64 = 0.35;
 
-pub(super) const NO_OBJECTION: &str = "No rule objects.";
 pub(super) const NO_CHECKS: &str = "This repository has no check, so nothing can be proven. Give \
     one with `check COMMAND` here, with --check, or in dev-agent.toml.";
 pub(super) const TOO_MANY_CHECKS: &str = "More than 8 checks were named, and the rest are not \
     tracked. Add those that matter with `check COMMAND`, then say `waive omitted REASON`.";
 
-struct Ruling(Action, String, Option<CompletionReview>);
+struct Ruling(Action, Reason, Option<CompletionReview>);
 
 fn ask(reason: impl Into<String>) -> Ruling {
-    Ruling(Action::AskUser, reason.into(), None)
+    Ruling(Action::AskUser, Reason::Rule(reason.into()), None)
 }
 
 fn select(action: Action, reason: impl Into<String>) -> Ruling {
-    Ruling(action, reason.into(), None)
+    Ruling(action, Reason::Rule(reason.into()), None)
 }
 
 pub(crate) fn decide(facts: &Facts, assessment: &Assessment) -> PolicyChoice {
@@ -82,26 +81,26 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
     match requested {
         Action::Finish if facts.passed => Ruling(
             Action::AskUser,
-            "The checks passed, but the model is not sure that the task is done. Type `finish` if \
+            Reason::Rule("The checks passed, but the model is not sure that the task is done. Type `finish` if \
              it is, or say what is missing."
-                .into(),
+                .into()),
             clear.then_some(CompletionReview::JevFinish),
         ),
         Action::Finish => gate(facts),
         _ if !clear => ask(doubt.unwrap_or_default()),
         Action::RunTests if facts.passed => Ruling(
             Action::AskUser,
-            "Every required check has already passed. Type `finish`, or say what is missing."
-                .into(),
+            Reason::Rule("Every required check has already passed. Type `finish`, or say what is missing."
+                .into()),
             Some(CompletionReview::ValidationComplete),
         ),
         Action::ReadFile if facts.passed_after_worker => Ruling(
             requested,
-            "The work has passed its checks, so you may type `finish` in place of this read."
-                .into(),
+            Reason::Rule("The work has passed its checks, so you may type `finish` in place of this read."
+                .into()),
             Some(CompletionReview::ValidatedInspection),
         ),
-        _ => select(requested, NO_OBJECTION),
+        _ => Ruling(requested, Reason::NoObjection, None),
     }
 }
 

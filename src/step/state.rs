@@ -48,13 +48,6 @@ impl CommonState {
         PerAgent { codex: self.codex_calls, claude: self.claude_calls }
     }
 
-    pub(super) fn calls_mut(&mut self, agent: Agent) -> &mut u32 {
-        match agent {
-            Agent::Codex => &mut self.codex_calls,
-            Agent::Claude => &mut self.claude_calls,
-        }
-    }
-
     pub(super) fn bars(&self, agent: Agent) -> bool {
         self.worker_selection.is_some_and(|chosen| chosen != agent)
     }

@@ -1,11 +1,10 @@
 //! Which checks are required, and where each stands in the current generation.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
 use super::named::named_scripts;
 use super::state::{KEPT, RunState};
+use crate::core::deciding;
 use crate::protocol::CheckResult;
 
 /// What a person waives to go on when more checks were named than a run tracks.
@@ -39,44 +38,40 @@ impl Validation {
         let (tests, evidence) = (&state.common.tests, &state.evidence);
         let mut results: Vec<_> = current_results(state).filter(|result| counts(result)).collect();
         results.sort_by_key(|result| result.iteration);
-        let mut outcomes = BTreeMap::new();
-        for result in results {
-            if result.is_pass() {
-                let covered = state.common.repo.covered_by(&result.script);
-                outcomes.extend(covered.map(|name| (name, CheckStatus::Passed)));
-            } else {
-                outcomes.insert(result.script.as_str(), CheckStatus::Failed);
+        let status = |name: &str| {
+            let proves_it = |it: &&&CheckResult| {
+                it.is_pass()
+                    && state.common.repo.covered_by(&it.script).any(|covered| covered == name)
+            };
+            match deciding(&results, |it| it.script == name, proves_it) {
+                Some(result) if result.is_pass() => CheckStatus::Passed,
+                Some(_) => CheckStatus::Failed,
+                None => CheckStatus::Pending,
             }
-        }
-
+        };
         let (names, omitted) = required_names(state);
-        let required: Vec<_> = names
-            .into_iter()
-            .map(|name| {
-                (outcomes.get(name.as_str()).copied().unwrap_or(CheckStatus::Pending), name)
-            })
-            .map(|(standing, name)| (name, standing))
-            .collect();
-        let standings = || required.iter().map(|(_, standing)| *standing);
+        let required: Vec<_> =
+            names.into_iter().map(|name| (name.clone(), status(&name))).collect();
+        let statuses = || required.iter().map(|(_, status)| *status);
         let passed = tests.ran
             && tests.passed == Some(true)
             && !required.is_empty()
-            && standings().all(|standing| standing == CheckStatus::Passed)
+            && statuses().all(|status| status == CheckStatus::Passed)
             && !omitted
             && !evidence.repo_refresh_required;
-        let failed = standings().any(|standing| standing == CheckStatus::Failed)
-            || (outcomes.is_empty() && tests.ran && tests.passed == Some(false));
+        let failed = statuses().any(|status| status == CheckStatus::Failed)
+            || (results.is_empty() && tests.ran && tests.passed == Some(false));
         Self { required, omitted, passed, failed }
     }
 
     pub(super) fn names(&self, wanted: impl Fn(CheckStatus) -> bool) -> Vec<String> {
-        let matching = self.required.iter().filter(|(_, standing)| wanted(*standing));
+        let matching = self.required.iter().filter(|(_, status)| wanted(*status));
         matching.map(|(name, _)| name.clone()).collect()
     }
 
     /// Those that have failed, and those that have not run.
     pub(super) fn not_passed(&self) -> Vec<String> {
-        self.names(|standing| standing != CheckStatus::Passed)
+        self.names(|status| status != CheckStatus::Passed)
     }
 }
 

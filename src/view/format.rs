@@ -54,6 +54,15 @@ pub(crate) fn some_of(names: impl IntoIterator<Item: AsRef<str>>, total: usize) 
     }
 }
 
+/// `2 files +14 −3: a.js, b.js`.
+pub(crate) fn changes_in(all: &Changes) -> String {
+    format!("{}: {}", changes(all), paths(all))
+}
+
+pub(crate) fn paths(changes: &Changes) -> String {
+    some_of(changes.paths(), changes.total_files)
+}
+
 pub(crate) fn list(names: &[String]) -> String {
     some_of(names, names.len())
 }

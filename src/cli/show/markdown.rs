@@ -3,7 +3,7 @@
 //! Outside text goes only into code spans and fences. Escaping would not do: a forge still turns
 //! `\@name` into a mention, and `closes \#1` into an order.
 
-use super::report::{CheckRow, Report, Standing, kind_of};
+use super::report::{CheckRow, CheckStatus, Report, kind_of};
 use super::text::{TASK_LIMIT, usage};
 use super::workflow::Workflow;
 use crate::protocol::{Section, Tone};
@@ -69,9 +69,9 @@ fn workflow(workflow: &Workflow) -> String {
         format!("<details><summary>Briefs</summary>\n\n{}\n\n</details>", briefs.join("\n\n"))
     });
     let blocks =
-        [format!("### The workflow {}", code(&workflow.account.name))].into_iter().chain(commit);
+        [format!("### The workflow {}", code(&workflow.report.name))].into_iter().chain(commit);
     blocks
-        .chain(workflow.account.sections.iter().map(section))
+        .chain(workflow.report.sections.iter().map(section))
         .chain(briefs)
         .collect::<Vec<_>>()
         .join("\n\n")
@@ -81,7 +81,7 @@ fn check(CheckRow { name, status, command, note }: &CheckRow) -> String {
     let command = command.as_ref().filter(|command| *command != name);
     let command = command.map(|command| format!(" ({})", code(command))).unwrap_or_default();
     let note = note.as_ref().map(|note| format!(", {}", code(note))).unwrap_or_default();
-    let emphasis = if *status == Standing::Passed { "" } else { "**" };
+    let emphasis = if *status == CheckStatus::Passed { "" } else { "**" };
     format!("{}{command}: {emphasis}{}{emphasis}{note}", code(name), status.name())
 }
 

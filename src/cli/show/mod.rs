@@ -16,7 +16,6 @@ use self::report::Report;
 use super::output;
 use super::saved::{RunArg, Saved};
 use crate::git::Binaries;
-use crate::protocol::Span;
 use crate::text::safe;
 
 #[derive(Args)]
@@ -39,26 +38,27 @@ pub(super) fn run(args: &ShowArgs) -> Result<ExitCode> {
     if args.diff {
         output::write(&patch(&saved)?)?;
     } else if args.json {
-        output::json(&serde_json::to_value(Report::of(&saved)?)?)?;
+        output::json(&serde_json::to_value(Report::of(&saved))?)?;
     } else if args.markdown {
-        output::write(&markdown::render(&Report::of(&saved)?))?;
+        output::write(&markdown::render(&Report::of(&saved)))?;
     } else {
-        output::sections(&text::render(&Report::of(&saved)?, &saved))?;
+        output::sections(&text::render(&Report::of(&saved), &saved))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn patch(saved: &Saved) -> Result<String> {
-    let (snapshots, mut edits) = (saved.snapshots()?, saved.edits());
+    let snapshots = saved.snapshots()?;
+    let Some(mut whole) = saved.record.tree.so_far.clone() else { return Ok(String::new()) };
     if !saved.is_live
-        && edits.unrecorded.is_some()
+        && saved.record.tree.owed.is_some()
         && let Some(now) = saved.snapshots_where_it_works()?
-        && edits.catch_up(&now)?.as_ref().is_some_and(Span::moved)
+        && let Some((gap, _)) = saved.unrecorded(&now)?.filter(|(gap, _)| gap.moved())
     {
         let note = "the run died before it recorded its last edits, so this goes up to now";
         writeln!(io::stderr(), "dev-agent: {note}")?;
+        whole.to = gap.to;
     }
-    let Some(whole) = edits.whole else { return Ok(String::new()) };
     let binaries =
         if io::stdout().is_terminal() { Binaries::NamedOnly } else { Binaries::Included };
     let patch = snapshots.patch(&whole, binaries)?;

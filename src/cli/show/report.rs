@@ -1,6 +1,5 @@
 //! The facts of a run. These types are the shape of `show --json`, so they only ever gain fields.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -11,10 +10,8 @@ use serde_json::json;
 use super::timeline::{self, Step};
 use super::workflow::Workflow;
 use crate::cli::saved::Saved;
-use crate::protocol::{
-    ChangeKind, Changes, Check, CommandReport, Effect, Event, Exit, Flag, Outcome, Project, Proof,
-    RunKind, Survey, TreeId, Usage,
-};
+use crate::core::{CheckState, RunRecord};
+use crate::protocol::{ChangeKind, Changes, Flag, Pass, Proof, RunKind, TreeId, Usage};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -39,8 +36,8 @@ pub(super) struct Report {
     pub(super) timeline: Vec<Step>,
 }
 
-/// What builds up as the journal is read.
-#[derive(Default, Serialize)]
+/// What the record says.
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Facts {
     pub(super) checks: Vec<CheckRow>,
@@ -50,32 +47,29 @@ pub(super) struct Facts {
     pub(super) by_products: Vec<String>,
     pub(super) worker_usage: Usage,
     pub(super) model_usage: Usage,
-    #[serde(skip)]
-    project: Project,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub(super) struct CheckRow {
     pub(super) name: String,
-    pub(super) status: Standing,
+    pub(super) status: CheckStatus,
     pub(super) command: Option<String>,
     /// Why it was waived, how it failed, or on which try it passed.
     pub(super) note: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Standing {
+pub(super) enum CheckStatus {
     Passed,
     Failed,
     Waived,
     /// It ran, but on an earlier tree.
     Stale,
-    #[default]
     Pending,
 }
 
-impl Standing {
+impl CheckStatus {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -88,29 +82,18 @@ impl Standing {
 }
 
 impl Report {
-    pub(super) fn of(saved: &Saved) -> Result<Self> {
-        let journal = &saved.journal;
-        let (mut facts, mut effects) = (Facts::default(), HashMap::new());
-        for event in journal.events() {
-            match event {
-                Event::Began(id, request) => {
-                    if matches!(request.effect, Effect::Work(_) | Effect::Install(_)) {
-                        facts.void_results();
-                    }
-                    effects.insert(id, &request.effect);
-                }
-                Event::Ended(id, outcome) => facts.take_in(effects.remove(id), outcome),
-                _ => {}
-            }
-        }
+    pub(super) fn of(saved: &Saved) -> Self {
+        let (journal, RunRecord { tree, spend, .. }) = (&saved.journal, &saved.record);
         let proof = journal.ending().and_then(|ending| ending.proof.as_ref());
-        let workflow = Workflow::of(saved)?;
-        if let Some(workflow) = &workflow {
-            // It names its own checks, and it knows which calls report a whole session's usage.
-            (facts.project, facts.worker_usage) = (Project::default(), workflow.account.usage);
-        }
-        facts.settle(proof);
-        Ok(Self {
+        let facts = Facts {
+            checks: check_rows(saved, proof),
+            flags: tree.flags.clone(),
+            changes: tree.whole_run.clone(),
+            by_products: tree.by_products.clone(),
+            worker_usage: spend.workers().usage,
+            model_usage: spend.model.unwrap_or_default(),
+        };
+        Self {
             schema_version: SCHEMA_VERSION,
             id: saved.folder.id.clone(),
             kind: journal.header.kind,
@@ -122,84 +105,61 @@ impl Report {
             elapsed_ms: journal.entries.last().map_or(0, |entry| entry.ms),
             proven_tree: proof.map(|proof| proof.snapshot.tree.clone()),
             facts,
-            workflow,
+            workflow: Workflow::of(saved),
             timeline: timeline::of(journal, saved.is_live),
-        })
+        }
     }
 }
 
-impl Facts {
-    fn take_in(&mut self, effect: Option<&Effect>, outcome: &Outcome) {
-        match (effect, outcome) {
-            (_, Outcome::Surveyed(survey)) => self.surveyed(survey),
-            (_, Outcome::Worked(report)) => self.worker_usage += report.usage,
-            (_, Outcome::Evaluated(evaluation)) => self.model_usage += evaluation.usage,
-            (Some(Effect::Check(check)), Outcome::Ran(report)) => self.checked(check, report),
-            _ => {}
-        }
-    }
-
-    fn surveyed(&mut self, survey: &Survey) {
-        if let Some(changes) = &survey.whole_run {
-            self.changes = changes.clone();
-            self.void_results();
-        }
-        if let Some(flags) = &survey.flags {
-            self.flags = flags.clone();
-        }
-        if let Some(inspection) = &survey.inspection {
-            self.project = inspection.project.clone();
-        }
-        self.by_products = survey.by_products.clone();
-    }
-
-    fn checked(&mut self, check: &Check, report: &CommandReport) {
-        let (status, note) = match (&report.exit, &report.setup_fault) {
-            (Exit::Cancelled, _) => return,
-            (_, Some(_)) => (Standing::Pending, Some("not set up".to_owned())),
-            (exit, None) if exit.is_success() => (Standing::Passed, None),
-            (exit, None) => (Standing::Failed, Some(exit.to_string())),
-        };
-        let command = Some(check.command.to_string());
-        self.checks.retain(|row| row.name != check.name);
-        self.checks.push(CheckRow { name: check.name.clone(), status, command, note });
-    }
-
-    fn void_results(&mut self) {
-        for row in self.checks.iter_mut().filter(|row| row.status != Standing::Pending) {
-            (row.status, row.note) = (Standing::Stale, None);
-        }
-    }
-
-    /// A finished run has its own word on the checks. Another still owes those that never ran.
-    fn settle(&mut self, proof: Option<&Proof>) {
-        let Some(proof) = proof else {
-            let ran = |name: &String| {
-                let covered = |row: &CheckRow| self.project.coverage.get(&row.name);
-                self.checks.iter().any(|row| {
-                    row.name == *name || covered(row).is_some_and(|all| all.contains(name))
-                })
+/// A finished run has its own word on the checks. Another has those that ran, and those still owed.
+fn check_rows(Saved { record, journal, .. }: &Saved, proof: Option<&Proof>) -> Vec<CheckRow> {
+    let log = &record.checks;
+    let row = |name: &str, status, command: Option<String>, note| CheckRow {
+        name: name.to_owned(),
+        status,
+        command,
+        note,
+    };
+    let mut rows: Vec<_> = proof
+        .iter()
+        .flat_map(|proof| &proof.passed)
+        .map(|Pass { check, command, tries }| {
+            row(
+                check,
+                CheckStatus::Passed,
+                Some(command.clone()),
+                (*tries > 1).then(|| format!("on try {tries}")),
+            )
+        })
+        .collect();
+    if proof.is_none() {
+        let not_set_up = log.setup_faults.values().map(|(check, _)| check);
+        for check in log.runs.iter().map(|run| &run.check).chain(not_set_up) {
+            let (status, note) = match record.state_of(check) {
+                CheckState::Passed(_) => (CheckStatus::Passed, None),
+                CheckState::Failed(run) => (CheckStatus::Failed, Some(run.exit.to_string())),
+                CheckState::NotSetUp => (CheckStatus::Pending, Some("not set up".into())),
+                CheckState::Stale | CheckState::NotRun => (CheckStatus::Stale, None),
             };
-            let owed = self.project.required.iter().filter(|name| !ran(name));
-            let owed: Vec<_> =
-                owed.map(|name| CheckRow { name: name.clone(), ..CheckRow::default() }).collect();
-            return self.checks.extend(owed);
-        };
-        let passed = proof.passed.iter().map(|pass| CheckRow {
-            name: pass.check.clone(),
-            status: Standing::Passed,
-            command: Some(pass.command.clone()),
-            note: (pass.tries > 1).then(|| format!("on try {}", pass.tries)),
-        });
-        let waived = proof.waivers.iter().map(|waiver| CheckRow {
-            name: waiver.check.clone(),
-            status: Standing::Waived,
-            command: None,
-            note: Some(waiver.reason.clone()),
-        });
-        self.checks = passed.chain(waived).collect();
-        self.flags = proof.flags.clone();
+            rows.retain(|row| row.name != check.name);
+            rows.push(row(&check.name, status, Some(check.command.to_string()), note));
+        }
+        // A workflow names its own checks.
+        let required = log.project.required.iter().filter(|_| journal.header.kind == RunKind::Step);
+        for name in required.chain(log.added.iter().map(|check| &check.name)) {
+            let has_run = log.find(name).is_some_and(|check| log.last_result(check).is_some());
+            if !has_run && rows.iter().all(|row| row.name != *name) {
+                rows.push(row(name, CheckStatus::Pending, None, None));
+            }
+        }
     }
+    rows.retain(|row| log.waiver(&row.name).is_none());
+    rows.extend(
+        log.waivers
+            .iter()
+            .map(|it| row(&it.check, CheckStatus::Waived, None, Some(it.reason.clone()))),
+    );
+    rows
 }
 
 /// What happened to a file, and the path that it had before a rename.

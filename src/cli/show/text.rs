@@ -7,6 +7,7 @@ use super::workflow::Workflow;
 use crate::cli::output::columns;
 use crate::cli::report::next_steps;
 use crate::cli::saved::Saved;
+use crate::core::sections;
 use crate::protocol::{Changes, Section, Tone, Usage};
 use crate::text::{safe_line, truncate};
 use crate::view::format;
@@ -24,11 +25,11 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
         ["Started".into(), started.strftime("%F %T %Z").to_string()],
         ["Took".into(), format::clock(report.elapsed_ms)],
     ];
-    if let Some(Workflow { account, commit, worktree, .. }) = &report.workflow {
+    if let Some(Workflow { report: flow, commit, worktree, .. }) = &report.workflow {
         let worktree = worktree.as_ref().map(|path| path.display().to_string());
         let rows = [
-            ("Workflow", Some(account.name.clone())),
-            ("Ticket", account.ticket.clone()),
+            ("Workflow", Some(flow.name.clone())),
+            ("Ticket", flow.ticket.clone()),
             ("Commit", commit.clone()),
             ("Worktree", worktree),
         ];
@@ -47,21 +48,23 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
         let details: Vec<_> = command.into_iter().chain(&check.note).map(String::as_str).collect();
         [check.status.name().to_owned(), check.name.clone(), details.join(": ")]
     });
-    let flags = facts.flags.iter().map(|flag| safe_line(&flag.to_string()));
+
     let by_products = facts.by_products.iter().map(|path| safe_line(path));
     let mut sections = vec![
         Section::new("", Tone::Plain, columns(&about)),
         Section::quote("Task", &truncate(&report.task, TASK_LIMIT)),
         Section::new("Timeline", Tone::Plain, columns(&timeline.collect::<Vec<_>>())),
         Section::new("Checks", Tone::Plain, columns(&checks.collect::<Vec<_>>())),
-        Section::new("The checks may have been weakened", Tone::Warning, flags),
+        sections::flags(&facts.flags),
         changes(&facts.changes),
         Section::new("Left by checks, and not part of the change", Tone::Quiet, by_products),
     ];
     if let Some(workflow) = &report.workflow {
         sections.extend(workflow.brief_sections());
-        sections.extend(workflow.account.sections.iter().cloned());
+        sections.extend(workflow.report.sections.iter().cloned());
         sections.extend(workflow.summary.iter().map(|it| Section::quote("How it ended", it)));
+    } else {
+        sections.push(sections::ignored(&saved.record));
     }
     let status = ending.map(|ending| ending.status);
     sections.extend(

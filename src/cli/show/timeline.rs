@@ -169,6 +169,7 @@ fn news(cause: Cause, survey: &Survey) -> impl Iterator<Item = String> {
     let who = match cause {
         Cause::Outside => "somebody else",
         Cause::Worker => "the worker",
+        Cause::Unwatched => "the worker or somebody else",
         Cause::Check => "a check",
         Cause::Install => "the install",
         Cause::Undo => "undo",

@@ -3,19 +3,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use serde::Serialize;
 
 use crate::cli::saved::Saved;
 use crate::core::Driver;
-use crate::flow::{Account, FlowDriver};
-use crate::protocol::{Effect, Event, Section, Work};
-use crate::run::journal;
+use crate::flow::{FlowDriver, FlowReport};
+use crate::protocol::{Effect, Event, Section};
 
 #[derive(Serialize)]
 pub(super) struct Workflow {
     #[serde(flatten)]
-    pub(super) account: Account,
+    pub(super) report: FlowReport,
     /// Why the run ended as it did.
     pub(super) summary: Option<String>,
     pub(super) commit: Option<String>,
@@ -32,11 +30,10 @@ pub(super) struct Brief {
 }
 
 impl Workflow {
-    pub(super) fn of(saved: &Saved) -> Result<Option<Self>> {
+    pub(super) fn of(saved: &Saved) -> Option<Self> {
         let setup = &saved.journal.setup;
-        let Work::Flow(flow) = &setup.work else { return Ok(None) };
-        let mut driver = FlowDriver::new(setup, flow);
-        journal::read(&saved.folder.journal())?.entries.iter().for_each(|it| driver.apply(it));
+        let mut driver = FlowDriver::new(setup, setup.work.flow()?);
+        saved.journal.entries.iter().for_each(|it| driver.apply(it));
 
         let mut briefs: Vec<Brief> = Vec::new();
         for event in saved.journal.events() {
@@ -49,13 +46,13 @@ impl Workflow {
             }
         }
         let ending = saved.journal.ending().and_then(|ending| ending.flow.clone());
-        Ok(Some(Self {
-            account: driver.account(),
+        Some(Self {
+            report: FlowReport::of(&driver),
             commit: ending.as_ref().and_then(|ending| ending.commit.clone()),
             summary: ending.map(|ending| ending.summary),
             worktree: Some(saved.folder.worktree_path()).filter(|path| path.exists()),
             briefs,
-        }))
+        })
     }
 
     pub(super) fn brief_sections(&self) -> impl Iterator<Item = Section> {

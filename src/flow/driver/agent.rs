@@ -1,186 +1,176 @@
 //! A step that is one agent's call.
 
-use super::scope::{Go, Scope};
-use super::seat::{Call, Heard};
+use super::FlowDriver;
+use super::findings::{filed, findings_for};
+use super::panel::{panel_step, review_by};
+use super::prompt::step_prompt;
+use super::seat::{call_for, call_on, consult, pause_on};
+use crate::core::{Call, Edits, Go, Replied, Scope, Stretch};
 use crate::flow::reply::{Gaps, Report, Requirements, Resolutions, Resolved, Review, each_once};
-use crate::protocol::{
-    Access, Cause, Contract, Effect, Finding, FindingStatus, Outcome, Seat, Span, StepIndex,
-    StepResult,
-};
+use crate::protocol::*;
 use crate::text::{count, first_line};
 use crate::view::format;
 
-impl Scope<'_> {
-    pub(super) fn agent_step(
-        self,
-        index: StepIndex,
-        seat: &Seat,
-        access: Access,
-    ) -> Go<StepResult> {
-        let contract = self.run.step(index).contract();
-        if contract == Some(Contract::Findings) && access != Access::Write {
-            return self.panel_step(index);
-        }
-        let call = Call::new("call", seat, access);
-        if access != Access::Write {
-            let result = match self.reply_of(index, &call)? {
-                Err(silence) if silence.blocked || contract.is_some() => {
-                    return Err(self.pause_on([&silence]));
-                }
-                heard => heard.unwrap_or_else(|silence| {
-                    StepResult::new(false, first_line(&silence.reason, 200), silence.reason)
-                }),
-            };
-            return match self.run.step(index).writes.is_empty() {
-                true => Ok(result),
-                false => self.account_for_edits(index, Cause::Worker, result),
-            };
-        }
-
-        // Its edits are looked at before its reply, which may need a second, read-only call.
-        let edits = match self.first_call(index, &call)? {
-            Err(silence) if silence.blocked => return Err(self.pause_on([&silence])),
-            Err(silence) => {
+pub(super) fn agent_step(
+    run: &FlowDriver,
+    index: StepIndex,
+    seat: &Seat,
+    access: Access,
+) -> Go<StepResult> {
+    let (scope, contract) = (run.at(Place::Step(index)), run.step(index).contract());
+    if contract == Some(Contract::Findings) && access != Access::Write {
+        return panel_step(run, index);
+    }
+    let call = call_on(seat, &run.step(index).id, Key::Call, access);
+    if access != Access::Write {
+        let result = match reply_of(run, index, &call)? {
+            Err(silence) if silence.blocked || contract.is_some() => {
+                return Err(pause_on(scope, [&silence]));
+            }
+            heard => heard.unwrap_or_else(|silence| {
                 StepResult::new(false, first_line(&silence.reason, 200), silence.reason)
-            }
-            Ok(()) => StepResult::new(true, "", ""),
-        };
-        let edits = self.account_for_edits(index, Cause::Worker, edits)?;
-        if !edits.passed {
-            return Ok(edits);
-        }
-        let reply = self.reply_of(index, &call)?.map_err(|silence| self.pause_on([&silence]))?;
-        let measured =
-            format!("What dev-agent measured: {} ({})", edits.summary, format::list(&edits.files));
-        Ok(StepResult {
-            summary: if reply.passed { edits.summary } else { reply.summary },
-            reply: if contract == Some(Contract::Report) {
-                format!("{}\n{measured}", reply.reply)
-            } else {
-                reply.reply
-            },
-            change: edits.change,
-            files: edits.files,
-            ..reply
-        })
-    }
-
-    fn first_call(self, index: StepIndex, call: &Call<'_>) -> Go<Heard<()>> {
-        let prompt = || self.run.prompt(index);
-        let heard = match self.run.step(index).contract() {
-            None => self.call(call, None, prompt),
-            Some(Contract::Findings) => self.call_for::<Review>(call, prompt),
-            Some(Contract::Requirements) => self.call_for::<Requirements>(call, prompt),
-            Some(Contract::Resolutions) => self.call_for::<Resolutions>(call, prompt),
-            Some(Contract::Gaps) => self.call_for::<Gaps>(call, prompt),
-            Some(Contract::Report) => self.call_for::<Report>(call, prompt),
-        };
-        Ok(heard?.map(drop))
-    }
-
-    fn reply_of(self, index: StepIndex, call: &Call<'_>) -> Go<Heard<StepResult>> {
-        let (run, prompt) = (self.run, || self.run.prompt(index));
-        match run.step(index).contract() {
-            None => {
-                let heard = self.call(call, None, prompt)?;
-                Ok(heard.map(|report| {
-                    StepResult::new(true, first_line(&report.text, 80), &report.text)
-                }))
-            }
-            Some(Contract::Findings) => self.review_by(index, std::slice::from_ref(call)).map(Ok),
-            Some(Contract::Requirements) => {
-                self.consult(call, prompt, |form| Ok(requirements(&form)))
-            }
-            Some(Contract::Report) => self.consult(call, prompt, |form| Ok(report(form))),
-            Some(Contract::Resolutions) => {
-                self.consult(call, prompt, |form| resolutions(&form, &run.findings_for(index)))
-            }
-            Some(Contract::Gaps) => self.consult(call, prompt, |Gaps { gaps }| {
-                let gaps = run
-                    .filed(index, gaps.into_iter().map(|gap| (call.seat.name.clone(), gap.into())));
-                let result =
-                    StepResult::new(true, count(gaps.len(), "gap"), Finding::listed(&gaps));
-                Ok(StepResult { findings: [run.superseded(index), gaps].concat(), ..result })
             }),
-        }
+        };
+        return match run.step(index).writes.is_empty() {
+            true => Ok(result),
+            false => account_for_edits(run, index, Cause::Worker, result),
+        };
     }
 
-    /// Holds a step's edits against its `protect` and `writes`, and installs what it needs.
-    pub(super) fn account_for_edits(
-        self,
-        index: StepIndex,
-        cause: Cause,
-        result: StepResult,
-    ) -> Go<StepResult> {
-        let (run, step) = (self.run, self.run.step(index));
-        let looked =
-            self.survey_with("edits", cause, || run.protected_from(index), &step.writes)?;
-        let (survey, span) = (looked.survey, &looked.span);
-        let mut faults = Vec::new();
-        if !survey.missing.is_empty() {
-            faults.push(format!("it did not write {}", survey.missing.join(", ")));
+    // Its edits are looked at before its reply, which may need a second, read-only call.
+    let edits = match first_call(run, index, &call)? {
+        Err(silence) if silence.blocked => return Err(pause_on(scope, [&silence])),
+        Err(silence) => StepResult::new(false, first_line(&silence.reason, 200), silence.reason),
+        Ok(()) => StepResult::new(true, "", ""),
+    };
+    let edits = account_for_edits(run, index, Cause::Worker, edits)?;
+    if !edits.passed {
+        return Ok(edits);
+    }
+    let reply = reply_of(run, index, &call)?.map_err(|silence| pause_on(scope, [&silence]))?;
+    let measured =
+        format!("What dev-agent measured: {} ({})", edits.summary, format::list(&edits.files));
+    Ok(StepResult {
+        summary: if reply.passed { edits.summary } else { reply.summary },
+        reply: if contract == Some(Contract::Report) {
+            format!("{}\n{measured}", reply.reply)
+        } else {
+            reply.reply
+        },
+        change: edits.change,
+        files: edits.files,
+        ..reply
+    })
+}
+
+fn first_call(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Replied<()>> {
+    let (scope, prompt) = (run.at(Place::Step(index)), || step_prompt(run, index));
+    let heard = match run.step(index).contract() {
+        None => scope.call(call, None, prompt),
+        Some(Contract::Findings) => call_for::<Review>(scope, call, prompt),
+        Some(Contract::Requirements) => call_for::<Requirements>(scope, call, prompt),
+        Some(Contract::Resolutions) => call_for::<Resolutions>(scope, call, prompt),
+        Some(Contract::Gaps) => call_for::<Gaps>(scope, call, prompt),
+        Some(Contract::Report) => call_for::<Report>(scope, call, prompt),
+    };
+    Ok(heard?.map(drop))
+}
+
+fn reply_of(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Replied<StepResult>> {
+    let (scope, prompt) = (run.at(Place::Step(index)), || step_prompt(run, index));
+    match run.step(index).contract() {
+        None => {
+            let heard = scope.call(call, None, prompt)?;
+            Ok(heard
+                .map(|report| StepResult::new(true, first_line(&report.text, 80), &report.text)))
         }
-        if span.moved() && run.graph.is_closing(index) {
-            faults.extend(self.collect_artefacts(index, span, survey.latest.total_files)?);
-        } else if !survey.protected.is_empty() {
-            self.put_back("protect", span, || run.protected_from(index))?;
-            faults.push(format!(
-                "it changed protected paths, which were put back: {}",
-                format::list(&survey.protected)
-            ));
+        Some(Contract::Findings) => review_by(run, index, std::slice::from_ref(call)).map(Ok),
+        Some(Contract::Requirements) => {
+            consult(scope, call, prompt, |form| Ok(requirements(&form)))
         }
+        Some(Contract::Report) => consult(scope, call, prompt, |form| Ok(report(form))),
+        Some(Contract::Resolutions) => {
+            consult(scope, call, prompt, |form| resolutions(&form, &findings_for(run, index)))
+        }
+        Some(Contract::Gaps) => consult(scope, call, prompt, |Gaps { gaps }| {
+            let gaps =
+                filed(run, index, gaps.into_iter().map(|gap| (call.seat.name.clone(), gap.into())));
+            let result = StepResult::new(true, count(gaps.len(), "gap"), Finding::listed(&gaps));
+            Ok(StepResult {
+                findings: [run.record.findings.superseded(index), gaps].concat(),
+                ..result
+            })
+        }),
+    }
+}
+
+/// Holds a step's edits against its `protect` and `writes`, and installs what it needs.
+pub(super) fn account_for_edits(
+    run: &FlowDriver,
+    index: StepIndex,
+    cause: Cause,
+    result: StepResult,
+) -> Go<StepResult> {
+    let (scope, step) = (run.at(Place::Step(index)), run.step(index));
+    let edits = scope.settle_edits(cause, &run.steps.bounds(index))?;
+    let (changes, trespass, mut faults) = (edits.changes(), edits.trespass(), Vec::new());
+    if !edits.missing.is_empty() {
+        faults.push(format!("it did not write {}", edits.missing.join(", ")));
+    }
+    if !trespass.is_empty() {
+        faults.push(format!(
+            "it changed protected paths, which were put back: {}",
+            format::list(&trespass)
+        ));
+    }
+    let mut install_output = None;
+    if run.steps.graph.is_closing(index) {
+        faults.extend(collect_artefacts(scope, &edits, &step.writes)?);
+    } else {
         // Even a step that failed leaves a manifest that the next one needs installed.
-        let installs = if run.graph.is_closing(index) { &[][..] } else { &survey.installs };
-        let install_output = self.install(installs, Cause::Install)?;
-        faults.extend(
-            install_output.iter().map(|_| "its dependencies could not be installed".to_owned()),
-        );
-
-        let changes =
-            if span.moved() { format::changes(&survey.latest) } else { "changed nothing".into() };
-        let summary = if result.summary.is_empty() { changes } else { result.summary };
-        let files =
-            survey.latest.paths().filter(|path| !survey.protected.iter().any(|it| it == path));
-        let result = StepResult {
-            summary,
-            change: span.moved().then(|| span.clone()),
-            files: files.map(str::to_owned).collect(),
-            ..result
-        };
-        if faults.is_empty() {
-            return Ok(result);
-        }
-        let summary = faults.join("; ");
-        let reply = [
-            result.reply,
-            format!("The step failed: {summary}."),
-            install_output.unwrap_or_default(),
-        ];
-        Ok(StepResult {
-            passed: false,
-            summary,
-            reply: reply.join("\n").trim().to_owned(),
-            ..result
-        })
+        install_output = scope.install(&edits.installs, Cause::Install)?;
     }
-
-    /// After the last `ask`, what a step writes is kept beside the run and does not land.
-    fn collect_artefacts(
-        self,
-        index: StepIndex,
-        span: &Span,
-        changed: usize,
-    ) -> Go<Option<String>> {
-        let globs = &self.run.step(index).writes;
-        let collect = || Effect::Collect { span: span.clone(), globs: globs.clone() };
-        let Outcome::Kept(kept) = self.effect("collect", "artefacts", collect)? else {
-            return Err(self.mismatch("collect"));
-        };
-        self.put_back("restore", span, Vec::new)?;
-        Ok((kept.len() < changed).then(|| {
-            "after the approval it changed paths outside its `writes`, which were put back".into()
-        }))
+    faults.extend(
+        install_output.iter().map(|_| "its dependencies could not be installed".to_owned()),
+    );
+    let summary = match edits.span() {
+        _ if !result.summary.is_empty() => result.summary,
+        Some(_) => format::changes(&changes),
+        None => "changed nothing".into(),
+    };
+    let files = changes.paths().map(str::to_owned).filter(|path| !trespass.contains(path));
+    let result = StepResult { summary, change: edits.span(), files: files.collect(), ..result };
+    if faults.is_empty() {
+        return Ok(result);
     }
+    let summary = faults.join("; ");
+    let reply =
+        [result.reply, format!("The step failed: {summary}."), install_output.unwrap_or_default()];
+    Ok(StepResult { passed: false, summary, reply: reply.join("\n").trim().to_owned(), ..result })
+}
+
+/// After the last `ask`, what a step writes is kept beside the run and does not land.
+fn collect_artefacts(scope: Scope<'_>, edits: &Edits<'_>, writes: &[String]) -> Go<Option<String>> {
+    let Some(span) = edits.span() else { return Ok(None) };
+    let collect = || Effect::Collect { span, globs: writes.to_vec() };
+    let Outcome::Kept(kept) = scope.effect(Key::Collect, "artefacts", collect)? else {
+        return Err(scope.mismatch(Key::Collect));
+    };
+    let (unwatched, watched): (Vec<&Stretch>, Vec<_>) =
+        edits.stretches.iter().partition(|it| it.cause == Cause::Unwatched);
+    let spans =
+        |stretches: &[&Stretch]| stretches.iter().map(|it| it.span.clone()).collect::<Vec<_>>();
+    if !watched.is_empty() {
+        scope.put_back(Key::Restore, &spans(&watched), &[])?;
+    }
+    // The rest of what we did not watch may be the person's.
+    if !unwatched.is_empty() && !writes.is_empty() {
+        scope.put_back(&Key::Restore.then(Key::Again), &spans(&unwatched), writes)?;
+    }
+    let strayed = watched.iter().any(|stretch| stretch.changes.total_files > kept.len());
+    Ok(strayed.then(|| {
+        "after the approval it changed paths outside its `writes`, which were put back".into()
+    }))
 }
 
 fn requirements(Requirements { requirements }: &Requirements) -> StepResult {

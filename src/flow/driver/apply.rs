@@ -1,121 +1,190 @@
 //! Taking in the journal, entry by entry. Nothing here decides anything.
 
-use super::FlowDriver;
-use super::scope::{Held, Memo, Open};
-use crate::protocol::{
-    Access, Cause, Decision, Effect, Event, Exit, Outcome, Place, Reply, Request, Slot,
-};
+use super::{FlowDriver, State, ending};
+use crate::core::Held;
+use crate::protocol::*;
 
 impl FlowDriver {
-    pub(super) fn take_in(&mut self, event: &Event) {
-        match event {
-            Event::Started(_) | Event::Closed(_) => {}
-            Event::Signalled(signal) => self.signal = self.signal.or(Some(*signal)),
+    pub(super) fn take_in(&mut self, entry: &Entry) {
+        self.memos.apply(&entry.event, &self.record);
+        if let Event::Ended(id, outcome) = &entry.event
+            && self.record.running.get(id).is_some_and(|it| it.request.slot.is_none())
+            && *outcome != Outcome::Interrupted
+        {
+            self.to_keep.pop_front();
+        }
+        self.record.apply(entry);
+        match &entry.event {
             Event::Resumed(resumption) => self.resumed(&resumption.flow),
             Event::Decided(Decision::Flow(decision)) => self.decided(decision),
-            Event::Decided(Decision::Waived(waiver)) => {
-                self.checks.waivers.push(waiver.clone());
-                for step in self.in_state(super::State::Failing) {
-                    self.reopen(step);
+            Event::Decided(amendment) => {
+                if matches!(amendment, Decision::Waived(_)) {
+                    self.steps.reopen_all(State::Failing);
                 }
-                self.forget(Place::Impasse);
+                self.reconsider_cards();
             }
-            Event::Decided(_) => {}
-            Event::Asked(id, card) => {
-                card.slot.iter().for_each(|slot| self.file(slot, Held::Nothing));
-                self.open.insert(*id, Open::Card(card.slot.clone()));
+            _ => return,
+        }
+        // Results last only while their step runs, and a yes only while its step stands.
+        for step in self.steps.indices().filter(|it| self.steps[*it].state != State::Running) {
+            self.memos.forget(Place::Step(step));
+        }
+        self.approval.take_if(|(ask, _)| self.steps[*ask].state == State::Pending);
+    }
+
+    fn decided(&mut self, decision: &FlowDecision) {
+        match decision {
+            FlowDecision::Opened => {
+                self.opened = true;
+                self.memos.forget(Place::Opening);
             }
-            Event::Answered(id, reply) => {
-                if let Some(Open::Card(Some(slot))) = self.open.remove(id) {
-                    self.fill(
-                        &slot,
-                        (*reply != Reply::Withdrawn).then(|| Held::Reply(reply.clone())),
-                    );
-                }
+            FlowDecision::Started(step) => self.steps.started(*step, &self.record.tree),
+            FlowDecision::Skipped(step, reason) => {
+                self.steps[*step].state = State::Settled(StepStatus::Skipped);
+                self.steps[*step].result = StepResult::new(false, reason, "");
             }
-            Event::Began(id, request) => {
-                self.began(request);
-                self.open.insert(*id, Open::Effect(Box::new(request.clone())));
+            FlowDecision::Noted(slot, _) => self.memos.mark(slot, &self.record),
+            FlowDecision::Judged(step, ruling) => {
+                let slot = self.at(Place::Step(*step)).slot(Key::Judged);
+                self.memos.mark(&slot, &self.record);
+                self.rulings.push((*step, self.steps[*step].runs, ruling.clone()));
             }
-            Event::Ended(id, outcome) => {
-                if let Some(Open::Effect(request)) = self.open.remove(id) {
-                    self.ended(&request, outcome);
-                }
+            FlowDecision::Approved(step, approval) => {
+                (self.approval, self.paused_since_approval) =
+                    (Some((*step, approval.clone())), false);
+                self.step_ended(*step, &StepResult::new(true, "approved", ""));
+            }
+            FlowDecision::Ended(step, result) => self.step_ended(*step, result),
+            FlowDecision::Unproven(step, result) => {
+                self.steps.reopen_all(State::Running);
+                self.step_ended(*step, result);
+            }
+            FlowDecision::Accepted(step) => {
+                self.steps[*step].state = State::Settled(StepStatus::Fail)
+            }
+            FlowDecision::Returned(sent) => {
+                self.steps.returned(sent);
+                self.memos.forget(Place::Landing);
+            }
+            FlowDecision::Granted { steps, note } => {
+                steps.iter().for_each(|step| self.steps.granted(*step));
+                self.hear(note);
+                self.resuming.iter_mut().for_each(|resuming| resuming.after_failure = false);
+                self.memos.forget(Place::Impasse);
+            }
+            FlowDecision::Reopened(Place::Step(step)) => {
+                self.steps.reopen(*step);
+                self.approval = None;
+                self.memos.forget(Place::Landing);
+            }
+            FlowDecision::Reopened(place) => self.memos.forget(*place),
+            FlowDecision::Visited(visit) => self.visited(visit),
+            FlowDecision::VisitsAllowed(visits) => self.supervision.allowed = *visits,
+            FlowDecision::Rebased { .. } => self.memos.forget(Place::Landing),
+            FlowDecision::Resumed => {
+                self.resuming = None;
+                self.memos.forget(Place::Resuming);
+            }
+            FlowDecision::Voided(halt) => (self.approval, self.halt) = (None, Some(halt.clone())),
+            FlowDecision::Halted(halt) => self.halt = Some(halt.clone()),
+        }
+    }
+
+    fn step_ended(&mut self, index: StepIndex, result: &StepResult) {
+        let step = self.steps.step(index);
+        if !step.is_ask() && self.flow.workflow.supervisor.is_some() {
+            self.supervision.hear(&step.id, result);
+        }
+        if !step.seats().is_empty() {
+            self.keep(format!("replies/{}-{}.md", step.id, self.steps[index].runs), &result.reply);
+        }
+        self.hear(&result.said);
+        self.steps.ended(index, result);
+        self.memos.forget(Place::Landing);
+    }
+
+    fn visited(&mut self, visit: &Visit) {
+        self.memos.forget(Place::Visit);
+        self.memos.forget(Place::Landing);
+        self.supervision.visited(visit, &mut self.steps);
+        for (step, brief) in &visit.briefs {
+            self.keep(
+                format!("briefs/{}-{}.md", self.step(*step).id, self.steps[*step].runs + 1),
+                brief,
+            );
+        }
+        if self.supervision.visits == 1 {
+            self.keep("preparation.md".into(), &visit.note);
+        } else if !visit.note.is_empty() {
+            let text =
+                format!("{}\n\n## From the engine\n{}", visit.note, ending::record_as_text(self));
+            self.keep("result.md".into(), &text);
+        }
+    }
+
+    fn resumed(&mut self, changes: &FlowResumption) {
+        self.paused_since_approval = true;
+        if self.halt.as_ref().is_some_and(|halt| halt.status == Status::Pass) {
+            return;
+        }
+        let (halt, is_recast) = (self.halt.take(), self.recast(changes));
+        for Slot { place, name } in halt.iter().flat_map(|halt| &halt.retry) {
+            // A second ask continues the first one's session, which another engine cannot.
+            let name = if is_recast { name.without(Key::Again) } else { name.clone() };
+            self.memos.forget_under(*place, &name);
+        }
+        // What a person is shown, and what lands, must be of the tree as it is now.
+        self.reconsider_cards();
+        if !self.at(Place::Landing).has(Key::Ready) {
+            self.memos.forget(Place::Landing);
+        }
+        self.memos.forget(Place::Resuming);
+        self.memos.forget(Place::Ending);
+        self.flow.judge = changes.judge.clone().unwrap_or(self.flow.judge.clone());
+        self.flow.land = changes.land.unwrap_or(self.flow.land);
+        self.hear(changes.note.as_deref().unwrap_or_default());
+        if let Some(halt) = halt.as_ref().filter(|_| changes.note.is_some())
+            && halt.retry.iter().any(|slot| slot.place == Place::Landing)
+            && let Some(builder) = self.steps.last_builder()
+        {
+            self.steps[builder].feedback.push(("Why nothing landed".into(), halt.reason.clone()));
+        }
+        let resuming = self.resuming.get_or_insert_default();
+        resuming.after_failure |= halt.is_some_and(|halt| halt.status == Status::Fail);
+        resuming.with_note |= changes.note.is_some();
+    }
+
+    /// Whether any seat has changed.
+    fn recast(&mut self, changes: &FlowResumption) -> bool {
+        let (before, workflow) = (self.flow.plan(), &mut self.flow.workflow);
+        let supervisor = workflow.supervisor.iter_mut().map(|it| &mut it.seat);
+        let seats = workflow.steps.iter_mut().flat_map(Step::seats_mut).chain(supervisor);
+        seats.for_each(|seat| changes.recast(seat));
+        self.steps.recast(changes);
+        self.flow.plan() != before
+    }
+
+    /// Starts afresh on each card that has no final answer.
+    fn reconsider_cards(&mut self) {
+        let asks = self.steps.indices().filter(|step| self.step(*step).is_ask());
+        let cards =
+            asks.map(|ask| (Place::Step(ask), Key::Answer)).chain([(Place::Impasse, Key::Answer0)]);
+        for (place, answer) in cards.collect::<Vec<_>>() {
+            let held = self.at(place).memo(answer).map(|memo| &memo.held);
+            let is_final = |word| matches!(word, Word::Approve | Word::Revise | Word::Reject);
+            if !matches!(held, Some(Held::Reply(Reply::Said(said))) if is_final(said.word)) {
+                self.memos.forget(place);
             }
         }
     }
 
-    pub(super) fn file(&mut self, slot: &Slot, held: Held) {
-        let memo = Memo { from: self.tree.current().cloned(), moves: self.tree.moves, held };
-        self.memos.insert(slot.clone(), memo);
+    fn hear(&mut self, said: &str) {
+        self.said.extend((!said.is_empty()).then(|| said.to_owned()));
     }
 
-    /// With nothing to hold, the slot is free to be done again.
-    fn fill(&mut self, slot: &Slot, held: Option<Held>) {
-        match (self.memos.get_mut(slot), held) {
-            (Some(memo), Some(held)) => memo.held = held,
-            _ => drop(self.memos.remove(slot)),
-        }
-    }
-
-    pub(super) fn forget(&mut self, place: Place) {
-        self.memos.retain(|slot, _| slot.place != place);
-    }
-
-    fn began(&mut self, request: &Request) {
-        let Some(slot) = &request.slot else { return };
-        self.file(slot, Held::Nothing);
-        if let Some(seat) = &request.seat {
-            self.spend.entry(seat.clone()).or_default().calls += 1;
-        }
-        let makes_files =
-            matches!(slot.place, Place::Step(step) if !self.step(step).writes.is_empty());
-        match &request.effect {
-            Effect::Work(call) if call.access == Access::Write => {
-                self.tree.owed = Some(Cause::Worker);
-                self.checks.void();
-            }
-            Effect::Check(_) if makes_files => self.tree.owed = Some(Cause::Worker),
-            Effect::Check(_) => self.tree.owed = Some(Cause::Check),
-            Effect::Install(_) => {
-                self.tree.owed = Some(if self.opened { Cause::Install } else { Cause::Check });
-                self.checks.void();
-            }
-            _ => {}
-        }
-    }
-
-    fn ended(&mut self, request: &Request, outcome: &Outcome) {
-        match (&request.effect, outcome) {
-            (_, Outcome::Surveyed(survey)) => self.tree.surveyed(survey),
-            (_, Outcome::Opened(folder)) => self.worktree = Some(folder.clone()),
-            (_, Outcome::Evaluated(it)) => {
-                self.spend.entry("judge".into()).or_default().usage += it.usage
-            }
-            (Effect::Check(check), Outcome::Ran(report)) => {
-                self.checks.ran(check, report, self.tree.id(), !self.opened);
-            }
-            (Effect::Work(call), Outcome::Worked(report)) => {
-                let usage = self.supervision.own_usage(call, report);
-                let spend = self.spend.entry(request.seat.clone().unwrap_or_default()).or_default();
-                spend.usage += usage;
-                spend.calls = spend.calls.saturating_sub(u32::from(!report.reached_model));
-            }
-            _ => {}
-        }
-        let was_cancelled = match outcome {
-            Outcome::Ran(report) => report.exit == Exit::Cancelled,
-            Outcome::Worked(report) => report.exit == Exit::Cancelled,
-            outcome => *outcome == Outcome::Cancelled,
-        };
-        let is_unfinished =
-            *outcome == Outcome::Interrupted || (was_cancelled && self.signal.is_some());
-        match &request.slot {
-            Some(slot) => {
-                self.fill(slot, (!is_unfinished).then(|| Held::Outcome(Box::new(outcome.clone()))))
-            }
-            None if is_unfinished => {}
-            None => drop(self.to_keep.pop_front()),
+    fn keep(&mut self, name: String, text: &str) {
+        if !text.is_empty() {
+            self.to_keep.push_back((name, format!("{}\n", text.trim_end())));
         }
     }
 }

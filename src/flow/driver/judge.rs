@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::scope::{Go, Scope, together};
-use crate::protocol::{
-    Answer, Attendance, Card, Effect, Finding, FindingStatus, FlowDecision, Judge, Outcome, Ruling,
-    Section, Severity, Span, StepIndex, StepResult, StopReason, Tone,
-};
+use super::FlowDriver;
+use super::judge_query::query;
+use crate::core::{Go, together};
+use crate::protocol::*;
 
 /// With the four general questions, well inside the 64 that the strictest provider takes.
 const FINDINGS_A_REQUEST: usize = 40;
-pub(super) const ANOTHER_JUDGE: &str = "`resume --judge rules`, or a file, goes on with another.";
+const ANOTHER_JUDGE: &str = "`resume --judge rules`, or a file, goes on with another.";
 pub(super) const STOP_REASON: &str = "stop_reason";
 pub(super) const GAUGES: [(&str, &str); 3] = [
     ("holds", "Does the change, as it stands, do what the brief asks?"),
@@ -87,95 +86,97 @@ impl Ruling {
     }
 }
 
-impl Scope<'_> {
-    pub(super) fn judge(self, index: StepIndex, tally: &str) -> Go<StepResult> {
-        let run = self.run;
-        let mut open = run.open_findings(index);
-        open.sort_by_key(|finding| finding.remark.severity);
-        let ruling =
-            run.rulings.iter().rfind(|(step, ..)| *step == index).filter(|_| self.has("judged"));
-        let Some((.., ruling)) = ruling else {
-            let ruling = self.ruling(index, &open)?;
-            let ruling = ruling.map_err(|error| {
-                self.pause(
-                    format!("The judge answered wrongly: {error}.\n{ANOTHER_JUDGE}"),
-                    "judge",
-                )
-            })?;
-            return Err(FlowDecision::Judged(index, ruling).into());
-        };
+pub(super) fn judge(run: &FlowDriver, index: StepIndex, tally: &str) -> Go<StepResult> {
+    let scope = run.at(Place::Step(index));
+    let mut open = run.record.findings.open(index);
+    open.sort_by_key(|finding| finding.remark.severity);
+    let ruling =
+        run.rulings.iter().rfind(|(step, ..)| *step == index).filter(|_| scope.has(Key::Judged));
+    let Some((.., ruling)) = ruling else {
+        let ruling = rule_on(run, index, &open)?;
+        let ruling = ruling.map_err(|error| {
+            scope
+                .pause(format!("The judge answered wrongly: {error}.\n{ANOTHER_JUDGE}"), Key::Judge)
+        })?;
+        return Err(FlowDecision::Judged(index, ruling).into());
+    };
 
-        let said = match ruling.stop_reason {
-            StopReason::NotConverging => {
-                let summary = format!("{tally}; judge: {}", ruling.line());
-                return Ok(StepResult {
-                    hopeless: true,
-                    ..outcome(&open, ruling, true, &summary, String::new())
-                });
-            }
-            StopReason::ProductDecision if run.flow.attendance != Attendance::Person => {
-                return Err(self.pause_for_a_person(
-                    "The judge says that a person must decide something. Resume to be asked.",
-                    "decision",
-                ));
-            }
-            StopReason::ProductDecision => {
-                self.ask("decision", || decision_card(&open, run.tree.so_far.clone()))?.text.clone()
-            }
-            _ => String::new(),
-        };
-        let goes_back = match ruling.stop_reason {
-            StopReason::Continue => !ruling.act.is_empty(),
-            reason => reason == StopReason::ProductDecision,
-        };
-        Ok(outcome(&open, ruling, goes_back, &format!("{tally}; judge: {}", ruling.line()), said))
-    }
+    let said = match ruling.stop_reason {
+        StopReason::NotConverging => {
+            let summary = format!("{tally}; judge: {}", ruling.line());
+            return Ok(StepResult {
+                hopeless: true,
+                ..outcome(&open, ruling, true, &summary, String::new())
+            });
+        }
+        StopReason::ProductDecision if !run.record.consent.is_attended() => {
+            return Err(scope.pause_for_a_person(
+                "The judge says that a person must decide something. Resume to be asked.",
+                Key::Decision,
+            ));
+        }
+        StopReason::ProductDecision => scope
+            .ask(Key::Decision, || decision_card(&open, run.record.tree.so_far.clone()))?
+            .text
+            .clone(),
+        _ => String::new(),
+    };
+    let goes_back = match ruling.stop_reason {
+        StopReason::Continue => !ruling.act.is_empty(),
+        reason => reason == StopReason::ProductDecision,
+    };
+    Ok(outcome(&open, ruling, goes_back, &format!("{tally}; judge: {}", ruling.line()), said))
+}
 
-    fn ruling(self, index: StepIndex, open: &[&Finding]) -> Go<Result<Ruling, String>> {
-        let run = self.run;
-        Ok(match &run.flow.judge {
-            Judge::Rules => Ruling::read(
-                open,
-                |name| (name == STOP_REASON).then(|| "continue".into()),
-                |_| None,
-            ),
-            Judge::Script(calls) => {
-                let call = calls.get(run.rulings.len()).or(calls.last()).unwrap_or(&Value::Null);
-                // Each answer is bare, or in the form that a provider gives it.
-                let answer = |name: &str, field: &str| {
-                    let answer = call.get("answers").unwrap_or(call).get(name)?;
-                    Some(answer.get(field).unwrap_or(answer))
-                };
-                let choice = |name: &str| {
-                    answer(name, "choice").map(|it| it.as_str().unwrap_or_default().to_owned())
-                };
-                Ruling::read(open, choice, |name| answer(name, "noul")?.as_f64())
-            }
-            Judge::Model => {
-                let batches = open.chunks(FINDINGS_A_REQUEST).enumerate().map(|(at, batch)| {
-                    let name = format!("judge.{at}");
-                    match self.effect(&name, "judge", || {
-                        Effect::Evaluate(run.query(index, batch, open.len(), at == 0))
-                    })? {
-                        Outcome::Evaluated(evaluation) => Ok(&evaluation.answers),
-                        _ => Err(self.mismatch(&name)),
-                    }
-                });
-                let answers: BTreeMap<_, _> = together(batches)?
-                    .into_iter()
-                    .flatten()
-                    .map(|(name, it)| (name.as_str(), it))
-                    .collect();
-                let choice = |name: &str| match answers.get(name)? {
-                    Answer::Choice { choice, .. } => Some(choice.clone()),
-                    Answer::Noul(_) => None,
-                };
-                Ruling::read(open, choice, |name| {
-                    if let Answer::Noul(it) = answers.get(name)? { Some(*it) } else { None }
-                })
-            }
-        })
-    }
+fn rule_on(run: &FlowDriver, index: StepIndex, open: &[&Finding]) -> Go<Result<Ruling, String>> {
+    let scope = run.at(Place::Step(index));
+    Ok(match &run.flow.judge {
+        Judge::Rules => {
+            Ruling::read(open, |name| (name == STOP_REASON).then(|| "continue".into()), |_| None)
+        }
+        Judge::Script(calls) => {
+            let call = calls.get(run.rulings.len()).or(calls.last()).unwrap_or(&Value::Null);
+            // Each answer is bare, or in the form that a provider gives it.
+            let answer = |name: &str, field: &str| {
+                let answer = call.get("answers").unwrap_or(call).get(name)?;
+                Some(answer.get(field).unwrap_or(answer))
+            };
+            let choice = |name: &str| {
+                answer(name, "choice").map(|it| it.as_str().unwrap_or_default().to_owned())
+            };
+            Ruling::read(open, choice, |name| answer(name, "noul")?.as_f64())
+        }
+        Judge::Model => {
+            let batches = open.chunks(FINDINGS_A_REQUEST).enumerate().map(|(at, batch)| {
+                let name = Key::Judge.then(Key::Nth(at));
+                match scope.effect(&name, "judge", || {
+                    Effect::Evaluate(query(run, index, batch, open.len(), at == 0))
+                })? {
+                    Outcome::Evaluated(evaluation) => Ok(&evaluation.answers),
+                    Outcome::NotEvaluated(failure) => Err(scope.pause(
+                        format!(
+                            "The judge gave no usable answer. {}\n{ANOTHER_JUDGE}",
+                            failure.message
+                        ),
+                        &name,
+                    )),
+                    _ => Err(scope.mismatch(&name)),
+                }
+            });
+            let answers: BTreeMap<_, _> = together(batches)?
+                .into_iter()
+                .flatten()
+                .map(|(name, it)| (name.as_str(), it))
+                .collect();
+            let choice = |name: &str| match answers.get(name)? {
+                Answer::Choice { choice, .. } => Some(choice.clone()),
+                Answer::Noul(_) => None,
+            };
+            Ruling::read(open, choice, |name| {
+                if let Answer::Noul(it) = answers.get(name)? { Some(*it) } else { None }
+            })
+        }
+    })
 }
 
 /// If the work goes back, only what the judge acts on stays open. Otherwise nothing does.

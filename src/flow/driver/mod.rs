@@ -1,17 +1,15 @@
 //! A workflow as a state machine. The engine does no thinking: agents, commands, a judge and a
 //! person supply results, and it routes on them.
 //!
-//! Each part of a run (the opening, a step, a supervisor's visit, the landing) is written as
-//! straight-line code that asks for named results; see [`scope`]. It runs from the top whenever
-//! anything happens, and ends in a [`FlowDecision`]. `apply` only files results and decisions.
+//! The state is a [`RunRecord`] and the workflow's own parts, and only `apply` changes it. The rules
+//! are functions of that state. Each part of a run (the opening, a step, a supervisor's visit, the
+//! landing) is straight-line code over a [`Scope`], which runs from the top whenever anything happens
+//! and ends in a [`FlowDecision`].
 
-mod account;
 mod agent;
 mod apply;
 mod approval;
 mod commands;
-mod decided;
-
 mod ending;
 mod failures;
 mod findings;
@@ -23,114 +21,50 @@ mod moves;
 mod opening;
 mod panel;
 mod prompt;
+mod report;
 mod resuming;
+mod returns;
 mod schedule;
-mod scope;
 mod seat;
+mod steps;
 mod supervisor;
-#[cfg(test)]
-mod tests;
-mod tree;
+
 mod view;
 
-use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
+use std::collections::VecDeque;
 
-pub(crate) use self::account::Account;
-use self::commands::CheckLog;
-use crate::core::{Driver, Next};
-use crate::view::View;
-
-use self::graph::Graph;
 pub(crate) use self::landing::run_line;
-use self::scope::Memo;
+pub(crate) use self::report::FlowReport;
+use self::steps::{State, Steps};
 use self::supervisor::Supervision;
-use self::tree::Tree;
-use crate::protocol::{
-    Approval, Entry, Finding, FlowSetup, Halt, Id, Ruling, Setup, Signal, Slot, Step, StepIndex,
-    StepResult, StepStatus, Usage,
-};
+use crate::core::{Checklist, Driver, Memos, Next, Pending, RunRecord, Scope};
+use crate::protocol::*;
+use crate::view::View;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FlowDriver {
     setup: Setup,
     flow: FlowSetup,
-    graph: Graph,
+    record: RunRecord,
+    memos: Memos,
+    steps: Steps,
+    supervision: Supervision,
     /// The plan is approved, and the worktree can run the checks.
     opened: bool,
-    worktree: Option<PathBuf>,
-    steps: Vec<Progress>,
-    memos: BTreeMap<Slot, Memo>,
-    /// The effects and the card that are open.
-    open: BTreeMap<Id, scope::Open>,
-    tree: Tree,
-    checks: CheckLog,
-    findings: Vec<Finding>,
     /// Each with its step, and that step's round.
     rulings: Vec<(StepIndex, u32, Ruling)>,
     /// What a person has said, for every later agent.
     said: Vec<String>,
-    approval: Option<Approval>,
+    approval: Option<(StepIndex, Approval)>,
     /// The run has paused since the yes, so a person may have edited the worktree on purpose.
     paused_since_approval: bool,
-    supervision: Supervision,
     /// Files that are still to be written to the run's folder.
     to_keep: VecDeque<(String, String)>,
-    step_runs: u32,
-    spend: BTreeMap<String, Spend>,
     resuming: Option<Resuming>,
     halt: Option<Halt>,
-    signal: Option<Signal>,
-}
-
-/// Where one step stands.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Progress {
-    state: State,
-    runs: u32,
-    /// Its latest, which stays when it is pending again.
-    result: StepResult,
-    /// How each of its rounds ended, for a person to look back on.
-    rounds: Vec<view::Round>,
-    /// Returns that it has caused, and that it has taken, each with the extra ones a person gave.
-    sent: Allowance,
-    taken: Allowance,
-    /// The rounds that a supervisor has added at this step's edge.
-    repeats: u32,
-    /// What it was sent back with: a heading, and the evidence.
-    feedback: Vec<(String, String)>,
-    brief: Option<String>,
-    /// Every path that its runs have changed.
-    files: Vec<String>,
-    /// The size of the whole change when each of its runs began.
-    lines: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Allowance {
-    used: u32,
-    extra: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum State {
-    #[default]
-    Pending,
-    Running,
-    /// It failed, and nothing has been done about that yet.
-    Failing,
-    /// It has ended, and the supervisor is yet to choose between another round and going on.
-    Undecided,
-    Settled(StepStatus),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Spend {
-    calls: u32,
-    usage: Usage,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
 struct Resuming {
     after_failure: bool,
     with_note: bool,
@@ -139,62 +73,55 @@ struct Resuming {
 impl FlowDriver {
     pub(crate) fn new(setup: &Setup, flow: &FlowSetup) -> Self {
         Self {
-            graph: Graph::of(&flow.workflow.steps),
+            setup: setup.clone(),
+            flow: flow.clone(),
+            record: RunRecord::new(setup),
+            memos: Memos::default(),
+            steps: Steps::new(&flow.workflow.steps),
+            supervision: Supervision::default(),
             opened: false,
-            worktree: None,
-            steps: vec![Progress::default(); flow.workflow.steps.len()],
-            memos: BTreeMap::new(),
-            open: BTreeMap::new(),
-            tree: Tree::on(&flow.start.commit),
-            checks: CheckLog::default(),
-            findings: Vec::new(),
             rulings: Vec::new(),
             said: Vec::new(),
             approval: None,
             paused_since_approval: false,
-            supervision: Supervision::default(),
             to_keep: VecDeque::new(),
-            step_runs: 0,
-            spend: BTreeMap::new(),
             resuming: None,
             halt: None,
-            signal: None,
-            setup: setup.clone(),
-            flow: flow.clone(),
         }
     }
 
     fn step(&self, index: StepIndex) -> &Step {
-        &self.flow.workflow.steps[index]
+        self.steps.step(index)
     }
 
-    fn indices(&self) -> std::ops::Range<StepIndex> {
-        0..self.steps.len()
+    fn at(&self, place: Place) -> Scope<'_> {
+        Scope { record: &self.record, memos: &self.memos, place, authority: Authority::Plan }
     }
 
-    fn in_state(&self, state: State) -> Vec<StepIndex> {
-        self.indices().filter(|index| self.steps[*index].state == state).collect()
+    /// What must have passed on the tree that lands, each with the step that owns it.
+    fn required_checks(&self) -> Vec<(StepIndex, &Check)> {
+        self.steps.required_checks(&self.record.checks.added)
     }
 
-    fn total(&self) -> Spend {
-        self.spend.values().fold(Spend::default(), |mut total, seat| {
-            total.calls += seat.calls;
-            total.usage += seat.usage;
-            total
-        })
+    fn checklist(&self) -> Checklist<'_> {
+        Checklist::of(&self.record, self.required_checks().into_iter().map(|(_, check)| check))
     }
 }
 
 impl Driver for FlowDriver {
     fn apply(&mut self, entry: &Entry) {
-        self.take_in(&entry.event);
+        self.take_in(entry);
     }
 
     fn view(&self) -> View {
-        self.draw()
+        view::draw(self)
     }
 
     fn next(&self) -> Next {
-        self.choose().map_or_else(|pending| *pending.0, Next::record)
+        match schedule::choose(self) {
+            Ok(decision) => Next::record(decision),
+            Err(Pending::Halted(halt)) => Next::record(FlowDecision::Halted(*halt)),
+            Err(Pending::Next(next)) => *next,
+        }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::Runner;
 use crate::process::{self};
-use crate::protocol::{Event, Id, Outcome, Reply, Said, Silence, TreeId, Word};
+use crate::protocol::{Effect, Event, Id, Outcome, Reply, Said, Silence, TreeId, Word};
 use crate::view::{FrontEnd, Input};
 
 /// How much more time one request for it gives a running command.
@@ -27,7 +27,7 @@ impl Runner {
     pub(super) fn wait(&mut self, screen: &dyn FrontEnd) -> Result<()> {
         self.show(screen);
         loop {
-            let message = match &self.ledger.card {
+            let message = match &self.record.card {
                 Some((id, _)) => {
                     let patience = Duration::from_millis(self.executor.setup.prompt_timeout_ms);
                     let left =
@@ -53,7 +53,7 @@ impl Runner {
     }
 
     pub(super) fn receive(&mut self, message: Message, screen: &dyn FrontEnd) -> Result<()> {
-        let open_card = self.ledger.card.as_ref().map(|(id, _)| *id);
+        let open_card = self.record.card.as_ref().map(|(id, _)| *id);
         match message {
             Message::Ended(id, outcome) => {
                 self.jobs.remove(&id);
@@ -86,12 +86,12 @@ impl Runner {
     }
 
     fn answer(&mut self, said: Said) -> Result<()> {
-        let Some((id, card)) = self.ledger.card.as_ref().filter(|(_, card)| card.offers(said.word))
+        let Some((id, card)) = self.record.card.as_ref().filter(|(_, card)| card.offers(said.word))
         else {
             return Ok(());
         };
         let has_moved = |shown: &TreeId| {
-            let last = self.ledger.past.snapshot.as_ref();
+            let last = self.record.tree.current();
             let now = last
                 .and_then(|last| self.executor.workdir().ok()?.snapshots.current_tree(last).ok());
             now.as_ref() != Some(shown)
@@ -104,15 +104,16 @@ impl Runner {
     }
 
     pub(super) fn withdraw_card(&mut self) -> Result<()> {
-        match &self.ledger.card {
+        match &self.record.card {
             Some((id, _)) => self.record(Event::Answered(*id, Reply::Withdrawn)),
             None => Ok(()),
         }
     }
 
     fn cancel(&self, id: Id) {
-        if let Some((job, open)) = self.jobs.get(&id).zip(self.ledger.running.get(&id))
-            && open.may_be_cancelled
+        // A survey is never cancelled, since a run must know what it leaves behind.
+        if let Some((job, begun)) = self.jobs.get(&id).zip(self.record.running.get(&id))
+            && !matches!(begun.request.effect, Effect::Survey(_))
         {
             job.cancel();
         }

@@ -2,6 +2,7 @@
 
 mod inbox;
 
+use crate::protocol::Effect;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -14,17 +15,17 @@ use jiff::Timestamp;
 use self::inbox::Message;
 use super::gate::Gate;
 use super::journal::{Journal, Writer};
-use super::ledger::Ledger;
 use super::{Executor, TraceFile, forward_signals};
-use crate::core::{Driver, Next};
+use crate::core::{Begun, Driver, Next, RunRecord};
 use crate::job::Job;
 use crate::process::{self, Environment};
 use crate::protocol::{
     Authority, Card, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Outcome, Request,
     Resumption,
 };
+use crate::run::executor::Past;
 use crate::text::first_line;
-use crate::view::{FrontEnd, Port};
+use crate::view::{FrontEnd, Port, Running, View};
 
 /// How a run comes to the runner.
 pub(crate) enum Opening {
@@ -38,7 +39,7 @@ pub(crate) struct Runner {
     journal: Writer,
     trace: Option<TraceFile>,
     gate: Gate,
-    ledger: Ledger,
+    record: RunRecord,
     jobs: BTreeMap<Id, Job>,
     inbox: Receiver<Message>,
     outbox: Sender<Message>,
@@ -72,17 +73,25 @@ impl Runner {
                 };
                 let first =
                     Entry { at: started, ms: 0, event: Event::Started(Box::new(setup.clone())) };
-                (Writer::create(&executor.folder.journal(), &header, &first)?, vec![first], None)
+                (
+                    Writer::create(
+                        &executor.folder.journal(),
+                        &header,
+                        std::slice::from_ref(&first),
+                    )?,
+                    vec![first],
+                    None,
+                )
             }
         };
         let (outbox, inbox) = mpsc::channel();
         let mut runner = Self {
             driver,
-            executor: Arc::new(executor),
             journal,
             trace,
-            gate: Gate::default(),
-            ledger: Ledger::default(),
+            gate: Gate::new(&executor.setup),
+            record: RunRecord::new(&executor.setup),
+            executor: Arc::new(executor),
             jobs: BTreeMap::new(),
             inbox,
             outbox,
@@ -96,9 +105,8 @@ impl Runner {
             runner.driver.take_trace();
         }
         if let Some(resumption) = resumption {
-            runner.withdraw_card()?;
-            for id in runner.ledger.running.keys().copied().collect::<Vec<_>>() {
-                runner.record(Event::Ended(id, Outcome::Interrupted))?;
+            for event in runner.record.loose_ends() {
+                runner.record(event)?;
             }
             runner.record(Event::Resumed(resumption))?;
         }
@@ -165,21 +173,21 @@ impl Runner {
 
     fn ask(&mut self, card: Card) -> Result<()> {
         ensure!(
-            self.ledger.card.is_none(),
+            self.record.card.is_none(),
             "a second card was opened; this is a fault in dev-agent"
         );
         self.executor.let_others_land();
         self.heard_from = process::clock();
-        self.record(Event::Asked(self.ledger.next_id(), card))
+        self.record(Event::Asked(self.record.next_id(), card))
     }
 
     fn start(&mut self, request: Request, screen: &Arc<dyn FrontEnd>) -> Result<()> {
         ensure!(
-            self.gate.admits(&request),
+            self.gate.admits(&request, &self.record),
             "`{}` was not approved, so it did not run; this is a fault in dev-agent",
             request.label
         );
-        let (id, effect) = (self.ledger.next_id(), request.effect.clone());
+        let (id, effect) = (self.record.next_id(), request.effect.clone());
         let only_looks = request.authority == Authority::Observe;
         self.record(Event::Began(id, request))?;
         if !only_looks {
@@ -189,7 +197,7 @@ impl Runner {
             (Arc::clone(&self.executor), self.outbox.clone(), Arc::clone(screen));
         let watcher = Arc::clone(&screen);
         let job = Job::new(executor.masker.clone(), move |live| watcher.live(id, live));
-        let (handle, past) = (job.clone(), self.ledger.past.clone());
+        let (handle, past) = (job.clone(), Past::of(&self.record));
         let perform = move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| {
                 executor.perform(id, &effect, &past, &job, &*screen)
@@ -219,8 +227,8 @@ impl Runner {
     }
 
     fn apply(&mut self, entry: &Entry) {
-        self.gate.apply(&entry.event);
-        self.ledger.apply(entry);
+        self.gate.apply(&entry.event, &self.record);
+        self.record.apply(entry);
         self.driver.apply(entry);
     }
 
@@ -229,16 +237,26 @@ impl Runner {
     }
 
     fn show(&self, screen: &dyn FrontEnd) {
-        let running = self.ledger.running.iter().filter_map(|(id, open)| {
+        let record = &self.record;
+        let running = record.running.iter().filter_map(|(id, Begun { request, ms })| {
             let extra_ms = self.jobs.get(id)?.extension().as_millis() as u64;
-            let mut shown = open.shown.clone();
-            shown.timeout_ms = shown.timeout_ms.map(|timeout| timeout + extra_ms);
-            Some(shown)
+            let timeout_ms = request.effect.timeout_ms().map(|timeout| timeout + extra_ms);
+            Some(Running {
+                id: *id,
+                label: request.label.clone(),
+                began_ms: *ms,
+                timeout_ms,
+                is_landing: matches!(request.effect, Effect::Land(_)),
+            })
         });
-        let mut view = self.driver.view();
-        (view.elapsed_ms, view.running, view.card) =
-            (self.elapsed_ms(), running.collect(), self.ledger.card.clone());
-        (view.answered, view.verdict) = (self.ledger.answered.clone(), self.ledger.verdict.clone());
+        let view = View {
+            elapsed_ms: self.elapsed_ms(),
+            running: running.collect(),
+            card: record.card.clone(),
+            answered: record.answered.clone(),
+            verdict: record.ending.as_ref().and_then(|ending| ending.report.last().cloned()),
+            ..self.driver.view()
+        };
         screen.show(view);
     }
 }

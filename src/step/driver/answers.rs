@@ -1,48 +1,39 @@
 //! Taking in what a person said at a card.
 
-use super::turn::Approval;
-use super::{Phase, StepDriver, Stop};
-use crate::protocol::{
-    Action, Authority, Clarification, Id, Intent, Reply, Said, Source, Tone, Word,
-};
-use crate::step::named::named_scripts;
-use crate::step::state::KEPT;
-use crate::text::truncate;
-
-/// What the model is sent of one clarification. A worker gets all of it.
-const CLARIFICATION_LIMIT: usize = 2000;
+use super::turn::Response;
+use super::{Phase, StepDriver, Stop, trace_log};
+use crate::protocol::*;
 
 impl StepDriver {
-    pub(super) fn answered(&mut self, card: Id, reply: &Reply, waited_ms: u64) {
+    pub(super) fn answered(&mut self, card: Id, reply: &Reply, phase: &'static str) {
+        let waited_ms = self.metrics.timings.elapsed_ms.saturating_sub(self.metrics.asked_ms);
         let timings = &mut self.metrics.timings;
         *match self.phase {
             Phase::Inform => &mut timings.information_wait_ms,
             Phase::Recover(_) => &mut timings.recovery_wait_ms,
             _ => &mut timings.approval_wait_ms,
         } += waited_ms;
-        self.tree.fresh = false;
+
         match reply {
             Reply::Withdrawn => {}
-            Reply::Unanswered(silence) => {
-                self.stop = Some(Stop::Unanswered(*silence, self.phase_name()))
-            }
+            Reply::Unanswered(silence) => self.stop = Some(Stop::Unanswered(*silence, phase)),
             Reply::Void => {
                 self.notify(Tone::Warning, "The tree changed before your yes, so nothing ran.");
-                self.tree.look_again();
+                self.upkeep.look = true;
                 self.phase = self.phase_of_card();
             }
             // What the card said stays unread, for a resumed run to say again.
             Reply::Said(Said { word: Word::Stop, .. }) => {
-                self.turn.approvals.push(Approval::new("stop", ""));
+                self.turn.approvals.push(Response::new("stop", ""));
                 self.stop = Some(Stop::Typed);
             }
             Reply::Said(said) => {
                 self.notices.clear();
                 self.setup.notes.clear();
-                self.tree.shown = self.tree.current().cloned();
+                self.shown = self.record.tree.current().cloned();
                 if let Phase::Recover(failure) = self.phase.clone() {
                     self.metrics.counts.evaluation_recoveries += 1;
-                    self.trace_recovery(&failure, Some("continue"));
+                    self.trace.push(trace_log::recovery_line(self, &failure, Some("continue")));
                     self.next_iteration();
                 }
                 self.said(card, said);
@@ -57,14 +48,14 @@ impl StepDriver {
         }
         // The person may have edited by hand while they thought.
         if said.word == Word::Text || !self.state.evidence.repo_refresh_required {
-            self.tree.look_again();
+            self.upkeep.look = true;
         }
         let approval = match said.word {
             Word::Action(action) => {
-                Some(Approval { action: Some(action), ..Approval::new("alternative", "") })
+                Some(Response { action: Some(action), ..Response::new("alternative", "") })
             }
             Word::Text | Word::Continue => None,
-            word => Some(Approval::new(word.spelling(), text)),
+            word => Some(Response::new(word.spelling(), text)),
         };
         self.turn.approvals.extend(approval);
         self.phase = match said.word {
@@ -126,7 +117,7 @@ impl StepDriver {
 
     fn approved(&mut self, card: Id) {
         self.metrics.counts.approvals += 1;
-        self.turn.approvals.push(Approval::new("approve", ""));
+        self.turn.approvals.push(Response::new("approve", ""));
         match self.turn.action() {
             Some(Action::Finish) => self.stop = Some(Stop::Finished),
             Some(Action::AskUser) => self.phase = Phase::Inform,
@@ -134,25 +125,8 @@ impl StepDriver {
         }
     }
 
-    fn clarify(&mut self, whole: &str) {
-        // Even a blank answer may mean that the person has mended what was wrong.
-        self.checks.setup_faults.clear();
-        self.checks.rewrites = 0;
-        let text = truncate(whole, CLARIFICATION_LIMIT);
-        let evidence = &mut self.state.evidence;
-        if text.is_empty() || evidence.clarifications.iter().any(|said| said.text == text) {
-            return self.observe("The user added nothing new.");
-        }
-        let clarifications = &mut evidence.clarifications;
-        clarifications.push(Clarification { iteration: self.state.common.iteration, text });
-        // One that names a check is kept, since it is what makes that check required.
-        let oldest = clarifications.iter().position(|it| named_scripts([&*it.text], 1).is_empty());
-        if let Some(oldest) = oldest.filter(|oldest| oldest + KEPT < clarifications.len()) {
-            clarifications.remove(oldest);
-        }
-        self.briefing.said.push(whole.to_owned());
-        self.revised(Source::User);
-        self.observe("The user gave a clarification.");
-        self.sum_up_tests();
+    fn clarify(&mut self, text: &str) {
+        self.upkeep.rewrites = 0;
+        self.briefing.said.extend(self.state.note_clarification(text).then(|| text.to_owned()));
     }
 }

@@ -1,22 +1,21 @@
 //! Taking in the journal, entry by entry. Nothing here decides anything.
 
-use super::turn::{Approval, Turn};
-use super::{Awaiting, Phase, StepDriver, Stop};
-use crate::protocol::{
-    Action, Allow, Authority, Decision, Entry, Event, FaultKind, Inspection, Intent, PastFailure,
-    Resumption, Section, StepDecision, Tone,
-};
-use crate::step::state::{KEPT, PastResult, PastStep, Tests, keep_last};
-use crate::step::validation::{CheckStatus, current_results};
-use crate::text::truncate;
-
-const HISTORY: usize = 16;
-const OBSERVATIONS: usize = 100;
+use super::turn::Response;
+use super::{Phase, StepDriver, Stop, Turn, trace_log, view};
+use crate::core::Begun;
+use crate::protocol::*;
 
 impl StepDriver {
     pub(super) fn take_in(&mut self, entry: &Entry) {
-        self.metrics.timings.elapsed_ms = entry.ms;
-        self.trace.now = entry.at;
+        (self.metrics.timings.elapsed_ms, self.trace.now) = (entry.ms, entry.at);
+        let (begun, phase) =
+            (self.record.running.values().next().cloned(), trace_log::phase_name(self));
+        self.memos.apply(&entry.event, &self.record);
+        // An install clears the faults that it is for.
+        if let Event::Began(_, Request { effect: Effect::Install(_), .. }) = &entry.event {
+            self.install_settled();
+        }
+        self.record.apply(entry);
         match &entry.event {
             Event::Started(_) => {}
             Event::Resumed(resumption) => self.resumed(resumption),
@@ -24,29 +23,31 @@ impl StepDriver {
             Event::Asked(..) => {
                 self.trace.release();
                 self.metrics.counts.approval_requests += u32::from(self.phase == Phase::Review);
-                self.awaiting = Some(Awaiting::Answer { since_ms: entry.ms });
+                self.metrics.asked_ms = entry.ms;
             }
-            Event::Answered(id, reply) => {
-                if let Some(Awaiting::Answer { since_ms }) = self.awaiting.take() {
-                    self.answered(*id, reply, entry.ms.saturating_sub(since_ms));
-                }
-            }
-            Event::Began(_, request) => {
-                self.began(request);
-                let request = Box::new(request.clone());
-                self.awaiting = Some(Awaiting::Effect { since_ms: entry.ms, request });
-            }
+            Event::Answered(id, reply) => self.answered(*id, reply, phase),
+            Event::Began(_, request) => self.began(request),
             Event::Ended(_, outcome) => {
-                if let Some(Awaiting::Effect { since_ms, request }) = self.awaiting.take() {
-                    self.ended(&request, outcome, entry.ms.saturating_sub(since_ms));
+                if let Some(Begun { request, ms }) = begun {
+                    self.ended(&request, outcome, entry.ms.saturating_sub(ms));
                 }
             }
             Event::Signalled(signal) => {
                 if !matches!(self.stop, Some(Stop::Signalled(..))) {
-                    self.stop = Some(Stop::Signalled(*signal, self.phase_name()));
+                    self.stop = Some(Stop::Signalled(*signal, phase));
                 }
             }
-            Event::Closed(_) => self.trace_ending(),
+            Event::Closed(_) => {
+                match &self.phase {
+                    Phase::Recover(failure) => {
+                        let decision = (self.stop == Some(Stop::Typed)).then_some("stop");
+                        self.trace.push(trace_log::recovery_line(self, failure, decision));
+                    }
+                    _ if self.stop.is_none() && self.trace.holds_a_line() => {}
+                    _ => self.trace_turn(),
+                }
+                self.trace.close(trace_log::closing_fields(self));
+            }
         }
     }
 
@@ -69,27 +70,22 @@ impl StepDriver {
             Decision::Step(StepDecision::Rejected(reason)) => {
                 self.stop = None;
                 self.notify(Tone::Warning, reason);
-                self.turn.approvals.push(Approval::new("reject", reason));
+                self.turn.approvals.push(Response::new("reject", reason));
                 self.reject("");
             }
-            Decision::Refused(reason) => {
-                self.notify(Tone::Warning, reason);
-                self.phase = self.phase_of_card();
+            Decision::Refused(_) => self.phase = self.phase_of_card(),
+            Decision::Waived(Waiver { check, reason }) => {
+                self.amended("waive", format!("{check}: {reason}"))
             }
-            Decision::Waived(waiver) => {
-                self.state.evidence.waivers.push(waiver.clone());
-                self.amended("waive", format!("{}: {}", waiver.check, waiver.reason));
-            }
-            Decision::Added(check) => {
-                self.state.evidence.waivers.retain(|waiver| waiver.check != check.name);
-                self.checks.add(check.clone());
-                self.amended("check", check.command.to_string());
-            }
+            Decision::Added(check) => self.amended("check", check.command.to_string()),
             Decision::Step(StepDecision::Extended { iterations, worker }) => {
                 self.budget.extend(*iterations, *worker, self.state.common.calls());
                 self.amended("extend", format!("{iterations} steps, 1 {} call", worker.name()));
             }
-            Decision::Step(StepDecision::Settled { counted }) => self.settled(*counted),
+            Decision::Step(StepDecision::Settled { counted, ruled_out }) => {
+                self.budget.spend(&self.turn, u32::from(*counted));
+                self.settled(ruled_out);
+            }
             Decision::Flow(_) => {}
         }
     }
@@ -107,10 +103,10 @@ impl StepDriver {
 
     fn amended(&mut self, word: &'static str, detail: String) {
         self.open_turn();
-        self.observe(format!("The user said: {word} {detail}"));
+        self.state.observe(format!("The user said: {word} {detail}"));
         self.turn.amendment = Some((word, detail));
-        self.checks.rewrites = 0;
-        self.publish_inspection();
+        self.upkeep.rewrites = 0;
+        self.publish();
         self.phase = Phase::Settle;
     }
 
@@ -118,47 +114,49 @@ impl StepDriver {
         self.open_turn();
         self.metrics.counts.rejections += 1;
         if self.turn.intent == Some(Intent::Install) {
-            self.tree.installs_due.clear();
+            self.install_settled();
         }
         let action = self.turn.action().unwrap_or(Action::AskUser);
-        self.observe(format!("The user rejected {action}. {reason}").trim_end());
+        self.state.observe(format!("The user rejected {action}. {reason}").trim_end());
         if !reason.is_empty() {
             self.briefing.said.push(format!("On rejecting the step {action}: {reason}"));
         }
         // Declining to fetch the issue leaves it for the person to describe.
         if !reason.is_empty() || action == Action::ReadIssue {
-            self.note_failure(action, &format!("Rejected by the user. {reason}"));
+            self.state.note_failure(action, &format!("Rejected by the user. {reason}"));
         }
         self.turn.rejection = Some(reason.to_owned());
         self.phase = Phase::Settle;
     }
 
-    fn settled(&mut self, counted: bool) {
-        let turn = &self.turn;
-        let budget = &mut self.budget;
-        budget.spent += u32::from(counted);
-        budget.free_reads += u32::from(turn.began_on == Some(Authority::Standing(Allow::Reads)));
-        budget.free_voids += u32::from(turn.was_void());
+    /// The install that was due has begun, or was declined.
+    fn install_settled(&mut self) {
+        self.upkeep.tried_setup |= !self.record.checks.setup_faults.is_empty();
+        self.upkeep.installs.clear();
+    }
 
-        let result = match &turn.rejection {
-            Some(reason) if reason.is_empty() => PastResult::Rejected,
-            Some(_) => PastResult::RejectedWithReason,
-            None if turn.results.iter().all(|result| result.ok) => PastResult::Done,
-            None => PastResult::Failed,
-        };
+    fn settled(&mut self, ruled_out: &[usize]) {
+        let turn = &self.turn;
+        let failures = ruled_out.iter().filter_map(|at| turn.results.get(*at));
+        self.state.common.failed_approaches.extend(failures.map(|result| result.signature.clone()));
         // A word that ran nothing is recorded as the person having had their say.
         let action = turn.action().filter(|_| turn.amendment.is_none()).unwrap_or(Action::AskUser);
-        let step = PastStep { iteration: self.state.common.iteration, action, result };
-        keep_last(&mut self.state.evidence.history, step, HISTORY);
-        self.state.common.current_goal = goal_after(step).into();
-        self.timeline.extend(self.rows_of_turn());
+        self.state.note_step(action, turn.result());
+        self.timeline.extend(view::rows_of_turn(self));
         self.trace_turn();
         self.next_iteration();
     }
 
+    fn trace_turn(&mut self) {
+        if !std::mem::replace(&mut self.turn.traced, true) {
+            trace_log::turn_lines(self).into_iter().for_each(|line| self.trace.push(line));
+        }
+    }
+
     pub(super) fn next_iteration(&mut self) {
         self.state.common.iteration += 1;
-        self.turn = Turn::default();
+        self.turn = Turn { since: self.record.tree.stretches.len(), ..Turn::default() };
+        self.memos.forget(Place::Turn);
         self.phase = Phase::Evaluate;
     }
 
@@ -166,18 +164,16 @@ impl StepDriver {
         self.stop = None;
         self.options.terminal = resumption.terminal;
         self.budget.iterations = resumption.max_iterations.unwrap_or(self.budget.iterations);
-        self.tree.look_again();
-        self.tree.resumed_mid_check = self.tree.survey_due == Some(crate::protocol::Cause::Check);
-        let lasts = |kind| matches!(kind, FaultKind::Failed | FaultKind::TimedOut);
+        self.upkeep.look = true;
         if let Some((worker, fault)) =
             self.state.evidence.worker.as_mut().zip(self.briefing.fault.as_ref())
         {
-            worker.result.resumed = !lasts(fault.kind);
+            worker.result.resumed = !fault.kind.is_its_own();
         }
         match self.phase {
             Phase::Recover(_) => self.next_iteration(),
             Phase::Execute(_) if self.turn.began_on.is_some() => {
-                self.checks.held = true;
+                self.upkeep.checks_held |= self.turn.results.len() < self.turn.effects().len();
                 self.phase = Phase::Settle;
             }
             Phase::Settle | Phase::Assess(_) | Phase::Heard(_) => {}
@@ -191,74 +187,14 @@ impl StepDriver {
     }
 
     /// Brings the state's view of the repository and its checks up to date.
-    pub(super) fn publish_inspection(&mut self) {
-        let inspection =
-            Inspection { layout: self.layout.clone(), project: self.checks.project.clone() };
-        self.state.inspected(&self.setup.repo, &inspection);
-        self.sum_up_tests();
-    }
-
-    pub(super) fn sum_up_tests(&mut self) {
-        let Some(latest) = current_results(&self.state).last() else {
-            self.state.common.tests = Tests::default();
-            return;
-        };
-        let validation = self.validation();
-        let passed = match validation.names(|standing| standing == CheckStatus::Failed).is_empty() {
-            true => validation.not_passed().is_empty().then_some(true),
-            false => Some(false),
-        };
-        self.state.common.tests =
-            Tests { ran: true, passed, summary: Some(latest.summary.clone()) };
-    }
-
-    pub(super) fn observe(&mut self, note: impl AsRef<str>) {
-        keep_last(&mut self.state.common.observations, truncate(note.as_ref(), 1000), OBSERVATIONS);
+    pub(super) fn publish(&mut self) {
+        let project = self.record.checks.project.clone();
+        self.state
+            .inspected(&self.setup.repo, &Inspection { layout: self.layout.clone(), project });
+        self.state.follow(&self.record);
     }
 
     pub(super) fn notify(&mut self, tone: Tone, text: impl AsRef<str>) {
         self.notices.push(Section::new("", tone, text.as_ref().lines()));
-    }
-
-    pub(super) fn note_failure(&mut self, action: Action, summary: &str) {
-        let failures = &mut self.state.evidence.failures;
-        let summary = truncate(summary.trim_end(), 1000);
-        failures.push(PastFailure { iteration: self.state.common.iteration, action, summary });
-        // Preparation depends on a failed read of the issue, so that is never dropped.
-        let oldest = failures.iter().position(|failure| failure.action != Action::ReadIssue);
-        if let Some(oldest) = oldest.filter(|_| failures.len() > KEPT) {
-            failures.remove(oldest);
-        }
-    }
-
-    /// The phase as a trace names it.
-    pub(super) fn phase_name(&self) -> &'static str {
-        let surveying = self.tree.survey_due.is_some();
-        match self.phase {
-            _ if self.tree.so_far.is_none() => "inspection",
-            _ if surveying => "refresh",
-            Phase::Evaluate if matches!(self.awaiting, Some(Awaiting::Answer { .. })) => "approval",
-            Phase::Evaluate | Phase::Assess(_) => "evaluation",
-            Phase::Recover(_) => "recovery",
-            Phase::Propose(_) => "candidate",
-            Phase::Review | Phase::Heard(_) => "approval",
-            Phase::Inform => "information",
-            Phase::Execute(_) => "execution",
-            Phase::Settle => "trace",
-        }
-    }
-}
-
-fn goal_after(step: PastStep) -> &'static str {
-    match (step.result, step.action) {
-        (PastResult::Rejected | PastResult::RejectedWithReason, _) => {
-            "Find a step that the user will accept."
-        }
-        (PastResult::Failed, Action::RunTests) => "Deal with the check that did not pass.",
-        (PastResult::Failed, _) => "Find another way, since the last step failed.",
-        (_, Action::CallCodex | Action::CallClaude) => "Check the worker's change.",
-        (_, Action::RunTests) => "Decide whether the task is done.",
-        (_, Action::AskUser) => "Act on what the user said.",
-        _ => "Use what was found to move the task on.",
     }
 }

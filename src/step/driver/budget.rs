@@ -1,6 +1,7 @@
 //! What the model may still spend. A person's own words are free.
 
-use crate::protocol::{Agent, PerAgent};
+use super::Turn;
+use crate::protocol::*;
 use crate::step::CALLS_PER_WORKER;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +18,12 @@ impl Budget {
     pub(super) fn new(iterations: u32) -> Self {
         let calls = PerAgent::from_fn(|_| CALLS_PER_WORKER);
         Self { iterations, spent: 0, free_reads: 0, free_voids: 0, calls }
+    }
+
+    pub(super) fn spend(&mut self, turn: &Turn, iterations: u32) {
+        self.spent += iterations;
+        self.free_reads += u32::from(turn.began_on == Some(Authority::Standing(Allow::Reads)));
+        self.free_voids += u32::from(turn.was_void());
     }
 
     /// The current one included.

@@ -1,132 +1,126 @@
 //! The cards: what a person is asked, with all that they need to answer.
 
 use super::StepDriver;
-use crate::protocol::{
-    Action, Agent, Candidate, Card, Choice, Effect, EvaluationFailure, Intent, Section, Tone, Word,
-};
+use super::candidate::obstacle;
+use super::choices::{Need, ways_forward};
+use super::particulars::particulars;
+use super::reasons::{blockers, not_run, why};
+use crate::core::sections;
+use crate::protocol::*;
 use crate::text::count;
 
-impl StepDriver {
-    pub(super) fn review_card(&self) -> Card {
-        let Some(candidate) = self.turn.candidate() else { return self.limit_card() };
-        let action = candidate.action;
-        let mut choices = vec![
-            Choice::likely(Word::Approve, approval_help(action)),
-            Choice::likely(Word::Reject, "do not; a reason is passed on"),
-            stop_choice(),
-        ];
-        if action.agent().is_some() {
-            let draft = self.briefing.instruction.clone();
-            choices.push(Choice {
-                draft,
-                ..Choice::other(Word::Edit, "reword the task for the worker")
-            });
+pub(super) fn review_card(run: &StepDriver) -> Card {
+    let Some(candidate) = run.turn.candidate() else { return limit_card(run) };
+    let action = candidate.action;
+    let mut choices = vec![
+        Choice::likely(Word::Approve, approval_help(action)),
+        Choice::likely(Word::Reject, "do not; a reason is passed on"),
+        stop_choice(),
+    ];
+    if action.agent().is_some() {
+        let draft = run.briefing.instruction.clone();
+        choices
+            .push(Choice { draft, ..Choice::other(Word::Edit, "reword the task for the worker") });
+    }
+    choices.extend(ways_forward(
+        run,
+        if action == Action::AskUser { Need::WayForward } else { Need::Approval },
+    ));
+
+    let touches_tree = candidate.effects.iter().any(|effect| effect.changes_tree().is_some());
+    let diff = match (&run.turn.intent, action) {
+        (_, Action::Finish) => run.record.tree.change(),
+        (Some(Intent::Undo), _) => {
+            run.record.tree.attempts.last().and_then(|attempt| attempt.span())
         }
-        choices.extend(self.ways_forward(action == Action::AskUser));
-
-        let touches_tree = candidate.effects.iter().any(|effect| effect.changes_tree().is_some());
-        let diff = match (&self.turn.intent, action) {
-            (_, Action::Finish) => self.tree.so_far.clone().filter(|span| span.moved()),
-            (Some(Intent::Undo), _) => self.tree.attempts.last().and_then(|attempt| attempt.span()),
-            _ => self.tree.unseen(),
-        };
-        let mut sections = self.particulars(candidate);
-        sections.extend(self.why());
-        // Checks that have simply not run yet are in sight beside every card.
-        let is_routine = self.checks.stale_by.is_none() && self.blockers() == [self.not_run()];
-        if action != Action::Finish && (action == Action::AskUser || !is_routine) {
-            sections.push(Section::new("Before it can finish", Tone::Quiet, self.blockers()));
-        }
-        Card {
-            runs: candidate.effects.clone(),
-            tree: self.tree.id().filter(|_| touches_tree || action == Action::Finish),
-            diff,
-            ..self.card(&self.heading(candidate), sections, choices)
-        }
+        _ => unseen(run),
+    };
+    let mut sections = particulars(run, candidate);
+    sections.extend(why(run));
+    // Checks that have simply not run yet are in sight beside every card.
+    let is_routine = run.record.checks.stale_by.is_none() && blockers(run) == [not_run(run)];
+    if action != Action::Finish && (action == Action::AskUser || !is_routine) {
+        sections.push(Section::new("Before it can finish", Tone::Quiet, blockers(run)));
     }
-
-    pub(super) fn information_card(&self) -> Card {
-        let lines = [
-            "Say what the model and the worker should know. \
-             It is passed on as text, and approves nothing.",
-            "For a word such as `finish` or `stop`, leave this empty and say it at the next card.",
-        ];
-        Card {
-            title: "Your answer".into(),
-            sections: vec![Section::new("", Tone::Plain, lines)],
-            ..Card::default()
-        }
+    Card {
+        runs: candidate.effects.clone(),
+        tree: run.record.tree.id().cloned().filter(|_| touches_tree || action == Action::Finish),
+        diff,
+        ..card_of(run, &heading(run, candidate), sections, choices)
     }
+}
 
-    pub(super) fn recovery_card(&self, failure: &EvaluationFailure) -> Card {
-        let mut choices = vec![
-            Choice::likely(Word::Continue, "ask the model again; this approves nothing"),
-            stop_choice(),
-        ];
-        choices.extend(self.ways_forward(true));
-        let sections = vec![
-            Section::new("", Tone::Bad, [&failure.message]),
-            Section::new("Before it can finish", Tone::Quiet, self.blockers()),
-        ];
-        self.card("The evaluation failed", sections, choices)
+pub(super) fn information_card() -> Card {
+    let lines = [
+        "Say what the model and the worker should know. \
+         It is passed on as text, and approves nothing.",
+        "For a word such as `finish` or `stop`, leave this empty and say it at the next card.",
+    ];
+    Card {
+        title: "Your answer".into(),
+        sections: vec![Section::new("", Tone::Plain, lines)],
+        ..Card::default()
     }
+}
 
-    pub(super) fn limit_card(&self) -> Card {
-        let mut choices = vec![
-            Choice::likely(Word::Extend, "allow two more steps and one more worker call"),
-            stop_choice(),
-        ];
-        if self.obstacle(Action::Finish).is_none() {
-            choices.insert(
-                0,
-                Choice::likely(Word::Action(Action::Finish), "accept the work, which has passed"),
-            );
-        }
-        let spent =
-            format!("This run has used its {}.", count(self.budget.iterations as usize, "step"));
-        let sections = vec![
-            Section::new("", Tone::Warning, [spent]),
-            Section::new("Before it can finish", Tone::Quiet, self.blockers()),
-        ];
-        self.card("The iteration limit is reached", sections, choices)
-    }
+pub(super) fn recovery_card(run: &StepDriver, failure: &EvaluationFailure) -> Card {
+    let mut choices = vec![
+        Choice::likely(Word::Continue, "ask the model again; this approves nothing"),
+        stop_choice(),
+    ];
+    choices.extend(ways_forward(run, Need::WayForward));
+    let sections = vec![
+        Section::new("", Tone::Bad, [&failure.message]),
+        Section::new("Before it can finish", Tone::Quiet, blockers(run)),
+    ];
+    card_of(run, "The evaluation failed", sections, choices)
+}
 
-    /// A card with the pending notices, warnings ahead of `sections` and the rest behind them.
-    fn card(&self, title: &str, sections: Vec<Section>, choices: Vec<Choice>) -> Card {
-        let is_urgent = |notice: &&Section| {
-            matches!(notice.tone, Tone::Bad | Tone::Warning) || notice.heading.is_empty()
-        };
-        let (urgent, other): (Vec<_>, Vec<_>) = self.notices.iter().partition(is_urgent);
-        let setup = Section::new("This run", Tone::Quiet, &self.setup.notes);
-        let all = urgent
-            .into_iter()
-            .cloned()
-            .chain(sections)
-            .chain(other.into_iter().cloned())
-            .chain([setup]);
-        let sections = all.filter(|section| !section.lines.is_empty()).collect();
-        Card {
-            title: title.to_owned(),
-            sections,
-            choices,
-            diff: self.tree.unseen(),
-            ..Card::default()
-        }
+pub(super) fn limit_card(run: &StepDriver) -> Card {
+    let mut choices = vec![
+        Choice::likely(Word::Extend, "allow two more steps and one more worker call"),
+        stop_choice(),
+    ];
+    if obstacle(run, Action::Finish).is_none() {
+        choices.insert(
+            0,
+            Choice::likely(Word::Action(Action::Finish), "accept the work, which has passed"),
+        );
     }
+    let spent = format!("This run has used its {}.", count(run.budget.iterations as usize, "step"));
+    let sections = vec![
+        Section::new("", Tone::Warning, [spent]),
+        Section::new("Before it can finish", Tone::Quiet, blockers(run)),
+    ];
+    card_of(run, "The iteration limit is reached", sections, choices)
+}
 
-    fn heading(&self, candidate: &Candidate) -> String {
-        let name = match candidate.effects.first() {
-            Some(Effect::Undo { .. }) => "UNDO",
-            Some(Effect::Install(_)) => "INSTALL",
-            Some(Effect::Baseline { .. }) => "BASELINE",
-            _ => candidate.action.name(),
-        };
-        format!("{name} in {}", self.setup.repo.display())
-    }
+/// A card with the pending notices, warnings ahead of `sections` and the rest behind them.
+fn card_of(run: &StepDriver, title: &str, sections: Vec<Section>, choices: Vec<Choice>) -> Card {
+    let is_urgent = |notice: &&Section| {
+        matches!(notice.tone, Tone::Bad | Tone::Warning) || notice.heading.is_empty()
+    };
+    let (urgent, other): (Vec<_>, Vec<_>) = run.notices.iter().partition(is_urgent);
+    let setup = Section::new("This run", Tone::Quiet, &run.setup.notes);
+    let ours = urgent.into_iter().cloned().chain([run.record.notices.unread()]).chain(sections);
+    let sections = sections::filled(ours.chain(other.into_iter().cloned()).chain([setup]));
+    Card { title: title.to_owned(), sections, choices, diff: unseen(run), ..Card::default() }
+}
 
-    pub(super) fn worker_name(&self, agent: Agent) -> &str {
-        self.options.profiles[agent].engine.name()
-    }
+fn heading(run: &StepDriver, candidate: &Candidate) -> String {
+    let name = match candidate.effects.first() {
+        Some(Effect::Undo { .. }) => "UNDO",
+        Some(Effect::Install(_)) => "INSTALL",
+        Some(Effect::Baseline { .. }) => "BASELINE",
+        _ => candidate.action.name(),
+    };
+    format!("{name} in {}", run.setup.repo.display())
+}
+
+/// What has changed since a person last answered a card.
+fn unseen(run: &StepDriver) -> Option<Span> {
+    Some(Span { from: run.shown.clone()?, to: run.record.tree.current()?.clone() })
+        .filter(Span::moved)
 }
 
 fn stop_choice() -> Choice {

@@ -3,14 +3,15 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::protocol::{Effect, Usage};
+use super::turn::ToolResult;
+use crate::protocol::*;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Metrics {
     pub(super) timings: Timings,
     pub(super) counts: Counts,
-    pub(super) worker_usage: Usage,
-    pub(super) model_usage: Usage,
+    /// When the open card was asked.
+    pub(super) asked_ms: u64,
     /// The latest iteration in which anything happened.
     pub(super) iterations: u32,
 }
@@ -49,6 +50,15 @@ pub(super) struct Counts {
     pub(super) timed_out_executions: u32,
     pub(super) cancelled_executions: u32,
     pub(super) standing_approvals: u32,
+}
+
+impl Counts {
+    pub(super) fn executed(&mut self, result: &ToolResult, calls: PerAgent<u32>) {
+        self.failed_executions += u32::from(!result.ok);
+        self.timed_out_executions += u32::from(result.timed_out);
+        self.cancelled_executions += u32::from(result.cancelled);
+        (self.codex_calls, self.claude_calls) = (calls.codex, calls.claude);
+    }
 }
 
 impl Timings {

@@ -6,72 +6,79 @@
 //!                          └─ a word ─┴────▶ Heard   ─────┘
 //! ```
 //!
-//! A survey of the tree comes between any two of these when something may have changed it.
-//! `apply` takes in what happened, through `answers`, `results` and `surveys`; `next` and
-//! `candidate` hold the rules, and `cards` puts the questions.
+//! The state is a [`RunRecord`] and the loop's own parts. Only `apply` changes it, with `answers` and
+//! `results`. The rules (`next`, `candidate`) and the cards are functions of that state.
 
 mod answers;
 mod apply;
-mod attempts;
+mod briefing;
 mod budget;
 mod candidate;
 mod cards;
-mod check_book;
-mod check_results;
 mod choices;
 mod ending;
-mod findings;
 mod metrics;
 mod next;
 mod particulars;
 mod prompt;
 mod reasons;
 mod results;
-mod surveys;
-#[cfg(test)]
-mod tests;
+
 mod trace_log;
-mod tree_log;
 mod turn;
 mod view;
 
 use serde_json::Value;
 
+use self::briefing::Briefing;
 use self::budget::Budget;
-use self::check_book::CheckBook;
 use self::metrics::Metrics;
 use self::trace_log::TraceLog;
-use self::tree_log::TreeLog;
 use self::turn::Turn;
-use super::validation::Validation;
+use super::validation::{CheckStatus, Validation};
 use super::{Facts, ModelState, RunState};
-use crate::core::{Driver, Next};
-use crate::protocol::{
-    Agent, Authority, Entry, Evaluation, EvaluationFailure, Hit, Intent, Issue, Layout, Request,
-    Said, Section, Setup, Signal, Silence, StepSetup, WorkerFault,
-};
+use crate::core::{Checklist, Driver, Memos, Next, RunRecord, Scope};
+use crate::protocol::*;
 use crate::view::{StepRow, View};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct StepDriver {
     setup: Setup,
     options: StepSetup,
+    record: RunRecord,
+    memos: Memos,
+    /// What the policy, the model and the trace are given. Its checks and calls follow `record`.
     state: RunState,
     phase: Phase,
     turn: Turn,
-    awaiting: Option<Awaiting>,
     /// Set once the run is to end. The phase stays, for a resume to go on from.
     stop: Option<Stop>,
     budget: Budget,
-    tree: TreeLog,
-    checks: CheckBook,
+    upkeep: Upkeep,
     layout: Layout,
     briefing: Briefing,
-    /// What the next card must say.
+    /// What the next card must say, besides the record's own notices.
     notices: Vec<Section>,
+    /// The tree at the last card that was answered.
+    shown: Option<Snapshot>,
     timeline: Vec<StepRow>,
     metrics: Metrics,
     trace: TraceLog,
+}
+
+/// What the tree and the checks need, whatever the model suggests.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Upkeep {
+    /// The tree must be surveyed before anything else.
+    look: bool,
+    /// What the last attempt's changes to the manifests call for.
+    installs: Vec<Install>,
+    /// An install for a check that was not set up has been run, or declined.
+    tried_setup: bool,
+    /// How many check runs in a row have had files change under them.
+    rewrites: u32,
+    /// A check was cancelled, so a standing approval must not start it again at once.
+    checks_held: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -89,12 +96,6 @@ enum Phase {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Awaiting {
-    Answer { since_ms: u64 },
-    Effect { since_ms: u64, request: Box<Request> },
-}
-
-#[derive(Clone, Debug, PartialEq)]
 enum Stop {
     Finished,
     /// The person typed `stop`.
@@ -106,36 +107,22 @@ enum Stop {
     Blind,
 }
 
-/// What a worker is told in full, where the state keeps only an excerpt.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Briefing {
-    /// The task, or the person's edit of it.
-    instruction: String,
-    issue: Option<Issue>,
-    hits: Vec<Hit>,
-    /// Clarifications, notes and reasons, oldest first.
-    said: Vec<String>,
-    /// Why the last call did not succeed.
-    fault: Option<WorkerFault>,
-    /// The person took the last attempt back.
-    undone: bool,
-}
-
 impl StepDriver {
     pub(crate) fn new(setup: &Setup, options: &StepSetup) -> Self {
         let state = RunState::new(&setup.task, options.worker, options.profiles.codex.network);
         Self {
+            record: RunRecord::new(setup),
+            memos: Memos::default(),
             state,
             phase: Phase::Evaluate,
             turn: Turn::default(),
-            awaiting: None,
             stop: None,
             budget: Budget::new(options.max_iterations),
-            tree: TreeLog::new(),
-            checks: CheckBook::default(),
+            upkeep: Upkeep { look: true, ..Upkeep::default() },
             layout: Layout::default(),
             briefing: Briefing { instruction: setup.task.clone(), ..Briefing::default() },
             notices: Vec::new(),
+            shown: None,
             timeline: Vec::new(),
             metrics: Metrics::default(),
             trace: TraceLog::default(),
@@ -144,11 +131,31 @@ impl StepDriver {
         }
     }
 
+    fn scope(&self, authority: Authority) -> Scope<'_> {
+        Scope { record: &self.record, memos: &self.memos, place: Place::Turn, authority }
+    }
+
+    fn checklist(&self) -> Checklist<'_> {
+        let names = self.validation().names(|_| true).into_iter();
+        Checklist::new(
+            &self.record,
+            names.map(|name| (name.clone(), self.record.checks.find(&name))),
+        )
+    }
+
+    fn failed_checks(&self) -> Vec<String> {
+        self.validation().names(|status| status == CheckStatus::Failed)
+    }
+
+    fn worker_name(&self, agent: Agent) -> &str {
+        self.options.profiles[agent].engine.name()
+    }
+
     fn validation(&self) -> Validation {
         Validation::of(&self.state)
     }
 
-    fn calls_left(&self) -> crate::protocol::PerAgent<u32> {
+    fn calls_left(&self) -> PerAgent<u32> {
         self.budget.calls_left(self.state.common.calls())
     }
 
@@ -175,11 +182,11 @@ impl Driver for StepDriver {
     }
 
     fn view(&self) -> View {
-        self.draw()
+        view::draw(self)
     }
 
     fn next(&self) -> Next {
-        self.choose()
+        next::choose(self)
     }
 
     fn take_trace(&mut self) -> Vec<Value> {

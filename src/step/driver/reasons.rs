@@ -2,156 +2,145 @@
 
 use super::StepDriver;
 use super::particulars::not_installed;
-use crate::protocol::{Action, Agent, Intent, Router, Section, Tone};
-use crate::step::policy::{NO_CHECKS, NO_OBJECTION, TOO_MANY_CHECKS};
+use crate::protocol::*;
+use crate::step::policy::{NO_CHECKS, TOO_MANY_CHECKS};
 use crate::step::preparation::Preparation;
 use crate::step::validation::CheckStatus;
 use crate::view::format::list;
 
-impl StepDriver {
-    /// Who suggested this step, and how the policy saw it.
-    pub(super) fn why(&self) -> Option<Section> {
-        let lines = match self.turn.intent.as_ref()? {
-            Intent::Policy(_) => {
-                let (policy, next) = (
-                    self.turn.policy.as_ref()?,
-                    &self.turn.evaluation.as_ref()?.assessment.next_action,
-                );
-                let suggestion = match (&self.setup.router, next.confidence) {
-                    (Router::Model { .. }, Some(confidence)) => format!(
-                        "The model chose {} ({:.2}, confidence {confidence:.2}).",
+/// Who suggested this step, and how the policy saw it.
+pub(super) fn why(run: &StepDriver) -> Option<Section> {
+    let lines = match run.turn.intent.as_ref()? {
+        Intent::Policy(_) => {
+            let (policy, next) =
+                (run.turn.policy.as_ref()?, &run.turn.evaluation.as_ref()?.assessment.next_action);
+            let suggestion = match (&run.setup.router, next.confidence) {
+                (Router::Model { .. }, Some(confidence)) => format!(
+                    "The model chose {} ({:.2}, confidence {confidence:.2}).",
+                    next.choice,
+                    next.probability()
+                ),
+                (Router::Model { .. }, None) => {
+                    format!(
+                        "The model chose {} ({:.2}, no confidence given).",
                         next.choice,
                         next.probability()
-                    ),
-                    (Router::Model { .. }, None) => {
-                        format!(
-                            "The model chose {} ({:.2}, no confidence given).",
-                            next.choice,
-                            next.probability()
-                        )
-                    }
-                    // What is needed has said why, and the rules have no more to tell.
-                    _ if self.turn.action() == Some(Action::AskUser) => return None,
-                    _ => format!("The rules chose {}.", next.choice),
-                };
-                let already_said = self.turn.candidate()?.reason.contains(&policy.reason);
-                match (policy.overridden, already_said) {
-                    (true, true) => format!("{suggestion} Policy chose {}.", policy.selected),
-                    (true, false) => {
-                        format!("{suggestion} Policy chose {}: {}", policy.selected, policy.reason)
-                    }
-                    _ if policy.selected == Action::AskUser => suggestion,
-                    _ if policy.reason == NO_OBJECTION => suggestion,
-                    _ => format!("{suggestion} {}", policy.reason),
+                    )
                 }
-            }
-            Intent::Install if self.checks.setup_faults.is_empty() => {
-                "The worker changed the dependencies.".into()
-            }
-            Intent::Install => "A check could not start without the dependencies.".into(),
-            _ => "You asked for this.".into(),
-        };
-        Some(Section::new("Why", Tone::Plain, [lines]))
-    }
-
-    /// The most concrete account of why the person is being asked.
-    pub(super) fn what_is_needed(&self) -> String {
-        let mut needs: Vec<String> = Vec::new();
-        let policy = self.turn.policy.as_ref().filter(|policy| policy.selected == Action::AskUser);
-        let is_model = matches!(self.setup.router, Router::Model { .. });
-        let is_binding = self.state.evidence.repo_refresh_required
-            || Preparation::of(&self.state).next_action.is_some();
-        if Preparation::of(&self.state).next_action == Some(Action::AskUser) {
-            needs.push(
-                "The issue was not read. Approve and paste what it asks for, \
-                 or say `issue` to try again."
-                    .into(),
-            );
-        } else if let Some(policy) =
-            policy.filter(|policy| is_model || is_binding || policy.overridden)
-            && policy.reason != NO_OBJECTION
-        {
-            needs.push(policy.reason.clone());
-        }
-        let worker = self.current_worker();
-        let last = self.state.evidence.worker.as_ref().map(|it| &it.result);
-        let is_spent = self.calls_left()[worker] == 0;
-        if self.briefing.undone {
-            needs.push(
-                "The last attempt was undone. Say `revise NOTE` to have it done differently."
-                    .into(),
-            );
-        } else if last.is_some_and(|it| !it.ok) && self.validation().passed {
-            needs.push(
-                "The last call did not finish, but every check has passed. \
-                 Say `finish` if the work is whole."
-                    .into(),
-            );
-        } else if last.is_some_and(|it| !it.ok) {
-            let again = if is_spent { "extend" } else { worker.name() };
-            needs.push(format!(
-                "The last call did not finish. Say `{again}` to call it again, \
-                 or `stop` and resume later."
-            ));
-        } else if last.is_some_and(|it| it.modified_files.is_empty()) {
-            let spent = if is_spent { ", and has used its calls" } else { "" };
-            needs.push(format!(
-                "The worker changed nothing{spent}. Say `revise NOTE` to tell it more."
-            ));
-        }
-        needs.extend(
-            self.checks
-                .setup_faults
-                .iter()
-                .map(|(name, it)| format!("{name} is not set up. {}", it.message)),
-        );
-        let failed = self.failed_checks();
-        if !failed.is_empty() {
-            let advice = match self.calls_left()[worker] {
-                0 => ", and the worker has used its calls. Say `revise NOTE` for another.",
-                _ => ". Say how to go on.",
+                // What is needed has said why, and the rules have no more to tell.
+                _ if run.turn.action() == Some(Action::AskUser) => return None,
+                _ => format!("The rules chose {}.", next.choice),
             };
-            needs.push(format!("{} failed{advice}", list(&failed)));
+            let already_said = run.turn.candidate()?.reason.contains(&policy.reason.to_string());
+            match (policy.overridden, already_said) {
+                (true, true) => format!("{suggestion} Policy chose {}.", policy.selected),
+                (true, false) => {
+                    format!("{suggestion} Policy chose {}: {}", policy.selected, policy.reason)
+                }
+                _ if policy.selected == Action::AskUser => suggestion,
+                _ if policy.reason == Reason::NoObjection => suggestion,
+                _ => format!("{suggestion} {}", policy.reason),
+            }
         }
-        if needs.is_empty()
-            && !Agent::ALL.iter().any(|agent| self.options.profiles[*agent].installed)
-        {
-            needs.extend(Agent::ALL.map(not_installed));
+        Intent::Install if run.record.checks.setup_faults.is_empty() => {
+            "The worker changed the dependencies.".into()
         }
-        if needs.is_empty() {
-            needs.push("Say what should happen next, or pick an action.".into());
-        }
-        needs.join("\n")
-    }
+        Intent::Install => "A check could not start without the dependencies.".into(),
+        _ => "You asked for this.".into(),
+    };
+    Some(Section::new("Why", Tone::Plain, [lines]))
+}
 
-    /// What still stands in the way of `FINISH`.
-    pub(super) fn blockers(&self) -> Vec<String> {
-        let validation = self.validation();
-        let mut blockers = Vec::new();
-        let mut add =
-            |applies: bool, text: &dyn Fn() -> String| blockers.extend(applies.then(text));
-        let (failed, pending) =
-            (self.failed_checks(), validation.names(|it| it == CheckStatus::Pending));
-        add(self.state.evidence.repo_refresh_required, &|| {
-            "The tree must be inspected again.".into()
-        });
-        add(Preparation::of(&self.state).next_action.is_some(), &|| {
-            "The issue and the instructions must be read.".into()
-        });
-        add(validation.required.is_empty(), &|| NO_CHECKS.into());
-        add(validation.required.is_empty(), &|| self.checks.project.notes.join(" "));
-        add(validation.omitted, &|| TOO_MANY_CHECKS.into());
-        add(!failed.is_empty(), &|| format!("Failed on this tree: {}.", list(&failed)));
-        add(!pending.is_empty(), &|| self.not_run());
-        blockers.retain(|blocker| !blocker.is_empty());
-        blockers
+/// The most concrete account of why the person is being asked.
+pub(super) fn what_is_needed(run: &StepDriver) -> String {
+    let mut needs: Vec<String> = Vec::new();
+    let policy = run.turn.policy.as_ref().filter(|policy| policy.selected == Action::AskUser);
+    let is_model = matches!(run.setup.router, Router::Model { .. });
+    let is_binding = run.state.evidence.repo_refresh_required
+        || Preparation::of(&run.state).next_action.is_some();
+    if Preparation::of(&run.state).next_action == Some(Action::AskUser) {
+        needs.push(
+            "The issue was not read. Approve and paste what it asks for, \
+             or say `issue` to try again."
+                .into(),
+        );
+    } else if let Some(policy) = policy.filter(|policy| is_model || is_binding || policy.overridden)
+        && policy.reason != Reason::NoObjection
+    {
+        needs.push(policy.reason.to_string());
     }
+    let worker = run.current_worker();
+    let last = run.state.evidence.worker.as_ref().map(|it| &it.result);
+    let is_spent = run.calls_left()[worker] == 0;
+    if run.record.tree.undone {
+        needs.push(
+            "The last attempt was undone. Say `revise NOTE` to have it done differently.".into(),
+        );
+    } else if last.is_some_and(|it| !it.ok) && run.validation().passed {
+        needs.push(
+            "The last call did not finish, but every check has passed. \
+             Say `finish` if the work is whole."
+                .into(),
+        );
+    } else if last.is_some_and(|it| !it.ok) {
+        let again = if is_spent { "extend" } else { worker.name() };
+        needs.push(format!(
+            "The last call did not finish. Say `{again}` to call it again, \
+             or `stop` and resume later."
+        ));
+    } else if last.is_some_and(|it| it.modified_files.is_empty()) {
+        let spent = if is_spent { ", and has used its calls" } else { "" };
+        needs
+            .push(format!("The worker changed nothing{spent}. Say `revise NOTE` to tell it more."));
+    }
+    needs.extend(
+        run.record
+            .checks
+            .setup_faults
+            .iter()
+            .map(|(name, (_, it))| format!("{name} is not set up. {}", it.message)),
+    );
+    let failed = run.failed_checks();
+    if !failed.is_empty() {
+        let advice = match run.calls_left()[worker] {
+            0 => ", and the worker has used its calls. Say `revise NOTE` for another.",
+            _ => ". Say how to go on.",
+        };
+        needs.push(format!("{} failed{advice}", list(&failed)));
+    }
+    if needs.is_empty() && !Agent::ALL.iter().any(|agent| run.options.profiles[*agent].installed) {
+        needs.extend(Agent::ALL.map(not_installed));
+    }
+    if needs.is_empty() {
+        needs.push("Say what should happen next, or pick an action.".into());
+    }
+    needs.join("\n")
+}
 
-    pub(super) fn not_run(&self) -> String {
-        let pending = list(&self.validation().names(|it| it == CheckStatus::Pending));
-        match &self.checks.stale_by {
-            Some(paths) => format!("Not run since {paths} changed: {pending}."),
-            None => format!("Not run on this tree: {pending}."),
-        }
+/// What still stands in the way of `FINISH`.
+pub(super) fn blockers(run: &StepDriver) -> Vec<String> {
+    let validation = run.validation();
+    let mut blockers = Vec::new();
+    let mut add = |applies: bool, text: &dyn Fn() -> String| blockers.extend(applies.then(text));
+    let (failed, pending) =
+        (run.failed_checks(), validation.names(|it| it == CheckStatus::Pending));
+    add(run.state.evidence.repo_refresh_required, &|| "The tree must be inspected again.".into());
+    add(Preparation::of(&run.state).next_action.is_some(), &|| {
+        "The issue and the instructions must be read.".into()
+    });
+    add(validation.required.is_empty(), &|| NO_CHECKS.into());
+    add(validation.required.is_empty(), &|| run.record.checks.project.notes.join(" "));
+    add(validation.omitted, &|| TOO_MANY_CHECKS.into());
+    add(!failed.is_empty(), &|| format!("Failed on this tree: {}.", list(&failed)));
+    add(!pending.is_empty(), &|| not_run(run));
+    blockers.retain(|blocker| !blocker.is_empty());
+    blockers
+}
+
+pub(super) fn not_run(run: &StepDriver) -> String {
+    let pending = list(&run.validation().names(|it| it == CheckStatus::Pending));
+    match &run.record.checks.stale_by {
+        Some(paths) => format!("Not run since {paths} changed: {pending}."),
+        None => format!("Not run on this tree: {pending}."),
     }
 }

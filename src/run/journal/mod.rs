@@ -1,8 +1,11 @@
 //! The one record of a run: a [`Header`] line, and then an [`Entry`] a line.
 
+mod migrate;
+mod validate;
+
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,6 +19,8 @@ const SIZE_LIMIT: u64 = 512 * 1024 * 1024;
 const HEADER_LIMIT: u64 = 16 * 1024;
 /// How far from the end the last line is looked for, first nearby and then further back.
 const TAIL_WINDOWS: [u64; 2] = [8 * 1024, 1024 * 1024];
+
+const STILL_GOING: &str = "this run is still going in another process; stop it there first";
 
 /// Holds the journal's lock, which is how a live run is told from a dead one.
 pub(crate) struct Writer {
@@ -48,23 +53,34 @@ impl Journal {
 }
 
 impl Writer {
-    /// The journal appears with its header and first entry, or not at all.
-    pub(super) fn create(path: &Path, header: &Header, first: &Entry) -> Result<Self> {
+    /// The journal appears with its header and these entries, or not at all.
+    pub(super) fn create(path: &Path, header: &Header, entries: &[Entry]) -> Result<Self> {
         let draft = path.with_extension("new");
-        let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(&draft);
+        let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&draft);
+        let file = file.and_then(|file| file.set_len(0).map(|()| file));
         let mut writer = Self::locked(file.with_context(|| cannot_write(path))?, path)?;
         writer.append(header)?;
-        writer.append(first)?;
+        entries.iter().try_for_each(|entry| writer.append(entry))?;
+        if path.exists() {
+            writer.sync()?;
+        }
         std::fs::rename(draft, path).with_context(|| cannot_write(path))?;
         Ok(writer)
     }
 
-    /// Takes over a run that is not live, and drops a last line that was torn.
+    /// Takes over a run that is not live. A last line that was torn is dropped, and a journal of an
+    /// older version is replaced by its migrated form.
     pub(crate) fn reopen(path: &Path) -> Result<(Self, Journal)> {
         let file =
             OpenOptions::new().append(true).open(path).with_context(|| cannot_write(path))?;
         let writer = Self::locked(file, path)?;
-        let journal = read(path)?;
+        // Another process may have replaced the file while we waited for its lock.
+        ensure!(writer.file.metadata()?.ino() == path.metadata()?.ino(), STILL_GOING);
+        let mut journal = read(path)?;
+        if journal.header.version < JOURNAL_VERSION {
+            journal.header.version = JOURNAL_VERSION;
+            return Ok((Self::create(path, &journal.header, &journal.entries)?, journal));
+        }
         writer.file.set_len(journal.length).with_context(|| cannot_write(path))?;
         Ok((writer, journal))
     }
@@ -78,7 +94,7 @@ impl Writer {
                 Err(TryLockError::Error(error)) => return Err(error).context(cannot_write(path)),
             }
         }
-        bail!("this run is still going in another process; stop it there first")
+        bail!(STILL_GOING)
     }
 
     pub(super) fn append(&mut self, value: &impl Serialize) -> Result<()> {
@@ -126,9 +142,11 @@ pub(crate) fn read(path: &Path) -> Result<Journal> {
             length += line.len() as u64;
             line.clear();
         }
+        migrate::from(header.version, &mut entries);
         let Some(Event::Started(setup)) = entries.first().map(|entry| &entry.event) else {
             bail!("it does not say how the run started");
         };
+        validate::steps_exist(setup, &entries)?;
         Ok(Journal { header, setup: (**setup).clone(), entries, length })
     };
     read_all().with_context(|| cannot_read(path))

@@ -7,14 +7,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::core::{Driver, Next};
-use crate::flow::FlowDriver;
-use crate::protocol::{
-    Cause, Effect, Entry, Event, Id, Outcome, Reply, Resumption, Slot, Snapshot, Status, Survey,
-    Work,
-};
+use super::world;
+use crate::core::Next;
+use crate::protocol::*;
 use crate::run::journal;
-use crate::step::StepDriver;
 
 #[test]
 fn a_resume_goes_on_as_the_release_did_after_every_line() {
@@ -37,52 +33,53 @@ fn first_moves(whole: &Path) -> String {
     let setup = journal::read(whole).unwrap().setup;
     let (folder, mut moves) = (tempfile::tempdir().unwrap(), String::new());
     let (cut, text) = (folder.path().join("journal.jsonl"), fs::read_to_string(whole).unwrap());
-    let world = World::of(whole);
+    let stillness = Stillness::of(whole);
     // The file is cut, and not its entries, since reading an old version may add some.
     for (lines, (end, _)) in (1..).zip(text.match_indices('\n')).skip(1) {
         fs::write(&cut, &text[..=end]).unwrap();
-        let first_move = match &setup.work {
-            Work::Step(step) => world.resume(StepDriver::new(&setup, step), &cut),
-            Work::Flow(flow) => world.resume(FlowDriver::new(&setup, flow), &cut),
-        };
+        let first_move = stillness.resume(&setup, &cut);
         writeln!(moves, "{lines} {first_move}").unwrap();
     }
     moves
 }
 
 /// Answers what only looks at the tree or keeps a note, as if no file had changed.
-struct World {
+struct Stillness {
     /// For a prefix that ends before the run first saw the tree.
     first_survey: Survey,
 }
 
-impl World {
+impl Stillness {
     fn of(whole: &Path) -> Self {
         let entries = journal::read(whole).unwrap().entries;
         Self { first_survey: surveys(&entries).next().unwrap().clone() }
     }
 
-    fn resume<D: Driver>(&self, driver: D, path: &Path) -> String {
-        let entries = journal::read(path).unwrap().entries;
+    fn resume(&self, setup: &Setup, path: &Path) -> String {
+        let mut entries = journal::read(path).unwrap().entries;
         if let Some(Event::Closed(ending)) = entries.last().map(|entry| &entry.event)
             && matches!(ending.status, Status::Finished | Status::Pass)
         {
             return "is over".into();
         }
-        let mut run = Run { driver, entries: Vec::new() };
-        entries.into_iter().for_each(|entry| run.apply(entry));
-        run.reopen();
+        let mut run = world::World::new(setup);
+        entries.iter().for_each(|entry| run.note(entry.event.clone()));
+        run.record.loose_ends().into_iter().for_each(|event| run.note(event));
+        run.note(Event::Resumed(Resumption::default()));
         for _ in 0..200 {
             match run.driver.next() {
-                Next::Record(decision) => run.record(Event::Decided(decision)),
+                Next::Record(decision) => run.note(Event::Decided(decision)),
                 Next::Do(request) => {
-                    let Some(outcome) = self.answer(&request.effect, &run.entries) else {
+                    assert!(run.gate.admits(&request, &run.record), "the gate refuses {request:?}");
+                    let Some(outcome) = self.answer(&request.effect, &entries) else {
                         let (kind, slot) = (kind(&request.effect), at(request.slot.as_ref()));
                         return format!("does {kind} {:?}{slot}", request.label);
                     };
-                    let id = run.next_id();
-                    run.record(Event::Began(id, request));
-                    run.record(Event::Ended(id, outcome));
+                    let id = run.record.next_id();
+                    run.note(Event::Began(id, request));
+                    let event = Event::Ended(id, outcome);
+                    entries.push(Entry { at: Default::default(), ms: 0, event: event.clone() });
+                    run.note(event);
                 }
                 Next::Ask(card) => {
                     return format!("asks {:?}{}", card.title, at(card.slot.as_ref()));
@@ -118,48 +115,6 @@ impl World {
     }
 }
 
-struct Run<D: Driver> {
-    driver: D,
-    entries: Vec<Entry>,
-}
-
-impl<D: Driver> Run<D> {
-    fn apply(&mut self, entry: Entry) {
-        self.driver.apply(&entry);
-        self.entries.push(entry);
-    }
-
-    fn record(&mut self, event: Event) {
-        let last = self.entries.last().unwrap();
-        self.apply(Entry { at: last.at, ms: last.ms, event });
-    }
-
-    /// Appends what the runner does when it takes a run over.
-    fn reopen(&mut self) {
-        let (mut card, mut running) = (None, Vec::new());
-        for entry in &self.entries {
-            match &entry.event {
-                Event::Asked(id, _) => card = Some(*id),
-                Event::Answered(..) => card = None,
-                Event::Began(id, _) => running.push(*id),
-                Event::Ended(id, _) => running.retain(|open| open != id),
-                _ => {}
-            }
-        }
-        card.into_iter().for_each(|id| self.record(Event::Answered(id, Reply::Withdrawn)));
-        running.into_iter().for_each(|id| self.record(Event::Ended(id, Outcome::Interrupted)));
-        self.record(Event::Resumed(Resumption::default()));
-    }
-
-    fn next_id(&self) -> Id {
-        let ids = self.entries.iter().filter_map(|entry| match &entry.event {
-            Event::Asked(id, _) | Event::Began(id, _) => Some(id.0),
-            _ => None,
-        });
-        Id(ids.max().unwrap_or(0) + 1)
-    }
-}
-
 fn surveys(entries: &[Entry]) -> impl Iterator<Item = &Survey> {
     entries.iter().filter_map(|entry| match &entry.event {
         Event::Ended(_, Outcome::Surveyed(survey)) => Some(&**survey),
@@ -174,6 +129,9 @@ fn kind(effect: &Effect) -> String {
     name.unwrap().to_owned()
 }
 
+/// The release gave the step loop no slots.
 fn at(slot: Option<&Slot>) -> String {
-    slot.map(|slot| format!(" at {}", json!(slot))).unwrap_or_default()
+    slot.filter(|slot| slot.place != Place::Turn)
+        .map(|slot| format!(" at {}", json!(slot)))
+        .unwrap_or_default()
 }

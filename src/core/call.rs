@@ -1,0 +1,91 @@
+//! Calling an agent.
+
+use serde_json::Value;
+
+use super::{Go, Name, Pending, Scope};
+use crate::protocol::*;
+
+#[derive(Clone)]
+pub(crate) struct Call<'a> {
+    /// Everything about the call is filed under this name.
+    pub(crate) name: SlotName,
+    pub(crate) label: String,
+    pub(crate) seat: &'a Seat,
+    pub(crate) access: Access,
+    pub(crate) session: Session,
+}
+
+/// Why a seat gave no answer. It is neither a yes nor a no.
+#[derive(Clone, Debug)]
+pub(crate) struct NoReply {
+    pub(crate) reason: String,
+    /// The name under which a resume must call again.
+    pub(crate) retry: SlotName,
+    /// Something outside the run must change first, such as a usage limit.
+    pub(crate) blocked: bool,
+}
+
+pub(crate) type Replied<T> = Result<T, NoReply>;
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(name: impl Name, label: String, seat: &'a Seat, access: Access) -> Self {
+        Self { name: name.into(), label, seat, access, session: Session::Discard }
+    }
+
+    pub(crate) fn failed(&self, reason: &str) -> NoReply {
+        let reason = format!("{}: {reason}", self.seat.name);
+        NoReply { reason, retry: self.name.clone(), blocked: false }
+    }
+}
+
+impl<'a> Scope<'a> {
+    /// Calls a seat, within the run's ceilings. One that may not write has erred if the tree moved
+    /// under it.
+    pub(crate) fn call(
+        self,
+        call: &Call<'_>,
+        schema: Option<Value>,
+        prompt: impl FnOnce() -> String,
+    ) -> Go<Replied<&'a WorkerReport>> {
+        let request = || {
+            let spend = &self.record.spend;
+            if self.record.requests().filter(|it| it.seat.is_some()).count() >= spend.parallel {
+                return Err(Pending::wait());
+            }
+            if let Some(reason) = spend.ceiling_reached() {
+                return Err(Halt::new(Status::Paused, reason).into());
+            }
+            let (profile, session) = (call.seat.profile.clone(), call.session.clone());
+            let work =
+                WorkerCall { profile, access: call.access, prompt: prompt(), schema, session };
+            let request = Request::new(&call.label, Effect::Work(work), self.authority);
+            Ok(Request { seat: Some(call.seat.name.clone()), ..request })
+        };
+        let outcome = self.outcome(&call.name, request)?;
+        let was_disturbed = call.access != Access::Write && self.was_disturbed(&call.name)?;
+        let blocked = |reason| NoReply { blocked: true, ..call.failed(reason) };
+        Ok(match outcome {
+            Outcome::Worked(WorkerReport { fault: Some(fault), .. }) => {
+                Err(NoReply { blocked: !fault.kind.is_its_own(), ..call.failed(&fault.message) })
+            }
+            _ if was_disturbed => {
+                Err(call.failed("the tree changed while it was only to be read, and was put back"))
+            }
+            Outcome::Worked(report) => Ok(report),
+            Outcome::Failed(message) => Err(blocked(message)),
+            _ => Err(blocked("the call was cancelled")),
+        })
+    }
+
+    fn was_disturbed(self, name: &SlotName) -> Go<bool> {
+        let look = name.then(Key::Look);
+        let stretch = self.survey(&look, Cause::Worker)?;
+        if stretch.span.moved() && stretch.cause == Cause::Worker {
+            self.put_back(&name.then(Key::Undo), std::slice::from_ref(&stretch.span), &[])?;
+        }
+        // Another seat's survey may have been the one to find the change.
+        let surveys = |name: &SlotName| self.memo(name).map_or(0, |memo| memo.surveys);
+        let during = self.record.tree.stretches.iter().take(surveys(&look) + 1).skip(surveys(name));
+        Ok(during.filter(|it| it.cause != Cause::Outside).any(|stretch| stretch.span.moved()))
+    }
+}

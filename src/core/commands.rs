@@ -1,0 +1,104 @@
+//! Running installs and checks.
+
+use super::{Go, Name, Scope};
+use crate::protocol::*;
+use crate::text::truncate_start;
+
+/// Checks that keep changing the tree get this many runs before they are given up on.
+pub(crate) const REWRITING_RUNS: u32 = 2;
+
+/// Which checks the first pass runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Rerun {
+    All,
+    /// Those that have no result on the current tree.
+    Unknown,
+}
+
+/// A command and what it printed, for a person or an agent to read.
+pub(crate) fn transcript(command: &Command, output: &str, exit: &Exit) -> String {
+    format!("$ {command}\n{}\n({exit})", output.trim_end())
+}
+
+impl<'a> Scope<'a> {
+    pub(crate) fn command(
+        self,
+        name: impl Name,
+        label: &str,
+        effect: impl FnOnce() -> Effect,
+    ) -> Go<&'a CommandReport> {
+        match self.effect(name, label, effect)? {
+            Outcome::Ran(report) => Ok(report),
+            _ => Err(self.mismatch(name)),
+        }
+    }
+
+    /// Runs installs until one fails, and gives that one's transcript.
+    pub(crate) fn install(self, installs: &[Install], cause: Cause) -> Go<Option<String>> {
+        let mut failure = None;
+        for (at, install) in installs.iter().enumerate() {
+            let name = Key::Install.then(Key::Nth(at));
+            let report = self.command(&name, "install", || Effect::Install(install.clone()))?;
+            if !report.exit.is_success() {
+                failure = Some(transcript(&install.command, &report.output, &report.exit));
+                break;
+            }
+        }
+        if !installs.is_empty() {
+            self.survey(&Key::Install.then(Key::Look), cause)?;
+        }
+        Ok(failure)
+    }
+
+    pub(crate) fn check(self, name: impl Name, check: &Check) -> Go<&'a CommandReport> {
+        self.command(name, &check.name, || Effect::Check(check.clone()))
+    }
+
+    /// Runs a check that must be able to run. One that is not set up says nothing about the code, so
+    /// no agent hears of it.
+    pub(crate) fn check_if_set_up(self, name: impl Name, check: &Check) -> Go<()> {
+        let (report, is_opening) = (self.check(name, check)?, self.place == Place::Opening);
+        let cannot_run = matches!(report.exit, Exit::NotStarted(_))
+            || (is_opening && matches!(report.exit, Exit::Code(126 | 127)));
+        let cause = match &report.setup_fault {
+            Some(fault) => fault.message.clone(),
+            None if cannot_run => {
+                format!("{}. {}", report.exit, truncate_start(report.output.trim_end(), 600))
+            }
+            None => return Ok(()),
+        };
+        let reason = format!(
+            "`{}` cannot run in the worktree: {cause}\n\
+             `setup` and `copy` in dev-agent.toml say what a worktree needs.",
+            check.command
+        );
+        Err(self.halt(if is_opening { Status::Fail } else { Status::Paused }, reason, name).into())
+    }
+
+    /// Runs checks until each has a result on the current tree, or they keep changing it.
+    pub(crate) fn run_checks(self, checks: &[&Check], first: Rerun) -> Go<()> {
+        let (log, mut rewrites) = (&self.record.checks, 0);
+        for pass in 0.. {
+            let (mut ran, mut was_disturbed) = (false, false);
+            let is_over = self.has(Key::CheckedPass(pass));
+            for (at, check) in checks.iter().enumerate() {
+                let name = Key::CheckPass(pass).then(Key::Nth(at));
+                let is_due = (pass, first) == (0, Rerun::All) || log.result(check).is_none();
+                if self.has(&name) || (!is_over && is_due && log.waiver(&check.name).is_none()) {
+                    self.check_if_set_up(&name, check)?;
+                    was_disturbed |= !self.check(&name, check)?.changed_meanwhile.is_empty();
+                    ran = true;
+                }
+            }
+            if !ran {
+                break;
+            }
+            let stretch = self.survey(Key::CheckedPass(pass), Cause::Check)?;
+            rewrites += u32::from(was_disturbed || stretch.span.moved());
+            if rewrites == REWRITING_RUNS {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

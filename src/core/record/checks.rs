@@ -1,0 +1,204 @@
+//! What is proven on this tree: the checks that are known, and how each last ran.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::TreeLog;
+use crate::protocol::*;
+use crate::view::format;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct CheckLog {
+    /// As last detected, but with every check that was ever required still in it.
+    pub(crate) project: Project,
+    /// As it was detected before anything ran.
+    pub(crate) first_project: Option<Project>,
+    /// Those that a person asked for at a card.
+    pub(crate) added: Vec<Check>,
+    pub(crate) waivers: Vec<Waiver>,
+    /// It goes up whenever the results so far stop counting.
+    pub(crate) generation: u32,
+    /// The latest run of each check that gave a result, oldest first.
+    pub(crate) runs: Vec<CheckRun>,
+    /// The checks whose last run said nothing about the code, by name.
+    pub(crate) setup_faults: BTreeMap<String, (Check, SetupFault)>,
+    /// Whether each check that was run on the starting tree passed there.
+    pub(crate) baselines: BTreeMap<String, bool>,
+    /// The paths whose change voided the last results.
+    pub(crate) stale_by: Option<String>,
+    failed_tries: HashMap<(String, TreeId), u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CheckRun {
+    pub(crate) check: Check,
+    pub(crate) exit: Exit,
+    pub(crate) output: String,
+    /// 2 if it first failed on the same tree.
+    pub(crate) tries: u32,
+    pub(crate) generation: u32,
+}
+
+impl CheckRun {
+    pub(crate) fn passed(&self) -> bool {
+        self.exit.is_success()
+    }
+
+    /// Its output, and then how it ended.
+    pub(crate) fn ending(&self) -> String {
+        format!("{}\n({})", self.output.trim_end(), self.exit)
+    }
+}
+
+/// The run that speaks for a check: the latest that is its own, or that passed and includes it.
+pub(crate) fn deciding<Run>(
+    oldest_first: impl IntoIterator<Item = Run>,
+    is_its_own: impl Fn(&Run) -> bool,
+    proves_it: impl Fn(&Run) -> bool,
+) -> Option<Run> {
+    oldest_first.into_iter().filter(|run| is_its_own(run) || proves_it(run)).last()
+}
+
+impl CheckLog {
+    /// The result of `check` on the current tree.
+    pub(crate) fn result(&self, check: &Check) -> Option<&CheckRun> {
+        self.last_result(check).filter(|run| run.generation == self.generation)
+    }
+
+    /// Its result on whichever tree it last ran on.
+    pub(crate) fn last_result(&self, check: &Check) -> Option<&CheckRun> {
+        let is_known =
+            |it: &Check| self.find(&it.name).is_some_and(|own| own.command == it.command);
+        let includes = |run: &&CheckRun| {
+            let covered = self.project.coverage.get(&run.check.name);
+            run.passed()
+                && covered.is_some_and(|names| names.contains(&check.name))
+                && is_known(&run.check)
+                && is_known(check)
+        };
+        deciding(&self.runs, |run| run.check.command == check.command, includes)
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&Check> {
+        self.project.checks.iter().find(|check| check.name == name)
+    }
+
+    /// The check that a person means: a known one by its name or its command, or else a new one.
+    pub(crate) fn meant_by(&self, text: &str) -> Result<Check, String> {
+        let typed = Check::from_line(text)?;
+        let is_meant = |it: &&Check| it.name == text || it.command.runs_as(&typed.command);
+        Ok(self.project.checks.iter().find(is_meant).cloned().unwrap_or(typed))
+    }
+
+    pub(crate) fn waiver(&self, name: &str) -> Option<&Waiver> {
+        self.waivers.iter().find(|waiver| waiver.check == name)
+    }
+
+    pub(crate) fn was_red_before(&self, name: &str) -> bool {
+        self.baselines.get(name) == Some(&false)
+    }
+
+    pub(super) fn is_vouched_for(&self, check: &Check) -> bool {
+        self.first_project.iter().flat_map(|it| &it.checks).chain(&self.added).any(|it| it == check)
+    }
+
+    pub(super) fn decided(&mut self, decision: &Decision) {
+        match decision {
+            Decision::Waived(waiver) => self.waivers.push(waiver.clone()),
+            Decision::Added(check) => {
+                self.waivers.retain(|waiver| waiver.check != check.name);
+                self.added.push(check.clone());
+                self.require(check.clone());
+            }
+            _ => {}
+        }
+    }
+
+    /// Even a blank answer may mean that the person has mended the set-up.
+    pub(super) fn answered(&mut self, reply: &Reply) {
+        if let Reply::Said(Said { word: Word::Text | Word::Revise, .. }) = reply {
+            self.setup_faults.clear();
+        }
+    }
+
+    /// A builder or an install can change what a tree's id does not cover.
+    pub(super) fn began(&mut self, effect: &Effect) {
+        if let Effect::Work(WorkerCall { access: Access::Write, .. }) | Effect::Install(_) = effect
+        {
+            self.void();
+        }
+    }
+
+    pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome, tree: &TreeLog) {
+        match (&request.effect, outcome) {
+            (_, Outcome::Surveyed(survey)) => self.surveyed(survey, tree),
+            (Effect::Check(check), Outcome::Ran(report)) => {
+                let is_opening = request.slot.as_ref().is_some_and(|it| it.place == Place::Opening);
+                if let Some(passed) = report.verdict().filter(|_| is_opening) {
+                    self.baselines.insert(check.name.clone(), passed);
+                }
+                self.ran(check, report, tree);
+            }
+            (Effect::Baseline { check, .. }, Outcome::Ran(report)) => {
+                self.baselines.extend(report.verdict().map(|passed| (check.name.clone(), passed)))
+            }
+            _ => {}
+        }
+    }
+
+    fn ran(&mut self, check: &Check, report: &CommandReport, tree: &TreeLog) {
+        let name = check.name.clone();
+        if let Some(fault) = report.setup_fault.clone().filter(|_| report.exit != Exit::Cancelled) {
+            self.setup_faults.insert(name.clone(), (check.clone(), fault));
+        }
+        // An earlier pass must not outlive a later run that was disturbed.
+        if !report.changed_meanwhile.is_empty() {
+            self.runs.retain(|run| run.check.command != check.command);
+        }
+        let Some((passed, tree)) = report.verdict().zip(tree.id()) else { return };
+        self.setup_faults.remove(&name);
+        self.stale_by = None;
+        let failures = self.failed_tries.entry((name, tree.clone())).or_default();
+        let (tries, generation) = (*failures + 1, self.generation);
+        *failures += u32::from(!passed);
+        let (check, exit, output) = (check.clone(), report.exit.clone(), report.output.clone());
+        self.runs
+            .retain(|run| (&run.check.name, &run.check.command) != (&check.name, &check.command));
+        self.runs.push(CheckRun { check, exit, output, tries, generation });
+    }
+
+    fn surveyed(&mut self, survey: &Survey, tree: &TreeLog) {
+        if let Some(Inspection { project, .. }) = &survey.inspection {
+            self.first_project.get_or_insert_with(|| project.clone());
+            // Detection can add requirements, and never drop one.
+            let earlier = std::mem::replace(&mut self.project, project.clone());
+            for check in earlier.checks.into_iter().filter(|it| earlier.required.contains(&it.name))
+            {
+                self.require(Check { body: None, ..check });
+            }
+        }
+        let Some(stretch) = tree.stretches.last().filter(|it| it.span.moved()) else { return };
+        if !self.runs.is_empty() {
+            self.stale_by = Some(format::paths(&stretch.changes));
+        }
+        // A worker's generation began with its call.
+        if !stretch.cause.is_a_worker()
+            || self.runs.iter().any(|run| run.generation == self.generation)
+        {
+            self.void();
+        }
+    }
+
+    fn require(&mut self, check: Check) {
+        if !self.project.required.contains(&check.name) {
+            self.project.required.push(check.name.clone());
+        }
+        if self.find(&check.name).is_none() {
+            self.project.checks.push(check);
+        }
+    }
+
+    fn void(&mut self) {
+        self.generation += 1;
+        self.setup_faults.clear();
+    }
+}

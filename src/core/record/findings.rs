@@ -1,0 +1,152 @@
+//! Every finding of a run, and what became of it.
+
+use crate::protocol::*;
+use crate::text::first_line;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Findings(Vec<Finding>);
+
+impl Findings {
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, Finding> {
+        self.0.iter()
+    }
+
+    pub(crate) fn open(&self, step: StepIndex) -> Vec<&Finding> {
+        self.iter().filter(|it| it.step == step && it.standing == FindingStatus::Open).collect()
+    }
+
+    /// What a step found earlier, now that it has looked again.
+    pub(crate) fn superseded(&self, step: StepIndex) -> Vec<Finding> {
+        let stands = |it: &&Finding| it.standing.is_unsettled() || it.is_unfiled_blocker();
+        let earlier = self.iter().filter(|it| it.step == step).filter(stands);
+        earlier.map(|finding| finding.now(FindingStatus::Superseded, &finding.note)).collect()
+    }
+
+    /// What a person must see before saying yes, worst first.
+    pub(crate) fn outstanding(&self) -> Vec<&Finding> {
+        let stands = |it: &&Finding| {
+            it.standing.is_unsettled()
+                || it.standing == FindingStatus::Skipped
+                || it.is_unfiled_blocker()
+        };
+        let mut outstanding: Vec<_> = self.iter().filter(stands).collect();
+        outstanding.sort_by_key(|finding| finding.remark.severity);
+        outstanding
+    }
+
+    pub(super) fn decided(&mut self, decision: &FlowDecision) {
+        let (changed, senders) = match decision {
+            FlowDecision::Noted(_, findings) => (&findings[..], &[][..]),
+            FlowDecision::Ended(_, result) => (&result.findings[..], &[][..]),
+            FlowDecision::Returned(sent) => (&[][..], &sent.from[..]),
+            FlowDecision::Visited(visit) if visit.again => {
+                (&visit.waived[..], visit.edge.as_slice())
+            }
+            FlowDecision::Visited(visit) => (&visit.waived[..], &[][..]),
+            _ => return,
+        };
+        for finding in changed {
+            match self.0.iter_mut().rfind(|known| known.id == finding.id) {
+                Some(known) => *known = finding.clone(),
+                None => self.0.push(finding.clone()),
+            }
+        }
+        for finding in self.0.iter_mut().filter(|it| senders.contains(&it.step)) {
+            finding.sent |= finding.standing == FindingStatus::Open;
+        }
+    }
+}
+
+impl FindingStatus {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Unfiled => "not filed, for want of a repro",
+            Self::Merged => "merged",
+            Self::Dropped => "dropped by vote",
+            Self::Skipped => "skipped",
+            Self::Fixed => "fixed",
+            Self::Rejected => "rejected by the fixer",
+            Self::Deferred => "deferred",
+            Self::Superseded => "reviewed again",
+        }
+    }
+
+    /// Nobody has mended it or ruled that it may stay.
+    pub(crate) fn is_unsettled(self) -> bool {
+        matches!(self, Self::Open | Self::Rejected | Self::Deferred)
+    }
+}
+
+impl Finding {
+    pub(crate) fn is_blocker(&self) -> bool {
+        self.remark.severity == Severity::Blocker
+    }
+
+    fn is_unfiled_blocker(&self) -> bool {
+        self.standing == FindingStatus::Unfiled && self.is_blocker()
+    }
+
+    pub(crate) fn now(&self, standing: FindingStatus, note: impl Into<String>) -> Self {
+        Self { standing, note: note.into(), ..self.clone() }
+    }
+
+    fn title(&self) -> String {
+        let place = match (&self.remark.file, self.remark.line) {
+            (Some(file), Some(line)) => format!(" {file}:{line}"),
+            (Some(file), None) => format!(" {file}"),
+            _ => String::new(),
+        };
+        format!("{} [{}]{place}", self.id, self.remark.severity.name())
+    }
+
+    /// One line for a person, with the votes and the judge's word.
+    pub(crate) fn line(&self) -> String {
+        format!("{} ({})", self.claim(), self.fate())
+    }
+
+    /// The same on two lines, which is easier to read in a narrow pane.
+    pub(crate) fn lines(&self) -> [String; 2] {
+        [self.claim(), format!("  ↳ {}", self.fate())]
+    }
+
+    fn claim(&self) -> String {
+        format!("{} {}", self.title(), first_line(&self.remark.summary, 300))
+    }
+
+    fn fate(&self) -> String {
+        let mut facts = vec![format!("raised by {}", self.raised_by.join(" and "))];
+        if !self.backed_by.is_empty() || !self.opposed_by.is_empty() {
+            facts.push(format!("{} for, {} against", self.support(), self.opposed_by.len()));
+        }
+        if !self.opposed_by.is_empty() && self.standing != FindingStatus::Dropped {
+            facts.push("disputed".into());
+        }
+        facts.extend(
+            self.judged_act.map(|acts| format!("judge: {}", if acts { "act" } else { "skip" })),
+        );
+        facts.push(match first_line(&self.note, 300) {
+            note if note.is_empty() => self.standing.name().into(),
+            note if self.standing == FindingStatus::Merged => format!("merged {note}"),
+            note => format!("{}: {note}", self.standing.name()),
+        });
+        facts.join("; ")
+    }
+
+    pub(crate) fn support(&self) -> usize {
+        self.raised_by.len() + self.backed_by.len()
+    }
+
+    /// The findings in full, as an agent reads them.
+    pub(crate) fn listed<'a>(findings: impl IntoIterator<Item = &'a Self>) -> String {
+        let whole = |finding: &Self| {
+            let remark = &finding.remark;
+            let details = [("Repro", &remark.repro), ("Fix", &remark.fix), ("Spec", &remark.spec)];
+            let details = details
+                .into_iter()
+                .filter_map(|(name, text)| Some(format!("\n  {name}: {}", text.as_ref()?)));
+            format!("{} {}{}", finding.title(), remark.summary, details.collect::<String>())
+        };
+        findings.into_iter().map(whole).collect::<Vec<_>>().join("\n")
+    }
+}

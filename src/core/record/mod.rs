@@ -1,0 +1,193 @@
+//! The one fold of a journal. The drivers, the gate, `show`, `undo` and `verify` all read it, so they
+//! cannot disagree on what is proven, who changed a file, or what may land.
+
+mod checks;
+mod consent;
+mod findings;
+mod notices;
+mod spend;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub(crate) use self::checks::*;
+pub(crate) use self::consent::*;
+pub(crate) use self::findings::*;
+pub(crate) use self::notices::*;
+pub(crate) use self::spend::*;
+pub(crate) use self::tree::*;
+use crate::protocol::*;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RunRecord {
+    pub(crate) tree: TreeLog,
+    pub(crate) checks: CheckLog,
+    pub(crate) spend: Spend,
+    pub(crate) findings: Findings,
+    pub(crate) consent: Consent,
+    pub(crate) notices: Notices,
+    /// The effects that have begun and not ended.
+    pub(crate) running: BTreeMap<Id, Begun>,
+    pub(crate) card: Option<(Id, Card)>,
+    /// The reply to the last card.
+    pub(crate) answered: Option<(Id, Reply)>,
+    pub(crate) worktree: Option<PathBuf>,
+    /// This and the next last until a resume.
+    pub(crate) signal: Option<Signal>,
+    pub(crate) ending: Option<Ending>,
+    last_id: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Begun {
+    pub(crate) request: Request,
+    /// On the run's clock.
+    pub(crate) ms: u64,
+}
+
+impl RunRecord {
+    pub(crate) fn new(setup: &Setup) -> Self {
+        Self {
+            tree: TreeLog::new(&setup.work),
+            checks: CheckLog::default(),
+            spend: Spend::new(&setup.work),
+            findings: Findings::default(),
+            consent: Consent::new(&setup.work),
+            notices: Notices::default(),
+            running: BTreeMap::new(),
+            card: None,
+            answered: None,
+            worktree: None,
+            signal: None,
+            ending: None,
+            last_id: 0,
+        }
+    }
+
+    pub(crate) fn of(setup: &Setup, entries: &[Entry]) -> Self {
+        let mut record = Self::new(setup);
+        entries.iter().for_each(|entry| record.apply(entry));
+        record
+    }
+
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        match &entry.event {
+            Event::Started(_) => {}
+            Event::Resumed(resumption) => {
+                (self.signal, self.ending) = (None, None);
+                self.tree.look_away();
+                self.spend.resumed(&resumption.flow);
+                self.consent.resumed(&resumption.flow);
+            }
+            Event::Decided(decision) => {
+                self.checks.decided(decision);
+                self.notices.decided(decision);
+                if let Decision::Flow(decision) = decision {
+                    self.findings.decided(decision);
+                    self.consent.decided(decision);
+                }
+            }
+            Event::Asked(id, card) => (self.last_id, self.card) = (id.0, Some((*id, card.clone()))),
+            Event::Answered(id, reply) => {
+                if let Some((_, card)) = self.card.take() {
+                    self.tree.answered(&card, reply);
+                    self.consent.answered(&card, reply, &self.tree);
+                }
+                self.checks.answered(reply);
+                self.notices.answered(reply);
+                self.answered = Some((*id, reply.clone()));
+            }
+            Event::Began(id, request) => {
+                // A model can think for long, and nothing of ours edits meanwhile.
+                if matches!(request.effect, Effect::Evaluate(_)) && self.running.is_empty() {
+                    self.tree.look_away();
+                }
+                self.tree.began(&request.effect);
+                self.checks.began(&request.effect);
+                self.spend.began(request);
+                self.last_id = id.0;
+                self.running.insert(*id, Begun { request: request.clone(), ms: entry.ms });
+            }
+            Event::Ended(id, outcome) => {
+                if let Some(Begun { request, .. }) = self.running.remove(id) {
+                    self.ended(&request, outcome);
+                }
+            }
+            Event::Signalled(signal) => self.signal = self.signal.or(Some(*signal)),
+            Event::Closed(ending) => self.ending = Some(ending.clone()),
+        }
+    }
+
+    fn ended(&mut self, request: &Request, outcome: &Outcome) {
+        self.tree.ended(request, outcome);
+        self.checks.ended(request, outcome, &self.tree);
+        self.spend.ended(request, outcome);
+        self.notices.ended(request, outcome, self.worktree.as_ref());
+        match (&request.effect, outcome) {
+            (_, Outcome::Opened(folder)) => self.worktree = Some(folder.clone()),
+            (Effect::Fingerprint(span), Outcome::Fingerprinted(files)) => {
+                self.consent.hashed(span, files)
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn next_id(&self) -> Id {
+        Id(self.last_id + 1)
+    }
+
+    pub(crate) fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.running.values().map(|begun| &begun.request)
+    }
+
+    /// Whether no effect is running and no card is open.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.running.is_empty() && self.card.is_none()
+    }
+
+    /// What a new process must record first: whatever was open when the last one died is over.
+    pub(crate) fn loose_ends(&self) -> Vec<Event> {
+        let card = self.card.iter().map(|(id, _)| Event::Answered(*id, Reply::Withdrawn));
+        card.chain(self.running.keys().map(|id| Event::Ended(*id, Outcome::Interrupted))).collect()
+    }
+
+    /// Whether one of the standing approvals in `allowed` covers `effect`. That for checks covers
+    /// them only as they stood at the start, or as a person gave them.
+    pub(crate) fn stands_approved(&self, allowed: &[Allow], effect: &Effect) -> bool {
+        let redefined = self.tree.flags.iter().any(|it| it.kind == FlagKind::DefinitionChanged);
+        effect.allowed_by().is_some_and(|allow| allowed.contains(&allow))
+            && !matches!(effect, Effect::Check(it) if redefined || !self.checks.is_vouched_for(it))
+    }
+
+    /// The one rule for whether the current tree may land.
+    pub(crate) fn may_land(&self) -> Result<(), Hold> {
+        if self.consent.covers(&self.tree) {
+            return Ok(());
+        }
+        match self.consent.attendance {
+            Attendance::Person | Attendance::Preset { approved: false, .. } => Err(Hold::NoYes),
+            Attendance::Unattended | Attendance::Preset { .. } => match self.objections() {
+                objections if objections.is_empty() => Ok(()),
+                objections => Err(Hold::Objections(objections)),
+            },
+        }
+    }
+
+    /// What may not land with no person looking.
+    pub(crate) fn objections(&self) -> Vec<String> {
+        let flags = self.tree.flags.iter().map(ToString::to_string);
+        let blockers = self.findings.outstanding().into_iter().filter(|it| it.is_blocker());
+        let protected = self.tree.unwatched_protected();
+        let protected =
+            protected.iter().map(|path| format!("{path} is protected, and has changed"));
+        flags.chain(blockers.map(Finding::line)).chain(protected).collect()
+    }
+}
+
+/// Why a tree may not land.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Hold {
+    NoYes,
+    Objections(Vec<String>),
+}

@@ -1,0 +1,211 @@
+//! The tree over the course of a run: who changed it, and what can be taken back.
+//!
+//! A change is ours only if we watched it happen, from one snapshot to the next. After a crash, a
+//! pause or a wait at a card, whatever has changed is taken to be the person's.
+
+use crate::protocol::*;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct TreeLog {
+    /// The commit that a workflow's change is made on.
+    pub(crate) base: String,
+    /// From the first snapshot, or the tree of `base`, to the latest.
+    pub(crate) so_far: Option<Span>,
+    /// One for each survey.
+    pub(crate) stretches: Vec<Stretch>,
+    /// Whatever ran since the last survey that may have changed the tree.
+    pub(crate) owed: Option<Cause>,
+    /// Those that have not been undone, oldest first.
+    pub(crate) attempts: Vec<Attempt>,
+    /// A person took the last attempt back, and no worker has run since.
+    pub(crate) undone: bool,
+    /// Whether `base` is newer than the commit that the run started from.
+    pub(crate) merged: bool,
+    pub(crate) whole_run: Changes,
+    pub(crate) patch: String,
+    pub(crate) flags: Vec<Flag>,
+    pub(crate) by_products: Vec<String>,
+    /// What agents wrote where git ignores it.
+    pub(crate) ignored: Vec<String>,
+    pub(crate) uncovered: Vec<String>,
+    pub(crate) head_moves: Vec<String>,
+    /// Nothing has been waited for since the last survey, but for our own effects.
+    watched: bool,
+    next_stretch: PartOf,
+}
+
+/// The time from one snapshot to the next.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stretch {
+    pub(crate) span: Span,
+    pub(crate) cause: Cause,
+    pub(crate) changes: Changes,
+    pub(crate) installs: Vec<Install>,
+    /// The paths that changed though they are protected, and the globs that protect them.
+    pub(crate) protected: Vec<String>,
+    pub(crate) protect: Vec<String>,
+    pub(crate) put_back: bool,
+}
+
+impl Stretch {
+    /// Whether we saw a worker change a protected path.
+    pub(crate) fn is_trespass(&self) -> bool {
+        self.cause == Cause::Worker && !self.protected.is_empty()
+    }
+}
+
+/// A worker's change, with what our own installs and checks then did to it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Attempt {
+    pub(crate) spans: Vec<Span>,
+    pub(crate) changes: Changes,
+    /// Whether the person's own edits may be in it.
+    pub(crate) unwatched: bool,
+}
+
+impl Attempt {
+    pub(crate) fn span(&self) -> Option<Span> {
+        Span::over(&self.spans)
+    }
+}
+
+/// The attempt that a stretch is part of.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum PartOf {
+    #[default]
+    Last,
+    New,
+    /// The call reached no model, so it is an attempt only if it changed something all the same.
+    NewIfMoved,
+    None,
+}
+
+impl TreeLog {
+    pub(super) fn new(work: &Work) -> Self {
+        let base = work.flow().map(|flow| flow.start.commit.clone());
+        Self { base: base.unwrap_or_default(), ..Self::default() }
+    }
+
+    pub(crate) fn current(&self) -> Option<&Snapshot> {
+        self.so_far.as_ref().map(|span| &span.to)
+    }
+
+    pub(crate) fn id(&self) -> Option<&TreeId> {
+        self.current().map(|snapshot| &snapshot.tree)
+    }
+
+    /// The run's whole change, if there is any.
+    pub(crate) fn change(&self) -> Option<Span> {
+        self.so_far.clone().filter(Span::moved)
+    }
+
+    pub(crate) fn is_watched(&self) -> bool {
+        self.watched
+    }
+
+    /// Whom the next survey holds responsible, if `claimed` is what we ran.
+    pub(crate) fn blame(&self, claimed: Cause) -> Cause {
+        match (self.watched, self.owed) {
+            (true, Some(owed)) if claimed == Cause::Outside => owed,
+            (true, _) => claimed,
+            (false, Some(owed)) if [owed, claimed].contains(&Cause::Worker) => Cause::Unwatched,
+            (false, _) => Cause::Outside,
+        }
+    }
+
+    pub(crate) fn survey(&self, claimed: Cause, protect: &[String], expect: &[String]) -> Effect {
+        let (protect, expect) = (protect.to_vec(), expect.to_vec());
+        let (cause, so_far) = (self.blame(claimed), self.so_far.clone());
+        Effect::Survey(SurveyRequest { cause, so_far, protect, expect })
+    }
+
+    /// The protected paths that changed while nobody watched, and that are still changed.
+    pub(crate) fn unwatched_protected(&self) -> Vec<String> {
+        let unwatched = self.stretches.iter().filter(|it| it.cause == Cause::Unwatched);
+        let is_changed = |path: &&String| !self.whole_run.is_whole() || self.whole_run.has(path);
+        unwatched.flat_map(|it| &it.protected).filter(is_changed).cloned().collect()
+    }
+
+    pub(super) fn look_away(&mut self) {
+        self.watched = false;
+    }
+
+    /// A yes that is bound to the tree has just been checked against it.
+    pub(super) fn answered(&mut self, card: &Card, reply: &Reply) {
+        self.watched = card.tree.is_some() && reply.is_yes();
+    }
+
+    pub(super) fn began(&mut self, effect: &Effect) {
+        match effect {
+            Effect::Work(call) if call.access != Access::Write => return,
+            Effect::Work(_) => (self.next_stretch, self.undone) = (PartOf::New, false),
+            _ => {}
+        }
+        self.owed = effect.changes_tree().or(self.owed);
+    }
+
+    pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome) {
+        match (&request.effect, outcome) {
+            (Effect::Survey(request), Outcome::Surveyed(survey)) => self.surveyed(request, survey),
+            (_, Outcome::Worked(report)) if self.owed.is_some() && !report.reached_model => {
+                self.next_stretch = PartOf::NewIfMoved
+            }
+            (Effect::Undo { spans, .. }, Outcome::Undone(_)) => {
+                let undone = self.stretches.iter_mut().filter(|it| spans.contains(&it.span));
+                undone.for_each(|stretch| stretch.put_back = true);
+                let is_by_a_person = matches!(request.authority, Authority::Card(_));
+                if is_by_a_person && self.attempts.pop().is_some() {
+                    (self.next_stretch, self.undone) = (PartOf::None, true);
+                }
+            }
+            // What others committed meanwhile is no part of the run's change.
+            (_, Outcome::Landed(Landing::Merged { base, tree })) => {
+                self.so_far.iter_mut().for_each(|so_far| so_far.from.tree = tree.clone());
+                (self.base, self.merged, self.owed) = (base.clone(), true, Some(Cause::Outside));
+                self.attempts.clear();
+            }
+            _ => {}
+        }
+    }
+
+    fn surveyed(&mut self, request: &SurveyRequest, survey: &Survey) {
+        let to = survey.snapshot.clone();
+        let so_far = self.so_far.get_or_insert_with(|| Span { from: to.clone(), to: to.clone() });
+        let stretch = Stretch {
+            span: Span { from: std::mem::replace(&mut so_far.to, to.clone()), to },
+            cause: request.cause,
+            changes: survey.latest.clone(),
+            installs: survey.installs.clone(),
+            protect: if survey.protected.is_empty() { Vec::new() } else { request.protect.clone() },
+            protected: survey.protected.clone(),
+            put_back: false,
+        };
+        self.file_under_an_attempt(&stretch);
+        self.stretches.push(stretch);
+        (self.owed, self.watched) = (None, true);
+        if let Some(changes) = &survey.whole_run {
+            (self.whole_run, self.patch) = (changes.clone(), survey.patch.clone());
+        }
+        if let Some(flags) = &survey.flags {
+            self.flags = flags.clone();
+        }
+        (self.by_products, self.uncovered) = (survey.by_products.clone(), survey.uncovered.clone());
+        self.ignored.retain(|path| !survey.no_longer_ignored.contains(path));
+        self.ignored.extend(survey.newly_ignored.iter().cloned());
+        self.head_moves.extend(survey.head_moved.clone());
+    }
+
+    fn file_under_an_attempt(&mut self, Stretch { span, cause, changes, .. }: &Stretch) {
+        match (std::mem::take(&mut self.next_stretch), self.attempts.last_mut()) {
+            _ if *cause == Cause::Outside => {}
+            (PartOf::Last, Some(last)) if span.moved() => last.spans.push(span.clone()),
+            (PartOf::Last | PartOf::None, _) => {}
+            (PartOf::NewIfMoved, _) if !span.moved() => {}
+            (PartOf::New | PartOf::NewIfMoved, _) => self.attempts.push(Attempt {
+                spans: vec![span.clone()],
+                changes: changes.clone(),
+                unwatched: *cause == Cause::Unwatched,
+            }),
+        }
+    }
+}

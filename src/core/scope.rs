@@ -1,0 +1,177 @@
+//! Straight-line code over a journal.
+//!
+//! `scope.effect(Key::Call, …)?` gives the outcome that is filed under that name. If there is none,
+//! the `?` leaves with a request to start the effect, or to wait for it. So an operation reads like a
+//! function, and yet a resumed run repeats nothing that had ended.
+
+use super::{Held, Memo, Memos, Next, RunRecord};
+use crate::protocol::*;
+
+/// What must happen before the code can go further.
+pub(crate) enum Pending {
+    Next(Box<Next>),
+    /// It cannot go further until something outside the run has changed.
+    Halted(Box<Halt>),
+}
+
+pub(crate) type Go<T> = Result<T, Pending>;
+
+impl Pending {
+    pub(crate) fn wait() -> Self {
+        Next::Wait.into()
+    }
+
+    pub(crate) fn is_wait(&self) -> bool {
+        matches!(self, Self::Next(next) if matches!(**next, Next::Wait))
+    }
+
+    /// What is left of `operation`, for a caller that goes on whether or not it succeeded.
+    pub(crate) fn rest_of<T>(operation: Go<T>) -> Option<Next> {
+        match operation {
+            Err(Self::Next(next)) => Some(*next),
+            Ok(_) | Err(Self::Halted(_)) => None,
+        }
+    }
+}
+
+impl From<Next> for Pending {
+    fn from(next: Next) -> Self {
+        Self::Next(Box::new(next))
+    }
+}
+
+impl From<FlowDecision> for Pending {
+    fn from(decision: FlowDecision) -> Self {
+        Next::record(decision).into()
+    }
+}
+
+impl From<Halt> for Pending {
+    fn from(halt: Halt) -> Self {
+        Self::Halted(Box::new(halt))
+    }
+}
+
+/// Every branch's result, with the branches running side by side.
+pub(crate) fn together<T>(branches: impl IntoIterator<Item = Go<T>>) -> Go<Vec<T>> {
+    let (mut results, mut waiting) = (Vec::new(), false);
+    for branch in branches {
+        match branch {
+            Ok(result) => results.push(result),
+            Err(pending) if pending.is_wait() => waiting = true,
+            Err(pending) => return Err(pending),
+        }
+    }
+    if waiting { Err(Pending::wait()) } else { Ok(results) }
+}
+
+/// Anything that names a slot within a scope.
+pub(crate) trait Name: Into<SlotName> + Copy {}
+
+impl<T: Into<SlotName> + Copy> Name for T {}
+
+/// One place in a run, and the authority that its effects claim.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub(crate) record: &'a RunRecord,
+    pub(crate) memos: &'a Memos,
+    pub(crate) place: Place,
+    pub(crate) authority: Authority,
+}
+
+impl<'a> Scope<'a> {
+    pub(crate) fn slot(self, name: impl Name) -> Slot {
+        Slot { place: self.place, name: name.into() }
+    }
+
+    pub(crate) fn memo(self, name: impl Name) -> Option<&'a Memo> {
+        self.memos.get(&self.slot(name))
+    }
+
+    pub(crate) fn has(self, name: impl Name) -> bool {
+        self.memo(name).is_some()
+    }
+
+    /// The outcome, whatever it was.
+    pub(crate) fn outcome(
+        self,
+        name: impl Name,
+        request: impl FnOnce() -> Go<Request>,
+    ) -> Go<&'a Outcome> {
+        match self.memo(name).map(|memo| &memo.held) {
+            Some(Held::Outcome(outcome)) => return Ok(outcome),
+            Some(_) => return Err(Pending::wait()),
+            None => {}
+        }
+        let request = Request { slot: Some(self.slot(name)), ..request()? };
+        // What a person changed while we were not looking must not be blamed on this effect.
+        if request.effect.changes_tree().is_some() && !self.record.tree.is_watched() {
+            self.survey(&name.into().then(Key::Before), Cause::Outside)?;
+        }
+        // Each snapshot follows from the one before, and none may see a tree half put back.
+        let is_delicate =
+            |it: &Request| matches!(it.effect, Effect::Survey(_) | Effect::Undo { .. });
+        let must_wait = is_delicate(&request) && self.record.requests().any(is_delicate);
+        Err(if must_wait { Next::Wait } else { Next::Do(request) }.into())
+    }
+
+    /// The outcome of an effect that was carried out. One that was not halts the operation.
+    pub(crate) fn effect(
+        self,
+        name: impl Name,
+        label: &str,
+        effect: impl FnOnce() -> Effect,
+    ) -> Go<&'a Outcome> {
+        let request = || {
+            let effect = effect();
+            let authority = if effect.only_looks() { Authority::Observe } else { self.authority };
+            Ok(Request::new(label, effect, authority))
+        };
+        match self.outcome(name, request)? {
+            Outcome::Failed(message) => Err(self.pause(message, name)),
+            outcome if outcome.was_cut_short() => {
+                Err(self.pause(format!("{label} was cancelled."), name))
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    /// What a person said. A stop, silence or a void yes halts the operation.
+    pub(crate) fn ask(self, name: impl Name, card: impl FnOnce() -> Card) -> Go<&'a Said> {
+        let reason = match self.memo(name).map(|memo| &memo.held) {
+            Some(Held::Reply(Reply::Said(said))) if said.word != Word::Stop => return Ok(said),
+            Some(Held::Reply(Reply::Said(_))) => "You stopped the run.",
+            Some(Held::Reply(Reply::Void)) => {
+                "The files changed before your yes, so it is void and nothing landed."
+            }
+            Some(Held::Reply(_)) => "A question is waiting for an answer.",
+            None if self.record.card.is_none() => {
+                let mut card = Card { slot: Some(self.slot(name)), ..card() };
+                card.sections.insert(0, self.record.notices.unread());
+                return Err(Next::Ask(card).into());
+            }
+            _ => return Err(Pending::wait()),
+        };
+        Err(self.pause(reason, name))
+    }
+
+    /// A resume does again whatever is filed here under a name that starts with `retry`.
+    pub(crate) fn halt(self, status: Status, reason: impl Into<String>, retry: impl Name) -> Halt {
+        Halt { retry: vec![self.slot(retry)], ..Halt::new(status, reason) }
+    }
+
+    pub(crate) fn pause(self, reason: impl Into<String>, retry: impl Name) -> Pending {
+        self.halt(Status::Paused, reason, retry).into()
+    }
+
+    pub(crate) fn pause_for_a_person(self, reason: impl Into<String>, retry: impl Name) -> Pending {
+        Halt { needs_person: true, ..self.halt(Status::Paused, reason, retry) }.into()
+    }
+
+    /// Only a damaged journal files the wrong kind of outcome.
+    pub(crate) fn mismatch(self, name: impl Name) -> Pending {
+        let reason =
+            format!("The record of `{}` makes no sense; resume to do it again.", name.into());
+        self.pause(reason, name)
+    }
+}

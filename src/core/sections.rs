@@ -1,0 +1,70 @@
+//! What cards and reports say about a run's proof, in the same words everywhere.
+
+use super::{Checklist, RunRecord, pass_note};
+use crate::protocol::*;
+use crate::text::safe_line;
+use crate::view::format;
+
+/// What could make a pass mean less than it seems to.
+pub(crate) fn concerns(record: &RunRecord) -> [Section; 3] {
+    let protected = record.tree.unwatched_protected();
+    [
+        flags(&record.tree.flags),
+        ignored(record),
+        Section::new(
+            "Protected, and changed while the run was not watching, so left as they are",
+            Tone::Warning,
+            protected.iter().map(|path| safe_line(path)),
+        ),
+    ]
+}
+
+pub(crate) fn flags(flags: &[Flag]) -> Section {
+    let lines = flags.iter().map(|flag| safe_line(&flag.to_string()));
+    Section::new("The checks may have been weakened", Tone::Warning, lines)
+}
+
+pub(crate) fn ignored(record: &RunRecord) -> Section {
+    let heading =
+        "Written by an agent but ignored by git: the checks saw these, and they do not land";
+    Section::new(heading, Tone::Warning, record.tree.ignored.iter().map(|path| safe_line(path)))
+}
+
+pub(crate) fn waived(record: &RunRecord) -> Section {
+    let lines = record.checks.waivers.iter().map(|Waiver { check, reason }| {
+        let before =
+            if record.checks.was_red_before(check) { " (red before this run)" } else { "" };
+        format!("{check}: {reason}{before}")
+    });
+    Section::new("Waived, and not passed", Tone::Warning, lines)
+}
+
+pub(crate) fn passed(heading: &str, checklist: &Checklist<'_>) -> Section {
+    let lines = checklist.passes().into_iter().map(|Pass { check, command, tries }| {
+        let command = if command == check { String::new() } else { format!(" ({command})") };
+        format!("{check}{command}: {}", pass_note(tries))
+    });
+    Section::new(heading, Tone::Good, lines)
+}
+
+pub(crate) fn change(changes: &Changes) -> Section {
+    let line = match changes.total_files {
+        0 => "Nothing has changed since the run began.".to_owned(),
+        _ => format::changes_in(changes),
+    };
+    Section::new("The change", Tone::Plain, [line])
+}
+
+pub(crate) fn by_products(record: &RunRecord) -> Section {
+    let paths = Some(format::list(&record.tree.by_products)).filter(|paths| !paths.is_empty());
+    Section::new("Left by checks, and not part of the change", Tone::Quiet, paths)
+}
+
+pub(crate) fn uncovered(record: &RunRecord) -> Section {
+    Section::new("Undo does not cover", Tone::Quiet, &record.tree.uncovered)
+}
+
+/// Those that have something to say.
+pub(crate) fn filled(sections: impl IntoIterator<Item = Section>) -> Vec<Section> {
+    sections.into_iter().filter(|section| !section.lines.is_empty()).collect()
+}

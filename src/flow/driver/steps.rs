@@ -1,0 +1,220 @@
+//! A workflow's steps, and where each stands.
+
+use super::graph::Graph;
+use super::view::Round;
+use crate::core::{Bounds, TreeLog};
+use crate::protocol::*;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Steps {
+    pub(super) graph: Graph,
+    steps: Vec<Step>,
+    progress: Vec<Progress>,
+    /// The tree as the last review saw it.
+    pub(super) reviewed: Option<Snapshot>,
+    /// What the latest step to change anything changed.
+    pub(super) last_change: Option<Span>,
+}
+
+/// Where one step stands.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Progress {
+    pub(super) state: State,
+    pub(super) runs: u32,
+    /// Its latest, which stays when it is pending again.
+    pub(super) result: StepResult,
+    /// How each of its rounds ended, for a person to look back on.
+    pub(super) rounds: Vec<Round>,
+    /// Returns that it has caused, and that it has taken.
+    pub(super) sent: Returns,
+    pub(super) taken: Returns,
+    /// The rounds that a supervisor has added at this step's edge.
+    pub(super) repeats: u32,
+    /// What it was sent back with: a heading, and the evidence.
+    pub(super) feedback: Vec<(String, String)>,
+    pub(super) brief: Option<String>,
+    /// The size of the whole change when each of its runs began.
+    pub(super) lines: Vec<u64>,
+    /// Every path that its runs have changed.
+    files: Vec<String>,
+    /// How many surveys had been taken when its latest run began.
+    since: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Returns {
+    pub(super) used: u32,
+    /// A person allows this many in all, whatever the workflow says.
+    pub(super) granted: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum State {
+    #[default]
+    Pending,
+    Running,
+    /// It failed, and nothing has been done about that yet.
+    Failing,
+    /// It has ended, and the supervisor is yet to choose between another round and going on.
+    Undecided,
+    Settled(StepStatus),
+}
+
+impl std::ops::Index<StepIndex> for Steps {
+    type Output = Progress;
+
+    fn index(&self, step: StepIndex) -> &Progress {
+        &self.progress[step]
+    }
+}
+
+impl std::ops::IndexMut<StepIndex> for Steps {
+    fn index_mut(&mut self, step: StepIndex) -> &mut Progress {
+        &mut self.progress[step]
+    }
+}
+
+impl Steps {
+    pub(super) fn new(steps: &[Step]) -> Self {
+        let (graph, progress) = (Graph::of(steps), vec![Progress::default(); steps.len()]);
+        Self { graph, steps: steps.to_vec(), progress, reviewed: None, last_change: None }
+    }
+
+    pub(super) fn step(&self, index: StepIndex) -> &Step {
+        &self.steps[index]
+    }
+
+    pub(super) fn indices(&self) -> std::ops::Range<StepIndex> {
+        0..self.steps.len()
+    }
+
+    pub(super) fn in_state(&self, state: State) -> Vec<StepIndex> {
+        self.indices().filter(|index| self[*index].state == state).collect()
+    }
+
+    /// The pending steps whose needs have all ended.
+    pub(super) fn ready(&self) -> Vec<StepIndex> {
+        let is_settled = |need: &StepIndex| matches!(self[*need].state, State::Settled(_));
+        let mut pending = self.in_state(State::Pending);
+        pending.retain(|step| self.step(*step).needs.iter().all(is_settled));
+        pending
+    }
+
+    pub(super) fn status_of(&self, step: StepIndex) -> StepStatus {
+        match self[step].state {
+            State::Settled(status) => status,
+            State::Undecided if self[step].result.passed => StepStatus::Pass,
+            State::Failing | State::Undecided => StepStatus::Fail,
+            State::Pending | State::Running => StepStatus::Pending,
+        }
+    }
+
+    /// Whether a later step may still change what lands.
+    pub(super) fn builders_follow(&self, step: StepIndex) -> bool {
+        self.graph.builders.iter().any(|builder| self.graph.precedes(step, *builder))
+    }
+
+    pub(super) fn last_builder(&self) -> Option<StepIndex> {
+        self.graph.builders.iter().copied().rfind(|step| self[*step].runs > 0)
+    }
+
+    /// The `ask` that every run reaches last.
+    pub(super) fn last_ask(&self) -> Option<StepIndex> {
+        self.steps.iter().rposition(|step| step.is_ask() && step.when.is_none())
+    }
+
+    pub(super) fn protected_from(&self, index: StepIndex) -> Vec<String> {
+        let step = self.step(index);
+        let written = step.protect_from.iter().flat_map(|source| &self[*source].files);
+        let mut globs: Vec<_> =
+            step.protect.iter().cloned().chain(written.map(|path| globset::escape(path))).collect();
+        globs.sort();
+        globs.dedup();
+        globs
+    }
+
+    /// All that a closing step changes is put back, so it has nothing to protect.
+    pub(super) fn bounds(&self, index: StepIndex) -> Bounds {
+        let protect =
+            if self.graph.is_closing(index) { Vec::new() } else { self.protected_from(index) };
+        Bounds { since: self[index].since, protect, writes: self.step(index).writes.clone() }
+    }
+
+    /// A step's checks. Those that a person `added` go with the last checks, or else the last `ask`.
+    pub(super) fn checks_of<'a>(&'a self, index: StepIndex, added: &'a [Check]) -> Vec<&'a Check> {
+        let is_owner = self.sure_checks().pop().or(self.last_ask()) == Some(index);
+        self.step(index).commands().iter().chain(added.iter().filter(|_| is_owner)).collect()
+    }
+
+    /// The checks, and each `run` step that passed as a verdict on the finished work.
+    pub(super) fn required_checks<'a>(&'a self, added: &'a [Check]) -> Vec<(StepIndex, &'a Check)> {
+        let mut owners = self.sure_checks();
+        let verdicts = self.indices().filter(|index| {
+            let (progress, step) = (&self[*index], self.step(*index));
+            let only_looked = step.writes.is_empty() && progress.result.change.is_none();
+            matches!(step.kind, StepKind::Run(_))
+                && progress.state == State::Settled(StepStatus::Pass)
+                && only_looked
+                && !step.optional
+                && !self.graph.is_closing(*index)
+        });
+        let (early, last): (Vec<_>, Vec<_>) = verdicts.partition(|it| self.builders_follow(*it));
+        // One that a builder follows, such as "the new test is red", spoke only of its moment.
+        owners.extend(if owners.is_empty() && last.is_empty() { early } else { last });
+        owners.extend(self.last_ask());
+        owners.sort_unstable();
+        let mut required: Vec<(StepIndex, &Check)> = Vec::new();
+        for step in owners {
+            let checks = self.checks_of(step, added);
+            required.retain(|(_, earlier)| checks.iter().all(|it| it.command != earlier.command));
+            required.extend(checks.into_iter().map(|check| (step, check)));
+        }
+        required
+    }
+
+    fn sure_checks(&self) -> Vec<StepIndex> {
+        let is_sure = |step: &Step| matches!(step.kind, StepKind::Checks(_)) && !step.optional;
+        self.indices().filter(|index| is_sure(self.step(*index))).collect()
+    }
+
+    pub(super) fn started(&mut self, step: StepIndex, tree: &TreeLog) {
+        if self.step(step).contract() == Some(Contract::Findings) {
+            self.reviewed = tree.current().cloned();
+        }
+        let progress = &mut self[step];
+        (progress.state, progress.runs) = (State::Running, progress.runs + 1);
+        progress.since = tree.stretches.len();
+        progress.lines.push(tree.whole_run.added + tree.whole_run.removed);
+    }
+
+    pub(super) fn ended(&mut self, index: StepIndex, result: &StepResult) {
+        let step = self.step(index);
+        let is_red = !result.passed && !step.commands().is_empty();
+        let is_edge = step.send_back.as_ref().is_some_and(|edge| edge.by == Decider::Supervisor);
+        self.last_change = result.change.clone().or(self.last_change.take());
+        let progress = &mut self[index];
+        progress.state = match result.passed {
+            _ if is_edge && !is_red => State::Undecided,
+            true => State::Settled(StepStatus::Pass),
+            false => State::Failing,
+        };
+        if result.passed {
+            progress.feedback.clear();
+        }
+        progress.files.extend(result.files.iter().cloned());
+        progress.rounds.push(Round::of(progress.runs, result));
+        progress.result = result.clone();
+    }
+
+    pub(super) fn reopen(&mut self, step: StepIndex) {
+        (self[step].state, self[step].brief) = (State::Pending, None);
+    }
+
+    pub(super) fn reopen_all(&mut self, state: State) {
+        self.in_state(state).into_iter().for_each(|step| self.reopen(step));
+    }
+
+    pub(super) fn recast(&mut self, changes: &FlowResumption) {
+        self.steps.iter_mut().flat_map(Step::seats_mut).for_each(|seat| changes.recast(seat));
+    }
+}

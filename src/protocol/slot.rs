@@ -1,0 +1,124 @@
+//! The names under which results are filed, so that a resumed run finds them and repeats nothing.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::StepIndex;
+
+/// Which part of a run an effect or a card belongs to, and its name there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Slot {
+    pub(crate) place: Place,
+    pub(crate) name: SlotName,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Place {
+    Opening,
+    Resuming,
+    Step(StepIndex),
+    /// Between steps: a failure that has no round left.
+    Impasse,
+    Visit,
+    Landing,
+    /// The last look at the tree before a workflow pauses.
+    Ending,
+    /// The step loop's current iteration.
+    Turn,
+}
+
+/// [`Key`]s joined by dots. The empty name stands for everything at a place.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct SlotName(String);
+
+/// One part of a slot's name. Journals hold its spelling, so changing one would make a resumed run
+/// pay for a call twice.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Key {
+    All,
+    Again,
+    Answer,
+    /// The answer at an impasse.
+    Answer0,
+    Before,
+    Call,
+    Check,
+    CheckPass(usize),
+    Checked,
+    CheckedPass(usize),
+    Collect,
+    Decision,
+    Edits,
+    Filed,
+    Files,
+    Install,
+    Judge,
+    Judged,
+    Land,
+    Look,
+    Merge,
+    Merged,
+    Nth(usize),
+    Plan,
+    Protect,
+    Ready,
+    Restore,
+    Review(usize),
+    Run,
+    Undo,
+    Unreviewed,
+    Vote(usize),
+    Voted,
+    Worktree,
+}
+
+impl From<Key> for SlotName {
+    fn from(key: Key) -> Self {
+        Self(match key {
+            Key::All => String::new(),
+            Key::CheckPass(pass) => format!("check{pass}"),
+            Key::CheckedPass(pass) => format!("checked{pass}"),
+            Key::Nth(at) => at.to_string(),
+            Key::Review(seat) => format!("review{seat}"),
+            Key::Vote(seat) => format!("vote-review{seat}"),
+            word => format!("{word:?}").to_lowercase(),
+        })
+    }
+}
+
+impl From<&SlotName> for SlotName {
+    fn from(name: &SlotName) -> Self {
+        name.clone()
+    }
+}
+
+impl Key {
+    pub(crate) fn then(self, key: Key) -> SlotName {
+        SlotName::from(self).then(key)
+    }
+}
+
+impl SlotName {
+    pub(crate) fn then(&self, key: Key) -> Self {
+        Self(format!("{self}.{}", Self::from(key)))
+    }
+
+    /// The name without `key`, if it ends in that.
+    pub(crate) fn without(&self, key: Key) -> Self {
+        Self(self.0.strip_suffix(&Self::default().then(key).0).unwrap_or(&self.0).to_owned())
+    }
+
+    /// Whether it is `start`, or continues it after a dot.
+    pub(crate) fn is_under(&self, start: &Self) -> bool {
+        let rest = self.0.strip_prefix(&start.0);
+        start.0.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+}
+
+impl fmt::Display for SlotName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&self.0)
+    }
+}

@@ -1,0 +1,213 @@
+//! What each effect comes to in the scripted world.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::world::{Files, World, check};
+use crate::protocol::*;
+
+impl World {
+    pub(super) fn perform(&mut self, effect: &Effect) -> Outcome {
+        match effect {
+            Effect::Evaluate(_) if !self.dice.is_empty() && !self.one_in(8) => self.evaluation(),
+            Effect::Evaluate(_) => Outcome::Failed("down".into()),
+            Effect::Survey(request) if request.so_far.is_none() => self.survey(request),
+            _ if self.one_in(50) => Outcome::Failed("broken".into()),
+            Effect::Survey(request) => self.survey(request),
+            Effect::Search { .. } => Outcome::Found(vec![Hit { path: "code".into(), line: None }]),
+            Effect::Read { .. } => Outcome::Read("text".into()),
+            Effect::ReadIssue { issue, .. } => {
+                let (url, title, body) = (issue.to_string(), "Add".into(), "It subtracts.".into());
+                Outcome::Issue(Issue {
+                    url,
+                    title,
+                    body,
+                    comments: Vec::new(),
+                    comments_omitted: 0,
+                })
+            }
+            Effect::Check(check) => self.check(&check.name),
+            Effect::Work(call) => self.work(call.access),
+            Effect::Undo { spans, only } => self.undo(spans, only),
+            Effect::OpenWorktree => Outcome::Opened("/worktree".into()),
+            Effect::Fingerprint(span) => {
+                let new = &self.trees[&span.to.tree];
+                let hash = |path| Fingerprint {
+                    sha256: format!("{:?}", new.get(&path)),
+                    mode: "100644".into(),
+                    path,
+                };
+                Outcome::Fingerprinted(self.changed(span).into_iter().map(hash).collect())
+            }
+            Effect::Land(request) => self.land(request),
+            Effect::Keep { .. } | Effect::Collect { .. } => Outcome::Kept(Vec::new()),
+            Effect::Diagnose(_) | Effect::Baseline { .. } | Effect::Install(_) => {
+                Outcome::Ran(report(Exit::Code(0)))
+            }
+        }
+    }
+
+    fn changed(&self, span: &Span) -> BTreeSet<String> {
+        let (old, new) = (&self.trees[&span.from.tree], &self.trees[&span.to.tree]);
+        old.keys()
+            .chain(new.keys())
+            .filter(|path| old.get(*path) != new.get(*path))
+            .cloned()
+            .collect()
+    }
+
+    fn survey(&mut self, request: &SurveyRequest) -> Outcome {
+        let now = Snapshot { serial: self.journal.len() as u32, tree: self.tree() };
+        self.trees.insert(self.tree(), self.files.clone());
+        let since = |from: &Snapshot| {
+            let file = |path| FileChange { path, kind: ChangeKind::Modified, added: 1, removed: 1 };
+            let paths = self.changed(&Span { from: from.clone(), to: now.clone() });
+            Changes {
+                total_files: paths.len(),
+                files: paths.into_iter().map(file).collect(),
+                added: 1,
+                removed: 1,
+            }
+        };
+        let latest = request.so_far.as_ref().map(|span| since(&span.to)).unwrap_or_default();
+        let is_protected =
+            |path: &&str| request.cause.is_a_worker() && is_under(path, &request.protect);
+        let (checks, required) =
+            (vec![check("test"), check("lint")], vec!["test".into(), "lint".into()]);
+        Outcome::Surveyed(Box::new(Survey {
+            protected: latest.paths().filter(is_protected).map(str::to_owned).collect(),
+            whole_run: request.so_far.as_ref().map(|span| since(&span.from)),
+            latest,
+            inspection: Some(Inspection {
+                layout: Layout { top_level_files: vec!["AGENTS.md".into()], ..Layout::default() },
+                project: Project { checks, required, ..Project::default() },
+            }),
+            ..Survey::of(now)
+        }))
+    }
+
+    fn check(&mut self, name: &str) -> Outcome {
+        let is_red = match name {
+            "lint" => self.files.contains_key("debt"),
+            _ => self.files["code"] == "bug",
+        };
+        let mut report = report(Exit::Code(is_red.into()));
+        match self.roll(24) {
+            20 | 21 => report.exit = Exit::TimedOut,
+            22 => report.exit = Exit::Cancelled,
+            23 => report.changed_meanwhile.push("code".into()),
+            _ => {}
+        }
+        match report.exit {
+            Exit::Code(0) if report.changed_meanwhile.is_empty() => {
+                self.passed_on.insert(name.into(), self.tree())
+            }
+            Exit::Cancelled => None,
+            _ => self.passed_on.remove(name),
+        };
+        self.write_one_in(20);
+        Outcome::Ran(report)
+    }
+
+    fn work(&mut self, access: Access) -> Outcome {
+        if access == Access::Write && !self.one_in(8) {
+            self.write("code");
+        }
+        self.write_one_in(29);
+        let kind = [FaultKind::Failed, FaultKind::UsageLimit][self.roll(2)];
+        let report =
+            WorkerReport::of_fault(Exit::Code(0), WorkerFault { kind, message: "no".into() });
+        Outcome::Worked(WorkerReport {
+            fault: report.fault.clone().filter(|_| self.one_in(16)),
+            structured: Some(self.replies.pop_front().unwrap_or_else(|| self.any_reply())),
+            usage: Usage { cost_usd: Some(1.0), ..Usage::default() },
+            text: "All tests pass.".into(),
+            ..report
+        })
+    }
+
+    /// Like the real one, it leaves a file alone that has been edited since.
+    fn undo(&mut self, spans: &[Span], only: &[String]) -> Outcome {
+        let mut restored = Vec::new();
+        for span in spans.iter().rev() {
+            let (old, new) = (&self.trees[&span.from.tree], &self.trees[&span.to.tree]);
+            for path in self.changed(span) {
+                if (only.is_empty() || is_under(&path, only))
+                    && self.files.get(&path) == new.get(&path)
+                {
+                    self.files.remove(&path);
+                    self.files.extend(old.get(&path).map(|text| (path.clone(), text.clone())));
+                    restored.push(path);
+                }
+            }
+        }
+        Outcome::Undone(UndoReport { restored, kept: Vec::new() })
+    }
+
+    fn land(&mut self, request: &LandRequest) -> Outcome {
+        assert!(self.has_proven(&["test"], &request.snapshot.tree), "unproven bytes land");
+        let files = self.trees[&request.snapshot.tree].clone();
+        if self.record.consent.is_attended() {
+            let ours = |files: &Files| {
+                files.clone().into_iter().filter(|(path, _)| path != "theirs").collect::<Files>()
+            };
+            let accepted = self.accepted.as_ref().map(|tree| ours(&self.trees[tree]));
+            assert_eq!(accepted, Some(ours(&files)), "bytes land that nobody accepted");
+        }
+        if self.one_in(4) && self.landed.is_none() {
+            self.write("theirs");
+            let mut base = self.trees[&self.record.tree.so_far.as_ref().unwrap().from.tree].clone();
+            base.insert("theirs".into(), self.files["theirs"].clone());
+            let tree = TreeId(format!("{base:?}"));
+            self.trees.insert(tree.clone(), base);
+            return Outcome::Landed(Landing::Merged { base: self.files["theirs"].clone(), tree });
+        }
+        // A landing that a crash cut short is asked for again.
+        assert_eq!(self.landed.get_or_insert(files.clone()), &files, "it lands twice");
+        Outcome::Landed(Landing::Landed { commit: "c".into(), branch: "main".into() })
+    }
+
+    /// An object with the fields of every contract at once, or now and then of none.
+    fn any_reply(&mut self) -> Value {
+        let (good, severity) = (!self.one_in(3), ["blocker", "major", "nit"][self.roll(3)]);
+        let briefs: Vec<_> =
+            (0..8).map(|step| json!({ "step": format!("s{step}"), "text": "Go." })).collect();
+        let reply = json!({
+            "verdict": if good { "approve" } else { "changes-requested" },
+            "findings": if good { json!([]) } else { json!([{ "severity": severity, "summary": "Wrong." }]) },
+            "requirements": [{ "text": "It works.", "met": good }],
+            "move": if self.one_in(5) { "again" } else { "go-on" }, "reason": "So.", "note": "Noted.", "briefs": briefs,
+        });
+        if self.one_in(13) { json!({}) } else { reply }
+    }
+
+    fn evaluation(&mut self) -> Outcome {
+        let choice = Action::ALL.get(self.roll(12)).unwrap_or(&Action::Finish).name().to_owned();
+        let probabilities = [(choice.clone(), [0.9, 0.9, 0.5][self.roll(3)])].into();
+        let next = Answer::Choice { choice, probabilities, confidence: Some(0.9) };
+        let mut answers = BTreeMap::from([("nextAction".to_owned(), next)]);
+        for (name, odds) in
+            [("taskComplete", 2), ("needsMoreInformation", 9), ("needsTesting", 3), ("stuck", 9)]
+        {
+            answers.insert(name.into(), Answer::Noul(f64::from(u8::from(self.one_in(odds)))));
+        }
+        Outcome::Evaluated(Evaluation {
+            provider: "local".into(),
+            requested_model: "m".into(),
+            served_model: None,
+            answers,
+            raw_answers: serde_json::Value::Null,
+            latency_ms: 0,
+            usage: Usage::default(),
+        })
+    }
+}
+
+fn is_under(path: &str, folders: &[String]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
+fn report(exit: Exit) -> CommandReport {
+    serde_json::from_value(json!({ "exit": exit, "output": "" })).unwrap()
+}

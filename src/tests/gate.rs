@@ -1,0 +1,89 @@
+//! What the gate refuses, whatever a driver asks for.
+
+use super::rules::{is_at_the_last_card, step_loop, workflow};
+use super::world::{World, check};
+use crate::protocol::*;
+
+const CARD: Id = Id(1);
+
+fn admits(world: &World, effect: Effect, authority: Authority) -> bool {
+    world.gate.admits(&Request::new("", effect, authority), &world.record)
+}
+
+fn after(reply: Reply, later: &[Event]) -> World {
+    let card = Card { runs: vec![Effect::Check(check("test"))], ..Card::default() };
+    let mut world = step_loop();
+    for event in [Event::Asked(CARD, card), Event::Answered(CARD, reply)].iter().chain(later) {
+        world.gate.apply(event, &world.record);
+        world.record.apply(&Entry { at: Default::default(), ms: 0, event: event.clone() });
+    }
+    world
+}
+
+#[test]
+fn a_yes_admits_what_the_card_showed_and_nothing_else() {
+    let world = after(Reply::Said(Word::Approve.into()), &[]);
+    assert!(admits(&world, Effect::Check(check("test")), Authority::Card(CARD)));
+    assert!(!admits(&world, Effect::Check(check("deploy")), Authority::Card(CARD)));
+    let standing = [Allow::Reads, Allow::Checks].map(Authority::Standing);
+    for claim in [Authority::Card(Id(2)), Authority::Observe, Authority::Protect, Authority::Plan]
+        .into_iter()
+        .chain(standing)
+    {
+        assert!(!admits(&world, Effect::Check(check("test")), claim), "{claim:?}");
+    }
+}
+
+#[test]
+fn only_a_yes_counts_and_only_once() {
+    let (effect, claim) = (Effect::Check(check("test")), Authority::Card(CARD));
+    for reply in [Reply::Void, Reply::Withdrawn, Reply::Said(Word::Reject.into())] {
+        assert!(!admits(&after(reply, &[]), effect.clone(), claim));
+    }
+    for later in [
+        Event::Began(Id(2), Request::new("", effect.clone(), claim)),
+        Event::Resumed(Resumption::default()),
+        Event::Signalled(Signal::Terminate),
+        Event::Asked(Id(2), Card::default()),
+    ] {
+        assert!(!admits(
+            &after(Reply::Said(Word::Approve.into()), &[later]),
+            effect.clone(),
+            claim
+        ));
+    }
+}
+
+#[test]
+fn a_plan_lands_only_the_tree_that_was_approved() {
+    let land = |world: &World, snapshot: Option<&Snapshot>| {
+        let (snapshot, base) = (snapshot.unwrap().clone(), world.record.tree.base.clone());
+        let request =
+            LandRequest { snapshot, base, message: String::new(), to: Destination::Current };
+        admits(world, Effect::Land(request), Authority::Plan)
+    };
+    let mut world = workflow(Attendance::Person, None);
+    world.approve_until(is_at_the_last_card);
+    assert!(!land(&world, world.record.tree.current()));
+    world.answer(Word::Approve.into());
+    assert!(land(&world, world.record.tree.current()));
+    assert!(!land(&world, world.record.tree.so_far.as_ref().map(|span| &span.from)));
+    world.write("notes");
+    world.run();
+    assert!(!land(&world, world.record.tree.current()));
+}
+
+#[test]
+fn a_plan_takes_back_no_edit_of_the_person() {
+    let mut world = workflow(Attendance::Person, None);
+    world.approve_until(is_at_the_last_card).write("tests/a");
+    world.say("revise Again.");
+    for stretch in world.record.tree.stretches.iter().filter(|it| it.span.moved()) {
+        let undo = |only: &[String]| Effect::Undo {
+            spans: vec![stretch.span.clone()],
+            only: only.to_vec(),
+        };
+        assert_eq!(admits(&world, undo(&[]), Authority::Plan), stretch.cause == Cause::Worker);
+        assert!(!admits(&world, undo(&["tests/".into()]), Authority::Protect));
+    }
+}

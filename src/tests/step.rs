@@ -1,0 +1,107 @@
+//! Properties of the step loop, against a model, a person and a world that may each do anything.
+
+use std::cell::Cell;
+
+use super::world::{World, driver, for_any_dice, setup};
+use crate::protocol::*;
+
+pub(super) fn options() -> StepSetup {
+    StepSetup {
+        worker: None,
+        profiles: PerAgent::from_fn(|agent| WorkerProfile::new(agent.into())),
+        max_iterations: 8,
+        max_cost: None,
+        github_token: false,
+        terminal: true,
+        trace: "traces/run.jsonl".into(),
+    }
+}
+
+/// A run that is resumed whenever it closes unfinished, until it finishes or the dice are used up.
+fn played(mut dice: Vec<u8>) -> (Setup, World) {
+    let seed = dice.pop().unwrap();
+    let worker = (seed & 1 == 0).then_some(Agent::Codex);
+    let mut setup = setup(Work::Step(Box::new(StepSetup { worker, ..options() })));
+    if seed & 6 == 0 {
+        setup.task = "https://github.com/a/b/issues/1".into();
+    }
+    if seed & 8 == 0 {
+        setup.router =
+            Router::Model { provider: "local".into(), model: "m".into(), accept_rounding: false };
+    }
+    if seed & 16 == 0 {
+        setup.allow = vec![Allow::Reads, Allow::Checks];
+    }
+    let mut world = World { dice, ..World::new(&setup) };
+    while !world.dice.is_empty() {
+        match world.run().record.ending.as_ref().map(|ending| ending.status) {
+            Some(Status::Finished) => break,
+            Some(_) => {
+                world.write_one_in(3);
+                world.resume();
+            }
+            None => world.answer_anyhow(),
+        }
+    }
+    (setup, world)
+}
+
+/// What a person who wants something done would say.
+fn determined(card: &Card) -> Said {
+    let gets_on = !card.runs.is_empty() || card.title.starts_with("FINISH");
+    let actions =
+        [Action::Finish, Action::CallCodex, Action::RunTests, Action::ReadIssue, Action::ReadFile];
+    let [finish, codex, test, issue, read] = actions.map(Word::Action);
+    let wanted =
+        [finish, Word::Revise, codex, test, issue, read, Word::Extend, Word::Approve, Word::Text];
+    let word =
+        gets_on.then_some(Word::Approve).into_iter().chain(wanted).find(|word| card.offers(*word));
+    Said { word: word.expect("the card is a dead end"), text: "Go on.".into() }
+}
+
+#[test]
+fn a_replay_shows_and_does_what_the_live_run_does() {
+    for_any_dice(32, |dice| {
+        let (setup, live) = played(dice);
+        let mut replayed = driver(&setup);
+        live.journal.iter().for_each(|line| replayed.apply(&serde_json::from_str(line).unwrap()));
+        assert_eq!(replayed.view(), live.driver.view());
+        assert_eq!(format!("{:?}", replayed.next()), format!("{:?}", live.driver.next()));
+    });
+}
+
+#[test]
+fn a_person_can_always_reach_a_worker_a_check_or_the_end() {
+    for_any_dice(32, |dice| {
+        let (_, mut world) = played(dice);
+        let reached = (0..200).any(|_| {
+            let is_finished = world.record.ending.as_ref().map(|it| it.status == Status::Finished);
+            match is_finished {
+                Some(true) => return true,
+                Some(false) => world.resume(),
+                None if world.record.card.is_some() => world.answer(determined(world.card())),
+                None => drop(world.step()),
+            }
+            world
+                .record
+                .requests()
+                .any(|it| matches!(it.effect, Effect::Work(_) | Effect::Check(_)))
+        });
+        assert!(reached, "{:#?}", &world.journal[world.journal.len() - 8..]);
+    });
+}
+
+#[test]
+fn a_run_finishes_only_on_proof_and_a_yes() {
+    let finished = Cell::new(0);
+    for_any_dice(100, |dice| {
+        let (_, world) = played(dice);
+        let Some(ending) = &world.record.ending else { return };
+        assert_eq!(ending.proof.is_some(), ending.status == Status::Finished);
+        let Some(Proof { snapshot, passed, .. }) = &ending.proof else { return };
+        finished.set(finished.get() + 1);
+        assert!(world.has_proven(&["test", "lint"], &snapshot.tree) && !passed.is_empty());
+        assert_eq!(world.accepted.as_ref(), Some(&snapshot.tree));
+    });
+    assert!(finished.get() >= 10, "only {} runs finished", finished.get());
+}

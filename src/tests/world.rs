@@ -1,0 +1,230 @@
+//! A runner with no I/O. With no dice, every agent and person does the expected thing; with dice,
+//! they may do anything.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use serde_json::Value;
+
+use crate::core::{Driver, Next, RunRecord};
+use crate::flow::FlowDriver;
+use crate::protocol::*;
+use crate::run::Gate;
+use crate::step::StepDriver;
+use crate::view::parse_answer;
+
+pub(super) type Files = BTreeMap<String, String>;
+
+pub(super) struct World {
+    pub(super) driver: Box<dyn Driver>,
+    pub(super) record: RunRecord,
+    pub(super) gate: Gate,
+    pub(super) journal: Vec<String>,
+    pub(super) dice: Vec<u8>,
+    /// The check `test` fails while `code` says `bug`, and `lint` while there is a file `debt`.
+    pub(super) files: Files,
+    pub(super) trees: HashMap<TreeId, Files>,
+    /// What the next agents reply.
+    pub(super) replies: VecDeque<Value>,
+    /// This and the next two are kept apart from the record, to judge it by.
+    pub(super) passed_on: BTreeMap<String, TreeId>,
+    pub(super) accepted: Option<TreeId>,
+    pub(super) landed: Option<Files>,
+}
+
+pub(super) fn setup(work: Work) -> Setup {
+    Setup {
+        id: "run".into(),
+        repo: "/repo".into(),
+        task: "Fix it".into(),
+        router: Router::Rules,
+        config: RepoConfig { protect: vec!["tests/".into()], ..RepoConfig::default() },
+        allow: Vec::new(),
+        prompt_timeout_ms: 1,
+        notes: Vec::new(),
+        banner: None,
+        work,
+    }
+}
+
+pub(super) fn driver(setup: &Setup) -> Box<dyn Driver> {
+    match &setup.work {
+        Work::Step(step) => Box::new(StepDriver::new(setup, step)),
+        Work::Flow(flow) => Box::new(FlowDriver::new(setup, flow)),
+    }
+}
+
+pub(super) fn check(name: &str) -> Check {
+    Check { name: name.into(), command: Command::new(["make", name]), body: None }
+}
+
+impl World {
+    pub(super) fn new(setup: &Setup) -> Self {
+        Self {
+            driver: driver(setup),
+            record: RunRecord::new(setup),
+            gate: Gate::new(setup),
+            journal: Vec::new(),
+            dice: Vec::new(),
+            files: [("code".into(), "bug".into())].into(),
+            trees: HashMap::new(),
+            replies: VecDeque::new(),
+            passed_on: BTreeMap::new(),
+            accepted: None,
+            landed: None,
+        }
+    }
+
+    /// 0 once the dice are used up.
+    pub(super) fn roll(&mut self, sides: usize) -> usize {
+        usize::from(self.dice.pop().unwrap_or(0)) % sides
+    }
+
+    pub(super) fn one_in(&mut self, sides: usize) -> bool {
+        self.roll(sides) == sides - 1
+    }
+
+    pub(super) fn write(&mut self, path: &str) {
+        self.files.insert(path.into(), self.journal.len().to_string());
+    }
+
+    pub(super) fn write_one_in(&mut self, sides: usize) {
+        if self.one_in(sides) {
+            let path = ["notes", "tests/a"][self.roll(2)];
+            self.write(path);
+        }
+    }
+
+    pub(super) fn tree(&self) -> TreeId {
+        TreeId(format!("{:?}", self.files))
+    }
+
+    /// Every entry goes through its stored form, so each run here is a replay too.
+    pub(super) fn note(&mut self, event: Event) {
+        let entry = Entry { at: Default::default(), ms: self.journal.len() as u64, event };
+        self.journal.push(serde_json::to_string(&entry).unwrap());
+        let stored: Entry = serde_json::from_str(self.journal.last().unwrap()).unwrap();
+        assert_eq!(stored, entry);
+        self.gate.apply(&stored.event, &self.record);
+        self.record.apply(&stored);
+        self.driver.apply(&stored);
+    }
+
+    pub(super) fn resume(&mut self) {
+        self.record.loose_ends().into_iter().for_each(|event| self.note(event));
+        self.note(Event::Resumed(Resumption { terminal: true, ..Resumption::default() }));
+    }
+
+    /// Does the next thing. False if the run has ended, or waits at a card.
+    pub(super) fn step(&mut self) -> bool {
+        let id = self.record.next_id();
+        match self.driver.next() {
+            Next::Record(decision) => self.note(Event::Decided(decision)),
+            Next::Ask(card) => self.note(Event::Asked(id, card)),
+            Next::Do(request) => {
+                assert!(self.gate.admits(&request, &self.record), "the gate refuses {request:?}");
+                self.note(Event::Began(id, request));
+            }
+            Next::Wait if self.record.running.is_empty() => {
+                assert!(self.record.card.is_some(), "it waits for nothing");
+                return false;
+            }
+            Next::Wait => {
+                let which = self.roll(self.record.running.len());
+                let (id, begun) = self.record.running.clone().into_iter().nth(which).unwrap();
+                let outcome = self.perform(&begun.request.effect);
+                if self.one_in(60) {
+                    self.write_one_in(3);
+                    self.resume();
+                } else {
+                    self.note(Event::Ended(id, outcome));
+                }
+            }
+            Next::End(ending) => self.note(Event::Closed(ending)),
+        }
+        self.record.ending.is_none()
+    }
+
+    /// Goes on to the next card, or the end.
+    pub(super) fn run(&mut self) -> &mut Self {
+        assert!((0..20_000).any(|_| !self.step()), "it never ends");
+        self
+    }
+
+    /// Says yes to every card until `is_there`.
+    pub(super) fn approve_until(&mut self, is_there: impl Fn(&RunRecord) -> bool) -> &mut Self {
+        while !is_there(&self.record) {
+            assert!(self.record.ending.is_none(), "it ended first: {:?}", self.record.ending);
+            if !self.step() && self.record.card.is_some() {
+                self.answer(Word::Approve.into());
+            }
+        }
+        self
+    }
+
+    pub(super) fn say(&mut self, line: &str) -> &mut Self {
+        let said = parse_answer(self.run().card(), line).unwrap();
+        self.answer(said);
+        self.run()
+    }
+
+    pub(super) fn card(&self) -> &Card {
+        &self.record.card.as_ref().unwrap_or_else(|| panic!("no card: {:?}", self.record.ending)).1
+    }
+
+    pub(super) fn answer(&mut self, said: Said) {
+        let (id, card) = self.record.card.clone().unwrap();
+        self.write_one_in(16);
+        let is_bound = said.word == Word::Approve && card.tree.is_some();
+        let is_void = is_bound && card.tree != Some(self.tree());
+        if is_bound && !is_void && card.runs.is_empty() {
+            self.accepted = card.tree;
+            self.write_one_in(16);
+        }
+        self.note(Event::Answered(id, if is_void { Reply::Void } else { Reply::Said(said) }));
+    }
+
+    pub(super) fn answer_anyhow(&mut self) {
+        let card = self.card().clone();
+        let word = match card.choices.len() {
+            0 => Word::Text,
+            _ if card.offers(Word::Approve) && !self.one_in(3) => Word::Approve,
+            choices => card.choices[self.roll(choices)].word,
+        };
+        let texts: &[&str] = match word {
+            Word::Waive => &["lint flaky", "test red", "make", "make extra slow"],
+            Word::Check => &["make extra", "lint", "a | b"],
+            Word::Reject | Word::Text => &["", "Mind the sign."],
+            Word::Revise | Word::Edit => &["Mind the sign.", "Keep it short."],
+            _ => &[""],
+        };
+        let text = texts[self.roll(texts.len())].into();
+        self.answer(Said { word, text });
+    }
+
+    /// Whether each of `names` that was not waived has really passed on `tree`.
+    pub(super) fn has_proven(&self, names: &[&str], tree: &TreeId) -> bool {
+        let added = self.record.checks.added.iter().map(|check| check.name.as_str());
+        let mut required = names.iter().copied().chain(added);
+        required.all(|name| {
+            self.record.checks.waiver(name).is_some() || self.passed_on.get(name) == Some(tree)
+        })
+    }
+}
+
+/// Runs `property` on seeded throws of the dice.
+pub(super) fn for_any_dice(cases: u32, property: impl Fn(Vec<u8>)) {
+    use proptest::test_runner::{Config, RngSeed, TestRunner};
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        max_shrink_iters: 100,
+        ..Config::default()
+    };
+    let dice = proptest::collection::vec(proptest::num::u8::ANY, 40..400);
+    let result = TestRunner::new(config).run(&dice, |dice| {
+        property(dice);
+        Ok(())
+    });
+    result.unwrap();
+}
