@@ -150,16 +150,19 @@ fn codex_gets_no_connectors_from_a_chatgpt_login() {
 fn a_call_from_codex_to_an_mcp_server_is_shown() {
     let script = "await tools.mcp__files__rename_file({source: 'add.sh', destination: 'sum.sh'})";
     for (mode, is_allowed) in [("approve", true), ("prompt", false)] {
-        let (sandbox, _model) =
-            real("codex", json!([{"calls": [{"name": "exec", "input": script}]}]));
+        let wait = "until [ -e go ]; do sleep 0.05; done";
+        let turn = json!({"calls": [{"name": "exec", "input": script}], "shell": wait});
+        let (sandbox, _model) = real("codex", json!([turn]));
         let server = format!(
             "mcp_servers.files={{command='{BINARY}',args=['--internal-rename-server','{}'],\
              required=true,default_tools_approval_mode='{mode}'}}",
             sandbox.repo.display()
         );
         configure_codex(&sandbox, &[server]);
-        let ran = run_with(&sandbox, "codex", "a stop");
-        ran.exits(0).says("call files.rename_file");
+        let mut pty = sandbox.terminal(&[&LOOP[..], &["--allow", "reads"]].concat());
+        pty.answer("CALL_CODEX", "a").shows("call files.rename_file");
+        sandbox.write("go", "");
+        pty.answer("RUN_TESTS", "s").exits(0);
         let warnings = sandbox.outcomes("worked")[0]["warnings"].to_string();
         assert_eq!(warnings.contains("could not call files.rename_file"), !is_allowed);
         assert_eq!(sandbox.repo.join("sum.sh").exists(), is_allowed);
