@@ -35,7 +35,8 @@ static UNFINISHED: LazyLock<Regex> = LazyLock::new(|| {
 pub(crate) struct Masker {
     /// Longest first, so that a key which starts with another is masked whole.
     keys: Arc<[String]>,
-    /// Its groups are the parts of a match that stay.
+    any_key: Option<Regex>,
+    /// A key or a credential. Its groups are the parts of a match that stay.
     secret: Regex,
 }
 
@@ -49,7 +50,8 @@ impl Masker {
         let login =
             format!("(https?://)(?:{LOGIN}*:{LOGIN}*|{TOKEN}+)(@)|(://){LOGIN}*:{LOGIN}*(@)");
         let query = format!("([?&]{PARAMETER}=)(?:{TOKEN}|/){{{SHORTEST_KEY},}}");
-        Self { keys: keys.into(), secret: compile(&format!("{escaped}(?-u:{login}|{query})")) }
+        let secret = compile(&format!("{escaped}(?-u:{login}|{query})"));
+        Self { keys: keys.into(), any_key: escaped.strip_suffix('|').map(compile), secret }
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {
@@ -97,7 +99,14 @@ impl Masker {
     }
 
     fn replace<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        self.secret.replace_all(bytes, b"${1}${3}${5}[REDACTED]${2}${4}")
+        let replace = |it: &Regex| it.replace_all(bytes, b"${1}${3}${5}[REDACTED]${2}${4}");
+        self.pattern_for(bytes).map_or(Cow::Borrowed(bytes), replace)
+    }
+
+    /// Every credential in an address needs one of two signs, which are far quicker to look for.
+    fn pattern_for(&self, bytes: &[u8]) -> Option<&Regex> {
+        let has_sign = bytes.contains(&b'=') || bytes.contains(&b'@');
+        if has_sign { Some(&self.secret) } else { self.any_key.as_ref() }
     }
 
     /// How much of `bytes` would be masked the same way whatever follows.
@@ -113,7 +122,8 @@ impl Masker {
         let open = key.into_iter().chain(address).min().filter(|open| *open < bytes.len());
         let Some(open) = open else { return bytes.len() };
         // A secret that is cut in two would not be recognised.
-        let across = self.secret.find_iter(bytes).find(|it| it.range().contains(&open));
+        let mut secrets = self.pattern_for(bytes).into_iter().flat_map(|it| it.find_iter(bytes));
+        let across = secrets.find(|it| it.range().contains(&open));
         across.map_or(open, |it| if it.len() > LONGEST_CREDENTIAL { it.end() } else { it.start() })
     }
 }
