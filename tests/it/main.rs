@@ -25,6 +25,7 @@ mod settings;
 mod shell_help;
 mod step_loop;
 mod stored_runs;
+mod stories;
 mod support;
 mod terminal;
 mod tree;

@@ -12,7 +12,7 @@ use nix::sys::stat::Mode;
 use nix::unistd::{Pid, mkfifo};
 use serde_json::Value;
 
-use super::{BINARY, LOOP, Ran, Sandbox, wait_until};
+use super::{LOOP, Ran, Sandbox, wait_until};
 
 /// Its stdin is a pipe that stays open. Dropping it kills `dev-agent`.
 pub struct Background {
@@ -29,7 +29,7 @@ impl Sandbox {
     pub fn start(&self, args: &[impl AsRef<std::ffi::OsStr>], answers: &[&str]) -> Background {
         let output = self.root.join("output");
         let file = File::create(&output).unwrap();
-        let mut command = self.command(BINARY);
+        let mut command = self.command(&self.binary);
         // A group of its own, as a shell's job has.
         command.args(args).process_group(0).stdin(Stdio::piped());
         let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
@@ -80,9 +80,13 @@ impl Background {
         wait_until(&format!("card {number}"), || self.printed().matches("\n> ").count() >= number);
     }
 
+    pub fn has_exited(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     #[track_caller]
     pub fn finish(mut self) -> Ran {
-        wait_until("dev-agent exits", || self.child.try_wait().unwrap().is_some());
+        wait_until("dev-agent exits", || self.has_exited());
         let code = self.child.wait().unwrap().code();
         Ran { code, stdout: self.printed(), stderr: String::new() }
     }

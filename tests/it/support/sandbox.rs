@@ -1,5 +1,6 @@
 //! A throw-away home, repository and `PATH`, sealed from the machine's own settings.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -38,6 +39,8 @@ pub struct Sandbox {
     /// Holds `repo`, `home`, `bin` and `tmp`, and has room for a test's own files.
     pub root: PathBuf,
     pub repo: PathBuf,
+    /// The `dev-agent` that [`Self::run`] and [`Self::start`] use.
+    pub binary: PathBuf,
     variables: Vec<(String, String)>,
 }
 
@@ -61,7 +64,8 @@ impl Sandbox {
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ];
         let variables = variables.map(|(name, value)| (name.to_owned(), value)).into();
-        let sandbox = Self { repo: root.join("repo"), _folder: folder, root, variables };
+        let (repo, binary) = (root.join("repo"), BINARY.into());
+        let sandbox = Self { _folder: folder, root, repo, binary, variables };
         for agent in ["codex", "claude", "opencode"] {
             let system = ["/usr/bin", "/bin"].map(|folder| Path::new(folder).join(agent));
             if system.iter().any(|path| path.exists()) {
@@ -181,11 +185,11 @@ impl Sandbox {
     }
 
     /// `program` in the repository, with only the sandbox's variables.
-    pub fn command(&self, program: &str) -> Command {
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         // Given a bare name and another `PATH`, the library would fork this large process to search.
         let path = self.variables.iter().find(|(name, _)| name == "PATH").map(|(_, path)| path);
-        let found = which::which_in(program, path, &self.repo);
-        let mut command = Command::new(found.unwrap_or_else(|_| program.into()));
+        let found = which::which_in(&program, path, &self.repo);
+        let mut command = Command::new(found.unwrap_or_else(|_| program.as_ref().into()));
         command.current_dir(&self.repo).env_clear().envs(self.variables.iter().cloned());
         command
     }
@@ -200,9 +204,14 @@ impl Sandbox {
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
+    /// Runs a shell script in `folder`.
+    pub fn shell(&self, folder: &Path, script: &str) -> Ran {
+        self.command("sh").current_dir(folder).args(["-c", script]).output().unwrap().into()
+    }
+
     /// Runs `dev-agent` with `input` piped in.
     pub fn run(&self, args: &[&str], input: &str) -> Ran {
-        let mut command = self.command(BINARY);
+        let mut command = self.command(&self.binary);
         command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         // It may well exit without reading.

@@ -1,0 +1,66 @@
+//! The repository of a story, with a worker and a check that wait for the test at two points each.
+//!
+//! Everybody only appends to files. The last definition in `add.sh` counts, so a line can fix or
+//! break the check, and nobody has a reason to remove another's line.
+
+use std::env;
+
+use crate::support::*;
+
+pub const RIGHT: &str = "add() { echo $(($1 + $2)); }";
+pub const WRONG: &str = "add() { echo $(($1 * $2)); }";
+/// Is right only beside a `lib.sh` that holds [`LIBRARY`].
+pub const USES_LIBRARY: &str = "add() { [ -e lib.sh ] && . ./lib.sh && sum $1 $2; }";
+pub const LIBRARY: &str = "sum() { echo $(($1 + $2)); }";
+
+/// Tells the test where the script is, and carries out the order that comes back.
+const WAIT: &str = r#"wait_at() {
+    [ -n "$SANDBOX" ] || return 0
+    exec 9>"$SANDBOX/lifeline"
+    echo "$1 $2 $PWD" >"$SANDBOX/waiting"
+    read -r order <"$SANDBOX/orders"
+    eval "$order"
+}"#;
+
+const CHECK: &str = r#"wait_at check begins
+result=$(. ./add.sh && add 2 3)
+wait_at check ends
+[ "$result" = 5 ]"#;
+
+const WORKER: &str = r#"[ "$1" = --version ] && { echo codex-cli 0.177.3; exit; }
+cat >/dev/null
+wait_at worker begins
+wait_at worker ends"#;
+
+const SETTINGS: &str = r#"protect = ["guarded"]
+checks = [{ name = "test", run = "sh test.sh" }]
+"#;
+
+const WORKFLOW: &str = r#"inputs.brief = { type = "ticket" }
+seats.builder = "codex"
+steps = [{ id = "build", agent = "builder" }]
+"#;
+
+/// `add` is the first line of `add.sh`. The workflow and its ticket lie beside the repository.
+pub fn create(add: &str) -> Sandbox {
+    let mut sandbox = Sandbox::with_files(&[
+        ("add.sh", &format!("{add}\n")),
+        ("test.sh", &format!("{WAIT}\n{CHECK}\n")),
+        ("dev-agent.toml", SETTINGS),
+        ("notes.txt", "Notes\n"),
+        ("guarded/rules.txt", "Rules\n"),
+        (".gitignore", "*.local\n"),
+    ]);
+    sandbox.program("codex", &format!("{WAIT}\n{WORKER}\necho '{CODEX_SUCCESS}'"));
+    sandbox.beside("flow.toml", WORKFLOW);
+    sandbox.beside("ticket.md", "# Fix add\n");
+    if let Some(binary) = env::var_os("DEV_AGENT_TEST_BINARY") {
+        sandbox.binary = binary.into();
+    }
+    sandbox
+}
+
+/// A command that adds `line` to the file.
+pub fn append(line: &str, path: &str) -> String {
+    format!("echo '{line}' >>{path}")
+}

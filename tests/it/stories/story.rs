@@ -1,0 +1,317 @@
+//! One story: a run from its start to its pass, with all that the seed puts in its way.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use fastrand::Rng;
+use nix::sys::signal::Signal;
+use serde_json::Value;
+
+use super::invariants::{assert_check_passes_in_a_clone, commit_of_checkout, lines_in};
+use super::person::{Action, COMMIT, Person, Place, merge_by_hand};
+use super::project::{self, LIBRARY, RIGHT, USES_LIBRARY, WRONG, append};
+use super::session::{Card, Moment, Pipes, Role, Session, Stage, Step};
+use crate::support::*;
+
+/// After so many moments everybody helps the run along, so that most stories end in a pass.
+const EVENTFUL_MOMENTS: usize = 12;
+const MOST_MOMENTS: usize = 70;
+const MOST_PROCESSES: usize = 10;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Driver {
+    StepLoop,
+    Workflow,
+}
+
+/// A step that is running, with the person's lines that it found.
+struct Running {
+    step: Step,
+    began_at: usize,
+    lines_before: BTreeSet<usize>,
+}
+
+pub struct Story {
+    seed: u64,
+    rng: Rng,
+    driver: Driver,
+    sandbox: Sandbox,
+    pipes: Pipes,
+    person: Person,
+    moments: usize,
+    running: Option<Running>,
+    /// Lines that appeared after a kill, which a yes to an undo may take back.
+    since_a_kill: BTreeSet<usize>,
+    /// The person has done nothing since the last answer.
+    is_as_answered: bool,
+    events: Vec<String>,
+}
+
+impl Story {
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let add = if rng.bool() { RIGHT } else { WRONG };
+        let (sandbox, person) = (project::create(add), Person::new(&mut rng));
+        Self {
+            seed,
+            rng,
+            driver: if seed.is_multiple_of(2) { Driver::StepLoop } else { Driver::Workflow },
+            pipes: Pipes::new(&sandbox),
+            sandbox,
+            person,
+            moments: 0,
+            running: None,
+            since_a_kill: BTreeSet::new(),
+            is_as_answered: false,
+            events: vec![format!("add.sh holds {add}")],
+        }
+    }
+
+    /// Panics if an invariant breaks, and otherwise says whether the run passed.
+    pub fn tell(mut self) -> bool {
+        let mut args = self.first_arguments();
+        self.meddle(20);
+        for _ in 0..MOST_PROCESSES {
+            let ran = self.follow(&args);
+            self.person.lines.assert_none_is_lost(&self.sandbox);
+            // A resume exits 1 if the run had passed just before a kill.
+            if matches!(ran.code, Some(0 | 1)) {
+                let shown = self.sandbox.run(&["show", "--json"], "").exits(0).json();
+                if shown["status"] == "finished" || shown["status"] == "pass" {
+                    self.judge_pass(&shown);
+                    self.perhaps_undo(80);
+                    return true;
+                }
+            }
+            self.between_processes(&ran);
+            args = vec!["resume"];
+        }
+        self.print();
+        false
+    }
+
+    fn first_arguments(&mut self) -> Vec<&'static str> {
+        match self.driver {
+            Driver::StepLoop => {
+                let allow = self.pick(&["reads", "reads,checks"]);
+                [&LOOP[..], &["--max-iterations", "99", "--allow", allow]].concat()
+            }
+            Driver::Workflow => {
+                let flags = self.pick(&[&[][..], &[], &["--unattended"], &["--land", "branch"]]);
+                [&["flow", "run", "../flow.toml", "../ticket.md"], flags].concat()
+            }
+        }
+    }
+
+    /// Runs one process until it ends or is ended.
+    fn follow(&mut self, args: &[&str]) -> Ran {
+        // A journal appears only once its first two lines are written.
+        let writes = if self.mischief(15) { self.rng.u8(3..45).to_string() } else { "no".into() };
+        self.events.push(format!("{KILL_AFTER}={writes} dev-agent {}", args.join(" ")));
+        self.sandbox.set(KILL_AFTER, writes);
+        let mut session = Session::start(&self.sandbox, args);
+        self.sandbox.set(KILL_AFTER, "no");
+        loop {
+            let moment = session.next_moment(&mut self.pipes);
+            self.note(&moment);
+            if matches!(moment, Moment::Exit) {
+                break;
+            }
+            if matches!(moment, Moment::Step(Step { role: Role::Check, .. }, Stage::Begins))
+                && self.mischief(25)
+            {
+                self.act(Person::take_detour);
+            } else {
+                self.meddle(15);
+            }
+            let odds = if self.running.is_some() { 14 } else { 4 };
+            if self.mischief(odds) || self.moments >= MOST_MOMENTS {
+                let signal = self.pick(&[Signal::SIGKILL, Signal::SIGINT]);
+                self.events.push(format!("  {signal}"));
+                session.signal(signal);
+                break;
+            }
+            match moment {
+                Moment::Card(card) => session.answer(self.answer(&card)),
+                Moment::Step(step, stage) => self.release(step.role, stage),
+                Moment::Exit => {}
+            }
+        }
+        self.running = None;
+        let ran = session.finish(&mut self.pipes);
+        let ending = ran.stdout.lines().skip_while(|line| !line.contains(" status: ")).take(2);
+        self.events.push(format!("exit {:?} {}", ran.code, ending.collect::<String>()));
+        ran.never_says("panicked");
+        ran
+    }
+
+    fn note(&mut self, moment: &Moment) {
+        self.moments += 1;
+        match moment {
+            Moment::Card(card) => self.events.push(format!("card {}", card.name)),
+            Moment::Step(step, stage) => {
+                self.events.push(format!("{:?} {stage:?}", step.role).to_lowercase());
+                if *stage == Stage::Begins {
+                    let (began_at, lines_before) = (self.moments, lines_in(&step.folder));
+                    self.running = Some(Running { step: step.clone(), began_at, lines_before });
+                }
+            }
+            Moment::Exit => {}
+        }
+    }
+
+    fn answer(&mut self, card: &Card) -> &'static str {
+        let whims = ["revise Again.", "undo", "stop"];
+        let whim = self.mischief(15).then(|| self.pick(&whims));
+        let usual: &[_] = match card.name.as_str() {
+            "ASK_USER" => &["finish", "revise Again.", "test", "codex"],
+            _ => &["approve", "extend", "revise Again."],
+        };
+        let is_offered = |line: &&str| card.words.iter().any(|word| line.starts_with(word));
+        let line = whim.into_iter().chain(usual.iter().copied()).find(is_offered);
+        let line = line.unwrap_or(if card.words.is_empty() { "Go on." } else { "stop" });
+        if card.name == "UNDO" && line == "approve" {
+            self.person.lines.revocable.append(&mut self.since_a_kill);
+        }
+        self.events.push(format!("  > {line}"));
+        self.is_as_answered = true;
+        line
+    }
+
+    fn release(&mut self, role: Role, stage: Stage) {
+        let order = match (role, stage) {
+            (Role::Worker, Stage::Begins) => self.work(),
+            (Role::Check, Stage::Begins) if self.mischief(25) => "echo ran >report.txt".to_owned(),
+            _ => String::new(),
+        };
+        if !order.is_empty() {
+            self.events.push(format!("  it runs: {order}"));
+        }
+        if stage == Stage::Ends {
+            self.running = None;
+        }
+        self.pipes.order(&order);
+    }
+
+    /// What the worker does in one call.
+    fn work(&mut self) -> String {
+        let add = if self.mischief(60) { self.pick(&[WRONG, USES_LIBRARY]) } else { RIGHT };
+        let mut script = vec![append(add, "add.sh"), append("Worked.", "work.txt")];
+        if self.mischief(25) {
+            let (library, rule) = (append(LIBRARY, "lib.sh"), append("None.", "guarded/rules.txt"));
+            script.push(self.pick(&[&library[..], &rule, "git commit -qam Work"]).to_owned());
+        }
+        script.join("; ")
+    }
+
+    /// The person may end a detour, and does more for as long as these odds in a hundred come up.
+    fn meddle(&mut self, odds: u8) {
+        let check = self.running_check().map(|check| check.began_at);
+        if !self.mischief(25)
+            && let Some(action) = self.person.come_back(check)
+        {
+            self.perform(&action);
+        }
+        while self.mischief(odds) {
+            self.act(Person::act);
+        }
+    }
+
+    /// The person does what `choose` gives, mostly where the run works.
+    fn act(&mut self, choose: fn(&mut Person, &mut Rng, &Place<'_>) -> Action) {
+        let worktree = self.worktree().filter(|_| self.rng.u8(..4) > 0);
+        let folder = &worktree.unwrap_or_else(|| self.sandbox.repo.clone());
+        let check = self.running_check().filter(|check| check.step.folder == *folder);
+        let check = check.map(|check| check.began_at);
+        let place = Place { folder, is_checkout: *folder == self.sandbox.repo, check };
+        let action = choose(&mut self.person, &mut self.rng, &place);
+        self.perform(&action);
+    }
+
+    fn running_check(&self) -> Option<&Running> {
+        self.running.as_ref().filter(|running| running.step.role == Role::Check)
+    }
+
+    fn perform(&mut self, Action { folder, script }: &Action) {
+        let place = if *folder == self.sandbox.repo { "checkout" } else { "worktree" };
+        self.events.push(format!("  in the {place}: {}", script.lines().next().unwrap()));
+        // Git may refuse, as it does a switch with an edit in the way.
+        self.sandbox.shell(folder, script);
+        self.is_as_answered = false;
+        if let Some(Running { step, lines_before, .. }) = &self.running {
+            self.person.lines.revocable.extend(&lines_in(&step.folder) - lines_before);
+        }
+    }
+
+    fn between_processes(&mut self, ran: &Ran) {
+        let before = lines_in(&self.sandbox.repo);
+        if self.moments <= EVENTFUL_MOMENTS {
+            self.act(Person::act);
+        }
+        self.meddle(50);
+        if ran.code.is_none() {
+            self.since_a_kill.extend(&lines_in(&self.sandbox.repo) - &before);
+        }
+        let advice = ran.stdout.split_once("`git merge ").and_then(|(_, it)| it.split_once('`'));
+        if let Some((folder, (branch, _))) = self.worktree().zip(advice) {
+            self.perform(&Action { folder, script: merge_by_hand(branch) });
+        } else if ran.code == Some(3) && !self.mischief(50) {
+            self.perform(&Action { folder: self.sandbox.repo.clone(), script: COMMIT.into() });
+        }
+        self.perhaps_undo(10);
+    }
+
+    /// Gives no yes if `undo` asks for one.
+    fn perhaps_undo(&mut self, odds: u8) {
+        if self.driver == Driver::StepLoop && self.rng.u8(..100) < odds {
+            self.events.push("dev-agent undo".into());
+            self.is_as_answered = false;
+            self.sandbox.run(&["undo"], "").never_says("panicked");
+            self.person.lines.assert_none_is_lost(&self.sandbox);
+        }
+    }
+
+    fn judge_pass(&self, shown: &Value) {
+        let commit = match (self.driver, shown["workflow"]["commit"].as_str()) {
+            (Driver::Workflow, Some(commit)) => commit.to_owned(),
+            // The person has stashed all the work, so nothing landed.
+            (Driver::Workflow, None) => return assert_eq!(shown["changes"]["totalFiles"], 0),
+            // An edit between the last yes and a resume is the person's own risk, if `verify` tells.
+            _ if !self.is_as_answered && self.sandbox.run(&["verify"], "").code != Some(0) => {
+                return;
+            }
+            _ => {
+                let by_products = shown["byProducts"].as_array().unwrap();
+                let by_products: Vec<_> = by_products.iter().filter_map(Value::as_str).collect();
+                commit_of_checkout(&self.sandbox, &by_products)
+            }
+        };
+        assert_check_passes_in_a_clone(&self.sandbox, &commit);
+    }
+
+    fn print(&self) {
+        println!("The story of seed {}:\n    {}\n", self.seed, self.events.join("\n    "));
+    }
+
+    fn worktree(&self) -> Option<PathBuf> {
+        let worktree = self.sandbox.worktree_of(self.sandbox.runs().last()?);
+        worktree.join("test.sh").exists().then_some(worktree)
+    }
+
+    /// Whether something gets in the run's way, with these odds in a hundred.
+    fn mischief(&mut self, odds: u8) -> bool {
+        self.moments < EVENTFUL_MOMENTS && self.rng.u8(..100) < odds
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        *self.rng.choice(choices).unwrap()
+    }
+}
+
+impl Drop for Story {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.print();
+        }
+    }
+}
