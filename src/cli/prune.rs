@@ -34,7 +34,8 @@ pub(super) struct PruneArgs {
 
 pub(super) fn run(args: &PruneArgs) -> Result<ExitCode> {
     let settings = Settings::load(None)?;
-    let mut folders = Store::new(settings.state_dir()?).folders()?;
+    let store = Store::new(settings.state_dir()?);
+    let mut folders = store.folders()?;
     folders.retain(|folder| is_idle_for(folder, args.older_than));
     folders.sort_by(|one, other| one.id.cmp(&other.id));
     let (mut removed, mut kept, mut failed) = (Vec::new(), Vec::new(), Vec::new());
@@ -48,6 +49,9 @@ pub(super) fn run(args: &PruneArgs) -> Result<ExitCode> {
                 Err(error) => failed.push(format!("{id}: {error:#}")),
             },
         }
+    }
+    if !args.dry_run {
+        failed.extend(store.free_unneeded().err().map(|error| format!("{error:#}")));
     }
     let verb = if args.dry_run { "Would remove" } else { "Removed" };
     let summary = match removed.len() {

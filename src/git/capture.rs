@@ -7,16 +7,16 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::disk;
-use super::listing::{ListedPath, Listing, OnDisk, Surroundings};
+use super::Snapshots;
+use super::listing::{ListedPath, Listing, OnDisk};
 use super::manifest::{Content, Entry, Manifest, Stamp};
-use super::manifest_store::{Delta, Draft, ManifestStore};
+use super::manifest_store::Delta;
 use super::repo_path::{RepoPath, fields};
-use super::repository::Repository;
 use super::tree::TreeEdits;
 use crate::protocol::Cause;
 
-/// The largest file that is copied. An untracked one above it is left out of the tree too.
+/// The largest file that is copied when a run begins. An untracked one above it is left out of the
+/// tree too.
 pub(super) const FILE_LIMIT: u64 = 32 << 20;
 /// The most that one snapshot copies.
 pub(super) const COPY_LIMIT: u64 = 1 << 30;
@@ -29,28 +29,27 @@ const LOCKFILES: [&str; 5] =
     ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb", "go.sum"];
 
 /// How the tree differs from a manifest.
-pub(super) struct Comparison<'s> {
-    /// Absent if nothing has changed.
-    pub(super) draft: Option<Draft<'s>>,
+#[derive(Default)]
+pub(super) struct Comparison {
     pub(super) delta: Delta,
     pub(super) edits: TreeEdits,
+    /// The written entries whose bytes git may have converted.
+    pub(super) read: HashSet<RepoPath>,
+    copied_bytes: u64,
 }
 
-pub(super) struct Capture<'a, 's> {
-    pub(super) repository: &'a Repository,
-    pub(super) store: &'s ManifestStore,
-    /// The number of `before`. Without one, this is the run's first snapshot.
-    pub(super) parent: Option<u32>,
+pub(super) struct Capture<'a> {
+    pub(super) snapshots: &'a Snapshots,
+    pub(super) is_first: bool,
     pub(super) before: &'a Manifest,
     pub(super) listing: &'a Listing,
     pub(super) cause: Cause,
 }
 
-impl<'s> Capture<'_, 's> {
-    pub(super) fn compare(&self) -> Result<Comparison<'s>> {
-        let mut found =
-            Comparison { draft: None, delta: Delta::default(), edits: TreeEdits::default() };
-        let held = if self.parent.is_none() { self.held_by_git()? } else { HashSet::new() };
+impl Capture<'_> {
+    pub(super) fn compare(&self) -> Result<Comparison> {
+        let mut found = Comparison::default();
+        let held = if self.is_first { self.held_by_git()? } else { HashSet::new() };
         let folders = OnceCell::new();
         let (mut find, mut still_there) = (self.before.finder(), 0);
         for path in &self.listing.paths {
@@ -79,27 +78,9 @@ impl<'s> Capture<'_, 's> {
         Ok(found)
     }
 
-    /// Adds `HEAD` and the ignored paths, and starts a new snapshot if anything has changed.
-    pub(super) fn complete(&self, found: &mut Comparison<'s>, around: &Surroundings) -> Result<()> {
-        let Surroundings { head, unseen } = around;
-        found.delta.head = head.clone();
-        found.delta.unseen = (*unseen != self.before.unseen).then(|| unseen.clone());
-        let Delta { written, removed, unseen, .. } = &found.delta;
-        let holds = written.is_empty() && removed.is_empty() && unseen.is_none();
-        if !holds || *head != self.before.head || self.parent.is_none() {
-            self.draft(found)?;
-        }
-        Ok(())
-    }
-
     fn entry(&self, stamp: Stamp, content: Content) -> Entry {
         let fresh = stamp.is_fresh_at(self.listing.began);
-        Entry { stamp, content, fresh, checks_write_it: false }
-    }
-
-    fn draft<'f>(&self, found: &'f mut Comparison<'s>) -> Result<&'f mut Draft<'s>> {
-        let draft = found.draft.take().map_or_else(|| self.store.begin(self.parent), Ok)?;
-        Ok(found.draft.insert(draft))
+        Entry { stamp, content, fresh, checks_write_it: false, converted: false }
     }
 
     /// Whether a path that has just been written is, or stays, a by-product.
@@ -130,28 +111,32 @@ impl<'s> Capture<'_, 's> {
         }
     }
 
-    /// Saves a file that may have changed, and has git hash it if it did.
+    /// Reads a file that may have changed, and has git store it if it did.
     fn copy(
         &self,
         path: &ListedPath,
         stamp: Stamp,
         old: Option<&Entry>,
-        found: &mut Comparison<'s>,
+        found: &mut Comparison,
     ) -> Result<Entry> {
-        if stamp.size > FILE_LIMIT {
-            let list = if path.tracked { &mut found.edits.hash } else { &mut found.edits.remove };
-            list.push(path.name.clone());
-            return Ok(self.entry(stamp, Content::TooLarge));
-        }
-        let Ok(bytes) = disk::read(&self.repository.top.join(path.name.path()), &stamp) else {
-            return Ok(self.entry(stamp, Content::Unreadable));
+        let name = &path.name;
+        let was_left_out = !path.tracked && old.is_some_and(|old| old.content == Content::TooLarge);
+        let limit = if self.is_first || was_left_out { FILE_LIMIT } else { COPY_LIMIT };
+        let id = match stamp.size <= limit {
+            true => self.snapshots.repository.raw_id(name, &stamp).map(Some),
+            false => Ok(None),
         };
-        if let Some(old @ Entry { content: Content::Copy(place), .. }) = old
-            && (old.stamp.mode, old.stamp.size) == (stamp.mode, stamp.size)
-            && self.store.read(*place)? == bytes
+        let Ok(id) = id else { return Ok(self.entry(stamp, Content::Unreadable)) };
+        let fresh = stamp.is_fresh_at(self.listing.began);
+        if let Some(old) = old.filter(|old| old.stamp.mode == stamp.mode && id.is_some())
+            && self.snapshots.raw_id_of(old)? == id
         {
-            let checks_write_it = old.checks_write_it;
-            return Ok(Entry { checks_write_it, ..self.entry(stamp, Content::Copy(*place)) });
+            // What looks converted may have been written to between our look and git's.
+            if old.converted && old.stamp != stamp {
+                found.edits.hash.push(name.clone());
+                found.read.insert(name.clone());
+            }
+            return Ok(Entry { stamp, fresh, ..old.clone() });
         }
         let by_a_check = self.cause == Cause::Check && !path.tracked;
         // A formatter settles, but a report differs each time, and the run could never finish. The
@@ -159,16 +144,23 @@ impl<'s> Capture<'_, 's> {
         if by_a_check && old.is_some_and(|old| old.checks_write_it) {
             return Ok(Entry { fresh: false, ..self.entry(stamp, Content::ByProduct) });
         }
-        let draft = self.draft(found)?;
-        let content = match draft.length + stamp.size {
-            ..=COPY_LIMIT => Content::Copy(draft.save(&bytes)?),
-            _ => Content::TooLarge,
+        let content = match id.filter(|_| found.copied_bytes + stamp.size <= COPY_LIMIT) {
+            Some(id) => {
+                found.copied_bytes += stamp.size;
+                found.read.insert(name.clone());
+                Content::Blob(id)
+            }
+            None if path.tracked || stamp.size <= FILE_LIMIT => Content::TooLarge,
+            None => {
+                found.edits.remove.push(name.clone());
+                return Ok(self.entry(stamp, Content::TooLarge));
+            }
         };
-        let entry = self.entry(stamp, content);
-        if entry.fresh || !path.staged.as_ref().is_some_and(|staged| staged.clean) {
-            found.edits.hash.push(path.name.clone());
+        if fresh || !path.staged.as_ref().is_some_and(|staged| staged.clean) {
+            found.edits.hash.push(name.clone());
         }
-        Ok(Entry { checks_write_it: by_a_check || old.is_some_and(Entry::is_by_product), ..entry })
+        let checks_write_it = by_a_check || old.is_some_and(Entry::is_by_product);
+        Ok(Entry { checks_write_it, ..self.entry(stamp, content) })
     }
 
     /// No stamp shows a nested repository's new commit, so git is asked every time.
@@ -185,14 +177,14 @@ impl<'s> Capture<'_, 's> {
             Content::ByProduct
         } else {
             let has_a_commit = old == Some(&Content::Repository { has_a_commit: true })
-                || self.repository.has_a_commit(path.name.path());
+                || self.snapshots.repository.has_a_commit(path.name.path());
             edits.hash.extend(has_a_commit.then(|| path.name.clone()));
             Content::Repository { has_a_commit }
         };
         (old != Some(&content)).then(|| self.entry(stamp, content))
     }
 
-    fn find_removed(&self, found: &mut Comparison<'s>) {
+    fn find_removed(&self, found: &mut Comparison) {
         let paths = self.listing.paths.iter();
         let on_disk: HashMap<&RepoPath, &OnDisk> =
             paths.map(|path| (&path.name, &path.on_disk)).collect();
@@ -224,7 +216,7 @@ impl<'s> Capture<'_, 's> {
             return Ok(HashSet::new());
         }
         // A change of line ends shows in the size. A filter or an encoding need not.
-        let git = self.repository.git.clone().with_variable("GIT_NO_LAZY_FETCH", "1");
+        let git = self.snapshots.repository.git.clone().with_variable("GIT_NO_LAZY_FETCH", "1");
         let converted = ":(exclude,attr:!filter !working-tree-encoding)";
         let converted = git.run(&["ls-files", "-z", "--", converted])?;
         let converted: HashSet<&[u8]> = fields(&converted).collect();

@@ -7,10 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::manifest::Entry;
 use super::repo_path::{RepoPath, fields};
-use super::repository::Repository;
 use super::{CappedOutput, GitError, Snapshots, globs, patch};
 use crate::diff::{Diff, FileDiff};
-use crate::protocol::{Cause, Changes, Snapshot, Span, TreeId};
+use crate::protocol::{Cause, ChangeKind, Changes, FileChange, Snapshot, Span, TreeId};
 use crate::text::Masker;
 
 /// The most of a diff that is read. Files past it are still listed, with their line counts.
@@ -50,6 +49,25 @@ impl Snapshots {
         })
     }
 
+    /// As [`Self::changes`], with the files whose change git converts away.
+    pub(crate) fn changes_on_disk(&self, span: &Span) -> Result<Changes> {
+        let (mut changes, mut names) = (self.changes(span)?, self.changed_on_disk(span)?);
+        for shown in self.changed(&span.from.tree, &span.to.tree)? {
+            names.remove(&shown);
+        }
+        changes.total_files += names.len();
+        for name in names.iter().take(Changes::LISTED - changes.files.len()) {
+            let path = name.seen_from(&self.repository.prefix);
+            changes.files.push(FileChange {
+                path,
+                kind: ChangeKind::Modified,
+                added: 0,
+                removed: 0,
+            });
+        }
+        Ok(changes)
+    }
+
     /// All of it, secret paths included. See [`Diff::without_secrets`].
     pub(crate) fn diff(&self, span: &Span, masker: &Masker) -> Result<Diff> {
         let mut files = self.summaries(span)?;
@@ -84,7 +102,7 @@ impl Snapshots {
             return Ok(Vec::new());
         }
         let globs = globs(patterns)?;
-        let names = self.changed(&span.from.tree, &span.to.tree)?;
+        let names = self.changed_on_disk(span)?;
         let paths = names.iter().map(|name| name.seen_from(&self.repository.prefix));
         Ok(paths.filter(|path| globs.is_match(path)).collect())
     }
@@ -95,11 +113,12 @@ impl Snapshots {
         snapshot: &Snapshot,
         revision: Option<&str>,
     ) -> Result<Vec<String>> {
-        let other = match revision {
-            None => self.take(Some(snapshot), Cause::Outside)?.snapshot.tree,
-            Some(revision) => self.tree_of(revision)?,
-        };
-        self.differences_from(snapshot, &other)
+        if let Some(revision) = revision {
+            return self.differences_from(snapshot, &self.tree_of(revision)?);
+        }
+        let to = self.take(Some(snapshot), Cause::Outside)?.snapshot;
+        let names = self.changed_on_disk(&Span { from: snapshot.clone(), to: to.clone() })?;
+        self.less_by_products(Vec::from_iter(names), snapshot, &to.tree)
     }
 
     pub(crate) fn differences_from(
@@ -107,7 +126,15 @@ impl Snapshots {
         snapshot: &Snapshot,
         other: &TreeId,
     ) -> Result<Vec<String>> {
-        let mut names = self.changed(&snapshot.tree, other)?;
+        self.less_by_products(self.changed(&snapshot.tree, other)?, snapshot, other)
+    }
+
+    fn less_by_products(
+        &self,
+        mut names: Vec<RepoPath>,
+        snapshot: &Snapshot,
+        other: &TreeId,
+    ) -> Result<Vec<String>> {
         if !names.is_empty() {
             // A file that became a by-product late is in the tree, but nobody need commit it.
             let manifest = self.store.load(snapshot.serial)?;
@@ -152,7 +179,7 @@ impl Snapshots {
     }
 
     pub(super) fn changed(&self, from: &TreeId, to: &TreeId) -> Result<Vec<RepoPath>> {
-        if from == to {
+        if from.in_git() == to.in_git() {
             return Ok(Vec::new());
         }
         let names = self.diff_tree(&["-z", "--name-only"], from, to, usize::MAX)?;
@@ -160,7 +187,7 @@ impl Snapshots {
     }
 
     fn summaries(&self, span: &Span) -> Result<Vec<FileDiff>> {
-        if !span.moved() {
+        if !span.moved_in_git() {
             return Ok(Vec::new());
         }
         let options = [&RENAMES[..], &["-z", "--raw", "--numstat"]].concat();
@@ -177,14 +204,14 @@ impl Snapshots {
         to: &TreeId,
         limit: usize,
     ) -> Result<Arc<CappedOutput>> {
-        let args = [&DIFF_TREE, options, &[&from.0, &to.0]].concat();
+        let (from, to) = (from.to_string(), to.to_string());
+        let args = [&DIFF_TREE, options, &[&from, &to]].concat();
         let (key, recent) =
             (args.join(" "), || self.recent.0.lock().unwrap_or_else(PoisonError::into_inner));
         if let Some((_, output)) = recent().iter().find(|(known, _)| *known == key) {
             return Ok(Arc::clone(output));
         }
-        let git = Repository::without_attributes(&self.repository.git, &from.0);
-        let output = Arc::new(git.read(&args, limit)?);
+        let output = Arc::new(self.repository.plain.read(&args, limit)?);
         if output.bytes.len() <= DIFF_LIMIT {
             let mut recent = recent();
             recent.push_front((key, Arc::clone(&output)));

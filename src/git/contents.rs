@@ -57,7 +57,7 @@ impl Snapshots {
         if patterns.is_empty() {
             return Ok(Vec::new());
         }
-        let files = entries(&self.repository.git, &snapshot.tree.0)?;
+        let files = entries(&self.repository.git, &snapshot.tree)?;
         let files = files.iter().filter(|entry| entry.size.is_some_and(|size| size > 0));
         let paths: Vec<_> = files.map(|it| it.name.seen_from(&self.repository.prefix)).collect();
         let mut unmet = Vec::new();
@@ -71,7 +71,7 @@ impl Snapshots {
     /// The changed paths, and the entries of those that were not deleted.
     fn changed_entries(&self, span: &Span) -> Result<(BTreeSet<RepoPath>, Vec<TreeEntry>)> {
         let changed = BTreeSet::from_iter(self.changed(&span.from.tree, &span.to.tree)?);
-        let mut present = entries(&self.repository.git, &span.to.tree.0)?;
+        let mut present = entries(&self.repository.git, &span.to.tree)?;
         present.retain(|entry| changed.contains(&entry.name));
         Ok((changed, present))
     }
@@ -79,24 +79,32 @@ impl Snapshots {
     /// The bytes of a submodule are the id of its commit.
     fn each_file<'a>(
         &self,
-        mut files: &'a [TreeEntry],
+        files: &'a [TreeEntry],
         mut visit: impl FnMut(&'a TreeEntry, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (submodules, files): (Vec<_>, Vec<_>) = files.iter().partition(|it| it.is_submodule());
+        submodules.iter().try_for_each(|entry| visit(entry, entry.id.as_bytes()))?;
+        let blobs = files.iter().map(|entry| (*entry, &*entry.id, entry.size.unwrap_or(0)));
+        self.each_blob(&blobs.collect::<Vec<_>>(), visit)
+    }
+
+    /// Each of `files` comes with the id and the size of its blob.
+    pub(super) fn each_blob<T: Copy>(
+        &self,
+        mut files: &[(T, &str, u64)],
+        mut visit: impl FnMut(T, &[u8]) -> Result<()>,
     ) -> Result<()> {
         while !files.is_empty() {
             let mut bytes = 0;
-            let fitting = files.iter().take_while(|entry| {
-                bytes += entry.size.unwrap_or(0);
+            let fitting = files.iter().take_while(|(_, _, size)| {
+                bytes += size;
                 bytes <= BATCH_BYTES
             });
             let (batch, rest) = files.split_at(fitting.count().max(1));
-            let ids = batch.iter().filter(|entry| entry.size.is_some()).map(|entry| &*entry.id);
-            let blobs = self.repository.blobs(&ids.collect())?;
-            for entry in batch {
-                let lost = || format!("the repository has lost the object {}", entry.id);
-                match entry.is_submodule() {
-                    true => visit(entry, entry.id.as_bytes())?,
-                    false => visit(entry, blobs.get(&entry.id).with_context(lost)?)?,
-                }
+            let blobs = self.repository.blobs(&batch.iter().map(|(_, id, _)| *id).collect())?;
+            for (file, id, _) in batch {
+                let lost = || format!("the repository has lost the object {id}");
+                visit(*file, blobs.get(*id).with_context(lost)?)?;
             }
             files = rest;
         }

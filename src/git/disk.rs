@@ -52,7 +52,7 @@ impl<'a> Stamper<'a> {
     }
 }
 
-fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
+pub(super) fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
     match fs::symlink_metadata(path) {
         Ok(metadata) => Ok(Some(Stamp::of(&metadata))),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -61,16 +61,19 @@ fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
 }
 
 /// A file's bytes or a link's target. It stops just past the stamp's size, should the file grow.
-pub(super) fn read(path: &Path, stamp: &Stamp) -> io::Result<Vec<u8>> {
+pub(super) fn open(path: &Path, stamp: &Stamp) -> io::Result<Box<dyn Read>> {
     if stamp.mode.is_link() {
-        return Ok(fs::read_link(path)?.into_os_string().into_vec());
+        return Ok(Box::new(io::Cursor::new(fs::read_link(path)?.into_os_string().into_vec())));
     }
     // It may have become a link or a pipe since it was stamped.
     let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
     let file = File::options().read(true).custom_flags(flags.bits()).open(path)?;
+    Ok(Box::new(file.take(stamp.size + 1)))
+}
+
+pub(super) fn read(path: &Path, stamp: &Stamp) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(usize::try_from(stamp.size).unwrap_or(0));
-    file.take(stamp.size + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    open(path, stamp)?.read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Puts a file or a link at `name` in one step. Only an empty folder gives way to it.
@@ -96,5 +99,6 @@ pub(super) fn write(top: &Path, name: &RepoPath, mode: Mode, bytes: &[u8]) -> io
     if stamp(&path)?.is_some_and(|stamp| stamp.mode.is_folder()) {
         fs::remove_dir(&path)?;
     }
-    Ok(unfinished.persist(path)?)
+    fs::rename(&unfinished, path)?;
+    Ok(unfinished.keep().map(drop)?)
 }

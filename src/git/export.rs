@@ -10,9 +10,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::manifest::Content;
-use super::repo_path::joined;
-use super::repository::Repository;
-use super::tree::Index;
 use super::{Snapshots, disk};
 use crate::protocol::Snapshot;
 
@@ -39,7 +36,9 @@ impl Snapshots {
         for (name, entry) in &manifest.entries {
             let (live, copy) = (repository.top.join(name.path()), destination.join(name.path()));
             match &entry.content {
-                Content::Blob(_) => in_git.push(name),
+                Content::Blob(id) => {
+                    in_git.push(((name, entry.stamp.mode), &**id, entry.stamp.size))
+                }
                 Content::Copy(place) => {
                     disk::write(&destination, name, entry.stamp.mode, &store.read(*place)?)?;
                 }
@@ -55,14 +54,9 @@ impl Snapshots {
                 Content::ByProduct | Content::Unreadable => {}
             }
         }
-        if !in_git.is_empty() {
-            let index = Index::of(Some(&snapshot.tree), repository, &store.folder)?;
-            let prefix = [b"--prefix=", destination.as_os_str().as_bytes(), b"/"].concat();
-            let args = [&b"checkout-index"[..], &prefix, b"-z", b"--stdin"].map(OsStr::from_bytes);
-            in_git.sort();
-            Repository::without_attributes(&index.git, &snapshot.tree.0)
-                .feed(&args, joined(in_git))?;
-        }
+        self.each_blob(&in_git, |(name, mode), bytes| {
+            Ok(disk::write(&destination, name, mode, bytes)?)
+        })?;
         for folder in manifest.folders().into_iter().chain([&b""[..]]).map(OsStr::from_bytes) {
             link_dependencies(&repository.top.join(folder), &destination.join(folder))?;
         }

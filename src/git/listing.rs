@@ -12,6 +12,7 @@ use super::disk::Stamper;
 use super::manifest::Stamp;
 use super::repo_path::{RepoPath, fields};
 use super::repository::{Head, Repository};
+use super::spelling::Speller;
 
 /// Fewer paths than this are not worth a thread.
 const PATHS_A_THREAD: usize = 2000;
@@ -73,6 +74,7 @@ impl Listing {
         let is_theirs = |path: &Path| !is_ours(path) || path.ends_with(".gitignore");
         paths.retain(|path| path.tracked || is_theirs(path.name.path()));
         look_at_all(&repository.top, &mut paths);
+        respell(&repository.top, &mut paths);
         Ok(Self { began, paths })
     }
 
@@ -143,6 +145,34 @@ fn ignored(repository: &Repository) -> Result<BTreeSet<RepoPath>> {
     // Git also lists a folder that no rule covers, if all that is in it happens to be ignored.
     let entered: HashSet<&[u8]> = names.iter().flat_map(RepoPath::folders).collect();
     Ok(names.iter().filter(|name| !entered.contains(name.bytes())).cloned().collect())
+}
+
+/// Where case is ignored, git goes on listing a file under the name that it had before a rename.
+fn respell(top: &Path, paths: &mut Vec<ListedPath>) {
+    let (mut speller, mut renames) = (Speller::new(top), Vec::new());
+    for (at, path) in
+        paths.iter().enumerate().filter(|(_, it)| matches!(it.on_disk, OnDisk::File(_)))
+    {
+        renames.extend(speller.other_spelling(&path.name).map(|spelled| (at, spelled)));
+        if speller.ignores_case == Some(false) {
+            return;
+        }
+    }
+    if renames.is_empty() {
+        return;
+    }
+    // A repository can have both `Docs` and `docs`. The disk has one of them, and that is no rename.
+    let tracked = paths.iter().filter(|path| path.tracked);
+    let tracked: HashSet<_> = tracked.flat_map(|path| path.name.path().ancestors()).collect();
+    renames.retain(|(at, spelled)| {
+        let mut parts = spelled.path().ancestors().zip(paths[*at].name.path().ancestors());
+        parts.all(|(is, was)| is == was || !tracked.contains(is))
+    });
+    for (at, spelled) in renames {
+        paths[at].name = spelled;
+    }
+    paths.sort_by(|one, other| (&one.name, other.tracked).cmp(&(&other.name, one.tracked)));
+    paths.dedup_by(|later, earlier| later.name == earlier.name);
 }
 
 fn look_at_all(top: &Path, paths: &mut [ListedPath]) {

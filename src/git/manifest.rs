@@ -60,6 +60,9 @@ pub(super) struct Entry {
     /// It is untracked, and a check has written it before.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) checks_write_it: bool,
+    /// The tree has other bytes for it, since git changed its line ends or ran a filter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) converted: bool,
 }
 
 impl Entry {
@@ -78,6 +81,7 @@ impl Entry {
 pub(super) enum Content {
     /// Git holds exactly these bytes.
     Blob(String),
+    /// Only the first release wrote these.
     Copy(ByteRange),
     ByProduct,
     /// A submodule, or another repository in a subfolder.

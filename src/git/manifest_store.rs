@@ -1,6 +1,7 @@
-//! Manifests on disk. `N.json` says how snapshot `N` differs from its parent, and `N.bytes` holds
-//! the files that it copied. Neither is ever rewritten, and nothing names `N` until both are
-//! synced, so a kill leaves only files that nobody reads.
+//! Manifests on disk. `N.json` says how snapshot `N` differs from its parent. It is never rewritten,
+//! and nothing names `N` until it is synced, so a kill leaves only files that nobody reads.
+//!
+//! In version 1, `N.bytes` held the files that the snapshot copied.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -16,7 +17,7 @@ use super::manifest::{ByteRange, Entry, Manifest};
 use super::repo_path::RepoPath;
 use super::repository::Head;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -90,58 +91,30 @@ impl ManifestStore {
         fs::metadata(self.file(serial, "json"))?.modified()
     }
 
-    /// Claims the next free number, even from another process.
-    pub(super) fn begin(&self, parent: Option<u32>) -> io::Result<Draft<'_>> {
-        let mut serial = parent.unwrap_or(0);
-        loop {
+    /// Saves a snapshot under the next free number, and brings its parent's `manifest` up to it.
+    pub(super) fn save(
+        &self,
+        parent: Option<u32>,
+        delta: Delta,
+        manifest: &mut Manifest,
+    ) -> Result<u32> {
+        let (mut serial, mut options) = (parent.unwrap_or(0), File::options());
+        let mut file = loop {
             serial += 1;
-            match self.create(serial, "bytes") {
+            match options.write(true).create_new(true).mode(0o600).open(self.file(serial, "json")) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                other => {
-                    return Ok(Draft { store: self, parent, serial, bytes: other?, length: 0 });
-                }
+                other => break other?,
             }
-        }
-    }
-
-    fn create(&self, serial: u32, extension: &str) -> io::Result<File> {
-        File::options().write(true).create_new(true).mode(0o600).open(self.file(serial, extension))
+        };
+        let record = Record { version: VERSION, parent, delta };
+        file.write_all(&serde_json::to_vec(&record)?)?;
+        file.sync_all()?;
+        File::open(&self.folder)?.sync_all()?;
+        record.delta.apply(manifest);
+        Ok(serial)
     }
 
     fn file(&self, serial: u32, extension: &str) -> PathBuf {
         self.folder.join(format!("{serial}.{extension}"))
-    }
-}
-
-/// A snapshot that is being written.
-pub(super) struct Draft<'a> {
-    store: &'a ManifestStore,
-    parent: Option<u32>,
-    serial: u32,
-    bytes: File,
-    pub(super) length: u64,
-}
-
-impl Draft<'_> {
-    pub(super) fn save(&mut self, bytes: &[u8]) -> io::Result<ByteRange> {
-        self.bytes.write_all(bytes)?;
-        let place =
-            ByteRange { serial: self.serial, offset: self.length, length: bytes.len() as u64 };
-        self.length += place.length;
-        Ok(place)
-    }
-
-    /// Makes the snapshot durable, brings its parent's `manifest` up to it, and gives its number.
-    pub(super) fn finish(self, delta: Delta, manifest: &mut Manifest) -> Result<u32> {
-        let record = Record { version: VERSION, parent: self.parent, delta };
-        let mut file = self.store.create(self.serial, "json")?;
-        file.write_all(&serde_json::to_vec(&record)?)?;
-        file.sync_all()?;
-        if self.length > 0 {
-            self.bytes.sync_all()?;
-        }
-        File::open(&self.store.folder)?.sync_all()?;
-        record.delta.apply(manifest);
-        Ok(self.serial)
     }
 }

@@ -1,13 +1,14 @@
 //! The only module that runs git, and the snapshots of the working tree that it makes.
 //!
-//! A snapshot has two halves. The git tree is its identity, and what diffs are made from. The
-//! manifest has what git's form loses, the raw bytes and the full modes, and is what undo and export
-//! work from. Both are kept in the run's folder: only `worktree` writes to the user's repository.
+//! A snapshot has two halves. The git tree is what diffs and commits are made from. The manifest has
+//! what git's form loses, the raw bytes and the full modes, and is what undo and export work from.
+//! Both are kept with the runs: only `worktree` writes to the user's repository.
 
 mod capture;
 mod command;
 mod compare;
 mod contents;
+mod conversions;
 mod disk;
 mod exclude;
 mod export;
@@ -16,11 +17,13 @@ mod listing;
 mod manifest;
 mod manifest_store;
 mod notices;
+mod objects;
 mod patch;
 mod repo_path;
 mod repository;
 mod restore;
 mod snapshots;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -30,6 +33,7 @@ mod worktree;
 pub(crate) use command::{CappedOutput, Git, GitError};
 pub(crate) use compare::Binaries;
 pub(crate) use globs::globs;
+pub(crate) use objects::free_unneeded;
 pub(crate) use snapshots::{OwnFiles, Snapshots};
 pub(crate) use worktree::{
     Branch, Console, Lock, Terminal, Worktree, export_outline, start_again, start_point,

@@ -81,3 +81,12 @@ pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub(super) fn joined<'a>(names: impl IntoIterator<Item = &'a RepoPath>) -> Vec<u8> {
     names.into_iter().flat_map(|name| name.0.iter().copied().chain([0])).collect()
 }
+
+/// A path for git to read from a line or a list, whatever bytes it has.
+pub(super) fn quoted(path: &Path) -> String {
+    let escape = |&byte: &u8| match byte {
+        b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", path.as_os_str().as_bytes().iter().map(escape).collect::<String>())
+}

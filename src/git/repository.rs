@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
-use std::fs;
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Git, GitError};
+use super::manifest::Stamp;
+use super::objects::{Objects, make_bare};
+use super::repo_path::{RepoPath, quoted};
+use super::{Git, GitError, disk};
 use crate::process::Environment;
 use crate::protocol::TreeId;
 
@@ -31,7 +33,11 @@ pub(super) struct Repository {
     pub(super) prefix: PathBuf,
     /// Reads the user's index and objects and ours, and writes objects only to `objects`.
     pub(super) git: Git,
-    pub(super) objects: PathBuf,
+    /// Reads the same objects, but knows no attribute, wherever it was set.
+    pub(super) plain: Git,
+    pub(super) objects: Objects,
+    /// Git writes here on a stash, a reset, a switch or a commit.
+    pub(super) reflog: PathBuf,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,36 +50,34 @@ pub(super) struct Head {
 }
 
 impl Repository {
-    pub(super) fn open(root: &Path, store: &Path, environment: Environment) -> Result<Self> {
-        let (stand_in, objects) = (store.join("stand-in.git"), store.join("objects"));
-        fs::create_dir_all(objects.join("pack"))?;
-        fs::create_dir_all(objects.join("info"))?;
-        let in_root = Git::new(root, environment.clone());
+    pub(super) fn open(
+        root: &Path,
+        [state, store]: [&Path; 2],
+        environment: &Environment,
+    ) -> Result<Self> {
+        let (stand_in, in_root) = (store.join("stand-in.git"), Git::new(root, environment.clone()));
         // A run that began outside a repository stays so, even if a worker runs `git init`.
         let found = if stand_in.exists() { None } else { locate(&in_root)? };
-        let (top, prefix, git) = match found {
-            Some([top, prefix, theirs]) => {
-                let (alternates, line) = (objects.join("info/alternates"), root.join(theirs));
-                let line = line.as_os_str().as_bytes();
-                if fs::read(&alternates).ok().as_deref() != Some(line) {
-                    fs::write(alternates, line)?;
-                }
-                let git = Git::new(&top, environment);
-                (top, prefix, git)
-            }
+        let (git, [top, prefix, theirs, reflog, format]) = match found {
+            Some(found) => (Git::new(&found[0], environment.clone()), found),
             None => {
-                if !stand_in.exists() {
-                    let unfinished = tempfile::tempdir_in(store)?;
-                    let bare = Git::new(unfinished.path(), environment);
-                    bare.run(&["init", "--quiet", "--bare", "--template="])?;
-                    fs::rename(unfinished.keep(), &stand_in)?;
-                }
+                make_bare(&stand_in, "sha1", environment)?;
                 let git = in_root.with_variable("GIT_DIR", stand_in);
-                (root.to_owned(), PathBuf::new(), git.with_variable("GIT_WORK_TREE", root))
+                let git = git.with_variable("GIT_WORK_TREE", root);
+                let found = locate(&git)?.context("git does not take the folder for a tree")?;
+                (git, found)
             }
         };
-        let git = git.with_settings(&SETTINGS).with_variable("GIT_OBJECT_DIRECTORY", &objects);
-        Ok(Self { top, prefix, git, objects })
+        let objects = Objects::open([state, store, &top], &format.to_string_lossy(), environment)?;
+        // The first release kept each run's objects in its own folder.
+        let others = [root.join(theirs), store.join("objects")];
+        let others: Vec<_> = others.iter().filter(|it| it.exists()).map(|it| quoted(it)).collect();
+        let [git, plain] = [git, objects.git.clone()].map(|git| {
+            git.with_settings(&SETTINGS)
+                .with_variable("GIT_OBJECT_DIRECTORY", &objects.folder)
+                .with_variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", others.join(":"))
+        });
+        Ok(Self { top, prefix, git, plain, objects, reflog: root.join(reflog) })
     }
 
     pub(super) fn head(&self) -> Result<Head> {
@@ -122,45 +126,50 @@ impl Repository {
         Ok(blobs)
     }
 
+    /// The id that `tree` has for each of `names`. Where it has none, that is some other text.
+    pub(super) fn ids_in(&self, tree: &TreeId, names: &[&RepoPath]) -> Result<Vec<String>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        // An older git reads only lines here, so it cannot be asked about a name with a break.
+        let line = |name: &&RepoPath| match name.bytes().contains(&b'\n') {
+            true => b"\n".to_vec(),
+            false => [format!("{tree}:").as_bytes(), name.bytes(), b"\n"].concat(),
+        };
+        let args = ["cat-file", "--buffer", "--batch-check=%(objectname)"];
+        let ids = self.plain.feed(&args, names.iter().flat_map(line).collect())?;
+        Ok(String::from_utf8_lossy(&ids).lines().map(str::to_owned).collect())
+    }
+
+    /// The id of a file's bytes as they are on disk.
+    pub(super) fn raw_id(&self, name: &RepoPath, stamp: &Stamp) -> io::Result<String> {
+        self.objects.id(stamp.size, disk::open(&self.top.join(name.path()), stamp)?)
+    }
+
     /// Whether the repository nested at `folder` has a commit, which git needs to record it.
     pub(super) fn has_a_commit(&self, folder: &Path) -> bool {
         let nested = self.git.elsewhere(&self.top.join(folder));
         nested.run(&["rev-parse", "--quiet", "--verify", "HEAD"]).is_ok()
     }
-
-    /// Git that knows no attribute, so it converts nothing and calls no text file binary. A git
-    /// older than 2.41 ignores this.
-    pub(super) fn without_attributes(git: &Git, any_id: &str) -> Git {
-        let empty_tree = match any_id.len() {
-            40 => "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
-            _ => "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
-        };
-        git.clone()
-            .with_variable("GIT_ATTR_SOURCE", empty_tree)
-            .with_settings(&["core.autocrlf=false"])
-    }
 }
 
-/// The top, the prefix and the object folder, unless git would not see the folder's files.
-fn locate(git: &Git) -> Result<Option<[PathBuf; 3]>> {
-    let output = match git.run(&[
-        "rev-parse",
-        "--show-toplevel",
-        "--show-prefix",
-        "--git-path",
-        "objects",
-    ]) {
+/// The top, the prefix, the object folder, the reflog and the kind of object id, unless git would
+/// not see the folder's files.
+fn locate(git: &Git) -> Result<Option<[PathBuf; 5]>> {
+    let query = "rev-parse --show-toplevel --show-prefix --git-path objects --git-path logs/HEAD \
+                 --show-object-format";
+    let output = match git.run(&query.split(' ').collect::<Vec<_>>()) {
         Err(error) if error.is_outside_a_repository() => return Ok(None),
         other => other.context("the repository could not be opened")?,
     };
     let lines = output.trim_ascii_end().split(|&byte| byte == b'\n');
     let paths: Vec<PathBuf> = lines.map(|line| OsStr::from_bytes(line).into()).collect();
-    let Ok([top, prefix, objects]) = <[PathBuf; 3]>::try_from(paths) else {
+    let Ok(found) = <[PathBuf; 5]>::try_from(paths) else {
         bail!("the repository's path has a line break in it; rename that folder");
     };
-    let is_below_the_top = !prefix.as_os_str().is_empty();
+    let is_below_the_top = !found[1].as_os_str().is_empty();
     if is_below_the_top && git.run(&["check-ignore", "--quiet", "."]).is_ok() {
         return Ok(None);
     }
-    Ok(Some([top, prefix, objects]))
+    Ok(Some(found))
 }

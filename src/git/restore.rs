@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use super::disk::{self, Stamper};
 use super::manifest::{Mode, Stamp};
 use super::repo_path::RepoPath;
+use super::spelling::respell_folders;
 
 pub(super) const EDITED: &str = "it was edited afterwards";
 
@@ -28,7 +29,8 @@ impl Restore {
         }
         if let Some((mode, bytes)) = &self.file {
             let failed = |error| io::Error::other(format!("it could not be written: {error}"));
-            return disk::write(top, &self.name, *mode, bytes).map_err(failed);
+            disk::write(top, &self.name, *mode, bytes).map_err(failed)?;
+            return respell_folders(top, &self.name);
         }
         fs::remove_file(top.join(self.name.path()))
             .map_err(|error| io::Error::other(format!("it could not be removed: {error}")))?;

@@ -3,15 +3,15 @@
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
 use super::capture::{Capture, Comparison};
 use super::compare::Recent;
 use super::listing::{Detail, Listing};
-use super::manifest::Manifest;
-use super::manifest_store::ManifestStore;
+use super::manifest::{Content, Manifest};
+use super::manifest_store::{Delta, ManifestStore};
 use super::notices;
 use super::repository::Repository;
 use super::tree::{self, Index, TreeEdits};
@@ -25,12 +25,14 @@ pub(crate) struct Snapshots {
     /// Our own folders in the tree, from its top.
     own_folders: Vec<PathBuf>,
     is_trace: fn(&Path) -> bool,
+    keeps_committed_forms: bool,
     latest: Mutex<Latest>,
     pub(super) recent: Recent,
 }
 
 /// Our own files that may lie in the tree. Snapshots leave them out, unless they are tracked.
 pub(crate) struct OwnFiles<'a> {
+    /// The folder of all runs.
     pub(crate) folder: &'a Path,
     pub(crate) is_trace: fn(&Path) -> bool,
 }
@@ -38,17 +40,18 @@ pub(crate) struct OwnFiles<'a> {
 /// What the last snapshot left in memory, to spare the next one from reading it back.
 #[derive(Default)]
 struct Latest {
-    manifest: Option<(u32, Manifest)>,
+    manifest: Option<(u32, Arc<Manifest>)>,
     index: Option<Index>,
 }
 
 impl Latest {
-    fn take_manifest(&mut self, wanted: Option<u32>, store: &ManifestStore) -> Result<Manifest> {
-        match (self.manifest.take(), wanted) {
-            (Some((serial, manifest)), Some(wanted)) if serial == wanted => Ok(manifest),
-            (_, Some(wanted)) => store.load(wanted),
-            (_, None) => Ok(Manifest::default()),
-        }
+    fn manifest(&mut self, wanted: u32, store: &ManifestStore) -> Result<Arc<Manifest>> {
+        let manifest = match self.manifest.take() {
+            Some((serial, manifest)) if serial == wanted => manifest,
+            _ => Arc::new(store.load(wanted)?),
+        };
+        self.manifest = Some((wanted, Arc::clone(&manifest)));
+        Ok(manifest)
     }
 }
 
@@ -76,7 +79,7 @@ impl Snapshots {
         let folder = (DirBuilder::new().recursive(true).mode(0o700).create(store))
             .and_then(|()| store.canonicalize())
             .with_context(|| format!("cannot make the folder {}", store.display()))?;
-        let repository = Repository::open(&root, &folder, environment)?;
+        let repository = Repository::open(&root, [own.folder, &folder], &environment)?;
         let own_folders = [own.folder, &folder].into_iter().filter_map(|path| {
             let path = path.canonicalize().ok().filter(|path| !root.starts_with(path))?;
             Some(path.strip_prefix(&repository.top).ok()?.to_owned())
@@ -84,11 +87,18 @@ impl Snapshots {
         Ok(Self {
             own_folders: own_folders.collect(),
             is_trace: own.is_trace,
+            keeps_committed_forms: false,
             repository,
             store: ManifestStore { folder },
             latest: Mutex::default(),
             recent: Recent::default(),
         })
+    }
+
+    /// For a run that makes a commit: a file that is as git checked it out stays as it is committed,
+    /// even where `git add` would convert it.
+    pub(crate) fn for_landing(self) -> Self {
+        Self { keeps_committed_forms: true, ..self }
     }
 
     /// Looks at the tree. The result depends only on the tree and on `previous`, so a snapshot that
@@ -102,7 +112,9 @@ impl Snapshots {
         // The cached state is moved out while in use, so a failure or a panic leaves nothing half updated.
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let parent = previous.map(|previous| previous.serial);
-        let mut manifest = latest.take_manifest(parent, store)?;
+        let manifest = parent.map(|parent| latest.manifest(parent, store)).transpose()?;
+        latest.manifest = None;
+        let mut manifest = Arc::unwrap_or_clone(manifest.unwrap_or_default());
         let detail = if previous.is_none() { Detail::WithIndex } else { Detail::PathsOnly };
         let (listing, around) =
             Listing::with_surroundings(repository, |path| self.is_ours(path), detail)?;
@@ -112,20 +124,21 @@ impl Snapshots {
         let newly_ignored =
             notices::ignored_work(is.difference(was).filter(|_| cause.is_a_worker()), prefix);
         let no_longer_ignored = notices::ignored_work(was.difference(is), prefix);
+        let (before, head) = (previous.map(|previous| &previous.tree), around.head.tree.as_ref());
+        let is_first = previous.is_none();
         let capture =
-            Capture { repository, store, parent, before: &manifest, listing: &listing, cause };
-        let mut found = capture.compare()?;
-        capture.complete(&mut found, &around)?;
-        let Comparison { draft, delta, edits } = found;
-        let before = previous.map(|previous| &previous.tree);
-        let tree = self.write_tree(&mut latest.index, before, edits)?;
-        let base = before.or(around.head.tree.as_ref());
-        if base != Some(&tree) {
-            tree::secure(repository, &tree, base)?;
+            Capture { snapshots: self, is_first, before: &manifest, listing: &listing, cause };
+        let _nothing_is_freed = repository.objects.hold()?;
+        let (tree, mut delta) = self.tree_after(&mut latest.index, &capture, before, head)?;
+        if before.or(head).is_none_or(|base| base.in_git() != tree.in_git()) {
+            tree::secure(repository, &tree, before.or(head))?;
         }
-        let serial = match draft {
-            Some(draft) => draft.finish(delta, &mut manifest)?,
-            None => parent.unwrap_or_default(),
+        delta.unseen = (around.unseen != manifest.unseen).then_some(around.unseen);
+        delta.head = around.head;
+        let holds = delta.written.is_empty() && delta.removed.is_empty() && delta.unseen.is_none();
+        let serial = match parent.filter(|_| holds && delta.head == manifest.head) {
+            Some(parent) => parent,
+            None => store.save(parent, delta, &mut manifest)?,
         };
         let captured = Captured {
             snapshot: Snapshot { serial, tree },
@@ -135,7 +148,7 @@ impl Snapshots {
             uncovered: notices::uncovered(&manifest, &repository.prefix),
             head_moved,
         };
-        latest.manifest = Some((serial, manifest));
+        latest.manifest = Some((serial, Arc::new(manifest)));
         Ok(captured)
     }
 
@@ -143,13 +156,53 @@ impl Snapshots {
     pub(crate) fn current_tree(&self, previous: &Snapshot) -> Result<TreeId> {
         let Self { repository, store, .. } = self;
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        let (parent, cause) = (Some(previous.serial), Cause::Outside);
-        let manifest = latest.take_manifest(parent, store)?;
+        let before = &*latest.manifest(previous.serial, store)?;
         let listing = &Listing::take(repository, |path| self.is_ours(path), Detail::PathsOnly)?;
-        let found =
-            Capture { repository, store, parent, before: &manifest, listing, cause }.compare()?;
-        latest.manifest = Some((previous.serial, manifest));
-        self.write_tree(&mut latest.index, Some(&previous.tree), found.edits)
+        let capture =
+            Capture { snapshots: self, is_first: false, before, listing, cause: Cause::Outside };
+        let head = before.head.tree.as_ref();
+        Ok(self.tree_after(&mut latest.index, &capture, Some(&previous.tree), head)?.0)
+    }
+
+    /// The paths of `snapshot` that are in no tree, and of which it has no copy.
+    pub(crate) fn left_out(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
+        let manifest = self.manifest(snapshot)?;
+        let unsaved = (manifest.entries.iter())
+            .filter(|(_, entry)| matches!(entry.content, Content::TooLarge | Content::Unreadable));
+        let names: Vec<_> = unsaved.map(|(name, _)| name).collect();
+        let ids = self.repository.ids_in(&snapshot.tree, &names)?;
+        let lacking = names.iter().zip(ids).filter(|(_, id)| id.ends_with(" missing"));
+        Ok(lacking.map(|(name, _)| name.seen_from(&self.repository.prefix)).collect())
+    }
+
+    pub(super) fn manifest(&self, snapshot: &Snapshot) -> Result<Arc<Manifest>> {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        latest.manifest(snapshot.serial, &self.store)
+    }
+
+    /// Stores what has changed since the tree `before`.
+    fn tree_after(
+        &self,
+        index: &mut Option<Index>,
+        capture: &Capture<'_>,
+        before: Option<&TreeId>,
+        head: Option<&TreeId>,
+    ) -> Result<(TreeId, Delta)> {
+        let Comparison { mut delta, edits, read, .. } = capture.compare()?;
+        let mut tree = self.write_tree(index, before.map(TreeId::in_git).as_ref(), edits)?;
+        let mut files: Vec<_> =
+            delta.written.iter_mut().filter(|(name, _)| read.contains(name)).collect();
+        self.note_conversions(&tree, &mut files)?;
+        if let Some(head) = head.filter(|_| self.keeps_committed_forms) {
+            let edits = self.as_committed([head, &tree], &files)?;
+            if !edits.is_empty() {
+                tree = self.write_tree(index, Some(&tree), edits)?;
+                self.note_conversions(&tree, &mut files)?;
+            }
+        }
+        self.save_raw(&mut files)?;
+        let mark = before.map(|before| self.mark_after(before, capture.before, &delta));
+        Ok((tree.with_mark(mark.transpose()?.unwrap_or(0)), delta))
     }
 
     fn is_ours(&self, path: &Path) -> bool {

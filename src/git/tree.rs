@@ -7,6 +7,7 @@ use tempfile::TempDir;
 
 use super::Git;
 use super::listing::{ListedPath, OnDisk};
+use super::objects::WRITING;
 use super::repo_path::{RepoPath, fields, joined};
 use super::repository::Repository;
 use crate::protocol::TreeId;
@@ -16,7 +17,7 @@ const SUBMODULE: &str = "160000";
 /// How a tree differs from the one before it.
 #[derive(Default)]
 pub(super) struct TreeEdits {
-    /// The user's index entries, for a run's first tree, in the form that `--index-info` reads.
+    /// Entries whose blobs git has already, in the form that `--index-info` reads.
     seed: Vec<u8>,
     pub(super) remove: Vec<RepoPath>,
     pub(super) hash: Vec<RepoPath>,
@@ -28,9 +29,12 @@ impl TreeEdits {
         if path.on_disk != OnDisk::Gone
             && (path.on_disk != OnDisk::Folder || staged.mode == SUBMODULE)
         {
-            let (mode, id) = (staged.mode.as_bytes(), staged.id.as_bytes());
-            self.seed.extend([mode, b" ", id, b"\t", path.name.bytes(), b"\0"].concat());
+            self.set(&path.name, &staged.mode, &staged.id);
         }
+    }
+
+    pub(super) fn set(&mut self, name: &RepoPath, mode: &str, id: &str) {
+        self.seed.extend([format!("{mode} {id}\t").as_bytes(), name.bytes(), b"\0"].concat());
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -40,7 +44,7 @@ impl TreeEdits {
 
 /// Each has a new folder, so a lock that a killed git left behind is never in the way.
 pub(super) struct Index {
-    pub(super) git: Git,
+    git: Git,
     pub(super) tree: Option<TreeId>,
     _folder: TempDir,
 }
@@ -50,7 +54,8 @@ impl Index {
         let folder = tempfile::Builder::new().prefix("index-").tempdir_in(store)?;
         let git = (repository.git.clone())
             .with_variable("GIT_INDEX_FILE", folder.path().join("index"))
-            .with_settings(&["core.sparseCheckout=false", "index.skipHash=true"]);
+            .with_settings(&["core.sparseCheckout=false", "index.skipHash=true"])
+            .with_settings(&WRITING);
         if let Some(tree) = tree {
             git.run(&["read-tree", &tree.0])?;
         }
@@ -72,20 +77,20 @@ impl Index {
 }
 
 /// Git writes no object that the user's repository has, even one that their next `gc` will drop.
-/// So all that `tree` has beyond `base` goes into a pack of our own.
+/// So all that `tree` has beyond `base` is copied to our store, and kept there for this run.
 pub(super) fn secure(repository: &Repository, tree: &TreeId, base: Option<&TreeId>) -> Result<()> {
-    let revisions = match base {
-        Some(base) => format!("{tree}\n^{base}\n"),
-        None => format!("{tree}\n"),
-    };
-    let settings =
-        ["pack.useBitmaps=false", "pack.useSparse=false", "pack.writeReverseIndex=false"];
-    let options =
-        ["pack-objects", "--quiet", "--revs", "--non-empty", "--window=0", "--compression=1"];
-    let pack = repository.objects.join("pack/pack");
-    let args: Vec<_> = options.iter().map(Path::new).chain([pack.as_path()]).collect();
-    repository.git.clone().with_settings(&settings).feed(&args, revisions.into_bytes())?;
-    Ok(())
+    let Repository { git, objects, .. } = repository;
+    let range = format!("{tree}\n{}", base.map_or_else(String::new, |base| format!("^{base}\n")));
+    let ids = git.feed(&["rev-list", "--objects", "--no-object-names", "--stdin"], range.into())?;
+    let ids: Vec<_> = String::from_utf8_lossy(&ids).lines().map(str::to_owned).collect();
+    let lacking: String =
+        ids.iter().filter(|id| !objects.has(id)).flat_map(|id| [id, "\n"]).collect();
+    if !lacking.is_empty() {
+        let pack = ["pack-objects", "--quiet", "--stdout", "--window=0", "--compression=0"];
+        let pack = git.feed(&pack, lacking.into())?;
+        objects.git.clone().with_settings(&WRITING).feed(&["unpack-objects", "-q"], pack)?;
+    }
+    Ok(objects.keep(&ids)?)
 }
 
 /// A file, link or submodule in a tree.
@@ -104,9 +109,9 @@ impl TreeEntry {
 }
 
 /// All that `tree` holds, at any depth.
-pub(super) fn entries(git: &Git, tree: &str) -> Result<Vec<TreeEntry>> {
+pub(super) fn entries(git: &Git, tree: impl ToString) -> Result<Vec<TreeEntry>> {
     let git = git.clone().with_variable("GIT_NO_LAZY_FETCH", "1");
-    let listing = git.run(&["ls-tree", "-r", "-z", "--long", "--full-tree", tree])?;
+    let listing = git.run(&["ls-tree", "-r", "-z", "--long", "--full-tree", &tree.to_string()])?;
     let entry = |line: &[u8]| {
         let mut halves = line.splitn(2, |&byte| byte == b'\t');
         let words: Vec<_> = str::from_utf8(halves.next()?).ok()?.split_whitespace().collect();

@@ -12,6 +12,7 @@ use super::disk::{self, Stamper};
 use super::manifest::{Content, Entry, Manifest, Mode, Stamp};
 use super::repo_path::RepoPath;
 use super::restore::{EDITED, Restore, is_older};
+use super::spelling::Speller;
 use super::{Snapshots, globs};
 use crate::protocol::{Span, UndoReport};
 
@@ -72,9 +73,15 @@ impl Snapshots {
         let blobs = self.blobs(steps.values().flatten().flat_map(|step| [&step.from, &step.to]))?;
         let (mut restores, mut report) = (Vec::new(), UndoReport::default());
         let mut stamper = Stamper::new(&self.repository.top);
+        let mut speller = Speller::new(&self.repository.top);
+        // After a rename that changed only the case, both names lead to the one file.
+        let mut is_renamed =
+            |name| speller.other_spelling(name).is_some_and(|it| steps.contains_key(&it));
         for (name, steps) in &steps {
             let (restore, mut kept) = match stamper.stamp(name) {
-                Ok(now) => self.walk_back(name, now, steps, &blobs)?,
+                Ok(now) => {
+                    self.walk_back(name, now.filter(|_| !is_renamed(name)), steps, &blobs)?
+                }
                 Err(_) => (None, Some("it cannot be read")),
             };
             if name.path().starts_with(prefix) {
@@ -144,7 +151,8 @@ impl Snapshots {
             }
             let is_untouched = match (&to, &state) {
                 (FileState::Unknown(_, None), state) => *state == FileState::Absent,
-                (FileState::Unknown(_, stamp), _) => *stamp == now && !path.is_dir(),
+                // Taking it back would leave no copy of it.
+                (FileState::Unknown(..), _) => false,
                 _ => to == state,
             };
             kept = match (&from, &to) {
@@ -218,11 +226,12 @@ impl FileState {
             let is_repository = path.join(".git").exists();
             return if is_repository { Self::Unknown(EDITED, now) } else { Self::Absent };
         }
-        let could_match = |step: &PathChange| match &step.from {
+        let could_match = |side: &Recorded| match side {
             Recorded::Seen(entry) => entry.content.is_saved() && entry.stamp.size == stamp.size,
             _ => false,
         };
-        let is_worth_reading = stamp.size <= FILE_LIMIT || steps.iter().any(could_match);
+        let mut sides = steps.iter().flat_map(|step| [&step.from, &step.to]);
+        let is_worth_reading = stamp.size <= FILE_LIMIT || sides.any(could_match);
         match is_worth_reading.then(|| disk::read(path, &stamp)) {
             Some(Ok(bytes)) => Self::File(stamp.mode, bytes),
             _ => Self::Unknown(EDITED, now),

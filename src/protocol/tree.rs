@@ -7,17 +7,36 @@ use serde::{Deserialize, Serialize};
 use super::{Inspection, Install, is_default};
 
 /// The id of the tree that `git add -A` would commit, less our traces and the by-products.
+///
+/// Git converts some files, such as their line ends, and checks read the bytes on disk. So once such
+/// a file has changed, `+` and a mark of those bytes follow. Only git's id is displayed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct TreeId(pub(crate) String);
 
-impl fmt::Display for TreeId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&self.0)
+impl TreeId {
+    /// What a commit of this tree has.
+    pub(crate) fn in_git(&self) -> Self {
+        Self(self.to_string())
+    }
+
+    pub(crate) fn mark(&self) -> u128 {
+        let mark = self.0.split_once('+').and_then(|(_, mark)| u128::from_str_radix(mark, 16).ok());
+        mark.unwrap_or(0)
+    }
+
+    pub(crate) fn with_mark(&self, mark: u128) -> Self {
+        if mark == 0 { self.in_git() } else { Self(format!("{self}+{mark:x}")) }
     }
 }
 
-/// One look at the tree. Two with the same `tree` can still differ in line ends or permissions,
-/// which the run's folder keeps under `serial`.
+impl fmt::Display for TreeId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.0.split_once('+').map_or(&self.0, |(in_git, _)| in_git))
+    }
+}
+
+/// One look at the tree. Two with the same `tree` can still differ in permissions, which the run's
+/// folder keeps under `serial`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
     pub(crate) serial: u32,
@@ -42,6 +61,11 @@ impl Span {
     /// From the start of the first to the end of the last.
     pub(crate) fn over<'a>(spans: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         spans.into_iter().cloned().reduce(|first, last| Self { from: first.from, to: last.to })
+    }
+
+    /// Whether a commit would show it. Git converts a change of line ends away.
+    pub(crate) fn moved_in_git(&self) -> bool {
+        self.from.tree.in_git() != self.to.tree.in_git()
     }
 }
 

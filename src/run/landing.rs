@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::{MutexGuard, PoisonError};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::{Executor, workdir};
 use crate::git::{Branch, Console, Lock, Terminal, Worktree};
@@ -12,6 +12,7 @@ use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::{Ending, LandRequest, Landing, Outcome, Section, Status, Tone, Work};
 use crate::view::FrontEnd;
+use crate::view::format::some_of;
 
 impl Executor {
     pub(super) fn open_worktree(
@@ -41,6 +42,14 @@ impl Executor {
         let Some(worktree) = &self.worktree else { bail!("this run has no worktree") };
         let (workdir, held) = (self.workdir()?, self.held_lock().take());
         worktree.require_no_copy_in(request, &self.setup.config.copy, &workdir.snapshots)?;
+        let left_out = workdir.snapshots.left_out(&request.snapshot)?;
+        ensure!(
+            left_out.is_empty(),
+            "the commit would lack what is too large or cannot be read ({}), so nothing landed. \
+             Move it out of {} or have git ignore it, and resume",
+            some_of(&left_out, left_out.len()),
+            workdir.root.display()
+        );
         with_console(log, job, &workdir.environment, screen, |console| {
             let lock = held.map_or_else(|| worktree.landing_lock(job), Ok)?;
             let landing = worktree.land(request, &workdir.snapshots, &lock, console)?;
@@ -62,11 +71,28 @@ impl Executor {
     pub(super) fn tidy_up(&self, ending: &mut Ending) {
         self.let_others_land();
         if let Some(worktree) = self.worktree.as_ref().filter(|_| ending.status == Status::Pass)
-            && let Err(error) = remove_worktree(worktree, Some(ending))
+            && let Err(error) = (self.require_a_copy_of_all(worktree, ending))
+                .and_then(|()| remove_worktree(worktree, Some(ending)))
         {
-            let lines = [format!("{error:#}"), "`dev-agent prune` tries again.".into()];
+            let lines = [format!("{error:#}"), "`dev-agent prune` removes it.".into()];
             ending.report.push(Section::new("The worktree is still there", Tone::Warning, lines));
         }
+    }
+
+    fn require_a_copy_of_all(&self, worktree: &Worktree, ending: &Ending) -> Result<()> {
+        let (Some(proof), Ok(root)) = (&ending.proof, worktree.existing_root()) else {
+            return Ok(());
+        };
+        let snapshots = &self.workdir()?.snapshots;
+        let mut paths = snapshots.differences(&proof.snapshot, None)?;
+        paths.extend(snapshots.left_out(&proof.snapshot)?);
+        ensure!(
+            paths.is_empty(),
+            "{} holds what did not land: {}",
+            root.display(),
+            some_of(&paths, paths.len())
+        );
+        Ok(())
     }
 }
 

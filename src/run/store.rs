@@ -12,14 +12,15 @@ use super::journal::{Journal, Writer};
 use super::lock::top_level;
 use super::{Claim, TraceFile, journal};
 use crate::config::Settings;
-use crate::git::{OwnFiles, Snapshots, Worktree};
+use crate::git::{self, OwnFiles, Snapshots, Worktree};
 use crate::process::Environment;
-use crate::protocol::{Id, Setup, Work};
+use crate::protocol::{Id, RunKind, Setup, Work};
 
 /// The length of a UUID, which ends a trace's name.
 const ID_LENGTH: usize = 36;
+const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
-const OWN_NAMES: [&str; 5] = ["journal.jsonl", "logs", "snapshots", "virtualenv", "worktree"];
+const OWN_NAMES: [&str; 5] = ["journal.jsonl", "logs", SNAPSHOTS, "virtualenv", "worktree"];
 /// The default place of the runs in a home folder, and where their worktrees are in that case.
 const HIDDEN_STATE: &str = ".local/state/dev-agent";
 const WORKTREES: &str = "dev-agent-worktrees";
@@ -82,6 +83,12 @@ impl Store {
             path: entry.path(),
         });
         Ok(runs.filter(|run| run.path.is_dir()).collect())
+    }
+
+    /// Frees the saved contents that only removed runs needed.
+    pub(crate) fn free_unneeded(&self) -> Result<()> {
+        let snapshots = || Ok(self.folders()?.iter().map(|run| run.path.join(SNAPSHOTS)).collect());
+        git::free_unneeded(&self.root, snapshots).context("saved contents could not be freed")
     }
 
     /// The run with this id or unique prefix, or else the newest of the current repository.
@@ -217,7 +224,9 @@ impl RunFolder {
     /// The run's snapshots, of the working tree around `root`.
     pub(crate) fn snapshots(&self, root: &Path, environment: Environment) -> Result<Snapshots> {
         let own = OwnFiles { folder: self.state(), is_trace: TraceFile::is_ours };
-        Snapshots::open(root, &self.path.join("snapshots"), environment, own)
+        let snapshots = Snapshots::open(root, &self.path.join(SNAPSHOTS), environment, own)?;
+        let lands = journal::header(&self.journal()).is_ok_and(|it| it.kind == RunKind::Flow);
+        Ok(if lands { snapshots.for_landing() } else { snapshots })
     }
 
     /// The journal goes first, under its lock, so that no run is resumed with half of its files.

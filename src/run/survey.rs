@@ -66,9 +66,8 @@ impl Executor {
         let latest = Span { from: so_far.to.clone(), to: survey.snapshot.clone() };
         let whole = Span { from: so_far.from.clone(), to: survey.snapshot.clone() };
         let diff = snapshots.diff(&whole, &self.masker)?;
-        survey.latest = snapshots.changes(&latest)?;
-        survey.whole_run =
-            Some(if so_far.moved() { snapshots.changes(&whole)? } else { survey.latest.clone() });
+        survey.latest = snapshots.changes_on_disk(&latest)?;
+        survey.whole_run = Some(snapshots.changes(&whole)?);
         let now = &survey.inspection.get_or_insert_with(inspect).project;
         // The journal's copy is masked, so the two are compared in that form.
         let (before, now) = (self.project_before_the_change(past)?, now.clone());

@@ -5,6 +5,7 @@ mod agents;
 mod architecture;
 mod backlog;
 mod checks;
+mod contents;
 mod decide;
 mod doctor;
 mod eval;

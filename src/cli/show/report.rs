@@ -103,7 +103,7 @@ impl Report {
             task: journal.setup.task.clone(),
             started: journal.header.started,
             elapsed_ms: journal.entries.last().map_or(0, |entry| entry.ms),
-            proven_tree: proof.map(|proof| proof.snapshot.tree.clone()),
+            proven_tree: proof.map(|proof| proof.snapshot.tree.in_git()),
             facts,
             workflow: Workflow::of(saved),
             timeline: timeline::of(journal, saved.is_live),

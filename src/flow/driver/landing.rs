@@ -15,7 +15,7 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
         // From here a resume finishes this very landing before it looks at anything else.
         return Ok(FlowDecision::Noted(scope.slot(Key::Ready), Vec::new()));
     }
-    if !change.moved() && !scope.has(Key::Land) {
+    if !change.moved_in_git() && !scope.has(Key::Land) {
         return Ok(FlowDecision::Halted(Halt::new(
             Status::Pass,
             "The run passed, and changed nothing.",

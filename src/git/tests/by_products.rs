@@ -14,7 +14,7 @@ fn what_a_check_creates_is_left_out_and_never_read() {
     }
     assert!(!scene.work("rm junit.xml").moved());
     assert_eq!(scene.last.by_products, ["src/a.out", "target/"]);
-    assert_eq!(scene.sh("cat ../store/*.bytes"), "a");
+    assert_eq!(scene.sh("find ../contents/sha1/objects -type f"), "");
 }
 
 #[test]

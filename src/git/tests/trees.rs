@@ -86,7 +86,7 @@ fn a_snapshot_that_was_forgotten_or_cut_short_does_no_harm() {
     assert_ne!(forgotten.snapshot.tree, scene.now().tree);
     assert!(!scene.step(Cause::Check, "").moved());
 
-    scene.sh("cd ../store; echo half >4.bytes; echo '{' >4.json; for i in index-*; do : >$i/index.lock; done");
+    scene.sh("cd ../store; echo '{' >4.json; for i in index-*; do : >$i/index.lock; done");
     scene.reopen();
     let span = scene.work("echo b >a");
     assert_eq!(scene.changed(&span), ["a"]);

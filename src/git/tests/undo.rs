@@ -92,9 +92,9 @@ fn snapshots_outlive_the_users_garbage_collection() {
 fn a_damaged_snapshot_undoes_nothing() {
     let mut scene = Scene::new("echo 0 >z");
     let span = scene.work("echo 1 | tee a >z");
-    scene.sh(": >../store/1.bytes");
+    scene.sh("rm -r ../contents/sha1/objects/??");
     let error = scene.snapshots.undo(&[span], &[]).unwrap_err();
-    assert!(format!("{error:#}").contains("missing or damaged"));
+    assert!(format!("{error:#}").contains("has lost the object"));
     assert_eq!(scene.sh("cat a z"), "1\n1");
 }
 

@@ -78,9 +78,10 @@ impl Worktree {
         let is_good = committed.is_ok() && self.is_exactly(&commit, request)?;
         let (from, meant) = (request.snapshot.clone(), &request.snapshot.tree);
         let to = snapshots.take(Some(&from), Cause::Outside)?.snapshot;
-        let mut rewritten = snapshots.changed(meant, &to.tree)?;
+        let span = Span { from, to };
+        let mut rewritten = Vec::from_iter(snapshots.changed_on_disk(&span)?);
         if !rewritten.is_empty() {
-            snapshots.undo(&[Span { from, to }], &[])?;
+            snapshots.undo(&[span], &[])?;
         }
         if is_good {
             self.git.run(&["update-ref", MADE, &commit])?;
@@ -107,7 +108,7 @@ impl Worktree {
 
     fn is_exactly(&self, commit: &str, request: &LandRequest) -> Result<bool> {
         let parents = self.git.line(&["rev-parse", &format!("{commit}^@")])?;
-        Ok(parents == request.base && self.tree_of(commit)? == request.snapshot.tree)
+        Ok(parents == request.base && self.tree_of(commit)? == request.snapshot.tree.in_git())
     }
 
     pub(super) fn signs(&self) -> bool {

@@ -10,7 +10,7 @@ use super::location::Registered;
 use super::{Console, Lock, Worktree};
 use crate::git::Snapshots;
 use crate::job::Job;
-use crate::protocol::{Cause, Destination, LandRequest, Landing, TreeId};
+use crate::protocol::{Destination, LandRequest, Landing, TreeId};
 
 const OR_THE_BRANCH: &str = "`resume --land branch` stops at the run's own branch";
 
@@ -81,9 +81,7 @@ impl Worktree {
     }
 
     fn require_unchanged(&self, request: &LandRequest, snapshots: &Snapshots) -> Result<()> {
-        let now = snapshots.take(Some(&request.snapshot), Cause::Outside)?.snapshot;
-        let changed = snapshots.changed(&request.snapshot.tree, &now.tree)?;
-        let paths: Vec<_> = changed.iter().map(|name| name.seen_from(&self.start.prefix)).collect();
+        let paths = snapshots.differences(&request.snapshot, None)?;
         ensure!(
             paths.is_empty(),
             "{} changed in the worktree after the checks and the approval, so nothing landed; \
@@ -106,7 +104,7 @@ impl Worktree {
     pub(super) fn stage(&self, base: &str, tree: &TreeId) -> Result<()> {
         self.git.run(&["symbolic-ref", "HEAD", &self.own_ref()])?;
         self.git.run(&["reset", "--quiet", "--mixed", base, "--"])?;
-        self.git.run(&["read-tree", "--reset", &tree.0])?;
+        self.git.run(&["read-tree", "--reset", &tree.to_string()])?;
         Ok(self.git.run(&["update-index", "-q", "--refresh"]).map(drop)?)
     }
 

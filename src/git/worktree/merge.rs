@@ -15,8 +15,9 @@ impl Worktree {
     /// Leaves the worktree on `tip`, with the change on top and not committed.
     pub(super) fn merge(&self, request: &LandRequest, branch: &str, tip: &str) -> Result<Landing> {
         let draft = |tree: &TreeId, parents: &[&str]| {
+            let tree = tree.to_string();
             let parents = parents.iter().flat_map(|parent| ["-p", parent]);
-            let args: Vec<_> = ["commit-tree", &tree.0].into_iter().chain(parents).collect();
+            let args: Vec<_> = ["commit-tree", &tree].into_iter().chain(parents).collect();
             let id = self.git.feed(&args, request.message.clone().into_bytes())?;
             anyhow::Ok(String::from_utf8_lossy(&id).trim_end().to_owned())
         };
@@ -52,7 +53,7 @@ impl Worktree {
     pub(super) fn merged_earlier(&self, request: &LandRequest) -> Result<Option<Landing>> {
         let Some(merged) = self.git.resolve(MERGED)? else { return Ok(None) };
         let ours = format!("{merged}^2");
-        let is_the_same = self.tree_of(&ours)? == request.snapshot.tree
+        let is_the_same = self.tree_of(&ours)? == request.snapshot.tree.in_git()
             && self.git.line(&["rev-parse", &format!("{ours}^")])? == request.base;
         is_the_same.then(|| self.check_out(&merged)).transpose()
     }

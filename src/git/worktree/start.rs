@@ -7,7 +7,6 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::git::Git;
 use crate::git::repo_path::joined;
-use crate::git::repository::Repository;
 use crate::git::tree::entries;
 use crate::process::Environment;
 use crate::protocol::StartPoint;
@@ -89,9 +88,13 @@ pub(crate) fn export_outline(
     fs::create_dir_all(destination.join(".git"))?;
     fs::write(destination.join(".git/HEAD"), commit)?;
     fs::create_dir_all(&root)?;
-    let git = Repository::without_attributes(&Git::new(top, environment.clone()), commit)
+    // With the attributes of the empty tree no filter runs. A git older than 2.41 ignores that.
+    let git = Git::new(top, environment.clone());
+    let empty_tree = git.line(&["hash-object", "-t", "tree", "/dev/null"])?;
+    let git = git
+        .with_variable("GIT_ATTR_SOURCE", empty_tree)
         .with_variable("GIT_INDEX_FILE", destination.join(".git/index"))
-        .with_settings(&["core.sparseCheckout=false"]);
+        .with_settings(&["core.sparseCheckout=false", "core.autocrlf=false"]);
     let mut names = Vec::new();
     for entry in entries(&git, commit)? {
         let Some(folder) = entry.name.path().parent() else { continue };

@@ -1,5 +1,6 @@
 //! A workflow's worktree, its landing, and what can be done with its run afterwards.
 
+mod bytes;
 mod checkout;
 mod hooks;
 mod kills;
@@ -86,13 +87,6 @@ impl Team {
 
     fn resume(&self, flags: &[&str], input: &str) -> Ran {
         self.run(&[&["resume"], flags].concat(), input)
-    }
-
-    /// Runs a script in the checkout.
-    #[track_caller]
-    fn sh(&self, script: &str) -> String {
-        let ran = Ran::from(self.command("sh").args(["-ec", script]).output().unwrap());
-        ran.exits(0).stdout.trim_end().to_owned()
     }
 
     fn hook(&self, name: &str, script: &str) {

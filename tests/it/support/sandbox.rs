@@ -209,6 +209,13 @@ impl Sandbox {
         self.command("sh").current_dir(folder).args(["-c", script]).output().unwrap().into()
     }
 
+    /// Runs a script in the repository.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let ran = Ran::from(self.command("sh").args(["-ec", script]).output().unwrap());
+        ran.exits(0).stdout.trim_end().to_owned()
+    }
+
     /// Runs `dev-agent` with `input` piped in.
     pub fn run(&self, args: &[&str], input: &str) -> Ran {
         let mut command = self.command(&self.binary);
