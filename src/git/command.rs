@@ -59,6 +59,8 @@ pub(crate) enum GitError {
         .0.display()
     )]
     TimedOut(PathBuf),
+    #[error("git was ended before it had finished; if `git status` hangs in {}, look at its filters", .0.display())]
+    Ended(PathBuf),
     #[error("`git {command}` failed: {message}")]
     Failed { command: String, code: Option<i32>, message: String },
 }
@@ -190,13 +192,14 @@ impl Git {
             .args(["--no-pager"])
             .args(self.settings.iter().flat_map(|setting| ["-c", setting]))
             .args(args)
-            .sharing(self.held.as_ref().map(|lock| lock.0.clone()))
+            .sharing(self.held.as_ref().map(|lock| lock.file.clone()))
     }
 
     fn output(&self, tool: Tool) -> Result<Output, GitError> {
         let output = tool.deadline(Duration::from_mins(DEADLINE_MINUTES)).run();
         output.map_err(|source| match source.kind() {
             io::ErrorKind::TimedOut => GitError::TimedOut(self.dir.clone()),
+            io::ErrorKind::Interrupted => GitError::Ended(self.dir.clone()),
             _ => GitError::Start { dir: self.dir.clone(), source },
         })
     }

@@ -158,6 +158,11 @@ impl Mode {
         self.0 & Self::KIND == 0o040_000
     }
 
+    /// The kind, and whether the owner may run it.
+    pub(super) fn in_git(self) -> u32 {
+        self.0 & (Self::KIND | 0o100)
+    }
+
     pub(super) fn permissions(self) -> u32 {
         self.0 & !Self::KIND
     }

@@ -28,6 +28,7 @@ mod spelling;
 mod tests;
 mod tree;
 mod undo;
+mod watch;
 mod worktree;
 
 pub(crate) use command::{CappedOutput, Git, GitError};

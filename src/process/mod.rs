@@ -1,7 +1,8 @@
 //! The only place that starts a child.
 //!
 //! A worker or a check runs under a keeper, which outlives `dev-agent` if it must and leaves no
-//! descendant behind. A trusted program such as git is a plain [`Tool`]. Neither has a terminal.
+//! descendant behind. A trusted program such as git is a plain [`Tool`], and one guard ends
+//! those that outlive us. Neither has a terminal.
 //!
 //! ```text
 //! dev-agent ──socket── keeper (own session) ── command (own group) ── descendants
@@ -13,6 +14,7 @@ mod children;
 mod command;
 mod descendants;
 mod environment;
+mod guard;
 mod keeper;
 mod launch;
 mod lines;
@@ -26,6 +28,7 @@ pub(crate) use environment::Environment;
 pub(crate) use keeper::keeper_main_if_asked;
 pub(crate) use launch::{Finished, Launch, Stream};
 pub(crate) use lines::Lines;
+pub(crate) use os::{Writes, is_running_in};
 pub(crate) use output_log::{OutputLog, plain_text};
 pub(crate) use terminal::{clock, foreground, suspend};
-pub(crate) use tool::Tool;
+pub(crate) use tool::{Tool, hurry};

@@ -1,13 +1,17 @@
 //! What differs between systems. Only Linux can adopt a descendant whose parent has died.
 
+pub(crate) use system::{Writes, is_running_in};
 pub(super) use system::{adopt_orphans, children_of, name_of, own_program, widen};
 
 #[cfg(target_os = "linux")]
 mod system {
-    use std::path::PathBuf;
+    use std::collections::{HashMap, HashSet};
+    use std::ffi::OsStr;
+    use std::path::{Path, PathBuf};
     use std::{fs, io};
 
     use nix::fcntl::{FcntlArg, fcntl};
+    use nix::sys::inotify::{AddWatchFlags as Kind, InitFlags, Inotify, WatchDescriptor};
     use nix::unistd::Pid;
 
     pub fn adopt_orphans(adopt: bool) {
@@ -37,11 +41,68 @@ mod system {
     pub fn widen(pipe: &io::PipeReader) {
         let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(512 * 1024));
     }
+
+    /// Whether a process of this name works in one of `folders`, or below it.
+    pub fn is_running_in(name: &str, folders: &[PathBuf]) -> bool {
+        let Ok(all) = fs::read_dir("/proc") else { return true };
+        let ids = all.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let named = ids.filter(|&id| name_of(Pid::from_raw(id)).is_some_and(|it| it == name));
+        let mut places = named.filter_map(|id| fs::read_link(format!("/proc/{id}/cwd")).ok());
+        places.any(|place| folders.iter().any(|folder| place.starts_with(folder)))
+    }
+
+    /// The kernel's record of what happens to the files in some folders.
+    pub struct Writes(Inotify, HashMap<WatchDescriptor, PathBuf>);
+
+    impl Writes {
+        pub fn in_folders<'a>(
+            top: &Path,
+            folders: impl Iterator<Item = &'a OsStr>,
+        ) -> Option<Self> {
+            let queue = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok()?;
+            let kinds = Kind::IN_MODIFY | Kind::IN_CLOSE_WRITE | Kind::IN_ATTRIB;
+            let kinds = kinds | Kind::IN_CREATE | Kind::IN_DELETE | Kind::IN_MOVE;
+            let watch = |it: &OsStr| Some((queue.add_watch(&top.join(it), kinds).ok()?, it.into()));
+            let folders = folders.filter_map(watch).collect();
+            Some(Self(queue, folders))
+        }
+
+        /// How often each path was written, made, moved or removed. One that was only touched has
+        /// a zero, and one of which nothing is known is absent.
+        pub fn counted(self) -> HashMap<PathBuf, u32> {
+            let (mut counts, mut modified) = (HashMap::new(), HashSet::new());
+            for event in std::iter::from_fn(|| self.0.read_events().ok()).flatten() {
+                if event.mask.contains(Kind::IN_Q_OVERFLOW) {
+                    counts.retain(|_, count| *count > 1);
+                    break;
+                }
+                let Some((folder, name)) = self.1.get(&event.wd).zip(event.name) else { continue };
+                let path = folder.join(name);
+                let counts_as_one = match event.mask.difference(Kind::IN_ISDIR) {
+                    Kind::IN_ATTRIB => false,
+                    Kind::IN_MODIFY => modified.insert(path.clone()),
+                    Kind::IN_CLOSE_WRITE => {
+                        modified.remove(&path);
+                        false
+                    }
+                    _ => true,
+                };
+                *counts.entry(path).or_default() += u32::from(counts_as_one);
+            }
+            // The kernel takes some milliseconds to close the queue.
+            std::thread::spawn(move || drop(self));
+            counts
+        }
+    }
 }
 
 #[cfg(target_os = "macos")]
 mod system {
     pub use std::env::current_exe as own_program;
+
+    use std::collections::HashMap;
+    use std::ffi::OsStr;
+    use std::path::{Path, PathBuf};
 
     use nix::libc;
     use nix::unistd::Pid;
@@ -49,6 +110,24 @@ mod system {
     pub fn adopt_orphans(_adopt: bool) {}
 
     pub fn widen(_pipe: &std::io::PipeReader) {}
+
+    /// One that runs anywhere counts.
+    pub fn is_running_in(name: &str, _folders: &[PathBuf]) -> bool {
+        let found = std::process::Command::new("pgrep").args(["-x", name]).output();
+        !found.is_ok_and(|found| found.status.code() == Some(1))
+    }
+
+    pub enum Writes {}
+
+    impl Writes {
+        pub fn in_folders<'a>(_: &Path, _: impl Iterator<Item = &'a OsStr>) -> Option<Self> {
+            None
+        }
+
+        pub fn counted(self) -> HashMap<PathBuf, u32> {
+            match self {}
+        }
+    }
 
     pub fn children_of(parent: Pid) -> Vec<Pid> {
         let mut ids = [0 as libc::pid_t; 4096];

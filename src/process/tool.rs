@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -14,11 +15,26 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::children::{TrackedChild, detach_cheaply, pid_of};
+use super::guard::Guarded;
 use super::keeper::GRACE;
 use super::{Environment, clock};
 
 /// How much of stderr is kept. A filter of the user's that git runs may write without end.
 const ERROR_BYTES: u64 = 64 * 1024;
+
+/// How long a tool may still take after one request to stop, and after more.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(1)];
+/// How long one that has a lock, and so is writing, may outlive us.
+const SECONDS_TO_FINISH: u8 = 3;
+/// How soon a deadline or a request to stop is noticed.
+const TICK: Duration = Duration::from_millis(100);
+
+static REQUESTS_TO_STOP: AtomicU32 = AtomicU32::new(0);
+
+/// Counts a request to stop. From then on, tools fail with `ErrorKind::Interrupted` if they are slow.
+pub(crate) fn hurry() {
+    REQUESTS_TO_STOP.fetch_add(1, Ordering::Relaxed);
+}
 
 pub(crate) struct Tool {
     command: Command,
@@ -74,6 +90,8 @@ impl Tool {
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut tracked = TrackedChild::spawn(&mut self.command, None)?;
         let child = &mut tracked.child;
+        let seconds = if self.shared.is_some() { SECONDS_TO_FINISH } else { 0 };
+        let _guarded = Guarded::new(pid_of(child), seconds);
         let (stdin, stdout, stderr) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take());
         thread::scope(|scope| {
@@ -97,18 +115,28 @@ impl Tool {
 /// Waits for `ended` to close, and ends `group` if that takes longer than `limit`.
 fn watch(group: Pid, limit: Duration, ended: &Receiver<()>) -> io::Result<()> {
     let outlasts = |wait| ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
-    let began = clock();
-    while let Some(left) = limit.checked_sub(clock() - began) {
-        if !outlasts(left) {
+    let (began, mut hurried) = (clock(), None);
+    let error = loop {
+        if !outlasts(TICK) {
             return Ok(());
+        } else if clock() - began >= limit {
+            break io::Error::new(
+                io::ErrorKind::TimedOut,
+                format!("it did not finish within {limit:?}"),
+            );
+        } else if let requests @ 1.. = REQUESTS_TO_STOP.load(Ordering::Relaxed)
+            && clock().saturating_sub(*hurried.get_or_insert_with(clock))
+                >= PATIENCE[usize::from(requests > 1)]
+        {
+            break io::ErrorKind::Interrupted.into();
         }
-    }
+    };
     // TERM first, so that git removes its lock files.
     let _ = killpg(group, Signal::SIGTERM);
     if outlasts(GRACE) {
         let _ = killpg(group, Signal::SIGKILL);
     }
-    Err(io::Error::new(io::ErrorKind::TimedOut, format!("it did not finish within {limit:?}")))
+    Err(error)
 }
 
 fn drain(pipe: Option<impl Read>, limit: u64) -> io::Result<Vec<u8>> {

@@ -9,10 +9,10 @@ use super::{RunFolder, workdir};
 use crate::config::Settings;
 use crate::core::RunRecord;
 use crate::decision::Evaluator;
-use crate::git::{Lock, Snapshots, Worktree};
+use crate::git::{GitError, Lock, Snapshots, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
-use crate::protocol::{Access, Cause, Check, Effect, Id, Outcome, Project, Setup, Snapshot};
+use crate::protocol::*;
 use crate::text::Masker;
 use crate::view::FrontEnd;
 use crate::{checks, github, worker, workspace};
@@ -107,7 +107,16 @@ impl Executor {
             anyhow::Ok(Outcome::Ran(run_command(command, root, environment, &log, job)))
         };
         Ok(match effect {
-            Effect::Survey(request) => Outcome::Surveyed(Box::new(self.survey(request, past)?)),
+            Effect::Survey(request) => match self.survey(request, past) {
+                // A workflow would meet a failure again when it is resumed.
+                Err(error)
+                    if self.worktree.is_some()
+                        && matches!(error.downcast_ref(), Some(GitError::Ended(_))) =>
+                {
+                    Outcome::Cancelled
+                }
+                survey => Outcome::Surveyed(Box::new(survey?)),
+            },
             Effect::Evaluate(query) => self
                 .evaluator
                 .as_ref()
@@ -121,11 +130,17 @@ impl Executor {
             Effect::Diagnose(command) => run(command)?,
             Effect::Install(install) => run(&install.command)?,
             Effect::Check(check) => {
-                let Workdir { root, environment, .. } = self.workdir()?;
-                run_check(check, root, environment, &log, job)
+                let Workdir { root, environment, snapshots } = self.workdir()?;
+                let run = || run_check(check, root, environment, &log, job);
+                let (report, changed_meanwhile) = match &past.snapshot {
+                    Some(snapshot) => snapshots.watch(snapshot, &check.command, run)?,
+                    None => (run(), Vec::new()),
+                };
+                Outcome::Ran(CommandReport { changed_meanwhile, ..report })
             }
             Effect::Baseline { check, on } => {
-                self.on_a_copy(on, |copy, variables| run_check(check, copy, variables, &log, job))?
+                let run = |copy: &Path, variables: &_| run_check(check, copy, variables, &log, job);
+                Outcome::Ran(self.on_a_copy(on, run)?)
             }
             Effect::Work(call) => {
                 self.let_others_land();
@@ -178,8 +193,8 @@ fn run_check(
     environment: &Environment,
     log: &Path,
     job: &Job,
-) -> Outcome {
+) -> CommandReport {
     let mut report = run_command(&check.command, root, environment, log, job);
     report.setup_fault = checks::setup_fault(check, &report, root);
-    Outcome::Ran(report)
+    report
 }

@@ -16,6 +16,10 @@ pub(crate) fn forward_signals(send: impl Fn(Input) + Send + 'static) -> Result<F
     let forwarder = Forwarder(signals.handle());
     std::thread::spawn(move || {
         for signal in &mut signals {
+            // The runner may itself be waiting for git.
+            if signal != SIGTSTP {
+                crate::process::hurry();
+            }
             send(match signal {
                 SIGHUP => Input::Signal(Signal::Hangup),
                 SIGINT => Input::Signal(Signal::Interrupt),

@@ -14,6 +14,7 @@ mod keys;
 mod landing;
 mod limits;
 mod manual;
+mod meanwhile;
 mod moved_project;
 mod network;
 mod page;

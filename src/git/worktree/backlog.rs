@@ -68,7 +68,8 @@ impl Worktree {
         subject: &str,
         job: &Job,
     ) -> Result<()> {
-        let this = self.holding(&self.landing_lock(job)?);
+        let lock = self.landing_lock(job)?;
+        let this = self.holding(&lock);
         let tip = this.in_checkout.resolve(&format!("refs/heads/{branch}"))?;
         let tip = tip.with_context(|| format!("the branch {branch} is gone"))?;
         let Some(CommittedFile { mode, id }) = this.entry(&tip, from)? else { return Ok(()) };
@@ -87,7 +88,10 @@ impl Worktree {
         let tree = git.line(&["write-tree"])?;
         let signing = if this.signs() { "--gpg-sign" } else { "--no-gpg-sign" };
         let commit = git.line(&["commit-tree", signing, "-p", &tip, "-m", subject, &tree])?;
-        this.fast_forward(branch, &tip, &commit, job)
+        self.writing(&lock, |this| {
+            this.take_back_a_half_move(&lock)?;
+            this.fast_forward(branch, [&tip, &commit], &lock, job)
+        })
     }
 
     fn entry(&self, commit: &str, path: &Path) -> Result<Option<CommittedFile>> {

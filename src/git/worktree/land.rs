@@ -7,12 +7,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::commit::listed;
 use super::location::Registered;
+use super::stale_locks::claim;
 use super::{Console, Lock, Worktree};
 use crate::git::Snapshots;
 use crate::job::Job;
 use crate::protocol::{Destination, LandRequest, Landing, TreeId};
 
-const OR_THE_BRANCH: &str = "`resume --land branch` stops at the run's own branch";
+pub(super) const OR_THE_BRANCH: &str = "`resume --land branch` stops at the run's own branch";
 
 impl Worktree {
     /// The same request gives the same result, however far an earlier try got.
@@ -23,15 +24,17 @@ impl Worktree {
         lock: &Lock,
         console: &Console<'_>,
     ) -> Result<Landing> {
-        self.holding(lock).land_under_lock(request, snapshots, console)
+        self.writing(lock, |this| this.land_under_lock(request, snapshots, lock, console))
     }
 
     fn land_under_lock(
         &self,
         request: &LandRequest,
         snapshots: &Snapshots,
+        lock: &Lock,
         console: &Console<'_>,
     ) -> Result<Landing> {
+        self.take_back_a_half_move(lock)?;
         let made = self.made_earlier(request)?;
         if let Some((commit, branch)) = made.clone().zip(self.start.branch.clone())
             && self.has_landed(&commit)?
@@ -68,7 +71,7 @@ impl Worktree {
         };
         if tip()? == request.base {
             let commit = commit()?;
-            let moved = self.fast_forward(&branch, &request.base, &commit, console.job);
+            let moved = self.fast_forward(&branch, [&request.base, &commit], lock, console.job);
             // A person needs no lock to commit, and may have done so while the hooks ran.
             if self.has_landed(&commit)? {
                 return Ok(Landing::Landed { commit, branch });
@@ -112,21 +115,22 @@ impl Worktree {
         Ok(TreeId(self.git.line(&["rev-parse", &format!("{commit}^{{tree}}")])?))
     }
 
-    pub(super) fn fast_forward(&self, branch: &str, old: &str, new: &str, job: &Job) -> Result<()> {
-        let Some(folder) = self.where_checked_out(branch, job)? else {
-            let name = format!("refs/heads/{branch}");
-            self.in_checkout.run(&["update-ref", "-m", "dev-agent: land", &name, new, old])?;
-            return Ok(());
-        };
-        let keeping_everything = ["--no-autostash", "--no-overwrite-ignore", "--no-squash"];
-        let merge = [&["merge", "--quiet", "--ff-only"][..], &keeping_everything, &[new]].concat();
-        self.in_checkout.elsewhere(&folder).run(&merge).map(drop).map_err(|error| {
-            anyhow!(
-                "something in {} is in the way, so {branch} did not move and no file there was \
-                 touched. Commit it or move it aside and resume, or {OR_THE_BRANCH}.\n{error}",
-                folder.display()
-            )
-        })
+    pub(super) fn fast_forward(
+        &self,
+        branch: &str,
+        [old, new]: [&str; 2],
+        lock: &Lock,
+        job: &Job,
+    ) -> Result<()> {
+        if let Some(folder) = self.where_checked_out(branch, job)? {
+            return self.move_checkout((&folder, branch), [old, new], lock);
+        }
+        let name = format!("refs/heads/{branch}");
+        claim(lock, &self.checkout, [self.common_dir()?.join(&name)]);
+        Ok(self
+            .in_checkout
+            .run(&["update-ref", "-m", "dev-agent: land", &name, new, old])
+            .map(drop)?)
     }
 
     fn where_checked_out(&self, branch: &str, job: &Job) -> Result<Option<PathBuf>> {

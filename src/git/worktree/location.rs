@@ -92,15 +92,16 @@ impl Worktree {
         self.lock("worktrees", job)
     }
 
+    pub(super) fn common_dir(&self) -> Result<&Path> {
+        if let Some(known) = self.common_dir.get() {
+            return Ok(known);
+        }
+        let found = self.in_checkout.path(&["--git-common-dir"])?;
+        Ok(self.common_dir.get_or_init(|| found))
+    }
+
     fn lock(&self, purpose: &str, job: &Job) -> Result<Lock> {
-        let repository = match self.common_dir.get() {
-            Some(known) => known,
-            None => {
-                let found = self.in_checkout.path(&["--git-common-dir"])?;
-                self.common_dir.get_or_init(|| found)
-            }
-        };
-        let name = hex::encode(Sha256::digest(repository.as_os_str().as_bytes()));
+        let name = hex::encode(Sha256::digest(self.common_dir()?.as_os_str().as_bytes()));
         Lock::wait_for(&self.locks.join(format!("{name}.{purpose}")), job)
     }
 
@@ -174,7 +175,7 @@ impl Worktree {
     /// Removes whatever is left of the worktree.
     pub(crate) fn remove(&self, branch: Branch, job: &Job) -> Result<()> {
         self.remove_files()?;
-        self.holding(&self.registry_lock(job)?).unregister(branch)
+        self.writing(&self.registry_lock(job)?, |this| this.unregister(branch))
     }
 
     pub(super) fn remove_files(&self) -> Result<()> {
@@ -186,6 +187,10 @@ impl Worktree {
 
     /// The caller has the registry's lock. A branch that somebody has checked out stays.
     pub(super) fn unregister(&self, branch: Branch) -> Result<()> {
+        // Git can neither list nor remove a worktree that it was killed while making.
+        for folder in self.registrations(self.common_dir()?) {
+            fs::remove_dir_all(folder)?;
+        }
         let (ours, others): (Vec<_>, Vec<_>) =
             self.registered()?.into_iter().partition(|known| known.path == self.top);
         if !ours.is_empty() {

@@ -1,7 +1,7 @@
 //! Taking turns with other runs. The kernel drops a lock when the last process that has it dies.
 
 use std::fs::{self, File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,9 +12,17 @@ use crate::job::{Job, Live};
 const RETRY: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug)]
-pub(crate) struct Lock(pub(in crate::git) Arc<File>);
+pub(crate) struct Lock {
+    pub(in crate::git) file: Arc<File>,
+    path: PathBuf,
+}
 
 impl Lock {
+    /// A file in which a holder says what it is doing, for the next one to find if it is killed.
+    pub(super) fn note(&self, topic: &str) -> PathBuf {
+        self.path.with_added_extension(topic)
+    }
+
     /// Waits for as long as another has it, or until `job` is cancelled.
     pub(super) fn wait_for(path: &Path, job: &Job) -> Result<Self> {
         let cannot = || format!("cannot lock {}", path.display());
@@ -23,7 +31,7 @@ impl Lock {
         let (file, mut has_waited) = (file.with_context(cannot)?, false);
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(Self(Arc::new(file))),
+                Ok(()) => return Ok(Self { file: Arc::new(file), path: path.to_owned() }),
                 Err(TryLockError::Error(error)) => return Err(error).with_context(cannot),
                 Err(TryLockError::WouldBlock) => {}
             }

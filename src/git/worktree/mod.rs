@@ -7,11 +7,13 @@
 mod backlog;
 mod commit;
 mod copy;
+mod fast_forward;
 mod land;
 mod location;
 mod lock;
 mod merge;
 mod open;
+mod stale_locks;
 mod start;
 mod submodules;
 

@@ -27,7 +27,8 @@ impl Worktree {
         }
         tests.iter().try_for_each(|test| self.require_committed(test))?;
         self.try_a_commit(console)?;
-        let made = self.add(console).and_then(|()| {
+        let added = self.registry_lock(console.job).and_then(|lock| self.writing(&lock, Self::add));
+        let made = added.and_then(|()| {
             self.fill_submodules()?;
             add_extras()?;
             self.copy_ignored(copy)?;
@@ -40,16 +41,16 @@ impl Worktree {
         made
     }
 
-    fn add(&self, console: &Console<'_>) -> Result<()> {
-        let held = self.holding(&self.registry_lock(console.job)?);
-        held.remove_files()?;
-        held.unregister(Branch::Delete)?;
+    /// The caller has the registry's lock.
+    fn add(&self) -> Result<()> {
+        self.remove_files()?;
+        self.unregister(Branch::Delete)?;
         // Private, since it gets copies of ignored files.
         (DirBuilder::new().recursive(true).mode(0o700).create(&self.top))
             .with_context(|| format!("cannot make {}", self.top.display()))?;
         let add = ["worktree", "add", "--quiet", "--no-track", "-b", &self.branch].map(OsStr::new);
         let place = [self.top.as_os_str(), OsStr::new(&self.start.commit)];
-        held.in_checkout.run(&[&add[..], &place].concat()).map(drop).map_err(|error| {
+        self.in_checkout.run(&[&add[..], &place].concat()).map(drop).map_err(|error| {
             let advice = match error.to_string().contains("filter") {
                 true => {
                     "a filter that this repository requires does not work (for Git LFS, install \

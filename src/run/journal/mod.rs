@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Ending, Entry, Event, Header, JOURNAL_VERSION, Setup};
+use crate::protocol::{Ending, Entry, Event, Header, JOURNAL_VERSION, Outcome, Setup};
 
 /// A journal is read whole to resume or show it. A long run writes a few megabytes.
 const SIZE_LIMIT: u64 = 512 * 1024 * 1024;
@@ -34,8 +34,8 @@ pub(crate) struct Journal {
     pub(crate) setup: Setup,
     /// All of them, `Started` included.
     pub(crate) entries: Vec<Entry>,
-    /// Where the last whole line ends.
-    length: u64,
+    /// How many entries a resume keeps, and where they end.
+    kept: (usize, u64),
 }
 
 impl Journal {
@@ -68,8 +68,9 @@ impl Writer {
         Ok(writer)
     }
 
-    /// Takes over a run that is not live. A last line that was torn is dropped, and a journal of an
-    /// older version is replaced by its migrated form.
+    /// Takes over a run that is not live. A torn last line is dropped, and so is a failure that the
+    /// run died of, as on a full disk, so that the effect is tried again. A journal of an older
+    /// version is replaced by its migrated form.
     pub(crate) fn reopen(path: &Path) -> Result<(Self, Journal)> {
         let file =
             OpenOptions::new().append(true).open(path).with_context(|| cannot_write(path))?;
@@ -77,11 +78,12 @@ impl Writer {
         // Another process may have replaced the file while we waited for its lock.
         ensure!(writer.file.metadata()?.ino() == path.metadata()?.ino(), STILL_GOING);
         let mut journal = read(path)?;
+        journal.entries.truncate(journal.kept.0);
         if journal.header.version < JOURNAL_VERSION {
             journal.header.version = JOURNAL_VERSION;
             return Ok((Self::create(path, &journal.header, &journal.entries)?, journal));
         }
-        writer.file.set_len(journal.length).with_context(|| cannot_write(path))?;
+        writer.file.set_len(journal.kept.1).with_context(|| cannot_write(path))?;
         Ok((writer, journal))
     }
 
@@ -135,11 +137,15 @@ pub(crate) fn read(path: &Path) -> Result<Journal> {
         let header = read_header(&mut reader)?;
         let (mut length, mut entries, mut line) =
             (reader.stream_position()?, Vec::new(), Vec::new());
+        let mut kept = (0, length);
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             let entry: Entry = serde_json::from_slice(&line)
                 .with_context(|| format!("line {} is damaged", entries.len() + 2))?;
-            entries.push(entry);
             length += line.len() as u64;
+            if !matches!(entry.event, Event::Ended(_, Outcome::Failed(_))) {
+                kept = (entries.len() + 1, length);
+            }
+            entries.push(entry);
             line.clear();
         }
         migrate::from(header.version, &mut entries);
@@ -147,7 +153,7 @@ pub(crate) fn read(path: &Path) -> Result<Journal> {
             bail!("it does not say how the run started");
         };
         validate::steps_exist(setup, &entries)?;
-        Ok(Journal { header, setup: (**setup).clone(), entries, length })
+        Ok(Journal { header, setup: (**setup).clone(), entries, kept })
     };
     read_all().with_context(|| cannot_read(path))
 }

@@ -70,6 +70,7 @@ impl State {
                 self.notice = prompt.and_then(|prompt| prompt.paste(&text).err());
             }
             Event::Key(Press { key: Key::Char('c'), ctrl: true, .. }) => {
+                crate::process::hurry();
                 self.send(Input::Signal(Signal::Interrupt));
             }
             Event::Key(Press { key: Key::Char('z'), ctrl: true, .. }) => self.send(Input::Suspend),

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod checkout;
+mod faults;
 mod hooks;
 mod kills;
 mod moved;
