@@ -1,8 +1,6 @@
 //! What a resume does first, after every line of every journal in `fixtures/runs`. A change here can
 //! mean that a stored run would pay for a call twice, or skip a check.
 
-use std::fmt::Write;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -30,17 +28,11 @@ fn a_resume_goes_on_as_the_release_did_after_every_line() {
 
 /// A line for each prefix: how many lines of the file it has, and what a resume does.
 fn first_moves(whole: &Path) -> String {
-    let setup = journal::read(whole).unwrap().setup;
-    let (folder, mut moves) = (tempfile::tempdir().unwrap(), String::new());
-    let (cut, text) = (folder.path().join("journal.jsonl"), fs::read_to_string(whole).unwrap());
-    let stillness = Stillness::of(whole);
-    // The file is cut, and not its entries, since reading an old version may add some.
-    for (lines, (end, _)) in (1..).zip(text.match_indices('\n')).skip(1) {
-        fs::write(&cut, &text[..=end]).unwrap();
-        let first_move = stillness.resume(&setup, &cut);
-        writeln!(moves, "{lines} {first_move}").unwrap();
-    }
-    moves
+    let journal::Journal { setup, entries, .. } = journal::read(whole).unwrap();
+    let stillness = Stillness { first_survey: surveys(&entries).next().unwrap().clone() };
+    // The header is the first line.
+    let line = |count| format!("{} {}\n", count + 1, stillness.resume(&setup, &entries[..count]));
+    (1..=entries.len()).map(line).collect()
 }
 
 /// Answers what only looks at the tree or keeps a note, as if no file had changed.
@@ -50,20 +42,15 @@ struct Stillness {
 }
 
 impl Stillness {
-    fn of(whole: &Path) -> Self {
-        let entries = journal::read(whole).unwrap().entries;
-        Self { first_survey: surveys(&entries).next().unwrap().clone() }
-    }
-
-    fn resume(&self, setup: &Setup, path: &Path) -> String {
-        let mut entries = journal::read(path).unwrap().entries;
+    fn resume(&self, setup: &Setup, entries: &[Entry]) -> String {
+        let mut entries = entries.to_vec();
         if let Some(Event::Closed(ending)) = entries.last().map(|entry| &entry.event)
             && matches!(ending.status, Status::Finished | Status::Pass)
         {
             return "is over".into();
         }
         let mut run = world::World::new(setup);
-        entries.iter().for_each(|entry| run.note(entry.event.clone()));
+        entries.iter().for_each(|entry| run.apply(entry));
         run.record.loose_ends().into_iter().for_each(|event| run.note(event));
         run.note(Event::Resumed(Resumption::default()));
         for _ in 0..200 {

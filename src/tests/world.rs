@@ -104,9 +104,13 @@ impl World {
         self.journal.push(serde_json::to_string(&entry).unwrap());
         let stored: Entry = serde_json::from_str(self.journal.last().unwrap()).unwrap();
         assert_eq!(stored, entry);
-        self.gate.apply(&stored.event, &self.record);
-        self.record.apply(&stored);
-        self.driver.apply(&stored);
+        self.apply(&stored);
+    }
+
+    pub(super) fn apply(&mut self, entry: &Entry) {
+        self.gate.apply(&entry.event, &self.record);
+        self.record.apply(entry);
+        self.driver.apply(entry);
     }
 
     pub(super) fn resume(&mut self) {

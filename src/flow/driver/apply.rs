@@ -4,6 +4,9 @@ use super::{FlowDriver, State, ending};
 use crate::core::Held;
 use crate::protocol::*;
 
+/// After these, a card is not shown again.
+const FINAL_WORDS: [Word; 3] = [Word::Approve, Word::Revise, Word::Reject];
+
 impl FlowDriver {
     pub(super) fn take_in(&mut self, entry: &Entry) {
         self.memos.apply(&entry.event, &self.record);
@@ -21,7 +24,7 @@ impl FlowDriver {
                 if matches!(amendment, Decision::Waived(_)) {
                     self.steps.reopen_all(State::Failing);
                 }
-                self.reconsider_cards();
+                self.reconsider_cards(&FINAL_WORDS);
             }
             _ => return,
         }
@@ -134,7 +137,7 @@ impl FlowDriver {
             self.memos.forget_under(*place, &name);
         }
         // What a person is shown, and what lands, must be of the tree as it is now.
-        self.reconsider_cards();
+        self.reconsider_cards(&[&FINAL_WORDS[..], &[Word::Waive, Word::Check]].concat());
         if !self.at(Place::Landing).has(Key::Ready) {
             self.memos.forget(Place::Landing);
         }
@@ -164,15 +167,15 @@ impl FlowDriver {
         self.flow.plan() != before
     }
 
-    /// Starts afresh on each card that has no final answer.
-    fn reconsider_cards(&mut self) {
+    /// Starts afresh on each card that was not answered with one of the words to `keep`.
+    fn reconsider_cards(&mut self, keep: &[Word]) {
         let asks = self.steps.indices().filter(|step| self.step(*step).is_ask());
         let cards =
             asks.map(|ask| (Place::Step(ask), Key::Answer)).chain([(Place::Impasse, Key::Answer0)]);
         for (place, answer) in cards.collect::<Vec<_>>() {
             let held = self.at(place).memo(answer).map(|memo| &memo.held);
-            let is_final = |word| matches!(word, Word::Approve | Word::Revise | Word::Reject);
-            if !matches!(held, Some(Held::Reply(Reply::Said(said))) if is_final(said.word)) {
+
+            if !matches!(held, Some(Held::Reply(Reply::Said(said))) if keep.contains(&said.word)) {
                 self.memos.forget(place);
             }
         }

@@ -40,7 +40,7 @@ pub(super) fn particulars(run: &StepDriver, candidate: &Candidate) -> Vec<Sectio
             let protect = (!protect.is_empty())
                 .then(|| format!("A change to {} will be put back.", protect.join(", ")));
             let mut sections = vec![Section::new("", Tone::Bad, missing.map(not_installed))];
-            sections.extend(failure_excerpts(run));
+            sections.extend(concerns.chain(failure_excerpts(run)));
             sections.push(Section::new("", Tone::Plain, protect));
             // Later, the list is mostly the checks' own caches.
             sections.extend(
