@@ -35,9 +35,8 @@ pub(super) fn ignored_work<'a>(
 ) -> Vec<String> {
     let is_cache = |part: &str| {
         ["node_modules", "target", ".gradle", ".venv", ".tox", ".coverage"].contains(&part)
-            || ["cache", "cache__", ".pyc", ".egg-info", ".tsbuildinfo"]
-                .iter()
-                .any(|it| part.ends_with(it))
+            || part.starts_with('.') && part.ends_with("cache")
+            || ["cache__", ".pyc", ".egg-info", ".tsbuildinfo"].iter().any(|it| part.ends_with(it))
     };
     let paths = names.map(|name| name.seen_from(prefix));
     paths.filter(|path| !path.split('/').any(is_cache)).take(BY_PRODUCTS_LISTED).collect()

@@ -4,6 +4,7 @@
 mod agents;
 mod architecture;
 mod backlog;
+mod both_drivers;
 mod checks;
 mod contents;
 mod decide;

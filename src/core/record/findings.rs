@@ -15,10 +15,10 @@ impl Findings {
         self.iter().filter(|it| it.step == step && it.standing == FindingStatus::Open).collect()
     }
 
-    /// What a step found earlier, now that it has looked again.
+    /// What a step found earlier, now that it has looked again. A blocker that was never filed
+    /// reached no builder, so it still stands.
     pub(crate) fn superseded(&self, step: StepIndex) -> Vec<Finding> {
-        let stands = |it: &&Finding| it.standing.is_unsettled() || it.is_unfiled_blocker();
-        let earlier = self.iter().filter(|it| it.step == step).filter(stands);
+        let earlier = self.iter().filter(|it| it.step == step && it.standing.is_unsettled());
         earlier.map(|finding| finding.now(FindingStatus::Superseded, &finding.note)).collect()
     }
 
