@@ -1,6 +1,6 @@
 //! The step loop, with no I/O: what is known, what to do next, and how to say it.
 //!
-//! An iteration goes from [`RunState`] to the bounded [`ModelState`], to an [`Assessment`] by a
+//! An iteration goes from [`RunState`] to the bounded [`ModelState`], to an `Assessment` by a
 //! model or the [`router`], through the [`policy`], to a candidate that a person approves.
 
 mod assessment;

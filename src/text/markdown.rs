@@ -3,7 +3,7 @@
 use super::safe_line;
 
 /// A code block that nothing in `text` can close. It hides nothing, so text that a person will
-/// read goes through [`safe`](super::safe) first.
+/// read goes through [`safe`](super::safe()) first.
 pub(crate) fn fenced(text: &str) -> String {
     let fence = "`".repeat(longest_ticks(text).max(2) + 1);
     format!("{fence}text\n{}\n{fence}", text.trim_end_matches('\n'))
