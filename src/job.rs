@@ -27,7 +27,10 @@ pub(crate) enum Live<'a> {
 }
 
 #[derive(Clone)]
-pub(crate) struct Job(Arc<Shared>);
+pub(crate) struct Job {
+    shared: Arc<Shared>,
+    is_heard: bool,
+}
 
 struct Shared {
     cancelled: watch::Sender<bool>,
@@ -38,12 +41,18 @@ struct Shared {
 
 impl Job {
     pub(crate) fn new(masker: Masker, sink: impl Fn(Live<'_>) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             cancelled: watch::Sender::new(false),
             extra_ms: AtomicU64::new(0),
             masker,
             sink: Box::new(sink),
-        }))
+        });
+        Self { shared, is_heard: true }
+    }
+
+    /// The same job, for work whose output is not to be shown.
+    pub(crate) fn unheard(&self) -> Self {
+        Self { is_heard: false, ..self.clone() }
     }
 
     /// A job that nobody watches.
@@ -52,33 +61,35 @@ impl Job {
     }
 
     pub(crate) fn cancel(&self) {
-        self.0.cancelled.send_replace(true);
+        self.shared.cancelled.send_replace(true);
     }
 
     pub(crate) fn is_cancelled(&self) -> bool {
-        *self.0.cancelled.borrow()
+        *self.shared.cancelled.borrow()
     }
 
     pub(crate) async fn cancelled(&self) {
         // This fails only once the sender is gone, and `self` holds it.
-        let _ = self.0.cancelled.subscribe().wait_for(|cancelled| *cancelled).await;
+        let _ = self.shared.cancelled.subscribe().wait_for(|cancelled| *cancelled).await;
     }
 
     /// Moves the deadline back.
     pub(crate) fn extend(&self, extra: Duration) {
-        self.0.extra_ms.fetch_add(extra.as_millis() as u64, Ordering::Relaxed);
+        self.shared.extra_ms.fetch_add(extra.as_millis() as u64, Ordering::Relaxed);
     }
 
     /// How far the deadline has been moved back.
     pub(crate) fn extension(&self) -> Duration {
-        Duration::from_millis(self.0.extra_ms.load(Ordering::Relaxed))
+        Duration::from_millis(self.shared.extra_ms.load(Ordering::Relaxed))
     }
 
     pub(crate) fn emit(&self, live: Live<'_>) {
-        (self.0.sink)(live);
+        if self.is_heard {
+            (self.shared.sink)(live);
+        }
     }
 
     pub(crate) fn masker(&self) -> &Masker {
-        &self.0.masker
+        &self.shared.masker
     }
 }

@@ -77,7 +77,7 @@ impl OpenRun {
             setup.router = Router::Rules;
         }
         settings.require_endpoint(&setup.router, without_a_model)?;
-        let resumption = settings.masker().mask_all(resumption)?;
+        let resumption = Box::new(settings.masker().mask_all(resumption)?);
         let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
         Self::open(setup, opening, |_| Ok(folder.clone()), settings, store)
     }

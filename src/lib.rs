@@ -8,6 +8,7 @@ mod config;
 mod core;
 mod decision;
 mod diff;
+mod files;
 mod flow;
 mod git;
 mod github;

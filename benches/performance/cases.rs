@@ -144,7 +144,7 @@ pub fn workflow(place: &Place, rounds: usize) {
     row((&format!("A workflow of 200 steps{times}"), long), ("one of 20", short), Some(12.0));
 }
 
-const AUTHOR: [(&str, &str); 3] =
+pub const AUTHOR: [(&str, &str); 3] =
     [("GIT_AUTHOR_NAME", "A"), ("GIT_COMMITTER_NAME", "A"), ("EMAIL", "a@example.com")];
 
 /// Each journal is a real one, with its middle repeated.

@@ -7,6 +7,7 @@ mod cases;
 mod measure;
 mod place;
 mod repository;
+mod warm;
 
 use std::fs;
 
@@ -14,7 +15,7 @@ use place::{BINARY, Place};
 
 type Case = fn(&Place, usize);
 
-const CASES: [(&str, Case); 8] = [
+const CASES: [(&str, Case); 9] = [
     ("version", cases::version),
     ("small", cases::small_decision),
     ("loop", cases::five_steps),
@@ -23,6 +24,7 @@ const CASES: [(&str, Case); 8] = [
     ("flood", cases::flood),
     ("workflow", cases::workflow),
     ("runs", cases::runs),
+    ("warm", warm::deliver),
 ];
 
 fn main() {

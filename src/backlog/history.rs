@@ -8,9 +8,12 @@ use crate::config::Settings;
 use crate::flow::run_line;
 use crate::git::Worktree;
 use crate::launch::{flow_of, has_lost, worktree};
-use crate::protocol::{Ending, FlowSetup, IssueRef, RunKind, Setup, Status};
-use crate::run::journal;
+use crate::protocol::{
+    Effect, Ending, Event, FlowSetup, IssueRef, Request, RunKind, Setup, Status,
+};
+use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store};
+use crate::text::first_line;
 
 #[derive(Default)]
 pub(super) struct History {
@@ -67,7 +70,7 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
                 // It may have been killed as it cleared up.
                 history.leftovers.push((worktree.clone(), Some(ending.clone())));
                 if worktree.keeps_the_commit_saying(
-                    &run_line(&folder.id),
+                    &telling_line(&journal),
                     started,
                     &start.commit,
                 )? {
@@ -86,6 +89,19 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
         };
     }
     Ok(history)
+}
+
+/// The line by which a run's commit is known. A person's own message may lack ours.
+fn telling_line(journal: &Journal) -> String {
+    let message = |event: &Event| match event {
+        Event::Began(_, Request { effect: Effect::Land(request), .. }) => {
+            Some(request.message.clone())
+        }
+        _ => None,
+    };
+    let ours = run_line(&journal.setup.id);
+    let theirs = journal.events().filter_map(message).next_back().filter(|it| !it.contains(&ours));
+    theirs.map_or(ours, |message| first_line(&message, usize::MAX))
 }
 
 /// Whether a run's own commit made the file at `path` what it is, as by ticking a ticket's boxes.

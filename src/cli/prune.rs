@@ -34,7 +34,7 @@ pub(super) struct PruneArgs {
 
 pub(super) fn run(args: &PruneArgs) -> Result<ExitCode> {
     let settings = Settings::load(None)?;
-    let store = Store::new(settings.state_dir()?);
+    let store = Store::of(&settings)?;
     let mut folders = store.folders()?;
     folders.retain(|folder| is_idle_for(folder, args.older_than));
     folders.sort_by(|one, other| one.id.cmp(&other.id));
@@ -50,8 +50,11 @@ pub(super) fn run(args: &PruneArgs) -> Result<ExitCode> {
             },
         }
     }
+    let unused = store.shelf().unused(args.older_than).len();
     if !args.dry_run {
-        failed.extend(store.free_unneeded().err().map(|error| format!("{error:#}")));
+        let cleared = [store.free_unneeded(), store.shelf().clear(args.older_than)];
+        failed
+            .extend(cleared.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")));
     }
     let verb = if args.dry_run { "Would remove" } else { "Removed" };
     let summary = match removed.len() {
@@ -60,7 +63,14 @@ pub(super) fn run(args: &PruneArgs) -> Result<ExitCode> {
     };
     let code = if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     let kept = Section::new("Kept", Tone::Plain, kept);
-    output::sections(&[summary, kept, Section::new("Could not be removed", Tone::Bad, failed)])?;
+    let cache = format!("{verb} {} for warm starts.", count(unused, "cache"));
+    let cache = Section::new("", Tone::Plain, (unused > 0).then_some(cache));
+    output::sections(&[
+        summary,
+        cache,
+        kept,
+        Section::new("Could not be removed", Tone::Bad, failed),
+    ])?;
     Ok(code)
 }
 

@@ -22,7 +22,7 @@ pub(super) fn start_and_report(
     flags: &RunFlags,
     screen: &ScreenArgs,
 ) -> Result<ExitCode> {
-    let store = Store::new(settings.state_dir()?);
+    let store = Store::of(settings)?;
     drive_and_report(OpenRun::start(setup, settings, &store)?, flags, screen)
 }
 

@@ -40,7 +40,7 @@ pub(super) struct ResumeArgs {
 
 pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
     let settings = Settings::load(args.env_file.as_deref())?;
-    let store = Store::new(settings.state_dir()?);
+    let store = Store::of(&settings)?;
     let folder = store.find(args.run.as_deref(), &settings)?;
     let note = args.note.as_deref().map(str::trim).filter(|note| !note.is_empty());
     let mut flow = FlowResumption { note: note.map(str::to_owned), ..args.workflow.read()? };

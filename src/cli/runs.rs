@@ -40,7 +40,7 @@ struct Row {
 }
 
 pub(super) fn run(args: &RunsArgs) -> Result<ExitCode> {
-    let folders = Store::new(Settings::load(None)?.state_dir()?).all()?;
+    let folders = Store::of(&Settings::load(None)?)?.all()?;
     let mut runs: Vec<_> = folders.iter().map(|folder| (folder, Row::of(folder))).collect();
     // One whose start is not known comes first, where it is noticed.
     runs.sort_by_key(|&(folder, ref row)| (row.started.map(Reverse), &folder.id));

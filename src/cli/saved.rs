@@ -5,7 +5,7 @@ use clap::Args;
 
 use crate::config::Settings;
 use crate::core::RunRecord;
-use crate::git::Snapshots;
+use crate::git::{Snapshots, Worktree};
 use crate::process::Environment;
 use crate::protocol::{Cause, Ending, Span};
 use crate::run::journal::{self, Journal};
@@ -29,7 +29,7 @@ pub(super) struct Saved {
 impl Saved {
     pub(super) fn find(RunArg { run }: &RunArg) -> Result<Self> {
         let settings = Settings::load(None)?;
-        let store = Store::new(settings.state_dir()?);
+        let store = Store::of(&settings)?;
         let folder = store.find(run.as_deref(), &settings)?;
         // In this order, a run that ends meanwhile is not taken for one that was killed.
         let is_live = journal::is_live(&folder.journal());
@@ -55,11 +55,15 @@ impl Saved {
 
     /// As [`Self::snapshots`], but of the tree that the run itself edits, while there is one.
     pub(super) fn snapshots_where_it_works(&self) -> Result<Option<Snapshots>> {
-        let Some(worktree) = self.folder.worktree(&self.journal.setup, self.environment()) else {
+        let Some(worktree) = self.worktree() else {
             return self.snapshots().map(Some);
         };
         let root = worktree.existing_root().ok();
         root.map(|root| self.folder.snapshots(&root, self.environment())).transpose()
+    }
+
+    pub(super) fn worktree(&self) -> Option<Worktree> {
+        self.folder.worktree(&self.journal.setup, self.environment())
     }
 
     fn environment(&self) -> Environment {

@@ -8,7 +8,7 @@ use clap::Args;
 use super::output;
 use super::saved::{RunArg, Saved};
 use crate::core::sections;
-use crate::protocol::{Cause, Pass, RunKind, Section, Tone};
+use crate::protocol::{Cause, Event, Landing, Outcome, Pass, RunKind, Section, Tone};
 use crate::text::{count, safe_line};
 
 #[derive(Args)]
@@ -35,7 +35,8 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
             )
         })?;
     let (snapshots, is_flow) = (saved.snapshots()?, saved.journal.header.kind == RunKind::Flow);
-    let differences = match args.commit.as_deref() {
+    let revision = args.commit.clone().or_else(|| delivered_branch(&saved));
+    let differences = match revision.as_deref() {
         // A workflow's snapshots are of its worktree, so the checkout is looked at afresh.
         None if is_flow => {
             let now = snapshots.take(None, Cause::Outside)?.snapshot;
@@ -43,7 +44,10 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
         }
         revision => snapshots.differences(&proof.snapshot, revision)?,
     };
-    let subject = match &args.commit {
+    let subject = match &revision {
+        Some(branch) if args.commit.is_none() => {
+            format!("the branch {}", branch.trim_start_matches("refs/heads/"))
+        }
         Some(revision) => format!("commit {revision}"),
         None => format!("the working tree of {}", saved.journal.setup.repo.display()),
     };
@@ -52,7 +56,7 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
         let heading = format!("It differs in {}", count(differences.len(), "file"));
         let landed = saved.journal.ending().and_then(|it| it.flow.as_ref()?.commit.as_deref());
         let hint = landed
-            .filter(|_| args.commit.is_none())
+            .filter(|_| revision.is_none())
             .map(|commit| format!("To leave your own edits aside, add --commit {commit:.12}."));
         output::sections(&[
             Section::new("", Tone::Bad, [verdict]),
@@ -71,6 +75,19 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
         sections::flags(&proof.flags),
     ])?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The branch that a workflow left its commit on, until the checkout has that commit.
+fn delivered_branch(saved: &Saved) -> Option<String> {
+    let landing = |event: &Event| match event {
+        Event::Ended(_, Outcome::Landed(Landing::Landed { branch, .. })) => Some(branch.clone()),
+        _ => None,
+    };
+    let (branch, worktree) =
+        (saved.journal.events().filter_map(landing).next_back()?, saved.worktree()?);
+    let name = format!("refs/heads/{branch}");
+    (worktree.start.branch != Some(branch) && worktree.is_ahead_of_the_checkout(&name))
+        .then_some(name)
 }
 
 fn by_product_among(differences: &[String], saved: &Saved) -> Option<String> {

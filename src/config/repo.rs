@@ -26,6 +26,9 @@ struct RepoFile {
     setup: Vec<CommandLine>,
     copy: Vec<String>,
     protect: Vec<String>,
+    neighbours: Vec<PathBuf>,
+    not_needed: Vec<PathBuf>,
+    signoff: bool,
 }
 
 #[derive(Deserialize)]
@@ -72,11 +75,20 @@ impl RepoFile {
         for Check { name, .. } in &checks {
             ensure!(names.insert(name), "two checks are named `{name}`; give each its own `name`");
         }
+        for path in &self.neighbours {
+            ensure!(
+                path.starts_with("..") && path.file_name().is_some(),
+                "`neighbours` has {path:?}; write a path beside the project, such as \"../library\""
+            );
+        }
         Ok(RepoConfig {
             checks,
             setup: self.setup.into_iter().map(|words| words.0).collect(),
             copy: globs("copy", &self.copy)?,
             protect: globs("protect", &self.protect)?,
+            neighbours: self.neighbours,
+            not_needed: self.not_needed,
+            signoff: self.signoff,
         })
     }
 }

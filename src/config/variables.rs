@@ -61,6 +61,7 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("VIRTUAL_ENV", Kind::Ambient),
     ("PATH", Kind::Ambient),
     ("PYTHONPATH", Kind::Ambient),
+    ("MISE_TRUSTED_CONFIG_PATHS", Kind::Ambient),
     ("CARGO_TARGET_DIR", Kind::Ambient),
     ("CARGO_BUILD_TARGET_DIR", Kind::Ambient),
     ("CARGO_BUILD_BUILD_DIR", Kind::Ambient),

@@ -40,7 +40,12 @@ impl<'a> Scope<'a> {
             let name = Key::Install.then(Key::Nth(at));
             let report = self.command(&name, "install", || Effect::Install(install.clone()))?;
             if !report.exit.is_success() {
-                failure = Some(transcript(&install.command, &report.output, &report.exit));
+                let gap = report
+                    .setup_fault
+                    .iter()
+                    .map(|it| format!("\nIt fails because {}", it.message));
+                let transcript = transcript(&install.command, &report.output, &report.exit);
+                failure = Some(transcript + &gap.collect::<String>());
                 break;
             }
         }

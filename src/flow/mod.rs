@@ -5,6 +5,7 @@ mod driver;
 pub(crate) mod family;
 pub(crate) mod file;
 pub(crate) mod lint;
+pub(crate) mod message;
 mod reply;
 pub(crate) mod ticket;
 

@@ -5,13 +5,23 @@ use std::path::{Component, Path};
 use serde_json::Value;
 
 use super::file::nearest;
+use super::message::{self, LONGEST_LINE};
 use crate::protocol::{Check, Command, Issue};
-use crate::text::{first_line, is_test_path};
+use crate::text::{first_line, is_test_path, plain_line};
 
 pub(crate) const TICKET_LIMIT: usize = 256 * 1024;
 
-/// As much as suits a commit's subject.
-const LONGEST_TITLE: usize = 72;
+/// The keys that refer to issues, each with the word for that in a commit's message.
+const REFERRING: [(&str, &str); 8] = [
+    ("fixes", "Fixes"),
+    ("closes", "Closes"),
+    ("resolves", "Resolves"),
+    ("refs", "Refs"),
+    ("id", "Refs"),
+    ("issue", "Refs"),
+    ("ticket", "Refs"),
+    ("jira", "Refs"),
+];
 const KEYS: [&str; 4] = ["files", "tests", "check", "title"];
 
 #[derive(Debug, Default, PartialEq)]
@@ -22,6 +32,9 @@ pub(crate) struct Ticket {
     pub(crate) tests: Vec<String>,
     /// If there are any, they replace the repository's.
     pub(crate) checks: Vec<Check>,
+    /// Its first paragraph, and its lines such as `Fixes SHOP-142`.
+    pub(crate) why: String,
+    pub(crate) references: Vec<String>,
 }
 
 impl Ticket {
@@ -30,7 +43,8 @@ impl Ticket {
     pub(crate) fn parse(text: &str, exists: impl Fn(&str) -> bool) -> Result<Self, String> {
         let (front_matter, body) = split(text)?;
         let mut ticket = Self { body: body.trim().to_owned(), ..Self::default() };
-        for (key, value) in entries(front_matter)? {
+        let front_matter = ticket.take_prose(front_matter);
+        for (key, value) in entries(&front_matter)? {
             ticket
                 .set(&key, value)
                 .map_err(|cause| format!("`{key}` in its front matter: {cause}"))?;
@@ -46,12 +60,44 @@ impl Ticket {
             (false, _) => ticket.body = format!("# {}\n\n{}", ticket.title, ticket.body),
         }
         ticket.title = title(&ticket.body);
+        let rest = ticket.body.split_once('\n').unwrap_or_default().1;
+        ticket.why = message::paragraphs(rest).into_iter().next().unwrap_or_default();
+        extend_with_new(&mut ticket.references, message::references(rest));
         Ok(ticket)
     }
 
-    /// Anyone can write an issue, so nothing in one is front matter.
+    /// Anyone can write an issue, so nothing in one is front matter, and only its title is committed.
     pub(crate) fn of_issue(issue: &Issue) -> Self {
         Self { title: title(&issue.title), body: issue.to_string(), ..Self::default() }
+    }
+
+    /// Reads the keys whose values people type as prose, where YAML would take `#12` for a comment
+    /// and `fix: add` for a mistake. Gives the rest, with its lines where they were.
+    fn take_prose(&mut self, front_matter: &str) -> String {
+        let (mut rest, mut lines) = (String::new(), front_matter.lines().peekable());
+        while let Some(line) = lines.next() {
+            let (key, value) = line.split_once(':').unwrap_or_default();
+            let (key, mut value) = (key.trim_end().to_lowercase(), value.trim().to_owned());
+            let word = REFERRING.iter().find(|(it, _)| *it == key).map(|(_, word)| word);
+            let is_yaml = value.starts_with(['"', '\'', '|', '>']) && entries(line).is_ok()
+                || ["", "~", "null"].contains(&&*value);
+            if word.is_none() && (key != "title" || is_yaml) {
+                rest += &format!("{line}\n");
+                continue;
+            }
+            rest.push('\n');
+            while let Some(more) = lines.next_if(|it| it.starts_with([' ', '\t', '-'])) {
+                value += &format!(" {}", more.trim());
+                rest.push('\n');
+            }
+            match word {
+                Some(word) => {
+                    extend_with_new(&mut self.references, message::lines_for(word, &value))
+                }
+                None => self.title = value,
+            }
+        }
+        rest
     }
 
     /// The ticket as an agent reads it.
@@ -88,11 +134,14 @@ impl Ticket {
 
 /// The first line of `text` as a commit's subject.
 pub(crate) fn title(text: &str) -> String {
-    let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    let line = text.lines().map(plain_line).find(|line| !line.is_empty()).unwrap_or_default();
     let heading = line.trim_start_matches('#');
-    let title = if heading.starts_with(char::is_whitespace) { heading } else { line };
-    // Git refuses a message with a NUL, and would do so only after all the work.
-    first_line(&title.replace('\0', ""), LONGEST_TITLE)
+    let title = match heading.strip_prefix(char::is_whitespace) {
+        Some(heading) => heading.trim_end_matches('#').strip_suffix(' ').unwrap_or(heading),
+        None => &line,
+    };
+    let bold = title.strip_prefix("**").and_then(|it| it.strip_suffix("**"));
+    first_line(bold.filter(|it| !it.contains("**")).unwrap_or(title), LONGEST_LINE)
 }
 
 /// The front matter with all that stands before it, so that its line numbers hold, and the body.
@@ -206,6 +255,37 @@ mod tests {
         assert_eq!(title("#\u{a0}Fix\0"), "Fix");
         assert_eq!(parse("---\ntitle: Fix\n---\n").unwrap().title, "Fix");
         assert_eq!(parse("#12 is wrong\n---\ncheck: x\n---").unwrap().title, "#12 is wrong");
+    }
+
+    #[test]
+    fn a_title_is_taken_as_it_was_typed() {
+        for typed in
+            ["Fix bug #12 in add", "fix: add", "[SHOP-1] Fix", "\"add\" is wrong", "`a` & *b"]
+        {
+            assert_eq!(
+                parse(&format!("---\ntitle: {typed}\ntests: a\n---\n")).unwrap().title,
+                typed
+            );
+        }
+        for text in [
+            "---\ntitle: 'Fix C#' # why\n---",
+            "---\nTitle: Fix\n  C#\n---",
+            "---\ntitle: >\n Fix C#\n---",
+            "# \x1b[31mFix\x1b[0m\tC# ##",
+            "**Fix C#**",
+            "# Fix C#",
+        ] {
+            assert_eq!(parse(text).unwrap().title, "Fix C#", "{text}");
+        }
+    }
+
+    #[test]
+    fn references_come_from_the_front_matter_and_the_text() {
+        let ticket =
+            parse("---\nfixes: #12\nrefs:\n- AB-1\n---\n# Fix\n\nIt subtracts. Closes SHOP-142.")
+                .unwrap();
+        assert_eq!(ticket.references, ["Fixes #12", "Refs AB-1", "Closes SHOP-142"]);
+        assert_eq!(ticket.why, "It subtracts.");
     }
 
     #[test]

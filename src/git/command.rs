@@ -168,6 +168,10 @@ impl Git {
         Ok(exists.then(|| String::from_utf8_lossy(&id).trim_end().to_owned()))
     }
 
+    pub(super) fn has_commit(&self, id: &str) -> Result<bool, GitError> {
+        Ok(self.resolve(&format!("{id}^{{commit}}"))?.is_some())
+    }
+
     pub(super) fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool, GitError> {
         Ok(self.answer(&["merge-base", "--is-ancestor", commit, of])?.0)
     }

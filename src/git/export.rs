@@ -15,6 +15,8 @@ use crate::protocol::Snapshot;
 
 /// Fetched, not built, so a build in the copy has no reason to write to them.
 const DEPENDENCIES: [&str; 4] = [".venv", "venv", "vendor", "bower_components"];
+/// How many neighbours a copy has on each level.
+const NEIGHBOURS: usize = 2000;
 const NODE_MODULES: &str = "node_modules";
 /// Where bundlers and test runners keep their output inside `node_modules`.
 const NODE_CACHES: [&str; 5] = [".cache", ".vite", ".vite-temp", ".vitest", ".tmp"];
@@ -22,9 +24,18 @@ const NODE_CACHES: [&str; 5] = [".cache", ".vite", ".vite-temp", ".vitest", ".tm
 impl Snapshots {
     /// Writes the whole repository as it was into the empty or absent `destination`, links in the
     /// dependencies that are installed now, and gives the copy of the folder that the run works in.
-    pub(crate) fn export(&self, snapshot: &Snapshot, destination: &Path) -> Result<PathBuf> {
+    /// It has the same neighbours as the repository, for so many `levels` upwards.
+    pub(crate) fn export(
+        &self,
+        snapshot: &Snapshot,
+        destination: &Path,
+        levels: usize,
+    ) -> Result<PathBuf> {
         let failed = || format!("the tree could not be copied to {}", destination.display());
-        self.copy_out(snapshot, destination).with_context(failed)
+        let copy = || {
+            self.copy_out(snapshot, &among_neighbours(&self.repository.top, destination, levels)?)
+        };
+        copy().with_context(failed)
     }
 
     fn copy_out(&self, snapshot: &Snapshot, destination: &Path) -> Result<PathBuf> {
@@ -62,6 +73,30 @@ impl Snapshots {
         }
         Ok(destination.join(&repository.prefix).components().collect())
     }
+}
+
+/// A place in `folder` that has the name of `top`, and links to all that is beside and above it, so
+/// that `../library` means what it does there.
+fn among_neighbours(top: &Path, folder: &Path, levels: usize) -> io::Result<PathBuf> {
+    let mut place = folder.to_owned();
+    for level in top.ancestors().take(levels).collect::<Vec<_>>().into_iter().rev() {
+        let (Some(parent), Some(name)) = (level.parent(), level.file_name()) else { continue };
+        // Some tests fail below a hidden folder.
+        let own = name.to_string_lossy().trim_start_matches('.').to_owned();
+        fs::create_dir_all(&place)?;
+        for other in fs::read_dir(parent).into_iter().flatten().flatten().take(NEIGHBOURS) {
+            // Git would take the copy for a part of the repository that a `.git` here stands for.
+            if other.file_name() != name
+                && other.file_name() != *own
+                && other.file_name() != ".git"
+                && !folder.starts_with(other.path())
+            {
+                symlink(other.path(), place.join(other.file_name()))?;
+            }
+        }
+        place.push(own);
+    }
+    Ok(place)
 }
 
 fn link_dependencies(live: &Path, copy: &Path) -> io::Result<()> {

@@ -4,6 +4,7 @@
 //! what git's form loses, the raw bytes and the full modes, and is what undo and export work from.
 //! Both are kept with the runs: only `worktree` writes to the user's repository.
 
+mod bytecode;
 mod capture;
 mod command;
 mod compare;
@@ -37,6 +38,7 @@ pub(crate) use globs::globs;
 pub(crate) use objects::free_unneeded;
 pub(crate) use snapshots::{OwnFiles, Snapshots};
 pub(crate) use worktree::{
-    Branch, Console, Lock, Terminal, Worktree, export_outline, start_again, start_point,
-    text_on_the_branch,
+    Branch, Console, Lock, Terminal, Worktree, copy_beside, export_outline, has_a_message_hook,
+    is_built, nest, plain, require_a_free_branch, require_a_recent_git, size_beside, start_again,
+    start_point, text_on_the_branch, top_of,
 };

@@ -33,13 +33,15 @@ pub(super) fn ignored_work<'a>(
     names: impl Iterator<Item = &'a RepoPath>,
     prefix: &Path,
 ) -> Vec<String> {
-    let is_cache = |part: &str| {
-        ["node_modules", "target", ".gradle", ".venv", ".tox", ".coverage"].contains(&part)
-            || part.starts_with('.') && part.ends_with("cache")
-            || ["cache__", ".pyc", ".egg-info", ".tsbuildinfo"].iter().any(|it| part.ends_with(it))
-    };
     let paths = names.map(|name| name.seen_from(prefix));
     paths.filter(|path| !path.split('/').any(is_cache)).take(BY_PRODUCTS_LISTED).collect()
+}
+
+/// Whether a file or folder of this name is one that a tool keeps for itself.
+pub(super) fn is_cache(name: &str) -> bool {
+    ["node_modules", "target", ".gradle", ".venv", ".tox", ".coverage"].contains(&name)
+        || name.starts_with('.') && name.ends_with("cache")
+        || ["cache__", ".pyc", ".egg-info", ".tsbuildinfo"].iter().any(|it| name.ends_with(it))
 }
 
 /// What undo does not cover, with one line for each kind of file.

@@ -2,7 +2,7 @@
 //!
 //! An edit that is taken back needs two writes, so a file that ends as it began and was written at
 //! most once never differed. More writes cannot be told from a check that rebuilds a file, until the
-//! same check does so again.
+//! same check does so again, and then once more on a copy where nobody else can have done it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
@@ -26,6 +26,7 @@ impl Snapshots {
         snapshot: &Snapshot,
         check: &Command,
         run: impl FnOnce() -> T,
+        rebuilt_on_a_copy: impl FnOnce(Vec<String>) -> Result<Vec<String>>,
     ) -> Result<(T, Vec<String>)> {
         let (manifest, top) = (self.manifest(snapshot)?, &self.repository.top);
         // A stash brings back a file that was deleted.
@@ -71,12 +72,24 @@ impl Snapshots {
         // What git did, as in a stash, is never taken for the check's habit.
         if reflog_before == reflog_after {
             let key = hex::encode(Sha256::digest(format!("{check} {}", check.dir.display())));
-            let record = self.store.folder.join(format!("{key}.rebuilds"));
-            let last_time = fs::read(&record).unwrap_or_default();
+            let [last, known] =
+                ["rebuilds", "habit"].map(|it| self.store.folder.join(format!("{key}.{it}")));
+            let [last_time, mut habit] = [&last, &known].map(|it| fs::read(it).unwrap_or_default());
             if !(last_time.is_empty() && rebuilt.is_empty()) {
-                fs::write(record, joined(rebuilt.iter().copied()))?;
+                fs::write(last, joined(rebuilt.iter().copied()))?;
             }
-            let habit: BTreeSet<_> = fields(&last_time).collect();
+            let shown = |name: &RepoPath| name.seen_from(&self.repository.prefix);
+            let again = &BTreeSet::from_iter(fields(&last_time)) - &fields(&habit).collect();
+            let again: Vec<_> =
+                rebuilt.iter().copied().filter(|it| again.contains(it.bytes())).collect();
+            if !again.is_empty() {
+                let own = BTreeSet::from_iter(rebuilt_on_a_copy(
+                    again.iter().map(|it| shown(it)).collect(),
+                )?);
+                habit.extend(joined(again.into_iter().filter(|name| own.contains(&shown(name)))));
+                fs::write(known, &habit)?;
+            }
+            let habit: BTreeSet<_> = fields(&habit).collect();
             rebuilt.retain(|name| !habit.contains(name.bytes()));
         }
         let names = changed.union(&rebuilt).take(Changes::LISTED);

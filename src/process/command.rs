@@ -33,12 +33,5 @@ pub(crate) fn run_command(
         job.emit(Live::Output(bytes));
     });
     let output = output_log.excerpt(EXCERPT_BYTES, job.masker());
-    CommandReport {
-        exit,
-        output,
-        log: output_log.close(),
-        leftovers,
-        setup_fault: None,
-        changed_meanwhile: Vec::new(),
-    }
+    CommandReport { log: output_log.close(), leftovers, ..CommandReport::of(exit, output) }
 }

@@ -111,6 +111,7 @@ pub(crate) enum Word {
     Waive,
     Check,
     Extend,
+    Message,
     Action(Action),
     Text,
 }

@@ -142,6 +142,18 @@ pub(crate) struct CommandReport {
 }
 
 impl CommandReport {
+    pub(crate) fn of(exit: Exit, output: impl Into<String>) -> Self {
+        let (leftovers, changed_meanwhile) = Default::default();
+        Self {
+            exit,
+            output: output.into(),
+            log: None,
+            leftovers,
+            setup_fault: None,
+            changed_meanwhile,
+        }
+    }
+
     /// Whether a check passed, if this run of it says anything about the code.
     pub(crate) fn verdict(&self) -> Option<bool> {
         let counts = self.exit != Exit::Cancelled

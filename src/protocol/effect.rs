@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Check, Command, CommandReport, Evaluation, EvaluationFailure, Exit, FaultKind,
-    Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Query, Slot, Snapshot, Span,
-    Survey, SurveyRequest, UndoReport, WorkerCall, WorkerFault, WorkerReport, is_default,
+    Cause, Check, Command, CommandReport, Destination, Evaluation, EvaluationFailure, Exit,
+    FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Query, Slot,
+    Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall, WorkerFault, WorkerReport,
+    is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +56,12 @@ pub(crate) enum Effect {
         span: Span,
         globs: Vec<String>,
     },
+    /// Asks the user's hooks whether they would take this message for a commit.
+    TryMessage {
+        message: String,
+        to: Destination,
+        branch: Option<String>,
+    },
     Land(LandRequest),
 }
 
@@ -80,7 +87,7 @@ impl Effect {
     pub(crate) fn changes_tree(&self) -> Option<Cause> {
         match self {
             Self::Work(_) => Some(Cause::Worker),
-            Self::Check(_) => Some(Cause::Check),
+            Self::Check(_) | Self::TryMessage { .. } => Some(Cause::Check),
             Self::Install(_) => Some(Cause::Install),
             Self::Undo { .. } => Some(Cause::Undo),
             _ => None,

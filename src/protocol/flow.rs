@@ -28,6 +28,26 @@ pub(crate) struct FlowSetup {
     pub(crate) land: Destination,
     pub(crate) parallel: usize,
     pub(crate) ceilings: Ceilings,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) commit: CommitPlan,
+    /// How deep the worktree lies in its folder, to leave room for the project's neighbours.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) nest: PathBuf,
+}
+
+/// What is known of the commit when a run starts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct CommitPlan {
+    /// The ticket's first paragraph, and its lines such as `Fixes SHOP-142`.
+    pub(crate) why: String,
+    pub(crate) references: Vec<String>,
+    /// A person's, in place of the whole of ours.
+    pub(crate) message: Option<String>,
+    /// A person's name for the run's own branch.
+    pub(crate) branch: Option<String>,
+    /// Whether the user has a hook that can refuse a message.
+    pub(crate) has_a_hook: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +60,9 @@ pub(crate) struct StartPoint {
     pub(crate) dirty: bool,
     /// The folder that the run works in, relative to the top of the repository.
     pub(crate) prefix: PathBuf,
+    /// A branch is called `dev-agent`, so git allows none called `dev-agent/ID`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) has_our_name: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,6 +128,10 @@ pub(crate) struct FlowResumption {
     pub(crate) seats: BTreeMap<String, WorkerProfile>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) judge: Option<Judge>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) message: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) branch: Option<String>,
 }
 
 impl FlowResumption {
@@ -159,6 +186,9 @@ pub(crate) struct LandRequest {
     pub(crate) base: String,
     pub(crate) message: String,
     pub(crate) to: Destination,
+    /// As in [`CommitPlan`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) branch: Option<String>,
 }
 
 /// A landing that cannot go on is a failed effect, and may be tried again.

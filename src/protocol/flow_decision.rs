@@ -42,6 +42,8 @@ pub(crate) enum FlowDecision {
         commit: String,
         tree: TreeId,
     },
+    /// A person gave the commit this message.
+    Reworded(String),
     /// Everything that a resume called for is done.
     Resumed,
     /// The approved bytes have changed, so the run pauses, to be asked again.

@@ -1,6 +1,7 @@
 //! What inspection finds in a repository.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -72,4 +73,12 @@ pub(crate) struct RepoConfig {
     pub(crate) setup: Vec<Command>,
     pub(crate) copy: Vec<String>,
     pub(crate) protect: Vec<String>,
+    /// What a worktree needs from outside the project's folder, such as `../library`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) neighbours: Vec<PathBuf>,
+    /// What a worktree is right to lack, even if a check behaves otherwise with it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) not_needed: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) signoff: bool,
 }

@@ -60,6 +60,7 @@ pub(crate) enum Key {
     Look,
     Merge,
     Merged,
+    Message,
     Nth(usize),
     Plan,
     Protect,

@@ -5,6 +5,8 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 
+use super::commands::run_check;
+use super::warm::Shelf;
 use super::{RunFolder, workdir};
 use crate::config::Settings;
 use crate::core::RunRecord;
@@ -15,13 +17,17 @@ use crate::process::{Environment, run_command};
 use crate::protocol::*;
 use crate::text::Masker;
 use crate::view::FrontEnd;
-use crate::{checks, github, worker, workspace};
+use crate::{github, worker, workspace};
+
+/// For how many levels upwards a copy of the user's own folder has the same neighbours.
+const NEIGHBOURHOOD: usize = 2;
 
 pub(crate) struct Executor {
     pub(super) setup: Setup,
     pub(super) folder: RunFolder,
     pub(super) environment: Environment,
     pub(super) masker: Masker,
+    pub(super) shelf: Shelf,
     /// Only a workflow has one.
     pub(super) worktree: Option<Worktree>,
     /// Held while a change that was merged is checked again, so that it is the next to land.
@@ -47,11 +53,15 @@ pub(super) struct Past {
     pub(super) merged_onto: Option<String>,
     /// The merge came after the last survey, so the run's diff has changed even if the tree has not.
     pub(super) just_merged: bool,
+    /// A workflow is getting ready, so no agent has been in its worktree.
+    pub(super) is_opening: bool,
 }
 
 impl Past {
-    pub(super) fn of(RunRecord { tree, checks, .. }: &RunRecord) -> Self {
+    pub(super) fn of(record @ RunRecord { tree, checks, .. }: &RunRecord) -> Self {
+        let mut slots = record.requests().filter_map(|it| it.slot.as_ref());
         Self {
+            is_opening: slots.any(|slot| slot.place == Place::Opening),
             snapshot: tree.current().cloned(),
             first_project: checks.first_project.clone(),
             merged_onto: tree.merged.then(|| tree.base.clone()),
@@ -69,6 +79,7 @@ impl Executor {
             landing_lock: Mutex::default(),
             workdir: OnceLock::new(),
             masker: settings.masker(),
+            shelf: folder.shelf(),
             environment,
             setup,
             folder,
@@ -86,7 +97,11 @@ impl Executor {
             return Ok(workdir);
         }
         let (root, environment) = match &self.worktree {
-            Some(it) => (it.existing_root()?, workdir::for_worktree(it, self.environment.clone())),
+            Some(it) => {
+                let root = it.existing_root()?;
+                it.restore_settings()?;
+                (root, workdir::for_worktree(it, self.environment.clone()))
+            }
             None => (self.setup.repo.clone(), self.environment.clone()),
         };
         let snapshots = self.folder.snapshots(&root, self.environment.clone())?;
@@ -102,10 +117,6 @@ impl Executor {
         screen: &dyn FrontEnd,
     ) -> Result<Outcome> {
         let log = self.folder.log(id);
-        let run = |command| {
-            let Workdir { root, environment, .. } = self.workdir()?;
-            anyhow::Ok(Outcome::Ran(run_command(command, root, environment, &log, job)))
-        };
         Ok(match effect {
             Effect::Survey(request) => match self.survey(request, past) {
                 // A workflow would meet a failure again when it is resumed.
@@ -127,17 +138,14 @@ impl Executor {
             Effect::ReadIssue { issue, with_token } => {
                 github::read(&self.settings, issue, *with_token, job)
             }
-            Effect::Diagnose(command) => run(command)?,
-            Effect::Install(install) => run(&install.command)?,
-            Effect::Check(check) => {
-                let Workdir { root, environment, snapshots } = self.workdir()?;
-                let run = || run_check(check, root, environment, &log, job);
-                let (report, changed_meanwhile) = match &past.snapshot {
-                    Some(snapshot) => snapshots.watch(snapshot, &check.command, run)?,
-                    None => (run(), Vec::new()),
-                };
-                Outcome::Ran(CommandReport { changed_meanwhile, ..report })
+            Effect::Diagnose(command) => {
+                let Workdir { root, environment, .. } = self.workdir()?;
+                Outcome::Ran(run_command(command, root, environment, &log, job))
             }
+            Effect::Install(install) => {
+                Outcome::Ran(self.install(&install.command, past, &log, job)?)
+            }
+            Effect::Check(check) => Outcome::Ran(self.check(check, past, &log, job)?),
             Effect::Baseline { check, on } => {
                 let run = |copy: &Path, variables: &_| run_check(check, copy, variables, &log, job);
                 Outcome::Ran(self.on_a_copy(on, run)?)
@@ -169,12 +177,15 @@ impl Executor {
                 globs,
                 &self.folder.artefacts(),
             )?),
+            Effect::TryMessage { message, to, branch } => {
+                self.try_message(message, (*to, branch.as_deref()), &log, job, screen)?
+            }
             Effect::Land(request) => self.land(request, &log, job, screen)?,
         })
     }
 
     /// Runs `work` in a throw-away copy of a tree.
-    fn on_a_copy<T>(
+    pub(super) fn on_a_copy<T>(
         &self,
         tree: &Snapshot,
         work: impl FnOnce(&Path, &Environment) -> T,
@@ -182,19 +193,8 @@ impl Executor {
         let Workdir { environment, snapshots, .. } = self.workdir()?;
         let folder = self.folder.scratch();
         let folder = folder.context("cannot make a folder for a copy of the tree")?;
-        let copy = snapshots.export(tree, folder.path())?;
+        let levels = self.setup.work.flow().map_or(NEIGHBOURHOOD, |flow| flow.nest.iter().count());
+        let copy = snapshots.export(tree, folder.path(), levels)?;
         Ok(work(&copy, &workdir::importing_from(&copy, None, environment.clone())))
     }
-}
-
-fn run_check(
-    check: &Check,
-    root: &Path,
-    environment: &Environment,
-    log: &Path,
-    job: &Job,
-) -> CommandReport {
-    let mut report = run_command(&check.command, root, environment, log, job);
-    report.setup_fault = checks::setup_fault(check, &report, root);
-    report
 }

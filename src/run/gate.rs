@@ -105,7 +105,7 @@ impl Gate {
                     _ => true,
                 })
             }
-            Effect::OpenWorktree | Effect::Collect { .. } => true,
+            Effect::OpenWorktree | Effect::TryMessage { .. } | Effect::Collect { .. } => true,
             _ => false,
         }
     }

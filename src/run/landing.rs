@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::{MutexGuard, PoisonError};
+use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 
@@ -10,7 +11,9 @@ use super::{Executor, workdir};
 use crate::git::{Branch, Console, Lock, Terminal, Worktree};
 use crate::job::Job;
 use crate::process::Environment;
-use crate::protocol::{Ending, LandRequest, Landing, Outcome, Section, Status, Tone, Work};
+use crate::protocol::{
+    Destination, Ending, LandRequest, Landing, Outcome, Section, Status, Tone, Work,
+};
 use crate::view::FrontEnd;
 use crate::view::format::some_of;
 
@@ -25,10 +28,29 @@ impl Executor {
             bail!("this run has no worktree");
         };
         let config = &self.setup.config;
-        let add_extras = || workdir::make_twins(worktree, &self.setup.repo, config);
+        let began = SystemTime::now();
+        let add_extras = || {
+            self.warm(worktree).restore_builds(began, |path| worktree.ignores(path));
+            workdir::make_twins(worktree, &self.setup.repo, config)
+        };
         with_console(log, job, &self.environment, screen, |console| {
-            worktree.open(&flow.tests, &config.copy, add_extras, console)?;
+            worktree.open(flow, config, add_extras, console)?;
             Ok(Outcome::Opened(worktree.root()))
+        })
+    }
+
+    pub(super) fn try_message(
+        &self,
+        message: &str,
+        (to, branch): (Destination, Option<&str>),
+        log: &Path,
+        job: &Job,
+        screen: &dyn FrontEnd,
+    ) -> Result<Outcome> {
+        let Some(worktree) = &self.worktree else { bail!("this run has no worktree") };
+        with_console(log, job, &self.workdir()?.environment, screen, |console| {
+            let (target, signoff) = (worktree.target(to, branch), self.setup.config.signoff);
+            Ok(Outcome::Ran(worktree.try_message((message, signoff), target, console)?))
         })
     }
 
@@ -52,7 +74,13 @@ impl Executor {
         );
         with_console(log, job, &workdir.environment, screen, |console| {
             let lock = held.map_or_else(|| worktree.landing_lock(job), Ok)?;
-            let landing = worktree.land(request, &workdir.snapshots, &lock, console)?;
+            let landing = worktree.land(
+                request,
+                self.setup.config.signoff,
+                &workdir.snapshots,
+                &lock,
+                console,
+            )?;
             *self.held_lock() = matches!(landing, Landing::Merged { .. }).then_some(lock);
             Ok(Outcome::Landed(landing))
         })

@@ -1,10 +1,13 @@
 //! The one runner. It journals what a driver wants, lets it through the gate, carries it out, and
 //! journals what came of it. It knows no driver's rules.
 
+mod commands;
 mod executor;
+mod gaps;
 mod gate;
 pub(crate) mod journal;
 mod landing;
+mod warm;
 
 mod lock;
 mod moved;

@@ -6,43 +6,61 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use tempfile::TempDir;
+use nix::unistd::{AccessFlags, access};
 
 use super::journal::{Journal, Writer};
 use super::lock::top_level;
+use super::warm::Shelf;
 use super::{Claim, TraceFile, journal};
 use crate::config::Settings;
+use crate::files::{self, Scratch};
 use crate::git::{self, OwnFiles, Snapshots, Worktree};
 use crate::process::Environment;
-use crate::protocol::{Id, RunKind, Setup, Work};
+use crate::protocol::{Id, RunKind, Setup};
 
 /// The length of a UUID, which ends a trace's name.
 const ID_LENGTH: usize = 36;
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
 const OWN_NAMES: [&str; 5] = ["journal.jsonl", "logs", SNAPSHOTS, "virtualenv", "worktree"];
-/// The default place of the runs in a home folder, and where their worktrees are in that case.
-const HIDDEN_STATE: &str = ".local/state/dev-agent";
+/// In the home folder, and not under `~/.local`: file servers and globs pass over any path with a
+/// hidden folder in it, and good tests then fail.
 const WORKTREES: &str = "dev-agent-worktrees";
+const WARM: &str = "warm";
 
 pub(crate) struct Store {
     root: PathBuf,
+    /// For worktrees, copies and warm caches. With none, they are kept with the runs.
+    work: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct RunFolder {
     pub(crate) id: String,
     pub(crate) path: PathBuf,
+    work: Option<PathBuf>,
 }
 
 impl Store {
+    /// The user's own.
+    pub(crate) fn of(settings: &Settings) -> Result<Self> {
+        let home = std::env::home_dir().filter(|it| access(it, AccessFlags::W_OK).is_ok());
+        let work = home.map(|home| real(&real(&home).join(WORKTREES)));
+        Ok(Self { root: settings.state_dir()?, work })
+    }
+
+    /// One that leaves nothing outside `root`.
     pub(crate) fn new(root: PathBuf) -> Self {
-        Self { root }
+        Self { root, work: None }
+    }
+
+    pub(crate) fn shelf(&self) -> Shelf {
+        Shelf(self.work.as_ref().unwrap_or(&self.root).join(WARM))
     }
 
     pub(crate) fn create(&self, id: &str) -> Result<RunFolder> {
         let path = self.private_folder(&format!("runs/{id}"))?;
-        Ok(RunFolder { id: id.to_owned(), path })
+        Ok(RunFolder { id: id.to_owned(), path, work: self.work.clone() })
     }
 
     /// Keeps other loops out of the tree that holds `repo`.
@@ -81,6 +99,7 @@ impl Store {
         let runs = entries.flatten().map(|entry| RunFolder {
             id: entry.file_name().to_string_lossy().into_owned(),
             path: entry.path(),
+            work: self.work.clone(),
         });
         Ok(runs.filter(|run| run.path.is_dir()).collect())
     }
@@ -166,40 +185,26 @@ impl RunFolder {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
     }
 
-    /// Where worktrees and copies go, if not in the run's folder. They are kept out of
-    /// `~/.local`, since file servers and globs pass over any path with a hidden folder in it, and
-    /// good tests then fail.
-    fn worktrees_folder(&self) -> Option<PathBuf> {
-        let home = self.state().ancestors().nth(3).filter(|_| self.state().ends_with(HIDDEN_STATE));
-        home.map(|home| real(&real(home).join(WORKTREES)))
-    }
-
-    /// With links resolved, as git records it.
-    pub(crate) fn worktree_path(&self) -> PathBuf {
-        let inside = real(&self.path).join("worktree");
-        self.worktrees_folder()
-            .filter(|_| !inside.exists())
-            .map_or(inside, |folder| folder.join(&self.id))
+    pub(super) fn shelf(&self) -> Shelf {
+        Store { root: self.state().to_owned(), work: self.work.clone() }.shelf()
     }
 
     /// An empty private folder for a throw-away copy of a tree.
-    pub(super) fn scratch(&self) -> io::Result<TempDir> {
-        let parent = self.worktrees_folder().unwrap_or_else(|| self.path.clone());
-        DirBuilder::new().recursive(true).mode(0o700).create(&parent)?;
-        tempfile::Builder::new().prefix(&format!("{}-copy-", self.id)).tempdir_in(parent)
+    pub(super) fn scratch(&self) -> io::Result<Scratch> {
+        Scratch::new(self.work.as_ref().unwrap_or(&self.path), &format!("{}-copy-", self.id))
     }
 
     /// A workflow's, whether or not it exists.
     pub(crate) fn worktree(&self, setup: &Setup, environment: Environment) -> Option<Worktree> {
-        let Work::Flow(flow) = &setup.work else { return None };
-        let place = (self.worktree_path(), format!("dev-agent/{}", self.short_id()));
-        Some(Worktree::new(
-            &setup.repo,
-            &flow.start,
-            place,
-            (self.path.clone(), self.state().join("locks")),
-            environment,
-        ))
+        let flow = setup.work.flow()?;
+        // Release 0.1.0 put it here whenever `XDG_STATE_HOME` was set.
+        let inside = real(&self.path).join("worktree");
+        let home =
+            self.work.as_ref().filter(|_| !inside.exists()).map_or(inside, |it| it.join(&self.id));
+        let between = if flow.start.has_our_name { '-' } else { '/' };
+        let place = (home, format!("dev-agent{between}{}", self.short_id()));
+        let folders = (self.path.clone(), self.state().join("locks"));
+        Some(Worktree::new(&setup.repo, flow, place, folders, environment))
     }
 
     pub(super) fn artefacts(&self) -> PathBuf {
@@ -234,12 +239,14 @@ impl RunFolder {
         if self.journal().exists() {
             journal::remove(&self.journal())?;
         }
-        let trees = self.worktrees_folder().into_iter().flat_map(fs::read_dir).flatten().flatten();
-        let is_ours =
-            |name: &str| name == self.id || name.starts_with(&format!("{}-copy-", self.id));
+        let trees = self.work.iter().flat_map(fs::read_dir).flatten().flatten();
+        let is_ours = |name: &str| {
+            name.strip_prefix(&self.id)
+                .is_some_and(|rest| ["", ".git"].contains(&rest) || rest.starts_with("-copy-"))
+        };
         let trees = trees.filter(|entry| entry.file_name().to_str().is_some_and(is_ours));
         for folder in trees.map(|entry| entry.path()).chain([self.path.clone()]) {
-            fs::remove_dir_all(&folder)
+            files::remove_all(&folder)
                 .with_context(|| format!("cannot remove {}", folder.display()))?;
         }
         Ok(())

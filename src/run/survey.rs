@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::executor::{Past, Workdir};
 use super::{Executor, workdir};
 use crate::checks::{self, Side};
-use crate::git::{Git, Snapshots};
+use crate::git::{Git, Snapshots, Worktree};
 use crate::process::Environment;
 use crate::protocol::{Cause, Inspection, Project, RepoConfig, Span, Survey, SurveyRequest, Work};
 use crate::text::{Masker, truncate};
@@ -34,6 +34,9 @@ pub(crate) fn inspect(
 impl Executor {
     pub(super) fn survey(&self, request: &SurveyRequest, past: &Past) -> Result<Survey> {
         let (setup, Workdir { root, snapshots, .. }) = (&self.setup, self.workdir()?);
+        if request.cause != Cause::Undo {
+            self.worktree.iter().try_for_each(Worktree::restore_settings)?;
+        }
         // Only the step loop reads the status, which takes a walk through the whole tree.
         let environment = matches!(setup.work, Work::Step(_)).then_some(&self.environment);
         let inspect = || inspect(root, &setup.task, &setup.config, environment);

@@ -42,9 +42,10 @@ impl World {
             }
             Effect::Land(request) => self.land(request),
             Effect::Keep { .. } | Effect::Collect { .. } => Outcome::Kept(Vec::new()),
-            Effect::Diagnose(_) | Effect::Baseline { .. } | Effect::Install(_) => {
-                Outcome::Ran(report(Exit::Code(0)))
-            }
+            Effect::TryMessage { .. }
+            | Effect::Diagnose(_)
+            | Effect::Baseline { .. }
+            | Effect::Install(_) => Outcome::Ran(report(Exit::Code(0))),
         }
     }
 

@@ -27,6 +27,8 @@ pub(super) fn flow(workflow: Workflow, attendance: Attendance) -> FlowSetup {
         attendance,
         land: Destination::Current,
         parallel: 2,
+        commit: CommitPlan { has_a_hook: true, ..CommitPlan::default() },
+        nest: Default::default(),
         ceilings: Ceilings { steps: 80, ..Ceilings::default() },
     }
 }

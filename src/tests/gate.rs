@@ -58,8 +58,13 @@ fn only_a_yes_counts_and_only_once() {
 fn a_plan_lands_only_the_tree_that_was_approved() {
     let land = |world: &World, snapshot: Option<&Snapshot>| {
         let (snapshot, base) = (snapshot.unwrap().clone(), world.record.tree.base.clone());
-        let request =
-            LandRequest { snapshot, base, message: String::new(), to: Destination::Current };
+        let request = LandRequest {
+            snapshot,
+            base,
+            message: String::new(),
+            to: Destination::Current,
+            branch: None,
+        };
         admits(world, Effect::Land(request), Authority::Plan)
     };
     let mut world = workflow(Attendance::Person, None);

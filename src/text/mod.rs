@@ -19,7 +19,7 @@ pub(crate) use file::line_at;
 pub(crate) use markdown::{code_span, fenced};
 pub(crate) use mask::{Masker, REDACTED, SHORTEST_KEY, StreamMasker};
 pub(crate) use redact::{names_a_secret, redact, redact_json, redacted_tail};
-pub(crate) use safe::{safe, safe_json, safe_line};
+pub(crate) use safe::{plain_line, safe, safe_json, safe_line};
 pub(crate) use secret_path::is_secret_path;
 pub(crate) use shell::split_unquoted;
 pub(crate) use terms::{named_paths, search_terms};

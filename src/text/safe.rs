@@ -26,6 +26,13 @@ pub(crate) fn safe_line(text: &str) -> String {
     safe(text).replace('\n', "^J").replace('\t', " ")
 }
 
+/// One line of words, for a commit's message: with no colour, and nothing that [`safe`] would show.
+pub(crate) fn plain_line(text: &str) -> String {
+    let text = anstream::adapter::strip_str(text).to_string();
+    let words = text.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
+    words.replace(|it: char| it.is_control() || misleads(it), "")
+}
+
 /// JSON with the same meaning, and with an escape for each character that [`safe`] would show.
 pub(crate) fn safe_json(value: &serde_json::Value) -> String {
     let mut json = String::new();

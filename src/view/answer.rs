@@ -30,6 +30,7 @@ impl Word {
             Self::Waive => "waive",
             Self::Check => "check",
             Self::Extend => "extend",
+            Self::Message => "message",
             Self::Action(action) => action.short_name(),
             Self::Text => "text",
         }
@@ -43,6 +44,7 @@ impl Word {
             Self::Edit => Argument::Required("INSTRUCTION"),
             Self::Waive => Argument::Required("CHECK REASON"),
             Self::Check => Argument::Required("COMMAND"),
+            Self::Message => Argument::Required("TEXT"),
             _ => Argument::None,
         }
     }

@@ -73,6 +73,7 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
         Effect::Fingerprint(_) => vec!["Hash the changed files.".into()],
         Effect::Keep { name, .. } => vec![format!("Write {name} in the run's folder.")],
         Effect::Collect { globs, .. } => vec![format!("Keep {} as artefacts.", globs.join(", "))],
+        Effect::TryMessage { .. } => vec!["Try the message on your commit-msg hook.".into()],
         Effect::Land(_) => vec!["Commit the change, and land it.".into()],
         Effect::Undo { only, .. } if only.is_empty() => {
             vec!["Put the changed files back. A file that was edited since is left alone.".into()]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-const FOR_ALL: [&str; 4] = ["job", "diff", "protocol", "text"];
+const FOR_ALL: [&str; 5] = ["job", "files", "diff", "protocol", "text"];
 const EFFECTS: [&str; 11] = [
     "checks",
     "core",
@@ -32,7 +32,9 @@ fn may_use(module: &str) -> Option<&'static [&'static str]> {
         "workspace" => &["git"],
         "checks" | "git" => &["process"],
         "worker" => &["process", "config"],
-        "http" | "process" | "config" | "view" | "job" | "diff" | "protocol" | "text" => &[],
+        "http" | "process" | "config" | "view" | "job" | "files" | "diff" | "protocol" | "text" => {
+            &[]
+        }
         _ => panic!("src/{module} has no place in the architecture"),
     })
 }
@@ -62,7 +64,7 @@ fn imports_go_one_way() {
         let shared = match module.as_str() {
             "text" => &[][..],
             "protocol" => &["text"],
-            "core" | "step" | "flow" => &FOR_ALL[1..],
+            "core" | "step" | "flow" => &FOR_ALL[2..],
             _ => &FOR_ALL,
         };
         for found in path.captures_iter(&code) {

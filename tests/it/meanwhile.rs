@@ -62,3 +62,9 @@ fn a_check_that_rebuilds_a_file_each_time_is_reported_once() {
     let rebuild = "rm -r dist; mkdir dist; echo built >dist/out";
     assert_eq!(reported(":", rebuild, 3), json!([["dist/out"], [], []]));
 }
+
+#[test]
+fn the_same_edit_in_two_checks_running_is_not_taken_for_their_habit() {
+    let elsewhere = "(cd $SANDBOX/repo; cp add.sh ../t; echo >>add.sh; cp ../t add.sh)";
+    assert_eq!(reported(":", elsewhere, 2), json!([["add.sh"], ["add.sh"]]));
+}

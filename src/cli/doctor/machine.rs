@@ -120,6 +120,9 @@ fn git(repo: &Path, environment: &Environment) -> Finding {
         Ok(output) => text::first_line(&String::from_utf8_lossy(&output.bytes), 100),
         Err(error) => return Finding::new(Health::Fault, "git", error),
     };
+    if let Err(error) = crate::git::require_a_recent_git(&git) {
+        return Finding::new(Health::Fault, "git", error);
+    }
     match git.read(&["rev-parse", "--show-toplevel"], MAX_GIT_OUTPUT) {
         Ok(_) => Finding::ok("git", version),
         Err(error) if error.is_outside_a_repository() => {

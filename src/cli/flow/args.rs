@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, value_parser};
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::backlog::BacklogFlags;
 use super::input_files::read_json;
 use crate::cli::args::{ProviderArgs, RunFlags, ScreenArgs, check_line};
+use crate::cli::failure::Usage;
 use crate::flow::built_in;
 use crate::flow::file::SeatSpec;
 use crate::protocol::{Attendance, Destination, FlowResumption};
@@ -108,6 +109,12 @@ pub(in crate::cli) struct FlowRunFlags {
     /// Land on the current branch, or stop at the run's own [default: current]
     #[arg(long, value_name = "WHERE", value_parser = destination())]
     land: Option<Destination>,
+    /// Leave the commit on a new branch of this name
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// The commit's whole message
+    #[arg(long, value_name = "TEXT", value_parser = message)]
+    message: Option<String>,
     /// Pause after this many agent calls in all [default: 60]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_calls: Option<u32>,
@@ -120,11 +127,17 @@ impl FlowRunFlags {
     /// What was given, with the answer's file read.
     pub(in crate::cli) fn read(&self) -> Result<FlowResumption> {
         let preset = self.answer.as_deref().map(preset).transpose()?;
+        ensure!(
+            self.branch.is_none() || self.land != Some(Destination::Current),
+            Usage::bare("--branch makes a new branch, so leave out --land current")
+        );
         Ok(FlowResumption {
             attendance: preset.or(self.unattended.then_some(Attendance::Unattended)),
             max_calls: self.max_calls,
             max_steps: self.max_steps,
-            land: self.land,
+            land: self.land.or(self.branch.as_ref().map(|_| Destination::Branch)),
+            branch: self.branch.clone(),
+            message: self.message.clone(),
             ..FlowResumption::default()
         })
     }
@@ -139,6 +152,12 @@ fn preset(path: &Path) -> Result<Attendance> {
     }
     let Answer { approved, note } = read_json(path, r#"{"approved": true, "note": "…"}"#)?;
     Ok(Attendance::Preset { approved, note: note.unwrap_or_default() })
+}
+
+fn message(text: &str) -> Result<String, &'static str> {
+    let lines = text.lines().map(|line| anstream::adapter::strip_str(line).to_string());
+    let message = lines.collect::<Vec<_>>().join("\n").trim().to_owned();
+    if message.is_empty() { Err("a commit needs a message; write one") } else { Ok(message) }
 }
 
 fn pair(text: &str) -> Result<(String, String), String> {

@@ -57,7 +57,7 @@ pub(super) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
         resumption: &team.run_options,
         checks: &flags.check,
         tracker: Tracker { next, finish, dir: here, environment, job },
-        store: Store::new(settings.state_dir()?),
+        store: Store::of(&settings)?,
         settings: &settings,
         terminal: TerminalMux::new(turn, flags.any_run.front_ends(&flags.screen)),
     };

@@ -20,8 +20,8 @@ use crate::flow::{family, lint};
 use crate::git::{self, Git};
 use crate::process::Environment;
 use crate::protocol::{
-    Ceilings, Check, DEFAULT_TIMEOUT_MS, Decider, FlowResumption, FlowSetup, Plan, Project,
-    RepoConfig, Setup, StartPoint, StepKind, Work, WorkerProfile, Workflow,
+    Ceilings, Check, CommitPlan, DEFAULT_TIMEOUT_MS, Decider, FlowResumption, FlowSetup, Plan,
+    Project, RepoConfig, Setup, StartPoint, StepKind, Work, WorkerProfile, Workflow,
 };
 use crate::{checks, run, worker};
 
@@ -99,6 +99,10 @@ impl<'a> Team<'a> {
             self.file.inputs.0.first().is_some_and(|input| input.kind == InputType::Ticket),
             Usage::bare(format!("{name} cannot deliver a backlog; make its first input a ticket"))
         );
+        ensure!(
+            self.run_options.branch.is_none() && self.run_options.message.is_none(),
+            Usage::bare("--branch and --message are for one ticket; leave them out of a backlog")
+        );
         // An error comes again with the first ticket, and is reported there.
         self.origin = self.start().ok();
         Ok(self)
@@ -157,7 +161,22 @@ impl<'a> Team<'a> {
         let whole_panel =
             workflow.steps.iter().map(|it| it.seats().len()).fold(PARALLEL, usize::max);
 
+        if let Some(branch) = &run_options.branch {
+            git::require_a_free_branch(repo, branch, &environment)
+                .map_err(|it| Usage::bare(format!("{it:#}")))?;
+        }
+        let commit = CommitPlan {
+            why: ticket.why,
+            references: ticket.references,
+            message: run_options.message.clone(),
+            branch: run_options.branch.clone(),
+            has_a_hook: git::has_a_message_hook(repo, &environment),
+        };
+        let neighbours: Vec<_> =
+            config.neighbours.iter().map(|it| git::plain(&repo.join(it))).collect();
         let flow = FlowSetup {
+            commit,
+            nest: git::nest(git::top_of(repo, &start.prefix), &neighbours),
             name: self.source.name.clone(),
             text: file.text.clone(),
             workflow,

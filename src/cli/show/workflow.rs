@@ -50,7 +50,7 @@ impl Workflow {
             report: FlowReport::of(&driver),
             commit: ending.as_ref().and_then(|ending| ending.commit.clone()),
             summary: ending.map(|ending| ending.summary),
-            worktree: Some(saved.folder.worktree_path()).filter(|path| path.exists()),
+            worktree: saved.worktree().map(|it| it.top).filter(|path| path.exists()),
             briefs,
         })
     }

@@ -84,6 +84,10 @@ impl FlowDriver {
             FlowDecision::Visited(visit) => self.visited(visit),
             FlowDecision::VisitsAllowed(visits) => self.supervision.allowed = *visits,
             FlowDecision::Rebased { .. } => self.memos.forget(Place::Landing),
+            FlowDecision::Reworded(message) => {
+                self.flow.commit.message = Some(message.clone());
+                self.reconsider_cards(&FINAL_WORDS);
+            }
             FlowDecision::Resumed => {
                 self.resuming = None;
                 self.memos.forget(Place::Resuming);
@@ -137,7 +141,9 @@ impl FlowDriver {
             self.memos.forget_under(*place, &name);
         }
         // What a person is shown, and what lands, must be of the tree as it is now.
-        self.reconsider_cards(&[&FINAL_WORDS[..], &[Word::Waive, Word::Check]].concat());
+        self.reconsider_cards(
+            &[&FINAL_WORDS[..], &[Word::Waive, Word::Check, Word::Message]].concat(),
+        );
         if !self.at(Place::Landing).has(Key::Ready) {
             self.memos.forget(Place::Landing);
         }
@@ -145,6 +151,9 @@ impl FlowDriver {
         self.memos.forget(Place::Ending);
         self.flow.judge = changes.judge.clone().unwrap_or(self.flow.judge.clone());
         self.flow.land = changes.land.unwrap_or(self.flow.land);
+        let commit = &mut self.flow.commit;
+        commit.message = changes.message.clone().or(commit.message.take());
+        commit.branch = changes.branch.clone().or(commit.branch.take());
         self.hear(changes.note.as_deref().unwrap_or_default());
         if let Some(halt) = halt.as_ref().filter(|_| changes.note.is_some())
             && halt.retry.iter().any(|slot| slot.place == Place::Landing)

@@ -4,6 +4,7 @@ use super::FlowDriver;
 use super::commands::{look_afresh, prove};
 use super::ending::ruling_lines;
 use super::landing::pause_on_objections;
+use super::message::{commit_message, reword};
 use crate::core::{Bounds, Go, Next, Scope, sections};
 use crate::protocol::*;
 use crate::text::{count, safe_line};
@@ -65,6 +66,7 @@ pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<
             ))
         }
         Word::Reject => refuse(&said.text),
+        Word::Message => reword(run, scope, &said.text),
         _ => amend(run, scope, said, &[]),
     }
 }
@@ -143,6 +145,14 @@ fn approval_card(
             Tone::Plain,
             (is_final && files.is_empty()).then_some("Nothing has changed, so nothing will land."),
         ),
+        Section::quote(
+            if run.setup.config.signoff {
+                "The commit's message, which gets your sign-off"
+            } else {
+                "The commit's message"
+            },
+            &if is_final && !files.is_empty() { commit_message(run) } else { String::new() },
+        ),
         Section::new("The judge", Tone::Quiet, ruling_lines(run)),
         Section::quote("The supervisor's result", &run.supervision.result),
         sections::by_products(&run.record),
@@ -152,8 +162,9 @@ fn approval_card(
         run.steps.way_back(index).map(|_| Choice::likely(Word::Revise, "send it back with a note")),
     );
     choices.extend(amendments(run));
+    choices.extend(is_final.then(|| Choice::other(Word::Message, "replace the commit's message")));
     choices.extend([
-        Choice::likely(Word::Reject, "fail the run; its branch is kept"),
+        Choice::likely(Word::Reject, "fail the run; its worktree is kept"),
         Choice::likely(Word::Stop, "pause the run"),
     ]);
     Card {

@@ -2,6 +2,7 @@
 
 use super::FlowDriver;
 use super::commands::prove;
+use super::message::commit_message;
 use crate::core::{Go, Held, Hold, Pending, Scope};
 use crate::protocol::*;
 
@@ -28,6 +29,7 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
             base: run.record.tree.base.clone(),
             message: commit_message(run),
             to: run.flow.land,
+            branch: run.flow.commit.branch.clone(),
         };
         Ok(Request::new("land", Effect::Land(request), Authority::Plan))
     };
@@ -97,33 +99,4 @@ pub(super) fn has_conflicted(run: &FlowDriver) -> bool {
     let held = run.at(Place::Landing).memo(Key::Land).map(|memo| &memo.held);
     let Some(Held::Outcome(outcome)) = held else { return false };
     matches!(**outcome, Outcome::Landed(Landing::Conflicted(_)))
-}
-
-fn commit_message(run: &FlowDriver) -> String {
-    let checks =
-        run.checklist().passes().into_iter().map(|pass| format!("\nPassed: {}", pass.command));
-    let waivers = run
-        .record
-        .checks
-        .waivers
-        .iter()
-        .map(|it| format!("\nWaived: {} ({})", it.check, it.reason.replace('\n', " ")));
-    let ticket = run
-        .flow
-        .ticket
-        .iter()
-        .filter(|ticket| ticket.starts_with("https://"))
-        .map(|url| format!("\nIssue: {url}"));
-    let facts: String = checks.chain(waivers).chain(ticket).collect();
-    format!(
-        "{}\n\nWorkflow: {}{facts}\n{}\n",
-        run.flow.title,
-        run.flow.name,
-        run_line(&run.setup.id)
-    )
-}
-
-/// The line by which a run's commit is known.
-pub(crate) fn run_line(id: &str) -> String {
-    format!("Run: {id}")
 }

@@ -17,6 +17,7 @@ mod graph;
 mod judge;
 mod judge_query;
 mod landing;
+mod message;
 mod moves;
 mod opening;
 mod panel;
@@ -33,7 +34,7 @@ mod view;
 
 use std::collections::VecDeque;
 
-pub(crate) use self::landing::run_line;
+pub(crate) use self::message::run_line;
 pub(crate) use self::report::FlowReport;
 use self::steps::{State, Steps};
 use self::supervisor::Supervision;

@@ -1,9 +1,11 @@
 //! Before any agent is paid: the plan, the worktree, the install, and the checks as they stand.
 
 use super::FlowDriver;
+use super::message::{commit_message, refusal_of};
 use crate::core::Go;
 use crate::protocol::*;
 use crate::text::{count, first_line, truncate_start};
+use crate::view::format;
 
 pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
     let scope = run.at(Place::Opening);
@@ -30,6 +32,14 @@ pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
             format!("The set-up failed.\n{}", truncate_start(&output, 2000)),
             Key::Install,
         );
+    }
+    if let Some(said) = refusal_of(run, scope, commit_message(run))? {
+        let reason = format!(
+            "Your commit-msg hook refuses the message for \"{}\", so no agent was called. Give one \
+             that it takes with `dev-agent resume --message TEXT`.\n{said}",
+            first_line(&commit_message(run), 100)
+        );
+        return fail(reason, Key::Message);
     }
     let checks = run.required_checks();
     for (at, (_, check)) in checks.iter().enumerate() {
@@ -117,7 +127,10 @@ fn terms(run: &FlowDriver) -> Vec<String> {
         (Destination::Current, None) => {
             ". HEAD is detached, so it will pause before landing".into()
         }
-        (Destination::Branch, _) => ", and leaves one commit on its own branch".into(),
+        (Destination::Branch, _) => match &flow.commit.branch {
+            Some(branch) => format!(", and leaves one commit on the new branch {branch}"),
+            None => ", and leaves one commit on its own branch".into(),
+        },
     };
     let mut terms = vec![format!("It works in a worktree of its own{landing}.")];
     let is_judged =
@@ -140,5 +153,14 @@ fn terms(run: &FlowDriver) -> Vec<String> {
     terms.push(
         "When a step changes the dependencies, the project's package manager installs them.".into(),
     );
+    terms.push(
+        "A command that fails at the start is tried on a copy that has your ignored files too."
+            .into(),
+    );
+    terms.extend(flow.commit.has_a_hook.then(|| "Your commit-msg hook is tried first.".into()));
+    let RepoConfig { copy, neighbours, .. } = &run.setup.config;
+    let copied = neighbours.iter().map(|it| it.display().to_string()).chain(copy.iter().cloned());
+    let copied = format::list(&copied.collect::<Vec<_>>());
+    terms.extend((!copied.is_empty()).then(|| format!("Agents can read its copies of {copied}.")));
     terms
 }

@@ -134,6 +134,11 @@ fn rules(run: &FlowDriver, index: StepIndex) -> Vec<String> {
             format!("A change to these is undone, and fails the step: {}.", protected.join(", "))
         }));
         rules.push(NO_WEAKENING.into());
+        rules.extend(step.contract().is_none().then(|| {
+            "Begin your last reply with a short paragraph for the commit's message: what the whole \
+             change does, and why."
+                .into()
+        }));
         rules.push("For a new dependency, edit the manifest; dev-agent installs it.".into());
     }
     rules.push("Read AGENTS.md, CLAUDE.md and CONTRIBUTING.md, where they exist.".into());

@@ -36,7 +36,7 @@ pub(super) struct Progress {
     /// The size of the whole change when each of its runs began.
     pub(super) lines: Vec<u64>,
     /// Every path that its runs have changed.
-    files: Vec<String>,
+    pub(super) files: Vec<String>,
     /// How many surveys had been taken when its latest run began.
     since: usize,
 }

@@ -150,7 +150,7 @@ fn an_export_has_the_old_bytes_and_the_dependencies_but_no_build_output() {
          mkdir app/.venv target; echo dep >node_modules/dep/index; ln -s ../../lib node_modules/@us/lib",
     );
     let copy = scene.folder.path().join("copy");
-    let root = scene.snapshots.export(&first, &copy).unwrap();
+    let root = scene.snapshots.export(&first, &copy, 0).unwrap();
     assert_eq!(root, copy.canonicalize().unwrap().join("app"));
     assert!(files(&copy, &["node_modules", ".venv"]) == before);
     let read = |path| fs::read_to_string(copy.join(path)).unwrap();
@@ -164,7 +164,7 @@ fn a_copy_does_not_share_the_environment_that_uv_would_repoint() {
     let script = "git init -q; echo .venv >.gitignore; touch uv.lock; mkdir .venv";
     let scene = Scene::at("repo", script);
     let first = scene.now();
-    let copy = scene.snapshots.export(&first, &scene.folder.path().join("copy")).unwrap();
+    let copy = scene.snapshots.export(&first, &scene.folder.path().join("copy"), 0).unwrap();
     assert!(copy.join("uv.lock").exists() && !copy.join(".venv").exists());
 }
 

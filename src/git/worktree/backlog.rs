@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::Worktree;
+use super::commit::signs;
 use crate::job::Job;
 
 /// A file in a commit.
@@ -86,11 +87,11 @@ impl Worktree {
         git.run(&["read-tree", &tip])?;
         git.feed(&["update-index", "-z", "--index-info"], edits)?;
         let tree = git.line(&["write-tree"])?;
-        let signing = if this.signs() { "--gpg-sign" } else { "--no-gpg-sign" };
+        let signing = if signs(&this.in_checkout) { "--gpg-sign" } else { "--no-gpg-sign" };
         let commit = git.line(&["commit-tree", signing, "-p", &tip, "-m", subject, &tree])?;
         self.writing(&lock, |this| {
             this.take_back_a_half_move(&lock)?;
-            this.fast_forward(branch, [&tip, &commit], &lock, job)
+            this.fast_forward(branch, [&tip, &commit], &lock)
         })
     }
 

@@ -1,19 +1,23 @@
 //! The one commit, made as the user would make it: with their identity, signature and hooks.
 
-use std::io::Write;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Worktree;
+use super::settings::Remotes;
+use crate::files;
 use crate::git::{Git, Snapshots};
 use crate::job::Job;
 use crate::process::{self, Environment};
-use crate::protocol::{Cause, Command, LandRequest, Span};
+use crate::protocol::{Cause, Command, CommandReport, LandRequest, Span};
 use crate::text::{count, head_and_tail};
 
 /// The commit that the hooks accepted, so that they and the signature are asked for once.
 const MADE: &str = "refs/worktree/dev-agent/made";
+/// A file that holds the branch and the message which that commit was made for.
+const MADE_FOR: &str = "dev-agent-made-for";
 /// How much of a hook's output an error quotes.
 const QUOTED_BYTES: usize = 4 << 10;
 const PATHS_NAMED: usize = 5;
@@ -31,25 +35,76 @@ pub(crate) struct Console<'a> {
 }
 
 impl Worktree {
-    /// Makes a commit that nothing refers to.
-    pub(super) fn try_a_commit(&self, console: &Console<'_>) -> Result<()> {
-        for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
-            ensure!(
-                self.in_checkout.run(&["var", role]).is_ok(),
-                "git does not know who you are, so the work could not be committed; run `git config \
-                 --global user.name NAME` and `git config --global user.email ADDRESS`, and resume"
-            );
-        }
-        if !self.signs() {
-            return Ok(());
-        }
-        let tree = format!("{}^{{tree}}", self.start.commit);
-        let trial = ["commit-tree", "--gpg-sign", "-m", "Try a signature", &tree];
-        self.as_the_user(&trial, &self.checkout, console).map_err(|said| {
-            anyhow!(
-                "git cannot sign a commit; mend that or unset commit.gpgSign, and resume.\n{said}"
-            )
+    /// Makes a commit for `target` that nothing refers to.
+    pub(super) fn try_a_commit(&self, target: &str, console: &Console<'_>) -> Result<()> {
+        self.as_if_on(target, &self.start.commit, || {
+            for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+                ensure!(
+                    self.git.run(&["var", role]).is_ok(),
+                    "git does not know who you are, so the work could not be committed; run `git \
+                     config --global user.name NAME` and `git config --global user.email ADDRESS`, \
+                     and resume"
+                );
+            }
+            if !signs(&self.git) {
+                return Ok(());
+            }
+            let tree = format!("{}^{{tree}}", self.start.commit);
+            let trial = ["commit-tree", "--gpg-sign", "-m", "Try a signature", &tree];
+            self.as_the_user(&trial, console).map_err(|said| {
+                anyhow!("git cannot sign a commit; fix that or unset commit.gpgSign, and resume.\n{said}")
+            })
         })
+    }
+
+    /// Runs the hooks that see a commit's message, as `git commit` would, and commits nothing.
+    pub(crate) fn try_message(
+        &self,
+        (message, signoff): (&str, bool),
+        target: &str,
+        console: &Console<'_>,
+    ) -> Result<CommandReport> {
+        let (hooks, head) = (hooks_of(&self.in_checkout)?, self.git.resolve("HEAD")?);
+        self.as_if_on(target, head.as_ref().unwrap_or(&self.start.commit), || {
+            let file = self.write_message(message, signoff)?;
+            let script = r#"[ ! -x "$0/prepare-commit-msg" ] || "$0/prepare-commit-msg" "$1" message || exit
+                [ ! -x "$0/commit-msg" ] || "$0/commit-msg" "$1""#;
+            let command = Command::new(["sh", "-c", script, &hooks.to_string_lossy(), file]);
+            let environment = console.environment.clone().with("GIT_EDITOR", ":");
+            Ok(process::run_command(&command, &self.top, &environment, console.log, console.job))
+        })
+    }
+
+    /// Runs `work` with `target` checked out at `base`, since settings and hooks go by the branch. The
+    /// run's own branch then takes its place again. No file is touched.
+    fn as_if_on<T>(&self, target: &str, base: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let name = format!("refs/heads/{target}");
+        self.write_settings(&self.git_dir(), Remotes::With)?;
+        self.restore_hooks()?;
+        self.git.run(&["update-ref", &name, base])?;
+        self.git.run(&["symbolic-ref", "HEAD", &name])?;
+        let result = work();
+        self.return_to_own_branch()?;
+        // The user's hooks are for their commit, and not for those that an agent or a check makes.
+        files::remove_all(&self.git_dir().join("hooks"))?;
+        fs::create_dir(self.git_dir().join("hooks"))?;
+        self.write_settings(&self.git_dir(), Remotes::Without)?;
+        result
+    }
+
+    /// Gives the file, which is where tools such as commitlint look for it.
+    fn write_message(&self, message: &str, signoff: bool) -> Result<&'static str> {
+        let file = ".git/COMMIT_EDITMSG";
+        fs::write(self.top.join(file), message)?;
+        if signoff {
+            let who = self.git.line(&["var", "GIT_COMMITTER_IDENT"])?;
+            let trailer = format!("Signed-off-by: {}>", who.rsplit_once('>').unwrap_or_default().0);
+            let once = ["--no-divider", "--if-exists=addIfDifferent", "--in-place"];
+            self.git.run(
+                &[&["interpret-trailers", "--trailer", &trailer][..], &once, &[file]].concat(),
+            )?;
+        }
+        Ok(file)
     }
 
     /// The commit for `request`, if an earlier try made it.
@@ -58,21 +113,31 @@ impl Worktree {
         Ok(self.is_exactly(&commit, request)?.then_some(commit))
     }
 
-    /// Commits the index, which holds the tree of `request`. The files end as they began.
+    /// Commits the index, which holds the tree of `request`, unless the commit that was `made` earlier
+    /// has the same message and is for the same branch. The files end as they began.
     pub(super) fn commit(
         &self,
         request: &LandRequest,
+        signoff: bool,
+        made: Option<&str>,
         snapshots: &Snapshots,
         console: &Console<'_>,
     ) -> Result<String> {
-        let mut message = tempfile::NamedTempFile::new_in(&snapshots.store.folder)?;
-        message.write_all(request.message.as_bytes())?;
-        let file = format!("--file={}", message.path().display());
-        // A relative `core.hooksPath` means the checkout's hooks, which no agent can have edited.
-        let hooks = self.in_checkout.with_hooks().path(&["--git-path", "hooks"])?;
-        let hooks = format!("core.hooksPath={}", hooks.display());
-        let args = ["-c", &hooks, "commit", "--quiet", "--cleanup=whitespace", &file];
-        let committed = self.as_the_user(&args, &self.top, console);
+        let target = self.target(request.to, request.branch.as_deref());
+        let (note, purpose) =
+            (self.git_dir().join(MADE_FOR), format!("{target}\n{}", request.message));
+        if let Some(made) = made.filter(|_| fs::read_to_string(&note).is_ok_and(|it| it == purpose))
+        {
+            self.git.run(&["update-ref", &self.own_ref(), made])?;
+            return Ok(made.to_owned());
+        }
+        files::remove_all(&note)?;
+        let hooks = format!("core.hooksPath={}", hooks_of(&self.in_checkout)?.display());
+        let committed = self.as_if_on(target, &request.base, || {
+            let file = self.write_message(&request.message, signoff)?;
+            let args = ["-c", &hooks, "commit", "--quiet", "--cleanup=whitespace", "--file", file];
+            Ok(self.as_the_user(&args, console))
+        })?;
 
         let commit = self.git.line(&["rev-parse", "HEAD"])?;
         let is_good = committed.is_ok() && self.is_exactly(&commit, request)?;
@@ -85,13 +150,15 @@ impl Worktree {
         }
         if is_good {
             self.git.run(&["update-ref", MADE, &commit])?;
+            fs::write(note, purpose)?;
             return Ok(commit);
         }
         self.stage(&request.base, meant)?;
         if let Err(said) = committed {
             bail!(
-                "git refused the commit, so nothing landed. Mend the hook or the signature and \
-                 resume, or resume with --note to tell the builder.\n{said}"
+                "git refused the commit, so nothing landed. Fix the hook or the signature and resume. \
+                 `resume --message TEXT` changes the message, `--branch NAME` the branch, and \
+                 `--note TEXT` tells the builder.\n{said}"
             );
         }
         if rewritten.is_empty() {
@@ -111,19 +178,14 @@ impl Worktree {
         Ok(parents == request.base && self.tree_of(commit)? == request.snapshot.tree.in_git())
     }
 
-    pub(super) fn signs(&self) -> bool {
-        let setting = self.in_checkout.line(&["config", "--type=bool", "commit.gpgSign"]);
-        setting.is_ok_and(|setting| setting == "true")
-    }
-
     /// Runs git with none of our settings that its hooks would inherit. An error quotes its output.
-    fn as_the_user(&self, args: &[&str], dir: &Path, console: &Console<'_>) -> Result<()> {
-        let environment = Git::detached(console.environment.clone());
+    fn as_the_user(&self, args: &[&str], console: &Console<'_>) -> Result<()> {
+        let (dir, environment) = (&self.top, Git::detached(console.environment.clone()));
         let settings = Git::NO_UPKEEP.iter().flat_map(|setting| ["-c", setting]);
         let argv: Vec<_> =
             ["git"].into_iter().chain(settings).chain(args.iter().copied()).collect();
         // A passphrase or a touch of a key is asked for on the terminal.
-        if let Some(terminal) = console.terminal.filter(|_| self.signs()) {
+        if let Some(terminal) = console.terminal.filter(|_| signs(&self.git)) {
             let argv = [&["sh", "-c", r#"exec "$@" >/dev/null"#, "sh"], &argv[..]].concat();
             let mut status = None;
             terminal(&mut || {
@@ -139,6 +201,19 @@ impl Worktree {
         ensure!(ran.exit.is_success(), "{}", format!("git: {}\n{said}", ran.exit).trim_end());
         Ok(())
     }
+}
+
+pub(super) fn signs(git: &Git) -> bool {
+    git.line(&["config", "--type=bool", "commit.gpgSign"]).is_ok_and(|setting| setting == "true")
+}
+
+/// A relative `core.hooksPath` means the checkout's hooks, which no agent can have edited.
+fn hooks_of(checkout: &Git) -> Result<PathBuf> {
+    Ok(checkout.with_hooks().path(&["--git-path", "hooks"])?)
+}
+
+pub(crate) fn has_a_message_hook(repo: &Path, environment: &Environment) -> bool {
+    hooks_of(&Git::new(repo, environment.clone())).is_ok_and(|it| it.join("commit-msg").exists())
 }
 
 /// The first few of `paths`.

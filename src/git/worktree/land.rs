@@ -10,7 +10,7 @@ use super::location::Registered;
 use super::stale_locks::claim;
 use super::{Console, Lock, Worktree};
 use crate::git::Snapshots;
-use crate::job::Job;
+
 use crate::protocol::{Destination, LandRequest, Landing, TreeId};
 
 pub(super) const OR_THE_BRANCH: &str = "`resume --land branch` stops at the run's own branch";
@@ -20,16 +20,25 @@ impl Worktree {
     pub(crate) fn land(
         &self,
         request: &LandRequest,
+        signoff: bool,
         snapshots: &Snapshots,
         lock: &Lock,
         console: &Console<'_>,
     ) -> Result<Landing> {
-        self.writing(lock, |this| this.land_under_lock(request, snapshots, lock, console))
+        self.writing(lock, |this| {
+            let landing = this.land_under_lock(request, signoff, snapshots, lock, console)?;
+            // It can only hold a draft that was left there after a conflict.
+            if matches!(&landing, Landing::Landed { branch, .. } if *branch != this.branch) {
+                this.delete_the_branch()?;
+            }
+            Ok(landing)
+        })
     }
 
     fn land_under_lock(
         &self,
         request: &LandRequest,
+        signoff: bool,
         snapshots: &Snapshots,
         lock: &Lock,
         console: &Console<'_>,
@@ -45,19 +54,30 @@ impl Worktree {
             return Ok(merged);
         }
         self.require_unchanged(request, snapshots)?;
+        self.catch_up()?;
         if let Some(merged) = self.merged_by_hand(request)? {
             return Ok(merged);
         }
         self.import(request, snapshots)?;
         self.stage(&request.base, &request.snapshot.tree)?;
         self.require_nothing_inside_submodules()?;
+        let target = self.target(request.to, request.branch.as_deref());
         let commit = || {
-            let commit = made.map_or_else(|| self.commit(request, snapshots, console), Ok)?;
-            self.git.run(&["update-ref", &self.own_ref(), &commit])?;
+            let commit = self.commit(request, signoff, made.as_deref(), snapshots, console)?;
+            self.hand_over(&commit, &request.base)?;
             anyhow::Ok(commit)
         };
         if request.to == Destination::Branch {
-            return Ok(Landing::Landed { commit: commit()?, branch: self.branch.clone() });
+            let name = format!("refs/heads/{target}");
+            let old = self.in_checkout.resolve(&name)?;
+            if target != self.branch && (old.is_none() || old != made) {
+                self.in_checkout.require_a_free_branch(target)?;
+            }
+            let commit = commit()?;
+            claim(lock, &self.checkout, [self.common_dir()?.join(&name)]);
+            let old = old.unwrap_or_default();
+            self.in_checkout.run(&["update-ref", "-m", "dev-agent: land", &name, &commit, &old])?;
+            return Ok(Landing::Landed { commit, branch: target.to_owned() });
         }
 
         let branch = self.start.branch.clone().with_context(|| {
@@ -71,7 +91,7 @@ impl Worktree {
         };
         if tip()? == request.base {
             let commit = commit()?;
-            let moved = self.fast_forward(&branch, [&request.base, &commit], lock, console.job);
+            let moved = self.fast_forward(&branch, [&request.base, &commit], lock);
             // A person needs no lock to commit, and may have done so while the hooks ran.
             if self.has_landed(&commit)? {
                 return Ok(Landing::Landed { commit, branch });
@@ -80,7 +100,9 @@ impl Worktree {
                 return Err(anyhow!("{branch} was switched away from as it was to move; resume"));
             }
         }
-        self.merge(request, &branch, &tip()?)
+        let tip = tip()?;
+        self.catch_up()?;
+        self.merge(request, &branch, &tip)
     }
 
     fn require_unchanged(&self, request: &LandRequest, snapshots: &Snapshots) -> Result<()> {
@@ -94,7 +116,7 @@ impl Worktree {
         Ok(())
     }
 
-    /// Gives the user's repository the objects that so far only the snapshots have.
+    /// Gives the worktree's repository the objects that so far only the snapshots have.
     fn import(&self, request: &LandRequest, snapshots: &Snapshots) -> Result<()> {
         let wanted = format!("{}\n^{}\n", request.snapshot.tree, self.tree_of(&request.base)?);
         let pack = ["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"];
@@ -120,9 +142,8 @@ impl Worktree {
         branch: &str,
         [old, new]: [&str; 2],
         lock: &Lock,
-        job: &Job,
     ) -> Result<()> {
-        if let Some(folder) = self.where_checked_out(branch, job)? {
+        if let Some(folder) = self.where_checked_out(branch)? {
             return self.move_checkout((&folder, branch), [old, new], lock);
         }
         let name = format!("refs/heads/{branch}");
@@ -133,8 +154,7 @@ impl Worktree {
             .map(drop)?)
     }
 
-    fn where_checked_out(&self, branch: &str, job: &Job) -> Result<Option<PathBuf>> {
-        let _registry = self.registry_lock(job)?;
+    fn where_checked_out(&self, branch: &str) -> Result<Option<PathBuf>> {
         let all = self.registered()?.into_iter().filter(|known| known.path.is_dir());
         for Registered { path, branch: there } in all {
             match there {

@@ -1,9 +1,10 @@
 //! Where a run's worktree is, how it relates to the user's checkout, and how it is removed.
 
 use std::ffi::OsStr;
+
 use std::fs;
-use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -12,16 +13,20 @@ use sha2::{Digest, Sha256};
 
 use super::Lock;
 use super::start::top_of;
+use crate::files;
 use crate::git::Git;
-use crate::git::repo_path::fields;
 use crate::job::Job;
 use crate::process::Environment;
-use crate::protocol::StartPoint;
+use crate::protocol::{Destination, FlowSetup, StartPoint};
+
+pub(super) const BIRTHMARKS: &str = "dev-agent-origin";
 
 /// A worktree that need not exist yet.
 #[derive(Clone)]
 pub(crate) struct Worktree {
     pub(crate) top: PathBuf,
+    /// The folder that holds it and the copies of its neighbours. With none, that is `top`.
+    pub(crate) home: PathBuf,
     /// The top of the user's checkout.
     pub(crate) checkout: PathBuf,
     pub(crate) branch: String,
@@ -31,8 +36,7 @@ pub(crate) struct Worktree {
     pub(super) git: Git,
     pub(super) in_checkout: Git,
     locks: PathBuf,
-    /// The repository's own folder, which names its locks.
-    common_dir: Arc<OnceLock<PathBuf>>,
+    users_folders: Arc<OnceLock<[PathBuf; 2]>>,
 }
 
 /// What becomes of the run's branch when its worktree is removed.
@@ -54,18 +58,30 @@ impl Worktree {
     /// runs share.
     pub(crate) fn new(
         repo: &Path,
-        start: &StartPoint,
-        (top, branch): (PathBuf, String),
+        FlowSetup { start, nest, .. }: &FlowSetup,
+        (home, branch): (PathBuf, String),
         (run_folder, locks): (PathBuf, PathBuf),
         environment: Environment,
     ) -> Self {
+        let top: PathBuf = home.iter().chain(nest).collect();
         let checkout = top_of(repo, &start.prefix).to_owned();
         // If the worktree is damaged, git must not settle for a repository further up.
         let git = Git::new(&top, environment.clone())
             .with_variable("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top));
         let in_checkout = Git::new(&checkout, environment);
-        let (start, common_dir) = (start.clone(), Arc::default());
-        Self { git, in_checkout, top, checkout, branch, run_folder, start, locks, common_dir }
+        let (start, users_folders) = (start.clone(), Arc::default());
+        Self {
+            git,
+            in_checkout,
+            top,
+            home,
+            checkout,
+            branch,
+            run_folder,
+            start,
+            locks,
+            users_folders,
+        }
     }
 
     /// The folder that the run works in.
@@ -76,7 +92,7 @@ impl Worktree {
     pub(crate) fn existing_root(&self) -> Result<PathBuf> {
         let top = self.top.display();
         ensure!(
-            self.top.join(".git").exists(),
+            self.git_dir().exists() || self.unlinked_git_dir().exists(),
             "the run's worktree {top} is gone; start another run"
         );
         Ok(self.root())
@@ -87,17 +103,24 @@ impl Worktree {
         self.lock("landing", job)
     }
 
-    /// Git fails to list the worktrees while another git is adding or removing one.
-    pub(super) fn registry_lock(&self, job: &Job) -> Result<Lock> {
-        self.lock("worktrees", job)
+    /// Git's folder for the checkout, and the one that all of the repository's checkouts share.
+    pub(super) fn users_folders(&self) -> Result<&[PathBuf; 2]> {
+        if let Some(known) = self.users_folders.get() {
+            return Ok(known);
+        }
+        let found =
+            [self.in_checkout.path(&["--git-dir"])?, self.in_checkout.path(&["--git-common-dir"])?];
+        Ok(self.users_folders.get_or_init(|| found))
     }
 
     pub(super) fn common_dir(&self) -> Result<&Path> {
-        if let Some(known) = self.common_dir.get() {
-            return Ok(known);
-        }
-        let found = self.in_checkout.path(&["--git-common-dir"])?;
-        Ok(self.common_dir.get_or_init(|| found))
+        Ok(&self.users_folders()?[1])
+    }
+
+    /// The branch that a commit is for.
+    pub(crate) fn target<'a>(&'a self, to: Destination, name: Option<&'a str>) -> &'a str {
+        let named = if to == Destination::Current { self.start.branch.as_deref() } else { name };
+        named.unwrap_or(&self.branch)
     }
 
     fn lock(&self, purpose: &str, job: &Job) -> Result<Lock> {
@@ -114,13 +137,17 @@ impl Worktree {
         format!("refs/heads/{}", self.branch)
     }
 
-    /// The caller has the registry's lock.
+    /// The user's checkouts. Their own comes first, since git lists it wrongly if its `.git` is apart.
     pub(super) fn registered(&self) -> Result<Vec<Registered>> {
-        let mut all: Vec<Registered> = Vec::new();
-        for field in fields(&self.in_checkout.run(&["worktree", "list", "--porcelain", "-z"])?) {
-            if let Some(path) = field.strip_prefix(b"worktree ") {
+        let own = self.in_checkout.line(&["branch", "--show-current"])?;
+        let branch = Some(own).filter(|it| !it.is_empty());
+        let mut all = vec![Registered { path: self.checkout.clone(), branch }];
+        for line in
+            self.in_checkout.run(&["worktree", "list", "--porcelain"])?.split(|it| *it == b'\n')
+        {
+            if let Some(path) = line.strip_prefix(b"worktree ") {
                 all.push(Registered { path: OsStr::from_bytes(path).into(), branch: None });
-            } else if let Some(name) = field.strip_prefix(b"branch refs/heads/")
+            } else if let Some(name) = line.strip_prefix(b"branch refs/heads/")
                 && let Some(last) = all.last_mut()
             {
                 last.branch = Some(String::from_utf8_lossy(name).into_owned());
@@ -133,12 +160,18 @@ impl Worktree {
     pub(crate) fn has_landed(&self, commit: &str) -> Result<bool> {
         let Some(branch) = &self.start.branch else { return Ok(false) };
         match self.in_checkout.resolve(&format!("refs/heads/{branch}"))? {
-            Some(tip) => Ok(self.in_checkout.is_ancestor(commit, &tip)?),
+            Some(tip) => Ok(self.in_checkout.has_commit(commit)?
+                && self.in_checkout.is_ancestor(commit, &tip)?),
             None => Ok(false),
         }
     }
 
-    /// The commit on the run's branch, while there is such a branch.
+    /// Whether the ref `name` is there, with a commit that the checkout lacks.
+    pub(crate) fn is_ahead_of_the_checkout(&self, name: &str) -> bool {
+        self.in_checkout.is_ancestor(name, "HEAD").is_ok_and(|is_merged| !is_merged)
+    }
+
+    /// The commit on the run's branch in the user's repository, while they have that branch.
     pub(crate) fn branch_tip(&self) -> Result<Option<String>> {
         Ok(self.in_checkout.resolve(&self.own_ref())?)
     }
@@ -150,22 +183,43 @@ impl Worktree {
                 .read(&["status", "--porcelain", "-unormal"], 1)
                 .is_ok_and(|it| it.bytes.is_empty())
         };
-        let has_commits =
-            self.branch_tip().is_ok_and(|tip| tip.is_some_and(|tip| tip != self.start.commit));
-        has_commits || self.top.exists() && !is_clean()
+        let has_moved = |tip: Option<String>| tip.is_some_and(|tip| tip != self.start.commit);
+        self.branch_tip().is_ok_and(has_moved)
+            || self.top.exists() && (!is_clean() || self.git.resolve("HEAD").is_ok_and(has_moved))
     }
 
-    /// Whether the checkout has the run's branch, or with no worktree left, its first commit.
+    /// Whether the checkout is the very one that the run began in. Once the worktree has gone, any
+    /// with the run's first commit will do.
     pub(crate) fn fits_its_checkout(&self) -> bool {
-        let first = format!("{}^{{commit}}", self.start.commit);
-        let mark = if self.top.exists() { self.own_ref() } else { first };
-        self.has_a_repository() && self.in_checkout.resolve(&mark).is_ok_and(|id| id.is_some())
+        let has = |commit: &str| self.in_checkout.has_commit(commit).unwrap_or(false);
+        self.has_a_repository()
+            && match fs::read_to_string(self.git_dir().join(BIRTHMARKS)) {
+                Ok(then) => self.birthmarks().lines().any(|mark| then.lines().any(|it| it == mark)),
+                // Release 0.1.0 kept the run's branch there.
+                Err(_) if self.top.exists() => has(&self.own_ref()),
+                Err(_) => has(&self.start.commit),
+            }
     }
 
-    /// Tells the worktree where its repository has moved to.
+    /// What tells the user's repository from a clone of it, wherever it is moved: when it was made.
+    /// The second outlives a move to another disk.
+    pub(super) fn birthmarks(&self) -> String {
+        let Ok(folder) = self.common_dir() else { return String::new() };
+        let made = folder.metadata().and_then(|it| it.created());
+        let described = folder.join("description").metadata().and_then(|it| it.modified());
+        let marks = [made, described].into_iter().flatten().map(|time| format!("{time:?}\n"));
+        let marks: String = marks.collect();
+        if marks.is_empty() {
+            folder.metadata().map(|it| it.ino().to_string()).unwrap_or_default()
+        } else {
+            marks
+        }
+    }
+
+    /// Tells a linked worktree, as release 0.1.0 made, where its repository has moved to.
     pub(crate) fn reconnect(&self) {
         // It also fails for faults in other worktrees. One in ours shows at its next use.
-        let _ = self.top.exists().then(|| self.in_checkout.run(&["worktree", "repair"]));
+        let _ = self.git_dir().is_file().then(|| self.in_checkout.run(&["worktree", "repair"]));
     }
 
     pub(crate) fn has_a_repository(&self) -> bool {
@@ -175,30 +229,22 @@ impl Worktree {
     /// Removes whatever is left of the worktree.
     pub(crate) fn remove(&self, branch: Branch, job: &Job) -> Result<()> {
         self.remove_files()?;
-        self.writing(&self.registry_lock(job)?, |this| this.unregister(branch))
+        if branch == Branch::Keep || self.branch_tip()?.is_none() {
+            return Ok(());
+        }
+        self.writing(&self.lock("branches", job)?, Self::delete_the_branch)
     }
 
     pub(super) fn remove_files(&self) -> Result<()> {
-        match fs::remove_dir_all(&self.top) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.with_context(|| format!("cannot remove {}", self.top.display())),
-        }
+        files::remove_all(&self.home)
+            .with_context(|| format!("cannot remove {}", self.home.display()))?;
+        self.forget_the_link()
     }
 
-    /// The caller has the registry's lock. A branch that somebody has checked out stays.
-    pub(super) fn unregister(&self, branch: Branch) -> Result<()> {
-        // Git can neither list nor remove a worktree that it was killed while making.
-        for folder in self.registrations(self.common_dir()?) {
-            fs::remove_dir_all(folder)?;
-        }
-        let (ours, others): (Vec<_>, Vec<_>) =
-            self.registered()?.into_iter().partition(|known| known.path == self.top);
-        if !ours.is_empty() {
-            let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
-            self.in_checkout.run(&[&remove[..], &[self.top.as_os_str()]].concat())?;
-        }
-        let is_in_use = others.iter().any(|known| known.branch.as_ref() == Some(&self.branch));
-        if branch == Branch::Delete && !is_in_use && self.branch_tip()?.is_some() {
+    /// Removes the run's branch from the user's repository, unless they have it checked out.
+    pub(super) fn delete_the_branch(&self) -> Result<()> {
+        let is_ours = |known: &Registered| known.branch.as_ref() == Some(&self.branch);
+        if self.branch_tip()?.is_some() && !self.registered()?.iter().any(is_ours) {
             self.in_checkout.run(&["update-ref", "-d", &self.own_ref()])?;
         }
         Ok(())

@@ -1,7 +1,9 @@
-//! Carrying the change over to a branch that has moved. It is merged in memory first, so a conflict
+//! Carrying the change over to a branch that has moved. It is merged apart first, so a conflict
 //! touches no file.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+
+use crate::files::{self, Scratch};
 
 use super::Worktree;
 use super::commit::listed;
@@ -24,29 +26,46 @@ impl Worktree {
         let ours = draft(&request.snapshot.tree, &[&request.base])?;
         // With the same parent, only our change is carried over, even if history was rewritten.
         let theirs = draft(&self.tree_of(tip)?, &[&request.base])?;
-        let merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"];
-        let (is_clean, output) = (self.git.answer(&[&merge[..], &[&theirs, &ours]].concat()))
-            .with_context(|| format!("{branch} has moved, and merging needs git 2.38 or later"))?;
-        let mut output = fields(&output);
-        let tree = output.next().context("git merged into no tree")?;
-        let tree = TreeId(String::from_utf8_lossy(tree).into_owned());
-        if !is_clean {
-            self.git.run(&["update-ref", &self.own_ref(), &ours])?;
-            let paths: Vec<_> =
-                output.map(|name| RepoPath::new(name).seen_from(&self.start.prefix)).collect();
-            return Ok(Landing::Conflicted(format!(
-                "{branch} has moved, and the change conflicts with it in {}, so nothing landed. \
+        let merged = self.merge_apart([&request.base, &theirs, &ours])?;
+        let tree = match merged {
+            Ok(tree) => tree,
+            Err(paths) => {
+                self.git.run(&["update-ref", &self.own_ref(), &ours])?;
+                self.hand_over(&ours, &request.base)?;
+                self.in_checkout.run(&["update-ref", &self.own_ref(), &ours])?;
+                return Ok(Landing::Conflicted(format!(
+                    "{branch} has moved, and the change conflicts with it in {}, so nothing landed. \
                  The change is committed on {}. In {}, run `git merge {branch}`, resolve and \
                  commit, and then resume, which checks and asks again. Or `resume --land branch` \
                  stops at that branch",
-                listed(&paths),
-                self.branch,
-                self.top.display()
-            )));
-        }
+                    listed(&paths),
+                    self.branch,
+                    self.top.display()
+                )));
+            }
+        };
         let merged = draft(&tree, &[tip, &ours])?;
         self.git.run(&["update-ref", MERGED, &merged])?;
         self.check_out(&merged)
+    }
+
+    /// The merged tree, or the paths that conflict. `git merge-tree` would need git 2.38.
+    fn merge_apart(&self, [base, theirs, ours]: [&str; 3]) -> Result<Result<TreeId, Vec<String>>> {
+        let scratch = Scratch::new(&self.git_dir(), "dev-agent-merge")?;
+        let folder = scratch.path().join("tree");
+        files::make_private(&folder)?;
+        let git = (self.git.elsewhere(&folder))
+            .with_variable("GIT_DIR", self.git_dir())
+            .with_variable("GIT_WORK_TREE", &folder)
+            .with_variable("GIT_INDEX_FILE", scratch.path().join("index"))
+            .with_settings(&["core.sparseCheckout=false", "index.sparse=false"]);
+        git.run(&["read-tree", theirs])?;
+        if git.answer(&["merge-recursive", base, "--", theirs, ours])?.0 {
+            return Ok(Ok(TreeId(git.line(&["write-tree"])?)));
+        }
+        let unmerged = git.run(&["diff-files", "-z", "--name-only", "--diff-filter=U"])?;
+        let paths = fields(&unmerged).map(|name| RepoPath::new(name).seen_from(&self.start.prefix));
+        Ok(Err(paths.collect()))
     }
 
     /// Finishes a merge of this very change that an earlier try began.

@@ -1,10 +1,11 @@
-//! A workflow's worktree, and how its change lands. Only this part of `git/` writes to the user's
-//! repository.
+//! A workflow's worktree, which is a private clone, and how its change lands. Only this part of
+//! `git/` writes to the user's repository.
 //!
 //! Each step can be killed and started again. What has been done is marked by a ref that belongs to
 //! the worktree and goes with it, and a git that outlives us keeps our lock until it ends.
 
 mod backlog;
+mod clone;
 mod commit;
 mod copy;
 mod fast_forward;
@@ -12,12 +13,18 @@ mod land;
 mod location;
 mod lock;
 mod merge;
+mod neighbours;
 mod open;
+mod settings;
 mod stale_locks;
 mod start;
 mod submodules;
 
-pub(crate) use commit::{Console, Terminal};
+pub(crate) use commit::{Console, Terminal, has_a_message_hook};
 pub(crate) use location::{Branch, Worktree};
 pub(crate) use lock::Lock;
-pub(crate) use start::{export_outline, start_again, start_point, text_on_the_branch};
+pub(crate) use neighbours::{copy_beside, is_built, nest, plain, size_beside};
+pub(crate) use start::{
+    export_outline, require_a_free_branch, require_a_recent_git, start_again, start_point,
+    text_on_the_branch, top_of,
+};

@@ -1,64 +1,55 @@
 //! Making the worktree. What would stop the landing is found now, before any agent is paid.
 
-use std::ffi::OsStr;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
+use anyhow::{Context, Result, anyhow, ensure};
 
-use anyhow::{Context, Result, ensure};
-
-use super::{Branch, Console, Worktree};
+use super::{Console, Worktree};
+use crate::files;
 use crate::git::repo_path::fields;
+use crate::protocol::{FlowSetup, RepoConfig};
 
 /// Set last, so a worktree without it holds no work.
 const OPENED: &str = "refs/worktree/dev-agent/opened";
 
 impl Worktree {
-    /// Makes the worktree, or finds it made. `tests` must be committed as they stand, and `copy`
-    /// names the ignored files to bring along. `add_extras` adds what git knows nothing of.
+    /// Makes the worktree, or finds it made. `add_extras` adds what git knows nothing of.
     pub(crate) fn open(
         &self,
-        tests: &[String],
-        copy: &[String],
+        flow: &FlowSetup,
+        config: &RepoConfig,
         add_extras: impl FnOnce() -> Result<()>,
         console: &Console<'_>,
     ) -> Result<()> {
         if self.git.resolve(OPENED).is_ok_and(|mark| mark.is_some()) {
             return Ok(());
         }
-        tests.iter().try_for_each(|test| self.require_committed(test))?;
-        self.try_a_commit(console)?;
-        let added = self.registry_lock(console.job).and_then(|lock| self.writing(&lock, Self::add));
-        let made = added.and_then(|()| {
+        flow.tests.iter().try_for_each(|test| self.require_committed(test))?;
+        let make = || {
+            self.remove_files()?;
+            // Private, since it gets copies of ignored files.
+            (files::make_private(&self.top).map_err(Into::into))
+                .and_then(|()| self.clone_the_repository())
+                .with_context(|| format!("cannot make {}", self.top.display()))?;
+            self.try_a_commit(self.target(flow.land, flow.commit.branch.as_deref()), console)?;
+            self.check_out_the_start()?;
             self.fill_submodules()?;
             add_extras()?;
-            self.copy_ignored(copy)?;
+            self.copy_in(config)?;
             Ok(self.git.run(&["update-ref", OPENED, &self.start.commit]).map(drop)?)
-        });
-        if made.is_err() {
-            // The first error is the one to report, and `prune` takes what this leaves.
-            let _ = self.remove(Branch::Delete, console.job);
-        }
-        made
+        };
+        // The first error is the one to report, and `prune` takes what this leaves.
+        make().inspect_err(|_| drop(self.remove_files()))
     }
 
-    /// The caller has the registry's lock.
-    fn add(&self) -> Result<()> {
-        self.remove_files()?;
-        self.unregister(Branch::Delete)?;
-        // Private, since it gets copies of ignored files.
-        (DirBuilder::new().recursive(true).mode(0o700).create(&self.top))
-            .with_context(|| format!("cannot make {}", self.top.display()))?;
-        let add = ["worktree", "add", "--quiet", "--no-track", "-b", &self.branch].map(OsStr::new);
-        let place = [self.top.as_os_str(), OsStr::new(&self.start.commit)];
-        self.in_checkout.run(&[&add[..], &place].concat()).map(drop).map_err(|error| {
+    fn check_out_the_start(&self) -> Result<()> {
+        self.git.run(&["read-tree", "--reset", "-u", "HEAD"]).map(drop).map_err(|error| {
             let advice = match error.to_string().contains("filter") {
                 true => {
                     "a filter that this repository requires does not work (for Git LFS, install \
-                         git-lfs); mend it"
+                         git-lfs); fix it"
                 }
-                false => "mend what git says",
+                false => "fix what git says",
             };
-            anyhow::anyhow!("the run's worktree could not be made: {advice}, and resume.\n{error}")
+            anyhow!("the run's worktree could not be made: {advice}, and resume.\n{error}")
         })
     }
 

@@ -14,7 +14,7 @@ use anyhow::Result;
 
 use super::{Lock, Worktree};
 use crate::git::repo_path::{RepoPath, fields};
-use crate::process;
+use crate::{files, process};
 
 const CLAIMS: &str = "claims";
 /// A lock must last for all of these looks, which no editor's does.
@@ -30,11 +30,9 @@ impl Worktree {
     ) -> Result<T> {
         let (this, common) = (self.holding(lock), self.common_dir()?);
         let mut own = vec![common.join(format!("{}.lock", self.own_ref()))];
-        for folder in self.registrations(common) {
-            let files = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
-            let files = files.map(|entry| entry.into_path());
-            own.extend(files.filter(|path| path.extension().is_some_and(|it| it == "lock")));
-        }
+        let in_the_clone = files::list(&self.git_dir(), |path| !path.ends_with("objects"));
+        let is_a_lock = |path: &&PathBuf| path.extension().is_some_and(|it| it == "lock");
+        own.extend(in_the_clone.iter().filter(is_a_lock).map(|path| self.git_dir().join(path)));
         remove_if_stale(own, std::slice::from_ref(&self.top));
         this.clear_claimed(lock);
         // Deleting any ref takes the first, and most commands delete one.
@@ -55,18 +53,6 @@ impl Worktree {
         let (mut folders, locks): (Vec<_>, Vec<_>) = paths.partition(|path| path.is_dir());
         folders.push(self.top.clone());
         remove_if_stale(locks, &folders);
-    }
-
-    /// Git's own folders for this worktree, even if they are half made.
-    pub(super) fn registrations(&self, common: &Path) -> impl Iterator<Item = PathBuf> {
-        let all = fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten();
-        all.map(|entry| entry.path()).filter(|folder| {
-            let target = fs::read(folder.join("gitdir")).unwrap_or_default();
-            match target.trim_ascii_end() {
-                b"" => folder.file_name() == self.run_folder.file_name(),
-                target => target == self.top.join(".git").as_os_str().as_bytes(),
-            }
-        })
     }
 }
 

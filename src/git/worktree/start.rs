@@ -12,12 +12,14 @@ use crate::process::Environment;
 use crate::protocol::StartPoint;
 use crate::text::file::normalize;
 
+const OLDEST_GIT: [u32; 2] = [2, 34];
 /// The largest file that an outline holds.
 const OUTLINE_FILE_LIMIT: u64 = 1 << 20;
 
 /// The commit and branch that are checked out around `repo`.
 pub(crate) fn start_point(repo: &Path, environment: &Environment) -> Result<StartPoint> {
     let (git, shown) = (Git::new(repo, environment.clone()), repo.display());
+    require_a_recent_git(&git)?;
     let prefix = match git.line(&["rev-parse", "--show-prefix"]) {
         Err(error) if error.is_outside_a_repository() => bail!(
             "{shown} is not in a git repository, and a workflow lands a commit; run `git init` and \
@@ -38,7 +40,44 @@ pub(crate) fn start_point(repo: &Path, environment: &Environment) -> Result<Star
         branch: head.strip_prefix("refs/heads/").map(str::to_owned),
         dirty: !git.read(&["status", "--porcelain", "-unormal"], 1)?.bytes.is_empty(),
         prefix: Path::new(&prefix).components().collect(),
+        has_our_name: git.resolve("refs/heads/dev-agent")?.is_some(),
     })
+}
+
+pub(crate) fn require_a_recent_git(git: &Git) -> Result<()> {
+    let said = git.line(&["--version"])?;
+    let version = said.split([' ', '.']).filter_map(|it| it.parse::<u32>().ok()).take(2);
+    let [major, minor] = OLDEST_GIT;
+    ensure!(
+        version.ge(OLDEST_GIT),
+        "this is {said}, and a workflow needs {major}.{minor} or later; install a newer git"
+    );
+    Ok(())
+}
+
+/// A branch that is yet to be made must have a name that git will take.
+pub(crate) fn require_a_free_branch(
+    repo: &Path,
+    name: &str,
+    environment: &Environment,
+) -> Result<()> {
+    Git::new(repo, environment.clone()).require_a_free_branch(name)
+}
+
+impl Git {
+    pub(super) fn require_a_free_branch(&self, name: &str) -> Result<()> {
+        ensure!(
+            self.line(&["check-ref-format", "--branch", name]).is_ok_and(|it| it == name),
+            "git does not allow a branch called {name:?}; give --branch another name"
+        );
+        let all = self.line(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])?;
+        let clashes =
+            |it: &&str| Path::new(it).starts_with(name) || Path::new(name).starts_with(it);
+        match all.lines().find(clashes) {
+            Some(taken) => bail!("the branch {taken} is there already; give --branch another name"),
+            None => Ok(()),
+        }
+    }
 }
 
 /// Where to start now on the branch of `first`, whatever has been checked out since.
@@ -117,6 +156,6 @@ pub(crate) fn export_outline(
 }
 
 /// The top of the checkout in which `repo` is the folder `prefix`.
-pub(super) fn top_of<'a>(repo: &'a Path, prefix: &Path) -> &'a Path {
+pub(crate) fn top_of<'a>(repo: &'a Path, prefix: &Path) -> &'a Path {
     repo.ancestors().nth(prefix.iter().count()).unwrap_or(repo)
 }

@@ -30,7 +30,7 @@ use crate::view::{FrontEnd, Port, Running, View};
 /// How a run comes to the runner.
 pub(crate) enum Opening {
     New { started: Timestamp },
-    Resume { writer: Writer, journal: Box<Journal>, resumption: Resumption },
+    Resume { writer: Writer, journal: Box<Journal>, resumption: Box<Resumption> },
 }
 
 pub(crate) struct Runner {
@@ -108,7 +108,7 @@ impl Runner {
             for event in runner.record.loose_ends() {
                 runner.record(event)?;
             }
-            runner.record(Event::Resumed(resumption))?;
+            runner.record(Event::Resumed(*resumption))?;
         }
         Ok(runner)
     }

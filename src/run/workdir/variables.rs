@@ -17,6 +17,8 @@ const SHARED_OUTPUT: [&str; 4] = [
     "UV_PROJECT_ENVIRONMENT",
 ];
 
+const MISE_TRUSTS: &str = "MISE_TRUSTED_CONFIG_PATHS";
+
 pub(in crate::run) fn for_worktree(worktree: &Worktree, environment: Environment) -> Environment {
     let moves = Moves::to(worktree);
     let mut environment = Git::detached(environment);
@@ -28,6 +30,13 @@ pub(in crate::run) fn for_worktree(worktree: &Worktree, environment: Environment
         }
     }
     let environment = SHARED_OUTPUT.into_iter().fold(environment, Environment::without);
+    // Mise trusts a project by its path. To run its checks is to trust it already.
+    let trusted = env::var_os(MISE_TRUSTS)
+        .into_iter()
+        .flat_map(|it| env::split_paths(&it).collect::<Vec<_>>());
+    let copies = worktree.home.parent().map(Path::to_owned);
+    let environment =
+        environment.with(MISE_TRUSTS, env::join_paths(trusted.chain(copies)).unwrap_or_default());
     // Where no virtualenv is active, the editable install may be the user's own or conda's.
     let root = worktree.root();
     let is_installable = ["pyproject.toml", "setup.py"].iter().any(|name| root.join(name).exists());

@@ -91,7 +91,7 @@ impl StepDriver {
             Word::Rerun => Phase::Propose(Intent::Rerun),
             Word::Baseline => Phase::Propose(Intent::Baseline(text.to_owned())),
             Word::Waive | Word::Check | Word::Extend => Phase::Heard(said.clone()),
-            Word::Approve | Word::Stop | Word::Continue => Phase::Evaluate,
+            Word::Approve | Word::Stop | Word::Continue | Word::Message => Phase::Evaluate,
         };
     }
 

@@ -16,7 +16,7 @@ fn with_a_smudge_filter(smudge: &str) -> Team {
     let team = Team::building(&format!("{MEND}; {work}"));
     team.program(
         "smudge",
-        &format!("[ -e \"$SANDBOX/mended\" ] || [ ! -d .git ] || {{ {smudge}; }}; cat"),
+        &format!("[ -e \"$SANDBOX/mended\" ] || [ ! \"$PWD\" -ef \"$SANDBOX/repo\" ] || {{ {smudge}; }}; cat"),
     );
     team.sh("echo 1 | tee gone mine >z.dat; echo '*.dat filter=f' >.gitattributes; git add -A
         git commit -qm Files; echo 2 >mine; git config filter.f.clean cat
@@ -105,13 +105,10 @@ fn a_lock_that_is_not_ours_stays() {
 #[test]
 fn the_locks_of_a_git_that_is_killed_with_us_do_not_block_a_resume() {
     let real = which::which("git").unwrap().display().to_string();
-    let branch = r#""$SANDBOX/repo/.git/refs/heads/dev-agent/$(ls "$HOME/.local/state/dev-agent/runs" | cut -c-8).lock""#;
-    let half_made = format!("'{real}' \"$@\"; : >$(echo .git/worktrees/*)/commondir");
-    let own = format!("cd $('{real}' rev-parse --git-dir); touch index.lock HEAD.lock {branch}");
+    let own = "touch .git/index.lock .git/HEAD.lock .git/refs/heads/main.lock";
     for (word, leave) in [
-        ("add", format!("mkdir .git/refs/heads/dev-agent; touch {branch}")),
-        ("add", half_made),
-        ("--mixed", format!("{own} ../../packed-refs.lock")),
+        ("-u", own.to_owned()),
+        ("--mixed", format!("{own} \"$SANDBOX/repo/.git/packed-refs.lock\"")),
         ("--no-autostash", "cd .git; touch ORIG_HEAD.lock HEAD.lock refs/heads/main.lock".into()),
     ] {
         let team = with_a_smudge_filter(":");

@@ -12,7 +12,7 @@ fn a_hook_that_refuses_pauses_the_run_and_the_builder_can_be_told() {
     ));
     team.hook("pre-commit", "date >litter; test -f LICENSE || { echo 'no licence'; exit 1; }");
     team.unattended().exits(3).says("refused the commit").says("no licence");
-    assert_eq!([team.log("main"), team.log(&team.run_branch())], ["Change", "Change"]);
+    assert_eq!(team.log("--all"), "Change");
     assert!(!team.worktree().join("litter").exists());
 
     team.resume(&["--note", "Add a licence"], "").exits(0);
@@ -24,7 +24,7 @@ fn what_a_hook_rewrites_never_lands() {
     let team = Team::building(MEND);
     team.hook("pre-commit", "echo '# formatted' >>add.sh; git add add.sh");
     team.deliver(&[], YES).exits(3).says("hook rewrote the change (add.sh)");
-    assert_eq!([team.log("main"), team.log(&team.run_branch())], ["Change", "Change"]);
+    assert_eq!(team.log("--all"), "Change");
     assert!(!fs::read_to_string(team.worktree().join("add.sh")).unwrap().contains("formatted"));
 
     // The files are as they were, so the yes still holds.

@@ -3,10 +3,15 @@
 mod bytes;
 mod checkout;
 mod faults;
+mod gaps;
 mod hooks;
+mod isolation;
 mod kills;
+mod layouts;
+mod message;
 mod moved;
 mod saved;
+mod warm;
 mod worktree;
 
 use std::fs;
@@ -93,6 +98,12 @@ impl Team {
     fn hook(&self, name: &str, script: &str) {
         self.program(name, script);
         self.sh(&format!("mkdir -p .git/hooks; mv \"$SANDBOX/bin/{name}\" .git/hooks/"));
+    }
+
+    /// Commits `line` at the top of `dev-agent.toml`.
+    fn configure(&self, line: &str) {
+        self.write("dev-agent.toml", format!("{line}\n{}", self.read("dev-agent.toml")));
+        self.sh("git add dev-agent.toml; git commit -q --amend --no-edit --no-verify");
     }
 
     fn worktree(&self) -> PathBuf {

@@ -1,0 +1,128 @@
+//! Real projects with real dependencies, which are fetched once with the user's own registry settings.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::cases::AUTHOR;
+use crate::measure::{medians, row, sample};
+use crate::place::{BINARY, Place};
+
+struct Project {
+    name: &'static str,
+    files: &'static [(&'static str, &'static str)],
+    install: &'static str,
+    test: &'static str,
+    /// Changes the code, and keeps the tests green.
+    edit: &'static str,
+}
+
+const PROJECTS: [Project; 3] = [
+    Project {
+        name: "a crate",
+        files: &[
+            (
+                "Cargo.toml",
+                "[package]\nname = 'app'\nedition = '2024'\n[workspace]\n[dependencies]\n\
+                 anyhow = '1'\nregex = '1'\nserde_json = '1'\n",
+            ),
+            (
+                "src/lib.rs",
+                "pub fn one() -> String { serde_json::json!(1).to_string() }\n\
+                 #[test]\nfn is_one() { assert!(regex::Regex::new(\"1\").unwrap().is_match(&one())); }\n",
+            ),
+        ],
+        install: "cargo fetch",
+        test: "cargo test",
+        edit: "echo \"pub fn f$$() {}\" >>src/lib.rs",
+    },
+    Project {
+        name: "a Jest project",
+        files: &[
+            ("package.json", r#"{"scripts": {"test": "jest"}, "devDependencies": {"jest": "30"}}"#),
+            ("one.js", "exports.one = 1;\n"),
+            ("one.test.js", "test('one', () => expect(require('./one').one).toBe(1));\n"),
+        ],
+        install: "npm install",
+        test: "npm test",
+        edit: "echo \"exports.f$$ = 1;\" >>one.js",
+    },
+    Project {
+        name: "a pytest project",
+        files: &[
+            (
+                "dev-agent.toml",
+                "setup = ['python3 -m venv .venv', '.venv/bin/pip install -r requirements.txt']\n\
+                 [[checks]]\nrun = '.venv/bin/python -m pytest'\n",
+            ),
+            ("requirements.txt", "pytest\nrequests\n"),
+            ("one.py", "import requests\nONE = 1\n"),
+            ("test_one.py", "import one\ndef test_one(): assert one.ONE == 1\n"),
+        ],
+        install: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
+        test: ".venv/bin/python -m pytest",
+        edit: "echo \"F$$ = 1\" >>one.py",
+    },
+];
+
+/// As [`Place::command`], but with the user's tools and their settings.
+fn with_tools(place: &Place, dir: &Path, program: &str, args: &[&str]) -> Command {
+    let home = env::home_dir().unwrap();
+    let mut command = Command::new(program);
+    command.args(args).current_dir(dir).env("HOME", place.at("")).envs(AUTHOR);
+    for (name, path) in [
+        ("CARGO_HOME", ".cargo"),
+        ("RUSTUP_HOME", ".rustup"),
+        ("NPM_CONFIG_USERCONFIG", ".npmrc"),
+        ("PIP_CONFIG_FILE", ".config/pip/pip.conf"),
+    ] {
+        command.env(name, env::var_os(name).unwrap_or_else(|| home.join(path).into()));
+    }
+    command
+}
+
+impl Project {
+    fn create(&self, place: &Place) -> PathBuf {
+        let repo = tempfile::Builder::new().prefix("app").tempdir_in(place.at("")).unwrap().keep();
+        let ignored = (".gitignore", "target\nnode_modules\n.venv\n__pycache__\n");
+        for (path, text) in self.files.iter().chain([&ignored]) {
+            fs::create_dir_all(repo.join(path).parent().unwrap()).unwrap();
+            fs::write(repo.join(path), text).unwrap();
+        }
+        let script =
+            format!("{} && git init -q && git add -A && git commit -qm First", self.install);
+        sample(&mut with_tools(place, &repo, "sh", &["-c", &script]), "");
+        repo
+    }
+
+    /// One run of the tests after an edit, which is then taken back.
+    fn baseline(&self, place: &Place, repo: &Path) -> std::time::Duration {
+        let sh = |script| sample(&mut with_tools(place, repo, "sh", &["-c", script]), "").time;
+        sh(self.edit);
+        let time = sh(self.test);
+        sh("git checkout -q .");
+        time
+    }
+}
+
+pub fn deliver(place: &Place, scale: usize) {
+    for project in PROJECTS.iter().filter(|_| scale == 1) {
+        let repo = project.create(place);
+        fs::create_dir_all(place.at(".config/dev-agent")).unwrap();
+        let engine = serde_json::json!(["sh", "-c", project.edit]);
+        place.write(".config/dev-agent/config.toml", &format!("engines.quick.command = {engine}"));
+        let flow = "about = 'Edit'\nseats.b = 'quick'\nsteps = [{ id = 'build', agent = 'b' }]";
+        let args = ["flow", "run", &place.write("flow.toml", flow), "--unattended"];
+        let [run, tests] = medians(|| {
+            let ran = sample(&mut with_tools(place, &repo, BINARY, &args), "");
+            assert!(ran.stdout.contains("Landed"));
+            [ran.time, project.baseline(place, &repo)]
+        });
+        row(
+            (&format!("A later delivery in {}", project.name), run),
+            ("its tests", tests),
+            Some(6.0),
+        );
+        fs::remove_dir_all(place.runs()).unwrap();
+    }
+}

@@ -1,0 +1,144 @@
+//! The effects that run the project's own commands: installs and checks.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Executor;
+use super::executor::{Past, Workdir};
+use super::gaps::Comparison;
+use super::warm::Warm;
+use crate::checks;
+use crate::git::Worktree;
+use crate::job::Job;
+use crate::process::{Environment, run_command};
+use crate::protocol::{Check, Command, CommandReport, Exit, SetupFault, Snapshot};
+use crate::view::format::some_of;
+
+impl Executor {
+    pub(super) fn install(
+        &self,
+        command: &Command,
+        past: &Past,
+        log: &Path,
+        job: &Job,
+    ) -> Result<CommandReport> {
+        let Workdir { root, environment, .. } = self.workdir()?;
+        let run = || run_command(command, root, environment, log, job);
+        let Some(worktree) = self.worktree.as_ref().filter(|_| past.is_opening) else {
+            return Ok(run());
+        };
+        let mut report = self.warm(worktree).install(command, root, run);
+        worktree.refresh_the_index();
+        worktree.accept_neighbours();
+        report.setup_fault = self.gap_behind(worktree, command, &report, job);
+        Ok(report)
+    }
+
+    pub(super) fn check(
+        &self,
+        check: &Check,
+        past: &Past,
+        log: &Path,
+        job: &Job,
+    ) -> Result<CommandReport> {
+        let Workdir { root, environment, snapshots } = self.workdir()?;
+        if let Some(fault) = self.edited_neighbours() {
+            let exit = Exit::NotStarted("a neighbour was edited".into());
+            return Ok(CommandReport { setup_fault: Some(fault), ..CommandReport::of(exit, "") });
+        }
+        let run = || run_check(check, root, environment, log, job);
+        let (mut report, changed_meanwhile) = match &past.snapshot {
+            Some(snapshot) => {
+                snapshots.drop_stale_bytecode(snapshot)?;
+                let on_a_copy = |paths| self.rebuilt_on_a_copy(check, snapshot, paths, job);
+                snapshots.watch(snapshot, &check.command, run, on_a_copy)?
+            }
+            None => (run(), Vec::new()),
+        };
+        self.worktree.iter().for_each(Worktree::accept_neighbours);
+        if let Some(worktree) = self.worktree.as_ref().filter(|_| past.is_opening) {
+            if report.exit.code().is_some() {
+                let _only_a_short_cut =
+                    worktree.ignored().and_then(|it| self.warm(worktree).keep_builds(it));
+            }
+            report.setup_fault =
+                self.gap_behind(worktree, &check.command, &report, job).or(report.setup_fault);
+        }
+        Ok(CommandReport { changed_meanwhile, ..report })
+    }
+
+    /// Those of `paths` that the check itself writes.
+    fn rebuilt_on_a_copy(
+        &self,
+        check: &Check,
+        tree: &Snapshot,
+        paths: Vec<String>,
+        job: &Job,
+    ) -> Result<Vec<String>> {
+        let log = self.folder.scratch()?;
+        self.on_a_copy(tree, |root, environment| {
+            let stamp = |path: &String| {
+                root.join(path)
+                    .symlink_metadata()
+                    .ok()
+                    .map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))
+            };
+            let before: Vec<_> = paths.iter().map(stamp).collect();
+            run_command(&check.command, root, environment, &log.path().join("log"), &job.unheard());
+            let rebuilt = paths.iter().zip(before).filter(|(path, before)| stamp(path) != *before);
+            rebuilt.map(|(path, _)| path.clone()).collect()
+        })
+    }
+
+    pub(super) fn warm<'a>(&'a self, worktree: &'a Worktree) -> Warm<'a> {
+        Warm {
+            shelf: &self.shelf,
+            origin: &worktree.checkout,
+            home: &worktree.home,
+            top: &worktree.top,
+        }
+    }
+
+    /// A comparison that cannot be made shows no gap.
+    fn gap_behind(
+        &self,
+        worktree: &Worktree,
+        command: &Command,
+        seen: &CommandReport,
+        job: &Job,
+    ) -> Option<SetupFault> {
+        let environment = &self.workdir().ok()?.environment;
+        // What it prints with the user's ignored files may hold their secrets.
+        let run =
+            |root: &Path, log: &Path| run_command(command, root, environment, log, &job.unheard());
+        let comparison =
+            Comparison { worktree, folder: &self.folder, config: &self.setup.config, run: &run };
+        let message = comparison.explain(&command.to_string(), seen).ok()??;
+        Some(SetupFault { message, install_may_help: false })
+    }
+
+    fn edited_neighbours(&self) -> Option<SetupFault> {
+        let edited = self.worktree.as_ref()?.edited_neighbours(&self.setup.config.neighbours);
+        let edited: Vec<_> = edited.iter().map(|path| path.display().to_string()).collect();
+        let message = format!(
+            "a copy of one of the `neighbours` was edited ({}), and that cannot land. Take the edit \
+             back, or make it in your own files too, and resume.",
+            some_of(&edited, edited.len())
+        );
+        (!edited.is_empty()).then_some(SetupFault { message, install_may_help: false })
+    }
+}
+
+pub(super) fn run_check(
+    check: &Check,
+    root: &Path,
+    environment: &Environment,
+    log: &Path,
+    job: &Job,
+) -> CommandReport {
+    let mut report = run_command(&check.command, root, environment, log, job);
+    report.setup_fault = checks::setup_fault(check, &report, root);
+    report
+}
