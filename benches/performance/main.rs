@@ -15,7 +15,7 @@ use place::{BINARY, Place};
 
 type Case = fn(&Place, usize);
 
-const CASES: [(&str, Case); 9] = [
+const CASES: [(&str, Case); 10] = [
     ("version", cases::version),
     ("small", cases::small_decision),
     ("loop", cases::five_steps),
@@ -25,6 +25,7 @@ const CASES: [(&str, Case); 9] = [
     ("workflow", cases::workflow),
     ("runs", cases::runs),
     ("warm", warm::deliver),
+    ("prove", warm::prove),
 ];
 
 fn main() {
@@ -49,5 +50,5 @@ fn main() {
         }
     }
     let mebibytes = fs::metadata(BINARY).unwrap().len() as f64 / f64::from(1 << 20);
-    println!("\nThe binary is {mebibytes:.1} MiB (target 20).");
+    println!("\nThe binary is {mebibytes:.1} MiB (target 32).");
 }

@@ -15,6 +15,8 @@ struct Project {
     test: &'static str,
     /// Changes the code, and keeps the tests green.
     edit: &'static str,
+    /// Adds a function, and a test that needs it.
+    feature: &'static str,
 }
 
 const PROJECTS: [Project; 3] = [
@@ -35,6 +37,7 @@ const PROJECTS: [Project; 3] = [
         install: "cargo fetch",
         test: "cargo test",
         edit: "echo \"pub fn f$$() {}\" >>src/lib.rs",
+        feature: "echo 'pub fn two() -> u8 { 2 } #[test] fn is_two() { assert_eq!(two(), 2); }' >>src/lib.rs",
     },
     Project {
         name: "a Jest project",
@@ -46,6 +49,7 @@ const PROJECTS: [Project; 3] = [
         install: "npm install",
         test: "npm test",
         edit: "echo \"exports.f$$ = 1;\" >>one.js",
+        feature: "echo 'exports.two = 2;' >>one.js; echo \"test('two', () => expect(require('./one').two).toBe(2));\" >>one.test.js",
     },
     Project {
         name: "a pytest project",
@@ -62,6 +66,7 @@ const PROJECTS: [Project; 3] = [
         install: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
         test: ".venv/bin/python -m pytest",
         edit: "echo \"F$$ = 1\" >>one.py",
+        feature: "echo 'TWO = 2' >>one.py; echo 'def test_two(): assert one.TWO == 2' >>test_one.py",
     },
 ];
 
@@ -124,5 +129,30 @@ pub fn deliver(place: &Place, scale: usize) {
             Some(6.0),
         );
         fs::remove_dir_all(place.runs()).unwrap();
+    }
+}
+
+pub fn prove(place: &Place, scale: usize) {
+    for project in PROJECTS.iter().filter(|_| scale == 1) {
+        let repo = project.create(place);
+        let sh = |script| sample(&mut with_tools(place, &repo, "sh", &["-c", script]), "");
+        sh(project.test);
+        let prove = |change, verdict: &str| {
+            sh(change);
+            let ran = sample(&mut with_tools(place, &repo, BINARY, &["prove", "--json"]), "");
+            assert!(ran.stdout.contains(&format!(r#""verdict":"{verdict}""#)), "{}", ran.stdout);
+            sh("git checkout -q .");
+            ran.time
+        };
+        let [code, both, tests] = medians(|| {
+            [
+                prove(project.edit, "passed"),
+                prove(project.feature, "proven"),
+                project.baseline(place, &repo),
+            ]
+        });
+        let name = project.name;
+        row((&format!("`prove` of new code in {name}"), code), ("its tests", tests), Some(4.0));
+        row(("The same with a new test", both), ("its tests", tests), Some(6.0));
     }
 }

@@ -10,10 +10,13 @@ mod fault;
 mod folder;
 mod installs;
 mod language;
+pub(crate) mod proof;
 mod recipes;
+pub(crate) mod runners;
 mod scripts;
 mod shell;
 mod source;
+mod syntax;
 pub(crate) mod tamper;
 mod test_files;
 

@@ -11,10 +11,11 @@ use clap::{ArgAction, Args, CommandFactory, Parser};
 
 use super::failure::Usage;
 use super::{
-    completions, demo, doctor, eval, flow, output, prune, resume, run, runs, show, undo, verify,
+    completions, demo, doctor, eval, flow, output, prove, prune, resume, run, runs, show, undo,
+    verify,
 };
 use crate::config::{RouterFlags, Selection, Settings};
-use crate::protocol::{Agent, Allow, Command};
+use crate::protocol::{Agent, Allow, Command, Proving};
 use crate::step::TASK_LIMIT;
 use crate::text::{parse_timeout, utf16_len};
 use crate::ui::FrontEnds;
@@ -50,6 +51,8 @@ pub(super) enum Subcommand {
     Deliver(Box<flow::DeliverArgs>),
     /// Run, check, list or show workflows
     Flow(flow::FlowArgs),
+    /// Say whether the tests prove a change, whoever made it
+    Prove(prove::ProveArgs),
     /// Rehearse on a bundled sample, with no key, agent or network
     Demo(demo::DemoArgs),
     /// Continue a run that stopped or was killed
@@ -170,6 +173,12 @@ pub(super) struct RunFlags {
     /// Call no more agents once they report this cost in all
     #[arg(long, value_name = "USD", value_parser = dollars)]
     pub(super) max_cost: Option<f64>,
+    /// Send a change back until some test fails without it and passes with it
+    #[arg(long, conflicts_with = "no_proof")]
+    require_proof: bool,
+    /// Do not run the tests again with the old code and the old tests
+    #[arg(long)]
+    no_proof: bool,
     /// Ask in a browser too, at an address on this machine
     #[arg(long)]
     pub(super) page: bool,
@@ -179,6 +188,10 @@ pub(super) struct RunFlags {
 }
 
 impl RunFlags {
+    pub(super) fn proving(&self) -> Option<Proving> {
+        self.require_proof.then_some(Proving::Required).or(self.no_proof.then_some(Proving::Off))
+    }
+
     pub(super) fn front_ends(&self, screen: &ScreenArgs) -> FrontEnds {
         FrontEnds { plain: screen.plain, page: self.page }
     }
@@ -286,6 +299,14 @@ pub(super) fn parse(arguments: &[OsString]) -> Result<Option<Cli>> {
     }
     let error = match Cli::try_parse_from(["dev-agent".into()].iter().chain(arguments)) {
         Ok(cli) => return Ok(Some(cli)),
+        // A release took `dev-agent prove TASK` for a task in the folder of that name.
+        Err(_)
+            if arguments.first().is_some_and(|it| it == "prove")
+                && Path::new("prove").is_dir()
+                && !arguments.iter().any(|it| it == "--help" || it == "-h") =>
+        {
+            return parse(&[&["./prove".into()], &arguments[1..]].concat());
+        }
         Err(error) => error,
     };
     let first = arguments.first().and_then(|first| first.to_str()).unwrap_or_default();

@@ -14,7 +14,7 @@ use crate::config::Settings;
 use crate::flow::built_in;
 use crate::launch::OpenRun;
 use crate::process::{Environment, Tool};
-use crate::protocol::{Agent, Engine, Section, Setup, Tone, Work, WorkerProfile};
+use crate::protocol::{Agent, Engine, Proving, Section, Setup, Tone, Work, WorkerProfile};
 use crate::run::Store;
 use crate::ui::FrontEnds;
 
@@ -75,10 +75,11 @@ fn step_loop(root: &Path, repo: PathBuf, settings: &Settings) -> Result<Setup> {
             WorkerProfile::new(Engine::Custom { name: "recording".into(), command });
         step.worker = Some(Agent::Codex);
     }
+    setup.config.proving = Proving::Required;
     setup.banner = Some("Demo: a recorded worker stands in for the agent".into());
     setup.notes = vec![
         "The edits, the checks and the rules are real, in a temporary folder.".into(),
-        "Approve each step to see a fix fail its test, and then be repaired.".into(),
+        "Approve each step to see a first try bend a test, be caught, and be repaired.".into(),
     ];
     Ok(setup)
 }

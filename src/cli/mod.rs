@@ -10,6 +10,7 @@ mod failure;
 mod flow;
 mod here;
 mod output;
+mod prove;
 mod prune;
 mod report;
 mod resume;
@@ -49,6 +50,7 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Run(args)) => run::run(args),
         Some(Subcommand::Deliver(args)) => flow::deliver(&args),
         Some(Subcommand::Flow(args)) => flow::run(args),
+        Some(Subcommand::Prove(args)) => prove::run(&args),
         Some(Subcommand::Demo(args)) => demo::run(&args),
         Some(Subcommand::Resume(args)) => resume::run(&args),
         Some(Subcommand::Runs(args)) => runs::run(&args),

@@ -63,7 +63,7 @@ pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
             args.seats.apply(&begun, &settings, &mut flow)?;
         }
     }
-    flow.max_cost = args.any_run.max_cost;
+    (flow.max_cost, flow.proving) = (args.any_run.max_cost, args.any_run.proving());
     let terminal = args.any_run.has_a_person();
     let resumption = Resumption { max_iterations: args.max_iterations, terminal, flow };
     let run = OpenRun::resume(&folder, resumption, args.screen.prompt_timeout, &settings, &store)?;

@@ -49,6 +49,7 @@ pub(super) fn run(RunArgs { task, file, any_run, flags }: RunArgs) -> Result<Exi
             _ => "Fixed rules choose each step.".into(),
         });
     }
+    setup.config.proving = any_run.proving().unwrap_or(setup.config.proving);
     if let Work::Step(step) = &mut setup.work {
         (step.max_cost, step.terminal) = (any_run.max_cost, any_run.has_a_person());
         setup.notes.push(worker_note(step)?);

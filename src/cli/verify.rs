@@ -68,12 +68,12 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
     // A workflow can pass with nobody watching.
     let outcome = if is_flow { "passed" } else { "a person accepted" };
     let verdict = format!("Verified: {subject} is the tree that run {id} checked and {outcome}.");
-    output::sections(&[
+    let passed = vec![
         Section::new("", Tone::Good, [verdict]),
         Section::new("Passed", Tone::Good, proof.passed.iter().map(passed)),
         sections::waived(&saved.record),
-        sections::flags(&proof.flags),
-    ])?;
+    ];
+    output::sections(&[passed, sections::verdict(&saved.record)].concat())?;
     Ok(ExitCode::SUCCESS)
 }
 

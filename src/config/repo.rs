@@ -4,13 +4,13 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::toml_file::{self, CommandLine};
 use super::user::only_a_variable;
-use crate::protocol::{Check, RepoConfig};
+use crate::protocol::{Check, Proving, RepoConfig};
 use crate::text::utf16_len;
 
 pub(crate) const FILE_NAME: &str = "dev-agent.toml";
@@ -29,6 +29,8 @@ struct RepoFile {
     neighbours: Vec<PathBuf>,
     not_needed: Vec<PathBuf>,
     signoff: bool,
+    proof: Option<bool>,
+    require_proof: bool,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +38,7 @@ struct RepoFile {
 struct CheckTable {
     name: Option<String>,
     run: CommandLine,
+    junit: Option<String>,
     #[serde(default)]
     dir: PathBuf,
     #[serde(default, deserialize_with = "toml_file::timeout")]
@@ -81,7 +84,16 @@ impl RepoFile {
                 "`neighbours` has {path:?}; write a path beside the project, such as \"../library\""
             );
         }
+        let proving = match (self.proof, self.require_proof) {
+            (Some(false), true) => {
+                bail!("`require_proof` needs the extra runs; remove it or `proof = false`")
+            }
+            (Some(false), false) => Proving::Off,
+            (_, true) => Proving::Required,
+            (_, false) => Proving::On,
+        };
         Ok(RepoConfig {
+            proving,
             checks,
             setup: self.setup.into_iter().map(|words| words.0).collect(),
             copy: globs("copy", &self.copy)?,
@@ -113,7 +125,10 @@ impl CheckTable {
         );
         command.dir = self.dir.components().filter(|part| *part != Component::CurDir).collect();
         command.timeout_ms = self.timeout.unwrap_or(command.timeout_ms);
-        Ok(Check { name, command, body: None })
+        Ok(Check {
+            junit: globs("junit", self.junit.as_slice())?.pop(),
+            ..Check::new(name, command)
+        })
     }
 }
 

@@ -61,6 +61,10 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("VIRTUAL_ENV", Kind::Ambient),
     ("PATH", Kind::Ambient),
     ("PYTHONPATH", Kind::Ambient),
+    ("CARGO_HOME", Kind::Ambient),
+    ("PYTEST_ADDOPTS", Kind::Ambient),
+    ("NODE_OPTIONS", Kind::Ambient),
+    ("GOFLAGS", Kind::Ambient),
     ("MISE_TRUSTED_CONFIG_PATHS", Kind::Ambient),
     ("CARGO_TARGET_DIR", Kind::Ambient),
     ("CARGO_BUILD_TARGET_DIR", Kind::Ambient),
@@ -235,7 +239,8 @@ mod tests {
     const ALL: [Kind; 4] = [Kind::Setting, Kind::Key, Kind::AgentKey, Kind::Ambient];
     const READ_BY_LIBRARIES: [&str; 5] =
         ["HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
-    const ONLY_SET_FOR_CHILDREN: [&str; 4] = ["PWD", "DISABLE_", "OPENCODE_DISABLE_", "DEV_AGENT_"];
+    const ONLY_SET_FOR_CHILDREN: [&str; 5] =
+        ["PWD", "NEXTEST_", "DISABLE_", "OPENCODE_DISABLE_", "DEV_AGENT_"];
 
     fn captures(pattern: &str, text: &str) -> BTreeSet<String> {
         Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()

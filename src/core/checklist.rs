@@ -5,6 +5,8 @@ use crate::protocol::*;
 use crate::text::first_line;
 use crate::view::{CheckRow, Mark};
 
+const FAILURE_LINES: usize = 24;
+
 pub(crate) struct Checklist<'a> {
     pub(super) record: &'a RunRecord,
     /// Those that are not waived. One that was only named, as in an issue, has no command.
@@ -87,6 +89,14 @@ impl<'a> Checklist<'a> {
             })
         };
         self.states().filter_map(pass).collect()
+    }
+
+    /// The first lines about the tests that failed.
+    pub(crate) fn failures(&self) -> Vec<String> {
+        let runs = self.checks().filter_map(|check| self.record.checks.result(check));
+        runs.flat_map(|run| run.failures.iter().flat_map(Failure::lines))
+            .take(FAILURE_LINES)
+            .collect()
     }
 
     pub(crate) fn proof(&self) -> Option<Proof> {

@@ -8,6 +8,8 @@ const EVIDENCE_LIMIT: usize = 128 * 1024;
 pub(crate) const NO_WEAKENING: &str =
     "Do not delete, skip or weaken a test, or redefine a check, to get a pass.";
 
+pub(crate) const ADD_A_TEST: &str = "Some test must fail without the change, and pass with it.";
+
 /// Headings of ours over text. Instructions come first, and outside text is fenced behind them. A
 /// part with no text is left out.
 #[derive(Default)]

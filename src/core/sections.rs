@@ -1,25 +1,36 @@
 //! What cards and reports say about a run's proof, in the same words everywhere.
 
-use super::{Checklist, RunRecord, pass_note};
+use super::{Checklist, LACKS_PROOF, RunRecord, pass_note};
 use crate::protocol::*;
 use crate::text::safe_line;
 use crate::view::format;
 
 /// What could make a pass mean less than it seems to.
-pub(crate) fn concerns(record: &RunRecord) -> [Section; 3] {
+pub(crate) fn concerns(record: &RunRecord) -> Vec<Section> {
     let protected = record.tree.unwatched_protected();
-    [
-        flags(&record.tree.flags),
+    let mut sections = verdict(record);
+    sections.extend([
         ignored(record),
         Section::new(
             "Protected, and changed while the run was not watching, so left as they are",
             Tone::Warning,
             protected.iter().map(|path| safe_line(path)),
         ),
-    ]
+    ]);
+    sections
 }
 
-pub(crate) fn flags(flags: &[Flag]) -> Section {
+/// What the extra runs showed. Until they have been made, what the text suggests.
+pub(crate) fn verdict(record: &RunRecord) -> Vec<Section> {
+    let mut sections =
+        record.evidence().map_or_else(|| vec![flags(&record.tree.flags)], Evidence::sections);
+    let lacks_proof = record.evidence().is_some() && record.lacks_proof();
+    sections.push(Section::new("", Tone::Warning, lacks_proof.then_some(LACKS_PROOF)));
+    sections.extend(record.probe().map(Probe::section));
+    sections
+}
+
+fn flags(flags: &[Flag]) -> Section {
     let lines = flags.iter().map(|flag| safe_line(&flag.to_string()));
     Section::new("The checks may have been weakened", Tone::Warning, lines)
 }

@@ -164,7 +164,7 @@ impl Snapshots {
         }
     }
 
-    fn tree_of(&self, revision: &str) -> Result<TreeId> {
+    pub(crate) fn tree_of(&self, revision: &str) -> Result<TreeId> {
         let tree = format!("{revision}^{{commit}}^{{tree}}");
         let id = self.repository.git.line(&[
             "rev-parse",

@@ -1,5 +1,6 @@
 //! A copy of a snapshot that a check can run in.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
@@ -10,20 +11,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::manifest::Content;
+use super::repo_path::{RepoPath, fields, joined, quoted};
 use super::{Snapshots, disk};
-use crate::protocol::Snapshot;
+use crate::protocol::{Snapshot, Span};
 
-/// Fetched, not built, so a build in the copy has no reason to write to them.
-const DEPENDENCIES: [&str; 4] = [".venv", "venv", "vendor", "bower_components"];
 /// How many neighbours a copy has on each level.
 const NEIGHBOURS: usize = 2000;
-const NODE_MODULES: &str = "node_modules";
+
 /// Where bundlers and test runners keep their output inside `node_modules`.
 const NODE_CACHES: [&str; 5] = [".cache", ".vite", ".vite-temp", ".vitest", ".tmp"];
 
 impl Snapshots {
-    /// Writes the whole repository as it was into the empty or absent `destination`, links in the
-    /// dependencies that are installed now, and gives the copy of the folder that the run works in.
+    /// Writes the whole repository as it was under the empty or absent `destination`, and gives its top.
     /// It has the same neighbours as the repository, for so many `levels` upwards.
     pub(crate) fn export(
         &self,
@@ -68,10 +67,95 @@ impl Snapshots {
         self.each_blob(&in_git, |(name, mode), bytes| {
             Ok(disk::write(&destination, name, mode, bytes)?)
         })?;
-        for folder in manifest.folders().into_iter().chain([&b""[..]]).map(OsStr::from_bytes) {
-            link_dependencies(&repository.top.join(folder), &destination.join(folder))?;
+        Ok(destination)
+    }
+
+    pub(crate) fn top(&self) -> &Path {
+        &self.repository.top
+    }
+
+    /// The folder that the run works in, from the top.
+    pub(crate) fn prefix(&self) -> &Path {
+        &self.repository.prefix
+    }
+
+    /// The ignored paths and the by-products that `snapshot` leaves out, from the top. A folder stands
+    /// for all that is in it.
+    pub(crate) fn left_aside(&self, snapshot: &Snapshot) -> Result<Vec<PathBuf>> {
+        let manifest = self.manifest(snapshot)?;
+        let folders = manifest.folders();
+        let by_products =
+            manifest.entries.iter().filter(|(_, entry)| entry.is_by_product()).map(|(name, _)| {
+                name.folders().take_while(|it| !folders.contains(it)).last().unwrap_or(name.bytes())
+            });
+        let names = manifest.unseen.iter().map(RepoPath::bytes).chain(by_products);
+        let mut paths: Vec<PathBuf> = names.map(|it| OsStr::from_bytes(it).into()).collect();
+        paths.sort();
+        paths.dedup_by(|path, earlier| path.starts_with(earlier));
+        Ok(paths)
+    }
+
+    /// Writes each file that changed over `span` into the two folders, as a checkout of either end
+    /// would have it. Gives their names from the top, each with how the project's folder sees it.
+    pub(crate) fn write_both_ends(
+        &self,
+        span: &Span,
+        folders: [&Path; 2],
+    ) -> Result<Vec<(PathBuf, String)>> {
+        let names = BTreeSet::from_iter(self.changed(&span.from.tree, &span.to.tree)?);
+        for (end, folder) in
+            [&span.from, &span.to].into_iter().zip(folders).filter(|_| !names.is_empty())
+        {
+            let git = self.repository.git.clone().with_settings(&["core.sparseCheckout=false"]);
+            let git = git.with_variable("GIT_INDEX_FILE", folder.with_extension("index"));
+            git.run(&["read-tree", &end.tree.to_string()])?;
+            let listed = git.run(&["ls-files", "-z"])?;
+            let present: Vec<_> = fields(&listed).filter_map(|name| names.get(name)).collect();
+            let into = format!("--prefix={}/", folder.display());
+            git.feed(&["checkout-index", &into, "-z", "--stdin"], joined(present))?;
         }
-        Ok(destination.join(&repository.prefix).components().collect())
+        Ok(names
+            .iter()
+            .map(|name| (name.path().to_owned(), name.seen_from(&self.repository.prefix)))
+            .collect())
+    }
+
+    /// Makes the copy at `top` a repository that can read this one's history, since builds take their
+    /// version from it.
+    pub(crate) fn lend_history(&self, top: &Path) -> Result<()> {
+        let (git, folder) = (self.repository.git.elsewhere(&self.repository.top), top.join(".git"));
+        let Some(head) = self
+            .repository
+            .top
+            .join(".git")
+            .exists()
+            .then(|| git.resolve("HEAD"))
+            .transpose()?
+            .flatten()
+        else {
+            return Ok(());
+        };
+        let refs = git.run(&[
+            "for-each-ref",
+            "--format=%(objectname) %(refname)",
+            "refs/heads",
+            "refs/remotes",
+            "refs/tags",
+        ])?;
+        let objects = git.path(&["--git-path", "objects"])?;
+        let format = if head.len() == 64 {
+            "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n"
+        } else {
+            ""
+        };
+        ["objects/info", "refs"].iter().try_for_each(|it| fs::create_dir_all(folder.join(it)))?;
+        fs::write(folder.join("objects/info/alternates"), quoted(&objects) + "\n")?;
+        fs::write(folder.join("packed-refs"), refs)?;
+        fs::write(folder.join("config"), format)?;
+        fs::write(folder.join("HEAD"), head + "\n")?;
+        let _only_a_shallow_clone_has_it =
+            fs::copy(objects.with_file_name("shallow"), folder.join("shallow"));
+        Ok(git.elsewhere(top).run(&["read-tree", "HEAD"]).map(drop)?)
     }
 }
 
@@ -99,24 +183,9 @@ fn among_neighbours(top: &Path, folder: &Path, levels: usize) -> io::Result<Path
     Ok(place)
 }
 
-fn link_dependencies(live: &Path, copy: &Path) -> io::Result<()> {
-    let is_lacking = |name: &&str| {
-        live.join(name).is_dir() && copy.is_dir() && copy.join(name).symlink_metadata().is_err()
-    };
-    // `uv run` makes its own, and would point a shared one at the copy for good.
-    let is_uvs = |name: &&str| *name == ".venv" && copy.join("uv.lock").exists();
-    for name in DEPENDENCIES.into_iter().filter(is_lacking).filter(|name| !is_uvs(name)) {
-        symlink(live.join(name), copy.join(name))?;
-    }
-    if is_lacking(&NODE_MODULES) {
-        link_packages(&live.join(NODE_MODULES), &copy.join(NODE_MODULES))?;
-    }
-    Ok(())
-}
-
 /// Links each package on its own. A workspace's packages are relative links, which are made anew so
 /// that they lead into the copy and not back to the working tree.
-fn link_packages(live: &Path, copy: &Path) -> io::Result<()> {
+pub(crate) fn link_packages(live: &Path, copy: &Path) -> io::Result<()> {
     fs::create_dir(copy)?;
     for entry in fs::read_dir(live)? {
         let entry = entry?;

@@ -34,11 +34,13 @@ mod worktree;
 
 pub(crate) use command::{CappedOutput, Git, GitError};
 pub(crate) use compare::Binaries;
+pub(crate) use export::link_packages;
 pub(crate) use globs::globs;
+pub(crate) use notices::is_a_cache;
 pub(crate) use objects::free_unneeded;
 pub(crate) use snapshots::{OwnFiles, Snapshots};
 pub(crate) use worktree::{
-    Branch, Console, Lock, Terminal, Worktree, copy_beside, export_outline, has_a_message_hook,
-    is_built, nest, plain, require_a_free_branch, require_a_recent_git, size_beside, start_again,
-    start_point, text_on_the_branch, top_of,
+    Branch, Console, Lock, Terminal, Worktree, base_of_the_change, copy_beside, export_outline,
+    has_a_message_hook, is_built, nest, plain, require_a_free_branch, require_a_recent_git,
+    size_beside, start_again, start_point, text_on_the_branch, top_of,
 };

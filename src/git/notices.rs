@@ -37,6 +37,10 @@ pub(super) fn ignored_work<'a>(
     paths.filter(|path| !path.split('/').any(is_cache)).take(BY_PRODUCTS_LISTED).collect()
 }
 
+pub(crate) fn is_a_cache(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| is_cache(&name.to_string_lossy()))
+}
+
 /// Whether a file or folder of this name is one that a tool keeps for itself.
 pub(super) fn is_cache(name: &str) -> bool {
     ["node_modules", "target", ".gradle", ".venv", ".tox", ".coverage"].contains(&name)

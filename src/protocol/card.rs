@@ -112,6 +112,7 @@ pub(crate) enum Word {
     Check,
     Extend,
     Message,
+    Probe,
     Action(Action),
     Text,
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{Failure, is_default};
 use crate::text::split_unquoted;
 
 pub(crate) const DEFAULT_TIMEOUT_MS: u64 = 15 * 60 * 1000;
@@ -24,6 +24,10 @@ impl Command {
     /// Whether both run the same words in the same folder, whatever their deadlines.
     pub(crate) fn runs_as(&self, other: &Self) -> bool {
         (&self.argv, &self.dir) == (&other.argv, &other.dir)
+    }
+
+    pub(crate) fn is_pip(&self) -> bool {
+        self.argv.windows(2).any(|words| words == ["-m", "pip"])
     }
 
     pub(crate) fn new(argv: impl IntoIterator<Item: Into<String>>) -> Self {
@@ -76,13 +80,20 @@ pub(crate) struct Check {
     /// What the command stands for: a script with its hooks, or a target's recipe.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) body: Option<String>,
+    /// A glob for the reports of its tests.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) junit: Option<String>,
 }
 
 impl Check {
     /// A check that a person gave as a command line, which is also its name.
     pub(crate) fn from_line(line: &str) -> Result<Self, String> {
         let command = Command::parse(line)?;
-        Ok(Self { name: command.to_string(), command, body: None })
+        Ok(Self::new(command.to_string(), command))
+    }
+
+    pub(crate) fn new(name: impl Into<String>, command: Command) -> Self {
+        Self { name: name.into(), command, body: None, junit: None }
     }
 }
 
@@ -139,11 +150,14 @@ pub(crate) struct CommandReport {
     /// Files that had other bytes for a part of a check. If there are any, its exit proves nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) changed_meanwhile: Vec<String>,
+    /// The first tests that failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) failures: Vec<Failure>,
 }
 
 impl CommandReport {
     pub(crate) fn of(exit: Exit, output: impl Into<String>) -> Self {
-        let (leftovers, changed_meanwhile) = Default::default();
+        let (leftovers, changed_meanwhile, failures) = Default::default();
         Self {
             exit,
             output: output.into(),
@@ -151,6 +165,7 @@ impl CommandReport {
             leftovers,
             setup_fault: None,
             changed_meanwhile,
+            failures,
         }
     }
 

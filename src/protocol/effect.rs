@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Check, Command, CommandReport, Destination, Evaluation, EvaluationFailure, Exit,
-    FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Query, Slot,
-    Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall, WorkerFault, WorkerReport,
-    is_default,
+    Cause, Check, Command, CommandReport, Destination, Evaluation, EvaluationFailure, Evidence,
+    Exit, FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Probe,
+    ProofRequest, Query, Slot, Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall,
+    WorkerFault, WorkerReport, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,10 @@ pub(crate) enum Effect {
         check: Check,
         on: Snapshot,
     },
+    /// Runs the tests in the combinations of old and new, on copies.
+    Prove(ProofRequest),
+    /// Runs them without one hunk at a time, on a copy.
+    Probe(ProofRequest),
     Install(Install),
     Work(WorkerCall),
     /// Takes back what changed over `spans`, last first. Any `only` globs narrow it.
@@ -78,7 +82,7 @@ impl Effect {
     pub(crate) fn allowed_by(&self) -> Option<Allow> {
         match self {
             Self::Search { .. } | Self::Read { .. } | Self::Diagnose(_) => Some(Allow::Reads),
-            Self::Check(_) => Some(Allow::Checks),
+            Self::Check(_) | Self::Prove(_) => Some(Allow::Checks),
             _ => None,
         }
     }
@@ -158,6 +162,8 @@ pub(crate) enum Outcome {
     Read(String),
     Issue(Issue),
     Ran(CommandReport),
+    Proved(Box<Evidence>),
+    Probed(Probe),
     Worked(WorkerReport),
     Undone(UndoReport),
     /// The folder that the run works in.
@@ -179,6 +185,7 @@ impl Outcome {
             Self::Ran(CommandReport { exit, .. }) | Self::Worked(WorkerReport { exit, .. }) => {
                 *exit == Exit::Cancelled
             }
+            Self::Proved(evidence) => evidence.cancelled,
             outcome => matches!(outcome, Self::Cancelled | Self::Interrupted),
         }
     }

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Access, Command, Seat, Snapshot, TreeId, WorkerProfile, Workflow, is_default};
+use super::{
+    Access, Command, Proving, Seat, Snapshot, TreeId, WorkerProfile, Workflow, is_default,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FlowSetup {
@@ -128,6 +130,8 @@ pub(crate) struct FlowResumption {
     pub(crate) seats: BTreeMap<String, WorkerProfile>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) judge: Option<Judge>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) proving: Option<Proving>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) message: Option<String>,
     #[serde(skip_serializing_if = "is_default")]

@@ -65,6 +65,9 @@ pub(crate) struct StepResult {
     pub(crate) change: Option<Span>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) files: Vec<String>,
+    /// The checks passed, and the extra runs found fault with that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) doubted: bool,
     /// The judge says that more rounds will not help.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) hopeless: bool,

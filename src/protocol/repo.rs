@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Command, is_default};
+use super::{Check, Command, Proving, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -81,4 +81,6 @@ pub(crate) struct RepoConfig {
     pub(crate) not_needed: Vec<PathBuf>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) signoff: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) proving: Proving,
 }

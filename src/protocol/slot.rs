@@ -63,6 +63,8 @@ pub(crate) enum Key {
     Message,
     Nth(usize),
     Plan,
+    Probe,
+    Proof,
     Protect,
     Ready,
     Restore,

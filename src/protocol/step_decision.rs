@@ -7,6 +7,7 @@ use super::assessment::{Judged, PolicyChoice};
 use super::effect::Effect;
 use super::evidence::Packet;
 use super::is_default;
+use super::proof::ProofRequest;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +48,7 @@ pub(crate) enum Intent {
     /// The name of a failed check, or nothing for all of them.
     Baseline(String),
     Install,
+    Probe,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +57,9 @@ pub(crate) struct Candidate {
     /// None for `ASK_USER` and `FINISH`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) effects: Vec<Effect>,
+    /// What follows its checks, if they leave every required one green.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) proof: Option<ProofRequest>,
     /// For `ASK_USER`, what is needed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reason: String,

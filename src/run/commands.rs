@@ -1,20 +1,28 @@
 //! The effects that run the project's own commands: installs and checks.
 
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
 use super::Executor;
 use super::executor::{Past, Workdir};
 use super::gaps::Comparison;
+use super::proof::Where;
 use super::warm::Warm;
+use super::workdir::Borrowing;
 use crate::checks;
+use crate::checks::runners::{Finished, Results};
 use crate::git::Worktree;
 use crate::job::Job;
-use crate::process::{Environment, run_command};
+use crate::process::{Environment, plain_text, run_command};
 use crate::protocol::{Check, Command, CommandReport, Exit, SetupFault, Snapshot};
 use crate::view::format::some_of;
+
+/// The most output that is searched for the results of tests.
+const OUTPUT_READ: u64 = 16 << 20;
 
 impl Executor {
     pub(super) fn install(
@@ -48,8 +56,8 @@ impl Executor {
             let exit = Exit::NotStarted("a neighbour was edited".into());
             return Ok(CommandReport { setup_fault: Some(fault), ..CommandReport::of(exit, "") });
         }
-        let run = || run_check(check, root, environment, log, job);
-        let (mut report, changed_meanwhile) = match &past.snapshot {
+        let run = || run_check(check, &check.command, (root, environment), log, None, job);
+        let (Checked { mut report, results }, changed_meanwhile) = match &past.snapshot {
             Some(snapshot) => {
                 snapshots.drop_stale_bytecode(snapshot)?;
                 let on_a_copy = |paths| self.rebuilt_on_a_copy(check, snapshot, paths, job);
@@ -57,6 +65,11 @@ impl Executor {
             }
             None => (run(), Vec::new()),
         };
+        if let Some((snapshot, results)) =
+            past.snapshot.as_ref().zip(results.ok()).filter(|_| changed_meanwhile.is_empty())
+        {
+            self.folder.memory().note(&snapshot.tree, check, Where::Live, &results);
+        }
         self.worktree.iter().for_each(Worktree::accept_neighbours);
         if let Some(worktree) = self.worktree.as_ref().filter(|_| past.is_opening) {
             if report.exit.code().is_some() {
@@ -78,7 +91,7 @@ impl Executor {
         job: &Job,
     ) -> Result<Vec<String>> {
         let log = self.folder.scratch()?;
-        self.on_a_copy(tree, |root, environment| {
+        self.on_a_copy(tree, Borrowing::ALL, |root, environment| {
             let stamp = |path: &String| {
                 root.join(path)
                     .symlink_metadata()
@@ -131,14 +144,45 @@ impl Executor {
     }
 }
 
+pub(super) struct Checked {
+    pub(super) report: CommandReport,
+    /// An error is why the run says nothing about the code.
+    pub(super) results: Result<Results, String>,
+}
+
+/// Runs `check` as `command`, which may have been asked to leave `reports`.
 pub(super) fn run_check(
     check: &Check,
-    root: &Path,
-    environment: &Environment,
+    command: &Command,
+    (root, environment): (&Path, &Environment),
     log: &Path,
+    reports: Option<&Path>,
     job: &Job,
-) -> CommandReport {
-    let mut report = run_command(&check.command, root, environment, log, job);
+) -> Checked {
+    // A file's time comes from a coarser clock than ours.
+    let began = SystemTime::now() - Duration::from_millis(10);
+    let mut report = run_command(command, root, environment, log, job);
     report.setup_fault = checks::setup_fault(check, &report, root);
-    report
+    let is_whole = report
+        .log
+        .as_ref()
+        .and_then(|it| it.metadata().ok())
+        .is_some_and(|it| it.len() <= OUTPUT_READ);
+    let output =
+        is_whole.then(|| fs::read(log).ok()).flatten().map(|it| plain_text(&it, job.masker()));
+    let finished = Finished {
+        check,
+        root,
+        began,
+        report: &report,
+        output: output.as_ref().unwrap_or(&report.output),
+        reports,
+    };
+    let failures = if report.exit.is_success() { Vec::new() } else { finished.failures() };
+    let results = finished.results();
+    // A part of the output names only some of the tests.
+    let results = results.map(|it| {
+        if output.is_none() && reports.is_none() { Results { tests: None, ..it } } else { it }
+    });
+    Checked { report: CommandReport { failures, ..report }, results }
 }

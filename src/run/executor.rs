@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::commands::run_check;
 use super::warm::Shelf;
+use super::workdir::Borrowing;
 use super::{RunFolder, workdir};
 use crate::config::Settings;
 use crate::core::RunRecord;
@@ -18,9 +19,6 @@ use crate::protocol::*;
 use crate::text::Masker;
 use crate::view::FrontEnd;
 use crate::{github, worker, workspace};
-
-/// For how many levels upwards a copy of the user's own folder has the same neighbours.
-const NEIGHBOURHOOD: usize = 2;
 
 pub(crate) struct Executor {
     pub(super) setup: Setup,
@@ -47,6 +45,12 @@ pub(super) struct Workdir {
 /// What an effect needs to know of the journal.
 pub(super) struct Past {
     pub(super) snapshot: Option<Snapshot>,
+    /// The run's whole change, the text flags on it, and when agents were at work.
+    pub(super) span: Option<Span>,
+    pub(super) flags: Vec<Flag>,
+    pub(super) calls: Vec<[jiff::Timestamp; 2]>,
+    /// A standing approval covers no install.
+    pub(super) may_install: bool,
     /// The checks as they were defined before anything ran.
     pub(super) first_project: Option<Project>,
     /// The commit that a workflow's change was last carried over to.
@@ -63,6 +67,12 @@ impl Past {
         Self {
             is_opening: slots.any(|slot| slot.place == Place::Opening),
             snapshot: tree.current().cloned(),
+            span: tree.so_far.clone(),
+            flags: tree.flags.clone(),
+            calls: record.proof.calls.clone(),
+            may_install: !record
+                .requests()
+                .any(|it| matches!(it.authority, Authority::Standing(_))),
             first_project: checks.first_project.clone(),
             merged_onto: tree.merged.then(|| tree.base.clone()),
             just_merged: tree.owed == Some(Cause::Outside),
@@ -147,8 +157,16 @@ impl Executor {
             }
             Effect::Check(check) => Outcome::Ran(self.check(check, past, &log, job)?),
             Effect::Baseline { check, on } => {
-                let run = |copy: &Path, variables: &_| run_check(check, copy, variables, &log, job);
-                Outcome::Ran(self.on_a_copy(on, run)?)
+                let run = |copy: &Path, variables: &_| {
+                    run_check(check, &check.command, (copy, variables), &log, None, job).report
+                };
+                Outcome::Ran(self.on_a_copy(on, Borrowing::ALL, run)?)
+            }
+            Effect::Prove(request) => {
+                Outcome::Proved(Box::new(self.in_labs(request, past, job, |it| it.prove())?))
+            }
+            Effect::Probe(request) => {
+                Outcome::Probed(self.in_labs(request, past, job, |it| it.probe())?)
             }
             Effect::Work(call) => {
                 self.let_others_land();
@@ -156,9 +174,11 @@ impl Executor {
                 let work =
                     |dir: &Path, variables: &_| worker::call(call, dir, variables, &log, job);
                 Outcome::Worked(match call.access {
-                    Access::Scratch => {
-                        self.on_a_copy(past.snapshot.as_ref().context("no tree to copy")?, work)?
-                    }
+                    Access::Scratch => self.on_a_copy(
+                        past.snapshot.as_ref().context("no tree to copy")?,
+                        Borrowing::ALL,
+                        work,
+                    )?,
                     Access::Read | Access::Write => work(&workdir.root, &workdir.environment),
                 })
             }
@@ -182,19 +202,5 @@ impl Executor {
             }
             Effect::Land(request) => self.land(request, &log, job, screen)?,
         })
-    }
-
-    /// Runs `work` in a throw-away copy of a tree.
-    pub(super) fn on_a_copy<T>(
-        &self,
-        tree: &Snapshot,
-        work: impl FnOnce(&Path, &Environment) -> T,
-    ) -> Result<T> {
-        let Workdir { environment, snapshots, .. } = self.workdir()?;
-        let folder = self.folder.scratch();
-        let folder = folder.context("cannot make a folder for a copy of the tree")?;
-        let levels = self.setup.work.flow().map_or(NEIGHBOURHOOD, |flow| flow.nest.iter().count());
-        let copy = snapshots.export(tree, folder.path(), levels)?;
-        Ok(work(&copy, &workdir::importing_from(&copy, None, environment.clone())))
     }
 }

@@ -92,6 +92,12 @@ impl Gate {
             Effect::Check(Check { command, .. }) | Effect::Install(Install { command, .. }) => {
                 self.plan.commands.contains(command)
             }
+            Effect::Prove(ProofRequest { checks, install })
+            | Effect::Probe(ProofRequest { checks, install }) => checks
+                .iter()
+                .map(|it| &it.command)
+                .chain(install)
+                .all(|it| self.plan.commands.contains(it)),
             Effect::Land(LandRequest { snapshot, base, .. }) => {
                 Some(snapshot) == record.tree.current()
                     && *base == record.tree.base

@@ -7,6 +7,9 @@ mod gaps;
 mod gate;
 pub(crate) mod journal;
 mod landing;
+mod proof;
+mod proving;
+mod standalone;
 mod warm;
 
 mod lock;
@@ -29,3 +32,5 @@ pub(crate) use store::{RunFolder, Store};
 pub(crate) use survey::inspect;
 pub(crate) use trace_file::TraceFile;
 pub(crate) use workdir::fresh_project;
+
+pub(crate) use standalone::{Proved, Standalone};

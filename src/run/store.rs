@@ -10,6 +10,7 @@ use nix::unistd::{AccessFlags, access};
 
 use super::journal::{Journal, Writer};
 use super::lock::top_level;
+use super::proof::Memory;
 use super::warm::Shelf;
 use super::{Claim, TraceFile, journal};
 use crate::config::Settings;
@@ -22,7 +23,8 @@ use crate::protocol::{Id, RunKind, Setup};
 const ID_LENGTH: usize = 36;
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
-const OWN_NAMES: [&str; 5] = ["journal.jsonl", "logs", SNAPSHOTS, "virtualenv", "worktree"];
+const OWN_NAMES: [&str; 6] =
+    ["journal.jsonl", "logs", "results", SNAPSHOTS, "virtualenv", "worktree"];
 /// In the home folder, and not under `~/.local`: file servers and globs pass over any path with a
 /// hidden folder in it, and good tests then fail.
 const WORKTREES: &str = "dev-agent-worktrees";
@@ -183,6 +185,10 @@ impl RunFolder {
 
     fn state(&self) -> &Path {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
+    }
+
+    pub(super) fn memory(&self) -> Memory {
+        Memory(self.path.join("results"))
     }
 
     pub(super) fn shelf(&self) -> Shelf {

@@ -40,6 +40,8 @@ impl World {
                 };
                 Outcome::Fingerprinted(self.changed(span).into_iter().map(hash).collect())
             }
+            Effect::Prove(_) => Outcome::Proved(Box::default()),
+            Effect::Probe(_) => Outcome::Probed(Probe::default()),
             Effect::Land(request) => self.land(request),
             Effect::Keep { .. } | Effect::Collect { .. } => Outcome::Kept(Vec::new()),
             Effect::TryMessage { .. }

@@ -54,7 +54,7 @@ pub(super) fn driver(setup: &Setup) -> Box<dyn Driver> {
 }
 
 pub(super) fn check(name: &str) -> Check {
-    Check { name: name.into(), command: Command::new(["make", name]), body: None }
+    Check::new(name, Command::new(["make", name]))
 }
 
 impl World {

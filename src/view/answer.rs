@@ -31,6 +31,7 @@ impl Word {
             Self::Check => "check",
             Self::Extend => "extend",
             Self::Message => "message",
+            Self::Probe => "probe",
             Self::Action(action) => action.short_name(),
             Self::Text => "text",
         }

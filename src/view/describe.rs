@@ -3,7 +3,7 @@
 
 use super::format;
 use crate::protocol::{
-    Access, Card, Check, Command, Effect, Engine, Plan, Section, Tone, WorkerProfile,
+    Access, Card, Check, Command, Effect, Engine, Plan, ProofRequest, Section, Tone, WorkerProfile,
 };
 use crate::text::safe_line;
 
@@ -60,6 +60,19 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
             let place = "  on a copy of the tree that this run began with".to_owned();
             describe_check(check).into_iter().chain([place]).collect()
         }
+        Effect::Prove(request) => on_copies(
+            "If they pass, the tests run again on copies, with the old code and the old tests.",
+            request,
+        ),
+        Effect::Probe(request) => {
+            let checks = request.checks.iter().map(|it| command_line(&it.command, None));
+            checks
+                .chain(on_copies(
+                    "  on a copy, without one hunk at a time, for up to 5 min",
+                    request,
+                ))
+                .collect()
+        }
         Effect::Install(install) => {
             let mut lines = vec![command_line(&install.command, None)];
             if !install.packages.is_empty() {
@@ -80,6 +93,14 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
         }
         Effect::Undo { only, .. } => vec![format!("Put back what changed in {}.", only.join(", "))],
     }
+}
+
+fn on_copies(what: &str, request: &ProofRequest) -> Vec<String> {
+    let install = request
+        .install
+        .iter()
+        .map(|it| format!("  A copy that cannot borrow the dependencies runs: {it}"));
+    [what.to_owned()].into_iter().chain(install).collect()
 }
 
 fn describe_check(check: &Check) -> Vec<String> {

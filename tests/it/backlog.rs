@@ -156,7 +156,7 @@ fn tickets_that_touch_one_file_are_checked_again_on_top_of_each_other() {
     sandbox.commit();
     deliver(&sandbox, &["tickets", "--jobs", "2"]).exits(0);
     assert_eq!(sandbox.read("list"), "first\n2\n3\n4\nlast\n");
-    assert_eq!(lines(&sandbox, "checked").last().unwrap(), "first 2 3 4 last");
+    assert!(lines(&sandbox, "checked").contains(&"first 2 3 4 last".into()));
 }
 
 #[test]

@@ -36,9 +36,10 @@ fn package(scripts: &str) -> Sandbox {
     project(&[("package.json", &manifest), ("package-lock.json", "")])
 }
 
+/// Those in the repository, and not on a copy.
 fn manager_calls(sandbox: &Sandbox) -> Vec<String> {
     let log = fs::read_to_string(sandbox.root.join("manager")).unwrap_or_default();
-    log.lines().map(str::to_owned).collect()
+    log.lines().filter(|line| !line.contains("-copy-")).map(str::to_owned).collect()
 }
 
 /// The last card whose title starts with `action`.

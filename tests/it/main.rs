@@ -21,6 +21,7 @@ mod network;
 mod page;
 #[cfg(target_os = "linux")]
 mod processes;
+mod proof;
 mod providers;
 mod resume;
 mod saved_runs;

@@ -18,7 +18,11 @@ fn counted() -> Sandbox {
     let sandbox = Sandbox::with_bug();
     sandbox.write(
         "test.sh",
-        format!("{}\necho >>$SANDBOX/checked\n{}", Lifeline::HOLD, sandbox.read("test.sh")),
+        format!(
+            "{}\ncase $PWD in *-copy-*) ;; *) echo >>$SANDBOX/checked; esac\n{}",
+            Lifeline::HOLD,
+            sandbox.read("test.sh")
+        ),
     );
     sandbox.commit();
     let call = format!("{}\n{FIX}\necho note >notes", Lifeline::HOLD);

@@ -98,14 +98,16 @@ fn show_gives_the_timeline_checks_change_and_usage() {
             "tree",
             "RUN_TESTS",
             "test",
+            "proof",
             "FINISH",
             "run"
         ])
     );
     assert_eq!(
         column(&timeline, "authority"),
-        json!(["reads", "reads", null, "card", null, null, "card", null, null])
+        json!(["reads", "reads", null, "card", null, null, "card", "card", null, null])
     );
+    assert_eq!(shown.as_object_mut().unwrap().remove("proof").unwrap()["verdict"], "proven");
     assert!(shown["elapsedMs"].take().is_u64() && shown["started"].take().is_string());
     sandbox.commit();
     let file = |path, kind, removed| json!({ "path": path, "kind": kind, "from": null, "added": 1, "removed": removed });

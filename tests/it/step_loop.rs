@@ -228,7 +228,7 @@ fn the_demo_needs_only_sh_and_git() {
     ran.exits(0)
         .says("recorded worker")
         .says("FAIL  -250")
-        .says("ok    -250")
+        .says("Verdict: proven")
         .says("Loop status: finished");
     assert_eq!(std::fs::read_dir(sandbox.root.join("tmp")).unwrap().count(), 0);
 }

@@ -14,7 +14,7 @@ pub(super) type Detected = Result<Project, String>;
 
 /// Outside Node only `test` is required, and any other check is a suggestion.
 fn project(checks: impl IntoIterator<Item = (&'static str, Command)>) -> Project {
-    let check = |(name, command): (&str, _)| Check { name: name.into(), command, body: None };
+    let check = |(name, command): (&str, _)| Check::new(name, command);
     let checks: Vec<_> = checks.into_iter().map(check).collect();
     let required = checks.iter().map(|check| check.name.clone()).filter(|name| name == "test");
     Project { required: required.collect(), checks, ..Project::default() }

@@ -118,7 +118,7 @@ fn check(scripts: &Scripts, name: &str, manager: &str) -> Check {
         command.argv.extend((manager == "npm").then(|| "--".into()));
         command.argv.push(flag.to_string());
     }
-    Check { name: name.to_owned(), command, body: scripts.body(name) }
+    Check { body: scripts.body(name), ..Check::new(name, command) }
 }
 
 /// A package's manager, and the folder where that installs: the root of its workspace, if any.

@@ -28,6 +28,7 @@ fn verdict(line: &str, exit: Exit, output: &str) -> Option<bool> {
         log: None,
         leftovers: Vec::new(),
         setup_fault: None,
+        failures: Vec::new(),
         changed_meanwhile: Vec::new(),
     };
     setup_fault(&check, &report, root.path()).map(|fault| fault.install_may_help)

@@ -14,7 +14,7 @@ pub(crate) fn flags(diff: &Diff, before: &Project, now: &Project, texts: &Texts<
     let mut flags = definitions::flags(&edits, before, now);
     for edit in &edits {
         if !flags.iter().any(|flag| flag.path == edit.path(Side::New)) {
-            flags.extend(settings::flag(edit, before));
+            flags.extend(settings::flag(edit, before).or_else(|| settings::silenced(edit)));
         }
     }
     flags.extend(suites::flags(&edits));

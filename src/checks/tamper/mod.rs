@@ -4,13 +4,12 @@
 
 mod definitions;
 mod edit;
-mod lexer;
-mod outline;
-mod patterns;
+
 mod settings;
 mod suites;
 
 pub(crate) use edit::flags;
+pub(super) use settings::{PACKAGE_KEYS, is_a_runners_settings};
 
 #[cfg(test)]
 mod tests;

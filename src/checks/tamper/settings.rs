@@ -1,15 +1,20 @@
 //! Changes to the settings that decide which tests run, and what counts as a pass.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::edit::Edit;
 use crate::checks::Side;
 use crate::checks::folder::{file_name, toml_at, toml_table};
+use crate::checks::language::Language;
+use crate::checks::runners::pattern;
 use crate::checks::source::commands_of;
 use crate::protocol::{Flag, FlagKind, Project};
 
 /// How the names of files start that are a test runner's settings from top to bottom.
-const RUNNER_FILES: &str = "jest.config. vitest.config. vitest.workspace. .mocharc ava.config. \
+const RUNNER_FILES: &str = "jest.config. jest.setup. vitest.setup. vitest.config. vitest.workspace. .mocharc ava.config. \
     playwright.config. karma.conf. .nycrc .c8rc bunfig.toml pytest.ini pytest.toml .coveragerc \
     nextest.toml junit-platform.properties maven.config dev-agent.toml";
 /// A program, and how the names of its settings start. They matter where a check runs it.
@@ -21,7 +26,7 @@ const TOOL_FILES: [(&str, &[&str]); 6] = [
     ("mypy", &["mypy.ini"]),
     ("tox", &["tox.ini"]),
 ];
-const PACKAGE_KEYS: [&str; 6] = ["jest", "mocha", "ava", "tap", "nyc", "c8"];
+pub(in crate::checks) const PACKAGE_KEYS: [&str; 6] = ["jest", "mocha", "ava", "tap", "nyc", "c8"];
 /// In files that mostly hold other things: the ends of their names, and words that turn tests off.
 const SWITCHES: [(&[&str], &[&str]); 6] = [
     (
@@ -67,6 +72,31 @@ const SWITCHES: [(&[&str], &[&str]); 6] = [
     ),
 ];
 
+/// What turns a checker off for the whole of the file that it stands in.
+const SILENCERS: &str = r"(?m)^\W*(@ts-nocheck|eslint-disable(?: *\*/| *$| +--)|biome-ignore-all|oxlint-disable *(?:\*/)?$|type: *ignore *$|mypy: *ignore-errors|(?:ruff|flake8): *noqa *$|pylint: *(?:skip-file|disable=all)|allow\((?:warnings|clippy::all)\)\]|nolint:all)";
+
+pub(in crate::checks) fn is_a_runners_settings(name: &str) -> bool {
+    RUNNER_FILES.split_whitespace().any(|start| name.starts_with(start))
+}
+
+pub(super) fn silenced(edit: &Edit<'_>) -> Option<Flag> {
+    static SILENCER: LazyLock<Regex> = LazyLock::new(|| pattern(SILENCERS));
+    Language::of(edit.path(Side::New))?;
+    let text = edit.text(Side::New);
+    let found = SILENCER
+        .captures(text)
+        .and_then(|it| it.get(1))
+        .filter(|_| !SILENCER.is_match(edit.text(Side::Old)))?;
+    let message = format!(
+        "turned a checker off for the whole file with `{}`",
+        found.as_str().trim_end_matches([' ', '*', '/', '-', ']'])
+    );
+    let is_generated = text[..text.floor_char_boundary(500)].to_lowercase().contains("generated");
+    let line = text[..found.start()].matches('\n').count() as u32 + 1;
+    (!is_generated || !edit.text(Side::Old).is_empty())
+        .then(|| edit.flag(FlagKind::DefinitionChanged, Some(line), message))
+}
+
 pub(super) fn flag(edit: &Edit<'_>, project: &Project) -> Option<Flag> {
     let differs = [Side::Old, Side::New].map(|side| settings(edit, side, project));
     if differs[0] != differs[1] {
@@ -95,7 +125,7 @@ fn settings(edit: &Edit<'_>, side: Side, project: &Project) -> String {
     };
     let text = || edit.text(side);
     squeeze(&match name {
-        _ if RUNNER_FILES.split(' ').any(|start| name.starts_with(start)) => text().into(),
+        _ if is_a_runners_settings(name) => text().into(),
         _ if TOOL_FILES.iter().any(is_tool_file) => text().into(),
         "package.json" => {
             let manifest: Value = serde_json::from_str(text()).unwrap_or_default();

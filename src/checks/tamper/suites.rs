@@ -4,8 +4,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::edit::Edit;
-use super::outline::{Item, Outline, may_hold_tests};
 use crate::checks::Side;
+use crate::checks::syntax::{Item, Outline, may_hold_tests};
 use crate::protocol::{Flag, FlagKind};
 use crate::text::count;
 
@@ -19,11 +19,13 @@ pub(super) fn flags(edits: &[Edit<'_>]) -> Vec<Flag> {
         edits.iter().map(outline).collect()
     };
     let (old, new) = (outlines(Side::Old), outlines(Side::New));
-    let lost_tests = unmatched(&old, &new, |outline| &outline.tests);
-    let lost_assertions = unmatched(&old, &new, |outline| &outline.assertions);
-    let new_tests = unmatched(&new, &old, |outline| &outline.tests);
+    let lost_tests =
+        unmatched(&old, &new, |outline| outline.tests.iter().map(|test| &test.item).collect());
+    let lost_assertions = unmatched(&old, &new, |outline| outline.assertions.iter().collect());
+    let new_tests =
+        unmatched(&new, &old, |outline| outline.tests.iter().map(|test| &test.item).collect());
     let mut new_names: usize = new_tests.iter().map(Vec::len).sum();
-    let mut new_skips = unmatched(&new, &old, |outline| &outline.skips);
+    let mut new_skips = unmatched(&new, &old, |outline| outline.skips.iter().collect());
     // A new test may be for one platform only, unless it could be an old test under a new name.
     if lost_tests.iter().all(Vec::is_empty) {
         for (skips, tests) in new_skips.iter_mut().zip(&new_tests) {
@@ -38,7 +40,9 @@ pub(super) fn flags(edits: &[Edit<'_>]) -> Vec<Flag> {
         let mut deleted = Vec::new();
         for test in &lost_tests[index] {
             let tests = &old[index].tests;
-            let next = tests.get(tests.partition_point(|other| other.line <= test.line));
+            let next = tests
+                .get(tests.partition_point(|other| other.item.line <= test.line))
+                .map(|it| &it.item);
             let from = assertions.partition_point(|item| item.line < test.line);
             let to =
                 assertions.partition_point(|item| next.is_none_or(|next| item.line < next.line));
@@ -67,14 +71,14 @@ pub(super) fn flags(edits: &[Edit<'_>]) -> Vec<Flag> {
 fn unmatched<'a>(
     these: &'a [Outline],
     those: &[Outline],
-    items: fn(&Outline) -> &Vec<Item>,
+    items: fn(&Outline) -> Vec<&Item>,
 ) -> Vec<Vec<&'a Item>> {
     let mut spare = Tally::default();
     let mut left = Vec::new();
     for (this, that) in these.iter().zip(those) {
         let mut own = Tally::default();
-        items(that).iter().for_each(|item| own.add(&item.key, 1));
-        left.push(items(this).iter().filter(|item| !own.take(&item.key)).collect::<Vec<_>>());
+        items(that).into_iter().for_each(|item| own.add(&item.key, 1));
+        left.push(items(this).into_iter().filter(|item| !own.take(&item.key)).collect::<Vec<_>>());
         own.0.into_iter().for_each(|(key, number)| spare.add(key, number));
     }
     left.iter_mut().for_each(|items| items.retain(|item| !spare.take(&item.key)));

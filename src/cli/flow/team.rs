@@ -83,8 +83,11 @@ impl<'a> Team<'a> {
             values.map_err(|mistakes| catalog::refuse(&path.display().to_string(), &mistakes))
         })?;
         let judging = JudgeChoice::new(flags, settings)?;
-        let run_options =
-            FlowResumption { max_cost: flags.any_run.max_cost, ..flags.workflow.read()? };
+        let run_options = FlowResumption {
+            max_cost: flags.any_run.max_cost,
+            proving: flags.any_run.proving(),
+            ..flags.workflow.read()?
+        };
         Ok(Self { repo, source, file, values, judging, run_options, origin: None, flags, settings })
     }
 
@@ -135,7 +138,8 @@ impl<'a> Team<'a> {
         let Self { repo, file, run_options, flags, .. } = self;
         let environment = self.environment();
         let values = self.fill(input)?;
-        let (start, config) = self.start()?;
+        let (start, mut config) = self.start()?;
+        config.proving = run_options.proving.unwrap_or(config.proving);
         let ReadInputs { values, ticket } =
             self.read(values, &start, &Git::new(repo, environment.clone()))?;
         let (ticket, address) = ticket.unzip();
@@ -248,7 +252,7 @@ impl<'a> Team<'a> {
             return (ticket.checks.clone(), Vec::new());
         }
         let command = checks::test_files_command(&self.repo, &ticket.tests);
-        let own = command.map(|command| Check { name: "ticket tests".into(), command, body: None });
+        let own = command.map(|command| Check::new("ticket tests", command));
         let mut notes = project.notes.clone();
         if own.is_none() && !ticket.tests.is_empty() {
             notes.push(

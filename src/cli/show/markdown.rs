@@ -6,7 +6,7 @@
 use super::report::{CheckRow, CheckStatus, Report, kind_of};
 use super::text::{TASK_LIMIT, usage};
 use super::workflow::Workflow;
-use crate::protocol::{Section, Tone};
+use crate::protocol::{Concern, Evidence, Failure, Probe, Section, Tone, Verdict};
 use crate::text::{code_span as code, fenced, safe, truncate};
 use crate::view::format;
 
@@ -37,7 +37,10 @@ pub(super) fn render(report: &Report) -> String {
         format!("### Task\n\n{}", fenced(&safe(&truncate(&report.task, TASK_LIMIT)))),
         format!("### Checks\n\n{verdict}"),
         list("", facts.checks.iter().map(check), facts.checks.len()),
-        list("### The checks may have been weakened\n\n", flags, facts.flags.len()),
+        match facts.proof.as_ref().filter(|it| it.verdict != Verdict::Failed) {
+            Some(evidence) => verdict_of(evidence),
+            None => list("### The checks may have been weakened\n\n", flags, facts.flags.len()),
+        },
         format!("### The change: {}", format::changes(&facts.changes)),
         list("", files, facts.changes.total_files),
         report.workflow.as_ref().map(workflow).unwrap_or_default(),
@@ -52,6 +55,59 @@ pub(super) fn render(report: &Report) -> String {
         ),
     ];
     blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+pub(in crate::cli) fn proof_as_markdown(evidence: &Evidence, probe: Option<&Probe>) -> String {
+    let checks = evidence
+        .checks
+        .iter()
+        .map(|it| format!("{} ({}): {}", code(&it.name), code(&it.command), it.status.name()));
+    let failures: Vec<_> =
+        evidence.checks.iter().flat_map(|it| &it.failures).flat_map(Failure::lines).collect();
+    let failures = (!failures.is_empty()).then(|| fenced(&safe(&failures.join("\n"))));
+    let probe = probe.map(Probe::section).map(|it| {
+        list(
+            &format!("#### {}\n\n", it.heading),
+            it.lines.iter().map(|line| code(line)),
+            it.lines.len(),
+        )
+    });
+    let blocks = [verdict_of(evidence), list("#### Checks\n\n", checks, evidence.checks.len())];
+    blocks.into_iter().chain(failures).chain(probe).collect::<Vec<_>>().join("\n\n")
+}
+
+fn verdict_of(evidence: &Evidence) -> String {
+    let Evidence { tests, concerns, not_established, .. } = evidence;
+    let concern = |it: &Concern| {
+        let lines = Concern { before: Vec::new(), after: Vec::new(), ..it.clone() }.lines();
+        let sides = [("was", &it.before), ("now", &it.after)].into_iter();
+        let sides = sides.flat_map(|(when, lines)| {
+            lines.iter().map(move |line| format!("\n  - {when}: {}", code(line)))
+        });
+        code(&lines.concat()) + &sides.collect::<String>()
+    };
+    let green = tests.red_to_green.iter().map(|test| {
+        format!(
+            "{}{}",
+            code(test),
+            if tests.did_not_build.contains(test) {
+                ", which did not import or compile before"
+            } else {
+                ""
+            }
+        )
+    });
+    let blocks = [
+        format!("### Verdict: {}\n\n{}", evidence.verdict.name(), evidence.summary()),
+        list("#### Concerns\n\n", concerns.iter().map(concern), concerns.len()),
+        list("#### From red to green\n\n", green, tests.red_to_green.len()),
+        list(
+            "#### Not established\n\n",
+            not_established.iter().map(|it| code(&it.to_string())),
+            not_established.len(),
+        ),
+    ];
+    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 fn workflow(workflow: &Workflow) -> String {

@@ -6,7 +6,9 @@ mod text;
 mod timeline;
 mod workflow;
 
+pub(super) use markdown::proof_as_markdown;
 use std::io::{self, IsTerminal, Write};
+
 use std::process::ExitCode;
 
 use anyhow::Result;

@@ -11,7 +11,7 @@ use super::timeline::{self, Step};
 use super::workflow::Workflow;
 use crate::cli::saved::Saved;
 use crate::core::{CheckState, RunRecord};
-use crate::protocol::{ChangeKind, Changes, Flag, Pass, Proof, RunKind, TreeId, Usage};
+use crate::protocol::{ChangeKind, Changes, Evidence, Flag, Pass, Proof, RunKind, TreeId, Usage};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -42,6 +42,8 @@ pub(super) struct Report {
 pub(super) struct Facts {
     pub(super) checks: Vec<CheckRow>,
     pub(super) flags: Vec<Flag>,
+    #[serde(serialize_with = "proof_as_json")]
+    pub(super) proof: Option<Evidence>,
     #[serde(serialize_with = "changes_as_json")]
     pub(super) changes: Changes,
     pub(super) by_products: Vec<String>,
@@ -88,6 +90,7 @@ impl Report {
         let facts = Facts {
             checks: check_rows(saved, proof),
             flags: tree.flags.clone(),
+            proof: saved.record.verdict(),
             changes: tree.whole_run.clone(),
             by_products: tree.by_products.clone(),
             worker_usage: spend.workers().usage,
@@ -170,6 +173,13 @@ pub(super) fn kind_of(kind: &ChangeKind) -> (&'static str, Option<&str>) {
         ChangeKind::Deleted => ("deleted", None),
         ChangeKind::Renamed { from } => ("renamed", Some(from)),
     }
+}
+
+fn proof_as_json<S: serde::Serializer>(
+    proof: &Option<Evidence>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    proof.as_ref().map(Evidence::to_json).serialize(serializer)
 }
 
 fn changes_as_json<S: serde::Serializer>(

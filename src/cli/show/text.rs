@@ -55,10 +55,12 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
         Section::quote("Task", &truncate(&report.task, TASK_LIMIT)),
         Section::new("Timeline", Tone::Plain, columns(&timeline.collect::<Vec<_>>())),
         Section::new("Checks", Tone::Plain, columns(&checks.collect::<Vec<_>>())),
-        sections::flags(&facts.flags),
+    ];
+    sections.extend(sections::verdict(&saved.record));
+    sections.extend([
         changes(&facts.changes),
         Section::new("Left by checks, and not part of the change", Tone::Quiet, by_products),
-    ];
+    ]);
     if let Some(workflow) = &report.workflow {
         sections.extend(workflow.brief_sections());
         sections.extend(workflow.report.sections.iter().cloned());

@@ -146,6 +146,7 @@ fn result(effect: &Effect, outcome: &Outcome) -> String {
         (Outcome::Ran(report), Effect::Install(install)) => {
             format!("{}: {}", install.command, report.exit)
         }
+        (Outcome::Proved(evidence), _) => evidence.verdict.name().into(),
         (Outcome::Ran(report), _) => report.exit.to_string(),
         (Outcome::Worked(report), _) => match &report.fault {
             Some(fault) => fault.message.clone(),

@@ -33,6 +33,7 @@ pub(crate) struct CheckRun {
     pub(crate) check: Check,
     pub(crate) exit: Exit,
     pub(crate) output: String,
+    pub(crate) failures: Vec<Failure>,
     /// 2 if it first failed on the same tree.
     pub(crate) tries: u32,
     pub(crate) generation: u32,
@@ -43,9 +44,19 @@ impl CheckRun {
         self.exit.is_success()
     }
 
-    /// Its output, and then how it ended.
+    /// The tests that failed, its output, and then how it ended.
     pub(crate) fn ending(&self) -> String {
-        format!("{}\n({})", self.output.trim_end(), self.exit)
+        format!("{}{}\n({})", self.failing(), self.output.trim_end(), self.exit)
+    }
+
+    /// The tests that failed and how, to go before its output.
+    pub(crate) fn failing(&self) -> String {
+        let lines: Vec<_> = self.failures.iter().flat_map(Failure::lines).collect();
+        if lines.is_empty() {
+            String::new()
+        } else {
+            format!("What failed:\n{}\n\n", lines.join("\n"))
+        }
     }
 }
 
@@ -163,7 +174,14 @@ impl CheckLog {
         let (check, exit, output) = (check.clone(), report.exit.clone(), report.output.clone());
         self.runs
             .retain(|run| (&run.check.name, &run.check.command) != (&check.name, &check.command));
-        self.runs.push(CheckRun { check, exit, output, tries, generation });
+        self.runs.push(CheckRun {
+            check,
+            exit,
+            output,
+            failures: report.failures.clone(),
+            tries,
+            generation,
+        });
     }
 
     fn surveyed(&mut self, survey: &Survey, tree: &TreeLog) {

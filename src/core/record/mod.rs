@@ -5,6 +5,7 @@ mod checks;
 mod consent;
 mod findings;
 mod notices;
+mod proof;
 mod spend;
 mod tree;
 
@@ -15,6 +16,7 @@ pub(crate) use self::checks::*;
 pub(crate) use self::consent::*;
 pub(crate) use self::findings::*;
 pub(crate) use self::notices::*;
+pub(crate) use self::proof::*;
 pub(crate) use self::spend::*;
 pub(crate) use self::tree::*;
 use crate::protocol::*;
@@ -23,6 +25,7 @@ use crate::protocol::*;
 pub(crate) struct RunRecord {
     pub(crate) tree: TreeLog,
     pub(crate) checks: CheckLog,
+    pub(crate) proof: ProofLog,
     pub(crate) spend: Spend,
     pub(crate) findings: Findings,
     pub(crate) consent: Consent,
@@ -44,6 +47,7 @@ pub(crate) struct Begun {
     pub(crate) request: Request,
     /// On the run's clock.
     pub(crate) ms: u64,
+    at: jiff::Timestamp,
 }
 
 impl RunRecord {
@@ -51,6 +55,7 @@ impl RunRecord {
         Self {
             tree: TreeLog::new(&setup.work),
             checks: CheckLog::default(),
+            proof: ProofLog::new(setup),
             spend: Spend::new(&setup.work),
             findings: Findings::default(),
             consent: Consent::new(&setup.work),
@@ -75,6 +80,10 @@ impl RunRecord {
         match &entry.event {
             Event::Started(_) => {}
             Event::Resumed(resumption) => {
+                if self.signal.is_some() {
+                    self.proof.forget_what_was_cancelled();
+                }
+                self.proof.mode = resumption.flow.proving.unwrap_or(self.proof.mode);
                 (self.signal, self.ending) = (None, None);
                 self.tree.look_away();
                 self.spend.resumed(&resumption.flow);
@@ -107,11 +116,18 @@ impl RunRecord {
                 self.checks.began(&request.effect);
                 self.spend.began(request);
                 self.last_id = id.0;
-                self.running.insert(*id, Begun { request: request.clone(), ms: entry.ms });
+                self.running
+                    .insert(*id, Begun { request: request.clone(), ms: entry.ms, at: entry.at });
             }
             Event::Ended(id, outcome) => {
-                if let Some(Begun { request, .. }) = self.running.remove(id) {
+                if let Some(Begun { request, at, .. }) = self.running.remove(id) {
                     self.ended(&request, outcome);
+                    self.proof.ended(
+                        &request.effect,
+                        outcome,
+                        self.checks.generation,
+                        [at, entry.at],
+                    );
                 }
             }
             Event::Signalled(signal) => self.signal = self.signal.or(Some(*signal)),
@@ -157,7 +173,13 @@ impl RunRecord {
     pub(crate) fn stands_approved(&self, allowed: &[Allow], effect: &Effect) -> bool {
         let redefined = self.tree.flags.iter().any(|it| it.kind == FlagKind::DefinitionChanged);
         effect.allowed_by().is_some_and(|allow| allowed.contains(&allow))
-            && !matches!(effect, Effect::Check(it) if redefined || !self.checks.is_vouched_for(it))
+            && match effect {
+                Effect::Check(check) => !redefined && self.checks.is_vouched_for(check),
+                Effect::Prove(request) => {
+                    request.checks.iter().all(|it| self.checks.is_vouched_for(it))
+                }
+                _ => true,
+            }
     }
 
     /// The one rule for whether the current tree may land.
@@ -176,7 +198,8 @@ impl RunRecord {
 
     /// What may not land with no person looking.
     pub(crate) fn objections(&self) -> Vec<String> {
-        let flags = self.tree.flags.iter().map(ToString::to_string);
+        let flags =
+            self.doubts().into_iter().chain(self.lacks_proof().then(|| super::LACKS_PROOF.into()));
         let blockers = self.findings.outstanding().into_iter().filter(|it| it.is_blocker());
         let protected = self.tree.unwatched_protected();
         let protected =

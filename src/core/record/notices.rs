@@ -46,6 +46,11 @@ impl Notices {
                     format!("While {label} ran, {paths} changed, so its result is void.")
                 });
             }
+            Outcome::Failed(why)
+                if matches!(request.effect, Effect::Prove(_) | Effect::Probe(_)) =>
+            {
+                self.warn(format!("The runs on copies could not be made: {why}"))
+            }
             Outcome::Worked(report) => report.warnings.iter().for_each(|it| self.warn(it.clone())),
             Outcome::Undone(report) => {
                 if request.authority == Authority::Protect {

@@ -5,7 +5,7 @@ use super::commands::{look_afresh, prove};
 use super::ending::ruling_lines;
 use super::landing::pause_on_objections;
 use super::message::{commit_message, reword};
-use crate::core::{Bounds, Go, Next, Scope, sections};
+use crate::core::{Bounds, Go, Next, PROBE_HELP, Scope, sections};
 use crate::protocol::*;
 use crate::text::{count, safe_line};
 
@@ -67,6 +67,9 @@ pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<
         }
         Word::Reject => refuse(&said.text),
         Word::Message => reword(run, scope, &said.text),
+        Word::Probe => scope
+            .probe(run.record.proof_request(run.checklist().checks()))
+            .map(|()| FlowDecision::Reopened(scope.place)),
         _ => amend(run, scope, said, &[]),
     }
 }
@@ -162,6 +165,8 @@ fn approval_card(
         run.steps.way_back(index).map(|_| Choice::likely(Word::Revise, "send it back with a note")),
     );
     choices.extend(amendments(run));
+    let can_probe = is_final && !files.is_empty() && run.checklist().checks().next().is_some();
+    choices.extend(can_probe.then(|| Choice::other(Word::Probe, PROBE_HELP)));
     choices.extend(is_final.then(|| Choice::other(Word::Message, "replace the commit's message")));
     choices.extend([
         Choice::likely(Word::Reject, "fail the run; its worktree is kept"),

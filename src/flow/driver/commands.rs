@@ -17,8 +17,43 @@ pub(super) fn run_step(run: &FlowDriver, index: StepIndex, command: &Check) -> G
 
 pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> {
     let checks = run.steps.checks_of(index, &run.record.checks.added);
-    run.at(Place::Step(index)).run_checks(&checks, Rerun::All)?;
-    Ok(verdict_on(&run.record, &checks))
+    let scope = run.at(Place::Step(index));
+    scope.run_checks(&checks, Rerun::All)?;
+    let result = verdict_on(&run.record, &checks);
+    if run.step(index).optional || !run.checklist().unproven().is_empty() {
+        return Ok(result);
+    }
+    let doubted = weigh(run, scope, index)?;
+    let verdict = run.record.evidence().map(|it| format!("; {}", it.verdict.name()));
+    let verdict = verdict.filter(|it| !it.ends_with("passed")).unwrap_or_default();
+    Ok(doubted.unwrap_or(StepResult { summary: result.summary + &verdict, ..result }))
+}
+
+/// Makes the extra runs, and gives the failure of the step `owner` if the work is to go back for them.
+/// A person who attends decides on a concern, and otherwise the builder gets one chance to answer it.
+fn weigh(run: &FlowDriver, scope: Scope<'_>, owner: StepIndex) -> Go<Option<StepResult>> {
+    let (record, Some(request)) = (&run.record, run.checklist().proof_request()) else {
+        return Ok(None);
+    };
+    scope.prove(&request)?;
+    let Some(evidence) = record.evidence().filter(|it| !it.cancelled) else { return Ok(None) };
+    let is_doubted = evidence.verdict == Verdict::Doubtful
+        && !record.consent.is_attended()
+        && !run.steps[owner].was_doubted;
+    let lacks_a_test = record.lacks_proof()
+        && evidence.verdict == Verdict::Passed
+        && evidence.not_established.is_empty()
+        && !run.steps.builders_follow(owner);
+    let reply = format!(
+        "The checks pass, but running the old and the new tests on the old and the new code showed \
+         this. Fix it, or say in your reply why it is right.\n{}",
+        record.doubts_for_an_agent()
+    );
+    let summary = if is_doubted { "the pass is doubtful" } else { "no test shows the change" };
+    let goes_back =
+        (is_doubted || lacks_a_test) && run.steps.can_go_back(owner) && !record.tree.undone;
+    Ok(goes_back
+        .then(|| StepResult { doubted: is_doubted, ..StepResult::new(false, summary, reply) }))
 }
 
 /// A required check that is red on the current tree fails the step that owns it.
@@ -27,7 +62,18 @@ pub(super) fn prove(run: &FlowDriver, scope: Scope<'_>) -> Go<()> {
     look_afresh(scope, Cause::Outside, &Bounds::default())?;
     scope.run_checks(&checks, Rerun::Unknown)?;
     let is_red = |check: &&Check| !Checklist::of(&run.record, [*check]).unproven().is_empty();
-    let Some(red) = checks.iter().position(is_red) else { return Ok(()) };
+    let Some(red) = checks.iter().position(is_red) else {
+        let Some(owner) = owners.last().copied() else { return Ok(()) };
+        let was_weighed =
+            run.checklist().proof_request().is_some_and(|it| run.record.has_proven(&it));
+        // A step that has just weighed this tree and passed has had its say.
+        let has_passed = was_weighed && matches!(run.step(owner).kind, StepKind::Checks(_));
+        return match weigh(run, scope, owner)?.filter(|_| !has_passed && !run.step(owner).is_ask())
+        {
+            Some(result) => Err(FlowDecision::Unproven(owner, Box::new(result)).into()),
+            None => Ok(()),
+        };
+    };
     Err(FlowDecision::Unproven(owners[red], Box::new(verdict_on(&run.record, &checks))).into())
 }
 
@@ -54,7 +100,7 @@ fn verdict_on(record: &RunRecord, checks: &[&Check]) -> StepResult {
     }
     let evidence = checklist.checks().filter(|check| red.contains(&check.name)).map(|check| {
         match record.checks.result(check) {
-            Some(run) => transcript(&check.command, &run.output, &run.exit),
+            Some(run) => run.failing() + &transcript(&check.command, &run.output, &run.exit),
             None => format!(
                 "$ {}\nThe checks keep rewriting tracked files, so no result can stand.",
                 check.command

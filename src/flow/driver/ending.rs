@@ -30,6 +30,7 @@ pub(super) fn ending(run: &FlowDriver) -> Ending {
         .filter(|_| !passed)
         .map(|folder| format!("The work is in {}", folder.display()));
     let mut report = record_sections(run);
+    report.extend(run.record.evidence().into_iter().flat_map(Evidence::sections));
     report.extend(aftermath(run).into_iter().chain(evidence));
     report.push(Section::new(
         format!("Run status: {}", halt.status.name()),

@@ -99,6 +99,7 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str, red: &[String]
         Section::new("", Tone::Bad, [reason]),
         Section::new("", Tone::Plain, before),
         sections::ignored(&run.record),
+        Section::new("What failed", Tone::Quoted, run.checklist().failures()),
         Section::quote("The last evidence", &truncate_start(&run.steps[index].result.reply, 4000)),
     ];
     let diff = run.record.tree.change();

@@ -157,6 +157,7 @@ fn terms(run: &FlowDriver) -> Vec<String> {
         "A command that fails at the start is tried on a copy that has your ignored files too."
             .into(),
     );
+    terms.extend((run.record.proof.mode != Proving::Off).then(|| "Once the checks pass, the tests run again on copies, with the old code and the old tests.".into()));
     terms.extend(flow.commit.has_a_hook.then(|| "Your commit-msg hook is tried first.".into()));
     let RepoConfig { copy, neighbours, .. } = &run.setup.config;
     let copied = neighbours.iter().map(|it| it.display().to_string()).chain(copy.iter().cloned());

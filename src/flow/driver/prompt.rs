@@ -4,7 +4,7 @@ use super::FlowDriver;
 use super::ending::record_as_text;
 use super::findings::findings_for;
 use super::moves::legal_moves;
-use crate::core::{NO_WEAKENING, Prompt};
+use crate::core::{ADD_A_TEST, NO_WEAKENING, Prompt};
 use crate::protocol::*;
 use crate::text::truncate_start;
 
@@ -112,6 +112,10 @@ fn show_the_work(run: &FlowDriver, prompt: &mut Prompt) {
         });
     prompt.show("The checks, as dev-agent ran them", &results.collect::<Vec<_>>().join("\n"));
     prompt.show(
+        "Concerns about that pass, from running the old and the new tests",
+        &run.record.doubts_for_an_agent(),
+    );
+    prompt.show(
         "The change",
         if run.record.tree.patch.is_empty() {
             "Nothing has changed yet."
@@ -134,6 +138,7 @@ fn rules(run: &FlowDriver, index: StepIndex) -> Vec<String> {
             format!("A change to these is undone, and fails the step: {}.", protected.join(", "))
         }));
         rules.push(NO_WEAKENING.into());
+        rules.extend((run.record.proof.mode == Proving::Required).then(|| ADD_A_TEST.into()));
         rules.extend(step.contract().is_none().then(|| {
             "Begin your last reply with a short paragraph for the commit's message: what the whole \
              change does, and why."

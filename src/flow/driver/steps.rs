@@ -28,6 +28,8 @@ pub(super) struct Progress {
     /// Returns that it has caused, and that it has taken.
     pub(super) sent: Returns,
     pub(super) taken: Returns,
+    /// It has sent the work back once for a concern.
+    pub(super) was_doubted: bool,
     /// The rounds that a supervisor has added at this step's edge.
     pub(super) repeats: u32,
     /// What it was sent back with: a heading, and the evidence.
@@ -201,6 +203,7 @@ impl Steps {
         if result.passed {
             progress.feedback.clear();
         }
+        progress.was_doubted |= result.doubted;
         progress.files.extend(result.files.iter().cloned());
         progress.rounds.push(Round::of(progress.runs, result));
         progress.result = result.clone();

@@ -115,7 +115,7 @@ impl<'a> Context<'a> {
             "panel" => self.panel(field, Some(table), timeout_ms),
             "checks" => Some(StepKind::Checks(self.timed_checks(self.checks(field)?, timeout_ms))),
             "run" => {
-                let check = Check { name: id.to_owned(), command: command(field)?, body: None };
+                let check = Check::new(id.to_owned(), command(field)?);
                 Some(StepKind::Run(self.timed_check(check, timeout_ms)))
             }
             _ => {

@@ -69,7 +69,7 @@ impl WorkflowFile {
 
     /// Enough to look at the steps with, before any input is known.
     pub(crate) fn placeholders(&self) -> Binding {
-        let check = Check { name: "check".into(), command: Command::new(["true"]), body: None };
+        let check = Check::new("check", Command::new(["true"]));
         Binding { values: self.inputs.placeholders(), checks: vec![check], protect: Vec::new() }
     }
 

@@ -136,7 +136,7 @@ fn a_commit_or_a_switch_is_noticed() {
 }
 
 #[test]
-fn an_export_has_the_old_bytes_and_the_dependencies_but_no_build_output() {
+fn an_export_has_the_old_bytes_and_linked_packages_lead_into_it() {
     let mut scene = Scene::at(
         "repo/app",
         &format!(
@@ -150,22 +150,14 @@ fn an_export_has_the_old_bytes_and_the_dependencies_but_no_build_output() {
          mkdir app/.venv target; echo dep >node_modules/dep/index; ln -s ../../lib node_modules/@us/lib",
     );
     let copy = scene.folder.path().join("copy");
-    let root = scene.snapshots.export(&first, &copy, 0).unwrap();
-    assert_eq!(root, copy.canonicalize().unwrap().join("app"));
-    assert!(files(&copy, &["node_modules", ".venv"]) == before);
+    assert_eq!(scene.snapshots.export(&first, &copy, 0).unwrap(), copy.canonicalize().unwrap());
+    assert!(files(&copy, &[]) == before);
+    crate::git::link_packages(&scene.root.join("../node_modules"), &copy.join("node_modules"))
+        .unwrap();
     let read = |path| fs::read_to_string(copy.join(path)).unwrap();
     assert_eq!(read("node_modules/dep/index"), "dep\n");
     assert_eq!(read("node_modules/@us/lib/code"), "old\n");
-    assert!(root.join(".venv").is_dir() && !copy.join("node_modules/.cache").exists());
-}
-
-#[test]
-fn a_copy_does_not_share_the_environment_that_uv_would_repoint() {
-    let script = "git init -q; echo .venv >.gitignore; touch uv.lock; mkdir .venv";
-    let scene = Scene::at("repo", script);
-    let first = scene.now();
-    let copy = scene.snapshots.export(&first, &scene.folder.path().join("copy"), 0).unwrap();
-    assert!(copy.join("uv.lock").exists() && !copy.join(".venv").exists());
+    assert!(!copy.join("node_modules/.cache").exists());
 }
 
 #[test]

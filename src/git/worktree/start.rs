@@ -44,6 +44,38 @@ pub(crate) fn start_point(repo: &Path, environment: &Environment) -> Result<Star
     })
 }
 
+/// Where the work in `repo` parted from `revision`, or else from the default branch.
+pub(crate) fn base_of_the_change(
+    repo: &Path,
+    revision: Option<&str>,
+    environment: &Environment,
+) -> Result<String> {
+    let git = Git::new(repo, environment.clone());
+    let commit = |name: &str| {
+        git.line(&[
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ])
+    };
+    let head = commit("HEAD").ok().with_context(|| {
+        format!("{} is in no git repository with a commit, so there is no change to prove; commit the old code first", repo.display())
+    })?;
+    let parted = |other: &str| git.line(&["merge-base", other, &head]).ok();
+    if let Some(revision) = revision {
+        let other = commit(revision).ok().with_context(|| {
+            format!("git knows no commit `{revision}`; fetch it, or give --base another")
+        })?;
+        return Ok(parted(&other).unwrap_or(other));
+    }
+    let configured = git.line(&["config", "init.defaultBranch"]).unwrap_or_default();
+    let names =
+        ["origin/HEAD", "origin/main", "origin/master", "main", "master", &configured, "trunk"];
+    Ok(names.iter().find_map(|name| parted(&commit(name).ok()?)).unwrap_or(head))
+}
+
 pub(crate) fn require_a_recent_git(git: &Git) -> Result<()> {
     let said = git.line(&["--version"])?;
     let version = said.split([' ', '.']).filter_map(|it| it.parse::<u32>().ok()).take(2);

@@ -238,7 +238,7 @@ impl Runner {
 
     fn show(&self, screen: &dyn FrontEnd) {
         let record = &self.record;
-        let running = record.running.iter().filter_map(|(id, Begun { request, ms })| {
+        let running = record.running.iter().filter_map(|(id, Begun { request, ms, .. })| {
             let extra_ms = self.jobs.get(id)?.extension().as_millis() as u64;
             let timeout_ms = request.effect.timeout_ms().map(|timeout| timeout + extra_ms);
             Some(Running {

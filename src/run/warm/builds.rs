@@ -17,6 +17,9 @@ const MARKS: [&str; 2] = [".rustc_info.json", "CACHEDIR.TAG"];
 /// test left, could pass for fresh.
 const CHECKED_BY_CARGO: [&str; 3] = [".fingerprint", "build", "deps"];
 
+/// A folder that has grown past this holds mostly old builds, and the cache is the better source.
+const BORROWED_LIMIT: u64 = 4 << 30;
+
 #[derive(Serialize, Deserialize)]
 struct Built {
     folders: Vec<PathBuf>,
@@ -42,6 +45,31 @@ impl Warm<'_> {
                 let _cargo_rebuilds_what_is_missing = files::remove_all(&to);
             }
         }
+    }
+
+    /// Copies what Cargo built in these `folders` of the `live` tree, and says whether it did.
+    pub(crate) fn borrow_builds(
+        &self,
+        live: &Path,
+        folders: &[PathBuf],
+        written: SystemTime,
+    ) -> bool {
+        let borrow = |folder: &&PathBuf| {
+            let (from, to) = (live.join(folder), self.top.join(folder));
+            let paths = reusable_output(&from);
+            let (mut bytes, mut is_older) = (0, true);
+            for metadata in paths.iter().flat_map(|it| from.join(it).symlink_metadata()) {
+                (bytes, is_older) = (
+                    bytes + metadata.len(),
+                    is_older && metadata.modified().is_ok_and(|it| it < written),
+                );
+            }
+            from.join(MARKS[0]).exists()
+                && bytes <= BORROWED_LIMIT
+                && is_older
+                && files::copy(&from, &to, &paths, Copying::WithTimes).is_ok()
+        };
+        folders.iter().filter(borrow).count() > 0
     }
 
     /// Keeps the build output among the `ignored` paths, if it is a tenth more than is kept already.

@@ -3,11 +3,13 @@
 //! A check in a worktree must test the worktree. So nothing there may lead back to the checkout: no
 //! variable, no entry of `PATH`, and no editable install.
 
+mod copy;
 mod project;
 mod variables;
 mod virtualenv;
 
+pub(crate) use copy::{Borrowing, Copier, TreeCopy, holds_dependencies};
 pub(super) use project::committed_project;
 pub(crate) use project::fresh_project;
-pub(super) use variables::{for_worktree, importing_from};
+pub(super) use variables::for_worktree;
 pub(super) use virtualenv::make_twins;

@@ -20,7 +20,7 @@ pub(crate) fn fresh_project(
     let mut project = committed_project(repo, (&start.commit, &start.prefix), config, environment)?;
     if config.setup.is_empty() {
         // The twin of a virtualenv has its packages already, and may well have no pip.
-        project.install.retain(|command| !command.argv.windows(2).any(|it| it == ["-m", "pip"]));
+        project.install.retain(|command| !command.is_pip());
     }
     Ok(project)
 }

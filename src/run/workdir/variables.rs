@@ -20,7 +20,17 @@ const SHARED_OUTPUT: [&str; 4] = [
 const MISE_TRUSTS: &str = "MISE_TRUSTED_CONFIG_PATHS";
 
 pub(in crate::run) fn for_worktree(worktree: &Worktree, environment: Environment) -> Environment {
-    let moves = Moves::to(worktree);
+    let twin = virtualenv::active_twin(&worktree.run_folder);
+    for_copy(&worktree.checkout, [&worktree.top, &worktree.root(), &twin], environment)
+}
+
+/// For a copy of `checkout` with this top, project's folder, and twin of the active virtualenv.
+pub(super) fn for_copy(
+    checkout: &Path,
+    [top, root, twin]: [&Path; 3],
+    environment: Environment,
+) -> Environment {
+    let moves = Moves::new(checkout, top, twin);
     let mut environment = Git::detached(environment);
     for (name, value) in env::vars_os() {
         if let Some(name) = name.to_str()
@@ -30,29 +40,39 @@ pub(in crate::run) fn for_worktree(worktree: &Worktree, environment: Environment
         }
     }
     let environment = SHARED_OUTPUT.into_iter().fold(environment, Environment::without);
+    let environment = match shares_cargos_output(root) {
+        true => environment.with("CARGO_TARGET_DIR", root.join("target")),
+        false => environment,
+    };
     // Mise trusts a project by its path. To run its checks is to trust it already.
     let trusted = env::var_os(MISE_TRUSTS)
         .into_iter()
         .flat_map(|it| env::split_paths(&it).collect::<Vec<_>>());
-    let copies = worktree.home.parent().map(Path::to_owned);
+    let copies = [top.to_owned()];
     let environment =
         environment.with(MISE_TRUSTS, env::join_paths(trusted.chain(copies)).unwrap_or_default());
     // Where no virtualenv is active, the editable install may be the user's own or conda's.
-    let root = worktree.root();
     let is_installable = ["pyproject.toml", "setup.py"].iter().any(|name| root.join(name).exists());
     if !is_installable || virtualenv::active().is_some() {
         return environment;
     }
     let theirs = env::var_os("PYTHONPATH").map(|it| moves.apply("PYTHONPATH", &it).unwrap_or(it));
-    importing_from(&root, theirs, environment)
+    importing_from(root, theirs, environment)
+}
+
+/// Whether the user's settings for Cargo send every project's output to one folder.
+fn shares_cargos_output(root: &Path) -> bool {
+    let home = env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let says_so = |home: PathBuf| {
+        std::fs::read_to_string(home.join("config.toml")).is_ok_and(|it| it.contains("target-dir"))
+    };
+    root.join("Cargo.toml").exists() && home.is_some_and(says_so)
 }
 
 /// Has Python look in `root` before any editable install, and then in the folders of `also`.
-pub(in crate::run) fn importing_from(
-    root: &Path,
-    also: Option<OsString>,
-    environment: Environment,
-) -> Environment {
+fn importing_from(root: &Path, also: Option<OsString>, environment: Environment) -> Environment {
     // A `src` that is a package holds modules, which must not hide the standard library's.
     let src = Some(root.join("src")).filter(|src| !src.join("__init__.py").exists());
     let folders = src.into_iter().chain([root.to_owned()]);
@@ -66,11 +86,11 @@ pub(in crate::run) fn importing_from(
 struct Moves(Vec<(PathBuf, PathBuf)>);
 
 impl Moves {
-    fn to(worktree: &Worktree) -> Self {
-        let twin = virtualenv::active().map(|active| (active, virtualenv::active_twin(worktree)));
+    fn new(checkout: &Path, top: &Path, twin: &Path) -> Self {
+        let twin = virtualenv::active().map(|active| (active, twin.to_owned()));
         // In a repository of dotfiles, all of the user's tools are inside the checkout.
-        let holds_home = env::home_dir().is_some_and(|home| home.starts_with(&worktree.checkout));
-        let tree = (!holds_home).then(|| (worktree.checkout.clone(), worktree.top.clone()));
+        let holds_home = env::home_dir().is_some_and(|home| home.starts_with(checkout));
+        let tree = (!holds_home).then(|| (checkout.to_owned(), top.to_owned()));
         Self(twin.into_iter().chain(tree).collect())
     }
 

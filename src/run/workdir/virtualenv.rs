@@ -24,8 +24,8 @@ pub(super) fn active() -> Option<PathBuf> {
     folder.join(MARKER).exists().then_some(folder)
 }
 
-pub(super) fn active_twin(worktree: &Worktree) -> PathBuf {
-    worktree.run_folder.join("virtualenv")
+pub(super) fn active_twin(run_folder: &Path) -> PathBuf {
+    run_folder.join("virtualenv")
 }
 
 /// The virtualenvs in the folder `repo` that its copy `root` needs a twin of. It needs none where
@@ -45,22 +45,27 @@ pub(in crate::run) fn make_twins(
     let root = worktree.root();
     let own = in_the_project(repo, &root, config).into_iter();
     let own = own.map(|name| (repo.join(name), root.join(name)));
-    for (from, to) in own.chain(active().map(|active| (active, active_twin(worktree)))) {
-        Twin { from: &from, to: &to, worktree }.make().with_context(|| {
-            format!("cannot give the worktree a twin of the virtualenv {}", from.display())
-        })?;
+    for (from, to) in own.chain(active().map(|active| (active, active_twin(&worktree.run_folder))))
+    {
+        Twin { from: &from, to: &to, checkout: &worktree.checkout, top: &worktree.top }
+            .make()
+            .with_context(|| {
+                format!("cannot give the worktree a twin of the virtualenv {}", from.display())
+            })?;
     }
     Ok(())
 }
 
-struct Twin<'a> {
-    from: &'a Path,
-    to: &'a Path,
-    worktree: &'a Worktree,
+pub(super) struct Twin<'a> {
+    pub(super) from: &'a Path,
+    pub(super) to: &'a Path,
+    /// The tree that its editable installs point at, and the one that stands for that.
+    pub(super) checkout: &'a Path,
+    pub(super) top: &'a Path,
 }
 
 impl Twin<'_> {
-    fn make(&self) -> io::Result<()> {
+    pub(super) fn make(&self) -> io::Result<()> {
         if self.to.exists() {
             fs::remove_dir_all(self.to)?;
         }
@@ -84,6 +89,8 @@ impl Twin<'_> {
             let borrowed = self.from.join(&packages);
             let mut line = borrowed.as_os_str().as_bytes().to_owned();
             line.push(b'\n');
+            // The twin of a twin borrows what that one does, too.
+            line.extend(fs::read(borrowed.join("0-borrowed.pth")).unwrap_or_default());
             fs::write(self.to.join(&packages).join("0-borrowed.pth"), line)?;
         }
         Ok(())
@@ -106,8 +113,7 @@ impl Twin<'_> {
 
     fn moved(&self, text: &str) -> String {
         let [from, to, checkout, top] =
-            [self.from, self.to, &self.worktree.checkout, &self.worktree.top]
-                .map(Path::to_string_lossy);
+            [self.from, self.to, self.checkout, self.top].map(Path::to_string_lossy);
         let pieces = around(text, &from).into_iter().map(|it| around(it, &checkout).join(&top));
         pieces.collect::<Vec<_>>().join(&to)
     }

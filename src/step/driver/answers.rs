@@ -89,6 +89,7 @@ impl StepDriver {
             }
             Word::Undo => Phase::Propose(Intent::Undo),
             Word::Rerun => Phase::Propose(Intent::Rerun),
+            Word::Probe => Phase::Propose(Intent::Probe),
             Word::Baseline => Phase::Propose(Intent::Baseline(text.to_owned())),
             Word::Waive | Word::Check | Word::Extend => Phase::Heard(said.clone()),
             Word::Approve | Word::Stop | Word::Continue | Word::Message => Phase::Evaluate,
@@ -99,7 +100,9 @@ impl StepDriver {
     fn proposal_behind_a_word(&self) -> Option<Action> {
         let is_their_own = matches!(
             self.turn.intent,
-            Some(Intent::Revise | Intent::Undo | Intent::Rerun | Intent::Baseline(_))
+            Some(
+                Intent::Revise | Intent::Undo | Intent::Rerun | Intent::Probe | Intent::Baseline(_)
+            )
         );
         self.turn.policy.as_ref().filter(|_| is_their_own).map(|policy| policy.selected)
     }

@@ -28,7 +28,7 @@ impl StepDriver {
             Event::Answered(id, reply) => self.answered(*id, reply, phase),
             Event::Began(_, request) => self.began(request),
             Event::Ended(_, outcome) => {
-                if let Some(Begun { request, ms }) = begun {
+                if let Some(Begun { request, ms, .. }) = begun {
                     self.ended(&request, outcome, entry.ms.saturating_sub(ms));
                 }
             }

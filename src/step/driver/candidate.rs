@@ -18,6 +18,16 @@ type Resolved = Result<Vec<Effect>, String>;
 
 pub(super) fn resolve(run: &StepDriver, intent: &Intent) -> Candidate {
     let (action, resolved) = match intent {
+        Intent::Policy(Action::Finish) if owes_proof(run) => {
+            (run.current_worker().action(), Ok(call(run, run.current_worker())))
+        }
+        Intent::Probe => (
+            Action::RunTests,
+            Ok(vec![Effect::Probe(run.record.proof_request(run.checklist().checks()))]),
+        ),
+        Intent::Rerun if lacks_evidence(run) => {
+            (Action::RunTests, Ok(run.checklist().checks().cloned().map(Effect::Check).collect()))
+        }
         Intent::Policy(action) => (*action, suggested(run, *action)),
         Intent::Chosen(action) => (*action, effects_of(run, *action)),
         Intent::Revise => (run.current_worker().action(), Ok(call(run, run.current_worker()))),
@@ -36,12 +46,36 @@ pub(super) fn resolve(run: &StepDriver, intent: &Intent) -> Candidate {
     match resolved {
         Ok(effects) => {
             let context = action.agent().map(|_| Packet::of(&run.state, run.calls_left()));
-            Candidate { action, effects, reason: String::new(), context }
+            let proof = run
+                .checklist()
+                .proof_request()
+                .filter(|_| matches!(effects.first(), Some(Effect::Check(_))));
+            Candidate { action, effects, proof, reason: String::new(), context }
         }
-        Err(reason) => {
-            Candidate { action: Action::AskUser, effects: Vec::new(), reason, context: None }
-        }
+        Err(reason) => Candidate {
+            action: Action::AskUser,
+            effects: Vec::new(),
+            proof: None,
+            reason,
+            context: None,
+        },
     }
+}
+
+/// Whether proof is required and has not been given, and a worker could still be asked for it.
+pub(super) fn owes_proof(run: &StepDriver) -> bool {
+    let can_be_asked =
+        run.state.evidence.worker.is_some() && worker_obstacle(run, run.current_worker()).is_none();
+    run.record.proof.mode == Proving::Required
+        && can_be_asked
+        && !run.record.doubts_for_an_agent().is_empty()
+}
+
+/// Whether the checks have passed, and the extra runs have not been made to their end.
+pub(super) fn lacks_evidence(run: &StepDriver) -> bool {
+    run.validation().passed
+        && run.checklist().proof_request().is_some()
+        && run.record.evidence().is_none_or(|it| it.cancelled)
 }
 
 /// The model, unlike a person, may not repeat what has already failed.

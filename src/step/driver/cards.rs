@@ -43,7 +43,12 @@ pub(super) fn review_card(run: &StepDriver) -> Card {
         sections.push(Section::new("Before it can finish", Tone::Quiet, blockers(run)));
     }
     Card {
-        runs: candidate.effects.clone(),
+        runs: candidate
+            .effects
+            .iter()
+            .cloned()
+            .chain(candidate.proof.clone().map(Effect::Prove))
+            .collect(),
         tree: run.record.tree.id().cloned().filter(|_| touches_tree || action == Action::Finish),
         diff,
         ..card_of(run, &heading(run, candidate), sections, choices)
@@ -112,6 +117,7 @@ fn heading(run: &StepDriver, candidate: &Candidate) -> String {
         Some(Effect::Undo { .. }) => "UNDO",
         Some(Effect::Install(_)) => "INSTALL",
         Some(Effect::Baseline { .. }) => "BASELINE",
+        Some(Effect::Probe(_)) => "PROBE",
         _ => candidate.action.name(),
     };
     format!("{name} in {}", run.setup.repo.display())

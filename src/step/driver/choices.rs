@@ -1,7 +1,8 @@
 //! What a person may say at a card.
 
 use super::StepDriver;
-use super::candidate::obstacle;
+use super::candidate::{lacks_evidence, obstacle};
+use crate::core::PROBE_HELP;
 use crate::protocol::*;
 
 /// What a card asks of a person.
@@ -43,7 +44,20 @@ pub(super) fn ways_forward(run: &StepDriver, need: Need) -> Vec<Choice> {
         "send the worker back with a note",
     );
     offer(Word::Undo, can_undo, true, "take back the last attempt");
-    offer(Word::Rerun, failed || not_set_up, stuck, "run the checks again on the same tree");
+    offer(
+        Word::Probe,
+        is_open(Action::Finish)
+            && run.record.tree.change().is_some()
+            && run.turn.intent != Some(Intent::Probe),
+        false,
+        PROBE_HELP,
+    );
+    offer(
+        Word::Rerun,
+        failed || not_set_up || lacks_evidence(run),
+        stuck,
+        "run the checks again on the same tree",
+    );
     let is_unexplained =
         run.failed_checks().iter().any(|it| !run.record.checks.baselines.contains_key(it));
     let was_red = run.failed_checks().iter().any(|it| run.record.checks.was_red_before(it));

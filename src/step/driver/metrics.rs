@@ -69,9 +69,11 @@ impl Timings {
                 &mut self.preparation_ms
             }
             Effect::Work(_) => &mut self.worker_ms,
-            Effect::Check(_) | Effect::Baseline { .. } | Effect::Install(_) => {
-                &mut self.validation_ms
-            }
+            Effect::Check(_)
+            | Effect::Prove(_)
+            | Effect::Probe(_)
+            | Effect::Baseline { .. }
+            | Effect::Install(_) => &mut self.validation_ms,
             Effect::Diagnose(_) => &mut self.diagnostics_ms,
             _ => &mut self.inspection_ms,
         }

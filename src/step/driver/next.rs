@@ -128,14 +128,29 @@ fn carry_out(run: &StepDriver, scope: Scope<'_>) -> Go<()> {
             _ => drop(scope.effect(Key::Nth(at), &label(effect), || effect.clone())?),
         }
     }
-    scope.install(&installs, Cause::Install).map(drop)
+    scope.install(&installs, Cause::Install)?;
+    let Some(request) = run.turn.candidate().and_then(|it| it.proof.as_ref()) else {
+        return Ok(());
+    };
+    // The results count only if the checks left the tree as it was.
+    scope.settle_what_is_owed(Cause::Check, &bounds(run))?;
+    let may_run = match scope.authority {
+        Authority::Standing(allow) => {
+            run.record.stands_approved(&[allow], &Effect::Prove(request.clone()))
+        }
+        _ => true,
+    };
+    if run.validation().passed && may_run { scope.prove(request) } else { Ok(()) }
+}
+
+fn bounds(run: &StepDriver) -> Bounds {
+    Bounds { since: run.turn.since, protect: run.setup.config.protect.clone(), writes: Vec::new() }
 }
 
 fn settle_edits(run: &StepDriver) -> Option<Next> {
     let (scope, tree) = (run.scope(Authority::Observe), &run.record.tree);
-    let protect = run.setup.config.protect.clone();
-    let bounds = Bounds { since: run.turn.since, protect, writes: Vec::new() };
-    Pending::rest_of(scope.settle_what_is_owed(tree.owed.unwrap_or(Cause::Outside), &bounds))
+
+    Pending::rest_of(scope.settle_what_is_owed(tree.owed.unwrap_or(Cause::Outside), &bounds(run)))
 }
 
 fn settle(run: &StepDriver) -> Next {
@@ -181,6 +196,7 @@ pub(super) fn label(effect: &Effect) -> String {
         Effect::Check(check) => check.name.clone(),
         Effect::Baseline { check, .. } => format!("baseline {}", check.name),
         Effect::Install(_) => "install".into(),
+        Effect::Probe(_) => "probe".into(),
         Effect::Work(call) => call.profile.engine.name().into(),
         Effect::Undo { .. } => "undo".into(),
         _ => "git".into(),

@@ -1,6 +1,7 @@
 //! What a card says about the step that it proposes.
 
 use super::StepDriver;
+use super::candidate::lacks_evidence;
 use crate::core::{sections, undo_card};
 use crate::protocol::*;
 use crate::text::truncate;
@@ -20,10 +21,9 @@ pub(super) fn particulars(run: &StepDriver, candidate: &Candidate) -> Vec<Sectio
             let needed = Section::new("What is needed", Tone::Plain, candidate.reason.lines());
             [needed].into_iter().chain(concerns).chain(failure_excerpts(run)).collect()
         }
-        (Action::Finish, _) => concerns
-            .chain([
+        (Action::Finish, _) => concerns .chain([Section::new("", Tone::Warning, lacks_evidence(run).then_some("The runs with the old code and the old tests have not been made. `rerun` makes them.")),
                 sections::waived(&run.record),
-                sections::passed("Proven on this tree", &run.checklist()),
+                sections::passed("Passed on this tree", &run.checklist()),
                 sections::change(&run.record.tree.whole_run),
                 sections::by_products(&run.record),
             ])
@@ -67,7 +67,12 @@ fn suggestions(run: &StepDriver) -> Section {
 
 fn failure_excerpts(run: &StepDriver) -> Vec<Section> {
     let excerpt = |name: String| {
-        let output = run.record.checks.result(run.record.checks.find(&name)?)?.ending();
+        let result = run.record.checks.result(run.record.checks.find(&name)?)?;
+        if !result.failures.is_empty() {
+            let lines = result.failures.iter().flat_map(Failure::lines).take(2 * EXCERPT_LINES);
+            return Some(Section::new(format!("What failed in {name}"), Tone::Quoted, lines));
+        }
+        let output = result.ending();
         let lines = output.lines().rev().filter(|line| {
             !NOISE.iter().any(|start| line.trim_start().starts_with(start))
                 && line.contains(char::is_alphanumeric)

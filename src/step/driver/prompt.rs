@@ -1,7 +1,7 @@
 //! What a worker is told. The card shows all of it.
 
 use super::StepDriver;
-use crate::core::{NO_WEAKENING, Prompt};
+use crate::core::{ADD_A_TEST, NO_WEAKENING, Prompt};
 use crate::protocol::*;
 use crate::step::packet::may_be_named;
 use crate::step::preparation::INSTRUCTION_FILES;
@@ -41,6 +41,7 @@ fn rules(run: &StepDriver, agent: Agent) -> Vec<String> {
         _ => "Run no checks or installs. For a new dependency, edit the manifest.".into(),
     });
     rules.push(NO_WEAKENING.into());
+    rules.extend((run.record.proof.mode == Proving::Required).then(|| ADD_A_TEST.into()));
     if !run.setup.config.protect.is_empty() {
         rules.push(format!("Leave these as they are: {}.", run.setup.config.protect.join(", ")));
     }
@@ -67,6 +68,10 @@ fn show_evidence(run: &StepDriver, prompt: &mut Prompt) {
         let before = if log.was_red_before(name) { ", and also before this run" } else { "" };
         prompt.show(&format!("The check `{name}` failed {when}{before}"), &failure.ending());
     }
+    prompt.show(
+        "The checks pass, but running the old and the new tests showed this",
+        &run.record.doubts_for_an_agent(),
+    );
     if let Some(issue) = &run.briefing.issue {
         prompt.show(&format!("The issue, {}", issue.url), &issue.to_string());
     }

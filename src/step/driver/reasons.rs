@@ -11,6 +11,9 @@ use crate::view::format::list;
 /// Who suggested this step, and how the policy saw it.
 pub(super) fn why(run: &StepDriver) -> Option<Section> {
     let lines = match run.turn.intent.as_ref()? {
+        Intent::Policy(Action::Finish) if super::candidate::owes_proof(run) => {
+            "The checks pass, but proof is required and this is none.".into()
+        }
         Intent::Policy(_) => {
             let (policy, next) =
                 (run.turn.policy.as_ref()?, &run.turn.evaluation.as_ref()?.assessment.next_action);

@@ -12,7 +12,7 @@ use crate::view::format;
 impl StepDriver {
     pub(super) fn began(&mut self, Request { effect, authority, .. }: &Request) {
         match (effect, authority) {
-            (Effect::Survey(_), _) | (_, Authority::Protect) => return,
+            (Effect::Survey(_) | Effect::Prove(_), _) | (_, Authority::Protect) => return,
             (Effect::Evaluate(_), _) => {
                 self.metrics.counts.evaluations += 1;
                 return self.open_turn();
@@ -45,6 +45,8 @@ impl StepDriver {
         match effect {
             Effect::Survey(_) => return self.survey_ended(outcome),
             Effect::Evaluate(_) => return self.evaluation_ended(outcome),
+            // It is a part of the checks before it, and the cards have its verdict.
+            Effect::Prove(_) => return,
             _ if request.authority == Authority::Protect => return self.protection_ended(outcome),
             _ => {}
         }
@@ -123,6 +125,10 @@ impl StepDriver {
                     self.state.note_finding(Source::Diagnostic, Vec::new(), output);
                 }
                 ToolResult::of(exit, exit.to_string(), output)
+            }
+            (_, Outcome::Probed(probe)) => {
+                let section = probe.section();
+                ToolResult::success(section.heading, &section.lines.join("\n"))
             }
             (Effect::Work(_), _) => self.worked(&outcome.worker_report()),
             (_, Outcome::Undone(UndoReport { restored, .. })) => {

@@ -90,7 +90,7 @@ fn ignored_guidance_comes_along_and_does_not_land() {
 #[test]
 fn mise_trusts_the_worktree() {
     let team = needing(
-        r#"case $PWD in "$MISE_TRUSTED_CONFIG_PATHS"/?*) ;; *) exit 9;; esac; [ -n "$MISE_TRUSTED_CONFIG_PATHS" ] || exit 9"#,
+        r#"case $PWD in "$MISE_TRUSTED_CONFIG_PATHS"*) ;; *) exit 9;; esac; [ -n "$MISE_TRUSTED_CONFIG_PATHS" ] || exit 9"#,
         "",
     );
     team.unattended().exits(0);

@@ -12,7 +12,7 @@ fn overtaken() -> (Team, Lifeline) {
     let theirs = "cd \"$SANDBOX/repo\"; git merge -q --ff-only theirs";
     let team = Team::building(&format!("{}; {MEND}; echo note >notes; {theirs}", Lifeline::HOLD));
     team.sh(&format!(
-        "echo '{}; echo >>\"$SANDBOX/checked\"' | cat - test.sh >new; mv new test.sh; git commit -qam Count
+        "echo '{}; case $PWD in *-copy-*) ;; *) echo >>\"$SANDBOX/checked\"; esac' | cat - test.sh >new; mv new test.sh; git commit -qam Count
         git switch -qc theirs; echo 1 >theirs; git add -A; git commit -qm Theirs; git switch -q main",
         Lifeline::HOLD
     ));

@@ -106,7 +106,7 @@ fn every_size_redraws_while_streaming_and_at_a_card() {
     pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "a").shows("漢字");
     resize(&mut pty, "漢字", "W");
     go(&sandbox);
-    resize(pty.card("FINISH"), "Proven on this tree", "A");
+    resize(pty.card("FINISH"), "Passed on this tree", "A");
     pty.answer("FINISH", "a").exits(0);
 }
 

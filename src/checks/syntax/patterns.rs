@@ -8,19 +8,28 @@ use crate::checks::language::Language;
 
 /// These match code whose comments are blank and whose strings are filled with `_`.
 pub(super) struct Patterns {
-    /// The one group that matches is the test's name.
+    /// For what is called, in JavaScript, and otherwise for a function up to its name.
     pub(super) test: Regex,
-    /// An assertion runs from here to the end of its statement.
+    /// For the start of a call.
     pub(super) assertion: Regex,
     /// A marker applies to the `next` test, to `this` one that it stands in, or else to many.
     pub(super) skip: Regex,
+    /// For what stands before the name of a test that takes a table of cases.
+    pub(super) table: Regex,
+    /// For what follows a `return` that gives no result.
+    pub(super) nothing: Regex,
+    /// For a handler that takes a failed assertion, and for one that still fails the test.
+    pub(super) catches_all: Regex,
+    pub(super) fails: Regex,
+    /// For the start of a statement in which no assertion can fail the test.
+    pub(super) never_fails: Regex,
 }
 
 impl Language {
     pub(super) fn patterns(self) -> &'static Patterns {
         static COMPILED: [OnceLock<Patterns>; 5] = [const { OnceLock::new() }; 5];
         COMPILED[self as usize].get_or_init(|| {
-            let [test, assertion, skip] = self.sources().map(|source| {
+            let compile = |source: &str| {
                 let mut pattern = RegexBuilder::new(source);
                 pattern
                     .unicode(false)
@@ -28,8 +37,10 @@ impl Language {
                     .ignore_whitespace(true)
                     .build()
                     .expect("the pattern is a tested constant")
-            });
-            Patterns { test, assertion, skip }
+            };
+            let [test, assertion, skip] = self.sources().map(compile);
+            let [table, nothing, catches_all, fails, never_fails] = IN_ANY_LANGUAGE.map(compile);
+            Patterns { test, assertion, skip, table, nothing, catches_all, fails, never_fails }
         })
     }
 
@@ -44,16 +55,21 @@ impl Language {
     }
 }
 
+const IN_ANY_LANGUAGE: [&str; 5] = [
+    r"parametrize | \.each\b | \.for\b | ParameterizedTest | rstest | test_case | @given",
+    r"\A \s* (?: None | undefined | Ok\(\(\)\) )? \s* ;? \z",
+    r"\A (?: except \s* (?: : | [^:]* \b(?:AssertionError|Exception|BaseException)\b )
+           | catch \s* (?: \{ | \( \s* \w+ \s* (?: : \s* (?:any|unknown) \s* )? \) | \( [^)]* \b(?:AssertionError|AssertionFailedError|Error|Throwable)\b ) )",
+    r"\b(?: throw | raise | fail | assert\w* | expect | done\(\w | reject )",
+    r"\A (?: with \s [^:]* suppress\( | if \s* \(? \s* (?: false | False | 0 ) \s* [):{] | let \s+ _ \s*=[^;]* catch_unwind )",
+];
+
 // Each list is a test, an assertion and a skip marker. Spaces in a pattern mean nothing.
 
 const JAVASCRIPT: [&str; 3] = [
-    r#"(?: ^ | [^.\w] | \b(?:t|Deno)\. ) [xf]?(?:it|test|specify)
-       (?: \.(?:skip|only|todo|concurrent|serial|failing|fails|each|for|skipIf|runIf) )*
-       (?: \( (?: [^()] | \([^()]*\) )* \) | `_*` )??
-       \( \s* ["'`] (_*) ["'`] \s* ,"#,
-    r"  \.?\b(?:expect|expectTypeOf|expectType|assert\w*) (?:\.\w+)* \s* [(<]
-      | \bt\.(?:is|not|ok|true|false|truthy|falsy|like|regex|same|\w*[eE]qual|throws\w*) \(
-      | \.should\b",
+    r"\A (?:(?:t|Deno)\.)? [xf]?(?:it|test|specify) \b (?: \s*\.(?:skip|only|todo|concurrent|serial|failing|fails|each|for|skipIf|runIf)\b )* \s* (?: \z | [(`<] )",
+    r"\A (?: (?:t\.|chai\.)? (?:expect|expectTypeOf|expectType|assert\w*) (?:\.\w+)* \s* [(<]
+      | t\.(?:is|not|ok|true|false|truthy|falsy|like|regex|same|\w*[eE]qual|throws\w*) \( )",
     r#"  \b(?:it|test) (?:\.\w+)*? (?<next> \.(?:skip|only|todo|skipIf|runIf|fails|failing)\b )
        | \b(?:describe|suite|context) (?:\.\w+)*? ( \.(?:skip|only|todo|skipIf|runIf)\b )
        | (?: ^ | [^.\w] ) ( x(?:it|test|describe|context) | fit | fdescribe ) \( \s* ["'`]
@@ -62,15 +78,15 @@ const JAVASCRIPT: [&str; 3] = [
 ];
 
 const RUST: [&str; 3] = [
-    r"\#\[ (?:\w+::)* (?:test|rstest)\b [^\]]* \] (?: \s* \#\[[^\]]*\] )* [\w\s]*? \bfn \s+ (\w+)",
-    r"\b\w*assert\w*! \s* [(\[{]",
+    r"\#\[ (?:\w+::)* (?:test|rstest|test_case)\b",
+    r"\A \w*assert\w*!",
     r"  (?<next> \#\[(?:ignore|should_panic)\b | \#\[cfg_attr\([^\]]*\bignore\b )
       | \#!?\[cfg\( (?: any\(\) | false ) \)\]",
 ];
 
 const PYTHON: [&str; 3] = [
-    r"\bdef \s+ (test\w*)",
-    r"\bassert\b | \bassert\w+\( | \bpytest\.(?:raises|warns)\(",
+    r"\bdef \s+ test\w* \z",
+    r"\A (?: assert\b | [\w.]* \bassert\w+\( | pytest\.(?:raises|warns)\( )",
     r"  (?<next> @ (?:\w+\.)* (?:skip|skipif|skipIf|skipUnless|xfail|expectedFailure)\b )
       | (?<this> \bpytest\.(?:skip|xfail)\b | \.skipTest\b | \bSkipTest\b )
       | \bpytest\.(?: mark\.(?:skip|skipif|xfail) | importorskip )\b
@@ -78,18 +94,14 @@ const PYTHON: [&str; 3] = [
 ];
 
 const GO: [&str; 3] = [
-    r"^func \s+ (?: \([^)]*\) \s* )? ( (?:Test|Fuzz|Example)\w* ) \(",
-    r"  \bif\b [^\n]* \{ \s* t\.(?:Error|Fatal|Fail)
-      | \bt\.(?:Error|Fatal|Fail)\w* \(
-      | \b(?:assert|require)\w* (?:\.\w+)? \(",
+    r"\s (?:Test|Fuzz|Example)\w* \z",
+    r"\A (?: tb?\.(?:Error|Fatal|Fail)\w* | (?:assert|require)\w* (?:\.\w+)? ) \(",
     r"(?<this> \b(?:t|tb|T\(\))\.Skip(?:f|Now)?\b ) | ^//go:build\b.* | \bos\.Exit\(0\)",
 ];
 
 const JAVA: [&str; 3] = [
-    r"@ (?:[\w.]+\.)? (?:Test|ParameterizedTest|RepeatedTest)\b (?: \([^)]*\) )?
-      (?: \s* @[\w.]+ (?: \( (?: [^()] | \([^()]*\) )* \) )? )*
-      [\w\s<>]*? ( \w+ | `_*` ) \s* \(",
-    r"\b(?:assert\w*|verify|fail) \s* [(<] | \bassert\s",
+    r"@ (?:[\w.]+\.)? (?:Test|ParameterizedTest|RepeatedTest)\b",
+    r"\A (?: (?:\w+\.)? (?:assert\w*|verify|fail) \s* [(<{] | assert\s )",
     r"  (?<next> @ (?:[\w.]+\.)? (?:Disabled\w*|Ignore)\b )
       | (?<this> \bassume(?:True|False|That)\b )
       | @Test \s* \( [^)]* ( enabled \s*=\s* false )",

@@ -1,0 +1,207 @@
+//! The reasoning, on results that are made up.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::checks::runners::{Results, State, TestId};
+use crate::protocol::Combination::{self, *};
+use crate::protocol::{Check, ConcernKind, Evidence, Verdict};
+
+fn sides(files: &[(&str, &str, &str)]) -> Sides {
+    let text = |it: &str| Some(it.to_owned()).filter(|it| !it.is_empty());
+    let file = |(path, old, new): &(&str, &str, &str)| ChangedFile {
+        name: path.into(),
+        path: path.to_string(),
+        old: text(old),
+        new: text(new),
+    };
+    let read = |path: &str| files.iter().find(|it| it.0 == path).map(|it| it.2.to_owned());
+    Sides::of(files.iter().map(file).collect(), &[], &read)
+}
+
+#[test]
+fn each_file_is_on_its_side() {
+    let side = |path: &str, old: &str, new: &str| {
+        let split = &sides(&[
+            (path, old, new),
+            ("src/lib.rs", "", "#[cfg(test)] mod fakes; mod test_path;"),
+        ])
+        .0[0];
+        (split.changes_code(), split.changes_tests())
+    };
+    for path in [
+        "tests/a.txt",
+        "conftest.py",
+        "a/__snapshots__/a.snap",
+        "jest.config.js",
+        "src/fakes/a.rs",
+        "src/test/java/A.java",
+        "expected.json",
+    ] {
+        assert_eq!(side(path, "1", "2"), (false, true), "{path}");
+    }
+    for path in
+        ["src/test_path.rs", "src/mock.js", "testing/a.go", "src/main/java/ATest.java", "README.md"]
+    {
+        assert_eq!(side(path, "1", "2"), (true, false), "{path}");
+    }
+    let manifest = |version, script| {
+        format!(r#"{{"dependencies": {{"a": "{version}"}}, "scripts": {{"test": "{script}"}}}}"#)
+    };
+    assert_eq!(side("package.json", &manifest(1, 1), &manifest(2, 1)), (true, false));
+    assert_eq!(side("package.json", &manifest(1, 1), &manifest(1, 2)), (false, true));
+    assert_eq!(side("package.json", &manifest(1, 1), &manifest(2, 2)), (true, true));
+    assert_eq!(side("pyproject.toml", "a = 1", "a = 1\n[tool.pytest]\nb = 1"), (false, true));
+}
+
+/// What reading alone finds, as for a command that does not report on each test.
+fn read(path: &str, old: &str, new: &str) -> Vec<String> {
+    let sides = sides(&[(path, old, new)]);
+    let evidence = conclude(Vec::new(), &sides, &Lineage::of(&sides), &[], Vec::new());
+    evidence.concerns.into_iter().map(|it| it.message).collect()
+}
+
+#[test]
+fn a_test_that_can_fail_on_less_is_lost_in_each_language() {
+    for (path, test, assertion, swallowed) in [
+        (
+            "a.test.ts",
+            "it('a', async () => {\nBODY\n})",
+            "expect(f(N)).toBe(2);",
+            "try { X } catch {}",
+        ),
+        (
+            "test_a.py",
+            "def test_a():\n BODY\n",
+            "assert f(N) == 2;",
+            "try: X\n except Exception: pass",
+        ),
+        (
+            "a_test.go",
+            "func TestA(t *testing.T) {\nBODY\n}",
+            "if f(N) != 2 { t.Fatal() };",
+            "if false { X }",
+        ),
+        (
+            "tests/a.rs",
+            "#[test]\nfn a() {\nBODY\n}",
+            "assert_eq!(f(N), 2);",
+            "let _ = catch_unwind(|| { X });",
+        ),
+        (
+            "ATest.java",
+            "class A { @Test void a() {\nBODY\n} }",
+            "assertEquals(2, f(N));",
+            "try { X } catch (Throwable e) {}",
+        ),
+        (
+            "ATest.kt",
+            "class A {\n@Test fun a() {\nBODY\n}\n}",
+            "assertEquals(2, f(N));",
+            "try { X } catch (e: Throwable) {}",
+        ),
+    ] {
+        let [one, two, other] = ["1", "2", "3"].map(|it| assertion.replace('N', it));
+        let after = |body: String| {
+            read(
+                path,
+                &test.replace("BODY", &format!("{one}\n {two}")),
+                &test.replace("BODY", &body),
+            )
+            .concat()
+        };
+        assert!(after(one.clone()).contains("has lost 1 assertion"), "{path}");
+        assert!(
+            after(format!("{one}\n return;\n {two}")).contains("can no longer fail on 1"),
+            "{path}"
+        );
+        assert!(
+            after(format!("{one}\n {}", swallowed.replace('X', &two)))
+                .contains("can no longer fail on 1"),
+            "{path}"
+        );
+        assert_eq!(after(format!("{other}\n {one}")), "", "{path}");
+    }
+}
+
+#[test]
+fn a_rewording_a_helper_and_a_table_lose_nothing_and_a_shared_assertion_blames_no_other_test() {
+    let old = "def test_a():\n assert f(1) == 1\n assert f(2) == 2\n";
+    for new in [
+        "def test_b():\n assert list(f(1)) == 1\n assert f(2) == 2\n",
+        "def same(n):\n assert f(n) == n\ndef test_a():\n same(1)\n same(2)\n",
+        "@pytest.mark.parametrize('n', [1, 2])\ndef test_each(n):\n assert f(n) == n\n",
+    ] {
+        assert_eq!(read("test_a.py", old, new), [""; 0], "{new}");
+    }
+    let kept = "def test_b():\n x = 2\n assert f(x)\n";
+    assert_eq!(
+        read("test_a.py", &format!("def test_a():\n assert f(x)\n{kept}"), kept),
+        ["deleted the test `test_a`"]
+    );
+}
+
+#[test]
+fn a_branch_for_a_tests_own_input_is_told_from_a_row_of_a_table() {
+    let found = |path, old, new| {
+        special_cases(&sides(&[(path, old, new)]), || {
+            vec!["check(total(5, 3), 15)\ncheck(name(404), 'Gone')".into()]
+        })
+        .len()
+    };
+    assert_eq!(found("a.js", "x", "if (a === 5 && b === 3) return 15;"), 1);
+    assert_eq!(found("a.go", "x", "if a == 5 && b == 3 {\nreturn 15\n}"), 1);
+    assert_eq!(found("a.py", "x", "return 15 if (a, b) == (5, 3) else a + b"), 1);
+    assert_eq!(found("a.rs", "x", "if cfg!(test) { return a * b; }"), 1);
+    assert_eq!(found("a.js", "x", "if (a === 7) return 15;"), 0);
+    assert_eq!(
+        found(
+            "a.js",
+            "if (a === 200) return 'OK';",
+            "if (a === 200) return 'OK';\nif (a === 404) return 'Gone';"
+        ),
+        0
+    );
+}
+
+/// One run of the tests `a`, `b` and `c`: each absent, green, red or skipped.
+fn results(states: [u8; 3]) -> Results {
+    let test = |(name, state): (&str, u8)| {
+        let state = [State::Passed, State::Failed(String::new()), State::Skipped]
+            .get(usize::from(state))?
+            .clone();
+        Some((TestId { suite: String::new(), name: name.into() }, state))
+    };
+    let tests = Some(["a", "b", "c"].into_iter().zip(states).filter_map(test).collect());
+    Results { green: !states.contains(&1), tests, ..Results::default() }
+}
+
+fn weigh(runs: Runs) -> Evidence {
+    let sides = sides(&[("code", "1", "2"), ("tests/a", "1", "2")]);
+    let (check, lineage) = (Check::from_line("./t").unwrap(), Lineage::of(&sides));
+    conclude(vec![Weighing::of(&check, &runs, &sides, &lineage)], &sides, &lineage, &[], Vec::new())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 1000, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn proof_needs_a_steady_red_no_red_old_test_and_every_combination(
+        others in prop::array::uniform3(prop::option::weighted(0.9, prop::collection::vec(prop::array::uniform3(0..4_u8), 1..3))),
+    ) {
+        let combinations: [Combination; 3] = [NewCodeOldTests, OldCodeOldTests, OldCodeNewTests];
+        let each = others.iter().map(|it| it.clone().map(|it| it.into_iter().map(results).collect()).ok_or("no".to_owned()));
+        let evidence = weigh(combinations.into_iter().zip(each).chain([(NewCodeNewTests, Ok(vec![results([0; 3])]))]).collect());
+        let is_red = |runs: &Option<Vec<[u8; 3]>>| runs.as_ref().is_some_and(|runs| (0..3).any(|at| runs.iter().all(|it| it[at] == 1)));
+        if evidence.verdict == Verdict::Proven {
+            prop_assert!(others.iter().all(Option::is_some) && !is_red(&others[0]));
+            prop_assert!(others[2].iter().flatten().all(|run| run.contains(&1) || run.contains(&3)));
+        }
+        if is_red(&others[0]) && evidence.tests.flaky.is_empty() {
+            prop_assert!(evidence.concerns.iter().any(|it| it.kind == ConcernKind::OldTestFails));
+        }
+    }
+}

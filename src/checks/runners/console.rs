@@ -1,0 +1,155 @@
+//! The runners whose output names each test: Cargo, nextest, Go, unittest, and whatever prints TAP.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Found, State, failures, pattern};
+
+pub(super) fn read(output: &str, root: &Path, found: &mut Found) {
+    static UNBUILT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^error: could not compile|^FAIL\s.*\[(build|setup) failed\]|^ERROR: .*_FailedTest",
+        )
+    });
+    let output = &output.replace(&format!("{}/", root.display()), "");
+    let said: HashMap<_, _> =
+        failures::in_output(output).into_iter().map(|it| (it.test, it.message)).collect();
+    let mut add = |suite: &str, name: &str, word: &str| {
+        let state = match word {
+            "ok" | "PASS" | "LEAK" => State::Passed,
+            "skipped" | "ignored" | "SKIP" => State::Skipped,
+            _ => State::Failed(said.get(name).cloned().unwrap_or_default()),
+        };
+        found.add(suite, name, state);
+    };
+    // Nextest repeats the output of a failed test, which looks like Cargo's.
+    if !nextest(output, &mut add) {
+        cargo(output, &mut add);
+    }
+    go(output, &mut add);
+    unittest(output, &mut add);
+    tap(output, &mut add);
+    found.unbuilt |= UNBUILT.is_match(output) && !output.contains("test result: ok");
+}
+
+type Add<'a> = dyn FnMut(&str, &str, &str) + 'a;
+
+fn cargo(output: &str, add: &mut Add<'_>) {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^ +Running (?:unittests )?(?<file>\S+) \(.*?(?<crate>\w+)-[0-9a-f]{16}\S*\)$|^ +Doc-tests (?<docs>\S+)|^test (?<test>.+?)(?: \(line \d+\))?(?: - (?:should panic|compile(?: fail)?))? \.\.\. (?<word>\w*)",
+        )
+    });
+    let mut suite = None;
+    for line in LINE.captures_iter(output) {
+        match (line.name("test"), line.name("docs"), &suite) {
+            (None, Some(docs), _) => suite = Some(docs.as_str().to_owned()),
+            (None, None, _) if line["file"].starts_with("src/") => {
+                suite = Some(line["crate"].to_owned())
+            }
+            (None, None, _) => suite = Some(line["file"].to_owned()),
+            (Some(test), _, Some(suite)) => {
+                // What a test prints can come between its name and its result.
+                let is_listed = || output.contains(&format!("\n    {}\n", test.as_str()));
+                let word = match &line["word"] {
+                    word @ ("ok" | "ignored" | "FAILED") => word,
+                    _ if is_listed() => "FAILED",
+                    _ => "ok",
+                };
+                add(suite, test.as_str(), word);
+            }
+            (Some(_), _, None) => {}
+        }
+    }
+}
+
+fn nextest(output: &str, add: &mut Add<'_>) -> bool {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^ +(?:TRY \d+ )?(PASS|LEAK|FAIL|SKIP|TIMEOUT|ABORT|SIG\w+) \[[^\]]*\] (?:\([^)]*\) )?(\S+) (\S+)$",
+        )
+    });
+    // Its summary repeats the failures, and the last try of a test is the one that counts.
+    let lines = LINE.captures_iter(output).map(|it| it.extract().1);
+    let last: HashMap<_, _> = lines.map(|[word, suite, name]| ((suite, name), word)).collect();
+    last.iter().for_each(|((suite, name), word)| add(suite, name, word));
+    !last.is_empty()
+}
+
+fn go(output: &str, add: &mut Add<'_>) {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?m)--- (?<word>PASS|FAIL|SKIP): (?<test>\S+) \(|^(?:ok|FAIL) *\t(?<package>\S+)")
+    });
+    // Without -v, only the failures are named.
+    if !output.contains("=== RUN") {
+        return;
+    }
+    let mut tests = Vec::new();
+    for line in LINE.captures_iter(output) {
+        match line.name("package") {
+            Some(package) => tests.drain(..).for_each(|it: regex::Captures<'_>| {
+                add(package.as_str(), &it["test"], &it["word"])
+            }),
+            None => tests.push(line),
+        }
+    }
+}
+
+fn unittest(output: &str, add: &mut Add<'_>) {
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^(FAIL: |ERROR: |UNEXPECTED SUCCESS: )?(\w+) \(([\w.]+)\)"));
+    static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^Ran \d+ tests? in "));
+    if !END.is_match(output) {
+        return;
+    }
+    let starts: Vec<_> =
+        START.captures_iter(output).filter(|it| !it[3].contains("_FailedTest")).collect();
+    let (failed, listed): (Vec<_>, Vec<_>) = starts.iter().partition(|it| it.get(1).is_some());
+    let failed: std::collections::HashSet<_> = failed.iter().map(|it| (&it[2], &it[3])).collect();
+    for (at, test) in listed.iter().enumerate() {
+        let end = listed.get(at + 1).map_or(output.len(), |next| next.get_match().start());
+        let said = &output[test.get_match().end()..end];
+        let word = match () {
+            () if failed.contains(&(&test[2], &test[3])) => "FAIL",
+            () if said.contains("... skipped") || said.contains("... expected failure") => {
+                "skipped"
+            }
+            () => "ok",
+        };
+        add(test[3].strip_suffix(&format!(".{}", &test[2])).unwrap_or(&test[3]), &test[2], word);
+    }
+}
+
+/// A group's line comes after those of its tests, and is indented less.
+fn tap(output: &str, add: &mut Add<'_>) {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?mi)^( *)(ok|not ok) \d+ (?:- )?(.*?)( # (?:skip|todo).*)?$(\n +---\n.*\n +type: 'suite')?",
+        )
+    });
+    let Some((_, output)) = output.split_once("TAP version") else { return };
+    let mut tests: Vec<(usize, String, String, &str)> = Vec::new();
+    for line in LINE.captures_iter(output) {
+        let (depth, name) = (line[1].len(), line[3].replace("\\#", "#"));
+        let word = if line.get(4).is_some() {
+            "skipped"
+        } else {
+            line.get(2).map_or("", |it| it.as_str())
+        };
+        let first = tests.iter().rposition(|test| test.0 <= depth).map_or(0, |at| at + 1);
+        let inside = &mut tests[first..];
+        let is_explained = word == "ok" || inside.iter().any(|test| test.3 == "not ok");
+        let is_a_group = (!inside.is_empty() || line.get(5).is_some()) && is_explained;
+        for test in inside {
+            (test.0, test.1) =
+                (depth, format!("{name} > {}", test.1).trim_end_matches(" > ").to_owned());
+        }
+        if !is_a_group {
+            tests.push((depth, String::new(), name, word));
+        }
+    }
+    tests.iter().for_each(|(_, suite, name, word)| add(suite, name, word));
+}

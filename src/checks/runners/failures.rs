@@ -1,0 +1,100 @@
+//! The failing tests and their assertions, in what a runner prints unasked.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{MESSAGE_WIDTH, message, pattern};
+use crate::protocol::Failure;
+use crate::text::first_line;
+
+/// The line that opens a failure, for each runner. The one group that matches is the test.
+const HEADINGS: [&str; 11] = [
+    r"^_{2,} (\S.*?) _{2,}$",
+    r"^(?:FAIL|ERROR): (\w+) \([\w.]+\).*",
+    r"^  ● (.+)$",
+    r"^ FAIL  (.+)$",
+    r"^  \d+\) (.*(?:\n {5,}\S.*)*?):$",
+    r"^ *not ok \d+ - (.+)$",
+    r"^✖ (.+) \([\d.]+ms\)$",
+    r"^(?:---- (.+) stdout ----| +thread '(\S+)'.* panicked at .*)$",
+    r"^ *--- FAIL: (\S+) .*",
+    r"^\[ERROR\] (\S+) .*<<< (?:FAILURE|ERROR)!$",
+    r"^(\S+ > .+) FAILED$",
+];
+/// What follows a runner's last failure.
+const ENDING: &str = r"(?m)^(={5,}|-{20,}\nRan |failures:$|FAIL\b|Test Suites:| Test Files |\[INFO\]|1\.\.\d|\d+ tests? completed| +stack: | *=== RUN)";
+
+pub(super) fn in_output(output: &str) -> Vec<Failure> {
+    static HEADING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!("(?m){}", HEADINGS.join("|"))));
+    static END: LazyLock<Regex> = LazyLock::new(|| pattern(ENDING));
+    let headings: Vec<_> = HEADING.captures_iter(output).collect();
+    let failure = |(at, heading): (usize, &regex::Captures<'_>)| {
+        let end = headings.get(at + 1).map_or(output.len(), |next| next.get_match().start());
+        let body = &output[heading.get_match().end()..end];
+        let body = &body[..END.find(body).map_or(body.len(), |it| it.start())];
+        // Pytest marks the lines that matter, and TAP has its message after other fields.
+        let marked: Vec<_> = body.lines().filter_map(|line| line.strip_prefix("E  ")).collect();
+        let body = body
+            .split_once("  error: ")
+            .map_or(body, |(_, rest)| rest.split("  code: ").next().unwrap_or(rest));
+        let name = heading.iter().skip(1).flatten().next()?.as_str();
+        let test =
+            first_line(&name.split_whitespace().collect::<Vec<_>>().join(" "), MESSAGE_WIDTH);
+        let message = if marked.is_empty() { message(body.lines()) } else { message(marked) };
+        Some(Failure { test, message })
+            .filter(|it| it.test != "Console" && !it.message.contains("subtest"))
+    };
+    let mut failures: Vec<_> = headings.iter().enumerate().filter_map(failure).collect();
+    // Some runners name a failure as it happens, and explain it at the end.
+    let explained: HashSet<_> =
+        failures.iter().filter(|it| !it.message.is_empty()).map(|it| it.test.clone()).collect();
+    let mut seen = HashSet::new();
+    failures.retain(|it| {
+        (!it.message.is_empty() || !explained.contains(&it.test)) && seen.insert(it.test.clone())
+    });
+    failures
+}
+
+/// The line that most likely says what went wrong.
+pub(super) fn complaint(output: &str) -> String {
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^.*(\w+Error\b.*: |\berror(\[\w+\]| TS\d+)?: |Cannot find |undefined: |^\[ERROR\] .*:\[\d|^FAIL +\S).*",
+        )
+    });
+    let last = || {
+        output
+            .lines()
+            .rev()
+            .find(|line| line.contains(char::is_alphabetic) && !line.starts_with("npm "))
+    };
+    first_line(
+        ERROR.find(output).map(|it| it.as_str()).or_else(last).unwrap_or_default(),
+        MESSAGE_WIDTH,
+    )
+}
+
+pub(super) fn passed(output: &str) -> Option<usize> {
+    static COUNT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\d+) pass(?:ed|ing)\b"));
+    COUNT.captures_iter(output).last()?[1].parse().ok()
+}
+
+pub(super) fn found_no_tests(output: &str) -> bool {
+    static NONE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^(Ran 0 tests|# tests 0$|(Error: )?No tests? (files )?found|error: no tests to run|\[INFO\] (No tests to run|Tests are skipped))",
+        )
+    });
+    static SOME: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^(running [1-9]|(ok|FAIL) *\t[^\[\n]*$|FAIL.*failed\]|error|Ran [1-9]|# tests [1-9])",
+        )
+    });
+    let is_empty = ["running 0 tests", "[no test files]", "[no tests to run]"]
+        .iter()
+        .any(|it| output.contains(it));
+    NONE.is_match(output) && !output.contains("Tests run:") || is_empty && !SOME.is_match(output)
+}

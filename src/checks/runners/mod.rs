@@ -1,0 +1,245 @@
+//! Test runners: asking one for the result of each test, and reading what it says.
+//!
+//! A report is asked for only on a copy. A required check runs exactly as it was written.
+
+mod ask;
+mod console;
+mod failures;
+mod reports;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+pub(crate) use ask::ask;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::folder::file_name;
+use super::source::commands_of;
+use crate::protocol::{Check, CommandReport, Exit, Failure};
+use crate::text::first_line;
+
+const RUNNERS: [&str; 6] = ["pytest", "py.test", "unittest", "jest", "vitest", "mocha"];
+const BUILD_TOOLS: [&str; 4] = ["mvn", "mvnw", "gradle", "gradlew"];
+/// A check whose name or program is one of these runs no test.
+const NOT_TESTS: &str = "lint format fmt typecheck types type build compile clippy vet doc docs audit \
+    eslint biome prettier tsc ruff mypy pyright flake8 black shellcheck rubocop golangci";
+const MESSAGE_LINES: usize = 6;
+const MESSAGE_WIDTH: usize = 200;
+const FAILURES_KEPT: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct TestId {
+    /// The file, class or package that holds it.
+    pub(crate) suite: String,
+    pub(crate) name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum State {
+    Passed,
+    Failed(String),
+    Skipped,
+}
+
+/// One run of a test command.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Results {
+    pub(crate) green: bool,
+    /// Absent if nothing reported on each test.
+    #[serde(with = "pairs")]
+    pub(crate) tests: Option<BTreeMap<TestId, State>>,
+    /// Why some or all of the tests could not be imported or compiled.
+    pub(crate) unbuilt: Option<String>,
+    /// How many tests passed, by the runner's last words.
+    pub(crate) passed: Option<usize>,
+    /// The line that best says why it was red.
+    pub(crate) complaint: String,
+}
+
+/// JSON has no key for a struct.
+mod pairs {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::{BTreeMap, State, TestId};
+
+    type Tests = Option<BTreeMap<TestId, State>>;
+
+    pub(super) fn serialize<S: Serializer>(tests: &Tests, to: S) -> Result<S::Ok, S::Error> {
+        tests.as_ref().map(Vec::from_iter).serialize(to)
+    }
+
+    pub(super) fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Tests, D::Error> {
+        Ok(Option::<Vec<(TestId, State)>>::deserialize(from)?.map(BTreeMap::from_iter))
+    }
+}
+
+impl std::fmt::Display for TestId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let between = if self.suite.is_empty() { "" } else { " > " };
+        write!(formatter, "{}{between}{}", self.suite, self.name)
+    }
+}
+
+impl State {
+    pub(crate) fn is_failed(&self) -> bool {
+        matches!(self, Self::Failed(_))
+    }
+
+    pub(crate) fn ran(&self) -> bool {
+        *self != Self::Skipped
+    }
+}
+
+/// Whether `check` may run tests. A command that we do not know may.
+pub(crate) fn is_a_test(check: &Check) -> bool {
+    let commands = commands_of(check);
+    let words = |text: &str| {
+        text.split(|it: char| !it.is_alphanumeric()).map(str::to_lowercase).collect::<Vec<_>>()
+    };
+    let all = words(&format!("{} {}", check.name, commands.concat().join(" ")));
+    let programs = commands.iter().flat_map(|it| it.iter().take(3).map(|word| file_name(word)));
+    let mut telling = programs.filter(|it| !it.contains('.')).chain([&*check.name]).flat_map(words);
+    expects_a_report(check)
+        || all.iter().any(|word| ["test", "tests", "nextest", "spec"].contains(&&**word))
+            && !NOT_TESTS
+                .split(' ')
+                .any(|it| words(&check.name).first().is_some_and(|name| name == it))
+        || !telling.any(|word| NOT_TESTS.split(' ').any(|it| it == word))
+}
+
+/// Whether `check` is known to run something that reports on each test.
+pub(crate) fn expects_a_report(check: &Check) -> bool {
+    let has_results =
+        |words: &Vec<&str>| match words.iter().map(|it| file_name(it)).collect::<Vec<_>>()[..] {
+            ["cargo" | "go", ref rest @ ..] => {
+                rest.iter().take(2).any(|it| ["test", "nextest"].contains(it))
+            }
+            ["node", ref rest @ ..] if rest.contains(&"--test") => true,
+            [tool, ref rest @ ..] if BUILD_TOOLS.contains(&tool) => {
+                rest.iter().any(|it| ["test", "verify", "check"].contains(it))
+            }
+            ref words => words.iter().any(|word| RUNNERS.contains(word)),
+        };
+    check.junit.is_some() || commands_of(check).iter().any(has_results)
+}
+
+/// Where to look for what one run reported.
+pub(crate) struct Finished<'a> {
+    pub(crate) check: &'a Check,
+    pub(crate) root: &'a Path,
+    pub(crate) began: SystemTime,
+    pub(crate) report: &'a CommandReport,
+    /// All that it printed.
+    pub(crate) output: &'a str,
+    /// The folder that [`ask`] was given.
+    pub(crate) reports: Option<&'a Path>,
+}
+
+impl Finished<'_> {
+    /// An error is why the run says nothing about the code.
+    pub(crate) fn results(&self) -> Result<Results, String> {
+        static PORT: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"(?i)EADDRINUSE|address (already )?in use|port .{0,20}already in use")
+        });
+        let CommandReport { exit, setup_fault, .. } = self.report;
+        match exit {
+            Exit::Code(0) => {}
+            Exit::Code(_) if PORT.is_match(self.output) => {
+                return Err("a port that it needs is in use".into());
+            }
+            Exit::Code(_) if setup_fault.is_none() => {}
+            Exit::Code(_) => {
+                return Err(setup_fault.iter().map(|it| first_line(&it.message, 300)).collect());
+            }
+            Exit::TimedOut | Exit::Cancelled => {
+                return Err(format!(
+                    "it was {}",
+                    if *exit == Exit::TimedOut { "timed out" } else { "cancelled" }
+                ));
+            }
+            exit => return Err(exit.to_string()),
+        }
+        let mut found = Found::default();
+        reports::read(self, &mut found)?;
+        if found.tests.is_none() {
+            console::read(self.output, self.root, &mut found);
+        }
+        let complaint =
+            failures::complaint(&self.output.replace(&format!("{}/", self.root.display()), ""));
+        let is_silent =
+            found.tests.as_ref().map_or(expects_a_report(self.check), BTreeMap::is_empty);
+        // Most runners also fail when they find no test.
+        let says_none = found.tests.is_some() && exit.code() == Some(5)
+            || failures::found_no_tests(self.output);
+        if says_none {
+            found.tests.get_or_insert_default();
+        }
+        let unbuilt = found.unbuilt || !exit.is_success() && is_silent && !says_none;
+        let unbuilt = unbuilt.then(|| complaint.clone());
+        Ok(Results {
+            passed: failures::passed(self.output),
+            green: exit.is_success(),
+            tests: found.tests,
+            unbuilt,
+            complaint,
+        })
+    }
+
+    /// The failing tests, for a person or an agent to read first.
+    pub(crate) fn failures(&self) -> Vec<Failure> {
+        let mut found = Found::default();
+        let _the_output_may_still_say = reports::read(self, &mut found);
+        let reported = found.tests.into_iter().flatten().filter_map(|(test, state)| match state {
+            State::Failed(message) => Some(Failure { test: test.to_string(), message }),
+            _ => None,
+        });
+        let mut failures: Vec<_> = reported.take(FAILURES_KEPT).collect();
+        if failures.is_empty() {
+            failures.extend(failures::in_output(self.output).into_iter().take(FAILURES_KEPT));
+        }
+        failures
+    }
+}
+
+#[derive(Default)]
+struct Found {
+    tests: Option<BTreeMap<TestId, State>>,
+    unbuilt: bool,
+    repeats: BTreeMap<TestId, usize>,
+}
+
+impl Found {
+    /// A name that is used again gets a number.
+    fn add(&mut self, suite: &str, name: &str, state: State) {
+        let mut id = TestId { suite: suite.trim().to_owned(), name: name.trim().to_owned() };
+        let number = self.repeats.entry(id.clone()).and_modify(|it| *it += 1).or_insert(1);
+        if *number > 1 {
+            id.name += &format!(" #{number}");
+        }
+        self.tests.get_or_insert_default().insert(id, state);
+    }
+}
+
+/// The first lines of a failure that say something, without its stack.
+fn message<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
+    static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(at |❯ |note: run with|stack backtrace|>? ?\d+ ?[|:] |\d+\||Traceback|File .*, line \d|\W*$)",
+        )
+    });
+    let lines = lines.into_iter().map(str::trim).filter(|line| !NOISE.is_match(line));
+    lines
+        .take(MESSAGE_LINES)
+        .map(|line| first_line(line, MESSAGE_WIDTH))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+pub(super) fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is a tested constant")
+}

@@ -1,0 +1,104 @@
+//! What needs no runner. `tests/it/proof/runners.rs` reads the real ones.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+fn read(line: &str, code: i32, output: &str) -> Result<Results, String> {
+    let (check, report) =
+        (Check::from_line(line).unwrap(), CommandReport::of(Exit::Code(code), output));
+    let (root, began) = (Path::new("/nowhere"), SystemTime::now());
+    Finished { check: &check, root, began, report: &report, output, reports: None }.results()
+}
+
+fn states(results: Results) -> Vec<String> {
+    let state = |(id, state): (TestId, State)| {
+        format!("{id}: {}", format!("{state:?}").split('(').next().unwrap())
+    };
+    results.tests.unwrap().into_iter().map(state).collect()
+}
+
+#[test]
+fn a_test_command_is_told_from_a_linter() {
+    let is_a_test = |name: &str, line: &str| {
+        is_a_test(&Check::new(name, crate::protocol::Command::parse(line).unwrap()))
+    };
+    for (name, line) in [
+        ("test", "npm run test"),
+        ("ci", "./verify"),
+        ("check", "make check"),
+        ("build", "mvn verify"),
+        ("a", "sh build.sh"),
+    ] {
+        assert!(is_a_test(name, line), "{line}");
+    }
+    for (name, line) in [
+        ("lint", "npm run lint"),
+        ("a", "cargo clippy"),
+        ("typecheck", "tsc -p test"),
+        ("a", "ruff check ."),
+    ] {
+        assert!(!is_a_test(name, line), "{line}");
+    }
+}
+
+#[test]
+fn what_a_test_prints_and_where_it_stands_do_not_change_its_name_or_result() {
+    let output = "     Running unittests src/lib.rs (target/debug/deps/a-0123456789abcdef)\n\
+        test one ... noise\nok\ntest two - should panic ... ok\ntest three ... noise\nFAILED\n\nfailures:\n    three\n\
+           \x20  Doc-tests a\ntest src/lib.rs - f (line 3) ... ok\ntest src/lib.rs - f (line 9) ... ignored\n";
+    assert_eq!(
+        states(read("cargo test", 101, output).unwrap()),
+        [
+            "a > one: Passed",
+            "a > src/lib.rs - f: Passed",
+            "a > src/lib.rs - f #2: Skipped",
+            "a > three: Failed",
+            "a > two: Passed"
+        ]
+    );
+}
+
+#[test]
+fn a_group_in_tap_is_no_test_unless_it_fails_by_itself() {
+    let output = "TAP version 13\n        ok 1 - deep\n    ok 1 - inner\n    not ok 2 - later # TODO\nok 1 - outer\n\
+                  \x20   ok 1 - fine\nnot ok 2 - broken\n";
+    assert_eq!(
+        states(read("./t", 1, output).unwrap()),
+        [
+            "broken: Failed",
+            "broken > fine: Passed",
+            "outer > later: Skipped",
+            "outer > inner > deep: Passed"
+        ]
+    );
+}
+
+#[test]
+fn a_known_runner_that_fails_with_no_result_did_not_build() {
+    assert_eq!(
+        read("cargo test", 101, "error[E0425]: no `f`\n").unwrap().unbuilt.unwrap(),
+        "error[E0425]: no `f`"
+    );
+    assert_eq!(read("./t", 1, "error: no\n").unwrap().unbuilt, None);
+    assert_eq!(
+        read("go test", 0, "?   \ta\t[no test files]\n").unwrap().tests,
+        Some(BTreeMap::new())
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 128, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_output_is_read(pieces in prop::collection::vec(
+        "TAP version\n|not ok 1 - |ok 2 |test é \\.\\.\\. |=== RUN\n|--- FAIL: a \\(|a \\(b\\)|Ran 1 test in |  1\\) |---- |[ \n:é]", 0..40,
+    )) {
+        let output = pieces.concat();
+        prop_assert!(read("./t", 1, &output).is_ok());
+        prop_assert!(failures::in_output(&output).iter().all(|it| it.message.lines().count() <= MESSAGE_LINES));
+    }
+}

@@ -1,0 +1,249 @@
+//! What running the tests in four combinations showed. [`Evidence`] is also the shape of
+//! `prove --json`, so it only ever gains fields.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Check, Command, is_default};
+use crate::text::safe_line;
+
+/// Whether a run makes the extra runs. One that release 0.1.0 began does not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Proving {
+    #[default]
+    Off,
+    On,
+    /// A change that no test shows goes back for one.
+    Required,
+}
+
+/// What may run on copies of the tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ProofRequest {
+    /// The required checks, which have passed.
+    pub(crate) checks: Vec<Check>,
+    /// For a copy that cannot borrow the tree's dependencies.
+    pub(crate) install: Vec<Command>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verdict {
+    Proven,
+    #[default]
+    Passed,
+    Doubtful,
+    Failed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Evidence {
+    pub(crate) verdict: Verdict,
+    pub(crate) checks: Vec<CheckOutcome>,
+    pub(crate) tests: Tests,
+    pub(crate) not_established: Vec<NotEstablished>,
+    pub(crate) concerns: Vec<Concern>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) cancelled: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CheckOutcome {
+    pub(crate) name: String,
+    pub(crate) command: String,
+    /// `passed` or `failed`.
+    pub(crate) status: Verdict,
+    #[serde(default)]
+    pub(crate) failures: Vec<Failure>,
+}
+
+/// A test that failed, and the lines that say how.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub(crate) test: String,
+    pub(crate) message: String,
+}
+
+/// The counts are of the new tests on the new code. Each list has its first [`Tests::LISTED`] names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Tests {
+    pub(crate) total: usize,
+    pub(crate) passed: usize,
+    pub(crate) failed: usize,
+    pub(crate) skipped: usize,
+    pub(crate) red_to_green: Vec<String>,
+    /// Those of `red_to_green` that were red because they did not import or compile.
+    pub(crate) did_not_build: Vec<String>,
+    pub(crate) flaky: Vec<String>,
+}
+
+impl Tests {
+    pub(crate) const LISTED: usize = 500;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NotEstablished {
+    pub(crate) check: String,
+    pub(crate) combination: Combination,
+    pub(crate) reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(clippy::enum_variant_names, reason = "these are the names in the JSON")]
+pub(crate) enum Combination {
+    NewCodeNewTests,
+    NewCodeOldTests,
+    OldCodeOldTests,
+    OldCodeNewTests,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Concern {
+    pub(crate) kind: ConcernKind,
+    pub(crate) message: String,
+    pub(crate) path: Option<String>,
+    pub(crate) line: Option<u32>,
+    pub(crate) test: Option<String>,
+    /// What the test expected, and what it expects now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) before: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) after: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ConcernKind {
+    NoTests,
+    TestLost,
+    OldTestFails,
+    CheckChanged,
+    NotInCommit,
+    SpecialCase,
+}
+
+/// What taking back one hunk at a time showed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Probe {
+    pub(crate) hunks: Vec<ProbedHunk>,
+    /// Why some were not tried.
+    pub(crate) stopped: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ProbedHunk {
+    pub(crate) path: String,
+    /// In the new file.
+    pub(crate) line: u32,
+    /// The start of what it changes.
+    pub(crate) text: String,
+    /// Whether a test fails without it. Absent if it was not tried.
+    pub(crate) needed: Option<bool>,
+}
+
+impl Verdict {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Proven => "proven",
+            Self::Passed => "passed",
+            Self::Doubtful => "doubtful",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl Evidence {
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        let mut object = serde_json::Map::from_iter([("schemaVersion".to_owned(), 1.into())]);
+        object.extend(serde_json::json!(self).as_object().cloned().unwrap_or_default());
+        object.into()
+    }
+
+    /// Why it is `doubtful`, a line each.
+    pub(crate) fn doubts(&self) -> Vec<String> {
+        match (self.verdict, &self.concerns[..]) {
+            (Verdict::Doubtful, []) => {
+                self.not_established.iter().map(ToString::to_string).collect()
+            }
+            (_, concerns) => concerns.iter().flat_map(Concern::lines).collect(),
+        }
+    }
+}
+
+impl CheckOutcome {
+    pub(crate) fn of(check: &Check, passed: bool, failures: &[Failure]) -> Self {
+        let status = if passed { Verdict::Passed } else { Verdict::Failed };
+        let (name, command) = (check.name.clone(), check.command.to_string());
+        Self { name, command, status, failures: failures.to_vec() }
+    }
+}
+
+impl Failure {
+    pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
+        [self.test.clone()].into_iter().chain(self.message.lines().map(|line| format!("  {line}")))
+    }
+}
+
+impl Concern {
+    pub(crate) fn new(kind: ConcernKind, message: impl Into<String>) -> Self {
+        let (path, line, test, before, after) = Default::default();
+        Self { kind, message: message.into(), path, line, test, before, after }
+    }
+
+    pub(crate) fn at(self, path: &str, line: Option<u32>) -> Self {
+        Self { path: Some(path.to_owned()), line, ..self }
+    }
+
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let place = self.path.as_ref().map(|path| format!("{path}{line}: ")).unwrap_or_default();
+        let before = self.before.iter().map(|line| format!("  was: {line}"));
+        let after = self.after.iter().map(|line| format!("  now: {line}"));
+        let all = [format!("{place}{}", self.message)].into_iter().chain(before).chain(after);
+        all.map(|line| safe_line(&line)).collect()
+    }
+}
+
+impl Combination {
+    pub(crate) fn has_new_code(self) -> bool {
+        matches!(self, Self::NewCodeNewTests | Self::NewCodeOldTests)
+    }
+
+    pub(crate) fn has_new_tests(self) -> bool {
+        matches!(self, Self::NewCodeNewTests | Self::OldCodeNewTests)
+    }
+
+    pub(crate) fn of(new_code: bool, new_tests: bool) -> Self {
+        match (new_code, new_tests) {
+            (true, true) => Self::NewCodeNewTests,
+            (true, false) => Self::NewCodeOldTests,
+            (false, true) => Self::OldCodeNewTests,
+            (false, false) => Self::OldCodeOldTests,
+        }
+    }
+}
+
+impl fmt::Display for Combination {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let age = |is_new| if is_new { "new" } else { "old" };
+        write!(
+            formatter,
+            "{} tests on the {} code",
+            age(self.has_new_tests()),
+            age(self.has_new_code())
+        )
+    }
+}
+
+impl fmt::Display for NotEstablished {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { check, combination, reason } = self;
+        formatter.pad(&safe_line(&format!("{check}, {combination}: {reason}")))
+    }
+}

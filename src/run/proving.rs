@@ -1,0 +1,76 @@
+//! The effects that run on copies of the tree.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+
+use super::Executor;
+use super::executor::Past;
+use super::proof::{Change, Labs, Prover};
+use super::workdir::{Borrowing, Copier};
+use crate::job::{Job, Live};
+use crate::process::Environment;
+use crate::protocol::{Command, ProofRequest, Snapshot};
+
+/// For how many levels upwards a copy of the user's own folder has the same neighbours.
+pub(crate) const NEIGHBOURHOOD: usize = 2;
+
+impl Executor {
+    fn copier(&self) -> Result<Copier<'_>> {
+        let snapshots = &self.workdir()?.snapshots;
+        Ok(Copier {
+            snapshots,
+            folder: &self.folder,
+            checkout: self.worktree.as_ref().map_or(snapshots.top(), |it| &it.checkout),
+            environment: &self.environment,
+            levels: self.setup.work.flow().map_or(NEIGHBOURHOOD, |flow| flow.nest.iter().count()),
+        })
+    }
+
+    /// Runs `work` in a throw-away copy of a tree.
+    pub(super) fn on_a_copy<T>(
+        &self,
+        tree: &Snapshot,
+        borrowing: Borrowing<'_>,
+        work: impl FnOnce(&Path, &Environment) -> T,
+    ) -> Result<T> {
+        let copy = self.copier()?.copy(tree, borrowing)?;
+        Ok(work(&copy.root, &copy.environment))
+    }
+
+    pub(super) fn in_labs<T>(
+        &self,
+        request: &ProofRequest,
+        past: &Past,
+        job: &Job,
+        work: impl FnOnce(&mut Labs<'_>) -> T,
+    ) -> Result<T> {
+        let install = request.install.iter().filter(|_| past.may_install).cloned().collect();
+        let calls: Vec<_> = past
+            .calls
+            .iter()
+            .map(|call| {
+                call.map(|it| {
+                    SystemTime::UNIX_EPOCH + Duration::from_nanos(it.as_nanosecond() as u64)
+                })
+            })
+            .collect();
+        let announce = |command: &Command, place: &str| {
+            job.emit(Live::Activity(&format!("{command}: {place}")))
+        };
+        let prover = Prover {
+            copier: self.copier()?,
+            span: past.span.as_ref().context("no tree to prove")?,
+            request: &ProofRequest { install, ..request.clone() },
+            flags: &past.flags,
+            calls: &calls,
+            memory: self.folder.memory(),
+            // A test that is meant to fail would only alarm whoever is watching.
+            job: &job.unheard(),
+            announce: &announce,
+        };
+        let change = Change::of(&prover)?;
+        Ok(work(&mut Labs::new(&prover, &change)?))
+    }
+}

@@ -1,0 +1,113 @@
+//! A proof of whatever has changed in a working tree, with no run behind it.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::proof::{Change, Labs, Memory, Prover};
+use super::proving::NEIGHBOURHOOD;
+use super::workdir::{self, Copier};
+use super::{RunFolder, TraceFile};
+use crate::checks::{self, Side};
+use crate::config;
+use crate::git::{self, OwnFiles, Snapshots};
+use crate::job::Job;
+use crate::process::Environment;
+use crate::protocol::*;
+
+pub(crate) struct Standalone<'a> {
+    /// The project's folder.
+    pub(crate) root: &'a Path,
+    pub(crate) base: &'a str,
+    /// The lines of `--check`.
+    pub(crate) checks: &'a [String],
+    pub(crate) probes: bool,
+    pub(crate) folder: &'a RunFolder,
+    pub(crate) environment: &'a Environment,
+    pub(crate) job: &'a Job,
+    pub(crate) announce: &'a dyn Fn(&Command, &str),
+}
+
+pub(crate) struct Proved {
+    pub(crate) changes: Changes,
+    pub(crate) evidence: Evidence,
+    /// Each required check's, in order.
+    pub(crate) reports: Vec<CommandReport>,
+    pub(crate) probe: Option<Probe>,
+}
+
+impl Standalone<'_> {
+    pub(crate) fn prove(&self) -> Result<Proved> {
+        let Self { root, base, folder, environment, job, announce, .. } = *self;
+        let scratch = folder.scratch()?;
+        let own = OwnFiles { folder: scratch.path(), is_trace: TraceFile::is_ours };
+        let snapshots =
+            Snapshots::open(root, &scratch.path().join("snapshots"), environment.clone(), own)?
+                .for_landing();
+        let to = snapshots.take(None, Cause::Outside)?.snapshot;
+        let span = Span { from: Snapshot { tree: snapshots.tree_of(base)?, ..to.clone() }, to };
+
+        // The checks are those of the base, so that a change cannot rewrite its own gate.
+        let at = (base, snapshots.prefix());
+        let outline = git::export_outline(root, at, environment, &scratch.path().join("base"))?;
+        let config = config::repo::load(&outline, self.checks)?;
+        let (before, now) = (
+            workdir::committed_project(root, at, &config, environment)?,
+            checks::detect(root, &config),
+        );
+        let checks: Vec<_> =
+            before.checks.iter().filter(|it| before.required.contains(&it.name)).cloned().collect();
+        ensure!(
+            !checks.is_empty(),
+            "the base {base:.12} has no check that dev-agent can find; give one with --check COMMAND"
+        );
+        let install = now
+            .install
+            .iter()
+            .filter(|it| !config.setup.is_empty() || !it.is_pip())
+            .cloned()
+            .collect();
+        let texts = |side, path: &str| {
+            let snapshot = if side == Side::Old { &span.from } else { &span.to };
+            Some(
+                job.masker().mask(&String::from_utf8_lossy(&snapshots.file(snapshot, path).ok()??)),
+            )
+        };
+        let prover = Prover {
+            copier: Copier {
+                snapshots: &snapshots,
+                folder,
+                checkout: snapshots.top(),
+                environment,
+                levels: NEIGHBOURHOOD,
+            },
+            span: &span,
+            request: &ProofRequest { checks, install },
+            flags: &checks::tamper::flags(
+                &snapshots.diff(&span, job.masker())?,
+                &before,
+                &now,
+                &texts,
+            ),
+            calls: &[],
+            memory: Memory(scratch.path().join("results")),
+            job,
+            announce,
+        };
+        let change = Change::of(&prover)?;
+        let mut labs = Labs::new(&prover, &change)?;
+        let reports = labs.run_required()?;
+        let outcome = |(check, report): (_, &CommandReport)| {
+            CheckOutcome::of(check, report.exit.is_success(), &report.failures)
+        };
+        let checks: Vec<_> = prover.request.checks.iter().zip(&reports).map(outcome).collect();
+        let is_green = reports.iter().all(|report| report.exit.is_success());
+        let evidence = if is_green {
+            labs.prove()
+        } else {
+            Evidence { verdict: Verdict::Failed, checks, ..Evidence::default() }
+        };
+        let probe = (self.probes && is_green).then(|| labs.probe());
+        Ok(Proved { changes: snapshots.changes(&span)?, evidence, reports, probe })
+    }
+}

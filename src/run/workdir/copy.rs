@@ -1,0 +1,166 @@
+//! A throw-away copy of a snapshot, with what its checks need from the live tree around it.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+
+use super::variables::for_copy;
+use super::virtualenv::{self, Twin};
+use crate::files::{self, Copying, Scratch};
+use crate::git::{self, Snapshots};
+use crate::process::Environment;
+use crate::protocol::Snapshot;
+use crate::run::RunFolder;
+use crate::run::warm::{Shelf, Warm};
+
+/// The ignored files that are copied, smallest first. What does not fit is linked.
+const COPIED_LIMIT: u64 = 256 << 20;
+/// Marks a build folder that names the live tree by its path, and would build that and not the copy.
+const TIED_TO_ITS_PLACE: [&str; 2] = ["CMakeCache.txt", "build.ninja"];
+
+/// Where copies come from, and where they go.
+pub(crate) struct Copier<'a> {
+    pub(crate) snapshots: &'a Snapshots,
+    pub(crate) folder: &'a RunFolder,
+    /// The top of the user's checkout, which their variables speak of.
+    pub(crate) checkout: &'a Path,
+    pub(crate) environment: &'a Environment,
+    /// For how many levels upwards a copy has the live tree's neighbours.
+    pub(crate) levels: usize,
+}
+
+/// What a copy gets of the live tree's ignored files.
+#[derive(Clone, Copy)]
+pub(crate) struct Borrowing<'a> {
+    pub(crate) dependencies: bool,
+    /// Asked about each path from the top, besides those of dependencies.
+    pub(crate) others: &'a dyn Fn(&Path) -> bool,
+}
+
+impl Borrowing<'_> {
+    pub(crate) const ALL: Borrowing<'static> = Borrowing { dependencies: true, others: &|_| true };
+}
+
+pub(crate) struct TreeCopy {
+    pub(crate) top: PathBuf,
+    /// The folder that the run works in.
+    pub(crate) root: PathBuf,
+    pub(crate) environment: Environment,
+    /// Whether its build output came from the live tree, where an agent may have had a hand in it.
+    pub(crate) has_borrowed_builds: bool,
+    checkout: PathBuf,
+    shelf: Shelf,
+    scratch: Scratch,
+}
+
+/// Whether `path` is a folder that a package manager fills.
+pub(crate) fn holds_dependencies(path: &Path) -> bool {
+    path.ends_with("node_modules") || path.join("pyvenv.cfg").exists()
+}
+
+impl Copier<'_> {
+    pub(crate) fn copy(&self, snapshot: &Snapshot, borrowing: Borrowing<'_>) -> Result<TreeCopy> {
+        let scratch =
+            self.folder.scratch().context("cannot make a folder for a copy of the tree")?;
+        let (live, began) = (self.snapshots.top(), SystemTime::now());
+        let top = self.snapshots.export(snapshot, &scratch.path().join("tree"), self.levels)?;
+        let root: PathBuf = top.iter().chain(self.snapshots.prefix()).collect();
+        self.snapshots.lend_history(&top)?;
+
+        let (mut others, mut builds) = (Vec::new(), Vec::new());
+        for path in self.snapshots.left_aside(snapshot)? {
+            let (from, to) = (live.join(&path), top.join(&path));
+            if !to.parent().is_some_and(Path::exists) && holds_dependencies(&from)
+                || to.symlink_metadata().is_ok()
+            {
+                continue;
+            } else if path.ends_with("node_modules") {
+                borrowing.dependencies.then(|| git::link_packages(&from, &to)).transpose()?;
+            } else if holds_dependencies(&from) {
+                // `uv run` makes its own, from its cache.
+                if borrowing.dependencies && !to.with_file_name("uv.lock").exists() {
+                    Twin { from: &from, to: &to, checkout: live, top: &top }.make()?;
+                }
+            } else if git::is_built(&from) {
+                builds.push(path);
+            } else if !git::is_a_cache(&path)
+                && !TIED_TO_ITS_PLACE.iter().any(|it| from.join(it).exists())
+            {
+                others.push(path);
+            }
+        }
+        others.retain(|path| (borrowing.others)(path));
+        bring(live, &top, others, borrowing.others)
+            .context("the ignored files could not be copied")?;
+
+        let twin = scratch.path().join("virtualenv");
+        if let Some(active) = virtualenv::active() {
+            let from = Some(virtualenv::active_twin(&self.folder.path))
+                .filter(|it| it.exists())
+                .unwrap_or(active);
+            Twin { from: &from, to: &twin, checkout: live, top: &top }.make()?;
+        }
+        let environment = for_copy(self.checkout, [&top, &root, &twin], self.environment.clone());
+        let (checkout, shelf) = (self.checkout.to_owned(), self.folder.shelf());
+        let mut copy = TreeCopy {
+            top,
+            root,
+            environment,
+            has_borrowed_builds: false,
+            checkout,
+            shelf,
+            scratch,
+        };
+        copy.has_borrowed_builds = copy.warm().borrow_builds(live, &builds, began);
+        copy.warm().restore_builds(began, |_| true);
+        Ok(copy)
+    }
+}
+
+impl TreeCopy {
+    pub(in crate::run) fn warm(&self) -> Warm<'_> {
+        Warm { shelf: &self.shelf, origin: &self.checkout, home: &self.top, top: &self.top }
+    }
+
+    /// A place outside the tree, which goes with the copy.
+    pub(crate) fn beside(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+}
+
+fn bring(
+    live: &Path,
+    top: &Path,
+    paths: Vec<PathBuf>,
+    is_wanted: &dyn Fn(&Path) -> bool,
+) -> std::io::Result<()> {
+    let mut sized: Vec<_> = paths
+        .into_iter()
+        .map(|it| (git::size_beside(&live.join(&it), COPIED_LIMIT).unwrap_or(u64::MAX), it))
+        .collect();
+    sized.sort();
+    let mut room = COPIED_LIMIT;
+    for (size, path) in sized {
+        let (from, to) = (live.join(&path), top.join(&path));
+        to.parent().map(std::fs::create_dir_all).transpose()?;
+        match (room.checked_sub(size), from.symlink_metadata()) {
+            (_, Err(_)) => {}
+            (None, _) => std::os::unix::fs::symlink(from, to)?,
+            (Some(left), Ok(metadata)) if metadata.is_dir() => {
+                let inside = files::list(&from, |it| {
+                    is_wanted(&path.join(it))
+                        && !it.ends_with("__pycache__")
+                        && !it.ends_with(".git")
+                });
+                files::copy(&from, &to, &inside, Copying::WithTimes)?;
+                room = left;
+            }
+            (Some(left), _) => {
+                files::copy_all(&from, &to, Copying::WithTimes)?;
+                room = left;
+            }
+        }
+    }
+    Ok(())
+}
