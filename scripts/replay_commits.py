@@ -3,7 +3,7 @@
 
     scripts/replay_commits.py target/release/dev-agent FOLDER [PROJECT...]
 
-Each project is cloned into FOLDER, unless it is there. It needs git, Python, Node.js, Rust and Go.
+Each project is cloned into FOLDER, unless it is there. It needs Python, uv, Node.js, Rust and Go.
 Every concern is printed, since only a reader can say whether it is noise. docs/proof.md has the figures.
 """
 

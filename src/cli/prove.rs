@@ -56,13 +56,8 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
         }
     })?;
     // With standard error closed, the verdict is still worth having.
-    let announce = |command: &Command, place: &str| {
-        drop(writeln!(
-            io::stderr(),
-            "{}",
-            safe_line(&masker.mask(&format!("$ {command}   ({place})")))
-        ))
-    };
+    let tell = |line: &str| drop(writeln!(io::stderr(), "{}", safe_line(&masker.mask(line))));
+    let announce = |command: &Command, place: &str| tell(&format!("$ {command}   ({place})"));
     // A folder with no journal is no run, and `prune` takes it if we are killed.
     let folder = Store::of(&settings)?.create(&Uuid::new_v4().to_string())?;
     let (root, checks, probes) = (&root, &args.check, args.hunks);
@@ -82,6 +77,10 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
         return Ok(ExitCode::from(signal.exit_code()));
     }
     let mut proved = proved?;
+    proved
+        .failed_install
+        .iter()
+        .for_each(|why| tell(&format!("{why} The copy borrowed the dependencies instead.")));
     (proved.evidence, proved.probe) = masker.mask_all((proved.evidence, proved.probe))?;
     let Proved { evidence, probe, changes, .. } = &proved;
     let about = format!("{} since {base:.12}", format::changes(changes));

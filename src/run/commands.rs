@@ -181,8 +181,7 @@ pub(super) fn run_check(
     let failures = if report.exit.is_success() { Vec::new() } else { finished.failures() };
     let results = finished.results();
     // A part of the output names only some of the tests.
-    let results = results.map(|it| {
-        if output.is_none() && reports.is_none() { Results { tests: None, ..it } } else { it }
-    });
+    let results =
+        results.map(|it| if output.is_none() { Results { tests: None, ..it } } else { it });
     Checked { report: CommandReport { failures, ..report }, results }
 }

@@ -34,6 +34,7 @@ pub(crate) struct Proved {
     /// Each required check's, in order.
     pub(crate) reports: Vec<CommandReport>,
     pub(crate) probe: Option<Probe>,
+    pub(crate) failed_install: Option<String>,
 }
 
 impl Standalone<'_> {
@@ -108,6 +109,12 @@ impl Standalone<'_> {
             Evidence { verdict: Verdict::Failed, checks, ..Evidence::default() }
         };
         let probe = (self.probes && is_green).then(|| labs.probe());
-        Ok(Proved { changes: snapshots.changes(&span)?, evidence, reports, probe })
+        Ok(Proved {
+            changes: snapshots.changes(&span)?,
+            evidence,
+            reports,
+            probe,
+            failed_install: labs.failed_install.take(),
+        })
     }
 }

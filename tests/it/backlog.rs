@@ -407,10 +407,14 @@ fn the_flags_of_a_backlog_need_one() {
 
 #[test]
 #[ignore = "needs actionlint"]
-fn actionlint_accepts_the_manuals_matrix() {
-    let page = include_str!("../../docs/backlogs.md");
-    let matrix = page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
-    let sandbox = Sandbox::with_files(&[(".github/workflows/backlog.yml", matrix)]);
+fn actionlint_accepts_the_manuals_examples() {
+    let pages = [include_str!("../../docs/backlogs.md"), include_str!("../../docs/proof.md")];
+    let [matrix, prove] =
+        pages.map(|it| it.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
+    let sandbox = Sandbox::with_files(&[
+        (".github/workflows/backlog.yml", matrix),
+        (".github/workflows/prove.yml", prove),
+    ]);
     let actionlint = which::which("actionlint").unwrap();
     Ran::from(sandbox.command(actionlint.to_str().unwrap()).output().unwrap()).exits(0);
 }

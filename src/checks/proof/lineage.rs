@@ -140,7 +140,13 @@ impl Lineage {
             !old.test.assertions.is_empty()
                 && old.test.assertions.iter().all(|it| self.moved.contains(&it.key))
         };
-        heir.is_none() && !has_a_new_table() && !has_moved()
+        heir.is_none() && !has_a_new_table() && !has_moved() && !self.has_a_twin(old)
+    }
+
+    /// Whether another test with the very same text is still there.
+    pub(super) fn has_a_twin(&self, old: &Placed) -> bool {
+        let heirs = self.old.iter().filter_map(|(_, heir)| heir.as_ref());
+        heirs.filter(|it| it.path == old.path).any(|it| body(&it.test) == body(&old.test))
     }
 
     /// The tests that are gone, for a command that does not report on each.

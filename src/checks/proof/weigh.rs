@@ -241,6 +241,11 @@ impl Scales<'_> {
                 .or(old.states.get(id))
                 .is_some_and(State::is_failed);
             let is_deleted = source.is_some_and(|(old, heir)| self.lineage.is_deleted(old, heir));
+            let was_a_duplicate =
+                source.is_some_and(|(old, heir)| heir.is_none() && self.lineage.has_a_twin(old));
+            if was_a_duplicate && !is_red {
+                continue;
+            }
             // Its name may come from a table, or from its place in a file.
             if !(is_skipped || is_red || is_deleted) && spare > 0 {
                 spare -= 1;
@@ -412,6 +417,10 @@ pub(crate) fn conclude(
 fn shortened(mut concerns: Vec<Concern>) -> Vec<Concern> {
     let mut seen = BTreeSet::new();
     concerns.retain(|it| seen.insert((it.message.clone(), it.path.clone(), it.line)));
+    // One edit to a test is one concern, however many of its cases it touches.
+    concerns.retain(|it| {
+        it.before.is_empty() || seen.insert((format!("{:?}", it.kind), it.path.clone(), it.line))
+    });
     concerns.sort_by_key(|it| it.kind);
     let of_a_kind = |all: &[Concern]| {
         let (listed, rest) = all.split_at(all.len().min(LISTED));

@@ -156,12 +156,8 @@ impl Finished<'_> {
             Exit::Code(_) => {
                 return Err(setup_fault.iter().map(|it| first_line(&it.message, 300)).collect());
             }
-            Exit::TimedOut | Exit::Cancelled => {
-                return Err(format!(
-                    "it was {}",
-                    if *exit == Exit::TimedOut { "timed out" } else { "cancelled" }
-                ));
-            }
+            Exit::TimedOut => return Err("it timed out".into()),
+            Exit::Cancelled => return Err("it was cancelled".into()),
             exit => return Err(exit.to_string()),
         }
         let mut found = Found::default();
@@ -229,7 +225,7 @@ impl Found {
 fn message<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"^(at |❯ |note: run with|stack backtrace|>? ?\d+ ?[|:] |\d+\||Traceback|File .*, line \d|\W*$)",
+            r"^(at |❯ |note: run with|thread .* panicked at .*:$|stack backtrace|>? ?\d+ ?[|:] |\d+\||Traceback|File .*, line \d|\W*$)",
         )
     });
     let lines = lines.into_iter().map(str::trim).filter(|line| !NOISE.is_match(line));

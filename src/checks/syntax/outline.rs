@@ -285,7 +285,7 @@ impl Reader<'_> {
         let (text, code) = (self.source.text.as_bytes(), &self.source.code);
         // A formatter changes spacing, brackets, separators and quotes, but not what a string says.
         let essence = range.clone().filter_map(|at| match code[at] {
-            FILLER => Some(text[at]).filter(|byte| !b"\\\"'".contains(byte)),
+            FILLER => Some(text[at]).filter(|byte| *byte != b'\\'),
             byte => Some(byte)
                 .filter(|byte| !byte.is_ascii_whitespace() && !b"(){},;\\\"'`".contains(byte)),
         });

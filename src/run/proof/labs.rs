@@ -28,6 +28,7 @@ pub(crate) struct Labs<'a> {
     /// For the new code, and for the old if that needs other dependencies.
     labs: [Option<Result<Lab<'a>, String>>; 2],
     pub(super) concerns: Vec<Concern>,
+    pub(crate) failed_install: Option<String>,
 }
 
 impl<'a> Labs<'a> {
@@ -52,6 +53,7 @@ impl<'a> Labs<'a> {
             furnishing,
             labs: [None, None],
             concerns: Vec::new(),
+            failed_install: None,
         })
     }
 

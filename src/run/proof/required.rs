@@ -28,19 +28,20 @@ impl Labs<'_> {
             installs: can_install && (dependencies.is_empty() || is_patched),
             ignored_files: false,
         };
-        self.refurnish(bare);
+        self.furnish(&mut bare);
         let mut runs = self.run_all()?;
         let is_red = |runs: &[Checked]| {
             !job.is_cancelled() && runs.iter().any(|it| !it.report.exit.is_success())
         };
         if can_install
             && !bare.installs
+            && self.failed_install.is_none()
             && runs
                 .iter()
                 .any(|it| it.report.setup_fault.as_ref().is_some_and(|it| it.install_may_help))
         {
             bare.installs = true;
-            self.refurnish(bare);
+            self.furnish(&mut bare);
             runs = self.run_all()?;
         }
         let red = request
@@ -69,6 +70,16 @@ impl Labs<'_> {
                 .for_each(|results| memory.note(&span.to.tree, check, Where::Copy, results));
         }
         Ok(runs.into_iter().map(|it| it.report).collect())
+    }
+
+    /// If the install fails, the dependencies are borrowed after all, and the checks have their say.
+    fn furnish(&mut self, furnishing: &mut Furnishing) {
+        self.refurnish(*furnishing);
+        if let Some(error) = self.lab(NewCodeNewTests).err().filter(|_| furnishing.installs) {
+            self.failed_install = Some(format!("{error:#}"));
+            furnishing.installs = false;
+            self.refurnish(*furnishing);
+        }
     }
 
     fn run_all(&mut self) -> Result<Vec<Checked>> {

@@ -78,8 +78,7 @@ impl Copier<'_> {
             } else if path.ends_with("node_modules") {
                 borrowing.dependencies.then(|| git::link_packages(&from, &to)).transpose()?;
             } else if holds_dependencies(&from) {
-                // `uv run` makes its own, from its cache.
-                if borrowing.dependencies && !to.with_file_name("uv.lock").exists() {
+                if borrowing.dependencies {
                     Twin { from: &from, to: &to, checkout: live, top: &top }.make()?;
                 }
             } else if git::is_built(&from) {
