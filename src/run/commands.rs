@@ -122,12 +122,17 @@ impl Executor {
         seen: &CommandReport,
         job: &Job,
     ) -> Option<SetupFault> {
-        let environment = &self.workdir().ok()?.environment;
         // What it prints with the user's ignored files may hold their secrets.
-        let run =
-            |root: &Path, log: &Path| run_command(command, root, environment, log, &job.unheard());
-        let comparison =
-            Comparison { worktree, folder: &self.folder, config: &self.setup.config, run: &run };
+        let run = |root: &Path, environment: &_, log: &Path| {
+            run_command(command, root, environment, log, &job.unheard())
+        };
+        let comparison = Comparison {
+            worktree,
+            folder: &self.folder,
+            config: &self.setup.config,
+            environment: &self.environment,
+            run: &run,
+        };
         let message = comparison.explain(&command.to_string(), seen).ok()??;
         Some(SetupFault { message, install_may_help: false })
     }

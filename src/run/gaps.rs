@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::RunFolder;
-use crate::files::{self, Copying};
+use super::{RunFolder, workdir};
 use crate::git::{self, Worktree};
+use crate::process::Environment;
 use crate::protocol::{CommandReport, Exit, RepoConfig};
 use crate::view::format::list;
 
@@ -24,8 +24,9 @@ pub(super) struct Comparison<'a> {
     pub(super) worktree: &'a Worktree,
     pub(super) folder: &'a RunFolder,
     pub(super) config: &'a RepoConfig,
-    /// Runs the command in a copy of the project's folder, with its log at the second path.
-    pub(super) run: &'a dyn Fn(&Path, &Path) -> CommandReport,
+    pub(super) environment: &'a Environment,
+    /// Runs the command in a copy of the project's folder, with its log at the last path.
+    pub(super) run: &'a dyn Fn(&Path, &Environment, &Path) -> CommandReport,
 }
 
 /// How a command ended, and its lines without the numbers and places that differ from run to run.
@@ -127,9 +128,17 @@ impl Comparison<'_> {
             .iter()
             .chain(&git::nest(&worktree.checkout, &extras))
             .collect();
-        files::copy_all(&worktree.top, &top, Copying::WithTimes)?;
+        let environment = workdir::copy_worktree(
+            worktree,
+            [&top, &scratch.path().join("virtualenv")],
+            self.environment,
+        )?;
         extras.iter().try_for_each(|path| git::copy_beside(path, &worktree.checkout, &top))?;
-        let report = (self.run)(&top.join(&worktree.start.prefix), &scratch.path().join("log"));
+        let report = (self.run)(
+            &top.join(&worktree.start.prefix),
+            &environment,
+            &scratch.path().join("log"),
+        );
         ensure!(report.exit != Exit::Cancelled, "cancelled");
         Ok(Behaviour::of(&report, &top))
     }

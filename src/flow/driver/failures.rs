@@ -95,12 +95,19 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str, red: &[String]
         .iter()
         .filter(|name| run.record.checks.was_red_before(name))
         .map(|name| format!("{name} was red before this run."));
+    let reply = &run.steps[index].result.reply;
+    let evidence = truncate_start(reply, 4000);
     let sections = vec![
         Section::new("", Tone::Bad, [reason]),
         Section::new("", Tone::Plain, before),
         sections::ignored(&run.record),
-        Section::new("What failed", Tone::Quoted, run.checklist().failures()),
-        Section::quote("The last evidence", &truncate_start(&run.steps[index].result.reply, 4000)),
+        // The evidence starts with these, unless it is cut.
+        Section::new(
+            "What failed",
+            Tone::Quoted,
+            run.checklist().failures().into_iter().filter(|_| evidence != *reply),
+        ),
+        Section::quote("The last evidence", &evidence),
     ];
     let diff = run.record.tree.change();
     Card {

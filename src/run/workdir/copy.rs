@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::variables::for_copy;
 use super::virtualenv::{self, Twin};
 use crate::files::{self, Copying, Scratch};
-use crate::git::{self, Snapshots};
+use crate::git::{self, Snapshots, Worktree};
 use crate::process::Environment;
 use crate::protocol::Snapshot;
 use crate::run::RunFolder;
@@ -94,12 +94,7 @@ impl Copier<'_> {
             .context("the ignored files could not be copied")?;
 
         let twin = scratch.path().join("virtualenv");
-        if let Some(active) = virtualenv::active() {
-            let from = Some(virtualenv::active_twin(&self.folder.path))
-                .filter(|it| it.exists())
-                .unwrap_or(active);
-            Twin { from: &from, to: &twin, checkout: live, top: &top }.make()?;
-        }
+        twin_the_active_one(&self.folder.path, [live, &top, &twin])?;
         let environment = for_copy(self.checkout, [&top, &root, &twin], self.environment.clone());
         let (checkout, shelf) = (self.checkout.to_owned(), self.folder.shelf());
         let mut copy = TreeCopy {
@@ -115,6 +110,34 @@ impl Copier<'_> {
         copy.warm().restore_builds(began, |_| true);
         Ok(copy)
     }
+}
+
+/// Copies all of a worktree as it stands to `top`, and gives the variables of what runs there.
+pub(in crate::run) fn copy_worktree(
+    worktree: &Worktree,
+    [top, twin]: [&Path; 2],
+    environment: &Environment,
+) -> Result<Environment> {
+    let live = &worktree.top;
+    let is_a_virtualenv = |path: &Path| live.join(path).join("pyvenv.cfg").exists();
+    let paths = files::list(live, |path| !path.parent().is_some_and(is_a_virtualenv));
+    files::copy(live, top, &paths, Copying::WithTimes)?;
+    for path in paths.iter().filter(|path| is_a_virtualenv(path)) {
+        Twin { from: &live.join(path), to: &top.join(path), checkout: live, top }.make()?;
+    }
+    twin_the_active_one(&worktree.run_folder, [live, top, twin])?;
+    Ok(for_copy(
+        &worktree.checkout,
+        [top, &top.join(&worktree.start.prefix), twin],
+        environment.clone(),
+    ))
+}
+
+/// A workflow has a twin of its own already, which may have gained packages.
+fn twin_the_active_one(run_folder: &Path, [live, top, twin]: [&Path; 3]) -> std::io::Result<()> {
+    let Some(active) = virtualenv::active() else { return Ok(()) };
+    let from = Some(virtualenv::active_twin(run_folder)).filter(|it| it.exists()).unwrap_or(active);
+    Twin { from: &from, to: twin, checkout: live, top }.make()
 }
 
 impl TreeCopy {

@@ -13,3 +13,5 @@ pub(super) use project::committed_project;
 pub(crate) use project::fresh_project;
 pub(super) use variables::for_worktree;
 pub(super) use virtualenv::make_twins;
+
+pub(super) use copy::copy_worktree;

@@ -95,3 +95,15 @@ fn mise_trusts_the_worktree() {
     );
     team.unattended().exits(0);
 }
+
+#[test]
+#[ignore = "needs python3"]
+fn a_generated_module_is_named_though_an_editable_install_points_at_the_worktree() {
+    let team = needing(
+        ".venv/bin/python -c 'import generated' || exit",
+        "python3 -m venv --without-pip .venv; mkdir lib; : >lib/keep; git add lib; git commit -qm Lib
+        echo \"$PWD/lib\" >$(echo .venv/lib/*/site-packages)/__editable__.a.pth
+        mkdir lib/generated; echo .venv >.git/info/exclude; : >lib/generated/__init__.py",
+    );
+    team.unattended().exits(1).says(r#"copy = ["lib/generated"]"#);
+}
