@@ -56,7 +56,9 @@ PROJECTS = [
 
 
 def sh(script: str, folder: Path) -> str:
-    done = subprocess.run(script, shell=True, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(
+        script, shell=True, cwd=folder, capture_output=True, text=True, check=False
+    )
     if done.returncode != 0:
         sys.exit(f"`{script}` failed in {folder}:\n{done.stderr}")
     return done.stdout.strip()
@@ -78,7 +80,7 @@ def replay(binary: Path, folder: Path, project: Project) -> list[dict[str, Any]]
             sh(project.install, clone)
             installed = manifest
         command = [str(binary), "prove", "--json", "--base", f"{commit}^", "--check", project.test]
-        done = subprocess.run(command, cwd=clone, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=clone, capture_output=True, text=True, check=False)
         if not done.stdout:
             sys.exit(done.stderr)
         proof = json.loads(done.stdout)

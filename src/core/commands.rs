@@ -72,11 +72,10 @@ impl<'a> Scope<'a> {
             }
             None => return Ok(()),
         };
-        let reason = format!(
-            "`{}` cannot run in the worktree: {cause}\n\
-             `setup` and `copy` in dev-agent.toml say what a worktree needs.",
-            check.command
-        );
+        let mut reason = format!("`{}` cannot run in the worktree: {cause}", check.command);
+        if !cause.contains("dev-agent.toml") {
+            reason += "\n`setup` and `copy` in dev-agent.toml say what a worktree needs.";
+        }
         Err(self.halt(if is_opening { Status::Fail } else { Status::Paused }, reason, name).into())
     }
 

@@ -136,7 +136,7 @@ pub(crate) struct Finished<'a> {
     pub(crate) report: &'a CommandReport,
     /// All that it printed.
     pub(crate) output: &'a str,
-    /// The folder that [`ask`] was given.
+    /// The folder that [`ask()`] was given.
     pub(crate) reports: Option<&'a Path>,
 }
 
