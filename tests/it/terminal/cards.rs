@@ -17,13 +17,14 @@ fn at_home(mut sandbox: Sandbox) -> Sandbox {
 #[track_caller]
 fn snapshot(pty: &mut Pty, title: &str, name: &str) {
     let clock = Regex::new(r"\d:\d\d").unwrap();
+    let run = Regex::new(r"Run: [0-9a-f-]{36}").unwrap();
     pty.card(title);
     let screens = [(170, 36), (80, 24)].map(|size| {
         // The hints are the last thing that a frame draws.
         let is_whole = |screen: &str| screen.lines().last().unwrap().ends_with(" keys");
         let screen =
             pty.resize(size).until(title, |screen| is_whole(screen) && !screen.contains("Reading"));
-        clock.replace(&screen, "m:ss").into_owned()
+        run.replace(&clock.replace(&screen, "m:ss"), format!("Run: {:36}", "ID")).into_owned()
     });
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!(name, format!("{}\n{}", screens[1], screens[0]));
