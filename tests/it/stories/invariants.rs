@@ -72,7 +72,11 @@ fn copies(sandbox: &Sandbox) -> BTreeSet<usize> {
 fn walk(folder: &Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
     let mut walk = ignore::WalkBuilder::new(folder);
     walk.standard_filters(false);
-    walk.filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != "traces");
+    // A scratch copy that a kill left behind keeps no line safe, and it links to the story's pipes.
+    walk.filter_entry(|entry| {
+        let name = entry.file_name().to_string_lossy();
+        name != ".git" && name != "traces" && !name.contains("-copy-")
+    });
     walk.build().flatten().map(ignore::DirEntry::into_path)
 }
 
