@@ -14,7 +14,7 @@ use crate::protocol::{
     Ending, Event, FlowSetup, Outcome, Resumption, Router, RunKind, Setup, Status, Work,
 };
 use crate::run::journal::Journal;
-use crate::run::{Claim, Executor, Opening, RunFolder, Runner, Store, TraceFile, remove_worktree};
+use crate::run::{Claim, Executor, Opening, RunFolder, Runner, Store, TraceFile, remove_leftover};
 use crate::step::StepDriver;
 use crate::ui::{self, FrontEnds};
 use crate::view::{FrontEnd, Port};
@@ -53,7 +53,7 @@ impl OpenRun {
         match journal.ending() {
             Some(ending) if ending.status == Status::Pass => {
                 // It may have been killed as it cleared up.
-                remove_worktree(&worktree(folder, &setup, settings)?, Some(ending))?;
+                remove_leftover(&worktree(folder, &setup, settings)?, Some(ending))?;
                 bail!("run {id} has passed; {over}")
             }
             Some(ending) if ending.status == Status::Finished => {

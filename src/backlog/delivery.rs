@@ -21,7 +21,7 @@ use crate::protocol::{
     Check, Ending, FlowResumption, FlowSetup, Judge, Resumption, Setup, Signal, Status,
     WorkerProfile,
 };
-use crate::run::{Store, remove_worktree};
+use crate::run::{Store, remove_leftover};
 use crate::text::file;
 use crate::ui::TerminalMux;
 use crate::view::{Mark, View};
@@ -102,7 +102,7 @@ impl Delivery<'_> {
         let Backlog { store, settings, tracker, .. } = self.backlog;
         let history = history::find(&setup, store, settings)?;
         for (worktree, ending) in &history.leftovers {
-            remove_worktree(worktree, ending.as_ref())?;
+            remove_leftover(worktree, ending.as_ref())?;
         }
         match history.earlier {
             Some(Earlier::Live(run)) => {

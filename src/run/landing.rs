@@ -114,14 +114,25 @@ impl Executor {
         let snapshots = &self.workdir()?.snapshots;
         let mut paths = snapshots.differences(&proof.snapshot, None)?;
         paths.extend(snapshots.left_out(&proof.snapshot)?);
-        ensure!(
-            paths.is_empty(),
-            "{} holds what did not land: {}",
-            root.display(),
-            some_of(&paths, paths.len())
-        );
-        Ok(())
+        let what = match (paths.is_empty(), worktree.has_a_stash()) {
+            (true, false) => return Ok(()),
+            (true, true) => "a stash, which `git stash list` shows there".to_owned(),
+            (false, _) => some_of(&paths, paths.len()),
+        };
+        std::fs::write(worktree.run_folder.join(KEPT), "")?;
+        bail!("{} holds what did not land: {what}", root.display())
     }
+}
+
+/// In a run's folder, it says that the worktree was left in place on purpose.
+const KEPT: &str = "worktree-kept";
+
+/// Finishes a removal that a kill cut short. Only `prune` takes a worktree that holds somebody's work.
+pub(crate) fn remove_leftover(worktree: &Worktree, ending: Option<&Ending>) -> Result<()> {
+    if worktree.run_folder.join(KEPT).exists() || worktree.has_a_stash() {
+        return Ok(());
+    }
+    remove_worktree(worktree, ending)
 }
 
 /// The branch goes too, unless the run landed there and that work is nowhere else.

@@ -24,7 +24,7 @@ mod workdir;
 pub(crate) use executor::Executor;
 #[cfg(test)]
 pub(crate) use gate::Gate;
-pub(crate) use landing::remove_worktree;
+pub(crate) use landing::{remove_leftover, remove_worktree};
 pub(crate) use lock::Claim;
 pub(crate) use runner::{Opening, Runner};
 pub(crate) use signals::forward_signals;

@@ -226,6 +226,11 @@ impl Worktree {
         self.checkout.join(".git").exists()
     }
 
+    /// Whether the clone has a stash, which would go with it. A linked worktree's is the user's own.
+    pub(crate) fn has_a_stash(&self) -> bool {
+        self.git_dir().is_dir() && matches!(self.git.resolve("refs/stash"), Ok(Some(_)))
+    }
+
     /// Removes whatever is left of the worktree.
     pub(crate) fn remove(&self, branch: Branch, job: &Job) -> Result<()> {
         self.remove_files()?;

@@ -132,3 +132,18 @@ fn verify_looks_at_a_delivered_branch_until_it_is_merged() {
     team.sh("git commit -qam More; git switch -q main");
     team.run(&["verify"], "").exits(1).says("add.sh");
 }
+
+#[test]
+fn a_stash_that_was_made_in_the_worktree_outlives_the_landing() {
+    let team = Team::building(&format!("echo mine >idea; git stash -qu; {MEND}"));
+    team.unattended().exits(0).says("The worktree is still there").says("a stash");
+    team.resume(&[], "").exits(1).says("has passed");
+    assert_eq!(
+        team.sh("cd ../home/dev-agent-worktrees/* && git stash pop >/dev/null && cat idea"),
+        "mine"
+    );
+    team.resume(&[], "").exits(1);
+    assert_eq!(team.sh("cat ../home/dev-agent-worktrees/*/idea"), "mine");
+    team.run(&["prune", "--older-than", "0s", "--force"], "").exits(0);
+    assert_eq!(team.sh("ls ../home/dev-agent-worktrees"), "");
+}

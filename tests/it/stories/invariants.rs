@@ -35,8 +35,11 @@ impl Lines {
         let mut missing: BTreeSet<_> = (1..=self.count).collect();
         missing = &missing - &lines_in(&sandbox.repo);
         missing = &missing - &lines_in(&sandbox.root.join("home/dev-agent-worktrees"));
-        if !missing.is_empty() {
-            missing = &missing - &numbers(&sandbox.shell(&sandbox.repo, GREP_GIT).stdout);
+        let worktrees = sandbox.runs().into_iter().map(|run| sandbox.worktree_of(&run));
+        for repo in worktrees.chain([sandbox.repo.clone()]) {
+            if !missing.is_empty() && repo.join(".git").exists() {
+                missing = &missing - &numbers(&sandbox.shell(&repo, GREP_GIT).stdout);
+            }
         }
         let lost = &missing - &self.revocable;
         assert!(lost.is_empty(), "the person's lines {lost:?} are gone");
