@@ -53,7 +53,7 @@ impl OpenRun {
         match journal.ending() {
             Some(ending) if ending.status == Status::Pass => {
                 // It may have been killed as it cleared up.
-                remove_leftover(&worktree(folder, &setup, settings)?, Some(ending))?;
+                remove_leftover(folder, &worktree(folder, &setup, settings)?, Some(ending))?;
                 bail!("run {id} has passed; {over}")
             }
             Some(ending) if ending.status == Status::Finished => {

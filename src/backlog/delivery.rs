@@ -101,8 +101,8 @@ impl Delivery<'_> {
     fn build(&mut self, setup: Setup) -> Result<Option<(Worktree, Ending)>> {
         let Backlog { store, settings, tracker, .. } = self.backlog;
         let history = history::find(&setup, store, settings)?;
-        for (worktree, ending) in &history.leftovers {
-            remove_leftover(worktree, ending.as_ref())?;
+        for (folder, worktree, ending) in &history.leftovers {
+            remove_leftover(folder, worktree, ending.as_ref())?;
         }
         match history.earlier {
             Some(Earlier::Live(run)) => {

@@ -20,7 +20,7 @@ pub(super) struct History {
     /// With none, a new run should start.
     pub(super) earlier: Option<Earlier>,
     /// Worktrees that hold nothing of value, each with its run's ending if that passed.
-    pub(super) leftovers: Vec<(Worktree, Option<Ending>)>,
+    pub(super) leftovers: Vec<(RunFolder, Worktree, Option<Ending>)>,
 }
 
 pub(super) enum Earlier {
@@ -68,7 +68,7 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
         history.earlier = match journal.ending() {
             Some(ending) if ending.status == Status::Pass => {
                 // It may have been killed as it cleared up.
-                history.leftovers.push((worktree.clone(), Some(ending.clone())));
+                history.leftovers.push((folder.clone(), worktree.clone(), Some(ending.clone())));
                 if worktree.keeps_the_commit_saying(
                     &telling_line(&journal),
                     started,
@@ -81,7 +81,9 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
             }
             Some(ending) if ending.status == Status::Fail => {
                 // Or else each try at a set-up that keeps failing would leave a branch behind.
-                history.leftovers.extend((!worktree.may_hold_work()).then_some((worktree, None)));
+                history
+                    .leftovers
+                    .extend((!worktree.may_hold_work()).then_some((folder, worktree, None)));
                 None
             }
             _ if has_lost(&journal, &worktree) => None,

@@ -104,6 +104,10 @@ impl Git {
         INHERITED.into_iter().fold(environment, Environment::without)
     }
 
+    pub(super) fn environment(&self) -> Environment {
+        self.environment.clone()
+    }
+
     /// The same git in another repository.
     pub(super) fn elsewhere(&self, dir: &Path) -> Self {
         Self { held: self.held.clone(), ..Self::new(dir, self.environment.clone()) }

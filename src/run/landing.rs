@@ -1,5 +1,6 @@
 //! The effects that make a workflow's worktree and land from it, and clearing it away.
 
+use std::borrow::Borrow;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::{MutexGuard, PoisonError};
@@ -7,8 +8,8 @@ use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Executor, workdir};
-use crate::git::{Branch, Console, Lock, Terminal, Worktree};
+use super::{Executor, RunFolder, workdir};
+use crate::git::{Branch, Console, Lock, Snapshots, Terminal, Worktree};
 use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::{
@@ -99,40 +100,45 @@ impl Executor {
     pub(super) fn tidy_up(&self, ending: &mut Ending) {
         self.let_others_land();
         if let Some(worktree) = self.worktree.as_ref().filter(|_| ending.status == Status::Pass)
-            && let Err(error) = (self.require_a_copy_of_all(worktree, ending))
-                .and_then(|()| remove_worktree(worktree, Some(ending)))
+            && let Err(error) =
+                require_a_copy_of_all(worktree, Some(ending), || Ok(&self.workdir()?.snapshots))
+                    .and_then(|()| remove_worktree(worktree, Some(ending)))
         {
             let lines = [format!("{error:#}"), "`dev-agent prune` removes it.".into()];
             ending.report.push(Section::new("The worktree is still there", Tone::Warning, lines));
         }
     }
-
-    fn require_a_copy_of_all(&self, worktree: &Worktree, ending: &Ending) -> Result<()> {
-        let (Some(proof), Ok(root)) = (&ending.proof, worktree.existing_root()) else {
-            return Ok(());
-        };
-        let snapshots = &self.workdir()?.snapshots;
-        let mut paths = snapshots.differences(&proof.snapshot, None)?;
-        paths.extend(snapshots.left_out(&proof.snapshot)?);
-        let what = match (paths.is_empty(), worktree.has_a_stash()) {
-            (true, false) => return Ok(()),
-            (true, true) => "a stash, which `git stash list` shows there".to_owned(),
-            (false, _) => some_of(&paths, paths.len()),
-        };
-        std::fs::write(worktree.run_folder.join(KEPT), "")?;
-        bail!("{} holds what did not land: {what}", root.display())
-    }
 }
 
-/// In a run's folder, it says that the worktree was left in place on purpose.
-const KEPT: &str = "worktree-kept";
+/// Fails if the worktree holds work that is nowhere else.
+fn require_a_copy_of_all<S: Borrow<Snapshots>>(
+    worktree: &Worktree,
+    ending: Option<&Ending>,
+    snapshots: impl FnOnce() -> Result<S>,
+) -> Result<()> {
+    let Ok(root) = worktree.existing_root() else { return Ok(()) };
+    let lacks = format!("{} holds what did not land", root.display());
+    ensure!(!worktree.has_a_stash(), "{lacks}: a stash, which `git stash list` shows there");
+    let Some(proof) = ending.and_then(|it| it.proof.as_ref()) else { return Ok(()) };
+    let snapshots = snapshots()?;
+    let mut paths = snapshots.borrow().differences(&proof.snapshot, None)?;
+    paths.extend(snapshots.borrow().left_out(&proof.snapshot)?);
+    ensure!(paths.is_empty(), "{lacks}: {}", some_of(&paths, paths.len()));
+    Ok(())
+}
 
 /// Finishes a removal that a kill cut short. Only `prune` takes a worktree that holds somebody's work.
-pub(crate) fn remove_leftover(worktree: &Worktree, ending: Option<&Ending>) -> Result<()> {
-    if worktree.run_folder.join(KEPT).exists() || worktree.has_a_stash() {
-        return Ok(());
+pub(crate) fn remove_leftover(
+    folder: &RunFolder,
+    worktree: &Worktree,
+    ending: Option<&Ending>,
+) -> Result<()> {
+    let snapshots = || folder.snapshots(&worktree.root(), worktree.environment());
+    // Half a worktree differs from what landed, and yet holds nothing more.
+    if worktree.is_being_removed() || require_a_copy_of_all(worktree, ending, snapshots).is_ok() {
+        remove_worktree(worktree, ending)?;
     }
-    remove_worktree(worktree, ending)
+    Ok(())
 }
 
 /// The branch goes too, unless the run landed there and that work is nowhere else.

@@ -39,6 +39,9 @@ pub(crate) struct Worktree {
     users_folders: Arc<OnceLock<[PathBuf; 2]>>,
 }
 
+/// A file in the run's folder, for as long as its worktree is being removed.
+const REMOVING: &str = ".removing-worktree";
+
 /// What becomes of the run's branch when its worktree is removed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Branch {
@@ -231,6 +234,16 @@ impl Worktree {
         self.git_dir().is_dir() && matches!(self.git.resolve("refs/stash"), Ok(Some(_)))
     }
 
+    /// What git gets, for whatever else looks at the worktree.
+    pub(crate) fn environment(&self) -> Environment {
+        self.in_checkout.environment()
+    }
+
+    /// Whether a removal began and did not end.
+    pub(crate) fn is_being_removed(&self) -> bool {
+        self.run_folder.join(REMOVING).exists()
+    }
+
     /// Removes whatever is left of the worktree.
     pub(crate) fn remove(&self, branch: Branch, job: &Job) -> Result<()> {
         self.remove_files()?;
@@ -241,8 +254,12 @@ impl Worktree {
     }
 
     pub(super) fn remove_files(&self) -> Result<()> {
+        // Without this mark, a removal that is cut short only leaves more for `prune`.
+        let mark = self.run_folder.join(REMOVING);
+        let _ = std::fs::write(&mark, "");
         files::remove_all(&self.home)
             .with_context(|| format!("cannot remove {}", self.home.display()))?;
+        let _ = std::fs::remove_file(mark);
         self.forget_the_link()
     }
 

@@ -1,7 +1,7 @@
 //! One story: a run from its start to its pass, with all that the seed puts in its way.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use nix::sys::signal::Signal;
@@ -221,7 +221,9 @@ impl Story {
     fn act(&mut self, choose: fn(&mut Person, &mut Rng, &Place<'_>) -> Action) {
         let worktree = self.worktree().filter(|_| self.rng.u8(..4) > 0);
         let folder = &worktree.unwrap_or_else(|| self.sandbox.repo.clone());
-        let check = self.running_check().filter(|check| check.step.folder == *folder);
+        // A check that is confirmed on a copy still counts as running where the run works.
+        let is_here = |it: &Path| it == folder || it.to_string_lossy().contains("-copy-");
+        let check = self.running_check().filter(|check| is_here(&check.step.folder));
         let check = check.map(|check| check.began_at);
         let place = Place { folder, is_checkout: *folder == self.sandbox.repo, check };
         let action = choose(&mut self.person, &mut self.rng, &place);
