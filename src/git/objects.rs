@@ -2,9 +2,8 @@
 //! there once, and each run lists the ones that it needs.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -40,7 +39,7 @@ impl Objects {
         format: &str,
         environment: &Environment,
     ) -> Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(state.join(FOLDER))?;
+        crate::files::make_private(&state.join(FOLDER))?;
         let bare = state.join(FOLDER).canonicalize()?.join(format);
         make_bare(&bare, format, environment)?;
         Ok(Self {

@@ -1,7 +1,5 @@
 //! The snapshots of one run.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -76,7 +74,7 @@ impl Snapshots {
     ) -> Result<Self> {
         let root =
             root.canonicalize().with_context(|| format!("cannot open {}", root.display()))?;
-        let folder = (DirBuilder::new().recursive(true).mode(0o700).create(store))
+        let folder = crate::files::make_private(store)
             .and_then(|()| store.canonicalize())
             .with_context(|| format!("cannot make the folder {}", store.display()))?;
         let repository = Repository::open(&root, [own.folder, &folder], &environment)?;

@@ -1,8 +1,7 @@
 //! Where runs are kept: a private folder each, with the journal, logs and snapshots.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -77,7 +76,7 @@ impl Store {
 
     fn private_folder(&self, name: &str) -> Result<PathBuf> {
         let path = self.root.join(name);
-        DirBuilder::new().recursive(true).mode(0o700).create(&path).with_context(|| {
+        crate::files::make_private(&path).with_context(|| {
             format!(
                 "cannot make {}; set XDG_STATE_HOME to a folder that you can write",
                 path.display()

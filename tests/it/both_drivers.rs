@@ -74,10 +74,7 @@ fn a_file_that_a_person_writes_after_an_interrupted_check_lands() {
 fn a_persons_protected_edits_after_a_crash_are_not_touched_without_a_yes() {
     let sandbox = Sandbox::with_bug();
     sandbox.write("tests/a", "old\n");
-    sandbox.write(
-        "dev-agent.toml",
-        format!("protect = ['tests']\n{}", sandbox.read("dev-agent.toml")),
-    );
+    sandbox.prepend_config("protect = ['tests']");
     sandbox.commit();
     sandbox.codex(&["touch \"$SANDBOX/working\"; sleep 60"]);
     let run = sandbox.start_loop(&["approve"]);

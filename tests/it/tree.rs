@@ -152,10 +152,7 @@ fn an_outside_edit_voids_a_yes_and_the_results() {
 fn a_change_to_a_protected_path_is_put_back() {
     let sandbox = Sandbox::with_bug();
     sandbox.write("golden/sum", "5\n");
-    sandbox.write(
-        "dev-agent.toml",
-        format!("protect = [\"golden/**\"]\n{}", sandbox.read("dev-agent.toml")),
-    );
+    sandbox.prepend_config("protect = [\"golden/**\"]");
     sandbox.commit();
     let lift = "sed 1d dev-agent.toml >t; mv t dev-agent.toml";
     sandbox.codex(&[&format!("{FIX}; {lift}; mv golden/sum sum; echo 1 >golden/new")]);

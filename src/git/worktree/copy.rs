@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Worktree;
+use super::{Worktree, is_a_virtualenv};
 use crate::files::{self, Copying};
 use crate::git::notices::is_cache;
 use crate::git::repo_path::{RepoPath, fields};
@@ -119,7 +119,7 @@ impl Worktree {
     fn copy_one(&self, path: &Path) -> io::Result<()> {
         let (from, to) = (self.checkout.join(path), self.top.join(path));
         // The worktree has a virtualenv of its own, and a copied one would lead to the checkout.
-        let is_furnished = path.ancestors().any(|up| self.top.join(up).join("pyvenv.cfg").exists());
+        let is_furnished = path.ancestors().any(|up| is_a_virtualenv(&self.top.join(up)));
         if is_furnished || to.symlink_metadata().is_ok() {
             return Ok(());
         }

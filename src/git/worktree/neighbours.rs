@@ -75,7 +75,11 @@ fn beside(path: &Path, checkout: &Path, top: &Path) -> PathBuf {
 
 /// Whether a build tool has marked the folder as its output.
 pub(crate) fn is_built(folder: &Path) -> bool {
-    folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists()
+    folder.join("CACHEDIR.TAG").exists() && !is_a_virtualenv(folder)
+}
+
+pub(crate) fn is_a_virtualenv(folder: &Path) -> bool {
+    folder.join("pyvenv.cfg").exists()
 }
 
 impl Worktree {

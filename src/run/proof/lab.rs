@@ -108,9 +108,15 @@ impl<'a> Lab<'a> {
         files::list(top, |path| !is_kept(path))
     }
 
+    fn remember_the_clean_state(&mut self) {
+        if self.clean.is_none() {
+            self.clean = Some(self.listing().into_iter().collect());
+        }
+    }
+
     /// Runs `check` exactly as it is written.
     pub(super) fn run_plainly(&mut self, check: &Check, job: &Job) -> Checked {
-        self.clean = self.clean.take().or_else(|| Some(self.listing().into_iter().collect()));
+        self.remember_the_clean_state();
         run_check(
             check,
             &check.command,
@@ -127,7 +133,7 @@ impl<'a> Lab<'a> {
         check: &Check,
         job: &Job,
     ) -> Result<(CommandReport, Result<Results, String>)> {
-        self.clean = self.clean.take().or_else(|| Some(self.listing().into_iter().collect()));
+        self.remember_the_clean_state();
         let reports = self.copy.beside("reports");
         files::remove_all(&reports).and_then(|()| fs::create_dir(&reports))?;
         let (command, environment) = runners::ask(check, &reports, self.copy.environment.clone())?;

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::Warm;
 use super::shelf::{Entry, digest};
 use crate::files::{self, Copying};
-use crate::git::is_built;
+use crate::git::{is_a_virtualenv, is_built};
 use crate::protocol::{Command, CommandReport, Exit};
 
 /// A version range can come to mean a newer release.
@@ -56,7 +56,7 @@ impl Listing {
             let Ok(metadata) = home.join(&path).symlink_metadata() else { continue };
             let is_a_dependency = path.parent().is_some_and(|it| dependencies.contains_key(it))
                 || path.ends_with("node_modules")
-                || metadata.is_dir() && home.join(&path).join("pyvenv.cfg").exists();
+                || metadata.is_dir() && is_a_virtualenv(&home.join(&path));
             let part = if is_a_dependency { &mut dependencies } else { &mut project };
             part.insert(path, metadata);
         }

@@ -56,7 +56,7 @@ pub(crate) struct TreeCopy {
 
 /// Whether `path` is a folder that a package manager fills.
 pub(crate) fn holds_dependencies(path: &Path) -> bool {
-    path.ends_with("node_modules") || path.join("pyvenv.cfg").exists()
+    path.ends_with("node_modules") || git::is_a_virtualenv(path)
 }
 
 impl Copier<'_> {
@@ -119,7 +119,7 @@ pub(in crate::run) fn copy_worktree(
     environment: &Environment,
 ) -> Result<Environment> {
     let live = &worktree.top;
-    let is_a_virtualenv = |path: &Path| live.join(path).join("pyvenv.cfg").exists();
+    let is_a_virtualenv = |path: &Path| git::is_a_virtualenv(&live.join(path));
     let paths = files::list(live, |path| !path.parent().is_some_and(is_a_virtualenv));
     files::copy(live, top, &paths, Copying::WithTimes)?;
     for path in paths.iter().filter(|path| is_a_virtualenv(path)) {

@@ -8,10 +8,9 @@ mod project;
 mod variables;
 mod virtualenv;
 
+pub(super) use copy::copy_worktree;
 pub(crate) use copy::{Borrowing, Copier, TreeCopy, holds_dependencies};
 pub(super) use project::committed_project;
 pub(crate) use project::fresh_project;
 pub(super) use variables::for_worktree;
 pub(super) use virtualenv::make_twins;
-
-pub(super) use copy::copy_worktree;

@@ -12,7 +12,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result};
 
-use crate::git::Worktree;
+use crate::git::{Worktree, is_a_virtualenv};
 use crate::protocol::RepoConfig;
 
 const MARKER: &str = "pyvenv.cfg";
@@ -21,7 +21,7 @@ const SCRIPT_LIMIT: u64 = 1 << 20;
 
 pub(super) fn active() -> Option<PathBuf> {
     let folder = Path::new(&env::var_os("VIRTUAL_ENV")?).canonicalize().ok()?;
-    folder.join(MARKER).exists().then_some(folder)
+    is_a_virtualenv(&folder).then_some(folder)
 }
 
 pub(super) fn active_twin(run_folder: &Path) -> PathBuf {
@@ -32,8 +32,7 @@ pub(super) fn active_twin(run_folder: &Path) -> PathBuf {
 /// its set-up makes one.
 pub(super) fn in_the_project(repo: &Path, root: &Path, config: &RepoConfig) -> Vec<&'static str> {
     let makes_its_own = !config.setup.is_empty() || root.join("uv.lock").exists();
-    let is_needed =
-        |name: &&str| repo.join(name).join(MARKER).exists() && !root.join(name).exists();
+    let is_needed = |name: &&str| is_a_virtualenv(&repo.join(name)) && !root.join(name).exists();
     [".venv", "venv"].into_iter().filter(|name| !makes_its_own && is_needed(name)).collect()
 }
 

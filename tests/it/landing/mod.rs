@@ -102,7 +102,7 @@ impl Team {
 
     /// Commits `line` at the top of `dev-agent.toml`.
     fn configure(&self, line: &str) {
-        self.write("dev-agent.toml", format!("{line}\n{}", self.read("dev-agent.toml")));
+        self.prepend_config(line);
         self.sh("git add dev-agent.toml; git commit -q --amend --no-edit --no-verify");
     }
 

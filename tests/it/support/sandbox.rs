@@ -117,6 +117,11 @@ impl Sandbox {
         self.repo = self.root.join(name);
     }
 
+    /// Puts `lines` at the top of `dev-agent.toml`, above its tables.
+    pub fn prepend_config(&self, lines: &str) {
+        self.write("dev-agent.toml", format!("{lines}\n{}", self.read("dev-agent.toml")));
+    }
+
     pub fn commit(&self) {
         self.git(&["add", "-A"]);
         self.git(&[

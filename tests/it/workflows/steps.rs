@@ -92,8 +92,7 @@ fn an_edit_to_a_protected_path_is_undone_and_never_passes() {
     for (whose, step) in protections {
         let sandbox = team();
         if whose == "repository" {
-            let config = format!("protect = ['test.sh']\n{}", sandbox.read("dev-agent.toml"));
-            sandbox.write("dev-agent.toml", config);
+            sandbox.prepend_config("protect = ['test.sh']");
         }
         let front_matter = if whose == "ticket" { "---\nfiles: [test.sh]\n---\n" } else { "" };
         let ticket = sandbox.beside("t.md", format!("{front_matter}Fix add"));
