@@ -33,7 +33,7 @@ pub(super) fn drive_and_report(
 ) -> Result<ExitCode> {
     let (folder, kind, json) = (run.folder.clone(), run.kind, JsonOutput::reserve(flags)?);
     let ending = run.drive(flags.front_ends(screen))?;
-    print(&[&ending.report[..], &[next_steps(&folder, kind, Some(ending.status))]].concat());
+    print(&[&ending.report[..], &[next_steps(&folder, kind, Some(&ending))]].concat());
     json.print(&object(&folder, &ending))?;
     Ok(ExitCode::from(ending.exit_code))
 }
@@ -75,17 +75,20 @@ fn object(folder: &RunFolder, ending: &Ending) -> Value {
     object
 }
 
-/// A run that was killed has no status.
-pub(super) fn next_steps(folder: &RunFolder, kind: RunKind, status: Option<Status>) -> Section {
+/// A run that was killed has no ending.
+pub(super) fn next_steps(folder: &RunFolder, kind: RunKind, ending: Option<&Ending>) -> Section {
     let id = folder.short_id();
-    let first = match status {
+    let flow = ending.and_then(|ending| ending.flow.as_ref());
+    // No builder can mend what went wrong before the first step.
+    let a_step_ran = flow.is_some_and(|flow| flow.steps.iter().any(|step| step.runs > 0));
+    let first = match ending.map(|ending| ending.status) {
         Some(Status::Finished | Status::Pass) => {
             (format!("verify {id}"), "prove that this is still the tree that passed")
         }
         Some(Status::IterationLimit) => {
             (format!("resume {id} --max-iterations N"), "go on, with N steps in all")
         }
-        Some(Status::Fail) => {
+        Some(Status::Fail) if a_step_ran => {
             (format!("resume {id} --note TEXT"), "try again, with a word to the builder")
         }
         _ => (format!("resume {id}"), "go on from here"),

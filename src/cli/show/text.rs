@@ -68,9 +68,8 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
     } else {
         sections.push(sections::ignored(&saved.record));
     }
-    let status = ending.map(|ending| ending.status);
     sections.extend(
-        (!saved.is_live).then(|| next_steps(&saved.folder, saved.journal.header.kind, status)),
+        (!saved.is_live).then(|| next_steps(&saved.folder, saved.journal.header.kind, ending)),
     );
     sections
 }

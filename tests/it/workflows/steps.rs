@@ -45,6 +45,18 @@ fn a_file_with_no_checks_or_question_gets_both() {
 }
 
 #[test]
+fn a_failure_before_the_first_step_suggests_a_plain_resume() {
+    let sandbox = team();
+    sandbox.prepend_config("setup = ['sh prepare.sh']");
+    sandbox.write("prepare.sh", "test -e \"$SANDBOX/ready\"\n");
+    sandbox.commit();
+    let ran = sandbox.flow(&workflow(&[BUILD]), &["--unattended"], &[]);
+    ran.exits(1).says("The set-up failed.").says("go on from here").never_says("--note");
+    sandbox.beside("ready", "");
+    sandbox.run(&["resume"], "").exits(0);
+}
+
+#[test]
 fn when_takes_one_branch_and_a_skipped_step_matches_neither() {
     for (probe, expected) in [
         ("true", "probe pass 1, yes pass 1, no skipped 0, after skipped 0, last pass 1"),
