@@ -9,7 +9,9 @@ use super::*;
 
 /// Somebody else commits on main while the builder works. All of it can be done twice.
 fn overtaken() -> (Team, Lifeline) {
-    let theirs = "cd \"$SANDBOX/repo\"; git merge -q --ff-only theirs";
+    // Their git is the builder's child, so a kill ends it too, and can leave its locks and half its work.
+    let theirs =
+        r#"cd "$SANDBOX/repo"; find .git -name '*.lock' -delete; git checkout -qf -B main theirs"#;
     let team = Team::building(&format!("{}; {MEND}; echo note >notes; {theirs}", Lifeline::HOLD));
     team.sh(&format!(
         "echo '{}; case $PWD in *-copy-*) ;; *) echo >>\"$SANDBOX/checked\"; esac' | cat - test.sh >new; mv new test.sh; git commit -qam Count
