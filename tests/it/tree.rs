@@ -134,6 +134,22 @@ fn a_check_that_never_settles_is_put_to_the_person() {
 }
 
 #[test]
+fn a_card_says_once_that_a_file_changed_outside_twice() {
+    let sandbox = with_check("");
+    let mut run = sandbox.start_loop(&FINISH[..2]);
+    run.wait_for_card(3);
+    sandbox.write("add.sh", BUG);
+    run.answer("approve");
+    run.wait_for_card(4);
+    run.signal(Signal::SIGKILL);
+    run.finish();
+    sandbox.write("add.sh", FIX);
+    let resumed = sandbox.run(&["resume"], "stop\n");
+    let notices = resumed.stdout.matches("Changed outside this run: add.sh");
+    assert_eq!(notices.count(), 1, "{}", resumed.stdout);
+}
+
+#[test]
 fn an_outside_edit_voids_a_yes_and_the_results() {
     let sandbox = with_check("");
     let mut run = sandbox.start_loop(&FINISH[..2]);

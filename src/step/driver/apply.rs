@@ -195,6 +195,9 @@ impl StepDriver {
     }
 
     pub(super) fn notify(&mut self, tone: Tone, text: impl AsRef<str>) {
-        self.notices.push(Section::new("", tone, text.as_ref().lines()));
+        let notice = Section::new("", tone, text.as_ref().lines());
+        if !self.notices.contains(&notice) {
+            self.notices.push(notice);
+        }
     }
 }
