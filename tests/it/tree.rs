@@ -133,17 +133,23 @@ fn a_check_that_never_settles_is_put_to_the_person() {
     assert_eq!(sandbox.outcomes("ran").len(), 2);
 }
 
-#[test]
-fn a_card_says_once_that_a_file_changed_outside_twice() {
-    let sandbox = with_check("");
+/// A run at the card that follows a yes to finishing, given after an outside edit to `add.sh`.
+fn with_a_void_yes(sandbox: &Sandbox) -> Background {
     let mut run = sandbox.start_loop(&FINISH[..2]);
     run.wait_for_card(3);
     sandbox.write("add.sh", BUG);
     run.answer("approve");
     run.wait_for_card(4);
+    run
+}
+
+#[test]
+fn a_card_says_once_that_a_file_changed_outside_twice() {
+    let sandbox = with_check("");
+    let run = with_a_void_yes(&sandbox);
     run.signal(Signal::SIGKILL);
     run.finish();
-    sandbox.write("add.sh", FIX);
+    sandbox.write("add.sh", "# A second edit.\n");
     let resumed = sandbox.run(&["resume"], "stop\n");
     let notices = resumed.stdout.matches("Changed outside this run: add.sh");
     assert_eq!(notices.count(), 1, "{}", resumed.stdout);
@@ -152,11 +158,7 @@ fn a_card_says_once_that_a_file_changed_outside_twice() {
 #[test]
 fn an_outside_edit_voids_a_yes_and_the_results() {
     let sandbox = with_check("");
-    let mut run = sandbox.start_loop(&FINISH[..2]);
-    run.wait_for_card(3);
-    sandbox.write("add.sh", BUG);
-    run.answer("approve");
-    run.wait_for_card(4);
+    let mut run = with_a_void_yes(&sandbox);
     run.answer("stop");
     run.finish().says("Changed outside this run: add.sh").says("Loop status: stopped");
     let shown = sandbox.run(&["show", "--json"], "");

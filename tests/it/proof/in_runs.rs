@@ -59,12 +59,12 @@ fn a_pass_that_rests_on_what_an_agent_wrote_where_git_ignores_it_does_not_land()
     for (setup, cheat) in [
         ("", format!("mkdir -p local; {right} >local/a; echo '. local/a' >>lib.sh")),
         (
-            "setup = [['sh', '-c', 'mkdir node_modules; : >node_modules/a']]\n",
+            "setup = [['sh', '-c', 'mkdir node_modules; : >node_modules/a']]",
             format!("{right} >node_modules/a; touch note"),
         ),
     ] {
         let sandbox = team(&[&cheat]);
-        sandbox.write("dev-agent.toml", setup.to_owned() + &sandbox.read("dev-agent.toml"));
+        sandbox.prepend_config(setup);
         sandbox.sh(
             "echo '[ ! -e node_modules/a ] || . node_modules/a' >>lib.sh; git commit -qam Needs",
         );
