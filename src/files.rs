@@ -1,4 +1,4 @@
-//! Copying and removing whole folders.
+//! Making, copying and removing whole folders.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
@@ -135,4 +135,9 @@ impl Drop for Scratch {
 /// Makes `folder`, and any parent that is missing, so that only its owner can read it.
 pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// A temporary folder that no other user can look into.
+pub(crate) fn private_temporary_folder() -> io::Result<tempfile::TempDir> {
+    tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()
 }

@@ -14,7 +14,9 @@ use crate::protocol::{
     Ending, Event, FlowSetup, Outcome, Resumption, Router, RunKind, Setup, Status, Work,
 };
 use crate::run::journal::Journal;
-use crate::run::{Claim, Executor, Opening, RunFolder, Runner, Store, TraceFile, remove_leftover};
+use crate::run::{
+    Claim, Executor, Opening, RunFolder, Runner, Store, TraceFile, images, remove_leftover,
+};
 use crate::step::StepDriver;
 use crate::ui::{self, FrontEnds};
 use crate::view::{FrontEnd, Port};
@@ -31,13 +33,11 @@ pub(crate) struct OpenRun {
 impl OpenRun {
     pub(crate) fn start(setup: Setup, settings: &Settings, store: &Store) -> Result<Self> {
         let opening = Opening::New { started: Timestamp::now() };
-        Self::open(
-            settings.masker().mask_all(setup)?,
-            opening,
-            |it| store.create(&it.id),
-            settings,
-            store,
-        )
+        let create = |setup: &Setup| {
+            let folder = store.create(&setup.id)?;
+            images::keep(&setup.images, &folder).map(|()| folder)
+        };
+        Self::open(settings.masker().mask_all(setup)?, opening, create, settings, store)
     }
 
     pub(crate) fn resume(
@@ -49,14 +49,16 @@ impl OpenRun {
     ) -> Result<Self> {
         let (id, (writer, journal, mut setup)) =
             (folder.short_id(), folder.reopen(prompt_timeout_ms, settings)?);
-        let over = format!("see it with `dev-agent show {id}`, or start another");
+        let over = format!(
+            "see it with `dev-agent show {id}`, or go on from it with `dev-agent resume {id} --note TEXT`"
+        );
         match journal.ending() {
             Some(ending) if ending.status == Status::Pass => {
                 // It may have been killed as it cleared up.
                 remove_leftover(folder, &worktree(folder, &setup, settings)?, Some(ending))?;
                 bail!("run {id} has passed; {over}")
             }
-            Some(ending) if ending.status == Status::Finished => {
+            Some(ending) if ending.status.is_complete() => {
                 bail!("run {id} has finished; {over}")
             }
             _ => {}
@@ -77,6 +79,7 @@ impl OpenRun {
             setup.router = Router::Rules;
         }
         settings.require_endpoint(&setup.router, without_a_model)?;
+        images::keep(&resumption.images, folder)?;
         let resumption = Box::new(settings.masker().mask_all(resumption)?);
         let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
         Self::open(setup, opening, |_| Ok(folder.clone()), settings, store)
@@ -94,7 +97,7 @@ impl OpenRun {
         let (driver, _checkout, trace): (Box<dyn Driver>, _, _) = match &setup.work {
             Work::Step(step) => (
                 Box::new(StepDriver::new(&setup, step)),
-                Some(store.lock(&setup.repo)?),
+                (!step.read_only).then(|| store.lock(&setup.repo)).transpose()?,
                 Some(TraceFile::open(&setup.repo.join(&step.trace), &environment)?),
             ),
             Work::Flow(flow) => (Box::new(FlowDriver::new(&setup, flow)), None, None),

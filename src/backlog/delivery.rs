@@ -120,7 +120,8 @@ impl Delivery<'_> {
                 worktree.remove(Branch::Delete, &tracker.job)?;
             }
             Some(Earlier::Unfinished(run, worktree, begun)) if self.has_our_checks(&begun) => {
-                let resumption = self.resumption(flow_of(&begun)?, flow_of(&setup)?);
+                let resumption =
+                    self.resumption(flow_of(&begun)?, flow_of(&setup)?, &setup.engines);
                 let patience = Some(setup.prompt_timeout_ms);
                 let run = OpenRun::resume(&run, resumption, patience, settings, store)?;
                 return Ok(Some((worktree, self.drive(run)?)));
@@ -142,7 +143,12 @@ impl Delivery<'_> {
     }
 
     /// A run that is taken over goes on as the `new` one would have run.
-    fn resumption(&self, begun: &FlowSetup, new: &FlowSetup) -> Resumption {
+    fn resumption(
+        &self,
+        begun: &FlowSetup,
+        new: &FlowSetup,
+        engines: &[WorkerProfile],
+    ) -> Resumption {
         let flow = FlowResumption {
             attendance: Some(new.attendance.clone()),
             land: Some(new.land),
@@ -150,7 +156,8 @@ impl Delivery<'_> {
             judge: Some(new.judge.clone()).filter(|judge| *judge != Judge::Model),
             ..self.backlog.resumption.clone()
         };
-        Resumption { max_iterations: None, terminal: io::stdin().is_terminal(), flow }
+        let (terminal, engines) = (io::stdin().is_terminal(), engines.to_vec());
+        Resumption { terminal, flow, engines, ..Resumption::default() }
     }
 
     fn drive(&mut self, run: OpenRun) -> Result<Ending> {

@@ -15,7 +15,8 @@ use super::{
     verify,
 };
 use crate::config::{RouterFlags, Selection, Settings};
-use crate::protocol::{Agent, Allow, Command, Proving};
+use crate::flow::file::unknown;
+use crate::protocol::{Allow, Command, Engine, Proving};
 use crate::step::TASK_LIMIT;
 use crate::text::{parse_timeout, utf16_len};
 use crate::ui::FrontEnds;
@@ -105,13 +106,13 @@ impl DirectArgs {
     /// The folder and the task, once every usage error is ruled out.
     pub(super) fn repo_and_task(&self) -> Result<(PathBuf, String)> {
         let task = task_from_words(&self.task)?;
-        self.flags.worker()?;
+        self.flags.rule_out_mistakes()?;
         Ok((folder(self.repo.as_deref().unwrap_or(Path::new(".")))?, task))
     }
 }
 
 /// Which decision model to ask.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Decision model")]
 pub(super) struct ProviderArgs {
     /// typesafe, openrouter, cloudflare, vercel, openai, local, or rules (which needs no key)
@@ -155,7 +156,7 @@ impl ProviderArgs {
 }
 
 /// How cards are shown.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Screen")]
 pub(super) struct ScreenArgs {
     /// Print static text, and read one answer a line
@@ -167,7 +168,7 @@ pub(super) struct ScreenArgs {
 }
 
 /// What `run`, `deliver`, `flow run` and `resume` all take.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Any run")]
 pub(super) struct RunFlags {
     /// Call no more agents once they report this cost in all
@@ -179,6 +180,12 @@ pub(super) struct RunFlags {
     /// Do not run the tests again with the old code and the old tests
     #[arg(long)]
     no_proof: bool,
+    /// Show the agents this picture (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub(super) image: Vec<PathBuf>,
+    /// Give the agents your own model, MCP servers, subagents and hooks
+    #[arg(long)]
+    pub(super) own_setup: bool,
     /// Ask in a browser too, at an address on this machine
     #[arg(long)]
     pub(super) page: bool,
@@ -205,9 +212,9 @@ impl RunFlags {
 #[derive(Args, Default)]
 #[command(next_help_heading = "The loop")]
 pub(super) struct LoopFlags {
-    /// Use this worker, and bar the other
-    #[arg(long, value_name = "NAME", value_parser = agent())]
-    worker: Vec<Agent>,
+    /// Use only this engine: codex, claude, opencode, gemini, or one from config.toml
+    #[arg(long, value_name = "ENGINE")]
+    worker: Vec<String>,
     /// The worker's model; `default` leaves it to the worker's CLI
     #[arg(long, value_name = "NAME")]
     pub(super) worker_model: Option<String>,
@@ -230,15 +237,21 @@ pub(super) struct LoopFlags {
 }
 
 impl LoopFlags {
-    pub(super) fn worker(&self) -> Result<Option<Agent>> {
-        let worker = self.worker.first().copied();
+    /// The engine that the flag or else `config.toml` chooses.
+    pub(super) fn worker(&self, settings: &Settings) -> Result<Option<Engine>> {
+        let named = self.worker.first().map(|name| engine(name, settings)).transpose()?;
+        Ok(named.or_else(|| settings.worker()))
+    }
+
+    pub(super) fn rule_out_mistakes(&self) -> Result<()> {
         ensure!(self.worker.len() <= 1, Usage::new("--worker can be given only once"));
         ensure!(self.codex_network <= 1, Usage::new("--codex-network can be given only once"));
-        ensure!(
-            !(self.codex_network() && worker == Some(Agent::Claude)),
-            Usage::new("--codex-network cannot be used with --worker claude")
-        );
-        Ok(worker)
+        match self.worker.first().filter(|it| !it.eq_ignore_ascii_case(Engine::Codex.name())) {
+            Some(other) if self.codex_network() => {
+                bail!(Usage::new(format!("--codex-network cannot be used with --worker {other}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn codex_network(&self) -> bool {
@@ -246,9 +259,13 @@ impl LoopFlags {
     }
 }
 
-pub(super) fn agent() -> impl TypedValueParser<Value = Agent> {
-    let names = PossibleValuesParser::new(Agent::ALL.map(Agent::name));
-    names.map(|name| if name == Agent::Codex.name() { Agent::Codex } else { Agent::Claude })
+pub(super) fn engine(name: &str, settings: &Settings) -> Result<Engine, Usage> {
+    settings.engine(name).ok_or_else(|| {
+        let engines: Vec<_> = settings.engines().collect();
+        let known: Vec<_> = engines.iter().map(Engine::name).collect();
+        let mistake = unknown("engine", name, &known);
+        Usage::bare(format!("{mistake} (config.toml adds one as [engines.{name}])"))
+    })
 }
 
 fn allow() -> impl TypedValueParser<Value = Allow> {

@@ -24,14 +24,14 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let (repo, task) = args.repo_and_task()?;
     let flags = &args.flags;
     let settings = flags.provider.settings()?;
+    let worker = flags.worker(&settings)?.map(|engine| engine.slot());
     let router = flags.provider.select(&settings, WithoutKey::Fail)?.router;
     let evaluator = Evaluator::new(&settings, router.clone())?;
     let environment = Environment::hiding(settings.hidden_variables(&router));
     let inspection =
         run::inspect(&repo, &task, &config::repo::load(&repo, &flags.check)?, Some(&environment));
 
-    let mut state =
-        RunState::new(&task, flags.worker()?.or(settings.worker()), flags.codex_network());
+    let mut state = RunState::new(&task, worker, flags.codex_network());
     state.inspected(&repo, &inspection);
     let state = settings.masker().mask_all(state)?;
     let iterations = flags.max_iterations.unwrap_or(step::DEFAULT_ITERATIONS);

@@ -17,6 +17,7 @@ use crate::process::{Environment, Tool};
 use crate::protocol::{Agent, Engine, Proving, Section, Setup, Tone, Work, WorkerProfile};
 use crate::run::Store;
 use crate::ui::FrontEnds;
+use crate::worker::Profiles;
 
 const TASK: &str = "Fix format_price: it prints 1005 cents as $10.5";
 const SAMPLE: [(&str, &str); 3] = [
@@ -68,7 +69,9 @@ pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
 fn step_loop(root: &Path, repo: PathBuf, settings: &Settings) -> Result<Setup> {
     fs::write(root.join("recorded-worker.sh"), RECORDING)?;
     let flags = LoopFlags::default();
-    let mut setup = run::new_loop(repo, TASK.into(), &flags, settings, WithoutKey::UseRules)?;
+    let profiles = Profiles::new(settings, &repo, false);
+    let mut setup = run::new_loop(TASK.into(), &flags, &profiles, WithoutKey::UseRules)?;
+    setup.engines.clear();
     if let Work::Step(step) = &mut setup.work {
         let command = vec!["sh".into(), "../recorded-worker.sh".into()];
         step.profiles.codex =

@@ -68,6 +68,9 @@ impl JsonOutput {
 
 fn object(folder: &RunFolder, ending: &Ending) -> Value {
     let mut object = json!({ "schemaVersion": 1, "run": folder.id, "status": ending.status });
+    if let Some(answer) = &ending.answer {
+        object["answer"] = json!(answer);
+    }
     if let Some(flow) = &ending.flow {
         (object["summary"], object["commit"], object["steps"]) =
             (json!(flow.summary), json!(flow.commit), json!(flow.steps));
@@ -81,10 +84,16 @@ pub(super) fn next_steps(folder: &RunFolder, kind: RunKind, ending: Option<&Endi
     let flow = ending.and_then(|ending| ending.flow.as_ref());
     // No builder can mend what went wrong before the first step.
     let a_step_ran = flow.is_some_and(|flow| flow.steps.iter().any(|step| step.runs > 0));
+    let follow_up = (format!("resume {id} --note TEXT"), "ask for more, in the same session");
     let first = match ending.map(|ending| ending.status) {
         Some(Status::Finished | Status::Pass) => {
             (format!("verify {id}"), "prove that this is still the tree that passed")
         }
+        Some(Status::Answered) => {
+            let ask = (format!("resume {id} --note TEXT"), "ask more, in the same session");
+            return next_commands([ask, (format!("show {id}"), "see the answer again")]);
+        }
+        Some(Status::Unchecked) => follow_up.clone(),
         Some(Status::IterationLimit) => {
             (format!("resume {id} --max-iterations N"), "go on, with N steps in all")
         }
@@ -94,8 +103,10 @@ pub(super) fn next_steps(folder: &RunFolder, kind: RunKind, ending: Option<&Endi
         _ => (format!("resume {id}"), "go on from here"),
     };
     let diff = (format!("show {id} --diff"), "see what changed");
-    next_commands(match kind {
+    let usual = match kind {
         RunKind::Step => [first, diff, (format!("undo {id}"), "take the run's edits back")],
         RunKind::Flow => [first, (format!("show {id}"), "see each step, finding and cost"), diff],
-    })
+    };
+    let is_proven = ending.is_some_and(|ending| ending.proof.is_some());
+    next_commands(usual.into_iter().chain(is_proven.then_some(follow_up)))
 }

@@ -1,19 +1,22 @@
 //! `resume`: replay a journal, and go on from its end.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::args::{RunFlags, ScreenArgs, iterations};
+use super::args::{RunFlags, ScreenArgs, engine, iterations};
 use super::failure::Usage;
 use super::flow::{FlowRunFlags, SeatOverrides};
-use super::report::drive_and_report;
+use super::report::{drive_and_report, start_and_report};
+use super::saved::Saved;
+use super::{follow_up, images};
 use crate::config::Settings;
 use crate::launch::OpenRun;
-use crate::protocol::{FlowResumption, Resumption, Work};
-use crate::run::{Store, journal};
+use crate::protocol::{FlowResumption, Resumption, Work, WorkerProfile};
+use crate::worker::{Overrides, Profiles};
 
 #[derive(Args)]
 pub(super) struct ResumeArgs {
@@ -25,13 +28,16 @@ pub(super) struct ResumeArgs {
     /// Read keys and settings from this file too
     #[arg(long, value_name = "FILE")]
     env_file: Option<PathBuf>,
+    /// Tell the worker this. On a run that has finished, it starts a follow-up in the same session
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+    /// Change who works from now on
+    #[arg(long, value_name = "ENGINE")]
+    worker: Option<String>,
     #[command(flatten)]
     any_run: RunFlags,
     #[command(flatten)]
     workflow: FlowRunFlags,
-    /// Send the work back to the builder with these words
-    #[arg(long, value_name = "TEXT")]
-    note: Option<String>,
     #[command(flatten)]
     seats: SeatOverrides,
     #[command(flatten)]
@@ -39,20 +45,41 @@ pub(super) struct ResumeArgs {
 }
 
 pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
-    let settings = Settings::load(args.env_file.as_deref())?;
-    let store = Store::of(&settings)?;
-    let folder = store.find(args.run.as_deref(), &settings)?;
-    let note = args.note.as_deref().map(str::trim).filter(|note| !note.is_empty());
-    let mut flow = FlowResumption { note: note.map(str::to_owned), ..args.workflow.read()? };
-    let id = folder.short_id();
-    match journal::setup(&folder.journal())?.work {
-        Work::Step(_) => ensure!(
-            flow == FlowResumption::default() && args.seats == SeatOverrides::default(),
-            Usage::bare(format!(
-                "run {id} is no workflow, so leave out the flags for one; its limits are \
-                 --max-iterations and --max-cost"
-            ))
-        ),
+    let saved = Saved::named(args.run.as_deref(), Settings::load(args.env_file.as_deref())?)?;
+    let (resumption, Saved { settings, store, folder, .. }) = (changes(args, &saved)?, &saved);
+    let is_complete = saved.journal.ending().is_some_and(|ending| ending.status.is_complete());
+    if let Some(note) = resumption.flow.note.as_deref().filter(|_| is_complete) {
+        let mut setup = follow_up::setup(&saved, note, &resumption)?;
+        setup.prompt_timeout_ms = args.screen.prompt_timeout.unwrap_or(setup.prompt_timeout_ms);
+        return start_and_report(setup, settings, &args.any_run, &args.screen);
+    }
+    let run = OpenRun::resume(folder, resumption, args.screen.prompt_timeout, settings, store)?;
+    drive_and_report(run, &args.any_run, &args.screen)
+}
+
+/// What the flags change in the run.
+fn changes(args: &ResumeArgs, saved: &Saved) -> Result<Resumption> {
+    let (id, setup, record) = (saved.folder.short_id(), &saved.journal.setup, &saved.record);
+    let profiles = Profiles::new(&saved.settings, &setup.repo, args.any_run.own_setup);
+    let worker = args.worker.as_deref().map(|name| installed(name, &profiles)).transpose()?;
+    let given = args.workflow.read()?;
+    let mut flow = given.clone();
+    if args.any_run.own_setup {
+        let seats = record.roster.seats.iter();
+        flow.seats = seats.map(|(seat, old)| (seat.clone(), profiles.renewed(old))).collect();
+    }
+    let terminal = match &setup.work {
+        Work::Step(_) => {
+            ensure!(
+                given == FlowResumption::default() && args.seats == SeatOverrides::default(),
+                Usage::bare(format!(
+                    "run {id} is no workflow, so leave out the flags for one; its limits are \
+                     --max-iterations and --max-cost"
+                ))
+            );
+            flow.seats.extend(worker.clone().map(|it| (it.engine.slot().name().to_owned(), it)));
+            args.any_run.has_a_person()
+        }
         Work::Flow(begun) => {
             ensure!(
                 args.max_iterations.is_none(),
@@ -60,12 +87,27 @@ pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
                     "run {id} is a workflow, whose limits are --max-calls, --max-steps and --max-cost"
                 ))
             );
-            args.seats.apply(&begun, &settings, &mut flow)?;
+            let builders = begun.workflow.builder_seats().into_iter();
+            flow.seats.extend(builders.filter_map(|seat| Some((seat, worker.clone()?))));
+            args.seats.apply(begun, &profiles, &mut flow)?;
+            io::stdin().is_terminal()
         }
-    }
+    };
+    flow.note = args.note.as_deref().map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned);
     (flow.max_cost, flow.proving) = (args.any_run.max_cost, args.any_run.proving());
-    let terminal = args.any_run.has_a_person();
-    let resumption = Resumption { max_iterations: args.max_iterations, terminal, flow };
-    let run = OpenRun::resume(&folder, resumption, args.screen.prompt_timeout, &settings, &store)?;
-    drive_and_report(run, &args.any_run, &args.screen)
+    let known = &record.conversations.images;
+    Ok(Resumption {
+        max_iterations: args.max_iterations,
+        terminal,
+        flow,
+        worker: worker.map(|profile| profile.engine.slot()),
+        engines: profiles.installed(),
+        images: images::named(known.clone(), &args.any_run.image)?.split_off(known.len()),
+    })
+}
+
+fn installed(name: &str, profiles: &Profiles<'_>) -> Result<WorkerProfile> {
+    let profile = profiles.of(engine(name, profiles.settings)?, &Overrides::default());
+    ensure!(profile.installed, "{name} is not installed; install it, or name another");
+    Ok(profile)
 }

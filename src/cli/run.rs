@@ -12,13 +12,15 @@ use uuid::Uuid;
 use super::args::{DirectArgs, LoopFlags, RunFlags, WithoutKey, task_from_words};
 use super::here::project_folder;
 use super::report::start_and_report;
-use crate::config::{self, Settings};
-use crate::protocol::{Agent, DEFAULT_TIMEOUT_MS, PerAgent, Router, Setup, StepSetup, Work};
+use super::{flow, images};
+use crate::protocol::{
+    Agent, DEFAULT_TIMEOUT_MS, Engine, PerAgent, Router, Setup, StepSetup, Work,
+};
 use crate::run::TraceFile;
 use crate::step::DEFAULT_ITERATIONS;
-use crate::text;
 use crate::view::seat_name;
-use crate::worker::{self, Overrides};
+use crate::worker::{self, Overrides, Profiles};
+use crate::{config, text};
 
 const TASK_FILE_LIMIT: usize = 256 * 1024;
 
@@ -30,75 +32,95 @@ pub(super) struct RunArgs {
     /// Read the task from a file of up to 256 KiB
     #[arg(long, value_name = "FILE", conflicts_with = "task")]
     file: Option<PathBuf>,
+    /// Ask a question: one call that changes nothing, and its whole answer
+    #[arg(long)]
+    read_only: bool,
+    /// Work in a copy of the repository and land one commit, so that tasks can run side by side
+    #[arg(long, conflicts_with_all = ["read_only", "max_iterations", "allow", "mock"])]
+    worktree: bool,
     #[command(flatten)]
     any_run: RunFlags,
     #[command(flatten)]
     flags: LoopFlags,
 }
 
-pub(super) fn run(RunArgs { task, file, any_run, flags }: RunArgs) -> Result<ExitCode> {
-    flags.worker()?;
-    let task = file.map_or_else(|| task_from_words(&task), |file| task_from_file(&file))?;
+pub(super) fn run(args: RunArgs) -> Result<ExitCode> {
+    let RunArgs { task, file, read_only, worktree, any_run, flags } = args;
+    flags.rule_out_mistakes()?;
+    let task = file.as_deref().map_or_else(|| task_from_words(&task), task_from_file)?;
     let (repo, settings) = (project_folder(&flags.check)?, flags.provider.settings()?);
-    let mut setup = new_loop(repo, task, &flags, &settings, WithoutKey::UseRules)?;
-    if setup.notes.is_empty() {
-        setup.notes.push(match &setup.router {
-            Router::Model { provider, model, .. } => {
-                format!("{model} on {provider} suggests each step.")
-            }
-            _ => "Fixed rules choose each step.".into(),
-        });
-    }
-    setup.config.proving = any_run.proving().unwrap_or(setup.config.proving);
+    let mut images = images::named(Vec::new(), &any_run.image)?;
+    let unusable = file.map(|file| images::add_linked(&mut images, &task, &file, &repo));
+    let profiles = Profiles::new(&settings, &repo, any_run.own_setup);
+    let (worker, is_chosen) = (worker_for(&flags, &profiles)?, flags.worker(&settings)?.is_some());
+    let mut setup = match worktree {
+        true => flow::in_a_worktree(&task, &worker, &flags, &any_run, &profiles)?,
+        false => new_loop(task, &flags, &profiles, WithoutKey::UseRules)?,
+    };
     if let Work::Step(step) = &mut setup.work {
         (step.max_cost, step.terminal) = (any_run.max_cost, any_run.has_a_person());
-        setup.notes.push(worker_note(step)?);
+        step.read_only = read_only;
+        // The policy knows only the two usual engines, so any other must be chosen.
+        if Engine::from(worker.slot()) != worker {
+            step.worker = Some(worker.slot());
+            step.profiles[worker.slot()] = profiles.of(worker.clone(), &overrides(&flags));
+        }
+        if read_only {
+            (setup.router, setup.notes) = (Router::Rules, Vec::new());
+        } else if setup.notes.is_empty() {
+            setup.notes.push(router_note(&setup.router));
+        }
+        let found = if is_chosen { "" } else { ", which is installed. --worker chooses one" };
+        setup
+            .notes
+            .push(format!("The worker is {}{found}.", seat_name(&step.profiles[worker.slot()])));
+        setup.config.proving = any_run.proving().unwrap_or(setup.config.proving);
     }
+    setup.notes.extend(unusable.into_iter().flatten());
+    setup.images = images;
     start_and_report(setup, &settings, &any_run, &flags.screen)
 }
 
 pub(super) fn orchestrate(args: &DirectArgs) -> Result<ExitCode> {
     let ((repo, task), settings) = (args.repo_and_task()?, args.flags.provider.settings()?);
-    let setup = new_loop(repo, task, &args.flags, &settings, WithoutKey::Fail)?;
+    let profiles = Profiles::new(&settings, &repo, false);
+    let setup = new_loop(task, &args.flags, &profiles, WithoutKey::Fail)?;
     start_and_report(setup, &settings, &RunFlags::default(), &args.flags.screen)
 }
 
 /// Resolves everything, and writes nothing.
 pub(super) fn new_loop(
-    repo: PathBuf,
     task: String,
     flags: &LoopFlags,
-    settings: &Settings,
+    profiles: &Profiles<'_>,
     without_key: WithoutKey,
 ) -> Result<Setup> {
+    let (settings, repo) = (profiles.settings, profiles.dir);
+    let chosen = flags.worker(settings)?;
     let selection = flags.provider.select(settings, without_key)?;
     settings.endpoint(&selection.router)?;
-    let overrides = Overrides {
-        model: flags.worker_model.clone(),
-        effort: None,
-        network: flags.codex_network(),
-    };
-    let profiles = PerAgent::from_fn(|agent| {
-        worker::profile(agent.into(), &settings.worker_settings(agent.name()), &overrides)
+    let slots = PerAgent::from_fn(|slot| {
+        let engine = chosen.clone().filter(|engine| engine.slot() == slot);
+        profiles.of(engine.unwrap_or_else(|| slot.into()), &overrides(flags))
     });
     // A model's name suits only one of the workers.
     let only_one = flags.worker_model.as_ref().filter(|model| *model != "default");
-    let installed =
-        only_one.and_then(|_| Agent::ALL.into_iter().find(|agent| profiles[*agent].installed));
+    let installed = only_one.and_then(|_| Agent::ALL.into_iter().find(|it| slots[*it].installed));
     let id = Uuid::new_v4().to_string();
     let step = StepSetup {
-        worker: flags.worker()?.or(settings.worker()).or(installed),
-        profiles,
+        worker: chosen.map(|engine| engine.slot()).or(installed),
+        profiles: slots,
         max_iterations: flags.max_iterations.unwrap_or(DEFAULT_ITERATIONS),
         max_cost: None,
         github_token: settings.has_github_token(),
         terminal: io::stdin().is_terminal(),
-        trace: TraceFile::name(&repo, Timestamp::now(), &id),
+        trace: TraceFile::name(repo, Timestamp::now(), &id),
+        read_only: false,
     };
     Ok(Setup {
         id,
-        config: config::repo::load(&repo, &flags.check)?,
-        repo,
+        config: config::repo::load(repo, &flags.check)?,
+        repo: repo.to_owned(),
         task,
         router: selection.router,
         allow: if flags.allow.is_empty() { settings.allow() } else { &flags.allow }.to_vec(),
@@ -106,22 +128,35 @@ pub(super) fn new_loop(
         notes: selection.note.into_iter().collect(),
         banner: None,
         work: Work::Step(Box::new(step)),
+        engines: profiles.installed(),
+        images: Vec::new(),
+        follows: None,
     })
 }
 
-fn worker_note(StepSetup { worker, profiles, .. }: &StepSetup) -> Result<String> {
-    let installed = Agent::ALL.into_iter().find(|agent| profiles[*agent].installed);
-    Ok(match (*worker, installed) {
-        (Some(chosen), _) => format!("The worker is {}.", seat_name(&profiles[chosen])),
-        (None, Some(found)) => format!(
-            "The worker is {}, which is installed. --worker chooses one.",
-            seat_name(&profiles[found])
-        ),
-        (None, None) => bail!(
+pub(super) fn overrides(flags: &LoopFlags) -> Overrides {
+    Overrides { model: flags.worker_model.clone(), effort: None, network: flags.codex_network() }
+}
+
+/// The engine that was chosen, or else the first built-in one that is installed.
+fn worker_for(flags: &LoopFlags, Profiles { settings, .. }: &Profiles<'_>) -> Result<Engine> {
+    let mut built_in = settings.engines().filter(|engine| engine.command().is_none());
+    match flags.worker(settings)?.or_else(|| built_in.find(worker::is_installed)) {
+        Some(engine) => Ok(engine),
+        None => bail!(
             "no worker is installed; run `npm install -g @openai/codex` or \
              `npm install -g @anthropic-ai/claude-code`, or try `dev-agent demo`"
         ),
-    })
+    }
+}
+
+fn router_note(router: &Router) -> String {
+    match router {
+        Router::Model { provider, model, .. } => {
+            format!("{model} on {provider} suggests each step.")
+        }
+        _ => "Fixed rules choose each step.".into(),
+    }
 }
 
 fn task_from_file(path: &Path) -> Result<String> {

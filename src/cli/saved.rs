@@ -1,4 +1,4 @@
-//! A saved run, read without its driver. `show`, `undo` and `verify` start here.
+//! A saved run, read without its driver. `show`, `undo`, `verify` and `resume` start here.
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -7,7 +7,7 @@ use crate::config::Settings;
 use crate::core::RunRecord;
 use crate::git::{Snapshots, Worktree};
 use crate::process::Environment;
-use crate::protocol::{Cause, Ending, Span};
+use crate::protocol::{Cause, Ending, Event, Landing, Outcome, Span};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store};
 
@@ -28,9 +28,12 @@ pub(super) struct Saved {
 
 impl Saved {
     pub(super) fn find(RunArg { run }: &RunArg) -> Result<Self> {
-        let settings = Settings::load(None)?;
+        Self::named(run.as_deref(), Settings::load(None)?)
+    }
+
+    pub(super) fn named(run: Option<&str>, settings: Settings) -> Result<Self> {
         let store = Store::of(&settings)?;
-        let folder = store.find(run.as_deref(), &settings)?;
+        let folder = store.find(run, &settings)?;
         // In this order, a run that ends meanwhile is not taken for one that was killed.
         let is_live = journal::is_live(&folder.journal());
         let mut journal = journal::read(&folder.journal())?;
@@ -66,7 +69,23 @@ impl Saved {
         self.folder.worktree(&self.journal.setup, self.environment())
     }
 
-    fn environment(&self) -> Environment {
+    /// The branch that a workflow left its commit on, until the checkout has that commit.
+    pub(super) fn delivered_branch(&self) -> Option<String> {
+        let landing = |event: &Event| match event {
+            Event::Ended(_, Outcome::Landed(Landing::Landed { branch, .. })) => {
+                Some(branch.clone())
+            }
+            _ => None,
+        };
+        let (branch, worktree) =
+            (self.journal.events().filter_map(landing).next_back()?, self.worktree()?);
+        let is_its_own =
+            worktree.start.branch.as_ref() != Some(&branch) || self.journal.setup.follows.is_some();
+        (is_its_own && worktree.is_ahead_of_the_checkout(&format!("refs/heads/{branch}")))
+            .then_some(branch)
+    }
+
+    pub(super) fn environment(&self) -> Environment {
         Environment::hiding(self.settings.hidden_variables(&self.journal.setup.router))
     }
 

@@ -8,7 +8,7 @@ use clap::Args;
 use super::output;
 use super::saved::{RunArg, Saved};
 use crate::core::sections;
-use crate::protocol::{Cause, Event, Landing, Outcome, Pass, RunKind, Section, Tone};
+use crate::protocol::{Cause, Pass, RunKind, Section, Tone};
 use crate::text::{count, safe_line};
 
 #[derive(Args)]
@@ -25,9 +25,12 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
     let id = saved.folder.short_id();
     let proof =
         saved.journal.ending().and_then(|ending| ending.proof.as_ref()).with_context(|| {
-            let next = match saved.is_live {
-                true => "let it finish".to_owned(),
-                false => format!("finish it with `dev-agent resume {id}`"),
+            let next = match saved.journal.ending() {
+                Some(it) if it.status.is_complete() => {
+                    "prove a change with `dev-agent prove`".into()
+                }
+                _ if saved.is_live => "let it finish".to_owned(),
+                _ => format!("finish it with `dev-agent resume {id}`"),
             };
             format!(
                 "run {id} has proven nothing, since its status is {}; {next}, or name another run",
@@ -35,7 +38,10 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
             )
         })?;
     let (snapshots, is_flow) = (saved.snapshots()?, saved.journal.header.kind == RunKind::Flow);
-    let revision = args.commit.clone().or_else(|| delivered_branch(&saved));
+    let revision = args
+        .commit
+        .clone()
+        .or_else(|| saved.delivered_branch().map(|it| format!("refs/heads/{it}")));
     let differences = match revision.as_deref() {
         // A workflow's snapshots are of its worktree, so the checkout is looked at afresh.
         None if is_flow => {
@@ -56,8 +62,8 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
         let heading = format!("It differs in {}", count(differences.len(), "file"));
         let landed = saved.journal.ending().and_then(|it| it.flow.as_ref()?.commit.as_deref());
         let hint = landed
-            .filter(|_| revision.is_none())
-            .map(|commit| format!("To leave your own edits aside, add --commit {commit:.12}."));
+            .filter(|_| args.commit.is_none())
+            .map(|commit| format!("To leave later edits aside, add --commit {commit:.12}."));
         output::sections(&[
             Section::new("", Tone::Bad, [verdict]),
             Section::new(heading, Tone::Plain, differences.iter().map(|path| safe_line(path))),
@@ -75,19 +81,6 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
     ];
     output::sections(&[passed, sections::verdict(&saved.record)].concat())?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// The branch that a workflow left its commit on, until the checkout has that commit.
-fn delivered_branch(saved: &Saved) -> Option<String> {
-    let landing = |event: &Event| match event {
-        Event::Ended(_, Outcome::Landed(Landing::Landed { branch, .. })) => Some(branch.clone()),
-        _ => None,
-    };
-    let (branch, worktree) =
-        (saved.journal.events().filter_map(landing).next_back()?, saved.worktree()?);
-    let name = format!("refs/heads/{branch}");
-    (worktree.start.branch != Some(branch) && worktree.is_ahead_of_the_checkout(&name))
-        .then_some(name)
 }
 
 fn by_product_among(differences: &[String], saved: &Saved) -> Option<String> {

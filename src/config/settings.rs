@@ -9,7 +9,7 @@ use etcetera::base_strategy::{BaseStrategy, Xdg};
 use super::user::UserConfig;
 use super::variables::{self, Variables};
 use super::{Provider, Source, WorkerSettings};
-use crate::protocol::{Agent, Allow, Engine, Router};
+use crate::protocol::{Allow, Engine, Router};
 use crate::text::Masker;
 
 const FOLDER: &str = "dev-agent";
@@ -47,8 +47,8 @@ impl Settings {
     }
 
     /// The worker to use where `--worker` names none.
-    pub(crate) fn worker(&self) -> Option<Agent> {
-        self.user.worker
+    pub(crate) fn worker(&self) -> Option<Engine> {
+        self.engine(self.user.worker.as_ref()?)
     }
 
     /// The engine that fills every seat of a workflow.
@@ -66,7 +66,8 @@ impl Settings {
     }
 
     pub(crate) fn engine(&self, name: &str) -> Option<Engine> {
-        self.engines().find(|engine| engine.name() == name)
+        let named = |name: &str| self.engines().find(|engine| engine.name() == name);
+        named(name).or_else(|| named(&name.to_lowercase()))
     }
 
     pub(crate) fn worker_settings(&self, engine: &str) -> WorkerSettings {

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::user::UserConfig;
 use super::variables::{Variables, read_env_file};
 use super::*;
-use crate::protocol::{Agent, Allow, Engine, RepoConfig, Router};
+use crate::protocol::{Allow, Engine, RepoConfig, Router};
 
 const USER_SAMPLE: &str = include_str!("../../fixtures/config/config.v1.toml");
 const REPO_SAMPLE: &str = include_str!("../../fixtures/config/dev-agent.v1.toml");
@@ -160,11 +160,12 @@ fn version_1_of_config_toml_is_read() {
     let (provider, model) = ("openrouter".into(), "typesafe/jev-1.14".into());
     let router = Router::Model { provider, model, accept_rounding: true };
     assert_eq!(settings.select(&RouterFlags::default()).unwrap().router, router);
-    assert_eq!(settings.worker(), Some(Agent::Claude));
+    assert_eq!(settings.worker(), Some(Engine::Claude));
     assert_eq!(settings.allow(), [Allow::Reads, Allow::Checks]);
     let command = vec!["pi".into(), "--print".into()];
     assert_eq!(settings.solo(), Some(Engine::Custom { name: "pi".into(), command }));
     let claude = WorkerSettings {
+        own_setup: false,
         model: Some("opus".into()),
         effort: Some("high".into()),
         timeout_ms: Some(1_800_000),

@@ -9,10 +9,10 @@ use serde::de::IgnoredAny;
 
 use super::provider::is_word;
 use super::toml_file::{self, CommandLine};
-use crate::protocol::{Agent, Allow, Engine};
+use crate::protocol::{Allow, Engine};
 use crate::text::names_a_secret;
 
-const BUILT_IN: [Engine; 3] = [Engine::Codex, Engine::Claude, Engine::OpenCode];
+const BUILT_IN: [Engine; 4] = [Engine::Codex, Engine::Claude, Engine::OpenCode, Engine::Gemini];
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,7 +22,7 @@ pub(super) struct UserConfig {
     pub(super) provider: Option<String>,
     pub(super) model: Option<String>,
     pub(super) accept_rounding: Option<bool>,
-    pub(super) worker: Option<Agent>,
+    pub(super) worker: Option<String>,
     pub(super) solo: Option<String>,
     pub(super) allow: Vec<Allow>,
     pub(super) workers: BTreeMap<String, WorkerSettings>,
@@ -40,12 +40,20 @@ pub(crate) struct WorkerSettings {
     pub(crate) args: Vec<String>,
     pub(crate) pass_env: Vec<String>,
     pub(crate) commands: Vec<String>,
+    pub(crate) own_setup: bool,
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct CustomEngine {
     command: CommandLine,
+    protocol: Option<Protocol>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+enum Protocol {
+    #[serde(rename = "acp", alias = "ACP")]
+    Acp,
 }
 
 impl UserConfig {
@@ -57,22 +65,27 @@ impl UserConfig {
 
     /// The built-in engines, and then the user's own.
     pub(super) fn engines(&self) -> impl Iterator<Item = Engine> {
-        BUILT_IN.into_iter().chain(self.engines.iter().map(|(name, engine)| Engine::Custom {
-            name: name.clone(),
-            command: engine.command.0.argv.clone(),
+        let built_in = BUILT_IN.into_iter().filter(|it| !self.engines.contains_key(it.name()));
+        built_in.chain(self.engines.iter().map(|(name, engine)| {
+            let (name, command) = (name.clone(), engine.command.0.argv.clone());
+            match engine.protocol {
+                Some(Protocol::Acp) => Engine::Acp { name, command },
+                None => Engine::Custom { name, command },
+            }
         }))
     }
 
     fn check_names(&self) -> anyhow::Result<()> {
         for name in self.engines.keys() {
             ensure!(is_word(name, "._-"), "[engines.{name}]: use letters, digits, `.`, `_` or `-`");
+            // Release 0.1.0 had no Gemini, so a user's engine of that name takes its place.
             ensure!(
-                BUILT_IN.iter().all(|engine| engine.name() != name),
+                BUILT_IN.iter().all(|engine| engine.name() != name || *engine == Engine::Gemini),
                 "[engines.{name}]: that engine is built in; choose another name"
             );
         }
         let known: Vec<String> = self.engines().map(|engine| engine.name().to_owned()).collect();
-        for name in self.workers.keys().chain(&self.solo) {
+        for name in self.workers.keys().chain(&self.solo).chain(&self.worker) {
             ensure!(
                 known.contains(name),
                 "`{name}` is no engine; choose from {}, or add [engines.{name}]",

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Go, Name, Pending, Scope};
+use super::{Go, Memory, Name, Pending, PromptText, Scope};
 use crate::protocol::*;
 
 #[derive(Clone)]
@@ -39,15 +39,47 @@ impl<'a> Call<'a> {
 }
 
 impl<'a> Scope<'a> {
-    /// Calls a seat, within the run's ceilings. One that may not write has erred if the tree moved
-    /// under it.
-    pub(crate) fn call(
+    /// The session for a seat whose conversation is kept.
+    pub(crate) fn session(self, seat: &Seat) -> Session {
+        let kept = self.record.conversations.session(seat, self.place);
+        kept.map_or(Session::Keep, |kept| Session::Resume(kept.id.clone()))
+    }
+
+    pub(crate) fn memory(self, seat: &Seat) -> Memory {
+        match self.record.conversations.session(seat, self.place) {
+            None => Memory::Nothing,
+            Some(kept) if kept.tree.as_ref() == self.record.tree.id() => Memory::Current,
+            Some(_) => Memory::Outdated,
+        }
+    }
+
+    /// Exactly what a call would send.
+    pub(crate) fn work(
         self,
         call: &Call<'_>,
         schema: Option<Value>,
-        prompt: impl FnOnce() -> String,
-    ) -> Go<Replied<&'a WorkerReport>> {
-        let request = || {
+        prompt: PromptText,
+    ) -> WorkerCall {
+        let conversations = &self.record.conversations;
+        let kept = conversations.session(call.seat, self.place);
+        let resumed = kept.filter(|_| matches!(call.session, Session::Resume(_)));
+        WorkerCall {
+            schema,
+            session: call.session.clone(),
+            recap: prompt.recap,
+            images: conversations.images.clone(),
+            images_seen: resumed.map_or(0, |kept| kept.images),
+            ..WorkerCall::new(call.seat.profile.clone(), call.access, prompt.text)
+        }
+    }
+
+    /// Sends `work` to a seat, within the run's ceilings.
+    pub(crate) fn send(
+        self,
+        call: &Call<'_>,
+        work: impl FnOnce() -> WorkerCall,
+    ) -> Go<&'a Outcome> {
+        self.outcome(&call.name, || {
             let spend = &self.record.spend;
             if self.record.requests().filter(|it| it.seat.is_some()).count() >= spend.parallel {
                 return Err(Pending::wait());
@@ -55,13 +87,20 @@ impl<'a> Scope<'a> {
             if let Some(reason) = spend.ceiling_reached() {
                 return Err(Halt::new(Status::Paused, reason).into());
             }
-            let (profile, session) = (call.seat.profile.clone(), call.session.clone());
-            let work =
-                WorkerCall { profile, access: call.access, prompt: prompt(), schema, session };
-            let request = Request::new(&call.label, Effect::Work(work), self.authority);
+            let request = Request::new(&call.label, Effect::Work(Box::new(work())), self.authority);
             Ok(Request { seat: Some(call.seat.name.clone()), ..request })
-        };
-        let outcome = self.outcome(&call.name, request)?;
+        })
+    }
+
+    /// Calls a seat in a folder of the run's own. One that may not write has erred if the tree moved
+    /// under it.
+    pub(crate) fn call(
+        self,
+        call: &Call<'_>,
+        schema: Option<Value>,
+        prompt: impl FnOnce() -> PromptText,
+    ) -> Go<Replied<&'a WorkerReport>> {
+        let outcome = self.send(call, || self.work(call, schema, prompt()))?;
         let was_disturbed = call.access != Access::Write && self.was_disturbed(&call.name)?;
         let blocked = |reason| NoReply { blocked: true, ..call.failed(reason) };
         Ok(match outcome {

@@ -13,6 +13,7 @@ mod proof;
 mod record;
 mod scope;
 pub(crate) mod sections;
+mod workers;
 
 pub(crate) use amend::*;
 pub(crate) use call::*;

@@ -3,11 +3,15 @@
 /// What `deliver` runs.
 pub(crate) const DELIVERY: &str = "feature-delivery";
 
-pub(crate) const ALL: [(&str, &str); 4] = [
+/// What `run --worktree` runs.
+pub(crate) const ONE_BUILDER: &str = "one-builder";
+
+pub(crate) const ALL: [(&str, &str); 5] = [
     (DELIVERY, include_str!("../../flows/feature-delivery.toml")),
     ("supervised-delivery", include_str!("../../flows/supervised-delivery.toml")),
     ("staged-team", include_str!("../../flows/staged-team.toml")),
     ("command-kickback", include_str!("../../flows/command-kickback.toml")),
+    (ONE_BUILDER, include_str!("../../flows/one-builder.toml")),
 ];
 
 pub(crate) fn text(name: &str) -> Option<&'static str> {

@@ -55,7 +55,7 @@ fn family(profile: &WorkerProfile) -> String {
         found.map(|(family, _)| (*family).to_owned())
     };
     let by_engine = match &profile.engine {
-        Engine::Codex | Engine::Claude => named(profile.engine.name()),
+        Engine::Codex | Engine::Claude | Engine::Gemini => named(profile.engine.name()),
         _ if model.is_empty() => Some(profile.engine.name().to_owned()),
         _ => None,
     };

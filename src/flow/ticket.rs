@@ -71,6 +71,12 @@ impl Ticket {
         Self { title: title(&issue.title), body: issue.to_string(), ..Self::default() }
     }
 
+    /// A task as it was typed, which has no front matter.
+    pub(crate) fn of_task(task: &str) -> Self {
+        let references = message::references(task);
+        Self { title: title(task), body: task.to_owned(), references, ..Self::default() }
+    }
+
     /// Reads the keys whose values people type as prose, where YAML would take `#12` for a comment
     /// and `fix: add` for a mistake. Gives the rest, with its lines where they were.
     fn take_prose(&mut self, front_matter: &str) -> String {

@@ -7,7 +7,8 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::thread;
+use std::sync::mpsc::Receiver;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -22,6 +23,8 @@ use crate::text::StreamMasker;
 
 /// How soon a cancellation or a deadline is noticed. Output and exits are noticed at once.
 const TICK: Duration = Duration::from_millis(20);
+/// How long a program has to exit once a dialogue with it is over.
+const FAREWELL: Duration = Duration::from_secs(3);
 const CHUNK: usize = 64 * 1024;
 /// More than a pipe holds, so that only a writer that escaped the keeper is cut short.
 const LAST_READS: usize = 64;
@@ -58,7 +61,18 @@ impl Finished {
 
 impl Launch<'_> {
     /// Blocks until the whole tree is gone. `receive` gets the output with keys already masked.
-    pub(crate) fn run(&self, job: &Job, mut receive: impl FnMut(Stream, &[u8])) -> Finished {
+    pub(crate) fn run(&self, job: &Job, receive: impl FnMut(Stream, &[u8])) -> Finished {
+        self.converse(None, job, receive)
+    }
+
+    /// As [`Self::run`], but stdin stays open for `more` until its sender is dropped. A program that
+    /// then fails to exit is ended, and counts as timed out.
+    pub(crate) fn converse(
+        &self,
+        more: Option<Receiver<String>>,
+        job: &Job,
+        mut receive: impl FnMut(Stream, &[u8]),
+    ) -> Finished {
         if job.is_cancelled() {
             return Finished::unstarted(Exit::Cancelled);
         }
@@ -68,7 +82,7 @@ impl Launch<'_> {
                 self.dir.display()
             )));
         }
-        match self.start(job) {
+        match self.start(more, job) {
             Ok(mut running) => {
                 let cut_short = running.follow(self.timeout, job, &mut receive);
                 running.finish(cut_short, job, &mut receive)
@@ -77,7 +91,7 @@ impl Launch<'_> {
         }
     }
 
-    fn start(&self, job: &Job) -> io::Result<Running> {
+    fn start(&self, more: Option<Receiver<String>>, job: &Job) -> io::Result<Running> {
         let (socket, keepers_end) = UnixStream::pair()?;
         let (stdout, stdout_end) = io::pipe()?;
         os::widen(&stdout);
@@ -99,14 +113,16 @@ impl Launch<'_> {
         unsafe { command.pre_exec(inherit) };
 
         let mut keeper = TrackedChild::spawn(&mut command, Some(socket.try_clone()?))?;
-        if let Some(mut stdin) = keeper.child.stdin.take() {
-            let input = self.input.to_owned();
+        let is_a_dialogue = more.is_some();
+        let writer = keeper.child.stdin.take().map(|mut stdin| {
+            let mut input = [self.input.to_owned()].into_iter().chain(more.into_iter().flatten());
             // Never joined: the program need not read, and its death fails the write.
-            thread::spawn(move || stdin.write_all(input.as_bytes()));
-        }
+            thread::spawn(move || input.try_for_each(|text| stdin.write_all(text.as_bytes())))
+        });
+        let dialogue = writer.filter(|_| is_a_dialogue);
         let pipes = [(Stream::Stdout, Some(stdout)), (Stream::Stderr, stderr)]
             .map(|(stream, reader)| Pipe { stream, reader, masker: job.masker().stream() });
-        Ok(Running { keeper, socket, pipes, buffer: vec![0; CHUNK] })
+        Ok(Running { keeper, socket, pipes, dialogue, buffer: vec![0; CHUNK] })
     }
 }
 
@@ -114,6 +130,8 @@ struct Running {
     keeper: TrackedChild,
     socket: UnixStream,
     pipes: [Pipe; 2],
+    /// The thread that writes our side of a dialogue, until that is over.
+    dialogue: Option<JoinHandle<io::Result<()>>>,
     buffer: Vec<u8>,
 }
 
@@ -132,13 +150,18 @@ impl Running {
         job: &Job,
         receive: &mut impl FnMut(Stream, &[u8]),
     ) -> Option<Exit> {
-        let began = clock();
+        let (began, mut last_moment) = (clock(), Duration::MAX);
         let reason = loop {
+            if self.dialogue.take_if(|writer| writer.is_finished()).is_some() {
+                last_moment = clock() + FAREWELL;
+            }
             if self.pump(TICK, receive).keeper_is_done {
                 return None;
             } else if job.is_cancelled() {
                 break Exit::Cancelled;
-            } else if clock() - began >= timeout.saturating_add(job.extension()) {
+            } else if clock() - began >= timeout.saturating_add(job.extension())
+                || clock() >= last_moment
+            {
                 break Exit::TimedOut;
             }
         };

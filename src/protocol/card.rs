@@ -22,14 +22,15 @@ pub(crate) struct Card {
     /// The change that the person should see before answering.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) diff: Option<Span>,
-    /// Most likely first. With none, the card takes free text, which arrives as [`Word::Text`].
+    /// Most likely first. With none but `stop`, the card takes free text, which arrives as
+    /// [`Word::Text`].
     pub(crate) choices: Vec<Choice>,
 }
 
 impl Card {
     pub(crate) fn offers(&self, word: Word) -> bool {
         match word {
-            Word::Text => self.choices.is_empty(),
+            Word::Text => self.choices.iter().all(|choice| choice.word == Word::Stop),
             _ => self.choices.iter().any(|choice| choice.word == word),
         }
     }
@@ -113,6 +114,9 @@ pub(crate) enum Word {
     Extend,
     Message,
     Probe,
+    Worker,
+    LetTest,
+    Accept,
     Action(Action),
     Text,
 }

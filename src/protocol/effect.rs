@@ -40,7 +40,7 @@ pub(crate) enum Effect {
     /// Runs them without one hunk at a time, on a copy.
     Probe(ProofRequest),
     Install(Install),
-    Work(WorkerCall),
+    Work(Box<WorkerCall>),
     /// Takes back what changed over `spans`, last first. Any `only` globs narrow it.
     Undo {
         spans: Vec<Span>,

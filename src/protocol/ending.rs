@@ -15,12 +15,19 @@ pub(crate) struct Ending {
     pub(crate) proof: Option<Proof>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) flow: Option<FlowEnding>,
+    /// The reply to a question.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) answer: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Status {
     Finished,
+    /// A person accepted work for which there was no check.
+    Unchecked,
+    /// A question was answered.
+    Answered,
     Stopped,
     IterationLimit,
     EvaluationFailed,
@@ -31,6 +38,11 @@ pub(crate) enum Status {
 }
 
 impl Status {
+    /// Whether the run reached its goal, so that only a follow-up can go on from it.
+    pub(crate) fn is_complete(self) -> bool {
+        matches!(self, Self::Finished | Self::Unchecked | Self::Answered | Self::Pass)
+    }
+
     pub(crate) fn flow_tone(self) -> Tone {
         match self {
             Self::Pass => Tone::Good,
@@ -50,6 +62,8 @@ impl Status {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Finished => "finished",
+            Self::Unchecked => "unchecked",
+            Self::Answered => "answered",
             Self::Stopped => "stopped",
             Self::IterationLimit => "iteration_limit",
             Self::EvaluationFailed => "evaluation_failed",

@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::decision::Decision;
-use super::{Card, Ending, FlowResumption, Outcome, Reply, Request, Setup, is_default};
+use super::{
+    Agent, Card, Ending, FlowResumption, Image, Outcome, Reply, Request, Setup, WorkerProfile,
+    is_default,
+};
 
 /// The first line. It is short, so that listing runs reads little.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +48,8 @@ pub(crate) enum Event {
     Decided(Decision),
     Asked(Id, Card),
     Answered(Id, Reply),
+    /// A person left a note for the worker's next turn.
+    Told(String),
     Began(Id, Request),
     Ended(Id, Outcome),
     Signalled(Signal),
@@ -64,6 +69,15 @@ pub(crate) struct Resumption {
     pub(crate) terminal: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) flow: FlowResumption,
+    /// The slot that the step loop uses from now on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) worker: Option<Agent>,
+    /// The engines that are installed now.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) engines: Vec<WorkerProfile>,
+    /// More images for the agents.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) images: Vec<Image>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

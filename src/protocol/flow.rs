@@ -1,13 +1,12 @@
 //! A workflow's run: what it starts with, and the effects that only it has.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Access, Command, Proving, Seat, Snapshot, TreeId, WorkerProfile, Workflow, is_default,
+    Access, Command, EarlierRun, Proving, Seat, Seating, Snapshot, TreeId, Workflow, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +34,9 @@ pub(crate) struct FlowSetup {
     /// How deep the worktree lies in its folder, to leave room for the project's neighbours.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) nest: PathBuf,
+    /// Whether the answers come from a terminal, and not from a pipe.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) terminal: bool,
 }
 
 /// What is known of the commit when a run starts.
@@ -115,7 +117,7 @@ impl Default for Ceilings {
     }
 }
 
-/// What a person changed when resuming a workflow.
+/// What a person changed when resuming. The step loop has a use for only some of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct FlowResumption {
@@ -127,7 +129,7 @@ pub(crate) struct FlowResumption {
     pub(crate) land: Option<Destination>,
     /// Who sits in these seats from now on.
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) seats: BTreeMap<String, WorkerProfile>,
+    pub(crate) seats: Seating,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) judge: Option<Judge>,
     #[serde(skip_serializing_if = "is_default")]
@@ -138,12 +140,6 @@ pub(crate) struct FlowResumption {
     pub(crate) branch: Option<String>,
 }
 
-impl FlowResumption {
-    pub(crate) fn recast(&self, seat: &mut Seat) {
-        self.seats.get(&seat.name).into_iter().for_each(|profile| seat.profile = profile.clone());
-    }
-}
-
 /// All that one yes to a plan card lets run, as often as the workflow calls for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Plan {
@@ -152,6 +148,13 @@ pub(crate) struct Plan {
 }
 
 impl FlowSetup {
+    /// The plan, with the checks that a person added to the `earlier` run.
+    pub(crate) fn plan_after(&self, earlier: Option<&EarlierRun>) -> Plan {
+        let mut plan = self.plan();
+        plan.commands.extend(earlier.iter().flat_map(|it| &it.checks).map(|it| it.command.clone()));
+        plan
+    }
+
     pub(crate) fn plan(&self) -> Plan {
         let (workflow, mut plan) = (&self.workflow, Plan::default());
         let supervisor = workflow.supervisor.iter().map(|it| (it.seat.clone(), Access::Read));

@@ -1,12 +1,13 @@
 //! The stored format: what a driver asks for, and what the journal records.
 //!
-//! Every type here is written to users' journals. A type may gain a field that has a default; any
-//! other change is a new [`JOURNAL_VERSION`], with a migration and a fixture.
+//! Every type here is written to users' journals. A type may gain a variant, or a field that has a
+//! default. Any other change is a new [`JOURNAL_VERSION`], with a migration and a fixture.
 
 mod action;
 mod assessment;
 mod card;
 mod command;
+mod conversation;
 mod decision;
 mod effect;
 mod ending;
@@ -30,6 +31,7 @@ pub(crate) use action::*;
 pub(crate) use assessment::*;
 pub(crate) use card::*;
 pub(crate) use command::*;
+pub(crate) use conversation::*;
 pub(crate) use decision::*;
 pub(crate) use effect::*;
 pub(crate) use ending::*;

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Allow, FlowSetup, PerAgent, RepoConfig, RunKind, WorkerProfile, is_default};
+use super::{
+    Agent, Allow, EarlierRun, FlowSetup, Image, PerAgent, Plan, RepoConfig, RunKind, WorkerProfile,
+    is_default,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setup {
@@ -21,6 +24,13 @@ pub(crate) struct Setup {
     /// A few words that stay on screen, such as that this is a rehearsal.
     pub(crate) banner: Option<String>,
     pub(crate) work: Work,
+    /// The installed engines, for a person to switch to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) engines: Vec<WorkerProfile>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) images: Vec<Image>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) follows: Option<EarlierRun>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +42,7 @@ pub(crate) enum Work {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StepSetup {
-    /// The worker that `--worker` chose, which bars the other.
+    /// The slot of the engine that `--worker` chose, which bars the other.
     pub(crate) worker: Option<Agent>,
     pub(crate) profiles: PerAgent<WorkerProfile>,
     pub(crate) max_iterations: u32,
@@ -44,6 +54,9 @@ pub(crate) struct StepSetup {
     pub(crate) terminal: bool,
     /// Relative to the repository.
     pub(crate) trace: PathBuf,
+    /// The task is a question, for one call that changes nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) read_only: bool,
 }
 
 /// Who suggests the next action. It is resolved once, and a resumed run keeps it.
@@ -58,6 +71,13 @@ pub(crate) enum Router {
         model: String,
         accept_rounding: bool,
     },
+}
+
+impl Setup {
+    /// What a workflow may run when it starts.
+    pub(crate) fn plan(&self) -> Plan {
+        self.work.flow().map(|flow| flow.plan_after(self.follows.as_ref())).unwrap_or_default()
+    }
 }
 
 impl Work {

@@ -66,6 +66,7 @@ pub(crate) enum Key {
     Probe,
     Proof,
     Protect,
+    Question,
     Ready,
     Restore,
     Review(usize),

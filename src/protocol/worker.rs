@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Agent, DEFAULT_TIMEOUT_MS, Exit, is_default};
+use super::{Agent, DEFAULT_TIMEOUT_MS, Exit, Image, is_default};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,6 +15,12 @@ pub(crate) enum Engine {
     Claude,
     #[serde(rename = "opencode")]
     OpenCode,
+    Gemini,
+    /// A program of the user's that speaks the Agent Client Protocol.
+    Acp {
+        name: String,
+        command: Vec<String>,
+    },
     /// A program that takes the prompt on stdin and replies on stdout.
     Custom {
         name: String,
@@ -28,8 +34,26 @@ impl Engine {
             Self::Codex => "codex",
             Self::Claude => "claude",
             Self::OpenCode => "opencode",
-            Self::Custom { name, .. } => name,
+            Self::Gemini => "gemini",
+            Self::Acp { name, .. } | Self::Custom { name, .. } => name,
         }
+    }
+
+    /// The command of an engine that the user defined.
+    pub(crate) fn command(&self) -> Option<&[String]> {
+        match self {
+            Self::Acp { command, .. } | Self::Custom { command, .. } => Some(command),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn speaks_acp(&self) -> bool {
+        matches!(self, Self::Gemini | Self::Acp { .. })
+    }
+
+    /// Which of the step loop's two call actions it fills.
+    pub(crate) fn slot(&self) -> Agent {
+        if *self == Self::Claude { Agent::Claude } else { Agent::Codex }
     }
 }
 
@@ -54,7 +78,7 @@ pub(crate) struct WorkerProfile {
     /// Whether Codex's commands may use the network.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) network: bool,
-    /// The commands that Claude may run.
+    /// The commands that it may run without a sandbox.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) commands: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -64,6 +88,22 @@ pub(crate) struct WorkerProfile {
     /// The variable whose API key the call will be billed to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) billed_to: Option<String>,
+    /// Whether Claude runs commands in its sandbox, which needs programs that may be missing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) sandboxed: bool,
+    /// Whether it gets the user's own model, MCP servers, subagents and hooks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) own_setup: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) context: Context,
+}
+
+/// What an agent is given besides the prompt, and what its bare CLI would load as well.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Context {
+    pub(crate) loaded: Vec<String>,
+    pub(crate) left_out: Vec<String>,
 }
 
 impl WorkerProfile {
@@ -80,7 +120,15 @@ impl WorkerProfile {
             args: Vec::new(),
             pass_env: Vec::new(),
             billed_to: None,
+            sandboxed: false,
+            own_setup: false,
+            context: Context::default(),
         }
+    }
+
+    /// Whether it may run any command, because its CLI confines them.
+    pub(crate) fn has_a_sandbox(&self) -> bool {
+        self.engine == Engine::Codex || self.sandboxed
     }
 }
 
@@ -94,6 +142,46 @@ pub(crate) struct WorkerCall {
     pub(crate) schema: Option<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) session: Session,
+    /// What the session has been told already. It follows the prompt if that cannot be opened.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) recap: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) images: Vec<Image>,
+    /// How many of `images` the session has been sent already.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) images_seen: usize,
+}
+
+impl WorkerCall {
+    /// A call that stands alone.
+    pub(crate) fn new(profile: WorkerProfile, access: Access, prompt: String) -> Self {
+        Self {
+            profile,
+            access,
+            prompt,
+            schema: None,
+            session: Session::Discard,
+            recap: String::new(),
+            images: Vec::new(),
+            images_seen: 0,
+        }
+    }
+
+    pub(crate) fn new_images(&self) -> &[Image] {
+        self.images.get(self.images_seen..).unwrap_or_default()
+    }
+
+    /// The same call in a new session.
+    pub(crate) fn afresh(&self) -> Self {
+        let prompt = format!("{}{}", self.prompt, self.recap);
+        Self {
+            prompt,
+            recap: String::new(),
+            session: Session::Keep,
+            images_seen: 0,
+            ..self.clone()
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -175,6 +263,10 @@ pub(crate) enum FaultKind {
     NotInstalled,
     NotLoggedIn,
     UsageLimit,
+    NoCredit,
+    /// The account cannot use the model.
+    ModelRefused,
+    AtCapacity,
     FlagRejected,
     TimedOut,
     Cancelled,
@@ -185,6 +277,11 @@ impl FaultKind {
     /// Whether the agent itself failed, and was not kept from working.
     pub(crate) fn is_its_own(self) -> bool {
         matches!(self, Self::Failed | Self::TimedOut)
+    }
+
+    /// Whether the CLI or its service turned the call down, so that the same call may work later.
+    pub(crate) fn is_a_refusal(self) -> bool {
+        !self.is_its_own() && self != Self::Cancelled
     }
 }
 

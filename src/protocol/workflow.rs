@@ -1,6 +1,8 @@
 //! A workflow with its inputs filled in and its names resolved. A run stores this form, so that
 //! resuming it depends on neither the file nor the parser.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Check, WorkerProfile, is_default};
@@ -16,6 +18,20 @@ pub(crate) struct Workflow {
     /// to be reached.
     pub(crate) steps: Vec<Step>,
     pub(crate) supervisor: Option<Supervisor>,
+}
+
+impl Workflow {
+    /// The names of the seats that edit.
+    pub(crate) fn builder_seats(&self) -> Vec<String> {
+        let builders = self.steps.iter().filter(|step| step.is_builder());
+        builders.flat_map(Step::seats).map(|seat| seat.name.clone()).collect()
+    }
+
+    pub(crate) fn recast(&mut self, seating: &Seating) {
+        let supervisor = self.supervisor.iter_mut().map(|it| &mut it.seat);
+        let seats = self.steps.iter_mut().flat_map(Step::seats_mut).chain(supervisor);
+        seats.for_each(|seat| seat.recast(seating));
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +98,15 @@ pub(crate) struct Seat {
     /// Such as `builder`, or `reviewers.2` in a panel of several.
     pub(crate) name: String,
     pub(crate) profile: WorkerProfile,
+}
+
+/// Who takes over these seats, by name.
+pub(crate) type Seating = BTreeMap<String, WorkerProfile>;
+
+impl Seat {
+    pub(crate) fn recast(&mut self, seating: &Seating) {
+        seating.get(&self.name).into_iter().for_each(|profile| self.profile = profile.clone());
+    }
 }
 
 /// The form that an agent's answer must have.

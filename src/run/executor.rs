@@ -12,12 +12,13 @@ use super::{RunFolder, workdir};
 use crate::config::Settings;
 use crate::core::RunRecord;
 use crate::decision::Evaluator;
+use crate::diff::Diff;
 use crate::git::{GitError, Lock, Snapshots, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
 use crate::protocol::*;
 use crate::text::Masker;
-use crate::view::FrontEnd;
+use crate::view::{FrontEnd, Until};
 use crate::{github, worker, workspace};
 
 pub(crate) struct Executor {
@@ -118,6 +119,21 @@ impl Executor {
         Ok(self.workdir.get_or_init(|| Workdir { root, environment, snapshots }))
     }
 
+    pub(super) fn diff(&self, span: &Span, until: Until) -> Result<Diff> {
+        let snapshots = &self.workdir()?.snapshots;
+        let Until::Now = until else { return snapshots.diff(span, &self.masker) };
+        let to = Snapshot { tree: snapshots.current_tree(&span.to)?, ..span.to.clone() };
+        let mut diff = snapshots.diff(&Span { from: span.from.clone(), to }, &self.masker)?;
+        // A sandbox keeps empty hidden files in the tree for as long as a command runs.
+        diff.files.retain(|file| {
+            let is_empty = file.hunks.is_empty() && !file.binary;
+            !(is_empty
+                && file.change.kind == ChangeKind::Added
+                && file.change.path.starts_with('.'))
+        });
+        Ok(diff)
+    }
+
     pub(super) fn perform(
         &self,
         id: Id,
@@ -171,8 +187,15 @@ impl Executor {
             Effect::Work(call) => {
                 self.let_others_land();
                 let workdir = self.workdir()?;
-                let work =
-                    |dir: &Path, variables: &_| worker::call(call, dir, variables, &log, job);
+                let (checkout, images) = (&self.setup.repo, &self.folder.images());
+                let work = |dir: &Path, environment: &_| {
+                    worker::call(
+                        call,
+                        &worker::Site { dir, checkout, environment, images },
+                        &log,
+                        job,
+                    )
+                };
                 Outcome::Worked(match call.access {
                     Access::Scratch => self.on_a_copy(
                         past.snapshot.as_ref().context("no tree to copy")?,

@@ -20,7 +20,7 @@ impl Gate {
         Self {
             standing: setup.allow.clone(),
             approved: None,
-            plan: flow.map(FlowSetup::plan).unwrap_or_default(),
+            plan: setup.plan(),
             plan_approved: flow.is_some_and(|flow| flow.attendance != Attendance::Person),
         }
     }
@@ -31,9 +31,16 @@ impl Gate {
             Event::Resumed(Resumption { flow, .. }) => {
                 self.approved = None;
                 // The person has named these seats themselves.
-                self.plan.seats.iter_mut().for_each(|(seat, _)| flow.recast(seat));
+                self.recast(&flow.seats);
                 self.plan_approved |=
                     flow.attendance.as_ref().is_some_and(|it| *it != Attendance::Person);
+            }
+            Event::Decided(Decision::Recast(seating)) => {
+                if let Some((_, Reply::Said(said))) = &record.answered
+                    && matches!(said.word, Word::Worker | Word::LetTest)
+                {
+                    self.recast(seating);
+                }
             }
             // What was skipped after a cancel must not be run behind a later card.
             Event::Asked(..) => self.approved = None,
@@ -58,6 +65,10 @@ impl Gate {
             }
             _ => {}
         }
+    }
+
+    fn recast(&mut self, seating: &Seating) {
+        self.plan.seats.iter_mut().for_each(|(seat, _)| seat.recast(seating));
     }
 
     pub(crate) fn admits(

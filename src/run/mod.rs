@@ -5,6 +5,7 @@ mod commands;
 mod executor;
 mod gaps;
 mod gate;
+pub(crate) mod images;
 pub(crate) mod journal;
 mod landing;
 mod proof;

@@ -22,8 +22,8 @@ use crate::protocol::{Id, RunKind, Setup};
 const ID_LENGTH: usize = 36;
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
-const OWN_NAMES: [&str; 6] =
-    ["journal.jsonl", "logs", "results", SNAPSHOTS, "virtualenv", "worktree"];
+const OWN_NAMES: [&str; 7] =
+    ["images", "journal.jsonl", "logs", "results", SNAPSHOTS, "virtualenv", "worktree"];
 /// In the home folder, and not under `~/.local`: file servers and globs pass over any path with a
 /// hidden folder in it, and good tests then fail.
 const WORKTREES: &str = "dev-agent-worktrees";
@@ -210,6 +210,10 @@ impl RunFolder {
         let place = (home, format!("dev-agent{between}{}", self.short_id()));
         let folders = (self.path.clone(), self.state().join("locks"));
         Some(Worktree::new(&setup.repo, flow, place, folders, environment))
+    }
+
+    pub(crate) fn images(&self) -> PathBuf {
+        self.path.join("images")
     }
 
     pub(super) fn artefacts(&self) -> PathBuf {

@@ -118,8 +118,18 @@ impl RunState {
         evidence.validation = Some(latest);
     }
 
-    pub(super) fn note_call(&mut self, agent: Agent, report: &WorkerReport, output: &str) {
-        let command = if agent == Agent::Codex { "codex exec" } else { "claude -p" };
+    pub(super) fn note_call(
+        &mut self,
+        engine: &Engine,
+        agent: Agent,
+        report: &WorkerReport,
+        output: &str,
+    ) {
+        let command = match engine {
+            Engine::Codex => "codex exec",
+            Engine::Claude => "claude -p",
+            other => other.name(),
+        };
         self.note_command(command.into(), &report.exit, output);
         let limitations = report.loopback_denied.then(|| "loopback_bind_denied".to_owned());
         // A call that was cut short may have done it all, and then the next has nothing to add.

@@ -15,6 +15,7 @@ pub(super) fn agent(access: Access, reply: Option<Contract>) -> StepKind {
 
 pub(super) fn flow(workflow: Workflow, attendance: Attendance) -> FlowSetup {
     FlowSetup {
+        terminal: true,
         name: "any".into(),
         text: String::new(),
         workflow,

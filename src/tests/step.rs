@@ -7,6 +7,7 @@ use crate::protocol::*;
 
 pub(super) fn options() -> StepSetup {
     StepSetup {
+        read_only: false,
         worker: None,
         profiles: PerAgent::from_fn(|agent| WorkerProfile::new(agent.into())),
         max_iterations: 8,

@@ -33,6 +33,9 @@ pub(super) struct World {
 
 pub(super) fn setup(work: Work) -> Setup {
     Setup {
+        engines: [Engine::Claude, Engine::Gemini].map(WorkerProfile::new).into(),
+        images: Vec::new(),
+        follows: None,
         id: "run".into(),
         repo: "/repo".into(),
         task: "Fix it".into(),
@@ -140,6 +143,11 @@ impl World {
                     self.write_one_in(3);
                     self.resume();
                 } else {
+                    if matches!(&begun.request.effect, Effect::Work(it) if it.access == Access::Write)
+                        && self.one_in(8)
+                    {
+                        self.note(Event::Told("Mind the sign.".into()));
+                    }
                     self.note(Event::Ended(id, outcome));
                 }
             }
@@ -190,7 +198,7 @@ impl World {
     pub(super) fn answer_anyhow(&mut self) {
         let card = self.card().clone();
         let word = match card.choices.len() {
-            0 => Word::Text,
+            _ if card.offers(Word::Text) => Word::Text,
             _ if card.offers(Word::Approve) && !self.one_in(3) => Word::Approve,
             choices => card.choices[self.roll(choices)].word,
         };
@@ -199,6 +207,7 @@ impl World {
             Word::Check => &["make extra", "lint", "a | b"],
             Word::Reject | Word::Text => &["", "Mind the sign."],
             Word::Revise | Word::Edit => &["Mind the sign.", "Keep it short."],
+            Word::Worker => &["claude", "gemini", "nobody"],
             _ => &[""],
         };
         let text = texts[self.roll(texts.len())].into();

@@ -41,9 +41,9 @@ pub(crate) fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
 }
 
 /// What to type next: each command's arguments, and its purpose.
-pub(crate) fn next_commands<const N: usize>(commands: [(String, &str); N]) -> Section {
-    let rows = commands.map(|(arguments, why)| [format!("dev-agent {arguments}"), why.into()]);
-    Section::new("Next", Tone::Plain, columns(&rows))
+pub(crate) fn next_commands<'a>(commands: impl IntoIterator<Item = (String, &'a str)>) -> Section {
+    let rows = commands.into_iter().map(|(words, why)| [format!("dev-agent {words}"), why.into()]);
+    Section::new("Next", Tone::Plain, columns(&rows.collect::<Vec<_>>()))
 }
 
 #[cfg(test)]

@@ -32,6 +32,9 @@ impl Word {
             Self::Extend => "extend",
             Self::Message => "message",
             Self::Probe => "probe",
+            Self::Worker => "worker",
+            Self::LetTest => "let-test",
+            Self::Accept => "accept",
             Self::Action(action) => action.short_name(),
             Self::Text => "text",
         }
@@ -46,6 +49,8 @@ impl Word {
             Self::Waive => Argument::Required("CHECK REASON"),
             Self::Check => Argument::Required("COMMAND"),
             Self::Message => Argument::Required("TEXT"),
+            Self::Worker => Argument::Required("ENGINE"),
+            Self::Accept => Argument::Required("REASON"),
             _ => Argument::None,
         }
     }
@@ -79,7 +84,11 @@ pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
         return Err(format!("That is over the limit of {ANSWER_LIMIT} characters. Shorten it."));
     }
     if card.offers(Word::Text) {
-        return Ok(Said { word: Word::Text, text: line.to_owned() });
+        // Only the whole word: "s" or "stop at zero" can be the answer itself.
+        return Ok(match card.offers(Word::Stop) && line.eq_ignore_ascii_case("stop") {
+            true => Word::Stop.into(),
+            false => Said { word: Word::Text, text: line.to_owned() },
+        });
     }
     let (typed, text) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let words = || card.choices.iter().map(|choice| choice.word);

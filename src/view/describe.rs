@@ -3,7 +3,8 @@
 
 use super::format;
 use crate::protocol::{
-    Access, Card, Check, Command, Effect, Engine, Plan, ProofRequest, Section, Tone, WorkerProfile,
+    Access, Card, Check, Command, Effect, Engine, Image, Plan, ProofRequest, Section, Session,
+    Tone, WorkerProfile,
 };
 use crate::text::safe_line;
 
@@ -11,18 +12,25 @@ use crate::text::safe_line;
 /// prompts come last, so that they push no warning out of sight.
 pub(crate) fn card_sections(card: &Card) -> Vec<Section> {
     let runs = Section::new("Will run", Tone::Plain, card.runs.iter().flat_map(describe));
-    let prompts = card.runs.iter().filter_map(|effect| match effect {
-        Effect::Work(call) => Some(Section::quote("The whole prompt", &call.prompt)),
-        _ => None,
+    let prompts = card.runs.iter().flat_map(|effect| match effect {
+        Effect::Work(call) => vec![
+            Section::quote("The whole prompt", &call.prompt),
+            Section::quote("Added only if its session cannot go on", call.recap.trim()),
+        ],
+        _ => Vec::new(),
     });
     let plan = card.plan.iter().flat_map(plan_sections);
     let all = [runs].into_iter().chain(card.sections.iter().cloned()).chain(plan).chain(prompts);
     all.filter(|section| !section.lines.is_empty()).collect()
 }
 
-fn plan_sections(plan: &Plan) -> [Section; 2] {
-    let seats = plan.seats.iter().flat_map(|(seat, access)| {
-        let lines = describe_call(&seat.profile, *access).into_iter().enumerate();
+pub(crate) fn plan_sections(plan: &Plan) -> [Section; 2] {
+    let seats = plan.seats.iter().enumerate().flat_map(|(index, (seat, access))| {
+        let mut earlier = plan.seats[..index].iter().map(|(seat, _)| &seat.profile);
+        let is_new = earlier
+            .all(|it| (&it.engine, &it.context) != (&seat.profile.engine, &seat.profile.context));
+        let context = describe_context(&seat.profile).filter(move |_| is_new);
+        let lines = describe_call(&seat.profile, *access).into_iter().chain(context).enumerate();
         lines.map(
             |(at, line)| {
                 if at == 0 { format!("{}: {line}", seat.name) } else { format!("  {line}") }
@@ -81,7 +89,15 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
             lines.push("  It may use the network, and run the packages' install scripts.".into());
             lines
         }
-        Effect::Work(call) => describe_call(&call.profile, call.access),
+        Effect::Work(call) => {
+            let mut lines = describe_call(&call.profile, call.access);
+            match call.session {
+                Session::Resume(_) => lines.push("It goes on with its earlier session.".into()),
+                Session::Keep | Session::Discard => lines.extend(describe_context(&call.profile)),
+            }
+            lines.extend(describe_images(call.new_images()));
+            lines
+        }
         Effect::OpenWorktree => vec!["Make a worktree for this run.".into()],
         Effect::Fingerprint(_) => vec!["Hash the changed files.".into()],
         Effect::Keep { name, .. } => vec![format!("Write {name} in the run's folder.")],
@@ -127,13 +143,31 @@ fn describe_call(profile: &WorkerProfile, access: Access) -> Vec<String> {
     if !profile.pass_env.is_empty() {
         lines.push(format!("It is also given: {}", profile.pass_env.join(", ")));
     }
-    if let Some(variable) = &profile.billed_to {
-        lines.push(format!("Billed to the API key in {variable}, not to a subscription."));
+    if profile.own_setup && !profile.context.loaded.is_empty() {
+        lines.push("Your own hooks and MCP servers run with your rights.".into());
     }
+    lines.extend(billing(profile));
     lines
 }
 
-/// Such as `codex[high]:gpt-5.6-terra`.
+pub(crate) fn billing(profile: &WorkerProfile) -> Option<String> {
+    let variable = profile.billed_to.as_ref()?;
+    Some(format!("Billed to the API key in {variable}, not to a subscription."))
+}
+
+pub(crate) fn describe_context(profile: &WorkerProfile) -> impl Iterator<Item = String> {
+    let lists =
+        [("Loads", &profile.context.loaded, ", "), ("Leaves out", &profile.context.left_out, "; ")];
+    let lists = lists.into_iter().filter(|(_, items, _)| !items.is_empty());
+    lists.map(|(label, items, between)| format!("{label}: {}.", items.join(between)))
+}
+
+pub(crate) fn describe_images(images: &[Image]) -> Option<String> {
+    let names: Vec<_> = images.iter().map(|image| safe_line(&image.name)).collect();
+    (!names.is_empty()).then(|| format!("Images that are sent: {}.", names.join(", ")))
+}
+
+/// Such as `claude[medium]:sonnet`.
 pub(crate) fn seat_name(profile: &WorkerProfile) -> String {
     let effort = profile.effort.as_ref().map(|effort| format!("[{effort}]")).unwrap_or_default();
     let model = profile.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default();
@@ -141,20 +175,27 @@ pub(crate) fn seat_name(profile: &WorkerProfile) -> String {
 }
 
 fn permissions(profile: &WorkerProfile, access: Access) -> String {
-    let network = if profile.network { "on" } else { "off" };
-    match (&profile.engine, access) {
-        (Engine::Custom { command, .. }, _) => {
-            format!("Runs `{}` with your rights.", Command::new(command))
+    let (engine, commands) = (&profile.engine, profile.commands.join(", "));
+    let edit = if *engine == Engine::Claude { "edit and rename" } else { "edit" };
+    let allowed = match access {
+        Access::Read => "May read the files, and change nothing.".into(),
+        Access::Scratch => "May run commands, in a throw-away copy of the tree.".into(),
+        Access::Write if profile.has_a_sandbox() => {
+            let network = if profile.network { "on" } else { "off" };
+            format!("May {edit} files here and run commands in its sandbox. Network: {network}.")
         }
-        (_, Access::Read) => "May read the files, and change nothing.".into(),
-        (_, Access::Scratch) => "May run commands, in a throw-away copy of the tree.".into(),
-        (Engine::Codex, Access::Write) => {
-            format!("May edit files here and run commands in its sandbox. Network: {network}.")
+        Access::Write if commands.is_empty() => format!("May {edit} files here. No commands."),
+        Access::Write => format!("May {edit} files here, and with no sandbox run: {commands}"),
+    };
+    let program =
+        engine.command().map_or_else(|| engine.name().into(), |it| Command::new(it).to_string());
+    let unconfined = format!("Runs `{program}` with your rights.");
+    match engine {
+        Engine::Custom { .. } if commands.is_empty() || access != Access::Write => unconfined,
+        Engine::Custom { .. } => format!("{unconfined} It is told that it may run: {commands}"),
+        _ if engine.speaks_acp() => {
+            format!("{unconfined} Nothing confines it, but when it asks we answer: {allowed}")
         }
-        (Engine::Claude, Access::Write) if !profile.commands.is_empty() => {
-            format!("May edit and rename files here, and run: {}", profile.commands.join(", "))
-        }
-        (Engine::Claude, Access::Write) => "May edit and rename files here. No commands.".into(),
-        (Engine::OpenCode, Access::Write) => "May edit files here. No commands.".into(),
+        _ => allowed,
     }
 }

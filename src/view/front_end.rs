@@ -34,6 +34,8 @@ pub(crate) enum Input {
     Silent(Id, Silence),
     /// The person is at the keys, so the prompt's timeout starts again.
     Present,
+    /// Words for the worker's next turn.
+    Note(String),
     Cancel(Id),
     /// More time for a running command or worker.
     Extend(Id),
@@ -42,7 +44,15 @@ pub(crate) enum Input {
 }
 
 type Deliver = dyn Fn(Input) + Send + Sync;
-type LoadDiff = dyn Fn(&Span) -> Result<Diff, String> + Send + Sync;
+type LoadDiff = dyn Fn(&Span, Until) -> Result<Diff, String> + Send + Sync;
+
+/// Where a diff ends.
+#[derive(Clone, Copy)]
+pub(crate) enum Until {
+    EndOfSpan,
+    /// At the files as they are at this moment.
+    Now,
+}
 
 /// A front end's line to the runner.
 #[derive(Clone)]
@@ -56,7 +66,7 @@ impl Port {
     pub(crate) fn new<Message: From<Input> + Send + 'static>(
         inbox: Sender<Message>,
         masker: Masker,
-        load_diff: impl Fn(&Span) -> Result<Diff, String> + Send + Sync + 'static,
+        load_diff: impl Fn(&Span, Until) -> Result<Diff, String> + Send + Sync + 'static,
     ) -> Self {
         // A send fails only once the run is over, when input no longer matters.
         let deliver = move |input: Input| drop(inbox.send(input.into()));
@@ -74,6 +84,11 @@ impl Port {
 
     /// Runs git, so keep the result.
     pub(crate) fn diff(&self, span: &Span) -> Result<Diff, String> {
-        (self.load_diff)(span)
+        (self.load_diff)(span, Until::EndOfSpan)
+    }
+
+    /// `span` with all the edits since. It takes a walk through the tree, so ask sparingly.
+    pub(crate) fn live_diff(&self, span: &Span) -> Result<Diff, String> {
+        (self.load_diff)(span, Until::Now)
     }
 }

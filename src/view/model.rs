@@ -37,6 +37,13 @@ pub(crate) struct View {
     pub(crate) verdict: Option<Section>,
 }
 
+impl View {
+    /// While an agent edits, the run's change up to the moment that it began.
+    pub(crate) fn being_edited(&self) -> Option<&Span> {
+        self.whole_run.as_ref().filter(|_| self.running.iter().any(|it| it.is_editing))
+    }
+}
+
 /// One line of the timeline, and what opening it shows.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct StepRow {
@@ -120,6 +127,8 @@ pub(crate) struct Running {
     pub(crate) id: Id,
     pub(crate) label: String,
     pub(crate) is_landing: bool,
+    /// It is an agent that may edit, so the diff can change, and a note can be left for it.
+    pub(crate) is_editing: bool,
     /// On the clock of [`View::elapsed_ms`].
     pub(crate) began_ms: u64,
     /// With any extension. Only a worker or a command has one.

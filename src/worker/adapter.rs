@@ -1,91 +1,54 @@
 //! What sets one agent CLI apart from the others.
 
 use std::io;
-use std::path::Path;
 
 use serde_json::Value;
-use tempfile::NamedTempFile;
 
-use super::{claude, codex, opencode};
-use crate::process::Environment;
-use crate::protocol::{Engine, FaultKind, Usage, WorkerCall};
+use super::context::Inventory;
+use super::invocation::Invocation;
+use super::{claude, codex, gemini, opencode};
+use crate::protocol::{Command, Engine, FaultKind, KeptSession, Usage, WorkerCall};
 
 pub(super) struct Adapter {
     /// The npm package that installs it.
     pub(super) package: &'static str,
     /// Completes "To log in, …".
     pub(super) login: &'static str,
+    /// An alias, since a model's own name ages.
     pub(super) model: Option<&'static str>,
     pub(super) effort: Option<&'static str>,
     /// The variables that log it in. It gets them even where they hold the same key as ours.
     pub(super) keys: &'static [&'static str],
+    /// What stands between the program and a session's id, to open that session by hand.
+    pub(super) resume: &'static str,
     /// Where the API key is that a call would be billed to.
     pub(super) billed_to: fn() -> Option<String>,
+    /// Lists what a call would load, and what it would leave out.
+    pub(super) list_context: fn(&mut Inventory<'_>),
     /// Adds everything after the program's name.
-    pub(super) prepare: fn(&mut Invocation, &WorkerCall, &Path) -> io::Result<()>,
-    pub(super) read: fn(&Value) -> Vec<Fact>,
+    pub(super) prepare: fn(&mut Invocation<'_>, &WorkerCall) -> io::Result<()>,
+    /// Absent for a CLI that speaks the Agent Client Protocol.
+    pub(super) read: Option<fn(&Value) -> Vec<Fact>>,
 }
 
-/// A custom engine has none.
+/// An engine that the user defined has none.
 pub(super) fn adapter(engine: &Engine) -> Option<&'static Adapter> {
     match engine {
         Engine::Codex => Some(&codex::ADAPTER),
         Engine::Claude => Some(&claude::ADAPTER),
         Engine::OpenCode => Some(&opencode::ADAPTER),
-        Engine::Custom { .. } => None,
+        Engine::Gemini => Some(&gemini::ADAPTER),
+        Engine::Acp { .. } | Engine::Custom { .. } => None,
     }
 }
 
 pub(super) fn program(engine: &Engine) -> &str {
-    match engine {
-        Engine::Custom { command, .. } => command.first().map_or("", String::as_str),
-        built_in => built_in.name(),
-    }
+    engine.command().and_then(<[_]>::first).map_or(engine.name(), String::as_str)
 }
 
-/// One start of a CLI.
-pub(super) struct Invocation {
-    pub(super) argv: Vec<String>,
-    pub(super) environment: Environment,
-    /// A file that an argument names, which must outlive the call.
-    pub(super) file: Option<NamedTempFile>,
-}
-
-impl Invocation {
-    pub(super) fn new(
-        call: &WorkerCall,
-        dir: &Path,
-        environment: &Environment,
-    ) -> io::Result<Self> {
-        let profile = &call.profile;
-        let own_keys = adapter(&profile.engine).into_iter().flat_map(|known| known.keys);
-        let own_keys: Vec<_> = own_keys.map(ToString::to_string).collect();
-        let environment = environment.clone().passing(&profile.pass_env).passing(&own_keys);
-        let mut invocation = Self { argv: Vec::new(), environment, file: None };
-        if let Some(adapter) = adapter(&profile.engine) {
-            invocation.args([profile.engine.name()]);
-            (adapter.prepare)(&mut invocation, call, dir)?;
-        } else if let Engine::Custom { command, .. } = &profile.engine {
-            invocation.args(command.iter().chain(&profile.args));
-            invocation.set("DEV_AGENT_MODEL", profile.model.as_deref().unwrap_or_default());
-            invocation.set("DEV_AGENT_EFFORT", profile.effort.as_deref().unwrap_or_default());
-        }
-        Ok(invocation)
-    }
-
-    pub(super) fn args(&mut self, args: impl IntoIterator<Item: Into<String>>) {
-        self.argv.extend(args.into_iter().map(Into::into));
-    }
-
-    pub(super) fn option(&mut self, flag: &str, value: Option<impl ToString>) {
-        if let Some(value) = value {
-            self.args([flag, &value.to_string()]);
-        }
-    }
-
-    pub(super) fn set(&mut self, name: &str, value: &str) {
-        self.environment = std::mem::take(&mut self.environment).with(name, value);
-    }
+/// The command that opens a session in the bare CLI, where we know it.
+pub(crate) fn session_command(KeptSession { engine, id, .. }: &KeptSession) -> Option<Command> {
+    Some(Command::new([engine.name(), adapter(engine)?.resume, id]))
 }
 
 /// One thing that a stream tells us, whatever the CLI.
@@ -136,7 +99,7 @@ impl Fact {
 
 /// What a tool call acts on.
 fn object_of(input: &Value) -> &str {
-    let keys = ["command", "pattern", "file_path", "filePath", "source", "path"];
+    let keys = ["command", "pattern", "file_path", "filePath", "source", "path", "skill"];
     keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default()
 }
 

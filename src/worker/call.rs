@@ -3,48 +3,85 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::adapter::Invocation;
+use super::acp;
 use super::fault::FinishedCall;
+use super::invocation::Invocation;
 use super::listener::{CallSummary, Listener};
 use super::probe::version;
-use crate::job::Job;
+use crate::job::{Job, Live};
 use crate::process::{Environment, Finished, Launch, OutputLog};
 use crate::protocol::{Engine, Exit, Session, WorkerCall, WorkerReport};
 
-/// Runs the worker in `dir`, which for `Access::Scratch` is the caller's throw-away copy.
-pub(crate) fn call(
+const STARTED_AFRESH: &str =
+    "The worker's session could not go on, so it started a new one with the whole prompt.";
+
+/// Where a call takes place.
+pub(crate) struct Site<'a> {
+    /// For `Access::Scratch`, the caller's throw-away copy.
+    pub(crate) dir: &'a Path,
+    /// The person's own folder, which a workflow's `dir` is a copy of.
+    pub(crate) checkout: &'a Path,
+    pub(crate) environment: &'a Environment,
+    /// The folder that holds the run's images.
+    pub(crate) images: &'a Path,
+}
+
+pub(crate) fn call(call: &WorkerCall, site: &Site<'_>, log: &Path, job: &Job) -> WorkerReport {
+    let mut log = OutputLog::logged_to(log);
+    let (mut report, session_is_lost) = attempt(call, site, &mut log, job);
+    if session_is_lost {
+        job.emit(Live::Activity(STARTED_AFRESH));
+        (report, _) = attempt(&call.afresh(), site, &mut log, job);
+        report.warnings.push(STARTED_AFRESH.into());
+    }
+    WorkerReport { log: log.close(), ..report }
+}
+
+/// The report, and whether the call failed only because its session could not go on.
+fn attempt(
     call: &WorkerCall,
-    dir: &Path,
-    environment: &Environment,
-    log: &Path,
+    site: &Site<'_>,
+    log: &mut OutputLog,
     job: &Job,
-) -> WorkerReport {
+) -> (WorkerReport, bool) {
     let profile = &call.profile;
-    let mut output_log = OutputLog::logged_to(log);
-    let mut listener = Listener::new(&profile.engine, dir, job);
-    let (argv, finished) = match Invocation::new(call, dir, environment) {
-        Ok(start) => {
-            let launch = Launch {
-                argv: &start.argv,
-                dir,
-                environment: &start.environment,
-                // It can name a command, which is stored as it was typed.
-                input: &job.masker().mask(&call.prompt),
-                merge_streams: false,
-                timeout: Duration::from_millis(profile.timeout_ms),
-            };
-            let finished = launch.run(job, |stream, bytes| {
-                output_log.push(bytes);
-                listener.push(stream, bytes);
-            });
-            (start.argv, finished)
+    let mut listener = Listener::new(&profile.engine, site.dir, job);
+    let mut run = || {
+        let mut start = Invocation::new(call, site, job.masker())?;
+        let mut requests = None;
+        if profile.engine.speaks_acp() {
+            let (client, outbox) = acp::Client::open(call, &mut start)?;
+            listener.converse_through(client);
+            requests = Some(outbox);
         }
-        Err(error) => (Vec::new(), Finished::unstarted(Exit::NotStarted(error.to_string()))),
+        let launch = Launch {
+            argv: &start.argv,
+            dir: site.dir,
+            environment: &start.environment,
+            input: &start.input,
+            merge_streams: false,
+            timeout: Duration::from_millis(profile.timeout_ms),
+        };
+        let finished = launch.converse(requests, job, |stream, bytes| {
+            log.push(bytes);
+            listener.push(stream, bytes);
+        });
+        start.tidy_up.into_iter().for_each(|tidy_up| tidy_up());
+        std::io::Result::Ok((start.argv, finished))
     };
-    let version = || version(&profile.engine, dir, environment, job);
+    let (argv, mut finished) = run().unwrap_or_else(|error| {
+        (Vec::new(), Finished::unstarted(Exit::NotStarted(error.to_string())))
+    });
+    let summary = listener.finish();
+    // In this protocol the reply is the outcome, however the program leaves afterwards.
+    if profile.engine.speaks_acp() && finished.exit != Exit::Cancelled {
+        finished.exit = summary.ending.as_ref().map_or(finished.exit, |ending| ending.as_exit());
+    }
+    let ended = FinishedCall { profile, argv: &argv, exit: &finished.exit, summary: &summary };
+    let session_is_lost = matches!(call.session, Session::Resume(_)) && ended.lost_its_session();
+    let version = || version(&profile.engine, site.dir, site.environment, job);
     let version = || version().unwrap_or_else(|_| "version unknown".into());
-    let report = report(call, &argv, finished, listener.finish(), version);
-    WorkerReport { log: output_log.close(), ..report }
+    (report(call, &argv, finished, summary, version), session_is_lost)
 }
 
 pub(super) fn report(

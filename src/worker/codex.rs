@@ -1,40 +1,89 @@
 //! `codex exec`.
 
-use std::io::{self, Write};
-use std::path::Path;
+use std::io;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
-use super::adapter::{Adapter, Fact, Invocation, is_set, items, sum, text};
+use super::adapter::{Adapter, Fact, is_set, items, sum, text};
+use super::context::{Inventory, in_home, in_project, user_folder};
+use super::invocation::Invocation;
 use crate::protocol::{Access, Session, Usage, WorkerCall};
+use crate::text::file;
 
 const KEY: &str = "CODEX_API_KEY";
+const CONFIG_LIMIT: usize = 4 * 1024 * 1024;
+/// The settings that say where the login is kept, and whose it must be.
+const LOGIN: [&str; 3] =
+    ["cli_auth_credentials_store", "forced_login_method", "forced_chatgpt_workspace_id"];
 
 pub(super) const ADAPTER: Adapter = Adapter {
     package: "@openai/codex",
     login: "run `codex login`, or set CODEX_API_KEY",
-    model: Some("gpt-5.6-terra"),
+    model: None,
     effort: Some("high"),
     keys: &[KEY, "CODEX_ACCESS_TOKEN"],
+    resume: "resume",
     billed_to: || is_set(KEY).then(|| KEY.to_owned()),
+    list_context,
     prepare,
-    read,
+    read: Some(read),
 };
 
-fn prepare(start: &mut Invocation, call: &WorkerCall, dir: &Path) -> io::Result<()> {
-    let profile = &call.profile;
+fn in_its_home(name: &str) -> Option<PathBuf> {
+    Some(user_folder("CODEX_HOME", ".codex")?.join(name))
+}
+
+fn list_context(inventory: &mut Inventory<'_>) {
+    let dir = inventory.dir;
+    inventory.files(in_its_home("AGENTS.md").into_iter().chain(in_project(dir, "AGENTS.md")));
+    inventory.skills([".agents/skills", ".codex/skills"].iter().flat_map(|it| in_project(dir, it)));
+    inventory.skills(in_home(".agents/skills").into_iter().chain(in_its_home("skills")));
+    inventory.own("model, MCP servers, subagents and hooks");
+}
+
+fn user_config() -> io::Result<toml::Table> {
+    let Some(path) = in_its_home("config.toml").filter(|path| path.is_file()) else {
+        return Ok(toml::Table::new());
+    };
+    let config = file::read(&path, CONFIG_LIMIT).and_then(|text| {
+        // Its whole message quotes the line, which may hold a key.
+        text.parse().map_err(|error: toml::de::Error| io::Error::other(error.message()))
+    });
+    config.map_err(|error| {
+        io::Error::other(format!("fix {}, which may hold its login: {error}", path.display()))
+    })
+}
+
+fn prepare(start: &mut Invocation<'_>, call: &WorkerCall) -> io::Result<()> {
+    let (profile, theirs) = (&call.profile, user_config()?);
     let sandbox = if call.access == Access::Read { "read-only" } else { "workspace-write" };
-    start.args(["exec", "--json", "--color", "never", "--sandbox", sandbox]);
-    start.option("--cd", dir.to_str());
+    start.args(["exec"]);
+    // This flag takes any number of values, so another flag must follow it.
+    start.image_paths().iter().for_each(|path| start.args(["--image", path]));
+    start.args(["--json", "--color", "never", "--sandbox", sandbox]);
+    start.option("--cd", start.dir.to_str());
     start.option("--model", profile.model.as_ref());
     // Their configuration could widen what the card showed. Our snapshots need no repository.
-    start.args(["--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"]);
+    start.args((!profile.own_setup).then_some("--ignore-user-config"));
+    start.args(["--ignore-rules", "--skip-git-repo-check"]);
 
     let mut configure = |key: &str, value: Value| start.args(["-c", &format!("{key}={value}")]);
+    for (key, value) in theirs.iter().filter(|(key, _)| LOGIN.contains(&key.as_str())) {
+        configure(key, json!(value));
+    }
+    let servers = theirs.get("mcp_servers").and_then(toml::Value::as_table).into_iter().flatten();
+    for (name, server) in servers.filter(|_| profile.own_setup) {
+        // Nobody is there to ask, and the card has said that these servers are loaded.
+        let key = "default_tools_approval_mode";
+        if server.get(key).is_none() && !name.contains('.') {
+            configure(&format!("mcp_servers.{name}.{key}"), json!("approve"));
+        }
+    }
     // `--ask-for-approval` has no effect on `exec`.
     configure("approval_policy", json!("never"));
     configure("sandbox_workspace_write.network_access", json!(profile.network));
+    configure("sandbox_workspace_write.writable_roots", json!([]));
     // Without this, the model's commands see Codex's own key.
     configure("shell_environment_policy.ignore_default_excludes", json!(false));
     // The user's opt-outs are in the configuration that we ignore.
@@ -52,10 +101,7 @@ fn prepare(start: &mut Invocation, call: &WorkerCall, dir: &Path) -> io::Result<
     }
 
     if let Some(schema) = &call.schema {
-        let mut file = NamedTempFile::with_suffix(".json")?;
-        file.write_all(schema.to_string().as_bytes())?;
-        start.option("--output-schema", Some(file.path().display()));
-        start.file = Some(file);
+        start.file_option("--output-schema", "schema.json", &schema.to_string())?;
     }
     start.args(&profile.args);
     match &call.session {

@@ -6,20 +6,19 @@ use regex::Regex;
 
 use super::adapter::{adapter, program};
 use super::listener::{CallSummary, StreamEnd};
+use super::signs::{is_limit_notice, is_too_long, kind_of};
 use crate::protocol::{Engine, Exit, FaultKind, WorkerFault, WorkerProfile};
 use crate::text::{truncate, truncate_start};
 
 const MAX_QUOTE: usize = 500;
 
-const LIMIT_WORDS: [&str; 6] =
-    ["usage limit", "hit your", "rate limit", "too many requests", "quota", "credit balance"];
-const LOGIN_WORDS: [&str; 6] =
-    ["not logged in", "unauthorized", "invalid api key", "/login", "log in again", "sign in again"];
+/// How many of a program's last lines can say why it ended.
+const LAST_LINES: usize = 3;
 
-/// How clap and commander refuse an argument.
+/// How clap, commander and OpenCode 2 refuse an argument.
 static REFUSED_FLAG: LazyLock<Regex> = LazyLock::new(|| {
     let lead = "unexpected argument|unknown option|unrecognized subcommand|the argument|option|for";
-    Regex::new(&format!("(?m)^error: (?:[^\n]* )??(?:{lead}) '([^' ]+)"))
+    Regex::new(&format!("(?m)(?:^error: (?:[^\n]* )??(?:{lead}) '|Unrecognized flag: )([^' ]+)"))
         .expect("the pattern is a tested constant")
 });
 
@@ -47,15 +46,16 @@ impl FinishedCall<'_> {
                 let remedy = format!("Narrow the task, or raise `timeout` under [workers.{name}].");
                 return fault(FaultKind::TimedOut, format!("{name} timed out{status} {remedy}"));
             }
-            (_, Some(StreamEnd::Failed(kind, words))) => (kind.or(kind_of(words)), words.as_str()),
-            _ if is_limit_notice(&summary.reply) => (Some(FaultKind::UsageLimit), &*summary.reply),
+            (_, Some(StreamEnd::Failed(kind, words))) => (kind_of(words).or(*kind), words.as_str()),
+            _ if is_limit_notice(&summary.reply) => {
+                (kind_of(&summary.reply).or(Some(FaultKind::UsageLimit)), &*summary.reply)
+            }
             (Exit::Code(0), Some(StreamEnd::Succeeded)) => return None,
             _ => {
                 if let Some(flag) = self.rejected_flag() {
                     return fault(FaultKind::FlagRejected, self.flag_message(flag, &version()));
                 }
-                let words = self.last_words();
-                (kind_of(words), words)
+                self.last_words()
             }
         };
         let said = quote(words);
@@ -72,6 +72,16 @@ impl FinishedCall<'_> {
             Some(FaultKind::UsageLimit) => {
                 format!("{name} is at its usage limit{said} Wait for it, or use another worker.")
             }
+            Some(FaultKind::NoCredit) => {
+                format!("{name} has no credit left{said} Add credit, or use another worker.")
+            }
+            Some(FaultKind::ModelRefused) => format!(
+                "{name} cannot use this model{said} Set another `model` under [workers.{name}] in \
+                 config.toml, or use another worker."
+            ),
+            Some(FaultKind::AtCapacity) => {
+                format!("{name}'s model is busy{said} Try again soon, or use another worker.")
+            }
             _ if exit.is_success() => {
                 format!("{name} exited 0 without finishing{said} Read its log, and try again.")
             }
@@ -84,11 +94,15 @@ impl FinishedCall<'_> {
     pub(super) fn reached_model(&self, fault: Option<&WorkerFault>) -> bool {
         let refused = matches!(self.summary.ending, Some(StreamEnd::Failed(..)))
             || matches!(self.exit, Exit::NotStarted(_))
-            || fault.is_some_and(|fault| {
-                use FaultKind::{FlagRejected, NotLoggedIn, UsageLimit};
-                matches!(fault.kind, FlagRejected | NotLoggedIn | UsageLimit)
-            });
+            || fault.is_some_and(|fault| fault.kind.is_a_refusal());
         !refused || self.saw_work()
+    }
+
+    /// Whether it failed before any work, with no session opened or with one that is too long.
+    pub(super) fn lost_its_session(&self) -> bool {
+        let fault = self.fault(String::new).filter(|fault| fault.kind == FaultKind::Failed);
+        let is_lost = |it: WorkerFault| self.summary.session.is_none() || is_too_long(&it.message);
+        matches!(self.exit, Exit::Code(_)) && !self.saw_work() && fault.is_some_and(is_lost)
     }
 
     fn saw_work(&self) -> bool {
@@ -96,12 +110,20 @@ impl FinishedCall<'_> {
         *used_tools || !(reply.is_empty() || is_limit_notice(reply))
     }
 
-    /// The line outside the stream that names a known fault, or else all that there is.
-    fn last_words(&self) -> &str {
+    /// The closing line outside the stream that names a known fault, or else all that there is.
+    fn last_words(&self) -> (Option<FaultKind>, &str) {
         let CallSummary { other_output, status, reply, .. } = self.summary;
-        let telling = other_output.lines().chain([&**status]).rfind(|line| kind_of(line).is_some());
+        // A stream's reply is the model's, but a custom engine has nowhere else to complain.
+        let is_custom = matches!(self.profile.engine, Engine::Custom { .. });
+        let texts = [status, other_output].into_iter().chain(is_custom.then_some(reply));
+        let mut closing = texts.flat_map(|text| {
+            // A stack trace is indented.
+            let lines = text.lines().rev().filter(|line| line.starts_with(|it| it != ' '));
+            lines.take(LAST_LINES)
+        });
+        let telling = closing.find_map(|line| Some((Some(kind_of(line)?), line)));
         let any = [other_output, status, reply].into_iter().find(|words| !words.trim().is_empty());
-        telling.or(any.map(String::as_str)).unwrap_or_default()
+        telling.unwrap_or((None, any.map_or("", String::as_str)))
     }
 
     fn rejected_flag(&self) -> Option<&str> {
@@ -124,7 +146,10 @@ impl FinishedCall<'_> {
         let is_theirs = self.profile.args.iter().any(|argument| argument.starts_with(flag));
         let remedy = match adapter(engine) {
             Some(known) if !is_theirs => {
-                format!("Update it with `npm install -g {}`, or update dev-agent.", known.package)
+                format!(
+                    "Install the version that works with `npm install -g {}`, or update dev-agent.",
+                    known.package
+                )
             }
             _ => format!("Correct it in config.toml, where {name}'s arguments are."),
         };
@@ -144,28 +169,6 @@ pub(super) fn not_started(engine: &Engine, cause: &str) -> WorkerFault {
     };
     let message = format!("{name} is not installed, or not on PATH. {remedy}.");
     WorkerFault { kind: FaultKind::NotInstalled, message }
-}
-
-fn kind_of(words: &str) -> Option<FaultKind> {
-    let words = words.to_lowercase();
-    [(FaultKind::UsageLimit, LIMIT_WORDS), (FaultKind::NotLoggedIn, LOGIN_WORDS)]
-        .into_iter()
-        .find_map(|(kind, signs)| signs.iter().any(|sign| words.contains(sign)).then_some(kind))
-}
-
-/// Whether a reply is nothing but a CLI's notice, as against a model's words about such limits.
-fn is_limit_notice(reply: &str) -> bool {
-    if reply.len() > MAX_QUOTE {
-        return false;
-    }
-    let reply = reply.to_lowercase().replace('’', "'");
-    let opening = reply.split(['.', '·', '∙', '|', '\n']).next().unwrap_or_default().trim();
-    let is_addressed = ["you've hit your", "you've reached your"]
-        .iter()
-        .any(|start| opening.strip_prefix(start).is_some_and(|rest| rest.ends_with(" limit")));
-    let subject = opening.strip_suffix(" limit reached").unwrap_or_default();
-    is_addressed
-        || ["usage", "claude usage", "claude ai usage", "5-hour", "weekly"].contains(&subject)
 }
 
 /// Ends a sentence with the CLI's own words, which is also where a limit's reset time is.

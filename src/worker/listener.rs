@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::acp;
 use super::adapter::{Fact, adapter};
 use crate::job::{Job, Live};
 use crate::process::{Lines, OutputLog, Stream, plain_text};
-use crate::protocol::{Engine, FaultKind, Usage};
+use crate::protocol::{Engine, Exit, FaultKind, Usage};
 use crate::text::{first_line, head_and_tail, redact_json};
 
 /// An event may hold a whole file. One that is longer still is skipped, and stays in the log.
@@ -41,6 +42,15 @@ pub(super) enum StreamEnd {
     Failed(Option<FaultKind>, String),
 }
 
+impl StreamEnd {
+    pub(super) fn as_exit(&self) -> Exit {
+        Exit::Code(i32::from(matches!(self, Self::Failed(..))))
+    }
+}
+
+/// Finds the facts in one event.
+type Read<'a> = Box<dyn FnMut(&Value) -> Vec<Fact> + 'a>;
+
 pub(super) struct Listener<'a> {
     lines: Lines,
     /// A custom engine's stdout.
@@ -50,7 +60,8 @@ pub(super) struct Listener<'a> {
 }
 
 struct Recorder<'a> {
-    read: Option<fn(&Value) -> Vec<Fact>>,
+    /// Absent for a custom engine.
+    read: Option<Read<'a>>,
     /// The folder and a slash, which activity leaves out of paths.
     prefix: String,
     job: &'a Job,
@@ -61,7 +72,7 @@ struct Recorder<'a> {
 impl<'a> Listener<'a> {
     pub(super) fn new(engine: &Engine, dir: &Path, job: &'a Job) -> Self {
         let recorder = Recorder {
-            read: adapter(engine).map(|adapter| adapter.read),
+            read: adapter(engine).and_then(|it| it.read).map(|read| Box::new(read) as Read<'a>),
             prefix: dir.join("").display().to_string(),
             job,
             other_output: OutputLog::default(),
@@ -71,11 +82,15 @@ impl<'a> Listener<'a> {
         Self { lines, reply: OutputLog::default(), stderr: Vec::new(), recorder }
     }
 
+    pub(super) fn converse_through(&mut self, mut client: acp::Client<'a>) {
+        self.recorder.read = Some(Box::new(move |message| client.hear(message)));
+    }
+
     pub(super) fn push(&mut self, stream: Stream, bytes: &[u8]) {
         if self.recorder.read.is_none() {
             self.recorder.job.emit(Live::Output(bytes));
         }
-        match (stream, self.recorder.read) {
+        match (stream, &self.recorder.read) {
             (Stream::Stdout, Some(_)) => self.lines.push(bytes, |line| self.recorder.line(line)),
             (Stream::Stdout, None) => self.reply.push(bytes),
             (Stream::Stderr, _) => {
@@ -110,7 +125,7 @@ impl Recorder<'_> {
         let text = String::from_utf8_lossy(line);
         self.summary.loopback_denied |=
             text.contains("listen EPERM") || text.contains("listen EACCES");
-        match (serde_json::from_str(&text), self.read) {
+        match (serde_json::from_str(&text), &mut self.read) {
             (Ok(mut event @ Value::Object(_)), Some(read)) => {
                 // A JSON escape inside a key hid it from the first masking.
                 redact_json(&mut event, &|text| self.job.masker().mask(text));

@@ -4,12 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::adapter::{adapter, program};
+use super::call::Site;
 use super::fault::not_started;
 use crate::job::Job;
 use crate::process::{Environment, Launch, OutputLog, Stream};
-use crate::protocol::{
-    Access, Engine, Exit, FaultKind, Session, WorkerCall, WorkerFault, WorkerProfile,
-};
+use crate::protocol::{Access, Engine, Exit, FaultKind, WorkerCall, WorkerFault, WorkerProfile};
 use crate::text::first_line;
 
 const TIMEOUT_MS: u64 = 60_000;
@@ -28,15 +27,13 @@ pub(crate) fn probe(
     }
     let folder = tempfile::tempdir().map_err(|error| not_started(engine, &error.to_string()))?;
     let version = version(engine, folder.path(), environment, job)?;
-    // Each CLI parses its flags, and then refuses an empty prompt.
-    let empty = WorkerCall {
-        profile: WorkerProfile { timeout_ms: TIMEOUT_MS, ..profile.clone() },
-        access: Access::Write,
-        prompt: String::new(),
-        schema: None,
-        session: Session::Discard,
-    };
-    let report = super::call(&empty, folder.path(), environment, &folder.path().join("log"), job);
+    // Each CLI parses its flags, and then refuses an empty prompt. An ACP agent is only greeted.
+    // The user's own hooks and servers must not start for this.
+    let profile = WorkerProfile { timeout_ms: TIMEOUT_MS, own_setup: false, ..profile.clone() };
+    let empty = WorkerCall::new(profile, Access::Write, String::new());
+    let dir = folder.path();
+    let site = Site { dir, checkout: dir, environment, images: dir };
+    let report = super::call(&empty, &site, &dir.join("log"), job);
     let unstarted = matches!(report.exit, Exit::NotStarted(_));
     match report.fault {
         Some(fault) if unstarted || fault.kind == FaultKind::FlagRejected => Err(fault),

@@ -7,12 +7,10 @@ use serde_json::json;
 
 use super::call::report;
 use super::listener::Listener;
-use super::{Overrides, profile};
-use crate::config::WorkerSettings;
 use crate::job::{Job, Live};
 use crate::process::{Finished, Stream};
 use crate::protocol::Engine::{Claude, Codex, OpenCode};
-use crate::protocol::FaultKind::{Failed, FlagRejected, NotLoggedIn, UsageLimit};
+use crate::protocol::FaultKind::*;
 use crate::protocol::{Access, Engine, Exit, Session, WorkerCall, WorkerProfile, WorkerReport};
 use crate::text::Masker;
 
@@ -31,11 +29,9 @@ fn replay(engine: Engine, stdout: &str, stderr: &str, code: i32) -> (WorkerRepor
     stdout.as_bytes().chunks(7).for_each(|chunk| listener.push(Stream::Stdout, chunk));
     listener.push(Stream::Stderr, stderr.as_bytes());
     let call = WorkerCall {
-        profile: WorkerProfile::new(engine),
-        access: Access::Write,
-        prompt: String::new(),
         schema: Some(json!({})),
         session: Session::Keep,
+        ..WorkerCall::new(WorkerProfile::new(engine), Access::Write, String::new())
     };
     let argv = ["cli", "--format", "json", "--pure"].map(String::from);
     let finished = Finished { exit: Exit::Code(code), leftovers: Vec::new() };
@@ -118,8 +114,11 @@ fn success_takes_both_the_event_and_the_status() {
 #[test]
 fn a_limit_notice_is_no_success_however_it_is_printed() {
     let as_result = |text| json!({"type": "result", "is_error": false, "result": text}).to_string();
-    for notice in ["You’ve hit your usage limit. Try at 6 PM.", "Claude AI usage limit reached|17"]
-    {
+    for notice in [
+        "You’ve hit your usage limit. Try at 6 PM.",
+        "Claude AI usage limit reached|17",
+        "You're out of extra usage · resets 9am (UTC)",
+    ] {
         for (engine, stdout, stderr) in [
             (Codex, notice, ""),
             (Codex, "", notice),
@@ -147,6 +146,7 @@ fn a_rejected_flag_is_named_with_the_version() {
             "error: option '--permission-mode <m>' argument 'x' is invalid",
             "--permission-mode",
         ),
+        (OpenCode, "ERRORS\n  Unrecognized flag: --pure in command opencode run", "--pure"),
         (OpenCode, "Options:\n  -h, --help  show help\n      --format  format", "--pure"),
     ] {
         let (report, _) = replay(engine, "", stderr, 2);
@@ -187,14 +187,43 @@ fn a_custom_engines_reply_is_its_stdout() {
 }
 
 #[test]
-fn a_flag_outranks_a_setting_which_outranks_the_pinned_model() {
-    let model = |flag: Option<&str>, setting: Option<&str>| {
-        let settings = WorkerSettings { model: setting.map(Into::into), ..Default::default() };
-        let overrides = Overrides { model: flag.map(Into::into), ..Default::default() };
-        profile(Codex, &settings, &overrides).model
-    };
-    assert_eq!(model(None, None).as_deref(), Some("gpt-5.6-terra"));
-    assert_eq!(model(None, Some("b")).as_deref(), Some("b"));
-    assert_eq!(model(Some("a"), Some("b")).as_deref(), Some("a"));
-    assert_eq!(model(Some("default"), Some("b")), None);
+fn a_refusal_by_the_service_has_its_own_kind_and_remedy() {
+    let unsupported =
+        r#"{"detail":"The 'x' model is not supported when using Codex with a ChatGPT account."}"#;
+    for (message, kind, remedy) in [
+        ("Your workspace is out of credits. Add credits to continue.", NoCredit, "Add credit,"),
+        ("You hit your spend cap set in your workspace.", NoCredit, "Add credit,"),
+        (unsupported, ModelRefused, "[workers.codex]"),
+        ("Selected model is at capacity. Please try a different model.", AtCapacity, "Try again"),
+        ("Quota exceeded. Check your plan and billing details.", UsageLimit, "Wait for it"),
+        ("exceeded retry limit, last status: 429 Too Many Requests", UsageLimit, "Wait for it"),
+    ] {
+        let event = json!({"type": "turn.failed", "error": {"message": message}});
+        let (report, _) = replay(Codex, &event.to_string(), "", 1);
+        let fault = report.fault.unwrap();
+        assert_eq!((fault.kind, report.reached_model), (kind, false), "{message}");
+        assert!(fault.message.contains(remedy), "{}", fault.message);
+    }
+}
+
+#[test]
+fn a_crash_is_a_crash_whatever_the_work_was_about() {
+    let earlier = "ok: returns 429 Too Many Requests\nok: a\nok: b\nSegmentation fault";
+    for said in [
+        "editing src/quota.rs",
+        "editing src/login.rs",
+        "adding a rate limit",
+        "handling unauthorized users",
+        earlier,
+    ] {
+        for (stdout, stderr) in [(said, ""), ("", said)] {
+            assert_eq!(
+                replay(custom(), stdout, stderr, 139).0.fault.unwrap().kind,
+                Failed,
+                "{said}"
+            );
+        }
+    }
+    let fault = replay(custom(), "editing a.rs\nError: quota exceeded", "", 1).0.fault;
+    assert_eq!(fault.unwrap().kind, UsageLimit);
 }

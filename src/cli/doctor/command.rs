@@ -9,12 +9,13 @@ use serde_json::json;
 
 use super::finding::{Finding, Health};
 use super::{machine, settings};
-use crate::cli::args::{ProviderArgs, WithoutKey, agent, folder};
+use crate::cli::args::{ProviderArgs, WithoutKey, engine, folder};
 use crate::cli::output;
 use crate::config::{Settings, Source};
 use crate::process::Environment;
-use crate::protocol::{Agent, Router, Section, Tone};
+use crate::protocol::{Router, Section, Tone};
 use crate::text::{count, redact_json};
+use crate::worker::Profiles;
 
 #[derive(Args)]
 pub(in crate::cli) struct DoctorArgs {
@@ -25,8 +26,11 @@ pub(in crate::cli) struct DoctorArgs {
     #[arg(long)]
     live: bool,
     /// Require this worker
-    #[arg(long, value_name = "NAME", value_parser = agent())]
-    worker: Option<Agent>,
+    #[arg(long, value_name = "ENGINE")]
+    worker: Option<String>,
+    /// List what the workers load with --own-setup
+    #[arg(long)]
+    own_setup: bool,
     /// Print the report as one line of JSON
     #[arg(long)]
     json: bool,
@@ -42,12 +46,15 @@ pub(in crate::cli) fn run(args: &DoctorArgs) -> Result<ExitCode> {
     let selection = args.provider.select(&settings, without_key);
     let router = selection.as_ref().map_or(&Router::Rules, |selection| &selection.router);
     let environment = Environment::hiding(settings.hidden_variables(router));
-    let chosen = args.worker.map(|worker| Source::Flag("--worker").gives(worker));
+    let chosen = args.worker.as_deref().map(|name| engine(name, &settings)).transpose()?;
+    let chosen = chosen.map(|worker| Source::Flag("--worker").gives(worker));
     let chosen = chosen.or(settings.worker().map(|worker| Source::UserConfig.gives(worker)));
+    let profiles = Profiles::new(&settings, &repo, args.own_setup);
+    let only = chosen.as_ref().map(|it| &it.value);
     let groups = [
         ("Decision", settings::decision(&settings, &selection, args.live)),
-        ("Settings", settings::general(&settings, chosen)),
-        ("Workers", machine::workers(&settings, chosen.map(|it| it.value), router, &environment)),
+        ("Settings", settings::general(&settings, chosen.as_ref())),
+        ("Workers", machine::workers(&profiles, only, router, &environment)),
         ("Repository", machine::repository(&repo, &environment)),
     ];
     let findings = groups.iter().flat_map(|(_, findings)| findings);
@@ -72,7 +79,11 @@ fn print_json(groups: &[(&str, Vec<Finding>)], faults: usize, settings: &Setting
 fn print_text(groups: &[(&str, Vec<Finding>)], faults: usize, settings: &Settings) -> Result<()> {
     let masker = settings.masker();
     let section = |(group, findings): &(&str, Vec<Finding>)| {
-        Section::new(*group, Tone::Plain, findings.iter().map(|it| masker.mask(&it.line())))
+        Section::new(
+            *group,
+            Tone::Plain,
+            findings.iter().flat_map(Finding::lines).map(|it| masker.mask(&it)),
+        )
     };
     let verdict = match faults {
         0 => "Ready.".to_owned(),

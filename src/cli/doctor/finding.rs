@@ -21,12 +21,21 @@ pub(super) struct Finding {
     detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<String>,
+    /// More about it, a line each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
 }
 
 impl Finding {
     pub(super) fn new(status: Health, name: &str, detail: impl std::fmt::Display) -> Self {
         // The alternate form gives an error with its causes.
-        Self { name: name.to_owned(), status, detail: format!("{detail:#}"), source: None }
+        Self {
+            name: name.to_owned(),
+            status,
+            detail: format!("{detail:#}"),
+            source: None,
+            notes: Vec::new(),
+        }
     }
 
     pub(super) fn ok(name: &str, detail: impl std::fmt::Display) -> Self {
@@ -37,13 +46,19 @@ impl Finding {
         Self { source: Some(source.to_string()), ..self }
     }
 
-    pub(super) fn line(&self) -> String {
+    pub(super) fn with_notes(self, notes: Vec<String>) -> Self {
+        Self { notes, ..self }
+    }
+
+    pub(super) fn lines(&self) -> impl Iterator<Item = String> {
         let mark = match self.status {
             Health::Ok => '✓',
             Health::Warning => '!',
             Health::Fault => '✗',
         };
         let source = self.source.as_ref().map(|source| format!("  ({source})"));
-        format!("{mark} {:<15} {}{}", self.name, self.detail, source.unwrap_or_default())
+        let first =
+            format!("{mark} {:<15} {}{}", self.name, self.detail, source.unwrap_or_default());
+        [first].into_iter().chain(self.notes.iter().map(|note| format!("{:18}{note}", "")))
     }
 }

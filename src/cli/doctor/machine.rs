@@ -4,13 +4,13 @@ use std::path::Path;
 use std::thread;
 
 use super::finding::{Finding, Health};
-use crate::config::{self, Settings, Source, WorkerSettings};
+use crate::config::{self, Source, WorkerSettings};
 use crate::git::Git;
 use crate::job::Job;
 use crate::process::Environment;
-use crate::protocol::{Agent, Check, Engine, Router, WorkerFault, WorkerProfile};
-use crate::view::format;
-use crate::worker::{self, Overrides};
+use crate::protocol::{Check, Engine, Router, WorkerFault, WorkerProfile};
+use crate::view::{describe_context, format};
+use crate::worker::{self, Overrides, Profiles};
 use crate::{checks, text};
 
 const MAX_GIT_OUTPUT: usize = 4096;
@@ -19,31 +19,37 @@ const MAX_GIT_OUTPUT: usize = 4096;
 type Probed = (Result<String, WorkerFault>, WorkerProfile, WorkerSettings);
 
 pub(super) fn workers(
-    settings: &Settings,
-    chosen: Option<Agent>,
+    profiles: &Profiles<'_>,
+    chosen: Option<&Engine>,
     router: &Router,
     environment: &Environment,
 ) -> Vec<Finding> {
+    let settings = profiles.settings;
     let job = Job::quiet(settings.masker());
     let probe = |engine: Engine| {
         let own = settings.worker_settings(engine.name());
-        let profile = worker::profile(engine, &own, &Overrides::default());
+        let profile = profiles.of(engine, &Overrides::default());
         (worker::probe(&profile, environment, &job), profile, own)
     };
     let probed: Vec<Probed> = thread::scope(|scope| {
         let probes: Vec<_> = settings.engines().map(|it| scope.spawn(|| probe(it))).collect();
         probes.into_iter().map(|probe| probe.join().expect("a probe does not panic")).collect()
     });
-    let may_be_called = |engine: &Engine| {
-        let mut agents = Agent::ALL.into_iter().filter(|it| chosen.is_none_or(|only| only == *it));
-        agents.any(|agent| Engine::from(agent) == *engine)
-    };
+    // As `run` chooses: the two usual engines come first, and another stands in if neither is there.
+    let is_usual = |engine: &Engine| Engine::from(engine.slot()) == *engine;
+    let mut installed = probed.iter().map(|(_, it, _)| it).filter(|it| it.installed);
+    let first = installed.find(|it| it.engine.command().is_none()).map(|it| it.engine.clone());
+    let only = chosen.cloned().or(first.filter(|it| !is_usual(it)));
+    let may_be_called = |engine: &Engine| only.as_ref().map_or(is_usual(engine), |it| it == engine);
     let is_stuck = *router != Router::Mock
         && !probed.iter().any(|(result, it, _)| result.is_ok() && may_be_called(&it.engine));
     let finding = |(result, profile, own): Probed| {
         let (name, is_configured) = (profile.engine.name(), own != WorkerSettings::default());
-        let is_custom = matches!(profile.engine, Engine::Custom { .. });
-        match result {
+        let is_custom = profile.engine.command().is_some();
+        let context = describe_context(&profile).filter(|_| result.is_ok());
+        let details: Vec<_> =
+            commands_hint(&profile).filter(|_| result.is_ok()).into_iter().chain(context).collect();
+        let finding = match result {
             Ok(path) if is_custom => Finding::ok(name, path).set_by(Source::UserConfig),
             Ok(version) => Finding::ok(name, describe(&version, &profile))
                 .set_by(if is_configured { Source::UserConfig } else { Source::Default }),
@@ -54,9 +60,24 @@ pub(super) fn workers(
                 Finding::new(Health::Warning, name, fault.message)
             }
             Err(_) => Finding::ok(name, "not installed, and not needed"),
-        }
+        };
+        finding.with_notes(details)
     };
     probed.into_iter().map(finding).collect()
+}
+
+/// Whether it can run the tests itself, and what would let it.
+fn commands_hint(profile: &WorkerProfile) -> Option<String> {
+    let hint = match profile.engine {
+        _ if profile.has_a_sandbox() => "Runs commands in its sandbox.",
+        _ if !profile.commands.is_empty() || profile.engine.command().is_some() => return None,
+        Engine::Claude => {
+            "Runs no commands, since its sandbox needs bubblewrap and socat to work. Install them, \
+             or say `let-test` at its card."
+        }
+        _ => "Runs no commands, since it has no sandbox. `let-test` at its card allows the checks.",
+    };
+    Some(hint.into())
 }
 
 fn describe(version: &str, profile: &WorkerProfile) -> String {
@@ -102,7 +123,7 @@ pub(super) fn repository(repo: &Path, environment: &Environment) -> Vec<Finding>
         findings.push(Finding::ok(&check.name, format!("{}  ({origin}, {need})", check.command)));
     }
     if project.required.is_empty() {
-        let remedy = "none is required, so no run can finish; add [[checks]] to dev-agent.toml, or \
+        let remedy = "none is required, so no run can be proven; add [[checks]] to dev-agent.toml, or \
             use --check";
         findings.push(Finding::new(Health::Warning, "checks", remedy));
     }

@@ -9,7 +9,7 @@ use crate::api::{Evaluator, with_default_budgets};
 use crate::config::{Endpoint, Provider, Selection, Settings, Source, Sourced};
 use crate::decision::Limits;
 use crate::http;
-use crate::protocol::{Agent, PerAgent, Router};
+use crate::protocol::{Engine, PerAgent, Router};
 use crate::step::RunState;
 use crate::view::format;
 
@@ -89,7 +89,7 @@ fn ask(settings: &Settings, router: &Router) -> Result<String> {
     Ok(format!("{model} answered in {} ms ({})", judged.latency_ms, format::usage(usage)))
 }
 
-pub(super) fn general(settings: &Settings, worker: Option<Sourced<Agent>>) -> Vec<Finding> {
+pub(super) fn general(settings: &Settings, worker: Option<&Sourced<Engine>>) -> Vec<Finding> {
     let mut findings = Vec::new();
     if let Some(path) = Settings::config_path() {
         let absent = if path.exists() { "" } else { ", which does not exist" };
@@ -100,7 +100,7 @@ pub(super) fn general(settings: &Settings, worker: Option<Sourced<Agent>>) -> Ve
         Err(error) => Finding::new(Health::Fault, "runs", error),
     });
     findings.push(match worker {
-        Some(Sourced { value, source }) => Finding::ok("worker", value.name()).set_by(source),
+        Some(Sourced { value, source }) => Finding::ok("worker", value.name()).set_by(*source),
         None => Finding::ok("worker", "either").set_by(Source::Default),
     });
     findings.push(match settings.allow() {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::input_files::read_text;
+use crate::cli::args::engine;
 use crate::cli::failure::Usage;
 use crate::cli::output;
 use crate::config::Settings;
@@ -15,7 +16,7 @@ use crate::flow::{built_in, lint};
 use crate::protocol::WorkerProfile;
 use crate::text::file::is_git_top;
 use crate::text::{count, first_line, safe, safe_line};
-use crate::worker::{self, Overrides};
+use crate::worker::{Overrides, Profiles};
 
 const FOLDER: &str = ".dev-agent/flows";
 
@@ -57,8 +58,13 @@ impl Source {
 
     /// With the seats that the file names.
     fn parse_as_written(&self, settings: &Settings) -> Result<WorkflowFile> {
-        let profile = &|spec: &SeatSpec| profile(settings, spec);
+        let profiles = Profiles::new(settings, Path::new("."), false);
+        let profile = &|spec: &SeatSpec| profile(&profiles, spec);
         self.parse(&SeatChoices { profile, replaced: BTreeMap::new(), solo: None })
+    }
+
+    pub(super) fn is_built_in(&self) -> bool {
+        built_in::text(&self.shown).is_some()
     }
 
     pub(super) fn refuse(&self, mistakes: &Mistakes) -> anyhow::Error {
@@ -71,16 +77,10 @@ pub(super) fn refuse(file: &str, mistakes: &Mistakes) -> anyhow::Error {
     Usage::bare(format!("{total} in {file}\n{lines}")).into()
 }
 
-pub(super) fn profile(settings: &Settings, spec: &SeatSpec) -> Result<WorkerProfile, String> {
+pub(super) fn profile(profiles: &Profiles<'_>, spec: &SeatSpec) -> Result<WorkerProfile, String> {
     let SeatSpec { engine: name, effort, model } = spec.clone();
-    let engine = settings.engine(&name).or_else(|| settings.engine(&name.to_lowercase()));
-    let engine = engine.ok_or_else(|| {
-        let engines: Vec<_> = settings.engines().collect();
-        let known: Vec<_> = engines.iter().map(|engine| engine.name()).collect();
-        format!("{} (config.toml adds one as [engines.{name}])", unknown("engine", &name, &known))
-    })?;
-    let own = settings.worker_settings(engine.name());
-    Ok(worker::profile(engine, &own, &Overrides { model, effort, network: false }))
+    let engine = engine(&name, profiles.settings).map_err(|mistake| mistake.to_string())?;
+    Ok(profiles.of(engine, &Overrides { model, effort, network: false }))
 }
 
 /// The files in this folder's `.dev-agent/flows`, or else the nearest above it in the repository.

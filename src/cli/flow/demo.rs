@@ -36,7 +36,7 @@ pub(in crate::cli) fn rehearsal(
         Ok(WorkerProfile::new(Engine::Custom { name: format!("recorded-{engine}"), command }))
     };
     let flags = FlowFlags::default();
-    let team = Team::new(repo, Source::find(name)?, &flags, settings, &profile)?;
+    let team = Team::new(repo, Source::find(name)?, &flags, settings, &profile, Vec::new())?;
     let mut setup = team.resolve(ticket.to_str())?;
     setup.banner = Some("Demo: recordings stand in for the agents".into());
     setup.notes = vec![

@@ -11,9 +11,12 @@ mod demo;
 mod input_files;
 mod judge;
 mod seat_overrides;
+mod stand_ins;
+mod task;
 mod team;
 
 pub(super) use args::{DeliverArgs, FlowArgs, FlowRunFlags};
 pub(super) use command::{deliver, run};
 pub(super) use demo::rehearsal;
 pub(super) use seat_overrides::SeatOverrides;
+pub(super) use task::in_a_worktree;

@@ -8,9 +8,9 @@ use clap::Args;
 use super::args::replacement;
 use super::{catalog, judge};
 use crate::cli::failure::Usage;
-use crate::config::Settings;
 use crate::flow::file::{SeatSpec, panel_of, unknown};
 use crate::protocol::{FlowResumption, FlowSetup, Judge};
+use crate::worker::Profiles;
 
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "A workflow's team")]
@@ -30,7 +30,7 @@ impl SeatOverrides {
     pub(in crate::cli) fn apply(
         &self,
         flow: &FlowSetup,
-        settings: &Settings,
+        profiles: &Profiles<'_>,
         resumption: &mut FlowResumption,
     ) -> Result<()> {
         let seats = flow.plan().seats;
@@ -50,7 +50,7 @@ impl SeatOverrides {
         }
         for name in names {
             let Some(spec) = chosen.get(name).copied().or(self.solo.as_ref()) else { continue };
-            let profile = catalog::profile(settings, spec).map_err(Usage::bare)?;
+            let profile = catalog::profile(profiles, spec).map_err(Usage::bare)?;
             ensure!(
                 profile.installed,
                 "{} is not installed; install it, or name another",

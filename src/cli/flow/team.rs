@@ -1,6 +1,7 @@
 //! A workflow with all that holds for every ticket, and one ticket resolved into a run's set-up.
 
 use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -8,10 +9,11 @@ use uuid::Uuid;
 
 use super::args::FlowFlags;
 use super::catalog::{self, Source};
-use super::input_files;
 use super::judge::JudgeChoice;
+use super::{input_files, stand_ins};
 use crate::cli::failure::Usage;
 use crate::cli::here::project_folder;
+use crate::cli::images;
 use crate::config::{self, Settings};
 use crate::flow::file::{Binding, FILE_LIMIT, InputType, SeatChoices, SeatSpec};
 use crate::flow::file::{Value, Values, WorkflowFile, panel_of};
@@ -20,9 +22,10 @@ use crate::flow::{family, lint};
 use crate::git::{self, Git};
 use crate::process::Environment;
 use crate::protocol::{
-    Ceilings, Check, CommitPlan, DEFAULT_TIMEOUT_MS, Decider, FlowResumption, FlowSetup, Plan,
-    Project, RepoConfig, Setup, StartPoint, StepKind, Work, WorkerProfile, Workflow,
+    Ceilings, Check, CommitPlan, DEFAULT_TIMEOUT_MS, Decider, FlowResumption, FlowSetup, IssueRef,
+    Plan, Project, RepoConfig, Setup, StartPoint, StepKind, Work, WorkerProfile, Workflow,
 };
+use crate::worker::Profiles;
 use crate::{checks, run, worker};
 
 const PARALLEL: usize = 3;
@@ -41,6 +44,10 @@ pub(super) struct Team<'a> {
     pub(super) run_options: FlowResumption,
     /// Where a backlog began, and the settings that the repository had there.
     origin: Option<(StartPoint, RepoConfig)>,
+    engines: Vec<WorkerProfile>,
+    /// Who stands in for an engine that is not installed.
+    seating_notes: Vec<String>,
+    takes_a_task: bool,
     flags: &'a FlowFlags,
     settings: &'a Settings,
 }
@@ -49,23 +56,33 @@ pub(super) struct Team<'a> {
 struct ReadInputs {
     values: Values,
     /// The first ticket, which is the one whose front matter counts, and where it is.
-    ticket: Option<(Ticket, String)>,
+    ticket: Option<(Ticket, Option<String>)>,
 }
 
 impl<'a> Team<'a> {
     /// The team of the workflow `flow`, in the project around the current folder.
     pub(super) fn here(flow: &str, flags: &'a FlowFlags, settings: &'a Settings) -> Result<Self> {
-        let profile = |spec: &_| catalog::profile(settings, spec);
-        Self::new(project_folder(&flags.check)?, Source::find(flow)?, flags, settings, &profile)
+        let repo = project_folder(&flags.check)?;
+        let profiles = Profiles::new(settings, &repo, flags.any_run.own_setup);
+        let profile = |spec: &_| catalog::profile(&profiles, spec);
+        Self::new(
+            repo.clone(),
+            Source::find(flow)?,
+            flags,
+            settings,
+            &profile,
+            profiles.installed(),
+        )
     }
 
-    /// `profile` finds the engine for a seat.
+    /// `profile` finds the engine for a seat, and `engines` are those that are installed.
     pub(super) fn new(
         repo: PathBuf,
         source: Source,
         flags: &'a FlowFlags,
         settings: &'a Settings,
         profile: &dyn Fn(&SeatSpec) -> Result<WorkerProfile, String>,
+        engines: Vec<WorkerProfile>,
     ) -> Result<Self> {
         // Judged here, or else the file would be blamed for a flag's mistake.
         for spec in flags.seat.iter().flat_map(|(_, panel)| panel).chain(&flags.solo) {
@@ -74,7 +91,13 @@ impl<'a> Team<'a> {
         let configured = settings.solo().and_then(|engine| engine.name().parse().ok());
         let replaced: BTreeMap<_, _> = flags.seat.iter().cloned().collect();
         let solo = flags.solo.clone().or(configured);
-        let file = source.parse(&SeatChoices { profile, replaced, solo })?;
+        let mut choices = SeatChoices { profile, replaced, solo };
+        let (mut file, mut seating_notes) = (source.parse(&choices)?, Vec::new());
+        if source.is_built_in() && choices.solo.is_none() {
+            let found = stand_ins::find(&file, |it| choices.replaced.contains_key(it), &engines);
+            choices.replaced.extend(found.panels);
+            (file, seating_notes) = (source.parse(&choices)?, found.notes);
+        }
         for (name, _) in &flags.seat {
             file.find_seat(name).map_err(|cause| Usage::bare(format!("--seat: {cause}")))?;
         }
@@ -88,7 +111,25 @@ impl<'a> Team<'a> {
             proving: flags.any_run.proving(),
             ..flags.workflow.read()?
         };
-        Ok(Self { repo, source, file, values, judging, run_options, origin: None, flags, settings })
+        Ok(Self {
+            repo,
+            source,
+            file,
+            values,
+            judging,
+            run_options,
+            origin: None,
+            engines,
+            seating_notes,
+            takes_a_task: false,
+            flags,
+            settings,
+        })
+    }
+
+    /// The ticket is given as its text, unless it is an issue's address.
+    pub(super) fn for_a_typed_task(self) -> Self {
+        Self { takes_a_task: true, ..self }
     }
 
     pub(super) fn environment(&self) -> Environment {
@@ -143,7 +184,12 @@ impl<'a> Team<'a> {
         let ReadInputs { values, ticket } =
             self.read(values, &start, &Git::new(repo, environment.clone()))?;
         let (ticket, address) = ticket.unzip();
-        let ticket = ticket.unwrap_or_default();
+        let (ticket, address) = (ticket.unwrap_or_default(), address.flatten());
+        let mut images = images::named(Vec::new(), &flags.any_run.image)?;
+        // Anyone can write an issue, so only a file's links are followed.
+        let file_path = address.as_deref().filter(|it| IssueRef::parse(it).is_none());
+        let unusable = file_path
+            .map(|it| images::add_linked(&mut images, &ticket.text(), Path::new(it), repo));
         let project = run::fresh_project(repo, &start, &config, &environment)?;
 
         let task = [file.inputs.brief(&values), Some(file.about.clone())];
@@ -161,7 +207,7 @@ impl<'a> Team<'a> {
         if !flags.check.is_empty() {
             require_checks(&mut workflow, &config.checks);
         }
-        notes.extend(self.notes(&workflow));
+        notes.extend(self.notes(&workflow).into_iter().chain(unusable.into_iter().flatten()));
         let whole_panel =
             workflow.steps.iter().map(|it| it.seats().len()).fold(PARALLEL, usize::max);
 
@@ -198,6 +244,7 @@ impl<'a> Team<'a> {
                 steps: run_options.max_steps.unwrap_or(file.ceilings.steps),
                 cost_usd: run_options.max_cost,
             },
+            terminal: io::stdin().is_terminal(),
         };
         self.require_engines(&flow.plan())?;
         Ok(Setup {
@@ -211,6 +258,9 @@ impl<'a> Team<'a> {
             notes,
             banner: None,
             work: Work::Flow(Box::new(flow)),
+            engines: self.engines.clone(),
+            images,
+            follows: None,
         })
     }
 
@@ -233,12 +283,17 @@ impl<'a> Team<'a> {
                 (InputType::Path, Some(Value::Text(text))) => {
                     *text = input_files::path(text, &self.repo, &start.commit, git)?;
                 }
+                (InputType::Ticket, Some(Value::Text(text)))
+                    if self.takes_a_task && IssueRef::parse(text).is_none() =>
+                {
+                    first.get_or_insert((Ticket::of_task(text), None));
+                }
                 (InputType::Ticket, Some(Value::Text(text))) => {
                     let hidden = self.hidden_ticket(Path::new(text));
                     let (ticket, address) =
                         input_files::ticket(text, hidden, &self.repo, self.settings)?;
                     *text = ticket.text();
-                    first.get_or_insert((ticket, address));
+                    first.get_or_insert((ticket, Some(address)));
                 }
                 _ => {}
             }
@@ -271,7 +326,9 @@ impl<'a> Team<'a> {
         let has_checks = workflow.steps.iter().any(|it| matches!(it.kind, StepKind::Checks(_)));
         let unchecked = "This repository has no checks, so only the steps stand behind what lands. \
                          [[checks]] in dev-agent.toml adds some.";
-        let mut notes = [lint::warnings(workflow), family::warnings(workflow)].concat();
+        let mut notes =
+            [self.seating_notes.clone(), lint::warnings(workflow), family::warnings(workflow)]
+                .concat();
         notes.extend(self.judging.note.clone().filter(|_| is_judged));
         notes.extend((!has_checks).then(|| unchecked.to_owned()));
         notes

@@ -1,5 +1,6 @@
 //! `show`: what a run did, as text, JSON, Markdown or a patch.
 
+mod conversation;
 mod markdown;
 mod report;
 mod text;

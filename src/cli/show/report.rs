@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
+use super::conversation::Conversation;
 use super::timeline::{self, Step};
 use super::workflow::Workflow;
 use crate::cli::saved::Saved;
@@ -34,6 +35,10 @@ pub(super) struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) workflow: Option<Workflow>,
     pub(super) timeline: Vec<Step>,
+    #[serde(flatten)]
+    pub(super) conversation: Conversation,
+    /// The id of the run that this one goes on from.
+    pub(super) follows: Option<String>,
 }
 
 /// What the record says.
@@ -110,6 +115,11 @@ impl Report {
             facts,
             workflow: Workflow::of(saved),
             timeline: timeline::of(journal, saved.is_live),
+            conversation: Conversation::of(
+                &saved.record.conversations,
+                journal.header.kind == RunKind::Flow,
+            ),
+            follows: journal.setup.follows.as_ref().map(|earlier| earlier.id.clone()),
         }
     }
 }

@@ -35,6 +35,7 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
         ];
         about.extend(rows.into_iter().filter_map(|(name, value)| Some([name.into(), value?])));
     }
+    about.extend(report.follows.iter().map(|id| ["Goes on from".into(), id.clone()]));
     about.extend(usage(report).map(|(name, usage)| [name.into(), usage]));
     let timeline = report.timeline.iter().map(|step| {
         [
@@ -54,8 +55,9 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
         Section::new("", Tone::Plain, columns(&about)),
         Section::quote("Task", &truncate(&report.task, TASK_LIMIT)),
         Section::new("Timeline", Tone::Plain, columns(&timeline.collect::<Vec<_>>())),
-        Section::new("Checks", Tone::Plain, columns(&checks.collect::<Vec<_>>())),
     ];
+    sections.extend(report.conversation.replies());
+    sections.push(Section::new("Checks", Tone::Plain, columns(&checks.collect::<Vec<_>>())));
     sections.extend(sections::verdict(&saved.record));
     sections.extend([
         changes(&facts.changes),
@@ -68,6 +70,7 @@ pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
     } else {
         sections.push(sections::ignored(&saved.record));
     }
+    sections.push(report.conversation.sessions());
     sections.extend(
         (!saved.is_live).then(|| next_steps(&saved.folder, saved.journal.header.kind, ending)),
     );

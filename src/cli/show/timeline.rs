@@ -72,6 +72,7 @@ pub(super) fn of(journal: &Journal, is_live: bool) -> Vec<Step> {
         match &entry.event {
             Event::Started(_) | Event::Decided(_) => {}
             Event::Resumed(_) => steps.push(step(Kind::Run, "run", "resumed")),
+            Event::Told(note) => steps.push(step(Kind::Answer, "note", note)),
             Event::Signalled(signal) => {
                 steps.push(step(Kind::Run, "signal", &format!("{signal:?}").to_lowercase()))
             }

@@ -70,6 +70,13 @@ pub(crate) fn deciding<Run>(
 }
 
 impl CheckLog {
+    pub(super) fn new(setup: &Setup) -> Self {
+        let mut log = Self::default();
+        let added = setup.follows.iter().flat_map(|earlier| earlier.checks.clone());
+        added.for_each(|check| log.decided(&Decision::Added(check)));
+        log
+    }
+
     /// The result of `check` on the current tree.
     pub(crate) fn result(&self, check: &Check) -> Option<&CheckRun> {
         self.last_result(check).filter(|run| run.generation == self.generation)
@@ -133,8 +140,8 @@ impl CheckLog {
 
     /// A builder or an install can change what a tree's id does not cover.
     pub(super) fn began(&mut self, effect: &Effect) {
-        if let Effect::Work(WorkerCall { access: Access::Write, .. }) | Effect::Install(_) = effect
-        {
+        let is_a_builder = matches!(effect, Effect::Work(call) if call.access == Access::Write);
+        if is_a_builder || matches!(effect, Effect::Install(_)) {
             self.void();
         }
     }

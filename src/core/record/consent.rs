@@ -12,12 +12,23 @@ pub(crate) struct Consent {
     hashes: Vec<(Span, Vec<Fingerprint>)>,
     /// The run halted on something that only a person can settle.
     needs_person: bool,
+    /// The answers come from a terminal. Piped ones meet only the cards that every release had.
+    at_a_terminal: bool,
 }
 
 impl Consent {
     pub(super) fn new(work: &Work) -> Self {
         let attendance = work.flow().map(|flow| flow.attendance.clone());
-        Self { attendance: attendance.unwrap_or_default(), ..Self::default() }
+        let at_a_terminal = match work {
+            Work::Step(step) => step.terminal,
+            Work::Flow(flow) => flow.terminal,
+        };
+        Self { attendance: attendance.unwrap_or_default(), at_a_terminal, ..Self::default() }
+    }
+
+    /// Whether a person is there to type an answer.
+    pub(crate) fn can_type(&self) -> bool {
+        self.at_a_terminal && self.is_attended()
     }
 
     pub(crate) fn is_attended(&self) -> bool {
@@ -53,7 +64,8 @@ impl Consent {
         }
     }
 
-    pub(super) fn resumed(&mut self, changes: &FlowResumption) {
+    pub(super) fn resumed(&mut self, Resumption { flow: changes, terminal, .. }: &Resumption) {
+        self.at_a_terminal = *terminal;
         let person = std::mem::take(&mut self.needs_person).then_some(Attendance::Person);
         if let Some(attendance) = changes.attendance.clone().or(person) {
             self.attendance = attendance;

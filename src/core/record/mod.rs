@@ -3,9 +3,11 @@
 
 mod checks;
 mod consent;
+mod conversations;
 mod findings;
 mod notices;
 mod proof;
+mod roster;
 mod spend;
 mod tree;
 
@@ -14,9 +16,11 @@ use std::path::PathBuf;
 
 pub(crate) use self::checks::*;
 pub(crate) use self::consent::*;
+pub(crate) use self::conversations::*;
 pub(crate) use self::findings::*;
 pub(crate) use self::notices::*;
 pub(crate) use self::proof::*;
+pub(crate) use self::roster::*;
 pub(crate) use self::spend::*;
 pub(crate) use self::tree::*;
 use crate::protocol::*;
@@ -27,6 +31,8 @@ pub(crate) struct RunRecord {
     pub(crate) checks: CheckLog,
     pub(crate) proof: ProofLog,
     pub(crate) spend: Spend,
+    pub(crate) roster: Roster,
+    pub(crate) conversations: Conversations,
     pub(crate) findings: Findings,
     pub(crate) consent: Consent,
     pub(crate) notices: Notices,
@@ -54,9 +60,11 @@ impl RunRecord {
     pub(crate) fn new(setup: &Setup) -> Self {
         Self {
             tree: TreeLog::new(&setup.work),
-            checks: CheckLog::default(),
+            checks: CheckLog::new(setup),
             proof: ProofLog::new(setup),
             spend: Spend::new(&setup.work),
+            roster: Roster::new(setup),
+            conversations: Conversations::new(setup),
             findings: Findings::default(),
             consent: Consent::new(&setup.work),
             notices: Notices::default(),
@@ -87,16 +95,26 @@ impl RunRecord {
                 (self.signal, self.ending) = (None, None);
                 self.tree.look_away();
                 self.spend.resumed(&resumption.flow);
-                self.consent.resumed(&resumption.flow);
+                self.consent.resumed(resumption);
+                self.roster.resumed(resumption);
+                self.conversations.images.extend(resumption.images.iter().cloned());
+                if resumption.flow.note.is_some() {
+                    self.conversations.close_the_question();
+                }
             }
             Event::Decided(decision) => {
                 self.checks.decided(decision);
                 self.notices.decided(decision);
-                if let Decision::Flow(decision) = decision {
-                    self.findings.decided(decision);
-                    self.consent.decided(decision);
+                match decision {
+                    Decision::Flow(decision) => {
+                        self.findings.decided(decision);
+                        self.consent.decided(decision);
+                    }
+                    Decision::Recast(seating) => self.roster.recast(seating),
+                    _ => {}
                 }
             }
+            Event::Told(_) => self.conversations.close_the_question(),
             Event::Asked(id, card) => (self.last_id, self.card) = (id.0, Some((*id, card.clone()))),
             Event::Answered(id, reply) => {
                 if let Some((_, card)) = self.card.take() {
@@ -105,6 +123,9 @@ impl RunRecord {
                 }
                 self.checks.answered(reply);
                 self.notices.answered(reply);
+                if matches!(reply, Reply::Said(said) if said.word != Word::Stop) {
+                    self.conversations.close_the_question();
+                }
                 self.answered = Some((*id, reply.clone()));
             }
             Event::Began(id, request) => {
@@ -121,7 +142,7 @@ impl RunRecord {
             }
             Event::Ended(id, outcome) => {
                 if let Some(Begun { request, at, .. }) = self.running.remove(id) {
-                    self.ended(&request, outcome);
+                    self.ended(&request, outcome, entry.ms);
                     self.proof.ended(
                         &request.effect,
                         outcome,
@@ -135,12 +156,23 @@ impl RunRecord {
         }
     }
 
-    fn ended(&mut self, request: &Request, outcome: &Outcome) {
+    fn ended(&mut self, request: &Request, outcome: &Outcome, ms: u64) {
         self.tree.ended(request, outcome);
         self.checks.ended(request, outcome, &self.tree);
-        self.spend.ended(request, outcome);
         self.notices.ended(request, outcome, self.worktree.as_ref());
         match (&request.effect, outcome) {
+            (Effect::Work(call), _) => {
+                let Some(seat) = &request.seat else { return };
+                let place = request.slot.as_ref().map_or(Place::Turn, |slot| slot.place);
+                let report = outcome.worker_report();
+                let usage = self.conversations.called((seat, place), call, &report, ms);
+                self.spend.called(seat, usage, report.reached_model);
+            }
+            (_, Outcome::Evaluated(evaluation)) => self.spend.evaluated(evaluation),
+            (_, Outcome::Surveyed(_)) => {
+                let latest = self.tree.stretches.last();
+                latest.iter().for_each(|stretch| self.conversations.surveyed(&stretch.span));
+            }
             (_, Outcome::Opened(folder)) => self.worktree = Some(folder.clone()),
             (Effect::Fingerprint(span), Outcome::Fingerprinted(files)) => {
                 self.consent.hashed(span, files)

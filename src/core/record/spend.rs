@@ -1,4 +1,4 @@
-//! The calls, sessions and cost of each seat, and the ceilings on them.
+//! The calls and cost of each seat, and the ceilings on them.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,6 @@ pub(crate) struct Spend {
     pub(crate) seats: BTreeMap<String, Used>,
     /// The decision model's, once it has answered.
     pub(crate) model: Option<Usage>,
-    sessions: BTreeMap<String, KeptSession>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -20,14 +19,6 @@ pub(crate) struct Used {
     /// Those that never reached a model are left out.
     pub(crate) calls: u32,
     pub(crate) usage: Usage,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-struct KeptSession {
-    id: String,
-    engine: Engine,
-    /// What the CLI last reported for it.
-    usage: Usage,
 }
 
 impl Spend {
@@ -39,7 +30,7 @@ impl Spend {
                 (Ceilings { calls: u32::MAX, steps: u32::MAX, cost_usd: step.max_cost }, 1)
             }
         };
-        Self { ceilings, parallel, seats: BTreeMap::new(), model: None, sessions: BTreeMap::new() }
+        Self { ceilings, parallel, seats: BTreeMap::new(), model: None }
     }
 
     pub(crate) fn calls(&self, seat: &str) -> u32 {
@@ -59,12 +50,6 @@ impl Spend {
         let mut total = self.workers();
         total.usage += self.model.unwrap_or_default();
         total
-    }
-
-    /// The session that a seat can go on with. Another engine's is of no use to it.
-    pub(crate) fn session(&self, seat: &Seat) -> Session {
-        let kept = self.sessions.get(&seat.name).filter(|it| it.engine == seat.profile.engine);
-        kept.map_or(Session::Keep, |kept| Session::Resume(kept.id.clone()))
     }
 
     /// Why no more agents may be called, if that is so.
@@ -91,37 +76,13 @@ impl Spend {
         }
     }
 
-    pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome) {
-        if let Outcome::Evaluated(evaluation) = outcome {
-            *self.model.get_or_insert_default() += evaluation.usage;
-        }
-        let (Effect::Work(call), Some(seat)) = (&request.effect, &request.seat) else { return };
-        let report = outcome.worker_report();
-        let usage = self.own_usage(seat, call, &report);
-        let used = self.seats.entry(seat.clone()).or_default();
-        used.usage += usage;
-        used.calls = used.calls.saturating_sub(u32::from(!report.reached_model));
+    pub(super) fn evaluated(&mut self, evaluation: &Evaluation) {
+        *self.model.get_or_insert_default() += evaluation.usage;
     }
 
-    /// One call's share. In a resumed session Codex repeats the earlier tokens, and Claude the cost.
-    fn own_usage(&mut self, seat: &str, call: &WorkerCall, report: &WorkerReport) -> Usage {
-        let (mut usage, engine) = (report.usage, call.profile.engine.clone());
-        let Some(id) = report.session.clone().filter(|_| call.session != Session::Discard) else {
-            return usage;
-        };
-        let earlier = self.sessions.insert(seat.to_owned(), KeptSession { id, engine, usage });
-        let earlier = earlier.map(|kept| kept.usage).unwrap_or_default();
-        match (&call.session, &call.profile.engine) {
-            (Session::Resume(_), Engine::Codex) => {
-                usage.input_tokens = usage.input_tokens.saturating_sub(earlier.input_tokens);
-                usage.output_tokens = usage.output_tokens.saturating_sub(earlier.output_tokens);
-            }
-            (Session::Resume(_), Engine::Claude) => {
-                let before = earlier.cost_usd.unwrap_or_default();
-                usage.cost_usd = usage.cost_usd.map(|usd| (usd - before).max(0.0));
-            }
-            _ => {}
-        }
-        usage
+    pub(super) fn called(&mut self, seat: &str, usage: Usage, reached_model: bool) {
+        let used = self.seats.entry(seat.to_owned()).or_default();
+        used.usage += usage;
+        used.calls = used.calls.saturating_sub(u32::from(!reached_model));
     }
 }

@@ -37,6 +37,7 @@ pub(super) fn agent_step(
         };
     }
 
+    let call = Call { session: scope.session(seat), ..call };
     // Its edits are looked at before its reply, which may need a second, read-only call.
     let edits = match first_call(run, index, &call)? {
         Err(silence) if silence.blocked => return Err(pause_on(scope, [&silence])),
@@ -44,6 +45,15 @@ pub(super) fn agent_step(
         Ok(()) => StepResult::new(true, "", ""),
     };
     let edits = account_for_edits(run, index, Cause::Worker, edits)?;
+    let question = run.record.question_card().filter(|_| contract.is_none());
+    if question.is_some() || scope.has(Key::Question) {
+        let answer = &scope.ask(Key::Question, || question.unwrap_or_default())?.text;
+        if !answer.is_empty() {
+            let asked = run.record.conversations.replies.last().map_or("", |it| &it.text);
+            let said = format!("In answer to the builder's question: {answer}");
+            return Ok(StepResult { said, ..StepResult::new(true, "asked a question", asked) });
+        }
+    }
     if !edits.passed {
         return Ok(edits);
     }

@@ -21,11 +21,15 @@ impl FlowDriver {
             Event::Resumed(resumption) => self.resumed(&resumption.flow),
             Event::Decided(Decision::Flow(decision)) => self.decided(decision),
             Event::Decided(amendment) => {
-                if matches!(amendment, Decision::Waived(_)) {
-                    self.steps.reopen_all(State::Failing);
+                match amendment {
+                    Decision::Waived(_) => self.steps.reopen_all(State::Failing),
+                    Decision::Recast(seating) => drop(self.recast(seating)),
+                    _ => {}
                 }
+                self.reconsider_the_plan();
                 self.reconsider_cards(&FINAL_WORDS);
             }
+            Event::Told(note) => self.told(note),
             _ => return,
         }
         // Results last only while their step runs, and a yes only while its step stands.
@@ -41,7 +45,10 @@ impl FlowDriver {
                 self.opened = true;
                 self.memos.forget(Place::Opening);
             }
-            FlowDecision::Started(step) => self.steps.started(*step, &self.record.tree),
+            FlowDecision::Started(step) => {
+                self.owes_a_turn.take_if(|builder| builder == step);
+                self.steps.started(*step, &self.record.tree);
+            }
             FlowDecision::Skipped(step, reason) => {
                 self.steps[*step].state = State::Settled(StepStatus::Skipped);
                 self.steps[*step].result = StepResult::new(false, reason, "");
@@ -105,6 +112,9 @@ impl FlowDriver {
         if !step.seats().is_empty() {
             self.keep(format!("replies/{}-{}.md", step.id, self.steps[index].runs), &result.reply);
         }
+        if self.step(index).is_builder() && !result.said.is_empty() {
+            self.owes_a_turn = Some(index);
+        }
         self.hear(&result.said);
         self.steps.ended(index, result);
         self.memos.forget(Place::Landing);
@@ -134,7 +144,7 @@ impl FlowDriver {
         if self.halt.as_ref().is_some_and(|halt| halt.status == Status::Pass) {
             return;
         }
-        let (halt, is_recast) = (self.halt.take(), self.recast(changes));
+        let (halt, is_recast) = (self.halt.take(), self.recast(&changes.seats));
         for Slot { place, name } in halt.iter().flat_map(|halt| &halt.retry) {
             // A second ask continues the first one's session, which another engine cannot.
             let name = if is_recast { name.without(Key::Again) } else { name.clone() };
@@ -167,13 +177,33 @@ impl FlowDriver {
     }
 
     /// Whether any seat has changed.
-    fn recast(&mut self, changes: &FlowResumption) -> bool {
-        let (before, workflow) = (self.flow.plan(), &mut self.flow.workflow);
-        let supervisor = workflow.supervisor.iter_mut().map(|it| &mut it.seat);
-        let seats = workflow.steps.iter_mut().flat_map(Step::seats_mut).chain(supervisor);
-        seats.for_each(|seat| changes.recast(seat));
-        self.steps.recast(changes);
+    fn recast(&mut self, seating: &Seating) -> bool {
+        let before = self.flow.plan();
+        self.flow.workflow.recast(seating);
+        self.steps.recast(seating);
         self.flow.plan() != before
+    }
+
+    /// The note came while a builder worked, or so soon after that a card may have been withdrawn.
+    fn told(&mut self, note: &str) {
+        self.hear(note);
+        let running = self.steps.in_state(State::Running);
+        let at_work = running.iter().copied().find(|step| self.step(*step).is_builder());
+        self.owes_a_turn = at_work.or(self.steps.last_builder());
+        self.reconsider_cards(&FINAL_WORDS);
+        for step in running {
+            self.memos.forget_under(Place::Step(step), &Key::Question.into());
+            if self.step(step).is_ask() {
+                self.steps.reopen(step);
+            }
+        }
+    }
+
+    /// The plan's card is shown again, after a word that was to change the plan.
+    fn reconsider_the_plan(&mut self) {
+        if self.record.worktree.is_none() {
+            self.memos.forget(Place::Opening);
+        }
     }
 
     /// Starts afresh on each card that was not answered with one of the words to `keep`.

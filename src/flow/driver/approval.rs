@@ -8,6 +8,7 @@ use super::message::{commit_message, reword};
 use crate::core::{Bounds, Go, Next, PROBE_HELP, Scope, sections};
 use crate::protocol::*;
 use crate::text::{count, safe_line};
+use crate::view::plan_sections;
 
 pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<FlowDecision> {
     let scope = run.at(Place::Step(index));
@@ -82,7 +83,24 @@ pub(super) fn amendments(run: &FlowDriver) -> Vec<Choice> {
         .attempts
         .last()
         .map(|_| Choice::likely(Word::Undo, "take back the last attempt"));
-    undo.into_iter().chain([Choice::other(Word::Check, "require another check")]).collect()
+    let check = Choice::other(Word::Check, "require another check");
+    let workers = worker_choices(run).map(|it| Choice { likely: false, ..it });
+    undo.into_iter().chain([check]).chain(workers).collect()
+}
+
+pub(super) fn worker_choices(run: &FlowDriver) -> impl Iterator<Item = Choice> {
+    let builders = run.builder_seats();
+    let switch = run.record.worker_choice().filter(|_| !builders.is_empty());
+    run.checklist().let_test_choice(&builders).into_iter().chain(switch)
+}
+
+/// Just after `worker` or `let-test`, what the builders may now do.
+pub(super) fn recast_builders(run: &FlowDriver) -> Section {
+    let is_recast = matches!(&run.record.answered, Some((_, Reply::Said(said))) if matches!(said.word, Word::Worker | Word::LetTest));
+    let seats = run.flow.plan().seats.into_iter();
+    let seats = seats.filter(|(_, access)| is_recast && *access == Access::Write).collect();
+    let [seats, _] = plan_sections(&Plan { seats, commands: Vec::new() });
+    Section { heading: "From now on".into(), ..seats }
 }
 
 /// What the steps that only read have to show for this question, such as a plan.
@@ -125,6 +143,7 @@ fn approval_card(
     let ours = |it: &&Fingerprint| files.iter().any(|file| file.path == it.path);
     let heading = format!("{}, with mode and SHA-256", count(files.len(), "file"));
     let mut sections = vec![Section::new("", Tone::Plain, question.lines())];
+    sections.push(recast_builders(run));
     sections.extend(notes_for(run, index));
     sections.extend(sections::concerns(&run.record));
     sections.extend([
@@ -192,6 +211,10 @@ pub(super) fn amend(
     match said.word {
         Word::Waive => Err(Next::Record(run.checklist().waive(&said.text, red)).into()),
         Word::Check => Err(Next::Record(run.checklist().add(&said.text)).into()),
+        Word::Worker => {
+            Err(Next::Record(run.record.switch_worker(&said.text, |_| run.builder_seats())).into())
+        }
+        Word::LetTest => Err(Next::Record(run.checklist().let_test(&run.builder_seats())).into()),
         _ => scope.offer_undo().map(|()| FlowDecision::Reopened(scope.place)),
     }
 }

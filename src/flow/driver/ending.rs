@@ -1,6 +1,6 @@
 //! How the run ends, and the record of it that agents, the screen and `show` all get.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::landing::has_conflicted;
 use super::view::mark_of;
@@ -8,7 +8,7 @@ use super::{FlowDriver, State};
 use crate::core::{Used, Wording, sections};
 use crate::protocol::*;
 use crate::text::{count, first_line, truncate_start};
-use crate::view::{Mark, format};
+use crate::view::{Mark, billing, format};
 
 pub(super) fn ending(run: &FlowDriver) -> Ending {
     let signalled = Halt::new(Status::Paused, "Stopped by a signal.");
@@ -31,7 +31,15 @@ pub(super) fn ending(run: &FlowDriver) -> Ending {
         .map(|folder| format!("The work is in {}", folder.display()));
     let mut report = record_sections(run);
     report.extend(run.record.evidence().into_iter().flat_map(Evidence::sections));
-    report.extend(aftermath(run).into_iter().chain(evidence));
+    report.extend(aftermath(run));
+    report.extend((!run.record.consent.is_attended()).then(|| billing_section(run)));
+    let too_late = "Your last note came too late for this run. `resume --note` goes on from it.";
+    report.push(Section::new(
+        "",
+        Tone::Warning,
+        run.owes_a_turn.filter(|_| passed).map(|_| too_late),
+    ));
+    report.extend(evidence);
     report.push(Section::new(
         format!("Run status: {}", halt.status.name()),
         tone,
@@ -49,6 +57,7 @@ pub(super) fn ending(run: &FlowDriver) -> Ending {
         exit_code: run.record.signal.filter(|_| !passed).map_or(code, |signal| signal.exit_code()),
         report: sections::filled(report),
         proof,
+        answer: None,
         flow: Some(FlowEnding {
             summary,
             commit: halt.commit.clone(),
@@ -187,6 +196,13 @@ pub(super) fn ruling_lines(run: &FlowDriver) -> Vec<String> {
             format!("{}, round {round}: {}", run.step(*step).id, ruling.line())
         })
         .collect()
+}
+
+/// Which engines are paid for by an API key.
+pub(super) fn billing_section(run: &FlowDriver) -> Section {
+    let profiles = run.record.roster.seats.values();
+    let lines = profiles.filter_map(|it| Some(format!("{}: {}", it.engine.name(), billing(it)?)));
+    Section::new("", Tone::Warning, lines.collect::<BTreeSet<_>>())
 }
 
 pub(super) fn spend_section(run: &FlowDriver) -> Section {

@@ -1,6 +1,6 @@
 //! Where a failure goes: back to an earlier step, to a person, or to the end of the run.
 
-use super::approval::{amend, amendments};
+use super::approval::{amend, amendments, recast_builders};
 use super::{FlowDriver, State};
 use crate::core::{Checklist, Go, Pending, sections};
 use crate::protocol::*;
@@ -99,6 +99,7 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str, red: &[String]
     let evidence = truncate_start(reply, 4000);
     let sections = vec![
         Section::new("", Tone::Bad, [reason]),
+        recast_builders(run),
         Section::new("", Tone::Plain, before),
         sections::ignored(&run.record),
         // The evidence starts with these, unless it is cut.

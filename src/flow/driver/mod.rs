@@ -29,7 +29,6 @@ mod schedule;
 mod seat;
 mod steps;
 mod supervisor;
-
 mod view;
 
 use std::collections::VecDeque;
@@ -56,6 +55,8 @@ pub(crate) struct FlowDriver {
     rulings: Vec<(StepIndex, u32, Ruling)>,
     /// What a person has said, for every later agent.
     said: Vec<String>,
+    /// The builder that is to run again, because of words that it has not been sent.
+    owes_a_turn: Option<StepIndex>,
     approval: Option<(StepIndex, Approval)>,
     /// The run has paused since the yes, so a person may have edited the worktree on purpose.
     paused_since_approval: bool,
@@ -83,6 +84,7 @@ impl FlowDriver {
             opened: false,
             rulings: Vec::new(),
             said: Vec::new(),
+            owes_a_turn: None,
             approval: None,
             paused_since_approval: false,
             to_keep: VecDeque::new(),
@@ -102,6 +104,10 @@ impl FlowDriver {
     /// What must have passed on the tree that lands, each with the step that owns it.
     fn required_checks(&self) -> Vec<(StepIndex, &Check)> {
         self.steps.required_checks(&self.record.checks.added)
+    }
+
+    fn builder_seats(&self) -> Vec<String> {
+        self.flow.workflow.builder_seats()
     }
 
     fn checklist(&self) -> Checklist<'_> {

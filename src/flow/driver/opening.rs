@@ -1,21 +1,24 @@
 //! Before any agent is paid: the plan, the worktree, the install, and the checks as they stand.
 
 use super::FlowDriver;
+use super::approval::{amend, worker_choices};
 use super::message::{commit_message, refusal_of};
 use crate::core::Go;
 use crate::protocol::*;
 use crate::text::{count, first_line, truncate_start};
-use crate::view::format;
+use crate::view::{describe_images, format};
 
 pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
     let scope = run.at(Place::Opening);
     let fail =
         |reason: String, retry| Ok(FlowDecision::Halted(scope.halt(Status::Fail, reason, retry)));
-    if run.record.consent.is_attended()
-        && run.record.worktree.is_none()
-        && scope.ask(Key::Plan, || plan_card(run))?.word != Word::Approve
-    {
-        return fail("The plan was rejected, and nothing ran.".into(), Key::Plan);
+    if run.record.consent.is_attended() && run.record.worktree.is_none() {
+        let said = scope.ask(Key::Plan, || plan_card(run))?;
+        match said.word {
+            Word::Approve => {}
+            Word::Worker | Word::LetTest => return amend(run, scope, said, &[]),
+            _ => return fail("The plan was rejected, and nothing ran.".into(), Key::Plan),
+        }
     }
     match scope.outcome(Key::Worktree, || {
         Ok(Request::new("worktree", Effect::OpenWorktree, Authority::Plan))
@@ -73,15 +76,16 @@ fn plan_card(run: &FlowDriver) -> Card {
         Section::new("Steps", Tone::Plain, steps),
         Section::new("Terms", Tone::Plain, terms(run)),
     ];
+    let choices = [
+        Choice::likely(Word::Approve, "run this plan; you are asked again before it lands"),
+        Choice::likely(Word::Reject, "run nothing"),
+        Choice::likely(Word::Stop, "leave it for later"),
+    ];
     Card {
         title: format!("PLAN {} in {}", flow.name, run.setup.repo.display()),
-        plan: Some(flow.plan()),
+        plan: Some(flow.plan_after(run.setup.follows.as_ref())),
         sections,
-        choices: vec![
-            Choice::likely(Word::Approve, "run this plan; you are asked again before it lands"),
-            Choice::likely(Word::Reject, "run nothing"),
-            Choice::likely(Word::Stop, "leave it for later"),
-        ],
+        choices: choices.into_iter().chain(worker_choices(run)).collect(),
         ..Card::default()
     }
 }
@@ -158,6 +162,7 @@ fn terms(run: &FlowDriver) -> Vec<String> {
             .into(),
     );
     terms.extend((run.record.proof.mode != Proving::Off).then(|| "Once the checks pass, the tests run again on copies, with the old code and the old tests.".into()));
+    terms.extend(describe_images(&run.record.conversations.images));
     terms.extend(flow.commit.has_a_hook.then(|| "Your commit-msg hook is tried first.".into()));
     let RepoConfig { copy, neighbours, .. } = &run.setup.config;
     let copied = neighbours.iter().map(|it| it.display().to_string()).chain(copy.iter().cloned());

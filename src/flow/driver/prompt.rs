@@ -4,13 +4,15 @@ use super::FlowDriver;
 use super::ending::record_as_text;
 use super::findings::findings_for;
 use super::moves::legal_moves;
-use crate::core::{ADD_A_TEST, NO_WEAKENING, Prompt};
+use crate::core::{ADD_A_TEST, Memory, NO_WEAKENING, Prompt, PromptText, command_rule};
 use crate::protocol::*;
 use crate::text::truncate_start;
 
-pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> String {
+pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> PromptText {
     let (step, progress) = (run.step(index), &run.steps[index]);
-    let mut prompt = opening_with(run, &step.prompt);
+    let builder = step.seats().first().filter(|_| step.is_builder());
+    let memory = builder.map(|seat| run.at(Place::Step(index)).memory(seat)).unwrap_or_default();
+    let mut prompt = opening_with(run, &step.prompt, memory);
     prompt.say("This step", &step.about);
     prompt.say("Done means", &step.gate);
     prompt.say("Your brief from the supervisor", progress.brief.as_deref().unwrap_or_default());
@@ -23,8 +25,8 @@ pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> String {
         );
     }
     // A builder's work is in the tree. That of a step which only reads is its reply.
-    if !step.is_builder() && !progress.feedback.is_empty() {
-        prompt.show("Your last reply", &progress.result.reply);
+    if (!step.is_builder() && !progress.feedback.is_empty()) || !progress.result.said.is_empty() {
+        prompt.recall("Your last reply", &progress.result.reply);
     }
     let resolves = step.contract() == Some(Contract::Resolutions);
     if resolves {
@@ -45,7 +47,7 @@ pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> String {
         prompt.show("The run's record", &record_as_text(run));
     }
     if step.is_builder() {
-        prompt.show("The change so far", &run.record.tree.patch);
+        prompt.recall_the_change("The change so far", &run.record.tree.patch);
     } else {
         show_the_work(run, &mut prompt);
     }
@@ -56,18 +58,19 @@ pub(super) fn prompt_on_findings(
     run: &FlowDriver,
     instruction: &str,
     findings: &[&Finding],
-) -> String {
-    let mut prompt = opening_with(run, instruction);
+) -> PromptText {
+    let mut prompt = opening_with(run, instruction, Memory::Nothing);
     prompt.list("Rules", &[access_rule(Access::Read)]);
     prompt.show("The findings", &Finding::listed(findings.iter().copied()));
     prompt.show("The change", &run.record.tree.patch);
     prompt.finish()
 }
 
-pub(super) fn supervisor_prompt(run: &FlowDriver, supervisor: &Supervisor) -> String {
+pub(super) fn supervisor_prompt(run: &FlowDriver, supervisor: &Supervisor) -> PromptText {
     let role = "You supervise a team of agents. None starts without your brief, \
         and the engine runs the checks.";
-    let mut prompt = opening_with(run, &format!("{role}\n\n{}", supervisor.prompt));
+    let mut prompt =
+        opening_with(run, &format!("{role}\n\n{}", supervisor.prompt), Memory::Nothing);
     prompt.say("Your preparation", &run.supervision.preparation);
     prompt.list("Rules", &[access_rule(Access::Read)]);
     prompt.list("Legal moves", &legal_moves(run));
@@ -83,9 +86,14 @@ pub(super) fn supervisor_prompt(run: &FlowDriver, supervisor: &Supervisor) -> St
     prompt.finish()
 }
 
-fn opening_with(run: &FlowDriver, text: &str) -> Prompt {
-    let mut prompt = Prompt::opening_with(text);
-    if !text.contains(run.setup.task.trim()) {
+fn opening_with(run: &FlowDriver, text: &str, memory: Memory) -> Prompt {
+    let mut prompt = Prompt::opening_with(text, memory);
+    if let Some(earlier) = &run.setup.follows {
+        let lead =
+            "What the ticket asks for has been built and committed. The task now is only this:";
+        prompt.say("A follow-up", &format!("{lead}\n\n{}", run.setup.task));
+        prompt.recall_the_earlier_run(earlier);
+    } else if !text.contains(run.setup.task.trim()) {
         prompt.say("The task", &run.setup.task);
     }
     prompt.list("What the developer said and decided, oldest first", &run.said);
@@ -144,7 +152,7 @@ fn rules(run: &FlowDriver, index: StepIndex) -> Vec<String> {
              change does, and why."
                 .into()
         }));
-        rules.push("For a new dependency, edit the manifest; dev-agent installs it.".into());
+        rules.extend(step.seats().iter().map(|seat| command_rule(&seat.profile)));
     }
     rules.push("Read AGENTS.md, CLAUDE.md and CONTRIBUTING.md, where they exist.".into());
     rules.push("Do not commit, push, publish, deploy or read secrets.".into());
@@ -154,7 +162,8 @@ fn rules(run: &FlowDriver, index: StepIndex) -> Vec<String> {
 fn access_rule(access: Access) -> &'static str {
     match access {
         Access::Write => {
-            "Edit files in this folder, and nowhere else. dev-agent runs the checks afterwards."
+            "Edit files in this folder, and nowhere else. dev-agent runs the checks afterwards, and \
+             only that counts as proof."
         }
         Access::Read => "Read whatever you need, and change nothing.",
         Access::Scratch => "This folder is a throw-away copy. Run what you need; no edit is kept.",

@@ -52,6 +52,15 @@ pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
     if let Some(decision) = handle_failures(run)? {
         return Ok(decision);
     }
+    let is_done =
+        |builder: &StepIndex| run.steps[*builder].state == State::Settled(StepStatus::Pass);
+    let is_landing = run.at(Place::Landing).has(Key::Ready);
+    if let Some(builder) = run.owes_a_turn.filter(is_done).filter(|_| !is_landing) {
+        return match running.is_empty() {
+            true => Ok(FlowDecision::Returned(Return { from: Vec::new(), to: vec![builder] })),
+            false => Err(Pending::wait()),
+        };
+    }
     if let Some(skip) = next_skip(run) {
         return Ok(skip);
     }

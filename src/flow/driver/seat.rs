@@ -1,6 +1,6 @@
 //! One seat's call, and its reply held to a contract.
 
-use crate::core::{Call, Go, NoReply, Pending, Replied, Scope};
+use crate::core::{Call, Go, NoReply, Pending, PromptText, Replied, Scope};
 use crate::flow::reply::{self, Form};
 use crate::protocol::*;
 use crate::text::{fenced, truncate};
@@ -19,16 +19,15 @@ pub(super) fn call_on<'a>(seat: &'a Seat, purpose: &str, name: Key, access: Acce
 pub(super) fn call_for<'a, T: Form>(
     scope: Scope<'a>,
     call: &Call<'_>,
-    prompt: impl FnOnce() -> String,
+    prompt: impl FnOnce() -> PromptText,
 ) -> Go<Replied<&'a WorkerReport>> {
     let schema =
         (!scope.has(&call.name)).then(|| reply::schema_for::<T>(&call.seat.profile.engine));
     scope.call(call, schema, || {
         let fields = reply::outline::<T>();
-        format!(
-            "{}\n# Your reply\nEnd with exactly one JSON object, with these fields:\n{fields}",
-            prompt()
-        )
+        prompt().followed_by(&format!(
+            "\n# Your reply\nEnd with exactly one JSON object, with these fields:\n{fields}"
+        ))
     })
 }
 
@@ -36,7 +35,7 @@ pub(super) fn call_for<'a, T: Form>(
 pub(super) fn consult<T: Form, U>(
     scope: Scope<'_>,
     call: &Call<'_>,
-    prompt: impl Fn() -> String,
+    prompt: impl Fn() -> PromptText,
     accept: impl Fn(T) -> Result<U, String>,
 ) -> Go<Replied<U>> {
     let first = match call_for::<T>(scope, call, &prompt)? {
@@ -54,12 +53,11 @@ pub(super) fn consult<T: Form, U>(
     let prompt = || {
         let said =
             first.structured.as_ref().map_or_else(|| first.text.clone(), ToString::to_string);
-        format!(
-            "{}\n# Your last reply was refused\nThe reason: {error}.\n\
+        prompt().followed_by(&format!(
+            "\n# Your last reply was refused\nThe reason: {error}.\n\
              Change no file now, and answer again. You said:\n{}\n",
-            prompt(),
             fenced(&truncate(&said, 8000))
-        )
+        ))
     };
     Ok(call_for::<T>(scope, &again, prompt)?.and_then(|report| {
         let answer = reply::parse(report).and_then(&accept);
@@ -74,7 +72,7 @@ pub(super) fn pause_on<'s>(
 ) -> Pending {
     let (reasons, retry): (Vec<_>, Vec<_>) =
         silences.into_iter().map(|it| (it.reason.as_str(), scope.slot(&it.retry))).unzip();
-    let reason =
-        reasons.join("\n") + "\n`resume` calls again, and `--seat NAME=ENGINE` changes who.";
+    let reason = reasons.join("\n")
+        + "\n`resume` calls again. With it, `--worker ENGINE` changes the builder, and `--seat NAME=ENGINE` any seat.";
     Halt { retry, ..Halt::new(Status::Paused, reason) }.into()
 }

@@ -217,7 +217,7 @@ impl Steps {
         self.in_state(state).into_iter().for_each(|step| self.reopen(step));
     }
 
-    pub(super) fn recast(&mut self, changes: &FlowResumption) {
-        self.steps.iter_mut().flat_map(Step::seats_mut).for_each(|seat| changes.recast(seat));
+    pub(super) fn recast(&mut self, seating: &Seating) {
+        self.steps.iter_mut().flat_map(Step::seats_mut).for_each(|seat| seat.recast(seating));
     }
 }

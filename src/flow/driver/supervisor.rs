@@ -125,7 +125,7 @@ pub(super) fn visit(run: &FlowDriver) -> Go<FlowDecision> {
         return Err(scope.pause(reason, Key::All));
     }
     let session = match supervisor.session {
-        true => run.record.spend.session(&supervisor.seat),
+        true => scope.session(&supervisor.seat),
         false => Session::Discard,
     };
     let call = Call {

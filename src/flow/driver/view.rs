@@ -1,13 +1,15 @@
 //! The run as a front end draws it.
 
-use super::ending::{checks_section, review_sections, seats_used, spend_section, step_sections};
+use super::ending::{
+    billing_section, checks_section, review_sections, seats_used, spend_section, step_sections,
+};
 use super::opening::outline;
 use super::{FlowDriver, State};
 use crate::core::sections::filled;
 use crate::core::{Used, Wording};
 use crate::protocol::*;
 use crate::text::{first_line, truncate_start};
-use crate::view::{Mark, SeatRow, StepRow, View};
+use crate::view::{Mark, SeatRow, StepRow, View, describe_images};
 
 /// How one round of a step ended. The whole of a seat's reply is in the run's folder.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,11 +110,17 @@ fn opening_row(run: &FlowDriver) -> StepRow {
         (true, []) => (Mark::Passed, "ready".into()),
         (true, red) => (Mark::Passed, format!("red before this run: {}", red.join(", "))),
     };
-    let body = vec![Section::new(
+    let mut body = vec![Section::new(
         "Worktree",
         Tone::Quiet,
         run.record.worktree.iter().map(|it| it.display().to_string()),
     )];
+    // With no person there is no plan's card to say these on.
+    if !run.record.consent.is_attended() {
+        let images = describe_images(&run.record.conversations.images);
+        let notes = run.setup.notes.iter().cloned().chain(images);
+        body.extend(filled([Section::new("", Tone::Warning, notes), billing_section(run)]));
+    }
     StepRow { detail, body, ..StepRow::new(mark, "set-up") }
 }
 

@@ -83,6 +83,10 @@ impl Seats {
         self.0.keys().map(String::as_str).collect()
     }
 
+    pub(super) fn panels(&self) -> impl Iterator<Item = (&str, &[Seat])> {
+        self.0.iter().filter_map(|(name, panel)| Some((&**name, &*panel.as_ref()?.seats)))
+    }
+
     /// The panel that `field` names. `NAME.2` is a panel of that one's second seat.
     pub(super) fn panel(&self, field: Field<'_>) -> Option<Panel> {
         let text = field.text()?;

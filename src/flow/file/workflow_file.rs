@@ -7,7 +7,7 @@ use super::mistake::{MistakeLog, Mistakes, unknown};
 use super::seat::{SeatChoices, Seats};
 use super::template::Templates;
 use super::{implicit, steps};
-use crate::protocol::{Ceilings, Check, Command, Engine, Supervisor, Workflow};
+use crate::protocol::{Ceilings, Check, Command, Engine, Seat, Supervisor, Workflow};
 use crate::text::parse_timeout;
 
 pub(crate) const FILE_LIMIT: usize = 256 * 1024;
@@ -65,6 +65,11 @@ impl WorkflowFile {
         };
         file.workflow(&top, &file.placeholders());
         log.finish(file)
+    }
+
+    /// Each name under `[seats]`, and who sits there.
+    pub(crate) fn panels(&self) -> impl Iterator<Item = (&str, &[Seat])> {
+        self.seats.panels()
     }
 
     /// Enough to look at the steps with, before any input is known.
@@ -132,7 +137,7 @@ fn supervisor<'a>(field: Field<'a>, context: &Context<'a>) -> Option<Supervisor>
     let seat = context.timed_seat(context.seats.one(table.need("seat", "\"NAME\"")?)?, timeout_ms);
     if let (Some(session), Engine::Custom { name, .. }) = (session, &seat.profile.engine) {
         return session.refuse(format!(
-            "`{name}` cannot resume a session; turn `session` off, or seat codex, claude or opencode"
+            "`{name}` cannot resume a session; turn `session` off, or seat an agent that can"
         ));
     }
     Some(Supervisor { seat, prompt, visits, session: session.is_some() })

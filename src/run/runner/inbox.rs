@@ -67,6 +67,11 @@ impl Runner {
             }
             Message::Input(Input::Answer(..) | Input::Silent(..)) => {}
             Message::Input(Input::Present) => self.heard_from = process::clock(),
+            Message::Input(Input::Note(text)) => {
+                // A card that opened while the note was being typed knows nothing of it.
+                self.withdraw_card()?;
+                self.record(Event::Told(self.executor.masker.mask(&text)))?;
+            }
             Message::Input(Input::Cancel(id)) => self.cancel(id),
             Message::Input(Input::Extend(id)) => {
                 self.jobs.get(&id).into_iter().for_each(|job| job.extend(EXTENSION))

@@ -2,7 +2,6 @@
 
 mod inbox;
 
-use crate::protocol::Effect;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -20,8 +19,8 @@ use crate::core::{Begun, Driver, Next, RunRecord};
 use crate::job::Job;
 use crate::process::{self, Environment};
 use crate::protocol::{
-    Authority, Card, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Outcome, Request,
-    Resumption,
+    Access, Authority, Card, Effect, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Outcome,
+    Request, Resumption,
 };
 use crate::run::executor::Past;
 use crate::text::first_line;
@@ -124,11 +123,8 @@ impl Runner {
         front_end: impl FnOnce(Port, Environment) -> Result<Arc<dyn FrontEnd>>,
     ) -> Result<Ending> {
         let executor = Arc::clone(&self.executor);
-        let port = Port::new(self.outbox.clone(), executor.masker.clone(), move |span| {
-            let diff = executor
-                .workdir()
-                .and_then(|workdir| workdir.snapshots.diff(span, &executor.masker));
-            diff.map_err(|error| format!("{error:#}"))
+        let port = Port::new(self.outbox.clone(), executor.masker.clone(), move |span, until| {
+            executor.diff(span, until).map_err(|error| format!("{error:#}"))
         });
         let own = port.clone();
         let forward = || forward_signals(move |input| own.send(input));
@@ -247,6 +243,7 @@ impl Runner {
                 began_ms: *ms,
                 timeout_ms,
                 is_landing: matches!(request.effect, Effect::Land(_)),
+is_editing: matches!(&request.effect, Effect::Work(it) if it.access == Access::Write),
             })
         });
         let view = View {

@@ -9,7 +9,7 @@ impl StepDriver {
         let waited_ms = self.metrics.timings.elapsed_ms.saturating_sub(self.metrics.asked_ms);
         let timings = &mut self.metrics.timings;
         *match self.phase {
-            Phase::Inform => &mut timings.information_wait_ms,
+            Phase::Inform | Phase::Question => &mut timings.information_wait_ms,
             Phase::Recover(_) => &mut timings.recovery_wait_ms,
             _ => &mut timings.approval_wait_ms,
         } += waited_ms;
@@ -26,6 +26,17 @@ impl StepDriver {
             Reply::Said(Said { word: Word::Stop, .. }) => {
                 self.turn.approvals.push(Response::new("stop", ""));
                 self.stop = Some(Stop::Typed);
+            }
+            Reply::Said(Said { word: Word::Reject, text }) if self.options.read_only => {
+                self.turn.approvals.push(Response::new("reject", text));
+                self.stop = Some(Stop::Typed);
+            }
+            Reply::Said(said) if self.phase == Phase::Question => {
+                (self.phase, self.upkeep.look) = (Phase::Evaluate, true);
+                if !said.text.is_empty() {
+                    self.notices.clear();
+                    self.told(&format!("In answer to your question: {}", said.text));
+                }
             }
             Reply::Said(said) => {
                 self.notices.clear();
@@ -46,6 +57,10 @@ impl StepDriver {
         if said.word == Word::Approve {
             return self.approved(card);
         }
+        if said.word == Word::Accept {
+            self.turn.approvals.push(Response::new("accept", text));
+            return self.stop = Some(Stop::Accepted(text.to_owned()));
+        }
         // The person may have edited by hand while they thought.
         if said.word == Word::Text || !self.state.evidence.repo_refresh_required {
             self.upkeep.look = true;
@@ -61,6 +76,7 @@ impl StepDriver {
         self.phase = match said.word {
             Word::Reject => {
                 self.take_back_the_wording();
+                self.upkeep.note_waits &= self.turn.intent != Some(Intent::Revise);
                 match self.proposal_behind_a_word().filter(|_| text.is_empty()) {
                     Some(action) => Phase::Propose(Intent::Policy(action)),
                     None => return self.reject(text),
@@ -91,8 +107,12 @@ impl StepDriver {
             Word::Rerun => Phase::Propose(Intent::Rerun),
             Word::Probe => Phase::Propose(Intent::Probe),
             Word::Baseline => Phase::Propose(Intent::Baseline(text.to_owned())),
-            Word::Waive | Word::Check | Word::Extend => Phase::Heard(said.clone()),
-            Word::Approve | Word::Stop | Word::Continue | Word::Message => Phase::Evaluate,
+            Word::Waive | Word::Check | Word::Extend | Word::Worker | Word::LetTest => {
+                Phase::Heard(said.clone())
+            }
+            Word::Approve | Word::Accept | Word::Stop | Word::Continue | Word::Message => {
+                Phase::Evaluate
+            }
         };
     }
 
@@ -125,6 +145,19 @@ impl StepDriver {
             Some(Action::Finish) => self.stop = Some(Stop::Finished),
             Some(Action::AskUser) => self.phase = Phase::Inform,
             _ => self.phase = Phase::Execute(Authority::Card(card)),
+        }
+    }
+
+    /// Takes in words for the worker that came at no ordinary card.
+    pub(super) fn told(&mut self, text: &str) {
+        self.state.note_clarification(text);
+        // Even words that were said before are news now, such as a second "yes".
+        self.briefing.said.push(text.to_owned());
+        (self.upkeep.note_waits, self.upkeep.rewrites) = (true, 0);
+        match self.phase {
+            Phase::Recover(_) => self.next_iteration(),
+            Phase::Execute(_) | Phase::Settle | Phase::Heard(_) => {}
+            _ => self.phase = Phase::Evaluate,
         }
     }
 

@@ -20,7 +20,11 @@ impl StepDriver {
             Event::Started(_) => {}
             Event::Resumed(resumption) => self.resumed(resumption),
             Event::Decided(decision) => self.decided(decision),
-            Event::Asked(..) => {
+            Event::Told(text) => self.told(text),
+            Event::Asked(_, card) => {
+                if self.phase == Phase::Evaluate && card.offers(Word::Text) {
+                    self.phase = Phase::Question;
+                }
                 self.trace.release();
                 self.metrics.counts.approval_requests += u32::from(self.phase == Phase::Review);
                 self.metrics.asked_ms = entry.ms;
@@ -73,6 +77,12 @@ impl StepDriver {
                 self.turn.approvals.push(Response::new("reject", reason));
                 self.reject("");
             }
+            Decision::Recast(seating) => {
+                let is_a_switch =
+                    matches!(&self.phase, Phase::Heard(it) if it.word == Word::Worker);
+                let slot = Agent::ALL.into_iter().find(|slot| seating.contains_key(slot.name()));
+                self.recast(slot.filter(|_| is_a_switch));
+            }
             Decision::Refused(_) => self.phase = self.phase_of_card(),
             Decision::Waived(Waiver { check, reason }) => {
                 self.amended("waive", format!("{check}: {reason}"))
@@ -84,6 +94,7 @@ impl StepDriver {
             }
             Decision::Step(StepDecision::Settled { counted, ruled_out }) => {
                 self.budget.spend(&self.turn, u32::from(*counted));
+                self.upkeep.look |= self.options.read_only;
                 self.settled(ruled_out);
             }
             Decision::Flow(_) => {}
@@ -99,6 +110,32 @@ impl StepDriver {
     /// The phase that shows the current card afresh.
     pub(super) fn phase_of_card(&self) -> Phase {
         self.turn.intent.clone().map_or(Phase::Evaluate, Phase::Propose)
+    }
+
+    /// Takes over the roster's seats, and shows the card afresh. `chosen` works from now on.
+    fn recast(&mut self, chosen: Option<Agent>) {
+        let had_failed = self.state.evidence.worker.as_ref().is_some_and(|it| !it.result.ok);
+        let was_to_work = match self.turn.action() {
+            Some(Action::AskUser) | None => had_failed,
+            Some(action) => action.agent().is_some(),
+        };
+        for slot in Agent::ALL {
+            let Some(profile) = self.record.roster.seats.get(slot.name()) else { continue };
+            if profile.engine != self.options.profiles[slot].engine {
+                self.budget.renew(slot, self.state.common.calls());
+            }
+            self.options.profiles[slot] = profile.clone();
+        }
+        self.options.worker = chosen.or(self.options.worker);
+        self.state.common.worker_selection = self.options.worker;
+        self.upkeep.note_waits |= chosen.is_some() && was_to_work;
+        match self.phase {
+            Phase::Heard(_) | Phase::Propose(_) if chosen.is_some() && was_to_work => {
+                self.phase = Phase::Evaluate
+            }
+            Phase::Heard(_) => self.phase = self.phase_of_card(),
+            _ => {}
+        }
     }
 
     fn amended(&mut self, word: &'static str, detail: String) {
@@ -162,7 +199,6 @@ impl StepDriver {
 
     fn resumed(&mut self, resumption: &Resumption) {
         self.stop = None;
-        self.options.terminal = resumption.terminal;
         self.budget.iterations = resumption.max_iterations.unwrap_or(self.budget.iterations);
         self.upkeep.look = true;
         if let Some((worker, fault)) =
@@ -182,8 +218,13 @@ impl StepDriver {
                 self.turn.traced = false;
                 self.phase = self.phase_of_card();
             }
+            Phase::Question => (self.phase, self.turn.traced) = (Phase::Evaluate, false),
             Phase::Evaluate | Phase::Propose(_) => self.turn.traced = false,
         }
+        if !resumption.flow.seats.is_empty() {
+            self.recast(resumption.worker);
+        }
+        resumption.flow.note.iter().for_each(|note| self.told(note));
     }
 
     /// Brings the state's view of the repository and its checks up to date.

@@ -35,6 +35,11 @@ impl Budget {
         PerAgent::from_fn(|agent| self.calls[agent].saturating_sub(made[agent]))
     }
 
+    /// Another engine has taken the slot, and starts with calls of its own.
+    pub(super) fn renew(&mut self, slot: Agent, made: PerAgent<u32>) {
+        self.calls[slot] = made[slot] + CALLS_PER_WORKER;
+    }
+
     pub(super) fn extend(&mut self, iterations: u32, worker: Agent, made: PerAgent<u32>) {
         self.iterations = self.iterations.max(self.spent).saturating_add(iterations);
         self.calls[worker] = self.calls[worker].max(made[worker]) + 1;

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::StepDriver;
 use super::prompt::prompt;
 use super::reasons::{blockers, what_is_needed};
-use crate::core::{REWRITING_RUNS, undo_card};
+use crate::core::{Call, REWRITING_RUNS, undo_card};
 use crate::protocol::*;
 use crate::step::policy::{NO_CHECKS, TOO_MANY_CHECKS};
 use crate::step::preparation::{INSTRUCTION_FILES, Preparation};
@@ -107,6 +107,11 @@ fn suggested(run: &StepDriver, action: Action) -> Resolved {
     Ok(effects)
 }
 
+/// Whether all has been read that must be, before any work.
+pub(super) fn is_prepared(run: &StepDriver) -> bool {
+    Preparation::of(&run.state).next_action.is_none() && !run.state.evidence.repo_refresh_required
+}
+
 /// Why `action` cannot be taken now, if it cannot.
 pub(super) fn obstacle(run: &StepDriver, action: Action) -> Option<String> {
     let preparing = Preparation::of(&run.state).next_action.is_some();
@@ -130,11 +135,14 @@ pub(super) fn obstacle(run: &StepDriver, action: Action) -> Option<String> {
 
 fn worker_obstacle(run: &StepDriver, agent: Agent) -> Option<String> {
     if run.state.common.bars(agent) {
-        Some(format!("This run does not use {}.", agent.name()))
+        Some(format!(
+            "This run does not use {0}. Say `worker {0}` to switch.",
+            run.worker_name(agent)
+        ))
     } else if run.calls_left()[agent] == 0 {
         Some(format!(
             "{} has used its calls. Say `revise NOTE` or `extend` for another.",
-            agent.name()
+            run.worker_name(agent)
         ))
     } else {
         None
@@ -266,13 +274,14 @@ fn baseline(run: &StepDriver, only: &str) -> Resolved {
 }
 
 fn call(run: &StepDriver, agent: Agent) -> Vec<Effect> {
-    vec![Effect::Work(WorkerCall {
-        profile: run.options.profiles[agent].clone(),
-        access: Access::Write,
-        prompt: prompt(run, agent),
-        schema: None,
-        session: Session::Discard,
-    })]
+    let (scope, seat) = (run.scope(Authority::Observe), run.seat(agent));
+    let access = if run.options.read_only { Access::Read } else { Access::Write };
+    let call = Call {
+        session: scope.session(&seat),
+        ..Call::new(Key::Call, String::new(), &seat, access)
+    };
+    let prompt = prompt(run, &seat.profile, scope.memory(&seat));
+    vec![Effect::Work(Box::new(scope.work(&call, None, prompt)))]
 }
 
 /// The same for two tries of one thing with nothing learnt in between.
@@ -280,12 +289,13 @@ pub(super) fn signature(run: &StepDriver, action: Action, effect: &Effect) -> St
     let evidence = &run.state.evidence;
     let basis: Value = match effect {
         Effect::Work(call) => {
-            json!([
-                run.briefing.instruction,
-                evidence.revision,
-                evidence.validation,
-                call.profile.network
-            ])
+            let WorkerProfile { engine, network, .. } = &call.profile;
+            let (instruction, revision) = (&run.briefing.instruction, evidence.revision);
+            // The action names the engine that usually fills its slot.
+            match Engine::from(engine.slot()) == *engine {
+                true => json!([instruction, revision, evidence.validation, network]),
+                false => json!([instruction, revision, evidence.validation, engine.name()]),
+            }
         }
         Effect::Check(check) => {
             let said: Vec<_> = evidence.clarifications.iter().map(|said| &said.text).collect();

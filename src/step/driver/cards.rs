@@ -2,7 +2,7 @@
 
 use super::StepDriver;
 use super::candidate::obstacle;
-use super::choices::{Need, ways_forward};
+use super::choices::{Need, has_no_check, ways_forward};
 use super::particulars::particulars;
 use super::reasons::{blockers, not_run, why};
 use crate::core::sections;
@@ -27,9 +27,12 @@ pub(super) fn review_card(run: &StepDriver) -> Card {
         if action == Action::AskUser { Need::WayForward } else { Need::Approval },
     ));
 
-    let touches_tree = candidate.effects.iter().any(|effect| effect.changes_tree().is_some());
+    let touches_tree = !run.options.read_only
+        && candidate.effects.iter().any(|effect| effect.changes_tree().is_some());
     let diff = match (&run.turn.intent, action) {
         (_, Action::Finish) => run.record.tree.change(),
+        // The person may accept the work here.
+        (_, Action::AskUser) if has_no_check(run) => run.record.tree.change(),
         (Some(Intent::Undo), _) => {
             run.record.tree.attempts.last().and_then(|attempt| attempt.span())
         }
@@ -39,7 +42,10 @@ pub(super) fn review_card(run: &StepDriver) -> Card {
     sections.extend(why(run));
     // Checks that have simply not run yet are in sight beside every card.
     let is_routine = run.record.checks.stale_by.is_none() && blockers(run) == [not_run(run)];
-    if action != Action::Finish && (action == Action::AskUser || !is_routine) {
+    if action != Action::Finish
+        && !run.options.read_only
+        && (action == Action::AskUser || !is_routine)
+    {
         sections.push(Section::new("Before it can finish", Tone::Quiet, blockers(run)));
     }
     Card {
@@ -66,6 +72,12 @@ pub(super) fn information_card() -> Card {
         sections: vec![Section::new("", Tone::Plain, lines)],
         ..Card::default()
     }
+}
+
+pub(super) fn question_card(run: &StepDriver) -> Option<Card> {
+    let mut card = run.record.question_card()?;
+    card.sections.insert(0, run.record.notices.unread());
+    Some(card)
 }
 
 pub(super) fn recovery_card(run: &StepDriver, failure: &EvaluationFailure) -> Card {
@@ -120,7 +132,9 @@ fn heading(run: &StepDriver, candidate: &Candidate) -> String {
         Some(Effect::Probe(_)) => "PROBE",
         _ => candidate.action.name(),
     };
-    format!("{name} in {}", run.setup.repo.display())
+    let stand_in = candidate.action.agent().filter(|slot| run.worker_name(*slot) != slot.name());
+    let stand_in = stand_in.map(|slot| format!(" ({})", run.worker_name(slot))).unwrap_or_default();
+    format!("{name}{stand_in} in {}", run.setup.repo.display())
 }
 
 /// What has changed since a person last answered a card.

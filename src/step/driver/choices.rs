@@ -15,6 +15,11 @@ pub(super) enum Need {
 
 /// Every word and action that is open now, besides answering the card's own question.
 pub(super) fn ways_forward(run: &StepDriver, need: Need) -> Vec<Choice> {
+    let was_refused = run.briefing.fault.as_ref().is_some_and(|it| it.kind.is_a_refusal());
+    let switch = run.record.worker_choice().map(|it| Choice { likely: was_refused, ..it });
+    if run.options.read_only {
+        return switch.into_iter().collect();
+    }
     let (mut choices, stuck) = (Vec::new(), need == Need::WayForward);
     let mut offer = |word, is_open: bool, likely: bool, help: &str| {
         if is_open {
@@ -82,6 +87,12 @@ pub(super) fn ways_forward(run: &StepDriver, need: Need) -> Vec<Choice> {
         "require another check",
     );
     offer(
+        Word::Accept,
+        has_no_check(run),
+        stuck && has_worked,
+        "end the run with the work as it is, recorded as unchecked",
+    );
+    offer(
         Word::Extend,
         is_short_of_budget(run),
         stuck,
@@ -96,18 +107,27 @@ pub(super) fn ways_forward(run: &StepDriver, need: Need) -> Vec<Choice> {
             Word::Action(action),
             is_open(action),
             stuck && is_obvious && action != Action::AskUser,
-            help(action),
+            &help(run, action),
         );
     }
+    choices.extend(run.checklist().let_test_choice(&run.proposed_seat()).into_iter().chain(switch));
     choices
+}
+
+pub(super) fn has_no_check(run: &StepDriver) -> bool {
+    let validation = run.validation();
+    validation.required.is_empty() && !validation.omitted
 }
 
 fn is_short_of_budget(run: &StepDriver) -> bool {
     run.budget.iterations_left() <= 1 || run.calls_left()[run.current_worker()] == 0
 }
 
-fn help(action: Action) -> &'static str {
-    match action {
+fn help(run: &StepDriver, action: Action) -> String {
+    let help = match action {
+        Action::CallCodex if run.options.profiles.codex.engine != Engine::Codex => {
+            return format!("call {}", run.worker_name(Agent::Codex));
+        }
         Action::SearchRepo => "search the repository",
         Action::ReadFile => "read the next file",
         Action::ReadIssue => "fetch the issue",
@@ -117,5 +137,6 @@ fn help(action: Action) -> &'static str {
         Action::CallClaude => "call Claude Code",
         Action::AskUser => "tell the model and the worker something",
         Action::Finish => "accept the work",
-    }
+    };
+    help.into()
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::reasons::blockers;
-use super::{Phase, StepDriver, Stop};
+use super::{Phase, StepDriver, Stop, question};
 use crate::core::sections;
 use crate::protocol::*;
 use crate::view::format;
@@ -11,14 +11,18 @@ use crate::view::format;
 pub(super) fn ending(run: &StepDriver) -> Ending {
     let (status, exit_code, cause) = status(run);
     let finished = status == Status::Finished;
-    let tone = if finished { Tone::Good } else { Tone::Warning };
+    let tone = if finished || status == Status::Answered { Tone::Good } else { Tone::Warning };
     let facts = [
         format!("Iterations: {}", run.metrics.iterations),
         format!("Trace: {}", run.setup.repo.join(&run.options.trace).display()),
     ];
     let blockers =
-        if finished || run.record.tree.so_far.is_none() { Vec::new() } else { blockers(run) };
-    let report = vec![
+        if status.is_complete() || run.options.read_only || run.record.tree.so_far.is_none() {
+            Vec::new()
+        } else {
+            blockers(run)
+        };
+    let mut report = vec![
         Section::new("", tone, [format!("Loop status: {}", status.name())]),
         Section::new("", Tone::Plain, facts),
         Section::new("", Tone::Warning, cause),
@@ -29,8 +33,16 @@ pub(super) fn ending(run: &StepDriver) -> Ending {
             summary_lines(&summary(run), run.record.spend.workers().usage),
         ),
     ];
+    report.extend(question::answer(run).into_iter().flat_map(|it| question::report(run, it)));
     let proof = run.checklist().proof().filter(|_| finished);
-    Ending { status, exit_code, report: sections::filled(report), proof, flow: None }
+    Ending {
+        status,
+        exit_code,
+        report: sections::filled(report),
+        proof,
+        flow: None,
+        answer: question::answer(run).map(str::to_owned),
+    }
 }
 
 /// With the exit code, and what went wrong.
@@ -45,6 +57,12 @@ fn status(run: &StepDriver) -> (Status, u8, Vec<String>) {
     let ceiling = run.record.spend.ceiling_reached();
     let (status, exit_code, note) = match &run.stop {
         Some(Stop::Finished) => return (Status::Finished, 0, Vec::new()),
+        Some(Stop::Accepted(reason)) => {
+            let note =
+                format!("You accepted the work with no check, so it is not proven: {reason}");
+            return (Status::Unchecked, 0, vec![note]);
+        }
+        _ if question::answer(run).is_some() => return (Status::Answered, 0, Vec::new()),
         Some(Stop::Typed) if failure.is_some() => (Status::EvaluationFailed, 1, None),
         Some(Stop::Typed) if run.phase != Phase::Evaluate => (Status::Stopped, 0, None),
         Some(Stop::Signalled(signal, _)) => {

@@ -21,9 +21,9 @@ mod metrics;
 mod next;
 mod particulars;
 mod prompt;
+mod question;
 mod reasons;
 mod results;
-
 mod trace_log;
 mod turn;
 mod view;
@@ -79,6 +79,8 @@ struct Upkeep {
     rewrites: u32,
     /// A check was cancelled, so a standing approval must not start it again at once.
     checks_held: bool,
+    /// The person has said something that is meant for the worker, so its call comes next.
+    note_waits: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,6 +93,8 @@ enum Phase {
     /// A word that changes the run's terms is waiting to be checked.
     Heard(Said),
     Inform,
+    /// The person is asked for the answer to the worker's question.
+    Question,
     Execute(Authority),
     Settle,
 }
@@ -98,6 +102,8 @@ enum Phase {
 #[derive(Clone, Debug, PartialEq)]
 enum Stop {
     Finished,
+    /// The person accepted work that has no check, for this reason.
+    Accepted(String),
     /// The person typed `stop`.
     Typed,
     /// With the phase that it came in, as a trace names it.
@@ -118,7 +124,7 @@ impl StepDriver {
             turn: Turn::default(),
             stop: None,
             budget: Budget::new(options.max_iterations),
-            upkeep: Upkeep { look: true, ..Upkeep::default() },
+            upkeep: Upkeep { look: true, note_waits: setup.follows.is_some(), ..Upkeep::default() },
             layout: Layout::default(),
             briefing: Briefing { instruction: setup.task.clone(), ..Briefing::default() },
             notices: Vec::new(),
@@ -149,6 +155,15 @@ impl StepDriver {
 
     fn worker_name(&self, agent: Agent) -> &str {
         self.options.profiles[agent].engine.name()
+    }
+
+    fn seat(&self, agent: Agent) -> Seat {
+        Seat { name: agent.name().into(), profile: self.options.profiles[agent].clone() }
+    }
+
+    /// The seat of the worker that is proposed, if one is.
+    fn proposed_seat(&self) -> Vec<String> {
+        self.turn.action().and_then(Action::agent).map(|it| it.name().into()).into_iter().collect()
     }
 
     fn validation(&self) -> Validation {

@@ -1,9 +1,9 @@
 //! The rules: what to do in each phase.
 
-use super::candidate::{installs_due, resolve};
-use super::cards::{information_card, limit_card, recovery_card, review_card};
+use super::candidate::{installs_due, is_prepared, resolve};
+use super::cards::{information_card, limit_card, question_card, recovery_card, review_card};
 use super::ending::ending;
-use super::{Phase, StepDriver, Stop};
+use super::{Phase, StepDriver, Stop, question};
 use crate::core::{Bounds, Call, Go, Next, Pending, Scope};
 use crate::protocol::*;
 use crate::step::validation::OMITTED;
@@ -33,7 +33,7 @@ pub(super) fn choose(run: &StepDriver) -> Next {
         return Next::End(ending(run));
     }
     match &run.phase {
-        Phase::Evaluate => evaluate(run),
+        Phase::Evaluate | Phase::Question => evaluate(run),
         Phase::Assess(evaluation) => match Judged::by_model(evaluation) {
             Some(judged) => assess(run, judged),
             None => evaluate(run),
@@ -57,11 +57,23 @@ fn evaluate(run: &StepDriver) -> Next {
     if !installs_due(run).is_empty() {
         return propose(run, &Intent::Install);
     }
+    if question::answer(run).is_some() {
+        return Next::End(ending(run));
+    }
+    if run.upkeep.note_waits && !run.options.read_only && is_prepared(run) {
+        return propose(run, &Intent::Revise);
+    }
+    if let Some(card) = question_card(run) {
+        return Next::Ask(card);
+    }
     if run.budget.iterations_left() == 0 {
-        return match run.options.terminal {
+        return match run.record.consent.can_type() {
             true => Next::Ask(limit_card(run)),
             false => Next::End(ending(run)),
         };
+    }
+    if run.options.read_only {
+        return propose(run, &question::next_intent(run));
     }
     let state = run.model_state();
     if let Router::Model { model, .. } = &run.setup.router {
@@ -121,9 +133,10 @@ fn carry_out(run: &StepDriver, scope: Scope<'_>) -> Go<()> {
             (Effect::Install(install), _) => installs.push(install.clone()),
             (Effect::Check(check), _) => drop(scope.check(&Key::Check.then(Key::Nth(at)), check)?),
             (Effect::Work(work), Some(agent)) => {
-                let seat = Seat { name: agent.name().into(), profile: work.profile.clone() };
-                let call = Call::new(Key::Call, label(effect), &seat, work.access);
-                drop(scope.call(&call, None, || work.prompt.clone())?);
+                let seat = run.seat(agent);
+                scope.send(&Call::new(Key::Call, label(effect), &seat, work.access), || {
+                    (**work).clone()
+                })?;
             }
             _ => drop(scope.effect(Key::Nth(at), &label(effect), || effect.clone())?),
         }
@@ -159,15 +172,15 @@ fn settle(run: &StepDriver) -> Next {
     }
     let turn = &run.turn;
     let is_free = turn.amendment.is_some()
-        || !matches!(turn.intent, Some(Intent::Policy(_) | Intent::Chosen(_)))
+        || !(run.options.read_only
+            || matches!(turn.intent, Some(Intent::Policy(_) | Intent::Chosen(_))))
         || (turn.began_on == Some(Authority::Standing(Allow::Reads))
             && run.budget.free_reads < FREE_READS)
         || (turn.was_void() && run.budget.free_voids < FREE_VOIDS);
-    // A call that reached no model, or hit a limit that passes with time, is worth making again.
-    let hit_a_limit =
-        run.briefing.fault.as_ref().is_some_and(|it| it.kind == FaultKind::UsageLimit);
+    // A call that reached no model, or that its service turned down, is worth making again.
+    let was_refused = run.briefing.fault.as_ref().is_some_and(|it| it.kind.is_a_refusal());
     let may_be_repeated = |at: usize| match turn.effects().get(at) {
-        Some(Effect::Work(_)) => turn.misfired || hit_a_limit,
+        Some(Effect::Work(_)) => turn.misfired || was_refused,
         effect => matches!(effect, Some(Effect::Baseline { .. })),
     };
     let ruled_out = (0..turn.results.len())
@@ -183,6 +196,8 @@ fn amend(run: &StepDriver, said: &Said) -> Decision {
     match said.word {
         Word::Waive => run.checklist().waive(&said.text, omitted.as_slice()),
         Word::Check => run.checklist().add(&said.text),
+        Word::Worker => run.record.switch_worker(&said.text, |it| vec![it.slot().name().into()]),
+        Word::LetTest => run.checklist().let_test(&run.proposed_seat()),
         _ => StepDecision::Extended { iterations: EXTRA_ITERATIONS, worker: run.current_worker() }
             .into(),
     }

@@ -34,8 +34,9 @@ pub(super) fn particulars(run: &StepDriver, candidate: &Candidate) -> Vec<Sectio
             vec![Section::new("", Tone::Warning, faults)]
         }
         (_, Some(Effect::Undo { .. })) => undo_card(&run.record).unwrap_or_default().sections,
-        (action, Some(Effect::Work(_))) => {
-            let missing = action.agent().filter(|agent| !run.options.profiles[*agent].installed);
+        (_, Some(Effect::Work(_))) if run.options.read_only => Vec::new(),
+        (action, Some(Effect::Work(call))) => {
+            let missing = action.agent().filter(|_| !call.profile.installed);
             let protect = &run.setup.config.protect;
             let protect = (!protect.is_empty())
                 .then(|| format!("A change to {} will be put back.", protect.join(", ")));

@@ -1,24 +1,28 @@
 //! What a worker is told. The card shows all of it.
 
-use super::StepDriver;
-use crate::core::{ADD_A_TEST, NO_WEAKENING, Prompt};
+use super::{StepDriver, question};
+use crate::core::{ADD_A_TEST, Memory, NO_WEAKENING, Prompt, PromptText, command_rule};
 use crate::protocol::*;
 use crate::step::packet::may_be_named;
 use crate::step::preparation::INSTRUCTION_FILES;
 
 const FILES_NAMED: usize = 12;
 
-pub(super) fn prompt(run: &StepDriver, agent: Agent) -> String {
-    let mut prompt = Prompt::default();
-    prompt.say("Task", &run.briefing.instruction);
-    prompt.list("What the developer said, oldest first", &run.briefing.said);
-    prompt.list("Rules", &rules(run, agent));
+pub(super) fn prompt(run: &StepDriver, profile: &WorkerProfile, memory: Memory) -> PromptText {
+    let mut prompt = Prompt::opening_with("", memory);
+    if run.options.read_only {
+        question::ask(run, &mut prompt);
+    } else {
+        prompt.say("Task", &run.briefing.instruction);
+        prompt.list("What the developer said, oldest first", &run.briefing.said);
+        prompt.list("Rules", &rules(run, profile));
+    }
+    run.setup.follows.iter().for_each(|earlier| prompt.recall_the_earlier_run(earlier));
     show_evidence(run, &mut prompt);
     prompt.finish()
 }
 
-fn rules(run: &StepDriver, agent: Agent) -> Vec<String> {
-    let profile = &run.options.profiles[agent];
+fn rules(run: &StepDriver, profile: &WorkerProfile) -> Vec<String> {
     let mut rules =
         vec!["Make the smallest change that does the task, by editing files here.".to_owned()];
     let present = |name: &&str| run.layout.top_level_files.iter().any(|file| file == name);
@@ -34,12 +38,7 @@ fn rules(run: &StepDriver, agent: Agent) -> Vec<String> {
             commands.join(", ")
         ));
     }
-    rules.push(match &profile.commands[..] {
-        allowed @ [_, ..] if profile.engine == Engine::Claude => {
-            format!("Run no checks or installs, except: {}.", allowed.join(", "))
-        }
-        _ => "Run no checks or installs. For a new dependency, edit the manifest.".into(),
-    });
+    rules.push(command_rule(profile));
     rules.push(NO_WEAKENING.into());
     rules.extend((run.record.proof.mode == Proving::Required).then(|| ADD_A_TEST.into()));
     if !run.setup.config.protect.is_empty() {
@@ -73,24 +72,31 @@ fn show_evidence(run: &StepDriver, prompt: &mut Prompt) {
         &run.record.doubts_for_an_agent(),
     );
     if let Some(issue) = &run.briefing.issue {
-        prompt.show(&format!("The issue, {}", issue.url), &issue.to_string());
+        let (heading, text) = (format!("The issue, {}", issue.url), issue.to_string());
+        // A session that an earlier run began has not seen it.
+        match run.state.evidence.worker {
+            Some(_) => prompt.recall(&heading, &text),
+            None => prompt.show(&heading, &text),
+        }
     }
     let changed = run.record.tree.whole_run.files.iter().filter(|file| may_be_named(&file.path));
     let changed = changed.take(4 * FILES_NAMED).map(|file| match file.kind {
         ChangeKind::Deleted => format!("{} (deleted)", file.path),
         _ => format!("{} (+{} -{})", file.path, file.added, file.removed),
     });
-    prompt.show("Changed so far in this run", &lines(changed));
-    prompt.show("The diff so far", &run.record.tree.patch);
+    prompt.recall_the_change("Changed so far in this run", &lines(changed));
+    prompt.recall_the_change("The diff so far", &run.record.tree.patch);
     if let Some(worker) = run.state.evidence.worker.as_ref().filter(|it| it.result.ok) {
-        prompt.show("What the previous worker claimed", &worker.result.summary);
+        let whole = run.record.conversations.replies.last().filter(|_| !run.record.tree.undone);
+        let said = whole.map_or(&worker.result.summary, |reply| &reply.text);
+        prompt.recall("What the previous worker claimed", said);
     }
     let hits = run.briefing.hits.iter().filter(|hit| may_be_named(&hit.path));
     let hits = hits.take(FILES_NAMED).map(|hit| match &hit.line {
         Some(line) => format!("{}:{line}", hit.path),
         None => hit.path.clone(),
     });
-    prompt.show("Where a search points, best first", &lines(hits));
+    prompt.recall("Where a search points, best first", &lines(hits));
 }
 
 fn lines(items: impl Iterator<Item = String>) -> String {

@@ -1,6 +1,7 @@
 //! Why a step is proposed, why the person is asked, and why the run cannot finish yet.
 
 use super::StepDriver;
+use super::choices::has_no_check;
 use super::particulars::not_installed;
 use crate::protocol::*;
 use crate::step::policy::{NO_CHECKS, TOO_MANY_CHECKS};
@@ -14,6 +15,7 @@ pub(super) fn why(run: &StepDriver) -> Option<Section> {
         Intent::Policy(Action::Finish) if super::candidate::owes_proof(run) => {
             "The checks pass, but proof is required and this is none.".into()
         }
+        _ if run.options.read_only => return None,
         Intent::Policy(_) => {
             let (policy, next) =
                 (run.turn.policy.as_ref()?, &run.turn.evaluation.as_ref()?.assessment.next_action);
@@ -86,9 +88,18 @@ pub(super) fn what_is_needed(run: &StepDriver) -> String {
                 .into(),
         );
     } else if last.is_some_and(|it| !it.ok) {
-        let again = if is_spent { "extend" } else { worker.name() };
+        let (name, mut engines) = (run.worker_name(worker), run.record.roster.engines.iter());
+        let again = match () {
+            () if is_spent => "extend".into(),
+            () if name != worker.name() && run.record.roster.engine(name).is_ok() => {
+                format!("worker {name}")
+            }
+            () => worker.name().to_owned(),
+        };
+        let other = engines.find_map(|it| Some(it.engine.name()).filter(|other| *other != name));
+        let switch = other.map(|it| format!("`worker {it}` to switch, ")).unwrap_or_default();
         needs.push(format!(
-            "The last call did not finish. Say `{again}` to call it again, \
+            "The last call did not finish. Say `{again}` to call it again, {switch}\
              or `stop` and resume later."
         ));
     } else if last.is_some_and(|it| it.modified_files.is_empty()) {
@@ -110,6 +121,9 @@ pub(super) fn what_is_needed(run: &StepDriver) -> String {
             _ => ". Say how to go on.",
         };
         needs.push(format!("{} failed{advice}", list(&failed)));
+    }
+    if has_no_check(run) && run.record.tree.change().is_some() {
+        needs.push("To end the run with this change unchecked, say `accept REASON`.".into());
     }
     if needs.is_empty() && !Agent::ALL.iter().any(|agent| run.options.profiles[*agent].installed) {
         needs.extend(Agent::ALL.map(not_installed));

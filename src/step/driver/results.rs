@@ -6,7 +6,7 @@ use super::{Phase, StepDriver, Stop, trace_log};
 use crate::core::{Stretch, pass_note};
 use crate::protocol::*;
 use crate::step::state::KEPT;
-use crate::text::{count, first_line, redacted_tail, truncate, truncate_start};
+use crate::text::{count, first_line, redacted_tail, truncate_start};
 use crate::view::format;
 
 impl StepDriver {
@@ -31,7 +31,7 @@ impl StepDriver {
                 self.turn.worker_request = Some(trace_log::worker_request(self, agent, effect));
                 self.metrics.counts.worker_retries +=
                     u32::from(self.state.common.calls()[agent] > 0);
-                self.upkeep.rewrites = 0;
+                (self.upkeep.rewrites, self.upkeep.note_waits) = (0, false);
             }
             (Effect::Check(_), _) => self.upkeep.checks_held = false,
             _ => {}
@@ -155,12 +155,12 @@ impl StepDriver {
     fn worked(&mut self, report: &WorkerReport) -> ToolResult {
         let agent = self.turn.action().and_then(Action::agent).unwrap_or(Agent::Codex);
         let result = ToolResult::of_call(report);
-        self.state.note_call(agent, report, &result.output);
+        self.state.note_call(&self.options.profiles[agent].engine, agent, report, &result.output);
         (self.turn.misfired, self.briefing.fault) = (!report.reached_model, report.fault.clone());
         let claim = format!("What {} says (a claim, not proof)", self.worker_name(agent));
         match &report.fault {
             Some(fault) => self.notify(Tone::Bad, &fault.message),
-            None => self.notices.push(Section::quote(claim, &truncate(&report.text, 2000))),
+            None => self.notices.push(Section::quote(claim, &report.text)),
         }
         result
     }

@@ -109,7 +109,7 @@ pub(super) fn phase_name(run: &StepDriver) -> &'static str {
         Phase::Recover(_) => "recovery",
         Phase::Propose(_) => "candidate",
         Phase::Review | Phase::Heard(_) => "approval",
-        Phase::Inform => "information",
+        Phase::Inform | Phase::Question => "information",
         Phase::Execute(_) => "execution",
         Phase::Settle => "trace",
     }

@@ -95,6 +95,7 @@ fn rows_in_progress(run: &StepDriver) -> Vec<StepRow> {
     }
     let (mark, name) = match (&run.phase, candidate.effects.get(run.turn.results.len())) {
         _ if run.stop == Some(Stop::Finished) => (Mark::Passed, "finish".into()),
+        _ if matches!(run.stop, Some(Stop::Accepted(_))) => (Mark::Passed, "accept".into()),
         (Phase::Execute(_), Some(effect)) if !is_settling && run.stop.is_none() => {
             (Mark::Running, label(effect))
         }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::guard::unguessable;
 use super::state::PageState;
 use crate::diff::{Diff, FileDiff};
-use crate::protocol::{Card, Choice, Id, Section, Tone};
+use crate::protocol::{Card, Choice, Id, Section, Tone, Word};
 use crate::text::{first_line, safe, safe_line};
 use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title, heading, margin};
 use crate::view::{Argument, Mark, card_sections, format};
@@ -127,8 +127,14 @@ impl Document {
         self.title = safe_line(&card.title);
         self.blocks = Block::all(card_sections(card));
         self.diff = diff.map(Change::new);
-        let choices = card.choices.iter().map(Button::new).collect();
+        let choices =
+            card.choices.iter().filter(|_| !card.offers(Word::Text)).map(Button::new).collect();
         self.question = Some(Question { card: id, choices });
+    }
+
+    /// Shows the edits of the agent that is at work.
+    pub(super) fn follow(&mut self, diff: Diff) {
+        self.diff = Some(Change::new(Ok(diff)));
     }
 
     pub(super) fn tell(&mut self, notice: &Section) {

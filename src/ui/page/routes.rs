@@ -55,15 +55,24 @@ async fn guarded(State(page): State<Arc<PageContext>>, request: Request, next: N
 }
 
 async fn show(State(page): State<Arc<PageContext>>) -> Response {
-    let (mut document, card) = {
+    let (mut document, card, edited) = {
         let state = page.state.borrow();
-        (Document::new(&state, &page.path), state.open_card().cloned())
+        (
+            Document::new(&state, &page.path),
+            state.open_card().cloned(),
+            state.view.being_edited().cloned(),
+        )
     };
     if let Some((id, card)) = card {
         page.port.send(Input::Present);
         let (port, span) = (page.port.clone(), card.diff.clone());
         let diff = tokio::task::spawn_blocking(move || span.map(|span| port.diff(&span))).await;
         document.ask(id, &card, diff.unwrap_or_else(|error| Some(Err(error.to_string()))));
+    } else if let Some(span) = edited {
+        let port = page.port.clone();
+        if let Ok(Ok(diff)) = tokio::task::spawn_blocking(move || port.live_diff(&span)).await {
+            document.follow(diff);
+        }
     }
     page.send(StatusCode::OK, &document)
 }

@@ -1,7 +1,7 @@
 //! What to print for a view, given all that was printed before.
 
 use crate::diff::Diff;
-use crate::protocol::{Card, Id, Section, Span, Tone};
+use crate::protocol::{Card, Id, Section, Span, Tone, Word};
 use crate::text::{count, first_line, safe, safe_line};
 use crate::ui::print::sections_text;
 use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title};
@@ -125,7 +125,7 @@ fn diff_text(diff: &Diff) -> String {
 /// The likely choices with their help, and the rest on one line.
 pub(super) fn choices(card: &Card, page: Option<&str>) -> String {
     let page = page.map(|address| format!("Or answer at {address}\n")).unwrap_or_default();
-    if card.choices.is_empty() {
+    if card.offers(Word::Text) {
         return format!("Type your answer on one line.\n{page}");
     }
     let (likely, others): (Vec<_>, Vec<_>) = card.choices.iter().partition(|choice| choice.likely);

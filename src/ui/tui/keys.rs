@@ -11,7 +11,7 @@ use super::decode::{Event, press};
 use super::layout::{Areas, text_area};
 use super::prompt::Readiness;
 use super::state::{Pane, Request, Search, State};
-use crate::protocol::{Section, Signal, Silence, Tone};
+use crate::protocol::{Said, Section, Signal, Silence, Tone};
 use crate::view::Input;
 
 const PRESENT_EVERY: Duration = Duration::from_secs(1);
@@ -42,6 +42,7 @@ const KEYS: [(&str, &[(&str, &str)]); 3] = [
         "While work runs",
         &[
             ("Esc   +", "cancel it; give it more time (← → choose which)"),
+            ("2   Ctrl-N", "see the edits so far; leave the worker a note"),
             ("Ctrl-C   Ctrl-Z", "stop the run; suspend it"),
         ],
     ),
@@ -66,7 +67,7 @@ impl State {
             Event::Paste(text) if is_searching => self.retype_search(|query| *query += &text),
             Event::Paste(text) => {
                 let prompt =
-                    self.prompt.as_mut().filter(|prompt| prompt.readiness == Readiness::Open);
+                    self.front_prompt_mut().filter(|prompt| prompt.readiness == Readiness::Open);
                 self.notice = prompt.and_then(|prompt| prompt.paste(&text).err());
             }
             Event::Key(Press { key: Key::Char('c'), ctrl: true, .. }) => {
@@ -76,6 +77,11 @@ impl State {
             Event::Key(Press { key: Key::Char('z'), ctrl: true, .. }) => self.send(Input::Suspend),
             Event::Key(Press { key: Key::Char('l'), ctrl: true, .. }) => {
                 self.requests.push(Request::Repaint);
+            }
+            Event::Key(Press { key: Key::Char('n'), ctrl: true, .. })
+                if self.front_prompt().is_none() =>
+            {
+                self.begin_note()
             }
             Event::Key(key) if self.help.is_some() => match scrolling(&key) {
                 Some(step) => self.page(|pager, size| pager.scroll(step, size)).unwrap_or(()),
@@ -90,7 +96,7 @@ impl State {
 
     /// The editor has ended. What it gives is still to be sent with Enter.
     pub(super) fn edited(&mut self, text: Result<String, String>) {
-        match (text, &mut self.prompt) {
+        match (text, self.front_prompt_mut()) {
             (Ok(text), Some(prompt)) if prompt.argument().is_some() => prompt.set_argument(&text),
             (text, _) => self.notice = text.err(),
         }
@@ -105,7 +111,10 @@ impl State {
         if self.search.take().is_some() {
             return;
         }
-        match &mut self.prompt {
+        if self.note.as_ref().is_some_and(|note| note.line.is_empty()) {
+            return self.end_note();
+        }
+        match self.note.as_mut().or(self.prompt.as_mut()) {
             Some(prompt) if prompt.picked.is_some() || !prompt.line.is_empty() => {
                 if prompt.argument().is_some_and(|text| !text.is_empty()) {
                     self.notice = Some("Cleared. Ctrl-_ brings the text back.".into());
@@ -133,14 +142,15 @@ impl State {
             Key::Up | Key::Down => prompt.is_in_menu() || prompt.argument().is_some() && is_writing,
             Key::Home | Key::End => is_writing,
             Key::Char(symbol) if "12345<>[]{}=/?+".contains(symbol) => {
-                is_writing || prompt.takes_text() && self.pane == Pane::Card
+                is_writing || self.note.is_some() || prompt.takes_text() && self.pane == Pane::Card
             }
             _ => true,
         }
     }
 
     fn prompt_key(&mut self, key: Press) {
-        let Some(prompt) = &mut self.prompt else { return };
+        let is_a_note = self.note.is_some();
+        let Some(prompt) = self.note.as_mut().or(self.prompt.as_mut()) else { return };
         let (id, is_blank) = (prompt.id, prompt.line.is_empty());
         let is_enter = key.key == Key::Enter || key.ctrl && key.key == Key::Char('j');
         match key.key {
@@ -148,15 +158,18 @@ impl State {
                 prompt.edit(press(Key::Enter));
             }
             // Enter alone may be a key that is still held down from the last card.
-            _ if is_enter && is_blank && prompt.picked.is_none() => {
-                let how = if prompt.takes_text() {
-                    "Type your answer"
-                } else {
-                    "Type a choice, or use ← →"
-                };
-                self.notice = Some(format!("{how}, and then press Enter."));
+            _ if is_enter && is_blank && prompt.picked.is_none() && !prompt.takes_text() => {
+                self.notice = Some("Type a choice, or use ← →, and then press Enter.".into());
             }
             _ if is_enter => match prompt.submit() {
+                Ok(Some(Said { text, .. })) if is_a_note => {
+                    self.end_note();
+                    if !text.is_empty() {
+                        self.notice =
+                            Some("Your note is queued for the worker's next turn.".into());
+                        self.send(Input::Note(text));
+                    }
+                }
                 Ok(Some(said)) => {
                     prompt.readiness = Readiness::Answered;
                     self.send(Input::Answer(id, said));
@@ -166,7 +179,7 @@ impl State {
             },
             Key::Left | Key::Up if is_blank => prompt.pick(-1),
             Key::Right | Key::Down if is_blank => prompt.pick(1),
-            Key::Char('d') if key.ctrl && is_blank => {
+            Key::Char('d') if key.ctrl && is_blank && !is_a_note => {
                 prompt.readiness = Readiness::Answered;
                 self.send(Input::Silent(id, Silence::Closed));
             }

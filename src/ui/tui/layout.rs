@@ -39,7 +39,7 @@ pub(super) struct Areas {
 impl Areas {
     pub(super) fn of(state: &State) -> Self {
         let Size { width, height } = state.size;
-        let prompt = state.prompt.as_ref();
+        let prompt = state.front_prompt();
         let choices = prompt.map_or(1, |prompt| chip_rows(prompt, width).len() as u16);
         let line = prompt.map_or(1, |prompt| line_height(prompt, width).min(height / 3));
         let address = state.view.page.as_ref().map_or(0, |address| address.len() as u16);

@@ -67,7 +67,7 @@ impl Prompt {
 
     /// The choice that Enter would give: picked, spelled out, or the only one that begins so.
     pub(super) fn selected(&self) -> Option<&Choice> {
-        let choices = &self.card.choices;
+        let choices = if self.takes_text() { &[][..] } else { &self.card.choices };
         if let Some(picked) = self.picked {
             return choices.get(picked);
         }
@@ -115,7 +115,7 @@ impl Prompt {
     }
 
     pub(super) fn pick(&mut self, step: isize) {
-        let all = self.card.choices.len();
+        let all = if self.takes_text() { 0 } else { self.card.choices.len() };
         self.picked = match self.picked {
             Some(picked) => Some((picked as isize + step).rem_euclid(all as isize) as usize),
             None if step < 0 => all.checked_sub(1),

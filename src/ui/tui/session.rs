@@ -13,7 +13,7 @@ use super::decode::Decoder;
 use super::draw::{draw, window_title};
 use super::editor;
 use super::prompt::Readiness;
-use super::state::{Request, State};
+use super::state::{Pane, Request, State};
 use super::terminal::{self, Screen};
 use crate::job::Job;
 use crate::process::Environment;
@@ -29,6 +29,8 @@ const EDITING_EVERY: Duration = Duration::from_secs(1);
 /// The result of slow work, which is done on another thread.
 enum Done {
     Diff(Span, DiffPage),
+    /// With the time that it took.
+    LiveDiff(Span, Option<DiffPage>, Duration),
     Edit(anyhow::Result<String>),
 }
 
@@ -154,6 +156,7 @@ impl Session<'_> {
             self.is_stale = true;
             match done {
                 Done::Diff(span, page) => self.state.diffs.loaded(&span, page),
+                Done::LiveDiff(span, page, took) => self.state.diffs.live_loaded(&span, page, took),
                 Done::Edit(text) => {
                     self.editor = None;
                     self.state.edited(text.map_err(|error| format!("{error:#}")));
@@ -205,6 +208,15 @@ impl Session<'_> {
                     });
                 }
             }
+        }
+        if self.state.pane == Pane::Diff
+            && let Some(span) = self.state.diffs.live_wanted(Instant::now())
+        {
+            let (port, began) = (self.port.clone(), Instant::now());
+            self.in_background(move || {
+                let page = port.live_diff(&span).ok().map(|diff| DiffPage::new(&diff, &[]));
+                Done::LiveDiff(span, page, began.elapsed())
+            });
         }
         if let Some((span, flags)) = self.state.diffs.wanted(&self.state.view) {
             let port = self.port.clone();

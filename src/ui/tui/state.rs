@@ -9,7 +9,7 @@ use super::content::{Diffs, Pager, Seats, page, section_rows};
 use super::layout::is_too_small;
 use super::prompt::{Prompt, Readiness};
 use crate::job::scaled;
-use crate::protocol::{Section, Usage};
+use crate::protocol::{Card, Section, Usage};
 use crate::ui::ui_channel::SETTLE;
 use crate::view::{Input, Running, StepRow, View, card_sections};
 
@@ -57,6 +57,8 @@ pub(super) struct State {
     pub(super) last_present: Instant,
     pub(super) pane: Pane,
     pub(super) prompt: Option<Prompt>,
+    /// A note for the worker. It keeps the keys until it is sent, even if a card opens meanwhile.
+    pub(super) note: Option<Prompt>,
     pub(super) card: Pager,
     pub(super) diffs: Diffs,
     pub(super) seats: Seats,
@@ -83,6 +85,7 @@ impl State {
             last_present: now,
             pane: Pane::Card,
             prompt: None,
+            note: None,
             card: Pager::new(Vec::new()),
             diffs: Diffs::default(),
             seats: Seats::default(),
@@ -250,6 +253,29 @@ impl State {
     }
 
     pub(super) fn open_prompt(&self) -> Option<&Prompt> {
-        self.prompt.as_ref().filter(|prompt| prompt.readiness == Readiness::Open)
+        self.front_prompt().filter(|prompt| prompt.readiness == Readiness::Open)
+    }
+
+    /// The one that has the answer's line.
+    pub(super) fn front_prompt(&self) -> Option<&Prompt> {
+        self.note.as_ref().or(self.prompt.as_ref())
+    }
+
+    pub(super) fn front_prompt_mut(&mut self) -> Option<&mut Prompt> {
+        self.note.as_mut().or(self.prompt.as_mut())
+    }
+
+    pub(super) fn begin_note(&mut self) {
+        let Some(worker) = self.view.running.iter().find(|running| running.is_editing) else {
+            return;
+        };
+        let card = Card { title: "A note for the worker's next turn".into(), ..Card::default() };
+        let blank = || Prompt { readiness: Readiness::Open, ..Prompt::new(worker.id, card) };
+        self.note.get_or_insert_with(blank);
+    }
+
+    pub(super) fn end_note(&mut self) {
+        self.note = None;
+        self.shut_gate();
     }
 }

@@ -66,12 +66,15 @@ impl Sandbox {
         let variables = variables.map(|(name, value)| (name.to_owned(), value)).into();
         let (repo, binary) = (root.join("repo"), BINARY.into());
         let sandbox = Self { _folder: folder, root, repo, binary, variables };
-        for agent in ["codex", "claude", "opencode"] {
+        for agent in ["codex", "claude", "opencode", "gemini"] {
             let system = ["/usr/bin", "/bin"].map(|folder| Path::new(folder).join(agent));
             if system.iter().any(|path| path.exists()) {
                 sandbox.program(agent, "exit 127");
             }
         }
+        // Claude has no sandbox unless a test gives it one, whatever the machine has.
+        std::os::unix::fs::symlink(which::which("false").unwrap(), sandbox.root.join("bin/socat"))
+            .unwrap();
         sandbox
     }
 

@@ -1,10 +1,15 @@
 //! The diffs on offer, which of them is shown, and those that have been loaded.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use super::diff::DiffPage;
 use crate::protocol::{Flag, FlagKind, Span};
 use crate::view::{StepRow, View};
+
+/// Between two looks at an agent's edits, we wait this many times as long as the last one took.
+const REST: u32 = 5;
+const LEAST_REST: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(crate) struct Diffs {
@@ -13,11 +18,26 @@ pub(crate) struct Diffs {
     chosen: usize,
     /// A page that is absent here has not been asked for, and `None` is on its way.
     pages: HashMap<Span, Option<DiffPage>>,
+    /// While an agent edits, this takes the place of them all.
+    live: Option<Live>,
+}
+
+struct Live {
+    /// The change before the agent began.
+    span: Span,
+    page: Option<DiffPage>,
+    /// When to look again. Absent while a look is under way.
+    due: Option<Instant>,
 }
 
 impl Diffs {
     pub(crate) fn offer(&mut self, view: &View, opened: Option<&StepRow>) {
         let step = opened.and_then(|step| step.diff.as_ref());
+        let edited = view.being_edited().filter(|_| step.is_none());
+        if self.live.as_ref().map(|live| &live.span) != edited {
+            let due = Some(Instant::now());
+            self.live = edited.map(|span| Live { span: span.clone(), page: None, due });
+        }
         let card = view.card.as_ref().and_then(|(_, card)| card.diff.as_ref());
         let (attempt, whole_run) = (view.attempt.as_ref(), view.whole_run.as_ref());
         let same = |one: &Span, other: &Span| {
@@ -46,20 +66,46 @@ impl Diffs {
     }
 
     pub(crate) fn name(&self) -> Option<&'static str> {
-        self.scopes.get(self.chosen).map(|(name, _)| *name)
+        let live = self.live.as_ref().map(|_| "whole run, live");
+        live.or(self.scopes.get(self.chosen).map(|(name, _)| *name))
     }
 
     /// What [`Self::choose_next`] would show, if that is another diff.
     pub(crate) fn next_name(&self) -> Option<&'static str> {
-        (self.scopes.len() > 1).then(|| self.scopes[(self.chosen + 1) % self.scopes.len()].0)
+        (self.scopes.len() > 1 && self.live.is_none())
+            .then(|| self.scopes[(self.chosen + 1) % self.scopes.len()].0)
     }
 
     pub(crate) fn page(&self) -> Option<&DiffPage> {
-        self.pages.get(&self.scopes.get(self.chosen)?.1)?.as_ref()
+        match &self.live {
+            Some(live) => live.page.as_ref(),
+            None => self.pages.get(&self.scopes.get(self.chosen)?.1)?.as_ref(),
+        }
     }
 
     pub(crate) fn page_mut(&mut self) -> Option<&mut DiffPage> {
-        self.pages.get_mut(&self.scopes.get(self.chosen)?.1)?.as_mut()
+        match &mut self.live {
+            Some(live) => live.page.as_mut(),
+            None => self.pages.get_mut(&self.scopes.get(self.chosen)?.1)?.as_mut(),
+        }
+    }
+
+    /// The span to look at again, if it is time to.
+    pub(crate) fn live_wanted(&mut self, now: Instant) -> Option<Span> {
+        let live = self.live.as_mut()?;
+        live.due.take_if(|due| *due <= now).map(|_| live.span.clone())
+    }
+
+    /// A look that failed, as when a file went while it was read, leaves the last page standing.
+    pub(crate) fn live_loaded(&mut self, span: &Span, page: Option<DiffPage>, took: Duration) {
+        let Some(live) = self.live.as_mut().filter(|live| live.span == *span) else { return };
+        live.due = Some(Instant::now() + LEAST_REST.max(took * REST));
+        let Some(mut page) = page else { return };
+        if let Some(mut old) = live.page.take() {
+            old.pager.refill(std::mem::take(&mut page.pager.rows).into());
+            page.pager = old.pager;
+        }
+        live.page = Some(page);
     }
 
     /// The diff to load now, if any, and the flags to put in it.

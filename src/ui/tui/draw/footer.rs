@@ -25,7 +25,8 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
     }
     match state.open_prompt() {
         Some(prompt) => {
-            Paragraph::new(chips(prompt, areas.choices.width)).render(areas.choices, buffer);
+            let title = state.note.as_ref().map_or("Your answer", |note| &note.card.title);
+            Paragraph::new(chips(prompt, title, areas.choices.width)).render(areas.choices, buffer);
             menu(prompt, areas.choices, buffer);
         }
         None => work(state, width).render(inset(areas.choices), buffer),
@@ -59,9 +60,9 @@ fn work(state: &State, width: usize) -> Line<'static> {
     ])
 }
 
-fn chips(prompt: &Prompt, width: u16) -> Vec<Line<'static>> {
+fn chips(prompt: &Prompt, title: &str, width: u16) -> Vec<Line<'static>> {
     if prompt.takes_text() {
-        return vec![Line::styled(" Your answer", theme::STRONG)];
+        return vec![Line::styled(format!(" {title}"), theme::STRONG)];
     }
     let selected = prompt
         .selected()
@@ -110,6 +111,7 @@ fn answer_line(state: &State, prompt: &Prompt, area: Rect, buffer: &mut Buffer) 
         _ if prompt.argument().is_some_and(|text| !text.is_empty()) => return,
         Some(choice) => format!("⏎ {}: {}", choice.word.usage(), choice.help),
         None if !prompt.line.is_empty() => return,
+        None if state.note.is_some() => return,
         None if state.pane != Pane::Card || state.help.is_some() => prompt.card.title.clone(),
         None if prompt.takes_text() => return,
         None => "Type a choice or use ← →, then Enter".into(),
@@ -143,7 +145,8 @@ fn status(state: &State, areas: &Areas, width: usize) -> Line<'static> {
 fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
     let prompt = state.open_prompt();
     let is_writing = |prompt: &Prompt| {
-        prompt.argument().is_some() && (state.pane == Pane::Card || !prompt.line.is_empty())
+        prompt.argument().is_some()
+            && (state.pane == Pane::Card || state.note.is_some() || !prompt.line.is_empty())
     };
     match &state.search {
         _ if state.help.is_some() => return vec![("Any key", "closes this list")],
@@ -167,6 +170,10 @@ fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
     if let Some(running) = state.in_focus().filter(|_| watching) {
         hints.push(("Esc", "cancel"));
         hints.extend(running.timeout_ms.map(|_| ("+", "more time")));
+    }
+    if state.view.being_edited().is_some() {
+        hints.push(("Ctrl-N", "note"));
+        hints.extend((state.pane != Pane::Diff).then_some(("2", "its edits")));
     }
     let has_diff = state.prompt.as_ref().is_some_and(|prompt| prompt.card.diff.is_some());
     if has_diff && state.pane == Pane::Card && areas.companion.is_none() {

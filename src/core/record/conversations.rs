@@ -1,0 +1,119 @@
+//! What agents have said, the sessions that they can go on with, and the images that they are sent.
+
+use crate::protocol::*;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Conversations {
+    pub(crate) sessions: Vec<KeptSession>,
+    /// Oldest first.
+    pub(crate) replies: Vec<AgentReply>,
+    pub(crate) images: Vec<Image>,
+    question: Question,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct AgentReply {
+    pub(crate) seat: String,
+    pub(crate) engine: Engine,
+    pub(crate) access: Access,
+    pub(crate) text: String,
+    /// On the run's clock.
+    pub(crate) ms: u64,
+}
+
+/// Whether the last builder ended its turn by asking, instead of editing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Question {
+    #[default]
+    None,
+    /// The next snapshot will tell.
+    UnlessItEdited,
+    Open,
+}
+
+impl Conversations {
+    pub(super) fn new(setup: &Setup) -> Self {
+        let sessions = setup.follows.iter().flat_map(|earlier| earlier.sessions.clone()).collect();
+        Self { sessions, images: setup.images.clone(), ..Self::default() }
+    }
+
+    /// The session that a seat can go on with. Another engine's is of no use to it.
+    pub(crate) fn session(&self, seat: &Seat, place: Place) -> Option<&KeptSession> {
+        let wanted = (&seat.name, place, &seat.profile.engine);
+        self.sessions.iter().find(|it| (&it.seat, it.place, &it.engine) == wanted)
+    }
+
+    /// Whether the last reply is a question that no person has answered or passed over.
+    pub(crate) fn has_an_open_question(&self) -> bool {
+        self.question == Question::Open
+    }
+
+    pub(super) fn close_the_question(&mut self) {
+        self.question = Question::None;
+    }
+
+    pub(super) fn surveyed(&mut self, span: &Span) {
+        for session in &mut self.sessions {
+            session.tree.get_or_insert_with(|| span.to.tree.clone());
+        }
+        if self.question == Question::UnlessItEdited {
+            self.question = if span.moved() { Question::None } else { Question::Open };
+        }
+    }
+
+    /// Takes in the end of a call, and gives that call's own share of what the CLI reports.
+    pub(super) fn called(
+        &mut self,
+        (seat, place): (&str, Place),
+        call: &WorkerCall,
+        report: &WorkerReport,
+        ms: u64,
+    ) -> Usage {
+        let (engine, access, seat) = (call.profile.engine.clone(), call.access, seat.to_owned());
+        let text = report.structured.as_ref().map_or(report.text.clone(), |it| format!("{it:#}"));
+        let is_a_question = access == Access::Write && report.fault.is_none() && asks(&text);
+        self.question = if is_a_question { Question::UnlessItEdited } else { Question::None };
+        if !text.is_empty() && report.reached_model {
+            self.replies.push(AgentReply {
+                seat: seat.clone(),
+                engine: engine.clone(),
+                access,
+                text,
+                ms,
+            });
+        }
+        let is_kept = call.session != Session::Discard && report.reached_model;
+        let Some(id) = report.session.clone().filter(|_| is_kept) else { return report.usage };
+        let earlier = self.sessions.iter().find(|it| it.id == id && it.engine == engine);
+        let earlier = earlier.filter(|_| matches!(call.session, Session::Resume(_)));
+        let share = earlier.map_or(report.usage, |it| share_of(report.usage, it));
+        self.sessions.retain(|it| (&it.seat, it.place) != (&seat, place));
+        let (usage, images) = (report.usage, call.images.len());
+        self.sessions.push(KeptSession { seat, place, engine, id, usage, images, tree: None });
+        share
+    }
+}
+
+/// In a resumed session Codex repeats the earlier tokens, and the others the earlier cost.
+fn share_of(mut usage: Usage, KeptSession { engine, usage: earlier, .. }: &KeptSession) -> Usage {
+    match engine {
+        Engine::Codex => {
+            usage.input_tokens = usage.input_tokens.saturating_sub(earlier.input_tokens);
+            usage.output_tokens = usage.output_tokens.saturating_sub(earlier.output_tokens);
+        }
+        // It reports each request by itself.
+        Engine::OpenCode => {}
+        _ => {
+            let before = earlier.cost_usd.unwrap_or_default();
+            usage.cost_usd = usage.cost_usd.map(|usd| (usd - before).max(0.0));
+        }
+    }
+    usage
+}
+
+/// Whether a reply seems to wait for an answer. A wrong guess costs the person one key.
+fn asks(reply: &str) -> bool {
+    let reply = reply.to_lowercase();
+    let requests = ["let me know", "tell me", "please confirm", "please choose", "please clarify"];
+    reply.contains(['?', '？', '؟']) || requests.iter().any(|request| reply.contains(request))
+}

@@ -1,0 +1,59 @@
+//! What lasts from one call of an agent to the next, and from one run to its follow-up.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Check, Engine, Place, TreeId, Usage};
+
+/// A conversation that an agent's CLI has saved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct KeptSession {
+    /// A seat has one session for each step, so that its roles stay apart.
+    pub(crate) seat: String,
+    pub(crate) place: Place,
+    pub(crate) engine: Engine,
+    pub(crate) id: String,
+    /// What the CLI last reported for it.
+    pub(crate) usage: Usage,
+    /// How many of the run's images it has been sent.
+    pub(crate) images: usize,
+    /// The tree as the agent left it, once a snapshot has been taken.
+    pub(crate) tree: Option<TreeId>,
+}
+
+/// The finished run that a run goes on from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EarlierRun {
+    pub(crate) id: String,
+    /// Its task, after those of the runs that it followed.
+    pub(crate) tasks: Vec<String>,
+    /// Its worker's last reply.
+    pub(crate) reply: String,
+    pub(crate) sessions: Vec<KeptSession>,
+    /// The checks that a person added to it.
+    pub(crate) checks: Vec<Check>,
+}
+
+/// A picture for the agents. The run's folder keeps a copy, which is what they are sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Image {
+    /// As the person or the ticket wrote it.
+    pub(crate) name: String,
+    /// Where it is copied from.
+    pub(crate) source: PathBuf,
+    pub(crate) sha256: String,
+    /// `png`, `jpeg`, `gif` or `webp`.
+    pub(crate) format: String,
+}
+
+impl Image {
+    /// The name of its copy.
+    pub(crate) fn file_name(&self) -> String {
+        format!("{}.{}", self.sha256, self.format)
+    }
+
+    pub(crate) fn media_type(&self) -> String {
+        format!("image/{}", self.format)
+    }
+}

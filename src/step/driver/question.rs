@@ -1,0 +1,47 @@
+//! `run --read-only`: the task is a question, and one call answers it.
+
+use super::StepDriver;
+use crate::core::Prompt;
+use crate::protocol::*;
+use crate::view::format;
+
+/// The whole reply, once there is one.
+pub(super) fn answer(run: &StepDriver) -> Option<&str> {
+    let last_call = run.state.evidence.worker.as_ref().filter(|_| run.options.read_only)?;
+    let reply = run.record.conversations.replies.last().map_or("", |reply| &reply.text);
+    last_call.result.ok.then_some(reply)
+}
+
+/// No policy is needed: a linked issue is fetched, and then the worker is asked.
+pub(super) fn next_intent(run: &StepDriver) -> Intent {
+    let has_tried = run.state.evidence.history.iter().any(|it| it.action == Action::ReadIssue);
+    match IssueRef::parse(&run.setup.task) {
+        Some(_) if !has_tried => Intent::Policy(Action::ReadIssue),
+        _ => Intent::Revise,
+    }
+}
+
+pub(super) fn ask(run: &StepDriver, prompt: &mut Prompt) {
+    prompt.say("Question", &run.briefing.instruction);
+    prompt.list("What the developer said, oldest first", &run.briefing.said);
+    let rules = [
+        "Read whatever you need, and change nothing. Do not read secrets.",
+        "Give the whole answer in your last message, and name the files that it rests on.",
+    ];
+    prompt.list("Rules", &rules);
+}
+
+/// The answer comes last, where it stays in sight.
+pub(super) fn report(run: &StepDriver, answer: &str) -> [Section; 2] {
+    let (changes, name) = (&run.record.tree.whole_run, run.worker_name(run.current_worker()));
+    // In the person's own folder a change may well be theirs, so nothing is put back.
+    let changed = (changes.total_files > 0)
+        .then(|| format!("Changed meanwhile, by you or by {name}: {}", format::paths(changes)));
+    [
+        Section::new("", Tone::Warning, changed),
+        Section::quote(
+            format!("The answer from {name}"),
+            if answer.is_empty() { "(none)" } else { answer },
+        ),
+    ]
+}
