@@ -33,8 +33,13 @@ pub(crate) struct OpenRun {
 impl OpenRun {
     pub(crate) fn start(setup: Setup, settings: &Settings, store: &Store) -> Result<Self> {
         let opening = Opening::New { started: Timestamp::now() };
-        let create = |setup: &Setup| {
+        let create = |setup: &mut Setup| {
             let folder = store.create(&setup.id)?;
+            if let (Some(earlier), Work::Flow(_)) = (&mut setup.follows, &setup.work)
+                && !folder.inherit_worktree(&store.find(Some(&earlier.id), settings)?)
+            {
+                earlier.sessions.clear();
+            }
             images::keep(&setup.images, &folder).map(|()| folder)
         };
         Self::open(settings.masker().mask_all(setup)?, opening, create, settings, store)
@@ -87,22 +92,25 @@ impl OpenRun {
 
     /// `folder` is called only once the checkout is ours, so that a refusal leaves no run behind.
     fn open(
-        setup: Setup,
+        mut setup: Setup,
         opening: Opening,
-        folder: impl FnOnce(&Setup) -> Result<RunFolder>,
+        folder: impl FnOnce(&mut Setup) -> Result<RunFolder>,
         settings: &Settings,
         store: &Store,
     ) -> Result<Self> {
         let environment = Environment::hiding(settings.hidden_variables(&setup.router));
-        let (driver, _checkout, trace): (Box<dyn Driver>, _, _) = match &setup.work {
+        let (_checkout, trace) = match &setup.work {
             Work::Step(step) => (
-                Box::new(StepDriver::new(&setup, step)),
                 (!step.read_only).then(|| store.lock(&setup.repo)).transpose()?,
                 Some(TraceFile::open(&setup.repo.join(&step.trace), &environment)?),
             ),
-            Work::Flow(flow) => (Box::new(FlowDriver::new(&setup, flow)), None, None),
+            Work::Flow(_) => (None, None),
         };
-        let (folder, kind) = (folder(&setup)?, setup.work.kind());
+        let (folder, kind) = (folder(&mut setup)?, setup.work.kind());
+        let driver: Box<dyn Driver> = match &setup.work {
+            Work::Step(step) => Box::new(StepDriver::new(&setup, step)),
+            Work::Flow(flow) => Box::new(FlowDriver::new(&setup, flow)),
+        };
         let executor = Executor::new(setup, folder.clone(), settings.clone())?;
         Ok(Self {
             runner: Runner::open(driver, executor, trace, opening)?,

@@ -50,7 +50,11 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("ANTHROPIC_API_KEY", Kind::AgentKey),
     ("ANTHROPIC_AUTH_TOKEN", Kind::AgentKey),
     ("CLAUDE_CODE_OAUTH_TOKEN", Kind::AgentKey),
+    ("GEMINI_API_KEY", Kind::AgentKey),
+    ("GOOGLE_API_KEY", Kind::AgentKey),
     ("CLAUDE_CONFIG_DIR", Kind::Ambient),
+    ("CODEX_HOME", Kind::Ambient),
+    ("GEMINI_CLI_HOME", Kind::Ambient),
     ("OPENCODE_CONFIG_CONTENT", Kind::Ambient),
     ("HTTPS_PROXY", Kind::Ambient),
     ("ALL_PROXY", Kind::Ambient),
@@ -239,6 +243,7 @@ mod tests {
     const ALL: [Kind; 4] = [Kind::Setting, Kind::Key, Kind::AgentKey, Kind::Ambient];
     const READ_BY_LIBRARIES: [&str; 5] =
         ["HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
+    const NO_VARIABLES: [&str; 2] = ["ACP", "ERROR"];
     const ONLY_SET_FOR_CHILDREN: [&str; 5] =
         ["PWD", "NEXTEST_", "DISABLE_", "OPENCODE_DISABLE_", "DEV_AGENT_"];
 
@@ -274,12 +279,14 @@ mod tests {
             let text = std::fs::read_to_string(&path).unwrap();
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
             // A name can reach its lookup through a list or a constant, so each in the file counts.
-            let looks_up =
-                ["var_os(", "env::var(", "is_set("].iter().any(|call| code.contains(call));
+            let looks_up = ["var_os(", "env::var(", "is_set(", "user_folder("]
+                .iter()
+                .any(|call| code.contains(call));
             if looks_up || path.starts_with(Path::new(ROOT).join("src/config")) {
                 read.extend(captures(r#""([A-Z][A-Z0-9_]+)""#, &code.replace("env!(\"", "")));
             }
         }
+        read.retain(|name| !NO_VARIABLES.contains(&name.as_str()));
         read.retain(|name| !ONLY_SET_FOR_CHILDREN.iter().any(|start| name.starts_with(start)));
         assert_eq!(read, listed(&ALL), "left: the source; right: VARIABLES and .env.schema");
     }

@@ -22,8 +22,21 @@ use crate::protocol::{Id, RunKind, Setup};
 const ID_LENGTH: usize = 36;
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
-const OWN_NAMES: [&str; 7] =
-    ["images", "journal.jsonl", "logs", "results", SNAPSHOTS, "virtualenv", "worktree"];
+const OWN_NAMES: [&str; 9] = [
+    "images",
+    "journal.jsonl",
+    "logs",
+    "results",
+    SNAPSHOTS,
+    "virtualenv",
+    "worktree",
+    INHERITED,
+    PASSED_ON,
+];
+/// Holds the name of the worktree's folder, where that was first an earlier run's.
+const INHERITED: &str = "worktree-name";
+/// Marks a run whose worktree's folder is now a follow-up's.
+const PASSED_ON: &str = "worktree-passed-on";
 /// In the home folder, and not under `~/.local`: file servers and globs pass over any path with a
 /// hidden folder in it, and good tests then fail.
 const WORKTREES: &str = "dev-agent-worktrees";
@@ -204,12 +217,32 @@ impl RunFolder {
         let flow = setup.work.flow()?;
         // Release 0.1.0 put it here whenever `XDG_STATE_HOME` was set.
         let inside = real(&self.path).join("worktree");
-        let home =
-            self.work.as_ref().filter(|_| !inside.exists()).map_or(inside, |it| it.join(&self.id));
+        let home = self
+            .work
+            .as_ref()
+            .filter(|_| !inside.exists())
+            .map_or(inside, |it| it.join(self.worktree_name()));
         let between = if flow.start.has_our_name { '-' } else { '/' };
         let place = (home, format!("dev-agent{between}{}", self.short_id()));
         let folders = (self.path.clone(), self.state().join("locks"));
         Some(Worktree::new(&setup.repo, flow, place, folders, environment))
+    }
+
+    fn worktree_name(&self) -> String {
+        match fs::read_to_string(self.path.join(INHERITED)) {
+            _ if self.path.join(PASSED_ON).exists() => format!("{}-ended", self.id),
+            Ok(name) if uuid::Uuid::try_parse(&name).is_ok() => name,
+            _ => self.id.clone(),
+        }
+    }
+
+    /// Takes the place of the worktree that `earlier` had, and says whether it was free. An agent's
+    /// session is full of that folder's paths, and some CLIs find a session only from there.
+    pub(crate) fn inherit_worktree(&self, earlier: &Self) -> bool {
+        let name = earlier.worktree_name();
+        self.work.as_ref().is_some_and(|work| !work.join(&name).exists())
+            && fs::File::create_new(earlier.path.join(PASSED_ON)).is_ok()
+            && fs::write(self.path.join(INHERITED), name).is_ok()
     }
 
     pub(crate) fn images(&self) -> PathBuf {

@@ -101,7 +101,11 @@ impl FinishedCall<'_> {
     /// Whether it failed before any work, with no session opened or with one that is too long.
     pub(super) fn lost_its_session(&self) -> bool {
         let fault = self.fault(String::new).filter(|fault| fault.kind == FaultKind::Failed);
-        let is_lost = |it: WorkerFault| self.summary.session.is_none() || is_too_long(&it.message);
+        let is_lost = |it: WorkerFault| {
+            // This is all that OpenCode says of a session whose folder has moved.
+            let has_moved = it.message.contains("Unexpected server error");
+            self.summary.session.is_none() || is_too_long(&it.message) || has_moved
+        };
         matches!(self.exit, Exit::Code(_)) && !self.saw_work() && fault.is_some_and(is_lost)
     }
 

@@ -25,6 +25,10 @@ fn list_context(inventory: &mut Inventory<'_>) {
     let (dir, home) = (inventory.dir, user_folder("GEMINI_CLI_HOME", ""));
     inventory.files(home.iter().map(|it| it.join(".gemini/GEMINI.md")));
     inventory.files(in_project(dir, "GEMINI.md"));
+    for folder in [".gemini/skills", ".agents/skills"] {
+        let users = home.iter().map(|it| it.join(folder));
+        inventory.skills(users.chain([dir.join(folder)]));
+    }
     inventory.loads("its settings, with any hooks in them");
     inventory.own("MCP servers and extensions");
 }

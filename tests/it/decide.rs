@@ -84,14 +84,13 @@ fn the_sample_traces_have_the_fields_of_real_ones() {
 #[test]
 fn usage_errors_exit_2_and_show_the_usage() {
     let (sandbox, long) = (Sandbox::empty(), "😀".repeat(2001));
-    let cases: [&[&str]; 17] = [
+    let cases: [&[&str]; 16] = [
         &[],
         &["."],
         &[".", " "],
         &[".", &long],
         &[".", "x", "--frob"],
         &[".", "x", "--worker"],
-        &[".", "x", "--worker", "gemini"],
         &[".", "x", "--worker", "codex", "--worker=codex"],
         &[".", "x", "--codex-network", "--codex-network"],
         &[".", "x", "--codex-network", "--worker", "claude"],
@@ -107,6 +106,7 @@ fn usage_errors_exit_2_and_show_the_usage() {
         let ran = sandbox.run(args, "");
         assert_eq!(ran.exits(2).says("Usage:").stdout, "", "{args:?}");
     }
+    sandbox.run(&[".", "x", "--worker", "gemeni"], "").exits(2).says("did you mean `gemini`?");
     let error: Value =
         serde_json::from_str(&sandbox.run(&[".", "x", "--orchestrate", "--json"], "").stderr)
             .unwrap();

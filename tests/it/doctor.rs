@@ -94,7 +94,7 @@ fn what_would_stop_a_run_in_this_repository_is_named() {
     sandbox.write("dev-agent.toml", "[[check]]\n");
     sandbox.run(&["doctor"], "").exits(1).says("line 1: unknown field `check`");
     sandbox.write("dev-agent.toml", "");
-    sandbox.run(&["doctor"], "").exits(0).says("no run can finish");
+    sandbox.run(&["doctor"], "").exits(0).says("no run can be proven");
     sandbox.set("XDG_STATE_HOME", sandbox.repo.join("add.sh").display().to_string());
     sandbox.run(&["doctor"], "").exits(1).says("set XDG_STATE_HOME");
     sandbox.set("PATH", sandbox.root.join("tmp").display().to_string());

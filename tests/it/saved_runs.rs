@@ -125,7 +125,10 @@ fn show_gives_the_timeline_checks_change_and_usage() {
         "workerUsage": { "inputTokens": 100, "outputTokens": 20 },
         "modelUsage": { "inputTokens": 0, "outputTokens": 0 },
         "timeline": null,
+        "replies": [{ "atMs": null, "seat": "codex", "engine": "codex", "text": "Done." }],
+        "sessions": [], "follows": null,
     });
+    assert!(shown["replies"][0]["atMs"].take().is_u64());
     assert_eq!(shown, expected);
     let text = sandbox.run(&["show"], "");
     text.says("passed  test  sh test.sh").says("100 tokens in, 20 out").says("by `--allow reads`");

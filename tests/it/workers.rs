@@ -117,11 +117,14 @@ fn children_get_the_proxy_and_the_ca_but_only_the_keys_that_are_passed() {
 
 #[test]
 fn claude_gets_its_login_from_the_users_settings_and_nothing_else() {
-    let clean = "{\n\"apiKeyHelper\": \"get-key\",\n\"env\": {\"GATEWAY\": \"é\"},\n\
+    const NOTE_SETTINGS: &str = r#"{ echo "$GATEWAY"; for word; do
+        [ "$last" = --settings ] && cat "$word"; echo "$word"; last=$word; done; } >"$SANDBOX/args""#;
+    let clean = "{\n\"apiKeyHelper\": \"get-key\",\n\
+                 \"gcpAuthRefresh\": \"gcp-login\", \"proxyAuthHelper\": \"proxy-login\",\n\"env\": {\"GATEWAY\": \"é\"},\n\
                  \"permissions\": {\"allow\": [\"Bash\"]}\n}\n";
     let call_with = |settings: &str| {
         let sandbox = Sandbox::with_bug();
-        sandbox.program("claude", r#"printf '%s\n' "$GATEWAY" "$@" >"$SANDBOX/args""#);
+        sandbox.program("claude", NOTE_SETTINGS);
         fs::create_dir(sandbox.root.join("home/.claude")).unwrap();
         fs::write(sandbox.root.join("home/.claude/settings.json"), settings).unwrap();
         let args = [&LOOP[..6], &["claude", "--allow", "reads"]].concat();
@@ -132,6 +135,7 @@ fn claude_gets_its_login_from_the_users_settings_and_nothing_else() {
         ran.says("Billed to the API key in apiKeyHelper");
         let args = noted(&sandbox, "args").join(" ");
         assert!(args.starts_with("é ") && args.contains(r#""apiKeyHelper":"get-key""#), "{args}");
+        assert!(args.contains("gcp-login") && args.contains("proxy-login"), "{args}");
         assert!(!args.contains("Bash") && !args.contains("GATEWAY"), "{args}");
     }
     call_with("{\"env\": ").0.says("settings.json, which may hold its login");

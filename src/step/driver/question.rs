@@ -35,8 +35,12 @@ pub(super) fn ask(run: &StepDriver, prompt: &mut Prompt) {
 pub(super) fn report(run: &StepDriver, answer: &str) -> [Section; 2] {
     let (changes, name) = (&run.record.tree.whole_run, run.worker_name(run.current_worker()));
     // In the person's own folder a change may well be theirs, so nothing is put back.
-    let changed = (changes.total_files > 0)
-        .then(|| format!("Changed meanwhile, by you or by {name}: {}", format::paths(changes)));
+    let changed = (changes.total_files > 0).then(|| {
+        format!(
+            "Changed meanwhile, by you or by {name}: {}. Nothing was put back.",
+            format::paths(changes)
+        )
+    });
     [
         Section::new("", Tone::Warning, changed),
         Section::quote(

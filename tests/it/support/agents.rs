@@ -20,13 +20,14 @@ pub const OPENCODE_MODEL: &str = "scripted/m";
 pub struct ScriptedModel {
     server: Child,
     log: PathBuf,
+    bodies: PathBuf,
     pub url: String,
 }
 
 impl ScriptedModel {
     fn start(sandbox: &Sandbox, cli: &str, turns: Value) -> Self {
         let clis = env::var_os("DEV_AGENT_TEST_CLIS")
-            .expect("set DEV_AGENT_TEST_CLIS to the folder that holds codex, claude and opencode");
+            .expect("set DEV_AGENT_TEST_CLIS to the folder that holds the agents' CLIs");
         for (name, folders) in [(cli, Some(clis)), ("node", env::var_os("PATH"))] {
             let link = sandbox.root.join("bin").join(name);
             let _ = fs::remove_file(&link);
@@ -36,19 +37,28 @@ impl ScriptedModel {
         let log = sandbox.root.join(format!("{cli}-requests.jsonl"));
         fs::write(&script, json!({ "turns": turns }).to_string()).unwrap();
         fs::write(&log, "").unwrap();
+        let bodies = sandbox.root.join(format!("{cli}-bodies"));
+        fs::create_dir_all(&bodies).unwrap();
         let mut server = Command::new("python3")
             .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tools/scripted_model.py"))
-            .args([&script, Path::new("--log"), &log])
+            .args([&script, Path::new("--log"), &log, Path::new("--dump"), &bodies])
             .stdout(Stdio::piped())
             .spawn()
             .expect("python3");
         let url = BufReader::new(server.stdout.take().unwrap()).lines().next();
-        Self { server, log, url: url.expect("the server's address").unwrap() }
+        Self { server, log, bodies, url: url.expect("the server's address").unwrap() }
     }
 
     /// Each request so far: `model`, `turn`, `step`, `prompt`, `tools`, `result` and `reply`.
     pub fn requests(&self) -> Vec<Value> {
         json_lines(&self.log)
+    }
+
+    /// The whole of a turn's last request: instructions, tools, and the conversation so far.
+    pub fn body(&self, turn: usize) -> String {
+        let last = self.requests().iter().rposition(|request| request["turn"] == turn);
+        let name = format!("{:03}.json", last.expect("a request in that turn") + 1);
+        fs::read_to_string(self.bodies.join(name)).unwrap()
     }
 
     /// The prompt of a turn, counted from 0.
@@ -66,6 +76,30 @@ impl Drop for ScriptedModel {
 }
 
 impl Sandbox {
+    pub fn real(&mut self, cli: &str, turns: Value) -> ScriptedModel {
+        match cli {
+            "codex" => self.real_codex(turns),
+            "claude" => self.real_claude(turns),
+            "opencode" => self.real_opencode(turns),
+            _ => self.real_gemini(turns),
+        }
+    }
+
+    fn real_gemini(&mut self, turns: Value) -> ScriptedModel {
+        let model = ScriptedModel::start(self, "gemini", turns);
+        let settings = json!({
+            "security": { "auth": { "selectedType": "gemini-api-key" } },
+            "privacy": { "usageStatisticsEnabled": false },
+            "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+            // Its own choice of model takes a request that the script cannot answer.
+            "model": { "name": "gemini-scripted" },
+        });
+        self.beside("home/.gemini/settings.json", settings);
+        self.set("GEMINI_API_KEY", "scripted-gemini-key");
+        self.set("GOOGLE_GEMINI_BASE_URL", &model.url);
+        model
+    }
+
     /// Adds a `[workers.codex]` table to `config.toml`, so call `user_config` before this.
     pub fn real_codex(&mut self, turns: Value) -> ScriptedModel {
         let model = ScriptedModel::start(self, "codex", turns);
@@ -98,7 +132,10 @@ impl Sandbox {
     pub fn real_opencode(&mut self, turns: Value) -> ScriptedModel {
         let model = ScriptedModel::start(self, "opencode", turns);
         let options = json!({ "apiKey": "scripted", "baseURL": format!("{}/v1", model.url) });
-        let provider = json!({ "npm": "@ai-sdk/openai-compatible", "models": { "m": {} }, "options": options });
+        let models =
+            json!({ "m": { "modalities": { "input": ["text", "image"], "output": ["text"] } } });
+        let provider =
+            json!({ "npm": "@ai-sdk/openai-compatible", "models": models, "options": options });
         let config = json!({
             "model": OPENCODE_MODEL,
             "provider": { "scripted": provider },

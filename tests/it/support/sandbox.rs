@@ -332,3 +332,13 @@ impl Ran {
             .unwrap_or_else(|error| panic!("{error}:\n{}", self.both()))
     }
 }
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} in:\n{text}");
+}

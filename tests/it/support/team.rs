@@ -9,6 +9,19 @@ use super::{Ran, Sandbox};
 /// Mends the bug of [`Sandbox::with_bug`].
 pub const MEND: &str = r#"echo 'add() { echo $(($1 + $2)); }' >add.sh"#;
 
+/// The flags of `run` that choose the step loop, and a workflow.
+pub const IN_PLACE: &[&str] = &["--allow", "reads,checks"];
+pub const IN_A_WORKTREE: &[&str] = &["--worktree"];
+pub const DRIVERS: [&[&str]; 2] = [IN_PLACE, IN_A_WORKTREE];
+
+/// The smallest file that is a PNG: one pixel.
+pub const PIXEL: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC";
+
+pub fn pixel() -> Vec<u8> {
+    base64::Engine::decode(&base64::prelude::BASE64_STANDARD, PIXEL).unwrap()
+}
+
 /// A script that prints `reply`.
 pub fn say(reply: impl ToString) -> String {
     format!("printf '%s\\n' '{}'", reply.to_string().replace('\'', r"'\''"))
@@ -76,8 +89,14 @@ impl Sandbox {
 
     /// Writes a file outside the repository, and gives its path.
     pub fn beside(&self, name: &str, text: impl ToString) -> String {
+        fs::create_dir_all(self.root.join(name).parent().unwrap()).unwrap();
         fs::write(self.root.join(name), text.to_string()).unwrap();
         self.root.join(name).display().to_string()
+    }
+
+    /// Runs "Fix add" with `engine`, by `driver`. Either way, two yeses see a good fix through.
+    pub fn task(&self, driver: &[&str], engine: &str, flags: &[&str], answers: &[&str]) -> Ran {
+        self.answering(&[&["run", "Fix add", "--worker", engine], driver, flags].concat(), answers)
     }
 
     /// Runs the workflow `toml` with `--json`.

@@ -24,7 +24,7 @@ fn what_flow_show_prints_can_be_saved_checked_and_listed() {
     }
     sandbox.write(".dev-agent/flows/staged-team.toml", "steps = 1");
     let listed = sandbox.run(&["flow", "list"], "");
-    assert_eq!(listed.exits(0).stdout.lines().count(), 9);
+    assert_eq!(listed.exits(0).stdout.lines().count(), 10);
     listed.says("flow check .dev-agent/flows/staged-team.toml");
     sandbox.run(&["flow", "check", "staged-team"], "").exits(0);
     sandbox.run(&["flow", "show", "staged-teem"], "").exits(2).says("did you mean `staged-team`?");

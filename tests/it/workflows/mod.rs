@@ -37,13 +37,3 @@ fn team() -> Sandbox {
     }
     sandbox
 }
-
-#[track_caller]
-fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "no {part:?} in:\n{text}");
-}
-
-#[track_caller]
-fn assert_lacks(text: &str, part: &str) {
-    assert!(!text.contains(part), "{part:?} in:\n{text}");
-}

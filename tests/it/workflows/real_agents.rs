@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::judge::{model, requirement};
 use super::supervisor::{direction, resolved};
-use super::*;
 use crate::support::*;
 
 const WRONG: &str = "export const add = (a, b) => a * b;\n";
@@ -124,7 +123,7 @@ fn feature_delivery_passes_with_claude_alone_and_no_key() {
     assert_eq!(sandbox.read("add.mjs"), RIGHT);
 }
 
-/// The run, and the session of each call that kept one.
+/// The run, and the sessions that its supervisor kept.
 fn supervised(second_round: bool, session: bool) -> (Ran, Vec<Value>) {
     let (go_on, yes) = (answers(direction("go-on")), answers(review(&[])));
     let working = |path: &str, text: &str, output: Value| json!({ "write": { path: text }, "output": output });
@@ -160,8 +159,13 @@ fn supervised(second_round: bool, session: bool) -> (Ran, Vec<Value>) {
     let ran = sandbox.answering(&args, &["approve"; 2]);
     ran.exits(0);
     assert_eq!(sandbox.git(&["show", "--name-only", "--format="]), "README.md\nadd.mjs\n");
-    let sessions =
-        sandbox.outcomes("worked").into_iter().filter_map(|it| it.get("session").cloned());
+    let shown = sandbox.run(&["show", "--json"], "").json();
+    let sessions = shown["sessions"].as_array().unwrap().iter();
+    let sessions = sessions.filter(|it| it["seat"] == "supervisor").map(|it| it["id"].clone());
+    let calls = sandbox.outcomes("worked");
+    let sessions = sessions
+        .flat_map(|id| calls.iter().filter(move |it| it["session"] == id))
+        .map(|it| it["session"].clone());
     assert_has(&claude.prompt(1), "Brief for implement.");
     (ran, sessions.collect())
 }

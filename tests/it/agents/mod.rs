@@ -1,4 +1,10 @@
-//! The step loop with the real Codex and Claude Code, on a scripted model.
+//! The real agent CLIs, on a scripted model.
+
+mod context;
+mod engines;
+#[cfg(target_os = "linux")]
+mod sandbox;
+mod sessions;
 
 use std::fs;
 
@@ -10,9 +16,15 @@ use crate::support::*;
 const WRONG: &str = "add() { echo $(($1 * $2)); }\n";
 const RIGHT: &str = "add() { echo $(($1 + $2)); }\n";
 
+const ENGINES: [&str; 4] = ["codex", "claude", "opencode", "gemini"];
+
+fn mends() -> Value {
+    json!({"write": {"add.sh": RIGHT}})
+}
+
 fn real(cli: &str, turns: Value) -> (Sandbox, ScriptedModel) {
     let mut sandbox = Sandbox::with_bug();
-    let model = if cli == "codex" { sandbox.real_codex(turns) } else { sandbox.real_claude(turns) };
+    let model = sandbox.real(cli, turns);
     (sandbox, model)
 }
 
@@ -39,7 +51,7 @@ fn fixes_after_a_repair(cli: &str, model_name: &str) {
 #[test]
 #[ignore = "needs the real agent CLIs and python3"]
 fn codex_fixes_a_bug_after_a_repair() {
-    fixes_after_a_repair("codex", "gpt-5.6-terra");
+    fixes_after_a_repair("codex", "gpt-");
 }
 
 #[test]

@@ -1,0 +1,85 @@
+//! One conversation through repairs, revisions and follow-ups.
+
+use super::*;
+
+fn wrong() -> Value {
+    json!({"write": {"add.sh": WRONG}, "text": "FIRST-REPLY"})
+}
+
+fn session(sandbox: &Sandbox) -> Value {
+    let shown = sandbox.run(&["show", "--json"], "").json();
+    let [session] = &shown["sessions"].as_array().unwrap()[..] else { panic!("{shown:#}") };
+    session.clone()
+}
+
+fn one_session_serves_a_repair_and_a_follow_up(cli: &str, opens: &str) {
+    for driver in DRIVERS {
+        let follow_up = json!({"write": {"NOTES.md": "Adds.\n"}});
+        let (sandbox, model) = real(cli, json!([wrong(), mends(), follow_up]));
+        sandbox.task(driver, cli, &[], &["approve"; 3]).exits(0).never_says("started a new one");
+        assert_has(&model.body(1), "FIRST-REPLY");
+        assert_lacks(&model.prompt(1), "FIRST-REPLY");
+        let first = session(&sandbox);
+        assert_eq!(first["command"], format!("{cli} {opens} {}", first["id"].as_str().unwrap()));
+
+        let ran = sandbox.answering(&["resume", "--note", "Now write notes"], &["approve"; 2]);
+        ran.exits(0).says("This run goes on from run").never_says("started a new one");
+        assert_has(&model.prompt(2), "Now write notes");
+        assert_has(&model.body(2), "FIRST-REPLY");
+        assert_eq!(session(&sandbox)["id"], first["id"]);
+        assert_eq!([sandbox.read("add.sh"), sandbox.read("NOTES.md")], [RIGHT, "Adds.\n"]);
+    }
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs and python3"]
+fn codex_keeps_its_session() {
+    one_session_serves_a_repair_and_a_follow_up("codex", "resume");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs and python3"]
+fn claude_keeps_its_session() {
+    one_session_serves_a_repair_and_a_follow_up("claude", "--resume");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs and python3"]
+fn opencode_keeps_its_session() {
+    one_session_serves_a_repair_and_a_follow_up("opencode", "--session");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs and python3"]
+fn gemini_keeps_its_session() {
+    one_session_serves_a_repair_and_a_follow_up("gemini", "--resume");
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs and python3"]
+fn a_session_that_is_gone_is_replaced_by_the_whole_prompt() {
+    let folders = [".codex/sessions", ".claude/projects", ".local/share/opencode", ".gemini/tmp"];
+    for (cli, folder) in ENGINES.into_iter().zip(folders) {
+        let (sandbox, model) = real(cli, json!([wrong(), mends()]));
+        sandbox.task(IN_PLACE, cli, &[], &["approve", "stop"]).exits(0);
+        fs::remove_dir_all(sandbox.root.join("home").join(folder)).unwrap();
+        sandbox.answering(&["resume"], &["approve"; 2]).exits(0).says("started a new one");
+        ["Fix add", "2 + 3 gave 6", "$1 * $2"]
+            .iter()
+            .for_each(|it| assert_has(&model.prompt(1), it));
+        assert_eq!(sandbox.read("add.sh"), RIGHT);
+    }
+}
+
+#[test]
+#[ignore = "needs the real agent CLIs and python3"]
+fn a_question_is_answered_in_full_and_changes_nothing() {
+    for cli in ["codex", "claude", "opencode"] {
+        let answer = Vec::from_iter((1..=300).map(|line| format!("Reason {line}."))).join("\n");
+        let (sandbox, _model) = real(cli, json!([{"write": {"add.sh": RIGHT}, "text": answer}]));
+        let ran = sandbox.task(&["--read-only", "--json"], cli, &[], &["approve"]);
+        let result = ran.exits(0).json();
+        assert_eq!([&result["status"], &result["answer"]], ["answered", &answer]);
+        assert_eq!(sandbox.read("add.sh"), BUG);
+    }
+}

@@ -1,0 +1,180 @@
+//! Talking to a worker: questions, follow-ups, images, and work that no check covers.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::*;
+
+const NOTES: &str = "echo Adds. >NOTES.md";
+
+fn with_engine(calls: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::with_bug();
+    sandbox.engine("pi", calls);
+    sandbox
+}
+
+fn id_of(run: &std::path::Path) -> &str {
+    run.file_name().unwrap().to_str().unwrap()
+}
+
+#[test]
+fn an_engine_with_no_session_gets_the_whole_prompt_for_a_repair() {
+    for driver in DRIVERS {
+        let sandbox = with_engine(&[WRONG_FIX, MEND]);
+        sandbox.task(driver, "pi", &[], &["approve"; 3]).exits(0).says("with your rights");
+        let repair = sandbox.prompt_of("pi", 2);
+        ["Fix add", "2 + 3 gave 6", "$1 * $2"].iter().for_each(|part| assert_has(&repair, part));
+    }
+    let ran = with_engine(&[]).task(IN_PLACE, "pie", &[], &[]);
+    ran.exits(2).says("pi").says("[engines.pie]");
+}
+
+#[test]
+fn two_tasks_run_side_by_side_in_one_repository() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.sh(MEND);
+    sandbox.commit();
+    sandbox.engine("a", &[&format!("{}; echo a >a.txt", meet("a", "b"))]);
+    sandbox.engine("b", &[&format!("{}; echo b >b.txt", meet("b", "a"))]);
+    std::thread::scope(|scope| {
+        for engine in ["a", "b"] {
+            let sandbox = &sandbox;
+            scope.spawn(move || {
+                sandbox.task(IN_A_WORKTREE, engine, &[], &["approve"; 3]).exits(0);
+            });
+        }
+    });
+    assert_eq!(sandbox.git(&["diff", "--name-only", "HEAD~2"]), "a.txt\nb.txt\n");
+}
+
+#[test]
+fn a_follow_up_is_a_linked_run_that_leaves_the_first_as_it_was() {
+    for driver in DRIVERS {
+        let sandbox = with_engine(&[&format!("{MEND}; echo FIRST-REPLY"), NOTES]);
+        sandbox.task(driver, "pi", &[], &["approve"; 2]).exits(0).says("--note TEXT");
+        (driver == IN_PLACE).then(|| sandbox.commit());
+        let first = sandbox.runs().remove(0);
+        let journal = fs::read(first.join("journal.jsonl")).unwrap();
+        sandbox.run(&["resume"], "").exits(1).says("--note");
+
+        sandbox.answering(&["resume", "--note", "Now write notes"], &["approve"; 2]).exits(0);
+        let prompt = sandbox.prompt_of("pi", 2);
+        ["Now write notes", "Fix add", "FIRST-REPLY"].iter().for_each(|it| assert_has(&prompt, it));
+        let shown = sandbox.run(&["show", "--json"], "").json();
+        assert_eq!([&shown["follows"], &shown["task"]], [id_of(&first), "Now write notes"]);
+        assert_eq!(shown["changes"]["totalFiles"], 1);
+        assert_eq!(fs::read(first.join("journal.jsonl")).unwrap(), journal);
+        let commit = if driver == IN_PLACE { "HEAD" } else { "HEAD~" };
+        sandbox.run(&["verify", id_of(&first), "--commit", commit], "").exits(0);
+        sandbox.run(&["verify"], "").exits(0);
+    }
+}
+
+#[test]
+fn a_follow_up_to_a_delivered_branch_adds_a_commit_to_that_branch() {
+    let sandbox = with_engine(&[MEND, NOTES]);
+    let ticket = sandbox.beside("ticket.md", "# Fix add\n");
+    let args = ["flow", "run", "one-builder", &ticket, "--solo", "pi", "--unattended"];
+    sandbox.run(&[&args[..], &["--branch", "sums"]].concat(), "").exits(0);
+    sandbox.run(&["resume", "--note", "Write notes"], "").exits(0);
+    assert_eq!(sandbox.git(&["log", "--format=%s", "main..sums"]), "Write notes\nFix add\n");
+    assert_eq!((sandbox.commits(), sandbox.git(&["status", "--porcelain"])), (1, String::new()));
+}
+
+#[test]
+fn a_follow_up_takes_the_first_runs_folder_and_no_other_run_touches_it() {
+    let note_the_folder = |edit| format!("pwd >>\"$SANDBOX/folders\"; {edit}");
+    let sandbox = with_engine(&[&note_the_folder(MEND), &note_the_folder(NOTES)]);
+    sandbox.task(IN_A_WORKTREE, "pi", &[], &["approve"; 2]).exits(0);
+    let first = sandbox.runs().remove(0);
+    let follow_up = ["resume", id_of(&first), "--note", "Write notes"];
+    for _ in 0..2 {
+        sandbox.answering(&follow_up, &["approve", "stop"]).exits(3);
+    }
+    let folders = fs::read_to_string(sandbox.root.join("folders")).unwrap();
+    let folders: Vec<_> = folders.lines().collect();
+    assert!(folders[0] == folders[1] && folders[1] != folders[2], "{folders:?}");
+    sandbox.run(&["resume", id_of(&first)], "").exits(1);
+    sandbox.run(&["prune", "--older-than", "0s"], "");
+    assert!(!first.exists());
+    sandbox.answering(&["resume", id_of(&sandbox.runs()[0])], &["approve"]).exits(0);
+    assert_eq!(sandbox.read("NOTES.md"), "Adds.\n");
+}
+
+#[test]
+fn a_note_on_an_unfinished_loop_goes_to_the_worker() {
+    let sandbox = with_engine(&[MEND, NOTES]);
+    sandbox.task(IN_PLACE, "pi", &[], &["approve", "stop"]).exits(0);
+    let ran = sandbox.answering(&["resume", "--note", "Write notes too"], &["approve"; 2]);
+    ran.exits(0).says("Loop status: finished");
+    assert_has(&sandbox.prompt_of("pi", 2), "Write notes too");
+    assert_eq!(sandbox.runs().len(), 1);
+}
+
+#[test]
+fn a_read_only_run_prints_the_whole_answer_and_can_be_asked_more() {
+    let sandbox = with_engine(&["seq -f 'Reason %g.' 400", "echo Because."]);
+    let ran = sandbox.task(&["--read-only"], "pi", &[], &["approve"]);
+    ran.exits(0).says("Reason 1.").says("Reason 200.").says("Reason 400.");
+    ran.says("Loop status: answered");
+    assert!(sandbox.outcomes("ran").is_empty());
+    sandbox.run(&["show"], "").says("What pi said").says("Reason 200.");
+    sandbox.run(&["verify"], "").exits(1).says("proven nothing");
+    sandbox.answering(&["resume", "--note", "Why?"], &["approve"]).exits(0).says("Because.");
+}
+
+#[test]
+fn an_edit_during_a_read_only_call_is_named_and_left() {
+    let sandbox = with_engine(&[&format!("{MEND}; echo Fixed.")]);
+    sandbox.task(&["--read-only"], "pi", &[], &["approve"]).says("by you or by pi: add.sh");
+    assert_ne!(sandbox.read("add.sh"), BUG);
+}
+
+#[test]
+fn accept_ends_a_run_only_where_there_is_no_check() {
+    let sandbox = Sandbox::with_files(&[("README.md", "Ads.\n")]);
+    sandbox.engine("pi", &["echo Adds. >README.md"]);
+    let ran = sandbox.task(IN_PLACE, "pi", &[], &["approve", "accept", "accept only a typo"]);
+    ran.exits(0).says("accept REASON").says("Loop status: unchecked").says("only a typo");
+    assert_eq!(sandbox.run(&["runs", "--json"], "").json()[0]["status"], "unchecked");
+    sandbox.run(&["verify"], "").exits(1).says("proven nothing");
+
+    let checked = with_engine(&[WRONG_FIX]);
+    let ran = checked.task(IN_PLACE, "pi", &[], &["approve", "accept good enough", "stop"]);
+    ran.exits(0).says("Loop status: stopped").never_says("accept REASON");
+}
+
+#[test]
+fn piped_answers_meet_no_question_card() {
+    let sandbox = with_engine(&["echo 'Shall I (1) mend it or (2) leave it?'", MEND]);
+    let ran = sandbox.task(IN_PLACE, "pi", &[], &["approve", "revise 1", "approve", "approve"]);
+    ran.exits(0).says("(1) mend it or (2) leave it?").never_says("has a question");
+    ran.says("Loop status: finished");
+}
+
+#[test]
+fn a_tickets_images_are_copied_and_a_broken_link_is_named() {
+    let sandbox = with_engine(&[&format!("cp \"$DEV_AGENT_IMAGES\" \"$SANDBOX/seen\"; {MEND}")]);
+    let links =
+        "![now](<shots/écran 1.png>)\r\n![gone](gone.png) ![far](https://example.com/a.png)";
+    let ticket = sandbox.beside("tickets/1.md", format!("# Fix add\r\n\r\n{links}"));
+    fs::write(sandbox.beside("tickets/shots/écran 1.png", ""), pixel()).unwrap();
+    let args = ["flow", "run", "one-builder", &ticket, "--solo", "pi"];
+    let ran = sandbox.answering(&args, &["stop"]);
+    ran.says("Images that are sent: shots/écran 1.png").says("linked image gone.png is left out");
+    fs::remove_dir_all(sandbox.root.join("tickets/shots")).unwrap();
+    sandbox.answering(&["resume"], &["approve"; 2]).exits(0);
+    assert_eq!(fs::read(sandbox.root.join("seen")).unwrap(), pixel());
+}
+
+#[test]
+fn a_file_that_is_no_image_is_refused_before_anything_runs() {
+    let sandbox = with_engine(&[MEND]);
+    let key = sandbox.beside("key.png", "-----BEGIN PRIVATE KEY-----");
+    for (path, cause) in [(&*key, "PNG"), ("none.png", "No such file"), ("/dev/zero", "")] {
+        let ran = sandbox.task(IN_PLACE, "pi", &["--image", path], &[]);
+        ran.exits(2).says("cannot use the image").says(cause);
+    }
+    assert_eq!(json!(sandbox.runs()), json!([]));
+}
