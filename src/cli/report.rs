@@ -12,7 +12,7 @@ use super::args::{RunFlags, ScreenArgs};
 use super::output;
 use crate::config::Settings;
 use crate::launch::OpenRun;
-use crate::protocol::{Ending, RunKind, Section, Setup, Status};
+use crate::protocol::{Ending, RunKind, Section, Setup};
 use crate::run::{RunFolder, Store};
 use crate::ui::next_commands;
 
@@ -78,35 +78,6 @@ fn object(folder: &RunFolder, ending: &Ending) -> Value {
     object
 }
 
-/// A run that was killed has no ending.
 pub(super) fn next_steps(folder: &RunFolder, kind: RunKind, ending: Option<&Ending>) -> Section {
-    let id = folder.short_id();
-    let flow = ending.and_then(|ending| ending.flow.as_ref());
-    // No builder can mend what went wrong before the first step.
-    let a_step_ran = flow.is_some_and(|flow| flow.steps.iter().any(|step| step.runs > 0));
-    let follow_up = (format!("resume {id} --note TEXT"), "ask for more, in the same session");
-    let first = match ending.map(|ending| ending.status) {
-        Some(Status::Finished | Status::Pass) => {
-            (format!("verify {id}"), "prove that this is still the tree that passed")
-        }
-        Some(Status::Answered) => {
-            let ask = (format!("resume {id} --note TEXT"), "ask more, in the same session");
-            return next_commands([ask, (format!("show {id}"), "see the answer again")]);
-        }
-        Some(Status::Unchecked) => follow_up.clone(),
-        Some(Status::IterationLimit) => {
-            (format!("resume {id} --max-iterations N"), "go on, with N steps in all")
-        }
-        Some(Status::Fail) if a_step_ran => {
-            (format!("resume {id} --note TEXT"), "try again, with a word to the builder")
-        }
-        _ => (format!("resume {id}"), "go on from here"),
-    };
-    let diff = (format!("show {id} --diff"), "see what changed");
-    let usual = match kind {
-        RunKind::Step => [first, diff, (format!("undo {id}"), "take the run's edits back")],
-        RunKind::Flow => [first, (format!("show {id}"), "see each step, finding and cost"), diff],
-    };
-    let is_proven = ending.is_some_and(|ending| ending.proof.is_some());
-    next_commands(usual.into_iter().chain(is_proven.then_some(follow_up)))
+    next_commands(crate::view::next_steps(folder.short_id(), kind, ending))
 }

@@ -42,6 +42,14 @@ impl Checklist<'_> {
     }
 }
 
+pub(crate) fn undo_choice(record: &RunRecord) -> Option<Choice> {
+    let help = match record.tree.attempts.last()?.is_a_drop {
+        true => "bring back what you last dropped",
+        false => "take back the last attempt",
+    };
+    Some(Choice::likely(Word::Undo, help))
+}
+
 /// The card that asks before the last attempt is taken back, without its title and choices.
 pub(crate) fn undo_card(record: &RunRecord) -> Option<Card> {
     let attempt = record.tree.attempts.last()?;
@@ -49,13 +57,14 @@ pub(crate) fn undo_card(record: &RunRecord) -> Option<Card> {
         "The run died during this attempt, so any edits that you made before it was resumed are \
          part of it. Look at the diff before you say yes.",
     );
+    let heading = if attempt.is_a_drop { "Your last drop" } else { "The last attempt" };
     Some(Card {
         runs: vec![Effect::Undo { spans: attempt.spans.clone(), only: Vec::new() }],
         tree: record.tree.id().cloned(),
         diff: attempt.span(),
         sections: vec![
             Section::new("", Tone::Warning, doubt),
-            Section::new("The last attempt", Tone::Plain, [format::changes_in(&attempt.changes)]),
+            Section::new(heading, Tone::Plain, [format::changes_in(&attempt.changes)]),
             sections::uncovered(record),
         ],
         ..Card::default()

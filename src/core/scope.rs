@@ -109,8 +109,9 @@ impl<'a> Scope<'a> {
             self.survey(&name.into().then(Key::Before), Cause::Outside)?;
         }
         // Each snapshot follows from the one before, and none may see a tree half put back.
-        let is_delicate =
-            |it: &Request| matches!(it.effect, Effect::Survey(_) | Effect::Undo { .. });
+        let is_delicate = |it: &Request| {
+            matches!(it.effect, Effect::Survey(_) | Effect::Undo { .. } | Effect::Drop { .. })
+        };
         let must_wait = is_delicate(&request) && self.record.requests().any(is_delicate);
         Err(if must_wait { Next::Wait } else { Next::Do(request) }.into())
     }

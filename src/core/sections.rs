@@ -58,6 +58,10 @@ pub(crate) fn passed(heading: &str, checklist: &Checklist<'_>) -> Section {
     Section::new(heading, Tone::Good, lines)
 }
 
+pub(crate) fn claim(agent: &str, reply: &str) -> Section {
+    Section::quote(format!("What {agent} says (a claim, not proof)"), reply)
+}
+
 pub(crate) fn change(changes: &Changes) -> Section {
     let line = match changes.total_files {
         0 => "Nothing has changed since the run began.".to_owned(),

@@ -234,7 +234,7 @@ fn holds(old: &Entry, stamp: Stamp, path: &ListedPath) -> bool {
     old.stamp == stamp && !old.fresh && !(path.tracked && old.is_by_product())
 }
 
-fn is_lockfile(path: &Path) -> bool {
+pub(super) fn is_lockfile(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "lock" || extension == "lockfile")
         || LOCKFILES.iter().any(|name| path.ends_with(name))
 }

@@ -24,12 +24,8 @@ pub(super) fn summaries(output: &[u8], prefix: &Path) -> Option<Vec<FileDiff>> {
             _ => ChangeKind::Modified,
         };
         let is_notable = old != new && new != 0 && (old, new) != (0, ORDINARY);
-        files.push(FileDiff {
-            change: FileChange { path: path()?, kind, added: 0, removed: 0 },
-            modes: is_notable.then_some((old, new)),
-            binary: false,
-            hunks: Vec::new(),
-        });
+        let change = FileChange { path: path()?, kind, added: 0, removed: 0 };
+        files.push(FileDiff { modes: is_notable.then_some((old, new)), ..FileDiff::new(change) });
     }
     for FileDiff { change, binary, .. } in &mut files {
         let counts = String::from_utf8_lossy(fields.next()?);

@@ -128,6 +128,16 @@ impl Repository {
 
     /// The id that `tree` has for each of `names`. Where it has none, that is some other text.
     pub(super) fn ids_in(&self, tree: &TreeId, names: &[&RepoPath]) -> Result<Vec<String>> {
+        self.facts_in(tree, names, "objectname")
+    }
+
+    /// As [`Self::ids_in`], for any `fact` that `cat-file` knows.
+    pub(super) fn facts_in(
+        &self,
+        tree: &TreeId,
+        names: &[&RepoPath],
+        fact: &str,
+    ) -> Result<Vec<String>> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
@@ -136,7 +146,7 @@ impl Repository {
             true => b"\n".to_vec(),
             false => [format!("{tree}:").as_bytes(), name.bytes(), b"\n"].concat(),
         };
-        let args = ["cat-file", "--buffer", "--batch-check=%(objectname)"];
+        let args = ["cat-file", "--buffer", &format!("--batch-check=%({fact})")];
         let ids = self.plain.feed(&args, names.iter().flat_map(line).collect())?;
         Ok(String::from_utf8_lossy(&ids).lines().map(str::to_owned).collect())
     }

@@ -17,29 +17,29 @@ use super::{Snapshots, globs};
 use crate::protocol::{Span, UndoReport};
 
 /// What one span did to one path.
-struct PathChange {
-    from: Recorded,
-    to: Recorded,
-    began: SystemTime,
+pub(super) struct PathChange {
+    pub(super) from: Recorded,
+    pub(super) to: Recorded,
+    pub(super) began: SystemTime,
     /// It appeared in the span, but not by a move of a file that undo can put back.
     has_no_saved_origin: bool,
 }
 
-enum Recorded {
+pub(super) enum Recorded {
     Absent,
     Unseen,
     Seen(Entry),
 }
 
 #[derive(Clone, PartialEq)]
-enum FileState {
+pub(super) enum FileState {
     Absent,
     File(Mode, Vec<u8>),
     /// We have no copy: the reason, and its stamp if we saw it.
     Unknown(&'static str, Option<Stamp>),
 }
 
-type Blobs = HashMap<String, Vec<u8>>;
+pub(super) type Blobs = HashMap<String, Vec<u8>>;
 
 impl Snapshots {
     /// Takes back what changed over `spans`, last first. Any `only` globs narrow it.
@@ -95,7 +95,7 @@ impl Snapshots {
     }
 
     /// Each path that the spans touched, with what they did to it, oldest first.
-    fn steps(&self, spans: &[Span]) -> Result<BTreeMap<RepoPath, Vec<PathChange>>> {
+    pub(super) fn steps(&self, spans: &[Span]) -> Result<BTreeMap<RepoPath, Vec<PathChange>>> {
         let mut steps = BTreeMap::<RepoPath, Vec<PathChange>>::new();
         for span in spans.iter().filter(|span| span.from != span.to) {
             let (from, to) = (self.store.load(span.from.serial)?, self.store.load(span.to.serial)?);
@@ -177,7 +177,7 @@ impl Snapshots {
         Ok((Some(Restore { name: name.clone(), now, file, began }), kept))
     }
 
-    fn state(&self, side: &Recorded, blobs: &Blobs) -> Result<FileState> {
+    pub(super) fn state(&self, side: &Recorded, blobs: &Blobs) -> Result<FileState> {
         let Entry { stamp, content, .. } = match side {
             Recorded::Absent => return Ok(FileState::Absent),
             Recorded::Unseen => {
@@ -199,7 +199,7 @@ impl Snapshots {
         })
     }
 
-    fn blobs<'a>(&self, sides: impl Iterator<Item = &'a Recorded>) -> Result<Blobs> {
+    pub(super) fn blobs<'a>(&self, sides: impl Iterator<Item = &'a Recorded>) -> Result<Blobs> {
         let ids = sides.filter_map(|side| match side {
             Recorded::Seen(Entry { content: Content::Blob(id), .. }) => Some(id.as_str()),
             _ => None,
@@ -209,7 +209,7 @@ impl Snapshots {
 }
 
 impl Recorded {
-    fn of(manifest: &Manifest, name: &RepoPath) -> Self {
+    pub(super) fn of(manifest: &Manifest, name: &RepoPath) -> Self {
         match manifest.entries.get(name) {
             Some(entry) => Self::Seen(entry.clone()),
             None if manifest.is_blind_to(name) => Self::Unseen,
@@ -219,7 +219,7 @@ impl Recorded {
 }
 
 impl FileState {
-    fn on_disk(path: &Path, now: Option<Stamp>, steps: &[PathChange]) -> Self {
+    pub(super) fn on_disk(path: &Path, now: Option<Stamp>, steps: &[PathChange]) -> Self {
         let Some(stamp) = now else { return Self::Absent };
         if stamp.mode.is_folder() {
             // Any other folder is only the files in it.

@@ -49,8 +49,7 @@ impl Snapshots {
             ))
         };
 
-        let folders = manifest.folders().into_iter().chain([&b""[..]]).map(OsStr::from_bytes);
-        let writes = Writes::in_folders(top, folders);
+        let writes = self.writes(snapshot)?;
         let (before, reflog_before) = look()?;
         let result = run();
         let (after, reflog_after) = look()?;
@@ -94,6 +93,13 @@ impl Snapshots {
         }
         let names = changed.union(&rebuilt).take(Changes::LISTED);
         Ok((result, names.map(|name| name.seen_from(&self.repository.prefix)).collect()))
+    }
+
+    /// Listens for writes in the folders of `snapshot`, where the system can.
+    pub(crate) fn writes(&self, snapshot: &Snapshot) -> Result<Option<Writes>> {
+        let manifest = self.manifest(snapshot)?;
+        let folders = manifest.folders().into_iter().chain([&b""[..]]).map(OsStr::from_bytes);
+        Ok(Writes::in_folders(&self.repository.top, folders))
     }
 
     /// Whether a file is known not to be what `entry` saved.

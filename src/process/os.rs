@@ -93,6 +93,11 @@ mod system {
             std::thread::spawn(move || drop(self));
             counts
         }
+
+        /// Whether there were any since this was last asked.
+        pub fn are_new(&self) -> bool {
+            std::iter::from_fn(|| self.0.read_events().ok()).take(1000).count() > 0
+        }
     }
 }
 
@@ -126,6 +131,10 @@ mod system {
 
         pub fn counted(self) -> HashMap<PathBuf, u32> {
             match self {}
+        }
+
+        pub fn are_new(&self) -> bool {
+            match *self {}
         }
     }
 

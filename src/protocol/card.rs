@@ -22,16 +22,34 @@ pub(crate) struct Card {
     /// The change that the person should see before answering.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) diff: Option<Span>,
+    /// The part of that change which came after the person's last note. It is shown first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) since: Option<Span>,
+    /// What a yes is bound to, and few people read. It is kept out of the way.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) details: Vec<Section>,
+    /// It takes free text, and an empty answer would decide nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) needs_text: bool,
     /// Most likely first. With none but `stop`, the card takes free text, which arrives as
     /// [`Word::Text`].
     pub(crate) choices: Vec<Choice>,
 }
 
 impl Card {
+    /// The diff to show first.
+    pub(crate) fn first_diff(&self) -> Option<&Span> {
+        self.since.as_ref().or(self.diff.as_ref())
+    }
+
+    pub(crate) fn choice(&self, word: Word) -> Option<&Choice> {
+        self.choices.iter().find(|choice| choice.word == word)
+    }
+
     pub(crate) fn offers(&self, word: Word) -> bool {
         match word {
             Word::Text => self.choices.iter().all(|choice| choice.word == Word::Stop),
-            _ => self.choices.iter().any(|choice| choice.word == word),
+            _ => self.choice(word).is_some(),
         }
     }
 }
@@ -82,9 +100,12 @@ pub(crate) struct Choice {
     /// Whether it is one of the likely answers, which are always in sight.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) likely: bool,
-    /// The text that an editor starts from, for [`Word::Edit`].
+    /// The text that the answer starts from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) draft: String,
+    /// The names of which its text must start with one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) options: Vec<String>,
 }
 
 impl Choice {
@@ -93,7 +114,7 @@ impl Choice {
     }
 
     pub(crate) fn other(word: Word, help: impl Into<String>) -> Self {
-        Self { word, help: help.into(), likely: false, draft: String::new() }
+        Self { word, help: help.into(), likely: false, draft: String::new(), options: Vec::new() }
     }
 }
 
@@ -117,6 +138,8 @@ pub(crate) enum Word {
     Worker,
     LetTest,
     Accept,
+    Drop,
+    Comment,
     Action(Action),
     Text,
 }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, FlowDecision, Seating, StepDecision, Waiver};
+use super::{Check, FlowDecision, Part, Seating, StepDecision, Waiver};
 
 /// Each is stored under its own name alone, so no two of the three enums may share a name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub(crate) enum Decision {
     Added(Check),
     /// A person changed who works, or what a worker may run.
     Recast(Seating),
+    /// A person dropped this, or commented on it.
+    ActedOn(Part),
     /// What the person said cannot be done, so the card is shown again with this.
     Refused(String),
     #[serde(untagged)]

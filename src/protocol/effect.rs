@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Cause, Check, Command, CommandReport, Destination, Evaluation, EvaluationFailure, Evidence,
-    Exit, FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Probe,
-    ProofRequest, Query, Slot, Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall,
-    WorkerFault, WorkerReport, is_default,
+    Exit, FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Part,
+    Pointer, Probe, ProofRequest, Query, Slot, Snapshot, Span, Survey, SurveyRequest, UndoReport,
+    WorkerCall, WorkerFault, WorkerReport, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,13 @@ pub(crate) enum Effect {
         spans: Vec<Span>,
         only: Vec<String>,
     },
+    /// Takes back what `spans` did to one file, or to one hunk of it.
+    Drop {
+        part: Pointer,
+        spans: Vec<Span>,
+    },
+    /// Finds the code that a comment is about.
+    Quote(Pointer),
     /// Makes the run's worktree, or finds it made, and proves that a commit can be written there.
     OpenWorktree,
     /// Lists every path that changed, both ends of a rename included.
@@ -74,7 +81,11 @@ impl Effect {
     pub(crate) fn only_looks(&self) -> bool {
         matches!(
             self,
-            Self::Survey(_) | Self::Evaluate(_) | Self::Fingerprint(_) | Self::Keep { .. }
+            Self::Survey(_)
+                | Self::Evaluate(_)
+                | Self::Fingerprint(_)
+                | Self::Keep { .. }
+                | Self::Quote(_)
         )
     }
 
@@ -93,7 +104,7 @@ impl Effect {
             Self::Work(_) => Some(Cause::Worker),
             Self::Check(_) | Self::TryMessage { .. } => Some(Cause::Check),
             Self::Install(_) => Some(Cause::Install),
-            Self::Undo { .. } => Some(Cause::Undo),
+            Self::Undo { .. } | Self::Drop { .. } => Some(Cause::Undo),
             _ => None,
         }
     }
@@ -166,6 +177,7 @@ pub(crate) enum Outcome {
     Probed(Probe),
     Worked(WorkerReport),
     Undone(UndoReport),
+    Located(Part),
     /// The folder that the run works in.
     Opened(PathBuf),
     Fingerprinted(Vec<Fingerprint>),

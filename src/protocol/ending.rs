@@ -96,3 +96,13 @@ pub(crate) struct Waiver {
     pub(crate) check: String,
     pub(crate) reason: String,
 }
+
+impl Ending {
+    /// The part of the report that says how the run ended.
+    pub(crate) fn verdict(&self) -> Option<&Section> {
+        self.report
+            .iter()
+            .find(|section| section.heading.contains(" status: "))
+            .or(self.report.last())
+    }
+}

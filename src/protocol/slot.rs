@@ -62,6 +62,7 @@ pub(crate) enum Key {
     Merged,
     Message,
     Nth(usize),
+    Part,
     Plan,
     Probe,
     Proof,

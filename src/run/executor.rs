@@ -12,13 +12,12 @@ use super::{RunFolder, workdir};
 use crate::config::Settings;
 use crate::core::RunRecord;
 use crate::decision::Evaluator;
-use crate::diff::Diff;
 use crate::git::{GitError, Lock, Snapshots, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
 use crate::protocol::*;
 use crate::text::Masker;
-use crate::view::{FrontEnd, Until};
+use crate::view::FrontEnd;
 use crate::{github, worker, workspace};
 
 pub(crate) struct Executor {
@@ -119,21 +118,6 @@ impl Executor {
         Ok(self.workdir.get_or_init(|| Workdir { root, environment, snapshots }))
     }
 
-    pub(super) fn diff(&self, span: &Span, until: Until) -> Result<Diff> {
-        let snapshots = &self.workdir()?.snapshots;
-        let Until::Now = until else { return snapshots.diff(span, &self.masker) };
-        let to = Snapshot { tree: snapshots.current_tree(&span.to)?, ..span.to.clone() };
-        let mut diff = snapshots.diff(&Span { from: span.from.clone(), to }, &self.masker)?;
-        // A sandbox keeps empty hidden files in the tree for as long as a command runs.
-        diff.files.retain(|file| {
-            let is_empty = file.hunks.is_empty() && !file.binary;
-            !(is_empty
-                && file.change.kind == ChangeKind::Added
-                && file.change.path.starts_with('.'))
-        });
-        Ok(diff)
-    }
-
     pub(super) fn perform(
         &self,
         id: Id,
@@ -208,6 +192,8 @@ impl Executor {
             Effect::Undo { spans, only } => {
                 Outcome::Undone(self.workdir()?.snapshots.undo(spans, only)?)
             }
+            Effect::Drop { part, spans } => Outcome::Located(self.drop_part(part, spans)?),
+            Effect::Quote(pointer) => Outcome::Located(self.quote(pointer)?),
             Effect::OpenWorktree => self.open_worktree(&log, job, screen)?,
             Effect::Fingerprint(span) => {
                 Outcome::Fingerprinted(self.workdir()?.snapshots.fingerprints(span)?)

@@ -50,6 +50,11 @@ impl Gate {
                     self.plan_approved |= card.plan.as_ref() == Some(&self.plan);
                 }
             }
+            // The word names exactly what is to go, so it is its own approval.
+            Event::Answered(id, Reply::Said(Said { word: Word::Drop, text })) => {
+                let drop = record.tree.so_far.clone().map(|change| record.drop_of(text, change));
+                self.approved = Some((*id, drop.into_iter().collect()));
+            }
             Event::Answered(_, Reply::Said(Said { word: Word::Check, text })) => {
                 self.plan.commands.extend(record.checks.meant_by(text).map(|it| it.command));
             }

@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use super::RunFolder;
-use crate::protocol::Image;
+use crate::protocol::{Image, image_format};
 
 const MOST_IMAGES: usize = 20;
 const IMAGE_LIMIT: u64 = 20 << 20;
@@ -16,13 +16,8 @@ const IMAGE_LIMIT: u64 = 20 << 20;
 /// Adds the image at `path` to `images`, unless the same one is there. `name` is what cards call it.
 pub(crate) fn add(images: &mut Vec<Image>, path: &Path, name: &str) -> Result<()> {
     let bytes = read(path)?;
-    let format = match &bytes[..] {
-        [0x89, b'P', b'N', b'G', ..] => "png",
-        [0xff, 0xd8, 0xff, ..] => "jpeg",
-        [b'G', b'I', b'F', b'8', ..] => "gif",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
-        _ => bail!("it is no PNG, JPEG, GIF or WebP image; save it as one"),
-    };
+    let format =
+        image_format(&bytes).context("it is no PNG, JPEG, GIF or WebP image; save it as one")?;
     let (sha256, source) = (hex::encode(Sha256::digest(&bytes)), path.canonicalize()?);
     ensure!(source.to_str().is_some(), "its path is not UTF-8; rename it");
     if images.iter().all(|known| known.sha256 != sha256) {

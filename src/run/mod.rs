@@ -15,6 +15,7 @@ mod warm;
 
 mod lock;
 mod moved;
+mod review;
 mod runner;
 mod signals;
 mod store;

@@ -282,10 +282,9 @@ impl RunFolder {
             journal::remove(&self.journal())?;
         }
         let trees = self.work.iter().flat_map(fs::read_dir).flatten().flatten();
-        let is_ours = |name: &str| {
-            name.strip_prefix(&self.id)
-                .is_some_and(|rest| ["", ".git"].contains(&rest) || rest.starts_with("-copy-"))
-        };
+        let (worktree, copies) = (self.worktree_name(), format!("{}-copy-", self.id));
+        let is_ours =
+            |name: &str| name.trim_end_matches(".git") == worktree || name.starts_with(&copies);
         let trees = trees.filter(|entry| entry.file_name().to_str().is_some_and(is_ours));
         for folder in trees.map(|entry| entry.path()).chain([self.path.clone()]) {
             files::remove_all(&folder)

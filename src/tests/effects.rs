@@ -30,6 +30,13 @@ impl World {
             Effect::Check(check) => self.check(&check.name),
             Effect::Work(call) => self.work(call.access),
             Effect::Undo { spans, only } => self.undo(spans, only),
+            Effect::Drop { spans, .. } => {
+                self.undo(spans, &["code".into()]);
+                Outcome::Located(Part { path: "code".into(), ..Part::default() })
+            }
+            Effect::Quote(it) => {
+                Outcome::Located(Part { comment: it.typed.clone(), ..Part::default() })
+            }
             Effect::OpenWorktree => Outcome::Opened("/worktree".into()),
             Effect::Fingerprint(span) => {
                 let new = &self.trees[&span.to.tree];

@@ -3,9 +3,10 @@
 use crate::diff::FileDiff;
 use crate::protocol::{ChangeKind, Section, Tone};
 use crate::text::safe_line;
-use crate::view::{Running, format};
+use crate::view::{Annotation, Running, format};
 
 pub(super) const DIFF_CUT: &str = "The rest of this diff is over the limit, and is NOT shown.";
+pub(super) const SINCE: &str = "since your last look";
 pub(super) const NO_DIFF: &str = "The diff cannot be shown";
 pub(super) const PASTED_CHOICE: &str = "Nothing was done. A paste cannot choose: type the word.";
 
@@ -45,9 +46,41 @@ pub(super) fn file_title(file: &FileDiff) -> String {
         (0, new) => mode_name(new),
         (old, new) => format!("{} → {}", mode_name(old), mode_name(new)),
     });
-    let notes = [kind, mode.as_deref(), file.binary.then_some("binary")];
+    let sizes: Vec<_> = file.sizes.into_iter().flatten().map(format::size).collect();
+    let binary = file.binary.then(|| format!("binary {}", sizes.join(" → ")));
+    let notes = [
+        kind,
+        mode.as_deref(),
+        binary.as_deref().map(str::trim_end),
+        file.generated.then_some("generated"),
+    ];
     let notes: Vec<_> = notes.into_iter().flatten().collect();
     safe_line(&if notes.is_empty() { name } else { format!("{name} ({})", notes.join(", ")) })
+}
+
+/// Such as `+14 −3`.
+pub(super) fn counts(added: u64, removed: u64) -> String {
+    if added + removed == 0 { String::new() } else { format!("+{added} −{removed}") }
+}
+
+/// The first has a mark, and says which line it is about unless it stands `under_its_line`.
+pub(super) fn annotation_lines(
+    note: &Annotation,
+    under_its_line: bool,
+) -> impl Iterator<Item = String> {
+    let place = match note.line {
+        _ if under_its_line => "↑ ".into(),
+        Some(line) => format!("Line {line}: "),
+        None => String::new(),
+    };
+    let lines = note.lines.iter().enumerate();
+    lines.map(move |(at, line)| {
+        safe_line(&if at == 0 {
+            format!("{}{place}{line}", mark(note.tone))
+        } else {
+            format!("  {line}")
+        })
+    })
 }
 
 fn mode_name(mode: u32) -> String {

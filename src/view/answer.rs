@@ -35,6 +35,8 @@ impl Word {
             Self::Worker => "worker",
             Self::LetTest => "let-test",
             Self::Accept => "accept",
+            Self::Drop => "drop",
+            Self::Comment => "comment",
             Self::Action(action) => action.short_name(),
             Self::Text => "text",
         }
@@ -49,6 +51,8 @@ impl Word {
             Self::Waive => Argument::Required("CHECK REASON"),
             Self::Check => Argument::Required("COMMAND"),
             Self::Message => Argument::Required("TEXT"),
+            Self::Drop => Argument::Required("PATH[:LINE]"),
+            Self::Comment => Argument::Required("PATH:LINE TEXT"),
             Self::Worker => Argument::Required("ENGINE"),
             Self::Accept => Argument::Required("REASON"),
             _ => Argument::None,
@@ -83,6 +87,9 @@ pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
     if utf16_len(line) > ANSWER_LIMIT {
         return Err(format!("That is over the limit of {ANSWER_LIMIT} characters. Shorten it."));
     }
+    if card.needs_text && line.is_empty() {
+        return Err("Nothing was done. This question needs an answer in words.".into());
+    }
     if card.offers(Word::Text) {
         // Only the whole word: "s" or "stop at zero" can be the answer itself.
         return Ok(match card.offers(Word::Stop) && line.eq_ignore_ascii_case("stop") {
@@ -96,7 +103,9 @@ pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
         let offered = words().map(Word::spelling).collect::<Vec<_>>().join(", ");
         return Err(format!("Nothing was done. The choices here are: {offered}."));
     };
-    match (word.argument(), text.trim()) {
+    // With comments waiting, `revise` needs no note.
+    let draft = card.choice(word).filter(|_| word == Word::Revise).map_or("", |it| &it.draft);
+    match (word.argument(), if text.trim().is_empty() { draft } else { text.trim() }) {
         (Argument::Required(_), "") => Err(format!("Type it as: {}", word.usage())),
         // "a bit more" and "approve, but…" must not pass for a yes.
         (Argument::None, text) if !text.is_empty() => {

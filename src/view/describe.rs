@@ -98,6 +98,10 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
             lines.extend(describe_images(call.new_images()));
             lines
         }
+        Effect::Drop { part, .. } => {
+            vec![format!("Take back the change to {}.", safe_line(&part.typed))]
+        }
+        Effect::Quote(_) => vec!["Find the code that a comment is about.".into()],
         Effect::OpenWorktree => vec!["Make a worktree for this run.".into()],
         Effect::Fingerprint(_) => vec!["Hash the changed files.".into()],
         Effect::Keep { name, .. } => vec![format!("Write {name} in the run's folder.")],

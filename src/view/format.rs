@@ -66,3 +66,12 @@ pub(crate) fn paths(changes: &Changes) -> String {
 pub(crate) fn list(names: &[String]) -> String {
     some_of(names, names.len())
 }
+
+/// Such as `812 bytes` or `1.4 MiB`.
+pub(crate) fn size(bytes: u64) -> String {
+    match bytes {
+        ..1024 => count(bytes as usize, "byte"),
+        1024..0x10_0000 => format!("{:.1} KiB", bytes as f64 / 1024.0),
+        _ => format!("{:.1} MiB", bytes as f64 / 1024.0 / 1024.0),
+    }
+}

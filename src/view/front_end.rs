@@ -1,12 +1,13 @@
 //! The two directions between the runner and a front end.
 
-use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-use super::View;
+use super::{Review, ReviewFile, View};
 use crate::diff::Diff;
 use crate::job::Live;
-use crate::protocol::{Id, Said, Signal, Silence, Span};
+use crate::protocol::{Id, Said, Signal, Silence, Snapshot, Span};
 use crate::text::Masker;
 
 pub(crate) trait FrontEnd: Send + Sync {
@@ -44,10 +45,16 @@ pub(crate) enum Input {
 }
 
 type Deliver = dyn Fn(Input) + Send + Sync;
-type LoadDiff = dyn Fn(&Span, Until) -> Result<Diff, String> + Send + Sync;
+
+/// The run's snapshots, as far as a front end may read them.
+pub(crate) trait Trees: Send + Sync {
+    fn diff(&self, span: &Span, until: Until) -> anyhow::Result<Diff>;
+
+    fn file(&self, snapshot: &Snapshot, path: &str) -> anyhow::Result<Vec<u8>>;
+}
 
 /// Where a diff ends.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Until {
     EndOfSpan,
     /// At the files as they are at this moment.
@@ -58,7 +65,8 @@ pub(crate) enum Until {
 #[derive(Clone)]
 pub(crate) struct Port {
     deliver: Arc<Deliver>,
-    load_diff: Arc<LoadDiff>,
+    trees: Arc<dyn Trees>,
+    deadline: Arc<Mutex<Instant>>,
     masker: Masker,
 }
 
@@ -66,11 +74,16 @@ impl Port {
     pub(crate) fn new<Message: From<Input> + Send + 'static>(
         inbox: Sender<Message>,
         masker: Masker,
-        load_diff: impl Fn(&Span, Until) -> Result<Diff, String> + Send + Sync + 'static,
+        trees: Arc<dyn Trees>,
     ) -> Self {
         // A send fails only once the run is over, when input no longer matters.
         let deliver = move |input: Input| drop(inbox.send(input.into()));
-        Self { deliver: Arc::new(deliver), load_diff: Arc::new(load_diff), masker }
+        Self {
+            deliver: Arc::new(deliver),
+            trees,
+            deadline: Arc::new(Mutex::new(Instant::now())),
+            masker,
+        }
     }
 
     pub(crate) fn send(&self, input: Input) {
@@ -82,13 +95,31 @@ impl Port {
         &self.masker
     }
 
-    /// Runs git, so keep the result.
-    pub(crate) fn diff(&self, span: &Span) -> Result<Diff, String> {
-        (self.load_diff)(span, Until::EndOfSpan)
+    /// Runs git, so keep the result. [`Until::Now`] also walks the tree, so ask for that sparingly.
+    pub(crate) fn review(&self, span: &Span, until: Until) -> Result<Review, String> {
+        self.trees.diff(span, until).map(Review::of).map_err(|error| format!("{error:#}"))
     }
 
-    /// `span` with all the edits since. It takes a walk through the tree, so ask sparingly.
-    pub(crate) fn live_diff(&self, span: &Span) -> Result<Diff, String> {
-        (self.load_diff)(span, Until::Now)
+    pub(crate) fn file(&self, snapshot: &Snapshot, path: &str) -> Option<Vec<u8>> {
+        self.trees.file(snapshot, path).ok()
+    }
+
+    /// A file of the diff of `span`, with `by` more lines around each hunk.
+    pub(crate) fn widened(&self, span: &Span, file: &ReviewFile, by: usize) -> ReviewFile {
+        let text =
+            self.masker.decode(&self.file(&span.to, &file.diff.change.path).unwrap_or_default());
+        ReviewFile::new(file.diff.widened(&text, by))
+    }
+
+    /// For the runner to say when the open card will go unanswered.
+    pub(crate) fn set_deadline(&self, deadline: Instant) {
+        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
+    }
+
+    pub(crate) fn time_left(&self) -> Duration {
+        self.deadline
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .saturating_duration_since(Instant::now())
     }
 }

@@ -6,8 +6,12 @@ mod describe;
 pub(crate) mod format;
 mod front_end;
 mod model;
+mod next_steps;
+mod review;
 
 pub(crate) use answer::*;
 pub(crate) use describe::*;
 pub(crate) use front_end::*;
 pub(crate) use model::*;
+pub(crate) use next_steps::*;
+pub(crate) use review::*;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::protocol::{Card, Flag, Id, Reply, Section, Span, Usage};
+use super::{Annotation, NextStep, format};
+use crate::protocol::{Card, Changes, Id, Reply, Section, Span, Tone, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct View {
@@ -24,7 +25,6 @@ pub(crate) struct View {
     /// The last attempt's change.
     pub(crate) attempt: Option<Span>,
     pub(crate) whole_run: Option<Span>,
-    pub(crate) flags: Vec<Flag>,
     /// The approval page's address. The page fills it in, for the terminal to show.
     pub(crate) page: Option<String>,
     /// The runner fills in this field and those below.
@@ -35,9 +35,52 @@ pub(crate) struct View {
     pub(crate) answered: Option<(Id, Reply)>,
     /// How the run ended, once it has.
     pub(crate) verdict: Option<Section>,
+    pub(crate) next: Vec<NextStep>,
+    /// Their lines are those of `whole_run`.
+    pub(crate) annotations: Vec<Annotation>,
+    /// How long a card waits after the person's last sign of life.
+    pub(crate) patience_ms: u64,
 }
 
 impl View {
+    /// With no claim left that `edits`, which were made while its card was open, have made untrue.
+    pub(crate) fn outdated_by(mut self, edits: &Changes) -> Self {
+        let Some((_, card)) = &mut self.card else { return self };
+        card.sections.retain(|it| it.tone != Tone::Good && !it.heading.starts_with("Verdict"));
+        let lines = [
+            format::paths(edits),
+            "This card and its checks are about the files as they were, so a yes will not count."
+                .into(),
+        ];
+        let lines = lines.into_iter().filter(|line| !line.is_empty());
+        card.sections.insert(
+            0,
+            Section::new("Files changed while this card was open", Tone::Warning, lines),
+        );
+        for check in self.checks.iter_mut().filter(|check| check.mark == Mark::Passed) {
+            (check.mark, check.note) = (Mark::Pending, "stale".into());
+        }
+        self
+    }
+
+    /// The annotations for the diff of `span`. A line's number holds only on a side that it shares
+    /// with the whole run's diff.
+    pub(crate) fn annotations_for(&self, span: &Span) -> Vec<Annotation> {
+        let place = |it: &Annotation| {
+            let is_shared = self.whole_run.as_ref().is_some_and(|run| match it.side {
+                super::Side::Old => run.from.tree == span.from.tree,
+                super::Side::New => run.to.tree == span.to.tree,
+            });
+            Annotation { line: it.line.filter(|_| is_shared), ..it.clone() }
+        };
+        self.annotations.iter().map(place).collect()
+    }
+
+    /// Whether the hunks of `span` are those that `drop` knows.
+    pub(crate) fn is_whole_run(&self, span: &Span) -> bool {
+        self.whole_run.as_ref().is_some_and(|run| run.trees() == span.trees())
+    }
+
     /// While an agent edits, the run's change up to the moment that it began.
     pub(crate) fn being_edited(&self) -> Option<&Span> {
         self.whole_run.as_ref().filter(|_| self.running.iter().any(|it| it.is_editing))

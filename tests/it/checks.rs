@@ -163,7 +163,7 @@ fn a_new_dependency_is_named_and_its_lockfile_joins_the_attempt() {
         r#"sed 's/"runner"/"left-pad": "^1.3", &/' package.json >new; mv new package.json"#;
     sandbox.codex(&[&format!("{FIX}; {depend}")]);
     let ran = sandbox.run_loop(&[], &["a", "a", "undo", "a", "stop"]);
-    ran.exits(0).says("+updated").never_says(WEAKENED);
+    ran.exits(0).says("Diff of package-lock.json (generated)  +1").never_says(WEAKENED);
     assert!(card(&ran, "INSTALL").contains("left-pad@^1.3"));
     assert_eq!(manager_calls(&sandbox), ["repo: npm install"]);
     assert_eq!(sandbox.git(&["status", "--short"]), "");

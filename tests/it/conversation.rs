@@ -98,6 +98,7 @@ fn a_follow_up_takes_the_first_runs_folder_and_no_other_run_touches_it() {
     sandbox.run(&["resume", id_of(&first)], "").exits(1);
     sandbox.run(&["prune", "--older-than", "0s"], "");
     assert!(!first.exists());
+    assert!(folders.iter().all(|folder| std::path::Path::new(folder).join("NOTES.md").exists()));
     sandbox.answering(&["resume", id_of(&sandbox.runs()[0])], &["approve"]).exits(0);
     assert_eq!(sandbox.read("NOTES.md"), "Adds.\n");
 }

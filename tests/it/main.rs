@@ -25,6 +25,7 @@ mod processes;
 mod proof;
 mod providers;
 mod resume;
+mod review;
 mod saved_runs;
 mod settings;
 mod shell_help;

@@ -28,7 +28,7 @@ fn between(old: Files, new: Files, check: Option<&str>) -> String {
             _ => ChangeKind::Modified,
         };
         let change = FileChange { path: path.into(), kind, added: 0, removed: 0 };
-        Some(FileDiff { change, modes: None, binary: false, hunks: Vec::new() })
+        Some(FileDiff::new(change))
     });
     let diff = Diff { files: files.collect(), truncated: false };
     let checks = check.map(|line| Check::from_line(line).unwrap()).into_iter().collect();

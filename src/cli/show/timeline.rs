@@ -143,6 +143,7 @@ fn result(effect: &Effect, outcome: &Outcome) -> String {
     match (outcome, effect) {
         (Outcome::Found(hits), _) => count(hits.len(), "file"),
         (Outcome::Read(_), Effect::Read { path }) => path.clone(),
+        (Outcome::Located(part), _) => part.to_string(),
         (Outcome::Issue(issue), _) => issue.title.clone(),
         (Outcome::Ran(report), Effect::Install(install)) => {
             format!("{}: {}", install.command, report.exit)

@@ -22,6 +22,21 @@ impl Findings {
         earlier.map(|finding| finding.now(FindingStatus::Superseded, &finding.note)).collect()
     }
 
+    /// The findings whose ids are in `text`, each as it was last raised.
+    pub(crate) fn named_in(&self, text: &str) -> Vec<&Finding> {
+        let words: Vec<_> =
+            text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-').collect();
+        let mut named: Vec<&Finding> = Vec::new();
+        for finding in
+            self.iter().rev().filter(|it| words.iter().any(|word| it.id.eq_ignore_ascii_case(word)))
+        {
+            if named.iter().all(|later| later.id != finding.id) {
+                named.insert(0, finding);
+            }
+        }
+        named
+    }
+
     /// What a person must see before saying yes, worst first.
     pub(crate) fn outstanding(&self) -> Vec<&Finding> {
         let stands = |it: &&Finding| {
@@ -46,7 +61,11 @@ impl Findings {
             _ => return,
         };
         for finding in changed {
-            match self.0.iter_mut().rfind(|known| known.id == finding.id) {
+            match self
+                .0
+                .iter_mut()
+                .rfind(|known| (&known.id, known.round) == (&finding.id, finding.round))
+            {
                 Some(known) => *known = finding.clone(),
                 None => self.0.push(finding.clone()),
             }
@@ -105,7 +124,18 @@ impl Finding {
         format!("{} ({})", self.claim(), self.fate())
     }
 
-    /// The same on two lines, which is easier to read in a narrow pane.
+    /// All of it, for a person who decides.
+    pub(crate) fn in_full(&self) -> Vec<String> {
+        let whole = Self::listed([self]);
+        // A reviewer's further lines must not pose as other findings.
+        let lines = whole.lines().enumerate().map(|(at, line)| match at {
+            0 => line.to_owned(),
+            _ => format!("  {}", line.strip_prefix("  ").unwrap_or(line)),
+        });
+        lines.chain([format!("  ↳ {}", self.fate())]).collect()
+    }
+
+    /// [`Self::line`] on two lines, which is easier to read in a narrow pane.
     pub(crate) fn lines(&self) -> [String; 2] {
         [self.claim(), format!("  ↳ {}", self.fate())]
     }

@@ -7,6 +7,7 @@ mod conversations;
 mod findings;
 mod notices;
 mod proof;
+mod review;
 mod roster;
 mod spend;
 mod tree;
@@ -20,6 +21,7 @@ pub(crate) use self::conversations::*;
 pub(crate) use self::findings::*;
 pub(crate) use self::notices::*;
 pub(crate) use self::proof::*;
+pub(crate) use self::review::*;
 pub(crate) use self::roster::*;
 pub(crate) use self::spend::*;
 pub(crate) use self::tree::*;
@@ -34,6 +36,7 @@ pub(crate) struct RunRecord {
     pub(crate) roster: Roster,
     pub(crate) conversations: Conversations,
     pub(crate) findings: Findings,
+    pub(crate) review: ReviewLog,
     pub(crate) consent: Consent,
     pub(crate) notices: Notices,
     /// The effects that have begun and not ended.
@@ -66,6 +69,7 @@ impl RunRecord {
             roster: Roster::new(setup),
             conversations: Conversations::new(setup),
             findings: Findings::default(),
+            review: ReviewLog::default(),
             consent: Consent::new(&setup.work),
             notices: Notices::default(),
             running: BTreeMap::new(),
@@ -98,9 +102,7 @@ impl RunRecord {
                 self.consent.resumed(resumption);
                 self.roster.resumed(resumption);
                 self.conversations.images.extend(resumption.images.iter().cloned());
-                if resumption.flow.note.is_some() {
-                    self.conversations.close_the_question();
-                }
+                resumption.flow.note.iter().for_each(|note| self.told(note));
             }
             Event::Decided(decision) => {
                 self.checks.decided(decision);
@@ -114,7 +116,7 @@ impl RunRecord {
                     _ => {}
                 }
             }
-            Event::Told(_) => self.conversations.close_the_question(),
+            Event::Told(note) => self.told(note),
             Event::Asked(id, card) => (self.last_id, self.card) = (id.0, Some((*id, card.clone()))),
             Event::Answered(id, reply) => {
                 if let Some((_, card)) = self.card.take() {
@@ -123,8 +125,15 @@ impl RunRecord {
                 }
                 self.checks.answered(reply);
                 self.notices.answered(reply);
-                if matches!(reply, Reply::Said(said) if said.word != Word::Stop) {
-                    self.conversations.close_the_question();
+                if let Reply::Said(said) = reply {
+                    self.review.answered(
+                        said,
+                        self.tree.so_far.as_ref(),
+                        self.conversations.replies.len(),
+                    );
+                    if said.word != Word::Stop {
+                        self.conversations.close_the_question();
+                    }
                 }
                 self.answered = Some((*id, reply.clone()));
             }
@@ -136,6 +145,7 @@ impl RunRecord {
                 self.tree.began(&request.effect);
                 self.checks.began(&request.effect);
                 self.spend.began(request);
+                self.review.began(&request.effect);
                 self.last_id = id.0;
                 self.running
                     .insert(*id, Begun { request: request.clone(), ms: entry.ms, at: entry.at });
@@ -156,7 +166,13 @@ impl RunRecord {
         }
     }
 
+    fn told(&mut self, note: &str) {
+        self.conversations.close_the_question();
+        self.review.noted(note, self.conversations.replies.len());
+    }
+
     fn ended(&mut self, request: &Request, outcome: &Outcome, ms: u64) {
+        self.review.ended(request, outcome, self.tree.attempts.last());
         self.tree.ended(request, outcome);
         self.checks.ended(request, outcome, &self.tree);
         self.notices.ended(request, outcome, self.worktree.as_ref());

@@ -61,6 +61,8 @@ pub(crate) struct Attempt {
     pub(crate) changes: Changes,
     /// Whether the person's own edits may be in it.
     pub(crate) unwatched: bool,
+    /// It is a person's `drop`, so undoing it brings work back.
+    pub(crate) is_a_drop: bool,
 }
 
 impl Attempt {
@@ -139,6 +141,7 @@ impl TreeLog {
         match effect {
             Effect::Work(call) if call.access != Access::Write => return,
             Effect::Work(_) => (self.next_stretch, self.undone) = (PartOf::New, false),
+            Effect::Drop { .. } => self.next_stretch = PartOf::NewIfMoved,
             _ => {}
         }
         self.owed = effect.changes_tree().or(self.owed);
@@ -154,8 +157,8 @@ impl TreeLog {
                 let undone = self.stretches.iter_mut().filter(|it| spans.contains(&it.span));
                 undone.for_each(|stretch| stretch.put_back = true);
                 let is_by_a_person = matches!(request.authority, Authority::Card(_));
-                if is_by_a_person && self.attempts.pop().is_some() {
-                    (self.next_stretch, self.undone) = (PartOf::None, true);
+                if let Some(attempt) = self.attempts.pop_if(|_| is_by_a_person) {
+                    (self.next_stretch, self.undone) = (PartOf::None, !attempt.is_a_drop);
                 }
             }
             // What others committed meanwhile is no part of the run's change.
@@ -205,6 +208,7 @@ impl TreeLog {
                 spans: vec![span.clone()],
                 changes: changes.clone(),
                 unwatched: *cause == Cause::Unwatched,
+                is_a_drop: *cause == Cause::Undo,
             }),
         }
     }

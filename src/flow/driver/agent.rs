@@ -103,13 +103,10 @@ fn reply_of(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Replied<S
             consult(scope, call, prompt, |form| resolutions(&form, &findings_for(run, index)))
         }
         Some(Contract::Gaps) => consult(scope, call, prompt, |Gaps { gaps }| {
-            let gaps =
+            let [earlier, gaps] =
                 filed(run, index, gaps.into_iter().map(|gap| (call.seat.name.clone(), gap.into())));
             let result = StepResult::new(true, count(gaps.len(), "gap"), Finding::listed(&gaps));
-            Ok(StepResult {
-                findings: [run.record.findings.superseded(index), gaps].concat(),
-                ..result
-            })
+            Ok(StepResult { findings: [earlier, gaps].concat(), ..result })
         }),
     }
 }

@@ -5,7 +5,7 @@ use super::commands::{look_afresh, prove};
 use super::ending::ruling_lines;
 use super::landing::pause_on_objections;
 use super::message::{commit_message, reword};
-use crate::core::{Bounds, Go, Next, PROBE_HELP, Scope, sections};
+use crate::core::{Bounds, Go, Next, PROBE_HELP, ReviewFacts, Scope, sections, undo_choice};
 use crate::protocol::*;
 use crate::text::{count, safe_line};
 use crate::view::plan_sections;
@@ -61,9 +61,13 @@ pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<
         Word::Approve => Ok(FlowDecision::Approved(index, approval)),
         Word::Revise => {
             let result = StepResult::new(false, "the developer asked for a revision", &said.text);
+            // They are open again, so that the next review settles them.
+            let named = run.record.findings.named_in(&said.text).into_iter();
+            let findings =
+                named.map(|it| it.now(FindingStatus::Open, "sent back by you")).collect();
             Ok(FlowDecision::Ended(
                 index,
-                Box::new(StepResult { said: said.text.clone(), ..result }),
+                Box::new(StepResult { said: said.text.clone(), findings, ..result }),
             ))
         }
         Word::Reject => refuse(&said.text),
@@ -77,12 +81,7 @@ pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<
 
 /// The words that every card about the work offers.
 pub(super) fn amendments(run: &FlowDriver) -> Vec<Choice> {
-    let undo = run
-        .record
-        .tree
-        .attempts
-        .last()
-        .map(|_| Choice::likely(Word::Undo, "take back the last attempt"));
+    let undo = undo_choice(&run.record);
     let check = Choice::other(Word::Check, "require another check");
     let workers = worker_choices(run).map(|it| Choice { likely: false, ..it });
     undo.into_iter().chain([check]).chain(workers).collect()
@@ -114,6 +113,15 @@ fn notes_for(run: &FlowDriver, ask: StepIndex) -> impl Iterator<Item = Section> 
     })
 }
 
+/// What each step that checks the work against the task has found.
+fn requirements(run: &FlowDriver) -> impl Iterator<Item = Section> {
+    let steps =
+        run.steps.indices().filter(|it| run.step(*it).contract() == Some(Contract::Requirements));
+    steps
+        .map(|step| &run.steps[step].result)
+        .map(|it| Section::quote(format!("Requirements: {}", it.summary), &it.reply))
+}
+
 fn dissent(run: &FlowDriver) -> impl Iterator<Item = String> {
     run.steps.indices().flat_map(move |step| {
         run.steps[step]
@@ -141,44 +149,36 @@ fn approval_card(
     let unchecked = (is_final && passed.lines.is_empty())
         .then_some("No check has run: this workflow and this repository have none.");
     let ours = |it: &&Fingerprint| files.iter().any(|file| file.path == it.path);
-    let heading = format!("{}, with mode and SHA-256", count(files.len(), "file"));
-    let mut sections = vec![Section::new("", Tone::Plain, question.lines())];
-    sections.push(recast_builders(run));
-    sections.extend(notes_for(run, index));
-    sections.extend(sections::concerns(&run.record));
-    sections.extend([
-        Section::new(
-            "Findings that were skipped or are still open",
-            Tone::Warning,
-            run.record.findings.outstanding().into_iter().flat_map(Finding::lines),
-        ),
-        Section::new("Reviews that asked for changes", Tone::Warning, dissent(run)),
-        sections::waived(&run.record),
-        Section::new(
-            "Changed after the last review",
-            Tone::Warning,
-            unreviewed.iter().filter(ours).map(|it| safe_line(&it.path)),
-        ),
-        Section::new("", Tone::Warning, unchecked),
-        passed,
-        Section::new(heading, Tone::Plain, files.iter().map(file)),
-        Section::new(
-            "",
-            Tone::Plain,
-            (is_final && files.is_empty()).then_some("Nothing has changed, so nothing will land."),
-        ),
-        Section::quote(
-            if run.setup.config.signoff {
-                "The commit's message, which gets your sign-off"
-            } else {
-                "The commit's message"
-            },
-            &if is_final && !files.is_empty() { commit_message(run) } else { String::new() },
-        ),
-        Section::new("The judge", Tone::Quiet, ruling_lines(run)),
-        Section::quote("The supervisor's result", &run.supervision.result),
-        sections::by_products(&run.record),
-    ]);
+    let heading =
+        format!("What a yes is bound to: {}, with mode and SHA-256", count(files.len(), "path"));
+    let message_heading = match run.setup.config.signoff {
+        true => "The commit's message, which gets your sign-off",
+        false => "The commit's message",
+    };
+    let message = match (is_final, files.is_empty()) {
+        (true, true) => {
+            Section::new("", Tone::Plain, ["Nothing has changed, so nothing will land."])
+        }
+        (true, false) => Section::quote(message_heading, &commit_message(run)),
+        (false, _) => Section::default(),
+    };
+    let unreviewed = unreviewed.iter().filter(ours).map(|it| safe_line(&it.path));
+    let facts = ReviewFacts {
+        task: &run.setup.task,
+        proof: vec![Section::new("", Tone::Warning, unchecked), passed],
+        dissent: vec![
+            Section::new("Reviews that asked for changes", Tone::Warning, dissent(run)),
+            Section::new("Changed after the last review", Tone::Warning, unreviewed),
+            Section::new("The judge", Tone::Quiet, ruling_lines(run)),
+        ],
+        requirements: requirements(run)
+            .chain([Section::quote("The supervisor's result", &run.supervision.result)])
+            .collect(),
+        message,
+    };
+    let opening = [Section::new("", Tone::Plain, question.lines()), recast_builders(run)];
+    let sections =
+        opening.into_iter().chain(notes_for(run, index)).chain(run.record.review_sections(facts));
     let mut choices = vec![Choice::likely(Word::Approve, "accept exactly these bytes")];
     choices.extend(
         run.steps.way_back(index).map(|_| Choice::likely(Word::Revise, "send it back with a note")),
@@ -191,14 +191,15 @@ fn approval_card(
         Choice::likely(Word::Reject, "fail the run; its worktree is kept"),
         Choice::likely(Word::Stop, "pause the run"),
     ]);
-    Card {
+    run.record.open_to_review(Card {
         title: format!("APPROVE {}", run.flow.title),
         tree: run.record.tree.id().cloned(),
         diff: run.record.tree.change(),
-        sections,
+        sections: sections.collect(),
+        details: sections::filled([Section::new(heading, Tone::Quiet, files.iter().map(file))]),
         choices,
         ..Card::default()
-    }
+    })
 }
 
 /// Acts on a word after which the card is shown again. `red` may be waived, required or not.
@@ -214,6 +215,7 @@ pub(super) fn amend(
         Word::Worker => {
             Err(Next::Record(run.record.switch_worker(&said.text, |_| run.builder_seats())).into())
         }
+        Word::Drop | Word::Comment => Err(Next::Record(scope.act_on_a_part(said)?).into()),
         Word::LetTest => Err(Next::Record(run.checklist().let_test(&run.builder_seats())).into()),
         _ => scope.offer_undo().map(|()| FlowDecision::Reopened(scope.place)),
     }

@@ -84,8 +84,9 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str, red: &[String]
     choices.extend(
         goes_back.then(|| Choice::likely(Word::Revise, "allow one more round, with a note")),
     );
-    choices
-        .extend((!red.is_empty()).then(|| Choice::likely(Word::Waive, "stop requiring a check")));
+    let waive =
+        Choice { options: red.to_vec(), ..Choice::likely(Word::Waive, "stop requiring a check") };
+    choices.extend((!red.is_empty()).then_some(waive));
     choices.extend(amendments(run));
     choices.extend([
         Choice::likely(Word::Reject, "fail the run"),
@@ -111,11 +112,11 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str, red: &[String]
         Section::quote("The last evidence", &evidence),
     ];
     let diff = run.record.tree.change();
-    Card {
+    run.record.open_to_review(Card {
         title: format!("{} has no round left", run.step(index).id),
-        sections,
+        sections: [sections, run.record.revision_sections()].concat(),
         diff,
         choices,
         ..Card::default()
-    }
+    })
 }

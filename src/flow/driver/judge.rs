@@ -214,6 +214,7 @@ fn decision_card(open: &[&Finding], change: Option<Span>) -> Card {
         title: "A product decision".into(),
         sections,
         diff: change.filter(Span::moved),
+        needs_text: true,
         ..Card::default()
     }
 }

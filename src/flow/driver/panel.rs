@@ -46,7 +46,7 @@ pub(super) fn review_by(run: &FlowDriver, index: StepIndex, calls: &[Call<'_>]) 
     once(scope, Key::Filed, || {
         let raised = reviews()
             .flat_map(|(seat, it)| it.findings.iter().map(|remark| (seat.clone(), remark.clone())));
-        Ok([run.record.findings.superseded(index), filed(run, index, raised)].concat())
+        Ok(filed(run, index, raised).concat())
     })?;
 
     let tally = format!("{approvals} of {} approve", calls.len());
@@ -155,11 +155,14 @@ fn is_favourable(review: &Review, needs_repro: bool) -> bool {
     review.verdict == Verdict::Approve && filed.next().is_none()
 }
 
-/// The most severe of a group takes in the others, their words included.
+/// One of a group takes in the others, their words included: one that has come back from an earlier
+/// round, so that its id lasts, or else the most severe.
 fn merged(mut group: Vec<&Finding>) -> Vec<Finding> {
     group.sort_by_key(|finding| finding.remark.severity);
-    let Some((lead, others)) = group.split_first() else { return Vec::new() };
-    let mut lead = (*lead).clone();
+    let Some(worst) = group.first().map(|it| it.remark.severity) else { return Vec::new() };
+    group.sort_by_key(|finding| finding.id.starts_with(&format!("R{}-", finding.round)));
+    let (mut lead, others) = (group[0].clone(), &group[1..]);
+    lead.remark.severity = worst;
     for other in others {
         let new_seats: Vec<_> =
             other.raised_by.iter().filter(|seat| !lead.raised_by.contains(seat)).cloned().collect();

@@ -16,7 +16,13 @@ pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> PromptText {
     prompt.say("This step", &step.about);
     prompt.say("Done means", &step.gate);
     prompt.say("Your brief from the supervisor", progress.brief.as_deref().unwrap_or_default());
+    prompt.pass_on_the_review(&run.record);
     prompt.list("Rules", &rules(run, index));
+
+    let named = run.record.findings.named_in(&run.said.join(" "));
+    prompt.show("The findings that the developer names", &Finding::listed(named));
+    let earlier = "Your last findings. If one still stands, start its summary with its id";
+    prompt.show(earlier, &Finding::listed(&run.record.findings.superseded(index)));
 
     for (heading, evidence) in &progress.feedback {
         prompt.show(

@@ -66,7 +66,6 @@ pub(super) fn draw(run: &FlowDriver) -> View {
         evidence: filled(evidence),
         attempt: run.steps.last_change.clone(),
         whole_run: run.record.tree.so_far.clone(),
-        flags: run.record.tree.flags.clone(),
         ..View::default()
     }
 }

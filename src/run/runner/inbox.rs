@@ -1,6 +1,6 @@
 //! What reaches the runner while it waits: outcomes, answers, silence and signals.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
@@ -32,9 +32,20 @@ impl Runner {
                     let patience = Duration::from_millis(self.executor.setup.prompt_timeout_ms);
                     let left =
                         patience.saturating_sub(process::clock().saturating_sub(self.heard_from));
-                    self.inbox
-                        .recv_timeout(left)
-                        .unwrap_or(Input::Silent(*id, Silence::Timeout).into())
+                    self.port.set_deadline(Instant::now() + left);
+                    let look = self
+                        .sentry
+                        .as_ref()
+                        .map(|it| it.due.saturating_duration_since(Instant::now()));
+                    let id = *id;
+                    match self.inbox.recv_timeout(look.map_or(left, |look| look.min(left))) {
+                        Ok(message) => message,
+                        Err(_) if look.is_none_or(|look| look >= left) => {
+                            Input::Silent(id, Silence::Timeout).into()
+                        }
+                        Err(_) if self.has_news_of_the_tree()? => return Ok(()),
+                        Err(_) => continue,
+                    }
                 }
                 None => {
                     ensure!(
@@ -50,6 +61,11 @@ impl Runner {
                 return Ok(());
             }
         }
+    }
+
+    fn has_news_of_the_tree(&mut self) -> Result<bool> {
+        let snapshots = &self.executor.workdir()?.snapshots;
+        Ok(self.sentry.as_mut().is_some_and(|sentry| sentry.look(snapshots)))
     }
 
     pub(super) fn receive(&mut self, message: Message, screen: &dyn FrontEnd) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The loop that owns a run. Effects, the front end and signals all report to its one inbox.
 
 mod inbox;
+mod sentry;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use self::inbox::Message;
+use self::sentry::Sentry;
 use super::gate::Gate;
 use super::journal::{Journal, Writer};
 use super::{Executor, TraceFile, forward_signals};
@@ -24,7 +26,7 @@ use crate::protocol::{
 };
 use crate::run::executor::Past;
 use crate::text::first_line;
-use crate::view::{FrontEnd, Port, Running, View};
+use crate::view::{FrontEnd, Port, Running, View, next_steps};
 
 /// How a run comes to the runner.
 pub(crate) enum Opening {
@@ -46,6 +48,9 @@ pub(crate) struct Runner {
     epoch: (u64, Duration),
     /// When the open card was asked, or the person last touched a key.
     heard_from: Duration,
+    /// Present while a card is open whose yes is for one tree.
+    sentry: Option<Sentry>,
+    port: Port,
     hears_signals: bool,
 }
 
@@ -83,14 +88,16 @@ impl Runner {
                 )
             }
         };
-        let (outbox, inbox) = mpsc::channel();
+        let ((outbox, inbox), executor) = (mpsc::channel(), Arc::new(executor));
         let mut runner = Self {
+            port: Port::new(outbox.clone(), executor.masker.clone(), executor.clone()),
+            sentry: None,
             driver,
             journal,
             trace,
             gate: Gate::new(&executor.setup),
             record: RunRecord::new(&executor.setup),
-            executor: Arc::new(executor),
+            executor,
             jobs: BTreeMap::new(),
             inbox,
             outbox,
@@ -122,11 +129,7 @@ impl Runner {
         mut self,
         front_end: impl FnOnce(Port, Environment) -> Result<Arc<dyn FrontEnd>>,
     ) -> Result<Ending> {
-        let executor = Arc::clone(&self.executor);
-        let port = Port::new(self.outbox.clone(), executor.masker.clone(), move |span, until| {
-            executor.diff(span, until).map_err(|error| format!("{error:#}"))
-        });
-        let own = port.clone();
+        let (port, own) = (self.port.clone(), self.port.clone());
         let forward = || forward_signals(move |input| own.send(input));
         let _signals = self.hears_signals.then(forward).transpose()?;
         let screen = front_end(port, self.executor.environment.clone())?;
@@ -174,6 +177,7 @@ impl Runner {
         );
         self.executor.let_others_land();
         self.heard_from = process::clock();
+        self.sentry = card.tree.as_ref().and(self.record.tree.current()).cloned().map(Sentry::over);
         self.record(Event::Asked(self.record.next_id(), card))
     }
 
@@ -215,6 +219,7 @@ impl Runner {
     fn record(&mut self, event: Event) -> Result<()> {
         let entry = Entry { at: Timestamp::now(), ms: self.elapsed_ms(), event };
         self.journal.append(&entry)?;
+        self.sentry.take_if(|_| matches!(entry.event, Event::Answered(..)));
         self.apply(&entry);
         let lines = self.driver.take_trace();
         self.trace
@@ -246,14 +251,20 @@ impl Runner {
 is_editing: matches!(&request.effect, Effect::Work(it) if it.access == Access::Write),
             })
         });
+        let (short_id, kind) = (self.executor.folder.short_id(), self.executor.setup.work.kind());
+        let ending = record.ending.as_ref();
         let view = View {
             elapsed_ms: self.elapsed_ms(),
             running: running.collect(),
             card: record.card.clone(),
             answered: record.answered.clone(),
-            verdict: record.ending.as_ref().and_then(|ending| ending.report.last().cloned()),
+            verdict: record.ending.as_ref().and_then(Ending::verdict).cloned(),
+            next: ending.map(|ending| next_steps(short_id, kind, Some(ending))).unwrap_or_default(),
+            annotations: record.annotations(),
+            patience_ms: self.executor.setup.prompt_timeout_ms,
             ..self.driver.view()
         };
-        screen.show(view);
+        let edits = self.sentry.as_ref().and_then(|sentry| sentry.edits.as_ref());
+        screen.show(edits.into_iter().fold(view, View::outdated_by));
     }
 }

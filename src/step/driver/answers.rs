@@ -73,6 +73,7 @@ impl StepDriver {
             word => Some(Response::new(word.spelling(), text)),
         };
         self.turn.approvals.extend(approval);
+        self.memos.forget_under(Place::Turn, &Key::Part.into());
         self.phase = match said.word {
             Word::Reject => {
                 self.take_back_the_wording();
@@ -107,9 +108,13 @@ impl StepDriver {
             Word::Rerun => Phase::Propose(Intent::Rerun),
             Word::Probe => Phase::Propose(Intent::Probe),
             Word::Baseline => Phase::Propose(Intent::Baseline(text.to_owned())),
-            Word::Waive | Word::Check | Word::Extend | Word::Worker | Word::LetTest => {
-                Phase::Heard(said.clone())
-            }
+            Word::Waive
+            | Word::Check
+            | Word::Extend
+            | Word::Worker
+            | Word::LetTest
+            | Word::Drop
+            | Word::Comment => Phase::Heard(said.clone()),
             Word::Approve | Word::Accept | Word::Stop | Word::Continue | Word::Message => {
                 Phase::Evaluate
             }

@@ -83,7 +83,12 @@ impl StepDriver {
                 let slot = Agent::ALL.into_iter().find(|slot| seating.contains_key(slot.name()));
                 self.recast(slot.filter(|_| is_a_switch));
             }
-            Decision::Refused(_) => self.phase = self.phase_of_card(),
+            Decision::ActedOn(part) if part.comment.is_empty() => {
+                // The checks that a drop makes stale are not the model's to pay for.
+                self.budget.iterations = self.budget.iterations.saturating_add(1);
+                self.amended("drop", part.to_string())
+            }
+            Decision::ActedOn(_) | Decision::Refused(_) => self.phase = self.phase_of_card(),
             Decision::Waived(Waiver { check, reason }) => {
                 self.amended("waive", format!("{check}: {reason}"))
             }
@@ -212,6 +217,8 @@ impl StepDriver {
                 self.upkeep.checks_held |= self.turn.results.len() < self.turn.effects().len();
                 self.phase = Phase::Settle;
             }
+            // Like an approval, a drop that was not carried out has lapsed.
+            Phase::Heard(Said { word: Word::Drop, .. }) => self.phase = self.phase_of_card(),
             Phase::Settle | Phase::Assess(_) | Phase::Heard(_) => {}
             // An approval that was not used has lapsed.
             Phase::Execute(_) | Phase::Review | Phase::Inform => {

@@ -48,7 +48,7 @@ pub(super) fn review_card(run: &StepDriver) -> Card {
     {
         sections.push(Section::new("Before it can finish", Tone::Quiet, blockers(run)));
     }
-    Card {
+    let card = Card {
         runs: candidate
             .effects
             .iter()
@@ -58,7 +58,9 @@ pub(super) fn review_card(run: &StepDriver) -> Card {
         tree: run.record.tree.id().cloned().filter(|_| touches_tree || action == Action::Finish),
         diff,
         ..card_of(run, &heading(run, candidate), sections, choices)
-    }
+    };
+    let is_blind = run.state.evidence.repo_refresh_required;
+    if run.options.read_only || is_blind { card } else { run.record.open_to_review(card) }
 }
 
 pub(super) fn information_card() -> Card {
@@ -117,7 +119,8 @@ fn card_of(run: &StepDriver, title: &str, sections: Vec<Section>, choices: Vec<C
     let is_urgent = |notice: &&Section| {
         matches!(notice.tone, Tone::Bad | Tone::Warning) || notice.heading.is_empty()
     };
-    let (urgent, other): (Vec<_>, Vec<_>) = run.notices.iter().partition(is_urgent);
+    let notices = run.notices.iter().filter(|notice| !sections.contains(notice));
+    let (urgent, other): (Vec<_>, Vec<_>) = notices.partition(is_urgent);
     let setup = Section::new("This run", Tone::Quiet, &run.setup.notes);
     let ours = urgent.into_iter().cloned().chain([run.record.notices.unread()]).chain(sections);
     let sections = sections::filled(ours.chain(other.into_iter().cloned()).chain([setup]));

@@ -2,8 +2,9 @@
 
 use super::StepDriver;
 use super::candidate::{lacks_evidence, obstacle};
-use crate::core::PROBE_HELP;
+use crate::core::{PROBE_HELP, undo_choice};
 use crate::protocol::*;
+use crate::step::validation::OMITTED;
 
 /// What a card asks of a person.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,6 @@ pub(super) fn ways_forward(run: &StepDriver, need: Need) -> Vec<Choice> {
     }
     let (validation, failed) = (run.validation(), !run.failed_checks().is_empty());
     let proposed = run.turn.action();
-    let can_undo = !run.record.tree.attempts.is_empty() && run.turn.intent != Some(Intent::Undo);
     let has_worked = run.state.evidence.worker.is_some();
     let not_set_up = !run.record.checks.setup_faults.is_empty();
     let is_open = |action| obstacle(run, action).is_none();
@@ -48,7 +48,9 @@ pub(super) fn ways_forward(run: &StepDriver, need: Need) -> Vec<Choice> {
         !run.record.tree.attempts.is_empty(),
         "send the worker back with a note",
     );
-    offer(Word::Undo, can_undo, true, "take back the last attempt");
+    if let Some(undo) = undo_choice(&run.record) {
+        offer(Word::Undo, run.turn.intent != Some(Intent::Undo), true, &undo.help);
+    }
     offer(
         Word::Probe,
         is_open(Action::Finish)
@@ -109,6 +111,10 @@ pub(super) fn ways_forward(run: &StepDriver, need: Need) -> Vec<Choice> {
             stuck && is_obvious && action != Action::AskUser,
             &help(run, action),
         );
+    }
+    if let Some(waive) = choices.iter_mut().find(|choice| choice.word == Word::Waive) {
+        waive.options = run.checklist().unproven();
+        waive.options.extend(validation.omitted.then(|| OMITTED.to_owned()));
     }
     choices.extend(run.checklist().let_test_choice(&run.proposed_seat()).into_iter().chain(switch));
     choices

@@ -41,6 +41,13 @@ pub(super) fn choose(run: &StepDriver) -> Next {
         Phase::Recover(failure) => Next::Ask(recovery_card(run, failure)),
         Phase::Propose(intent) => propose(run, intent),
         Phase::Review => review(run),
+        Phase::Heard(said @ Said { word: Word::Drop | Word::Comment, .. }) => {
+            match run.scope(Authority::Observe).act_on_a_part(said) {
+                Ok(decision) => Next::Record(decision),
+                Err(Pending::Next(next)) => *next,
+                Err(Pending::Halted(halt)) => Next::Record(Decision::Refused(halt.reason)),
+            }
+        }
         Phase::Heard(said) => Next::Record(amend(run, said)),
         Phase::Inform => Next::Ask(information_card()),
         Phase::Execute(authority) => execute(run, *authority),

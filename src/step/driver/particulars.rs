@@ -2,7 +2,7 @@
 
 use super::StepDriver;
 use super::candidate::lacks_evidence;
-use crate::core::{sections, undo_card};
+use crate::core::{ReviewFacts, sections, undo_card};
 use crate::protocol::*;
 use crate::text::truncate;
 use crate::view::format::list;
@@ -19,16 +19,28 @@ pub(super) fn particulars(run: &StepDriver, candidate: &Candidate) -> Vec<Sectio
     match (candidate.action, candidate.effects.first()) {
         (Action::AskUser, _) => {
             let needed = Section::new("What is needed", Tone::Plain, candidate.reason.lines());
-            [needed].into_iter().chain(concerns).chain(failure_excerpts(run)).collect()
+            [needed]
+                .into_iter()
+                .chain(concerns)
+                .chain(failure_excerpts(run))
+                .chain(run.record.revision_sections())
+                .collect()
         }
-        (Action::Finish, _) => concerns .chain([Section::new("", Tone::Warning, lacks_evidence(run).then_some("The runs with the old code and the old tests have not been made. `rerun` makes them.")),
-                sections::waived(&run.record),
+        (Action::Finish, _) => {
+            let unproven = "The runs with the old code and the old tests have not been made. `rerun` makes them.";
+            let proof = vec![
+                Section::new("", Tone::Warning, lacks_evidence(run).then_some(unproven)),
                 sections::passed("Passed on this tree", &run.checklist()),
-                sections::change(&run.record.tree.whole_run),
-                sections::by_products(&run.record),
-            ])
-            .collect(),
-        (_, Some(Effect::Check(_))) => concerns.chain([suggestions(run)]).collect(),
+            ];
+            run.record.review_sections(ReviewFacts {
+                task: &run.briefing.instruction,
+                proof,
+                ..ReviewFacts::default()
+            })
+        }
+        (_, Some(Effect::Check(_))) => {
+            concerns.chain(run.record.revision_sections()).chain([suggestions(run)]).collect()
+        }
         (_, Some(Effect::Install(_))) => {
             let faults = run.record.checks.setup_faults.values().map(|(_, fault)| &fault.message);
             vec![Section::new("", Tone::Warning, faults)]

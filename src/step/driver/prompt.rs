@@ -15,6 +15,7 @@ pub(super) fn prompt(run: &StepDriver, profile: &WorkerProfile, memory: Memory) 
     } else {
         prompt.say("Task", &run.briefing.instruction);
         prompt.list("What the developer said, oldest first", &run.briefing.said);
+        prompt.pass_on_the_review(&run.record);
         prompt.list("Rules", &rules(run, profile));
     }
     run.setup.follows.iter().for_each(|earlier| prompt.recall_the_earlier_run(earlier));

@@ -3,7 +3,7 @@
 use super::candidate::signature;
 use super::turn::{Response, ToolResult};
 use super::{Phase, StepDriver, Stop, trace_log};
-use crate::core::{Stretch, pass_note};
+use crate::core::{Stretch, pass_note, sections};
 use crate::protocol::*;
 use crate::step::state::KEPT;
 use crate::text::{count, first_line, redacted_tail, truncate_start};
@@ -12,7 +12,8 @@ use crate::view::format;
 impl StepDriver {
     pub(super) fn began(&mut self, Request { effect, authority, .. }: &Request) {
         match (effect, authority) {
-            (Effect::Survey(_) | Effect::Prove(_), _) | (_, Authority::Protect) => return,
+            (Effect::Survey(_) | Effect::Prove(_) | Effect::Drop { .. } | Effect::Quote(_), _)
+            | (_, Authority::Protect) => return,
             (Effect::Evaluate(_), _) => {
                 self.metrics.counts.evaluations += 1;
                 return self.open_turn();
@@ -47,6 +48,7 @@ impl StepDriver {
             Effect::Evaluate(_) => return self.evaluation_ended(outcome),
             // It is a part of the checks before it, and the cards have its verdict.
             Effect::Prove(_) => return,
+            Effect::Drop { .. } | Effect::Quote(_) => return,
             _ if request.authority == Authority::Protect => return self.protection_ended(outcome),
             _ => {}
         }
@@ -133,7 +135,9 @@ impl StepDriver {
             (Effect::Work(_), _) => self.worked(&outcome.worker_report()),
             (_, Outcome::Undone(UndoReport { restored, .. })) => {
                 self.upkeep.installs.clear();
-                if let Some(worker) = &mut self.state.evidence.worker {
+                if let Some(worker) =
+                    self.state.evidence.worker.as_mut().filter(|_| self.record.tree.undone)
+                {
                     worker.result.modified_files.clear();
                     worker.result.summary = "The user undid this attempt.".into();
                 }
@@ -157,10 +161,9 @@ impl StepDriver {
         let result = ToolResult::of_call(report);
         self.state.note_call(&self.options.profiles[agent].engine, agent, report, &result.output);
         (self.turn.misfired, self.briefing.fault) = (!report.reached_model, report.fault.clone());
-        let claim = format!("What {} says (a claim, not proof)", self.worker_name(agent));
         match &report.fault {
             Some(fault) => self.notify(Tone::Bad, &fault.message),
-            None => self.notices.push(Section::quote(claim, &report.text)),
+            None => self.notices.push(sections::claim(self.worker_name(agent), &report.text)),
         }
         result
     }

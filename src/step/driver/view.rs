@@ -22,7 +22,6 @@ pub(super) fn draw(run: &StepDriver) -> View {
         evidence: evidence_sections(run),
         attempt: run.record.tree.attempts.last().and_then(|attempt| attempt.span()),
         whole_run: run.record.tree.so_far.clone(),
-        flags: run.record.tree.flags.clone(),
         ..View::default()
     }
 }

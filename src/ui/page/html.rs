@@ -7,18 +7,19 @@ use anyhow::Result;
 use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::response::{Html, IntoResponse, Response};
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, context, escape_formatter};
+use minijinja::{Environment, UndefinedBehavior, Value, context, escape_formatter};
 use serde::Serialize;
 
+use super::change::Change;
 use super::guard::unguessable;
 use super::state::PageState;
-use crate::diff::{Diff, FileDiff};
 use crate::protocol::{Card, Choice, Id, Section, Tone, Word};
 use crate::text::{first_line, safe, safe_line};
-use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title, heading, margin};
+use crate::ui::next_commands;
+use crate::ui::wording::{heading, margin};
 use crate::view::{Argument, Mark, card_sections, format};
 
-/// How often a page with no card on it loads itself again.
+/// How often a page with no card on it loads itself again, in a browser that runs no script.
 pub(super) const RELOAD: Duration = Duration::from_secs(2);
 
 #[derive(Default, Serialize)]
@@ -31,7 +32,14 @@ pub(super) struct Document {
     notice: Option<Block>,
     blocks: Vec<Block>,
     lists: Vec<List>,
-    diff: Option<Change>,
+    /// What few people read, such as hashes.
+    details: Vec<Block>,
+    pub(super) diff: Option<Change>,
+    version: u64,
+    elapsed_ms: u64,
+    clock: String,
+    /// The script asked for it, and already has the styles and itself.
+    pub(super) is_an_update: bool,
     question: Option<Question>,
     /// The server is about to stop.
     is_last: bool,
@@ -61,29 +69,17 @@ struct Row {
     note: String,
 }
 
-#[derive(Default, Serialize)]
-struct Change {
-    /// Why some or all of it is missing.
-    warning: Option<String>,
-    files: Vec<File>,
-}
-
-#[derive(Serialize)]
-struct File {
-    title: String,
-    added: u64,
-    removed: u64,
-    /// Each hunk's header, and each of its lines' numbers, sign and text.
-    hunks: Vec<(String, Vec<Line>)>,
-}
-
-type Line = (Option<u32>, Option<u32>, char, String);
-
 #[derive(Serialize)]
 struct Question {
     card: Id,
     /// With none, it takes free text.
     choices: Vec<Button>,
+    needs_text: bool,
+    /// The text of a refused answer, so that it need not be typed again.
+    draft: String,
+    patience: String,
+    patience_ms: u64,
+    left_ms: u128,
 }
 
 #[derive(Serialize)]
@@ -94,6 +90,9 @@ struct Button {
     field: Option<&'static str>,
     is_required: bool,
     draft: String,
+    options: Vec<String>,
+    is_likely: bool,
+    is_open: bool,
 }
 
 impl Document {
@@ -108,38 +107,61 @@ impl Document {
         let working = Section::new("Working now", Tone::Plain, running);
         let checks = view.checks.iter().map(|it| Row::new(it.mark, &it.name, &it.note));
         let steps = view.steps.iter().map(|it| Row::new(it.mark, &it.label, &it.detail));
+        let next = view.next.iter().map(|(command, why)| {
+            let is_a_resume = command.starts_with("resume");
+            (format!("{command}{}", if is_a_resume { " --page" } else { "" }), *why)
+        });
         Self {
             path: path.into(),
             banner: view.banner.clone(),
             facts,
             title: first_line(&view.task, 200),
-            blocks: Block::all([view.verdict.clone().unwrap_or(working)]),
+            blocks: Block::all([view.verdict.clone().unwrap_or(working), next_commands(next)]),
+            version: state.version,
+            elapsed_ms: state.elapsed_ms(),
+            clock: format::clock(state.elapsed_ms()),
             lists: vec![
                 List { heading: "Checks", rows: checks.collect() },
                 List { heading: "Progress", rows: steps.collect() },
             ],
-            is_last: state.is_closed || view.verdict.is_some(),
+            is_last: state.is_over(),
             ..Self::default()
         }
     }
 
-    pub(super) fn ask(&mut self, id: Id, card: &Card, diff: Option<Result<Diff, String>>) {
+    pub(super) fn ask(&mut self, (id, card): &(Id, Card), patience_ms: u64, left: Duration) {
         self.title = safe_line(&card.title);
-        self.blocks = Block::all(card_sections(card));
-        self.diff = diff.map(Change::new);
-        let choices =
-            card.choices.iter().filter(|_| !card.offers(Word::Text)).map(Button::new).collect();
-        self.question = Some(Question { card: id, choices });
+        (self.blocks, self.details) =
+            (Block::all(card_sections(card)), Block::all(card.details.clone()));
+        let choices = card.choices.iter().filter(|_| !card.offers(Word::Text)).map(Button::new);
+        self.question = Some(Question {
+            card: *id,
+            choices: choices.collect(),
+            needs_text: card.needs_text,
+            draft: String::new(),
+            patience: format::limit(patience_ms),
+            patience_ms,
+            left_ms: left.as_millis(),
+        });
     }
 
-    /// Shows the edits of the agent that is at work.
-    pub(super) fn follow(&mut self, diff: Diff) {
-        self.diff = Some(Change::new(Ok(diff)));
+    /// Puts the text of a refused answer back in its field.
+    pub(super) fn keep(&mut self, word: &str, text: &str) {
+        let Some(question) = &mut self.question else { return };
+        question.draft = text.to_owned();
+        for button in question.choices.iter_mut().filter(|button| button.word == word) {
+            (button.draft, button.is_open) = (text.to_owned(), true);
+        }
     }
 
     pub(super) fn tell(&mut self, notice: &Section) {
         self.is_refusal = notice.tone == Tone::Bad;
         self.notice = Some(Block::new(notice));
+    }
+
+    /// Whether it tells what became of an answer, which a person may well reload.
+    pub(super) fn is_a_reply(&self) -> bool {
+        self.notice.is_some()
     }
 
     /// A card never reloads, since a note would be lost. Nor does a refusal, which must be read.
@@ -156,13 +178,15 @@ impl Document {
             _ => escape_formatter(out, state, value),
         });
         environment.add_template("page.css", include_str!("page.css"))?;
+        environment.add_template("diff.html", include_str!("diff.html"))?;
         environment.add_template("page.html", include_str!("page.html"))?;
         let (nonce, reload) = (unguessable()?, self.reloads().then_some(RELOAD.as_secs()));
         let policy = format!(
-            "default-src 'none'; style-src 'nonce-{nonce}'; form-action 'self'; base-uri 'none'; \
-             frame-ancestors 'none'"
+            "default-src 'none'; style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'; connect-src 'self'; \
+             img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
         );
-        let values = context! { page => Serde(self), nonce, reload };
+        let script = Value::from_safe_string(include_str!("page.js").into());
+        let values = context! { page => Serde(self), nonce, reload, script };
         let html = environment.get_template("page.html")?.render(values)?;
         Ok(([(CONTENT_SECURITY_POLICY, policy)], Html(html)).into_response())
     }
@@ -198,38 +222,24 @@ impl Row {
     }
 }
 
-impl Change {
-    fn new(diff: Result<Diff, String>) -> Self {
-        match diff {
-            Ok(diff) => Self {
-                warning: diff.truncated.then(|| DIFF_CUT.into()),
-                files: diff.files.into_iter().map(File::new).collect(),
-            },
-            Err(cause) => Self { warning: Some(format!("{NO_DIFF}: {cause}")), ..Self::default() },
-        }
-    }
-}
-
-impl File {
-    fn new(file: FileDiff) -> Self {
-        let title = file_title(&file);
-        let hunks = file.hunks.into_iter().map(|hunk| {
-            let lines = hunk.lines.into_iter().map(|it| (it.old, it.new, it.sign(), it.text));
-            (hunk.header, lines.collect())
-        });
-        let (added, removed) = (file.change.added, file.change.removed);
-        Self { title, added, removed, hunks: hunks.collect() }
-    }
-}
-
 impl Button {
     fn new(choice: &Choice) -> Self {
-        let Choice { word, help, draft, .. } = choice.clone();
+        let Choice { word, help, draft, options, likely } = choice.clone();
         let (field, is_required) = match word.argument() {
             Argument::None => (None, false),
             Argument::Optional(name) => (Some(name), false),
+            Argument::Required(name) if !options.is_empty() => (name.rsplit(' ').next(), true),
             Argument::Required(name) => (Some(name), true),
         };
-        Self { word: word.spelling(), help, field, is_required, draft }
+        Self {
+            word: word.spelling(),
+            help,
+            field,
+            is_required,
+            draft,
+            options,
+            is_likely: likely,
+            is_open: false,
+        }
     }
 }

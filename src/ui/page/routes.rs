@@ -1,9 +1,11 @@
 //! The two requests: GET shows the run, and POST answers its card.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use axum::extract::rejection::FormRejection;
 use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -11,19 +13,24 @@ use axum::routing::get;
 use axum::{Form, Router};
 use serde::Deserialize;
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
+use super::change::Change;
 use super::guard;
-use super::html::Document;
+use super::html::{Document, RELOAD};
 use super::state::PageState;
-use crate::protocol::{Id, Reply, Said, Section, Tone, Word};
-use crate::ui::ui_channel::ANSWER_BYTES;
-use crate::view::{Input, Port, parse_answer};
+use crate::protocol::{Card, Id, Reply, Said, Section, Span, Tone, Word, image_format};
+use crate::ui::ui_channel::{ANSWER_BYTES, SETTLE};
+use crate::view::{Input, Port, Review, Until, View, after_name, format, parse_answer};
 
 pub(super) struct PageContext {
     /// A slash and the token.
-    pub(super) path: String,
+    path: String,
     pub(super) state: watch::Sender<PageState>,
-    pub(super) port: Port,
+    port: Port,
+    /// The last one that was drawn, with its marks.
+    review: Mutex<Option<(Span, Review)>>,
 }
 
 pub(super) fn router(page: PageContext) -> Router {
@@ -54,86 +61,225 @@ async fn guarded(State(page): State<Arc<PageContext>>, request: Request, next: N
     response
 }
 
-async fn show(State(page): State<Arc<PageContext>>) -> Response {
-    let (mut document, card, edited) = {
-        let state = page.state.borrow();
-        (
-            Document::new(&state, &page.path),
-            state.open_card().cloned(),
-            state.view.being_edited().cloned(),
-        )
-    };
-    if let Some((id, card)) = card {
-        page.port.send(Input::Present);
-        let (port, span) = (page.port.clone(), card.diff.clone());
-        let diff = tokio::task::spawn_blocking(move || span.map(|span| port.diff(&span))).await;
-        document.ask(id, &card, diff.unwrap_or_else(|error| Some(Err(error.to_string()))));
-    } else if let Some(span) = edited {
-        let port = page.port.clone();
-        if let Ok(Ok(diff)) = tokio::task::spawn_blocking(move || port.live_diff(&span)).await {
-            document.follow(diff);
+/// What may follow the address. All of it is optional.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wanted {
+    /// Waits until the page is newer than this version.
+    after: Option<u64>,
+    /// Only says that the person is there.
+    present: bool,
+    /// The whole change, where what is new in it would come first.
+    whole: bool,
+    /// One file alone, with more `context`, or as the `image` from before (0) or after (1).
+    file: Option<usize>,
+    context: usize,
+    image: Option<usize>,
+    /// The tree that `file` counts in.
+    tree: Option<String>,
+}
+
+async fn show(State(page): State<Arc<PageContext>>, Form(wanted): Form<Wanted>) -> Response {
+    match wanted.after {
+        Some(version) if !page.has_news(version).await => {
+            let left = [("x-time-left-ms", page.port.time_left().as_millis().to_string())];
+            return (StatusCode::NO_CONTENT, left).into_response();
         }
+        Some(_) => {}
+        None => page.port.send(Input::Present),
     }
-    page.send(StatusCode::OK, &document)
+    if wanted.present {
+        return StatusCode::NO_CONTENT.into_response();
+    }
+    // Reading a diff runs git, which must not hold up an answer.
+    let draw = move || match wanted.file.zip(wanted.image) {
+        Some((file, side)) => {
+            page.image(&wanted, file, side).unwrap_or(StatusCode::NOT_FOUND.into_response())
+        }
+        None => page.send(StatusCode::OK, &page.document(&wanted)),
+    };
+    spawn_blocking(draw).await.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
 #[derive(Deserialize)]
 struct Answer {
     card: Id,
     word: String,
+    /// A check or a line that was chosen, which the text follows.
+    #[serde(default)]
+    name: String,
     #[serde(default)]
     text: String,
 }
 
 type Refusal = (StatusCode, String);
 
-/// The reply holds no card, so that a second click cannot land on the next one.
+/// The reply holds no card but the one that is still unanswered, so that a second click cannot land
+/// on the next one.
 async fn answer(
     State(page): State<Arc<PageContext>>,
     form: Result<Form<Answer>, FormRejection>,
 ) -> Response {
-    let taken = match form {
+    let (status, notice) = match &form {
         Ok(Form(answer)) => page.deliver(answer).await,
-        Err(fault) if fault.status() == StatusCode::PAYLOAD_TOO_LARGE => {
-            Err((fault.status(), format!("That is over {} MiB. Shorten it.", ANSWER_BYTES >> 20)))
+        Err(fault) if fault.status() == StatusCode::PAYLOAD_TOO_LARGE => refused((
+            fault.status(),
+            format!("That is over {} MiB. Shorten it.", ANSWER_BYTES >> 20),
+        )),
+        Err(fault) => {
+            refused((fault.status(), "That is not an answer. Use the page's form.".into()))
         }
-        Err(fault) => Err((fault.status(), "That is not an answer. Use the page's form.".into())),
     };
-    let mut document = Document::new(&page.state.borrow(), &page.path);
-    let (status, heading, tone, line) = match taken {
-        Ok(Word::Text) => (StatusCode::OK, "Taken", Tone::Good, "You answered.".into()),
-        Ok(word) => (StatusCode::OK, "Taken", Tone::Good, format!("You said {}.", word.spelling())),
-        Err((status, why)) => (status, "Your answer was not taken", Tone::Bad, why),
-    };
-    document.tell(&Section::new(heading, tone, [line]));
+    let state = page.state.borrow();
+    let mut document = Document::new(&state, &page.path);
+    if let Ok(Form(answer)) = &form
+        && let Some(card) = state.open_card().filter(|(id, _)| *id == answer.card)
+    {
+        document.ask(card, state.view.patience_ms, page.port.time_left());
+        document.keep(&answer.word, &answer.text);
+    }
+    drop(state);
+    document.tell(&notice);
     page.send(status, &document)
 }
 
+fn refused((status, why): Refusal) -> (StatusCode, Section) {
+    (status, Section::new("Your answer was not taken", Tone::Bad, [why]))
+}
+
 impl PageContext {
-    /// Hands an answer to the runner, and waits to hear whether it was the one that counted.
-    async fn deliver(&self, answer: Answer) -> Result<Word, Refusal> {
-        let mut claimed = Err(too_late());
-        self.state.send_modify(|state| {
-            claimed = read(state, &answer);
-            state.sent = claimed.is_ok().then_some(answer.card).or(state.sent);
+    pub(super) fn new(path: String, state: watch::Sender<PageState>, port: Port) -> Self {
+        Self { path, state, port, review: Mutex::default() }
+    }
+
+    /// Waits a while for something that the page of `version` does not show.
+    async fn has_news(&self, version: u64) -> bool {
+        let mut state = self.state.subscribe();
+        let news = timeout(RELOAD, state.wait_for(|it| it.version != version || it.is_over()))
+            .await
+            .is_ok();
+        // Short steps follow each other quickly, and a page for each would only flicker.
+        let _ =
+            timeout(SETTLE, state.wait_for(|it| !news || it.open_card().is_some() || it.is_over()))
+                .await;
+        self.state.send_if_modified(|state| {
+            state.followed_at = Some(Instant::now());
+            false
         });
-        let said = claimed?;
+        news || state.borrow().view.being_edited().is_some()
+    }
+
+    fn document(&self, wanted: &Wanted) -> Document {
+        let (mut document, view, card) = {
+            let state = self.state.borrow();
+            (Document::new(&state, &self.path), state.view.clone(), state.open_card().cloned())
+        };
+        document.is_an_update = wanted.after.is_some();
+        card.iter().for_each(|card| document.ask(card, view.patience_ms, self.port.time_left()));
+        let card = card.map(|(_, card)| card).unwrap_or_default();
+        document.diff = match (span_of(&card, wanted), view.being_edited()) {
+            (Some(span), _) => Some(
+                self.change(&view, &card, span, wanted)
+                    .unwrap_or_else(|cause| Change::failed(&cause)),
+            ),
+            (None, Some(span)) => {
+                self.port.review(span, Until::Now).ok().map(|it| Change::new(&it, &[], None))
+            }
+            (None, None) => None,
+        };
+        document
+    }
+
+    fn change(
+        &self,
+        view: &View,
+        card: &Card,
+        span: &Span,
+        wanted: &Wanted,
+    ) -> Result<Change, String> {
+        let mut review = self.review(span)?;
+        let only = wanted.file.filter(|_| wanted.tree == Some(span.to.tree.to_string()));
+        if let Some(file) =
+            only.and_then(|index| review.files.get_mut(index)).filter(|_| wanted.context > 0)
+        {
+            *file = Arc::new(self.port.widened(span, file, wanted.context));
+        }
+        let mut change = Change::new(
+            &review,
+            &view.annotations_for(span),
+            only.map(|index| (index, wanted.context)),
+        );
+        change.query = format!("whole={}&tree={}", wanted.whole, span.to.tree);
+        (change.has_since, change.is_since) =
+            (card.since.is_some(), card.since.as_ref() == Some(span));
+        change.words =
+            [Word::Drop, Word::Comment].into_iter().filter(|it| card.offers(*it)).collect();
+        change.is_whole = view.is_whole_run(span);
+        Ok(change)
+    }
+
+    fn review(&self, span: &Span) -> Result<Review, String> {
+        let mut last = self.review.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, review)) = last.as_ref().filter(|(known, _)| known == span) {
+            return Ok(review.clone());
+        }
+        Ok(last.insert((span.clone(), self.port.review(span, Until::EndOfSpan)?)).1.clone())
+    }
+
+    /// Only formats that can hold no script are served, as what their bytes say that they are.
+    fn image(&self, wanted: &Wanted, file: usize, side: usize) -> Option<Response> {
+        let (_, card) = self.state.borrow().open_card()?.clone();
+        let span =
+            span_of(&card, wanted).filter(|span| wanted.tree == Some(span.to.tree.to_string()))?;
+        let file = self.review(span).ok()?.files.get(file)?.clone();
+        let ends = [(&span.from, file.diff.old_path()), (&span.to, &*file.diff.change.path)];
+        let bytes = ends.get(side).and_then(|(snapshot, path)| self.port.file(snapshot, path))?;
+        Some(([(CONTENT_TYPE, format!("image/{}", image_format(&bytes)?))], bytes).into_response())
+    }
+
+    /// Hands an answer to the runner, and waits to hear whether it was the one that counted.
+    async fn deliver(&self, answer: &Answer) -> (StatusCode, Section) {
+        let (mut claimed, mut earlier) = (Err(too_late()), None);
+        self.state.send_modify(|state| {
+            (claimed, earlier) = (read(state, answer), state.sent.get(&answer.card).cloned());
+            state.sent.extend(claimed.iter().map(|said| (answer.card, said.clone())));
+        });
+        let (status, said) = match (claimed, earlier) {
+            (Ok(said), _) => {
+                self.port.send(Input::Answer(answer.card, said.clone()));
+                (StatusCode::OK, said)
+            }
+            // A reload sends the form again. That changes nothing, and is no cause for alarm.
+            (_, Some(said))
+                if said.word.spelling() == answer.word && answer.text().ends_with(&said.text) =>
+            {
+                (StatusCode::CONFLICT, said)
+            }
+            (Err(refusal), _) => return refused(refusal),
+        };
         let as_recorded = Said { text: self.port.masker().mask(&said.text), ..said };
-        self.port.send(Input::Answer(answer.card, said));
         let mut state = self.state.subscribe();
         let settled = state.wait_for(|it| it.is_closed || it.replies.contains_key(&answer.card));
-        match settled.await.ok().and_then(|state| state.replies.get(&answer.card).cloned()) {
-            Some(Reply::Said(first)) if first == as_recorded => Ok(first.word),
-            Some(Reply::Void) => Err((
-                StatusCode::CONFLICT,
-                "The files changed after you were asked, so your approval does not count.".into(),
-            )),
-            _ => Err(too_late()),
-        }
+        let line =
+            match settled.await.ok().and_then(|state| state.replies.get(&answer.card).cloned()) {
+                Some(Reply::Said(first)) if first != as_recorded => return refused(too_late()),
+                Some(Reply::Said(Said { word: Word::Text, .. })) => "You answered.".into(),
+                Some(Reply::Said(first)) => format!("You said {}.", first.word.spelling()),
+                Some(Reply::Void) => {
+                    let why =
+                        "The files changed after you were asked, so your approval does not count.";
+                    return refused((StatusCode::CONFLICT, why.into()));
+                }
+                _ => return refused(too_late()),
+            };
+        let again = (status != StatusCode::OK).then(|| "That question is no longer open.".into());
+        (status, Section::new("Taken", Tone::Good, [line].into_iter().chain(again)))
     }
 
     fn send(&self, status: StatusCode, document: &Document) -> Response {
-        self.state.send_modify(|state| state.is_watched = document.reloads());
+        if document.reloads() || document.is_a_reply() {
+            self.state.send_modify(|state| state.followed_at = Some(Instant::now()));
+        }
         match document.render() {
             Ok(html) => (status, html).into_response(),
             Err(error) => {
@@ -144,12 +290,31 @@ impl PageContext {
     }
 }
 
+fn span_of<'a>(card: &'a Card, wanted: &Wanted) -> Option<&'a Span> {
+    if wanted.whole { card.diff.as_ref() } else { card.first_diff() }
+}
+
+impl Answer {
+    /// All that follows the word. A browser sends every line break as CRLF.
+    fn text(&self) -> String {
+        format!("{} {}", self.name, self.text.replace("\r\n", "\n")).trim().to_owned()
+    }
+}
+
 fn read(state: &PageState, answer: &Answer) -> Result<Said, Refusal> {
     let (_, card) = state.open_card().filter(|(id, _)| *id == answer.card).ok_or_else(too_late)?;
     let word = if card.offers(Word::Text) { "" } else { &answer.word };
-    // A browser sends every line break as CRLF.
-    let line = format!("{word} {}", answer.text.replace("\r\n", "\n"));
-    parse_answer(card, &line).map_err(|why| (StatusCode::UNPROCESSABLE_ENTITY, why))
+    let unfit = |why| (StatusCode::UNPROCESSABLE_ENTITY, why);
+    let said = parse_answer(card, &format!("{word} {}", answer.text())).map_err(unfit)?;
+    // The runner would refuse it too, but only after the text had left the form.
+    let options = card.choice(said.word).map_or(&[][..], |choice| &choice.options);
+    match after_name(&said.text, options) {
+        None if !options.is_empty() => {
+            Err(unfit(format!("Choose one of: {}.", format::list(options))))
+        }
+        Some((_, "")) => Err(unfit("Give a reason too.".into())),
+        _ => Ok(said),
+    }
 }
 
 fn too_late() -> Refusal {

@@ -1,30 +1,44 @@
 //! What the runner has shown, as the server's requests see it.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
-use crate::protocol::{Card, Id, Reply};
+use crate::protocol::{Card, Id, Reply, Said};
 use crate::view::View;
 
 #[derive(Default)]
 pub(super) struct PageState {
     pub(super) view: View,
+    /// Goes up whenever a page that was drawn before is out of date.
+    pub(super) version: u64,
+    shown_at: Option<Instant>,
     /// What the runner recorded for each card, whoever gave it.
     pub(super) replies: BTreeMap<Id, Reply>,
-    /// The last card that the page answered. Its view may not have caught up yet.
-    pub(super) sent: Option<Id>,
-    /// The last page that was served reloads itself, so a browser is about to ask again.
-    pub(super) is_watched: bool,
+    /// What the page has answered. The view may not have caught up with the last.
+    pub(super) sent: BTreeMap<Id, Said>,
+    /// When a browser was last given a page that it will ask for again.
+    pub(super) followed_at: Option<Instant>,
     pub(super) is_closed: bool,
 }
 
 impl PageState {
     pub(super) fn show(&mut self, view: View) {
         self.replies.extend(view.answered.clone());
-        self.view = view;
+        (self.view, self.shown_at) = (view, Some(Instant::now()));
+        self.version += 1;
     }
 
     pub(super) fn open_card(&self) -> Option<&(Id, Card)> {
-        let is_open = |(id, _): &&(Id, Card)| !self.is_closed && self.sent != Some(*id);
+        let is_open = |(id, _): &&(Id, Card)| !self.is_closed && !self.sent.contains_key(id);
         self.view.card.as_ref().filter(is_open)
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.is_closed || self.view.verdict.is_some()
+    }
+
+    pub(super) fn elapsed_ms(&self) -> u64 {
+        let since = self.shown_at.filter(|_| !self.is_over()).map(|at| at.elapsed());
+        self.view.elapsed_ms + since.unwrap_or_default().as_millis() as u64
     }
 }

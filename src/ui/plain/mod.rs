@@ -1,5 +1,6 @@
 //! Static text and one answer a line, for a pipe, a log or a screen reader.
 
+mod diff;
 mod lines;
 mod session;
 mod transcript;

@@ -10,6 +10,7 @@ use crate::job::scaled;
 use crate::protocol::{Card, Id, Reply, Silence, Word};
 use crate::text::{first_line, safe_line};
 use crate::ui::feed::output_line;
+use crate::ui::print::sections_text;
 use crate::ui::ui_channel::{
     Heard, Inbox, Message, SETTLE, Stdin, discard_typed_input, is_at_a_terminal,
 };
@@ -98,6 +99,14 @@ impl Session {
         if let Some((_, card)) = view.card.as_ref().filter(|_| is_new) {
             text += &self.transcript.card(&view, card, &self.port);
         }
+        if let Some(((_, now), (_, before))) =
+            view.card.as_ref().zip(self.view.card.as_ref()).filter(|_| !is_new)
+        {
+            let news: Vec<_> =
+                now.sections.iter().filter(|it| !before.sections.contains(it)).cloned().collect();
+            let prompt = if matches!(self.phase, Phase::Asking) { "> " } else { "" };
+            text.extend((!news.is_empty()).then(|| format!("\n{}{prompt}", sections_text(&news))));
+        }
         self.print(&text);
         (self.view, self.shown_at) = (view, Instant::now());
         if is_new && self.view.card.is_some() {
@@ -180,7 +189,8 @@ impl Session {
         if !self.typed || !io::stdout().is_terminal() {
             self.print(&(safe_line(&first_line(&self.port.masker().mask(line), 200)) + "\n"));
         }
-        match answer(card, line) {
+        // A script's empty line has always been an answer, so refusing it would shift the rest.
+        match answer(&Card { needs_text: card.needs_text && self.typed, ..card.clone() }, line) {
             Ok(said) => {
                 (self.phase, self.said) = (Phase::Working(Instant::now()), Some((id, said.word)));
                 self.refused = 0;

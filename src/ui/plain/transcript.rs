@@ -1,10 +1,9 @@
 //! What to print for a view, given all that was printed before.
 
-use crate::diff::Diff;
+use super::diff::diff_text;
 use crate::protocol::{Card, Id, Section, Span, Tone, Word};
-use crate::text::{count, first_line, safe, safe_line};
+use crate::text::{count, first_line, safe_line};
 use crate::ui::print::sections_text;
-use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title};
 use crate::view::{Mark, ModelView, Port, StepRow, View, card_sections, format};
 
 /// How much of the start of a step's section is printed, and how much of its end.
@@ -51,17 +50,18 @@ impl Transcript {
         text
     }
 
-    /// The context first and the card last, so that what will run stands next to the prompt.
+    /// What will run stands next to the prompt, so its card comes after the diff. A card that runs
+    /// nothing is a review, which ends with the diff.
     pub(super) fn card(&mut self, view: &View, card: &Card, port: &Port) -> String {
+        let span = card.first_diff().filter(|span| self.diff.as_ref() != Some(span));
+        let diff = span.map(|span| diff_text(view, card, span, port)).unwrap_or_default();
+        self.diff = span.cloned().or(self.diff.take());
+        let (before, after) = if card.runs.is_empty() { ("", &*diff) } else { (&*diff, "") };
         let mut text = String::from("\n");
-        if let Some(span) = card.diff.as_ref().filter(|span| self.diff.as_ref() != Some(span)) {
-            text += &match port.diff(span) {
-                Ok(diff) => diff_text(&diff),
-                Err(cause) => format!("! {NO_DIFF}: {}\n\n", safe_line(&cause)),
-            };
-            self.diff = Some(span.clone());
+        if !card.details.is_empty() {
+            text += &(sections_text(&card.details) + "\n");
         }
-        text += &format!("== {} ==\n", safe_line(&card.title));
+        text += &format!("{before}== {} ==\n", safe_line(&card.title));
         let mut facts = view.progress.clone();
         if view.usage != Default::default() {
             facts.push(format::usage(view.usage));
@@ -80,7 +80,7 @@ impl Transcript {
         let status = status.iter().map(|line| safe_line(line));
         let mut sections = vec![Section::new("", Tone::Quiet, status)];
         sections.extend(card_sections(card));
-        text + &sections_text(&sections) + "\n"
+        text + &sections_text(&sections) + "\n" + after
     }
 }
 
@@ -101,25 +101,6 @@ fn step_text(step: &StepRow) -> String {
     }
     let title = format!("{} {}  {}", step.mark.symbol(), step.label, step.detail);
     format!("{}\n{}", safe_line(title.trim_end()), textwrap::indent(&sections_text(&body), "    "))
-}
-
-fn diff_text(diff: &Diff) -> String {
-    let mut text = String::new();
-    for file in &diff.files {
-        let change = &file.change;
-        text += &format!("Diff of {}  +{} −{}\n", file_title(file), change.added, change.removed);
-        for hunk in &file.hunks {
-            text += &format!("  {}\n", safe_line(&hunk.header));
-            text.extend(
-                hunk.lines.iter().map(|line| format!("  {}{}\n", line.sign(), safe(&line.text))),
-            );
-        }
-        text.push('\n');
-    }
-    if diff.truncated {
-        text += &format!("! {DIFF_CUT}\n\n");
-    }
-    text
 }
 
 /// The likely choices with their help, and the rest on one line.

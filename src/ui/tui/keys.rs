@@ -17,7 +17,7 @@ use crate::view::Input;
 const PRESENT_EVERY: Duration = Duration::from_secs(1);
 const QUERY_BYTES: usize = 200;
 
-const KEYS: [(&str, &[(&str, &str)]); 3] = [
+const KEYS: [(&str, &[(&str, &str)]); 4] = [
     (
         "At a card",
         &[
@@ -35,7 +35,14 @@ const KEYS: [(&str, &[(&str, &str)]); 3] = [
             ("↑ ↓ PgUp PgDn", "scroll; Home and End go to the ends"),
             ("/", "search this pane"),
             ("[ ]   { }", "previous or next hunk, section or match; file"),
-            ("=", "diff of this attempt, or of the whole run"),
+        ],
+    ),
+    (
+        "In the diff",
+        &[
+            ("Space", "go to a listed file; fold a file at its name; show more lines"),
+            ("drop, comment", "then Enter: act on the file, hunk or line at the cursor"),
+            ("=   |", "the whole run's diff, or a part of it; side by side"),
         ],
     ),
     (
@@ -141,7 +148,10 @@ impl State {
             Key::Tab | Key::PageUp | Key::PageDown | Key::F(_) => false,
             Key::Up | Key::Down => prompt.is_in_menu() || prompt.argument().is_some() && is_writing,
             Key::Home | Key::End => is_writing,
-            Key::Char(symbol) if "12345<>[]{}=/?+".contains(symbol) => {
+            Key::Char(' ') | Key::Enter if self.pane == Pane::Diff && self.note.is_none() => {
+                is_writing || prompt.picked.is_some()
+            }
+            Key::Char(symbol) if "12345<>[]{}=|/?+".contains(symbol) => {
                 is_writing || self.note.is_some() || prompt.takes_text() && self.pane == Pane::Card
             }
             _ => true,
@@ -150,6 +160,7 @@ impl State {
 
     fn prompt_key(&mut self, key: Press) {
         let is_a_note = self.note.is_some();
+        self.aim();
         let Some(prompt) = self.note.as_mut().or(self.prompt.as_mut()) else { return };
         let (id, is_blank) = (prompt.id, prompt.line.is_empty());
         let is_enter = key.key == Key::Enter || key.ctrl && key.key == Key::Char('j');
@@ -172,6 +183,7 @@ impl State {
                 }
                 Ok(Some(said)) => {
                     prompt.readiness = Readiness::Answered;
+                    self.sent(said.word);
                     self.send(Input::Answer(id, said));
                 }
                 Ok(None) => {}
@@ -217,6 +229,11 @@ impl State {
             Key::Char('=') => {
                 self.open(Pane::Diff);
                 self.diffs.choose_next();
+            }
+            Key::Char(' ') | Key::Enter if self.pane == Pane::Diff => self.open_under_the_cursor(),
+            Key::Char('|') => {
+                self.wants_split = self.diffs.page().map(|page| !page.is_split());
+                self.open(Pane::Diff);
             }
             Key::Char('+') => {
                 if let Some(running) =

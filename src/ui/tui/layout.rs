@@ -6,6 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::prompt::Prompt;
 use super::state::{Pane, State};
+use crate::protocol::Effect;
 
 pub(super) const SMALLEST: Size = Size::new(40, 12);
 /// The least that is worth a frame of its own.
@@ -50,10 +51,12 @@ impl Areas {
 
         let seats = if state.pane == Pane::Output { state.seats.iter().count() as u16 } else { 0 };
         let wants_width = state.pane == Pane::Diff || seats > 1 || state.help.is_some();
+        let has_a_diff = state.pane == Pane::Card
+            && state.prompt.as_ref().is_some_and(|it| it.card.diff.is_some());
         let sidebar = match width {
-            160.. => 40,
+            160.. if state.pane != Pane::Diff => 40,
             110.. => 32,
-            76.. if !wants_width => 26,
+            76.. if !wants_width && !has_a_diff => 26,
             _ => 0,
         };
         let [sidebar, main] = Layout::horizontal([Length(sidebar), Fill(1)]).areas(body);
@@ -80,12 +83,18 @@ fn with_companion(state: &State, main: Rect) -> (Rect, Option<Rect>) {
         Pane::Step => (&state.step, state.shown_step().map(|step| &step.diff)),
         _ => return (main, None),
     };
+    let calls_a_worker =
+        state.prompt.iter().flat_map(|it| &it.card.runs).any(|it| matches!(it, Effect::Work(_)));
     let needed = pager.height(text_area(main).as_size()) + 2;
     let [pane, companion] = match diff {
         None | Some(None) => return (main, None),
         _ if main.width >= 2 * LEAST.width => Layout::horizontal([Fill(1); 2]).areas(main),
         _ if main.height >= needed + LEAST.height => {
             Layout::vertical([Length(needed), Fill(1)]).areas(main)
+        }
+        // At a worker's card, its prompt matters more than the diff.
+        _ if main.height >= 3 * LEAST.height && state.pane == Pane::Card && !calls_a_worker => {
+            Layout::vertical([Fill(3), Fill(2)]).areas(main)
         }
         _ => return (main, None),
     };

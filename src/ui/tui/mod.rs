@@ -11,6 +11,7 @@ mod editor;
 mod keys;
 mod layout;
 mod prompt;
+mod review;
 mod session;
 mod state;
 mod terminal;

@@ -125,7 +125,13 @@ impl Prompt {
 
     pub(super) fn edit(&mut self, press: Press) {
         let is_plain = !press.ctrl && !press.alt;
+        // A space after these begins the person's own text. Enter offers the draft.
+        let brings_their_own =
+            self.selected().is_some_and(|it| matches!(it.word, Word::Drop | Word::Revise));
         match press.key {
+            Key::Char(' ') if is_plain && self.argument().is_none() && brings_their_own => {
+                self.set_argument("")
+            }
             Key::Char(' ') if is_plain && self.argument().is_none() && self.begin_argument() => {}
             Key::Char('u') if press.ctrl => drop(self.line.delete_line_by_head()),
             Key::Char('_') if press.ctrl => drop(self.line.undo()),

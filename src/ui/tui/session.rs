@@ -19,16 +19,22 @@ use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::Span;
 use crate::ui::ui_channel::{Heard, Inbox, Message, Stdin};
-use crate::view::{Input, Port, View};
+use crate::view::{Input, Port, Review, ReviewFile, Until, View};
 
 /// How often streaming output is drawn. A key is answered at once.
 const OUTPUT_EVERY: Duration = Duration::from_millis(50);
 /// How often the runner is told that a person in their editor is still here.
 const EDITING_EVERY: Duration = Duration::from_secs(1);
 
+/// A diff with more changed lines than this is shown first, and marked afterwards.
+const QUICKLY_MARKED: u64 = 2000;
+
 /// The result of slow work, which is done on another thread.
 enum Done {
     Diff(Span, DiffPage),
+    /// The words and the syntax of that diff have been marked.
+    Marked(Span),
+    Widened(Span, usize, ReviewFile),
     /// With the time that it took.
     LiveDiff(Span, Option<DiffPage>, Duration),
     Edit(anyhow::Result<String>),
@@ -156,6 +162,17 @@ impl Session<'_> {
             self.is_stale = true;
             match done {
                 Done::Diff(span, page) => self.state.diffs.loaded(&span, page),
+                Done::Marked(span) => self
+                    .state
+                    .diffs
+                    .page_of(&span)
+                    .into_iter()
+                    .for_each(|page| page.refresh(|_| {})),
+                Done::Widened(span, index, file) => {
+                    if let Some(page) = self.state.diffs.page_of(&span) {
+                        page.widened(index, file);
+                    }
+                }
                 Done::LiveDiff(span, page, took) => self.state.diffs.live_loaded(&span, page, took),
                 Done::Edit(text) => {
                     self.editor = None;
@@ -197,13 +214,21 @@ impl Session<'_> {
                     self.is_stale = true;
                     self.inbox.waker()();
                 }
+                Request::Widen(span, (index, file, by)) => {
+                    let port = self.port.clone();
+                    self.in_background(move |_| {
+                        let file = port.widened(&span, &file, by);
+                        file.mark_words_and_syntax();
+                        Done::Widened(span, index, file)
+                    });
+                }
                 Request::Edit(_) if self.editor.is_some() => {}
                 Request::Edit(text) => {
                     let job = Job::quiet(self.port.masker().clone());
                     (self.screen, self.editor) = (None, Some(job.clone()));
                     let (dir, environment) =
                         (self.state.view.repo.clone(), self.environment.clone());
-                    self.in_background(move || {
+                    self.in_background(move |_| {
                         Done::Edit(editor::edit(&text, &dir, &environment, &job))
                     });
                 }
@@ -213,19 +238,29 @@ impl Session<'_> {
             && let Some(span) = self.state.diffs.live_wanted(Instant::now())
         {
             let (port, began) = (self.port.clone(), Instant::now());
-            self.in_background(move || {
-                let page = port.live_diff(&span).ok().map(|diff| DiffPage::new(&diff, &[]));
-                Done::LiveDiff(span, page, began.elapsed())
+            self.in_background(move |_| {
+                let review = port.review(&span, Until::Now).ok();
+                review.iter().filter(|it| is_quickly_marked(it)).for_each(mark);
+                Done::LiveDiff(
+                    span,
+                    review.map(|it| DiffPage::new(it, Vec::new())),
+                    began.elapsed(),
+                )
             });
         }
-        if let Some((span, flags)) = self.state.diffs.wanted(&self.state.view) {
+        if let Some((span, annotations)) = self.state.diffs.wanted(&self.state.view) {
             let port = self.port.clone();
-            self.in_background(move || {
-                let page = match port.diff(&span) {
-                    Ok(diff) => DiffPage::new(&diff, &flags),
-                    Err(cause) => DiffPage::failed(&cause),
-                };
-                Done::Diff(span, page)
+            self.in_background(move |meanwhile| match port.review(&span, Until::EndOfSpan) {
+                Err(cause) => Done::Diff(span, DiffPage::failed(&cause)),
+                Ok(review) if is_quickly_marked(&review) => {
+                    mark(&review);
+                    Done::Diff(span, DiffPage::new(review, annotations))
+                }
+                Ok(review) => {
+                    meanwhile(Done::Diff(span.clone(), DiffPage::new(review.clone(), annotations)));
+                    mark(&review);
+                    Done::Marked(span)
+                }
             });
         }
     }
@@ -237,12 +272,30 @@ impl Session<'_> {
         }
     }
 
-    fn in_background(&self, work: impl FnOnce() -> Done + Send + 'static) {
-        let (done, wake) = (self.done.0.clone(), self.inbox.waker());
+    /// `work` is given a way to hand in a result before its last.
+    fn in_background(&self, work: impl FnOnce(&dyn Fn(Done)) -> Done + Send + 'static) {
+        let (results, wake) = (self.done.0.clone(), self.inbox.waker());
         thread::spawn(move || {
-            // Nobody is waiting if the screen has closed meanwhile.
-            drop(done.send(work()));
-            wake();
+            let hand_in = |done| {
+                // Nobody is waiting if the screen has closed meanwhile.
+                drop(results.send(done));
+                wake();
+            };
+            hand_in(work(&hand_in));
         });
     }
+}
+
+fn is_quickly_marked(review: &Review) -> bool {
+    let open = review.files.iter().filter(|file| !file.starts_folded());
+    open.map(|file| file.diff.change.added + file.diff.change.removed).sum::<u64>()
+        <= QUICKLY_MARKED
+}
+
+fn mark(review: &Review) {
+    review
+        .files
+        .iter()
+        .filter(|file| !file.starts_folded())
+        .for_each(|file| file.mark_words_and_syntax());
 }

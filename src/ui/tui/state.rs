@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use ratatui::layout::Size;
 use regex::Regex;
 
-use super::content::{Diffs, Pager, Seats, page, section_rows};
+use super::content::{Diffs, Pager, Seats, Widening, page, section_rows};
 use super::layout::is_too_small;
 use super::prompt::{Prompt, Readiness};
+use super::review::Stay;
 use crate::job::scaled;
-use crate::protocol::{Card, Section, Usage};
+use crate::protocol::{Card, Section, Span, Tone, Usage};
 use crate::ui::ui_channel::SETTLE;
 use crate::view::{Input, Running, StepRow, View, card_sections};
 
@@ -17,12 +18,13 @@ use crate::view::{Input, Running, StepRow, View, card_sections};
 const AWAY: Duration = Duration::from_secs(10);
 
 /// What the session must do for the state, which does no I/O itself.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(super) enum Request {
     Send(Input),
     /// Open the person's editor on this text.
     Edit(String),
     Notify(String),
+    Widen(Span, Widening),
     Repaint,
 }
 
@@ -61,6 +63,9 @@ pub(super) struct State {
     pub(super) note: Option<Prompt>,
     pub(super) card: Pager,
     pub(super) diffs: Diffs,
+    /// Whether the person has asked for the two sides next to each other, or for one column.
+    pub(super) wants_split: Option<bool>,
+    pub(super) stay: Option<Stay>,
     pub(super) seats: Seats,
     pub(super) step: Pager,
     /// The step that the person opened. The Step pane shows the current one otherwise.
@@ -88,6 +93,8 @@ impl State {
             note: None,
             card: Pager::new(Vec::new()),
             diffs: Diffs::default(),
+            wants_split: None,
+            stay: None,
             seats: Seats::default(),
             step: Pager::new(Vec::new()),
             opened: None,
@@ -102,18 +109,34 @@ impl State {
     pub(super) fn show(&mut self, view: View, now: Instant) {
         (self.view, self.viewed_at, self.now) = (view, now, now);
         let has_begun = self.seats.admit(&self.view.running);
+        self.stay.take_if(|_| self.view.being_edited().is_some());
+        let mut scope = None;
         match &self.view.card {
-            Some((id, _)) if self.prompt.as_ref().is_some_and(|prompt| prompt.id == *id) => {}
+            Some((id, card)) if self.prompt.as_ref().is_some_and(|prompt| prompt.id == *id) => {
+                if let Some(prompt) =
+                    self.prompt.as_mut().filter(|it| it.card.sections != card.sections)
+                {
+                    prompt.card.sections.clone_from(&card.sections);
+                    self.card = Pager::new(page(&card.title, &card_sections(card)));
+                    self.notice = warning_of(card);
+                }
+            }
             Some((id, card)) => {
                 self.card = Pager::new(page(&card.title, &card_sections(card)));
                 self.prompt = Some(Prompt::new(*id, card.clone()));
                 (self.pane, self.opened) = (Pane::Card, None);
                 (self.search, self.help, self.notice) = (None, None, None);
                 self.diffs.choose_first();
+                // Another card must be read before it is answered.
+                if let Some(stay) = self.stay.take().filter(|stay| stay.title == card.title) {
+                    (self.pane, self.notice, scope) =
+                        (Pane::Diff, warning_of(card), Some(stay.scope));
+                }
                 if now - self.last_input >= scaled(AWAY) {
                     self.requests.push(Request::Notify(card.title.clone()));
                 }
             }
+            None if self.stay.is_some() => return self.prompt = None,
             None => {
                 let task = section_rows(&[Section::quote("Task", &self.view.task)]);
                 if self.prompt.take().is_some() {
@@ -126,8 +149,12 @@ impl State {
                 }
             }
         }
-        self.evidence.refill(section_rows(&self.view.evidence));
+        let details = self.view.card.iter().flat_map(|(_, card)| &card.details);
+        self.evidence.refill(section_rows(&Vec::from_iter(
+            self.view.evidence.iter().chain(details).cloned(),
+        )));
         self.fill_step();
+        scope.into_iter().for_each(|name| self.diffs.choose(name));
     }
 
     /// The position of the step that the Step pane shows.
@@ -180,8 +207,9 @@ impl State {
     pub(super) fn resize(&mut self, size: Size) {
         self.size = size;
         if is_too_small(size) {
-            self.shut_gate();
+            return self.shut_gate();
         }
+        self.fit_the_diff();
     }
 
     /// A frame has reached the terminal. A card counts as drawn once its diff is there too.
@@ -278,4 +306,14 @@ impl State {
         self.note = None;
         self.shut_gate();
     }
+}
+
+/// What the card opens with, if that is a warning, for a person who is in another pane.
+fn warning_of(card: &Card) -> Option<String> {
+    let first = card
+        .sections
+        .iter()
+        .find(|it| !it.lines.is_empty())
+        .filter(|it| it.tone == Tone::Warning)?;
+    Some(if first.heading.is_empty() { &first.lines[0] } else { &first.heading }.clone())
 }

@@ -15,7 +15,7 @@ use crate::diff::{Diff, DiffLine, FileDiff, Hunk};
 use crate::protocol::*;
 use crate::text::Masker;
 use crate::ui::feed::Feed;
-use crate::view::{Input, Mark, Running, StepRow, View};
+use crate::view::{Annotation, Input, Mark, Review, Running, Side, StepRow, View};
 
 const AWKWARD: &str = "a\u{202f}漢字👩‍👩‍👧‍👦e\u{301}\x1b[2J\u{202e}\t ";
 
@@ -68,8 +68,8 @@ impl Harness {
     }
 
     fn load(&mut self, diff: &Diff) {
-        let (span, flags) = self.state.diffs.wanted(&self.state.view).unwrap();
-        self.state.diffs.loaded(&span, DiffPage::new(diff, &flags));
+        let (span, annotations) = self.state.diffs.wanted(&self.state.view).unwrap();
+        self.state.diffs.loaded(&span, DiffPage::new(Review::of(diff.clone()), annotations));
     }
 }
 
@@ -95,16 +95,15 @@ fn diff(files: usize, lines: u32, text: &str) -> Diff {
         new: (number % 2 == 0).then_some(number),
         text: format!("{text} {number}"),
     };
+    let header = format!("@@ -1,{lines} +1,{lines} @@");
     let file = |index| FileDiff {
-        change: FileChange {
+        hunks: vec![Hunk { header: header.clone(), lines: (1..=lines).map(line).collect() }],
+        ..FileDiff::new(FileChange {
             path: format!("{text}{index}"),
             kind: ChangeKind::Modified,
             added: 1,
             removed: 1,
-        },
-        modes: None,
-        binary: false,
-        hunks: vec![Hunk { header: "@@".into(), lines: (1..=lines).map(line).collect() }],
+        })
     };
     Diff { files: (0..files).map(file).collect(), truncated: false }
 }
@@ -197,7 +196,7 @@ fn an_open_card_needs_no_timer_and_one_after_long_work_calls_back() {
     assert_eq!((harness.state.next_tick(), harness.state.requests.len()), (None, 0));
     harness.pass(10_000);
     harness.state.show(View { card: Some((Id(2), card())), ..View::default() }, harness.now);
-    assert_eq!(harness.state.requests, [Request::Notify("Title".into())]);
+    assert!(matches!(&harness.state.requests[..], [Request::Notify(title)] if title == "Title"));
 }
 
 #[test]
@@ -219,14 +218,13 @@ fn parallel_work_stands_side_by_side_and_keys_act_on_one_seat() {
 
 #[test]
 fn every_line_of_a_huge_diff_can_be_reached_and_a_flag_stands_at_its_line() {
-    let flag = Flag {
-        kind: FlagKind::SkipAdded,
-        path: "f9".into(),
-        line: Some(4998),
-        message: "skips".into(),
-    };
-    let mut harness =
-        Harness::showing(View { whole_run: Some(span()), flags: vec![flag], ..View::default() });
+    let (path, lines) = ("f9".into(), vec!["skips".into()]);
+    let flag = Annotation { path, line: Some(4998), side: Side::New, tone: Tone::Warning, lines };
+    let mut harness = Harness::showing(View {
+        whole_run: Some(span()),
+        annotations: vec![flag],
+        ..View::default()
+    });
     harness.load(&diff(10, 5000, "f"));
     harness.keys("2}}}");
     assert!(harness.screen().contains("file 3/10"));
@@ -244,7 +242,7 @@ proptest! {
     #[test]
     fn any_keys_at_any_size_draw_only_harmless_text(
         moves in prop::collection::vec(
-            ("([1-5<>=?/{}\\[\\]\t\r]|r |漢|\x1b\\[[A-DFH]|\x1b\\[[56]~){0,5}", 1..170u16, 1..40u16), 1..6),
+            ("([1-5<>=?/ |{}\\[\\]\t\r]|r |漢|\x1b\\[[A-DFH]|\x1b\\[[56]~){0,5}", 1..170u16, 1..40u16), 1..6),
         has_card: bool,
     ) {
         let text = AWKWARD.repeat(6);

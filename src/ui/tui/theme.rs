@@ -1,10 +1,10 @@
-//! Each colour has one meaning, comes from the terminal's own palette, and repeats what a mark or
-//! a word already says.
+//! Each colour comes from the terminal's own palette. Apart from syntax, it repeats what a mark or a
+//! word already says.
 
 use ratatui::style::Style;
 
 use crate::protocol::Tone;
-use crate::view::Mark;
+use crate::view::{Mark, Token};
 
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const STRONG: Style = Style::new().bold();
@@ -25,6 +25,16 @@ pub(super) fn tone(tone: Tone) -> Style {
         Tone::Warning => WARNING,
         Tone::Bad => BAD,
         Tone::Quiet => QUIET,
+    }
+}
+
+/// None of these is green or red, which say what was added and removed.
+pub(super) fn token(token: Token) -> Style {
+    match token {
+        Token::Keyword => Style::new().magenta(),
+        Token::Text | Token::Constant => Style::new().cyan(),
+        Token::Name => Style::new().blue(),
+        Token::Comment => Style::new().dim().italic(),
     }
 }
 

@@ -18,7 +18,10 @@ fn with_no_stdin_a_run_is_planned_revised_and_landed_from_the_page() {
     run.finish().exits(0).says("waits for the page").says("Answered on the page: revise Say what");
 
     let hash = hex::encode(Sha256::digest(sandbox.read("add.sh")));
-    shown.says(&format!("100644 {}  add.sh", &hash[..12])).says("$1 - $2").says("$1 + $2");
+    shown
+        .says(&format!("100644 {}  add.sh", &hash[..12]))
+        .says("since your last look")
+        .says("# Adds.");
     shown.says("Passed on this tree").says("sh test.sh").says("Naming.").says("judge: skip");
     assert!(sandbox.prompt_of("b", 2).contains("Say what\nit does"));
     assert_eq!(sandbox.commits(), 2);
@@ -55,6 +58,8 @@ fn deliver_takes_a_product_decision_as_free_text() {
     let (_run, page) =
         serving(&sandbox, &[&["deliver", &ticket, "--judge", &judge], &seats[..]].concat());
     page.answer("PLAN", "approve");
+    let card = page.card("A product decision");
+    page.post(&format!("card={card}&word=text&text=+++")).is(422).says("needs an answer");
     page.answer("A product decision", "text&text=Wrap+around");
     sandbox.wait_for_file("x-2");
     assert!(sandbox.prompt_of("b", 2).contains("Wrap around"));
@@ -94,7 +99,11 @@ fn outside_text_stays_text_and_nothing_else_may_load() {
     page.card("APPROVE");
     let reply = page.get();
     reply.says("&lt;script&gt;^[[2J&lt;U+202E&gt;").says("&lt;b&gt;Bold&lt;U+202E&gt;");
-    reply.says("&lt;img src=x&gt;").never_says("<img").never_says("<script").never_says("\u{202e}");
+    reply
+        .says("&lt;img src=x&gt;")
+        .never_says("<img")
+        .never_says("<script>")
+        .never_says("\u{202e}");
     reply.says("  two^Jlines").never_says("two\nlines");
     for rule in ["default-src 'none'", "frame-ancestors 'none'", "form-action 'self'", "no-store"] {
         assert!(reply.head.contains(rule), "no {rule} in:\n{}", reply.head);

@@ -1,144 +1,184 @@
-//! The page in real headless Chromium, through ChromeDriver.
+//! The page in a real browser, at the size of a phone.
 
-use std::fs::{self, File};
-use std::os::unix::process::CommandExt;
-use std::process::Child;
+use std::thread::sleep;
+use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, geteuid};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::chromium::Browser;
 use super::*;
 
-struct Browser {
-    driver: Child,
-    host: String,
-    session: String,
+/// A run at its approval, and a browser on it.
+fn at_the_approval(sandbox: &Sandbox, flags: &[&str]) -> (Background, Page, Browser) {
+    let (mut run, page) = start(sandbox, flags);
+    run.close_input();
+    page.answer("PLAN", "approve");
+    let browser = Browser::open(sandbox, &page);
+    browser.shows("Shall this land?");
+    (run, page, browser)
 }
 
-impl Browser {
-    fn open(sandbox: &Sandbox) -> Self {
-        let program = which::which("chromedriver").expect("chromedriver is not on PATH");
-        let log = sandbox.root.join("chromedriver.log");
-        let mut command = sandbox.command(program.to_str().unwrap());
-        command.arg("--port=0").process_group(0).stdout(File::create(&log).unwrap());
-        let driver = command.spawn().unwrap();
-        let mut browser = Self { driver, host: String::new(), session: "/session".into() };
-        let started = Regex::new(r"successfully on port (\d+)\.").unwrap();
-        let port = || Some(started.captures(&fs::read_to_string(&log).ok()?)?[1].to_owned());
-        wait_until("ChromeDriver listens", || port().is_some());
-        browser.host = format!("127.0.0.1:{}", port().unwrap());
-
-        let profile = format!("--user-data-dir={}", sandbox.root.join("profile").display());
-        let mut args = vec![
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--no-first-run",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-sync",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            &profile,
-        ];
-        // Chromium's sandbox refuses to start as root.
-        args.extend(geteuid().is_root().then_some("--no-sandbox"));
-        let phone = json!({ "deviceMetrics": { "width": 360, "height": 740, "touch": false } });
-        let wanted = json!({
-            "goog:chromeOptions": { "args": args, "mobileEmulation": phone },
-            "timeouts": { "implicit": 60_000 },
-        });
-        let session = browser.call("", json!({ "capabilities": { "alwaysMatch": wanted } }));
-        browser.session = format!("/session/{}", session["sessionId"].as_str().unwrap());
-        browser
-    }
-
-    fn try_call(&self, path: &str, body: &Value) -> Result<Value, String> {
-        let request = format!("POST {}{path}", self.session);
-        let reply = exchange(&self.host, &request, &[("Host", &self.host)], &body.to_string());
-        let value = serde_json::from_str::<Value>(&reply.body).unwrap()["value"].take();
-        if reply.status == 200 { Ok(value) } else { Err(reply.body) }
-    }
-
-    #[track_caller]
-    fn call(&self, path: &str, body: Value) -> Value {
-        self.try_call(path, &body).unwrap()
-    }
-
-    /// Does `action` to the element that `selector` finds.
-    #[track_caller]
-    fn on(&self, selector: &str, action: &str, body: Value) {
-        let found = self.call("/element", json!({ "using": "css selector", "value": selector }));
-        let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
-        self.call(&format!("/element/{id}/{action}"), body);
-    }
-
-    #[track_caller]
-    fn click(&self, selector: &str) {
-        self.on(selector, "click", json!({}));
-    }
-
-    /// Null while the page is being replaced.
-    fn value_of(&self, expression: &str) -> Value {
-        let script = json!({ "script": format!("return {expression}"), "args": [] });
-        self.try_call("/execute/sync", &script).unwrap_or_default()
-    }
-
-    #[track_caller]
-    fn shows(&self, text: &str) {
-        wait_until(&format!("the browser shows {text:?}"), || {
-            self.value_of("document.body.innerText").as_str().is_some_and(|it| it.contains(text))
-        });
-    }
-
-    fn paper_in(&self, scheme: &str) -> Value {
-        let params = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
-        self.call(
-            "/goog/cdp/execute",
-            json!({ "cmd": "Emulation.setEmulatedMedia", "params": params }),
-        );
-        self.value_of("getComputedStyle(document.body).backgroundColor")
-    }
+fn without_scripts(browser: &Browser, page: &Page) {
+    browser.devtools("Emulation.setScriptExecutionDisabled", json!({ "value": true }));
+    browser.visit(page);
 }
 
-impl Drop for Browser {
-    fn drop(&mut self) {
-        let _ = killpg(Pid::from_raw(self.driver.id().cast_signed()), Signal::SIGKILL);
-        let _ = self.driver.wait();
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_person_reads_revises_and_approves_and_scripts_stay_text() {
+    let in_diff = "</code></div><script>document.title = 1</script>";
+    let in_finding = "<script>document.title = 2</script><img src=x onerror=alert(3)>";
+    let build = format!("{MEND}; echo '# {in_diff} {}' >>add.sh", "w".repeat(300));
+    let sandbox = team(&[&build, "echo '# Revised.' >>add.sh"], in_finding);
+    let (run, page, browser) = at_the_approval(&sandbox, &[]);
+    browser.shows(in_diff);
+    browser.shows(in_finding);
+    assert_eq!(browser.value_of("document.querySelectorAll('body script, img').length"), 0);
+    assert_eq!(browser.value_of("document.title"), "Waiting for you: APPROVE Fix add · dev-agent");
+    let is_ours = format!("it => it.name.startsWith('http://{}/')", page.host);
+    browser.until(&format!("performance.getEntriesByType('resource').every({is_ours})"));
+    assert_eq!(browser.value_of("document.documentElement.scrollWidth"), 390);
+    assert_eq!(browser.paper_in("light"), "rgb(255, 255, 255)");
+    assert_eq!(browser.paper_in("dark"), "rgb(22, 24, 29)");
+
+    browser.click("#revise summary");
+    browser.write("#revise textarea", "Say so,\nin a comment & café");
+    browser.click("#revise button");
+    browser.shows("The change since your last look");
+    assert!(sandbox.prompt_of("b", 2).contains("Say so,\nin a comment & café"));
+    assert_eq!(browser.value_of("document.querySelector('#revise textarea').value"), "");
+    browser.click("#scope");
+    browser.shows("$1 - $2");
+    browser.click("#approve button");
+    browser.shows("Run status: pass");
+    run.finish().exits(0);
+    assert!(sandbox.read("add.sh").ends_with("# Revised.\n"));
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn parts_are_read_dropped_and_commented_on_with_a_click() {
+    let build = "sed -i 's/^2$/שלום עולם = אב/; s/^12000$/FAR/' long; echo LOCKED >x.lock; cp \"$SANDBOX/p\" z.png";
+    let sandbox = team(&[&format!("{MEND}; {build}"), "true"], "Naming.");
+    std::fs::write(sandbox.root.join("p"), pixel()).unwrap();
+    sandbox.sh("seq 12050 >long");
+    sandbox.commit();
+    let (run, _, browser) = at_the_approval(&sandbox, &[]);
+    browser.until(
+        "document.querySelector('#approve button').getBoundingClientRect().bottom <= innerHeight",
+    );
+    browser.until(
+        "[...document.querySelectorAll('#file-1 i')].every(it => it.scrollWidth <= it.clientWidth)",
+    );
+    let turned = "[...document.querySelectorAll('code bdi')].map(it => it.textContent)";
+    assert_eq!(browser.value_of(turned), json!(["שלום עולם", "אב"]));
+    assert_eq!(browser.value_of("document.body.textContent.includes('LOCKED')"), false);
+    browser.click("#file-2 summary");
+    browser.shows("LOCKED");
+    browser.until("(document.querySelector('img').scrollIntoView(), document.querySelector('img').naturalWidth == 1)");
+    browser.click("#file-1-more");
+    browser.shows("11980");
+
+    browser.click("#file-1 .added[data-line='2'] i + i");
+    browser.write("#comment-here textarea", "In English, please");
+    browser.click("#comment-here button");
+    browser.shows("You: In English, please");
+    browser.click("button[value='long:11997']");
+    browser.shows("You dropped");
+    browser.click("#revise summary");
+    browser.click("#revise button");
+    browser.shows("Nothing has changed since your note");
+    assert_has(&sandbox.prompt_of("b", 2), "long:2 In English, please");
+    browser.click("#approve button");
+    run.finish().exits(0);
+    assert!(sandbox.read("long").contains("\n12000\n") && sandbox.read("long").contains("שלום"));
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn with_no_script_the_forms_work_and_a_reload_after_a_yes_is_no_refusal() {
+    let sandbox = team(&[MEND], "Naming.");
+    let (run, page, browser) = at_the_approval(&sandbox, &[]);
+    without_scripts(&browser, &page);
+    browser.click("#approve button");
+    browser.shows("You said approve");
+    browser.call("/refresh", json!({}));
+    assert_eq!(browser.value_of("document.body.innerText.includes('not taken')"), false);
+    browser.shows("Landed");
+    run.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn two_tabs_both_see_the_end_and_what_to_do_next() {
+    let sandbox = team(&[MEND], "Naming.");
+    let (run, page, browser) = at_the_approval(&sandbox, &[]);
+    let tabs = [(); 2].map(|()| browser.call("/window/new", json!({}))["handle"].clone());
+    for tab in &tabs {
+        browser.call("/window", json!({ "handle": tab }));
+        browser.visit(&page);
+    }
+    browser.click("#stop button");
+    run.finish().exits(3);
+    let id = &sandbox.runs()[0].file_name().unwrap().to_str().unwrap()[..8].to_owned();
+    for tab in &tabs {
+        browser.call("/window", json!({ "handle": tab }));
+        browser.shows(&format!("dev-agent resume {id} --page"));
     }
 }
 
 #[test]
 #[ignore = "needs Chromium and chromedriver"]
-fn a_person_reads_revises_and_approves_on_a_phone_and_scripts_stay_text() {
-    let in_diff = "</code></div><script>document.title = 1</script>";
-    let in_finding = "<script>document.title = 2</script><img src=x onerror=alert(3)>";
-    let build = format!("{MEND}; echo '# {in_diff} {}' >>add.sh", "w".repeat(300));
-    let sandbox = team(&[&build, "echo '# Revised.' >>add.sh"], in_finding);
-    let (mut run, page) = start(&sandbox, &[]);
-    run.close_input();
-    let browser = Browser::open(&sandbox);
-    browser.call("/url", json!({ "url": format!("http://{}{}", page.host, page.path) }));
-    browser.shows("PLAN");
-    browser.click("#approve button");
-
-    browser.shows("Shall this land?");
-    browser.shows(in_diff);
-    browser.shows(in_finding);
-    assert_eq!(browser.value_of("document.querySelectorAll('script, img').length"), 0);
-    assert_eq!(browser.value_of("document.title"), "Waiting for you: APPROVE Fix add · dev-agent");
-    assert_eq!(browser.value_of("performance.getEntriesByType('resource').length"), 0);
-    assert_eq!(browser.value_of("document.documentElement.scrollWidth"), 360);
-    assert_eq!(browser.paper_in("light"), "rgb(255, 255, 255)");
-    assert_eq!(browser.paper_in("dark"), "rgb(22, 24, 29)");
-
+fn typing_puts_the_deadline_off_and_the_text_outlives_it() {
+    let sandbox = team(&[MEND], "Naming.");
+    let (mut run, _, browser) = at_the_approval(&sandbox, &["--prompt-timeout", "8s"]);
     browser.click("#revise summary");
-    browser.on("#revise textarea", "value", json!({ "text": "Say so,\nin a comment & café" }));
-    browser.click("#revise button");
-    browser.shows("# Revised.");
-    assert!(sandbox.prompt_of("b", 2).contains("Say so,\nin a comment & café"));
-    browser.click("#approve button");
-    browser.shows("Run status: pass");
-    run.finish().exits(0);
-    assert!(sandbox.read("add.sh").ends_with("# Revised.\n"));
+    for letter in "A long note.".chars() {
+        browser.write("#revise textarea", &letter.to_string());
+        sleep(Duration::from_secs(1));
+    }
+    assert!(!run.has_exited());
+    browser.shows("The run pauses in 0:0");
+    run.finish().exits(3);
+    browser.shows("it was not sent\nA long note.");
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn focus_and_open_lists_stay_while_a_run_is_followed() {
+    let wait = "until [ -e \"$SANDBOX/go\" ]; do sleep 0.05; done";
+    let sandbox = team(&[&format!("{wait}; {MEND}; sleep 600")], "Naming.");
+    let (_run, page) = start(&sandbox, &[]);
+    page.answer("PLAN", "approve");
+    let browser = Browser::open(&sandbox, &page);
+    browser.shows("Working now");
+    browser.write("#checks-list summary", "\n");
+    sandbox.beside("go", "");
+    browser.shows("$1 + $2");
+    browser.until("document.activeElement.matches('#checks-list:not([open]) summary')");
+    let before = browser.value_of("document.getElementById('clock').textContent");
+    browser.until(&format!("document.getElementById('clock').textContent > {before}"));
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_waiver_names_its_check_and_a_refusal_keeps_the_text() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&["touch other"]);
+    let checks = ["--check", "sh test.sh", "--check", "true"];
+    let (_run, page) = serving(&sandbox, &[&["run", "Fix add"], IN_PLACE, &checks].concat());
+    page.answer("CALL_CODEX", "approve");
+    let card = page.card("2 + 3 gave");
+    page.post(&format!("card={card}&word=waive&text=Red+for+years"))
+        .is(422)
+        .says(">Red for years<");
+    let browser = Browser::open(&sandbox, &page);
+    browser.click("#more > summary");
+    browser.click("#waive summary");
+    browser.write("#waive textarea", "  ");
+    browser.click("#waive button");
+    browser.shows("Give a reason too.");
+    browser.write("#waive textarea", "Red for years");
+    browser.click("#waive button");
+    browser.shows("sh test.sh: Red for years");
 }

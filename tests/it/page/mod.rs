@@ -2,6 +2,7 @@
 
 mod answers;
 mod browser;
+mod chromium;
 mod http;
 mod refusals;
 
@@ -39,7 +40,7 @@ fn serving(sandbox: &Sandbox, args: &[&str]) -> (Background, Page) {
     (run, page)
 }
 
-struct Page {
+pub struct Page {
     host: String,
     path: String,
 }

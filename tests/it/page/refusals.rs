@@ -108,3 +108,16 @@ fn a_yes_to_bytes_that_have_changed() {
     run.finish().exits(3);
     assert_eq!(sandbox.commits(), 1);
 }
+
+#[test]
+fn idle_connections_are_closed_past_the_limit_and_keep_nobody_out() {
+    use std::io::Read;
+
+    let sandbox = team(&[MEND], "Naming.");
+    let (_run, page) = start(&sandbox, &[]);
+    let mut idle: Vec<_> =
+        (0..100).map(|_| std::net::TcpStream::connect(&page.host).unwrap()).collect();
+    page.answer("PLAN", "approve");
+    idle[0].set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
+}

@@ -5,6 +5,7 @@ mod given_back;
 mod journeys;
 mod no_accidental_yes;
 mod plain;
+mod review;
 mod talk;
 
 use serde_json::Value;

@@ -1,24 +1,28 @@
-//! A diff as rows: line numbers, changed words, and flags at their lines.
+//! A review as a page: a list of files, their diffs, and a cursor to act with.
 
-use similar::{ChangeTag, TextDiff};
+use std::sync::Arc;
 
+use super::diff_rows::{Spot, file_rows};
 use super::pager::Pager;
-use super::row::{Highlight, Landmark, Row};
-use crate::diff::{Diff, DiffLine, FileDiff, Hunk};
-use crate::protocol::{Flag, FlagKind};
+use super::row::{Landmark, Row};
 use crate::text::{count, safe_line};
 use crate::ui::tui::theme;
-use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title};
+use crate::ui::wording::{DIFF_CUT, NO_DIFF, counts, file_title};
+use crate::view::{Annotation, MORE_CONTEXT, Review, ReviewFile};
 
-/// Comparing longer lines word by word could cost a frame.
-const COMPARED_BYTES: usize = 500;
-
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct DiffPage {
     pub(crate) pager: Pager,
     pub(crate) files: Vec<FileEntry>,
     /// Such as `+14 −3`.
     pub(crate) counts: String,
+    review: Review,
+    annotations: Vec<Annotation>,
+    is_split: bool,
+    /// One for each row.
+    spots: Vec<Spot>,
+    /// The first row of the list of files.
+    list: usize,
 }
 
 #[derive(Debug)]
@@ -27,158 +31,179 @@ pub(crate) struct FileEntry {
     pub(crate) counts: String,
     pub(crate) flagged: bool,
     row: usize,
+    is_open: bool,
+    /// How many lines it has been widened by.
+    context: usize,
 }
 
+/// The file and the line under the cursor.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pointed {
+    pub(crate) path: String,
+    pub(crate) lines: Option<(u32, u32)>,
+}
+
+/// A file of the page, and how many more lines of it to load.
+pub(crate) type Widening = (usize, Arc<ReviewFile>, usize);
+
 impl DiffPage {
-    /// A flag with no line in this diff stands under its file's name.
-    pub(crate) fn new(diff: &Diff, flags: &[Flag]) -> Self {
-        let changes = || diff.files.iter().map(|file| &file.change);
-        let total = counts(
-            changes().map(|change| change.added).sum(),
-            changes().map(|change| change.removed).sum(),
-        );
-        let flags_of = |file: &FileDiff| -> Vec<&Flag> {
-            flags.iter().filter(|flag| flag.path == file.change.path).collect()
+    pub(crate) fn new(review: Review, annotations: Vec<Annotation>) -> Self {
+        let entry = |file: &Arc<ReviewFile>| FileEntry {
+            path: safe_line(&file.diff.change.path),
+            counts: counts(file.diff.change.added, file.diff.change.removed),
+            flagged: false,
+            row: 0,
+            is_open: !file.starts_folded(),
+            context: 0,
         };
-        let cut = diff.truncated.then(|| Row::prose(&format!("! {DIFF_CUT}"), theme::WARNING));
-        let mut rows: Vec<Row> = cut.iter().cloned().collect();
-        let mut files: Vec<_> = (diff.files.iter())
-            .map(|file| FileEntry {
-                path: safe_line(&file.change.path),
-                counts: counts(file.change.added, file.change.removed),
-                flagged: !flags_of(file).is_empty(),
-                row: 0,
-            })
-            .collect();
-        if files.len() != 1 {
-            rows.push(Row::prose(
-                &format!("{}  {total}", count(files.len(), "file")),
-                theme::STRONG,
-            ));
-            let width = files.iter().map(|entry| entry.counts.chars().count()).max().unwrap_or(0);
-            for (entry, file) in files.iter().zip(&diff.files) {
-                let (mark, style) =
-                    if entry.flagged { ('!', theme::WARNING) } else { (' ', theme::PLAIN) };
-                let line = format!("{mark} {:width$}  {}", entry.counts, file_title(file));
-                Row::code(&line, style).add_to(&mut rows);
-            }
-        }
-        for (entry, file) in files.iter_mut().zip(&diff.files) {
-            if !rows.is_empty() {
-                rows.push(Row::default());
-            }
-            entry.row = rows.len();
-            let title = format!("{}  {}", file_title(file), entry.counts);
-            Row::code(title.trim_end(), theme::STRONG.underlined())
-                .at(Landmark::File)
-                .add_to(&mut rows);
-            add_file(&mut rows, file, &flags_of(file));
-        }
-        rows.extend(cut);
-        Self { pager: Pager::new(rows), files, counts: total }
+        let (files, (added, removed)) = (review.files.iter().map(entry).collect(), review.counts());
+        let mut page =
+            Self { files, counts: counts(added, removed), review, annotations, ..Self::default() };
+        page.lay_out();
+        page.pager.point_at(0, 0);
+        page
     }
 
     pub(crate) fn failed(cause: &str) -> Self {
         let pager = Pager::new(vec![Row::prose(&format!("! {NO_DIFF}: {cause}"), theme::WARNING)]);
-        Self { pager, files: Vec::new(), counts: String::new() }
+        Self { pager, ..Self::default() }
     }
 
-    /// The file that `row` belongs to.
-    pub(crate) fn file_at(&self, row: usize) -> usize {
-        self.files.partition_point(|file| file.row <= row).saturating_sub(1)
+    fn lay_out(&mut self) {
+        let cut =
+            self.review.truncated.then(|| Row::prose(&format!("! {DIFF_CUT}"), theme::WARNING));
+        let (mut rows, mut spots) = (Vec::from_iter(cut.clone()), Vec::new());
+        for (entry, file) in self.files.iter_mut().zip(&self.review.files) {
+            entry.flagged = !file.annotations(&self.annotations).is_empty();
+        }
+        if self.files.len() != 1 {
+            rows.push(Row::prose(
+                &format!("{}  {}", count(self.files.len(), "file"), self.counts),
+                theme::STRONG,
+            ));
+            self.list = rows.len();
+            let width =
+                self.files.iter().map(|entry| entry.counts.chars().count()).max().unwrap_or(0);
+            for (entry, file) in self.files.iter().zip(&self.review.files) {
+                let (mark, style) =
+                    if entry.flagged { ('!', theme::WARNING) } else { (' ', theme::PLAIN) };
+                rows.push(Row::code(
+                    &format!("{mark} {:width$}  {}", entry.counts, file_title(&file.diff)),
+                    style,
+                ));
+            }
+        }
+        for (entry, file) in self.files.iter_mut().zip(&self.review.files) {
+            rows.extend((!rows.is_empty()).then(Row::default));
+            entry.row = rows.len();
+            let folded = if entry.is_open { "" } else { "  folded; Space opens it" };
+            let title = format!("{}  {}{folded}", file_title(&file.diff), entry.counts);
+            Row::code(title.trim_end(), theme::STRONG.underlined())
+                .at(Landmark::File)
+                .add_to(&mut rows);
+            spots.resize(rows.len(), Spot::default());
+            let entries = file.entries(&self.annotations, entry.is_open);
+            for (row, spot) in file_rows(entries, self.is_split && file.has_two_sides()) {
+                rows.push(row);
+                spots.push(spot);
+            }
+        }
+        rows.extend(cut);
+        (self.pager.rows, self.spots) = (rows.into(), spots);
     }
-}
 
-fn counts(added: u64, removed: u64) -> String {
-    if added + removed == 0 { String::new() } else { format!("+{added} −{removed}") }
-}
-
-fn is_about(flag: &Flag, line: &DiffLine) -> bool {
-    let (sign, number) = match flag.kind {
-        FlagKind::TestDeleted | FlagKind::AssertionRemoved => ('-', line.old),
-        FlagKind::DefinitionChanged | FlagKind::SkipAdded => ('+', line.new),
-    };
-    line.sign() == sign && number == flag.line
-}
-
-fn add_file(rows: &mut Vec<Row>, file: &FileDiff, flags: &[&Flag]) {
-    let lines = || file.hunks.iter().flat_map(|hunk| &hunk.lines);
-    for flag in flags.iter().filter(|flag| !lines().any(|line| is_about(flag, line))) {
-        Row::prose(&format!("! {}", flag.message), theme::WARNING).add_to(rows);
-    }
-    let highest = lines().filter_map(|line| line.old.max(line.new)).max().unwrap_or(0);
-    for (index, hunk) in file.hunks.iter().enumerate() {
-        // The file's own title is the stop for its first hunk.
-        let landmark = if index == 0 { Landmark::None } else { Landmark::Part };
-        Row::code(&hunk.header, theme::ACCENT).at(landmark).add_to(rows);
-        add_hunk(rows, hunk, highest.to_string().len(), flags);
-    }
-}
-
-fn add_hunk(rows: &mut Vec<Row>, hunk: &Hunk, digits: usize, flags: &[&Flag]) {
-    let number = |number: Option<u32>| number.map(|number| number.to_string()).unwrap_or_default();
-    let blank = " ".repeat(2 * digits + 2);
-    // The removed rows that no added row has been paired with yet.
-    let mut unpaired = std::collections::VecDeque::new();
-    let mut previous = ' ';
-    for line in &hunk.lines {
-        let (sign, index) = (line.sign(), rows.len());
-        let style = match sign {
-            '+' => theme::GOOD,
-            '-' => theme::BAD,
-            ' ' => theme::PLAIN,
-            _ => theme::QUIET,
+    /// Lays the rows out again after `change`, with the cursor on the same line.
+    pub(crate) fn refresh(&mut self, change: impl FnOnce(&mut Self)) {
+        if self.files.is_empty() {
+            return;
+        }
+        let (row, above) = (self.pager.cursor(), self.pager.above_the_cursor());
+        let pointed = self.pointed().filter(|_| row >= self.files[0].row);
+        // Several rows can stand for one line, such as a hunk's header and its first line.
+        let repeats =
+            pointed.as_ref().and_then(|it| row.checked_sub(self.row_of(it)?)).unwrap_or(0);
+        change(self);
+        self.lay_out();
+        let first = pointed.and_then(|it| self.row_of(&it));
+        let same = |first: usize| {
+            (first..=first + repeats).rfind(|it| self.spots.get(*it) == self.spots.get(first))
         };
-        let gutter = format!("{:>digits$} {:>digits$} ", number(line.old), number(line.new));
-        let row = Row::code(&format!("{sign} {}", line.text), style);
-        row.behind(gutter, format!("{}↪ ", &blank[2..])).add_to(rows);
-        if sign == ' ' || (previous, sign) == ('+', '-') {
-            unpaired.clear();
-        }
-        if sign == '-' {
-            unpaired.push_back(index);
-        } else if sign == '+'
-            && let Some(removed) = unpaired.pop_front()
-        {
-            (rows[removed].partner, rows[index].partner) = (Some(index), Some(removed));
-        }
-        previous = sign;
-        for flag in flags.iter().filter(|flag| is_about(flag, line)) {
-            let row = Row::prose(&format!("! ↑ {}", flag.message), theme::WARNING);
-            row.behind(blank.clone(), blank.clone()).add_to(rows);
+        self.pager.point_at(first.and_then(same).unwrap_or(row).min(self.pager.len() - 1), above);
+    }
+
+    /// The first row at or after a line, or else its file's title.
+    fn row_of(&self, Pointed { path, lines }: &Pointed) -> Option<usize> {
+        let index = self.files.iter().position(|file| file.path == *path)?;
+        let (start, end) = (
+            self.files[index].row,
+            self.files.get(index + 1).map_or(self.spots.len(), |it| it.row),
+        );
+        Some(
+            (start..end)
+                .find(|row| self.spots[*row].lines.map(|it| it.0) >= lines.map(|it| it.0))
+                .unwrap_or(start),
+        )
+    }
+
+    /// Takes up where the person was in another diff.
+    pub(super) fn go_to(&mut self, pointed: &Pointed, above: usize) {
+        self.row_of(pointed).into_iter().for_each(|row| self.pager.point_at(row, above));
+    }
+
+    pub(super) fn annotate(&mut self, annotations: Vec<Annotation>) {
+        if annotations != self.annotations {
+            self.refresh(|page| page.annotations = annotations);
         }
     }
-}
 
-/// The words of `row` that `other` lacks, where the two are alike enough for that to help.
-pub(super) fn changed_words(row: &Row, other: &Row) -> Vec<Highlight> {
-    const SIGN: usize = "+ ".len();
-    if row.text.len().max(other.text.len()) > COMPARED_BYTES {
-        return Vec::new();
+    pub(crate) fn is_split(&self) -> bool {
+        self.is_split
     }
-    let diff = TextDiff::from_unicode_words(&row.text[SIGN..], &other.text[SIGN..]);
-    let (mut marks, mut start) = (Vec::new(), SIGN);
-    for change in diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Insert) {
-        let end = start + change.value().len();
-        if change.tag() == ChangeTag::Delete {
-            marks.push((start..end, theme::CHANGED_WORD));
+
+    pub(crate) fn split(&mut self, is_split: bool) {
+        if is_split != self.is_split {
+            self.refresh(|page| page.is_split = is_split);
         }
-        start = end;
     }
-    let changed: usize = marks.iter().map(|(bytes, _)| bytes.len()).sum();
-    let [own, others] = [row, other].map(|row| row.text[SIGN..].trim_start().len());
-    if 2 * own.saturating_sub(changed) < own.min(others) { Vec::new() } else { marks }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    /// The file under the cursor, in the list or in the diff.
+    pub(crate) fn current_file(&self) -> usize {
+        match self.files.partition_point(|file| file.row <= self.pager.cursor()).checked_sub(1) {
+            Some(file) => file,
+            None => self
+                .pager
+                .cursor()
+                .saturating_sub(self.list)
+                .min(self.files.len().saturating_sub(1)),
+        }
+    }
 
-    #[test]
-    fn only_the_words_that_differ_are_marked() {
-        let [old, new, unlike] =
-            ["- return a - b;", "+ return a + b;", "+ x"].map(|text| Row::code(text, theme::PLAIN));
-        assert_eq!(changed_words(&new, &old), [(11..12, theme::CHANGED_WORD)]);
-        assert_eq!(changed_words(&old, &unlike), []);
+    pub(crate) fn pointed(&self) -> Option<Pointed> {
+        let path = self.files.get(self.current_file())?.path.clone();
+        Some(Pointed {
+            path,
+            lines: self.spots.get(self.pager.cursor()).and_then(|spot| spot.lines),
+        })
+    }
+
+    /// Goes to a listed file, folds or unfolds one at its title, or asks for more of its lines.
+    pub(crate) fn open(&mut self) -> Option<Widening> {
+        let (index, row) = (self.current_file(), self.pager.cursor());
+        let entry = self.files.get_mut(index)?;
+        if row < entry.row {
+            self.pager.point_at(entry.row, 0);
+        } else if row == entry.row || !entry.is_open {
+            self.refresh(|page| page.files[index].is_open ^= true);
+            // What has opened must not be out of sight below.
+            self.pager.point_at(self.pager.cursor(), self.pager.above_the_cursor().min(2));
+        } else if self.review.files[index].has_two_sides() {
+            entry.context += MORE_CONTEXT;
+            return Some((index, self.review.files[index].clone(), entry.context));
+        }
+        None
+    }
+
+    pub(crate) fn widened(&mut self, index: usize, file: ReviewFile) {
+        self.refresh(|page| page.review.files[index] = Arc::new(file));
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::diff::DiffPage;
-use crate::protocol::{Flag, FlagKind, Span};
-use crate::view::{StepRow, View};
+use super::diff::{DiffPage, Pointed};
+use crate::protocol::Span;
+use crate::ui::wording::SINCE;
+use crate::view::{Annotation, StepRow, View};
 
 /// Between two looks at an agent's edits, we wait this many times as long as the last one took.
 const REST: u32 = 5;
@@ -20,6 +21,8 @@ pub(crate) struct Diffs {
     pages: HashMap<Span, Option<DiffPage>>,
     /// While an agent edits, this takes the place of them all.
     live: Option<Live>,
+    /// Where the next page to load is to open, and how many rows stood above that.
+    bookmark: Option<(Pointed, usize)>,
 }
 
 struct Live {
@@ -39,13 +42,22 @@ impl Diffs {
             self.live = edited.map(|span| Live { span: span.clone(), page: None, due });
         }
         let card = view.card.as_ref().and_then(|(_, card)| card.diff.as_ref());
+        let since = view.card.as_ref().and_then(|(_, card)| card.since.as_ref());
         let (attempt, whole_run) = (view.attempt.as_ref(), view.whole_run.as_ref());
         let same = |one: &Span, other: &Span| {
             (&one.from.tree, &one.to.tree) == (&other.from.tree, &other.to.tree)
         };
-        let names = [("whole run", whole_run), ("this attempt", attempt), ("this step", step)];
+        let names = [
+            ("whole run", whole_run),
+            (SINCE, since),
+            ("this attempt", attempt),
+            ("this step", step),
+        ];
         let mut scopes: Vec<(_, Span)> = Vec::new();
-        for span in [step, card, attempt, whole_run].into_iter().flatten() {
+        for span in [step, since, card, whole_run.filter(|_| card.is_some()), attempt, whole_run]
+            .into_iter()
+            .flatten()
+        {
             if !scopes.iter().any(|(_, known)| same(known, span)) {
                 let name = names.iter().find(|(_, named)| named.is_some_and(|it| same(it, span)));
                 scopes.push((name.map_or("this card", |(name, _)| name), span.clone()));
@@ -55,6 +67,9 @@ impl Diffs {
             self.pages.retain(|span, _| scopes.iter().any(|(_, kept)| kept == span));
             (self.scopes, self.chosen) = (scopes, 0);
         }
+        for (span, page) in &mut self.pages {
+            page.iter_mut().for_each(|page| page.annotate(view.annotations_for(span)));
+        }
     }
 
     pub(crate) fn choose_first(&mut self) {
@@ -63,6 +78,25 @@ impl Diffs {
 
     pub(crate) fn choose_next(&mut self) {
         self.chosen = (self.chosen + 1) % self.scopes.len().max(1);
+    }
+
+    pub(crate) fn choose(&mut self, name: &str) {
+        self.chosen = self.scopes.iter().position(|(known, _)| *known == name).unwrap_or(0);
+    }
+
+    /// The change is about to be another, and the person is to stay where they are in it.
+    pub(crate) fn keep_the_place(&mut self) {
+        self.bookmark =
+            self.page().and_then(|page| Some((page.pointed()?, page.pager.above_the_cursor())));
+    }
+
+    /// That of the page in sight, unless that is live.
+    pub(crate) fn span(&self) -> Option<&Span> {
+        self.scopes.get(self.chosen).map(|(_, span)| span).filter(|_| self.live.is_none())
+    }
+
+    pub(crate) fn page_of(&mut self, span: &Span) -> Option<&mut DiffPage> {
+        self.pages.get_mut(span)?.as_mut()
     }
 
     pub(crate) fn name(&self) -> Option<&'static str> {
@@ -101,36 +135,29 @@ impl Diffs {
         let Some(live) = self.live.as_mut().filter(|live| live.span == *span) else { return };
         live.due = Some(Instant::now() + LEAST_REST.max(took * REST));
         let Some(mut page) = page else { return };
-        if let Some(mut old) = live.page.take() {
-            old.pager.refill(std::mem::take(&mut page.pager.rows).into());
-            page.pager = old.pager;
+        if let Some(old) = live.page.take() {
+            page.split(old.is_split());
+            old.pointed()
+                .iter()
+                .filter(|_| old.pager.cursor() > 0)
+                .for_each(|it| page.go_to(it, old.pager.above_the_cursor()));
         }
         live.page = Some(page);
     }
 
-    /// The diff to load now, if any, and the flags to put in it.
-    pub(crate) fn wanted(&mut self, view: &View) -> Option<(Span, Vec<Flag>)> {
+    /// The diff to load now, if any, and what stands beside its lines.
+    pub(crate) fn wanted(&mut self, view: &View) -> Option<(Span, Vec<Annotation>)> {
         let (_, span) = self.scopes.get(self.chosen)?;
         if self.pages.contains_key(span) {
             return None;
         }
         self.pages.insert(span.clone(), None);
-        // A flag counts lines in the whole run's diff, which holds for another diff only on a side
-        // that the two share.
-        let place = |flag: &Flag| {
-            let shared = view.whole_run.as_ref().is_some_and(|run| match flag.kind {
-                FlagKind::TestDeleted | FlagKind::AssertionRemoved => {
-                    run.from.tree == span.from.tree
-                }
-                FlagKind::DefinitionChanged | FlagKind::SkipAdded => run.to.tree == span.to.tree,
-            });
-            Flag { line: flag.line.filter(|_| shared), ..flag.clone() }
-        };
-        Some((span.clone(), view.flags.iter().map(place).collect()))
+        Some((span.clone(), view.annotations_for(span)))
     }
 
-    pub(crate) fn loaded(&mut self, span: &Span, page: DiffPage) {
+    pub(crate) fn loaded(&mut self, span: &Span, mut page: DiffPage) {
         if let Some(slot) = self.pages.get_mut(span) {
+            self.bookmark.take().iter().for_each(|(pointed, above)| page.go_to(pointed, *above));
             *slot = Some(page);
         }
     }

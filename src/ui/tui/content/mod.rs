@@ -1,13 +1,14 @@
 //! What the panes hold: rows of safe text, and a place in them.
 
 mod diff;
+mod diff_rows;
 mod diffs;
 mod pager;
 mod row;
 mod seats;
 mod sections;
 
-pub(super) use diff::DiffPage;
+pub(super) use diff::{DiffPage, Widening};
 pub(super) use diffs::Diffs;
 pub(super) use pager::{Jump, Move, Pager};
 pub(super) use row::Landmark;

@@ -7,9 +7,7 @@ use ratatui::layout::Size;
 use ratatui::text::Line;
 use regex::Regex;
 
-use super::diff::changed_words;
 use super::row::{Landmark, Row};
-use crate::ui::tui::theme;
 
 /// A row, and one of the screen lines that it wraps to.
 type Place = (usize, usize);
@@ -33,11 +31,33 @@ pub(crate) struct Pager {
     pub(super) rows: VecDeque<Row>,
     /// With none, it follows the tail.
     top: Option<Place>,
+    /// With one, the arrows move it, and the rows only as far as keeps it in sight.
+    cursor: Option<usize>,
 }
 
 impl Pager {
     pub(crate) fn new(rows: Vec<Row>) -> Self {
-        Self { rows: rows.into(), top: Some((0, 0)) }
+        Self { rows: rows.into(), top: Some((0, 0)), cursor: None }
+    }
+
+    pub(super) fn cursor(&self) -> usize {
+        self.cursor.unwrap_or_default()
+    }
+
+    /// Puts the cursor on `row`, with `above` rows in sight over it.
+    pub(super) fn point_at(&mut self, row: usize, above: usize) {
+        (self.cursor, self.top) = (Some(row), Some((row.saturating_sub(above), 0)));
+    }
+
+    /// How many rows are in sight over the cursor.
+    pub(super) fn above_the_cursor(&self) -> usize {
+        self.top.map_or(0, |(top, _)| self.cursor().saturating_sub(top))
+    }
+
+    /// The screen line that the cursor is on.
+    pub(crate) fn cursor_line(&self, size: Size) -> Option<usize> {
+        let mut lines = self.from(self.top(size), size.width).take(size.height.into());
+        lines.position(|(row, _)| Some(row) == self.cursor)
     }
 
     /// Changes the rows, and keeps the place.
@@ -62,7 +82,7 @@ impl Pager {
     }
 
     fn places_of(&self, row: usize, width: u16) -> impl DoubleEndedIterator<Item = Place> {
-        (0..self.rows[row].wrap(width).len()).map(move |line| (row, line))
+        (0..self.rows[row].height(width)).map(move |line| (row, line))
     }
 
     fn from(&self, top: Place, width: u16) -> impl Iterator<Item = Place> {
@@ -89,6 +109,37 @@ impl Pager {
     }
 
     pub(crate) fn scroll(&mut self, step: Move, size: Size) {
+        let (Some(cursor), Some(last)) = (self.cursor, self.len().checked_sub(1)) else {
+            return self.move_rows(step, size);
+        };
+        let top = self.top(size);
+        let first_hidden = |pager: &Self| pager.len() - pager.below(size);
+        match step {
+            // A row that wraps past an edge is read to its end first.
+            Move::Lines(1) if first_hidden(self) == cursor => self.move_rows(step, size),
+            Move::Lines(-1) if top > (cursor, 0) => self.move_rows(step, size),
+            Move::Lines(lines) => {
+                let cursor = cursor.saturating_add_signed(lines).min(last);
+                (self.cursor, self.top) = (Some(cursor), Some(top.min((cursor, 0))));
+                while first_hidden(self) <= cursor
+                    && self.top(size) < (cursor, 0)
+                    && size.height > 0
+                {
+                    self.move_rows(Move::Lines(1), size);
+                }
+            }
+            _ => {
+                self.move_rows(step, size);
+                let now = self.top(size);
+                let is_at_the_end =
+                    matches!(step, Move::End) || matches!(step, Move::Pages(1..)) && now == top;
+                (self.cursor, self.top) =
+                    (Some(if is_at_the_end { last } else { now.0 }), Some(now));
+            }
+        }
+    }
+
+    fn move_rows(&mut self, step: Move, size: Size) {
         let (top, last) = (self.top(size), self.last_top(size));
         let lines = match step {
             Move::Start => return self.top = Some((0, 0)),
@@ -115,34 +166,42 @@ impl Pager {
     ) -> bool {
         let found = rows.find(|row| self.rows.get(*row).is_some_and(&wanted));
         self.top = found.map(|row| (row, 0)).or(self.top);
+        self.cursor = self.cursor.map(|cursor| found.unwrap_or(cursor));
         found.is_some()
     }
 
     pub(crate) fn jump(&mut self, to: Jump, size: Size) {
-        let top = self.top(size).0;
+        let top = self.cursor.unwrap_or_else(|| self.top(size).0);
         match to {
             Jump::Next(to) => self.seek(top + 1..self.len(), |row| row.landmark >= to),
             Jump::Previous(to) => self.seek((0..top).rev(), |row| row.landmark >= to),
         };
+        self.frame_the_cursor(size);
     }
 
     /// Goes to the match that is `step` (-1, 0 or 1) from the top row, round the ends if need be.
     pub(crate) fn find(&mut self, pattern: &Regex, step: isize, size: Size) -> bool {
-        let (top, all) = (self.top(size).0, self.len());
+        let (top, all) = (self.cursor.unwrap_or_else(|| self.top(size).0), self.len());
         let start = top + usize::from(step > 0);
-        let (rows, wanted) =
-            ((start..all).chain(0..start), |row: &Row| pattern.is_match(&row.text));
-        if step < 0 { self.seek(rows.rev(), wanted) } else { self.seek(rows, wanted) }
+        let (rows, wanted) = ((start..all).chain(0..start), |row: &Row| row.matches(pattern));
+        let found = if step < 0 { self.seek(rows.rev(), wanted) } else { self.seek(rows, wanted) };
+        self.frame_the_cursor(size);
+        found
+    }
+
+    /// After a jump, shows what leads up to the cursor, and leaves no lines empty below.
+    fn frame_the_cursor(&mut self, size: Size) {
+        let Some(cursor) = self.cursor else { return };
+        self.top = Some(self.last_top(size).min((cursor.saturating_sub(2), 0)));
+        if self.cursor_line(size).is_none() {
+            self.top = Some((cursor, 0));
+        }
     }
 
     pub(crate) fn lines(&self, size: Size, pattern: Option<&Regex>) -> Vec<Line<'_>> {
         let (first, skipped) = self.top(size);
         let rows = self.rows.iter().skip(first).enumerate().flat_map(|(index, row)| {
-            let partner = row.partner.and_then(|partner| self.rows.get(partner));
-            let mut marks = partner.map(|other| changed_words(row, other)).unwrap_or_default();
-            let found = pattern.iter().flat_map(|pattern| pattern.find_iter(&row.text));
-            marks.extend(found.map(|found| (found.range(), theme::FOUND)));
-            row.lines(size.width, &marks).into_iter().skip(if index == 0 { skipped } else { 0 })
+            row.lines(size.width, pattern).into_iter().skip(if index == 0 { skipped } else { 0 })
         });
         rows.take(size.height.into()).collect()
     }
@@ -151,6 +210,7 @@ impl Pager {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ui::tui::theme;
 
     const SIZE: Size = Size::new(4, 2);
 

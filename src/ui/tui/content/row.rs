@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use regex::Regex;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -13,6 +14,12 @@ use crate::ui::tui::theme;
 
 /// A longer line becomes several rows, so that no frame has to lay out a megabyte.
 pub(super) const ROW_BYTES: usize = 2048;
+
+const DIVIDER: &str = " │ ";
+
+fn half(width: u16) -> u16 {
+    width.saturating_sub(DIVIDER.width() as u16) / 2
+}
 
 /// Somewhere to jump to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
@@ -34,8 +41,9 @@ pub(crate) struct Row {
     /// Prose wraps between words, and code anywhere.
     pub(super) is_prose: bool,
     pub(super) landmark: Landmark,
-    /// The row that this one replaces, or is replaced by.
-    pub(super) partner: Option<usize>,
+    pub(super) marks: Vec<Highlight>,
+    /// With one, each of the two has half of the width.
+    pub(super) beside: Option<Box<Row>>,
 }
 
 pub(super) type Highlight = (Range<usize>, Style);
@@ -67,6 +75,7 @@ impl Row {
             return rows.extend([self]);
         }
         let text = std::mem::take(&mut self.text);
+        self.marks.clear();
         let mut rest = text.as_str();
         while !rest.is_empty() {
             let piece;
@@ -76,10 +85,31 @@ impl Row {
         }
     }
 
+    pub(super) fn push(&mut self, text: &str, mark: Style) {
+        let start = self.text.len();
+        self.text += &Self::code(text, mark).text;
+        self.marks.extend((mark != theme::PLAIN).then_some((start..self.text.len(), mark)));
+    }
+
+    pub(super) fn matches(&self, pattern: &Regex) -> bool {
+        pattern.is_match(&self.text) || self.beside.as_ref().is_some_and(|it| it.matches(pattern))
+    }
+
+    /// How many screen lines it takes.
+    pub(super) fn height(&self, width: u16) -> usize {
+        match &self.beside {
+            Some(right) => self.wrap(half(width)).len().max(right.height(half(width))),
+            None => self.wrap(width).len(),
+        }
+    }
+
     /// The bytes of each screen line.
-    pub(super) fn wrap(&self, width: u16) -> Vec<Range<usize>> {
+    fn wrap(&self, width: u16) -> Vec<Range<usize>> {
         let beside = |gutter: &str| usize::from(width).saturating_sub(gutter.width()).max(1);
         let mut room = beside(&self.gutter);
+        if self.text.len() <= room && self.text.is_ascii() {
+            return std::iter::once(0..self.text.len()).collect();
+        }
         let (mut lines, mut start, mut used) = (Vec::new(), 0, 0);
         // Where the current word begins, and how much of the line was used by then.
         let mut word = None;
@@ -99,13 +129,30 @@ impl Row {
         lines
     }
 
-    pub(super) fn lines(&self, width: u16, highlights: &[Highlight]) -> Vec<Line<'_>> {
+    pub(super) fn lines(&self, width: u16, pattern: Option<&Regex>) -> Vec<Line<'_>> {
+        let Some(right) = &self.beside else { return self.own_lines(width, pattern) };
+        let [mut left, right] = [self, right].map(|side| side.own_lines(half(width), pattern));
+        left.resize(left.len().max(right.len()), Line::default());
+        let mut right = right.into_iter();
+        for line in &mut left {
+            let gap = usize::from(half(width)).saturating_sub(line.width());
+            line.push_span(Span::styled(format!("{:gap$}{DIVIDER}", ""), theme::QUIET));
+            line.extend(right.next().unwrap_or_default());
+        }
+        left
+    }
+
+    fn own_lines(&self, width: u16, pattern: Option<&Regex>) -> Vec<Line<'_>> {
+        let found = pattern.iter().flat_map(|pattern| pattern.find_iter(&self.text));
+        let found = found.map(|found| (found.range(), theme::FOUND));
+        let highlights: Vec<_> = self.marks.iter().cloned().chain(found).collect();
         let line = |bytes: Range<usize>| {
             let gutter = if bytes.start == 0 { &self.gutter } else { &self.hang };
             let edges = highlights.iter().flat_map(|(range, _)| [range.start, range.end]);
             let mut cuts: Vec<_> = edges.filter(|edge| bytes.contains(edge)).collect();
             cuts.extend([bytes.start, bytes.end]);
             cuts.sort_unstable();
+            cuts.dedup();
             let spans = cuts.windows(2).map(|cut| {
                 let over = highlights.iter().filter(|(range, _)| range.contains(&cut[0]));
                 let style = over.fold(self.style, |style, (_, more)| style.patch(*more));

@@ -7,6 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Paragraph, Widget, Wrap};
 use unicode_width::UnicodeWidthStr;
 
+use crate::protocol::Word;
 use crate::ui::fit::{fit, fit_end};
 use crate::ui::tui::layout::{Areas, chip_rows, text_area};
 use crate::ui::tui::prompt::Prompt;
@@ -176,14 +177,26 @@ fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
         hints.extend((state.pane != Pane::Diff).then_some(("2", "its edits")));
     }
     let has_diff = state.prompt.as_ref().is_some_and(|prompt| prompt.card.diff.is_some());
-    if has_diff && state.pane == Pane::Card && areas.companion.is_none() {
-        hints.push(("2", "see the diff"));
+    if has_diff && state.pane == Pane::Card {
+        hints.push((
+            "2",
+            if areas.companion.is_none() { "see the diff" } else { "review the diff" },
+        ));
+        let has_since = state.prompt.as_ref().is_some_and(|prompt| prompt.card.since.is_some());
+        hints.extend(has_since.then_some(("=", "whole run")));
     }
     hints.push(("Tab", "panes"));
     match state.pane {
         Pane::Diff => {
-            hints.extend([("[ ]", "hunk"), ("{ }", "file")]);
             hints.extend(state.diffs.next_name().map(|name| ("=", name)));
+            let can_act = prompt.is_some_and(|prompt| prompt.card.offers(Word::Comment));
+            hints.extend(can_act.then_some(("drop, comment", "here")));
+            hints.extend([
+                ("Space", "open"),
+                ("[ ]", "hunk"),
+                ("{ }", "file"),
+                ("|", "side by side"),
+            ]);
         }
         Pane::Output if state.seats.iter().count() > 1 && prompt.is_none() => {
             hints.push(("← →", "seat"))

@@ -76,7 +76,7 @@ fn tabs(state: &State, width: u16) -> Line<'static> {
 fn diff(state: &State, area: Rect) -> Window<'_> {
     let (name, page) = (state.diffs.name(), state.diffs.page());
     let file = page.filter(|page| page.files.len() > 1).map(|page| {
-        let index = page.file_at(page.pager.top(text_area(area).as_size()).0);
+        let index = page.current_file();
         let (path, room) = (&page.files[index].path, usize::from(area.width).saturating_sub(56));
         let path = if room < 12 { String::new() } else { fit_end(path, room) };
         format!(" · file {}/{} {path}", index + 1, page.files.len())
@@ -146,5 +146,10 @@ impl Window<'_> {
             None => vec![Line::styled(self.otherwise, theme::QUIET)],
         };
         Paragraph::new(lines).render(inside, buffer);
+        if let Some(line) =
+            pager.filter(|_| state.pane == Pane::Diff).and_then(|it| it.cursor_line(size))
+        {
+            buffer.set_string(inside.x - 1, inside.y + line as u16, "▶", theme::ACCENT);
+        }
     }
 }

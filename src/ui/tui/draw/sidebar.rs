@@ -13,7 +13,7 @@ use super::rails::rails;
 use crate::protocol::Usage;
 use crate::text::count;
 use crate::ui::fit::{fit, fit_end, pad};
-use crate::ui::tui::layout::{Areas, text_area};
+use crate::ui::tui::layout::Areas;
 use crate::ui::tui::state::{Pane, State};
 use crate::ui::tui::theme;
 use crate::view::{Mark, ModelView, SeatRow, StepRow, format};
@@ -34,7 +34,7 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
         return;
     }
     let (view, width) = (&state.view, usize::from(area.width - 4));
-    let first = files(state, areas, width).unwrap_or_else(|| steps(state, width));
+    let first = files(state, width).unwrap_or_else(|| steps(state, width));
     let most = usize::from(area.height / 3);
     let model = view.model.iter().flat_map(|model| model_lines(model, width)).take(most - 1);
     let checks = view.checks.iter().map(|check| (check.mark, &check.name, &check.note));
@@ -139,9 +139,9 @@ fn seat_lines(seats: &[SeatRow], width: usize) -> Vec<Line<'static>> {
     seats.iter().map(line).collect()
 }
 
-fn files(state: &State, areas: &Areas, width: usize) -> Option<List> {
+fn files(state: &State, width: usize) -> Option<List> {
     let page = state.diffs.page().filter(|_| state.pane == Pane::Diff)?;
-    let focus = page.file_at(page.pager.top(text_area(areas.pane).as_size()).0);
+    let focus = page.current_file();
     let lines = page.files.iter().enumerate().map(|(index, file)| {
         let (mark, style) = if file.flagged { ("! ", theme::WARNING) } else { ("", theme::PLAIN) };
         let room = width.saturating_sub(mark.len() + file.counts.width() + 1);

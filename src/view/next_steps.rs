@@ -1,0 +1,38 @@
+//! What to type once a run has ended.
+
+use crate::protocol::{Ending, RunKind, Status};
+
+/// A command's arguments, and its purpose.
+pub(crate) type NextStep = (String, &'static str);
+
+/// A run that was killed has no ending.
+pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Vec<NextStep> {
+    let flow = ending.and_then(|ending| ending.flow.as_ref());
+    // No builder can mend what went wrong before the first step.
+    let a_step_ran = flow.is_some_and(|flow| flow.steps.iter().any(|step| step.runs > 0));
+    let follow_up = (format!("resume {id} --note TEXT"), "ask for more, in the same session");
+    let first = match ending.map(|ending| ending.status) {
+        Some(Status::Finished | Status::Pass) => {
+            (format!("verify {id}"), "prove that this is still the tree that passed")
+        }
+        Some(Status::Answered) => {
+            let ask = (format!("resume {id} --note TEXT"), "ask more, in the same session");
+            return vec![ask, (format!("show {id}"), "see the answer again")];
+        }
+        Some(Status::Unchecked) => follow_up.clone(),
+        Some(Status::IterationLimit) => {
+            (format!("resume {id} --max-iterations N"), "go on, with N steps in all")
+        }
+        Some(Status::Fail) if a_step_ran => {
+            (format!("resume {id} --note TEXT"), "try again, with a word to the builder")
+        }
+        _ => (format!("resume {id}"), "go on from here"),
+    };
+    let diff = (format!("show {id} --diff"), "see what changed");
+    let usual = match kind {
+        RunKind::Step => [first, diff, (format!("undo {id}"), "take the run's edits back")],
+        RunKind::Flow => [first, (format!("show {id}"), "see each step, finding and cost"), diff],
+    };
+    let is_proven = ending.is_some_and(|ending| ending.proof.is_some());
+    usual.into_iter().chain(is_proven.then_some(follow_up)).collect()
+}

@@ -1,0 +1,137 @@
+//! `drop` and `comment`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+
+const BOTH_ENDS: &str = "sed -i 's/^line 2\\b/TOP/; s/^line 30$/END/' 'é b.txt'";
+
+#[test]
+fn a_hunk_is_dropped_to_the_byte() {
+    // Git keeps the first file's line ends, and converts the second's.
+    for (driver, attributes) in DRIVERS.into_iter().zip(["*.txt text eol=crlf\n", ""]) {
+        let before = numbered("\r\n").replace("line 28", "key sk-a-secret-key");
+        let mut sandbox =
+            building(&[("é b.txt", &before), (".gitattributes", attributes)], &[BOTH_ENDS]);
+        sandbox.set("OPENROUTER_API_KEY", "sk-a-secret-key");
+        let ran = reviewing(&sandbox, driver, &["drop é b.txt:29", "approve"]);
+        ran.exits(0).never_says("sk-a-secret-key");
+        assert_eq!(sandbox.read("é b.txt"), before.replace("line 2\r", "TOP\r"));
+        assert_has(last_card(&ran), "You dropped\n  é b.txt:29");
+        assert_eq!(sandbox.outcomes("proved").len(), 2, "the checks were stale");
+        sandbox.run(&["verify"], "").exits(0);
+    }
+}
+
+#[test]
+fn a_file_of_any_kind_is_dropped_whole() {
+    let build = "mkdir new; echo x >new/file; rm gone; mv old moved; echo more >>moved; \
+                 chmod +x mode; printf '\\0b' >binary; rm link; ln -s add.sh link";
+    for driver in DRIVERS {
+        let text = numbered("\n");
+        let files = [("gone", "a"), ("old", &text), ("mode", ""), ("binary", "\0a"), ("link", "a")];
+        let sandbox = building(&files, &[build]);
+        let drops = ["new/file", "./gone", "moved", "mode", "binary", "link"]
+            .map(|it| format!("drop {it}"));
+        let answers: Vec<_> = drops.iter().map(String::as_str).chain(["approve"]).collect();
+        reviewing(&sandbox, driver, &answers).exits(0).never_says("not dropped");
+        files.iter().for_each(|(path, text)| assert_eq!(sandbox.read(path), *text));
+        assert!(!sandbox.repo.join("new").exists() && !sandbox.repo.join("moved").exists());
+        assert_eq!(
+            fs::metadata(sandbox.repo.join("mode")).unwrap().permissions().mode() & 0o111,
+            0
+        );
+    }
+}
+
+#[test]
+fn a_drop_spares_what_the_person_wrote_before_and_after_the_worker() {
+    for (place, end) in [("é b.txt", "line 30"), ("'é b.txt':2", "END")] {
+        let sandbox = building(&[("é b.txt", &numbered("\n"))], &[BOTH_ENDS]);
+        sandbox.sh("sed -i 's/^line 4$/BEFORE/' 'é b.txt'");
+        reviewing(&sandbox, IN_PLACE, &["stop"]).exits(0);
+        sandbox.sh("sed -i 's/^line 3$/AFTER\\nMORE/' 'é b.txt'");
+        sandbox.answering(&["resume"], &[&format!("drop {place}"), "approve"]).exits(0);
+        let expected = numbered("\n").replace("line 3\nline 4\n", "AFTER\nMORE\nBEFORE\n");
+        assert_eq!(sandbox.read("é b.txt"), expected.replace("line 30", end));
+    }
+}
+
+#[test]
+fn undo_brings_a_drop_back_and_a_builder_is_told_only_of_those_that_stand() {
+    for driver in DRIVERS {
+        let sandbox = building(&[], &["echo UNWANTED >one; echo kept >two", "touch tidy"]);
+        let answers =
+            ["drop one:1", "drop two", "undo", "approve", "revise Tidy up", CALL, "approve"];
+        reviewing(&sandbox, driver, &answers).exits(0).says("bring back what you last dropped");
+        assert!(!sandbox.repo.join("one").exists() && sandbox.read("two") == "kept\n");
+        let prompt = sandbox.prompt_of("pi", 2);
+        let (_, dropped) = prompt.split_once("Do not bring them back\n").unwrap();
+        assert_eq!(dropped.split("\n#").next().unwrap().trim(), "one:1\n```text\n+UNWANTED\n```");
+    }
+}
+
+#[test]
+fn a_drop_that_breaks_a_check_cannot_be_finished() {
+    let sandbox = building(&[], &["echo x >other"]);
+    let ran = reviewing(&sandbox, IN_PLACE, &["drop add.sh", "finish", "stop"]);
+    ran.exits(0).says("2 + 3 gave -1").says("Loop status: stopped");
+}
+
+#[test]
+fn a_place_that_is_no_part_of_the_change_is_refused_and_nothing_changes() {
+    for driver in DRIVERS {
+        let sandbox = building(&[("é b.txt", &numbered("\n"))], &[BOTH_ENDS]);
+        let answers = [
+            "drop test.sh",
+            "drop é b.txt:15",
+            "drop add.sh now",
+            "comment add.sh:9 Why?",
+            "approve",
+        ];
+        let ran = reviewing(&sandbox, driver, &answers);
+        ran.exits(0).says("for a file of this change: add.sh, é b.txt").says("at lines 1-5, 27-30");
+        ran.says("nothing after it").says("`add.sh:9 Why?` was not taken: the file has no line 9");
+        assert_eq!(sandbox.outcomes("proved").len(), 1);
+    }
+}
+
+#[test]
+fn a_file_that_was_edited_under_the_card_is_not_dropped() {
+    let sandbox = building(&[], &["echo theirs >other"]);
+    let mut run =
+        sandbox.start(&[&["run", "Fix add", "--worker", "pi"], IN_PLACE].concat(), &["approve"]);
+    run.wait_for_card(2);
+    sandbox.write("other", "mine\n");
+    run.answer("drop other\nstop");
+    run.finish().exits(0).says("other was not dropped: it has changed since the card showed it");
+    assert_eq!(sandbox.read("other"), "mine\n");
+}
+
+#[test]
+fn comments_wait_through_a_stop_and_go_with_their_code() {
+    for driver in DRIVERS {
+        let files = [("é b.txt", &*numbered("\n")), (".env", "A=1\n")];
+        let sandbox =
+            building(&files, &[&format!("{BOTH_ENDS}; echo B=hidden >>.env"), "touch tidy"]);
+        let comments = [
+            "comment é b.txt:2 Why shout?",
+            "comment é b.txt:15 And here",
+            "comment .env:2 No",
+            "stop",
+        ];
+        let ran = reviewing(&sandbox, driver, &comments);
+        assert_has(last_card(&ran), "not sent until you say `revise`\n  é b.txt:2 Why shout?");
+        let ran = sandbox.answering(&["resume"], &["revise", "approve", "approve"]);
+        ran.exits(0).says("  +TOP\n  │ ↑ You: Why shout?");
+        assert_lacks(last_card(&ran), "not sent until");
+        let prompt = sandbox.prompt_of("pi", 2);
+        assert_in_order(
+            &prompt,
+            &["é b.txt:2 Why shout?", "-line 2\n+TOP", "é b.txt:15 And here", " line 15"],
+        );
+        assert_has(&prompt, ".env:2 No");
+        assert_lacks(&prompt, "hidden");
+    }
+}
