@@ -141,3 +141,9 @@ pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
 pub(crate) fn private_temporary_folder() -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()
 }
+
+/// What a link must hold to reach the same file from one folder further down.
+pub(crate) fn link_from_below(target: &Path) -> PathBuf {
+    // An absolute path replaces what it is joined to.
+    Path::new("..").join(target)
+}

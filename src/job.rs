@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::sync::watch;
 
 use crate::protocol::Usage;
@@ -71,6 +72,17 @@ impl Job {
     pub(crate) async fn cancelled(&self) {
         // This fails only once the sender is gone, and `self` holds it.
         let _ = self.shared.cancelled.subscribe().wait_for(|cancelled| *cancelled).await;
+    }
+
+    /// False if it was cancelled first. It goes by the wall clock, which runs while a machine sleeps.
+    pub(crate) fn sleep_until(&self, time: Timestamp) -> bool {
+        let left = |until: Timestamp| Duration::try_from(Timestamp::now().duration_until(until));
+        let until = Timestamp::now().checked_add(scaled(left(time).unwrap_or_default()));
+        let until = until.unwrap_or(time);
+        while let Some(left) = left(until).ok().filter(|_| !self.is_cancelled()) {
+            std::thread::sleep(left.min(Duration::from_millis(250)));
+        }
+        !self.is_cancelled()
     }
 
     /// Moves the deadline back.

@@ -13,6 +13,7 @@ mod flow;
 mod git;
 mod github;
 mod http;
+mod inbox;
 mod job;
 mod launch;
 mod process;

@@ -177,9 +177,10 @@ pub fn runs(place: &Place, scale: usize) {
         assert_eq!(tail.stdout.lines().count(), journals);
         [ran.time, tail.time]
     });
-    fs::remove_dir_all(place.runs()).unwrap();
     let work = format!("`runs`, {} journals of 200 KB", count(journals));
     row((&work, ours), ("`tail -n 1` of each", tail), None);
+    crate::inbox::draws_and_idles(place, &repo, &paths);
+    fs::remove_dir_all(place.runs()).unwrap();
 }
 
 fn node(place: &Place) -> Duration {

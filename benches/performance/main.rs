@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
 mod cases;
+mod inbox;
 mod measure;
 mod place;
 mod repository;

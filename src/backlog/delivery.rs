@@ -1,38 +1,41 @@
 //! One ticket of a backlog, from claiming it to filing it.
 
 use std::collections::BTreeMap;
-use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
-use super::filing;
 use super::history::{self, Earlier};
 use super::scheduler::Attempt;
 use super::table::{Row, TicketStatus};
 use super::tracker::Tracker;
+use super::{DONE, Tickets, filing};
 use crate::config::Settings;
 use crate::flow::file::panel_of;
 use crate::flow::ticket::TICKET_LIMIT;
 use crate::git::{Branch, Worktree};
 use crate::launch::{self, OpenRun, flow_of};
 use crate::protocol::{
-    Check, Ending, FlowResumption, FlowSetup, Judge, Resumption, Setup, Signal, Status,
+    Check, Ending, FlowResumption, FlowSetup, Judge, Limit, Resumption, Setup, Signal, Status,
     WorkerProfile,
 };
 use crate::run::{Store, remove_leftover};
 use crate::text::file;
 use crate::ui::TerminalMux;
-use crate::view::{Mark, View};
+use crate::view::View;
+
+/// The run that would deliver a ticket, given its path or address and the branches that it needs.
+type Resolve<'a> = dyn Fn(&str, &[String]) -> Result<Setup> + Sync + 'a;
 
 /// What all the deliveries share.
 pub(crate) struct Backlog<'a> {
     pub(crate) repo: &'a Path,
     /// Absent for a tracker.
     pub(crate) folder: Option<&'a Path>,
-    /// The run that would deliver a ticket, given its path or address.
-    pub(crate) resolve: &'a (dyn Fn(&str) -> Result<Setup> + Sync),
+    pub(crate) resolve: &'a Resolve<'a>,
     /// The text of a ticket that is missing only because another branch is checked out.
     pub(crate) hidden_ticket: &'a (dyn Fn(&Path) -> Option<String> + Sync),
     /// Today's flags, for a run that is taken over.
@@ -43,6 +46,10 @@ pub(crate) struct Backlog<'a> {
     pub(crate) store: Store,
     pub(crate) settings: &'a Settings,
     pub(crate) terminal: TerminalMux,
+    /// What `--page` lists.
+    pub(crate) page: Option<Arc<Tickets>>,
+    /// The usage limits in force, as each ticket's run last knew them.
+    pub(crate) limits: Arc<Mutex<BTreeMap<usize, Vec<Limit>>>>,
 }
 
 pub(super) enum Update {
@@ -73,7 +80,8 @@ impl Delivery<'_> {
             self.row.end(TicketStatus::Skipped, "Another dev-agent has taken it, or it was moved.");
             return Ok(());
         }
-        let setup = settings.masker().mask_all(resolve(&ticket)?)?;
+        let mut setup = settings.masker().mask_all(resolve(&ticket, &self.branches_needed()?)?)?;
+        setup.limits.known = self.known_limits();
         let text = || {
             path.as_ref()
                 .and_then(|it| file::read(it, TICKET_LIMIT).ok().or_else(|| hidden_ticket(it)))
@@ -95,6 +103,23 @@ impl Delivery<'_> {
         }
         let filed = self.file(&ticket, &worktree);
         filed.context("it has landed, but was not filed; the next `deliver` only files it")
+    }
+
+    /// The branches on which the tickets that this one needs were left.
+    fn branches_needed(&self) -> Result<Vec<String>> {
+        let Backlog { repo, folder, store, settings, .. } = self.backlog;
+        let places = folder.iter().flat_map(|folder| [folder.to_path_buf(), folder.join(DONE)]);
+        let paths =
+            places.flat_map(|place| self.row.needs.iter().map(move |name| place.join(name)));
+        let addresses = paths.map(|path| path.canonicalize().unwrap_or(path).display().to_string());
+        history::branches_of(repo, &addresses.collect::<Vec<_>>(), store, settings)
+    }
+
+    fn known_limits(&self) -> Vec<Limit> {
+        let all = self.backlog.limits.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known: Vec<_> = all.values().flatten().cloned().collect();
+        known.retain(|limit| limit.until > Timestamp::now());
+        known
     }
 
     /// Starts a run, or makes do with an earlier one. Gives nothing if another process has it.
@@ -120,8 +145,10 @@ impl Delivery<'_> {
                 worktree.remove(Branch::Delete, &tracker.job)?;
             }
             Some(Earlier::Unfinished(run, worktree, begun)) if self.has_our_checks(&begun) => {
-                let resumption =
-                    self.resumption(flow_of(&begun)?, flow_of(&setup)?, &setup.engines);
+                let resumption = Resumption {
+                    limits: setup.limits.clone(),
+                    ..self.resumption(flow_of(&begun)?, flow_of(&setup)?, &setup.engines)
+                };
                 let patience = Some(setup.prompt_timeout_ms);
                 let run = OpenRun::resume(&run, resumption, patience, settings, store)?;
                 return Ok(Some((worktree, self.drive(run)?)));
@@ -156,7 +183,7 @@ impl Delivery<'_> {
             judge: Some(new.judge.clone()).filter(|judge| *judge != Judge::Model),
             ..self.backlog.resumption.clone()
         };
-        let (terminal, engines) = (io::stdin().is_terminal(), engines.to_vec());
+        let (terminal, engines) = (crate::process::has_a_person(), engines.to_vec());
         Resumption { terminal, flow, engines, ..Resumption::default() }
     }
 
@@ -165,7 +192,11 @@ impl Delivery<'_> {
         self.row.run = Some(folder.id.clone());
         self.tell(Update::Began(folder.id.clone()));
         let (key, updates) = (self.key, self.updates.clone());
-        let watch = move |view: &View| drop(updates.send((key, Update::Doing(doing(view)))));
+        let limits = self.backlog.limits.clone();
+        let watch = move |view: &View| {
+            limits.lock().unwrap_or_else(PoisonError::into_inner).insert(key, view.limits.clone());
+            drop(updates.send((key, Update::Doing(view.doing()))));
+        };
         let admit = |port, environment| Ok(terminal.admit(key, (port, environment), watch));
         let ending = run.drive_among_others(admit)?;
         self.row.record(&folder, &ending);
@@ -197,13 +228,4 @@ fn seats_like(begun: &FlowSetup, wanted: &FlowSetup) -> BTreeMap<String, WorkerP
         Some((name, same.or(alike)?.0.profile.clone()))
     };
     begun.plan().seats.into_iter().filter_map(|(seat, _)| filled(seat.name)).collect()
-}
-
-fn doing(view: &View) -> String {
-    let running = view.steps.iter().filter(|step| step.mark == Mark::Running);
-    match view.card {
-        Some(_) => "waiting for you".into(),
-        None if view.running.iter().any(|effect| effect.is_landing) => "landing".into(),
-        None => running.map(|step| step.label.as_str()).collect::<Vec<_>>().join(", "),
-    }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+use super::Order;
 use super::delivery::{Backlog, Delivery, Update};
 use super::scheduler::{Next, Policy, Scheduler};
 use super::table::{Summary, TicketStatus};
@@ -18,11 +19,7 @@ const TICK: Duration = Duration::from_secs(1);
 
 impl Backlog<'_> {
     /// With no `tickets`, they come from the tracker.
-    pub(crate) fn work_through(
-        &self,
-        tickets: Option<Vec<String>>,
-        policy: Policy,
-    ) -> Result<Summary> {
+    pub(crate) fn work_through(&self, tickets: Option<Order>, policy: Policy) -> Result<Summary> {
         let (terminal, job) = (self.terminal.clone(), self.tracker.job.clone());
         let _signals = forward_signals(move |input| match input {
             Input::Signal(signal) => {
@@ -31,6 +28,7 @@ impl Backlog<'_> {
             }
             _ => terminal.suspend(),
         })?;
+        self.terminal.post(tickets.iter().flat_map(|it| it.notes.clone()), Vec::new());
         let (mut scheduler, mut tracker_error) = (Scheduler::new(tickets, policy), None);
         let (updates, inbox) = mpsc::channel();
         thread::scope(|scope| {
@@ -45,7 +43,7 @@ impl Backlog<'_> {
                     }
                     Next::Start(key, attempt) => {
                         let row = &mut scheduler.table.rows[key];
-                        row.began = process::clock();
+                        (row.began, row.summary) = (process::clock(), String::new());
                         let (row, updates) = (row.clone(), updates.clone());
                         let delivery = Delivery { backlog: self, key, attempt, row, updates };
                         scope.spawn(|| deliver(delivery));
@@ -54,11 +52,17 @@ impl Backlog<'_> {
                         let update = inbox.recv_timeout(TICK).ok();
                         let news = update.and_then(|(key, it)| self.hear(&mut scheduler, key, it));
                         self.terminal.post(news, scheduler.table.progress(process::clock()));
+                        if let Some(page) = &self.page {
+                            scheduler.explain_the_waits();
+                            page.show(&scheduler.table);
+                        }
                     }
                     Next::End => break,
                 }
             }
         });
+        scheduler.explain_the_waits();
+        self.page.iter().for_each(|page| page.show(&scheduler.table));
         self.terminal.post([], Vec::new());
         let signal = self.terminal.signalled();
         // A signal cancels the tracker's command, which is no fault of the tracker's.

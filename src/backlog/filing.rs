@@ -1,10 +1,12 @@
 //! Moving a delivered ticket to its folder's `done/`.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::files::link_from_below;
 use crate::git::Worktree;
 use crate::job::Job;
 use crate::protocol::Destination;
@@ -15,7 +17,13 @@ pub(crate) const DONE: &str = "done";
 pub(super) fn file(ticket: &Path, worktree: &Worktree, land: Destination, job: &Job) -> Result<()> {
     if ticket.exists() && !worktree.holds("HEAD", ticket)? {
         fs::create_dir_all(ticket.with_file_name(DONE))?;
-        return Ok(fs::rename(ticket, free_name(ticket, |_| false))?);
+        let filed = free_name(ticket, |_| false);
+        return Ok(match fs::read_link(ticket) {
+            Ok(target) => {
+                symlink(link_from_below(&target), filed).and_then(|()| fs::remove_file(ticket))
+            }
+            Err(_) => fs::rename(ticket, filed),
+        }?);
     }
     // The person has moved it. If `HEAD` lacks it too, another branch may be checked out.
     if !ticket.exists() && worktree.has_file("HEAD", ticket)? {

@@ -1,8 +1,10 @@
 //! What earlier runs made of a ticket, so that none is delivered twice and no paid work is lost.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use crate::config::Settings;
 use crate::flow::run_line;
@@ -35,20 +37,7 @@ pub(super) enum Earlier {
 pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result<History> {
     let FlowSetup { ticket, start, .. } = flow_of(wanted)?;
     let address = ticket.as_deref().unwrap_or_default();
-    let of_this_ticket = |folder: RunFolder| {
-        let header = journal::header(&folder.journal()).ok()?;
-        let may_be_here = header.repo == wanted.repo || !header.repo.is_dir();
-        let is_near = header.kind == RunKind::Flow && may_be_here;
-        let setup = is_near.then(|| journal::setup(&folder.journal()))?.ok()?;
-        let setup = folder.moved_here(&setup, settings).unwrap_or(setup);
-        (setup.repo == wanted.repo && flow_of(&setup).ok()?.ticket == *ticket).then_some((
-            header.started,
-            folder,
-            setup,
-        ))
-    };
-    let mut runs: Vec<_> = store.all()?.into_iter().filter_map(of_this_ticket).collect();
-    runs.sort_by_key(|(started, ..)| *started);
+    let runs = runs_of(&wanted.repo, |it| it == ticket, store, settings)?;
 
     // Only the newest is worth going on with, but any may have delivered it.
     let mut history = History::default();
@@ -86,11 +75,57 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
                     .extend((!worktree.may_hold_work()).then_some((folder, worktree, None)));
                 None
             }
-            _ if has_lost(&journal, &worktree) => None,
+            _ if folder.is_discarded() || has_lost(&journal, &worktree) => None,
             _ => Some(Earlier::Unfinished(folder, worktree, Box::new(setup))),
         };
     }
     Ok(history)
+}
+
+/// The workflows that were run in `repo` for the tickets that are `wanted`, oldest first.
+fn runs_of(
+    repo: &Path,
+    wanted: impl Fn(&Option<String>) -> bool,
+    store: &Store,
+    settings: &Settings,
+) -> Result<Vec<(Timestamp, RunFolder, Setup)>> {
+    let read = |folder: RunFolder| {
+        let header = journal::header(&folder.journal()).ok()?;
+        let may_be_here = header.repo == repo || !header.repo.is_dir();
+        let is_near = header.kind == RunKind::Flow && may_be_here;
+        let setup = is_near.then(|| journal::setup(&folder.journal()))?.ok()?;
+        let setup = folder.moved_here(&setup, settings).unwrap_or(setup);
+        (setup.repo == repo && wanted(&flow_of(&setup).ok()?.ticket)).then_some((
+            header.started,
+            folder,
+            setup,
+        ))
+    };
+    let mut runs: Vec<_> = store.all()?.into_iter().filter_map(read).collect();
+    runs.sort_by_key(|(started, ..)| *started);
+    Ok(runs)
+}
+
+/// The branches of their own on which the tickets at these `addresses` were last delivered.
+pub(super) fn branches_of(
+    repo: &Path,
+    addresses: &[String],
+    store: &Store,
+    settings: &Settings,
+) -> Result<Vec<String>> {
+    if addresses.is_empty() {
+        return Ok(Vec::new());
+    }
+    let is_wanted =
+        |ticket: &Option<String>| ticket.as_ref().is_some_and(|it| addresses.contains(it));
+    let mut newest = BTreeMap::new();
+    for (_, folder, setup) in runs_of(repo, is_wanted, store, settings)? {
+        if journal::ending(&folder.journal())?.is_some_and(|it| commit_of(&it).is_some()) {
+            newest.insert(flow_of(&setup)?.ticket.clone(), worktree(&folder, &setup, settings)?);
+        }
+    }
+    let kept = newest.into_values().filter(|it| it.branch_tip().is_ok_and(|tip| tip.is_some()));
+    Ok(kept.map(|worktree| worktree.branch).collect())
 }
 
 /// The line by which a run's commit is known. A person's own message may lack ours.

@@ -7,6 +7,8 @@ mod delivery;
 mod dispatch;
 mod filing;
 mod history;
+mod order;
+mod page;
 mod scheduler;
 mod shard;
 mod table;
@@ -14,6 +16,8 @@ mod tracker;
 
 pub(crate) use delivery::Backlog;
 pub(crate) use filing::DONE;
+pub(crate) use order::{Order, Written};
+pub(crate) use page::Tickets;
 pub(crate) use scheduler::{Policy, TICKETS_LIMIT};
 pub(crate) use shard::Shard;
 pub(crate) use tracker::Tracker;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Shard;
 use super::table::{Row, Table, TicketStatus};
+use super::{Order, Shard};
 
 pub(crate) const TICKETS_LIMIT: usize = 10_000;
+const WAITS_FOR: &str = "It waits for ";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Policy {
@@ -43,6 +44,8 @@ pub(super) struct Scheduler {
     pub(super) table: Table,
     policy: Policy,
     source: Source,
+    /// For each ticket of a folder, the open ones that it depends on.
+    needs: Vec<Vec<usize>>,
     /// The tickets that wait to be built again.
     conflicted: BTreeSet<usize>,
     rebuilding: Option<usize>,
@@ -51,11 +54,27 @@ pub(super) struct Scheduler {
 
 impl Scheduler {
     /// With no `tickets`, they come from a tracker.
-    pub(super) fn new(tickets: Option<Vec<String>>, policy: Policy) -> Self {
+    pub(super) fn new(tickets: Option<Order>, policy: Policy) -> Self {
         let source = if tickets.is_some() { Source::Folder } else { Source::Tracker };
-        let ours = tickets.into_iter().flatten().filter(|ticket| policy.takes(ticket));
-        let (table, conflicted) = (Table { rows: ours.map(Row::new).collect() }, BTreeSet::new());
-        Self { table, policy, source, conflicted, rebuilding: None, is_stopped: false }
+        let order = tickets.unwrap_or_default();
+        let ours: Vec<_> =
+            order.needs.keys().filter(|it| policy.takes(order.first_of(it))).collect();
+        let keys = |ticket: &&String| {
+            order.needs_of(ticket).iter().filter_map(|it| ours.binary_search(&it).ok()).collect()
+        };
+        let row = |ticket: &&String| Row {
+            needs: order.needs_of(ticket).to_vec(),
+            ..Row::new((*ticket).clone())
+        };
+        Self {
+            needs: ours.iter().map(keys).collect(),
+            table: Table { rows: ours.iter().map(row).collect() },
+            policy,
+            source,
+            conflicted: BTreeSet::new(),
+            rebuilding: None,
+            is_stopped: false,
+        }
     }
 
     /// The ticket of a `Start` counts as running from here on.
@@ -73,7 +92,12 @@ impl Scheduler {
             && running < self.policy.jobs
             && (self.conflicted.is_empty() && self.rebuilding.is_none())
             && (self.policy.keep_going || !rows.iter().any(|row| row.status.is_setback()));
-        match rows.iter().position(|row| row.status == TicketStatus::Pending) {
+        let is_ready = |key: &usize| {
+            let mut needs = self.needs.get(*key).into_iter().flatten();
+            rows[*key].status == TicketStatus::Pending
+                && needs.all(|it| rows[*it].status == TicketStatus::Pass)
+        };
+        match (0..rows.len()).find(is_ready) {
             Some(key) if may_start => {
                 rows[key].status = TicketStatus::Running;
                 Next::Start(key, Attempt::First)
@@ -105,11 +129,37 @@ impl Scheduler {
         let was_alone = self.rebuilding.take().is_some() || self.policy.jobs == 1;
         let rebuilds = row.has_conflicted && !was_alone;
         self.conflicted.extend(rebuilds.then_some(key));
+        let limit = row.limit.clone();
         self.table.rows[key] = row;
+        // Every ticket has the same team, so the next would only be refused too.
+        if let Some(why) = limit {
+            let pending =
+                self.table.rows.iter_mut().filter(|it| it.status == TicketStatus::Pending);
+            pending.for_each(|row| row.summary = format!("Not started, since {why}."));
+            self.stop();
+        }
         if self.source == Source::IdleTracker {
             self.source = Source::Tracker;
         }
         rebuilds
+    }
+
+    /// Has each ticket that waits for another say so.
+    pub(super) fn explain_the_waits(&mut self) {
+        let rows = &mut self.table.rows;
+        for (key, needs) in self.needs.iter().enumerate() {
+            let unmet =
+                needs.iter().map(|it| &rows[*it]).filter(|it| it.status != TicketStatus::Pass);
+            let unmet: Vec<_> =
+                unmet.map(|it| format!("{}, which {}", it.ticket, it.status.so_far())).collect();
+            let row = &mut rows[key];
+            match unmet.is_empty() {
+                _ if row.status != TicketStatus::Pending => {}
+                false => row.summary = format!("{WAITS_FOR}{}.", unmet.join(", and for ")),
+                true if row.summary.starts_with(WAITS_FOR) => row.summary.clear(),
+                true => {}
+            }
+        }
     }
 
     /// Nothing more starts. What is running goes on to its end.
@@ -152,8 +202,10 @@ mod tests {
             order in any::<[Index; 24]>(),
         ) {
             let policy = Policy { jobs, keep_going, shard: shard.map(|it| it.parse().unwrap()) };
-            let names: Vec<_> = (0..tickets.len()).map(|number| number.to_string()).collect();
-            let mut scheduler = Scheduler::new((!has_a_tracker).then(|| names.clone()), policy);
+            let names: Vec<_> = (0..tickets.len()).map(|number| format!("{number:02}")).collect();
+            let open = names.iter().map(|name| (name.clone(), Vec::new())).collect();
+            let folder = Order::new(&open, &Default::default(), |_| false).ok();
+            let mut scheduler = Scheduler::new(folder.filter(|_| !has_a_tracker), policy);
             let (mut started, mut running, mut to_rebuild) = (vec![], vec![], vec![]);
             let (mut ended, mut asked, mut has_a_setback) = (0, 0, false);
             let is_signalled = |ended| signal_after.is_some_and(|after| ended >= after);

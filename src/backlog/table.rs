@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::protocol::{Ending, Section, Signal, Status, Tone};
+use crate::protocol::{Ending, Limit, Section, Signal, Status, Tone};
 use crate::run::RunFolder;
 use crate::text::first_line;
 use crate::ui::{columns, next_commands};
@@ -28,7 +28,7 @@ pub(super) struct Row {
     pub(super) ticket: String,
     pub(super) status: TicketStatus,
     pub(super) run: Option<String>,
-    commit: Option<String>,
+    pub(super) commit: Option<String>,
     /// What it is doing, and then how it ended.
     pub(super) summary: String,
     #[serde(skip)]
@@ -36,6 +36,12 @@ pub(super) struct Row {
     /// Its new run paused because the change conflicts with what landed meanwhile.
     #[serde(skip)]
     pub(super) has_conflicted: bool,
+    /// The tickets that it depends on.
+    #[serde(skip)]
+    pub(super) needs: Vec<String>,
+    /// The limit that its run paused at, in words.
+    #[serde(skip)]
+    pub(super) limit: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -67,6 +73,19 @@ impl TicketStatus {
         Self::WORDS.iter().find(|it| it.0 == self).map_or(' ', |it| it.1.symbol())
     }
 
+    /// Completes "a.md, which …".
+    pub(super) fn so_far(self) -> &'static str {
+        match self {
+            Self::Pending => "has not started",
+            Self::Running => "is being built",
+            Self::Pass => "is delivered",
+            Self::Fail => "failed",
+            Self::Paused => "paused",
+            Self::Error => "ended in an error",
+            Self::Skipped => "was skipped",
+        }
+    }
+
     pub(super) fn is_setback(self) -> bool {
         matches!(self, Self::Fail | Self::Paused | Self::Error)
     }
@@ -89,6 +108,7 @@ impl Row {
             Status::Fail => TicketStatus::Fail,
             _ => TicketStatus::Paused,
         };
+        self.limit = flow.limit.as_ref().map(Limit::words);
         self.end(status, flow.summary);
     }
 
@@ -121,7 +141,7 @@ impl Table {
             .concat()
     }
 
-    fn tally(&self) -> String {
+    pub(super) fn tally(&self) -> String {
         let counts =
             TicketStatus::WORDS.iter().map(|(status, _, word)| (self.count(*status), word));
         let said: Vec<_> =
@@ -148,7 +168,9 @@ impl Summary {
 
     pub(crate) fn report(&self) -> Vec<Section> {
         let (rows, status) = (&self.table.rows, self.status());
-        let started = rows.iter().filter(|row| row.status != TicketStatus::Pending);
+        let started = rows
+            .iter()
+            .filter(|row| row.status != TicketStatus::Pending || !row.summary.is_empty());
         let cells =
             |row: &Row| [row.label(), row.short_run().into(), first_line(&row.summary, 200)];
         let mut report = vec![Section::new(

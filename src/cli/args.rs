@@ -1,7 +1,6 @@
 //! The command line, and the rules about it that clap cannot state.
 
 use std::ffi::OsString;
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,15 +10,17 @@ use clap::{ArgAction, Args, CommandFactory, Parser};
 
 use super::failure::Usage;
 use super::{
-    completions, demo, doctor, eval, flow, output, prove, prune, resume, run, runs, show, undo,
-    verify,
+    answer, completions, demo, doctor, eval, flow, inbox, output, prove, prune, resume, run, runs,
+    show, undo, verify,
 };
 use crate::config::{RouterFlags, Selection, Settings};
 use crate::flow::file::unknown;
-use crate::protocol::{Allow, Command, Engine, Proving};
+use crate::process;
+use crate::protocol::{Allow, Command, Engine, LimitTerms, NO_DEADLINE_MS, Proving};
 use crate::step::TASK_LIMIT;
-use crate::text::{parse_timeout, utf16_len};
+use crate::text::{parse_duration, parse_timeout, utf16_len};
 use crate::ui::FrontEnds;
+use crate::view::format;
 
 const EXAMPLES: &str = "Examples:
   dev-agent demo                          rehearse the loop, with no key and no agent
@@ -58,6 +59,10 @@ pub(super) enum Subcommand {
     Demo(demo::DemoArgs),
     /// Continue a run that stopped or was killed
     Resume(resume::ResumeArgs),
+    /// Every run of every repository, with those that need you first
+    Inbox(inbox::InboxArgs),
+    /// Answer a run's card, or stop the run, from anywhere
+    Answer(answer::AnswerArgs),
     /// List the saved runs, newest first
     Runs(runs::RunsArgs),
     /// Show a run's timeline, checks, change and cost
@@ -164,7 +169,7 @@ pub(super) struct ScreenArgs {
     pub(super) plain: bool,
     /// How long a card waits for an answer [default: 15m]
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
-    pub(super) prompt_timeout: Option<u64>,
+    prompt_timeout: Option<u64>,
 }
 
 /// What `run`, `deliver`, `flow run` and `resume` all take.
@@ -186,6 +191,12 @@ pub(super) struct RunFlags {
     /// Give the agents your own model, MCP servers, subagents and hooks
     #[arg(long)]
     pub(super) own_setup: bool,
+    /// At a usage limit, sleep until it resets, for up to this long, and go on
+    #[arg(long, value_name = "TIME", value_parser = milliseconds)]
+    wait_for_limits: Option<u64>,
+    /// Work in the background and print the run's id. Answer it from the inbox
+    #[arg(long, conflicts_with = "page")]
+    detach: bool,
     /// Ask in a browser too, at an address on this machine
     #[arg(long)]
     pub(super) page: bool,
@@ -194,7 +205,26 @@ pub(super) struct RunFlags {
     pub(super) json: bool,
 }
 
+impl ScreenArgs {
+    /// How long a card waits, unless that is left to the run.
+    pub(super) fn patience_ms(&self) -> Option<u64> {
+        self.prompt_timeout.or(process::is_in_background().then_some(NO_DEADLINE_MS))
+    }
+}
+
 impl RunFlags {
+    pub(super) fn limit_terms(&self) -> LimitTerms {
+        LimitTerms { wait_ms: self.wait_for_limits, known: Vec::new() }
+    }
+
+    /// What the first card says of them.
+    pub(super) fn limit_note(&self) -> Option<String> {
+        let longest = format::limit(self.wait_for_limits.filter(|ms| *ms > 0)?);
+        Some(format!(
+            "At a usage limit, it waits for up to {longest} and makes the same call again."
+        ))
+    }
+
     pub(super) fn proving(&self) -> Option<Proving> {
         self.require_proof.then_some(Proving::Required).or(self.no_proof.then_some(Proving::Off))
     }
@@ -205,7 +235,7 @@ impl RunFlags {
 
     /// Whether the answers come from a person, and not from a pipe.
     pub(super) fn has_a_person(&self) -> bool {
-        self.page || std::io::stdin().is_terminal()
+        self.page || process::has_a_person()
     }
 }
 
@@ -277,6 +307,10 @@ pub(super) fn iterations() -> impl TypedValueParser<Value = u32> {
     clap::value_parser!(u32).range(1..=1000)
 }
 
+fn milliseconds(text: &str) -> Result<u64, String> {
+    parse_duration(text).map(|it| u64::try_from(it.as_millis()).unwrap_or(u64::MAX))
+}
+
 fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.trim_start_matches('$').parse().ok();
     amount.filter(|usd: &f64| usd.is_finite() && *usd > 0.0).ok_or("write an amount such as 2.50")
@@ -307,6 +341,15 @@ pub(super) fn folder(path: &Path) -> Result<PathBuf> {
     Ok(resolved)
 }
 
+/// A release took `dev-agent prove TASK` for a task in the folder of that name, so the commands that
+/// came later give way to such a folder.
+fn as_a_task_in_a_folder(arguments: &[OsString]) -> Option<Cli> {
+    let (first, rest) = arguments.split_first()?;
+    let is_newer = ["prove", "inbox", "answer"].iter().any(|name| first == name);
+    let folder = Some(Path::new(".").join(first)).filter(|folder| is_newer && folder.is_dir())?;
+    Cli::try_parse_from(["dev-agent".into(), folder.into()].iter().chain(rest)).ok()
+}
+
 /// `None` once help or the version has been printed.
 pub(super) fn parse(arguments: &[OsString]) -> Result<Option<Cli>> {
     // Answered before the parser is built, since scripts ask for it often.
@@ -314,16 +357,11 @@ pub(super) fn parse(arguments: &[OsString]) -> Result<Option<Cli>> {
         output::line(env!("CARGO_PKG_VERSION"))?;
         return Ok(None);
     }
+    if let Some(parsed) = as_a_task_in_a_folder(arguments) {
+        return Ok(Some(parsed));
+    }
     let error = match Cli::try_parse_from(["dev-agent".into()].iter().chain(arguments)) {
         Ok(cli) => return Ok(Some(cli)),
-        // A release took `dev-agent prove TASK` for a task in the folder of that name.
-        Err(_)
-            if arguments.first().is_some_and(|it| it == "prove")
-                && Path::new("prove").is_dir()
-                && !arguments.iter().any(|it| it == "--help" || it == "-h") =>
-        {
-            return parse(&[&["./prove".into()], &arguments[1..]].concat());
-        }
         Err(error) => error,
     };
     let first = arguments.first().and_then(|first| first.to_str()).unwrap_or_default();

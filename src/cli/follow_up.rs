@@ -79,6 +79,10 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
             sessions: record.conversations.sessions.clone(),
             checks: record.checks.added.clone(),
         }),
+        limits: LimitTerms {
+            wait_ms: changes.limits.wait_ms.or(old.limits.wait_ms),
+            known: Vec::new(),
+        },
         ..old.clone()
     })
 }

@@ -1,5 +1,6 @@
 //! Arguments, wiring, and a file for each subcommand.
 
+mod answer;
 mod args;
 mod completions;
 mod decide;
@@ -11,6 +12,7 @@ mod flow;
 mod follow_up;
 mod here;
 mod images;
+mod inbox;
 mod output;
 mod prove;
 mod prune;
@@ -27,8 +29,10 @@ mod verify;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use anyhow::Context;
+
 use self::args::{Cli, Subcommand};
-use crate::{process, worker};
+use crate::{process, ui, worker};
 
 /// Runs the `dev-agent` command with this process's arguments, and gives its exit code.
 ///
@@ -38,14 +42,23 @@ pub fn main() -> ExitCode {
     if let Some(code) = process::keeper_main_if_asked().or_else(worker::rename_main_if_asked) {
         return code;
     }
-    let arguments = spellings::normalize(std::env::args_os().skip(1).collect());
+    let arguments = spellings::normalize(process::own_arguments());
     dispatch(&arguments).unwrap_or_else(|error| failure::report(&error, &arguments))
 }
 
 fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
+    if arguments.is_empty() && ui::is_at_a_terminal() {
+        return inbox::run(&inbox::InboxArgs::default());
+    }
     let Some(Cli { subcommand, direct }) = args::parse(arguments)? else {
         return Ok(ExitCode::SUCCESS);
     };
+    // The parser takes that word only where it is the flag.
+    if spellings::before_separator(arguments).any(|it| it == "--detach")
+        && !process::is_in_background()
+    {
+        return process::start_in_background(arguments).context("cannot start in the background");
+    }
     match subcommand {
         None if direct.orchestrate => run::orchestrate(&direct),
         None => decide::run(direct),
@@ -55,6 +68,8 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Prove(args)) => prove::run(&args),
         Some(Subcommand::Demo(args)) => demo::run(&args),
         Some(Subcommand::Resume(args)) => resume::run(&args),
+        Some(Subcommand::Inbox(args)) => inbox::run(&args),
+        Some(Subcommand::Answer(args)) => answer::run(&args),
         Some(Subcommand::Runs(args)) => runs::run(&args),
         Some(Subcommand::Show(args)) => show::run(&args),
         Some(Subcommand::Undo(args)) => undo::run(&args),

@@ -1,7 +1,8 @@
 //! A run's last words: text that says what to type next, and for `--json` one object.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -12,6 +13,7 @@ use super::args::{RunFlags, ScreenArgs};
 use super::output;
 use crate::config::Settings;
 use crate::launch::OpenRun;
+use crate::process;
 use crate::protocol::{Ending, RunKind, Section, Setup};
 use crate::run::{RunFolder, Store};
 use crate::ui::next_commands;
@@ -31,11 +33,40 @@ pub(super) fn drive_and_report(
     flags: &RunFlags,
     screen: &ScreenArgs,
 ) -> Result<ExitCode> {
-    let (folder, kind, json) = (run.folder.clone(), run.kind, JsonOutput::reserve(flags)?);
+    let (folder, kind) = (run.folder.clone(), run.kind);
+    let started = json!({ "run": folder.id });
+    go_to_the_background(flags, started, &folder.id, &folder.output())?;
+    let json = JsonOutput::reserve(flags)?;
     let ending = run.drive(flags.front_ends(screen))?;
     print(&[&ending.report[..], &[next_steps(&folder, kind, Some(&ending))]].concat());
     json.print(&object(&folder, &ending))?;
     Ok(ExitCode::from(ending.exit_code))
+}
+
+/// With `--detach`, prints what has `started`, as JSON or as `text`, and then writes only to the log.
+pub(super) fn go_to_the_background(
+    flags: &RunFlags,
+    mut started: Value,
+    text: &str,
+    log: &Path,
+) -> Result<()> {
+    if !process::is_in_background() {
+        return Ok(());
+    }
+    (started["schemaVersion"], started["status"], started["log"]) =
+        (json!(1), json!("running"), json!(log));
+    if flags.json {
+        output::json(&started)?
+    } else {
+        output::line(text)?
+    };
+    if !flags.json && io::stderr().is_terminal() {
+        let _ = writeln!(
+            io::stderr(),
+            "It works in the background. `dev-agent` shows it, and what it asks."
+        );
+    }
+    process::leave_the_terminal(log).with_context(|| format!("cannot write {}", log.display()))
 }
 
 pub(super) fn print(report: &[Section]) {

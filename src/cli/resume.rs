@@ -1,6 +1,5 @@
 //! `resume`: replay a journal, and go on from its end.
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -47,13 +46,14 @@ pub(super) struct ResumeArgs {
 pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
     let saved = Saved::named(args.run.as_deref(), Settings::load(args.env_file.as_deref())?)?;
     let (resumption, Saved { settings, store, folder, .. }) = (changes(args, &saved)?, &saved);
+    store.refuse_an_agent("resume")?;
     let is_complete = saved.journal.ending().is_some_and(|ending| ending.status.is_complete());
     if let Some(note) = resumption.flow.note.as_deref().filter(|_| is_complete) {
         let mut setup = follow_up::setup(&saved, note, &resumption)?;
-        setup.prompt_timeout_ms = args.screen.prompt_timeout.unwrap_or(setup.prompt_timeout_ms);
+        setup.set_prompt_timeout(args.screen.patience_ms());
         return start_and_report(setup, settings, &args.any_run, &args.screen);
     }
-    let run = OpenRun::resume(folder, resumption, args.screen.prompt_timeout, settings, store)?;
+    let run = OpenRun::resume(folder, resumption, args.screen.patience_ms(), settings, store)?;
     drive_and_report(run, &args.any_run, &args.screen)
 }
 
@@ -90,7 +90,7 @@ fn changes(args: &ResumeArgs, saved: &Saved) -> Result<Resumption> {
             let builders = begun.workflow.builder_seats().into_iter();
             flow.seats.extend(builders.filter_map(|seat| Some((seat, worker.clone()?))));
             args.seats.apply(begun, &profiles, &mut flow)?;
-            io::stdin().is_terminal()
+            crate::process::has_a_person()
         }
     };
     flow.note = args.note.as_deref().map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned);
@@ -102,6 +102,7 @@ fn changes(args: &ResumeArgs, saved: &Saved) -> Result<Resumption> {
         flow,
         worker: worker.map(|profile| profile.engine.slot()),
         engines: profiles.installed(),
+        limits: args.any_run.limit_terms(),
         images: images::named(known.clone(), &args.any_run.image)?.split_off(known.len()),
     })
 }

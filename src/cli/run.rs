@@ -1,6 +1,5 @@
 //! The step loop: `run` starts it with whatever is at hand, and `--orchestrate` as it is told.
 
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -14,7 +13,7 @@ use super::here::project_folder;
 use super::report::start_and_report;
 use super::{flow, images};
 use crate::protocol::{
-    Agent, DEFAULT_TIMEOUT_MS, Engine, PerAgent, Router, Setup, StepSetup, Work,
+    Agent, DEFAULT_TIMEOUT_MS, Engine, LimitTerms, PerAgent, Router, Setup, StepSetup, Work,
 };
 use crate::run::TraceFile;
 use crate::step::DEFAULT_ITERATIONS;
@@ -74,6 +73,8 @@ pub(super) fn run(args: RunArgs) -> Result<ExitCode> {
         setup
             .notes
             .push(format!("The worker is {}{found}.", seat_name(&step.profiles[worker.slot()])));
+        setup.notes.extend(any_run.limit_note());
+        setup.limits = any_run.limit_terms();
         setup.config.proving = any_run.proving().unwrap_or(setup.config.proving);
     }
     setup.notes.extend(unusable.into_iter().flatten());
@@ -113,7 +114,7 @@ pub(super) fn new_loop(
         max_iterations: flags.max_iterations.unwrap_or(DEFAULT_ITERATIONS),
         max_cost: None,
         github_token: settings.has_github_token(),
-        terminal: io::stdin().is_terminal(),
+        terminal: crate::process::has_a_person(),
         trace: TraceFile::name(repo, Timestamp::now(), &id),
         read_only: false,
     };
@@ -124,13 +125,14 @@ pub(super) fn new_loop(
         task,
         router: selection.router,
         allow: if flags.allow.is_empty() { settings.allow() } else { &flags.allow }.to_vec(),
-        prompt_timeout_ms: flags.screen.prompt_timeout.unwrap_or(DEFAULT_TIMEOUT_MS),
+        prompt_timeout_ms: flags.screen.patience_ms().unwrap_or(DEFAULT_TIMEOUT_MS),
         notes: selection.note.into_iter().collect(),
         banner: None,
         work: Work::Step(Box::new(step)),
         engines: profiles.installed(),
         images: Vec::new(),
         follows: None,
+        limits: LimitTerms::default(),
     })
 }
 

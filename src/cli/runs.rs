@@ -1,7 +1,7 @@
-//! `runs`: every saved run, from the first and the last line of each journal.
+//! `runs`: every saved run, newest first.
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -10,13 +10,14 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::{output, saved};
+use super::output;
 use crate::config::Settings;
+use crate::inbox::{Entry, Scanner, State};
 use crate::protocol::RunKind;
-use crate::run::{RunFolder, Store, journal};
+use crate::run::Store;
 use crate::text::first_line;
+use crate::view::{Standing, format};
 
-const UNREADABLE: &str = "unreadable";
 const TASK_WIDTH: usize = 60;
 
 #[derive(Args)]
@@ -27,64 +28,67 @@ pub(super) struct RunsArgs {
 }
 
 /// An item of `--json`.
-#[derive(Default, Serialize)]
-struct Row {
-    id: String,
+#[derive(Serialize)]
+pub(super) struct Row<'a> {
+    id: &'a str,
     kind: Option<RunKind>,
     status: &'static str,
-    repo: Option<PathBuf>,
-    task: Option<String>,
+    repo: Option<&'a Path>,
+    task: Option<&'a str>,
     started: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
+    error: Option<&'a str>,
 }
 
 pub(super) fn run(args: &RunsArgs) -> Result<ExitCode> {
-    let folders = Store::of(&Settings::load(None)?)?.all()?;
-    let mut runs: Vec<_> = folders.iter().map(|folder| (folder, Row::of(folder))).collect();
+    let mut scanner = Scanner::default();
+    let mut runs = scanner.scan(&Store::of(&Settings::load(None)?)?)?;
     // One whose start is not known comes first, where it is noticed.
-    runs.sort_by_key(|&(folder, ref row)| (row.started.map(Reverse), &folder.id));
+    runs.sort_by_key(|run| (run.header.as_ref().map(|it| Reverse(it.started)), &run.folder.id));
     if args.json {
-        output::json(&serde_json::to_value(runs.iter().map(|(_, row)| row).collect::<Vec<_>>())?)?;
+        output::json(&serde_json::to_value(
+            runs.iter().map(|run| Row::of(run)).collect::<Vec<_>>(),
+        )?)?;
     } else if runs.is_empty() {
         output::line("There are no runs yet. Start one with `dev-agent run TASK`.")?;
     } else {
         output::write(&table(&runs))?;
     }
-    let all_are_readable = runs.iter().all(|(_, row)| row.error.is_none());
-    Ok(if all_are_readable { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(&runs))
 }
 
-impl Row {
-    fn of(folder: &RunFolder) -> Self {
-        let path = folder.journal();
-        let mut row = Self { id: folder.id.clone(), status: UNREADABLE, ..Self::default() };
-        let read = journal::header(&path).and_then(|header| {
-            (row.kind, row.started) = (Some(header.kind), Some(header.started));
-            (row.repo, row.task) = (Some(header.repo), Some(header.task));
-            let is_live = journal::is_live(&path);
-            row.status = saved::status(journal::ending(&path)?.as_ref(), is_live);
-            Ok(())
-        });
-        Self { error: read.err().map(|error| format!("{error:#}")), ..row }
+pub(super) fn exit_code(runs: &[&Entry]) -> ExitCode {
+    let all_are_readable = runs.iter().all(|run| Row::of(run).error.is_none());
+    if all_are_readable { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+impl<'a> Row<'a> {
+    pub(super) fn of(run: &'a Entry) -> Self {
+        let header = run.header.as_ref();
+        Self {
+            id: &run.folder.id,
+            kind: header.map(|it| it.kind),
+            status: run.status(),
+            repo: header.map(|it| &*it.repo),
+            task: header.map(|it| &*it.task),
+            started: header.map(|it| it.started),
+            error: if let State::Unreadable(cause) = &run.state { Some(cause) } else { None },
+        }
     }
 }
 
-fn table(runs: &[(&RunFolder, Row)]) -> String {
-    let (zone, home) = (TimeZone::system(), std::env::home_dir());
-    let cells = runs.iter().map(|(folder, row)| {
+fn table(runs: &[&Entry]) -> String {
+    let zone = TimeZone::system();
+    let cells = runs.iter().map(|run| {
+        let row = Row::of(run);
         let started = row
             .started
             .map(|time| time.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string());
-        let repo = row.repo.as_ref().map(|repo| {
-            match home.as_ref().and_then(|home| repo.strip_prefix(home).ok()) {
-                Some(rest) => format!("~/{}", rest.display()),
-                None => repo.display().to_string(),
-            }
-        });
-        let last = row.error.clone().or(row.task.as_ref().map(|task| first_line(task, TASK_WIDTH)));
-        let (id, status) = (folder.short_id().to_owned(), row.status.to_owned());
-        [Some(id), Some(status), started, repo, last].map(Option::unwrap_or_default)
+        let last =
+            row.error.map(str::to_owned).or(row.task.map(|task| first_line(task, TASK_WIDTH)));
+        let status = if run.standing() == Standing::Waiting { "waiting" } else { row.status };
+        let (id, repo) = (run.folder.short_id().to_owned(), row.repo.map(format::from_home));
+        [Some(id), Some(status.to_owned()), started, repo, last].map(Option::unwrap_or_default)
     });
     let heading = ["RUN", "STATUS", "STARTED", "REPO", "TASK"].map(String::from);
     output::columns(&[heading].into_iter().chain(cells).collect::<Vec<_>>()).join("\n") + "\n"

@@ -6,8 +6,9 @@ use clap::Args;
 use crate::config::Settings;
 use crate::core::RunRecord;
 use crate::git::{Snapshots, Worktree};
+use crate::inbox::status;
 use crate::process::Environment;
-use crate::protocol::{Cause, Ending, Event, Landing, Outcome, Span};
+use crate::protocol::{Cause, Event, Landing, Outcome, Span};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store};
 
@@ -97,13 +98,5 @@ impl Saved {
         let cause = if owed == Cause::Worker { Cause::Unwatched } else { Cause::Outside };
         let to = snapshots.take(Some(&from), cause)?.snapshot;
         Ok(Some((Span { from, to }, cause)))
-    }
-}
-
-pub(super) fn status(ending: Option<&Ending>, is_live: bool) -> &'static str {
-    match ending {
-        Some(ending) => ending.status.name(),
-        None if is_live => "running",
-        None => "interrupted",
     }
 }

@@ -46,6 +46,11 @@ impl Settings {
         Ok(state.context("there is no home folder to keep runs in; set HOME")?.join(FOLDER))
     }
 
+    /// The command that tells the person of a run.
+    pub(crate) fn notify(&self) -> Option<&[String]> {
+        self.user.notify.as_ref().map(|line| &line.0.argv[..])
+    }
+
     /// The worker to use where `--worker` names none.
     pub(crate) fn worker(&self) -> Option<Engine> {
         self.engine(self.user.worker.as_ref()?)

@@ -166,6 +166,7 @@ fn version_1_of_config_toml_is_read() {
     assert_eq!(settings.solo(), Some(Engine::Custom { name: "pi".into(), command }));
     let claude = WorkerSettings {
         own_setup: false,
+        fallback: None,
         model: Some("opus".into()),
         effort: Some("high".into()),
         timeout_ms: Some(1_800_000),

@@ -25,6 +25,7 @@ pub(super) struct UserConfig {
     pub(super) worker: Option<String>,
     pub(super) solo: Option<String>,
     pub(super) allow: Vec<Allow>,
+    pub(super) notify: Option<CommandLine>,
     pub(super) workers: BTreeMap<String, WorkerSettings>,
     engines: BTreeMap<String, CustomEngine>,
 }
@@ -41,6 +42,7 @@ pub(crate) struct WorkerSettings {
     pub(crate) pass_env: Vec<String>,
     pub(crate) commands: Vec<String>,
     pub(crate) own_setup: bool,
+    pub(crate) fallback: Option<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -85,7 +87,14 @@ impl UserConfig {
             );
         }
         let known: Vec<String> = self.engines().map(|engine| engine.name().to_owned()).collect();
-        for name in self.workers.keys().chain(&self.solo).chain(&self.worker) {
+        for (name, settings) in &self.workers {
+            ensure!(
+                settings.fallback.as_ref() != Some(name),
+                "[workers.{name}]: an engine cannot be its own fallback; name another"
+            );
+        }
+        let fallbacks = self.workers.values().flat_map(|settings| &settings.fallback);
+        for name in self.workers.keys().chain(&self.solo).chain(&self.worker).chain(fallbacks) {
             ensure!(
                 known.contains(name),
                 "`{name}` is no engine; choose from {}, or add [engines.{name}]",

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Go, Memory, Name, Pending, PromptText, Scope};
+use super::{Bounds, Go, Memory, Name, Next, Pending, PromptText, Scope, WayRound};
 use crate::protocol::*;
 
 #[derive(Clone)]
@@ -13,6 +13,8 @@ pub(crate) struct Call<'a> {
     pub(crate) seat: &'a Seat,
     pub(crate) access: Access,
     pub(crate) session: Session,
+    /// What its edits are held to, should a usage limit cut it off.
+    pub(crate) bounds: Bounds,
 }
 
 /// Why a seat gave no answer. It is neither a yes nor a no.
@@ -29,7 +31,14 @@ pub(crate) type Replied<T> = Result<T, NoReply>;
 
 impl<'a> Call<'a> {
     pub(crate) fn new(name: impl Name, label: String, seat: &'a Seat, access: Access) -> Self {
-        Self { name: name.into(), label, seat, access, session: Session::Discard }
+        Self {
+            name: name.into(),
+            label,
+            seat,
+            access,
+            session: Session::Discard,
+            bounds: Bounds::default(),
+        }
     }
 
     pub(crate) fn failed(&self, reason: &str) -> NoReply {
@@ -73,13 +82,14 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Sends `work` to a seat, within the run's ceilings.
+    /// Sends `work` to a seat, within the run's ceilings, and again if it can get round a limit.
     pub(crate) fn send(
         self,
         call: &Call<'_>,
         work: impl FnOnce() -> WorkerCall,
     ) -> Go<&'a Outcome> {
-        self.outcome(&call.name, || {
+        let outcome = self.outcome(&call.name, || {
+            self.get_round_a_limit(call)?;
             let spend = &self.record.spend;
             if self.record.requests().filter(|it| it.seat.is_some()).count() >= spend.parallel {
                 return Err(Pending::wait());
@@ -89,7 +99,36 @@ impl<'a> Scope<'a> {
             }
             let request = Request::new(&call.label, Effect::Work(Box::new(work())), self.authority);
             Ok(Request { seat: Some(call.seat.name.clone()), ..request })
-        })
+        })?;
+        if !matches!(outcome, Outcome::Worked(report) if report.met_a_limit())
+            || self.record.limits.way_round(&call.seat.profile).is_none()
+        {
+            return Ok(outcome);
+        }
+        // What it edited is its own, and what changes during a wait is not.
+        match call.access {
+            Access::Write => {
+                self.survey_within(&call.name.then(Key::Limit), Cause::Worker, &call.bounds)?;
+            }
+            _ => drop(self.was_disturbed(&call.name)?),
+        }
+        Err(Next::Record(Decision::CallAgain(self.slot(&call.name))).into())
+    }
+
+    fn get_round_a_limit(self, call: &Call<'_>) -> Go<()> {
+        match self.record.limits.way_round(&call.seat.profile) {
+            Some(WayRound::Fallback) => {
+                Err(Next::Record(Decision::FellBack(call.seat.name.clone())).into())
+            }
+            Some(WayRound::Wait(limit)) => {
+                let name = call
+                    .name
+                    .then(Key::Wait)
+                    .then(Key::Nth(limit.until.as_second().unsigned_abs() as usize));
+                self.effect(&name, "wait", || Effect::Wait(limit.clone())).map(drop)
+            }
+            Some(WayRound::TryNow) | None => Ok(()),
+        }
     }
 
     /// Calls a seat in a folder of the run's own. One that may not write has erred if the tree moved

@@ -29,6 +29,9 @@ impl Memos {
     pub(crate) fn apply(&mut self, event: &Event, record: &RunRecord) {
         let (slot, held, lapses) = match event {
             Event::Resumed(_) => return self.0.retain(|_, memo| !memo.lapses),
+            Event::Decided(Decision::CallAgain(it)) => {
+                return self.forget_under(it.place, &it.name);
+            }
             Event::Began(_, Request { slot: Some(slot), .. })
             | Event::Asked(_, Card { slot: Some(slot), .. }) => return self.mark(slot, record),
             Event::Answered(_, reply) => {

@@ -141,7 +141,7 @@ impl<'a> Scope<'a> {
     pub(crate) fn ask(self, name: impl Name, card: impl FnOnce() -> Card) -> Go<&'a Said> {
         let reason = match self.memo(name).map(|memo| &memo.held) {
             Some(Held::Reply(Reply::Said(said))) if said.word != Word::Stop => return Ok(said),
-            Some(Held::Reply(Reply::Said(_))) => "You stopped the run.",
+            Some(Held::Reply(Reply::Said(_))) => STOPPED_BY_HAND,
             Some(Held::Reply(Reply::Void)) => {
                 "The files changed before your yes, so it is void and nothing landed."
             }

@@ -6,10 +6,12 @@ pub(crate) mod take_back;
 use std::fmt;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::protocol::{ChangeKind, FileChange};
 use crate::text::is_secret_path;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Diff {
     pub(crate) files: Vec<FileDiff>,
     /// Whether the limit on diffs cut it short.
@@ -30,7 +32,7 @@ impl Diff {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileDiff {
     pub(crate) change: FileChange,
     /// Git's old and new mode, where they differ or a new file is not an ordinary one (old is 0).
@@ -98,7 +100,7 @@ impl FileDiff {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hunk {
     /// The `@@` line.
     pub(crate) header: String,
@@ -129,7 +131,7 @@ impl Hunk {
 
 /// A line with only `new` was added, and one with only `old` was removed. One with neither is
 /// git's note that a file has no final newline.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DiffLine {
     pub(crate) old: Option<u32>,
     pub(crate) new: Option<u32>,

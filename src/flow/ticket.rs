@@ -35,6 +35,8 @@ pub(crate) struct Ticket {
     /// Its first paragraph, and its lines such as `Fixes SHOP-142`.
     pub(crate) why: String,
     pub(crate) references: Vec<String>,
+    /// As they were written. A tracker's own ids may be among them.
+    pub(crate) depends_on: Vec<String>,
 }
 
 impl Ticket {
@@ -127,6 +129,16 @@ impl Ticket {
                 let checks = items(value).into_iter().map(check).collect::<Result<_, _>>()?;
                 extend_with_new(&mut self.checks, checks);
             }
+            "depends_on" | "depends-on" | "depends on" | "dependson" => {
+                let lists = items(value).into_iter().filter_map(|item| scalar(item).ok());
+                for list in lists {
+                    let names = list.split(',').map(|name| name.trim().to_owned());
+                    extend_with_new(
+                        &mut self.depends_on,
+                        names.filter(|it| !it.is_empty()).collect(),
+                    );
+                }
+            }
             // A tracker's keys are welcome, but a slip here would drop a test without a word.
             _ => {
                 if let Some(near) = nearest(&key, &KEYS) {
@@ -136,6 +148,16 @@ impl Ticket {
         }
         Ok(())
     }
+}
+
+/// The ticket that a value of `depends_on` names, if it is one's file.
+pub(crate) fn file_name_in(value: &str) -> Option<&str> {
+    let is_a_file = value.to_lowercase().ends_with(".md") && !value.contains("://");
+    value.rsplit(['/', '\\']).next().filter(|_| is_a_file)
+}
+
+pub(crate) fn ignored_dependency(value: &str) -> String {
+    format!("`depends_on: {value}` names no Markdown file, so it is ignored.")
 }
 
 /// The first line of `text` as a commit's subject.

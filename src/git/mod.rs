@@ -44,5 +44,6 @@ pub(crate) use snapshots::{OwnFiles, Snapshots};
 pub(crate) use worktree::{
     Branch, Console, Lock, Terminal, Worktree, base_of_the_change, copy_beside, export_outline,
     has_a_message_hook, is_a_virtualenv, is_built, nest, plain, require_a_free_branch,
-    require_a_recent_git, size_beside, start_again, start_point, text_on_the_branch, top_of,
+    require_a_recent_git, size_beside, stacked_on, start_again, start_point, text_on_the_branch,
+    top_of,
 };

@@ -7,12 +7,19 @@ use std::process::Command;
 pub(crate) struct Environment {
     hidden: Vec<String>,
     added: Vec<(String, OsString)>,
+    /// For the child's keeper to carry, as [`super::ancestry`] explains.
+    pub(super) mark: Option<String>,
 }
 
 impl Environment {
     /// Our own variables, less those that hold keys.
     pub(crate) fn hiding(names: impl IntoIterator<Item = String>) -> Self {
-        Self { hidden: names.into_iter().collect(), added: Vec::new() }
+        Self { hidden: names.into_iter().collect(), ..Self::default() }
+    }
+
+    /// For workers and checks, which may not act as the person on the runs with this mark.
+    pub(crate) fn marked(self, mark: String) -> Self {
+        Self { mark: Some(mark), ..self }
     }
 
     /// Lets the child see variables that would be hidden.

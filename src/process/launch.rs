@@ -14,6 +14,7 @@ use std::time::Duration;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::signal::{Signal, kill};
 
+use super::ancestry::keeper_name;
 use super::children::{TrackedChild, detach, pid_of, readable};
 use super::keeper::{self, GRACE, KILL_LIMIT, KeeperReport};
 use super::{Environment, clock, os};
@@ -100,7 +101,10 @@ impl Launch<'_> {
             false => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
         };
         let mut command = Command::new(os::own_program()?);
-        command.arg0("dev-agent").arg(keeper::FLAG).arg(keepers_end.as_raw_fd().to_string());
+        command
+            .arg0(keeper_name(self.environment.mark.as_deref()))
+            .arg(keeper::FLAG)
+            .arg(keepers_end.as_raw_fd().to_string());
         command.args(self.argv).current_dir(self.dir).env("PWD", self.dir);
         command.stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() });
         command.stdout(stdout_end).stderr(stderr_end);

@@ -10,6 +10,8 @@
 //!     └──────────── stdout and stderr ─────────────┘
 //! ```
 
+mod ancestry;
+mod background;
 mod children;
 mod command;
 mod descendants;
@@ -23,6 +25,10 @@ mod output_log;
 mod terminal;
 mod tool;
 
+pub(crate) use ancestry::{is_kept, peer_is_kept};
+pub(crate) use background::{
+    has_a_person, is_in_background, leave_the_terminal, own_arguments, start_in_background,
+};
 pub(crate) use command::run_command;
 pub(crate) use environment::Environment;
 pub(crate) use keeper::keeper_main_if_asked;

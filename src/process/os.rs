@@ -1,17 +1,21 @@
 //! What differs between systems. Only Linux can adopt a descendant whose parent has died.
 
 pub(crate) use system::{Writes, is_running_in};
-pub(super) use system::{adopt_orphans, children_of, name_of, own_program, widen};
+pub(super) use system::{
+    adopt_orphans, children_of, name_of, own_program, parent_and_argv0, peer_of, widen,
+};
 
 #[cfg(target_os = "linux")]
 mod system {
     use std::collections::{HashMap, HashSet};
     use std::ffi::OsStr;
+    use std::os::unix::net::UnixStream;
     use std::path::{Path, PathBuf};
     use std::{fs, io};
 
     use nix::fcntl::{FcntlArg, fcntl};
     use nix::sys::inotify::{AddWatchFlags as Kind, InitFlags, Inotify, WatchDescriptor};
+    use nix::sys::socket::{getsockopt, sockopt};
     use nix::unistd::Pid;
 
     pub fn adopt_orphans(adopt: bool) {
@@ -30,6 +34,19 @@ mod system {
     pub fn name_of(process: Pid) -> Option<String> {
         let name = fs::read(format!("/proc/{process}/comm")).ok()?;
         Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
+    }
+
+    pub fn parent_and_argv0(process: Pid) -> Option<(Pid, String)> {
+        let stat =
+            String::from_utf8_lossy(&fs::read(format!("/proc/{process}/stat")).ok()?).into_owned();
+        let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
+        let line = fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
+        let first = line.split(|byte| *byte == 0).next().unwrap_or_default();
+        Some((Pid::from_raw(parent), String::from_utf8_lossy(first).into_owned()))
+    }
+
+    pub fn peer_of(socket: &UnixStream) -> io::Result<Pid> {
+        Ok(Pid::from_raw(getsockopt(socket, sockopt::PeerCredentials)?.pid()))
     }
 
     /// This very build, even after an upgrade has replaced its file.
@@ -115,6 +132,20 @@ mod system {
     pub fn adopt_orphans(_adopt: bool) {}
 
     pub fn widen(_pipe: &std::io::PipeReader) {}
+
+    pub fn parent_and_argv0(process: Pid) -> Option<(Pid, String)> {
+        let arguments = ["-o", "ppid=,args=", "-p", &process.to_string()];
+        let listed = std::process::Command::new("/bin/ps").args(arguments).output().ok()?;
+        let line = String::from_utf8_lossy(&listed.stdout);
+        let mut words = line.split_whitespace();
+        let parent = words.next()?.parse().ok().filter(|id| *id != process.as_raw())?;
+        Some((Pid::from_raw(parent), words.next()?.to_owned()))
+    }
+
+    pub fn peer_of(socket: &std::os::unix::net::UnixStream) -> std::io::Result<Pid> {
+        use nix::sys::socket::{getsockopt, sockopt};
+        Ok(Pid::from_raw(getsockopt(socket, sockopt::LocalPeerPid)?))
+    }
 
     /// One that runs anywhere counts.
     pub fn is_running_in(name: &str, _folders: &[PathBuf]) -> bool {

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, FlowDecision, Part, Seating, StepDecision, Waiver};
+use super::{Check, FlowDecision, Part, Seating, Slot, StepDecision, Waiver};
 
 /// Each is stored under its own name alone, so no two of the three enums may share a name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,10 @@ pub(crate) enum Decision {
     ActedOn(Part),
     /// What the person said cannot be done, so the card is shown again with this.
     Refused(String),
+    /// The call in this slot met a limit that the run can get round, so it is made again.
+    CallAgain(Slot),
+    /// This seat's engine is at a limit, so its fallback works from now on.
+    FellBack(String),
     #[serde(untagged)]
     Step(StepDecision),
     #[serde(untagged)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Cause, Check, Command, CommandReport, Destination, Evaluation, EvaluationFailure, Evidence,
-    Exit, FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Part,
+    Exit, FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Limit, Part,
     Pointer, Probe, ProofRequest, Query, Slot, Snapshot, Span, Survey, SurveyRequest, UndoReport,
     WorkerCall, WorkerFault, WorkerReport, is_default,
 };
@@ -74,6 +74,12 @@ pub(crate) enum Effect {
         branch: Option<String>,
     },
     Land(LandRequest),
+    /// Sleeps until a usage limit has reset.
+    Wait(Limit),
+    /// Moves a worktree that holds no change from `base` to its branch's newest commit.
+    CatchUp {
+        base: String,
+    },
 }
 
 impl Effect {
@@ -86,6 +92,7 @@ impl Effect {
                 | Self::Fingerprint(_)
                 | Self::Keep { .. }
                 | Self::Quote(_)
+                | Self::Wait(_)
         )
     }
 
@@ -184,6 +191,8 @@ pub(crate) enum Outcome {
     /// The files that were written to the run's folder.
     Kept(Vec<PathBuf>),
     Landed(Landing),
+    /// It is over, and there is nothing to tell.
+    Done,
     /// The effect could not be carried out: the cause, and what to do.
     Failed(String),
     Cancelled,

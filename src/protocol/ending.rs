@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Flag, FlowEnding, Section, Snapshot, Tone, is_default};
+use super::{Flag, FlowEnding, Section, Signal, Snapshot, Tone, Verdict, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ending {
@@ -18,6 +18,19 @@ pub(crate) struct Ending {
     /// The reply to a question.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) answer: Option<String>,
+    /// The runner fills this in, so that a listing needs only a journal's last line.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) glance: Glance,
+}
+
+/// A run's result in a few figures.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Glance {
+    pub(crate) verdict: Option<Verdict>,
+    pub(crate) added: u64,
+    pub(crate) removed: u64,
+    pub(crate) cost_usd: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,7 +110,31 @@ pub(crate) struct Waiver {
     pub(crate) reason: String,
 }
 
+/// Why a workflow paused, when that was the person's wish.
+pub(crate) const STOPPED_BY_HAND: &str = "You stopped the run.";
+
 impl Ending {
+    pub(crate) fn was_stopped_by_hand(&self) -> bool {
+        let stopped = [0, Signal::Stop.exit_code()].contains(&self.exit_code)
+            && self.status == Status::Stopped;
+        stopped
+            || self.exit_code == Signal::Interrupt.exit_code()
+            || self.flow.as_ref().is_some_and(|flow| flow.summary == STOPPED_BY_HAND)
+    }
+
+    /// Why it ended as it did, where the status alone does not say.
+    pub(crate) fn reason(&self) -> Option<String> {
+        let cause = self.report.iter().find(|it| {
+            it.heading.is_empty()
+                && it.tone == Tone::Warning
+                && !it.lines.concat().starts_with("Loop status")
+        });
+        self.flow
+            .as_ref()
+            .map(|flow| flow.summary.clone())
+            .or_else(|| Some(cause?.lines.join("\n")))
+    }
+
     /// The part of the report that says how the run ended.
     pub(crate) fn verdict(&self) -> Option<&Section> {
         self.report

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::Decision;
 use super::{
-    Agent, Card, Ending, FlowResumption, Image, Outcome, Reply, Request, Setup, WorkerProfile,
-    is_default,
+    Agent, Card, Ending, FlowResumption, Image, LimitTerms, Outcome, Reply, Request, Setup,
+    WorkerProfile, is_default,
 };
 
 /// The first line. It is short, so that listing runs reads little.
@@ -78,6 +78,8 @@ pub(crate) struct Resumption {
     /// More images for the agents.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) images: Vec<Image>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) limits: LimitTerms,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +88,8 @@ pub(crate) enum Signal {
     Hangup,
     Interrupt,
     Terminate,
+    /// A person stopped this one run from the inbox, or with `answer RUN stop`.
+    Stop,
 }
 
 impl Signal {
@@ -100,6 +104,7 @@ impl Signal {
             Self::Hangup => 129,
             Self::Interrupt => 130,
             Self::Terminate => 143,
+            Self::Stop => 3,
         }
     }
 }

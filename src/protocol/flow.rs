@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Access, Command, EarlierRun, Proving, Seat, Seating, Snapshot, TreeId, Workflow, is_default,
+    Access, Command, EarlierRun, Limit, Proving, Seat, Seating, Snapshot, TreeId, Workflow,
+    is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -226,6 +227,9 @@ pub(crate) struct FlowEnding {
     /// It paused because its change conflicts with what landed meanwhile.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) conflicted: bool,
+    /// It paused at this limit, which it had no way round.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) limit: Option<Limit>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -42,6 +42,8 @@ pub(crate) enum FlowDecision {
         commit: String,
         tree: TreeId,
     },
+    /// Nothing was built yet and the worktree has moved to a newer commit, so it is set up again.
+    StartedAfresh,
     /// A person gave the commit this message.
     Reworded(String),
     /// Everything that a resume called for is done.

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Agent, Allow, EarlierRun, FlowSetup, Image, PerAgent, Plan, RepoConfig, RunKind, WorkerProfile,
-    is_default,
+    Agent, Allow, EarlierRun, FlowSetup, Image, LimitTerms, PerAgent, Plan, RepoConfig, RunKind,
+    WorkerProfile, is_default,
 };
+
+/// As `prompt_timeout_ms`, it means that a card waits for as long as it takes.
+pub(crate) const NO_DEADLINE_MS: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setup {
@@ -31,6 +34,8 @@ pub(crate) struct Setup {
     pub(crate) images: Vec<Image>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) follows: Option<EarlierRun>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) limits: LimitTerms,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +79,12 @@ pub(crate) enum Router {
 }
 
 impl Setup {
+    /// For a run that goes on in another process. No deadline was for the background alone.
+    pub(crate) fn set_prompt_timeout(&mut self, given_ms: Option<u64>) {
+        let kept = Some(self.prompt_timeout_ms).filter(|ms| *ms != NO_DEADLINE_MS);
+        self.prompt_timeout_ms = given_ms.or(kept).unwrap_or(super::DEFAULT_TIMEOUT_MS);
+    }
+
     /// What a workflow may run when it starts.
     pub(crate) fn plan(&self) -> Plan {
         self.work.flow().map(|flow| flow.plan_after(self.follows.as_ref())).unwrap_or_default()

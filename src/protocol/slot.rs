@@ -25,6 +25,8 @@ pub(crate) enum Place {
     Landing,
     /// The last look at the tree before a workflow pauses.
     Ending,
+    /// Moving a worktree that holds no change to a newer commit.
+    CatchingUp,
     /// The step loop's current iteration.
     Turn,
 }
@@ -57,6 +59,7 @@ pub(crate) enum Key {
     Judge,
     Judged,
     Land,
+    Limit,
     Look,
     Merge,
     Merged,
@@ -76,6 +79,7 @@ pub(crate) enum Key {
     Unreviewed,
     Vote(usize),
     Voted,
+    Wait,
     Worktree,
 }
 

@@ -96,6 +96,9 @@ pub(crate) struct WorkerProfile {
     pub(crate) own_setup: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) context: Context,
+    /// Who takes over at a usage limit. It has no fallback of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) fallback: Option<Box<WorkerProfile>>,
 }
 
 /// What an agent is given besides the prompt, and what its bare CLI would load as well.
@@ -123,6 +126,7 @@ impl WorkerProfile {
             sandboxed: false,
             own_setup: false,
             context: Context::default(),
+            fallback: None,
         }
     }
 
@@ -169,6 +173,11 @@ impl WorkerCall {
 
     pub(crate) fn new_images(&self) -> &[Image] {
         self.images.get(self.images_seen..).unwrap_or_default()
+    }
+
+    /// The same call for the engine's fallback, if it has one.
+    pub(crate) fn handed_over(&self) -> Option<Self> {
+        Some(Self { profile: (**self.profile.fallback.as_ref()?).clone(), ..self.afresh() })
     }
 
     /// The same call in a new session.
@@ -229,9 +238,18 @@ pub(crate) struct WorkerReport {
     /// Whether its sandbox kept a command from listening on loopback.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) loopback_denied: bool,
+    /// When the usage limit that it met resets, if the CLI said.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) resets: Option<jiff::Timestamp>,
 }
 
 impl WorkerReport {
+    /// Whether the account is at its usage limit, or has no credit left.
+    pub(crate) fn met_a_limit(&self) -> bool {
+        let kind = self.fault.as_ref().map(|fault| fault.kind);
+        matches!(kind, Some(FaultKind::UsageLimit | FaultKind::NoCredit))
+    }
+
     /// The report of a call about which nothing else is known.
     pub(crate) fn of_fault(exit: Exit, fault: WorkerFault) -> Self {
         Self {
@@ -246,6 +264,7 @@ impl WorkerReport {
             log: None,
             warnings: Vec::new(),
             loopback_denied: false,
+            resets: None,
         }
     }
 }

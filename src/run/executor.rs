@@ -31,7 +31,7 @@ pub(crate) struct Executor {
     /// Held while a change that was merged is checked again, so that it is the next to land.
     pub(super) landing_lock: Mutex<Option<Lock>>,
     workdir: OnceLock<Workdir>,
-    settings: Settings,
+    pub(super) settings: Settings,
     evaluator: Option<Evaluator>,
 }
 
@@ -82,7 +82,8 @@ impl Past {
 
 impl Executor {
     pub(crate) fn new(setup: Setup, folder: RunFolder, settings: Settings) -> Result<Self> {
-        let environment = Environment::hiding(settings.hidden_variables(&setup.router));
+        let environment =
+            Environment::hiding(settings.hidden_variables(&setup.router)).marked(folder.mark());
         let executor = Self {
             evaluator: settings.endpoint(&setup.router)?.map(Evaluator::new),
             worktree: folder.worktree(&setup, environment.clone()),
@@ -210,6 +211,11 @@ impl Executor {
                 self.try_message(message, (*to, branch.as_deref()), &log, job, screen)?
             }
             Effect::Land(request) => self.land(request, &log, job, screen)?,
+            Effect::CatchUp { base } => self.catch_up(base)?,
+            Effect::Wait(limit) => {
+                self.let_others_land();
+                if job.sleep_until(limit.until) { Outcome::Done } else { Outcome::Cancelled }
+            }
         })
     }
 }

@@ -12,6 +12,8 @@ pub(crate) struct Gate {
     /// A workflow's plan, with the installs that surveys and the checks that a person have added.
     plan: Plan,
     plan_approved: bool,
+    /// The last card's call, once a limit has refused it. The yes holds for one more try.
+    refused: Option<WorkerCall>,
 }
 
 impl Gate {
@@ -20,6 +22,7 @@ impl Gate {
         Self {
             standing: setup.allow.clone(),
             approved: None,
+            refused: None,
             plan: setup.plan(),
             plan_approved: flow.is_some_and(|flow| flow.attendance != Attendance::Person),
         }
@@ -42,8 +45,34 @@ impl Gate {
                     self.recast(seating);
                 }
             }
+            Event::Ended(id, Outcome::Worked(report)) => {
+                self.refused = match record.running.get(id).map(|it| &it.request) {
+                    Some(Request {
+                        effect: Effect::Work(call),
+                        authority: Authority::Card(_),
+                        ..
+                    }) => report.met_a_limit().then(|| (**call).clone()),
+                    _ => None,
+                };
+            }
+            Event::Decided(Decision::CallAgain(_)) => {
+                if let Some(((_, left), call)) = self.approved.as_mut().zip(self.refused.take()) {
+                    left.push(Effect::Work(Box::new(call)));
+                }
+            }
+            // A fallback is part of the profile that was approved.
+            Event::Decided(Decision::FellBack(seat)) => {
+                self.recast(&record.roster.fallback_of(seat));
+                for effect in self.approved.iter_mut().flat_map(|(_, left)| left) {
+                    if let Effect::Work(call) = effect
+                        && let Some(handed_over) = call.handed_over()
+                    {
+                        **call = handed_over;
+                    }
+                }
+            }
             // What was skipped after a cancel must not be run behind a later card.
-            Event::Asked(..) => self.approved = None,
+            Event::Asked(..) => (self.approved, self.refused) = (None, None),
             Event::Answered(id, Reply::Said(Said { word: Word::Approve, .. })) => {
                 if let Some((_, card)) = record.card.as_ref().filter(|(open, _)| open == id) {
                     self.approved = Some((*id, card.runs.clone()));
@@ -127,6 +156,7 @@ impl Gate {
                     _ => true,
                 })
             }
+            Effect::CatchUp { base } => *base == record.tree.base && record.tree.change().is_none(),
             Effect::OpenWorktree | Effect::TryMessage { .. } | Effect::Collect { .. } => true,
             _ => false,
         }

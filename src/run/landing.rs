@@ -87,6 +87,11 @@ impl Executor {
         })
     }
 
+    pub(super) fn catch_up(&self, base: &str) -> Result<Outcome> {
+        let Some(worktree) = &self.worktree else { bail!("this run has no worktree") };
+        Ok(worktree.move_to_the_tip(base)?.map_or(Outcome::Done, Outcome::Landed))
+    }
+
     /// Releases the landing lock before the run waits for an agent or a person.
     pub(super) fn let_others_land(&self) {
         *self.held_lock() = None;

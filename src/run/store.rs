@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{AccessFlags, access};
+use sha2::{Digest, Sha256};
 
 use super::journal::{Journal, Writer};
 use super::lock::top_level;
@@ -15,14 +16,17 @@ use super::{Claim, TraceFile, journal};
 use crate::config::Settings;
 use crate::files::{self, Scratch};
 use crate::git::{self, OwnFiles, Snapshots, Worktree};
-use crate::process::Environment;
+use crate::process::{self, Environment};
 use crate::protocol::{Id, RunKind, Setup};
 
 /// The length of a UUID, which ends a trace's name.
 const ID_LENGTH: usize = 36;
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
-const OWN_NAMES: [&str; 9] = [
+const OWN_NAMES: [&str; 12] = [
+    DISCARDED,
+    OUTPUT,
+    SOCKET,
     "images",
     "journal.jsonl",
     "logs",
@@ -33,6 +37,10 @@ const OWN_NAMES: [&str; 9] = [
     INHERITED,
     PASSED_ON,
 ];
+/// Marks a run that the person has taken out of the inbox.
+const DISCARDED: &str = "discarded";
+const OUTPUT: &str = "output.log";
+const SOCKET: &str = "socket";
 /// Holds the name of the worktree's folder, where that was first an earlier run's.
 const INHERITED: &str = "worktree-name";
 /// Marks a run whose worktree's folder is now a follow-up's.
@@ -85,6 +93,26 @@ impl Store {
     /// Keeps other backlogs off a ticket, unless one has it already.
     pub(crate) fn claim(&self, repo: &Path, ticket: &str) -> Result<Option<Claim>> {
         Claim::on_ticket(&self.private_folder("locks")?, repo, ticket)
+    }
+
+    /// Whether another process is working in the tree that holds `repo`.
+    pub(crate) fn is_busy(&self, repo: &Path) -> bool {
+        self.lock(repo).is_err()
+    }
+
+    /// Fails in a process that a worker or a check of one of these runs has started.
+    pub(crate) fn refuse_an_agent(&self, command: &str) -> Result<()> {
+        ensure!(
+            !process::is_kept(&mark(&self.root)),
+            "`{command}` is for the person in charge, so an agent or a check may not use it; ask them"
+        );
+        Ok(())
+    }
+
+    /// A new file for the output of a backlog in the background.
+    pub(crate) fn backlog_log(&self) -> Result<PathBuf> {
+        let name = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S");
+        Ok(self.private_folder("backlogs")?.join(format!("{name}-{}.log", std::process::id())))
     }
 
     fn private_folder(&self, name: &str) -> Result<PathBuf> {
@@ -172,6 +200,28 @@ impl RunFolder {
         self.path.join("journal.jsonl")
     }
 
+    /// What a run in the background prints.
+    pub(crate) fn output(&self) -> PathBuf {
+        self.path.join(OUTPUT)
+    }
+
+    pub(super) fn socket(&self) -> PathBuf {
+        self.path.join(SOCKET)
+    }
+
+    pub(super) fn mark(&self) -> String {
+        mark(self.state())
+    }
+
+    /// Takes it out of the inbox until it is resumed. Nothing is removed.
+    pub(crate) fn discard(&self) -> io::Result<()> {
+        fs::write(self.path.join(DISCARDED), "")
+    }
+
+    pub(crate) fn is_discarded(&self) -> bool {
+        self.path.join(DISCARDED).exists()
+    }
+
     /// Takes the run over. The set-up is the journal's, with what the flags change in it.
     pub(crate) fn reopen(
         &self,
@@ -181,7 +231,8 @@ impl RunFolder {
         let (writer, mut journal) = Writer::reopen(&self.journal())?;
         self.follow_a_move(&mut journal, settings);
         let mut setup = journal.setup.clone();
-        setup.prompt_timeout_ms = prompt_timeout_ms.unwrap_or(setup.prompt_timeout_ms);
+        setup.set_prompt_timeout(prompt_timeout_ms);
+        let _ = fs::remove_file(self.path.join(DISCARDED));
         let repo = &setup.repo;
         ensure!(
             repo.is_dir(),
@@ -292,6 +343,11 @@ impl RunFolder {
         }
         Ok(())
     }
+}
+
+/// Stands for all the runs in a state folder.
+fn mark(state: &Path) -> String {
+    hex::encode(&Sha256::digest(real(state).as_os_str().as_encoded_bytes())[..8])
 }
 
 fn real(path: &Path) -> PathBuf {

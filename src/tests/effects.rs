@@ -47,6 +47,7 @@ impl World {
                 };
                 Outcome::Fingerprinted(self.changed(span).into_iter().map(hash).collect())
             }
+            Effect::Wait(_) | Effect::CatchUp { .. } => Outcome::Done,
             Effect::Prove(_) => Outcome::Proved(Box::default()),
             Effect::Probe(_) => Outcome::Probed(Probe::default()),
             Effect::Land(request) => self.land(request),

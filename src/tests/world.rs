@@ -36,6 +36,7 @@ pub(super) fn setup(work: Work) -> Setup {
         engines: [Engine::Claude, Engine::Gemini].map(WorkerProfile::new).into(),
         images: Vec::new(),
         follows: None,
+        limits: LimitTerms::default(),
         id: "run".into(),
         repo: "/repo".into(),
         task: "Fix it".into(),

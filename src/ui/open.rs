@@ -42,7 +42,7 @@ pub(crate) fn open(
     Ok(Arc::new(page.context("cannot serve the page on loopback; go on without --page")?))
 }
 
-pub(super) fn suits_the_screen() -> bool {
+pub(crate) fn suits_the_screen() -> bool {
     let is_off = |value: &std::ffi::OsStr| {
         ["", "0", "false"].iter().any(|off| value.eq_ignore_ascii_case(off))
     };

@@ -22,6 +22,7 @@ pub(crate) struct TerminalMux(Arc<Mutex<State>>);
 
 struct State {
     wanted: FrontEnds,
+    page: Option<String>,
     turn: Turn,
     progress: ProgressDisplay,
     runs: BTreeMap<usize, Run>,
@@ -46,9 +47,12 @@ struct MuxedFrontEnd<Watch> {
 }
 
 impl TerminalMux {
-    pub(crate) fn new(turn: Turn, wanted: FrontEnds) -> Self {
+    /// `page` is the address at which all the runs can be answered too.
+    pub(crate) fn new(turn: Turn, plain: bool, page: Option<String>) -> Self {
+        let wanted = FrontEnds { plain, page: false };
         Self(Arc::new(Mutex::new(State {
             wanted,
+            page,
             turn,
             progress: ProgressDisplay::new(wanted),
             runs: BTreeMap::new(),
@@ -102,7 +106,7 @@ impl TerminalMux {
         state.progress.news.extend(news);
         state.progress.table = table;
         let waiting = state.runs.iter().filter(|(key, _)| state.front_of(**key).is_none());
-        waiting.for_each(|(_, run)| run.port.send(Input::Present));
+        waiting.for_each(|(_, run)| run.port.send(Input::Queued));
         if state.front.is_none() && state.lent == 0 {
             state.progress.draw();
         }
@@ -170,6 +174,7 @@ impl<Watch: Fn(&View) + Send + Sync> FrontEnd for MuxedFrontEnd<Watch> {
     fn show(&self, view: View) {
         (self.watch)(&view);
         let mut state = self.mux.state();
+        let view = View { page: state.page.clone(), ..view };
         state.front_of(self.key).into_iter().for_each(|front| front.show(view.clone()));
         state.runs.entry(self.key).and_modify(|run| run.view = Some(view));
         state.pass_the_turn();

@@ -62,14 +62,24 @@ pub(super) struct UiChannel {
 }
 
 pub(super) fn spawn(front_end: impl FnOnce(Inbox) + Send + 'static) -> io::Result<UiChannel> {
+    let (messages, inbox) = pair()?;
+    let shared = inbox.shared.clone();
+    thread::Builder::new().name("ui".into()).spawn(|| front_end(inbox))?;
+    Ok(UiChannel { messages, shared })
+}
+
+/// For a screen that has no runner, and only needs a place to sleep.
+pub(super) fn alone() -> io::Result<Inbox> {
+    pair().map(|(_, inbox)| inbox)
+}
+
+fn pair() -> io::Result<(Sender<Message>, Inbox)> {
     let (alarm, woken) = UnixStream::pair()?;
     alarm.set_nonblocking(true)?;
     woken.set_nonblocking(true)?;
     let shared = Arc::new(Shared { feeds: Mutex::default(), alarm });
     let (sender, messages) = mpsc::channel();
-    let inbox = Inbox { messages, shared: shared.clone(), woken };
-    thread::Builder::new().name("ui".into()).spawn(|| front_end(inbox))?;
-    Ok(UiChannel { messages: sender, shared })
+    Ok((sender, Inbox { messages, shared, woken }))
 }
 
 impl UiChannel {
@@ -189,7 +199,7 @@ impl Inbox {
 }
 
 /// Whether both streams are a terminal that understands escape sequences.
-pub(super) fn is_at_a_terminal() -> bool {
+pub(crate) fn is_at_a_terminal() -> bool {
     io::stdin().is_terminal()
         && io::stdout().is_terminal()
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb")

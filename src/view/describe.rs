@@ -108,6 +108,8 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
         Effect::Collect { globs, .. } => vec![format!("Keep {} as artefacts.", globs.join(", "))],
         Effect::TryMessage { .. } => vec!["Try the message on your commit-msg hook.".into()],
         Effect::Land(_) => vec!["Commit the change, and land it.".into()],
+        Effect::Wait(limit) => vec![format!("Wait, since {}.", limit.words())],
+        Effect::CatchUp { .. } => vec!["Move the worktree to the newest commit.".into()],
         Effect::Undo { only, .. } if only.is_empty() => {
             vec!["Put the changed files back. A file that was edited since is left alone.".into()]
         }
@@ -151,6 +153,13 @@ fn describe_call(profile: &WorkerProfile, access: Access) -> Vec<String> {
         lines.push("Your own hooks and MCP servers run with your rights.".into());
     }
     lines.extend(billing(profile));
+    for (at, line) in profile.fallback.iter().flat_map(|it| describe_call(it, access)).enumerate() {
+        lines.push(if at == 0 {
+            format!("At a usage limit, its fallback takes over: {line}")
+        } else {
+            format!("  {line}")
+        });
+    }
     lines
 }
 

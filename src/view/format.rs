@@ -1,5 +1,10 @@
 //! Numbers and lists as a person reads them.
 
+use std::path::Path;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
 use crate::protocol::{Changes, Usage};
 use crate::text::{count, safe_line};
 
@@ -17,9 +22,37 @@ pub(crate) fn clock(ms: u64) -> String {
     }
 }
 
-/// `15 min` or `90 s`.
+/// `02:10`, or `Tue 5 Jan 02:10` where that alone could be taken for another day. In the local zone.
+pub(crate) fn moment(time: Timestamp) -> String {
+    let is_near = Timestamp::now().duration_until(time).as_hours().abs() < 20;
+    time.to_zoned_datetime(TimeZone::system())
+        .strftime(if is_near { "%R" } else { "%a %-d %b %R" })
+        .to_string()
+}
+
+/// `now`, `12 min`, `3 h` or `5 d`.
+pub(crate) fn age(seconds: i64) -> String {
+    match seconds / 60 {
+        ..1 => "now".into(),
+        minutes @ 1..120 => format!("{minutes} min"),
+        minutes @ 120..2880 => format!("{} h", minutes / 60),
+        minutes => format!("{} d", minutes / 1440),
+    }
+}
+
+/// With the home folder as `~`.
+pub(crate) fn from_home(path: &Path) -> String {
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    match home.and_then(|home| path.strip_prefix(home).ok()) {
+        Some(rest) => format!("~/{}", rest.display()),
+        None => path.display().to_string(),
+    }
+}
+
+/// `8 h`, `15 min` or `90 s`.
 pub(crate) fn limit(ms: u64) -> String {
     match ms % 60_000 {
+        0 if ms > 3_600_000 && ms.is_multiple_of(3_600_000) => format!("{} h", ms / 3_600_000),
         0 => format!("{} min", ms / 60_000),
         _ => format!("{} s", ms as f64 / 1000.0),
     }

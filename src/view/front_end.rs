@@ -4,6 +4,8 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Review, ReviewFile, View};
 use crate::diff::Diff;
 use crate::job::Live;
@@ -27,7 +29,7 @@ pub(crate) trait FrontEnd: Send + Sync {
     fn close(&self) {}
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Input {
     /// The first answer to a card wins, and one to an earlier card is dropped.
     Answer(Id, Said),
@@ -35,6 +37,8 @@ pub(crate) enum Input {
     Silent(Id, Silence),
     /// The person is at the keys, so the prompt's timeout starts again.
     Present,
+    /// The card has to wait for its turn at a shared terminal, which starts the timeout again too.
+    Queued,
     /// Words for the worker's next turn.
     Note(String),
     Cancel(Id),
@@ -54,7 +58,7 @@ pub(crate) trait Trees: Send + Sync {
 }
 
 /// Where a diff ends.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Until {
     EndOfSpan,
     /// At the files as they are at this moment.

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::{Annotation, NextStep, format};
-use crate::protocol::{Card, Changes, Id, Reply, Section, Span, Tone, Usage};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+use super::{Annotation, format};
+use crate::protocol::{Card, Changes, Glance, Id, Limit, Reply, Section, Span, Tone, Usage};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct View {
     pub(crate) repo: PathBuf,
     /// With `*` if the tree is dirty.
@@ -35,14 +37,33 @@ pub(crate) struct View {
     pub(crate) answered: Option<(Id, Reply)>,
     /// How the run ended, once it has.
     pub(crate) verdict: Option<Section>,
-    pub(crate) next: Vec<NextStep>,
+    pub(crate) next: Vec<(String, String)>,
     /// Their lines are those of `whole_run`.
     pub(crate) annotations: Vec<Annotation>,
     /// How long a card waits after the person's last sign of life.
     pub(crate) patience_ms: u64,
+    pub(crate) glance: Glance,
+    /// The usage limits that the run knows to be in force.
+    pub(crate) limits: Vec<Limit>,
+    /// It is another process's run, so leaving the screen does not stop it.
+    pub(crate) is_attached: bool,
 }
 
+pub(crate) const WAITING_FOR_YOU: &str = "waiting for you";
+
 impl View {
+    /// What the run is doing, in a few words.
+    pub(crate) fn doing(&self) -> String {
+        let steps = self.steps.iter().filter(|step| step.mark == Mark::Running);
+        let steps: Vec<_> = steps.map(|step| step.label.as_str()).collect();
+        match self.running.iter().find(|it| it.is_a_wait || it.is_landing) {
+            _ if self.card.is_some() => WAITING_FOR_YOU.into(),
+            Some(wait) if wait.is_a_wait => wait.label.clone(),
+            Some(_) => "landing".into(),
+            None => steps.join(", "),
+        }
+    }
+
     /// With no claim left that `edits`, which were made while its card was open, have made untrue.
     pub(crate) fn outdated_by(mut self, edits: &Changes) -> Self {
         let Some((_, card)) = &mut self.card else { return self };
@@ -88,7 +109,7 @@ impl View {
 }
 
 /// One line of the timeline, and what opening it shows.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StepRow {
     pub(crate) mark: Mark,
     pub(crate) label: String,
@@ -100,7 +121,7 @@ pub(crate) struct StepRow {
     /// The rows that it can send work back to.
     pub(crate) back_to: Vec<usize>,
     /// Its part of a bracket around the steps that follow the same ones.
-    pub(crate) bracket: &'static str,
+    pub(crate) bracket: String,
 }
 
 impl StepRow {
@@ -113,20 +134,20 @@ impl StepRow {
             history: Vec::new(),
             diff: None,
             back_to: Vec::new(),
-            bracket: "",
+            bracket: String::new(),
         }
     }
 }
 
 /// What one of a workflow's seats has used.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SeatRow {
     pub(crate) name: String,
     pub(crate) calls: u32,
     pub(crate) usage: Usage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Mark {
     Pending,
     Running,
@@ -149,7 +170,7 @@ impl Mark {
 }
 
 /// The decision model's latest answer.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ModelView {
     /// Likeliest first.
     pub(crate) options: Vec<(String, f64)>,
@@ -157,7 +178,7 @@ pub(crate) struct ModelView {
     pub(crate) gauges: Vec<(String, f64)>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CheckRow {
     pub(crate) mark: Mark,
     pub(crate) name: String,
@@ -165,11 +186,13 @@ pub(crate) struct CheckRow {
     pub(crate) note: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Running {
     pub(crate) id: Id,
     pub(crate) label: String,
     pub(crate) is_landing: bool,
+    /// It only sleeps, until a usage limit resets.
+    pub(crate) is_a_wait: bool,
     /// It is an agent that may edit, so the diff can change, and a note can be left for it.
     pub(crate) is_editing: bool,
     /// On the clock of [`View::elapsed_ms`].

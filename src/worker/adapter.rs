@@ -69,6 +69,8 @@ pub(super) enum Fact {
     Used(Usage),
     /// Replaces what was added up along the way.
     UsedInAll(Usage),
+    /// A usage limit resets at this Unix time.
+    Resets(i64),
     Succeeded,
     /// The kind is absent where only the words tell it.
     Failed(Option<FaultKind>, String),

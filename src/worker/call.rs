@@ -3,14 +3,17 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::acp;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
 use super::fault::FinishedCall;
 use super::invocation::Invocation;
 use super::listener::{CallSummary, Listener};
 use super::probe::version;
+use super::{acp, reset};
 use crate::job::{Job, Live};
 use crate::process::{Environment, Finished, Launch, OutputLog};
-use crate::protocol::{Engine, Exit, Session, WorkerCall, WorkerReport};
+use crate::protocol::{Engine, Exit, FaultKind, Session, WorkerCall, WorkerFault, WorkerReport};
 
 const STARTED_AFRESH: &str =
     "The worker's session could not go on, so it started a new one with the whole prompt.";
@@ -101,7 +104,11 @@ pub(super) fn report(
         // Its structured output is its last message.
         summary.structured = serde_json::from_str(&summary.reply).ok();
     }
+    let limit = fault.as_ref().filter(|fault| fault.kind == FaultKind::UsageLimit);
+    let in_words =
+        |it: &WorkerFault| reset::in_words(&it.message, Timestamp::now(), TimeZone::system());
     WorkerReport {
+        resets: limit.and_then(|fault| summary.resets.or_else(|| in_words(fault))),
         exit,
         fault,
         reached_model,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::acp;
@@ -30,6 +31,7 @@ pub(super) struct CallSummary {
     pub(super) usage: Usage,
     pub(super) warnings: Vec<String>,
     pub(super) loopback_denied: bool,
+    pub(super) resets: Option<Timestamp>,
     pub(super) stderr: String,
     /// What it printed outside its stream, on either pipe.
     pub(super) other_output: String,
@@ -173,6 +175,7 @@ impl Recorder<'_> {
                 summary.usage = usage;
                 job.emit(Live::Usage(usage));
             }
+            Fact::Resets(second) => summary.resets = Timestamp::from_second(second).ok(),
             Fact::Succeeded => summary.ending = Some(StreamEnd::Succeeded),
             Fact::Failed(kind, words) => summary.ending = Some(StreamEnd::Failed(kind, words)),
         }

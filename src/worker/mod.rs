@@ -19,6 +19,7 @@ mod opencode;
 mod probe;
 mod profile;
 mod rename;
+mod reset;
 mod signs;
 #[cfg(test)]
 mod tests;

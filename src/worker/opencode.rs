@@ -127,6 +127,7 @@ fn read(event: &Value) -> Vec<Fact> {
         }
         "error" => {
             let message = error["data"]["message"].as_str().unwrap_or(text(&error["name"]));
+            facts.extend(reset_in(event).map(Fact::Resets));
             facts.push(match text(&error["name"]) {
                 "ProviderAuthError" => Fact::Failed(Some(FaultKind::NotLoggedIn), message.into()),
                 _ => Fact::failed_with(&error["data"]["statusCode"], message),
@@ -135,6 +136,16 @@ fn read(event: &Value) -> Vec<Fact> {
         _ => {}
     }
     facts
+}
+
+/// OpenCode passes on the provider's own reply.
+fn reset_in(event: &Value) -> Option<i64> {
+    let data = &event["error"]["data"];
+    let body: Value = serde_json::from_str(text(&data["responseBody"])).unwrap_or_default();
+    body["error"]["resets_at"].as_i64().or_else(|| {
+        let seconds = text(&data["responseHeaders"]["retry-after"]).parse().ok()?;
+        (event["timestamp"].as_i64()? / 1000 + 1).checked_add(seconds)
+    })
 }
 
 fn is_a_refusal(error: &str) -> bool {

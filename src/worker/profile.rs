@@ -36,7 +36,15 @@ impl<'a> Profiles<'a> {
         Self { settings, dir, own_setup, claude_has_a_sandbox: OnceLock::new() }
     }
 
+    /// With its fallback, if that is installed.
     pub(crate) fn of(&self, engine: Engine, overrides: &Overrides) -> WorkerProfile {
+        let named = self.settings.worker_settings(engine.name()).fallback;
+        let fallback = named.and_then(|name| self.settings.engine(&name)).filter(is_installed);
+        let fallback = fallback.map(|it| Box::new(self.alone(it, &Overrides::default())));
+        WorkerProfile { fallback, ..self.alone(engine, overrides) }
+    }
+
+    fn alone(&self, engine: Engine, overrides: &Overrides) -> WorkerProfile {
         let (adapter, settings) = (adapter(&engine), self.settings.worker_settings(engine.name()));
         let (own_setup, installed) = (self.own_setup || settings.own_setup, is_installed(&engine));
         let defaults = adapter.filter(|_| !own_setup);
@@ -61,6 +69,7 @@ impl<'a> Profiles<'a> {
             sandboxed: wants_a_sandbox && self.claude_has_a_sandbox(),
             own_setup,
             context: inventory.finish(),
+            fallback: None,
             engine,
         }
     }

@@ -22,7 +22,8 @@ const EFFECTS: [&str; 11] = [
 fn may_use(module: &str) -> Option<&'static [&'static str]> {
     Some(match module {
         "cli" | "lib" | "main" | "api" => return None,
-        "backlog" => &["launch", "run", "ui", "flow", "git", "config", "process", "view"],
+        "inbox" => &["run", "config", "process", "view"],
+        "backlog" => &["inbox", "launch", "run", "ui", "flow", "git", "config", "process", "view"],
         "launch" => &["run", "ui", "step", "flow", "core", "git", "config", "process", "view"],
         "ui" => &["view", "process"],
         "run" => &EFFECTS,

@@ -1,5 +1,7 @@
 //! `deliver FOLDER` and `deliver --next`.
 
+mod night;
+
 use std::fs;
 
 use nix::sys::signal::Signal;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 
-use crate::backlog::{DONE, TICKETS_LIMIT};
+use crate::backlog::{DONE, Order, TICKETS_LIMIT, Written};
 use crate::cli::failure::Usage;
 use crate::config::Settings;
 use crate::flow::ticket::{TICKET_LIMIT, Ticket};
@@ -63,8 +63,24 @@ pub(super) fn ticket(
     Ok((ticket, path.canonicalize().unwrap_or_else(|_| path.into()).display().to_string()))
 }
 
+/// The tickets in `folder`, and which of them wait for which.
+pub(super) fn backlog_in(folder: &Path) -> Result<Order> {
+    // A ticket that cannot be read says so when its turn comes.
+    let needs =
+        |path: &Path| Ticket::parse(&text::file::read(path, TICKET_LIMIT).ok()?, |_| false).ok();
+    let read = |folder: &Path, names: Vec<String>| -> Written {
+        let with_needs = |name| (needs(&folder.join(&name)).unwrap_or_default().depends_on, name);
+        names.into_iter().map(with_needs).map(|(needs, name)| (name, needs)).collect()
+    };
+    let (open, done) = (read(folder, tickets_in(folder)?), folder.join(DONE));
+    let entries = fs::read_dir(&done).into_iter().flatten().flatten();
+    let done_names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    let done = read(&done, done_names.collect());
+    Ok(Order::new(&open, &done, |value| folder.join(value).is_file()).map_err(Usage::bare)?)
+}
+
 /// The names of the tickets in `folder`, in order.
-pub(super) fn tickets_in(folder: &Path) -> Result<Vec<String>> {
+fn tickets_in(folder: &Path) -> Result<Vec<String>> {
     let (mut names, shown) = (Vec::new(), folder.display());
     ensure!(
         !folder.join(DONE).symlink_metadata().is_ok_and(|done| !done.is_dir()),

@@ -1,7 +1,6 @@
 //! A workflow with all that holds for every ticket, and one ticket resolved into a run's set-up.
 
 use std::collections::BTreeMap;
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -22,8 +21,9 @@ use crate::flow::{family, lint};
 use crate::git::{self, Git};
 use crate::process::Environment;
 use crate::protocol::{
-    Ceilings, Check, CommitPlan, DEFAULT_TIMEOUT_MS, Decider, FlowResumption, FlowSetup, IssueRef,
-    Plan, Project, RepoConfig, Setup, StartPoint, StepKind, Work, WorkerProfile, Workflow,
+    Ceilings, Check, CommitPlan, DEFAULT_TIMEOUT_MS, Decider, Destination, FlowResumption,
+    FlowSetup, IssueRef, Plan, Project, RepoConfig, Setup, StartPoint, StepKind, Work,
+    WorkerProfile, Workflow,
 };
 use crate::worker::Profiles;
 use crate::{checks, run, worker};
@@ -48,6 +48,7 @@ pub(super) struct Team<'a> {
     /// Who stands in for an engine that is not installed.
     seating_notes: Vec<String>,
     takes_a_task: bool,
+    orders_tickets: bool,
     flags: &'a FlowFlags,
     settings: &'a Settings,
 }
@@ -122,6 +123,7 @@ impl<'a> Team<'a> {
             engines,
             seating_notes,
             takes_a_task: false,
+            orders_tickets: false,
             flags,
             settings,
         })
@@ -137,7 +139,8 @@ impl<'a> Team<'a> {
     }
 
     /// A backlog knows a run by its ticket, and keeps to the branch that is checked out now.
-    pub(super) fn for_a_backlog(mut self) -> Result<Self> {
+    pub(super) fn for_a_backlog(mut self, is_a_folder: bool) -> Result<Self> {
+        self.orders_tickets = is_a_folder;
         let name = &self.source.name;
         ensure!(
             self.file.inputs.0.first().is_some_and(|input| input.kind == InputType::Ticket),
@@ -176,10 +179,24 @@ impl<'a> Team<'a> {
 
     /// A new run, with `input` as the first input. Nothing is written.
     pub(super) fn resolve(&self, input: Option<&str>) -> Result<Setup> {
+        self.resolve_on(input, &[])
+    }
+
+    /// As [`Self::resolve`], for work that needs what is on these `branches`.
+    pub(super) fn resolve_on(&self, input: Option<&str>, branches: &[String]) -> Result<Setup> {
         let Self { repo, file, run_options, flags, .. } = self;
         let environment = self.environment();
         let values = self.fill(input)?;
-        let (start, mut config) = self.start()?;
+        let (mut start, mut config) = self.start()?;
+        let stacked = git::stacked_on(repo, &start.commit, branches, &environment)?;
+        ensure!(
+            stacked.is_none() || run_options.land == Some(Destination::Branch),
+            "it needs work that is only on {}; merge that, or deliver with --land branch",
+            branches.join(" and ")
+        );
+        let stack_note =
+            stacked.is_some().then(|| format!("It is built on {}.", branches.join(" and ")));
+        start.commit = stacked.unwrap_or(start.commit);
         config.proving = run_options.proving.unwrap_or(config.proving);
         let ReadInputs { values, ticket } =
             self.read(values, &start, &Git::new(repo, environment.clone()))?;
@@ -208,6 +225,8 @@ impl<'a> Team<'a> {
             require_checks(&mut workflow, &config.checks);
         }
         notes.extend(self.notes(&workflow).into_iter().chain(unusable.into_iter().flatten()));
+        notes.extend(flags.any_run.limit_note().into_iter().chain(stack_note));
+        notes.extend(self.dependency_notes(&ticket, file_path));
         let whole_panel =
             workflow.steps.iter().map(|it| it.seats().len()).fold(PARALLEL, usize::max);
 
@@ -244,7 +263,7 @@ impl<'a> Team<'a> {
                 steps: run_options.max_steps.unwrap_or(file.ceilings.steps),
                 cost_usd: run_options.max_cost,
             },
-            terminal: io::stdin().is_terminal(),
+            terminal: crate::process::has_a_person(),
         };
         self.require_engines(&flow.plan())?;
         Ok(Setup {
@@ -254,13 +273,14 @@ impl<'a> Team<'a> {
             router: self.judging.router.clone(),
             config,
             allow: Vec::new(),
-            prompt_timeout_ms: flags.screen.prompt_timeout.unwrap_or(DEFAULT_TIMEOUT_MS),
+            prompt_timeout_ms: flags.screen.patience_ms().unwrap_or(DEFAULT_TIMEOUT_MS),
             notes,
             banner: None,
             work: Work::Flow(Box::new(flow)),
             engines: self.engines.clone(),
             images,
             follows: None,
+            limits: flags.any_run.limit_terms(),
         })
     }
 
@@ -318,6 +338,20 @@ impl<'a> Team<'a> {
         }
         let required = project.checks.iter().filter(|it| project.required.contains(&it.name));
         (own.into_iter().chain(required.cloned()).collect(), notes)
+    }
+
+    /// Only a folder's backlog obeys `depends_on`, and only for the names of tickets.
+    fn dependency_notes(&self, ticket: &Ticket, path: Option<&str>) -> Vec<String> {
+        let is_open =
+            |name: &str| path.is_some_and(|it| Path::new(it).with_file_name(name).exists());
+        let note = |value: &String| match ticket::file_name_in(value) {
+            None => Some(ticket::ignored_dependency(value)),
+            Some(name) if !self.orders_tickets && is_open(name) => Some(format!(
+                "It depends on {name}, which is not done. Deliver their folder to keep the order."
+            )),
+            Some(_) => None,
+        };
+        ticket.depends_on.iter().filter_map(note).collect()
     }
 
     fn notes(&self, workflow: &Workflow) -> Vec<String> {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use crate::protocol::{
-    Allow, Authority, Card, Cause, Effect, Event, Landing, Outcome, Reply, Request, Silence,
-    Survey, Word,
+    Allow, Authority, Card, Cause, Decision, Effect, Event, Landing, Outcome, Reply, Request,
+    Silence, Survey, Word,
 };
 use crate::run::journal::Journal;
 use crate::text::{count, first_line};
@@ -70,8 +70,11 @@ pub(super) fn of(journal: &Journal, is_live: bool) -> Vec<Step> {
     for entry in &journal.entries {
         let step = |kind, subject: &str, detail: &str| Step::new(entry.ms, kind, subject, detail);
         match &entry.event {
-            Event::Started(_) | Event::Decided(_) => {}
             Event::Resumed(_) => steps.push(step(Kind::Run, "run", "resumed")),
+            Event::Decided(Decision::FellBack(seat)) => {
+                steps.push(step(Kind::Run, seat, "its fallback takes over at a limit"))
+            }
+            Event::Started(_) | Event::Decided(_) => {}
             Event::Told(note) => steps.push(step(Kind::Answer, "note", note)),
             Event::Signalled(signal) => {
                 steps.push(step(Kind::Run, "signal", &format!("{signal:?}").to_lowercase()))
@@ -164,6 +167,7 @@ fn result(effect: &Effect, outcome: &Outcome) -> String {
         (Outcome::Interrupted, _) => "interrupted".into(),
         (Outcome::Landed(Landing::Landed { commit, branch }), _) => format!("{commit} on {branch}"),
         (Outcome::Landed(Landing::Merged { base, .. }), _) => format!("merged onto {base}"),
+        (Outcome::Done, Effect::Wait(limit)) => format!("{} until {}", limit.words(), limit.until),
         _ => "done".into(),
     }
 }

@@ -5,6 +5,7 @@ mod checks;
 mod consent;
 mod conversations;
 mod findings;
+mod limits;
 mod notices;
 mod proof;
 mod review;
@@ -19,6 +20,7 @@ pub(crate) use self::checks::*;
 pub(crate) use self::consent::*;
 pub(crate) use self::conversations::*;
 pub(crate) use self::findings::*;
+pub(crate) use self::limits::*;
 pub(crate) use self::notices::*;
 pub(crate) use self::proof::*;
 pub(crate) use self::review::*;
@@ -34,6 +36,7 @@ pub(crate) struct RunRecord {
     pub(crate) proof: ProofLog,
     pub(crate) spend: Spend,
     pub(crate) roster: Roster,
+    pub(crate) limits: Limits,
     pub(crate) conversations: Conversations,
     pub(crate) findings: Findings,
     pub(crate) review: ReviewLog,
@@ -67,6 +70,7 @@ impl RunRecord {
             proof: ProofLog::new(setup),
             spend: Spend::new(&setup.work),
             roster: Roster::new(setup),
+            limits: Limits::default(),
             conversations: Conversations::new(setup),
             findings: Findings::default(),
             review: ReviewLog::default(),
@@ -90,14 +94,15 @@ impl RunRecord {
 
     pub(crate) fn apply(&mut self, entry: &Entry) {
         match &entry.event {
-            Event::Started(_) => {}
+            Event::Started(setup) => self.limits.set_out(&setup.limits, entry.at),
             Event::Resumed(resumption) => {
                 if self.signal.is_some() {
                     self.proof.forget_what_was_cancelled();
                 }
                 self.proof.mode = resumption.flow.proving.unwrap_or(self.proof.mode);
                 (self.signal, self.ending) = (None, None);
-                self.tree.look_away();
+                self.tree.was_left_alone();
+                self.limits.set_out(&resumption.limits, entry.at);
                 self.spend.resumed(&resumption.flow);
                 self.consent.resumed(resumption);
                 self.roster.resumed(resumption);
@@ -113,6 +118,11 @@ impl RunRecord {
                         self.consent.decided(decision);
                     }
                     Decision::Recast(seating) => self.roster.recast(seating),
+                    Decision::CallAgain(slot) => self.spend.give_back(slot),
+                    Decision::FellBack(seat) => {
+                        self.notices.fell_back(self.roster.seats.get(seat));
+                        self.roster.recast(&self.roster.fallback_of(seat));
+                    }
                     _ => {}
                 }
             }
@@ -152,6 +162,7 @@ impl RunRecord {
             }
             Event::Ended(id, outcome) => {
                 if let Some(Begun { request, at, .. }) = self.running.remove(id) {
+                    self.limits.ended(&request.effect, outcome, entry.at);
                     self.ended(&request, outcome, entry.ms);
                     self.proof.ended(
                         &request.effect,
@@ -164,6 +175,7 @@ impl RunRecord {
             Event::Signalled(signal) => self.signal = self.signal.or(Some(*signal)),
             Event::Closed(ending) => self.ending = Some(ending.clone()),
         }
+        self.limits.time_passed(entry.at);
     }
 
     fn told(&mut self, note: &str) {
@@ -182,7 +194,7 @@ impl RunRecord {
                 let place = request.slot.as_ref().map_or(Place::Turn, |slot| slot.place);
                 let report = outcome.worker_report();
                 let usage = self.conversations.called((seat, place), call, &report, ms);
-                self.spend.called(seat, usage, report.reached_model);
+                self.spend.called(seat, request.slot.as_ref(), usage, &report);
             }
             (_, Outcome::Evaluated(evaluation)) => self.spend.evaluated(evaluation),
             (_, Outcome::Surveyed(_)) => {
@@ -194,6 +206,21 @@ impl RunRecord {
                 self.consent.hashed(span, files)
             }
             _ => {}
+        }
+    }
+
+    /// The limit of an engine that still has a seat, and that the run has no way round.
+    pub(crate) fn limit_in_the_way(&self) -> Option<&Limit> {
+        let stuck = || self.roster.seats.values().filter(|it| self.limits.way_round(it).is_none());
+        self.limits.in_force().find(|limit| stuck().any(|it| it.engine.name() == limit.engine))
+    }
+
+    pub(crate) fn glance(&self) -> Glance {
+        Glance {
+            verdict: self.evidence().map(|evidence| evidence.verdict),
+            added: self.tree.whole_run.added,
+            removed: self.tree.whole_run.removed,
+            cost_usd: self.spend.total().usage.cost_usd,
         }
     }
 

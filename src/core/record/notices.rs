@@ -30,6 +30,14 @@ impl Notices {
         }
     }
 
+    pub(super) fn fell_back(&mut self, from: Option<&WorkerProfile>) {
+        if let Some((from, to)) =
+            from.and_then(|it| Some((&it.engine, &it.fallback.as_ref()?.engine)))
+        {
+            self.warn(format!("{} was at its limit, so {} took over.", from.name(), to.name()));
+        }
+    }
+
     pub(super) fn ended(
         &mut self,
         request: &Request,

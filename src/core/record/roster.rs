@@ -35,6 +35,12 @@ impl Roster {
         self.seats.extend(seating.clone());
     }
 
+    /// The seat as its fallback fills it.
+    pub(crate) fn fallback_of(&self, seat: &str) -> Seating {
+        let fallback = self.seats.get(seat).and_then(|profile| profile.fallback.clone());
+        fallback.map(|profile| (seat.to_owned(), *profile)).into_iter().collect()
+    }
+
     /// The engine that `worker NAME` means.
     pub(crate) fn engine(&self, name: &str) -> Result<&WorkerProfile, String> {
         let found = self.engines.iter().find(|it| it.engine.name().eq_ignore_ascii_case(name));

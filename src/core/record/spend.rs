@@ -12,6 +12,8 @@ pub(crate) struct Spend {
     pub(crate) seats: BTreeMap<String, Used>,
     /// The decision model's, once it has answered.
     pub(crate) model: Option<Usage>,
+    /// The seats of the calls that a limit cut off in the middle of their work.
+    cut_off: BTreeMap<Slot, String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,7 +32,7 @@ impl Spend {
                 (Ceilings { calls: u32::MAX, steps: u32::MAX, cost_usd: step.max_cost }, 1)
             }
         };
-        Self { ceilings, parallel, seats: BTreeMap::new(), model: None }
+        Self { ceilings, parallel, seats: BTreeMap::new(), model: None, cut_off: BTreeMap::new() }
     }
 
     pub(crate) fn calls(&self, seat: &str) -> u32 {
@@ -80,9 +82,28 @@ impl Spend {
         *self.model.get_or_insert_default() += evaluation.usage;
     }
 
-    pub(super) fn called(&mut self, seat: &str, usage: Usage, reached_model: bool) {
+    pub(super) fn called(
+        &mut self,
+        seat: &str,
+        slot: Option<&Slot>,
+        usage: Usage,
+        report: &WorkerReport,
+    ) {
         let used = self.seats.entry(seat.to_owned()).or_default();
         used.usage += usage;
-        used.calls = used.calls.saturating_sub(u32::from(!reached_model));
+        used.calls = used.calls.saturating_sub(u32::from(!report.reached_model));
+        match slot {
+            Some(slot) if report.reached_model && report.met_a_limit() => {
+                self.cut_off.insert(slot.clone(), seat.to_owned());
+            }
+            slot => self.cut_off.retain(|other, _| Some(other) != slot),
+        }
+    }
+
+    /// A call that is made again after a limit counts once.
+    pub(super) fn give_back(&mut self, slot: &Slot) {
+        if let Some(used) = self.cut_off.remove(slot).and_then(|seat| self.seats.get_mut(&seat)) {
+            used.calls = used.calls.saturating_sub(1);
+        }
     }
 }

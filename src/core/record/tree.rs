@@ -32,6 +32,8 @@ pub(crate) struct TreeLog {
     /// Nothing has been waited for since the last survey, but for our own effects.
     watched: bool,
     next_stretch: PartOf,
+    /// The run has paused or slept since it last compared `base` with its branch.
+    pub(crate) may_be_behind: bool,
 }
 
 /// The time from one snapshot to the next.
@@ -132,6 +134,10 @@ impl TreeLog {
         self.watched = false;
     }
 
+    pub(super) fn was_left_alone(&mut self) {
+        (self.watched, self.may_be_behind) = (false, true);
+    }
+
     /// A yes that is bound to the tree has just been checked against it.
     pub(super) fn answered(&mut self, card: &Card, reply: &Reply) {
         self.watched = card.tree.is_some() && reply.is_yes();
@@ -141,6 +147,7 @@ impl TreeLog {
         match effect {
             Effect::Work(call) if call.access != Access::Write => return,
             Effect::Work(_) => (self.next_stretch, self.undone) = (PartOf::New, false),
+            Effect::Wait(_) => self.was_left_alone(),
             Effect::Drop { .. } => self.next_stretch = PartOf::NewIfMoved,
             _ => {}
         }
@@ -148,6 +155,8 @@ impl TreeLog {
     }
 
     pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome) {
+        self.may_be_behind &=
+            !matches!(request.effect, Effect::CatchUp { .. }) || outcome.was_cut_short();
         match (&request.effect, outcome) {
             (Effect::Survey(request), Outcome::Surveyed(survey)) => self.surveyed(request, survey),
             (_, Outcome::Worked(report)) if self.owed.is_some() && !report.reached_model => {

@@ -37,7 +37,7 @@ pub(super) fn agent_step(
         };
     }
 
-    let call = Call { session: scope.session(seat), ..call };
+    let call = Call { session: scope.session(seat), bounds: run.steps.bounds(index), ..call };
     // Its edits are looked at before its reply, which may need a second, read-only call.
     let edits = match first_call(run, index, &call)? {
         Err(silence) if silence.blocked => return Err(pause_on(scope, [&silence])),

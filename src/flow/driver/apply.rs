@@ -20,6 +20,10 @@ impl FlowDriver {
         match &entry.event {
             Event::Resumed(resumption) => self.resumed(&resumption.flow),
             Event::Decided(Decision::Flow(decision)) => self.decided(decision),
+            Event::Decided(Decision::CallAgain(_)) => {}
+            Event::Decided(Decision::FellBack(_)) => {
+                self.recast(&self.record.roster.seats.clone());
+            }
             Event::Decided(amendment) => {
                 match amendment {
                     Decision::Waived(_) => self.steps.reopen_all(State::Failing),
@@ -90,6 +94,12 @@ impl FlowDriver {
             FlowDecision::Reopened(place) => self.memos.forget(*place),
             FlowDecision::Visited(visit) => self.visited(visit),
             FlowDecision::VisitsAllowed(visits) => self.supervision.allowed = *visits,
+            FlowDecision::StartedAfresh => {
+                self.opened = false;
+                self.memos.forget(Place::CatchingUp);
+                self.memos.forget(Place::Opening);
+                self.steps.take_back_what_is_running();
+            }
             FlowDecision::Rebased { .. } => self.memos.forget(Place::Landing),
             FlowDecision::Reworded(message) => {
                 self.flow.commit.message = Some(message.clone());

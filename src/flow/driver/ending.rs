@@ -11,7 +11,11 @@ use crate::text::{count, first_line, truncate_start};
 use crate::view::{Mark, billing, format};
 
 pub(super) fn ending(run: &FlowDriver) -> Ending {
-    let signalled = Halt::new(Status::Paused, "Stopped by a signal.");
+    let is_by_hand = run.record.signal == Some(Signal::Stop);
+    let signalled = Halt::new(
+        Status::Paused,
+        if is_by_hand { STOPPED_BY_HAND } else { "Stopped by a signal." },
+    );
     let halt = run.halt.as_ref().unwrap_or(&signalled);
     let (code, tone) = (halt.status.flow_exit_code(), halt.status.flow_tone());
     let passed = halt.status == Status::Pass;
@@ -58,11 +62,13 @@ pub(super) fn ending(run: &FlowDriver) -> Ending {
         report: sections::filled(report),
         proof,
         answer: None,
+        glance: Glance::default(),
         flow: Some(FlowEnding {
             summary,
             commit: halt.commit.clone(),
             steps: step_summaries(run),
             conflicted: has_conflicted(run),
+            limit: run.record.limit_in_the_way().filter(|_| halt.status == Status::Paused).cloned(),
         }),
     }
 }

@@ -50,3 +50,33 @@ pub(super) fn catch_up(run: &FlowDriver) -> Go<FlowDecision> {
         None => FlowDecision::Resumed,
     })
 }
+
+/// A run that paused or slept before it built anything would otherwise build on an old commit.
+pub(super) fn start_from_the_newest_commit(run: &FlowDriver) -> Go<Option<FlowDecision>> {
+    let (scope, tree) = (run.at(Place::CatchingUp), &run.record.tree);
+    let builders = &run.steps.graph.builders;
+    let is_to_build =
+        |step: &StepIndex| matches!(run.steps[*step].state, State::Pending | State::Running);
+    let is_unbuilt = tree.so_far.as_ref().is_some_and(|it| !it.moved())
+        && !builders.is_empty()
+        && builders.iter().all(is_to_build);
+    let is_due = tree.may_be_behind && is_unbuilt && run.record.is_idle();
+    if !is_due && !scope.has(Key::Look) {
+        return Ok(None);
+    }
+    scope.survey(Key::Look, Cause::Outside)?;
+    // Once it is ready, a resume finishes the move before it looks at the files.
+    match (scope.has(Key::Ready), is_unbuilt) {
+        (true, _) => {}
+        (false, true) => return Ok(Some(FlowDecision::Noted(scope.slot(Key::Ready), Vec::new()))),
+        (false, false) => return Ok(Some(FlowDecision::Reopened(Place::CatchingUp))),
+    }
+    let effect = Effect::CatchUp { base: tree.base.clone() };
+    // A move that fails does no harm, since the landing merges anyway.
+    Ok(Some(
+        match scope.outcome(Key::Merge, || Ok(Request::new("catch up", effect, Authority::Plan)))? {
+            Outcome::Landed(_) => FlowDecision::StartedAfresh,
+            _ => FlowDecision::Reopened(Place::CatchingUp),
+        },
+    ))
+}

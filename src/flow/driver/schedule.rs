@@ -9,7 +9,7 @@ use super::findings::findings_for;
 use super::landing::land;
 use super::opening::open;
 use super::panel::panel_step;
-use super::resuming::{catch_up, last_look};
+use super::resuming::{catch_up, last_look, start_from_the_newest_commit};
 use super::supervisor::{is_released, visit, visit_is_due};
 use super::{FlowDriver, State};
 use crate::core::{Go, Next, Pending, together};
@@ -33,8 +33,11 @@ pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
     if is_over {
         return Err(last_look(run).unwrap_or_else(|| Next::End(ending(run))).into());
     }
-    if run.resuming.is_some() {
+    if run.resuming.is_some() && !run.at(Place::CatchingUp).has(Key::Ready) {
         return catch_up(run);
+    }
+    if let Some(decision) = start_from_the_newest_commit(run)? {
+        return Ok(decision);
     }
     if !run.opened {
         return open(run);

@@ -74,5 +74,6 @@ pub(super) fn pause_on<'s>(
         silences.into_iter().map(|it| (it.reason.as_str(), scope.slot(&it.retry))).unzip();
     let reason = reasons.join("\n")
         + "\n`resume` calls again. With it, `--worker ENGINE` changes the builder, and `--seat NAME=ENGINE` any seat.";
-    Halt { retry, ..Halt::new(Status::Paused, reason) }.into()
+    let advice = scope.record.limits.advice().map(|it| format!("\n{it}")).unwrap_or_default();
+    Halt { retry, ..Halt::new(Status::Paused, reason + &advice) }.into()
 }

@@ -217,6 +217,15 @@ impl Steps {
         self.in_state(state).into_iter().for_each(|step| self.reopen(step));
     }
 
+    /// As if they had never started.
+    pub(super) fn take_back_what_is_running(&mut self) {
+        for step in self.in_state(State::Running) {
+            let progress = &mut self[step];
+            (progress.state, progress.runs) = (State::Pending, progress.runs.saturating_sub(1));
+            progress.lines.pop();
+        }
+    }
+
     pub(super) fn recast(&mut self, seating: &Seating) {
         self.steps.iter_mut().flat_map(Step::seats_mut).for_each(|seat| seat.recast(seating));
     }

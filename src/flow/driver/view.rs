@@ -176,7 +176,7 @@ fn step_row(run: &FlowDriver, index: StepIndex) -> StepRow {
         body: filled(body),
         history: history(run, index, mark),
         diff: result.change.clone().filter(|_| has_ended),
-        bracket,
+        bracket: bracket.into(),
         ..StepRow::new(mark, format!("{}{round}", step.id))
     }
 }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use super::Worktree;
 use super::commit::signs;
+use crate::files::link_from_below;
 use crate::job::Job;
 
 /// A file in a commit.
@@ -60,7 +61,7 @@ impl Worktree {
         Ok(path.is_symlink() || self.in_checkout.line(&hash)? == entry.id)
     }
 
-    /// Adds a commit to `branch` that only moves a file, unless the branch lacks that file. It is
+    /// Adds a commit to `branch` that only moves a file one folder down, unless the branch lacks that file. It is
     /// made apart and then fast-forwarded to, so a kill leaves nothing half staged.
     pub(crate) fn commit_a_move(
         &self,
@@ -75,6 +76,16 @@ impl Worktree {
         let tip = tip.with_context(|| format!("the branch {branch} is gone"))?;
         let Some(CommittedFile { mode, id }) = this.entry(&tip, from)? else { return Ok(()) };
 
+        let id = match &*mode {
+            "120000" => {
+                let target = this.in_checkout.run(&["cat-file", "blob", &id])?;
+                let target = link_from_below(Path::new(OsStr::from_bytes(&target)));
+                let write = ["hash-object", "-w", "--stdin"];
+                let id = this.in_checkout.feed(&write, target.as_os_str().as_bytes().to_vec())?;
+                String::from_utf8_lossy(&id).trim_end().to_owned()
+            }
+            _ => id,
+        };
         let folder = tempfile::tempdir()?;
         let git =
             this.in_checkout.clone().with_variable("GIT_INDEX_FILE", folder.path().join("index"));

@@ -96,6 +96,23 @@ impl Worktree {
         Ok(Some(Landing::Merged { tree: self.tree_of(&base)?, base }))
     }
 
+    /// Moves a worktree that holds no change from `base` to its branch's newest commit, if that has
+    /// all of `base`. It can be done again after a kill, and overwrites no edit.
+    pub(crate) fn move_to_the_tip(&self, base: &str) -> Result<Option<Landing>> {
+        let Some(branch) = &self.start.branch else { return Ok(None) };
+        let tip = self.in_checkout.resolve(&format!("refs/heads/{branch}"))?;
+        let Some(tip) = tip.filter(|tip| tip != base) else { return Ok(None) };
+        if !self.in_checkout.is_ancestor(base, &tip)? {
+            return Ok(None);
+        }
+        self.catch_up()?;
+        self.git.answer(&["update-index", "-q", "--refresh"])?;
+        self.git.run(&["read-tree", "-m", "-u", base, &tip])?;
+        self.git.run(&["update-ref", &self.own_ref(), &tip])?;
+        self.fill_submodules()?;
+        Ok(Some(Landing::Merged { tree: self.tree_of(&tip)?, base: tip }))
+    }
+
     fn check_out(&self, merged: &str) -> Result<Landing> {
         let base = self.git.line(&["rev-parse", &format!("{merged}^")])?;
         self.git.run(&["read-tree", "--reset", "-u", merged])?;

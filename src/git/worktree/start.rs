@@ -191,3 +191,44 @@ pub(crate) fn export_outline(
 pub(crate) fn top_of<'a>(repo: &'a Path, prefix: &Path) -> &'a Path {
     repo.ancestors().nth(prefix.iter().count()).unwrap_or(repo)
 }
+
+/// The commit that has all of `branches`, unless `start` has them already. It is made by a merge if
+/// none of them holds the others.
+pub(crate) fn stacked_on(
+    repo: &Path,
+    start: &str,
+    branches: &[String],
+    environment: &Environment,
+) -> Result<Option<String>> {
+    let (git, mut stack) = (Git::new(repo, environment.clone()), None::<String>);
+    for branch in branches {
+        let Some(tip) = git.resolve(&format!("refs/heads/{branch}"))? else { continue };
+        stack = match stack {
+            _ if git.is_ancestor(&tip, start)? => continue,
+            Some(so_far) if git.is_ancestor(&tip, &so_far)? => Some(so_far),
+            Some(so_far) if !git.is_ancestor(&so_far, &tip)? => {
+                let tree = git.line(&["merge-tree", "--write-tree", &so_far, &tip]).ok();
+                let tree = tree.with_context(|| {
+                    format!(
+                        "the branches that it needs ({}) conflict, or git is older than 2.38 and \
+                         cannot merge them here; merge them yourself, and deliver again",
+                        branches.join(", ")
+                    )
+                })?;
+                let subject = format!("Merge branch '{branch}'");
+                Some(git.line(&[
+                    "commit-tree",
+                    "-p",
+                    &so_far,
+                    "-p",
+                    &tip,
+                    "-m",
+                    &subject,
+                    &tree,
+                ])?)
+            }
+            _ => Some(tip),
+        };
+    }
+    Ok(stack)
+}

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::Runner;
+use super::{Notifier, Runner};
 use crate::process::{self};
 use crate::protocol::{Effect, Event, Id, Outcome, Reply, Said, Silence, TreeId, Word};
 use crate::view::{FrontEnd, Input};
@@ -37,11 +37,14 @@ impl Runner {
                         .sentry
                         .as_ref()
                         .map(|it| it.due.saturating_duration_since(Instant::now()));
-                    let id = *id;
-                    match self.inbox.recv_timeout(look.map_or(left, |look| look.min(left))) {
+                    let (id, announce) = (*id, self.notifier.as_ref().and_then(Notifier::due_in));
+                    let soonest = look.into_iter().chain(announce).fold(left, Duration::min);
+                    match self.inbox.recv_timeout(soonest) {
                         Ok(message) => message,
-                        Err(_) if look.is_none_or(|look| look >= left) => {
-                            Input::Silent(id, Silence::Timeout).into()
+                        Err(_) if soonest == left => Input::Silent(id, Silence::Timeout).into(),
+                        Err(_) if announce == Some(soonest) => {
+                            self.notifier.iter_mut().for_each(Notifier::announce_the_card);
+                            continue;
                         }
                         Err(_) if self.has_news_of_the_tree()? => return Ok(()),
                         Err(_) => continue,
@@ -55,7 +58,7 @@ impl Runner {
                     self.inbox.recv()?
                 }
             };
-            let changes_nothing = matches!(message, Message::Input(Input::Present));
+            let changes_nothing = matches!(message, Message::Input(Input::Present | Input::Queued));
             self.receive(message, screen)?;
             if !changes_nothing {
                 return Ok(());
@@ -82,7 +85,11 @@ impl Runner {
                 self.record(Event::Answered(id, Reply::Unanswered(silence)))?;
             }
             Message::Input(Input::Answer(..) | Input::Silent(..)) => {}
-            Message::Input(Input::Present) => self.heard_from = process::clock(),
+            Message::Input(Input::Queued) => self.heard_from = process::clock(),
+            Message::Input(Input::Present) => {
+                self.heard_from = process::clock();
+                self.notifier.iter_mut().for_each(Notifier::saw_the_person);
+            }
             Message::Input(Input::Note(text)) => {
                 // A card that opened while the note was being typed knows nothing of it.
                 self.withdraw_card()?;

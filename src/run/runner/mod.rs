@@ -1,6 +1,7 @@
 //! The loop that owns a run. Effects, the front end and signals all report to its one inbox.
 
 mod inbox;
+mod notifier;
 mod sentry;
 
 use std::collections::BTreeMap;
@@ -13,9 +14,11 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use self::inbox::Message;
+use self::notifier::Notifier;
 use self::sentry::Sentry;
 use super::gate::Gate;
 use super::journal::{Journal, Writer};
+use super::socket::Server;
 use super::{Executor, TraceFile, forward_signals};
 use crate::core::{Begun, Driver, Next, RunRecord};
 use crate::job::Job;
@@ -26,7 +29,7 @@ use crate::protocol::{
 };
 use crate::run::executor::Past;
 use crate::text::first_line;
-use crate::view::{FrontEnd, Port, Running, View, next_steps};
+use crate::view::{FrontEnd, Port, Running, View, format, next_steps};
 
 /// How a run comes to the runner.
 pub(crate) enum Opening {
@@ -50,6 +53,7 @@ pub(crate) struct Runner {
     heard_from: Duration,
     /// Present while a card is open whose yes is for one tree.
     sentry: Option<Sentry>,
+    notifier: Option<Notifier>,
     port: Port,
     hears_signals: bool,
 }
@@ -92,6 +96,7 @@ impl Runner {
         let mut runner = Self {
             port: Port::new(outbox.clone(), executor.masker.clone(), executor.clone()),
             sentry: None,
+            notifier: Notifier::of(&executor),
             driver,
             journal,
             trace,
@@ -132,7 +137,20 @@ impl Runner {
         let (port, own) = (self.port.clone(), self.port.clone());
         let forward = || forward_signals(move |input| own.send(input));
         let _signals = self.hears_signals.then(forward).transpose()?;
-        let screen = front_end(port, self.executor.environment.clone())?;
+        let screen = front_end(port.clone(), self.executor.environment.clone())?;
+        let screen = match Server::beside(
+            screen.clone(),
+            &self.executor.folder,
+            port,
+            self.executor.clone(),
+        ) {
+            Ok(server) => Arc::new(server),
+            // Some file systems hold no sockets. A run that has its own terminal does without.
+            Err(_) if !process::is_in_background() => screen,
+            Err(error) => {
+                return Err(error).context("cannot open the run's socket; leave out --detach");
+            }
+        };
         let ending = self.drive(&screen);
         self.cancel_all();
         while !self.jobs.is_empty() {
@@ -142,7 +160,9 @@ impl Runner {
         }
         self.show(&*screen);
         screen.close();
+        let warning = self.notifier.take().and_then(|notifier| notifier.ended(&ending));
         let mut ending = ending?;
+        ending.report.extend(warning);
         self.executor.tidy_up(&mut ending);
         Ok(ending)
     }
@@ -162,6 +182,7 @@ impl Runner {
                     self.wait(&**screen)?;
                 }
                 Next::End(ending) => {
+                    let ending = Ending { glance: self.record.glance(), ..ending };
                     self.record(Event::Closed(ending.clone()))?;
                     self.journal.sync()?;
                     return Ok(ending);
@@ -178,6 +199,7 @@ impl Runner {
         self.executor.let_others_land();
         self.heard_from = process::clock();
         self.sentry = card.tree.as_ref().and(self.record.tree.current()).cloned().map(Sentry::over);
+        self.notifier.iter_mut().for_each(|notifier| notifier.asked(&card));
         self.record(Event::Asked(self.record.next_id(), card))
     }
 
@@ -244,7 +266,11 @@ impl Runner {
             let timeout_ms = request.effect.timeout_ms().map(|timeout| timeout + extra_ms);
             Some(Running {
                 id: *id,
-                label: request.label.clone(),
+                label: match &request.effect {
+    Effect::Wait(limit) => format!("{}; goes on at {}", limit.words(), format::moment(limit.until)),
+    _ => request.label.clone(),
+},
+is_a_wait: matches!(request.effect, Effect::Wait(_)),
                 began_ms: *ms,
                 timeout_ms,
                 is_landing: matches!(request.effect, Effect::Land(_)),
@@ -259,7 +285,13 @@ is_editing: matches!(&request.effect, Effect::Work(it) if it.access == Access::W
             card: record.card.clone(),
             answered: record.answered.clone(),
             verdict: record.ending.as_ref().and_then(Ending::verdict).cloned(),
-            next: ending.map(|ending| next_steps(short_id, kind, Some(ending))).unwrap_or_default(),
+            next: ending
+                .into_iter()
+                .flat_map(|ending| next_steps(short_id, kind, Some(ending)))
+                .map(|(command, why)| (command, why.to_owned()))
+                .collect(),
+            glance: record.glance(),
+            limits: record.limits.in_force().cloned().collect(),
             annotations: record.annotations(),
             patience_ms: self.executor.setup.prompt_timeout_ms,
             ..self.driver.view()

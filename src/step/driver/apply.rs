@@ -102,6 +102,17 @@ impl StepDriver {
                 self.upkeep.look |= self.options.read_only;
                 self.settled(ruled_out);
             }
+            Decision::CallAgain(_) => {
+                self.turn.results.pop();
+                let refusal = self
+                    .briefing
+                    .fault
+                    .as_ref()
+                    .map(|it| Section::new("", Tone::Bad, it.message.lines()));
+                self.notices.retain(|notice| Some(notice) != refusal.as_ref());
+                self.state.follow(&self.record);
+            }
+            Decision::FellBack(_) => self.recast(None),
             Decision::Flow(_) => {}
         }
     }
@@ -214,7 +225,9 @@ impl StepDriver {
         match self.phase {
             Phase::Recover(_) => self.next_iteration(),
             Phase::Execute(_) if self.turn.began_on.is_some() => {
-                self.upkeep.checks_held |= self.turn.results.len() < self.turn.effects().len();
+                let next = self.turn.effects().get(self.turn.results.len());
+// A call that is still to be made was waiting for a limit.
+self.upkeep.checks_held |= next.is_some_and(|it| !matches!(it, Effect::Work(_)));
                 self.phase = Phase::Settle;
             }
             // Like an approval, a drop that was not carried out has lapsed.

@@ -41,6 +41,7 @@ pub(super) fn ending(run: &StepDriver) -> Ending {
         report: sections::filled(report),
         proof,
         flow: None,
+        glance: Glance::default(),
         answer: question::answer(run).map(str::to_owned),
     }
 }
@@ -65,6 +66,9 @@ fn status(run: &StepDriver) -> (Status, u8, Vec<String>) {
         _ if question::answer(run).is_some() => return (Status::Answered, 0, Vec::new()),
         Some(Stop::Typed) if failure.is_some() => (Status::EvaluationFailed, 1, None),
         Some(Stop::Typed) if run.phase != Phase::Evaluate => (Status::Stopped, 0, None),
+        Some(Stop::Signalled(signal @ Signal::Stop, _)) => {
+            (Status::Stopped, signal.exit_code(), Some("You stopped the run. Edits are kept."))
+        }
         Some(Stop::Signalled(signal, _)) => {
             (Status::Stopped, signal.exit_code(), Some("Stopped by a signal. Edits are kept."))
         }

@@ -141,9 +141,11 @@ fn carry_out(run: &StepDriver, scope: Scope<'_>) -> Go<()> {
             (Effect::Check(check), _) => drop(scope.check(&Key::Check.then(Key::Nth(at)), check)?),
             (Effect::Work(work), Some(agent)) => {
                 let seat = run.seat(agent);
-                scope.send(&Call::new(Key::Call, label(effect), &seat, work.access), || {
-                    (**work).clone()
-                })?;
+                let name = seat.profile.engine.name().to_owned();
+                let call =
+                    Call { bounds: bounds(run), ..Call::new(Key::Call, name, &seat, work.access) };
+                let handed_over = || work.handed_over().filter(|it| it.profile == seat.profile);
+                scope.send(&call, || handed_over().unwrap_or_else(|| (**work).clone()))?;
             }
             _ => drop(scope.effect(Key::Nth(at), &label(effect), || effect.clone())?),
         }

@@ -12,7 +12,14 @@ use crate::view::format;
 impl StepDriver {
     pub(super) fn began(&mut self, Request { effect, authority, .. }: &Request) {
         match (effect, authority) {
-            (Effect::Survey(_) | Effect::Prove(_) | Effect::Drop { .. } | Effect::Quote(_), _)
+            (
+                Effect::Survey(_)
+                | Effect::Prove(_)
+                | Effect::Drop { .. }
+                | Effect::Quote(_)
+                | Effect::Wait(_),
+                _,
+            )
             | (_, Authority::Protect) => return,
             (Effect::Evaluate(_), _) => {
                 self.metrics.counts.evaluations += 1;
@@ -48,7 +55,7 @@ impl StepDriver {
             Effect::Evaluate(_) => return self.evaluation_ended(outcome),
             // It is a part of the checks before it, and the cards have its verdict.
             Effect::Prove(_) => return,
-            Effect::Drop { .. } | Effect::Quote(_) => return,
+            Effect::Drop { .. } | Effect::Quote(_) | Effect::Wait(_) => return,
             _ if request.authority == Authority::Protect => return self.protection_ended(outcome),
             _ => {}
         }

@@ -1,8 +1,15 @@
 //! Who may use the page: a browser on this machine that was given the whole address.
 
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, Request};
 use axum::http::header::{HOST, ORIGIN};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::MethodRouter;
 use subtle::ConstantTimeEq;
+
+use crate::ui::ui_channel::ANSWER_BYTES;
 
 /// 128 random bits, in hexadecimal.
 pub(super) fn unguessable() -> Result<String, getrandom::Error> {
@@ -11,11 +18,41 @@ pub(super) fn unguessable() -> Result<String, getrandom::Error> {
     Ok(hex::encode(bytes))
 }
 
-/// `own_path` holds the token. A refusal tells nothing of the run.
-pub(super) fn admit(
+/// Serves `handlers` at the `paths` that exist at the moment, each a slash and a token.
+pub(super) fn router(
+    handlers: MethodRouter,
+    paths: impl Fn() -> Vec<String> + Clone + Send + Sync + 'static,
+) -> Router {
+    Router::new()
+        .route("/{token}", handlers)
+        .layer(DefaultBodyLimit::max(ANSWER_BYTES))
+        .layer(middleware::from_fn(move |request, next| guarded(paths(), request, next)))
+}
+
+/// Runs before any body is read.
+async fn guarded(paths: Vec<String>, request: Request, next: Next) -> Response {
+    let mut response = match admit(request.headers(), request.uri().path(), &paths) {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => refusal.into_response(),
+    };
+    for (name, value) in [
+        ("cache-control", "no-store"),
+        ("cross-origin-opener-policy", "same-origin"),
+        ("cross-origin-resource-policy", "same-origin"),
+        // With `no-referrer`, our own forms would send `Origin: null`.
+        ("referrer-policy", "same-origin"),
+        ("x-content-type-options", "nosniff"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// A refusal tells nothing of any run.
+fn admit(
     headers: &HeaderMap,
     path: &str,
-    own_path: &str,
+    own_paths: &[String],
 ) -> Result<(), (StatusCode, &'static str)> {
     let refuse = |why| Err((StatusCode::FORBIDDEN, why));
     let host = headers.get(HOST).and_then(|host| host.to_str().ok());
@@ -26,7 +63,7 @@ pub(super) fn admit(
     if headers.get_all(ORIGIN).iter().any(|origin| *origin != format!("http://{host}")) {
         return refuse("Refused: this request comes from another Origin.\n");
     }
-    if !bool::from(path.as_bytes().ct_eq(own_path.as_bytes())) {
+    if !own_paths.iter().any(|own| path.as_bytes().ct_eq(own.as_bytes()).into()) {
         return refuse("Refused: the token is missing or wrong. Use the address that was shown.\n");
     }
     Ok(())

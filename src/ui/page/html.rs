@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::response::{Html, IntoResponse, Response};
 use minijinja::value::Serde;
@@ -12,8 +13,9 @@ use serde::Serialize;
 
 use super::change::Change;
 use super::guard::unguessable;
+use super::list::RunList;
 use super::state::PageState;
-use crate::protocol::{Card, Choice, Id, Section, Tone, Word};
+use crate::protocol::{Card, Choice, Id, NO_DEADLINE_MS, Section, Tone, Word};
 use crate::text::{first_line, safe, safe_line};
 use crate::ui::next_commands;
 use crate::ui::wording::{heading, margin};
@@ -28,6 +30,8 @@ pub(super) struct Document {
     banner: Option<String>,
     facts: Vec<String>,
     title: String,
+    /// Where the title is a card's.
+    task: Option<String>,
     /// What became of an answer.
     notice: Option<Block>,
     blocks: Vec<Block>,
@@ -44,6 +48,9 @@ pub(super) struct Document {
     /// The server is about to stop.
     is_last: bool,
     is_refusal: bool,
+    /// The path of the list that this page belongs to.
+    pub(super) home: Option<String>,
+    pub(super) list: Option<RunList>,
 }
 
 #[derive(Serialize)]
@@ -77,7 +84,8 @@ struct Question {
     needs_text: bool,
     /// The text of a refused answer, so that it need not be typed again.
     draft: String,
-    patience: String,
+    /// Absent if the card has no deadline.
+    patience: Option<String>,
     patience_ms: u64,
     left_ms: u128,
 }
@@ -109,7 +117,7 @@ impl Document {
         let steps = view.steps.iter().map(|it| Row::new(it.mark, &it.label, &it.detail));
         let next = view.next.iter().map(|(command, why)| {
             let is_a_resume = command.starts_with("resume");
-            (format!("{command}{}", if is_a_resume { " --page" } else { "" }), *why)
+            (format!("{command}{}", if is_a_resume { " --page" } else { "" }), why.as_str())
         });
         Self {
             path: path.into(),
@@ -129,8 +137,32 @@ impl Document {
         }
     }
 
+    /// A page that is about no live run. It follows nothing if it `is_last`.
+    pub(super) fn apart(
+        path: &str,
+        title: &str,
+        facts: Vec<String>,
+        version: u64,
+        is_last: bool,
+    ) -> Self {
+        let home = Some(path.to_owned());
+        Self {
+            path: path.into(),
+            title: title.into(),
+            facts,
+            version,
+            is_last,
+            home,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn say(&mut self, sections: impl IntoIterator<Item = Section>) {
+        self.blocks = Block::all(sections);
+    }
+
     pub(super) fn ask(&mut self, (id, card): &(Id, Card), patience_ms: u64, left: Duration) {
-        self.title = safe_line(&card.title);
+        self.task = Some(std::mem::replace(&mut self.title, safe_line(&card.title)));
         (self.blocks, self.details) =
             (Block::all(card_sections(card)), Block::all(card.details.clone()));
         let choices = card.choices.iter().filter(|_| !card.offers(Word::Text)).map(Button::new);
@@ -139,7 +171,7 @@ impl Document {
             choices: choices.collect(),
             needs_text: card.needs_text,
             draft: String::new(),
-            patience: format::limit(patience_ms),
+            patience: (patience_ms != NO_DEADLINE_MS).then(|| format::limit(patience_ms)),
             patience_ms,
             left_ms: left.as_millis(),
         });
@@ -169,7 +201,17 @@ impl Document {
         self.question.is_none() && !self.is_last && !self.is_refusal
     }
 
-    pub(super) fn render(&self) -> Result<Response> {
+    pub(super) fn respond(&self, status: StatusCode) -> Response {
+        match self.render() {
+            Ok(html) => (status, html).into_response(),
+            Err(error) => {
+                let why = format!("The page cannot be drawn; answer in the terminal. {error:#}\n");
+                (StatusCode::INTERNAL_SERVER_ERROR, why).into_response()
+            }
+        }
+    }
+
+    fn render(&self) -> Result<Response> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_formatter(|out, state, value| match value.as_str() {
@@ -179,6 +221,7 @@ impl Document {
         });
         environment.add_template("page.css", include_str!("page.css"))?;
         environment.add_template("diff.html", include_str!("diff.html"))?;
+        environment.add_template("list.html", include_str!("list.html"))?;
         environment.add_template("page.html", include_str!("page.html"))?;
         let (nonce, reload) = (unguessable()?, self.reloads().then_some(RELOAD.as_secs()));
         let policy = format!(

@@ -107,6 +107,7 @@ function complain(text) {
 
 async function follow() {
   const whole = new URLSearchParams(location.search).get("whole") === "true";
+  const [wasLive, isLed] = [!("over" in run), !new URLSearchParams(location.search).has("list")];
   for (let failures = 0; !("over" in run); ) {
     try {
       const response = await fetch(`?whole=${whole}&after=${run.version}`);
@@ -118,6 +119,11 @@ async function follow() {
       if (++failures > 2) complain("The run cannot be reached. If it was killed, `dev-agent resume --page` goes on.");
       await new Promise((resolve) => setTimeout(resolve, PRESENT_EVERY_MS));
     }
+    if (isLed && document.querySelector("[data-leads-on][data-waits]")) location.assign(run.home ?? "");
+  }
+  // A backlog's page goes on to the next question, or to the list.
+  if (wasLive && run.path !== run.home && document.querySelector("[data-leads-on]")) {
+    setTimeout(() => location.assign(run.home ?? ""), SETTLE_MS);
   }
 }
 
@@ -139,6 +145,7 @@ async function send(form, button) {
     for (const list of form.querySelectorAll("details")) toggled.delete(nameOf(list));
     toggled.delete("more null DETAILS");
     if (form.id === "comment-here") form.remove();
+    if (field && fields.has("act")) field.value = "";
   } else {
     staysInTheDiff = false;
     if (field) drafts.set(field.id, field.value);
@@ -199,6 +206,8 @@ addEventListener("input", ({ target }) => {
 });
 for (const activity of ["keydown", "input", "pointerdown", "pointermove", "scroll"]) addEventListener(activity, present, { passive: true });
 
+// A list's address can show one of its runs, and from here on the page is that run's alone.
+if (location.pathname !== run.path) history.replaceState(null, "", run.path);
 document.body.classList.add("has-script");
 takeIn(run);
 setInterval(tick, 500);

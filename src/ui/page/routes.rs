@@ -3,14 +3,11 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use axum::Form;
 use axum::extract::rejection::FormRejection;
-use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderValue, StatusCode};
-use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Form, Router};
 use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -19,54 +16,34 @@ use tokio::time::timeout;
 use super::change::Change;
 use super::guard;
 use super::html::{Document, RELOAD};
+use super::list::Home;
 use super::state::PageState;
+use crate::job::Live;
 use crate::protocol::{Card, Id, Reply, Said, Section, Span, Tone, Word, image_format};
 use crate::ui::ui_channel::{ANSWER_BYTES, SETTLE};
-use crate::view::{Input, Port, Review, Until, View, after_name, format, parse_answer};
+use crate::view::{FrontEnd, Input, Port, Review, Until, View, after_name, format, parse_answer};
 
 pub(super) struct PageContext {
     /// A slash and the token.
-    path: String,
+    pub(super) path: String,
+    /// The list that the run is one of.
+    home: Option<Home>,
     pub(super) state: watch::Sender<PageState>,
     port: Port,
     /// The last one that was drawn, with its marks.
     review: Mutex<Option<(Span, Review)>>,
 }
 
-pub(super) fn router(page: PageContext) -> Router {
-    let page = Arc::new(page);
-    Router::new()
-        .route("/{token}", get(show).post(answer))
-        .layer(DefaultBodyLimit::max(ANSWER_BYTES))
-        .layer(middleware::from_fn_with_state(page.clone(), guarded))
-        .with_state(page)
-}
-
-/// Runs before any body is read.
-async fn guarded(State(page): State<Arc<PageContext>>, request: Request, next: Next) -> Response {
-    let mut response = match guard::admit(request.headers(), request.uri().path(), &page.path) {
-        Ok(()) => next.run(request).await,
-        Err(refusal) => refusal.into_response(),
-    };
-    for (name, value) in [
-        ("cache-control", "no-store"),
-        ("cross-origin-opener-policy", "same-origin"),
-        ("cross-origin-resource-policy", "same-origin"),
-        // With `no-referrer`, our own forms would send `Origin: null`.
-        ("referrer-policy", "same-origin"),
-        ("x-content-type-options", "nosniff"),
-    ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-    }
-    response
-}
-
 /// What may follow the address. All of it is optional.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Wanted {
+pub(super) struct Wanted {
     /// Waits until the page is newer than this version.
-    after: Option<u64>,
+    pub(super) after: Option<u64>,
+    /// On a list: the run to open.
+    pub(super) run: Option<String>,
+    /// On a list: the list itself, even if a run waits.
+    pub(super) list: bool,
     /// Only says that the person is there.
     present: bool,
     /// The whole change, where what is new in it would come first.
@@ -79,7 +56,7 @@ struct Wanted {
     tree: Option<String>,
 }
 
-async fn show(State(page): State<Arc<PageContext>>, Form(wanted): Form<Wanted>) -> Response {
+pub(super) async fn show(page: Arc<PageContext>, Form(wanted): Form<Wanted>) -> Response {
     match wanted.after {
         Some(version) if !page.has_news(version).await => {
             let left = [("x-time-left-ms", page.port.time_left().as_millis().to_string())];
@@ -102,7 +79,7 @@ async fn show(State(page): State<Arc<PageContext>>, Form(wanted): Form<Wanted>) 
 }
 
 #[derive(Deserialize)]
-struct Answer {
+pub(super) struct Answer {
     card: Id,
     word: String,
     /// A check or a line that was chosen, which the text follows.
@@ -116,8 +93,8 @@ type Refusal = (StatusCode, String);
 
 /// The reply holds no card but the one that is still unanswered, so that a second click cannot land
 /// on the next one.
-async fn answer(
-    State(page): State<Arc<PageContext>>,
+pub(super) async fn answer(
+    page: Arc<PageContext>,
     form: Result<Form<Answer>, FormRejection>,
 ) -> Response {
     let (status, notice) = match &form {
@@ -140,6 +117,7 @@ async fn answer(
     }
     drop(state);
     document.tell(&notice);
+    document.home = page.home.as_ref().map(|home| home.path.clone());
     page.send(status, &document)
 }
 
@@ -148,8 +126,9 @@ fn refused((status, why): Refusal) -> (StatusCode, Section) {
 }
 
 impl PageContext {
-    pub(super) fn new(path: String, state: watch::Sender<PageState>, port: Port) -> Self {
-        Self { path, state, port, review: Mutex::default() }
+    pub(super) fn new(port: Port, home: Option<Home>) -> anyhow::Result<Self> {
+        let (path, state) = (format!("/{}", guard::unguessable()?), watch::Sender::default());
+        Ok(Self { path, home, state, port, review: Mutex::default() })
     }
 
     /// Waits a while for something that the page of `version` does not show.
@@ -175,6 +154,8 @@ impl PageContext {
             (Document::new(&state, &self.path), state.view.clone(), state.open_card().cloned())
         };
         document.is_an_update = wanted.after.is_some();
+        document.home = self.home.as_ref().map(|home| home.path.clone());
+        document.list = self.home.as_ref().map(Home::beside_a_run);
         card.iter().for_each(|card| document.ask(card, view.patience_ms, self.port.time_left()));
         let card = card.map(|(_, card)| card).unwrap_or_default();
         document.diff = match (span_of(&card, wanted), view.being_edited()) {
@@ -280,13 +261,19 @@ impl PageContext {
         if document.reloads() || document.is_a_reply() {
             self.state.send_modify(|state| state.followed_at = Some(Instant::now()));
         }
-        match document.render() {
-            Ok(html) => (status, html).into_response(),
-            Err(error) => {
-                let why = format!("The page cannot be drawn; answer in the terminal. {error:#}\n");
-                (StatusCode::INTERNAL_SERVER_ERROR, why).into_response()
-            }
-        }
+        document.respond(status)
+    }
+}
+
+impl FrontEnd for PageContext {
+    fn show(&self, view: View) {
+        self.state.send_modify(|state| state.show(view));
+    }
+
+    fn live(&self, _: Id, _: Live<'_>) {}
+
+    fn close(&self) {
+        self.state.send_modify(|state| state.is_closed = true);
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the runner has shown, as the server's requests see it.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::protocol::{Card, Id, Reply, Said};
 use crate::view::View;
@@ -31,6 +31,10 @@ impl PageState {
     pub(super) fn open_card(&self) -> Option<&(Id, Card)> {
         let is_open = |(id, _): &&(Id, Card)| !self.is_closed && !self.sent.contains_key(id);
         self.view.card.as_ref().filter(is_open)
+    }
+
+    pub(super) fn has_been_closed_for(&self, time: Duration) -> bool {
+        self.is_closed && self.shown_at.is_none_or(|at| at.elapsed() > time)
     }
 
     pub(super) fn is_over(&self) -> bool {

@@ -6,3 +6,4 @@ mod session;
 mod transcript;
 
 pub(super) use session::run;
+pub(crate) use transcript::card_text;

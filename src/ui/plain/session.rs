@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::lines::{Lines, answer};
 use super::transcript::{Transcript, choices};
 use crate::job::scaled;
+use crate::process;
 use crate::protocol::{Card, Id, Reply, Silence, Word};
 use crate::text::{first_line, safe_line};
 use crate::ui::feed::output_line;
@@ -94,7 +95,7 @@ impl Session {
             self.stop_asking();
             self.inbox.take_feeds();
         }
-        let mut text = self.answer_from_the_page(&view).unwrap_or_default();
+        let mut text = self.answer_from_elsewhere(&view).unwrap_or_default();
         text += &self.transcript.news(&view);
         if let Some((_, card)) = view.card.as_ref().filter(|_| is_new) {
             text += &self.transcript.card(&view, card, &self.port);
@@ -115,13 +116,14 @@ impl Session {
     }
 
     /// A log should show every answer, and nothing has echoed this one.
-    fn answer_from_the_page(&self, next: &View) -> Option<String> {
+    fn answer_from_elsewhere(&self, next: &View) -> Option<String> {
         let (shown, _) = self.view.card.as_ref()?;
         let Some((id, Reply::Said(said))) = &next.answered else { return None };
         let is_ours = self.said == Some((*id, said.word));
         let answer = format!("{} {}", said.word.spelling(), first_line(&said.text, 200));
+        let place = if next.page.is_some() { "on the page" } else { "from the inbox" };
         (id == shown && !is_ours)
-            .then(|| format!("Answered on the page: {}\n", safe_line(answer.trim_end())))
+            .then(|| format!("Answered {place}: {}\n", safe_line(answer.trim_end())))
     }
 
     fn settle(&mut self) {
@@ -173,6 +175,9 @@ impl Session {
                 self.stop_asking();
                 match self.view.page {
                     Some(_) => self.print("No input is left here, so this waits for the page.\n"),
+                    None if process::is_in_background() => {
+                        self.print("This waits for an answer from the inbox.\n")
+                    }
                     None => self.port.send(Input::Silent(id, Silence::Closed)),
                 }
             }
@@ -230,7 +235,7 @@ impl Session {
         let now_ms = self.view.elapsed_ms + self.shown_at.elapsed().as_millis() as u64;
         let feeds = self.inbox.take_feeds();
         let mut text = String::new();
-        for running in &self.view.running {
+        for running in self.view.running.iter().filter(|it| !it.is_a_wait) {
             let lines = feeds.get(&running.id).into_iter();
             let lines = lines.flat_map(|feed| feed.bytes.rsplit(|byte| *byte == b'\n'));
             let mut lines = lines.map(|line| output_line(line, self.port.masker()));

@@ -44,6 +44,7 @@ impl Transcript {
                 let label = safe_line(&running.label);
                 text += &format!("▸ {label} started (up to {})\n", format::limit(limit));
             }
+            text.extend(running.is_a_wait.then(|| format!("▸ {}\n", safe_line(&running.label))));
         }
         self.steps.clone_from(&view.steps);
         self.running = view.running.iter().map(|running| running.id).collect();
@@ -101,6 +102,11 @@ fn step_text(step: &StepRow) -> String {
     }
     let title = format!("{} {}  {}", step.mark.symbol(), step.label, step.detail);
     format!("{}\n{}", safe_line(title.trim_end()), textwrap::indent(&sections_text(&body), "    "))
+}
+
+/// All that a card shows, its diff and its choices included.
+pub(crate) fn card_text(view: &View, card: &Card, port: &Port) -> String {
+    (Transcript::default().card(view, card, port) + &choices(card, None)).trim_start().to_owned()
 }
 
 /// The likely choices with their help, and the rest on one line.

@@ -50,7 +50,7 @@ const KEYS: [(&str, &[(&str, &str)]); 4] = [
         &[
             ("Esc   +", "cancel it; give it more time (← → choose which)"),
             ("2   Ctrl-N", "see the edits so far; leave the worker a note"),
-            ("Ctrl-C   Ctrl-Z", "stop the run; suspend it"),
+            ("Ctrl-C   Ctrl-Z", "stop the run (from the inbox, leave it); suspend it"),
         ],
     ),
 ];
@@ -78,7 +78,9 @@ impl State {
                 self.notice = prompt.and_then(|prompt| prompt.paste(&text).err());
             }
             Event::Key(Press { key: Key::Char('c'), ctrl: true, .. }) => {
-                crate::process::hurry();
+                if !self.view.is_attached {
+                    crate::process::hurry();
+                }
                 self.send(Input::Signal(Signal::Interrupt));
             }
             Event::Key(Press { key: Key::Char('z'), ctrl: true, .. }) => self.send(Input::Suspend),
@@ -127,6 +129,15 @@ impl State {
                     self.notice = Some("Cleared. Ctrl-_ brings the text back.".into());
                 }
                 prompt.clear();
+            }
+            _ if self.view.is_attached
+                && self.pane
+                    == if self.view.card.is_some() { Pane::Card } else { Pane::Output } =>
+            {
+                self.send(Input::Signal(Signal::Interrupt))
+            }
+            _ if self.view.is_attached => {
+                self.open(if self.view.card.is_some() { Pane::Card } else { Pane::Output })
             }
             Some(_) if self.pane != Pane::Output || self.view.running.is_empty() => {
                 self.open(Pane::Card)
@@ -294,7 +305,7 @@ impl State {
     }
 }
 
-fn scrolling(key: &Press) -> Option<Move> {
+pub(super) fn scrolling(key: &Press) -> Option<Move> {
     Some(match key.key {
         Key::Up => Move::Lines(-1),
         Key::Down => Move::Lines(1),

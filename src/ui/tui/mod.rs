@@ -8,6 +8,7 @@ mod content;
 mod decode;
 mod draw;
 mod editor;
+mod inbox;
 mod keys;
 mod layout;
 mod prompt;
@@ -19,5 +20,6 @@ mod terminal;
 mod tests;
 mod theme;
 
+pub(crate) use inbox::run_inbox;
 pub(super) use session::run;
 pub(super) use terminal::give_back_on_fatal_signals;

@@ -19,7 +19,7 @@ use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::Span;
 use crate::ui::ui_channel::{Heard, Inbox, Message, Stdin};
-use crate::view::{Input, Port, Review, ReviewFile, Until, View};
+use crate::view::{Input, Port, Review, ReviewFile, Until, View, format};
 
 /// How often streaming output is drawn. A key is answered at once.
 const OUTPUT_EVERY: Duration = Duration::from_millis(50);
@@ -84,11 +84,9 @@ pub(in crate::ui) fn run(inbox: &Inbox, port: &Port, environment: Environment) -
 
 /// Writes a repository under the home folder from `~`, which leaves the card more room.
 fn with_short_title(mut view: View) -> View {
-    let home = std::env::home_dir().filter(|home| home.parent().is_some());
-    let rest = home.and_then(|home| view.repo.strip_prefix(home).ok());
-    if let Some(((_, card), rest)) = view.card.as_mut().zip(rest) {
+    if let Some((_, card)) = &mut view.card {
         card.title =
-            card.title.replace(&*view.repo.to_string_lossy(), &format!("~/{}", rest.display()));
+            card.title.replace(&*view.repo.to_string_lossy(), &format::from_home(&view.repo));
     }
     view
 }

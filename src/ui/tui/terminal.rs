@@ -64,17 +64,19 @@ pub(super) fn give_back_on_panic(after: impl Fn() + Send + Sync + 'static) {
 /// terminal is as it was. That includes the plain front end's bracketed paste.
 pub(in crate::ui) fn give_back_on_fatal_signals() {
     static WATCHING: Once = Once::new();
-    WATCHING.call_once(|| {
-        let fatal = [SIGQUIT, SIGABRT, SIGALRM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU];
-        let Ok(mut signals) = Signals::new(fatal) else { return };
-        std::thread::spawn(move || {
-            let Some(signal) = signals.forever().next() else { return };
-            // Both locks are kept to the end, so that no front end can take the terminal again.
-            let (mut held, _stdout) = (held(), io::stdout().lock());
-            give_back(&mut held);
-            let _ = write_now(b"\x1b[?2004l");
-            signal_hook::low_level::exit(128 + signal)
-        });
+    WATCHING
+        .call_once(|| exit_on(&[SIGQUIT, SIGABRT, SIGALRM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU]));
+}
+
+pub(super) fn exit_on(fatal: &[i32]) {
+    let Ok(mut signals) = Signals::new(fatal) else { return };
+    std::thread::spawn(move || {
+        let Some(signal) = signals.forever().next() else { return };
+        // Both locks are kept to the end, so that no front end can take the terminal again.
+        let (mut held, _stdout) = (held(), io::stdout().lock());
+        give_back(&mut held);
+        let _ = write_now(b"\x1b[?2004l");
+        signal_hook::low_level::exit(128 + signal)
     });
 }
 

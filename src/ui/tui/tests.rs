@@ -111,6 +111,7 @@ fn diff(files: usize, lines: u32, text: &str) -> Diff {
 fn running(id: u32, label: &str) -> Running {
     Running {
         is_editing: false,
+        is_a_wait: false,
         id: Id(id),
         label: label.into(),
         is_landing: false,

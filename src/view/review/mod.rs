@@ -7,9 +7,9 @@ mod words;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use serde::Serialize;
-
 pub(crate) use self::syntax::Token;
+use serde::{Deserialize, Serialize};
+
 use crate::diff::{Diff, DiffLine, FileDiff, Hunk};
 use crate::protocol::{ChangeKind, Tone};
 
@@ -33,7 +33,7 @@ pub(crate) struct ReviewFile {
 }
 
 /// Words that stand beside a line: a finding, a flag or a comment.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Annotation {
     pub(crate) path: String,
     pub(crate) line: Option<u32>,
@@ -42,7 +42,7 @@ pub(crate) struct Annotation {
     pub(crate) lines: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Side {
     Old,
     New,

@@ -24,6 +24,9 @@ pub(super) fn read(event: &Value) -> Vec<Fact> {
         // The CLI words its own errors as if the model had said them.
         ("assistant", _) if event["is_api_error_message"] == true => Vec::new(),
         ("assistant", _) => items(&event["message"]["content"]).filter_map(read_block).collect(),
+        ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
+            event["rate_limit_info"]["resetsAt"].as_i64().map(Fact::Resets).into_iter().collect()
+        }
         ("result", _) => read_result(event),
         _ => Vec::new(),
     }

@@ -1,18 +1,12 @@
 //! The private MCP server: this binary, started by Claude Code for the length of one call.
 
+use std::env;
+use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{env, io};
 
-use anyhow::{Context, ensure};
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, JsonObject,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
-};
-use rmcp::service::RequestContext;
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use schemars::JsonSchema;
+use anyhow::{Context, Result, ensure};
+use schemars::{JsonSchema, schema_for};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -25,6 +19,8 @@ const DESCRIPTION: &str = "Rename or move one regular file within the repository
     content and mode. It never overwrites, and the destination's folder must exist.";
 /// Refused ones count too, so that a model cannot search for a way round the rules.
 const MAX_ATTEMPTS: usize = 8;
+/// Newest first. One tool that returns text is the same in all of them.
+const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
 /// How an MCP client is told to start the server.
 pub(in crate::worker) fn server_entry(root: &Path) -> io::Result<Value> {
@@ -39,20 +35,9 @@ pub(crate) fn rename_main_if_asked() -> Option<ExitCode> {
     if args.next()? != FLAG {
         return None;
     }
-    let server = Server { root: args.next()?.into(), attempts: AtomicUsize::new(0) };
-    let served = serve(server).inspect_err(|error| eprintln!("dev-agent: {TOOL}: {error:#}"));
+    let mut server = Server { root: args.next()?.into(), attempts: 0 };
+    let served = server.serve().inspect_err(|error| eprintln!("dev-agent: {TOOL}: {error:#}"));
     Some(served.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
-}
-
-fn serve(server: Server) -> anyhow::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    let served = runtime.block_on(async {
-        server.serve(rmcp::transport::stdio()).await?.waiting().await?;
-        Ok(())
-    });
-    // Dropping it would wait for a pending read of stdin.
-    runtime.shutdown_background();
-    served
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -66,47 +51,56 @@ struct Request {
 
 struct Server {
     root: PathBuf,
-    attempts: AtomicUsize,
+    attempts: usize,
 }
 
 impl Server {
-    fn attempt(&self, call: CallToolRequestParams) -> anyhow::Result<String> {
-        let earlier = self.attempts.fetch_add(1, Ordering::Relaxed);
-        ensure!(earlier < MAX_ATTEMPTS, "all {MAX_ATTEMPTS} attempts of this call are used");
-        ensure!(call.name == TOOL, "the only tool is {TOOL}");
-        let Request { source, destination } =
-            serde_json::from_value(call.arguments.unwrap_or_default().into())
-                .context("give exactly `source` and `destination`")?;
+    /// JSON-RPC, one message a line. Only a request gets a reply.
+    fn serve(&mut self) -> Result<()> {
+        for line in io::stdin().lock().split(b'\n') {
+            let message: Value = serde_json::from_slice(&line?).unwrap_or_default();
+            let Some((id, method)) = message.get("id").zip(message["method"].as_str()) else {
+                continue;
+            };
+            let reply = match self.answer(method, &message["params"]) {
+                Some(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+                None => {
+                    let error = json!({ "code": -32601, "message": "Method not found" });
+                    json!({ "jsonrpc": "2.0", "id": id, "error": error })
+                }
+            };
+            writeln!(io::stdout(), "{reply}")?;
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, method: &str, params: &Value) -> Option<Value> {
+        Some(match method {
+            "initialize" => json!({
+                "protocolVersion": VERSIONS.into_iter().find(|it| params["protocolVersion"] == *it).unwrap_or(VERSIONS[0]),
+                "capabilities": { "tools": {} },
+                "serverInfo": { "name": "dev-agent", "version": env!("CARGO_PKG_VERSION") },
+            }),
+            "ping" => json!({}),
+            "tools/list" => {
+                json!({ "tools": [{ "name": TOOL, "description": DESCRIPTION, "inputSchema": schema_for!(Request) }] })
+            }
+            "tools/call" => {
+                let done = self.attempt(params).map_err(|why| format!("Refused: {why:#}"));
+                let (Ok(text) | Err(text)) = &done;
+                json!({ "content": [{ "type": "text", "text": text }], "isError": done.is_err() })
+            }
+            _ => return None,
+        })
+    }
+
+    fn attempt(&mut self, call: &Value) -> Result<String> {
+        self.attempts += 1;
+        ensure!(self.attempts <= MAX_ATTEMPTS, "all {MAX_ATTEMPTS} attempts of this call are used");
+        ensure!(call["name"] == TOOL, "the only tool is {TOOL}");
+        let Request { source, destination } = Request::deserialize(&call["arguments"])
+            .context("give exactly `source` and `destination`")?;
         rename(&self.root, &source, &destination)?;
         Ok(format!("Renamed {source} to {destination}."))
-    }
-}
-
-impl ServerHandler for Server {
-    fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-    }
-
-    async fn list_tools(
-        &self,
-        _page: Option<PaginatedRequestParams>,
-        _context: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        let tool = Tool::new(TOOL, DESCRIPTION, JsonObject::new()).with_input_schema::<Request>();
-        Ok(ListToolsResult::with_all_items(vec![tool]))
-    }
-
-    async fn call_tool(
-        &self,
-        call: CallToolRequestParams,
-        _context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let result = match self.attempt(call) {
-            Ok(done) => CallToolResult::success(vec![ContentBlock::text(done)]),
-            Err(why) => {
-                CallToolResult::error(vec![ContentBlock::text(format!("Refused: {why:#}"))])
-            }
-        };
-        Ok(result.into())
     }
 }

@@ -111,21 +111,60 @@ fn outside_text_stays_text_and_nothing_else_may_load() {
 }
 
 #[test]
-fn in_a_backlog_with_jobs_each_question_has_its_own_address() {
-    let sandbox = team(&[MEND], "Naming.");
+fn a_backlog_asks_everything_at_one_address_and_says_what_has_landed() {
+    let sandbox = team(&[&format!("{MEND}; touch file$call")], "Naming.");
     sandbox.write("tickets/one.md", "# Fix add");
+    sandbox.write("tickets/two.md", "# Fix it too");
     sandbox.commit();
     let flow = FLOW.replace("agent = 'b'", "agent = 'b', prompt = '{{ ticket }}'");
     let flow = sandbox.beside("flow.toml", format!("{flow}\ninputs.ticket.type = 'ticket'"));
-    let (mut run, first) =
+    let (mut run, page) =
         serving(&sandbox, &["deliver", "tickets", "--flow", &flow, "--jobs", "2"]);
     run.close_input();
-    first.answer("PLAN", "approve");
-    let second = || Page::named_in(run.printed().split_once("== APPROVE")?.1);
-    wait_until("the second address", || second().is_some());
-    second().unwrap().answer("APPROVE", "approve");
-    run.finish().exits(0);
-    assert!(sandbox.read("add.sh").contains("$1 + $2"));
+    let plan = page.card("Fix add · dev-agent</title>");
+    page.post(&format!("card={plan}&word=approve")).is(200);
+    // The other ticket's card has the same number, and has not been shown.
+    page.post(&format!("card={plan}&word=approve")).is(409);
+    page.answer("APPROVE", "approve");
+    page.card("Landed ");
+    page.answer("Fix it too · dev-agent</title>", "approve");
+    page.answer("APPROVE", "approve");
+    let ran = run.finish();
+    assert_eq!(
+        ran.exits(0).stdout.matches("http://").count(),
+        ran.stdout.matches(&page.host).count()
+    );
+}
+
+#[test]
+fn the_inbox_is_served_at_one_address_that_outlives_its_runs() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.user_config("worker = 'b'\nallow = ['reads', 'checks']");
+    sandbox.engine("b", &[MEND]);
+    let (_server, inbox) = serving(&sandbox, &["inbox"]);
+    inbox.get().is(200).says("There are no runs yet");
+    inbox
+        .post_with(
+            &inbox.path,
+            &[("Host", &inbox.host), ("Origin", "http://localhost:1")],
+            "act=start&text=x",
+        )
+        .is(403);
+    inbox.post("act=start&text=Fix+%3Cb%3Eadd").is(200).says("Started run");
+    let run = sandbox.detached(sandbox.inbox()[0]["id"].as_str().unwrap());
+    let card = run.card("CALL_");
+    inbox.get().says("1 needs you").says("Fix &lt;b&gt;add");
+    inbox.post(&format!("card={}&word=approve", card["card"])).is(409);
+
+    let link = Page { host: inbox.host.clone(), path: format!("{}?run={}", inbox.path, run.id) };
+    let page = Page { host: inbox.host.clone(), path: link.get().is(303).location() };
+    page.answer("CALL_", "approve");
+    page.card("FINISH");
+    page.get().says("add.sh").never_says("The run pauses after");
+    page.answer("FINISH", "approve");
+    run.ends_as("finished");
+    link.get().is(200).says("Timeline");
+    inbox.post(&format!("act=discard&run={}", run.id)).is(200).says("There are no runs yet");
 }
 
 #[test]

@@ -29,6 +29,10 @@ pub fn exchange(address: &str, request: &str, headers: &[(&str, &str)], body: &s
 }
 
 impl Reply {
+    pub fn location(&self) -> String {
+        self.head.lines().find_map(|line| line.strip_prefix("location: ")).unwrap().into()
+    }
+
     #[track_caller]
     pub fn is(&self, status: u16) -> &Self {
         assert_eq!(self.status, status, "\n{}", self.body);

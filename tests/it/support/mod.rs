@@ -2,6 +2,7 @@
 
 mod agents;
 mod background;
+mod detached;
 mod pty;
 mod sandbox;
 mod server;

@@ -168,8 +168,9 @@ fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
     }
     let mut hints = Vec::new();
     let watching = state.pane == Pane::Output || state.pane == Pane::Card && state.prompt.is_none();
+    hints.extend(state.view.is_attached.then_some(("Esc", "back")));
     if let Some(running) = state.in_focus().filter(|_| watching) {
-        hints.push(("Esc", "cancel"));
+        hints.extend((!state.view.is_attached).then_some(("Esc", "cancel")));
         hints.extend(running.timeout_ms.map(|_| ("+", "more time")));
     }
     if state.view.being_edited().is_some() {

@@ -1,0 +1,107 @@
+//! `inbox`: on the full screen, in a browser, as JSON, or else as a table.
+
+use std::process::ExitCode;
+use std::sync::{Arc, mpsc};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{output, runs};
+use crate::config::Settings;
+use crate::inbox::{Entry, Inbox, Scanner};
+use crate::process::Environment;
+use crate::protocol::{Router, Word};
+use crate::run::{Remote, Store, forward_signals};
+use crate::text::file::is_git_top;
+use crate::ui::{self, Front, Site};
+use crate::view::{Input, RunRow, Runs, Standing};
+
+#[derive(Args, Default)]
+pub(super) struct InboxArgs {
+    /// Print one JSON array, with the card of each run that waits
+    #[arg(long, conflicts_with = "page")]
+    json: bool,
+    /// Serve it to a browser on this machine, until Ctrl-C
+    #[arg(long)]
+    page: bool,
+}
+
+pub(super) fn run(args: &InboxArgs) -> Result<ExitCode> {
+    let settings = Settings::load(None)?;
+    if args.json {
+        return print_json(&settings);
+    }
+    let here = std::env::current_dir().ok().filter(|it| it.ancestors().any(is_git_top));
+    let inbox = Arc::new(Inbox::new(&settings, here)?);
+    if args.page {
+        serve(inbox)?;
+    } else if ui::suits_the_screen() {
+        let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
+        ui::run_inbox(inbox, &environment)
+            .context("cannot draw the inbox; try `dev-agent runs`")?;
+    } else {
+        output::write(&table(&inbox.list().rows))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn serve(inbox: Arc<Inbox>) -> Result<()> {
+    let (sender, signals) = mpsc::channel();
+    let _forwarder = forward_signals(move |input| drop(sender.send(input)))?;
+    let site = Site::of(inbox, Front::List)?;
+    output::line(&format!("Page: {}\nCtrl-C closes it. The runs go on.", site.address()))?;
+    while let Ok(Input::Suspend) = signals.recv() {
+        crate::process::suspend();
+    }
+    Ok(())
+}
+
+fn table(rows: &[RunRow]) -> String {
+    if rows.is_empty() {
+        return "There are no runs yet. Start one with `dev-agent run TASK`, or try `dev-agent demo`.\n".into();
+    }
+    let cells = |row: &RunRow| {
+        let name = format!("{} {}", row.standing.symbol(), row.id.get(..8).unwrap_or(&row.id));
+        [
+            name,
+            row.place.clone(),
+            crate::text::first_line(&row.task, 50),
+            row.age.clone(),
+            row.figures.clone(),
+            row.why.clone(),
+        ]
+    };
+    output::columns(&rows.iter().map(cells).collect::<Vec<_>>()).join("\n") + "\n"
+}
+
+fn print_json(settings: &Settings) -> Result<ExitCode> {
+    let mut scanner = Scanner::default();
+    let mut entries = scanner.scan(&Store::of(settings)?)?;
+    entries.retain(|entry| !entry.is_discarded);
+    let object = |entry: &&Entry| {
+        let mut object = json!(runs::Row::of(entry));
+        (object["reason"], object["waiting"]) =
+            (json!(entry.reason()), json!(waiting(entry, settings)));
+        object
+    };
+    output::json(&entries.iter().map(object).collect())?;
+    Ok(runs::exit_code(&entries))
+}
+
+fn waiting(entry: &Entry, settings: &Settings) -> Option<Value> {
+    let remote = (entry.standing() == Standing::Waiting).then(|| Remote(entry.folder.clone()))?;
+    let view = remote.view().ok()?;
+    let (id, card) = view.card.as_ref()?;
+    let words = card
+        .offers(Word::Text)
+        .then_some(Word::Text)
+        .into_iter()
+        .chain(card.choices.iter().map(|it| it.word));
+    Some(json!({
+        "card": id,
+        "title": card.title,
+        "choices": words.map(Word::spelling).collect::<Vec<_>>(),
+        "text": ui::card_text(&view, card, &remote.port(settings.masker())),
+    }))
+}

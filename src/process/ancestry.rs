@@ -1,0 +1,34 @@
+//! Telling a worker or a check, and whatever it started, from the person.
+//!
+//! Each has a keeper above it, which adopts its orphans. The keeper's name carries a mark of the
+//! runs that it works for. Unlike a variable, that is not something that a descendant can drop.
+
+use std::io;
+use std::os::unix::net::UnixStream;
+
+use nix::unistd::Pid;
+
+use super::os;
+
+/// No real chain of processes is this long, and ids that are reused could make a loop.
+const DEEPEST: usize = 1024;
+
+pub(super) fn keeper_name(mark: Option<&str>) -> String {
+    mark.map_or_else(|| "dev-agent".into(), |mark| format!("dev-agent-for-{mark}"))
+}
+
+/// Whether this process was started by a worker or a check of the runs with this mark.
+pub(crate) fn is_kept(mark: &str) -> bool {
+    descends_from_a_keeper(Pid::this(), mark)
+}
+
+/// As [`is_kept`], for the process at the other end of `socket`.
+pub(crate) fn peer_is_kept(socket: &UnixStream, mark: &str) -> io::Result<bool> {
+    Ok(descends_from_a_keeper(os::peer_of(socket)?, mark))
+}
+
+fn descends_from_a_keeper(process: Pid, mark: &str) -> bool {
+    let first = os::parent_and_argv0(process);
+    let chain = std::iter::successors(first, |(parent, _)| os::parent_and_argv0(*parent));
+    chain.take(DEEPEST).any(|(_, name)| name == keeper_name(Some(mark)))
+}

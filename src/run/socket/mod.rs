@@ -1,0 +1,76 @@
+//! Reaching a live run from another process, through a socket in the run's private folder.
+//!
+//! A connection carries one [`Request`] and its replies, each a line of JSON. Both ends are this
+//! program, and nothing of it is stored.
+
+mod client;
+mod server;
+
+use std::io::{self, BufRead, Write};
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::client::Remote;
+pub(super) use self::server::Server;
+use crate::protocol::{Glance, Id, Snapshot, Span, Usage};
+use crate::view::{Input, Until, View};
+
+/// A socket's address holds 104 bytes on macOS, and 108 on Linux.
+const LONGEST_ADDRESS: usize = 100;
+
+/// All but `Watch` get one reply, which is a `Result` with the cause as text.
+#[derive(Serialize, Deserialize)]
+enum Request {
+    Summary,
+    /// [`News`] until the run ends, starting with the view as it stands.
+    Watch,
+    Input(Input),
+    Diff(Span, Until),
+    /// The reply is in Base64.
+    File(Snapshot, String),
+}
+
+/// What a list shows of a live run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    /// The open card, with its title.
+    pub(crate) card: Option<(Id, String)>,
+    pub(crate) doing: String,
+    pub(crate) glance: Glance,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum News {
+    View(Box<View>),
+    /// In Base64, since a chunk can end inside a character.
+    Output(Id, String),
+    Activity(Id, String),
+    Usage(Id, Usage),
+}
+
+fn write_line(mut writer: impl Write, value: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    writer.write_all(&line)
+}
+
+fn read_line<T: DeserializeOwned>(reader: &mut impl BufRead) -> io::Result<T> {
+    let mut line = Vec::new();
+    reader.read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
+}
+
+/// Calls `open` with an address of `path` that is short enough.
+fn at<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    match path.parent().zip(path.file_name()) {
+        Some((folder, name)) if path.as_os_str().len() > LONGEST_ADDRESS => {
+            let place = tempfile::tempdir_in("/tmp")?;
+            symlink(folder, place.path().join("run"))?;
+            open(&place.path().join("run").join(name))
+        }
+        _ => open(path),
+    }
+}

@@ -1,0 +1,69 @@
+//! Runs in the background, as a script sees them.
+
+use serde_json::Value;
+
+use super::{Ran, Sandbox, wait_until};
+
+/// Dropping it stops the run.
+pub struct Detached<'a> {
+    sandbox: &'a Sandbox,
+    pub id: String,
+}
+
+impl Sandbox {
+    #[track_caller]
+    pub fn detach(&self, args: &[&str]) -> Detached<'_> {
+        let ran = self.run(&[args, &["--detach"]].concat(), "");
+        self.detached(ran.exits(0).stdout.trim())
+    }
+
+    pub fn detached(&self, id: &str) -> Detached<'_> {
+        Detached { sandbox: self, id: id.to_owned() }
+    }
+
+    pub fn inbox(&self) -> Vec<Value> {
+        self.run(&["inbox", "--json"], "").json().as_array().unwrap().clone()
+    }
+}
+
+impl Detached<'_> {
+    pub fn row(&self) -> Value {
+        self.sandbox.inbox().into_iter().find(|row| row["id"] == *self.id).unwrap_or_default()
+    }
+
+    /// Waits for the card whose title holds `title`.
+    #[track_caller]
+    pub fn card(&self, title: &str) -> Value {
+        let mut card = Value::Null;
+        wait_until(&format!("the run asks {title}"), || {
+            card = self.row()["waiting"].take();
+            card["title"].as_str().is_some_and(|it| it.contains(title))
+        });
+        card
+    }
+
+    pub fn say(&self, card: &Value, words: &[&str]) -> Ran {
+        self.sandbox
+            .run(&[&["answer", &self.id, "--card", &card["card"].to_string()], words].concat(), "")
+    }
+
+    #[track_caller]
+    pub fn approve(&self, title: &str) {
+        self.say(&self.card(title), &["approve"]).exits(0);
+    }
+
+    #[track_caller]
+    pub fn ends_as(&self, status: &str) {
+        wait_until("the run ends", || self.row()["status"] != "running");
+        assert_eq!(self.row()["status"], status, "{}", self.row());
+        // It holds its journal until it has cleared up.
+        let journal = self.sandbox.runs()[0].with_file_name(&self.id).join("journal.jsonl");
+        std::fs::File::open(journal).unwrap().lock_shared().unwrap();
+    }
+}
+
+impl Drop for Detached<'_> {
+    fn drop(&mut self) {
+        self.sandbox.run(&["answer", &self.id, "stop"], "");
+    }
+}
