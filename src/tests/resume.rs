@@ -85,6 +85,7 @@ impl Stillness {
             }
             Effect::OpenWorktree => Outcome::Opened(PathBuf::from("/worktree")),
             Effect::Keep { name, .. } => Outcome::Kept(vec![name.into()]),
+            Effect::CatchUp { .. } => Outcome::Done,
             Effect::Fingerprint(_) => Outcome::Fingerprinted(Vec::new()),
             _ => return None,
         })
