@@ -20,7 +20,7 @@ use crate::git::{Branch, Worktree};
 use crate::launch::{self, OpenRun, flow_of};
 use crate::protocol::{
     Check, Ending, FlowResumption, FlowSetup, Judge, Limit, Resumption, Setup, Signal, Status,
-    WorkerProfile,
+    Work, WorkerProfile,
 };
 use crate::run::{Store, remove_leftover};
 use crate::text::file;
@@ -82,6 +82,10 @@ impl Delivery<'_> {
         }
         let mut setup = settings.masker().mask_all(resolve(&ticket, &self.branches_needed()?)?)?;
         setup.limits.known = self.known_limits();
+        if let (Work::Flow(flow), Some(path)) = (&mut setup.work, &path) {
+            let filing = [path.clone(), filing::free_name(path, |_| false)];
+            flow.pull.iter_mut().for_each(|terms| terms.filing = Some(filing.clone()));
+        }
         let text = || {
             path.as_ref()
                 .and_then(|it| file::read(it, TICKET_LIMIT).ok().or_else(|| hidden_ticket(it)))
@@ -147,7 +151,11 @@ impl Delivery<'_> {
             Some(Earlier::Unfinished(run, worktree, begun)) if self.has_our_checks(&begun) => {
                 let resumption = Resumption {
                     limits: setup.limits.clone(),
-                    ..self.resumption(flow_of(&begun)?, flow_of(&setup)?, &setup.engines)
+                    ..self.resumption(
+                        (&begun.id, flow_of(&begun)?),
+                        flow_of(&setup)?,
+                        &setup.engines,
+                    )
                 };
                 let patience = Some(setup.prompt_timeout_ms);
                 let run = OpenRun::resume(&run, resumption, patience, settings, store)?;
@@ -172,11 +180,14 @@ impl Delivery<'_> {
     /// A run that is taken over goes on as the `new` one would have run.
     fn resumption(
         &self,
-        begun: &FlowSetup,
+        (id, begun): (&str, &FlowSetup),
         new: &FlowSetup,
         engines: &[WorkerProfile],
     ) -> Resumption {
+        let mut pull = new.pull.clone().map(Box::new);
+        pull.iter_mut().for_each(|terms| terms.route.head = begun.branch(id));
         let flow = FlowResumption {
+            pull,
             attendance: Some(new.attendance.clone()),
             land: Some(new.land),
             seats: seats_like(begun, new),

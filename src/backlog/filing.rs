@@ -35,12 +35,12 @@ pub(super) fn file(ticket: &Path, worktree: &Worktree, land: Destination, job: &
     };
     let tip = format!("refs/heads/{branch}");
     let filed = free_name(ticket, |path| worktree.has_file(&tip, path).unwrap_or(false));
-    let subject = format!("Move {} to {DONE}/", ticket.file_name().unwrap_or_default().display());
-    worktree.commit_a_move(branch, [ticket, &filed], &subject, job)
+
+    worktree.commit_a_move(branch, [ticket, &filed], job)
 }
 
 /// An earlier ticket may have had the same name.
-fn free_name(ticket: &Path, is_committed: impl Fn(&Path) -> bool) -> PathBuf {
+pub(super) fn free_name(ticket: &Path, is_committed: impl Fn(&Path) -> bool) -> PathBuf {
     let done = ticket.with_file_name(DONE);
     let stem = ticket.file_stem().unwrap_or_default().display();
     let (mut path, mut number) = (done.join(ticket.file_name().unwrap_or_default()), 1);

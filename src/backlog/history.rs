@@ -68,7 +68,8 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
                 }
                 None
             }
-            Some(ending) if ending.status == Status::Fail => {
+            // One whose pull request is open goes on, so that no second one is opened.
+            Some(ending) if ending.status == Status::Fail && commit_of(ending).is_none() => {
                 // Or else each try at a set-up that keeps failing would leave a branch behind.
                 history
                     .leftovers

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::protocol::{Ending, Limit, Section, Signal, Status, Tone};
+use crate::protocol::{Ending, Limit, PullRequest, Section, Signal, Status, Tone};
 use crate::run::RunFolder;
 use crate::text::first_line;
 use crate::ui::{columns, next_commands};
@@ -29,6 +29,8 @@ pub(super) struct Row {
     pub(super) status: TicketStatus,
     pub(super) run: Option<String>,
     pub(super) commit: Option<String>,
+    #[serde(rename = "pullRequest", skip_serializing_if = "Option::is_none")]
+    pub(super) pull: Option<PullRequest>,
     /// What it is doing, and then how it ended.
     pub(super) summary: String,
     #[serde(skip)]
@@ -102,7 +104,7 @@ impl Row {
 
     pub(super) fn record(&mut self, run: &RunFolder, ending: &Ending) {
         let flow = ending.flow.clone().unwrap_or_default();
-        (self.run, self.commit) = (Some(run.id.clone()), flow.commit);
+        (self.run, self.commit, self.pull) = (Some(run.id.clone()), flow.commit, flow.pull);
         let status = match ending.status {
             Status::Pass => TicketStatus::Pass,
             Status::Fail => TicketStatus::Fail,

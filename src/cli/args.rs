@@ -10,8 +10,8 @@ use clap::{ArgAction, Args, CommandFactory, Parser};
 
 use super::failure::Usage;
 use super::{
-    answer, completions, demo, doctor, eval, flow, inbox, output, prove, prune, resume, run, runs,
-    show, undo, verify,
+    answer, completions, demo, doctor, eval, flow, inbox, output, pr, prove, prune, resume, run,
+    runs, show, undo, verify,
 };
 use crate::config::{RouterFlags, Selection, Settings};
 use crate::flow::file::unknown;
@@ -55,6 +55,8 @@ pub(super) enum Subcommand {
     Flow(flow::FlowArgs),
     /// Say whether the tests prove a change, whoever made it
     Prove(prove::ProveArgs),
+    /// Push a finished run's change, open a pull request for it, and see it through CI and review
+    Pr(pr::PrArgs),
     /// Rehearse on a bundled sample, with no key, agent or network
     Demo(demo::DemoArgs),
     /// Continue a run that stopped or was killed
@@ -88,7 +90,7 @@ pub(super) struct DirectArgs {
     /// The folder to work in. Write one that is named like a command as ./demo
     #[arg(required = true)]
     repo: Option<PathBuf>,
-    /// What to do, or a GitHub issue's address
+    /// What to do, or an issue's address
     #[arg(required = true)]
     task: Vec<String>,
     /// Run the approval loop. Without it, one decision is printed and nothing runs
@@ -345,7 +347,7 @@ pub(super) fn folder(path: &Path) -> Result<PathBuf> {
 /// came later give way to such a folder.
 fn as_a_task_in_a_folder(arguments: &[OsString]) -> Option<Cli> {
     let (first, rest) = arguments.split_first()?;
-    let is_newer = ["prove", "inbox", "answer"].iter().any(|name| first == name);
+    let is_newer = ["prove", "inbox", "answer", "pr"].iter().any(|name| first == name);
     let folder = Some(Path::new(".").join(first)).filter(|folder| is_newer && folder.is_dir())?;
     Cli::try_parse_from(["dev-agent".into(), folder.into()].iter().chain(rest)).ok()
 }

@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::failure::Usage;
+use super::flow::FlowRunFlags;
+use super::route::{self, PullFlags, Wanted};
 use super::saved::Saved;
 use crate::flow::ticket;
 use crate::git;
@@ -33,7 +35,7 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
                 .max_iterations
                 .unwrap_or(step.max_iterations.max(DEFAULT_ITERATIONS)),
             max_cost: changes.flow.max_cost.or(record.spend.ceilings.cost_usd),
-            github_token: earlier.settings.has_github_token(),
+            github_token: crate::forge::has_a_token(note, &earlier.settings),
             terminal: changes.terminal,
             trace: TraceFile::name(&old.repo, Timestamp::now(), &id),
             read_only: step.read_only,
@@ -85,6 +87,40 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
         },
         ..old.clone()
     })
+}
+
+/// Gives a follow-up the earlier run's pull request while that is open, or else one of its own.
+pub(super) fn propose(earlier: &Saved, setup: &mut Setup, flags: &FlowRunFlags) -> Result<()> {
+    let Work::Flow(flow) = &mut setup.work else { return flags.pull().map(drop) };
+    let (old, branch) = (earlier.open_pull_request(), earlier.delivered_branch());
+    let is_wanted = flags.land.as_deref().map_or(old.is_some(), |it| it == "pr");
+    if !is_wanted {
+        return flags.pull().map(drop);
+    }
+    let given = flags.pull.over(old.as_ref().map(PullFlags::like).unwrap_or_default());
+    flow.land = Destination::Branch;
+    flow.pull = Some(match old.zip(branch) {
+        Some((old, branch)) => {
+            route::require_open(&old, &earlier.settings)?;
+            flow.start.branch =
+                earlier.journal.setup.work.flow().and_then(|it| it.start.branch.clone());
+            flow.commit.branch = Some(branch);
+            given.amending(&old)?
+        }
+        None => {
+            let (from, head) =
+                (flow.start.branch.iter().cloned().collect(), flow.branch(&setup.id));
+            let wanted = Wanted {
+                repo: &setup.repo,
+                start: &flow.start.commit,
+                from,
+                head,
+                may_exist: false,
+            };
+            given.terms(wanted, &earlier.settings)?.0
+        }
+    });
+    Ok(())
 }
 
 /// The same workflow, from where the earlier run's commit now is.
@@ -141,6 +177,8 @@ fn workflow(
             ..CommitPlan::default()
         },
         terminal: resumption.terminal,
+        pull: None,
+        adoption: None,
         ..old.clone()
     })
 }

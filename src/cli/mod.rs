@@ -14,10 +14,12 @@ mod here;
 mod images;
 mod inbox;
 mod output;
+mod pr;
 mod prove;
 mod prune;
 mod report;
 mod resume;
+mod route;
 mod run;
 mod runs;
 mod saved;
@@ -66,6 +68,7 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Deliver(args)) => flow::deliver(&args),
         Some(Subcommand::Flow(args)) => flow::run(args),
         Some(Subcommand::Prove(args)) => prove::run(&args),
+        Some(Subcommand::Pr(args)) => pr::run(&args),
         Some(Subcommand::Demo(args)) => demo::run(&args),
         Some(Subcommand::Resume(args)) => resume::run(&args),
         Some(Subcommand::Inbox(args)) => inbox::run(&args),

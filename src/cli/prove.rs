@@ -11,7 +11,6 @@ use uuid::Uuid;
 use super::args::check_line;
 use super::here::project_folder;
 use super::output;
-use super::show::proof_as_markdown;
 use crate::config::Settings;
 use crate::git;
 use crate::job::Job;
@@ -21,6 +20,7 @@ use crate::protocol::{
 };
 use crate::run::{Proved, Standalone, Store, forward_signals};
 use crate::text::{count, safe_line, truncate_start};
+use crate::view::markdown::proof_as_markdown;
 use crate::view::{Input, format};
 
 #[derive(Args)]

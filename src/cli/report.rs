@@ -105,6 +105,9 @@ fn object(folder: &RunFolder, ending: &Ending) -> Value {
     if let Some(flow) = &ending.flow {
         (object["summary"], object["commit"], object["steps"]) =
             (json!(flow.summary), json!(flow.commit), json!(flow.steps));
+        if let Some(pull) = &flow.pull {
+            object["pullRequest"] = json!(pull);
+        }
     }
     object
 }

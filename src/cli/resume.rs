@@ -45,11 +45,15 @@ pub(super) struct ResumeArgs {
 
 pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
     let saved = Saved::named(args.run.as_deref(), Settings::load(args.env_file.as_deref())?)?;
-    let (resumption, Saved { settings, store, folder, .. }) = (changes(args, &saved)?, &saved);
+    let (mut resumption, Saved { settings, store, folder, .. }) = (changes(args, &saved)?, &saved);
     store.refuse_an_agent("resume")?;
-    let is_complete = saved.journal.ending().is_some_and(|ending| ending.status.is_complete());
+    let is_complete = saved.is_complete();
+    if !is_complete {
+        resumption.flow.pull = args.workflow.pull_on_resuming(&saved)?;
+    }
     if let Some(note) = resumption.flow.note.as_deref().filter(|_| is_complete) {
         let mut setup = follow_up::setup(&saved, note, &resumption)?;
+        follow_up::propose(&saved, &mut setup, &args.workflow)?;
         setup.set_prompt_timeout(args.screen.patience_ms());
         return start_and_report(setup, settings, &args.any_run, &args.screen);
     }

@@ -19,13 +19,13 @@ use crate::run::TraceFile;
 use crate::step::DEFAULT_ITERATIONS;
 use crate::view::seat_name;
 use crate::worker::{self, Overrides, Profiles};
-use crate::{config, text};
+use crate::{config, forge, text};
 
 const TASK_FILE_LIMIT: usize = 256 * 1024;
 
 #[derive(Args)]
 pub(super) struct RunArgs {
-    /// What to do, or a GitHub issue's address
+    /// What to do, or an issue's address
     #[arg(required_unless_present = "file")]
     task: Vec<String>,
     /// Read the task from a file of up to 256 KiB
@@ -97,6 +97,7 @@ pub(super) fn new_loop(
     without_key: WithoutKey,
 ) -> Result<Setup> {
     let (settings, repo) = (profiles.settings, profiles.dir);
+    forge::require_a_known_host(&task, settings)?;
     let chosen = flags.worker(settings)?;
     let selection = flags.provider.select(settings, without_key)?;
     settings.endpoint(&selection.router)?;
@@ -113,7 +114,7 @@ pub(super) fn new_loop(
         profiles: slots,
         max_iterations: flags.max_iterations.unwrap_or(DEFAULT_ITERATIONS),
         max_cost: None,
-        github_token: settings.has_github_token(),
+        github_token: forge::has_a_token(&task, settings),
         terminal: crate::process::has_a_person(),
         trace: TraceFile::name(repo, Timestamp::now(), &id),
         read_only: false,

@@ -8,7 +8,7 @@ use crate::core::RunRecord;
 use crate::git::{Snapshots, Worktree};
 use crate::inbox::status;
 use crate::process::Environment;
-use crate::protocol::{Cause, Event, Landing, Outcome, Span};
+use crate::protocol::{Cause, Event, Landing, Outcome, PullTerms, Span};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store};
 
@@ -72,6 +72,32 @@ impl Saved {
 
     /// The branch that a workflow left its commit on, until the checkout has that commit.
     pub(super) fn delivered_branch(&self) -> Option<String> {
+        let (branch, worktree) = (self.own_branch()?, self.worktree()?);
+        worktree.is_ahead_of_the_checkout(&format!("refs/heads/{branch}")).then_some(branch)
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.journal.ending().is_some_and(|ending| ending.status.is_complete())
+    }
+
+    /// The run whose change this one proposes.
+    pub(super) fn adopted_from(&self) -> Option<&str> {
+        let setup = &self.journal.setup;
+        setup.work.flow()?.adoption.as_ref().and(Some(&*setup.follows.as_ref()?.id))
+    }
+
+    /// Its terms, with what was sent, once the run has a pull request.
+    pub(super) fn open_pull_request(&self) -> Option<PullTerms> {
+        let (terms, sent) = (self.record.pull.terms.clone()?, self.record.pull.sent.clone()?);
+        Some(PullTerms { sent: Some(sent), filing: None, carried: Vec::new(), ..terms })
+    }
+
+    /// The branch that a workflow left its commit on, unless that is the one which it began on.
+    pub(super) fn own_branch(&self) -> Option<String> {
+        let setup = &self.journal.setup;
+        if self.record.pull.sent.is_some() {
+            return Some(setup.work.flow()?.branch(&setup.id));
+        }
         let landing = |event: &Event| match event {
             Event::Ended(_, Outcome::Landed(Landing::Landed { branch, .. })) => {
                 Some(branch.clone())
@@ -82,8 +108,7 @@ impl Saved {
             (self.journal.events().filter_map(landing).next_back()?, self.worktree()?);
         let is_its_own =
             worktree.start.branch.as_ref() != Some(&branch) || self.journal.setup.follows.is_some();
-        (is_its_own && worktree.is_ahead_of_the_checkout(&format!("refs/heads/{branch}")))
-            .then_some(branch)
+        is_its_own.then_some(branch)
     }
 
     pub(super) fn environment(&self) -> Environment {

@@ -9,9 +9,6 @@ use secrecy::SecretString;
 use super::{Provider, Settings, Source, Sourced};
 use crate::protocol::Router;
 
-const GITHUB_API: &str = "https://api.github.com";
-pub(crate) const GITHUB_TOKENS: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
-
 /// An address that a key may travel to: HTTPS, or HTTP on this machine.
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
@@ -28,12 +25,6 @@ pub(crate) struct Endpoint {
     pub(crate) accept_rounding: bool,
     pub(crate) address: Address,
     pub(crate) key: Option<Sourced<SecretString>>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct GitHub {
-    pub(crate) address: Address,
-    pub(crate) token: Option<Sourced<SecretString>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -88,16 +79,6 @@ impl Settings {
         })
     }
 
-    pub(crate) fn github(&self) -> anyhow::Result<GitHub> {
-        let address = self.variables.first(&["GITHUB_API_URL"]);
-        let address = Address::parse(address.unwrap_or(Source::Default.gives(GITHUB_API)))?;
-        Ok(GitHub { address, token: self.key(&GITHUB_TOKENS)? })
-    }
-
-    pub(crate) fn has_github_token(&self) -> bool {
-        self.variables.first(&GITHUB_TOKENS).is_some()
-    }
-
     pub(super) fn lacks_key(&self, provider: Provider) -> anyhow::Result<bool> {
         Ok(provider != Provider::Local
             && self.key_source(provider).is_none()
@@ -123,7 +104,10 @@ impl Settings {
             .context("cloudflare needs CLOUDFLARE_ACCOUNT_ID, the account's 32 hexadecimal digits")
     }
 
-    fn key(&self, names: &[&'static str]) -> anyhow::Result<Option<Sourced<SecretString>>> {
+    pub(super) fn key(
+        &self,
+        names: &[&'static str],
+    ) -> anyhow::Result<Option<Sourced<SecretString>>> {
         let Some(Sourced { value, source }) = self.variables.first(names) else { return Ok(None) };
         ensure!(
             value.bytes().all(|byte| byte.is_ascii_graphic()),
@@ -135,13 +119,13 @@ impl Settings {
 
 impl Address {
     /// No message quotes the value, which could hold a password.
-    fn parse(Sourced { value, source }: Sourced<&str>) -> anyhow::Result<Self> {
+    pub(super) fn parse(Sourced { value, source }: Sourced<&str>) -> anyhow::Result<Self> {
         let url = Url::parse(value).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.with_context(|| {
             format!("{source} is not an address such as https://host or http://127.0.0.1:8080")
         })?;
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let loopback = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+
+        let loopback = is_loopback(&url);
         ensure!(
             loopback || url.scheme() == "https",
             "{source} must start with https://, unless its host is localhost, 127.0.0.1 or [::1]"
@@ -153,4 +137,9 @@ impl Address {
         );
         Ok(Self { url, loopback, source })
     }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }

@@ -4,6 +4,7 @@
 //! little that a repository may say.
 
 mod endpoint;
+mod forges;
 mod provider;
 pub(crate) mod repo;
 mod selection;
@@ -12,7 +13,8 @@ mod toml_file;
 mod user;
 mod variables;
 
-pub(crate) use endpoint::{Endpoint, GITHUB_TOKENS, GitHub};
+pub(crate) use endpoint::{Endpoint, is_loopback};
+pub(crate) use forges::{FORGE_TOKENS, ForgeAccess, ForgeKind};
 pub(crate) use provider::Provider;
 pub(crate) use selection::{RouterFlags, Selection};
 pub(crate) use settings::Settings;

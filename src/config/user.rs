@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::forges::{ForgeSettings, site_at};
 use super::provider::is_word;
 use super::toml_file::{self, CommandLine};
 use crate::protocol::{Allow, Engine};
@@ -28,6 +29,7 @@ pub(super) struct UserConfig {
     pub(super) notify: Option<CommandLine>,
     pub(super) workers: BTreeMap<String, WorkerSettings>,
     engines: BTreeMap<String, CustomEngine>,
+    pub(super) forges: BTreeMap<String, ForgeSettings>,
 }
 
 /// A `[workers.NAME]` table.
@@ -78,6 +80,12 @@ impl UserConfig {
     }
 
     fn check_names(&self) -> anyhow::Result<()> {
+        for host in self.forges.keys() {
+            ensure!(
+                site_at(host).is_some(),
+                "[forges]: write only a host and any port, as in [forges.\"git.example.com:3000\"]"
+            );
+        }
         for name in self.engines.keys() {
             ensure!(is_word(name, "._-"), "[engines.{name}]: use letters, digits, `.`, `_` or `-`");
             // Release 0.1.0 had no Gemini, so a user's engine of that name takes its place.

@@ -44,6 +44,10 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("OPENAI_API_KEY", Kind::Key),
     ("GH_TOKEN", Kind::Key),
     ("GITHUB_TOKEN", Kind::Key),
+    ("GH_ENTERPRISE_TOKEN", Kind::Key),
+    ("GITHUB_ENTERPRISE_TOKEN", Kind::Key),
+    ("GITEA_TOKEN", Kind::Key),
+    ("FORGEJO_TOKEN", Kind::Key),
     ("GITHUB_API_URL", Kind::Setting),
     ("CODEX_API_KEY", Kind::AgentKey),
     ("CODEX_ACCESS_TOKEN", Kind::AgentKey),
@@ -88,13 +92,17 @@ pub(crate) enum Source {
     Environment(&'static str),
     EnvFile(&'static str),
     UserConfig,
+    /// A program that was asked, such as `gh auth token`.
+    Program(&'static str),
     Default,
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Flag(name) | Self::Environment(name) => formatter.write_str(name),
+            Self::Flag(name) | Self::Environment(name) | Self::Program(name) => {
+                formatter.write_str(name)
+            }
             Self::EnvFile(name) => write!(formatter, "{name} in --env-file"),
             Self::UserConfig => formatter.write_str("config.toml"),
             Self::Default => formatter.write_str("default"),
@@ -189,7 +197,7 @@ fn names_of(kinds: &[Kind]) -> impl Iterator<Item = &'static str> {
     VARIABLES.iter().filter(|(_, kind)| kinds.contains(kind)).map(|(name, _)| *name)
 }
 
-/// The variables that hold a provider's key or a GitHub token.
+/// The variables that hold a provider's key or a forge's token.
 pub(super) fn key_names() -> impl Iterator<Item = &'static str> {
     names_of(&[Kind::Key])
 }

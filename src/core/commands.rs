@@ -35,9 +35,19 @@ impl<'a> Scope<'a> {
 
     /// Runs installs until one fails, and gives that one's transcript.
     pub(crate) fn install(self, installs: &[Install], cause: Cause) -> Go<Option<String>> {
+        self.install_as(&Key::Install.into(), installs, cause)
+    }
+
+    /// The same, for a place that installs more than once.
+    pub(crate) fn install_as(
+        self,
+        under: &SlotName,
+        installs: &[Install],
+        cause: Cause,
+    ) -> Go<Option<String>> {
         let mut failure = None;
         for (at, install) in installs.iter().enumerate() {
-            let name = Key::Install.then(Key::Nth(at));
+            let name = under.then(Key::Nth(at));
             let report = self.command(&name, "install", || Effect::Install(install.clone()))?;
             if !report.exit.is_success() {
                 let gap = report
@@ -50,7 +60,7 @@ impl<'a> Scope<'a> {
             }
         }
         if !installs.is_empty() {
-            self.survey(&Key::Install.then(Key::Look), cause)?;
+            self.survey(&under.then(Key::Look), cause)?;
         }
         Ok(failure)
     }

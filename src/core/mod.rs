@@ -3,6 +3,7 @@
 
 mod amend;
 mod call;
+mod check_results;
 mod checklist;
 mod commands;
 mod driver;
@@ -18,6 +19,7 @@ mod workers;
 
 pub(crate) use amend::*;
 pub(crate) use call::*;
+pub(crate) use check_results::{CheckResult, CheckStatus, check_results};
 pub(crate) use checklist::*;
 pub(crate) use commands::*;
 pub(crate) use driver::*;

@@ -142,15 +142,7 @@ impl RunRecord {
 
     /// What `drop TYPED` does, to a person who was looking at `change`.
     pub(crate) fn drop_of(&self, typed: &str, change: Span) -> Effect {
-        let mut spans: Vec<Span> = Vec::new();
-        for ours in
-            self.tree.stretches.iter().filter(|it| it.cause != Cause::Outside && it.span.moved())
-        {
-            match spans.last_mut().filter(|last| last.to == ours.span.from) {
-                Some(last) => last.to = ours.span.to.clone(),
-                None => spans.push(ours.span.clone()),
-            }
-        }
+        let spans = self.tree.own_spans();
         Effect::Drop { part: Pointer { typed: typed.into(), change }, spans }
     }
 }

@@ -51,7 +51,11 @@ pub(crate) fn waived(record: &RunRecord) -> Section {
 }
 
 pub(crate) fn passed(heading: &str, checklist: &Checklist<'_>) -> Section {
-    let lines = checklist.passes().into_iter().map(|Pass { check, command, tries }| {
+    passes(heading, checklist.passes())
+}
+
+pub(crate) fn passes(heading: &str, passes: Vec<Pass>) -> Section {
+    let lines = passes.into_iter().map(|Pass { check, command, tries }| {
         let command = if command == check { String::new() } else { format!(" ({command})") };
         format!("{check}{command}: {}", pass_note(tries))
     });

@@ -96,7 +96,8 @@ impl Evaluator {
             key: key.as_ref().map(|key| &key.value),
             headers: &[("accept", "application/json"), ("content-type", "application/json")],
             body: Some(body),
-            max_reply_bytes: MAX_REPLY_BYTES,
+            method: reqwest::Method::POST,
+            keep: crate::http::Keep::Whole(MAX_REPLY_BYTES),
         };
         let client = self.client.get_or_init(|| Client::new(&address.url, address.loopback));
         let client = client.as_ref().map_err(|fault| self.no_reply(*fault))?;

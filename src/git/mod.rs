@@ -22,6 +22,7 @@ mod manifest_store;
 mod notices;
 mod objects;
 mod patch;
+mod remotes;
 mod repo_path;
 mod repository;
 mod restore;
@@ -40,10 +41,11 @@ pub(crate) use export::link_packages;
 pub(crate) use globs::globs;
 pub(crate) use notices::is_a_cache;
 pub(crate) use objects::free_unneeded;
+pub(crate) use remotes::{ConfiguredRemote, Remotes};
 pub(crate) use snapshots::{OwnFiles, Snapshots};
 pub(crate) use worktree::{
-    Branch, Console, Lock, Terminal, Worktree, base_of_the_change, copy_beside, export_outline,
-    has_a_message_hook, is_a_virtualenv, is_built, nest, plain, require_a_free_branch,
-    require_a_recent_git, size_beside, stacked_on, start_again, start_point, text_on_the_branch,
-    top_of,
+    Branch, Console, Lock, Terminal, Worktree, base_of_the_change, carry_over, copy_beside,
+    export_outline, has_a_hook, has_a_message_hook, is_a_virtualenv, is_built, nest, plain,
+    require_a_free_branch, require_a_recent_git, size_beside, stacked_on, start_again, start_point,
+    text_on_the_branch, top_of,
 };

@@ -2,10 +2,10 @@
 
 use std::error::Error;
 
-use reqwest::{Certificate, Url, redirect};
+use reqwest::{Certificate, Method, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::Response;
+use super::{Keep, Response};
 
 const USER_AGENT: &str = concat!("dev-agent/", env!("CARGO_PKG_VERSION"));
 
@@ -16,9 +16,9 @@ pub(crate) struct Request<'a> {
     pub(crate) url: &'a Url,
     pub(crate) key: Option<&'a SecretString>,
     pub(crate) headers: &'a [(&'static str, &'static str)],
-    /// With a body it is a POST, and without one a GET.
+    pub(crate) method: Method,
     pub(crate) body: Option<&'a str>,
-    pub(crate) max_reply_bytes: usize,
+    pub(crate) keep: Keep,
 }
 
 /// Why no reply came. Each completes the sentence "HOST …", in words that are all our own.
@@ -74,11 +74,10 @@ impl Client {
     }
 
     pub(crate) async fn send(&self, request: &Request<'_>) -> Result<Response, Fault> {
-        let url = request.url.clone();
-        let mut builder = match request.body {
-            Some(body) => self.0.post(url).body(body.to_owned()),
-            None => self.0.get(url),
-        };
+        let mut builder = self.0.request(request.method.clone(), request.url.clone());
+        if let Some(body) = request.body {
+            builder = builder.body(body.to_owned());
+        }
         for (name, value) in request.headers {
             builder = builder.header(*name, *value);
         }
@@ -86,7 +85,7 @@ impl Client {
             builder = builder.bearer_auth(key.expose_secret());
         }
         let reply = builder.send().await.map_err(Fault::of)?;
-        Response::read(reply, request.max_reply_bytes).await.map_err(Fault::of)
+        Response::read(reply, request.keep).await.map_err(Fault::of)
     }
 }
 

@@ -1,4 +1,4 @@
-//! CappedOutput requests: no redirect is followed, no body is unlimited, and no wait outlasts a cancel.
+//! Bounded requests: no redirect is followed, no body is unlimited, and no wait outlasts a cancel.
 
 mod blocking;
 mod client;
@@ -6,4 +6,4 @@ mod response;
 
 pub(crate) use blocking::{block_on, until_cancelled};
 pub(crate) use client::{Client, Fault, Request};
-pub(crate) use response::Response;
+pub(crate) use response::{Keep, Response};

@@ -6,6 +6,15 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::HeaderMap;
 
+/// How much of a reply is kept, in bytes.
+#[derive(Clone, Copy)]
+pub(crate) enum Keep {
+    /// All of it, or nothing if it is longer.
+    Whole(usize),
+    /// At least this much of its end, and at most twice that.
+    Tail(usize),
+}
+
 /// It holds the server's text, which is never shown, so it has no `Debug`.
 pub(crate) struct Response {
     pub(crate) status: u16,
@@ -15,14 +24,20 @@ pub(crate) struct Response {
 }
 
 impl Response {
-    pub(super) async fn read(mut reply: reqwest::Response, limit: usize) -> reqwest::Result<Self> {
+    pub(super) async fn read(mut reply: reqwest::Response, keep: Keep) -> reqwest::Result<Self> {
         let (status, headers) = (reply.status().as_u16(), reply.headers().clone());
         let mut body = Vec::new();
         while let Some(chunk) = reply.chunk().await? {
-            if body.len() + chunk.len() > limit {
-                return Ok(Self { status, headers, body: None });
-            }
             body.extend_from_slice(&chunk);
+            match keep {
+                Keep::Whole(limit) if body.len() > limit => {
+                    return Ok(Self { status, headers, body: None });
+                }
+                Keep::Tail(limit) if body.len() > 2 * limit => {
+                    drop(body.drain(..body.len() - limit))
+                }
+                _ => {}
+            }
         }
         Ok(Self { status, headers, body: Some(body) })
     }

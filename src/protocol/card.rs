@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Effect, Plan, Slot, Span, TreeId, is_default};
+use super::{Action, Effect, Plan, Proposal, Slot, Span, TreeId, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -14,6 +14,9 @@ pub(crate) struct Card {
     /// What a yes allows for the whole of a workflow's run.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) plan: Option<Plan>,
+    /// What a yes sends to a remote, with the commit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) proposal: Option<Box<Proposal>>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) slot: Option<Slot>,
     /// The tree that a yes is for. If it has moved by then, the yes is void.
@@ -140,6 +143,8 @@ pub(crate) enum Word {
     Accept,
     Drop,
     Comment,
+    Title,
+    Body,
     Action(Action),
     Text,
 }

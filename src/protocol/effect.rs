@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     Cause, Check, Command, CommandReport, Destination, Evaluation, EvaluationFailure, Evidence,
     Exit, FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Limit, Part,
-    Pointer, Probe, ProofRequest, Query, Slot, Snapshot, Span, Survey, SurveyRequest, UndoReport,
-    WorkerCall, WorkerFault, WorkerReport, is_default,
+    Pointer, Probe, ProofRequest, PullEffect, PullOutcome, Query, Slot, Snapshot, Span, Survey,
+    SurveyRequest, UndoReport, WorkerCall, WorkerFault, WorkerReport, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +80,7 @@ pub(crate) enum Effect {
     CatchUp {
         base: String,
     },
+    Pull(Box<PullEffect>),
 }
 
 impl Effect {
@@ -94,6 +95,13 @@ impl Effect {
                 | Self::Quote(_)
                 | Self::Wait(_)
         )
+    }
+
+    pub(crate) fn is_a_wait(&self) -> bool {
+        match self {
+            Self::Pull(effect) => matches!(**effect, PullEffect::Watch(_)),
+            effect => matches!(effect, Self::Wait(_)),
+        }
     }
 
     /// The standing approval that can cover it.
@@ -191,6 +199,7 @@ pub(crate) enum Outcome {
     /// The files that were written to the run's folder.
     Kept(Vec<PathBuf>),
     Landed(Landing),
+    Pull(PullOutcome),
     /// It is over, and there is nothing to tell.
     Done,
     /// The effect could not be carried out: the cause, and what to do.

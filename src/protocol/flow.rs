@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Access, Command, EarlierRun, Limit, Proving, Seat, Seating, Snapshot, TreeId, Workflow,
-    is_default,
+    Access, Adoption, Command, EarlierRun, Limit, Proving, PullRequest, PullTerms, Seat, Seating,
+    Snapshot, TreeId, Workflow, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,11 @@ pub(crate) struct FlowSetup {
     /// Whether the answers come from a terminal, and not from a pipe.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) terminal: bool,
+    /// For `--land pr`, which lands on a branch first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) pull: Option<PullTerms>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) adoption: Option<Adoption>,
 }
 
 /// What is known of the commit when a run starts.
@@ -68,6 +73,13 @@ pub(crate) struct StartPoint {
     /// A branch is called `dev-agent`, so git allows none called `dev-agent/ID`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) has_our_name: bool,
+}
+
+impl StartPoint {
+    /// The name of the branch that belongs to the run `id`.
+    pub(crate) fn own_branch(&self, id: &str) -> String {
+        format!("dev-agent{}{id:.8}", if self.has_our_name { '-' } else { '/' })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,6 +151,9 @@ pub(crate) struct FlowResumption {
     pub(crate) message: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) branch: Option<String>,
+    /// With none, a new `land` means that there is to be no pull request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) pull: Option<Box<PullTerms>>,
 }
 
 /// All that one yes to a plan card lets run, as often as the workflow calls for it.
@@ -149,6 +164,11 @@ pub(crate) struct Plan {
 }
 
 impl FlowSetup {
+    /// The local branch that a commit for a pull request goes on.
+    pub(crate) fn branch(&self, id: &str) -> String {
+        self.commit.branch.clone().unwrap_or_else(|| self.start.own_branch(id))
+    }
+
     /// The plan, with the checks that a person added to the `earlier` run.
     pub(crate) fn plan_after(&self, earlier: Option<&EarlierRun>) -> Plan {
         let mut plan = self.plan();
@@ -197,6 +217,9 @@ pub(crate) struct LandRequest {
     /// As in [`CommitPlan`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) branch: Option<String>,
+    /// The newest commit of a pull request that is open already, which the change must sit on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) published: Option<String>,
 }
 
 /// A landing that cannot go on is a failed effect, and may be tried again.
@@ -230,6 +253,8 @@ pub(crate) struct FlowEnding {
     /// It paused at this limit, which it had no way round.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) limit: Option<Limit>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) pull: Option<PullRequest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

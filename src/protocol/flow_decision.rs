@@ -6,6 +6,7 @@ use super::ending::Status;
 use super::finding::{Finding, Ruling};
 use super::flow::Fingerprint;
 use super::is_default;
+use super::pull::Feedback;
 use super::slot::{Place, Slot};
 use super::tree::{Span, TreeId};
 use super::workflow::StepIndex;
@@ -46,6 +47,13 @@ pub(crate) enum FlowDecision {
     StartedAfresh,
     /// A person gave the commit this message.
     Reworded(String),
+    /// A person gave the pull request this title, or this text.
+    Retitled(String),
+    Rewritten(String),
+    /// The commit and its text are on the remote.
+    Published,
+    /// The worktree is at the pull request's newest commit, and a round of fixes begins.
+    Answering(Feedback),
     /// Everything that a resume called for is done.
     Resumed,
     /// The approved bytes have changed, so the run pauses, to be asked again.

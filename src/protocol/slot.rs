@@ -23,6 +23,8 @@ pub(crate) enum Place {
     Impasse,
     Visit,
     Landing,
+    /// Watching a pull request.
+    Following,
     /// The last look at the tree before a workflow pauses.
     Ending,
     /// Moving a worktree that holds no change to a newer commit.
@@ -40,6 +42,7 @@ pub(crate) struct SlotName(String);
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Key {
     All,
+    Adopt,
     Again,
     Answer,
     /// The answer at an impasse.
@@ -53,6 +56,7 @@ pub(crate) enum Key {
     Collect,
     Decision,
     Edits,
+    Fetch,
     Filed,
     Files,
     Install,
@@ -70,11 +74,13 @@ pub(crate) enum Key {
     Probe,
     Proof,
     Protect,
+    Push,
     Question,
     Ready,
     Restore,
     Review(usize),
     Run,
+    Send,
     Undo,
     Unreviewed,
     Vote(usize),

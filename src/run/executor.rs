@@ -18,7 +18,7 @@ use crate::process::{Environment, run_command};
 use crate::protocol::*;
 use crate::text::Masker;
 use crate::view::FrontEnd;
-use crate::{github, worker, workspace};
+use crate::{forge, worker, workspace};
 
 pub(crate) struct Executor {
     pub(super) setup: Setup,
@@ -147,7 +147,7 @@ impl Executor {
             Effect::Search { terms } => workspace::search(&self.workdir()?.root, terms, job),
             Effect::Read { path } => workspace::read(&self.workdir()?.root, path, job),
             Effect::ReadIssue { issue, with_token } => {
-                github::read(&self.settings, issue, *with_token, job)
+                forge::read(&self.settings, issue, *with_token, job)
             }
             Effect::Diagnose(command) => {
                 let Workdir { root, environment, .. } = self.workdir()?;
@@ -211,6 +211,7 @@ impl Executor {
                 self.try_message(message, (*to, branch.as_deref()), &log, job, screen)?
             }
             Effect::Land(request) => self.land(request, &log, job, screen)?,
+            Effect::Pull(effect) => self.pull(effect, job)?,
             Effect::CatchUp { base } => self.catch_up(base)?,
             Effect::Wait(limit) => {
                 self.let_others_land();

@@ -14,6 +14,8 @@ pub(crate) struct Gate {
     plan_approved: bool,
     /// The last card's call, once a limit has refused it. The yes holds for one more try.
     refused: Option<WorkerCall>,
+    /// The earlier run's tree that this run starts with. Making a copy of that runs nothing.
+    adopted: Option<TreeId>,
 }
 
 impl Gate {
@@ -23,6 +25,7 @@ impl Gate {
             standing: setup.allow.clone(),
             approved: None,
             refused: None,
+            adopted: flow.and_then(|flow| Some(flow.adoption.as_ref()?.tree.clone())),
             plan: setup.plan(),
             plan_approved: flow.is_some_and(|flow| flow.attendance != Attendance::Person),
         }
@@ -119,7 +122,9 @@ impl Gate {
                 stretch.is_trespass() && stretch.protect == only
             }),
             _ if is_signalled => false,
-            Authority::Plan => self.plan_approved && self.is_planned(effect, record),
+            Authority::Plan => {
+                self.is_adopting(effect) || (self.plan_approved && self.is_planned(effect, record))
+            }
             Authority::Card(card) => {
                 self.approved.as_ref().is_some_and(|(id, left)| id == card && left.contains(effect))
             }
@@ -127,6 +132,15 @@ impl Gate {
                 self.standing.contains(allow) && record.stands_approved(&[*allow], effect)
             }
         }
+    }
+
+    fn is_adopting(&self, effect: &Effect) -> bool {
+        self.adopted.as_ref().is_some_and(|adopted| match effect {
+            Effect::Pull(effect) => {
+                matches!(&**effect, PullEffect::Adopt { tree, .. } if tree == adopted)
+            }
+            effect => *effect == Effect::OpenWorktree,
+        })
     }
 
     fn is_planned(&self, effect: &Effect, record: &RunRecord) -> bool {
@@ -157,8 +171,36 @@ impl Gate {
                 })
             }
             Effect::CatchUp { base } => *base == record.tree.base && record.tree.change().is_none(),
+            Effect::Pull(effect) => may_reach_out(effect, record),
             Effect::OpenWorktree | Effect::TryMessage { .. } | Effect::Collect { .. } => true,
             _ => false,
+        }
+    }
+}
+
+/// Only the commit that landed is pushed, only the text that was shown is sent, and only by the route
+/// that was shown.
+fn may_reach_out(effect: &PullEffect, record: &RunRecord) -> bool {
+    let log = &record.pull;
+    let Some(terms) = &log.terms else { return false };
+    let is_ours = |route: &Route| *route == terms.route;
+    match effect {
+        PullEffect::Adopt { .. } => false,
+        PullEffect::Fetch { route, .. } | PullEffect::Watch(WatchRequest { route, .. }) => {
+            is_ours(route)
+        }
+        PullEffect::MoveTo { from, .. } => log.is_published && Some(from) == log.commit.as_ref(),
+        PullEffect::Rerun { route, .. } => is_ours(route) && terms.watch.is_some(),
+        PullEffect::Push { route, commit, filing, .. } => {
+            is_ours(route)
+                && Some(commit) == log.commit.as_ref()
+                && (filing.is_none() || *filing == terms.filing)
+                && record.may_land().is_ok()
+        }
+        PullEffect::Send { proposal, .. } => {
+            is_ours(&proposal.route)
+                && log.accepted.iter().all(|it| it == proposal)
+                && record.may_land().is_ok()
         }
     }
 }

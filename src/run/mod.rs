@@ -10,6 +10,7 @@ pub(crate) mod journal;
 mod landing;
 mod proof;
 mod proving;
+mod pull;
 mod standalone;
 mod warm;
 
@@ -37,4 +38,5 @@ pub(crate) use survey::inspect;
 pub(crate) use trace_file::TraceFile;
 pub(crate) use workdir::fresh_project;
 
+pub(crate) use pull::remotes;
 pub(crate) use standalone::{Proved, Standalone};

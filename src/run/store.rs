@@ -273,8 +273,7 @@ impl RunFolder {
             .as_ref()
             .filter(|_| !inside.exists())
             .map_or(inside, |it| it.join(self.worktree_name()));
-        let between = if flow.start.has_our_name { '-' } else { '/' };
-        let place = (home, format!("dev-agent{between}{}", self.short_id()));
+        let place = (home, flow.start.own_branch(&self.id));
         let folders = (self.path.clone(), self.state().join("locks"));
         Some(Worktree::new(&setup.repo, flow, place, folders, environment))
     }

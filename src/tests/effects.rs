@@ -48,6 +48,13 @@ impl World {
                 Outcome::Fingerprinted(self.changed(span).into_iter().map(hash).collect())
             }
             Effect::Wait(_) | Effect::CatchUp { .. } => Outcome::Done,
+            Effect::Pull(effect) => match &**effect {
+                PullEffect::Push { commit, .. } => {
+                    Outcome::Pull(PullOutcome::Tip(Some(commit.clone())))
+                }
+                PullEffect::Send { .. } => Outcome::Pull(PullOutcome::Described(None)),
+                other => panic!("no test here follows a pull request: {other:?}"),
+            },
             Effect::Prove(_) => Outcome::Proved(Box::default()),
             Effect::Probe(_) => Outcome::Probed(Probe::default()),
             Effect::Land(request) => self.land(request),

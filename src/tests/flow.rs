@@ -16,6 +16,8 @@ pub(super) fn agent(access: Access, reply: Option<Contract>) -> StepKind {
 pub(super) fn flow(workflow: Workflow, attendance: Attendance) -> FlowSetup {
     FlowSetup {
         terminal: true,
+        pull: None,
+        adoption: None,
         name: "any".into(),
         text: String::new(),
         workflow,

@@ -64,6 +64,7 @@ fn a_plan_lands_only_the_tree_that_was_approved() {
             message: String::new(),
             to: Destination::Current,
             branch: None,
+            published: None,
         };
         admits(world, Effect::Land(request), Authority::Plan)
     };
@@ -91,4 +92,39 @@ fn a_plan_takes_back_no_edit_of_the_person() {
         assert_eq!(admits(&world, undo(&[]), Authority::Plan), stretch.cause == Cause::Worker);
         assert!(!admits(&world, undo(&["tests/".into()]), Authority::Protect));
     }
+}
+
+#[test]
+fn a_plan_sends_only_the_commit_and_the_text_that_were_approved() {
+    let remote = GitRemote { name: "origin".into(), address: "there".into(), repository: None };
+    let route =
+        Route { push: remote.clone(), head: "fix".into(), target: remote, base: "main".into() };
+    let (template, carried, filing, sent, watch, draft) = Default::default();
+    let terms = PullTerms { route: route.clone(), template, carried, filing, sent, watch, draft };
+    let may =
+        |world: &World, effect| admits(world, Effect::Pull(Box::new(effect)), Authority::Plan);
+    let push = |route: &Route, commit: &str| PullEffect::Push {
+        route: route.clone(),
+        commit: commit.into(),
+        branch: "fix".into(),
+        filing: None,
+    };
+    let send = |proposal: &Proposal| PullEffect::Send {
+        proposal: proposal.clone(),
+        commit: String::new(),
+        sent: None,
+    };
+
+    let mut world = workflow(Attendance::Person, None);
+    let flow = FlowResumption { pull: Some(Box::new(terms)), ..FlowResumption::default() };
+    world.note(Event::Resumed(Resumption { flow, ..Resumption::default() }));
+    world.approve_until(is_at_the_last_card);
+    let shown = *world.card().proposal.clone().unwrap();
+    assert!(!may(&world, send(&shown)));
+    world.say("approve");
+    let landed = world.record.pull.commit.clone().unwrap();
+    assert!(may(&world, send(&shown)) && may(&world, push(&route, &landed)));
+    assert!(!may(&world, send(&Proposal { body: "Other.".into(), ..shown })));
+    assert!(!may(&world, push(&route, "another")));
+    assert!(!may(&world, push(&Route { head: "main".into(), ..route }, &landed)));
 }

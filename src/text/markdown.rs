@@ -22,6 +22,28 @@ pub(crate) fn code_span(text: &str) -> String {
     format!("{ticks}{space}{text}{space}{ticks}")
 }
 
+/// Outside text as one paragraph of Markdown that does nothing. Each word that is more than letters
+/// and punctuation becomes code, so none is a mention, a link, a reference, a tag or a command.
+pub(crate) fn prose(text: &str) -> String {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?:`[^`]*`|\S)+").expect("the pattern is a tested constant"));
+    let inert = |word: &str| {
+        let rest = word.trim_start_matches(['(', '"']);
+        let core = rest.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '"']);
+        let core = if core.ends_with('(') { rest.get(..=core.len()).unwrap_or(core) } else { core };
+        let is_a_word = core.chars().all(|it| it.is_alphabetic() || "-'’—–".contains(it));
+        let is_a_number = core.chars().all(|it| it.is_ascii_digit() || ".,%".contains(it));
+        match is_a_word || is_a_number {
+            true => word.to_owned(),
+            false => {
+                let (before, after) = (&word[..word.len() - rest.len()], &rest[core.len()..]);
+                format!("{before}{}{after}", code_span(&core.replace('`', "")))
+            }
+        }
+    };
+    WORD.find_iter(text).map(|word| inert(word.as_str())).collect::<Vec<_>>().join(" ")
+}
+
 /// The target of an inline link, of a link's definition, or of an `img` tag, if it is an image.
 static IMAGE_LINK: LazyLock<Regex> = LazyLock::new(|| {
     let lead = r#"\]\(\s*<?|^ {0,3}\[[^\]\n]+\]:[ \t]*<?|<img\s[^>]*?src=["']?"#;

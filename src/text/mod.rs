@@ -16,7 +16,7 @@ mod test_path;
 pub(crate) use cut::{count, first_line, head_and_tail, truncate, truncate_start, utf16_len};
 pub(crate) use duration::{parse_duration, parse_timeout};
 pub(crate) use file::line_at;
-pub(crate) use markdown::{code_span, fenced, linked_images, outside_code};
+pub(crate) use markdown::{code_span, fenced, linked_images, outside_code, prose};
 pub(crate) use mask::{Masker, REDACTED, SHORTEST_KEY, StreamMasker};
 pub(crate) use redact::{names_a_secret, redact, redact_json, redacted_tail};
 pub(crate) use safe::{plain_line, safe, safe_json, safe_line};

@@ -37,6 +37,8 @@ impl Word {
             Self::Accept => "accept",
             Self::Drop => "drop",
             Self::Comment => "comment",
+            Self::Title => "title",
+            Self::Body => "body",
             Self::Action(action) => action.short_name(),
             Self::Text => "text",
         }
@@ -50,7 +52,7 @@ impl Word {
             Self::Edit => Argument::Required("INSTRUCTION"),
             Self::Waive => Argument::Required("CHECK REASON"),
             Self::Check => Argument::Required("COMMAND"),
-            Self::Message => Argument::Required("TEXT"),
+            Self::Message | Self::Title | Self::Body => Argument::Required("TEXT"),
             Self::Drop => Argument::Required("PATH[:LINE]"),
             Self::Comment => Argument::Required("PATH:LINE TEXT"),
             Self::Worker => Argument::Required("ENGINE"),

@@ -2,6 +2,7 @@
 //! person approves cannot drift from what the gate lets through.
 
 use super::format;
+use super::proposal::{describe_pull, proposal_sections};
 use crate::protocol::{
     Access, Card, Check, Command, Effect, Engine, Image, Plan, ProofRequest, Section, Session,
     Tone, WorkerProfile,
@@ -20,7 +21,13 @@ pub(crate) fn card_sections(card: &Card) -> Vec<Section> {
         _ => Vec::new(),
     });
     let plan = card.plan.iter().flat_map(plan_sections);
-    let all = [runs].into_iter().chain(card.sections.iter().cloned()).chain(plan).chain(prompts);
+    let [route, text] = card.proposal.as_deref().map(proposal_sections).unwrap_or_default();
+    let all = [runs, route]
+        .into_iter()
+        .chain(card.sections.iter().cloned())
+        .chain([text])
+        .chain(plan)
+        .chain(prompts);
     all.filter(|section| !section.lines.is_empty()).collect()
 }
 
@@ -58,8 +65,11 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
         }
         Effect::Read { path } => vec![format!("Read {} (read-only)", safe_line(path))],
         Effect::ReadIssue { issue, with_token } => {
-            let token =
-                if *with_token { "Your GitHub token will be sent." } else { "No token is sent." };
+            let token = if *with_token {
+                "Your token will be sent to that forge."
+            } else {
+                "No token is sent."
+            };
             vec![format!("Fetch {issue} and its newest comments."), token.into()]
         }
         Effect::Diagnose(command) => vec![format!("{command} (read-only)")],
@@ -109,6 +119,7 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
         Effect::TryMessage { .. } => vec!["Try the message on your commit-msg hook.".into()],
         Effect::Land(_) => vec!["Commit the change, and land it.".into()],
         Effect::Wait(limit) => vec![format!("Wait, since {}.", limit.words())],
+        Effect::Pull(effect) => vec![describe_pull(effect)],
         Effect::CatchUp { .. } => vec!["Move the worktree to the newest commit.".into()],
         Effect::Undo { only, .. } if only.is_empty() => {
             vec!["Put the changed files back. A file that was edited since is left alone.".into()]

@@ -6,8 +6,10 @@ mod describe;
 pub(crate) mod format;
 mod front_end;
 mod inbox;
+pub(crate) mod markdown;
 mod model;
 mod next_steps;
+mod proposal;
 mod review;
 
 pub(crate) use answer::*;
@@ -16,4 +18,5 @@ pub(crate) use front_end::*;
 pub(crate) use inbox::*;
 pub(crate) use model::*;
 pub(crate) use next_steps::*;
+pub(crate) use proposal::{describe_watch, pull_terms_sections};
 pub(crate) use review::*;

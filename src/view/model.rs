@@ -191,7 +191,7 @@ pub(crate) struct Running {
     pub(crate) id: Id,
     pub(crate) label: String,
     pub(crate) is_landing: bool,
-    /// It only sleeps, until a usage limit resets.
+    /// It only waits, for a usage limit to reset or for CI.
     pub(crate) is_a_wait: bool,
     /// It is an agent that may edit, so the diff can change, and a note can be left for it.
     pub(crate) is_editing: bool,

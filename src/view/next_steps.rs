@@ -34,5 +34,7 @@ pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Ve
         RunKind::Flow => [first, (format!("show {id}"), "see each step, finding and cost"), diff],
     };
     let is_proven = ending.is_some_and(|ending| ending.proof.is_some());
-    usual.into_iter().chain(is_proven.then_some(follow_up)).collect()
+    let is_finished = ending.is_some_and(|ending| ending.status == Status::Finished);
+    let propose = is_finished.then(|| (format!("pr {id}"), "open a pull request"));
+    usual.into_iter().chain(is_proven.then_some(follow_up)).chain(propose).collect()
 }

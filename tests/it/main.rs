@@ -25,6 +25,7 @@ mod page;
 mod processes;
 mod proof;
 mod providers;
+mod pulls;
 mod resume;
 mod review;
 mod saved_runs;

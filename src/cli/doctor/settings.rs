@@ -109,12 +109,19 @@ pub(super) fn general(settings: &Settings, worker: Option<&Sourced<Engine>>) -> 
     });
     let solo = settings.solo();
     findings.extend(solo.map(|it| Finding::ok("solo", it.name()).set_by(Source::UserConfig)));
-    match settings.github() {
-        Ok(github) => findings.extend([
-            Finding::ok("GitHub", github.address.url).set_by(github.address.source),
-            key("GitHub token", github.token.map(|token| token.source)),
-        ]),
-        Err(error) => findings.push(Finding::new(Health::Warning, "GitHub", error)),
+    for site in [crate::protocol::GITHUB.to_owned()].into_iter().chain(settings.forge_sites()) {
+        let name = if site == crate::protocol::GITHUB { "GitHub" } else { "forge" };
+        match settings.forge(&site) {
+            Ok(forge) => findings.extend(forge.into_iter().flat_map(|forge| {
+                let source = if name == "GitHub" { forge.api.source } else { Source::UserConfig };
+                let label = if name == "GitHub" { "GitHub token" } else { "forge token" };
+                [
+                    Finding::ok(name, forge.api.url).set_by(source),
+                    key(label, forge.token.map(|token| token.source)),
+                ]
+            })),
+            Err(error) => findings.push(Finding::new(Health::Warning, name, error)),
+        }
     }
     for name in settings.ignored_in_env_file() {
         let detail = format!("{name} has no effect there; set it in the environment");

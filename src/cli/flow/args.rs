@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, value_parser};
 use serde::Deserialize;
 
@@ -11,9 +10,11 @@ use super::backlog::BacklogFlags;
 use super::input_files::read_json;
 use crate::cli::args::{ProviderArgs, RunFlags, ScreenArgs, check_line};
 use crate::cli::failure::Usage;
+use crate::cli::route::PullFlags;
+use crate::cli::saved::Saved;
 use crate::flow::built_in;
 use crate::flow::file::SeatSpec;
-use crate::protocol::{Attendance, Destination, FlowResumption};
+use crate::protocol::{Attendance, Destination, FlowResumption, PullTerms};
 
 #[derive(Args)]
 pub(in crate::cli) struct FlowArgs {
@@ -49,7 +50,7 @@ pub(super) enum FlowCommand {
 
 #[derive(Args)]
 pub(in crate::cli) struct DeliverArgs {
-    /// A Markdown file, a folder of them, or a GitHub issue's address
+    /// A Markdown file, a folder of them, or an issue's address
     #[arg(value_name = "TICKET|FOLDER|URL", required_unless_present = "next")]
     pub(super) ticket: Option<String>,
     /// The workflow to deliver it with
@@ -106,9 +107,9 @@ pub(in crate::cli) struct FlowRunFlags {
     /// Answer in advance, from a file such as {"approved": true, "note": "…"}
     #[arg(long, value_name = "FILE")]
     answer: Option<PathBuf>,
-    /// Land on the current branch, or stop at the run's own [default: current]
-    #[arg(long, value_name = "WHERE", value_parser = destination())]
-    land: Option<Destination>,
+    /// Land on the current branch, stop at the run's own, or push that and open a pull request [default: current]
+    #[arg(long, value_name = "WHERE", value_parser = ["current", "branch", "pr"])]
+    pub(in crate::cli) land: Option<String>,
     /// Leave the commit on a new branch of this name
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
@@ -121,21 +122,49 @@ pub(in crate::cli) struct FlowRunFlags {
     /// Pause after this many step runs in all [default: 500]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_steps: Option<u32>,
+    #[command(flatten)]
+    pub(in crate::cli) pull: PullFlags,
 }
 
 impl FlowRunFlags {
+    /// How the pull request is to be, if `--land pr` asks for one.
+    pub(in crate::cli) fn pull(&self) -> Result<Option<&PullFlags>> {
+        let is_wanted = self.land.as_deref() == Some("pr");
+        ensure!(
+            is_wanted || self.pull == PullFlags::default(),
+            Usage::bare("--draft, --watch and the other flags for a pull request need --land pr")
+        );
+        Ok(is_wanted.then_some(&self.pull))
+    }
+
+    /// The terms from now on of a run that goes on.
+    pub(in crate::cli) fn pull_on_resuming(&self, saved: &Saved) -> Result<Option<Box<PullTerms>>> {
+        let log = &saved.record.pull;
+        let keeps_its_own = log.terms.is_some() && self.land.is_none();
+        if !keeps_its_own && self.pull()?.is_none() {
+            let is_bound = log.sent.is_some() || saved.adopted_from().is_some();
+            ensure!(!is_bound, Usage::bare("its work is for a pull request, so leave out --land"));
+            return Ok(None);
+        }
+        self.pull.on_resuming(saved, self.branch.as_deref(), !keeps_its_own)
+    }
+
     /// What was given, with the answer's file read.
     pub(in crate::cli) fn read(&self) -> Result<FlowResumption> {
         let preset = self.answer.as_deref().map(preset).transpose()?;
         ensure!(
-            self.branch.is_none() || self.land != Some(Destination::Current),
+            self.branch.is_none() || self.land.as_deref() != Some("current"),
             Usage::bare("--branch makes a new branch, so leave out --land current")
         );
+        let land = self
+            .land
+            .as_ref()
+            .map(|it| if it == "current" { Destination::Current } else { Destination::Branch });
         Ok(FlowResumption {
             attendance: preset.or(self.unattended.then_some(Attendance::Unattended)),
             max_calls: self.max_calls,
             max_steps: self.max_steps,
-            land: self.land.or(self.branch.as_ref().map(|_| Destination::Branch)),
+            land: land.or(self.branch.as_ref().map(|_| Destination::Branch)),
             branch: self.branch.clone(),
             message: self.message.clone(),
             ..FlowResumption::default()
@@ -154,7 +183,7 @@ fn preset(path: &Path) -> Result<Attendance> {
     Ok(Attendance::Preset { approved, note: note.unwrap_or_default() })
 }
 
-fn message(text: &str) -> Result<String, &'static str> {
+pub(in crate::cli) fn message(text: &str) -> Result<String, &'static str> {
     let lines = text.lines().map(|line| anstream::adapter::strip_str(line).to_string());
     let message = lines.collect::<Vec<_>>().join("\n").trim().to_owned();
     if message.is_empty() { Err("a commit needs a message; write one") } else { Ok(message) }
@@ -168,9 +197,4 @@ fn pair(text: &str) -> Result<(String, String), String> {
 pub(super) fn replacement(text: &str) -> Result<(String, Vec<SeatSpec>), String> {
     let (name, seats) = pair(text)?;
     Ok((name, SeatSpec::panel(&seats)?))
-}
-
-fn destination() -> impl TypedValueParser<Value = Destination> {
-    let names = PossibleValuesParser::new(["current", "branch"]);
-    names.map(|name| if name == "branch" { Destination::Branch } else { Destination::Current })
 }

@@ -15,7 +15,7 @@ use crate::backlog::{Backlog, Policy, Shard, Tickets, Tracker};
 use crate::cli::args::folder;
 use crate::cli::output;
 use crate::cli::report::{self, JsonOutput};
-use crate::config::GITHUB_TOKENS;
+use crate::config::FORGE_TOKENS;
 use crate::job::Job;
 use crate::process;
 use crate::protocol::Command;
@@ -51,7 +51,7 @@ pub(super) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
     let names = tickets.as_deref().map(input_files::backlog_in).transpose()?;
     let policy = Policy { jobs: jobs.unwrap_or(1).into(), keep_going: *keep_going, shard: *shard };
     let turn = if policy.jobs == 1 { Turn::WholeRun } else { Turn::WhileItAsks };
-    let environment = team.environment().passing(&GITHUB_TOKENS.map(str::to_owned));
+    let environment = team.environment().passing(&FORGE_TOKENS.map(str::to_owned));
     let (next, finish, job) = (next.clone(), finish.clone(), Job::quiet(settings.masker()));
     let store = Store::of(&settings)?;
     if process::is_in_background() {

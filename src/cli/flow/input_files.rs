@@ -13,7 +13,7 @@ use crate::flow::ticket::{TICKET_LIMIT, Ticket};
 use crate::git::Git;
 use crate::job::Job;
 use crate::protocol::{IssueRef, Outcome};
-use crate::{github, text};
+use crate::{forge, text};
 
 const JSON_LIMIT: usize = 1024 * 1024;
 
@@ -37,7 +37,7 @@ pub(super) fn ticket(
 ) -> Result<(Ticket, String)> {
     if let Some(issue) = IssueRef::parse(given) {
         let job = Job::quiet(settings.masker());
-        return match github::read(settings, &issue, settings.has_github_token(), &job) {
+        return match forge::read(settings, &issue, true, &job) {
             Outcome::Issue(read) => Ok((Ticket::of_issue(&read), issue.to_string())),
             Outcome::Failed(cause) => bail!(cause),
             _ => bail!("the reading of {issue} was cut short; try again"),

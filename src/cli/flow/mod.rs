@@ -15,8 +15,10 @@ mod stand_ins;
 mod task;
 mod team;
 
+pub(super) use args::message;
 pub(super) use args::{DeliverArgs, FlowArgs, FlowRunFlags};
 pub(super) use command::{deliver, run};
 pub(super) use demo::rehearsal;
 pub(super) use seat_overrides::SeatOverrides;
 pub(super) use task::in_a_worktree;
+pub(super) use task::to_answer_reviews;

@@ -13,6 +13,7 @@ use super::{input_files, stand_ins};
 use crate::cli::failure::Usage;
 use crate::cli::here::project_folder;
 use crate::cli::images;
+use crate::cli::route::{self, Wanted};
 use crate::config::{self, Settings};
 use crate::flow::file::{Binding, FILE_LIMIT, InputType, SeatChoices, SeatSpec};
 use crate::flow::file::{Value, Values, WorkflowFile, panel_of};
@@ -191,11 +192,12 @@ impl<'a> Team<'a> {
         let stacked = git::stacked_on(repo, &start.commit, branches, &environment)?;
         ensure!(
             stacked.is_none() || run_options.land == Some(Destination::Branch),
-            "it needs work that is only on {}; merge that, or deliver with --land branch",
+            "it needs work that is only on {}; merge that, or deliver with --land branch or --land pr",
             branches.join(" and ")
         );
         let stack_note =
             stacked.is_some().then(|| format!("It is built on {}.", branches.join(" and ")));
+        let is_stacked = stacked.is_some();
         start.commit = stacked.unwrap_or(start.commit);
         config.proving = run_options.proving.unwrap_or(config.proving);
         let ReadInputs { values, ticket } =
@@ -243,7 +245,23 @@ impl<'a> Team<'a> {
         };
         let neighbours: Vec<_> =
             config.neighbours.iter().map(|it| git::plain(&repo.join(it))).collect();
+        let id = Uuid::new_v4().to_string();
+        let pull = flags.workflow.pull()?.map(|pull| {
+            // The branch that it is built on comes first, so that pull requests stack.
+            let remotes = route::remotes(repo, self.settings);
+            let mut from = branches.to_vec();
+            from.retain(|_| is_stacked);
+            from.sort_by_key(|it| !remotes.holds(&format!("refs/heads/{it}"), &start.commit));
+            from.extend(start.branch.clone());
+            let head = commit.branch.clone().unwrap_or_else(|| start.own_branch(&id));
+            pull.terms(
+                Wanted { repo, start: &start.commit, from, head, may_exist: false },
+                self.settings,
+            )
+        });
         let flow = FlowSetup {
+            pull: pull.transpose()?.map(|(terms, _)| terms),
+            adoption: None,
             commit,
             nest: git::nest(git::top_of(repo, &start.prefix), &neighbours),
             name: self.source.name.clone(),
@@ -267,7 +285,7 @@ impl<'a> Team<'a> {
         };
         self.require_engines(&flow.plan())?;
         Ok(Setup {
-            id: Uuid::new_v4().to_string(),
+            id,
             repo: repo.clone(),
             task,
             router: self.judging.router.clone(),

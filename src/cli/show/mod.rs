@@ -1,13 +1,11 @@
 //! `show`: what a run did, as text, JSON, Markdown or a patch.
 
 mod conversation;
-mod markdown;
 mod report;
 mod text;
 mod timeline;
 mod workflow;
 
-pub(super) use markdown::proof_as_markdown;
 use std::io::{self, IsTerminal, Write};
 
 use std::process::ExitCode;
@@ -18,7 +16,8 @@ use clap::Args;
 use self::report::Report;
 use super::output;
 use super::saved::{RunArg, Saved};
-use crate::git::Binaries;
+use crate::flow::description;
+use crate::git::{Binaries, Remotes};
 use crate::text::safe;
 
 #[derive(Args)]
@@ -43,11 +42,30 @@ pub(super) fn run(args: &ShowArgs) -> Result<ExitCode> {
     } else if args.json {
         output::json(&serde_json::to_value(Report::of(&saved))?)?;
     } else if args.markdown {
-        output::write(&markdown::render(&Report::of(&saved)))?;
+        output::line(&markdown(&saved))?;
     } else {
         output::sections(&text::render(&Report::of(&saved), &saved))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The description that its pull request has, or would have.
+fn markdown(saved: &Saved) -> String {
+    let (setup, pull) = (&saved.journal.setup, &saved.record.pull);
+    if let Some(sent) = &pull.sent {
+        return sent.body.clone();
+    }
+    let template = pull.terms.as_ref().map(|terms| terms.template.clone());
+    let committed = || Remotes::of(&setup.repo, saved.environment()).template("HEAD").ok();
+    let body = description::body(
+        &description::account(setup, &saved.record),
+        &template.or_else(committed).unwrap_or_default(),
+        None,
+    );
+    match saved.journal.ending().and_then(|ending| ending.proof.as_ref()) {
+        Some(_) => body,
+        None => format!("**Not proven.** The run's status is `{}`.\n\n{body}", saved.status()),
+    }
 }
 
 fn patch(saved: &Saved) -> Result<String> {

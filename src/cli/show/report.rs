@@ -11,8 +11,8 @@ use super::conversation::Conversation;
 use super::timeline::{self, Step};
 use super::workflow::Workflow;
 use crate::cli::saved::Saved;
-use crate::core::{CheckState, RunRecord};
-use crate::protocol::{ChangeKind, Changes, Evidence, Flag, Pass, Proof, RunKind, TreeId, Usage};
+use crate::core::{CheckResult, RunRecord, check_results};
+use crate::protocol::{ChangeKind, Changes, Evidence, Flag, RunKind, TreeId, Usage};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -45,7 +45,7 @@ pub(super) struct Report {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Facts {
-    pub(super) checks: Vec<CheckRow>,
+    pub(super) checks: Vec<CheckResult>,
     pub(super) flags: Vec<Flag>,
     #[serde(serialize_with = "proof_as_json")]
     pub(super) proof: Option<Evidence>,
@@ -56,44 +56,12 @@ pub(super) struct Facts {
     pub(super) model_usage: Usage,
 }
 
-#[derive(Serialize)]
-pub(super) struct CheckRow {
-    pub(super) name: String,
-    pub(super) status: CheckStatus,
-    pub(super) command: Option<String>,
-    /// Why it was waived, how it failed, or on which try it passed.
-    pub(super) note: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum CheckStatus {
-    Passed,
-    Failed,
-    Waived,
-    /// It ran, but on an earlier tree.
-    Stale,
-    Pending,
-}
-
-impl CheckStatus {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Waived => "waived",
-            Self::Stale => "stale",
-            Self::Pending => "pending",
-        }
-    }
-}
-
 impl Report {
     pub(super) fn of(saved: &Saved) -> Self {
         let (journal, RunRecord { tree, spend, .. }) = (&saved.journal, &saved.record);
         let proof = journal.ending().and_then(|ending| ending.proof.as_ref());
         let facts = Facts {
-            checks: check_rows(saved, proof),
+            checks: check_results(&saved.record, journal.header.kind),
             flags: tree.flags.clone(),
             proof: saved.record.verdict(),
             changes: tree.whole_run.clone(),
@@ -122,57 +90,6 @@ impl Report {
             follows: journal.setup.follows.as_ref().map(|earlier| earlier.id.clone()),
         }
     }
-}
-
-/// A finished run has its own word on the checks. Another has those that ran, and those still owed.
-fn check_rows(Saved { record, journal, .. }: &Saved, proof: Option<&Proof>) -> Vec<CheckRow> {
-    let log = &record.checks;
-    let row = |name: &str, status, command: Option<String>, note| CheckRow {
-        name: name.to_owned(),
-        status,
-        command,
-        note,
-    };
-    let mut rows: Vec<_> = proof
-        .iter()
-        .flat_map(|proof| &proof.passed)
-        .map(|Pass { check, command, tries }| {
-            row(
-                check,
-                CheckStatus::Passed,
-                Some(command.clone()),
-                (*tries > 1).then(|| format!("on try {tries}")),
-            )
-        })
-        .collect();
-    if proof.is_none() {
-        let not_set_up = log.setup_faults.values().map(|(check, _)| check);
-        for check in log.runs.iter().map(|run| &run.check).chain(not_set_up) {
-            let (status, note) = match record.state_of(check) {
-                CheckState::Passed(_) => (CheckStatus::Passed, None),
-                CheckState::Failed(run) => (CheckStatus::Failed, Some(run.exit.to_string())),
-                CheckState::NotSetUp => (CheckStatus::Pending, Some("not set up".into())),
-                CheckState::Stale | CheckState::NotRun => (CheckStatus::Stale, None),
-            };
-            rows.retain(|row| row.name != check.name);
-            rows.push(row(&check.name, status, Some(check.command.to_string()), note));
-        }
-        // A workflow names its own checks.
-        let required = log.project.required.iter().filter(|_| journal.header.kind == RunKind::Step);
-        for name in required.chain(log.added.iter().map(|check| &check.name)) {
-            let has_run = log.find(name).is_some_and(|check| log.last_result(check).is_some());
-            if !has_run && rows.iter().all(|row| row.name != *name) {
-                rows.push(row(name, CheckStatus::Pending, None, None));
-            }
-        }
-    }
-    rows.retain(|row| log.waiver(&row.name).is_none());
-    rows.extend(
-        log.waivers
-            .iter()
-            .map(|it| row(&it.check, CheckStatus::Waived, None, Some(it.reason.clone()))),
-    );
-    rows
 }
 
 /// What happened to a file, and the path that it had before a rename.

@@ -8,6 +8,7 @@ mod findings;
 mod limits;
 mod notices;
 mod proof;
+mod pull;
 mod review;
 mod roster;
 mod spend;
@@ -23,6 +24,7 @@ pub(crate) use self::findings::*;
 pub(crate) use self::limits::*;
 pub(crate) use self::notices::*;
 pub(crate) use self::proof::*;
+pub(crate) use self::pull::*;
 pub(crate) use self::review::*;
 pub(crate) use self::roster::*;
 pub(crate) use self::spend::*;
@@ -41,6 +43,7 @@ pub(crate) struct RunRecord {
     pub(crate) findings: Findings,
     pub(crate) review: ReviewLog,
     pub(crate) consent: Consent,
+    pub(crate) pull: PullLog,
     pub(crate) notices: Notices,
     /// The effects that have begun and not ended.
     pub(crate) running: BTreeMap<Id, Begun>,
@@ -75,6 +78,7 @@ impl RunRecord {
             findings: Findings::default(),
             review: ReviewLog::default(),
             consent: Consent::new(&setup.work),
+            pull: PullLog::new(&setup.work),
             notices: Notices::default(),
             running: BTreeMap::new(),
             card: None,
@@ -105,6 +109,7 @@ impl RunRecord {
                 self.limits.set_out(&resumption.limits, entry.at);
                 self.spend.resumed(&resumption.flow);
                 self.consent.resumed(resumption);
+                self.pull.resumed(&resumption.flow);
                 self.roster.resumed(resumption);
                 self.conversations.images.extend(resumption.images.iter().cloned());
                 resumption.flow.note.iter().for_each(|note| self.told(note));
@@ -116,6 +121,7 @@ impl RunRecord {
                     Decision::Flow(decision) => {
                         self.findings.decided(decision);
                         self.consent.decided(decision);
+                        self.pull.decided(decision, self.conversations.replies.len());
                     }
                     Decision::Recast(seating) => self.roster.recast(seating),
                     Decision::CallAgain(slot) => self.spend.give_back(slot),
@@ -132,6 +138,7 @@ impl RunRecord {
                 if let Some((_, card)) = self.card.take() {
                     self.tree.answered(&card, reply);
                     self.consent.answered(&card, reply, &self.tree);
+                    self.pull.answered(&card, reply);
                 }
                 self.checks.answered(reply);
                 self.notices.answered(reply);
@@ -186,6 +193,7 @@ impl RunRecord {
     fn ended(&mut self, request: &Request, outcome: &Outcome, ms: u64) {
         self.review.ended(request, outcome, self.tree.attempts.last());
         self.tree.ended(request, outcome);
+        self.pull.ended(&request.effect, outcome);
         self.checks.ended(request, outcome, &self.tree);
         self.notices.ended(request, outcome, self.worktree.as_ref());
         match (&request.effect, outcome) {
@@ -259,7 +267,9 @@ impl RunRecord {
 
     /// The one rule for whether the current tree may land.
     pub(crate) fn may_land(&self) -> Result<(), Hold> {
-        if self.consent.covers(&self.tree) {
+        let lacks_a_yes =
+            self.pull.terms.is_some() && self.pull.accepted.is_none() && self.consent.is_attended();
+        if self.consent.covers(&self.tree) && !lacks_a_yes {
             return Ok(());
         }
         match self.consent.attendance {
@@ -271,8 +281,16 @@ impl RunRecord {
         }
     }
 
+    /// Whether the tree is the very one that the run which this one takes over from passed with.
+    pub(crate) fn is_vouched_for(&self) -> bool {
+        self.tree.id().is_some_and(|tree| Some(tree.in_git()) == self.pull.vouched_for)
+    }
+
     /// What may not land with no person looking.
     pub(crate) fn objections(&self) -> Vec<String> {
+        if self.is_vouched_for() {
+            return Vec::new();
+        }
         let flags =
             self.doubts().into_iter().chain(self.lacks_proof().then(|| super::LACKS_PROOF.into()));
         let blockers = self.findings.outstanding().into_iter().filter(|it| it.is_blocker());

@@ -103,6 +103,19 @@ impl TreeLog {
         self.so_far.clone().filter(Span::moved)
     }
 
+    /// What the run itself did, with the person's edits left out.
+    pub(crate) fn own_spans(&self) -> Vec<Span> {
+        let mut spans: Vec<Span> = Vec::new();
+        for ours in self.stretches.iter().filter(|it| it.cause != Cause::Outside && it.span.moved())
+        {
+            match spans.last_mut().filter(|last| last.to == ours.span.from) {
+                Some(last) => last.to = ours.span.to.clone(),
+                None => spans.push(ours.span.clone()),
+            }
+        }
+        spans
+    }
+
     pub(crate) fn is_watched(&self) -> bool {
         self.watched
     }
@@ -148,6 +161,7 @@ impl TreeLog {
             Effect::Work(call) if call.access != Access::Write => return,
             Effect::Work(_) => (self.next_stretch, self.undone) = (PartOf::New, false),
             Effect::Wait(_) => self.was_left_alone(),
+            Effect::Pull(effect) if matches!(**effect, PullEffect::Watch(_)) => self.look_away(),
             Effect::Drop { .. } => self.next_stretch = PartOf::NewIfMoved,
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! Taking in the journal, entry by entry. Nothing here decides anything.
 
-use super::{FlowDriver, State, ending};
+use super::{FlowDriver, State, ending, following};
 use crate::core::Held;
 use crate::protocol::*;
 
@@ -47,6 +47,9 @@ impl FlowDriver {
         match decision {
             FlowDecision::Opened => {
                 self.opened = true;
+                if self.adoption().is_some() {
+                    self.steps.skip_the_work("done in the earlier run");
+                }
                 self.memos.forget(Place::Opening);
             }
             FlowDecision::Started(step) => {
@@ -104,6 +107,19 @@ impl FlowDriver {
             FlowDecision::Reworded(message) => {
                 self.flow.commit.message = Some(message.clone());
                 self.reconsider_cards(&FINAL_WORDS);
+            }
+            FlowDecision::Retitled(_) | FlowDecision::Rewritten(_) => {
+                self.reconsider_cards(&FINAL_WORDS)
+            }
+            FlowDecision::Published => self.memos.forget(Place::Following),
+            FlowDecision::Answering(feedback) => {
+                let commit = &mut self.flow.commit;
+                (commit.message, commit.why, commit.references) = Default::default();
+                self.steps.begin_a_round(following::evidence(feedback));
+                self.supervision.allowed =
+                    self.supervision.allowed.max(2 * self.supervision.visits);
+                self.memos.forget(Place::Landing);
+                self.memos.forget(Place::Following);
             }
             FlowDecision::Resumed => {
                 self.resuming = None;
@@ -164,13 +180,19 @@ impl FlowDriver {
         self.reconsider_cards(
             &[&FINAL_WORDS[..], &[Word::Waive, Word::Check, Word::Message]].concat(),
         );
-        if !self.at(Place::Landing).has(Key::Ready) {
+        // A yes to one route is none to another.
+        let is_rerouted = changes.pull.is_some()
+            && self.record.pull.accepted.is_none()
+            && !self.record.pull.is_published;
+        self.memos.forget(Place::Following);
+        if is_rerouted || !self.at(Place::Landing).has(Key::Ready) {
             self.memos.forget(Place::Landing);
         }
         self.memos.forget(Place::Resuming);
         self.memos.forget(Place::Ending);
         self.flow.judge = changes.judge.clone().unwrap_or(self.flow.judge.clone());
-        self.flow.land = changes.land.unwrap_or(self.flow.land);
+        self.flow.land =
+            changes.land.filter(|_| self.record.pull.sent.is_none()).unwrap_or(self.flow.land);
         let commit = &mut self.flow.commit;
         commit.message = changes.message.clone().or(commit.message.take());
         commit.branch = changes.branch.clone().or(commit.branch.take());

@@ -5,10 +5,11 @@ use super::commands::{look_afresh, prove};
 use super::ending::ruling_lines;
 use super::landing::pause_on_objections;
 use super::message::{commit_message, reword};
+use super::publishing;
 use crate::core::{Bounds, Go, Next, PROBE_HELP, ReviewFacts, Scope, sections, undo_choice};
 use crate::protocol::*;
 use crate::text::{count, safe_line};
-use crate::view::plan_sections;
+use crate::view::{plan_sections, pull_terms_sections};
 
 pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<FlowDecision> {
     let scope = run.at(Place::Step(index));
@@ -72,6 +73,7 @@ pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<
         }
         Word::Reject => refuse(&said.text),
         Word::Message => reword(run, scope, &said.text),
+        Word::Title | Word::Body => publishing::rewrite(run, said),
         Word::Probe => scope
             .probe(run.record.proof_request(run.checklist().checks()))
             .map(|()| FlowDecision::Reopened(scope.place)),
@@ -144,7 +146,10 @@ fn approval_card(
         Some(hash) => format!("{} {hash}  {}", it.mode, safe_line(&it.path)),
         None => format!("{:19}  {}", "deleted", safe_line(&it.path)),
     };
-    let passed = sections::passed("Passed on this tree", &run.checklist());
+    let passed = sections::passes(
+        "Passed on this tree",
+        run.proof().map(|it| it.passed).unwrap_or_default(),
+    );
     let is_final = !run.steps.builders_follow(index);
     let unchecked = (is_final && passed.lines.is_empty())
         .then_some("No check has run: this workflow and this repository have none.");
@@ -155,10 +160,13 @@ fn approval_card(
         true => "The commit's message, which gets your sign-off",
         false => "The commit's message",
     };
+    let is_committed = run.adoption().is_some_and(|it| it.commit.is_some());
+    let proposal = publishing::proposal(run).filter(|_| is_final);
     let message = match (is_final, files.is_empty()) {
         (true, true) => {
             Section::new("", Tone::Plain, ["Nothing has changed, so nothing will land."])
         }
+        (true, false) if is_committed => Section::default(),
         (true, false) => Section::quote(message_heading, &commit_message(run)),
         (false, _) => Section::default(),
     };
@@ -176,10 +184,19 @@ fn approval_card(
             .collect(),
         message,
     };
-    let opening = [Section::new("", Tone::Plain, question.lines()), recast_builders(run)];
-    let sections =
-        opening.into_iter().chain(notes_for(run, index)).chain(run.record.review_sections(facts));
-    let mut choices = vec![Choice::likely(Word::Approve, "accept exactly these bytes")];
+    let question = Some(question).filter(|_| proposal.is_none()).unwrap_or_default();
+    let terms =
+        run.record.pull.terms.as_ref().filter(|_| is_final && !publishing::is_replying(run));
+    let opening = [Section::new("", Tone::Plain, question.lines()), recast_builders(run)]
+        .into_iter()
+        .chain(terms.into_iter().flat_map(pull_terms_sections));
+    let sections = opening.chain(notes_for(run, index)).chain(run.record.review_sections(facts));
+    let yes = if proposal.is_some() {
+        "push exactly these bytes, and send this text"
+    } else {
+        "accept exactly these bytes"
+    };
+    let mut choices = vec![Choice::likely(Word::Approve, yes)];
     choices.extend(
         run.steps.way_back(index).map(|_| Choice::likely(Word::Revise, "send it back with a note")),
     );
@@ -187,11 +204,21 @@ fn approval_card(
     let can_probe = is_final && !files.is_empty() && run.checklist().checks().next().is_some();
     choices.extend(can_probe.then(|| Choice::other(Word::Probe, PROBE_HELP)));
     choices.extend(is_final.then(|| Choice::other(Word::Message, "replace the commit's message")));
+    // An earlier run's change is proposed as it stands, or not at all.
+    let may_reword = !is_committed && !run.flow.commit.has_a_hook;
+    choices.retain(|it| {
+        run.adoption().is_none()
+            || it.word == Word::Approve
+            || (it.word == Word::Message && may_reword)
+    });
+    choices.extend(proposal.iter().flat_map(publishing::choices));
     choices.extend([
         Choice::likely(Word::Reject, "fail the run; its worktree is kept"),
         Choice::likely(Word::Stop, "pause the run"),
     ]);
-    run.record.open_to_review(Card {
+    let card = Card {
+        plan: run.adopted_passes().map(|_| run.setup.plan()),
+        proposal: proposal.map(Box::new),
         title: format!("APPROVE {}", run.flow.title),
         tree: run.record.tree.id().cloned(),
         diff: run.record.tree.change(),
@@ -199,7 +226,8 @@ fn approval_card(
         details: sections::filled([Section::new(heading, Tone::Quiet, files.iter().map(file))]),
         choices,
         ..Card::default()
-    })
+    };
+    if run.adoption().is_some() { card } else { run.record.open_to_review(card) }
 }
 
 /// Acts on a word after which the card is shown again. `red` may be waived, required or not.

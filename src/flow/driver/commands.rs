@@ -1,7 +1,7 @@
 //! Steps that run commands, and bringing every required check up to the current tree.
 
 use super::{FlowDriver, agent};
-use crate::core::{Bounds, Checklist, Go, Rerun, RunRecord, Scope, transcript};
+use crate::core::{Bounds, Checklist, Go, Rerun, RunRecord, Scope, Stretch, transcript};
 use crate::protocol::*;
 use crate::text::{count, truncate_start};
 use crate::view::format;
@@ -50,14 +50,19 @@ fn weigh(run: &FlowDriver, scope: Scope<'_>, owner: StepIndex) -> Go<Option<Step
         record.doubts_for_an_agent()
     );
     let summary = if is_doubted { "the pass is doubtful" } else { "no test shows the change" };
-    let goes_back =
-        (is_doubted || lacks_a_test) && run.steps.can_go_back(owner) && !record.tree.undone;
+    let goes_back = (is_doubted || lacks_a_test)
+        && run.steps.can_go_back(owner)
+        && !record.tree.undone
+        && run.adoption().is_none();
     Ok(goes_back
         .then(|| StepResult { doubted: is_doubted, ..StepResult::new(false, summary, reply) }))
 }
 
 /// A required check that is red on the current tree fails the step that owns it.
 pub(super) fn prove(run: &FlowDriver, scope: Scope<'_>) -> Go<()> {
+    if run.adopted_passes().is_some() {
+        return super::adopting::require_the_same_tree(run, scope);
+    }
     let (owners, checks): (Vec<_>, Vec<_>) = run.required_checks().into_iter().unzip();
     look_afresh(scope, Cause::Outside, &Bounds::default())?;
     scope.run_checks(&checks, Rerun::Unknown)?;
@@ -79,11 +84,21 @@ pub(super) fn prove(run: &FlowDriver, scope: Scope<'_>) -> Go<()> {
 
 /// Looks at the tree, and installs the dependencies that a merge or a person's edit brought.
 pub(super) fn look_afresh(scope: Scope<'_>, claimed: Cause, bounds: &Bounds) -> Go<()> {
-    let (_, stretch) = scope.survey_within(Key::Look, claimed, bounds)?;
-    let Some(output) = scope.install(&stretch.installs, Cause::Install)? else { return Ok(()) };
+    install_for(scope, &Key::Install.into(), scope.survey_within(Key::Look, claimed, bounds)?.1)
+}
+
+/// The same, after a move of our own to other files.
+pub(super) fn look_afresh_as(scope: Scope<'_>, name: Key) -> Go<()> {
+    install_for(scope, &name.then(Key::Install), scope.survey(name, Cause::Outside)?)
+}
+
+fn install_for(scope: Scope<'_>, under: &SlotName, stretch: &Stretch) -> Go<()> {
+    let Some(output) = scope.install_as(under, &stretch.installs, Cause::Install)? else {
+        return Ok(());
+    };
     let output = truncate_start(&output, 2000);
     let reason = format!("The install failed; run it in the worktree, and resume.\n{output}");
-    Err(scope.pause(reason, Key::Install))
+    Err(scope.pause(reason, under))
 }
 
 fn verdict_on(record: &RunRecord, checks: &[&Check]) -> StepResult {

@@ -44,13 +44,14 @@ pub(super) fn ending(run: &FlowDriver) -> Ending {
         run.owes_a_turn.filter(|_| passed).map(|_| too_late),
     ));
     report.extend(evidence);
+    report.extend(super::publishing::sections(run));
     report.push(Section::new(
         format!("Run status: {}", halt.status.name()),
         tone,
         halt.reason.lines().map(str::to_owned).chain(worktree),
     ));
 
-    let proof = run.checklist().proof().filter(|_| passed);
+    let proof = run.proof().filter(|_| passed);
     let last_evidence = failing
         .first()
         .filter(|_| halt.status == Status::Fail)
@@ -65,7 +66,13 @@ pub(super) fn ending(run: &FlowDriver) -> Ending {
         glance: Glance::default(),
         flow: Some(FlowEnding {
             summary,
-            commit: halt.commit.clone(),
+            commit: halt.commit.clone().or(run
+                .record
+                .pull
+                .tip
+                .clone()
+                .filter(|_| run.record.pull.sent.is_some())),
+            pull: run.record.pull.request().cloned(),
             steps: step_summaries(run),
             conflicted: has_conflicted(run),
             limit: run.record.limit_in_the_way().filter(|_| halt.status == Status::Paused).cloned(),
@@ -162,6 +169,12 @@ pub(super) fn step_sections(run: &FlowDriver) -> [Section; 2] {
 }
 
 pub(super) fn checks_section(run: &FlowDriver) -> Section {
+    if let Some(passes) = run.adopted_passes() {
+        return sections::passes(
+            "Checks that the earlier run passed on this tree",
+            passes.to_vec(),
+        );
+    }
     let rows = run.checklist().rows(Wording::Full).into_iter();
     Section::new(
         "Checks",

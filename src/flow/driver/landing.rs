@@ -3,20 +3,36 @@
 use super::FlowDriver;
 use super::commands::prove;
 use super::message::commit_message;
+use super::publishing::{fetch, publish};
 use crate::core::{Go, Held, Hold, Pending, Scope};
 use crate::protocol::*;
 
 pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
-    let scope = run.at(Place::Landing);
+    if run.record.pull.is_published {
+        return super::following::follow(run);
+    }
+    let (scope, has_a_pull) = (run.at(Place::Landing), run.record.pull.terms.is_some());
     let Some(change) = run.record.tree.so_far.clone() else { return Err(scope.mismatch(Key::All)) };
     if !scope.has(Key::Ready) {
         prove(run, scope)?;
         hold_to_the_approval(run, &change)?;
         require_consent(run)?;
+        if let Some(adoption) = run.adoption().filter(|it| it.has_a_hook && it.commit.is_none()) {
+            super::adopting::install(run, scope, adoption)?;
+        }
         // From here a resume finishes this very landing before it looks at anything else.
         return Ok(FlowDecision::Noted(scope.slot(Key::Ready), Vec::new()));
     }
+    let published = fetch(run, scope)?;
+    let adopted =
+        run.adoption().filter(|it| has_a_pull && it.tree.in_git() == change.to.tree.in_git());
+    if let Some(commit) = adopted.and_then(|it| it.commit.as_deref()) {
+        return publish(run, Some(commit));
+    }
     if !change.moved_in_git() && !scope.has(Key::Land) {
+        if run.record.pull.rounds > 0 {
+            return publish(run, None);
+        }
         return Ok(FlowDecision::Halted(Halt::new(
             Status::Pass,
             "The run passed, and changed nothing.",
@@ -30,10 +46,12 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
             message: commit_message(run),
             to: run.flow.land,
             branch: run.flow.commit.branch.clone(),
+            published,
         };
         Ok(Request::new("land", Effect::Land(request), Authority::Plan))
     };
     match scope.outcome(Key::Land, request)? {
+        Outcome::Landed(Landing::Landed { commit, .. }) if has_a_pull => publish(run, Some(commit)),
         Outcome::Landed(Landing::Landed { commit, branch }) => {
             let reason = format!("Landed {} on {branch}.", commit.get(..12).unwrap_or(commit));
             Ok(FlowDecision::Halted(Halt {

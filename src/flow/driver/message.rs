@@ -12,22 +12,33 @@ pub(super) fn commit_message(run: &FlowDriver) -> String {
     if let Some(message) = message {
         return format!("{}\n", message.trim());
     }
-    let passes = run.checklist().passes().into_iter().map(|it| format!("Passed: {}", it.command));
-    let waivers = run.record.checks.waivers.iter();
-    let waivers = waivers.map(|it| format!("Waived: {} ({})", it.check, it.reason));
+    let (passes, waivers) = run.proof().map(|it| (it.passed, it.waivers)).unwrap_or_default();
+    let passes = passes.iter().map(|it| format!("Passed: {}", it.command));
+    let waivers = waivers.iter().map(|it| format!("Waived: {} ({})", it.check, it.reason));
     let issue = run.flow.ticket.iter().filter(|ticket| ticket.starts_with("https://"));
     let facts = [format!("Workflow: {}", run.flow.name)].into_iter().chain(passes).chain(waivers);
     let facts =
         facts.chain(issue.map(|url| format!("Issue: {url}"))).chain([run_line(&run.setup.id)]);
     let facts: Vec<_> = facts.map(|line| fitted(&plain_line(&line))).collect();
-    let parts = [
-        run.flow.title.clone(),
-        wrapped(why),
-        wrapped(&what(run)),
-        references.join("\n"),
-        facts.join("\n"),
-    ];
+    let parts =
+        [subject(run), wrapped(why), wrapped(&what(run)), references.join("\n"), facts.join("\n")];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+/// A round of fixes keeps the title's prefix, such as `fix(cart): `, which a hook may demand.
+fn subject(run: &FlowDriver) -> String {
+    let (title, log) = (&run.flow.title, &run.record.pull);
+    let work = match (log.feedback.failures.is_empty(), log.feedback.comments.is_empty()) {
+        _ if log.rounds == 0 => return title.clone(),
+        (false, true) => "Fix what failed in CI",
+        (true, false) => "Address review comments",
+        (false, false) => "Fix what failed in CI, and address review comments",
+        (true, true) => "Revise the change",
+    };
+    match title.split_once(": ").filter(|(prefix, _)| !prefix.contains(' ')) {
+        Some((prefix, _)) => format!("{prefix}: {}{}", work[..1].to_lowercase(), &work[1..]),
+        None => work.into(),
+    }
 }
 
 fn fitted(line: &str) -> String {

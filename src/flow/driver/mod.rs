@@ -6,6 +6,7 @@
 //! landing) is straight-line code over a [`Scope`], which runs from the top whenever anything happens
 //! and ends in a [`FlowDecision`].
 
+mod adopting;
 mod agent;
 mod apply;
 mod approval;
@@ -13,6 +14,7 @@ mod commands;
 mod ending;
 mod failures;
 mod findings;
+mod following;
 mod graph;
 mod judge;
 mod judge_query;
@@ -22,6 +24,7 @@ mod moves;
 mod opening;
 mod panel;
 mod prompt;
+mod publishing;
 mod report;
 mod resuming;
 mod returns;
@@ -104,6 +107,24 @@ impl FlowDriver {
     /// What must have passed on the tree that lands, each with the step that owns it.
     fn required_checks(&self) -> Vec<(StepIndex, &Check)> {
         self.steps.required_checks(&self.record.checks.added)
+    }
+
+    /// The earlier run's change, for as long as it is all that this run has.
+    fn adoption(&self) -> Option<&Adoption> {
+        self.flow.adoption.as_ref().filter(|_| self.record.pull.rounds == 0)
+    }
+
+    /// What the earlier run's checks showed, if they need not run again.
+    fn adopted_passes(&self) -> Option<&[Pass]> {
+        self.adoption()?.passed.as_deref()
+    }
+
+    /// What stands behind the current tree, from this run or the one that it takes over from.
+    fn proof(&self) -> Option<Proof> {
+        let mut proof = self.checklist().proof()?;
+        proof.passed = self.adopted_passes().map_or(proof.passed, Vec::from);
+        proof.waivers.extend(self.flow.adoption.iter().flat_map(|it| it.waivers.clone()));
+        Some(proof)
     }
 
     fn builder_seats(&self) -> Vec<String> {

@@ -6,13 +6,15 @@ use super::message::{commit_message, refusal_of};
 use crate::core::Go;
 use crate::protocol::*;
 use crate::text::{count, first_line, truncate_start};
-use crate::view::{describe_images, format};
+use crate::view::{describe_images, describe_watch, format};
 
 pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
     let scope = run.at(Place::Opening);
     let fail =
         |reason: String, retry| Ok(FlowDecision::Halted(scope.halt(Status::Fail, reason, retry)));
-    if run.record.consent.is_attended() && run.record.worktree.is_none() {
+    // A change that needs no checks has one card, which shows the plan too.
+    let is_checked = run.adopted_passes().is_some();
+    if run.record.consent.is_attended() && run.record.worktree.is_none() && !is_checked {
         let said = scope.ask(Key::Plan, || plan_card(run))?;
         match said.word {
             Word::Approve => {}
@@ -29,12 +31,16 @@ pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
     }
     scope.survey(Key::Look, Cause::Outside)?;
 
-    let installs: Vec<_> = run.flow.install.iter().cloned().map(Install::of).collect();
+    let installs: Vec<_> =
+        run.flow.install.iter().filter(|_| !is_checked).cloned().map(Install::of).collect();
     if let Some(output) = scope.install(&installs, Cause::Check)? {
         return fail(
             format!("The set-up failed.\n{}", truncate_start(&output, 2000)),
             Key::Install,
         );
+    }
+    if let Some(adoption) = run.adoption() {
+        return super::adopting::adopt(run, adoption);
     }
     if let Some(said) = refusal_of(run, scope, commit_message(run))? {
         let reason = format!(
@@ -73,7 +79,7 @@ fn plan_card(run: &FlowDriver) -> Card {
             Tone::Warning,
             left_out.into_iter().chain(run.setup.notes.iter().map(String::as_str)),
         ),
-        Section::new("Steps", Tone::Plain, steps),
+        Section::new("Steps", Tone::Plain, steps.filter(|_| run.adoption().is_none())),
         Section::new("Terms", Tone::Plain, terms(run)),
     ];
     let choices = [
@@ -132,11 +138,22 @@ fn terms(run: &FlowDriver) -> Vec<String> {
             ". HEAD is detached, so it will pause before landing".into()
         }
         (Destination::Branch, _) => match &flow.commit.branch {
+            Some(branch) if run.record.pull.sent.is_some() => {
+                format!(", and adds one commit to {branch}")
+            }
+            Some(_) if run.adoption().is_some_and(|it| it.commit.is_some()) => String::new(),
             Some(branch) => format!(", and leaves one commit on the new branch {branch}"),
             None => ", and leaves one commit on its own branch".into(),
         },
     };
     let mut terms = vec![format!("It works in a worktree of its own{landing}.")];
+    if let Some(PullTerms { route, watch, .. }) = &run.record.pull.terms {
+        terms.push(format!(
+            "Once you approve the change, it is pushed to {}, for a pull request into {} of {}.",
+            route.push.name, route.base, route.target.name
+        ));
+        terms.extend(watch.map(describe_watch));
+    }
     let is_judged =
         |step: &Step| step.send_back.as_ref().is_some_and(|edge| edge.by == Decider::Judge);
     if flow.workflow.steps.iter().any(is_judged) {

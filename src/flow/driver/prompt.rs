@@ -8,6 +8,12 @@ use crate::core::{ADD_A_TEST, Memory, NO_WEAKENING, Prompt, PromptText, command_
 use crate::protocol::*;
 use crate::text::truncate_start;
 
+const IN_REVIEW: &str = "The task has been built and committed, and is in a pull request. The work now \
+    is only a new commit that answers CI's failures, the review comments, or the developer's latest \
+    words. Weigh each comment as a colleague's opinion of the code: make the change where it is right \
+    and within the task, and otherwise say why not. The builder's last reply is posted as the answer, \
+    so it starts by saying what was done about each.";
+
 pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> PromptText {
     let (step, progress) = (run.step(index), &run.steps[index]);
     let builder = step.seats().first().filter(|_| step.is_builder());
@@ -94,7 +100,10 @@ pub(super) fn supervisor_prompt(run: &FlowDriver, supervisor: &Supervisor) -> Pr
 
 fn opening_with(run: &FlowDriver, text: &str, memory: Memory) -> Prompt {
     let mut prompt = Prompt::opening_with(text, memory);
-    if let Some(earlier) = &run.setup.follows {
+    if run.record.pull.rounds > 0 {
+        prompt.say("The pull request", IN_REVIEW);
+    }
+    if let Some(earlier) = run.setup.follows.as_ref().filter(|_| run.flow.adoption.is_none()) {
         let lead =
             "What the ticket asks for has been built and committed. The task now is only this:";
         prompt.say("A follow-up", &format!("{lead}\n\n{}", run.setup.task));

@@ -29,7 +29,7 @@ pub(super) fn catch_up(run: &FlowDriver) -> Go<FlowDecision> {
     };
     // A landing that had begun finishes first.
     let is_landing = run.at(Place::Landing).has(Key::Ready);
-    if !is_landing {
+    if !is_landing && run.adopted_passes().is_none() {
         let (cause, bounds) = open_work(run);
         commands::look_afresh(run.at(Place::Resuming), cause, &bounds)?;
     }
@@ -60,7 +60,9 @@ pub(super) fn start_from_the_newest_commit(run: &FlowDriver) -> Go<Option<FlowDe
     let is_unbuilt = tree.so_far.as_ref().is_some_and(|it| !it.moved())
         && !builders.is_empty()
         && builders.iter().all(is_to_build);
-    let is_due = tree.may_be_behind && is_unbuilt && run.record.is_idle();
+    // An adopted change, and a pull request that is open, have their own base.
+    let is_free = run.flow.adoption.is_none() && run.record.pull.sent.is_none();
+    let is_due = tree.may_be_behind && is_unbuilt && is_free && run.record.is_idle();
     if !is_due && !scope.has(Key::Look) {
         return Ok(None);
     }

@@ -83,6 +83,29 @@ impl Steps {
         }
     }
 
+    /// The builders that CI's failures and review comments go to: those that `revise` would reach.
+    pub(super) fn fixers(&self) -> Vec<StepIndex> {
+        let mut steps = self.last_ask().and_then(|ask| self.way_back(ask)).unwrap_or_default();
+        steps.retain(|step| self.step(*step).is_builder());
+        if steps.is_empty() {
+            self.graph.builders.last().copied().into_iter().collect()
+        } else {
+            steps
+        }
+    }
+
+    /// Sends the work back for a round of fixes, in which every step has all of its tries again.
+    pub(super) fn begin_a_round(&mut self, evidence: Vec<(String, String)>) {
+        let to = self.fixers();
+        self.returned(&Return { from: Vec::new(), to: to.clone() });
+        for step in self.indices() {
+            let progress = &mut self[step];
+            (progress.sent, progress.taken, progress.repeats, progress.was_doubted) =
+                Default::default();
+            progress.feedback.extend(evidence.iter().filter(|_| to.contains(&step)).cloned());
+        }
+    }
+
     /// Gives a failed step one more try.
     pub(super) fn granted(&mut self, step: StepIndex) {
         self[step].result.hopeless = false;

@@ -213,6 +213,15 @@ impl Steps {
         (self[step].state, self[step].brief) = (State::Pending, None);
     }
 
+    /// Leaves only the last `ask` to do.
+    pub(super) fn skip_the_work(&mut self, reason: &str) {
+        let ask = self.last_ask();
+        for step in self.indices().filter(|step| Some(*step) != ask) {
+            self[step].state = State::Settled(StepStatus::Skipped);
+            self[step].result = StepResult::new(false, reason, "");
+        }
+    }
+
     pub(super) fn reopen_all(&mut self, state: State) {
         self.in_state(state).into_iter().for_each(|step| self.reopen(step));
     }

@@ -9,7 +9,7 @@ use crate::core::sections::filled;
 use crate::core::{Used, Wording};
 use crate::protocol::*;
 use crate::text::{first_line, truncate_start};
-use crate::view::{Mark, SeatRow, StepRow, View, describe_images};
+use crate::view::{CheckRow, Mark, SeatRow, StepRow, View, describe_images};
 
 /// How one round of a step ended. The whole of a seat's reply is in the run's folder.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +62,17 @@ pub(super) fn draw(run: &FlowDriver) -> View {
         current_step: Some(current(&steps)),
         steps,
         seats: seats_used(run).into_iter().map(seat).collect(),
-        checks: run.checklist().rows(Wording::Full),
+        checks: match run.adopted_passes() {
+            Some(passes) => passes
+                .iter()
+                .map(|it| CheckRow {
+                    mark: Mark::Passed,
+                    name: it.check.clone(),
+                    note: "passed earlier".into(),
+                })
+                .collect(),
+            None => run.checklist().rows(Wording::Full),
+        },
         evidence: filled(evidence),
         attempt: run.steps.last_change.clone(),
         whole_run: run.record.tree.so_far.clone(),
@@ -85,7 +95,35 @@ fn rows(run: &FlowDriver) -> Vec<StepRow> {
         let targets = run.step(*step).send_back.iter().flat_map(|edge| &edge.to);
         StepRow { back_to: targets.filter_map(row_of).collect(), ..step_row(run, *step) }
     }));
+    rows.extend(pull_row(run));
     rows
+}
+
+fn pull_row(run: &FlowDriver) -> Option<StepRow> {
+    let log = &run.record.pull;
+    let (route, status) = (&log.terms.as_ref()?.route, log.watch.status.as_ref());
+    let is_ours = |it: &Request| matches!(&it.effect, Effect::Pull(it) if !matches!(**it, PullEffect::Adopt { .. }));
+    let mark = match run.halt.as_ref().map(|halt| halt.status) {
+        _ if run.record.requests().any(is_ours) => Mark::Running,
+        Some(Status::Pass) if log.is_published => Mark::Passed,
+        Some(_) if log.is_published => Mark::Failed,
+        _ => Mark::Pending,
+    };
+    let jobs = status.iter().flat_map(|it| &it.jobs).map(|job| {
+        let mark = match job.state {
+            JobState::Pending | JobState::AwaitsApproval => Mark::Pending,
+            JobState::Passed => Mark::Passed,
+            JobState::Failed => Mark::Failed,
+            JobState::Skipped | JobState::Cancelled => Mark::Skipped,
+        };
+        format!("{} {}", mark.symbol(), job.name)
+    });
+    let place =
+        log.request().map_or(format!("{} into {}", route.head, route.base), |it| it.url.clone());
+    let body =
+        filled([Section::new("", Tone::Plain, [place]), Section::new("CI", Tone::Plain, jobs)]);
+    let detail = log.request().map(|it| format!("#{}", it.number)).unwrap_or_default();
+    Some(StepRow { detail, body, ..StepRow::new(mark, "pull request") })
 }
 
 pub(super) fn mark_of(run: &FlowDriver, step: StepIndex) -> Mark {

@@ -67,7 +67,7 @@ impl Worktree {
         &self,
         branch: &str,
         [from, to]: [&Path; 2],
-        subject: &str,
+
         job: &Job,
     ) -> Result<()> {
         let lock = self.landing_lock(job)?;
@@ -99,7 +99,15 @@ impl Worktree {
         git.feed(&["update-index", "-z", "--index-info"], edits)?;
         let tree = git.line(&["write-tree"])?;
         let signing = if signs(&this.in_checkout) { "--gpg-sign" } else { "--no-gpg-sign" };
-        let commit = git.line(&["commit-tree", signing, "-p", &tip, "-m", subject, &tree])?;
+        let commit = git.line(&[
+            "commit-tree",
+            signing,
+            "-p",
+            &tip,
+            "-m",
+            &move_subject([from, to]),
+            &tree,
+        ])?;
         self.writing(&lock, |this| {
             this.take_back_a_half_move(&lock)?;
             this.fast_forward(branch, [&tip, &commit], &lock)
@@ -115,4 +123,9 @@ impl Worktree {
             _ => None,
         })
     }
+}
+
+pub(super) fn move_subject([from, to]: [&Path; 2]) -> String {
+    let folder = to.parent().and_then(Path::file_name).unwrap_or_default();
+    format!("Move {} to {}/", from.file_name().unwrap_or_default().display(), folder.display())
 }

@@ -73,7 +73,7 @@ impl Worktree {
     }
 
     /// Links are as good as copies here, and outlive the user's `git gc`.
-    fn bring_objects(&self, git_dir: &Path) -> Result<()> {
+    pub(super) fn bring_objects(&self, git_dir: &Path) -> Result<()> {
         let [own, common] = self.users_folders()?;
         let (theirs, ours) = (common.join("objects"), git_dir.join("objects"));
         let is_needed = |path: &Path| {

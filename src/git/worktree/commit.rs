@@ -213,7 +213,12 @@ fn hooks_of(checkout: &Git) -> Result<PathBuf> {
 }
 
 pub(crate) fn has_a_message_hook(repo: &Path, environment: &Environment) -> bool {
-    hooks_of(&Git::new(repo, environment.clone())).is_ok_and(|it| it.join("commit-msg").exists())
+    has_a_hook(repo, &["commit-msg"], environment)
+}
+
+pub(crate) fn has_a_hook(repo: &Path, names: &[&str], environment: &Environment) -> bool {
+    let hooks = hooks_of(&Git::new(repo, environment.clone()));
+    hooks.is_ok_and(|hooks| names.iter().any(|name| hooks.join(name).exists()))
 }
 
 /// The first few of `paths`.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::commit::listed;
 use super::location::Registered;
+use super::publish::PUBLISHED;
 use super::stale_locks::claim;
 use super::{Console, Lock, Worktree};
 use crate::git::Snapshots;
@@ -50,6 +51,10 @@ impl Worktree {
         {
             return Ok(Landing::Landed { commit, branch });
         }
+        if let Some(tip) = &request.published {
+            self.bring_objects(&self.git_dir())?;
+            self.git.run(&["update-ref", &format!("refs/heads/{PUBLISHED}"), tip])?;
+        }
         if let Some(merged) = self.merged_earlier(request)? {
             return Ok(merged);
         }
@@ -67,6 +72,14 @@ impl Worktree {
             self.hand_over(&commit, &request.base)?;
             anyhow::Ok(commit)
         };
+        // The local branch follows once the push has worked.
+        if let Some(tip) = &request.published {
+            let was_pushed = made.iter().any(|it| self.git.is_ancestor(it, tip).unwrap_or(false));
+            return match was_pushed || self.git.is_ancestor(tip, &request.base)? {
+                true => Ok(Landing::Landed { commit: commit()?, branch: target.to_owned() }),
+                false => self.merge(request, PUBLISHED, tip),
+            };
+        }
         if request.to == Destination::Branch {
             let name = format!("refs/heads/{target}");
             let old = self.in_checkout.resolve(&name)?;

@@ -1,12 +1,15 @@
 //! Carrying the change over to a branch that has moved. It is merged apart first, so a conflict
 //! touches no file.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
 use crate::files::{self, Scratch};
 
 use super::Worktree;
 use super::commit::listed;
+use crate::git::Git;
 use crate::git::repo_path::{RepoPath, fields};
 use crate::protocol::{LandRequest, Landing, TreeId};
 
@@ -26,9 +29,22 @@ impl Worktree {
         let ours = draft(&request.snapshot.tree, &[&request.base])?;
         // With the same parent, only our change is carried over, even if history was rewritten.
         let theirs = draft(&self.tree_of(tip)?, &[&request.base])?;
-        let merged = self.merge_apart([&request.base, &theirs, &ours])?;
+        let (git_dir, sides) = (self.git_dir(), [&*request.base, &theirs, &ours]);
+        let scratch = Scratch::new(&git_dir, "dev-agent-merge")?;
+        let merged = merge_apart((&self.git, &git_dir), scratch.path(), sides, &self.start.prefix)?;
         let tree = match merged {
             Ok(tree) => tree,
+            // The run's branch is the pull request's, so the draft stays in the worktree.
+            Err(paths) if request.published.is_some() => {
+                self.git.run(&["update-ref", &self.own_ref(), &ours])?;
+                return Ok(Landing::Conflicted(format!(
+                    "Somebody has pushed to the pull request, and the fix conflicts with that in {}, \
+                     so nothing was pushed. In {}, run `git merge {branch}`, resolve and commit, and \
+                     then resume, which checks and asks again",
+                    listed(&paths),
+                    self.top.display()
+                )));
+            }
             Err(paths) => {
                 self.git.run(&["update-ref", &self.own_ref(), &ours])?;
                 self.hand_over(&ours, &request.base)?;
@@ -49,25 +65,6 @@ impl Worktree {
         self.check_out(&merged)
     }
 
-    /// The merged tree, or the paths that conflict. `git merge-tree` would need git 2.38.
-    fn merge_apart(&self, [base, theirs, ours]: [&str; 3]) -> Result<Result<TreeId, Vec<String>>> {
-        let scratch = Scratch::new(&self.git_dir(), "dev-agent-merge")?;
-        let folder = scratch.path().join("tree");
-        files::make_private(&folder)?;
-        let git = (self.git.elsewhere(&folder))
-            .with_variable("GIT_DIR", self.git_dir())
-            .with_variable("GIT_WORK_TREE", &folder)
-            .with_variable("GIT_INDEX_FILE", scratch.path().join("index"))
-            .with_settings(&["core.sparseCheckout=false", "index.sparse=false"]);
-        git.run(&["read-tree", theirs])?;
-        if git.answer(&["merge-recursive", base, "--", theirs, ours])?.0 {
-            return Ok(Ok(TreeId(git.line(&["write-tree"])?)));
-        }
-        let unmerged = git.run(&["diff-files", "-z", "--name-only", "--diff-filter=U"])?;
-        let paths = fields(&unmerged).map(|name| RepoPath::new(name).seen_from(&self.start.prefix));
-        Ok(Err(paths.collect()))
-    }
-
     /// Finishes a merge of this very change that an earlier try began.
     pub(super) fn merged_earlier(&self, request: &LandRequest) -> Result<Option<Landing>> {
         let Some(merged) = self.git.resolve(MERGED)? else { return Ok(None) };
@@ -84,7 +81,8 @@ impl Worktree {
             "a merge in {} still has conflicts; resolve them, commit, and resume",
             self.top.display()
         );
-        let Some(branch) = &self.start.branch else { return Ok(None) };
+        let published = request.published.as_ref().map(|_| super::publish::PUBLISHED);
+        let Some(branch) = published.or(self.start.branch.as_deref()) else { return Ok(None) };
         let Some(tip) = self.git.resolve(&format!("refs/heads/{branch}"))? else { return Ok(None) };
         let pending = self.git.resolve("MERGE_HEAD")?;
         let args = ["merge-base", &tip, "HEAD"].into_iter().chain(pending.as_deref());
@@ -120,4 +118,26 @@ impl Worktree {
         self.fill_submodules()?;
         Ok(Landing::Merged { tree: self.tree_of(&base)?, base })
     }
+}
+
+/// The merged tree, or the paths that conflict. `git merge-tree` would need git 2.38.
+pub(super) fn merge_apart(
+    (git, git_dir): (&Git, &Path),
+    scratch: &Path,
+    [base, theirs, ours]: [&str; 3],
+    prefix: &Path,
+) -> Result<Result<TreeId, Vec<String>>> {
+    let folder = scratch.join("tree");
+    files::make_private(&folder)?;
+    let git = (git.elsewhere(&folder))
+        .with_variable("GIT_DIR", git_dir)
+        .with_variable("GIT_WORK_TREE", &folder)
+        .with_variable("GIT_INDEX_FILE", scratch.join("index"))
+        .with_settings(&["core.sparseCheckout=false", "index.sparse=false"]);
+    git.run(&["read-tree", theirs])?;
+    if git.answer(&["merge-recursive", base, "--", theirs, ours])?.0 {
+        return Ok(Ok(TreeId(git.line(&["write-tree"])?)));
+    }
+    let unmerged = git.run(&["diff-files", "-z", "--name-only", "--diff-filter=U"])?;
+    Ok(Err(fields(&unmerged).map(|name| RepoPath::new(name).seen_from(prefix)).collect()))
 }

@@ -15,15 +15,17 @@ mod lock;
 mod merge;
 mod neighbours;
 mod open;
+mod publish;
 mod settings;
 mod stale_locks;
 mod start;
 mod submodules;
 
-pub(crate) use commit::{Console, Terminal, has_a_message_hook};
+pub(crate) use commit::{Console, Terminal, has_a_hook, has_a_message_hook};
 pub(crate) use location::{Branch, Worktree};
 pub(crate) use lock::Lock;
 pub(crate) use neighbours::{copy_beside, is_a_virtualenv, is_built, nest, plain, size_beside};
+pub(crate) use publish::carry_over;
 pub(crate) use start::{
     base_of_the_change, export_outline, require_a_free_branch, require_a_recent_git, stacked_on,
     start_again, start_point, text_on_the_branch, top_of,

@@ -270,7 +270,7 @@ impl Runner {
     Effect::Wait(limit) => format!("{}; goes on at {}", limit.words(), format::moment(limit.until)),
     _ => request.label.clone(),
 },
-is_a_wait: matches!(request.effect, Effect::Wait(_)),
+is_a_wait: request.effect.is_a_wait(),
                 began_ms: *ms,
                 timeout_ms,
                 is_landing: matches!(request.effect, Effect::Land(_)),

@@ -109,6 +109,8 @@ impl StepDriver {
             Word::Probe => Phase::Propose(Intent::Probe),
             Word::Baseline => Phase::Propose(Intent::Baseline(text.to_owned())),
             Word::Waive
+            | Word::Title
+            | Word::Body
             | Word::Check
             | Word::Extend
             | Word::Worker

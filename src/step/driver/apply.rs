@@ -226,8 +226,8 @@ impl StepDriver {
             Phase::Recover(_) => self.next_iteration(),
             Phase::Execute(_) if self.turn.began_on.is_some() => {
                 let next = self.turn.effects().get(self.turn.results.len());
-// A call that is still to be made was waiting for a limit.
-self.upkeep.checks_held |= next.is_some_and(|it| !matches!(it, Effect::Work(_)));
+                // A call that is still to be made was waiting for a limit.
+                self.upkeep.checks_held |= next.is_some_and(|it| !matches!(it, Effect::Work(_)));
                 self.phase = Phase::Settle;
             }
             // Like an approval, a drop that was not carried out has lapsed.

@@ -112,7 +112,8 @@ fn outside_text_stays_text_and_nothing_else_may_load() {
 
 #[test]
 fn a_backlog_asks_everything_at_one_address_and_says_what_has_landed() {
-    let sandbox = team(&[&format!("{MEND}; touch file$call")], "Naming.");
+    let sandbox = team(&["touch file$call"], "Naming.");
+    sandbox.sh(MEND);
     sandbox.write("tickets/one.md", "# Fix add");
     sandbox.write("tickets/two.md", "# Fix it too");
     sandbox.commit();

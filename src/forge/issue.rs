@@ -5,15 +5,16 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::api::{Api, TooLarge};
-use crate::config::Settings;
-use crate::http;
+use super::api::{Api, TooLarge, below};
+use super::connect::{known, with_a_token};
+use crate::config::{ForgeKind, Settings};
 use crate::job::Job;
 use crate::protocol::{Comment, Issue, IssueRef, Outcome};
-use crate::text::{Masker, file};
+use crate::text::file;
 
 /// How many of the newest comments are read. It is also the size of a page.
 const MAX_COMMENTS: usize = 30;
+const MAX_REPLY_BYTES: usize = 2 << 20;
 
 #[derive(Deserialize)]
 struct IssueReply {
@@ -38,34 +39,45 @@ struct User {
 
 /// A token is sent only `with_token`, which is what the card said.
 pub(crate) fn read(settings: &Settings, issue: &IssueRef, with_token: bool, job: &Job) -> Outcome {
-    http::until_cancelled(job, async {
-        match fetch(settings, issue, with_token, job.masker()).await {
-            Ok(issue) => Outcome::Issue(issue),
-            Err(cause) => Outcome::Failed(format!("Cannot read {issue}: {cause}.")),
+    match fetch(settings, issue, with_token, job) {
+        Ok(issue) => Outcome::Issue(issue),
+        Err(_) if job.is_cancelled() => Outcome::Cancelled,
+        Err(cause) if cause.is::<TooLarge>() => {
+            Outcome::Failed(format!("Cannot read {issue}: {cause}; put the issue in the task."))
         }
-    })
+        Err(cause) => Outcome::Failed(format!("Cannot read {issue}: {cause}.")),
+    }
 }
 
-async fn fetch(
+fn fetch(
     settings: &Settings,
     issue: &IssueRef,
     with_token: bool,
-    masker: &Masker,
+    job: &Job,
 ) -> anyhow::Result<Issue> {
-    let mut github = settings.github()?;
-    github.token.take_if(|_| !with_token);
-    let api = Api::new(github)?;
-    let IssueRef { owner, repo, number } = issue;
-    let asked = below(api.base(), &format!("repos/{owner}/{repo}/issues/{number}"));
+    let (mut access, masker) = (known(&issue.repository(), settings)?, job.masker());
+    access.token.take_if(|_| !with_token);
+    let is_paged = access.kind == ForgeKind::GitHub;
+    let access = if with_token { with_a_token(access) } else { access };
+    let mut api = Api::new(access, &issue.repository(), job)?;
+    api.max_reply_bytes = MAX_REPLY_BYTES;
+    let asked = api.url(&format!("issues/{}", issue.number));
     let mut url = asked.clone();
-    let reply: IssueReply = api.get(&mut url).await?;
+    let reply: IssueReply = api.get_from(&mut url)?;
     ensure!(reply.pull_request.is_none(), "it is a pull request; give an issue, or a task");
     // A transfer gives an issue another repository and number.
+    // A server may know itself by another name than the one that we reached it by.
+    let path = |issue: &IssueRef| {
+        let repository = issue.repository();
+        format!("{}/{}#{}", repository.owner, repository.name, issue.number).to_lowercase()
+    };
     let found = IssueRef::parse(&reply.html_url)
-        .map(|found| found.to_string())
-        .filter(|found| url != asked || found.eq_ignore_ascii_case(&issue.to_string()))
-        .context("the reply is about another issue; check GITHUB_API_URL")?;
-    let comments = newest_comments(&api, &url, reply.comments).await?;
+        .filter(|found| url != asked || path(found) == path(issue))
+        .context("the reply is about another issue; check GITHUB_API_URL")?
+        .to_string();
+    let pages = reply.comments.div_ceil(if is_paged { MAX_COMMENTS as u64 } else { u64::MAX });
+    let comments = newest_comments(&api, &url, pages)?;
+
     let clean = |text: Option<String>| masker.mask(&file::normalize(&text.unwrap_or_default()));
     let comment = |CommentReply { user, body }| Comment {
         author: user.map_or_else(|| "a deleted user".into(), |user| masker.mask(&user.login)),
@@ -81,15 +93,16 @@ async fn fetch(
 }
 
 /// GitHub lists the oldest first and cannot sort, so the newest are on the last two pages.
-async fn newest_comments(api: &Api, issue: &Url, total: u64) -> anyhow::Result<Vec<CommentReply>> {
+/// Gitea gives them all at once.
+fn newest_comments(api: &Api, issue: &Url, pages: u64) -> anyhow::Result<Vec<CommentReply>> {
     let mut comments = Vec::new();
-    for page in (1..=total.div_ceil(MAX_COMMENTS as u64)).rev().take(2) {
+    for page in (1..=pages).rev().take(2) {
         if comments.len() >= MAX_COMMENTS {
             break;
         }
         let mut url = below(issue, "comments");
         url.set_query(Some(&format!("per_page={MAX_COMMENTS}&page={page}")));
-        match api.get::<Vec<CommentReply>>(&mut url).await {
+        match api.get_from::<Vec<CommentReply>>(&mut url) {
             Ok(older) => comments = older.into_iter().chain(comments).collect(),
             // Pasted logs must not cost the issue itself. They count as left out.
             Err(error) if error.is::<TooLarge>() => break,
@@ -97,10 +110,4 @@ async fn newest_comments(api: &Api, issue: &Url, total: u64) -> anyhow::Result<V
         }
     }
     Ok(comments.split_off(comments.len().saturating_sub(MAX_COMMENTS)))
-}
-
-fn below(base: &Url, path: &str) -> Url {
-    let mut url = base.clone();
-    url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
-    url
 }

@@ -1,0 +1,153 @@
+//! A run's pull request: what a person let us send, what has been sent, and how it stands.
+
+use crate::protocol::*;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct PullLog {
+    /// Absent if the run is to open none.
+    pub(crate) terms: Option<PullTerms>,
+    /// What the last yes was for.
+    pub(crate) accepted: Option<Proposal>,
+    /// A person's own words, in place of ours.
+    pub(crate) title: Option<String>,
+    pub(crate) body: Option<String>,
+    /// The description, once the pull request is open.
+    pub(crate) sent: Option<Sent>,
+    /// The commit whose files the worktree had when it was last all committed.
+    pub(crate) commit: Option<String>,
+    /// The newest commit of the remote's branch, when we last pushed or fetched.
+    pub(crate) tip: Option<String>,
+    /// All of the run's work is on the remote.
+    pub(crate) is_published: bool,
+    pub(crate) rounds: u32,
+    /// What the current round answers, and how many replies agents had given when it began.
+    pub(crate) feedback: Feedback,
+    pub(crate) replies_before: usize,
+    pub(crate) watch: Watch,
+    /// An earlier run checked this tree, and it was accepted there.
+    pub(super) vouched_for: Option<TreeId>,
+    sending: Option<Sent>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Watch {
+    /// The last one since a push or a resume.
+    pub(crate) status: Option<PullStatus>,
+    /// How long we have waited on this commit, and since the status last changed.
+    pub(crate) waited_ms: u64,
+    pub(crate) quiet_ms: u64,
+    /// The cancelled jobs of this commit that we have started again.
+    pub(crate) reruns: Vec<CiJob>,
+    /// The commit whose failures the builder was last sent.
+    pub(crate) tried: Option<String>,
+    pub(crate) answered: Vec<String>,
+    /// A resume brought a note that no builder has read.
+    pub(crate) has_a_note: bool,
+}
+
+impl PullLog {
+    pub(super) fn new(work: &Work) -> Self {
+        let Some(FlowSetup { pull, adoption, .. }) = work.flow() else { return Self::default() };
+        let checked = adoption.as_ref().filter(|it| it.passed.is_some());
+        Self {
+            terms: pull.clone(),
+            sent: pull.as_ref().and_then(|it| it.sent.clone()),
+            commit: adoption.as_ref().and_then(|it| it.commit.clone()),
+            vouched_for: checked.map(|it| it.tree.in_git()),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn request(&self) -> Option<&PullRequest> {
+        self.sent.as_ref().or(self.sending.as_ref())?.pull.as_ref()
+    }
+
+    /// Whether the remote has, or may have, a commit of this run's.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.sent.is_some() || self.tip.is_some()
+    }
+
+    pub(super) fn answered(&mut self, card: &Card, reply: &Reply) {
+        if card.runs.is_empty() && card.tree.is_some() {
+            self.accepted = card.proposal.as_deref().filter(|_| reply.is_yes()).cloned();
+        }
+    }
+
+    pub(super) fn resumed(&mut self, changes: &FlowResumption) {
+        if let Some(terms) = &changes.pull {
+            let is_the_same =
+                |old: &PullTerms| (&old.route, old.draft) == (&terms.route, terms.draft);
+            self.accepted.take_if(|_| !self.terms.as_ref().is_some_and(is_the_same));
+            self.terms = Some((**terms).clone());
+        } else if changes.land.is_some() && self.sent.is_none() {
+            (self.terms, self.accepted) = (None, None);
+        }
+        self.watch.has_a_note |= changes.note.is_some() && self.is_published;
+        (self.watch.status, self.watch.waited_ms) = (None, 0);
+    }
+
+    pub(super) fn decided(&mut self, decision: &FlowDecision, replies: usize) {
+        match decision {
+            FlowDecision::Retitled(title) => self.title = Some(title.clone()),
+            FlowDecision::Rewritten(body) => self.body = Some(body.clone()),
+            FlowDecision::Published => {
+                self.sent = self.sending.take().or(self.sent.take());
+                self.watch.answered.extend(self.feedback.comments.iter().map(|it| it.id.clone()));
+                (self.is_published, self.watch.status, self.watch.waited_ms) = (true, None, 0);
+            }
+            FlowDecision::Answering(feedback) => {
+                let head = self.watch.status.as_ref().map(|it| it.head.clone());
+                self.watch.tried = head.filter(|_| !feedback.failures.is_empty());
+                self.watch.has_a_note = false;
+                (self.is_published, self.rounds) = (false, self.rounds + 1);
+                (self.feedback, self.replies_before) = (feedback.clone(), replies);
+                (self.accepted, self.body, self.vouched_for) = (None, None, None);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn ended(&mut self, effect: &Effect, outcome: &Outcome) {
+        let effect = if let Effect::Pull(effect) = effect { Some(&**effect) } else { None };
+        match (effect, outcome) {
+            (
+                _,
+                Outcome::Landed(
+                    Landing::Landed { commit, .. } | Landing::Merged { base: commit, .. },
+                ),
+            ) => {
+                self.commit = Some(commit.clone());
+            }
+            (_, Outcome::Pull(PullOutcome::Tip(tip))) => self.tip = tip.clone(),
+            (
+                Some(PullEffect::Send { proposal, .. }),
+                Outcome::Pull(PullOutcome::Described(pull)),
+            ) => {
+                if let Purpose::Describe { title, .. } = &proposal.purpose {
+                    let (title, body) = (title.clone(), proposal.body.clone());
+                    self.sending = Some(Sent { pull: pull.clone(), title, body });
+                }
+            }
+            (Some(PullEffect::Rerun { jobs, .. }), Outcome::Done) => {
+                self.watch.reruns.extend(jobs.iter().cloned());
+            }
+            (_, Outcome::Pull(PullOutcome::Watched { status, waited_ms })) => {
+                self.watch.saw(status, *waited_ms);
+            }
+            _ => {}
+        }
+        if matches!(effect, Some(PullEffect::Push { .. })) {
+            self.watch.reruns.clear();
+        }
+    }
+}
+
+impl Watch {
+    fn saw(&mut self, status: &PullStatus, waited_ms: u64) {
+        let last = self.status.replace(status.clone());
+        let is_the_same = last.as_ref().is_some_and(|it| it.digest == status.digest);
+        self.quiet_ms = if is_the_same { self.quiet_ms + waited_ms } else { 0 };
+        // What others push does not put the limit back, or else the wait would have no bound.
+        self.waited_ms += waited_ms;
+    }
+}

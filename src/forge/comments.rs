@@ -1,0 +1,207 @@
+//! Which review comments still need an answer, and answering them.
+//!
+//! Each reply of ours ends in a hidden line that lists what it answers. So the forge itself
+//! remembers, and neither a kill nor a second run answers anything twice.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Connection;
+use super::pulls::PullReply;
+use crate::protocol::ReviewComment;
+use crate::text::{code_span, file, plain_line, truncate, truncate_start};
+
+const MARK: &str = "<!-- dev-agent answers ";
+/// How many go to the builder in one round, and how much of each.
+const COMMENT_LIMIT: usize = 100;
+const TEXT_LIMIT: usize = 8000;
+const CODE_LIMIT: usize = 1500;
+
+#[derive(Deserialize)]
+pub(super) struct User {
+    pub(super) login: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Review {
+    pub(super) id: u64,
+    user: Option<User>,
+    body: Option<String>,
+    pub(super) state: String,
+    #[serde(default)]
+    dismissed: bool,
+    /// Only Gitea gives it.
+    #[serde(default)]
+    pub(super) comments_count: u64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CommentReply {
+    pub(super) id: u64,
+    user: Option<User>,
+    body: Option<String>,
+    #[serde(default)]
+    pub(super) path: String,
+    #[serde(default)]
+    diff_hunk: String,
+}
+
+impl CommentReply {
+    pub(super) fn at(self, line: Option<u64>, thread: Option<u64>) -> ReviewComment {
+        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+        ReviewComment {
+            id: format!("c{}", self.id),
+            author: login(self.user.as_ref()),
+            place: format!("{}{line}", self.path),
+            code: self.diff_hunk,
+            text: self.body.unwrap_or_default(),
+            thread,
+        }
+    }
+}
+
+/// Who can write to the repository, as far as we have asked.
+pub(super) type Writers = BTreeMap<String, Option<bool>>;
+
+impl Connection {
+    /// Adds to `notes` whose comments were left out.
+    pub(super) fn unanswered(
+        &self,
+        pull: &PullReply,
+        writers: &mut Writers,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<ReviewComment>> {
+        let all = self.comments(pull.number)?;
+        let answered = answered_in(&all, pull);
+        let mut open = Vec::new();
+        for comment in all.review {
+            if answered.contains(&comment.id) || marks(&comment.text).is_some() {
+                continue;
+            }
+            let author = plain_line(&comment.author);
+            if !writers.contains_key(&author) {
+                let may = if author.is_empty() {
+                    Some(false)
+                } else {
+                    self.forge.may_write(&self.api, &author)?
+                };
+                writers.insert(author.clone(), may);
+            }
+            let why = match writers[&author] {
+                Some(true) => {
+                    open.push(self.cleaned(comment));
+                    continue;
+                }
+                Some(false) => "who cannot write to the repository",
+                None => "since the token may not ask who can write to the repository",
+            };
+            let name = if author.is_empty() { "a deleted user" } else { &author };
+            let note = format!("Comments by {name} were left out, {why}.");
+            notes.extend(Some(note).filter(|it| !notes.contains(it)));
+        }
+        open.truncate(COMMENT_LIMIT);
+        Ok(open)
+    }
+
+    fn cleaned(&self, comment: ReviewComment) -> ReviewComment {
+        let clean = |text: &str| self.api.job.masker().mask(&file::normalize(text));
+        ReviewComment {
+            author: plain_line(&comment.author),
+            place: plain_line(&clean(&comment.place)),
+            code: truncate_start(&clean(&comment.code), CODE_LIMIT),
+            text: truncate(&clean(&comment.text), TEXT_LIMIT),
+            ..comment
+        }
+    }
+
+    fn comments(&self, pull: u64) -> Result<Comments> {
+        let reviews: Vec<Review> = self.api.list(&format!("pulls/{pull}/reviews"), "")?;
+        let mut review = self.forge.line_comments(&self.api, &self.repository, pull, &reviews)?;
+        // An approval takes the place of what the same person asked for earlier.
+        let stands = |(at, it): &(usize, &Review)| {
+            let is_theirs = |later: &Review| login(later.user.as_ref()) == login(it.user.as_ref());
+            !it.dismissed
+                && ["CHANGES_REQUESTED", "REQUEST_CHANGES", "COMMENTED", "COMMENT"]
+                    .contains(&&*it.state)
+                && !reviews[*at..].iter().any(|later| is_theirs(later) && later.state == "APPROVED")
+        };
+        let texts = reviews.iter().enumerate().filter(stands).map(|(_, it)| ReviewComment {
+            id: format!("r{}", it.id),
+            author: login(it.user.as_ref()),
+            text: it.body.clone().unwrap_or_default(),
+            ..ReviewComment::default()
+        });
+        review.extend(texts.filter(|it| !it.text.trim().is_empty()));
+        let talk: Vec<CommentReply> = self.api.list(&format!("issues/{pull}/comments"), "")?;
+        Ok(Comments { review, talk: talk.into_iter().map(|it| it.at(None, None)).collect() })
+    }
+
+    /// Posts `text` in the thread of each comment, and once for those that have no thread. With no
+    /// comment at all, it is posted once for `commit`.
+    pub(crate) fn reply(
+        &self,
+        pull: u64,
+        to: &[ReviewComment],
+        text: &str,
+        commit: &str,
+    ) -> Result<()> {
+        let answered = answered_in(&self.comments(pull)?, &self.pull(pull)?);
+        let post = |path: String, lead: &str, ids: &str| {
+            let body = json!({ "body": format!("{lead}{text}\n\n{MARK}{ids} -->") });
+            self.api.send(Method::POST, &path, &body).map(drop)
+        };
+        let talk = format!("issues/{pull}/comments");
+        if to.is_empty() && !answered.contains(commit) {
+            return post(talk, "", commit);
+        }
+        let mut threads: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for comment in to.iter().filter(|it| !answered.contains(&it.id)) {
+            threads.entry(comment.thread).or_default().push(comment);
+        }
+        for (thread, comments) in threads {
+            let ids = comments.iter().map(|it| &*it.id).collect::<Vec<_>>().join(" ");
+            match thread {
+                Some(first) => post(format!("pulls/{pull}/comments/{first}/replies"), "", &ids)?,
+                None => post(talk.clone(), &lead(&comments), &ids)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Comments {
+    review: Vec<ReviewComment>,
+    /// The pull request's own conversation, which is read only for our replies.
+    talk: Vec<ReviewComment>,
+}
+
+/// Says what a reply outside any thread is to.
+fn lead(comments: &[&ReviewComment]) -> String {
+    let name = |it: &&ReviewComment| match &*it.place {
+        "" => format!("the review by {}", code_span(&it.author)),
+        place => format!("{} at {}", code_span(&it.author), code_span(place)),
+    };
+    format!(
+        "In reply to {}.\n\n",
+        comments.iter().take(20).map(name).collect::<Vec<_>>().join(", ")
+    )
+}
+
+/// Anyone could write our mark, so it counts only from whoever opened the pull request.
+fn answered_in(comments: &Comments, pull: &PullReply) -> BTreeSet<String> {
+    let author = login(pull.user.as_ref());
+    let ours = comments.review.iter().chain(&comments.talk).filter(|it| it.author == author);
+    ours.filter_map(|it| marks(&it.text)).flat_map(str::split_whitespace).map(Into::into).collect()
+}
+
+fn marks(text: &str) -> Option<&str> {
+    text.trim_end().lines().next_back()?.strip_prefix(MARK)?.strip_suffix("-->")
+}
+
+fn login(user: Option<&User>) -> String {
+    user.map(|user| user.login.clone()).unwrap_or_default()
+}

@@ -1,0 +1,250 @@
+//! A stand-in for GitHub's API, over a real bare repository. It pages every list, two items a page.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+pub const TOKEN: &str = "ghp_7d1e0c55aa90";
+pub const REPO: &str = "/repos/example/widget";
+const PAGE: usize = 2;
+
+#[derive(Clone)]
+pub struct Exchange {
+    pub request: Received,
+    pub status: u16,
+    pub reply: Value,
+}
+
+type Rule = Box<dyn FnMut(&Received) -> Option<(u16, Value, Vec<(&'static str, String)>)> + Send>;
+
+#[derive(Default)]
+pub struct State {
+    bare: PathBuf,
+    pub repository: Value,
+    pub pulls: Vec<Value>,
+    /// The conclusions of the check runs of a commit, by how far it is ahead of `main`.
+    pub checks: BTreeMap<usize, Vec<(&'static str, &'static str)>>,
+    pub runs: Vec<Value>,
+    pub required: Vec<&'static str>,
+    pub reviews: Vec<Value>,
+    pub comments: Vec<Value>,
+    pub resolved: Vec<u64>,
+    pub talk: Vec<Value>,
+    pub reruns: u64,
+    /// Where logs are kept.
+    pub store: String,
+    /// It is asked first.
+    pub rule: Option<Rule>,
+    pub exchanges: Vec<Exchange>,
+}
+
+pub struct Hub {
+    server: Server,
+    state: Arc<Mutex<State>>,
+}
+
+impl Hub {
+    /// Makes it the `origin` of `sandbox`.
+    pub fn behind(sandbox: &mut Sandbox) -> Self {
+        let bare = sandbox.root.join("widget.git");
+        sandbox.sh(r#"git clone -q --bare . "$SANDBOX/widget.git"
+            git remote add origin https://github.com/example/widget.git
+            git config --global url."$SANDBOX/".insteadOf https://github.com/example/"#);
+        let repository = json!({ "full_name": "example/widget", "fork": false });
+        let state = Arc::new(Mutex::new(State { bare, repository, ..State::default() }));
+        let shared = state.clone();
+        let server = Server::start(move |request, _| shared.lock().unwrap().serve(request));
+        sandbox.set("GITHUB_API_URL", server.url());
+        sandbox.set("GH_TOKEN", TOKEN);
+        sandbox.hurry();
+        Self { server, state }
+    }
+
+    pub fn url(&self) -> String {
+        self.server.url()
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// The requests that changed something.
+    pub fn writes(&self) -> Vec<String> {
+        let requests = self.server.requests().into_iter();
+        let writes = requests.filter(|it| it.method != "GET" && !it.path.ends_with("/graphql"));
+        writes.map(|it| format!("{} {}", it.method, it.path.trim_start_matches(REPO))).collect()
+    }
+}
+
+pub fn comment(id: u64, author: &str, text: &str) -> Value {
+    json!({
+        "id": id, "user": { "login": author }, "body": text, "path": "add.sh", "line": 1,
+        "diff_hunk": "@@ -1 +1 @@\n+add() { echo $(($1 + $2)); }",
+    })
+}
+
+impl State {
+    pub fn git(&self, args: &[&str]) -> String {
+        let output = Command::new("git").arg("--git-dir").arg(&self.bare).args(args).output();
+        String::from_utf8(output.unwrap().stdout).unwrap().trim().to_owned()
+    }
+
+    fn serve(&mut self, request: &Received) -> Response {
+        let ruled = self.rule.as_mut().and_then(|rule| rule(request));
+        let (status, mut reply, mut headers) = ruled.unwrap_or_else(|| self.answer(request));
+        let key = ["check_runs", "workflow_runs", "statuses", "jobs"]
+            .into_iter()
+            .find(|it| reply.get(it).is_some());
+        let list = if let Some(key) = key { &mut reply[key] } else { &mut reply };
+        if let Some(items) = list.as_array_mut() {
+            let (path, page) = request.path.split_once("&page=").unwrap_or((&request.path, "1"));
+            let page: usize = page.parse().unwrap();
+            if items.len() > page * PAGE {
+                let next =
+                    format!("<https://api.github.com{path}&page={}>; rel=\"next\"", page + 1);
+                headers.push(("link", next));
+            }
+            *items = items.iter().skip((page - 1) * PAGE).take(PAGE).cloned().collect();
+        }
+        self.exchanges.push(Exchange { request: request.clone(), status, reply: reply.clone() });
+        headers
+            .iter()
+            .fold(Response::new(status, reply), |it, (name, value)| it.header(name, value))
+    }
+
+    fn answer(&mut self, request: &Received) -> (u16, Value, Vec<(&'static str, String)>) {
+        assert_eq!(request.header("authorization"), Some(&*format!("Bearer {TOKEN}")));
+        let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+        let path: Vec<_> = path
+            .trim_start_matches("/api/v3")
+            .trim_start_matches(REPO)
+            .split('/')
+            .skip(1)
+            .collect();
+        let ours = |id: usize| json!({ "id": 900 + id, "user": { "login": "us" }, "body": request.json()["body"] });
+        let (status, reply) = match (&*request.method, &path[..]) {
+            ("GET", []) => (200, self.repository.clone()),
+            ("GET", ["pulls"]) => {
+                let branch = query.split('&').find_map(|it| Some(it.split_once(':')?.1)).unwrap();
+                let open = self
+                    .pulls
+                    .iter()
+                    .filter(|it| it["head"]["ref"] == branch && it["state"] == "open");
+                (200, open.cloned().collect())
+            }
+            ("POST", ["pulls"]) => {
+                let (asked, number) = (request.json(), self.pulls.len() + 1);
+                let head = asked["head"].as_str().unwrap().rsplit(':').next();
+                self.pulls.push(json!({
+                    "number": number, "html_url": format!("https://github.com/example/widget/pull/{number}"),
+                    "state": "open", "title": asked["title"], "body": asked["body"], "draft": asked["draft"],
+                    "user": { "login": "us" },
+                    "head": { "ref": head, "sha": "", "label": asked["head"] },
+                    "base": { "ref": asked["base"], "sha": "" },
+                }));
+                (201, self.pull(&number.to_string()))
+            }
+            ("GET", ["pulls", number]) => (200, self.pull(number)),
+            ("PATCH", ["pulls", number]) => {
+                let pull = &mut self.pulls[number.parse::<usize>().unwrap() - 1];
+                for (name, value) in request.json().as_object().unwrap() {
+                    pull[name] = value.clone();
+                }
+                (200, self.pull(number))
+            }
+            ("GET", ["pulls", _, "reviews"]) => (200, json!(self.reviews)),
+            ("GET", ["pulls", _, "comments"]) => (200, json!(self.comments)),
+            ("POST", ["pulls", _, "comments", first, "replies"]) => {
+                let mut reply = ours(self.comments.len());
+                reply["in_reply_to_id"] = json!(first.parse::<u64>().unwrap());
+                self.comments.push(reply.clone());
+                (201, reply)
+            }
+            ("GET", ["issues", _, "comments"]) => (200, json!(self.talk)),
+            ("POST", ["issues", _, "comments"]) => {
+                self.talk.push(ours(self.talk.len()));
+                (201, self.talk.last().unwrap().clone())
+            }
+            ("GET", ["collaborators", user, "permission"]) => {
+                (200, json!({ "permission": if *user == "stranger" { "read" } else { "write" } }))
+            }
+            ("GET", ["commits", commit, "check-runs"]) => {
+                let with_app = |mut job: Value| {
+                    job["app"] = json!({ "slug": "github-actions" });
+                    job
+                };
+                (
+                    200,
+                    json!({ "check_runs": self.jobs(commit).into_iter().map(with_app).collect::<Value>() }),
+                )
+            }
+            ("GET", ["commits", _, "status"]) => {
+                (200, json!({ "state": "pending", "statuses": [] }))
+            }
+            ("GET", ["actions", "runs"]) => (200, json!({ "workflow_runs": self.runs })),
+            ("GET", ["actions", "runs", _, "jobs"]) => {
+                (200, json!({ "jobs": self.jobs(self.pull("1")["head"]["sha"].as_str().unwrap()) }))
+            }
+            ("POST", ["actions", "runs", _, "rerun-failed-jobs"]) => {
+                self.reruns += 1;
+                (201, json!({}))
+            }
+            ("GET", ["actions", "jobs", id, "logs"]) => {
+                return (302, Value::Null, vec![("location", format!("{}/{id}", self.store))]);
+            }
+            ("GET", ["rules", "branches", ..]) => {
+                let checks: Value =
+                    self.required.iter().map(|it| json!({ "context": it })).collect();
+                (
+                    200,
+                    json!([{ "type": "required_status_checks", "parameters": { "required_status_checks": checks } }]),
+                )
+            }
+            ("GET", ["branches", ..]) => {
+                (200, json!({ "protection": { "required_status_checks": { "contexts": [] } } }))
+            }
+            ("POST", ["graphql"] | ["api", "graphql"]) => {
+                let thread = |id: &u64| json!({ "isResolved": true, "comments": { "nodes": [{ "fullDatabaseId": id.to_string() }] } });
+                let threads = json!({ "pageInfo": { "hasNextPage": false }, "nodes": self.resolved.iter().map(thread).collect::<Value>() });
+                (
+                    200,
+                    json!({ "data": { "repository": { "pullRequest": { "reviewThreads": threads } } } }),
+                )
+            }
+            _ => (404, json!({ "message": "Not Found" })),
+        };
+        (status, reply, Vec::new())
+    }
+
+    fn pull(&self, number: &str) -> Value {
+        let mut pull = self.pulls[number.parse::<usize>().unwrap() - 1].clone();
+        for side in ["head", "base"] {
+            let name = format!("refs/heads/{}", pull[side]["ref"].as_str().unwrap());
+            pull[side]["sha"] = json!(self.git(&["rev-parse", "--quiet", "--verify", &name]));
+        }
+        pull
+    }
+
+    fn jobs(&self, commit: &str) -> Vec<Value> {
+        let ahead = self.git(&["rev-list", "--count", &format!("main..{commit}")]).parse().unwrap();
+        let job = |((name, conclusion), at): (&(&str, &str), u64)| {
+            let conclusion = if *conclusion == "cancelled once" {
+                ["cancelled", "success"][self.reruns.min(1) as usize]
+            } else {
+                conclusion
+            };
+            let id = 100 * self.reruns + at;
+            json!({
+                "id": id, "name": name, "html_url": format!("https://github.com/example/widget/actions/runs/7/job/{id}"),
+                "status": if conclusion.is_empty() { "in_progress" } else { "completed" },
+                "conclusion": Some(conclusion).filter(|it| !it.is_empty()),
+            })
+        };
+        self.checks.get(&ahead).into_iter().flatten().zip(1..).map(job).collect()
+    }
+}
