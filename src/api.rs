@@ -108,7 +108,7 @@ impl Evaluator {
         let Some(model) = &self.model else {
             return Ok((router::judge(&self.router, state, installed), Usage::default()));
         };
-        let query = Query { state: state.to_json(), questions: step::questions() };
+        let query = Query { state: state.to_json(&self.router), questions: step::questions() };
         let evaluation = model.ask(&query, &self.masker).await?;
         let judged = Judged::by_model(&evaluation).expect("answers are checked against questions");
         Ok((judged, evaluation.usage))

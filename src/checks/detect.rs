@@ -1,42 +1,54 @@
 //! Putting together what the ecosystems find and what the repository configures.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::ecosystem::{Detected, cargo, go, jvm, node, python, tasks};
-use super::folder::Folder;
+use super::ecosystem::{self, Detected, ECOSYSTEMS, Ecosystem, tasks};
+use super::fault::is_a_toolchain;
+use super::folder::{Folder, clean};
+use super::projects;
 use super::recipes::TaskRunner;
-use super::source::{CheckSource, Part};
-use crate::protocol::{Check, Project, RepoConfig};
+use super::source::{CheckSource, Part, commands_of};
+use crate::protocol::{Area, Check, Project, RepoConfig};
 
-type Detector = fn(&Folder) -> Detected;
+/// Whether a file of this name can make its folder a project.
+pub(crate) fn is_a_manifest(name: &str) -> bool {
+    ECOSYSTEMS.iter().any(|it| ecosystem::is_among(it.manifests, name))
+}
 
-/// Each with the prefix that its checks take when their plain name is in use.
-const LANGUAGES: [(&str, Detector); 5] = [
-    ("node", node::detect),
-    ("cargo", cargo::detect),
-    ("python", python::detect),
-    ("go", go::detect),
-    ("jvm", jvm::detect),
-];
-
-/// The project's checks and install. It reads a few manifests, and never fails.
+/// The project's checks and install. It reads manifests, and never fails.
 pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
     let folder = Folder::new(root);
     let mut project = Project::default();
-    for (prefix, detector) in LANGUAGES {
-        merge(&mut project, prefix, detector(&folder));
-    }
-    // A task runner's `test` mostly wraps the language's own, so it counts only in its absence.
-    for runner in [TaskRunner::Make, TaskRunner::Just] {
-        if !project.required.iter().any(|name| is_test(name)) {
-            merge(&mut project, runner.program(), tasks::detect(&folder, runner));
+    let has_a_test = |project: &Project| project.required.iter().any(|name| is_test(name));
+    let mut tested = Vec::new();
+    // Make, CMake and the like mostly wrap a language's own tests, so they count only in their absence.
+    for ecosystem in &ECOSYSTEMS {
+        if !(ecosystem.is_a_fallback && has_a_test(&project))
+            && merge(&mut project, ecosystem, (ecosystem.detect)(&folder))
+        {
+            tested.push(ecosystem.name);
         }
     }
+    for runner in [TaskRunner::Make, TaskRunner::Just] {
+        if !has_a_test(&project) {
+            let any = Ecosystem { name: runner.program(), extensions: "", ..ECOSYSTEMS[0] };
+            merge(&mut project, &any, tasks::detect(&folder, runner));
+        }
+    }
+    let covers_all = project.areas.iter().any(|area| area.extensions.is_empty());
+    if config.checks.is_empty() && !covers_all {
+        for (path, ecosystem, found) in projects::below(root, &tested, &mut project.notes) {
+            merge_below(&mut project, &path, ecosystem, found);
+        }
+    }
+
     if !config.checks.is_empty() {
         project.checks = config.checks.clone();
         project.required = config.checks.iter().map(|check| check.name.clone()).collect();
         project.coverage.clear();
         project.notes.clear();
+        project.areas.clear();
     }
     if !config.setup.is_empty() {
         project.install = config.setup.clone();
@@ -45,19 +57,32 @@ pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
         check.body = check.body.take().or_else(|| body(&folder, check));
         project.coverage.entry(check.name.clone()).or_insert_with(|| vec![check.name.clone()]);
     }
+    let required = project.checks.iter().filter(|it| project.required.contains(&it.name));
+    let programs = required.flat_map(|check| {
+        // What a script runs may come from the install. A toolchain does not.
+        let inside = commands_of(check)
+            .into_iter()
+            .flat_map(|it| it.first().copied())
+            .filter(|it| is_a_toolchain(it));
+        check.command.argv.first().map(|it| &**it).into_iter().chain(inside)
+    });
+    let missing = BTreeSet::from_iter(programs).into_iter().filter(|it| lacks(it));
+    project.missing_tools = missing.map(Into::into).collect();
     project
 }
 
-fn is_test(name: &str) -> bool {
+pub(super) fn is_test(name: &str) -> bool {
     name.split(':').any(|part| part == "test")
 }
 
-fn merge(project: &mut Project, prefix: &str, detected: Detected) {
+/// Whether it brought a required test.
+fn merge(project: &mut Project, ecosystem: &Ecosystem, detected: Detected) -> bool {
     let found = detected.unwrap_or_else(|note| Project { notes: vec![note], ..Project::default() });
+    let known = project.required.len();
     for mut check in found.checks {
         let is_required = found.required.contains(&check.name);
         if project.checks.iter().any(|known| known.name == check.name) {
-            check.name = format!("{prefix}:{}", check.name);
+            check.name = format!("{}:{}", ecosystem.name, check.name);
         }
         project.required.extend(is_required.then(|| check.name.clone()));
         project.checks.push(check);
@@ -66,8 +91,51 @@ fn merge(project: &mut Project, prefix: &str, detected: Detected) {
     project.package_name = project.package_name.take().or(found.package_name);
     project.scripts.extend(found.scripts);
     project.coverage.extend(found.coverage);
-    project.install.extend(found.install);
+    for install in found.install {
+        project.install.extend(Some(install).filter(|it| !project.install.contains(it)));
+    }
     project.notes.extend(found.notes);
+
+    let checks = project.required[known..].to_vec();
+    let has_a_test = checks.iter().any(|name| is_test(name));
+    let extensions = ecosystem.extensions.split_whitespace().map(Into::into).collect();
+    project.areas.extend(has_a_test.then(|| Area { extensions, checks, ..Area::default() }));
+    has_a_test
+}
+
+/// Takes in the required checks of the project at `path`, under names such as `backend:test`.
+fn merge_below(project: &mut Project, path: &Path, ecosystem: &Ecosystem, found: Project) {
+    let name = |name: &String| format!("{}:{name}", path.display());
+    let (mut checks, mut install) = (found.checks, found.install);
+    checks.retain(|check| found.required.contains(&check.name));
+    checks.iter_mut().for_each(|check| check.name = name(&check.name));
+    // A project whose tools are not here must not keep the others from being set up.
+    install.retain(|command| !command.argv.first().is_some_and(|it| lacks(it)));
+    for command in checks.iter_mut().map(|check| &mut check.command).chain(&mut install) {
+        command.dir = clean(&path.join(&command.dir));
+    }
+    let required = checks.iter().map(|check| check.name.clone()).collect();
+    let coverage =
+        found.coverage.iter().map(|(own, all)| (name(own), all.iter().map(name).collect()));
+    let notes = found.notes.iter().map(|note| format!("In {}: {note}", path.display())).collect();
+    let found = Project {
+        checks,
+        required,
+        install,
+        notes,
+        coverage: coverage.collect(),
+        ..Project::default()
+    };
+    if merge(project, ecosystem, Ok(found))
+        && let Some(area) = project.areas.last_mut()
+    {
+        area.folder = path.to_owned();
+    }
+}
+
+/// A program that is given by its path may be one that the install creates.
+fn lacks(program: &str) -> bool {
+    !program.contains('/') && which::which(program).is_err()
 }
 
 /// The script or recipe that `check` stands for.

@@ -11,15 +11,15 @@ use super::folder::{Folder, file_name};
 use super::scripts::MANAGERS;
 use super::source::commands_of;
 use crate::protocol::{Check, CommandReport, Exit, SetupFault};
+use crate::text::first_line;
 
 /// Programs that no project's own code or install provides.
 const TOOLCHAINS: &str = "node npm npx pnpm yarn bun deno python python3 uv poetry tox cargo go \
-    java mvn gradle make just cc gcc g++ clang docker";
+    java mvn gradle make just cc gcc g++ clang docker pdm hatch nox ruby bundle php composer dotnet mix \
+    swift dart flutter cmake ctest meson ninja";
 /// A tool, and how a line of its own starts when it cannot get to work.
-const TOOL_ERRORS: [(&str, &str); 18] = [
+const TOOL_ERRORS: [(&str, &str); 23] = [
     ("pnpm", "ERROR Refusing to run pnpm"),
-    ("pnpm", "ERR_PNPM_UNSUPPORTED_ENGINE"),
-    ("pnpm", "ERR_PNPM_BAD_PM_VERSION"),
     ("yarn", "error This project's package.json defines \"packageManager"),
     ("yarn", "error The engine \"node\" is incompatible"),
     ("cargo", "error: no such command"),
@@ -30,12 +30,39 @@ const TOOL_ERRORS: [(&str, &str); 18] = [
     ("cargo", "error: rustc "),
     ("go", "go: go.mod requires go"),
     ("go", "go: download go"),
-    ("uv", "error: No interpreter found"),
+    ("poetry", "Poetry was unable to find a compatible version"),
+    ("poetry", "Current Python version"),
+    ("bundle", "Your Ruby version is"),
+    ("dotnet", "A compatible .NET SDK was not found"),
+    ("mix", "** (Mix) You're trying to run"),
+    ("cmake", "  No CMAKE_"),
+    ("dart", "The current Dart SDK version is"),
+    ("pdm", "[NoPythonVersion]"),
     ("mvn", "The JAVA_HOME environment variable is not defined"),
     ("mvnw", "The JAVA_HOME environment variable is not defined"),
     ("gradle", "ERROR: JAVA_HOME is"),
     ("gradlew", "ERROR: JAVA_HOME is"),
 ];
+/// A tool, and what it says of dependencies that have not been fetched.
+const NOT_FETCHED: [(&str, &str); 4] = [
+    ("bundle", "Bundler::GemNotFound"),
+    ("bundle", "Run `bundle install`"),
+    ("bundle", "Install missing gem executables"),
+    ("mix", "run \"mix deps.get\""),
+];
+/// In a launcher's own error, these put the blame on a file that a worker can edit.
+const EDITABLE: [&str; 9] = [
+    "parse",
+    "json",
+    "yaml",
+    "script",
+    "lifecycle",
+    "recursive",
+    "failed to build",
+    "lockfile",
+    "workspace",
+];
+
 /// How a modern yarn refuses to run any script before an install.
 const YARN_NOT_INSTALLED: [&str; 2] = [
     "Usage Error: Couldn't find the node_modules state file",
@@ -69,9 +96,14 @@ pub(crate) fn setup_fault(
             .or_else(|| failure.missing_node_package())
             .or_else(|| failure.missing_python_package())
             .or_else(|| failure.missing_submodule())
-            .or_else(|| failure.tool_error()),
+            .or_else(|| failure.missing_install())
+            .or_else(|| failure.tool_error(*code)),
         _ => None,
     }
+}
+
+pub(super) fn is_a_toolchain(program: &str) -> bool {
+    TOOLCHAINS.split(' ').any(|tool| tool == program)
 }
 
 struct FailedCheck<'a> {
@@ -105,7 +137,8 @@ impl FailedCheck<'_> {
 
     fn not_started(&self, cause: &str) -> SetupFault {
         let program = self.commands.iter().flatten().next().unwrap_or(&"");
-        let is_installed_here = program.contains("node_modules/") || program.contains("venv/");
+        let is_installed_here =
+            ["node_modules/", "venv/", "vendor/"].iter().any(|it| program.contains(it));
         let message = format!(
             "`{program}` could not be started ({cause}); install it, or give another check."
         );
@@ -128,9 +161,10 @@ impl FailedCheck<'_> {
         // These have an exit status of their own for a step that failed.
         let is_relayed =
             by_manager || ["make", "just", "uv", "poetry"].iter().any(|tool| self.runs(tool));
-        if TOOLCHAINS.split(' ').any(|tool| tool == program)
-            && (code == 127 || self.mentions(program))
-        {
+        if self.runs("bundle") && self.missing_install().is_some() {
+            return None;
+        }
+        if is_a_toolchain(program) && (code == 127 || self.mentions(program)) {
             return Some(fault(format!("`{program}` is not on PATH; install it.")));
         }
         // Any other name may be a typo in the code under test.
@@ -207,18 +241,64 @@ impl FailedCheck<'_> {
         Some(fault(format!("The submodule {path} is empty; run `git submodule update --init`.")))
     }
 
-    fn tool_error(&self) -> Option<SetupFault> {
+    fn missing_install(&self) -> Option<SetupFault> {
+        let says = |(tool, sign): &(&str, &str)| self.runs(tool) && self.output.contains(sign);
+        NOT_FETCHED
+            .iter()
+            .any(says)
+            .then(|| needs_install("The project's dependencies are not installed.".into()))
+    }
+
+    /// A launcher's own error, from before it handed over to the project. npm and pnpm print a
+    /// script's line before they run it, and uv has an exit status of its own.
+    fn launcher_error(&self, code: i32) -> Option<String> {
+        let program = file_name(self.commands.first()?.first()?);
+        let lines: Vec<_> = self.output.lines().map(|it| it.replace('\u{2009}', "")).collect();
+        let has_handed_over = lines.iter().any(|it| it.starts_with("> ") || it.starts_with("$ "));
+        let is_its_own = |line: &&String| match program {
+            "npm" => line.starts_with("npm error code E") || line.starts_with("npm ERR! code E"),
+            "pnpm" => line
+                .trim_start_matches("Error:")
+                .trim_start_matches([' ', '['])
+                .starts_with("ERR_PNPM_"),
+            "uv" => code == 2 && line.starts_with("error: "),
+            _ => false,
+        };
+        let line = lines.iter().find(is_its_own).filter(|_| !has_handed_over)?;
+        (!EDITABLE.iter().any(|it| line.to_lowercase().contains(it))).then(|| line.clone())
+    }
+
+    /// The runner lacks a plugin that the project's settings count on.
+    fn missing_plugin(&self, code: i32) -> Option<String> {
+        let is_maven = self.runs("mvn") || self.runs("mvnw");
+        let says_so = |line: &&str| match is_maven {
+            true => {
+                line.starts_with("[ERROR]")
+                    && (line.contains("Plugin ") && line.contains("could not be resolved")
+                        || line.contains("No plugin found for prefix"))
+            }
+            false => {
+                code == 4 && line.contains(": error: unrecognized arguments: -")
+                    || line.starts_with("ERROR: Missing required plugins")
+            }
+        };
+        self.output.lines().find(says_so).map(|it| first_line(it, 300))
+    }
+
+    fn tool_error(&self, code: i32) -> Option<SetupFault> {
         let tests_ran = ["test result:", "--- FAIL", "Tests run:", "test session starts"];
         if tests_ran.iter().any(|sign| self.output.contains(sign)) {
             return None;
         }
         // pnpm pads its labels with thin spaces. An indented line is a test's, and stays indented.
         let unpadded = |line: &str| line.replace('\u{2009}', "");
-        let line =
+        let listed =
             TOOL_ERRORS.iter().filter(|(tool, _)| self.runs(tool)).find_map(|(_, start)| {
                 self.output.lines().map(unpadded).find(|line| line.starts_with(start))
-            })?;
-        Some(fault(format!("The tool could not get to work (\"{line}\"); fix its set-up.")))
+            });
+        let line =
+            listed.or_else(|| self.launcher_error(code)).or_else(|| self.missing_plugin(code))?;
+        Some(fault(format!("The tool could not start the tests (\"{line}\"); fix its set-up.")))
     }
 }
 

@@ -10,6 +10,7 @@ mod fault;
 mod folder;
 mod installs;
 mod language;
+mod projects;
 pub(crate) mod proof;
 mod recipes;
 pub(crate) mod runners;
@@ -20,7 +21,8 @@ mod syntax;
 pub(crate) mod tamper;
 mod test_files;
 
-pub(crate) use detect::detect;
+pub(crate) use ci::commands_in_ci;
+pub(crate) use detect::{detect, is_a_manifest};
 pub(crate) use fault::setup_fault;
 pub(crate) use installs::installs;
 pub(crate) use test_files::test_files_command;

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
+use super::ecosystem::node::manifest;
+use super::folder::Folder;
 use super::shell;
 
 pub(super) const MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
@@ -12,36 +14,89 @@ const SEQUENCERS: [&str; 5] = ["npm-run-all", "npm-run-all2", "run-s", "run-p", 
 const COVERAGE_DEPTH: usize = 8;
 const SCRIPTS_FOLLOWED: usize = 100;
 
-pub(super) struct Scripts(BTreeMap<String, String>);
+const PACKAGES_READ: usize = 200;
+/// These flags, and these programs, run a script of that name in other packages.
+const ELSEWHERE: [&str; 7] =
+    ["-r", "--recursive", "--filter", "-F", "--workspaces", "--workspace", "--prefix"];
+const ORCHESTRATORS: [&str; 5] = ["turbo", "lerna", "nx", "workspaces", "workspace"];
+
+pub(super) struct Scripts {
+    own: BTreeMap<String, String>,
+    /// Where the manifest is, if other packages are to be looked for.
+    folder: Option<Folder>,
+}
 
 impl Scripts {
     pub(super) fn of(manifest: &Value) -> Self {
         let scripts = manifest["scripts"].as_object().into_iter().flatten();
-        Self(
-            scripts
-                .filter_map(|(name, text)| Some((name.clone(), text.as_str()?.into())))
-                .collect(),
-        )
+        let own = scripts.filter_map(|(name, text)| Some((name.clone(), text.as_str()?.into())));
+        Self { own: own.collect(), folder: None }
+    }
+
+    pub(super) fn in_folder(manifest: &Value, folder: &Folder) -> Self {
+        Self { folder: Some(folder.clone()), ..Self::of(manifest) }
+    }
+
+    /// The scripts that `body` runs in the packages below, as `bun run --filter '*' lint` does.
+    pub(super) fn in_other_packages(&self, body: &str) -> String {
+        let reaches_out = |words: &Vec<&str>| {
+            goes_elsewhere(words) || words.iter().take(2).any(|it| ORCHESTRATORS.contains(it))
+        };
+        let is_a_runner = |words: &Vec<&str>| {
+            words.first().is_some_and(|it| MANAGERS.contains(it) || ORCHESTRATORS.contains(it))
+        };
+        let calls: Vec<_> =
+            shell::commands(body).into_iter().filter(is_a_runner).filter(reaches_out).collect();
+        let Some(top) = self.folder.as_ref().filter(|_| !calls.is_empty()) else {
+            return String::new();
+        };
+        let inside = |folder: &Folder| -> Vec<Folder> {
+            let names = folder
+                .names()
+                .into_iter()
+                .filter(|it| !it.starts_with('.') && it != "node_modules");
+            names.map(|name| folder.join(name)).collect()
+        };
+        let folders = inside(top).into_iter().flat_map(|it| inside(&it).into_iter().chain([it]));
+        let packages: Vec<_> = folders
+            .filter(|it| it.has("package.json"))
+            .take(PACKAGES_READ)
+            .map(|it| (manifest(&it), it))
+            .collect();
+        let bodies = calls.iter().flat_map(|words| {
+            let is_named = |(manifest, folder): &&(Value, Folder)| {
+                words
+                    .iter()
+                    .map(|it| it.rsplit('=').next().unwrap_or(it).trim_start_matches("./"))
+                    .any(|it| manifest["name"] == it || folder.relative.as_os_str() == it)
+            };
+            let is_for_all = !packages.iter().any(|it| is_named(&it));
+            let chosen = packages.iter().filter(move |it| is_for_all || is_named(it));
+            chosen
+                .flat_map(|(manifest, _)| words.iter().filter_map(|it| Self::of(manifest).body(it)))
+        });
+        bodies.collect::<Vec<_>>().join("\n")
     }
 
     /// In order.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.own.keys().map(String::as_str)
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
+        self.own.get(name).map(String::as_str)
     }
 
     /// All that running `name` runs: the script alone, or a labelled line for it, for its hooks
     /// and for each script that these call.
     pub(super) fn body(&self, name: &str) -> Option<String> {
-        let (mut queue, mut seen) = (vec![self.0.get_key_value(name)?.0.as_str()], HashSet::new());
+        let (mut queue, mut seen) =
+            (vec![self.own.get_key_value(name)?.0.as_str()], HashSet::new());
         let mut reached = Vec::new();
         while let Some(name) = queue.pop().filter(|_| reached.len() < SCRIPTS_FOLLOWED) {
             let mut called = Vec::new();
             for hook in ["pre", "", "post"] {
-                if let Some((name, text)) = self.0.get_key_value(&format!("{hook}{name}"))
+                if let Some((name, text)) = self.own.get_key_value(&format!("{hook}{name}"))
                     && seen.insert(name)
                 {
                     reached.push((name, text));
@@ -90,9 +145,7 @@ impl Scripts {
 /// The script of this package that a package manager's command line runs.
 pub(super) fn script_run_by<'a>(words: &[&'a str]) -> Option<&'a str> {
     let (manager, rest) = words.split_first().filter(|(first, _)| MANAGERS.contains(first))?;
-    let elsewhere =
-        ["-r", "--recursive", "--filter", "-F", "--workspaces", "--workspace", "--prefix"];
-    if rest.iter().any(|word| elsewhere.contains(&word.split('=').next().unwrap_or(word))) {
+    if goes_elsewhere(rest) {
         return None;
     }
     let operands: Vec<_> = rest.iter().copied().filter(|word| !word.starts_with('-')).collect();
@@ -102,6 +155,10 @@ pub(super) fn script_run_by<'a>(words: &[&'a str]) -> Option<&'a str> {
         ("npm", _) | ("bun", ["test" | "build", ..]) => None,
         _ => operands.first().copied(),
     }
+}
+
+fn goes_elsewhere(words: &[&str]) -> bool {
+    words.iter().any(|word| ELSEWHERE.contains(&word.split('=').next().unwrap_or(word)))
 }
 
 /// Takes a name, `npm:name`, `test:*`, or pnpm's `/^test:.*/`.

@@ -88,7 +88,8 @@ const REWRITES: &str = "--write, --fix, --apply, --apply-unsafe, --updateSnapsho
     --update-snapshots, automd, prettier -w, gofmt -w, goimports -w, jest -u, vitest -u, \
     vitest --update, go fmt, go get, go tidy";
 /// These rewrite unless they are told only to look.
-const FORMATS: &str = "black, isort, ruff format, cargo fmt, dprint fmt, deno fmt";
+const FORMATS: &str = "black, isort, ruff format, cargo fmt, dprint fmt, deno fmt, oxfmt, rustfmt, \
+    vp fmt, mix format, taplo fmt, stylua";
 
 pub(super) fn unfit(script: &str) -> Option<Unfit> {
     commands(script).iter().find_map(|words| {
@@ -96,7 +97,16 @@ pub(super) fn unfit(script: &str) -> Option<Unfit> {
         let sign = |signs: &str| {
             signs.split(", ").find(|sign| sign.split(' ').all(has)).map(str::to_owned)
         };
-        let only_looks = ["--check", "--check-only", "--diff", "install"].into_iter().any(has);
+        let only_looks = [
+            "--check",
+            "--check-only",
+            "--check-formatted",
+            "--list-different",
+            "--diff",
+            "install",
+        ]
+        .into_iter()
+        .any(has);
         let is_off = words.windows(2).any(|pair| pair[0].starts_with("--") && pair[1] == "false");
         let rewrites = sign(REWRITES).or_else(|| sign(FORMATS).filter(|_| !only_looks));
         sign(WATCHES).map(Unfit::Watches).or(rewrites.map(Unfit::Rewrites)).filter(|_| !is_off)

@@ -77,6 +77,8 @@ pub(super) enum Subcommand {
     Prune(prune::PruneArgs),
     /// Show each setting with its source, and what would stop a run
     Doctor(doctor::DoctorArgs),
+    /// Write the checks that are detected here to a new dev-agent.toml
+    Init,
     /// Score a decision provider on labelled states
     Eval(eval::EvalArgs),
     /// Print a shell's completion script
@@ -347,7 +349,7 @@ pub(super) fn folder(path: &Path) -> Result<PathBuf> {
 /// came later give way to such a folder.
 fn as_a_task_in_a_folder(arguments: &[OsString]) -> Option<Cli> {
     let (first, rest) = arguments.split_first()?;
-    let is_newer = ["prove", "inbox", "answer", "pr"].iter().any(|name| first == name);
+    let is_newer = ["prove", "inbox", "answer", "pr", "init"].iter().any(|name| first == name);
     let folder = Some(Path::new(".").join(first)).filter(|folder| is_newer && folder.is_dir())?;
     Cli::try_parse_from(["dev-agent".into(), folder.into()].iter().chain(rest)).ok()
 }

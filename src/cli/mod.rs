@@ -13,6 +13,7 @@ mod follow_up;
 mod here;
 mod images;
 mod inbox;
+mod init;
 mod output;
 mod pr;
 mod prove;
@@ -79,6 +80,7 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Verify(args)) => verify::run(&args),
         Some(Subcommand::Prune(args)) => prune::run(&args),
         Some(Subcommand::Doctor(args)) => doctor::run(&args),
+        Some(Subcommand::Init) => init::run(),
         Some(Subcommand::Eval(args)) => eval::run(&args),
         Some(Subcommand::Completions(args)) => completions::completions(&args),
         Some(Subcommand::Man) => completions::man(),

@@ -127,6 +127,7 @@ fn report(Proved { evidence, reports, probe, .. }: &Proved, about: String) -> Ve
     ];
     let red = checks.iter().zip(reports).filter(|(check, _)| check.status == Verdict::Failed);
     sections.extend(red.map(|(check, report)| failure(&check.name, report)));
+    sections.push(crate::core::sections::unchecked(&evidence.unchecked));
     sections.extend(probe.iter().map(|it| it.section()).chain(evidence.sections()));
     sections
 }

@@ -21,7 +21,7 @@ pub(crate) const FORGE_TOKENS: [&str; 6] = [
     "FORGEJO_TOKEN",
 ];
 
-/// A `[forges."HOST"]` table.
+/// One host's table under `[forges]`.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ForgeSettings {

@@ -73,6 +73,8 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("PYTEST_ADDOPTS", Kind::Ambient),
     ("NODE_OPTIONS", Kind::Ambient),
     ("GOFLAGS", Kind::Ambient),
+    ("SPEC_OPTS", Kind::Ambient),
+    ("TESTOPTS", Kind::Ambient),
     ("MISE_TRUSTED_CONFIG_PATHS", Kind::Ambient),
     ("CARGO_TARGET_DIR", Kind::Ambient),
     ("CARGO_BUILD_TARGET_DIR", Kind::Ambient),

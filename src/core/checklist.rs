@@ -53,8 +53,7 @@ impl<'a> Checklist<'a> {
         record: &'a RunRecord,
         required: impl IntoIterator<Item = (String, Option<&'a Check>)>,
     ) -> Self {
-        let required =
-            required.into_iter().filter(|(name, _)| record.checks.waiver(name).is_none());
+        let required = required.into_iter().filter(|(name, _)| !record.checks.is_excused(name));
         Self { record, required: required.collect() }
     }
 

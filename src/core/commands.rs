@@ -98,7 +98,7 @@ impl<'a> Scope<'a> {
             for (at, check) in checks.iter().enumerate() {
                 let name = Key::CheckPass(pass).then(Key::Nth(at));
                 let is_due = (pass, first) == (0, Rerun::All) || log.result(check).is_none();
-                if self.has(&name) || (!is_over && is_due && log.waiver(&check.name).is_none()) {
+                if self.has(&name) || (!is_over && is_due && !log.is_excused(&check.name)) {
                     self.check_if_set_up(&name, check)?;
                     was_disturbed |= !self.check(&name, check)?.changed_meanwhile.is_empty();
                     ran = true;

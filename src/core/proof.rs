@@ -51,6 +51,17 @@ impl RunRecord {
 impl Evidence {
     /// The verdict, in one sentence.
     pub(crate) fn summary(&self) -> String {
+        match self.unchecked.len() {
+            0 => self.of_the_checks(),
+            files => format!(
+                "{} No detected test covers {}.",
+                self.of_the_checks(),
+                count(files, "changed source file")
+            ),
+        }
+    }
+
+    fn of_the_checks(&self) -> String {
         let tests = &self.tests;
         match self.verdict {
             Verdict::Proven => {

@@ -26,6 +26,7 @@ pub(crate) fn verdict(record: &RunRecord) -> Vec<Section> {
         record.evidence().map_or_else(|| vec![flags(&record.tree.flags)], Evidence::sections);
     let lacks_proof = record.evidence().is_some() && record.lacks_proof();
     sections.push(Section::new("", Tone::Warning, lacks_proof.then_some(LACKS_PROOF)));
+    sections.push(unchecked(&record.checks.unchecked));
     sections.extend(record.probe().map(Probe::section));
     sections
 }
@@ -33,6 +34,25 @@ pub(crate) fn verdict(record: &RunRecord) -> Vec<Section> {
 fn flags(flags: &[Flag]) -> Section {
     let lines = flags.iter().map(|flag| safe_line(&flag.to_string()));
     Section::new("The checks may have been weakened", Tone::Warning, lines)
+}
+
+pub(crate) fn unchecked(paths: &[String]) -> Section {
+    let lines = [
+        format::some_of(paths, paths.len()),
+        "Give a check for it with `check COMMAND`, --check or dev-agent.toml.".into(),
+    ];
+    Section::new(
+        "Changed code that no detected test covers",
+        Tone::Warning,
+        lines.into_iter().filter(|_| !paths.is_empty()),
+    )
+}
+
+pub(crate) fn missing_tools(project: &Project) -> Section {
+    let line = |tool: &String| {
+        format!("`{tool}` is not on PATH, so a required check cannot run. Install it.")
+    };
+    Section::new("", Tone::Warning, project.missing_tools.iter().map(line))
 }
 
 pub(crate) fn ignored(record: &RunRecord) -> Section {

@@ -24,7 +24,8 @@ pub(super) enum Denial {
 }
 
 /// Where providers put an error's kind. The rest of a body can echo the request, and is not read.
-const LABELS: [&str; 10] = [
+const LABELS: [&str; 11] = [
+    "/error",
     "/detail",
     "/detail/error_type",
     "/detail/message",
@@ -66,6 +67,7 @@ impl Denial {
             (403, _) => Self::Access,
             (413, _) | (_, 3006 | 5021) => Self::TooLarge,
             (404 | 501, _) | (_, 5007 | 7000) => Self::UnknownModel,
+            _ if says(&["input is never truncated"]) => Self::TooLarge,
             (429, _) => Self::RateLimit,
             (408 | 500..600, _) => Self::Outage,
             _ if says(&["max_tokens_exceeded", "state_truncated"]) => Self::TooLarge,

@@ -22,7 +22,9 @@ pub(crate) struct Limits {
 impl Limits {
     pub(crate) fn of(provider: Provider) -> Self {
         let (questions, safe_bytes) = match provider {
-            Provider::Cloudflare | Provider::Local => (64, 60_000),
+            Provider::Cloudflare => (64, 60_000),
+            // Ollama's `nimble` takes about 8,000 tokens.
+            Provider::Local => (64, 24_000),
             Provider::TypeSafe | Provider::OpenRouter | Provider::Vercel => (200, 60_000),
             // It takes 400 questions, but so many answers would not fit the limit on a reply.
             Provider::OpenAi => (200, MAX_REQUEST_BYTES),

@@ -19,6 +19,8 @@ pub(crate) fn run_command(
 ) -> CommandReport {
     // It becomes `PWD`, where a `..` would mislead the programs that look upwards from it.
     let dir = root.join(&command.dir);
+    // Or else pnpm would install, and run install scripts, with no card having said so.
+    let environment = &environment.clone().with("pnpm_config_verify_deps_before_run", "false");
     let launch = Launch {
         argv: &command.argv,
         dir: &dir.canonicalize().unwrap_or(dir),

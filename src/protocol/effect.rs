@@ -184,6 +184,8 @@ pub(crate) enum Outcome {
     NotEvaluated(EvaluationFailure),
     /// Best first.
     Found(Vec<Hit>),
+    /// The same, of the files that a search had reached at its time limit.
+    FoundSoFar(Vec<Hit>),
     /// The start of the file.
     Read(String),
     Issue(Issue),

@@ -46,6 +46,9 @@ pub(crate) struct Evidence {
     pub(crate) tests: Tests,
     pub(crate) not_established: Vec<NotEstablished>,
     pub(crate) concerns: Vec<Concern>,
+    /// The changed source files that no detected test is for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) unchecked: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) cancelled: bool,
 }

@@ -1,11 +1,12 @@
 //! What inspection finds in a repository.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Command, Proving, is_default};
+use super::{ChangeKind, Changes, Check, Command, Proving, is_default};
+use crate::text::is_code;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -47,6 +48,77 @@ pub(crate) struct Project {
     pub(crate) install: Vec<Command>,
     /// What was left out and why, such as a script that rewrites files or a broken manifest.
     pub(crate) notes: Vec<String>,
+    /// Which code the required checks are for. It is empty where the user gave the checks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) areas: Vec<Area>,
+    /// The programs of required checks that are not on `PATH`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) missing_tools: Vec<String>,
+}
+
+/// One ecosystem's part of a repository.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Area {
+    /// Empty for the folder that the run works in.
+    pub(crate) folder: PathBuf,
+    /// Those of the files that its tests cover. With none, they may cover any.
+    pub(crate) extensions: Vec<String>,
+    pub(crate) checks: Vec<String>,
+}
+
+impl Area {
+    fn is_below(&self) -> bool {
+        !self.folder.as_os_str().is_empty()
+    }
+
+    fn holds(&self, path: &str) -> bool {
+        Path::new(path).starts_with(&self.folder)
+    }
+}
+
+impl Project {
+    /// The folder below whose change makes the check `name` required, if it depends on one.
+    pub(crate) fn folder_of(&self, name: &str) -> Option<&Path> {
+        let has_it = |area: &&Area| area.is_below() && area.checks.iter().any(|it| it == name);
+        self.areas.iter().find(has_it).map(|area| &*area.folder)
+    }
+
+    /// The checks of the projects below that `changes` leave alone. Any project may read a file
+    /// that belongs to none, so a change to such a file spares no check.
+    pub(crate) fn spared_by(&self, changes: &Changes) -> Vec<String> {
+        let renamed = changes.files.iter().filter_map(|file| match &file.kind {
+            ChangeKind::Renamed { from } => Some(&**from),
+            _ => None,
+        });
+        let paths: Vec<_> = changes.paths().chain(renamed).collect();
+        let below = || self.areas.iter().filter(|area| area.is_below());
+        let is_placed =
+            |path: &&str| below().any(|it| it.holds(path)) || (is_code(path) && self.covers(path));
+        let is_prose = |path: &str| [".md", ".rst", ".adoc"].iter().any(|it| path.ends_with(it));
+        if !changes.is_whole()
+            || !paths.iter().any(is_placed)
+            || !paths.iter().all(|it| is_placed(it) || is_prose(it))
+        {
+            return Vec::new();
+        }
+        let untouched = below().filter(|area| !paths.iter().any(|path| area.holds(path)));
+        untouched.flat_map(|area| area.checks.clone()).collect()
+    }
+
+    /// The changed source files that no detected test is for.
+    pub(crate) fn unchecked(&self, changes: &Changes) -> Vec<String> {
+        let paths = changes.paths().filter(|path| is_code(path) && !self.covers(path));
+        paths.filter(|_| !self.areas.is_empty()).map(Into::into).collect()
+    }
+
+    fn covers(&self, path: &str) -> bool {
+        let extension = path.rsplit('.').next().unwrap_or_default();
+        self.areas.iter().any(|area| {
+            area.holds(path)
+                && (area.extensions.is_empty() || area.extensions.iter().any(|it| it == extension))
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -50,14 +50,23 @@ impl Standalone<'_> {
 
         // The checks are those of the base, so that a change cannot rewrite its own gate.
         let at = (base, snapshots.prefix());
-        let outline = git::export_outline(root, at, environment, &scratch.path().join("base"))?;
+        let outline = git::export_outline(
+            root,
+            at,
+            checks::is_a_manifest,
+            environment,
+            &scratch.path().join("base"),
+        )?;
         let config = config::repo::load(&outline, self.checks)?;
         let (before, now) = (
             workdir::committed_project(root, at, &config, environment)?,
             checks::detect(root, &config),
         );
-        let checks: Vec<_> =
-            before.checks.iter().filter(|it| before.required.contains(&it.name)).cloned().collect();
+        let changes = snapshots.changes(&span)?;
+        let spared = before.spared_by(&changes);
+        let is_required =
+            |it: &&Check| before.required.contains(&it.name) && !spared.contains(&it.name);
+        let checks: Vec<_> = before.checks.iter().filter(is_required).cloned().collect();
         ensure!(
             !checks.is_empty(),
             "the base {base:.12} has no check that dev-agent can find; give one with --check COMMAND"
@@ -110,8 +119,8 @@ impl Standalone<'_> {
         };
         let probe = (self.probes && is_green).then(|| labs.probe());
         Ok(Proved {
-            changes: snapshots.changes(&span)?,
-            evidence,
+            evidence: Evidence { unchecked: before.unchecked(&changes), ..evidence },
+            changes,
             reports,
             probe,
             failed_install: labs.failed_install.take(),

@@ -26,9 +26,14 @@ impl RunState {
     }
 
     fn sum_up_tests(&mut self) {
-        let summary = current_results(self).last().map(|latest| latest.summary.clone());
+        // A failure is what matters, even if another check has passed since.
         let validation = Validation::of(self);
-        let passed = match validation.names(|status| status == CheckStatus::Failed).is_empty() {
+        let red = validation.names(|status| status == CheckStatus::Failed);
+        let failure = current_results(self).filter(|it| red.contains(&it.script)).last();
+        let telling = failure.or(current_results(self).last()).cloned();
+        let summary = telling.as_ref().map(|it| it.summary.clone());
+        self.evidence.validation = telling.or(self.evidence.validation.take());
+        let passed = match red.is_empty() {
             true => validation.not_passed().is_empty().then_some(true),
             false => Some(false),
         };

@@ -14,6 +14,7 @@ pub(crate) mod policy;
 mod preparation;
 mod questions;
 pub(crate) mod router;
+mod signs;
 mod state;
 pub(crate) mod trace;
 mod validation;

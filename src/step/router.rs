@@ -2,6 +2,7 @@
 //! sent, and which workers are installed.
 
 use super::preparation::INSTRUCTION_FILES;
+use super::signs::{Hitch, hitch};
 use super::state::{PastResult, PastStep};
 use super::{Facts, ModelState};
 use crate::protocol::{
@@ -39,6 +40,11 @@ fn route(state: &ModelState, installed: PerAgent<bool>) -> Action {
         Some(PastStep { result: PastResult::Rejected, .. }) => return Action::AskUser,
         Some(PastStep { result: PastResult::RejectedWithReason, .. }) => return call_worker,
         Some(_) => {}
+    }
+    match hitch(state) {
+        Some(Hitch::Unfinished) => return call_worker,
+        Some(_) => return Action::AskUser,
+        None => {}
     }
     let Some(worker) = &packet.previous_worker else {
         return next_look(state).unwrap_or(call_worker);

@@ -23,4 +23,4 @@ pub(crate) use safe::{plain_line, safe, safe_json, safe_line};
 pub(crate) use secret_path::is_secret_path;
 pub(crate) use shell::split_unquoted;
 pub(crate) use terms::{named_paths, search_terms};
-pub(crate) use test_path::is_test_path;
+pub(crate) use test_path::{is_code, is_test_path};

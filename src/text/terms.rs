@@ -1,6 +1,9 @@
 //! Choosing what to search a repository for, from the words of a task.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 const MOST_TERMS: usize = 8;
 const LONGEST_TERM: usize = 120;
@@ -27,8 +30,17 @@ const NAMES_TOO: [&str; 9] =
 pub(crate) fn search_terms(task: &str) -> Vec<String> {
     let common: HashSet<_> = COMMON.split_whitespace().collect();
     let (mut names, mut words) = (Vec::new(), Vec::new());
+    // In `fix(cart): …`, the first word is a kind of commit and no function.
+    static KIND: LazyLock<Regex> = LazyLock::new(|| {
+        let kinds = r"(?i)^\s*(?:(?:bug|hot)?fix|feat|chore|perf|refactor|docs|test|build|ci|style)(?:\(([^)]*)\))?!?:";
+        Regex::new(kinds).expect("the pattern is a tested constant")
+    });
+    let kind = KIND.captures(task);
+    let scope = kind.as_ref().and_then(|it| it.get(1)).map_or("", |it| it.as_str());
+    let task = &task[kind.map_or(0, |it| it.get_match().end())..];
+    words.extend(tokens(scope).map(|(token, _)| token));
     for (token, is_called) in tokens(task) {
-        if is_called || is_code(token) {
+        if is_called || is_a_name(token) {
             names.push(token);
             // `Cart::total` is defined as `total`, but `cart.rs` is not found by `rs`.
             let member = token.rsplit(['.', ':']).next().filter(|_| !token.contains('/'));
@@ -84,7 +96,7 @@ fn without_position(mut token: &str) -> &str {
     token
 }
 
-fn is_code(token: &str) -> bool {
+fn is_a_name(token: &str) -> bool {
     let has_hump =
         token.contains(char::is_lowercase) && token.chars().skip(1).any(char::is_uppercase);
     let is_abbreviation = matches!(token, "e.g" | "i.e" | "and/or");
@@ -141,6 +153,7 @@ mod tests {
             ("`Cart::total(items)` is wrong", &["Cart::total", "total", "items"]),
             ("Fix --max-depth, see https://example.com/a_b", &["--max-depth"]),
             ("Fix add", &["add"]),
+            ("fix(cart): drop it", &["cart", "drop"]),
             ("Größe größe", &["Größe"]),
             ("Inspect this repo and choose the safest fix", &["README"]),
         ] {

@@ -52,6 +52,11 @@ pub(crate) fn verdict_of(evidence: &Evidence) -> String {
     });
     let blocks = [
         format!("### Verdict: {}\n\n{}", evidence.verdict.name(), evidence.summary()),
+        list(
+            "#### Changed code that no detected test covers\n\n",
+            evidence.unchecked.iter().map(|it| code(it)),
+            evidence.unchecked.len(),
+        ),
         list("#### Concerns\n\n", concerns.iter().map(concern), concerns.len()),
         list("#### From red to green\n\n", green, tests.red_to_green.len()),
         list(

@@ -5,6 +5,7 @@ mod rank;
 mod read;
 mod scan;
 mod search;
+mod term;
 
 pub(crate) use inspect::inspect;
 pub(crate) use read::read;

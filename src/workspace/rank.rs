@@ -1,82 +1,137 @@
 //! Ordering the files that a search found, so that the one to change comes first.
+//!
+//! The score is BM25 over matching lines, with more for a definition and for a term in the path. The
+//! weights were fitted on real fixes; `scripts/measure_search.py` tries them on other projects.
 
-use super::scan::{Presence, Term, TermKind, TermMatches};
-use crate::text::is_test_path;
+use super::scan::{Occurrences, Presence, TermMatches};
+use super::term::{Term, TermKind, squeeze, words_in};
+use crate::text::{is_code, is_test_path};
+
+/// How many lines with a term earn half of what any number can, in a file of the usual size.
+const SATURATION: f64 = 2.0;
+/// How far a file's size counts against its matches, from 0 to 1.
+const LENGTH_PENALTY: f64 = 0.5;
+/// What each further term on one line adds.
+const TOGETHER: f64 = 0.12;
+/// Of two files that match alike, the larger is a little likelier to hold the bug.
+const SIZE_EXPONENT: f64 = 0.05;
 
 pub(super) struct FileMatch {
     pub(super) path: String,
     pub(super) matches: TermMatches,
 }
 
-/// A file with a higher priority ranks first, whatever its score. Lowest first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Priority {
-    Matches,
-    /// It is source code, and defines a name or holds a phrase from the task.
-    Holds,
-    /// It is source code, and the task gives its path.
+/// The best `count` of the `candidates`, best first. `searched` files were looked at in all.
+pub(super) fn best(
+    candidates: Vec<FileMatch>,
+    searched: usize,
+    terms: &[Term],
+    count: usize,
+) -> Vec<FileMatch> {
+    let paths: Vec<_> =
+        candidates.iter().map(|file| (in_path(&file.path, terms), discount(&file.path))).collect();
+    let files = || candidates.iter().zip(&paths);
+    let rarity = |term: usize| {
+        let having = files().filter(|(file, (in_path, _))| {
+            file.matches.occurrences[term].lines > 0 || in_path[term] != InPath::Absent
+        });
+        ((searched as f64 + 1.0) / (having.count() as f64 + 0.5)).ln()
+    };
+    let weights: Vec<_> =
+        terms.iter().enumerate().map(|(at, it)| rarity(at) * weight(it.kind)).collect();
+    let sources = files().filter(|(_, (_, discount))| discount.is_none());
+    let sizes: Vec<_> = sources.map(|(file, _)| file.matches.bytes).collect();
+    let usual_size = (sizes.iter().sum::<usize>() / sizes.len().max(1) + 1) as f64;
+
+    let scores = files().map(|(FileMatch { matches, .. }, (in_path, discount))| {
+        let size = (matches.bytes + 1) as f64;
+        let half = SATURATION * (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * size / usual_size);
+        let each = terms.iter().enumerate().map(|(at, term)| {
+            weights[at]
+                * (text_worth(matches.occurrences[at], term.kind, half) + in_path[at].worth())
+        });
+        let together = 1.0 + TOGETHER * matches.together.saturating_sub(1) as f64;
+        each.sum::<f64>() * together * size.powf(SIZE_EXPONENT) * discount.unwrap_or(1.0)
+    });
+    let scores: Vec<_> = scores.collect();
+    let mut scored: Vec<_> =
+        scores.into_iter().zip(candidates).filter(|(score, _)| *score > 0.0).collect();
+    scored.sort_by(|one, other| {
+        other.0.total_cmp(&one.0).then_with(|| one.1.path.cmp(&other.1.path))
+    });
+    scored.into_iter().take(count).map(|(_, file)| file).collect()
+}
+
+fn weight(kind: TermKind) -> f64 {
+    match kind {
+        TermKind::Part => 0.5,
+        TermKind::Word | TermKind::Name => 1.0,
+        TermKind::Phrase => 2.5,
+    }
+}
+
+fn text_worth(Occurrences { presence, lines }: Occurrences, kind: TermKind, half: f64) -> f64 {
+    let definition = match presence {
+        Presence::Defined if kind == TermKind::Name => 1.4,
+        Presence::Defined => 0.4,
+        Presence::InADefinition => 0.2,
+        Presence::Mentioned | Presence::Absent => 0.0,
+    };
+    f64::from(lines) / (f64::from(lines) + half) + definition
+}
+
+/// The best that a file's path has of a term, weakest first.
+#[derive(Clone, Copy, PartialEq)]
+enum InPath {
+    Absent,
+    InAFolder,
+    InTheName,
+    IsTheName,
+    /// The task gives the file's name with its extension.
     Named,
 }
 
-/// The best `count` candidates, best first.
-pub(super) fn best(candidates: Vec<FileMatch>, terms: &[Term], count: usize) -> Vec<FileMatch> {
-    let weights: Vec<_> = (0..terms.len()).map(|index| weight(&candidates, terms, index)).collect();
-    let mut ranked: Vec<_> =
-        candidates.into_iter().map(|file| (merit(&file, terms, &weights), file)).collect();
-    ranked.sort_unstable_by(|((priority, score), file), ((other_priority, other_score), other)| {
-        let by_merit = other_priority.cmp(priority).then(other_score.total_cmp(score));
-        by_merit.then_with(|| file.path.cmp(&other.path))
-    });
-    ranked.into_iter().take(count).map(|(_, file)| file).collect()
+impl InPath {
+    fn worth(self) -> f64 {
+        match self {
+            Self::Absent => 0.0,
+            Self::InAFolder => 0.3,
+            Self::InTheName => 0.6,
+            Self::IsTheName => 1.0,
+            Self::Named => 10.0,
+        }
+    }
 }
 
-/// A term counts for more the rarer it is, the more specific, and the earlier in the list.
-fn weight(candidates: &[FileMatch], terms: &[Term], index: usize) -> f64 {
-    let holders = candidates.iter().filter(|file| file.matches.presence[index] > Presence::Absent);
-    let rarity = (1.0 + candidates.len() as f64 / holders.count().max(1) as f64).ln();
-    let specificity = if terms[index].kind == TermKind::Word { 1.0 } else { 3.0 };
-    rarity * specificity / (1.0 + index as f64 / 8.0)
-}
-
-fn merit(file: &FileMatch, terms: &[Term], weights: &[f64]) -> (Priority, f64) {
-    let name = file.path.rsplit('/').next().unwrap_or_default();
-    let stem = name.split('.').next().unwrap_or_default();
-    let (mut priority, mut score) = (Priority::Matches, 0.0);
-    for ((term, weight), presence) in terms.iter().zip(weights).zip(&file.matches.presence) {
-        let folder = file.path.strip_suffix(&term.text);
-        let is_named = folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'));
-        priority = priority.max(match (term.kind, presence) {
-            (TermKind::Name, _) if is_named => Priority::Named,
-            (TermKind::Name, Presence::Defined) | (TermKind::Phrase, Presence::Mentioned) => {
-                Priority::Holds
-            }
-            _ => Priority::Matches,
-        });
-        let in_text = match presence {
-            Presence::Absent => 0.0,
-            Presence::InsideAWord => 0.5,
-            Presence::Mentioned => 1.0,
-            Presence::Defined => 3.0,
+/// One for each term.
+fn in_path(path: &str, terms: &[Term]) -> Vec<InPath> {
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let (stem, squeezed) = (name.split('.').next().unwrap_or_default(), squeeze(path));
+    let of = |term: &Term| {
+        if term.squeezed.is_empty() || !squeezed.contains(&term.squeezed) {
+            return InPath::Absent;
+        }
+        let has_it = |text: &str| {
+            let words = words_in(text);
+            (0..words.len()).any(|at| squeeze(&words[at..].concat()).starts_with(&term.squeezed))
         };
-        let in_path = match stem.eq_ignore_ascii_case(&term.text) {
-            _ if is_named => 6.0,
-            true => 1.5,
-            false => 0.0,
-        };
-        score += weight * (in_text + in_path);
-    }
-    score *= 1.0 + file.matches.together.saturating_sub(1) as f64 / 2.0;
-    // A long file has every word somewhere.
-    score /= 1.0 + (1.0 + file.matches.bytes as f64 / 8192.0).ln() / 8.0;
-    match discount(&file.path, name) {
-        Some(factor) => (Priority::Matches, score * factor),
-        None => (priority, score),
-    }
+        let is_named =
+            path.strip_suffix(&term.text).is_some_and(|it| it.is_empty() || it.ends_with('/'));
+        let longest_ending = if term.kind == TermKind::Name { 0 } else { 4 };
+        match squeeze(stem).strip_prefix(&term.squeezed) {
+            _ if is_named && term.kind == TermKind::Name => InPath::Named,
+            Some(ending) if ending.len() <= longest_ending => InPath::IsTheName,
+            _ if has_it(stem) => InPath::InTheName,
+            _ if has_it(folder) => InPath::InAFolder,
+            _ => InPath::Absent,
+        }
+    };
+    terms.iter().map(of).collect()
 }
 
 /// What a match is worth in a file that only talks about the code. `None` for source code.
-fn discount(path: &str, name: &str) -> Option<f64> {
-    let name = name.to_ascii_lowercase();
+fn discount(path: &str) -> Option<f64> {
+    let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     let ends = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
     let under =
@@ -91,7 +146,10 @@ fn discount(path: &str, name: &str) -> Option<f64> {
     } else if is_prose || under(&["doc", "docs", "examples", "bench", "benches", "benchmarks"]) {
         Some(0.25)
     } else if is_test_path(path) || ends(&[".d.ts", ".pyi"]) || path.starts_with('.') {
-        Some(0.35)
+        Some(0.2)
+    } else if !is_code(path) && !ends(&[".sh", ".sql", ".css", ".html"]) {
+        // A manifest names much, and defines nothing.
+        Some(0.4)
     } else {
         None
     }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
@@ -28,8 +29,12 @@ const HEAD_BYTES: u64 = 64 * 1024;
 /// The walker reads a file of ignore rules whole, even one that links to an endless device.
 const RULES_BYTES: u64 = 1024 * 1024;
 
-/// The files whose text or path has any of `terms`, taken literally and in any case, best first.
+/// The files whose text or path has any of `terms`, in any case and spelling, best first.
 pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
+    search_for_up_to(TIME_LIMIT, root, terms, job)
+}
+
+fn search_for_up_to(time_limit: Duration, root: &Path, terms: &[String], job: &Job) -> Outcome {
     let scanner = match Scanner::new(terms) {
         Ok(scanner) => scanner,
         Err(cause) => return Outcome::Failed(format!("the search could not start: {cause}")),
@@ -39,15 +44,19 @@ pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
     if let Some(rules) = root.ancestors().find_map(unreadable_rules) {
         return refuse(&rules);
     }
-    let unreadable = Arc::new(OnceLock::new());
+    let (unreadable, searched, is_late) =
+        (Arc::new(OnceLock::new()), AtomicUsize::new(0), AtomicBool::new(false));
     walk(root, Arc::clone(&unreadable)).build_parallel().run(|| {
         // A copy of its own keeps the threads from queueing for the patterns' scratch space.
-        let (scanner, sender, mut text) = (scanner.clone(), sender.clone(), Vec::new());
+        let (mut scanner, sender, mut text) = (scanner.clone(), sender.clone(), Vec::new());
+        let (searched, is_late) = (&searched, &is_late);
         Box::new(move |entry| {
-            if job.is_cancelled() || started.elapsed() > TIME_LIMIT {
+            if job.is_cancelled() || started.elapsed() > time_limit {
+                is_late.store(true, Ordering::Relaxed);
                 return WalkState::Quit;
             }
-            let file = entry.ok().and_then(|entry| examine(root, &entry, &scanner, &mut text));
+            searched.fetch_add(1, Ordering::Relaxed);
+            let file = entry.ok().and_then(|entry| examine(root, &entry, &mut scanner, &mut text));
             match file.map(|file| sender.send(file)) {
                 Some(Err(_)) => WalkState::Quit,
                 _ => WalkState::Continue,
@@ -64,8 +73,9 @@ pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
         let line = matches.best_line.and_then(|at| quote(&root.join(&path), at, job.masker()));
         Hit { path, line }
     };
-    let best = rank::best(found.try_iter().collect(), &scanner.terms, HITS);
-    Outcome::Found(best.into_iter().map(hit).collect())
+    let best = rank::best(found.try_iter().collect(), searched.into_inner(), &scanner.terms, HITS);
+    let hits = best.into_iter().map(hit).collect();
+    if is_late.into_inner() { Outcome::FoundSoFar(hits) } else { Outcome::Found(hits) }
 }
 
 /// A folder whose rules cannot be read is left out, and they are noted in `unreadable`.
@@ -100,7 +110,7 @@ fn refuse(rules: &Path) -> Outcome {
 fn examine(
     root: &Path,
     entry: &DirEntry,
-    scanner: &Scanner,
+    scanner: &mut Scanner,
     text: &mut Vec<u8>,
 ) -> Option<FileMatch> {
     if !entry.file_type()?.is_file() || !load(entry.path(), text).ok()? {
@@ -165,7 +175,9 @@ mod tests {
     #[test]
     fn the_file_that_defines_a_name_or_holds_a_text_is_first() {
         for (task, path, line) in [
-            ("Fix discount rounding for coupons in cartTotal", "src/sum.js", "2: export function"),
+            ("Fix coupons in cartTotal", "src/sum.js", "2: export function"),
+            // All of the task's words outweigh one definition.
+            ("Fix discount rounding for coupons in cartTotal", "src/checkout.js", "1: function"),
             ("Checkout says 'coupon has expired' for a discount", "src/verify.js", "2: throw new"),
             ("Error: coupon has expired", "src/verify.js", "2: throw new"),
             ("Make verify.js use cartTotal", "src/verify.js", ""),
@@ -175,6 +187,31 @@ mod tests {
             assert!(first.line.unwrap_or_default().starts_with(line), "{task}");
         }
         assert_eq!(hits("Fix cartTotal", &SHOP).last().unwrap().path, "CHANGELOG.md");
+    }
+
+    #[test]
+    fn a_term_is_found_however_the_code_spells_it() {
+        let files = [
+            ("a.py", "if options.dry_run:\n"),
+            ("b.go", "func Open() {\n"),
+            ("c.js", "function decorate(app) {\n"),
+            ("d.js", "function fix(a) {} // prune, reopen\n"),
+            ("package.json", "{\n\"decorator\": \"1\"\n}"),
+        ];
+        for (task, path) in [
+            ("Honour --dry-run", "a.py"),
+            ("Fix Open/Close", "b.go"),
+            ("fix(core): the decorator", "c.js"),
+        ] {
+            assert_eq!(hits(task, &files)[0].path, path, "{task}");
+        }
+    }
+
+    #[test]
+    fn a_search_that_runs_out_of_time_says_so() {
+        let (root, job) = (tempfile::tempdir().unwrap(), Job::quiet(Masker::default()));
+        let outcome = search_for_up_to(Duration::ZERO, root.path(), &["needle".into()], &job);
+        assert_eq!(outcome, Outcome::FoundSoFar(Vec::new()));
     }
 
     #[test]

@@ -240,3 +240,59 @@ fn a_bom_crlf_and_blank_lines_change_no_check() {
         sandbox.run_loop(&[], &["a"; 3]).exits(0).says("Loop status: finished");
     }
 }
+
+#[test]
+fn a_change_needs_the_checks_of_the_projects_that_it_touches_and_uncovered_code_is_named() {
+    let sandbox = project(&[
+        ("shop/package.json", r#"{"scripts": {"test": "test -e cart.js"}}"#),
+        ("admin/package.json", r#"{"scripts": {"test": "exit 1"}}"#),
+    ]);
+    sandbox.codex(&["echo 1 >shop/cart.js; echo 1 >shop/deploy.py"]);
+    let ran = sandbox.run_loop(&[], &["a"; 3]);
+    ran.exits(0).says("Loop status: finished");
+    assert_eq!(manager_calls(&sandbox), ["repo/shop: npm run test"]);
+    assert_has(card(&ran, "FINISH"), "no detected test covers\n  shop/deploy.py");
+}
+
+#[test]
+fn a_missing_tool_is_named_before_the_worker_is_called() {
+    let sandbox = project(&[]);
+    sandbox.codex(&[FIX]);
+    let ran = sandbox.run_loop(&["--check", "no-such-tool"], &["stop"]);
+    assert_has(card(&ran, "CALL_CODEX"), "`no-such-tool` is not on PATH");
+}
+
+#[test]
+fn init_writes_what_was_detected_and_never_overwrites() {
+    let sandbox = package(r#""test": "sh test.sh", "test:e2e": "false""#);
+    sandbox.run(&["init"], "").exits(0).says("requires 1 check");
+    let written = sandbox.read("dev-agent.toml");
+    assert_has(&written, "\nrun = \"npm run test\"");
+    assert_has(&written, "\n# run = \"npm run test:e2e\"");
+    sandbox.run(&["doctor", "--mock"], "").says("npm run test  (dev-agent.toml, required)");
+
+    sandbox.write("dev-agent.toml", "# mine\n");
+    sandbox.run(&["init"], "").exits(1).says("is there already");
+    assert_eq!(sandbox.read("dev-agent.toml"), "# mine\n");
+}
+
+#[test]
+fn init_offers_what_ci_runs_where_nothing_is_detected() {
+    let workflow = "jobs:\n  a:\n    steps:\n      - run: sudo apt-get install zig\n      - run: zig build test\n";
+    let sandbox = project(&[(".github/workflows/ci.yml", workflow)]);
+    sandbox.run(&["init"], "").exits(0).says("\n  zig build test").never_says("apt-get");
+    assert_has(&sandbox.read("dev-agent.toml"), "# run = \"zig build test\"");
+}
+
+#[test]
+fn the_model_is_told_of_the_check_that_failed_though_a_later_one_passed() {
+    let sandbox =
+        package(r#""test": "echo the sum is off; exit 1", "typecheck": "echo types are fine""#);
+    sandbox.codex(&[FIX]);
+    sandbox.run_loop(&[], &["a", "a", "stop"]);
+    let lines = sandbox.trace();
+    let state = &lines.iter().rfind(|line| line["stateAfter"].is_object()).unwrap()["stateAfter"];
+    for told in [&state["tests"]["summary"], &state["evidence"]["validation"]] {
+        assert_has(&told.to_string(), "the sum is off");
+    }
+}

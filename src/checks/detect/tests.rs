@@ -239,3 +239,125 @@ fn a_bom_crlf_and_blank_lines_change_nothing() {
         assert_eq!(detect_in("", &[(name, &saved)]), detect_in("", &[(name, text)]));
     }
 }
+
+#[test]
+fn each_ecosystem_has_its_test_and_its_install() {
+    let cases: [(Files, &str, &str); 14] = [
+        (&[("Gemfile", ""), (".rspec", "")], "bundle exec rspec", "bundle install"),
+        (
+            &[("Gemfile", ""), ("Rakefile", "Rake::TestTask.new")],
+            "bundle exec rake test",
+            "bundle install",
+        ),
+        (
+            &[("composer.json", "{}"), ("phpunit.xml.dist", "")],
+            "vendor/bin/phpunit",
+            "composer install",
+        ),
+        (
+            &[("composer.json", r#"{"require-dev": {"pestphp/pest": "3"}}"#)],
+            "vendor/bin/pest",
+            "composer install",
+        ),
+        (&[("Shop.sln", "")], "dotnet test Shop.sln", "dotnet restore Shop.sln"),
+        (&[("mix.exs", ""), ("test/a_test.exs", "")], "mix test", "mix deps.get"),
+        (&[("Package.swift", ".testTarget(name: \"T\")")], "swift test", "swift package resolve"),
+        (&[("pubspec.yaml", ""), ("test/a_test.dart", "")], "dart test", "dart pub get"),
+        (
+            &[("pubspec.yaml", "  sdk: flutter"), ("test/a_test.dart", "")],
+            "flutter test",
+            "flutter pub get",
+        ),
+        (
+            &[("deno.jsonc", "// Tasks\n{\"tasks\": {\"test\": \"deno test -A\"}}")],
+            "deno task test",
+            "",
+        ),
+        (
+            &[("CMakeLists.txt", "project(a)\noption(A_TESTS \"\" OFF)\nenable_testing()")],
+            "-DA_TESTS=ON",
+            "",
+        ),
+        (&[("meson.build", "project('a')\ntest('t', t)")], "meson test", ""),
+        (&[("pdm.lock", ""), ("pyproject.toml", "[tool.pytest]")], "pdm run", "pdm "),
+        (
+            &[("pyproject.toml", "[tool.hatch.envs.hatch-test]"), ("tests/test_a.py", "")],
+            "hatch test",
+            "",
+        ),
+    ];
+    for (files, test, install) in cases {
+        let project = detect_in("", files);
+        assert_eq!(project.required, ["test"], "{files:?}");
+        assert!(required(&project).contains(test), "{}", required(&project));
+        let installs: String = project.install.iter().map(Command::to_string).collect();
+        assert!(installs.starts_with(install), "{installs}");
+    }
+}
+
+#[test]
+fn ci_settles_how_much_of_a_build_is_tested() {
+    for (manifest, line, expected) in [
+        ("Cargo.toml", "cargo test --all-features", "cargo test --all-features"),
+        ("pom.xml", "./mvnw -B verify", "mvn -B verify"),
+        ("build.gradle", "./gradlew allTests", "gradle allTests --no-daemon"),
+    ] {
+        let workflow = format!("steps:\n  - run: {line}\n");
+        assert_eq!(
+            required(&detect_in("", &[(manifest, ""), (".github/workflows/a.yml", &workflow)])),
+            expected
+        );
+    }
+    let modules = [
+        "settings.gradle",
+        "a/b/build.gradle",
+        "a/b/src/commonMain/A.kt",
+        "c/build.gradle",
+        "c/src/test/T.kt",
+    ];
+    assert_eq!(
+        required(&detect_in("", &modules.map(|it| (it, "")))),
+        "gradle test allTests --no-daemon"
+    );
+}
+
+#[test]
+fn projects_below_the_root_are_found_and_examples_are_not() {
+    let node = r#"{"scripts": {"test": "jest"}}"#;
+    let project = detect_in(
+        "",
+        &[
+            ("package.json", node),
+            ("packages/covered/package.json", node),
+            ("backend/pyproject.toml", "[tool.pytest.ini_options]"),
+            ("examples/shop/go.mod", ""),
+            ("third_party/lib/Cargo.toml", ""),
+        ],
+    );
+    assert_eq!(project.required, ["test", "backend:test"]);
+    assert_eq!(project.checks[1].command.dir, Path::new("backend"));
+    let mixed = detect_in("", &[("package.json", node), ("mix.exs", ""), ("test/a_test.exs", "")]);
+    assert_eq!(required(&mixed), "npm run test; mix test");
+}
+
+#[test]
+fn a_suite_is_required_once_and_no_formatter_is() {
+    let twice = with_scripts(
+        r#""test:unit": "vitest run", "test:coverage": "vitest run --coverage", "lint": "oxfmt""#,
+    );
+    assert_eq!(twice.required, ["test:unit"]);
+    let top = r#"{"workspaces": ["a"], "scripts": {"lint": "bun run --filter '*' lint"}}"#;
+    let inner = r#"{"scripts": {"lint": "biome check --write"}}"#;
+    assert!(detect_in("", &[("package.json", top), ("a/package.json", inner)]).required.is_empty());
+}
+
+#[test]
+fn browser_tests_that_ci_keeps_apart_are_not_required() {
+    let manifest = r#"{"scripts": {"test": "npm run js:test && npm run e2e", "js:test": "jest", "e2e": "playwright test"}}"#;
+    for (steps, expected) in [("npm run js:test && npm run e2e", "js:test"), ("npm test", "test")] {
+        let workflow = format!("name: npm test\nsteps:\n  - run: {steps}\n");
+        let project =
+            detect_in("", &[("package.json", manifest), (".github/workflows/a.yml", &workflow)]);
+        assert_eq!(project.required, [expected]);
+    }
+}

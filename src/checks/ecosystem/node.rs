@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Detected, command};
 use crate::checks::ci::Ci;
 use crate::checks::dependencies;
+use crate::checks::detect::is_test;
 use crate::checks::folder::Folder;
 use crate::checks::scripts::{MANAGERS, Scripts, is_plain_name, script_run_by};
 use crate::checks::shell;
@@ -29,6 +30,7 @@ const LOCKFILES: [(&str, &str); 6] = [
 /// Runners that watch even with no terminal, and the flag that stops them.
 const RUN_ONCE: [(&str, &str); 2] =
     [("react-scripts test", "--watchAll=false"), ("ng test", "--watch=false")];
+const BROWSER_RUNNERS: [&str; 2] = ["playwright test", "cypress run"];
 pub(in crate::checks) const PLACEHOLDER: &str = "Error: no test specified";
 const SCRIPTS_LISTED: usize = 100;
 const NAME_LENGTH: usize = 200;
@@ -38,7 +40,7 @@ pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
     let Some(manifest) = folder.parse("package.json", parse)? else {
         return Ok(Project::default());
     };
-    let (manager, scripts) = (Manager::of(folder), Scripts::of(&manifest));
+    let (manager, scripts) = (Manager::of(folder), Scripts::in_folder(&manifest, folder));
     let needs_install = !dependencies::node(&manifest).is_empty() || is_workspace(&manager.home);
     let names = scripts.names().filter(|name| name.len() <= NAME_LENGTH).take(SCRIPTS_LISTED);
     let mut project = Project {
@@ -51,7 +53,9 @@ pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
     for base in BASES {
         add_family(&mut project, base, &scripts, manager.name);
     }
-    require_what_ci_does(&mut project, &Ci::of(folder), &scripts, manager.name);
+    let ci = Ci::of(folder);
+    leave_out_browser_tests(&mut project, &ci, &scripts, manager.name);
+    require_what_ci_does(&mut project, &ci, &scripts, manager.name);
     let is_check = |name: &&str| project.checks.iter().any(|check| check.name == *name);
     let coverage = project.checks.iter().map(|check| {
         let covered = scripts.covered_by(&check.name, manager.name).into_iter().filter(is_check);
@@ -72,7 +76,9 @@ fn add_family(project: &mut Project, base: &str, scripts: &Scripts, manager: &st
     let required = match stand_in.filter(|_| why_unfit.is_some()) {
         _ if fit.contains(&base) => vec![base],
         Some(stand_in) => vec![*stand_in],
-        None if base == "test" => fit.clone(),
+        None if base == "test" => {
+            fit.iter().copied().filter(|it| !adds_only_coverage(scripts, it, &fit)).collect()
+        }
         None => Vec::new(),
     };
     project.notes.extend(why_unfit.map(|why| match required[..] {
@@ -83,10 +89,50 @@ fn add_family(project: &mut Project, base: &str, scripts: &Scripts, manager: &st
     project.checks.extend(fit.into_iter().map(|name| check(scripts, name, manager)));
 }
 
+/// Whether the script `name` measures coverage, and one of `others` runs the same tests without.
+fn adds_only_coverage(scripts: &Scripts, name: &str, others: &[&str]) -> bool {
+    let body = |name: &str| scripts.body(name).unwrap_or_default();
+    let measures = |name: &str| {
+        name.split([':', '-']).any(|it| it == "cov" || it == "coverage")
+            || body(name).contains("--coverage")
+    };
+    let tests = |name: &str| {
+        let body = body(name);
+        let commands = shell::commands(&body).into_iter().filter(|it| script_run_by(it).is_none());
+        let words = commands.flatten().filter(|it| !it.starts_with("--") && *it != "run");
+        words.map(str::to_owned).collect::<Vec<_>>()
+    };
+    measures(name) && others.iter().any(|other| !measures(other) && tests(other) == tests(name))
+}
+
+/// Where `test` only chains scripts that CI runs one by one, those that need no browser take its place.
+fn leave_out_browser_tests(project: &mut Project, ci: &Ci, scripts: &Scripts, manager: &str) {
+    let in_ci: Vec<_> = ci.commands().iter().filter_map(|words| script_run_by(words)).collect();
+    let links = scripts.covered_by("test", manager).into_iter().filter(|it| in_ci.contains(it));
+    let needs_a_browser = |name: &&str| {
+        let body = scripts.body(name).unwrap_or_default();
+        BROWSER_RUNNERS.iter().any(|runner| body.contains(runner))
+    };
+    let (in_a_browser, others): (Vec<_>, Vec<_>) = links.partition(needs_a_browser);
+    if in_ci.contains(&"test") || in_a_browser.is_empty() || !others.iter().any(|it| is_test(it)) {
+        return;
+    }
+    project.required.retain(|name| name != "test" && !others.contains(&&**name));
+    project.checks.retain(|check| !others.contains(&&*check.name));
+    project.required.extend(others.iter().map(|name| name.to_string()));
+    project.checks.extend(others.iter().map(|name| check(scripts, name, manager)));
+    project.notes.push(format!(
+        "The script `test` gives way to `{}`, as it needs a browser.",
+        others.join("`, `")
+    ));
+}
+
 /// Only static checks are taken: CI's other tests may need a browser, a service or another runtime.
 fn require_what_ci_does(project: &mut Project, ci: &Ci, scripts: &Scripts, manager: &str) {
     let is_static = |name: &str| {
-        !name.contains("test") && name.split([':', '-']).any(|word| STATIC_WORDS.contains(&word))
+        !name.contains("test")
+            && !name.contains("coverage")
+            && name.split([':', '-']).any(|word| STATIC_WORDS.contains(&word))
     };
     for words in ci.commands() {
         let Some(name) = script_run_by(&words).filter(|name| words.last() == Some(name)) else {
@@ -109,7 +155,10 @@ fn why_unfit(scripts: &Scripts, name: &str) -> Option<String> {
     if name.split(':').any(|part| matches!(part, "watch" | "dev" | "ui" | "debug")) {
         return Some("it is meant for a person at a terminal".into());
     }
-    shell::unfit(&scripts.body(name)?).map(|why| why.to_string())
+    let body = scripts.body(name)?;
+    shell::unfit(&body)
+        .or_else(|| shell::unfit(&scripts.in_other_packages(&body)))
+        .map(|why| why.to_string())
 }
 
 fn check(scripts: &Scripts, name: &str, manager: &str) -> Check {

@@ -1,4 +1,4 @@
-//! pytest or unittest, under uv, Poetry, a virtual environment or the system's Python.
+//! pytest or unittest, under uv, Poetry, PDM, Hatch, nox, a virtual environment or the system's Python.
 
 use std::env;
 
@@ -9,7 +9,16 @@ use crate::checks::folder::{Folder, file_name, toml_at, toml_table};
 use crate::checks::recipes::TaskRunner;
 use crate::protocol::{Command, Project};
 
-const SETTINGS: [&str; 5] = ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini"];
+const SETTINGS: [&str; 8] = [
+    "tox.toml",
+    "hatch.toml",
+    "noxfile.py",
+    "pyproject.toml",
+    "setup.cfg",
+    "setup.py",
+    "tox.ini",
+    "pytest.ini",
+];
 const TEST_FOLDERS: [&str; 3] = ["tests", "test", "."];
 const ALL_EXTRAS: &str = "--all-extras";
 const TEST_FILES_READ: usize = 20;
@@ -17,7 +26,9 @@ const TEST_FILES_READ: usize = 20;
 pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
     folder.parse("pyproject.toml", toml_table)?;
     let python = Python::of(folder);
-    let Some(test) = python.test_command() else { return Ok(Project::default()) };
+    let Some(test) = python.managed_test().or_else(|| python.test_command()) else {
+        return Ok(Project::default());
+    };
     let has_ruff = python.has("tool.ruff") || folder.has("ruff.toml") || folder.has(".ruff.toml");
     // `fix = true` in the settings would make even `ruff check` rewrite.
     let lint = has_ruff.then(|| ("lint", python.run("ruff", "check --no-fix .")));
@@ -35,6 +46,7 @@ pub(in crate::checks) fn is_test_file(path: &str) -> bool {
 enum PythonEnv {
     Uv,
     Poetry,
+    Pdm,
     /// The interpreter of a virtual environment: the project's own, or the active one.
     Virtual(String),
     System,
@@ -59,6 +71,8 @@ impl Python {
         let own = [".venv/bin/python", "venv/bin/python"].into_iter().find(|path| folder.has(path));
         let environment = if folder.upwards().any(|above| above.has("uv.lock")) {
             PythonEnv::Uv
+        } else if folder.has("pdm.lock") {
+            PythonEnv::Pdm
         } else if folder.has("poetry.lock") || toml_at(&pyproject, "tool.poetry").is_some() {
             PythonEnv::Poetry
         } else if let Some(python) = own.or(env::var_os("VIRTUAL_ENV").map(|_| "python3")) {
@@ -139,6 +153,7 @@ impl Python {
         let python = match &self.environment {
             PythonEnv::Uv => format!("uv run --frozen {} python", self.uv_selection(module)),
             PythonEnv::Poetry => "poetry run python".into(),
+            PythonEnv::Pdm => "pdm run python".into(),
             PythonEnv::Virtual(python) => python.clone(),
             PythonEnv::System => "python3".into(),
         };
@@ -180,6 +195,7 @@ impl Python {
                 Some(command(&format!("uv sync --frozen {}", self.uv_selection("pytest"))))
             }
             PythonEnv::Poetry => Some(self.poetry_install()),
+            PythonEnv::Pdm => Some(self.pdm("sync")),
             PythonEnv::Virtual(_) | PythonEnv::System => {
                 let tests = self.list_with("pytest").map(|(.., list)| list);
                 let lists = [toml_at(&self.pyproject, "project.dependencies"), tests];
@@ -203,12 +219,77 @@ impl Python {
         match &self.environment {
             PythonEnv::Uv => vec![command(&format!("uv sync {}", self.uv_selection("pytest")))],
             PythonEnv::Poetry => vec![command("poetry lock"), self.poetry_install()],
+            PythonEnv::Pdm => vec![self.pdm("install")],
             _ => self.pip(packages.to_vec()).into_iter().collect(),
         }
     }
 
     fn poetry_install(&self) -> Command {
-        command(&format!("poetry install {}", self.extras))
+        // Poetry 2 fails on a project that has no package to install, and does not say so itself.
+        let text = |key| toml_at(&self.pyproject, key).and_then(toml::Value::as_str);
+        let name = text("tool.poetry.name").or(text("project.name")).unwrap_or_default();
+        let module = name.to_lowercase().replace(['-', '.'], "_");
+        let places = [
+            module.clone(),
+            format!("{module}.py"),
+            format!("src/{module}"),
+            format!("src/{module}.py"),
+        ];
+        let is_settled = name.is_empty()
+            || self.has("tool.poetry.packages")
+            || self.has("tool.poetry.package-mode");
+        let root = if is_settled || places.iter().any(|it| self.folder.has(it)) {
+            ""
+        } else {
+            "--no-root"
+        };
+        command(&format!("poetry install {} {root}", self.extras))
+    }
+
+    /// It installs every group for development unasked, and an extra only if it is named.
+    fn pdm(&self, verb: &str) -> Command {
+        let extra = self.list_with("pytest").filter(|(flag, ..)| *flag == "--extra");
+        command(&format!(
+            "pdm {verb} {}",
+            extra.map(|(_, name, _)| format!("-G {name}")).unwrap_or_default()
+        ))
+    }
+
+    /// Hatch and nox make environments of their own, so they serve where the project has none.
+    fn managed_test(&self) -> Option<Command> {
+        if !self.is_the_systems() {
+            return None;
+        }
+        let own = self.folder.text("hatch.toml").and_then(|text| toml_table(&text).ok());
+        let envs = own
+            .as_ref()
+            .and_then(|it| it.get("envs"))
+            .or(toml_at(&self.pyproject, "tool.hatch.envs"));
+        let has_script = |env: &str, script: &str| {
+            envs.and_then(|it| it.get(env)?.get("scripts")?.get(script)).is_some()
+        };
+        let scripts = [
+            ("default", "test"),
+            ("test", "test"),
+            ("test", "run"),
+            ("tests", "test"),
+            ("tests", "run"),
+        ];
+        if envs.is_some_and(|it| it.get("hatch-test").is_some())
+            || Ci::of(&self.folder).runs(&["hatch", "test"]) && !has_script("default", "test")
+        {
+            return Some(command("hatch test"));
+        } else if let Some((env, script)) =
+            scripts.into_iter().find(|(env, script)| has_script(env, script))
+        {
+            return Some(command(&format!("hatch run {env}:{script}")));
+        }
+        let noxfile = self.folder.text("noxfile.py")?;
+        let session = ["tests", "test", "unit", "pytest"]
+            .into_iter()
+            .find(|it| noxfile.contains(&format!("\ndef {it}(")))?;
+        // Or else it runs once for each version of Python that the session lists.
+        Some(command(&format!("nox --force-python python3 -s {session}")))
     }
 
     /// The system's own packages are not ours to change.
@@ -233,7 +314,7 @@ impl Python {
 fn asks_for_all_extras(folder: &Folder) -> bool {
     let mut tasks = [TaskRunner::Make, TaskRunner::Just].into_iter().flat_map(TaskRunner::files);
     tasks.any(|name| folder.text(name).is_some_and(|text| text.contains(ALL_EXTRAS)))
-        || Ci::of(folder).commands().iter().any(|words| words.contains(&ALL_EXTRAS))
+        || Ci::around(folder).commands().iter().any(|words| words.contains(&ALL_EXTRAS))
 }
 
 fn requirement_files(folder: &Folder) -> impl Iterator<Item = String> + use<> {

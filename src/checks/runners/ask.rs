@@ -43,17 +43,26 @@ pub(crate) fn ask(
         ("PYTEST_ADDOPTS", Command::new(&pytest).to_string()),
         ("NODE_OPTIONS", node),
         ("GOFLAGS", "-v -count=1".into()),
+        (
+            "SPEC_OPTS",
+            Command::new(["--no-fail-fast", "-fp", "-fj", "--out", &file("report.rspec")])
+                .to_string(),
+        ),
+        ("TESTOPTS", "-v".into()),
     ];
     let environment = added.into_iter().fold(environment, |environment, (name, options)| {
         environment.with(name, format!("{} {options}", env::var(name).unwrap_or_default()).trim())
     });
     let environment =
         environment.with("DEV_AGENT_REPORTS", reports).with("NEXTEST_STATUS_LEVEL", "skip");
-    Ok((with_options(check.command.clone(), &pytest), environment))
+    Ok((with_options(check.command.clone(), &pytest, reports), environment))
 }
 
 /// A runner that the command names itself can be given options too.
-fn with_options(mut command: Command, pytest: &[String]) -> Command {
+fn with_options(mut command: Command, pytest: &[String], reports: &Path) -> Command {
+    let file = |name: &str| reports.join(name).display().to_string();
+    let (junit, dart, folder) =
+        (file("junit.xml"), format!("json:{}", file("report.dart")), file(""));
     let argv = &mut command.argv;
     let is_there = |words: &[&str]| {
         argv.windows(words.len())
@@ -73,6 +82,22 @@ fn with_options(mut command: Command, pytest: &[String]) -> Command {
         () if is_there(&["gradle"]) || is_there(&["gradlew"]) => {
             (vec!["--continue"], &["--continue"])
         }
+        () if ["phpunit", "simple-phpunit", "pest"].iter().any(|it| is_there(&[it])) => {
+            (vec!["--log-junit", &junit], &["--stop-on-failure"])
+        }
+        () if is_there(&["deno", "test"]) => (vec!["--junit-path", &junit], &["--fail-fast"]),
+        () if is_there(&["dart", "test"]) || is_there(&["flutter", "test"]) => {
+            (vec!["--file-reporter", &dart], &["--fail-fast"])
+        }
+        // The newer runner, which takes its target behind a flag, refuses these.
+        () if is_there(&["dotnet", "test"])
+            && !is_there(&["--solution"])
+            && !is_there(&["--project"]) =>
+        {
+            (vec!["--logger", "trx", "--results-directory", &folder], &[])
+        }
+        () if is_there(&["mix", "test"]) => (vec!["--trace"], &["--trace"]),
+        () if is_there(&["rails", "test"]) => (vec!["-v"], &["-f", "--fail-fast"]),
         () => (Vec::new(), &[]),
     };
     argv.retain(|word| !less.contains(&&**word));

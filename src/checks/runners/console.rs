@@ -1,4 +1,5 @@
-//! The runners whose output names each test: Cargo, nextest, Go, unittest, and whatever prints TAP.
+//! The runners whose output names each test: Cargo, nextest, Go, unittest, ExUnit, those that
+//! give each a line of its own, and whatever prints TAP.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -31,6 +32,8 @@ pub(super) fn read(output: &str, root: &Path, found: &mut Found) {
     }
     go(output, &mut add);
     unittest(output, &mut add);
+    exunit(output, &mut add);
+    line_each(output, &mut add);
     tap(output, &mut add);
     found.unbuilt |= UNBUILT.is_match(output) && !output.contains("test result: ok");
 }
@@ -120,6 +123,53 @@ fn unittest(output: &str, add: &mut Add<'_>) {
             () => "ok",
         };
         add(test[3].strip_suffix(&format!(".{}", &test[2])).unwrap_or(&test[3]), &test[2], word);
+    }
+}
+
+/// Minitest, Test::Unit, CTest, Meson, XCTest and Swift Testing.
+fn line_each(output: &str, add: &mut Add<'_>) {
+    static LINES: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+        [
+            r"(?m)^(?<suite>[A-Z].*?)#(?<test>test_.*?) = (?s:.*?)\d\.\d\d s = (?<word>[.FES])$",
+            r"(?m)^ +(?<test>test[_:].*?):\s*\t+(?<word>[.FEOP])(?:: \([\d.]+\))?$",
+            r"(?m)^ *\d+/\d+ Test +#\d+: (?<test>.+?) \.+(?: +|\*\*\*)(?<word>\w+)",
+            r"(?m)^ *\d+/\d+ (?<test>\S.*?) +(?<word>OK|FAIL|SKIP|TIMEOUT|ERROR|EXPECTEDFAIL|UNEXPECTEDPASS) +\d+\.\d\ds",
+            r"(?m)^Test Case '(?:-\[)?(?<suite>[\w.]+)[. ](?<test>\w+)\]?' (?<word>passed|failed|skipped)",
+            r"(?m)^\S+ +Test (?<test>\w+\(.*?\)|\x22.*\x22) (?<word>passed|failed|skipped)",
+        ]
+        .map(pattern)
+    });
+    // Meson repeats its failures at the end.
+    let output = output.split("\nSummary of Failures:").next().unwrap_or_default();
+    for line in LINES.iter().flat_map(|it| it.captures_iter(output)) {
+        let word = match &line["word"] {
+            "." | "Passed" | "passed" | "OK" | "EXPECTEDFAIL" => "ok",
+            "S" | "O" | "P" | "Skipped" | "skipped" | "SKIP" | "Not" => "skipped",
+            _ => "FAIL",
+        };
+        add(line.name("suite").map_or("", |it| it.as_str()), &line["test"], word);
+    }
+}
+
+/// With `--trace`, a test's line is written when it starts, and again when it ends.
+fn exunit(output: &str, add: &mut Add<'_>) {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^(?<suite>[A-Z][\w.]*) \[.*\.exs\]$|\* (?<test>(?:test|doctest|property) [^\r\n]*?) \((?<end>[\d.]+ms|skipped|excluded)\) \[L#\d+\]",
+        )
+    });
+    let mut suite = "";
+    for line in LINE.captures_iter(output) {
+        let Some(test) = line.name("test").map(|it| it.as_str()) else {
+            suite = line.name("suite").map_or("", |it| it.as_str());
+            continue;
+        };
+        let word = match () {
+            () if output.contains(&format!(") {test} ({suite})")) => "FAIL",
+            () if line["end"].ends_with("ms") => "ok",
+            () => "skipped",
+        };
+        add(suite, test.strip_prefix("test ").unwrap_or(test), word);
     }
 }
 

@@ -10,11 +10,15 @@ use crate::protocol::Failure;
 use crate::text::first_line;
 
 /// The line that opens a failure, for each runner. The one group that matches is the test.
-const HEADINGS: [&str; 11] = [
+const HEADINGS: [&str; 16] = [
     r"^_{2,} (\S.*?) _{2,}$",
     r"^(?:FAIL|ERROR): (\w+) \([\w.]+\).*",
     r"^  ● (.+)$",
     r"^ FAIL  (.+)$",
+    // Minitest, ExUnit and RSpec number their failures as Mocha does, so they come before it.
+    r"^(?: +\d+\) )?(?:Failure|Error):\n\S+#(test_.*?)(?: \[.*\])?:$",
+    r"^ +\d+\) (?:test|doctest|property) (.+) \([\w.]+\)\n.*\.exs:\d+$",
+    r"^  \d+\) (.+)\n +Failure/Error:",
     r"^  \d+\) (.*(?:\n {5,}\S.*)*?):$",
     r"^ *not ok \d+ - (.+)$",
     r"^✖ (.+) \([\d.]+ms\)$",
@@ -22,9 +26,11 @@ const HEADINGS: [&str; 11] = [
     r"^ *--- FAIL: (\S+) .*",
     r"^\[ERROR\] (\S+) .*<<< (?:FAILURE|ERROR)!$",
     r"^(\S+ > .+) FAILED$",
+    r"^\d+\) ([\w\\]+::\w+.*)$",
+    r"^(\S.*) => \S+:\d+:\d+$",
 ];
 /// What follows a runner's last failure.
-const ENDING: &str = r"(?m)^(={5,}|-{20,}\nRan |failures:$|FAIL\b|Test Suites:| Test Files |\[INFO\]|1\.\.\d|\d+ tests? completed| +stack: | *=== RUN)";
+const ENDING: &str = r"(?m)^(={5,}|-{20,}\nRan |failures:$|FAIL\b|Test Suites:| Test Files |\[INFO\]|1\.\.\d|\d+ tests? completed| +stack: | *=== RUN|Finished in |\d+ runs, | ?FAILURES\b|FAILED \| | +stacktrace:$)";
 
 pub(super) fn in_output(output: &str) -> Vec<Failure> {
     static HEADING: LazyLock<Regex> =

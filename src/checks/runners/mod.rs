@@ -5,6 +5,7 @@
 mod ask;
 mod console;
 mod failures;
+mod formats;
 mod reports;
 #[cfg(test)]
 mod tests;
@@ -23,7 +24,9 @@ use super::source::commands_of;
 use crate::protocol::{Check, CommandReport, Exit, Failure};
 use crate::text::first_line;
 
-const RUNNERS: [&str; 6] = ["pytest", "py.test", "unittest", "jest", "vitest", "mocha"];
+const RUNNERS: [&str; 10] = [
+    "rspec", "phpunit", "pest", "ctest", "pytest", "py.test", "unittest", "jest", "vitest", "mocha",
+];
 const BUILD_TOOLS: [&str; 4] = ["mvn", "mvnw", "gradle", "gradlew"];
 /// A check whose name or program is one of these runs no test.
 const NOT_TESTS: &str = "lint format fmt typecheck types type build compile clippy vet doc docs audit \
@@ -116,12 +119,14 @@ pub(crate) fn is_a_test(check: &Check) -> bool {
 pub(crate) fn expects_a_report(check: &Check) -> bool {
     let has_results =
         |words: &Vec<&str>| match words.iter().map(|it| file_name(it)).collect::<Vec<_>>()[..] {
-            ["cargo" | "go", ref rest @ ..] => {
+            ["cargo" | "go" | "mix" | "deno" | "dart" | "meson", ref rest @ ..]
+                if rest.first() != Some(&"task") =>
+            {
                 rest.iter().take(2).any(|it| ["test", "nextest"].contains(it))
             }
             ["node", ref rest @ ..] if rest.contains(&"--test") => true,
             [tool, ref rest @ ..] if BUILD_TOOLS.contains(&tool) => {
-                rest.iter().any(|it| ["test", "verify", "check"].contains(it))
+                rest.iter().any(|it| ["test", "allTests", "verify", "check"].contains(it))
             }
             ref words => words.iter().any(|word| RUNNERS.contains(word)),
         };

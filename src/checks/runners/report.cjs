@@ -2,7 +2,8 @@
 // from a variable that leaves their other options alone, so this adds to their arguments.
 const { basename, join } = require("node:path");
 
-const folder = process.env.DEV_AGENT_REPORTS;
+// Deno loads it too, and may have no permission to read variables.
+const folder = "Deno" in globalThis ? undefined : process.env.DEV_AGENT_REPORTS;
 const program = basename(process.argv[1] ?? "").replace(/^_|\.[cm]?js$/g, "");
 const file = join(folder ?? "", `${program}-${process.pid}`);
 const options = {

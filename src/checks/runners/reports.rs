@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{BUILD_TOOLS, Finished, Found, State, console, message};
+use super::{BUILD_TOOLS, Finished, Found, State, console, formats, message};
 use crate::checks::folder::file_name;
 use crate::checks::source::commands_of;
 use crate::files;
@@ -19,7 +19,11 @@ pub(super) fn read(run: &Finished<'_>, found: &mut Found) -> Result<(), String> 
     let asked = run.reports.into_iter().flat_map(fs::read_dir).flatten().flatten();
     let mut paths = written_in_the_tree(run);
     if paths.is_empty() {
-        paths.extend(asked.map(|entry| entry.path()).filter(|it| !it.ends_with("report.cjs")));
+        paths.extend(
+            asked
+                .map(|entry| entry.path())
+                .filter(|it| it.is_file() && !it.ends_with("report.cjs")),
+        );
     }
     paths.sort();
     for path in paths {
@@ -33,6 +37,13 @@ pub(super) fn read(run: &Finished<'_>, found: &mut Found) -> Result<(), String> 
             // A runner that could not load the tests leaves its file empty.
             _ if text.is_empty() && !path.starts_with(run.root) => {}
             Some("json") => jest(&text, found).map_err(|error| malformed(error.to_string()))?,
+            Some("rspec") => {
+                formats::rspec(&text, found).map_err(|error| malformed(error.to_string()))?
+            }
+            Some("dart") => formats::dart(&text, found),
+            Some("trx") => {
+                formats::trx(&text, found).map_err(|error| malformed(error.to_string()))?
+            }
             Some("tap") => console::read(&text, run.root, found),
             _ => junit(&text, found).map_err(malformed)?,
         }

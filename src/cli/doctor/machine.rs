@@ -119,15 +119,25 @@ pub(super) fn repository(repo: &Path, environment: &Environment) -> Vec<Finding>
             let health = if is_required(check) { Health::Fault } else { Health::Warning };
             findings.extend(missing(&repo.join(&check.command.dir), program, health));
         }
-        let need = if is_required(check) { "required" } else { "optional" };
+        let need = match project.folder_of(&check.name) {
+            Some(folder) => format!("required for a change in {}", folder.display()),
+            None => if is_required(check) { "required" } else { "optional" }.into(),
+        };
         findings.push(Finding::ok(&check.name, format!("{}  ({origin}, {need})", check.command)));
     }
     if project.required.is_empty() {
-        let remedy = "none is required, so no run can be proven; add [[checks]] to dev-agent.toml, or \
+        let remedy = "none is required, so no run can be proven; run `dev-agent init`, add [[checks]] to dev-agent.toml, or \
             use --check";
         findings.push(Finding::new(Health::Warning, "checks", remedy));
     }
-    findings.extend(project.install.iter().map(|command| Finding::ok("install", command)));
+    let others = project.missing_tools.iter().filter(|it| !programs.contains(&it.as_str()));
+    findings.extend(others.filter_map(|it| missing(repo, it, Health::Fault)));
+    findings.extend(project.install.iter().map(
+        |command| match command.dir.as_os_str().is_empty() {
+            true => Finding::ok("install", command),
+            false => Finding::ok("install", format!("{command}  (in {})", command.dir.display())),
+        },
+    ));
     for (name, globs) in [("protect", &config.protect), ("copy", &config.copy)] {
         findings.extend((!globs.is_empty()).then(|| Finding::ok(name, format::list(globs))));
     }

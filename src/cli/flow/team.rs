@@ -346,7 +346,8 @@ impl<'a> Team<'a> {
         }
         let command = checks::test_files_command(&self.repo, &ticket.tests);
         let own = command.map(|command| Check::new("ticket tests", command));
-        let mut notes = project.notes.clone();
+        let mut notes =
+            [project.notes.clone(), crate::core::sections::missing_tools(project).lines].concat();
         if own.is_none() && !ticket.tests.is_empty() {
             notes.push(
                 "No known runner fits the ticket's tests, so they run only if a check runs them. \

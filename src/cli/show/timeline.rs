@@ -145,6 +145,9 @@ fn answer(reply: &Reply) -> String {
 fn result(effect: &Effect, outcome: &Outcome) -> String {
     match (outcome, effect) {
         (Outcome::Found(hits), _) => count(hits.len(), "file"),
+        (Outcome::FoundSoFar(hits), _) => {
+            format!("{}, before it stopped at its time limit", count(hits.len(), "file"))
+        }
         (Outcome::Read(_), Effect::Read { path }) => path.clone(),
         (Outcome::Located(part), _) => part.to_string(),
         (Outcome::Issue(issue), _) => issue.title.clone(),

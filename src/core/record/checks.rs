@@ -25,6 +25,10 @@ pub(crate) struct CheckLog {
     pub(crate) baselines: BTreeMap<String, bool>,
     /// The paths whose change voided the last results.
     pub(crate) stale_by: Option<String>,
+    /// The checks of projects that the change does not touch, which are not required for now.
+    pub(crate) spared: Vec<String>,
+    /// The changed source files that no detected test is for.
+    pub(crate) unchecked: Vec<String>,
     failed_tries: HashMap<(String, TreeId), u32>,
 }
 
@@ -111,6 +115,11 @@ impl CheckLog {
         self.waivers.iter().find(|waiver| waiver.check == name)
     }
 
+    /// Whether the check `name` need not pass on this tree, though it is a required one.
+    pub(crate) fn is_excused(&self, name: &str) -> bool {
+        self.waiver(name).is_some() || self.spared.iter().any(|it| it == name)
+    }
+
     pub(crate) fn was_red_before(&self, name: &str) -> bool {
         self.baselines.get(name) == Some(&false)
     }
@@ -125,6 +134,8 @@ impl CheckLog {
             Decision::Added(check) => {
                 self.waivers.retain(|waiver| waiver.check != check.name);
                 self.added.push(check.clone());
+                self.spared.retain(|name| *name != check.name);
+                self.unchecked.clear();
                 self.require(check.clone());
             }
             _ => {}
@@ -192,6 +203,7 @@ impl CheckLog {
     }
 
     fn surveyed(&mut self, survey: &Survey, tree: &TreeLog) {
+        self.project.required.append(&mut self.spared);
         if let Some(Inspection { project, .. }) = &survey.inspection {
             self.first_project.get_or_insert_with(|| project.clone());
             // Detection can add requirements, and never drop one.
@@ -200,7 +212,15 @@ impl CheckLog {
             {
                 self.require(Check { body: None, ..check });
             }
+            let is_lost = |area: &Area| project.areas.iter().all(|it| it.checks != area.checks);
+            self.project.areas.extend(earlier.areas.into_iter().filter(is_lost));
         }
+        self.spared = self.project.spared_by(&tree.whole_run);
+        self.spared.retain(|name| self.added.iter().all(|it| it.name != *name));
+        self.project.required.retain(|name| !self.spared.contains(name));
+        // A check that a person gave may cover anything.
+        self.unchecked = self.project.unchecked(&tree.whole_run);
+        self.unchecked.retain(|_| self.added.is_empty());
         let Some(stretch) = tree.stretches.last().filter(|it| it.span.moved()) else { return };
         if !self.runs.is_empty() {
             self.stale_by = Some(format::paths(&stretch.changes));

@@ -171,12 +171,7 @@ impl RunRecord {
                 if let Some(Begun { request, at, .. }) = self.running.remove(id) {
                     self.limits.ended(&request.effect, outcome, entry.at);
                     self.ended(&request, outcome, entry.ms);
-                    self.proof.ended(
-                        &request.effect,
-                        outcome,
-                        self.checks.generation,
-                        [at, entry.at],
-                    );
+                    self.proof.ended(&request.effect, outcome, &self.checks, [at, entry.at]);
                 }
             }
             Event::Signalled(signal) => self.signal = self.signal.or(Some(*signal)),

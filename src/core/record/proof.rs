@@ -27,13 +27,14 @@ impl ProofLog {
         &mut self,
         effect: &Effect,
         outcome: &Outcome,
-        generation: u32,
+        &super::CheckLog { generation, ref unchecked, .. }: &super::CheckLog,
         span: [Timestamp; 2],
     ) {
         match (effect, outcome) {
             (Effect::Work(call), _) if call.access == Access::Write => self.calls.push(span),
             (Effect::Prove(request), Outcome::Proved(evidence)) => {
-                self.latest = Some((generation, request.clone(), (**evidence).clone()))
+                let evidence = Evidence { unchecked: unchecked.clone(), ..(**evidence).clone() };
+                self.latest = Some((generation, request.clone(), evidence))
             }
             (_, Outcome::Probed(probe)) => self.probe = Some((generation, probe.clone())),
             // A check that is run again may say something else.

@@ -50,7 +50,10 @@ pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
         );
         return fail(reason, Key::Message);
     }
-    let checks = run.required_checks();
+    // Which projects of a monorepo count is known only once something has changed.
+    let (mut checks, project) = (run.required_checks(), &run.record.checks.project);
+    checks
+        .retain(|(_, check)| project.folder_of(&check.name).is_none() || project.areas.len() == 1);
     for (at, (_, check)) in checks.iter().enumerate() {
         scope.check_if_set_up(&Key::Check.then(Key::Nth(at)), check)?;
     }

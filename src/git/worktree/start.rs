@@ -1,5 +1,6 @@
 //! Where a workflow starts from.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,8 @@ use crate::text::file::normalize;
 const OLDEST_GIT: [u32; 2] = [2, 34];
 /// The largest file that an outline holds.
 const OUTLINE_FILE_LIMIT: u64 = 1 << 20;
+/// How many parts the path of a manifest may have, below the project.
+const OUTLINE_DEPTH: usize = 3;
 
 /// The commit and branch that are checked out around `repo`.
 pub(crate) fn start_point(repo: &Path, environment: &Environment) -> Result<StartPoint> {
@@ -146,11 +149,12 @@ pub(crate) fn text_on_the_branch(
     Some(normalize(&text))
 }
 
-/// Writes the files of `commit` that say how the project at `prefix` is built: those beside it or
-/// above it, those one folder down, and its pipelines. Gives the copy of that folder.
+/// Writes the files of `commit` that say how the project at `prefix` is built: those above it,
+/// its pipelines, and those beside any manifest or one folder further down. Gives the copy of that folder.
 pub(crate) fn export_outline(
     repo: &Path,
     (commit, prefix): (&str, &Path),
+    is_a_manifest: fn(&str) -> bool,
     environment: &Environment,
     destination: &Path,
 ) -> Result<PathBuf> {
@@ -167,12 +171,20 @@ pub(crate) fn export_outline(
         .with_variable("GIT_INDEX_FILE", destination.join(".git/index"))
         .with_settings(&["core.sparseCheckout=false", "core.autocrlf=false"]);
     let mut names = Vec::new();
-    for entry in entries(&git, commit)? {
+    let (all, mut projects) = (entries(&git, commit)?, BTreeSet::from([prefix.to_owned()]));
+    for path in all.iter().map(|entry| entry.name.path()).filter(|it| it.starts_with(prefix)) {
+        let is_near = path.iter().count() <= prefix.iter().count() + OUTLINE_DEPTH;
+        if is_near && path.file_name().is_some_and(|it| is_a_manifest(&it.to_string_lossy())) {
+            projects.extend(path.parent().map(Path::to_owned));
+        }
+    }
+    for entry in all {
         let Some(folder) = entry.name.path().parent() else { continue };
-        let below = folder.strip_prefix(prefix).map(|below| below.iter().collect::<Vec<_>>());
+        let project = folder.ancestors().find(|it| projects.contains(*it)).unwrap_or(prefix);
+        let below = folder.strip_prefix(project).map(|below| below.iter().collect::<Vec<_>>());
         match below.as_deref() {
             Ok([first, _, ..]) if !folder.ends_with(".github/workflows") => {
-                fs::create_dir_all(root.join(first))?;
+                fs::create_dir_all(destination.join(project).join(first))?;
             }
             Err(_) if !prefix.starts_with(folder) => {}
             _ if entry.size.is_some_and(|size| size <= OUTLINE_FILE_LIMIT) => {

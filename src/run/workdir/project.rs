@@ -34,7 +34,8 @@ pub(in crate::run) fn committed_project(
 ) -> Result<Project> {
     let detect = || {
         let folder = tempfile::tempdir()?;
-        let root = git::export_outline(repo, at, environment, folder.path())?;
+        let root =
+            git::export_outline(repo, at, checks::is_a_manifest, environment, folder.path())?;
         for name in virtualenv::in_the_project(repo, &root, config) {
             fs::create_dir_all(root.join(name).join("bin"))?;
             fs::write(root.join(name).join("bin/python"), "")?;

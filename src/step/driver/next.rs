@@ -84,7 +84,7 @@ fn evaluate(run: &StepDriver) -> Next {
     }
     let state = run.model_state();
     if let Router::Model { model, .. } = &run.setup.router {
-        let query = Query { state: state.to_json(), questions: questions() };
+        let query = Query { state: state.to_json(&run.setup.router), questions: questions() };
         return Next::Do(Request::new(model, Effect::Evaluate(query), Authority::Observe));
     }
     let installed = PerAgent::from_fn(|agent| run.options.profiles[agent].installed);

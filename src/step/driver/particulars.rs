@@ -53,6 +53,7 @@ pub(super) fn particulars(run: &StepDriver, candidate: &Candidate) -> Vec<Sectio
             let protect = (!protect.is_empty())
                 .then(|| format!("A change to {} will be put back.", protect.join(", ")));
             let mut sections = vec![Section::new("", Tone::Bad, missing.map(not_installed))];
+            sections.push(sections::missing_tools(&run.record.checks.project));
             sections.extend(concerns.chain(failure_excerpts(run)));
             sections.push(Section::new("", Tone::Plain, protect));
             // Later, the list is mostly the checks' own caches.

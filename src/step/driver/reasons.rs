@@ -6,6 +6,7 @@ use super::particulars::not_installed;
 use crate::protocol::*;
 use crate::step::policy::{NO_CHECKS, TOO_MANY_CHECKS};
 use crate::step::preparation::Preparation;
+use crate::step::signs::{Hitch, hitch};
 use crate::step::validation::CheckStatus;
 use crate::view::format::list;
 
@@ -74,6 +75,9 @@ pub(super) fn what_is_needed(run: &StepDriver) -> String {
     {
         needs.push(policy.reason.to_string());
     }
+    needs.extend(
+        hitch(&run.model_state()).filter(|_| !is_model).and_then(Hitch::words).map(Into::into),
+    );
     let worker = run.current_worker();
     let last = run.state.evidence.worker.as_ref().map(|it| &it.result);
     let is_spent = run.calls_left()[worker] == 0;

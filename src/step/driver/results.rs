@@ -80,8 +80,12 @@ impl StepDriver {
 
     fn result_of(&mut self, effect: &Effect, outcome: &Outcome) -> ToolResult {
         match (effect, outcome) {
-            (_, Outcome::Found(hits)) => {
-                let result = ToolResult::of_search(hits);
+            (_, Outcome::Found(hits) | Outcome::FoundSoFar(hits)) => {
+                let mut result = ToolResult::of_search(hits);
+                if matches!(outcome, Outcome::FoundSoFar(_)) {
+                    result.detail += ", before it stopped at its time limit";
+                    self.notify(Tone::Warning, "The search stopped at its time limit, so it may have missed the best file. Name the file, or work from a folder further down.");
+                }
                 let paths = result.files.iter().take(KEPT).cloned().collect();
                 self.state.note_finding(Source::Search, paths, &result.output);
                 self.briefing.hits = hits.clone();

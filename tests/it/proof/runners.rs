@@ -23,8 +23,7 @@ impl Runner {
             format!("{head}{}{tail}", each.collect::<String>())
         };
         let (adds, steady) = (("adds", self.calls[0]), ("steady", "5"));
-        let ignored =
-            "target\nbuild\n.gradle\nnode_modules\n__pycache__\n.pytest_cache\nCargo.lock\n";
+        let ignored = "target\nbuild\n_build\n.phpunit*\n.gradle\nnode_modules\n__pycache__\n.pytest_cache\nCargo.lock\n";
         let sandbox = with_runners(Sandbox::with_files(&[(".gitignore", ignored), self.code]));
         self.others.iter().for_each(|(path, text)| sandbox.write(path, text));
         sandbox.write(path, tests(&[adds, steady]));
@@ -208,6 +207,109 @@ fn gradle() {
         "import static org.junit.Assert.*;\nimport org.junit.Test;\npublic class CalcTest {\n";
     java("gradle test --no-daemon --offline", vec![("build.gradle", build.into())], head)
         .exercise(|_| {});
+}
+
+fn ruby(check: &'static str, test: [&'static str; 4]) {
+    let rakefile =
+        "require 'rake/testtask'\nRake::TestTask.new { |t| t.pattern = 'test/*_test.rb' }\n";
+    let runner = Runner {
+        check,
+        others: vec![("Rakefile", rakefile.into())],
+        code: ("lib/calc.rb", "def add(a, b) = a - b\n#FEATURE\n"),
+        feature: "def five = 5",
+        test,
+        calls: ["add(2, 3)", "five"],
+    };
+    runner.exercise(|_| {});
+}
+
+#[test]
+#[ignore = "needs the real runners"]
+fn rspec() {
+    let one = "  it 'NAME' do\n    expect(CALL).to eq(5)\n  end\n";
+    ruby("rspec", ["spec/calc_spec.rb", "require 'calc'\ndescribe 'calc' do\n", "end\n", one]);
+}
+
+#[test]
+#[ignore = "needs the real runners"]
+fn minitest() {
+    let head = "require 'minitest/autorun'\nrequire 'calc'\nclass CalcTest < Minitest::Test\n";
+    let one = "  def test_NAME\n    assert_equal 5, CALL\n  end\n";
+    ruby("rake test", ["test/calc_test.rb", head, "end\n", one]);
+}
+
+#[test]
+#[ignore = "needs the real runners"]
+fn phpunit() {
+    let head =
+        "<?php\nrequire 'calc.php';\nclass CalcTest extends PHPUnit\\Framework\\TestCase {\n";
+    let one = "  public function test_NAME() {\n    $this->assertSame(5, CALL);\n  }\n";
+    let runner = Runner {
+        check: "phpunit tests",
+        others: Vec::new(),
+        code: ("calc.php", "<?php\nfunction add($a, $b) { return $a - $b; }\n//FEATURE\n"),
+        feature: "function five() { return 5; }",
+        test: ["tests/CalcTest.php", head, "}\n", one],
+        calls: ["add(2, 3)", "five()"],
+    };
+    runner.exercise(|_| {});
+}
+
+#[test]
+#[ignore = "needs the real runners"]
+fn exunit() {
+    let project = "defmodule Calc.MixProject do\n  use Mix.Project\n  def project, do: [app: :calc, version: \"0.1.0\"]\nend\n";
+    let one = "  test \"NAME\" do\n    assert CALL == 5\n  end\n";
+    let runner = Runner {
+        check: "mix test",
+        others: vec![
+            ("mix.exs", project.into()),
+            ("test/test_helper.exs", "ExUnit.start()\n".into()),
+        ],
+        code: ("lib/calc.ex", "defmodule Calc do\n  def add(a, b), do: a - b\n#FEATURE\nend\n"),
+        feature: "  def five, do: 5",
+        test: ["test/calc_test.exs", "defmodule CalcTest do\n  use ExUnit.Case\n", "end\n", one],
+        calls: ["Calc.add(2, 3)", "Calc.five()"],
+    };
+    runner.exercise(|_| {});
+}
+
+#[test]
+#[ignore = "needs the real runners"]
+fn deno() {
+    let head = "import assert from 'node:assert'\nimport * as calc from './calc.js'\n";
+    let one = "Deno.test('NAME', () => {\n  assert.strictEqual(CALL, 5)\n})\n";
+    let runner = Runner {
+        check: "deno test",
+        others: Vec::new(),
+        code: ("calc.js", "export const add = (a, b) => a - b\n//FEATURE\n"),
+        feature: "export const five = () => 5",
+        test: ["calc_test.js", head, "", one],
+        calls: ["calc.add(2, 3)", "calc.five()"],
+    };
+    runner.exercise(|_| {});
+}
+
+#[test]
+#[ignore = "needs the real runners"]
+fn cmake_and_meson_are_detected_built_and_read() {
+    let cmake = "cmake_minimum_required(VERSION 3.20)\nproject(calc C)\nenable_testing()\n\
+        add_executable(adds tests/adds.c)\nadd_test(NAME adds COMMAND adds)\n";
+    let meson = "project('calc', 'c')\ntest('adds', executable('adds', 'tests/adds.c'))\n";
+    let test =
+        ("tests/adds.c", "#include \"../calc.h\"\nint main(void) { return ADD(2, 3) != 5; }\n");
+    for build in [("CMakeLists.txt", cmake), ("meson.build", meson)] {
+        let sandbox = with_runners(Sandbox::with_files(&[
+            build,
+            test,
+            ("calc.h", "#define ADD(a, b) (a - b)\n"),
+        ]));
+        sandbox.write("calc.h", "#define ADD(a, b) (a + b)\n");
+        let proof = prove(&sandbox, &[]);
+        assert_eq!(gist(&proof), "proven", "{proof:#}");
+        assert!(proof["tests"]["redToGreen"].to_string().contains("adds"), "{proof:#}");
+        assert_eq!(sandbox.git(&["status", "--short"]).trim(), "M calc.h");
+    }
 }
 
 #[test]

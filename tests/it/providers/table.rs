@@ -133,6 +133,14 @@ impl Provider {
             _ => vec![
                 (self.error(501, ""), "model_unavailable", "decision model"),
                 (self.error(422, "STATE_TRUNCATED"), "request_failed", "too large"),
+                (
+                    Response::new(
+                        400,
+                        json!({ "error": "prompt has 9000 tokens (input is never truncated)" }),
+                    ),
+                    "request_failed",
+                    "too large",
+                ),
             ],
         }
     }
