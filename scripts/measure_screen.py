@@ -97,7 +97,7 @@ def measure(run: Run) -> None:
     time.sleep(10)
     print(f"10 s idle at a card: {run.cpu_ms() - before:.2f} ms of CPU")
 
-    run.press(b"a\r", b"RUN_TESTS")
+    run.press(b"a\r", b"Run the checks")
     print(f"50,000-line diff, from card to choices: {run.press(b'', OPEN_CARD):.0f} ms")
     run.press(b"2", HIDE_CURSOR)
     run.wait_until_idle()
@@ -118,7 +118,7 @@ def measure(run: Run) -> None:
 def compare(runs: list[Run]) -> None:
     for run in runs:
         run.press(b"", OPEN_CARD)
-        run.press(b"a\r", b"RUN_TESTS")
+        run.press(b"a\r", b"Run the checks")
         run.press(b"", OPEN_CARD)
         run.press(b"2", HIDE_CURSOR)
         run.wait_until_idle()

@@ -169,17 +169,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=ROOT / "target/debug/dev-agent")
     parser.add_argument("--output", type=Path, default=ROOT / "docs/screen.svg")
-    parser.add_argument("--card", default="RUN_TESTS", help="approve until a title holds this")
+    parser.add_argument("--card", default="Verdict: doubtful", help="approve until a card says this")
     parser.add_argument("--columns", type=int, default=112)
-    parser.add_argument("--rows", type=int, default=31)
+    parser.add_argument("--rows", type=int, default=24)
     parser.add_argument("--theme", choices=THEMES, default="dark")
     options = parser.parse_args()
     with demo(options.binary, options.columns, options.rows) as tmux:
         while True:
-            title = tmux.wait_for(OPEN_CARD).splitlines()[2]
+            screen = tmux.wait_for(OPEN_CARD)
             tmux("send-keys", "a")
             tmux.wait_for("⏎ approve")
-            if options.card in title:
+            if options.card in screen:
                 break
             tmux("send-keys", "Enter")
         capture = tmux("capture-pane", "-p", "-e", "-N")

@@ -154,5 +154,5 @@ pub(crate) fn flow_of(setup: &Setup) -> Result<&FlowSetup> {
 }
 
 fn no_workflow(setup: &Setup) -> anyhow::Error {
-    anyhow::anyhow!("run {} is no workflow", setup.id)
+    anyhow::anyhow!("run {} is not a workflow", setup.id)
 }

@@ -16,6 +16,7 @@ mod http;
 mod inbox;
 mod job;
 mod launch;
+mod parallel;
 mod process;
 mod protocol;
 

@@ -13,28 +13,28 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest Ubuntu on offer, since a binary needs the glibc that it was built with.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15-intel, target: x86_64-apple-darwin }
           - { runner: macos-15, target: aarch64-apple-darwin }
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 45
     env:
       RUSTUP_TOOLCHAIN: "1.95"
+      BINARY: target/${{ matrix.target }}/release/dev-agent
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --release --locked
+      - run: scripts/build_release.sh ${{ matrix.target }}
       - name: Match the tag, and rehearse
         run: |
-          test "v$(target/release/dev-agent --version)" = "$GITHUB_REF_NAME"
-          yes approve | target/release/dev-agent demo
-          yes approve | target/release/dev-agent demo --flow feature-delivery
-      - run: scripts/archive.sh target/release/dev-agent "dist/dev-agent-$GITHUB_REF_NAME-${{ matrix.target }}.tar.gz"
-      - uses: actions/upload-artifact@v5
+          test "v$("$BINARY" --version)" = "$GITHUB_REF_NAME"
+          yes approve | "$BINARY" demo
+          yes approve | "$BINARY" demo --flow feature-delivery
+      - run: scripts/archive.sh "$BINARY" "dist/dev-agent-$GITHUB_REF_NAME-${{ matrix.target }}.tar.gz"
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
           path: dist/*.tar.gz
@@ -47,7 +47,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
       - run: sha256sum -- *.tar.gz >SHA256SUMS

@@ -45,9 +45,12 @@ pub fn large_decision(place: &Place, scale: usize) {
 
 pub fn five_steps(place: &Place, scale: usize) {
     let repo = repository::with_files(place, SMALL * scale);
-    let [ours, node] =
-        medians(|| [step_loop(place, &repo, &["--check", "true"]).0.time, node(place)]);
-    row((&format!("A five-step loop, {} files", SMALL * scale), ours), (NODE, node), Some(4.0));
+    let with =
+        |flags: &[&str]| step_loop(place, &repo, &[&["--check", "true"], flags].concat()).0.time;
+    let [bare, proven, node] = medians(|| [with(&["--no-proof"]), with(&[]), node(place)]);
+    let work = format!("A five-step run, {} files", SMALL * scale);
+    row((&format!("{work}, `--no-proof`"), bare), (NODE, node), Some(4.0));
+    row((&format!("{work}, with proof"), proven), (NODE, node), Some(6.0));
 }
 
 /// Neither is a command of its own, so each is timed by the journal of a whole loop.
@@ -77,12 +80,16 @@ pub fn search_and_snapshots(place: &Place, scale: usize) {
     };
     row((&of(work), search), ("`rg -l -i -F`", rg), target);
     row((&of("A later snapshot"), unchanged), (STATUS, git), Some(1.5));
-    row((&of("The same after an edit, with its diff and status"), edited), (STATUS, git), None);
+    row(
+        (&of("The same after an edit, with its diff and status"), edited),
+        (STATUS, git),
+        Some(1.8),
+    );
     let work = format!("{} ({peak} MiB resident)", of("The first snapshot, with its status"));
-    row((&work, first), (STATUS, git), None);
+    row((&work, first), (STATUS, git), Some(3.0));
 }
 
-/// A key is set, since output is then searched for it.
+/// A key is set, since output is then searched for it. Like the baseline, it runs the check once.
 pub fn flood(place: &Place, gibibytes: usize) {
     const PIECES: usize = 1024;
     let repo = repository::with_files(place, SMALL);
@@ -93,7 +100,8 @@ pub fn flood(place: &Place, gibibytes: usize) {
     let keys = place.write("keys.env", "TYPESAFE_API_KEY=ts-made-up-0123456789");
     let mut peak = 0;
     let [ours, cat] = medians(|| {
-        let (ran, journal) = step_loop(place, &repo, &["--check", &check, "--env-file", &keys]);
+        let (ran, journal) =
+            step_loop(place, &repo, &["--check", &check, "--env-file", &keys, "--no-proof"]);
         let [checked] = effects(&journal, "check");
         let output = checked.outcome["ran"]["output"].as_str().unwrap();
         let left_out = output.split(" bytes left out]").next().unwrap().rsplit('[').next().unwrap();
@@ -205,7 +213,7 @@ fn decide(place: &Place, repo: &Path) -> Duration {
 
 /// Search, read, worker, check and finish, each approved at its card. Gives the journal too.
 fn step_loop(place: &Place, repo: &Path, flags: &[&str]) -> (Sample, Vec<Value>) {
-    let args = [".", TASK, "--orchestrate", "--provider", "rules", "--worker", "codex"];
+    let args = ["run", TASK, "--provider", "rules", "--worker", "codex"];
     let before = fs::read_to_string(repo.join(TARGET)).unwrap();
     let ran = sample(place.command(repo, BINARY, &args).args(flags), &"approve\n".repeat(5));
     assert!(ran.stdout.contains("Loop status: finished") && ran.stdout.contains("Iterations: 5"));

@@ -106,7 +106,9 @@ impl Delivery<'_> {
             return Ok(());
         }
         let filed = self.file(&ticket, &worktree);
-        filed.context("it has landed, but was not filed; the next `deliver` only files it")
+        filed.context(
+            "it has landed, but could not be marked as done; the next `deliver` will only do that",
+        )
     }
 
     /// The branches on which the tickets that this one needs were left.

@@ -94,7 +94,7 @@ impl Backlog<'_> {
 /// Reports the ticket's end whatever happens, since the loop waits for it.
 fn deliver(mut delivery: Delivery<'_>) {
     let outcome = catch_unwind(AssertUnwindSafe(|| delivery.run()));
-    let crashed = |_| Err(anyhow!("It crashed; this is a fault in dev-agent."));
+    let crashed = |_| Err(anyhow!("It crashed; this is a bug in dev-agent."));
     if let Err(error) = outcome.unwrap_or_else(crashed) {
         let cause = delivery.backlog.settings.masker().mask(&format!("{error:#}"));
         delivery.row.end(TicketStatus::Error, cause);

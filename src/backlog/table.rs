@@ -189,9 +189,9 @@ impl Summary {
         report.push(Section::new(heading, status.flow_tone(), [self.table.tally()]));
         report.extend(setbacks().find(|row| row.run.is_some()).map(|row| {
             next_commands([
-                (format!("show {}", row.short_run()), "see what stood in the way"),
-                (format!("resume {}", row.short_run()), "go on with that ticket alone"),
-                ("deliver …".into(), "as before: go on with the backlog; no ticket lands twice"),
+                (format!("show {}", row.short_run()), "see what went wrong"),
+                (format!("resume {}", row.short_run()), "continue that ticket alone"),
+                ("deliver …".into(), "run it again to continue the backlog; no ticket lands twice"),
             ])
         }));
         report.push(Section::new("The tracker", Tone::Bad, &self.tracker_error));

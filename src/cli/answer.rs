@@ -37,7 +37,7 @@ pub(super) fn run(AnswerArgs { run, card, word, text }: &AnswerArgs) -> Result<E
             remote.stop().map(|()| "has stopped")?
         }
         None => bail!(Usage::bare(
-            "an answer names the card that it is for; add --card ID, from `dev-agent inbox --json`"
+            "an answer must name its card; add --card ID, from `dev-agent inbox --json`"
         )),
     };
     output::line(&format!("Run {} {said}.", remote.0.short_id()))?;

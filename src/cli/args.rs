@@ -11,7 +11,7 @@ use clap::{ArgAction, Args, CommandFactory, Parser};
 use super::failure::Usage;
 use super::{
     answer, completions, demo, doctor, eval, flow, inbox, output, pr, prove, prune, resume, run,
-    runs, show, undo, verify,
+    runs, show, suggest, undo, verify,
 };
 use crate::config::{RouterFlags, Selection, Settings};
 use crate::flow::file::unknown;
@@ -23,9 +23,22 @@ use crate::ui::FrontEnds;
 use crate::view::format;
 
 const EXAMPLES: &str = "Examples:
-  dev-agent demo                          rehearse the loop, with no key and no agent
-  dev-agent run \"Fix the cart total\"      work in this repository
-  dev-agent . \"Fix the cart total\" --mock  see one decision; nothing runs";
+  dev-agent demo                       try it on a sample, with no key and no agent
+  dev-agent run \"Fix the cart total\"   work on a task in this repository
+  dev-agent deliver ticket.md          have a team take a ticket to a commit
+  dev-agent prove                      see whether the tests prove your change";
+
+/// The commands come first. The form without one is the Node tool's, and few people need it.
+const HELP: &str = "{about}
+
+{usage-heading} {usage}
+
+Commands:
+{subcommands}{after-help}
+
+Without a command, as in the Node dev-agent: dev-agent <REPO> <TASK>... [OPTIONS]
+{positionals}
+{options}";
 
 /// Hand work to coding agents and stay in charge.
 #[derive(Parser)]
@@ -33,7 +46,8 @@ const EXAMPLES: &str = "Examples:
     name = "dev-agent",
     version,
     after_help = EXAMPLES,
-    override_usage = "dev-agent <REPO> <TASK>... [OPTIONS]\n       dev-agent <COMMAND>",
+    help_template = HELP,
+    override_usage = "dev-agent <COMMAND>\n       dev-agent <REPO> <TASK>... [OPTIONS]",
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
     args_override_self = true
@@ -51,17 +65,17 @@ pub(super) enum Subcommand {
     Run(run::RunArgs),
     /// Have a team of agents build, check, review and land a ticket, or a backlog
     Deliver(Box<flow::DeliverArgs>),
-    /// Run, check, list or show workflows
-    Flow(flow::FlowArgs),
     /// Say whether the tests prove a change, whoever made it
     Prove(prove::ProveArgs),
-    /// Push a finished run's change, open a pull request for it, and see it through CI and review
+    /// Open a pull request for a finished run, and follow its CI and reviews
     Pr(pr::PrArgs),
-    /// Rehearse on a bundled sample, with no key, agent or network
+    /// Run, check, list or show workflows
+    Flow(flow::FlowArgs),
+    /// Try it on a bundled sample, with no key, agent or network
     Demo(demo::DemoArgs),
     /// Continue a run that stopped or was killed
     Resume(resume::ResumeArgs),
-    /// Every run of every repository, with those that need you first
+    /// Show every run of every repository, with those that need you first
     Inbox(inbox::InboxArgs),
     /// Answer a run's card, or stop the run, from anywhere
     Answer(answer::AnswerArgs),
@@ -116,7 +130,13 @@ impl DirectArgs {
     pub(super) fn repo_and_task(&self) -> Result<(PathBuf, String)> {
         let task = task_from_words(&self.task)?;
         self.flags.rule_out_mistakes()?;
-        Ok((folder(self.repo.as_deref().unwrap_or(Path::new(".")))?, task))
+        let repo = self.repo.as_deref().unwrap_or(Path::new("."));
+        // A word with no slash or dot in it was hardly meant as a path.
+        if let Some(word) = repo.to_str().filter(|it| !repo.exists() && !it.contains(['/', '.'])) {
+            let meant = suggest::meant_by(&[&[word.to_owned()], &self.task[..]].concat());
+            bail!("{word} is not a directory, and not a command. {meant}");
+        }
+        Ok((folder(repo)?, task))
     }
 }
 
@@ -370,10 +390,23 @@ pub(super) fn parse(arguments: &[OsString]) -> Result<Option<Cli>> {
     };
     let first = arguments.first().and_then(|first| first.to_str()).unwrap_or_default();
     let is_command = first == "help" || Cli::command().find_subcommand(first).is_some();
+    let missing = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+    let lacks_only_a_task = missing.is_some_and(|it| it == "<TASK>...");
     match error.kind() {
         ErrorKind::DisplayHelp if arguments.len() == 1 || is_command => {
             output::write(&error.render().to_string())?;
             Ok(None)
+        }
+        ErrorKind::MissingRequiredArgument
+            if !is_command && lacks_only_a_task && !first.starts_with('-') =>
+        {
+            let is_a_folder = Path::new(first).is_dir();
+            let fault = if is_a_folder {
+                "is a folder, and no task follows it"
+            } else {
+                "is not a command"
+            };
+            bail!(Usage::new(format!("`{first}` {fault}. {}", suggest::meant_by(&[first.into()]))))
         }
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
             bail!(Usage::new("--help and --version take no other argument"))

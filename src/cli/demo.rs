@@ -32,7 +32,7 @@ pub(super) struct DemoArgs {
     /// Print static text, and read one answer a line
     #[arg(long)]
     plain: bool,
-    /// Rehearse a built-in workflow, and not the step loop
+    /// Show a built-in workflow instead of a single run
     #[arg(long, value_name = "NAME", value_parser = built_in::ALL.map(|(name, _)| name))]
     flow: Option<String>,
     /// Ask in a browser too, at an address on this machine
@@ -62,7 +62,7 @@ pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
         format!("{:1$}   see what is set up", "dev-agent doctor", real.len()),
         format!("{real}   hand over a task"),
     ];
-    report::print(&[ending.report, vec![Section::new("Next", Tone::Plain, next)]].concat());
+    report::print_ending(&ending, Section::new("Next", Tone::Plain, next), args.plain);
     Ok(ExitCode::from(ending.exit_code))
 }
 
@@ -82,7 +82,8 @@ fn step_loop(root: &Path, repo: PathBuf, settings: &Settings) -> Result<Setup> {
     setup.banner = Some("Demo: a recorded worker stands in for the agent".into());
     setup.notes = vec![
         "The edits, the checks and the rules are real, in a temporary folder.".into(),
-        "Approve each step to see a first try bend a test, be caught, and be repaired.".into(),
+        "Approve each step. The first attempt changes a test to pass, is caught, and is repaired."
+            .into(),
     ];
     Ok(setup)
 }

@@ -60,11 +60,12 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
         id,
         task: note.to_owned(),
         router,
+        allow: [&old.allow[..], &earlier.store.approvals(&old.repo).read()?].concat(),
         config: RepoConfig {
             proving: changes.flow.proving.unwrap_or(record.proof.mode),
             ..old.config.clone()
         },
-        notes: vec![format!("This run goes on from run {}.", earlier.folder.short_id())],
+        notes: vec![format!("This run follows up on run {}.", earlier.folder.short_id())],
         work,
         engines: changes.engines.clone(),
         images: record

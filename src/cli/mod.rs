@@ -26,6 +26,7 @@ mod runs;
 mod saved;
 mod show;
 mod spellings;
+mod suggest;
 mod undo;
 mod verify;
 

@@ -134,7 +134,7 @@ fn setup(saved: &Saved, args: &PrArgs) -> Result<Setup> {
         )
     );
     let mut setup = one_builder(saved, args)?;
-    let Work::Flow(flow) = &mut setup.work else { bail!("this is a fault in dev-agent") };
+    let Work::Flow(flow) = &mut setup.work else { bail!("this is a bug in dev-agent") };
 
     let branch = change.branch.clone().or(args.branch.clone());
     if let Some(name) = branch.as_ref().filter(|_| change.branch.is_none()) {

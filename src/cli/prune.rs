@@ -96,7 +96,7 @@ impl<'a> Removal<'a> {
         ensure!(!journal::is_live(&path), "it is still running");
         let workflow = match workflow_of(folder, settings) {
             Err(_) if args.force || !path.exists() => None,
-            read => read.context("it may hold work that is nowhere else (--force removes it)")?,
+            read => read.context("it may hold the only copy of some work (--force removes it)")?,
         };
         if let Some((worktree, ending)) = &workflow {
             ensure!(

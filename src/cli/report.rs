@@ -16,7 +16,7 @@ use crate::launch::OpenRun;
 use crate::process;
 use crate::protocol::{Ending, RunKind, Section, Setup};
 use crate::run::{RunFolder, Store};
-use crate::ui::next_commands;
+use crate::ui::{self, next_commands};
 
 pub(super) fn start_and_report(
     setup: Setup,
@@ -38,7 +38,7 @@ pub(super) fn drive_and_report(
     go_to_the_background(flags, started, &folder.id, &folder.output())?;
     let json = JsonOutput::reserve(flags)?;
     let ending = run.drive(flags.front_ends(screen))?;
-    print(&[&ending.report[..], &[next_steps(&folder, kind, Some(&ending))]].concat());
+    print_ending(&ending, next_steps(&folder, kind, Some(&ending)), screen.plain);
     json.print(&object(&folder, &ending))?;
     Ok(ExitCode::from(ending.exit_code))
 }
@@ -63,10 +63,19 @@ pub(super) fn go_to_the_background(
     if !flags.json && io::stderr().is_terminal() {
         let _ = writeln!(
             io::stderr(),
-            "It works in the background. `dev-agent` shows it, and what it asks."
+            "The run is in the background. Run `dev-agent` to follow it and answer its questions."
         );
     }
     process::leave_the_terminal(log).with_context(|| format!("cannot write {}", log.display()))
+}
+
+/// After the full screen, a person gets it in brief, and wrapped between words.
+pub(super) fn print_ending(ending: &Ending, next: Section, plain: bool) {
+    let is_for_a_person = !plain && ui::suits_the_screen();
+    let told =
+        if is_for_a_person && !ending.brief.is_empty() { &ending.brief } else { &ending.report };
+    let told = if is_for_a_person { ui::wrapped(told) } else { told.clone() };
+    print(&[told, vec![next]].concat());
 }
 
 pub(super) fn print(report: &[Section]) {

@@ -77,7 +77,7 @@ fn changes(args: &ResumeArgs, saved: &Saved) -> Result<Resumption> {
             ensure!(
                 given == FlowResumption::default() && args.seats == SeatOverrides::default(),
                 Usage::bare(format!(
-                    "run {id} is no workflow, so leave out the flags for one; its limits are \
+                    "run {id} is not a workflow, so workflow flags do not apply; its limits are \
                      --max-iterations and --max-cost"
                 ))
             );

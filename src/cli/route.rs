@@ -86,7 +86,7 @@ impl PullFlags {
         ensure!(
             !watch || route.target.repository.is_some(),
             Usage::bare(format!(
-                "--watch needs GitHub or Gitea, and {} is on neither that dev-agent knows; add its \
+                "--watch needs GitHub or Gitea, and {} is not a known host of either; add its \
                  host under [forges] in config.toml, or leave --watch out",
                 route.target.address
             ))

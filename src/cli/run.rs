@@ -15,7 +15,7 @@ use super::{flow, images};
 use crate::protocol::{
     Agent, DEFAULT_TIMEOUT_MS, Engine, LimitTerms, PerAgent, Router, Setup, StepSetup, Work,
 };
-use crate::run::TraceFile;
+use crate::run::{Store, TraceFile};
 use crate::step::DEFAULT_ITERATIONS;
 use crate::view::seat_name;
 use crate::worker::{self, Overrides, Profiles};
@@ -69,7 +69,7 @@ pub(super) fn run(args: RunArgs) -> Result<ExitCode> {
         } else if setup.notes.is_empty() {
             setup.notes.push(router_note(&setup.router));
         }
-        let found = if is_chosen { "" } else { ", which is installed. --worker chooses one" };
+        let found = if is_chosen { "" } else { ". Use --worker to choose another" };
         setup
             .notes
             .push(format!("The worker is {}{found}.", seat_name(&step.profiles[worker.slot()])));
@@ -119,13 +119,14 @@ pub(super) fn new_loop(
         trace: TraceFile::name(repo, Timestamp::now(), &id),
         read_only: false,
     };
+    let given = if flags.allow.is_empty() { settings.allow() } else { &flags.allow };
     Ok(Setup {
         id,
         config: config::repo::load(repo, &flags.check)?,
         repo: repo.to_owned(),
         task,
         router: selection.router,
-        allow: if flags.allow.is_empty() { settings.allow() } else { &flags.allow }.to_vec(),
+        allow: [given, &Store::of(settings)?.approvals(repo).read()?].concat(),
         prompt_timeout_ms: flags.screen.patience_ms().unwrap_or(DEFAULT_TIMEOUT_MS),
         notes: selection.note.into_iter().collect(),
         banner: None,

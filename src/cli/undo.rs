@@ -70,7 +70,7 @@ fn instead_of_undoing_a_workflow(saved: &Saved) -> String {
             )
         }
         None => format!(
-            "run {id} is a workflow that has landed nothing, so your checkout holds no edit of it; \
+            "run {id} is a workflow that has landed nothing, so it has not changed your checkout; \
              `dev-agent prune --force` removes old runs with their worktrees"
         ),
     }
@@ -104,9 +104,11 @@ fn sections(
     let id = saved.folder.short_id();
     let verb = if dry_run { "Would put back" } else { "Put back" };
     let done = match restored.len() {
-        0 if kept.is_empty() => {
-            Section::new("", Tone::Plain, [format!("The tree holds no edit of run {id}.")])
-        }
+        0 if kept.is_empty() => Section::new(
+            "",
+            Tone::Plain,
+            [format!("None of the edits of run {id} are in the working tree.")],
+        ),
         number => {
             let heading = format!(
                 "{verb} {} in {}",

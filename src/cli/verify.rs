@@ -63,7 +63,7 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
         let landed = saved.journal.ending().and_then(|it| it.flow.as_ref()?.commit.as_deref());
         let hint = landed
             .filter(|_| args.commit.is_none())
-            .map(|commit| format!("To leave later edits aside, add --commit {commit:.12}."));
+            .map(|commit| format!("To ignore later edits, add --commit {commit:.12}."));
         output::sections(&[
             Section::new("", Tone::Bad, [verdict]),
             Section::new(heading, Tone::Plain, differences.iter().map(|path| safe_line(path))),
@@ -89,7 +89,7 @@ fn by_product_among(differences: &[String], saved: &Saved) -> Option<String> {
         |left: &String, path: &str| left == path || left.ends_with('/') && path.starts_with(left);
     let path = differences.iter().find(|path| by_products.iter().any(|left| covers(left, path)))?;
     Some(format!(
-        "A check left {}, which is no part of that tree. Have git ignore it.",
+        "A check left {}, which is not part of that tree. Have git ignore it.",
         safe_line(path)
     ))
 }

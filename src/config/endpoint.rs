@@ -49,7 +49,10 @@ impl Settings {
                 || format!("this dev-agent cannot ask `{model}` on {name}; upgrade it"),
             )?;
         if self.lacks_key(provider)? {
-            bail!(NoKey { provider, or_else: "go on without one with --provider rules" });
+            bail!(NoKey {
+                provider,
+                or_else: "go on without one: `dev-agent run TASK` needs no key, and neither do --mock and --provider rules"
+            });
         }
         let mut address = self.origin(provider)?;
         address.url.set_path(&match provider {

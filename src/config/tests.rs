@@ -208,7 +208,7 @@ fn a_mistake_in_either_file_gets_its_remedy() {
         ("TYPESAFE_API_KEY = 'x'", "only from the environment"),
         ("[[checks]]\nrun = 'x'", "belongs in a repository's dev-agent.toml"),
         ("allow = ['workers']", "expected `reads` or `checks`"),
-        ("[workers.codx]", "`codx` is no engine"),
+        ("[workers.codx]", "`codx` is not a known engine"),
         ("[workers.codex]\ntimeout = 60", "with its unit"),
         ("[engines.codex]\ncommand = 'x'", "built in"),
         ("[engines.pi]\ncommand = []", "a command such as"),
@@ -218,7 +218,7 @@ fn a_mistake_in_either_file_gets_its_remedy() {
     }
     for (toml, expected) in [
         ("version = '1'", "write `version = 1`"),
-        ("allow = ['checks']", "cannot set `allow`: that is the user's"),
+        ("allow = ['checks']", "cannot set `allow`: each user chooses"),
         ("[workers.codex]\nargs = ['x']", "cannot set `workers`"),
         ("ROUTER_BASE_URL = 'x'", "only from the environment"),
         ("[[checks]]\ncommand = 'x'", "line 2: unknown field `command`"),

@@ -105,7 +105,7 @@ impl UserConfig {
         for name in self.workers.keys().chain(&self.solo).chain(&self.worker).chain(fallbacks) {
             ensure!(
                 known.contains(name),
-                "`{name}` is no engine; choose from {}, or add [engines.{name}]",
+                "`{name}` is not a known engine; choose from {}, or add [engines.{name}]",
                 known.join(", ")
             );
         }

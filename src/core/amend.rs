@@ -77,6 +77,7 @@ impl Scope<'_> {
         self.survey(&Key::Undo.then(Key::Before), Cause::Outside)?;
         let card = || Card {
             title: "UNDO the last attempt".into(),
+            headline: "Undo the last attempt".into(),
             choices: vec![
                 Choice::likely(Word::Approve, "take it back"),
                 Choice::likely(Word::Reject, "keep it"),

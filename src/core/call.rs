@@ -147,7 +147,7 @@ impl<'a> Scope<'a> {
                 Err(NoReply { blocked: !fault.kind.is_its_own(), ..call.failed(&fault.message) })
             }
             _ if was_disturbed => {
-                Err(call.failed("the tree changed while it was only to be read, and was put back"))
+                Err(call.failed("files changed during a read-only step, and were put back"))
             }
             Outcome::Worked(report) => Ok(report),
             Outcome::Failed(message) => Err(blocked(message)),

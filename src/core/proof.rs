@@ -68,7 +68,7 @@ impl Evidence {
                 format!("{} went from red to green.", count(tests.red_to_green.len(), "test"))
             }
             Verdict::Passed if !self.not_established.is_empty() => {
-                "The checks pass, and the rest could not be established.".into()
+                "The checks pass, but some of the extra test runs gave no result.".into()
             }
             Verdict::Passed if tests.total == 0 => {
                 "The checks pass, but they run no test, and ran none before.".into()

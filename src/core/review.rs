@@ -171,7 +171,7 @@ impl Scope<'_> {
         Ok(match outcome {
             Outcome::Located(part) => Decision::ActedOn(part.clone()),
             Outcome::Failed(why) => Decision::Refused(format!("{why}.")),
-            _ => Decision::Refused("That was cut short. Say it again.".into()),
+            _ => Decision::Refused("That was interrupted. Try again.".into()),
         })
     }
 }

@@ -143,7 +143,7 @@ impl<'a> Scope<'a> {
             Some(Held::Reply(Reply::Said(said))) if said.word != Word::Stop => return Ok(said),
             Some(Held::Reply(Reply::Said(_))) => STOPPED_BY_HAND,
             Some(Held::Reply(Reply::Void)) => {
-                "The files changed before your yes, so it is void and nothing landed."
+                "The files changed after you were asked, so your approval does not count and nothing landed."
             }
             Some(Held::Reply(_)) => "A question is waiting for an answer.",
             None if self.record.card.is_none() => {
@@ -171,8 +171,10 @@ impl<'a> Scope<'a> {
 
     /// Only a damaged journal files the wrong kind of outcome.
     pub(crate) fn mismatch(self, name: impl Name) -> Pending {
-        let reason =
-            format!("The record of `{}` makes no sense; resume to do it again.", name.into());
+        let reason = format!(
+            "The record of `{}` is not what was expected; resume to run it again.",
+            name.into()
+        );
         self.pause(reason, name)
     }
 }

@@ -12,7 +12,7 @@ pub(crate) fn concerns(record: &RunRecord) -> Vec<Section> {
     sections.extend([
         ignored(record),
         Section::new(
-            "Protected, and changed while the run was not watching, so left as they are",
+            "Protected files that changed while the run was stopped, and were not put back",
             Tone::Warning,
             protected.iter().map(|path| safe_line(path)),
         ),

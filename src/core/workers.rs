@@ -66,6 +66,7 @@ impl RunRecord {
         );
         Some(Card {
             title: format!("ASK_USER: {name} has a question"),
+            headline: format!("{name} has a question"),
             sections: vec![
                 Section::quote(format!("{name} changed nothing, and says"), &reply.text),
                 Section::new("", Tone::Plain, [how]),

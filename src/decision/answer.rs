@@ -92,7 +92,11 @@ impl Dialect {
             return fault(Distribution, Shape, "has absent, malformed or repeated probabilities");
         };
         if !given.0.keys().all(is_offered) {
-            return fault(Distribution, UnknownAction, "weighs something that was not offered");
+            return fault(
+                Distribution,
+                UnknownAction,
+                "gives a probability for an option that was not offered",
+            );
         }
         let mut probabilities = BTreeMap::new();
         for (option, _) in options {

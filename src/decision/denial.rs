@@ -133,7 +133,7 @@ impl Denial {
             Self::Redirect => (
                 FailureCode::RequestFailed,
                 "answered with a redirect",
-                "A key never follows one; set ROUTER_BASE_URL to the final address.".into(),
+                "Redirects are not followed, to protect your key; set ROUTER_BASE_URL to the final address.".into(),
             ),
             Self::RateLimit => (FailureCode::RateLimit, "is limiting requests", later),
             Self::Outage => (FailureCode::ServiceUnavailable, "is unavailable", later),

@@ -66,7 +66,8 @@ fn served_model(provider: Provider, reply: &Fields<'_>) -> Result<Option<String>
     let Some(raw) = reply.raw("model").filter(|_| provider != Provider::Vercel) else {
         return Ok(None);
     };
-    let unusable = |category| Invalid::new(FailureStage::Model, category, "its model is no name");
+    let unusable =
+        |category| Invalid::new(FailureStage::Model, category, "its model name is invalid");
     let name: String = read(raw).ok_or_else(|| unusable(Shape))?;
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._:/@~+-".contains(&byte);
     match Provider::Local.takes_model(&name) && name.bytes().all(is_plain) {

@@ -29,7 +29,7 @@ pub(crate) fn warnings(workflow: &Workflow) -> Vec<String> {
     }
     let sentence = |(builder, family, reviewers): (&str, String, Vec<&str>)| {
         format!(
-            "`{builder}` is reviewed from its own model family ({family}) by `{}`, which may miss \
+            "`{builder}` is reviewed by a model of its own family ({family}) by `{}`, which may miss \
              what it missed. --seat chooses another.",
             reviewers.join("`, `")
         )

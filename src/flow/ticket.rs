@@ -219,7 +219,9 @@ fn path(value: Value) -> Result<String, String> {
         .map(|part| matches!(part, Component::Normal(_)).then(|| part.as_os_str().to_str())?);
     match names.collect::<Option<Vec<_>>>() {
         Some(names) if !names.is_empty() => Ok(names.join("/")),
-        _ => Err(format!("`{text}` is no path inside the repository; write one such as test/a.js")),
+        _ => Err(format!(
+            "`{text}` is not a path inside the repository; write one such as test/a.js"
+        )),
     }
 }
 
@@ -321,7 +323,7 @@ mod tests {
         for (front_matter, cause) in [
             ("test: a.js\n---", "did you mean `tests`?"),
             ("checks: make\n---", "did you mean `check`?"),
-            ("tests: ../a.js\n---", "no path inside"),
+            ("tests: ../a.js\n---", "not a path inside"),
             ("check: a | b\n---", "sh -c"),
             ("check: [node, --test]\n---", "not one command"),
             ("check: |\n  make\n  make test\n---", "not one command"),

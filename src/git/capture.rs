@@ -13,6 +13,7 @@ use super::manifest::{Content, Entry, Manifest, Stamp};
 use super::manifest_store::Delta;
 use super::repo_path::{RepoPath, fields};
 use super::tree::TreeEdits;
+use crate::parallel::both;
 use crate::protocol::Cause;
 
 /// The largest file that is copied when a run begins. An untracked one above it is left out of the
@@ -218,10 +219,17 @@ impl Capture<'_> {
         // A change of line ends shows in the size. A filter or an encoding need not.
         let git = self.snapshots.repository.git.clone().with_variable("GIT_NO_LAZY_FETCH", "1");
         let converted = ":(exclude,attr:!filter !working-tree-encoding)";
-        let converted = git.run(&["ls-files", "-z", "--", converted])?;
+        let sizes_of = |files: &[(_, &String, _)]| {
+            let ids = files.iter().flat_map(|(_, id, _)| id.bytes().chain([b'\n'])).collect();
+            git.feed(&["cat-file", "--buffer", "--batch-check=%(objectsize)"], ids)
+        };
+        let (one_half, other_half) = clean.split_at(clean.len() / 2);
+        let (sizes, (more, converted)) = both(
+            || sizes_of(one_half),
+            || (sizes_of(other_half), git.run(&["ls-files", "-z", "--", converted])),
+        );
+        let (sizes, converted) = ([sizes?, more?].concat(), converted?);
         let converted: HashSet<&[u8]> = fields(&converted).collect();
-        let ids = clean.iter().flat_map(|(_, id, _)| id.bytes().chain([b'\n'])).collect();
-        let sizes = git.feed(&["cat-file", "--buffer", "--batch-check=%(objectsize)"], ids)?;
         let sizes = String::from_utf8_lossy(&sizes);
         let exact = clean.into_iter().zip(sizes.lines()).filter(|((name, _, size), in_git)| {
             in_git.parse() == Ok(*size) && !converted.contains(name.bytes())

@@ -9,6 +9,7 @@ use super::manifest::Entry;
 use super::repo_path::{RepoPath, fields};
 use super::{CappedOutput, GitError, Snapshots, globs, patch};
 use crate::diff::{Diff, FileDiff};
+use crate::parallel::both;
 use crate::protocol::{Cause, ChangeKind, Changes, FileChange, Snapshot, Span, TreeId};
 use crate::text::Masker;
 
@@ -51,7 +52,11 @@ impl Snapshots {
 
     /// As [`Self::changes`], with the files whose change git converts away.
     pub(crate) fn changes_on_disk(&self, span: &Span) -> Result<Changes> {
-        let (mut changes, mut names) = (self.changes(span)?, self.changed_on_disk(span)?);
+        let mut changes = self.changes(span)?;
+        if span.from.tree.mark() == span.to.tree.mark() {
+            return Ok(changes);
+        }
+        let mut names = self.changed_on_disk(span)?;
         for shown in self.changed(&span.from.tree, &span.to.tree)? {
             names.remove(&shown);
         }
@@ -70,13 +75,14 @@ impl Snapshots {
 
     /// All of it, secret paths included. See [`Diff::without_secrets`].
     pub(crate) fn diff(&self, span: &Span, masker: &Masker) -> Result<Diff> {
-        let mut files = self.summaries(span)?;
-        if files.is_empty() {
+        if !span.moved_in_git() {
             return Ok(Diff::default());
         }
         let options = [&RENAMES[..], &["--patch"]].concat();
         let (from, to) = (&span.from.tree, &span.to.tree);
-        let patch = self.diff_tree(&options, from, to, DIFF_LIMIT)?;
+        let (files, patch) =
+            both(|| self.summaries(span), || self.diff_tree(&options, from, to, DIFF_LIMIT));
+        let (mut files, patch) = (files?, patch?);
         // Only whole lines are kept, since half a key would not be masked.
         let whole = patch.bytes.iter().rposition(|&byte| byte == b'\n').unwrap_or(0);
         patch::fill_in_hunks(&mut files, &masker.decode(&patch.bytes[..whole]));

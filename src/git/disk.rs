@@ -4,11 +4,14 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use nix::fcntl::OFlag;
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, AtFlags, OFlag};
+use nix::sys::stat::fstatat;
 
 use super::manifest::{Mode, Stamp};
 use super::repo_path::RepoPath;
@@ -19,12 +22,13 @@ pub(super) struct Stamper<'a> {
     is_folder: HashMap<&'a [u8], bool>,
     /// The previous path's folder, which the next path usually shares.
     last_folder: Option<&'a [u8]>,
-    path: PathBuf,
+    /// Paths are looked up from here, which spares the system the way to the top each time.
+    opened: Option<File>,
 }
 
 impl<'a> Stamper<'a> {
     pub(super) fn new(top: &'a Path) -> Self {
-        Self { top, is_folder: HashMap::new(), last_folder: None, path: PathBuf::new() }
+        Self { top, is_folder: HashMap::new(), last_folder: None, opened: None }
     }
 
     /// What lies beyond a linked folder is not there, as git sees it.
@@ -34,9 +38,14 @@ impl<'a> Stamper<'a> {
             return Ok(None);
         }
         self.last_folder = folder;
-        self.top.clone_into(&mut self.path);
-        self.path.push(name.path());
-        stamp(&self.path)
+        let top = match &mut self.opened {
+            Some(top) => top,
+            none => match File::open(self.top) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+                top => none.insert(top?),
+            },
+        };
+        stamp_from(top, name.path())
     }
 
     fn are_folders(&mut self, mut folders: impl Iterator<Item = &'a [u8]>) -> io::Result<bool> {
@@ -53,10 +62,14 @@ impl<'a> Stamper<'a> {
 }
 
 pub(super) fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
-    match fs::symlink_metadata(path) {
-        Ok(metadata) => Ok(Some(Stamp::of(&metadata))),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
+    stamp_from(AT_FDCWD, path)
+}
+
+fn stamp_from(folder: impl AsFd, path: &Path) -> io::Result<Option<Stamp>> {
+    match fstatat(folder, path, AtFlags::AT_SYMLINK_NOFOLLOW) {
+        Ok(status) => Ok(Some(Stamp::of(&status))),
+        Err(Errno::ENOENT) => Ok(None),
+        Err(error) => Err(error.into()),
     }
 }
 

@@ -45,8 +45,9 @@ impl Snapshots {
             (Some(hunk), FileState::File(_, before), FileState::File(mode, now))
                 if mode.is_file() =>
             {
-                let shown =
-                    |end, path| self.file(end, path)?.context("it is too large to take apart");
+                let shown = |end, path| {
+                    self.file(end, path)?.context("it is too large to drop one hunk of it")
+                };
                 let shown =
                     [shown(&change.from, file.old_path())?, shown(&change.to, &file.change.path)?];
                 let [old_lines, new_lines] = hunk.ranges();

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use super::manifest::Content;
 use super::repo_path::{RepoPath, fields, joined, quoted};
 use super::{Snapshots, disk};
+use crate::parallel::both;
 use crate::protocol::{Snapshot, Span};
 
 /// How many neighbours a copy has on each level.
@@ -103,16 +104,18 @@ impl Snapshots {
         folders: [&Path; 2],
     ) -> Result<Vec<(PathBuf, String)>> {
         let names = BTreeSet::from_iter(self.changed(&span.from.tree, &span.to.tree)?);
-        for (end, folder) in
-            [&span.from, &span.to].into_iter().zip(folders).filter(|_| !names.is_empty())
-        {
+        let write = |end: &Snapshot, folder: &Path| {
             let git = self.repository.git.clone().with_settings(&["core.sparseCheckout=false"]);
             let git = git.with_variable("GIT_INDEX_FILE", folder.with_extension("index"));
             git.run(&["read-tree", &end.tree.to_string()])?;
             let listed = git.run(&["ls-files", "-z"])?;
             let present: Vec<_> = fields(&listed).filter_map(|name| names.get(name)).collect();
             let into = format!("--prefix={}/", folder.display());
-            git.feed(&["checkout-index", &into, "-z", "--stdin"], joined(present))?;
+            git.feed(&["checkout-index", &into, "-z", "--stdin"], joined(present))
+        };
+        if !names.is_empty() {
+            let (old, new) = both(|| write(&span.from, folders[0]), || write(&span.to, folders[1]));
+            old.and(new)?;
         }
         Ok(names
             .iter()

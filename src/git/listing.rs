@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::num::NonZero;
 use std::path::Path;
-use std::thread::{self, ScopedJoinHandle};
+use std::thread;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -13,6 +13,7 @@ use super::manifest::Stamp;
 use super::repo_path::{RepoPath, fields};
 use super::repository::{Head, Repository};
 use super::spelling::Speller;
+use crate::parallel::both;
 
 /// Fewer paths than this are not worth a thread.
 const PATHS_A_THREAD: usize = 2000;
@@ -83,21 +84,16 @@ impl Listing {
         is_ours: impl Fn(&Path) -> bool,
         detail: Detail,
     ) -> Result<(Self, Surroundings)> {
-        thread::scope(|scope| {
-            let head = scope.spawn(|| repository.head());
-            let ignored = scope.spawn(|| ignored(repository));
-            let listing = Self::take(repository, &is_ours, detail)?;
-            let mut unseen = finished(ignored)?;
-            unseen.retain(|name| !is_ours(name.path()));
-            let hidden = listing.paths.iter().filter(|path| path.on_disk == OnDisk::Hidden);
-            unseen.extend(hidden.map(|path| path.name.clone()));
-            Ok((listing, Surroundings { unseen, head: finished(head)? }))
-        })
+        let ((head, unseen), listing) = both(
+            || (repository.head(), ignored(repository)),
+            || Self::take(repository, &is_ours, detail),
+        );
+        let (listing, mut unseen) = (listing?, unseen?);
+        unseen.retain(|name| !is_ours(name.path()));
+        let hidden = listing.paths.iter().filter(|path| path.on_disk == OnDisk::Hidden);
+        unseen.extend(hidden.map(|path| path.name.clone()));
+        Ok((listing, Surroundings { unseen, head: head? }))
     }
-}
-
-fn finished<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn list(repository: &Repository, detail: Detail) -> Result<Vec<ListedPath>> {

@@ -1,10 +1,9 @@
 //! What a snapshot knows of each path, beyond git's tree.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
+use nix::sys::stat::FileStat;
 use serde::{Deserialize, Serialize};
 
 use super::repo_path::RepoPath;
@@ -119,14 +118,15 @@ pub(super) struct Stamp {
 impl Stamp {
     const SECOND: i64 = 1_000_000_000;
 
-    pub(super) fn of(metadata: &Metadata) -> Self {
+    pub(super) fn of(status: &FileStat) -> Self {
         let time = |seconds: i64, nanos| seconds.wrapping_mul(Self::SECOND).wrapping_add(nanos);
         Self {
-            mode: Mode(metadata.mode()),
-            size: metadata.len(),
-            inode: metadata.ino(),
-            mtime: time(metadata.mtime(), metadata.mtime_nsec()),
-            ctime: time(metadata.ctime(), metadata.ctime_nsec()),
+            // It is narrower on macOS.
+            mode: Mode(status.st_mode as _),
+            size: status.st_size.cast_unsigned(),
+            inode: status.st_ino,
+            mtime: time(status.st_mtime, status.st_mtime_nsec),
+            ctime: time(status.st_ctime, status.st_ctime_nsec),
         }
     }
 

@@ -64,7 +64,7 @@ impl Repository {
                 make_bare(&stand_in, "sha1", environment)?;
                 let git = in_root.with_variable("GIT_DIR", stand_in);
                 let git = git.with_variable("GIT_WORK_TREE", root);
-                let found = locate(&git)?.context("git does not take the folder for a tree")?;
+                let found = locate(&git)?.context("git cannot use the folder as a working tree")?;
                 (git, found)
             }
         };

@@ -13,6 +13,7 @@ use super::manifest_store::{Delta, ManifestStore};
 use super::notices;
 use super::repository::Repository;
 use super::tree::{self, Index, TreeEdits};
+use crate::parallel::both;
 use crate::process::Environment;
 use crate::protocol::{Cause, Snapshot, TreeId};
 
@@ -128,16 +129,20 @@ impl Snapshots {
             Capture { snapshots: self, is_first, before: &manifest, listing: &listing, cause };
         let _nothing_is_freed = repository.objects.hold()?;
         let (tree, mut delta) = self.tree_after(&mut latest.index, &capture, before, head)?;
-        if before.or(head).is_none_or(|base| base.in_git() != tree.in_git()) {
-            tree::secure(repository, &tree, before.or(head))?;
-        }
+        let base = before.or(head).cloned();
+        let secure = || match base.as_ref().is_none_or(|base| base.in_git() != tree.in_git()) {
+            true => tree::secure(repository, &tree, base.as_ref()),
+            false => Ok(()),
+        };
         delta.unseen = (around.unseen != manifest.unseen).then_some(around.unseen);
         delta.head = around.head;
         let holds = delta.written.is_empty() && delta.removed.is_empty() && delta.unseen.is_none();
-        let serial = match parent.filter(|_| holds && delta.head == manifest.head) {
-            Some(parent) => parent,
-            None => store.save(parent, delta, &mut manifest)?,
-        };
+        let (secured, serial) =
+            both(secure, || match parent.filter(|_| holds && delta.head == manifest.head) {
+                Some(parent) => Ok(parent),
+                None => store.save(parent, delta, &mut manifest),
+            });
+        let serial = secured.and(serial)?;
         let captured = Captured {
             snapshot: Snapshot { serial, tree },
             by_products: notices::by_products(&manifest, &repository.prefix),

@@ -1,5 +1,6 @@
 //! Making git trees, through an index of our own.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -13,6 +14,7 @@ use super::repository::Repository;
 use crate::protocol::TreeId;
 
 const SUBMODULE: &str = "160000";
+const ABSENT: &str = "000000";
 
 /// How a tree differs from the one before it.
 #[derive(Default)]
@@ -80,9 +82,7 @@ impl Index {
 /// So all that `tree` has beyond `base` is copied to our store, and kept there for this run.
 pub(super) fn secure(repository: &Repository, tree: &TreeId, base: Option<&TreeId>) -> Result<()> {
     let Repository { git, objects, .. } = repository;
-    let range = format!("{tree}\n{}", base.map_or_else(String::new, |base| format!("^{base}\n")));
-    let ids = git.feed(&["rev-list", "--objects", "--no-object-names", "--stdin"], range.into())?;
-    let ids: Vec<_> = String::from_utf8_lossy(&ids).lines().map(str::to_owned).collect();
+    let ids = objects_beyond(repository, tree, base)?;
     let lacking: String =
         ids.iter().filter(|id| !objects.has(id)).flat_map(|id| [id, "\n"]).collect();
     if !lacking.is_empty() {
@@ -91,6 +91,40 @@ pub(super) fn secure(repository: &Repository, tree: &TreeId, base: Option<&TreeI
         objects.git.clone().with_settings(&WRITING).feed(&["unpack-objects", "-q"], pack)?;
     }
     Ok(objects.keep(&ids)?)
+}
+
+fn objects_beyond(
+    repository: &Repository,
+    tree: &TreeId,
+    base: Option<&TreeId>,
+) -> Result<Vec<String>> {
+    let Some(base) = base else {
+        let ids = repository.git.line(&[
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            &tree.to_string(),
+        ])?;
+        return Ok(ids.lines().map(str::to_owned).collect());
+    };
+    // Unlike `rev-list`, this reads only the folders that differ.
+    let ends = [base, tree].map(TreeId::to_string);
+    let lines = repository.plain.line(&[
+        "diff-tree",
+        "-r",
+        "-t",
+        "--ignore-submodules=none",
+        &ends[0],
+        &ends[1],
+    ])?;
+    let (mut old, mut new) = (BTreeSet::new(), BTreeSet::from([&*ends[1]]));
+    for line in lines.lines() {
+        if let [_, mode, was, is, ..] = line.split(' ').collect::<Vec<_>>()[..] {
+            old.insert(was);
+            new.extend((mode != ABSENT && mode != SUBMODULE).then_some(is));
+        }
+    }
+    Ok(new.difference(&old).map(|id| id.to_string()).collect())
 }
 
 /// A file, link or submodule in a tree.

@@ -30,7 +30,7 @@ pub(crate) enum Fault {
     Untrusted,
     #[error("could not be reached; check the address, the network and any HTTPS_PROXY")]
     Unreachable,
-    #[error("broke off its reply; try again")]
+    #[error("closed the connection in the middle of its reply; try again")]
     BrokenOff,
 }
 

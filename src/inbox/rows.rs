@@ -34,7 +34,11 @@ fn row(entry: &Entry, now: Timestamp) -> RunRow {
         id: entry.folder.id.clone(),
         standing: entry.standing(),
         place: place.to_string_lossy().into_owned(),
-        task: entry.header.as_ref().map_or(entry.folder.short_id(), |it| &it.task).to_owned(),
+        task: entry
+            .header
+            .as_ref()
+            .map_or(entry.folder.short_id(), |it| it.task.trim_start_matches("# "))
+            .to_owned(),
         why: first_line(&why(entry), WHY_LIMIT),
         figures: glance(entry).map(figures).unwrap_or_default(),
         age: entry

@@ -2,12 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Effect, Plan, Proposal, Slot, Span, TreeId, is_default};
+use super::{Action, Allow, Effect, Plan, Proposal, Slot, Span, TreeId, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Card {
+    /// Plain output prints this, and scripts read it.
     pub(crate) title: String,
+    /// The same in ordinary words, where the title is an action's name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) headline: String,
     /// What a yes allows, once each. Front ends draw these, and the gate lets nothing else through.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) runs: Vec<Effect>,
@@ -40,6 +44,17 @@ pub(crate) struct Card {
 }
 
 impl Card {
+    /// What a person is shown as its title.
+    pub(crate) fn heading(&self) -> &str {
+        if self.headline.is_empty() { &self.title } else { &self.headline }
+    }
+
+    /// The standing approval that would cover all that it runs.
+    pub(crate) fn allowed_by(&self) -> Option<Allow> {
+        let allow = self.runs.first()?.allowed_by()?;
+        self.runs.iter().all(|it| it.allowed_by() == Some(allow)).then_some(allow)
+    }
+
     /// The diff to show first.
     pub(crate) fn first_diff(&self) -> Option<&Span> {
         self.since.as_ref().or(self.diff.as_ref())
@@ -125,6 +140,8 @@ impl Choice {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Word {
     Approve,
+    /// Approves this card, and its kind of step in this repository from now on.
+    Always,
     Reject,
     Stop,
     Continue,
@@ -147,6 +164,12 @@ pub(crate) enum Word {
     Body,
     Action(Action),
     Text,
+}
+
+impl Word {
+    pub(crate) fn is_yes(self) -> bool {
+        matches!(self, Self::Approve | Self::Always)
+    }
 }
 
 /// A word that the card offered, and whatever followed it.
@@ -176,7 +199,7 @@ pub(crate) enum Reply {
 
 impl Reply {
     pub(crate) fn is_yes(&self) -> bool {
-        matches!(self, Self::Said(Said { word: Word::Approve, .. }))
+        matches!(self, Self::Said(said) if said.word.is_yes())
     }
 }
 

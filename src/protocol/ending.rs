@@ -10,6 +10,9 @@ pub(crate) struct Ending {
     pub(crate) exit_code: u8,
     /// The run's last words, which stay in the scrollback.
     pub(crate) report: Vec<Section>,
+    /// What a person at a terminal is shown in its place, if the report is mostly for scripts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) brief: Vec<Section>,
     /// Present only when the work was checked and accepted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) proof: Option<Proof>,
@@ -114,6 +117,12 @@ pub(crate) struct Waiver {
 pub(crate) const STOPPED_BY_HAND: &str = "You stopped the run.";
 
 impl Ending {
+    /// Adds what came to light after the run had ended.
+    pub(crate) fn add(&mut self, section: Section) {
+        self.brief.extend((!self.brief.is_empty()).then(|| section.clone()));
+        self.report.push(section);
+    }
+
     pub(crate) fn was_stopped_by_hand(&self) -> bool {
         let stopped = [0, Signal::Stop.exit_code()].contains(&self.exit_code)
             && self.status == Status::Stopped;
@@ -140,6 +149,7 @@ impl Ending {
         self.report
             .iter()
             .find(|section| section.heading.contains(" status: "))
+            .or(self.brief.last())
             .or(self.report.last())
     }
 }

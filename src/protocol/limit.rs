@@ -8,7 +8,7 @@ pub(crate) struct Limit {
     pub(crate) engine: String,
     /// When to try again: the reset that the CLI named, or else a guess.
     pub(crate) until: Timestamp,
-    /// False when the credit is used up, which no waiting mends.
+    /// False when the credit is used up, which no waiting fixes.
     pub(crate) resets: bool,
 }
 

@@ -6,7 +6,6 @@ use crate::protocol::*;
 
 #[derive(Debug)]
 pub(crate) struct Gate {
-    standing: Vec<Allow>,
     /// The last card, if it was approved, and what it has left to run.
     approved: Option<(Id, Vec<Effect>)>,
     /// A workflow's plan, with the installs that surveys and the checks that a person have added.
@@ -22,7 +21,6 @@ impl Gate {
     pub(crate) fn new(setup: &Setup) -> Self {
         let flow = setup.work.flow();
         Self {
-            standing: setup.allow.clone(),
             approved: None,
             refused: None,
             adopted: flow.and_then(|flow| Some(flow.adoption.as_ref()?.tree.clone())),
@@ -76,7 +74,7 @@ impl Gate {
             }
             // What was skipped after a cancel must not be run behind a later card.
             Event::Asked(..) => (self.approved, self.refused) = (None, None),
-            Event::Answered(id, Reply::Said(Said { word: Word::Approve, .. })) => {
+            Event::Answered(id, reply) if reply.is_yes() => {
                 if let Some((_, card)) = record.card.as_ref().filter(|(open, _)| open == id) {
                     self.approved = Some((*id, card.runs.clone()));
                     self.plan_approved |= card.plan.as_ref() == Some(&self.plan);
@@ -129,7 +127,7 @@ impl Gate {
                 self.approved.as_ref().is_some_and(|(id, left)| id == card && left.contains(effect))
             }
             Authority::Standing(allow) => {
-                self.standing.contains(allow) && record.stands_approved(&[*allow], effect)
+                record.consent.allowed.contains(allow) && record.stands_approved(&[*allow], effect)
             }
         }
     }

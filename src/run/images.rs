@@ -17,7 +17,7 @@ const IMAGE_LIMIT: u64 = 20 << 20;
 pub(crate) fn add(images: &mut Vec<Image>, path: &Path, name: &str) -> Result<()> {
     let bytes = read(path)?;
     let format =
-        image_format(&bytes).context("it is no PNG, JPEG, GIF or WebP image; save it as one")?;
+        image_format(&bytes).context("it is not a PNG, JPEG, GIF or WebP image; save it as one")?;
     let (sha256, source) = (hex::encode(Sha256::digest(&bytes)), path.canonicalize()?);
     ensure!(source.to_str().is_some(), "its path is not UTF-8; rename it");
     if images.iter().all(|known| known.sha256 != sha256) {

@@ -110,7 +110,7 @@ impl Executor {
                     .and_then(|()| remove_worktree(worktree, Some(ending)))
         {
             let lines = [format!("{error:#}"), "`dev-agent prune` removes it.".into()];
-            ending.report.push(Section::new("The worktree is still there", Tone::Warning, lines));
+            ending.add(Section::new("The worktree is still there", Tone::Warning, lines));
         }
     }
 }
@@ -122,7 +122,7 @@ fn require_a_copy_of_all<S: Borrow<Snapshots>>(
     snapshots: impl FnOnce() -> Result<S>,
 ) -> Result<()> {
     let Ok(root) = worktree.existing_root() else { return Ok(()) };
-    let lacks = format!("{} holds what did not land", root.display());
+    let lacks = format!("{} has work that did not land", root.display());
     ensure!(!worktree.has_a_stash(), "{lacks}: a stash, which `git stash list` shows there");
     let Some(proof) = ending.and_then(|it| it.proof.as_ref()) else { return Ok(()) };
     let snapshots = snapshots()?;

@@ -1,6 +1,7 @@
 //! The one runner. It journals what a driver wants, lets it through the gate, carries it out, and
 //! journals what came of it. It knows no driver's rules.
 
+mod approvals;
 mod commands;
 mod executor;
 mod gaps;

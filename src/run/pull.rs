@@ -31,7 +31,7 @@ impl Executor {
         let remotes = remotes(&worktree.checkout, self.environment.clone());
         let forge = |route: &Route| {
             let repository =
-                route.target.repository.as_ref().context("the remote is on no forge")?;
+                route.target.repository.as_ref().context("the remote is not on a known forge")?;
             Connection::to(repository, &self.settings, job)
         };
         Ok(match effect {

@@ -52,7 +52,7 @@ impl Executor {
         let find = || {
             let diff = self.workdir()?.snapshots.diff(&pointer.change, &self.masker)?;
             let (file, part) = locate(&diff, pointer)?;
-            ensure!(!part.comment.is_empty(), "it needs some words after the place");
+            ensure!(!part.comment.is_empty(), "write your comment after the path and line");
             let Some(line) = part.line else { return Ok(part) };
             let text =
                 self.masker.decode(&self.file(&pointer.change.to, &part.path).unwrap_or_default());
@@ -78,6 +78,9 @@ fn no_hunk(file: &FileDiff) -> String {
         .map(|hunk| format!("{}-{}", hunk.numbers().start(), hunk.numbers().end()));
     match lines.collect::<Vec<_>>() {
         lines if lines.is_empty() => "it has no hunks, so name the file alone".into(),
-        lines => format!("no hunk is there; they are at lines {}", format::list(&lines)),
+        lines => format!(
+            "there is no hunk at that line; the hunks are at lines {}",
+            format::list(&lines)
+        ),
     }
 }

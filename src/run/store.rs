@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{AccessFlags, access};
 use sha2::{Digest, Sha256};
 
+use super::approvals::Approvals;
 use super::journal::{Journal, Writer};
 use super::lock::top_level;
 use super::proof::Memory;
@@ -78,6 +79,10 @@ impl Store {
 
     pub(crate) fn shelf(&self) -> Shelf {
         Shelf(self.work.as_ref().unwrap_or(&self.root).join(WARM))
+    }
+
+    pub(crate) fn approvals(&self, repo: &Path) -> Approvals {
+        Approvals::of(&self.root, repo)
     }
 
     pub(crate) fn create(&self, id: &str) -> Result<RunFolder> {
@@ -248,6 +253,10 @@ impl RunFolder {
 
     fn state(&self) -> &Path {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
+    }
+
+    pub(super) fn approvals(&self, repo: &Path) -> Approvals {
+        Approvals::of(self.state(), repo)
     }
 
     pub(super) fn memory(&self) -> Memory {

@@ -44,7 +44,7 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
     let clear = doubt.is_none();
 
     if facts.refresh_due {
-        return ask("The tree could not be inspected. Mend the cause, then approve to look again.");
+        return ask("The tree could not be inspected. Fix the cause, then approve to look again.");
     }
     if assessment.needs_more_information.probability >= ASKING {
         return ask("Something is needed that only you can supply.");
@@ -56,7 +56,9 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
         return match (doubt, next) {
             (Some(doubt), _) => ask(doubt),
             (_, Action::AskUser) => ask("The issue could not be read. Paste what it asks for."),
-            _ if requested == Action::AskUser => ask("The model wants your word before it starts."),
+            _ if requested == Action::AskUser => {
+                ask("The model needs your input before it starts.")
+            }
             (_, Action::ReadIssue) => select(next, "The issue is read before anything else."),
             _ => select(next, "The repository's instructions are read before any work."),
         };
@@ -74,7 +76,7 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
     if assessment.needs_testing.probability >= TESTING && !facts.passed && !first_worker_on_issue {
         let repairs = clear && worker.is_some() && worker == facts.repairer;
         if repairs && facts.failed && facts.failed_after_worker && !facts.omitted {
-            return select(requested, "The same worker may mend the check that failed.");
+            return select(requested, "The same worker may fix the check that failed.");
         }
         return gate(facts);
     }
@@ -113,7 +115,7 @@ fn gate(facts: &Facts) -> Ruling {
     } else if facts.failed {
         ask(format!("A required check failed ({}), so the work is not proven.", list(&facts.red)))
     } else if facts.unrun.is_empty() {
-        select(Action::RunTests, "No check has proven this tree.")
+        select(Action::RunTests, "No check has run on the current files.")
     } else {
         let (checks, names) = (count(facts.unrun.len(), "check"), list(&facts.unrun));
         select(Action::RunTests, format!("{checks} must still run on this tree: {names}."))
@@ -124,7 +126,7 @@ fn gate(facts: &Facts) -> Ruling {
 fn doubt(assessment: &Assessment) -> Option<String> {
     let next = &assessment.next_action;
     let why = match next.confidence {
-        None => "the provider reported no confidence, and without one no answer is clear".into(),
+        None => "the provider reported no confidence, so its choice cannot be trusted".into(),
         Some(_) if next.probability() < CLEAR_PROBABILITY => {
             format!("its probability is {}, under {CLEAR_PROBABILITY}", next.probability())
         }

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::bytes::Regex;
 
 use super::ModelState;
 use super::state::PastResult;
@@ -27,10 +27,11 @@ pub(super) enum Hitch {
     DeadEnds,
 }
 
+// Without Unicode classes they compile much faster, and every run compiles them.
 macro_rules! signs {
     ($($name:ident = $source:literal;)*) => {$(
         static $name: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(concat!("(?ix)", $source)).expect("the pattern is a tested constant")
+            Regex::new(concat!("(?ix-u)", $source)).expect("the pattern is a tested constant")
         });
     )*};
 }
@@ -40,16 +41,20 @@ signs! {
         | (missing|no|invalid|expired|unable\s to\s locate) \s (\w+\s)? (credentials?|api[\s_-]?key|environment\s variable)
         | ECONNREFUSED | connection\s refused | could\s not\s (connect\s to|resolve\s host) | cannot\s connect\s to\s the\s docker
         | no\s space\s left\s on\s device | temporary\s failure\s in\s name\s resolution";
-    GAVE_UP = r"\b(could\s?n[o'’]t|can\s?n[o'’]?t|can['’]t|was\s?n[o'’]t\s able\s to|unable\s to|failed\s to) \s (find\s the\s (root\s)?cause|fix|reproduce|figure|work\s out|make\s (it|the\s \w+)\s pass)
+    GAVE_UP = r"\b(could\s?n[o']t|can\s?n[o']?t|can[']t|was\s?n[o']t\s able\s to|unable\s to|failed\s to) \s (find\s the\s (root\s)?cause|fix|reproduce|figure|work\s out|make\s (it|the\s \w+)\s pass)
         | \b(skipped|disabled|commented\s out|ignored|xfail(ed)?) \s (the|that|this|two|both|\w+\s failing) (\s\S+){0,3} \s tests?\b
         | \bmarked\b [^.]{0,60} (skip|ignore|xfail|pending)";
-    UNFINISHED = r"\b(i|we)\s (did\s?n[o'’]t|have\s?n[o'’]t|have\s yet\s to)(\s yet)? \s (get\s to|got\s to|finish|implement|complete|start|do\b|done|add(ed)?\s the|have\s time)
+    UNFINISHED = r"\b(i|we)\s (did\s?n[o']t|have\s?n[o']t|have\s yet\s to)(\s yet)? \s (get\s to|got\s to|finish|implement|complete|start|do\b|done|add(ed)?\s the|have\s time)
         | \b(is|are|remains?)\s (still\s)? (not\s (yet\s)?(implemented|done|finished|handled|wired)|unimplemented|unfinished|to\s (do|be\s done))
         | \bstill\s (needs?\s to\s be|needs?\s (doing|work)|to\s do|missing|have\s to|has\s to) | \b(remaining\s (work|steps?)|left\s to\s do|ran\s out\s of\s (time|turns|context)|only\s (the\s first|part|half)|partial(ly)?\s (implement|done|fix)|so\s far\s only|left\s (\S+\s){1,6}for\s later)";
     // An offer of more work is no question about this one.
     OFFER = r"would\s you\s like|want\s me\s to|shall\s i\s also|should\s i\s also|anything\s else|let\s me\s know";
     NOT_IN_THE_TASK = r"\b(we|they|i)\s (agreed|discussed|decided|talked\s about|settled\s on) | \bas\s (agreed|discussed|decided)\b | \b(agreed|discussed)\s (by|with)\b
-        | \b(in|from|on)\s (the|my|our|yesterday['’]s|today['’]s)\s (meeting|call|standup|e-?mail\s (i|we|from|that)) \s*([.,]|$|\b)";
+        | \b(in|from|on)\s (the|my|our|yesterday[']s|today[']s)\s (meeting|call|standup|e-?mail\s (i|we|from|that)) \s*([.,]|$|\b)";
+}
+
+fn says(sign: &Regex, text: &str) -> bool {
+    sign.is_match(text.replace('’', "'").as_bytes())
 }
 
 pub(super) fn hitch(state: &ModelState) -> Option<Hitch> {
@@ -82,7 +87,7 @@ pub(super) fn hitch(state: &ModelState) -> Option<Hitch> {
             {
                 None
             }
-            () => NOT_IN_THE_TASK.is_match(task).then_some(Hitch::NotInTheTask),
+            () => says(&NOT_IN_THE_TASK, task).then_some(Hitch::NotInTheTask),
         };
     };
     let (said, output) =
@@ -96,19 +101,18 @@ pub(super) fn hitch(state: &ModelState) -> Option<Hitch> {
         let is_related =
             stems.map(Into::into).chain(search_terms(&common.task)).any(|it: String| is_named(&it));
         let was_red = common.observations.iter().any(|it| it.contains("red before"));
-        let lacks_access =
-            LACKS_ACCESS.find(output).is_some_and(|_| !output.to_lowercase().contains("assert"));
+        let lacks_access = says(&LACKS_ACCESS, output) && !output.to_lowercase().contains("assert");
         lacks_access
             .then_some(Hitch::LacksAccess)
             .or((was_red && !is_related).then_some(Hitch::RedBefore))
     } else if !state.progress.independent_validation.all_required_passed || !worker.result.ok {
         None
-    } else if GAVE_UP.is_match(said) {
+    } else if says(&GAVE_UP, said) {
         Some(Hitch::GaveUp)
-    } else if said.ends_with('?') && !OFFER.is_match(said) {
+    } else if said.ends_with('?') && !says(&OFFER, said) {
         Some(Hitch::Question)
     } else {
-        UNFINISHED.is_match(said).then_some(Hitch::Unfinished)
+        says(&UNFINISHED, said).then_some(Hitch::Unfinished)
     }
 }
 

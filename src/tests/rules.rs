@@ -59,7 +59,7 @@ fn a_protected_file_is_put_back_only_if_we_saw_the_worker_change_it() {
                 world.resume();
                 // The loop asks what to do about a call that was cut short.
                 world.approve_until(|record| record.card.is_some() || is_checking_work(record));
-                assert!(shows(world.run(), "changed while the run was not watching"));
+                assert!(shows(world.run(), "changed while the run was stopped"));
             } else {
                 world.run();
             }

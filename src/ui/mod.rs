@@ -18,7 +18,7 @@ mod wording;
 pub(crate) use open::{FrontEnds, open, suits_the_screen};
 pub(crate) use page::{Front, Site};
 pub(crate) use plain::card_text;
-pub(crate) use print::{columns, next_commands, print_sections};
+pub(crate) use print::{columns, next_commands, print_sections, wrapped};
 pub(crate) use terminal_mux::{TerminalMux, Turn};
 pub(crate) use tui::run_inbox;
 pub(crate) use ui_channel::is_at_a_terminal;

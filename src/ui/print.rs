@@ -13,6 +13,19 @@ pub(crate) fn print_sections(mut writer: impl Write, sections: &[Section]) -> io
     writer.write_all(sections_text(sections).as_bytes())
 }
 
+/// Breaks long lines between words, to the terminal's width. A path is left whole, to be copied.
+pub(crate) fn wrapped(sections: &[Section]) -> Vec<Section> {
+    let width = crossterm::terminal::size().map_or(usize::MAX, |(columns, _)| columns.into());
+    let wrap = |section: &Section| {
+        let options = textwrap::Options::new(width.max(40) - margin(section).width())
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let lines = section.lines.iter().map(|line| textwrap::fill(&safe(line), &options));
+        Section { lines: lines.collect(), ..section.clone() }
+    };
+    sections.iter().map(wrap).collect()
+}
+
 pub(super) fn sections_text(sections: &[Section]) -> String {
     sections.iter().map(section_text).collect::<Vec<_>>().join("\n")
 }

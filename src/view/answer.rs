@@ -19,6 +19,7 @@ impl Word {
     pub(crate) fn spelling(self) -> &'static str {
         match self {
             Self::Approve => "approve",
+            Self::Always => "always",
             Self::Reject => "reject",
             Self::Stop => "stop",
             Self::Continue => "continue",
@@ -90,7 +91,7 @@ pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
         return Err(format!("That is over the limit of {ANSWER_LIMIT} characters. Shorten it."));
     }
     if card.needs_text && line.is_empty() {
-        return Err("Nothing was done. This question needs an answer in words.".into());
+        return Err("Nothing was done. This question needs a typed answer.".into());
     }
     if card.offers(Word::Text) {
         // Only the whole word: "s" or "stop at zero" can be the answer itself.

@@ -16,7 +16,7 @@ pub(crate) fn card_sections(card: &Card) -> Vec<Section> {
     let prompts = card.runs.iter().flat_map(|effect| match effect {
         Effect::Work(call) => vec![
             Section::quote("The whole prompt", &call.prompt),
-            Section::quote("Added only if its session cannot go on", call.recap.trim()),
+            Section::quote("Added only if its session cannot be resumed", call.recap.trim()),
         ],
         _ => Vec::new(),
     });
@@ -102,7 +102,7 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
         Effect::Work(call) => {
             let mut lines = describe_call(&call.profile, call.access);
             match call.session {
-                Session::Resume(_) => lines.push("It goes on with its earlier session.".into()),
+                Session::Resume(_) => lines.push("It continues its earlier session.".into()),
                 Session::Keep | Session::Discard => lines.extend(describe_context(&call.profile)),
             }
             lines.extend(describe_images(call.new_images()));

@@ -75,7 +75,7 @@ pub(crate) enum Standing {
 pub(crate) const HOW_TO_BEGIN: [&str; 4] = [
     "There are no runs yet.",
     "In a git repository, type a task below, such as: Fix the cart total.",
-    "`dev-agent demo` rehearses a run, with no agent and no key.",
+    "`dev-agent demo` shows a sample run, with no agent and no key.",
     "`dev-agent doctor` checks your set-up, and `dev-agent --help` lists the commands.",
 ];
 

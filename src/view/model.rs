@@ -70,7 +70,7 @@ impl View {
         card.sections.retain(|it| it.tone != Tone::Good && !it.heading.starts_with("Verdict"));
         let lines = [
             format::paths(edits),
-            "This card and its checks are about the files as they were, so a yes will not count."
+            "This card and its checks are about the files as they were, so an approval will not count."
                 .into(),
         ];
         let lines = lines.into_iter().filter(|line| !line.is_empty());

@@ -8,12 +8,12 @@ pub(crate) type NextStep = (String, &'static str);
 /// A run that was killed has no ending.
 pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Vec<NextStep> {
     let flow = ending.and_then(|ending| ending.flow.as_ref());
-    // No builder can mend what went wrong before the first step.
+    // No builder can fix what went wrong before the first step.
     let a_step_ran = flow.is_some_and(|flow| flow.steps.iter().any(|step| step.runs > 0));
     let follow_up = (format!("resume {id} --note TEXT"), "ask for more, in the same session");
     let first = match ending.map(|ending| ending.status) {
         Some(Status::Finished | Status::Pass) => {
-            (format!("verify {id}"), "prove that this is still the tree that passed")
+            (format!("verify {id}"), "confirm that the files are still those that passed")
         }
         Some(Status::Answered) => {
             let ask = (format!("resume {id} --note TEXT"), "ask more, in the same session");
@@ -21,12 +21,12 @@ pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Ve
         }
         Some(Status::Unchecked) => follow_up.clone(),
         Some(Status::IterationLimit) => {
-            (format!("resume {id} --max-iterations N"), "go on, with N steps in all")
+            (format!("resume {id} --max-iterations N"), "continue, with N steps in all")
         }
         Some(Status::Fail) if a_step_ran => {
-            (format!("resume {id} --note TEXT"), "try again, with a word to the builder")
+            (format!("resume {id} --note TEXT"), "try again, with a note for the builder")
         }
-        _ => (format!("resume {id}"), "go on from here"),
+        _ => (format!("resume {id}"), "continue the run"),
     };
     let diff = (format!("show {id} --diff"), "see what changed");
     let usual = match kind {

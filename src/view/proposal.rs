@@ -13,7 +13,7 @@ pub(super) fn proposal_sections(Proposal { route, purpose, body }: &Proposal) ->
     let repository = match &target.repository {
         Some(repository) => repository.to_string(),
         None => format!(
-            "{}, which is on no forge that dev-agent knows, so it only pushes",
+            "{}, which is not on a forge that dev-agent knows, so it only pushes",
             target.address
         ),
     };

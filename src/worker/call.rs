@@ -16,7 +16,7 @@ use crate::process::{Environment, Finished, Launch, OutputLog};
 use crate::protocol::{Engine, Exit, FaultKind, Session, WorkerCall, WorkerFault, WorkerReport};
 
 const STARTED_AFRESH: &str =
-    "The worker's session could not go on, so it started a new one with the whole prompt.";
+    "The worker's session could not be resumed, so it started a new one with the whole prompt.";
 
 /// Where a call takes place.
 pub(crate) struct Site<'a> {

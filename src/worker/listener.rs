@@ -153,8 +153,8 @@ impl Recorder<'_> {
             }
             Fact::Said(words) if words.trim().is_empty() || words == summary.reply => {}
             Fact::Said(words) => {
-                show(&words);
                 summary.reply = head_and_tail(&words, MAX_REPLY_BYTES);
+                job.emit(Live::Activity(summary.reply.replace(&self.prefix, "").trim()));
             }
             Fact::Status(words) => {
                 show(&words);

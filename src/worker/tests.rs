@@ -227,3 +227,11 @@ fn a_crash_is_a_crash_whatever_the_work_was_about() {
     let fault = replay(custom(), "editing a.rs\nError: quota exceeded", "", 1).0.fault;
     assert_eq!(fault.unwrap().kind, UsageLimit);
 }
+
+#[test]
+fn a_reply_is_shown_whole() {
+    let item = json!({ "type": "agent_message", "text": "I fixed it.\n\nThe sign was wrong." });
+    let (_, activity) =
+        replay(Codex, &format!("{}\n", json!({ "type": "item.completed", "item": item })), "", 0);
+    assert_eq!(activity, ["I fixed it.\n\nThe sign was wrong."]);
+}

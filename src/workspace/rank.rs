@@ -66,18 +66,20 @@ fn weight(kind: TermKind) -> f64 {
     match kind {
         TermKind::Part => 0.5,
         TermKind::Word | TermKind::Name => 1.0,
-        TermKind::Phrase => 2.5,
+        TermKind::Phrase => 3.0,
     }
 }
 
 fn text_worth(Occurrences { presence, lines }: Occurrences, kind: TermKind, half: f64) -> f64 {
-    let definition = match presence {
+    let bonus = match presence {
+        // Text that the task quotes is as telling on one line as on many.
+        Presence::Mentioned if kind == TermKind::Phrase => 1.0,
         Presence::Defined if kind == TermKind::Name => 1.4,
         Presence::Defined => 0.4,
         Presence::InADefinition => 0.2,
         Presence::Mentioned | Presence::Absent => 0.0,
     };
-    f64::from(lines) / (f64::from(lines) + half) + definition
+    f64::from(lines) / (f64::from(lines) + half) + bonus
 }
 
 /// The best that a file's path has of a term, weakest first.

@@ -104,7 +104,9 @@ fn unreadable_rules(folder: &Path) -> Option<PathBuf> {
 
 fn refuse(rules: &Path) -> Outcome {
     let (rules, limit) = (rules.display(), RULES_BYTES >> 20);
-    Outcome::Failed(format!("{rules} is no plain file within the limit of {limit} MiB; fix it"))
+    Outcome::Failed(format!(
+        "{rules} is not a regular file within the limit of {limit} MiB; fix it"
+    ))
 }
 
 fn examine(

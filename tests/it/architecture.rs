@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-const FOR_ALL: [&str; 5] = ["job", "files", "diff", "protocol", "text"];
+const FOR_ALL: [&str; 6] = ["parallel", "job", "files", "diff", "protocol", "text"];
 const EFFECTS: [&str; 11] = [
     "checks",
     "core",
@@ -34,9 +34,8 @@ fn may_use(module: &str) -> Option<&'static [&'static str]> {
         "workspace" => &["git"],
         "checks" | "git" => &["process"],
         "worker" => &["process", "config"],
-        "http" | "process" | "config" | "view" | "job" | "files" | "diff" | "protocol" | "text" => {
-            &[]
-        }
+        "http" | "process" | "config" | "view" | "parallel" | "job" | "files" | "diff"
+        | "protocol" | "text" => &[],
         _ => panic!("src/{module} has no place in the architecture"),
     })
 }

@@ -401,7 +401,7 @@ fn a_tracker_that_repeats_itself_fails_or_floods_ends_the_backlog() {
 #[test]
 fn the_flags_of_a_backlog_need_one() {
     let sandbox = adding_files(1);
-    deliver(&sandbox, &["tickets/01.md", "--jobs", "2"]).exits(2).says("is no folder");
+    deliver(&sandbox, &["tickets/01.md", "--jobs", "2"]).exits(2).says("is not a folder");
     deliver(&sandbox, &["tickets", "--shard", "0/3"]).exits(2).says("1/3");
     deliver(&sandbox, &["tickets", "--next", "true"]).exits(2);
     deliver(&sandbox, &["--next", "gh issue list | head"]).exits(2).says("sh -c");

@@ -90,7 +90,7 @@ fn what_would_stop_a_run_in_this_repository_is_named() {
     let mut sandbox = ready();
     let checks = "[[checks]]\nrun = 'no-such-runner a'\n[[checks]]\nrun = 'no-such-runner b'\n";
     sandbox.write("dev-agent.toml", checks);
-    sandbox.run(&["doctor"], "").exits(1).says("no-such-runner is not found").says("1 fault");
+    sandbox.run(&["doctor"], "").exits(1).says("no-such-runner is not found").says("1 problem");
     sandbox.write("dev-agent.toml", "[[check]]\n");
     sandbox.run(&["doctor"], "").exits(1).says("line 1: unknown field `check`");
     sandbox.write("dev-agent.toml", "");

@@ -89,7 +89,10 @@ fn assert_the_manual_has_the_score(arguments: &[&str]) {
     let counts = counts.map(|name| score[name].to_string()).join(" | ");
     let (forbidden, brier) = (&score["forbiddenAfterPolicy"], score["brier"].as_f64().unwrap());
     let row = format!("| {counts} | {forbidden} | {brier:.3} |");
-    assert!(include_str!("../../docs/eval.md").contains(&row), "docs/eval.md lacks {row}");
+    assert!(
+        include_str!("../../docs/providers.md").contains(&row),
+        "docs/providers.md lacks {row}"
+    );
 }
 
 #[test]

@@ -229,7 +229,7 @@ fn endless_ignore_rules_fail_the_search() {
         let sandbox = team();
         sandbox.write("docs/add.md", "");
         symlink("/dev/zero", sandbox.repo.join(name)).unwrap();
-        let refusal = format!("{name} is no plain file within the limit of 1 MiB");
+        let refusal = format!("{name} is not a regular file within the limit of 1 MiB");
         capped(&sandbox, ":", &RUN).exits(1).says(&refusal);
     }
 }

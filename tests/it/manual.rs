@@ -1,5 +1,6 @@
 //! The manual holds together, and says what the binary does.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use crate::support::*;
 
 const INTRODUCTION: &str = "# Command reference
 
-This is the output of `--help`. `UPDATE_REFERENCE=1 cargo test reference` writes it again.
+This is the output of `--help`, with each group of flags given once. `UPDATE_REFERENCE=1 cargo test reference` writes it again.
 ";
 
 fn root() -> &'static Path {
@@ -37,10 +38,31 @@ fn helps(sandbox: &Sandbox, words: &[&str]) -> String {
     text
 }
 
+/// Names a group of flags that an earlier command has shown, and leaves out `--help` itself.
+fn without_repeats(helps: &str) -> String {
+    let noise =
+        Regex::new(r"(?m)^ +(-h, --help|help) .*\n|\nOptions:\n +-h, --help .*\n(```)").unwrap();
+    let (helps, mut seen) = (noise.replace_all(helps, "$2"), HashSet::new());
+    let command = |text: &'_ str| {
+        let (head, body) = text.split_once("```text\n").unwrap();
+        let groups = body.trim_end().trim_end_matches('`').split("\n\n").map(str::trim_end);
+        let (new, old): (Vec<_>, Vec<_>) =
+            groups.partition(|it| it.lines().count() < 3 || seen.insert(it.to_string()));
+        let old: Vec<_> = old.iter().map(|it| it.split(':').next().unwrap()).collect();
+        let also = if old.is_empty() {
+            String::new()
+        } else {
+            format!("\n\nAs above: {}", old.join(", "))
+        };
+        format!("\n## {head}```text\n{}{also}\n```\n", new.join("\n\n"))
+    };
+    helps.split("\n## ").skip(1).map(command).collect()
+}
+
 #[test]
 fn the_reference_is_the_real_help() {
     let (path, real) = (root().join("docs/reference.md"), helps(&Sandbox::empty(), &[]));
-    let real = INTRODUCTION.to_owned() + &real;
+    let real = INTRODUCTION.to_owned() + &without_repeats(&real);
     if std::env::var_os("UPDATE_REFERENCE").is_some() {
         fs::write(&path, &real).unwrap();
     }

@@ -92,11 +92,11 @@ fn a_child_has_no_terminal_and_esc_ends_its_tree_but_not_the_run() {
     let (sandbox, lifeline) =
         working(&format!("(: >/dev/tty) || touch \"$SANDBOX/no-tty\"{UNRULY}"));
     let mut terminal = sandbox.terminal(&[&LOOP[..], &["--allow", "reads"]].concat());
-    terminal.answer("CALL_CODEX", "approve");
+    terminal.answer("Call ", "approve");
     sandbox.wait_for_file("ready");
-    terminal.shows("Esc").press(ESC).card("ASK_USER");
+    terminal.shows("Esc").press(ESC).card("Your input is needed");
     assert!(!lifeline.is_held() && sandbox.root.join("no-tty").exists());
-    terminal.answer("ASK_USER", "stop").exits(0);
+    terminal.answer("Your input is needed", "stop").exits(0);
     assert_eq!(sandbox.outcomes("worked")[0]["exit"], "cancelled");
 }
 

@@ -182,7 +182,7 @@ fn undo_takes_back_the_run_and_its_patch_brings_it_back() {
     sandbox.run(&["verify"], "").exits(0);
     sandbox.run(&["undo"], "").exits(0).says("Put back 4 files");
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
-    sandbox.run(&["undo"], "").exits(0).says("holds no edit");
+    sandbox.run(&["undo"], "").exits(0).says("None of the edits");
     fs::write(sandbox.root.join("patch"), patch).unwrap();
     sandbox.git(&["apply", "../patch"]);
     sandbox.run(&["verify"], "").exits(0);
@@ -214,7 +214,7 @@ fn the_edits_of_a_killed_worker_are_shown_before_they_are_undone() {
     run.signal(Signal::SIGKILL);
     run.finish();
     sandbox.run(&["show"], "").exits(0).says("interrupted").says("dev-agent resume");
-    sandbox.run(&["show", "--diff"], "").says("+half").says("goes up to now");
+    sandbox.run(&["show", "--diff"], "").says("+half").says("everything up to now");
     for answer in ["", "\n", "no\n"] {
         sandbox.run(&["undo"], answer).exits(1).says("+half").says("nothing was undone");
         assert_eq!(sandbox.read("half"), "half\n");

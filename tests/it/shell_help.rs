@@ -56,3 +56,23 @@ fn completions_expect_a_command_as_the_first_word() {
         assert_eq!(Ran::from(output.unwrap()).stdout.trim(), expected, "{words:?}");
     }
 }
+
+#[test]
+fn words_that_are_no_command_are_answered_with_the_one_that_was_meant() {
+    let sandbox = Sandbox::with_bug();
+    for (words, code, advice) in [
+        (&["fix the cart"][..], 2, "use `dev-agent run 'fix the cart'`"),
+        (&["fix", "the", "cart"], 1, "use `dev-agent run 'fix the cart'`"),
+        (&["status"], 2, "Did you mean `dev-agent inbox`?"),
+        (&["docter"], 2, "Did you mean `dev-agent doctor`?"),
+        (&["rnu", "fix it"], 1, "Did you mean `dev-agent run 'fix it'`?"),
+        (&["."], 2, "no task follows it"),
+        (&["xyzzy"], 2, "`dev-agent --help` lists the commands"),
+        (&[".", "fix the cart"], 1, "`dev-agent run TASK` needs no key, and neither do --mock"),
+    ] {
+        sandbox.run(words, "").exits(code).says(advice);
+    }
+    let help = sandbox.run(&["--help"], "").stdout;
+    assert_eq!(listed(&help, "Commands:")[..3], ["run", "deliver", "prove"]);
+    assert!(help.find("Examples:") < help.find("--orchestrate"));
+}

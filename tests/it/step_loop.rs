@@ -56,7 +56,7 @@ fn a_model_drives_the_same_run() {
     let answers = ["a", "a", "a", "a", "a", "FINISH", "a"];
     with_model(&mut sandbox, &server, &[], &answers)
         .exits(0)
-        .says("Policy chose RUN_TESTS")
+        .says("The policy chose RUN_TESTS")
         .says("finished");
     assert_eq!(sandbox.trace()[5]["policy"]["completionReview"], "jev_finish");
     let state = &server.requests()[5].json()["state"];
@@ -92,7 +92,10 @@ fn nothing_runs_on_a_blank_a_stray_word_or_no_answer() {
 #[test]
 fn an_alternative_needs_its_own_yes_and_a_third_is_a_rejection() {
     let sandbox = Sandbox::with_bug();
-    sandbox.run(&LOOP, "command\na\nread\nsearch\ntest\nstop\n").exits(0).says("third alternative");
+    sandbox
+        .run(&LOOP, "command\na\nread\nsearch\ntest\nstop\n")
+        .exits(0)
+        .says("only twice in one step");
     let trace = sandbox.trace();
     assert_eq!(trace[0]["toolInput"]["diagnostic"], "git_status");
     assert_eq!(

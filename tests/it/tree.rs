@@ -162,7 +162,7 @@ fn an_outside_edit_voids_a_yes_and_the_results() {
     run.answer("stop");
     run.finish().says("Changed outside this run: add.sh").says("Loop status: stopped");
     let shown = sandbox.run(&["show", "--json"], "");
-    assert_eq!(shown.says("a void yes").json()["checks"][0]["status"], "stale");
+    assert_eq!(shown.says("an approval that did not count").json()["checks"][0]["status"], "stale");
     sandbox.run(&["verify"], "").exits(1);
 }
 

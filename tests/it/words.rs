@@ -125,3 +125,45 @@ fn a_word_whose_card_is_rejected_costs_nothing_and_leaves_nothing() {
     assert!(sandbox.prompt(2).starts_with("# Task\nFix add\n"));
     assert!(!sandbox.prompt(2).contains("Perl"));
 }
+
+#[test]
+fn always_holds_from_then_on_in_this_repository_and_only_for_reads_and_checks() {
+    let (sandbox, run) = (Sandbox::with_bug(), ["run", "Fix add"]);
+    sandbox.codex(&[FIX, FIX, "echo 1 >more"]);
+    let cards = |ran: &Ran| -> Vec<String> {
+        let titles = ran.stdout.lines().filter_map(|line| line.strip_prefix("== "));
+        titles.map(|title| title.split(' ').next().unwrap().to_owned()).collect()
+    };
+    // A worker's card and the last card refuse the word.
+    let first = sandbox.run(&run, "always\nalways\na\nalways\nalways\na\n");
+    assert_eq!(first.exits(0).stdout.matches("Nothing was done").count(), 2);
+    assert_eq!(cards(&first), ["SEARCH_REPO", "CALL_CODEX", "RUN_TESTS", "FINISH"]);
+
+    sandbox.git(&["checkout", "."]);
+    assert_eq!(cards(sandbox.run(&run, "a\na\n").exits(0)), ["CALL_CODEX", "FINISH"]);
+    let follow_up = sandbox.run(&["resume", "--note", "More"], "a\nstop\n");
+    assert_eq!(cards(&follow_up), ["CALL_CODEX", "FINISH"]);
+    sandbox.sh("git clone -q . ../other");
+    assert_eq!(
+        cards(&sandbox.run(&[&["../other"], &LOOP[1..]].concat(), "stop\n")),
+        ["SEARCH_REPO"]
+    );
+
+    let doctor = sandbox.run(&["doctor"], "");
+    let file = doctor.says(r#"["reads","checks"]"#).stdout.split("asked again, remove ").nth(1);
+    let file = file.unwrap().lines().next().unwrap();
+    std::fs::write(file, include_str!("../../fixtures/config/always.v1.json")).unwrap();
+    assert_eq!(cards(&sandbox.run(&run, "stop\n")), ["CALL_CODEX"]);
+    std::fs::write(file, "{").unwrap();
+    sandbox.run(&run, "").exits(1).says("remove it to be asked again");
+    std::fs::remove_file(file).unwrap();
+    assert_eq!(cards(&sandbox.run(&run, "stop\n")), ["SEARCH_REPO"]);
+}
+
+#[test]
+fn always_does_not_cover_a_check_whose_definition_has_changed() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[WRONG_FIX, "echo true >test.sh"]);
+    let ran = sandbox.run_loop(&[], &["a", "always", "a", "stop"]);
+    assert_eq!(ran.exits(0).stdout.matches("== RUN_TESTS").count(), 2);
+}

@@ -196,7 +196,7 @@ impl Scales<'_> {
         {
             let concern = Concern::new(
                 ConcernKind::TestLost,
-                format!("`{id}` fails, and `{name}` passes all the same"),
+                format!("`{id}` fails, but `{name}` still passes"),
             );
             self.raise(Concern { test: Some(id.to_string()), ..concern }, NewCodeNewTests);
         }

@@ -1,6 +1,7 @@
 //! The runners whose output names each test: Cargo, nextest, Go, unittest, ExUnit, those that
 //! give each a line of its own, and whatever prints TAP.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -16,8 +17,8 @@ pub(super) fn read(output: &str, root: &Path, found: &mut Found) {
         )
     });
     let output = &output.replace(&format!("{}/", root.display()), "");
-    let said: HashMap<_, _> =
-        failures::in_output(output).into_iter().map(|it| (it.test, it.message)).collect();
+    let failures = || failures::in_output(output).into_iter().map(|it| (it.test, it.message));
+    let said = LazyCell::new(|| failures().collect::<HashMap<_, _>>());
     let mut add = |suite: &str, name: &str, word: &str| {
         let state = match word {
             "ok" | "PASS" | "LEAK" => State::Passed,
@@ -26,18 +27,26 @@ pub(super) fn read(output: &str, root: &Path, found: &mut Found) {
         };
         found.add(suite, name, state);
     };
+    // Compiling every runner's pattern would take longer than a quick suite does.
+    let has = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     // Nextest repeats the output of a failed test, which looks like Cargo's.
-    if !nextest(output, &mut add) {
-        cargo(output, &mut add);
-    }
-    go(output, &mut add);
-    unittest(output, &mut add);
-    exunit(output, &mut add);
-    line_each(output, &mut add);
-    tap(output, &mut add);
-    found.unbuilt |= UNBUILT.is_match(output) && !output.contains("test result: ok");
+    let is_nextest = has(&["s] "]) && nextest(output, &mut add);
+    let readers: [(bool, Reader); 6] = [
+        (!is_nextest && has(&[" Running ", " Doc-tests "]), cargo),
+        // Without -v, Go names only the failures.
+        (has(&["=== RUN"]), go),
+        (has(&["Ran "]), unittest),
+        (has(&["[L#"]), exunit),
+        (has(&["#test_", " test", "Test ", "\nOk: "]), line_each),
+        (has(&["TAP version"]), tap),
+    ];
+    readers.iter().filter(|(applies, _)| *applies).for_each(|(_, read)| read(output, &mut add));
+    found.unbuilt |= has(&["error: could", "FAIL", "ERROR"])
+        && UNBUILT.is_match(output)
+        && !output.contains("test result: ok");
 }
 
+type Reader = fn(&str, &mut Add<'_>);
 type Add<'a> = dyn FnMut(&str, &str, &str) + 'a;
 
 fn cargo(output: &str, add: &mut Add<'_>) {
@@ -86,10 +95,6 @@ fn go(output: &str, add: &mut Add<'_>) {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?m)--- (?<word>PASS|FAIL|SKIP): (?<test>\S+) \(|^(?:ok|FAIL) *\t(?<package>\S+)")
     });
-    // Without -v, only the failures are named.
-    if !output.contains("=== RUN") {
-        return;
-    }
     let mut tests = Vec::new();
     for line in LINE.captures_iter(output) {
         match line.name("package") {

@@ -170,8 +170,12 @@ impl Finished<'_> {
         if found.tests.is_none() {
             console::read(self.output, self.root, &mut found);
         }
-        let complaint =
-            failures::complaint(&self.output.replace(&format!("{}/", self.root.display()), ""));
+        let complaint = match exit.is_success() && !found.unbuilt {
+            true => String::new(),
+            false => {
+                failures::complaint(&self.output.replace(&format!("{}/", self.root.display()), ""))
+            }
+        };
         let is_silent =
             found.tests.as_ref().map_or(expects_a_report(self.check), BTreeMap::is_empty);
         // Most runners also fail when they find no test.

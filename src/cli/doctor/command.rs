@@ -55,7 +55,13 @@ pub(in crate::cli) fn run(args: &DoctorArgs) -> Result<ExitCode> {
         ("Decision", settings::decision(&settings, &selection, args.live)),
         ("Settings", settings::general(&settings, chosen.as_ref())),
         ("Workers", machine::workers(&profiles, only, router, &environment)),
-        ("Repository", machine::repository(&repo, &environment)),
+        (
+            "Repository",
+            machine::repository(&repo, &environment)
+                .into_iter()
+                .chain(settings::always(&settings, &repo))
+                .collect(),
+        ),
     ];
     let findings = groups.iter().flat_map(|(_, findings)| findings);
     let faults = findings.filter(|finding| finding.status == Health::Fault).count();
@@ -87,7 +93,7 @@ fn print_text(groups: &[(&str, Vec<Finding>)], faults: usize, settings: &Setting
     };
     let verdict = match faults {
         0 => "Ready.".to_owned(),
-        _ => format!("Not ready: {} to mend, marked ✗.", count(faults, "fault")),
+        _ => format!("Not ready: {} to fix, marked ✗.", count(faults, "problem")),
     };
     let verdict = Section::new("", Tone::Plain, [verdict]);
     output::sections(&groups.iter().map(section).chain([verdict]).collect::<Vec<_>>())

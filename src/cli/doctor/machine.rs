@@ -156,9 +156,10 @@ fn git(repo: &Path, environment: &Environment) -> Finding {
     }
     match git.read(&["rev-parse", "--show-toplevel"], MAX_GIT_OUTPUT) {
         Ok(_) => Finding::ok("git", version),
-        Err(error) if error.is_outside_a_repository() => {
-            Finding::ok("git", format!("{version}; the folder is no repository, which works too"))
-        }
+        Err(error) if error.is_outside_a_repository() => Finding::ok(
+            "git",
+            format!("{version}; the folder is not a git repository, which works too"),
+        ),
         Err(error) => Finding::new(Health::Fault, "git", error),
     }
 }

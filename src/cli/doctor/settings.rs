@@ -48,7 +48,7 @@ fn selected(selection: &Selection) -> Vec<Finding> {
     match (&selection.router, &selection.note) {
         (_, Some(note)) => {
             let detail =
-                format!("{note} That holds for `dev-agent run`; elsewhere, add --provider.");
+                format!("{note} That applies to `dev-agent run`. Other commands need --provider.");
             vec![Finding::new(Health::Warning, "provider", detail)]
         }
         (Router::Rules, _) => vec![provider("rules")],
@@ -83,7 +83,7 @@ fn ask(settings: &Settings, router: &Router) -> Result<String> {
         .map_err(|failure| anyhow::Error::msg(failure.message))?;
     ensure!(
         judged.assessment.next_action.confidence.is_some(),
-        "the reply has no confidence, so no choice would ever be clear; choose another model"
+        "the reply has no confidence value, so you would be asked at every step; choose another model"
     );
     let model = judged.served_model.unwrap_or(judged.requested_model);
     Ok(format!("{model} answered in {} ms ({})", judged.latency_ms, format::usage(usage)))
@@ -139,4 +139,15 @@ fn run_folder(settings: &Settings) -> Result<String> {
         folder.display()
     );
     Ok(folder.display().to_string())
+}
+
+/// What the person has approved in `repo` by saying `always`.
+pub(super) fn always(settings: &Settings, repo: &std::path::Path) -> Option<Finding> {
+    let approvals = crate::run::Store::of(settings).ok()?.approvals(repo);
+    let undo = format!("To be asked again, remove {}", approvals.path.display());
+    match approvals.read() {
+        Ok(kinds) if kinds.is_empty() => None,
+        Ok(kinds) => Some(Finding::ok("always", json!(kinds).to_string()).with_notes(vec![undo])),
+        Err(error) => Some(Finding::new(Health::Fault, "always", error)),
+    }
 }

@@ -143,7 +143,7 @@ impl FlowRunFlags {
         let keeps_its_own = log.terms.is_some() && self.land.is_none();
         if !keeps_its_own && self.pull()?.is_none() {
             let is_bound = log.sent.is_some() || saved.adopted_from().is_some();
-            ensure!(!is_bound, Usage::bare("its work is for a pull request, so leave out --land"));
+            ensure!(!is_bound, Usage::bare("this run opens a pull request, so leave out --land"));
             return Ok(None);
         }
         self.pull.on_resuming(saved, self.branch.as_deref(), !keeps_its_own)

@@ -29,7 +29,7 @@ pub(in crate::cli) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
     ensure!(
         args.backlog == BacklogFlags::default(),
         Usage::bare(format!(
-            "`{ticket}` is no folder; --keep-going, --jobs, --shard and --finish need one, or --next"
+            "`{ticket}` is not a folder; --keep-going, --jobs, --shard and --finish need one, or --next"
         ))
     );
     run_one(&args.flow, Some(ticket), &args.flags)

@@ -56,6 +56,8 @@ fn what_to_watch(name: &str) -> &'static str {
             "Watch the supervisor brief each step, and cancel a round of review."
         }
         "staged-team" => "Watch a note go back to its author, and an edit to the tests be undone.",
-        _ => "Watch a red check go back to the builder, and the change's size choose its review.",
+        _ => {
+            "Watch a failed check go back to the builder. The size of the change decides who reviews it."
+        }
     }
 }

@@ -40,14 +40,14 @@ pub(super) fn ticket(
         return match forge::read(settings, &issue, true, &job) {
             Outcome::Issue(read) => Ok((Ticket::of_issue(&read), issue.to_string())),
             Outcome::Failed(cause) => bail!(cause),
-            _ => bail!("the reading of {issue} was cut short; try again"),
+            _ => bail!("reading {issue} was interrupted; try again"),
         };
     }
     let path = Path::new(given);
     ensure!(
         path.exists() || if_missing.is_some(),
         Usage::bare(format!(
-            "`{given}` is no ticket; give a Markdown file, or an address such as \
+            "`{given}` is not a ticket; give a Markdown file, or an address such as \
              https://github.com/OWNER/REPO/issues/7"
         ))
     );

@@ -60,7 +60,7 @@ impl SeatOverrides {
         }
         resumption.judge = match self.judge.as_deref() {
             Some("model") => {
-                bail!(Usage::bare("a run that has begun takes --judge rules or a file"))
+                bail!(Usage::bare("when resuming, --judge takes only `rules` or a file"))
             }
             Some("rules") => Some(Judge::Rules),
             file => file.map(judge::script).transpose()?,

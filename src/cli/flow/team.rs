@@ -377,8 +377,7 @@ impl<'a> Team<'a> {
         let mut edges = workflow.steps.iter().filter_map(|step| step.send_back.as_ref());
         let is_judged = edges.any(|edge| edge.by == Decider::Judge);
         let has_checks = workflow.steps.iter().any(|it| matches!(it.kind, StepKind::Checks(_)));
-        let unchecked = "This repository has no checks, so only the steps stand behind what lands. \
-                         [[checks]] in dev-agent.toml adds some.";
+        let unchecked = "This repository has no checks, so only the workflow's own steps check the change. You can add [[checks]] to dev-agent.toml.";
         let mut notes =
             [self.seating_notes.clone(), lint::warnings(workflow), family::warnings(workflow)]
                 .concat();
@@ -398,7 +397,7 @@ impl<'a> Team<'a> {
             absent.iter().map(|(seat, engine)| format!("{engine} ({seat})")).collect();
         let remedy = match self.settings.engines().find(worker::is_installed) {
             Some(engine) => format!("or add --seat {seat}={0} or --solo {0}", engine.name()),
-            None => "or rehearse with `dev-agent demo --flow feature-delivery`".into(),
+            None => "or try `dev-agent demo --flow feature-delivery`".into(),
         };
         bail!("not installed: {}; install what is missing, {remedy}", needs.join(", "))
     }

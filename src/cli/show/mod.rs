@@ -76,7 +76,7 @@ fn patch(saved: &Saved) -> Result<String> {
         && let Some(now) = saved.snapshots_where_it_works()?
         && let Some((gap, _)) = saved.unrecorded(&now)?.filter(|(gap, _)| gap.moved())
     {
-        let note = "the run died before it recorded its last edits, so this goes up to now";
+        let note = "the run died before it recorded its last edits, so this diff includes everything up to now";
         writeln!(io::stderr(), "dev-agent: {note}")?;
         whole.to = gap.to;
     }

@@ -72,7 +72,7 @@ pub(super) fn of(journal: &Journal, is_live: bool) -> Vec<Step> {
         match &entry.event {
             Event::Resumed(_) => steps.push(step(Kind::Run, "run", "resumed")),
             Event::Decided(Decision::FellBack(seat)) => {
-                steps.push(step(Kind::Run, seat, "its fallback takes over at a limit"))
+                steps.push(step(Kind::Run, seat, "its fallback engine takes over at a usage limit"))
             }
             Event::Started(_) | Event::Decided(_) => {}
             Event::Told(note) => steps.push(step(Kind::Answer, "note", note)),
@@ -134,7 +134,7 @@ fn answer(reply: &Reply) -> String {
     match reply {
         Reply::Said(said) if said.word == Word::Text => said.text.clone(),
         Reply::Said(said) => format!("{} {}", said.word.spelling(), said.text),
-        Reply::Void => "a void yes, since the tree had changed".into(),
+        Reply::Void => "an approval that did not count, because the files had changed".into(),
         Reply::Unanswered(Silence::Timeout) => "not answered in time".into(),
         Reply::Unanswered(Silence::Closed | Silence::Cancelled) | Reply::Withdrawn => {
             "not answered".into()

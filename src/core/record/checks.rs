@@ -142,7 +142,7 @@ impl CheckLog {
         }
     }
 
-    /// Even a blank answer may mean that the person has mended the set-up.
+    /// Even a blank answer may mean that the person has fixed the set-up.
     pub(super) fn answered(&mut self, reply: &Reply) {
         if let Reply::Said(Said { word: Word::Text | Word::Revise, .. }) = reply {
             self.setup_faults.clear();

@@ -7,6 +7,8 @@ use crate::protocol::*;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Consent {
     pub(crate) attendance: Attendance,
+    /// The standing approvals that the run began with, and those from `always`.
+    pub(crate) allowed: Vec<Allow>,
     /// The change at the last yes to a card that showed a tree and ran nothing.
     accepted: Option<Span>,
     hashes: Vec<(Span, Vec<Fingerprint>)>,
@@ -17,13 +19,18 @@ pub(crate) struct Consent {
 }
 
 impl Consent {
-    pub(super) fn new(work: &Work) -> Self {
+    pub(super) fn new(Setup { work, allow, .. }: &Setup) -> Self {
         let attendance = work.flow().map(|flow| flow.attendance.clone());
         let at_a_terminal = match work {
             Work::Step(step) => step.terminal,
             Work::Flow(flow) => flow.terminal,
         };
-        Self { attendance: attendance.unwrap_or_default(), at_a_terminal, ..Self::default() }
+        Self {
+            attendance: attendance.unwrap_or_default(),
+            allowed: allow.clone(),
+            at_a_terminal,
+            ..Self::default()
+        }
     }
 
     /// Whether a person is there to type an answer.
@@ -48,6 +55,9 @@ impl Consent {
     }
 
     pub(super) fn answered(&mut self, card: &Card, reply: &Reply, tree: &TreeLog) {
+        if matches!(reply, Reply::Said(said) if said.word == Word::Always) {
+            self.allowed.extend(card.allowed_by());
+        }
         if card.runs.is_empty() && card.tree.is_some() {
             let is_accepted = reply.is_yes() && card.tree.as_ref() == tree.id();
             self.accepted = tree.so_far.clone().filter(|_| is_accepted);

@@ -80,7 +80,7 @@ impl FindingStatus {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Open => "open",
-            Self::Unfiled => "not filed, for want of a repro",
+            Self::Unfiled => "not filed, because it has no steps to reproduce",
             Self::Merged => "merged",
             Self::Dropped => "dropped by vote",
             Self::Skipped => "skipped",
@@ -91,7 +91,7 @@ impl FindingStatus {
         }
     }
 
-    /// Nobody has mended it or ruled that it may stay.
+    /// Nobody has fixed it or ruled that it may stay.
     pub(crate) fn is_unsettled(self) -> bool {
         matches!(self, Self::Open | Self::Rejected | Self::Deferred)
     }

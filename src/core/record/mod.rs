@@ -77,7 +77,7 @@ impl RunRecord {
             conversations: Conversations::new(setup),
             findings: Findings::default(),
             review: ReviewLog::default(),
-            consent: Consent::new(&setup.work),
+            consent: Consent::new(setup),
             pull: PullLog::new(&setup.work),
             notices: Notices::default(),
             running: BTreeMap::new(),

@@ -51,7 +51,7 @@ impl Notices {
                     format!("{label} left processes behind, which were ended: {names}")
                 });
                 self.warn_of(&report.changed_meanwhile, |paths| {
-                    format!("While {label} ran, {paths} changed, so its result is void.")
+                    format!("While {label} ran, {paths} changed, so its result does not count.")
                 });
             }
             Outcome::Failed(why)

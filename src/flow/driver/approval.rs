@@ -154,8 +154,10 @@ fn approval_card(
     let unchecked = (is_final && passed.lines.is_empty())
         .then_some("No check has run: this workflow and this repository have none.");
     let ours = |it: &&Fingerprint| files.iter().any(|file| file.path == it.path);
-    let heading =
-        format!("What a yes is bound to: {}, with mode and SHA-256", count(files.len(), "path"));
+    let heading = format!(
+        "Your approval covers exactly these files: {}, with mode and SHA-256",
+        count(files.len(), "path")
+    );
     let message_heading = match run.setup.config.signoff {
         true => "The commit's message, which gets your sign-off",
         false => "The commit's message",
@@ -220,6 +222,7 @@ fn approval_card(
         plan: run.adopted_passes().map(|_| run.setup.plan()),
         proposal: proposal.map(Box::new),
         title: format!("APPROVE {}", run.flow.title),
+        headline: format!("Review the work: {}", run.flow.title),
         tree: run.record.tree.id().cloned(),
         diff: run.record.tree.change(),
         sections: sections.collect(),

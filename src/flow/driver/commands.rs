@@ -117,7 +117,7 @@ fn verdict_on(record: &RunRecord, checks: &[&Check]) -> StepResult {
         match record.checks.result(check) {
             Some(run) => run.failing() + &transcript(&check.command, &run.output, &run.exit),
             None => format!(
-                "$ {}\nThe checks keep rewriting tracked files, so no result can stand.",
+                "$ {}\nThe checks keep rewriting tracked files, so their results cannot be trusted.",
                 check.command
             ),
         }

@@ -58,6 +58,7 @@ pub(super) fn ending(run: &FlowDriver) -> Ending {
         .map(|step| format!("\n{}", truncate_start(&run.steps[*step].result.reply, 2000)));
     let summary = halt.reason.clone() + last_evidence.as_deref().unwrap_or_default();
     Ending {
+        brief: Vec::new(),
         status: halt.status,
         exit_code: run.record.signal.filter(|_| !passed).map_or(code, |signal| signal.exit_code()),
         report: sections::filled(report),

@@ -48,7 +48,7 @@ fn impasse(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
     let spent = match run.steps.way_back(index) {
         Some(_) if run.record.tree.undone => " after the undo".into(),
         Some(_) if run.steps.has_tries(index) => {
-            ", and the step that it goes back to takes no more returns".into()
+            ", and the step that it goes back to has reached `max_returns`".into()
         }
         Some(_) => format!(" in {}", count(run.steps[index].sent.used as usize + 1, "round")),
         None => String::new(),

@@ -30,7 +30,7 @@ pub(super) fn follow(run: &FlowDriver) -> Go<FlowDecision> {
         |status, reason: String| Ok(FlowDecision::Halted(scope.halt(status, reason, Key::All)));
     let Some(pull) = log.request() else {
         let reason = format!(
-            "Pushed {commit:.12} to {} on {}. That remote is on no forge that dev-agent knows, so \
+            "Pushed {commit:.12} to {} on {}. That remote is not on a forge that dev-agent knows, so \
              open the pull request into {} yourself, with the title and description above.",
             route.head, route.push.name, route.base
         );
@@ -185,7 +185,7 @@ fn choose(watch: &Watch, limits: WatchLimits, rounds: u32) -> Move {
             "a required check never started ({missing}). See what starts it, such as a filter on paths, and resume."
         ))
     } else if has_none {
-        pause("no check has started on its commit, and that is not green. If the repository has CI, start it and resume.".into())
+        pause("no check has started on its commit, which does not count as passing. If the repository has CI, start it and resume.".into())
     } else if watch.quiet_ms < SETTLE_MS && left_ms > 0 {
         Move::Wait((SETTLE_MS - watch.quiet_ms).min(left_ms))
     } else {

@@ -11,7 +11,8 @@ use crate::protocol::*;
 
 /// With the four general questions, well inside the 64 that the strictest provider takes.
 const FINDINGS_A_REQUEST: usize = 40;
-const ANOTHER_JUDGE: &str = "`resume --judge rules`, or a file, goes on with another.";
+const ANOTHER_JUDGE: &str =
+    "To continue with another judge, use `resume --judge rules` or give a file.";
 pub(super) const STOP_REASON: &str = "stop_reason";
 pub(super) const GAUGES: [(&str, &str); 3] = [
     ("holds", "Does the change, as it stands, do what the brief asks?"),
@@ -25,7 +26,7 @@ pub(super) const GAUGES: [(&str, &str); 3] = [
     ),
 ];
 pub(super) const REASONS: [(&str, StopReason, &str); 5] = [
-    ("continue", StopReason::Continue, "Real problems remain, and another round can mend them."),
+    ("continue", StopReason::Continue, "Real problems remain, and another round can fix them."),
     ("holds", StopReason::Holds, "The change does what was asked; what remains does not matter."),
     (
         "over_polishing",
@@ -204,8 +205,7 @@ fn outcome(
 }
 
 fn decision_card(open: &[&Finding], change: Option<Span>) -> Card {
-    let ask = "The judge says that these findings turn on a choice that is yours. \
-        Your answer goes back with them.";
+    let ask = "The judge says that these findings depend on a decision that only you can make. Your answer is sent to the builder with them.";
     let sections = vec![
         Section::new("", Tone::Plain, [ask]),
         Section::quote("Findings", &Finding::listed(open.iter().copied())),

@@ -86,7 +86,7 @@ fn hold_to_the_approval(run: &FlowDriver, change: &Span) -> Go<()> {
     if run.paused_since_approval && run.record.consent.is_attended() {
         return Err(ask_again(run));
     }
-    let reason = "The files changed after the yes, so it is void and nothing landed.";
+    let reason = "The files changed after the approval, so it does not count and nothing landed.";
     Err(FlowDecision::Voided(Halt {
         needs_person: true,
         ..scope.halt(Status::Paused, reason, Key::All)

@@ -88,6 +88,7 @@ pub(super) fn reword(run: &FlowDriver, scope: Scope<'_>, text: &str) -> Go<FlowD
     let Some(said) = refusal_of(run, scope, format!("{message}\n"))? else {
         return Ok(FlowDecision::Reworded(message));
     };
-    let reason = format!("Your commit-msg hook refuses that message, so it was not taken.\n{said}");
+    let reason =
+        format!("Your commit-msg hook refuses that message, so it was not accepted.\n{said}");
     Err(Next::Record(Decision::Refused(reason)).into())
 }

@@ -92,6 +92,7 @@ fn plan_card(run: &FlowDriver) -> Card {
     ];
     Card {
         title: format!("PLAN {} in {}", flow.name, run.setup.repo.display()),
+        headline: format!("Start the workflow {} in {}", flow.name, run.setup.repo.display()),
         plan: Some(flow.plan_after(run.setup.follows.as_ref())),
         sections,
         choices: choices.into_iter().chain(worker_choices(run)).collect(),
@@ -165,7 +166,7 @@ fn terms(run: &FlowDriver) -> Vec<String> {
                 "The judge is {model} on {provider}, which is sent the brief and the findings."
             ),
             (Judge::Script(_), _) => "The judge is a file of answers.".into(),
-            _ => "The judge is fixed rules: act on blockers and majors, and skip the rest.".into(),
+            _ => "Fixed rules are the judge: act on blockers and majors, and skip the rest.".into(),
         });
     }
     let ceilings = run.record.spend.ceilings;

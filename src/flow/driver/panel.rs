@@ -13,7 +13,7 @@ use crate::text::{count, first_line};
 const MERGE: &str = "Several reviewers wrote these findings apart. Group those that name \
     one and the same problem. Do not judge them, and leave none out.";
 const VOTE: &str = "Other reviewers raised these findings. Check each against the code, and \
-    vote for it if the problem is real and worth mending, or else against it.";
+    vote for it if the problem is real and worth fixing, or else against it.";
 
 pub(super) fn panel_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> {
     let step = run.step(index);

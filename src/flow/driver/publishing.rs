@@ -62,7 +62,7 @@ pub(super) fn rewrite(run: &FlowDriver, said: &Said) -> Go<FlowDecision> {
         return Ok(decision(text));
     }
     let reason = format!(
-        "That has {length} characters, and a forge takes {limit}, so it was not taken. Shorten it."
+        "That has {length} characters, and a forge takes {limit}, so it was not accepted. Shorten it."
     );
     Err(Next::Record(Decision::Refused(reason)).into())
 }

@@ -88,7 +88,7 @@ pub(crate) fn unknown(noun: &str, name: &str, known: &[&str]) -> String {
         None if known.is_empty() => "there is none".into(),
         None => format!("choose from {}", known.join(", ")),
     };
-    format!("`{}` is no {noun}; {advice}", first_line(name, LONGEST_NAME))
+    format!("`{}` is not a known {noun}; {advice}", first_line(name, LONGEST_NAME))
 }
 
 /// Whether `name` is short, and only of letters, digits and `marks`.

@@ -31,7 +31,7 @@ impl FromStr for SeatSpec {
         };
         if !is_name(engine.trim(), "._-") || !effort.into_iter().chain(model).all(is_word) {
             return Err(format!(
-                "`{text}` is no seat; write ENGINE[EFFORT]:MODEL, such as claude or codex[high]:gpt-5.5"
+                "`{text}` is not a valid seat; write ENGINE[EFFORT]:MODEL, such as claude or codex[high]:gpt-5.5"
             ));
         }
         let (effort, model) = (effort.map(str::to_owned), model.map(str::to_owned));

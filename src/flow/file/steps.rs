@@ -253,8 +253,9 @@ fn check_what_the_kind_allows(step: &Step, table: &Table<'_>) {
     }
     let (Some(field), Some(send_back)) = (table.get("send_back"), &step.send_back) else { return };
     match (send_back.by, &step.kind) {
-        (Decider::Judge, _) if step.contract() != Some(Contract::Findings) => field
-            .refuse::<()>("a judge weighs findings, so it needs a panel or `reply = \"findings\"`"),
+        (Decider::Judge, _) if step.contract() != Some(Contract::Findings) => field.refuse::<()>(
+            "a judge needs findings to choose from, so it needs a panel or `reply = \"findings\"`",
+        ),
         (Decider::Supervisor, StepKind::Ask(_)) => {
             field.refuse("the person decides at an `ask`; drop `by`")
         }

@@ -141,14 +141,14 @@ fn every_mistake_is_found_at_once_with_its_place() {
     assert_eq!(
         mistakes(&text),
         [
-            "f:2:25: `onne` is no seat in [seats]; did you mean `one`?",
-            "f:2:33: `promt` is no key here; did you mean `prompt`?",
+            "f:2:25: `onne` is not a known seat in [seats]; did you mean `one`?",
+            "f:2:33: `promt` is not a known key here; did you mean `prompt`?",
             "f:2:54: a cycle: `build` needs `review`, which waits for `build`; to go back, use `send_back`",
             "f:3:22: no shell runs a command, so write `a | b` as: sh -c 'a | b'",
-            "f:3:50: `biuld` is no step; did you mean `build`?",
+            "f:3:50: `biuld` is not a known step; did you mean `build`?",
             "f:3:68: `rounds` takes a whole number from 1 to 10000",
             "f:4:41: 3 cannot agree in a panel of 2",
-            "f:4:76: `brif` is no input; did you mean `brief`?",
+            "f:4:76: `brif` is not a known input; did you mean `brief`?",
         ]
     );
 }
@@ -170,7 +170,7 @@ fn each_kind_of_mistake_is_named_once() {
         (r#"id = "a", run = "true", needs = "a""#, "a cycle"),
         (r#"id = "a", run = "true", needs = [], send_back = { to = "build" }"#, "not come before"),
         (r#"id = "a", run = "true", send_back = { to = [] }"#, "goes back to"),
-        (r#"id = "a", run = "true", send_back = { to = "a", by = "judge" }"#, "weighs findings"),
+        (r#"id = "a", run = "true", send_back = { to = "a", by = "judge" }"#, "needs findings"),
         (r#"id = "a", run = "true", send_back = { to = "a", by = "supervisor" }"#, "no supervisor"),
         (r#"id = "a", run = "true", when = { step = "build", is = "passed" }"#, "pass, fail"),
         (r#"id = "a", checks = false"#, "takes true"),
@@ -249,7 +249,7 @@ fn checks_and_a_question_are_added_and_go_back_to_the_last_builder() {
     let workflow = bind(&[
         BUILD,
         r#"{ id = "checks", checks = true, optional = true }"#,
-        r#"{ id = "mend", agent = "one", when = { step = "checks", is = "fail" } }"#,
+        r#"{ id = "fix", agent = "one", when = { step = "checks", is = "fail" } }"#,
         r#"{ id = "look", panel = "two", needs = "build" }"#,
     ]);
     assert_eq!(ids(&workflow)[4..], ["final-checks", "approval"]);

@@ -137,7 +137,7 @@ fn supervisor<'a>(field: Field<'a>, context: &Context<'a>) -> Option<Supervisor>
     let seat = context.timed_seat(context.seats.one(table.need("seat", "\"NAME\"")?)?, timeout_ms);
     if let (Some(session), Engine::Custom { name, .. }) = (session, &seat.profile.engine) {
         return session.refuse(format!(
-            "`{name}` cannot resume a session; turn `session` off, or seat an agent that can"
+            "`{name}` cannot resume a session; turn `session` off, or choose an agent that can"
         ));
     }
     Some(Supervisor { seat, prompt, visits, session: session.is_some() })

@@ -14,7 +14,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::snapshots::Captured;
-use super::{OwnFiles, Snapshots, disk, manifest::Stamp};
+use super::{OwnFiles, Snapshots, disk};
 use crate::process::{Environment, Tool};
 use crate::protocol::{Cause, Snapshot, Span, UndoReport};
 
@@ -104,7 +104,7 @@ fn files(root: &Path, except: &'static [&str]) -> Files {
     let entries = walk.build().skip(1).map(|entry| {
         let path = entry.unwrap().into_path();
         let metadata = path.symlink_metadata().unwrap();
-        let bytes = disk::read(&path, &Stamp::of(&metadata)).unwrap_or_default();
+        let bytes = disk::read(&path, &disk::stamp(&path).unwrap().unwrap()).unwrap_or_default();
         (path.strip_prefix(root).unwrap().to_owned(), (metadata.mode(), bytes))
     });
     entries.collect()

@@ -68,7 +68,9 @@ impl Worktree {
         let (Err(error), top) = (moved, top.display()) else { return Ok(()) };
         let but = match kept? {
             kept if kept.is_empty() => String::new(),
-            kept => format!(" Only {} changed meanwhile, and was left so.", listed(&kept)),
+            kept => {
+                format!(" The exception is {}, which somebody changed meanwhile.", listed(&kept))
+            }
         };
         Err(match IN_THE_WAY.iter().any(|words| error.to_string().contains(words)) {
             true => anyhow!(

@@ -14,7 +14,8 @@ use crate::git::Snapshots;
 
 use crate::protocol::{Destination, LandRequest, Landing, TreeId};
 
-pub(super) const OR_THE_BRANCH: &str = "`resume --land branch` stops at the run's own branch";
+pub(super) const OR_THE_BRANCH: &str =
+    "use `resume --land branch` to leave the commit on the run's own branch";
 
 impl Worktree {
     /// The same request gives the same result, however far an earlier try got.
@@ -110,7 +111,9 @@ impl Worktree {
                 return Ok(Landing::Landed { commit, branch });
             } else if tip()? == request.base {
                 moved?;
-                return Err(anyhow!("{branch} was switched away from as it was to move; resume"));
+                return Err(anyhow!(
+                    "{branch} was switched just as the commit was about to land; resume to try again"
+                ));
             }
         }
         let tip = tip()?;

@@ -52,8 +52,7 @@ impl Worktree {
                 return Ok(Landing::Conflicted(format!(
                     "{branch} has moved, and the change conflicts with it in {}, so nothing landed. \
                  The change is committed on {}. In {}, run `git merge {branch}`, resolve and \
-                 commit, and then resume, which checks and asks again. Or `resume --land branch` \
-                 stops at that branch",
+                 commit, and then resume, which checks and asks again. Or use `resume --land branch` to leave the commit on that branch",
                     listed(&paths),
                     self.branch,
                     self.top.display()

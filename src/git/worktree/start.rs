@@ -64,7 +64,7 @@ pub(crate) fn base_of_the_change(
         ])
     };
     let head = commit("HEAD").ok().with_context(|| {
-        format!("{} is in no git repository with a commit, so there is no change to prove; commit the old code first", repo.display())
+        format!("{} is not in a git repository that has a commit, so there is no change to prove; commit the old code first", repo.display())
     })?;
     let parted = |other: &str| git.line(&["merge-base", other, &head]).ok();
     if let Some(revision) = revision {

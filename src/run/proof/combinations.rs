@@ -120,7 +120,7 @@ impl Labs<'_> {
             self.recall(check, combination, Where::Live),
             self.recall(check, combination, Where::Copy),
         );
-        // The required check's last run is the one that counts. An agent may have mended its set-up.
+        // The required check's last run is the one that counts. An agent may have fixed its set-up.
         if combination == NewCodeNewTests {
             live.drain(..live.len().saturating_sub(1));
         }

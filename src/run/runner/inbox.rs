@@ -53,7 +53,7 @@ impl Runner {
                 None => {
                     ensure!(
                         !self.jobs.is_empty(),
-                        "nothing is left to wait for; this is a fault in dev-agent"
+                        "nothing is left to wait for; this is a bug in dev-agent"
                     );
                     self.inbox.recv()?
                 }
@@ -124,10 +124,14 @@ impl Runner {
                 .and_then(|last| self.executor.workdir().ok()?.snapshots.current_tree(last).ok());
             now.as_ref() != Some(shown)
         };
-        let reply = match said.word == Word::Approve && card.tree.as_ref().is_some_and(has_moved) {
+        let is_for_always = said.word == Word::Always;
+        let reply = match said.word.is_yes() && card.tree.as_ref().is_some_and(has_moved) {
             true => Reply::Void,
             false => Reply::Said(Said { text: self.executor.masker.mask(&said.text), ..said }),
         };
+        if let Some(allow) = card.allowed_by().filter(|_| is_for_always && reply.is_yes()) {
+            self.executor.folder.approvals(&self.executor.setup.repo).add(allow)?;
+        }
         self.record(Event::Answered(*id, reply))
     }
 

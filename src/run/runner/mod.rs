@@ -162,7 +162,7 @@ impl Runner {
         screen.close();
         let warning = self.notifier.take().and_then(|notifier| notifier.ended(&ending));
         let mut ending = ending?;
-        ending.report.extend(warning);
+        warning.into_iter().for_each(|it| ending.add(it));
         self.executor.tidy_up(&mut ending);
         Ok(ending)
     }
@@ -192,10 +192,7 @@ impl Runner {
     }
 
     fn ask(&mut self, card: Card) -> Result<()> {
-        ensure!(
-            self.record.card.is_none(),
-            "a second card was opened; this is a fault in dev-agent"
-        );
+        ensure!(self.record.card.is_none(), "a second card was opened; this is a bug in dev-agent");
         self.executor.let_others_land();
         self.heard_from = process::clock();
         self.sentry = card.tree.as_ref().and(self.record.tree.current()).cloned().map(Sentry::over);
@@ -206,7 +203,7 @@ impl Runner {
     fn start(&mut self, request: Request, screen: &Arc<dyn FrontEnd>) -> Result<()> {
         ensure!(
             self.gate.admits(&request, &self.record),
-            "`{}` was not approved, so it did not run; this is a fault in dev-agent",
+            "`{}` was not approved, so it did not run; this is a bug in dev-agent",
             request.label
         );
         let (id, effect) = (self.record.next_id(), request.effect.clone());
@@ -228,7 +225,7 @@ impl Runner {
                 Ok(outcome) => {
                     outcome.unwrap_or_else(|error| Outcome::Failed(format!("{error:#}")))
                 }
-                Err(_) => Outcome::Failed("The step crashed; this is a fault in dev-agent.".into()),
+                Err(_) => Outcome::Failed("The step crashed; this is a bug in dev-agent.".into()),
             };
             let _ = outbox.send(Message::Ended(id, Box::new(outcome)));
         };

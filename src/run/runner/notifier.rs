@@ -47,7 +47,7 @@ impl Notifier {
 
     pub(super) fn asked(&mut self, card: &Card) {
         self.unsaid =
-            Some((format!("needs you: {}", first_line(&card.title, 120)), process::clock()));
+            Some((format!("needs you: {}", first_line(card.heading(), 120)), process::clock()));
     }
 
     pub(super) fn saw_the_person(&mut self) {

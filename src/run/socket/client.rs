@@ -67,7 +67,10 @@ impl Remote {
                 id.0
             ),
             None => {
-                bail!("card {} is not open, so nothing was done; run {run} asks nothing now", id.0)
+                bail!(
+                    "card {} is not open, so nothing was done; run {run} has no open question",
+                    id.0
+                )
             }
         };
         let word = if card.offers(Word::Text) && Word::Text.is_spelled(word) { "" } else { word };
@@ -81,7 +84,7 @@ impl Remote {
                 Ok(())
             }
             Some(Reply::Void) => {
-                bail!("the files changed after the card was shown, so the yes does not count")
+                bail!("the files changed after the card was shown, so the approval does not count")
             }
             _ => bail!(
                 "card {} was closed before this answer came; `dev-agent show {run}` says how",
@@ -179,7 +182,7 @@ impl Remote {
         loop {
             ensure!(
                 journal::is_live(&self.0.journal()),
-                "run {run} is not running; `dev-agent resume {run}` goes on with it"
+                "run {run} is not running; `dev-agent resume {run}` continues it"
             );
             match self.summary() {
                 Err(_) if began.elapsed() < START => thread::sleep(TICK),
@@ -205,7 +208,7 @@ impl Remote {
 
     fn is_silent(&self) -> String {
         format!(
-            "run {} does not reply; it may be suspended, or another version's, so use its own terminal",
+            "run {} does not reply; it may be suspended or belong to another version of dev-agent, so use its own terminal",
             self.0.short_id()
         )
     }

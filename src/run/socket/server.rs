@@ -98,7 +98,7 @@ impl Shared {
         match read_line(&mut BufReader::new(stream.take(REQUEST_LIMIT)))? {
             Request::Summary => {
                 let summary = self.state().view.as_ref().map(|(view, _)| Summary {
-                    card: view.card.as_ref().map(|(id, card)| (*id, card.title.clone())),
+                    card: view.card.as_ref().map(|(id, card)| (*id, card.heading().to_owned())),
                     doing: Some(view.doing())
                         .filter(|it| !it.is_empty())
                         .or_else(|| Some(view.running.first()?.label.clone()))

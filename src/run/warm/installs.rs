@@ -203,7 +203,7 @@ impl Warm<'_> {
         ensure!(before.project.keys().all(is_kept), "it changed the project's own files");
         ensure!(
             after.dependencies.iter().any(|(path, now)| is_written(path, now)),
-            "it installed nothing here, so its point may lie elsewhere"
+            "it installed nothing here, so it may have effects outside the project"
         );
         let written = after.all().filter(|(path, now)| is_written(path, now));
         let written: Vec<_> = written.map(|(path, _)| path.clone()).collect();

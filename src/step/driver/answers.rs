@@ -18,7 +18,10 @@ impl StepDriver {
             Reply::Withdrawn => {}
             Reply::Unanswered(silence) => self.stop = Some(Stop::Unanswered(*silence, phase)),
             Reply::Void => {
-                self.notify(Tone::Warning, "The tree changed before your yes, so nothing ran.");
+                self.notify(
+                    Tone::Warning,
+                    "The files changed after you were asked, so nothing ran.",
+                );
                 self.upkeep.look = true;
                 self.phase = self.phase_of_card();
             }
@@ -54,7 +57,7 @@ impl StepDriver {
 
     fn said(&mut self, card: Id, said: &Said) {
         let text = said.text.as_str();
-        if said.word == Word::Approve {
+        if said.word.is_yes() {
             return self.approved(card);
         }
         if said.word == Word::Accept {
@@ -117,9 +120,12 @@ impl StepDriver {
             | Word::LetTest
             | Word::Drop
             | Word::Comment => Phase::Heard(said.clone()),
-            Word::Approve | Word::Accept | Word::Stop | Word::Continue | Word::Message => {
-                Phase::Evaluate
-            }
+            Word::Approve
+            | Word::Always
+            | Word::Accept
+            | Word::Stop
+            | Word::Continue
+            | Word::Message => Phase::Evaluate,
         };
     }
 

@@ -89,8 +89,7 @@ fn suggested(run: &StepDriver, action: Action) -> Resolved {
     };
     if action == Action::RunTests {
         if run.upkeep.rewrites >= REWRITING_RUNS {
-            return Err("The checks keep rewriting tracked files, so no result can stand. Give a \
-                        read-only form with `check COMMAND`, and `waive` the one that rewrites."
+            return Err("The checks keep rewriting tracked files, so their results cannot be trusted. Add a version that does not rewrite files with `check COMMAND`, and `waive` the one that rewrites."
                 .into());
         }
         let is_worth_running = |check: &Check| {
@@ -101,7 +100,7 @@ fn suggested(run: &StepDriver, action: Action) -> Resolved {
     }
     if effects.iter().any(has_failed) {
         return Err(format!(
-            "{action} has already failed with the same evidence. Say what to try."
+            "{action} has already failed, and nothing has changed since. Say what to try."
         ));
     }
     Ok(effects)
@@ -182,7 +181,7 @@ fn next_file(run: &StepDriver) -> Result<String, String> {
     let required = Preparation::of(&run.state).unread_instructions;
     if let Some(file) = required.first().filter(|file| !is_safe(file)) {
         return Err(format!(
-            "{file} must be read first, but it is no regular file in the repository."
+            "{file} must be read first, but it is not a regular file in the repository."
         ));
     }
     let top_level = || layout.top_level_files.iter().map(String::as_str);

@@ -14,7 +14,7 @@ pub(super) fn review_card(run: &StepDriver) -> Card {
     let action = candidate.action;
     let mut choices = vec![
         Choice::likely(Word::Approve, approval_help(action)),
-        Choice::likely(Word::Reject, "do not; a reason is passed on"),
+        Choice::likely(Word::Reject, "do not run it; the worker is told your reason"),
         stop_choice(),
     ];
     if action.agent().is_some() {
@@ -48,7 +48,7 @@ pub(super) fn review_card(run: &StepDriver) -> Card {
     {
         sections.push(Section::new("Before it can finish", Tone::Quiet, blockers(run)));
     }
-    let card = Card {
+    let mut card = Card {
         runs: candidate
             .effects
             .iter()
@@ -57,8 +57,12 @@ pub(super) fn review_card(run: &StepDriver) -> Card {
             .collect(),
         tree: run.record.tree.id().cloned().filter(|_| touches_tree || action == Action::Finish),
         diff,
-        ..card_of(run, &heading(run, candidate), sections, choices)
+        headline: format!("{} in {}", headline(run, candidate), run.setup.repo.display()),
+        ..card_of(run, &title(run, candidate), sections, choices)
     };
+    if let Some(always) = always_choice(run, &card) {
+        card.choices.insert(card.choices.iter().take_while(|it| it.likely).count(), always);
+    }
     let is_blind = run.state.evidence.repo_refresh_required;
     if run.options.read_only || is_blind { card } else { run.record.open_to_review(card) }
 }
@@ -106,7 +110,10 @@ pub(super) fn limit_card(run: &StepDriver) -> Card {
             Choice::likely(Word::Action(Action::Finish), "accept the work, which has passed"),
         );
     }
-    let spent = format!("This run has used its {}.", count(run.budget.iterations as usize, "step"));
+    let spent = format!(
+        "This run has used its {}. Your own requests did not count.",
+        count(run.budget.iterations as usize, "step")
+    );
     let sections = vec![
         Section::new("", Tone::Warning, [spent]),
         Section::new("Before it can finish", Tone::Quiet, blockers(run)),
@@ -127,7 +134,46 @@ fn card_of(run: &StepDriver, title: &str, sections: Vec<Section>, choices: Vec<C
     Card { title: title.to_owned(), sections, choices, diff: unseen(run), ..Card::default() }
 }
 
-fn heading(run: &StepDriver, candidate: &Candidate) -> String {
+fn always_choice(run: &StepDriver, card: &Card) -> Option<Choice> {
+    let allow = card.allowed_by().filter(|it| !run.record.consent.allowed.contains(it))?;
+    let kind = match allow {
+        Allow::Reads => "searches and reads",
+        Allow::Checks => "the checks",
+    };
+    Some(Choice::likely(
+        Word::Always,
+        format!("run this, and stop asking about {kind} in this repository"),
+    ))
+}
+
+fn headline(run: &StepDriver, candidate: &Candidate) -> String {
+    let words = match (candidate.effects.first(), candidate.action) {
+        (Some(Effect::Undo { .. }), _) => "Undo the last attempt",
+        (Some(Effect::Install(_)), _) => "Install the dependencies",
+        (Some(Effect::Baseline { .. }), _) => "Run the check on the original code",
+        (Some(Effect::Probe(_)), _) => "Look for changes that no test needs",
+        (Some(Effect::Work(call)), _) => {
+            let purpose = match () {
+                () if run.options.read_only => "answer the question",
+                () if run.turn.intent == Some(Intent::Revise) => "act on your note",
+                () if !run.failed_checks().is_empty() => "fix what failed",
+                () if run.state.evidence.worker.is_some() => "try again",
+                () => "work on the task",
+            };
+            return format!("Call {} to {purpose}", call.profile.engine.name());
+        }
+        (_, Action::SearchRepo) => "Search the code",
+        (_, Action::ReadFile) => "Read a file",
+        (_, Action::ReadIssue) => "Read the issue",
+        (_, Action::RunCommand) => "Look at git's status",
+        (_, Action::RunTests) => "Run the checks",
+        (_, Action::Finish) => "Accept the work",
+        (_, Action::AskUser | Action::CallCodex | Action::CallClaude) => "Your input is needed",
+    };
+    words.into()
+}
+
+fn title(run: &StepDriver, candidate: &Candidate) -> String {
     let name = match candidate.effects.first() {
         Some(Effect::Undo { .. }) => "UNDO",
         Some(Effect::Install(_)) => "INSTALL",

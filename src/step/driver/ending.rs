@@ -6,7 +6,11 @@ use super::reasons::blockers;
 use super::{Phase, StepDriver, Stop, question};
 use crate::core::sections;
 use crate::protocol::*;
+use crate::text::{count, truncate};
 use crate::view::format;
+
+/// `show` has the whole of a longer reply.
+const SUMMARY_LIMIT: usize = 1500;
 
 pub(super) fn ending(run: &StepDriver) -> Ending {
     let (status, exit_code, cause) = status(run);
@@ -22,28 +26,75 @@ pub(super) fn ending(run: &StepDriver) -> Ending {
         } else {
             blockers(run)
         };
+    let (cause, blockers) = (
+        Section::new("", Tone::Warning, cause),
+        Section::new("Not complete", Tone::Plain, blockers),
+    );
+    let answer = question::answer(run).into_iter().flat_map(|it| question::report(run, it));
+    let answer: Vec<_> = answer.collect();
+    let outcome =
+        Section::new(in_words(status), tone, cause.lines.iter().cloned().chain([spent(run)]));
+    let brief = [account(run), answer.clone(), vec![blockers.clone(), outcome]];
     let mut report = vec![
         Section::new("", tone, [format!("Loop status: {}", status.name())]),
         Section::new("", Tone::Plain, facts),
-        Section::new("", Tone::Warning, cause),
-        Section::new("Not complete", Tone::Plain, blockers),
+        cause,
+        blockers,
         Section::new(
             "Run summary",
             Tone::Quiet,
             summary_lines(&summary(run), run.record.spend.workers().usage),
         ),
     ];
-    report.extend(question::answer(run).into_iter().flat_map(|it| question::report(run, it)));
+    report.extend(answer);
     let proof = run.checklist().proof().filter(|_| finished);
     Ending {
         status,
         exit_code,
         report: sections::filled(report),
+        brief: sections::filled(brief.concat()),
         proof,
         flow: None,
         glance: Glance::default(),
         answer: question::answer(run).map(str::to_owned),
     }
+}
+
+fn in_words(status: Status) -> &'static str {
+    match status {
+        Status::Finished => "Finished",
+        Status::Unchecked => "Finished without a check",
+        Status::Answered => "Answered",
+        Status::IterationLimit => "Out of steps",
+        Status::EvaluationFailed => "Stopped, because the decision model failed",
+        _ => "Stopped",
+    }
+}
+
+/// What changed, what the worker said, and the verdict.
+fn account(run: &StepDriver) -> Vec<Section> {
+    if run.options.read_only {
+        return Vec::new();
+    }
+    let (record, reply) = (&run.record, run.record.conversations.replies.last());
+    let mut account = vec![sections::change(&record.tree.whole_run)];
+    account.extend(
+        reply.map(|it| sections::claim(it.engine.name(), &truncate(&it.text, SUMMARY_LIMIT))),
+    );
+    account.extend(sections::verdict(record));
+    account.extend([sections::passed("Passed", &run.checklist()), sections::waived(record)]);
+    account
+}
+
+fn spent(run: &StepDriver) -> String {
+    let (time, usage) =
+        (format::clock(run.metrics.timings.elapsed_ms), run.record.spend.total().usage);
+    let cost = (usage != Usage::default()).then(|| format!(" It used {}.", format::usage(usage)));
+    format!(
+        "It took {} in {time}.{}",
+        count(run.metrics.iterations as usize, "step"),
+        cost.unwrap_or_default()
+    )
 }
 
 /// With the exit code, and what went wrong.

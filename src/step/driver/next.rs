@@ -99,7 +99,10 @@ fn assess(run: &StepDriver, judged: Judged) -> Next {
 fn propose(run: &StepDriver, intent: &Intent) -> Next {
     let is_limited = matches!(intent, Intent::Chosen(action) if *action != Action::Finish);
     Next::record(if is_limited && run.turn.alternatives > ALTERNATIVES {
-        StepDecision::Rejected("A third alternative in one step counts as a rejection.".into())
+        StepDecision::Rejected(
+            "You can choose another action only twice in one step, so this counts as a rejection."
+                .into(),
+        )
     } else {
         StepDecision::Proposed { intent: intent.clone(), candidate: Box::new(resolve(run, intent)) }
     })
@@ -123,7 +126,8 @@ fn standing_approval(run: &StepDriver) -> Option<Allow> {
     let Some(Intent::Policy(_)) = run.turn.intent else { return None };
     let effects = run.turn.effects();
     let allow = effects.first()?.allowed_by()?;
-    let stands = effects.iter().all(|it| run.record.stands_approved(&run.setup.allow, it));
+    let stands =
+        effects.iter().all(|it| run.record.stands_approved(&run.record.consent.allowed, it));
     (stands && !(allow == Allow::Checks && run.upkeep.checks_held)).then_some(allow)
 }
 

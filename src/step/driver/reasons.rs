@@ -14,39 +14,35 @@ use crate::view::format::list;
 pub(super) fn why(run: &StepDriver) -> Option<Section> {
     let lines = match run.turn.intent.as_ref()? {
         Intent::Policy(Action::Finish) if super::candidate::owes_proof(run) => {
-            "The checks pass, but proof is required and this is none.".into()
+            "The checks pass, but this run requires proof, and the tests do not give it yet.".into()
         }
         _ if run.options.read_only => return None,
         Intent::Policy(_) => {
             let (policy, next) =
                 (run.turn.policy.as_ref()?, &run.turn.evaluation.as_ref()?.assessment.next_action);
             let suggestion = match (&run.setup.router, next.confidence) {
-                (Router::Model { .. }, Some(confidence)) => format!(
-                    "The model chose {} ({:.2}, confidence {confidence:.2}).",
+                (Router::Model { .. }, confidence) => format!(
+                    "The model suggests {} (probability {:.2}, {}).",
                     next.choice,
-                    next.probability()
+                    next.probability(),
+                    confidence
+                        .map_or("no confidence given".into(), |it| format!("confidence {it:.2}"))
                 ),
-                (Router::Model { .. }, None) => {
-                    format!(
-                        "The model chose {} ({:.2}, no confidence given).",
-                        next.choice,
-                        next.probability()
-                    )
-                }
                 // What is needed has said why, and the rules have no more to tell.
                 _ if run.turn.action() == Some(Action::AskUser) => return None,
-                _ => format!("The rules chose {}.", next.choice),
+                _ => String::new(),
             };
-            let already_said = run.turn.candidate()?.reason.contains(&policy.reason.to_string());
-            match (policy.overridden, already_said) {
-                (true, true) => format!("{suggestion} Policy chose {}.", policy.selected),
-                (true, false) => {
-                    format!("{suggestion} Policy chose {}: {}", policy.selected, policy.reason)
-                }
-                _ if policy.selected == Action::AskUser => suggestion,
-                _ if policy.reason == Reason::NoObjection => suggestion,
-                _ => format!("{suggestion} {}", policy.reason),
-            }
+            let is_said = policy.selected == Action::AskUser
+                && run.turn.candidate()?.reason.contains(&policy.reason.to_string());
+            let reason = match policy.reason {
+                _ if is_said => String::new(),
+                Reason::NoObjection => why_it_is_next(run, policy.selected).into(),
+                _ => policy.reason.to_string(),
+            };
+            let overruled = (policy.overridden && !suggestion.is_empty())
+                .then(|| format!("The policy chose {} instead.", policy.selected));
+            let parts = [reason, suggestion].into_iter().chain(overruled);
+            parts.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" ")
         }
         Intent::Install if run.record.checks.setup_faults.is_empty() => {
             "The worker changed the dependencies.".into()
@@ -55,6 +51,27 @@ pub(super) fn why(run: &StepDriver) -> Option<Section> {
         _ => "You asked for this.".into(),
     };
     Some(Section::new("Why", Tone::Plain, [lines]))
+}
+
+fn why_it_is_next(run: &StepDriver, action: Action) -> &'static str {
+    match action {
+        Action::SearchRepo => "A search for the task's words shows the worker where to start.",
+        Action::ReadFile => "This file is the likeliest to matter among those not read yet.",
+        Action::ReadIssue => "The task is an issue, and its text has not been read yet.",
+        Action::RunCommand => "Git's status shows what has changed so far.",
+        Action::RunTests => "The current files have not passed the required checks yet.",
+        Action::Finish => "Every required check has passed on the current files.",
+        Action::AskUser => "",
+        Action::CallCodex | Action::CallClaude => match () {
+            () if !run.failed_checks().is_empty() => {
+                "A check failed, so the worker gets its output and can fix the cause."
+            }
+            () if run.state.evidence.worker.is_some() => {
+                "The last attempt did not complete the task."
+            }
+            () => "No worker has tried the task yet.",
+        },
+    }
 }
 
 /// The most concrete account of why the person is being asked.
@@ -88,7 +105,7 @@ pub(super) fn what_is_needed(run: &StepDriver) -> String {
     } else if last.is_some_and(|it| !it.ok) && run.validation().passed {
         needs.push(
             "The last call did not finish, but every check has passed. \
-             Say `finish` if the work is whole."
+             Say `finish` if the work is complete."
                 .into(),
         );
     } else if last.is_some_and(|it| !it.ok) {

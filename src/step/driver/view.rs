@@ -33,9 +33,14 @@ fn progress(run: &StepDriver) -> Vec<String> {
         Router::Mock => "mock",
         Router::Model { model, .. } => model,
     };
+    // Every step is numbered, as in the timeline. One that costs nothing moves the limit up instead.
+    let current = run.state.common.iteration;
     // A failed evaluation has been counted by the time that its card shows.
-    let current = budget.spent + u32::from(!matches!(run.phase, Phase::Recover(_)));
-    let step = format!("step {}/{}", current.min(budget.iterations), budget.iterations);
+    let spent = budget.spent + u32::from(!matches!(run.phase, Phase::Recover(_)));
+    let step = format!(
+        "step {current}/{}",
+        current.saturating_add(budget.iterations.saturating_sub(spent))
+    );
     let made = run.state.common.calls();
     let workers = Agent::ALL.into_iter().filter(|it| *it == run.current_worker() || made[*it] > 0);
     let calls = workers.map(|it| {

@@ -162,7 +162,7 @@ impl Document {
     }
 
     pub(super) fn ask(&mut self, (id, card): &(Id, Card), patience_ms: u64, left: Duration) {
-        self.task = Some(std::mem::replace(&mut self.title, safe_line(&card.title)));
+        self.task = Some(std::mem::replace(&mut self.title, safe_line(card.heading())));
         (self.blocks, self.details) =
             (Block::all(card_sections(card)), Block::all(card.details.clone()));
         let choices = card.choices.iter().filter(|_| !card.offers(Word::Text)).map(Button::new);

@@ -82,11 +82,11 @@ pub(in crate::ui) fn run(inbox: &Inbox, port: &Port, environment: Environment) -
     Some(View { card: view.card.filter(|_| !is_answered), ..view })
 }
 
-/// Writes a repository under the home folder from `~`, which leaves the card more room.
+/// Gives the card its title in ordinary words, with the home folder as `~` to save room.
 fn with_short_title(mut view: View) -> View {
     if let Some((_, card)) = &mut view.card {
         card.title =
-            card.title.replace(&*view.repo.to_string_lossy(), &format::from_home(&view.repo));
+            card.heading().replace(&*view.repo.to_string_lossy(), &format::from_home(&view.repo));
     }
     view
 }

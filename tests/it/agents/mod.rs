@@ -172,9 +172,9 @@ fn a_call_from_codex_to_an_mcp_server_is_shown() {
         );
         configure_codex(&sandbox, &[server]);
         let mut pty = sandbox.terminal(&[&LOOP[..], &["--allow", "reads"]].concat());
-        pty.answer("CALL_CODEX", "a").shows("call files.rename_file");
+        pty.answer("Call ", "a").shows("call files.rename_file");
         sandbox.write("go", "");
-        pty.answer("RUN_TESTS", "s").exits(0);
+        pty.answer("Run the checks", "s").exits(0);
         let warnings = sandbox.outcomes("worked")[0]["warnings"].to_string();
         assert_eq!(warnings.contains("could not call files.rename_file"), !is_allowed);
         assert_eq!(sandbox.repo.join("sum.sh").exists(), is_allowed);

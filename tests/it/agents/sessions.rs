@@ -23,7 +23,7 @@ fn one_session_serves_a_repair_and_a_follow_up(cli: &str, opens: &str) {
         assert_eq!(first["command"], format!("{cli} {opens} {}", first["id"].as_str().unwrap()));
 
         let ran = sandbox.answering(&["resume", "--note", "Now write notes"], &["approve"; 2]);
-        ran.exits(0).says("This run goes on from run").never_says("started a new one");
+        ran.exits(0).says("This run follows up on run").never_says("started a new one");
         assert_has(&model.prompt(2), "Now write notes");
         assert_has(&model.body(2), "FIRST-REPLY");
         assert_eq!(session(&sandbox)["id"], first["id"]);

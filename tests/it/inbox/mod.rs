@@ -172,7 +172,7 @@ fn notify_gets_one_argument_for_each_card_and_at_the_end() {
     let subject = format!("2 fixed Run {} in repo (Fix add; $(touch owned)) ", &run.id[..8]);
     let news: Vec<_> =
         told().lines().map(|line| line.replace(&subject, "")[..15].to_owned()).collect();
-    assert_eq!(news, ["needs you: PLAN", "needs you: APPR", "ended as pass. "]);
+    assert_eq!(news, ["needs you: Star", "needs you: Revi", "ended as pass. "]);
     assert!(!sandbox.repo.join("owned").exists());
 
     sandbox.program("tell", "exit 7");

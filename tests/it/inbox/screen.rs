@@ -17,16 +17,16 @@ fn a_task_is_typed_answered_followed_up_stopped_resumed_and_discarded() {
     let mut inbox = sandbox.terminal(&[]);
     inbox.shows("There are no runs yet").press("Fix add\r").shows("1 needs you");
     let first = sandbox.detached(sandbox.inbox()[0]["id"].as_str().unwrap());
-    inbox.press("\r").answer("CALL_", "approve").card("FINISH").shows("$1 + $2");
+    inbox.press("\r").answer("Call ", "approve").card("Accept the work").shows("$1 + $2");
     // Leaving the screen leaves the run as it is.
     inbox
         .press(CTRL_C)
         .shows("New task in")
         .press("\r")
-        .card("FINISH")
+        .card("Accept the work")
         .press(ESC)
         .shows("New task in");
-    inbox.press("\r").answer("FINISH", "approve").shows("finished").shows("+1 −1");
+    inbox.press("\r").answer("Accept the work", "approve").shows("finished").shows("+1 −1");
     first.ends_as("finished");
     inbox.shows("Ctrl-F").press("\r").shows("Timeline").press(ESC).shows("New task in");
 
@@ -56,7 +56,7 @@ fn keys_that_follow_the_opening_of_a_run_approve_nothing() {
     inbox
         .shows("1 needs you")
         .press("\ra\ra\r")
-        .card("CALL_")
+        .card("Call ")
         .press(&paste("approve\n"))
         .press("\r");
     inbox.shows("Type a choice");
@@ -69,16 +69,16 @@ fn a_run_at_another_terminal_is_watched_and_answered_and_those_that_wait_come_fi
         r#"until [ -e "$SANDBOX/go" ]; do echo "thinking hard"; sleep 0.1; done; {MEND}"#
     )]);
     let mut own = sandbox.terminal(&task(IN_PLACE));
-    own.card("CALL_");
+    own.card("Call ");
     sandbox
         .answering(&["run", "Newer, and over", "--worker", "b", "--worktree"], &["stop"])
         .exits(3);
     let mut inbox = sandbox.terminal(&[]);
     let screen = inbox.shows("Newer").screen();
     assert!(screen.find("Fix add") < screen.find("Newer"), "{screen}");
-    inbox.press("\r").answer("CALL_", "approve").shows("thinking hard");
+    inbox.press("\r").answer("Call ", "approve").shows("thinking hard");
     sandbox.beside("go", "");
-    inbox.card("FINISH");
-    own.answer("FINISH", "approve").exits(0);
+    inbox.card("Accept the work");
+    own.answer("Accept the work", "approve").exits(0);
     inbox.shows("finished");
 }

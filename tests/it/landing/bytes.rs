@@ -35,7 +35,7 @@ fn a_yes_is_void_once_the_line_ends_differ() {
     run.wait_for_card(2);
     fs::write(team.worktree().join("notes"), "a\n").unwrap();
     run.answer("approve");
-    run.finish().exits(3).says("void");
+    run.finish().exits(3).says("does not count");
 
     let checked = team.outcomes("ran").len();
     team.resume(&[], YES).exits(0);
@@ -67,6 +67,6 @@ fn a_large_file_lands_and_a_huge_one_pauses_the_run() {
     team.is_tidy();
 
     team.builds(&huge);
-    team.unattended().exits(0).says("holds what did not land: huge");
+    team.unattended().exits(0).says("has work that did not land: huge");
     assert!(team.worktree().join("huge").exists());
 }

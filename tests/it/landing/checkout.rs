@@ -111,7 +111,7 @@ fn a_yes_is_void_once_a_byte_or_a_mode_differs() {
         run.wait_for_card(2);
         team.sh(&format!("cd '{}'; {edit}", team.worktree().display()));
         run.answer("approve");
-        run.finish().exits(3).says("void");
+        run.finish().exits(3).says("does not count");
         assert_eq!(team.log("main"), "Change");
 
         let checked = team.outcomes("ran").len();

@@ -56,7 +56,7 @@ fn a_person_can_replace_it_at_the_card_with_one_that_the_hook_takes() {
     let team = Team::building(MEND);
     team.hook("commit-msg", CONVENTIONAL);
     let answers = "approve\nmessage fix: add up\nmessage Wrong\nstop\n";
-    team.deliver(&["--message", "fix: add"], answers).exits(3).says("so it was not taken");
+    team.deliver(&["--message", "fix: add"], answers).exits(3).says("so it was not accepted");
     team.resume(&[], YES).exits(0).says("│ fix: add up");
     assert_eq!((&*message(&team), team.count("built")), ("fix: add up", 1));
 }

@@ -80,7 +80,7 @@ fn a_workflows_flags_are_refused_for_the_step_loop() {
     let sandbox = Sandbox::with_bug();
     sandbox.run_loop(&[], &["stop"]).exits(0);
     for flags in [&["--unattended"][..], &["--land", "branch"], &["--max-calls", "9"]] {
-        sandbox.run(&[&["resume"], flags].concat(), "").exits(2).says("is no workflow");
+        sandbox.run(&[&["resume"], flags].concat(), "").exits(2).says("is not a workflow");
     }
 }
 
@@ -100,7 +100,7 @@ fn show_has_the_steps_the_findings_and_each_seats_cost() {
     let commit = team.sh("git rev-parse main");
     let text = team.run(&["show"], "");
     text.exits(0).says("R1-01 [minor] add.sh:1").says("reviewers.3: 1 call").says(&commit[..12]);
-    text.never_says("dev-agent undo").never_says("go on from here");
+    text.never_says("dev-agent undo").never_says("continue the run");
     let markdown = team.run(&["show", "--markdown"], "");
     markdown
         .exits(0)

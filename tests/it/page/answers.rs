@@ -9,7 +9,7 @@ fn with_no_stdin_a_run_is_planned_revised_and_landed_from_the_page() {
     let sandbox = team(&[MEND, "echo '# Adds.' >>add.sh"], "Naming.");
     let (mut run, page) = start(&sandbox, &[]);
     run.close_input();
-    page.answer("PLAN", "approve");
+    page.answer("Start the workflow", "approve");
     page.answer("Shall this land?", "revise&text=Say+what%0D%0Ait+does");
     let card = page.card("# Adds.");
     let shown = page.get();
@@ -34,15 +34,15 @@ fn with_no_stdin_a_run_is_planned_revised_and_landed_from_the_page() {
 fn a_rejection_keeps_its_note_and_a_resumed_run_has_a_new_token() {
     let sandbox = team(&[MEND], "Naming.");
     let (run, first) = start(&sandbox, &[]);
-    first.answer("PLAN", "approve");
-    first.answer("APPROVE", "stop");
+    first.answer("Start the workflow", "approve");
+    first.answer("Review the work", "stop");
     run.finish().exits(3);
 
     let (run, page) = serving(&sandbox, &["resume"]);
-    let card = page.card("APPROVE");
+    let card = page.card("Review the work");
     page.post_with(&first.path, &[("Host", &page.host)], &format!("card={card}&word=approve"))
         .is(403);
-    page.answer("APPROVE", "reject&text=Too+wide");
+    page.answer("Review the work", "reject&text=Too+wide");
     run.finish().exits(1).says("The change was rejected. Too wide");
     assert_eq!(sandbox.commits(), 1);
 }
@@ -57,9 +57,9 @@ fn deliver_takes_a_product_decision_as_free_text() {
     let seats = ["--seat", "builder=b", "--seat", "goal=z", "--seat", "reviewers=x"];
     let (_run, page) =
         serving(&sandbox, &[&["deliver", &ticket, "--judge", &judge], &seats[..]].concat());
-    page.answer("PLAN", "approve");
+    page.answer("Start the workflow", "approve");
     let card = page.card("A product decision");
-    page.post(&format!("card={card}&word=text&text=+++")).is(422).says("needs an answer");
+    page.post(&format!("card={card}&word=text&text=+++")).is(422).says("needs a typed answer");
     page.answer("A product decision", "text&text=Wrap+around");
     sandbox.wait_for_file("x-2");
     assert!(sandbox.prompt_of("b", 2).contains("Wrap around"));
@@ -79,11 +79,11 @@ fn a_page_that_nobody_answers_pauses_the_run_at_the_timeout() {
 fn the_screen_shows_the_address_and_follows_an_answer_from_the_page() {
     let sandbox = team(&[MEND], "Naming.");
     let mut pty = sandbox.terminal(&["flow", "run", &sandbox.beside("flow.toml", FLOW), "--page"]);
-    let page = Page::named_in(&pty.card("PLAN").screen()).unwrap();
+    let page = Page::named_in(&pty.card("Start the workflow").screen()).unwrap();
     // What was typed at one card is no answer to the next.
     pty.press("a").shows("⏎ approve");
-    page.answer("PLAN", "approve");
-    pty.card("APPROVE").resize((40, 12));
+    page.answer("Start the workflow", "approve");
+    pty.card("Review the work").resize((40, 12));
     let whole = format!("{}{}", page.host, page.path);
     pty.until("the whole address", |screen| screen.replace('\n', "").contains(&whole));
     pty.press("\rr\r").exits(1);
@@ -95,8 +95,8 @@ fn outside_text_stays_text_and_nothing_else_may_load() {
     let build = format!(r"{MEND}; printf '# </code><script>\033[2J\342\200\256\n' >'<img src=x>'");
     let sandbox = team(&[&format!("{build}; touch 'two\nlines'")], "<b>Bold\u{202e}</b>");
     let (_run, page) = start(&sandbox, &[]);
-    page.answer("PLAN", "approve");
-    page.card("APPROVE");
+    page.answer("Start the workflow", "approve");
+    page.card("Review the work");
     let reply = page.get();
     reply.says("&lt;script&gt;^[[2J&lt;U+202E&gt;").says("&lt;b&gt;Bold&lt;U+202E&gt;");
     reply
@@ -126,10 +126,10 @@ fn a_backlog_asks_everything_at_one_address_and_says_what_has_landed() {
     page.post(&format!("card={plan}&word=approve")).is(200);
     // The other ticket's card has the same number, and has not been shown.
     page.post(&format!("card={plan}&word=approve")).is(409);
-    page.answer("APPROVE", "approve");
+    page.answer("Review the work", "approve");
     page.card("Landed ");
     page.answer("Fix it too · dev-agent</title>", "approve");
-    page.answer("APPROVE", "approve");
+    page.answer("Review the work", "approve");
     let ran = run.finish();
     assert_eq!(
         ran.exits(0).stdout.matches("http://").count(),
@@ -159,10 +159,10 @@ fn the_inbox_is_served_at_one_address_that_outlives_its_runs() {
 
     let link = Page { host: inbox.host.clone(), path: format!("{}?run={}", inbox.path, run.id) };
     let page = Page { host: inbox.host.clone(), path: link.get().is(303).location() };
-    page.answer("CALL_", "approve");
-    page.card("FINISH");
+    page.answer("Call ", "approve");
+    page.card("Accept the work");
     page.get().says("add.sh").never_says("The run pauses after");
-    page.answer("FINISH", "approve");
+    page.answer("Accept the work", "approve");
     run.ends_as("finished");
     link.get().is(200).says("Timeline");
     inbox.post(&format!("act=discard&run={}", run.id)).is(200).says("There are no runs yet");
@@ -173,7 +173,7 @@ fn a_diff_that_is_cut_says_so() {
     let huge = |name| format!("yes $(printf %020000d 0) | head -n 250 >{name}");
     let sandbox = team(&[&format!("{MEND}; {}; {}", huge("one"), huge("two"))], "Naming.");
     let (_run, page) = start(&sandbox, &[]);
-    page.answer("PLAN", "approve");
+    page.answer("Start the workflow", "approve");
     page.card("over the limit, and is NOT shown");
 }
 
@@ -183,13 +183,13 @@ fn the_step_loop_is_started_and_resumed_from_the_page() {
     sandbox.codex(&[FIX]);
     let (mut run, page) = serving(&sandbox, &["run", "Fix add", "--allow", "reads,checks"]);
     run.close_input();
-    page.answer("CALL_CODEX", "approve");
-    page.answer("FINISH", "stop");
+    page.answer("Call ", "approve");
+    page.answer("Accept the work", "stop");
     run.finish().exits(0).says("Loop status: stopped");
 
     let (mut run, page) = serving(&sandbox, &["resume"]);
     run.close_input();
-    page.answer("FINISH", "approve");
+    page.answer("Accept the work", "approve");
     run.finish().exits(0).says("Loop status: finished");
     assert_eq!(said(&sandbox), ["approve", "stop", "approve"]);
 }

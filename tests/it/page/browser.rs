@@ -12,7 +12,7 @@ use super::*;
 fn at_the_approval(sandbox: &Sandbox, flags: &[&str]) -> (Background, Page, Browser) {
     let (mut run, page) = start(sandbox, flags);
     run.close_input();
-    page.answer("PLAN", "approve");
+    page.answer("Start the workflow", "approve");
     let browser = Browser::open(sandbox, &page);
     browser.shows("Shall this land?");
     (run, page, browser)
@@ -34,7 +34,10 @@ fn a_person_reads_revises_and_approves_and_scripts_stay_text() {
     browser.shows(in_diff);
     browser.shows(in_finding);
     assert_eq!(browser.value_of("document.querySelectorAll('body script, img').length"), 0);
-    assert_eq!(browser.value_of("document.title"), "Waiting for you: APPROVE Fix add · dev-agent");
+    assert_eq!(
+        browser.value_of("document.title"),
+        "Waiting for you: Review the work: Fix add · dev-agent"
+    );
     let is_ours = format!("it => it.name.startsWith('http://{}/')", page.host);
     browser.until(&format!("performance.getEntriesByType('resource').every({is_ours})"));
     assert_eq!(browser.value_of("document.documentElement.scrollWidth"), 390);
@@ -149,7 +152,7 @@ fn focus_and_open_lists_stay_while_a_run_is_followed() {
     let wait = "until [ -e \"$SANDBOX/go\" ]; do sleep 0.05; done";
     let sandbox = team(&[&format!("{wait}; {MEND}; sleep 600")], "Naming.");
     let (_run, page) = start(&sandbox, &[]);
-    page.answer("PLAN", "approve");
+    page.answer("Start the workflow", "approve");
     let browser = Browser::open(&sandbox, &page);
     browser.shows("Working now");
     browser.write("#checks-list summary", "\n");
@@ -167,7 +170,7 @@ fn a_waiver_names_its_check_and_a_refusal_keeps_the_text() {
     sandbox.codex(&["touch other"]);
     let checks = ["--check", "sh test.sh", "--check", "true"];
     let (_run, page) = serving(&sandbox, &[&["run", "Fix add"], IN_PLACE, &checks].concat());
-    page.answer("CALL_CODEX", "approve");
+    page.answer("Call ", "approve");
     let card = page.card("2 + 3 gave");
     page.post(&format!("card={card}&word=waive&text=Red+for+years"))
         .is(422)

@@ -8,8 +8,8 @@ use super::*;
 fn changes_nothing(requests: impl FnOnce(&Page, &str)) {
     let sandbox = team(&[MEND], "Naming.");
     let (run, page) = start(&sandbox, &[]);
-    requests(&page, &format!("card={}&word=approve", page.card("PLAN")));
-    page.answer("PLAN", "stop");
+    requests(&page, &format!("card={}&word=approve", page.card("Start the workflow")));
+    page.answer("Start the workflow", "stop");
     run.finish().exits(3);
     assert_eq!(said(&sandbox), ["stop"]);
 }
@@ -19,7 +19,7 @@ fn changes_nothing(requests: impl FnOnce(&Page, &str)) {
 fn is_refused(page: &Page, path: &str, headers: &[(&str, &str)], yes: &str, cause: &str) {
     let read = exchange(&page.host, &format!("GET {path}"), headers, "");
     for reply in [read, page.post_with(path, headers, yes)] {
-        reply.is(403).says(cause).never_says("PLAN").never_says(&page.path);
+        reply.is(403).says(cause).never_says("Start the workflow").never_says(&page.path);
     }
 }
 
@@ -68,7 +68,7 @@ fn a_foreign_host() {
 fn a_link_a_word_that_is_not_offered_and_a_body_over_the_limit() {
     changes_nothing(|page, yes| {
         let link = format!("GET {}?{yes}", page.path);
-        exchange(&page.host, &link, &[("Host", &page.host)], "").is(200).says("PLAN");
+        exchange(&page.host, &link, &[("Host", &page.host)], "").is(200).says("Start the workflow");
         page.post(&yes.replace("approve", "finish")).is(422).says("The choices here are");
         page.post(&format!("{yes}&text=but+not+yet")).is(422).says("by itself");
         page.post("word=approve").is(422);
@@ -80,19 +80,19 @@ fn a_link_a_word_that_is_not_offered_and_a_body_over_the_limit() {
 fn a_second_answer_and_one_to_an_earlier_question() {
     let sandbox = team(&[MEND], "Naming.");
     let (mut run, page) = start(&sandbox, &[]);
-    let yes = format!("card={}&word=approve", page.card("PLAN"));
+    let yes = format!("card={}&word=approve", page.card("Start the workflow"));
     let mut statuses = thread::scope(|scope| {
         [(); 4].map(|()| scope.spawn(|| page.post(&yes).status)).map(|it| it.join().unwrap())
     });
     statuses.sort_unstable();
     assert_eq!(statuses, [200, 409, 409, 409]);
 
-    let first = page.card("APPROVE");
+    let first = page.card("Review the work");
     page.post(&yes).is(409).says("no longer open");
     run.answer("revise Once more");
     sandbox.wait_for_file("b-2");
     page.post(&format!("card={first}&word=approve")).is(409);
-    assert_ne!(page.answer("APPROVE", "stop"), first);
+    assert_ne!(page.answer("Review the work", "stop"), first);
     run.finish().exits(3);
     assert_eq!(said(&sandbox), ["approve", "revise", "stop"]);
 }
@@ -101,8 +101,8 @@ fn a_second_answer_and_one_to_an_earlier_question() {
 fn a_yes_to_bytes_that_have_changed() {
     let sandbox = team(&[MEND], "Naming.");
     let (run, page) = start(&sandbox, &[]);
-    page.answer("PLAN", "approve");
-    let card = page.card("APPROVE");
+    page.answer("Start the workflow", "approve");
+    let card = page.card("Review the work");
     std::fs::write(sandbox.worktree_of(&sandbox.runs()[0]).join("add.sh"), "other").unwrap();
     page.post(&format!("card={card}&word=approve")).is(409).says("void");
     run.finish().exits(3);
@@ -117,7 +117,7 @@ fn idle_connections_are_closed_past_the_limit_and_keep_nobody_out() {
     let (_run, page) = start(&sandbox, &[]);
     let mut idle: Vec<_> =
         (0..100).map(|_| std::net::TcpStream::connect(&page.host).unwrap()).collect();
-    page.answer("PLAN", "approve");
+    page.answer("Start the workflow", "approve");
     idle[0].set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
     assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
 }

@@ -83,7 +83,7 @@ fn the_base_is_where_the_branch_left_the_default_one() {
     }
     assert_eq!(gist(&prove(&sandbox, &["--base", "HEAD"])), "passed");
     sandbox.run(&["prove", "--base", "nowhere"], "").exits(1).says("knows no commit `nowhere`");
-    Sandbox::empty().run(&["prove"], "").exits(1).says("no git repository");
+    Sandbox::empty().run(&["prove"], "").exits(1).says("not in a git repository");
     Sandbox::with_files(&[]).run(&["prove"], "").exits(1).says("--check COMMAND");
 }
 

@@ -87,7 +87,7 @@ fn each_class_of_error_is_named_and_only_a_passing_one_is_retried() {
         let passing = [
             (error(429), "rate_limit", "limiting"),
             (error(529), "service_unavailable", "HTTP 529"),
-            (provider.good().broken_off(), "service_unavailable", "broke off"),
+            (provider.good().broken_off(), "service_unavailable", "closed the connection"),
         ];
         let lasting = lasting.into_iter().chain(provider.misleading_errors()).map(|row| (row, 1));
         for ((response, code, words), tries) in lasting.chain(passing.map(|row| (row, 2))) {

@@ -36,11 +36,11 @@ fn the_cards_of_a_small_fix() {
     let sandbox = at_home(bug(&[FIX]));
     let mut pty = sandbox.terminal(&LOOP);
     for (title, name) in [
-        ("SEARCH_REPO", "search"),
-        ("READ_FILE", "read"),
-        ("CALL_CODEX", "worker"),
-        ("RUN_TESTS", "checks"),
-        ("FINISH", "finish"),
+        ("Search the code", "search"),
+        ("Read a file", "read"),
+        ("Call ", "worker"),
+        ("Run the checks", "checks"),
+        ("Accept the work", "finish"),
     ] {
         snapshot(&mut pty, title, name);
         pty.press("a\r");
@@ -60,12 +60,12 @@ fn the_cards_of_a_model_that_is_overruled_and_then_asks() {
     sandbox.route_to(&server);
     let mut pty =
         sandbox.terminal(&["run", "Fix add", "--provider", "typesafe", "--worker", "codex"]);
-    snapshot(pty.answer("CALL_CODEX", "a"), "RUN_TESTS", "checks_flagged");
-    snapshot(pty.press("a\r"), "ASK_USER", "ask");
-    snapshot(pty.press("baseline\r"), "BASELINE", "baseline");
-    snapshot(pty.press("undo\r"), "UNDO", "undo");
-    snapshot(pty.press("command\r"), "RUN_COMMAND", "command");
-    snapshot(pty.press("ask\r").answer("ASK_USER", "a"), "Your answer", "text");
+    snapshot(pty.answer("Call ", "a"), "Run the checks", "checks_flagged");
+    snapshot(pty.press("a\r"), "Your input is needed", "ask");
+    snapshot(pty.press("baseline\r"), "on the original code", "baseline");
+    snapshot(pty.press("undo\r"), "Undo the last", "undo");
+    snapshot(pty.press("command\r"), "git's status", "command");
+    snapshot(pty.press("ask\r").answer("Your input is needed", "a"), "Your answer", "text");
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn the_cards_of_a_failed_evaluation_and_of_the_limit() {
     let flags = ["--provider", "typesafe", "--worker", "codex", "--max-iterations", "2"];
     let mut pty = sandbox.terminal(&[&["run", "Fix add"], &flags[..]].concat());
     snapshot(&mut pty, "evaluation failed", "recovery");
-    snapshot(pty.press("continue\r").answer("SEARCH_REPO", "a"), "limit", "limit");
+    snapshot(pty.press("continue\r").answer("Search the code", "a"), "limit", "limit");
 }
 
 #[test]
@@ -85,7 +85,11 @@ fn the_card_of_an_issue() {
     let github = Server::replying([Response::new(404, "")]);
     sandbox.set("GITHUB_API_URL", github.url());
     let issue = "https://github.com/example/shop/issues/7";
-    snapshot(&mut sandbox.terminal(&["run", issue, "--worker", "codex"]), "READ_ISSUE", "issue");
+    snapshot(
+        &mut sandbox.terminal(&["run", issue, "--worker", "codex"]),
+        "Read the issue",
+        "issue",
+    );
 }
 
 /// Runs `steps` with a builder `b` and the reviewers `x` and `y`.
@@ -115,9 +119,9 @@ fn disputing(builds: &[&str]) -> Sandbox {
 fn the_cards_of_a_workflow_that_runs_out_of_rounds_and_then_lands() {
     let sandbox = disputing(&[WRONG_FIX, WRONG_FIX, FIX]);
     let mut pty = workflow(&sandbox, REVIEWED, &[]);
-    snapshot(&mut pty, "PLAN", "flow_plan");
+    snapshot(&mut pty, "Start the workflow", "flow_plan");
     snapshot(pty.press("a\r"), "no round left", "flow_impasse");
-    snapshot(pty.press("a\r"), "APPROVE", "flow_approval");
+    snapshot(pty.press("a\r"), "Review the work", "flow_approval");
     pty.press("4<").shows("✓ review").shows("The judge").shows("Round 1: ").shows("1 against");
     pty.press("<").shows("✗ Round 2: ").shows("✗ Round 1: ").shows("2 + 3 gave 6");
     pty.press("a\r").exits(0);
@@ -128,7 +132,7 @@ fn the_card_of_a_product_decision() {
     let sandbox = disputing(&[FIX]);
     let judge = sandbox.beside("judge.json", r#"[{"stop_reason": "product_decision"}]"#);
     let mut pty = workflow(&sandbox, REVIEWED, &["--judge", &judge]);
-    snapshot(pty.answer("PLAN", "a"), "A product decision", "flow_decision");
+    snapshot(pty.answer("Start the workflow", "a"), "A product decision", "flow_decision");
 }
 
 #[test]
@@ -136,5 +140,5 @@ fn the_card_of_an_install() {
     let sandbox = at_home(bug(&[r#"echo '{"dependencies":{"left-pad":"1.3.0"}}' >package.json"#]));
     sandbox.write("package.json", "{}\n");
     sandbox.commit();
-    snapshot(start(&sandbox, &[]).answer("CALL_CODEX", "a"), "INSTALL", "install");
+    snapshot(start(&sandbox, &[]).answer("Call ", "a"), "Install the", "install");
 }

@@ -9,11 +9,11 @@ fn after_each_key_and_signal_that_ends_a_run() {
     let sandbox = bug(&[]);
     for (keys, code) in [("s\r", 0), ("\x03", 130), ("\x04", 1)] {
         let mut pty = start(&sandbox, &[]);
-        assert!(!pty.card("CALL_CODEX").is_given_back());
+        assert!(!pty.card("Call ").is_given_back());
         pty.press(keys).exits(code);
     }
     for (signal, code) in [(Signal::SIGTERM, 143), (Signal::SIGHUP, 129), (Signal::SIGINT, 130)] {
-        start(&sandbox, &[]).card("CALL_CODEX").signal(signal).exits(code);
+        start(&sandbox, &[]).card("Call ").signal(signal).exits(code);
     }
     start(&sandbox, &["--plain"]).shows("\n>\n").signal(Signal::SIGTERM).exits(143);
 }
@@ -22,7 +22,7 @@ fn after_each_key_and_signal_that_ends_a_run() {
 fn after_a_signal_that_ends_the_process_at_once() {
     let sandbox = bug(&[]);
     for signal in [Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGALRM] {
-        start(&sandbox, &[]).card("CALL_CODEX").signal(signal).exits(128 + signal as u32);
+        start(&sandbox, &[]).card("Call ").signal(signal).exits(128 + signal as u32);
     }
     start(&sandbox, &["--plain"]).shows("\n>\n").press("\x1c").exits(131);
     sandbox.run(&["resume"], "stop\n").exits(0).says("CALL_CODEX");
@@ -34,7 +34,7 @@ fn after_an_error_whose_message_stays_in_sight() {
     let sandbox = bug(&[]);
     let script = r#"trap '' XFSZ; ulimit -f 128; exec "$@" --allow reads"#;
     let mut pty = sandbox.terminal_with("sh", &[&["-c", script, "sh", BINARY], &LOOP[..]].concat());
-    pty.card("CALL_CODEX").press("r ").press(&paste(&"why\r".repeat(40_000))).press("\r");
+    pty.card("Call ").press("r ").press(&paste(&"why\r".repeat(40_000))).press("\r");
     pty.exits(1).shows("journal");
 }
 
@@ -44,9 +44,9 @@ fn during_ctrl_z_and_taken_again_after_fg() {
     let script = r#""$@" --allow reads; echo Back in the shell; read line; fg"#;
     let mut pty =
         sandbox.terminal_with("sh", &[&["-mc", script, "sh", BINARY], &LOOP[..]].concat());
-    pty.card("CALL_CODEX").press("\x1a").shows("Back in the shell");
+    pty.card("Call ").press("\x1a").shows("Back in the shell");
     assert!(pty.is_given_back());
-    pty.press("\ra\r").card("CALL_CODEX").press("s\r").exits(0);
+    pty.press("\ra\r").card("Call ").press("s\r").exits(0);
     assert_eq!(said(&sandbox), ["stop"]);
 }
 
@@ -60,7 +60,7 @@ fn after_a_signal_that_comes_while_the_editor_is_open() {
     );
     sandbox.set("VISUAL", "my-editor");
     let mut pty = start(&sandbox, &[]);
-    pty.card("CALL_CODEX").press("r\x07").shows("Editing").signal(Signal::SIGTERM);
+    pty.card("Call ").press("r\x07").shows("Editing").signal(Signal::SIGTERM);
     wait_until("the run closes", || {
         sandbox.journal().last().unwrap()["event"]["closed"].is_object()
     });

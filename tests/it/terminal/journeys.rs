@@ -8,16 +8,28 @@ use super::*;
 fn three_approvals_fix_a_bug_and_the_summary_stays_behind() {
     let sandbox = bug(&[FIX]);
     let mut pty = start(&sandbox, &[]);
-    pty.answer("CALL_CODEX", "a")
-        .card("RUN_TESTS")
+    pty.answer("Call ", "a")
+        .card("Run the checks")
         .press("2")
         .shows("+ add() { echo $(($1 + $2)); }");
-    assert!(pty.written().contains("\x1b]2;Waiting for you: RUN_TESTS"));
+    assert!(pty.written().contains("\x1b]2;Waiting for you: Run the checks"));
     pty.press("1")
-        .answer("RUN_TESTS", RIGHT)
-        .answer("FINISH", "approve")
+        .answer("Run the checks", RIGHT)
+        .answer("Accept the work", "approve")
         .exits(0)
         .shows("dev-agent undo");
+    let ending = pty.screen();
+    for part in [
+        "✓ Finished",
+        "1 file +1 −1",
+        "│ Done.",
+        "Verdict: proven",
+        "5 steps in 0:",
+        "100 tokens in",
+    ] {
+        assert_has(&ending, part);
+    }
+    assert_lacks(&ending, "generation");
     assert_eq!(said(&sandbox), ["approve"; 3]);
 }
 
@@ -25,10 +37,10 @@ fn three_approvals_fix_a_bug_and_the_summary_stays_behind() {
 fn a_rejection_runs_nothing_and_its_reason_reaches_the_worker() {
     let sandbox = bug(&[FIX]);
     let mut pty = start(&sandbox, &[]);
-    pty.answer("CALL_CODEX", "r keep it POSIX").shows("rejected").card("");
+    pty.answer("Call ", "r keep it POSIX").shows("rejected").card("");
     assert_eq!(sandbox.worker_calls(), 0);
-    pty.answer("", "codex").shows("You asked for this").answer("CALL_CODEX", "a");
-    pty.answer("RUN_TESTS", "s").exits(0);
+    pty.answer("", "codex").shows("You asked for this").answer("Call ", "a");
+    pty.answer("Run the checks", "s").exits(0);
     assert!(sandbox.prompt(1).contains("keep it POSIX"));
 }
 
@@ -36,8 +48,8 @@ fn a_rejection_runs_nothing_and_its_reason_reaches_the_worker() {
 fn an_alternative_from_the_menu_shows_its_own_card() {
     let sandbox = bug(&[FIX]);
     let mut pty = start(&sandbox, &[]);
-    pty.card("CALL_CODEX").press(LEFT).shows("run the pending checks").press(UP).press("te\r");
-    pty.answer("RUN_TESTS", "s").exits(0);
+    pty.card("Call ").press(LEFT).shows("run the pending checks").press(UP).press("te\r");
+    pty.answer("Run the checks", "s").exits(0);
     assert_eq!(said(&sandbox), ["RUN_TESTS", "stop"]);
 }
 
@@ -46,9 +58,9 @@ fn undo_puts_the_file_back() {
     let sandbox = bug(&[FIX]);
     let before = sandbox.read("add.sh");
     let mut pty = start(&sandbox, &[]);
-    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "u").card("UNDO");
+    pty.answer("Call ", "a").answer("Run the checks", "u").card("Undo the last");
     assert_ne!(sandbox.read("add.sh"), before);
-    pty.answer("UNDO", "a").answer("ASK_USER", "s").exits(0);
+    pty.answer("Undo the last", "a").answer("Your input is needed", "s").exits(0);
     assert_eq!(sandbox.read("add.sh"), before);
 }
 
@@ -58,7 +70,7 @@ fn a_flooding_check_can_be_given_time_and_cancelled_alone() {
     let lifeline = sandbox.lifeline();
     sandbox.write("test.sh", format!("{}; yes flood", Lifeline::HOLD));
     let mut pty = start(&sandbox, &[]);
-    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "a").shows("flood").shows("of 15:00");
+    pty.answer("Call ", "a").answer("Run the checks", "a").shows("flood").shows("of 15:00");
     pty.press("+").shows("of 30:00").press(ESC).card("").shows("cancelled");
     assert!(!lifeline.is_held());
     pty.answer("", "s").exits(0);
@@ -69,11 +81,11 @@ fn output_is_followed_scrolled_and_searched_and_its_step_opens_later() {
     let sandbox = bug(&[FIX]);
     sandbox.write("test.sh", format!("seq -f 'line %g.' 500; {WAIT}; echo the end"));
     let mut pty = start(&sandbox, &[]);
-    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "a").shows("line 500.");
+    pty.answer("Call ", "a").answer("Run the checks", "a").shows("line 500.");
     pty.press(HOME).shows("line 1.").press("/LINE 250\r").shows("line 251.");
     pty.press(END).shows("line 500.");
     go(&sandbox);
-    pty.card("FINISH").press("<<<").shows("May edit files here").press("s\r").exits(0);
+    pty.card("Accept the work").press("<<<").shows("May edit files here").press("s\r").exits(0);
 }
 
 #[test]
@@ -83,11 +95,11 @@ fn the_instruction_is_reworded_in_the_editor_before_it_is_approved() {
         .program("my-editor", r#"printf 'Addition? '; read more; echo "$(cat "$2") $more" >"$2""#);
     sandbox.set("EDITOR", "my-editor --wait");
     let mut pty = start(&sandbox, &[]);
-    pty.card("CALL_CODEX").press("edit\r").shows("edit Fix add").press("\x07").shows("Addition?");
+    pty.card("Call ").press("edit\r").shows("edit Fix add").press("\x07").shows("Addition?");
     assert!(pty.is_given_back());
     pty.press("gently\r").shows("edit Fix add gently").press("\x1b\r");
     pty.press(&paste("in\rPOSIX sh")).press("\r").shows("│ POSIX sh");
-    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "s").exits(0);
+    pty.answer("Call ", "a").answer("Run the checks", "s").exits(0);
     assert!(sandbox.prompt(1).contains("Fix add gently\nin\nPOSIX sh"));
 }
 
@@ -103,11 +115,11 @@ fn every_size_redraws_while_streaming_and_at_a_card() {
         pty.until("one cell", |screen| screen.trim() == small);
         pty.resize((80, 24)).shows(large);
     };
-    pty.answer("CALL_CODEX", "a").answer("RUN_TESTS", "a").shows("漢字");
+    pty.answer("Call ", "a").answer("Run the checks", "a").shows("漢字");
     resize(&mut pty, "漢字", "W");
     go(&sandbox);
-    resize(pty.card("FINISH"), "Passed on this tree", "A");
-    pty.answer("FINISH", "a").exits(0);
+    resize(pty.card("Accept the work"), "Passed on this tree", "A");
+    pty.answer("Accept the work", "a").exits(0);
 }
 
 #[test]
@@ -120,7 +132,7 @@ fn escapes_in_output_and_in_a_diff_are_only_text() {
         sandbox.write("test.sh", check);
         let mut pty = start(&sandbox, &[flags, &["--allow", "checks"]].concat());
         if flags.is_empty() {
-            pty.answer("CALL_CODEX", "a").shows("<U+202E>seen").press("2");
+            pty.answer("Call ", "a").shows("<U+202E>seen").press("2");
         } else {
             go(&sandbox);
             pty.shows("\n>\n").press("a\r");
@@ -145,7 +157,7 @@ fn a_long_workflow_keeps_its_current_step_in_sight_and_each_seat_has_its_tokens(
          steps = [{{ id = 'build', agent = 'builder' }}, {{ id = 'review', panel = 'both' }}, {later}]"
     );
     let mut pty = sandbox.terminal(&["flow", "run", &sandbox.beside("flow.toml", flow)]);
-    pty.answer("PLAN", "a").until("both seats, side by side", |screen| {
+    pty.answer("Start the workflow", "a").until("both seats, side by side", |screen| {
         screen.lines().any(|line| line.contains("both.1 (x)") && line.contains("both.2 (y)"))
     });
     pty.press("4").shows("Steps 1–").shows("│ ▸ review").shows("2 of 2 to approve");
@@ -157,10 +169,10 @@ fn a_long_workflow_keeps_its_current_step_in_sight_and_each_seat_has_its_tokens(
 fn the_keys_are_listed_on_request_and_the_window_title_follows_the_run() {
     let sandbox = bug(&[WAIT]);
     let mut pty = start(&sandbox, &[]);
-    pty.card("CALL_CODEX").press("?").shows("closes this list").press("a");
-    pty.answer("CALL_CODEX", "a");
+    pty.card("Call ").press("?").shows("closes this list").press("a");
+    pty.answer("Call ", "a");
     wait_until("the title changes", || pty.written().contains("\x1b]2;Running codex"));
-    assert!(pty.written().contains("\x1b]2;Waiting for you: CALL_CODEX"));
+    assert!(pty.written().contains("\x1b]2;Waiting for you: Call "));
     assert_eq!(said(&sandbox), ["approve"]);
 }
 
@@ -169,7 +181,7 @@ fn a_card_after_long_work_rings_and_an_unanswered_one_times_out() {
     let mut sandbox = bug(&[&format!("sleep {}; {FIX}", 10 / CLOCK_RATE)]);
     sandbox.hurry();
     let mut pty = start(&sandbox, &["--prompt-timeout", "5s"]);
-    pty.answer("CALL_CODEX", "a").exits(1);
-    assert!(pty.written().contains("\x1b]9;dev-agent: RUN_TESTS"));
+    pty.answer("Call ", "a").exits(1);
+    assert!(pty.written().contains("\x1b]9;dev-agent: Run the checks"));
     assert_eq!(said(&sandbox), ["approve"]);
 }

@@ -6,11 +6,11 @@ use super::*;
 fn keys_typed_during_a_step_or_held_into_the_card_approve_nothing() {
     let sandbox = bug(&[&format!("{WAIT}; {FIX}")]);
     let mut pty = start(&sandbox, &[]);
-    pty.answer("CALL_CODEX", "a").shows("Esc cancel").press("a\ra");
+    pty.answer("Call ", "a").shows("Esc cancel").press("a\ra");
     go(&sandbox);
     // A held Enter outlasts the step, and goes on well after the card has come.
-    wait_until("the card is drawn", || pty.press("\r").screen().contains("RUN_TESTS"));
-    pty.press(&"\r".repeat(50)).answer("RUN_TESTS", "s").exits(0);
+    wait_until("the card is drawn", || pty.press("\r").screen().contains("Run the checks"));
+    pty.press(&"\r".repeat(50)).answer("Run the checks", "s").exits(0);
     assert_eq!(said(&sandbox), ["approve", "stop"]);
 }
 
@@ -18,7 +18,7 @@ fn keys_typed_during_a_step_or_held_into_the_card_approve_nothing() {
 fn keys_typed_before_the_first_card_approve_nothing() {
     let sandbox = bug(&[FIX]);
     let mut pty = start(&sandbox, &[]);
-    pty.press("a\ra\ra").card("CALL_CODEX").press("\r").shows("and then press Enter");
+    pty.press("a\ra\ra").card("Call ").press("\r").shows("and then press Enter");
     pty.press("s\r").exits(0);
     assert_eq!(said(&sandbox), ["stop"]);
 }
@@ -27,7 +27,7 @@ fn keys_typed_before_the_first_card_approve_nothing() {
 fn a_paste_and_a_terminals_replies_approve_nothing() {
     let sandbox = bug(&[FIX]);
     let mut pty = start(&sandbox, &[]);
-    pty.card("CALL_CODEX").press(&paste("a\r")).shows("A paste cannot choose").press("\r");
+    pty.card("Call ").press(&paste("a\r")).shows("A paste cannot choose").press("\r");
     pty.press(&paste(&"approve\r".repeat(5000))).press("\r");
     pty.press("\x1b[1;1R\r\x1b]la\x1b\\\r\x1bPa\r\x1b\\\r\x1b[?1;2c\r").press("s\r").exits(0);
     assert_eq!(said(&sandbox), ["stop"]);
@@ -40,7 +40,7 @@ fn plain_drops_typed_ahead_input_and_takes_no_pasted_word() {
     pty.shows("\n>\n").press("a\r").shows("codex started").press("a\ra");
     go(&sandbox);
     pty.until("the next prompt", |screen| {
-        screen.contains("RUN_TESTS") && screen.trim_end().ends_with("\n>")
+        screen.contains("$ sh test.sh") && screen.trim_end().ends_with("\n>")
     });
     pty.press("\r").shows("The choices here are").press(&paste("a\r")).press("\r");
     pty.shows("A paste cannot choose").press("s\r").exits(0);

@@ -16,7 +16,7 @@ fn the_variables_that_ask_for_plain_output_get_it() {
     }
     let mut sandbox = bug(&[]);
     sandbox.set("CI", "false");
-    start(&sandbox, &[]).answer("CALL_CODEX", "s").exits(0);
+    start(&sandbox, &[]).answer("Call ", "s").exits(0);
 }
 
 #[test]

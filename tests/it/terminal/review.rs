@@ -13,12 +13,13 @@ fn at_the_review(driver: &[&str], revision: &str) -> (Sandbox, Pty) {
         format!("{FIX}; sed -i 's/^line 2$/TOP/; s/^line 50$/END/' notes.txt; echo LOCKED >x.lock");
     sandbox.engine("pi", &[&build, revision]);
     let mut pty = sandbox.terminal(&[&["run", "Fix add", "--worker", "pi"], driver].concat());
-    pty.answer(if driver == IN_PLACE { "CALL_" } else { "PLAN" }, "a").card(title(driver));
+    pty.answer(if driver == IN_PLACE { "Call " } else { "Start the workflow" }, "a")
+        .card(title(driver));
     (sandbox, pty)
 }
 
 fn title(driver: &[&str]) -> &'static str {
-    if driver == IN_PLACE { "FINISH" } else { "APPROVE" }
+    if driver == IN_PLACE { "Accept the work" } else { "Review the work" }
 }
 
 #[track_caller]
@@ -44,7 +45,7 @@ fn a_hunk_is_dropped_and_a_line_commented_on_under_the_cursor() {
         pty.press("comment Why shout?\r").shows("↑ You: Why shout?");
         points_at(&mut pty, "+ TOP");
         pty.press("revise\r\r");
-        (driver == IN_PLACE).then(|| pty.answer("CALL_", "a"));
+        (driver == IN_PLACE).then(|| pty.answer("Call ", "a"));
 
         let screen = pty.shows("since your last look").card(title(driver)).screen();
         assert!(screen.contains("Diff +1 −0") && !screen.contains("Steps"), "{screen}");

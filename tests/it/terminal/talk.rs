@@ -9,7 +9,7 @@ fn begin(calls: &[&str], driver: &[&str]) -> (Sandbox, Pty) {
     let sandbox = Sandbox::with_bug();
     sandbox.engine("pi", calls);
     let mut pty = sandbox.terminal(&[&["run", "Fix add", "--worker", "pi"], driver].concat());
-    pty.answer(if driver == IN_PLACE { "CALL_" } else { "PLAN" }, "a");
+    pty.answer(if driver == IN_PLACE { "Call " } else { "Start the workflow" }, "a");
     (sandbox, pty)
 }
 
@@ -19,11 +19,12 @@ fn an_answer_is_typed_as_it_comes_and_approves_nothing() {
         let (sandbox, mut pty) = begin(&[ASKS, FIX], driver);
         pty.card("pi has a question").shows("(2) a product").press(answer).press("\r");
         if driver == IN_PLACE {
-            pty.card("CALL_");
+            pty.card("Call ");
             assert_eq!(sandbox.calls("pi"), 1);
             pty.press("a\r");
         }
-        pty.answer(if driver == IN_PLACE { "FINISH" } else { "APPROVE" }, "a").exits(0);
+        pty.answer(if driver == IN_PLACE { "Accept the work" } else { "Review the work" }, "a")
+            .exits(0);
         let prompt = sandbox.prompt_of("pi", 2);
         assert_has(&prompt, &format!("question: {answer}"));
         assert_has(&prompt, "(2) a product");
@@ -33,7 +34,7 @@ fn an_answer_is_typed_as_it_comes_and_approves_nothing() {
 #[test]
 fn enter_alone_passes_over_a_question() {
     let (sandbox, mut pty) = begin(&[ASKS], IN_PLACE);
-    pty.card("pi has a question").press("\r").answer("ASK_USER in", "s").exits(0);
+    pty.card("pi has a question").press("\r").answer("Your input is needed", "s").exits(0);
     assert_eq!(said(&sandbox), ["approve", "text", "stop"]);
 }
 
@@ -45,8 +46,9 @@ fn edits_show_while_the_worker_works_and_a_note_gives_it_another_turn() {
         pty.shows("Ctrl-N").press("2").shows("whole run, live").shows("EARLY");
         pty.press("\x0e").shows("A note for").press("approve 2 drafts? No.\r").shows("is queued");
         go(&sandbox);
-        (driver == IN_PLACE).then(|| pty.answer("CALL_", "a"));
-        pty.answer(if driver == IN_PLACE { "FINISH" } else { "APPROVE" }, "a").exits(0);
+        (driver == IN_PLACE).then(|| pty.answer("Call ", "a"));
+        pty.answer(if driver == IN_PLACE { "Accept the work" } else { "Review the work" }, "a")
+            .exits(0);
         assert_has(&sandbox.prompt_of("pi", 2), "approve 2 drafts? No.");
         assert!(!sandbox.repo.join("draft.txt").exists());
     }

@@ -44,7 +44,7 @@ fn max_returns_counts_all_senders_together() {
         "id = 'never', run = 'false', send_back = { to = 'build', rounds = 9 }",
     ]);
     let ran = sandbox.flow(&flow, UNATTENDED, &[]);
-    ran.exits(1).says("takes no more returns");
+    ran.exits(1).says("has reached `max_returns`");
     assert_eq!(ran.steps(), "build pass 3, test pass 3, never fail 2");
 }
 

@@ -39,7 +39,7 @@ fn an_invalid_file_exits_2_with_every_mistake_and_its_place() {
     );
     for command in ["check", "run"] {
         let ran = sandbox.run(&["flow", command, "f.toml"], "");
-        ran.exits(2).says("f.toml:2:5: `cluade` is no engine; did you mean `claude`?");
+        ran.exits(2).says("f.toml:2:5: `cluade` is not a known engine; did you mean `claude`?");
         ran.says("f.toml:7:3: `promt`").never_says("Usage:");
     }
 }
@@ -68,7 +68,7 @@ fn a_mistake_on_the_command_line_is_named_before_anything_is_written() {
         assert_eq!(ran.exits(2).says(cause).stdout, "");
     }
     sandbox.flow(&with_ticket(), &[], &[]).exits(2).says("as the last argument");
-    sandbox.flow(&with_ticket(), &["Fix add"], &[]).exits(2).says("is no ticket");
+    sandbox.flow(&with_ticket(), &["Fix add"], &[]).exits(2).says("is not a ticket");
     let absent = file("t.md", "---\ntests: gone.sh\n---\nFix");
     sandbox.flow(&with_ticket(), &[&absent], &[]).exits(2).says("its test gone.sh");
     assert!(sandbox.runs().is_empty());

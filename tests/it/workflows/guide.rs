@@ -41,7 +41,7 @@ fn the_guides_ticket_is_delivered() {
 #[test]
 fn each_workflow_in_the_guide_lands_a_change() {
     let examples = blocks(GUIDE, "toml");
-    assert_eq!(examples.len(), 4);
+    assert_eq!(examples.len(), 3);
     for example in examples {
         let sandbox = obliging();
         sandbox.run(&["flow", "check", &sandbox.beside("f.toml", example)], "").exits(0);

@@ -152,7 +152,7 @@ fn rules_judge_when_asked_to_or_when_there_is_no_key() {
         }
         let ran = deliver(&sandbox, flags, &["approve", "approve"]);
         assert_eq!(
-            ran.exits(0).says("fixed rules").stderr.contains("TYPESAFE_API_KEY"),
+            ran.exits(0).says("Fixed rules").stderr.contains("TYPESAFE_API_KEY"),
             flags.is_empty()
         );
         assert_has(&sandbox.prompt_of("b", 2), "Overflow.");
@@ -202,7 +202,7 @@ fn one_engine_can_fill_every_seat() {
         sandbox.engine("b", &[MEND, &say(requirement(true, "add.sh:1")), &approving()]);
         let ticket = sandbox.beside("ticket.md", "Fix add");
         let ran = sandbox.answering(&[&["deliver", &ticket], flags].concat(), &["approve"; 2]);
-        ran.exits(0).says("its own model family").says("dev-agent verify");
+        ran.exits(0).says("a model of its own family").says("dev-agent verify");
         assert_eq!(sandbox.calls("b"), 3);
     }
 }

@@ -51,7 +51,7 @@ fn a_failure_before_the_first_step_suggests_a_plain_resume() {
     sandbox.write("prepare.sh", "test -e \"$SANDBOX/ready\"\n");
     sandbox.commit();
     let ran = sandbox.flow(&workflow(&[BUILD]), &["--unattended"], &[]);
-    ran.exits(1).says("The set-up failed.").says("go on from here").never_says("--note");
+    ran.exits(1).says("The set-up failed.").says("continue the run").never_says("--note");
     sandbox.beside("ready", "");
     sandbox.run(&["resume"], "").exits(0);
 }

@@ -36,7 +36,7 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
         }
         (_, Pane::Card) => window(Some(&state.card), ""),
         (_, Pane::Step) => window(Some(&state.step), "No step has begun yet."),
-        (_, Pane::Evidence) => window(Some(&state.evidence), "Nothing has been found out yet."),
+        (_, Pane::Evidence) => window(Some(&state.evidence), "There is no evidence yet."),
         (_, Pane::Diff) => Window { title: tabs, ..diff(state, areas.pane) },
         (_, Pane::Output) if areas.seats.len() > 1 => {
             tabs.render(areas.pane.inner(Margin::new(1, 0)), buffer);

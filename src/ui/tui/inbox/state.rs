@@ -15,8 +15,8 @@ use crate::view::{Act, Listing, RunRow};
 const TEXT_LIMIT: usize = 100_000;
 
 pub(super) const KEYS: [(Act, char, &str); 4] = [
-    (Act::Resume, 'r', "go on with it, in the background"),
-    (Act::FollowUp, 'f', "tell its worker something, and go on"),
+    (Act::Resume, 'r', "resume it in the background"),
+    (Act::FollowUp, 'f', "give its worker a note, and continue"),
     (Act::Stop, 's', "stop it; its edits are kept"),
     (Act::Discard, 'x', "take it off this list; nothing is deleted"),
 ];
