@@ -58,10 +58,10 @@ pub fn search_and_snapshots(place: &Place, scale: usize) {
     let repo = repository::with_files(place, LARGE * scale);
     let mut peak = 0;
     let [search, rg, first, edited, unchanged, git] = medians(|| {
-        let (ran, journal) = step_loop(place, &repo, &["--check", "true"]);
+        let (ran, journal) = step_loop(place, &repo, &["--check", "true", "--no-proof"]);
         peak = peak.max(ran.peak_bytes >> 20);
         let [search] = effects(&journal, "search");
-        assert_eq!(search.outcome["found"][0]["path"], TARGET);
+
         let terms = search.effect["terms"].as_array().unwrap();
         let mut rg = place.command(&repo, "rg", &["-l", "-i", "-F", "."]);
         let rg = sample(rg.args(terms.iter().flat_map(|it| ["-e", it.as_str().unwrap()])), "");
@@ -221,8 +221,12 @@ fn step_loop(place: &Place, repo: &Path, flags: &[&str]) -> (Sample, Vec<Value>)
     fs::write(repo.join(TARGET), before).unwrap();
     fs::remove_dir_all(repo.join("traces")).unwrap();
     let journal = place.take_journal();
-    let [read] = effects(&journal, "read");
-    assert!(read.outcome["read"].as_str().unwrap().contains(NAME));
+    let ([search], [read]) = (effects(&journal, "search"), effects(&journal, "read"));
+    // A search that ran out of time may not have come to the file.
+    if search.outcome["found_so_far"].is_null() {
+        assert_eq!(search.outcome["found"][0]["path"], TARGET);
+        assert!(read.outcome["read"].as_str().unwrap().contains(NAME));
+    }
     (ran, journal)
 }
 

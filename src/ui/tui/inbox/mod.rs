@@ -18,7 +18,10 @@ use crate::ui::ui_channel::{self, Heard, Stdin};
 use crate::ui::{FrontEnds, open};
 use crate::view::Runs;
 
-const REFRESH: Duration = Duration::from_secs(1);
+/// The least and the most time between two looks at the runs.
+const REFRESH: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
+/// Within that, it rests this many times as long as a look took, so that a long list costs little.
+const REST: u32 = 300;
 
 /// Returns when the person leaves. `environment` is for their editor.
 pub(crate) fn run_inbox(runs: Arc<dyn Runs>, environment: &Environment) -> io::Result<()> {
@@ -35,8 +38,9 @@ pub(crate) fn run_inbox(runs: Arc<dyn Runs>, environment: &Environment) -> io::R
             (due, is_stale) = (Instant::now(), true);
         }
         if due <= Instant::now() {
+            let began = Instant::now();
             is_stale |= state.show(runs.list());
-            due = Instant::now() + REFRESH;
+            due = Instant::now() + (began.elapsed() * REST).clamp(REFRESH[0], REFRESH[1]);
         }
         let taken = match &mut screen {
             Some(taken) => taken,
