@@ -19,8 +19,11 @@ from pathlib import Path
 
 FIXES_EACH = 20
 #: The ranking's weights were fitted on other projects than these.
-PROJECTS = """psf/requests encode/httpx expressjs/express colinhacks/zod gin-gonic/gin urfave/cli
-clap-rs/clap BurntSushi/ripgrep jhy/jsoup ruby-grape/grape slimphp/Slim elixir-plug/plug""".split()
+PROJECTS = [
+    "psf/requests", "encode/httpx", "expressjs/express", "colinhacks/zod",
+    "gin-gonic/gin", "urfave/cli", "clap-rs/clap", "BurntSushi/ripgrep",
+    "jhy/jsoup", "ruby-grape/grape", "slimphp/Slim", "elixir-plug/plug",
+]
 SOURCE = re.compile(r"\.(c|cc|cpp|cs|dart|ex|go|h|java|js|jsx|kt|mjs|php|py|rb|rs|swift|ts|tsx)$")
 NOT_CODE = re.compile(r"(?i)(^|[/._-])(tests?|spec|examples?|docs?|bench\w*)([/._-]|$)|Tests?\.")
 FIX = re.compile(r"(?i)\bfix(es|ed)?\b")
