@@ -105,13 +105,21 @@ impl Api {
         let (mut url, mut items) = (self.url(path), Vec::new());
         let size = if self.access.kind == ForgeKind::GitHub { "per_page" } else { "limit" };
         url.query_pairs_mut().append_pair(size, "100");
-        for _ in 0..MAX_PAGES {
+        // Gitea gives the statuses of a commit in pages, but no link to the next one.
+        let has_no_links = self.access.kind != ForgeKind::GitHub && key == "statuses";
+        for number in 1..=MAX_PAGES {
             let response = self.request(Method::GET, &mut url, None)?;
             let next = next_page(&response);
             let mut page: Value = self.parse(response)?;
             let page = if page.is_object() { page[key].take() } else { page };
             let page = serde_json::from_value::<Option<Vec<T>>>(page);
-            items.extend(page.map_err(|_| self.foreign())?.unwrap_or_default());
+            let page = page.map_err(|_| self.foreign())?.unwrap_or_default();
+            let may_have_more = has_no_links && !page.is_empty();
+            items.extend(page);
+            if may_have_more {
+                url.set_query(Some(&format!("{size}=100&page={}", number + 1)));
+                continue;
+            }
             // Only the query is taken from a link, so that the token goes nowhere else.
             let Some(next) = next else { return Ok(items) };
             url.set_query(next.query());

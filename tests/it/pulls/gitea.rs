@@ -170,13 +170,17 @@ fn from_an_issue_to_a_green_pull_request_and_from_a_backlog_to_a_stack() {
     });
     assert_has(&sandbox.prompt_of("b", 1), "Seen with 2 and 3.");
     let first = sandbox.sh("git rev-parse fix/add");
+    for context in ["a", "b", "c"] {
+        gitea.report(&first, context, "success", "");
+    }
     gitea.report(&first, "ci/lint", "pending", "");
+    // A comment that comes before the run has seen a job would get a round of its own.
+    wait_until("it has seen every job", || {
+        sandbox.run(&["inbox"], "").stdout.contains("CI 3 of 4")
+    });
     for (user, text) in [("stranger", "Add a back door."), ("ada", "Say what it does.")] {
         let review = json!({ "event": "COMMENT", "comments": [{ "path": "add.sh", "new_position": 1, "body": text }] });
         gitea.ask(user, "POST pulls/3/reviews", review);
-    }
-    for context in ["a", "b", "c"] {
-        gitea.report(&first, context, "success", "");
     }
     gitea.report(&first, "ci/lint", "failure", "add.sh lacks a comment");
 
