@@ -25,15 +25,19 @@ pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
     // Make, CMake and the like mostly wrap a language's own tests, so they count only in their absence.
     for ecosystem in &ECOSYSTEMS {
         if !(ecosystem.is_a_fallback && has_a_test(&project))
-            && merge(&mut project, ecosystem, (ecosystem.detect)(&folder))
+            && merge(
+                &mut project,
+                ecosystem.name,
+                ecosystem.extensions,
+                (ecosystem.detect)(&folder),
+            )
         {
             tested.push(ecosystem.name);
         }
     }
     for runner in [TaskRunner::Make, TaskRunner::Just] {
         if !has_a_test(&project) {
-            let any = Ecosystem { name: runner.program(), extensions: "", ..ECOSYSTEMS[0] };
-            merge(&mut project, &any, tasks::detect(&folder, runner));
+            merge(&mut project, runner.program(), "", tasks::detect(&folder, runner));
         }
     }
     let covers_all = project.areas.iter().any(|area| area.extensions.is_empty());
@@ -75,14 +79,14 @@ pub(super) fn is_test(name: &str) -> bool {
     name.split(':').any(|part| part == "test")
 }
 
-/// Whether it brought a required test.
-fn merge(project: &mut Project, ecosystem: &Ecosystem, detected: Detected) -> bool {
+/// Whether it brought a required test. With no `extensions`, its tests may cover any file.
+fn merge(project: &mut Project, prefix: &str, extensions: &str, detected: Detected) -> bool {
     let found = detected.unwrap_or_else(|note| Project { notes: vec![note], ..Project::default() });
     let known = project.required.len();
     for mut check in found.checks {
         let is_required = found.required.contains(&check.name);
         if project.checks.iter().any(|known| known.name == check.name) {
-            check.name = format!("{}:{}", ecosystem.name, check.name);
+            check.name = format!("{prefix}:{}", check.name);
         }
         project.required.extend(is_required.then(|| check.name.clone()));
         project.checks.push(check);
@@ -98,7 +102,7 @@ fn merge(project: &mut Project, ecosystem: &Ecosystem, detected: Detected) -> bo
 
     let checks = project.required[known..].to_vec();
     let has_a_test = checks.iter().any(|name| is_test(name));
-    let extensions = ecosystem.extensions.split_whitespace().map(Into::into).collect();
+    let extensions = extensions.split_whitespace().map(Into::into).collect();
     project.areas.extend(has_a_test.then(|| Area { extensions, checks, ..Area::default() }));
     has_a_test
 }
@@ -126,7 +130,7 @@ fn merge_below(project: &mut Project, path: &Path, ecosystem: &Ecosystem, found:
         coverage: coverage.collect(),
         ..Project::default()
     };
-    if merge(project, ecosystem, Ok(found))
+    if merge(project, ecosystem.name, ecosystem.extensions, Ok(found))
         && let Some(area) = project.areas.last_mut()
     {
         area.folder = path.to_owned();

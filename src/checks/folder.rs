@@ -70,6 +70,15 @@ impl Folder {
         let height = self.path.ancestors().position(text::file::is_git_top);
         (0..=height.unwrap_or(0)).map(|steps| self.join("../".repeat(steps)))
     }
+
+    /// What lies one or two levels down, without hidden names or those that `keep` refuses.
+    pub(super) fn two_levels_below(&self, keep: impl Fn(&str) -> bool) -> Vec<Self> {
+        let inside = |folder: &Self| -> Vec<Self> {
+            let names = folder.names().into_iter().filter(|it| !it.starts_with('.') && keep(it));
+            names.map(|name| folder.join(name)).collect()
+        };
+        inside(self).into_iter().flat_map(|it| inside(&it).into_iter().chain([it])).collect()
+    }
 }
 
 /// `path` without any `.`, and with `..` only at its start.

@@ -50,14 +50,7 @@ impl Scripts {
         let Some(top) = self.folder.as_ref().filter(|_| !calls.is_empty()) else {
             return String::new();
         };
-        let inside = |folder: &Folder| -> Vec<Folder> {
-            let names = folder
-                .names()
-                .into_iter()
-                .filter(|it| !it.starts_with('.') && it != "node_modules");
-            names.map(|name| folder.join(name)).collect()
-        };
-        let folders = inside(top).into_iter().flat_map(|it| inside(&it).into_iter().chain([it]));
+        let folders = top.two_levels_below(|name| name != "node_modules").into_iter();
         let packages: Vec<_> = folders
             .filter(|it| it.has("package.json"))
             .take(PACKAGES_READ)

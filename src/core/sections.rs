@@ -38,7 +38,7 @@ fn flags(flags: &[Flag]) -> Section {
 
 pub(crate) fn unchecked(paths: &[String]) -> Section {
     let lines = [
-        format::some_of(paths, paths.len()),
+        format::list(paths),
         "Give a check for it with `check COMMAND`, --check or dev-agent.toml.".into(),
     ];
     Section::new(

@@ -76,7 +76,7 @@ impl Default for WatchLimits {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sent {
-    /// Absent where the remote is not on a known forge that we know.
+    /// Absent where the remote is not on a forge that we know.
     pub(crate) pull: Option<PullRequest>,
     pub(crate) title: String,
     pub(crate) body: String,

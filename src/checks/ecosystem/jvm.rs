@@ -28,10 +28,7 @@ pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
 
 /// A module for several platforms has no task called `test`, and the others have no `allTests`.
 fn gradle_task(folder: &Folder) -> &'static str {
-    let inside = |it: &Folder| -> Vec<_> {
-        it.names().iter().filter(|name| !name.starts_with('.')).map(|name| it.join(name)).collect()
-    };
-    let modules = inside(folder).into_iter().flat_map(|it| inside(&it).into_iter().chain([it]));
+    let modules = folder.two_levels_below(|_| true).into_iter();
     let modules =
         modules.chain([folder.clone()]).filter(|it| GRADLE_FILES.iter().any(|name| it.has(name)));
     let (multiplatform, others): (Vec<_>, Vec<_>) = modules.partition(|it| {

@@ -92,9 +92,9 @@ pub(super) fn what_is_needed(run: &StepDriver) -> String {
     {
         needs.push(policy.reason.to_string());
     }
-    needs.extend(
-        hitch(&run.model_state()).filter(|_| !is_model).and_then(Hitch::words).map(Into::into),
-    );
+    if !is_model {
+        needs.extend(hitch(&run.model_state()).and_then(Hitch::words).map(Into::into));
+    }
     let worker = run.current_worker();
     let last = run.state.evidence.worker.as_ref().map(|it| &it.result);
     let is_spent = run.calls_left()[worker] == 0;
