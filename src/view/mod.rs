@@ -11,6 +11,7 @@ mod model;
 mod next_steps;
 mod proposal;
 mod review;
+mod verdict;
 
 pub(crate) use answer::*;
 pub(crate) use describe::*;
