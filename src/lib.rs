@@ -18,8 +18,8 @@ mod job;
 mod launch;
 mod parallel;
 mod process;
+mod proof;
 mod protocol;
-
 mod run;
 mod step;
 #[cfg(test)]
@@ -29,6 +29,7 @@ mod ui;
 mod view;
 mod worker;
 mod workspace;
+mod worktree;
 
 pub use api::{Error, Evaluation, Evaluator};
 pub use cli::main;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::folder::{toml_at, toml_table};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum ManifestKind {
+pub(crate) enum ManifestKind {
     Node,
     Cargo,
     Pyproject,
@@ -16,10 +16,10 @@ pub(super) enum ManifestKind {
 }
 
 /// A package's name, and all that the manifest says of it.
-pub(super) type Dependencies = BTreeSet<(String, String)>;
+pub(crate) type Dependencies = BTreeSet<(String, String)>;
 
 impl ManifestKind {
-    pub(super) fn at(path: &str) -> Option<Self> {
+    pub(crate) fn at(path: &str) -> Option<Self> {
         let mut parts = path.rsplit('/');
         Some(match parts.next()? {
             "package.json" => Self::Node,
@@ -34,7 +34,7 @@ impl ManifestKind {
     }
 
     /// `None` if `text` is malformed.
-    pub(super) fn dependencies(self, text: &str) -> Option<Dependencies> {
+    pub(crate) fn dependencies(self, text: &str) -> Option<Dependencies> {
         Some(match self {
             Self::Node => node(&serde_json::from_str(text).ok()?),
             Self::Cargo => cargo(&toml_table(text).ok()?),

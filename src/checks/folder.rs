@@ -95,12 +95,12 @@ pub(super) fn clean(path: &Path) -> PathBuf {
 }
 
 /// The last part of a path or of a program's name.
-pub(super) fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 /// Parses TOML, with an error of one line.
-pub(super) fn toml_table(text: &str) -> Result<toml::Table, String> {
+pub(crate) fn toml_table(text: &str) -> Result<toml::Table, String> {
     text.parse().map_err(|error: toml::de::Error| {
         let line = text::line_at(text, error.span().unwrap_or_default().start);
         format!("{} at line {line}", error.message().trim())
@@ -108,7 +108,7 @@ pub(super) fn toml_table(text: &str) -> Result<toml::Table, String> {
 }
 
 /// The value under a dotted key.
-pub(super) fn toml_at<'a>(table: &'a toml::Table, key: &str) -> Option<&'a toml::Value> {
+pub(crate) fn toml_at<'a>(table: &'a toml::Table, key: &str) -> Option<&'a toml::Value> {
     let mut parts = key.split('.');
     let first = table.get(parts.next()?)?;
     parts.try_fold(first, |value, part| value.get(part))
@@ -116,7 +116,7 @@ pub(super) fn toml_at<'a>(table: &'a toml::Table, key: &str) -> Option<&'a toml:
 
 /// A temporary folder with `files` in it. One that starts with `#!` can be run.
 #[cfg(test)]
-pub(super) fn fixture(files: &[(&str, &str)]) -> tempfile::TempDir {
+pub(crate) fn fixture(files: &[(&str, &str)]) -> tempfile::TempDir {
     let root = tempfile::tempdir().unwrap();
     for (path, text) in files {
         let path = root.path().join(path);

@@ -1,7 +1,7 @@
 //! The languages whose tests we know.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Language {
+pub(crate) enum Language {
     JavaScript,
     Rust,
     Python,
@@ -10,7 +10,7 @@ pub(super) enum Language {
 }
 
 impl Language {
-    pub(super) fn of(path: &str) -> Option<Self> {
+    pub(crate) fn of(path: &str) -> Option<Self> {
         Some(match path.rsplit_once('.')?.1 {
             "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx" => Self::JavaScript,
             "rs" => Self::Rust,

@@ -1,24 +1,22 @@
-//! Which commands prove a change, what their failure means, and whether they were weakened.
+//! Which commands prove a change, what their failure means, and how to read tests and results.
 //!
 //! Everything here only reads. A new ecosystem is a file in `ecosystem/`, listed in `detect.rs`.
 
 mod ci;
-mod dependencies;
+pub(crate) mod dependencies;
 mod detect;
 mod ecosystem;
 mod fault;
-mod folder;
+pub(crate) mod folder;
 mod installs;
-mod language;
+pub(crate) mod language;
 mod projects;
-pub(crate) mod proof;
 mod recipes;
 pub(crate) mod runners;
 mod scripts;
 mod shell;
-mod source;
-mod syntax;
-pub(crate) mod tamper;
+pub(crate) mod source;
+pub(crate) mod syntax;
 mod test_files;
 
 pub(crate) use ci::commands_in_ci;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 const RECIPES_FOLLOWED: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum TaskRunner {
+pub(crate) enum TaskRunner {
     Make,
     Just,
 }

@@ -11,13 +11,13 @@ use crate::protocol::Check;
 const INTERPRETERS: [&str; 11] =
     ["sh", "bash", "zsh", "dash", "node", "tsx", "ts-node", "python", "python3", "ruby", "perl"];
 
-pub(super) struct CheckSource {
+pub(crate) struct CheckSource {
     /// Relative to the folder that the run works in. The first that exists is the one.
-    pub(super) paths: Vec<PathBuf>,
-    pub(super) part: Part,
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) part: Part,
 }
 
-pub(super) enum Part {
+pub(crate) enum Part {
     Script(String),
     /// With no target, the default one.
     Recipes(TaskRunner, Vec<String>),
@@ -25,7 +25,7 @@ pub(super) enum Part {
 }
 
 impl CheckSource {
-    pub(super) fn of(words: &[&str], dir: &Path) -> Option<Self> {
+    pub(crate) fn of(words: &[&str], dir: &Path) -> Option<Self> {
         let at = |names: &[&str], dir: &Path, part| {
             Some(Self { paths: names.iter().map(|name| clean(&dir.join(name))).collect(), part })
         };
@@ -61,7 +61,7 @@ impl CheckSource {
     }
 
     /// This source's part of its file's `text`.
-    pub(super) fn extract(&self, text: &str) -> Option<String> {
+    pub(crate) fn extract(&self, text: &str) -> Option<String> {
         match &self.part {
             Part::Script(name) => Scripts::of(&serde_json::from_str(text).ok()?).body(name),
             Part::Recipes(runner, targets) => {
@@ -77,7 +77,7 @@ impl CheckSource {
 }
 
 /// Every command that `check` is known to run: its own, and those in `sh -c` and in its body.
-pub(super) fn commands_of(check: &Check) -> Vec<Vec<&str>> {
+pub(crate) fn commands_of(check: &Check) -> Vec<Vec<&str>> {
     let argv: Vec<_> = check.command.argv.iter().map(String::as_str).collect();
     let inline = shell::inline_commands(&argv);
     [vec![argv], inline, shell::commands(check.body.as_deref().unwrap_or_default())].concat()

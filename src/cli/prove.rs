@@ -15,10 +15,11 @@ use crate::config::Settings;
 use crate::git;
 use crate::job::Job;
 use crate::process::Environment;
+use crate::proof::{Proved, Standalone};
 use crate::protocol::{
     CheckOutcome, Command, CommandReport, Evidence, Failure, Router, Section, Tone, Verdict,
 };
-use crate::run::{Proved, Standalone, Store, forward_signals};
+use crate::run::{Store, TraceFile, forward_signals};
 use crate::text::{count, safe_line, truncate_start};
 use crate::view::markdown::proof_as_markdown;
 use crate::view::{Input, format};
@@ -66,7 +67,8 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
         base: &base,
         checks,
         probes,
-        folder: &folder,
+        storage: &folder.storage()?,
+        is_trace: TraceFile::is_ours,
         environment: &environment,
         job: &job,
         announce: &announce,

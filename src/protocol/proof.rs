@@ -162,6 +162,14 @@ impl Verdict {
 }
 
 impl Evidence {
+    /// The verdict `failed`, if one of the required `checks` failed.
+    pub(crate) fn failed(checks: &[CheckOutcome]) -> Option<Self> {
+        if checks.iter().all(|check| check.status != Verdict::Failed) {
+            return None;
+        }
+        Some(Self { verdict: Verdict::Failed, checks: checks.to_vec(), ..Self::default() })
+    }
+
     pub(crate) fn to_json(&self) -> serde_json::Value {
         let mut object = serde_json::Map::from_iter([("schemaVersion".to_owned(), 1.into())]);
         object.extend(serde_json::json!(self).as_object().cloned().unwrap_or_default());

@@ -84,6 +84,14 @@ impl Project {
         self.areas.iter().find(has_it).map(|area| &*area.folder)
     }
 
+    /// The checks that must pass for `changes`, in the order of preference.
+    pub(crate) fn checks_required_by(&self, changes: &Changes) -> Vec<&Check> {
+        let spared = self.spared_by(changes);
+        let is_required =
+            |check: &&Check| self.required.contains(&check.name) && !spared.contains(&check.name);
+        self.checks.iter().filter(is_required).collect()
+    }
+
     /// The checks of the projects below that `changes` leave alone. Any project may read a file
     /// that belongs to none, so a change to such a file spares no check.
     pub(crate) fn spared_by(&self, changes: &Changes) -> Vec<String> {

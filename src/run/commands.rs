@@ -1,28 +1,20 @@
 //! The effects that run the project's own commands: installs and checks.
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
 use super::Executor;
 use super::executor::{Past, Workdir};
 use super::gaps::Comparison;
-use super::proof::Where;
-use super::warm::Warm;
-use super::workdir::Borrowing;
-use crate::checks;
-use crate::checks::runners::{Finished, Results};
 use crate::git::Worktree;
 use crate::job::Job;
-use crate::process::{Environment, plain_text, run_command};
+use crate::process::run_command;
+use crate::proof::{Checked, Where, run_check};
 use crate::protocol::{Check, Command, CommandReport, Exit, SetupFault, Snapshot};
 use crate::view::format::some_of;
-
-/// The most output that is searched for the results of tests.
-const OUTPUT_READ: u64 = 16 << 20;
+use crate::worktree::{Borrowing, Warm};
 
 impl Executor {
     pub(super) fn install(
@@ -147,46 +139,4 @@ impl Executor {
         );
         (!edited.is_empty()).then_some(SetupFault { message, install_may_help: false })
     }
-}
-
-pub(super) struct Checked {
-    pub(super) report: CommandReport,
-    /// An error is why the run says nothing about the code.
-    pub(super) results: Result<Results, String>,
-}
-
-/// Runs `check` as `command`, which may have been asked to leave `reports`.
-pub(super) fn run_check(
-    check: &Check,
-    command: &Command,
-    (root, environment): (&Path, &Environment),
-    log: &Path,
-    reports: Option<&Path>,
-    job: &Job,
-) -> Checked {
-    // A file's time comes from a coarser clock than ours.
-    let began = SystemTime::now() - Duration::from_millis(10);
-    let mut report = run_command(command, root, environment, log, job);
-    report.setup_fault = checks::setup_fault(check, &report, root);
-    let is_whole = report
-        .log
-        .as_ref()
-        .and_then(|it| it.metadata().ok())
-        .is_some_and(|it| it.len() <= OUTPUT_READ);
-    let output =
-        is_whole.then(|| fs::read(log).ok()).flatten().map(|it| plain_text(&it, job.masker()));
-    let finished = Finished {
-        check,
-        root,
-        began,
-        report: &report,
-        output: output.as_ref().unwrap_or(&report.output),
-        reports,
-    };
-    let failures = if report.exit.is_success() { Vec::new() } else { finished.failures() };
-    let results = finished.results();
-    // A part of the output names only some of the tests.
-    let results =
-        results.map(|it| if output.is_none() { Results { tests: None, ..it } } else { it });
-    Checked { report: CommandReport { failures, ..report }, results }
 }

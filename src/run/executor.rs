@@ -5,19 +5,18 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 
-use super::commands::run_check;
-use super::warm::Shelf;
-use super::workdir::Borrowing;
-use super::{RunFolder, workdir};
+use super::RunFolder;
 use crate::config::Settings;
 use crate::core::RunRecord;
 use crate::decision::Evaluator;
 use crate::git::{GitError, Lock, Snapshots, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
+use crate::proof::run_check;
 use crate::protocol::*;
 use crate::text::Masker;
 use crate::view::FrontEnd;
+use crate::worktree::{Borrowing, Shelf, for_worktree};
 use crate::{forge, worker, workspace};
 
 pub(crate) struct Executor {
@@ -111,7 +110,7 @@ impl Executor {
             Some(it) => {
                 let root = it.existing_root()?;
                 it.restore_settings()?;
-                (root, workdir::for_worktree(it, self.environment.clone()))
+                (root, for_worktree(it, self.environment.clone()))
             }
             None => (self.setup.repo.clone(), self.environment.clone()),
         };

@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::{RunFolder, workdir};
+use super::RunFolder;
 use crate::git::{self, Worktree};
 use crate::process::Environment;
 use crate::protocol::{CommandReport, Exit, RepoConfig};
 use crate::view::format::list;
+use crate::worktree::copy_worktree;
 
 /// The most that is copied for a comparison, smallest first.
 const LIMIT: u64 = 1 << 30;
@@ -128,11 +129,8 @@ impl Comparison<'_> {
             .iter()
             .chain(&git::nest(&worktree.checkout, &extras))
             .collect();
-        let environment = workdir::copy_worktree(
-            worktree,
-            [&top, &scratch.path().join("virtualenv")],
-            self.environment,
-        )?;
+        let environment =
+            copy_worktree(worktree, [&top, &scratch.path().join("virtualenv")], self.environment)?;
         extras.iter().try_for_each(|path| git::copy_beside(path, &worktree.checkout, &top))?;
         let report = (self.run)(
             &top.join(&worktree.start.prefix),

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Executor, RunFolder, workdir};
+use super::{Executor, RunFolder};
 use crate::git::{Branch, Console, Lock, Snapshots, Terminal, Worktree};
 use crate::job::Job;
 use crate::process::Environment;
@@ -17,6 +17,7 @@ use crate::protocol::{
 };
 use crate::view::FrontEnd;
 use crate::view::format::some_of;
+use crate::worktree::make_twins;
 
 impl Executor {
     pub(super) fn open_worktree(
@@ -32,7 +33,7 @@ impl Executor {
         let began = SystemTime::now();
         let add_extras = || {
             self.warm(worktree).restore_builds(began, |path| worktree.ignores(path));
-            workdir::make_twins(worktree, &self.setup.repo, config)
+            make_twins(worktree, &self.setup.repo, config)
         };
         with_console(log, job, &self.environment, screen, |console| {
             worktree.open(flow, config, add_extras, console)?;

@@ -9,14 +9,10 @@ mod gate;
 pub(crate) mod images;
 pub(crate) mod journal;
 mod landing;
-mod proof;
-mod proving;
-mod pull;
-mod standalone;
-mod warm;
-
 mod lock;
 mod moved;
+mod proving;
+mod pull;
 mod review;
 mod runner;
 mod signals;
@@ -24,20 +20,17 @@ mod socket;
 mod store;
 mod survey;
 mod trace_file;
-mod workdir;
 
+pub(crate) use crate::worktree::fresh_project;
 pub(crate) use executor::Executor;
 #[cfg(test)]
 pub(crate) use gate::Gate;
 pub(crate) use landing::{remove_leftover, remove_worktree};
 pub(crate) use lock::Claim;
+pub(crate) use pull::remotes;
 pub(crate) use runner::{Opening, Runner};
 pub(crate) use signals::forward_signals;
 pub(crate) use socket::{Remote, Summary};
 pub(crate) use store::{RunFolder, Store};
 pub(crate) use survey::inspect;
 pub(crate) use trace_file::TraceFile;
-pub(crate) use workdir::fresh_project;
-
-pub(crate) use pull::remotes;
-pub(crate) use standalone::{Proved, Standalone};

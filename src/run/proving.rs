@@ -5,23 +5,28 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
-use super::Executor;
 use super::executor::Past;
-use super::proof::{Change, Labs, Prover};
-use super::workdir::{Borrowing, Copier};
+use super::{Executor, RunFolder};
 use crate::job::{Job, Live};
 use crate::process::Environment;
+use crate::proof::{Change, Labs, Prover};
 use crate::protocol::{Command, ProofRequest, Snapshot};
+use crate::worktree::{Borrowing, Copier, NEIGHBOURHOOD, Storage};
 
-/// For how many levels upwards a copy of the user's own folder has the same neighbours.
-pub(crate) const NEIGHBOURHOOD: usize = 2;
+impl RunFolder {
+    /// Makes a place for throw-away copies of a tree.
+    pub(crate) fn storage(&self) -> Result<Storage> {
+        let copies = self.scratch().context("cannot make a folder for a copy of the tree")?;
+        Ok(Storage { copies, twins: self.path.clone(), cache: self.shelf().0 })
+    }
+}
 
 impl Executor {
-    fn copier(&self) -> Result<Copier<'_>> {
+    fn copier<'a>(&'a self, storage: &'a Storage) -> Result<Copier<'a>> {
         let snapshots = &self.workdir()?.snapshots;
         Ok(Copier {
             snapshots,
-            folder: &self.folder,
+            storage,
             checkout: self.worktree.as_ref().map_or(snapshots.top(), |it| &it.checkout),
             environment: &self.environment,
             levels: self.setup.work.flow().map_or(NEIGHBOURHOOD, |flow| flow.nest.iter().count()),
@@ -35,7 +40,8 @@ impl Executor {
         borrowing: Borrowing<'_>,
         work: impl FnOnce(&Path, &Environment) -> T,
     ) -> Result<T> {
-        let copy = self.copier()?.copy(tree, borrowing)?;
+        let storage = self.folder.storage()?;
+        let copy = self.copier(&storage)?.copy(tree, borrowing)?;
         Ok(work(&copy.root, &copy.environment))
     }
 
@@ -59,8 +65,9 @@ impl Executor {
         let announce = |command: &Command, place: &str| {
             job.emit(Live::Activity(&format!("{command}: {place}")))
         };
+        let storage = self.folder.storage()?;
         let prover = Prover {
-            copier: self.copier()?,
+            copier: self.copier(&storage)?,
             span: past.span.as_ref().context("no tree to prove")?,
             request: &ProofRequest { install, ..request.clone() },
             flags: &past.flags,

@@ -11,14 +11,14 @@ use sha2::{Digest, Sha256};
 use super::approvals::Approvals;
 use super::journal::{Journal, Writer};
 use super::lock::top_level;
-use super::proof::Memory;
-use super::warm::Shelf;
 use super::{Claim, TraceFile, journal};
 use crate::config::Settings;
 use crate::files::{self, Scratch};
 use crate::git::{self, OwnFiles, Snapshots, Worktree};
 use crate::process::{self, Environment};
+use crate::proof::Memory;
 use crate::protocol::{Id, RunKind, Setup};
+use crate::worktree::Shelf;
 
 /// The length of a UUID, which ends a trace's name.
 const ID_LENGTH: usize = 36;

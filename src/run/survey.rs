@@ -5,14 +5,16 @@ use std::thread;
 
 use anyhow::Result;
 
+use super::Executor;
 use super::executor::{Past, Workdir};
-use super::{Executor, workdir};
 use crate::checks::{self, Side};
 use crate::git::{Git, Snapshots, Worktree};
 use crate::process::Environment;
+use crate::proof;
 use crate::protocol::{Cause, Inspection, Project, RepoConfig, Span, Survey, SurveyRequest, Work};
 use crate::text::{Masker, truncate};
 use crate::workspace;
+use crate::worktree::committed_project;
 
 /// How much of the run's diff a worker is shown.
 const PATCH_LIMIT: usize = 16 * 1024;
@@ -76,7 +78,7 @@ impl Executor {
         let (before, now) = (self.project_before_the_change(past)?, now.clone());
         let (before, now) = &self.masker.mask_all((before, now))?;
         let texts = |span, mask: fn(&Masker, &str) -> String| self.texts(snapshots, span, mask);
-        survey.flags = Some(checks::tamper::flags(
+        survey.flags = Some(proof::flags(
             &diff,
             before.as_ref().unwrap_or(now),
             now,
@@ -106,7 +108,7 @@ impl Executor {
             return Ok(past.first_project.clone());
         };
         let (setup, at) = (&self.setup, (base.as_str(), worktree.start.prefix.as_path()));
-        workdir::committed_project(&setup.repo, at, &setup.config, &self.environment).map(Some)
+        committed_project(&setup.repo, at, &setup.config, &self.environment).map(Some)
     }
 
     /// A file's text at either end of `span`.

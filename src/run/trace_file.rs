@@ -52,7 +52,7 @@ impl TraceFile {
     }
 
     /// Tells our traces, and the file that hides them, from whatever else such a folder holds.
-    pub(super) fn is_ours(path: &Path) -> bool {
+    pub(crate) fn is_ours(path: &Path) -> bool {
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let id = name.strip_suffix(".jsonl").and_then(|name| name.split_once("Z-"));
         path.parent().is_some_and(|folder| folder.ends_with(FOLDER))

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 const FOR_ALL: [&str; 6] = ["parallel", "job", "files", "diff", "protocol", "text"];
-const EFFECTS: [&str; 11] = [
+const EFFECTS: [&str; 13] = [
     "checks",
     "core",
     "config",
@@ -13,9 +13,11 @@ const EFFECTS: [&str; 11] = [
     "forge",
     "http",
     "process",
+    "proof",
     "view",
     "worker",
     "workspace",
+    "worktree",
 ];
 
 /// What a module may use besides [`FOR_ALL`]. `None` for those at the top, which may use anything.
@@ -29,6 +31,8 @@ fn may_use(module: &str) -> Option<&'static [&'static str]> {
         "run" => &EFFECTS,
         "step" | "flow" => &["core", "view"],
         "core" => &["view"],
+        "proof" => &["worktree", "checks", "git", "config", "process", "view"],
+        "worktree" => &["checks", "git", "process"],
         "decision" => &["http", "config"],
         "forge" => &["http", "config", "process"],
         "workspace" => &["git"],

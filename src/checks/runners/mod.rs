@@ -245,6 +245,6 @@ fn message<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
         .join("\n")
 }
 
-pub(super) fn pattern(source: &str) -> Regex {
+pub(crate) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is a tested constant")
 }

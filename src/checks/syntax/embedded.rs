@@ -86,7 +86,7 @@ impl Source<'_> {
 }
 
 /// The file `code`, with its tests replaced by those of the other version `tests`.
-pub(in crate::checks) fn with_tests_of(path: &str, code: &str, tests: &str) -> String {
+pub(crate) fn with_tests_of(path: &str, code: &str, tests: &str) -> String {
     let signs = ["test", "```", ">>>"];
     let may_have_any = signs.iter().any(|sign| code.contains(sign) || tests.contains(sign));
     let parse = |text| Source::parse(path, text).filter(|_| may_have_any).map(|it| it.embedded());
@@ -140,7 +140,7 @@ fn examples(doc: &str) -> Vec<&str> {
 }
 
 /// Whether the Rust file `text` has the module `name` only for its tests.
-pub(in crate::checks) fn declares_a_test_module(text: &str, name: &str) -> bool {
+pub(crate) fn declares_a_test_module(text: &str, name: &str) -> bool {
     let declaration = format!("mod {name};");
     let items = text
         .contains(&declaration)

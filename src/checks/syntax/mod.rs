@@ -6,8 +6,8 @@ mod patterns;
 
 use std::ops::Range;
 
-pub(super) use embedded::{declares_a_test_module, with_tests_of};
-pub(super) use outline::{Item, Outline, Test, may_hold_tests};
+pub(crate) use embedded::{declares_a_test_module, with_tests_of};
+pub(crate) use outline::{Item, Outline, Test, may_hold_tests};
 use tree_sitter::{Node, Parser, Tree};
 
 use super::language::Language;

@@ -26,43 +26,43 @@ const FUNCTIONS: [&str; 4] =
     ["function_item", "function_definition", "function_declaration", "method_declaration"];
 
 #[derive(Default)]
-pub(in crate::checks) struct Outline {
-    pub(in crate::checks) tests: Vec<Test>,
+pub(crate) struct Outline {
+    pub(crate) tests: Vec<Test>,
     /// Those in helpers too.
-    pub(in crate::checks) assertions: Vec<Item>,
-    pub(in crate::checks) skips: Vec<Item>,
+    pub(crate) assertions: Vec<Item>,
+    pub(crate) skips: Vec<Item>,
 }
 
 #[derive(Clone)]
-pub(in crate::checks) struct Item {
+pub(crate) struct Item {
     /// Equal for the same thing in any file and any layout.
-    pub(in crate::checks) key: String,
-    pub(in crate::checks) shown: String,
-    pub(in crate::checks) line: u32,
+    pub(crate) key: String,
+    pub(crate) shown: String,
+    pub(crate) line: u32,
     /// For a marker that still lets its one test run somewhere: that test's key.
-    pub(in crate::checks) guards: Option<String>,
+    pub(crate) guards: Option<String>,
 }
 
 #[derive(Clone)]
-pub(in crate::checks) struct Test {
-    pub(in crate::checks) item: Item,
-    pub(in crate::checks) name: String,
+pub(crate) struct Test {
+    pub(crate) item: Item,
+    pub(crate) name: String,
     /// Its lines, without its name.
-    pub(in crate::checks) lines: Vec<Item>,
-    pub(in crate::checks) assertions: Vec<Item>,
+    pub(crate) lines: Vec<Item>,
+    pub(crate) assertions: Vec<Item>,
     /// How many of those can fail the test: no early `return` is above them, and no `catch` around.
-    pub(in crate::checks) binding: usize,
+    pub(crate) binding: usize,
     /// Whether it goes through a table of cases.
-    pub(in crate::checks) repeats: bool,
+    pub(crate) repeats: bool,
 }
 
 /// Whether the file at `path` could have an outline, so that its text is worth fetching.
-pub(in crate::checks) fn may_hold_tests(path: &str) -> bool {
+pub(crate) fn may_hold_tests(path: &str) -> bool {
     Language::of(path).is_some_and(|language| language == Language::Rust || is_test_path(path))
 }
 
 impl Outline {
-    pub(in crate::checks) fn of(path: &str, text: &str) -> Self {
+    pub(crate) fn of(path: &str, text: &str) -> Self {
         let is_all_tests = is_test_path(path);
         let source = Source::parse(path, text).filter(|_| is_all_tests || text.contains("test"));
         let Some(source) = source else { return Self::default() };

@@ -7,22 +7,41 @@ use anyhow::{Context, Result};
 
 use super::variables::for_copy;
 use super::virtualenv::{self, Twin};
+use super::warm::{Shelf, Warm};
 use crate::files::{self, Copying, Scratch};
 use crate::git::{self, Snapshots, Worktree};
 use crate::process::Environment;
 use crate::protocol::Snapshot;
-use crate::run::RunFolder;
-use crate::run::warm::{Shelf, Warm};
 
 /// The ignored files that are copied, smallest first. What does not fit is linked.
 const COPIED_LIMIT: u64 = 256 << 20;
 /// Marks a build folder that names the live tree by its path, and would build that and not the copy.
 const TIED_TO_ITS_PLACE: [&str; 2] = ["CMakeCache.txt", "build.ninja"];
 
+/// For how many levels upwards a copy of the user's own folder has the same neighbours.
+pub(crate) const NEIGHBOURHOOD: usize = 2;
+
+/// The folders that copies are made in, and that they start warm from.
+pub(crate) struct Storage {
+    /// Holds the copies, and is removed with this.
+    pub(crate) copies: Scratch,
+    /// Holds the twin of the active virtualenv, if an earlier copy has one.
+    pub(crate) twins: PathBuf,
+    /// The cache of installs and builds.
+    pub(crate) cache: PathBuf,
+}
+
+impl Storage {
+    /// Makes an empty private folder.
+    pub(crate) fn scratch(&self) -> std::io::Result<Scratch> {
+        Scratch::new(self.copies.path(), "")
+    }
+}
+
 /// Where copies come from, and where they go.
 pub(crate) struct Copier<'a> {
     pub(crate) snapshots: &'a Snapshots,
-    pub(crate) folder: &'a RunFolder,
+    pub(crate) storage: &'a Storage,
     /// The top of the user's checkout, which their variables speak of.
     pub(crate) checkout: &'a Path,
     pub(crate) environment: &'a Environment,
@@ -62,7 +81,7 @@ pub(crate) fn holds_dependencies(path: &Path) -> bool {
 impl Copier<'_> {
     pub(crate) fn copy(&self, snapshot: &Snapshot, borrowing: Borrowing<'_>) -> Result<TreeCopy> {
         let scratch =
-            self.folder.scratch().context("cannot make a folder for a copy of the tree")?;
+            self.storage.scratch().context("cannot make a folder for a copy of the tree")?;
         let (live, began) = (self.snapshots.top(), SystemTime::now());
         let top = self.snapshots.export(snapshot, &scratch.path().join("tree"), self.levels)?;
         let root: PathBuf = top.iter().chain(self.snapshots.prefix()).collect();
@@ -94,9 +113,9 @@ impl Copier<'_> {
             .context("the ignored files could not be copied")?;
 
         let twin = scratch.path().join("virtualenv");
-        twin_the_active_one(&self.folder.path, [live, &top, &twin])?;
+        twin_the_active_one(&self.storage.twins, [live, &top, &twin])?;
         let environment = for_copy(self.checkout, [&top, &root, &twin], self.environment.clone());
-        let (checkout, shelf) = (self.checkout.to_owned(), self.folder.shelf());
+        let (checkout, shelf) = (self.checkout.to_owned(), Shelf(self.storage.cache.clone()));
         let mut copy = TreeCopy {
             top,
             root,
@@ -113,7 +132,7 @@ impl Copier<'_> {
 }
 
 /// Copies all of a worktree as it stands to `top`, and gives the variables of what runs there.
-pub(in crate::run) fn copy_worktree(
+pub(crate) fn copy_worktree(
     worktree: &Worktree,
     [top, twin]: [&Path; 2],
     environment: &Environment,
@@ -141,7 +160,7 @@ fn twin_the_active_one(run_folder: &Path, [live, top, twin]: [&Path; 3]) -> std:
 }
 
 impl TreeCopy {
-    pub(in crate::run) fn warm(&self) -> Warm<'_> {
+    pub(crate) fn warm(&self) -> Warm<'_> {
         Warm { shelf: &self.shelf, origin: &self.checkout, home: &self.top, top: &self.top }
     }
 

@@ -36,11 +36,7 @@ pub(super) fn in_the_project(repo: &Path, root: &Path, config: &RepoConfig) -> V
     [".venv", "venv"].into_iter().filter(|name| !makes_its_own && is_needed(name)).collect()
 }
 
-pub(in crate::run) fn make_twins(
-    worktree: &Worktree,
-    repo: &Path,
-    config: &RepoConfig,
-) -> Result<()> {
+pub(crate) fn make_twins(worktree: &Worktree, repo: &Path, config: &RepoConfig) -> Result<()> {
     let root = worktree.root();
     let own = in_the_project(repo, &root, config).into_iter();
     let own = own.map(|name| (repo.join(name), root.join(name)));

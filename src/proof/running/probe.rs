@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use similar::{DiffTag, TextDiff};
 
 use super::{Labs, Prover};
-use crate::checks::proof::Version;
 use crate::checks::runners::is_a_test;
+use crate::proof::reading::Version;
 use crate::protocol::Combination::*;
 use crate::protocol::{Check, Command, Probe, ProbedHunk};
 use crate::text::first_line;

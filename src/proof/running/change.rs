@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Prover;
-use crate::checks::proof::{ChangedFile, Lineage, Sides};
 use crate::files::{self, Scratch};
+use crate::proof::reading::{ChangedFile, Lineage, Sides};
 use crate::text::is_test_path;
 
 /// A larger file is swapped whole, and not read.
@@ -21,7 +21,7 @@ pub(crate) struct Change {
 
 impl Change {
     pub(crate) fn of(Prover { copier, span, request, .. }: &Prover<'_>) -> Result<Self> {
-        let (versions, snapshots) = (copier.folder.scratch()?, copier.snapshots);
+        let (versions, snapshots) = (copier.storage.scratch()?, copier.snapshots);
         let [old, new] = ["old", "new"].map(|side| versions.path().join(side));
         let files =
             snapshots.write_both_ends(span, [&old, &new])?.into_iter().map(|(name, path)| {

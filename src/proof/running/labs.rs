@@ -8,7 +8,7 @@ use super::lab::Lab;
 use super::{Change, Prover, Where, written};
 use crate::checks::runners::Results;
 use crate::protocol::{Check, Combination, CommandReport, Concern, TreeId};
-use crate::run::workdir::{Borrowing, holds_dependencies};
+use crate::worktree::{Borrowing, holds_dependencies};
 
 /// What a copy is given.
 #[derive(Clone, Copy, PartialEq)]

@@ -19,7 +19,7 @@ const SHARED_OUTPUT: [&str; 4] = [
 
 const MISE_TRUSTS: &str = "MISE_TRUSTED_CONFIG_PATHS";
 
-pub(in crate::run) fn for_worktree(worktree: &Worktree, environment: Environment) -> Environment {
+pub(crate) fn for_worktree(worktree: &Worktree, environment: Environment) -> Environment {
     let twin = virtualenv::active_twin(&worktree.run_folder);
     for_copy(&worktree.checkout, [&worktree.top, &worktree.root(), &twin], environment)
 }

@@ -1,7 +1,8 @@
-//! Running the tests in the four combinations of old and new, on copies. `checks/proof` reasons about
+//! Running the tests in the four combinations of old and new, on copies. `judging` reasons about
 //! what they show.
 
 mod change;
+mod check;
 mod combinations;
 mod lab;
 mod labs;
@@ -13,11 +14,12 @@ mod written;
 use std::time::SystemTime;
 
 pub(crate) use self::change::Change;
+pub(crate) use self::check::{Checked, run_check};
 pub(crate) use self::labs::Labs;
 pub(crate) use self::memory::{Memory, Where};
-use super::workdir::Copier;
 use crate::job::Job;
 use crate::protocol::{Command, Flag, ProofRequest, Span};
+use crate::worktree::Copier;
 
 /// What is to be proven, and with what.
 pub(crate) struct Prover<'a> {

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::lineage::{about, own_name};
-use super::{Lineage, Sides};
 use crate::checks::runners::{Results, State, TestId, expects_a_report};
+use crate::proof::reading::{Lineage, Sides, about, own_name};
 use crate::protocol::Combination::{self, *};
 use crate::protocol::{
     Check, Concern, ConcernKind, Evidence, Flag, FlagKind, NotEstablished, Tests, Verdict,

@@ -26,7 +26,7 @@ const TOOL_FILES: [(&str, &[&str]); 6] = [
     ("mypy", &["mypy.ini"]),
     ("tox", &["tox.ini"]),
 ];
-pub(in crate::checks) const PACKAGE_KEYS: [&str; 6] = ["jest", "mocha", "ava", "tap", "nyc", "c8"];
+pub(crate) const PACKAGE_KEYS: [&str; 6] = ["jest", "mocha", "ava", "tap", "nyc", "c8"];
 /// In files that mostly hold other things: the ends of their names, and words that turn tests off.
 const SWITCHES: [(&[&str], &[&str]); 6] = [
     (
@@ -75,7 +75,7 @@ const SWITCHES: [(&[&str], &[&str]); 6] = [
 /// What turns a checker off for the whole of the file that it stands in.
 const SILENCERS: &str = r"(?m)^\W*(@ts-nocheck|eslint-disable(?: *\*/| *$| +--)|biome-ignore-all|oxlint-disable *(?:\*/)?$|type: *ignore *$|mypy: *ignore-errors|(?:ruff|flake8): *noqa *$|pylint: *(?:skip-file|disable=all)|allow\((?:warnings|clippy::all)\)\]|nolint:all)";
 
-pub(in crate::checks) fn is_a_runners_settings(name: &str) -> bool {
+pub(crate) fn is_a_runners_settings(name: &str) -> bool {
     RUNNER_FILES.split_whitespace().any(|start| name.starts_with(start))
 }
 

@@ -17,9 +17,9 @@ const LIKENESS: f64 = 0.6;
 const PAIRS_COMPARED: usize = 100_000;
 const LINES_SHOWN: usize = 4;
 
-pub(super) struct Placed {
-    pub(super) path: String,
-    pub(super) test: Test,
+pub(crate) struct Placed {
+    pub(crate) path: String,
+    pub(crate) test: Test,
 }
 
 #[derive(Default)]
@@ -112,7 +112,7 @@ impl Lineage {
     }
 
     /// The old test that a runner calls `id`, and what it has become.
-    pub(super) fn of_old(&self, id: &TestId) -> Option<&(Placed, Option<Placed>)> {
+    pub(crate) fn of_old(&self, id: &TestId) -> Option<&(Placed, Option<Placed>)> {
         let named = self.old.iter().filter(|(old, _)| is_called(&old.test, id));
         named.max_by_key(|(old, heir)| {
             (is_in(&old.path, id), heir.as_ref().is_none_or(|it| body(&it.test) != body(&old.test)))
@@ -120,7 +120,7 @@ impl Lineage {
     }
 
     /// Whether the text of that test is new, or has changed.
-    pub(super) fn has_written(&self, id: &TestId) -> bool {
+    pub(crate) fn has_written(&self, id: &TestId) -> bool {
         let changed = self
             .old
             .iter()
@@ -129,7 +129,7 @@ impl Lineage {
     }
 
     /// Whether it has gone, and no new test that goes through a table can have taken its place.
-    pub(super) fn is_deleted(&self, old: &Placed, heir: &Option<Placed>) -> bool {
+    pub(crate) fn is_deleted(&self, old: &Placed, heir: &Option<Placed>) -> bool {
         let has_a_new_table = || {
             let grown = self.old.iter().filter_map(|(old, heir)| {
                 heir.as_ref().filter(|it| body(&it.test) != body(&old.test))
@@ -144,13 +144,13 @@ impl Lineage {
     }
 
     /// Whether another test with the very same text is still there.
-    pub(super) fn has_a_twin(&self, old: &Placed) -> bool {
+    pub(crate) fn has_a_twin(&self, old: &Placed) -> bool {
         let heirs = self.old.iter().filter_map(|(_, heir)| heir.as_ref());
         heirs.filter(|it| it.path == old.path).any(|it| body(&it.test) == body(&old.test))
     }
 
     /// The tests that are gone, for a command that does not report on each.
-    pub(super) fn deleted(&self) -> impl Iterator<Item = Concern> {
+    pub(crate) fn deleted(&self) -> impl Iterator<Item = Concern> {
         let gone = self.old.iter().filter(|(old, heir)| self.is_deleted(old, heir));
         gone.map(|(old, _)| {
             about(old, ConcernKind::TestLost, format!("deleted the test `{}`", old.test.item.shown))
@@ -158,7 +158,7 @@ impl Lineage {
     }
 
     /// The tests that assert less than they did.
-    pub(super) fn weakened(&self) -> impl Iterator<Item = Concern> {
+    pub(crate) fn weakened(&self) -> impl Iterator<Item = Concern> {
         self.old.iter().filter_map(|(Placed { test: old, .. }, heir)| {
             let (placed, new) = heir.as_ref().map(|it| (it, &it.test))?;
             let [was_idle, is_idle] = [old, new].map(|it| it.assertions.len() - it.binding);
@@ -182,7 +182,7 @@ impl Lineage {
     }
 
     /// Adds where the change lies that `concern` is about, and the lines before and after.
-    pub(super) fn explain(&self, concern: Concern, id: Option<&TestId>) -> Concern {
+    pub(crate) fn explain(&self, concern: Concern, id: Option<&TestId>) -> Concern {
         if let Some((old, Some(new))) = id.and_then(|id| self.of_old(id))
             && body(&old.test) != body(&new.test)
         {
@@ -207,7 +207,7 @@ impl Lineage {
     }
 }
 
-pub(super) fn about(Placed { path, test }: &Placed, kind: ConcernKind, message: String) -> Concern {
+pub(crate) fn about(Placed { path, test }: &Placed, kind: ConcernKind, message: String) -> Concern {
     Concern {
         test: Some(test.name.clone()),
         ..Concern::new(kind, message).at(path, Some(test.item.line))
@@ -255,7 +255,7 @@ fn likeness(one: &Test, other: &Test) -> f64 {
 }
 
 /// A runner adds modules before a test's name, and a case of its table after it.
-pub(super) fn own_name(id: &TestId) -> &str {
+pub(crate) fn own_name(id: &TestId) -> &str {
     let name = id
         .name
         .rsplit_once(" #")

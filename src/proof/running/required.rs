@@ -4,15 +4,15 @@
 
 use anyhow::Result;
 
+use super::check::Checked;
 use super::labs::Furnishing;
 use super::{Labs, Prover, Where, written};
 use crate::checks::runners::{Results, is_a_test};
 use crate::git;
 use crate::protocol::Combination::*;
 use crate::protocol::{Check, CommandReport, Concern, ConcernKind};
-use crate::run::commands::Checked;
-use crate::run::workdir::holds_dependencies;
 use crate::view::format::some_of;
+use crate::worktree::holds_dependencies;
 
 impl Labs<'_> {
     /// Each check's report, in order.

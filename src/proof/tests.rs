@@ -3,7 +3,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::*;
+use super::judging::{Runs, Weighing, conclude};
+use super::reading::{ChangedFile, Lineage, Sides, special_cases};
 use crate::checks::runners::{Results, State, TestId};
 use crate::protocol::Combination::{self, *};
 use crate::protocol::{Check, ConcernKind, Evidence, Verdict};

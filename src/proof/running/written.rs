@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::files;
 use crate::git;
-use crate::run::workdir::holds_dependencies;
+use crate::worktree::holds_dependencies;
 
 /// What npm, pnpm and Yarn write last.
 const INSTALL_MARKS: [&str; 4] =

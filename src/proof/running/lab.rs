@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::checks::proof::{Sides, Version};
+use super::check::{Checked, run_check};
 use crate::checks::runners::{self, Results};
 use crate::files::{self, Copying};
 use crate::git;
 use crate::job::Job;
 use crate::process::run_command;
+use crate::proof::reading::{Sides, Version};
 use crate::protocol::{Check, Combination, Command, CommandReport};
-use crate::run::commands::{Checked, run_check};
-use crate::run::workdir::{TreeCopy, holds_dependencies};
 use crate::text::first_line;
+use crate::worktree::{TreeCopy, holds_dependencies};
 
 pub(super) struct Lab<'a> {
     pub(super) copy: TreeCopy,

@@ -4,16 +4,14 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::proof::{Change, Labs, Memory, Prover};
-use super::proving::NEIGHBOURHOOD;
-use super::workdir::{self, Copier};
-use super::{RunFolder, TraceFile};
+use super::{Change, Labs, Memory, Prover};
 use crate::checks::{self, Side};
 use crate::config;
 use crate::git::{self, OwnFiles, Snapshots};
 use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::*;
+use crate::worktree::{self, Copier, NEIGHBOURHOOD, Storage};
 
 pub(crate) struct Standalone<'a> {
     /// The project's folder.
@@ -22,7 +20,9 @@ pub(crate) struct Standalone<'a> {
     /// The lines of `--check`.
     pub(crate) checks: &'a [String],
     pub(crate) probes: bool,
-    pub(crate) folder: &'a RunFolder,
+    pub(crate) storage: &'a Storage,
+    /// Whether a file is one of our traces, which are no part of a change.
+    pub(crate) is_trace: fn(&Path) -> bool,
     pub(crate) environment: &'a Environment,
     pub(crate) job: &'a Job,
     pub(crate) announce: &'a dyn Fn(&Command, &str),
@@ -39,9 +39,9 @@ pub(crate) struct Proved {
 
 impl Standalone<'_> {
     pub(crate) fn prove(&self) -> Result<Proved> {
-        let Self { root, base, folder, environment, job, announce, .. } = *self;
-        let scratch = folder.scratch()?;
-        let own = OwnFiles { folder: scratch.path(), is_trace: TraceFile::is_ours };
+        let Self { root, base, storage, environment, job, announce, .. } = *self;
+        let scratch = storage.scratch()?;
+        let own = OwnFiles { folder: scratch.path(), is_trace: self.is_trace };
         let snapshots =
             Snapshots::open(root, &scratch.path().join("snapshots"), environment.clone(), own)?
                 .for_landing();
@@ -59,14 +59,11 @@ impl Standalone<'_> {
         )?;
         let config = config::repo::load(&outline, self.checks)?;
         let (before, now) = (
-            workdir::committed_project(root, at, &config, environment)?,
+            worktree::committed_project(root, at, &config, environment)?,
             checks::detect(root, &config),
         );
         let changes = snapshots.changes(&span)?;
-        let spared = before.spared_by(&changes);
-        let is_required =
-            |it: &&Check| before.required.contains(&it.name) && !spared.contains(&it.name);
-        let checks: Vec<_> = before.checks.iter().filter(is_required).cloned().collect();
+        let checks: Vec<_> = before.checks_required_by(&changes).into_iter().cloned().collect();
         ensure!(
             !checks.is_empty(),
             "the base {base:.12} has no check that dev-agent can find; give one with --check COMMAND"
@@ -86,19 +83,14 @@ impl Standalone<'_> {
         let prover = Prover {
             copier: Copier {
                 snapshots: &snapshots,
-                folder,
+                storage,
                 checkout: snapshots.top(),
                 environment,
                 levels: NEIGHBOURHOOD,
             },
             span: &span,
             request: &ProofRequest { checks, install },
-            flags: &checks::tamper::flags(
-                &snapshots.diff(&span, job.masker())?,
-                &before,
-                &now,
-                &texts,
-            ),
+            flags: &super::flags(&snapshots.diff(&span, job.masker())?, &before, &now, &texts),
             calls: &[],
             memory: Memory(scratch.path().join("results")),
             job,
@@ -111,12 +103,8 @@ impl Standalone<'_> {
             CheckOutcome::of(check, report.exit.is_success(), &report.failures)
         };
         let checks: Vec<_> = prover.request.checks.iter().zip(&reports).map(outcome).collect();
-        let is_green = reports.iter().all(|report| report.exit.is_success());
-        let evidence = if is_green {
-            labs.prove()
-        } else {
-            Evidence { verdict: Verdict::Failed, checks, ..Evidence::default() }
-        };
+        let evidence = Evidence::failed(&checks).unwrap_or_else(|| labs.prove());
+        let is_green = evidence.verdict != Verdict::Failed;
         let probe = (self.probes && is_green).then(|| labs.probe());
         Ok(Proved {
             evidence: Evidence { unchecked: before.unchecked(&changes), ..evidence },

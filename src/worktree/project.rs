@@ -26,7 +26,7 @@ pub(crate) fn fresh_project(
 }
 
 /// What detection would find in a worktree of `at`: a commit, and a folder in it.
-pub(in crate::run) fn committed_project(
+pub(crate) fn committed_project(
     repo: &Path,
     at: (&str, &Path),
     config: &RepoConfig,

@@ -1,8 +1,9 @@
 //! Which runs a proof needs: each combination once, and again whatever a conclusion rests on.
 
 use super::{Labs, Prover, Where};
-use crate::checks::proof::{Runs, Weighing, conclude, special_cases};
 use crate::checks::runners::{Results, expects_a_report, is_a_test};
+use crate::proof::judging::{Runs, Weighing, conclude};
+use crate::proof::reading::special_cases;
 use crate::protocol::Combination::{self, *};
 use crate::protocol::{Check, CheckOutcome, Concern, ConcernKind, Evidence};
 use crate::view::format::some_of;

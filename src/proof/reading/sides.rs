@@ -9,7 +9,7 @@ use crate::checks::folder::{file_name, toml_table};
 use crate::checks::language::Language;
 use crate::checks::source::{CheckSource, Part, commands_of};
 use crate::checks::syntax::{declares_a_test_module, with_tests_of};
-use crate::checks::tamper::{PACKAGE_KEYS, is_a_runners_settings};
+use crate::proof::flags::{PACKAGE_KEYS, is_a_runners_settings};
 use crate::protocol::{Check, Combination};
 use crate::text::file::normalize;
 use crate::text::is_test_path;

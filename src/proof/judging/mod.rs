@@ -1,0 +1,5 @@
+//! From the results of the four combinations to a verdict, with nothing run.
+
+mod comparison;
+
+pub(super) use comparison::{Runs, Weighing, conclude};
