@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 builds an archive for each system, and drafts a release that holds them.
+# A tag such as v0.2.0 builds an archive for each system, and drafts a release that holds them.
 name: Release
 
 on:
