@@ -1,7 +1,6 @@
 //! Hand work to coding agents and stay in charge.
 
 mod api;
-mod backlog;
 mod checks;
 mod cli;
 mod config;
@@ -13,15 +12,14 @@ mod flow;
 mod forge;
 mod git;
 mod http;
-mod inbox;
 mod job;
-mod launch;
 mod parallel;
 mod process;
 mod proof;
 mod protocol;
 mod run;
 mod step;
+mod task;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -2,14 +2,14 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::failure::Usage;
 use super::output;
 use crate::config::Settings;
 use crate::protocol::{Id, Word};
 use crate::run::{Remote, Store};
+use crate::task::Usage;
 
 #[derive(Args)]
 pub(super) struct AnswerArgs {
@@ -24,22 +24,25 @@ pub(super) struct AnswerArgs {
     text: Vec<String>,
 }
 
-pub(super) fn run(AnswerArgs { run, card, word, text }: &AnswerArgs) -> Result<ExitCode> {
+/// The `answer` command.
+pub(super) fn run(args: &AnswerArgs) -> Result<ExitCode> {
     let settings = Settings::load(None)?;
     let store = Store::of(&settings)?;
     store.refuse_an_agent("answer")?;
-    let (remote, text) = (Remote(store.find(Some(run), &settings)?), text.join(" "));
-    let said = match card {
-        Some(card) => remote
-            .answer(Id(*card), (word, &text), &settings.masker())
-            .map(|()| "has your answer")?,
-        None if word.eq_ignore_ascii_case(Word::Stop.spelling()) && text.is_empty() => {
-            remote.stop().map(|()| "has stopped")?
-        }
-        None => bail!(Usage::bare(
-            "an answer must name its card; add --card ID, from `dev-agent inbox --json`"
-        )),
-    };
-    output::line(&format!("Run {} {said}.", remote.0.short_id()))?;
+    let folder = store.find(Some(&args.run), &settings)?;
+    let id = folder.short_id().to_owned();
+    let remote = Remote(folder);
+    let text = args.text.join(" ");
+    if let Some(card) = args.card {
+        remote.answer(Id(card), (&args.word, &text), &settings.masker())?;
+        output::line(&format!("Run {id} has your answer."))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    ensure!(
+        args.word.eq_ignore_ascii_case(Word::Stop.spelling()) && text.is_empty(),
+        Usage::new("an answer must name its card; add --card ID, from `dev-agent inbox --json`")
+    );
+    remote.stop()?;
+    output::line(&format!("Run {id} has stopped."))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,11 +4,10 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Command, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::args::Cli;
 use super::output;
 
 #[derive(Args)]
@@ -17,9 +16,9 @@ pub(super) struct CompletionsArgs {
     shell: Shell,
 }
 
-pub(super) fn completions(args: &CompletionsArgs) -> Result<ExitCode> {
+/// Prints the script that completes the `whole` command line.
+pub(super) fn completions(args: &CompletionsArgs, whole: &Command) -> Result<ExitCode> {
     // Without REPO and TASK, or zsh would expect a command only as the third word.
-    let whole = Cli::command();
     let flags = whole.get_arguments().filter(|arg| !arg.is_positional() && !arg.is_hide_set());
     let mut command = Command::new("dev-agent")
         .version(env!("CARGO_PKG_VERSION"))
@@ -32,11 +31,12 @@ pub(super) fn completions(args: &CompletionsArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// One page holds every command, since it is installed as one file.
-pub(super) fn man() -> Result<ExitCode> {
-    let mut command = Cli::command().disable_help_subcommand(true);
+/// Prints the man page. It holds every command, since it is installed as one file.
+pub(super) fn man(whole: Command) -> Result<ExitCode> {
+    let mut command = whole.disable_help_subcommand(true);
     command.build();
-    let (man, mut page) = (Man::new(command.clone()), Vec::new());
+    let man = Man::new(command.clone());
+    let mut page = Vec::new();
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
@@ -58,7 +58,10 @@ fn section(command: &Command) -> Result<String> {
         section += &roff(|text| man.render_synopsis_section(text))?.replace(".SH SYNOPSIS", ".PP");
         section += &options(&man)?;
     }
-    command.get_subcommands().try_fold(section, |text, inner| Ok(text + &self::section(inner)?))
+    for inner in command.get_subcommands() {
+        section += &self::section(inner)?;
+    }
+    Ok(section)
 }
 
 /// Each group of flags is a subsection.

@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::args::{DirectArgs, WithoutKey};
+use super::command_line::DirectArgs;
 use super::failure::NotEvaluated;
+use super::flags::WithoutKey;
 use super::output;
 use crate::api::Evaluator;
 use crate::process::Environment;

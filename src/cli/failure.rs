@@ -4,42 +4,36 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::CommandFactory;
 use serde_json::json;
 
-use super::args::Cli;
-use super::spellings::before_separator;
+use super::spellings::has_flag;
 use crate::config::Settings;
 use crate::protocol::EvaluationFailure;
+use crate::task::Usage;
 use crate::text::safe;
 
-/// The command was written wrongly, or names an invalid file. It exits 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(super) struct Usage(String);
-
-impl Usage {
-    /// For what the usage line would not explain, such as a mistake in a file.
-    pub(super) fn bare(message: impl Into<String>) -> Self {
-        Self(message.into())
-    }
-
-    /// Adds the usage line.
-    pub(super) fn new(message: impl std::fmt::Display) -> Self {
-        Self(format!("{message}\n\n{}", Cli::command().render_usage()))
-    }
-}
-
+/// The decision model gave no usable answer. With `--json`, the error has its diagnostic.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.message)]
 pub(super) struct NotEvaluated(pub(super) EvaluationFailure);
 
-pub(super) fn report(error: &anyhow::Error, arguments: &[OsString]) -> ExitCode {
-    let (kind, code) = if error.is::<Usage>() { ("usage", 2) } else { ("operational", 1) };
+/// Prints `error`, and gives the exit code. `command` is the whole command line, for its usage line.
+pub(super) fn report(
+    error: &anyhow::Error,
+    arguments: &[OsString],
+    mut command: clap::Command,
+) -> ExitCode {
+    let usage = error.downcast_ref::<Usage>();
+    let kind = if usage.is_some() { "usage" } else { "operational" };
+    let code = if usage.is_some() { 2 } else { 1 };
+    let mut message = format!("{error:#}");
+    if usage.is_some_and(|usage| usage.needs_the_usage_line) {
+        message += &format!("\n\n{}", command.render_usage());
+    }
     // A message can quote an argument, and a key can be pasted into the wrong place.
     let masker = Settings::load(None).map(|settings| settings.masker()).unwrap_or_default();
-    let message = safe(&masker.mask(&format!("{error:#}")));
-    let text = if before_separator(arguments).any(|argument| argument == "--json") {
+    let message = safe(&masker.mask(&message));
+    let text = if has_flag(arguments, "--json") {
         let mut details = json!({ "kind": kind, "message": message });
         if let Some(NotEvaluated(failure)) = error.downcast_ref() {
             details["failure"] = json!(failure.diagnostic);

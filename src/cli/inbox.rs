@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 
 use super::{output, runs};
 use crate::config::Settings;
-use crate::inbox::{Entry, Inbox, Scanner};
 use crate::process::Environment;
 use crate::protocol::{Router, Word};
 use crate::run::{Remote, Store, forward_signals};
+use crate::task::inbox::{Entry, Inbox, Scanner};
 use crate::text::file::is_git_top;
 use crate::ui::{self, Front, Site};
 use crate::view::{Input, RunRow, Runs, Standing};
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub(super) struct InboxArgs {
     /// Print one JSON array, with the card of each run that waits
     #[arg(long, conflicts_with = "page")]
@@ -27,23 +27,33 @@ pub(super) struct InboxArgs {
     page: bool,
 }
 
+/// The `inbox` command.
 pub(super) fn run(args: &InboxArgs) -> Result<ExitCode> {
     let settings = Settings::load(None)?;
     if args.json {
         return print_json(&settings);
     }
-    let here = std::env::current_dir().ok().filter(|it| it.ancestors().any(is_git_top));
-    let inbox = Arc::new(Inbox::new(&settings, here)?);
     if args.page {
-        serve(inbox)?;
-    } else if ui::suits_the_screen() {
-        let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
-        ui::run_inbox(inbox, &environment)
-            .context("cannot draw the inbox; try `dev-agent runs`")?;
+        serve(open(&settings)?)?;
     } else {
-        output::write(&table(&inbox.list().rows))?;
+        show(&settings)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Shows the inbox on the full screen, or as a table where there is none.
+pub(super) fn show(settings: &Settings) -> Result<()> {
+    let inbox = open(settings)?;
+    if !ui::suits_the_screen() {
+        return output::write(&table(&inbox.list().rows));
+    }
+    let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
+    ui::run_inbox(inbox, &environment).context("cannot draw the inbox; try `dev-agent runs`")
+}
+
+fn open(settings: &Settings) -> Result<Arc<Inbox>> {
+    let here = std::env::current_dir().ok().filter(|here| here.ancestors().any(is_git_top));
+    Ok(Arc::new(Inbox::new(settings, here)?))
 }
 
 fn serve(inbox: Arc<Inbox>) -> Result<()> {

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use super::here::project_folder;
 use super::output;
 use crate::checks;
 use crate::config::repo::FILE_NAME;
 use crate::protocol::{Check, Project, RepoConfig};
+use crate::task::project_folder;
 use crate::text::{count, plain_line, safe_line};
 
 const OFFERED: usize = 12;

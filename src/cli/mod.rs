@@ -1,29 +1,30 @@
-//! Arguments, wiring, and a file for each subcommand.
+//! The command line: parse, call, print.
+//!
+//! [`main`] is the only way in. [`command_line`] lists the commands, and each has a file of its name
+//! with its arguments and a `run` function. [`flags`] has the flags that several share. What a command
+//! does belongs in `task/` or further down, which gets plain options and knows nothing of clap.
 
 mod answer;
-mod args;
+mod command_line;
 mod completions;
 mod decide;
 mod demo;
 mod doctor;
 mod eval;
 mod failure;
+mod flags;
 mod flow;
-mod follow_up;
-mod here;
-mod images;
 mod inbox;
 mod init;
+mod orchestrate;
 mod output;
 mod pr;
 mod prove;
 mod prune;
 mod report;
 mod resume;
-mod route;
 mod run;
 mod runs;
-mod saved;
 mod show;
 mod spellings;
 mod suggest;
@@ -34,8 +35,10 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use clap::CommandFactory;
 
-use self::args::{Cli, Subcommand};
+use self::command_line::{Cli, Subcommand};
+use crate::config::Settings;
 use crate::{process, ui, worker};
 
 /// Runs the `dev-agent` command with this process's arguments, and gives its exit code.
@@ -47,28 +50,26 @@ pub fn main() -> ExitCode {
         return code;
     }
     let arguments = spellings::normalize(process::own_arguments());
-    dispatch(&arguments).unwrap_or_else(|error| failure::report(&error, &arguments))
+    dispatch(&arguments).unwrap_or_else(|error| failure::report(&error, &arguments, Cli::command()))
 }
 
 fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
     if arguments.is_empty() && ui::is_at_a_terminal() {
-        return inbox::run(&inbox::InboxArgs::default());
+        return inbox::show(&Settings::load(None)?).map(|()| ExitCode::SUCCESS);
     }
-    let Some(Cli { subcommand, direct }) = args::parse(arguments)? else {
+    let Some(Cli { subcommand, direct }) = command_line::parse(arguments)? else {
         return Ok(ExitCode::SUCCESS);
     };
     // The parser takes that word only where it is the flag.
-    if spellings::before_separator(arguments).any(|it| it == "--detach")
-        && !process::is_in_background()
-    {
+    if spellings::has_flag(arguments, "--detach") && !process::is_in_background() {
         return process::start_in_background(arguments).context("cannot start in the background");
     }
     match subcommand {
-        None if direct.orchestrate => run::orchestrate(&direct),
+        None if direct.orchestrate => orchestrate::run(&direct),
         None => decide::run(direct),
-        Some(Subcommand::Run(args)) => run::run(args),
+        Some(Subcommand::Run(args)) => run::run(&args),
         Some(Subcommand::Deliver(args)) => flow::deliver(&args),
-        Some(Subcommand::Flow(args)) => flow::run(args),
+        Some(Subcommand::Flow(args)) => flow::run(&args),
         Some(Subcommand::Prove(args)) => prove::run(&args),
         Some(Subcommand::Pr(args)) => pr::run(&args),
         Some(Subcommand::Demo(args)) => demo::run(&args),
@@ -83,7 +84,7 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Doctor(args)) => doctor::run(&args),
         Some(Subcommand::Init) => init::run(),
         Some(Subcommand::Eval(args)) => eval::run(&args),
-        Some(Subcommand::Completions(args)) => completions::completions(&args),
-        Some(Subcommand::Man) => completions::man(),
+        Some(Subcommand::Completions(args)) => completions::completions(&args, &Cli::command()),
+        Some(Subcommand::Man) => completions::man(Cli::command()),
     }
 }

@@ -8,8 +8,7 @@ use anyhow::Result;
 use clap::Args;
 use uuid::Uuid;
 
-use super::args::check_line;
-use super::here::project_folder;
+use super::flags::check_line;
 use super::output;
 use crate::config::Settings;
 use crate::git;
@@ -20,6 +19,7 @@ use crate::protocol::{
     CheckOutcome, Command, CommandReport, Evidence, Failure, Router, Section, Tone, Verdict,
 };
 use crate::run::{Store, TraceFile, forward_signals};
+use crate::task::project_folder;
 use crate::text::{count, safe_line, truncate_start};
 use crate::view::markdown::proof_as_markdown;
 use crate::view::{Input, format};

@@ -9,10 +9,10 @@ use clap::Args;
 use super::output;
 use crate::config::Settings;
 use crate::git::Worktree;
-use crate::launch;
 use crate::protocol::{Ending, RunKind, Section, Status, Tone};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store, remove_worktree};
+use crate::task;
 use crate::text::count;
 use crate::text::parse_duration;
 
@@ -125,7 +125,7 @@ fn workflow_of(
         return Ok(None);
     }
     let journal: Journal = journal::read(&folder.journal())?;
-    Ok(Some((launch::worktree(folder, &journal.setup, settings)?, journal.ending().cloned())))
+    Ok(Some((task::worktree(folder, &journal.setup, settings)?, journal.ending().cloned())))
 }
 
 fn has_passed(ending: Option<&Ending>) -> bool {

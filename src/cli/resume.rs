@@ -1,21 +1,18 @@
-//! `resume`: replay a journal, and go on from its end.
+//! `resume`: going on with a run, or following up on one.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 
-use super::args::{RunFlags, ScreenArgs, engine, iterations};
-use super::failure::Usage;
-use super::flow::{FlowRunFlags, SeatOverrides};
-use super::report::{drive_and_report, start_and_report};
-use super::saved::Saved;
-use super::{follow_up, images};
+use super::flags::{FlowRunFlags, RunFlags, ScreenArgs, iterations, judge, name_and_seats};
+use super::report;
 use crate::config::Settings;
-use crate::launch::OpenRun;
-use crate::protocol::{FlowResumption, Resumption, Work, WorkerProfile};
-use crate::worker::{Overrides, Profiles};
+use crate::flow::file::SeatSpec;
+use crate::task::Saved;
+use crate::task::resume::{self, ResumeOptions};
+use crate::task::workflow::{SeatChanges, WantedJudge};
 
 #[derive(Args)]
 pub(super) struct ResumeArgs {
@@ -38,81 +35,41 @@ pub(super) struct ResumeArgs {
     #[command(flatten)]
     workflow: FlowRunFlags,
     #[command(flatten)]
-    seats: SeatOverrides,
+    seats: SeatFlags,
     #[command(flatten)]
     screen: ScreenArgs,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "A workflow's team")]
+struct SeatFlags {
+    /// Replace a seat, as in builder=codex or reviewers.3=claude (repeatable)
+    #[arg(long, value_name = "NAME=SEAT,…", value_parser = name_and_seats)]
+    seat: Vec<(String, Vec<SeatSpec>)>,
+    /// Fill every other seat with this one engine
+    #[arg(long, value_name = "ENGINE")]
+    solo: Option<SeatSpec>,
+    /// Who weighs findings from now on
+    #[arg(long, value_name = "rules|FILE", value_parser = judge)]
+    judge: Option<WantedJudge>,
+}
+
+/// The `resume` command.
 pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
-    let saved = Saved::named(args.run.as_deref(), Settings::load(args.env_file.as_deref())?)?;
-    let (mut resumption, Saved { settings, store, folder, .. }) = (changes(args, &saved)?, &saved);
-    store.refuse_an_agent("resume")?;
-    let is_complete = saved.is_complete();
-    if !is_complete {
-        resumption.flow.pull = args.workflow.pull_on_resuming(&saved)?;
-    }
-    if let Some(note) = resumption.flow.note.as_deref().filter(|_| is_complete) {
-        let mut setup = follow_up::setup(&saved, note, &resumption)?;
-        follow_up::propose(&saved, &mut setup, &args.workflow)?;
-        setup.set_prompt_timeout(args.screen.patience_ms());
-        return start_and_report(setup, settings, &args.any_run, &args.screen);
-    }
-    let run = OpenRun::resume(folder, resumption, args.screen.patience_ms(), settings, store)?;
-    drive_and_report(run, &args.any_run, &args.screen)
-}
-
-/// What the flags change in the run.
-fn changes(args: &ResumeArgs, saved: &Saved) -> Result<Resumption> {
-    let (id, setup, record) = (saved.folder.short_id(), &saved.journal.setup, &saved.record);
-    let profiles = Profiles::new(&saved.settings, &setup.repo, args.any_run.own_setup);
-    let worker = args.worker.as_deref().map(|name| installed(name, &profiles)).transpose()?;
-    let given = args.workflow.read()?;
-    let mut flow = given.clone();
-    if args.any_run.own_setup {
-        let seats = record.roster.seats.iter();
-        flow.seats = seats.map(|(seat, old)| (seat.clone(), profiles.renewed(old))).collect();
-    }
-    let terminal = match &setup.work {
-        Work::Step(_) => {
-            ensure!(
-                given == FlowResumption::default() && args.seats == SeatOverrides::default(),
-                Usage::bare(format!(
-                    "run {id} is not a workflow, so workflow flags do not apply; its limits are \
-                     --max-iterations and --max-cost"
-                ))
-            );
-            flow.seats.extend(worker.clone().map(|it| (it.engine.slot().name().to_owned(), it)));
-            args.any_run.has_a_person()
-        }
-        Work::Flow(begun) => {
-            ensure!(
-                args.max_iterations.is_none(),
-                Usage::bare(format!(
-                    "run {id} is a workflow, whose limits are --max-calls, --max-steps and --max-cost"
-                ))
-            );
-            let builders = begun.workflow.builder_seats().into_iter();
-            flow.seats.extend(builders.filter_map(|seat| Some((seat, worker.clone()?))));
-            args.seats.apply(begun, &profiles, &mut flow)?;
-            crate::process::has_a_person()
-        }
-    };
-    flow.note = args.note.as_deref().map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned);
-    (flow.max_cost, flow.proving) = (args.any_run.max_cost, args.any_run.proving());
-    let known = &record.conversations.images;
-    Ok(Resumption {
+    let settings = Settings::load(args.env_file.as_deref())?;
+    let saved = Saved::named(args.run.as_deref(), settings)?;
+    let options = ResumeOptions {
         max_iterations: args.max_iterations,
-        terminal,
-        flow,
-        worker: worker.map(|profile| profile.engine.slot()),
-        engines: profiles.installed(),
-        limits: args.any_run.limit_terms(),
-        images: images::named(known.clone(), &args.any_run.image)?.split_off(known.len()),
-    })
-}
-
-fn installed(name: &str, profiles: &Profiles<'_>) -> Result<WorkerProfile> {
-    let profile = profiles.of(engine(name, profiles.settings)?, &Overrides::default());
-    ensure!(profile.installed, "{name} is not installed; install it, or name another");
-    Ok(profile)
+        note: args.note.clone(),
+        worker: args.worker.clone(),
+        seats: SeatChanges {
+            seats: args.seats.seat.clone(),
+            solo: args.seats.solo.clone(),
+            judge: args.seats.judge.clone(),
+        },
+        workflow: args.workflow.options(),
+        run: args.any_run.options(&args.screen),
+    };
+    let run = resume::open(&saved, &options)?;
+    report::drive(run, args.any_run.reporting(&args.screen))
 }

@@ -12,9 +12,9 @@ use serde::Serialize;
 
 use super::output;
 use crate::config::Settings;
-use crate::inbox::{Entry, Scanner, State};
 use crate::protocol::RunKind;
 use crate::run::Store;
+use crate::task::inbox::{Entry, Scanner, State};
 use crate::text::first_line;
 use crate::view::{Standing, format};
 

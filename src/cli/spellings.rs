@@ -26,7 +26,12 @@ pub(super) fn normalize(mut arguments: Vec<OsString>) -> Vec<OsString> {
     arguments
 }
 
+/// Whether `flag` is among the arguments. It needs no parser, so it works after a usage error too.
+pub(super) fn has_flag(arguments: &[OsString], flag: &str) -> bool {
+    before_separator(arguments).any(|argument| argument == flag)
+}
+
 /// The arguments that can be flags.
-pub(super) fn before_separator(arguments: &[OsString]) -> impl Iterator<Item = &OsString> {
+fn before_separator(arguments: &[OsString]) -> impl Iterator<Item = &OsString> {
     arguments.iter().take_while(|argument| *argument != "--")
 }

@@ -2,9 +2,6 @@
 
 use std::path::Path;
 
-use clap::CommandFactory;
-
-use super::args::Cli;
 use crate::flow::file::nearest;
 use crate::protocol::Command;
 
@@ -21,31 +18,36 @@ const OTHER_NAMES: [(&str, &str); 9] = [
     ("version", "--version"),
 ];
 
-/// `words` are the command line without its flags, and are never empty.
-pub(super) fn meant_by(words: &[String]) -> String {
-    let (first, rest) = words.split_first().map_or(("", words), |(first, rest)| (first, rest));
-    let all = Cli::command();
-    let names: Vec<_> = all.get_subcommands().map(clap::Command::get_name).collect();
-    let other_name = OTHER_NAMES.iter().find(|(name, _)| *name == first && rest.is_empty());
-    // Several words are a sentence, even if the first is close to a command.
-    let misspelt = nearest(first, &names).filter(|_| rest.len() <= 1);
-    let to_run = |task: String| {
-        format!("To start that task here, use `{}`.", Command::new(["dev-agent", "run", &task]))
-    };
-    match other_name.map(|(_, ours)| *ours).or(misspelt) {
-        _ if Path::new(first).is_dir() => {
-            "To start a task, use `dev-agent run \"TASK\"` in that folder.".into()
-        }
-        Some(command) => {
-            let words = ["dev-agent"]
-                .into_iter()
-                .chain(command.split(' '))
-                .chain(rest.iter().map(|it| &**it));
-            format!("Did you mean `{}`?", Command::new(words))
-        }
-        None if rest.is_empty() && !first.contains(' ') => {
-            "`dev-agent --help` lists the commands.".into()
-        }
-        None => to_run(words.join(" ")),
+/// Advice for a command line whose `first` word is not a command of `all`. `rest` has no flags.
+pub(super) fn meant_by(first: &str, rest: &[String], all: &clap::Command) -> String {
+    if Path::new(first).is_dir() {
+        return "To start a task, use `dev-agent run \"TASK\"` in that folder.".into();
     }
+    if let Some(command) = similar_command(first, rest, all) {
+        let mut words = vec!["dev-agent"];
+        words.extend(command.split(' '));
+        words.extend(rest.iter().map(String::as_str));
+        return format!("Did you mean `{}`?", Command::new(words));
+    }
+    if rest.is_empty() && !first.contains(' ') {
+        return "`dev-agent --help` lists the commands.".into();
+    }
+    let mut words = vec![first];
+    words.extend(rest.iter().map(String::as_str));
+    let run = Command::new(["dev-agent", "run", &words.join(" ")]);
+    format!("To start that task here, use `{run}`.")
+}
+
+fn similar_command<'a>(first: &str, rest: &[String], all: &'a clap::Command) -> Option<&'a str> {
+    if rest.is_empty()
+        && let Some((_, ours)) = OTHER_NAMES.iter().find(|(theirs, _)| *theirs == first)
+    {
+        return Some(ours);
+    }
+    // Several words are a sentence, even if the first is close to a command.
+    if rest.len() > 1 {
+        return None;
+    }
+    let names: Vec<_> = all.get_subcommands().map(clap::Command::get_name).collect();
+    nearest(first, &names)
 }

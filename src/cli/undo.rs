@@ -6,12 +6,13 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::flags::RunArg;
 use super::output;
-use super::saved::{RunArg, Saved};
 use crate::git::Snapshots;
 use crate::protocol::{
     Cause, Event, Landing, Outcome, RunKind, Section, Span, Tone, UndoReport, Word,
 };
+use crate::task::Saved;
 use crate::text::{count, safe_line};
 
 /// The one word that is read is far shorter.

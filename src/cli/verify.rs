@@ -5,10 +5,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 
+use super::flags::RunArg;
 use super::output;
-use super::saved::{RunArg, Saved};
 use crate::core::sections;
 use crate::protocol::{Cause, Pass, RunKind, Section, Tone};
+use crate::task::Saved;
 use crate::text::{count, safe_line};
 
 #[derive(Args)]

@@ -97,7 +97,7 @@ fn usage_errors_exit_2_and_show_the_usage() {
         &[".", "x", "--orchestrate", "--no-trace"],
         &[".", "x", "--max-iterations", "0"],
         &[".", "x", "--check", "a | b"],
-        &[".", "x", "--save-run"],
+        &[".", "x", "--orchestrate", "--save-run"],
         &["--help", "."],
         &["--version", "--mock"],
         &["--resume", "1", "--list-runs"],

@@ -9,11 +9,12 @@ use serde_json::json;
 
 use super::finding::{Finding, Health};
 use super::{machine, settings};
-use crate::cli::args::{ProviderArgs, WithoutKey, engine, folder};
+use crate::cli::flags::{ProviderArgs, WithoutKey};
 use crate::cli::output;
 use crate::config::{Settings, Source};
 use crate::process::Environment;
 use crate::protocol::{Router, Section, Tone};
+use crate::task::{engine, folder};
 use crate::text::{count, redact_json};
 use crate::worker::Profiles;
 

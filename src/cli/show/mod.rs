@@ -14,10 +14,11 @@ use anyhow::Result;
 use clap::Args;
 
 use self::report::Report;
+use super::flags::RunArg;
 use super::output;
-use super::saved::{RunArg, Saved};
 use crate::flow::description;
 use crate::git::{Binaries, Remotes};
+use crate::task::Saved;
 use crate::text::safe;
 
 #[derive(Args)]

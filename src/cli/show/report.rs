@@ -10,9 +10,9 @@ use serde_json::json;
 use super::conversation::Conversation;
 use super::timeline::{self, Step};
 use super::workflow::Workflow;
-use crate::cli::saved::Saved;
 use crate::core::{CheckResult, RunRecord, check_results};
 use crate::protocol::{ChangeKind, Changes, Evidence, Flag, RunKind, TreeId, Usage};
+use crate::task::Saved;
 
 const SCHEMA_VERSION: u32 = 1;
 

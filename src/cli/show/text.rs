@@ -6,9 +6,9 @@ use super::report::{Report, kind_of};
 use super::workflow::Workflow;
 use crate::cli::output::columns;
 use crate::cli::report::next_steps;
-use crate::cli::saved::Saved;
 use crate::core::sections;
 use crate::protocol::{Changes, Section, Tone, Usage};
+use crate::task::Saved;
 use crate::text::{safe_line, truncate};
 use crate::view::format;
 

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::cli::saved::Saved;
 use crate::core::Driver;
 use crate::flow::{FlowDriver, FlowReport};
 use crate::protocol::{Effect, Event, Section};
+use crate::task::Saved;
 
 #[derive(Serialize)]
 pub(super) struct Workflow {

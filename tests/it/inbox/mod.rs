@@ -189,11 +189,24 @@ fn a_state_folder_too_deep_for_a_socket_address_works_too() {
 }
 
 #[test]
-fn the_new_commands_give_way_to_folders_of_their_names_and_a_pipe_gets_the_usage() {
-    let sandbox = Sandbox::with_files(&[("inbox/a.txt", "a"), ("answer/a.txt", "a")]);
-    for name in ["inbox", "answer"] {
-        let ran = sandbox.run(&[name, "Fix", "it", "--mock", "--json", "--no-trace"], "");
-        assert_eq!(ran.exits(0).json()["schemaVersion"], 1);
+fn a_run_is_stopped_from_beside_a_folder_called_answer() {
+    let sandbox = with_a_builder(&[MEND]);
+    sandbox.write("answer/a.txt", "a");
+    let run = sandbox.detach(&task(IN_PLACE));
+    run.card("CALL_");
+    sandbox.run(&["answer", &run.id, "stop"], "").exits(0).says("has stopped");
+    run.ends_as("stopped");
+}
+
+#[test]
+fn a_command_wins_over_a_folder_of_its_name_and_a_pipe_gets_the_usage() {
+    let sandbox = Sandbox::empty();
+    for name in ["inbox", "answer", "pr", "init"] {
+        sandbox.write(&format!("{name}/a.txt"), "a");
+        let folder = format!("./{name}");
+        let decide = |first: &str| sandbox.run(&[first, "Fix", "it", "--mock", "--no-trace"], "");
+        decide(name).exits(2).says(&format!("write {folder}"));
+        decide(&folder).exits(0).says("Task: Fix it");
     }
     sandbox.run(&["inbox"], "").exits(0).says("There are no runs yet");
     sandbox.run(&[], "").exits(2);

@@ -132,9 +132,10 @@ fn hunks_finds_what_no_test_needs() {
 }
 
 #[test]
-fn a_folder_called_prove_still_takes_a_task() {
+fn a_folder_called_prove_does_not_take_over_the_command() {
     let sandbox = Sandbox::with_files(&[("prove/a.txt", "")]);
-    let decision = sandbox.run(&["prove", "Fix it", "--mock", "--json", "--no-trace"], "");
+    sandbox.run(&["prove", "Fix it", "--mock"], "").exits(2).says("write ./prove");
+    let decision = sandbox.run(&["./prove", "Fix it", "--mock", "--json", "--no-trace"], "");
     assert_eq!(decision.exits(0).json()["task"], "Fix it");
     assert_eq!(gist(&prove(&sandbox, &["--check", "true"])), "passed");
 }

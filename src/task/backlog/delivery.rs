@@ -1,0 +1,268 @@
+//! One ticket of a backlog, from claiming it to filing it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::filing::{self, DONE};
+use super::history::{self, Earlier};
+use super::page::Tickets;
+use super::scheduler::Attempt;
+use super::table::{Row, TicketStatus};
+use super::tracker::Tracker;
+use crate::config::Settings;
+use crate::flow::file::panel_of;
+use crate::flow::ticket::TICKET_LIMIT;
+use crate::git::{Branch, Worktree};
+use crate::process;
+use crate::protocol::{
+    Check, Ending, FlowResumption, FlowSetup, Judge, Limit, Resumption, Seating, Setup, Signal,
+    Status, Work,
+};
+use crate::run::{Store, remove_leftover};
+use crate::task::launch::{self, OpenRun, flow_of};
+use crate::task::workflow::Team;
+use crate::text::file;
+use crate::ui::TerminalMux;
+use crate::view::View;
+
+/// What all the deliveries share.
+pub(super) struct Backlog<'a> {
+    pub(super) team: &'a Team<'a>,
+    /// Absent for a tracker.
+    pub(super) folder: Option<&'a Path>,
+    pub(super) tracker: Tracker,
+    pub(super) store: Store,
+    pub(super) settings: &'a Settings,
+    pub(super) terminal: TerminalMux,
+    /// What `--page` lists.
+    pub(super) page: Option<Arc<Tickets>>,
+    /// The usage limits in force, as each ticket's run last knew them.
+    pub(super) limits: Arc<Mutex<BTreeMap<usize, Vec<Limit>>>>,
+}
+
+/// What a delivery tells the backlog's loop.
+pub(super) enum Update {
+    /// With the run's id.
+    Began(String),
+    Doing(String),
+    Ended(Row),
+}
+
+/// One try at one ticket, on a thread of its own.
+pub(super) struct Delivery<'a> {
+    pub(super) backlog: &'a Backlog<'a>,
+    /// The ticket's place in the table.
+    pub(super) key: usize,
+    pub(super) attempt: Attempt,
+    pub(super) row: Row,
+    pub(super) updates: Sender<(usize, Update)>,
+}
+
+impl Delivery<'_> {
+    /// Claims the ticket, builds it, and files it if it has landed. The row says how that went.
+    pub(super) fn run(&mut self) -> Result<()> {
+        self.row.has_conflicted = false;
+        let Backlog { team, folder, store, .. } = self.backlog;
+        let path = folder.map(|folder| folder.join(&self.row.ticket));
+        let path = path.as_deref();
+        let ticket = path.map_or(self.row.ticket.clone(), |path| path.display().to_string());
+        let claim = store.claim(&team.repo, &ticket)?;
+        let is_gone = path.is_some_and(|path| !path.exists() && team.hidden_ticket(path).is_none());
+        if claim.is_none() || is_gone {
+            self.row.end(TicketStatus::Skipped, "Another dev-agent has taken it, or it was moved.");
+            return Ok(());
+        }
+        let setup = self.setup(&ticket, path)?;
+        let as_built = path.and_then(|path| self.text_of(path));
+        let Some((worktree, ending)) = self.build(setup)? else { return Ok(()) };
+        if ending.status != Status::Pass {
+            return Ok(());
+        }
+        if history::commit_of(&ending).is_none() {
+            self.row.summary += " Nothing landed, so the ticket stays open.";
+            return Ok(());
+        }
+        if let Some(path) = path
+            && path.exists()
+            && self.text_of(path) != as_built
+            && !history::wrote(&worktree, &ending, path)
+        {
+            self.row.summary += " The ticket was edited meanwhile, so it stays.";
+            return Ok(());
+        }
+        self.file(&ticket, &worktree).context(
+            "it has landed, but could not be marked as done; the next `deliver` will only do that",
+        )
+    }
+
+    /// The run that would deliver `ticket`, which is at `path` unless a tracker gave it.
+    fn setup(&self, ticket: &str, path: Option<&Path>) -> Result<Setup> {
+        let Backlog { team, settings, .. } = self.backlog;
+        let setup = team.resolve_on(Some(ticket), &self.branches_needed()?)?;
+        let mut setup = settings.masker().mask_all(setup)?;
+        setup.limits.known = self.known_limits();
+        if let Some(path) = path
+            && let Work::Flow(flow) = &mut setup.work
+            && let Some(terms) = &mut flow.pull
+        {
+            terms.filing = Some([path.to_owned(), filing::free_name(path, |_| false)]);
+        }
+        Ok(setup)
+    }
+
+    fn text_of(&self, ticket: &Path) -> Option<String> {
+        file::read(ticket, TICKET_LIMIT).ok().or_else(|| self.backlog.team.hidden_ticket(ticket))
+    }
+
+    /// The branches on which the tickets that this one needs were left.
+    fn branches_needed(&self) -> Result<Vec<String>> {
+        let Backlog { team, folder, store, settings, .. } = self.backlog;
+        let Some(folder) = folder else { return Ok(Vec::new()) };
+        let mut addresses = Vec::new();
+        for name in &self.row.needs {
+            for path in [folder.join(name), folder.join(DONE).join(name)] {
+                addresses.push(path.canonicalize().unwrap_or(path).display().to_string());
+            }
+        }
+        history::branches_of(&team.repo, &addresses, store, settings)
+    }
+
+    fn known_limits(&self) -> Vec<Limit> {
+        let all = self.backlog.limits.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known: Vec<_> = all.values().flatten().cloned().collect();
+        known.retain(|limit| limit.until > Timestamp::now());
+        known
+    }
+
+    /// Starts a run, or makes do with an earlier one. Gives nothing if another process has it.
+    fn build(&mut self, setup: Setup) -> Result<Option<(Worktree, Ending)>> {
+        let Backlog { store, settings, tracker, .. } = self.backlog;
+        let history = history::find(&setup, store, settings)?;
+        for (folder, worktree, ending) in &history.leftovers {
+            remove_leftover(folder, worktree, ending.as_ref())?;
+        }
+        match history.earlier {
+            Some(Earlier::Live(run)) => {
+                self.row.run = Some(run.id);
+                self.row.end(TicketStatus::Skipped, "Another dev-agent is delivering it.");
+                return Ok(None);
+            }
+            Some(Earlier::Delivered(run, worktree, ending)) => {
+                self.row.record(&run, &ending);
+                self.row.summary.insert_str(0, "Delivered earlier. ");
+                return Ok(Some((worktree, *ending)));
+            }
+            // Its snapshots keep the change, and with no worktree it can never land a second time.
+            Some(Earlier::Unfinished(_, worktree, _)) if self.attempt == Attempt::Rebuild => {
+                worktree.remove(Branch::Delete, &tracker.job)?;
+            }
+            Some(Earlier::Unfinished(run, worktree, begun)) if self.has_our_checks(&begun) => {
+                let resumption = self.resumption(&begun, &setup)?;
+                let timeout_ms = Some(setup.prompt_timeout_ms);
+                let run = OpenRun::resume(&run, resumption, timeout_ms, settings, store)?;
+                return Ok(Some((worktree, self.drive(run)?)));
+            }
+            Some(Earlier::Unfinished(..)) | None => {}
+        }
+        let run = OpenRun::start(setup.clone(), settings, store)?;
+        let worktree = launch::worktree(&run.folder, &setup, settings)?;
+        let ending = self.drive(run)?;
+        self.row.has_conflicted = ending.flow.as_ref().is_some_and(|flow| flow.conflicted);
+        Ok(Some((worktree, ending)))
+    }
+
+    /// Whether a run that has `begun` has each `--check`. Its checks were fixed when it started.
+    fn has_our_checks(&self, begun: &Setup) -> bool {
+        let lines = &self.backlog.team.options.checks;
+        let mut ours = lines.iter().flat_map(|line| Check::from_line(line));
+        let planned = flow_of(begun).map(|flow| flow.plan().commands).unwrap_or_default();
+        ours.all(|check| planned.iter().any(|command| command.argv == check.command.argv))
+    }
+
+    /// What makes a run that has `begun` go on as the `new` one would have run.
+    fn resumption(&self, begun: &Setup, new: &Setup) -> Result<Resumption> {
+        let begun_flow = flow_of(begun)?;
+        let new_flow = flow_of(new)?;
+        let mut pull = new_flow.pull.clone().map(Box::new);
+        if let Some(terms) = &mut pull {
+            terms.route.head = begun_flow.branch(&begun.id);
+        }
+        let judge = match &new_flow.judge {
+            Judge::Model => None,
+            other => Some(other.clone()),
+        };
+        let flow = FlowResumption {
+            pull,
+            attendance: Some(new_flow.attendance.clone()),
+            land: Some(new_flow.land),
+            seats: seats_like(begun_flow, new_flow),
+            judge,
+            ..self.backlog.team.terms.clone()
+        };
+        Ok(Resumption {
+            terminal: process::has_a_person(),
+            flow,
+            engines: new.engines.clone(),
+            limits: new.limits.clone(),
+            ..Resumption::default()
+        })
+    }
+
+    fn drive(&mut self, run: OpenRun) -> Result<Ending> {
+        let terminal = &self.backlog.terminal;
+        let folder = run.folder.clone();
+        self.row.run = Some(folder.id.clone());
+        self.tell(Update::Began(folder.id.clone()));
+        let key = self.key;
+        let updates = self.updates.clone();
+        let limits = self.backlog.limits.clone();
+        let watch = move |view: &View| {
+            limits.lock().unwrap_or_else(PoisonError::into_inner).insert(key, view.limits.clone());
+            let _ = updates.send((key, Update::Doing(view.doing())));
+        };
+        let admit = |port, environment| Ok(terminal.admit(key, (port, environment), watch));
+        let ending = run.drive_among_others(admit)?;
+        self.row.record(&folder, &ending);
+        // Ctrl-C on a run's own screen is a key, which only that run hears.
+        if let Some(signal) = Signal::behind(ending.exit_code) {
+            terminal.signal(signal);
+        }
+        Ok(ending)
+    }
+
+    /// Tells the tracker, and moves the ticket to `done/`. Both may be done again after a crash.
+    fn file(&self, ticket: &str, worktree: &Worktree) -> Result<()> {
+        let Backlog { team, folder, tracker, .. } = self.backlog;
+        tracker.finish(ticket)?;
+        if folder.is_some() {
+            let land = team.terms.land.unwrap_or_default();
+            filing::file(Path::new(ticket), worktree, land, &tracker.job)?;
+        }
+        Ok(())
+    }
+
+    /// Sends `update` to the backlog's loop.
+    pub(super) fn tell(&self, update: Update) {
+        // The loop outlives every delivery.
+        let _ = self.updates.send((self.key, update));
+    }
+}
+
+/// The seats of `begun`, filled as those of the same name, or else the same panel, are in `wanted`.
+fn seats_like(begun: &FlowSetup, wanted: &FlowSetup) -> Seating {
+    let wanted: Vec<_> = wanted.plan().seats.into_iter().map(|(seat, _)| seat).collect();
+    let mut seats = Seating::new();
+    for (seat, _) in begun.plan().seats {
+        let same = wanted.iter().find(|other| other.name == seat.name);
+        let alike = wanted.iter().find(|other| panel_of(&other.name) == panel_of(&seat.name));
+        if let Some(model) = same.or(alike) {
+            seats.insert(seat.name, model.profile.clone());
+        }
+    }
+    seats
+}

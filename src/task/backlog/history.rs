@@ -1,0 +1,155 @@
+//! What earlier runs made of a ticket, so that none is delivered twice and no paid work is lost.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::config::Settings;
+use crate::flow::run_line;
+use crate::git::Worktree;
+use crate::protocol::{
+    Effect, Ending, Event, FlowSetup, IssueRef, Request, RunKind, Setup, Status,
+};
+use crate::run::journal::{self, Journal};
+use crate::run::{RunFolder, Store};
+use crate::task::launch::{flow_of, has_lost, worktree};
+use crate::text::first_line;
+
+#[derive(Default)]
+pub(super) struct History {
+    /// With none, a new run should start.
+    pub(super) earlier: Option<Earlier>,
+    /// Worktrees that hold nothing of value, each with its run's ending if that passed.
+    pub(super) leftovers: Vec<(RunFolder, Worktree, Option<Ending>)>,
+}
+
+pub(super) enum Earlier {
+    /// It passed, and its commit is still there.
+    Delivered(RunFolder, Worktree, Box<Ending>),
+    Live(RunFolder),
+    /// It was killed or it paused.
+    Unfinished(RunFolder, Worktree, Box<Setup>),
+}
+
+/// `wanted` is the run that would start. This only looks.
+pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result<History> {
+    let FlowSetup { ticket, start, .. } = flow_of(wanted)?;
+    let address = ticket.as_deref().unwrap_or_default();
+    let runs = runs_of(&wanted.repo, |it| it == ticket, store, settings)?;
+
+    // Only the newest is worth going on with, but any may have delivered it.
+    let mut history = History::default();
+    for (started, folder, setup) in runs {
+        if journal::is_live(&folder.journal()) {
+            return Ok(History { earlier: Some(Earlier::Live(folder)), ..history });
+        }
+        let journal = journal::read(&folder.journal())?;
+        let worktree = worktree(&folder, &setup, settings)?;
+        // A file's name can be used again for other work. An issue gains comments and stays the same.
+        let is_the_same = IssueRef::parse(address).is_some()
+            || setup.task == wanted.task
+            || journal.ending().is_some_and(|ending| wrote(&worktree, ending, Path::new(address)));
+        if !is_the_same {
+            continue;
+        }
+        history.earlier = match journal.ending() {
+            Some(ending) if ending.status == Status::Pass => {
+                // It may have been killed as it cleared up.
+                history.leftovers.push((folder.clone(), worktree.clone(), Some(ending.clone())));
+                if worktree.keeps_the_commit_saying(
+                    &telling_line(&journal),
+                    started,
+                    &start.commit,
+                )? {
+                    let delivered = Earlier::Delivered(folder, worktree, Box::new(ending.clone()));
+                    return Ok(History { earlier: Some(delivered), ..history });
+                }
+                None
+            }
+            // One whose pull request is open goes on, so that no second one is opened.
+            Some(ending) if ending.status == Status::Fail && commit_of(ending).is_none() => {
+                // Or else each try at a set-up that keeps failing would leave a branch behind.
+                history
+                    .leftovers
+                    .extend((!worktree.may_hold_work()).then_some((folder, worktree, None)));
+                None
+            }
+            _ if folder.is_discarded() || has_lost(&journal, &worktree) => None,
+            _ => Some(Earlier::Unfinished(folder, worktree, Box::new(setup))),
+        };
+    }
+    Ok(history)
+}
+
+/// The workflows that were run in `repo` for the tickets that are `wanted`, oldest first.
+fn runs_of(
+    repo: &Path,
+    wanted: impl Fn(&Option<String>) -> bool,
+    store: &Store,
+    settings: &Settings,
+) -> Result<Vec<(Timestamp, RunFolder, Setup)>> {
+    let read = |folder: RunFolder| {
+        let header = journal::header(&folder.journal()).ok()?;
+        let may_be_here = header.repo == repo || !header.repo.is_dir();
+        let is_near = header.kind == RunKind::Flow && may_be_here;
+        let setup = is_near.then(|| journal::setup(&folder.journal()))?.ok()?;
+        let setup = folder.moved_here(&setup, settings).unwrap_or(setup);
+        (setup.repo == repo && wanted(&flow_of(&setup).ok()?.ticket)).then_some((
+            header.started,
+            folder,
+            setup,
+        ))
+    };
+    let mut runs: Vec<_> = store.all()?.into_iter().filter_map(read).collect();
+    runs.sort_by_key(|(started, ..)| *started);
+    Ok(runs)
+}
+
+/// The branches of their own on which the tickets at these `addresses` were last delivered.
+pub(super) fn branches_of(
+    repo: &Path,
+    addresses: &[String],
+    store: &Store,
+    settings: &Settings,
+) -> Result<Vec<String>> {
+    if addresses.is_empty() {
+        return Ok(Vec::new());
+    }
+    let is_wanted =
+        |ticket: &Option<String>| ticket.as_ref().is_some_and(|it| addresses.contains(it));
+    let mut newest = BTreeMap::new();
+    for (_, folder, setup) in runs_of(repo, is_wanted, store, settings)? {
+        if journal::ending(&folder.journal())?.is_some_and(|it| commit_of(&it).is_some()) {
+            newest.insert(flow_of(&setup)?.ticket.clone(), worktree(&folder, &setup, settings)?);
+        }
+    }
+    let kept = newest.into_values().filter(|it| it.branch_tip().is_ok_and(|tip| tip.is_some()));
+    Ok(kept.map(|worktree| worktree.branch).collect())
+}
+
+/// The line by which a run's commit is known. A person's own message may lack ours.
+fn telling_line(journal: &Journal) -> String {
+    let message = |event: &Event| match event {
+        Event::Began(_, Request { effect: Effect::Land(request), .. }) => {
+            Some(request.message.clone())
+        }
+        _ => None,
+    };
+    let ours = run_line(&journal.setup.id);
+    let theirs = journal.events().filter_map(message).next_back().filter(|it| !it.contains(&ours));
+    theirs.map_or(ours, |message| first_line(&message, usize::MAX))
+}
+
+/// Whether a run's own commit made the file at `path` what it is, as by ticking a ticket's boxes.
+pub(super) fn wrote(worktree: &Worktree, ending: &Ending, path: &Path) -> bool {
+    let Some(commit) = commit_of(ending).filter(|_| path.is_file()) else { return false };
+    // A commit that has been dropped since wrote nothing.
+    let holds = |commit: &str| worktree.holds(commit, path).unwrap_or(false);
+    holds(commit) && !holds(&format!("{commit}^"))
+}
+
+pub(super) fn commit_of(ending: &Ending) -> Option<&str> {
+    ending.flow.as_ref()?.commit.as_deref()
+}

@@ -1,0 +1,21 @@
+//! Many tickets: a run for each, a few at a time.
+//!
+//! Enter through [`OpenBacklog`], which reads the tickets' [`order`] and then delivers them. The
+//! [`scheduler`] says which ticket starts next, and does no I/O. [`dispatch`] obeys it, and gives each
+//! ticket's [`delivery`] a thread.
+
+mod delivery;
+mod dispatch;
+mod filing;
+mod folder;
+mod history;
+mod open;
+mod order;
+mod page;
+mod scheduler;
+mod shard;
+mod table;
+mod tracker;
+
+pub(crate) use open::{BacklogOptions, OpenBacklog};
+pub(crate) use shard::Shard;

@@ -1,0 +1,157 @@
+//! `depends_on`: which tickets each one needs, checked before anything runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::flow::ticket::{file_name_in, ignored_dependency};
+
+/// The tickets of a folder, by name, each with the values of its `depends_on`.
+pub(super) type Written = BTreeMap<String, Vec<String>>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Order {
+    /// The open tickets, each with the tickets that it needs, open or done.
+    pub(super) needs: BTreeMap<String, Vec<String>>,
+    /// For each ticket, the first of all that `depends_on` links it to.
+    firsts: BTreeMap<String, String>,
+    pub(super) notes: Vec<String>,
+}
+
+impl Order {
+    /// `is_elsewhere` says whether a value is the path of a file outside the backlog.
+    pub(super) fn new(
+        open: &Written,
+        done: &Written,
+        is_elsewhere: impl Fn(&str) -> bool,
+    ) -> Result<Self, String> {
+        let names = || open.keys().chain(done.keys());
+        let by_lower_case: BTreeMap<_, _> =
+            names().rev().map(|it| (it.to_lowercase(), it)).collect();
+        let find = |name: &str| {
+            let exact = open.get_key_value(name).or(done.get_key_value(name)).map(|(name, _)| name);
+            exact.or_else(|| by_lower_case.get(&name.to_lowercase()).copied())
+        };
+        let (mut all, mut notes) = (BTreeMap::new(), Vec::new());
+        for (ticket, values) in done.iter().chain(open) {
+            let mut needs = Vec::new();
+            for value in values {
+                match file_name_in(value).map(find) {
+                    Some(Some(name)) => needs.push(name.clone()),
+                    _ if !open.contains_key(ticket) => {}
+                    None => notes.push(format!("{ticket}: {}", ignored_dependency(value))),
+                    Some(None) if is_elsewhere(value) => {
+                        notes.push(format!(
+                            "{ticket}: {value} is outside this backlog, so it is not waited for."
+                        ));
+                    }
+                    Some(None) => {
+                        return Err(format!(
+                            "{ticket} depends on {value}, which is neither in this folder nor in its \
+                             done/; correct the name, or remove it"
+                        ));
+                    }
+                }
+            }
+            all.insert(ticket.clone(), needs);
+        }
+        let firsts = firsts(&all);
+        all.retain(|ticket, _| open.contains_key(ticket));
+        match cycle(&all) {
+            Some(cycle) => Err(format!(
+                "these tickets depend on each other: {}; remove one `depends_on`",
+                cycle.join(" → ")
+            )),
+            None => Ok(Self { needs: all, firsts, notes }),
+        }
+    }
+
+    /// The name that decides a ticket's shard, so that a chain stays on one machine.
+    pub(super) fn first_of<'a>(&'a self, ticket: &'a str) -> &'a str {
+        self.firsts.get(ticket).map_or(ticket, String::as_str)
+    }
+
+    pub(super) fn needs_of(&self, ticket: &str) -> &[String] {
+        self.needs.get(ticket).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Among linked tickets, the first is the one with the lowest name of those that need no other.
+fn firsts(needs: &Written) -> BTreeMap<String, String> {
+    let mut links = BTreeMap::<&str, Vec<&str>>::new();
+    for (ticket, needed) in needs.iter().flat_map(|(it, all)| all.iter().map(move |one| (it, one)))
+    {
+        links.entry(ticket).or_default().push(needed);
+        links.entry(needed).or_default().push(ticket);
+    }
+    let mut firsts = BTreeMap::new();
+    for (first, _) in needs.iter().filter(|(_, needed)| needed.is_empty()) {
+        let mut reached = vec![first.as_str()];
+        while let Some(ticket) = reached.pop() {
+            if !firsts.contains_key(ticket) {
+                firsts.insert(ticket.to_owned(), first.clone());
+                reached.extend(links.get(ticket).into_iter().flatten());
+            }
+        }
+    }
+    firsts
+}
+
+/// A cycle, with its first ticket at both ends.
+fn cycle(needs: &Written) -> Option<Vec<&str>> {
+    let mut cleared = BTreeSet::new();
+    for (start, needed) in needs {
+        let (mut path, mut on_path) = (vec![(start, needed.iter())], BTreeSet::from([start]));
+        while let Some((ticket, rest)) = path.last_mut() {
+            let Some(next) = rest.next() else {
+                on_path.remove(ticket);
+                cleared.insert(*ticket);
+                path.pop();
+                continue;
+            };
+            if on_path.contains(next) {
+                let tickets = path.iter().map(|it| it.0).skip_while(|it| *it != next);
+                return Some(tickets.chain([next]).map(String::as_str).collect());
+            }
+            if let Some(needed) = needs.get(next).filter(|_| !cleared.contains(next)) {
+                on_path.insert(next);
+                path.push((next, needed.iter()));
+            }
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn only_a_cycle_is_refused_and_a_chain_keeps_its_first_as_tickets_get_done(
+            links in prop::collection::vec((0..8_usize, 0..8_usize), 0..9),
+            finished in 0..8_usize,
+        ) {
+            let name = |number: usize| format!("{number}.md");
+            let needed = |it| links.iter().filter(|link| link.0 == it).map(|link| name(link.1)).collect();
+            let mut open: Written = (0..8).map(|it| (name(it), needed(it))).collect();
+            let mut ordered = Vec::new();
+            while let Some((next, _)) = open.iter().find(|(it, needs)| {
+                !ordered.contains(*it) && needs.iter().all(|need| ordered.contains(need))
+            }) {
+                ordered.push(next.clone());
+            }
+            let order = Order::new(&open, &Written::new(), |_| false);
+            assert_eq!(order.is_ok(), ordered.len() == 8);
+            let Ok(order) = order else { return Ok(()) };
+            for (one, other) in &links {
+                assert_eq!(order.first_of(&name(*one)), order.first_of(&name(*other)));
+            }
+            let done = ordered[..finished].iter().filter_map(|it| open.remove_entry(it)).collect();
+            assert_eq!(Order::new(&open, &done, |_| false).unwrap().firsts, order.firsts);
+        }
+    }
+}

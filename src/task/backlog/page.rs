@@ -1,0 +1,66 @@
+//! A backlog's tickets as a list of runs, for `--page`.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Result, bail};
+
+use super::table::{Row, Table, TicketStatus};
+use crate::config::Settings;
+use crate::task::inbox::Inbox;
+use crate::text::first_line;
+use crate::view::{Act, FrontEnd, Listing, Port, RunRow, Runs, Standing, WAITING_FOR_YOU};
+
+pub(super) struct Tickets {
+    inbox: Inbox,
+    listing: Mutex<Listing>,
+}
+
+impl Tickets {
+    pub(super) fn new(repo: &Path, settings: &Settings) -> Result<Self> {
+        let title = format!("The backlog of {}", repo.file_name().unwrap_or_default().display());
+        Ok(Self {
+            inbox: Inbox::new(settings, None)?,
+            listing: Mutex::new(Listing { title, ..Listing::default() }),
+        })
+    }
+
+    pub(super) fn show(&self, table: &Table) {
+        let mut rows: Vec<_> = table.rows.iter().map(row).collect();
+        rows.sort_by_key(|row| row.standing);
+        let mut listing = self.listing.lock().unwrap_or_else(PoisonError::into_inner);
+        (listing.rows, listing.totals) = (rows, vec![table.tally()]);
+    }
+}
+
+fn row(row: &Row) -> RunRow {
+    let standing = match row.status {
+        TicketStatus::Running if row.summary == WAITING_FOR_YOU => Standing::Waiting,
+        TicketStatus::Running => Standing::Working,
+        TicketStatus::Pending => Standing::NotStarted,
+        TicketStatus::Pass => Standing::Done,
+        TicketStatus::Skipped => Standing::Stopped,
+        TicketStatus::Fail | TicketStatus::Paused | TicketStatus::Error => Standing::Stuck,
+    };
+    let (place, figures, age, acts) = Default::default();
+    let (id, task) = (row.run.clone().unwrap_or_default(), row.ticket.clone());
+    RunRow { id, standing, task, why: first_line(&row.summary, 200), place, figures, age, acts }
+}
+
+impl Runs for Tickets {
+    fn list(&self) -> Listing {
+        self.listing.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn attach(&self, id: &str, open: &dyn Fn(Port) -> Result<Arc<dyn FrontEnd>>) -> Result<()> {
+        self.inbox.attach(id, open)
+    }
+
+    fn describe(&self, id: &str) -> Result<String> {
+        self.inbox.describe(id)
+    }
+
+    fn act(&self, _: Act, _: &str, _: &str) -> Result<String> {
+        bail!("this page only answers questions; `dev-agent inbox` can do that")
+    }
+}

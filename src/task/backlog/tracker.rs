@@ -1,0 +1,75 @@
+//! `--next` and `--finish`: the person's own commands, which are the only children that keep the
+//! GitHub token.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::job::Job;
+use crate::process::{Environment, Launch, Stream};
+use crate::protocol::Command;
+use crate::text::truncate_start;
+
+const OUTPUT_LIMIT: usize = 1 << 20;
+const TIMEOUT: Duration = Duration::from_mins(5);
+
+pub(super) struct Tracker {
+    pub(super) next: Option<Command>,
+    pub(super) finish: Option<Command>,
+    pub(super) dir: PathBuf,
+    pub(super) environment: Environment,
+    /// Cancelled by a signal.
+    pub(super) job: Job,
+}
+
+impl Tracker {
+    /// The tickets that are open, the next one first.
+    pub(super) fn list(&self) -> Result<Vec<String>> {
+        let Some(next) = &self.next else { return Ok(Vec::new()) };
+        let printed = self.run("--next", next)?;
+        let lines = printed.trim_start_matches('\u{feff}').lines().map(str::trim);
+        Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
+    }
+
+    pub(super) fn finish(&self, ticket: &str) -> Result<()> {
+        let Some(finish) = &self.finish else { return Ok(()) };
+        let argv = finish.argv.iter().map(String::as_str).chain([ticket]);
+        self.run("--finish", &Command::new(argv)).map(drop)
+    }
+
+    fn run(&self, flag: &str, command: &Command) -> Result<String> {
+        let launch = Launch {
+            argv: &command.argv,
+            dir: &self.dir,
+            environment: &self.environment,
+            input: "",
+            merge_streams: false,
+            timeout: TIMEOUT,
+        };
+        let (mut printed, mut complaint) = (Vec::new(), Vec::new());
+        let finished = launch.run(&self.job, |stream, bytes| {
+            let kept = if stream == Stream::Stdout { &mut printed } else { &mut complaint };
+            kept.extend_from_slice(bytes);
+            if kept.len() > OUTPUT_LIMIT {
+                kept.truncate(OUTPUT_LIMIT + 1);
+                self.job.cancel();
+            }
+        });
+        ensure!(
+            printed.len().max(complaint.len()) <= OUTPUT_LIMIT,
+            "{flag} `{command}` printed over 1 MiB; have it print less"
+        );
+        let complaint = truncate_start(String::from_utf8_lossy(&complaint).trim(), 600);
+        ensure!(
+            finished.exit.is_success(),
+            "{}",
+            format!(
+                "{flag} `{command}` failed ({}); fix it, and deliver again. {complaint}",
+                finished.exit
+            )
+            .trim_end()
+        );
+        Ok(String::from_utf8_lossy(&printed).into_owned())
+    }
+}

@@ -1,0 +1,40 @@
+//! The folder that a command works in.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::text::file::is_git_top;
+use crate::{checks, config};
+
+/// An existing folder, with links resolved.
+pub(crate) fn folder(path: &Path) -> Result<PathBuf> {
+    let advice = || format!("{} is not a directory; give the path of a repository", path.display());
+    let resolved = path.canonicalize().with_context(advice)?;
+    ensure!(resolved.is_dir(), advice());
+    ensure!(resolved.to_str().is_some(), "{} is not a UTF-8 path; rename it", resolved.display());
+    Ok(resolved)
+}
+
+/// The project around the current folder: the nearest folder in the repository that has checks.
+///
+/// That is the current folder itself in a monorepo's package, and one above it in `src/`.
+pub(crate) fn project_folder(given_checks: &[String]) -> Result<PathBuf> {
+    let here = folder(Path::new("."))?;
+    let levels = here.ancestors().position(is_git_top).unwrap_or_default();
+    // The checks of the command line are meant for the folder where they were typed.
+    if !given_checks.is_empty() || levels == 0 {
+        return Ok(here);
+    }
+    let found = here.ancestors().take(levels + 1).find(|folder| is_a_project(folder));
+    Ok(found.unwrap_or(&here).to_owned())
+}
+
+fn is_a_project(folder: &Path) -> bool {
+    let Ok(config) = config::repo::load(folder, &[]) else {
+        // A broken `dev-agent.toml` marks a project too, and the run will say what is wrong with it.
+        return true;
+    };
+    let project = checks::detect(folder, &config);
+    !project.checks.is_empty() || !project.notes.is_empty()
+}

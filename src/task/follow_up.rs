@@ -1,0 +1,234 @@
+//! `resume --note` on a run that is complete: a new run that goes on from it, with the same team and
+//! sessions. The earlier run's record is only read.
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use uuid::Uuid;
+
+use super::options::{Land, WorkflowOptions};
+use super::pull::{self, Wanted};
+use super::saved::Saved;
+use super::workflow::require_a_free_branch;
+use crate::flow::ticket;
+use crate::protocol::{
+    Access, Attendance, Ceilings, CommitPlan, Destination, EarlierRun, Event, FlowResumption,
+    FlowSetup, Image, Judge, LimitTerms, PerAgent, RepoConfig, Resumption, Router, RunKind,
+    Seating, Setup, StartPoint, StepSetup, Work,
+};
+use crate::run::TraceFile;
+use crate::step::DEFAULT_ITERATIONS;
+use crate::{forge, git};
+
+/// The set-up of a run that does what `note` says, on top of the `earlier` run's work.
+pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result<Setup> {
+    let old = &earlier.journal.setup;
+    ensure!(
+        old.repo.is_dir(),
+        "{} is gone; resume from inside its new place, or put it back",
+        old.repo.display()
+    );
+    let id = Uuid::new_v4().to_string();
+    let work = match &old.work {
+        Work::Step(step) => Work::Step(Box::new(step_loop(earlier, step, &id, note, changes))),
+        Work::Flow(flow) => Work::Flow(Box::new(workflow(earlier, flow, note, changes)?)),
+    };
+    let router = match work.flow() {
+        Some(flow) if flow.judge != Judge::Model => Router::Rules,
+        _ => old.router.clone(),
+    };
+    earlier.settings.require_endpoint(&router, "start another run")?;
+    let proving = changes.flow.proving.unwrap_or(earlier.record.proof.mode);
+    let wait_ms = changes.limits.wait_ms.or(old.limits.wait_ms);
+    Ok(Setup {
+        id,
+        task: note.to_owned(),
+        router,
+        config: RepoConfig { proving, ..old.config.clone() },
+        notes: vec![format!("This run follows up on run {}.", earlier.folder.short_id())],
+        work,
+        engines: changes.engines.clone(),
+        images: images(earlier, changes),
+        follows: Some(history(earlier)),
+        limits: LimitTerms { wait_ms, known: Vec::new() },
+        ..old.clone()
+    })
+}
+
+/// What the follow-up knows of the runs before it.
+fn history(earlier: &Saved) -> EarlierRun {
+    let old = &earlier.journal.setup;
+    let conversations = &earlier.record.conversations;
+    let mut tasks = old.follows.as_ref().map(|before| before.tasks.clone()).unwrap_or_default();
+    tasks.push(old.task.clone());
+    // In a workflow, the last word may be a reviewer's.
+    let is_one_worker = old.work.kind() == RunKind::Step;
+    let last_reply =
+        conversations.replies.iter().rfind(|reply| is_one_worker || reply.access == Access::Write);
+    EarlierRun {
+        id: old.id.clone(),
+        tasks,
+        reply: last_reply.map(|reply| reply.text.clone()).unwrap_or_default(),
+        sessions: conversations.sessions.clone(),
+        checks: earlier.record.checks.added.clone(),
+    }
+}
+
+/// The earlier run's images, from the copies that it kept, and then the new ones.
+fn images(earlier: &Saved, changes: &Resumption) -> Vec<Image> {
+    let mut images = earlier.record.conversations.images.clone();
+    for image in &mut images {
+        image.source = earlier.folder.images().join(image.file_name());
+    }
+    images.extend(changes.images.clone());
+    images
+}
+
+/// The seats as the earlier run left them, and as `changes` fill them.
+fn seats(earlier: &Saved, changes: &Resumption) -> Seating {
+    let mut seats = earlier.record.roster.seats.clone();
+    seats.extend(changes.flow.seats.clone());
+    seats
+}
+
+/// The same step loop for the new run `id`, with the worker that spoke last.
+fn step_loop(
+    earlier: &Saved,
+    old: &StepSetup,
+    id: &str,
+    note: &str,
+    changes: &Resumption,
+) -> StepSetup {
+    let record = &earlier.record;
+    let seats = seats(earlier, changes);
+    let last_worker = record.conversations.replies.last().map(|reply| reply.engine.slot());
+    let iterations = old.max_iterations.max(DEFAULT_ITERATIONS);
+    StepSetup {
+        worker: changes.worker.or(last_worker).or(old.worker),
+        profiles: PerAgent::from_fn(|slot| {
+            seats.get(slot.name()).unwrap_or(&old.profiles[slot]).clone()
+        }),
+        max_iterations: changes.max_iterations.unwrap_or(iterations),
+        max_cost: changes.flow.max_cost.or(record.spend.ceilings.cost_usd),
+        github_token: forge::has_a_token(note, &earlier.settings),
+        terminal: changes.terminal,
+        trace: TraceFile::name(&earlier.journal.setup.repo, Timestamp::now(), id),
+        read_only: old.read_only,
+    }
+}
+
+/// The same workflow, from where the earlier run's commit now is.
+fn workflow(
+    earlier: &Saved,
+    old: &FlowSetup,
+    note: &str,
+    resumption: &Resumption,
+) -> Result<FlowSetup> {
+    let repo = &earlier.journal.setup.repo;
+    let environment = earlier.environment();
+    let changes = &resumption.flow;
+    let (from, land) = start_and_destination(earlier, old, changes);
+    if let Some(branch) = &changes.branch {
+        require_a_free_branch(repo, branch, &environment)?;
+    }
+    let judge = newest_first(earlier, changes).find_map(|change| change.judge.clone());
+    // An approval from `--answer` was for the earlier work only.
+    let attendance = match earlier.record.consent.attendance {
+        Attendance::Unattended => Attendance::Unattended,
+        Attendance::Person | Attendance::Preset { .. } => Attendance::Person,
+    };
+    let ceilings = earlier.record.spend.ceilings;
+    let mut flow = FlowSetup {
+        title: ticket::title(note),
+        ticket: None,
+        start: git::start_again(&from, repo, &environment)?,
+        judge: judge.unwrap_or_else(|| old.judge.clone()),
+        attendance: changes.attendance.clone().unwrap_or(attendance),
+        land,
+        ceilings: Ceilings {
+            calls: changes.max_calls.unwrap_or(ceilings.calls),
+            steps: changes.max_steps.unwrap_or(ceilings.steps),
+            cost_usd: changes.max_cost.or(ceilings.cost_usd),
+        },
+        commit: CommitPlan {
+            message: changes.message.clone(),
+            branch: changes.branch.clone(),
+            has_a_hook: git::has_a_message_hook(repo, &environment),
+            ..CommitPlan::default()
+        },
+        terminal: resumption.terminal,
+        pull: None,
+        adoption: None,
+        ..old.clone()
+    };
+    flow.workflow.recast(&seats(earlier, resumption));
+    Ok(flow)
+}
+
+/// The branch that the follow-up builds on, and where its commit goes.
+fn start_and_destination(
+    earlier: &Saved,
+    old: &FlowSetup,
+    changes: &FlowResumption,
+) -> (StartPoint, Destination) {
+    // Work that waits on a branch of its own gets one more commit there.
+    if let Some(branch) = earlier.delivered_branch() {
+        let start = StartPoint { branch: Some(branch), dirty: false, ..old.start.clone() };
+        return (start, changes.land.unwrap_or(Destination::Current));
+    }
+    let land = newest_first(earlier, changes).find_map(|change| change.land);
+    (old.start.clone(), land.unwrap_or(old.land))
+}
+
+/// Today's `changes`, and then those of each time that the earlier run was resumed.
+fn newest_first<'a>(
+    earlier: &'a Saved,
+    changes: &'a FlowResumption,
+) -> impl Iterator<Item = &'a FlowResumption> {
+    let resumes = earlier.journal.events().rev().filter_map(|event| match event {
+        Event::Resumed(resumption) => Some(&resumption.flow),
+        _ => None,
+    });
+    std::iter::once(changes).chain(resumes)
+}
+
+/// Gives a follow-up the earlier run's pull request while that is open, or else one of its own if
+/// the options ask for that.
+pub(super) fn add_pull_request(
+    earlier: &Saved,
+    setup: &mut Setup,
+    options: &WorkflowOptions,
+) -> Result<()> {
+    let Work::Flow(flow) = &mut setup.work else { return options.refuse_pull_options() };
+    let open = earlier.open_pull_request();
+    let is_wanted = match options.land {
+        Some(land) => land == Land::PullRequest,
+        None => open.is_some(),
+    };
+    if !is_wanted {
+        return options.refuse_pull_options();
+    }
+    let pull_options = match &open {
+        Some(open) => options.pull.keeping(open),
+        None => options.pull.clone(),
+    };
+    flow.land = Destination::Branch;
+    if let Some(open) = open
+        && let Some(branch) = earlier.delivered_branch()
+    {
+        pull::require_open(&open, &earlier.settings)?;
+        let earlier_flow = earlier.journal.setup.work.flow();
+        flow.start.branch = earlier_flow.and_then(|old| old.start.branch.clone());
+        flow.commit.branch = Some(branch);
+        flow.pull = Some(pull::amended_terms(&open, &pull_options)?);
+        return Ok(());
+    }
+    let wanted = Wanted {
+        repo: &setup.repo,
+        start: &flow.start.commit,
+        from: flow.start.branch.iter().cloned().collect(),
+        head: flow.branch(&setup.id),
+        may_exist: false,
+    };
+    flow.pull = Some(pull::settle(wanted, &pull_options, &earlier.settings)?.terms);
+    Ok(())
+}

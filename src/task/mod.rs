@@ -1,0 +1,39 @@
+//! Starting, resuming, following up and listing: runs, backlogs and the inbox.
+//!
+//! Each entry takes plain options, checks all that it can before any work is paid for, and gives an
+//! [`OpenRun`] for the caller to drive. Nothing here parses a command line or prints. A mistake in
+//! the options is a [`Usage`] error.
+//!
+//! | To | Call |
+//! | --- | --- |
+//! | Start a task | [`step_loop::start`], or [`step_loop::start_orchestrated`] for the Node tool's form |
+//! | Start a workflow | [`workflow::start`] |
+//! | Go on with a run, or follow up on one | [`resume::open`] |
+//! | Open a pull request for a run | [`proposal::propose`] |
+//! | Deliver many tickets | [`backlog::OpenBacklog`] |
+//! | Read one run, or list them all | [`Saved`], [`inbox`] |
+
+pub(crate) mod backlog;
+pub(crate) mod demo;
+mod engines;
+mod folders;
+mod follow_up;
+mod images;
+pub(crate) mod inbox;
+mod input_files;
+mod launch;
+mod options;
+pub(crate) mod proposal;
+mod pull;
+pub(crate) mod resume;
+mod saved;
+pub(crate) mod step_loop;
+mod usage;
+pub(crate) mod workflow;
+
+pub(crate) use engines::{chosen_worker, engine};
+pub(crate) use folders::{folder, project_folder};
+pub(crate) use launch::{OpenRun, worktree};
+pub(crate) use options::{Land, PullOptions, RunOptions, WorkflowOptions};
+pub(crate) use saved::Saved;
+pub(crate) use usage::Usage;

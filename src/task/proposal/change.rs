@@ -1,0 +1,175 @@
+//! What a run that has ended well has to propose, and which run speaks for its pull request.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::flow::ticket;
+use crate::git::{self, Remotes};
+use crate::protocol::{Event, FlowSetup, Outcome, PullTerms, Status, TreeId};
+use crate::run::journal;
+use crate::task::launch::has_lost;
+use crate::task::pull::remotes_of;
+use crate::task::saved::Saved;
+
+/// What there is to propose.
+pub(super) struct Change {
+    pub(super) tree: TreeId,
+    /// The commit that has this tree, or else the one that it is to be committed on.
+    pub(super) commit: String,
+    pub(super) is_committed: bool,
+    /// The local branch that has the commit.
+    pub(super) branch: Option<String>,
+    pub(super) title: String,
+    /// The terms of the pull request that it belongs in, if that is open already.
+    pub(super) open: Option<PullTerms>,
+}
+
+impl Change {
+    /// The change of this run, with those of the runs that it follows up on.
+    pub(super) fn of(saved: &Saved) -> Result<Self> {
+        let setup = &saved.journal.setup;
+        let remotes = remotes_of(&setup.repo, &saved.settings);
+        match setup.work.flow() {
+            Some(flow) => Self::of_a_workflow(saved, flow, &remotes),
+            None => Self::of_a_step_loop(saved, &remotes),
+        }
+    }
+
+    fn committed_as(revision: &str, remotes: &Remotes) -> Result<Self> {
+        let [commit, tree, title] = remotes.commit(revision)?;
+        Ok(Self { tree: TreeId(tree), commit, is_committed: true, branch: None, title, open: None })
+    }
+
+    fn of_a_workflow(saved: &Saved, flow: &FlowSetup, remotes: &Remotes) -> Result<Self> {
+        let branch = saved.own_branch();
+        let landed = saved.journal.ending().and_then(|ending| ending.flow.as_ref()?.commit.clone());
+        let on_the_branch = branch.as_ref().and_then(|name| revision_on(name, saved, remotes));
+        let revision = on_the_branch.or(landed).with_context(|| nothing_to_propose(saved))?;
+        Ok(Self {
+            branch,
+            title: flow.title.clone(),
+            open: saved.open_pull_request(),
+            ..Self::committed_as(&revision, remotes)?
+        })
+    }
+
+    fn of_a_step_loop(saved: &Saved, remotes: &Remotes) -> Result<Self> {
+        let (mut change, earlier) = unproposed_runs_before(saved, remotes)?;
+        let runs: Vec<_> = earlier.iter().chain([saved]).collect();
+        ensure!(
+            runs.iter().any(|run| !run.record.tree.own_spans().is_empty()),
+            nothing_to_propose(saved)
+        );
+        let committed_tree = change.tree.clone();
+        if saved.record.tree.id().map(TreeId::in_git).as_ref() == Some(&committed_tree) {
+            return Ok(change);
+        }
+        for run in &runs {
+            let edits = run.record.tree.own_spans();
+            change.tree =
+                git::carry_over(&run.snapshots()?, &edits, change.tree, &run.environment())?;
+        }
+        if change.tree != committed_tree {
+            change.is_committed = false;
+            change.title = title_of(earlier.first().unwrap_or(saved));
+        }
+        Ok(change)
+    }
+}
+
+/// The revision that has a workflow's change, if its `branch` is still there.
+fn revision_on(branch: &str, saved: &Saved, remotes: &Remotes) -> Option<String> {
+    let reference = format!("refs/heads/{branch}");
+    let [tip, ..] = remotes.commit(&reference).ok()?;
+    let log = &saved.record.pull;
+    // What we pushed may end in a commit that only files the ticket.
+    if log.tip == Some(tip)
+        && let Some(commit) = &log.commit
+    {
+        return Some(commit.clone());
+    }
+    Some(reference)
+}
+
+/// The runs that a follow-up builds on, oldest first, back to one that has a pull request. With them
+/// comes the commit that their edits go on: that of the pull request, or else `HEAD`.
+fn unproposed_runs_before(saved: &Saved, remotes: &Remotes) -> Result<(Change, Vec<Saved>)> {
+    let head = Change::committed_as("HEAD", remotes)?;
+    let mut earlier = Vec::new();
+    let mut before = run_before(saved);
+    while let Some(run) = before {
+        let newest = newest_for(saved.other(&run.folder.id)?)?;
+        if let Some(open) = newest.open_pull_request()
+            && let Some(branch) = newest.own_branch()
+        {
+            let pushed = Change::committed_as(&format!("refs/heads/{branch}"), remotes)?;
+            return Ok((Change { branch: Some(branch), open: Some(open), ..pushed }, earlier));
+        }
+        before = run_before(&run);
+        earlier.insert(0, run);
+    }
+    Ok((head, earlier))
+}
+
+/// The run that this one follows up on, unless that has been removed.
+fn run_before(saved: &Saved) -> Option<Saved> {
+    saved.other(&saved.journal.setup.follows.as_ref()?.id).ok()
+}
+
+/// A commit's subject for this run: from the issue that it read, or else from its task.
+fn title_of(run: &Saved) -> String {
+    let issue = run.journal.events().find_map(|event| match event {
+        Event::Ended(_, Outcome::Issue(issue)) => Some(&issue.title),
+        _ => None,
+    });
+    ticket::title(issue.unwrap_or(&run.journal.setup.task))
+}
+
+fn nothing_to_propose(saved: &Saved) -> String {
+    format!("run {} changed nothing, so there is nothing to propose", saved.folder.short_id())
+}
+
+/// The run that has the newest word on the pull request of `saved`, which may be `saved` itself.
+pub(super) fn newest_for(mut saved: Saved) -> Result<Saved> {
+    while let Some(earlier) = saved.adopted_from()
+        && came_to_nothing(&saved)
+    {
+        saved = saved.other(earlier)?;
+    }
+    let links = proposing_follow_ups(&saved)?;
+    loop {
+        let followers = links.iter().filter(|link| link.earlier == saved.folder.id);
+        let mut readable = followers.filter_map(|link| saved.other(&link.later).ok());
+        match readable.find(|run| !came_to_nothing(run)) {
+            Some(later) => saved = later,
+            None => return Ok(saved),
+        }
+    }
+}
+
+/// The ids of a run that opens or updates a pull request, and of the run that it follows.
+struct Link {
+    earlier: String,
+    later: String,
+}
+
+fn proposing_follow_ups(saved: &Saved) -> Result<Vec<Link>> {
+    let mut links = Vec::new();
+    for folder in saved.store.all()? {
+        let Ok(setup) = journal::setup(&folder.journal()) else { continue };
+        let proposes = setup.work.flow().is_some_and(|flow| flow.pull.is_some());
+        if proposes && let Some(earlier) = setup.follows {
+            links.push(Link { earlier: earlier.id, later: setup.id });
+        }
+    }
+    Ok(links)
+}
+
+/// Whether a run failed before it pushed, or lost its worktree. It is then passed over.
+fn came_to_nothing(run: &Saved) -> bool {
+    if run.is_complete() {
+        return false;
+    }
+    let has_failed = run.journal.ending().is_some_and(|ending| ending.status == Status::Fail);
+    let is_lost = run.worktree().is_some_and(|worktree| has_lost(&run.journal, &worktree));
+    is_lost || (has_failed && !run.record.pull.has_begun())
+}

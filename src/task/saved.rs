@@ -1,0 +1,129 @@
+//! A saved run, read without its driver. `show`, `undo`, `verify`, `resume` and `pr` start here.
+
+use anyhow::{Result, ensure};
+
+use super::inbox::status;
+use super::launch;
+use crate::config::Settings;
+use crate::core::RunRecord;
+use crate::git::{Snapshots, Worktree};
+use crate::process::Environment;
+use crate::protocol::{Cause, Event, Landing, Outcome, PullTerms, Span};
+use crate::run::journal::{self, Journal};
+use crate::run::{RunFolder, Store};
+
+/// A run's journal and record, with the settings and the store that it was found by.
+pub(crate) struct Saved {
+    pub(crate) settings: Settings,
+    pub(crate) store: Store,
+    pub(crate) folder: RunFolder,
+    pub(crate) journal: Journal,
+    pub(crate) record: RunRecord,
+    pub(crate) is_live: bool,
+}
+
+impl Saved {
+    /// The run with this id or prefix, or else the newest of the current repository.
+    pub(crate) fn named(run: Option<&str>, settings: Settings) -> Result<Self> {
+        let store = Store::of(&settings)?;
+        let folder = store.find(run, &settings)?;
+        // In this order, a run that ends meanwhile is not taken for one that was killed.
+        let is_live = journal::is_live(&folder.journal());
+        let mut journal = journal::read(&folder.journal())?;
+        folder.follow_a_move(&mut journal, &settings);
+        let record = RunRecord::of(&journal.setup, &journal.entries);
+        Ok(Self { settings, store, folder, journal, record, is_live })
+    }
+
+    /// Reads another run with the same settings.
+    pub(super) fn other(&self, id: &str) -> Result<Self> {
+        Self::named(Some(id), self.settings.clone())
+    }
+
+    /// Its status, as `runs --json` has it.
+    pub(crate) fn status(&self) -> &'static str {
+        status(self.journal.ending(), self.is_live)
+    }
+
+    /// Its snapshots, opened on the person's checkout.
+    pub(crate) fn snapshots(&self) -> Result<Snapshots> {
+        let setup = &self.journal.setup;
+        let repo = setup.repo.display();
+        ensure!(
+            setup.repo.is_dir(),
+            "the run worked in {repo}, which is gone; run this inside its new place, or put it back"
+        );
+        self.folder.snapshots(&setup.repo, self.environment())
+    }
+
+    /// As [`Self::snapshots`], but of the tree that the run itself edits, while there is one.
+    pub(crate) fn snapshots_where_it_works(&self) -> Result<Option<Snapshots>> {
+        let Some(worktree) = self.worktree() else {
+            return self.snapshots().map(Some);
+        };
+        let Ok(root) = worktree.existing_root() else { return Ok(None) };
+        self.folder.snapshots(&root, self.environment()).map(Some)
+    }
+
+    /// A workflow's worktree, whether or not it still exists.
+    pub(crate) fn worktree(&self) -> Option<Worktree> {
+        self.folder.worktree(&self.journal.setup, self.environment())
+    }
+
+    /// The branch that a workflow left its commit on, until the checkout has that commit.
+    pub(crate) fn delivered_branch(&self) -> Option<String> {
+        let branch = self.own_branch()?;
+        let worktree = self.worktree()?;
+        worktree.is_ahead_of_the_checkout(&format!("refs/heads/{branch}")).then_some(branch)
+    }
+
+    /// Whether it has ended in a way that leaves nothing to resume.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.journal.ending().is_some_and(|ending| ending.status.is_complete())
+    }
+
+    /// The run whose change this one proposes.
+    pub(crate) fn adopted_from(&self) -> Option<&str> {
+        let setup = &self.journal.setup;
+        let earlier = setup.follows.as_ref()?;
+        setup.work.flow()?.adoption.is_some().then_some(&earlier.id)
+    }
+
+    /// Its terms, with what was sent, once the run has a pull request.
+    pub(crate) fn open_pull_request(&self) -> Option<PullTerms> {
+        let terms = self.record.pull.terms.clone()?;
+        let sent = self.record.pull.sent.clone()?;
+        Some(PullTerms { sent: Some(sent), filing: None, carried: Vec::new(), ..terms })
+    }
+
+    /// The branch that a workflow left its commit on, unless that is the one which it began on.
+    pub(crate) fn own_branch(&self) -> Option<String> {
+        let setup = &self.journal.setup;
+        if self.record.pull.sent.is_some() {
+            return Some(setup.work.flow()?.branch(&setup.id));
+        }
+        let branch = self.journal.events().rev().find_map(|event| match event {
+            Event::Ended(_, Outcome::Landed(Landing::Landed { branch, .. })) => Some(branch),
+            _ => None,
+        })?;
+        let began_on = self.worktree()?.start.branch;
+        let is_its_own = began_on.as_ref() != Some(branch) || setup.follows.is_some();
+        is_its_own.then(|| branch.clone())
+    }
+
+    /// The variables that the children of this run get.
+    pub(crate) fn environment(&self) -> Environment {
+        launch::environment(&self.journal.setup, &self.settings)
+    }
+
+    /// For a run that died before it had looked at its last edits, all that has changed since it
+    /// last looked, and who may have done that.
+    pub(crate) fn unrecorded(&self, snapshots: &Snapshots) -> Result<Option<(Span, Cause)>> {
+        let tree = &self.record.tree;
+        let Some(owed) = tree.owed else { return Ok(None) };
+        let Some(from) = tree.current().cloned() else { return Ok(None) };
+        let cause = if owed == Cause::Worker { Cause::Unwatched } else { Cause::Outside };
+        let to = snapshots.take(Some(&from), cause)?.snapshot;
+        Ok(Some((Span { from, to }, cause)))
+    }
+}

@@ -1,0 +1,76 @@
+//! Choosing who weighs a panel's findings.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::{Map, Value};
+
+use crate::config::{RouterFlags, Settings};
+use crate::protocol::{Judge, Router};
+use crate::task::input_files::read_json;
+use crate::task::usage::Usage;
+
+const SCRIPT_FORM: &str = "an array with one object of answers for each call";
+
+/// The judge that a person asked for.
+#[derive(Clone)]
+pub(crate) enum WantedJudge {
+    Model,
+    Rules,
+    /// The path of a file with the answers to give.
+    Script(String),
+}
+
+/// The judge that a workflow gets.
+pub(super) struct JudgeChoice {
+    pub(super) judge: Judge,
+    /// The rules, unless the selected provider can be called.
+    pub(super) router: Router,
+    /// Why the rules judge, where nobody asked for them.
+    pub(super) note: Option<String>,
+}
+
+impl JudgeChoice {
+    /// The judge that is `wanted`, or else the selected model if that can be called.
+    pub(super) fn new(
+        wanted: Option<&WantedJudge>,
+        router: &RouterFlags,
+        settings: &Settings,
+    ) -> Result<Self> {
+        // A missing key is explained below, in words that suit a workflow.
+        let router = RouterFlags { fall_back_to_rules: false, ..router.clone() };
+        let selected = settings.select(&router)?.router;
+        let unusable = settings.endpoint(&selected).err();
+        let has_a_model = matches!(selected, Router::Model { .. }) && unusable.is_none();
+        let mut note = None;
+        let judge = match wanted {
+            Some(WantedJudge::Rules) => Judge::Rules,
+            Some(WantedJudge::Script(file)) => script(file)?,
+            Some(WantedJudge::Model) | None if has_a_model => Judge::Model,
+            Some(WantedJudge::Model) => match unusable {
+                Some(cause) => return Err(cause),
+                None => {
+                    bail!(Usage::new("--judge model needs a model; choose one with --provider"))
+                }
+            },
+            None => {
+                note = unusable.map(|cause| format!("Fixed rules judge, since {cause}"));
+                Judge::Rules
+            }
+        };
+        let router = if has_a_model { selected } else { Router::Rules };
+        Ok(Self { judge, router, note })
+    }
+}
+
+/// A judge that gives the answers in `file`.
+pub(super) fn script(file: &str) -> Result<Judge> {
+    let path = Path::new(file);
+    ensure!(
+        path.exists(),
+        Usage::new(format!("--judge takes model, rules or a file, and there is no file {file}"))
+    );
+    let calls: Vec<Map<String, Value>> = read_json(path, SCRIPT_FORM)?;
+    ensure!(!calls.is_empty(), Usage::new(format!("{file} is empty; write {SCRIPT_FORM}")));
+    Ok(Judge::Script(calls.into_iter().map(Value::Object).collect()))
+}

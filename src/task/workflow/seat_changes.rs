@@ -1,0 +1,73 @@
+//! Other seats or another judge for a run that has begun, as after a usage limit.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+
+use super::judge::{self, WantedJudge};
+use crate::flow::file::{SeatSpec, panel_of, unknown};
+use crate::protocol::{FlowResumption, FlowSetup, Judge};
+use crate::task::engines::installed_profile;
+use crate::task::usage::Usage;
+use crate::worker::Profiles;
+
+/// What a person may change in a workflow's team when they resume it.
+pub(crate) struct SeatChanges {
+    /// Seats or panels by name, each with its new engines.
+    pub(crate) seats: Vec<(String, Vec<SeatSpec>)>,
+    /// The engine for every other seat.
+    pub(crate) solo: Option<SeatSpec>,
+    pub(crate) judge: Option<WantedJudge>,
+}
+
+impl SeatChanges {
+    /// Whether they leave the team as it is.
+    pub(in crate::task) fn is_empty(&self) -> bool {
+        self.seats.is_empty() && self.solo.is_none() && self.judge.is_none()
+    }
+
+    /// Records these changes to the team of `flow` in `resumption`.
+    pub(in crate::task) fn apply(
+        &self,
+        flow: &FlowSetup,
+        profiles: &Profiles<'_>,
+        resumption: &mut FlowResumption,
+    ) -> Result<()> {
+        let seats = flow.plan().seats;
+        let names: Vec<_> = seats.iter().map(|(seat, _)| seat.name.as_str()).collect();
+        let chosen = self.by_seat(&names)?;
+        for name in &names {
+            if let Some(spec) = chosen.get(name).copied().or(self.solo.as_ref()) {
+                resumption.seats.insert(name.to_string(), installed_profile(profiles, spec)?);
+            }
+        }
+        resumption.judge = match &self.judge {
+            Some(WantedJudge::Model) => {
+                bail!(Usage::new("when resuming, --judge takes only `rules` or a file"))
+            }
+            Some(WantedJudge::Rules) => Some(Judge::Rules),
+            Some(WantedJudge::Script(file)) => Some(judge::script(file)?),
+            None => None,
+        };
+        Ok(())
+    }
+
+    /// The new engine of each seat that was named, on its own or through its panel.
+    fn by_seat<'a>(&self, names: &[&'a str]) -> Result<BTreeMap<&'a str, &SeatSpec>> {
+        let mut chosen = BTreeMap::new();
+        for (wanted, specs) in &self.seats {
+            let mut places = names.to_vec();
+            places.retain(|name| name == wanted || panel_of(name) == wanted);
+            // By length first, so that `reviewers.10` comes after `reviewers.9`.
+            places.sort_by_key(|name| (name.len(), *name));
+            places.dedup();
+            ensure!(!places.is_empty(), Usage::new(unknown("seat", wanted, names)));
+            ensure!(
+                specs.len() == 1 || specs.len() == places.len(),
+                Usage::new(format!("give `{wanted}` one engine, or one for each of its seats"))
+            );
+            chosen.extend(places.into_iter().zip(specs.iter().cycle()));
+        }
+        Ok(chosen)
+    }
+}
