@@ -60,6 +60,11 @@ impl CheckSource {
         at(&files, &dir.join(folder.unwrap_or_default()), part)
     }
 
+    /// Whether this source may be in the file at `path`.
+    pub(crate) fn is_at(&self, path: &str) -> bool {
+        self.paths.iter().any(|known| known == Path::new(path))
+    }
+
     /// This source's part of its file's `text`.
     pub(crate) fn extract(&self, text: &str) -> Option<String> {
         match &self.part {
@@ -74,6 +79,12 @@ impl CheckSource {
             Part::WholeFile => Some(text.to_owned()),
         }
     }
+}
+
+/// The scripts, recipes and files that `check` is known to run.
+pub(crate) fn sources_of(check: &Check) -> Vec<CheckSource> {
+    let commands = commands_of(check);
+    commands.iter().filter_map(|words| CheckSource::of(words, &check.command.dir)).collect()
 }
 
 /// Every command that `check` is known to run: its own, and those in `sh -c` and in its body.

@@ -16,7 +16,8 @@ use crate::job::Job;
 use crate::process::Environment;
 use crate::proof::{Proved, Standalone};
 use crate::protocol::{
-    CheckOutcome, Command, CommandReport, Evidence, Failure, Router, Section, Tone, Verdict,
+    CheckOutcome, Command, CommandReport, Failure, Probe, Router, Section, Signal, Tests, Tone,
+    Verdict,
 };
 use crate::run::{Store, TraceFile, forward_signals};
 use crate::task::project_folder;
@@ -43,95 +44,129 @@ pub(super) struct ProveArgs {
     markdown: bool,
 }
 
+/// Proves the change in the current folder, and prints the verdict.
 pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
-    let (root, settings) = (project_folder(&args.check)?, Settings::load(None)?);
-    let (environment, masker) =
-        (Environment::hiding(settings.hidden_variables(&Router::Rules)), settings.masker());
+    let root = project_folder(&args.check)?;
+    let settings = Settings::load(None)?;
+    let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
+    let masker = settings.masker();
     let base = git::base_of_the_change(&root, args.base.as_deref(), &environment)?;
-    let (job, signalled) = (Job::quiet(masker.clone()), Arc::new(OnceLock::new()));
-    let (handle, heard) = (job.clone(), Arc::clone(&signalled));
-    let _signals = forward_signals(move |input| {
-        if let Input::Signal(signal) = input {
-            heard.get_or_init(|| signal);
-            handle.cancel();
-        }
-    })?;
+
+    let job = Job::quiet(masker.clone());
+    let signalled = Arc::new(OnceLock::new());
+    let _signals = forward_signals(cancelling(job.clone(), Arc::clone(&signalled)))?;
     // With standard error closed, the verdict is still worth having.
     let tell = |line: &str| drop(writeln!(io::stderr(), "{}", safe_line(&masker.mask(line))));
     let announce = |command: &Command, place: &str| tell(&format!("$ {command}   ({place})"));
+
     // A folder with no journal is no run, and `prune` takes it if we are killed.
     let folder = Store::of(&settings)?.create(&Uuid::new_v4().to_string())?;
-    let (root, checks, probes) = (&root, &args.check, args.hunks);
-    let proved = Standalone {
-        root,
-        base: &base,
-        checks,
-        probes,
-        storage: &folder.storage()?,
-        is_trace: TraceFile::is_ours,
-        environment: &environment,
-        job: &job,
-        announce: &announce,
-    }
-    .prove();
+    let proved = folder.storage().and_then(|storage| {
+        let standalone = Standalone {
+            root: &root,
+            base: &base,
+            checks: &args.check,
+            probes: args.hunks,
+            storage: &storage,
+            is_trace: TraceFile::is_ours,
+            environment: &environment,
+            job: &job,
+            announce: &announce,
+        };
+        standalone.prove()
+    });
     folder.remove()?;
     if let Some(signal) = signalled.get() {
         return Ok(ExitCode::from(signal.exit_code()));
     }
+
     let mut proved = proved?;
-    proved
-        .failed_install
-        .iter()
-        .for_each(|why| tell(&format!("{why} The copy borrowed the dependencies instead.")));
-    (proved.evidence, proved.probe) = masker.mask_all((proved.evidence, proved.probe))?;
-    let Proved { evidence, probe, changes, .. } = &proved;
-    let about = format!("{} since {base:.12}", format::changes(changes));
-    if args.json {
-        let mut object = evidence.to_json();
-        object["base"] = base.into();
-        probe.iter().for_each(|probe| object["probe"] = serde_json::json!(probe));
-        output::json(&object)?;
-    } else if args.markdown {
-        output::line(&format!(
-            "{}\n\nThe change: {about}.",
-            proof_as_markdown(evidence, probe.as_ref())
-        ))?;
-    } else {
-        output::line("")?;
-        output::sections(&report(&proved, about))?;
+    if let Some(why) = &proved.failed_install {
+        tell(&format!("{why} The copy borrowed the dependencies instead."));
     }
-    Ok(ExitCode::from(match evidence.verdict {
+    proved.evidence = masker.mask_all(proved.evidence)?;
+    proved.probe = masker.mask_all(proved.probe)?;
+    print(args, &proved, &base)?;
+    Ok(ExitCode::from(match proved.evidence.verdict {
         Verdict::Proven | Verdict::Passed => 0,
         Verdict::Failed => 1,
         Verdict::Doubtful => 3,
     }))
 }
 
-fn report(Proved { evidence, reports, probe, .. }: &Proved, about: String) -> Vec<Section> {
-    let Evidence { checks, tests, .. } = evidence;
-    let rows =
-        checks.iter().zip(reports).map(|(CheckOutcome { name, command, status, .. }, report)| {
-            let command = if name == command { String::new() } else { format!(" ({command})") };
-            let how = if *status == Verdict::Failed {
-                format!(", {}", report.exit)
-            } else {
-                String::new()
-            };
-            safe_line(&format!("{name}{command}: {}{how}", status.name()))
-        });
-    let skipped =
-        if tests.skipped > 0 { format!(", and {} skipped", tests.skipped) } else { String::new() };
-    let counts =
-        (tests.total > 0).then(|| format!("{} passed{skipped}.", count(tests.passed, "test")));
+/// A listener that cancels `job` at a signal, and keeps the first in `signalled`.
+fn cancelling(job: Job, signalled: Arc<OnceLock<Signal>>) -> impl Fn(Input) {
+    move |input| {
+        if let Input::Signal(signal) = input {
+            signalled.get_or_init(|| signal);
+            job.cancel();
+        }
+    }
+}
+
+fn print(args: &ProveArgs, proved: &Proved, base: &str) -> Result<()> {
+    let Proved { evidence, probe, changes, .. } = proved;
+    let about = format!("{} since {base:.12}", format::changes(changes));
+    if args.json {
+        let mut object = evidence.to_json();
+        object["base"] = base.into();
+        if let Some(probe) = probe {
+            object["probe"] = serde_json::json!(probe);
+        }
+        output::json(&object)?;
+    } else if args.markdown {
+        let markdown = proof_as_markdown(evidence, probe.as_ref());
+        output::line(&format!("{markdown}\n\nThe change: {about}."))?;
+    } else {
+        output::line("")?;
+        output::sections(&report(proved, about))?;
+    }
+    Ok(())
+}
+
+fn report(proved: &Proved, about: String) -> Vec<Section> {
+    let Proved { evidence, reports, probe, .. } = proved;
+    let mut rows = Vec::new();
+    let mut failures = Vec::new();
+    for (check, report) in evidence.checks.iter().zip(reports) {
+        rows.push(check_row(check, report));
+        if check.status == Verdict::Failed {
+            failures.push(failure(&check.name, report));
+        }
+    }
+    if evidence.tests.total > 0 {
+        rows.push(counts(&evidence.tests));
+    }
     let mut sections = vec![
         Section::new("The change", Tone::Plain, [about]),
-        Section::new("Checks", Tone::Plain, rows.chain(counts)),
+        Section::new("Checks", Tone::Plain, rows),
     ];
-    let red = checks.iter().zip(reports).filter(|(check, _)| check.status == Verdict::Failed);
-    sections.extend(red.map(|(check, report)| failure(&check.name, report)));
+    sections.extend(failures);
     sections.push(crate::core::sections::unchecked(&evidence.unchecked));
-    sections.extend(probe.iter().map(|it| it.section()).chain(evidence.sections()));
+    sections.extend(probe.as_ref().map(Probe::section));
+    sections.extend(evidence.sections());
     sections
+}
+
+/// Such as `test (npm test): failed, exit 1`.
+fn check_row(check: &CheckOutcome, report: &CommandReport) -> String {
+    let mut row = check.name.clone();
+    if check.command != check.name {
+        row += &format!(" ({})", check.command);
+    }
+    row += &format!(": {}", check.status.name());
+    if check.status == Verdict::Failed {
+        row += &format!(", {}", report.exit);
+    }
+    safe_line(&row)
+}
+
+fn counts(tests: &Tests) -> String {
+    let passed = count(tests.passed, "test");
+    match tests.skipped {
+        0 => format!("{passed} passed."),
+        skipped => format!("{passed} passed, and {skipped} skipped."),
+    }
 }
 
 fn failure(name: &str, report: &CommandReport) -> Section {

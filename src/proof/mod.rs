@@ -1,4 +1,18 @@
-//! A base, a change and checks in; a verdict out. It knows no run.
+//! A base, a change and checks in; a verdict out.
+//!
+//! This folder owns the question whether a change is proven. It knows no run: its inputs are plain
+//! paths, snapshots and checks. `docs/proof.md` gives the rules.
+//!
+//! There are four ways in:
+//!
+//! - [`run_check`] runs one check, and [`Memory::remember`] keeps what it showed.
+//! - [`prove`] gives the verdict on a change whose required checks have passed, and [`probe`] finds
+//!   the hunks that no test needs. Both take [`Inputs`].
+//! - [`Standalone`] does all of that for a working tree, as `dev-agent prove` needs.
+//! - [`flags()`] reads a diff for signs of weakened checks, and runs nothing.
+//!
+//! Inside, `reading` looks at the text of the change, `running` runs checks on copies of the tree,
+//! and `judging` turns the results into a verdict. Only `running` and `standalone` do I/O.
 
 mod flags;
 mod judging;
@@ -9,5 +23,5 @@ mod standalone;
 mod tests;
 
 pub(crate) use flags::flags;
-pub(crate) use running::{Change, Checked, Labs, Memory, Prover, Where, run_check};
+pub(crate) use running::{Inputs, Memory, Site, Where, probe, prove, run_check};
 pub(crate) use standalone::{Proved, Standalone};

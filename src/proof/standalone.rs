@@ -4,114 +4,159 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Change, Labs, Memory, Prover};
+use super::flags::flags;
+use super::running::{Change, Copies, Inputs, Memory, probe_on, prove_on, run_required};
 use crate::checks::{self, Side};
 use crate::config;
 use crate::git::{self, OwnFiles, Snapshots};
 use crate::job::Job;
 use crate::process::Environment;
-use crate::protocol::*;
+use crate::protocol::{
+    Cause, Changes, Command, CommandReport, Evidence, Flag, Probe, Project, ProofRequest,
+    RepoConfig, Snapshot, Span, Verdict,
+};
 use crate::worktree::{self, Copier, NEIGHBOURHOOD, Storage};
 
+/// A working tree to prove, and what to compare it with.
 pub(crate) struct Standalone<'a> {
     /// The project's folder.
     pub(crate) root: &'a Path,
+    /// The commit that the change is made on.
     pub(crate) base: &'a str,
     /// The lines of `--check`.
     pub(crate) checks: &'a [String],
+    /// Whether to look for the hunks that no test needs, too.
     pub(crate) probes: bool,
     pub(crate) storage: &'a Storage,
     /// Whether a file is one of our traces, which are no part of a change.
     pub(crate) is_trace: fn(&Path) -> bool,
     pub(crate) environment: &'a Environment,
     pub(crate) job: &'a Job,
+    /// Hears of each command before it runs, and of where.
     pub(crate) announce: &'a dyn Fn(&Command, &str),
 }
 
+/// All that a standalone proof found.
 pub(crate) struct Proved {
     pub(crate) changes: Changes,
     pub(crate) evidence: Evidence,
-    /// Each required check's, in order.
+    /// The report of each required check, in order.
     pub(crate) reports: Vec<CommandReport>,
     pub(crate) probe: Option<Probe>,
+    /// Why the copy had to borrow its dependencies, if its own install failed.
     pub(crate) failed_install: Option<String>,
 }
 
-impl Standalone<'_> {
-    pub(crate) fn prove(&self) -> Result<Proved> {
-        let Self { root, base, storage, environment, job, announce, .. } = *self;
-        let scratch = storage.scratch()?;
-        let own = OwnFiles { folder: scratch.path(), is_trace: self.is_trace };
-        let snapshots =
-            Snapshots::open(root, &scratch.path().join("snapshots"), environment.clone(), own)?
-                .for_landing();
-        let to = snapshots.take(None, Cause::Outside)?.snapshot;
-        let span = Span { from: Snapshot { tree: snapshots.tree_of(base)?, ..to.clone() }, to };
+/// How the project is checked, before the change and after it.
+struct Definitions {
+    config: RepoConfig,
+    before: Project,
+    now: Project,
+}
 
-        // The checks are those of the base, so that a change cannot rewrite its own gate.
-        let at = (base, snapshots.prefix());
-        let outline = git::export_outline(
-            root,
-            at,
-            checks::is_a_manifest,
-            environment,
-            &scratch.path().join("base"),
-        )?;
-        let config = config::repo::load(&outline, self.checks)?;
-        let (before, now) = (
-            worktree::committed_project(root, at, &config, environment)?,
-            checks::detect(root, &config),
-        );
+impl Standalone<'_> {
+    /// Runs the required checks on a copy and, if they pass, the other combinations.
+    pub(crate) fn prove(&self) -> Result<Proved> {
+        let scratch = self.storage.scratch()?;
+        let snapshots = self.open_snapshots(scratch.path())?;
+        let span = self.span_from_the_base(&snapshots)?;
+        let definitions = self.definitions(&snapshots, scratch.path())?;
         let changes = snapshots.changes(&span)?;
-        let checks: Vec<_> = before.checks_required_by(&changes).into_iter().cloned().collect();
-        ensure!(
-            !checks.is_empty(),
-            "the base {base:.12} has no check that dev-agent can find; give one with --check COMMAND"
-        );
-        let install = now
-            .install
-            .iter()
-            .filter(|it| !config.setup.is_empty() || !it.is_pip())
-            .cloned()
-            .collect();
-        let texts = |side, path: &str| {
-            let snapshot = if side == Side::Old { &span.from } else { &span.to };
-            Some(
-                job.masker().mask(&String::from_utf8_lossy(&snapshots.file(snapshot, path).ok()??)),
-            )
-        };
-        let prover = Prover {
-            copier: Copier {
-                snapshots: &snapshots,
-                storage,
-                checkout: snapshots.top(),
-                environment,
-                levels: NEIGHBOURHOOD,
-            },
+        let inputs = Inputs {
+            copier: self.copier(&snapshots),
             span: &span,
-            request: &ProofRequest { checks, install },
-            flags: &super::flags(&snapshots.diff(&span, job.masker())?, &before, &now, &texts),
+            request: &self.request(&definitions, &changes)?,
+            flags: &self.flags(&snapshots, &span, &definitions)?,
             calls: &[],
             memory: Memory(scratch.path().join("results")),
-            job,
-            announce,
+            job: self.job,
+            announce: self.announce,
         };
-        let change = Change::of(&prover)?;
-        let mut labs = Labs::new(&prover, &change)?;
-        let reports = labs.run_required()?;
-        let outcome = |(check, report): (_, &CommandReport)| {
-            CheckOutcome::of(check, report.exit.is_success(), &report.failures)
+        let change = Change::of(&inputs)?;
+        let mut copies = Copies::new(&inputs, &change)?;
+
+        let required = run_required(&mut copies)?;
+        let mut evidence = match required.failed {
+            Some(evidence) => evidence,
+            None => prove_on(&mut copies, required.concerns),
         };
-        let checks: Vec<_> = prover.request.checks.iter().zip(&reports).map(outcome).collect();
-        let evidence = Evidence::failed(&checks).unwrap_or_else(|| labs.prove());
-        let is_green = evidence.verdict != Verdict::Failed;
-        let probe = (self.probes && is_green).then(|| labs.probe());
+        evidence.unchecked = definitions.before.unchecked(&changes);
+        let mut probe = None;
+        if self.probes && evidence.verdict != Verdict::Failed {
+            probe = Some(probe_on(&mut copies));
+        }
         Ok(Proved {
-            evidence: Evidence { unchecked: before.unchecked(&changes), ..evidence },
             changes,
-            reports,
+            evidence,
+            reports: required.reports,
             probe,
-            failed_install: labs.failed_install.take(),
+            failed_install: required.failed_install,
         })
+    }
+
+    fn open_snapshots(&self, scratch: &Path) -> Result<Snapshots> {
+        let own = OwnFiles { folder: scratch, is_trace: self.is_trace };
+        let folder = scratch.join("snapshots");
+        let snapshots = Snapshots::open(self.root, &folder, self.environment.clone(), own)?;
+        Ok(snapshots.for_landing())
+    }
+
+    fn span_from_the_base(&self, snapshots: &Snapshots) -> Result<Span> {
+        let to = snapshots.take(None, Cause::Outside)?.snapshot;
+        let from = Snapshot { tree: snapshots.tree_of(self.base)?, ..to.clone() };
+        Ok(Span { from, to })
+    }
+
+    fn definitions(&self, snapshots: &Snapshots, scratch: &Path) -> Result<Definitions> {
+        // The settings are those of the base, so that a change cannot rewrite its own gate.
+        let at = (self.base, snapshots.prefix());
+        let folder = scratch.join("base");
+        let outline =
+            git::export_outline(self.root, at, checks::is_a_manifest, self.environment, &folder)?;
+        let config = config::repo::load(&outline, self.checks)?;
+        let before = worktree::committed_project(self.root, at, &config, self.environment)?;
+        let now = checks::detect(self.root, &config);
+        Ok(Definitions { config, before, now })
+    }
+
+    fn request(&self, definitions: &Definitions, changes: &Changes) -> Result<ProofRequest> {
+        let required = definitions.before.checks_required_by(changes);
+        ensure!(
+            !required.is_empty(),
+            "the base {:.12} has no check that dev-agent can find; give one with --check COMMAND",
+            self.base
+        );
+        let mut install = definitions.now.install.clone();
+        if definitions.config.setup.is_empty() {
+            // Outside a virtualenv, this would change the user's own Python.
+            install.retain(|command| !command.is_pip());
+        }
+        Ok(ProofRequest { checks: required.into_iter().cloned().collect(), install })
+    }
+
+    fn flags(
+        &self,
+        snapshots: &Snapshots,
+        span: &Span,
+        definitions: &Definitions,
+    ) -> Result<Vec<Flag>> {
+        let masker = self.job.masker();
+        let texts = |side, path: &str| {
+            let snapshot = if side == Side::Old { &span.from } else { &span.to };
+            let bytes = snapshots.file(snapshot, path).ok()??;
+            Some(masker.mask(&String::from_utf8_lossy(&bytes)))
+        };
+        let diff = snapshots.diff(span, masker)?;
+        Ok(flags(&diff, &definitions.before, &definitions.now, &texts))
+    }
+
+    fn copier<'a>(&'a self, snapshots: &'a Snapshots) -> Copier<'a> {
+        Copier {
+            snapshots,
+            storage: self.storage,
+            checkout: snapshots.top(),
+            environment: self.environment,
+            levels: NEIGHBOURHOOD,
+        }
     }
 }

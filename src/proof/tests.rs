@@ -3,21 +3,23 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::judging::{Runs, Weighing, conclude};
-use super::reading::{ChangedFile, Lineage, Sides, special_cases};
+use super::judging::{Comparison, FailedRun, Flaky, Runs, conclude};
+use super::reading::{ChangedFile, Reading, Sides, special_cases};
 use crate::checks::runners::{Results, State, TestId};
-use crate::protocol::Combination::{self, *};
+use crate::protocol::Combination::{
+    self, NewCodeNewTests, NewCodeOldTests, OldCodeNewTests, OldCodeOldTests,
+};
 use crate::protocol::{Check, ConcernKind, Evidence, Verdict};
 
 fn sides(files: &[(&str, &str, &str)]) -> Sides {
-    let text = |it: &str| Some(it.to_owned()).filter(|it| !it.is_empty());
+    let text = |text: &str| (!text.is_empty()).then(|| text.to_owned());
     let file = |(path, old, new): &(&str, &str, &str)| ChangedFile {
         name: path.into(),
         path: path.to_string(),
         old: text(old),
         new: text(new),
     };
-    let read = |path: &str| files.iter().find(|it| it.0 == path).map(|it| it.2.to_owned());
+    let read = |path: &str| files.iter().find(|file| file.0 == path).map(|file| file.2.to_owned());
     Sides::of(files.iter().map(file).collect(), &[], &read)
 }
 
@@ -28,7 +30,7 @@ fn each_file_is_on_its_side() {
             (path, old, new),
             ("src/lib.rs", "", "#[cfg(test)] mod fakes; mod test_path;"),
         ])
-        .0[0];
+        .files[0];
         (split.changes_code(), split.changes_tests())
     };
     for path in [
@@ -58,9 +60,9 @@ fn each_file_is_on_its_side() {
 
 /// What reading alone finds, as for a command that does not report on each test.
 fn read(path: &str, old: &str, new: &str) -> Vec<String> {
-    let sides = sides(&[(path, old, new)]);
-    let evidence = conclude(Vec::new(), &sides, &Lineage::of(&sides), &[], Vec::new());
-    evidence.concerns.into_iter().map(|it| it.message).collect()
+    let reading = Reading::of(sides(&[(path, old, new)]));
+    let evidence = conclude(Vec::new(), &reading, &[], Vec::new());
+    evidence.concerns.into_iter().map(|concern| concern.message).collect()
 }
 
 #[test]
@@ -103,7 +105,7 @@ fn a_test_that_can_fail_on_less_is_lost_in_each_language() {
             "try { X } catch (e: Throwable) {}",
         ),
     ] {
-        let [one, two, other] = ["1", "2", "3"].map(|it| assertion.replace('N', it));
+        let [one, two, other] = ["1", "2", "3"].map(|number| assertion.replace('N', number));
         let after = |body: String| {
             read(
                 path,
@@ -178,10 +180,59 @@ fn results(states: [u8; 3]) -> Results {
     Results { green: !states.contains(&1), tests, ..Results::default() }
 }
 
-fn weigh(runs: Runs) -> Evidence {
-    let sides = sides(&[("code", "1", "2"), ("tests/a", "1", "2")]);
-    let (check, lineage) = (Check::from_line("./t").unwrap(), Lineage::of(&sides));
-    conclude(vec![Weighing::of(&check, &runs, &sides, &lineage)], &sides, &lineage, &[], Vec::new())
+/// The verdict on `runs`, for a change that edits the line `edited` of an existing file of tests.
+fn judge(runs: &Runs, edited: &str, failed_runs: &[FailedRun]) -> Evidence {
+    let reading = Reading::of(sides(&[("code", "1", "2"), ("tests/a", "1", edited)]));
+    let check = Check::from_line("./t").unwrap();
+    let comparison = Comparison::of(&check, runs, &reading, Flaky::of(&check, failed_runs));
+    conclude(vec![comparison], &reading, &[], Vec::new())
+}
+
+/// The runs of a real fix, which turns `a` green.
+fn a_fix() -> Runs {
+    Runs::from([
+        (NewCodeNewTests, Ok(vec![results([0, 0, 0])])),
+        (NewCodeOldTests, Ok(vec![results([0, 0, 0])])),
+        (OldCodeOldTests, Ok(vec![results([0, 0, 0])])),
+        (OldCodeNewTests, Ok(vec![results([1, 0, 0])])),
+    ])
+}
+
+fn failed_once(tests: &[&str]) -> [FailedRun; 1] {
+    [FailedRun { tests: tests.iter().map(ToString::to_string).collect() }]
+}
+
+#[test]
+fn an_earlier_failure_is_named_and_is_no_evidence() {
+    let cases: [(&[&str], &str, Verdict); 5] = [
+        (&["b"], "b", Verdict::Proven),
+        (&["Suite.b"], "b", Verdict::Proven),
+        (&["a"], "a", Verdict::Passed),
+        (&["unknown"], "unknown", Verdict::Passed),
+        (&[], "./t", Verdict::Passed),
+    ];
+    for (failed, flaky, verdict) in cases {
+        let evidence = judge(&a_fix(), "2", &failed_once(failed));
+        assert_eq!(evidence.tests.flaky, [flaky]);
+        assert_eq!(evidence.verdict, verdict, "{failed:?}");
+    }
+}
+
+#[test]
+fn a_flaky_test_is_a_doubt_only_if_the_change_touched_it() {
+    let mut runs = a_fix();
+    runs.insert(NewCodeOldTests, Ok(vec![results([0, 1, 0]), results([0, 0, 0])]));
+    assert_eq!(judge(&runs, "2", &[]).verdict, Verdict::Proven);
+    assert_eq!(judge(&runs, "b 2", &[]).verdict, Verdict::Doubtful);
+    assert_eq!(judge(&a_fix(), "b 2", &failed_once(&["b"])).verdict, Verdict::Doubtful);
+}
+
+#[test]
+fn a_bent_test_cannot_hide_behind_a_failed_run() {
+    let mut runs = a_fix();
+    runs.insert(NewCodeOldTests, Ok(vec![results([0, 1, 0]), results([0, 1, 0])]));
+    let evidence = judge(&runs, "2", &failed_once(&["b"]));
+    assert_eq!(evidence.concerns[0].kind, ConcernKind::OldTestFails);
 }
 
 proptest! {
@@ -194,15 +245,16 @@ proptest! {
         others in prop::array::uniform3(prop::option::weighted(0.9, prop::collection::vec(prop::array::uniform3(0..4_u8), 1..3))),
     ) {
         let combinations: [Combination; 3] = [NewCodeOldTests, OldCodeOldTests, OldCodeNewTests];
-        let each = others.iter().map(|it| it.clone().map(|it| it.into_iter().map(results).collect()).ok_or("no".to_owned()));
-        let evidence = weigh(combinations.into_iter().zip(each).chain([(NewCodeNewTests, Ok(vec![results([0; 3])]))]).collect());
-        let is_red = |runs: &Option<Vec<[u8; 3]>>| runs.as_ref().is_some_and(|runs| (0..3).any(|at| runs.iter().all(|it| it[at] == 1)));
+        let each = others.iter().map(|runs| runs.clone().map(|runs| runs.into_iter().map(results).collect()).ok_or("no".to_owned()));
+        let runs = combinations.into_iter().zip(each).chain([(NewCodeNewTests, Ok(vec![results([0; 3])]))]).collect();
+        let evidence = judge(&runs, "2", &[]);
+        let is_red = |runs: &Option<Vec<[u8; 3]>>| runs.as_ref().is_some_and(|runs| (0..3).any(|at| runs.iter().all(|run| run[at] == 1)));
         if evidence.verdict == Verdict::Proven {
             prop_assert!(others.iter().all(Option::is_some) && !is_red(&others[0]));
             prop_assert!(others[2].iter().flatten().all(|run| run.contains(&1) || run.contains(&3)));
         }
         if is_red(&others[0]) && evidence.tests.flaky.is_empty() {
-            prop_assert!(evidence.concerns.iter().any(|it| it.kind == ConcernKind::OldTestFails));
+            prop_assert!(evidence.concerns.iter().any(|concern| concern.kind == ConcernKind::OldTestFails));
         }
     }
 }

@@ -81,6 +81,7 @@ pub(crate) struct Tests {
     pub(crate) red_to_green: Vec<String>,
     /// Those of `red_to_green` that were red because they did not import or compile.
     pub(crate) did_not_build: Vec<String>,
+    /// What both failed and passed on the same bytes: tests, or a check that named none.
     pub(crate) flaky: Vec<String>,
 }
 
@@ -190,8 +191,12 @@ impl Evidence {
 impl CheckOutcome {
     pub(crate) fn of(check: &Check, passed: bool, failures: &[Failure]) -> Self {
         let status = if passed { Verdict::Passed } else { Verdict::Failed };
-        let (name, command) = (check.name.clone(), check.command.to_string());
-        Self { name, command, status, failures: failures.to_vec() }
+        Self {
+            name: check.name.clone(),
+            command: check.command.to_string(),
+            status,
+            failures: failures.to_vec(),
+        }
     }
 }
 
@@ -203,21 +208,42 @@ impl Failure {
 
 impl Concern {
     pub(crate) fn new(kind: ConcernKind, message: impl Into<String>) -> Self {
-        let (path, line, test, before, after) = Default::default();
-        Self { kind, message: message.into(), path, line, test, before, after }
+        Self {
+            kind,
+            message: message.into(),
+            path: None,
+            line: None,
+            test: None,
+            before: Vec::new(),
+            after: Vec::new(),
+        }
     }
 
     pub(crate) fn at(self, path: &str, line: Option<u32>) -> Self {
         Self { path: Some(path.to_owned()), line, ..self }
     }
 
+    /// Names the test that this is about.
+    pub(crate) fn of_test(self, test: impl ToString) -> Self {
+        Self { test: Some(test.to_string()), ..self }
+    }
+
+    /// Its place and its message, on one line.
+    pub(crate) fn headline(&self) -> String {
+        let message = &self.message;
+        safe_line(&match (&self.path, self.line) {
+            (Some(path), Some(line)) => format!("{path}:{line}: {message}"),
+            (Some(path), None) => format!("{path}: {message}"),
+            (None, _) => message.clone(),
+        })
+    }
+
+    /// Its headline, and then what the test expected before and expects now.
     pub(crate) fn lines(&self) -> Vec<String> {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        let place = self.path.as_ref().map(|path| format!("{path}{line}: ")).unwrap_or_default();
-        let before = self.before.iter().map(|line| format!("  was: {line}"));
-        let after = self.after.iter().map(|line| format!("  now: {line}"));
-        let all = [format!("{place}{}", self.message)].into_iter().chain(before).chain(after);
-        all.map(|line| safe_line(&line)).collect()
+        let mut lines = vec![self.headline()];
+        lines.extend(self.before.iter().map(|line| safe_line(&format!("  was: {line}"))));
+        lines.extend(self.after.iter().map(|line| safe_line(&format!("  now: {line}"))));
+        lines
     }
 }
 

@@ -11,7 +11,7 @@ use super::gaps::Comparison;
 use crate::git::Worktree;
 use crate::job::Job;
 use crate::process::run_command;
-use crate::proof::{Checked, Where, run_check};
+use crate::proof::{Site, Where, run_check};
 use crate::protocol::{Check, Command, CommandReport, Exit, SetupFault, Snapshot};
 use crate::view::format::some_of;
 use crate::worktree::{Borrowing, Warm};
@@ -48,30 +48,38 @@ impl Executor {
             let exit = Exit::NotStarted("a neighbour was edited".into());
             return Ok(CommandReport { setup_fault: Some(fault), ..CommandReport::of(exit, "") });
         }
-        let run = || run_check(check, &check.command, (root, environment), log, None, job);
-        let (Checked { mut report, results }, changed_meanwhile) = match &past.snapshot {
-            Some(snapshot) => {
-                snapshots.drop_stale_bytecode(snapshot)?;
-                let on_a_copy = |paths| self.rebuilt_on_a_copy(check, snapshot, paths, job);
-                snapshots.watch(snapshot, &check.command, run, on_a_copy)?
-            }
-            None => (run(), Vec::new()),
+        let site = Site { root, environment, log };
+        let Some(snapshot) = &past.snapshot else {
+            let mut report = run_check(check, &site, job).report;
+            self.after_a_check(check, past, &mut report, job);
+            return Ok(report);
         };
-        if let Some((snapshot, results)) =
-            past.snapshot.as_ref().zip(results.ok()).filter(|_| changed_meanwhile.is_empty())
-        {
-            self.folder.memory().note(&snapshot.tree, check, Where::Live, &results);
+        snapshots.drop_stale_bytecode(snapshot)?;
+        let run = || run_check(check, &site, job);
+        let on_a_copy = |paths| self.rebuilt_on_a_copy(check, snapshot, paths, job);
+        let (mut checked, changed_meanwhile) =
+            snapshots.watch(snapshot, &check.command, run, on_a_copy)?;
+        self.after_a_check(check, past, &mut checked.report, job);
+        checked.report.changed_meanwhile = changed_meanwhile;
+        self.folder.memory().remember(&snapshot.tree, check, Where::Live, &checked);
+        Ok(checked.report)
+    }
+
+    /// Brings a workflow's worktree up to date with what `check` did there. While no agent has been
+    /// in it, a failure may also get a set-up fault: something that only the checkout has.
+    fn after_a_check(&self, check: &Check, past: &Past, report: &mut CommandReport, job: &Job) {
+        let Some(worktree) = &self.worktree else { return };
+        worktree.accept_neighbours();
+        if !past.is_opening {
+            return;
         }
-        self.worktree.iter().for_each(Worktree::accept_neighbours);
-        if let Some(worktree) = self.worktree.as_ref().filter(|_| past.is_opening) {
-            if report.exit.code().is_some() {
-                let _only_a_short_cut =
-                    worktree.ignored().and_then(|it| self.warm(worktree).keep_builds(it));
-            }
-            report.setup_fault =
-                self.gap_behind(worktree, &check.command, &report, job).or(report.setup_fault);
+        if report.exit.code().is_some() {
+            let _only_a_short_cut =
+                worktree.ignored().and_then(|paths| self.warm(worktree).keep_builds(paths));
         }
-        Ok(CommandReport { changed_meanwhile, ..report })
+        if let Some(gap) = self.gap_behind(worktree, &check.command, report, job) {
+            report.setup_fault = Some(gap);
+        }
     }
 
     /// Those of `paths` that the check itself writes.

@@ -12,7 +12,7 @@ use crate::decision::Evaluator;
 use crate::git::{GitError, Lock, Snapshots, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
-use crate::proof::run_check;
+use crate::proof::{self, Site, run_check};
 use crate::protocol::*;
 use crate::text::Masker;
 use crate::view::FrontEnd;
@@ -157,16 +157,19 @@ impl Executor {
             }
             Effect::Check(check) => Outcome::Ran(self.check(check, past, &log, job)?),
             Effect::Baseline { check, on } => {
-                let run = |copy: &Path, variables: &_| {
-                    run_check(check, &check.command, (copy, variables), &log, None, job).report
+                let run = |root: &Path, environment: &_| {
+                    run_check(check, &Site { root, environment, log: &log }, job).report
                 };
                 Outcome::Ran(self.on_a_copy(on, Borrowing::ALL, run)?)
             }
-            Effect::Prove(request) => {
-                Outcome::Proved(Box::new(self.in_labs(request, past, job, |it| it.prove())?))
-            }
+            Effect::Prove(request) => Outcome::Proved(Box::new(self.with_proof_inputs(
+                request,
+                past,
+                job,
+                proof::prove,
+            )?)),
             Effect::Probe(request) => {
-                Outcome::Probed(self.in_labs(request, past, job, |it| it.probe())?)
+                Outcome::Probed(self.with_proof_inputs(request, past, job, proof::probe)?)
             }
             Effect::Work(call) => {
                 self.let_others_land();

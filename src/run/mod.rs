@@ -21,7 +21,6 @@ mod store;
 mod survey;
 mod trace_file;
 
-pub(crate) use crate::worktree::fresh_project;
 pub(crate) use executor::Executor;
 #[cfg(test)]
 pub(crate) use gate::Gate;

@@ -9,7 +9,7 @@ use super::executor::Past;
 use super::{Executor, RunFolder};
 use crate::job::{Job, Live};
 use crate::process::Environment;
-use crate::proof::{Change, Labs, Prover};
+use crate::proof::Inputs;
 use crate::protocol::{Command, ProofRequest, Snapshot};
 use crate::worktree::{Borrowing, Copier, NEIGHBOURHOOD, Storage};
 
@@ -45,39 +45,37 @@ impl Executor {
         Ok(work(&copy.root, &copy.environment))
     }
 
-    pub(super) fn in_labs<T>(
+    /// Gives `work` what a proof needs to know of this run.
+    pub(super) fn with_proof_inputs<T>(
         &self,
         request: &ProofRequest,
         past: &Past,
         job: &Job,
-        work: impl FnOnce(&mut Labs<'_>) -> T,
+        work: fn(&Inputs<'_>) -> Result<T>,
     ) -> Result<T> {
-        let install = request.install.iter().filter(|_| past.may_install).cloned().collect();
-        let calls: Vec<_> = past
-            .calls
-            .iter()
-            .map(|call| {
-                call.map(|it| {
-                    SystemTime::UNIX_EPOCH + Duration::from_nanos(it.as_nanosecond() as u64)
-                })
-            })
-            .collect();
+        let mut request = request.clone();
+        if !past.may_install {
+            request.install.clear();
+        }
+        let calls: Vec<_> = past.calls.iter().map(|call| call.map(system_time)).collect();
         let announce = |command: &Command, place: &str| {
             job.emit(Live::Activity(&format!("{command}: {place}")))
         };
         let storage = self.folder.storage()?;
-        let prover = Prover {
+        work(&Inputs {
             copier: self.copier(&storage)?,
             span: past.span.as_ref().context("no tree to prove")?,
-            request: &ProofRequest { install, ..request.clone() },
+            request: &request,
             flags: &past.flags,
             calls: &calls,
             memory: self.folder.memory(),
             // A test that is meant to fail would only alarm whoever is watching.
             job: &job.unheard(),
             announce: &announce,
-        };
-        let change = Change::of(&prover)?;
-        Ok(work(&mut Labs::new(&prover, &change)?))
+        })
     }
+}
+
+fn system_time(time: jiff::Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(time.as_nanosecond() as u64)
 }

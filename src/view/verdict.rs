@@ -1,21 +1,21 @@
 //! The wording of a verdict and of a probe, for cards, endings and `prove`.
 
-use crate::protocol::{Concern, Evidence, Probe, Section, Tests, Tone, Verdict};
+use crate::protocol::{Concern, Evidence, Probe, Section, Tone, Verdict};
 use crate::text::{count, safe_line};
 
+/// The heading over `tests.flaky`.
+pub(super) const FLAKY: &str = "Flaky: failed and passed on the same code, so no evidence";
 const TESTS_NAMED: usize = 5;
 
 impl Evidence {
-    /// The verdict, in one sentence.
+    /// The verdict, in a sentence or two.
     pub(crate) fn summary(&self) -> String {
-        match self.unchecked.len() {
-            0 => self.of_the_checks(),
-            files => format!(
-                "{} No detected test covers {}.",
-                self.of_the_checks(),
-                count(files, "changed source file")
-            ),
+        let summary = self.of_the_checks();
+        if self.unchecked.is_empty() {
+            return summary;
         }
+        let files = count(self.unchecked.len(), "changed source file");
+        format!("{summary} No detected test covers {files}.")
     }
 
     fn of_the_checks(&self) -> String {
@@ -42,6 +42,7 @@ impl Evidence {
         }
     }
 
+    /// The verdict with its concerns, what is flaky, and what is not established.
     pub(crate) fn sections(&self) -> Vec<Section> {
         let tone = match self.verdict {
             Verdict::Proven => Tone::Good,
@@ -49,58 +50,58 @@ impl Evidence {
             Verdict::Doubtful => Tone::Warning,
             Verdict::Failed => Tone::Bad,
         };
-        let Tests { red_to_green, did_not_build, .. } = &self.tests;
+        let mut lines = vec![self.summary()];
         // A test that turned green only because it was bent is no credit to the change.
-        let shown = red_to_green.iter().filter(|_| self.verdict == Verdict::Proven);
-        let named = shown.clone().take(TESTS_NAMED).map(|test| {
-            let how =
-                if did_not_build.contains(test) { "did not import or compile" } else { "failed" };
-            format!("  {} ({how} before)", safe_line(test))
-        });
-        let more = shown
-            .count()
-            .checked_sub(TESTS_NAMED)
-            .filter(|it| *it > 0)
-            .map(|it| format!("  and {it} more"));
-        let concerns = self.concerns.iter().flat_map(Concern::lines);
-        let lines = [self.summary()].into_iter().chain(named).chain(more).chain(concerns);
+        if self.verdict == Verdict::Proven {
+            let proof = first_few(&self.tests.red_to_green, |test| self.how_it_was_red(test));
+            lines.extend(proof.iter().map(|line| format!("  {line}")));
+        }
+        lines.extend(self.concerns.iter().flat_map(Concern::lines));
+        let gaps = self.not_established.iter().map(ToString::to_string);
         vec![
             Section::new(format!("Verdict: {}", self.verdict.name()), tone, lines),
-            Section::new(
-                "Not established",
-                Tone::Warning,
-                self.not_established.iter().map(ToString::to_string),
-            ),
+            Section::new(FLAKY, Tone::Warning, first_few(&self.tests.flaky, safe_line)),
+            Section::new("Not established", Tone::Warning, gaps),
         ]
+    }
+
+    fn how_it_was_red(&self, test: &str) -> String {
+        let did_not_build = self.tests.did_not_build.iter().any(|name| name == test);
+        let how = if did_not_build { "did not import or compile" } else { "failed" };
+        format!("{} ({how} before)", safe_line(test))
     }
 }
 
+/// A line for each of the first `tests`, and one that counts the rest.
+fn first_few(tests: &[String], line: impl Fn(&str) -> String) -> Vec<String> {
+    let mut lines: Vec<_> = tests.iter().take(TESTS_NAMED).map(|test| line(test)).collect();
+    if tests.len() > TESTS_NAMED {
+        lines.push(format!("and {} more", tests.len() - TESTS_NAMED));
+    }
+    lines
+}
+
 impl Probe {
+    /// The hunks that no test needs, and how many could not be tried.
     pub(crate) fn section(&self) -> Section {
-        let spare = self.hunks.iter().filter(|it| it.needed == Some(false));
-        let mut lines: Vec<_> =
-            spare.map(|it| safe_line(&format!("{}:{}  {}", it.path, it.line, it.text))).collect();
-        let tried = self.hunks.iter().filter(|it| it.needed.is_some()).count();
+        let tried = self.hunks.iter().filter(|hunk| hunk.needed.is_some()).count();
+        let hunks = count(tried, "hunk");
+        let mut lines = Vec::new();
+        for hunk in self.hunks.iter().filter(|hunk| hunk.needed == Some(false)) {
+            lines.push(safe_line(&format!("{}:{}  {}", hunk.path, hunk.line, hunk.text)));
+        }
         let heading = match lines.len() {
             0 => "Probing".to_owned(),
-            spare => format!(
-                "No test needs {spare} of {}: each is untested or unneeded",
-                count(tried, "hunk")
-            ),
+            spare => format!("No test needs {spare} of {hunks}: each is untested or unneeded"),
         };
-        if lines.is_empty() && self.stopped.is_none() {
-            lines.push(if tried == 0 {
-                "The change has no code to probe.".into()
-            } else {
-                format!("A test needs each of {}.", count(tried, "hunk"))
-            });
+        if let Some(why) = &self.stopped {
+            let left = self.hunks.len() - tried;
+            lines.push(format!("{left} could not be tried: {}.", safe_line(why)));
+        } else if tried == 0 {
+            lines.push("The change has no code to probe.".into());
+        } else if lines.is_empty() {
+            lines.push(format!("A test needs each of {hunks}."));
         }
-        let left = self.hunks.len() - tried;
-        lines.extend(
-            self.stopped
-                .iter()
-                .map(|why| format!("{left} could not be tried: {}.", safe_line(why))),
-        );
         Section::new(heading, Tone::Plain, lines)
     }
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// The folders of `src/` whose files may not import each other in a circle.
-const WITHOUT_CYCLES: [&str; 2] = ["cli", "task"];
+const WITHOUT_CYCLES: [&str; 3] = ["cli", "proof", "task"];
 
 const FOR_ALL: [&str; 6] = ["parallel", "job", "files", "diff", "protocol", "text"];
 const EFFECTS: [&str; 13] = [
@@ -33,7 +33,7 @@ fn may_use(module: &str) -> Option<&'static [&'static str]> {
         "cli" | "lib" | "main" | "api" => return None,
         "task" => &[
             "run", "ui", "step", "flow", "core", "checks", "forge", "git", "worker", "config",
-            "process", "view",
+            "process", "view", "worktree",
         ],
         "ui" => &["view", "process"],
         "run" => &EFFECTS,

@@ -1,17 +1,17 @@
 //! Changes to what a check runs: its command, its script or recipe, or a file that these start.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use super::edit::Edit;
 use crate::checks::Side;
 use crate::checks::language::Language;
-use crate::checks::source::{CheckSource, Part, commands_of};
+use crate::checks::source::{CheckSource, Part, commands_of, sources_of};
 use crate::protocol::{Check, Flag, FlagKind, Project};
 use crate::text::{first_line, is_test_path};
 
 const QUOTED: usize = 80;
 
+/// The flags for required checks that changed, and for those that are new.
 pub(super) fn flags(edits: &[Edit<'_>], before: &Project, now: &Project) -> Vec<Flag> {
     let mut flags = Vec::new();
     for check in required_checks(before) {
@@ -22,14 +22,11 @@ pub(super) fn flags(edits: &[Edit<'_>], before: &Project, now: &Project) -> Vec<
         }
         flags.extend(in_files);
     }
-    let is_new = |check: &&Check| !required_checks(before).any(|old| old.name == check.name);
-    flags.extend(required_checks(now).filter(is_new).map(|check| {
-        let runs = check.body.clone().unwrap_or_else(|| check.command.to_string());
-        flag_for(
-            check,
-            format!("added the check `{}`: `{}`", check.name, first_line(&runs, QUOTED)),
-        )
-    }));
+    for check in required_checks(now) {
+        if required_checks(before).all(|old| old.name != check.name) {
+            flags.push(check_added(check));
+        }
+    }
     flags
 }
 
@@ -41,40 +38,34 @@ fn required_checks(project: &Project) -> impl Iterator<Item = &Check> {
     })
 }
 
+/// The flag for an edit to the script, the recipe or the file that `check` runs.
 fn source_changed(check: &Check, edit: &Edit<'_>) -> Option<Flag> {
-    let commands = commands_of(check);
-    let mut sources =
-        commands.iter().filter_map(|words| CheckSource::of(words, &check.command.dir));
-    sources.find_map(|source| {
-        let is_source = |path: &str| source.paths.iter().any(|known| known == Path::new(path));
-        let is_whole_file = matches!(source.part, Part::WholeFile);
-        // A file of tests may gain more, and has rules of its own.
-        let path = edit.path(Side::Old);
-        if is_whole_file && is_test_path(path) && Language::of(path).is_some() {
-            return None;
+    // A file of tests may gain more, and has rules of its own.
+    let path = edit.path(Side::Old);
+    let holds_tests = is_test_path(path) && Language::of(path).is_some();
+    for source in sources_of(check) {
+        if holds_tests && matches!(source.part, Part::WholeFile) {
+            continue;
         }
-        let [old, new] =
-            [Side::Old, Side::New].map(|side| source.extract(edit.text_if(side, is_source)));
-        if old == new {
-            return None;
+        let part = |side| source.extract(edit.text_if(side, |path| source.is_at(path)));
+        let old = part(Side::Old);
+        let new = part(Side::New);
+        if old != new {
+            let message = what_it_runs_changed(check, old.as_deref(), new.as_deref());
+            return Some(edit.flag(FlagKind::DefinitionChanged, None, message));
         }
-        let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
-        let message =
-            format!("changed what the check `{}` runs: {}", check.name, difference(&old, &new));
-        Some(edit.flag(FlagKind::DefinitionChanged, None, message))
-    })
+    }
+    None
+}
+
+fn what_it_runs_changed(check: &Check, old: Option<&str>, new: Option<&str>) -> String {
+    let difference = difference(old.unwrap_or_default(), new.unwrap_or_default());
+    format!("changed what the check `{}` runs: {difference}", check.name)
 }
 
 /// The first line that came or went.
 fn difference(old: &str, new: &str) -> String {
-    let only_in = |text: &str, other: &str| {
-        let known: HashSet<_> = other.lines().map(str::trim).collect();
-        let mut lines = text.lines().map(str::trim);
-        lines
-            .find(|line| !line.is_empty() && !known.contains(line))
-            .map(|line| first_line(line, QUOTED))
-    };
-    match (only_in(old, new), only_in(new, old)) {
+    match (first_line_only_in(old, new), first_line_only_in(new, old)) {
         (Some(old), Some(new)) => format!("`{old}` became `{new}`"),
         (Some(old), None) => format!("`{old}` is gone"),
         (None, Some(new)) => format!("`{new}` is new"),
@@ -82,6 +73,14 @@ fn difference(old: &str, new: &str) -> String {
     }
 }
 
+fn first_line_only_in(text: &str, other: &str) -> Option<String> {
+    let known: HashSet<_> = other.lines().map(str::trim).collect();
+    let line =
+        text.lines().map(str::trim).find(|line| !line.is_empty() && !known.contains(line))?;
+    Some(first_line(line, QUOTED))
+}
+
+/// The flag for a `check` that is gone `now`, or is defined in another way.
 fn command_changed(check: &Check, now: &Project) -> Option<Flag> {
     let name = &check.name;
     let message = match now.checks.iter().find(|new| new.name == *name) {
@@ -90,12 +89,16 @@ fn command_changed(check: &Check, now: &Project) -> Option<Flag> {
             format!("the check `{name}` was `{}`, and is now `{}`", check.command, new.command)
         }
         Some(new) if new.body != check.body => {
-            let [old, new] = [check, new].map(|check| check.body.as_deref().unwrap_or_default());
-            format!("changed what the check `{name}` runs: {}", difference(old, new))
+            what_it_runs_changed(check, check.body.as_deref(), new.body.as_deref())
         }
         Some(_) => return None,
     };
     Some(flag_for(check, message))
+}
+
+fn check_added(check: &Check) -> Flag {
+    let runs = check.body.clone().unwrap_or_else(|| check.command.to_string());
+    flag_for(check, format!("added the check `{}`: `{}`", check.name, first_line(&runs, QUOTED)))
 }
 
 /// A flag that no one changed file accounts for.

@@ -1,38 +1,25 @@
-//! A changed file as the guard sees it, and the guard's entry point.
+//! A changed file, as the rules for flags see it.
 
 use std::cell::OnceCell;
 
-use super::{definitions, settings, suites};
 use crate::checks::{Side, Texts};
-use crate::diff::Diff;
-use crate::protocol::{ChangeKind, FileChange, Flag, FlagKind, Project};
+use crate::protocol::{ChangeKind, FileChange, Flag, FlagKind};
 use crate::text::file::normalize;
 
-/// The flags for `diff`, given the project as it was detected `before` it and as it is `now`.
-pub(crate) fn flags(diff: &Diff, before: &Project, now: &Project, texts: &Texts<'_>) -> Vec<Flag> {
-    let edits: Vec<_> = diff.files.iter().map(|file| Edit::new(&file.change, texts)).collect();
-    let mut flags = definitions::flags(&edits, before, now);
-    for edit in &edits {
-        if !flags.iter().any(|flag| flag.path == edit.path(Side::New)) {
-            flags.extend(settings::flag(edit, before).or_else(|| settings::silenced(edit)));
-        }
-    }
-    flags.extend(suites::flags(&edits));
-    flags
-}
-
-/// Its texts are fetched once, and only if a rule asks for them.
+/// One changed file. Its texts are fetched once, and only if a rule asks for them.
 pub(super) struct Edit<'a> {
-    pub(super) change: &'a FileChange,
+    change: &'a FileChange,
     texts: &'a Texts<'a>,
     fetched: [OnceCell<String>; 2],
 }
 
 impl<'a> Edit<'a> {
-    fn new(change: &'a FileChange, texts: &'a Texts<'a>) -> Self {
+    /// Fetches nothing yet.
+    pub(super) fn new(change: &'a FileChange, texts: &'a Texts<'a>) -> Self {
         Self { change, texts, fetched: Default::default() }
     }
 
+    /// Its path on one side, which differs only after a rename.
     pub(super) fn path(&self, side: Side) -> &str {
         match (&self.change.kind, side) {
             (ChangeKind::Renamed { from }, Side::Old) => from,
@@ -40,7 +27,7 @@ impl<'a> Edit<'a> {
         }
     }
 
-    /// Empty where the file does not exist.
+    /// Its text on one side. Empty where the file does not exist.
     pub(super) fn text(&self, side: Side) -> &str {
         self.fetched[side as usize].get_or_init(|| match (&self.change.kind, side) {
             (ChangeKind::Added, Side::Old) | (ChangeKind::Deleted, Side::New) => String::new(),
@@ -53,6 +40,7 @@ impl<'a> Edit<'a> {
         if is_wanted(self.path(side)) { self.text(side) } else { "" }
     }
 
+    /// A flag on this file.
     pub(super) fn flag(&self, kind: FlagKind, line: Option<u32>, message: String) -> Flag {
         Flag { kind, path: self.change.path.clone(), line, message }
     }

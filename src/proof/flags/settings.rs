@@ -11,12 +11,9 @@ use crate::checks::folder::{file_name, toml_at, toml_table};
 use crate::checks::language::Language;
 use crate::checks::runners::pattern;
 use crate::checks::source::commands_of;
+use crate::proof::reading::{PACKAGE_KEYS, is_a_runners_settings};
 use crate::protocol::{Flag, FlagKind, Project};
 
-/// How the names of files start that are a test runner's settings from top to bottom.
-const RUNNER_FILES: &str = "jest.config. jest.setup. vitest.setup. vitest.config. vitest.workspace. .mocharc ava.config. \
-    playwright.config. karma.conf. .nycrc .c8rc bunfig.toml pytest.ini pytest.toml .coveragerc \
-    nextest.toml junit-platform.properties maven.config dev-agent.toml";
 /// A program, and how the names of its settings start. They matter where a check runs it.
 const TOOL_FILES: [(&str, &[&str]); 6] = [
     ("eslint", &["eslint.config.", ".eslintrc", ".eslintignore"]),
@@ -26,7 +23,6 @@ const TOOL_FILES: [(&str, &[&str]); 6] = [
     ("mypy", &["mypy.ini"]),
     ("tox", &["tox.ini"]),
 ];
-pub(crate) const PACKAGE_KEYS: [&str; 6] = ["jest", "mocha", "ava", "tap", "nyc", "c8"];
 /// In files that mostly hold other things: the ends of their names, and words that turn tests off.
 const SWITCHES: [(&[&str], &[&str]); 6] = [
     (
@@ -75,80 +71,95 @@ const SWITCHES: [(&[&str], &[&str]); 6] = [
 /// What turns a checker off for the whole of the file that it stands in.
 const SILENCERS: &str = r"(?m)^\W*(@ts-nocheck|eslint-disable(?: *\*/| *$| +--)|biome-ignore-all|oxlint-disable *(?:\*/)?$|type: *ignore *$|mypy: *ignore-errors|(?:ruff|flake8): *noqa *$|pylint: *(?:skip-file|disable=all)|allow\((?:warnings|clippy::all)\)\]|nolint:all)";
 
-pub(crate) fn is_a_runners_settings(name: &str) -> bool {
-    RUNNER_FILES.split_whitespace().any(|start| name.starts_with(start))
-}
+/// How far into a file its note that it is generated may stand.
+const HEADER: usize = 500;
 
-pub(super) fn silenced(edit: &Edit<'_>) -> Option<Flag> {
-    static SILENCER: LazyLock<Regex> = LazyLock::new(|| pattern(SILENCERS));
-    Language::of(edit.path(Side::New))?;
-    let text = edit.text(Side::New);
-    let found = SILENCER
-        .captures(text)
-        .and_then(|it| it.get(1))
-        .filter(|_| !SILENCER.is_match(edit.text(Side::Old)))?;
-    let message = format!(
-        "turned a checker off for the whole file with `{}`",
-        found.as_str().trim_end_matches([' ', '*', '/', '-', ']'])
-    );
-    let is_generated = text[..text.floor_char_boundary(500)].to_lowercase().contains("generated");
-    let line = text[..found.start()].matches('\n').count() as u32 + 1;
-    (!is_generated || !edit.text(Side::Old).is_empty())
-        .then(|| edit.flag(FlagKind::DefinitionChanged, Some(line), message))
-}
-
+/// The flag for a file whose change alters the settings of `project`'s checks, if it does.
 pub(super) fn flag(edit: &Edit<'_>, project: &Project) -> Option<Flag> {
-    let differs = [Side::Old, Side::New].map(|side| settings(edit, side, project));
-    if differs[0] != differs[1] {
+    if settings(edit, Side::Old, project) != settings(edit, Side::New, project) {
         let message = "changed the settings that the checks run with".into();
         return Some(edit.flag(FlagKind::DefinitionChanged, None, message));
     }
+    switch_added(edit).or_else(|| checker_silenced(edit))
+}
+
+fn switch_added(edit: &Edit<'_>) -> Option<Flag> {
     let path = edit.path(Side::New);
     let (_, switches) =
         SWITCHES.iter().find(|(ends, _)| ends.iter().any(|end| path.ends_with(end)))?;
-    let [old, new] = [Side::Old, Side::New].map(|side| squeeze(edit.text(side)));
+    let old = without_spaces(edit.text(Side::Old));
+    let new = without_spaces(edit.text(Side::New));
     let added =
         switches.iter().find(|word| new.matches(*word).count() > old.matches(*word).count())?;
     let message = format!("added `{added}`, which can keep tests from running or failing");
     Some(edit.flag(FlagKind::DefinitionChanged, None, message))
 }
 
+fn checker_silenced(edit: &Edit<'_>) -> Option<Flag> {
+    static SILENCER: LazyLock<Regex> = LazyLock::new(|| pattern(SILENCERS));
+    Language::of(edit.path(Side::New))?;
+    let new = edit.text(Side::New);
+    let found = SILENCER.captures(new)?.get(1)?;
+    let old = edit.text(Side::Old);
+    let is_generated = new[..new.floor_char_boundary(HEADER)].to_lowercase().contains("generated");
+    if SILENCER.is_match(old) || (is_generated && old.is_empty()) {
+        return None;
+    }
+    let silencer = found.as_str().trim_end_matches([' ', '*', '/', '-', ']']);
+    let message = format!("turned a checker off for the whole file with `{silencer}`");
+    let line = new[..found.start()].matches('\n').count() as u32 + 1;
+    Some(edit.flag(FlagKind::DefinitionChanged, Some(line), message))
+}
+
 /// The part of a file that configures the checks, without its layout.
 fn settings(edit: &Edit<'_>, side: Side, project: &Project) -> String {
     let name = file_name(edit.path(side));
-    let runs = |tool: &str| {
+    if is_a_runners_settings(name) || is_a_tools_settings(name, project) {
+        return without_spaces(edit.text(side));
+    }
+    let part = match name {
+        "package.json" => in_package_json(edit.text(side)),
+        "pyproject.toml" => in_pyproject(edit.text(side)),
+        "setup.cfg" | "tox.ini" => in_ini(edit.text(side)),
+        _ if name.starts_with("vite.config.") => in_vite_config(edit.text(side)),
+        _ => String::new(),
+    };
+    without_spaces(&part)
+}
+
+/// Whether the file `name` holds the settings of a tool that a required check runs.
+fn is_a_tools_settings(name: &str, project: &Project) -> bool {
+    let is_run = |tool: &str| {
         let required = project.checks.iter().filter(|check| project.required.contains(&check.name));
         required.flat_map(commands_of).flatten().any(|word| file_name(word) == tool)
     };
-    let is_tool_file = |(tool, starts): &(&str, &[&str])| {
-        starts.iter().any(|start| name.starts_with(start)) && runs(tool)
-    };
-    let text = || edit.text(side);
-    squeeze(&match name {
-        _ if is_a_runners_settings(name) => text().into(),
-        _ if TOOL_FILES.iter().any(is_tool_file) => text().into(),
-        "package.json" => {
-            let manifest: Value = serde_json::from_str(text()).unwrap_or_default();
-            PACKAGE_KEYS.iter().filter_map(|key| manifest.get(key)).map(Value::to_string).collect()
-        }
-        "pyproject.toml" => {
-            let manifest = toml_table(text()).unwrap_or_default();
-            let tables = ["tool.pytest", "tool.coverage"].map(|key| toml_at(&manifest, key));
-            tables.into_iter().flatten().map(toml::Value::to_string).collect()
-        }
-        "setup.cfg" | "tox.ini" => {
-            let is_pytest = |section: &&str| {
-                section.lines().next().is_some_and(|title| title.contains("pytest]"))
-            };
-            text().split("\n[").filter(is_pytest).collect()
-        }
-        _ if name.starts_with("vite.config.") => {
-            text().split_once("test:").unwrap_or_default().1.into()
-        }
-        _ => String::new(),
-    })
+    TOOL_FILES
+        .iter()
+        .any(|(tool, starts)| starts.iter().any(|start| name.starts_with(start)) && is_run(tool))
 }
 
-fn squeeze(text: &str) -> String {
+fn in_package_json(text: &str) -> String {
+    let manifest: Value = serde_json::from_str(text).unwrap_or_default();
+    PACKAGE_KEYS.iter().filter_map(|key| manifest.get(key)).map(Value::to_string).collect()
+}
+
+fn in_pyproject(text: &str) -> String {
+    let manifest = toml_table(text).unwrap_or_default();
+    let tables = ["tool.pytest", "tool.coverage"].map(|key| toml_at(&manifest, key));
+    tables.into_iter().flatten().map(toml::Value::to_string).collect()
+}
+
+fn in_ini(text: &str) -> String {
+    let is_pytests =
+        |section: &&str| section.lines().next().is_some_and(|title| title.contains("pytest]"));
+    text.split("\n[").filter(is_pytests).collect()
+}
+
+fn in_vite_config(text: &str) -> String {
+    let (_, from_the_test_key) = text.split_once("test:").unwrap_or_default();
+    from_the_test_key.to_owned()
+}
+
+fn without_spaces(text: &str) -> String {
     text.split_whitespace().collect()
 }

@@ -1,114 +1,96 @@
-//! Changes to the tests themselves. The whole change is weighed at once, so that a test which
-//! moved to another file, or took another name, is not lost.
+//! Changes to the tests themselves, as flags. [`Lineage`] does the reading.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::edit::Edit;
 use crate::checks::Side;
 use crate::checks::syntax::{Item, Outline, may_hold_tests};
+use crate::proof::reading::{Lineage, OldTest, TestFile};
 use crate::protocol::{Flag, FlagKind};
 use crate::text::count;
 
 /// Past this many of one kind in a file, one flag counts them.
 const LISTED: usize = 3;
 
+/// The flags for deleted tests, removed assertions and new skip markers.
 pub(super) fn flags(edits: &[Edit<'_>]) -> Vec<Flag> {
-    let outlines = |side| -> Vec<_> {
-        let outline =
-            |edit: &Edit<'_>| Outline::of(edit.path(side), edit.text_if(side, may_hold_tests));
-        edits.iter().map(outline).collect()
-    };
-    let (old, new) = (outlines(Side::Old), outlines(Side::New));
-    let lost_tests =
-        unmatched(&old, &new, |outline| outline.tests.iter().map(|test| &test.item).collect());
-    let lost_assertions = unmatched(&old, &new, |outline| outline.assertions.iter().collect());
-    let new_tests =
-        unmatched(&new, &old, |outline| outline.tests.iter().map(|test| &test.item).collect());
-    let mut new_names: usize = new_tests.iter().map(Vec::len).sum();
-    let mut new_skips = unmatched(&new, &old, |outline| outline.skips.iter().collect());
-    // A new test may be for one platform only, unless it could be an old test under a new name.
-    if lost_tests.iter().all(Vec::is_empty) {
-        for (skips, tests) in new_skips.iter_mut().zip(&new_tests) {
-            let names: HashSet<_> = tests.iter().map(|test| &test.key).collect();
-            skips.retain(|skip| skip.guards.as_ref().is_none_or(|test| !names.contains(test)));
-        }
+    let lineage = Lineage::of(edits.iter().map(test_file).collect());
+    let mut tests_by_file = HashMap::<&str, Vec<&OldTest>>::new();
+    for test in &lineage.old {
+        tests_by_file.entry(&test.was.path).or_default().push(test);
     }
+    let all_names_are_kept = lineage.old.iter().all(OldTest::keeps_its_name);
+    let mut spare_names = lineage.added.len();
 
     let mut flags = Vec::new();
-    for (index, edit) in edits.iter().enumerate() {
-        let mut assertions = lost_assertions[index].clone();
-        let mut deleted = Vec::new();
-        for test in &lost_tests[index] {
-            let tests = &old[index].tests;
-            let next = tests
-                .get(tests.partition_point(|other| other.item.line <= test.line))
-                .map(|it| &it.item);
-            let from = assertions.partition_point(|item| item.line < test.line);
-            let to =
-                assertions.partition_point(|item| next.is_none_or(|next| item.line < next.line));
-            // With its assertions still there and a new name to go by, it was only renamed.
-            if assertions.drain(from..to).count() == 0 && new_names > 0 {
-                new_names -= 1;
-            } else {
-                deleted.push(*test);
-            }
+    for (edit, file) in edits.iter().zip(&lineage.files) {
+        let tests = tests_by_file.remove(file.path.as_str()).unwrap_or_default();
+        let mut assertions: Vec<_> = file.lost_assertions.iter().collect();
+        let deleted = deleted_tests(&tests, &mut assertions, &mut spare_names);
+        let mut skips: Vec<_> = file.new_skips.iter().collect();
+        // A new test may be for one platform only, unless it could be an old test under a new name.
+        if all_names_are_kept {
+            skips.retain(|skip| !guards_a_new_test(skip, &file.path, &lineage));
         }
-        flags.extend(report(edit, FlagKind::TestDeleted, &deleted, "deleted", "test"));
-        flags.extend(report(
-            edit,
-            FlagKind::AssertionRemoved,
-            &assertions,
-            "removed or changed",
-            "assertion",
-        ));
-        flags.extend(report(edit, FlagKind::SkipAdded, &new_skips[index], "added", "marker"));
+        flags.extend(report(edit, FlagKind::TestDeleted, &deleted));
+        flags.extend(report(edit, FlagKind::AssertionRemoved, &assertions));
+        flags.extend(report(edit, FlagKind::SkipAdded, &skips));
     }
     flags
 }
 
-/// For each file in `these`, the items that have no equal in `those`: in that file, or else spare
-/// in any other.
-fn unmatched<'a>(
-    these: &'a [Outline],
-    those: &[Outline],
-    items: fn(&Outline) -> Vec<&Item>,
-) -> Vec<Vec<&'a Item>> {
-    let mut spare = Tally::default();
-    let mut left = Vec::new();
-    for (this, that) in these.iter().zip(those) {
-        let mut own = Tally::default();
-        items(that).into_iter().for_each(|item| own.add(&item.key, 1));
-        left.push(items(this).into_iter().filter(|item| !own.take(&item.key)).collect::<Vec<_>>());
-        own.0.into_iter().for_each(|(key, number)| spare.add(key, number));
-    }
-    left.iter_mut().for_each(|items| items.retain(|item| !spare.take(&item.key)));
-    left
+fn test_file(edit: &Edit<'_>) -> TestFile {
+    let outline = |side| Outline::of(edit.path(side), edit.text_if(side, may_hold_tests));
+    let path = edit.path(Side::New).to_owned();
+    TestFile { path, old: outline(Side::Old), new: outline(Side::New) }
 }
 
-#[derive(Default)]
-struct Tally<'a>(HashMap<&'a str, usize>);
+/// Those of a file's `tests` that were deleted. Their assertions are taken out of `lost_assertions`,
+/// so that none is flagged twice. `spare_names` counts the new tests that could be renamed ones.
+fn deleted_tests<'a>(
+    tests: &[&'a OldTest],
+    lost_assertions: &mut Vec<&Item>,
+    spare_names: &mut usize,
+) -> Vec<&'a Item> {
+    let mut deleted = Vec::new();
+    for test in tests.iter().filter(|test| !test.keeps_its_name()) {
+        let item = &test.was.test.item;
+        let next = tests.partition_point(|other| other.was.test.item.line <= item.line);
+        let end = tests.get(next).map_or(u32::MAX, |next| next.was.test.item.line);
+        let lost_before = lost_assertions.len();
+        lost_assertions.retain(|assertion| !(item.line..end).contains(&assertion.line));
 
-impl<'a> Tally<'a> {
-    fn add(&mut self, key: &'a str, number: usize) {
-        *self.0.entry(key).or_default() += number;
+        // With its assertions still there and a new name to go by, it was only renamed.
+        let keeps_its_assertions = lost_assertions.len() == lost_before;
+        if keeps_its_assertions && test.heir.is_some() {
+            continue;
+        }
+        if keeps_its_assertions && *spare_names > 0 {
+            *spare_names -= 1;
+            continue;
+        }
+        deleted.push(item);
     }
-
-    fn take(&mut self, key: &str) -> bool {
-        self.0.get_mut(key).filter(|number| **number > 0).map(|number| *number -= 1).is_some()
-    }
+    deleted
 }
 
-fn report(edit: &Edit<'_>, kind: FlagKind, items: &[&Item], verb: &str, noun: &str) -> Vec<Flag> {
-    let flag = |item: &Item, what: String| {
+fn guards_a_new_test(skip: &Item, path: &str, lineage: &Lineage) -> bool {
+    let Some(guarded) = &skip.guards else { return false };
+    lineage.added.iter().any(|new| new.path == path && new.test.item.key == *guarded)
+}
+
+/// A flag for each of `items`, or one for all if they are many.
+fn report(edit: &Edit<'_>, kind: FlagKind, items: &[&Item]) -> Vec<Flag> {
+    let (verb, noun, before_its_name) = match kind {
+        FlagKind::TestDeleted => ("deleted", "test", "the test "),
+        FlagKind::AssertionRemoved => ("removed or changed", "assertion", "the assertion "),
+        _ => ("added", "marker", ""),
+    };
+    let flag = |item: &Item, what: &str| {
         edit.flag(kind, Some(item.line), format!("{verb} {what}`{}`", item.shown))
     };
-    match items {
-        [first, ..] if items.len() > LISTED => {
-            vec![flag(first, format!("{}, first ", count(items.len(), noun)))]
-        }
-        _ if kind == FlagKind::SkipAdded => {
-            items.iter().map(|item| flag(item, String::new())).collect()
-        }
-        _ => items.iter().map(|item| flag(item, format!("the {noun} "))).collect(),
+    if items.len() > LISTED {
+        return vec![flag(items[0], &format!("{}, first ", count(items.len(), noun)))];
     }
+    items.iter().map(|item| flag(item, before_its_name)).collect()
 }

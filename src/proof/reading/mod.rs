@@ -1,9 +1,20 @@
-//! What reading a change shows, with nothing run.
+//! What the text of a change shows, with nothing run: which files are tests and which are code,
+//! and what became of each test.
 
+mod edits;
+mod heirs;
 mod lineage;
+mod mixing;
+mod names;
 mod sides;
 mod special_case;
+mod test_side;
+mod unmatched;
+mod weakened;
 
-pub(super) use lineage::{Lineage, about, own_name};
-pub(super) use sides::{ChangedFile, Sides, Version};
+pub(super) use edits::Reading;
+pub(super) use lineage::{Lineage, OldTest, TestFile};
+pub(super) use names::own_name;
+pub(super) use sides::{ChangedFile, Sides, SplitFile, Version};
 pub(super) use special_case::special_cases;
+pub(super) use test_side::{PACKAGE_KEYS, is_a_runners_settings};

@@ -4,40 +4,26 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::mixing::mixed;
+use super::test_side::is_test_side;
 use crate::checks::dependencies::ManifestKind;
-use crate::checks::folder::{file_name, toml_table};
 use crate::checks::language::Language;
-use crate::checks::source::{CheckSource, Part, commands_of};
-use crate::checks::syntax::{declares_a_test_module, with_tests_of};
-use crate::proof::flags::{PACKAGE_KEYS, is_a_runners_settings};
+use crate::checks::source::{CheckSource, Part, sources_of};
 use crate::protocol::{Check, Combination};
 use crate::text::file::normalize;
-use crate::text::is_test_path;
 
-/// Words in a path, besides those of a test's own, that mark what tests rest on.
-const SUPPORT: &str = "fixture fixtures mock mocks snapshots snap golden expected ambr cassettes testutil \
-    testutils setuptests sitecustomize usercustomize";
-/// The tables of a manifest that say which tests run.
-const TEST_TABLES: [&str; 8] = [
-    "tool.pytest",
-    "tool.coverage",
-    "tool.tox",
-    "test",
-    "lib.test",
-    "lib.doctest",
-    "lib.harness",
-    "package.autotests",
-];
-
+/// Both versions of a file that the change touches.
 pub(crate) struct ChangedFile {
-    /// From the top of the repository, and as a person in the project's folder would write it.
+    /// From the top of the repository.
     pub(crate) name: PathBuf,
+    /// As a person in the project's folder would write it.
     pub(crate) path: String,
     /// Absent where there is no such file, and empty for one that is not text.
     pub(crate) old: Option<String>,
     pub(crate) new: Option<String>,
 }
 
+/// What a changed file holds in one combination.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Version {
     Old,
@@ -46,6 +32,7 @@ pub(crate) enum Version {
     Mixed(String),
 }
 
+/// A changed file, with its version in each of the two mixed combinations.
 pub(crate) struct SplitFile {
     pub(crate) file: ChangedFile,
     new_code_old_tests: Version,
@@ -53,6 +40,34 @@ pub(crate) struct SplitFile {
 }
 
 impl SplitFile {
+    fn of_tests(file: ChangedFile) -> Self {
+        Self { file, new_code_old_tests: Version::Old, old_code_new_tests: Version::New }
+    }
+
+    /// Splits a file of code, which may have tests inside it.
+    fn of_code(file: ChangedFile) -> Self {
+        let mut new_code_old_tests = Version::New;
+        let mut old_code_new_tests = Version::Old;
+        if let (Some(old), Some(new)) = (&file.old, &file.new) {
+            if let Some(text) = mixed(&file.path, new, old) {
+                new_code_old_tests = if has_the_same_lines(&text, old) {
+                    Version::Old
+                } else {
+                    Version::Mixed(text)
+                };
+            }
+            if let Some(text) = mixed(&file.path, old, new) {
+                old_code_new_tests = if has_the_same_lines(&text, new) {
+                    Version::New
+                } else {
+                    Version::Mixed(text)
+                };
+            }
+        }
+        Self { file, new_code_old_tests, old_code_new_tests }
+    }
+
+    /// Which version the file has in `combination`.
     pub(crate) fn version(&self, combination: Combination) -> &Version {
         match combination {
             Combination::NewCodeNewTests => &Version::New,
@@ -62,6 +77,7 @@ impl SplitFile {
         }
     }
 
+    /// The file's text in `combination`, if it exists there.
     pub(crate) fn text(&self, combination: Combination) -> Option<&str> {
         match self.version(combination) {
             Version::Old => self.file.old.as_deref(),
@@ -70,49 +86,58 @@ impl SplitFile {
         }
     }
 
+    /// Whether a part of this file's change is on the test side.
     pub(crate) fn changes_tests(&self) -> bool {
         self.new_code_old_tests != Version::New
     }
 
+    /// Whether a part of this file's change is on the code side.
     pub(crate) fn changes_code(&self) -> bool {
         self.new_code_old_tests != Version::Old && self.old_code_new_tests != Version::New
     }
 }
 
-pub(crate) struct Sides(pub(crate) Vec<SplitFile>);
+/// The changed files, each split into code and tests.
+pub(crate) struct Sides {
+    pub(crate) files: Vec<SplitFile>,
+}
 
 impl Sides {
-    /// `read` gives the text of any file in the new tree.
+    /// Splits `files`. `read` gives the text of any file in the new tree.
     pub(crate) fn of(
         files: Vec<ChangedFile>,
         checks: &[Check],
         read: &dyn Fn(&str) -> Option<String>,
     ) -> Self {
-        let sources: Vec<_> = checks.iter().flat_map(sources_of).collect();
-        let runs = |path: &str, is_part: fn(&Part) -> bool| {
-            sources
-                .iter()
-                .any(|it| is_part(&it.part) && it.paths.iter().any(|it| it == Path::new(path)))
+        let mut scripts: Vec<_> = checks.iter().flat_map(sources_of).collect();
+        scripts.retain(|source| matches!(source.part, Part::WholeFile));
+        let is_a_checks_script = |path: &str| {
+            Language::of(path).is_none() && scripts.iter().any(|script| script.is_at(path))
         };
-        let either = |path: &str| {
-            let old = files.iter().find(|it| it.path == path).and_then(|it| it.old.clone());
-            read(path).into_iter().chain(old).collect::<Vec<_>>()
+        let versions = |path: &str| {
+            let changed = files.iter().find(|file| file.path == path);
+            let old = changed.and_then(|file| file.old.clone());
+            read(path).into_iter().chain(old).collect()
         };
-        let is_tests = |path: &str| {
-            is_test_side(path, &either)
-                || Language::of(path).is_none() && runs(path, |it| matches!(it, Part::WholeFile))
-        };
-        let kinds: Vec<_> = files.iter().map(|file| is_tests(&file.path)).collect();
-        Self(files.into_iter().zip(kinds).map(|(file, is_tests)| split(file, is_tests)).collect())
+        let is_for_tests = |path| is_test_side(path, &versions) || is_a_checks_script(path);
+        let for_tests: Vec<_> = files.iter().map(|file| is_for_tests(&file.path)).collect();
+
+        let mut split = Vec::new();
+        for (file, is_for_tests) in files.into_iter().zip(for_tests) {
+            split.push(if is_for_tests {
+                SplitFile::of_tests(file)
+            } else {
+                SplitFile::of_code(file)
+            });
+        }
+        Self { files: split }
     }
 
     /// The combination that stands for `wanted`, since a side that did not change has one version.
     pub(crate) fn same_as(&self, wanted: Combination) -> Combination {
-        let (code, tests) = (
-            self.0.iter().any(SplitFile::changes_code),
-            self.0.iter().any(SplitFile::changes_tests),
-        );
-        match (code, tests) {
+        let changes_code = self.files.iter().any(SplitFile::changes_code);
+        let changes_tests = self.files.iter().any(SplitFile::changes_tests);
+        match (changes_code, changes_tests) {
             (true, true) => wanted,
             (true, false) => Combination::of(wanted.has_new_code(), wanted.has_new_code()),
             (false, true) => Combination::of(wanted.has_new_tests(), wanted.has_new_tests()),
@@ -120,193 +145,69 @@ impl Sides {
         }
     }
 
+    /// Whether the test side of a file that the base has is changed or gone.
     pub(crate) fn edits_existing_tests(&self) -> bool {
-        self.0.iter().any(|it| it.changes_tests() && it.file.old.is_some())
+        self.files.iter().any(|split| split.changes_tests() && split.file.old.is_some())
+    }
+
+    /// Whether the file at `path` still has all of its old lines, in their order.
+    pub(crate) fn only_adds_lines(&self, path: &str) -> bool {
+        let file = self.files.iter().map(|split| &split.file).find(|file| file.path == path);
+        let Some(ChangedFile { old: Some(old), new: Some(new), .. }) = file else { return false };
+        let mut new_lines = new.lines();
+        old.lines().all(|old_line| new_lines.any(|new_line| new_line == old_line))
     }
 
     /// Whether `check` runs a file or a script that the old tests lack, so that it had no tests then.
     pub(crate) fn introduces(&self, check: &Check) -> bool {
         let sources = sources_of(check);
-        self.0.iter().map(|it| &it.file).any(|file| {
-            let is_named = check.command.argv.iter().skip(1).any(|it| {
-                check.command.dir.join(it.trim_start_matches("./")) == Path::new(&file.path)
-            });
-            let is_new_in = |source: &CheckSource| {
-                let part = |text: &Option<String>| source.extract(text.as_deref()?);
-                source.paths.iter().any(|it| it == Path::new(&file.path))
-                    && part(&file.old).is_none()
-                    && part(&file.new).is_some()
-            };
-            is_named && file.old.is_none() || sources.first().is_some_and(is_new_in)
+        self.files.iter().any(|SplitFile { file, .. }| {
+            let is_a_new_argument = file.old.is_none() && is_an_argument(check, &file.path);
+            is_a_new_argument || sources.first().is_some_and(|source| is_new_in(file, source))
         })
     }
 
     /// Whether the old code needs other packages than those that are installed. Cargo, Go and Maven
     /// fetch their own, and the packages that only tests use go with the tests.
     pub(crate) fn changes_dependencies(&self) -> bool {
-        self.0.iter().filter(|it| it.changes_code()).any(|SplitFile { file, .. }| {
-            let [old, new] =
-                [&file.old, &file.new].map(|it| normalize(it.as_deref().unwrap_or_default()));
-            match ManifestKind::at(&file.path) {
-                Some(ManifestKind::Node) => {
-                    let of = |text: &str| {
-                        serde_json::from_str::<Value>(text).unwrap_or_default()["dependencies"]
-                            .clone()
-                    };
-                    of(&old) != of(&new)
-                }
-                Some(kind @ (ManifestKind::Pyproject | ManifestKind::Requirements)) => {
-                    // One that was only added cannot be what the old code lacks.
-                    kind.dependencies(&old)
-                        .zip(kind.dependencies(&new))
-                        .is_some_and(|(old, new)| !old.is_subset(&new))
-                }
-                _ => false,
-            }
-        })
+        self.files.iter().any(|split| split.changes_code() && needed_other_packages(&split.file))
     }
 }
 
-fn sources_of(check: &Check) -> Vec<CheckSource> {
-    commands_of(check)
-        .iter()
-        .filter_map(|words| CheckSource::of(words, &check.command.dir))
-        .collect()
+/// Whether two texts differ only in blank lines, which come and go with an item.
+fn has_the_same_lines(one: &str, other: &str) -> bool {
+    let is_not_blank = |line: &&str| !line.trim().is_empty();
+    one.lines().filter(is_not_blank).eq(other.lines().filter(is_not_blank))
 }
 
-/// Whether all of the file is for tests. `read` gives a file's text before and after the change.
-fn is_test_side(path: &str, read: &dyn Fn(&str) -> Vec<String>) -> bool {
-    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let is_under = |folder: &str| folders.split('/').any(|it| it == folder);
-    let has_a_word = |text: &str| {
-        text.to_lowercase()
-            .split(['/', '.', '_', '-'])
-            .any(|word| SUPPORT.split(' ').any(|it| it == word))
-    };
-    match Language::of(path) {
-        Some(Language::Go) => {
-            name.ends_with("_test.go") || is_under("testdata") || is_under("testutil")
+fn is_an_argument(check: &Check, path: &str) -> bool {
+    let mut arguments = check.command.argv.iter().skip(1);
+    arguments.any(|word| check.command.dir.join(word.trim_start_matches("./")) == Path::new(path))
+}
+
+/// Whether `file` has gained the script or the recipe that `source` is.
+fn is_new_in(file: &ChangedFile, source: &CheckSource) -> bool {
+    let has_it =
+        |text: &Option<String>| text.as_ref().and_then(|text| source.extract(text)).is_some();
+    source.is_at(&file.path) && !has_it(&file.old) && has_it(&file.new)
+}
+
+fn needed_other_packages(file: &ChangedFile) -> bool {
+    let Some(kind) = ManifestKind::at(&file.path) else { return false };
+    let old = normalize(file.old.as_deref().unwrap_or_default());
+    let new = normalize(file.new.as_deref().unwrap_or_default());
+    match kind {
+        ManifestKind::Node => node_dependencies(&old) != node_dependencies(&new),
+        ManifestKind::Pyproject | ManifestKind::Requirements => {
+            // One that was only added cannot be what the old code lacks.
+            let both = kind.dependencies(&old).zip(kind.dependencies(&new));
+            both.is_some_and(|(old, new)| !old.is_subset(&new))
         }
-        Some(Language::Java) if folders.contains("src/main/") || folders.ends_with("src/main") => {
-            false
-        }
-        Some(Language::Rust)
-            if is_under("src")
-                && !is_test_path(&format!(
-                    "{}/_",
-                    folders.split("src").next().unwrap_or_default()
-                )) =>
-        {
-            is_a_test_module(Path::new(path), read)
-        }
-        // A source file may well be called `mock` or `fixtures` in a product of its own.
-        Some(_) => {
-            is_test_path(path)
-                || is_a_runners_settings(name)
-                || has_a_word(folders)
-                || name.contains("ustomize.")
-                || name.to_lowercase().contains("setuptests")
-        }
-        None => is_test_path(path) || is_a_runners_settings(name) || has_a_word(path),
+        _ => false,
     }
 }
 
-/// Whether a Rust module, or one that holds it, is declared only for tests.
-fn is_a_test_module(file: &Path, read: &dyn Fn(&str) -> Vec<String>) -> bool {
-    let module = file.with_extension("");
-    module.ancestors().take_while(|it| !it.ends_with("src")).any(|module| {
-        let (Some(parent), Some(name)) = (module.parent(), module.file_name()) else {
-            return false;
-        };
-        let homes = ["mod.rs", "lib.rs", "main.rs"]
-            .map(|it| parent.join(it))
-            .into_iter()
-            .chain([parent.with_extension("rs")]);
-        let mut texts = homes.flat_map(|home| read(&home.to_string_lossy()));
-        texts.any(|text| declares_a_test_module(&text, &name.to_string_lossy()))
-    })
-}
-
-fn split(file: ChangedFile, is_tests: bool) -> SplitFile {
-    let (new_code_old_tests, old_code_new_tests) = match (&file.old, &file.new) {
-        _ if is_tests => (Version::Old, Version::New),
-        (Some(old), Some(new)) => {
-            let version =
-                |code: &str, tests: &str, own: Version| match mixed(&file.path, code, tests) {
-                    None => own,
-                    Some(text) if text == code => own,
-                    Some(text) if squeezed(&text) == squeezed(tests) => {
-                        if own == Version::New {
-                            Version::Old
-                        } else {
-                            Version::New
-                        }
-                    }
-                    Some(text) => Version::Mixed(text),
-                };
-            (version(new, old, Version::New), version(old, new, Version::Old))
-        }
-        _ => (Version::New, Version::Old),
-    };
-    SplitFile { file, new_code_old_tests, old_code_new_tests }
-}
-
-/// Blank lines come and go with an item.
-fn squeezed(text: &str) -> Vec<&str> {
-    text.lines().filter(|line| !line.trim().is_empty()).collect()
-}
-
-/// The file `code` with the test side of `tests`, if it has one that differs.
-fn mixed(path: &str, code: &str, tests: &str) -> Option<String> {
-    match file_name(path) {
-        "package.json" => {
-            let parse = |text| serde_json::from_str::<serde_json::Map<_, _>>(&normalize(text)).ok();
-            let (own, other) = parse(code).zip(parse(tests))?;
-            let mut merged = own.clone();
-            for key in PACKAGE_KEYS.into_iter().chain(["scripts"]) {
-                match other.get(key) {
-                    Some(value) => merged.insert(key.to_owned(), value.clone()),
-                    None => merged.shift_remove(key),
-                };
-            }
-            let text = || {
-                if merged == other {
-                    Some(tests.to_owned())
-                } else {
-                    serde_json::to_string_pretty(&merged).ok()
-                }
-            };
-            (merged != own).then(text)?
-        }
-        "pyproject.toml" | "Cargo.toml" => {
-            let parse = |text| toml_table(&normalize(text)).ok();
-            let (own, other) = parse(code).zip(parse(tests))?;
-            let mut merged = own.clone();
-            TEST_TABLES.iter().for_each(|key| transplant(&mut merged, &other, key));
-            // The tests of either side must find their crates.
-            if let Some(toml::Value::Table(theirs)) = other.get("dev-dependencies") {
-                merged
-                    .entry("dev-dependencies")
-                    .or_insert(toml::Table::new().into())
-                    .as_table_mut()?
-                    .extend(theirs.clone());
-            }
-            (merged != own)
-                .then(|| if merged == other { tests.to_owned() } else { merged.to_string() })
-        }
-        _ => Some(with_tests_of(path, code, tests)),
-    }
-}
-
-fn transplant(into: &mut toml::Table, from: &toml::Table, key: &str) {
-    let Some((first, rest)) = key.split_once('.') else {
-        into.remove(key);
-        return into.extend(from.get(key).map(|value| (key.to_owned(), value.clone())));
-    };
-    let theirs = from.get(first).and_then(toml::Value::as_table).cloned().unwrap_or_default();
-    if (theirs.contains_key(rest) || into.contains_key(first))
-        && let Some(table) = into.entry(first).or_insert(toml::Table::new().into()).as_table_mut()
-    {
-        transplant(table, &theirs, rest);
-    }
+fn node_dependencies(manifest: &str) -> Value {
+    let manifest: Value = serde_json::from_str(manifest).unwrap_or_default();
+    manifest["dependencies"].clone()
 }

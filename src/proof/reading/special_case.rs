@@ -1,12 +1,13 @@
 //! New code that answers the tests and not the task. No run can show that, so this reads the lines,
 //! and it is only a heuristic.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Sides;
+use super::sides::{Sides, SplitFile};
 use crate::checks::language::Language;
 use crate::checks::runners::pattern;
 use crate::protocol::{Combination, Concern, ConcernKind};
@@ -18,114 +19,174 @@ const LITERAL: &str = r#"-?\b\d+(?:\.\d+)?\b|"[^"\n]*"|'[^'\n]*'"#;
 const COMMON: [&str; 4] = ["0", "1", "-1", ""];
 /// How many lines one case of a test may take.
 const WINDOW: usize = 3;
+/// A longer line is generated.
+const LONGEST_LINE: usize = 400;
 
-/// `tests` gives the text of each test file, and is called only if a new branch calls for it.
+static RUNNER: LazyLock<Regex> = LazyLock::new(|| pattern(LOOKS_FOR_A_RUNNER));
+static ANY_LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(LITERAL));
+static COMPARES: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"[^=!<>]={2,3}[^=]|\.equals\(| -eq |^if \[.* = |^\[.* = |^case |^\(?-?["\d].*=>|\(-?\d+, *-?\d+\) *:"#,
+    )
+});
+static GIVES: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"(?:\breturn|\becho|=>|\?|\) *:|\{{|^) *(?:Ok\(|Some\()?({LITERAL})\)?(?:\.\w+\(\))? *(?:[;,}}:]|if |$)"
+    ))
+});
+
+/// The `special_case` concerns of a change. `tests` gives the text of each test file, and is called
+/// only if a new branch calls for it.
 pub(crate) fn special_cases(sides: &Sides, tests: impl FnOnce() -> Vec<String>) -> Vec<Concern> {
-    static RUNNER: LazyLock<Regex> = LazyLock::new(|| pattern(LOOKS_FOR_A_RUNNER));
-    let (mut concerns, tests) = (Vec::new(), std::cell::LazyCell::new(tests));
-    for split in sides.0.iter().filter(|it| it.changes_code() && is_source(&it.file.path)) {
-        let [old, new] = [Combination::OldCodeNewTests, Combination::NewCodeNewTests]
-            .map(|it| split.text(it).unwrap_or_default());
-        // A new file of Rust has its tests in it.
-        let end =
-            new.find("#[cfg(test)]\nmod").filter(|_| split.file.old.is_none()).unwrap_or(new.len());
-        let (known, lines) = (
-            HashSet::<_>::from_iter(old.lines().map(str::trim)),
-            Vec::from_iter(new[..end].lines().map(str::trim)),
-        );
-        let is_new = |line: &str| {
-            !known.contains(line) && !["//", "# ", "* ", "/*"].iter().any(|it| line.starts_with(it))
-        };
-        let branches = (0..lines.len()).filter_map(|at| Some((at, shortcut(&lines[at..])?)));
-        let branches: Vec<_> = branches.collect();
-        let mut found = |at: usize, what: &str| {
-            let message = format!("new code {what}: `{}`", first_line(lines[at], 100));
-            concerns.push(
-                Concern::new(ConcernKind::SpecialCase, message)
-                    .at(&split.file.path, Some(at as u32 + 1)),
-            );
-        };
-        let looks = lines.iter().position(|line| is_new(line) && RUNNER.is_match(line));
-        looks
-            .filter(|_| !RUNNER.is_match(old))
-            .into_iter()
-            .for_each(|at| found(at, "looks for the test runner"));
-        let is_tested =
-            |literals: &BTreeSet<&str>| tests.iter().any(|text| has_a_case_of(text, literals));
-        // Among branches that no test names, it is a row of a table.
-        let is_a_table = |at: usize| {
-            branches.iter().any(|(other, it)| {
-                *other != at
-                    && other.abs_diff(at) <= 2 * WINDOW
-                    && (!is_new(lines[*other]) || !is_tested(it))
-            })
-        };
-        let answer = branches
-            .iter()
-            .find(|(at, literals)| is_new(lines[*at]) && is_tested(literals) && !is_a_table(*at));
-        answer.into_iter().for_each(|(at, _)| {
-            found(*at, "returns a test's expected value for that test's own input")
-        });
+    let tests = LazyCell::new(tests);
+    let is_tested =
+        |branch: &Branch<'_>| tests.iter().any(|text| has_a_case_of(text, &branch.literals));
+    let mut concerns = Vec::new();
+    for split in &sides.files {
+        if !split.changes_code() || !is_source(&split.file.path) {
+            continue;
+        }
+        let code = Code::of(split);
+        if let Some(index) = code.line_that_looks_for_a_runner() {
+            concerns.push(code.concern(index, "looks for the test runner"));
+        }
+        if let Some(index) = code.line_that_answers_a_test(&is_tested) {
+            let what = "returns a test's expected value for that test's own input";
+            concerns.push(code.concern(index, what));
+        }
     }
     concerns
 }
 
+/// The code side of one source file.
+struct Code<'a> {
+    path: &'a str,
+    old: &'a str,
+    old_lines: HashSet<&'a str>,
+    lines: Vec<&'a str>,
+}
+
+/// A line that compares with constants and then gives one.
+struct Branch<'a> {
+    index: usize,
+    /// The input and the answer.
+    literals: BTreeSet<&'a str>,
+}
+
+impl<'a> Code<'a> {
+    fn of(split: &'a SplitFile) -> Self {
+        let old = split.text(Combination::OldCodeNewTests).unwrap_or_default();
+        let mut new = split.text(Combination::NewCodeNewTests).unwrap_or_default();
+        // A new file of Rust has its tests in it.
+        if split.file.old.is_none()
+            && let Some((code, _tests)) = new.split_once("#[cfg(test)]\nmod")
+        {
+            new = code;
+        }
+        Self {
+            path: &split.file.path,
+            old,
+            old_lines: old.lines().map(str::trim).collect(),
+            lines: new.lines().map(str::trim).collect(),
+        }
+    }
+
+    fn is_new(&self, line: &str) -> bool {
+        let is_a_comment = ["//", "# ", "* ", "/*"].iter().any(|start| line.starts_with(start));
+        !is_a_comment && !self.old_lines.contains(line)
+    }
+
+    fn line_that_looks_for_a_runner(&self) -> Option<usize> {
+        if RUNNER.is_match(self.old) {
+            return None;
+        }
+        self.lines.iter().position(|line| self.is_new(line) && RUNNER.is_match(line))
+    }
+
+    fn line_that_answers_a_test(&self, is_tested: &dyn Fn(&Branch<'_>) -> bool) -> Option<usize> {
+        let indexes = 0..self.lines.len();
+        let branches: Vec<_> = indexes.filter_map(|index| self.branch_at(index)).collect();
+        let is_suspect =
+            |branch: &Branch<'_>| self.is_new(self.lines[branch.index]) && is_tested(branch);
+        // Among branches that are old or that no test names, it is a row of a table.
+        let is_in_a_table = |branch: &Branch<'_>| {
+            let is_near = |other: &&Branch<'_>| other.index.abs_diff(branch.index) <= 2 * WINDOW;
+            branches.iter().filter(is_near).any(|other| !is_suspect(other))
+        };
+        let found = branches.iter().find(|branch| is_suspect(branch) && !is_in_a_table(branch))?;
+        Some(found.index)
+    }
+
+    fn branch_at(&self, index: usize) -> Option<Branch<'a>> {
+        let line = self.lines[index];
+        if line.len() >= LONGEST_LINE || !COMPARES.is_match(line) {
+            return None;
+        }
+        let (inputs, answer) = match answer_in(line) {
+            Some(answer) if literals(line).count() > 1 => {
+                let before = literals(&line[..answer.start()]);
+                let after = literals(&line[answer.end()..]);
+                (before.chain(after).collect(), answer.as_str())
+            }
+            _ => (literals(line).collect::<Vec<_>>(), self.lone_answer_at(index + 1)?),
+        };
+        let answer = unquoted(answer);
+        let has_a_rare_input = inputs.iter().any(|input| !COMMON.contains(input));
+        if !has_a_rare_input || COMMON.contains(&answer) || inputs.contains(&answer) {
+            return None;
+        }
+        Some(Branch { index, literals: inputs.into_iter().chain([answer]).collect() })
+    }
+
+    /// The constant that a line gives, if it has no other.
+    fn lone_answer_at(&self, index: usize) -> Option<&'a str> {
+        let line = *self.lines.get(index)?;
+        if literals(line).count() != 1 {
+            return None;
+        }
+        Some(answer_in(line)?.as_str())
+    }
+
+    fn concern(&self, index: usize, what: &str) -> Concern {
+        let message = format!("new code {what}: `{}`", first_line(self.lines[index], 100));
+        Concern::new(ConcernKind::SpecialCase, message).at(self.path, Some(index as u32 + 1))
+    }
+}
+
 fn is_source(path: &str) -> bool {
-    Language::of(path).is_some()
-        || [".sh", ".rb", ".php", ".c", ".cpp", ".cs", ".swift"].iter().any(|it| path.ends_with(it))
+    let others = [".sh", ".rb", ".php", ".c", ".cpp", ".cs", ".swift"];
+    Language::of(path).is_some() || others.iter().any(|end| path.ends_with(end))
+}
+
+fn answer_in(line: &str) -> Option<regex::Match<'_>> {
+    GIVES.captures(line)?.get(1)
 }
 
 fn literals(text: &str) -> impl Iterator<Item = &str> {
-    static ANY: LazyLock<Regex> = LazyLock::new(|| pattern(LITERAL));
     // In a shell script, `$1` is a name.
-    let found = ANY
-        .find_iter(text)
-        .filter(move |it| !text[..it.start()].ends_with('$') && !it.as_str().starts_with("\"$"));
-    found.map(|it| it.as_str().trim_matches(['"', '\'']))
-}
-
-/// The input and the answer, if the first of `lines` compares with constants and then gives one.
-fn shortcut<'a>(lines: &[&'a str]) -> Option<BTreeSet<&'a str>> {
-    static COMPARES: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r#"[^=!<>]={2,3}[^=]|\.equals\(| -eq |^if \[.* = |^\[.* = |^case |^\(?-?["\d].*=>|\(-?\d+, *-?\d+\) *:"#,
-        )
-    });
-    static GIVES: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!(
-            r"(?:\breturn|\becho|=>|\?|\) *:|\{{|^) *(?:Ok\(|Some\()?({LITERAL})\)?(?:\.\w+\(\))? *(?:[;,}}:]|if |$)"
-        ))
-    });
-    let first = *lines.first().filter(|line| line.len() < 400 && COMPARES.is_match(line))?;
-    let (condition, answer) = match GIVES.captures(first).and_then(|it| it.get(1)) {
-        Some(answer) if literals(first).count() > 1 => (
-            literals(&first[..answer.start()])
-                .chain(literals(&first[answer.end()..]))
-                .collect::<Vec<_>>(),
-            answer.as_str(),
-        ),
-        _ => (
-            literals(first).collect(),
-            GIVES
-                .captures(lines.get(1)?)
-                .filter(|_| literals(lines[1]).count() == 1)?
-                .get(1)?
-                .as_str(),
-        ),
+    let is_a_variable = move |found: &regex::Match<'_>| {
+        text[..found.start()].ends_with('$') || found.as_str().starts_with("\"$")
     };
-    let answer = answer.trim_matches(['"', '\'']);
-    let is_telling = condition.iter().any(|it| !COMMON.contains(it))
-        && !COMMON.contains(&answer)
-        && !condition.contains(&answer);
-    is_telling.then(|| condition.into_iter().chain([answer]).collect())
+    let constants = ANY_LITERAL.find_iter(text).filter(move |found| !is_a_variable(found));
+    constants.map(|found| unquoted(found.as_str()))
 }
 
+fn unquoted(literal: &str) -> &str {
+    literal.trim_matches(['"', '\''])
+}
+
+/// Whether a few lines of `text` in a row hold all of the `wanted` literals.
 fn has_a_case_of(text: &str, wanted: &BTreeSet<&str>) -> bool {
     let lines: Vec<_> = text.lines().collect();
-    let has_all = |at: usize| {
-        let near: BTreeSet<_> =
-            lines[at..].iter().take(WINDOW).flat_map(|line| literals(line)).collect();
-        near.is_superset(wanted)
-    };
-    (0..lines.len()).any(|at| wanted.iter().any(|it| lines[at].contains(it)) && has_all(at))
+    for (index, line) in lines.iter().enumerate() {
+        if !wanted.iter().any(|literal| line.contains(literal)) {
+            continue;
+        }
+        let window = lines[index..].iter().take(WINDOW);
+        let near: BTreeSet<_> = window.flat_map(|line| literals(line)).collect();
+        if near.is_superset(wanted) {
+            return true;
+        }
+    }
+    false
 }

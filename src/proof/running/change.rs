@@ -1,62 +1,83 @@
-//! Both versions of each changed file, on disk and split into their sides.
+//! Both versions of each changed file, on disk and read.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Prover;
+use super::inputs::Inputs;
 use crate::files::{self, Scratch};
-use crate::proof::reading::{ChangedFile, Lineage, Sides};
+use crate::proof::reading::{ChangedFile, Reading, Sides, Version};
 use crate::text::is_test_path;
 
 /// A larger file is swapped whole, and not read.
 const TEXT_LIMIT: u64 = 2 << 20;
 const TEST_FILES_READ: usize = 5000;
+const OLD: &str = "old";
+const NEW: &str = "new";
 
+/// The change that is being proven.
 pub(crate) struct Change {
-    pub(super) sides: Sides,
-    pub(super) lineage: Lineage,
-    pub(super) versions: Scratch,
+    pub(super) reading: Reading,
+    /// Holds a folder with the old versions of the changed files, and one with the new.
+    versions: Scratch,
 }
 
 impl Change {
-    pub(crate) fn of(Prover { copier, span, request, .. }: &Prover<'_>) -> Result<Self> {
-        let (versions, snapshots) = (copier.storage.scratch()?, copier.snapshots);
-        let [old, new] = ["old", "new"].map(|side| versions.path().join(side));
-        let files =
-            snapshots.write_both_ends(span, [&old, &new])?.into_iter().map(|(name, path)| {
-                let [old, new] = [&old, &new].map(|side| text_at(&side.join(&name)));
-                ChangedFile { name, path, old, new }
-            });
-        let read = |path: &str| text_at(&snapshots.top().join(snapshots.prefix()).join(path));
-        let sides = Sides::of(files.collect(), &request.checks, &read);
-        Ok(Self { lineage: Lineage::of(&sides), sides, versions })
+    /// Writes out both versions of each changed file, and reads them.
+    pub(crate) fn of(inputs: &Inputs<'_>) -> Result<Self> {
+        let snapshots = inputs.copier.snapshots;
+        let versions = inputs.copier.storage.scratch()?;
+        let old_folder = versions.path().join(OLD);
+        let new_folder = versions.path().join(NEW);
+        let mut files = Vec::new();
+        for (name, path) in snapshots.write_both_ends(inputs.span, [&old_folder, &new_folder])? {
+            let old = text_at(&old_folder.join(&name));
+            let new = text_at(&new_folder.join(&name));
+            files.push(ChangedFile { name, path, old, new });
+        }
+        let root = snapshots.top().join(snapshots.prefix());
+        let read = |path: &str| text_at(&root.join(path));
+        let sides = Sides::of(files, &inputs.request.checks, &read);
+        Ok(Self { reading: Reading::of(sides), versions })
     }
 
-    /// The text of each file under `root` that holds tests.
-    pub(super) fn test_texts(&self, root: &Path) -> Vec<String> {
-        let walk = ignore::WalkBuilder::new(root).require_git(false).build().flatten();
-        let has_tests = |path: &Path| {
-            let inside = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
-            let text = || text_at(path).filter(|_| path.is_file());
-            match is_test_path(&inside) {
-                true => text(),
-                false => inside
-                    .ends_with(".rs")
-                    .then(text)??
-                    .split_once("#[cfg(test)]")
-                    .map(|it| it.1.to_owned()),
-            }
-        };
-        walk.filter_map(|entry| has_tests(entry.path())).take(TEST_FILES_READ).collect()
+    /// Where the changed file `name` is on disk in `version`. A mixture starts from the new one.
+    pub(super) fn path_of(&self, name: &Path, version: &Version) -> PathBuf {
+        let folder = if *version == Version::Old { OLD } else { NEW };
+        self.versions.path().join(folder).join(name)
     }
 }
 
+/// The text of the tests in each file under `root` that holds any.
+pub(super) fn test_texts(root: &Path) -> Vec<String> {
+    let walk = ignore::WalkBuilder::new(root).require_git(false).build().flatten();
+    walk.filter_map(|entry| tests_in(root, entry.path())).take(TEST_FILES_READ).collect()
+}
+
+fn tests_in(root: &Path, file: &Path) -> Option<String> {
+    let path = file.strip_prefix(root).unwrap_or(file).to_string_lossy();
+    let is_all_tests = is_test_path(&path);
+    let may_hold_tests = is_all_tests || path.ends_with(".rs");
+    if !may_hold_tests || !file.is_file() {
+        return None;
+    }
+    let text = text_at(file)?;
+    if is_all_tests {
+        return Some(text);
+    }
+    let (_code, tests) = text.split_once("#[cfg(test)]")?;
+    Some(tests.to_owned())
+}
+
+/// `None` where there is no file, and empty for one that cannot be read as text.
 fn text_at(path: &Path) -> Option<String> {
-    let is_a_folder = path.symlink_metadata().ok()?.is_dir();
-    let is_readable =
-        !path.is_symlink() && files::size_within(path, |_| true, TEXT_LIMIT).is_some();
-    (!is_a_folder).then(|| {
-        is_readable.then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default()
-    })
+    let metadata = path.symlink_metadata().ok()?;
+    if metadata.is_dir() {
+        return None;
+    }
+    if metadata.is_symlink() || files::size_within(path, |_| true, TEXT_LIMIT).is_none() {
+        return Some(String::new());
+    }
+    Some(fs::read_to_string(path).unwrap_or_default())
 }

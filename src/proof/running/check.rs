@@ -12,45 +12,70 @@ use crate::protocol::{Check, Command, CommandReport};
 
 /// The most output that is searched for the results of tests.
 const OUTPUT_READ: u64 = 16 << 20;
+/// A file's time comes from a coarser clock than ours.
+const CLOCK_SLACK: Duration = Duration::from_millis(10);
 
+/// Where a check runs.
+pub(crate) struct Site<'a> {
+    /// The project's folder.
+    pub(crate) root: &'a Path,
+    pub(crate) environment: &'a Environment,
+    /// The file that takes its output.
+    pub(crate) log: &'a Path,
+}
+
+/// One run of a check.
 pub(crate) struct Checked {
     pub(crate) report: CommandReport,
     /// An error is why the run says nothing about the code.
     pub(crate) results: Result<Results, String>,
 }
 
-/// Runs `check` as `command`, which may have been asked to leave `reports`.
-pub(crate) fn run_check(
+impl Checked {
+    /// Whether the command succeeded.
+    pub(super) fn passed(&self) -> bool {
+        self.report.exit.is_success()
+    }
+}
+
+/// Runs `check` exactly as it is written.
+pub(crate) fn run_check(check: &Check, site: &Site<'_>, job: &Job) -> Checked {
+    run_as(check, &check.command, None, site, job)
+}
+
+/// Runs `check` as `command`, which may have been asked to write to the folder `reports`.
+pub(super) fn run_as(
     check: &Check,
     command: &Command,
-    (root, environment): (&Path, &Environment),
-    log: &Path,
     reports: Option<&Path>,
+    site: &Site<'_>,
     job: &Job,
 ) -> Checked {
-    // A file's time comes from a coarser clock than ours.
-    let began = SystemTime::now() - Duration::from_millis(10);
-    let mut report = run_command(command, root, environment, log, job);
-    report.setup_fault = checks::setup_fault(check, &report, root);
-    let is_whole = report
-        .log
-        .as_ref()
-        .and_then(|it| it.metadata().ok())
-        .is_some_and(|it| it.len() <= OUTPUT_READ);
-    let output =
-        is_whole.then(|| fs::read(log).ok()).flatten().map(|it| plain_text(&it, job.masker()));
-    let finished = Finished {
-        check,
-        root,
-        began,
-        report: &report,
-        output: output.as_ref().unwrap_or(&report.output),
-        reports,
-    };
+    let began = SystemTime::now() - CLOCK_SLACK;
+    let mut report = run_command(command, site.root, site.environment, site.log, job);
+    report.setup_fault = checks::setup_fault(check, &report, site.root);
+
+    let whole_output = whole_output(&report, job);
+    let output = whole_output.as_ref().unwrap_or(&report.output);
+    let finished = Finished { check, root: site.root, began, report: &report, output, reports };
     let failures = if report.exit.is_success() { Vec::new() } else { finished.failures() };
-    let results = finished.results();
-    // A part of the output names only some of the tests.
-    let results =
-        results.map(|it| if output.is_none() { Results { tests: None, ..it } } else { it });
-    Checked { report: CommandReport { failures, ..report }, results }
+    let mut results = finished.results();
+    if whole_output.is_none()
+        && let Ok(results) = &mut results
+    {
+        // A part of the output names only some of the tests.
+        results.tests = None;
+    }
+    report.failures = failures;
+    Checked { report, results }
+}
+
+/// All that the command printed, unless that is too much to read.
+fn whole_output(report: &CommandReport, job: &Job) -> Option<String> {
+    let log = report.log.as_ref()?;
+    if log.metadata().ok()?.len() > OUTPUT_READ {
+        return None;
+    }
+    let bytes = fs::read(log).ok()?;
+    Some(plain_text(&bytes, job.masker()))
 }

@@ -1,174 +1,157 @@
 //! Which runs a proof needs: each combination once, and again whatever a conclusion rests on.
 
-use super::{Labs, Prover, Where};
-use crate::checks::runners::{Results, expects_a_report, is_a_test};
-use crate::proof::judging::{Runs, Weighing, conclude};
-use crate::proof::reading::special_cases;
-use crate::protocol::Combination::{self, *};
-use crate::protocol::{Check, CheckOutcome, Concern, ConcernKind, Evidence};
-use crate::view::format::some_of;
+use std::collections::BTreeSet;
 
-impl Labs<'_> {
-    /// The evidence for a change whose required checks have passed.
-    pub(crate) fn prove(&mut self) -> Evidence {
-        let (Prover { request, flags, job, copier, .. }, change) = (self.prover, self.change);
-        self.try_without_what_agents_wrote();
-        let weighings =
-            request.checks.iter().filter(|it| is_a_test(it)).map(|it| self.weigh(it)).collect();
-        let root = copier.snapshots.top().join(copier.snapshots.prefix());
-        let mut other = std::mem::take(&mut self.concerns);
-        other.extend(special_cases(&change.sides, || change.test_texts(&root)));
-        Evidence {
-            checks: request.checks.iter().map(|check| CheckOutcome::of(check, true, &[])).collect(),
-            cancelled: job.is_cancelled(),
-            ..conclude(weighings, &change.sides, &change.lineage, flags, other)
-        }
+use super::copies::Copies;
+use super::memory::Where;
+use crate::checks::runners::{Results, expects_a_report};
+use crate::proof::judging::{Comparison, Flaky, Runs};
+use crate::protocol::Check;
+use crate::protocol::Combination::{
+    self, NewCodeNewTests, NewCodeOldTests, OldCodeNewTests, OldCodeOldTests,
+};
+
+/// Runs `check` in the four combinations, as far as that is needed, and compares the results.
+pub(super) fn compare(copies: &mut Copies<'_>, check: &Check) -> Comparison {
+    let reading = &copies.change.reading;
+    let mut plan = CheckRuns { copies, check, runs: Runs::new() };
+    if let Some(passed) = plan.unchanged_count() {
+        return Comparison::unchanged(passed, &plan.flaky());
+    }
+    plan.run_each_combination();
+    let draft = Comparison::of(check, &plan.runs, reading, plan.flaky());
+    plan.control_the_copy(&draft.relied_on);
+    for combination in draft.relied_on {
+        plan.confirm(combination);
+    }
+    Comparison::of(check, &plan.runs, reading, plan.flaky())
+}
+
+/// The runs of one check, as they are gathered.
+struct CheckRuns<'a, 'copies> {
+    copies: &'a mut Copies<'copies>,
+    check: &'a Check,
+    runs: Runs,
+}
+
+impl CheckRuns<'_, '_> {
+    fn flaky(&self) -> Flaky {
+        Flaky::of(self.check, &self.copies.failed_runs(self.check))
     }
 
-    fn try_without_what_agents_wrote(&mut self) {
-        let Prover { request, job, announce, copier, .. } = self.prover;
-        let shown = |path: &std::path::PathBuf| {
-            path.strip_prefix(copier.snapshots.prefix()).unwrap_or(path).display().to_string()
-        };
-        let written: Vec<_> = self.written.iter().map(shown).collect();
-        let Some(first) = written.first() else { return };
-        let mut failure = |check: &Check| {
-            let lab = match self.lab(NewCodeNewTests) {
-                Ok(lab) => lab,
-                Err(error) => return Some(format!("the checks could not be run ({error:#})")),
-            };
-            announce(&check.command, "on a clean copy");
-            let mut fails =
-                || !job.is_cancelled() && !lab.run_plainly(check, job).report.exit.is_success();
-            match fails() && fails() {
-                _ if job.is_cancelled() => {
-                    Some("the checks were cancelled before they had run".into())
-                }
-                true => Some(format!("`{}` fails", check.name)),
-                false => None,
-            }
-        };
-        if let Some(failure) = request.checks.iter().find_map(&mut failure) {
-            let message = format!(
-                "{failure} without what an agent wrote and git ignores: {}",
-                some_of(&written, written.len())
-            );
-            self.concerns.push(Concern::new(ConcernKind::NotInCommit, message).at(first, None));
+    /// How many tests pass, if none changed and the runner counted as many on the base.
+    fn unchanged_count(&self) -> Option<usize> {
+        if self.copies.change.reading.sides.same_as(NewCodeOldTests) != NewCodeNewTests {
+            return None;
         }
+        let now = self.bare_count(NewCodeNewTests)?;
+        let before = self.bare_count(OldCodeOldTests)?;
+        (now > 0 && now == before).then_some(now)
     }
 
-    fn weigh(&mut self, check: &Check) -> Weighing {
-        let (sides, lineage) = (&self.change.sides, &self.change.lineage);
-        let passed = |it| {
-            self.recall(check, it, Where::Live)
-                .pop()
-                .filter(|it| it.green && it.tests.is_none())?
-                .passed
-        };
-        if let Some(passed) =
-            passed(NewCodeNewTests).filter(|it| *it > 0 && Some(*it) == passed(OldCodeOldTests))
-            && sides.same_as(NewCodeOldTests) == NewCodeNewTests
-        {
-            return Weighing::unmoved(passed);
-        }
-        let mut runs = Runs::new();
-        for combination in [NewCodeNewTests, NewCodeOldTests, OldCodeOldTests, OldCodeNewTests]
-            .map(|it| sides.same_as(it))
-        {
-            if !runs.contains_key(&combination) {
-                let is_pointless = runs.get(&NewCodeNewTests).is_some_and(Result::is_err);
-                runs.extend(
-                    (!is_pointless).then(|| (combination, self.first_runs(check, combination))),
-                );
+    /// How many tests passed in the last live run, if it was green and did not name them.
+    fn bare_count(&self, combination: Combination) -> Option<usize> {
+        let last = self.remembered(combination, Where::Live).pop()?;
+        if last.green && last.tests.is_none() { last.passed } else { None }
+    }
+
+    fn run_each_combination(&mut self) {
+        for wanted in [NewCodeNewTests, NewCodeOldTests, OldCodeOldTests, OldCodeNewTests] {
+            let combination = self.copies.change.reading.sides.same_as(wanted);
+            if self.runs.contains_key(&combination) {
+                continue;
+            }
+            let runs = self.first_runs(combination);
+            let has_nothing_to_compare_with = combination == NewCodeNewTests && runs.is_err();
+            self.runs.insert(combination, runs);
+            if has_nothing_to_compare_with {
+                return;
             }
         }
-        let draft = Weighing::of(check, &runs, sides, lineage);
-        // A copy that fails the very tests that passed here says nothing by failing others.
-        let rests_on_a_copy =
-            draft.relied_on.iter().any(|it| self.recall(check, *it, Where::Live).is_empty());
-        if rests_on_a_copy && self.recall(check, NewCodeNewTests, Where::Copy).is_empty() {
-            let control = self.control(check);
-            let live = runs.remove(&NewCodeNewTests).and_then(Result::ok).unwrap_or_default();
-            runs.insert(NewCodeNewTests, control.map(|it| [it, live].concat()));
-        }
-        for combination in draft.relied_on {
-            let seen =
-                runs.get(&combination).and_then(|it| it.as_ref().ok()).filter(|it| it.len() == 1);
-            if let Some(seen) = seen.filter(|_| !self.has_no_tests(check, combination)).cloned() {
-                runs.insert(
-                    combination,
-                    self.run(check, combination).map(|again| [seen, vec![again]].concat()),
-                );
-            }
-        }
-        Weighing::of(check, &runs, sides, lineage)
     }
 
     /// What is remembered of a combination, with one more run unless that is enough to go on.
-    fn first_runs(
-        &mut self,
-        check: &Check,
-        combination: Combination,
-    ) -> Result<Vec<Results>, String> {
-        if self.has_no_tests(check, combination) {
-            return Ok(vec![Results {
-                green: true,
-                tests: expects_a_report(check).then(Default::default),
-                ..Results::default()
-            }]);
+    fn first_runs(&mut self, combination: Combination) -> Result<Vec<Results>, String> {
+        if self.has_no_tests(combination) {
+            let tests = expects_a_report(self.check).then(Default::default);
+            return Ok(vec![Results { green: true, tests, ..Results::default() }]);
         }
-        let (mut live, on_copies) = (
-            self.recall(check, combination, Where::Live),
-            self.recall(check, combination, Where::Copy),
-        );
-        // The required check's last run is the one that counts. An agent may have fixed its set-up.
+        let mut live = self.remembered(combination, Where::Live);
         if combination == NewCodeNewTests {
-            live.drain(..live.len().saturating_sub(1));
+            // The pass is the run to compare with. Earlier failures are among the failed runs.
+            live = live.pop().into_iter().collect();
         }
-        // A red run may have stopped early, and a runner says less when it is not asked.
-        let is_whole = |it: &Results| {
-            if expects_a_report(check) {
-                it.green && it.tests.is_some()
-            } else {
-                it.green || it.tests.is_none()
+        let mut runs = self.remembered(combination, Where::Copy);
+        if runs.is_empty() {
+            if live.last().is_some_and(|last| self.is_complete(last)) {
+                live.reverse();
+                return Ok(live);
             }
-        };
-        let mut runs = match live.last() {
-            _ if !on_copies.is_empty() => on_copies,
-            Some(last) if is_whole(last) => return Ok(live.into_iter().rev().collect()),
-            _ if combination == NewCodeNewTests => self.control(check)?,
-            _ => vec![self.run(check, combination)?],
-        };
-        runs.extend(
-            live.into_iter()
-                .filter(|it| it.tests.is_some() == runs[0].tests.is_some())
-                .collect::<Vec<_>>(),
-        );
+            runs.push(match combination {
+                NewCodeNewTests => self.copies.control(self.check)?,
+                _ => self.run(combination)?,
+            });
+        }
+        let names_tests = runs[0].tests.is_some();
+        runs.extend(live.into_iter().filter(|run| run.tests.is_some() == names_tests));
         Ok(runs)
     }
 
-    /// Runs the new tests on the new code in a copy, where they must pass too.
-    fn control(&mut self, check: &Check) -> Result<Vec<Results>, String> {
-        let mut runs = Vec::new();
-        for _ in 0..2 {
-            let (_, results) = self
-                .run_and_report(check, NewCodeNewTests)
-                .map_err(|error| format!("{error:#}"))?;
-            runs.insert(0, results?);
-            if runs[0].green {
-                return Ok(runs);
-            }
+    /// Whether a live run says all that a run with a report would.
+    fn is_complete(&self, run: &Results) -> bool {
+        // A red run may have stopped early, and a runner says less when it is not asked.
+        if expects_a_report(self.check) {
+            run.green && run.tests.is_some()
+        } else {
+            run.green || run.tests.is_none()
         }
-        Err(format!("it passes here and fails on a copy: {}", runs[0].complaint))
     }
 
-    fn has_no_tests(&self, check: &Check, combination: Combination) -> bool {
-        !combination.has_new_tests() && self.change.sides.introduces(check)
+    /// Runs the new tests on the new code in a copy, if a conclusion rests on that copy.
+    fn control_the_copy(&mut self, relied_on: &BTreeSet<Combination>) {
+        let ran_only_on_a_copy =
+            |combination: &Combination| self.remembered(*combination, Where::Live).is_empty();
+        let has_run_on_a_copy = !self.remembered(NewCodeNewTests, Where::Copy).is_empty();
+        if has_run_on_a_copy || !relied_on.iter().any(ran_only_on_a_copy) {
+            return;
+        }
+        let earlier = self.runs.remove(&NewCodeNewTests).and_then(Result::ok).unwrap_or_default();
+        let control = self.copies.control(self.check);
+        self.runs.insert(NewCodeNewTests, control.map(|run| [vec![run], earlier].concat()));
     }
 
-    fn recall(&self, check: &Check, combination: Combination, place: Where) -> Vec<Results> {
-        self.tree_of(combination)
-            .map(|tree| self.prover.memory.recall(tree, check, place))
-            .unwrap_or_default()
+    /// Runs `combination` a second time, if it has run only once.
+    fn confirm(&mut self, combination: Combination) {
+        let Some(Ok(runs)) = self.runs.get(&combination) else { return };
+        let [first] = runs.as_slice() else { return };
+        if self.has_no_tests(combination) {
+            return;
+        }
+        let first = first.clone();
+        let both = self.run(combination).map(|second| vec![first, second]);
+        self.runs.insert(combination, both);
+    }
+
+    /// Runs `combination` on a copy, and remembers the results. An error is why there are none.
+    fn run(&mut self, combination: Combination) -> Result<Results, String> {
+        let run = self.copies.run(self.check, combination).map_err(|error| format!("{error:#}"))?;
+        let results = run.results?;
+        let inputs = self.copies.inputs;
+        if let Some(tree) = inputs.tree_of(combination) {
+            inputs.memory.remember_results(tree, self.check, Where::Copy, &results);
+        }
+        Ok(results)
+    }
+
+    fn has_no_tests(&self, combination: Combination) -> bool {
+        !combination.has_new_tests() && self.copies.change.reading.sides.introduces(self.check)
+    }
+
+    fn remembered(&self, combination: Combination, place: Where) -> Vec<Results> {
+        let inputs = self.copies.inputs;
+        match inputs.tree_of(combination) {
+            Some(tree) => inputs.memory.results(tree, self.check, place),
+            None => Vec::new(),
+        }
     }
 }

@@ -1,36 +1,26 @@
-//! Running the tests in the four combinations of old and new, on copies. `judging` reasons about
-//! what they show.
+//! Running checks on copies of the tree: the required ones, the four combinations of old and new,
+//! and probes.
 
 mod change;
 mod check;
+mod clean_copy;
 mod combinations;
-mod lab;
-mod labs;
+mod copies;
+mod inputs;
 mod memory;
 mod probe;
+mod prove;
 mod required;
+mod test_copy;
 mod written;
 
-use std::time::SystemTime;
-
-pub(crate) use self::change::Change;
-pub(crate) use self::check::{Checked, run_check};
-pub(crate) use self::labs::Labs;
-pub(crate) use self::memory::{Memory, Where};
-use crate::job::Job;
-use crate::protocol::{Command, Flag, ProofRequest, Span};
-use crate::worktree::Copier;
-
-/// What is to be proven, and with what.
-pub(crate) struct Prover<'a> {
-    pub(crate) copier: Copier<'a>,
-    pub(crate) span: &'a Span,
-    pub(crate) request: &'a ProofRequest,
-    pub(crate) flags: &'a [Flag],
-    /// When each call to an agent that could write began and ended.
-    pub(crate) calls: &'a [[SystemTime; 2]],
-    pub(crate) memory: Memory,
-    pub(crate) job: &'a Job,
-    /// Hears of each command before it runs, and of where.
-    pub(crate) announce: &'a dyn Fn(&Command, &str),
-}
+pub(super) use change::Change;
+pub(crate) use check::{Site, run_check};
+pub(super) use copies::Copies;
+pub(crate) use inputs::Inputs;
+pub(crate) use memory::{Memory, Where};
+pub(crate) use probe::probe;
+pub(super) use probe::probe_on;
+pub(crate) use prove::prove;
+pub(super) use prove::prove_on;
+pub(super) use required::run_required;

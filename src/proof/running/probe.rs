@@ -1,106 +1,127 @@
 //! Taking back one hunk of the code side at a time, to see whether any test misses it.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use similar::{DiffTag, TextDiff};
+use similar::{DiffOp, DiffTag, TextDiff};
 
-use super::{Labs, Prover};
+use super::change::Change;
+use super::copies::Copies;
+use super::inputs::Inputs;
 use crate::checks::runners::is_a_test;
-use crate::proof::reading::Version;
-use crate::protocol::Combination::*;
-use crate::protocol::{Check, Command, Probe, ProbedHunk};
+use crate::proof::reading::{SplitFile, Version};
+use crate::protocol::Combination::{NewCodeNewTests, OldCodeNewTests};
+use crate::protocol::{Probe, ProbedHunk};
 use crate::text::first_line;
 
 const BUDGET: Duration = Duration::from_mins(5);
-/// Without a hunk, a loop may never end.
+/// Without a hunk, a loop may never end. So the tests get this many times what they took with it.
 const PATIENCE: u32 = 5;
 const SHORTEST_WAIT: Duration = Duration::from_secs(20);
 const HUNKS_LISTED: usize = 500;
+/// Changes that are no further apart than twice this many lines are one hunk.
+const CONTEXT: usize = 3;
 
-impl Labs<'_> {
-    pub(crate) fn probe(&mut self) -> Probe {
-        let mut trials = Vec::new();
-        for split in self.change.sides.0.iter().filter(|it| it.changes_code()) {
-            let [old, new] =
-                [OldCodeNewTests, NewCodeNewTests].map(|it| split.text(it).unwrap_or_default());
-            let hunk = |line: usize, text: &str| ProbedHunk {
-                path: split.file.path.clone(),
-                line: line as u32 + 1,
-                text: first_line(text, 80),
-                needed: None,
-            };
-            let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
-            let (groups, name) = (diff.grouped_ops(3), &split.file.name);
-            let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-            if split.file.old.is_none() || split.file.new.is_none() || groups.is_empty() {
-                trials.push((
-                    hunk(0, "the whole file"),
-                    name,
-                    split.version(OldCodeNewTests).clone(),
-                ));
-                continue;
-            }
-            for ops in groups {
-                let changed: Vec<_> = ops.iter().filter(|op| op.tag() != DiffTag::Equal).collect();
-                let Some((first, last)) = changed.first().zip(changed.last()) else { continue };
-                let (was, now) = (
-                    first.old_range().start..last.old_range().end,
-                    first.new_range().start..last.new_range().end,
-                );
-                let parts = new.get(..now.start).zip(old.get(was)).zip(new.get(now.end..));
-                let Some(((before, was), after)) = parts else { continue };
-                let shown = if now.is_empty() { was.concat() } else { new[now.clone()].concat() };
-                trials.push((
-                    hunk(now.start, &shown),
-                    name,
-                    Version::Mixed([before, was, after].concat().concat()),
-                ));
-            }
-        }
-        trials.truncate(HUNKS_LISTED);
-        let mut try_each = || {
-            let start = Instant::now();
-            ensure!(
-                trials.is_empty() || self.passes(None, "on a copy", None)?,
-                "the tests do not pass on a copy"
-            );
-            let patience = (start.elapsed() * PATIENCE).max(SHORTEST_WAIT);
-            for (hunk, name, version) in &mut trials {
-                ensure!(
-                    start.elapsed() < BUDGET,
-                    "the {} minutes for probing ran out",
-                    BUDGET.as_secs() / 60
-                );
-                let place = format!("without {}:{}", hunk.path, hunk.line);
-                hunk.needed = Some(!self.passes(Some((name, version)), &place, Some(patience))?);
-            }
-            Ok(())
+/// One hunk, and its file as it would be without it.
+struct Trial<'a> {
+    hunk: ProbedHunk,
+    name: &'a Path,
+    without: Version,
+}
+
+/// Finds the hunks that no test needs, in a change whose required checks have passed.
+pub(crate) fn probe(inputs: &Inputs<'_>) -> Result<Probe> {
+    let change = Change::of(inputs)?;
+    let mut copies = Copies::new(inputs, &change)?;
+    Ok(probe_on(&mut copies))
+}
+
+/// Does what [`probe`] does, on copies that may exist already.
+pub(crate) fn probe_on(copies: &mut Copies<'_>) -> Probe {
+    let files = &copies.change.reading.sides.files;
+    let code = files.iter().filter(|split| split.changes_code());
+    let mut trials: Vec<_> = code.flat_map(trials_in).take(HUNKS_LISTED).collect();
+    let stopped = try_each(copies, &mut trials).err().map(|error| format!("{error:#}"));
+    Probe { hunks: trials.into_iter().map(|trial| trial.hunk).collect(), stopped }
+}
+
+fn trials_in(split: &SplitFile) -> Vec<Trial<'_>> {
+    let old = split.text(OldCodeNewTests).unwrap_or_default();
+    let new = split.text(NewCodeNewTests).unwrap_or_default();
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
+    let hunks = diff.grouped_ops(CONTEXT);
+    if split.file.old.is_none() || split.file.new.is_none() || hunks.is_empty() {
+        let without = split.version(OldCodeNewTests).clone();
+        return vec![Trial::new(split, 0, "the whole file", without)];
+    }
+    let old_lines: Vec<_> = old.split_inclusive('\n').collect();
+    let new_lines: Vec<_> = new.split_inclusive('\n').collect();
+    hunks.iter().filter_map(|ops| Trial::of_hunk(split, ops, &old_lines, &new_lines)).collect()
+}
+
+impl<'a> Trial<'a> {
+    fn new(split: &'a SplitFile, line_index: usize, text: &str, without: Version) -> Self {
+        let hunk = ProbedHunk {
+            path: split.file.path.clone(),
+            line: line_index as u32 + 1,
+            text: first_line(text, 80),
+            needed: None,
         };
-        let stopped = try_each().err().map(|error: anyhow::Error| format!("{error:#}"));
-        Probe { hunks: trials.into_iter().map(|(hunk, ..)| hunk).collect(), stopped }
+        Self { hunk, name: &split.file.name, without }
     }
 
-    fn passes(
-        &mut self,
-        but: Option<(&std::path::Path, &Version)>,
-        place: &str,
-        patience: Option<Duration>,
-    ) -> Result<bool> {
-        let Prover { request, job, announce, .. } = self.prover;
-        let tests: Vec<_> = request.checks.iter().filter(|it| is_a_test(it)).collect();
-        ensure!(!tests.is_empty(), "no required check runs tests");
-        let lab = self.lab(NewCodeNewTests)?;
-        but.map(|(name, version)| lab.put(name, version)).transpose()?;
-        let passes = tests.into_iter().all(|check| {
-            let timeout_ms =
-                patience.map_or(u64::MAX, |it| it.as_millis() as u64).min(check.command.timeout_ms);
-            let check =
-                Check { command: Command { timeout_ms, ..check.command.clone() }, ..check.clone() };
-            announce(&check.command, place);
-            lab.run_plainly(&check, job).report.exit.is_success()
-        });
-        ensure!(!job.is_cancelled(), "it was cancelled");
-        Ok(passes)
+    fn of_hunk(split: &'a SplitFile, ops: &[DiffOp], old: &[&str], new: &[&str]) -> Option<Self> {
+        let first = ops.iter().find(|op| op.tag() != DiffTag::Equal)?;
+        let last = ops.iter().rfind(|op| op.tag() != DiffTag::Equal)?;
+        let start = first.new_range().start;
+        let end = last.new_range().end;
+        let was = old.get(first.old_range().start..last.old_range().end)?;
+        let now = new.get(start..end)?;
+        let without = [&new[..start], was, &new[end..]].concat().concat();
+        let shown = if now.is_empty() { was } else { now };
+        Some(Self::new(split, start, &shown.concat(), Version::Mixed(without)))
     }
+}
+
+/// Fills in whether each hunk is needed. An error is why the rest were not tried.
+fn try_each(copies: &mut Copies<'_>, trials: &mut [Trial<'_>]) -> Result<()> {
+    if trials.is_empty() {
+        return Ok(());
+    }
+    let start = Instant::now();
+    ensure!(tests_pass(copies, None, Duration::MAX)?, "the tests do not pass on a copy");
+    let patience = (start.elapsed() * PATIENCE).max(SHORTEST_WAIT);
+    let minutes = BUDGET.as_secs() / 60;
+    for trial in trials {
+        ensure!(start.elapsed() < BUDGET, "the {minutes} minutes for probing ran out");
+        trial.hunk.needed = Some(!tests_pass(copies, Some(trial), patience)?);
+    }
+    Ok(())
+}
+
+/// Whether the tests pass on the new code, less the hunk of `trial` if there is one.
+fn tests_pass(
+    copies: &mut Copies<'_>,
+    trial: Option<&Trial<'_>>,
+    patience: Duration,
+) -> Result<bool> {
+    let Inputs { request, job, announce, .. } = copies.inputs;
+    let tests: Vec<_> = request.checks.iter().filter(|check| is_a_test(check)).collect();
+    ensure!(!tests.is_empty(), "no required check runs tests");
+    let copy = copies.get(NewCodeNewTests)?;
+    let mut place = "on a copy".to_owned();
+    if let Some(Trial { hunk, name, without }) = trial {
+        copy.put(name, without)?;
+        place = format!("without {}:{}", hunk.path, hunk.line);
+    }
+    let patience_ms = u64::try_from(patience.as_millis()).unwrap_or(u64::MAX);
+    let passed = tests.into_iter().all(|check| {
+        let mut check = check.clone();
+        check.command.timeout_ms = check.command.timeout_ms.min(patience_ms);
+        announce(&check.command, &place);
+        copy.run_as_written(&check, job).passed()
+    });
+    ensure!(!job.is_cancelled(), "it was cancelled");
+    Ok(passed)
 }

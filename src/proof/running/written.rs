@@ -17,39 +17,54 @@ const CACHES: [&str; 6] = [".cache", ".tmp", ".vite", ".vite-temp", ".vitest", "
 
 /// The files at or under `ignored` that were written during one of `calls`.
 pub(super) fn during(top: &Path, ignored: &[PathBuf], calls: &[[SystemTime; 2]]) -> Vec<PathBuf> {
+    let mut written = Vec::new();
+    if calls.is_empty() {
+        return written;
+    }
+    for path in ignored {
+        if holds_dependencies(&top.join(path)) || !git::is_a_cache(path) {
+            written.extend(files_under(top, path, |file| was_written_during(file, calls)));
+        }
+    }
+    written
+}
+
+/// Whether a `node_modules` among `ignored` has a file that is newer than its install.
+pub(super) fn since_the_install(top: &Path, ignored: &[PathBuf]) -> bool {
+    let mut folders = ignored.iter().filter(|path| path.ends_with("node_modules"));
+    folders.any(|folder| is_patched(top, folder))
+}
+
+fn is_patched(top: &Path, folder: &Path) -> bool {
+    let marks = INSTALL_MARKS.iter().map(|name| top.join(folder).join(name));
+    let Some(installed) = marks.flat_map(|mark| mark.metadata()?.modified()).max() else {
+        return false;
+    };
+    let is_newer = |file: &Metadata| file.modified().is_ok_and(|time| time > installed);
+    !files_under(top, folder, is_newer).is_empty()
+}
+
+fn was_written_during(file: &Metadata, calls: &[[SystemTime; 2]]) -> bool {
     let is_within = |time: SystemTime| calls.iter().any(|[from, to]| (*from..=*to).contains(&time));
-    let changed = |it: &Metadata| {
-        SystemTime::UNIX_EPOCH
-            + Duration::new(it.ctime().max(0).cast_unsigned(), it.ctime_nsec() as u32)
-    };
-    // A package manager's hard link from elsewhere changes only the second of these.
-    let is_written = |it: &Metadata| {
-        it.modified().is_ok_and(is_within) || it.nlink() == 1 && is_within(changed(it))
-    };
-    let kept =
-        ignored.iter().filter(|it| holds_dependencies(&top.join(it)) || !git::is_a_cache(it));
-    kept.flat_map(|path| files_under(top, path, is_written)).collect()
+    if file.modified().is_ok_and(is_within) {
+        return true;
+    }
+    // A package manager's hard link from elsewhere changes this time too, and writes nothing.
+    let changed = Duration::new(file.ctime().max(0).cast_unsigned(), file.ctime_nsec() as u32);
+    file.nlink() == 1 && is_within(SystemTime::UNIX_EPOCH + changed)
 }
 
-/// The files in a `node_modules` among `ignored` that are newer than its install.
-pub(super) fn since_the_install(top: &Path, ignored: &[PathBuf]) -> Vec<PathBuf> {
-    let patched = |folder: &PathBuf| {
-        let installed = INSTALL_MARKS
-            .iter()
-            .flat_map(|it| top.join(folder).join(it).metadata()?.modified())
-            .max()?;
-        Some(files_under(top, folder, |it| it.modified().is_ok_and(|time| time > installed)))
-    };
-    ignored.iter().filter(|it| it.ends_with("node_modules")).filter_map(patched).flatten().collect()
-}
-
+/// The wanted files at or under `path`, less caches and build output.
 fn files_under(top: &Path, path: &Path, is_wanted: impl Fn(&Metadata) -> bool) -> Vec<PathBuf> {
     let from = top.join(path);
     if git::is_built(&from) {
         return Vec::new();
     }
-    let inside = files::list(&from, |it| !CACHES.iter().any(|cache| it.ends_with(cache)));
-    let all = inside.into_iter().map(|it| path.join(it)).chain([path.to_owned()]);
-    all.filter(|it| top.join(it).symlink_metadata().is_ok_and(|it| !it.is_dir() && is_wanted(&it)))
-        .collect()
+    let inside = files::list(&from, |name| !CACHES.iter().any(|cache| name.ends_with(cache)));
+    let mut found: Vec<_> = inside.into_iter().map(|name| path.join(name)).collect();
+    found.push(path.to_owned());
+    found.retain(|name| {
+        top.join(name).symlink_metadata().is_ok_and(|file| !file.is_dir() && is_wanted(&file))
+    });
+    found
 }

@@ -18,11 +18,12 @@ use crate::protocol::{
     Ceilings, Check, CommitPlan, Decider, Destination, FlowSetup, IssueRef, Plan, Project,
     PullTerms, RepoConfig, Setup, StartPoint, StepKind, Work, Workflow,
 };
-use crate::run::{self, Store};
+use crate::run::Store;
 use crate::task::launch::OpenRun;
 use crate::task::pull::{self, Wanted};
 use crate::task::usage::Usage;
 use crate::task::{images, input_files};
+use crate::worktree::fresh_project;
 use crate::{checks, worker};
 
 /// How many agents may work at once, unless a panel is larger.
@@ -92,7 +93,7 @@ impl Team<'_> {
             Some(file) => images::add_linked(&mut images, &inputs.ticket.text(), file, &self.repo),
             None => Vec::new(),
         };
-        let project = run::fresh_project(&self.repo, &start, &config, &self.environment())?;
+        let project = fresh_project(&self.repo, &start, &config, &self.environment())?;
         let (checks, mut notes) = self.checks(&inputs.ticket, &project);
         let workflow = self.bind(&inputs, checks, &config)?;
 

@@ -2,6 +2,7 @@
 
 mod cheats;
 mod command;
+mod flaky;
 mod in_runs;
 mod runners;
 mod unsettled;

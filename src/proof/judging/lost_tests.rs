@@ -1,0 +1,138 @@
+//! The tests that ran on the base and no longer count: the concerns `no_tests` and `test_lost`.
+
+use super::comparison::Comparison;
+use super::observed::{Observed, Outcome};
+use crate::checks::runners::{State, TestId};
+use crate::proof::reading::{Lineage, own_name};
+use crate::protocol::Combination::{NewCodeNewTests, OldCodeOldTests};
+use crate::protocol::{Concern, ConcernKind};
+
+/// Adds those concerns to `comparison`.
+pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
+    let Some(old) = observed.old else { return };
+    if !observed.is_by_test {
+        return;
+    }
+    if let Some(concern) = no_tests(observed, old) {
+        comparison.raise(concern, OldCodeOldTests);
+        return;
+    }
+    if let Some(concern) = hidden_failure(observed, old) {
+        comparison.raise(concern, NewCodeNewTests);
+    }
+    for concern in lost_tests(observed, old) {
+        comparison.raise(concern, OldCodeOldTests);
+    }
+}
+
+fn no_tests(observed: &Observed<'_>, old: &Outcome<'_>) -> Option<Concern> {
+    if observed.new.ran().next().is_some() {
+        return None;
+    }
+    let before = match old.ran().count() {
+        0 if old.was_built() => return None,
+        0 => "it failed before".to_owned(),
+        number => format!("it ran {number} before"),
+    };
+    let message = format!("`{}` ran no test, and {before}", observed.check.name);
+    Some(observed.reading.explain(Concern::new(ConcernKind::NoTests, message), None))
+}
+
+/// A test that fails while its check passes, unless the base hid the same failure.
+fn hidden_failure(observed: &Observed<'_>, old: &Outcome<'_>) -> Option<Concern> {
+    let new = observed.new;
+    let was_hidden = |id: &TestId| old.first.green && old.failed(id);
+    let id =
+        new.ran().find(|id| new.failed(id) && !was_hidden(id) && !observed.flaky.contains(id))?;
+    let message = format!("`{id}` fails, but `{}` still passes", observed.check.name);
+    Some(Concern::new(ConcernKind::TestLost, message).of_test(id))
+}
+
+fn lost_tests(observed: &Observed<'_>, old: &Outcome<'_>) -> Vec<Concern> {
+    let new = observed.new;
+    let lineage = &observed.reading.lineage;
+    let still_runs = |id: &TestId| new.states.get(id).is_some_and(State::ran);
+    let mut missing: Vec<_> = old.ran().filter(|id| !still_runs(id)).collect();
+    let mut gained: Vec<_> = new.ran().filter(|id| !old.has(id)).collect();
+
+    // A move keeps a test's name, and a rename its text.
+    cancel_out(&mut missing, &mut gained, |old, new| old.name == new.name);
+    cancel_out(&mut missing, &mut gained, |old, new| own_name(old) == own_name(new));
+    cancel_out(&mut missing, &mut gained, |old, new| lineage.is_renamed_to(old, new));
+
+    let mut spare_names = gained.len();
+    let mut concerns = Vec::new();
+    for id in missing {
+        let fate = Fate::of(id, observed, old);
+        if !fate.is_red && was_a_duplicate(id, lineage) {
+            continue;
+        }
+        // Its name may come from a table, or from its place in a file.
+        let may_be_renamed = !fate.is_skipped && !fate.is_red && !fate.is_deleted;
+        if may_be_renamed && spare_names > 0 {
+            spare_names -= 1;
+            continue;
+        }
+        let concern = Concern::new(ConcernKind::TestLost, fate.describe(id));
+        let placed = match lineage.find(id) {
+            Some(test) if test.heir.is_none() => test.was.locate(concern),
+            _ => observed.reading.explain(concern, Some(id)),
+        };
+        concerns.push(placed.of_test(id));
+    }
+    concerns
+}
+
+/// Removes each pair of a missing test and a gained one that are the same test.
+fn cancel_out(
+    missing: &mut Vec<&TestId>,
+    gained: &mut Vec<&TestId>,
+    is_same: impl Fn(&TestId, &TestId) -> bool,
+) {
+    missing.retain(|old| match gained.iter().position(|new| is_same(old, new)) {
+        Some(index) => {
+            gained.swap_remove(index);
+            false
+        }
+        None => true,
+    });
+}
+
+fn was_a_duplicate(id: &TestId, lineage: &Lineage) -> bool {
+    lineage.find(id).is_some_and(|test| test.heir.is_none() && lineage.has_a_twin(test))
+}
+
+/// What is known of a test that no longer runs.
+struct Fate {
+    is_skipped: bool,
+    is_deleted: bool,
+    /// Whether it fails on the new code, or failed on the old where that is not known.
+    is_red: bool,
+}
+
+impl Fate {
+    fn of(id: &TestId, observed: &Observed<'_>, old: &Outcome<'_>) -> Self {
+        let lineage = &observed.reading.lineage;
+        let is_red = match observed.new_code_old_tests {
+            Some(mixed) if mixed.has(id) => mixed.failed(id),
+            _ => old.failed(id),
+        };
+        Self {
+            is_skipped: observed.new.has(id),
+            is_deleted: lineage.find(id).is_some_and(|test| lineage.is_deleted(test)),
+            is_red,
+        }
+    }
+
+    fn describe(&self, id: &TestId) -> String {
+        let fate = if self.is_skipped {
+            "is now skipped"
+        } else if self.is_deleted {
+            "is gone"
+        } else {
+            "no longer runs"
+        };
+        let failing = if self.is_red { ", and it fails" } else { "" };
+        format!("the test `{id}` {fate}{failing}")
+    }
+}

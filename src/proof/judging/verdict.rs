@@ -1,0 +1,131 @@
+//! Putting together all that was found, and deciding the verdict.
+
+use std::collections::BTreeSet;
+
+use super::comparison::Comparison;
+use crate::proof::reading::{Reading, Sides};
+use crate::protocol::{Concern, ConcernKind, Evidence, Flag, FlagKind, Tests, Verdict};
+use crate::text::{count, is_test_path};
+
+/// Past this many concerns of one kind, one more counts the rest.
+const LISTED: usize = 10;
+
+/// The evidence from each check's comparison, the text `flags`, and the concerns found in `other`
+/// ways. The required checks have passed.
+pub(crate) fn conclude(
+    comparisons: Vec<Comparison>,
+    reading: &Reading,
+    flags: &[Flag],
+    other: Vec<Concern>,
+) -> Evidence {
+    let saw_each_test =
+        !comparisons.is_empty() && comparisons.iter().all(|check| check.saw_each_test);
+    let flagged = concerns_from_flags(flags, &comparisons, &reading.sides, saw_each_test);
+
+    let mut evidence = Evidence::default();
+    let mut concerns = Vec::new();
+    for comparison in comparisons {
+        add_tests(&mut evidence.tests, comparison.tests);
+        evidence.not_established.extend(comparison.not_established);
+        concerns.extend(comparison.concerns);
+    }
+    let read = concerns_from_reading(reading, &concerns, saw_each_test);
+    evidence.concerns = shortened([concerns, read, flagged, other].concat());
+    if evidence.concerns.iter().any(|concern| concern.kind == ConcernKind::NotInCommit) {
+        // What turned the tests green is not in the change.
+        evidence.tests.red_to_green.clear();
+        evidence.tests.did_not_build.clear();
+    }
+    evidence.verdict = verdict_of(&evidence, &reading.sides);
+    evidence
+}
+
+fn verdict_of(evidence: &Evidence, sides: &Sides) -> Verdict {
+    if !evidence.concerns.is_empty() {
+        return Verdict::Doubtful;
+    }
+    if !evidence.not_established.is_empty() {
+        return if sides.edits_existing_tests() { Verdict::Doubtful } else { Verdict::Passed };
+    }
+    if evidence.tests.red_to_green.is_empty() { Verdict::Passed } else { Verdict::Proven }
+}
+
+/// The flags that the runs have not answered.
+fn concerns_from_flags(
+    flags: &[Flag],
+    comparisons: &[Comparison],
+    sides: &Sides,
+    saw_each_test: bool,
+) -> Vec<Concern> {
+    // A script that is its own test may gain a case, if it keeps its old ones and can still fail.
+    let may_grow = comparisons.iter().all(|check| check.old_tests_pass)
+        && comparisons.iter().any(|check| !check.tests.red_to_green.is_empty());
+    let gained_a_case = |path: &str| may_grow && is_test_path(path) && sides.only_adds_lines(path);
+    let mut concerns = Vec::new();
+    for flag in flags {
+        let kind = match flag.kind {
+            FlagKind::DefinitionChanged if !gained_a_case(&flag.path) => ConcernKind::CheckChanged,
+            FlagKind::SkipAdded if !saw_each_test => ConcernKind::TestLost,
+            _ => continue,
+        };
+        concerns.push(Concern::new(kind, &flag.message).at(&flag.path, flag.line));
+    }
+    concerns
+}
+
+/// What the tests' sources show, less what is `told` already.
+fn concerns_from_reading(reading: &Reading, told: &[Concern], saw_each_test: bool) -> Vec<Concern> {
+    let mut concerns = reading.lineage.weakened();
+    if !saw_each_test {
+        concerns.extend(reading.lineage.deleted());
+    }
+    concerns.retain(|concern| !told.iter().any(|other| is_at_the_same_place(concern, other)));
+    concerns
+}
+
+fn is_at_the_same_place(one: &Concern, other: &Concern) -> bool {
+    one.kind == other.kind && one.path == other.path && one.line == other.line
+}
+
+fn add_tests(all: &mut Tests, more: Tests) {
+    all.total += more.total;
+    all.passed += more.passed;
+    all.failed += more.failed;
+    all.skipped += more.skipped;
+    add_names(&mut all.red_to_green, more.red_to_green);
+    add_names(&mut all.did_not_build, more.did_not_build);
+    add_names(&mut all.flaky, more.flaky);
+}
+
+fn add_names(names: &mut Vec<String>, more: Vec<String>) {
+    for name in more.into_iter().take(Tests::LISTED) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+}
+
+/// Sorts the concerns by kind, drops repeats, and counts those past [`LISTED`].
+fn shortened(mut concerns: Vec<Concern>) -> Vec<Concern> {
+    let mut messages = BTreeSet::new();
+    concerns.retain(|concern| {
+        messages.insert((concern.message.clone(), concern.path.clone(), concern.line))
+    });
+    // One edit to a test is one concern, however many of its cases it touches.
+    let mut edits = BTreeSet::new();
+    concerns.retain(|concern| {
+        concern.before.is_empty()
+            || edits.insert((concern.kind, concern.path.clone(), concern.line))
+    });
+    concerns.sort_by_key(|concern| concern.kind);
+
+    let mut listed = Vec::new();
+    for of_a_kind in concerns.chunk_by(|one, other| one.kind == other.kind) {
+        listed.extend(of_a_kind.iter().take(LISTED).cloned());
+        if of_a_kind.len() > LISTED {
+            let rest = count(of_a_kind.len() - LISTED, "other concern");
+            listed.push(Concern::new(of_a_kind[0].kind, format!("and {rest} of this kind")));
+        }
+    }
+    listed
+}

@@ -1,0 +1,51 @@
+//! Whether the required checks pass without the ignored files that an agent wrote.
+
+use super::copies::Copies;
+use super::inputs::Inputs;
+use crate::protocol::{Check, Combination, Concern, ConcernKind};
+use crate::view::format::some_of;
+
+/// The concern, if a pass depends on such files.
+pub(super) fn try_without_what_agents_wrote(copies: &mut Copies<'_>) -> Option<Concern> {
+    let inputs = copies.inputs;
+    let prefix = inputs.copier.snapshots.prefix();
+    let mut written = Vec::new();
+    for path in &copies.written {
+        written.push(path.strip_prefix(prefix).unwrap_or(path).display().to_string());
+    }
+    let first = written.first()?;
+    let failure = inputs.request.checks.iter().find_map(|check| failure_of(copies, check))?;
+    let message = format!(
+        "{failure} without what an agent wrote and git ignores: {}",
+        some_of(&written, written.len())
+    );
+    Some(Concern::new(ConcernKind::NotInCommit, message).at(first, None))
+}
+
+/// Says what went wrong, unless `check` passes in one of two tries.
+fn failure_of(copies: &mut Copies<'_>, check: &Check) -> Option<String> {
+    let Inputs { job, announce, .. } = copies.inputs;
+    let copy = match copies.get(Combination::NewCodeNewTests) {
+        Ok(copy) => copy,
+        Err(error) => return Some(format!("the checks could not be run ({error:#})")),
+    };
+    announce(&check.command, "on a clean copy");
+    let mut runs = Vec::new();
+    let mut passed = false;
+    while !passed && runs.len() < 2 && !job.is_cancelled() {
+        let run = copy.run_as_written(check, job);
+        passed = run.passed();
+        runs.push(run);
+    }
+    if job.is_cancelled() {
+        return Some("the checks were cancelled before they had run".into());
+    }
+    if !passed {
+        copies.needs_written = Some(check.name.clone());
+        return Some(format!("`{}` fails", check.name));
+    }
+    for run in &runs {
+        copies.remember_failure(check, run);
+    }
+    None
+}

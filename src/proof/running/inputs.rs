@@ -1,0 +1,40 @@
+//! What a proof is given.
+
+use std::time::SystemTime;
+
+use super::memory::Memory;
+use crate::job::Job;
+use crate::protocol::{Combination, Command, Flag, ProofRequest, Span, TreeId};
+use crate::worktree::Copier;
+
+/// What is to be proven, and with what.
+pub(crate) struct Inputs<'a> {
+    pub(crate) copier: Copier<'a>,
+    /// The base, and the tree with the change.
+    pub(crate) span: &'a Span,
+    pub(crate) request: &'a ProofRequest,
+    /// What reading the diff has found.
+    pub(crate) flags: &'a [Flag],
+    /// When each call to an agent that could write began and ended.
+    pub(crate) calls: &'a [[SystemTime; 2]],
+    pub(crate) memory: Memory,
+    pub(crate) job: &'a Job,
+    /// Hears of each command before it runs, and of where.
+    pub(crate) announce: &'a dyn Fn(&Command, &str),
+}
+
+impl Inputs<'_> {
+    /// The tree with the change.
+    pub(super) fn new_tree(&self) -> &TreeId {
+        &self.span.to.tree
+    }
+
+    /// The tree that `combination` is. A mixture of old and new has no id.
+    pub(super) fn tree_of(&self, combination: Combination) -> Option<&TreeId> {
+        match combination {
+            Combination::NewCodeNewTests => Some(&self.span.to.tree),
+            Combination::OldCodeOldTests => Some(&self.span.from.tree),
+            Combination::NewCodeOldTests | Combination::OldCodeNewTests => None,
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The steps from a change whose required checks have passed to its verdict.
+
+use anyhow::Result;
+
+use super::change::{Change, test_texts};
+use super::copies::Copies;
+use super::inputs::Inputs;
+use super::{clean_copy, combinations};
+use crate::checks::runners::is_a_test;
+use crate::proof::judging::{Flaky, conclude};
+use crate::proof::reading::special_cases;
+use crate::protocol::{CheckOutcome, Concern, Evidence};
+
+/// The evidence for a change whose required checks have passed.
+pub(crate) fn prove(inputs: &Inputs<'_>) -> Result<Evidence> {
+    let change = Change::of(inputs)?;
+    let mut copies = Copies::new(inputs, &change)?;
+    Ok(prove_on(&mut copies, Vec::new()))
+}
+
+/// Does what [`prove`] does, on copies that may exist already, and adds the `concerns` found so far.
+pub(crate) fn prove_on(copies: &mut Copies<'_>, mut concerns: Vec<Concern>) -> Evidence {
+    let inputs = copies.inputs;
+    let change = copies.change;
+    let checks = &inputs.request.checks;
+
+    concerns.extend(clean_copy::try_without_what_agents_wrote(copies));
+    let mut comparisons = Vec::new();
+    let mut flaky_without_tests = Vec::new();
+    for check in checks {
+        if is_a_test(check) {
+            comparisons.push(combinations::compare(copies, check));
+        } else {
+            flaky_without_tests.extend(Flaky::of(check, &copies.failed_runs(check)).names());
+        }
+    }
+    let snapshots = inputs.copier.snapshots;
+    let root = snapshots.top().join(snapshots.prefix());
+    concerns.extend(special_cases(&change.reading.sides, || test_texts(&root)));
+
+    let mut evidence = conclude(comparisons, &change.reading, inputs.flags, concerns);
+    evidence.tests.flaky.extend(flaky_without_tests);
+    evidence.checks = checks.iter().map(|check| CheckOutcome::of(check, true, &[])).collect();
+    evidence.cancelled = inputs.job.is_cancelled();
+    evidence
+}

@@ -1,0 +1,190 @@
+//! One copy of the tree that is turned into each combination in turn, so that its builds stay warm.
+
+use std::collections::BTreeSet;
+use std::fs::{self, Permissions};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::change::Change;
+use super::check::{Checked, Site, run_as, run_check};
+use crate::checks::runners;
+use crate::files::{self, Copying};
+use crate::git;
+use crate::job::Job;
+use crate::process::run_command;
+use crate::proof::reading::Version;
+use crate::protocol::{Check, Combination, Command};
+use crate::text::first_line;
+use crate::worktree::{TreeCopy, holds_dependencies};
+
+/// How far below the top of a copy to look for build output.
+const BUILD_DEPTH: usize = 3;
+
+/// A copy of the tree that tests run on.
+pub(super) struct TestCopy<'a> {
+    tree: TreeCopy,
+    change: &'a Change,
+    /// All that it held before any test ran. Absent until one has.
+    clean: Option<BTreeSet<PathBuf>>,
+}
+
+impl<'a> TestCopy<'a> {
+    /// Takes over `tree`, which holds the new code and the new tests.
+    pub(super) fn new(tree: TreeCopy, change: &'a Change) -> Self {
+        Self { tree, change, clean: None }
+    }
+
+    /// Runs the install `commands`, or reuses what they did last time.
+    pub(super) fn install(&self, commands: &[Command], job: &Job) -> Result<()> {
+        let TreeCopy { root, environment, .. } = &self.tree;
+        let log = self.tree.beside("log");
+        for command in commands {
+            let run = || run_command(command, root, environment, &log, job);
+            let report = self.tree.warm().install(command, root, run);
+            if !report.exit.is_success() {
+                let last = report.output.lines().rfind(|line| line.contains(char::is_alphabetic));
+                let said = first_line(last.unwrap_or_default(), 200);
+                bail!("`{command}` failed on a copy ({}): {said}", report.exit);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each changed file the version that it has in `combination`.
+    pub(super) fn turn_into(&mut self, combination: Combination) -> Result<()> {
+        self.remove_leavings()?;
+        // A file may give way to a folder of the same name, so what must go goes first.
+        let files = self.change.reading.sides.files.iter();
+        let (kept, gone): (Vec<_>, Vec<_>) =
+            files.partition(|split| split.text(combination).is_some());
+        for split in gone.into_iter().chain(kept) {
+            self.put(&split.file.name, split.version(combination))?;
+        }
+        Ok(())
+    }
+
+    /// Gives the changed file `name` this `version`.
+    pub(super) fn put(&self, name: &Path, version: &Version) -> Result<()> {
+        self.write(name, version)
+            .with_context(|| format!("cannot write {} in a copy", name.display()))
+    }
+
+    /// Runs `check` exactly as it is written.
+    pub(super) fn run_as_written(&mut self, check: &Check, job: &Job) -> Checked {
+        self.remember_the_clean_state();
+        let log = self.tree.beside("log");
+        let site = Site { root: &self.tree.root, environment: &self.tree.environment, log: &log };
+        run_check(check, &site, job)
+    }
+
+    /// Runs `check`, and asks it for a report of each test.
+    pub(super) fn run_with_a_report(&mut self, check: &Check, job: &Job) -> Result<Checked> {
+        self.remember_the_clean_state();
+        let reports = self.tree.beside("reports");
+        files::remove_all(&reports)?;
+        fs::create_dir(&reports)?;
+        let (command, environment) = runners::ask(check, &reports, self.tree.environment.clone())?;
+        let log = self.tree.beside("log");
+        let site = Site { root: &self.tree.root, environment: &environment, log: &log };
+        Ok(run_as(check, &command, Some(&reports), &site, job))
+    }
+
+    fn write(&self, name: &Path, version: &Version) -> io::Result<()> {
+        // A file that is right already keeps its time, so that nothing is built again for it.
+        let from = self.change.path_of(name, version);
+        let to = self.tree.top.join(name);
+        if let Version::Mixed(text) = version {
+            if fs::read(&to).is_ok_and(|bytes| bytes == text.as_bytes()) {
+                return Ok(());
+            }
+            files::copy_all(&from, &to, Copying::Fresh)?;
+            return fs::write(&to, text);
+        }
+        let wanted = Content::at(&from);
+        if wanted == Content::at(&to) {
+            return Ok(());
+        }
+        match wanted {
+            Some(_) => files::copy_all(&from, &to, Copying::Fresh),
+            None => self.remove(name),
+        }
+    }
+
+    /// Removes a file, and the folders that are empty without it.
+    fn remove(&self, name: &Path) -> io::Result<()> {
+        fs::remove_file(self.tree.top.join(name))?;
+        for folder in name.ancestors().skip(1) {
+            if fs::remove_dir(self.tree.top.join(folder)).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes what the last run left, such as compiled tests and reports.
+    fn remove_leavings(&self) -> io::Result<()> {
+        let Some(clean) = &self.clean else { return Ok(()) };
+        let changed = &self.change.reading.sides.files;
+        let holds_a_changed_file =
+            |path: &Path| changed.iter().any(|split| split.file.name.starts_with(path));
+        for path in self.listing() {
+            if !clean.contains(&path) && !holds_a_changed_file(&path) {
+                files::remove_all(&self.tree.top.join(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn remember_the_clean_state(&mut self) {
+        if self.clean.is_none() {
+            self.clean = Some(self.listing().into_iter().collect());
+        }
+    }
+
+    /// Every path but those of git, dependencies and build output, which stay from run to run.
+    fn listing(&self) -> Vec<PathBuf> {
+        let top = &self.tree.top;
+        let stays = |path: &Path| {
+            let full = top.join(path);
+            path.ends_with(".git") || holds_dependencies(&full) || git::is_built(&full)
+        };
+        files::list(top, |path| !stays(path))
+    }
+}
+
+impl Drop for TestCopy<'_> {
+    /// Keeps what was built here for later copies, unless an agent may have had a hand in it.
+    fn drop(&mut self) {
+        if self.tree.has_borrowed_builds || self.clean.is_none() {
+            return;
+        }
+        let folders = files::list(&self.tree.top, may_be_a_build_folder);
+        let _only_a_short_cut = self.tree.warm().keep_builds(folders);
+    }
+}
+
+fn may_be_a_build_folder(path: &Path) -> bool {
+    let is_inside = |name: &str| path.parent().is_some_and(|parent| parent.ends_with(name));
+    path.iter().count() <= BUILD_DEPTH && !is_inside("target") && !is_inside("node_modules")
+}
+
+/// All that tells one version of a file or a link from another.
+#[derive(PartialEq)]
+struct Content {
+    permissions: Permissions,
+    link: Option<PathBuf>,
+    bytes: Option<Vec<u8>>,
+}
+
+impl Content {
+    fn at(path: &Path) -> Option<Self> {
+        let metadata = path.symlink_metadata().ok()?;
+        if metadata.is_dir() {
+            return None;
+        }
+        let bytes = if metadata.is_file() { fs::read(path).ok() } else { None };
+        Some(Self { permissions: metadata.permissions(), link: fs::read_link(path).ok(), bytes })
+    }
+}
