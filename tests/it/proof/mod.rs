@@ -5,6 +5,7 @@ mod command;
 mod flaky;
 mod in_runs;
 mod runners;
+mod same_verdict;
 mod unsettled;
 
 use serde_json::Value;
