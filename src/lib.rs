@@ -6,6 +6,7 @@ mod cli;
 mod config;
 mod core;
 mod decision;
+mod diagnostics;
 mod diff;
 mod files;
 mod flow;

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, value_parser};
 
+use super::log::load_settings;
 use super::report::Reporting;
 use crate::config::{RouterFlags, Selection, Settings};
 use crate::flow::file::SeatSpec;
@@ -65,7 +66,7 @@ pub(super) enum WithoutKey {
 impl ProviderArgs {
     /// The user's settings, with those of `--env-file`.
     pub(super) fn settings(&self) -> Result<Settings> {
-        Settings::load(self.env_file.as_deref())
+        load_settings(self.env_file.as_deref())
     }
 
     /// What these flags ask for.

@@ -16,6 +16,7 @@ mod flags;
 mod flow;
 mod inbox;
 mod init;
+mod log;
 mod orchestrate;
 mod output;
 mod pr;
@@ -50,11 +51,14 @@ pub fn main() -> ExitCode {
         return code;
     }
     let arguments = spellings::normalize(process::own_arguments());
-    dispatch(&arguments).unwrap_or_else(|error| failure::report(&error, &arguments, Cli::command()))
+    let outcome = dispatch(&arguments);
+    log::finish(outcome.as_ref().err());
+    outcome.unwrap_or_else(|error| failure::report(&error, &arguments, Cli::command()))
 }
 
 fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
     if arguments.is_empty() && ui::is_at_a_terminal() {
+        log::start_if_asked(arguments)?;
         return inbox::show(&Settings::load(None)?).map(|()| ExitCode::SUCCESS);
     }
     let Some(Cli { subcommand, direct }) = command_line::parse(arguments)? else {
@@ -64,6 +68,7 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
     if spellings::has_flag(arguments, "--detach") && !process::is_in_background() {
         return process::start_in_background(arguments).context("cannot start in the background");
     }
+    log::start_if_asked(arguments)?;
     match subcommand {
         None if direct.orchestrate => orchestrate::run(&direct),
         None => decide::run(direct),

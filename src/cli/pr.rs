@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::flags::{PullFlags, RunFlags, ScreenArgs, commit_message};
+use super::log::load_settings;
 use super::report;
-use crate::config::Settings;
 use crate::protocol::Attendance;
 use crate::task::Saved;
 use crate::task::proposal::{self, ProposalOptions};
@@ -39,7 +39,7 @@ pub(super) struct PrArgs {
 
 /// The `pr` command.
 pub(super) fn run(args: &PrArgs) -> Result<ExitCode> {
-    let settings = Settings::load(args.env_file.as_deref())?;
+    let settings = load_settings(args.env_file.as_deref())?;
     let saved = Saved::named(args.run.as_deref(), settings)?;
     let options = ProposalOptions {
         branch: args.branch.clone(),

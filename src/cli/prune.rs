@@ -1,5 +1,6 @@
-//! `prune`: removing old runs.
+//! `prune`: removing old runs, caches and diagnostic logs.
 
+use std::fs::Metadata;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use clap::Args;
 
 use super::output;
 use crate::config::Settings;
+use crate::diagnostics;
 use crate::git::Worktree;
 use crate::protocol::{Ending, RunKind, Section, Status, Tone};
 use crate::run::journal::{self, Journal};
@@ -32,55 +34,102 @@ pub(super) struct PruneArgs {
     dry_run: bool,
 }
 
+/// The `prune` command.
 pub(super) fn run(args: &PruneArgs) -> Result<ExitCode> {
     let settings = Settings::load(None)?;
     let store = Store::of(&settings)?;
-    let mut folders = store.folders()?;
-    folders.retain(|folder| is_idle_for(folder, args.older_than));
-    folders.sort_by(|one, other| one.id.cmp(&other.id));
-    let (mut removed, mut kept, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-    for folder in folders {
-        let id = folder.short_id().to_owned();
-        match Removal::plan(&folder, &settings, args) {
-            Err(reason) => kept.push(format!("{id}: {reason:#}")),
-            Ok(_) if args.dry_run => removed.push(id),
-            Ok(removal) => match removal.carry_out() {
-                Ok(()) => removed.push(id),
-                Err(error) => failed.push(format!("{id}: {error:#}")),
-            },
+    let mut pruned = Pruned::default();
+    pruned.remove_runs(&store, &settings, args)?;
+    pruned.remove_caches(&store, args);
+    pruned.remove_logs(&store, args);
+    output::sections(&pruned.report(args.dry_run))?;
+    Ok(if pruned.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// What was removed, or would be in a dry run.
+#[derive(Default)]
+struct Pruned {
+    runs: Vec<String>,
+    caches: usize,
+    logs: usize,
+    /// The old runs that stay, each with the reason.
+    kept: Vec<String>,
+    failures: Vec<String>,
+}
+
+impl Pruned {
+    fn remove_runs(&mut self, store: &Store, settings: &Settings, args: &PruneArgs) -> Result<()> {
+        let mut folders = store.folders()?;
+        folders.retain(|folder| is_idle_for(folder, args.older_than));
+        folders.sort_by(|one, other| one.id.cmp(&other.id));
+        for folder in folders {
+            let id = folder.short_id().to_owned();
+            match Removal::plan(&folder, settings, args) {
+                Err(reason) => self.kept.push(format!("{id}: {reason:#}")),
+                Ok(_) if args.dry_run => self.runs.push(id),
+                Ok(removal) => match removal.carry_out() {
+                    Ok(()) => self.runs.push(id),
+                    Err(error) => self.failures.push(format!("{id}: {error:#}")),
+                },
+            }
+        }
+        Ok(())
+    }
+
+    fn remove_caches(&mut self, store: &Store, args: &PruneArgs) {
+        self.caches = store.shelf().unused(args.older_than).len();
+        if args.dry_run {
+            return;
+        }
+        for cleared in [store.free_unneeded(), store.shelf().clear(args.older_than)] {
+            if let Err(error) = cleared {
+                self.failures.push(format!("{error:#}"));
+            }
         }
     }
-    let unused = store.shelf().unused(args.older_than).len();
-    if !args.dry_run {
-        let cleared = [store.free_unneeded(), store.shelf().clear(args.older_than)];
-        failed
-            .extend(cleared.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")));
+
+    fn remove_logs(&mut self, store: &Store, args: &PruneArgs) {
+        for path in diagnostics::unused_logs(&store.diagnostic_logs(), args.older_than) {
+            let removed = if args.dry_run { Ok(()) } else { std::fs::remove_file(&path) };
+            match removed {
+                Ok(()) => self.logs += 1,
+                Err(error) => self.failures.push(format!("{}: {error}", path.display())),
+            }
+        }
     }
-    let verb = if args.dry_run { "Would remove" } else { "Removed" };
-    let summary = match removed.len() {
-        0 => Section::new("", Tone::Plain, [format!("{verb} no run.")]),
-        number => Section::new(format!("{verb} {}", count(number, "run")), Tone::Plain, removed),
-    };
-    let code = if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
-    let kept = Section::new("Kept", Tone::Plain, kept);
-    let cache = format!("{verb} {} for warm starts.", count(unused, "cache"));
-    let cache = Section::new("", Tone::Plain, (unused > 0).then_some(cache));
-    output::sections(&[
-        summary,
-        cache,
-        kept,
-        Section::new("Could not be removed", Tone::Bad, failed),
-    ])?;
-    Ok(code)
+
+    fn report(&self, is_dry_run: bool) -> Vec<Section> {
+        let verb = if is_dry_run { "Would remove" } else { "Removed" };
+        let runs = match self.runs.len() {
+            0 => Section::new("", Tone::Plain, [format!("{verb} no run.")]),
+            total => {
+                Section::new(format!("{verb} {}", count(total, "run")), Tone::Plain, &self.runs)
+            }
+        };
+        let mut others = Vec::new();
+        if self.caches > 0 {
+            others.push(format!("{verb} {} for warm starts.", count(self.caches, "cache")));
+        }
+        if self.logs > 0 {
+            others.push(format!("{verb} {}.", count(self.logs, "diagnostic log")));
+        }
+        vec![
+            runs,
+            Section::new("", Tone::Plain, others),
+            Section::new("Kept", Tone::Plain, &self.kept),
+            Section::new("Could not be removed", Tone::Bad, &self.failures),
+        ]
+    }
 }
 
 fn is_idle_for(folder: &RunFolder, age: Duration) -> bool {
-    let (metadata, age) = match folder.journal().metadata() {
-        Ok(metadata) => (Ok(metadata), age),
-        Err(_) => (folder.path.metadata(), age.max(STARTING)),
+    let has_rested = |metadata: Metadata, age: Duration| {
+        metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|idle| idle >= age))
     };
-    let written = metadata.and_then(|metadata| metadata.modified());
-    written.is_ok_and(|time| time.elapsed().is_ok_and(|idle| idle >= age))
+    match folder.journal().metadata() {
+        Ok(journal) => has_rested(journal, age),
+        Err(_) => folder.path.metadata().is_ok_and(|folder| has_rested(folder, age.max(STARTING))),
+    }
 }
 
 /// A run that may be removed, with its worktree if it has one.

@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::flags::{FlowRunFlags, RunFlags, ScreenArgs, iterations, judge, name_and_seats};
+use super::log::load_settings;
 use super::report;
-use crate::config::Settings;
 use crate::flow::file::SeatSpec;
 use crate::task::Saved;
 use crate::task::resume::{self, ResumeOptions};
@@ -56,7 +56,7 @@ struct SeatFlags {
 
 /// The `resume` command.
 pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
-    let settings = Settings::load(args.env_file.as_deref())?;
+    let settings = load_settings(args.env_file.as_deref())?;
     let saved = Saved::named(args.run.as_deref(), settings)?;
     let options = ResumeOptions {
         max_iterations: args.max_iterations,

@@ -28,7 +28,9 @@ pub(super) fn normalize(mut arguments: Vec<OsString>) -> Vec<OsString> {
 
 /// Whether `flag` is among the arguments. It needs no parser, so it works after a usage error too.
 pub(super) fn has_flag(arguments: &[OsString], flag: &str) -> bool {
-    before_separator(arguments).any(|argument| argument == flag)
+    let with_a_value = format!("{flag}=");
+    before_separator(arguments)
+        .any(|argument| argument == flag || argument.to_string_lossy().starts_with(&with_a_value))
 }
 
 /// The arguments that can be flags.

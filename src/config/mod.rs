@@ -19,7 +19,7 @@ pub(crate) use provider::Provider;
 pub(crate) use selection::{RouterFlags, Selection};
 pub(crate) use settings::Settings;
 pub(crate) use user::WorkerSettings;
-pub(crate) use variables::{Source, Sourced};
+pub(crate) use variables::{Source, Sourced, wants_a_debug_log};
 
 #[cfg(test)]
 mod tests;

@@ -30,6 +30,11 @@ impl Settings {
         Ok(Self { variables, user: user.unwrap_or_default() })
     }
 
+    /// The environment's variables alone, which can be read even when `config.toml` cannot.
+    pub(crate) fn from_environment() -> Self {
+        Self::from_variables(variables::read_environment())
+    }
+
     /// Settings that consist of these variables alone.
     pub(crate) fn from_variables(variables: BTreeMap<String, String>) -> Self {
         Self { variables: Variables::new(variables, BTreeMap::new()), user: UserConfig::default() }

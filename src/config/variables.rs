@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 
 use crate::text::{SHORTEST_KEY, file, line_at};
 
@@ -12,6 +12,8 @@ const MAX_ENV_FILE_BYTES: usize = 1024 * 1024;
 /// `$NAME` is expanded, so a short file could double a value on each line. These two bound that.
 const MAX_VALUE_BYTES: usize = 32 * 1024;
 const MAX_EXPANSIONS: usize = 1000;
+
+const LOG: &str = "DEV_AGENT_LOG";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -85,6 +87,7 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("TERM", Kind::Ambient),
     ("VISUAL", Kind::Ambient),
     ("EDITOR", Kind::Ambient),
+    (LOG, Kind::Ambient),
 ];
 
 /// Where a value was set, strongest first.
@@ -204,6 +207,17 @@ pub(super) fn key_names() -> impl Iterator<Item = &'static str> {
     names_of(&[Kind::Key])
 }
 
+/// Whether the environment asks for a diagnostic log.
+pub(crate) fn wants_a_debug_log() -> anyhow::Result<bool> {
+    let value = std::env::var_os(LOG).unwrap_or_default();
+    match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
+        "debug" => Ok(true),
+        "" | "off" => Ok(false),
+        // The value is not quoted, since a lost line break can join a key onto it.
+        _ => bail!("{LOG} must be `debug` or `off`; correct it, or unset it"),
+    }
+}
+
 pub(super) fn read_environment() -> BTreeMap<String, String> {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
@@ -298,6 +312,8 @@ mod tests {
         }
         read.retain(|name| !NO_VARIABLES.contains(&name.as_str()));
         read.retain(|name| !ONLY_SET_FOR_CHILDREN.iter().any(|start| name.starts_with(start)));
+        // This file reads it, and is not searched.
+        read.insert(LOG.into());
         assert_eq!(read, listed(&ALL), "left: the source; right: VARIABLES and .env.schema");
     }
 }

@@ -1,6 +1,7 @@
 //! Sending one request. The caller holds the deadline.
 
 use std::error::Error;
+use std::time::Instant;
 
 use reqwest::{Certificate, Method, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
@@ -73,7 +74,15 @@ impl Client {
         builder.build().map(Self).map_err(|_| Fault::NoRoots)
     }
 
+    /// Sends `request`, and reads as much of the reply as it asks to keep.
     pub(crate) async fn send(&self, request: &Request<'_>) -> Result<Response, Fault> {
+        let mut logged = LoggedRequest { request, began: Instant::now(), result: None };
+        let response = self.exchange(request).await;
+        logged.result = Some(response.as_ref().map(|reply| reply.status).map_err(|fault| *fault));
+        response
+    }
+
+    async fn exchange(&self, request: &Request<'_>) -> Result<Response, Fault> {
         let mut builder = self.0.request(request.method.clone(), request.url.clone());
         if let Some(body) = request.body {
             builder = builder.body(body.to_owned());
@@ -86,6 +95,29 @@ impl Client {
         }
         let reply = builder.send().await.map_err(Fault::of)?;
         Response::read(reply, request.keep).await.map_err(Fault::of)
+    }
+}
+
+/// Logs a request when it is dropped, so that one which its caller gives up on is logged too.
+struct LoggedRequest<'a> {
+    request: &'a Request<'a>,
+    began: Instant,
+    /// The reply's status, or why none came.
+    result: Option<Result<u16, Fault>>,
+}
+
+impl Drop for LoggedRequest<'_> {
+    fn drop(&mut self) {
+        let Request { url, method, .. } = self.request;
+        let how = match self.result {
+            Some(Ok(status)) => format!("status {status}"),
+            Some(Err(fault)) => format!("the host {fault}"),
+            None => "cancelled or timed out".into(),
+        };
+        // The query is left out, since that of a signed address is a credential.
+        let address = format!("{}{}", url.origin().ascii_serialization(), url.path());
+        let ms = self.began.elapsed().as_millis();
+        tracing::debug!(ms, %method, address, "request ended ({how})");
     }
 }
 

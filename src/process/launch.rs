@@ -17,6 +17,7 @@ use nix::sys::signal::{Signal, kill};
 use super::ancestry::keeper_name;
 use super::children::{TrackedChild, detach, pid_of, readable};
 use super::keeper::{self, GRACE, KILL_LIMIT, KeeperReport};
+use super::log::LoggedChild;
 use super::{Environment, clock, os};
 use crate::job::Job;
 use crate::protocol::Exit;
@@ -83,13 +84,16 @@ impl Launch<'_> {
                 self.dir.display()
             )));
         }
-        match self.start(more, job) {
+        let logged = LoggedChild::starting(self.argv, self.dir);
+        let finished = match self.start(more, job) {
             Ok(mut running) => {
                 let cut_short = running.follow(self.timeout, job, &mut receive);
                 running.finish(cut_short, job, &mut receive)
             }
             Err(error) => Finished::unstarted(Exit::NotStarted(error.to_string())),
-        }
+        };
+        logged.ended(&finished.exit);
+        finished
     }
 
     fn start(&self, more: Option<Receiver<String>>, job: &Job) -> io::Result<Running> {

@@ -12,6 +12,7 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, rai
 use super::Environment;
 use super::children::{TrackedChild, pid_of, while_stopped};
 use super::keeper::GRACE;
+use super::log::LoggedChild;
 use crate::job::Job;
 
 /// The clock's zero, which each pause moves forward.
@@ -52,7 +53,14 @@ pub(crate) fn foreground(
     let (program, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     environment.apply(command.args(args).current_dir(dir));
-    let mut tracked = TrackedChild::spawn(&mut command, None)?;
+    let logged = LoggedChild::starting(argv, dir);
+    let status = run_on_the_terminal(&mut command, job);
+    logged.exited(status.as_ref().copied());
+    status
+}
+
+fn run_on_the_terminal(command: &mut Command, job: &Job) -> io::Result<ExitStatus> {
+    let mut tracked = TrackedChild::spawn(command, None)?;
     // Ctrl-C and Ctrl-\ are now meant for the child, and Ctrl-Z for both of us.
     let _ignored = [Signal::SIGINT, Signal::SIGQUIT].map(Disposition::ignoring);
     let _default = Disposition::default_for(Signal::SIGTSTP);

@@ -17,6 +17,7 @@ use nix::unistd::Pid;
 use super::children::{TrackedChild, detach_cheaply, pid_of};
 use super::guard::Guarded;
 use super::keeper::GRACE;
+use super::log::LoggedChild;
 use super::{Environment, clock};
 
 /// How much of stderr is kept. A filter of the user's that git runs may write without end.
@@ -81,7 +82,17 @@ impl Tool {
         self
     }
 
-    pub(crate) fn run(mut self) -> io::Result<Output> {
+    /// Runs the program to its end, and gives what it printed.
+    pub(crate) fn run(self) -> io::Result<Output> {
+        let argv = std::iter::once(self.command.get_program()).chain(self.command.get_args());
+        let dir = self.command.get_current_dir().unwrap_or(Path::new("."));
+        let logged = LoggedChild::starting(argv, dir);
+        let output = self.spawn_and_wait();
+        logged.exited(output.as_ref().map(|output| output.status));
+        output
+    }
+
+    fn spawn_and_wait(mut self) -> io::Result<Output> {
         let stdin = match (&self.input, &self.shared) {
             (Some(_), _) => Stdio::piped(),
             (None, Some(file)) => file.try_clone()?.into(),

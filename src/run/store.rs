@@ -22,6 +22,7 @@ use crate::worktree::Shelf;
 
 /// The length of a UUID, which ends a trace's name.
 const ID_LENGTH: usize = 36;
+const DIAGNOSTIC_LOGS: &str = "logs";
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
 const OWN_NAMES: [&str; 12] = [
@@ -116,8 +117,22 @@ impl Store {
 
     /// A new file for the output of a backlog in the background.
     pub(crate) fn backlog_log(&self) -> Result<PathBuf> {
-        let name = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S");
-        Ok(self.private_folder("backlogs")?.join(format!("{name}-{}.log", std::process::id())))
+        self.new_log_in("backlogs")
+    }
+
+    /// A new file for the diagnostic log of this process.
+    pub(crate) fn new_diagnostic_log(&self) -> Result<PathBuf> {
+        self.new_log_in(DIAGNOSTIC_LOGS)
+    }
+
+    /// The folder of the diagnostic logs, which may not exist.
+    pub(crate) fn diagnostic_logs(&self) -> PathBuf {
+        self.root.join(DIAGNOSTIC_LOGS)
+    }
+
+    fn new_log_in(&self, folder: &str) -> Result<PathBuf> {
+        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S");
+        Ok(self.private_folder(folder)?.join(format!("{time}-{}.log", std::process::id())))
     }
 
     fn private_folder(&self, name: &str) -> Result<PathBuf> {

@@ -32,8 +32,20 @@ fn may_use(module: &str) -> Option<&'static [&'static str]> {
     Some(match module {
         "cli" | "lib" | "main" | "api" => return None,
         "task" => &[
-            "run", "ui", "step", "flow", "core", "checks", "forge", "git", "worker", "config",
-            "process", "view", "worktree",
+            "diagnostics",
+            "run",
+            "ui",
+            "step",
+            "flow",
+            "core",
+            "checks",
+            "forge",
+            "git",
+            "worker",
+            "config",
+            "process",
+            "view",
+            "worktree",
         ],
         "ui" => &["view", "process"],
         "run" => &EFFECTS,
@@ -46,8 +58,8 @@ fn may_use(module: &str) -> Option<&'static [&'static str]> {
         "workspace" => &["git"],
         "checks" | "git" => &["process"],
         "worker" => &["process", "config"],
-        "http" | "process" | "config" | "view" | "parallel" | "job" | "files" | "diff"
-        | "protocol" | "text" => &[],
+        "diagnostics" | "http" | "process" | "config" | "view" | "parallel" | "job" | "files"
+        | "diff" | "protocol" | "text" => &[],
         _ => panic!("src/{module} has no place in the architecture"),
     })
 }
@@ -92,8 +104,16 @@ fn imports_go_one_way() {
 
 #[test]
 fn the_drivers_are_pure_and_only_one_module_starts_children() {
-    let impure =
-        ["std::fs", "io::std", "std::env", "std::thread", "tokio", "::now()", "text::file::read"];
+    let impure = [
+        "std::fs",
+        "io::std",
+        "std::env",
+        "std::thread",
+        "tokio",
+        "tracing",
+        "::now()",
+        "text::file::read",
+    ];
     let starts_a_child = Regex::new(r"process::(\{[^}]*)?\bCommand\b").unwrap();
     for (module, name, code) in sources() {
         if ["step", "flow", "core", "protocol"].contains(&module.as_str())

@@ -9,6 +9,7 @@ mod checks;
 mod contents;
 mod conversation;
 mod decide;
+mod diagnostic_log;
 mod doctor;
 mod eval;
 mod inbox;

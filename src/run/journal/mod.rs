@@ -1,5 +1,6 @@
 //! The one record of a run: a [`Header`] line, and then an [`Entry`] a line.
 
+mod log;
 mod migrate;
 mod validate;
 
@@ -12,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use self::log::EventLog;
 use crate::protocol::{Ending, Entry, Event, Header, JOURNAL_VERSION, Outcome, Setup};
 
 /// A journal is read whole to resume or show it. A long run writes a few megabytes.
@@ -26,6 +28,7 @@ const STILL_GOING: &str = "this run is still going in another process; stop it t
 pub(crate) struct Writer {
     file: File,
     path: PathBuf,
+    log: EventLog,
 }
 
 /// A whole journal.
@@ -59,10 +62,17 @@ impl Writer {
         let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&draft);
         let file = file.and_then(|file| file.set_len(0).map(|()| file));
         let mut writer = Self::locked(file.with_context(|| cannot_write(path))?, path)?;
-        writer.append(header)?;
-        entries.iter().try_for_each(|entry| writer.append(entry))?;
+        writer.write_line(header)?;
         if path.exists() {
+            // An older journal is being replaced, so none of these entries is news.
+            for entry in entries {
+                writer.write_line(entry)?;
+            }
             writer.sync()?;
+        } else {
+            for entry in entries {
+                writer.append(entry)?;
+            }
         }
         std::fs::rename(draft, path).with_context(|| cannot_write(path))?;
         Ok(writer)
@@ -91,7 +101,7 @@ impl Writer {
         // A listing holds the lock for an instant, to see whether the run is live.
         for _ in 0..20 {
             match file.try_lock() {
-                Ok(()) => return Ok(Self { file, path: path.to_owned() }),
+                Ok(()) => return Ok(Self { file, path: path.to_owned(), log: EventLog::of(path) }),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
                 Err(TryLockError::Error(error)) => return Err(error).context(cannot_write(path)),
             }
@@ -99,7 +109,14 @@ impl Writer {
         bail!(STILL_GOING)
     }
 
-    pub(super) fn append(&mut self, value: &impl Serialize) -> Result<()> {
+    /// Adds an entry to the journal, and tells the diagnostic log of it.
+    pub(super) fn append(&mut self, entry: &Entry) -> Result<()> {
+        self.write_line(entry)?;
+        self.log.add(entry);
+        Ok(())
+    }
+
+    fn write_line(&mut self, value: &impl Serialize) -> Result<()> {
         let mut line = serde_json::to_vec(value).context("cannot record the run")?;
         line.push(b'\n');
         self.file.write_all(&line).with_context(|| cannot_write(&self.path))?;

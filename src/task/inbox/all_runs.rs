@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::rows;
 use super::scan::Scanner;
 use crate::config::Settings;
+use crate::diagnostics;
 use crate::process::{Environment, Tool};
 use crate::run::{Remote, Store, journal};
 use crate::view::{Act, FrontEnd, Listing, Port, Runs};
@@ -126,7 +127,9 @@ fn own_command(words: &[&str], dir: Option<&Path>) -> Result<String> {
         .and_then(|program| Tool::new(program, dir, &Environment::default()).args(words).run())
         .context("cannot run dev-agent; if it was upgraded, open the inbox again")?;
     if !output.status.success() {
-        let error = String::from_utf8_lossy(&output.stderr);
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let lines = stderr.lines().filter(|line| !line.starts_with(diagnostics::NOTICE));
+        let error = lines.collect::<Vec<_>>().join("\n");
         bail!("{}", error.trim_start_matches("dev-agent: ").trim_end());
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
