@@ -69,9 +69,9 @@ impl UserConfig {
 
     /// The built-in engines, and then the user's own.
     pub(super) fn engines(&self) -> impl Iterator<Item = Engine> {
-        let built_in = BUILT_IN.into_iter().filter(|it| !self.engines.contains_key(it.name()));
-        built_in.chain(self.engines.iter().map(|(name, engine)| {
-            let (name, command) = (name.clone(), engine.command.0.argv.clone());
+        BUILT_IN.into_iter().chain(self.engines.iter().map(|(name, engine)| {
+            let name = name.clone();
+            let command = engine.command.0.argv.clone();
             match engine.protocol {
                 Some(Protocol::Acp) => Engine::Acp { name, command },
                 None => Engine::Custom { name, command },
@@ -88,9 +88,8 @@ impl UserConfig {
         }
         for name in self.engines.keys() {
             ensure!(is_word(name, "._-"), "[engines.{name}]: use letters, digits, `.`, `_` or `-`");
-            // Release 0.1.0 had no Gemini, so a user's engine of that name takes its place.
             ensure!(
-                BUILT_IN.iter().all(|engine| engine.name() != name || *engine == Engine::Gemini),
+                BUILT_IN.iter().all(|engine| engine.name() != name),
                 "[engines.{name}]: that engine is built in; choose another name"
             );
         }
