@@ -91,27 +91,31 @@ fn print_json(settings: &Settings) -> Result<ExitCode> {
     entries.retain(|entry| !entry.is_discarded);
     let object = |entry: &&Entry| {
         let mut object = json!(runs::Row::of(entry));
-        (object["reason"], object["waiting"]) =
-            (json!(entry.reason()), json!(waiting(entry, settings)));
+        object["reason"] = json!(entry.reason());
+        object["waiting"] = json!(waiting(entry, settings));
         object
     };
     output::json(&entries.iter().map(object).collect())?;
     Ok(runs::exit_code(&entries))
 }
 
+/// The card that a run waits at, as JSON.
 fn waiting(entry: &Entry, settings: &Settings) -> Option<Value> {
-    let remote = (entry.standing() == Standing::Waiting).then(|| Remote(entry.folder.clone()))?;
+    if entry.standing() != Standing::Waiting {
+        return None;
+    }
+    let remote = Remote(entry.folder.clone());
     let view = remote.view().ok()?;
     let (id, card) = view.card.as_ref()?;
-    let words = card
-        .offers(Word::Text)
-        .then_some(Word::Text)
-        .into_iter()
-        .chain(card.choices.iter().map(|it| it.word));
+    let mut words = Vec::new();
+    if card.offers(Word::Text) {
+        words.push(Word::Text.spelling());
+    }
+    words.extend(card.choices.iter().map(|choice| choice.word.spelling()));
     Some(json!({
         "card": id,
         "title": card.title,
-        "choices": words.map(Word::spelling).collect::<Vec<_>>(),
+        "choices": words,
         "text": ui::card_text(&view, card, &remote.port(settings.masker())),
     }))
 }

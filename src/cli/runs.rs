@@ -40,15 +40,17 @@ pub(super) struct Row<'a> {
     error: Option<&'a str>,
 }
 
+/// The `runs` command.
 pub(super) fn run(args: &RunsArgs) -> Result<ExitCode> {
     let mut scanner = Scanner::default();
     let mut runs = scanner.scan(&Store::of(&Settings::load(None)?)?)?;
     // One whose start is not known comes first, where it is noticed.
-    runs.sort_by_key(|run| (run.header.as_ref().map(|it| Reverse(it.started)), &run.folder.id));
+    runs.sort_by_key(|run| {
+        (run.header.as_ref().map(|header| Reverse(header.started)), &run.folder.id)
+    });
     if args.json {
-        output::json(&serde_json::to_value(
-            runs.iter().map(|run| Row::of(run)).collect::<Vec<_>>(),
-        )?)?;
+        let rows: Vec<_> = runs.iter().map(|run| Row::of(run)).collect();
+        output::json(&serde_json::to_value(rows)?)?;
     } else if runs.is_empty() {
         output::line("There are no runs yet. Start one with `dev-agent run TASK`.")?;
     } else {
@@ -57,21 +59,23 @@ pub(super) fn run(args: &RunsArgs) -> Result<ExitCode> {
     Ok(exit_code(&runs))
 }
 
+/// A list fails if any of its runs cannot be read.
 pub(super) fn exit_code(runs: &[&Entry]) -> ExitCode {
     let all_are_readable = runs.iter().all(|run| Row::of(run).error.is_none());
     if all_are_readable { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 impl<'a> Row<'a> {
+    /// What is listed of `run`.
     pub(super) fn of(run: &'a Entry) -> Self {
         let header = run.header.as_ref();
         Self {
             id: &run.folder.id,
-            kind: header.map(|it| it.kind),
+            kind: header.map(|header| header.kind),
             status: run.status(),
-            repo: header.map(|it| &*it.repo),
-            task: header.map(|it| &*it.task),
-            started: header.map(|it| it.started),
+            repo: header.map(|header| header.repo.as_path()),
+            task: header.map(|header| header.task.as_str()),
+            started: header.map(|header| header.started),
             error: if let State::Unreadable(cause) = &run.state { Some(cause) } else { None },
         }
     }
@@ -79,17 +83,25 @@ impl<'a> Row<'a> {
 
 fn table(runs: &[&Entry]) -> String {
     let zone = TimeZone::system();
-    let cells = runs.iter().map(|run| {
-        let row = Row::of(run);
-        let started = row
-            .started
-            .map(|time| time.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string());
-        let last =
-            row.error.map(str::to_owned).or(row.task.map(|task| first_line(task, TASK_WIDTH)));
-        let status = if run.standing() == Standing::Waiting { "waiting" } else { row.status };
-        let (id, repo) = (run.folder.short_id().to_owned(), row.repo.map(format::from_home));
-        [Some(id), Some(status.to_owned()), started, repo, last].map(Option::unwrap_or_default)
-    });
-    let heading = ["RUN", "STATUS", "STARTED", "REPO", "TASK"].map(String::from);
-    output::columns(&[heading].into_iter().chain(cells).collect::<Vec<_>>()).join("\n") + "\n"
+    let mut rows = vec![["RUN", "STATUS", "STARTED", "REPO", "TASK"].map(String::from)];
+    rows.extend(runs.iter().map(|run| cells(run, &zone)));
+    output::columns(&rows).join("\n") + "\n"
+}
+
+fn cells(run: &Entry, zone: &TimeZone) -> [String; 5] {
+    let row = Row::of(run);
+    let status = if run.standing() == Standing::Waiting { "waiting" } else { row.status };
+    let started =
+        row.started.map(|time| time.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string());
+    let task_or_error = match row.error {
+        Some(error) => error.to_owned(),
+        None => first_line(row.task.unwrap_or_default(), TASK_WIDTH),
+    };
+    [
+        run.folder.short_id().to_owned(),
+        status.to_owned(),
+        started.unwrap_or_default(),
+        row.repo.map(format::from_home).unwrap_or_default(),
+        task_or_error,
+    ]
 }

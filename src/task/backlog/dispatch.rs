@@ -1,7 +1,7 @@
 //! The loop that starts what the scheduler wants, and hears how each ticket is doing.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 
 use super::delivery::{Backlog, Delivery, Update};
 use super::order::Order;
-use super::scheduler::{Next, Policy, Scheduler};
+use super::scheduler::{Attempt, Next, Policy, Scheduler};
 use super::table::{Summary, TicketStatus};
 use crate::process;
 use crate::run::forward_signals;
@@ -18,9 +18,10 @@ use crate::view::Input;
 const TICK: Duration = Duration::from_secs(1);
 
 impl Backlog<'_> {
-    /// With no `tickets`, they come from the tracker.
+    /// Delivers the `tickets` of a folder, or with none, those that the tracker gives.
     pub(super) fn work_through(&self, tickets: Option<Order>, policy: Policy) -> Result<Summary> {
-        let (terminal, job) = (self.terminal.clone(), self.tracker.job.clone());
+        let terminal = self.terminal.clone();
+        let job = self.tracker.job.clone();
         let _signals = forward_signals(move |input| match input {
             Input::Signal(signal) => {
                 terminal.signal(signal);
@@ -28,8 +29,26 @@ impl Backlog<'_> {
             }
             _ => terminal.suspend(),
         })?;
-        self.terminal.post(tickets.iter().flat_map(|it| it.notes.clone()), Vec::new());
-        let (mut scheduler, mut tracker_error) = (Scheduler::new(tickets, policy), None);
+        let notes = tickets.as_ref().map(|order| order.notes.clone()).unwrap_or_default();
+        self.terminal.post(notes, Vec::new());
+        let mut scheduler = Scheduler::new(tickets, policy);
+        let mut tracker_error = self.obey(&mut scheduler);
+        scheduler.explain_the_waits();
+        if let Some(page) = &self.page {
+            page.show(&scheduler.table);
+        }
+        self.terminal.post([], Vec::new());
+        let signal = self.terminal.signalled();
+        if signal.is_some() {
+            // A signal cancels the tracker's command, which is no fault of the tracker's.
+            tracker_error = None;
+        }
+        Ok(Summary { table: scheduler.table, tracker_error, signal })
+    }
+
+    /// Does what the scheduler wants until the backlog is over. Gives the tracker's error, if any.
+    fn obey(&self, scheduler: &mut Scheduler) -> Option<String> {
+        let mut tracker_error = None;
         let (updates, inbox) = mpsc::channel();
         thread::scope(|scope| {
             loop {
@@ -42,35 +61,45 @@ impl Backlog<'_> {
                         tracker_error = offered.err().map(|error| format!("{error:#}"));
                     }
                     Next::Start(key, attempt) => {
-                        let row = &mut scheduler.table.rows[key];
-                        (row.began, row.summary) = (process::clock(), String::new());
-                        let (row, updates) = (row.clone(), updates.clone());
-                        let delivery = Delivery { backlog: self, key, attempt, row, updates };
+                        let delivery = self.begin(scheduler, key, attempt, updates.clone());
                         scope.spawn(|| deliver(delivery));
                     }
                     Next::Wait => {
-                        let update = inbox.recv_timeout(TICK).ok();
-                        let news = update.and_then(|(key, it)| self.hear(&mut scheduler, key, it));
-                        self.terminal.post(news, scheduler.table.progress(process::clock()));
-                        if let Some(page) = &self.page {
-                            scheduler.explain_the_waits();
-                            page.show(&scheduler.table);
-                        }
+                        let news = match inbox.recv_timeout(TICK) {
+                            Ok((key, update)) => self.hear(scheduler, key, update),
+                            Err(_) => None,
+                        };
+                        self.show_progress(scheduler, news);
                     }
                     Next::End => break,
                 }
             }
         });
-        scheduler.explain_the_waits();
-        self.page.iter().for_each(|page| page.show(&scheduler.table));
-        self.terminal.post([], Vec::new());
-        let signal = self.terminal.signalled();
-        // A signal cancels the tracker's command, which is no fault of the tracker's.
-        let tracker_error = tracker_error.filter(|_| signal.is_none());
-        Ok(Summary { table: scheduler.table, tracker_error, signal })
+        tracker_error
     }
 
-    /// Gives the line that tells of the update, if it is worth one.
+    fn begin(
+        &self,
+        scheduler: &mut Scheduler,
+        key: usize,
+        attempt: Attempt,
+        updates: Sender<(usize, Update)>,
+    ) -> Delivery<'_> {
+        let row = &mut scheduler.table.rows[key];
+        row.began = process::clock();
+        row.summary.clear();
+        Delivery { backlog: self, key, attempt, row: row.clone(), updates }
+    }
+
+    fn show_progress(&self, scheduler: &mut Scheduler, news: Option<String>) {
+        self.terminal.post(news, scheduler.table.progress(process::clock()));
+        if let Some(page) = &self.page {
+            scheduler.explain_the_waits();
+            page.show(&scheduler.table);
+        }
+    }
+
+    /// Takes in an update, and gives the line that tells of it, if it is worth one.
     fn hear(&self, scheduler: &mut Scheduler, key: usize, update: Update) -> Option<String> {
         let row = &mut scheduler.table.rows[key];
         match update {
@@ -83,10 +112,14 @@ impl Backlog<'_> {
                 row.summary = doing;
                 self.terminal.hides_progress().then(|| row.news(&row.summary))
             }
-            Update::Ended(ended) => Some(match scheduler.ended(key, ended.clone()) {
-                true => ended.news("conflicts with another; waiting to be built again"),
-                false => ended.news(&ended.summary),
-            }),
+            Update::Ended(ended) => {
+                let is_to_be_rebuilt = scheduler.ended(key, ended.clone());
+                if is_to_be_rebuilt {
+                    Some(ended.news("conflicts with another; waiting to be built again"))
+                } else {
+                    Some(ended.news(&ended.summary))
+                }
+            }
         }
     }
 }

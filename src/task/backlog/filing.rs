@@ -1,8 +1,8 @@
 //! Moving a delivered ticket to its folder's `done/`.
 
-use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::Result;
 
@@ -11,39 +11,49 @@ use crate::git::Worktree;
 use crate::job::Job;
 use crate::protocol::Destination;
 
+/// The name of the folder that delivered tickets are moved to.
 pub(super) const DONE: &str = "done";
 
-/// A ticket that is committed is moved in a commit, on the branch that has its change.
+/// Moves `ticket` to `done/`. One that is committed is moved in a commit, on the branch that has its
+/// change.
 pub(super) fn file(ticket: &Path, worktree: &Worktree, land: Destination, job: &Job) -> Result<()> {
     if ticket.exists() && !worktree.holds("HEAD", ticket)? {
-        fs::create_dir_all(ticket.with_file_name(DONE))?;
-        let filed = free_name(ticket, |_| false);
-        return Ok(match fs::read_link(ticket) {
-            Ok(target) => {
-                symlink(link_from_below(&target), filed).and_then(|()| fs::remove_file(ticket))
-            }
-            Err(_) => fs::rename(ticket, filed),
-        }?);
+        return Ok(move_on_disk(ticket)?);
     }
     // The person has moved it. If `HEAD` lacks it too, another branch may be checked out.
     if !ticket.exists() && worktree.has_file("HEAD", ticket)? {
         return Ok(());
     }
-    let current = worktree.start.branch.as_ref().filter(|_| land == Destination::Current);
-    let Some(branch) = worktree.branch_tip()?.map(|_| &worktree.branch).or(current) else {
-        return Ok(());
-    };
+    let Some(branch) = branch_with_the_change(worktree, land)? else { return Ok(()) };
     let tip = format!("refs/heads/{branch}");
     let filed = free_name(ticket, |path| worktree.has_file(&tip, path).unwrap_or(false));
-
     worktree.commit_a_move(branch, [ticket, &filed], job)
 }
 
-/// An earlier ticket may have had the same name.
+fn move_on_disk(ticket: &Path) -> io::Result<()> {
+    fs::create_dir_all(ticket.with_file_name(DONE))?;
+    let filed = free_name(ticket, |_| false);
+    let Ok(target) = fs::read_link(ticket) else { return fs::rename(ticket, filed) };
+    symlink(link_from_below(&target), filed)?;
+    fs::remove_file(ticket)
+}
+
+fn branch_with_the_change(worktree: &Worktree, land: Destination) -> Result<Option<&str>> {
+    if worktree.branch_tip()?.is_some() {
+        return Ok(Some(&worktree.branch));
+    }
+    if land == Destination::Current {
+        return Ok(worktree.start.branch.as_deref());
+    }
+    Ok(None)
+}
+
+/// The path for `ticket` in `done/`, with a number if an earlier ticket had the same name.
 pub(super) fn free_name(ticket: &Path, is_committed: impl Fn(&Path) -> bool) -> PathBuf {
     let done = ticket.with_file_name(DONE);
     let stem = ticket.file_stem().unwrap_or_default().display();
-    let (mut path, mut number) = (done.join(ticket.file_name().unwrap_or_default()), 1);
+    let mut path = done.join(ticket.file_name().unwrap_or_default());
+    let mut number = 1;
     while path.symlink_metadata().is_ok() || is_committed(&path) {
         number += 1;
         path = done.join(format!("{stem}-{number}.md"));

@@ -17,6 +17,7 @@ use crate::run::{RunFolder, Store};
 use crate::task::launch::{flow_of, has_lost, worktree};
 use crate::text::first_line;
 
+/// What earlier runs left of one ticket.
 #[derive(Default)]
 pub(super) struct History {
     /// With none, a new run should start.
@@ -25,6 +26,7 @@ pub(super) struct History {
     pub(super) leftovers: Vec<(RunFolder, Worktree, Option<Ending>)>,
 }
 
+/// The run that stands in for a new one.
 pub(super) enum Earlier {
     /// It passed, and its commit is still there.
     Delivered(RunFolder, Worktree, Box<Ending>),
@@ -33,15 +35,15 @@ pub(super) enum Earlier {
     Unfinished(RunFolder, Worktree, Box<Setup>),
 }
 
-/// `wanted` is the run that would start. This only looks.
+/// The history of the ticket that the `wanted` run would deliver. This only looks.
 pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result<History> {
     let FlowSetup { ticket, start, .. } = flow_of(wanted)?;
     let address = ticket.as_deref().unwrap_or_default();
-    let runs = runs_of(&wanted.repo, |it| it == ticket, store, settings)?;
+    let runs = runs_of(&wanted.repo, |other| ticket.as_deref() == other, store, settings)?;
 
     // Only the newest is worth going on with, but any may have delivered it.
     let mut history = History::default();
-    for (started, folder, setup) in runs {
+    for PastRun { started, folder, setup } in runs {
         if journal::is_live(&folder.journal()) {
             return Ok(History { earlier: Some(Earlier::Live(folder)), ..history });
         }
@@ -58,11 +60,8 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
             Some(ending) if ending.status == Status::Pass => {
                 // It may have been killed as it cleared up.
                 history.leftovers.push((folder.clone(), worktree.clone(), Some(ending.clone())));
-                if worktree.keeps_the_commit_saying(
-                    &telling_line(&journal),
-                    started,
-                    &start.commit,
-                )? {
+                let line = identifying_line(&journal);
+                if worktree.keeps_the_commit_saying(&line, started, &start.commit)? {
                     let delivered = Earlier::Delivered(folder, worktree, Box::new(ending.clone()));
                     return Ok(History { earlier: Some(delivered), ..history });
                 }
@@ -71,9 +70,9 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
             // One whose pull request is open goes on, so that no second one is opened.
             Some(ending) if ending.status == Status::Fail && commit_of(ending).is_none() => {
                 // Or else each try at a set-up that keeps failing would leave a branch behind.
-                history
-                    .leftovers
-                    .extend((!worktree.may_hold_work()).then_some((folder, worktree, None)));
+                if !worktree.may_hold_work() {
+                    history.leftovers.push((folder, worktree, None));
+                }
                 None
             }
             _ if folder.is_discarded() || has_lost(&journal, &worktree) => None,
@@ -83,27 +82,35 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
     Ok(history)
 }
 
+struct PastRun {
+    started: Timestamp,
+    folder: RunFolder,
+    setup: Setup,
+}
+
 /// The workflows that were run in `repo` for the tickets that are `wanted`, oldest first.
 fn runs_of(
     repo: &Path,
-    wanted: impl Fn(&Option<String>) -> bool,
+    wanted: impl Fn(Option<&str>) -> bool,
     store: &Store,
     settings: &Settings,
-) -> Result<Vec<(Timestamp, RunFolder, Setup)>> {
-    let read = |folder: RunFolder| {
-        let header = journal::header(&folder.journal()).ok()?;
+) -> Result<Vec<PastRun>> {
+    let mut runs = Vec::new();
+    for folder in store.all()? {
+        let Ok(header) = journal::header(&folder.journal()) else { continue };
+        // A repository that is gone may have been moved here.
         let may_be_here = header.repo == repo || !header.repo.is_dir();
-        let is_near = header.kind == RunKind::Flow && may_be_here;
-        let setup = is_near.then(|| journal::setup(&folder.journal()))?.ok()?;
+        if header.kind != RunKind::Flow || !may_be_here {
+            continue;
+        }
+        let Ok(setup) = journal::setup(&folder.journal()) else { continue };
         let setup = folder.moved_here(&setup, settings).unwrap_or(setup);
-        (setup.repo == repo && wanted(&flow_of(&setup).ok()?.ticket)).then_some((
-            header.started,
-            folder,
-            setup,
-        ))
-    };
-    let mut runs: Vec<_> = store.all()?.into_iter().filter_map(read).collect();
-    runs.sort_by_key(|(started, ..)| *started);
+        let is_wanted = setup.work.flow().is_some_and(|flow| wanted(flow.ticket.as_deref()));
+        if setup.repo == repo && is_wanted {
+            runs.push(PastRun { started: header.started, folder, setup });
+        }
+    }
+    runs.sort_by_key(|run| run.started);
     Ok(runs)
 }
 
@@ -118,38 +125,39 @@ pub(super) fn branches_of(
         return Ok(Vec::new());
     }
     let is_wanted =
-        |ticket: &Option<String>| ticket.as_ref().is_some_and(|it| addresses.contains(it));
+        |ticket: Option<&str>| addresses.iter().any(|address| ticket == Some(address.as_str()));
     let mut newest = BTreeMap::new();
-    for (_, folder, setup) in runs_of(repo, is_wanted, store, settings)? {
-        if journal::ending(&folder.journal())?.is_some_and(|it| commit_of(&it).is_some()) {
+    for PastRun { folder, setup, .. } in runs_of(repo, is_wanted, store, settings)? {
+        if journal::ending(&folder.journal())?.is_some_and(|ending| commit_of(&ending).is_some()) {
             newest.insert(flow_of(&setup)?.ticket.clone(), worktree(&folder, &setup, settings)?);
         }
     }
-    let kept = newest.into_values().filter(|it| it.branch_tip().is_ok_and(|tip| tip.is_some()));
-    Ok(kept.map(|worktree| worktree.branch).collect())
+    let has_its_branch = |worktree: &Worktree| matches!(worktree.branch_tip(), Ok(Some(_)));
+    Ok(newest.into_values().filter(has_its_branch).map(|worktree| worktree.branch).collect())
 }
 
 /// The line by which a run's commit is known. A person's own message may lack ours.
-fn telling_line(journal: &Journal) -> String {
-    let message = |event: &Event| match event {
-        Event::Began(_, Request { effect: Effect::Land(request), .. }) => {
-            Some(request.message.clone())
-        }
-        _ => None,
-    };
+fn identifying_line(journal: &Journal) -> String {
     let ours = run_line(&journal.setup.id);
-    let theirs = journal.events().filter_map(message).next_back().filter(|it| !it.contains(&ours));
-    theirs.map_or(ours, |message| first_line(&message, usize::MAX))
+    let last_message = journal.events().rev().find_map(|event| match event {
+        Event::Began(_, Request { effect: Effect::Land(request), .. }) => Some(&request.message),
+        _ => None,
+    });
+    match last_message {
+        Some(message) if !message.contains(&ours) => first_line(message, usize::MAX),
+        _ => ours,
+    }
 }
 
 /// Whether a run's own commit made the file at `path` what it is, as by ticking a ticket's boxes.
 pub(super) fn wrote(worktree: &Worktree, ending: &Ending, path: &Path) -> bool {
-    let Some(commit) = commit_of(ending).filter(|_| path.is_file()) else { return false };
+    let Some(commit) = commit_of(ending) else { return false };
     // A commit that has been dropped since wrote nothing.
     let holds = |commit: &str| worktree.holds(commit, path).unwrap_or(false);
-    holds(commit) && !holds(&format!("{commit}^"))
+    path.is_file() && holds(commit) && !holds(&format!("{commit}^"))
 }
 
+/// The commit that a workflow made, if it made one.
 pub(super) fn commit_of(ending: &Ending) -> Option<&str> {
     ending.flow.as_ref()?.commit.as_deref()
 }

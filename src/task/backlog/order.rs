@@ -7,6 +7,7 @@ use crate::flow::ticket::{file_name_in, ignored_dependency};
 /// The tickets of a folder, by name, each with the values of its `depends_on`.
 pub(super) type Written = BTreeMap<String, Vec<String>>;
 
+/// Which tickets of a folder wait for which.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Order {
     /// The open tickets, each with the tickets that it needs, open or done.
@@ -17,51 +18,36 @@ pub(super) struct Order {
 }
 
 impl Order {
-    /// `is_elsewhere` says whether a value is the path of a file outside the backlog.
+    /// The order of the `open` tickets, or what is wrong with it. `is_elsewhere` says whether a value
+    /// is the path of a file outside the backlog.
     pub(super) fn new(
         open: &Written,
         done: &Written,
         is_elsewhere: impl Fn(&str) -> bool,
     ) -> Result<Self, String> {
-        let names = || open.keys().chain(done.keys());
-        let by_lower_case: BTreeMap<_, _> =
-            names().rev().map(|it| (it.to_lowercase(), it)).collect();
-        let find = |name: &str| {
-            let exact = open.get_key_value(name).or(done.get_key_value(name)).map(|(name, _)| name);
-            exact.or_else(|| by_lower_case.get(&name.to_lowercase()).copied())
-        };
-        let (mut all, mut notes) = (BTreeMap::new(), Vec::new());
+        let names = Names::of(open, done);
+        let mut all = BTreeMap::new();
+        let mut notes = Vec::new();
         for (ticket, values) in done.iter().chain(open) {
             let mut needs = Vec::new();
             for value in values {
-                match file_name_in(value).map(find) {
-                    Some(Some(name)) => needs.push(name.clone()),
-                    _ if !open.contains_key(ticket) => {}
-                    None => notes.push(format!("{ticket}: {}", ignored_dependency(value))),
-                    Some(None) if is_elsewhere(value) => {
-                        notes.push(format!(
-                            "{ticket}: {value} is outside this backlog, so it is not waited for."
-                        ));
-                    }
-                    Some(None) => {
-                        return Err(format!(
-                            "{ticket} depends on {value}, which is neither in this folder nor in its \
-                             done/; correct the name, or remove it"
-                        ));
-                    }
+                if let Some(name) = file_name_in(value).and_then(|name| names.find(name)) {
+                    needs.push(name.to_owned());
+                } else if open.contains_key(ticket) {
+                    notes.push(note_on_an_unknown(ticket, value, &is_elsewhere)?);
                 }
             }
             all.insert(ticket.clone(), needs);
         }
         let firsts = firsts(&all);
         all.retain(|ticket, _| open.contains_key(ticket));
-        match cycle(&all) {
-            Some(cycle) => Err(format!(
+        if let Some(cycle) = cycle(&all) {
+            return Err(format!(
                 "these tickets depend on each other: {}; remove one `depends_on`",
                 cycle.join(" → ")
-            )),
-            None => Ok(Self { needs: all, firsts, notes }),
+            ));
         }
+        Ok(Self { needs: all, firsts, notes })
     }
 
     /// The name that decides a ticket's shard, so that a chain stays on one machine.
@@ -69,18 +55,60 @@ impl Order {
         self.firsts.get(ticket).map_or(ticket, String::as_str)
     }
 
+    /// The tickets that `ticket` depends on, open or done.
     pub(super) fn needs_of(&self, ticket: &str) -> &[String] {
         self.needs.get(ticket).map_or(&[], Vec::as_slice)
     }
 }
 
+/// The names of a folder's tickets, open or done.
+struct Names<'a> {
+    exact: BTreeSet<&'a str>,
+    by_lower_case: BTreeMap<String, &'a str>,
+}
+
+impl<'a> Names<'a> {
+    fn of(open: &'a Written, done: &'a Written) -> Self {
+        let mut names = Self { exact: BTreeSet::new(), by_lower_case: BTreeMap::new() };
+        for name in open.keys().chain(done.keys()) {
+            names.exact.insert(name);
+            names.by_lower_case.entry(name.to_lowercase()).or_insert(name);
+        }
+        names
+    }
+
+    /// The ticket of exactly this name, or else one whose name differs only in case.
+    fn find(&self, name: &str) -> Option<&'a str> {
+        self.exact.get(name).or_else(|| self.by_lower_case.get(&name.to_lowercase())).copied()
+    }
+}
+
+/// Says why a `value` that names no ticket is not waited for. It fails if that looks like a mistake.
+fn note_on_an_unknown(
+    ticket: &str,
+    value: &str,
+    is_elsewhere: impl Fn(&str) -> bool,
+) -> Result<String, String> {
+    if file_name_in(value).is_none() {
+        return Ok(format!("{ticket}: {}", ignored_dependency(value)));
+    }
+    if is_elsewhere(value) {
+        return Ok(format!("{ticket}: {value} is outside this backlog, so it is not waited for."));
+    }
+    Err(format!(
+        "{ticket} depends on {value}, which is neither in this folder nor in its done/; correct the \
+         name, or remove it"
+    ))
+}
+
 /// Among linked tickets, the first is the one with the lowest name of those that need no other.
 fn firsts(needs: &Written) -> BTreeMap<String, String> {
     let mut links = BTreeMap::<&str, Vec<&str>>::new();
-    for (ticket, needed) in needs.iter().flat_map(|(it, all)| all.iter().map(move |one| (it, one)))
-    {
-        links.entry(ticket).or_default().push(needed);
-        links.entry(needed).or_default().push(ticket);
+    for (ticket, all_needed) in needs {
+        for needed in all_needed {
+            links.entry(ticket).or_default().push(needed);
+            links.entry(needed).or_default().push(ticket);
+        }
     }
     let mut firsts = BTreeMap::new();
     for (first, _) in needs.iter().filter(|(_, needed)| needed.is_empty()) {
@@ -99,7 +127,8 @@ fn firsts(needs: &Written) -> BTreeMap<String, String> {
 fn cycle(needs: &Written) -> Option<Vec<&str>> {
     let mut cleared = BTreeSet::new();
     for (start, needed) in needs {
-        let (mut path, mut on_path) = (vec![(start, needed.iter())], BTreeSet::from([start]));
+        let mut path = vec![(start, needed.iter())];
+        let mut on_path = BTreeSet::from([start]);
         while let Some((ticket, rest)) = path.last_mut() {
             let Some(next) = rest.next() else {
                 on_path.remove(ticket);
@@ -108,10 +137,13 @@ fn cycle(needs: &Written) -> Option<Vec<&str>> {
                 continue;
             };
             if on_path.contains(next) {
-                let tickets = path.iter().map(|it| it.0).skip_while(|it| *it != next);
+                let tickets =
+                    path.iter().map(|(ticket, _)| *ticket).skip_while(|ticket| *ticket != next);
                 return Some(tickets.chain([next]).map(String::as_str).collect());
             }
-            if let Some(needed) = needs.get(next).filter(|_| !cleared.contains(next)) {
+            if !cleared.contains(next)
+                && let Some(needed) = needs.get(next)
+            {
                 on_path.insert(next);
                 path.push((next, needed.iter()));
             }
@@ -136,11 +168,11 @@ mod tests {
             finished in 0..8_usize,
         ) {
             let name = |number: usize| format!("{number}.md");
-            let needed = |it| links.iter().filter(|link| link.0 == it).map(|link| name(link.1)).collect();
-            let mut open: Written = (0..8).map(|it| (name(it), needed(it))).collect();
+            let needed = |from| links.iter().filter(|link| link.0 == from).map(|link| name(link.1)).collect();
+            let mut open: Written = (0..8).map(|number| (name(number), needed(number))).collect();
             let mut ordered = Vec::new();
-            while let Some((next, _)) = open.iter().find(|(it, needs)| {
-                !ordered.contains(*it) && needs.iter().all(|need| ordered.contains(need))
+            while let Some((next, _)) = open.iter().find(|(ticket, needs)| {
+                !ordered.contains(*ticket) && needs.iter().all(|need| ordered.contains(need))
             }) {
                 ordered.push(next.clone());
             }
@@ -150,7 +182,7 @@ mod tests {
             for (one, other) in &links {
                 assert_eq!(order.first_of(&name(*one)), order.first_of(&name(*other)));
             }
-            let done = ordered[..finished].iter().filter_map(|it| open.remove_entry(it)).collect();
+            let done = ordered[..finished].iter().filter_map(|name| open.remove_entry(name)).collect();
             assert_eq!(Order::new(&open, &done, |_| false).unwrap().firsts, order.firsts);
         }
     }

@@ -11,12 +11,14 @@ use crate::task::inbox::Inbox;
 use crate::text::first_line;
 use crate::view::{Act, FrontEnd, Listing, Port, RunRow, Runs, Standing, WAITING_FOR_YOU};
 
+/// What the page lists, and its way to each ticket's run.
 pub(super) struct Tickets {
     inbox: Inbox,
     listing: Mutex<Listing>,
 }
 
 impl Tickets {
+    /// An empty list for the backlog of `repo`.
     pub(super) fn new(repo: &Path, settings: &Settings) -> Result<Self> {
         let title = format!("The backlog of {}", repo.file_name().unwrap_or_default().display());
         Ok(Self {
@@ -25,11 +27,13 @@ impl Tickets {
         })
     }
 
+    /// Lists the tickets as `table` now has them.
     pub(super) fn show(&self, table: &Table) {
         let mut rows: Vec<_> = table.rows.iter().map(row).collect();
         rows.sort_by_key(|row| row.standing);
         let mut listing = self.listing.lock().unwrap_or_else(PoisonError::into_inner);
-        (listing.rows, listing.totals) = (rows, vec![table.tally()]);
+        listing.rows = rows;
+        listing.totals = vec![table.tally()];
     }
 }
 
@@ -42,9 +46,16 @@ fn row(row: &Row) -> RunRow {
         TicketStatus::Skipped => Standing::Stopped,
         TicketStatus::Fail | TicketStatus::Paused | TicketStatus::Error => Standing::Stuck,
     };
-    let (place, figures, age, acts) = Default::default();
-    let (id, task) = (row.run.clone().unwrap_or_default(), row.ticket.clone());
-    RunRow { id, standing, task, why: first_line(&row.summary, 200), place, figures, age, acts }
+    RunRow {
+        id: row.run.clone().unwrap_or_default(),
+        standing,
+        task: row.ticket.clone(),
+        why: first_line(&row.summary, 200),
+        place: String::new(),
+        figures: String::new(),
+        age: String::new(),
+        acts: Vec::new(),
+    }
 }
 
 impl Runs for Tickets {

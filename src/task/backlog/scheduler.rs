@@ -6,9 +6,11 @@ use super::order::Order;
 use super::shard::Shard;
 use super::table::{Row, Table, TicketStatus};
 
+/// The most tickets that one backlog takes.
 pub(super) const TICKETS_LIMIT: usize = 10_000;
 const WAITS_FOR: &str = "It waits for ";
 
+/// Which tickets are taken, and how many at once.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Policy {
     pub(super) jobs: usize,
@@ -16,7 +18,7 @@ pub(super) struct Policy {
     pub(super) shard: Option<Shard>,
 }
 
-/// A ticket's key is its place in the table.
+/// What the scheduler wants done. A ticket's key is its place in the table.
 #[derive(Debug, PartialEq)]
 pub(super) enum Next {
     /// Answer with [`Scheduler::offer`].
@@ -26,6 +28,7 @@ pub(super) enum Next {
     End,
 }
 
+/// Which try at a ticket this is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Attempt {
     First,
@@ -41,6 +44,7 @@ enum Source {
     IdleTracker,
 }
 
+/// The state of every ticket, and the rules for starting the next.
 pub(super) struct Scheduler {
     pub(super) table: Table,
     policy: Policy,
@@ -59,17 +63,17 @@ impl Scheduler {
         let source = if tickets.is_some() { Source::Folder } else { Source::Tracker };
         let order = tickets.unwrap_or_default();
         let ours: Vec<_> =
-            order.needs.keys().filter(|it| policy.takes(order.first_of(it))).collect();
-        let keys = |ticket: &&String| {
-            order.needs_of(ticket).iter().filter_map(|it| ours.binary_search(&it).ok()).collect()
-        };
-        let row = |ticket: &&String| Row {
-            needs: order.needs_of(ticket).to_vec(),
-            ..Row::new((*ticket).clone())
-        };
+            order.needs.keys().filter(|ticket| policy.takes(order.first_of(ticket))).collect();
+        let mut rows = Vec::new();
+        let mut needs = Vec::new();
+        for ticket in &ours {
+            let names = order.needs_of(ticket);
+            needs.push(names.iter().filter_map(|name| ours.binary_search(&name).ok()).collect());
+            rows.push(Row { needs: names.to_vec(), ..Row::new(ticket.to_string()) });
+        }
         Self {
-            needs: ours.iter().map(keys).collect(),
-            table: Table { rows: ours.iter().map(row).collect() },
+            needs,
+            table: Table { rows },
             policy,
             source,
             conflicted: BTreeSet::new(),
@@ -78,35 +82,46 @@ impl Scheduler {
         }
     }
 
-    /// The ticket of a `Start` counts as running from here on.
+    /// What to do now. The ticket of a `Start` counts as running from here on.
     pub(super) fn next(&mut self) -> Next {
         let running = self.table.count(TicketStatus::Running);
-        let rows = &mut self.table.rows;
         if running == 0
             && !self.is_stopped
             && let Some(key) = self.conflicted.pop_first()
         {
-            (rows[key].status, self.rebuilding) = (TicketStatus::Running, Some(key));
+            self.table.rows[key].status = TicketStatus::Running;
+            self.rebuilding = Some(key);
             return Next::Start(key, Attempt::Rebuild);
         }
-        let may_start = !self.is_stopped
-            && running < self.policy.jobs
-            && (self.conflicted.is_empty() && self.rebuilding.is_none())
-            && (self.policy.keep_going || !rows.iter().any(|row| row.status.is_setback()));
-        let is_ready = |key: &usize| {
-            let mut needs = self.needs.get(*key).into_iter().flatten();
-            rows[*key].status == TicketStatus::Pending
-                && needs.all(|it| rows[*it].status == TicketStatus::Pass)
-        };
-        match (0..rows.len()).find(is_ready) {
-            Some(key) if may_start => {
-                rows[key].status = TicketStatus::Running;
-                Next::Start(key, Attempt::First)
+        if self.may_start_another(running) {
+            if let Some(key) = (0..self.table.rows.len()).find(|key| self.is_ready(*key)) {
+                self.table.rows[key].status = TicketStatus::Running;
+                return Next::Start(key, Attempt::First);
             }
-            None if may_start && self.source == Source::Tracker => Next::AskTracker,
-            _ if running > 0 => Next::Wait,
-            _ => Next::End,
+            if self.source == Source::Tracker {
+                return Next::AskTracker;
+            }
         }
+        if running > 0 { Next::Wait } else { Next::End }
+    }
+
+    fn may_start_another(&self, running: usize) -> bool {
+        let has_a_rebuild = !self.conflicted.is_empty() || self.rebuilding.is_some();
+        if self.is_stopped || running >= self.policy.jobs || has_a_rebuild {
+            return false;
+        }
+        self.policy.keep_going || !self.table.rows.iter().any(|row| row.status.is_setback())
+    }
+
+    fn is_ready(&self, key: usize) -> bool {
+        self.table.rows[key].status == TicketStatus::Pending
+            && self.unmet_needs(key).next().is_none()
+    }
+
+    /// The tickets that the one at `key` depends on, and that have not been delivered.
+    fn unmet_needs(&self, key: usize) -> impl Iterator<Item = &Row> {
+        let needs = self.needs.get(key).into_iter().flatten();
+        needs.map(|need| &self.table.rows[*need]).filter(|row| row.status != TicketStatus::Pass)
     }
 
     /// Takes only one of a tracker's `open` tickets, since the rest may be closed before their turn.
@@ -125,18 +140,22 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Says whether the ticket is to be built again.
+    /// Records how a ticket ended, and says whether it is to be built again.
     pub(super) fn ended(&mut self, key: usize, row: Row) -> bool {
         let was_alone = self.rebuilding.take().is_some() || self.policy.jobs == 1;
         let rebuilds = row.has_conflicted && !was_alone;
-        self.conflicted.extend(rebuilds.then_some(key));
+        if rebuilds {
+            self.conflicted.insert(key);
+        }
         let limit = row.limit.clone();
         self.table.rows[key] = row;
         // Every ticket has the same team, so the next would only be refused too.
         if let Some(why) = limit {
-            let pending =
-                self.table.rows.iter_mut().filter(|it| it.status == TicketStatus::Pending);
-            pending.for_each(|row| row.summary = format!("Not started, since {why}."));
+            for row in &mut self.table.rows {
+                if row.status == TicketStatus::Pending {
+                    row.summary = format!("Not started, since {why}.");
+                }
+            }
             self.stop();
         }
         if self.source == Source::IdleTracker {
@@ -147,18 +166,17 @@ impl Scheduler {
 
     /// Has each ticket that waits for another say so.
     pub(super) fn explain_the_waits(&mut self) {
-        let rows = &mut self.table.rows;
-        for (key, needs) in self.needs.iter().enumerate() {
-            let unmet =
-                needs.iter().map(|it| &rows[*it]).filter(|it| it.status != TicketStatus::Pass);
-            let unmet: Vec<_> =
-                unmet.map(|it| format!("{}, which {}", it.ticket, it.status.so_far())).collect();
-            let row = &mut rows[key];
-            match unmet.is_empty() {
-                _ if row.status != TicketStatus::Pending => {}
-                false => row.summary = format!("{WAITS_FOR}{}.", unmet.join(", and for ")),
-                true if row.summary.starts_with(WAITS_FOR) => row.summary.clear(),
-                true => {}
+        for key in 0..self.needs.len() {
+            if self.table.rows[key].status != TicketStatus::Pending {
+                continue;
+            }
+            let describe = |need: &Row| format!("{}, which {}", need.ticket, need.status.so_far());
+            let unmet: Vec<_> = self.unmet_needs(key).map(describe).collect();
+            let summary = &mut self.table.rows[key].summary;
+            if !unmet.is_empty() {
+                *summary = format!("{WAITS_FOR}{}.", unmet.join(", and for "));
+            } else if summary.starts_with(WAITS_FOR) {
+                summary.clear();
             }
         }
     }
@@ -202,7 +220,7 @@ mod tests {
             signal_after in prop::option::of(0..12_usize),
             order in any::<[Index; 24]>(),
         ) {
-            let policy = Policy { jobs, keep_going, shard: shard.map(|it| it.parse().unwrap()) };
+            let policy = Policy { jobs, keep_going, shard: shard.map(|text| text.parse().unwrap()) };
             let names: Vec<_> = (0..tickets.len()).map(|number| format!("{number:02}")).collect();
             let open = names.iter().map(|name| (name.clone(), Vec::new())).collect();
             let folder = Order::new(&open, &Default::default(), |_| false).ok();

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use sha2::{Digest, Sha256};
 
+/// Share `index` of `of`, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Shard {
     index: u32,
@@ -11,8 +12,9 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
-    /// Machines that run different releases must agree on this, so it never changes.
+    /// Whether the ticket of this name is in this share.
     pub(super) fn takes(self, name: &str) -> bool {
+        // Machines that run different releases must agree on this, so it never changes.
         let digest = Sha256::digest(name);
         let number = u32::from_be_bytes(std::array::from_fn(|at| digest[at]));
         number % self.of + 1 == self.index
@@ -23,11 +25,11 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let read = |(index, of): (&str, &str)| {
-            Some(Self { index: index.trim().parse().ok()?, of: of.trim().parse().ok()? })
-        };
-        let shard = text.split_once('/').and_then(read);
-        shard.filter(|it| (1..=it.of).contains(&it.index)).ok_or("write 1/3, 2/3 or 3/3, say")
+        const ADVICE: &str = "write 1/3, 2/3 or 3/3, say";
+        let (index, of) = text.split_once('/').ok_or(ADVICE)?;
+        let index = index.trim().parse().map_err(|_| ADVICE)?;
+        let of = of.trim().parse().map_err(|_| ADVICE)?;
+        if (1..=of).contains(&index) { Ok(Self { index, of }) } else { Err(ADVICE) }
     }
 }
 

@@ -11,6 +11,9 @@ use crate::text::first_line;
 use crate::ui::{columns, next_commands};
 use crate::view::{Mark, format};
 
+/// How much of a summary fits in the closing table.
+const SUMMARY_WIDTH: usize = 200;
+
 /// How a backlog ended.
 pub(crate) struct Summary {
     pub(super) table: Table,
@@ -18,11 +21,12 @@ pub(crate) struct Summary {
     pub(super) signal: Option<Signal>,
 }
 
+/// Every ticket that the backlog has taken so far.
 pub(super) struct Table {
     pub(super) rows: Vec<Row>,
 }
 
-/// This is the shape of the JSON, so it only ever gains fields.
+/// One ticket. This is the shape of the JSON, so it only ever gains fields.
 #[derive(Clone, Default, Serialize)]
 pub(super) struct Row {
     pub(super) ticket: String,
@@ -46,6 +50,7 @@ pub(super) struct Row {
     pub(super) limit: Option<String>,
 }
 
+/// How far a ticket has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum TicketStatus {
@@ -72,7 +77,8 @@ impl TicketStatus {
     ];
 
     fn symbol(self) -> char {
-        Self::WORDS.iter().find(|it| it.0 == self).map_or(' ', |it| it.1.symbol())
+        let words = Self::WORDS.iter().find(|(status, ..)| *status == self);
+        words.map_or(' ', |(_, mark, _)| mark.symbol())
     }
 
     /// Completes "a.md, which …".
@@ -88,23 +94,30 @@ impl TicketStatus {
         }
     }
 
+    /// Whether it stops a backlog that is not to keep going.
     pub(super) fn is_setback(self) -> bool {
         matches!(self, Self::Fail | Self::Paused | Self::Error)
     }
 }
 
 impl Row {
+    /// A ticket that has not started.
     pub(super) fn new(ticket: String) -> Self {
         Self { ticket, ..Self::default() }
     }
 
+    /// Records how the ticket ended.
     pub(super) fn end(&mut self, status: TicketStatus, summary: impl Into<String>) {
-        (self.status, self.summary) = (status, summary.into());
+        self.status = status;
+        self.summary = summary.into();
     }
 
+    /// Records how the ticket's run ended.
     pub(super) fn record(&mut self, run: &RunFolder, ending: &Ending) {
         let flow = ending.flow.clone().unwrap_or_default();
-        (self.run, self.commit, self.pull) = (Some(run.id.clone()), flow.commit, flow.pull);
+        self.run = Some(run.id.clone());
+        self.commit = flow.commit;
+        self.pull = flow.pull;
         let status = match ending.status {
             Status::Pass => TicketStatus::Pass,
             Status::Fail => TicketStatus::Fail,
@@ -114,6 +127,7 @@ impl Row {
         self.end(status, flow.summary);
     }
 
+    /// Enough of its run's id to type, or nothing if it has no run.
     pub(super) fn short_run(&self) -> &str {
         self.run.as_deref().and_then(|id| id.get(..8)).unwrap_or_default()
     }
@@ -122,12 +136,14 @@ impl Row {
         format!("{} {}", self.status.symbol(), self.ticket)
     }
 
+    /// One line that tells `text` of this ticket.
     pub(super) fn news(&self, text: &str) -> String {
         format!("{}: {}", self.label(), first_line(text, 300))
     }
 }
 
 impl Table {
+    /// How many tickets have this status.
     pub(super) fn count(&self, status: TicketStatus) -> usize {
         self.rows.iter().filter(|row| row.status == status).count()
     }
@@ -139,15 +155,20 @@ impl Table {
             let spent = now.saturating_sub(row.began).as_millis() as u64;
             [row.label(), row.short_run().into(), format::clock(spent), row.summary.clone()]
         };
-        [vec![String::new(), self.tally()], columns(&running.map(cells).collect::<Vec<_>>())]
-            .concat()
+        let mut lines = vec![String::new(), self.tally()];
+        lines.extend(columns(&running.map(cells).collect::<Vec<_>>()));
+        lines
     }
 
+    /// The number of tickets with each status, in words.
     pub(super) fn tally(&self) -> String {
-        let counts =
-            TicketStatus::WORDS.iter().map(|(status, _, word)| (self.count(*status), word));
-        let said: Vec<_> =
-            counts.filter(|it| it.0 > 0).map(|(number, word)| format!("{number} {word}")).collect();
+        let mut said = Vec::new();
+        for (status, _, word) in TicketStatus::WORDS {
+            let number = self.count(status);
+            if number > 0 {
+                said.push(format!("{number} {word}"));
+            }
+        }
         if said.is_empty() { "No ticket is waiting.".into() } else { said.join(", ") }
     }
 }
@@ -164,42 +185,55 @@ impl Summary {
         }
     }
 
+    /// The exit code of `deliver`.
     pub(crate) fn exit_code(&self) -> u8 {
         self.signal.map_or(self.status().flow_exit_code(), Signal::exit_code)
     }
 
+    /// What is printed at the end.
     pub(crate) fn report(&self) -> Vec<Section> {
-        let (rows, status) = (&self.table.rows, self.status());
-        let started = rows
-            .iter()
-            .filter(|row| row.status != TicketStatus::Pending || !row.summary.is_empty());
-        let cells =
-            |row: &Row| [row.label(), row.short_run().into(), first_line(&row.summary, 200)];
-        let mut report = vec![Section::new(
-            "Tickets",
-            Tone::Plain,
-            columns(&started.map(cells).collect::<Vec<_>>()),
-        )];
-        let setbacks = || rows.iter().filter(|row| row.status.is_setback());
-        let is_cut = |row: &&Row| first_line(&row.summary, 200) != row.summary;
-        report
-            .extend(setbacks().filter(is_cut).map(|row| Section::quote(&row.ticket, &row.summary)));
-
+        let status = self.status();
+        let setbacks: Vec<_> =
+            self.table.rows.iter().filter(|row| row.status.is_setback()).collect();
+        let mut report = vec![self.tickets()];
+        for row in &setbacks {
+            let was_cut = first_line(&row.summary, SUMMARY_WIDTH) != row.summary;
+            if was_cut {
+                report.push(Section::quote(&row.ticket, &row.summary));
+            }
+        }
         let heading = format!("Backlog status: {}", status.name());
         report.push(Section::new(heading, status.flow_tone(), [self.table.tally()]));
-        report.extend(setbacks().find(|row| row.run.is_some()).map(|row| {
-            next_commands([
+        if let Some(row) = setbacks.iter().find(|row| row.run.is_some()) {
+            report.push(next_commands([
                 (format!("show {}", row.short_run()), "see what went wrong"),
                 (format!("resume {}", row.short_run()), "continue that ticket alone"),
                 ("deliver …".into(), "run it again to continue the backlog; no ticket lands twice"),
-            ])
-        }));
+            ]));
+        }
         report.push(Section::new("The tracker", Tone::Bad, &self.tracker_error));
         report
     }
 
+    /// A line for each ticket that has started, or that says why it has not.
+    fn tickets(&self) -> Section {
+        let mut cells = Vec::new();
+        for row in &self.table.rows {
+            if row.status != TicketStatus::Pending || !row.summary.is_empty() {
+                let summary = first_line(&row.summary, SUMMARY_WIDTH);
+                cells.push([row.label(), row.short_run().into(), summary]);
+            }
+        }
+        Section::new("Tickets", Tone::Plain, columns(&cells))
+    }
+
+    /// What `--json` prints at the end.
     pub(crate) fn json(&self) -> Value {
-        let (status, error, tickets) = (self.status(), &self.tracker_error, &self.table.rows);
-        json!({ "schemaVersion": 1, "status": status, "error": error, "tickets": tickets })
+        json!({
+            "schemaVersion": 1,
+            "status": self.status(),
+            "error": self.tracker_error,
+            "tickets": self.table.rows,
+        })
     }
 }

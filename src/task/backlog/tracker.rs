@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::job::Job;
 use crate::process::{Environment, Launch, Stream};
@@ -14,6 +14,7 @@ use crate::text::truncate_start;
 const OUTPUT_LIMIT: usize = 1 << 20;
 const TIMEOUT: Duration = Duration::from_mins(5);
 
+/// The commands that list and close tickets somewhere other than a folder.
 pub(super) struct Tracker {
     pub(super) next: Option<Command>,
     pub(super) finish: Option<Command>,
@@ -32,6 +33,7 @@ impl Tracker {
         Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
     }
 
+    /// Tells the tracker that `ticket` has landed.
     pub(super) fn finish(&self, ticket: &str) -> Result<()> {
         let Some(finish) = &self.finish else { return Ok(()) };
         let argv = finish.argv.iter().map(String::as_str).chain([ticket]);
@@ -47,7 +49,8 @@ impl Tracker {
             merge_streams: false,
             timeout: TIMEOUT,
         };
-        let (mut printed, mut complaint) = (Vec::new(), Vec::new());
+        let mut printed = Vec::new();
+        let mut complaint = Vec::new();
         let finished = launch.run(&self.job, |stream, bytes| {
             let kept = if stream == Stream::Stdout { &mut printed } else { &mut complaint };
             kept.extend_from_slice(bytes);
@@ -61,15 +64,13 @@ impl Tracker {
             "{flag} `{command}` printed over 1 MiB; have it print less"
         );
         let complaint = truncate_start(String::from_utf8_lossy(&complaint).trim(), 600);
-        ensure!(
-            finished.exit.is_success(),
-            "{}",
-            format!(
-                "{flag} `{command}` failed ({}); fix it, and deliver again. {complaint}",
-                finished.exit
-            )
-            .trim_end()
-        );
+        if !finished.exit.is_success() {
+            let exit = finished.exit;
+            let message = format!(
+                "{flag} `{command}` failed ({exit}); fix it, and deliver again. {complaint}"
+            );
+            bail!("{}", message.trim_end());
+        }
         Ok(String::from_utf8_lossy(&printed).into_owned())
     }
 }

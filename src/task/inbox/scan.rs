@@ -1,5 +1,6 @@
 //! Where each run stands, from the first and the last line of its journal, or from the run itself.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::thread;
@@ -17,16 +18,20 @@ const RESCAN: Duration = Duration::from_secs(3);
 /// With fewer runs than this, a thread costs more than it saves.
 const RUNS_A_THREAD: usize = 100;
 
+/// One run, as a list needs it.
 pub(crate) struct Entry {
     pub(crate) folder: RunFolder,
     /// Absent if it cannot be read.
     pub(crate) header: Option<Header>,
     pub(crate) state: State,
     pub(crate) is_discarded: bool,
-    /// When the journal was last written, and when the folder's own list of files last changed.
-    stamp: [Option<SystemTime>; 2],
+    /// When the journal was last written.
+    written_at: SystemTime,
+    /// When the folder's own list of files last changed.
+    listed_at: Option<SystemTime>,
 }
 
+/// Whether a run is going, and if not, why.
 pub(crate) enum State {
     /// It has no summary if it did not reply.
     Live(Option<Summary>),
@@ -43,36 +48,39 @@ pub(crate) struct Scanner {
 }
 
 impl Scanner {
-    /// Those that need the person come first, and otherwise the most recently active.
+    /// Every run. Those that need the person come first, and otherwise the most recently active.
     pub(crate) fn scan(&mut self, store: &Store) -> Result<Vec<&Entry>> {
-        let due: Vec<_> = match self.scanned_at {
-            Some(at) if at.elapsed() < RESCAN => {
-                self.known.values().filter(|it| it.is_live()).map(|it| it.folder.clone()).collect()
-            }
-            _ => {
-                let mut folders = store.folders()?;
-                let mut before = std::mem::take(&mut self.known);
-                folders.retain(|folder| match before.remove(&folder.id) {
-                    Some(entry) if entry.is_current() => {
-                        self.known.insert(folder.id.clone(), entry).is_some()
-                    }
-                    _ => true,
-                });
-                self.scanned_at = Some(Instant::now());
-                folders
-            }
-        };
-        for folder in &due {
-            self.known.remove(&folder.id);
+        let is_recent = self.scanned_at.is_some_and(|time| time.elapsed() < RESCAN);
+        let due = if is_recent { self.forget_the_live() } else { self.forget_the_changed(store)? };
+        for entry in read_all(&due) {
+            self.known.insert(entry.folder.id.clone(), entry);
         }
-        self.known.extend(read_all(&due).into_iter().map(|it| (it.folder.id.clone(), it)));
         let mut entries: Vec<_> = self.known.values().collect();
-        // A live run keeps its place while it works, or the list would never stand still.
-        let moment = |it: &Entry| {
-            if it.is_live() { it.header.as_ref().map(|it| it.started) } else { it.active_at() }
-        };
-        entries.sort_by_cached_key(|it| (it.standing(), std::cmp::Reverse(moment(it))));
+        entries.sort_by_cached_key(|entry| (entry.standing(), Reverse(entry.sorted_at())));
         Ok(entries)
+    }
+
+    /// Forgets the live runs, and gives their folders to be read again.
+    fn forget_the_live(&mut self) -> Vec<RunFolder> {
+        let live = self.known.extract_if(.., |_, entry| entry.is_live());
+        live.map(|(_, entry)| entry.folder).collect()
+    }
+
+    /// Keeps only the runs that are as they were, and gives the folders of all the others.
+    fn forget_the_changed(&mut self, store: &Store) -> Result<Vec<RunFolder>> {
+        let folders = store.folders()?;
+        let mut before = std::mem::take(&mut self.known);
+        let mut due = Vec::new();
+        for folder in folders {
+            match before.remove(&folder.id) {
+                Some(entry) if entry.is_current() => {
+                    self.known.insert(folder.id, entry);
+                }
+                _ => due.push(folder),
+            }
+        }
+        self.scanned_at = Some(Instant::now());
+        Ok(due)
     }
 
     /// Makes the next scan a whole one, since something has been done to this run.
@@ -96,50 +104,48 @@ fn read_all(folders: &[RunFolder]) -> Vec<Entry> {
 }
 
 impl Entry {
-    /// Nothing for a run that has no journal yet.
-    pub(crate) fn read(folder: &RunFolder) -> Option<Self> {
-        let (path, stamp) = (folder.journal(), stamp(folder));
-        stamp[0]?;
-        let header = journal::header(&path);
-        let state = || {
-            if let Some(ending) = journal::ending(&path)? {
-                return Ok(State::Ended(Box::new(ending)));
-            }
-            if journal::is_live(&path) {
-                return Ok(State::Live(Remote(folder.clone()).summary().ok()));
-            }
-            // It may have ended just now.
-            anyhow::Ok(
-                journal::ending(&path)?.map_or(State::Killed, |it| State::Ended(Box::new(it))),
-            )
+    /// Reads where a run stands. It gives nothing for one that has no journal yet.
+    fn read(folder: &RunFolder) -> Option<Self> {
+        let written_at = modified(&folder.journal())?;
+        let listed_at = modified(&folder.path);
+        let (header, state) = match journal::header(&folder.journal()) {
+            Ok(header) => (Some(header), read_state(folder)),
+            Err(error) => (None, Err(error)),
         };
-        let unreadable = |error: &anyhow::Error| State::Unreadable(format!("{error:#}"));
-        let state = header
-            .as_ref()
-            .map_or_else(unreadable, |_| state().unwrap_or_else(|it| unreadable(&it)));
         Some(Self {
-            is_discarded: folder.is_discarded(),
             folder: folder.clone(),
-            header: header.ok(),
-            state,
-            stamp,
+            header,
+            state: state.unwrap_or_else(|error| State::Unreadable(format!("{error:#}"))),
+            is_discarded: folder.is_discarded(),
+            written_at,
+            listed_at,
         })
+    }
+
+    /// The time that gives it its place in the list.
+    fn sorted_at(&self) -> Option<Timestamp> {
+        // A live run keeps its place while it works, or the list would never stand still.
+        if self.is_live() {
+            return self.header.as_ref().map(|header| header.started);
+        }
+        self.active_at()
     }
 
     fn is_current(&self) -> bool {
         // Resuming, discarding and removing a run each change what its folder holds.
-        !self.is_live() && modified(&self.folder.path) == self.stamp[1]
+        !self.is_live() && modified(&self.folder.path) == self.listed_at
     }
 
     fn is_live(&self) -> bool {
         matches!(self.state, State::Live(_))
     }
 
+    /// When something last happened in it.
     pub(crate) fn active_at(&self) -> Option<Timestamp> {
-        self.stamp[0]?.try_into().ok()
+        self.written_at.try_into().ok()
     }
 
-    /// As `runs --json` has it.
+    /// Its status, as `runs --json` has it.
     pub(crate) fn status(&self) -> &'static str {
         match &self.state {
             State::Unreadable(_) => "unreadable",
@@ -148,6 +154,7 @@ impl Entry {
         }
     }
 
+    /// The group that the inbox puts it in.
     pub(crate) fn standing(&self) -> Standing {
         match &self.state {
             State::Live(Some(Summary { card: Some(_), .. })) => Standing::Waiting,
@@ -171,14 +178,26 @@ impl Entry {
     }
 }
 
-fn stamp(folder: &RunFolder) -> [Option<SystemTime>; 2] {
-    [modified(&folder.journal()), modified(&folder.path)]
+fn read_state(folder: &RunFolder) -> Result<State> {
+    let path = folder.journal();
+    if let Some(ending) = journal::ending(&path)? {
+        return Ok(State::Ended(Box::new(ending)));
+    }
+    if journal::is_live(&path) {
+        return Ok(State::Live(Remote(folder.clone()).summary().ok()));
+    }
+    // It may have ended just now.
+    match journal::ending(&path)? {
+        Some(ending) => Ok(State::Ended(Box::new(ending))),
+        None => Ok(State::Killed),
+    }
 }
 
 fn modified(path: &std::path::Path) -> Option<SystemTime> {
-    path.metadata().and_then(|it| it.modified()).ok()
+    path.metadata().and_then(|metadata| metadata.modified()).ok()
 }
 
+/// The word for a run's status, given how it ended if it has.
 pub(crate) fn status(ending: Option<&Ending>, is_live: bool) -> &'static str {
     match ending {
         Some(ending) => ending.status.name(),
