@@ -24,20 +24,17 @@ pub(super) struct VerifyArgs {
 pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
     let saved = Saved::find(&args.run)?;
     let id = saved.folder.short_id();
-    let proof =
-        saved.journal.ending().and_then(|ending| ending.proof.as_ref()).with_context(|| {
-            let next = match saved.journal.ending() {
-                Some(it) if it.status.is_complete() => {
-                    "prove a change with `dev-agent prove`".into()
-                }
-                _ if saved.is_live => "let it finish".to_owned(),
-                _ => format!("finish it with `dev-agent resume {id}`"),
-            };
-            format!(
-                "run {id} has proven nothing, since its status is {}; {next}, or name another run",
-                saved.status()
-            )
-        })?;
+    let proof = saved.record.proven().with_context(|| {
+        let next = match saved.journal.ending() {
+            Some(it) if it.status.is_complete() => "prove a change with `dev-agent prove`".into(),
+            _ if saved.is_live => "let it finish".to_owned(),
+            _ => format!("finish it with `dev-agent resume {id}`"),
+        };
+        format!(
+            "run {id} has proven nothing, since its status is {}; {next}, or name another run",
+            saved.status()
+        )
+    })?;
     let (snapshots, is_flow) = (saved.snapshots()?, saved.journal.header.kind == RunKind::Flow);
     let revision = args
         .commit

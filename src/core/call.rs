@@ -2,8 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Bounds, Go, Memory, Name, Next, Pending, PromptText, Scope, WayRound};
-use crate::protocol::*;
+use super::driver::Next;
+use super::edits::Bounds;
+use super::prompt::{Memory, PromptText};
+use super::record::WayRound;
+use super::scope::{Go, Name, Pending, Scope};
+use crate::protocol::{
+    Access, Cause, Decision, Effect, Halt, Key, Outcome, Request, Seat, Session, SlotName, Status,
+    WorkerCall, WorkerReport,
+};
 
 #[derive(Clone)]
 pub(crate) struct Call<'a> {

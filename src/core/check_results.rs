@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{CheckState, RunRecord};
-use crate::protocol::{Pass, RunKind};
+use super::record::{CheckState, RunRecord};
+use crate::protocol::Pass;
 
 #[derive(Serialize)]
 pub(crate) struct CheckResult {
@@ -38,53 +38,61 @@ impl CheckStatus {
 }
 
 /// A finished run has its own word on the checks. Another has those that ran, and those still owed.
-pub(crate) fn check_results(record: &RunRecord, kind: RunKind) -> Vec<CheckResult> {
-    let proof = record.ending.as_ref().and_then(|ending| ending.proof.as_ref());
+pub(crate) fn check_results(record: &RunRecord) -> Vec<CheckResult> {
     let log = &record.checks;
-    let row = |name: &str, status, command: Option<String>, note| CheckResult {
-        name: name.to_owned(),
-        status,
-        command,
-        note,
+    let mut rows = match record.proven() {
+        Some(proof) => proof.passed.iter().map(passed).collect(),
+        None => results_so_far(record),
     };
-    let mut rows: Vec<_> = proof
-        .iter()
-        .flat_map(|proof| &proof.passed)
-        .map(|Pass { check, command, tries }| {
-            row(
-                check,
-                CheckStatus::Passed,
-                Some(command.clone()),
-                (*tries > 1).then(|| format!("on try {tries}")),
-            )
-        })
-        .collect();
-    if proof.is_none() {
-        let not_set_up = log.setup_faults.values().map(|(check, _)| check);
-        for check in log.runs.iter().map(|run| &run.check).chain(not_set_up) {
-            let (status, note) = match record.state_of(check) {
-                CheckState::Passed(_) => (CheckStatus::Passed, None),
-                CheckState::Failed(run) => (CheckStatus::Failed, Some(run.exit.to_string())),
-                CheckState::NotSetUp => (CheckStatus::Pending, Some("not set up".into())),
-                CheckState::Stale | CheckState::NotRun => (CheckStatus::Stale, None),
-            };
-            rows.retain(|row| row.name != check.name);
-            rows.push(row(&check.name, status, Some(check.command.to_string()), note));
-        }
-        // A workflow names its own checks.
-        let required = log.project.required.iter().filter(|_| kind == RunKind::Step);
-        for name in required.chain(log.added.iter().map(|check| &check.name)) {
-            let has_run = log.find(name).is_some_and(|check| log.last_result(check).is_some());
-            if !has_run && rows.iter().all(|row| row.name != *name) {
-                rows.push(row(name, CheckStatus::Pending, None, None));
-            }
+    rows.retain(|row| log.waiver(&row.name).is_none());
+    for waiver in &log.waivers {
+        rows.push(CheckResult {
+            name: waiver.check.clone(),
+            status: CheckStatus::Waived,
+            command: None,
+            note: Some(waiver.reason.clone()),
+        });
+    }
+    rows
+}
+
+fn passed(pass: &Pass) -> CheckResult {
+    CheckResult {
+        name: pass.check.clone(),
+        status: CheckStatus::Passed,
+        command: Some(pass.command.clone()),
+        note: (pass.tries > 1).then(|| format!("on try {}", pass.tries)),
+    }
+}
+
+fn results_so_far(record: &RunRecord) -> Vec<CheckResult> {
+    let log = &record.checks;
+    let mut rows: Vec<CheckResult> = Vec::new();
+    let not_set_up = log.setup_faults.values().map(|(check, _)| check);
+    for check in log.runs.iter().map(|run| &run.check).chain(not_set_up) {
+        let (status, note) = match record.state_of(check) {
+            CheckState::Passed(_) => (CheckStatus::Passed, None),
+            CheckState::Failed(run) => (CheckStatus::Failed, Some(run.exit.to_string())),
+            CheckState::NotSetUp => (CheckStatus::Pending, Some("not set up".into())),
+            CheckState::Stale | CheckState::NotRun => (CheckStatus::Stale, None),
+        };
+        let command = Some(check.command.to_string());
+        rows.retain(|row| row.name != check.name);
+        rows.push(CheckResult { name: check.name.clone(), status, command, note });
+    }
+    for required in record.checklist().required {
+        // A workflow lists its own checks as steps, until they have run.
+        let is_listed =
+            rows.iter().any(|row| row.name == required.name) || record.is_planned(required.name);
+        if matches!(required.state, CheckState::NotRun) && !is_listed {
+            let name = required.name.to_owned();
+            rows.push(CheckResult {
+                name,
+                status: CheckStatus::Pending,
+                command: None,
+                note: None,
+            });
         }
     }
-    rows.retain(|row| log.waiver(&row.name).is_none());
-    rows.extend(
-        log.waivers
-            .iter()
-            .map(|it| row(&it.check, CheckStatus::Waived, None, Some(it.reason.clone()))),
-    );
     rows
 }

@@ -1,7 +1,12 @@
-//! Running installs and checks.
+//! Running installs, checks and the proof.
 
-use super::{Go, Name, Scope};
-use crate::protocol::*;
+use super::driver::Next;
+use super::record::{Due, Standing};
+use super::scope::{Go, Name, Pending, Scope};
+use crate::protocol::{
+    Cause, Check, Command, CommandReport, Effect, Exit, Install, Key, Outcome, Place, ProofRequest,
+    Request, SlotName, Status,
+};
 use crate::text::truncate_start;
 
 /// Checks that keep changing the tree get this many runs before they are given up on.
@@ -91,22 +96,10 @@ impl<'a> Scope<'a> {
 
     /// Runs checks until each has a result on the current tree, or they keep changing it.
     pub(crate) fn run_checks(self, checks: &[&Check], first: Rerun) -> Go<()> {
-        let (log, mut rewrites) = (&self.record.checks, 0);
+        let mut rewrites = 0;
         for pass in 0.. {
-            let (mut ran, mut was_disturbed) = (false, false);
-            let is_over = self.has(Key::CheckedPass(pass));
-            for (at, check) in checks.iter().enumerate() {
-                let name = Key::CheckPass(pass).then(Key::Nth(at));
-                let is_due = (pass, first) == (0, Rerun::All) || log.result(check).is_none();
-                if self.has(&name) || (!is_over && is_due && !log.is_excused(&check.name)) {
-                    self.check_if_set_up(&name, check)?;
-                    was_disturbed |= !self.check(&name, check)?.changed_meanwhile.is_empty();
-                    ran = true;
-                }
-            }
-            if !ran {
-                break;
-            }
+            let runs_all = pass == 0 && first == Rerun::All;
+            let Some(was_disturbed) = self.run_one_pass(checks, pass, runs_all)? else { break };
             let stretch = self.survey(Key::CheckedPass(pass), Cause::Check)?;
             rewrites += u32::from(was_disturbed || stretch.span.moved());
             if rewrites == REWRITING_RUNS {
@@ -114,5 +107,42 @@ impl<'a> Scope<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Gives whether files changed under any check, or nothing if no check was due.
+    fn run_one_pass(self, checks: &[&Check], pass: usize, runs_all: bool) -> Go<Option<bool>> {
+        let is_over = self.has(Key::CheckedPass(pass));
+        let mut reports = Vec::new();
+        for (position, check) in checks.iter().enumerate() {
+            let name = Key::CheckPass(pass).then(Key::Nth(position));
+            let is_due = runs_all || self.record.checks.result(check).is_none();
+            if self.has(&name)
+                || (is_due && !is_over && !self.record.checks.is_excused(&check.name))
+            {
+                self.check_if_set_up(&name, check)?;
+                reports.push(self.check(&name, check)?);
+            }
+        }
+        if reports.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(reports.iter().any(|report| !report.changed_meanwhile.is_empty())))
+    }
+
+    /// Makes the proof, if that is all that the standing waits for. The standing then says what
+    /// came of it.
+    pub(crate) fn prove(self, request: ProofRequest) -> Go<()> {
+        if self.record.requests().any(|running| matches!(running.effect, Effect::Prove(_))) {
+            return Err(Pending::wait());
+        }
+        let is_covered =
+            |check: &Check| request.checks.iter().any(|other| other.command == check.command);
+        if self.record.standing() != Standing::Pending(Due::Proof)
+            || !self.record.checklist().checks().all(is_covered)
+        {
+            return Ok(());
+        }
+        let request = Request::new("proof", Effect::Prove(request), self.authority);
+        Err(Next::Do(Request { slot: Some(self.slot(Key::Proof)), ..request }).into())
     }
 }

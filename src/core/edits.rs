@@ -1,7 +1,10 @@
 //! Looking at the tree, settling what an agent did to it, and putting things back.
 
-use super::{Go, Name, Scope, Stretch};
-use crate::protocol::*;
+use super::record::Stretch;
+use super::scope::{Go, Name, Scope};
+use crate::protocol::{
+    Authority, Cause, Changes, Effect, Fingerprint, Install, Key, Outcome, Span, Survey,
+};
 
 /// What may have been changed by what we ran during one step, which a pause can split into parts.
 pub(crate) struct Edits<'a> {

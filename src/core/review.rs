@@ -1,49 +1,133 @@
-//! A person's review, for any driver: what its card says and in what order, and `drop` and `comment`.
+//! A person's review, for either driver: the card that offers the work, what stands beside the lines
+//! of its diff, and what a builder is told of it.
 
-use super::{Go, Prompt, RunRecord, Scope, sections};
-use crate::protocol::*;
+use super::prompt::Prompt;
+use super::record::{Due, Gap, RunRecord, Standing};
+use super::sections;
+use super::words::{self, Occasion};
+use crate::protocol::{
+    Access, Card, Choice, ConcernKind, Effect, Finding, FlagKind, Part, Pointer, Section, Span,
+    Tone, Word,
+};
 use crate::text::{count, fenced, safe_line, truncate};
 use crate::view::{Annotation, Side};
 
 /// The Evidence pane has the whole of a longer task.
 const TASK_LIMIT: usize = 1500;
 
-/// What only a driver knows of the work under review.
-#[derive(Default)]
-pub(crate) struct ReviewFacts<'a> {
-    pub(crate) task: &'a str,
-    /// What qualifies the verdict, and the checks that it rests on.
-    pub(crate) proof: Vec<Section>,
+const PROOF_IS_DUE: &str = "The tests have not yet been run on the old and the new code. If you \
+    approve, that is done first, and you are asked again if it raises a concern.";
+const NO_CHECK_HAS_RUN: &str = "No check has run: this workflow and this repository have none.";
+
+/// What only a driver knows of the card that offers its work.
+pub(crate) struct ReviewCard {
+    pub(crate) occasion: Occasion,
+    /// What `approve` does.
+    pub(crate) approval: &'static str,
+    /// The driver's other words.
+    pub(crate) choices: Vec<Choice>,
+    /// What comes before the verdict.
+    pub(crate) opening: Vec<Section>,
     /// What reviewers said besides their findings.
     pub(crate) dissent: Vec<Section>,
     pub(crate) requirements: Vec<Section>,
     pub(crate) message: Section,
 }
 
+impl ReviewCard {
+    /// For a driver that has no more to say than its own words.
+    pub(crate) fn new(occasion: Occasion, approval: &'static str, choices: Vec<Choice>) -> Self {
+        Self {
+            occasion,
+            approval,
+            choices,
+            opening: Vec::new(),
+            dissent: Vec::new(),
+            requirements: Vec::new(),
+            message: Section::default(),
+        }
+    }
+}
+
 impl RunRecord {
-    /// All that a person needs to decide, in the order in which they need it. The diff comes next.
-    pub(crate) fn review_sections(&self, facts: ReviewFacts<'_>) -> Vec<Section> {
-        let findings = self.findings.outstanding().into_iter().flat_map(Finding::in_full);
-        let findings =
-            Section::new("Findings that were skipped or are still open", Tone::Warning, findings);
-        let account = match &self.review.revision {
-            Some(_) => self.revision_sections(),
-            None => self.builders_replies(0, true),
+    /// The card at which a person accepts the work, without its title. The standing decides what a
+    /// yes can be: a proof that is still due runs first, and one that failed leaves only `accept`.
+    pub(crate) fn review_card(&self, review: ReviewCard) -> Card {
+        let is_final = review.occasion != Occasion::Step;
+        let standing = self.standing();
+        let mut card = Card {
+            tree: self.tree.id().cloned(),
+            diff: self.tree.change(),
+            sections: self.review_sections(&review),
+            ..Card::default()
         };
+        if is_final && standing == Standing::Pending(Due::Proof) {
+            card.runs.push(Effect::Prove(self.proof_request()));
+        }
+        if !is_final || standing.proof_failure().is_none() {
+            card.choices.push(Choice::likely(Word::Approve, review.approval));
+        }
+        card.choices.extend(review.choices);
+        self.with_shared_words(card, review.occasion)
+    }
+
+    /// `card` with the shared words, and with what the person has said of single lines.
+    pub(crate) fn with_shared_words(&self, mut card: Card, occasion: Occasion) -> Card {
+        words::offer(self, occasion, &mut card.choices);
+        let Some(whole) = self.tree.change() else { return card };
+        if let Some(revision) = &self.review.revision {
+            let since = Span { from: revision.from.clone(), to: whole.to.clone() };
+            if since.moved() && since.trees() != whole.trees() && card.diff == Some(whole) {
+                card.since = Some(since);
+            }
+        }
+        let comments = &self.review.comments;
+        let revise = card.choices.iter_mut().find(|choice| choice.word == Word::Revise);
+        if let Some(revise) = revise
+            && !comments.is_empty()
+        {
+            revise.help = format!("send it back with your {}", count(comments.len(), "comment"));
+            revise.draft = "See my comments.".into();
+            revise.likely = true;
+            let heading = "Your comments, which are not sent until you say `revise`";
+            card.sections.insert(0, Section::new(heading, Tone::Warning, comment_lines(comments)));
+        }
+        card
+    }
+
+    /// All that a person needs to decide, in the order in which they need it. The diff comes next.
+    fn review_sections(&self, review: &ReviewCard) -> Vec<Section> {
+        let gap = match self.standing() {
+            _ if review.occasion == Occasion::Step => None,
+            Standing::Pending(Due::Proof) => Some(PROOF_IS_DUE),
+            Standing::NotEstablished(Gap::NoCheck) => Some(NO_CHECK_HAS_RUN),
+            _ => None,
+        };
+        let findings = self.findings.outstanding().into_iter().flat_map(Finding::in_full);
         let dropped = self.review.dropped.iter().map(Part::to_string);
-        let parts = [
-            sections::concerns(self),
-            vec![sections::waived(self)],
-            facts.proof,
-            vec![findings],
-            facts.dissent,
-            vec![Section::quote("The task", &truncate(facts.task, TASK_LIMIT))],
-            account,
-            facts.requirements,
-            vec![facts.message, sections::change(&self.tree.whole_run)],
-            vec![Section::new("You dropped", Tone::Plain, dropped), sections::by_products(self)],
-        ];
-        sections::filled(parts.concat())
+
+        let mut all = review.opening.clone();
+        all.extend(sections::concerns(self));
+        all.push(sections::waived(self));
+        all.push(Section::new("", Tone::Warning, gap));
+        all.push(sections::passes("Passed on this tree", self.passes()));
+        all.push(Section::new(
+            "Findings that were skipped or are still open",
+            Tone::Warning,
+            findings,
+        ));
+        all.extend(review.dissent.iter().cloned());
+        all.push(Section::quote("The task", &truncate(&self.brief.instruction, TASK_LIMIT)));
+        match &self.review.revision {
+            Some(_) => all.extend(self.revision_sections()),
+            None => all.extend(self.last_reply_of_each_builder()),
+        }
+        all.extend(review.requirements.iter().cloned());
+        all.push(review.message.clone());
+        all.push(sections::change(&self.tree.whole_run));
+        all.push(Section::new("You dropped", Tone::Plain, dropped));
+        all.push(sections::by_products(self));
+        sections::filled(all)
     }
 
     /// The person's last note, and what came of it.
@@ -51,93 +135,87 @@ impl RunRecord {
         let Some(revision) = &self.review.revision else { return Vec::new() };
         let note =
             revision.note.lines().map(str::to_owned).chain(comment_lines(&revision.comments));
-        let is_unchanged = self.tree.id() == Some(&revision.from.tree);
-        let unchanged = is_unchanged.then_some("Nothing has changed since your note.");
         let mut all = vec![Section::new("Your note", Tone::Quoted, note)];
-        all.extend(self.builders_replies(revision.replies, false));
-        all.push(Section::new("", Tone::Warning, unchanged));
+        for reply in self.conversations.replies.iter().skip(revision.replies) {
+            if reply.access == Access::Write {
+                all.push(sections::claim(reply.engine.name(), &reply.text));
+            }
+        }
+        if self.tree.id() == Some(&revision.from.tree) {
+            all.push(Section::new("", Tone::Warning, ["Nothing has changed since your note."]));
+        }
         all
     }
 
-    /// Those after the first `skipped` replies of any agent.
-    fn builders_replies(&self, skipped: usize, only_the_last: bool) -> Vec<Section> {
-        let replies = self.conversations.replies.iter().skip(skipped);
-        let replies: Vec<_> = replies.filter(|reply| reply.access == Access::Write).collect();
-        let is_outdated = |at: usize| {
-            only_the_last && replies[at + 1..].iter().any(|it| it.seat == replies[at].seat)
-        };
-        let shown = replies.iter().enumerate().filter(|(at, _)| !is_outdated(*at));
-        shown.map(|(_, reply)| sections::claim(reply.engine.name(), &reply.text)).collect()
+    fn last_reply_of_each_builder(&self) -> Vec<Section> {
+        let mut seats = Vec::new();
+        let mut claims = Vec::new();
+        for reply in self.conversations.replies.iter().rev() {
+            if reply.access == Access::Write && !seats.contains(&&reply.seat) {
+                seats.push(&reply.seat);
+                claims.insert(0, sections::claim(reply.engine.name(), &reply.text));
+            }
+        }
+        claims
     }
 
-    /// Makes `card` one at which the run's change can be reviewed part by part.
-    pub(crate) fn open_to_review(&self, mut card: Card) -> Card {
-        let Some(whole) = self.tree.change() else { return card };
-        let since = self
-            .review
-            .revision
-            .as_ref()
-            .map(|it| Span { from: it.from.clone(), to: whole.to.clone() });
-        card.since = since.filter(|it| {
-            it.moved() && it.trees() != whole.trees() && card.diff.as_ref() == Some(&whole)
-        });
-        card.choices.push(Choice::other(Word::Drop, "take back one file, or the hunk at one line"));
-        let comments = &self.review.comments;
-        let Some(revise) = card.choices.iter_mut().find(|it| it.word == Word::Revise) else {
-            return card;
-        };
-        if !comments.is_empty() {
-            revise.help = format!("send it back with your {}", count(comments.len(), "comment"));
-            (revise.draft, revise.likely) = ("See my comments.".into(), true);
-            let heading = "Your comments, which are not sent until you say `revise`";
-            card.sections.insert(0, Section::new(heading, Tone::Warning, comment_lines(comments)));
+    /// The card at which a person types the answer to a builder's question, if one is due.
+    pub(crate) fn question_card(&self) -> Option<Card> {
+        if !self.conversations.has_an_open_question() || !self.consent.can_type() {
+            return None;
         }
-        card.choices.push(Choice::other(Word::Comment, "comment on a line, for the next `revise`"));
-        card
+        let reply = self.conversations.replies.last()?;
+        let name = reply.engine.name();
+        let how = "Type your answer, which is passed on as text and approves nothing. To go on \
+                   without one, press Enter.";
+        Some(Card {
+            title: format!("ASK_USER: {name} has a question"),
+            headline: format!("{name} has a question"),
+            sections: vec![
+                Section::quote(format!("{name} changed nothing, and says"), &reply.text),
+                Section::new("", Tone::Plain, [how]),
+            ],
+            choices: vec![Choice::other(Word::Stop, "leave it for later")],
+            ..Card::default()
+        })
     }
 
     /// What stands beside the lines of the run's change.
     pub(crate) fn annotations(&self) -> Vec<Annotation> {
-        let at = |path: &str, line: Option<u32>, tone, lines| Annotation {
-            path: path.into(),
-            line,
-            side: Side::New,
-            tone,
-            lines,
-        };
-        let flags = self.tree.flags.iter().map(|flag| {
-            let was_removed =
-                matches!(flag.kind, FlagKind::TestDeleted | FlagKind::AssertionRemoved);
-            let side = if was_removed { Side::Old } else { Side::New };
-            Annotation {
-                side,
-                ..at(&flag.path, flag.line, Tone::Warning, vec![flag.message.clone()])
+        let mut all = Vec::new();
+        for flag in &self.tree.flags {
+            let mut annotation =
+                beside(&flag.path, flag.line, Tone::Warning, vec![flag.message.clone()]);
+            if matches!(flag.kind, FlagKind::TestDeleted | FlagKind::AssertionRemoved) {
+                annotation.side = Side::Old;
             }
-        });
-        // The other concerns are about tests, where the flags already stand.
-        let concerns = self.evidence().into_iter().flat_map(|it| &it.concerns);
-        let concerns = concerns.filter(|it| it.kind == ConcernKind::SpecialCase);
-        let concerns = concerns.filter_map(|it| {
-            Some(at(it.path.as_ref()?, it.line, Tone::Warning, vec![it.message.clone()]))
-        });
-        let findings = self.findings.outstanding().into_iter().filter_map(|it| {
-            let line = it.remark.line.and_then(|line| line.try_into().ok());
-            Some(at(it.remark.file.as_ref()?, line, Tone::Warning, it.in_full()))
-        });
-        let spare =
-            self.probe().into_iter().flat_map(|it| &it.hunks).filter(|it| it.needed == Some(false));
-        let spare = spare.map(|it| {
-            at(&it.path, Some(it.line), Tone::Plain, vec!["No test needs this hunk.".into()])
-        });
-        let comments = self.review.comments.iter().map(|it| {
-            at(
-                &it.path,
-                it.line,
-                Tone::Plain,
-                format!("You: {}", it.comment).lines().map(Into::into).collect(),
-            )
-        });
-        flags.chain(concerns).chain(findings).chain(spare).chain(comments).collect()
+            all.push(annotation);
+        }
+        for concern in
+            self.standing().evidence().into_iter().flat_map(|evidence| &evidence.concerns)
+        {
+            // The other concerns are about tests, where the flags already stand.
+            if let (ConcernKind::SpecialCase, Some(path)) = (concern.kind, &concern.path) {
+                all.push(beside(path, concern.line, Tone::Warning, vec![concern.message.clone()]));
+            }
+        }
+        for finding in self.findings.outstanding() {
+            if let Some(path) = &finding.remark.file {
+                let line = finding.remark.line.and_then(|line| line.try_into().ok());
+                all.push(beside(path, line, Tone::Warning, finding.in_full()));
+            }
+        }
+        for hunk in self.probe().into_iter().flat_map(|probe| &probe.hunks) {
+            if hunk.needed == Some(false) {
+                let lines = vec!["No test needs this hunk.".into()];
+                all.push(beside(&hunk.path, Some(hunk.line), Tone::Plain, lines));
+            }
+        }
+        for part in &self.review.comments {
+            let lines = format!("You: {}", part.comment).lines().map(Into::into).collect();
+            all.push(beside(&part.path, part.line, Tone::Plain, lines));
+        }
+        all
     }
 
     /// What `drop TYPED` does, to a person who was looking at `change`.
@@ -147,54 +225,36 @@ impl RunRecord {
     }
 }
 
-fn comment_lines(comments: &[Part]) -> impl Iterator<Item = String> {
-    comments.iter().map(|part| format!("{part} {}", safe_line(&part.comment.replace('\n', " "))))
+fn beside(path: &str, line: Option<u32>, tone: Tone, lines: Vec<String>) -> Annotation {
+    Annotation { path: path.into(), line, side: Side::New, tone, lines }
 }
 
-impl Scope<'_> {
-    /// Carries out the `drop` or the `comment` that answered the last card.
-    pub(crate) fn act_on_a_part(self, said: &Said) -> Go<Decision> {
-        let (Some(change), Some((card, _))) =
-            (self.record.review.shown.clone(), &self.record.answered)
-        else {
-            return Err(self.mismatch(Key::Part));
-        };
-        let (effect, authority) = match said.word {
-            Word::Drop => (self.record.drop_of(&said.text, change), Authority::Card(*card)),
-            _ => (Effect::Quote(Pointer { typed: said.text.clone(), change }), Authority::Observe),
-        };
-        let outcome =
-            self.outcome(Key::Part, || Ok(Request::new(said.word.spelling(), effect, authority)))?;
-        if said.word == Word::Drop {
-            self.survey(&Key::Part.then(Key::Look), Cause::Undo)?;
-        }
-        Ok(match outcome {
-            Outcome::Located(part) => Decision::ActedOn(part.clone()),
-            Outcome::Failed(why) => Decision::Refused(format!("{why}.")),
-            _ => Decision::Refused("That was interrupted. Try again.".into()),
-        })
-    }
+fn comment_lines(comments: &[Part]) -> impl Iterator<Item = String> {
+    comments.iter().map(|part| format!("{part} {}", safe_line(&part.comment.replace('\n', " "))))
 }
 
 impl Prompt {
     /// Tells a builder what a person said of single parts of its work.
     pub(crate) fn pass_on_the_review(&mut self, record: &RunRecord) {
-        let listed = |parts: &[Part]| {
-            let whole = |part: &Part| {
-                let code = if part.code.is_empty() { String::new() } else { fenced(&part.code) };
-                format!("{}\n{code}", format!("{part} {}", part.comment).trim_end())
-                    .trim_end()
-                    .to_owned()
-            };
-            parts.iter().map(whole).collect::<Vec<_>>().join("\n\n")
-        };
         self.say(
             "The developer's comments, each with the code as it then was",
-            &listed(record.review.comments_to_act_on()),
+            &with_their_code(record.review.comments_to_act_on()),
         );
         self.say(
             "The developer dropped these changes. Do not bring them back",
-            &listed(&record.review.dropped),
+            &with_their_code(&record.review.dropped),
         );
     }
+}
+
+fn with_their_code(parts: &[Part]) -> String {
+    let mut blocks = Vec::new();
+    for part in parts {
+        let mut block = format!("{part} {}", part.comment).trim_end().to_owned();
+        if !part.code.is_empty() {
+            block = format!("{block}\n{}", fenced(&part.code).trim_end());
+        }
+        blocks.push(block);
+    }
+    blocks.join("\n\n")
 }

@@ -4,8 +4,12 @@
 //! the `?` leaves with a request to start the effect, or to wait for it. So an operation reads like a
 //! function, and yet a resumed run repeats nothing that had ended.
 
-use super::{Held, Memo, Memos, Next, RunRecord};
-use crate::protocol::*;
+use super::driver::Next;
+use super::record::{Held, Memo, RunRecord};
+use crate::protocol::{
+    Authority, Card, Cause, Effect, FlowDecision, Halt, Key, Outcome, Place, Reply, Request,
+    STOPPED_BY_HAND, Said, Slot, SlotName, Status, Word,
+};
 
 /// What must happen before the code can go further.
 pub(crate) enum Pending {
@@ -74,7 +78,6 @@ impl<T: Into<SlotName> + Copy> Name for T {}
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
     pub(crate) record: &'a RunRecord,
-    pub(crate) memos: &'a Memos,
     pub(crate) place: Place,
     pub(crate) authority: Authority,
 }
@@ -85,7 +88,7 @@ impl<'a> Scope<'a> {
     }
 
     pub(crate) fn memo(self, name: impl Name) -> Option<&'a Memo> {
-        self.memos.get(&self.slot(name))
+        self.record.memos.get(&self.slot(name))
     }
 
     pub(crate) fn has(self, name: impl Name) -> bool {

@@ -1,7 +1,7 @@
 //! What cards and reports say about a run's proof, in the same words everywhere.
 
-use super::{Checklist, LACKS_PROOF, RunRecord, pass_note};
-use crate::protocol::*;
+use super::record::{LACKS_PROOF, RunRecord, pass_note};
+use crate::protocol::{Changes, Flag, Pass, Probe, Project, Section, Tone, Waiver};
 use crate::text::safe_line;
 use crate::view::format;
 
@@ -20,12 +20,24 @@ pub(crate) fn concerns(record: &RunRecord) -> Vec<Section> {
     sections
 }
 
-/// What the extra runs showed. Until they have been made, what the text suggests.
+/// The standing of the current tree. Until there is a verdict, what the text of the change suggests.
 pub(crate) fn verdict(record: &RunRecord) -> Vec<Section> {
-    let mut sections =
-        record.evidence().map_or_else(|| vec![flags(&record.tree.flags)], Evidence::sections);
-    let lacks_proof = record.evidence().is_some() && record.lacks_proof();
-    sections.push(Section::new("", Tone::Warning, lacks_proof.then_some(LACKS_PROOF)));
+    let standing = record.standing();
+    let mut sections = Vec::new();
+    if let Some(evidence) = standing.evidence() {
+        sections.extend(evidence.sections());
+        if record.lacks_proof() {
+            sections.push(Section::new("", Tone::Warning, [LACKS_PROOF]));
+        }
+    } else {
+        if let Some(failure) = standing.proof_failure() {
+            sections.push(Section::new("Not established", Tone::Bad, failure.lines()));
+        }
+        sections.push(flags(&record.tree.flags));
+    }
+    if let Some(reason) = record.accepted_without_proof() {
+        sections.push(Section::new("Accepted without proof", Tone::Warning, reason.lines()));
+    }
     sections.push(unchecked(&record.checks.unchecked));
     sections.extend(record.probe().map(Probe::section));
     sections
@@ -68,10 +80,6 @@ pub(crate) fn waived(record: &RunRecord) -> Section {
         format!("{check}: {reason}{before}")
     });
     Section::new("Waived, and not passed", Tone::Warning, lines)
-}
-
-pub(crate) fn passed(heading: &str, checklist: &Checklist<'_>) -> Section {
-    passes(heading, checklist.passes())
 }
 
 pub(crate) fn passes(heading: &str, passes: Vec<Pass>) -> Section {

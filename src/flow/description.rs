@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::message::{paragraphs, references};
 use crate::core::{AgentReply, CheckResult, CheckStatus, RunRecord, check_results};
-use crate::protocol::*;
+use crate::protocol::{Access, Account, Adoption, ChangeKind, ForgeRepo, IssueRef, Setup};
 use crate::text::{code_span as code, fenced, prose, safe, truncate};
 use crate::view::format;
 use crate::view::markdown::{list, verdict_of};
@@ -66,7 +66,7 @@ fn own_account(setup: &Setup, record: &RunRecord) -> Account {
         summary: joined([&*why, &what_was_done(&record.conversations.replies)]),
         references: referred,
         files: list(&heading, files, changes.total_files),
-        proof: proof(setup, record),
+        proof: proof(record),
         caveats: caveats(record),
         run: setup.id.clone(),
     }
@@ -93,23 +93,35 @@ fn what_was_done(replies: &[AgentReply]) -> String {
     builders_words(replies).iter().map(|it| prose(it)).collect::<Vec<_>>().join("\n\n")
 }
 
-fn proof(setup: &Setup, record: &RunRecord) -> String {
-    let mut results = check_results(record, setup.work.kind());
+fn proof(record: &RunRecord) -> String {
+    let mut results = check_results(record);
     results.retain(|it| it.status != CheckStatus::Waived);
     let checks = match results.len() {
         0 => "### Checks\n\n**No check has run on this change.**".into(),
         total => list("### Checks\n\n", results.iter().map(check), total),
     };
+    joined([&*standing(record), &checks])
+}
+
+/// The verdict, or else why there is none and what the text of the change suggests.
+fn standing(record: &RunRecord) -> String {
+    let standing = record.standing();
+    if let Some(evidence) = standing.evidence() {
+        return verdict_of(evidence);
+    }
+    let mut blocks = Vec::new();
+    if standing.proof_failure().is_some() {
+        blocks.push(
+            "### Not established\n\nThe tests could not be run on the old and the new code.".into(),
+        );
+    }
+    if let Some(reason) = record.accepted_without_proof() {
+        blocks.push(format!("**Accepted without proof:** {}", code(reason)));
+    }
     let flags = &record.tree.flags;
-    let verdict = match record.evidence() {
-        Some(evidence) => verdict_of(evidence),
-        None => list(
-            "### The checks may have been weakened\n\n",
-            flags.iter().map(|flag| code(&flag.to_string())),
-            flags.len(),
-        ),
-    };
-    joined([&*verdict, &checks])
+    let lines = flags.iter().map(|flag| code(&flag.to_string()));
+    blocks.push(list("### The checks may have been weakened\n\n", lines, flags.len()));
+    joined(blocks.iter().map(String::as_str))
 }
 
 fn check(CheckResult { name, status, command, note }: &CheckResult) -> String {

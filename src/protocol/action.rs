@@ -75,7 +75,8 @@ impl fmt::Display for Action {
     }
 }
 
-/// A worker that the step loop can call.
+/// One of the two workers that a decision model can ask for. Each stands for the seat of its name,
+/// whichever engine sits there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Agent {
@@ -95,6 +96,11 @@ impl Agent {
 
     pub(crate) fn name(self) -> &'static str {
         self.action().short_name()
+    }
+
+    /// The worker that stands for the seat `name`.
+    pub(crate) fn of_seat(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|agent| agent.name() == name)
     }
 }
 

@@ -49,10 +49,23 @@ impl Card {
         if self.headline.is_empty() { &self.title } else { &self.headline }
     }
 
-    /// The standing approval that would cover all that it runs.
+    /// The standing approval that would cover all that it runs. None accepts the work.
     pub(crate) fn allowed_by(&self) -> Option<Allow> {
+        if self.accepts_the_work() {
+            return None;
+        }
         let allow = self.runs.first()?.allowed_by()?;
-        self.runs.iter().all(|it| it.allowed_by() == Some(allow)).then_some(allow)
+        self.runs.iter().all(|effect| effect.allowed_by() == Some(allow)).then_some(allow)
+    }
+
+    /// Whether a yes accepts its tree. Such a card runs nothing, but for a proof that is still due.
+    pub(crate) fn accepts_the_work(&self) -> bool {
+        self.tree.is_some() && self.runs.iter().all(|effect| matches!(effect, Effect::Prove(_)))
+    }
+
+    /// Whether it passes on a question of an agent's, which takes free text or `stop`.
+    pub(crate) fn asks_an_agents_question(&self) -> bool {
+        self.offers(Word::Text) && self.offers(Word::Stop)
     }
 
     /// The diff to show first.
@@ -162,13 +175,30 @@ pub(crate) enum Word {
     Comment,
     Title,
     Body,
+    /// Calls the worker, where its engine has no action of its own name.
+    Call,
     Action(Action),
     Text,
 }
 
 impl Word {
+    /// Whether it approves what its card showed. A yes is void if the card's tree has moved.
     pub(crate) fn is_yes(self) -> bool {
         matches!(self, Self::Approve | Self::Always)
+    }
+
+    /// The step loop's action that it chooses.
+    pub(crate) fn action(self) -> Option<Action> {
+        match self {
+            Self::Action(action) => Some(action),
+            Self::Call => Some(Action::CallCodex),
+            _ => None,
+        }
+    }
+
+    /// Whether it holds only for the tree that its card showed.
+    pub(crate) fn is_for_one_tree(self) -> bool {
+        self.is_yes() || self == Self::Accept
     }
 }
 
@@ -200,6 +230,11 @@ pub(crate) enum Reply {
 impl Reply {
     pub(crate) fn is_yes(&self) -> bool {
         matches!(self, Self::Said(said) if said.word.is_yes())
+    }
+
+    /// See [`Word::is_for_one_tree`].
+    pub(crate) fn is_for_one_tree(&self) -> bool {
+        matches!(self, Self::Said(said) if said.word.is_for_one_tree())
     }
 }
 

@@ -169,6 +169,18 @@ impl CommandReport {
         }
     }
 
+    /// What it shows, as the run of a check on the tree that a run began with.
+    pub(crate) fn baseline_finding(&self) -> String {
+        match (self.verdict(), &self.setup_fault) {
+            (Some(true), _) => "green before this run".into(),
+            (Some(false), _) => "red before this run".into(),
+            (None, Some(fault)) => {
+                format!("could not be run on the starting tree. {}", fault.message)
+            }
+            (None, None) => "cancelled".into(),
+        }
+    }
+
     /// Whether a check passed, if this run of it says anything about the code.
     pub(crate) fn verdict(&self) -> Option<bool> {
         let counts = self.exit != Exit::Cancelled

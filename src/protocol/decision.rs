@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, FlowDecision, Part, Seating, Slot, StepDecision, Waiver};
+use super::{Check, Effect, FlowDecision, Part, Seating, Slot, StepDecision, Waiver, Word};
 
 /// Each is stored under its own name alone, so no two of the three enums may share a name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,10 @@ pub(crate) enum Decision {
     Recast(Seating),
     /// A person dropped this, or commented on it.
     ActedOn(Part),
+    /// The word that answered the last card calls for these effects.
+    Planned(Vec<Effect>),
+    /// What this word of a person asked for has been run.
+    CarriedOut(Word),
     /// What the person said cannot be done, so the card is shown again with this.
     Refused(String),
     /// The call in this slot met a limit that the run can get round, so it is made again.

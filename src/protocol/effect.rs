@@ -97,6 +97,27 @@ impl Effect {
         )
     }
 
+    /// Whether it removes a part of the change, which no plan allows by itself.
+    pub(crate) fn takes_work_back(&self) -> bool {
+        matches!(self, Self::Undo { .. } | Self::Drop { .. })
+    }
+
+    /// What the screen calls it, as a step that a person approved or asked for.
+    pub(crate) fn label(&self) -> String {
+        match self {
+            Self::Search { .. } => "search".into(),
+            Self::Read { .. } => "read".into(),
+            Self::ReadIssue { .. } => "issue".into(),
+            Self::Check(check) => check.name.clone(),
+            Self::Baseline { check, .. } => format!("baseline {}", check.name),
+            Self::Install(_) => "install".into(),
+            Self::Probe(_) => "probe".into(),
+            Self::Work(call) => call.profile.engine.name().into(),
+            Self::Undo { .. } => "undo".into(),
+            _ => "git".into(),
+        }
+    }
+
     pub(crate) fn is_a_wait(&self) -> bool {
         match self {
             Self::Pull(effect) => matches!(**effect, PullEffect::Watch(_)),
@@ -150,6 +171,13 @@ pub(crate) struct Request {
 impl Request {
     pub(crate) fn new(label: impl Into<String>, effect: Effect, authority: Authority) -> Self {
         Self { label: label.into(), effect, authority, slot: None, seat: None }
+    }
+
+    /// Whether the step loop lists it among its steps. The others only serve a step.
+    pub(crate) fn is_a_step_of_its_own(&self) -> bool {
+        let only_serves = self.effect.only_looks()
+            || matches!(self.effect, Effect::Prove(_) | Effect::Drop { .. });
+        !only_serves && self.authority != Authority::Protect
     }
 }
 

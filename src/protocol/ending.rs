@@ -16,12 +16,15 @@ pub(crate) struct Ending {
     /// Present only when the work was checked and accepted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) proof: Option<Proof>,
+    /// The tree that a workflow landed or passed with, whether or not it was proven.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) delivered: Option<Snapshot>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) flow: Option<FlowEnding>,
     /// The reply to a question.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) answer: Option<String>,
-    /// The runner fills this in, so that a listing needs only a journal's last line.
+    /// With this, a listing needs only a journal's last line.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) glance: Glance,
 }
@@ -40,7 +43,7 @@ pub(crate) struct Glance {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Status {
     Finished,
-    /// A person accepted work for which there was no check.
+    /// A person accepted work that had no check, or whose proof could not be made.
     Unchecked,
     /// A question was answered.
     Answered,
@@ -121,6 +124,11 @@ impl Ending {
     pub(crate) fn add(&mut self, section: Section) {
         self.brief.extend((!self.brief.is_empty()).then(|| section.clone()));
         self.report.push(section);
+    }
+
+    /// The tree that the run's work ended as. Anything else in its worktree did not land.
+    pub(crate) fn final_tree(&self) -> Option<&Snapshot> {
+        self.delivered.as_ref().or(self.proof.as_ref().map(|proof| &proof.snapshot))
     }
 
     pub(crate) fn was_stopped_by_hand(&self) -> bool {

@@ -115,3 +115,17 @@ pub(crate) enum FailureCategory {
     UnknownAction,
     Size,
 }
+
+impl EvaluationFailure {
+    /// The failure of a request that got no reply.
+    pub(crate) fn of_the_request(message: &str) -> Self {
+        let diagnostic = Diagnostic {
+            code: FailureCode::RequestFailed,
+            stage: FailureStage::Transport,
+            category: FailureCategory::Request,
+            field: None,
+            probability_sum: None,
+        };
+        Self { diagnostic, message: message.to_owned() }
+    }
+}

@@ -18,7 +18,7 @@ pub(crate) struct Packet {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) issue: Option<IssueEvidence>,
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) validation: Option<CheckResult>,
+    pub(crate) validation: Option<ValidationResult>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) previous_worker: Option<WorkerEvidence>,
     #[serde(skip_serializing_if = "is_default")]
@@ -71,9 +71,10 @@ pub(crate) struct IssueEvidence {
     pub(crate) truncated: bool,
 }
 
+/// One run of a check, which the model's state calls a validation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct CheckResult {
+pub(crate) struct ValidationResult {
     pub(crate) iteration: u32,
     pub(crate) generation: u32,
     pub(crate) script: String,
@@ -83,7 +84,7 @@ pub(crate) struct CheckResult {
     pub(crate) summary: String,
 }
 
-impl CheckResult {
+impl ValidationResult {
     pub(crate) fn is_pass(&self) -> bool {
         self.passed && self.exit_code == Some(0) && !self.timed_out
     }

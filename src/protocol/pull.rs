@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Pass, TreeId, Waiver, is_default};
+use super::{Evidence, Pass, TreeId, Waiver, is_default};
 
 /// The most that GitHub takes in a description or a comment, in characters.
 pub(crate) const BODY_LIMIT: usize = 65_536;
@@ -127,6 +127,9 @@ pub(crate) struct Adoption {
     pub(crate) commit: Option<String>,
     /// The checks that passed, if the earlier run ran them on this very tree.
     pub(crate) passed: Option<Vec<Pass>>,
+    /// The earlier run's verdict, which holds if `passed` does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) evidence: Option<Evidence>,
     pub(crate) waivers: Vec<Waiver>,
     pub(crate) account: Account,
     /// Whether the user has a hook for commits, which may need the dependencies.

@@ -37,16 +37,13 @@ pub(crate) enum Place {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct SlotName(String);
 
-/// One part of a slot's name. Journals hold its spelling, so changing one would make a resumed run
-/// pay for a call twice.
+/// One part of a slot's name.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Key {
     All,
     Adopt,
     Again,
     Answer,
-    /// The answer at an impasse.
-    Answer0,
     Before,
     Call,
     Check,
@@ -54,11 +51,13 @@ pub(crate) enum Key {
     Checked,
     CheckedPass(usize),
     Collect,
+    Confirm,
     Decision,
     Edits,
     Fetch,
     Filed,
     Files,
+    ImpasseAnswer,
     Install,
     Judge,
     Judged,
@@ -71,7 +70,6 @@ pub(crate) enum Key {
     Nth(usize),
     Part,
     Plan,
-    Probe,
     Proof,
     Protect,
     Push,
@@ -86,20 +84,62 @@ pub(crate) enum Key {
     Vote(usize),
     Voted,
     Wait,
+    Word,
     Worktree,
 }
 
+/// Journals hold these spellings. Changing one would make a resumed run pay for a call twice.
 impl From<Key> for SlotName {
     fn from(key: Key) -> Self {
-        Self(match key {
-            Key::All => String::new(),
-            Key::CheckPass(pass) => format!("check{pass}"),
-            Key::CheckedPass(pass) => format!("checked{pass}"),
-            Key::Nth(at) => at.to_string(),
-            Key::Review(seat) => format!("review{seat}"),
-            Key::Vote(seat) => format!("vote-review{seat}"),
-            word => format!("{word:?}").to_lowercase(),
-        })
+        let spelling = match key {
+            Key::CheckPass(pass) => return Self(format!("check{pass}")),
+            Key::CheckedPass(pass) => return Self(format!("checked{pass}")),
+            Key::Nth(position) => return Self(position.to_string()),
+            Key::Review(seat) => return Self(format!("review{seat}")),
+            Key::Vote(seat) => return Self(format!("vote-review{seat}")),
+            Key::All => "",
+            Key::ImpasseAnswer => "answer0",
+            Key::Adopt => "adopt",
+            Key::Again => "again",
+            Key::Answer => "answer",
+            Key::Before => "before",
+            Key::Call => "call",
+            Key::Check => "check",
+            Key::Checked => "checked",
+            Key::Collect => "collect",
+            Key::Confirm => "confirm",
+            Key::Decision => "decision",
+            Key::Edits => "edits",
+            Key::Fetch => "fetch",
+            Key::Filed => "filed",
+            Key::Files => "files",
+            Key::Install => "install",
+            Key::Judge => "judge",
+            Key::Judged => "judged",
+            Key::Land => "land",
+            Key::Limit => "limit",
+            Key::Look => "look",
+            Key::Merge => "merge",
+            Key::Merged => "merged",
+            Key::Message => "message",
+            Key::Part => "part",
+            Key::Plan => "plan",
+            Key::Proof => "proof",
+            Key::Protect => "protect",
+            Key::Push => "push",
+            Key::Question => "question",
+            Key::Ready => "ready",
+            Key::Restore => "restore",
+            Key::Run => "run",
+            Key::Send => "send",
+            Key::Undo => "undo",
+            Key::Unreviewed => "unreviewed",
+            Key::Voted => "voted",
+            Key::Wait => "wait",
+            Key::Word => "word",
+            Key::Worktree => "worktree",
+        };
+        Self(spelling.to_owned())
     }
 }
 

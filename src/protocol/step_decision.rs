@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::action::{Action, Agent};
 use super::assessment::{Judged, PolicyChoice};
+use super::card::{Said, Word};
 use super::effect::Effect;
 use super::evidence::Packet;
 use super::is_default;
@@ -38,17 +39,45 @@ pub(crate) enum StepDecision {
 
 /// Who wants the next proposal, and for what.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", from = "StoredIntent")]
 pub(crate) enum Intent {
     Policy(Action),
     Chosen(Action),
     Revise,
+    Install,
+    /// A person said a word that runs something, such as `undo`.
+    Word(Said),
+}
+
+/// An [`Intent`] in any form that a journal may hold. Some journals name four words directly.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredIntent {
+    Policy(Action),
+    Chosen(Action),
+    Revise,
+    Install,
+    Word(Said),
     Undo,
     Rerun,
-    /// The name of a failed check, or nothing for all of them.
     Baseline(String),
-    Install,
     Probe,
+}
+
+impl From<StoredIntent> for Intent {
+    fn from(stored: StoredIntent) -> Self {
+        match stored {
+            StoredIntent::Policy(action) => Self::Policy(action),
+            StoredIntent::Chosen(action) => Self::Chosen(action),
+            StoredIntent::Revise => Self::Revise,
+            StoredIntent::Install => Self::Install,
+            StoredIntent::Word(said) => Self::Word(said),
+            StoredIntent::Undo => Self::Word(Word::Undo.into()),
+            StoredIntent::Rerun => Self::Word(Word::Rerun.into()),
+            StoredIntent::Baseline(text) => Self::Word(Said { word: Word::Baseline, text }),
+            StoredIntent::Probe => Self::Word(Word::Probe.into()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,7 +86,7 @@ pub(crate) struct Candidate {
     /// None for `ASK_USER` and `FINISH`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) effects: Vec<Effect>,
-    /// What follows its checks, if they leave every required one green.
+    /// The proof that follows its effects, if every required check is green by then.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) proof: Option<ProofRequest>,
     /// For `ASK_USER`, what is needed.

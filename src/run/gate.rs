@@ -1,8 +1,13 @@
-//! Nothing runs unapproved. The gate trusts no driver: it learns what was approved from the journal
-//! alone, and checks each request's claim against that.
+//! Nothing runs unapproved, and nothing red or unweighed is finished, landed or pushed. The gate
+//! trusts no driver: it learns what was approved from the journal alone, and checks each request's
+//! claim against that.
 
 use crate::core::{RunRecord, Stretch};
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Attendance, Authority, Cause, Check, Command, Decision, Effect, Ending, Event, Id,
+    Install, LandRequest, Outcome, Plan, PullEffect, Reply, Request, Resumption, Route, Said,
+    Seating, Setup, Status, TreeId, WatchRequest, Word, WorkerCall,
+};
 
 #[derive(Debug)]
 pub(crate) struct Gate {
@@ -132,6 +137,30 @@ impl Gate {
         }
     }
 
+    /// Whether the record bears out what `ending` says of the work.
+    pub(crate) fn admits_ending(ending: &Ending, record: &RunRecord) -> bool {
+        let proof = record.proof_of_the_tree();
+        match ending.status {
+            Status::Finished => {
+                record.may_finish().is_ok()
+                    && record.standing().checks_pass()
+                    && proof.is_some()
+                    && ending.proof == proof
+            }
+            Status::Unchecked => {
+                record.accepted_without_proof().is_some() && ending.proof.is_none()
+            }
+            Status::Pass => ending.proof == proof,
+            _ => ending.proof.is_none(),
+        }
+    }
+
+    /// A person who names one of the project's checks in a note has asked for it to run.
+    fn may_run(&self, command: &Command, record: &RunRecord) -> bool {
+        self.plan.commands.contains(command)
+            || record.named_checks().any(|check| check.command == *command)
+    }
+
     fn is_adopting(&self, effect: &Effect) -> bool {
         self.adopted.as_ref().is_some_and(|adopted| match effect {
             Effect::Pull(effect) => {
@@ -147,18 +176,20 @@ impl Gate {
                 seat.profile == call.profile && [*access, Access::Read].contains(&call.access)
             }),
             Effect::Check(Check { command, .. }) | Effect::Install(Install { command, .. }) => {
-                self.plan.commands.contains(command)
+                self.may_run(command, record)
             }
-            Effect::Prove(ProofRequest { checks, install })
-            | Effect::Probe(ProofRequest { checks, install }) => checks
-                .iter()
-                .map(|it| &it.command)
-                .chain(install)
-                .all(|it| self.plan.commands.contains(it)),
+            Effect::Baseline { check, on } => {
+                self.may_run(&check.command, record)
+                    && record.tree.so_far.as_ref().is_some_and(|span| span.from == *on)
+            }
+            Effect::Prove(request) | Effect::Probe(request) => {
+                let checks = request.checks.iter().map(|check| &check.command);
+                checks.chain(&request.install).all(|command| self.may_run(command, record))
+            }
             Effect::Land(LandRequest { snapshot, base, .. }) => {
                 Some(snapshot) == record.tree.current()
                     && *base == record.tree.base
-                    && record.may_land().is_ok()
+                    && record.may_finish().is_ok()
             }
             // Where the person may have edited too, only what a step was to write is taken back.
             Effect::Undo { .. } => {
@@ -193,12 +224,12 @@ fn may_reach_out(effect: &PullEffect, record: &RunRecord) -> bool {
             is_ours(route)
                 && Some(commit) == log.commit.as_ref()
                 && (filing.is_none() || *filing == terms.filing)
-                && record.may_land().is_ok()
+                && record.may_finish().is_ok()
         }
         PullEffect::Send { proposal, .. } => {
             is_ours(&proposal.route)
                 && log.accepted.iter().all(|it| it == proposal)
-                && record.may_land().is_ok()
+                && record.may_finish().is_ok()
         }
     }
 }

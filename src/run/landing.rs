@@ -125,10 +125,10 @@ fn require_a_copy_of_all<S: Borrow<Snapshots>>(
     let Ok(root) = worktree.existing_root() else { return Ok(()) };
     let lacks = format!("{} has work that did not land", root.display());
     ensure!(!worktree.has_a_stash(), "{lacks}: a stash, which `git stash list` shows there");
-    let Some(proof) = ending.and_then(|it| it.proof.as_ref()) else { return Ok(()) };
+    let Some(landed) = ending.and_then(Ending::final_tree) else { return Ok(()) };
     let snapshots = snapshots()?;
-    let mut paths = snapshots.borrow().differences(&proof.snapshot, None)?;
-    paths.extend(snapshots.borrow().left_out(&proof.snapshot)?);
+    let mut paths = snapshots.borrow().differences(landed, None)?;
+    paths.extend(snapshots.borrow().left_out(landed)?);
     ensure!(paths.is_empty(), "{lacks}: {}", some_of(&paths, paths.len()));
     Ok(())
 }

@@ -1,11 +1,13 @@
 //! The little that the policy needs to know. A live run and `eval` both come through here.
 
-use super::ModelState;
+use super::model_state::ModelState;
 use super::preparation::{IssueStatus, Preparation};
 use super::state::{CommonState, RunState};
-use super::validation::{CheckStatus, Validation, current_results};
-use crate::protocol::{Action, Agent, CheckResult};
+use super::validation::{Validation, current_results};
+use crate::core::Tally;
+use crate::protocol::{Action, Agent, ValidationResult};
 
+/// What the policy's rules ask about a run.
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
     pub(super) refresh_due: bool,
@@ -27,30 +29,44 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
+    /// For a state with no run behind it.
     pub(crate) fn of_run(state: &RunState, remaining_calls: impl Fn(Agent) -> u32) -> Self {
-        let (common, worker) = (&state.common, state.evidence.worker.as_ref());
-        let after_worker = |result: &CheckResult| {
+        Self::with(state, &Validation::stated_in(state), remaining_calls)
+    }
+
+    pub(super) fn with(
+        state: &RunState,
+        validation: &Validation,
+        remaining_calls: impl Fn(Agent) -> u32,
+    ) -> Self {
+        let common = &state.common;
+        let worker = state.evidence.worker.as_ref();
+        let is_after_the_worker = |result: &ValidationResult| {
             worker.is_some_and(|worker| worker.iteration < result.iteration)
                 && result.iteration < common.iteration
         };
-        let (preparation, validation) = (Preparation::of(state), Validation::of(state));
+        let preparation = Preparation::of(state);
+        let failed = validation.tally == Tally::Red;
         Self {
             refresh_due: state.evidence.repo_refresh_required,
             preparation: preparation.next_action,
             chosen_worker: common.worker_selection,
             repairer: worker.map(|worker| worker.agent).filter(|agent| remaining_calls(*agent) > 0),
-            fresh_issue: is_fresh_issue(common, &preparation) && !validation.failed,
+            fresh_issue: is_fresh_issue(common, &preparation) && !failed,
             has_checks: !common.repo.validation_scripts.is_empty(),
             omitted: validation.omitted,
-            passed: validation.passed,
-            failed: validation.failed,
-            passed_after_worker: Validation::counting(state, after_worker).passed,
-            failed_after_worker: current_results(state).any(|it| after_worker(it) && !it.is_pass()),
-            red: validation.names(|status| status == CheckStatus::Failed),
-            unrun: validation.names(|status| status == CheckStatus::Pending),
+            passed: validation.passed(),
+            failed,
+            passed_after_worker: validation.passed()
+                && current_results(state).all(is_after_the_worker),
+            failed_after_worker: current_results(state)
+                .any(|result| is_after_the_worker(result) && !result.is_pass()),
+            red: validation.names(|result| result == Some(false)),
+            unrun: validation.names(|result| result.is_none()),
         }
     }
 
+    /// For what a model was sent, which says how the checks stand.
     pub(crate) fn of_model_state(ModelState { common, progress }: &ModelState) -> Self {
         let (packet, validation) = (&progress.prior_evidence, &progress.independent_validation);
         let is_red = |name: &String| {

@@ -1,21 +1,21 @@
 //! The step loop, with no I/O: what is known, what to do next, and how to say it.
 //!
-//! An iteration goes from [`RunState`] to the bounded [`ModelState`], to an `Assessment` by a
+//! It keeps no books. An iteration goes from the record, through its projection [`RunState`], to the bounded [`ModelState`], to an `Assessment` by a
 //! model or the [`router`], through the [`policy`], to a candidate that a person approves.
 
 mod assessment;
 mod driver;
 mod facts;
-mod learning;
 mod model_state;
-mod named;
 mod packet;
 pub(crate) mod policy;
 mod preparation;
+mod projection;
 mod questions;
 pub(crate) mod router;
 mod signs;
 mod state;
+mod tool_result;
 pub(crate) mod trace;
 mod validation;
 
@@ -25,7 +25,8 @@ pub(crate) use model_state::ModelState;
 pub(crate) use questions::questions;
 pub(crate) use state::RunState;
 
-pub(crate) const CALLS_PER_WORKER: u32 = 2;
+pub(crate) use crate::core::CALLS_PER_WORKER;
+
 pub(crate) const DEFAULT_ITERATIONS: u32 = 8;
 /// The longest task on the command line, in UTF-16 units, and all that the model is sent of one.
 pub(crate) const TASK_LIMIT: usize = 4000;

@@ -65,7 +65,17 @@ pub(super) struct CheckBrief {
 }
 
 impl ModelState {
+    /// For a state with no run behind it.
     pub(crate) fn of(state: &RunState, iterations_left: u32, calls_left: PerAgent<u32>) -> Self {
+        Self::with(state, &Validation::stated_in(state), iterations_left, calls_left)
+    }
+
+    pub(super) fn with(
+        state: &RunState,
+        validation: &Validation,
+        iterations_left: u32,
+        calls_left: PerAgent<u32>,
+    ) -> Self {
         let mut common = state.common.clone();
         common.repo.required_validation_scripts = None;
         common.repo.validation_script_coverage = None;
@@ -74,7 +84,7 @@ impl ModelState {
             trust: TRUST.into(),
             prior_evidence: Packet::of(state, calls_left),
             task_preparation: Preparation::of(state),
-            independent_validation: ValidationBrief::of(state),
+            independent_validation: ValidationBrief::of(state, validation),
             remaining_iterations: iterations_left,
             history: state.evidence.history.clone(),
         };
@@ -123,9 +133,9 @@ fn shorten_lists(value: &mut Value, limit: usize) {
 }
 
 impl ValidationBrief {
-    fn of(state: &RunState) -> Self {
-        let validation = Validation::of(state);
-        let (required, pending) = (validation.names(|_| true), validation.not_passed());
+    fn of(state: &RunState, validation: &Validation) -> Self {
+        let required = validation.names(|_| true);
+        let pending = validation.names(|result| result != Some(true));
         let mut results: Vec<_> = current_results(state).collect();
         results.sort_by_key(|result| result.is_pass());
         let brief =
@@ -139,7 +149,7 @@ impl ValidationBrief {
         });
         Self {
             generation: state.evidence.validation_generation,
-            all_required_passed: validation.passed,
+            all_required_passed: validation.passed(),
             required_scripts: brief(&required),
             pending_scripts: brief(&pending),
             checks: checks.collect(),

@@ -1,7 +1,8 @@
 //! Fixed rules over the model's suggestion. The first that applies decides.
 
-use super::Facts;
-use crate::protocol::{Action, Assessment, CompletionReview, PolicyChoice, Reason};
+use super::facts::Facts;
+use crate::core::{NO_CHECKS, TOO_MANY_CHECKS};
+use crate::protocol::{Action, Agent, Assessment, CompletionReview, PolicyChoice, Reason};
 use crate::text::count;
 use crate::view::format::list;
 
@@ -10,11 +11,6 @@ const TESTING: f64 = 0.8;
 const ASKING: f64 = 0.9;
 const CLEAR_PROBABILITY: f64 = 0.55;
 const CLEAR_CONFIDENCE: f64 = 0.35;
-
-pub(super) const NO_CHECKS: &str = "This repository has no check, so nothing can be proven. Give \
-    one with `check COMMAND` here, with --check, or in dev-agent.toml.";
-pub(super) const TOO_MANY_CHECKS: &str = "More than 8 checks were named, and the rest are not \
-    tracked. Add those that matter with `check COMMAND`, then say `waive omitted REASON`.";
 
 struct Ruling(Action, Reason, Option<CompletionReview>);
 
@@ -70,7 +66,7 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
     if let Some(chosen) = facts.chosen_worker
         && worker.is_some_and(|worker| worker != chosen)
     {
-        return ask(format!("This run uses only {0}. Type `{0}` to call it.", chosen.name()));
+        return Ruling(Action::AskUser, only_worker(chosen), None);
     }
     let first_worker_on_issue = clear && worker.is_some() && facts.fresh_issue;
     if assessment.needs_testing.probability >= TESTING && !facts.passed && !first_worker_on_issue {
@@ -104,6 +100,11 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
         ),
         _ => Ruling(requested, Reason::NoObjection, None),
     }
+}
+
+/// Why a call to the other worker is refused, once a person has `chosen` one.
+pub(super) fn only_worker(chosen: Agent) -> Reason {
+    Reason::Rule(format!("This run uses only {0}. Type `{0}` to call it.", chosen.name()))
 }
 
 /// What stands between the work and its proof.

@@ -1,4 +1,4 @@
-//! What a run knows. Its JSON form is the `state` of a trace.
+//! A run in the shape that a trace gives as its `state`. `projection` makes one from the record.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{
-    Action, Agent, CheckResult, Clarification, Discovery, Inspection, IssueEvidence, PastFailure,
-    PerAgent, Source, Waiver, WorkerEvidence, is_default,
+    Action, Agent, Clarification, Discovery, Inspection, IssueEvidence, Layout, PastFailure,
+    PerAgent, Project, Source, ValidationResult, Waiver, WorkerEvidence, is_default,
 };
 
 /// How many items an evidence list keeps.
@@ -18,7 +18,7 @@ pub(super) const KEPT: usize = 8;
 pub(crate) struct RunState {
     #[serde(flatten)]
     pub(crate) common: CommonState,
-    pub(crate) evidence: Evidence,
+    pub(crate) evidence: RunEvidence,
 }
 
 /// The part of the state that the model gets too.
@@ -34,7 +34,7 @@ pub(crate) struct CommonState {
     pub(crate) codex_calls: u32,
     pub(crate) claude_calls: u32,
     pub(crate) current_goal: String,
-    pub(crate) tests: Tests,
+    pub(crate) tests: TestSummary,
     pub(crate) files_read: Vec<String>,
     pub(crate) files_modified: Vec<String>,
     pub(crate) failed_approaches: Vec<String>,
@@ -65,10 +65,15 @@ impl RunState {
             observations: vec!["Inspected the repository.".into()],
             ..CommonState::default()
         };
-        Self { common, evidence: Evidence::default() }
+        Self { common, evidence: RunEvidence::default() }
     }
 
-    pub(crate) fn inspected(&mut self, root: &Path, Inspection { layout, project }: &Inspection) {
+    /// Takes in what an inspection of the folder `root` found.
+    pub(crate) fn inspected(&mut self, root: &Path, inspection: &Inspection) {
+        self.describe_the_repo(root, &inspection.layout, &inspection.project);
+    }
+
+    pub(super) fn describe_the_repo(&mut self, root: &Path, layout: &Layout, project: &Project) {
         self.common.repo = RepoSnapshot {
             root: root.display().to_string(),
             package_manager: project.package_manager.clone().unwrap_or_else(|| "unknown".into()),
@@ -115,7 +120,7 @@ impl RepoSnapshot {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Tests {
+pub(crate) struct TestSummary {
     pub(crate) ran: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) passed: Option<bool>,
@@ -133,7 +138,7 @@ pub(crate) struct CommandRun {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Evidence {
+pub(crate) struct RunEvidence {
     pub(crate) revision: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) last_revision_source: Option<Source>,
@@ -141,9 +146,9 @@ pub(crate) struct Evidence {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) repo_refresh_required: bool,
     /// The latest result of each check, oldest first.
-    pub(crate) validations: Vec<CheckResult>,
+    pub(crate) validations: Vec<ValidationResult>,
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) validation: Option<CheckResult>,
+    pub(crate) validation: Option<ValidationResult>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) waivers: Vec<Waiver>,
     #[serde(skip_serializing_if = "is_default")]

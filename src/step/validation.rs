@@ -1,96 +1,88 @@
-//! Which checks are required, and where each stands in the current generation.
+//! The required checks in the terms of a model's state, which calls them the validation.
 
-use serde::Serialize;
+use super::state::RunState;
+use crate::core::{NAMED_LIMIT, OMITTED, RunRecord, Tally, deciding, named_scripts};
+use crate::protocol::ValidationResult;
 
-use super::named::named_scripts;
-use super::state::{KEPT, RunState};
-use crate::core::deciding;
-use crate::protocol::CheckResult;
-
-/// What a person waives to go on when more checks were named than a run tracks.
-pub(super) const OMITTED: &str = "omitted";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum CheckStatus {
-    Passed,
-    Failed,
-    Pending,
-}
-
+/// Which checks are required, and how each stands on the current tree.
 #[derive(Clone, Debug)]
 pub(super) struct Validation {
-    /// Every check that must pass. A waived one is not among them.
-    pub(super) required: Vec<(String, CheckStatus)>,
+    /// Each with whether it passed, if it has a result. A waived one is not among them.
+    pub(super) required: Vec<(String, Option<bool>)>,
     /// The issue, or the clarifications together, named more checks than are tracked.
     pub(super) omitted: bool,
-    pub(super) passed: bool,
-    pub(super) failed: bool,
+    pub(super) tally: Tally,
 }
 
 impl Validation {
-    pub(super) fn of(state: &RunState) -> Self {
-        Self::counting(state, |_| true)
+    /// That of a run.
+    pub(super) fn of(record: &RunRecord) -> Self {
+        let checklist = record.checklist();
+        let required = checklist.required.iter();
+        Self {
+            required: required.map(|check| (check.name.to_owned(), check.state.result())).collect(),
+            omitted: checklist.omitted,
+            tally: checklist.tally(),
+        }
     }
 
-    /// As if only the results that `counts` accepts existed.
-    pub(super) fn counting(state: &RunState, counts: impl Fn(&CheckResult) -> bool) -> Self {
-        let (tests, evidence) = (&state.common.tests, &state.evidence);
-        let mut results: Vec<_> = current_results(state).filter(|result| counts(result)).collect();
-        results.sort_by_key(|result| result.iteration);
-        let status = |name: &str| {
-            let proves_it = |it: &&&CheckResult| {
-                it.is_pass()
-                    && state.common.repo.covered_by(&it.script).any(|covered| covered == name)
-            };
-            match deciding(&results, |it| it.script == name, proves_it) {
-                Some(result) if result.is_pass() => CheckStatus::Passed,
-                Some(_) => CheckStatus::Failed,
-                None => CheckStatus::Pending,
-            }
-        };
+    /// What a state says of itself, where a program hands one in with no run behind it.
+    pub(super) fn stated_in(state: &RunState) -> Self {
         let (names, omitted) = required_names(state);
         let required: Vec<_> =
-            names.into_iter().map(|name| (name.clone(), status(&name))).collect();
-        let statuses = || required.iter().map(|(_, status)| *status);
-        let passed = tests.ran
-            && tests.passed == Some(true)
-            && !required.is_empty()
-            && statuses().all(|status| status == CheckStatus::Passed)
-            && !omitted
-            && !evidence.repo_refresh_required;
-        let failed = statuses().any(|status| status == CheckStatus::Failed)
-            || (results.is_empty() && tests.ran && tests.passed == Some(false));
-        Self { required, omitted, passed, failed }
+            names.into_iter().map(|name| (name.clone(), stated_result(state, &name))).collect();
+        let tests = &state.common.tests;
+        let summed_up = if tests.ran { tests.passed } else { None };
+        let mut results: Vec<_> = required.iter().map(|(_, result)| *result).collect();
+        // A state may give only the sum of its results.
+        if summed_up == Some(false) && current_results(state).next().is_none() {
+            results.push(summed_up);
+        }
+        let has_gaps = omitted || state.evidence.repo_refresh_required || summed_up != Some(true);
+        Self { required, omitted, tally: Tally::of(results, has_gaps) }
     }
 
-    pub(super) fn names(&self, wanted: impl Fn(CheckStatus) -> bool) -> Vec<String> {
-        let matching = self.required.iter().filter(|(_, status)| wanted(*status));
-        matching.map(|(name, _)| name.clone()).collect()
+    pub(super) fn passed(&self) -> bool {
+        self.tally == Tally::Green
     }
 
-    /// Those that have failed, and those that have not run.
-    pub(super) fn not_passed(&self) -> Vec<String> {
-        self.names(|status| status != CheckStatus::Passed)
+    /// The names of the checks whose result `is_wanted`.
+    pub(super) fn names(&self, is_wanted: impl Fn(Option<bool>) -> bool) -> Vec<String> {
+        let wanted = self.required.iter().filter(|(_, result)| is_wanted(*result));
+        wanted.map(|(name, _)| name.clone()).collect()
     }
 }
 
-pub(super) fn current_results(state: &RunState) -> impl Iterator<Item = &CheckResult> {
+/// The results in `state` that are for its current tree.
+pub(super) fn current_results(state: &RunState) -> impl Iterator<Item = &ValidationResult> {
     let evidence = &state.evidence;
     evidence.validations.iter().filter(|result| result.generation == evidence.validation_generation)
 }
 
+fn stated_result(state: &RunState, name: &str) -> Option<bool> {
+    let mut results: Vec<_> = current_results(state).collect();
+    results.sort_by_key(|result| result.iteration);
+    let proves_it = |result: &&ValidationResult| {
+        let mut covered = state.common.repo.covered_by(&result.script);
+        result.is_pass() && covered.any(|covered| covered == name)
+    };
+    deciding(results, |result| result.script == name, proves_it).map(ValidationResult::is_pass)
+}
+
+/// With whether more were named than are tracked.
 fn required_names(state: &RunState) -> (Vec<String>, bool) {
     let evidence = &state.evidence;
     let is_waived = |name: &str| evidence.waivers.iter().any(|waiver| waiver.check == name);
-    let said = named_scripts(evidence.clarifications.iter().map(|said| &*said.text), KEPT + 1);
+    let clarifications = evidence.clarifications.iter().map(|said| &*said.text);
+    let said = named_scripts(clarifications, NAMED_LIMIT + 1);
     let issue = evidence.issue.as_ref();
-    let omitted = said.len() > KEPT || issue.is_some_and(|it| it.validation_requirements_truncated);
+    let omitted = said.len() > NAMED_LIMIT
+        || issue.is_some_and(|issue| issue.validation_requirements_truncated);
 
     let declared = state.common.repo.required_validation_scripts.iter().flatten();
     let requested = issue.into_iter().flat_map(|issue| &issue.requested_validation_scripts);
     let mut names: Vec<String> = Vec::new();
-    for name in declared.chain(requested).chain(said.iter().take(KEPT)) {
+    for name in declared.chain(requested).chain(said.iter().take(NAMED_LIMIT)) {
         if !names.contains(name) && !is_waived(name) {
             names.push(name.clone());
         }

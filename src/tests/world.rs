@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use serde_json::Value;
 
+use crate::core::words::parse_answer;
 use crate::core::{Driver, Next, RunRecord};
 use crate::flow::FlowDriver;
 use crate::protocol::*;
 use crate::run::Gate;
 use crate::step::StepDriver;
-use crate::view::parse_answer;
 
 pub(super) type Files = BTreeMap<String, String>;
 
@@ -152,7 +152,10 @@ impl World {
                     self.note(Event::Ended(id, outcome));
                 }
             }
-            Next::End(ending) => self.note(Event::Closed(ending)),
+            Next::End(ending) => {
+                assert!(Gate::admits_ending(&ending, &self.record), "the gate refuses {ending:?}");
+                self.note(Event::Closed(ending));
+            }
         }
         self.record.ending.is_none()
     }

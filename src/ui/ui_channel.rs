@@ -14,9 +14,10 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::termios::{FlushArg, tcflush};
 
 use super::feed::Feed;
+use crate::core::words::ANSWER_LIMIT;
 use crate::job::Live;
 use crate::protocol::Id;
-use crate::view::{ANSWER_LIMIT, FrontEnd, View};
+use crate::view::{FrontEnd, View};
 
 /// How long the keys must be still before a card's choices appear.
 pub(super) const SETTLE: Duration = Duration::from_millis(200);

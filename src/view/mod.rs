@@ -1,7 +1,6 @@
 //! What is drawn, and what may be said back. A front end draws a [`View`] and returns answers; it
 //! holds no rule, so front ends cannot disagree.
 
-mod answer;
 mod describe;
 pub(crate) mod format;
 mod front_end;
@@ -13,7 +12,6 @@ mod proposal;
 mod review;
 mod verdict;
 
-pub(crate) use answer::*;
 pub(crate) use describe::*;
 pub(crate) use front_end::*;
 pub(crate) use inbox::*;

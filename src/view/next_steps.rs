@@ -10,16 +10,17 @@ pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Ve
     let flow = ending.and_then(|ending| ending.flow.as_ref());
     // No builder can fix what went wrong before the first step.
     let a_step_ran = flow.is_some_and(|flow| flow.steps.iter().any(|step| step.runs > 0));
+    let is_proven = ending.is_some_and(|ending| ending.proof.is_some());
     let follow_up = (format!("resume {id} --note TEXT"), "ask for more, in the same session");
     let first = match ending.map(|ending| ending.status) {
-        Some(Status::Finished | Status::Pass) => {
+        Some(Status::Finished | Status::Pass) if is_proven => {
             (format!("verify {id}"), "confirm that the files are still those that passed")
         }
         Some(Status::Answered) => {
             let ask = (format!("resume {id} --note TEXT"), "ask more, in the same session");
             return vec![ask, (format!("show {id}"), "see the answer again")];
         }
-        Some(Status::Unchecked) => follow_up.clone(),
+        Some(Status::Unchecked | Status::Finished | Status::Pass) => follow_up.clone(),
         Some(Status::IterationLimit) => {
             (format!("resume {id} --max-iterations N"), "continue, with N steps in all")
         }
@@ -33,7 +34,6 @@ pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Ve
         RunKind::Step => [first, diff, (format!("undo {id}"), "take the run's edits back")],
         RunKind::Flow => [first, (format!("show {id}"), "see each step, finding and cost"), diff],
     };
-    let is_proven = ending.is_some_and(|ending| ending.proof.is_some());
     let is_finished = ending.is_some_and(|ending| ending.status == Status::Finished);
     let propose = is_finished.then(|| (format!("pr {id}"), "open a pull request"));
     usual.into_iter().chain(is_proven.then_some(follow_up)).chain(propose).collect()

@@ -63,7 +63,7 @@ fn markdown(saved: &Saved) -> String {
         &template.or_else(committed).unwrap_or_default(),
         None,
     );
-    match saved.journal.ending().and_then(|ending| ending.proof.as_ref()) {
+    match saved.record.proven() {
         Some(_) => body,
         None => format!("**Not proven.** The run's status is `{}`.\n\n{body}", saved.status()),
     }

@@ -59,11 +59,11 @@ pub(super) struct Facts {
 impl Report {
     pub(super) fn of(saved: &Saved) -> Self {
         let (journal, RunRecord { tree, spend, .. }) = (&saved.journal, &saved.record);
-        let proof = journal.ending().and_then(|ending| ending.proof.as_ref());
+        let proof = saved.record.proven();
         let facts = Facts {
-            checks: check_results(&saved.record, journal.header.kind),
+            checks: check_results(&saved.record),
             flags: tree.flags.clone(),
-            proof: saved.record.verdict(),
+            proof: saved.record.reported_evidence(),
             changes: tree.whole_run.clone(),
             by_products: tree.by_products.clone(),
             worker_usage: spend.workers().usage,

@@ -2,8 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::TreeLog;
-use crate::protocol::*;
+use super::tree::TreeLog;
+use crate::protocol::{
+    Access, Area, Check, CommandReport, Decision, Effect, Exit, Failure, Inspection, Outcome,
+    Place, Project, Reply, Request, Said, Setup, SetupFault, Survey, TreeId, Waiver, Word,
+};
+use crate::text::redacted_tail;
 use crate::view::format;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,6 +34,8 @@ pub(crate) struct CheckLog {
     /// The changed source files that no detected test is for.
     pub(crate) unchecked: Vec<String>,
     failed_tries: HashMap<(String, TreeId), u32>,
+    /// The latest generation in which a check gave a result.
+    checked_generation: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +47,10 @@ pub(crate) struct CheckRun {
     /// 2 if it first failed on the same tree.
     pub(crate) tries: u32,
     pub(crate) generation: u32,
+    /// The iteration of the step loop that it ran in.
+    pub(crate) turn: u32,
+    /// The end of its output, with secrets redacted.
+    pub(crate) summary: String,
 }
 
 impl CheckRun {
@@ -100,6 +110,21 @@ impl CheckLog {
         deciding(&self.runs, |run| run.check.command == check.command, includes)
     }
 
+    /// The results on the latest tree to be checked, oldest first.
+    pub(crate) fn latest_runs(&self) -> Vec<&CheckRun> {
+        self.runs.iter().filter(|run| run.generation == self.checked_generation).collect()
+    }
+
+    /// The names of the checks that pass when `check` does, its own first.
+    pub(crate) fn covered_by<'a>(&'a self, check: &'a Check) -> impl Iterator<Item = &'a str> {
+        let mut names = vec![check.name.as_str()];
+        if self.find(&check.name).is_some_and(|known| known.command == check.command) {
+            let listed = self.project.coverage.get(&check.name).into_iter().flatten();
+            names.extend(listed.map(String::as_str).filter(|name| *name != check.name));
+        }
+        names.into_iter()
+    }
+
     pub(crate) fn find(&self, name: &str) -> Option<&Check> {
         self.project.checks.iter().find(|check| check.name == name)
     }
@@ -157,7 +182,13 @@ impl CheckLog {
         }
     }
 
-    pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome, tree: &TreeLog) {
+    pub(super) fn ended(
+        &mut self,
+        request: &Request,
+        outcome: &Outcome,
+        tree: &TreeLog,
+        turn: u32,
+    ) {
         match (&request.effect, outcome) {
             (_, Outcome::Surveyed(survey)) => self.surveyed(survey, tree),
             (Effect::Check(check), Outcome::Ran(report)) => {
@@ -165,7 +196,7 @@ impl CheckLog {
                 if let Some(passed) = report.verdict().filter(|_| is_opening) {
                     self.baselines.insert(check.name.clone(), passed);
                 }
-                self.ran(check, report, tree);
+                self.ran(check, report, tree, turn);
             }
             (Effect::Baseline { check, .. }, Outcome::Ran(report)) => {
                 self.baselines.extend(report.verdict().map(|passed| (check.name.clone(), passed)))
@@ -174,31 +205,33 @@ impl CheckLog {
         }
     }
 
-    fn ran(&mut self, check: &Check, report: &CommandReport, tree: &TreeLog) {
-        let name = check.name.clone();
-        if let Some(fault) = report.setup_fault.clone().filter(|_| report.exit != Exit::Cancelled) {
-            self.setup_faults.insert(name.clone(), (check.clone(), fault));
+    fn ran(&mut self, check: &Check, report: &CommandReport, tree: &TreeLog, turn: u32) {
+        if let Some(fault) = &report.setup_fault
+            && report.exit != Exit::Cancelled
+        {
+            self.setup_faults.insert(check.name.clone(), (check.clone(), fault.clone()));
         }
         // An earlier pass must not outlive a later run that was disturbed.
         if !report.changed_meanwhile.is_empty() {
             self.runs.retain(|run| run.check.command != check.command);
         }
-        let Some((passed, tree)) = report.verdict().zip(tree.id()) else { return };
-        self.setup_faults.remove(&name);
+        let (Some(passed), Some(tree)) = (report.verdict(), tree.id()) else { return };
+        self.setup_faults.remove(&check.name);
         self.stale_by = None;
-        let failures = self.failed_tries.entry((name, tree.clone())).or_default();
-        let (tries, generation) = (*failures + 1, self.generation);
+        self.checked_generation = self.generation;
+        let failures = self.failed_tries.entry((check.name.clone(), tree.clone())).or_default();
+        let tries = *failures + 1;
         *failures += u32::from(!passed);
-        let (check, exit, output) = (check.clone(), report.exit.clone(), report.output.clone());
-        self.runs
-            .retain(|run| (&run.check.name, &run.check.command) != (&check.name, &check.command));
+        self.runs.retain(|run| run.check.name != check.name || run.check.command != check.command);
         self.runs.push(CheckRun {
-            check,
-            exit,
-            output,
+            check: check.clone(),
+            exit: report.exit.clone(),
+            output: report.output.clone(),
             failures: report.failures.clone(),
             tries,
-            generation,
+            generation: self.generation,
+            turn,
+            summary: redacted_tail(report.output.trim_end(), 1000),
         });
     }
 

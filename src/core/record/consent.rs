@@ -1,36 +1,43 @@
 //! Who answers for a run, and which bytes a person has accepted. It goes by cards and answers, and
 //! not by what a driver concluded from them.
 
-use super::TreeLog;
-use crate::protocol::*;
+use super::tree::TreeLog;
+use crate::protocol::{
+    Allow, Attendance, Card, Fingerprint, FlowDecision, Reply, Resumption, Setup, Span, Word, Work,
+};
 
+/// What people have allowed and accepted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Consent {
     pub(crate) attendance: Attendance,
     /// The standing approvals that the run began with, and those from `always`.
     pub(crate) allowed: Vec<Allow>,
-    /// The change at the last yes to a card that showed a tree and ran nothing.
-    accepted: Option<Span>,
+    /// The answer to the last card that offered the work, if it was a yes.
+    accepted: Option<Acceptance>,
     hashes: Vec<(Span, Vec<Fingerprint>)>,
     /// The run halted on something that only a person can settle.
     needs_person: bool,
-    /// The answers come from a terminal. Piped ones meet only the cards that every release had.
+    /// The answers come from a terminal, and not from a pipe.
     at_a_terminal: bool,
 }
 
+/// A person's yes to the work.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Acceptance {
+    change: Span,
+    /// The doubts that were known then. A yes does not cover one that comes to light later.
+    pub(super) doubts: Vec<String>,
+    /// The reason, if it was `accept REASON`.
+    pub(super) without_proof: Option<String>,
+}
+
 impl Consent {
-    pub(super) fn new(Setup { work, allow, .. }: &Setup) -> Self {
-        let attendance = work.flow().map(|flow| flow.attendance.clone());
-        let at_a_terminal = match work {
-            Work::Step(step) => step.terminal,
-            Work::Flow(flow) => flow.terminal,
+    pub(super) fn new(setup: &Setup) -> Self {
+        let (attendance, at_a_terminal) = match &setup.work {
+            Work::Step(step) => (Attendance::Person, step.terminal),
+            Work::Flow(flow) => (flow.attendance.clone(), flow.terminal),
         };
-        Self {
-            attendance: attendance.unwrap_or_default(),
-            allowed: allow.clone(),
-            at_a_terminal,
-            ..Self::default()
-        }
+        Self { attendance, allowed: setup.allow.clone(), at_a_terminal, ..Self::default() }
     }
 
     /// Whether a person is there to type an answer.
@@ -42,25 +49,48 @@ impl Consent {
         self.attendance == Attendance::Person
     }
 
-    /// On a newer base a yes holds only if the change is still the same files and bytes.
-    pub(super) fn covers(&self, tree: &TreeLog) -> bool {
-        let Some((accepted, now)) = self.accepted.as_ref().zip(tree.so_far.as_ref()) else {
-            return false;
-        };
-        let files = |span: &Span| match span.moved() {
-            true => self.hashes.iter().rfind(|(it, _)| it.trees() == span.trees()).map(|it| &*it.1),
-            false => Some(&[][..]),
-        };
-        accepted.to.tree == now.to.tree || files(now).is_some_and(|it| Some(it) == files(accepted))
+    /// The yes that covers the current tree. On a newer base, a yes holds only if the change is
+    /// still the same files and bytes.
+    pub(super) fn acceptance_of(&self, tree: &TreeLog) -> Option<&Acceptance> {
+        let acceptance = self.accepted.as_ref()?;
+        let now = tree.so_far.as_ref()?;
+        let is_the_same = acceptance.change.to.tree == now.to.tree
+            || self.files_of(now)? == self.files_of(&acceptance.change)?;
+        is_the_same.then_some(acceptance)
     }
 
-    pub(super) fn answered(&mut self, card: &Card, reply: &Reply, tree: &TreeLog) {
-        if matches!(reply, Reply::Said(said) if said.word == Word::Always) {
-            self.allowed.extend(card.allowed_by());
+    fn files_of(&self, span: &Span) -> Option<&[Fingerprint]> {
+        if !span.moved() {
+            return Some(&[]);
         }
-        if card.runs.is_empty() && card.tree.is_some() {
-            let is_accepted = reply.is_yes() && card.tree.as_ref() == tree.id();
-            self.accepted = tree.so_far.clone().filter(|_| is_accepted);
+        let (_, files) = self.hashes.iter().rfind(|(hashed, _)| hashed.trees() == span.trees())?;
+        Some(files)
+    }
+
+    /// `doubts` are those that stood when the card was answered.
+    pub(super) fn answered(
+        &mut self,
+        card: &Card,
+        reply: &Reply,
+        tree: &TreeLog,
+        doubts: Vec<String>,
+    ) {
+        let mut without_proof = None;
+        match reply {
+            Reply::Said(said) if said.word == Word::Always => {
+                self.allowed.extend(card.allowed_by())
+            }
+            Reply::Said(said) if said.word == Word::Accept => {
+                without_proof = Some(said.text.clone())
+            }
+            _ => {}
+        }
+        let is_a_yes = reply.is_yes() && card.accepts_the_work() && card.tree.as_ref() == tree.id();
+        if is_a_yes || without_proof.is_some() {
+            let change = tree.so_far.clone();
+            self.accepted = change.map(|change| Acceptance { change, doubts, without_proof });
+        } else if card.accepts_the_work() {
+            self.accepted = None;
         }
     }
 
@@ -74,11 +104,13 @@ impl Consent {
         }
     }
 
-    pub(super) fn resumed(&mut self, Resumption { flow: changes, terminal, .. }: &Resumption) {
-        self.at_a_terminal = *terminal;
-        let person = std::mem::take(&mut self.needs_person).then_some(Attendance::Person);
-        if let Some(attendance) = changes.attendance.clone().or(person) {
-            self.attendance = attendance;
+    pub(super) fn resumed(&mut self, resumption: &Resumption) {
+        self.at_a_terminal = resumption.terminal;
+        if std::mem::take(&mut self.needs_person) {
+            self.attendance = Attendance::Person;
+        }
+        if let Some(attendance) = &resumption.flow.attendance {
+            self.attendance = attendance.clone();
         }
     }
 }

@@ -1,6 +1,9 @@
 //! What agents have said, the sessions that they can go on with, and the images that they are sent.
 
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Engine, Image, KeptSession, Place, Seat, Session, Setup, Span, Usage, WorkerCall,
+    WorkerReport,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Conversations {

@@ -1,6 +1,6 @@
 //! Every finding of a run, and what became of it.
 
-use crate::protocol::*;
+use crate::protocol::{Finding, FindingStatus, FlowDecision, Severity, StepIndex};
 use crate::text::first_line;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::protocol::*;
+use crate::protocol::{Effect, FaultKind, Limit, LimitTerms, Outcome, WorkerProfile, WorkerReport};
 
 /// With no reset time, the first wait is this long, and each further one twice the last.
 const FIRST_GUESS: Duration = Duration::from_mins(1);
@@ -126,6 +126,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::protocol::{Access, Engine, Exit, WorkerCall, WorkerFault};
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]

@@ -1,38 +1,73 @@
 //! The one fold of a journal. The drivers, the gate, `show`, `undo` and `verify` all read it, so they
 //! cannot disagree on what is proven, who changed a file, or what may land.
+//!
+//! [`RunRecord::apply`] hands each entry to the parts, a file each. `required` says which checks
+//! must pass, `checklist` holds them against the results, and `standing` gives the answer.
 
+mod brief;
+mod budget;
+mod checklist;
 mod checks;
 mod consent;
 mod conversations;
 mod findings;
+mod fold;
 mod limits;
+mod memos;
+mod named;
 mod notices;
 mod proof;
 mod pull;
+mod required;
 mod review;
 mod roster;
 mod spend;
+mod standing;
 mod tree;
+mod turn;
+mod turn_fold;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub(crate) use self::checks::*;
-pub(crate) use self::consent::*;
-pub(crate) use self::conversations::*;
-pub(crate) use self::findings::*;
-pub(crate) use self::limits::*;
-pub(crate) use self::notices::*;
-pub(crate) use self::proof::*;
-pub(crate) use self::pull::*;
-pub(crate) use self::review::*;
-pub(crate) use self::roster::*;
-pub(crate) use self::spend::*;
-pub(crate) use self::tree::*;
-use crate::protocol::*;
+use self::brief::Brief;
+use self::budget::Budget;
+pub(crate) use self::budget::CALLS_PER_WORKER;
+pub(crate) use self::checklist::{
+    CheckState, Checklist, NO_CHECKS, OMITTED, Required, TOO_MANY_CHECKS, Tally, Wording, pass_note,
+};
+use self::checks::CheckLog;
+pub(crate) use self::checks::{CheckRun, deciding};
+use self::consent::Consent;
+pub(crate) use self::conversations::{AgentReply, Conversations};
+use self::findings::Findings;
+use self::limits::Limits;
+pub(crate) use self::limits::WayRound;
+use self::memos::Memos;
+pub(crate) use self::memos::{Held, Memo};
+pub(crate) use self::named::{NAMED_LIMIT, named_scripts};
+use self::notices::Notices;
+use self::proof::ProofLog;
+use self::pull::PullLog;
+pub(crate) use self::pull::Watch;
+use self::required::PlannedChecks;
+use self::review::ReviewLog;
+use self::roster::Roster;
+use self::spend::Spend;
+pub(crate) use self::spend::Used;
+pub(crate) use self::standing::{Due, Gap, Hold, LACKS_PROOF, Standing};
+pub(crate) use self::tree::{Stretch, TreeLog};
+use self::turn::Turns;
+pub(crate) use self::turn::{Fact, Finished, Happened, Response, Turn};
+use crate::protocol::{
+    Allow, Card, Effect, Ending, Entry, Event, FlagKind, Glance, Id, Limit, Outcome, Probe, Reply,
+    Request, Setup, Signal, Waiver, Work,
+};
 
+/// All that is known of a run, as of its latest entry.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RunRecord {
+    pub(crate) brief: Brief,
     pub(crate) tree: TreeLog,
     pub(crate) checks: CheckLog,
     pub(crate) proof: ProofLog,
@@ -45,11 +80,19 @@ pub(crate) struct RunRecord {
     pub(crate) consent: Consent,
     pub(crate) pull: PullLog,
     pub(crate) notices: Notices,
+    pub(crate) memos: Memos,
+    /// Only the step loop has iterations, and a budget of them.
+    pub(crate) turns: Turns,
+    pub(crate) budget: Budget,
+    /// Only a workflow has these.
+    planned: Option<PlannedChecks>,
     /// The effects that have begun and not ended.
     pub(crate) running: BTreeMap<Id, Begun>,
     pub(crate) card: Option<(Id, Card)>,
     /// The reply to the last card.
     pub(crate) answered: Option<(Id, Reply)>,
+    /// What the word that is being carried out calls for, once that is settled.
+    pub(crate) errand: Option<Vec<Effect>>,
     pub(crate) worktree: Option<PathBuf>,
     /// This and the next last until a resume.
     pub(crate) signal: Option<Signal>,
@@ -57,6 +100,7 @@ pub(crate) struct RunRecord {
     last_id: u32,
 }
 
+/// An effect that is running.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Begun {
     pub(crate) request: Request,
@@ -66,8 +110,14 @@ pub(crate) struct Begun {
 }
 
 impl RunRecord {
+    /// The record of a run to which nothing has happened yet.
     pub(crate) fn new(setup: &Setup) -> Self {
+        let (turns, budget) = match &setup.work {
+            Work::Step(step) => (Turns::new(step.read_only), Budget::new(step.max_iterations)),
+            Work::Flow(_) => (Turns::default(), Budget::default()),
+        };
         Self {
+            brief: Brief::new(&setup.task),
             tree: TreeLog::new(&setup.work),
             checks: CheckLog::new(setup),
             proof: ProofLog::new(setup),
@@ -80,9 +130,14 @@ impl RunRecord {
             consent: Consent::new(setup),
             pull: PullLog::new(&setup.work),
             notices: Notices::default(),
+            memos: Memos::new(setup),
+            turns,
+            budget,
+            planned: setup.work.flow().map(|flow| PlannedChecks::new(&flow.workflow.steps)),
             running: BTreeMap::new(),
             card: None,
             answered: None,
+            errand: None,
             worktree: None,
             signal: None,
             ending: None,
@@ -90,147 +145,67 @@ impl RunRecord {
         }
     }
 
+    /// The record of a whole journal.
     pub(crate) fn of(setup: &Setup, entries: &[Entry]) -> Self {
         let mut record = Self::new(setup);
-        entries.iter().for_each(|entry| record.apply(entry));
+        for entry in entries {
+            record.apply(entry);
+        }
         record
-    }
-
-    pub(crate) fn apply(&mut self, entry: &Entry) {
-        match &entry.event {
-            Event::Started(setup) => self.limits.set_out(&setup.limits, entry.at),
-            Event::Resumed(resumption) => {
-                if self.signal.is_some() {
-                    self.proof.forget_what_was_cancelled();
-                }
-                self.proof.mode = resumption.flow.proving.unwrap_or(self.proof.mode);
-                (self.signal, self.ending) = (None, None);
-                self.tree.was_left_alone();
-                self.limits.set_out(&resumption.limits, entry.at);
-                self.spend.resumed(&resumption.flow);
-                self.consent.resumed(resumption);
-                self.pull.resumed(&resumption.flow);
-                self.roster.resumed(resumption);
-                self.conversations.images.extend(resumption.images.iter().cloned());
-                resumption.flow.note.iter().for_each(|note| self.told(note));
-            }
-            Event::Decided(decision) => {
-                self.checks.decided(decision);
-                self.notices.decided(decision);
-                match decision {
-                    Decision::Flow(decision) => {
-                        self.findings.decided(decision);
-                        self.consent.decided(decision);
-                        self.pull.decided(decision, self.conversations.replies.len());
-                    }
-                    Decision::Recast(seating) => self.roster.recast(seating),
-                    Decision::CallAgain(slot) => self.spend.give_back(slot),
-                    Decision::FellBack(seat) => {
-                        self.notices.fell_back(self.roster.seats.get(seat));
-                        self.roster.recast(&self.roster.fallback_of(seat));
-                    }
-                    _ => {}
-                }
-            }
-            Event::Told(note) => self.told(note),
-            Event::Asked(id, card) => (self.last_id, self.card) = (id.0, Some((*id, card.clone()))),
-            Event::Answered(id, reply) => {
-                if let Some((_, card)) = self.card.take() {
-                    self.tree.answered(&card, reply);
-                    self.consent.answered(&card, reply, &self.tree);
-                    self.pull.answered(&card, reply);
-                }
-                self.checks.answered(reply);
-                self.notices.answered(reply);
-                if let Reply::Said(said) = reply {
-                    self.review.answered(
-                        said,
-                        self.tree.so_far.as_ref(),
-                        self.conversations.replies.len(),
-                    );
-                    if said.word != Word::Stop {
-                        self.conversations.close_the_question();
-                    }
-                }
-                self.answered = Some((*id, reply.clone()));
-            }
-            Event::Began(id, request) => {
-                // A model can think for long, and nothing of ours edits meanwhile.
-                if matches!(request.effect, Effect::Evaluate(_)) && self.running.is_empty() {
-                    self.tree.look_away();
-                }
-                self.tree.began(&request.effect);
-                self.checks.began(&request.effect);
-                self.spend.began(request);
-                self.review.began(&request.effect);
-                self.last_id = id.0;
-                self.running
-                    .insert(*id, Begun { request: request.clone(), ms: entry.ms, at: entry.at });
-            }
-            Event::Ended(id, outcome) => {
-                if let Some(Begun { request, at, .. }) = self.running.remove(id) {
-                    self.limits.ended(&request.effect, outcome, entry.at);
-                    self.ended(&request, outcome, entry.ms);
-                    self.proof.ended(&request.effect, outcome, &self.checks, [at, entry.at]);
-                }
-            }
-            Event::Signalled(signal) => self.signal = self.signal.or(Some(*signal)),
-            Event::Closed(ending) => self.ending = Some(ending.clone()),
-        }
-        self.limits.time_passed(entry.at);
-    }
-
-    fn told(&mut self, note: &str) {
-        self.conversations.close_the_question();
-        self.review.noted(note, self.conversations.replies.len());
-    }
-
-    fn ended(&mut self, request: &Request, outcome: &Outcome, ms: u64) {
-        self.review.ended(request, outcome, self.tree.attempts.last());
-        self.tree.ended(request, outcome);
-        self.pull.ended(&request.effect, outcome);
-        self.checks.ended(request, outcome, &self.tree);
-        self.notices.ended(request, outcome, self.worktree.as_ref());
-        match (&request.effect, outcome) {
-            (Effect::Work(call), _) => {
-                let Some(seat) = &request.seat else { return };
-                let place = request.slot.as_ref().map_or(Place::Turn, |slot| slot.place);
-                let report = outcome.worker_report();
-                let usage = self.conversations.called((seat, place), call, &report, ms);
-                self.spend.called(seat, request.slot.as_ref(), usage, &report);
-            }
-            (_, Outcome::Evaluated(evaluation)) => self.spend.evaluated(evaluation),
-            (_, Outcome::Surveyed(_)) => {
-                let latest = self.tree.stretches.last();
-                latest.iter().for_each(|stretch| self.conversations.surveyed(&stretch.span));
-            }
-            (_, Outcome::Opened(folder)) => self.worktree = Some(folder.clone()),
-            (Effect::Fingerprint(span), Outcome::Fingerprinted(files)) => {
-                self.consent.hashed(span, files)
-            }
-            _ => {}
-        }
     }
 
     /// The limit of an engine that still has a seat, and that the run has no way round.
     pub(crate) fn limit_in_the_way(&self) -> Option<&Limit> {
-        let stuck = || self.roster.seats.values().filter(|it| self.limits.way_round(it).is_none());
-        self.limits.in_force().find(|limit| stuck().any(|it| it.engine.name() == limit.engine))
+        let stuck = || {
+            self.roster.seats.values().filter(|profile| self.limits.way_round(profile).is_none())
+        };
+        self.limits
+            .in_force()
+            .find(|limit| stuck().any(|profile| profile.engine.name() == limit.engine))
     }
 
+    /// The run's result in the few figures that a row of the inbox has room for.
     pub(crate) fn glance(&self) -> Glance {
         Glance {
-            verdict: self.evidence().map(|evidence| evidence.verdict),
+            verdict: self.standing().verdict(),
             added: self.tree.whole_run.added,
             removed: self.tree.whole_run.removed,
             cost_usd: self.spend.total().usage.cost_usd,
         }
     }
 
+    /// What probing showed of the current tree.
+    pub(crate) fn probe(&self) -> Option<&Probe> {
+        self.proof.probe(self.checks.generation)
+    }
+
+    /// This run's waivers, and those of the run whose change it has taken over.
+    pub(crate) fn all_waivers(&self) -> Vec<Waiver> {
+        [&self.checks.waivers[..], &self.pull.inherited_waivers].concat()
+    }
+
+    /// The result that says most about the latest tree to be checked. A failure is what matters,
+    /// even if another check has passed since.
+    pub(crate) fn telling_result(&self) -> Option<&CheckRun> {
+        let checklist = self.checklist();
+        let still_fails = |run: &&CheckRun| {
+            let is_required = checklist.required.iter().any(|check| check.name == run.check.name);
+            is_required && self.checks.last_result(&run.check).is_some_and(|last| !last.passed())
+        };
+        let runs = self.checks.latest_runs();
+        runs.iter().copied().rfind(still_fails).or(runs.last().copied())
+    }
+
+    /// How many more times the step loop's model may call a seat.
+    pub(crate) fn calls_left(&self, seat: &str) -> u32 {
+        self.budget.calls_allowed(seat).saturating_sub(self.spend.calls(seat))
+    }
+
     pub(crate) fn next_id(&self) -> Id {
         Id(self.last_id + 1)
     }
 
+    /// The effects that are running.
     pub(crate) fn requests(&self) -> impl Iterator<Item = &Request> {
         self.running.values().map(|begun| &begun.request)
     }
@@ -249,56 +224,19 @@ impl RunRecord {
     /// Whether one of the standing approvals in `allowed` covers `effect`. That for checks covers
     /// them only as they stood at the start, or as a person gave them.
     pub(crate) fn stands_approved(&self, allowed: &[Allow], effect: &Effect) -> bool {
-        let redefined = self.tree.flags.iter().any(|it| it.kind == FlagKind::DefinitionChanged);
-        effect.allowed_by().is_some_and(|allow| allowed.contains(&allow))
-            && match effect {
-                Effect::Check(check) => !redefined && self.checks.is_vouched_for(check),
-                Effect::Prove(request) => {
-                    request.checks.iter().all(|it| self.checks.is_vouched_for(it))
-                }
-                _ => true,
+        if !effect.allowed_by().is_some_and(|allow| allowed.contains(&allow)) {
+            return false;
+        }
+        match effect {
+            Effect::Check(check) => {
+                let is_redefined =
+                    self.tree.flags.iter().any(|flag| flag.kind == FlagKind::DefinitionChanged);
+                !is_redefined && self.checks.is_vouched_for(check)
             }
-    }
-
-    /// The one rule for whether the current tree may land.
-    pub(crate) fn may_land(&self) -> Result<(), Hold> {
-        let lacks_a_yes =
-            self.pull.terms.is_some() && self.pull.accepted.is_none() && self.consent.is_attended();
-        if self.consent.covers(&self.tree) && !lacks_a_yes {
-            return Ok(());
-        }
-        match self.consent.attendance {
-            Attendance::Person | Attendance::Preset { approved: false, .. } => Err(Hold::NoYes),
-            Attendance::Unattended | Attendance::Preset { .. } => match self.objections() {
-                objections if objections.is_empty() => Ok(()),
-                objections => Err(Hold::Objections(objections)),
-            },
+            Effect::Prove(request) => {
+                request.checks.iter().all(|check| self.checks.is_vouched_for(check))
+            }
+            _ => true,
         }
     }
-
-    /// Whether the tree is the very one that the run which this one takes over from passed with.
-    pub(crate) fn is_vouched_for(&self) -> bool {
-        self.tree.id().is_some_and(|tree| Some(tree.in_git()) == self.pull.vouched_for)
-    }
-
-    /// What may not land with no person looking.
-    pub(crate) fn objections(&self) -> Vec<String> {
-        if self.is_vouched_for() {
-            return Vec::new();
-        }
-        let flags =
-            self.doubts().into_iter().chain(self.lacks_proof().then(|| super::LACKS_PROOF.into()));
-        let blockers = self.findings.outstanding().into_iter().filter(|it| it.is_blocker());
-        let protected = self.tree.unwatched_protected();
-        let protected =
-            protected.iter().map(|path| format!("{path} is protected, and has changed"));
-        flags.chain(blockers.map(Finding::line)).chain(protected).collect()
-    }
-}
-
-/// Why a tree may not land.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Hold {
-    NoYes,
-    Objections(Vec<String>),
 }

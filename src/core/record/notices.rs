@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::protocol::*;
+use crate::protocol::{
+    Authority, Decision, Effect, Outcome, Reply, Request, Section, Tone, Word, WorkerProfile,
+};
 use crate::view::format::list;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,6 +49,9 @@ impl Notices {
         let label = &request.label;
         match outcome {
             Outcome::Ran(report) => {
+                if let Effect::Baseline { check, .. } = &request.effect {
+                    self.unread.push(format!("{}: {}", check.name, report.baseline_finding()));
+                }
                 self.warn_of(&report.leftovers, |names| {
                     format!("{label} left processes behind, which were ended: {names}")
                 });
@@ -54,10 +59,8 @@ impl Notices {
                     format!("While {label} ran, {paths} changed, so its result does not count.")
                 });
             }
-            Outcome::Failed(why)
-                if matches!(request.effect, Effect::Prove(_) | Effect::Probe(_)) =>
-            {
-                self.warn(format!("The runs on copies could not be made: {why}"))
+            Outcome::Failed(why) if matches!(request.effect, Effect::Probe(_)) => {
+                self.warn(format!("The runs on copies could not be made: {why}"));
             }
             Outcome::Worked(report) => report.warnings.iter().for_each(|it| self.warn(it.clone())),
             Outcome::Undone(report) => {

@@ -1,6 +1,10 @@
 //! A run's pull request: what a person let us send, what has been sent, and how it stands.
 
-use crate::protocol::*;
+use crate::protocol::{
+    Adoption, Card, CiJob, Effect, Feedback, FlowDecision, FlowResumption, FlowSetup, Landing,
+    Outcome, Proposal, PullEffect, PullOutcome, PullRequest, PullStatus, PullTerms, Purpose, Reply,
+    Sent, Waiver, Work,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct PullLog {
@@ -24,8 +28,9 @@ pub(crate) struct PullLog {
     pub(crate) feedback: Feedback,
     pub(crate) replies_before: usize,
     pub(crate) watch: Watch,
-    /// An earlier run checked this tree, and it was accepted there.
-    pub(super) vouched_for: Option<TreeId>,
+    /// An earlier run's change, if it was checked and accepted there, until a round of fixes begins.
+    pub(super) checked_adoption: Option<Adoption>,
+    pub(super) inherited_waivers: Vec<Waiver>,
     sending: Option<Sent>,
 }
 
@@ -48,12 +53,15 @@ pub(crate) struct Watch {
 impl PullLog {
     pub(super) fn new(work: &Work) -> Self {
         let Some(FlowSetup { pull, adoption, .. }) = work.flow() else { return Self::default() };
-        let checked = adoption.as_ref().filter(|it| it.passed.is_some());
         Self {
             terms: pull.clone(),
             sent: pull.as_ref().and_then(|it| it.sent.clone()),
             commit: adoption.as_ref().and_then(|it| it.commit.clone()),
-            vouched_for: checked.map(|it| it.tree.in_git()),
+            checked_adoption: adoption.clone().filter(|adoption| adoption.passed.is_some()),
+            inherited_waivers: adoption
+                .iter()
+                .flat_map(|adoption| adoption.waivers.clone())
+                .collect(),
             ..Self::default()
         }
     }
@@ -68,9 +76,11 @@ impl PullLog {
     }
 
     pub(super) fn answered(&mut self, card: &Card, reply: &Reply) {
-        if card.runs.is_empty() && card.tree.is_some() {
-            self.accepted = card.proposal.as_deref().filter(|_| reply.is_yes()).cloned();
+        if !card.accepts_the_work() {
+            return;
         }
+        self.accepted =
+            if reply.is_for_one_tree() { card.proposal.as_deref().cloned() } else { None };
     }
 
     pub(super) fn resumed(&mut self, changes: &FlowResumption) {
@@ -101,7 +111,9 @@ impl PullLog {
                 self.watch.has_a_note = false;
                 (self.is_published, self.rounds) = (false, self.rounds + 1);
                 (self.feedback, self.replies_before) = (feedback.clone(), replies);
-                (self.accepted, self.body, self.vouched_for) = (None, None, None);
+                self.accepted = None;
+                self.body = None;
+                self.checked_adoption = None;
             }
             _ => {}
         }

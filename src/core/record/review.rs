@@ -1,6 +1,8 @@
 //! What a person has done in review: their comments, what they dropped, and their last note.
 
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Effect, Landing, Outcome, Part, Request, Said, Snapshot, Span, Word,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ReviewLog {
@@ -65,7 +67,7 @@ impl ReviewLog {
         &mut self,
         request: &Request,
         outcome: &Outcome,
-        last: Option<&super::Attempt>,
+        last: Option<&super::tree::Attempt>,
     ) {
         match (&request.effect, outcome) {
             (Effect::Quote(_), Outcome::Located(part)) => self.comments.push(part.clone()),

@@ -1,38 +1,52 @@
 //! Who sits in each seat now, and who else could.
 
-use crate::protocol::*;
+use crate::protocol::{Agent, Engine, Seat, Seating, Setup, Work, WorkerProfile};
 use crate::view::format::list;
 
+/// The seats of a run, and the engines that could fill them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Roster {
-    /// The step loop's seats are named after its two slots.
+    /// The step loop has two, one for each [`Agent`] that a model can ask for.
     pub(crate) seats: Seating,
     /// Those that are installed.
     pub(crate) engines: Vec<WorkerProfile>,
+    /// The only seat that the step loop may call, once a person has chosen one.
+    pub(crate) chosen: Option<String>,
+    /// The seats of a workflow that edit. The step loop has none.
+    pub(crate) builders: Option<Vec<String>>,
 }
 
 impl Roster {
     pub(super) fn new(setup: &Setup) -> Self {
-        let seats = match &setup.work {
+        let mut roster = Self { engines: setup.engines.clone(), ..Self::default() };
+        match &setup.work {
             Work::Step(step) => {
-                Agent::ALL.map(|slot| (slot.name().to_owned(), step.profiles[slot].clone())).into()
+                for agent in Agent::ALL {
+                    roster.seats.insert(agent.name().to_owned(), step.profiles[agent].clone());
+                }
+                roster.chosen = step.worker.map(|agent| agent.name().to_owned());
             }
             Work::Flow(flow) => {
-                flow.plan().seats.into_iter().map(|(seat, _)| (seat.name, seat.profile)).collect()
+                for (seat, _) in flow.plan().seats {
+                    roster.seats.insert(seat.name, seat.profile);
+                }
+                roster.builders = Some(flow.workflow.builder_seats());
             }
-        };
-        Self { seats, engines: setup.engines.clone() }
-    }
-
-    pub(super) fn resumed(&mut self, resumption: &Resumption) {
-        self.recast(&resumption.flow.seats);
-        if !resumption.engines.is_empty() {
-            self.engines.clone_from(&resumption.engines);
         }
+        roster
     }
 
-    pub(super) fn recast(&mut self, seating: &Seating) {
-        self.seats.extend(seating.clone());
+    /// The seat `name`, as it is filled now.
+    pub(crate) fn seat(&self, name: &str) -> Option<Seat> {
+        Some(Seat { name: name.to_owned(), profile: self.seats.get(name)?.clone() })
+    }
+
+    /// The seats that `worker ENGINE` gives to `engine`.
+    pub(crate) fn seats_for(&self, engine: &Engine) -> Vec<String> {
+        match &self.builders {
+            Some(builders) => builders.clone(),
+            None => vec![engine.slot().name().to_owned()],
+        }
     }
 
     /// The seat as its fallback fills it.
@@ -41,12 +55,16 @@ impl Roster {
         fallback.map(|profile| (seat.to_owned(), *profile)).into_iter().collect()
     }
 
+    /// The names of the engines that are installed.
+    pub(crate) fn engine_names(&self) -> Vec<String> {
+        self.engines.iter().map(|profile| profile.engine.name().to_owned()).collect()
+    }
+
     /// The engine that `worker NAME` means.
     pub(crate) fn engine(&self, name: &str) -> Result<&WorkerProfile, String> {
-        let found = self.engines.iter().find(|it| it.engine.name().eq_ignore_ascii_case(name));
-        found.ok_or_else(|| {
-            let names: Vec<_> = self.engines.iter().map(|it| it.engine.name().to_owned()).collect();
-            format!("Name an engine that is installed: {}.", list(&names))
-        })
+        let is_meant = |profile: &&WorkerProfile| profile.engine.name().eq_ignore_ascii_case(name);
+        let unknown =
+            || format!("Name an engine that is installed: {}.", list(&self.engine_names()));
+        self.engines.iter().find(is_meant).ok_or_else(unknown)
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::protocol::*;
+use crate::protocol::{
+    Ceilings, Evaluation, FlowResumption, Request, Slot, Usage, Work, WorkerReport,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Spend {

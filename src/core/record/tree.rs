@@ -3,7 +3,10 @@
 //! A change is ours only if we watched it happen, from one snapshot to the next. After a crash, a
 //! pause or a wait at a card, whatever has changed is taken to be the person's.
 
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Authority, Card, Cause, Changes, Effect, Flag, Install, Landing, Layout, Outcome,
+    PullEffect, Reply, Request, Snapshot, Span, Survey, SurveyRequest, TreeId, Work,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct TreeLog {
@@ -29,6 +32,12 @@ pub(crate) struct TreeLog {
     pub(crate) ignored: Vec<String>,
     pub(crate) uncovered: Vec<String>,
     pub(crate) head_moves: Vec<String>,
+    /// The files and git's view of them, as last inspected.
+    pub(crate) layout: Layout,
+    /// The last survey failed, so the tree may be anything.
+    pub(crate) is_unreadable: bool,
+    /// The tree that the run last committed.
+    pub(crate) landed: Option<Snapshot>,
     /// Nothing has been waited for since the last survey, but for our own effects.
     watched: bool,
     next_stretch: PartOf,
@@ -116,6 +125,13 @@ impl TreeLog {
         spans
     }
 
+    /// What git lists as changed, or outside git what the run has changed.
+    pub(super) fn modified_paths(&self) -> Vec<String> {
+        let listed = self.layout.git_status.iter().filter_map(|line| line.get(3..));
+        let listed: Vec<_> = listed.map(str::to_owned).collect();
+        if listed.is_empty() { self.whole_run.paths().map(str::to_owned).collect() } else { listed }
+    }
+
     pub(crate) fn is_watched(&self) -> bool {
         self.watched
     }
@@ -153,7 +169,7 @@ impl TreeLog {
 
     /// A yes that is bound to the tree has just been checked against it.
     pub(super) fn answered(&mut self, card: &Card, reply: &Reply) {
-        self.watched = card.tree.is_some() && reply.is_yes();
+        self.watched = card.tree.is_some() && reply.is_for_one_tree();
     }
 
     pub(super) fn began(&mut self, effect: &Effect) {
@@ -173,6 +189,10 @@ impl TreeLog {
             !matches!(request.effect, Effect::CatchUp { .. }) || outcome.was_cut_short();
         match (&request.effect, outcome) {
             (Effect::Survey(request), Outcome::Surveyed(survey)) => self.surveyed(request, survey),
+            (Effect::Survey(_), Outcome::Failed(_)) => self.is_unreadable = true,
+            (Effect::Land(request), Outcome::Landed(Landing::Landed { .. })) => {
+                self.landed = Some(request.snapshot.clone());
+            }
             (_, Outcome::Worked(report)) if self.owed.is_some() && !report.reached_model => {
                 self.next_stretch = PartOf::NewIfMoved
             }
@@ -208,7 +228,12 @@ impl TreeLog {
         };
         self.file_under_an_attempt(&stretch);
         self.stretches.push(stretch);
-        (self.owed, self.watched) = (None, true);
+        self.owed = None;
+        self.watched = true;
+        self.is_unreadable = false;
+        if let Some(inspection) = &survey.inspection {
+            self.layout = inspection.layout.clone();
+        }
         if let Some(changes) = &survey.whole_run {
             (self.whole_run, self.patch) = (changes.clone(), survey.patch.clone());
         }

@@ -1,10 +1,10 @@
 //! Starting with an earlier run's change, in place of building one, so as to propose it.
 
-use super::FlowDriver;
-use super::commands::look_afresh_as;
 use super::publishing::pull_effect;
+use super::refresh::look_afresh_as;
+use super::state::FlowDriver;
 use crate::core::{Go, Rerun, Scope, transcript};
-use crate::protocol::*;
+use crate::protocol::{Adoption, Cause, FlowDecision, Install, Key, Place, PullEffect, Status};
 use crate::text::truncate_start;
 
 /// Puts the change into the worktree. One that has not been checked on its own is checked now.
@@ -18,10 +18,9 @@ pub(super) fn adopt(run: &FlowDriver, adoption: &Adoption) -> Go<FlowDecision> {
         return Ok(FlowDecision::Opened);
     }
     look_afresh_as(scope, Key::Merged)?;
-    let checks: Vec<_> = run.required_checks().into_iter().map(|(_, check)| check).collect();
-    scope.run_checks(&checks, Rerun::All)?;
-    let results = checks.iter().filter_map(|check| run.record.checks.result(check));
-    let Some(red) = results.into_iter().find(|result| !result.passed()) else {
+    let checklist = run.record.checklist();
+    scope.run_checks(&checklist.checks().collect::<Vec<_>>(), Rerun::All)?;
+    let Some(red) = checklist.red_runs().next() else {
         return Ok(FlowDecision::Opened);
     };
     let reason = format!(

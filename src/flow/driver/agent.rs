@@ -1,13 +1,16 @@
 //! A step that is one agent's call.
 
-use super::FlowDriver;
 use super::findings::{filed, findings_for};
 use super::panel::{panel_step, review_by};
 use super::prompt::step_prompt;
 use super::seat::{call_for, call_on, consult, pause_on};
+use super::state::FlowDriver;
 use crate::core::{Call, Edits, Go, Replied, Scope, Stretch};
 use crate::flow::reply::{Gaps, Report, Requirements, Resolutions, Resolved, Review, each_once};
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Cause, Contract, Effect, Finding, FindingStatus, Key, Outcome, Place, Seat, StepIndex,
+    StepResult,
+};
 use crate::text::{count, first_line};
 use crate::view::format;
 

@@ -1,264 +1,201 @@
-//! Taking in the journal, entry by entry. Nothing here decides anything.
+//! Moving through the steps as the journal grows. Nothing here decides anything.
 
-use super::{FlowDriver, State, ending, following};
-use crate::core::Held;
-use crate::protocol::*;
+use super::account::record_as_text;
+use super::following;
+use super::state::FlowDriver;
+use super::steps::State;
+use crate::core::Tally;
+use crate::protocol::{
+    Decision, Effect, Entry, Event, Feedback, FlowDecision, FlowResumption, Outcome, Place, Status,
+    StepIndex, StepResult, StepStatus, Visit,
+};
 
-/// After these, a card is not shown again.
-const FINAL_WORDS: [Word; 3] = [Word::Approve, Word::Revise, Word::Reject];
+pub(super) fn take_in(run: &mut FlowDriver, entry: &Entry) {
+    if let Event::Ended(id, outcome) = &entry.event
+        && let Some(begun) = run.record.running.get(id)
+        && matches!(begun.request.effect, Effect::Keep { .. })
+        && *outcome != Outcome::Interrupted
+    {
+        run.to_keep.pop_front();
+    }
+    run.record.apply(entry);
+    match &entry.event {
+        Event::Resumed(resumption) => resumed(run, &resumption.flow),
+        Event::Decided(Decision::Flow(decision)) => decided(run, decision),
+        Event::Decided(Decision::Recast(_) | Decision::FellBack(_)) => take_the_seats(run),
+        Event::Decided(Decision::Waived(_)) => run.steps.reopen_all(State::Failing),
+        Event::Decided(Decision::CarriedOut(_)) => reopen_what_passes_now(run),
+        Event::Told(_) => told(run),
+        _ => return,
+    }
+    // A yes lasts only while its step stands.
+    run.approval.take_if(|(ask, _)| run.steps[*ask].state == State::Pending);
+}
 
-impl FlowDriver {
-    pub(super) fn take_in(&mut self, entry: &Entry) {
-        self.memos.apply(&entry.event, &self.record);
-        if let Event::Ended(id, outcome) = &entry.event
-            && self.record.running.get(id).is_some_and(|it| it.request.slot.is_none())
-            && *outcome != Outcome::Interrupted
+fn decided(run: &mut FlowDriver, decision: &FlowDecision) {
+    match decision {
+        FlowDecision::Opened => {
+            run.opened = true;
+            if run.adoption().is_some() {
+                run.steps.skip_the_work("done in the earlier run");
+            }
+        }
+        FlowDecision::Started(step) => {
+            run.owes_a_turn.take_if(|builder| builder == step);
+            run.steps.started(*step, &run.record.tree);
+        }
+        FlowDecision::Skipped(step, reason) => run.steps.skip(*step, reason),
+        FlowDecision::Judged(step, ruling) => {
+            run.rulings.push((*step, run.steps[*step].runs, ruling.clone()));
+        }
+        FlowDecision::Approved(step, approval) => {
+            run.approval = Some((*step, approval.clone()));
+            run.paused_since_approval = false;
+            step_ended(run, *step, &StepResult::new(true, "approved", ""));
+        }
+        FlowDecision::Ended(step, result) => step_ended(run, *step, result),
+        FlowDecision::Unproven(step, result) => {
+            run.steps.reopen_all(State::Running);
+            step_ended(run, *step, result);
+        }
+        FlowDecision::Accepted(step) => run.steps[*step].state = State::Settled(StepStatus::Fail),
+        FlowDecision::Returned(sent) => run.steps.returned(sent),
+        FlowDecision::Granted { steps, .. } => granted(run, steps),
+        FlowDecision::Reopened(Place::Step(step)) => {
+            run.steps.reopen(*step);
+            run.approval = None;
+        }
+        FlowDecision::Visited(visit) => visited(run, visit),
+        FlowDecision::VisitsAllowed(visits) => run.supervision.allowed = *visits,
+        FlowDecision::StartedAfresh => {
+            run.opened = false;
+            run.steps.take_back_what_is_running();
+        }
+        FlowDecision::Reworded(message) => run.flow.commit.message = Some(message.clone()),
+        FlowDecision::Answering(feedback) => begin_a_round(run, feedback),
+        FlowDecision::Resumed => run.resuming = None,
+        FlowDecision::Voided(halt) => {
+            run.approval = None;
+            run.halt = Some(halt.clone());
+        }
+        FlowDecision::Halted(halt) => run.halt = Some(halt.clone()),
+        // The record has taken these in, and they move no step.
+        FlowDecision::Noted(..)
+        | FlowDecision::Reopened(_)
+        | FlowDecision::Rebased { .. }
+        | FlowDecision::Retitled(_)
+        | FlowDecision::Rewritten(_)
+        | FlowDecision::Published => {}
+    }
+}
+
+fn step_ended(run: &mut FlowDriver, index: StepIndex, result: &StepResult) {
+    let step = run.steps.step(index);
+    if !step.is_ask() && run.flow.workflow.supervisor.is_some() {
+        run.supervision.hear(&step.id, result);
+    }
+    if step.is_builder() && !result.said.is_empty() {
+        run.owes_a_turn = Some(index);
+    }
+    if !step.seats().is_empty() {
+        let name = format!("replies/{}-{}.md", step.id, run.steps[index].runs);
+        keep(run, name, &result.reply);
+    }
+    run.steps.ended(index, result);
+}
+
+fn granted(run: &mut FlowDriver, steps: &[StepIndex]) {
+    for step in steps {
+        run.steps.granted(*step);
+    }
+    if let Some(resuming) = &mut run.resuming {
+        resuming.after_failure = false;
+    }
+}
+
+/// A failed step whose checks have since passed on the same tree ends again, with those results.
+fn reopen_what_passes_now(run: &mut FlowDriver) {
+    for step in run.steps.in_state(State::Failing) {
+        if run.record.checklist_of(step).tally() == Tally::Green && !run.steps[step].result.doubted
         {
-            self.to_keep.pop_front();
-        }
-        self.record.apply(entry);
-        match &entry.event {
-            Event::Resumed(resumption) => self.resumed(&resumption.flow),
-            Event::Decided(Decision::Flow(decision)) => self.decided(decision),
-            Event::Decided(Decision::CallAgain(_)) => {}
-            Event::Decided(Decision::FellBack(_)) => {
-                self.recast(&self.record.roster.seats.clone());
-            }
-            Event::Decided(amendment) => {
-                match amendment {
-                    Decision::Waived(_) => self.steps.reopen_all(State::Failing),
-                    Decision::Recast(seating) => drop(self.recast(seating)),
-                    _ => {}
-                }
-                self.reconsider_the_plan();
-                self.reconsider_cards(&FINAL_WORDS);
-            }
-            Event::Told(note) => self.told(note),
-            _ => return,
-        }
-        // Results last only while their step runs, and a yes only while its step stands.
-        for step in self.steps.indices().filter(|it| self.steps[*it].state != State::Running) {
-            self.memos.forget(Place::Step(step));
-        }
-        self.approval.take_if(|(ask, _)| self.steps[*ask].state == State::Pending);
-    }
-
-    fn decided(&mut self, decision: &FlowDecision) {
-        match decision {
-            FlowDecision::Opened => {
-                self.opened = true;
-                if self.adoption().is_some() {
-                    self.steps.skip_the_work("done in the earlier run");
-                }
-                self.memos.forget(Place::Opening);
-            }
-            FlowDecision::Started(step) => {
-                self.owes_a_turn.take_if(|builder| builder == step);
-                self.steps.started(*step, &self.record.tree);
-            }
-            FlowDecision::Skipped(step, reason) => {
-                self.steps[*step].state = State::Settled(StepStatus::Skipped);
-                self.steps[*step].result = StepResult::new(false, reason, "");
-            }
-            FlowDecision::Noted(slot, _) => self.memos.mark(slot, &self.record),
-            FlowDecision::Judged(step, ruling) => {
-                let slot = self.at(Place::Step(*step)).slot(Key::Judged);
-                self.memos.mark(&slot, &self.record);
-                self.rulings.push((*step, self.steps[*step].runs, ruling.clone()));
-            }
-            FlowDecision::Approved(step, approval) => {
-                (self.approval, self.paused_since_approval) =
-                    (Some((*step, approval.clone())), false);
-                self.step_ended(*step, &StepResult::new(true, "approved", ""));
-            }
-            FlowDecision::Ended(step, result) => self.step_ended(*step, result),
-            FlowDecision::Unproven(step, result) => {
-                self.steps.reopen_all(State::Running);
-                self.step_ended(*step, result);
-            }
-            FlowDecision::Accepted(step) => {
-                self.steps[*step].state = State::Settled(StepStatus::Fail)
-            }
-            FlowDecision::Returned(sent) => {
-                self.steps.returned(sent);
-                self.memos.forget(Place::Landing);
-            }
-            FlowDecision::Granted { steps, note } => {
-                steps.iter().for_each(|step| self.steps.granted(*step));
-                self.hear(note);
-                self.resuming.iter_mut().for_each(|resuming| resuming.after_failure = false);
-                self.memos.forget(Place::Impasse);
-            }
-            FlowDecision::Reopened(Place::Step(step)) => {
-                self.steps.reopen(*step);
-                self.approval = None;
-                self.memos.forget(Place::Landing);
-            }
-            FlowDecision::Reopened(place) => self.memos.forget(*place),
-            FlowDecision::Visited(visit) => self.visited(visit),
-            FlowDecision::VisitsAllowed(visits) => self.supervision.allowed = *visits,
-            FlowDecision::StartedAfresh => {
-                self.opened = false;
-                self.memos.forget(Place::CatchingUp);
-                self.memos.forget(Place::Opening);
-                self.steps.take_back_what_is_running();
-            }
-            FlowDecision::Rebased { .. } => self.memos.forget(Place::Landing),
-            FlowDecision::Reworded(message) => {
-                self.flow.commit.message = Some(message.clone());
-                self.reconsider_cards(&FINAL_WORDS);
-            }
-            FlowDecision::Retitled(_) | FlowDecision::Rewritten(_) => {
-                self.reconsider_cards(&FINAL_WORDS)
-            }
-            FlowDecision::Published => self.memos.forget(Place::Following),
-            FlowDecision::Answering(feedback) => {
-                let commit = &mut self.flow.commit;
-                (commit.message, commit.why, commit.references) = Default::default();
-                self.steps.begin_a_round(following::evidence(feedback));
-                self.supervision.allowed =
-                    self.supervision.allowed.max(2 * self.supervision.visits);
-                self.memos.forget(Place::Landing);
-                self.memos.forget(Place::Following);
-            }
-            FlowDecision::Resumed => {
-                self.resuming = None;
-                self.memos.forget(Place::Resuming);
-            }
-            FlowDecision::Voided(halt) => (self.approval, self.halt) = (None, Some(halt.clone())),
-            FlowDecision::Halted(halt) => self.halt = Some(halt.clone()),
+            run.steps.reopen(step);
+            run.steps[step].keeps_results = true;
         }
     }
+}
 
-    fn step_ended(&mut self, index: StepIndex, result: &StepResult) {
-        let step = self.steps.step(index);
-        if !step.is_ask() && self.flow.workflow.supervisor.is_some() {
-            self.supervision.hear(&step.id, result);
-        }
-        if !step.seats().is_empty() {
-            self.keep(format!("replies/{}-{}.md", step.id, self.steps[index].runs), &result.reply);
-        }
-        if self.step(index).is_builder() && !result.said.is_empty() {
-            self.owes_a_turn = Some(index);
-        }
-        self.hear(&result.said);
-        self.steps.ended(index, result);
-        self.memos.forget(Place::Landing);
+fn begin_a_round(run: &mut FlowDriver, feedback: &Feedback) {
+    let commit = &mut run.flow.commit;
+    commit.message = None;
+    commit.why.clear();
+    commit.references.clear();
+    run.steps.begin_a_round(following::evidence(feedback));
+    run.supervision.allowed = run.supervision.allowed.max(2 * run.supervision.visits);
+}
+
+fn visited(run: &mut FlowDriver, visit: &Visit) {
+    run.supervision.visited(visit, &mut run.steps);
+    for (step, brief) in &visit.briefs {
+        let name = format!("briefs/{}-{}.md", run.step(*step).id, run.steps[*step].runs + 1);
+        keep(run, name, brief);
     }
-
-    fn visited(&mut self, visit: &Visit) {
-        self.memos.forget(Place::Visit);
-        self.memos.forget(Place::Landing);
-        self.supervision.visited(visit, &mut self.steps);
-        for (step, brief) in &visit.briefs {
-            self.keep(
-                format!("briefs/{}-{}.md", self.step(*step).id, self.steps[*step].runs + 1),
-                brief,
-            );
-        }
-        if self.supervision.visits == 1 {
-            self.keep("preparation.md".into(), &visit.note);
-        } else if !visit.note.is_empty() {
-            let text =
-                format!("{}\n\n## From the engine\n{}", visit.note, ending::record_as_text(self));
-            self.keep("result.md".into(), &text);
-        }
+    if run.supervision.visits == 1 {
+        keep(run, "preparation.md".into(), &visit.note);
+    } else if !visit.note.is_empty() {
+        let text = format!("{}\n\n## From the engine\n{}", visit.note, record_as_text(run));
+        keep(run, "result.md".into(), &text);
     }
+}
 
-    fn resumed(&mut self, changes: &FlowResumption) {
-        self.paused_since_approval = true;
-        if self.halt.as_ref().is_some_and(|halt| halt.status == Status::Pass) {
-            return;
-        }
-        let (halt, is_recast) = (self.halt.take(), self.recast(&changes.seats));
-        for Slot { place, name } in halt.iter().flat_map(|halt| &halt.retry) {
-            // A second ask continues the first one's session, which another engine cannot.
-            let name = if is_recast { name.without(Key::Again) } else { name.clone() };
-            self.memos.forget_under(*place, &name);
-        }
-        // What a person is shown, and what lands, must be of the tree as it is now.
-        self.reconsider_cards(
-            &[&FINAL_WORDS[..], &[Word::Waive, Word::Check, Word::Message]].concat(),
-        );
-        // A yes to one route is none to another.
-        let is_rerouted = changes.pull.is_some()
-            && self.record.pull.accepted.is_none()
-            && !self.record.pull.is_published;
-        self.memos.forget(Place::Following);
-        if is_rerouted || !self.at(Place::Landing).has(Key::Ready) {
-            self.memos.forget(Place::Landing);
-        }
-        self.memos.forget(Place::Resuming);
-        self.memos.forget(Place::Ending);
-        self.flow.judge = changes.judge.clone().unwrap_or(self.flow.judge.clone());
-        self.flow.land =
-            changes.land.filter(|_| self.record.pull.sent.is_none()).unwrap_or(self.flow.land);
-        let commit = &mut self.flow.commit;
-        commit.message = changes.message.clone().or(commit.message.take());
-        commit.branch = changes.branch.clone().or(commit.branch.take());
-        self.hear(changes.note.as_deref().unwrap_or_default());
-        if let Some(halt) = halt.as_ref().filter(|_| changes.note.is_some())
-            && halt.retry.iter().any(|slot| slot.place == Place::Landing)
-            && let Some(builder) = self.steps.last_builder()
-        {
-            self.steps[builder].feedback.push(("Why nothing landed".into(), halt.reason.clone()));
-        }
-        let resuming = self.resuming.get_or_insert_default();
-        resuming.after_failure |= halt.is_some_and(|halt| halt.status == Status::Fail);
-        resuming.with_note |= changes.note.is_some();
+fn resumed(run: &mut FlowDriver, changes: &FlowResumption) {
+    run.paused_since_approval = true;
+    if run.halt.as_ref().is_some_and(|halt| halt.status == Status::Pass) {
+        return;
     }
-
-    /// Whether any seat has changed.
-    fn recast(&mut self, seating: &Seating) -> bool {
-        let before = self.flow.plan();
-        self.flow.workflow.recast(seating);
-        self.steps.recast(seating);
-        self.flow.plan() != before
+    take_the_seats(run);
+    let flow = &mut run.flow;
+    if let Some(judge) = &changes.judge {
+        flow.judge = judge.clone();
     }
+    if let (Some(land), None) = (changes.land, &run.record.pull.sent) {
+        flow.land = land;
+    }
+    flow.commit.message = changes.message.clone().or(flow.commit.message.take());
+    flow.commit.branch = changes.branch.clone().or(flow.commit.branch.take());
 
-    /// The note came while a builder worked, or so soon after that a card may have been withdrawn.
-    fn told(&mut self, note: &str) {
-        self.hear(note);
-        let running = self.steps.in_state(State::Running);
-        let at_work = running.iter().copied().find(|step| self.step(*step).is_builder());
-        self.owes_a_turn = at_work.or(self.steps.last_builder());
-        self.reconsider_cards(&FINAL_WORDS);
-        for step in running {
-            self.memos.forget_under(Place::Step(step), &Key::Question.into());
-            if self.step(step).is_ask() {
-                self.steps.reopen(step);
-            }
+    let resuming = run.resuming.get_or_insert_default();
+    resuming.with_note |= changes.note.is_some();
+    let Some(halt) = run.halt.take() else { return };
+    resuming.after_failure |= halt.status == Status::Fail;
+    let was_landing = halt.retry.iter().any(|slot| slot.place == Place::Landing);
+    if was_landing
+        && changes.note.is_some()
+        && let Some(builder) = run.steps.last_builder()
+    {
+        run.steps[builder].feedback.push(("Why nothing landed".into(), halt.reason));
+    }
+}
+
+/// Gives each step the engines that the roster has in its seats.
+fn take_the_seats(run: &mut FlowDriver) {
+    run.flow.workflow.recast(&run.record.roster.seats);
+    run.steps.recast(&run.record.roster.seats);
+}
+
+/// The note came while a builder worked, or so soon after that a card may have been withdrawn.
+fn told(run: &mut FlowDriver) {
+    let running = run.steps.in_state(State::Running);
+    let at_work = running.iter().copied().find(|step| run.step(*step).is_builder());
+    run.owes_a_turn = at_work.or(run.steps.last_builder());
+    for step in running {
+        if run.step(step).is_ask() {
+            run.steps.reopen(step);
         }
     }
+}
 
-    /// The plan's card is shown again, after a word that was to change the plan.
-    fn reconsider_the_plan(&mut self) {
-        if self.record.worktree.is_none() {
-            self.memos.forget(Place::Opening);
-        }
-    }
-
-    /// Starts afresh on each card that was not answered with one of the words to `keep`.
-    fn reconsider_cards(&mut self, keep: &[Word]) {
-        let asks = self.steps.indices().filter(|step| self.step(*step).is_ask());
-        let cards =
-            asks.map(|ask| (Place::Step(ask), Key::Answer)).chain([(Place::Impasse, Key::Answer0)]);
-        for (place, answer) in cards.collect::<Vec<_>>() {
-            let held = self.at(place).memo(answer).map(|memo| &memo.held);
-
-            if !matches!(held, Some(Held::Reply(Reply::Said(said))) if keep.contains(&said.word)) {
-                self.memos.forget(place);
-            }
-        }
-    }
-
-    fn hear(&mut self, said: &str) {
-        self.said.extend((!said.is_empty()).then(|| said.to_owned()));
-    }
-
-    fn keep(&mut self, name: String, text: &str) {
-        if !text.is_empty() {
-            self.to_keep.push_back((name, format!("{}\n", text.trim_end())));
-        }
+fn keep(run: &mut FlowDriver, name: String, text: &str) {
+    if !text.is_empty() {
+        run.to_keep.push_back((name, format!("{}\n", text.trim_end())));
     }
 }

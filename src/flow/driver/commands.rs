@@ -1,9 +1,15 @@
 //! Steps that run commands, and bringing every required check up to the current tree.
 
-use super::{FlowDriver, agent};
-use crate::core::{Bounds, Checklist, Go, Rerun, RunRecord, Scope, Stretch, transcript};
-use crate::protocol::*;
-use crate::text::{count, truncate_start};
+use super::refresh::look_afresh;
+use super::state::FlowDriver;
+use super::{adopting, agent};
+use crate::core::{
+    Bounds, CheckState, Checklist, Go, Required, Rerun, Scope, TOO_MANY_CHECKS, Tally, transcript,
+};
+use crate::protocol::{
+    Cause, Check, FlowDecision, Key, Place, StepIndex, StepKind, StepResult, Verdict,
+};
+use crate::text::count;
 use crate::view::format;
 
 pub(super) fn run_step(run: &FlowDriver, index: StepIndex, command: &Check) -> Go<StepResult> {
@@ -16,112 +22,115 @@ pub(super) fn run_step(run: &FlowDriver, index: StepIndex, command: &Check) -> G
 }
 
 pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> {
-    let checks = run.steps.checks_of(index, &run.record.checks.added);
     let scope = run.at(Place::Step(index));
-    scope.run_checks(&checks, Rerun::All)?;
-    let result = verdict_on(&run.record, &checks);
-    if run.step(index).optional || !run.checklist().unproven().is_empty() {
+    let checklist = run.record.checklist_of(index);
+    let first = if run.steps[index].keeps_results { Rerun::Unknown } else { Rerun::All };
+    scope.run_checks(&checklist.checks().collect::<Vec<_>>(), first)?;
+    let mut result = result_of(&checklist);
+    if run.step(index).optional || !result.passed {
         return Ok(result);
     }
-    let doubted = weigh(run, scope, index)?;
-    let verdict = run.record.evidence().map(|it| format!("; {}", it.verdict.name()));
-    let verdict = verdict.filter(|it| !it.ends_with("passed")).unwrap_or_default();
-    Ok(doubted.unwrap_or(StepResult { summary: result.summary + &verdict, ..result }))
+    scope.prove(run.record.proof_request())?;
+    if let Some(doubted) = doubted_result(run, index) {
+        return Ok(doubted);
+    }
+    let standing = run.record.standing();
+    if standing.proof_failure().is_some() {
+        result.summary += "; not established";
+    } else if let Some(evidence) = standing.evidence()
+        && evidence.verdict != Verdict::Passed
+    {
+        result.summary += &format!("; {}", evidence.verdict.name());
+    }
+    Ok(result)
 }
 
-/// Makes the extra runs, and gives the failure of the step `owner` if the work is to go back for them.
-/// A person who attends decides on a concern, and otherwise the builder gets one chance to answer it.
-fn weigh(run: &FlowDriver, scope: Scope<'_>, owner: StepIndex) -> Go<Option<StepResult>> {
-    let (record, Some(request)) = (&run.record, run.checklist().proof_request()) else {
-        return Ok(None);
-    };
-    scope.prove(&request)?;
-    let Some(evidence) = record.evidence().filter(|it| !it.cancelled) else { return Ok(None) };
-    let is_doubted = evidence.verdict == Verdict::Doubtful
+/// The failure of the step `owner`, if the work is to go back for its verdict. A person who attends
+/// decides on a concern, and otherwise the builder gets one chance to answer it.
+fn doubted_result(run: &FlowDriver, owner: StepIndex) -> Option<StepResult> {
+    let record = &run.record;
+    let evidence = record.standing().evidence()?;
+    let may_go_back =
+        run.steps.can_go_back(owner) && !record.tree.undone && run.adoption().is_none();
+    if evidence.cancelled || !may_go_back {
+        return None;
+    }
+    let doubted = evidence.verdict == Verdict::Doubtful
         && !record.consent.is_attended()
         && !run.steps[owner].was_doubted;
     let lacks_a_test = record.lacks_proof()
         && evidence.verdict == Verdict::Passed
         && evidence.not_established.is_empty()
-        && !run.steps.builders_follow(owner);
+        && !run.steps.graph.builders_follow(owner);
+    if !doubted && !lacks_a_test {
+        return None;
+    }
+    let summary = if doubted { "the pass is doubtful" } else { "no test shows the change" };
     let reply = format!(
         "The checks pass, but running the old and the new tests on the old and the new code showed \
          this. Fix it, or say in your reply why it is right.\n{}",
         record.doubts_for_an_agent()
     );
-    let summary = if is_doubted { "the pass is doubtful" } else { "no test shows the change" };
-    let goes_back = (is_doubted || lacks_a_test)
-        && run.steps.can_go_back(owner)
-        && !record.tree.undone
-        && run.adoption().is_none();
-    Ok(goes_back
-        .then(|| StepResult { doubted: is_doubted, ..StepResult::new(false, summary, reply) }))
+    Some(StepResult { doubted, ..StepResult::new(false, summary, reply) })
 }
 
-/// A required check that is red on the current tree fails the step that owns it.
-pub(super) fn prove(run: &FlowDriver, scope: Scope<'_>) -> Go<()> {
+/// Runs whatever the standing still waits for. A required check that is red on the current tree
+/// fails the step that owns it.
+pub(super) fn settle_the_standing(run: &FlowDriver, scope: Scope<'_>) -> Go<()> {
     if run.adopted_passes().is_some() {
-        return super::adopting::require_the_same_tree(run, scope);
+        return adopting::require_the_same_tree(run, scope);
     }
-    let (owners, checks): (Vec<_>, Vec<_>) = run.required_checks().into_iter().unzip();
     look_afresh(scope, Cause::Outside, &Bounds::default())?;
-    scope.run_checks(&checks, Rerun::Unknown)?;
-    let is_red = |check: &&Check| !Checklist::of(&run.record, [*check]).unproven().is_empty();
-    let Some(red) = checks.iter().position(is_red) else {
-        let Some(owner) = owners.last().copied() else { return Ok(()) };
-        let was_weighed =
-            run.checklist().proof_request().is_some_and(|it| run.record.has_proven(&it));
-        // A step that has just weighed this tree and passed has had its say.
-        let has_passed = was_weighed && matches!(run.step(owner).kind, StepKind::Checks(_));
-        return match weigh(run, scope, owner)?.filter(|_| !has_passed && !run.step(owner).is_ask())
-        {
-            Some(result) => Err(FlowDecision::Unproven(owner, Box::new(result)).into()),
-            None => Ok(()),
-        };
-    };
-    Err(FlowDecision::Unproven(owners[red], Box::new(verdict_on(&run.record, &checks))).into())
-}
-
-/// Looks at the tree, and installs the dependencies that a merge or a person's edit brought.
-pub(super) fn look_afresh(scope: Scope<'_>, claimed: Cause, bounds: &Bounds) -> Go<()> {
-    install_for(scope, &Key::Install.into(), scope.survey_within(Key::Look, claimed, bounds)?.1)
-}
-
-/// The same, after a move of our own to other files.
-pub(super) fn look_afresh_as(scope: Scope<'_>, name: Key) -> Go<()> {
-    install_for(scope, &name.then(Key::Install), scope.survey(name, Cause::Outside)?)
-}
-
-fn install_for(scope: Scope<'_>, under: &SlotName, stretch: &Stretch) -> Go<()> {
-    let Some(output) = scope.install_as(under, &stretch.installs, Cause::Install)? else {
+    let checklist = run.record.checklist();
+    scope.run_checks(&checklist.checks().collect::<Vec<_>>(), Rerun::Unknown)?;
+    let Some(last_owner) = checklist.required.last().and_then(|required| required.owner) else {
         return Ok(());
     };
-    let output = truncate_start(&output, 2000);
-    let reason = format!("The install failed; run it in the worktree, and resume.\n{output}");
-    Err(scope.pause(reason, under))
+    if checklist.tally() != Tally::Green {
+        let red = checklist.required.iter().find(|required| required.state.result() != Some(true));
+        let owner = red.and_then(|required| required.owner).unwrap_or(last_owner);
+        return Err(FlowDecision::Unproven(owner, Box::new(result_of(&checklist))).into());
+    }
+    scope.prove(run.record.proof_request())?;
+    // A `checks` step has had its say on the verdict already, and a `run` step has not.
+    if matches!(run.step(last_owner).kind, StepKind::Run(_))
+        && let Some(result) = doubted_result(run, last_owner)
+    {
+        return Err(FlowDecision::Unproven(last_owner, Box::new(result)).into());
+    }
+    Ok(())
 }
 
-fn verdict_on(record: &RunRecord, checks: &[&Check]) -> StepResult {
-    let checklist = Checklist::of(record, checks.iter().copied());
-    let red = checklist.unproven();
-    if red.is_empty() {
+/// What the checks of `checklist` come to, as the result of a step.
+fn result_of(checklist: &Checklist<'_>) -> StepResult {
+    if matches!(checklist.tally(), Tally::Green | Tally::Empty) {
         let lines: Vec<_> =
-            checklist.checks().map(|it| format!("`{}` passed.", it.command)).collect();
-        return StepResult::new(
-            true,
-            format!("{} passed", count(lines.len(), "check")),
-            lines.join("\n"),
-        );
+            checklist.checks().map(|check| format!("`{}` passed.", check.command)).collect();
+        let summary = format!("{} passed", count(lines.len(), "check"));
+        return StepResult::new(true, summary, lines.join("\n"));
     }
-    let evidence = checklist.checks().filter(|check| red.contains(&check.name)).map(|check| {
-        match record.checks.result(check) {
-            Some(run) => run.failing() + &transcript(&check.command, &run.output, &run.exit),
-            None => format!(
-                "$ {}\nThe checks keep rewriting tracked files, so their results cannot be trusted.",
-                check.command
-            ),
+    let unproven = checklist.unproven();
+    if unproven.is_empty() {
+        return StepResult::new(false, "too many checks were named", TOO_MANY_CHECKS);
+    }
+    let evidence: Vec<_> = checklist.required.iter().filter_map(evidence_against).collect();
+    let summary = format!("{} did not pass", format::list(&unproven));
+    StepResult::new(false, summary, evidence.join("\n\n"))
+}
+
+fn evidence_against(required: &Required<'_>) -> Option<String> {
+    Some(match (required.state, required.check) {
+        (CheckState::Passed(_), _) => return None,
+        (CheckState::Failed(run), _) => {
+            run.failing() + &transcript(&run.check.command, &run.output, &run.exit)
         }
-    });
-    let summary = format!("{} did not pass", format::list(&red));
-    StepResult::new(false, summary, evidence.collect::<Vec<_>>().join("\n\n"))
+        (_, Some(check)) => format!(
+            "$ {}\nThe checks keep rewriting tracked files, so their results cannot be trusted.",
+            check.command
+        ),
+        (_, None) => format!(
+            "No command runs {}, which the developer asked for. It must be added, or waived.",
+            required.name
+        ),
+    })
 }

@@ -1,255 +1,100 @@
-//! How the run ends, and the record of it that agents, the screen and `show` all get.
+//! Why the run ended, and the report that plain output prints.
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use super::account::{aftermath, billing_section, record_sections, step_summaries};
 use super::landing::has_conflicted;
-use super::view::mark_of;
-use super::{FlowDriver, State};
-use crate::core::{Used, Wording, sections};
-use crate::protocol::*;
-use crate::text::{count, first_line, truncate_start};
-use crate::view::{Mark, billing, format};
+use super::publishing;
+use super::state::FlowDriver;
+use super::steps::State;
+use crate::core::{Closing, sections};
+use crate::protocol::{
+    Ending, Finding, FlowEnding, Halt, STOPPED_BY_HAND, Section, Signal, Status, StepIndex, Tone,
+};
+use crate::text::truncate_start;
+
+const TOO_LATE: &str =
+    "Your last note came too late for this run. `resume --note` goes on from it.";
 
 pub(super) fn ending(run: &FlowDriver) -> Ending {
+    let halt = run.halt.clone().unwrap_or_else(|| halt_for_the_signal(run));
+    let exit_code = match run.record.signal {
+        Some(signal) if halt.status != Status::Pass => signal.exit_code(),
+        _ => halt.status.flow_exit_code(),
+    };
+    let last_words = last_words(run, &halt);
+
+    let mut report = record_sections(run);
+    if run.record.standing().checks_pass() {
+        report.extend(sections::verdict(&run.record));
+    }
+    report.extend(aftermath(run));
+    report.extend(last_words.iter().cloned());
+
+    let findings = run.record.findings.outstanding().into_iter().map(Finding::line);
+    let mut outcome =
+        vec![Section::new("Findings that were skipped or are still open", Tone::Warning, findings)];
+    outcome.extend(aftermath(run));
+    outcome.extend(last_words);
+
+    let flow = Some(flow_ending(run, &halt));
+    run.record.end(Closing { status: halt.status, exit_code, report, outcome, flow, answer: None })
+}
+
+fn halt_for_the_signal(run: &FlowDriver) -> Halt {
     let is_by_hand = run.record.signal == Some(Signal::Stop);
-    let signalled = Halt::new(
-        Status::Paused,
-        if is_by_hand { STOPPED_BY_HAND } else { "Stopped by a signal." },
-    );
-    let halt = run.halt.as_ref().unwrap_or(&signalled);
-    let (code, tone) = (halt.status.flow_exit_code(), halt.status.flow_tone());
-    let passed = halt.status == Status::Pass;
+    Halt::new(Status::Paused, if is_by_hand { STOPPED_BY_HAND } else { "Stopped by a signal." })
+}
+
+/// The failing steps whose evidence the halt's reason does not give already.
+fn untold_failures(run: &FlowDriver, halt: &Halt) -> Vec<StepIndex> {
     let mut failing = run.steps.in_state(State::Failing);
     failing.retain(|step| !halt.reason.contains(&run.steps[*step].result.reply));
-    let evidence = failing.iter().map(|step| {
-        Section::quote(
-            format!("The last evidence from {}", run.step(*step).id),
-            &truncate_start(&run.steps[*step].result.reply, 4000),
-        )
-    });
-    let worktree = run
-        .record
-        .worktree
-        .iter()
-        .filter(|_| !passed)
-        .map(|folder| format!("The work is in {}", folder.display()));
-    let mut report = record_sections(run);
-    report.extend(run.record.evidence().into_iter().flat_map(Evidence::sections));
-    report.extend(aftermath(run));
-    report.extend((!run.record.consent.is_attended()).then(|| billing_section(run)));
-    let too_late = "Your last note came too late for this run. `resume --note` goes on from it.";
-    report.push(Section::new(
-        "",
-        Tone::Warning,
-        run.owes_a_turn.filter(|_| passed).map(|_| too_late),
-    ));
-    report.extend(evidence);
-    report.extend(super::publishing::sections(run));
-    report.push(Section::new(
-        format!("Run status: {}", halt.status.name()),
-        tone,
-        halt.reason.lines().map(str::to_owned).chain(worktree),
-    ));
+    failing
+}
 
-    let proof = run.proof().filter(|_| passed);
-    let last_evidence = failing
-        .first()
-        .filter(|_| halt.status == Status::Fail)
-        .map(|step| format!("\n{}", truncate_start(&run.steps[*step].result.reply, 2000)));
-    let summary = halt.reason.clone() + last_evidence.as_deref().unwrap_or_default();
-    Ending {
-        brief: Vec::new(),
-        status: halt.status,
-        exit_code: run.record.signal.filter(|_| !passed).map_or(code, |signal| signal.exit_code()),
-        report: sections::filled(report),
-        proof,
-        answer: None,
-        glance: Glance::default(),
-        flow: Some(FlowEnding {
-            summary,
-            commit: halt.commit.clone().or(run
-                .record
-                .pull
-                .tip
-                .clone()
-                .filter(|_| run.record.pull.sent.is_some())),
-            pull: run.record.pull.request().cloned(),
-            steps: step_summaries(run),
-            conflicted: has_conflicted(run),
-            limit: run.record.limit_in_the_way().filter(|_| halt.status == Status::Paused).cloned(),
-        }),
+/// What went wrong, the pull request, and then the status.
+fn last_words(run: &FlowDriver, halt: &Halt) -> Vec<Section> {
+    let has_passed = halt.status == Status::Pass;
+    let mut all = Vec::new();
+    if !run.record.consent.is_attended() {
+        all.push(billing_section(run));
     }
-}
-
-/// What a report adds to the record that agents are shown.
-pub(super) fn aftermath(run: &FlowDriver) -> [Section; 5] {
-    [
-        Section::new("The supervisor's moves", Tone::Quiet, &run.supervision.log),
-        Section::quote("The supervisor's result", &run.supervision.result),
-        sections::ignored(&run.record),
-        Section::new(
-            "Warnings",
-            Tone::Warning,
-            run.record.notices.warnings.iter().flat_map(|it| it.lines()),
-        ),
-        spend_section(run),
-    ]
-}
-
-/// The file's steps, and then each cancelled round's as `ID#ROUND`.
-pub(super) fn step_summaries(run: &FlowDriver) -> Vec<StepSummary> {
-    let steps =
-        run.steps.indices().filter(|step| !run.step(*step).implicit).map(|step| StepSummary {
-            id: run.step(step).id.clone(),
-            status: run.steps.status_of(step),
-            runs: run.steps[step].runs,
-        });
-    let cancelled = run.supervision.cancelled.iter().flat_map(|it| {
-        it.rounds
-            .clone()
-            .flat_map(move |round| loop_of(run, it.edge).map(move |id| format!("{id}#{round}")))
-    });
-    steps
-        .chain(cancelled.map(|id| StepSummary { id, status: StepStatus::Cancelled, runs: 0 }))
-        .collect()
-}
-
-/// The ids of the steps that one round at this edge runs.
-fn loop_of(run: &FlowDriver, edge: StepIndex) -> impl Iterator<Item = &str> {
-    run.steps
-        .indices()
-        .filter(move |step| run.steps.is_in_round(edge, *step))
-        .map(|step| run.step(step).id.as_str())
-}
-
-/// What the engine itself counted and measured.
-pub(super) fn record_sections(run: &FlowDriver) -> Vec<Section> {
-    let [steps, cancelled] = step_sections(run);
-    let [findings, judge] = review_sections(run, run.record.findings.iter().map(Finding::line));
-    vec![steps, cancelled, checks_section(run), findings, judge]
-}
-
-pub(super) fn step_sections(run: &FlowDriver) -> [Section; 2] {
-    let steps = run
-        .steps
-        .indices()
-        .filter(|step| !run.step(*step).implicit || run.steps[*step].runs > 0)
-        .map(|step| {
-            let progress = &run.steps[step];
-            let runs = if progress.runs > 1 {
-                format!(" ({} runs)", progress.runs)
-            } else {
-                String::new()
-            };
-            let summary = if run.steps.status_of(step) == StepStatus::Pending {
-                "pending"
-            } else {
-                &progress.result.summary
-            };
-            format!(
-                "{} {}{runs}: {}",
-                match mark_of(run, step) {
-                    Mark::Running => Mark::Pending,
-                    mark => mark,
-                }
-                .symbol(),
-                run.step(step).id,
-                first_line(summary, 200)
-            )
-        });
-    let cancelled = run.supervision.cancelled.iter().flat_map(|it| {
-        let steps = loop_of(run, it.edge).collect::<Vec<_>>().join(", ");
-        it.rounds
-            .clone()
-            .map(move |round| format!("Round {round} of {steps}: {}", first_line(&it.reason, 300)))
-    });
-    [
-        Section::new("Steps", Tone::Plain, steps),
-        Section::new("Cancelled rounds", Tone::Plain, cancelled),
-    ]
-}
-
-pub(super) fn checks_section(run: &FlowDriver) -> Section {
-    if let Some(passes) = run.adopted_passes() {
-        return sections::passes(
-            "Checks that the earlier run passed on this tree",
-            passes.to_vec(),
-        );
+    if has_passed && run.owes_a_turn.is_some() {
+        all.push(Section::new("", Tone::Warning, [TOO_LATE]));
     }
-    let rows = run.checklist().rows(Wording::Full).into_iter();
-    Section::new(
-        "Checks",
-        Tone::Plain,
-        rows.map(|row| format!("{} {}: {}", row.mark.symbol(), row.name, row.note)),
-    )
+    for step in untold_failures(run, halt) {
+        let heading = format!("The last evidence from {}", run.step(step).id);
+        all.push(Section::quote(heading, &truncate_start(&run.steps[step].result.reply, 4000)));
+    }
+    all.extend(publishing::sections(run));
+    let heading = format!("Run status: {}", halt.status.name());
+    let mut status = Section::new(heading, halt.status.flow_tone(), halt.reason.lines());
+    if !has_passed && let Some(folder) = &run.record.worktree {
+        status.lines.push(format!("The work is in {}", folder.display()));
+    }
+    all.push(status);
+    all
 }
 
-pub(super) fn review_sections(
-    run: &FlowDriver,
-    findings: impl Iterator<Item = String>,
-) -> [Section; 2] {
-    let mut by_standing: BTreeMap<&str, usize> = BTreeMap::new();
-    run.record
-        .findings
-        .iter()
-        .for_each(|finding| *by_standing.entry(finding.standing.name()).or_default() += 1);
-    let totals: Vec<_> =
-        by_standing.iter().map(|(standing, number)| format!("{number} {standing}")).collect();
-    [
-        Section::new(format!("Findings: {}", totals.join(", ")), Tone::Plain, findings),
-        Section::new("The judge", Tone::Plain, ruling_lines(run)),
-    ]
-}
-
-pub(super) fn record_as_text(run: &FlowDriver) -> String {
-    let sections = record_sections(run).into_iter().filter(|section| !section.lines.is_empty());
-    sections
-        .map(|it| format!("{}\n- {}\n", it.heading, it.lines.join("\n- ")))
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-pub(super) fn ruling_lines(run: &FlowDriver) -> Vec<String> {
-    run.rulings
-        .iter()
-        .map(|(step, round, ruling)| {
-            format!("{}, round {round}: {}", run.step(*step).id, ruling.line())
-        })
-        .collect()
-}
-
-/// Which engines are paid for by an API key.
-pub(super) fn billing_section(run: &FlowDriver) -> Section {
-    let profiles = run.record.roster.seats.values();
-    let lines = profiles.filter_map(|it| Some(format!("{}: {}", it.engine.name(), billing(it)?)));
-    Section::new("", Tone::Warning, lines.collect::<BTreeSet<_>>())
-}
-
-pub(super) fn spend_section(run: &FlowDriver) -> Section {
-    let line = |name: &str, spend: &Used| match spend.calls {
-        0 => format!("{name}: {}", format::usage(spend.usage)),
-        // Not every engine reports what it used.
-        calls if spend.usage == Default::default() => {
-            format!("{name}: {}", count(calls as usize, "call"))
-        }
-        calls => {
-            format!("{name}: {}, {}", count(calls as usize, "call"), format::usage(spend.usage))
-        }
+fn flow_ending(run: &FlowDriver, halt: &Halt) -> FlowEnding {
+    let pull = &run.record.pull;
+    let mut ending = FlowEnding {
+        summary: halt.reason.clone(),
+        commit: halt.commit.clone(),
+        pull: pull.request().cloned(),
+        steps: step_summaries(run),
+        conflicted: has_conflicted(run),
+        limit: None,
     };
-    let seats = seats_used(run);
-    let total = (seats.len() > 1).then(|| line("in all", &run.record.spend.total()));
-    Section::new(
-        "Usage by seat",
-        Tone::Quiet,
-        seats.iter().map(|(seat, used)| line(seat, used)).chain(total),
-    )
-}
-
-/// The decision model is listed as the judge.
-pub(super) fn seats_used(run: &FlowDriver) -> BTreeMap<String, Used> {
-    let mut seats = run.record.spend.seats.clone();
-    if let Some(usage) = run.record.spend.model {
-        seats.entry("judge".into()).or_default().usage += usage;
+    if ending.commit.is_none() && pull.sent.is_some() {
+        ending.commit.clone_from(&pull.tip);
     }
-    seats
+    match (halt.status, untold_failures(run, halt).first()) {
+        (Status::Fail, Some(step)) => {
+            ending.summary +=
+                &format!("\n{}", truncate_start(&run.steps[*step].result.reply, 2000));
+        }
+        (Status::Paused, _) => ending.limit = run.record.limit_in_the_way().cloned(),
+        _ => {}
+    }
+    ending
 }

@@ -1,9 +1,14 @@
 //! Where a failure goes: back to an earlier step, to a person, or to the end of the run.
 
-use super::approval::{amend, amendments, recast_builders};
-use super::{FlowDriver, State};
-use crate::core::{Checklist, Go, Pending, sections};
-use crate::protocol::*;
+use super::approval::recast_builders;
+use super::state::FlowDriver;
+use super::steps::State;
+use crate::core::words::Occasion;
+use crate::core::{Go, Next, Pending, Tally, sections};
+use crate::protocol::{
+    Card, Choice, FlowDecision, Halt, Key, Place, Return, Section, Status, StepIndex, StepKind,
+    Tone, Word,
+};
 use crate::text::{count, truncate_start};
 
 /// Nothing if no step is failing.
@@ -43,8 +48,26 @@ pub(super) fn handle_failures(run: &FlowDriver) -> Go<Option<FlowDecision>> {
 
 /// A failure with nowhere left to go.
 fn impasse(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
-    let (scope, step) = (run.at(Place::Impasse), run.step(index));
-    let result = &run.steps[index].result;
+    let scope = run.at(Place::Impasse);
+    let reason = why_it_is_stuck(run, index);
+    let fail = FlowDecision::Halted(scope.halt(Status::Fail, &reason, Key::All));
+    let has_red_checks = !matches!(run.step(index).kind, StepKind::Run(_))
+        && matches!(run.record.checklist_of(index).tally(), Tally::Red | Tally::Incomplete);
+    let has_a_way_on = has_red_checks || run.steps.way_back(index).is_some();
+    if !run.record.consent.is_attended() || !has_a_way_on {
+        return Ok(fail);
+    }
+    let said = scope.ask(Key::ImpasseAnswer, || impasse_card(run, index, &reason))?;
+    match said.word {
+        Word::Approve | Word::Revise => {
+            Ok(FlowDecision::Granted { steps: vec![index], note: said.text.clone() })
+        }
+        Word::Reject => Ok(fail),
+        _ => Err(Next::Record(scope.act_on(said)?).into()),
+    }
+}
+
+fn why_it_is_stuck(run: &FlowDriver, index: StepIndex) -> String {
     let spent = match run.steps.way_back(index) {
         Some(_) if run.record.tree.undone => " after the undo".into(),
         Some(_) if run.steps.has_tries(index) => {
@@ -53,70 +76,51 @@ fn impasse(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
         Some(_) => format!(" in {}", count(run.steps[index].sent.used as usize + 1, "round")),
         None => String::new(),
     };
-    let reason = format!("`{}` failed{spent}: {}", step.id, result.summary);
-    let fail = FlowDecision::Halted(Halt {
-        retry: vec![scope.slot(Key::All)],
-        ..Halt::new(Status::Fail, &reason)
-    });
-    let checks = run.steps.checks_of(index, &run.record.checks.added);
-    let mut red = Checklist::of(&run.record, checks).unproven();
-    red.retain(|_| !matches!(step.kind, StepKind::Run(_)));
-    if !run.record.consent.is_attended() || (run.steps.way_back(index).is_none() && red.is_empty())
-    {
-        return Ok(fail);
-    }
-    let said = scope.ask(Key::Answer0, || impasse_card(run, index, &reason, &red))?;
-    match said.word {
-        Word::Approve | Word::Revise => {
-            Ok(FlowDecision::Granted { steps: vec![index], note: said.text.clone() })
-        }
-        Word::Reject => Ok(fail),
-        _ => amend(run, scope, said, &red),
-    }
+    format!("`{}` failed{spent}: {}", run.step(index).id, run.steps[index].result.summary)
 }
 
-fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str, red: &[String]) -> Card {
-    let goes_back = run.steps.way_back(index).is_some();
-    let mut choices = vec![Choice::likely(
-        Word::Approve,
-        if goes_back { "allow one more round" } else { "run it again" },
-    )];
-    choices.extend(
-        goes_back.then(|| Choice::likely(Word::Revise, "allow one more round, with a note")),
-    );
-    let waive =
-        Choice { options: red.to_vec(), ..Choice::likely(Word::Waive, "stop requiring a check") };
-    choices.extend((!red.is_empty()).then_some(waive));
-    choices.extend(amendments(run));
-    choices.extend([
-        Choice::likely(Word::Reject, "fail the run"),
-        Choice::likely(Word::Stop, "pause the run"),
-    ]);
-    let before = red
-        .iter()
-        .filter(|name| run.record.checks.was_red_before(name))
-        .map(|name| format!("{name} was red before this run."));
+fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str) -> Card {
+    let mut choices = Vec::new();
+    if run.steps.way_back(index).is_some() {
+        choices.push(Choice::likely(Word::Approve, "allow one more round"));
+        choices.push(Choice::likely(Word::Revise, "allow one more round, with a note"));
+    } else {
+        choices.push(Choice::likely(Word::Approve, "run it again"));
+    }
+    choices.push(Choice::likely(Word::Reject, "fail the run"));
+    choices.push(Choice::likely(Word::Stop, "pause the run"));
+
+    let checklist = run.record.checklist_of(index);
+    let mut history = Vec::new();
+    for red in checklist.red_runs() {
+        let name = &red.check.name;
+        if run.record.checks.was_red_before(name) {
+            history.push(format!("{name} was red before this run."));
+        }
+        if red.tries > 1 {
+            history.push(format!("{name} has failed {} times on these files.", red.tries));
+        }
+    }
     let reply = &run.steps[index].result.reply;
     let evidence = truncate_start(reply, 4000);
-    let sections = vec![
+    let mut sections = vec![
         Section::new("", Tone::Bad, [reason]),
         recast_builders(run),
-        Section::new("", Tone::Plain, before),
+        Section::new("", Tone::Plain, history),
         sections::ignored(&run.record),
-        // The evidence starts with these, unless it is cut.
-        Section::new(
-            "What failed",
-            Tone::Quoted,
-            run.checklist().failures().into_iter().filter(|_| evidence != *reply),
-        ),
-        Section::quote("The last evidence", &evidence),
     ];
-    let diff = run.record.tree.change();
-    run.record.open_to_review(Card {
+    // The evidence starts with the tests that failed, unless it is cut.
+    if evidence != *reply {
+        sections.push(Section::new("What failed", Tone::Quoted, checklist.failures()));
+    }
+    sections.push(Section::quote("The last evidence", &evidence));
+    sections.extend(run.record.revision_sections());
+    let card = Card {
         title: format!("{} has no round left", run.step(index).id),
-        sections: [sections, run.record.revision_sections()].concat(),
-        diff,
+        sections,
+        diff: run.record.tree.change(),
         choices,
         ..Card::default()
-    })
+    };
+    run.record.with_shared_words(card, Occasion::Stuck)
 }

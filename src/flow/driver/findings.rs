@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::FlowDriver;
-use crate::protocol::*;
+use super::state::FlowDriver;
+use crate::protocol::{Contract, Finding, FindingStatus, Remark, StepIndex, StepKind};
 
 /// How much of two summaries' words must be the same for them to be one finding.
 const SAME_WORDS: f64 = 0.7;

@@ -1,9 +1,12 @@
 //! Following a pull request until CI is green and every comment has its answer.
 
-use super::FlowDriver;
 use super::publishing::{fetch, pull_effect};
+use super::state::FlowDriver;
 use crate::core::{Go, Watch};
-use crate::protocol::*;
+use crate::protocol::{
+    CiJob, Feedback, FlowDecision, JobState, Key, Place, PullEffect, PullState, PullStatus,
+    PullTerms, ReviewComment, Status, WatchLimits, WatchRequest,
+};
 use crate::text::count;
 use crate::view::format;
 
@@ -87,7 +90,7 @@ fn begin_a_round(run: &FlowDriver, feedback: Feedback) -> Go<FlowDecision> {
         return Err(scope.mismatch(Key::All));
     };
     pull_effect(scope, (Key::Merge, Key::All), "catch up", PullEffect::MoveTo { from, to })?;
-    super::commands::look_afresh_as(scope, Key::Merged)?;
+    super::refresh::look_afresh_as(scope, Key::Merged)?;
     Ok(FlowDecision::Answering(feedback))
 }
 

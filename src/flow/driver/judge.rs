@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::FlowDriver;
 use super::judge_query::query;
+use super::state::FlowDriver;
 use crate::core::{Go, together};
-use crate::protocol::*;
+use crate::protocol::{
+    Answer, Card, Effect, Finding, FindingStatus, FlowDecision, Judge, Key, Outcome, Place, Ruling,
+    Section, Severity, Span, StepIndex, StepResult, StopReason, Tone,
+};
 
 /// With the four general questions, well inside the 64 that the strictest provider takes.
 const FINDINGS_A_REQUEST: usize = 40;

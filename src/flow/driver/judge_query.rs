@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::FlowDriver;
 use super::judge::{GAUGES, REASONS, STOP_REASON};
-use crate::protocol::*;
+use super::state::FlowDriver;
+use crate::protocol::{Finding, FindingStatus, Query, Question, QuestionKind, StepIndex};
 use crate::text::{redact, redact_json, truncate};
 
 /// With the questions, this keeps a request under 60 KB.

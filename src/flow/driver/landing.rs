@@ -1,20 +1,24 @@
 //! The end of a run that passed: one commit, of the very tree that was checked and approved.
 
-use super::FlowDriver;
-use super::commands::prove;
+use super::commands::settle_the_standing;
 use super::message::commit_message;
 use super::publishing::{fetch, publish};
+use super::state::FlowDriver;
 use crate::core::{Go, Held, Hold, Pending, Scope};
-use crate::protocol::*;
+use crate::protocol::{
+    Attendance, Authority, Effect, FlowDecision, Halt, Key, LandRequest, Landing, Outcome, Place,
+    Request, Span, Status,
+};
 
 pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
     if run.record.pull.is_published {
         return super::following::follow(run);
     }
-    let (scope, has_a_pull) = (run.at(Place::Landing), run.record.pull.terms.is_some());
+    let scope = run.at(Place::Landing);
+    let has_a_pull = run.record.pull.terms.is_some();
     let Some(change) = run.record.tree.so_far.clone() else { return Err(scope.mismatch(Key::All)) };
     if !scope.has(Key::Ready) {
-        prove(run, scope)?;
+        settle_the_standing(run, scope)?;
         hold_to_the_approval(run, &change)?;
         require_consent(run)?;
         if let Some(adoption) = run.adoption().filter(|it| it.has_a_hook && it.commit.is_none()) {
@@ -22,6 +26,10 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
         }
         // From here a resume finishes this very landing before it looks at anything else.
         return Ok(FlowDecision::Noted(scope.slot(Key::Ready), Vec::new()));
+    }
+    // A commit that is made stays made. All else is still held to the standing and the yes.
+    if has_a_pull || !scope.has(Key::Land) {
+        require_consent(run)?;
     }
     let published = fetch(run, scope)?;
     let adopted =
@@ -39,7 +47,6 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
         )));
     }
     let request = || {
-        require_consent(run)?;
         let request = LandRequest {
             snapshot: change.to,
             base: run.record.tree.base.clone(),
@@ -95,14 +102,18 @@ fn hold_to_the_approval(run: &FlowDriver, change: &Span) -> Go<()> {
 }
 
 fn require_consent(run: &FlowDriver) -> Go<()> {
-    run.record.may_land().map_err(|hold| match hold {
+    let scope = run.at(Place::Landing);
+    run.record.may_finish().map_err(|hold| match hold {
+        // Getting ready again runs whatever the standing waits for.
+        Hold::NotProven if scope.has(Key::Ready) => FlowDecision::Reopened(Place::Landing).into(),
+        Hold::NotProven => scope.mismatch(Key::All),
         Hold::NoYes => ask_again(run),
-        Hold::Objections(objections) => pause_on_objections(run.at(Place::Landing), &objections),
+        Hold::Objections(objections) => pause_on_objections(scope, &objections),
     })
 }
 
 fn ask_again(run: &FlowDriver) -> Pending {
-    match run.steps.last_ask() {
+    match run.steps.graph.last_ask {
         Some(ask) => FlowDecision::Reopened(Place::Step(ask)).into(),
         None => run.at(Place::Landing).mismatch(Key::All),
     }

@@ -1,9 +1,9 @@
 //! The commit's message, and asking the user's hooks about it before it is too late.
 
-use super::FlowDriver;
+use super::state::FlowDriver;
 use crate::core::{Go, Next, Scope};
 use crate::flow::message::{LONGEST_LINE, paragraphs, wrapped};
-use crate::protocol::*;
+use crate::protocol::{Cause, CommitPlan, Decision, Effect, FlowDecision, Key};
 use crate::text::{first_line, plain_line, truncate_start};
 use crate::view::format;
 
@@ -12,14 +12,20 @@ pub(super) fn commit_message(run: &FlowDriver) -> String {
     if let Some(message) = message {
         return format!("{}\n", message.trim());
     }
-    let (passes, waivers) = run.proof().map(|it| (it.passed, it.waivers)).unwrap_or_default();
-    let passes = passes.iter().map(|it| format!("Passed: {}", it.command));
-    let waivers = waivers.iter().map(|it| format!("Waived: {} ({})", it.check, it.reason));
-    let issue = run.flow.ticket.iter().filter(|ticket| ticket.starts_with("https://"));
-    let facts = [format!("Workflow: {}", run.flow.name)].into_iter().chain(passes).chain(waivers);
-    let facts =
-        facts.chain(issue.map(|url| format!("Issue: {url}"))).chain([run_line(&run.setup.id)]);
-    let facts: Vec<_> = facts.map(|line| fitted(&plain_line(&line))).collect();
+    let mut facts = vec![format!("Workflow: {}", run.flow.name)];
+    for pass in run.record.passes() {
+        facts.push(format!("Passed: {}", pass.command));
+    }
+    for waiver in run.record.all_waivers() {
+        facts.push(format!("Waived: {} ({})", waiver.check, waiver.reason));
+    }
+    if let Some(address) = &run.flow.ticket
+        && address.starts_with("https://")
+    {
+        facts.push(format!("Issue: {address}"));
+    }
+    facts.push(run_line(&run.setup.id));
+    let facts: Vec<_> = facts.iter().map(|line| fitted(&plain_line(line))).collect();
     let parts =
         [subject(run), wrapped(why), wrapped(&what(run)), references.join("\n"), facts.join("\n")];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"

@@ -1,10 +1,14 @@
 //! The moves that are open to a supervisor, and holding its reply to them.
 
-use super::opening::outline;
-use super::schedule::next_skip;
-use super::{FlowDriver, State};
+use super::apply::take_in;
+use super::outline::outline;
+use super::skips::next_skip;
+use super::state::FlowDriver;
+use super::steps::State;
 use crate::flow::reply::{Direction, Move, WaivedFinding};
-use crate::protocol::*;
+use crate::protocol::{
+    Entry, Event, Finding, FindingStatus, FlowDecision, Severity, StepIndex, Visit,
+};
 use crate::text::{count, truncate};
 
 /// What a move would lead to.
@@ -38,7 +42,7 @@ fn prospect(run: &FlowDriver, again: bool, waived: &[Finding]) -> Prospect {
         ..Visit::default()
     })));
     while let Some(event) = decision.map(|it| Event::Decided(it.into())) {
-        after.take_in(&Entry { at: Default::default(), ms: 0, event });
+        take_in(&mut after, &Entry { at: Default::default(), ms: 0, event });
         decision = next_skip(&after);
     }
     let mut released = after.steps.ready();

@@ -1,11 +1,16 @@
 //! Before any agent is paid: the plan, the worktree, the install, and the checks as they stand.
 
-use super::FlowDriver;
-use super::approval::{amend, worker_choices};
 use super::message::{commit_message, refusal_of};
-use crate::core::Go;
-use crate::protocol::*;
-use crate::text::{count, first_line, truncate_start};
+use super::outline::outline;
+use super::state::FlowDriver;
+use crate::core::words::{self, Occasion};
+use crate::core::{Go, Next};
+use crate::protocol::{
+    Authority, Card, Cause, Choice, Decider, Destination, Effect, FlowDecision, Install, Judge,
+    Key, Outcome, Place, Proving, PullTerms, RepoConfig, Request, Router, Section, Status, Step,
+    Tone, Word,
+};
+use crate::text::{first_line, truncate_start};
 use crate::view::{describe_images, describe_watch, format};
 
 pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
@@ -18,8 +23,10 @@ pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
         let said = scope.ask(Key::Plan, || plan_card(run))?;
         match said.word {
             Word::Approve => {}
-            Word::Worker | Word::LetTest => return amend(run, scope, said, &[]),
-            _ => return fail("The plan was rejected, and nothing ran.".into(), Key::Plan),
+            Word::Reject => {
+                return fail("The plan was rejected, and nothing ran.".into(), Key::Plan);
+            }
+            _ => return Err(Next::Record(scope.act_on(said)?).into()),
         }
     }
     match scope.outcome(Key::Worktree, || {
@@ -51,11 +58,11 @@ pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
         return fail(reason, Key::Message);
     }
     // Which projects of a monorepo count is known only once something has changed.
-    let (mut checks, project) = (run.required_checks(), &run.record.checks.project);
-    checks
-        .retain(|(_, check)| project.folder_of(&check.name).is_none() || project.areas.len() == 1);
-    for (at, (_, check)) in checks.iter().enumerate() {
-        scope.check_if_set_up(&Key::Check.then(Key::Nth(at)), check)?;
+    let project = &run.record.checks.project;
+    let mut checks: Vec<_> = run.record.checklist().checks().collect();
+    checks.retain(|check| project.folder_of(&check.name).is_none() || project.areas.len() == 1);
+    for (position, check) in checks.iter().enumerate() {
+        scope.check_if_set_up(&Key::Check.then(Key::Nth(position)), check)?;
     }
     if !checks.is_empty() {
         scope.survey(Key::Checked, Cause::Check)?;
@@ -85,53 +92,20 @@ fn plan_card(run: &FlowDriver) -> Card {
         Section::new("Steps", Tone::Plain, steps.filter(|_| run.adoption().is_none())),
         Section::new("Terms", Tone::Plain, terms(run)),
     ];
-    let choices = [
+    let mut choices = vec![
         Choice::likely(Word::Approve, "run this plan; you are asked again before it lands"),
         Choice::likely(Word::Reject, "run nothing"),
         Choice::likely(Word::Stop, "leave it for later"),
     ];
+    words::offer(&run.record, Occasion::Plan, &mut choices);
     Card {
         title: format!("PLAN {} in {}", flow.name, run.setup.repo.display()),
         headline: format!("Start the workflow {} in {}", flow.name, run.setup.repo.display()),
         plan: Some(flow.plan_after(run.setup.follows.as_ref())),
         sections,
-        choices: choices.into_iter().chain(worker_choices(run)).collect(),
+        choices,
         ..Card::default()
     }
-}
-
-/// What a step is, and where it leads.
-pub(super) fn outline(run: &FlowDriver, step: &Step) -> String {
-    let mut parts = vec![match &step.kind {
-        StepKind::Agent { seat, .. } => {
-            format!("{} ({})", seat.name, seat.profile.engine.name())
-        }
-        StepKind::Run(command) => command.command.to_string(),
-        StepKind::Checks(checks) => count(checks.len(), "check"),
-        StepKind::Panel { seats, agree, .. } => {
-            format!("panel, {agree} of {} to approve", seats.len())
-        }
-        StepKind::Ask(_) => "you see the change".into(),
-    }];
-    parts.extend(step.when.map(|when| {
-        format!("if {} {}", run.step(when.step).id, if when.passed { "passes" } else { "fails" })
-    }));
-    parts.extend(step.optional.then(|| "optional".into()));
-    parts.extend(step.send_back.as_ref().map(|edge| {
-        let to: Vec<_> = edge.to.iter().map(|target| run.step(*target).id.as_str()).collect();
-        let by = match (&step.kind, edge.by) {
-            (StepKind::Ask(_), _) => " on `revise`".into(),
-            (_, Decider::Rule) => format!(", {}", count(edge.rounds as usize, "round")),
-            (_, Decider::Judge) => {
-                format!(" by the judge, {}", count(edge.rounds as usize, "round"))
-            }
-            (_, Decider::Supervisor) => {
-                format!(" by the supervisor, {}", count(edge.rounds as usize, "round"))
-            }
-        };
-        format!("back to {}{by}", to.join(" and "))
-    }));
-    parts.join("; ")
 }
 
 fn terms(run: &FlowDriver) -> Vec<String> {

@@ -1,13 +1,16 @@
 //! A review: every seat at once, then one list, then the votes, then the judge.
 
-use super::FlowDriver;
 use super::findings::filed;
 use super::judge::judge;
 use super::prompt::{prompt_on_findings, step_prompt};
 use super::seat::{call_on, consult, pause_on};
+use super::state::FlowDriver;
 use crate::core::{Call, Go, NoReply, Replied, Scope, together};
 use crate::flow::reply::{Ballot, Grouping, Review, Side, Verdict, each_once};
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Decider, Finding, FindingStatus, FlowDecision, Key, Place, Seat, Severity, StepIndex,
+    StepKind, StepResult,
+};
 use crate::text::{count, first_line};
 
 const MERGE: &str = "Several reviewers wrote these findings apart. Group those that name \

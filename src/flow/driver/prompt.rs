@@ -1,11 +1,13 @@
 //! What each seat is told: its step's own prompt, and then what the engine knows.
 
-use super::FlowDriver;
-use super::ending::record_as_text;
+use super::account::record_as_text;
 use super::findings::findings_for;
 use super::moves::legal_moves;
+use super::state::FlowDriver;
 use crate::core::{ADD_A_TEST, Memory, NO_WEAKENING, Prompt, PromptText, command_rule};
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Contract, Finding, FindingStatus, Place, Proving, StepIndex, Supervisor,
+};
 use crate::text::truncate_start;
 
 const IN_REVIEW: &str = "The task has been built and committed, and is in a pull request. The work now \
@@ -25,7 +27,7 @@ pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> PromptText {
     prompt.pass_on_the_review(&run.record);
     prompt.list("Rules", &rules(run, index));
 
-    let named = run.record.findings.named_in(&run.said.join(" "));
+    let named = run.record.findings.named_in(&run.record.brief.said().join(" "));
     prompt.show("The findings that the developer names", &Finding::listed(named));
     let earlier = "Your last findings. If one still stands, start its summary with its id";
     prompt.show(earlier, &Finding::listed(&run.record.findings.superseded(index)));
@@ -111,7 +113,7 @@ fn opening_with(run: &FlowDriver, text: &str, memory: Memory) -> Prompt {
     } else if !text.contains(run.setup.task.trim()) {
         prompt.say("The task", &run.setup.task);
     }
-    prompt.list("What the developer said and decided, oldest first", &run.said);
+    prompt.list("What the developer said and decided, oldest first", &run.record.brief.said());
     prompt
 }
 
@@ -119,21 +121,21 @@ fn show_the_work(run: &FlowDriver, prompt: &mut Prompt) {
     let skipped =
         run.record.findings.iter().filter(|finding| finding.standing == FindingStatus::Skipped);
     prompt.show("Findings that were skipped; do not raise them again", &Finding::listed(skipped));
-    let results =
-        run.required_checks().into_iter().map(|(_, check)| match run.record.checks.result(check) {
-            _ if run.record.checks.waiver(&check.name).is_some() => {
-                format!("{}: waived by the developer", check.command)
+    let mut results = Vec::new();
+    for check in run.record.checklist().checks() {
+        let state = match run.record.checks.result(check) {
+            Some(result) if result.passed() => "passed".into(),
+            Some(result) => {
+                format!("failed ({})\n{}", result.exit, truncate_start(&result.output, 2000))
             }
-            Some(result) if result.exit.is_success() => format!("{}: passed", check.command),
-            Some(result) => format!(
-                "{}: failed ({})\n{}",
-                check.command,
-                result.exit,
-                truncate_start(&result.output, 2000)
-            ),
-            None => format!("{}: not run on this tree", check.command),
-        });
-    prompt.show("The checks, as dev-agent ran them", &results.collect::<Vec<_>>().join("\n"));
+            None => "not run on this tree".into(),
+        };
+        results.push(format!("{}: {state}", check.command));
+    }
+    for waiver in &run.record.checks.waivers {
+        results.push(format!("{}: waived by the developer", waiver.check));
+    }
+    prompt.show("The checks, as dev-agent ran them", &results.join("\n"));
     prompt.show(
         "Concerns about that pass, from running the old and the new tests",
         &run.record.doubts_for_an_agent(),

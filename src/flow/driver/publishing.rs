@@ -1,10 +1,14 @@
 //! From a commit on a branch to a pull request: what is proposed, the push, and the text.
 
-use super::FlowDriver;
 use super::message::commit_message;
+use super::state::FlowDriver;
 use crate::core::{Go, Next, Scope};
 use crate::flow::description;
-use crate::protocol::*;
+use crate::protocol::{
+    Authority, BODY_LIMIT, Choice, Decision, Effect, FlowDecision, Key, Outcome, Place, Proposal,
+    PullEffect, PullOutcome, Purpose, Request, STOPPED_BY_HAND, Said, Section, Sent, TITLE_LIMIT,
+    Tone, Word,
+};
 use crate::text::{first_line, plain_line, safe};
 
 /// Room for what goes before and after a reply.

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::FlowDriver;
-use super::ending::{aftermath, review_sections, seats_used, step_sections, step_summaries};
+use super::account::{aftermath, review_sections, seats_used, step_sections, step_summaries};
+use super::state::FlowDriver;
 use crate::core::{Used, sections};
-use crate::protocol::*;
+use crate::protocol::{Finding, FindingStatus, Section, Severity, StepSummary, Usage};
 
 #[derive(Serialize)]
 pub(crate) struct FlowReport {

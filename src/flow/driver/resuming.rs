@@ -1,8 +1,12 @@
 //! The tree on either side of a pause, and what else a resume calls for.
 
-use super::{FlowDriver, State, commands, supervisor};
+use super::state::FlowDriver;
+use super::steps::State;
+use super::{refresh, supervisor};
 use crate::core::{Bounds, Go, Next, Pending};
-use crate::protocol::*;
+use crate::protocol::{
+    Authority, Cause, Effect, FlowDecision, Key, Outcome, Place, Request, Return, StepIndex,
+};
 
 /// Looks at what was still running, so that only the person's edits are left for a resume to find.
 pub(super) fn last_look(run: &FlowDriver) -> Option<Next> {
@@ -31,7 +35,7 @@ pub(super) fn catch_up(run: &FlowDriver) -> Go<FlowDecision> {
     let is_landing = run.at(Place::Landing).has(Key::Ready);
     if !is_landing && run.adopted_passes().is_none() {
         let (cause, bounds) = open_work(run);
-        commands::look_afresh(run.at(Place::Resuming), cause, &bounds)?;
+        refresh::look_afresh(run.at(Place::Resuming), cause, &bounds)?;
     }
     if let Some(more) = supervisor::more_visits(run) {
         return Ok(more);

@@ -1,7 +1,7 @@
 //! Sending work back to an earlier step, and how often that may happen.
 
 use super::steps::{Returns, State, Steps};
-use crate::protocol::*;
+use crate::protocol::{Decider, Return, StepIndex};
 
 /// The tries of a red check at a supervisor's edge, whose own rounds count something else.
 const REPAIR_TRIES: u32 = 3;
@@ -85,7 +85,7 @@ impl Steps {
 
     /// The builders that CI's failures and review comments go to: those that `revise` would reach.
     pub(super) fn fixers(&self) -> Vec<StepIndex> {
-        let mut steps = self.last_ask().and_then(|ask| self.way_back(ask)).unwrap_or_default();
+        let mut steps = self.graph.last_ask.and_then(|ask| self.way_back(ask)).unwrap_or_default();
         steps.retain(|step| self.step(*step).is_builder());
         if steps.is_empty() {
             self.graph.builders.last().copied().into_iter().collect()

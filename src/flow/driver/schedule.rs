@@ -5,18 +5,23 @@ use super::approval::approve;
 use super::commands::{checks_step, run_step};
 use super::ending::ending;
 use super::failures::handle_failures;
-use super::findings::findings_for;
 use super::landing::land;
 use super::opening::open;
 use super::panel::panel_step;
 use super::resuming::{catch_up, last_look, start_from_the_newest_commit};
+use super::skips::next_skip;
+use super::state::FlowDriver;
+use super::steps::State;
 use super::supervisor::{is_released, visit, visit_is_due};
-use super::{FlowDriver, State};
 use crate::core::{Go, Next, Pending, together};
-use crate::protocol::*;
+use crate::protocol::{
+    Authority, Effect, FlowDecision, Halt, Key, Place, Request, Return, Status, StepIndex,
+    StepKind, StepStatus,
+};
 
 pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
-    let is_keeping = run.record.requests().any(|request| request.slot.is_none());
+    let is_keeping =
+        run.record.requests().any(|request| matches!(request.effect, Effect::Keep { .. }));
     if let Some((name, text)) = run.to_keep.front().cloned().filter(|_| !is_keeping) {
         return Err(Next::Do(Request::new(
             "keep",
@@ -89,35 +94,6 @@ fn advance(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
         StepKind::Panel { .. } => panel_step(run, index)?,
     };
     Ok(FlowDecision::Ended(index, Box::new(result)))
-}
-
-pub(super) fn next_skip(run: &FlowDriver) -> Option<FlowDecision> {
-    run.steps
-        .ready()
-        .into_iter()
-        .find_map(|index| Some(FlowDecision::Skipped(index, reason_to_skip(run, index)?)))
-}
-
-fn reason_to_skip(run: &FlowDriver, index: StepIndex) -> Option<String> {
-    let step = run.step(index);
-    if let Some(when) = step.when {
-        let (wanted, verb) =
-            if when.passed { (StepStatus::Pass, "pass") } else { (StepStatus::Fail, "fail") };
-        if run.steps[when.step].state != State::Settled(wanted) {
-            return Some(format!("{} did not {verb}", run.step(when.step).id));
-        }
-    }
-    let has_nothing_to_do =
-        || findings_for(run, index).is_empty() && run.steps[index].feedback.is_empty();
-    match step.kind {
-        StepKind::Ask(_) if run.record.consent.attendance == Attendance::Unattended => {
-            Some("unattended".into())
-        }
-        _ if step.contract() == Some(Contract::Resolutions) && has_nothing_to_do() => {
-            Some("nothing to fix".into())
-        }
-        _ => None,
-    }
 }
 
 fn may_start(run: &FlowDriver, step: StepIndex, running: &[StepIndex]) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::core::{Call, Go, NoReply, Pending, PromptText, Replied, Scope};
 use crate::flow::reply::{self, Form};
-use crate::protocol::*;
+use crate::protocol::{Access, Halt, Key, Seat, Session, Status, WorkerReport};
 use crate::text::{fenced, truncate};
 
 /// Such as `builder (codex)`.

@@ -1,9 +1,12 @@
 //! A workflow's steps, and where each stands.
 
-use super::graph::Graph;
-use super::view::Round;
-use crate::core::{Bounds, TreeLog};
-use crate::protocol::*;
+use crate::core::{Bounds, Graph, TreeLog};
+use crate::protocol::{
+    Contract, Decider, Seating, Section, Snapshot, Span, Step, StepIndex, StepResult, StepStatus,
+    Tone,
+};
+use crate::text::{first_line, truncate_start};
+use crate::view::Mark;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Steps {
@@ -30,6 +33,8 @@ pub(super) struct Progress {
     pub(super) taken: Returns,
     /// It has sent the work back once for a concern.
     pub(super) was_doubted: bool,
+    /// A person has just had its checks run, so its next run takes those results.
+    pub(super) keeps_results: bool,
     /// The rounds that a supervisor has added at this step's edge.
     pub(super) repeats: u32,
     /// What it was sent back with: a heading, and the evidence.
@@ -62,6 +67,32 @@ pub(super) enum State {
     Settled(StepStatus),
 }
 
+/// How one round of a step ended. The whole of a seat's reply is in the run's folder.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Round {
+    pub(super) number: u32,
+    passed: bool,
+    summary: String,
+    reply: String,
+}
+
+impl Round {
+    pub(super) fn of(number: u32, result: &StepResult) -> Self {
+        let summary = first_line(&result.summary, 200);
+        let reply = truncate_start(&result.reply, 2000);
+        Self { number, passed: result.passed, summary, reply }
+    }
+
+    pub(super) fn section(&self) -> Section {
+        let mark = if self.passed { Mark::Passed } else { Mark::Failed }.symbol();
+        let title = format!("{mark} Round {}: {}", self.number, self.summary);
+        match self.reply.as_str() {
+            "" => Section::new("", Tone::Plain, [title]),
+            reply => Section::quote(title, reply),
+        }
+    }
+}
+
 impl std::ops::Index<StepIndex> for Steps {
     type Output = Progress;
 
@@ -78,8 +109,13 @@ impl std::ops::IndexMut<StepIndex> for Steps {
 
 impl Steps {
     pub(super) fn new(steps: &[Step]) -> Self {
-        let (graph, progress) = (Graph::of(steps), vec![Progress::default(); steps.len()]);
-        Self { graph, steps: steps.to_vec(), progress, reviewed: None, last_change: None }
+        Self {
+            graph: Graph::of(steps),
+            steps: steps.to_vec(),
+            progress: vec![Progress::default(); steps.len()],
+            reviewed: None,
+            last_change: None,
+        }
     }
 
     pub(super) fn step(&self, index: StepIndex) -> &Step {
@@ -111,18 +147,18 @@ impl Steps {
         }
     }
 
-    /// Whether a later step may still change what lands.
-    pub(super) fn builders_follow(&self, step: StepIndex) -> bool {
-        self.graph.builders.iter().any(|builder| self.graph.precedes(step, *builder))
+    pub(super) fn mark_of(&self, step: StepIndex) -> Mark {
+        match self[step].state {
+            State::Running => Mark::Running,
+            State::Pending => Mark::Pending,
+            State::Settled(StepStatus::Skipped) => Mark::Skipped,
+            _ if self[step].result.passed => Mark::Passed,
+            _ => Mark::Failed,
+        }
     }
 
     pub(super) fn last_builder(&self) -> Option<StepIndex> {
         self.graph.builders.iter().copied().rfind(|step| self[*step].runs > 0)
-    }
-
-    /// The `ask` that every run reaches last.
-    pub(super) fn last_ask(&self) -> Option<StepIndex> {
-        self.steps.iter().rposition(|step| step.is_ask() && step.when.is_none())
     }
 
     pub(super) fn protected_from(&self, index: StepIndex) -> Vec<String> {
@@ -140,43 +176,6 @@ impl Steps {
         let protect =
             if self.graph.is_closing(index) { Vec::new() } else { self.protected_from(index) };
         Bounds { since: self[index].since, protect, writes: self.step(index).writes.clone() }
-    }
-
-    /// A step's checks. Those that a person `added` go with the last checks, or else the last `ask`.
-    pub(super) fn checks_of<'a>(&'a self, index: StepIndex, added: &'a [Check]) -> Vec<&'a Check> {
-        let is_owner = self.sure_checks().pop().or(self.last_ask()) == Some(index);
-        self.step(index).commands().iter().chain(added.iter().filter(|_| is_owner)).collect()
-    }
-
-    /// The checks, and each `run` step that passed as a verdict on the finished work.
-    pub(super) fn required_checks<'a>(&'a self, added: &'a [Check]) -> Vec<(StepIndex, &'a Check)> {
-        let mut owners = self.sure_checks();
-        let verdicts = self.indices().filter(|index| {
-            let (progress, step) = (&self[*index], self.step(*index));
-            let only_looked = step.writes.is_empty() && progress.result.change.is_none();
-            matches!(step.kind, StepKind::Run(_))
-                && progress.state == State::Settled(StepStatus::Pass)
-                && only_looked
-                && !step.optional
-                && !self.graph.is_closing(*index)
-        });
-        let (early, last): (Vec<_>, Vec<_>) = verdicts.partition(|it| self.builders_follow(*it));
-        // One that a builder follows, such as "the new test is red", spoke only of its moment.
-        owners.extend(if owners.is_empty() && last.is_empty() { early } else { last });
-        owners.extend(self.last_ask());
-        owners.sort_unstable();
-        let mut required: Vec<(StepIndex, &Check)> = Vec::new();
-        for step in owners {
-            let checks = self.checks_of(step, added);
-            required.retain(|(_, earlier)| checks.iter().all(|it| it.command != earlier.command));
-            required.extend(checks.into_iter().map(|check| (step, check)));
-        }
-        required
-    }
-
-    fn sure_checks(&self) -> Vec<StepIndex> {
-        let is_sure = |step: &Step| matches!(step.kind, StepKind::Checks(_)) && !step.optional;
-        self.indices().filter(|index| is_sure(self.step(*index))).collect()
     }
 
     pub(super) fn started(&mut self, step: StepIndex, tree: &TreeLog) {
@@ -204,6 +203,7 @@ impl Steps {
             progress.feedback.clear();
         }
         progress.was_doubted |= result.doubted;
+        progress.keeps_results = false;
         progress.files.extend(result.files.iter().cloned());
         progress.rounds.push(Round::of(progress.runs, result));
         progress.result = result.clone();
@@ -213,17 +213,24 @@ impl Steps {
         (self[step].state, self[step].brief) = (State::Pending, None);
     }
 
+    pub(super) fn skip(&mut self, step: StepIndex, reason: &str) {
+        self[step].state = State::Settled(StepStatus::Skipped);
+        self[step].result = StepResult::new(false, reason, "");
+    }
+
     /// Leaves only the last `ask` to do.
     pub(super) fn skip_the_work(&mut self, reason: &str) {
-        let ask = self.last_ask();
-        for step in self.indices().filter(|step| Some(*step) != ask) {
-            self[step].state = State::Settled(StepStatus::Skipped);
-            self[step].result = StepResult::new(false, reason, "");
+        for step in self.indices() {
+            if Some(step) != self.graph.last_ask {
+                self.skip(step, reason);
+            }
         }
     }
 
     pub(super) fn reopen_all(&mut self, state: State) {
-        self.in_state(state).into_iter().for_each(|step| self.reopen(step));
+        for step in self.in_state(state) {
+            self.reopen(step);
+        }
     }
 
     /// As if they had never started.

@@ -1,41 +1,18 @@
 //! The run as a front end draws it.
 
-use super::ending::{
+use super::account::{
     billing_section, checks_section, review_sections, seats_used, spend_section, step_sections,
 };
-use super::opening::outline;
-use super::{FlowDriver, State};
+use super::outline::outline;
+use super::state::FlowDriver;
+use super::steps::{Round, State};
 use crate::core::sections::filled;
 use crate::core::{Used, Wording};
-use crate::protocol::*;
-use crate::text::{first_line, truncate_start};
+use crate::protocol::{
+    Effect, Finding, JobState, Place, PullEffect, Request, Section, Status, StepIndex, Tone,
+};
+use crate::text::first_line;
 use crate::view::{CheckRow, Mark, SeatRow, StepRow, View, describe_images};
-
-/// How one round of a step ended. The whole of a seat's reply is in the run's folder.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Round {
-    number: u32,
-    passed: bool,
-    summary: String,
-    reply: String,
-}
-
-impl Round {
-    pub(super) fn of(number: u32, result: &StepResult) -> Self {
-        let (summary, reply) =
-            (first_line(&result.summary, 200), truncate_start(&result.reply, 2000));
-        Self { number, passed: result.passed, summary, reply }
-    }
-
-    fn section(&self) -> Section {
-        let mark = if self.passed { Mark::Passed } else { Mark::Failed }.symbol();
-        let title = format!("{mark} Round {}: {}", self.number, self.summary);
-        match self.reply.as_str() {
-            "" => Section::new("", Tone::Plain, [title]),
-            reply => Section::quote(title, reply),
-        }
-    }
-}
 
 pub(super) fn draw(run: &FlowDriver) -> View {
     let total = run.record.spend.total();
@@ -43,7 +20,7 @@ pub(super) fn draw(run: &FlowDriver) -> View {
     let seat = |(name, Used { calls, usage })| SeatRow { name, calls, usage };
     let mut evidence = vec![
         Section::quote("Task", &run.setup.task),
-        Section::quote("You said", &run.said.join("\n")),
+        Section::quote("You said", &run.record.brief.said().join("\n")),
     ];
     let [_, cancelled] = step_sections(run);
     evidence.extend([cancelled, checks_section(run)]);
@@ -71,7 +48,7 @@ pub(super) fn draw(run: &FlowDriver) -> View {
                     note: "passed earlier".into(),
                 })
                 .collect(),
-            None => run.checklist().rows(Wording::Full),
+            None => run.record.checklist().rows(Wording::Full),
         },
         evidence: filled(evidence),
         attempt: run.steps.last_change.clone(),
@@ -126,16 +103,6 @@ fn pull_row(run: &FlowDriver) -> Option<StepRow> {
     Some(StepRow { detail, body, ..StepRow::new(mark, "pull request") })
 }
 
-pub(super) fn mark_of(run: &FlowDriver, step: StepIndex) -> Mark {
-    match run.steps[step].state {
-        State::Running => Mark::Running,
-        State::Pending => Mark::Pending,
-        State::Settled(StepStatus::Skipped) => Mark::Skipped,
-        _ if run.steps[step].result.passed => Mark::Passed,
-        _ => Mark::Failed,
-    }
-}
-
 fn opening_row(run: &FlowDriver) -> StepRow {
     let red = run.record.checks.baselines.iter().filter(|(_, passed)| !**passed);
     let red: Vec<_> = red.map(|(name, _)| name.as_str()).collect();
@@ -188,7 +155,7 @@ fn step_row(run: &FlowDriver, index: StepIndex) -> StepRow {
     let (step, progress) = (run.step(index), &run.steps[index]);
     let result = &progress.result;
     let sent_back = progress.state == State::Pending && progress.sent.used > 0 && !result.passed;
-    let mark = if sent_back { Mark::Failed } else { mark_of(run, index) };
+    let mark = if sent_back { Mark::Failed } else { run.steps.mark_of(index) };
     let beside = |other: StepIndex| {
         run.flow.workflow.steps.get(other).is_some_and(|it| it.needs == step.needs)
     };

@@ -1,7 +1,9 @@
 //! Bringing an older journal up to the current version. A migration holds the rules of its own day,
 //! so it never changes with the drivers'.
 
-use crate::protocol::*;
+use crate::protocol::{
+    Authority, Decision, Effect, Entry, Event, FaultKind, Outcome, Proving, Request, StepDecision,
+};
 
 pub(super) fn from(version: u32, entries: &mut [Entry]) {
     if version < 2 {
@@ -9,11 +11,13 @@ pub(super) fn from(version: u32, entries: &mut [Entry]) {
     }
 }
 
-/// The step loop's calls gain their seat, and each iteration says which failures it ruled out.
+/// Proof is turned on, the step loop's calls gain their seat, and each iteration says which failures
+/// it ruled out.
 fn to_version_2(entries: &mut [Entry]) {
     let (mut agent, mut running, mut failed) = (None, None, Vec::new());
     for entry in entries {
         match &mut entry.event {
+            Event::Started(setup) => setup.config.proving = Proving::On,
             Event::Decided(Decision::Step(StepDecision::Proposed { candidate, .. })) => {
                 agent = candidate.action.agent()
             }

@@ -125,7 +125,7 @@ impl Runner {
             now.as_ref() != Some(shown)
         };
         let is_for_always = said.word == Word::Always;
-        let reply = match said.word.is_yes() && card.tree.as_ref().is_some_and(has_moved) {
+        let reply = match said.word.is_for_one_tree() && card.tree.as_ref().is_some_and(has_moved) {
             true => Reply::Void,
             false => Reply::Said(Said { text: self.executor.masker.mask(&said.text), ..said }),
         };

@@ -182,7 +182,10 @@ impl Runner {
                     self.wait(&**screen)?;
                 }
                 Next::End(ending) => {
-                    let ending = Ending { glance: self.record.glance(), ..ending };
+                    ensure!(
+                        Gate::admits_ending(&ending, &self.record),
+                        "the work is not proven, so the run did not finish; this is a bug in dev-agent"
+                    );
                     self.record(Event::Closed(ending.clone()))?;
                     self.journal.sync()?;
                     return Ok(ending);

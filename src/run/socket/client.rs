@@ -12,13 +12,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 
 use super::{News, Request, Summary, at, read_line, write_line};
+use crate::core::words::parse_answer;
 use crate::diff::Diff;
 use crate::job::Live;
 use crate::process;
 use crate::protocol::{Id, Reply, Signal, Snapshot, Span, Word};
 use crate::run::{RunFolder, journal};
 use crate::text::Masker;
-use crate::view::{FrontEnd, Input, Port, Trees, Until, View, parse_answer};
+use crate::view::{FrontEnd, Input, Port, Trees, Until, View};
 
 /// A run that Ctrl-Z has stopped never replies, and must not hold up a list.
 const GLANCE: Duration = Duration::from_millis(200);

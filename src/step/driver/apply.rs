@@ -1,152 +1,100 @@
-//! Taking in the journal, entry by entry. Nothing here decides anything.
+//! Moving from phase to phase as the journal grows. The record keeps what happened, and nothing here
+//! decides anything.
 
-use super::turn::Response;
-use super::{Phase, StepDriver, Stop, Turn, trace_log, view};
-use crate::core::Begun;
-use crate::protocol::*;
+use super::step_loop::{Phase, StepLoop, Stop};
+use crate::core::words::{Act, act_of};
+use crate::core::{Stretch, sections};
+use crate::protocol::{
+    Action, Authority, Cause, Decision, Effect, Entry, Event, Id, Intent, Outcome, Reply, Request,
+    Resumption, Said, Section, StepDecision, Tone, Word,
+};
+use crate::text::truncate_start;
+use crate::view::format;
 
-impl StepDriver {
-    pub(super) fn take_in(&mut self, entry: &Entry) {
-        (self.metrics.timings.elapsed_ms, self.trace.now) = (entry.ms, entry.at);
-        let (begun, phase) =
-            (self.record.running.values().next().cloned(), trace_log::phase_name(self));
-        self.memos.apply(&entry.event, &self.record);
+const SEARCH_WAS_CUT: &str = "The search stopped at its time limit, so it may have missed the best \
+    file. Name the file, or work from a folder further down.";
+
+impl StepLoop {
+    pub(super) fn apply(&mut self, entry: &Entry) {
+        let running = self.record.requests().next().cloned();
+        let turn_before = self.turn().number;
         // An install clears the faults that it is for.
         if let Event::Began(_, Request { effect: Effect::Install(_), .. }) = &entry.event {
             self.install_settled();
         }
         self.record.apply(entry);
+        self.projection.follow(&self.setup, &self.record);
+        if self.turn().number != turn_before {
+            self.phase = Phase::Evaluate;
+        }
         match &entry.event {
-            Event::Started(_) => {}
+            Event::Started(_) | Event::Closed(_) => {}
             Event::Resumed(resumption) => self.resumed(resumption),
             Event::Decided(decision) => self.decided(decision),
-            Event::Told(text) => self.told(text),
-            Event::Asked(_, card) => {
-                if self.phase == Phase::Evaluate && card.offers(Word::Text) {
-                    self.phase = Phase::Question;
-                }
-                self.trace.release();
-                self.metrics.counts.approval_requests += u32::from(self.phase == Phase::Review);
-                self.metrics.asked_ms = entry.ms;
-            }
-            Event::Answered(id, reply) => self.answered(*id, reply, phase),
+            Event::Told(_) => self.told(),
+            Event::Asked(_, card) if card.asks_an_agents_question() => self.phase = Phase::Question,
+            Event::Asked(..) => {}
+            Event::Answered(card, reply) => self.answered(*card, reply),
             Event::Began(_, request) => self.began(request),
             Event::Ended(_, outcome) => {
-                if let Some(Begun { request, ms, .. }) = begun {
-                    self.ended(&request, outcome, entry.ms.saturating_sub(ms));
+                if let Some(request) = running {
+                    self.ended(&request, outcome, turn_before);
                 }
             }
             Event::Signalled(signal) => {
-                if !matches!(self.stop, Some(Stop::Signalled(..))) {
-                    self.stop = Some(Stop::Signalled(*signal, phase));
+                if !matches!(self.stop, Some(Stop::Signalled(_))) {
+                    self.stop = Some(Stop::Signalled(*signal));
                 }
-            }
-            Event::Closed(_) => {
-                match &self.phase {
-                    Phase::Recover(failure) => {
-                        let decision = (self.stop == Some(Stop::Typed)).then_some("stop");
-                        self.trace.push(trace_log::recovery_line(self, failure, decision));
-                    }
-                    _ if self.stop.is_none() && self.trace.holds_a_line() => {}
-                    _ => self.trace_turn(),
-                }
-                self.trace.close(trace_log::closing_fields(self));
             }
         }
     }
 
     fn decided(&mut self, decision: &Decision) {
         match decision {
-            Decision::Step(StepDecision::Assessed { evaluation, policy }) => {
-                self.open_turn();
-                // A model's answer was counted when it was asked for.
-                self.metrics.counts.evaluations += u32::from(self.phase == Phase::Evaluate);
-                self.turn.evaluation = Some((**evaluation).clone());
-                self.turn.policy = Some(policy.clone());
+            Decision::Step(StepDecision::Assessed { policy, .. }) => {
                 self.phase = Phase::Propose(Intent::Policy(policy.selected));
             }
-            Decision::Step(StepDecision::Proposed { intent, candidate }) => {
-                self.open_turn();
-                self.turn.intent = Some(intent.clone());
-                self.turn.considered.push((**candidate).clone());
-                self.phase = Phase::Review;
-            }
+            Decision::Step(StepDecision::Proposed { .. }) => self.phase = Phase::Review,
             Decision::Step(StepDecision::Rejected(reason)) => {
                 self.stop = None;
                 self.notify(Tone::Warning, reason);
-                self.turn.approvals.push(Response::new("reject", reason));
-                self.reject("");
+                self.rejected();
             }
-            Decision::Recast(seating) => {
-                let is_a_switch =
-                    matches!(&self.phase, Phase::Heard(it) if it.word == Word::Worker);
-                let slot = Agent::ALL.into_iter().find(|slot| seating.contains_key(slot.name()));
-                self.recast(slot.filter(|_| is_a_switch));
+            Decision::Step(StepDecision::Settled { .. }) => {
+                self.upkeep.look |= self.options.read_only
             }
-            Decision::ActedOn(part) if part.comment.is_empty() => {
-                // The checks that a drop makes stale are not the model's to pay for.
-                self.budget.iterations = self.budget.iterations.saturating_add(1);
-                self.amended("drop", part.to_string())
-            }
-            Decision::ActedOn(_) | Decision::Refused(_) => self.phase = self.phase_of_card(),
-            Decision::Waived(Waiver { check, reason }) => {
-                self.amended("waive", format!("{check}: {reason}"))
-            }
-            Decision::Added(check) => self.amended("check", check.command.to_string()),
-            Decision::Step(StepDecision::Extended { iterations, worker }) => {
-                self.budget.extend(*iterations, *worker, self.state.common.calls());
-                self.amended("extend", format!("{iterations} steps, 1 {} call", worker.name()));
-            }
-            Decision::Step(StepDecision::Settled { counted, ruled_out }) => {
-                self.budget.spend(&self.turn, u32::from(*counted));
-                self.upkeep.look |= self.options.read_only;
-                self.settled(ruled_out);
-            }
+            Decision::Recast(_) => self.recast(self.record.last_word() == Some(Word::Worker)),
+            Decision::FellBack(_) => self.recast(false),
             Decision::CallAgain(_) => {
-                self.turn.results.pop();
-                let refusal = self
-                    .briefing
-                    .fault
-                    .as_ref()
-                    .map(|it| Section::new("", Tone::Bad, it.message.lines()));
-                self.notices.retain(|notice| Some(notice) != refusal.as_ref());
-                self.state.follow(&self.record);
+                if let Some(fault) = &self.record.turns.fault {
+                    let refusal = Section::new("", Tone::Bad, fault.message.lines());
+                    self.notices.retain(|notice| *notice != refusal);
+                }
             }
-            Decision::FellBack(_) => self.recast(None),
-            Decision::Flow(_) => {}
+            Decision::Flow(_) | Decision::Planned(_) => {}
+            _ if self.turn().amendment.is_some() => {
+                self.upkeep.rewrites = 0;
+                self.phase = Phase::Settle;
+            }
+            // A word changed nothing that counts as a step, or a yes to the work did not hold.
+            _ => {
+                self.stop.take_if(|stop| matches!(stop, Stop::Finished | Stop::Accepted(_)));
+                self.phase = self.phase_of_card();
+            }
         }
     }
 
-    pub(super) fn open_turn(&mut self) {
-        self.trace.release();
-        self.metrics.iterations = self.state.common.iteration;
-        self.turn.state_before.get_or_insert_with(|| self.state.clone());
-    }
-
-    /// The phase that shows the current card afresh.
-    pub(super) fn phase_of_card(&self) -> Phase {
-        self.turn.intent.clone().map_or(Phase::Evaluate, Phase::Propose)
-    }
-
-    /// Takes over the roster's seats, and shows the card afresh. `chosen` works from now on.
-    fn recast(&mut self, chosen: Option<Agent>) {
-        let had_failed = self.state.evidence.worker.as_ref().is_some_and(|it| !it.result.ok);
-        let was_to_work = match self.turn.action() {
-            Some(Action::AskUser) | None => had_failed,
+    /// The seats have changed, so the card is shown afresh. After a switch, the new worker is called
+    /// if the old one was to be.
+    fn recast(&mut self, is_a_switch: bool) {
+        let was_to_work = match self.turn().action() {
+            Some(Action::AskUser) | None => self.last_call().is_some_and(|call| !call.result.ok),
             Some(action) => action.agent().is_some(),
         };
-        for slot in Agent::ALL {
-            let Some(profile) = self.record.roster.seats.get(slot.name()) else { continue };
-            if profile.engine != self.options.profiles[slot].engine {
-                self.budget.renew(slot, self.state.common.calls());
-            }
-            self.options.profiles[slot] = profile.clone();
-        }
-        self.options.worker = chosen.or(self.options.worker);
-        self.state.common.worker_selection = self.options.worker;
-        self.upkeep.note_waits |= chosen.is_some() && was_to_work;
+        let calls_the_new_one = is_a_switch && was_to_work;
+        self.upkeep.note_waits |= calls_the_new_one;
         match self.phase {
-            Phase::Heard(_) | Phase::Propose(_) if chosen.is_some() && was_to_work => {
+            Phase::Heard(_) | Phase::Propose(_) if calls_the_new_one => {
                 self.phase = Phase::Evaluate
             }
             Phase::Heard(_) => self.phase = self.phase_of_card(),
@@ -154,31 +102,10 @@ impl StepDriver {
         }
     }
 
-    fn amended(&mut self, word: &'static str, detail: String) {
-        self.open_turn();
-        self.state.observe(format!("The user said: {word} {detail}"));
-        self.turn.amendment = Some((word, detail));
-        self.upkeep.rewrites = 0;
-        self.publish();
-        self.phase = Phase::Settle;
-    }
-
-    pub(super) fn reject(&mut self, reason: &str) {
-        self.open_turn();
-        self.metrics.counts.rejections += 1;
-        if self.turn.intent == Some(Intent::Install) {
+    fn rejected(&mut self) {
+        if self.turn().intent == Some(Intent::Install) {
             self.install_settled();
         }
-        let action = self.turn.action().unwrap_or(Action::AskUser);
-        self.state.observe(format!("The user rejected {action}. {reason}").trim_end());
-        if !reason.is_empty() {
-            self.briefing.said.push(format!("On rejecting the step {action}: {reason}"));
-        }
-        // Declining to fetch the issue leaves it for the person to describe.
-        if !reason.is_empty() || action == Action::ReadIssue {
-            self.state.note_failure(action, &format!("Rejected by the user. {reason}"));
-        }
-        self.turn.rejection = Some(reason.to_owned());
         self.phase = Phase::Settle;
     }
 
@@ -188,77 +115,241 @@ impl StepDriver {
         self.upkeep.installs.clear();
     }
 
-    fn settled(&mut self, ruled_out: &[usize]) {
-        let turn = &self.turn;
-        let failures = ruled_out.iter().filter_map(|at| turn.results.get(*at));
-        self.state.common.failed_approaches.extend(failures.map(|result| result.signature.clone()));
-        // A word that ran nothing is recorded as the person having had their say.
-        let action = turn.action().filter(|_| turn.amendment.is_none()).unwrap_or(Action::AskUser);
-        self.state.note_step(action, turn.result());
-        self.timeline.extend(view::rows_of_turn(self));
-        self.trace_turn();
-        self.next_iteration();
-    }
-
-    fn trace_turn(&mut self) {
-        if !std::mem::replace(&mut self.turn.traced, true) {
-            trace_log::turn_lines(self).into_iter().for_each(|line| self.trace.push(line));
-        }
-    }
-
-    pub(super) fn next_iteration(&mut self) {
-        self.state.common.iteration += 1;
-        self.turn = Turn { since: self.record.tree.stretches.len(), ..Turn::default() };
-        self.memos.forget(Place::Turn);
-        self.phase = Phase::Evaluate;
-    }
-
     fn resumed(&mut self, resumption: &Resumption) {
         self.stop = None;
-        self.budget.iterations = resumption.max_iterations.unwrap_or(self.budget.iterations);
         self.upkeep.look = true;
-        if let Some((worker, fault)) =
-            self.state.evidence.worker.as_mut().zip(self.briefing.fault.as_ref())
-        {
-            worker.result.resumed = !fault.kind.is_its_own();
-        }
         match self.phase {
-            Phase::Recover(_) => self.next_iteration(),
-            Phase::Execute(_) if self.turn.began_on.is_some() => {
-                let next = self.turn.effects().get(self.turn.results.len());
+            Phase::Execute(_) if self.turn().began_on.is_some() => {
+                let next = self.turn().effects().get(self.turn().results.len());
                 // A call that is still to be made was waiting for a limit.
-                self.upkeep.checks_held |= next.is_some_and(|it| !matches!(it, Effect::Work(_)));
+                let was_cut_short = next.is_some_and(|effect| !matches!(effect, Effect::Work(_)));
+                self.upkeep.checks_held |= was_cut_short;
                 self.phase = Phase::Settle;
             }
-            // Like an approval, a drop that was not carried out has lapsed.
-            Phase::Heard(Said { word: Word::Drop, .. }) => self.phase = self.phase_of_card(),
-            Phase::Settle | Phase::Assess(_) | Phase::Heard(_) => {}
-            // An approval that was not used has lapsed.
-            Phase::Execute(_) | Phase::Review | Phase::Inform => {
-                self.turn.traced = false;
+            // An approval that was not used has lapsed, and so has a drop that was not carried out.
+            Phase::Execute(_)
+            | Phase::Review
+            | Phase::Inform
+            | Phase::Heard(Said { word: Word::Drop, .. }) => {
                 self.phase = self.phase_of_card();
             }
-            Phase::Question => (self.phase, self.turn.traced) = (Phase::Evaluate, false),
-            Phase::Evaluate | Phase::Propose(_) => self.turn.traced = false,
+            Phase::Question => self.phase = Phase::Evaluate,
+            _ => {}
         }
         if !resumption.flow.seats.is_empty() {
-            self.recast(resumption.worker);
+            self.recast(resumption.worker.is_some());
         }
-        resumption.flow.note.iter().for_each(|note| self.told(note));
+        if resumption.flow.note.is_some() {
+            self.told();
+        }
     }
 
-    /// Brings the state's view of the repository and its checks up to date.
-    pub(super) fn publish(&mut self) {
-        let project = self.record.checks.project.clone();
-        self.state
-            .inspected(&self.setup.repo, &Inspection { layout: self.layout.clone(), project });
-        self.state.follow(&self.record);
+    /// Words for the worker have come at no ordinary card.
+    fn told(&mut self) {
+        self.upkeep.note_waits = true;
+        self.upkeep.rewrites = 0;
+        if !matches!(self.phase, Phase::Execute(_) | Phase::Settle | Phase::Heard(_)) {
+            self.phase = Phase::Evaluate;
+        }
     }
 
-    pub(super) fn notify(&mut self, tone: Tone, text: impl AsRef<str>) {
-        let notice = Section::new("", tone, text.as_ref().lines());
-        if !self.notices.contains(&notice) {
-            self.notices.push(notice);
+    fn answered(&mut self, card: Id, reply: &Reply) {
+        match reply {
+            Reply::Withdrawn => {}
+            Reply::Unanswered(silence) => self.stop = Some(Stop::Unanswered(*silence)),
+            Reply::Void => {
+                self.notify(
+                    Tone::Warning,
+                    "The files changed after you were asked, so nothing ran.",
+                );
+                self.upkeep.look = true;
+                self.phase = self.phase_of_card();
+            }
+            // What the card said stays unread, for a resumed run to say again.
+            Reply::Said(Said { word: Word::Stop, .. }) => self.stop = Some(Stop::Typed),
+            Reply::Said(Said { word: Word::Reject, .. }) if self.options.read_only => {
+                self.stop = Some(Stop::Typed);
+            }
+            Reply::Said(said) if self.phase == Phase::Question => {
+                self.phase = Phase::Evaluate;
+                self.upkeep.look = true;
+                if !said.text.is_empty() {
+                    self.notices.clear();
+                    self.told();
+                }
+            }
+            Reply::Said(said) => {
+                self.notices.clear();
+                self.setup.notes.clear();
+                self.shown = self.record.tree.current().cloned();
+                match said.word {
+                    Word::Approve | Word::Always => self.approved(card),
+                    Word::Accept => self.stop = Some(Stop::Accepted(said.text.clone())),
+                    _ => self.said(said),
+                }
+            }
+        }
+    }
+
+    fn approved(&mut self, card: Id) {
+        match self.turn().action() {
+            Some(Action::Finish) => self.stop = Some(Stop::Finished),
+            Some(Action::AskUser) => self.phase = Phase::Inform,
+            _ => self.phase = Phase::Execute(Authority::Card(card)),
+        }
+    }
+
+    fn said(&mut self, said: &Said) {
+        // The person may have edited by hand while they thought.
+        self.upkeep.look |= said.word == Word::Text || !self.record.tree.is_unreadable;
+        if matches!(said.word, Word::Text | Word::Revise) {
+            self.upkeep.rewrites = 0;
+        }
+        if let Some(action) = said.word.action() {
+            self.phase = Phase::Propose(Intent::Chosen(action));
+            return;
+        }
+        self.phase = match (said.word, act_of(said.word)) {
+            (Word::Reject, _) => return self.declined(),
+            (Word::Text, _) => Phase::Settle,
+            (Word::Revise, _) => Phase::Propose(Intent::Revise),
+            (Word::Edit, _) => self.phase_of_card(),
+            (_, Act::Run(_)) => Phase::Propose(Intent::Word(said.clone())),
+            (Word::Extend, _) | (_, Act::Decide(_) | Act::Point) => Phase::Heard(said.clone()),
+            (_, Act::Answer) => Phase::Evaluate,
+        };
+    }
+
+    /// A bare `reject` of a card that the person asked for only takes their word back.
+    fn declined(&mut self) {
+        if self.turn().intent == Some(Intent::Revise) {
+            self.upkeep.note_waits = false;
+        }
+        match (&self.turn().rejection, self.turn().proposal_behind_a_word()) {
+            (None, Some(action)) => self.phase = Phase::Propose(Intent::Policy(action)),
+            _ => self.rejected(),
+        }
+    }
+
+    fn began(&mut self, request: &Request) {
+        if !request.is_a_step_of_its_own() {
+            return;
+        }
+        self.phase = Phase::Execute(request.authority);
+        match request.effect {
+            Effect::Work(_) => {
+                self.upkeep.rewrites = 0;
+                self.upkeep.note_waits = false;
+            }
+            Effect::Check(_) => self.upkeep.checks_held = false,
+            _ => {}
+        }
+    }
+
+    /// `turn` is the number of the iteration that the effect ran in.
+    fn ended(&mut self, request: &Request, outcome: &Outcome, turn: u32) {
+        match (&request.effect, outcome) {
+            (Effect::Survey(_), _) => self.survey_ended(outcome),
+            (Effect::Evaluate(_), Outcome::Evaluated(evaluation)) => {
+                self.phase = Phase::Assess(evaluation.clone());
+            }
+            (Effect::Evaluate(_), _) => self.evaluation_failed(turn),
+            (_, Outcome::Failed(why)) if request.authority == Authority::Protect => {
+                let lead = "The worker changed protected paths, and they could not be put back.";
+                self.notify(Tone::Bad, format!("{lead} {why}"));
+            }
+            _ if request.is_a_step_of_its_own() => self.step_ended(&request.effect, outcome),
+            _ => {}
+        }
+    }
+
+    fn evaluation_failed(&mut self, turn: u32) {
+        let failure = self.record.turns.numbered(turn).and_then(|turn| turn.failure.clone());
+        match failure {
+            Some(_) if turn == self.turn().number => self.phase = Phase::Recover,
+            // No iteration is left to recover in.
+            Some(failure) => self.notify(Tone::Bad, failure.message),
+            None => {}
+        }
+    }
+
+    fn step_ended(&mut self, effect: &Effect, outcome: &Outcome) {
+        self.upkeep.checks_held |= outcome.was_cut_short();
+        match (effect, outcome) {
+            (Effect::Work(call), _) => {
+                let report = outcome.worker_report();
+                match &report.fault {
+                    Some(fault) => self.notify(Tone::Bad, &fault.message),
+                    None => {
+                        self.notices.push(sections::claim(call.profile.engine.name(), &report.text))
+                    }
+                }
+            }
+            (Effect::Install(install), Outcome::Ran(report)) if !report.exit.is_success() => {
+                self.notify(Tone::Bad, format!("`{}` failed ({}).", install.command, report.exit));
+                self.notices.push(Section::quote("", &truncate_start(&report.output, 1000)));
+            }
+            (_, Outcome::FoundSoFar(_)) => self.notify(Tone::Warning, SEARCH_WAS_CUT),
+            (_, Outcome::Undone(_)) => self.upkeep.installs.clear(),
+            (_, Outcome::Failed(message)) => self.notify(Tone::Bad, message),
+            _ => {}
+        }
+    }
+
+    fn survey_ended(&mut self, outcome: &Outcome) {
+        match (outcome, self.record.tree.stretches.last().cloned()) {
+            (Outcome::Surveyed(survey), Some(stretch)) => {
+                self.upkeep.look = false;
+                self.shown.get_or_insert_with(|| survey.snapshot.clone());
+                self.surveyed(stretch);
+            }
+            (Outcome::Failed(message), last) => {
+                self.upkeep.look = false;
+                if last.is_none() {
+                    self.stop = Some(Stop::Blind);
+                }
+                self.notify(Tone::Bad, message);
+                self.reconsider();
+            }
+            _ => {}
+        }
+    }
+
+    /// What a change to the tree means, given who made it.
+    fn surveyed(&mut self, stretch: Stretch) {
+        let paths = format::paths(&stretch.changes);
+        let has_moved = stretch.span.moved();
+        match stretch.cause {
+            Cause::Worker | Cause::Unwatched if has_moved || !self.turn().misfired() => {
+                self.upkeep.installs = stretch.installs;
+            }
+            Cause::Outside if has_moved => {
+                self.notify(Tone::Warning, format!("Changed outside this run: {paths}"));
+                self.reconsider();
+            }
+            Cause::Check if has_moved => {
+                self.upkeep.rewrites += 1;
+                let notice =
+                    format!("While the checks ran, {paths} changed, so they must run again.");
+                self.notify(Tone::Warning, notice);
+            }
+            Cause::Check if self.turn().results.iter().any(|result| result.was_disturbed()) => {
+                self.upkeep.rewrites += 1;
+            }
+            Cause::Check => self.upkeep.rewrites = 0,
+            _ => {}
+        }
+    }
+
+    /// Drops a suggestion that was made for a tree which is no longer there.
+    fn reconsider(&mut self) {
+        let is_the_policys = match &self.phase {
+            Phase::Assess(_) | Phase::Propose(Intent::Policy(_)) => true,
+            Phase::Review => matches!(self.turn().intent, Some(Intent::Policy(_))),
+            _ => false,
+        };
+        if is_the_policys {
+            self.phase = Phase::Evaluate;
         }
     }
 }

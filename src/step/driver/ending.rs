@@ -1,68 +1,66 @@
-//! How the run ends: its status, its proof, and the summary.
+//! Why the run ended, and the summary that plain output prints.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::metrics::Metrics;
+use super::question;
 use super::reasons::blockers;
-use super::{Phase, StepDriver, Stop, question};
-use crate::core::sections;
-use crate::protocol::*;
-use crate::text::{count, truncate};
+use super::step_loop::{Phase, StepLoop, Stop};
+use crate::core::Closing;
+use crate::protocol::{Ending, Section, Signal, Silence, Status, Tone, Usage};
+use crate::text::count;
 use crate::view::format;
 
-/// `show` has the whole of a longer reply.
-const SUMMARY_LIMIT: usize = 1500;
+/// How a run ended, with what went wrong.
+struct WhyItEnded {
+    status: Status,
+    exit_code: u8,
+    cause: Vec<String>,
+}
 
-pub(super) fn ending(run: &StepDriver) -> Ending {
-    let (status, exit_code, cause) = status(run);
-    let finished = status == Status::Finished;
-    let tone = if finished || status == Status::Answered { Tone::Good } else { Tone::Warning };
+pub(super) fn ending(run: &StepLoop, metrics: &Metrics) -> Ending {
+    let WhyItEnded { status, exit_code, cause } = why_it_ended(run);
+    let is_good = matches!(status, Status::Finished | Status::Answered);
+    let tone = if is_good { Tone::Good } else { Tone::Warning };
+    let has_work_left =
+        !status.is_complete() && !run.options.read_only && run.record.tree.so_far.is_some();
+    let left = Section::new(
+        "Not complete",
+        Tone::Plain,
+        if has_work_left { blockers(run) } else { Vec::new() },
+    );
+    let answer = question::answer(run);
+    let answer_sections = answer.map(|answer| question::report(run, answer)).unwrap_or_default();
+
     let facts = [
-        format!("Iterations: {}", run.metrics.iterations),
+        format!("Iterations: {}", metrics.iterations),
         format!("Trace: {}", run.setup.repo.join(&run.options.trace).display()),
     ];
-    let blockers =
-        if status.is_complete() || run.options.read_only || run.record.tree.so_far.is_none() {
-            Vec::new()
-        } else {
-            blockers(run)
-        };
-    let (cause, blockers) = (
-        Section::new("", Tone::Warning, cause),
-        Section::new("Not complete", Tone::Plain, blockers),
-    );
-    let answer = question::answer(run).into_iter().flat_map(|it| question::report(run, it));
-    let answer: Vec<_> = answer.collect();
-    let outcome =
-        Section::new(in_words(status), tone, cause.lines.iter().cloned().chain([spent(run)]));
-    let brief = [account(run), answer.clone(), vec![blockers.clone(), outcome]];
+    let summary = summary_lines(&metrics.summary(&run.record), run.record.spend.workers().usage);
     let mut report = vec![
         Section::new("", tone, [format!("Loop status: {}", status.name())]),
         Section::new("", Tone::Plain, facts),
-        cause,
-        blockers,
-        Section::new(
-            "Run summary",
-            Tone::Quiet,
-            summary_lines(&summary(run), run.record.spend.workers().usage),
-        ),
+        Section::new("", Tone::Warning, &cause),
+        left.clone(),
+        Section::new("Run summary", Tone::Quiet, summary),
     ];
-    report.extend(answer);
-    let proof = run.checklist().proof().filter(|_| finished);
-    Ending {
-        status,
-        exit_code,
-        report: sections::filled(report),
-        brief: sections::filled(brief.concat()),
-        proof,
-        flow: None,
-        glance: Glance::default(),
-        answer: question::answer(run).map(str::to_owned),
-    }
+    report.extend(answer_sections.clone());
+
+    let mut outcome = answer_sections.to_vec();
+    outcome.push(left);
+    outcome.push(Section::new(
+        in_words(run, status),
+        tone,
+        cause.into_iter().chain([spent(run, metrics)]),
+    ));
+    let answer = answer.map(str::to_owned);
+    run.record.end(Closing { status, exit_code, report, outcome, flow: None, answer })
 }
 
-fn in_words(status: Status) -> &'static str {
+fn in_words(run: &StepLoop, status: Status) -> &'static str {
     match status {
         Status::Finished => "Finished",
+        Status::Unchecked if run.checks_pass() => "Finished without proof",
         Status::Unchecked => "Finished without a check",
         Status::Answered => "Answered",
         Status::IterationLimit => "Out of steps",
@@ -71,130 +69,110 @@ fn in_words(status: Status) -> &'static str {
     }
 }
 
-/// What changed, what the worker said, and the verdict.
-fn account(run: &StepDriver) -> Vec<Section> {
-    if run.options.read_only {
-        return Vec::new();
+fn spent(run: &StepLoop, metrics: &Metrics) -> String {
+    let steps = count(metrics.iterations as usize, "step");
+    let mut line = format!("It took {steps} in {}.", format::clock(metrics.timings.elapsed_ms));
+    let usage = run.record.spend.total().usage;
+    if usage != Usage::default() {
+        line += &format!(" It used {}.", format::usage(usage));
     }
-    let (record, reply) = (&run.record, run.record.conversations.replies.last());
-    let mut account = vec![sections::change(&record.tree.whole_run)];
-    account.extend(
-        reply.map(|it| sections::claim(it.engine.name(), &truncate(&it.text, SUMMARY_LIMIT))),
-    );
-    account.extend(sections::verdict(record));
-    account.extend([sections::passed("Passed", &run.checklist()), sections::waived(record)]);
-    account
+    line
 }
 
-fn spent(run: &StepDriver) -> String {
-    let (time, usage) =
-        (format::clock(run.metrics.timings.elapsed_ms), run.record.spend.total().usage);
-    let cost = (usage != Usage::default()).then(|| format!(" It used {}.", format::usage(usage)));
-    format!(
-        "It took {} in {time}.{}",
-        count(run.metrics.iterations as usize, "step"),
-        cost.unwrap_or_default()
-    )
-}
-
-/// With the exit code, and what went wrong.
-fn status(run: &StepDriver) -> (Status, u8, Vec<String>) {
-    let failure = match &run.phase {
-        Phase::Recover(failure) => Some(failure.message.clone()),
-        _ => None,
-    };
-    let bad_news = run.notices.iter().filter(|notice| notice.tone == Tone::Bad);
-    let mut cause: Vec<String> =
-        failure.iter().chain(bad_news.flat_map(|it| &it.lines)).cloned().collect();
-    let ceiling = run.record.spend.ceiling_reached();
-    let (status, exit_code, note) = match &run.stop {
-        Some(Stop::Finished) => return (Status::Finished, 0, Vec::new()),
+fn why_it_ended(run: &StepLoop) -> WhyItEnded {
+    let complete = |status, cause| WhyItEnded { status, exit_code: 0, cause };
+    match &run.stop {
+        Some(Stop::Finished) => complete(Status::Finished, Vec::new()),
         Some(Stop::Accepted(reason)) => {
-            let note =
-                format!("You accepted the work with no check, so it is not proven: {reason}");
-            return (Status::Unchecked, 0, vec![note]);
+            let lack = if run.checks_pass() { "no verdict" } else { "no check" };
+            let note = format!("You accepted the work with {lack}, so it is not proven: {reason}");
+            complete(Status::Unchecked, vec![note])
         }
-        _ if question::answer(run).is_some() => return (Status::Answered, 0, Vec::new()),
-        Some(Stop::Typed) if failure.is_some() => (Status::EvaluationFailed, 1, None),
-        Some(Stop::Typed) if run.phase != Phase::Evaluate => (Status::Stopped, 0, None),
-        Some(Stop::Signalled(signal @ Signal::Stop, _)) => {
-            (Status::Stopped, signal.exit_code(), Some("You stopped the run. Edits are kept."))
-        }
-        Some(Stop::Signalled(signal, _)) => {
-            (Status::Stopped, signal.exit_code(), Some("Stopped by a signal. Edits are kept."))
-        }
-        Some(Stop::Unanswered(silence, _)) => (
-            Status::Stopped,
-            1,
-            Some(match silence {
-                Silence::Closed => "The input ended before the card was answered.",
-                Silence::Timeout => "Nobody answered the card in time.",
-                Silence::Cancelled => "The prompt was cancelled.",
-            }),
-        ),
-        Some(Stop::Blind) => (Status::Stopped, 1, None),
-        None if run.phase == Phase::Review => (Status::Stopped, 1, ceiling.as_deref()),
-        Some(Stop::Typed) | None => (
-            Status::IterationLimit,
-            1,
-            Some("The iteration limit was reached, and the task is not complete. Edits are kept."),
-        ),
-    };
-    cause.extend(note.map(str::to_owned));
-    if status == Status::IterationLimit {
-        let (spent, more) = (run.budget.spent, run.budget.spent + 4);
-        cause.push(format!(
-            "Steps that count towards the limit: {spent}. --max-iterations {more} gives 4 more."
-        ));
+        _ if question::answer(run).is_some() => complete(Status::Answered, Vec::new()),
+        _ => unfinished(run),
     }
-    (status, exit_code, cause)
 }
 
-/// A trace's `summary`.
-pub(super) fn summary(run: &StepDriver) -> Value {
-    let (validation, evidence) = (run.validation(), &run.state.evidence);
-    let checks =
-        validation.required.iter().map(|(name, it)| json!({ "script": name, "status": it }));
-    let mut summary = run.metrics.to_json();
-    summary["validation"] = json!({
-        "generation": evidence.validation_generation,
-        "passed": validation.passed,
-        "checks": checks.collect::<Vec<_>>(),
-        "requirementsOmitted": validation.omitted,
-        "repoRefreshRequired": evidence.repo_refresh_required,
-        "waivers": evidence.waivers,
-    });
-    summary["workerUsage"] = json!(run.record.spend.workers().usage);
-    summary
+fn unfinished(run: &StepLoop) -> WhyItEnded {
+    let failure = run.turn().failure.as_ref();
+    let mut cause: Vec<String> = failure.iter().map(|failure| failure.message.clone()).collect();
+    for notice in &run.notices {
+        if notice.tone == Tone::Bad {
+            cause.extend(notice.lines.iter().cloned());
+        }
+    }
+    let (status, exit_code) = match &run.stop {
+        Some(Stop::Typed) if failure.is_some() => (Status::EvaluationFailed, 1),
+        Some(Stop::Typed) if run.phase != Phase::Evaluate => (Status::Stopped, 0),
+        Some(Stop::Signalled(signal)) => {
+            let how = if *signal == Signal::Stop {
+                "You stopped the run."
+            } else {
+                "Stopped by a signal."
+            };
+            cause.push(format!("{how} Edits are kept."));
+            (Status::Stopped, signal.exit_code())
+        }
+        Some(Stop::Unanswered(silence)) => {
+            cause.push(silence_in_words(*silence).into());
+            (Status::Stopped, 1)
+        }
+        Some(Stop::Blind) => (Status::Stopped, 1),
+        None if run.phase == Phase::Review => {
+            cause.extend(run.record.spend.ceiling_reached());
+            (Status::Stopped, 1)
+        }
+        _ => {
+            let spent = run.record.budget.spent;
+            cause.push(
+                "The iteration limit was reached, and the task is not complete. Edits are kept."
+                    .into(),
+            );
+            cause.push(format!(
+                "Steps that count towards the limit: {spent}. --max-iterations {} gives 4 more.",
+                spent + 4
+            ));
+            (Status::IterationLimit, 1)
+        }
+    };
+    WhyItEnded { status, exit_code, cause }
 }
 
+fn silence_in_words(silence: Silence) -> &'static str {
+    match silence {
+        Silence::Closed => "The input ended before the card was answered.",
+        Silence::Timeout => "Nobody answered the card in time.",
+        Silence::Cancelled => "The prompt was cancelled.",
+    }
+}
+
+/// A trace's `summary`, as text.
 fn summary_lines(summary: &Value, usage: Usage) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let group = |name: &str| {
-        let fields = summary[name].as_object().into_iter().flatten();
-        let fields = fields.filter(|(_, value)| !value.is_array()).map(|(key, value)| {
-            match key.strip_suffix("Ms") {
-                Some(key) => {
-                    format!("{key} {}", format::seconds(value.as_u64().unwrap_or_default()))
-                }
-                None => format!("{key} {value}"),
-            }
-        });
-        format!("{name}: {}", fields.collect::<Vec<_>>().join(", "))
-    };
     let items = |name: &str| summary["validation"][name].as_array().into_iter().flatten();
-    let checks = items("checks")
-        .map(|check| format!("{} {}", text(&check["script"]), text(&check["status"])));
-    let waivers = items("waivers")
-        .map(|it| format!("{} waived ({})", text(&it["check"]), text(&it["reason"])));
-    let checks: Vec<_> = checks.chain(waivers).collect();
+    let mut checks = Vec::new();
+    for check in items("checks") {
+        checks.push(format!("{} {}", text(&check["script"]), text(&check["status"])));
+    }
+    for waiver in items("waivers") {
+        checks.push(format!("{} waived ({})", text(&waiver["check"]), text(&waiver["reason"])));
+    }
     let checks = if checks.is_empty() { "none".into() } else { checks.join(", ") };
-    let workers = format!("workers: {}", format::usage(usage));
-    vec![
-        format!("checks: {checks}"),
-        workers,
-        group("validation"),
-        group("timings"),
-        group("counts"),
-    ]
+    let mut lines = vec![format!("checks: {checks}"), format!("workers: {}", format::usage(usage))];
+    for group in ["validation", "timings", "counts"] {
+        lines.push(format!("{group}: {}", fields_in_words(&summary[group])));
+    }
+    lines
+}
+
+fn fields_in_words(group: &Value) -> String {
+    let mut fields = Vec::new();
+    for (name, value) in group.as_object().into_iter().flatten() {
+        if let Some(name) = name.strip_suffix("Ms") {
+            fields.push(format!("{name} {}", format::seconds(value.as_u64().unwrap_or_default())));
+        } else if !value.is_array() {
+            fields.push(format!("{name} {value}"));
+        }
+    }
+    fields.join(", ")
 }

@@ -3,8 +3,10 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::turn::ToolResult;
-use crate::protocol::*;
+use crate::core::RunRecord;
+use crate::protocol::{Effect, PerAgent};
+use crate::step::tool_result::ToolResult;
+use crate::step::validation::Validation;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Metrics {
@@ -57,7 +59,8 @@ impl Counts {
         self.failed_executions += u32::from(!result.ok);
         self.timed_out_executions += u32::from(result.timed_out);
         self.cancelled_executions += u32::from(result.cancelled);
-        (self.codex_calls, self.claude_calls) = (calls.codex, calls.claude);
+        self.codex_calls = calls.codex;
+        self.claude_calls = calls.claude;
     }
 }
 
@@ -83,14 +86,40 @@ impl Timings {
 impl Metrics {
     /// A trace's `metrics`.
     pub(super) fn to_json(&self) -> Value {
-        let it = &self.timings;
-        let waits = it.approval_wait_ms + it.information_wait_ms + it.recovery_wait_ms;
-        let work = it.evaluation_ms + it.preparation_ms + it.worker_ms + it.validation_ms;
-        let active = it.elapsed_ms.saturating_sub(waits);
-        let mut timings = json!(it);
+        let spent = &self.timings;
+        let waits = spent.approval_wait_ms + spent.information_wait_ms + spent.recovery_wait_ms;
+        let work =
+            spent.evaluation_ms + spent.preparation_ms + spent.worker_ms + spent.validation_ms;
+        let active = spent.elapsed_ms.saturating_sub(waits);
+        let mut timings = json!(spent);
         timings["activeMs"] = json!(active);
         timings["otherMs"] =
-            json!(active.saturating_sub(work + it.inspection_ms + it.diagnostics_ms));
+            json!(active.saturating_sub(work + spent.inspection_ms + spent.diagnostics_ms));
         json!({ "timings": timings, "counts": self.counts })
+    }
+
+    /// A trace's `summary`.
+    pub(super) fn summary(&self, record: &RunRecord) -> Value {
+        let validation = Validation::of(record);
+        let mut checks = Vec::new();
+        for (name, result) in &validation.required {
+            let status = match result {
+                Some(true) => "passed",
+                Some(false) => "failed",
+                None => "pending",
+            };
+            checks.push(json!({ "script": name, "status": status }));
+        }
+        let mut summary = self.to_json();
+        summary["validation"] = json!({
+            "generation": record.checks.generation,
+            "passed": validation.passed(),
+            "checks": checks,
+            "requirementsOmitted": validation.omitted,
+            "repoRefreshRequired": record.tree.is_unreadable,
+            "waivers": record.checks.waivers,
+        });
+        summary["workerUsage"] = json!(record.spend.workers().usage);
+        summary
     }
 }

@@ -1,20 +1,21 @@
 //! What a worker is told. The card shows all of it.
 
-use super::{StepDriver, question};
+use super::question;
+use super::step_loop::StepLoop;
 use crate::core::{ADD_A_TEST, Memory, NO_WEAKENING, Prompt, PromptText, command_rule};
-use crate::protocol::*;
+use crate::protocol::{ChangeKind, Proving, WorkerProfile};
 use crate::step::packet::may_be_named;
 use crate::step::preparation::INSTRUCTION_FILES;
 
 const FILES_NAMED: usize = 12;
 
-pub(super) fn prompt(run: &StepDriver, profile: &WorkerProfile, memory: Memory) -> PromptText {
+pub(super) fn prompt(run: &StepLoop, profile: &WorkerProfile, memory: Memory) -> PromptText {
     let mut prompt = Prompt::opening_with("", memory);
     if run.options.read_only {
         question::ask(run, &mut prompt);
     } else {
-        prompt.say("Task", &run.briefing.instruction);
-        prompt.list("What the developer said, oldest first", &run.briefing.said);
+        prompt.say("Task", &run.record.brief.instruction);
+        prompt.list("What the developer said, oldest first", &run.record.brief.said());
         prompt.pass_on_the_review(&run.record);
         prompt.list("Rules", &rules(run, profile));
     }
@@ -23,15 +24,16 @@ pub(super) fn prompt(run: &StepDriver, profile: &WorkerProfile, memory: Memory) 
     prompt.finish()
 }
 
-fn rules(run: &StepDriver, profile: &WorkerProfile) -> Vec<String> {
+fn rules(run: &StepLoop, profile: &WorkerProfile) -> Vec<String> {
     let mut rules =
         vec!["Make the smallest change that does the task, by editing files here.".to_owned()];
-    let present = |name: &&str| run.layout.top_level_files.iter().any(|file| file == name);
+    let present =
+        |name: &&str| run.record.tree.layout.top_level_files.iter().any(|file| file == name);
     let guides: Vec<_> = INSTRUCTION_FILES.into_iter().filter(present).collect();
     if !guides.is_empty() {
         rules.push(format!("Read {} first, for this project's conventions.", guides.join(" and ")));
     }
-    let commands = run.checklist();
+    let commands = run.record.checklist();
     let commands: Vec<_> = commands.checks().map(|check| format!("`{}`", check.command)).collect();
     if !commands.is_empty() {
         rules.push(format!(
@@ -54,7 +56,7 @@ fn rules(run: &StepDriver, profile: &WorkerProfile) -> Vec<String> {
     rules
 }
 
-fn show_evidence(run: &StepDriver, prompt: &mut Prompt) {
+fn show_evidence(run: &StepLoop, prompt: &mut Prompt) {
     let log = &run.record.checks;
     let failures =
         log.runs.iter().filter(|it| !it.passed() && log.last_result(&it.check) == Some(it));
@@ -72,10 +74,10 @@ fn show_evidence(run: &StepDriver, prompt: &mut Prompt) {
         "The checks pass, but running the old and the new tests showed this",
         &run.record.doubts_for_an_agent(),
     );
-    if let Some(issue) = &run.briefing.issue {
+    if let Some(issue) = &run.record.brief.issue {
         let (heading, text) = (format!("The issue, {}", issue.url), issue.to_string());
         // A session that an earlier run began has not seen it.
-        match run.state.evidence.worker {
+        match run.last_call() {
             Some(_) => prompt.recall(&heading, &text),
             None => prompt.show(&heading, &text),
         }
@@ -87,12 +89,12 @@ fn show_evidence(run: &StepDriver, prompt: &mut Prompt) {
     });
     prompt.recall_the_change("Changed so far in this run", &lines(changed));
     prompt.recall_the_change("The diff so far", &run.record.tree.patch);
-    if let Some(worker) = run.state.evidence.worker.as_ref().filter(|it| it.result.ok) {
+    if let Some(worker) = run.last_call().filter(|it| it.result.ok) {
         let whole = run.record.conversations.replies.last().filter(|_| !run.record.tree.undone);
         let said = whole.map_or(&worker.result.summary, |reply| &reply.text);
         prompt.recall("What the previous worker claimed", said);
     }
-    let hits = run.briefing.hits.iter().filter(|hit| may_be_named(&hit.path));
+    let hits = run.record.brief.hits.iter().filter(|hit| may_be_named(&hit.path));
     let hits = hits.take(FILES_NAMED).map(|hit| match &hit.line {
         Some(line) => format!("{}:{line}", hit.path),
         None => hit.path.clone(),

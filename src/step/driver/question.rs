@@ -1,29 +1,32 @@
 //! `run --read-only`: the task is a question, and one call answers it.
 
-use super::StepDriver;
+use super::step_loop::StepLoop;
 use crate::core::Prompt;
-use crate::protocol::*;
+use crate::protocol::{Action, Intent, IssueRef, Section, Tone};
 use crate::view::format;
 
 /// The whole reply, once there is one.
-pub(super) fn answer(run: &StepDriver) -> Option<&str> {
-    let last_call = run.state.evidence.worker.as_ref().filter(|_| run.options.read_only)?;
+pub(super) fn answer(run: &StepLoop) -> Option<&str> {
+    if !run.options.read_only {
+        return None;
+    }
+    let last_call = run.last_call()?;
     let reply = run.record.conversations.replies.last().map_or("", |reply| &reply.text);
     last_call.result.ok.then_some(reply)
 }
 
 /// No policy is needed: a linked issue is fetched, and then the worker is asked.
-pub(super) fn next_intent(run: &StepDriver) -> Intent {
-    let has_tried = run.state.evidence.history.iter().any(|it| it.action == Action::ReadIssue);
+pub(super) fn next_intent(run: &StepLoop) -> Intent {
+    let has_tried = run.state().evidence.history.iter().any(|it| it.action == Action::ReadIssue);
     match IssueRef::parse(&run.setup.task) {
         Some(_) if !has_tried => Intent::Policy(Action::ReadIssue),
         _ => Intent::Revise,
     }
 }
 
-pub(super) fn ask(run: &StepDriver, prompt: &mut Prompt) {
-    prompt.say("Question", &run.briefing.instruction);
-    prompt.list("What the developer said, oldest first", &run.briefing.said);
+pub(super) fn ask(run: &StepLoop, prompt: &mut Prompt) {
+    prompt.say("Question", &run.record.brief.instruction);
+    prompt.list("What the developer said, oldest first", &run.record.brief.said());
     let rules = [
         "Read whatever you need, and change nothing. Do not read secrets.",
         "Give the whole answer in your last message, and name the files that it rests on.",
@@ -32,8 +35,9 @@ pub(super) fn ask(run: &StepDriver, prompt: &mut Prompt) {
 }
 
 /// The answer comes last, where it stays in sight.
-pub(super) fn report(run: &StepDriver, answer: &str) -> [Section; 2] {
-    let (changes, name) = (&run.record.tree.whole_run, run.worker_name(run.current_worker()));
+pub(super) fn report(run: &StepLoop, answer: &str) -> [Section; 2] {
+    let changes = &run.record.tree.whole_run;
+    let name = run.worker_name(run.current_worker());
     // In the person's own folder a change may well be theirs, so nothing is put back.
     let changed = (changes.total_files > 0).then(|| {
         format!(

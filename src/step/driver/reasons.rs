@@ -1,143 +1,140 @@
 //! Why a step is proposed, why the person is asked, and why the run cannot finish yet.
 
-use super::StepDriver;
-use super::choices::has_no_check;
-use super::particulars::not_installed;
-use crate::protocol::*;
-use crate::step::policy::{NO_CHECKS, TOO_MANY_CHECKS};
+use super::step_loop::StepLoop;
+use crate::core::{Gap, NO_CHECKS, Standing, TOO_MANY_CHECKS};
+use crate::protocol::{
+    Action, Agent, Engine, Intent, PolicyChoice, Proving, Reason, Router, Section, Tone,
+};
+use crate::step::policy::only_worker;
 use crate::step::preparation::Preparation;
 use crate::step::signs::{Hitch, hitch};
-use crate::step::validation::CheckStatus;
 use crate::view::format::list;
 
+pub(super) fn has_no_check(run: &StepLoop) -> bool {
+    run.record.standing() == Standing::NotEstablished(Gap::NoCheck)
+}
+
+/// Whether proof is required and has not been given, and a worker could still be asked for it.
+pub(super) fn owes_proof(run: &StepLoop) -> bool {
+    run.record.proof.mode == Proving::Required
+        && run.last_call().is_some()
+        && worker_obstacle(run, run.current_worker()).is_none()
+        && !run.record.doubts_for_an_agent().is_empty()
+}
+
+/// Why the worker in the seat of `agent` cannot be called, if it cannot.
+pub(super) fn worker_obstacle(run: &StepLoop, agent: Agent) -> Option<String> {
+    let name = run.worker_name(agent);
+    if run.state().common.bars(agent) {
+        Some(format!("This run does not use {name}. Say `worker {name}` to switch."))
+    } else if run.calls_left(agent) == 0 {
+        Some(format!("{name} has used its calls. Say `revise NOTE` or `extend` for another."))
+    } else {
+        None
+    }
+}
+
+pub(super) fn not_installed(agent: Agent) -> String {
+    let package = match agent {
+        Agent::Codex => "@openai/codex",
+        Agent::Claude => "@anthropic-ai/claude-code",
+    };
+    let name = agent.name();
+    format!("{name} is not installed, or not on PATH. Install it with `npm install -g {package}`.")
+}
+
 /// Who suggested this step, and how the policy saw it.
-pub(super) fn why(run: &StepDriver) -> Option<Section> {
-    let lines = match run.turn.intent.as_ref()? {
-        Intent::Policy(Action::Finish) if super::candidate::owes_proof(run) => {
+pub(super) fn why(run: &StepLoop) -> Option<Section> {
+    let line = match run.turn().intent.as_ref()? {
+        Intent::Policy(Action::Finish) if owes_proof(run) => {
             "The checks pass, but this run requires proof, and the tests do not give it yet.".into()
         }
         _ if run.options.read_only => return None,
-        Intent::Policy(_) => {
-            let (policy, next) =
-                (run.turn.policy.as_ref()?, &run.turn.evaluation.as_ref()?.assessment.next_action);
-            let suggestion = match (&run.setup.router, next.confidence) {
-                (Router::Model { .. }, confidence) => format!(
-                    "The model suggests {} (probability {:.2}, {}).",
-                    next.choice,
-                    next.probability(),
-                    confidence
-                        .map_or("no confidence given".into(), |it| format!("confidence {it:.2}"))
-                ),
-                // What is needed has said why, and the rules have no more to tell.
-                _ if run.turn.action() == Some(Action::AskUser) => return None,
-                _ => String::new(),
-            };
-            let is_said = policy.selected == Action::AskUser
-                && run.turn.candidate()?.reason.contains(&policy.reason.to_string());
-            let reason = match policy.reason {
-                _ if is_said => String::new(),
-                Reason::NoObjection => why_it_is_next(run, policy.selected).into(),
-                _ => policy.reason.to_string(),
-            };
-            let overruled = (policy.overridden && !suggestion.is_empty())
-                .then(|| format!("The policy chose {} instead.", policy.selected));
-            let parts = [reason, suggestion].into_iter().chain(overruled);
-            parts.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" ")
-        }
+        Intent::Policy(_) => why_the_policy_chose_it(run)?,
         Intent::Install if run.record.checks.setup_faults.is_empty() => {
             "The worker changed the dependencies.".into()
         }
         Intent::Install => "A check could not start without the dependencies.".into(),
         _ => "You asked for this.".into(),
     };
-    Some(Section::new("Why", Tone::Plain, [lines]))
+    Some(Section::new("Why", Tone::Plain, [line]))
 }
 
-fn why_it_is_next(run: &StepDriver, action: Action) -> &'static str {
-    match action {
+fn why_the_policy_chose_it(run: &StepLoop) -> Option<String> {
+    let turn = run.turn();
+    let policy = turn.policy.as_ref()?;
+    let is_a_model = matches!(run.setup.router, Router::Model { .. });
+    // What is needed has said why, and the rules have no more to tell.
+    if !is_a_model && turn.action() == Some(Action::AskUser) {
+        return None;
+    }
+    let reason = policy_reason(run, policy);
+    let is_said = policy.selected == Action::AskUser && turn.candidate()?.reason.contains(&reason);
+    let mut sentences = Vec::new();
+    if policy.reason == Reason::NoObjection {
+        sentences.extend(why_it_is_next(run, policy.selected).map(str::to_owned));
+    } else if !is_said {
+        sentences.push(reason);
+    }
+    if is_a_model {
+        let next = &turn.evaluation.as_ref()?.assessment.next_action;
+        let confidence = match next.confidence {
+            Some(confidence) => format!("confidence {confidence:.2}"),
+            None => "no confidence given".into(),
+        };
+        let probability = next.probability();
+        sentences.push(format!(
+            "The model suggests {} (probability {probability:.2}, {confidence}).",
+            next.choice
+        ));
+        if policy.overridden {
+            sentences.push(format!("The policy chose {} instead.", policy.selected));
+        }
+    }
+    Some(sentences.join(" "))
+}
+
+/// The policy knows only the two workers that a model can ask for. A person is told the real one.
+fn policy_reason(run: &StepLoop, policy: &PolicyChoice) -> String {
+    let chosen = run.current_worker();
+    let is_a_stand_in = run.seat(chosen).profile.engine != Engine::from(chosen);
+    if is_a_stand_in && policy.reason == only_worker(chosen) {
+        return format!("This run uses only {}. Type `call` to call it.", run.worker_name(chosen));
+    }
+    policy.reason.to_string()
+}
+
+fn why_it_is_next(run: &StepLoop, action: Action) -> Option<&'static str> {
+    Some(match action {
         Action::SearchRepo => "A search for the task's words shows the worker where to start.",
         Action::ReadFile => "This file is the likeliest to matter among those not read yet.",
         Action::ReadIssue => "The task is an issue, and its text has not been read yet.",
         Action::RunCommand => "Git's status shows what has changed so far.",
         Action::RunTests => "The current files have not passed the required checks yet.",
         Action::Finish => "Every required check has passed on the current files.",
-        Action::AskUser => "",
-        Action::CallCodex | Action::CallClaude => match () {
-            () if !run.failed_checks().is_empty() => {
-                "A check failed, so the worker gets its output and can fix the cause."
-            }
-            () if run.state.evidence.worker.is_some() => {
-                "The last attempt did not complete the task."
-            }
-            () => "No worker has tried the task yet.",
-        },
-    }
+        Action::AskUser => return None,
+        _ if !run.failed_checks().is_empty() => {
+            "A check failed, so the worker gets its output and can fix the cause."
+        }
+        _ if run.last_call().is_some() => "The last attempt did not complete the task.",
+        Action::CallCodex | Action::CallClaude => "No worker has tried the task yet.",
+    })
 }
 
 /// The most concrete account of why the person is being asked.
-pub(super) fn what_is_needed(run: &StepDriver) -> String {
+pub(super) fn what_is_needed(run: &StepLoop) -> String {
     let mut needs: Vec<String> = Vec::new();
-    let policy = run.turn.policy.as_ref().filter(|policy| policy.selected == Action::AskUser);
-    let is_model = matches!(run.setup.router, Router::Model { .. });
-    let is_binding = run.state.evidence.repo_refresh_required
-        || Preparation::of(&run.state).next_action.is_some();
-    if Preparation::of(&run.state).next_action == Some(Action::AskUser) {
-        needs.push(
-            "The issue was not read. Approve and paste what it asks for, \
-             or say `issue` to try again."
-                .into(),
-        );
-    } else if let Some(policy) = policy.filter(|policy| is_model || is_binding || policy.overridden)
-        && policy.reason != Reason::NoObjection
-    {
-        needs.push(policy.reason.to_string());
-    }
-    if !is_model {
+    needs.extend(what_the_policy_needs(run));
+    if !matches!(run.setup.router, Router::Model { .. }) {
         needs.extend(hitch(&run.model_state()).and_then(Hitch::words).map(Into::into));
     }
-    let worker = run.current_worker();
-    let last = run.state.evidence.worker.as_ref().map(|it| &it.result);
-    let is_spent = run.calls_left()[worker] == 0;
-    if run.record.tree.undone {
-        needs.push(
-            "The last attempt was undone. Say `revise NOTE` to have it done differently.".into(),
-        );
-    } else if last.is_some_and(|it| !it.ok) && run.validation().passed {
-        needs.push(
-            "The last call did not finish, but every check has passed. \
-             Say `finish` if the work is complete."
-                .into(),
-        );
-    } else if last.is_some_and(|it| !it.ok) {
-        let (name, mut engines) = (run.worker_name(worker), run.record.roster.engines.iter());
-        let again = match () {
-            () if is_spent => "extend".into(),
-            () if name != worker.name() && run.record.roster.engine(name).is_ok() => {
-                format!("worker {name}")
-            }
-            () => worker.name().to_owned(),
-        };
-        let other = engines.find_map(|it| Some(it.engine.name()).filter(|other| *other != name));
-        let switch = other.map(|it| format!("`worker {it}` to switch, ")).unwrap_or_default();
-        needs.push(format!(
-            "The last call did not finish. Say `{again}` to call it again, {switch}\
-             or `stop` and resume later."
-        ));
-    } else if last.is_some_and(|it| it.modified_files.is_empty()) {
-        let spent = if is_spent { ", and has used its calls" } else { "" };
-        needs
-            .push(format!("The worker changed nothing{spent}. Say `revise NOTE` to tell it more."));
+    needs.extend(what_the_last_call_needs(run));
+    for (name, (_, fault)) in &run.record.checks.setup_faults {
+        needs.push(format!("{name} is not set up. {}", fault.message));
     }
-    needs.extend(
-        run.record
-            .checks
-            .setup_faults
-            .iter()
-            .map(|(name, (_, it))| format!("{name} is not set up. {}", it.message)),
-    );
     let failed = run.failed_checks();
     if !failed.is_empty() {
-        let advice = match run.calls_left()[worker] {
+        let advice = match run.calls_left(run.current_worker()) {
             0 => ", and the worker has used its calls. Say `revise NOTE` for another.",
             _ => ". Say how to go on.",
         };
@@ -146,7 +143,7 @@ pub(super) fn what_is_needed(run: &StepDriver) -> String {
     if has_no_check(run) && run.record.tree.change().is_some() {
         needs.push("To end the run with this change unchecked, say `accept REASON`.".into());
     }
-    if needs.is_empty() && !Agent::ALL.iter().any(|agent| run.options.profiles[*agent].installed) {
+    if needs.is_empty() && !Agent::ALL.iter().any(|agent| run.seat(*agent).profile.installed) {
         needs.extend(Agent::ALL.map(not_installed));
     }
     if needs.is_empty() {
@@ -155,28 +152,88 @@ pub(super) fn what_is_needed(run: &StepDriver) -> String {
     needs.join("\n")
 }
 
+fn what_the_policy_needs(run: &StepLoop) -> Option<String> {
+    let preparation = Preparation::of(run.state()).next_action;
+    if preparation == Some(Action::AskUser) {
+        let advice = "Approve and paste what it asks for, or say `issue` to try again.";
+        return Some(format!("The issue was not read. {advice}"));
+    }
+    let policy = run.turn().policy.as_ref()?;
+    if policy.selected != Action::AskUser || policy.reason == Reason::NoObjection {
+        return None;
+    }
+    let is_a_model = matches!(run.setup.router, Router::Model { .. });
+    let is_binding = run.record.tree.is_unreadable || preparation.is_some();
+    (is_a_model || is_binding || policy.overridden).then(|| policy_reason(run, policy))
+}
+
+fn what_the_last_call_needs(run: &StepLoop) -> Option<String> {
+    if run.record.tree.undone {
+        return Some(
+            "The last attempt was undone. Say `revise NOTE` to have it done differently.".into(),
+        );
+    }
+    let last = &run.last_call()?.result;
+    let worker = run.current_worker();
+    let is_spent = run.calls_left(worker) == 0;
+    if last.ok {
+        let spent = if is_spent { ", and has used its calls" } else { "" };
+        let need = format!("The worker changed nothing{spent}. Say `revise NOTE` to tell it more.");
+        return last.modified_files.is_empty().then_some(need);
+    }
+    if run.checks_pass() {
+        let advice = "Say `finish` if the work is complete.";
+        return Some(format!("The last call did not finish, but every check has passed. {advice}"));
+    }
+    let name = run.worker_name(worker);
+    let again = if is_spent {
+        "extend"
+    } else if name == worker.name() {
+        worker.name()
+    } else {
+        "call"
+    };
+    let switch = match run.record.roster.engine_names().into_iter().find(|other| *other != name) {
+        Some(other) => format!("`worker {other}` to switch, "),
+        None => String::new(),
+    };
+    Some(format!(
+        "The last call did not finish. Say `{again}` to call it again, {switch}or `stop` and resume later."
+    ))
+}
+
 /// What still stands in the way of `FINISH`.
-pub(super) fn blockers(run: &StepDriver) -> Vec<String> {
-    let validation = run.validation();
+pub(super) fn blockers(run: &StepLoop) -> Vec<String> {
+    let checklist = run.record.checklist();
     let mut blockers = Vec::new();
-    let mut add = |applies: bool, text: &dyn Fn() -> String| blockers.extend(applies.then(text));
-    let (failed, pending) =
-        (run.failed_checks(), validation.names(|it| it == CheckStatus::Pending));
-    add(run.state.evidence.repo_refresh_required, &|| "The tree must be inspected again.".into());
-    add(Preparation::of(&run.state).next_action.is_some(), &|| {
-        "The issue and the instructions must be read.".into()
-    });
-    add(validation.required.is_empty(), &|| NO_CHECKS.into());
-    add(validation.required.is_empty(), &|| run.record.checks.project.notes.join(" "));
-    add(validation.omitted, &|| TOO_MANY_CHECKS.into());
-    add(!failed.is_empty(), &|| format!("Failed on this tree: {}.", list(&failed)));
-    add(!pending.is_empty(), &|| not_run(run));
-    blockers.retain(|blocker| !blocker.is_empty());
+    if run.record.tree.is_unreadable {
+        blockers.push("The tree must be inspected again.".into());
+    }
+    if Preparation::of(run.state()).next_action.is_some() {
+        blockers.push("The issue and the instructions must be read.".into());
+    }
+    if checklist.required.is_empty() {
+        blockers.push(NO_CHECKS.into());
+        let notes = &run.record.checks.project.notes;
+        if !notes.is_empty() {
+            blockers.push(notes.join(" "));
+        }
+    }
+    if checklist.omitted {
+        blockers.push(TOO_MANY_CHECKS.into());
+    }
+    let failed = checklist.failed();
+    if !failed.is_empty() {
+        blockers.push(format!("Failed on this tree: {}.", list(&failed)));
+    }
+    if !checklist.pending().is_empty() {
+        blockers.push(not_run(run));
+    }
     blockers
 }
 
-pub(super) fn not_run(run: &StepDriver) -> String {
-    let pending = list(&run.validation().names(|it| it == CheckStatus::Pending));
+pub(super) fn not_run(run: &StepLoop) -> String {
+    let pending = list(&run.record.checklist().pending());
     match &run.record.checks.stale_by {
         Some(paths) => format!("Not run since {paths} changed: {pending}."),
         None => format!("Not run on this tree: {pending}."),

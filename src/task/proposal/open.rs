@@ -185,6 +185,7 @@ fn adoption(saved: &Saved, ending: &Ending, change: &Change) -> Adoption {
         commit: change.is_committed.then(|| change.commit.clone()),
         passed: is_checked.then_some(passed),
         waivers,
+        evidence: saved.record.standing().evidence().cloned(),
         has_a_hook: git::has_a_hook(&old.repo, &COMMIT_HOOKS, &saved.environment()),
         account: description::account(old, &saved.record),
     }

@@ -15,11 +15,12 @@ use super::change::Change;
 use super::guard::unguessable;
 use super::list::RunList;
 use super::state::PageState;
+use crate::core::words::Argument;
 use crate::protocol::{Card, Choice, Id, NO_DEADLINE_MS, Section, Tone, Word};
 use crate::text::{first_line, safe, safe_line};
 use crate::ui::next_commands;
 use crate::ui::wording::{heading, margin};
-use crate::view::{Argument, Mark, card_sections, format};
+use crate::view::{Mark, card_sections, format};
 
 /// How often a page with no card on it loads itself again, in a browser that runs no script.
 pub(super) const RELOAD: Duration = Duration::from_secs(2);

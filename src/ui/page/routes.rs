@@ -18,10 +18,11 @@ use super::guard;
 use super::html::{Document, RELOAD};
 use super::list::Home;
 use super::state::PageState;
+use crate::core::words::{after_name, parse_answer};
 use crate::job::Live;
 use crate::protocol::{Card, Id, Reply, Said, Section, Span, Tone, Word, image_format};
 use crate::ui::ui_channel::{ANSWER_BYTES, SETTLE};
-use crate::view::{FrontEnd, Input, Port, Review, Until, View, after_name, format, parse_answer};
+use crate::view::{FrontEnd, Input, Port, Review, Until, View, format};
 
 pub(super) struct PageContext {
     /// A slash and the token.

@@ -1,9 +1,9 @@
 //! Cutting input into answers, and telling what was typed from what was pasted.
 
+use crate::core::words::parse_answer;
 use crate::protocol::{Card, Said, Word};
 use crate::ui::ui_channel::{ANSWER_BYTES, PASTE_END, PASTE_START};
 use crate::ui::wording::PASTED_CHOICE;
-use crate::view::parse_answer;
 
 #[derive(Default)]
 pub(super) struct Lines {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::lines::{Lines, answer};
 use super::transcript::{Transcript, choices};
+use crate::core::words::ANSWER_LIMIT;
 use crate::job::scaled;
 use crate::process;
 use crate::protocol::{Card, Id, Reply, Silence, Word};
@@ -16,7 +17,7 @@ use crate::ui::ui_channel::{
     Heard, Inbox, Message, SETTLE, Stdin, discard_typed_input, is_at_a_terminal,
 };
 use crate::ui::wording::time_spent;
-use crate::view::{ANSWER_LIMIT, Input, Port, View};
+use crate::view::{Input, Port, View};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 /// Without this limit, a pipe that never gives a valid answer would be read for ever.

@@ -5,10 +5,10 @@ use std::time::Instant;
 use ratatui_textarea::{Input as Press, Key, TextArea, WrapMode};
 
 use super::theme;
+use crate::core::words::{ANSWER_LIMIT, Argument, parse_answer};
 use crate::protocol::{Card, Choice, Id, Said, Word};
 use crate::text::{safe, utf16_len};
 use crate::ui::wording::PASTED_CHOICE;
-use crate::view::{ANSWER_LIMIT, Argument, parse_answer};
 
 /// Keys reach a prompt only while it is `Open`.
 #[derive(Clone, Copy, Debug, PartialEq)]

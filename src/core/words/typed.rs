@@ -1,88 +1,11 @@
 //! Turning a typed line into an answer. Every front end goes through here.
 
+use super::table::Argument;
 use crate::protocol::{Card, Said, Word};
 use crate::text::utf16_len;
 
 /// The most that one answer may hold, in UTF-16 units.
 pub(crate) const ANSWER_LIMIT: usize = 256 * 1024;
-
-/// What may follow a word, and what to call it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Argument {
-    None,
-    Optional(&'static str),
-    Required(&'static str),
-}
-
-impl Word {
-    /// How it is written among the choices.
-    pub(crate) fn spelling(self) -> &'static str {
-        match self {
-            Self::Approve => "approve",
-            Self::Always => "always",
-            Self::Reject => "reject",
-            Self::Stop => "stop",
-            Self::Continue => "continue",
-            Self::Revise => "revise",
-            Self::Edit => "edit",
-            Self::Undo => "undo",
-            Self::Rerun => "rerun",
-            Self::Baseline => "baseline",
-            Self::Waive => "waive",
-            Self::Check => "check",
-            Self::Extend => "extend",
-            Self::Message => "message",
-            Self::Probe => "probe",
-            Self::Worker => "worker",
-            Self::LetTest => "let-test",
-            Self::Accept => "accept",
-            Self::Drop => "drop",
-            Self::Comment => "comment",
-            Self::Title => "title",
-            Self::Body => "body",
-            Self::Action(action) => action.short_name(),
-            Self::Text => "text",
-        }
-    }
-
-    pub(crate) fn argument(self) -> Argument {
-        match self {
-            Self::Reject => Argument::Optional("REASON"),
-            Self::Baseline => Argument::Optional("CHECK"),
-            Self::Revise => Argument::Required("NOTE"),
-            Self::Edit => Argument::Required("INSTRUCTION"),
-            Self::Waive => Argument::Required("CHECK REASON"),
-            Self::Check => Argument::Required("COMMAND"),
-            Self::Message | Self::Title | Self::Body => Argument::Required("TEXT"),
-            Self::Drop => Argument::Required("PATH[:LINE]"),
-            Self::Comment => Argument::Required("PATH:LINE TEXT"),
-            Self::Worker => Argument::Required("ENGINE"),
-            Self::Accept => Argument::Required("REASON"),
-            _ => Argument::None,
-        }
-    }
-
-    /// Such as `reject [REASON]`.
-    pub(crate) fn usage(self) -> String {
-        match self.argument() {
-            Argument::None => self.spelling().to_owned(),
-            Argument::Optional(name) => format!("{} [{name}]", self.spelling()),
-            Argument::Required(name) => format!("{} {name}", self.spelling()),
-        }
-    }
-
-    /// Whether `typed` is this word or one of its other names, in any case.
-    pub(crate) fn is_spelled(self, typed: &str) -> bool {
-        let others: &[&str] = match self {
-            Self::Approve => &["a"],
-            Self::Reject => &["r"],
-            Self::Stop => &["s", "quit"],
-            Self::Action(action) => &[action.name()],
-            _ => &[],
-        };
-        others.iter().chain([&self.spelling()]).any(|name| name.eq_ignore_ascii_case(typed))
-    }
-}
 
 /// Reads `line` as an answer to `card`, or says why the person must be asked again.
 pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {

@@ -1,10 +1,13 @@
 //! The checks that an issue or a person names, as in "then run `npm run lint`".
 
+/// How many checks an issue can name, and likewise all of a person's notes together.
+pub(crate) const NAMED_LIMIT: usize = 8;
+
 const MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 const BASE_NAMES: [&str; 6] = ["verify", "check", "test", "typecheck", "lint", "build"];
 
 /// The distinct script names in `texts`, in order of appearance.
-pub(super) fn named_scripts<'a>(
+pub(crate) fn named_scripts<'a>(
     texts: impl IntoIterator<Item = &'a str>,
     most: usize,
 ) -> Vec<String> {

@@ -1,0 +1,65 @@
+//! The one ending. A driver says why its run is over, and the record says what is proven.
+
+use super::record::RunRecord;
+use super::sections;
+use crate::protocol::{Access, Ending, FlowEnding, Section, Status};
+use crate::text::truncate;
+
+/// `show` has the whole of a longer reply.
+const SUMMARY_LIMIT: usize = 1500;
+
+/// What only a driver knows of how its run ended.
+pub(crate) struct Closing {
+    pub(crate) status: Status,
+    pub(crate) exit_code: u8,
+    /// What plain output prints, which scripts read.
+    pub(crate) report: Vec<Section>,
+    /// What a person at a terminal is told after the account of the work, the outcome last.
+    pub(crate) outcome: Vec<Section>,
+    pub(crate) flow: Option<FlowEnding>,
+    /// The reply to a question.
+    pub(crate) answer: Option<String>,
+}
+
+impl RunRecord {
+    /// The ending of the run as it stands.
+    pub(crate) fn end(&self, closing: Closing) -> Ending {
+        let Closing { status, exit_code, report, outcome, flow, answer } = closing;
+        let mut proof = None;
+        let mut delivered = None;
+        if matches!(status, Status::Finished | Status::Pass) {
+            proof = self.proof_of_the_tree();
+        }
+        if status == Status::Pass {
+            delivered = self.tree.landed.as_ref().or(self.tree.current()).cloned();
+        }
+        Ending {
+            status,
+            exit_code,
+            report: sections::filled(report),
+            brief: sections::filled([self.account(), outcome].concat()),
+            proof,
+            delivered,
+            flow,
+            answer,
+            glance: self.glance(),
+        }
+    }
+
+    /// What changed, what the builder said, and the verdict.
+    fn account(&self) -> Vec<Section> {
+        if self.turns.is_read_only {
+            return Vec::new();
+        }
+        let mut account = vec![sections::change(&self.tree.whole_run)];
+        let replies = &self.conversations.replies;
+        if let Some(reply) = replies.iter().rfind(|reply| reply.access == Access::Write) {
+            account
+                .push(sections::claim(reply.engine.name(), &truncate(&reply.text, SUMMARY_LIMIT)));
+        }
+        account.extend(sections::verdict(self));
+        account.push(sections::passes("Passed", self.passes()));
+        account.push(sections::waived(self));
+        account
+    }
+}

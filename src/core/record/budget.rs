@@ -1,0 +1,45 @@
+//! What the step loop's model may still spend. A person's own words are free.
+
+use std::collections::BTreeMap;
+
+/// How often the model may call a seat, until a person allows more.
+pub(crate) const CALLS_PER_WORKER: u32 = 2;
+
+/// The steps and the calls that are allowed, and the steps that are spent.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Budget {
+    pub(crate) iterations: u32,
+    pub(crate) spent: u32,
+    /// Iterations that were not counted, of the two kinds whose number is limited.
+    pub(crate) free_reads: u32,
+    pub(crate) free_voids: u32,
+    /// For the seats that are allowed another number than [`CALLS_PER_WORKER`].
+    calls: BTreeMap<String, u32>,
+}
+
+impl Budget {
+    pub(super) fn new(iterations: u32) -> Self {
+        Self { iterations, ..Self::default() }
+    }
+
+    /// The current one included.
+    pub(crate) fn iterations_left(&self) -> u32 {
+        self.iterations.saturating_sub(self.spent)
+    }
+
+    /// How many calls a seat may have in all.
+    pub(crate) fn calls_allowed(&self, seat: &str) -> u32 {
+        self.calls.get(seat).copied().unwrap_or(CALLS_PER_WORKER)
+    }
+
+    /// Another engine has taken a seat that had `made` calls, and starts with calls of its own.
+    pub(super) fn renew(&mut self, seat: &str, made: u32) {
+        self.calls.insert(seat.to_owned(), made + CALLS_PER_WORKER);
+    }
+
+    /// Allows more iterations, and one more call to a seat that has had `made`.
+    pub(super) fn extend(&mut self, iterations: u32, seat: &str, made: u32) {
+        self.iterations = self.iterations.max(self.spent).saturating_add(iterations);
+        self.calls.insert(seat.to_owned(), self.calls_allowed(seat).max(made) + 1);
+    }
+}

@@ -1,0 +1,256 @@
+//! The required checks, each with its state on the current tree.
+
+use super::RunRecord;
+use super::checks::CheckRun;
+use crate::protocol::{Check, Effect, Failure, Pass, StepIndex};
+use crate::text::first_line;
+use crate::view::format::list;
+use crate::view::{CheckRow, Mark};
+
+/// What a person waives to go on when more checks were named than a run tracks.
+pub(crate) const OMITTED: &str = "omitted";
+pub(crate) const NO_CHECKS: &str = "This repository has no check, so nothing can be proven. Give \
+    one with `check COMMAND` here, with --check, or in dev-agent.toml.";
+pub(crate) const TOO_MANY_CHECKS: &str = "More than 8 checks were named, and the rest are not \
+    tracked. Add those that matter with `check COMMAND`, then say `waive omitted REASON`.";
+
+const FAILURE_LINES: usize = 24;
+
+/// The checks that must pass. A waived one is not among them.
+pub(crate) struct Checklist<'a> {
+    pub(super) record: &'a RunRecord,
+    pub(crate) required: Vec<Required<'a>>,
+    /// More checks were named than a run tracks.
+    pub(crate) omitted: bool,
+}
+
+/// One check that must pass.
+pub(crate) struct Required<'a> {
+    pub(crate) name: &'a str,
+    /// Absent if it was only named, as in an issue, and the project has no such check.
+    pub(crate) check: Option<&'a Check>,
+    /// The step of a workflow that fails if it does.
+    pub(crate) owner: Option<StepIndex>,
+    pub(crate) state: CheckState<'a>,
+}
+
+/// Where one check stands.
+#[derive(Clone, Copy)]
+pub(crate) enum CheckState<'a> {
+    Passed(&'a CheckRun),
+    Failed(&'a CheckRun),
+    NotSetUp,
+    /// It ran, but on an earlier tree.
+    Stale,
+    NotRun,
+}
+
+impl CheckState<'_> {
+    /// Whether it passed, if it has a result on the current tree.
+    pub(crate) fn result(self) -> Option<bool> {
+        match self {
+            Self::Passed(_) => Some(true),
+            Self::Failed(_) => Some(false),
+            Self::NotSetUp | Self::Stale | Self::NotRun => None,
+        }
+    }
+}
+
+/// What the results of the required checks come to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Tally {
+    /// No check is required.
+    Empty,
+    /// None has failed, and some have no result.
+    Incomplete,
+    Red,
+    Green,
+}
+
+impl Tally {
+    /// The one rule for "all checks pass". `has_gaps` says that some may be missing from `results`.
+    pub(crate) fn of(results: impl IntoIterator<Item = Option<bool>>, has_gaps: bool) -> Self {
+        let results: Vec<_> = results.into_iter().collect();
+        if results.contains(&Some(false)) {
+            Self::Red
+        } else if has_gaps || results.contains(&None) {
+            Self::Incomplete
+        } else if results.is_empty() {
+            Self::Empty
+        } else {
+            Self::Green
+        }
+    }
+}
+
+/// How much room a check's row has.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wording {
+    Brief,
+    Full,
+}
+
+impl Wording {
+    fn pick(self, brief: &str, full: &str) -> String {
+        match self {
+            Self::Brief => brief.to_owned(),
+            Self::Full => full.to_owned(),
+        }
+    }
+}
+
+/// Such as `passed on try 2`.
+pub(crate) fn pass_note(tries: u32) -> String {
+    if tries > 1 { format!("passed on try {tries}") } else { "passed".into() }
+}
+
+impl RunRecord {
+    pub(crate) fn state_of(&self, check: &Check) -> CheckState<'_> {
+        match self.checks.result(check) {
+            Some(run) if run.passed() => CheckState::Passed(run),
+            Some(run) => CheckState::Failed(run),
+            None if self.checks.setup_faults.contains_key(&check.name) => CheckState::NotSetUp,
+            None if self.checks.last_result(check).is_some() => CheckState::Stale,
+            None => CheckState::NotRun,
+        }
+    }
+}
+
+impl<'a> Checklist<'a> {
+    /// A tree that could not be looked at may have changed, so its results have gaps too.
+    pub(crate) fn tally(&self) -> Tally {
+        let results = self.required.iter().map(|required| required.state.result());
+        Tally::of(results, self.omitted || self.record.tree.is_unreadable)
+    }
+
+    /// Those that have a command.
+    pub(crate) fn checks(&self) -> impl Iterator<Item = &'a Check> {
+        self.required.iter().filter_map(|required| required.check)
+    }
+
+    fn names(&self, is_wanted: impl Fn(Option<bool>) -> bool) -> Vec<String> {
+        let wanted = self.required.iter().filter(|required| is_wanted(required.state.result()));
+        wanted.map(|required| required.name.to_owned()).collect()
+    }
+
+    /// The names of those that have failed on the current tree.
+    pub(crate) fn failed(&self) -> Vec<String> {
+        self.names(|result| result == Some(false))
+    }
+
+    /// The names of those that have no result on the current tree.
+    pub(crate) fn pending(&self) -> Vec<String> {
+        self.names(|result| result.is_none())
+    }
+
+    /// The names of those that have failed, and of those that are pending.
+    pub(crate) fn unproven(&self) -> Vec<String> {
+        self.names(|result| result != Some(true))
+    }
+
+    /// Those that have passed, each with the command that proved it.
+    pub(crate) fn passes(&self) -> Vec<Pass> {
+        let mut passes = Vec::new();
+        for required in &self.required {
+            if let CheckState::Passed(run) = required.state {
+                passes.push(Pass {
+                    check: required.name.to_owned(),
+                    command: run.check.command.to_string(),
+                    tries: run.tries,
+                });
+            }
+        }
+        passes
+    }
+
+    /// The runs of those that have failed.
+    pub(crate) fn red_runs(&self) -> impl Iterator<Item = &'a CheckRun> {
+        self.required.iter().filter_map(|required| match required.state {
+            CheckState::Failed(run) => Some(run),
+            _ => None,
+        })
+    }
+
+    /// The first lines about the tests that failed.
+    pub(crate) fn failures(&self) -> Vec<String> {
+        let failures = self.red_runs().flat_map(|run| &run.failures);
+        failures.flat_map(Failure::lines).take(FAILURE_LINES).collect()
+    }
+
+    /// The fewest checks that `may_run` and that cover all that has not passed, or why there is none.
+    pub(crate) fn due(&self, may_run: impl Fn(&Check) -> bool) -> Result<Vec<&'a Check>, String> {
+        let log = &self.record.checks;
+        let mut usable = self.runnable();
+        usable.retain(|check| {
+            may_run(check) && log.covered_by(check).all(|name| log.waiver(name).is_none())
+        });
+        let mut unproven = self.unproven();
+        let mut due = Vec::new();
+        loop {
+            let gain = |check: &Check| {
+                let is_unproven = |name: &&str| unproven.iter().any(|other| other == name);
+                (log.covered_by(check).filter(is_unproven).count(), unproven.contains(&check.name))
+            };
+            // Reversed, so that the first of equals wins.
+            let best = usable.iter().rev().max_by_key(|check| gain(check));
+            let Some(best) = best.filter(|check| gain(check).0 > 0) else { break };
+            unproven.retain(|name| log.covered_by(best).all(|covered| covered != name));
+            due.push(*best);
+        }
+        if due.is_empty() { Err(self.why_nothing_runs(&unproven)) } else { Ok(due) }
+    }
+
+    /// A workflow runs only the checks of its plan. The step loop can propose any of the project's.
+    fn runnable(&self) -> Vec<&'a Check> {
+        if self.record.is_a_workflow() {
+            self.checks().collect()
+        } else {
+            self.record.checks.project.checks.iter().collect()
+        }
+    }
+
+    fn why_nothing_runs(&self, unproven: &[String]) -> String {
+        if self.required.is_empty() {
+            NO_CHECKS.into()
+        } else if !unproven.is_empty() {
+            let names = list(unproven);
+            format!("No command runs {names}. Have it added, or say `waive CHECK REASON`.")
+        } else if self.omitted {
+            TOO_MANY_CHECKS.into()
+        } else {
+            "Every required check has already passed on this tree.".into()
+        }
+    }
+
+    /// A row for each, and then for each that was waived.
+    pub(crate) fn rows(&self, wording: Wording) -> Vec<CheckRow> {
+        let mut rows: Vec<_> =
+            self.required.iter().map(|required| self.row(required, wording)).collect();
+        for waiver in &self.record.checks.waivers {
+            let in_full = format!("waived ({})", first_line(&waiver.reason, 200));
+            let note = wording.pick("waived", &in_full);
+            rows.push(CheckRow { mark: Mark::Skipped, name: waiver.check.clone(), note });
+        }
+        rows
+    }
+
+    fn row(&self, required: &Required<'_>, wording: Wording) -> CheckRow {
+        let name = required.name;
+        let is_running = self
+            .record
+            .requests()
+            .any(|request| matches!(&request.effect, Effect::Check(check) if check.name == name));
+        let (mark, note) = match required.state {
+            _ if is_running => (Mark::Running, "running".into()),
+            CheckState::Passed(run) => (Mark::Passed, pass_note(run.tries)),
+            CheckState::Failed(_) if self.record.checks.was_red_before(name) => {
+                (Mark::Failed, wording.pick("red before this run", "failed, as before this run"))
+            }
+            CheckState::Failed(_) => (Mark::Failed, "failed".into()),
+            CheckState::NotSetUp => (Mark::Pending, "not set up".into()),
+            CheckState::Stale => (Mark::Pending, wording.pick("stale", "not run on this tree")),
+            CheckState::NotRun => (Mark::Pending, wording.pick("not run", "not run on this tree")),
+        };
+        CheckRow { mark, name: name.to_owned(), note }
+    }
+}

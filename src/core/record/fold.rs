@@ -1,0 +1,227 @@
+//! Handing each entry of the journal to the parts of the record. Nothing here decides anything.
+
+use super::memos::Changed;
+use super::{Begun, RunRecord};
+use crate::protocol::{
+    Decision, Effect, Entry, Event, FlowDecision, Id, Outcome, Place, Reply, Request, Resumption,
+    Seating, Word,
+};
+
+impl RunRecord {
+    /// Takes in one entry.
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        match &entry.event {
+            Event::Started(setup) => self.limits.set_out(&setup.limits, entry.at),
+            Event::Resumed(resumption) => {
+                self.limits.set_out(&resumption.limits, entry.at);
+                self.resumed(resumption);
+            }
+            Event::Decided(decision) => self.decided(decision),
+            Event::Told(note) => {
+                self.errand = None;
+                self.memos.told();
+                self.told(note);
+            }
+            Event::Asked(id, card) => {
+                self.memos.asked(card.slot.as_ref(), self.tree.stretches.len());
+                self.last_id = id.0;
+                self.card = Some((*id, card.clone()));
+            }
+            Event::Answered(id, reply) => self.card_answered(*id, reply),
+            Event::Began(id, request) => self.began(*id, request, entry),
+            Event::Ended(id, outcome) => {
+                if let Some(begun) = self.running.remove(id) {
+                    self.ended(&begun, outcome, entry);
+                }
+            }
+            Event::Signalled(signal) => self.signal = self.signal.or(Some(*signal)),
+            Event::Closed(ending) => self.ending = Some(ending.clone()),
+        }
+        self.limits.time_passed(entry.at);
+    }
+
+    fn resumed(&mut self, resumption: &Resumption) {
+        let changes = &resumption.flow;
+        let was_signalled = self.signal.take().is_some();
+        self.ending = None;
+        self.errand = None;
+        self.proof.resumed(changes.proving, was_signalled);
+        self.tree.was_left_alone();
+        self.spend.resumed(changes);
+        self.consent.resumed(resumption);
+        self.pull.resumed(changes);
+        self.conversations.images.extend(resumption.images.iter().cloned());
+
+        let seats_before = self.roster.seats.clone();
+        self.recast(&changes.seats);
+        if !resumption.engines.is_empty() {
+            self.roster.engines.clone_from(&resumption.engines);
+        }
+        // A yes to one route is none to another.
+        let route =
+            changes.pull.is_some() && self.pull.accepted.is_none() && !self.pull.is_published;
+        self.memos.resumed(Changed { seats: self.roster.seats != seats_before, route });
+
+        if !self.is_a_workflow() {
+            if let Some(agent) = resumption.worker {
+                self.roster.chosen = Some(agent.name().to_owned());
+            }
+            self.turn_resumed(resumption.max_iterations);
+        }
+        if let Some(note) = &changes.note {
+            self.told(note);
+        }
+    }
+
+    fn decided(&mut self, decision: &Decision) {
+        self.memos.decided(decision, self.tree.stretches.len());
+        self.checks.decided(decision);
+        self.notices.decided(decision);
+        match decision {
+            Decision::Flow(decision) => self.flow_decided(decision),
+            Decision::Recast(seating) => {
+                self.recast(seating);
+                if self.last_word() == Some(Word::Worker) && !self.is_a_workflow() {
+                    self.roster.chosen = seating.keys().next().cloned();
+                }
+            }
+            Decision::Planned(effects) => self.errand = Some(effects.clone()),
+            Decision::CarriedOut(_) | Decision::Refused(_) => self.errand = None,
+            Decision::CallAgain(slot) => self.spend.give_back(slot),
+            Decision::FellBack(seat) => {
+                self.notices.fell_back(self.roster.seats.get(seat));
+                self.recast(&self.roster.fallback_of(seat));
+            }
+            _ => {}
+        }
+        if !self.is_a_workflow() {
+            self.turn_decided(decision);
+        }
+    }
+
+    fn flow_decided(&mut self, decision: &FlowDecision) {
+        self.findings.decided(decision);
+        self.consent.decided(decision);
+        self.pull.decided(decision, self.conversations.replies.len());
+        if let Some(planned) = &mut self.planned {
+            planned.decided(decision);
+        }
+        match decision {
+            FlowDecision::Ended(_, result) => self.brief.hear(&result.said),
+            FlowDecision::Granted { note, .. } => self.brief.hear(note),
+            _ => {}
+        }
+    }
+
+    fn recast(&mut self, seating: &Seating) {
+        for (seat, profile) in seating {
+            let before = self.roster.seats.insert(seat.clone(), profile.clone());
+            if before.is_none_or(|before| before.engine != profile.engine) {
+                self.budget.renew(seat, self.spend.calls(seat));
+            }
+        }
+    }
+
+    /// The word that answered the last card.
+    pub(crate) fn last_word(&self) -> Option<Word> {
+        match &self.answered {
+            Some((_, Reply::Said(said))) => Some(said.word),
+            _ => None,
+        }
+    }
+
+    fn told(&mut self, note: &str) {
+        self.conversations.close_the_question();
+        self.review.noted(note, self.conversations.replies.len());
+        if self.is_a_workflow() {
+            self.brief.hear(note);
+        } else {
+            self.turn_told(note);
+        }
+    }
+
+    fn card_answered(&mut self, id: Id, reply: &Reply) {
+        let card = self.card.take().map(|(_, card)| card);
+        if let Some(card) = &card {
+            if let Some(slot) = &card.slot {
+                self.memos.answered(slot, reply);
+            }
+            let doubts = self.doubts();
+            self.tree.answered(card, reply);
+            self.consent.answered(card, reply, &self.tree, doubts);
+            self.pull.answered(card, reply);
+        }
+        self.checks.answered(reply);
+        self.notices.answered(reply);
+        if let Reply::Said(said) = reply {
+            let replies = self.conversations.replies.len();
+            self.review.answered(said, self.tree.so_far.as_ref(), replies);
+            if said.word != Word::Stop {
+                self.conversations.close_the_question();
+            }
+            if let Some(card) = &card
+                && !self.is_a_workflow()
+            {
+                self.turn_answered(card, said);
+            }
+        }
+        self.answered = Some((id, reply.clone()));
+    }
+
+    fn began(&mut self, id: Id, request: &Request, entry: &Entry) {
+        if let Some(slot) = &request.slot {
+            self.memos.begin(slot, self.tree.stretches.len());
+        }
+        // A model can think for long, and nothing of ours edits meanwhile.
+        if matches!(request.effect, Effect::Evaluate(_)) && self.running.is_empty() {
+            self.tree.look_away();
+        }
+        self.tree.began(&request.effect);
+        self.checks.began(&request.effect);
+        self.spend.began(request);
+        self.review.began(&request.effect);
+        if !self.is_a_workflow() {
+            self.turn_began(request);
+        }
+        self.last_id = id.0;
+        self.running.insert(id, Begun { request: request.clone(), ms: entry.ms, at: entry.at });
+    }
+
+    fn ended(&mut self, begun: &Begun, outcome: &Outcome, entry: &Entry) {
+        let request = &begun.request;
+        if let Some(slot) = &request.slot {
+            self.memos.ended(slot, outcome, self.signal.is_some());
+        }
+        self.limits.ended(&request.effect, outcome, entry.at);
+        self.review.ended(request, outcome, self.tree.attempts.last());
+        self.tree.ended(request, outcome);
+        self.pull.ended(&request.effect, outcome);
+        self.checks.ended(request, outcome, &self.tree, self.turns.current.number);
+        self.proof.ended(&request.effect, outcome, &self.checks, [begun.at, entry.at]);
+        self.notices.ended(request, outcome, self.worktree.as_ref());
+        match (&request.effect, outcome) {
+            (Effect::Work(call), _) => {
+                if let Some(seat) = &request.seat {
+                    let place = request.slot.as_ref().map_or(Place::Turn, |slot| slot.place);
+                    let report = outcome.worker_report();
+                    let usage = self.conversations.called((seat, place), call, &report, entry.ms);
+                    self.spend.called(seat, request.slot.as_ref(), usage, &report);
+                }
+            }
+            (_, Outcome::Evaluated(evaluation)) => self.spend.evaluated(evaluation),
+            (_, Outcome::Surveyed(_)) => {
+                if let Some(stretch) = self.tree.stretches.last() {
+                    self.conversations.surveyed(&stretch.span);
+                }
+            }
+            (_, Outcome::Opened(folder)) => self.worktree = Some(folder.clone()),
+            (Effect::Fingerprint(span), Outcome::Fingerprinted(files)) => {
+                self.consent.hashed(span, files);
+            }
+            _ => {}
+        }
+        if !self.is_a_workflow() {
+            self.turn_ended(begun, outcome, entry.ms);
+        }
+    }
+}

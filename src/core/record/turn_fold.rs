@@ -1,0 +1,258 @@
+//! How the journal's entries become the step loop's [`Turn`]s.
+
+use std::sync::Arc;
+
+use super::turn::{Amendment, Finished, Happened, Response, Turn};
+use super::{Begun, RunRecord};
+use crate::protocol::{
+    Action, Allow, Authority, Card, Cause, Decision, Effect, EvaluationFailure, Outcome, Request,
+    Said, StepDecision, Word,
+};
+
+impl RunRecord {
+    pub(super) fn turn_decided(&mut self, decision: &Decision) {
+        match decision {
+            Decision::Step(decision) => self.step_decided(decision),
+            Decision::Waived(waiver) => {
+                self.amended(Word::Waive, format!("{}: {}", waiver.check, waiver.reason));
+            }
+            Decision::Added(check) => self.amended(Word::Check, check.command.to_string()),
+            Decision::ActedOn(part) if part.comment.is_empty() => {
+                // The checks that a drop makes stale are not the model's to pay for.
+                self.budget.iterations = self.budget.iterations.saturating_add(1);
+                self.amended(Word::Drop, part.to_string());
+            }
+            Decision::CallAgain(_) => drop(self.turns.current.results.pop()),
+            _ => {}
+        }
+    }
+
+    fn step_decided(&mut self, decision: &StepDecision) {
+        let turn = &mut self.turns.current;
+        match decision {
+            StepDecision::Assessed { evaluation, policy } => {
+                turn.evaluation = Some((**evaluation).clone());
+                turn.policy = Some(policy.clone());
+            }
+            StepDecision::Proposed { intent, candidate } => {
+                turn.intent = Some(intent.clone());
+                turn.considered.push((**candidate).clone());
+            }
+            StepDecision::Rejected(reason) => {
+                turn.responses.push(Response::Overruled(reason.clone()));
+                self.rejected("");
+            }
+            StepDecision::Extended { iterations, worker } => {
+                let seat = worker.name();
+                self.budget.extend(*iterations, seat, self.spend.calls(seat));
+                self.amended(Word::Extend, format!("{iterations} steps, 1 {seat} call"));
+            }
+            StepDecision::Settled { counted, ruled_out } => {
+                let was_a_free_read = turn.began_on == Some(Authority::Standing(Allow::Reads));
+                self.budget.spent += u32::from(*counted);
+                self.budget.free_reads += u32::from(was_a_free_read);
+                self.budget.free_voids += u32::from(turn.was_void());
+                self.turns.note(Happened::Settled { ruled_out: ruled_out.clone() });
+                self.next_turn();
+            }
+        }
+    }
+
+    fn amended(&mut self, word: Word, detail: String) {
+        let amendment = Amendment { word, detail };
+        self.turns.note(Happened::Amended(amendment.clone()));
+        self.turns.current.amendment = Some(amendment);
+    }
+
+    pub(super) fn turn_answered(&mut self, card: &Card, said: &Said) {
+        let text = said.text.as_str();
+        let ends_the_run =
+            said.word == Word::Stop || (said.word == Word::Reject && self.turns.is_read_only);
+        if ends_the_run {
+            self.turns.current.responses.push(Response::Said(said.clone()));
+            return;
+        }
+        if card.asks_an_agents_question() {
+            if !text.is_empty() {
+                self.turn_told(&format!("In answer to your question: {text}"));
+            }
+            return;
+        }
+        self.leave_a_failed_turn();
+        self.turns.current.responses.push(Response::Said(said.clone()));
+        match said.word {
+            Word::Reject => {
+                self.take_back_the_wording();
+                if !text.is_empty() || self.turns.current.proposal_behind_a_word().is_none() {
+                    self.rejected(text);
+                }
+            }
+            Word::Text => {
+                self.clarify(text);
+                self.turns.current.answer = text.to_owned();
+            }
+            Word::Revise => {
+                let is_new = self.clarify(text);
+                self.turns.current.notes += usize::from(is_new);
+            }
+            Word::Edit => {
+                let before = std::mem::replace(&mut self.brief.instruction, text.to_owned());
+                self.turns.current.instruction_before.get_or_insert(before);
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives whether the person said anything new.
+    fn clarify(&mut self, text: &str) -> bool {
+        self.turns.note(Happened::Said(text.to_owned()));
+        let is_new = !text.is_empty() && !self.brief.has_heard(text);
+        if is_new {
+            self.brief.hear(text);
+        }
+        is_new
+    }
+
+    /// Takes in words for the worker that came at no ordinary card. Even words that were said
+    /// before are news then, such as a second "yes".
+    pub(super) fn turn_told(&mut self, text: &str) {
+        self.turns.note(Happened::Said(text.to_owned()));
+        self.brief.hear(text);
+        self.leave_a_failed_turn();
+    }
+
+    /// An `edit` or a `revise` holds only with the card that showed it.
+    fn take_back_the_wording(&mut self) {
+        let turn = &mut self.turns.current;
+        if let Some(instruction) = turn.instruction_before.take() {
+            self.brief.instruction = instruction;
+        }
+        let notes = std::mem::take(&mut turn.notes);
+        self.brief.take_back(notes);
+        self.turns.note(Happened::TookBack(notes));
+    }
+
+    fn rejected(&mut self, reason: &str) {
+        let action = self.turns.current.action().unwrap_or(Action::AskUser);
+        if !reason.is_empty() {
+            self.brief.hear_a_reason(format!("On rejecting the step {action}: {reason}"));
+        }
+        self.turns.note(Happened::Rejected { action, reason: reason.to_owned() });
+        self.turns.current.rejection = Some(reason.to_owned());
+    }
+
+    pub(super) fn turn_began(&mut self, request: &Request) {
+        if !request.is_a_step_of_its_own() {
+            return;
+        }
+        let turn = &mut self.turns.current;
+        if let (Authority::Standing(allow), None) = (request.authority, turn.began_on) {
+            turn.responses.push(Response::Standing(allow));
+        }
+        turn.began_on = Some(request.authority);
+    }
+
+    /// The other parts of the record have taken in `outcome` already.
+    pub(super) fn turn_ended(&mut self, begun: &Begun, outcome: &Outcome, ms: u64) {
+        let request = &begun.request;
+        match (&request.effect, outcome) {
+            (Effect::Survey(_), Outcome::Surveyed(_)) => self.turn_surveyed(),
+            (Effect::Evaluate(_), _) => self.evaluation_ended(outcome),
+            (_, Outcome::Undone(report)) if request.authority == Authority::Protect => {
+                self.turns.note(Happened::PutBack(report.restored.clone()));
+            }
+            _ if request.is_a_step_of_its_own() => {
+                self.finished(request, outcome, ms.saturating_sub(begun.ms));
+            }
+            _ => {}
+        }
+    }
+
+    fn finished(&mut self, request: &Request, outcome: &Outcome, took_ms: u64) {
+        let mut tries = 1;
+        let mut telling_result = None;
+        match (&request.effect, outcome) {
+            (_, Outcome::Found(hits) | Outcome::FoundSoFar(hits)) => {
+                self.brief.hits.clone_from(hits)
+            }
+            (_, Outcome::Issue(issue)) => self.brief.read(issue),
+            (Effect::Check(check), _) => {
+                tries = self.checks.result(check).map_or(1, |run| run.tries)
+            }
+            (Effect::Work(_), _) => {
+                self.turns.fault = outcome.worker_report().fault;
+                telling_result = self.telling_result().cloned();
+            }
+            _ => {}
+        }
+        let finished = Arc::new(Finished {
+            action: self.turns.current.action().unwrap_or(Action::RunCommand),
+            label: request.label.clone(),
+            effect: request.effect.clone(),
+            outcome: outcome.clone(),
+            took_ms,
+            tries,
+            undid_an_attempt: self.tree.undone,
+            instruction: self.brief.instruction.clone(),
+            generation: self.checks.generation,
+            telling_result,
+        });
+        self.turns.note(Happened::Finished(Arc::clone(&finished)));
+        self.turns.current.results.push(finished);
+    }
+
+    fn evaluation_ended(&mut self, outcome: &Outcome) {
+        let failure = match outcome {
+            Outcome::Evaluated(_) | Outcome::Interrupted => return,
+            _ if self.signal.is_some() => return,
+            Outcome::NotEvaluated(failure) => failure.clone(),
+            Outcome::Failed(message) => EvaluationFailure::of_the_request(message),
+            _ => EvaluationFailure::of_the_request("The request was cancelled."),
+        };
+        self.budget.spent += 1;
+        self.turns.note(Happened::NotEvaluated);
+        self.turns.current.failure = Some(failure);
+        if self.budget.iterations_left() == 0 {
+            self.next_turn();
+        }
+    }
+
+    fn turn_surveyed(&mut self) {
+        let Some(stretch) = self.tree.stretches.last() else { return };
+        let turn = &mut self.turns.current;
+        let has_moved = stretch.span.moved();
+        if stretch.cause.is_a_worker() && (has_moved || !turn.misfired()) {
+            turn.edits = Some(stretch.changes.clone());
+            turn.change = Some(stretch.span.clone());
+        } else if stretch.cause == Cause::Undo && turn.is_for(Word::Undo) {
+            turn.change = Some(stretch.span.clone());
+        }
+        if has_moved {
+            let changes = stretch.changes.clone();
+            let modified = self.tree.modified_paths();
+            self.turns.note(Happened::Changed { cause: stretch.cause, changes, modified });
+        }
+    }
+
+    pub(super) fn turn_resumed(&mut self, max_iterations: Option<u32>) {
+        self.budget.iterations = max_iterations.unwrap_or(self.budget.iterations);
+        if let Some(fault) = &self.turns.fault {
+            self.turns.note(Happened::ResumedAfter(fault.kind));
+        }
+        self.leave_a_failed_turn();
+    }
+
+    /// An iteration whose evaluation failed lasts until a person does anything but stop.
+    fn leave_a_failed_turn(&mut self) {
+        if self.turns.current.failure.is_some() {
+            self.next_turn();
+        }
+    }
+
+    fn next_turn(&mut self) {
+        let number = self.turns.current.number + 1;
+        let next = Turn { number, since: self.tree.stretches.len(), ..Turn::default() };
+        self.turns.past.push(std::mem::replace(&mut self.turns.current, next));
+        self.memos.turn_ended();
+    }
+}

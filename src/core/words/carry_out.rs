@@ -1,0 +1,113 @@
+//! The operation that carries out a shared word.
+
+use super::context::Errand;
+use super::table::{Act, act_of};
+use crate::core::scope::{Go, Scope};
+use crate::protocol::{
+    Authority, Card, Cause, Choice, Decision, Effect, Key, Outcome, Pointer, Request, Said, Word,
+};
+
+impl Scope<'_> {
+    /// Carries out a word after which its card is shown again, and gives what came of it.
+    pub(crate) fn act_on(self, said: &Said) -> Go<Decision> {
+        match act_of(said.word) {
+            Act::Decide(decide) => Ok(decide(self.record, &said.text)),
+            Act::Run(errand) => self.run_errand(said, || errand(self.record, &said.text)),
+            Act::Point => self.act_on_a_part(said),
+            Act::Answer => Err(self.mismatch(Key::All)),
+        }
+    }
+
+    /// Running an errand changes the record that it was made from, so its effects are journalled
+    /// before the first of them starts.
+    fn run_errand(self, said: &Said, errand: impl Fn() -> Result<Errand, String>) -> Go<Decision> {
+        let done = Decision::CarriedOut(said.word);
+        // What the person did while the card was open is theirs, and may change the errand.
+        self.survey(&Key::Word.then(Key::Before), Cause::Outside)?;
+        let effects = match &self.record.errand {
+            Some(effects) => effects,
+            None => {
+                return Ok(match errand() {
+                    Ok(errand) => Decision::Planned(errand.effects),
+                    Err(reason) => Decision::Refused(reason),
+                });
+            }
+        };
+        let mut scope = self;
+        if effects.iter().any(Effect::takes_work_back) {
+            let answer = self.ask(Key::Confirm, || {
+                confirming_card(effects, errand().unwrap_or_default(), self)
+            })?;
+            match &self.record.answered {
+                Some((card, _)) if answer.word.is_yes() => scope.authority = Authority::Card(*card),
+                _ => return Ok(done),
+            }
+        }
+        let failure = scope.run_effects(said.word, effects)?;
+        Ok(failure.map_or(done, Decision::Refused))
+    }
+
+    /// Runs `effects` until one cannot be carried out, and gives why it could not.
+    fn run_effects(self, word: Word, effects: &[Effect]) -> Go<Option<String>> {
+        let mut failure = None;
+        for (position, effect) in effects.iter().enumerate() {
+            let request = || Ok(Request::new(effect.label(), effect.clone(), self.authority));
+            failure = match self.outcome(&Key::Word.then(Key::Nth(position)), request)? {
+                Outcome::Failed(reason) => Some(reason.clone()),
+                outcome if outcome.was_cut_short() => {
+                    Some(format!("`{}` was cancelled.", word.spelling()))
+                }
+                _ => continue,
+            };
+            break;
+        }
+        if let Some(cause) = effects.iter().find_map(Effect::changes_tree) {
+            self.survey(&Key::Word.then(Key::Look), cause)?;
+        }
+        Ok(failure)
+    }
+
+    /// Carries out the `drop` or the `comment` that answered the last card.
+    fn act_on_a_part(self, said: &Said) -> Go<Decision> {
+        let (Some(change), Some((card, _))) = (&self.record.review.shown, &self.record.answered)
+        else {
+            return Err(self.mismatch(Key::Part));
+        };
+        let is_a_drop = said.word == Word::Drop;
+        let label = said.word.spelling();
+        let request = if is_a_drop {
+            let effect = self.record.drop_of(&said.text, change.clone());
+            Request::new(label, effect, Authority::Card(*card))
+        } else {
+            let pointer = Pointer { typed: said.text.clone(), change: change.clone() };
+            Request::new(label, Effect::Quote(pointer), Authority::Observe)
+        };
+        let outcome = self.outcome(Key::Part, || Ok(request))?;
+        if is_a_drop {
+            self.survey(&Key::Part.then(Key::Look), Cause::Undo)?;
+        }
+        Ok(match outcome {
+            Outcome::Located(part) => Decision::ActedOn(part.clone()),
+            Outcome::Failed(why) => Decision::Refused(format!("{why}.")),
+            _ => Decision::Refused("That was interrupted. Try again.".into()),
+        })
+    }
+}
+
+/// The card for effects that no plan covers.
+fn confirming_card(effects: &[Effect], errand: Errand, scope: Scope<'_>) -> Card {
+    Card {
+        title: format!("{} the last attempt", errand.title),
+        headline: errand.headline.into(),
+        runs: effects.to_vec(),
+        tree: scope.record.tree.id().cloned(),
+        sections: errand.sections,
+        diff: errand.diff,
+        choices: vec![
+            Choice::likely(Word::Approve, "take it back"),
+            Choice::likely(Word::Reject, "keep it"),
+            Choice::likely(Word::Stop, "pause the run"),
+        ],
+        ..Card::default()
+    }
+}

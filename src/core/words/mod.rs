@@ -1,0 +1,17 @@
+//! What a person can say at a card.
+//!
+//! `table` has a row for each [`Word`](crate::protocol::Word): its spelling, what follows it, and
+//! for a word that both drivers share, when a card offers it and what it does. A driver calls
+//! [`offer`] as it makes a card, and [`Scope::act_on`](super::Scope::act_on) or [`act_of`] with the
+//! answer. So a new word needs a variant, a row and its two functions, and no change to a driver.
+
+mod carry_out;
+mod context;
+mod errands;
+mod table;
+mod terms;
+mod typed;
+
+pub(crate) use context::{Errand, Occasion};
+pub(crate) use table::{Act, Argument, act_of, offer};
+pub(crate) use typed::{ANSWER_LIMIT, after_name, parse_answer};

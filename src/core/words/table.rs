@@ -1,0 +1,175 @@
+//! The one table of a card's words.
+
+use super::context::{Context, Errand, Occasion};
+use super::{errands, terms};
+use crate::core::record::RunRecord;
+use crate::protocol::{Action, Choice, Decision, Word};
+
+/// The words that both drivers share, in the order in which a card lists them.
+const SHARED: [Word; 11] = [
+    Word::Undo,
+    Word::Probe,
+    Word::Rerun,
+    Word::Baseline,
+    Word::Waive,
+    Word::Check,
+    Word::Accept,
+    Word::LetTest,
+    Word::Worker,
+    Word::Drop,
+    Word::Comment,
+];
+
+/// What may follow a word, and what to call it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Argument {
+    None,
+    Optional(&'static str),
+    Required(&'static str),
+}
+
+/// What a word does with the text that follows it.
+#[derive(Clone, Copy)]
+pub(crate) enum Act {
+    /// It answers the card's own question, so the card's driver knows what it means.
+    Answer,
+    /// It changes the run's terms, and the card is shown again.
+    Decide(fn(&RunRecord, &str) -> Decision),
+    /// It has something run, and the card is shown again. An error is why nothing can be.
+    Run(fn(&RunRecord, &str) -> Result<Errand, String>),
+    /// It points at a part of the change, which must first be found.
+    Point,
+}
+
+struct Row {
+    spelling: &'static str,
+    other_spellings: Vec<&'static str>,
+    argument: Argument,
+    /// Its choice, where a card offers it. A driver offers the words that have none.
+    offer: Option<fn(&Context<'_>) -> Option<Choice>>,
+    act: Act,
+}
+
+fn row(word: Word) -> Row {
+    use Act::{Answer, Decide, Point, Run};
+    match word {
+        Word::Approve => Row::new("approve").also(&["a"]),
+        Word::Always => Row::new("always"),
+        Word::Reject => Row::new("reject").also(&["r"]).may_take("REASON"),
+        Word::Stop => Row::new("stop").also(&["s", "quit"]),
+        Word::Continue => Row::new("continue"),
+        Word::Revise => Row::new("revise").takes("NOTE"),
+        Word::Edit => Row::new("edit").takes("INSTRUCTION"),
+        Word::Extend => Row::new("extend"),
+        Word::Message => Row::new("message").takes("TEXT"),
+        Word::Title => Row::new("title").takes("TEXT"),
+        Word::Body => Row::new("body").takes("TEXT"),
+        Word::Text => Row::new("text"),
+        Word::Action(action) => Row::new(action.short_name()).also(&[action.name()]),
+        Word::Call => {
+            Row::new("call").also(&[Action::CallCodex.short_name(), Action::CallCodex.name()])
+        }
+
+        Word::Undo => Row::new("undo").shared(errands::offer_undo, Run(errands::undo)),
+        Word::Probe => Row::new("probe").shared(errands::offer_probe, Run(errands::probe)),
+        Word::Rerun => Row::new("rerun").shared(errands::offer_rerun, Run(errands::rerun)),
+        Word::Baseline => Row::new("baseline")
+            .may_take("CHECK")
+            .shared(errands::offer_baseline, Run(errands::baseline)),
+        Word::Waive => {
+            Row::new("waive").takes("CHECK REASON").shared(terms::offer_waive, Decide(terms::waive))
+        }
+        Word::Check => {
+            Row::new("check").takes("COMMAND").shared(terms::offer_check, Decide(terms::check))
+        }
+        Word::Accept => Row::new("accept").takes("REASON").shared(terms::offer_accept, Answer),
+        Word::LetTest => {
+            Row::new("let-test").shared(terms::offer_let_test, Decide(terms::let_test))
+        }
+        Word::Worker => {
+            Row::new("worker").takes("ENGINE").shared(terms::offer_worker, Decide(terms::worker))
+        }
+        Word::Drop => Row::new("drop").takes("PATH[:LINE]").shared(errands::offer_drop, Point),
+        Word::Comment => {
+            Row::new("comment").takes("PATH:LINE TEXT").shared(errands::offer_comment, Point)
+        }
+    }
+}
+
+impl Row {
+    fn new(spelling: &'static str) -> Self {
+        Self {
+            spelling,
+            other_spellings: Vec::new(),
+            argument: Argument::None,
+            offer: None,
+            act: Act::Answer,
+        }
+    }
+
+    fn also(self, spellings: &[&'static str]) -> Self {
+        Self { other_spellings: spellings.to_vec(), ..self }
+    }
+
+    fn takes(self, name: &'static str) -> Self {
+        Self { argument: Argument::Required(name), ..self }
+    }
+
+    fn may_take(self, name: &'static str) -> Self {
+        Self { argument: Argument::Optional(name), ..self }
+    }
+
+    fn shared(self, offer: fn(&Context<'_>) -> Option<Choice>, act: Act) -> Self {
+        Self { offer: Some(offer), act, ..self }
+    }
+}
+
+/// Adds the shared words that make sense now to a card's own `choices`.
+pub(crate) fn offer(record: &RunRecord, occasion: Occasion, choices: &mut Vec<Choice>) {
+    let words: &[Word] = match occasion {
+        _ if record.turns.is_read_only => &[Word::Worker],
+        _ if record.tree.is_unreadable => &[],
+        Occasion::Plan => &[Word::LetTest, Word::Worker],
+        Occasion::Proposal => &[Word::Rerun, Word::Accept],
+        Occasion::Step | Occasion::Stuck | Occasion::Review => &SHARED,
+    };
+    let can_revise = choices.iter().any(|choice| choice.word == Word::Revise);
+    let context = Context { record, occasion, can_revise };
+    for word in words {
+        if let Some(offer) = row(*word).offer {
+            choices.extend(offer(&context));
+        }
+    }
+}
+
+/// What `word` does.
+pub(crate) fn act_of(word: Word) -> Act {
+    row(word).act
+}
+
+impl Word {
+    /// How it is written among the choices.
+    pub(crate) fn spelling(self) -> &'static str {
+        row(self).spelling
+    }
+
+    pub(crate) fn argument(self) -> Argument {
+        row(self).argument
+    }
+
+    /// Such as `reject [REASON]`.
+    pub(crate) fn usage(self) -> String {
+        match self.argument() {
+            Argument::None => self.spelling().to_owned(),
+            Argument::Optional(name) => format!("{} [{name}]", self.spelling()),
+            Argument::Required(name) => format!("{} {name}", self.spelling()),
+        }
+    }
+
+    /// Whether `typed` is this word or one of its other spellings, in any case.
+    pub(crate) fn is_spelled(self, typed: &str) -> bool {
+        let row = row(self);
+        let mut spellings = [row.spelling].into_iter().chain(row.other_spellings);
+        spellings.any(|spelling| spelling.eq_ignore_ascii_case(typed))
+    }
+}
