@@ -211,7 +211,6 @@ fn a_mistake_in_either_file_gets_its_remedy() {
         ("[workers.codx]", "`codx` is not a known engine"),
         ("[workers.codex]\ntimeout = 60", "with its unit"),
         ("[engines.codex]\ncommand = 'x'", "built in"),
-        ("[engines.gemini]\ncommand = 'x'", "built in"),
         ("[engines.pi]\ncommand = []", "a command such as"),
     ] {
         let message = user(toml).err().unwrap();

@@ -69,9 +69,9 @@ impl UserConfig {
 
     /// The built-in engines, and then the user's own.
     pub(super) fn engines(&self) -> impl Iterator<Item = Engine> {
-        BUILT_IN.into_iter().chain(self.engines.iter().map(|(name, engine)| {
-            let name = name.clone();
-            let command = engine.command.0.argv.clone();
+        let built_in = BUILT_IN.into_iter().filter(|it| !self.engines.contains_key(it.name()));
+        built_in.chain(self.engines.iter().map(|(name, engine)| {
+            let (name, command) = (name.clone(), engine.command.0.argv.clone());
             match engine.protocol {
                 Some(Protocol::Acp) => Engine::Acp { name, command },
                 None => Engine::Custom { name, command },
@@ -88,8 +88,9 @@ impl UserConfig {
         }
         for name in self.engines.keys() {
             ensure!(is_word(name, "._-"), "[engines.{name}]: use letters, digits, `.`, `_` or `-`");
+            // A stored `config.toml` may have an engine of this name, which takes the built-in place.
             ensure!(
-                BUILT_IN.iter().all(|engine| engine.name() != name),
+                BUILT_IN.iter().all(|engine| engine.name() != name || *engine == Engine::Gemini),
                 "[engines.{name}]: that engine is built in; choose another name"
             );
         }
