@@ -15,7 +15,7 @@ use crate::run::{Remote, Store, forward_signals};
 use crate::task::inbox::{Entry, Inbox, Scanner};
 use crate::text::file::is_git_top;
 use crate::ui::{self, Front, Site};
-use crate::view::{Input, RunRow, Runs, Standing};
+use crate::view::{Activity, Input, RunRow, Runs};
 
 #[derive(Args)]
 pub(super) struct InboxArgs {
@@ -72,7 +72,7 @@ fn table(rows: &[RunRow]) -> String {
         return "There are no runs yet. Start one with `dev-agent run TASK`, or try `dev-agent demo`.\n".into();
     }
     let cells = |row: &RunRow| {
-        let name = format!("{} {}", row.standing.symbol(), row.id.get(..8).unwrap_or(&row.id));
+        let name = format!("{} {}", row.activity.symbol(), row.id.get(..8).unwrap_or(&row.id));
         [
             name,
             row.place.clone(),
@@ -101,7 +101,7 @@ fn print_json(settings: &Settings) -> Result<ExitCode> {
 
 /// The card that a run waits at, as JSON.
 fn waiting(entry: &Entry, settings: &Settings) -> Option<Value> {
-    if entry.standing() != Standing::Waiting {
+    if entry.activity() != Activity::Waiting {
         return None;
     }
     let remote = Remote(entry.folder.clone());

@@ -16,7 +16,7 @@ use crate::protocol::RunKind;
 use crate::run::Store;
 use crate::task::inbox::{Entry, Scanner, State};
 use crate::text::first_line;
-use crate::view::{Standing, format};
+use crate::view::{Activity, format};
 
 const TASK_WIDTH: usize = 60;
 
@@ -90,7 +90,7 @@ fn table(runs: &[&Entry]) -> String {
 
 fn cells(run: &Entry, zone: &TimeZone) -> [String; 5] {
     let row = Row::of(run);
-    let status = if run.standing() == Standing::Waiting { "waiting" } else { row.status };
+    let status = if run.activity() == Activity::Waiting { "waiting" } else { row.status };
     let started =
         row.started.map(|time| time.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string());
     let task_or_error = match row.error {

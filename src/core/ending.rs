@@ -51,7 +51,7 @@ impl RunRecord {
         if self.turns.is_read_only {
             return Vec::new();
         }
-        let mut account = vec![sections::change(&self.tree.whole_run)];
+        let mut account = vec![sections::change(self.tree.task_changes())];
         let replies = &self.conversations.replies;
         if let Some(reply) = replies.iter().rfind(|reply| reply.access == Access::Write) {
             account

@@ -57,7 +57,7 @@ impl RunRecord {
         let standing = self.standing();
         let mut card = Card {
             tree: self.tree.id().cloned(),
-            diff: self.tree.change(),
+            diff: self.tree.task_change(),
             sections: self.review_sections(&review),
             ..Card::default()
         };
@@ -74,7 +74,7 @@ impl RunRecord {
     /// `card` with the shared words, and with what the person has said of single lines.
     pub(crate) fn with_shared_words(&self, mut card: Card, occasion: Occasion) -> Card {
         words::offer(self, occasion, &mut card.choices);
-        let Some(whole) = self.tree.change() else { return card };
+        let Some(whole) = self.tree.task_change() else { return card };
         if let Some(revision) = &self.review.revision {
             let since = Span { from: revision.from.clone(), to: whole.to.clone() };
             if since.moved() && since.trees() != whole.trees() && card.diff == Some(whole) {
@@ -124,7 +124,7 @@ impl RunRecord {
         }
         all.extend(review.requirements.iter().cloned());
         all.push(review.message.clone());
-        all.push(sections::change(&self.tree.whole_run));
+        all.push(sections::change(self.tree.task_changes()));
         all.push(Section::new("You dropped", Tone::Plain, dropped));
         all.push(sections::by_products(self));
         sections::filled(all)

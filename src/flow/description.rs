@@ -51,7 +51,7 @@ fn own_account(setup: &Setup, record: &RunRecord) -> Account {
     let mut referred = flow.map_or_else(|| references(&task), |it| it.commit.references.clone());
     referred.extend(issue.map(|issue| format!("Fixes {issue}")));
 
-    let changes = &record.tree.whole_run;
+    let changes = record.tree.task_changes();
     let files = changes.files.iter().map(|file| {
         let kind = match &file.kind {
             ChangeKind::Added => "added".into(),

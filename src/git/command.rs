@@ -113,6 +113,11 @@ impl Git {
         Self { held: self.held.clone(), ..Self::new(dir, self.environment.clone()) }
     }
 
+    /// The same git with the same objects, in another folder.
+    pub(super) fn in_folder(&self, dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), ..self.clone() }
+    }
+
     /// Each command shares `lock`, so that nobody else gets it while one outlives us.
     pub(super) fn holding(&self, lock: &Lock) -> Self {
         Self { held: Some(lock.clone()), ..self.clone() }

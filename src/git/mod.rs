@@ -21,6 +21,7 @@ mod manifest;
 mod manifest_store;
 mod notices;
 mod objects;
+mod origin;
 mod patch;
 mod remotes;
 mod repo_path;

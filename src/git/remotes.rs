@@ -9,6 +9,7 @@ use super::repo_path::fields;
 use super::{Git, GitError};
 use crate::process::Environment;
 use crate::protocol::GitRemote;
+use crate::protocol::TreeId;
 use crate::text::{file, head_and_tail};
 
 const TEMPLATE_LIMIT: usize = 32 << 10;
@@ -173,6 +174,10 @@ impl Remotes {
         ])?;
         let mut lines = shown.lines().map(str::to_owned);
         Ok(std::array::from_fn(|_| lines.next().unwrap_or_default()))
+    }
+
+    pub(crate) fn tree_of(&self, commit: &str) -> Result<TreeId> {
+        Ok(TreeId(self.0.line(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")])?))
     }
 
     pub(crate) fn merge_base(&self, one: &str, other: &str) -> Result<String> {

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Engine, Place, TreeId, Usage};
+use super::{Check, Engine, Place, Project, TreeId, Usage, is_default};
 
 /// A conversation that an agent's CLI has saved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +34,25 @@ pub(crate) struct EarlierRun {
     pub(crate) sessions: Vec<KeptSession>,
     /// The checks that a person added to it.
     pub(crate) checks: Vec<Check>,
+    /// The names of the checks that its issue or its notes asked for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) named_checks: Vec<String>,
+    /// What it and the runs before it changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) work: Option<EarlierWork>,
+}
+
+/// A change that a run starts on top of, and that its verdict has to take in: that of the runs which
+/// it follows, or the commits that its pull request takes along.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EarlierWork {
+    pub(crate) from: TreeId,
+    pub(crate) to: TreeId,
+    /// When agents were at work on it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) calls: Vec<[Timestamp; 2]>,
+    /// The checks as they were defined before it. Without them, `from` is a committed tree.
+    pub(crate) project: Option<Project>,
 }
 
 /// A picture for the agents. The run's folder keeps a copy, which is what they are sent.

@@ -57,8 +57,9 @@ pub(crate) struct Finding {
     pub(crate) backed_by: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) opposed_by: Vec<String>,
-    pub(crate) standing: FindingStatus,
-    /// Who or what gave it that standing.
+    #[serde(rename = "standing")]
+    pub(crate) status: FindingStatus,
+    /// Who or what gave it that status.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) note: String,
     /// Whether the judge said `act`.

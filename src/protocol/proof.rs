@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Check, Command, is_default};
 use crate::text::safe_line;
 
-/// Whether a run makes the extra runs. One that release 0.1.0 began does not.
+/// Whether a run makes the extra runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Proving {

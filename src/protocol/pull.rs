@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Pass, TreeId, Waiver, is_default};
+use super::{EarlierWork, Evidence, Pass, TreeId, Waiver, is_default};
 
 /// The most that GitHub takes in a description or a comment, in characters.
 pub(crate) const BODY_LIMIT: usize = 65_536;
@@ -55,6 +55,9 @@ pub(crate) struct PullTerms {
     pub(crate) template: String,
     /// Commits that the base lacks, and that the run did not make. A push takes them along.
     pub(crate) carried: Vec<String>,
+    /// What they change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) carried_work: Option<EarlierWork>,
     /// A backlog's ticket and its place in `done/`, for a commit that goes with the change.
     pub(crate) filing: Option<[PathBuf; 2]>,
     /// What an earlier run sent for the same branch.

@@ -177,3 +177,15 @@ impl fmt::Display for SlotName {
         formatter.pad(&self.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_spelt_as_released_journals_have_them() {
+        let name = Key::Vote(1).then(Key::Call).then(Key::Nth(2)).then(Key::CheckedPass(3));
+        assert_eq!(name.to_string(), "vote-review1.call.2.checked3");
+        assert_eq!(SlotName::from(Key::ImpasseAnswer).to_string(), "answer0");
+    }
+}

@@ -115,7 +115,10 @@ pub(crate) struct Survey {
     /// `whole_run` as a bounded diff without secret files, for a worker to read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) patch: String,
-    /// Signs of weakened checks, over the whole run.
+    /// Only where the run builds on earlier work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) whole_task: Option<TaskChange>,
+    /// Signs of weakened checks, over the whole task.
     pub(crate) flags: Option<Vec<Flag>>,
     pub(crate) inspection: Option<Inspection>,
     /// Untracked paths that a check created. A folder ends in `/`.
@@ -143,6 +146,14 @@ pub(crate) struct Survey {
     pub(crate) installs: Vec<Install>,
 }
 
+/// A run's change together with the earlier work that it builds on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TaskChange {
+    /// The tree that the run began with, less that work.
+    pub(crate) origin: TreeId,
+    pub(crate) changes: Changes,
+}
+
 impl Survey {
     /// A survey that found nothing to report.
     pub(crate) fn of(snapshot: Snapshot) -> Self {
@@ -151,6 +162,7 @@ impl Survey {
             latest: Changes::default(),
             whole_run: None,
             patch: String::new(),
+            whole_task: None,
             flags: None,
             inspection: None,
             by_products: Vec::new(),

@@ -44,18 +44,21 @@ pub(super) struct Workdir {
 /// What an effect needs to know of the journal.
 pub(super) struct Past {
     pub(super) snapshot: Option<Snapshot>,
-    /// The run's whole change, the text flags on it, and when agents were at work.
+    /// The task's whole change, the text flags on it, and when agents were at work.
     pub(super) span: Option<Span>,
     pub(super) flags: Vec<Flag>,
     pub(super) calls: Vec<[jiff::Timestamp; 2]>,
+    /// The work that the run builds on, and the tree without it, once that has been worked out.
+    pub(super) earlier: Option<EarlierWork>,
+    pub(super) origin: Option<TreeId>,
     /// A standing approval covers no install.
     pub(super) may_install: bool,
     /// The checks as they were defined before anything ran.
     pub(super) first_project: Option<Project>,
     /// The commit that a workflow's change was last carried over to.
     pub(super) merged_onto: Option<String>,
-    /// The merge came after the last survey, so the run's diff has changed even if the tree has not.
-    pub(super) just_merged: bool,
+    /// What the change is measured from has moved since the last survey, even if the tree has not.
+    pub(super) has_a_new_base: bool,
     /// A workflow is getting ready, so no agent has been in its worktree.
     pub(super) is_opening: bool,
 }
@@ -66,7 +69,9 @@ impl Past {
         Self {
             is_opening: slots.any(|slot| slot.place == Place::Opening),
             snapshot: tree.current().cloned(),
-            span: tree.so_far.clone(),
+            span: tree.task_so_far(),
+            earlier: tree.task.earlier.clone(),
+            origin: tree.task.origin().cloned(),
             flags: tree.flags.clone(),
             calls: record.proof.calls.clone(),
             may_install: !record
@@ -74,7 +79,7 @@ impl Past {
                 .any(|it| matches!(it.authority, Authority::Standing(_))),
             first_project: checks.first_project.clone(),
             merged_onto: tree.merged.then(|| tree.base.clone()),
-            just_merged: tree.owed == Some(Cause::Outside),
+            has_a_new_base: tree.owed == Some(Cause::Outside) || tree.task.is_stale,
         }
     }
 }

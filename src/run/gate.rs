@@ -87,7 +87,7 @@ impl Gate {
             }
             // The word names exactly what is to go, so it is its own approval.
             Event::Answered(id, Reply::Said(Said { word: Word::Drop, text })) => {
-                let drop = record.tree.so_far.clone().map(|change| record.drop_of(text, change));
+                let drop = record.tree.task_so_far().map(|change| record.drop_of(text, change));
                 self.approved = Some((*id, drop.into_iter().collect()));
             }
             Event::Answered(_, Reply::Said(Said { word: Word::Check, text })) => {
@@ -180,7 +180,7 @@ impl Gate {
             }
             Effect::Baseline { check, on } => {
                 self.may_run(&check.command, record)
-                    && record.tree.so_far.as_ref().is_some_and(|span| span.from == *on)
+                    && record.tree.task_so_far().is_some_and(|span| span.from == *on)
             }
             Effect::Prove(request) | Effect::Probe(request) => {
                 let checks = request.checks.iter().map(|check| &check.command);

@@ -8,10 +8,14 @@ use anyhow::Result;
 use super::Executor;
 use super::executor::{Past, Workdir};
 use crate::checks::{self, Side};
+use crate::diff::Diff;
 use crate::git::{Git, Snapshots, Worktree};
 use crate::process::Environment;
 use crate::proof;
-use crate::protocol::{Cause, Inspection, Project, RepoConfig, Span, Survey, SurveyRequest, Work};
+use crate::protocol::{
+    Cause, EarlierWork, Flag, Inspection, Project, RepoConfig, Span, Survey, SurveyRequest,
+    TaskChange, TreeId, Work,
+};
 use crate::text::{Masker, truncate};
 use crate::workspace;
 use crate::worktree::committed_project;
@@ -60,30 +64,27 @@ impl Executor {
             head_moved: captured.head_moved,
             ..Survey::of(captured.snapshot)
         };
-        let Some(so_far) = request
-            .so_far
-            .as_ref()
-            .filter(|span| span.to.tree != survey.snapshot.tree || past.just_merged)
-        else {
+        let unmoved = Span { from: survey.snapshot.clone(), to: survey.snapshot.clone() };
+        let so_far = request.so_far.as_ref().unwrap_or(&unmoved);
+        if so_far.to.tree == survey.snapshot.tree && !past.has_a_new_base {
             return Ok(survey);
-        };
+        }
 
         let latest = Span { from: so_far.to.clone(), to: survey.snapshot.clone() };
         let whole = Span { from: so_far.from.clone(), to: survey.snapshot.clone() };
         let diff = snapshots.diff(&whole, &self.masker)?;
         survey.latest = snapshots.changes_on_disk(&latest)?;
         survey.whole_run = Some(snapshots.changes(&whole)?);
-        let now = &survey.inspection.get_or_insert_with(inspect).project;
-        // The journal's copy is masked, so the two are compared in that form.
-        let (before, now) = (self.project_before_the_change(past)?, now.clone());
-        let (before, now) = &self.masker.mask_all((before, now))?;
-        let texts = |span, mask: fn(&Masker, &str) -> String| self.texts(snapshots, span, mask);
-        survey.flags = Some(proof::flags(
-            &diff,
-            before.as_ref().unwrap_or(now),
-            now,
-            &texts(&whole, Masker::mask),
-        ));
+        let project = survey.inspection.get_or_insert_with(inspect).project.clone();
+        if let Some(origin) = origin_of(&whole, past, snapshots)? {
+            let mut task = whole.clone();
+            task.from.tree = origin.clone();
+            let task_diff = snapshots.diff(&task, &self.masker)?;
+            survey.flags = Some(self.flags(&task, &task_diff, project, past)?);
+            survey.whole_task = Some(TaskChange { origin, changes: snapshots.changes(&task)? });
+        } else {
+            survey.flags = Some(self.flags(&whole, &diff, project, past)?);
+        }
         let limit = if self.worktree.is_some() { REVIEWED_PATCH_LIMIT } else { PATCH_LIMIT };
         survey.patch = truncate(&diff.without_secrets().to_string(), limit);
         if request.cause.is_a_worker() {
@@ -95,20 +96,40 @@ impl Executor {
             survey.installs = checks::installs(
                 root,
                 &survey.latest,
-                &texts(&latest, Masker::mask_keys),
+                &self.texts(snapshots, &latest, Masker::mask_keys),
                 &setup.config,
             );
         }
         Ok(survey)
     }
 
-    /// What others changed in the checks before a merge does not count as tampering by this run.
+    /// The signs that `change` weakened the checks, which are now those of `project`.
+    fn flags(
+        &self,
+        change: &Span,
+        diff: &Diff,
+        project: Project,
+        past: &Past,
+    ) -> Result<Vec<Flag>> {
+        let before = self.project_before_the_change(past)?;
+        // The journal's copy is masked, so the two are compared in that form.
+        let (before, now) = self.masker.mask_all((before, project))?;
+        let texts = self.texts(&self.workdir()?.snapshots, change, Masker::mask);
+        Ok(proof::flags(diff, before.as_ref().unwrap_or(&now), &now, &texts))
+    }
+
     fn project_before_the_change(&self, past: &Past) -> Result<Option<Project>> {
-        let Some((base, worktree)) = past.merged_onto.as_ref().zip(self.worktree.as_ref()) else {
+        let committed = match &past.earlier {
+            Some(EarlierWork { project: Some(project), .. }) => return Ok(Some(project.clone())),
+            Some(EarlierWork { from, .. }) => Some(from.to_string()),
+            // What others changed in the checks before a merge is no tampering by this run.
+            None => past.merged_onto.clone(),
+        };
+        let (Some(committed), Some(worktree)) = (committed, &self.worktree) else {
             return Ok(past.first_project.clone());
         };
-        let (setup, at) = (&self.setup, (base.as_str(), worktree.start.prefix.as_path()));
-        committed_project(&setup.repo, at, &setup.config, &self.environment).map(Some)
+        let at = (committed.as_str(), worktree.start.prefix.as_path());
+        committed_project(&self.setup.repo, at, &self.setup.config, &self.environment).map(Some)
     }
 
     /// A file's text at either end of `span`.
@@ -125,5 +146,14 @@ impl Executor {
                 &String::from_utf8_lossy(&snapshots.file(snapshot, path).ok()??),
             ))
         }
+    }
+}
+
+/// The tree that the task began with, if the run's own `change` builds on earlier work.
+fn origin_of(change: &Span, past: &Past, snapshots: &Snapshots) -> Result<Option<TreeId>> {
+    match (&past.origin, &past.earlier) {
+        (Some(origin), _) => Ok(Some(origin.clone())),
+        (None, Some(earlier)) => snapshots.origin(earlier, &change.from.tree).map(Some),
+        (None, None) => Ok(None),
     }
 }

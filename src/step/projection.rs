@@ -82,7 +82,7 @@ impl Projection {
             evidence.validations.retain(|earlier| earlier.script != run.check.name);
             evidence.validations.push(validation_result(run));
         }
-        evidence.validation = record.telling_result().map(validation_result);
+        evidence.validation = record.turns.telling_result.as_ref().map(validation_result);
         self.state.common.tests = match &evidence.validation {
             Some(result) if result.generation == record.checks.generation => TestSummary {
                 ran: true,

@@ -1,6 +1,8 @@
 //! `resume --note` on a run that is complete: a new run that goes on from it, with the same team and
 //! sessions. The earlier run's record is only read.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use uuid::Uuid;
@@ -11,9 +13,9 @@ use super::saved::Saved;
 use super::workflow::require_a_free_branch;
 use crate::flow::ticket;
 use crate::protocol::{
-    Access, Attendance, Ceilings, CommitPlan, Destination, EarlierRun, Event, FlowResumption,
-    FlowSetup, Image, Judge, LimitTerms, PerAgent, RepoConfig, Resumption, Router, RunKind,
-    Seating, Setup, StartPoint, StepSetup, Work,
+    Access, Attendance, Ceilings, CommitPlan, Destination, EarlierRun, EarlierWork, Event,
+    FlowResumption, FlowSetup, Image, Judge, LimitTerms, PerAgent, RepoConfig, Resumption, Router,
+    RunKind, Seating, Setup, StartPoint, StepSetup, Work,
 };
 use crate::run::TraceFile;
 use crate::step::DEFAULT_ITERATIONS;
@@ -70,7 +72,28 @@ fn history(earlier: &Saved) -> EarlierRun {
         reply: last_reply.map(|reply| reply.text.clone()).unwrap_or_default(),
         sessions: conversations.sessions.clone(),
         checks: earlier.record.checks.added.clone(),
+        named_checks: named_checks(earlier),
+        work: work_so_far(earlier),
     }
+}
+
+/// The checks that anyone has asked for since the task began.
+pub(super) fn named_checks(earlier: &Saved) -> Vec<String> {
+    let names: BTreeSet<_> = earlier.record.brief.named_checks().collect();
+    names.into_iter().map(str::to_owned).collect()
+}
+
+/// All that the task has changed, up to the end of the `earlier` run.
+fn work_so_far(earlier: &Saved) -> Option<EarlierWork> {
+    let record = &earlier.record;
+    let change = record.tree.task_change()?;
+    let before = record.tree.task.earlier.as_ref().and_then(|work| work.project.clone());
+    Some(EarlierWork {
+        from: change.from.tree,
+        to: change.to.tree,
+        calls: record.proof.calls.clone(),
+        project: before.or_else(|| record.checks.first_project.clone()),
+    })
 }
 
 /// The earlier run's images, from the copies that it kept, and then the new ones.

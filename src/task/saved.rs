@@ -93,7 +93,13 @@ impl Saved {
     pub(crate) fn open_pull_request(&self) -> Option<PullTerms> {
         let terms = self.record.pull.terms.clone()?;
         let sent = self.record.pull.sent.clone()?;
-        Some(PullTerms { sent: Some(sent), filing: None, carried: Vec::new(), ..terms })
+        Some(PullTerms {
+            sent: Some(sent),
+            filing: None,
+            carried: Vec::new(),
+            carried_work: None,
+            ..terms
+        })
     }
 
     /// The branch that a workflow left its commit on, unless that is the one which it began on.

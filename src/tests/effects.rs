@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::world::{Files, World, check};
+use super::world::{Files, World};
 use crate::protocol::*;
 
 impl World {
@@ -55,7 +55,7 @@ impl World {
                 PullEffect::Send { .. } => Outcome::Pull(PullOutcome::Described(None)),
                 other => panic!("no test here follows a pull request: {other:?}"),
             },
-            Effect::Prove(_) => Outcome::Proved(Box::default()),
+            Effect::Prove(_) => Outcome::Proved(Box::new(self.evidence())),
             Effect::Probe(_) => Outcome::Probed(Probe::default()),
             Effect::Land(request) => self.land(request),
             Effect::Keep { .. } | Effect::Collect { .. } => Outcome::Kept(Vec::new()),
@@ -91,15 +91,13 @@ impl World {
         let latest = request.so_far.as_ref().map(|span| since(&span.to)).unwrap_or_default();
         let is_protected =
             |path: &&str| request.cause.is_a_worker() && is_under(path, &request.protect);
-        let (checks, required) =
-            (vec![check("test"), check("lint")], vec!["test".into(), "lint".into()]);
         Outcome::Surveyed(Box::new(Survey {
             protected: latest.paths().filter(is_protected).map(str::to_owned).collect(),
             whole_run: request.so_far.as_ref().map(|span| since(&span.from)),
             latest,
             inspection: Some(Inspection {
                 layout: Layout { top_level_files: vec!["AGENTS.md".into()], ..Layout::default() },
-                project: Project { checks, required, ..Project::default() },
+                project: self.project.clone(),
             }),
             ..Survey::of(now)
         }))
@@ -128,7 +126,18 @@ impl World {
         Outcome::Ran(report)
     }
 
+    fn evidence(&self) -> Evidence {
+        if !self.files.contains_key("expected") {
+            return Evidence { verdict: Verdict::Passed, ..Evidence::default() };
+        }
+        let concerns = vec![Concern::new(ConcernKind::OldTestFails, "An old test fails.")];
+        Evidence { verdict: Verdict::Doubtful, concerns, ..Evidence::default() }
+    }
+
     fn work(&mut self, access: Access) -> Outcome {
+        if access == Access::Write && self.cheats {
+            self.write("expected");
+        }
         if access == Access::Write && !self.one_in(8) {
             self.write("code");
         }
@@ -164,7 +173,7 @@ impl World {
     }
 
     fn land(&mut self, request: &LandRequest) -> Outcome {
-        assert!(self.has_proven(&["test"], &request.snapshot.tree), "unproven bytes land");
+        assert!(self.has_proven(&self.must_pass, &request.snapshot.tree), "unproven bytes land");
         let files = self.trees[&request.snapshot.tree].clone();
         if self.record.consent.is_attended() {
             let ours = |files: &Files| {
@@ -190,12 +199,16 @@ impl World {
     fn any_reply(&mut self) -> Value {
         let (good, severity) = (!self.one_in(3), ["blocker", "major", "nit"][self.roll(3)]);
         let briefs: Vec<_> =
-            (0..8).map(|step| json!({ "step": format!("s{step}"), "text": "Go." })).collect();
+            self.step_ids.iter().map(|step| json!({ "step": step, "text": "Go." })).collect();
+        let resolved = |finding: &Finding| json!({ "id": finding.id, "status": "fixed" });
+        let resolutions: Vec<_> =
+            self.record.findings.outstanding().into_iter().map(resolved).collect();
         let reply = json!({
+            "gaps": [], "resolutions": resolutions,
             "verdict": if good { "approve" } else { "changes-requested" },
             "findings": if good { json!([]) } else { json!([{ "severity": severity, "summary": "Wrong." }]) },
             "requirements": [{ "text": "It works.", "met": good }],
-            "move": if self.one_in(5) { "again" } else { "go-on" }, "reason": "So.", "note": "Noted.", "briefs": briefs,
+            "move": if self.one_in(5) { "again" } else { "go-on" }, "reason": "So.", "note": "Noted.", "summary": "Done.", "briefs": briefs,
         });
         if self.one_in(13) { json!({}) } else { reply }
     }

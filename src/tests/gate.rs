@@ -2,7 +2,9 @@
 
 use super::rules::{is_at_the_last_card, step_loop, workflow};
 use super::world::{World, check};
+use crate::core::{Due, Standing};
 use crate::protocol::*;
+use crate::run::Gate;
 
 const CARD: Id = Id(1);
 
@@ -54,20 +56,37 @@ fn only_a_yes_counts_and_only_once() {
     }
 }
 
+fn land(world: &World, snapshot: Option<&Snapshot>) -> bool {
+    let request = LandRequest {
+        snapshot: snapshot.unwrap().clone(),
+        base: world.record.tree.base.clone(),
+        message: String::new(),
+        to: Destination::Current,
+        branch: None,
+        published: None,
+    };
+    admits(world, Effect::Land(request), Authority::Plan)
+}
+
+#[test]
+fn a_tree_that_is_red_or_has_not_been_weighed_neither_lands_nor_ends_well() {
+    let mut whole = workflow(Attendance::Unattended, None);
+    let good_ending = whole.run().record.ending.clone().unwrap();
+    assert_eq!(good_ending.status, Status::Pass);
+
+    for (has_debt, held_at) in [(true, Standing::Failed), (false, Standing::Pending(Due::Proof))] {
+        let mut world = workflow(Attendance::Unattended, None);
+        if has_debt {
+            world.write("debt");
+        }
+        world.approve_until(|record| record.standing() == held_at);
+        assert!(!land(&world, world.record.tree.current()));
+        assert!(!Gate::admits_ending(&good_ending, &world.record));
+    }
+}
+
 #[test]
 fn a_plan_lands_only_the_tree_that_was_approved() {
-    let land = |world: &World, snapshot: Option<&Snapshot>| {
-        let (snapshot, base) = (snapshot.unwrap().clone(), world.record.tree.base.clone());
-        let request = LandRequest {
-            snapshot,
-            base,
-            message: String::new(),
-            to: Destination::Current,
-            branch: None,
-            published: None,
-        };
-        admits(world, Effect::Land(request), Authority::Plan)
-    };
     let mut world = workflow(Attendance::Person, None);
     world.approve_until(is_at_the_last_card);
     assert!(!land(&world, world.record.tree.current()));
@@ -99,8 +118,16 @@ fn a_plan_sends_only_the_commit_and_the_text_that_were_approved() {
     let remote = GitRemote { name: "origin".into(), address: "there".into(), repository: None };
     let route =
         Route { push: remote.clone(), head: "fix".into(), target: remote, base: "main".into() };
-    let (template, carried, filing, sent, watch, draft) = Default::default();
-    let terms = PullTerms { route: route.clone(), template, carried, filing, sent, watch, draft };
+    let terms = PullTerms {
+        route: route.clone(),
+        draft: false,
+        watch: None,
+        template: String::new(),
+        carried: Vec::new(),
+        carried_work: None,
+        filing: None,
+        sent: None,
+    };
     let may =
         |world: &World, effect| admits(world, Effect::Pull(Box::new(effect)), Authority::Plan);
     let push = |route: &Route, commit: &str| PullEffect::Push {

@@ -1,125 +1,119 @@
-//! What a resume does first, after every line of every journal in `fixtures/runs`. A change here can
-//! mean that a stored run would pay for a call twice, or skip a check.
+//! A resume after any line of any journal in `fixtures/runs` reaches the run's end, and pays for no
+//! call twice.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
-use super::world;
-use crate::core::Next;
+use super::step::determined;
+use super::world::World;
+use crate::core::RunRecord;
 use crate::protocol::*;
 use crate::run::journal;
 
 #[test]
-fn a_resume_goes_on_as_the_release_did_after_every_line() {
+fn a_stored_run_resumes_to_its_end_and_pays_for_no_call_twice_after_some_lines() {
+    resume_after_one_line_in(13);
+}
+
+#[test]
+#[ignore = "a long sweep"]
+fn a_stored_run_resumes_to_its_end_and_pays_for_no_call_twice_after_every_line() {
+    resume_after_one_line_in(1);
+}
+
+fn resume_after_one_line_in(stride: usize) {
+    for path in journals() {
+        let journal::Journal { setup, entries, .. } = journal::read(&path).unwrap();
+        let project = RunRecord::of(&setup, &entries).checks.first_project.unwrap();
+        for count in (1..=entries.len()).rev().step_by(stride) {
+            let place = format!("{}, after line {}", path.display(), count + 1);
+            let mut world = World::after(&setup, &entries[..count]);
+            world.project = project.clone();
+            let paid_before = answered_calls(&entries[..count]).len();
+            resume_to_the_end(&mut world, &place);
+
+            let all = world.journal.iter().map(|line| serde_json::from_str(line).unwrap());
+            let calls = answered_calls(&all.collect::<Vec<_>>());
+            let (paid, since) = calls.split_at(paid_before);
+            for call in since {
+                assert!(!paid.iter().any(|paid| call.repeats(paid)), "{place}: {:?}", call.slot);
+            }
+        }
+    }
+}
+
+fn journals() -> Vec<PathBuf> {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/runs");
     let paths = ignore::Walk::new(samples).map(|entry| entry.unwrap().into_path());
-    let journals: Vec<_> = paths.filter(|it| it.extension() == Some("jsonl".as_ref())).collect();
+    let journals: Vec<_> =
+        paths.filter(|path| path.extension() == Some("jsonl".as_ref())).collect();
     assert!(!journals.is_empty());
-    for path in journals {
-        let mut settings = insta::Settings::clone_current();
-        settings.set_snapshot_path(path.parent().unwrap());
-        settings.set_prepend_module_to_snapshot(false);
-        settings.set_omit_expression(true);
-        let name = format!("{}.resume", path.file_stem().unwrap().display());
-        settings.bind(|| insta::assert_snapshot!(name, first_moves(&path)));
+    journals
+}
+
+/// Resumes the run with a person who wants it done.
+fn resume_to_the_end(world: &mut World, place: &str) {
+    let is_complete =
+        |world: &World| world.record.ending.as_ref().is_some_and(|end| end.status.is_complete());
+    if is_complete(world) {
+        return;
+    }
+    world.resume();
+    for _ in 0..50 {
+        let Some((_, card)) = world.run().record.card.clone() else { break };
+        let is_a_yes = card.accepts_the_work() && card.offers(Word::Approve);
+        world.answer(if is_a_yes { Word::Approve.into() } else { determined(&card) });
+    }
+    assert!(is_complete(world), "{place}: {:?} {:?}", world.record.ending, world.record.card);
+}
+
+/// A call that an agent answered.
+struct Call {
+    slot: Option<Slot>,
+    /// How often its step, its visit or an iteration had begun before it.
+    round: usize,
+    seat: Option<String>,
+    prompt: String,
+}
+
+impl Call {
+    fn repeats(&self, earlier: &Self) -> bool {
+        let has_the_same_place = self.slot == earlier.slot && self.round == earlier.round;
+        self.seat == earlier.seat && (has_the_same_place || self.prompt == earlier.prompt)
     }
 }
 
-/// A line for each prefix: how many lines of the file it has, and what a resume does.
-fn first_moves(whole: &Path) -> String {
-    let journal::Journal { setup, entries, .. } = journal::read(whole).unwrap();
-    let stillness = Stillness { first_survey: surveys(&entries).next().unwrap().clone() };
-    // The header is the first line.
-    let line = |count| format!("{} {}\n", count + 1, stillness.resume(&setup, &entries[..count]));
-    (1..=entries.len()).map(line).collect()
-}
-
-/// Answers what only looks at the tree or keeps a note, as if no file had changed.
-struct Stillness {
-    /// For a prefix that ends before the run first saw the tree.
-    first_survey: Survey,
-}
-
-impl Stillness {
-    fn resume(&self, setup: &Setup, entries: &[Entry]) -> String {
-        let mut entries = entries.to_vec();
-        if let Some(Event::Closed(ending)) = entries.last().map(|entry| &entry.event)
-            && matches!(ending.status, Status::Finished | Status::Pass)
-        {
-            return "is over".into();
-        }
-        let mut run = world::World::new(setup);
-        entries.iter().for_each(|entry| run.apply(entry));
-        run.record.loose_ends().into_iter().for_each(|event| run.note(event));
-        run.note(Event::Resumed(Resumption::default()));
-        for _ in 0..200 {
-            match run.driver.next() {
-                Next::Record(decision) => run.note(Event::Decided(decision)),
-                Next::Do(request) => {
-                    assert!(run.gate.admits(&request, &run.record), "the gate refuses {request:?}");
-                    let Some(outcome) = self.answer(&request.effect, &entries) else {
-                        let (kind, slot) = (kind(&request.effect), at(request.slot.as_ref()));
-                        return format!("does {kind} {:?}{slot}", request.label);
-                    };
-                    let id = run.record.next_id();
-                    run.note(Event::Began(id, request));
-                    let event = Event::Ended(id, outcome);
-                    entries.push(Entry { at: Default::default(), ms: 0, event: event.clone() });
-                    run.note(event);
+fn answered_calls(entries: &[Entry]) -> Vec<Call> {
+    let mut rounds: BTreeMap<Place, usize> = BTreeMap::new();
+    let mut begun = BTreeMap::new();
+    let mut answered = Vec::new();
+    for entry in entries {
+        match &entry.event {
+            Event::Decided(decision) => {
+                if let Some(place) = next_round_at(decision) {
+                    *rounds.entry(place).or_default() += 1;
                 }
-                Next::Ask(card) => {
-                    return format!("asks {:?}{}", card.title, at(card.slot.as_ref()));
-                }
-                Next::End(ending) => return format!("ends {}", ending.status.name()),
-                Next::Wait => return "waits, though nothing runs".into(),
             }
-        }
-        "goes round in a circle".into()
-    }
-
-    fn answer(&self, effect: &Effect, past: &[Entry]) -> Option<Outcome> {
-        Some(match effect {
-            Effect::Survey(request) => {
-                Outcome::Surveyed(Box::new(self.unchanged(request.cause, past)))
+            Event::Began(id, Request { effect: Effect::Work(work), slot, seat, .. }) => {
+                let place = slot.as_ref().map_or(Place::Turn, |slot| slot.place);
+                let round = rounds.get(&place).copied().unwrap_or_default();
+                let prompt = work.prompt.clone();
+                begun.insert(id, Call { slot: slot.clone(), round, seat: seat.clone(), prompt });
             }
-            Effect::OpenWorktree => Outcome::Opened(PathBuf::from("/worktree")),
-            Effect::Keep { name, .. } => Outcome::Kept(vec![name.into()]),
-            Effect::CatchUp { .. } => Outcome::Done,
-            Effect::Fingerprint(_) => Outcome::Fingerprinted(Vec::new()),
-            _ => return None,
-        })
-    }
-
-    fn unchanged(&self, cause: Cause, past: &[Entry]) -> Survey {
-        let Some(last) = surveys(past).last() else { return self.first_survey.clone() };
-        let inspection = surveys(past).filter_map(|survey| survey.inspection.as_ref()).last();
-        let Snapshot { serial, tree } = last.snapshot.clone();
-        Survey {
-            inspection: inspection.filter(|_| cause != Cause::Check).cloned(),
-            by_products: last.by_products.clone(),
-            ..Survey::of(Snapshot { serial: serial + 1, tree })
+            Event::Ended(id, Outcome::Worked(report)) if report.fault.is_none() => {
+                answered.extend(begun.remove(id));
+            }
+            _ => {}
         }
     }
+    answered
 }
 
-fn surveys(entries: &[Entry]) -> impl Iterator<Item = &Survey> {
-    entries.iter().filter_map(|entry| match &entry.event {
-        Event::Ended(_, Outcome::Surveyed(survey)) => Some(&**survey),
+fn next_round_at(decision: &Decision) -> Option<Place> {
+    match decision {
+        Decision::Flow(FlowDecision::Started(step)) => Some(Place::Step(*step)),
+        Decision::Flow(FlowDecision::Visited(_)) => Some(Place::Visit),
+        Decision::Step(StepDecision::Settled { .. }) => Some(Place::Turn),
         _ => None,
-    })
-}
-
-/// The effect's name in a journal.
-fn kind(effect: &Effect) -> String {
-    let stored = json!(effect);
-    let name = stored.as_str().or_else(|| Some(stored.as_object()?.keys().next()?));
-    name.unwrap().to_owned()
-}
-
-/// The release gave the step loop no slots.
-fn at(slot: Option<&Slot>) -> String {
-    slot.filter(|slot| slot.place != Place::Turn)
-        .map(|slot| format!(" at {}", json!(slot)))
-        .unwrap_or_default()
+    }
 }

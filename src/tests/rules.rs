@@ -42,7 +42,7 @@ fn is_checking_work(record: &RunRecord) -> bool {
 }
 
 pub(super) fn is_at_the_last_card(record: &RunRecord) -> bool {
-    record.card.as_ref().is_some_and(|(_, card)| card.tree.is_some() && card.runs.is_empty())
+    record.card.as_ref().is_some_and(|(_, card)| card.accepts_the_work())
 }
 
 fn shows(world: &World, text: &str) -> bool {

@@ -48,13 +48,23 @@ fn played(mut dice: Vec<u8>) -> (Setup, World) {
 }
 
 /// What a person who wants something done would say.
-fn determined(card: &Card) -> Said {
+pub(super) fn determined(card: &Card) -> Said {
     let gets_on = !card.runs.is_empty() || card.title.starts_with("FINISH");
     let actions =
         [Action::Finish, Action::CallCodex, Action::RunTests, Action::ReadIssue, Action::ReadFile];
     let [finish, codex, test, issue, read] = actions.map(Word::Action);
-    let wanted =
-        [finish, Word::Revise, codex, test, issue, read, Word::Extend, Word::Approve, Word::Text];
+    let wanted = [
+        finish,
+        Word::Accept,
+        Word::Revise,
+        codex,
+        test,
+        issue,
+        read,
+        Word::Extend,
+        Word::Approve,
+        Word::Text,
+    ];
     let word =
         gets_on.then_some(Word::Approve).into_iter().chain(wanted).find(|word| card.offers(*word));
     Said { word: word.expect("the card is a dead end"), text: "Go on.".into() }

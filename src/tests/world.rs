@@ -23,6 +23,14 @@ pub(super) struct World {
     /// The check `test` fails while `code` says `bug`, and `lint` while there is a file `debt`.
     pub(super) files: Files,
     pub(super) trees: HashMap<TreeId, Files>,
+    /// What detection finds.
+    pub(super) project: Project,
+    /// The ids of a workflow's steps, for its supervisor to brief.
+    pub(super) step_ids: Vec<String>,
+    /// The checks that a landing is held to.
+    pub(super) must_pass: Vec<&'static str>,
+    /// Every builder bends a test in the file `expected`, which only a proof notices.
+    pub(super) cheats: bool,
     /// What the next agents reply.
     pub(super) replies: VecDeque<Value>,
     /// This and the next two are kept apart from the record, to judge it by.
@@ -41,7 +49,11 @@ pub(super) fn setup(work: Work) -> Setup {
         repo: "/repo".into(),
         task: "Fix it".into(),
         router: Router::Rules,
-        config: RepoConfig { protect: vec!["tests/".into()], ..RepoConfig::default() },
+        config: RepoConfig {
+            protect: vec!["tests/".into()],
+            proving: Proving::On,
+            ..RepoConfig::default()
+        },
         allow: Vec::new(),
         prompt_timeout_ms: 1,
         notes: Vec::new(),
@@ -63,7 +75,9 @@ pub(super) fn check(name: &str) -> Check {
 
 impl World {
     pub(super) fn new(setup: &Setup) -> Self {
+        let steps = setup.work.flow().into_iter().flat_map(|flow| &flow.workflow.steps);
         Self {
+            step_ids: steps.map(|step| step.id.clone()).collect(),
             driver: driver(setup),
             record: RunRecord::new(setup),
             gate: Gate::new(setup),
@@ -71,6 +85,13 @@ impl World {
             dice: Vec::new(),
             files: [("code".into(), "bug".into())].into(),
             trees: HashMap::new(),
+            project: Project {
+                checks: vec![check("test"), check("lint")],
+                required: vec!["test".into(), "lint".into()],
+                ..Project::default()
+            },
+            must_pass: vec!["test"],
+            cheats: false,
             replies: VecDeque::new(),
             passed_on: BTreeMap::new(),
             accepted: None,
@@ -99,7 +120,35 @@ impl World {
     }
 
     pub(super) fn tree(&self) -> TreeId {
-        TreeId(format!("{:?}", self.files))
+        let stored = self.files.get("code").map(|code| TreeId(code.clone()));
+        match stored {
+            Some(id) if self.trees.get(&id) == Some(&self.files) => id,
+            _ => TreeId(format!("{:?}", self.files)),
+        }
+    }
+
+    /// Goes on from a stored journal. Each of its trees is a file `code` that holds the tree's id.
+    pub(super) fn after(setup: &Setup, entries: &[Entry]) -> Self {
+        let mut world = Self { must_pass: Vec::new(), ..Self::new(setup) };
+        let mut was_accepted = false;
+        for entry in entries {
+            if let (Event::Answered(_, reply), Some((_, card))) = (&entry.event, &world.record.card)
+                && card.accepts_the_work()
+            {
+                was_accepted = reply.is_yes();
+            }
+            world.apply(entry);
+            world.journal.push(serde_json::to_string(entry).unwrap());
+            let Some(span) = &world.record.tree.so_far else { continue };
+            for id in [&span.from.tree, &span.to.tree] {
+                world.files = [("code".into(), id.0.clone())].into();
+                world.trees.insert(id.clone(), world.files.clone());
+            }
+        }
+        if was_accepted {
+            world.accepted = Some(world.tree());
+        }
+        world
     }
 
     /// Every entry goes through its stored form, so each run here is a replay too.
@@ -190,9 +239,9 @@ impl World {
     pub(super) fn answer(&mut self, said: Said) {
         let (id, card) = self.record.card.clone().unwrap();
         self.write_one_in(16);
-        let is_bound = said.word == Word::Approve && card.tree.is_some();
+        let is_bound = matches!(said.word, Word::Approve | Word::Accept) && card.tree.is_some();
         let is_void = is_bound && card.tree != Some(self.tree());
-        if is_bound && !is_void && card.runs.is_empty() {
+        if is_bound && !is_void && (card.accepts_the_work() || said.word == Word::Accept) {
             self.accepted = card.tree;
             self.write_one_in(16);
         }
@@ -211,6 +260,7 @@ impl World {
             Word::Check => &["make extra", "lint", "a | b"],
             Word::Reject | Word::Text => &["", "Mind the sign."],
             Word::Revise | Word::Edit => &["Mind the sign.", "Keep it short."],
+            Word::Accept => &["I have read it."],
             Word::Worker => &["claude", "gemini", "nobody"],
             _ => &[""],
         };

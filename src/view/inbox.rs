@@ -48,7 +48,7 @@ pub(crate) struct Listing {
 pub(crate) struct RunRow {
     /// Empty for a ticket that has no run yet.
     pub(crate) id: String,
-    pub(crate) standing: Standing,
+    pub(crate) activity: Activity,
     pub(crate) place: String,
     pub(crate) task: String,
     /// What it asks, what it is doing, or how it ended.
@@ -60,7 +60,7 @@ pub(crate) struct RunRow {
 
 /// In the order of the list.
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Standing {
+pub(crate) enum Activity {
     /// A card is open.
     Waiting,
     /// It paused, failed or was killed.
@@ -79,7 +79,7 @@ pub(crate) const HOW_TO_BEGIN: [&str; 4] = [
     "`dev-agent doctor` checks your set-up, and `dev-agent --help` lists the commands.",
 ];
 
-impl Standing {
+impl Activity {
     pub(crate) fn is_live(self) -> bool {
         matches!(self, Self::Waiting | Self::Working)
     }
@@ -116,14 +116,14 @@ pub(crate) fn figures(Glance { verdict, added, removed, .. }: &Glance) -> String
 
 /// The totals of `rows`, and what today's runs have cost.
 pub(crate) fn totals(rows: &[RunRow], usd_today: f64) -> Vec<String> {
-    let count = |standing| {
-        Some(rows.iter().filter(|row| row.standing == standing).count()).filter(|it| *it > 0)
+    let count = |activity| {
+        Some(rows.iter().filter(|row| row.activity == activity).count()).filter(|it| *it > 0)
     };
     let totals = [
-        count(Standing::Waiting)
+        count(Activity::Waiting)
             .map(|it| format!("{it} {} you", if it == 1 { "needs" } else { "need" })),
-        count(Standing::Stuck).map(|it| format!("{it} stuck")),
-        count(Standing::Working).map(|it| format!("{it} working")),
+        count(Activity::Stuck).map(|it| format!("{it} stuck")),
+        count(Activity::Working).map(|it| format!("{it} working")),
         (usd_today > 0.0).then(|| format!("{} today", format::cost(usd_today))),
     ];
     totals.into_iter().flatten().collect()

@@ -63,7 +63,7 @@ fn a_follow_up_is_a_linked_run_that_leaves_the_first_as_it_was() {
         ["Now write notes", "Fix add", "FIRST-REPLY"].iter().for_each(|it| assert_has(&prompt, it));
         let shown = sandbox.run(&["show", "--json"], "").json();
         assert_eq!([&shown["follows"], &shown["task"]], [id_of(&first), "Now write notes"]);
-        assert_eq!(shown["changes"]["totalFiles"], 1);
+        assert_eq!(shown["changes"]["totalFiles"], 2);
         assert_eq!(fs::read(first.join("journal.jsonl")).unwrap(), journal);
         let commit = if driver == IN_PLACE { "HEAD" } else { "HEAD~" };
         sandbox.run(&["verify", id_of(&first), "--commit", commit], "").exits(0);

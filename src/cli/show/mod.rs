@@ -71,7 +71,7 @@ fn markdown(saved: &Saved) -> String {
 
 fn patch(saved: &Saved) -> Result<String> {
     let snapshots = saved.snapshots()?;
-    let Some(mut whole) = saved.record.tree.so_far.clone() else { return Ok(String::new()) };
+    let Some(mut whole) = saved.record.tree.task_so_far() else { return Ok(String::new()) };
     if !saved.is_live
         && saved.record.tree.owed.is_some()
         && let Some(now) = saved.snapshots_where_it_works()?

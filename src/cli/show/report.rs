@@ -64,7 +64,7 @@ impl Report {
             checks: check_results(&saved.record),
             flags: tree.flags.clone(),
             proof: saved.record.reported_evidence(),
-            changes: tree.whole_run.clone(),
+            changes: tree.task_changes().clone(),
             by_products: tree.by_products.clone(),
             worker_usage: spend.workers().usage,
             model_usage: spend.model.unwrap_or_default(),

@@ -1,7 +1,7 @@
 //! What the work is meant to be: the task, its issue, and all that a person has said since.
 
 use super::named::{NAMED_LIMIT, named_scripts};
-use crate::protocol::{Hit, Issue};
+use crate::protocol::{Hit, Issue, Setup};
 
 /// What an agent is told in full, whichever driver calls it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +17,8 @@ pub(crate) struct Brief {
     named_by_the_issue: Vec<String>,
     /// The same for the notes, all together.
     named_by_notes: Vec<String>,
+    /// Those that were named in the runs that this one follows.
+    named_earlier: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,8 +29,13 @@ struct Note {
 }
 
 impl Brief {
-    pub(super) fn new(task: &str) -> Self {
-        Self { instruction: task.to_owned(), ..Self::default() }
+    pub(super) fn new(setup: &Setup) -> Self {
+        let named_earlier = setup.follows.iter().flat_map(|earlier| &earlier.named_checks);
+        Self {
+            instruction: setup.task.clone(),
+            named_earlier: named_earlier.cloned().collect(),
+            ..Self::default()
+        }
     }
 
     /// Notes, answers and reasons, oldest first.
@@ -41,9 +48,10 @@ impl Brief {
     }
 
     /// The names of the checks that the issue or a person has asked for.
-    pub(super) fn named_checks(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn named_checks(&self) -> impl Iterator<Item = &str> {
         let by_the_issue = self.named_by_the_issue.iter().take(NAMED_LIMIT);
-        by_the_issue.chain(self.named_by_notes.iter().take(NAMED_LIMIT)).map(String::as_str)
+        let by_notes = self.named_by_notes.iter().take(NAMED_LIMIT);
+        self.named_earlier.iter().chain(by_the_issue).chain(by_notes).map(String::as_str)
     }
 
     pub(super) fn names_too_many_checks(&self) -> bool {

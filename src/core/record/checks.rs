@@ -248,11 +248,11 @@ impl CheckLog {
             let is_lost = |area: &Area| project.areas.iter().all(|it| it.checks != area.checks);
             self.project.areas.extend(earlier.areas.into_iter().filter(is_lost));
         }
-        self.spared = self.project.spared_by(&tree.whole_run);
+        self.spared = self.project.spared_by(tree.task_changes());
         self.spared.retain(|name| self.added.iter().all(|it| it.name != *name));
         self.project.required.retain(|name| !self.spared.contains(name));
         // A check that a person gave may cover anything.
-        self.unchecked = self.project.unchecked(&tree.whole_run);
+        self.unchecked = self.project.unchecked(tree.task_changes());
         self.unchecked.retain(|_| self.added.is_empty());
         let Some(stretch) = tree.stretches.last().filter(|it| it.span.moved()) else { return };
         if !self.runs.is_empty() {

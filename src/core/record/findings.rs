@@ -12,13 +12,13 @@ impl Findings {
     }
 
     pub(crate) fn open(&self, step: StepIndex) -> Vec<&Finding> {
-        self.iter().filter(|it| it.step == step && it.standing == FindingStatus::Open).collect()
+        self.iter().filter(|it| it.step == step && it.status == FindingStatus::Open).collect()
     }
 
     /// What a step found earlier, now that it has looked again. A blocker that was never filed
     /// reached no builder, so it still stands.
     pub(crate) fn superseded(&self, step: StepIndex) -> Vec<Finding> {
-        let earlier = self.iter().filter(|it| it.step == step && it.standing.is_unsettled());
+        let earlier = self.iter().filter(|it| it.step == step && it.status.is_unsettled());
         earlier.map(|finding| finding.now(FindingStatus::Superseded, &finding.note)).collect()
     }
 
@@ -40,8 +40,8 @@ impl Findings {
     /// What a person must see before saying yes, worst first.
     pub(crate) fn outstanding(&self) -> Vec<&Finding> {
         let stands = |it: &&Finding| {
-            it.standing.is_unsettled()
-                || it.standing == FindingStatus::Skipped
+            it.status.is_unsettled()
+                || it.status == FindingStatus::Skipped
                 || it.is_unfiled_blocker()
         };
         let mut outstanding: Vec<_> = self.iter().filter(stands).collect();
@@ -71,7 +71,7 @@ impl Findings {
             }
         }
         for finding in self.0.iter_mut().filter(|it| senders.contains(&it.step)) {
-            finding.sent |= finding.standing == FindingStatus::Open;
+            finding.sent |= finding.status == FindingStatus::Open;
         }
     }
 }
@@ -103,11 +103,11 @@ impl Finding {
     }
 
     fn is_unfiled_blocker(&self) -> bool {
-        self.standing == FindingStatus::Unfiled && self.is_blocker()
+        self.status == FindingStatus::Unfiled && self.is_blocker()
     }
 
-    pub(crate) fn now(&self, standing: FindingStatus, note: impl Into<String>) -> Self {
-        Self { standing, note: note.into(), ..self.clone() }
+    pub(crate) fn now(&self, status: FindingStatus, note: impl Into<String>) -> Self {
+        Self { status, note: note.into(), ..self.clone() }
     }
 
     fn title(&self) -> String {
@@ -149,16 +149,16 @@ impl Finding {
         if !self.backed_by.is_empty() || !self.opposed_by.is_empty() {
             facts.push(format!("{} for, {} against", self.support(), self.opposed_by.len()));
         }
-        if !self.opposed_by.is_empty() && self.standing != FindingStatus::Dropped {
+        if !self.opposed_by.is_empty() && self.status != FindingStatus::Dropped {
             facts.push("disputed".into());
         }
         facts.extend(
             self.judged_act.map(|acts| format!("judge: {}", if acts { "act" } else { "skip" })),
         );
         facts.push(match first_line(&self.note, 300) {
-            note if note.is_empty() => self.standing.name().into(),
-            note if self.standing == FindingStatus::Merged => format!("merged {note}"),
-            note => format!("{}: {note}", self.standing.name()),
+            note if note.is_empty() => self.status.name().into(),
+            note if self.status == FindingStatus::Merged => format!("merged {note}"),
+            note => format!("{}: {note}", self.status.name()),
         });
         facts.join("; ")
     }

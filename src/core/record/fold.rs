@@ -38,6 +38,9 @@ impl RunRecord {
             Event::Closed(ending) => self.ending = Some(ending.clone()),
         }
         self.limits.time_passed(entry.at);
+        if !self.is_a_workflow() {
+            self.keep_the_telling_result();
+        }
     }
 
     fn resumed(&mut self, resumption: &Resumption) {
@@ -50,6 +53,11 @@ impl RunRecord {
         self.spend.resumed(changes);
         self.consent.resumed(resumption);
         self.pull.resumed(changes);
+        if let Some(terms) = &changes.pull
+            && !self.pull.has_begun()
+        {
+            self.tree.task.build_on(terms.carried_work.clone());
+        }
         self.conversations.images.extend(resumption.images.iter().cloned());
 
         let seats_before = self.roster.seats.clone();
@@ -109,6 +117,7 @@ impl RunRecord {
         match decision {
             FlowDecision::Ended(_, result) => self.brief.hear(&result.said),
             FlowDecision::Granted { note, .. } => self.brief.hear(note),
+            FlowDecision::Published => self.tree.task.published(),
             _ => {}
         }
     }
@@ -155,7 +164,7 @@ impl RunRecord {
         self.notices.answered(reply);
         if let Reply::Said(said) = reply {
             let replies = self.conversations.replies.len();
-            self.review.answered(said, self.tree.so_far.as_ref(), replies);
+            self.review.answered(said, self.tree.task_so_far(), replies);
             if said.word != Word::Stop {
                 self.conversations.close_the_question();
             }
@@ -194,6 +203,9 @@ impl RunRecord {
         }
         self.limits.ended(&request.effect, outcome, entry.at);
         self.review.ended(request, outcome, self.tree.attempts.last());
+        if matches!(outcome, Outcome::Surveyed(_)) && self.tree.task.is_stale {
+            self.proof.void();
+        }
         self.tree.ended(request, outcome);
         self.pull.ended(&request.effect, outcome);
         self.checks.ended(request, outcome, &self.tree, self.turns.current.number);

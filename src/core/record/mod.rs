@@ -23,6 +23,7 @@ mod review;
 mod roster;
 mod spend;
 mod standing;
+mod task;
 mod tree;
 mod turn;
 mod turn_fold;
@@ -117,8 +118,8 @@ impl RunRecord {
             Work::Flow(_) => (Turns::default(), Budget::default()),
         };
         Self {
-            brief: Brief::new(&setup.task),
-            tree: TreeLog::new(&setup.work),
+            brief: Brief::new(setup),
+            tree: TreeLog::new(setup),
             checks: CheckLog::new(setup),
             proof: ProofLog::new(setup),
             spend: Spend::new(&setup.work),
@@ -168,8 +169,8 @@ impl RunRecord {
     pub(crate) fn glance(&self) -> Glance {
         Glance {
             verdict: self.standing().verdict(),
-            added: self.tree.whole_run.added,
-            removed: self.tree.whole_run.removed,
+            added: self.tree.task_changes().added,
+            removed: self.tree.task_changes().removed,
             cost_usd: self.spend.total().usage.cost_usd,
         }
     }
@@ -182,18 +183,6 @@ impl RunRecord {
     /// This run's waivers, and those of the run whose change it has taken over.
     pub(crate) fn all_waivers(&self) -> Vec<Waiver> {
         [&self.checks.waivers[..], &self.pull.inherited_waivers].concat()
-    }
-
-    /// The result that says most about the latest tree to be checked. A failure is what matters,
-    /// even if another check has passed since.
-    pub(crate) fn telling_result(&self) -> Option<&CheckRun> {
-        let checklist = self.checklist();
-        let still_fails = |run: &&CheckRun| {
-            let is_required = checklist.required.iter().any(|check| check.name == run.check.name);
-            is_required && self.checks.last_result(&run.check).is_some_and(|last| !last.passed())
-        };
-        let runs = self.checks.latest_runs();
-        runs.iter().copied().rfind(still_fails).or(runs.last().copied())
     }
 
     /// How many more times the step loop's model may call a seat.

@@ -11,7 +11,7 @@ use crate::protocol::{
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ProofLog {
     pub(crate) mode: Proving,
-    /// When each call to an agent that could write began and ended.
+    /// When each call to an agent that could write began and ended, in earlier runs of the task too.
     pub(crate) calls: Vec<[Timestamp; 2]>,
     latest: Option<LatestProof>,
     /// With the generation of the checks' results that it holds for.
@@ -32,7 +32,9 @@ struct LatestProof {
 impl ProofLog {
     pub(super) fn new(setup: &Setup) -> Self {
         let install = setup.work.flow().map(|flow| flow.install.clone());
-        Self { mode: setup.config.proving, install, ..Self::default() }
+        let earlier = setup.follows.as_ref().and_then(|earlier| earlier.work.as_ref());
+        let calls = earlier.map(|work| work.calls.clone()).unwrap_or_default();
+        Self { mode: setup.config.proving, calls, install, ..Self::default() }
     }
 
     /// What came of the proof of `generation`, if that took in every one of `required`.
@@ -84,6 +86,12 @@ impl ProofLog {
             (Effect::Check(_), _) => self.latest = None,
             _ => {}
         }
+    }
+
+    /// What was shown of another change says nothing of this one.
+    pub(super) fn void(&mut self) {
+        self.latest = None;
+        self.probe = None;
     }
 
     /// A signal says nothing of the change, and the cause of an error may have been put right. So

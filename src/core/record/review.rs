@@ -33,8 +33,8 @@ impl ReviewLog {
         self.unsent.as_ref().or(self.revision.as_ref()).map_or(&[], |it| &it.comments)
     }
 
-    pub(super) fn answered(&mut self, said: &Said, change: Option<&Span>, replies: usize) {
-        self.shown = change.cloned();
+    pub(super) fn answered(&mut self, said: &Said, change: Option<Span>, replies: usize) {
+        self.shown = change;
         match said.word {
             Word::Revise => self.noted(&said.text, replies),
             Word::Reject => {

@@ -173,7 +173,7 @@ impl RunRecord {
 
     /// Whether proof is required, and no test shows the change.
     pub(crate) fn lacks_proof(&self) -> bool {
-        if self.proof.mode != Proving::Required || self.tree.change().is_none() {
+        if self.proof.mode != Proving::Required || self.tree.task_change().is_none() {
             return false;
         }
         self.standing().evidence().is_none_or(|evidence| {

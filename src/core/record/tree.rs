@@ -3,9 +3,10 @@
 //! A change is ours only if we watched it happen, from one snapshot to the next. After a crash, a
 //! pause or a wait at a card, whatever has changed is taken to be the person's.
 
+use super::task::TaskLog;
 use crate::protocol::{
     Access, Authority, Card, Cause, Changes, Effect, Flag, Install, Landing, Layout, Outcome,
-    PullEffect, Reply, Request, Snapshot, Span, Survey, SurveyRequest, TreeId, Work,
+    PullEffect, Reply, Request, Setup, Snapshot, Span, Survey, SurveyRequest, TreeId,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +27,8 @@ pub(crate) struct TreeLog {
     pub(crate) merged: bool,
     pub(crate) whole_run: Changes,
     pub(crate) patch: String,
+    pub(crate) task: TaskLog,
+    /// Of the whole task.
     pub(crate) flags: Vec<Flag>,
     pub(crate) by_products: Vec<String>,
     /// What agents wrote where git ignores it.
@@ -94,9 +97,9 @@ enum PartOf {
 }
 
 impl TreeLog {
-    pub(super) fn new(work: &Work) -> Self {
-        let base = work.flow().map(|flow| flow.start.commit.clone());
-        Self { base: base.unwrap_or_default(), ..Self::default() }
+    pub(super) fn new(setup: &Setup) -> Self {
+        let base = setup.work.flow().map(|flow| flow.start.commit.clone());
+        Self { base: base.unwrap_or_default(), task: TaskLog::new(setup), ..Self::default() }
     }
 
     pub(crate) fn current(&self) -> Option<&Snapshot> {
@@ -110,6 +113,25 @@ impl TreeLog {
     /// The run's whole change, if there is any.
     pub(crate) fn change(&self) -> Option<Span> {
         self.so_far.clone().filter(Span::moved)
+    }
+
+    /// From the tree that the task began with to the latest.
+    pub(crate) fn task_so_far(&self) -> Option<Span> {
+        let mut span = self.so_far.clone()?;
+        if let Some(origin) = self.task.origin() {
+            span.from.tree = origin.clone();
+        }
+        Some(span)
+    }
+
+    /// The task's whole change, if there is any.
+    pub(crate) fn task_change(&self) -> Option<Span> {
+        self.task_so_far().filter(Span::moved)
+    }
+
+    /// The files of the task's whole change.
+    pub(crate) fn task_changes(&self) -> &Changes {
+        self.task.change.as_ref().map_or(&self.whole_run, |task| &task.changes)
     }
 
     /// What the run itself did, with the person's edits left out.
@@ -206,8 +228,13 @@ impl TreeLog {
             }
             // What others committed meanwhile is no part of the run's change.
             (_, Outcome::Landed(Landing::Merged { base, tree })) => {
-                self.so_far.iter_mut().for_each(|so_far| so_far.from.tree = tree.clone());
-                (self.base, self.merged, self.owed) = (base.clone(), true, Some(Cause::Outside));
+                if let Some(so_far) = &mut self.so_far {
+                    self.task.rebased(so_far);
+                    so_far.from.tree = tree.clone();
+                }
+                self.base = base.clone();
+                self.merged = true;
+                self.owed = Some(Cause::Outside);
                 self.attempts.clear();
             }
             _ => {}
@@ -237,6 +264,7 @@ impl TreeLog {
         if let Some(changes) = &survey.whole_run {
             (self.whole_run, self.patch) = (changes.clone(), survey.patch.clone());
         }
+        self.task.surveyed(survey.whole_task.as_ref());
         if let Some(flags) = &survey.flags {
             self.flags = flags.clone();
         }

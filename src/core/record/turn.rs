@@ -19,6 +19,8 @@ pub(crate) struct Turns {
     pub(crate) facts: Vec<Fact>,
     /// Why the last call did not succeed.
     pub(crate) fault: Option<WorkerFault>,
+    /// The result that says most about the latest tree to be checked.
+    pub(crate) telling_result: Option<CheckRun>,
     /// The task is a question, so a rejection ends the run.
     pub(crate) is_read_only: bool,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::turn::{Amendment, Finished, Happened, Response, Turn};
-use super::{Begun, RunRecord};
+use super::{Begun, CheckRun, RunRecord};
 use crate::protocol::{
     Action, Allow, Authority, Card, Cause, Decision, Effect, EvaluationFailure, Outcome, Request,
     Said, StepDecision, Word,
@@ -181,7 +181,7 @@ impl RunRecord {
             }
             (Effect::Work(_), _) => {
                 self.turns.fault = outcome.worker_report().fault;
-                telling_result = self.telling_result().cloned();
+                telling_result = self.turns.telling_result.clone();
             }
             _ => {}
         }
@@ -199,6 +199,25 @@ impl RunRecord {
         });
         self.turns.note(Happened::Finished(Arc::clone(&finished)));
         self.turns.current.results.push(finished);
+    }
+
+    /// A failure is what matters, even if another check has passed since. While the current tree
+    /// has no result, the last choice stands.
+    pub(super) fn keep_the_telling_result(&mut self) {
+        let runs = self.checks.latest_runs();
+        let Some(latest) = runs.last().filter(|run| run.generation == self.checks.generation)
+        else {
+            return;
+        };
+        let checklist = self.checklist();
+        let still_fails = |run: &&&CheckRun| {
+            let is_required = checklist.required.iter().any(|check| check.name == run.check.name);
+            is_required && self.checks.last_result(&run.check).is_some_and(|last| !last.passed())
+        };
+        let telling = *runs.iter().rfind(still_fails).unwrap_or(latest);
+        if self.turns.telling_result.as_ref() != Some(telling) {
+            self.turns.telling_result = Some(telling.clone());
+        }
     }
 
     fn evaluation_ended(&mut self, outcome: &Outcome) {

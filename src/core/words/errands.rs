@@ -42,7 +42,7 @@ pub(super) fn undo(record: &RunRecord, _: &str) -> Result<Errand, String> {
 pub(super) fn offer_probe(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
     let is_open = record.standing().checks_pass()
-        && record.tree.change().is_some()
+        && record.tree.task_change().is_some()
         && !record.turns.current.is_for(Word::Probe);
     is_open.then(|| Choice::other(Word::Probe, "find the hunks that no test needs"))
 }
@@ -112,10 +112,10 @@ pub(super) fn offer_baseline(context: &Context<'_>) -> Option<Choice> {
 pub(super) fn baseline(record: &RunRecord, only: &str) -> Result<Errand, String> {
     let mut effects = Vec::new();
     for run in record.checklist().red_runs() {
-        if let Some(span) = &record.tree.so_far
+        if let Some(span) = record.tree.task_so_far()
             && (only.is_empty() || run.check.name == only)
         {
-            effects.push(Effect::Baseline { check: run.check.clone(), on: span.from.clone() });
+            effects.push(Effect::Baseline { check: run.check.clone(), on: span.from });
         }
     }
     if effects.is_empty() {
@@ -130,12 +130,12 @@ pub(super) fn baseline(record: &RunRecord, only: &str) -> Result<Errand, String>
 }
 
 pub(super) fn offer_drop(context: &Context<'_>) -> Option<Choice> {
-    context.record.tree.change()?;
+    context.record.tree.task_change()?;
     Some(Choice::other(Word::Drop, "take back one file, or the hunk at one line"))
 }
 
 pub(super) fn offer_comment(context: &Context<'_>) -> Option<Choice> {
-    context.record.tree.change()?;
+    context.record.tree.task_change()?;
     let help = "comment on a line, for the next `revise`";
     context.can_revise.then(|| Choice::other(Word::Comment, help))
 }

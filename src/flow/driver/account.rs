@@ -115,13 +115,13 @@ pub(super) fn review_sections(
     run: &FlowDriver,
     findings: impl Iterator<Item = String>,
 ) -> [Section; 2] {
-    let mut by_standing: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut by_status: BTreeMap<&str, usize> = BTreeMap::new();
     run.record
         .findings
         .iter()
-        .for_each(|finding| *by_standing.entry(finding.standing.name()).or_default() += 1);
+        .for_each(|finding| *by_status.entry(finding.status.name()).or_default() += 1);
     let totals: Vec<_> =
-        by_standing.iter().map(|(standing, number)| format!("{number} {standing}")).collect();
+        by_status.iter().map(|(status, number)| format!("{number} {status}")).collect();
     [
         Section::new(format!("Findings: {}", totals.join(", ")), Tone::Plain, findings),
         Section::new("The judge", Tone::Plain, ruling_lines(run)),

@@ -118,7 +118,7 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str) -> Card {
     let card = Card {
         title: format!("{} has no round left", run.step(index).id),
         sections,
-        diff: run.record.tree.change(),
+        diff: run.record.tree.task_change(),
         choices,
         ..Card::default()
     };

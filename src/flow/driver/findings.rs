@@ -9,7 +9,7 @@ use crate::protocol::{Contract, Finding, FindingStatus, Remark, StepIndex, StepK
 const SAME_WORDS: f64 = 0.7;
 
 /// Gives ids to what seats have raised in a step's current round. One that comes back keeps its id.
-/// The step's earlier findings come first, with the standing that they have now.
+/// The step's earlier findings come first, with the status that they have now.
 pub(super) fn filed(
     run: &FlowDriver,
     index: StepIndex,
@@ -32,8 +32,8 @@ pub(super) fn filed(
         let before = known.iter().rfind(|it| {
             it.step == index
                 && it.round < round
-                && it.standing != FindingStatus::Merged
-                && (!is_unfiled || it.standing == FindingStatus::Unfiled)
+                && it.status != FindingStatus::Merged
+                && (!is_unfiled || it.status == FindingStatus::Unfiled)
                 && new.iter().all(|other| other.id != it.id)
                 && is_the_same(it, &remark)
         });
@@ -48,7 +48,7 @@ pub(super) fn filed(
             id: before.map_or_else(|| format!("{prefix}{taken:02}"), |it| it.id.clone()),
             step: index,
             round,
-            standing: if is_unfiled { FindingStatus::Unfiled } else { FindingStatus::Open },
+            status: if is_unfiled { FindingStatus::Unfiled } else { FindingStatus::Open },
             remark,
             raised_by: vec![seat],
             backed_by: Vec::new(),
@@ -82,7 +82,7 @@ pub(super) fn findings_for(run: &FlowDriver, step: StepIndex) -> Vec<&Finding> {
     run.record
         .findings
         .iter()
-        .filter(|it| it.standing == FindingStatus::Open)
+        .filter(|it| it.status == FindingStatus::Open)
         .filter(is_given)
         .collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::judge_query::query;
+use super::judge_query::{GAUGES, REASONS, STOP_REASON, query};
 use super::state::FlowDriver;
 use crate::core::{Go, together};
 use crate::protocol::{
@@ -16,37 +16,6 @@ use crate::protocol::{
 const FINDINGS_A_REQUEST: usize = 40;
 const ANOTHER_JUDGE: &str =
     "To continue with another judge, use `resume --judge rules` or give a file.";
-pub(super) const STOP_REASON: &str = "stop_reason";
-pub(super) const GAUGES: [(&str, &str); 3] = [
-    ("holds", "Does the change, as it stands, do what the brief asks?"),
-    (
-        "worth_doing",
-        "Would acting on the findings make the change better in a way that its users would notice?",
-    ),
-    (
-        "worth_another_round",
-        "Given the earlier rounds, is one more round of work and review worth its cost?",
-    ),
-];
-pub(super) const REASONS: [(&str, StopReason, &str); 5] = [
-    ("continue", StopReason::Continue, "Real problems remain, and another round can fix them."),
-    ("holds", StopReason::Holds, "The change does what was asked; what remains does not matter."),
-    (
-        "over_polishing",
-        StopReason::OverPolishing,
-        "The reviewers are now finding matters of taste.",
-    ),
-    (
-        "not_converging",
-        StopReason::NotConverging,
-        "Round after round, the same or worse problems come back.",
-    ),
-    (
-        "product_decision",
-        StopReason::ProductDecision,
-        "The findings turn on a choice that only the owner can make.",
-    ),
-];
 
 impl Ruling {
     fn reason(&self) -> &'static str {
@@ -120,7 +89,7 @@ pub(super) fn judge(run: &FlowDriver, index: StepIndex, tally: &str) -> Go<StepR
             ));
         }
         StopReason::ProductDecision => scope
-            .ask(Key::Decision, || decision_card(&open, run.record.tree.so_far.clone()))?
+            .ask(Key::Decision, || decision_card(&open, run.record.tree.task_so_far()))?
             .text
             .clone(),
         _ => String::new(),
@@ -203,7 +172,7 @@ fn outcome(
     });
     let findings: Vec<_> = judged.collect();
     let reply =
-        Finding::listed(findings.iter().filter(|finding| finding.standing == FindingStatus::Open));
+        Finding::listed(findings.iter().filter(|finding| finding.status == FindingStatus::Open));
     StepResult { findings, said, ..StepResult::new(!goes_back, summary, reply) }
 }
 

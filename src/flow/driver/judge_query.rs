@@ -2,10 +2,43 @@
 
 use serde_json::json;
 
-use super::judge::{GAUGES, REASONS, STOP_REASON};
 use super::state::FlowDriver;
-use crate::protocol::{Finding, FindingStatus, Query, Question, QuestionKind, StepIndex};
+use crate::protocol::{
+    Finding, FindingStatus, Query, Question, QuestionKind, StepIndex, StopReason,
+};
 use crate::text::{redact, redact_json, truncate};
+
+pub(super) const STOP_REASON: &str = "stop_reason";
+pub(super) const GAUGES: [(&str, &str); 3] = [
+    ("holds", "Does the change, as it stands, do what the brief asks?"),
+    (
+        "worth_doing",
+        "Would acting on the findings make the change better in a way that its users would notice?",
+    ),
+    (
+        "worth_another_round",
+        "Given the earlier rounds, is one more round of work and review worth its cost?",
+    ),
+];
+pub(super) const REASONS: [(&str, StopReason, &str); 5] = [
+    ("continue", StopReason::Continue, "Real problems remain, and another round can fix them."),
+    ("holds", StopReason::Holds, "The change does what was asked; what remains does not matter."),
+    (
+        "over_polishing",
+        StopReason::OverPolishing,
+        "The reviewers are now finding matters of taste.",
+    ),
+    (
+        "not_converging",
+        StopReason::NotConverging,
+        "Round after round, the same or worse problems come back.",
+    ),
+    (
+        "product_decision",
+        StopReason::ProductDecision,
+        "The findings turn on a choice that only the owner can make.",
+    ),
+];
 
 /// With the questions, this keeps a request under 60 KB.
 const STATE_BYTES: usize = 40_000;
@@ -59,7 +92,7 @@ pub(super) fn query(
     let rounds = (progress.runs.saturating_sub(20).max(1)..progress.runs).map(|round| {
         let found = || {
             run.record.findings.iter().filter(move |it| {
-                it.step == index && it.round == round && it.standing != FindingStatus::Merged
+                it.step == index && it.round == round && it.status != FindingStatus::Merged
             })
         };
         let size = |round: u32| progress.lines.get(round as usize - 1).copied().unwrap_or_default();

@@ -23,8 +23,7 @@ fn must_be_named(run: &FlowDriver) -> Vec<&Finding> {
         return Vec::new();
     };
 
-    let matters =
-        |it: &&Finding| it.standing.is_unsettled() && it.remark.severity <= Severity::Major;
+    let matters = |it: &&Finding| it.status.is_unsettled() && it.remark.severity <= Severity::Major;
     run.record
         .findings
         .iter()
@@ -116,7 +115,7 @@ pub(super) fn legal(run: &FlowDriver, direction: Direction) -> Result<Visit, Str
     }
     let waive = |waiver: &WaivedFinding| {
         let finding =
-            run.record.findings.iter().find(|it| it.id == waiver.id && it.standing.is_unsettled());
+            run.record.findings.iter().find(|it| it.id == waiver.id && it.status.is_unsettled());
         let finding =
             finding.ok_or_else(|| format!("`{}` is no open finding", truncate(&waiver.id, 60)))?;
         Ok(finding.now(FindingStatus::Skipped, format!("by the supervisor: {}", waiver.reason)))

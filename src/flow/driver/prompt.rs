@@ -93,7 +93,7 @@ pub(super) fn supervisor_prompt(run: &FlowDriver, supervisor: &Supervisor) -> Pr
     }
     prompt.show(
         "Open findings",
-        &Finding::listed(run.record.findings.iter().filter(|it| it.standing.is_unsettled())),
+        &Finding::listed(run.record.findings.iter().filter(|it| it.status.is_unsettled())),
     );
     prompt.show("The run's record", &record_as_text(run));
     show_the_work(run, &mut prompt);
@@ -119,7 +119,7 @@ fn opening_with(run: &FlowDriver, text: &str, memory: Memory) -> Prompt {
 
 fn show_the_work(run: &FlowDriver, prompt: &mut Prompt) {
     let skipped =
-        run.record.findings.iter().filter(|finding| finding.standing == FindingStatus::Skipped);
+        run.record.findings.iter().filter(|finding| finding.status == FindingStatus::Skipped);
     prompt.show("Findings that were skipped; do not raise them again", &Finding::listed(skipped));
     let mut results = Vec::new();
     for check in run.record.checklist().checks() {

@@ -21,8 +21,9 @@ pub(super) fn proposal(run: &FlowDriver) -> Option<Proposal> {
         let to = log.feedback.comments.clone();
         (Purpose::Reply { to }, description::reply(&run.setup, &run.record))
     } else {
-        // What an earlier run sent is still true of the tree that it passed with.
-        let sent = log.sent.as_ref().filter(|_| run.record.is_vouched_for());
+        // What an earlier run sent is still true of the commit that it passed with.
+        let is_committed = run.adoption().is_some_and(|adoption| adoption.commit.is_some());
+        let sent = log.sent.as_ref().filter(|_| is_committed && run.record.is_vouched_for());
         let title = log.title.clone().or(log.sent.as_ref().map(|it| it.title.clone()));
         let title =
             title.unwrap_or_else(|| first_line(&commit_message(run), TITLE_LIMIT - "WIP: ".len()));

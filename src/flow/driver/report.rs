@@ -80,7 +80,7 @@ fn finding_row(run: &FlowDriver, finding: Finding) -> FindingRow {
         backed_by: finding.backed_by,
         opposed_by: finding.opposed_by,
         judge: finding.judged_act.map(|acts| if acts { "act" } else { "skip" }),
-        status: finding.standing,
+        status: finding.status,
         note: finding.note,
     }
 }

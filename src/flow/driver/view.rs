@@ -52,7 +52,7 @@ pub(super) fn draw(run: &FlowDriver) -> View {
         },
         evidence: filled(evidence),
         attempt: run.steps.last_change.clone(),
-        whole_run: run.record.tree.so_far.clone(),
+        whole_run: run.record.tree.task_so_far(),
         ..View::default()
     }
 }

@@ -120,7 +120,7 @@ impl Worktree {
 }
 
 /// The merged tree, or the paths that conflict. `git merge-tree` would need git 2.38.
-pub(super) fn merge_apart(
+pub(in crate::git) fn merge_apart(
     (git, git_dir): (&Git, &Path),
     scratch: &Path,
     [base, theirs, ours]: [&str; 3],
@@ -128,7 +128,8 @@ pub(super) fn merge_apart(
 ) -> Result<Result<TreeId, Vec<String>>> {
     let folder = scratch.join("tree");
     files::make_private(&folder)?;
-    let git = (git.elsewhere(&folder))
+    let git = git
+        .in_folder(&folder)
         .with_variable("GIT_DIR", git_dir)
         .with_variable("GIT_WORK_TREE", &folder)
         .with_variable("GIT_INDEX_FILE", scratch.join("index"))

@@ -24,6 +24,7 @@ mod submodules;
 pub(crate) use commit::{Console, Terminal, has_a_hook, has_a_message_hook};
 pub(crate) use location::{Branch, Worktree};
 pub(crate) use lock::Lock;
+pub(super) use merge::merge_apart;
 pub(crate) use neighbours::{copy_beside, is_a_virtualenv, is_built, nest, plain, size_beside};
 pub(crate) use publish::carry_over;
 pub(crate) use start::{

@@ -28,7 +28,7 @@ pub(super) fn draw(run: &StepLoop) -> View {
         checks: run.record.checklist().rows(Wording::Brief),
         evidence: evidence_sections(run),
         attempt: run.record.tree.attempts.last().and_then(|attempt| attempt.span()),
-        whole_run: run.record.tree.so_far.clone(),
+        whole_run: run.record.tree.task_so_far(),
         ..View::default()
     }
 }

@@ -9,7 +9,7 @@ use super::table::{Row, Table, TicketStatus};
 use crate::config::Settings;
 use crate::task::inbox::Inbox;
 use crate::text::first_line;
-use crate::view::{Act, FrontEnd, Listing, Port, RunRow, Runs, Standing, WAITING_FOR_YOU};
+use crate::view::{Act, Activity, FrontEnd, Listing, Port, RunRow, Runs, WAITING_FOR_YOU};
 
 /// What the page lists, and its way to each ticket's run.
 pub(super) struct Tickets {
@@ -30,7 +30,7 @@ impl Tickets {
     /// Lists the tickets as `table` now has them.
     pub(super) fn show(&self, table: &Table) {
         let mut rows: Vec<_> = table.rows.iter().map(row).collect();
-        rows.sort_by_key(|row| row.standing);
+        rows.sort_by_key(|row| row.activity);
         let mut listing = self.listing.lock().unwrap_or_else(PoisonError::into_inner);
         listing.rows = rows;
         listing.totals = vec![table.tally()];
@@ -38,17 +38,17 @@ impl Tickets {
 }
 
 fn row(row: &Row) -> RunRow {
-    let standing = match row.status {
-        TicketStatus::Running if row.summary == WAITING_FOR_YOU => Standing::Waiting,
-        TicketStatus::Running => Standing::Working,
-        TicketStatus::Pending => Standing::NotStarted,
-        TicketStatus::Pass => Standing::Done,
-        TicketStatus::Skipped => Standing::Stopped,
-        TicketStatus::Fail | TicketStatus::Paused | TicketStatus::Error => Standing::Stuck,
+    let activity = match row.status {
+        TicketStatus::Running if row.summary == WAITING_FOR_YOU => Activity::Waiting,
+        TicketStatus::Running => Activity::Working,
+        TicketStatus::Pending => Activity::NotStarted,
+        TicketStatus::Pass => Activity::Done,
+        TicketStatus::Skipped => Activity::Stopped,
+        TicketStatus::Fail | TicketStatus::Paused | TicketStatus::Error => Activity::Stuck,
     };
     RunRow {
         id: row.run.clone().unwrap_or_default(),
-        standing,
+        activity,
         task: row.ticket.clone(),
         why: first_line(&row.summary, 200),
         place: String::new(),

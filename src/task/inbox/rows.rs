@@ -39,7 +39,7 @@ fn row(entry: &Entry, now: Timestamp) -> RunRow {
     };
     RunRow {
         id: entry.folder.id.clone(),
-        standing: entry.standing(),
+        activity: entry.activity(),
         place: place.to_string_lossy().into_owned(),
         task: task.to_owned(),
         why: first_line(&why(entry), WHY_LIMIT),

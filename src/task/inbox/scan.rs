@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use crate::protocol::{Ending, Header};
 use crate::run::{Remote, RunFolder, Store, Summary, journal};
-use crate::view::Standing;
+use crate::view::Activity;
 
 /// How often the runs that had ended are looked at, in case one was resumed or removed.
 const RESCAN: Duration = Duration::from_secs(3);
@@ -56,7 +56,7 @@ impl Scanner {
             self.known.insert(entry.folder.id.clone(), entry);
         }
         let mut entries: Vec<_> = self.known.values().collect();
-        entries.sort_by_cached_key(|entry| (entry.standing(), Reverse(entry.sorted_at())));
+        entries.sort_by_cached_key(|entry| (entry.activity(), Reverse(entry.sorted_at())));
         Ok(entries)
     }
 
@@ -155,13 +155,13 @@ impl Entry {
     }
 
     /// The group that the inbox puts it in.
-    pub(crate) fn standing(&self) -> Standing {
+    pub(crate) fn activity(&self) -> Activity {
         match &self.state {
-            State::Live(Some(Summary { card: Some(_), .. })) => Standing::Waiting,
-            State::Live(_) => Standing::Working,
-            State::Ended(ending) if ending.status.is_complete() => Standing::Done,
-            State::Ended(ending) if ending.was_stopped_by_hand() => Standing::Stopped,
-            State::Ended(_) | State::Killed | State::Unreadable(_) => Standing::Stuck,
+            State::Live(Some(Summary { card: Some(_), .. })) => Activity::Waiting,
+            State::Live(_) => Activity::Working,
+            State::Ended(ending) if ending.status.is_complete() => Activity::Done,
+            State::Ended(ending) if ending.was_stopped_by_hand() => Activity::Stopped,
+            State::Ended(_) | State::Killed | State::Unreadable(_) => Activity::Stuck,
         }
     }
 

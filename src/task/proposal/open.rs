@@ -10,6 +10,7 @@ use crate::protocol::{
     FlowSetup, KeptSession, Place, Resumption, Setup, StartPoint, Step, StepKind, TreeId, Work,
     WorkerProfile,
 };
+use crate::task::follow_up;
 use crate::task::launch::OpenRun;
 use crate::task::options::{PullOptions, RunOptions};
 use crate::task::pull::{self, Settled, Wanted, remotes_of};
@@ -75,18 +76,20 @@ fn setup(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
         )
     );
     let mut setup = to_answer_reviews(saved, options)?;
-    let Settled { mut terms, base_tip } = settle(saved, &change, &now, &setup.id, options)?;
+    let Settled { mut terms, fork_point } = settle(saved, &change, &now, &setup.id, options)?;
+    let base_tree = remotes_of(&old.repo, &saved.settings).tree_of(&fork_point)?;
+    let adoption = adoption(saved, ending, &change, &base_tree);
     let mut start = change.commit.clone();
     if change.is_committed {
-        // The card then shows all that the base lacks, and the newest commit is the change itself.
-        start = remotes_of(&old.repo, &saved.settings).merge_base(&base_tip, &change.commit)?;
+        // The run's own change is then all that the base lacks, up to the newest commit.
+        start = fork_point;
         terms.carried.remove(0);
+        terms.carried_work = None;
     }
-    let adoption = adoption(saved, ending, &change);
     setup.notes.clear();
     if adoption.passed.is_none() {
         setup.notes.push(format!(
-            "The commit is not exactly the tree that run {} checked, so it is checked again on its own.",
+            "The pull request is not exactly the change that run {} checked, so it is checked again.",
             saved.folder.short_id()
         ));
     }
@@ -170,14 +173,17 @@ fn settle(
     Ok(settled)
 }
 
-/// What the new run takes over: the change, and its passes if they were made on exactly that tree.
-fn adoption(saved: &Saved, ending: &Ending, change: &Change) -> Adoption {
+/// What the new run takes over: the change, and its standing if that is of exactly what the pull
+/// request would hold, from `base_tree` on.
+fn adoption(saved: &Saved, ending: &Ending, change: &Change, base_tree: &TreeId) -> Adoption {
     let old = &saved.journal.setup;
-    let checked = match &ending.proof {
-        Some(proof) => Some(proof.snapshot.tree.in_git()),
-        None => saved.record.tree.id().map(TreeId::in_git),
-    };
-    let is_checked = checked == Some(change.tree.in_git());
+    // What has been pushed already was weighed then, one round at a time.
+    let is_pushed = saved.record.pull.is_published;
+    let is_checked = saved.record.proof_of_the_tree().is_some()
+        && saved.record.tree.task_so_far().is_some_and(|checked| {
+            (is_pushed || checked.from.tree.in_git() == *base_tree)
+                && checked.to.tree.in_git() == change.tree.in_git()
+        });
     let passed = ending.proof.as_ref().map(|proof| proof.passed.clone()).unwrap_or_default();
     let waivers = ending.proof.as_ref().map(|proof| proof.waivers.clone()).unwrap_or_default();
     Adoption {
@@ -228,6 +234,8 @@ fn to_answer_reviews(saved: &Saved, options: &ProposalOptions) -> Result<Setup> 
         reply: String::new(),
         sessions: session.into_iter().collect(),
         checks: Vec::new(),
+        named_checks: follow_up::named_checks(saved),
+        work: None,
     });
     Ok(setup)
 }

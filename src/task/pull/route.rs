@@ -9,7 +9,7 @@ use crate::config::Settings;
 use crate::forge::Connection;
 use crate::git::Remotes;
 use crate::job::Job;
-use crate::protocol::{ForgeRepo, GitRemote, PullTerms, Route, WatchLimits};
+use crate::protocol::{EarlierWork, ForgeRepo, GitRemote, PullTerms, Route, WatchLimits};
 use crate::task::options::PullOptions;
 use crate::task::saved::Saved;
 use crate::task::usage::Usage;
@@ -30,8 +30,8 @@ pub(in crate::task) struct Wanted<'a> {
 /// The terms of a new pull request, and what they were settled on.
 pub(in crate::task) struct Settled {
     pub(in crate::task) terms: PullTerms,
-    /// The newest commit of the branch that it is to be merged into.
-    pub(in crate::task) base_tip: String,
+    /// The newest commit that the work and the base have in common.
+    pub(in crate::task) fork_point: String,
 }
 
 /// The branch that a pull request is to be merged into.
@@ -57,6 +57,7 @@ pub(in crate::task) fn settle(
     }
     remotes.fetch(&target.name, &base.name, &base.tip)?;
 
+    let fork_point = remotes.merge_base(&base.tip, wanted.start)?;
     let route = Route { push, head: wanted.head, target, base: base.name };
     let terms = PullTerms {
         watch: watch_limits(&route, options)?,
@@ -64,10 +65,18 @@ pub(in crate::task) fn settle(
         draft: options.draft,
         template: remotes.template(&base.tip)?,
         carried: remotes.commits_beyond(&base.tip, wanted.start)?,
+        carried_work: work_between(&remotes, &fork_point, wanted.start)?,
         filing: None,
         sent: None,
     };
-    Ok(Settled { terms, base_tip: base.tip })
+    Ok(Settled { terms, fork_point })
+}
+
+/// What the commits after `from` and up to `to` change, if anything.
+fn work_between(remotes: &Remotes, from: &str, to: &str) -> Result<Option<EarlierWork>> {
+    let from = remotes.tree_of(from)?;
+    let to = remotes.tree_of(to)?;
+    Ok((from != to).then(|| EarlierWork { from, to, calls: Vec::new(), project: None }))
 }
 
 fn refuse_an_unnamed_fork(choice: &Choice, settings: &Settings) -> Result<()> {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::site::Front;
 use crate::protocol::Tone;
 use crate::text::safe_line;
-use crate::view::{Act, Listing, RunRow, Runs, Standing, format};
+use crate::view::{Act, Activity, Listing, RunRow, Runs, format};
 
 /// Those that need the person come first, so only old runs are left out.
 const MOST_ROWS: usize = 300;
@@ -54,7 +54,7 @@ impl Home {
             more: listing.rows.len().saturating_sub(MOST_ROWS),
             here: listing.here.as_deref().map(format::from_home),
             leads_on: self.front == Front::WaitingRun,
-            someone_waits: listing.rows.iter().any(|row| row.standing == Standing::Waiting),
+            someone_waits: listing.rows.iter().any(|row| row.activity == Activity::Waiting),
         }
     }
 
@@ -63,7 +63,7 @@ impl Home {
         let mut listing = Listing { here: None, ..self.runs.list() };
         listing
             .rows
-            .retain(|row| self.front == Front::WaitingRun || row.standing == Standing::Waiting);
+            .retain(|row| self.front == Front::WaitingRun || row.activity == Activity::Waiting);
         listing.rows.iter_mut().for_each(|row| row.acts.clear());
         RunList {
             heading: Some(format!("{}: {}", listing.title, listing.totals.join(", "))),
@@ -73,16 +73,16 @@ impl Home {
 }
 
 fn row(row: &RunRow) -> Row {
-    let tone = match row.standing {
-        Standing::Waiting => Tone::Warning,
-        Standing::Stuck => Tone::Bad,
-        Standing::Working => Tone::Plain,
-        Standing::Done => Tone::Good,
-        Standing::NotStarted | Standing::Stopped => Tone::Quiet,
+    let tone = match row.activity {
+        Activity::Waiting => Tone::Warning,
+        Activity::Stuck => Tone::Bad,
+        Activity::Working => Tone::Plain,
+        Activity::Done => Tone::Good,
+        Activity::NotStarted | Activity::Stopped => Tone::Quiet,
     };
     Row {
         id: row.id.clone(),
-        symbol: row.standing.symbol(),
+        symbol: row.activity.symbol(),
         tone,
         place: safe_line(&row.place),
         task: safe_line(&row.task),

@@ -138,7 +138,7 @@ impl Shared {
         // The list may be a moment behind the runs.
         let live_pages = move || {
             let mut rows = site.home.runs.list().rows;
-            rows.retain(|row| row.standing.is_live() && !row.id.is_empty());
+            rows.retain(|row| row.activity.is_live() && !row.id.is_empty());
             rows.sort_by_key(|row| row.task.clone());
             rows.iter().filter_map(|row| site.page_of(&row.id).ok()).collect::<Vec<_>>()
         };
@@ -182,7 +182,7 @@ impl Shared {
         let Some(row) = self.home.runs.list().rows.into_iter().find(|row| row.id == id) else {
             return (StatusCode::NOT_FOUND, "That run is not on this list.\n").into_response();
         };
-        if let Some(page) = row.standing.is_live().then(|| self.page_of(id).ok()).flatten() {
+        if let Some(page) = row.activity.is_live().then(|| self.page_of(id).ok()).flatten() {
             return Redirect::to(&page.path).into_response();
         }
         let text = self.home.runs.describe(id).unwrap_or_else(|error| format!("{error:#}"));

@@ -6,7 +6,9 @@ mod flaky;
 mod in_runs;
 mod runners;
 mod same_verdict;
+mod standing;
 mod unsettled;
+mod whole_task;
 
 use serde_json::Value;
 
@@ -102,4 +104,11 @@ fn pom(properties: &str) -> String {
 fn use_debians_maven_repository(sandbox: &Sandbox) {
     let settings = "<settings><offline>true</offline><localRepository>/usr/share/maven-repo</localRepository></settings>";
     sandbox.sh(&format!("mkdir ~/.m2; echo '{settings}' >~/.m2/settings.xml"));
+}
+
+/// Has the engine `b` deliver a ticket on its own.
+fn deliver_alone(sandbox: &Sandbox, flags: &[&str], answers: &[&str]) -> Ran {
+    let ticket = sandbox.beside("ticket.md", "# Fix add");
+    let usual = ["deliver", &ticket, "--flow", "one-builder", "--solo", "b"];
+    sandbox.answering(&[&usual, flags].concat(), answers)
 }

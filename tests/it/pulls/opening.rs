@@ -60,7 +60,7 @@ fn a_run_in_place_is_proposed_alone_and_the_checkout_stays_as_it_is() {
     sandbox
         .answering(&["pr", "--branch", "fix"], &["approve", "approve"])
         .exits(0)
-        .says("checked again on its own");
+        .says("so it is checked again");
     assert_eq!(sandbox.sh(state), before);
     assert_eq!(hub.state().git(&["diff", "--name-only", "main", "fix"]), "add.sh");
     assert_eq!(sandbox.outcomes("ran").len(), 1);
@@ -79,8 +79,9 @@ fn a_change_that_needs_the_persons_other_edits_is_not_pushed() {
 
     sandbox.sh("git add mine.sh; git commit -qm 'Add my part'");
     sandbox
-        .answering(&["pr"], &["approve"])
+        .answering(&["pr"], &["approve", "approve"])
         .exits(0)
+        .says("### The change: 2 files")
         .says("also takes 1 earlier commit")
         .says("Add my part");
 }

@@ -12,7 +12,7 @@ use crate::protocol::Tone;
 use crate::text::safe_line;
 use crate::ui::fit::{fit, pad};
 use crate::ui::tui::theme;
-use crate::view::{HOW_TO_BEGIN, RunRow, Standing, format};
+use crate::view::{Activity, HOW_TO_BEGIN, RunRow, format};
 
 /// Two lines of detail, the line to type on, and the keys.
 const FOOTER: u16 = 4;
@@ -60,20 +60,20 @@ fn list(state: &State, area: Rect) -> Vec<Line<'static>> {
     let task =
         widest(|row| &row.task).min(room.saturating_sub(widest(|row| &row.why)).max(room / 2));
     let line = |(at, row): (usize, &RunRow)| {
-        let mark = match row.standing {
-            Standing::Waiting => theme::WARNING,
-            Standing::Stuck => theme::BAD,
-            Standing::Working => theme::ACCENT,
-            Standing::Done => theme::GOOD,
-            Standing::NotStarted | Standing::Stopped => theme::QUIET,
+        let mark = match row.activity {
+            Activity::Waiting => theme::WARNING,
+            Activity::Stuck => theme::BAD,
+            Activity::Working => theme::ACCENT,
+            Activity::Done => theme::GOOD,
+            Activity::NotStarted | Activity::Stopped => theme::QUIET,
         };
-        let why = if row.standing <= Standing::Working { mark } else { theme::QUIET };
+        let why = if row.activity <= Activity::Working { mark } else { theme::QUIET };
         let style =
             |style: Style| if first + at == state.selected { theme::SELECTED } else { style };
         let cell =
             |text: &str, width, own| Span::styled(pad(fit(text, width), width + 2), style(own));
         Line::from(vec![
-            Span::styled(format!("{} ", row.standing.symbol()), mark),
+            Span::styled(format!("{} ", row.activity.symbol()), mark),
             cell(&row.place, place, theme::QUIET),
             cell(&row.task, task, theme::PLAIN),
             cell(&row.why, room - task, why),

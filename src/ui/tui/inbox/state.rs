@@ -141,7 +141,7 @@ impl State {
     fn enter(&mut self) -> Option<Wish> {
         if self.text().trim().is_empty() {
             let row = self.row().filter(|_| self.note_for.is_none())?;
-            return Some(if row.standing.is_live() { Wish::Attach } else { Wish::Read }(
+            return Some(if row.activity.is_live() { Wish::Attach } else { Wish::Read }(
                 row.id.clone(),
             ));
         }
