@@ -113,11 +113,11 @@ struct FailedCheck<'a> {
 }
 
 fn fault(message: String) -> SetupFault {
-    SetupFault { message, install_may_help: false }
+    SetupFault::new(message)
 }
 
 fn needs_install(message: String) -> SetupFault {
-    SetupFault { message, install_may_help: true }
+    SetupFault { install_may_help: true, ..SetupFault::new(message) }
 }
 
 fn not_installed(package: &str) -> SetupFault {
@@ -142,7 +142,7 @@ impl FailedCheck<'_> {
         let message = format!(
             "`{program}` could not be started ({cause}); install it, or give another check."
         );
-        SetupFault { message, install_may_help: is_installed_here }
+        SetupFault { install_may_help: is_installed_here, ..SetupFault::new(message) }
     }
 
     fn placeholder(&self) -> Option<SetupFault> {

@@ -34,7 +34,7 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
 
     let mut state = RunState::new(&task, worker, flags.codex_network());
     state.inspected(&repo, &inspection);
-    let state = settings.masker().mask_all(state)?;
+    let state = run::Secrets::of(&repo, &settings).masker.mask_all(state)?;
     let iterations = flags.max_iterations.unwrap_or(step::DEFAULT_ITERATIONS);
     let model_state = ModelState::of(&state, iterations, PerAgent::from_fn(|_| CALLS_PER_WORKER));
     let installed = PerAgent::from_fn(|it| worker::is_installed(&Engine::from(it)));

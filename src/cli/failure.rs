@@ -31,7 +31,7 @@ pub(super) fn report(
         message += &format!("\n\n{}", command.render_usage());
     }
     // A message can quote an argument, and a key can be pasted into the wrong place.
-    let masker = Settings::from_environment().masker();
+    let masker = Settings::from_environment().cautious_masker();
     let message = safe(&masker.mask(&message));
     let text = if has_flag(arguments, "--json") {
         let mut details = json!({ "kind": kind, "message": message });

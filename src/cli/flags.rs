@@ -121,6 +121,9 @@ pub(super) struct RunFlags {
     /// Do not run the tests again with the old code and the old tests
     #[arg(long)]
     no_proof: bool,
+    /// Run checks with all of your rights, and with your secrets
+    #[arg(long)]
+    no_sandbox: bool,
     /// Show the agents this picture (repeatable)
     #[arg(long, value_name = "FILE")]
     image: Vec<PathBuf>,
@@ -154,6 +157,7 @@ impl RunFlags {
         RunOptions {
             max_cost: self.max_cost,
             proving,
+            no_sandbox: self.no_sandbox,
             images: self.image.clone(),
             own_setup: self.own_setup,
             wait_for_limits_ms: self.wait_for_limits,

@@ -22,7 +22,7 @@ pub(super) fn start_if_asked(arguments: &[OsString]) -> Result<()> {
     diagnostics::start(&path).with_context(|| format!("cannot write {}", path.display()))?;
     // An env file holds more keys. It can be a pipe, so the log waits for the command to read it.
     if !has_flag(arguments, "--env-file") {
-        diagnostics::mask_with(|| settings.masker());
+        diagnostics::mask_with(|| settings.cautious_masker());
     }
     let shown = safe_line(&path.display().to_string());
     let _ = writeln!(io::stderr(), "{}{shown}", diagnostics::NOTICE);
@@ -38,7 +38,7 @@ pub(super) fn start_if_asked(arguments: &[OsString]) -> Result<()> {
 /// Reads the settings of a command that takes `--env-file`, and lets the log mask that file's keys.
 pub(super) fn load_settings(env_file: Option<&Path>) -> Result<Settings> {
     let settings = Settings::load(env_file)?;
-    diagnostics::mask_with(|| settings.masker());
+    diagnostics::mask_with(|| settings.cautious_masker());
     Ok(settings)
 }
 
@@ -48,5 +48,5 @@ pub(super) fn finish(error: Option<&anyhow::Error>) {
         Some(error) => tracing::debug!(error = %format_args!("{error:#}"), "command failed"),
         None => tracing::debug!("command ended"),
     }
-    diagnostics::mask_with(|| Settings::from_environment().masker());
+    diagnostics::mask_with(|| Settings::from_environment().cautious_masker());
 }

@@ -11,15 +11,16 @@ use uuid::Uuid;
 use super::flags::check_line;
 use super::output;
 use crate::config::Settings;
+use crate::core::sections;
 use crate::git;
 use crate::job::Job;
 use crate::process::Environment;
 use crate::proof::{Proved, Standalone};
 use crate::protocol::{
-    CheckOutcome, Command, CommandReport, Failure, Probe, Router, Section, Signal, Tests, Tone,
-    Verdict,
+    Check, CheckOutcome, Command, CommandReport, Failure, Probe, RepoConfig, Router, SandboxTerms,
+    Section, Signal, Tests, Tone, Verdict,
 };
-use crate::run::{Store, TraceFile, forward_signals};
+use crate::run::{Secrets, Store, TraceFile, forward_signals};
 use crate::task::project_folder;
 use crate::text::{count, safe_line, truncate_start};
 use crate::view::markdown::proof_as_markdown;
@@ -36,6 +37,9 @@ pub(super) struct ProveArgs {
     /// Also find the hunks that no test needs
     #[arg(long)]
     hunks: bool,
+    /// Run checks with all of your rights, and with your secrets
+    #[arg(long)]
+    no_sandbox: bool,
     /// Print one JSON object
     #[arg(long, conflicts_with = "markdown")]
     json: bool,
@@ -49,7 +53,8 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
     let root = project_folder(&args.check)?;
     let settings = Settings::load(None)?;
     let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
-    let masker = settings.masker();
+    let secrets = Secrets::of(&root, &settings);
+    let masker = &secrets.masker;
     let base = git::base_of_the_change(&root, args.base.as_deref(), &environment)?;
 
     let job = Job::quiet(masker.clone());
@@ -60,7 +65,16 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
     let announce = |command: &Command, place: &str| tell(&format!("$ {command}   ({place})"));
 
     // A folder with no journal is no run, and `prune` takes it if we are killed.
-    let folder = Store::of(&settings)?.create(&Uuid::new_v4().to_string())?;
+    let store = Store::of(&settings)?;
+    let folder = store.create(&Uuid::new_v4().to_string())?;
+    let sandbox = |config: &RepoConfig, checks: &[Check]| {
+        let terms =
+            store.sandbox_terms(SandboxTerms::new(config, args.no_sandbox), &root, &settings)?;
+        for line in sections::gaps_in_the_sandbox(&terms, checks) {
+            tell(&line);
+        }
+        Ok(folder.sandbox(&terms, &root, &secrets))
+    };
     let proved = folder.storage().and_then(|storage| {
         let standalone = Standalone {
             root: &root,
@@ -70,6 +84,8 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
             storage: &storage,
             is_trace: TraceFile::is_ours,
             environment: &environment,
+            sandbox: &sandbox,
+            scanner: &secrets.scanner,
             job: &job,
             announce: &announce,
         };
@@ -83,6 +99,14 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
     let mut proved = proved?;
     if let Some(why) = &proved.failed_install {
         tell(&format!("{why} The copy borrowed the dependencies instead."));
+    }
+    for refusal in proved.reports.iter().filter_map(CommandReport::refusal) {
+        if args.json || args.markdown {
+            refusal.message.lines().for_each(tell);
+        }
+        tell(
+            "`prove` reads dev-agent.toml from the base. Until that has the line, put it in config.toml.",
+        );
     }
     proved.evidence = masker.mask_all(proved.evidence)?;
     proved.probe = masker.mask_all(proved.probe)?;
@@ -113,6 +137,9 @@ fn print(args: &ProveArgs, proved: &Proved, base: &str) -> Result<()> {
         if let Some(probe) = probe {
             object["probe"] = serde_json::json!(probe);
         }
+        if !proved.secrets.is_empty() {
+            object["secrets"] = proved.secrets.iter().map(ToString::to_string).collect();
+        }
         output::json(&object)?;
     } else if args.markdown {
         let markdown = proof_as_markdown(evidence, probe.as_ref());
@@ -142,7 +169,8 @@ fn report(proved: &Proved, about: String) -> Vec<Section> {
         Section::new("Checks", Tone::Plain, rows),
     ];
     sections.extend(failures);
-    sections.push(crate::core::sections::unchecked(&evidence.unchecked));
+    sections.push(sections::leaks(&proved.secrets));
+    sections.push(sections::unchecked(&evidence.unchecked));
     sections.extend(probe.as_ref().map(Probe::section));
     sections.extend(evidence.sections());
     sections
@@ -172,7 +200,9 @@ fn counts(tests: &Tests) -> String {
 fn failure(name: &str, report: &CommandReport) -> Section {
     match (&report.setup_fault, &report.failures[..]) {
         (Some(fault), _) => {
-            Section::new(format!("{name} is not set up"), Tone::Bad, fault.message.lines())
+            let state =
+                if fault.refused.is_some() { "failed in the sandbox" } else { "is not set up" };
+            Section::new(format!("{name} {state}"), Tone::Bad, fault.message.lines())
         }
         (None, []) => Section::quote(
             format!("The end of {name}"),

@@ -78,7 +78,7 @@ fn instead_of_undoing_a_workflow(saved: &Saved) -> String {
 }
 
 fn show_unwatched(saved: &Saved, snapshots: &Snapshots, span: &Span) -> Result<()> {
-    let diff = snapshots.diff(span, &saved.settings.masker())?.to_string();
+    let diff = snapshots.diff(span, &saved.masker())?.to_string();
     let warning = "The run died before it recorded its last edits, so they cannot be told from any \
                    that you have made since.";
     output::sections(&[

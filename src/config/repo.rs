@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::toml_file::{self, CommandLine};
-use super::user::only_a_variable;
-use crate::protocol::{Check, Proving, RepoConfig};
+use super::user::{check_sandbox, only_a_variable};
+use crate::protocol::{Check, Proving, RepoConfig, SandboxRules};
 use crate::text::utf16_len;
 
 pub(crate) const FILE_NAME: &str = "dev-agent.toml";
@@ -31,6 +31,7 @@ struct RepoFile {
     signoff: bool,
     proof: Option<bool>,
     require_proof: bool,
+    sandbox: SandboxRules,
 }
 
 #[derive(Deserialize)]
@@ -84,6 +85,7 @@ impl RepoFile {
                 "`neighbours` has {path:?}; write a path beside the project, such as \"../library\""
             );
         }
+        check_sandbox(&self.sandbox)?;
         let proving = match (self.proof, self.require_proof) {
             (Some(false), true) => {
                 bail!("`require_proof` needs the extra runs; remove it or `proof = false`")
@@ -101,6 +103,7 @@ impl RepoFile {
             neighbours: self.neighbours,
             not_needed: self.not_needed,
             signoff: self.signoff,
+            sandbox: self.sandbox,
         })
     }
 }

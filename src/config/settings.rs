@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use etcetera::base_strategy::{BaseStrategy, Xdg};
 
 use super::user::UserConfig;
-use super::variables::{self, Variables};
+use super::variables::{self, SANDBOX_WRITE, Variables};
 use super::{Provider, Source, WorkerSettings};
-use crate::protocol::{Allow, Engine, Router};
-use crate::text::Masker;
+use crate::protocol::{Allow, Engine, Grant, Router, SandboxRules};
+use crate::text::{Masker, secret_in_variable};
 
 const FOLDER: &str = "dev-agent";
 
@@ -84,9 +84,40 @@ impl Settings {
         self.user.workers.get(engine).cloned().unwrap_or_default()
     }
 
-    /// Masks every key that is set, whether or not this run uses it.
+    /// Masks our keys and the agents', whether or not this run uses them. Whatever reads a project
+    /// must mask that project's secrets too.
     pub(crate) fn masker(&self) -> Masker {
-        Masker::new(self.variables.key_values())
+        Masker::new(self.keys().into_iter().map(|(_, value)| value))
+    }
+
+    /// Masks whatever in the environment looks secret, for text in which too much does no harm.
+    pub(crate) fn cautious_masker(&self) -> Masker {
+        let suspects =
+            self.environment().iter().filter_map(|(name, value)| secret_in_variable(name, value));
+        let keys = self.keys().into_iter().map(|(_, value)| value);
+        Masker::new(keys.chain(suspects.map(str::to_owned)))
+    }
+
+    /// Our keys and the agents', with their names.
+    pub(crate) fn keys(&self) -> Vec<(String, String)> {
+        self.variables.keys()
+    }
+
+    /// The variables that a child would inherit.
+    pub(crate) fn environment(&self) -> &BTreeMap<String, String> {
+        self.variables.environment()
+    }
+
+    /// What `config.toml` and the environment let the checks of every repository do.
+    pub(crate) fn sandbox(&self) -> anyhow::Result<SandboxRules> {
+        let mut rules = self.user.sandbox.clone();
+        let paths = self.environment().get(SANDBOX_WRITE).map_or("", String::as_str);
+        for path in paths.split(':').filter(|path| !path.is_empty()) {
+            let grant = Grant::Write(path.to_owned());
+            ensure!(grant.check().is_ok(), "{SANDBOX_WRITE} has {path:?}; write each path in full");
+            rules.add(&grant);
+        }
+        Ok(rules)
     }
 
     /// The variables that no child inherits: our keys, and any other that carries one.

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::forges::{ForgeSettings, site_at};
 use super::provider::is_word;
 use super::toml_file::{self, CommandLine};
-use crate::protocol::{Allow, Engine};
+use crate::protocol::{Allow, Engine, SandboxRules};
 use crate::text::names_a_secret;
 
 const BUILT_IN: [Engine; 4] = [Engine::Codex, Engine::Claude, Engine::OpenCode, Engine::Gemini];
@@ -30,6 +30,7 @@ pub(super) struct UserConfig {
     pub(super) workers: BTreeMap<String, WorkerSettings>,
     engines: BTreeMap<String, CustomEngine>,
     pub(super) forges: BTreeMap<String, ForgeSettings>,
+    pub(super) sandbox: SandboxRules,
 }
 
 /// A `[workers.NAME]` table.
@@ -80,6 +81,7 @@ impl UserConfig {
     }
 
     fn check_names(&self) -> anyhow::Result<()> {
+        check_sandbox(&self.sandbox)?;
         for host in self.forges.keys() {
             ensure!(
                 site_at(host).is_some(),
@@ -111,6 +113,14 @@ impl UserConfig {
         }
         Ok(())
     }
+}
+
+/// Fails unless each entry of a `[sandbox]` table is a path or a name, whichever it must be.
+pub(super) fn check_sandbox(rules: &SandboxRules) -> anyhow::Result<()> {
+    for grant in rules.grants() {
+        grant.check().map_err(|fault| anyhow!("[sandbox]: {fault}"))?;
+    }
+    Ok(())
 }
 
 fn misplaced(key: &str) -> Option<&'static str> {

@@ -14,6 +14,7 @@ const MAX_VALUE_BYTES: usize = 32 * 1024;
 const MAX_EXPANSIONS: usize = 1000;
 
 const LOG: &str = "DEV_AGENT_LOG";
+pub(super) const SANDBOX_WRITE: &str = "DEV_AGENT_SANDBOX_WRITE";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -88,6 +89,7 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("VISUAL", Kind::Ambient),
     ("EDITOR", Kind::Ambient),
     (LOG, Kind::Ambient),
+    (SANDBOX_WRITE, Kind::Ambient),
 ];
 
 /// Where a value was set, strongest first.
@@ -168,9 +170,18 @@ impl Variables {
         self.0.iter().find_map(|layer| layer.first(names))
     }
 
-    /// The value of every key, those that another one overrides included.
-    pub(super) fn key_values(&self) -> impl Iterator<Item = String> {
-        names_of(&[Kind::Key, Kind::AgentKey]).flat_map(|name| self.values(name)).map(Into::into)
+    /// Every key with its name, those that another one overrides included.
+    pub(super) fn keys(&self) -> Vec<(String, String)> {
+        let mut keys = Vec::new();
+        for name in names_of(&[Kind::Key, Kind::AgentKey]) {
+            keys.extend(self.values(name).map(|value| (name.to_owned(), value.to_owned())));
+        }
+        keys
+    }
+
+    /// The variables that a child would inherit.
+    pub(super) fn environment(&self) -> &BTreeMap<String, String> {
+        &self.0[0].values
     }
 
     /// The variables in the environment that hold the value of one of `keys`, as Varlock's
@@ -312,8 +323,8 @@ mod tests {
         }
         read.retain(|name| !NO_VARIABLES.contains(&name.as_str()));
         read.retain(|name| !ONLY_SET_FOR_CHILDREN.iter().any(|start| name.starts_with(start)));
-        // This file reads it, and is not searched.
-        read.insert(LOG.into());
+        // This file names them, and is not searched.
+        read.extend([LOG.into(), SANDBOX_WRITE.into()]);
         assert_eq!(read, listed(&ALL), "left: the source; right: VARIABLES and .env.schema");
     }
 }

@@ -33,7 +33,10 @@ impl<'a> Scope<'a> {
         effect: impl FnOnce() -> Effect,
     ) -> Go<&'a CommandReport> {
         match self.effect(name, label, effect)? {
-            Outcome::Ran(report) => Ok(report),
+            Outcome::Ran(report) => {
+                self.settle_a_refusal(&name.into(), label, report)?;
+                Ok(report)
+            }
             _ => Err(self.mismatch(name)),
         }
     }

@@ -24,7 +24,7 @@ pub(crate) struct Closing {
 impl RunRecord {
     /// The ending of the run as it stands.
     pub(crate) fn end(&self, closing: Closing) -> Ending {
-        let Closing { status, exit_code, report, outcome, flow, answer } = closing;
+        let Closing { status, exit_code, mut report, outcome, flow, answer } = closing;
         let mut proof = None;
         let mut delivered = None;
         if matches!(status, Status::Finished | Status::Pass) {
@@ -33,6 +33,7 @@ impl RunRecord {
         if status == Status::Pass {
             delivered = self.tree.landed.as_ref().or(self.tree.current()).cloned();
         }
+        report.insert(0, sections::sandbox_warnings(self));
         Ending {
             status,
             exit_code,
@@ -57,7 +58,9 @@ impl RunRecord {
             account
                 .push(sections::claim(reply.engine.name(), &truncate(&reply.text, SUMMARY_LIMIT)));
         }
+        account.push(sections::leaks(self.tree.leaks()));
         account.extend(sections::verdict(self));
+        account.push(sections::sandbox_warnings(self));
         account.push(sections::passes("Passed", self.passes()));
         account.push(sections::waived(self));
         account

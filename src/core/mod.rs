@@ -14,6 +14,7 @@ mod ending;
 mod graph;
 mod prompt;
 mod record;
+mod refusal;
 mod review;
 mod scope;
 pub(crate) mod sections;

@@ -65,7 +65,11 @@ impl RunRecord {
             card.runs.push(Effect::Prove(self.proof_request()));
         }
         if !is_final || standing.proof_failure().is_none() {
-            card.choices.push(Choice::likely(Word::Approve, review.approval));
+            let mut help = review.approval.to_owned();
+            if self.tree.holds_a_leak() {
+                help += ", with the secrets that are named above";
+            }
+            card.choices.push(Choice::likely(Word::Approve, help));
         }
         card.choices.extend(review.choices);
         self.with_shared_words(card, review.occasion)

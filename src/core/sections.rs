@@ -1,15 +1,19 @@
 //! What cards and reports say about a run's proof, in the same words everywhere.
 
 use super::record::{LACKS_PROOF, RunRecord, pass_note};
-use crate::protocol::{Changes, Flag, Pass, Probe, Project, Section, Tone, Waiver};
+use crate::protocol::{
+    Changes, Check, Flag, Leak, Pass, Probe, Project, SandboxTerms, Section, Tone, Waiver,
+};
 use crate::text::safe_line;
 use crate::view::format;
 
 /// What could make a pass mean less than it seems to.
 pub(crate) fn concerns(record: &RunRecord) -> Vec<Section> {
     let protected = record.tree.unwatched_protected();
-    let mut sections = verdict(record);
+    let mut sections = vec![leaks(record.tree.leaks())];
+    sections.extend(verdict(record));
     sections.extend([
+        sandbox_warnings(record),
         ignored(record),
         Section::new(
             "Protected files that changed while the run was stopped, and were not put back",
@@ -41,6 +45,54 @@ pub(crate) fn verdict(record: &RunRecord) -> Vec<Section> {
     sections.push(unchecked(&record.checks.unchecked));
     sections.extend(record.probe().map(Probe::section));
     sections
+}
+
+/// What a change would give away, without the values.
+pub(crate) fn leaks<'a>(leaks: impl IntoIterator<Item = &'a Leak>) -> Section {
+    let lines = leaks.into_iter().map(|leak| safe_line(&leak.to_string()));
+    Section::new("Secrets and private files", Tone::Bad, lines)
+}
+
+/// What the sandbox does, for a card that runs the project's commands.
+pub(crate) fn sandbox(record: &RunRecord) -> Section {
+    let is_confined = record.sandbox.why_not_confined().is_none();
+    let line =
+        "It runs in a sandbox that guards your other files and your secrets. The network is open.";
+    Section::new("", Tone::Quiet, is_confined.then_some(line))
+}
+
+/// Where a run's checks are less confined than a person would take them to be.
+pub(crate) fn sandbox_warnings(record: &RunRecord) -> Section {
+    if record.turns.is_read_only {
+        return Section::default();
+    }
+    Section::new(
+        "",
+        Tone::Warning,
+        gaps_in_the_sandbox(&record.sandbox, record.checklist().checks()),
+    )
+}
+
+/// A sentence for each way in which `checks` are not confined, and for what the repository opens.
+pub(crate) fn gaps_in_the_sandbox<'a>(
+    terms: &SandboxTerms,
+    checks: impl IntoIterator<Item = &'a Check>,
+) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(reason) = terms.why_not_confined() {
+        lines.push(format!("Checks are not confined, because {reason}."));
+    }
+    if terms.rules().off {
+        return lines;
+    }
+    let opened: Vec<_> = terms.repository.grants().iter().map(ToString::to_string).collect();
+    if !opened.is_empty() {
+        lines.push(safe_line(&format!("dev-agent.toml lets checks {}.", opened.join(", "))));
+    }
+    for check in checks.into_iter().filter(|check| check.calls_docker()) {
+        lines.push(format!("{} calls Docker, so it is not confined.", safe_line(&check.name)));
+    }
+    lines
 }
 
 fn flags(flags: &[Flag]) -> Section {

@@ -57,6 +57,9 @@ impl Capture<'_> {
             found.edits.seed(path);
             let old = find(&path.name);
             let new = match path.on_disk {
+                OnDisk::File(stamp) if !path.tracked && self.before.was_ignored(&path.name) => {
+                    self.left_out(path, stamp, old, &mut found.edits)
+                }
                 OnDisk::File(stamp) if old.is_some_and(|old| holds(old, stamp, path)) => None,
                 OnDisk::File(stamp) => Some(match &path.staged {
                     Some(staged) if held.contains(&path.name) => {
@@ -82,6 +85,23 @@ impl Capture<'_> {
     fn entry(&self, stamp: Stamp, content: Content) -> Entry {
         let fresh = stamp.is_fresh_at(self.listing.began);
         Entry { stamp, content, fresh, checks_write_it: false, converted: false }
+    }
+
+    /// A file that was ignored when the run began is the person's own, whatever has become of the rule.
+    /// It is treated like a by-product until it is added to git's index.
+    fn left_out(
+        &self,
+        path: &ListedPath,
+        stamp: Stamp,
+        old: Option<&Entry>,
+        edits: &mut TreeEdits,
+    ) -> Option<Entry> {
+        match old {
+            Some(old) if old.is_by_product() && old.stamp == stamp => return None,
+            Some(old) if !old.is_by_product() => edits.remove.push(path.name.clone()),
+            _ => {}
+        }
+        Some(Entry { fresh: false, ..self.entry(stamp, Content::ByProduct) })
     }
 
     /// Whether a path that has just been written is, or stays, a by-product.

@@ -15,10 +15,19 @@ pub(super) struct Manifest {
     pub(super) entries: BTreeMap<RepoPath, Entry>,
     /// Files and folders that may hold something which is not in `entries`: mostly ignored ones.
     pub(super) unseen: BTreeSet<RepoPath>,
+    /// `unseen` as the run's first snapshot had it. Absent until there is one.
+    pub(super) ignored_at_first: Option<BTreeSet<RepoPath>>,
     pub(super) head: Head,
 }
 
 impl Manifest {
+    /// Whether `name` was ignored when the run began.
+    pub(super) fn was_ignored(&self, name: &RepoPath) -> bool {
+        self.ignored_at_first.as_ref().is_some_and(|ignored| {
+            ignored.contains(name) || name.folders().any(|folder| ignored.contains(folder))
+        })
+    }
+
     /// Looks up names, and needs no search for as long as they come in order, as git's do.
     pub(super) fn finder<'a>(&'a self) -> impl FnMut(&RepoPath) -> Option<&'a Entry> {
         let mut ahead = self.entries.range::<RepoPath, _>(..).peekable();

@@ -41,6 +41,7 @@ impl Delta {
         if let Some(unseen) = self.unseen {
             manifest.unseen = unseen;
         }
+        manifest.ignored_at_first.get_or_insert_with(|| manifest.unseen.clone());
         for name in &self.removed {
             manifest.entries.remove(name);
         }

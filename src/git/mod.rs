@@ -16,6 +16,7 @@ mod exclude;
 mod export;
 mod for_review;
 mod globs;
+mod leaks;
 mod listing;
 mod manifest;
 mod manifest_store;

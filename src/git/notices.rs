@@ -13,7 +13,10 @@ const EXAMPLES: usize = 3;
 
 /// A folder that holds only by-products is listed in place of its files.
 pub(super) fn by_products(manifest: &Manifest, prefix: &Path) -> Vec<String> {
-    let mut made = manifest.entries.iter().filter(|(_, entry)| entry.is_by_product()).peekable();
+    let entries = manifest.entries.iter();
+    let mut made = entries
+        .filter(|(name, entry)| entry.is_by_product() && !manifest.was_ignored(name))
+        .peekable();
     if made.peek().is_none() {
         return Vec::new();
     }

@@ -3,14 +3,39 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::sandbox::Purpose;
 use super::{Environment, Finished, Launch, OutputLog};
 use crate::job::{Job, Live};
-use crate::protocol::{Command, CommandReport};
+use crate::protocol::{Command, CommandReport, Exit};
 
 const EXCERPT_BYTES: usize = 32 * 1024;
 
-/// Runs `command` in its folder under `root`, and keeps its output in the file `log`.
+/// Runs `command` in its folder under `root`, and keeps its output in the file `log`. If `environment`
+/// has a sandbox, the command runs in it.
 pub(crate) fn run_command(
+    command: &Command,
+    root: &Path,
+    environment: &Environment,
+    log: &Path,
+    job: &Job,
+) -> CommandReport {
+    run_for(Purpose::Check, command, root, environment, log, job)
+}
+
+/// As [`run_command`], for one that fetches dependencies.
+pub(crate) fn run_install(
+    command: &Command,
+    root: &Path,
+    environment: &Environment,
+    log: &Path,
+    job: &Job,
+) -> CommandReport {
+    run_for(Purpose::Install, command, root, environment, log, job)
+}
+
+/// The one place where the sandbox is applied.
+fn run_for(
+    purpose: Purpose,
     command: &Command,
     root: &Path,
     environment: &Environment,
@@ -19,11 +44,35 @@ pub(crate) fn run_command(
 ) -> CommandReport {
     // It becomes `PWD`, where a `..` would mislead the programs that look upwards from it.
     let dir = root.join(&command.dir);
+    let dir = dir.canonicalize().unwrap_or(dir);
     // Or else pnpm would install, and run install scripts, with no card having said so.
-    let environment = &environment.clone().with("pnpm_config_verify_deps_before_run", "false");
+    let environment = environment.clone().with("pnpm_config_verify_deps_before_run", "false");
+    let Some(sandbox) = &environment.sandbox else {
+        return launch(command, &dir, &environment, log, job);
+    };
+    match sandbox.confine(command, &dir, &environment, purpose) {
+        Ok(confined) => {
+            let mut report = launch(command, &dir, &confined.environment, log, job);
+            confined.explain(&mut report);
+            report
+        }
+        Err(error) => {
+            let cause = format!("its temporary folder could not be made: {error}; check TMPDIR");
+            CommandReport::of(Exit::NotStarted(cause), "")
+        }
+    }
+}
+
+fn launch(
+    command: &Command,
+    dir: &Path,
+    environment: &Environment,
+    log: &Path,
+    job: &Job,
+) -> CommandReport {
     let launch = Launch {
         argv: &command.argv,
-        dir: &dir.canonicalize().unwrap_or(dir),
+        dir,
         environment,
         input: "",
         merge_streams: true,

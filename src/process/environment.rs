@@ -1,7 +1,12 @@
-//! How a child's variables differ from ours.
+//! How a child's variables differ from ours, and what confines it if it is a check.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
+
+use super::Sandbox;
+use crate::protocol::Grant;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Environment {
@@ -9,6 +14,11 @@ pub(crate) struct Environment {
     added: Vec<(String, OsString)>,
     /// For the child's keeper to carry, as [`super::ancestry`] explains.
     pub(super) mark: Option<String>,
+    /// This and the next two hold for [`super::run_command`] alone. An agent has a sandbox of its own,
+    /// which would not start inside ours.
+    pub(super) sandbox: Option<Arc<Sandbox>>,
+    pub(super) writable: Vec<PathBuf>,
+    pub(super) readable: Vec<PathBuf>,
 }
 
 impl Environment {
@@ -37,6 +47,50 @@ impl Environment {
     pub(crate) fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.added.push((name.to_owned(), value.into()));
         self
+    }
+
+    /// Adds `option` to a variable that holds a list of them.
+    pub(super) fn with_one_more(self, name: &str, option: &str) -> Self {
+        let mut options = self.get(name).unwrap_or_default();
+        if !options.is_empty() {
+            options.push(" ");
+        }
+        options.push(option);
+        self.with(name, options)
+    }
+
+    /// For the project's own commands. Without a sandbox, they have all of the person's rights.
+    pub(crate) fn within(self, sandbox: Option<Sandbox>) -> Self {
+        Self { sandbox: sandbox.map(Arc::new), ..self }
+    }
+
+    /// Lets a command in the sandbox write `folder`.
+    pub(crate) fn writing(mut self, folder: &Path) -> Self {
+        self.writable.push(folder.to_owned());
+        self
+    }
+
+    /// Lets a command in the sandbox read `folder`, though it may lie among our own files.
+    pub(crate) fn reading(mut self, folder: &Path) -> Self {
+        self.readable.push(folder.to_owned());
+        self
+    }
+
+    /// The variables and the credential stores that the sandbox keeps from a check.
+    pub(crate) fn withheld(&self) -> Vec<Grant> {
+        self.sandbox.as_ref().map(|sandbox| sandbox.withheld(self)).unwrap_or_default()
+    }
+
+    /// The value that the child gets.
+    pub(super) fn get(&self, name: &str) -> Option<OsString> {
+        if let Some((_, value)) = self.added.iter().rfind(|(added, _)| added == name) {
+            return Some(value.clone());
+        }
+        std::env::var_os(name).filter(|_| !self.hidden.iter().any(|hidden| hidden == name))
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
     }
 
     pub(super) fn apply(&self, command: &mut Command) {

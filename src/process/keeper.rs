@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -22,6 +22,8 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use super::children::{pid_of, readable};
 use super::descendants::ProcessTree;
 use super::os;
+use super::sandbox::{self, ENCLOSURE_VARIABLE, Enclosure};
+use crate::files;
 use crate::protocol::Exit;
 
 /// Followed by the socket's descriptor, the program and its arguments.
@@ -75,8 +77,11 @@ fn keep(
     fcntl(socket, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     let signals = Signals::catch()?;
     os::adopt_orphans(true);
-    let mut tree =
-        ProcessTree::new(pid_of(&Command::new(program).args(args).process_group(0).spawn()?));
+    let enclosure = match std::env::var(ENCLOSURE_VARIABLE) {
+        Ok(text) => Some(serde_json::from_str::<Enclosure>(&text)?),
+        Err(_) => None,
+    };
+    let mut tree = ProcessTree::new(pid_of(&start(program, args, enclosure.as_ref())?));
 
     while tree.reap() && tree.status().is_none() && !signals.ending.load(Ordering::Relaxed) {
         if signals.wait(Some(socket), Duration::MAX) {
@@ -94,7 +99,27 @@ fn keep(
     let outlived = exit != Exit::Cancelled && signals.outlives(&mut tree, SETTLE);
     let leftovers = if outlived { tree.names() } else { Vec::new() };
     end(&mut tree, &signals);
+    if let Some(enclosure) = enclosure {
+        // `dev-agent` removes it too, unless it has been killed.
+        let _ = files::remove_all(&enclosure.temporary);
+    }
     Ok(KeeperReport { exit, leftovers })
+}
+
+fn start(
+    program: &OsString,
+    args: impl Iterator<Item = OsString>,
+    enclosure: Option<&Enclosure>,
+) -> io::Result<Child> {
+    let prepare = |command: &mut Command| {
+        command.args(args).env_remove(ENCLOSURE_VARIABLE).process_group(0);
+    };
+    if let Some(enclosure) = enclosure {
+        return sandbox::spawn(enclosure, program, prepare);
+    }
+    let mut command = Command::new(program);
+    prepare(&mut command);
+    command.spawn()
 }
 
 fn end(tree: &mut ProcessTree, signals: &Signals) {

@@ -23,6 +23,7 @@ mod lines;
 mod log;
 mod os;
 mod output_log;
+mod sandbox;
 mod terminal;
 mod tool;
 
@@ -30,7 +31,7 @@ pub(crate) use ancestry::{is_kept, peer_is_kept};
 pub(crate) use background::{
     has_a_person, is_in_background, leave_the_terminal, own_arguments, start_in_background,
 };
-pub(crate) use command::run_command;
+pub(crate) use command::{run_command, run_install};
 pub(crate) use environment::Environment;
 pub(crate) use keeper::keeper_main_if_asked;
 pub(crate) use launch::{Finished, Launch, Stream};
@@ -38,5 +39,6 @@ pub(crate) use lines::Lines;
 pub(crate) use log::words_for_the_log;
 pub(crate) use os::{Writes, is_running_in};
 pub(crate) use output_log::{OutputLog, plain_text};
+pub(crate) use sandbox::{Sandbox, sandbox_lacks};
 pub(crate) use terminal::{clock, foreground, suspend};
 pub(crate) use tool::{Tool, hurry};

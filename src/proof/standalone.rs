@@ -10,11 +10,12 @@ use crate::checks::{self, Side};
 use crate::config;
 use crate::git::{self, OwnFiles, Snapshots};
 use crate::job::Job;
-use crate::process::Environment;
+use crate::process::{Environment, Sandbox};
 use crate::protocol::{
-    Cause, Changes, Command, CommandReport, Evidence, Flag, Probe, Project, ProofRequest,
-    RepoConfig, Snapshot, Span, Verdict,
+    Cause, Changes, Check, Command, CommandReport, Evidence, Flag, Leak, Probe, Project,
+    ProofRequest, RepoConfig, Snapshot, Span, Verdict,
 };
+use crate::text::Scanner;
 use crate::worktree::{self, Copier, NEIGHBOURHOOD, Storage};
 
 /// A working tree to prove, and what to compare it with.
@@ -31,6 +32,9 @@ pub(crate) struct Standalone<'a> {
     /// Whether a file is one of our traces, which are no part of a change.
     pub(crate) is_trace: fn(&Path) -> bool,
     pub(crate) environment: &'a Environment,
+    /// Gives the sandbox for the settings of the base.
+    pub(crate) sandbox: &'a dyn Fn(&RepoConfig, &[Check]) -> Result<Option<Sandbox>>,
+    pub(crate) scanner: &'a Scanner,
     pub(crate) job: &'a Job,
     /// Hears of each command before it runs, and of where.
     pub(crate) announce: &'a dyn Fn(&Command, &str),
@@ -43,6 +47,8 @@ pub(crate) struct Proved {
     /// The report of each required check, in order.
     pub(crate) reports: Vec<CommandReport>,
     pub(crate) probe: Option<Probe>,
+    /// The secrets that the change adds.
+    pub(crate) secrets: Vec<Leak>,
     /// Why the copy had to borrow its dependencies, if its own install failed.
     pub(crate) failed_install: Option<String>,
 }
@@ -62,10 +68,13 @@ impl Standalone<'_> {
         let span = self.span_from_the_base(&snapshots)?;
         let definitions = self.definitions(&snapshots, scratch.path())?;
         let changes = snapshots.changes(&span)?;
+        let request = self.request(&definitions, &changes)?;
+        let sandbox = (self.sandbox)(&definitions.config, &request.checks)?;
+        let environment = self.environment.clone().within(sandbox);
         let inputs = Inputs {
-            copier: self.copier(&snapshots),
+            copier: self.copier(&snapshots, &environment),
             span: &span,
-            request: &self.request(&definitions, &changes)?,
+            request: &request,
             flags: &self.flags(&snapshots, &span, &definitions)?,
             calls: &[],
             memory: Memory(scratch.path().join("results")),
@@ -90,6 +99,7 @@ impl Standalone<'_> {
             evidence,
             reports: required.reports,
             probe,
+            secrets: snapshots.added_secrets(&span, self.scanner)?,
             failed_install: required.failed_install,
         })
     }
@@ -150,12 +160,12 @@ impl Standalone<'_> {
         Ok(flags(&diff, &definitions.before, &definitions.now, &texts))
     }
 
-    fn copier<'a>(&'a self, snapshots: &'a Snapshots) -> Copier<'a> {
+    fn copier<'a>(&'a self, snapshots: &'a Snapshots, environment: &'a Environment) -> Copier<'a> {
         Copier {
             snapshots,
             storage: self.storage,
             checkout: snapshots.top(),
-            environment: self.environment,
+            environment,
             levels: NEIGHBOURHOOD,
         }
     }

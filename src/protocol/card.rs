@@ -165,6 +165,7 @@ pub(crate) enum Word {
     Baseline,
     Waive,
     Check,
+    Allow,
     Extend,
     Message,
     Probe,

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, is_default};
+use super::{Failure, Grant, is_default};
 use crate::text::split_unquoted;
 
 pub(crate) const DEFAULT_TIMEOUT_MS: u64 = 15 * 60 * 1000;
+const CONTAINER_TOOLS: [&str; 4] = ["docker", "docker-compose", "podman", "nerdctl"];
 
 /// A program and its arguments. No shell reads them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,6 +93,14 @@ impl Check {
         Ok(Self::new(command.to_string(), command))
     }
 
+    /// Whether it asks a container service to run something, which no sandbox of ours reaches.
+    pub(crate) fn calls_docker(&self) -> bool {
+        let text = format!("{} {}", self.command, self.body.as_deref().unwrap_or_default());
+        let mut words =
+            text.split(|letter: char| letter.is_whitespace() || "'\";&|(".contains(letter));
+        words.any(|word| CONTAINER_TOOLS.contains(&word.rsplit('/').next().unwrap_or(word)))
+    }
+
     pub(crate) fn new(name: impl Into<String>, command: Command) -> Self {
         Self { name: name.into(), command, body: None, junit: None }
     }
@@ -147,6 +156,9 @@ pub(crate) struct CommandReport {
     /// Set when the failure says nothing about the code.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) setup_fault: Option<SetupFault>,
+    /// It failed in the sandbox and spoke of a denied permission, but not of any path.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) was_denied: bool,
     /// Files that had other bytes for a part of a check. If there are any, its exit proves nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) changed_meanwhile: Vec<String>,
@@ -157,16 +169,21 @@ pub(crate) struct CommandReport {
 
 impl CommandReport {
     pub(crate) fn of(exit: Exit, output: impl Into<String>) -> Self {
-        let (leftovers, changed_meanwhile, failures) = Default::default();
         Self {
             exit,
             output: output.into(),
             log: None,
-            leftovers,
+            leftovers: Vec::new(),
             setup_fault: None,
-            changed_meanwhile,
-            failures,
+            was_denied: false,
+            changed_meanwhile: Vec::new(),
+            failures: Vec::new(),
         }
+    }
+
+    /// Its set-up fault, if that is the sandbox's doing.
+    pub(crate) fn refusal(&self) -> Option<&SetupFault> {
+        self.setup_fault.as_ref().filter(|fault| fault.refused.is_some())
     }
 
     /// What it shows, as the run of a check on the tree that a run began with.
@@ -196,6 +213,34 @@ pub(crate) struct SetupFault {
     pub(crate) message: String,
     /// Whether the project's install could fix it.
     pub(crate) install_may_help: bool,
+    /// Set if the sandbox is the cause, with what would have to be allowed, as far as that is known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) refused: Option<Vec<Grant>>,
+}
+
+impl SetupFault {
+    /// One that no install can fix.
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), install_may_help: false, refused: None }
+    }
+
+    /// The sandbox has stopped a command that needed `grants`, or that did not say what it needed.
+    pub(crate) fn refusal(grants: Vec<Grant>) -> Self {
+        let wanted: Vec<_> = grants.iter().map(Grant::to_string).collect();
+        let message = if grants.is_empty() {
+            "It was denied a permission on the unchanged code too, so the sandbox is the likely cause.\n\
+             Put the folder that it needs in dev-agent.toml, or give --no-sandbox:\n\
+             [sandbox]\nwrite = [\"PATH\"]"
+                .to_owned()
+        } else {
+            format!(
+                "The sandbox did not let it {}. If it should, put this in dev-agent.toml:\n[sandbox]\n{}",
+                wanted.join(", or "),
+                Grant::as_settings(&grants).join("\n")
+            )
+        };
+        Self { refused: Some(grants), ..Self::new(message) }
+    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Effect, FlowDecision, Part, Seating, Slot, StepDecision, Waiver, Word};
+use super::{Check, Effect, FlowDecision, Grant, Part, Seating, Slot, StepDecision, Waiver, Word};
 
 /// Each is stored under its own name alone, so no two of the three enums may share a name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,8 @@ pub(crate) enum Decision {
     Waived(Waiver),
     /// A person asked for one more check.
     Added(Check),
+    /// A person let this repository's checks do this.
+    Allowed(Grant),
     /// A person changed who works, or what a worker may run.
     Recast(Seating),
     /// A person dropped this, or commented on it.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::Decision;
 use super::{
-    Agent, Card, Ending, FlowResumption, Image, LimitTerms, Outcome, Reply, Request, Setup,
-    WorkerProfile, is_default,
+    Agent, Card, Ending, FlowResumption, Image, LimitTerms, Outcome, Reply, Request, SandboxTerms,
+    Setup, WorkerProfile, is_default,
 };
 
 /// The first line. It is short, so that listing runs reads little.
@@ -80,6 +80,9 @@ pub(crate) struct Resumption {
     pub(crate) images: Vec<Image>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) limits: LimitTerms,
+    /// How checks are confined from now on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) sandbox: Option<SandboxTerms>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Command, is_default};
+use super::{Check, Command, Grant, is_default};
 use crate::text::safe_line;
 
 /// Whether a run makes the extra runs.
@@ -49,6 +49,9 @@ pub(crate) struct Evidence {
     /// The changed source files that no detected test is for.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) unchecked: Vec<String>,
+    /// What the sandbox withholds, and skipped tests may need.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) withheld: Vec<Grant>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) cancelled: bool,
 }
@@ -175,6 +178,11 @@ impl Evidence {
         let mut object = serde_json::Map::from_iter([("schemaVersion".to_owned(), 1.into())]);
         object.extend(serde_json::json!(self).as_object().cloned().unwrap_or_default());
         object.into()
+    }
+
+    /// Whether its only doubt is about what the sandbox withheld, which no agent can mend.
+    pub(crate) fn is_the_sandboxs_doing(&self) -> bool {
+        self.concerns.is_empty() && !self.withheld.is_empty()
     }
 
     /// Why it is `doubtful`, a line each.

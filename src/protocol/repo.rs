@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeKind, Changes, Check, Command, Proving, is_default};
+use super::{ChangeKind, Changes, Check, Command, Proving, SandboxRules, is_default};
 use crate::text::is_code;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -156,11 +156,13 @@ pub(crate) struct RepoConfig {
     /// What a worktree needs from outside the project's folder, such as `../library`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) neighbours: Vec<PathBuf>,
-    /// What a worktree is right to lack, even if a check behaves otherwise with it.
+    /// The files and variables that a check is right to lack, even if it behaves otherwise with them.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) not_needed: Vec<PathBuf>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) signoff: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) proving: Proving,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) sandbox: SandboxRules,
 }

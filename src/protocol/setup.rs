@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Agent, Allow, EarlierRun, FlowSetup, Image, LimitTerms, PerAgent, Plan, RepoConfig, RunKind,
-    WorkerProfile, is_default,
+    SandboxTerms, WorkerProfile, is_default,
 };
 
 /// As `prompt_timeout_ms`, it means that a card waits for as long as it takes.
@@ -36,6 +36,8 @@ pub(crate) struct Setup {
     pub(crate) follows: Option<EarlierRun>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) limits: LimitTerms,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) sandbox: SandboxTerms,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Inspection, Install, is_default};
+use super::{Inspection, Install, Leak, is_default};
 
 /// The id of the tree that `git add -A` would commit, less our traces and the by-products.
 ///
@@ -120,6 +120,12 @@ pub(crate) struct Survey {
     pub(crate) whole_task: Option<TaskChange>,
     /// Signs of weakened checks, over the whole task.
     pub(crate) flags: Option<Vec<Flag>>,
+    /// The secrets that the whole task adds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) secrets: Vec<Leak>,
+    /// What was ignored when the run began, and is so no longer. Every survey has it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) exposed: Vec<Leak>,
     pub(crate) inspection: Option<Inspection>,
     /// Untracked paths that a check created. A folder ends in `/`.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -164,6 +170,8 @@ impl Survey {
             patch: String::new(),
             whole_task: None,
             flags: None,
+            secrets: Vec::new(),
+            exposed: Vec::new(),
             inspection: None,
             by_products: Vec::new(),
             newly_ignored: Vec::new(),

@@ -1,4 +1,4 @@
-//! The standing approvals that a person gave for one repository by saying `always`.
+//! The standing approvals that a person gave for one repository by saying `always` or `allow`.
 
 use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::lock::top_level;
-use crate::protocol::Allow;
+use crate::protocol::{Allow, Grant, SandboxRules, is_default};
 use crate::{files, text};
 
 const VERSION: u32 = 1;
@@ -25,7 +25,16 @@ struct Stored {
     version: u32,
     /// For a person who opens the file.
     repo: PathBuf,
-    allow: Vec<Allow>,
+    #[serde(flatten)]
+    approved: Approved,
+}
+
+/// What a person need not be asked again.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Approved {
+    pub(crate) allow: Vec<Allow>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) sandbox: SandboxRules,
 }
 
 impl Approvals {
@@ -36,13 +45,13 @@ impl Approvals {
         Self { path: state.join(format!("always/{name}.json")), repo }
     }
 
-    pub(crate) fn read(&self) -> Result<Vec<Allow>> {
+    pub(crate) fn read(&self) -> Result<Approved> {
         let advice = || format!("cannot read {}; remove it to be asked again", self.path.display());
         let text = match text::file::read(&self.path, FILE_LIMIT) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
-                return Ok(Vec::new());
+                return Ok(Approved::default());
             }
             text => text.with_context(advice)?,
         };
@@ -52,14 +61,24 @@ impl Approvals {
             "{} is from a newer dev-agent; upgrade, or remove it",
             self.path.display()
         );
-        Ok(stored.allow)
+        Ok(stored.approved)
     }
 
     pub(super) fn add(&self, kind: Allow) -> Result<()> {
-        let mut allow = self.read()?;
-        allow.retain(|known| *known != kind);
-        allow.push(kind);
-        let stored = Stored { version: VERSION, repo: self.repo.clone(), allow };
+        let mut approved = self.read()?;
+        approved.allow.retain(|known| *known != kind);
+        approved.allow.push(kind);
+        self.write(approved)
+    }
+
+    pub(super) fn grant(&self, grant: &Grant) -> Result<()> {
+        let mut approved = self.read()?;
+        approved.sandbox.add(grant);
+        self.write(approved)
+    }
+
+    fn write(&self, approved: Approved) -> Result<()> {
+        let stored = Stored { version: VERSION, repo: self.repo.clone(), approved };
         let write = || -> Result<()> {
             let folder = self.path.parent().context("it has no folder")?;
             files::make_private(folder)?;

@@ -10,7 +10,7 @@ use super::executor::{Past, Workdir};
 use super::gaps::Comparison;
 use crate::git::Worktree;
 use crate::job::Job;
-use crate::process::run_command;
+use crate::process::{Environment, run_command, run_install};
 use crate::proof::{Site, Where, run_check};
 use crate::protocol::{Check, Command, CommandReport, Exit, SetupFault, Snapshot};
 use crate::view::format::some_of;
@@ -25,14 +25,20 @@ impl Executor {
         job: &Job,
     ) -> Result<CommandReport> {
         let Workdir { root, environment, .. } = self.workdir()?;
-        let run = || run_command(command, root, environment, log, job);
+        let environment = &self.confined(environment, past);
+        let run = || run_install(command, root, environment, log, job);
         let Some(worktree) = self.worktree.as_ref().filter(|_| past.is_opening) else {
             return Ok(run());
         };
         let mut report = self.warm(worktree).install(command, root, run);
         worktree.refresh_the_index();
         worktree.accept_neighbours();
-        report.setup_fault = self.gap_behind(worktree, command, &report, job);
+        if report.refusal().is_none() {
+            let run = |root: &Path, environment: &_, log: &Path| {
+                run_install(command, root, &self.confined(environment, past), log, &job.unheard())
+            };
+            report.setup_fault = self.gap_behind(worktree, command, &report, &run);
+        }
         Ok(report)
     }
 
@@ -48,7 +54,7 @@ impl Executor {
             let exit = Exit::NotStarted("a neighbour was edited".into());
             return Ok(CommandReport { setup_fault: Some(fault), ..CommandReport::of(exit, "") });
         }
-        let site = Site { root, environment, log };
+        let site = Site { root, environment: &self.confined(environment, past), log };
         let Some(snapshot) = &past.snapshot else {
             let mut report = run_check(check, &site, job).report;
             self.after_a_check(check, past, &mut report, job);
@@ -56,13 +62,39 @@ impl Executor {
         };
         snapshots.drop_stale_bytecode(snapshot)?;
         let run = || run_check(check, &site, job);
-        let on_a_copy = |paths| self.rebuilt_on_a_copy(check, snapshot, paths, job);
+        let on_a_copy = |paths| self.rebuilt_on_a_copy(check, snapshot, paths, past, job);
         let (mut checked, changed_meanwhile) =
             snapshots.watch(snapshot, &check.command, run, on_a_copy)?;
+        if checked.report.was_denied && self.base_is_denied_too(check, past, job)? {
+            checked.report.setup_fault.get_or_insert_with(|| SetupFault::refusal(Vec::new()));
+        }
         self.after_a_check(check, past, &mut checked.report, job);
         checked.report.changed_meanwhile = changed_meanwhile;
         self.folder.memory().remember(&snapshot.tree, check, Where::Live, &checked);
         Ok(checked.report)
+    }
+
+    /// Runs `check` on a copy of the earlier tree `on`.
+    pub(super) fn baseline(
+        &self,
+        check: &Check,
+        on: &Snapshot,
+        past: &Past,
+        log: &Path,
+        job: &Job,
+    ) -> Result<CommandReport> {
+        self.on_a_copy(on, Borrowing::ALL, |root, environment| {
+            let site = Site { root, environment: &self.confined(environment, past), log };
+            run_check(check, &site, job).report
+        })
+    }
+
+    /// Whether the unchanged code is denied a permission too, so that the change is not the cause.
+    fn base_is_denied_too(&self, check: &Check, past: &Past, job: &Job) -> Result<bool> {
+        let Some(change) = past.span.as_ref().filter(|span| span.moved()) else { return Ok(true) };
+        let folder = self.folder.scratch()?;
+        let log = folder.path().join("log");
+        Ok(self.baseline(check, &change.from, past, &log, &job.unheard())?.was_denied)
     }
 
     /// Brings a workflow's worktree up to date with what `check` did there. While no agent has been
@@ -77,7 +109,19 @@ impl Executor {
             let _only_a_short_cut =
                 worktree.ignored().and_then(|paths| self.warm(worktree).keep_builds(paths));
         }
-        if let Some(gap) = self.gap_behind(worktree, &check.command, report, job) {
+        // What it prints with the user's ignored files may hold their secrets.
+        let run = |root: &Path, environment: &_, log: &Path| {
+            run_command(
+                &check.command,
+                root,
+                &self.confined(environment, past),
+                log,
+                &job.unheard(),
+            )
+        };
+        if report.refusal().is_none()
+            && let Some(gap) = self.gap_behind(worktree, &check.command, report, &run)
+        {
             report.setup_fault = Some(gap);
         }
     }
@@ -88,6 +132,7 @@ impl Executor {
         check: &Check,
         tree: &Snapshot,
         paths: Vec<String>,
+        past: &Past,
         job: &Job,
     ) -> Result<Vec<String>> {
         let log = self.folder.scratch()?;
@@ -99,6 +144,7 @@ impl Executor {
                     .map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))
             };
             let before: Vec<_> = paths.iter().map(stamp).collect();
+            let environment = &self.confined(environment, past);
             run_command(&check.command, root, environment, &log.path().join("log"), &job.unheard());
             let rebuilt = paths.iter().zip(before).filter(|(path, before)| stamp(path) != *before);
             rebuilt.map(|(path, _)| path.clone()).collect()
@@ -120,21 +166,17 @@ impl Executor {
         worktree: &Worktree,
         command: &Command,
         seen: &CommandReport,
-        job: &Job,
+        run: &dyn Fn(&Path, &Environment, &Path) -> CommandReport,
     ) -> Option<SetupFault> {
-        // What it prints with the user's ignored files may hold their secrets.
-        let run = |root: &Path, environment: &_, log: &Path| {
-            run_command(command, root, environment, log, &job.unheard())
-        };
         let comparison = Comparison {
             worktree,
             folder: &self.folder,
             config: &self.setup.config,
             environment: &self.environment,
-            run: &run,
+            run,
         };
         let message = comparison.explain(&command.to_string(), seen).ok()??;
-        Some(SetupFault { message, install_may_help: false })
+        Some(SetupFault::new(message))
     }
 
     fn edited_neighbours(&self) -> Option<SetupFault> {
@@ -145,6 +187,6 @@ impl Executor {
              back, or make it in your own files too, and resume.",
             some_of(&edited, edited.len())
         );
-        (!edited.is_empty()).then_some(SetupFault { message, install_may_help: false })
+        (!edited.is_empty()).then_some(SetupFault::new(message))
     }
 }

@@ -5,14 +5,14 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 
-use super::RunFolder;
+use super::{RunFolder, Secrets};
 use crate::config::Settings;
 use crate::core::RunRecord;
 use crate::decision::Evaluator;
 use crate::git::{GitError, Lock, Snapshots, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
-use crate::proof::{self, Site, run_check};
+use crate::proof;
 use crate::protocol::*;
 use crate::text::Masker;
 use crate::view::FrontEnd;
@@ -24,6 +24,7 @@ pub(crate) struct Executor {
     pub(super) folder: RunFolder,
     pub(super) environment: Environment,
     pub(super) masker: Masker,
+    pub(super) secrets: Secrets,
     pub(super) shelf: Shelf,
     /// Only a workflow has one.
     pub(super) worktree: Option<Worktree>,
@@ -51,6 +52,7 @@ pub(super) struct Past {
     /// The work that the run builds on, and the tree without it, once that has been worked out.
     pub(super) earlier: Option<EarlierWork>,
     pub(super) origin: Option<TreeId>,
+    pub(super) sandbox: SandboxTerms,
     /// A standing approval covers no install.
     pub(super) may_install: bool,
     /// The checks as they were defined before anything ran.
@@ -73,6 +75,7 @@ impl Past {
             earlier: tree.task.earlier.clone(),
             origin: tree.task.origin().cloned(),
             flags: tree.flags.clone(),
+            sandbox: record.sandbox.clone(),
             calls: record.proof.calls.clone(),
             may_install: !record
                 .requests()
@@ -85,7 +88,12 @@ impl Past {
 }
 
 impl Executor {
-    pub(crate) fn new(setup: Setup, folder: RunFolder, settings: Settings) -> Result<Self> {
+    pub(crate) fn new(
+        setup: Setup,
+        folder: RunFolder,
+        settings: Settings,
+        secrets: Secrets,
+    ) -> Result<Self> {
         let environment =
             Environment::hiding(settings.hidden_variables(&setup.router)).marked(folder.mark());
         let executor = Self {
@@ -93,7 +101,8 @@ impl Executor {
             worktree: folder.worktree(&setup, environment.clone()),
             landing_lock: Mutex::default(),
             workdir: OnceLock::new(),
-            masker: settings.masker(),
+            masker: secrets.masker.clone(),
+            secrets,
             shelf: folder.shelf(),
             environment,
             setup,
@@ -120,7 +129,17 @@ impl Executor {
             None => (self.setup.repo.clone(), self.environment.clone()),
         };
         let snapshots = self.folder.snapshots(&root, self.environment.clone())?;
+        let environment = environment.writing(snapshots.top());
         Ok(self.workdir.get_or_init(|| Workdir { root, environment, snapshots }))
+    }
+
+    /// `environment` for one of the project's own commands, in the sandbox as it stands now.
+    pub(super) fn confined(&self, environment: &Environment, past: &Past) -> Environment {
+        environment.clone().within(self.folder.sandbox(
+            &past.sandbox,
+            &self.setup.repo,
+            &self.secrets,
+        ))
     }
 
     pub(super) fn perform(
@@ -162,10 +181,7 @@ impl Executor {
             }
             Effect::Check(check) => Outcome::Ran(self.check(check, past, &log, job)?),
             Effect::Baseline { check, on } => {
-                let run = |root: &Path, environment: &_| {
-                    run_check(check, &Site { root, environment, log: &log }, job).report
-                };
-                Outcome::Ran(self.on_a_copy(on, Borrowing::ALL, run)?)
+                Outcome::Ran(self.baseline(check, on, past, &log, job)?)
             }
             Effect::Prove(request) => Outcome::Proved(Box::new(self.with_proof_inputs(
                 request,

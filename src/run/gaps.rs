@@ -134,7 +134,7 @@ impl Comparison<'_> {
         extras.iter().try_for_each(|path| git::copy_beside(path, &worktree.checkout, &top))?;
         let report = (self.run)(
             &top.join(&worktree.start.prefix),
-            &environment,
+            &environment.writing(scratch.path()),
             &scratch.path().join("log"),
         );
         ensure!(report.exit != Exit::Cancelled, "cancelled");

@@ -4,8 +4,8 @@
 
 use crate::core::{RunRecord, Stretch};
 use crate::protocol::{
-    Access, Attendance, Authority, Cause, Check, Command, Decision, Effect, Ending, Event, Id,
-    Install, LandRequest, Outcome, Plan, PullEffect, Reply, Request, Resumption, Route, Said,
+    Access, Attendance, Authority, Cause, Check, Command, Decision, Effect, Ending, Event, Grant,
+    Id, Install, LandRequest, Outcome, Plan, PullEffect, Reply, Request, Resumption, Route, Said,
     Seating, Setup, Status, TreeId, WatchRequest, Word, WorkerCall,
 };
 
@@ -135,6 +135,13 @@ impl Gate {
                 record.consent.allowed.contains(allow) && record.stands_approved(&[*allow], effect)
             }
         }
+    }
+
+    /// Whether a person has just asked for `grant`. Nothing else widens the sandbox.
+    pub(crate) fn admits_grant(grant: &Grant, record: &RunRecord) -> bool {
+        let Some((_, Reply::Said(said))) = &record.answered else { return false };
+        said.word == Word::Allow
+            && Grant::parse(&said.text).is_ok_and(|typed| typed.subject() == grant.subject())
     }
 
     /// Whether the record bears out what `ending` says of the work.

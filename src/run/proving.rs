@@ -22,13 +22,17 @@ impl RunFolder {
 }
 
 impl Executor {
-    fn copier<'a>(&'a self, storage: &'a Storage) -> Result<Copier<'a>> {
+    fn copier<'a>(
+        &'a self,
+        storage: &'a Storage,
+        environment: &'a Environment,
+    ) -> Result<Copier<'a>> {
         let snapshots = &self.workdir()?.snapshots;
         Ok(Copier {
             snapshots,
             storage,
             checkout: self.worktree.as_ref().map_or(snapshots.top(), |it| &it.checkout),
-            environment: &self.environment,
+            environment,
             levels: self.setup.work.flow().map_or(NEIGHBOURHOOD, |flow| flow.nest.iter().count()),
         })
     }
@@ -41,7 +45,7 @@ impl Executor {
         work: impl FnOnce(&Path, &Environment) -> T,
     ) -> Result<T> {
         let storage = self.folder.storage()?;
-        let copy = self.copier(&storage)?.copy(tree, borrowing)?;
+        let copy = self.copier(&storage, &self.environment)?.copy(tree, borrowing)?;
         Ok(work(&copy.root, &copy.environment))
     }
 
@@ -61,9 +65,10 @@ impl Executor {
         let announce = |command: &Command, place: &str| {
             job.emit(Live::Activity(&format!("{command}: {place}")))
         };
+        let environment = self.confined(&self.environment, past);
         let storage = self.folder.storage()?;
         work(&Inputs {
-            copier: self.copier(&storage)?,
+            copier: self.copier(&storage, &environment)?,
             span: past.span.as_ref().context("no tree to prove")?,
             request: &request,
             flags: &past.flags,

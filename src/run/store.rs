@@ -266,7 +266,7 @@ impl RunFolder {
         self.path.join(format!("logs/{number}.log"))
     }
 
-    fn state(&self) -> &Path {
+    pub(super) fn state(&self) -> &Path {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
     }
 

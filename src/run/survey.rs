@@ -66,6 +66,7 @@ impl Executor {
         };
         let unmoved = Span { from: survey.snapshot.clone(), to: survey.snapshot.clone() };
         let so_far = request.so_far.as_ref().unwrap_or(&unmoved);
+        survey.exposed = snapshots.exposed(&so_far.from, &survey.snapshot)?;
         if so_far.to.tree == survey.snapshot.tree && !past.has_a_new_base {
             return Ok(survey);
         }
@@ -76,8 +77,8 @@ impl Executor {
         survey.latest = snapshots.changes_on_disk(&latest)?;
         survey.whole_run = Some(snapshots.changes(&whole)?);
         let project = survey.inspection.get_or_insert_with(inspect).project.clone();
+        let mut task = whole.clone();
         if let Some(origin) = origin_of(&whole, past, snapshots)? {
-            let mut task = whole.clone();
             task.from.tree = origin.clone();
             let task_diff = snapshots.diff(&task, &self.masker)?;
             survey.flags = Some(self.flags(&task, &task_diff, project, past)?);
@@ -85,6 +86,7 @@ impl Executor {
         } else {
             survey.flags = Some(self.flags(&whole, &diff, project, past)?);
         }
+        survey.secrets = snapshots.added_secrets(&task, &self.secrets.scanner)?;
         let limit = if self.worktree.is_some() { REVIEWED_PATCH_LIMIT } else { PATCH_LIMIT };
         survey.patch = truncate(&diff.without_secrets().to_string(), limit);
         if request.cause.is_a_worker() {

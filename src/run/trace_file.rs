@@ -1,7 +1,8 @@
 //! The files in `traces/`, and keeping git from adding them.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -15,6 +16,8 @@ use crate::git::Git;
 use crate::process::Environment;
 
 const FOLDER: &str = "traces";
+/// Only its owner can read a trace.
+const PRIVATE: u32 = 0o600;
 const RULES: &str = ".gitignore";
 /// Matches our traces, and leaves whatever else the folder holds in git's sight.
 const PATTERN: &str = "????-??-??T*Z-????????-????-????-????-????????????.jsonl";
@@ -39,8 +42,11 @@ impl TraceFile {
     /// Makes the file if need be, since a resumed run's may have been deleted.
     pub(crate) fn open(path: &Path, environment: &Environment) -> Result<Self> {
         let open = || {
-            hide(path, environment)
-                .and_then(|()| File::options().append(true).create(true).open(path))
+            hide(path, environment)?;
+            let file = File::options().append(true).create(true).mode(PRIVATE).open(path)?;
+            // An earlier release let others read it. Some file systems have no modes.
+            let _ = file.set_permissions(Permissions::from_mode(PRIVATE));
+            io::Result::Ok(file)
         };
         Ok(Self { file: open().with_context(|| cannot_write(path))?, path: path.to_owned() })
     }

@@ -51,6 +51,7 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
         engines: changes.engines.clone(),
         images: images(earlier, changes),
         follows: Some(history(earlier)),
+        sandbox: changes.sandbox.clone().unwrap_or_else(|| earlier.record.sandbox.clone()),
         limits: LimitTerms { wait_ms, known: Vec::new() },
         ..old.clone()
     })

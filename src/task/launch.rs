@@ -5,8 +5,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 
+use super::sandbox;
 use crate::config::Settings;
-use crate::core::Driver;
+use crate::core::{Driver, RunRecord};
 use crate::flow::FlowDriver;
 use crate::git::Worktree;
 use crate::process::Environment;
@@ -15,7 +16,7 @@ use crate::protocol::{
 };
 use crate::run::journal::Journal;
 use crate::run::{
-    Claim, Executor, Opening, RunFolder, Runner, Store, TraceFile, images, remove_leftover,
+    Claim, Executor, Opening, RunFolder, Runner, Secrets, Store, TraceFile, images, remove_leftover,
 };
 use crate::step::StepDriver;
 use crate::ui::{self, FrontEnds};
@@ -34,18 +35,20 @@ impl OpenRun {
     /// Saves a new run in `store`. Every new run starts here.
     pub(super) fn start(mut setup: Setup, settings: &Settings, store: &Store) -> Result<Self> {
         add_stored_approvals(&mut setup, store)?;
-        let mut setup = settings.masker().mask_all(setup)?;
+        setup.sandbox = store.sandbox_terms(setup.sandbox, &setup.repo, settings)?;
+        let secrets = Secrets::of(&setup.repo, settings);
+        let mut setup = secrets.masker.mask_all(setup)?;
         // The checkout is claimed first, so that a refusal leaves no run behind.
         let checkout = Checkout::claim(&setup, settings, store)?;
         let folder = create_folder(&mut setup, settings, store)?;
         let opening = Opening::New { started: Timestamp::now() };
-        Self::open(setup, opening, folder, checkout, settings)
+        Self::open(setup, opening, folder, checkout, settings, secrets)
     }
 
     /// Takes over a run that stopped or was killed, with what `resumption` changes in it.
     pub(super) fn resume(
         folder: &RunFolder,
-        resumption: Resumption,
+        mut resumption: Resumption,
         prompt_timeout_ms: Option<u64>,
         settings: &Settings,
         store: &Store,
@@ -61,10 +64,18 @@ impl OpenRun {
         };
         settings.require_endpoint(&setup.router, without_a_model)?;
         images::keep(&resumption.images, folder)?;
-        let resumption = Box::new(settings.masker().mask_all(resumption)?);
+        let asked = match resumption.sandbox.take() {
+            Some(asked) => asked,
+            None => {
+                sandbox::terms_after(&RunRecord::of(&setup, &journal.entries), &setup.repo, false)?
+            }
+        };
+        resumption.sandbox = Some(store.sandbox_terms(asked, &setup.repo, settings)?);
+        let secrets = Secrets::of(&setup.repo, settings);
+        let resumption = Box::new(secrets.masker.mask_all(resumption)?);
         let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
         let checkout = Checkout::claim(&setup, settings, store)?;
-        Self::open(setup, opening, folder.clone(), checkout, settings)
+        Self::open(setup, opening, folder.clone(), checkout, settings, secrets)
     }
 
     fn open(
@@ -73,13 +84,14 @@ impl OpenRun {
         folder: RunFolder,
         checkout: Checkout,
         settings: &Settings,
+        secrets: Secrets,
     ) -> Result<Self> {
         let kind = setup.work.kind();
         let driver: Box<dyn Driver> = match &setup.work {
             Work::Step(step) => Box::new(StepDriver::new(&setup, step)),
             Work::Flow(flow) => Box::new(FlowDriver::new(&setup, flow)),
         };
-        let executor = Executor::new(setup, folder.clone(), settings.clone())?;
+        let executor = Executor::new(setup, folder.clone(), settings.clone(), secrets)?;
         let runner = Runner::open(driver, executor, checkout.trace, opening)?;
         Ok(Self { folder, kind, runner, _checkout: checkout.claim })
     }
@@ -121,7 +133,7 @@ impl Checkout {
 fn add_stored_approvals(setup: &mut Setup, store: &Store) -> Result<()> {
     // A workflow has no use for them, since its plan covers all that it runs.
     if setup.work.kind() == RunKind::Step {
-        setup.allow.extend(store.approvals(&setup.repo).read()?);
+        setup.allow.extend(store.approvals(&setup.repo).read()?.allow);
     }
     Ok(())
 }

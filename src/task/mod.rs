@@ -26,6 +26,7 @@ mod options;
 pub(crate) mod proposal;
 mod pull;
 pub(crate) mod resume;
+mod sandbox;
 mod saved;
 pub(crate) mod step_loop;
 mod usage;

@@ -20,6 +20,8 @@ pub(crate) struct RunOptions {
     pub(crate) max_cost: Option<f64>,
     /// Replaces the repository's own setting.
     pub(crate) proving: Option<Proving>,
+    /// Checks run with all of the person's rights.
+    pub(crate) no_sandbox: bool,
     /// Pictures for the agents.
     pub(crate) images: Vec<PathBuf>,
     /// The agents get the person's own model, servers and hooks.

@@ -8,7 +8,7 @@ use super::options::{RunOptions, WorkflowOptions};
 use super::saved::Saved;
 use super::usage::Usage;
 use super::workflow::SeatChanges;
-use super::{follow_up, images, pull};
+use super::{follow_up, images, pull, sandbox};
 use crate::process;
 use crate::protocol::{FlowResumption, Image, PullTerms, Resumption, Seating, Work};
 use crate::worker::Profiles;
@@ -83,6 +83,7 @@ fn changes(saved: &Saved, options: &ResumeOptions) -> Result<Resumption> {
         engines: profiles.installed(),
         limits: options.run.limit_terms(),
         images: new_images(saved, &options.run)?,
+        sandbox: Some(sandbox::terms_after(&saved.record, &setup.repo, options.run.no_sandbox)?),
     })
 }
 

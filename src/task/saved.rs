@@ -10,7 +10,8 @@ use crate::git::{Snapshots, Worktree};
 use crate::process::Environment;
 use crate::protocol::{Cause, Event, Landing, Outcome, PullTerms, Span};
 use crate::run::journal::{self, Journal};
-use crate::run::{RunFolder, Store};
+use crate::run::{RunFolder, Secrets, Store};
+use crate::text::Masker;
 
 /// A run's journal and record, with the settings and the store that it was found by.
 pub(crate) struct Saved {
@@ -115,6 +116,11 @@ impl Saved {
         let began_on = self.worktree()?.start.branch;
         let is_its_own = began_on.as_ref() != Some(branch) || setup.follows.is_some();
         is_its_own.then(|| branch.clone())
+    }
+
+    /// Masks the secrets of its project, in what is read afresh and not from its journal.
+    pub(crate) fn masker(&self) -> Masker {
+        Secrets::of(&self.journal.setup.repo, &self.settings).masker
     }
 
     /// The variables that the children of this run get.

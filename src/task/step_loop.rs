@@ -13,7 +13,7 @@ use super::options::RunOptions;
 use super::workflow::OneBuilder;
 use crate::config::{self, RouterFlags, Settings};
 use crate::protocol::{
-    Agent, Allow, Engine, PerAgent, Router, Setup, StepSetup, Work, WorkerProfile,
+    Agent, Allow, Engine, PerAgent, Router, SandboxTerms, Setup, StepSetup, Work, WorkerProfile,
 };
 use crate::run::{Store, TraceFile};
 use crate::step::DEFAULT_ITERATIONS;
@@ -187,6 +187,7 @@ pub(super) fn new_loop(
     let allow = if options.allow.is_empty() { settings.allow() } else { &options.allow };
     Ok(Setup {
         id,
+        sandbox: SandboxTerms::new(&config, options.run.no_sandbox),
         config,
         repo: repo.to_owned(),
         task: task.to_owned(),

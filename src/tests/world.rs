@@ -45,6 +45,7 @@ pub(super) fn setup(work: Work) -> Setup {
         images: Vec::new(),
         follows: None,
         limits: LimitTerms::default(),
+        sandbox: SandboxTerms::default(),
         id: "run".into(),
         repo: "/repo".into(),
         task: "Fix it".into(),

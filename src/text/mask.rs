@@ -1,4 +1,5 @@
-//! Replacing known keys, and the credentials in any address, wherever text enters the program.
+//! Replacing secrets wherever text enters the program: the values that we know, those that have a
+//! known shape, and the credentials in any address.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,6 +9,8 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+use super::shapes::{shaped_secrets, unfinished_shape};
 
 pub(crate) const REDACTED: &str = "[REDACTED]";
 
@@ -44,6 +47,10 @@ impl Masker {
     pub(crate) fn new(keys: impl IntoIterator<Item = String>) -> Self {
         let mut keys: Vec<String> = keys.into_iter().map(|key| key.trim().to_owned()).collect();
         keys.retain(|key| key.len() >= SHORTEST_KEY);
+        // An agent's output is JSON, in which a quote or a line break is spelled otherwise.
+        let in_json = |key: &String| Value::from(&**key).to_string().trim_matches('"').to_owned();
+        let escaped: Vec<_> = keys.iter().map(in_json).filter(|key| !keys.contains(key)).collect();
+        keys.extend(escaped);
         keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
         let escaped: String = keys.iter().map(|key| regex::escape(key) + "|").collect();
         // A token can stand in a user's place, but in `ssh://git@host` the name is no secret.
@@ -63,9 +70,26 @@ impl Masker {
         String::from_utf8_lossy(&self.replace(bytes)).into()
     }
 
-    /// Leaves addresses whole, for text that must still work: a command, a manifest or a patch.
+    /// Masks only the values that we know, for text that must still work: a command or a manifest.
     pub(crate) fn mask_keys(&self, text: &str) -> String {
         self.keys.iter().fold(text.to_owned(), |text, key| text.replace(key, REDACTED))
+    }
+
+    /// For a patch that must still apply. Addresses stay whole, and so does a key that the old side has.
+    pub(crate) fn mask_patch(&self, patch: &str) -> String {
+        let patch = self.mask_keys(patch);
+        let lines: Vec<_> = patch.split_inclusive('\n').collect();
+        let mut masked = Vec::new();
+        for run in lines.chunk_by(|one, next| one.starts_with('+') == next.starts_with('+')) {
+            let bytes = run.concat().into_bytes();
+            let is_added = bytes.starts_with(b"+");
+            masked.extend_from_slice(&if is_added {
+                without_shapes(&bytes)
+            } else {
+                Cow::from(&bytes)
+            });
+        }
+        String::from_utf8_lossy(&masked).into()
     }
 
     /// Masks every string in `value`, but only the keys in a command.
@@ -99,8 +123,14 @@ impl Masker {
     }
 
     fn replace<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        let replace = |it: &Regex| it.replace_all(bytes, b"${1}${3}${5}[REDACTED]${2}${4}");
-        self.pattern_for(bytes).map_or(Cow::Borrowed(bytes), replace)
+        let masked = match self.pattern_for(bytes) {
+            Some(pattern) => pattern.replace_all(bytes, b"${1}${3}${5}[REDACTED]${2}${4}"),
+            None => Cow::Borrowed(bytes),
+        };
+        match without_shapes(&masked) {
+            Cow::Owned(bytes) => Cow::Owned(bytes),
+            Cow::Borrowed(_) => masked,
+        }
     }
 
     /// Every credential in an address needs one of two signs, which are far quicker to look for.
@@ -119,13 +149,36 @@ impl Masker {
         let key =
             (from_end(self.keys.first().map_or(0, String::len))..bytes.len()).find(begins_a_key);
         let address = UNFINISHED.find_at(bytes, from_end(LONGEST_CREDENTIAL)).map(|it| it.start());
-        let open = key.into_iter().chain(address).min().filter(|open| *open < bytes.len());
-        let Some(open) = open else { return bytes.len() };
+        let starts = [key, address, unfinished_shape(bytes)].into_iter().flatten();
+        let Some(open) = starts.min().filter(|open| *open < bytes.len()) else {
+            return bytes.len();
+        };
         // A secret that is cut in two would not be recognised.
-        let mut secrets = self.pattern_for(bytes).into_iter().flat_map(|it| it.find_iter(bytes));
-        let across = secrets.find(|it| it.range().contains(&open));
-        across.map_or(open, |it| if it.len() > LONGEST_CREDENTIAL { it.end() } else { it.start() })
+        let known =
+            self.pattern_for(bytes).into_iter().flat_map(|pattern| pattern.find_iter(bytes));
+        let shaped = shaped_secrets(bytes).into_iter().map(|secret| secret.range);
+        match known.map(|found| found.range()).chain(shaped).find(|range| range.contains(&open)) {
+            Some(across) if across.len() > LONGEST_CREDENTIAL => across.end,
+            Some(across) => across.start,
+            None => open,
+        }
     }
+}
+
+fn without_shapes(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let secrets = shaped_secrets(bytes);
+    if secrets.is_empty() {
+        return Cow::Borrowed(bytes);
+    }
+    let mut masked = Vec::with_capacity(bytes.len());
+    let mut copied = 0;
+    for secret in secrets {
+        masked.extend_from_slice(&bytes[copied..secret.range.start]);
+        masked.extend_from_slice(REDACTED.as_bytes());
+        copied = secret.range.end;
+    }
+    masked.extend_from_slice(&bytes[copied..]);
+    Cow::Owned(masked)
 }
 
 fn compile(pattern: &str) -> Regex {
@@ -133,7 +186,7 @@ fn compile(pattern: &str) -> Regex {
     compiled.expect("it holds only escaped literals and tested constants")
 }
 
-/// It knows no key, and masks only addresses.
+/// It knows no value, and masks only addresses and shapes.
 impl Default for Masker {
     fn default() -> Self {
         static KEYLESS: LazyLock<Masker> = LazyLock::new(|| Masker::new([]));
@@ -175,7 +228,13 @@ mod tests {
         let masker = Masker::new(["sk-abcdef", "sk-abcdef-long", "x", "ends-in-h"].map(Into::into));
         let plain =
             r#"ssh://git@a/b@1 http://a:80/@b https://a?to=b@c "http://a:${B}@c" a&token=$B"#;
+        let token = format!("is ghp_{}.", "a1".repeat(18));
+        let key = |line: &str| {
+            format!("-----BEGIN PRIVATE KEY-----\n{line}\n{line}\n-----END PRIVATE KEY-----\nafter")
+        };
         for (text, expected) in [
+            (&*token, "is #."),
+            (&key(&"MIIEv9hs".repeat(8)), &key("#")),
             ("x sk-sk-abcdef-long é sk-abcdefsk-abcdef-lo ends-in-h", "x sk-# é ##-lo #"),
             ("origin\thttps://me:pé%40@s!@a.io/b@1 (fetch)", "origin\thttps://#@a.io/b@1 (fetch)"),
             ("https://ghp_1@a http://me@a.io:sk-abcdef@b", "https://#@a http://#@b"),

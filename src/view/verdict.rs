@@ -31,6 +31,9 @@ impl Evidence {
                 "The checks pass, but they run no test, and ran none before.".into()
             }
             Verdict::Passed => "The checks pass, and no test shows the change.".into(),
+            Verdict::Doubtful if self.is_the_sandboxs_doing() => {
+                "The checks pass, but the sandbox may have kept some tests from running.".into()
+            }
             Verdict::Doubtful if self.concerns.is_empty() => {
                 "Existing tests changed, and it could not be established that they still hold."
                     .into()

@@ -114,7 +114,10 @@ impl Copier<'_> {
 
         let twin = scratch.path().join("virtualenv");
         twin_the_active_one(&self.storage.twins, [live, &top, &twin])?;
-        let environment = for_copy(self.checkout, [&top, &root, &twin], self.environment.clone());
+        // What the copy borrows is linked, and lies among our own files if there is no other place.
+        let environment = self.environment.clone().writing(scratch.path()).reading(live);
+        let environment = environment.reading(&virtualenv::active_twin(&self.storage.twins));
+        let environment = for_copy(self.checkout, [&top, &root, &twin], environment);
         let (checkout, shelf) = (self.checkout.to_owned(), Shelf(self.storage.cache.clone()));
         let mut copy = TreeCopy {
             top,
@@ -148,7 +151,7 @@ pub(crate) fn copy_worktree(
     Ok(for_copy(
         &worktree.checkout,
         [top, &top.join(&worktree.start.prefix), twin],
-        environment.clone(),
+        environment.clone().reading(live).reading(&virtualenv::active_twin(&worktree.run_folder)),
     ))
 }
 

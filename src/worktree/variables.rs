@@ -21,6 +21,7 @@ const MISE_TRUSTS: &str = "MISE_TRUSTED_CONFIG_PATHS";
 
 pub(crate) fn for_worktree(worktree: &Worktree, environment: Environment) -> Environment {
     let twin = virtualenv::active_twin(&worktree.run_folder);
+    let environment = environment.writing(&worktree.home);
     for_copy(&worktree.checkout, [&worktree.top, &worktree.root(), &twin], environment)
 }
 
@@ -31,7 +32,7 @@ pub(super) fn for_copy(
     environment: Environment,
 ) -> Environment {
     let moves = Moves::new(checkout, top, twin);
-    let mut environment = Git::detached(environment);
+    let mut environment = Git::detached(environment).writing(top).writing(twin);
     for (name, value) in env::vars_os() {
         if let Some(name) = name.to_str()
             && let Some(moved) = moves.apply(name, &value)

@@ -28,6 +28,7 @@ fn verdict(line: &str, exit: Exit, output: &str) -> Option<bool> {
         log: None,
         leftovers: Vec::new(),
         setup_fault: None,
+        was_denied: false,
         failures: Vec::new(),
         changed_meanwhile: Vec::new(),
     };

@@ -157,9 +157,10 @@ impl Finished<'_> {
             Exit::Code(_) if PORT.is_match(self.output) => {
                 return Err("a port that it needs is in use".into());
             }
-            Exit::Code(_) if setup_fault.is_none() => {}
             Exit::Code(_) => {
-                return Err(setup_fault.iter().map(|it| first_line(&it.message, 300)).collect());
+                if let Some(fault) = setup_fault {
+                    return Err(first_line(&fault.message.replace('\n', " "), 400));
+                }
             }
             Exit::TimedOut => return Err("it timed out".into()),
             Exit::Cancelled => return Err("it was cancelled".into()),

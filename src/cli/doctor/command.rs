@@ -8,7 +8,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::finding::{Finding, Health};
-use super::{machine, settings};
+use super::{machine, sandbox, settings};
 use crate::cli::flags::{ProviderArgs, WithoutKey};
 use crate::cli::output;
 use crate::config::{Settings, Source};
@@ -63,6 +63,7 @@ pub(in crate::cli) fn run(args: &DoctorArgs) -> Result<ExitCode> {
                 .chain(settings::always(&settings, &repo))
                 .collect(),
         ),
+        ("Sandbox", sandbox::findings(&repo, &settings)),
     ];
     let findings = groups.iter().flat_map(|(_, findings)| findings);
     let faults = findings.filter(|finding| finding.status == Health::Fault).count();

@@ -3,6 +3,7 @@
 mod command;
 mod finding;
 mod machine;
+mod sandbox;
 mod settings;
 
 pub(super) use command::{DoctorArgs, run};

@@ -146,8 +146,10 @@ pub(super) fn always(settings: &Settings, repo: &std::path::Path) -> Option<Find
     let approvals = crate::run::Store::of(settings).ok()?.approvals(repo);
     let undo = format!("To be asked again, remove {}", approvals.path.display());
     match approvals.read() {
-        Ok(kinds) if kinds.is_empty() => None,
-        Ok(kinds) => Some(Finding::ok("always", json!(kinds).to_string()).with_notes(vec![undo])),
+        Ok(approved) if approved.allow.is_empty() => None,
+        Ok(approved) => {
+            Some(Finding::ok("always", json!(approved.allow).to_string()).with_notes(vec![undo]))
+        }
         Err(error) => Some(Finding::new(Health::Fault, "always", error)),
     }
 }

@@ -84,7 +84,7 @@ fn patch(saved: &Saved) -> Result<String> {
     let binaries =
         if io::stdout().is_terminal() { Binaries::NamedOnly } else { Binaries::Included };
     let patch = snapshots.patch(&whole, binaries)?;
-    let patch = saved.settings.masker().mask_keys(&String::from_utf8_lossy(&patch));
+    let patch = saved.masker().mask_patch(&String::from_utf8_lossy(&patch));
     // A carriage return at a line's end hides nothing, and `git apply` needs it.
     Ok(patch.split("\r\n").map(safe).collect::<Vec<_>>().join("\r\n"))
 }

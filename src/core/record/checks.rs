@@ -25,6 +25,8 @@ pub(crate) struct CheckLog {
     pub(crate) runs: Vec<CheckRun>,
     /// The checks whose last run said nothing about the code, by name.
     pub(crate) setup_faults: BTreeMap<String, (Check, SetupFault)>,
+    /// Why the last install failed, if the sandbox was the cause.
+    pub(crate) refused_install: Option<SetupFault>,
     /// Whether each check that was run on the starting tree passed there.
     pub(crate) baselines: BTreeMap<String, bool>,
     /// The paths whose change voided the last results.
@@ -156,6 +158,7 @@ impl CheckLog {
     pub(super) fn decided(&mut self, decision: &Decision) {
         match decision {
             Decision::Waived(waiver) => self.waivers.push(waiver.clone()),
+            Decision::Allowed(_) => self.sandbox_changed(),
             Decision::Added(check) => {
                 self.waivers.retain(|waiver| waiver.check != check.name);
                 self.added.push(check.clone());
@@ -197,6 +200,9 @@ impl CheckLog {
                     self.baselines.insert(check.name.clone(), passed);
                 }
                 self.ran(check, report, tree, turn);
+            }
+            (Effect::Install(_), Outcome::Ran(report)) => {
+                self.refused_install = report.refusal().cloned()
             }
             (Effect::Baseline { check, .. }, Outcome::Ran(report)) => {
                 self.baselines.extend(report.verdict().map(|passed| (check.name.clone(), passed)))
@@ -273,6 +279,18 @@ impl CheckLog {
         if self.find(&check.name).is_none() {
             self.project.checks.push(check);
         }
+    }
+
+    /// Whether the last run of some command was stopped by the sandbox.
+    pub(crate) fn has_a_refusal(&self) -> bool {
+        self.refused_install.is_some()
+            || self.setup_faults.values().any(|(_, fault)| fault.refused.is_some())
+    }
+
+    /// The sandbox has other rules, so a check may now do otherwise.
+    pub(super) fn sandbox_changed(&mut self) {
+        self.refused_install = None;
+        self.void();
     }
 
     fn void(&mut self) {

@@ -48,6 +48,13 @@ impl RunRecord {
         let was_signalled = self.signal.take().is_some();
         self.ending = None;
         self.errand = None;
+        if let Some(terms) = &resumption.sandbox {
+            let was_in_the_way = self.checks.has_a_refusal() || !self.wanted_grants().is_empty();
+            if was_in_the_way && *terms != self.sandbox {
+                self.checks.sandbox_changed();
+            }
+            self.sandbox = terms.clone();
+        }
         self.proof.resumed(changes.proving, was_signalled);
         self.tree.was_left_alone();
         self.spend.resumed(changes);
@@ -93,6 +100,7 @@ impl RunRecord {
                     self.roster.chosen = seating.keys().next().cloned();
                 }
             }
+            Decision::Allowed(grant) => self.sandbox.own.add(grant),
             Decision::Planned(effects) => self.errand = Some(effects.clone()),
             Decision::CarriedOut(_) | Decision::Refused(_) => self.errand = None,
             Decision::CallAgain(slot) => self.spend.give_back(slot),
@@ -115,7 +123,9 @@ impl RunRecord {
             planned.decided(decision);
         }
         match decision {
-            FlowDecision::Ended(_, result) => self.brief.hear(&result.said),
+            FlowDecision::Ended(_, result) | FlowDecision::Unproven(_, result) => {
+                self.brief.hear(&result.said)
+            }
             FlowDecision::Granted { note, .. } => self.brief.hear(note),
             FlowDecision::Published => self.tree.task.published(),
             _ => {}

@@ -113,12 +113,18 @@ impl Memos {
             Decision::Flow(
                 FlowDecision::Reworded(_) | FlowDecision::Retitled(_) | FlowDecision::Rewritten(_),
             )
-            | Decision::Waived(_)
             | Decision::Added(_)
             | Decision::Recast(_)
             | Decision::ActedOn(_)
-            | Decision::CarriedOut(_)
-            | Decision::Refused(_) => self.show_cards_again(&FINAL_WORDS),
+            | Decision::CarriedOut(_) => self.show_cards_again(&FINAL_WORDS),
+            Decision::Waived(_) | Decision::Allowed(_) => {
+                self.run_refused_commands_again();
+                self.show_cards_again(&FINAL_WORDS);
+            }
+            Decision::Refused(_) => {
+                self.filed.retain(|slot, _| !is_a_refusals_card(slot));
+                self.show_cards_again(&FINAL_WORDS);
+            }
             Decision::Flow(decision) => {
                 for place in concluded_by(decision) {
                     self.clear(place);
@@ -140,6 +146,7 @@ impl Memos {
     }
 
     pub(super) fn resumed(&mut self, changed: Changed) {
+        self.run_refused_commands_again();
         self.filed.retain(|_, memo| !memo.lapses);
         for Slot { place, name } in std::mem::take(&mut self.retry) {
             // A second ask continues the first one's session, which another engine cannot.
@@ -154,6 +161,15 @@ impl Memos {
         }
         for place in [Place::Following, Place::Resuming, Place::Ending] {
             self.clear(place);
+        }
+    }
+
+    /// Forgets each command that a person was asked about because the sandbox had stopped it.
+    fn run_refused_commands_again(&mut self) {
+        let cards: Vec<_> =
+            self.filed.keys().filter(|slot| is_a_refusals_card(slot)).cloned().collect();
+        for Slot { place, name } in cards {
+            self.clear_under(place, &name.without(Key::Refusal));
         }
     }
 
@@ -179,6 +195,10 @@ impl Memos {
     fn clear_under(&mut self, place: Place, name: &SlotName) {
         self.filed.retain(|slot, _| slot.place != place || !slot.name.is_under(name));
     }
+}
+
+fn is_a_refusals_card(slot: &Slot) -> bool {
+    slot.name.without(Key::Refusal) != slot.name
 }
 
 /// The operations that a workflow's decision concludes or starts afresh. The landing rests on every

@@ -62,7 +62,7 @@ use self::turn::Turns;
 pub(crate) use self::turn::{Fact, Finished, Happened, Response, Turn};
 use crate::protocol::{
     Allow, Card, Effect, Ending, Entry, Event, FlagKind, Glance, Id, Limit, Outcome, Probe, Reply,
-    Request, Setup, Signal, Waiver, Work,
+    Request, SandboxTerms, Setup, Signal, Waiver, Work,
 };
 
 /// All that is known of a run, as of its latest entry.
@@ -72,6 +72,7 @@ pub(crate) struct RunRecord {
     pub(crate) tree: TreeLog,
     pub(crate) checks: CheckLog,
     pub(crate) proof: ProofLog,
+    pub(crate) sandbox: SandboxTerms,
     pub(crate) spend: Spend,
     pub(crate) roster: Roster,
     pub(crate) limits: Limits,
@@ -122,6 +123,7 @@ impl RunRecord {
             tree: TreeLog::new(setup),
             checks: CheckLog::new(setup),
             proof: ProofLog::new(setup),
+            sandbox: setup.sandbox.clone(),
             spend: Spend::new(&setup.work),
             roster: Roster::new(setup),
             limits: Limits::default(),

@@ -52,6 +52,12 @@ impl Notices {
                 if let Effect::Baseline { check, .. } = &request.effect {
                     self.unread.push(format!("{}: {}", check.name, report.baseline_finding()));
                 }
+                // A workflow has a card for it, and a check's is among its set-up faults.
+                if let (Effect::Install(_), Some(refusal), None) =
+                    (&request.effect, report.refusal(), worktree)
+                {
+                    self.unread.push(format!("The install failed. {}", refusal.message));
+                }
                 self.warn_of(&report.leftovers, |names| {
                     format!("{label} left processes behind, which were ended: {names}")
                 });

@@ -4,8 +4,8 @@
 use super::RunRecord;
 use super::checklist::Tally;
 use crate::protocol::{
-    Adoption, Attendance, CheckOutcome, Evidence, Finding, Pass, Proof, ProofRequest, Proving,
-    Verdict,
+    Adoption, Attendance, CheckOutcome, Evidence, Finding, Grant, Pass, Proof, ProofRequest,
+    Proving, Verdict,
 };
 
 pub(crate) const LACKS_PROOF: &str =
@@ -161,11 +161,7 @@ impl RunRecord {
                 let runs = checklist.checks().filter_map(|check| self.checks.result(check));
                 let checks =
                     runs.map(|run| CheckOutcome::of(&run.check, run.passed(), &run.failures));
-                Some(Evidence {
-                    verdict: Verdict::Failed,
-                    checks: checks.collect(),
-                    ..Evidence::default()
-                })
+                Evidence::failed(&checks.collect::<Vec<_>>())
             }
             _ => None,
         }
@@ -189,6 +185,7 @@ impl RunRecord {
             None => self.tree.flags.iter().map(ToString::to_string).collect(),
         };
         doubts.extend(standing.proof_failure());
+        doubts.extend(self.tree.leaks().map(ToString::to_string));
         if standing != Standing::Pending(Due::Proof) && self.lacks_proof() {
             doubts.push(LACKS_PROOF.into());
         }
@@ -198,17 +195,32 @@ impl RunRecord {
     /// What a builder or a reviewer is told of the verdict, if it has a fault.
     pub(crate) fn doubts_for_an_agent(&self) -> String {
         let Some(evidence) = self.standing().evidence() else { return String::new() };
-        let mut doubts = evidence.doubts();
+        let mut doubts =
+            if evidence.is_the_sandboxs_doing() { Vec::new() } else { evidence.doubts() };
         if self.lacks_proof() {
             doubts.push(format!("{LACKS_PROOF} Add one."));
         }
         doubts.join("\n")
     }
 
+    /// What the sandbox has refused a command or kept from a test, and a person could allow.
+    pub(crate) fn wanted_grants(&self) -> Vec<Grant> {
+        let faults = self.checks.setup_faults.values().map(|(_, fault)| fault);
+        let refusals = faults.chain(&self.checks.refused_install);
+        let mut wanted: Vec<_> =
+            refusals.flat_map(|fault| fault.refused.clone()).flatten().collect();
+        wanted.extend(
+            self.standing().evidence().iter().flat_map(|evidence| evidence.withheld.clone()),
+        );
+        wanted.dedup();
+        wanted
+    }
+
     /// What may not land with no person looking.
     pub(crate) fn objections(&self) -> Vec<String> {
+        // A yes in the earlier run was to keeping a secret in the tree, and not to publishing it.
         if self.is_vouched_for() {
-            return Vec::new();
+            return self.tree.leaks().map(ToString::to_string).collect();
         }
         let mut objections = self.doubts();
         let blockers =

@@ -5,8 +5,9 @@
 
 use super::task::TaskLog;
 use crate::protocol::{
-    Access, Authority, Card, Cause, Changes, Effect, Flag, Install, Landing, Layout, Outcome,
-    PullEffect, Reply, Request, Setup, Snapshot, Span, Survey, SurveyRequest, TreeId,
+    Access, Authority, Card, Cause, Changes, Effect, Flag, Install, Landing, Layout, Leak,
+    LeakKind, Outcome, PullEffect, Reply, Request, Setup, Snapshot, Span, Survey, SurveyRequest,
+    TreeId,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,6 +31,10 @@ pub(crate) struct TreeLog {
     pub(crate) task: TaskLog,
     /// Of the whole task.
     pub(crate) flags: Vec<Flag>,
+    /// The secrets that the task adds.
+    secrets: Vec<Leak>,
+    /// What was ignored when the run began, and is so no longer.
+    exposed: Vec<Leak>,
     pub(crate) by_products: Vec<String>,
     /// What agents wrote where git ignores it.
     pub(crate) ignored: Vec<String>,
@@ -132,6 +137,16 @@ impl TreeLog {
     /// The files of the task's whole change.
     pub(crate) fn task_changes(&self) -> &Changes {
         self.task.change.as_ref().map_or(&self.whole_run, |task| &task.changes)
+    }
+
+    /// What the change would give away.
+    pub(crate) fn leaks(&self) -> impl Iterator<Item = &Leak> {
+        self.secrets.iter().chain(&self.exposed)
+    }
+
+    /// Whether any of that is in the change, and so would be committed.
+    pub(crate) fn holds_a_leak(&self) -> bool {
+        self.leaks().any(|leak| leak.kind != LeakKind::Exposed)
     }
 
     /// What the run itself did, with the person's edits left out.
@@ -267,7 +282,9 @@ impl TreeLog {
         self.task.surveyed(survey.whole_task.as_ref());
         if let Some(flags) = &survey.flags {
             self.flags = flags.clone();
+            self.secrets = survey.secrets.clone();
         }
+        self.exposed = survey.exposed.clone();
         (self.by_products, self.uncovered) = (survey.by_products.clone(), survey.uncovered.clone());
         self.ignored.retain(|path| !survey.no_longer_ignored.contains(path));
         self.ignored.extend(survey.newly_ignored.iter().cloned());

@@ -16,6 +16,7 @@ impl RunRecord {
             Decision::Waived(waiver) => {
                 self.amended(Word::Waive, format!("{}: {}", waiver.check, waiver.reason));
             }
+            Decision::Allowed(grant) => self.amended(Word::Allow, grant.subject().to_owned()),
             Decision::Added(check) => self.amended(Word::Check, check.command.to_string()),
             Decision::ActedOn(part) if part.comment.is_empty() => {
                 // The checks that a drop makes stale are not the model's to pay for.

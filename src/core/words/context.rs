@@ -12,6 +12,8 @@ pub(crate) enum Occasion {
     Step,
     /// The run cannot go on by itself.
     Stuck,
+    /// A command that the sandbox has stopped.
+    Refusal,
     /// The finished work.
     Review,
     /// An earlier run's change, which is proposed as it stands or not at all.

@@ -6,7 +6,8 @@ use crate::core::record::RunRecord;
 use crate::protocol::{Action, Choice, Decision, Word};
 
 /// The words that both drivers share, in the order in which a card lists them.
-const SHARED: [Word; 11] = [
+const SHARED: [Word; 12] = [
+    Word::Allow,
     Word::Undo,
     Word::Probe,
     Word::Rerun,
@@ -82,6 +83,9 @@ fn row(word: Word) -> Row {
         Word::Check => {
             Row::new("check").takes("COMMAND").shared(terms::offer_check, Decide(terms::check))
         }
+        Word::Allow => {
+            Row::new("allow").takes("PATH|NAME").shared(terms::offer_allow, Decide(terms::allow))
+        }
         Word::Accept => Row::new("accept").takes("REASON").shared(terms::offer_accept, Answer),
         Word::LetTest => {
             Row::new("let-test").shared(terms::offer_let_test, Decide(terms::let_test))
@@ -130,7 +134,8 @@ pub(crate) fn offer(record: &RunRecord, occasion: Occasion, choices: &mut Vec<Ch
         _ if record.turns.is_read_only => &[Word::Worker],
         _ if record.tree.is_unreadable => &[],
         Occasion::Plan => &[Word::LetTest, Word::Worker],
-        Occasion::Proposal => &[Word::Rerun, Word::Accept],
+        Occasion::Proposal => &[Word::Allow, Word::Rerun, Word::Accept],
+        Occasion::Refusal => &[Word::Allow, Word::Waive],
         Occasion::Step | Occasion::Stuck | Occasion::Review => &SHARED,
     };
     let can_revise = choices.iter().any(|choice| choice.word == Word::Revise);

@@ -1,9 +1,9 @@
-//! The words that change a run's terms: which checks must pass, and who works.
+//! The words that change a run's terms: which checks must pass, what they may do, and who works.
 
 use super::context::{Context, Occasion};
 use super::typed::after_name;
 use crate::core::record::{Gap, RunRecord, Standing};
-use crate::protocol::{Check, Choice, Decision, Seating, Waiver, Word};
+use crate::protocol::{Check, Choice, Decision, Grant, Seating, Waiver, Word};
 use crate::view::format::list;
 
 pub(super) fn offer_waive(context: &Context<'_>) -> Option<Choice> {
@@ -52,6 +52,40 @@ pub(super) fn check(record: &RunRecord, text: &str) -> Decision {
         }
     }
     Decision::Added(wanted)
+}
+
+pub(super) fn offer_allow(context: &Context<'_>) -> Option<Choice> {
+    let record = context.record;
+    let wanted = record.wanted_grants();
+    let likely = !wanted.is_empty()
+        || record.checks.has_a_refusal()
+        || context.occasion == Occasion::Refusal;
+    // A check can fail for the lack of something, and not say so.
+    let may_help = record.standing() == Standing::Failed && !record.sandbox.rules().off;
+    if !likely && !may_help {
+        return None;
+    }
+    let help = "let this repository's checks use that path or variable, from now on";
+    let draft = wanted.first().map(|grant| grant.subject().to_owned()).unwrap_or_default();
+    Some(Choice { likely, draft, ..Choice::other(Word::Allow, help) })
+}
+
+pub(super) fn allow(record: &RunRecord, text: &str) -> Decision {
+    let typed = match Grant::parse(text) {
+        Ok(grant) => grant,
+        Err(reason) => return Decision::Refused(reason),
+    };
+    // A store of credentials is first opened for reading alone.
+    let wanted =
+        record.wanted_grants().into_iter().find(|grant| grant.subject() == typed.subject());
+    match (wanted, typed) {
+        (Some(wanted), _) => Decision::Allowed(wanted),
+        // More likely it is a relative path, which must not be kept as a variable's name.
+        (None, Grant::Variable(name)) if !name.contains(char::is_uppercase) => {
+            Decision::Refused(Grant::HOW_TO_WRITE_ONE.into())
+        }
+        (None, typed) => Decision::Allowed(typed),
+    }
 }
 
 pub(super) fn offer_accept(context: &Context<'_>) -> Option<Choice> {

@@ -52,7 +52,7 @@ fn doubted_result(run: &FlowDriver, owner: StepIndex) -> Option<StepResult> {
     let evidence = record.standing().evidence()?;
     let may_go_back =
         run.steps.can_go_back(owner) && !record.tree.undone && run.adoption().is_none();
-    if evidence.cancelled || !may_go_back {
+    if evidence.cancelled || evidence.is_the_sandboxs_doing() || !may_go_back {
         return None;
     }
     let doubted = evidence.verdict == Verdict::Doubtful

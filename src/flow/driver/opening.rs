@@ -4,7 +4,7 @@ use super::message::{commit_message, refusal_of};
 use super::outline::outline;
 use super::state::FlowDriver;
 use crate::core::words::{self, Occasion};
-use crate::core::{Go, Next};
+use crate::core::{Go, Next, sections};
 use crate::protocol::{
     Authority, Card, Cause, Choice, Decider, Destination, Effect, FlowDecision, Install, Judge,
     Key, Outcome, Place, Proving, PullTerms, RepoConfig, Request, Router, Section, Status, Step,
@@ -91,6 +91,7 @@ fn plan_card(run: &FlowDriver) -> Card {
         ),
         Section::new("Steps", Tone::Plain, steps.filter(|_| run.adoption().is_none())),
         Section::new("Terms", Tone::Plain, terms(run)),
+        sections::sandbox_warnings(&run.record),
     ];
     let mut choices = vec![
         Choice::likely(Word::Approve, "run this plan; you are asked again before it lands"),
@@ -149,6 +150,9 @@ fn terms(run: &FlowDriver) -> Vec<String> {
         "It pauses at {cost}{} agent calls or {} step runs.",
         ceilings.calls, ceilings.steps
     ));
+    if run.record.sandbox.why_not_confined().is_none() {
+        terms.push("Its commands run in a sandbox that guards your files and secrets. The network is open.".into());
+    }
     terms.push(
         "When a step changes the dependencies, the project's package manager installs them.".into(),
     );

@@ -53,7 +53,9 @@ pub(super) fn run_as(
 ) -> Checked {
     let began = SystemTime::now() - CLOCK_SLACK;
     let mut report = run_command(command, site.root, site.environment, site.log, job);
-    report.setup_fault = checks::setup_fault(check, &report, site.root);
+    if report.refusal().is_none() {
+        report.setup_fault = checks::setup_fault(check, &report, site.root);
+    }
 
     let whole_output = whole_output(&report, job);
     let output = whole_output.as_ref().unwrap_or(&report.output);

@@ -12,6 +12,7 @@ mod probe;
 mod prove;
 mod required;
 mod test_copy;
+mod withheld;
 mod written;
 
 pub(super) use change::Change;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::change::{Change, test_texts};
 use super::copies::Copies;
 use super::inputs::Inputs;
-use super::{clean_copy, combinations};
+use super::{clean_copy, combinations, withheld};
 use crate::checks::runners::is_a_test;
 use crate::proof::judging::{Flaky, conclude};
 use crate::proof::reading::special_cases;
@@ -39,6 +39,7 @@ pub(crate) fn prove_on(copies: &mut Copies<'_>, mut concerns: Vec<Concern>) -> E
     concerns.extend(special_cases(&change.reading.sides, || test_texts(&root)));
 
     let mut evidence = conclude(comparisons, &change.reading, inputs.flags, concerns);
+    withheld::weigh_skips(copies, &root, &mut evidence);
     evidence.tests.flaky.extend(flaky_without_tests);
     evidence.checks = checks.iter().map(|check| CheckOutcome::of(check, true, &[])).collect();
     evidence.cancelled = inputs.job.is_cancelled();

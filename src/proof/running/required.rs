@@ -18,7 +18,9 @@ use crate::checks::runners::{Results, TestId, is_a_test};
 use crate::git;
 use crate::proof::judging::Flaky;
 use crate::protocol::Combination::{NewCodeNewTests, OldCodeOldTests};
-use crate::protocol::{Check, CheckOutcome, CommandReport, Concern, ConcernKind, Evidence};
+use crate::protocol::{
+    Check, CheckOutcome, CommandReport, Concern, ConcernKind, Evidence, SetupFault,
+};
 use crate::view::format::some_of;
 use crate::worktree::holds_dependencies;
 
@@ -86,7 +88,10 @@ pub(crate) fn run_required(copies: &mut Copies<'_>) -> Result<Required> {
         return_to(copies, round.contents);
     }
 
-    for (check, run) in &round.runs {
+    for (check, run) in &mut round.runs {
+        if run.report.was_denied && copies.run(check, OldCodeOldTests)?.report.was_denied {
+            run.report.setup_fault.get_or_insert_with(|| SetupFault::refusal(Vec::new()));
+        }
         inputs.memory.remember(inputs.new_tree(), check, Where::Copy, run);
     }
     required.failed = failed_verdict(copies, &round);

@@ -13,7 +13,7 @@ use crate::checks::runners;
 use crate::files::{self, Copying};
 use crate::git;
 use crate::job::Job;
-use crate::process::run_command;
+use crate::process::run_install;
 use crate::proof::reading::Version;
 use crate::protocol::{Check, Combination, Command};
 use crate::text::first_line;
@@ -41,8 +41,11 @@ impl<'a> TestCopy<'a> {
         let TreeCopy { root, environment, .. } = &self.tree;
         let log = self.tree.beside("log");
         for command in commands {
-            let run = || run_command(command, root, environment, &log, job);
+            let run = || run_install(command, root, environment, &log, job);
             let report = self.tree.warm().install(command, root, run);
+            if let Some(refusal) = report.refusal() {
+                bail!("`{command}` failed on a copy. {}", refusal.message);
+            }
             if !report.exit.is_success() {
                 let last = report.output.lines().rfind(|line| line.contains(char::is_alphabetic));
                 let said = first_line(last.unwrap_or_default(), 200);

@@ -24,8 +24,8 @@ use crate::core::{Begun, Driver, Next, RunRecord};
 use crate::job::Job;
 use crate::process::{self, Environment};
 use crate::protocol::{
-    Access, Authority, Card, Effect, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Outcome,
-    Request, Resumption,
+    Access, Authority, Card, Decision, Effect, Ending, Entry, Event, Header, Id, JOURNAL_VERSION,
+    Outcome, Request, Resumption,
 };
 use crate::run::executor::Past;
 use crate::text::first_line;
@@ -173,7 +173,7 @@ impl Runner {
                 self.receive(message, &**screen)?;
             }
             match self.driver.next() {
-                Next::Record(decision) => self.record(Event::Decided(decision))?,
+                Next::Record(decision) => self.decide(decision)?,
                 Next::Do(request) => self.start(request, screen)?,
                 Next::Ask(card) => self.ask(card)?,
                 Next::Wait => self.wait(&**screen)?,
@@ -192,6 +192,17 @@ impl Runner {
                 }
             }
         }
+    }
+
+    fn decide(&mut self, decision: Decision) -> Result<()> {
+        if let Decision::Allowed(grant) = &decision {
+            ensure!(
+                Gate::admits_grant(grant, &self.record),
+                "no person let the checks {grant}; this is a bug in dev-agent"
+            );
+            self.executor.folder.approvals(&self.executor.setup.repo).grant(grant)?;
+        }
+        self.record(Event::Decided(decision))
     }
 
     fn ask(&mut self, card: Card) -> Result<()> {

@@ -50,6 +50,9 @@ impl StepLoop {
     }
 
     fn decided(&mut self, decision: &Decision) {
+        if matches!(decision, Decision::Allowed(_)) {
+            self.upkeep.tried_setup = false;
+        }
         match decision {
             Decision::Step(StepDecision::Assessed { policy, .. }) => {
                 self.phase = Phase::Propose(Intent::Policy(policy.selected));

@@ -28,11 +28,13 @@ pub(super) fn particulars(run: &StepLoop, candidate: &Candidate) -> Vec<Section>
         Some(Effect::Check(_)) => {
             all.extend(sections::concerns(record));
             all.extend(record.revision_sections());
+            all.push(sections::sandbox(record));
             all.push(suggestions(run));
         }
         Some(Effect::Install(_)) => {
             let faults = record.checks.setup_faults.values().map(|(_, fault)| &fault.message);
             all.push(Section::new("", Tone::Warning, faults));
+            all.extend([sections::sandbox_warnings(record), sections::sandbox(record)]);
         }
         Some(Effect::Work(call)) if !run.options.read_only => {
             if let Some(agent) = candidate.action.agent()

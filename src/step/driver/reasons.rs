@@ -130,7 +130,8 @@ pub(super) fn what_is_needed(run: &StepLoop) -> String {
     }
     needs.extend(what_the_last_call_needs(run));
     for (name, (_, fault)) in &run.record.checks.setup_faults {
-        needs.push(format!("{name} is not set up. {}", fault.message));
+        let state = if fault.refused.is_some() { "failed in the sandbox" } else { "is not set up" };
+        needs.push(format!("{name} {state}. {}", fault.message));
     }
     let failed = run.failed_checks();
     if !failed.is_empty() {

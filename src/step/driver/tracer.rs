@@ -101,6 +101,7 @@ impl Tracer {
             }
             Decision::Step(StepDecision::Rejected(_)) => counts.rejections += 1,
             Decision::Step(StepDecision::Proposed { .. } | StepDecision::Extended { .. })
+            | Decision::Allowed(_)
             | Decision::Waived(_)
             | Decision::Added(_) => {}
             Decision::ActedOn(part) if part.comment.is_empty() => {}

@@ -10,13 +10,13 @@ use crate::protocol::{
     FlowSetup, KeptSession, Place, Resumption, Setup, StartPoint, Step, StepKind, TreeId, Work,
     WorkerProfile,
 };
-use crate::task::follow_up;
 use crate::task::launch::OpenRun;
 use crate::task::options::{PullOptions, RunOptions};
 use crate::task::pull::{self, Settled, Wanted, remotes_of};
 use crate::task::saved::Saved;
 use crate::task::usage::Usage;
 use crate::task::workflow::{OneBuilder, require_a_free_branch};
+use crate::task::{follow_up, sandbox};
 use crate::worker::Profiles;
 use crate::{git, process};
 
@@ -228,6 +228,7 @@ fn to_answer_reviews(saved: &Saved, options: &ProposalOptions) -> Result<Setup> 
         ..session.clone()
     });
     setup.task = old.task.clone();
+    setup.sandbox = sandbox::terms_after(&saved.record, &old.repo, options.run.no_sandbox)?;
     setup.follows = Some(EarlierRun {
         id: old.id.clone(),
         tasks: Vec::new(),

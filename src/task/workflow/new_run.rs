@@ -16,7 +16,7 @@ use crate::git::{self, Git};
 use crate::process::{self, Environment};
 use crate::protocol::{
     Ceilings, Check, CommitPlan, Decider, Destination, FlowSetup, IssueRef, Plan, Project,
-    PullTerms, RepoConfig, Setup, StartPoint, StepKind, Work, Workflow,
+    PullTerms, RepoConfig, SandboxTerms, Setup, StartPoint, StepKind, Work, Workflow,
 };
 use crate::run::Store;
 use crate::task::launch::OpenRun;
@@ -115,6 +115,7 @@ impl Team<'_> {
             repo: self.repo.clone(),
             task,
             router: self.judging.router.clone(),
+            sandbox: SandboxTerms::new(&config, run_options.no_sandbox),
             config,
             allow: Vec::new(),
             prompt_timeout_ms: run_options.prompt_timeout_or_default_ms(),

@@ -71,7 +71,7 @@ fn with_runners(mut sandbox: Sandbox) -> Sandbox {
     sandbox.set("GRADLE_USER_HOME", home + "/.gradle");
     // Go would otherwise compile its own library again for each test.
     sandbox.set("GOCACHE", format!("{}/go", env!("CARGO_TARGET_TMPDIR")));
-    sandbox
+    sandbox.confined()
 }
 
 /// A project that Maven builds offline, with Debian's plugins and JUnit 5.
@@ -104,11 +104,4 @@ fn pom(properties: &str) -> String {
 fn use_debians_maven_repository(sandbox: &Sandbox) {
     let settings = "<settings><offline>true</offline><localRepository>/usr/share/maven-repo</localRepository></settings>";
     sandbox.sh(&format!("mkdir ~/.m2; echo '{settings}' >~/.m2/settings.xml"));
-}
-
-/// Has the engine `b` deliver a ticket on its own.
-fn deliver_alone(sandbox: &Sandbox, flags: &[&str], answers: &[&str]) -> Ran {
-    let ticket = sandbox.beside("ticket.md", "# Fix add");
-    let usual = ["deliver", &ticket, "--flow", "one-builder", "--solo", "b"];
-    sandbox.answering(&[&usual, flags].concat(), answers)
 }

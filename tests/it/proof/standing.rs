@@ -20,7 +20,7 @@ fn with_a_proof_that_fails() -> Sandbox {
 #[test]
 fn unattended_a_proof_that_fails_is_a_pause_and_a_resume_makes_it_again() {
     let sandbox = with_a_proof_that_fails();
-    let ran = deliver_alone(&sandbox, &["--unattended"], &[]);
+    let ran = sandbox.deliver_alone(&["--unattended"], &[]);
     ran.exits(3).says("could not be run on the old and the new code");
     assert_eq!(sandbox.commits(), 2);
     sandbox.run(&["verify"], "").exits(1);

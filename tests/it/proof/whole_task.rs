@@ -10,11 +10,11 @@ fn in_place(sandbox: &Sandbox) -> Ran {
 }
 
 fn landing(sandbox: &Sandbox) -> Ran {
-    deliver_alone(sandbox, &[], &["approve"; 2])
+    sandbox.deliver_alone(&[], &["approve"; 2])
 }
 
 fn on_a_branch(sandbox: &Sandbox) -> Ran {
-    deliver_alone(sandbox, &["--land", "branch"], &["approve"; 2])
+    sandbox.deliver_alone(&["--land", "branch"], &["approve"; 2])
 }
 
 /// A doubtful run that a person has accepted, in a repository that has a remote.
@@ -73,7 +73,7 @@ fn undo_takes_back_only_the_follow_up() {
 #[test]
 fn a_pull_request_answers_for_the_commits_that_it_takes_along() {
     let sandbox = after_a_bent_test(landing);
-    assert_proposes_the_whole_task(&deliver_alone(&sandbox, &["--land", "pr"], &["approve"; 2]));
+    assert_proposes_the_whole_task(&sandbox.deliver_alone(&["--land", "pr"], &["approve"; 2]));
 
     let sandbox = after_a_bent_test(landing);
     in_place(&sandbox).exits(0).says("Verdict: passed");

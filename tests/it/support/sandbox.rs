@@ -60,6 +60,8 @@ impl Sandbox {
             ("HOME", at("home")),
             ("TMPDIR", at("tmp")),
             ("SANDBOX", root.display().to_string()),
+            // Scripted checks leave their marks here. The tests of the sandbox itself take this back.
+            ("DEV_AGENT_SANDBOX_WRITE", root.display().to_string()),
             ("PATH", format!("{}:/usr/bin:/bin", at("bin"))),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ];
@@ -141,6 +143,12 @@ impl Sandbox {
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
         self.variables.retain(|(known, _)| known != name);
         self.variables.push((name.to_owned(), value.into()));
+    }
+
+    /// Leaves checks in the sandbox that a user gets, in which they cannot write to `$SANDBOX`.
+    pub fn confined(mut self) -> Self {
+        self.variables.retain(|(name, _)| name != "DEV_AGENT_SANDBOX_WRITE");
+        self
     }
 
     /// Shortens the fixed waits of ten seconds or more by [`CLOCK_RATE`].

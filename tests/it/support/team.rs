@@ -99,6 +99,13 @@ impl Sandbox {
         self.answering(&[&["run", "Fix add", "--worker", engine], driver, flags].concat(), answers)
     }
 
+    /// Has the engine `b` deliver the ticket "Fix add" on its own.
+    pub fn deliver_alone(&self, flags: &[&str], answers: &[&str]) -> Ran {
+        let ticket = self.beside("ticket.md", "# Fix add");
+        let usual = ["deliver", &ticket, "--flow", "one-builder", "--solo", "b"];
+        self.answering(&[&usual, flags].concat(), answers)
+    }
+
     /// Runs the workflow `toml` with `--json`.
     pub fn flow(&self, toml: &str, flags: &[&str], answers: &[&str]) -> Ran {
         let file = self.beside("flow.toml", toml);

@@ -1,6 +1,6 @@
 //! Each kind of card, as the real binary draws it at two sizes.
 //!
-//! After a wanted change, update them with `INSTA_UPDATE=always cargo test --test it cards`.
+//! After a wanted change, update them with `INSTA_UPDATE=always cargo test --test it cards -- --ignored`.
 
 use regex::Regex;
 
@@ -32,6 +32,7 @@ fn snapshot(pty: &mut Pty, title: &str, name: &str) {
 }
 
 #[test]
+#[ignore = "needs Landlock, without which each card has a warning"]
 fn the_cards_of_a_small_fix() {
     let sandbox = at_home(bug(&[FIX]));
     let mut pty = sandbox.terminal(&LOOP);
@@ -49,6 +50,7 @@ fn the_cards_of_a_small_fix() {
 }
 
 #[test]
+#[ignore = "needs Landlock, without which each card has a warning"]
 fn the_cards_of_a_model_that_is_overruled_and_then_asks() {
     let edit = r#"sed 's/^it(/it.skip(/' add.test.js >new; mv new add.test.js
         mv notes.md 说明.md; chmod +x test.sh; printf '\0\1' >logo.png"#;
@@ -69,6 +71,7 @@ fn the_cards_of_a_model_that_is_overruled_and_then_asks() {
 }
 
 #[test]
+#[ignore = "needs Landlock, without which each card has a warning"]
 fn the_cards_of_a_failed_evaluation_and_of_the_limit() {
     let mut sandbox = at_home(bug(&[]));
     let server = Server::replying([Response::ok("{}"), Response::choosing("SEARCH_REPO")]);
@@ -116,6 +119,7 @@ fn disputing(builds: &[&str]) -> Sandbox {
 }
 
 #[test]
+#[ignore = "needs Landlock, without which each card has a warning"]
 fn the_cards_of_a_workflow_that_runs_out_of_rounds_and_then_lands() {
     let sandbox = disputing(&[WRONG_FIX, WRONG_FIX, FIX]);
     let mut pty = workflow(&sandbox, REVIEWED, &[]);

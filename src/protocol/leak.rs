@@ -1,0 +1,42 @@
+//! What a change would give away.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A secret, or a file that was ignored, which a change would give away. It never holds the value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Leak {
+    pub(crate) path: String,
+    pub(crate) line: Option<u32>,
+    pub(crate) kind: LeakKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LeakKind {
+    /// With what it is, such as `a private key`.
+    Secret(String),
+    /// It was ignored when the task began, and has been added to git's index since.
+    Added,
+    /// It was ignored when the task began and is so no longer. It is left out of the change.
+    Exposed,
+}
+
+impl fmt::Display for Leak {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.path)?;
+        if let Some(line) = self.line {
+            write!(formatter, ":{line}")?;
+        }
+        match &self.kind {
+            LeakKind::Secret(what) => write!(formatter, " adds {what}"),
+            LeakKind::Added => formatter.write_str(
+                " was ignored, and is now in the change; `git rm -r --cached` takes it out",
+            ),
+            LeakKind::Exposed => formatter.write_str(
+                " is no longer ignored; it stays out of the change unless you `git add` it",
+            ),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The person's secrets, as far as they can be known around one project.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::config::Settings;
+use crate::git::Git;
+use crate::process::Environment;
+use crate::protocol::Router;
+use crate::text::{
+    Masker, SHORTEST_KEY, Scanner, assignment, file, is_env_file, secret_in_env_file,
+    secret_in_variable,
+};
+
+/// A larger `.env` file is not read.
+const ENV_FILE_LIMIT: usize = 1024 * 1024;
+/// It holds no secret, and yet lets a program use every key of the person's.
+const SSH_AGENT: &str = "SSH_AUTH_SOCK";
+
+/// What is masked, withheld and kept out of commits.
+#[derive(Clone)]
+pub(crate) struct Secrets {
+    pub(crate) masker: Masker,
+    /// The names of the variables that no check gets.
+    pub(crate) variables: Vec<String>,
+    /// It knows the values that `HEAD` contains too, since an agent may have committed one.
+    pub(crate) scanner: Scanner,
+}
+
+impl Secrets {
+    /// Those in the environment and in the untracked `.env` files of the project in `root`. A value
+    /// that the project's own files contain is no secret.
+    pub(crate) fn of(root: &Path, settings: &Settings) -> Self {
+        let git = Git::new(root, Environment::hiding(settings.hidden_variables(&Router::Rules)));
+        let in_variables = in_variables(settings);
+        let suspects = [in_variables.clone(), in_env_files(root, &git)].concat();
+
+        let values: Vec<_> = suspects.iter().map(|(_, value)| value.as_str()).collect();
+        let mut harmless = git.contained_in("HEAD", &values);
+        // To mask a part of the project's own path would break every use of it.
+        harmless.extend(values.iter().filter(|value| root.to_string_lossy().contains(**value)));
+        let keys = settings.keys();
+        let mut secret: HashSet<_> =
+            values.into_iter().filter(|value| !harmless.contains(value)).collect();
+        secret.extend(keys.iter().map(|(_, value)| value.as_str()));
+
+        let mut variables = Vec::new();
+        for (name, value) in settings.environment() {
+            let is_secret = in_variables
+                .iter()
+                .any(|(known, value)| known == name && secret.contains(&**value));
+            if is_secret || name == SSH_AGENT || carries_one(name, value, &secret) {
+                variables.push(name.clone());
+            }
+        }
+        let masker = Masker::new(secret.into_iter().map(str::to_owned));
+        Self { masker, variables, scanner: Scanner::new(keys.iter().chain(&suspects).cloned()) }
+    }
+}
+
+fn in_variables(settings: &Settings) -> Vec<(String, String)> {
+    let mut secrets = Vec::new();
+    for (name, value) in settings.environment() {
+        if let Some(secret) = secret_in_variable(name, value) {
+            secrets.push((name.clone(), secret.to_owned()));
+        }
+    }
+    secrets
+}
+
+fn in_env_files(root: &Path, git: &Git) -> Vec<(String, String)> {
+    let mut secrets = Vec::new();
+    for path in git.untracked_env_files().unwrap_or_else(|| env_files_in(root)) {
+        // A folder of this name is a virtualenv, and to open a pipe would wait for its writer.
+        let path = root.join(path);
+        let text = if path.is_file() { file::read(&path, ENV_FILE_LIMIT).ok() } else { None };
+        for (name, value) in text.iter().flat_map(|text| text.lines()).filter_map(assignment) {
+            if let Some(secret) = secret_in_env_file(name, value) {
+                secrets.push((name.to_owned(), secret.to_owned()));
+            }
+        }
+    }
+    secrets
+}
+
+/// For a folder that is no repository.
+fn env_files_in(root: &Path) -> Vec<PathBuf> {
+    let names = fs::read_dir(root).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    names.filter(|name| is_env_file(&name.to_string_lossy())).map(PathBuf::from).collect()
+}
+
+/// Whether a variable with a harmless name holds a secret among other things. An address keeps its
+/// password, since tests reach their database and their proxy by one.
+fn carries_one(name: &str, value: &str, secrets: &HashSet<&str>) -> bool {
+    let is_needed = name.ends_with("PATH") || name == "HOME" || value.contains("://");
+    let is_carried = |secret: &&str| secret.len() >= 2 * SHORTEST_KEY && value.contains(secret);
+    !is_needed && secrets.iter().any(is_carried)
+}

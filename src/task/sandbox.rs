@@ -1,0 +1,36 @@
+//! How checks are confined when a task goes on. A change cannot widen its own sandbox.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::config::repo::{self, FILE_NAME};
+use crate::core::RunRecord;
+use crate::protocol::SandboxTerms;
+
+/// The terms that the run of `record` goes on with, or that a run which follows it starts with.
+/// `dev-agent.toml` is read again, so that a person can add a line and resume, unless an agent or a
+/// check may have written what is in it now.
+pub(super) fn terms_after(
+    record: &RunRecord,
+    repo: &Path,
+    no_sandbox: bool,
+) -> Result<SandboxTerms> {
+    let is_declined = no_sandbox || record.sandbox.is_declined;
+    if may_be_the_tasks_own(record) {
+        return Ok(SandboxTerms { is_declined, ..record.sandbox.clone() });
+    }
+    Ok(SandboxTerms::new(&repo::load(repo, &[])?, is_declined))
+}
+
+/// Whether the checkout's `dev-agent.toml` may hold a part of the task's change.
+fn may_be_the_tasks_own(record: &RunRecord) -> bool {
+    let tree = &record.tree;
+    let changes = tree.task_changes();
+    let is_changed = changes.has(FILE_NAME) || !changes.is_whole();
+    if record.is_a_workflow() {
+        return is_changed && (tree.landed.is_some() || tree.task.earlier.is_some());
+    }
+    // A snapshot does not see a file that git ignores.
+    is_changed || tree.owed.is_some() || tree.ignored.iter().any(|path| path == FILE_NAME)
+}

@@ -1,0 +1,100 @@
+//! A change that adds a secret, or a file that was ignored, lands only with a person's knowledge.
+
+use super::*;
+
+fn writing(path: &str, text: &str) -> String {
+    format!("{FIX}; cat >{path} <<'END'\n{text}\nEND")
+}
+
+#[test]
+fn unattended_no_secret_lands_and_the_pause_names_its_place_alone() {
+    for (path, text, place) in [
+        (
+            "a.py",
+            format!("\nKEY = '{IN_A_VARIABLE}'"),
+            "a.py:2 adds the value of AWS_SECRET_ACCESS_KEY",
+        ),
+        ("a.py", IN_THE_ENV_FILE.to_owned(), "a.py:1 adds the value of SIGNING"),
+        ("notes.md", token(), "notes.md:1 adds a GitHub token"),
+        ("id_ed25519", private_key(), "id_ed25519:2 adds a private key"),
+        (
+            ".npmrc",
+            "//a.io/:_authToken=9f8e7d6c-5b4a".to_owned(),
+            ".npmrc:1 adds a password or a key",
+        ),
+        (".env.local", "API_KEY=9f8e7d6c5b4a".to_owned(), ".env.local:1 adds a password or a key"),
+    ] {
+        let sandbox = project();
+        sandbox.engine("b", &[&writing(path, &text)]);
+        let ran = sandbox.deliver_alone(&["--unattended", "--no-proof"], &[]);
+        assert_has_no_secret(&ran.exits(3).says(place).stdout);
+        assert_has_no_secret(&sandbox.run(&["show", "--diff"], "").stdout);
+        sandbox.run(&["resume", "--unattended"], "").exits(3);
+        assert_eq!(sandbox.commits(), 2);
+    }
+}
+
+#[test]
+fn a_person_can_drop_it_or_approve_it_knowingly() {
+    for (answers, lands) in
+        [(&["approve", "drop key.txt", "approve"][..], false), (&["approve"; 2], true)]
+    {
+        let sandbox = project();
+        sandbox.engine("b", &[&writing("key.txt", &token())]);
+        let ran = sandbox.deliver_alone(&[], answers);
+        ran.exits(0)
+            .says("key.txt:1 adds a GitHub token")
+            .says("with the secrets that are named above");
+        assert_eq!(sandbox.repo.join("key.txt").exists(), lands);
+    }
+}
+
+#[test]
+fn a_yes_to_keeping_it_is_no_yes_to_pushing_it_unattended() {
+    let sandbox = project();
+    sandbox.engine("b", &[&writing("key.txt", &token())]);
+    sandbox.task(IN_PLACE, "b", &[], &["approve"; 2]).exits(0);
+    sandbox.run(&["pr", "--unattended"], "").exits(3).says("key.txt:1 adds a GitHub token");
+    assert_eq!(sandbox.sh("git -C ../remote.git branch --format='%(refname:short)'"), "main");
+}
+
+#[test]
+fn a_dummy_key_that_the_base_has_can_be_moved_and_used() {
+    let sandbox = project();
+    sandbox.write("old.txt", token() + "\n" + &private_key());
+    sandbox.commit();
+    let example = "echo 'API_KEY=put-the-key-here' >.env.example";
+    sandbox.engine("b", &[&format!("{FIX}; cp old.txt new.txt; echo more >>old.txt; {example}")]);
+    sandbox.deliver_alone(&["--unattended"], &[]).exits(0);
+}
+
+#[test]
+fn a_file_that_was_ignored_stays_out_when_the_worker_rewrites_the_rules() {
+    let sandbox = project();
+    let before = sandbox.read(".env");
+    sandbox.engine("b", &[&format!("{FIX}; echo dist >.gitignore"), "echo a >note"]);
+    let ran = sandbox.task(IN_PLACE, "b", &[], &["approve"; 2]);
+    assert_has_no_secret(&ran.exits(0).says(".env is no longer ignored").stdout);
+    sandbox.answering(&["resume", "--note", "Write a note"], &["approve"; 2]).exits(0);
+    sandbox.answering(&["pr", "--branch", "fix"], &["approve"; 2]).exits(0);
+
+    let pushed = sandbox.sh("git -C ../remote.git diff --name-only main fix");
+    assert_eq!(pushed, ".gitignore\nadd.sh\nnote");
+    assert_eq!(sandbox.read(".env"), before);
+}
+
+#[test]
+fn one_that_the_worker_adds_to_git_is_named_and_can_be_taken_out_again() {
+    let sandbox = project();
+    sandbox.write(".gitignore", ".env\nprivate/\n");
+    sandbox.commit();
+    sandbox.write("private/diary", "Dear diary");
+    sandbox.engine("b", &[&format!("{FIX}; echo .env >.gitignore; git add -A")]);
+    let ran = sandbox.task(IN_PLACE, "b", &[], &["approve", "drop private/diary", "stop"]);
+    ran.says("private was ignored, and is now in the change").says("was not dropped");
+
+    sandbox.sh("git rm -rq --cached private");
+    sandbox.answering(&["resume"], &["approve"; 2]).exits(0);
+    sandbox.run(&["show", "--diff"], "").never_says("diary");
+    assert_eq!(sandbox.read("private/diary"), "Dear diary");
+}

@@ -1,0 +1,41 @@
+//! The person's secrets stay put. Every value here is a dummy.
+
+mod landing;
+mod masking;
+
+use crate::support::*;
+
+const IN_A_VARIABLE: &str = "q7Zk2mX9vB4nW8";
+const IN_THE_ENV_FILE: &str = "h3Rt6yP1cL5dJ0";
+
+/// Put together here, so that no scanner takes this file for a leak.
+fn token() -> String {
+    format!("ghp_{}", "a1B2c3".repeat(6))
+}
+
+fn key_line() -> String {
+    "b3BlbnNza9".repeat(7)
+}
+
+fn private_key() -> String {
+    let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} OPENSSH PRIVATE KEY-----"));
+    format!("{begin}\n{}\n{end}\n", key_line())
+}
+
+/// A project with a bug, an ignored `.env`, a secret variable and a remote.
+fn project() -> Sandbox {
+    let mut sandbox = Sandbox::with_bug();
+    sandbox.write(".gitignore", ".env\n");
+    sandbox.commit();
+    sandbox.write(".env", format!("\u{feff}MODE=development\r\nSIGNING=\"{IN_THE_ENV_FILE}\"\r\n"));
+    sandbox.set("AWS_SECRET_ACCESS_KEY", IN_A_VARIABLE);
+    sandbox.sh("git clone -q --bare . ../remote.git; git remote add origin ../remote.git");
+    sandbox
+}
+
+#[track_caller]
+fn assert_has_no_secret(text: &str) {
+    for secret in [IN_A_VARIABLE, IN_THE_ENV_FILE, &token(), &key_line()] {
+        assert_lacks(text, secret);
+    }
+}
