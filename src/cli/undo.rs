@@ -52,6 +52,10 @@ pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
         true => snapshots.preview_undo(&spans)?,
         false => snapshots.undo(&spans, &[])?,
     };
+    // A run that can be resumed will see for itself what has become of its edits.
+    if !args.dry_run && saved.is_complete() && !report.restored.is_empty() {
+        saved.folder.mark_as_undone()?;
+    }
     output::sections(&sections(&saved, &report, args.dry_run))?;
     Ok(if report.kept.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -9,7 +9,7 @@ use crate::protocol::{
     Access, Card, Choice, ConcernKind, Effect, Finding, FlagKind, Part, Pointer, Section, Span,
     Tone, Word,
 };
-use crate::text::{count, fenced, safe_line, truncate};
+use crate::text::{count, fenced, first_line, safe_line, truncate};
 use crate::view::{Annotation, Side};
 
 /// The Evidence pane has the whole of a longer task.
@@ -121,6 +121,8 @@ impl RunRecord {
             findings,
         ));
         all.extend(review.dissent.iter().cloned());
+        let earlier = self.brief.earlier_tasks.iter().map(|task| first_line(task, 200));
+        all.push(Section::new("Earlier in this task", Tone::Quoted, earlier));
         all.push(Section::quote("The task", &truncate(&self.brief.instruction, TASK_LIMIT)));
         match &self.review.revision {
             Some(_) => all.extend(self.revision_sections()),

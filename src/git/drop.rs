@@ -65,7 +65,8 @@ impl Snapshots {
         };
         ensure!(
             writes.iter().any(|(history, wanted)| history.now != *wanted),
-            "the run did not make that change, or you have edited those lines since"
+            "the run did not make that change, or you have edited those lines since; to have an \
+             earlier run's change taken back, say `revise`"
         );
         // A file that was renamed comes back before its new name goes.
         for (History { name, stamp, began, .. }, wanted) in writes {

@@ -25,7 +25,8 @@ const ID_LENGTH: usize = 36;
 const DIAGNOSTIC_LOGS: &str = "logs";
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
-const OWN_NAMES: [&str; 12] = [
+const OWN_NAMES: [&str; 13] = [
+    UNDONE,
     DISCARDED,
     OUTPUT,
     SOCKET,
@@ -41,6 +42,8 @@ const OWN_NAMES: [&str; 12] = [
 ];
 /// Marks a run that the person has taken out of the inbox.
 const DISCARDED: &str = "discarded";
+/// Marks a run whose edits `undo` has taken back.
+const UNDONE: &str = "undone";
 const OUTPUT: &str = "output.log";
 const SOCKET: &str = "socket";
 /// Holds the name of the worktree's folder, where that was first an earlier run's.
@@ -240,6 +243,15 @@ impl RunFolder {
 
     pub(crate) fn is_discarded(&self) -> bool {
         self.path.join(DISCARDED).exists()
+    }
+
+    /// Keeps its edits out of any pull request.
+    pub(crate) fn mark_as_undone(&self) -> io::Result<()> {
+        fs::write(self.path.join(UNDONE), "")
+    }
+
+    pub(crate) fn is_undone(&self) -> bool {
+        self.path.join(UNDONE).exists()
     }
 
     /// Takes the run over. The set-up is the journal's, with what the flags change in it.

@@ -17,9 +17,36 @@ use crate::protocol::{
     FlowResumption, FlowSetup, Image, Judge, LimitTerms, PerAgent, RepoConfig, Resumption, Router,
     RunKind, Seating, Setup, StartPoint, StepSetup, Work,
 };
-use crate::run::TraceFile;
+use crate::run::{TraceFile, journal};
 use crate::step::DEFAULT_ITERATIONS;
 use crate::{forge, git};
+
+/// The newest finished follow-up of a run in the checkout, if it has any. The checkout holds their
+/// work too, so that is where the task goes on from.
+pub(super) fn newest_in_the_checkout(named: &Saved) -> Result<Option<Saved>> {
+    if named.record.is_a_workflow() {
+        return Ok(None);
+    }
+    let mut later = Vec::new();
+    for folder in named.store.all()? {
+        let (Ok(header), Ok(setup)) =
+            (journal::header(&folder.journal()), journal::setup(&folder.journal()))
+        else {
+            continue;
+        };
+        if let Some(earlier) = setup.follows.filter(|_| header.kind == RunKind::Step) {
+            later.push((header.started, setup.id, earlier.id));
+        }
+    }
+    later.sort();
+    let mut newest: Option<Saved> = None;
+    for (_, id, follows) in later {
+        if follows == newest.as_ref().unwrap_or(named).folder.id {
+            newest = named.other(&id).ok().filter(Saved::is_complete).or(newest);
+        }
+    }
+    Ok(newest)
+}
 
 /// The set-up of a run that does what `note` says, on top of the `earlier` run's work.
 pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result<Setup> {
@@ -78,10 +105,11 @@ fn history(earlier: &Saved) -> EarlierRun {
     }
 }
 
-/// The checks that anyone has asked for since the task began.
+/// The checks that anyone has asked for since the task began, less those that were waived.
 pub(super) fn named_checks(earlier: &Saved) -> Vec<String> {
     let names: BTreeSet<_> = earlier.record.brief.named_checks().collect();
-    names.into_iter().map(str::to_owned).collect()
+    let is_required = |name: &&str| earlier.record.checks.waiver(name).is_none();
+    names.into_iter().filter(is_required).map(str::to_owned).collect()
 }
 
 /// All that the task has changed, up to the end of the `earlier` run.

@@ -28,6 +28,11 @@ pub(crate) struct ResumeOptions {
 
 /// Takes the run over, or starts a follow-up if it is complete and there is a note.
 pub(crate) fn open(saved: &Saved, options: &ResumeOptions) -> Result<OpenRun> {
+    let mut newest = None;
+    if saved.is_complete() && options.note.is_some() {
+        newest = follow_up::newest_in_the_checkout(saved)?;
+    }
+    let saved = newest.as_ref().unwrap_or(saved);
     let Saved { settings, store, folder, .. } = saved;
     let mut resumption = changes(saved, options)?;
     store.refuse_an_agent("resume")?;

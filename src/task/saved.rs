@@ -114,8 +114,17 @@ impl Saved {
             _ => None,
         })?;
         let began_on = self.worktree()?.start.branch;
-        let is_its_own = began_on.as_ref() != Some(branch) || setup.follows.is_some();
-        is_its_own.then(|| branch.clone())
+        // A follow-up begins on the branch of the run before it, if that run's commit waits there.
+        let is_inherited = || match self.run_before() {
+            Some(earlier) => earlier.own_branch().as_ref() == Some(branch),
+            None => setup.follows.is_some() && branch.starts_with("dev-agent/"),
+        };
+        (began_on.as_ref() != Some(branch) || is_inherited()).then(|| branch.clone())
+    }
+
+    /// The run that this one follows up on, unless that has been removed.
+    pub(super) fn run_before(&self) -> Option<Self> {
+        self.other(&self.journal.setup.follows.as_ref()?.id).ok()
     }
 
     /// Masks the secrets of its project, in what is read afresh and not from its journal.

@@ -8,6 +8,8 @@ use crate::protocol::{Hit, Issue, Setup};
 pub(crate) struct Brief {
     /// The task, or the person's edit of it.
     pub(crate) instruction: String,
+    /// The tasks of the runs that this one follows, oldest first.
+    pub(crate) earlier_tasks: Vec<String>,
     pub(crate) issue: Option<Issue>,
     /// Those of the latest search, best first.
     pub(crate) hits: Vec<Hit>,
@@ -33,6 +35,7 @@ impl Brief {
         let named_earlier = setup.follows.iter().flat_map(|earlier| &earlier.named_checks);
         Self {
             instruction: setup.task.clone(),
+            earlier_tasks: setup.follows.iter().flat_map(|earlier| earlier.tasks.clone()).collect(),
             named_earlier: named_earlier.cloned().collect(),
             ..Self::default()
         }

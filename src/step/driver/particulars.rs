@@ -69,7 +69,8 @@ fn before_a_call(run: &StepLoop) -> Vec<Section> {
 /// Checks that were found and are not required, and what detection left out.
 fn suggestions(run: &StepLoop) -> Section {
     let log = &run.record.checks;
-    let required = log.project.required.iter().filter_map(|name| log.find(name));
+    let waived = log.waivers.iter().filter_map(|waiver| log.find(&waiver.check));
+    let required = run.record.checklist().checks().collect::<Vec<_>>().into_iter().chain(waived);
     let covered: Vec<_> = required.flat_map(|check| log.covered_by(check)).collect();
     let mut optional: Vec<_> = log.project.checks.iter().map(|check| check.name.clone()).collect();
     optional.retain(|name| !covered.contains(&name.as_str()));

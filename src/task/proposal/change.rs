@@ -44,9 +44,11 @@ impl Change {
         let landed = saved.journal.ending().and_then(|ending| ending.flow.as_ref()?.commit.clone());
         let on_the_branch = branch.as_ref().and_then(|name| revision_on(name, saved, remotes));
         let revision = on_the_branch.or(landed).with_context(|| nothing_to_propose(saved))?;
+        let first_task =
+            saved.journal.setup.follows.as_ref().and_then(|earlier| earlier.tasks.first());
         Ok(Self {
             branch,
-            title: flow.title.clone(),
+            title: first_task.map_or_else(|| flow.title.clone(), |task| ticket::title(task)),
             open: saved.open_pull_request(),
             ..Self::committed_as(&revision, remotes)?
         })
@@ -54,7 +56,8 @@ impl Change {
 
     fn of_a_step_loop(saved: &Saved, remotes: &Remotes) -> Result<Self> {
         let (mut change, earlier) = unproposed_runs_before(saved, remotes)?;
-        let runs: Vec<_> = earlier.iter().chain([saved]).collect();
+        let mut runs: Vec<_> = earlier.iter().chain([saved]).collect();
+        runs.retain(|run| !run.folder.is_undone());
         ensure!(
             runs.iter().any(|run| !run.record.tree.own_spans().is_empty()),
             nothing_to_propose(saved)
@@ -95,7 +98,7 @@ fn revision_on(branch: &str, saved: &Saved, remotes: &Remotes) -> Option<String>
 fn unproposed_runs_before(saved: &Saved, remotes: &Remotes) -> Result<(Change, Vec<Saved>)> {
     let head = Change::committed_as("HEAD", remotes)?;
     let mut earlier = Vec::new();
-    let mut before = run_before(saved);
+    let mut before = saved.run_before();
     while let Some(run) = before {
         let newest = newest_for(saved.other(&run.folder.id)?)?;
         if let Some(open) = newest.open_pull_request()
@@ -104,15 +107,10 @@ fn unproposed_runs_before(saved: &Saved, remotes: &Remotes) -> Result<(Change, V
             let pushed = Change::committed_as(&format!("refs/heads/{branch}"), remotes)?;
             return Ok((Change { branch: Some(branch), open: Some(open), ..pushed }, earlier));
         }
-        before = run_before(&run);
+        before = run.run_before();
         earlier.insert(0, run);
     }
     Ok((head, earlier))
-}
-
-/// The run that this one follows up on, unless that has been removed.
-fn run_before(saved: &Saved) -> Option<Saved> {
-    saved.other(&saved.journal.setup.follows.as_ref()?.id).ok()
 }
 
 /// A commit's subject for this run: from the issue that it read, or else from its task.
@@ -125,7 +123,8 @@ fn title_of(run: &Saved) -> String {
 }
 
 fn nothing_to_propose(saved: &Saved) -> String {
-    format!("run {} changed nothing, so there is nothing to propose", saved.folder.short_id())
+    let why = if saved.folder.is_undone() { "was undone" } else { "changed nothing" };
+    format!("run {} {why}, so there is nothing to propose", saved.folder.short_id())
 }
 
 /// The run that has the newest word on the pull request of `saved`, which may be `saved` itself.

@@ -43,7 +43,7 @@ fn assert_proposes_the_whole_task(ran: &Ran) {
 
 #[test]
 fn a_follow_up_and_its_pull_request_answer_for_the_runs_before_them() {
-    for start in [in_place, on_a_branch] {
+    for start in [in_place, landing, on_a_branch] {
         let sandbox = after_a_bent_test(start);
         sandbox.answering(&FOLLOW_UP, &["approve"; 3]).exits(0).never_says("Verdict: passed");
         assert_shows_the_whole_task(&sandbox);
@@ -63,11 +63,22 @@ fn what_others_changed_between_two_runs_is_no_part_of_the_task() {
 }
 
 #[test]
-fn undo_takes_back_only_the_follow_up() {
+fn undo_takes_back_only_the_follow_up_and_keeps_it_out_of_the_pull_request() {
     let sandbox = after_a_bent_test(in_place);
     sandbox.answering(&FOLLOW_UP, &["approve"; 3]).exits(0);
     sandbox.run(&["undo"], "").exits(0);
     assert_eq!(sandbox.git(&["status", "--porcelain"]), " M lib.sh\n M tests/add\n");
+    sandbox.answering(&["pr"], &["approve"; 2]).exits(0).says("### The change: 2 files");
+}
+
+#[test]
+fn a_second_follow_up_of_the_first_run_goes_on_from_the_newest() {
+    let sandbox = after_a_bent_test(in_place);
+    let first = sandbox.runs()[0].file_name().unwrap().to_str().unwrap().to_owned();
+    sandbox.answering(&FOLLOW_UP, &["approve"; 3]).exits(0);
+    sandbox.engine("b", &["echo a >notes"]);
+    sandbox.answering(&["resume", &first, "--note", "Write notes"], &["approve"; 3]).exits(0);
+    sandbox.answering(&["pr"], &["approve"]).exits(0).says("### The change: 4 files");
 }
 
 #[test]
