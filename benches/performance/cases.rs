@@ -53,6 +53,25 @@ pub fn five_steps(place: &Place, scale: usize) {
     row((&format!("{work}, with proof"), proven), (NODE, node), Some(6.0));
 }
 
+/// One instant check, timed by the journal, in a home that has stores of credentials to hide.
+pub fn sandbox(place: &Place, scale: usize) {
+    if scale > 1 {
+        return;
+    }
+    let repo = repository::with_files(place, SMALL);
+    for store in [".ssh", ".aws", ".config/gh"] {
+        fs::create_dir_all(place.at(store)).unwrap();
+    }
+    let check = |flags: &[&str]| {
+        let (_, journal) =
+            step_loop(place, &repo, &[&["--check", "true", "--no-proof"], flags].concat());
+        let [check] = effects(&journal, "check");
+        check.time
+    };
+    let [confined, free] = medians(|| [check(&[]), check(&["--no-sandbox"])]);
+    row(("A check in the sandbox", confined), ("`--no-sandbox`", free), None);
+}
+
 /// Neither is a command of its own, so each is timed by the journal of a whole loop.
 pub fn search_and_snapshots(place: &Place, scale: usize) {
     let repo = repository::with_files(place, LARGE * scale);

@@ -16,10 +16,11 @@ use place::{BINARY, Place};
 
 type Case = fn(&Place, usize);
 
-const CASES: [(&str, Case); 10] = [
+const CASES: [(&str, Case); 11] = [
     ("version", cases::version),
     ("small", cases::small_decision),
     ("loop", cases::five_steps),
+    ("sandbox", cases::sandbox),
     ("large", cases::large_decision),
     ("tree", cases::search_and_snapshots),
     ("flood", cases::flood),

@@ -22,9 +22,12 @@ use crate::protocol::{
 };
 use crate::run::{Secrets, Store, TraceFile, forward_signals};
 use crate::task::project_folder;
-use crate::text::{count, safe_line, truncate_start};
+use crate::text::{count, fenced, safe, safe_line, truncate_start};
 use crate::view::markdown::proof_as_markdown;
 use crate::view::{Input, format};
+
+const FROM_THE_BASE: &str = "\n`prove` reads that file from the base. Until the base has these lines, \
+    put them in ~/.config/dev-agent/config.toml.";
 
 #[derive(Args)]
 pub(super) struct ProveArgs {
@@ -100,13 +103,10 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
     if let Some(why) = &proved.failed_install {
         tell(&format!("{why} The copy borrowed the dependencies instead."));
     }
-    for refusal in proved.reports.iter().filter_map(CommandReport::refusal) {
-        if args.json || args.markdown {
-            refusal.message.lines().for_each(tell);
+    for fault in proved.reports.iter_mut().filter_map(|report| report.setup_fault.as_mut()) {
+        if fault.refused.is_some() {
+            fault.message += FROM_THE_BASE;
         }
-        tell(
-            "`prove` reads dev-agent.toml from the base. Until that has the line, put it in config.toml.",
-        );
     }
     proved.evidence = masker.mask_all(proved.evidence)?;
     proved.probe = masker.mask_all(proved.probe)?;
@@ -131,7 +131,10 @@ fn cancelling(job: Job, signalled: Arc<OnceLock<Signal>>) -> impl Fn(Input) {
 fn print(args: &ProveArgs, proved: &Proved, base: &str) -> Result<()> {
     let Proved { evidence, probe, changes, .. } = proved;
     let about = format!("{} since {base:.12}", format::changes(changes));
+    let refusals = proved.reports.iter().filter_map(CommandReport::refusal);
+    let refusals: String = refusals.map(|refusal| safe(&refusal.message) + "\n").collect();
     if args.json {
+        write!(io::stderr(), "{refusals}")?;
         let mut object = evidence.to_json();
         object["base"] = base.into();
         if let Some(probe) = probe {
@@ -142,7 +145,15 @@ fn print(args: &ProveArgs, proved: &Proved, base: &str) -> Result<()> {
         }
         output::json(&object)?;
     } else if args.markdown {
-        let markdown = proof_as_markdown(evidence, probe.as_ref());
+        let mut markdown = proof_as_markdown(evidence, probe.as_ref());
+        if !refusals.is_empty() {
+            markdown +=
+                &format!("\n\n#### Stopped by the sandbox\n\n{}", fenced(refusals.trim_end()));
+        }
+        if !proved.secrets.is_empty() {
+            let lines = sections::leaks(&proved.secrets).lines.join("\n");
+            markdown += &format!("\n\n#### Secrets\n\n{}", fenced(&lines));
+        }
         output::line(&format!("{markdown}\n\nThe change: {about}."))?;
     } else {
         output::line("")?;

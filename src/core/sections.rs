@@ -56,8 +56,7 @@ pub(crate) fn leaks<'a>(leaks: impl IntoIterator<Item = &'a Leak>) -> Section {
 /// What the sandbox does, for a card that runs the project's commands.
 pub(crate) fn sandbox(record: &RunRecord) -> Section {
     let is_confined = record.sandbox.why_not_confined().is_none();
-    let line =
-        "It runs in a sandbox that guards your other files and your secrets. The network is open.";
+    let line = "It runs in a sandbox, without your secrets. The network is open.";
     Section::new("", Tone::Quiet, is_confined.then_some(line))
 }
 

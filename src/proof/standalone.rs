@@ -18,6 +18,9 @@ use crate::protocol::{
 use crate::text::Scanner;
 use crate::worktree::{self, Copier, NEIGHBOURHOOD, Storage};
 
+/// Gives the sandbox for the settings of the base, and for the checks that will run.
+type SandboxFor<'a> = &'a dyn Fn(&RepoConfig, &[Check]) -> Result<Option<Sandbox>>;
+
 /// A working tree to prove, and what to compare it with.
 pub(crate) struct Standalone<'a> {
     /// The project's folder.
@@ -32,8 +35,7 @@ pub(crate) struct Standalone<'a> {
     /// Whether a file is one of our traces, which are no part of a change.
     pub(crate) is_trace: fn(&Path) -> bool,
     pub(crate) environment: &'a Environment,
-    /// Gives the sandbox for the settings of the base.
-    pub(crate) sandbox: &'a dyn Fn(&RepoConfig, &[Check]) -> Result<Option<Sandbox>>,
+    pub(crate) sandbox: SandboxFor<'a>,
     pub(crate) scanner: &'a Scanner,
     pub(crate) job: &'a Job,
     /// Hears of each command before it runs, and of where.

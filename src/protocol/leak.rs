@@ -17,6 +17,8 @@ pub(crate) struct Leak {
 pub(crate) enum LeakKind {
     /// With what it is, such as `a private key`.
     Secret(String),
+    /// The same, in a commit that a push would take along, though a later one may have removed it.
+    InHistory(String),
     /// It was ignored when the task began, and has been added to git's index since.
     Added,
     /// It was ignored when the task began and is so no longer. It is left out of the change.
@@ -31,6 +33,9 @@ impl fmt::Display for Leak {
         }
         match &self.kind {
             LeakKind::Secret(what) => write!(formatter, " adds {what}"),
+            LeakKind::InHistory(what) => {
+                write!(formatter, " has {what} in an earlier commit, which would be pushed")
+            }
             LeakKind::Added => formatter.write_str(
                 " was ignored, and is now in the change; `git rm -r --cached` takes it out",
             ),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EarlierWork, Evidence, Pass, TreeId, Waiver, is_default};
+use super::{EarlierWork, Evidence, Leak, Pass, TreeId, Waiver, is_default};
 
 /// The most that GitHub takes in a description or a comment, in characters.
 pub(crate) const BODY_LIMIT: usize = 65_536;
@@ -58,6 +58,9 @@ pub(crate) struct PullTerms {
     /// What they change.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) carried_work: Option<EarlierWork>,
+    /// The commit where the work leaves the base, and the newest one that this run did not make.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) history: Option<[String; 2]>,
     /// A backlog's ticket and its place in `done/`, for a commit that goes with the change.
     pub(crate) filing: Option<[PathBuf; 2]>,
     /// What an earlier run sent for the same branch.
@@ -134,6 +137,9 @@ pub(crate) struct Adoption {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) evidence: Option<Evidence>,
     pub(crate) waivers: Vec<Waiver>,
+    /// What was ignored when one of the earlier runs began, and was so no longer at its end.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) exposed: Vec<Leak>,
     pub(crate) account: Account,
     /// Whether the user has a hook for commits, which may need the dependencies.
     pub(crate) has_a_hook: bool,

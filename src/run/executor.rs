@@ -53,20 +53,23 @@ pub(super) struct Past {
     pub(super) earlier: Option<EarlierWork>,
     pub(super) origin: Option<TreeId>,
     pub(super) sandbox: SandboxTerms,
+    /// The commits that the first push would take along, as the two ends of their range.
+    pub(super) unpushed: Option<[String; 2]>,
     /// A standing approval covers no install.
     pub(super) may_install: bool,
     /// The checks as they were defined before anything ran.
     pub(super) first_project: Option<Project>,
     /// The commit that a workflow's change was last carried over to.
     pub(super) merged_onto: Option<String>,
-    /// What the change is measured from has moved since the last survey, even if the tree has not.
-    pub(super) has_a_new_base: bool,
+    /// The change is to be read even if the tree has not moved, as after a merge or a resume.
+    pub(super) is_unread: bool,
     /// A workflow is getting ready, so no agent has been in its worktree.
     pub(super) is_opening: bool,
 }
 
 impl Past {
     pub(super) fn of(record @ RunRecord { tree, checks, .. }: &RunRecord) -> Self {
+        let unsent = record.pull.terms.as_ref().filter(|_| !record.pull.has_begun());
         let mut slots = record.requests().filter_map(|it| it.slot.as_ref());
         Self {
             is_opening: slots.any(|slot| slot.place == Place::Opening),
@@ -76,13 +79,16 @@ impl Past {
             origin: tree.task.origin().cloned(),
             flags: tree.flags.clone(),
             sandbox: record.sandbox.clone(),
+            unpushed: unsent.and_then(|terms| terms.history.clone()),
             calls: record.proof.calls.clone(),
             may_install: !record
                 .requests()
                 .any(|it| matches!(it.authority, Authority::Standing(_))),
             first_project: checks.first_project.clone(),
             merged_onto: tree.merged.then(|| tree.base.clone()),
-            has_a_new_base: tree.owed == Some(Cause::Outside) || tree.task.is_stale,
+            is_unread: tree.owed == Some(Cause::Outside)
+                || tree.task.is_stale
+                || tree.must_be_read_again,
         }
     }
 }

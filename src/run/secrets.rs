@@ -1,11 +1,12 @@
 //! The person's secrets, as far as they can be known around one project.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::lock::top_level;
 use crate::config::Settings;
-use crate::git::Git;
+use crate::git::{Git, is_a_cache};
 use crate::process::Environment;
 use crate::protocol::Router;
 use crate::text::{
@@ -14,7 +15,9 @@ use crate::text::{
 };
 
 /// A larger `.env` file is not read.
-const ENV_FILE_LIMIT: usize = 1024 * 1024;
+const ENV_FILE_LIMIT: u64 = 1024 * 1024;
+/// How many folders are searched for such files, the nearest first.
+const FOLDERS_READ: usize = 500;
 /// It holds no secret, and yet lets a program use every key of the person's.
 const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 
@@ -29,12 +32,12 @@ pub(crate) struct Secrets {
 }
 
 impl Secrets {
-    /// Those in the environment and in the untracked `.env` files of the project in `root`. A value
+    /// Those in the environment and in the `.env` files of the project in `root`. A value
     /// that the project's own files contain is no secret.
     pub(crate) fn of(root: &Path, settings: &Settings) -> Self {
         let git = Git::new(root, Environment::hiding(settings.hidden_variables(&Router::Rules)));
         let in_variables = in_variables(settings);
-        let suspects = [in_variables.clone(), in_env_files(root, &git)].concat();
+        let suspects = [in_variables.clone(), in_env_files(root)].concat();
 
         let values: Vec<_> = suspects.iter().map(|(_, value)| value.as_str()).collect();
         let mut harmless = git.contained_in("HEAD", &values);
@@ -69,13 +72,12 @@ fn in_variables(settings: &Settings) -> Vec<(String, String)> {
     secrets
 }
 
-fn in_env_files(root: &Path, git: &Git) -> Vec<(String, String)> {
+fn in_env_files(root: &Path) -> Vec<(String, String)> {
     let mut secrets = Vec::new();
-    for path in git.untracked_env_files().unwrap_or_else(|| env_files_in(root)) {
-        // A folder of this name is a virtualenv, and to open a pipe would wait for its writer.
-        let path = root.join(path);
-        let text = if path.is_file() { file::read(&path, ENV_FILE_LIMIT).ok() } else { None };
-        for (name, value) in text.iter().flat_map(|text| text.lines()).filter_map(assignment) {
+    for path in env_files(root) {
+        // A comment in another encoding must not leave the secrets around it unknown.
+        let text = file::normalize(&String::from_utf8_lossy(&fs::read(path).unwrap_or_default()));
+        for (name, value) in text.split(['\n', '\r']).filter_map(assignment) {
             if let Some(secret) = secret_in_env_file(name, value) {
                 secrets.push((name.to_owned(), secret.to_owned()));
             }
@@ -84,10 +86,34 @@ fn in_env_files(root: &Path, git: &Git) -> Vec<(String, String)> {
     secrets
 }
 
-/// For a folder that is no repository.
-fn env_files_in(root: &Path) -> Vec<PathBuf> {
-    let names = fs::read_dir(root).into_iter().flatten().flatten().map(|entry| entry.file_name());
-    names.filter(|name| is_env_file(&name.to_string_lossy())).map(PathBuf::from).collect()
+/// The `.env` files nearest to `root` and to the top of its repository. Git's rules are not asked, since
+/// an agent may have changed them.
+fn env_files(root: &Path) -> Vec<PathBuf> {
+    let top = top_level(root).unwrap_or(root);
+    let mut folders: VecDeque<_> =
+        root.ancestors().take_while(|folder| folder.starts_with(top)).map(Path::to_owned).collect();
+    let mut seen = HashSet::new();
+    let mut files = Vec::new();
+    while let Some(folder) = folders.pop_front().filter(|_| seen.len() < FOLDERS_READ) {
+        if !seen.insert(folder.clone()) {
+            continue;
+        }
+        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                if name != ".git" && !is_a_cache(Path::new(&name)) {
+                    folders.push_back(entry.path());
+                }
+            } else if is_env_file(&name.to_string_lossy()) && is_a_small_file(&entry.path()) {
+                files.push(entry.path());
+            }
+        }
+    }
+    files
+}
+
+fn is_a_small_file(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() <= ENV_FILE_LIMIT)
 }
 
 /// Whether a variable with a harmless name holds a secret among other things. An address keeps its

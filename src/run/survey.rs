@@ -13,8 +13,8 @@ use crate::git::{Git, Snapshots, Worktree};
 use crate::process::Environment;
 use crate::proof;
 use crate::protocol::{
-    Cause, EarlierWork, Flag, Inspection, Project, RepoConfig, Span, Survey, SurveyRequest,
-    TaskChange, TreeId, Work,
+    Cause, EarlierWork, Flag, Inspection, Leak, LeakKind, Project, RepoConfig, Span, Survey,
+    SurveyRequest, TaskChange, TreeId, Work,
 };
 use crate::text::{Masker, truncate};
 use crate::workspace;
@@ -67,7 +67,7 @@ impl Executor {
         let unmoved = Span { from: survey.snapshot.clone(), to: survey.snapshot.clone() };
         let so_far = request.so_far.as_ref().unwrap_or(&unmoved);
         survey.exposed = snapshots.exposed(&so_far.from, &survey.snapshot)?;
-        if so_far.to.tree == survey.snapshot.tree && !past.has_a_new_base {
+        if so_far.to.tree == survey.snapshot.tree && !past.is_unread {
             return Ok(survey);
         }
 
@@ -86,7 +86,7 @@ impl Executor {
         } else {
             survey.flags = Some(self.flags(&whole, &diff, project, past)?);
         }
-        survey.secrets = snapshots.added_secrets(&task, &self.secrets.scanner)?;
+        survey.secrets = self.leaks(&task, past)?;
         let limit = if self.worktree.is_some() { REVIEWED_PATCH_LIMIT } else { PATCH_LIMIT };
         survey.patch = truncate(&diff.without_secrets().to_string(), limit);
         if request.cause.is_a_worker() {
@@ -103,6 +103,24 @@ impl Executor {
             );
         }
         Ok(survey)
+    }
+
+    /// What would be given away by `change`, and by the commits that a push takes along with it.
+    fn leaks(&self, change: &Span, past: &Past) -> Result<Vec<Leak>> {
+        let snapshots = &self.workdir()?.snapshots;
+        let scanner = &self.secrets.scanner;
+        let adoption = self.setup.work.flow().and_then(|flow| flow.adoption.as_ref());
+        let exposed = adoption.map_or(&[][..], |adoption| &adoption.exposed);
+
+        let mut leaks = snapshots.added_secrets(change, scanner)?;
+        leaks.extend(exposed.iter().filter(|leak| leak.kind == LeakKind::Added).cloned());
+        if let Some(commits) = &past.unpushed {
+            let private: Vec<_> = exposed.iter().map(|leak| leak.path.as_str()).collect();
+            let mut earlier = snapshots.leaks_in_history(commits, &private, scanner)?;
+            earlier.retain(|old| leaks.iter().all(|leak| leak.path != old.path));
+            leaks.extend(earlier);
+        }
+        Ok(leaks)
     }
 
     /// The signs that `change` weakened the checks, which are now those of `project`.

@@ -125,6 +125,7 @@ fn a_plan_sends_only_the_commit_and_the_text_that_were_approved() {
         template: String::new(),
         carried: Vec::new(),
         carried_work: None,
+        history: None,
         filing: None,
         sent: None,
     };

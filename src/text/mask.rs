@@ -2,6 +2,7 @@
 //! known shape, and the credentials in any address.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
@@ -10,12 +11,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::secret;
 use super::shapes::{shaped_secrets, unfinished_shape};
 
 pub(crate) const REDACTED: &str = "[REDACTED]";
 
 /// A shorter value is a placeholder such as `x`, and masking it would garble ordinary text.
 pub(crate) const SHORTEST_KEY: usize = 6;
+/// This much of either end of a key tells it from other text.
+const END_LENGTH: usize = 8;
 /// How much of a stream is held back while it could still turn out to be a credential.
 const LONGEST_CREDENTIAL: usize = 8 * 1024;
 
@@ -47,12 +51,10 @@ impl Masker {
     pub(crate) fn new(keys: impl IntoIterator<Item = String>) -> Self {
         let mut keys: Vec<String> = keys.into_iter().map(|key| key.trim().to_owned()).collect();
         keys.retain(|key| key.len() >= SHORTEST_KEY);
-        // An agent's output is JSON, in which a quote or a line break is spelled otherwise.
-        let in_json = |key: &String| Value::from(&**key).to_string().trim_matches('"').to_owned();
-        let escaped: Vec<_> = keys.iter().map(in_json).filter(|key| !keys.contains(key)).collect();
-        keys.extend(escaped);
+        keys = keys.iter().flat_map(|key| spellings(key)).collect();
         keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
-        let escaped: String = keys.iter().map(|key| regex::escape(key) + "|").collect();
+        let escaped: String = keys.iter().map(|key| secret::pattern_for(key) + "|").collect();
+        let escaped = escaped + &keys.iter().filter_map(|key| shortened(key)).collect::<String>();
         // A token can stand in a user's place, but in `ssh://git@host` the name is no secret.
         let login =
             format!("(https?://)(?:{LOGIN}*:{LOGIN}*|{TOKEN}+)(@)|(://){LOGIN}*:{LOGIN}*(@)");
@@ -165,6 +167,25 @@ impl Masker {
     }
 }
 
+/// `key` as it is, in JSON, and as Python or JavaScript quote it.
+fn spellings(key: &str) -> BTreeSet<String> {
+    let in_json = Value::from(key).to_string();
+    let in_json = in_json[1..in_json.len() - 1].to_owned();
+    let quoted = key.replace('\\', r"\\");
+    [key.to_owned(), in_json, quoted.replace('\'', r"\'"), quoted].into()
+}
+
+/// Alternatives for a long `key` that a test runner has cut short with three dots.
+fn shortened(key: &str) -> Option<String> {
+    const PART: &str = r#"(?-u:[^\s'"\\]*)"#;
+    if key.len() < 3 * END_LENGTH {
+        return None;
+    }
+    let start = regex::escape(key.get(..END_LENGTH)?);
+    let end = regex::escape(key.get(key.len() - END_LENGTH..)?);
+    Some(format!(r"{start}{PART}\.\.\.{PART}|\.\.\.{PART}{end}|"))
+}
+
 fn without_shapes(bytes: &[u8]) -> Cow<'_, [u8]> {
     let secrets = shaped_secrets(bytes);
     if secrets.is_empty() {
@@ -222,6 +243,18 @@ impl StreamMasker {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_is_masked_as_a_test_runner_prints_it_and_a_longer_word_is_not() {
+        let masker = Masker::new(
+            [r#"a1"b\2c3"#, "0123456789abcdefghijklmnopqrst", "walrus"].map(Into::into),
+        );
+        for text in [r#"'a1"b\\2c3'"#, "'0123456789ab...klmnopqrst'", "'...klmnopqrst'", "'walrus'"]
+        {
+            assert_eq!(masker.mask(text), "'[REDACTED]'");
+        }
+        assert_eq!(masker.mask("walruses..."), "walruses...");
+    }
 
     #[test]
     fn chunks_of_any_size_are_masked_like_the_whole() {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::SHORTEST_KEY;
-use super::secret::{keeps_credentials, secret_in_settings};
+use super::secret::{keeps_credentials, pattern_for, secret_in_settings};
 use super::shapes::{PRIVATE_KEY, shaped_secrets};
 
 /// A file with one of these names or endings is a key as a whole, whatever its bytes look like.
@@ -42,7 +42,7 @@ impl Scanner {
                 names.entry(value).or_insert(name);
             }
         }
-        let mut values: Vec<_> = names.keys().map(|value| regex::escape(value)).collect();
+        let mut values: Vec<_> = names.keys().map(|value| pattern_for(value)).collect();
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         let any_value = RegexBuilder::new(&values.join("|")).size_limit(usize::MAX).build().ok();
         Self { any_value: any_value.filter(|_| !names.is_empty()), names }

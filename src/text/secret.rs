@@ -23,7 +23,8 @@ const DESCRIBING: &str = "file path dir home name user username host hostname po
 /// What people write where any value will do.
 const PLACEHOLDERS: &str = "true false yes no on off none null nil undefined localhost password \
     passwd secret changeme change-me change_me example sample dummy test testing default admin \
-    development production staging placeholder required";
+    development production staging placeholder required postgres mysql mongo redis rabbitmq \
+    minioadmin guest root";
 /// An ordinary word or number is shorter than this.
 const LONGEST_WORD: usize = 12;
 
@@ -39,7 +40,9 @@ pub(crate) fn secret_in_variable<'a>(name: &str, value: &'a str) -> Option<&'a s
     let value = value.trim();
     let has_a_shape =
         || shaped_secrets(value.as_bytes()).iter().any(|found| found.range.start == 0);
-    ((looks_secret(name) && !is_ordinary(value)) || has_a_shape()).then_some(value)
+    // A key that is a word is one to sort or look up by.
+    let is_a_lookup = is_a_word(value) && words_of(name).last().is_some_and(|last| last == "key");
+    ((looks_secret(name) && !is_ordinary(value) && !is_a_lookup) || has_a_shape()).then_some(value)
 }
 
 /// The secret in a line of an `.env` file that git does not track. There, any value is one unless its
@@ -154,10 +157,22 @@ fn is_a_plain_address(value: &str) -> bool {
 
 /// A short word, a few words, a host's name or a mail address.
 fn is_plain_text(value: &str) -> bool {
-    let is_a_word =
-        value.len() < LONGEST_WORD && !value.contains(|letter: char| letter.is_ascii_digit());
     let has_parts = value.contains([' ', '.', ',']) && !value.split([' ', '.', ',']).any(is_random);
-    is_a_word || has_parts
+    is_a_word(value) || has_parts
+}
+
+/// Whether `value` could be a word or a name in ordinary text, such as `created_at` or `plan_v2`.
+pub(super) fn is_a_word(value: &str) -> bool {
+    let stem = value.strip_suffix(|last: char| last.is_ascii_digit()).unwrap_or(value);
+    value.len() < LONGEST_WORD
+        && stem.chars().all(|letter| letter.is_alphabetic() || "_-".contains(letter))
+}
+
+/// A pattern for the secret `value`. One that is a word is not found at the start of a longer word.
+pub(super) fn pattern_for(value: &str) -> String {
+    let ends_a_word =
+        is_a_word(value) && value.ends_with(|last: char| last.is_ascii_alphanumeric());
+    regex::escape(value) + if ends_a_word { r"(?-u:\b)" } else { "" }
 }
 
 /// Whether it is long, and mixes letters and digits as no word does.
@@ -215,6 +230,9 @@ mod tests {
         for line in [
             "# A=q7Zk2mX9vB4n",
             "NODE_ENV=development",
+            "CACHE_KEY=products",
+            "DEFAULT_PLAN=starter_v2",
+            "POSTGRES_PASSWORD=postgres",
             "AWS_REGION=eu-central-1",
             "TITLE=\"My little shop\"",
             "API=https://api.example.com/v2",

@@ -220,7 +220,8 @@ fn a_huge_file_is_searched_and_read_in_part_and_not_saved() {
     let ran = capped(&sandbox, ":", &[&["run", "Find the needle"], &RUN[2..]].concat());
     ran.exits(1).says("Files over 32 MiB, or beyond 1 GiB in all: huge.txt");
     assert_eq!(sandbox.outcomes("found")[0][0]["path"], "huge.txt");
-    assert_eq!(sandbox.outcomes("read")[0].as_str().unwrap().len(), 64 << 10);
+    // The cut falls after an `n`, which is left out since a token could start with it.
+    assert_eq!(sandbox.outcomes("read")[0].as_str().unwrap().len(), (64 << 10) - 1);
 }
 
 #[test]

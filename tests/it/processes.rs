@@ -252,6 +252,7 @@ fn a_key_is_masked_across_writes_colour_and_the_excerpts_cut() {
            printf 'sk\033[1m-0123456789abcdef last'; exit 1"#,
     );
     sandbox.set("CODEX_API_KEY", KEY);
+    sandbox.user_config("[sandbox]\nenv = ['CODEX_API_KEY']");
     let report = report_of(&sandbox, &lifeline);
     let output = report["output"].as_str().unwrap();
     assert!(output.starts_with("first [REDACTED]\n") && output.ends_with("[REDACTED] last"));

@@ -52,7 +52,11 @@ fn undo_keeps_what_an_uncommitted_ignore_rule_covered() {
     sandbox.write(".gitignore", "data/\n");
     sandbox.write("data/results.csv", "1,2\n");
     sandbox.codex(&[": >.gitignore"]);
-    sandbox.run_loop(&[], &UNDO).exits(0).says("Ignored files: data.").says("Not put back");
+    sandbox
+        .run_loop(&[], &UNDO)
+        .exits(0)
+        .says("Ignored files: data.")
+        .says("data is no longer ignored");
     assert_eq!(sandbox.read("data/results.csv") + &sandbox.read(".gitignore"), "1,2\ndata/\n");
 }
 

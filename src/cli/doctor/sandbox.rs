@@ -43,8 +43,11 @@ fn examine(repo: &Path, settings: &Settings) -> Result<Vec<Finding>> {
     }
     let allowed: Vec<_> = terms.own.grants().iter().map(ToString::to_string).collect();
     if !allowed.is_empty() {
-        let note = format!("What `allow` added is in {}", store.approvals(repo).path.display());
-        findings.push(Finding::ok("you allow", allowed.join(", ")).with_notes(vec![note]));
+        let record = store.approvals(repo).path;
+        let note =
+            record.exists().then(|| format!("What `allow` added is in {}", record.display()));
+        findings
+            .push(Finding::ok("you allow", allowed.join(", ")).with_notes(Vec::from_iter(note)));
     }
     for gap in gaps_in_the_sandbox(&terms, &checks::detect(repo, &config).checks) {
         findings.push(Finding::new(Health::Warning, "open", gap));

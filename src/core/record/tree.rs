@@ -49,6 +49,8 @@ pub(crate) struct TreeLog {
     /// Nothing has been waited for since the last survey, but for our own effects.
     watched: bool,
     next_stretch: PartOf,
+    /// The run has been resumed since its change was last read, and other secrets may be known now.
+    pub(crate) must_be_read_again: bool,
     /// The run has paused or slept since it last compared `base` with its branch.
     pub(crate) may_be_behind: bool,
 }
@@ -273,6 +275,7 @@ impl TreeLog {
         self.owed = None;
         self.watched = true;
         self.is_unreadable = false;
+        self.must_be_read_again = false;
         if let Some(inspection) = &survey.inspection {
             self.layout = inspection.layout.clone();
         }

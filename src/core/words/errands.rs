@@ -3,7 +3,7 @@
 use super::context::{Context, Errand};
 use crate::core::record::{Due, Gap, RunRecord, Standing};
 use crate::core::sections;
-use crate::protocol::{Check, Choice, Effect, Leak, LeakKind, Section, Tone, Word};
+use crate::protocol::{Check, Choice, Effect, LeakKind, Section, Tone, Word};
 use crate::view::format;
 
 pub(super) fn offer_undo(context: &Context<'_>) -> Option<Choice> {
@@ -131,14 +131,10 @@ pub(super) fn baseline(record: &RunRecord, only: &str) -> Result<Errand, String>
 
 pub(super) fn offer_drop(context: &Context<'_>) -> Option<Choice> {
     context.record.tree.task_change()?;
-    let choice = Choice::other(Word::Drop, "take back one file, or the hunk at one line");
-    let is_a_secret = |leak: &&Leak| matches!(leak.kind, LeakKind::Secret(_));
-    Some(match context.record.tree.leaks().find(is_a_secret) {
-        Some(leak) => {
-            let line = leak.line.map(|line| format!(":{line}")).unwrap_or_default();
-            Choice { likely: true, draft: format!("{}{line}", leak.path), ..choice }
-        }
-        None => choice,
+    let likely = context.record.tree.leaks().any(|leak| matches!(leak.kind, LeakKind::Secret(_)));
+    Some(Choice {
+        likely,
+        ..Choice::other(Word::Drop, "take back one file, or the hunk at one line")
     })
 }
 

@@ -61,13 +61,14 @@ pub(super) fn offer_allow(context: &Context<'_>) -> Option<Choice> {
         || record.checks.has_a_refusal()
         || context.occasion == Occasion::Refusal;
     // A check can fail for the lack of something, and not say so.
-    let may_help = record.standing() == Standing::Failed && !record.sandbox.rules().off;
+    let may_help = (record.standing() == Standing::Failed || context.is_stuck())
+        && !record.sandbox.rules().off;
     if !likely && !may_help {
         return None;
     }
     let help = "let this repository's checks use that path or variable, from now on";
-    let draft = wanted.first().map(|grant| grant.subject().to_owned()).unwrap_or_default();
-    Some(Choice { likely, draft, ..Choice::other(Word::Allow, help) })
+    let options = wanted.iter().map(|grant| grant.subject().to_owned()).collect();
+    Some(Choice { likely, options, ..Choice::other(Word::Allow, help) })
 }
 
 pub(super) fn allow(record: &RunRecord, text: &str) -> Decision {

@@ -26,6 +26,11 @@ static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 static WARNING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u)\b(?:npm warn|WARN|WARNING)\b|[Ww]arning:"));
+static SETS_A_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?i-u)(?:set|stub|put|del)_?env\(|set_var\(|patch\.dict|env(?:iron)?(?:\.\w+|\[["']\w+["']\]) = "#,
+    )
+});
 /// A path in quotes, one that the error's own words end, or one without spaces.
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -45,14 +50,22 @@ pub(super) struct Denials {
     pub(super) has_one_without_a_path: bool,
 }
 
-/// Those of the `withheld` variables that `output` names, other than in a warning.
+/// Those of the `withheld` variables that `output` names, other than in a warning. A runner may quote a
+/// test that gives the variable a value of its own, and that test has no need of ours.
 pub(super) fn named_variables(output: &str, withheld: &[String]) -> Vec<Grant> {
-    let lines = output.lines().filter(|line| !is_a_warning(line));
-    let words: Vec<_> = lines
-        .flat_map(|line| line.split(|mark: char| !mark.is_alphanumeric() && mark != '_'))
-        .collect();
-    let named = withheld.iter().filter(|name| words.contains(&name.as_str()));
-    named.take(MOST_GRANTS).cloned().map(Grant::Variable).collect()
+    let mut grants = Vec::new();
+    for name in withheld {
+        let names_it = |line: &&str| {
+            line.split(|mark: char| !mark.is_alphanumeric() && mark != '_').any(|word| word == name)
+        };
+        let lines: Vec<_> =
+            output.lines().filter(names_it).filter(|line| !is_a_warning(line)).collect();
+        if !lines.is_empty() && !lines.iter().any(|line| SETS_A_VARIABLE.is_match(line)) {
+            grants.push(Grant::Variable(name.clone()));
+        }
+    }
+    grants.truncate(MOST_GRANTS);
+    grants
 }
 
 pub(super) fn denials(output: &str, enclosure: &Enclosure) -> Denials {
@@ -182,6 +195,8 @@ mod tests {
     fn a_withheld_variable_counts_as_a_whole_word_and_not_in_a_warning() {
         let withheld = ["API_KEY".to_owned()];
         assert_eq!(named_variables("KeyError: 'API_KEY'", &withheld).len(), 1);
+        let supplied = "monkeypatch.setenv(\"API_KEY\", \"fake\")\nassert header(\"API_KEY\") == 1";
+        assert_eq!(named_variables(supplied, &withheld), []);
         assert_eq!(named_variables("MY_API_KEY is not set", &withheld), []);
         assert_eq!(named_variables(" WARN  Failed to replace ${API_KEY}", &withheld), []);
     }

@@ -133,6 +133,9 @@ pub(super) fn what_is_needed(run: &StepLoop) -> String {
         let state = if fault.refused.is_some() { "failed in the sandbox" } else { "is not set up" };
         needs.push(format!("{name} {state}. {}", fault.message));
     }
+    if let Some(grant) = run.record.wanted_grants().first() {
+        needs.push(format!("Or say `allow {}` here, which changes no file.", grant.subject()));
+    }
     let failed = run.failed_checks();
     if !failed.is_empty() {
         let advice = match run.calls_left(run.current_worker()) {

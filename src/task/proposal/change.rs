@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::flow::ticket;
 use crate::git::{self, Remotes};
-use crate::protocol::{Event, FlowSetup, Outcome, PullTerms, Status, TreeId};
+use crate::protocol::{Event, FlowSetup, Leak, Outcome, PullTerms, Status, TreeId};
 use crate::run::journal;
 use crate::task::launch::has_lost;
 use crate::task::pull::remotes_of;
@@ -21,6 +21,8 @@ pub(super) struct Change {
     pub(super) title: String,
     /// The terms of the pull request that it belongs in, if that is open already.
     pub(super) open: Option<PullTerms>,
+    /// What was ignored when one of its runs in the checkout began, and was so no longer at the end.
+    pub(super) exposed: Vec<Leak>,
 }
 
 impl Change {
@@ -36,7 +38,15 @@ impl Change {
 
     fn committed_as(revision: &str, remotes: &Remotes) -> Result<Self> {
         let [commit, tree, title] = remotes.commit(revision)?;
-        Ok(Self { tree: TreeId(tree), commit, is_committed: true, branch: None, title, open: None })
+        Ok(Self {
+            tree: TreeId(tree),
+            commit,
+            is_committed: true,
+            branch: None,
+            title,
+            open: None,
+            exposed: Vec::new(),
+        })
     }
 
     fn of_a_workflow(saved: &Saved, flow: &FlowSetup, remotes: &Remotes) -> Result<Self> {
@@ -62,14 +72,20 @@ impl Change {
             runs.iter().any(|run| !run.record.tree.own_spans().is_empty()),
             nothing_to_propose(saved)
         );
+        for run in &runs {
+            if let Some(span) = &run.record.tree.so_far {
+                change.exposed.extend(run.snapshots()?.exposed(&span.from, &span.to)?);
+            }
+        }
         let committed_tree = change.tree.clone();
         if saved.record.tree.id().map(TreeId::in_git).as_ref() == Some(&committed_tree) {
             return Ok(change);
         }
         for run in &runs {
-            let edits = run.record.tree.own_spans();
-            change.tree =
-                git::carry_over(&run.snapshots()?, &edits, change.tree, &run.environment())?;
+            let Some(last) = run.record.tree.current() else { continue };
+            let snapshots = run.snapshots()?;
+            let edits = snapshots.less_what_stays_out(run.record.tree.own_spans(), last)?;
+            change.tree = git::carry_over(&snapshots, &edits, change.tree, &run.environment())?;
         }
         if change.tree != committed_tree {
             change.is_committed = false;

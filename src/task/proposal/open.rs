@@ -191,6 +191,7 @@ fn adoption(saved: &Saved, ending: &Ending, change: &Change, base_tree: &TreeId)
         commit: change.is_committed.then(|| change.commit.clone()),
         passed: is_checked.then_some(passed),
         waivers,
+        exposed: change.exposed.clone(),
         evidence: saved.record.standing().evidence().cloned(),
         has_a_hook: git::has_a_hook(&old.repo, &COMMIT_HOOKS, &saved.environment()),
         account: description::account(old, &saved.record),

@@ -66,6 +66,7 @@ pub(in crate::task) fn settle(
         template: remotes.template(&base.tip)?,
         carried: remotes.commits_beyond(&base.tip, wanted.start)?,
         carried_work: work_between(&remotes, &fork_point, wanted.start)?,
+        history: Some([fork_point.clone(), wanted.start.to_owned()]),
         filing: None,
         sent: None,
     };

@@ -103,7 +103,7 @@ fn a_denial_that_names_no_path_is_a_refusal_only_if_the_unchanged_code_meets_it_
 #[test]
 #[ignore = "needs Landlock or Seatbelt"]
 fn prove_prints_the_line() {
-    for flags in [&[][..], &["--json"]] {
+    for flags in [&[][..], &["--json"], &["--markdown"]] {
         let sandbox = at_home();
         sandbox.sh("mkdir ~/.cache");
         prove_after(&sandbox, NEEDS_A_CACHE, flags).exits(1).says(ITS_LINE);

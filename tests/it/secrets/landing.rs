@@ -71,7 +71,7 @@ fn a_dummy_key_that_the_base_has_can_be_moved_and_used() {
 #[test]
 fn a_file_that_was_ignored_stays_out_when_the_worker_rewrites_the_rules() {
     let sandbox = project();
-    let before = sandbox.read(".env");
+    let before = sandbox.sh("cksum .env");
     sandbox.engine("b", &[&format!("{FIX}; echo dist >.gitignore"), "echo a >note"]);
     let ran = sandbox.task(IN_PLACE, "b", &[], &["approve"; 2]);
     assert_has_no_secret(&ran.exits(0).says(".env is no longer ignored").stdout);
@@ -80,7 +80,7 @@ fn a_file_that_was_ignored_stays_out_when_the_worker_rewrites_the_rules() {
 
     let pushed = sandbox.sh("git -C ../remote.git diff --name-only main fix");
     assert_eq!(pushed, ".gitignore\nadd.sh\nnote");
-    assert_eq!(sandbox.read(".env"), before);
+    assert_eq!(sandbox.sh("cksum .env"), before);
 }
 
 #[test]
@@ -97,4 +97,44 @@ fn one_that_the_worker_adds_to_git_is_named_and_can_be_taken_out_again() {
     sandbox.answering(&["resume"], &["approve"; 2]).exits(0);
     sandbox.run(&["show", "--diff"], "").never_says("diary");
     assert_eq!(sandbox.read("private/diary"), "Dear diary");
+    sandbox.answering(&["pr", "--branch", "fix"], &["approve"; 2]).exits(0);
+    assert_eq!(sandbox.sh("git -C ../remote.git diff --name-only main fix"), "add.sh");
+}
+
+#[test]
+fn a_resume_looks_for_the_secrets_that_are_known_by_then() {
+    let mut sandbox = project();
+    sandbox.engine("b", &[&writing("a.py", "z9Yx8Wv7Ut6S")]);
+    sandbox.deliver_alone(&[], &["approve", "stop"]).exits(3);
+    sandbox.set("DEPLOY_TOKEN", "z9Yx8Wv7Ut6S");
+    sandbox
+        .run(&["resume", "--unattended"], "")
+        .exits(3)
+        .says("a.py:1 adds the value of DEPLOY_TOKEN");
+}
+
+#[test]
+fn unattended_nothing_private_is_pushed_that_a_worker_added_or_committed() {
+    let commit = "git add -A; git commit -qm";
+    for (script, warning) in [
+        (
+            format!("echo {IN_A_VARIABLE} >k.py; {commit} Add; rm k.py; {commit} Remove"),
+            "k.py:1 has the value of",
+        ),
+        (format!("{commit} 'Try {}'", token()), "has a GitHub token in an earlier commit"),
+        ("git add -f diary".to_owned(), "diary was ignored"),
+        (
+            format!(
+                "echo .env >.gitignore; {commit} Add; git rm -q --cached diary; git commit -qm Remove"
+            ),
+            "diary has an ignored file",
+        ),
+    ] {
+        let sandbox = project();
+        sandbox.sh("echo diary >>.gitignore; echo Dear diary >diary; git commit -qam Ignore; git push -q origin main");
+        sandbox.engine("b", &[&format!("{FIX}; {script}")]);
+        sandbox.task(IN_PLACE, "b", &[], &["approve"; 2]).exits(0);
+        sandbox.run(&["pr", "--unattended"], "").exits(3).says(warning);
+        assert_eq!(sandbox.sh("git -C ../remote.git branch --format='%(refname:short)'"), "main");
+    }
 }

@@ -27,7 +27,9 @@ fn project() -> Sandbox {
     let mut sandbox = Sandbox::with_bug();
     sandbox.write(".gitignore", ".env\n");
     sandbox.commit();
-    sandbox.write(".env", format!("\u{feff}MODE=development\r\nSIGNING=\"{IN_THE_ENV_FILE}\"\r\n"));
+    // As an editor on Windows may save it, with a comment in Latin-1.
+    let variables = format!("\u{feff}SIGNING=\"{IN_THE_ENV_FILE}\"\r\nMODE=development\r\n");
+    sandbox.write(".env", [variables.as_bytes(), b"# Caf\xe9\r\n"].concat());
     sandbox.set("AWS_SECRET_ACCESS_KEY", IN_A_VARIABLE);
     sandbox.sh("git clone -q --bare . ../remote.git; git remote add origin ../remote.git");
     sandbox

@@ -140,6 +140,7 @@ fn the_card_of_a_product_decision() {
 }
 
 #[test]
+#[ignore = "needs Landlock, without which each card has a warning"]
 fn the_card_of_an_install() {
     let sandbox = at_home(bug(&[r#"echo '{"dependencies":{"left-pad":"1.3.0"}}' >package.json"#]));
     sandbox.write("package.json", "{}\n");

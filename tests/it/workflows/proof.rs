@@ -53,7 +53,9 @@ fn ignored_files_that_an_agent_wrote_stand_on_the_card_and_in_the_record() {
 
 #[test]
 fn a_file_that_copy_brought_never_lands() {
-    for exposure in [": >.gitignore", "git add -f .env"] {
+    for (exposure, warning) in
+        [(": >.gitignore", ".env is no longer ignored"), ("git add -f .env", ".env was ignored")]
+    {
         let sandbox = team();
         sandbox.write("dev-agent.toml", format!("copy = ['.env']\n{ANY_CHECK}"));
         sandbox.write(".gitignore", ".env\n");
@@ -64,9 +66,12 @@ fn a_file_that_copy_brought_never_lands() {
             &[&format!("{MEND}; {exposure}"), "git reset -q; git checkout .gitignore"],
         );
         let flags = ["--unattended", "--land", "branch"];
-        sandbox.flow(&workflow(&[BUILD]), &flags, &[]).exits(3).says(".env came from `copy`");
-        sandbox.run(&["resume", "--note", "Mend that."], "").exits(0);
-        assert_has(&sandbox.prompt_of("b", 2), ".env came from `copy`");
+        sandbox.flow(&workflow(&[BUILD]), &flags, &[]).exits(3).says(warning);
+        if exposure.contains("add") {
+            sandbox.answering(&["resume"], &["approve"]).exits(3).says(".env came from `copy`");
+        }
+        sandbox.run(&["resume", "--unattended", "--note", "Mend that."], "").exits(0);
+        assert_has(&sandbox.prompt_of("b", 2), ".env ");
         assert_eq!(sandbox.git(&["log", "--all", "--format=%s", "--", ".env"]), "");
     }
 }
