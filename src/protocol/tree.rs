@@ -122,7 +122,7 @@ pub(crate) struct Survey {
     pub(crate) flags: Option<Vec<Flag>>,
     /// The secrets that the whole task adds.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) secrets: Vec<Leak>,
+    pub(crate) secrets: Option<Vec<Leak>>,
     /// What was ignored when the run began, and is so no longer. Every survey has it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) exposed: Vec<Leak>,
@@ -170,7 +170,7 @@ impl Survey {
             patch: String::new(),
             whole_task: None,
             flags: None,
-            secrets: Vec::new(),
+            secrets: None,
             exposed: Vec::new(),
             inspection: None,
             by_products: Vec::new(),

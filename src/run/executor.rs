@@ -61,8 +61,10 @@ pub(super) struct Past {
     pub(super) first_project: Option<Project>,
     /// The commit that a workflow's change was last carried over to.
     pub(super) merged_onto: Option<String>,
-    /// The change is to be read even if the tree has not moved, as after a merge or a resume.
-    pub(super) is_unread: bool,
+    /// What the change is measured from has moved since the last survey, even if the tree has not.
+    pub(super) has_a_new_base: bool,
+    /// Other secrets may be known than when the change was last searched.
+    pub(super) may_hold_new_secrets: bool,
     /// A workflow is getting ready, so no agent has been in its worktree.
     pub(super) is_opening: bool,
 }
@@ -86,9 +88,8 @@ impl Past {
                 .any(|it| matches!(it.authority, Authority::Standing(_))),
             first_project: checks.first_project.clone(),
             merged_onto: tree.merged.then(|| tree.base.clone()),
-            is_unread: tree.owed == Some(Cause::Outside)
-                || tree.task.is_stale
-                || tree.must_be_read_again,
+            has_a_new_base: tree.owed == Some(Cause::Outside) || tree.task.is_stale,
+            may_hold_new_secrets: tree.may_hold_new_secrets,
         }
     }
 }

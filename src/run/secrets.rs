@@ -41,8 +41,11 @@ impl Secrets {
 
         let values: Vec<_> = suspects.iter().map(|(_, value)| value.as_str()).collect();
         let mut harmless = git.contained_in("HEAD", &values);
-        // To mask a part of the project's own path would break every use of it.
-        harmless.extend(values.iter().filter(|value| root.to_string_lossy().contains(**value)));
+        if !values.is_empty() {
+            // To mask a part of the project's path, commit or branch would break every use of it.
+            let own_names = format!("{} {}", root.display(), names_of_head(&git));
+            harmless.extend(values.iter().filter(|value| own_names.contains(**value)));
+        }
         let keys = settings.keys();
         let mut secret: HashSet<_> =
             values.into_iter().filter(|value| !harmless.contains(value)).collect();
@@ -60,6 +63,12 @@ impl Secrets {
         let masker = Masker::new(secret.into_iter().map(str::to_owned));
         Self { masker, variables, scanner: Scanner::new(keys.iter().chain(&suspects).cloned()) }
     }
+}
+
+/// The id of `HEAD` and the name of its branch, if there are any.
+fn names_of_head(git: &Git) -> String {
+    let names = git.read(&["rev-parse", "HEAD", "--abbrev-ref", "HEAD"], 4096);
+    names.map(|output| String::from_utf8_lossy(&output.bytes).into_owned()).unwrap_or_default()
 }
 
 fn in_variables(settings: &Settings) -> Vec<(String, String)> {

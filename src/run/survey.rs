@@ -67,7 +67,10 @@ impl Executor {
         let unmoved = Span { from: survey.snapshot.clone(), to: survey.snapshot.clone() };
         let so_far = request.so_far.as_ref().unwrap_or(&unmoved);
         survey.exposed = snapshots.exposed(&so_far.from, &survey.snapshot)?;
-        if so_far.to.tree == survey.snapshot.tree && !past.is_unread {
+        if so_far.to.tree == survey.snapshot.tree && !past.has_a_new_base {
+            if let Some(task) = past.span.as_ref().filter(|_| past.may_hold_new_secrets) {
+                survey.secrets = Some(self.leaks(task, past)?);
+            }
             return Ok(survey);
         }
 
@@ -86,7 +89,7 @@ impl Executor {
         } else {
             survey.flags = Some(self.flags(&whole, &diff, project, past)?);
         }
-        survey.secrets = self.leaks(&task, past)?;
+        survey.secrets = Some(self.leaks(&task, past)?);
         let limit = if self.worktree.is_some() { REVIEWED_PATCH_LIMIT } else { PATCH_LIMIT };
         survey.patch = truncate(&diff.without_secrets().to_string(), limit);
         if request.cause.is_a_worker() {

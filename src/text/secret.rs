@@ -19,7 +19,7 @@ const SECRET_WORDS: &str = "key pass auth pat cookie dsn salt webhook";
 const DESCRIBING: &str = "file path dir home name user username host hostname port region zone model \
     env environment mode level type method length size limit ttl timeout expiry header prefix \
     version locale lang tz timezone db database schema bucket domain email driver provider \
-    algorithm enabled sock store helper id";
+    algorithm enabled sock store helper id sha commit revision release branch tag ref";
 /// What people write where any value will do.
 const PLACEHOLDERS: &str = "true false yes no on off none null nil undefined localhost password \
     passwd secret changeme change-me change_me example sample dummy test testing default admin \
@@ -155,9 +155,10 @@ fn is_a_plain_address(value: &str) -> bool {
     is_local || rest.is_some_and(is_plain)
 }
 
-/// A short word, a few words, a host's name or a mail address.
+/// A short word, a few words, a relative path, a host's name or a mail address.
 fn is_plain_text(value: &str) -> bool {
-    let has_parts = value.contains([' ', '.', ',']) && !value.split([' ', '.', ',']).any(is_random);
+    const SEPARATORS: [char; 5] = [' ', '.', ',', '/', ':'];
+    let has_parts = value.contains(SEPARATORS) && !value.split(SEPARATORS).any(is_random);
     is_a_word(value) || has_parts
 }
 
@@ -170,8 +171,7 @@ pub(super) fn is_a_word(value: &str) -> bool {
 
 /// A pattern for the secret `value`. One that is a word is not found at the start of a longer word.
 pub(super) fn pattern_for(value: &str) -> String {
-    let ends_a_word =
-        is_a_word(value) && value.ends_with(|last: char| last.is_ascii_alphanumeric());
+    let ends_a_word = is_a_word(value) && value.chars().all(|letter| letter.is_ascii_alphabetic());
     regex::escape(value) + if ends_a_word { r"(?-u:\b)" } else { "" }
 }
 
@@ -233,6 +233,9 @@ mod tests {
             "CACHE_KEY=products",
             "DEFAULT_PLAN=starter_v2",
             "POSTGRES_PASSWORD=postgres",
+            "STORAGE=uploads/files",
+            "REDIS=cache:6379",
+            "SENTRY_RELEASE=3f2a9c1",
             "AWS_REGION=eu-central-1",
             "TITLE=\"My little shop\"",
             "API=https://api.example.com/v2",

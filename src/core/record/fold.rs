@@ -57,7 +57,7 @@ impl RunRecord {
         }
         self.proof.resumed(changes.proving, was_signalled);
         self.tree.was_left_alone();
-        self.tree.must_be_read_again = true;
+        self.tree.may_hold_new_secrets = true;
         self.spend.resumed(changes);
         self.consent.resumed(resumption);
         self.pull.resumed(changes);

@@ -49,8 +49,8 @@ pub(crate) struct TreeLog {
     /// Nothing has been waited for since the last survey, but for our own effects.
     watched: bool,
     next_stretch: PartOf,
-    /// The run has been resumed since its change was last read, and other secrets may be known now.
-    pub(crate) must_be_read_again: bool,
+    /// The run has been resumed since its change was last searched, and other secrets may be known now.
+    pub(crate) may_hold_new_secrets: bool,
     /// The run has paused or slept since it last compared `base` with its branch.
     pub(crate) may_be_behind: bool,
 }
@@ -275,7 +275,7 @@ impl TreeLog {
         self.owed = None;
         self.watched = true;
         self.is_unreadable = false;
-        self.must_be_read_again = false;
+        self.may_hold_new_secrets = false;
         if let Some(inspection) = &survey.inspection {
             self.layout = inspection.layout.clone();
         }
@@ -285,7 +285,9 @@ impl TreeLog {
         self.task.surveyed(survey.whole_task.as_ref());
         if let Some(flags) = &survey.flags {
             self.flags = flags.clone();
-            self.secrets = survey.secrets.clone();
+        }
+        if let Some(secrets) = &survey.secrets {
+            self.secrets = secrets.clone();
         }
         self.exposed = survey.exposed.clone();
         (self.by_products, self.uncovered) = (survey.by_products.clone(), survey.uncovered.clone());

@@ -34,7 +34,7 @@ const PLAN_9: FsType = FsType(0x0102_1997);
 /// Why files cannot be confined for the project in `checkout`, if they cannot.
 pub(super) fn lacks(checkout: &Path) -> Option<String> {
     if ruleset().is_err() {
-        return Some("this system has no Landlock, which needs Linux 5.19 or later".into());
+        return Some("this system has no Landlock (Linux 5.19)".into());
     }
     let is_on_windows = statfs(checkout).is_ok_and(|disk| disk.filesystem_type() == PLAN_9);
     is_on_windows.then(|| "Landlock does not work on a Windows drive".into())

@@ -53,3 +53,11 @@ fn a_value_that_the_project_contains_is_not_masked() {
     sandbox.commit();
     sandbox.run(&["prove"], "").exits(1).says("The password postgres was refused.");
 }
+
+#[test]
+fn a_value_that_names_the_commit_or_the_branch_does_not_break_the_run() {
+    let sandbox = project();
+    sandbox.sh("git switch -qc work-12-ab; echo \"BUILT=$(git rev-parse HEAD)\" >.env; echo ON=work-12-ab >>.env");
+    sandbox.engine("b", &[FIX]);
+    sandbox.deliver_alone(&["--unattended"], &[]).exits(0).says("on work-12-ab");
+}

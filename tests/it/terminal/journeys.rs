@@ -4,10 +4,14 @@ use nix::sys::signal::Signal;
 
 use super::*;
 
+/// On a kernel without Landlock, cards and endings say so.
+const WITH_ROOM_FOR_A_WARNING: (u16, u16) = (80, 28);
+
 #[test]
 fn three_approvals_fix_a_bug_and_the_summary_stays_behind() {
     let sandbox = bug(&[FIX]);
     let mut pty = start(&sandbox, &[]);
+    pty.card("Call ").resize(WITH_ROOM_FOR_A_WARNING);
     pty.answer("Call ", "a")
         .card("Run the checks")
         .press("2")
@@ -95,6 +99,7 @@ fn the_instruction_is_reworded_in_the_editor_before_it_is_approved() {
         .program("my-editor", r#"printf 'Addition? '; read more; echo "$(cat "$2") $more" >"$2""#);
     sandbox.set("EDITOR", "my-editor --wait");
     let mut pty = start(&sandbox, &[]);
+    pty.card("Call ").resize(WITH_ROOM_FOR_A_WARNING);
     pty.card("Call ").press("edit\r").shows("edit Fix add").press("\x07").shows("Addition?");
     assert!(pty.is_given_back());
     pty.press("gently\r").shows("edit Fix add gently").press("\x1b\r");
