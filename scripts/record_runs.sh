@@ -2,7 +2,7 @@
 # Records sample runs of a journal version: the named ones, or all. fixtures/runs/README.md lists
 # them. A sample that a release recorded is never recorded again, so no file is overwritten.
 #
-#   cargo build && scripts/record_runs.sh target/debug/dev-agent fixtures/runs/v2 [NAME...]
+#   cargo build && scripts/record_runs.sh target/debug/dev-agent fixtures/runs/v3 [NAME...]
 # shellcheck disable=SC2016
 set -eu
 binary=$(realpath "$1")
@@ -123,7 +123,8 @@ answer() {
 kill_midway() {
   echo "$1" | tr , '\n' >$root/answers
   shift
-  $seal "$binary" "$@" <$root/answers &
+  # A check says that it hangs with a file in the home folder.
+  $seal "$binary" "$@" --no-sandbox <$root/answers &
   until [ -e $root/home/hanging ]; do kill -0 $!; sleep 0.1; done
   kill -9 $!
   wait $! || true
@@ -174,7 +175,8 @@ for name; do
     keep_with_files ;;
   step-loop)
     demo_project
-    answer 0 a,a,a,a,stop run 'Fix format_price: it prints 1005 cents as $10.5' --allow reads
+    answer 0 a,a,a,a,stop run 'Fix format_price: it prints 1005 cents as $10.5' --allow reads \
+      --require-proof
     keep_with_files ;;
   step-detours)
     small_project 'protect = ["test.sh"]

@@ -72,12 +72,14 @@ pub fn sandbox(place: &Place, scale: usize) {
     row(("A check in the sandbox", confined), ("`--no-sandbox`", free), None);
 }
 
-/// Neither is a command of its own, so each is timed by the journal of a whole loop.
+/// Neither is a command of its own, so each is timed by the journal of a whole loop. That works in place,
+/// so that a snapshot is of one tree, as the baseline is.
 pub fn search_and_snapshots(place: &Place, scale: usize) {
     let repo = repository::with_files(place, LARGE * scale);
     let mut peak = 0;
     let [search, rg, first, edited, unchanged, git] = medians(|| {
-        let (ran, journal) = step_loop(place, &repo, &["--check", "true", "--no-proof"]);
+        let (ran, journal) =
+            step_loop(place, &repo, &["--check", "true", "--no-proof", "--in-place"]);
         peak = peak.max(ran.peak_bytes >> 20);
         let [search] = effects(&journal, "search");
 
@@ -106,6 +108,37 @@ pub fn search_and_snapshots(place: &Place, scale: usize) {
     );
     let work = format!("{} ({peak} MiB resident)", of("The first snapshot, with its status"));
     row((&work, first), (STATUS, git), Some(3.0));
+}
+
+/// The making of a run's worktree, timed by the journal: from nothing, and from an idle copy.
+pub fn worktree(place: &Place, scale: usize) {
+    if scale > 1 {
+        return;
+    }
+    let repo = repository::with_packages(place, 5_000, 50_000);
+    let worktrees = place.at("dev-agent-worktrees");
+    let plain_copy = place.at("plain-copy");
+    let time_of = |program: &str, args: &[&str]| {
+        sample(place.command(&repo, program, args).arg(&plain_copy), "").time
+    };
+    let open = || {
+        let (_, journal) = step_loop(place, &repo, &["--check", "true", "--no-proof"]);
+        let [opened] = effects(&journal, "open_worktree");
+        opened.time
+    };
+    let [first, copied, kept, listed] = medians(|| {
+        time_of("rm", &["-rf", worktrees.to_str().unwrap()]);
+        sample(&mut place.command(&repo, "sync", &[]), "");
+        let first = open();
+        sample(&mut place.command(&repo, "sync", &[]), "");
+        let copied = time_of("cp", &["-a", "."]);
+        sample(&mut place.command(&repo, "sync", &[]), "");
+        [first, copied, open(), time_of("sh", &["-c", r#"find . "$0" -ls"#])]
+    });
+    let files = "5,000 files and 50,000 in `node_modules`";
+    row((&format!("The first worktree, {files}"), first), ("`cp -a`", copied), Some(1.3));
+    row(("An idle one, brought up to date", kept), ("`find -ls` over both", listed), Some(1.5));
+    time_of("rm", &["-rf", worktrees.to_str().unwrap()]);
 }
 
 /// A key is set, since output is then searched for it. Like the baseline, it runs the check once.
@@ -261,7 +294,8 @@ fn effects<'a, const N: usize>(journal: &'a [Value], kind: &str) -> [Effect<'a>;
     let at = |entry: &Value| entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap();
     let effects = journal.iter().filter_map(|began| {
         let [id, request] = [0, 1].map(|index| &began["event"]["began"][index]);
-        let effect = request["effect"].get(kind)?;
+        let effect = &request["effect"];
+        let effect = if effect == kind { effect } else { effect.get(kind)? };
         let ended = journal.iter().find(|entry| entry["event"]["ended"][0] == *id)?;
         let time = at(ended).duration_since(at(began)).unsigned_abs();
         Some(Effect { effect, outcome: &ended["event"]["ended"][1], time })

@@ -16,13 +16,14 @@ use place::{BINARY, Place};
 
 type Case = fn(&Place, usize);
 
-const CASES: [(&str, Case); 11] = [
+const CASES: [(&str, Case); 12] = [
     ("version", cases::version),
     ("small", cases::small_decision),
     ("loop", cases::five_steps),
     ("sandbox", cases::sandbox),
     ("large", cases::large_decision),
     ("tree", cases::search_and_snapshots),
+    ("copy", cases::worktree),
     ("flood", cases::flood),
     ("workflow", cases::workflow),
     ("runs", cases::runs),

@@ -19,18 +19,27 @@ const FOLDERS_A_PACKAGE: usize = 50;
 
 /// A commit of `files` files, with an edit, an untracked file and an ignored folder on top.
 pub fn with_files(place: &Place, files: usize) -> PathBuf {
-    let repo = Path::new(SCRATCH).join(format!("repository-{files}"));
+    with_packages(place, files, 1)
+}
+
+/// The same, with so many files in `node_modules`.
+pub fn with_packages(place: &Place, files: usize, installed: usize) -> PathBuf {
+    let repo = Path::new(SCRATCH).join(format!("repository-{files}-{installed}"));
     let git = |args: &[&str]| drop(sample(&mut place.command(&repo, "git", args), ""));
     if !repo.join(UNTRACKED).exists() {
         let _ = fs::remove_dir_all(&repo);
-        fs::create_dir_all(repo.join("node_modules/left-pad")).unwrap();
+        fs::create_dir_all(&repo).unwrap();
         git(&["init", "--quiet", "--initial-branch=main"]);
         import(place, &repo, files);
         git(&["reset", "--quiet", "--hard"]);
         // Git reads a file again for as long as the index is no newer than it.
         std::thread::sleep(Duration::from_secs(2));
         git(&["status"]);
-        fs::write(repo.join("node_modules/left-pad/index.js"), source(0)).unwrap();
+        for number in 0..installed {
+            let package = repo.join(format!("node_modules/package{}", number / FILES_A_FOLDER));
+            fs::create_dir_all(&package).unwrap();
+            fs::write(package.join(format!("file{number}.js")), source(number)).unwrap();
+        }
         fs::write(repo.join(UNTRACKED), "To do\n").unwrap();
         sample(&mut place.command(&repo, "sync", &[]), "");
     }

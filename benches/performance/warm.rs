@@ -26,7 +26,7 @@ const PROJECTS: [Project; 3] = [
             (
                 "Cargo.toml",
                 "[package]\nname = 'app'\nedition = '2024'\n[workspace]\n[dependencies]\n\
-                 anyhow = '1'\nregex = '1'\nserde_json = '1'\n",
+                 clap = '4'\nregex = '1'\nserde = '1'\nserde_json = '1'\n",
             ),
             (
                 "src/lib.rs",
@@ -126,7 +126,7 @@ pub fn deliver(place: &Place, scale: usize) {
         row(
             (&format!("A later delivery in {}", project.name), run),
             ("its tests", tests),
-            Some(6.0),
+            Some(4.0),
         );
         fs::remove_dir_all(place.runs()).unwrap();
     }

@@ -216,6 +216,7 @@ impl LoopFlags {
             checks: self.check.clone(),
             allow: self.allow.clone(),
             max_iterations: self.max_iterations,
+            in_place: false,
             router: self.provider.router(without_key),
             run,
         }

@@ -13,7 +13,7 @@ use super::output;
 use crate::config::Settings;
 use crate::core::sections;
 use crate::git;
-use crate::job::Job;
+use crate::job::{Job, Live};
 use crate::process::Environment;
 use crate::proof::{Proved, Standalone};
 use crate::protocol::{
@@ -60,10 +60,14 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
     let masker = &secrets.masker;
     let base = git::base_of_the_change(&root, args.base.as_deref(), &environment)?;
 
-    let job = Job::quiet(masker.clone());
+    // With standard error closed, the verdict is still worth having.
+    let job = Job::new(masker.clone(), |live| {
+        if let Live::Activity(progress) = live {
+            let _ = writeln!(io::stderr(), "{}", safe_line(progress));
+        }
+    });
     let signalled = Arc::new(OnceLock::new());
     let _signals = forward_signals(cancelling(job.clone(), Arc::clone(&signalled)))?;
-    // With standard error closed, the verdict is still worth having.
     let tell = |line: &str| drop(writeln!(io::stderr(), "{}", safe_line(&masker.mask(line))));
     let announce = |command: &Command, place: &str| tell(&format!("$ {command}   ({place})"));
 

@@ -11,10 +11,10 @@ use super::output;
 use crate::config::Settings;
 use crate::diagnostics;
 use crate::git::Worktree;
-use crate::protocol::{Ending, RunKind, Section, Status, Tone};
-use crate::run::journal::{self, Journal};
-use crate::run::{RunFolder, Store, remove_worktree};
-use crate::task;
+use crate::protocol::{Ending, Section, Status, Tone};
+use crate::run::journal;
+use crate::run::{RunFolder, Store, remove_worktree, require_all_landed};
+use crate::task::Saved;
 use crate::text::count;
 use crate::text::parse_duration;
 
@@ -77,11 +77,16 @@ impl Pruned {
     }
 
     fn remove_caches(&mut self, store: &Store, args: &PruneArgs) {
-        self.caches = store.shelf().unused(args.older_than).len();
+        self.caches = store.shelf().unused(args.older_than).len()
+            + store.pool().unused(args.older_than).len();
         if args.dry_run {
             return;
         }
-        for cleared in [store.free_unneeded(), store.shelf().clear(args.older_than)] {
+        for cleared in [
+            store.free_unneeded(),
+            store.shelf().clear(args.older_than),
+            store.pool().clear(args.older_than),
+        ] {
             if let Err(error) = cleared {
                 self.failures.push(format!("{error:#}"));
             }
@@ -143,16 +148,26 @@ impl<'a> Removal<'a> {
     fn plan(folder: &'a RunFolder, settings: &Settings, args: &PruneArgs) -> Result<Self> {
         let path = folder.journal();
         ensure!(!journal::is_live(&path), "it is still running");
-        let workflow = match workflow_of(folder, settings) {
-            Err(_) if args.force || !path.exists() => None,
+        let saved = match Saved::in_folder(folder.clone(), settings.clone()) {
+            Err(_) if args.force || !path.exists() => return Ok(Self { folder, workflow: None }),
             read => read.context("it may hold the only copy of some work (--force removes it)")?,
         };
-        if let Some((worktree, ending)) = &workflow {
+        let ending = saved.journal.ending();
+        let holds_work = |worktree: &Worktree| match has_passed(ending) {
+            true => require_all_landed(folder, worktree, ending).is_err(),
+            false => worktree.may_hold_work(),
+        };
+        if !args.force {
             ensure!(
-                args.force || has_passed(ending.as_ref()) || !worktree.may_hold_work(),
+                !saved.keeps_a_change(),
+                "its last change has not reached your files (--force removes it)"
+            );
+            ensure!(
+                !saved.worktree().as_ref().is_some_and(holds_work),
                 "its work has not landed (--force removes it)"
             );
         }
+        let workflow = saved.worktree().map(|worktree| (worktree, ending.cloned()));
         Ok(Self { folder, workflow })
     }
 
@@ -163,18 +178,6 @@ impl<'a> Removal<'a> {
             None => Ok(()),
         }
     }
-}
-
-/// The step loop has nothing here, since its edits are in the user's own tree.
-fn workflow_of(
-    folder: &RunFolder,
-    settings: &Settings,
-) -> Result<Option<(Worktree, Option<Ending>)>> {
-    if journal::header(&folder.journal())?.kind == RunKind::Step {
-        return Ok(None);
-    }
-    let journal: Journal = journal::read(&folder.journal())?;
-    Ok(Some((task::worktree(folder, &journal.setup, settings)?, journal.ending().cloned())))
 }
 
 fn has_passed(ending: Option<&Ending>) -> bool {

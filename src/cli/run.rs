@@ -22,9 +22,12 @@ pub(super) struct RunArgs {
     /// Ask a question: one call that changes nothing, and its whole answer
     #[arg(long)]
     read_only: bool,
-    /// Work in a copy of the repository and land one commit, so that tasks can run side by side
+    /// Start from HEAD and land one commit, so that tasks can run side by side
     #[arg(long, conflicts_with_all = ["read_only", "max_iterations", "allow", "mock"])]
     worktree: bool,
+    /// Have the worker and the checks run in your checkout itself, for a project that is tied to its path
+    #[arg(long, conflicts_with = "worktree")]
+    in_place: bool,
     #[command(flatten)]
     any_run: RunFlags,
     #[command(flatten)]
@@ -53,7 +56,8 @@ pub(super) fn run(args: &RunArgs) -> Result<ExitCode> {
     };
     let repo = project_folder(&flags.check)?;
     let settings = flags.provider.settings()?;
-    let options = flags.options(any_run.options(&flags.screen), WithoutKey::UseRules);
+    let mut options = flags.options(any_run.options(&flags.screen), WithoutKey::UseRules);
+    options.in_place = args.in_place;
     let run = step_loop::start(&task, &repo, args.mode(), &options, &settings)?;
     report::drive(run, any_run.reporting(&flags.screen))
 }

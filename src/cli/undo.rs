@@ -1,17 +1,18 @@
-//! `undo`: taking back a whole run's edits after it has ended.
+//! `undo`: taking back a whole run's edits after it has ended, and taking that back in turn.
 
 use std::io::{self, BufRead, Read};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::flags::RunArg;
 use super::output;
-use crate::git::Snapshots;
+use crate::git::{self, Snapshots};
 use crate::protocol::{
     Cause, Event, Landing, Outcome, RunKind, Section, Span, Tone, UndoReport, Word,
 };
+use crate::run::Undone;
 use crate::task::Saved;
 use crate::text::{count, safe_line};
 
@@ -25,6 +26,9 @@ pub(super) struct UndoArgs {
     /// Say what would be put back, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Bring back what the last undo took away
+    #[arg(long)]
+    redo: bool,
 }
 
 pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
@@ -34,30 +38,89 @@ pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
     ensure!(saved.journal.header.kind == RunKind::Step, instead_of_undoing_a_workflow(&saved));
     let snapshots = saved.snapshots()?;
     let _lock = saved.store.lock(&saved.journal.setup.repo)?;
-    let stretches = saved.record.tree.stretches.iter().map(|it| (it.span.clone(), it.cause));
-    let mut spans = Vec::new();
-    for (span, cause) in stretches.chain(saved.unrecorded(&snapshots)?) {
-        let is_wanted = match cause {
-            Cause::Outside => false,
-            Cause::Unwatched if !span.moved() => false,
-            Cause::Unwatched => {
-                show_unwatched(&saved, &snapshots, &span)?;
-                args.dry_run || is_approved(id)?
-            }
-            _ => true,
-        };
-        spans.extend(is_wanted.then_some(span));
-    }
-    let report = match args.dry_run {
-        true => snapshots.preview_undo(&spans)?,
-        false => snapshots.undo(&spans, &[])?,
+    let report = if args.redo {
+        redo(&saved, &snapshots, args.dry_run)?
+    } else {
+        undo(&saved, &snapshots, args.dry_run)?
     };
+    output::sections(&sections(&saved, &report, args))?;
+    Ok(if report.kept.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn undo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoReport> {
+    let spans = spans_to_undo(saved, snapshots, is_dry_run)?;
+    let preview = snapshots.preview_undo(&spans, &[])?;
+    if is_dry_run || preview.restored.is_empty() {
+        return Ok(preview);
+    }
+    let tree = &saved.record.tree;
+    let from =
+        snapshots.take(tree.workplace.checkout().or(tree.current()), Cause::Outside)?.snapshot;
+    let report = snapshots.undo(&spans, &[])?;
+    let to = snapshots.take(Some(&from), Cause::Outside)?.snapshot;
+    saved.folder.note_undo(&Undone { span: Span { from, to }, paths: report.restored.clone() })?;
     // A run that can be resumed will see for itself what has become of its edits.
-    if !args.dry_run && saved.is_complete() && !report.restored.is_empty() {
+    if saved.is_complete() {
         saved.folder.mark_as_undone()?;
     }
-    output::sections(&sections(&saved, &report, args.dry_run))?;
-    Ok(if report.kept.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(report)
+}
+
+struct Edits {
+    span: Span,
+    /// Whether the person's own may be among them.
+    may_be_theirs: bool,
+}
+
+/// What the run did. Where the person's own edits may be among that, they are shown it and asked.
+fn spans_to_undo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<Vec<Span>> {
+    let tree = &saved.record.tree;
+    let kept = tree.workplace.kept_change();
+    let mut edits = Vec::new();
+    for stretch in tree.own_stretches() {
+        // What the worktree still keeps is not in the checkout.
+        if kept.as_ref().is_none_or(|kept| stretch.span.to.serial <= kept.from.serial) {
+            let may_be_theirs = stretch.cause == Cause::Unwatched
+                || (stretch.is_in_place && saved.chose_to_work_in_place());
+            edits.push(Edits { span: stretch.span.clone(), may_be_theirs });
+        }
+    }
+    if !tree.workplace.is_private
+        && let Some((span, Cause::Unwatched)) = saved.unrecorded(snapshots)?
+    {
+        edits.push(Edits { span, may_be_theirs: true });
+    }
+    edits.retain(|edits| edits.span.moved() || !edits.may_be_theirs);
+    let doubtful: Vec<_> =
+        edits.iter().filter(|edits| edits.may_be_theirs).map(|edits| edits.span.clone()).collect();
+    if !doubtful.is_empty() {
+        show_doubtful(saved, snapshots, &doubtful)?;
+        if !is_dry_run && !is_approved()? {
+            edits.retain(|edits| !edits.may_be_theirs);
+        }
+    }
+    Ok(edits.into_iter().map(|edits| edits.span).collect())
+}
+
+fn redo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoReport> {
+    let at_a_card =
+        || Some(Undone { span: saved.record.tree.last_undo.clone()?, paths: Vec::new() });
+    let Undone { span, paths } =
+        saved.folder.last_undo().or_else(at_a_card).with_context(|| {
+            format!(
+                "nothing of run {} has been undone; name the run that you mean",
+                saved.folder.short_id()
+            )
+        })?;
+    let only: Vec<_> = paths.iter().map(|path| git::literal_glob(path)).collect();
+    if is_dry_run {
+        return snapshots.preview_undo(&[span], &only);
+    }
+    let report = snapshots.undo(&[span], &only)?;
+    if report.kept.is_empty() {
+        saved.folder.forget_undo()?;
+    }
+    Ok(report)
 }
 
 fn instead_of_undoing_a_workflow(saved: &Saved) -> String {
@@ -81,34 +144,54 @@ fn instead_of_undoing_a_workflow(saved: &Saved) -> String {
     }
 }
 
-fn show_unwatched(saved: &Saved, snapshots: &Snapshots, span: &Span) -> Result<()> {
-    let diff = snapshots.diff(span, &saved.masker())?.to_string();
-    let warning = "The run died before it recorded its last edits, so they cannot be told from any \
-                   that you have made since.";
+fn show_doubtful(saved: &Saved, snapshots: &Snapshots, spans: &[Span]) -> Result<()> {
+    let masker = saved.masker();
+    let mut diff = String::new();
+    for span in spans {
+        diff += &snapshots.diff(span, &masker)?.to_string();
+    }
+    let warning = if saved.chose_to_work_in_place() {
+        "The run worked in your checkout itself, so its edits cannot be told from any that you made meanwhile."
+    } else {
+        "The run died before it recorded its last edits, so they cannot be told from any that you have made since."
+    };
     output::sections(&[
         Section::new("", Tone::Warning, [warning]),
-        Section::quote("All of this would be taken back too", &diff),
+        Section::quote("All of this would be taken back", &diff),
     ])?;
     output::line("")
 }
 
-fn is_approved(id: &str) -> Result<bool> {
+fn is_approved() -> Result<bool> {
     output::write("Type `approve` to take it back, or `reject` to undo only the rest.\n> ")?;
     let mut answer = String::new();
     io::stdin().lock().take(ANSWER_LIMIT).read_line(&mut answer)?;
     let word = [Word::Approve, Word::Reject].into_iter().find(|it| it.is_spelled(answer.trim()));
-    ensure!(word.is_some(), "nothing was undone; `dev-agent resume {id}` continues the run");
+    ensure!(word.is_some(), "nothing was undone; run this again, and type `approve`");
     Ok(word == Some(Word::Approve))
 }
 
 fn sections(
     saved: &Saved,
     UndoReport { restored, kept }: &UndoReport,
-    dry_run: bool,
+    args: &UndoArgs,
 ) -> Vec<Section> {
     let id = saved.folder.short_id();
-    let verb = if dry_run { "Would put back" } else { "Put back" };
+    let verb = match (args.redo, args.dry_run) {
+        (false, true) => "Would put back",
+        (false, false) => "Put back",
+        (true, true) => "Would bring back the run's edits to",
+        (true, false) => "Brought back the run's edits to",
+    };
+    let can_be_redone = !args.redo && !args.dry_run && !restored.is_empty();
+    let hint =
+        can_be_redone.then(|| format!("`dev-agent undo --redo {id}` brings the run's edits back."));
     let done = match restored.len() {
+        0 if kept.is_empty() && args.redo => Section::new(
+            "",
+            Tone::Plain,
+            ["The working tree has all that the last undo took away."],
+        ),
         0 if kept.is_empty() => Section::new(
             "",
             Tone::Plain,
@@ -128,5 +211,6 @@ fn sections(
         done,
         Section::new("Not put back", Tone::Warning, kept),
         Section::new("During the run", Tone::Warning, &saved.record.tree.head_moves),
+        Section::new("", Tone::Quiet, hint),
     ]
 }

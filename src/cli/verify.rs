@@ -46,6 +46,10 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
             let now = snapshots.take(None, Cause::Outside)?.snapshot;
             snapshots.differences_from(&proof.snapshot, &now.tree)?
         }
+        None if let Some(seen) = saved.record.tree.workplace.checkout() => {
+            let now = snapshots.take(Some(seen), Cause::Outside)?.snapshot;
+            snapshots.differences_between(&proof.snapshot, now)?
+        }
         revision => snapshots.differences(&proof.snapshot, revision)?,
     };
     let subject = match &revision {

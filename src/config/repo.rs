@@ -29,6 +29,7 @@ struct RepoFile {
     neighbours: Vec<PathBuf>,
     not_needed: Vec<PathBuf>,
     signoff: bool,
+    in_place: bool,
     proof: Option<bool>,
     require_proof: bool,
     sandbox: SandboxRules,
@@ -103,6 +104,7 @@ impl RepoFile {
             neighbours: self.neighbours,
             not_needed: self.not_needed,
             signoff: self.signoff,
+            in_place: self.in_place,
             sandbox: self.sandbox,
         })
     }

@@ -278,9 +278,17 @@ mod tests {
     const ALL: [Kind; 4] = [Kind::Setting, Kind::Key, Kind::AgentKey, Kind::Ambient];
     const READ_BY_LIBRARIES: [&str; 5] =
         ["HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
-    const NO_VARIABLES: [&str; 2] = ["ACP", "ERROR"];
-    const ONLY_SET_FOR_CHILDREN: [&str; 5] =
-        ["PWD", "NEXTEST_", "DISABLE_", "OPENCODE_DISABLE_", "DEV_AGENT_"];
+    const NO_VARIABLES: [&str; 3] = ["ACP", "ERROR", "XDG_"];
+    const ONLY_SET_FOR_CHILDREN: [&str; 8] = [
+        "PWD",
+        "OLDPWD",
+        "HOME",
+        "COMPOSE_",
+        "NEXTEST_",
+        "DISABLE_",
+        "OPENCODE_DISABLE_",
+        "DEV_AGENT_",
+    ];
 
     fn captures(pattern: &str, text: &str) -> BTreeSet<String> {
         Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()

@@ -91,7 +91,7 @@ impl<'a> Scope<'a> {
             None => return Ok(()),
         };
         let mut reason = format!("`{}` cannot run in the worktree: {cause}", check.command);
-        if !cause.contains("dev-agent.toml") {
+        if !cause.contains("dev-agent.toml") && !cause.contains("--in-place") {
             reason += "\n`setup` and `copy` in dev-agent.toml say what a worktree needs.";
         }
         Err(self.halt(if is_opening { Status::Fail } else { Status::Paused }, reason, name).into())

@@ -1,6 +1,6 @@
 //! The one ending. A driver says why its run is over, and the record says what is proven.
 
-use super::record::RunRecord;
+use super::record::{RunRecord, Standing};
 use super::sections;
 use crate::protocol::{Access, Ending, FlowEnding, Section, Status};
 use crate::text::truncate;
@@ -34,11 +34,20 @@ impl RunRecord {
             delivered = self.tree.landed.as_ref().or(self.tree.current()).cloned();
         }
         report.insert(0, sections::sandbox_warnings(self));
+        let mut account = self.account();
+        if self.is_a_workflow() && self.standing() == Standing::Failed {
+            report.insert(1, sections::left_out(self));
+            account.push(sections::left_out(self));
+        }
+        if status == Status::Pass || !self.is_a_workflow() {
+            report.insert(1, sections::installs_for_the_checkout(self));
+            account.push(sections::installs_for_the_checkout(self));
+        }
         Ending {
             status,
             exit_code,
             report: sections::filled(report),
-            brief: sections::filled([self.account(), outcome].concat()),
+            brief: sections::filled([account, outcome].concat()),
             proof,
             delivered,
             flow,

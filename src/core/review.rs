@@ -133,6 +133,9 @@ impl RunRecord {
         all.push(sections::change(self.tree.task_changes()));
         all.push(Section::new("You dropped", Tone::Plain, dropped));
         all.push(sections::by_products(self));
+        if self.is_a_workflow() {
+            all.push(sections::left_out(self));
+        }
         sections::filled(all)
     }
 

@@ -2,7 +2,7 @@
 
 use super::record::{LACKS_PROOF, RunRecord, pass_note};
 use crate::protocol::{
-    Changes, Check, Flag, Leak, Pass, Probe, Project, SandboxTerms, Section, Tone, Waiver,
+    Changes, Check, Flag, Install, Leak, Pass, Probe, Project, SandboxTerms, Section, Tone, Waiver,
 };
 use crate::text::safe_line;
 use crate::view::format;
@@ -16,7 +16,7 @@ pub(crate) fn concerns(record: &RunRecord) -> Vec<Section> {
         sandbox_warnings(record),
         ignored(record),
         Section::new(
-            "Protected files that changed while the run was stopped, and were not put back",
+            "Protected files that changed, and were not put back, since the edit may be yours",
             Tone::Warning,
             protected.iter().map(|path| safe_line(path)),
         ),
@@ -119,8 +119,7 @@ pub(crate) fn missing_tools(project: &Project) -> Section {
 }
 
 pub(crate) fn ignored(record: &RunRecord) -> Section {
-    let heading =
-        "Written by an agent but ignored by git: the checks saw these, and they do not land";
+    let heading = "Changed by an agent but ignored by git: the checks saw this, and it is no part of the change";
     Section::new(heading, Tone::Warning, record.tree.ignored.iter().map(|path| safe_line(path)))
 }
 
@@ -156,6 +155,31 @@ pub(crate) fn change(changes: &Changes) -> Section {
 pub(crate) fn by_products(record: &RunRecord) -> Section {
     let paths = Some(format::list(&record.tree.by_products)).filter(|paths| !paths.is_empty());
     Section::new("Left by checks, and not part of the change", Tone::Quiet, paths)
+}
+
+/// What the checkout has and the worktree lacks.
+pub(crate) fn left_out(record: &RunRecord) -> Section {
+    Section::new("Not copied to the worktree", Tone::Quiet, &record.tree.workplace.left_out)
+}
+
+/// What the person must run, since the run installed new dependencies only in its worktree.
+pub(crate) fn installs_for_the_checkout(record: &RunRecord) -> Section {
+    let mut lines = Vec::new();
+    if !record.tree.workplace.is_in_place && record.tree.change().is_some() {
+        for Install { command, .. } in record.tree.installs_of_the_attempts() {
+            let folder = safe_line(&command.dir.to_string_lossy());
+            lines.push(if folder.is_empty() {
+                command.to_string()
+            } else {
+                format!("{command}   (in {folder})")
+            });
+        }
+    }
+    Section::new(
+        "The dependencies changed. To install them in your checkout, run",
+        Tone::Plain,
+        lines,
+    )
 }
 
 pub(crate) fn uncovered(record: &RunRecord) -> Section {

@@ -3,11 +3,11 @@
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
 use anyhow::Result;
 
 use super::Snapshots;
+use super::by_products::{Output, is_lockfile, is_of_a_kept_kind};
 use super::listing::{ListedPath, Listing, OnDisk};
 use super::manifest::{Content, Entry, Manifest, Stamp};
 use super::manifest_store::Delta;
@@ -26,9 +26,6 @@ const BORROW_ABOVE: u64 = 512 << 10;
 /// What opening a file costs, in bytes copied.
 const COST_OF_A_FILE: u64 = 4 << 10;
 
-const LOCKFILES: [&str; 5] =
-    ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb", "go.sum"];
-
 /// How the tree differs from a manifest.
 #[derive(Default)]
 pub(super) struct Comparison {
@@ -45,6 +42,7 @@ pub(super) struct Capture<'a> {
     pub(super) before: &'a Manifest,
     pub(super) listing: &'a Listing,
     pub(super) cause: Cause,
+    pub(super) output: Output,
 }
 
 impl Capture<'_> {
@@ -114,14 +112,17 @@ impl Capture<'_> {
         if path.tracked || old.is_some_and(|old| !old.is_by_product()) {
             return false;
         }
+        // A lockfile in a new folder came with a dependency.
+        let is_the_projects_lockfile = || {
+            let is_known = |folder| folders.get_or_init(|| self.before.folders()).contains(folder);
+            is_lockfile(path.name.path()) && path.name.folders().next().is_none_or(is_known)
+        };
         match self.cause {
-            Cause::Check => true,
-            // A lockfile in a new folder came with a dependency.
-            Cause::Install => {
-                let is_known =
-                    |folder| folders.get_or_init(|| self.before.folders()).contains(folder);
-                !(is_lockfile(path.name.path()) && path.name.folders().next().is_none_or(is_known))
+            Cause::Check if self.output == Output::LeftAside || old.is_some() => true,
+            Cause::Check => {
+                !is_the_projects_lockfile() && !is_of_a_kept_kind(&path.name, self.before)
             }
+            Cause::Install => !is_the_projects_lockfile(),
             // A folder that a check marked as a cache stays a by-product, whoever writes to it.
             Cause::Outside | Cause::Worker | Cause::Unwatched | Cause::Undo => {
                 path.name.folders().any(|folder| {
@@ -260,9 +261,4 @@ impl Capture<'_> {
 
 fn holds(old: &Entry, stamp: Stamp, path: &ListedPath) -> bool {
     old.stamp == stamp && !old.fresh && !(path.tracked && old.is_by_product())
-}
-
-pub(super) fn is_lockfile(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "lock" || extension == "lockfile")
-        || LOCKFILES.iter().any(|name| path.ends_with(name))
 }

@@ -171,6 +171,18 @@ impl Git {
         }
     }
 
+    /// Merges the change from the second file to the third into the first, and says whether that needed
+    /// no conflict markers.
+    pub(super) fn merge_file(&self, files: [&str; 3]) -> Result<bool, GitError> {
+        let args = [&["merge-file", "--quiet"][..], &files].concat();
+        let output = self.output(self.tool(&args))?;
+        match output.status.code() {
+            // It exits with the number of conflicts.
+            Some(conflicts @ 0..=127) => Ok(conflicts == 0),
+            _ => Err(failure(&args, &output)),
+        }
+    }
+
     /// The id that `name` stands for, if it stands for any.
     pub(super) fn resolve(&self, name: &str) -> Result<Option<String>, GitError> {
         let (exists, id) = self.answer(&["rev-parse", "--quiet", "--verify", name])?;

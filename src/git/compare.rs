@@ -122,7 +122,15 @@ impl Snapshots {
         if let Some(revision) = revision {
             return self.differences_from(snapshot, &self.tree_of(revision)?);
         }
-        let to = self.take(Some(snapshot), Cause::Outside)?.snapshot;
+        self.differences_between(snapshot, self.take(Some(snapshot), Cause::Outside)?.snapshot)
+    }
+
+    /// The paths whose bytes are not in `to` as they are in `snapshot`.
+    pub(crate) fn differences_between(
+        &self,
+        snapshot: &Snapshot,
+        to: Snapshot,
+    ) -> Result<Vec<String>> {
         let names = self.changed_on_disk(&Span { from: snapshot.clone(), to: to.clone() })?;
         self.less_by_products(Vec::from_iter(names), snapshot, &to.tree)
     }

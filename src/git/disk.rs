@@ -6,12 +6,13 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, OFlag};
 use nix::sys::stat::fstatat;
+use tempfile::TempPath;
 
 use super::manifest::{Mode, Stamp};
 use super::repo_path::RepoPath;
@@ -91,6 +92,46 @@ pub(super) fn read(path: &Path, stamp: &Stamp) -> io::Result<Vec<u8>> {
 
 /// Puts a file or a link at `name` in one step. Only an empty folder gives way to it.
 pub(super) fn write(top: &Path, name: &RepoPath, mode: Mode, bytes: &[u8]) -> io::Result<()> {
+    let folder = make_folders(top, name)?;
+    put(unfinished(&folder, mode, bytes)?, &top.join(name.path()))
+}
+
+/// As [`write()`], but a kill leaves no part of the file in the tree, if `staging` is on the same disk.
+pub(super) fn write_by_way_of(
+    staging: &Path,
+    (top, name): (&Path, &RepoPath),
+    mode: Mode,
+    bytes: &[u8],
+) -> io::Result<()> {
+    let folder = make_folders(top, name)?;
+    let is_on_the_same_disk = staging.metadata()?.dev() == folder.metadata()?.dev();
+    if is_on_the_same_disk {
+        match put(unfinished(staging, mode, bytes)?, &top.join(name.path())) {
+            // Two mounts of one disk.
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
+            result => return result,
+        }
+    }
+    write(top, name, mode, bytes)
+}
+
+/// Removes whatever keeps a file from being written at `name`: a folder there, or a file or a link
+/// where one of its folders should be.
+pub(super) fn clear_the_way(top: &Path, name: &RepoPath) -> io::Result<()> {
+    let file = top.join(name.path());
+    let mut path = top.to_owned();
+    for part in name.path() {
+        path.push(part);
+        let Some(stamp) = stamp(&path)? else { break };
+        if stamp.mode.is_folder() == (path == file) {
+            return crate::files::remove_all(&path);
+        }
+    }
+    Ok(())
+}
+
+/// Makes the folders that `name` lies in, and gives the innermost.
+fn make_folders(top: &Path, name: &RepoPath) -> io::Result<PathBuf> {
     let mut folder = top.to_owned();
     for part in name.path().parent().into_iter().flatten() {
         folder.push(part);
@@ -98,19 +139,25 @@ pub(super) fn write(top: &Path, name: &RepoPath, mode: Mode, bytes: &[u8]) -> io
             fs::create_dir(&folder)?;
         }
     }
+    Ok(folder)
+}
+
+fn unfinished(folder: &Path, mode: Mode, bytes: &[u8]) -> io::Result<TempPath> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".dev-agent-");
-    let unfinished = if mode.is_link() {
-        builder.make_in(&folder, |path| symlink(OsStr::from_bytes(bytes), path))?.into_temp_path()
-    } else {
-        let mut file = builder.tempfile_in(&folder)?;
-        file.write_all(bytes)?;
-        file.as_file().set_permissions(Permissions::from_mode(mode.permissions()))?;
-        file.into_temp_path()
-    };
-    let path = top.join(name.path());
-    if stamp(&path)?.is_some_and(|stamp| stamp.mode.is_folder()) {
-        fs::remove_dir(&path)?;
+    if mode.is_link() {
+        let link = builder.make_in(folder, |path| symlink(OsStr::from_bytes(bytes), path))?;
+        return Ok(link.into_temp_path());
+    }
+    let mut file = builder.tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().set_permissions(Permissions::from_mode(mode.permissions()))?;
+    Ok(file.into_temp_path())
+}
+
+fn put(unfinished: TempPath, path: &Path) -> io::Result<()> {
+    if stamp(path)?.is_some_and(|stamp| stamp.mode.is_folder()) {
+        fs::remove_dir(path)?;
     }
     fs::rename(&unfinished, path)?;
     Ok(unfinished.keep().map(drop)?)

@@ -72,8 +72,7 @@ impl Snapshots {
         for (History { name, stamp, began, .. }, wanted) in writes {
             let file =
                 if let FileState::File(mode, bytes) = wanted { Some((mode, bytes)) } else { None };
-            Restore { name: name.clone(), now: *stamp, file, began: *began }
-                .make(&self.repository.top, &self.repository.prefix)?;
+            Restore { name: name.clone(), now: *stamp, file, began: *began }.make(self)?;
         }
         Ok(())
     }
@@ -82,7 +81,7 @@ impl Snapshots {
         let (top, prefix) = (&self.repository.top, &self.repository.prefix);
         let changed = self.changed(&change.from.tree, &change.to.tree)?;
         let name = changed.into_iter().find(|name| name.seen_from(prefix) == path);
-        let name = name.filter(|name| name.path().starts_with(prefix));
+        let name = name.filter(|name| self.knows_the_authors || name.path().starts_with(prefix));
         let name = name.context("it is outside the folder that the run works in")?;
         let steps = self.steps(spans)?.remove(&name).unwrap_or_default();
         let shown = Recorded::of(&self.store.load(change.to.serial)?, &name);

@@ -8,7 +8,7 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::Snapshots;
-use super::capture::is_lockfile;
+use super::by_products::is_lockfile;
 use super::repo_path::{RepoPath, fields, joined};
 use crate::diff::{Diff, FileDiff};
 use crate::protocol::{ChangeKind, Span};

@@ -15,3 +15,8 @@ pub(crate) fn globs(patterns: &[String]) -> Result<GlobSet> {
     }
     Ok(set.build()?)
 }
+
+/// The pattern that matches just this path.
+pub(crate) fn literal_glob(path: &str) -> String {
+    globset::escape(path).replace('\\', r"\\")
+}

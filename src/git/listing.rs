@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::num::NonZero;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::SystemTime;
 
@@ -13,6 +14,7 @@ use super::manifest::Stamp;
 use super::repo_path::{RepoPath, fields};
 use super::repository::{Head, Repository};
 use super::spelling::Speller;
+use super::{Git, GitError};
 use crate::parallel::both;
 
 /// Fewer paths than this are not worth a thread.
@@ -85,7 +87,7 @@ impl Listing {
         detail: Detail,
     ) -> Result<(Self, Surroundings)> {
         let ((head, unseen), listing) = both(
-            || (repository.head(), ignored(repository)),
+            || (repository.head(), ignored(&repository.git)),
             || Self::take(repository, &is_ours, detail),
         );
         let (listing, mut unseen) = (listing?, unseen?);
@@ -135,9 +137,26 @@ fn staged(words: &[u8], tag: u8) -> Option<Staged> {
     Some(Staged { mode: words.next()?, id: words.next()?, clean: tag == b'H' })
 }
 
-fn ignored(repository: &Repository) -> Result<BTreeSet<RepoPath>> {
+/// What git ignores, from the top. A folder stands for all that is in it.
+pub(crate) fn ignored_paths(git: &Git) -> Result<Vec<PathBuf>> {
+    Ok(ignored(git)?.iter().map(|name| name.path().to_owned()).collect())
+}
+
+/// Those of `paths` that the rules ignore, whether or not they exist. A folder's ends in `/`.
+pub(crate) fn those_ignored(git: &Git, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let input = paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat());
+    match git.feed(&["check-ignore", "-z", "--stdin"], input.collect()) {
+        Ok(output) => {
+            Ok(fields(&output).map(|name| RepoPath::new(name).path().to_owned()).collect())
+        }
+        Err(GitError::Failed { code: Some(1), .. }) => Ok(Vec::new()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn ignored(git: &Git) -> Result<BTreeSet<RepoPath>> {
     let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    let names: Vec<RepoPath> = fields(&repository.git.run(&args)?).map(RepoPath::new).collect();
+    let names: Vec<RepoPath> = fields(&git.run(&args)?).map(RepoPath::new).collect();
     // Git also lists a folder that no rule covers, if all that is in it happens to be ignored.
     let entered: HashSet<&[u8]> = names.iter().flat_map(RepoPath::folders).collect();
     Ok(names.iter().filter(|name| !entered.contains(name.bytes())).cloned().collect())

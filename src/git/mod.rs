@@ -1,9 +1,11 @@
 //! The only module that runs git, and the snapshots of the working tree that it makes.
 //!
 //! A snapshot has two halves. The git tree is what diffs and commits are made from. The manifest has
-//! what git's form loses, the raw bytes and the full modes, and is what undo and export work from.
+//! what git's form loses, the raw bytes and the full modes, and is what undo and copies work from.
 //! Both are kept with the runs: only `worktree` writes to the user's repository.
 
+mod both_ends;
+mod by_products;
 mod bytecode;
 mod capture;
 mod command;
@@ -13,10 +15,11 @@ mod conversions;
 mod disk;
 mod drop;
 mod exclude;
-mod export;
 mod for_review;
 mod globs;
+mod hand_back;
 mod leaks;
+mod lending;
 mod listing;
 mod manifest;
 mod manifest_store;
@@ -33,21 +36,26 @@ mod spelling;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod twin;
 mod undo;
 mod watch;
 mod worktree;
 
+pub(crate) use by_products::Output;
 pub(crate) use command::{CappedOutput, Git, GitError};
 pub(crate) use compare::Binaries;
-pub(crate) use export::link_packages;
-pub(crate) use globs::globs;
+pub(crate) use globs::{globs, literal_glob};
+pub(crate) use hand_back::{Conflict, Markers};
+pub(crate) use lending::lend_repository;
+pub(crate) use listing::{ignored_paths, those_ignored};
 pub(crate) use notices::is_a_cache;
 pub(crate) use objects::free_unneeded;
 pub(crate) use remotes::{ConfiguredRemote, Remotes};
-pub(crate) use snapshots::{OwnFiles, Snapshots};
+pub(crate) use repository::Head;
+pub(crate) use snapshots::{Captured, OwnFiles, Snapshots};
+pub(crate) use twin::TreePaths;
 pub(crate) use worktree::{
-    Branch, Console, Lock, Terminal, Worktree, base_of_the_change, carry_over, copy_beside,
-    export_outline, has_a_hook, has_a_message_hook, is_a_virtualenv, is_built, nest, plain,
-    require_a_free_branch, require_a_recent_git, size_beside, stacked_on, start_again, start_point,
-    text_on_the_branch, top_of,
+    Branch, Console, Lock, Terminal, Worktree, base_of_the_change, carry_over, export_outline,
+    has_a_hook, has_a_message_hook, is_a_virtualenv, is_built, nest, plain, require_a_free_branch,
+    require_a_recent_git, stacked_on, start_again, start_point, text_on_the_branch, top_of,
 };

@@ -51,8 +51,12 @@ pub(super) fn is_cache(name: &str) -> bool {
         || ["cache__", ".pyc", ".egg-info", ".tsbuildinfo"].iter().any(|it| name.ends_with(it))
 }
 
-/// What undo does not cover, with one line for each kind of file.
-pub(super) fn uncovered(manifest: &Manifest, prefix: &Path) -> Vec<String> {
+/// What undo does not cover, with one line for each kind of file. From a worktree, nothing comes back that
+/// it does not.
+pub(super) fn uncovered(manifest: &Manifest, prefix: &Path, is_a_worktree: bool) -> Vec<String> {
+    if is_a_worktree {
+        return Vec::new();
+    }
     let ignored = manifest.unseen.iter().collect();
     let (mut large, mut nested, mut unreadable) =
         <(BTreeSet<_>, BTreeSet<_>, BTreeSet<_>)>::default();
@@ -86,20 +90,10 @@ pub(super) fn uncovered(manifest: &Manifest, prefix: &Path) -> Vec<String> {
 }
 
 pub(super) fn head_moved(before: &Head, now: &Head) -> Option<String> {
-    let commit = |head: &Head| match &head.commit {
-        Some(commit) => commit.chars().take(10).collect(),
-        None => "no commit".to_owned(),
-    };
-    let place = |head: &Head| match &head.branch {
-        Some(branch) => format!("branch {branch}"),
-        None => format!("a detached HEAD at {}", commit(head)),
-    };
-    let moved = if before.branch != now.branch {
-        format!("The checkout was switched from {} to {}", place(before), place(now))
-    } else if before.commit != now.commit {
-        format!("HEAD moved from {} to {}", commit(before), commit(now))
-    } else {
-        return None;
+    let moved = match before.switch_to(now) {
+        Some(switch) => switch,
+        None if before.commit == now.commit => return None,
+        None => format!("HEAD moved from {} to {}", before.short_commit(), now.short_commit()),
     };
     Some(format!("{moved}. Undo restores files, and leaves commits and branches as they are."))
 }

@@ -23,6 +23,7 @@ const NEEDS: &str = "needs";
 pub(super) const WRITING: [&str; 3] =
     ["core.fsync=loose-object", "core.fsyncMethod=batch", "core.bigFileThreshold=1024g"];
 
+#[derive(Clone)]
 pub(super) struct Objects {
     pub(super) folder: PathBuf,
     /// Knows only this store, and no attribute: it converts nothing and calls no text file binary.
@@ -52,6 +53,10 @@ impl Objects {
             state: state.to_owned(),
             needs: snapshots.join(NEEDS),
         })
+    }
+
+    pub(super) fn reading_paths_from(&self, top: &Path) -> Self {
+        Self { git: self.git.in_folder(top), ..self.clone() }
     }
 
     /// The id that git gives to `size` bytes.

@@ -77,17 +77,7 @@ impl Remotes {
     /// Everywhere that a push goes, for a person to read.
     pub(crate) fn address(&self, remote: &str) -> Result<String> {
         let urls = self.0.line(&["remote", "get-url", "--push", "--all", "--", remote])?;
-        let shown = |url: &str| match url.split_once("://") {
-            Some((scheme, rest)) => {
-                let host_end = rest.find('/').unwrap_or(rest.len());
-                format!(
-                    "{scheme}://{}",
-                    &rest[rest[..host_end].rfind('@').map_or(0, |at| at + 1)..]
-                )
-            }
-            None => url.to_owned(),
-        };
-        Ok(urls.lines().map(shown).collect::<Vec<_>>().join(" and "))
+        Ok(urls.lines().map(without_credentials).collect::<Vec<_>>().join(" and "))
     }
 
     /// What to give git to read the repository that a push to `remote` writes to.
@@ -225,6 +215,12 @@ impl Remotes {
         }
         Ok(String::new())
     }
+}
+
+pub(super) fn without_credentials(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let host_end = rest.find('/').unwrap_or(rest.len());
+    format!("{scheme}://{}", &rest[rest[..host_end].rfind('@').map_or(0, |at| at + 1)..])
 }
 
 fn unreachable(error: GitError) -> anyhow::Error {

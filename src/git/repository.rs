@@ -27,6 +27,7 @@ const SETTINGS: [&str; 7] = [
     "diff.suppressBlankEmpty=false",
 ];
 
+#[derive(Clone)]
 pub(super) struct Repository {
     pub(super) top: PathBuf,
     /// The folder that the run works in, from the top.
@@ -38,15 +39,38 @@ pub(super) struct Repository {
     pub(super) objects: Objects,
     /// Git writes here on a stash, a reset, a switch or a commit.
     pub(super) reflog: PathBuf,
+    git_dir: PathBuf,
 }
 
+/// What is checked out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Head {
+pub(crate) struct Head {
     /// Absent when detached.
     pub(super) branch: Option<String>,
     /// Absent before the first commit.
     pub(super) commit: Option<String>,
     pub(super) tree: Option<TreeId>,
+}
+
+impl Head {
+    /// A sentence, if `now` is on another branch, or is detached at another commit.
+    pub(crate) fn switch_to(&self, now: &Self) -> Option<String> {
+        let is_switched =
+            self.branch != now.branch || (now.branch.is_none() && self.commit != now.commit);
+        is_switched
+            .then(|| format!("The checkout was switched from {} to {}", self.place(), now.place()))
+    }
+
+    pub(super) fn short_commit(&self) -> String {
+        self.commit.as_ref().map_or("no commit".into(), |commit| commit.chars().take(10).collect())
+    }
+
+    fn place(&self) -> String {
+        match &self.branch {
+            Some(branch) => format!("branch {branch}"),
+            None => format!("a detached HEAD at {}", self.short_commit()),
+        }
+    }
 }
 
 impl Repository {
@@ -58,7 +82,7 @@ impl Repository {
         let (stand_in, in_root) = (store.join("stand-in.git"), Git::new(root, environment.clone()));
         // A run that began outside a repository stays so, even if a worker runs `git init`.
         let found = if stand_in.exists() { None } else { locate(&in_root)? };
-        let (git, [top, prefix, theirs, reflog, format]) = match found {
+        let (git, [top, prefix, theirs, reflog, git_dir, format]) = match found {
             Some(found) => (Git::new(&found[0], environment.clone()), found),
             None => {
                 make_bare(&stand_in, "sha1", environment)?;
@@ -77,7 +101,19 @@ impl Repository {
                 .with_variable("GIT_OBJECT_DIRECTORY", &objects.folder)
                 .with_variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", others.join(":"))
         });
-        Ok(Self { top, prefix, git, plain, objects, reflog: root.join(reflog) })
+        Ok(Self { top, prefix, git, plain, objects, reflog: root.join(reflog), git_dir })
+    }
+
+    /// The same repository, with the files in `top` as its working tree. So the user's index and rules
+    /// say what belongs to that tree, whatever has been done with git there.
+    pub(super) fn with_the_files_in(&self, top: &Path) -> Self {
+        let git = self.git.in_folder(top).with_variable("GIT_DIR", &self.git_dir);
+        Self {
+            top: top.to_owned(),
+            git: git.with_variable("GIT_WORK_TREE", top),
+            objects: self.objects.reading_paths_from(top),
+            ..self.clone()
+        }
     }
 
     pub(super) fn head(&self) -> Result<Head> {
@@ -163,18 +199,18 @@ impl Repository {
     }
 }
 
-/// The top, the prefix, the object folder, the reflog and the kind of object id, unless git would
+/// The top, the prefix, the object folder, the reflog, git's folder and the kind of object id, unless git would
 /// not see the folder's files.
-fn locate(git: &Git) -> Result<Option<[PathBuf; 5]>> {
+fn locate(git: &Git) -> Result<Option<[PathBuf; 6]>> {
     let query = "rev-parse --show-toplevel --show-prefix --git-path objects --git-path logs/HEAD \
-                 --show-object-format";
+                 --absolute-git-dir --show-object-format";
     let output = match git.run(&query.split(' ').collect::<Vec<_>>()) {
         Err(error) if error.is_outside_a_repository() => return Ok(None),
         other => other.context("the repository could not be opened")?,
     };
     let lines = output.trim_ascii_end().split(|&byte| byte == b'\n');
     let paths: Vec<PathBuf> = lines.map(|line| OsStr::from_bytes(line).into()).collect();
-    let Ok(found) = <[PathBuf; 5]>::try_from(paths) else {
+    let Ok(found) = <[PathBuf; 6]>::try_from(paths) else {
         bail!("the repository's path has a line break in it; rename that folder");
     };
     let is_below_the_top = !found[1].as_os_str().is_empty();

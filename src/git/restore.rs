@@ -1,10 +1,11 @@
-//! The writes that an undo makes.
+//! The writes that an undo or a hand-back makes.
 
 use std::fs;
 use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
+use super::Snapshots;
 use super::disk::{self, Stamper};
 use super::manifest::{Mode, Stamp};
 use super::repo_path::RepoPath;
@@ -12,7 +13,7 @@ use super::spelling::respell_folders;
 
 pub(super) const EDITED: &str = "it was edited afterwards";
 
-/// A write that undo will make, if the path still has the stamp `now`.
+/// A write that is made if the path still has the stamp `now`.
 pub(super) struct Restore {
     pub(super) name: RepoPath,
     pub(super) now: Option<Stamp>,
@@ -22,14 +23,17 @@ pub(super) struct Restore {
 }
 
 impl Restore {
-    pub(super) fn make(&self, top: &Path, prefix: &Path) -> io::Result<()> {
+    pub(super) fn make(&self, snapshots: &Snapshots) -> io::Result<()> {
+        let top = snapshots.top();
+        let prefix = snapshots.prefix();
         let not_a_folder = |stamp: Option<Stamp>| stamp.filter(|stamp| !stamp.mode.is_folder());
         if not_a_folder(Stamper::new(top).stamp(&self.name)?) != not_a_folder(self.now) {
             return Err(io::Error::other(EDITED));
         }
         if let Some((mode, bytes)) = &self.file {
             let failed = |error| io::Error::other(format!("it could not be written: {error}"));
-            disk::write(top, &self.name, *mode, bytes).map_err(failed)?;
+            disk::write_by_way_of(&snapshots.store.folder, (top, &self.name), *mode, bytes)
+                .map_err(failed)?;
             return respell_folders(top, &self.name);
         }
         fs::remove_file(top.join(self.name.path()))

@@ -5,13 +5,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
+use super::Git;
+use super::by_products::Output;
 use super::capture::{Capture, Comparison};
 use super::compare::Recent;
 use super::listing::{Detail, Listing};
 use super::manifest::{Content, Manifest};
 use super::manifest_store::{Delta, ManifestStore};
 use super::notices;
-use super::repository::Repository;
+use super::repo_path::RepoPath;
+use super::repository::{Head, Repository};
 use super::tree::{self, Index, TreeEdits};
 use crate::parallel::both;
 use crate::process::Environment;
@@ -25,6 +28,8 @@ pub(crate) struct Snapshots {
     own_folders: Vec<PathBuf>,
     is_trace: fn(&Path) -> bool,
     keeps_committed_forms: bool,
+    /// The changes between these snapshots were made where the person does not edit.
+    pub(super) knows_the_authors: bool,
     latest: Mutex<Latest>,
     pub(super) recent: Recent,
 }
@@ -87,6 +92,7 @@ impl Snapshots {
             own_folders: own_folders.collect(),
             is_trace: own.is_trace,
             keeps_committed_forms: false,
+            knows_the_authors: false,
             repository,
             store: ManifestStore { folder },
             latest: Mutex::default(),
@@ -100,13 +106,91 @@ impl Snapshots {
         Self { keeps_committed_forms: true, ..self }
     }
 
+    /// For a run whose changes are made in a worktree.
+    pub(crate) fn knowing_the_authors(self) -> Self {
+        Self { knows_the_authors: true, ..self }
+    }
+
+    /// The snapshots of a copy of this working tree, which lies at `top`. They are kept with these.
+    pub(crate) fn of_the_copy(&self, top: &Path) -> Self {
+        Self {
+            repository: self.repository.with_the_files_in(top),
+            store: ManifestStore { folder: self.store.folder.clone() },
+            own_folders: self.own_folders.clone(),
+            is_trace: self.is_trace,
+            keeps_committed_forms: self.keeps_committed_forms,
+            knows_the_authors: true,
+            latest: Mutex::default(),
+            recent: Recent::default(),
+        }
+    }
+
+    pub(crate) fn top(&self) -> &Path {
+        &self.repository.top
+    }
+
+    /// The folder that the run works in, from the top.
+    pub(crate) fn prefix(&self) -> &Path {
+        &self.repository.prefix
+    }
+
+    /// Git, for questions about the tree's rules.
+    pub(crate) fn git(&self) -> &Git {
+        &self.repository.git
+    }
+
+    /// How a person in the project's folder would write `path`, which is from the top.
+    pub(crate) fn seen_from_the_project(&self, path: &Path) -> String {
+        RepoPath::new(path.as_os_str().as_encoded_bytes()).seen_from(self.prefix())
+    }
+
+    /// The paths, from the top, whose contents `snapshot` does not hold: what git ignored, less the tools'
+    /// caches, and the repositories and the largest files in it.
+    pub(crate) fn not_held_by(&self, snapshot: &Snapshot) -> Result<Vec<PathBuf>> {
+        let manifest = self.manifest(snapshot)?;
+        let is_in_a_cache = |path: &&Path| path.ancestors().skip(1).any(notices::is_a_cache);
+        let ignored =
+            manifest.unseen.iter().map(RepoPath::path).filter(|path| !is_in_a_cache(path));
+        let unsaved = manifest
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.is_nested() || entry.content == Content::TooLarge);
+        Ok(ignored.chain(unsaved.map(|(name, _)| name.path())).map(Path::to_owned).collect())
+    }
+
+    /// What is checked out now.
+    pub(crate) fn head(&self) -> Result<Head> {
+        self.repository.head()
+    }
+
+    /// What was checked out when `snapshot` was taken.
+    pub(crate) fn head_at(&self, snapshot: &Snapshot) -> Result<Head> {
+        Ok(self.manifest(snapshot)?.head.clone())
+    }
+
     /// Looks at the tree. The result depends only on the tree and on `previous`, so a snapshot that
     /// is taken and then forgotten does no harm.
     pub(crate) fn take(&self, previous: Option<&Snapshot>, cause: Cause) -> Result<Captured> {
-        self.take_after(previous, cause).context("the working tree could not be snapshotted")
+        self.take_with(previous, cause, Output::LeftAside)
     }
 
-    fn take_after(&self, previous: Option<&Snapshot>, cause: Cause) -> Result<Captured> {
+    /// As [`Self::take`]. `output` says what becomes of the files that a check has added.
+    pub(crate) fn take_with(
+        &self,
+        previous: Option<&Snapshot>,
+        cause: Cause,
+        output: Output,
+    ) -> Result<Captured> {
+        self.take_after(previous, cause, output)
+            .context("the working tree could not be snapshotted")
+    }
+
+    fn take_after(
+        &self,
+        previous: Option<&Snapshot>,
+        cause: Cause,
+        output: Output,
+    ) -> Result<Captured> {
         let Self { repository, store, .. } = self;
         // The cached state is moved out while in use, so a failure or a panic leaves nothing half updated.
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
@@ -125,8 +209,14 @@ impl Snapshots {
         let no_longer_ignored = notices::ignored_work(was.difference(is), prefix);
         let (before, head) = (previous.map(|previous| &previous.tree), around.head.tree.as_ref());
         let is_first = previous.is_none();
-        let capture =
-            Capture { snapshots: self, is_first, before: &manifest, listing: &listing, cause };
+        let capture = Capture {
+            snapshots: self,
+            is_first,
+            before: &manifest,
+            listing: &listing,
+            cause,
+            output,
+        };
         let _nothing_is_freed = repository.objects.hold()?;
         let (tree, mut delta) = self.tree_after(&mut latest.index, &capture, before, head)?;
         let base = before.or(head).cloned();
@@ -148,7 +238,7 @@ impl Snapshots {
             by_products: notices::by_products(&manifest, &repository.prefix),
             newly_ignored,
             no_longer_ignored,
-            uncovered: notices::uncovered(&manifest, &repository.prefix),
+            uncovered: notices::uncovered(&manifest, &repository.prefix, self.knows_the_authors),
             head_moved,
         };
         latest.manifest = Some((serial, Arc::new(manifest)));
@@ -161,8 +251,14 @@ impl Snapshots {
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let before = &*latest.manifest(previous.serial, store)?;
         let listing = &Listing::take(repository, |path| self.is_ours(path), Detail::PathsOnly)?;
-        let capture =
-            Capture { snapshots: self, is_first: false, before, listing, cause: Cause::Outside };
+        let capture = Capture {
+            snapshots: self,
+            is_first: false,
+            before,
+            listing,
+            cause: Cause::Outside,
+            output: Output::LeftAside,
+        };
         let head = before.head.tree.as_ref();
         Ok(self.tree_after(&mut latest.index, &capture, Some(&previous.tree), head)?.0)
     }
@@ -208,7 +304,8 @@ impl Snapshots {
         Ok((tree.with_mark(mark.transpose()?.unwrap_or(0)), delta))
     }
 
-    fn is_ours(&self, path: &Path) -> bool {
+    /// Whether `path`, from the top, is a trace or lies among our own files.
+    pub(crate) fn is_ours(&self, path: &Path) -> bool {
         (self.is_trace)(path) || self.own_folders.iter().any(|own| path.starts_with(own))
     }
 

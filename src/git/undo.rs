@@ -49,7 +49,7 @@ impl Snapshots {
         restores.sort_by_key(|restore| restore.file.is_some());
         for restore in restores {
             let path = restore.name.seen_from(&self.repository.prefix);
-            match restore.make(&self.repository.top, &self.repository.prefix) {
+            match restore.make(self) {
                 Ok(()) => report.restored.push(path),
                 Err(error) => report.kept.push((path, error.to_string())),
             }
@@ -60,8 +60,8 @@ impl Snapshots {
     }
 
     /// What [`Self::undo`] would do now.
-    pub(crate) fn preview_undo(&self, spans: &[Span]) -> Result<UndoReport> {
-        let (restores, report) = self.plan(spans, &[])?;
+    pub(crate) fn preview_undo(&self, spans: &[Span], only: &[String]) -> Result<UndoReport> {
+        let (restores, report) = self.plan(spans, only)?;
         let paths = restores.iter().map(|restore| restore.name.seen_from(&self.repository.prefix));
         Ok(UndoReport { restored: paths.collect(), ..report })
     }
@@ -84,7 +84,7 @@ impl Snapshots {
                 }
                 Err(_) => (None, Some("it cannot be read")),
             };
-            if name.path().starts_with(prefix) {
+            if self.knows_the_authors || name.path().starts_with(prefix) {
                 restores.extend(restore);
             } else if restore.is_some() {
                 kept = Some("it is outside the folder that the run worked in");

@@ -49,7 +49,9 @@ impl Snapshots {
             ))
         };
 
-        let writes = self.writes(snapshot)?;
+        // The step loop's worktree is nobody else's. A workflow's is where a person resolves a conflict.
+        let may_be_edited = !self.knows_the_authors;
+        let writes = if may_be_edited { self.writes(snapshot)? } else { None };
         let (before, reflog_before) = look()?;
         let result = run();
         let (after, reflog_after) = look()?;
@@ -62,8 +64,9 @@ impl Snapshots {
             if before.1 || after.1 {
                 // The next snapshot takes a report that differs each time for a by-product.
                 changed.extend((!entry.is_some_and(|it| it.checks_write_it)).then_some(name));
-            } else if name.path().ancestors().any(|path| count(path) > Some(1))
-                || is_restamped && count(name.path()).is_none()
+            } else if may_be_edited
+                && (name.path().ancestors().any(|path| count(path) > Some(1))
+                    || is_restamped && count(name.path()).is_none())
             {
                 rebuilt.insert(name);
             }

@@ -89,7 +89,8 @@ impl Environment {
         std::env::var_os(name).filter(|_| !self.hidden.iter().any(|hidden| hidden == name))
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    /// Whether the child gets this variable.
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
     }
 

@@ -23,5 +23,5 @@ mod standalone;
 mod tests;
 
 pub(crate) use flags::flags;
-pub(crate) use running::{Inputs, Memory, Site, Where, probe, prove, run_check};
+pub(crate) use running::{Inputs, Memory, Site, Where, probe, prove, run_check, test_texts};
 pub(crate) use standalone::{Proved, Standalone};

@@ -13,10 +13,10 @@ use crate::job::Job;
 use crate::process::{Environment, Sandbox};
 use crate::protocol::{
     Cause, Changes, Check, Command, CommandReport, Evidence, Flag, Leak, Probe, Project,
-    ProofRequest, RepoConfig, Snapshot, Span, Verdict,
+    ProofRequest, RepoConfig, SandboxTerms, Snapshot, Span, Verdict,
 };
 use crate::text::Scanner;
-use crate::worktree::{self, Copier, NEIGHBOURHOOD, Storage};
+use crate::worktree::{self, Copier, Policy, Storage, nest_for};
 
 /// Gives the sandbox for the settings of the base, and for the checks that will run.
 type SandboxFor<'a> = &'a dyn Fn(&RepoConfig, &[Check]) -> Result<Option<Sandbox>>;
@@ -74,11 +74,13 @@ impl Standalone<'_> {
         let sandbox = (self.sandbox)(&definitions.config, &request.checks)?;
         let environment = self.environment.clone().within(sandbox);
         let inputs = Inputs {
-            copier: self.copier(&snapshots, &environment),
+            copier: self.copier(&snapshots, &definitions.config, &environment)?,
             span: &span,
             request: &request,
             flags: &self.flags(&snapshots, &span, &definitions)?,
             calls: &[],
+            removed: &[],
+            withheld: &[],
             memory: Memory(scratch.path().join("results")),
             job: self.job,
             announce: self.announce,
@@ -162,13 +164,23 @@ impl Standalone<'_> {
         Ok(flags(&diff, &definitions.before, &definitions.now, &texts))
     }
 
-    fn copier<'a>(&'a self, snapshots: &'a Snapshots, environment: &'a Environment) -> Copier<'a> {
-        Copier {
+    fn copier<'a>(
+        &'a self,
+        snapshots: &'a Snapshots,
+        config: &RepoConfig,
+        environment: &'a Environment,
+    ) -> Result<Copier<'a>> {
+        let checkout = snapshots.top();
+        let neighbours: Vec<_> =
+            config.neighbours.iter().map(|path| git::plain(&self.root.join(path))).collect();
+        Ok(Copier {
             snapshots,
             storage: self.storage,
-            checkout: snapshots.top(),
+            checkout,
+            policy: Policy::new(&SandboxTerms::new(config, false), checkout, snapshots.prefix())?,
             environment,
-            levels: NEIGHBOURHOOD,
-        }
+            levels: nest_for(checkout, &neighbours).iter().count(),
+            job: self.job,
+        })
     }
 }

@@ -44,6 +44,9 @@ pub(crate) struct Card {
 }
 
 impl Card {
+    /// How the title of an obstacle's card starts.
+    pub(crate) const OBSTACLE: &str = "WORKTREE";
+
     /// What a person is shown as its title.
     pub(crate) fn heading(&self) -> &str {
         if self.headline.is_empty() { &self.title } else { &self.headline }
@@ -66,6 +69,11 @@ impl Card {
     /// Whether it passes on a question of an agent's, which takes free text or `stop`.
     pub(crate) fn asks_an_agents_question(&self) -> bool {
         self.offers(Word::Text) && self.offers(Word::Stop)
+    }
+
+    /// Whether it asks what to do since the worktree could not be made, or not be exchanged with the checkout.
+    pub(crate) fn is_about_an_obstacle(&self) -> bool {
+        self.title.starts_with(Self::OBSTACLE)
     }
 
     /// The diff to show first.
@@ -176,6 +184,9 @@ pub(crate) enum Word {
     Comment,
     Title,
     Body,
+    Apply,
+    Discard,
+    InPlace,
     /// Calls the worker, where its engine has no action of its own name.
     Call,
     Action(Action),

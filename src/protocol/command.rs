@@ -216,12 +216,20 @@ pub(crate) struct SetupFault {
     /// Set if the sandbox is the cause, with what would have to be allowed, as far as that is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) refused: Option<Vec<Grant>>,
+    /// It seems to work only at the checkout's own path.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_tied_to_the_checkout: bool,
 }
 
 impl SetupFault {
     /// One that no install can fix.
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), install_may_help: false, refused: None }
+        Self {
+            message: message.into(),
+            install_may_help: false,
+            refused: None,
+            is_tied_to_the_checkout: false,
+        }
     }
 
     /// The sandbox has stopped a command that needed `grants`, or that did not say what it needed.

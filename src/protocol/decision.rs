@@ -14,6 +14,8 @@ pub(crate) enum Decision {
     Added(Check),
     /// A person let this repository's checks do this.
     Allowed(Grant),
+    /// A person had the step loop go on in the checkout itself.
+    WentInPlace,
     /// A person changed who works, or what a worker may run.
     Recast(Seating),
     /// A person dropped this, or commented on it.

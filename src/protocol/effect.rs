@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Check, Command, CommandReport, Destination, Evaluation, EvaluationFailure, Evidence,
-    Exit, FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest, Landing, Limit, Part,
-    Pointer, Probe, ProofRequest, PullEffect, PullOutcome, Query, Slot, Snapshot, Span, Survey,
-    SurveyRequest, UndoReport, WorkerCall, WorkerFault, WorkerReport, is_default,
+    BothTrees, Cause, Check, Command, CommandReport, Destination, Evaluation, EvaluationFailure,
+    Evidence, Exchange, Exit, FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest,
+    Landing, Limit, Obstacle, Opened, Part, Pointer, Probe, ProofRequest, PullEffect, PullOutcome,
+    Query, Slot, Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall, WorkerFault,
+    WorkerReport, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,8 +54,9 @@ pub(crate) enum Effect {
     },
     /// Finds the code that a comment is about.
     Quote(Pointer),
-    /// Makes the run's worktree, or finds it made, and proves that a commit can be written there.
+    /// Makes the run's worktree, or finds it made. A workflow also proves that it can commit there.
     OpenWorktree,
+    Exchange(Box<Exchange>),
     /// Lists every path that changed, both ends of a rename included.
     Fingerprint(Span),
     /// Writes a file for a person to read, at this relative path in the run's folder.
@@ -177,7 +179,7 @@ impl Request {
     pub(crate) fn is_a_step_of_its_own(&self) -> bool {
         let only_serves = self.effect.only_looks()
             || matches!(self.effect, Effect::Prove(_) | Effect::Drop { .. });
-        !only_serves && self.authority != Authority::Protect
+        !only_serves && !matches!(self.authority, Authority::Protect | Authority::Worktree)
     }
 }
 
@@ -192,6 +194,8 @@ pub(crate) enum Authority {
     Standing(Allow),
     /// It takes back changes to the paths that `protect` names, and nothing else.
     Protect,
+    /// It makes the step loop's worktree, or keeps it and the checkout alike.
+    Worktree,
     /// It is part of a workflow's plan, which a person approved or ran without being asked.
     Plan,
 }
@@ -223,8 +227,10 @@ pub(crate) enum Outcome {
     Worked(WorkerReport),
     Undone(UndoReport),
     Located(Part),
-    /// The folder that the run works in.
-    Opened(PathBuf),
+    Opened(Box<Opened>),
+    Exchanged(BothTrees),
+    /// An exchange changed nothing, for this reason.
+    Obstructed(Obstacle),
     Fingerprinted(Vec<Fingerprint>),
     /// The files that were written to the run's folder.
     Kept(Vec<PathBuf>),

@@ -14,6 +14,7 @@ mod ending;
 mod evaluation;
 mod event;
 mod evidence;
+mod exchange;
 mod finding;
 mod flow;
 mod flow_decision;
@@ -43,6 +44,7 @@ pub(crate) use ending::*;
 pub(crate) use evaluation::*;
 pub(crate) use event::*;
 pub(crate) use evidence::*;
+pub(crate) use exchange::*;
 pub(crate) use finding::*;
 pub(crate) use flow::*;
 pub(crate) use flow_decision::*;
@@ -61,7 +63,7 @@ pub(crate) use tree::*;
 pub(crate) use worker::*;
 pub(crate) use workflow::*;
 
-pub(crate) const JOURNAL_VERSION: u32 = 2;
+pub(crate) const JOURNAL_VERSION: u32 = 3;
 
 /// Keeps a field at its default out of stored JSON.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

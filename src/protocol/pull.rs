@@ -140,6 +140,9 @@ pub(crate) struct Adoption {
     /// What was ignored when one of the earlier runs began, and was so no longer at its end.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) exposed: Vec<Leak>,
+    /// Whether some of it was made in the checkout itself, so that the person's edits may be in it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) was_made_in_place: bool,
     pub(crate) account: Account,
     /// Whether the user has a hook for commits, which may need the dependencies.
     pub(crate) has_a_hook: bool,

@@ -161,6 +161,9 @@ pub(crate) struct RepoConfig {
     pub(crate) not_needed: Vec<PathBuf>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) signoff: bool,
+    /// Whether `run` works in the checkout itself.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) in_place: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) proving: Proving,
     #[serde(skip_serializing_if = "is_default")]

@@ -37,9 +37,12 @@ pub(crate) struct SandboxTerms {
     /// From `dev-agent.toml` as it was before the change.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) repository: SandboxRules,
-    /// From the same file: the variables and stores that its tests are right to be skipped without.
+    /// From the same file: the variables and files that its tests are right to do without.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) not_needed: Vec<PathBuf>,
+    /// From the same file: the ignored files that a worktree gets in any case.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) copy: Vec<String>,
     /// The person's own: from `config.toml`, the environment and `allow`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) own: SandboxRules,
@@ -159,6 +162,7 @@ impl SandboxTerms {
         Self {
             repository: config.sandbox.clone(),
             not_needed: config.not_needed.clone(),
+            copy: config.copy.clone(),
             is_declined,
             ..Self::default()
         }

@@ -64,6 +64,9 @@ pub(crate) struct StepSetup {
     /// The task is a question, for one call that changes nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) read_only: bool,
+    /// Where the top of its worktree is, in the worktree's folder. A run without one works in place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) nest: Option<PathBuf>,
 }
 
 /// Who suggests the next action. It is resolved once, and a resumed run keeps it.
@@ -98,6 +101,14 @@ impl Work {
         match self {
             Self::Flow(flow) => Some(flow),
             Self::Step(_) => None,
+        }
+    }
+
+    /// Where a step loop that began with a worktree has the top of it.
+    pub(crate) fn step_nest(&self) -> Option<&PathBuf> {
+        match self {
+            Self::Step(step) => step.nest.as_ref(),
+            Self::Flow(_) => None,
         }
     }
 

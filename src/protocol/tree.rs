@@ -91,9 +91,9 @@ pub(crate) enum Cause {
     Worker,
     /// A worker ran, but the run died before it looked, so the person may have edited too.
     Unwatched,
-    /// New untracked paths are by-products.
+    /// Most new untracked paths are by-products.
     Check,
-    /// New untracked paths are by-products, lockfiles apart.
+    /// So are these, and a lockfile never is.
     Install,
     Undo,
 }
@@ -107,6 +107,9 @@ impl Cause {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Survey {
     pub(crate) snapshot: Snapshot,
+    /// The person's own tree, where the step loop works in a worktree.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) checkout: Option<Snapshot>,
     /// Since the previous snapshot.
     pub(crate) latest: Changes,
     /// Since the run's first snapshot. Absent, like the fields below that are optional, when the
@@ -130,7 +133,7 @@ pub(crate) struct Survey {
     /// Untracked paths that a check created. A folder ends in `/`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) by_products: Vec<String>,
-    /// Ignored paths that a worker has just made, other than the usual caches.
+    /// Ignored paths that a worker has just written or removed, other than the usual caches.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) newly_ignored: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -165,6 +168,7 @@ impl Survey {
     pub(crate) fn of(snapshot: Snapshot) -> Self {
         Self {
             snapshot,
+            checkout: None,
             latest: Changes::default(),
             whole_run: None,
             patch: String::new(),

@@ -3,18 +3,23 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Executor;
-use super::executor::{Past, Workdir};
-use super::gaps::Comparison;
-use crate::git::Worktree;
+use super::executor::Past;
+use super::workdir::Workdir;
+use crate::git::{Output, Worktree};
 use crate::job::Job;
-use crate::process::{Environment, run_command, run_install};
+use crate::process::{run_command, run_install};
 use crate::proof::{Site, Where, run_check};
-use crate::protocol::{Check, Command, CommandReport, Exit, SetupFault, Snapshot};
+use crate::protocol::{
+    Cause, Check, Command, CommandReport, Exit, Grant, SetupFault, Snapshot, Span,
+};
 use crate::view::format::some_of;
-use crate::worktree::{Borrowing, Warm};
+use crate::worktree::{Installed, Warm};
+
+const AS_LOCKED: &str =
+    "Your checkout's dependencies are as the lockfile says, so they were copied.";
 
 impl Executor {
     pub(super) fn install(
@@ -30,14 +35,16 @@ impl Executor {
         let Some(worktree) = self.worktree.as_ref().filter(|_| past.is_opening) else {
             return Ok(run());
         };
+        if self.setup.config.setup.is_empty()
+            && Installed::for_the_install(command, root) == Installed::AsLocked
+        {
+            return Ok(CommandReport::of(Exit::Code(0), AS_LOCKED));
+        }
         let mut report = self.warm(worktree).install(command, root, run);
         worktree.refresh_the_index();
         worktree.accept_neighbours();
         if report.refusal().is_none() {
-            let run = |root: &Path, environment: &_, log: &Path| {
-                run_install(command, root, &self.confined(environment, past), log, &job.unheard())
-            };
-            report.setup_fault = self.gap_behind(worktree, command, &report, &run);
+            report.setup_fault = self.suspected_fault(command, &report, past)?;
         }
         Ok(report)
     }
@@ -55,20 +62,14 @@ impl Executor {
             return Ok(CommandReport { setup_fault: Some(fault), ..CommandReport::of(exit, "") });
         }
         let site = Site { root, environment: &self.confined(environment, past), log };
-        let Some(snapshot) = &past.snapshot else {
-            let mut report = run_check(check, &site, job).report;
-            self.after_a_check(check, past, &mut report, job);
-            return Ok(report);
-        };
+        let snapshot = past.snapshot.as_ref().context("there is no tree to check")?;
         snapshots.drop_stale_bytecode(snapshot)?;
         let run = || run_check(check, &site, job);
         let on_a_copy = |paths| self.rebuilt_on_a_copy(check, snapshot, paths, past, job);
         let (mut checked, changed_meanwhile) =
             snapshots.watch(snapshot, &check.command, run, on_a_copy)?;
-        if checked.report.was_denied && self.base_is_denied_too(check, past, job)? {
-            checked.report.setup_fault.get_or_insert_with(|| SetupFault::refusal(Vec::new()));
-        }
-        self.after_a_check(check, past, &mut checked.report, job);
+        self.explain(check, &mut checked.report, past, job)?;
+        self.after_a_check(snapshot, past, &checked.report)?;
         checked.report.changed_meanwhile = changed_meanwhile;
         self.folder.memory().remember(&snapshot.tree, check, Where::Live, &checked);
         Ok(checked.report)
@@ -83,46 +84,86 @@ impl Executor {
         log: &Path,
         job: &Job,
     ) -> Result<CommandReport> {
-        self.on_a_copy(on, Borrowing::ALL, |root, environment| {
+        self.on_a_copy(on, past, job, |root, environment| {
             let site = Site { root, environment: &self.confined(environment, past), log };
             run_check(check, &site, job).report
         })
     }
 
-    /// Whether the unchanged code is denied a permission too, so that the change is not the cause.
-    fn base_is_denied_too(&self, check: &Check, past: &Past, job: &Job) -> Result<bool> {
-        let Some(change) = past.span.as_ref().filter(|span| span.moved()) else { return Ok(true) };
-        let folder = self.folder.scratch()?;
-        let log = folder.path().join("log");
-        Ok(self.baseline(check, &change.from, past, &log, &job.unheard())?.was_denied)
+    /// Gives a failure the set-up fault that explains it, if the unchanged code fails in the same way.
+    fn explain(
+        &self,
+        check: &Check,
+        report: &mut CommandReport,
+        past: &Past,
+        job: &Job,
+    ) -> Result<()> {
+        let (checkout, _) = self.checkout_and_prefix()?;
+        // To allow a write to the checkout would undo what the worktree is for.
+        let leads_back = |grant: &Grant| Path::new(grant.subject()).starts_with(checkout);
+        let is_explained = match report.setup_fault.as_ref() {
+            Some(SetupFault { refused: Some(grants), .. }) => !grants.iter().any(leads_back),
+            fault => fault.is_some_and(|fault| fault.install_may_help),
+        };
+        let suspected =
+            if is_explained { None } else { self.suspected_fault(&check.command, report, past)? };
+        if suspected.is_none() && !report.was_denied {
+            return Ok(());
+        }
+        let base = match past.span.as_ref().filter(|span| span.moved()) {
+            Some(change) => {
+                let folder = self.folder.scratch()?;
+                self.baseline(
+                    check,
+                    &change.from,
+                    past,
+                    &folder.path().join("log"),
+                    &job.unheard(),
+                )?
+            }
+            None => report.clone(),
+        };
+        let failing = |report: &CommandReport| {
+            report.failures.iter().map(|failure| failure.test.clone()).collect::<Vec<_>>()
+        };
+        if suspected.is_some()
+            && base.exit.code() == report.exit.code()
+            && failing(&base) == failing(report)
+        {
+            report.setup_fault = suspected;
+        } else if report.was_denied && base.was_denied {
+            report.setup_fault.get_or_insert_with(|| SetupFault::refusal(Vec::new()));
+        }
+        Ok(())
     }
 
-    /// Brings a workflow's worktree up to date with what `check` did there. While no agent has been
-    /// in it, a failure may also get a set-up fault: something that only the checkout has.
-    fn after_a_check(&self, check: &Check, past: &Past, report: &mut CommandReport, job: &Job) {
-        let Some(worktree) = &self.worktree else { return };
-        worktree.accept_neighbours();
-        if !past.is_opening {
-            return;
+    /// Takes back what a check did to protected files, and keeps what is worth keeping.
+    fn after_a_check(&self, before: &Snapshot, past: &Past, report: &CommandReport) -> Result<()> {
+        let protect = &self.setup.config.protect;
+        if self.is_in_a_worktree() && !protect.is_empty() && !past.is_opening {
+            let snapshots = &self.workdir()?.snapshots;
+            let to = snapshots
+                .take_with(Some(before), Cause::Check, self.output_of_checks(past))?
+                .snapshot;
+            snapshots.undo(&[Span { from: before.clone(), to }], protect)?;
         }
-        if report.exit.code().is_some() {
+        // The person may mend a set-up fault in their checkout.
+        self.freshness().has_everything &= report.setup_fault.is_none();
+        let Some(worktree) = &self.worktree else { return Ok(()) };
+        worktree.accept_neighbours();
+        if past.is_opening && report.exit.code().is_some() {
             let _only_a_short_cut =
                 worktree.ignored().and_then(|paths| self.warm(worktree).keep_builds(paths));
         }
-        // What it prints with the user's ignored files may hold their secrets.
-        let run = |root: &Path, environment: &_, log: &Path| {
-            run_command(
-                &check.command,
-                root,
-                &self.confined(environment, past),
-                log,
-                &job.unheard(),
-            )
-        };
-        if report.refusal().is_none()
-            && let Some(gap) = self.gap_behind(worktree, &check.command, report, &run)
-        {
-            report.setup_fault = Some(gap);
+        Ok(())
+    }
+
+    /// What becomes of the files that a check adds.
+    pub(super) fn output_of_checks(&self, past: &Past) -> Output {
+        if self.is_in_a_worktree() && past.has_an_attempt {
+            Output::MayJoin
+        } else {
+            Output::LeftAside
         }
     }
 
@@ -136,7 +177,7 @@ impl Executor {
         job: &Job,
     ) -> Result<Vec<String>> {
         let log = self.folder.scratch()?;
-        self.on_a_copy(tree, Borrowing::ALL, |root, environment| {
+        self.on_a_copy(tree, past, job, |root, environment| {
             let stamp = |path: &String| {
                 root.join(path)
                     .symlink_metadata()
@@ -158,25 +199,6 @@ impl Executor {
             home: &worktree.home,
             top: &worktree.top,
         }
-    }
-
-    /// A comparison that cannot be made shows no gap.
-    fn gap_behind(
-        &self,
-        worktree: &Worktree,
-        command: &Command,
-        seen: &CommandReport,
-        run: &dyn Fn(&Path, &Environment, &Path) -> CommandReport,
-    ) -> Option<SetupFault> {
-        let comparison = Comparison {
-            worktree,
-            folder: &self.folder,
-            config: &self.setup.config,
-            environment: &self.environment,
-            run,
-        };
-        let message = comparison.explain(&command.to_string(), seen).ok()??;
-        Some(SetupFault::new(message))
     }
 
     fn edited_neighbours(&self) -> Option<SetupFault> {

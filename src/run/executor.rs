@@ -1,22 +1,24 @@
 //! Carrying out one effect. Each call blocks a thread of its own.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
+use super::workdir::Workdirs;
 use super::{RunFolder, Secrets};
 use crate::config::Settings;
 use crate::core::RunRecord;
 use crate::decision::Evaluator;
-use crate::git::{GitError, Lock, Snapshots, Worktree};
+use crate::git::{GitError, Lock, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
 use crate::proof;
 use crate::protocol::*;
 use crate::text::Masker;
 use crate::view::FrontEnd;
-use crate::worktree::{Borrowing, Shelf, for_worktree};
+use crate::worktree::Shelf;
 use crate::{forge, worker, workspace};
 
 pub(crate) struct Executor {
@@ -30,16 +32,9 @@ pub(crate) struct Executor {
     pub(super) worktree: Option<Worktree>,
     /// Held while a change that was merged is checked again, so that it is the next to land.
     pub(super) landing_lock: Mutex<Option<Lock>>,
-    workdir: OnceLock<Workdir>,
+    pub(super) workdirs: Workdirs,
     pub(super) settings: Settings,
     evaluator: Option<Evaluator>,
-}
-
-/// The folder that effects run in.
-pub(super) struct Workdir {
-    pub(super) root: PathBuf,
-    pub(super) environment: Environment,
-    pub(super) snapshots: Snapshots,
 }
 
 /// What an effect needs to know of the journal.
@@ -48,7 +43,7 @@ pub(super) struct Past {
     /// The task's whole change, the text flags on it, and when agents were at work.
     pub(super) span: Option<Span>,
     pub(super) flags: Vec<Flag>,
-    pub(super) calls: Vec<[jiff::Timestamp; 2]>,
+    pub(super) calls: Vec<[SystemTime; 2]>,
     /// The work that the run builds on, and the tree without it, once that has been worked out.
     pub(super) earlier: Option<EarlierWork>,
     pub(super) origin: Option<TreeId>,
@@ -67,6 +62,18 @@ pub(super) struct Past {
     pub(super) may_hold_new_secrets: bool,
     /// A workflow is getting ready, so no agent has been in its worktree.
     pub(super) is_opening: bool,
+    /// Whether an agent's change stands, which what the checks write can join.
+    pub(super) has_an_attempt: bool,
+    /// The checkout as last seen, where the run's snapshots are of a step loop's worktree.
+    pub(super) checkout: Option<Snapshot>,
+    /// An exchange was cut short, and is being made again.
+    pub(super) is_repeated: bool,
+    /// What the next worker is to find merged into its files.
+    pub(super) sent_back: Option<Span>,
+    /// The ignored paths that agents have written or removed.
+    pub(super) ignored: Vec<String>,
+    /// The files of the checkout that a workflow's worktree was made without.
+    pub(super) withheld: Vec<PathBuf>,
 }
 
 impl Past {
@@ -75,6 +82,12 @@ impl Past {
         let mut slots = record.requests().filter_map(|it| it.slot.as_ref());
         Self {
             is_opening: slots.any(|slot| slot.place == Place::Opening),
+            has_an_attempt: !tree.attempts.is_empty(),
+            checkout: tree.workplace.checkout().cloned(),
+            is_repeated: tree.workplace.is_repeating,
+            sent_back: tree.workplace.sent_back.as_ref().map(|attempt| attempt.change.clone()),
+            ignored: tree.ignored.clone(),
+            withheld: tree.workplace.withheld.clone(),
             snapshot: tree.current().cloned(),
             span: tree.task_so_far(),
             earlier: tree.task.earlier.clone(),
@@ -82,7 +95,7 @@ impl Past {
             flags: tree.flags.clone(),
             sandbox: record.sandbox.clone(),
             unpushed: unsent.and_then(|terms| terms.history.clone()),
-            calls: record.proof.calls.clone(),
+            calls: record.proof.calls.iter().map(|call| call.map(system_time)).collect(),
             may_install: !record
                 .requests()
                 .any(|it| matches!(it.authority, Authority::Standing(_))),
@@ -107,7 +120,7 @@ impl Executor {
             evaluator: settings.endpoint(&setup.router)?.map(Evaluator::new),
             worktree: folder.worktree(&setup, environment.clone()),
             landing_lock: Mutex::default(),
-            workdir: OnceLock::new(),
+            workdirs: Workdirs::default(),
             masker: secrets.masker.clone(),
             secrets,
             shelf: folder.shelf(),
@@ -120,24 +133,6 @@ impl Executor {
             executor.workdir()?;
         }
         Ok(executor)
-    }
-
-    /// Opened on first use, since a workflow makes its worktree only once its plan is approved.
-    pub(super) fn workdir(&self) -> Result<&Workdir> {
-        if let Some(workdir) = self.workdir.get() {
-            return Ok(workdir);
-        }
-        let (root, environment) = match &self.worktree {
-            Some(it) => {
-                let root = it.existing_root()?;
-                it.restore_settings()?;
-                (root, for_worktree(it, self.environment.clone()))
-            }
-            None => (self.setup.repo.clone(), self.environment.clone()),
-        };
-        let snapshots = self.folder.snapshots(&root, self.environment.clone())?;
-        let environment = environment.writing(snapshots.top());
-        Ok(self.workdir.get_or_init(|| Workdir { root, environment, snapshots }))
     }
 
     /// `environment` for one of the project's own commands, in the sandbox as it stands now.
@@ -157,7 +152,27 @@ impl Executor {
         job: &Job,
         screen: &dyn FrontEnd,
     ) -> Result<Outcome> {
-        let log = self.folder.log(id);
+        if matches!(effect, Effect::Work(_) | Effect::Check(_) | Effect::Install(_)) {
+            match self.bring_up_to_date(past, job) {
+                Err(_) if job.is_cancelled() => return Ok(Outcome::Cancelled),
+                result => {
+                    result.context("your ignored files could not be copied to the worktree")?
+                }
+            }
+        }
+        let mut outcome = self.carry_out(effect, past, &self.folder.log(id), job, screen)?;
+        self.name_the_checkout_in(&mut outcome);
+        Ok(outcome)
+    }
+
+    fn carry_out(
+        &self,
+        effect: &Effect,
+        past: &Past,
+        log: &Path,
+        job: &Job,
+        screen: &dyn FrontEnd,
+    ) -> Result<Outcome> {
         Ok(match effect {
             Effect::Survey(request) => match self.survey(request, past) {
                 // A workflow would meet a failure again when it is resumed.
@@ -174,21 +189,20 @@ impl Executor {
                 .as_ref()
                 .context("this run has no decision model")?
                 .evaluate(query, job),
-            Effect::Search { terms } => workspace::search(&self.workdir()?.root, terms, job),
-            Effect::Read { path } => workspace::read(&self.workdir()?.root, path, job),
+            Effect::Search { terms } => workspace::search(&self.setup.repo, terms, job),
+            Effect::Read { path } => workspace::read(&self.setup.repo, path, job),
             Effect::ReadIssue { issue, with_token } => {
                 forge::read(&self.settings, issue, *with_token, job)
             }
             Effect::Diagnose(command) => {
-                let Workdir { root, environment, .. } = self.workdir()?;
-                Outcome::Ran(run_command(command, root, environment, &log, job))
+                Outcome::Ran(run_command(command, &self.setup.repo, &self.environment, log, job))
             }
             Effect::Install(install) => {
-                Outcome::Ran(self.install(&install.command, past, &log, job)?)
+                Outcome::Ran(self.install(&install.command, past, log, job)?)
             }
-            Effect::Check(check) => Outcome::Ran(self.check(check, past, &log, job)?),
+            Effect::Check(check) => Outcome::Ran(self.check(check, past, log, job)?),
             Effect::Baseline { check, on } => {
-                Outcome::Ran(self.baseline(check, on, past, &log, job)?)
+                Outcome::Ran(self.baseline(check, on, past, log, job)?)
             }
             Effect::Prove(request) => Outcome::Proved(Box::new(self.with_proof_inputs(
                 request,
@@ -202,19 +216,21 @@ impl Executor {
             Effect::Work(call) => {
                 self.let_others_land();
                 let workdir = self.workdir()?;
+                self.put_in_what_was_sent_back(past)?;
                 let (checkout, images) = (&self.setup.repo, &self.folder.images());
                 let work = |dir: &Path, environment: &_| {
                     worker::call(
                         call,
                         &worker::Site { dir, checkout, environment, images },
-                        &log,
+                        log,
                         job,
                     )
                 };
                 Outcome::Worked(match call.access {
                     Access::Scratch => self.on_a_copy(
                         past.snapshot.as_ref().context("no tree to copy")?,
-                        Borrowing::ALL,
+                        past,
+                        job,
                         work,
                     )?,
                     Access::Read | Access::Write => work(&workdir.root, &workdir.environment),
@@ -225,7 +241,11 @@ impl Executor {
             }
             Effect::Drop { part, spans } => Outcome::Located(self.drop_part(part, spans)?),
             Effect::Quote(pointer) => Outcome::Located(self.quote(pointer)?),
-            Effect::OpenWorktree => self.open_worktree(&log, job, screen)?,
+            Effect::OpenWorktree if self.worktree.is_some() => {
+                self.open_worktree(past, log, job, screen)?
+            }
+            Effect::OpenWorktree => self.open_the_loops_worktree(past, job)?,
+            Effect::Exchange(exchange) => self.exchange(exchange, past, job)?,
             Effect::Fingerprint(span) => {
                 Outcome::Fingerprinted(self.workdir()?.snapshots.fingerprints(span)?)
             }
@@ -238,9 +258,9 @@ impl Executor {
                 &self.folder.artefacts(),
             )?),
             Effect::TryMessage { message, to, branch } => {
-                self.try_message(message, (*to, branch.as_deref()), &log, job, screen)?
+                self.try_message(message, (*to, branch.as_deref()), log, job, screen)?
             }
-            Effect::Land(request) => self.land(request, &log, job, screen)?,
+            Effect::Land(request) => self.land(request, log, job, screen)?,
             Effect::Pull(effect) => self.pull(effect, job)?,
             Effect::CatchUp { base } => self.catch_up(base)?,
             Effect::Wait(limit) => {
@@ -249,4 +269,8 @@ impl Executor {
             }
         })
     }
+}
+
+fn system_time(time: jiff::Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(time.as_nanosecond() as u64)
 }

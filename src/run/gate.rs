@@ -124,6 +124,10 @@ impl Gate {
             Authority::Protect => undoes_only(effect, record, |stretch, only| {
                 stretch.is_trespass() && stretch.protect == only
             }),
+            Authority::Worktree => match effect {
+                Effect::OpenWorktree => record.tree.workplace.is_private,
+                exchange => record.tree.workplace.due_exchange().as_ref() == Some(exchange),
+            },
             _ if is_signalled => false,
             Authority::Plan => {
                 self.is_adopting(effect) || (self.plan_approved && self.is_planned(effect, record))

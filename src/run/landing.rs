@@ -4,24 +4,26 @@ use std::borrow::Borrow;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::{MutexGuard, PoisonError};
-use std::time::SystemTime;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+use super::executor::Past;
 use super::{Executor, RunFolder};
-use crate::git::{Branch, Console, Lock, Snapshots, Terminal, Worktree};
+use crate::git::{Branch, Console, Git, Lock, Snapshots, Terminal, TreePaths, Worktree};
 use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::{
-    Destination, Ending, LandRequest, Landing, Outcome, Section, Status, Tone, Work,
+    Destination, Ending, LandRequest, Landing, MadeWorktree, Opened, Outcome, Section, Status,
+    Tone, Work,
 };
 use crate::view::FrontEnd;
 use crate::view::format::some_of;
-use crate::worktree::make_twins;
+use crate::worktree::{active_twin, twin_the_active_one};
 
 impl Executor {
     pub(super) fn open_worktree(
         &self,
+        past: &Past,
         log: &Path,
         job: &Job,
         screen: &dyn FrontEnd,
@@ -29,15 +31,37 @@ impl Executor {
         let (Some(worktree), Work::Flow(flow)) = (&self.worktree, &self.setup.work) else {
             bail!("this run has no worktree");
         };
-        let config = &self.setup.config;
-        let began = SystemTime::now();
-        let add_extras = || {
-            self.warm(worktree).restore_builds(began, |path| worktree.ignores(path));
-            make_twins(worktree, &self.setup.repo, config)
+        let mut made = None;
+        let fill = || {
+            let git = Git::new(&worktree.checkout, self.environment.clone());
+            let original = self.ignored_files_of(&worktree.checkout, &git, TreePaths::default())?;
+            let left_out = (self.replica()?.fill(
+                &original,
+                &self.policy(past)?,
+                &self.environment,
+                job,
+                || Ok(()),
+            ))
+            .context("Your ignored files could not be copied")?;
+            twin_the_active_one(
+                None,
+                [&worktree.checkout, &worktree.top, &active_twin(&self.folder.path)],
+            )?;
+            self.freshness().has_everything = true;
+            let withheld = left_out.secrets().cloned().collect();
+            made = Some(MadeWorktree {
+                left_out: left_out.sentences(),
+                withheld,
+                ..MadeWorktree::default()
+            });
+            Ok(())
         };
-        with_console(log, job, &self.environment, screen, |console| {
-            worktree.open(flow, config, add_extras, console)?;
-            Ok(Outcome::Opened(worktree.root()))
+        let outcome = with_console(log, job, &self.environment, screen, |console| {
+            worktree.open(flow, &self.setup.config, fill, console).map(|()| Outcome::Done)
+        })?;
+        Ok(match outcome {
+            Outcome::Done => Outcome::Opened(Box::new(Opened { root: worktree.root(), made })),
+            cancelled => cancelled,
         })
     }
 
@@ -108,9 +132,13 @@ impl Executor {
         if let Some(worktree) = self.worktree.as_ref().filter(|_| ending.status == Status::Pass)
             && let Err(error) =
                 require_a_copy_of_all(worktree, Some(ending), || Ok(&self.workdir()?.snapshots))
-                    .and_then(|()| remove_worktree(worktree, Some(ending)))
+                    .and_then(|()| self.replica())
+                    .and_then(|replica| {
+                        replica.release();
+                        remove_worktree(worktree, Some(ending))
+                    })
         {
-            let lines = [format!("{error:#}"), "`dev-agent prune` removes it.".into()];
+            let lines = [format!("{error:#}"), "`dev-agent prune --force` removes it.".into()];
             ending.add(Section::new("The worktree is still there", Tone::Warning, lines));
         }
     }
@@ -133,15 +161,28 @@ fn require_a_copy_of_all<S: Borrow<Snapshots>>(
     Ok(())
 }
 
-/// Finishes a removal that a kill cut short. Only `prune` takes a worktree that holds somebody's work.
+/// Fails if the worktree of a run that passed has kept work that did not land.
+pub(crate) fn require_all_landed(
+    folder: &RunFolder,
+    worktree: &Worktree,
+    ending: Option<&Ending>,
+) -> Result<()> {
+    // Half a worktree differs from what landed, and yet holds nothing more.
+    if worktree.is_being_removed() {
+        return Ok(());
+    }
+    require_a_copy_of_all(worktree, ending, || {
+        folder.snapshots(&worktree.root(), worktree.environment())
+    })
+}
+
+/// Finishes a removal that a kill cut short, unless the worktree holds somebody's work.
 pub(crate) fn remove_leftover(
     folder: &RunFolder,
     worktree: &Worktree,
     ending: Option<&Ending>,
 ) -> Result<()> {
-    let snapshots = || folder.snapshots(&worktree.root(), worktree.environment());
-    // Half a worktree differs from what landed, and yet holds nothing more.
-    if worktree.is_being_removed() || require_a_copy_of_all(worktree, ending, snapshots).is_ok() {
+    if require_all_landed(folder, worktree, ending).is_ok() {
         remove_worktree(worktree, ending)?;
     }
     Ok(())

@@ -1,51 +1,52 @@
 //! The effects that run on copies of the tree.
 
 use std::path::Path;
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
+use super::Executor;
 use super::executor::Past;
-use super::{Executor, RunFolder};
 use crate::job::{Job, Live};
 use crate::process::Environment;
 use crate::proof::Inputs;
-use crate::protocol::{Command, ProofRequest, Snapshot};
-use crate::worktree::{Borrowing, Copier, NEIGHBOURHOOD, Storage};
-
-impl RunFolder {
-    /// Makes a place for throw-away copies of a tree.
-    pub(crate) fn storage(&self) -> Result<Storage> {
-        let copies = self.scratch().context("cannot make a folder for a copy of the tree")?;
-        Ok(Storage { copies, twins: self.path.clone(), cache: self.shelf().0 })
-    }
-}
+use crate::protocol::{Command, ProofRequest, Snapshot, Work};
+use crate::worktree::{Copier, Storage, Without, nest_for};
 
 impl Executor {
     fn copier<'a>(
         &'a self,
         storage: &'a Storage,
         environment: &'a Environment,
+        past: &Past,
+        job: &'a Job,
     ) -> Result<Copier<'a>> {
-        let snapshots = &self.workdir()?.snapshots;
+        let (checkout, _) = self.checkout_and_prefix()?;
+        let nest = match &self.setup.work {
+            Work::Flow(flow) => flow.nest.clone(),
+            Work::Step(step) => step.nest.clone().unwrap_or_else(|| nest_for(checkout, &[])),
+        };
         Ok(Copier {
-            snapshots,
+            snapshots: &self.workdir()?.snapshots,
             storage,
-            checkout: self.worktree.as_ref().map_or(snapshots.top(), |it| &it.checkout),
+            checkout,
+            policy: self.policy(past)?,
             environment,
-            levels: self.setup.work.flow().map_or(NEIGHBOURHOOD, |flow| flow.nest.iter().count()),
+            levels: nest.iter().count(),
+            job,
         })
     }
 
-    /// Runs `work` in a throw-away copy of a tree.
+    /// Runs `work` in a short-lived copy of a tree.
     pub(super) fn on_a_copy<T>(
         &self,
         tree: &Snapshot,
-        borrowing: Borrowing<'_>,
+        past: &Past,
+        job: &Job,
         work: impl FnOnce(&Path, &Environment) -> T,
     ) -> Result<T> {
         let storage = self.folder.storage()?;
-        let copy = self.copier(&storage, &self.environment)?.copy(tree, borrowing)?;
+        let copy =
+            self.copier(&storage, &self.environment, past, job)?.copy(tree, &Without::default())?;
         Ok(work(&copy.root, &copy.environment))
     }
 
@@ -61,26 +62,29 @@ impl Executor {
         if !past.may_install {
             request.install.clear();
         }
-        let calls: Vec<_> = past.calls.iter().map(|call| call.map(system_time)).collect();
+        let snapshots = &self.workdir()?.snapshots;
+        let mut removed: Vec<_> =
+            past.ignored.iter().map(|path| snapshots.prefix().join(path)).collect();
+        removed.retain(|path| {
+            self.is_in_a_worktree() && snapshots.top().join(path).symlink_metadata().is_err()
+        });
         let announce = |command: &Command, place: &str| {
             job.emit(Live::Activity(&format!("{command}: {place}")))
         };
         let environment = self.confined(&self.environment, past);
         let storage = self.folder.storage()?;
         work(&Inputs {
-            copier: self.copier(&storage, &environment)?,
+            copier: self.copier(&storage, &environment, past, job)?,
             span: past.span.as_ref().context("no tree to prove")?,
             request: &request,
             flags: &past.flags,
-            calls: &calls,
+            calls: &past.calls,
+            removed: &removed,
+            withheld: &self.still_withheld(past)?,
             memory: self.folder.memory(),
             // A test that is meant to fail would only alarm whoever is watching.
             job: &job.unheard(),
             announce: &announce,
         })
     }
-}
-
-fn system_time(time: jiff::Timestamp) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_nanos(time.as_nanosecond() as u64)
 }

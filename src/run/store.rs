@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{AccessFlags, access};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::approvals::Approvals;
@@ -17,21 +18,23 @@ use crate::files::{self, Scratch};
 use crate::git::{self, OwnFiles, Snapshots, Worktree};
 use crate::process::{self, Environment};
 use crate::proof::Memory;
-use crate::protocol::{Id, RunKind, Setup};
-use crate::worktree::Shelf;
+use crate::protocol::{Id, RunKind, Setup, Span};
+use crate::worktree::{Pool, Replica, Shelf, Storage, active_twin};
 
 /// The length of a UUID, which ends a trace's name.
 const ID_LENGTH: usize = 36;
 const DIAGNOSTIC_LOGS: &str = "logs";
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
-const OWN_NAMES: [&str; 13] = [
+const OWN_NAMES: [&str; 15] = [
     UNDONE,
     DISCARDED,
     OUTPUT,
     SOCKET,
     "images",
     "journal.jsonl",
+    LEDGER,
+    LAST_UNDO,
     "logs",
     "results",
     SNAPSHOTS,
@@ -44,6 +47,10 @@ const OWN_NAMES: [&str; 13] = [
 const DISCARDED: &str = "discarded";
 /// Marks a run whose edits `undo` has taken back.
 const UNDONE: &str = "undone";
+/// Holds the snapshots from before and after the last `undo`.
+const LAST_UNDO: &str = "last-undo.json";
+/// Says what each file of the worktree was copied from.
+const LEDGER: &str = "ledger";
 const OUTPUT: &str = "output.log";
 const SOCKET: &str = "socket";
 /// Holds the name of the worktree's folder, where that was first an earlier run's.
@@ -54,6 +61,7 @@ const PASSED_ON: &str = "worktree-passed-on";
 /// hidden folder in it, and good tests then fail.
 const WORKTREES: &str = "dev-agent-worktrees";
 const WARM: &str = "warm";
+const IDLE: &str = "idle";
 
 pub(crate) struct Store {
     root: PathBuf,
@@ -66,6 +74,14 @@ pub(crate) struct RunFolder {
     pub(crate) id: String,
     pub(crate) path: PathBuf,
     work: Option<PathBuf>,
+}
+
+/// What the command `undo` did to the checkout.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Undone {
+    pub(crate) span: Span,
+    /// The files that it wrote. Anything else that changed meanwhile is the person's.
+    pub(crate) paths: Vec<String>,
 }
 
 impl Store {
@@ -83,6 +99,10 @@ impl Store {
 
     pub(crate) fn shelf(&self) -> Shelf {
         Shelf(self.work.as_ref().unwrap_or(&self.root).join(WARM))
+    }
+
+    pub(crate) fn pool(&self) -> Pool {
+        Pool(self.work.as_ref().unwrap_or(&self.root).join(IDLE))
     }
 
     pub(crate) fn approvals(&self, repo: &Path) -> Approvals {
@@ -250,6 +270,21 @@ impl RunFolder {
         fs::write(self.path.join(UNDONE), "")
     }
 
+    /// Remembers what `undo` did, for `undo --redo`.
+    pub(crate) fn note_undo(&self, undo: &Undone) -> Result<()> {
+        Ok(fs::write(self.path.join(LAST_UNDO), serde_json::to_vec(undo)?)?)
+    }
+
+    /// What `undo` last did, unless that has been taken back.
+    pub(crate) fn last_undo(&self) -> Option<Undone> {
+        serde_json::from_slice(&fs::read(self.path.join(LAST_UNDO)).ok()?).ok()
+    }
+
+    pub(crate) fn forget_undo(&self) -> io::Result<()> {
+        files::remove_all(&self.path.join(UNDONE))?;
+        files::remove_all(&self.path.join(LAST_UNDO))
+    }
+
     pub(crate) fn is_undone(&self) -> bool {
         self.path.join(UNDONE).exists()
     }
@@ -290,8 +325,40 @@ impl RunFolder {
         Memory(self.path.join("results"))
     }
 
+    fn store(&self) -> Store {
+        Store { root: self.state().to_owned(), work: self.work.clone() }
+    }
+
     pub(super) fn shelf(&self) -> Shelf {
-        Store { root: self.state().to_owned(), work: self.work.clone() }.shelf()
+        self.store().shelf()
+    }
+
+    /// Makes a place for short-lived copies of a tree.
+    pub(crate) fn storage(&self) -> Result<Storage> {
+        Ok(Storage {
+            copies: self.scratch().context("cannot make a folder for a copy of the tree")?,
+            twin: active_twin(&self.path),
+            ledger: self.path.join(LEDGER),
+            pool: self.store().pool(),
+            shelf: self.shelf(),
+        })
+    }
+
+    /// The files of the run's worktree, whose top is to be `top`.
+    pub(crate) fn replica(&self, top: PathBuf, checkout: &Path) -> Replica {
+        let ledger = self.path.join(LEDGER);
+        Replica {
+            top,
+            checkout: checkout.to_owned(),
+            ledger,
+            pool: self.store().pool(),
+            shelf: self.shelf(),
+        }
+    }
+
+    /// Whether `path` is one of the folders in which runs and their copies are kept.
+    pub(super) fn is_kept_in(&self, path: &Path) -> bool {
+        path == self.state() || self.work.as_deref() == Some(path)
     }
 
     /// An empty private folder for a throw-away copy of a tree.
@@ -302,16 +369,19 @@ impl RunFolder {
     /// A workflow's, whether or not it exists.
     pub(crate) fn worktree(&self, setup: &Setup, environment: Environment) -> Option<Worktree> {
         let flow = setup.work.flow()?;
-        // Release 0.1.0 put it here whenever `XDG_STATE_HOME` was set.
-        let inside = real(&self.path).join("worktree");
-        let home = self
-            .work
-            .as_ref()
-            .filter(|_| !inside.exists())
-            .map_or(inside, |it| it.join(self.worktree_name()));
-        let place = (home, flow.start.own_branch(&self.id));
+        let place = (self.worktree_home(), flow.start.own_branch(&self.id));
         let folders = (self.path.clone(), self.state().join("locks"));
         Some(Worktree::new(&setup.repo, flow, place, folders, environment))
+    }
+
+    /// The folder that holds the run's worktree and its neighbours.
+    pub(crate) fn worktree_home(&self) -> PathBuf {
+        // Release 0.1.0 put it here whenever `XDG_STATE_HOME` was set.
+        let inside = real(&self.path).join("worktree");
+        match &self.work {
+            Some(work) if !inside.exists() => work.join(self.worktree_name()),
+            _ => inside,
+        }
     }
 
     fn worktree_name(&self) -> String {

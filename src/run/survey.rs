@@ -6,24 +6,27 @@ use std::thread;
 use anyhow::Result;
 
 use super::Executor;
-use super::executor::{Past, Workdir};
+use super::executor::Past;
+use super::workdir::Workdir;
 use crate::checks::{self, Side};
 use crate::diff::Diff;
-use crate::git::{Git, Snapshots, Worktree};
+use crate::git::{Captured, Git, Snapshots, Worktree};
+use crate::parallel::both;
 use crate::process::Environment;
 use crate::proof;
 use crate::protocol::{
-    Cause, EarlierWork, Flag, Inspection, Leak, LeakKind, Project, RepoConfig, Span, Survey,
-    SurveyRequest, TaskChange, TreeId, Work,
+    Cause, EarlierWork, Flag, Inspection, Leak, LeakKind, Project, RepoConfig, Snapshot, Span,
+    Survey, SurveyRequest, TaskChange, TreeId, Work,
 };
 use crate::text::{Masker, truncate};
 use crate::workspace;
-use crate::worktree::committed_project;
+use crate::worktree::{committed_project, written_during};
 
 /// How much of the run's diff a worker is shown.
 const PATCH_LIMIT: usize = 16 * 1024;
 /// A workflow's reviewers judge the change by its diff.
 const REVIEWED_PATCH_LIMIT: usize = 128 * 1024;
+const IGNORED_LISTED: usize = 200;
 
 /// Git runs in `environment`, and without one it is not asked for the status.
 pub(crate) fn inspect(
@@ -43,20 +46,33 @@ impl Executor {
         if request.cause != Cause::Undo {
             self.worktree.iter().try_for_each(Worktree::restore_settings)?;
         }
+        if self.has_the_loops_worktree() {
+            self.replica()?.require_whole()?;
+        }
         // Only the step loop reads the status, which takes a walk through the whole tree.
         let environment = matches!(setup.work, Work::Step(_)).then_some(&self.environment);
-        let inspect = || inspect(root, &setup.task, &setup.config, environment);
+        // The person's commits and branch are in their checkout, and the step loop's files are about to be.
+        let is_the_persons = request.cause == Cause::Outside && self.worktree.is_none();
+        let inspected = if is_the_persons { &setup.repo } else { root };
+        let inspect = || inspect(inspected, &setup.task, &setup.config, environment);
         let previous = request.so_far.as_ref().map(|span| &span.to);
-        let (captured, inspection) = thread::scope(|scope| {
+        let (captured, inspection, checkout) = thread::scope(|scope| {
             // A check seldom moves the tree, so after one it is inspected only if it did.
             let inspection = (request.cause != Cause::Check).then(|| scope.spawn(inspect));
-            let captured = snapshots.take(previous, request.cause);
-            (captured, inspection.and_then(|thread| thread.join().ok()))
+            let (checkout, captured) = both(
+                || self.survey_the_checkout(past),
+                || snapshots.take_with(previous, request.cause, self.output_of_checks(past)),
+            );
+            (captured, inspection.and_then(|thread| thread.join().ok()), checkout)
         });
-        let captured = captured?;
+        let mut captured = captured?;
+        if self.is_in_a_worktree() && request.cause.is_a_worker() {
+            captured.newly_ignored = self.ignored_edits(&captured, past)?;
+        }
         let mut survey = Survey {
             missing: snapshots.unmet(&captured.snapshot, &request.expect)?,
             inspection,
+            checkout: checkout?,
             by_products: captured.by_products,
             newly_ignored: captured.newly_ignored,
             no_longer_ignored: captured.no_longer_ignored,
@@ -106,6 +122,36 @@ impl Executor {
             );
         }
         Ok(survey)
+    }
+
+    /// The person's own tree, where the run's is a step loop's worktree.
+    fn survey_the_checkout(&self, past: &Past) -> Result<Option<Snapshot>> {
+        let Some(seen) = &past.checkout else { return Ok(None) };
+        Ok(Some(self.checkout()?.snapshots.take(Some(seen), Cause::Outside)?.snapshot))
+    }
+
+    /// The ignored paths of the worktree that the last agent wrote or removed. A folder stands for more
+    /// than one file in it.
+    fn ignored_edits(&self, captured: &Captured, past: &Past) -> Result<Vec<String>> {
+        let Workdir { root, snapshots, .. } = self.workdir()?;
+        let last_call = &past.calls[past.calls.len().saturating_sub(1)..];
+        let mut edits = Vec::new();
+        for path in snapshots.not_held_by(&captured.snapshot)? {
+            let written = written_during(snapshots.top(), std::slice::from_ref(&path), last_call);
+            match &written[..] {
+                [] => {}
+                [file] => edits.push(snapshots.seen_from_the_project(file)),
+                _ => edits.push(snapshots.seen_from_the_project(&path)),
+            }
+        }
+        let is_there = |path: &Path| path.symlink_metadata().is_ok();
+        for path in &captured.no_longer_ignored {
+            if !is_there(&root.join(path)) && is_there(&self.setup.repo.join(path)) {
+                edits.push(path.clone());
+            }
+        }
+        edits.truncate(IGNORED_LISTED);
+        Ok(edits)
     }
 
     /// What would be given away by `change`, and by the commits that a push takes along with it.

@@ -72,7 +72,11 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
         id,
         task: note.to_owned(),
         router,
-        config: RepoConfig { proving, ..old.config.clone() },
+        config: RepoConfig {
+            proving,
+            in_place: earlier.chose_to_work_in_place(),
+            ..old.config.clone()
+        },
         notes: vec![format!("This run follows up on run {}.", earlier.folder.short_id())],
         work,
         engines: changes.engines.clone(),
@@ -165,6 +169,7 @@ fn step_loop(
         terminal: changes.terminal,
         trace: TraceFile::name(&earlier.journal.setup.repo, Timestamp::now(), id),
         read_only: old.read_only,
+        nest: old.nest.clone().filter(|_| record.tree.workplace.is_private),
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) struct OpenRun {
     pub(crate) folder: RunFolder,
     pub(crate) kind: RunKind,
     runner: Runner,
-    /// Only the step loop edits the checkout. A workflow has a worktree of its own.
+    /// Only the step loop hands its edits to the checkout. A workflow lands a commit.
     _checkout: Option<Claim>,
 }
 
@@ -142,7 +142,7 @@ fn add_stored_approvals(setup: &mut Setup, store: &Store) -> Result<()> {
 fn create_folder(setup: &mut Setup, settings: &Settings, store: &Store) -> Result<RunFolder> {
     let folder = store.create(&setup.id)?;
     if let Some(earlier) = &mut setup.follows
-        && setup.work.kind() == RunKind::Flow
+        && (setup.work.kind() == RunKind::Flow || setup.work.step_nest().is_some())
     {
         let earlier_folder = store.find(Some(&earlier.id), settings)?;
         if !folder.inherit_worktree(&earlier_folder) {
@@ -197,7 +197,7 @@ pub(super) fn environment(setup: &Setup, settings: &Settings) -> Environment {
 }
 
 /// A workflow's worktree, whether or not it exists.
-pub(crate) fn worktree(folder: &RunFolder, setup: &Setup, settings: &Settings) -> Result<Worktree> {
+pub(super) fn worktree(folder: &RunFolder, setup: &Setup, settings: &Settings) -> Result<Worktree> {
     folder.worktree(setup, environment(setup, settings)).ok_or_else(|| no_workflow(setup))
 }
 

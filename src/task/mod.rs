@@ -34,7 +34,7 @@ pub(crate) mod workflow;
 
 pub(crate) use engines::{chosen_worker, engine};
 pub(crate) use folders::{folder, project_folder};
-pub(crate) use launch::{OpenRun, worktree};
+pub(crate) use launch::OpenRun;
 pub(crate) use options::{Land, PullOptions, RunOptions, WorkflowOptions};
 pub(crate) use saved::Saved;
 pub(crate) use usage::Usage;

@@ -31,6 +31,9 @@ fn may_be_the_tasks_own(record: &RunRecord) -> bool {
     if record.is_a_workflow() {
         return is_changed && (tree.landed.is_some() || tree.task.earlier.is_some());
     }
+    if tree.workplace.is_private {
+        return is_changed;
+    }
     // A snapshot does not see a file that git ignores.
     is_changed || tree.owed.is_some() || tree.ignored.iter().any(|path| path == FILE_NAME)
 }

@@ -26,8 +26,12 @@ pub(crate) struct Saved {
 impl Saved {
     /// The run with this id or prefix, or else the newest of the current repository.
     pub(crate) fn named(run: Option<&str>, settings: Settings) -> Result<Self> {
+        Self::in_folder(Store::of(&settings)?.find(run, &settings)?, settings)
+    }
+
+    /// The run that is kept in `folder`.
+    pub(crate) fn in_folder(folder: RunFolder, settings: Settings) -> Result<Self> {
         let store = Store::of(&settings)?;
-        let folder = store.find(run, &settings)?;
         // In this order, a run that ends meanwhile is not taken for one that was killed.
         let is_live = journal::is_live(&folder.journal());
         let mut journal = journal::read(&folder.journal())?;
@@ -54,13 +58,40 @@ impl Saved {
             setup.repo.is_dir(),
             "the run worked in {repo}, which is gone; run this inside its new place, or put it back"
         );
-        self.folder.snapshots(&setup.repo, self.environment())
+        let snapshots = self.folder.snapshots(&setup.repo, self.environment())?;
+        Ok(if self.record.tree.workplace.is_private {
+            snapshots.knowing_the_authors()
+        } else {
+            snapshots
+        })
+    }
+
+    /// Whether a step loop worked in the checkout itself though it could have had a worktree, which no run
+    /// of an earlier release could.
+    pub(crate) fn chose_to_work_in_place(&self) -> bool {
+        let setup = &self.journal.setup;
+        self.record.tree.workplace.is_in_place
+            && (setup.config.in_place || setup.work.step_nest().is_some())
+    }
+
+    /// Whether a step loop's worktree may hold a change that the checkout has not been given.
+    pub(crate) fn keeps_a_change(&self) -> bool {
+        let tree = &self.record.tree;
+        tree.workplace.kept_change().is_some()
+            || (tree.workplace.has_a_worktree() && tree.owed == Some(Cause::Worker))
     }
 
     /// As [`Self::snapshots`], but of the tree that the run itself edits, while there is one.
     pub(crate) fn snapshots_where_it_works(&self) -> Result<Option<Snapshots>> {
         let Some(worktree) = self.worktree() else {
-            return self.snapshots().map(Some);
+            let checkout = self.snapshots()?;
+            let nest = self.journal.setup.work.step_nest();
+            let Some(nest) = nest.filter(|_| self.record.tree.workplace.has_a_worktree()) else {
+                return Ok(Some(checkout));
+            };
+            let replica =
+                self.folder.replica(self.folder.worktree_home().join(nest), checkout.top());
+            return Ok(replica.is_whole().then(|| checkout.of_the_copy(&replica.top)));
         };
         let Ok(root) = worktree.existing_root() else { return Ok(None) };
         self.folder.snapshots(&root, self.environment()).map(Some)

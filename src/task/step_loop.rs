@@ -1,4 +1,4 @@
-//! Starting a task for one worker: in the checkout as a step loop, or in a worktree as a workflow.
+//! Starting a task for one worker: as a step loop that edits the checkout, or as a workflow that commits.
 
 use std::path::{Path, PathBuf};
 
@@ -13,13 +13,14 @@ use super::options::RunOptions;
 use super::workflow::OneBuilder;
 use crate::config::{self, RouterFlags, Settings};
 use crate::protocol::{
-    Agent, Allow, Engine, PerAgent, Router, SandboxTerms, Setup, StepSetup, Work, WorkerProfile,
+    Agent, Allow, Engine, PerAgent, RepoConfig, Router, SandboxTerms, Setup, StepSetup, Work,
+    WorkerProfile,
 };
 use crate::run::{Store, TraceFile};
 use crate::step::DEFAULT_ITERATIONS;
 use crate::view::seat_name;
 use crate::worker::{self, Overrides, Profiles};
-use crate::{forge, text};
+use crate::{forge, git, text, worktree};
 
 const TASK_FILE_LIMIT: usize = 256 * 1024;
 
@@ -48,7 +49,7 @@ impl TaskText {
 /// Where the worker works, and what it may do there.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
-    /// It edits the checkout.
+    /// Its edits come back to the checkout after each attempt.
     Checkout,
     /// It answers a question about the checkout, and changes nothing.
     ReadOnly,
@@ -68,6 +69,8 @@ pub(crate) struct LoopOptions {
     /// Replaces the standing approvals of `config.toml`.
     pub(crate) allow: Vec<Allow>,
     pub(crate) max_iterations: Option<u32>,
+    /// The worker and the checks run in the checkout itself.
+    pub(crate) in_place: bool,
     /// Which decision model to ask.
     pub(crate) router: RouterFlags,
     pub(crate) run: RunOptions,
@@ -172,7 +175,12 @@ pub(super) fn new_loop(
         profiles.of(engine.unwrap_or_else(|| slot.into()), &options.overrides)
     });
     let id = Uuid::new_v4().to_string();
+    let mut config = config::repo::load(repo, &options.checks)?;
+    config.proving = options.run.proving.unwrap_or(config.proving);
+    config.in_place |= options.in_place;
+    let nest = worktrees_nest(repo, &mut config);
     let step = StepSetup {
+        nest,
         worker: only_slot(chosen.as_ref(), &slots, options),
         profiles: slots,
         max_iterations: options.max_iterations.unwrap_or(DEFAULT_ITERATIONS),
@@ -182,8 +190,6 @@ pub(super) fn new_loop(
         trace: TraceFile::name(repo, Timestamp::now(), &id),
         read_only: false,
     };
-    let mut config = config::repo::load(repo, &options.checks)?;
-    config.proving = options.run.proving.unwrap_or(config.proving);
     let allow = if options.allow.is_empty() { settings.allow() } else { &options.allow };
     Ok(Setup {
         id,
@@ -202,6 +208,16 @@ pub(super) fn new_loop(
         follows: None,
         limits: options.run.limit_terms(),
     })
+}
+
+/// Where the loop's worktree has its top, unless the run is to work in place.
+fn worktrees_nest(repo: &Path, config: &mut RepoConfig) -> Option<PathBuf> {
+    let top = repo.ancestors().find(|folder| text::file::is_git_top(folder)).unwrap_or(repo);
+    // A copy of this would be a copy of all that the person has.
+    config.in_place |= std::env::home_dir().is_some_and(|home| home.starts_with(top));
+    let neighbours: Vec<_> =
+        config.neighbours.iter().map(|path| git::plain(&repo.join(path))).collect();
+    (!config.in_place).then(|| worktree::nest_for(top, &neighbours))
 }
 
 /// The slot that the loop must keep to, if the decision model is not to choose between the two.

@@ -37,7 +37,8 @@ impl World {
             Effect::Quote(it) => {
                 Outcome::Located(Part { comment: it.typed.clone(), ..Part::default() })
             }
-            Effect::OpenWorktree => Outcome::Opened("/worktree".into()),
+            Effect::OpenWorktree => self.open_worktree(),
+            Effect::Exchange(exchange) => self.exchange(exchange),
             Effect::Fingerprint(span) => {
                 let new = &self.trees[&span.to.tree];
                 let hash = |path| Fingerprint {
@@ -66,6 +67,58 @@ impl World {
         }
     }
 
+    fn snapshot_of(&mut self, files: Files) -> Snapshot {
+        let tree = self.id_of(&files);
+        self.trees.insert(tree.clone(), files);
+        Snapshot { serial: self.journal.len() as u32, tree }
+    }
+
+    fn open_worktree(&mut self) -> Outcome {
+        let mut made = None;
+        if let Some(current) = self.record.tree.current().cloned()
+            && !self.record.is_a_workflow()
+            && !self.record.tree.workplace.has_a_worktree()
+        {
+            let theirs = std::mem::replace(&mut self.files, self.trees[&current.tree].clone());
+            self.checkout.get_or_insert(theirs);
+            made = Some(MadeWorktree { snapshot: Some(current), ..MadeWorktree::default() });
+        }
+        Outcome::Opened(Box::new(Opened { root: "/worktree".into(), made }))
+    }
+
+    /// Two edits to one file always conflict.
+    fn exchange(&mut self, Exchange { agreed, seen, handing }: &Exchange) -> Outcome {
+        let base = self.trees[&agreed.worktree.tree].clone();
+        if *handing == Handing::Discarded {
+            self.files = base;
+            let worktree = self.snapshot_of(self.files.clone());
+            return Outcome::Exchanged(BothTrees { checkout: seen.checkout.clone(), worktree });
+        }
+        let ours = self.trees[&seen.worktree.tree].clone();
+        let mut merged = self.checkout.clone().unwrap();
+        for path in self.changed(&Span { from: agreed.worktree.clone(), to: seen.worktree.clone() })
+        {
+            let is_clean = [base.get(&path), ours.get(&path)].contains(&merged.get(&path));
+            if !is_clean && *handing == Handing::IfClean {
+                return Outcome::Obstructed(Obstacle {
+                    reason: "It conflicts.".into(),
+                    conflicts: vec![path],
+                });
+            }
+            merged.remove(&path);
+            merged.extend(ours.get(&path).map(|text| (path, text.clone())));
+        }
+        self.checkout = Some(merged.clone());
+        self.files = merged.clone();
+        let checkout = self.snapshot_of(merged);
+        let worktree = if checkout.tree == seen.worktree.tree {
+            seen.worktree.clone()
+        } else {
+            checkout.clone()
+        };
+        Outcome::Exchanged(BothTrees { checkout, worktree })
+    }
+
     fn changed(&self, span: &Span) -> BTreeSet<String> {
         let (old, new) = (&self.trees[&span.from.tree], &self.trees[&span.to.tree]);
         old.keys()
@@ -76,8 +129,10 @@ impl World {
     }
 
     fn survey(&mut self, request: &SurveyRequest) -> Outcome {
-        let now = Snapshot { serial: self.journal.len() as u32, tree: self.tree() };
-        self.trees.insert(self.tree(), self.files.clone());
+        let now = self.snapshot_of(self.files.clone());
+        let has_a_worktree = self.record.tree.workplace.has_a_worktree();
+        let checkout =
+            self.checkout.clone().filter(|_| has_a_worktree).map(|files| self.snapshot_of(files));
         let since = |from: &Snapshot| {
             let file = |path| FileChange { path, kind: ChangeKind::Modified, added: 1, removed: 1 };
             let paths = self.changed(&Span { from: from.clone(), to: now.clone() });
@@ -95,6 +150,7 @@ impl World {
             protected: latest.paths().filter(is_protected).map(str::to_owned).collect(),
             whole_run: request.so_far.as_ref().map(|span| since(&span.from)),
             latest,
+            checkout,
             inspection: Some(Inspection {
                 layout: Layout { top_level_files: vec!["AGENTS.md".into()], ..Layout::default() },
                 project: self.project.clone(),

@@ -50,20 +50,27 @@ fn shows(world: &World, text: &str) -> bool {
 }
 
 #[test]
-fn a_protected_file_is_put_back_only_if_we_saw_the_worker_change_it() {
-    for (crashes, worlds) in [(false, both()), (true, both())] {
-        for mut world in worlds {
+fn a_protected_file_is_put_back_only_if_it_was_surely_the_worker_that_changed_it() {
+    for crashes in [false, true] {
+        let in_place =
+            World::new(&setup(Work::Step(Box::new(StepSetup { nest: None, ..options() }))));
+        let worlds = [
+            (step_loop(), true),
+            (workflow(Attendance::Person, None), !crashes),
+            (in_place, false),
+        ];
+        for (mut world, is_sure) in worlds {
             world.approve_until(is_working).write("tests/a");
             if crashes {
                 world.files.insert("code".into(), "half".into());
                 world.resume();
                 // The loop asks what to do about a call that was cut short.
                 world.approve_until(|record| record.card.is_some() || is_checking_work(record));
-                assert!(shows(world.run(), "changed while the run was stopped"));
-            } else {
-                world.run();
             }
-            assert_eq!(world.files.contains_key("tests/a"), crashes);
+            world.run();
+            assert!(is_sure || shows(&world, "since the edit may be yours"));
+            assert_eq!(world.files.contains_key("tests/a"), !is_sure);
+            assert!(world.checkout.iter().all(|files| !files.contains_key("tests/a")));
         }
     }
 }
@@ -71,7 +78,7 @@ fn a_protected_file_is_put_back_only_if_we_saw_the_worker_change_it() {
 #[test]
 fn an_edit_at_a_card_is_not_blamed_on_the_next_worker() {
     for mut world in both() {
-        world.approve_until(is_at_the_last_card).write("tests/a");
+        world.approve_until(is_at_the_last_card).edit("tests/a");
         world.say("revise Again.").approve_until(is_at_the_last_card);
         assert_eq!(world.record.tree.attempts.len(), 2);
         assert!(world.files.contains_key("tests/a"));
@@ -81,7 +88,7 @@ fn an_edit_at_a_card_is_not_blamed_on_the_next_worker() {
 #[test]
 fn an_edit_after_a_crash_during_a_check_is_no_part_of_the_attempt() {
     for mut world in both() {
-        world.approve_until(is_checking_work).write("notes");
+        world.approve_until(is_checking_work).edit("notes");
         world.resume();
         world.approve_until(is_at_the_last_card).say("undo").say("approve");
         assert_eq!(world.files["code"], "bug");

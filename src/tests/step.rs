@@ -8,6 +8,7 @@ use crate::protocol::*;
 pub(super) fn options() -> StepSetup {
     StepSetup {
         read_only: false,
+        nest: Some("repo".into()),
         worker: None,
         profiles: PerAgent::from_fn(|agent| WorkerProfile::new(agent.into())),
         max_iterations: 8,
@@ -22,7 +23,8 @@ pub(super) fn options() -> StepSetup {
 fn played(mut dice: Vec<u8>) -> (Setup, World) {
     let seed = dice.pop().unwrap();
     let worker = (seed & 1 == 0).then_some(Agent::Codex);
-    let mut setup = setup(Work::Step(Box::new(StepSetup { worker, ..options() })));
+    let nest = options().nest.filter(|_| seed & 96 != 0);
+    let mut setup = setup(Work::Step(Box::new(StepSetup { worker, nest, ..options() })));
     if seed & 6 == 0 {
         setup.task = "https://github.com/a/b/issues/1".into();
     }
@@ -38,7 +40,7 @@ fn played(mut dice: Vec<u8>) -> (Setup, World) {
         match world.run().record.ending.as_ref().map(|ending| ending.status) {
             Some(Status::Finished) => break,
             Some(_) => {
-                world.write_one_in(3);
+                world.edit_one_in(3);
                 world.resume();
             }
             None => world.answer_anyhow(),
@@ -63,6 +65,8 @@ pub(super) fn determined(card: &Card) -> Said {
         read,
         Word::Extend,
         Word::Approve,
+        Word::Apply,
+        Word::Continue,
         Word::Text,
     ];
     let word =
@@ -113,6 +117,8 @@ fn a_run_finishes_only_on_proof_and_a_yes() {
         finished.set(finished.get() + 1);
         assert!(world.has_proven(&["test", "lint"], &snapshot.tree) && !passed.is_empty());
         assert_eq!(world.accepted.as_ref(), Some(&snapshot.tree));
+        let checkout = world.record.tree.workplace.checkout();
+        assert!(checkout.is_none_or(|checkout| checkout.tree == snapshot.tree));
     });
     assert!(finished.get() >= 10, "only {} runs finished", finished.get());
 }

@@ -22,6 +22,8 @@ pub(super) struct World {
     pub(super) dice: Vec<u8>,
     /// The check `test` fails while `code` says `bug`, and `lint` while there is a file `debt`.
     pub(super) files: Files,
+    /// The person's own files, while `files` are those of a step loop's worktree.
+    pub(super) checkout: Option<Files>,
     pub(super) trees: HashMap<TreeId, Files>,
     /// What detection finds.
     pub(super) project: Project,
@@ -85,6 +87,7 @@ impl World {
             journal: Vec::new(),
             dice: Vec::new(),
             files: [("code".into(), "bug".into())].into(),
+            checkout: None,
             trees: HashMap::new(),
             project: Project {
                 checks: vec![check("test"), check("lint")],
@@ -120,11 +123,29 @@ impl World {
         }
     }
 
+    /// The person writes a file.
+    pub(super) fn edit(&mut self, path: &str) {
+        let text = format!("theirs {}", self.journal.len());
+        self.checkout.as_mut().unwrap_or(&mut self.files).insert(path.into(), text);
+    }
+
+    pub(super) fn edit_one_in(&mut self, sides: usize) {
+        if self.one_in(sides) {
+            let paths = if self.checkout.is_some() { 3 } else { 2 };
+            let path = ["notes", "tests/a", "code"][self.roll(paths)];
+            self.edit(path);
+        }
+    }
+
     pub(super) fn tree(&self) -> TreeId {
-        let stored = self.files.get("code").map(|code| TreeId(code.clone()));
+        self.id_of(&self.files)
+    }
+
+    pub(super) fn id_of(&self, files: &Files) -> TreeId {
+        let stored = files.get("code").map(|code| TreeId(code.clone()));
         match stored {
-            Some(id) if self.trees.get(&id) == Some(&self.files) => id,
-            _ => TreeId(format!("{:?}", self.files)),
+            Some(id) if self.trees.get(&id) == Some(files) => id,
+            _ => TreeId(format!("{files:?}")),
         }
     }
 
@@ -140,6 +161,11 @@ impl World {
             }
             world.apply(entry);
             world.journal.push(serde_json::to_string(entry).unwrap());
+            if let Some(checkout) = world.record.tree.workplace.checkout() {
+                let files: Files = [("code".into(), checkout.tree.0.clone())].into();
+                world.trees.insert(checkout.tree.clone(), files.clone());
+                world.checkout = Some(files);
+            }
             let Some(span) = &world.record.tree.so_far else { continue };
             for id in [&span.from.tree, &span.to.tree] {
                 world.files = [("code".into(), id.0.clone())].into();
@@ -165,6 +191,11 @@ impl World {
         self.gate.apply(&entry.event, &self.record);
         self.record.apply(entry);
         self.driver.apply(entry);
+        if self.record.tree.workplace.is_in_place
+            && let Some(checkout) = self.checkout.take()
+        {
+            self.files = checkout;
+        }
     }
 
     pub(super) fn resume(&mut self) {
@@ -190,8 +221,11 @@ impl World {
                 let which = self.roll(self.record.running.len());
                 let (id, begun) = self.record.running.clone().into_iter().nth(which).unwrap();
                 let outcome = self.perform(&begun.request.effect);
+                if self.checkout.is_some() {
+                    self.edit_one_in(12);
+                }
                 if self.one_in(60) {
-                    self.write_one_in(3);
+                    self.edit_one_in(3);
                     self.resume();
                 } else {
                     if matches!(&begun.request.effect, Effect::Work(it) if it.access == Access::Write)
@@ -239,12 +273,13 @@ impl World {
 
     pub(super) fn answer(&mut self, said: Said) {
         let (id, card) = self.record.card.clone().unwrap();
-        self.write_one_in(16);
+        self.edit_one_in(16);
         let is_bound = matches!(said.word, Word::Approve | Word::Accept) && card.tree.is_some();
-        let is_void = is_bound && card.tree != Some(self.tree());
+        let theirs = self.id_of(self.checkout.as_ref().unwrap_or(&self.files));
+        let is_void = is_bound && card.tree != Some(theirs);
         if is_bound && !is_void && (card.accepts_the_work() || said.word == Word::Accept) {
             self.accepted = card.tree;
-            self.write_one_in(16);
+            self.edit_one_in(16);
         }
         self.note(Event::Answered(id, if is_void { Reply::Void } else { Reply::Said(said) }));
     }

@@ -113,6 +113,7 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
         }
         Effect::Quote(_) => vec!["Find the code that a comment is about.".into()],
         Effect::OpenWorktree => vec!["Make a worktree for this run.".into()],
+        Effect::Exchange(_) => vec!["Hand the change back to your checkout.".into()],
         Effect::Fingerprint(_) => vec!["Hash the changed files.".into()],
         Effect::Keep { name, .. } => vec![format!("Write {name} in the run's folder.")],
         Effect::Collect { globs, .. } => vec![format!("Keep {} as artefacts.", globs.join(", "))],

@@ -1,34 +1,31 @@
-//! A throw-away copy of a snapshot, with what its checks need from the live tree around it.
+//! A short-lived copy of a snapshot, with the ignored files of the live tree around it.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::variables::for_copy;
-use super::virtualenv::{self, Twin};
+use super::neighbourhood::{last_parts, link_neighbours};
+use super::replica::{Original, Replica};
 use super::warm::{Shelf, Warm};
+use super::{Policy, Pool, active_twin, for_copy, holds_dependencies, twin_the_active_one};
 use crate::files::{self, Copying, Scratch};
-use crate::git::{self, Snapshots, Worktree};
+use crate::git::{self, Snapshots};
+use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::Snapshot;
 
-/// The ignored files that are copied, smallest first. What does not fit is linked.
-const COPIED_LIMIT: u64 = 256 << 20;
-/// Marks a build folder that names the live tree by its path, and would build that and not the copy.
-const TIED_TO_ITS_PLACE: [&str; 2] = ["CMakeCache.txt", "build.ninja"];
-
-/// For how many levels upwards a copy of the user's own folder has the same neighbours.
-pub(crate) const NEIGHBOURHOOD: usize = 2;
+/// The most that is taken from the checkout in place of one path that an agent wrote or removed.
+const REPLACED_LIMIT: u64 = 1 << 30;
 
 /// The folders that copies are made in, and that they start warm from.
 pub(crate) struct Storage {
     /// Holds the copies, and is removed with this.
     pub(crate) copies: Scratch,
-    /// Holds the twin of the active virtualenv, if an earlier copy has one.
-    pub(crate) twins: PathBuf,
-    /// The cache of installs and builds.
-    pub(crate) cache: PathBuf,
+    /// The twin of the active virtualenv and the ledger of the live tree, where that is a worktree.
+    pub(crate) twin: PathBuf,
+    pub(crate) ledger: PathBuf,
+    pub(crate) pool: Pool,
+    pub(crate) shelf: Shelf,
 }
 
 impl Storage {
@@ -40,25 +37,24 @@ impl Storage {
 
 /// Where copies come from, and where they go.
 pub(crate) struct Copier<'a> {
+    /// Those of the live tree.
     pub(crate) snapshots: &'a Snapshots,
     pub(crate) storage: &'a Storage,
     /// The top of the user's checkout, which their variables speak of.
     pub(crate) checkout: &'a Path,
+    pub(crate) policy: Policy,
     pub(crate) environment: &'a Environment,
     /// For how many levels upwards a copy has the live tree's neighbours.
     pub(crate) levels: usize,
+    pub(crate) job: &'a Job,
 }
 
-/// What a copy gets of the live tree's ignored files.
-#[derive(Clone, Copy)]
-pub(crate) struct Borrowing<'a> {
+/// The ignored files of the live tree that a copy does not get.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Without {
     pub(crate) dependencies: bool,
-    /// Asked about each path from the top, besides those of dependencies.
-    pub(crate) others: &'a dyn Fn(&Path) -> bool,
-}
-
-impl Borrowing<'_> {
-    pub(crate) const ALL: Borrowing<'static> = Borrowing { dependencies: true, others: &|_| true };
+    /// From the top. Where the live tree is a worktree, the copy has these as the checkout does.
+    pub(crate) paths: Vec<PathBuf>,
 }
 
 pub(crate) struct TreeCopy {
@@ -66,105 +62,79 @@ pub(crate) struct TreeCopy {
     /// The folder that the run works in.
     pub(crate) root: PathBuf,
     pub(crate) environment: Environment,
-    /// Whether its build output came from the live tree, where an agent may have had a hand in it.
-    pub(crate) has_borrowed_builds: bool,
-    checkout: PathBuf,
-    shelf: Shelf,
+    replica: Replica,
     scratch: Scratch,
 }
 
-/// Whether `path` is a folder that a package manager fills.
-pub(crate) fn holds_dependencies(path: &Path) -> bool {
-    path.ends_with("node_modules") || git::is_a_virtualenv(path)
-}
-
 impl Copier<'_> {
-    pub(crate) fn copy(&self, snapshot: &Snapshot, borrowing: Borrowing<'_>) -> Result<TreeCopy> {
-        let scratch =
-            self.storage.scratch().context("cannot make a folder for a copy of the tree")?;
-        let (live, began) = (self.snapshots.top(), SystemTime::now());
-        let top = self.snapshots.export(snapshot, &scratch.path().join("tree"), self.levels)?;
-        let root: PathBuf = top.iter().chain(self.snapshots.prefix()).collect();
-        self.snapshots.lend_history(&top)?;
+    pub(crate) fn copy(&self, snapshot: &Snapshot, without: &Without) -> Result<TreeCopy> {
+        self.make(snapshot, without).context("the tree could not be copied")
+    }
 
-        let (mut others, mut builds) = (Vec::new(), Vec::new());
-        for path in self.snapshots.left_aside(snapshot)? {
-            let (from, to) = (live.join(&path), top.join(&path));
-            if !to.parent().is_some_and(Path::exists) && holds_dependencies(&from)
-                || to.symlink_metadata().is_ok()
-            {
-                continue;
-            } else if path.ends_with("node_modules") {
-                borrowing.dependencies.then(|| git::link_packages(&from, &to)).transpose()?;
-            } else if holds_dependencies(&from) {
-                if borrowing.dependencies {
-                    Twin { from: &from, to: &to, checkout: live, top: &top }.make()?;
-                }
-            } else if git::is_built(&from) {
-                builds.push(path);
-            } else if !git::is_a_cache(&path)
-                && !TIED_TO_ITS_PLACE.iter().any(|it| from.join(it).exists())
-            {
-                others.push(path);
+    fn make(&self, snapshot: &Snapshot, without: &Without) -> Result<TreeCopy> {
+        let live = self.snapshots.top();
+        let scratch = self.storage.scratch()?;
+        let home = scratch.path().join("tree");
+        let top: PathBuf =
+            if self.levels == 0 { home.clone() } else { home.join(last_parts(live, self.levels)) };
+        let replica = Replica {
+            top: top.clone(),
+            checkout: self.checkout.to_owned(),
+            ledger: scratch.path().join("ledger"),
+            pool: self.storage.pool.clone(),
+            shelf: self.storage.shelf.clone(),
+        };
+        let mut policy = self.policy.without(&without.paths);
+        // Whatever a worktree has, it was allowed to have or has made itself.
+        policy.withholds_secrets = false;
+        policy.has_node_modules = !without.dependencies;
+        policy.has_virtualenvs = !without.dependencies;
+        let original = Original::of(self.snapshots, snapshot)?.with_ledger(&self.storage.ledger);
+        replica.fill(&original, &policy, self.environment, self.job, || {
+            self.snapshots.correct_copy(&top, snapshot)?;
+            self.take_from_the_checkout(&without.paths, &top)?;
+            git::lend_repository(live, &top, self.environment)
+        })?;
+        link_neighbours(live, &top, &home)?;
+
+        let root: PathBuf = top.iter().chain(self.snapshots.prefix()).collect();
+        std::fs::create_dir_all(&root)?;
+        let twin = active_twin(scratch.path());
+        twin_the_active_one(Some(&self.storage.twin), [live, &top, &twin])?;
+        // What the copy borrows lies among our own files, if there is no other place for worktrees.
+        let environment = self.environment.clone().reading(live).reading(&self.storage.twin);
+        let environment =
+            for_copy(self.checkout, [scratch.path(), &top, &root, &twin], environment);
+        Ok(TreeCopy { top, root, environment, replica, scratch })
+    }
+
+    fn take_from_the_checkout(&self, paths: &[PathBuf], top: &Path) -> Result<()> {
+        if self.checkout == self.snapshots.top() {
+            return Ok(());
+        }
+        for path in paths {
+            let theirs = self.checkout.join(path);
+            let is_wanted = theirs.symlink_metadata().is_ok_and(|file| !file.is_symlink())
+                && !self.policy.withholds(path)
+                && !self.policy.is_not_needed(path)
+                && !theirs.ancestors().any(holds_dependencies)
+                && files::size_within(&theirs, |_| true, REPLACED_LIMIT).is_some();
+            if is_wanted {
+                files::copy_all(&theirs, &top.join(path), Copying::WithTimes)?;
             }
         }
-        others.retain(|path| (borrowing.others)(path));
-        bring(live, &top, others, borrowing.others)
-            .context("the ignored files could not be copied")?;
-
-        let twin = scratch.path().join("virtualenv");
-        twin_the_active_one(&self.storage.twins, [live, &top, &twin])?;
-        // What the copy borrows is linked, and lies among our own files if there is no other place.
-        let environment = self.environment.clone().writing(scratch.path()).reading(live);
-        let environment = environment.reading(&virtualenv::active_twin(&self.storage.twins));
-        let environment = for_copy(self.checkout, [&top, &root, &twin], environment);
-        let (checkout, shelf) = (self.checkout.to_owned(), Shelf(self.storage.cache.clone()));
-        let mut copy = TreeCopy {
-            top,
-            root,
-            environment,
-            has_borrowed_builds: false,
-            checkout,
-            shelf,
-            scratch,
-        };
-        copy.has_borrowed_builds = copy.warm().borrow_builds(live, &builds, began);
-        copy.warm().restore_builds(began, |_| true);
-        Ok(copy)
+        Ok(())
     }
-}
-
-/// Copies all of a worktree as it stands to `top`, and gives the variables of what runs there.
-pub(crate) fn copy_worktree(
-    worktree: &Worktree,
-    [top, twin]: [&Path; 2],
-    environment: &Environment,
-) -> Result<Environment> {
-    let live = &worktree.top;
-    let is_a_virtualenv = |path: &Path| git::is_a_virtualenv(&live.join(path));
-    let paths = files::list(live, |path| !path.parent().is_some_and(is_a_virtualenv));
-    files::copy(live, top, &paths, Copying::WithTimes)?;
-    for path in paths.iter().filter(|path| is_a_virtualenv(path)) {
-        Twin { from: &live.join(path), to: &top.join(path), checkout: live, top }.make()?;
-    }
-    twin_the_active_one(&worktree.run_folder, [live, top, twin])?;
-    Ok(for_copy(
-        &worktree.checkout,
-        [top, &top.join(&worktree.start.prefix), twin],
-        environment.clone().reading(live).reading(&virtualenv::active_twin(&worktree.run_folder)),
-    ))
-}
-
-/// A workflow has a twin of its own already, which may have gained packages.
-fn twin_the_active_one(run_folder: &Path, [live, top, twin]: [&Path; 3]) -> std::io::Result<()> {
-    let Some(active) = virtualenv::active() else { return Ok(()) };
-    let from = Some(virtualenv::active_twin(run_folder)).filter(|it| it.exists()).unwrap_or(active);
-    Twin { from: &from, to: twin, checkout: live, top }.make()
 }
 
 impl TreeCopy {
     pub(crate) fn warm(&self) -> Warm<'_> {
-        Warm { shelf: &self.shelf, origin: &self.checkout, home: &self.top, top: &self.top }
+        Warm {
+            shelf: &self.replica.shelf,
+            origin: &self.replica.checkout,
+            home: &self.top,
+            top: &self.top,
+        }
     }
 
     /// A place outside the tree, which goes with the copy.
@@ -173,38 +143,8 @@ impl TreeCopy {
     }
 }
 
-fn bring(
-    live: &Path,
-    top: &Path,
-    paths: Vec<PathBuf>,
-    is_wanted: &dyn Fn(&Path) -> bool,
-) -> std::io::Result<()> {
-    let mut sized: Vec<_> = paths
-        .into_iter()
-        .map(|it| (git::size_beside(&live.join(&it), COPIED_LIMIT).unwrap_or(u64::MAX), it))
-        .collect();
-    sized.sort();
-    let mut room = COPIED_LIMIT;
-    for (size, path) in sized {
-        let (from, to) = (live.join(&path), top.join(&path));
-        to.parent().map(std::fs::create_dir_all).transpose()?;
-        match (room.checked_sub(size), from.symlink_metadata()) {
-            (_, Err(_)) => {}
-            (None, _) => std::os::unix::fs::symlink(from, to)?,
-            (Some(left), Ok(metadata)) if metadata.is_dir() => {
-                let inside = files::list(&from, |it| {
-                    is_wanted(&path.join(it))
-                        && !it.ends_with("__pycache__")
-                        && !it.ends_with(".git")
-                });
-                files::copy(&from, &to, &inside, Copying::WithTimes)?;
-                room = left;
-            }
-            (Some(left), _) => {
-                files::copy_all(&from, &to, Copying::WithTimes)?;
-                room = left;
-            }
-        }
+impl Drop for TreeCopy {
+    fn drop(&mut self) {
+        self.replica.release();
     }
-    Ok(())
 }

@@ -5,8 +5,10 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::virtualenv;
-use crate::git::{Git, Worktree};
+use super::warm::digest;
+use crate::git::Git;
 use crate::process::Environment;
+use crate::text::redirect;
 
 /// Each names a folder of build output that the checkout and every worktree would share. Cargo, for
 /// one, would then take the checkout's newer binary for the worktree's.
@@ -19,27 +21,30 @@ const SHARED_OUTPUT: [&str; 4] = [
 
 const MISE_TRUSTS: &str = "MISE_TRUSTED_CONFIG_PATHS";
 
-pub(crate) fn for_worktree(worktree: &Worktree, environment: Environment) -> Environment {
-    let twin = virtualenv::active_twin(&worktree.run_folder);
-    let environment = environment.writing(&worktree.home);
-    for_copy(&worktree.checkout, [&worktree.top, &worktree.root(), &twin], environment)
-}
+/// These say where the person or an agent keeps its own state, which must outlive a copy.
+const NEVER_MOVED: [&str; 7] =
+    ["PWD", "OLDPWD", "HOME", "XDG_", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "DEV_AGENT_"];
 
-/// For a copy of `checkout` with this top, project's folder, and twin of the active virtualenv.
-pub(super) fn for_copy(
+/// For a copy of `checkout`. Its paths are the folder that holds it, its top, the project's folder, and the
+/// twin of the active virtualenv.
+pub(crate) fn for_copy(
     checkout: &Path,
-    [top, root, twin]: [&Path; 3],
+    [home, top, root, twin]: [&Path; 4],
     environment: Environment,
 ) -> Environment {
     let moves = Moves::new(checkout, top, twin);
-    let mut environment = Git::detached(environment).writing(top).writing(twin);
+    let mut environment = Git::detached(environment).writing(home).writing(twin);
     for (name, value) in env::vars_os() {
         if let Some(name) = name.to_str()
+            && environment.has(name)
             && let Some(moved) = moves.apply(name, &value)
         {
             environment = environment.with(name, moved);
         }
     }
+    // Or else `docker compose down -v` in a test would remove the person's own containers and volumes.
+    let project = format!("dev-agent-{:.8}", digest(top.as_os_str().as_encoded_bytes()));
+    let environment = environment.with("COMPOSE_PROJECT_NAME", project);
     let environment = SHARED_OUTPUT.into_iter().fold(environment, Environment::without);
     let environment = match shares_cargos_output(root) {
         true => environment.with("CARGO_TARGET_DIR", root.join("target")),
@@ -95,20 +100,27 @@ impl Moves {
         Self(twin.into_iter().chain(tree).collect())
     }
 
-    /// The variable's new value, if it needs one. A search path always moves. Any other moves only
-    /// to something that is there, since it may name a cache or a key that git ignores.
+    /// The variable's new value, if it needs one.
     fn apply(&self, name: &str, value: &OsStr) -> Option<OsString> {
-        if name.ends_with("PWD") {
+        let is_or_starts_with =
+            |known: &&str| name == *known || (known.ends_with('_') && name.starts_with(known));
+        if NEVER_MOVED.iter().any(is_or_starts_with) {
             return None;
         }
+        // A path may reach the checkout by a link.
         let moved = |path: &PathBuf| {
             let real = path.is_absolute().then(|| path.canonicalize().unwrap_or(path.clone()))?;
-            let moved: PathBuf = self.0.iter().find_map(|(from, to)| {
+            self.0.iter().find_map(|(from, to)| {
                 Some(to.iter().chain(real.strip_prefix(from).ok()?).collect())
-            })?;
-            (name.ends_with("PATH") || moved.exists()).then_some(moved)
+            })
         };
         let paths = env::split_paths(value).map(|path| moved(&path).unwrap_or(path));
-        env::join_paths(paths).ok().filter(|new| new != value)
+        let mut new = env::join_paths(paths).ok()?;
+        // It may also stand inside other text, as in `sqlite:////home/me/shop/dev.db`.
+        if new == value {
+            let text = value.to_str()?.to_owned();
+            new = self.0.iter().fold(text, |text, (from, to)| redirect(&text, from, to)).into();
+        }
+        (new != value).then_some(new)
     }
 }

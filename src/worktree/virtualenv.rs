@@ -10,10 +10,10 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use anyhow::{Context, Result};
-
-use crate::git::{Worktree, is_a_virtualenv};
+use crate::files;
+use crate::git::is_a_virtualenv;
 use crate::protocol::RepoConfig;
+use crate::text::{around_mentions, redirect};
 
 const MARKER: &str = "pyvenv.cfg";
 /// A larger file in `bin/` is a program and not a script, so it is linked.
@@ -24,8 +24,9 @@ pub(super) fn active() -> Option<PathBuf> {
     is_a_virtualenv(&folder).then_some(folder)
 }
 
-pub(super) fn active_twin(run_folder: &Path) -> PathBuf {
-    run_folder.join("virtualenv")
+/// Where in `folder` the twin of the active virtualenv is kept.
+pub(crate) fn active_twin(folder: &Path) -> PathBuf {
+    folder.join("virtualenv")
 }
 
 /// The virtualenvs in the folder `repo` that its copy `root` needs a twin of. It needs none where
@@ -36,19 +37,15 @@ pub(super) fn in_the_project(repo: &Path, root: &Path, config: &RepoConfig) -> V
     [".venv", "venv"].into_iter().filter(|name| !makes_its_own && is_needed(name)).collect()
 }
 
-pub(crate) fn make_twins(worktree: &Worktree, repo: &Path, config: &RepoConfig) -> Result<()> {
-    let root = worktree.root();
-    let own = in_the_project(repo, &root, config).into_iter();
-    let own = own.map(|name| (repo.join(name), root.join(name)));
-    for (from, to) in own.chain(active().map(|active| (active, active_twin(&worktree.run_folder))))
-    {
-        Twin { from: &from, to: &to, checkout: &worktree.checkout, top: &worktree.top }
-            .make()
-            .with_context(|| {
-                format!("cannot give the worktree a twin of the virtualenv {}", from.display())
-            })?;
-    }
-    Ok(())
+/// Makes `twin` for the copy of `original` at `top`, if a virtualenv is active. An `earlier` twin may have
+/// gained packages, so it comes first.
+pub(crate) fn twin_the_active_one(
+    earlier: Option<&Path>,
+    [original, top, twin]: [&Path; 3],
+) -> io::Result<()> {
+    let Some(active) = active() else { return Ok(()) };
+    let from = earlier.filter(|earlier| earlier.exists()).unwrap_or(&active);
+    Twin { from, to: twin, checkout: original, top }.complete()
 }
 
 pub(super) struct Twin<'a> {
@@ -61,16 +58,19 @@ pub(super) struct Twin<'a> {
 
 impl Twin<'_> {
     pub(super) fn make(&self) -> io::Result<()> {
-        if self.to.exists() {
-            fs::remove_dir_all(self.to)?;
-        }
+        files::remove_all(self.to)?;
+        self.complete()
+    }
+
+    /// Adds what the twin lacks, and leaves what has been installed in it.
+    pub(super) fn complete(&self) -> io::Result<()> {
         fs::create_dir_all(self.to.join("bin"))?;
         fs::write(self.to.join(".gitignore"), "*\n")?;
         fs::copy(self.from.join(MARKER), self.to.join(MARKER))?;
-        for program in fs::read_dir(self.from.join("bin"))? {
+        for program in fs::read_dir(self.from.join("bin")).into_iter().flatten() {
             self.bring(&Path::new("bin").join(program?.file_name()))?;
         }
-        for version in fs::read_dir(self.from.join("lib"))? {
+        for version in fs::read_dir(self.from.join("lib")).into_iter().flatten() {
             let packages = Path::new("lib").join(version?.file_name()).join("site-packages");
             let Ok(installed) = fs::read_dir(self.from.join(&packages)) else { continue };
             fs::create_dir_all(self.to.join(&packages))?;
@@ -94,6 +94,9 @@ impl Twin<'_> {
     /// Copies a script with its paths changed, and links anything else.
     fn bring(&self, path: &Path) -> io::Result<()> {
         let (from, to) = (self.from.join(path), self.to.join(path));
+        if to.symlink_metadata().is_ok() {
+            return Ok(());
+        }
         let metadata = from.symlink_metadata()?;
         if metadata.is_symlink() {
             return symlink(fs::read_link(from)?, to);
@@ -107,37 +110,14 @@ impl Twin<'_> {
     }
 
     fn moved(&self, text: &str) -> String {
-        let [from, to, checkout, top] =
-            [self.from, self.to, self.checkout, self.top].map(Path::to_string_lossy);
-        let pieces = around(text, &from).into_iter().map(|it| around(it, &checkout).join(&top));
-        pieces.collect::<Vec<_>>().join(&to)
+        let pieces = around_mentions(text, &self.from.to_string_lossy());
+        let pieces: Vec<_> =
+            pieces.iter().map(|piece| redirect(piece, self.checkout, self.top)).collect();
+        pieces.join(&self.to.to_string_lossy())
     }
 }
 
 fn redirects_imports(name: &str) -> bool {
     let is_a_finder = name.ends_with(".py") && name.trim_start_matches('_').starts_with("editable");
     name.ends_with(".pth") || is_a_finder
-}
-
-/// The pieces of `text` between its mentions of `folder`. `/app` is not mentioned by `/app-old`.
-fn around<'a>(text: &'a str, folder: &str) -> Vec<&'a str> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
-    for (at, _) in text.match_indices(folder) {
-        let end = at + folder.len();
-        if text[end..].chars().next().is_none_or(|next| "/'\"\r\n".contains(next)) {
-            pieces.push(&text[start..at]);
-            start = end;
-        }
-    }
-    pieces.push(&text[start..]);
-    pieces
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_a_whole_folder_is_a_mention() {
-        let text = "/app/src\n/app-old/src\n{'a': '/app'}\n/app";
-        assert_eq!(super::around(text, "/app").join("/w"), "/w/src\n/app-old/src\n{'a': '/w'}\n/w");
-    }
 }

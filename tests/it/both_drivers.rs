@@ -26,7 +26,7 @@ fn an_ignored_file_that_the_loops_worker_wrote_is_named() {
     sandbox.write(".gitignore", "cache/\n");
     sandbox.commit();
     sandbox.codex(&[&format!("{FIX}; mkdir cache; touch cache/x")]);
-    sandbox.run_loop(&[], &["approve"; 3]).exits(0).says("and they do not land\n  cache");
+    sandbox.run_loop(&[], &["approve"; 3]).exits(0).says("no part of the change\n  cache/x");
 }
 
 #[test]

@@ -8,9 +8,10 @@ const FIX: &str = "echo 'add() { echo $(($1 + $2)); }' >add.sh";
 const WEAKENED: &str = "The checks may have been weakened";
 
 /// Stands in for a package manager. It runs scripts, installs `runner`, and logs each call.
-const MANAGER: &str = r#"echo "${PWD#"$SANDBOX"/}: ${0##*/} $*" >>"$SANDBOX/manager"
+const MANAGER: &str = r#"case $PWD in *-copy-*) ;; *)
+echo "repo${PWD##*/repo}: ${0##*/} $*" >>"$SANDBOX/manager" ;; esac
 case $1 in
-run) PATH=$SANDBOX/repo/node_modules/.bin:$PATH
+run) PATH=${PWD%/repo*}/repo/node_modules/.bin:$PATH
      exec sh -c "$(sed -n "s/.*\"$2\": \"\([^\"]*\)\".*/\1/p" package.json)" ;;
 *)   mkdir -p node_modules/.bin && ln -sf /bin/sh node_modules/.bin/runner
      [ "$*" != install ] || echo updated >>package-lock.json ;;
@@ -36,10 +37,10 @@ fn package(scripts: &str) -> Sandbox {
     project(&[("package.json", &manifest), ("package-lock.json", "")])
 }
 
-/// Those in the repository, and not on a copy.
+/// Those where the run works, and not on a proof's copy.
 fn manager_calls(sandbox: &Sandbox) -> Vec<String> {
     let log = fs::read_to_string(sandbox.root.join("manager")).unwrap_or_default();
-    log.lines().filter(|line| !line.contains("-copy-")).map(str::to_owned).collect()
+    log.lines().map(str::to_owned).collect()
 }
 
 /// The last card whose title starts with `action`.
@@ -67,7 +68,7 @@ fn a_baseline_is_not_red_for_being_below_a_hidden_folder() {
     sandbox.codex(&["touch broken"]);
     let ran = sandbox.run_loop(&[], &["a", "a", "baseline", "a", "stop"]);
     ran.says("test: green before this run");
-    assert_eq!(sandbox.root.join("home/dev-agent-worktrees").read_dir().unwrap().count(), 0);
+    assert_eq!(sandbox.copies_in_use(), [sandbox.worktree_of(&sandbox.runs()[0])]);
 }
 
 #[test]

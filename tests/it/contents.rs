@@ -95,14 +95,21 @@ fn each_content_is_stored_once_and_prune_frees_what_no_run_needs() {
 }
 
 #[test]
-fn undo_removes_a_large_new_file_only_if_it_has_a_copy() {
-    let sandbox = Sandbox::with_bug();
+fn a_large_new_file_is_handed_back_and_undone_only_if_it_has_a_copy() {
     let make =
         |name: &str, size: u64| format!("dd if=/dev/zero of={name} bs=1 count=0 seek={size}");
-    sandbox.codex(&[&format!("{}; {}", make("large", 33 << 20), make("huge", 2 << 30))]);
+    let script = format!("{}; {}", make("large", 33 << 20), make("huge", 2 << 30));
+    let sandbox = Sandbox::with_bug();
+    sandbox.codex(&[&script]);
+    sandbox.run_loop(&[], &["approve", "stop"]).exits(0).says("no part of the change\n  huge");
+    assert_eq!(sandbox.sh("ls large huge || :"), "large");
+    sandbox.run(&["undo"], "").exits(0);
+
+    let sandbox = Sandbox::with_bug().in_place();
+    sandbox.codex(&[&script]);
     sandbox.run_loop(&[], &["approve", "stop"]).exits(0);
     sandbox.run(&["show", "--diff"], "").says("b/large");
-    sandbox.run(&["undo"], "").exits(1).says("huge: it was too large to save");
+    sandbox.run(&["undo"], "approve\n").exits(1).says("huge: it was too large to save");
     assert_eq!(sandbox.sh("ls large huge || :"), "huge");
 }
 

@@ -26,7 +26,7 @@ fn an_engine_with_no_session_gets_the_whole_prompt_for_a_repair() {
         let repair = sandbox.prompt_of("pi", 2);
         ["Fix add", "2 + 3 gave 6", "$1 * $2"].iter().for_each(|part| assert_has(&repair, part));
     }
-    let ran = with_engine(&[]).task(IN_PLACE, "pie", &[], &[]);
+    let ran = with_engine(&[]).task(STEP_LOOP, "pie", &[], &[]);
     ran.exits(2).says("pi").says("[engines.pie]");
 }
 
@@ -41,7 +41,7 @@ fn two_tasks_run_side_by_side_in_one_repository() {
         for engine in ["a", "b"] {
             let sandbox = &sandbox;
             scope.spawn(move || {
-                sandbox.task(IN_A_WORKTREE, engine, &[], &["approve"; 3]).exits(0);
+                sandbox.task(WORKFLOW_OF_ONE, engine, &[], &["approve"; 3]).exits(0);
             });
         }
     });
@@ -53,7 +53,7 @@ fn a_follow_up_is_a_linked_run_that_leaves_the_first_as_it_was() {
     for driver in DRIVERS {
         let sandbox = with_engine(&[&format!("{MEND}; echo FIRST-REPLY"), NOTES]);
         sandbox.task(driver, "pi", &[], &["approve"; 2]).exits(0).says("--note TEXT");
-        (driver == IN_PLACE).then(|| sandbox.commit());
+        (driver == STEP_LOOP).then(|| sandbox.commit());
         let first = sandbox.runs().remove(0);
         let journal = fs::read(first.join("journal.jsonl")).unwrap();
         sandbox.run(&["resume"], "").exits(1).says("--note");
@@ -65,7 +65,7 @@ fn a_follow_up_is_a_linked_run_that_leaves_the_first_as_it_was() {
         assert_eq!([&shown["follows"], &shown["task"]], [id_of(&first), "Now write notes"]);
         assert_eq!(shown["changes"]["totalFiles"], 2);
         assert_eq!(fs::read(first.join("journal.jsonl")).unwrap(), journal);
-        let commit = if driver == IN_PLACE { "HEAD" } else { "HEAD~" };
+        let commit = if driver == STEP_LOOP { "HEAD" } else { "HEAD~" };
         sandbox.run(&["verify", id_of(&first), "--commit", commit], "").exits(0);
         sandbox.run(&["verify"], "").exits(0);
     }
@@ -86,7 +86,7 @@ fn a_follow_up_to_a_delivered_branch_adds_a_commit_to_that_branch() {
 fn a_follow_up_takes_the_first_runs_folder_and_no_other_run_touches_it() {
     let note_the_folder = |edit| format!("pwd >>\"$SANDBOX/folders\"; {edit}");
     let sandbox = with_engine(&[&note_the_folder(MEND), &note_the_folder(NOTES)]);
-    sandbox.task(IN_A_WORKTREE, "pi", &[], &["approve"; 2]).exits(0);
+    sandbox.task(WORKFLOW_OF_ONE, "pi", &[], &["approve"; 2]).exits(0);
     let first = sandbox.runs().remove(0);
     let follow_up = ["resume", id_of(&first), "--note", "Write notes"];
     for _ in 0..2 {
@@ -106,7 +106,7 @@ fn a_follow_up_takes_the_first_runs_folder_and_no_other_run_touches_it() {
 #[test]
 fn a_note_on_an_unfinished_loop_goes_to_the_worker() {
     let sandbox = with_engine(&[MEND, NOTES]);
-    sandbox.task(IN_PLACE, "pi", &[], &["approve", "stop"]).exits(0);
+    sandbox.task(STEP_LOOP, "pi", &[], &["approve", "stop"]).exits(0);
     let ran = sandbox.answering(&["resume", "--note", "Write notes too"], &["approve"; 2]);
     ran.exits(0).says("Loop status: finished");
     assert_has(&sandbox.prompt_of("pi", 2), "Write notes too");
@@ -126,9 +126,13 @@ fn a_read_only_run_prints_the_whole_answer_and_can_be_asked_more() {
 }
 
 #[test]
-fn an_edit_during_a_read_only_call_is_named_and_left() {
+fn an_edit_during_a_read_only_call_is_thrown_away_unless_it_may_be_the_persons() {
     let sandbox = with_engine(&[&format!("{MEND}; echo Fixed.")]);
-    sandbox.task(&["--read-only"], "pi", &[], &["approve"]).says("by you or by pi: add.sh");
+    sandbox.task(&["--read-only"], "pi", &[], &["approve"]).says("pi changed add.sh in its copy");
+    assert_eq!(sandbox.read("add.sh"), BUG);
+    sandbox
+        .task(&["--read-only", "--in-place"], "pi", &[], &["approve"])
+        .says("by you or by pi: add.sh");
     assert_ne!(sandbox.read("add.sh"), BUG);
 }
 
@@ -136,20 +140,20 @@ fn an_edit_during_a_read_only_call_is_named_and_left() {
 fn accept_ends_a_run_only_where_there_is_no_check() {
     let sandbox = Sandbox::with_files(&[("README.md", "Ads.\n")]);
     sandbox.engine("pi", &["echo Adds. >README.md"]);
-    let ran = sandbox.task(IN_PLACE, "pi", &[], &["approve", "accept", "accept only a typo"]);
+    let ran = sandbox.task(STEP_LOOP, "pi", &[], &["approve", "accept", "accept only a typo"]);
     ran.exits(0).says("accept REASON").says("Loop status: unchecked").says("only a typo");
     assert_eq!(sandbox.run(&["runs", "--json"], "").json()[0]["status"], "unchecked");
     sandbox.run(&["verify"], "").exits(1).says("proven nothing");
 
     let checked = with_engine(&[WRONG_FIX]);
-    let ran = checked.task(IN_PLACE, "pi", &[], &["approve", "accept good enough", "stop"]);
+    let ran = checked.task(STEP_LOOP, "pi", &[], &["approve", "accept good enough", "stop"]);
     ran.exits(0).says("Loop status: stopped").never_says("accept REASON");
 }
 
 #[test]
 fn piped_answers_meet_no_question_card() {
     let sandbox = with_engine(&["echo 'Shall I (1) mend it or (2) leave it?'", MEND]);
-    let ran = sandbox.task(IN_PLACE, "pi", &[], &["approve", "revise 1", "approve", "approve"]);
+    let ran = sandbox.task(STEP_LOOP, "pi", &[], &["approve", "revise 1", "approve", "approve"]);
     ran.exits(0).says("(1) mend it or (2) leave it?").never_says("has a question");
     ran.says("Loop status: finished");
 }
@@ -174,7 +178,7 @@ fn a_file_that_is_no_image_is_refused_before_anything_runs() {
     let sandbox = with_engine(&[MEND]);
     let key = sandbox.beside("key.png", "-----BEGIN PRIVATE KEY-----");
     for (path, cause) in [(&*key, "PNG"), ("none.png", "No such file"), ("/dev/zero", "")] {
-        let ran = sandbox.task(IN_PLACE, "pi", &["--image", path], &[]);
+        let ran = sandbox.task(STEP_LOOP, "pi", &["--image", path], &[]);
         ran.exits(2).says("cannot use the image").says(cause);
     }
     assert_eq!(json!(sandbox.runs()), json!([]));

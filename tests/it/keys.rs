@@ -11,9 +11,13 @@ use crate::support::*;
 #[track_caller]
 fn assert_no_key_under(folder: &Path) -> usize {
     let mut walk = ignore::WalkBuilder::new(folder);
-    // Undo needs the user's files byte for byte, whatever is in them.
-    let entries =
-        walk.standard_filters(false).filter_entry(|it| it.file_name() != "snapshots").build();
+    // Undo and a worktree need the user's files byte for byte, whatever is in them.
+    let holds_their_files =
+        |name: &std::ffi::OsStr| name == "snapshots" || name == "dev-agent-worktrees";
+    let entries = walk
+        .standard_filters(false)
+        .filter_entry(move |it| !holds_their_files(it.file_name()))
+        .build();
     let files = entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
     let check = |path: &std::path::PathBuf| {
         let text = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
@@ -101,7 +105,7 @@ fn a_variable_that_carries_a_key_is_withheld_with_it() {
 
 #[test]
 fn a_password_in_an_address_is_kept_nowhere_although_no_key_is_set() {
-    let mut sandbox = Sandbox::with_bug();
+    let mut sandbox = Sandbox::with_bug().in_place();
     let actions = ["RUN_TESTS", "CALL_CODEX", "ASK_USER"];
     let server = Server::choosing(&actions);
     sandbox.set("ROUTER_BASE_URL", server.url());

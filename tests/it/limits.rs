@@ -218,7 +218,7 @@ fn a_huge_file_is_searched_and_read_in_part_and_not_saved() {
     sandbox.write("huge.txt", "needle\n".repeat(10_000));
     stretch(&sandbox.repo.join("huge.txt"));
     let ran = capped(&sandbox, ":", &[&["run", "Find the needle"], &RUN[2..]].concat());
-    ran.exits(1).says("Files over 32 MiB, or beyond 1 GiB in all: huge.txt");
+    ran.exits(1).says("only linked, and read-only for checks: huge.txt");
     assert_eq!(sandbox.outcomes("found")[0][0]["path"], "huge.txt");
     // The cut falls after an `n`, which is left out since a token could start with it.
     assert_eq!(sandbox.outcomes("read")[0].as_str().unwrap().len(), (64 << 10) - 1);

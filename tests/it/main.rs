@@ -46,3 +46,4 @@ mod worker_faults;
 mod workers;
 mod workflows;
 mod workspace;
+mod worktree;

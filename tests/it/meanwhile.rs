@@ -1,4 +1,4 @@
-//! What a check's report says of the files that changed while it ran.
+//! What a check's report says of the files that changed while it ran, where the person can edit too.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// Runs the check `rounds` times, with `script` at its start, and gives each `changed_meanwhile`.
 fn reported(work: &str, script: &str, rounds: usize) -> Value {
-    let sandbox = Sandbox::with_bug();
+    let sandbox = Sandbox::with_bug().in_place();
     let script = format!("echo >>$SANDBOX/rounds; {script}\nexit 1\n");
     sandbox.write("test.sh", script);
     sandbox.write("dist/out", "built\n");

@@ -219,7 +219,7 @@ fn a_torn_line_is_dropped_and_a_newer_version_refused() {
     let id = sandbox.journal()[0]["id"].as_str().unwrap().to_owned();
     fs::write(
         &path,
-        fs::read_to_string(&path).unwrap().replacen("\"version\":2", "\"version\":99", 1),
+        fs::read_to_string(&path).unwrap().replacen("\"version\":3", "\"version\":99", 1),
     )
     .unwrap();
     sandbox.run(&["resume", &id], "").exits(1).says("format version 99").says("upgrade");

@@ -207,7 +207,7 @@ fn undo_leaves_what_a_person_edited_during_or_after_the_run() {
 
 #[test]
 fn the_edits_of_a_killed_worker_are_shown_before_they_are_undone() {
-    let sandbox = Sandbox::with_bug();
+    let sandbox = Sandbox::with_bug().in_place();
     sandbox.codex(&["echo half >half; touch \"$SANDBOX/begun\"; sleep 600"]);
     let run = sandbox.start_loop(&["approve"]);
     sandbox.wait_for_file("begun");
@@ -296,7 +296,7 @@ fn prune_removes_old_runs_but_no_live_one_and_no_unreadable_one_unless_forced() 
 
 #[test]
 fn an_empty_id_names_no_run_and_a_committed_by_product_is_explained() {
-    let sandbox = Sandbox::with_bug();
+    let sandbox = Sandbox::with_bug().in_place();
     sandbox.codex(&[FIX]);
     sandbox.run_loop(&["--check", "touch report.xml"], &["a"; 3]).exits(0);
     sandbox.run(&["undo", ""], "").exits(1).says("id is empty");

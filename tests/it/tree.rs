@@ -52,11 +52,7 @@ fn undo_keeps_what_an_uncommitted_ignore_rule_covered() {
     sandbox.write(".gitignore", "data/\n");
     sandbox.write("data/results.csv", "1,2\n");
     sandbox.codex(&[": >.gitignore"]);
-    sandbox
-        .run_loop(&[], &UNDO)
-        .exits(0)
-        .says("Ignored files: data.")
-        .says("data is no longer ignored");
+    sandbox.run_loop(&[], &UNDO).exits(0).says("data is no longer ignored");
     assert_eq!(sandbox.read("data/results.csv") + &sandbox.read(".gitignore"), "1,2\ndata/\n");
 }
 
@@ -108,9 +104,10 @@ fn a_check_that_writes_a_report_and_a_build_folder_each_time_lets_the_run_finish
         .says("junit.xml, target/");
     sandbox.run(&["show", "--diff"], "").says("add.sh").never_says("junit.xml");
     sandbox.run(&["undo"], "").exits(0);
-    assert!(sandbox.repo.join("junit.xml").exists());
+    assert!(!sandbox.repo.join("junit.xml").exists());
 
-    // They are still there for the next run, which has to find out what they are.
+    // Where the person has run the check too, the next run has to find out what they are.
+    sandbox.sh("sh test.sh || :");
     sandbox.codex(&["", FIX]);
     sandbox.run_loop(&[], &["approve"; 4]).exits(0).says("Loop status: finished");
     assert_eq!(sandbox.run(&["show", "--json"], "").json()["byProducts"][0], "junit.xml");
@@ -190,7 +187,7 @@ fn a_worker_that_commits_or_switches_is_noticed_and_undo_drops_no_commit() {
         ("git commit -qam Fix", "HEAD moved from"),
         ("git checkout -qb side; git commit -qam Fix", "from branch main to branch side"),
     ] {
-        let sandbox = Sandbox::with_bug();
+        let sandbox = Sandbox::with_bug().in_place();
         sandbox.codex(&[&format!("{FIX}; {script}")]);
         sandbox.run_loop(&[], &UNDO).exits(0).says(notice);
         assert_eq!(sandbox.read("add.sh"), BUG);

@@ -48,7 +48,7 @@ fn with_no_reset_time_it_backs_off_and_spends_no_round_and_no_card() {
 #[test]
 fn a_limit_that_outlasts_the_wait_pauses_the_run() {
     let sandbox = hurried(&[SPENT]);
-    let ran = sandbox.task(IN_A_WORKTREE, "b", &["--wait-for-limits", "4m"], &["approve"]);
+    let ran = sandbox.task(WORKFLOW_OF_ONE, "b", &["--wait-for-limits", "4m"], &["approve"]);
     ran.exits(3).says("lasts longer than --wait-for-limits");
     assert_eq!(sandbox.calls("b"), 3);
     sandbox.run(&["resume", "--wait-for-limits", "0s"], "").exits(3).says("--wait-for-limits 8h");
@@ -82,7 +82,7 @@ fn what_a_person_edits_during_a_wait_stays_theirs() {
     sandbox.set("DEV_AGENT_TEST_CLOCK_RATE", "20");
     sandbox.engine("b", &[SPENT, MEND]);
     let run = sandbox.start(
-        &[&["run", "Fix add", "--worker", "b"], IN_PLACE, &WAIT].concat(),
+        &[&["run", "Fix add", "--worker", "b"], STEP_LOOP, &WAIT].concat(),
         &["approve", "approve"],
     );
     wait_until("it waits", || run.printed().contains("goes on at"));
@@ -111,13 +111,13 @@ fn a_fallback_is_on_the_card_takes_over_and_is_named_in_the_record() {
     }
     let sandbox = hurried(&[]);
     with_fallback(&sandbox, "b", "b");
-    sandbox.task(IN_PLACE, "b", &[], &[]).exits(1).says("its own fallback");
+    sandbox.task(STEP_LOOP, "b", &[], &[]).exits(1).says("its own fallback");
 }
 
 #[test]
 fn a_run_that_had_built_nothing_goes_on_from_the_newest_commit() {
     let sandbox = hurried(&[SPENT, &format!("cp helper seen; {MEND}")]);
-    sandbox.task(IN_A_WORKTREE, "b", &[], &["approve"]).exits(3);
+    sandbox.task(WORKFLOW_OF_ONE, "b", &[], &["approve"]).exits(3);
     sandbox.write("helper", "landed meanwhile");
     sandbox.commit();
     let ran = sandbox.answering(&["resume", "--json"], &["approve"]);

@@ -35,7 +35,11 @@ fn a_refusal_of_the_account_or_the_model_pauses_with_its_remedy() {
         let sandbox = Sandbox::with_bug();
         let failure = json!({"type": "turn.failed", "error": {"message": message}});
         sandbox.codex(&[&format!("{}; exit 1", say(failure)), FIX]);
-        sandbox.task(IN_A_WORKTREE, "codex", &[], &["approve"]).exits(3).says(remedy).says(message);
+        sandbox
+            .task(WORKFLOW_OF_ONE, "codex", &[], &["approve"])
+            .exits(3)
+            .says(remedy)
+            .says(message);
         assert_eq!(sandbox.worker_calls(), 1);
         sandbox.answering(&["resume"], &["approve"]).exits(0);
     }
@@ -49,7 +53,7 @@ fn a_limit_is_known_by_its_notice_and_not_by_a_word() {
     ] {
         let sandbox = Sandbox::with_bug();
         sandbox.engine("pi", &[script]);
-        let ran = sandbox.task(IN_PLACE, "pi", &[], &["approve", "stop"]);
+        let ran = sandbox.task(STEP_LOOP, "pi", &[], &["approve", "stop"]);
         assert_eq!(ran.stdout.contains("is at its usage limit"), is_a_limit, "{}", ran.stdout);
         assert!(!sandbox.outcomes("worked")[0]["fault"].is_null());
     }
@@ -64,7 +68,7 @@ fn a_spent_worker_is_replaced_at_the_card_or_on_resume() {
         sandbox
     };
     let answers = ["approve", "worker nobody", "worker pi", "approve", "approve"];
-    let ran = spent().task(IN_PLACE, "codex", &[], &answers);
+    let ran = spent().task(STEP_LOOP, "codex", &[], &answers);
     ran.exits(0).says("worker ENGINE").says("nobody").says("Loop status: finished");
     for driver in DRIVERS {
         let sandbox = spent();

@@ -90,7 +90,8 @@ pub(super) fn of(journal: &Journal, is_live: bool) -> Vec<Step> {
             }
             Event::Began(
                 _,
-                Request { effect: Effect::Fingerprint(_) | Effect::Keep { .. }, .. },
+                Request { effect: Effect::Fingerprint(_) | Effect::Keep { .. }, .. }
+                | Request { authority: Authority::Worktree, .. },
             ) => {}
             Event::Began(id, request) => {
                 open.insert(id, (steps.len(), &request.effect));
@@ -112,6 +113,9 @@ pub(super) fn of(journal: &Journal, is_live: bool) -> Vec<Step> {
                     steps.extend(news.map(|detail| step(Kind::Tree, "tree", &detail)));
                 }
                 (None, Outcome::Failed(message)) => steps.push(step(Kind::Tree, "tree", message)),
+                (None, Outcome::Obstructed(obstacle)) => {
+                    steps.push(step(Kind::Tree, "tree", &obstacle.reason))
+                }
                 (None, _) => {}
             },
         }
@@ -121,7 +125,7 @@ pub(super) fn of(journal: &Journal, is_live: bool) -> Vec<Step> {
 
 fn authority(authority: Authority) -> Option<&'static str> {
     match authority {
-        Authority::Observe => None,
+        Authority::Observe | Authority::Worktree => None,
         Authority::Card(_) => Some("card"),
         Authority::Standing(Allow::Reads) => Some("reads"),
         Authority::Standing(Allow::Checks) => Some("checks"),

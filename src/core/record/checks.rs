@@ -158,7 +158,7 @@ impl CheckLog {
     pub(super) fn decided(&mut self, decision: &Decision) {
         match decision {
             Decision::Waived(waiver) => self.waivers.push(waiver.clone()),
-            Decision::Allowed(_) => self.sandbox_changed(),
+            Decision::Allowed(_) | Decision::WentInPlace => self.sandbox_changed(),
             Decision::Added(check) => {
                 self.waivers.retain(|waiver| waiver.check != check.name);
                 self.added.push(check.clone());
@@ -287,7 +287,7 @@ impl CheckLog {
             || self.setup_faults.values().any(|(_, fault)| fault.refused.is_some())
     }
 
-    /// The sandbox has other rules, so a check may now do otherwise.
+    /// The sandbox has other rules, or the checks another place, so a check may now do otherwise.
     pub(super) fn sandbox_changed(&mut self) {
         self.refused_install = None;
         self.void();

@@ -57,6 +57,7 @@ impl RunRecord {
         }
         self.proof.resumed(changes.proving, was_signalled);
         self.tree.was_left_alone();
+        self.tree.workplace.resumed();
         self.tree.may_hold_new_secrets = true;
         self.spend.resumed(changes);
         self.consent.resumed(resumption);
@@ -102,6 +103,7 @@ impl RunRecord {
                 }
             }
             Decision::Allowed(grant) => self.sandbox.own.add(grant),
+            Decision::WentInPlace => self.tree.go_in_place(),
             Decision::Planned(effects) => self.errand = Some(effects.clone()),
             Decision::CarriedOut(_) | Decision::Refused(_) => self.errand = None,
             Decision::CallAgain(slot) => self.spend.give_back(slot),
@@ -217,7 +219,7 @@ impl RunRecord {
         if matches!(outcome, Outcome::Surveyed(_)) && self.tree.task.is_stale {
             self.proof.void();
         }
-        self.tree.ended(request, outcome);
+        self.tree.ended(request, outcome, self.signal.is_some());
         self.pull.ended(&request.effect, outcome);
         self.checks.ended(request, outcome, &self.tree, self.turns.current.number);
         self.proof.ended(&request.effect, outcome, &self.checks, [begun.at, entry.at]);
@@ -237,7 +239,9 @@ impl RunRecord {
                     self.conversations.surveyed(&stretch.span);
                 }
             }
-            (_, Outcome::Opened(folder)) => self.worktree = Some(folder.clone()),
+            (_, Outcome::Opened(opened)) if self.is_a_workflow() => {
+                self.worktree = Some(opened.root.clone())
+            }
             (Effect::Fingerprint(span), Outcome::Fingerprinted(files)) => {
                 self.consent.hashed(span, files);
             }

@@ -102,7 +102,10 @@ impl Memos {
     pub(super) fn decided(&mut self, decision: &Decision, surveys: usize) {
         match decision {
             Decision::CallAgain(slot) => self.clear_under(slot.place, &slot.name),
-            Decision::FellBack(_) | Decision::Planned(_) | Decision::Step(_) => {}
+            Decision::FellBack(_)
+            | Decision::WentInPlace
+            | Decision::Planned(_)
+            | Decision::Step(_) => {}
             Decision::Flow(FlowDecision::Noted(slot, _)) => self.begin(slot, surveys),
             Decision::Flow(FlowDecision::Judged(step, _)) => {
                 self.begin(&Slot { place: Place::Step(*step), name: Key::Judged.into() }, surveys);

@@ -27,6 +27,7 @@ mod task;
 mod tree;
 mod turn;
 mod turn_fold;
+mod workplace;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -30,6 +30,8 @@ pub(crate) struct PullLog {
     pub(crate) watch: Watch,
     /// An earlier run's change, if it was checked and accepted there, until a round of fixes begins.
     pub(super) checked_adoption: Option<Adoption>,
+    /// That change was made in the checkout itself, so the person's edits may be in it.
+    pub(super) has_an_unknown_author: bool,
     pub(super) inherited_waivers: Vec<Waiver>,
     sending: Option<Sent>,
 }
@@ -57,6 +59,9 @@ impl PullLog {
             terms: pull.clone(),
             sent: pull.as_ref().and_then(|it| it.sent.clone()),
             commit: adoption.as_ref().and_then(|it| it.commit.clone()),
+            has_an_unknown_author: adoption
+                .as_ref()
+                .is_some_and(|adoption| adoption.was_made_in_place),
             checked_adoption: adoption.clone().filter(|adoption| adoption.passed.is_some()),
             inherited_waivers: adoption
                 .iter()

@@ -11,6 +11,9 @@ use crate::protocol::{
 pub(crate) const LACKS_PROOF: &str =
     "Proof is required, and no test fails without this change and passes with it.";
 
+const MADE_IN_PLACE: &str =
+    "The change was made in your checkout itself, so edits of your own may be part of it.";
+
 /// Where the current tree stands.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Standing<'a> {
@@ -218,11 +221,16 @@ impl RunRecord {
 
     /// What may not land with no person looking.
     pub(crate) fn objections(&self) -> Vec<String> {
+        let mut objections = Vec::new();
+        if self.pull.has_an_unknown_author && !self.pull.is_published {
+            objections.push(MADE_IN_PLACE.into());
+        }
         // A yes in the earlier run was to keeping a secret in the tree, and not to publishing it.
         if self.is_vouched_for() {
-            return self.tree.leaks().map(ToString::to_string).collect();
+            objections.extend(self.tree.leaks().map(ToString::to_string));
+            return objections;
         }
-        let mut objections = self.doubts();
+        objections.extend(self.doubts());
         let blockers =
             self.findings.outstanding().into_iter().filter(|finding| finding.is_blocker());
         objections.extend(blockers.map(Finding::line));
@@ -235,7 +243,9 @@ impl RunRecord {
     /// The one rule for whether the current tree may be finished, landed or pushed.
     pub(crate) fn may_finish(&self) -> Result<(), Hold> {
         let standing = self.standing();
-        if matches!(standing, Standing::Pending(_) | Standing::Failed) {
+        if matches!(standing, Standing::Pending(_) | Standing::Failed)
+            || self.tree.workplace.is_apart()
+        {
             return Err(Hold::NotProven);
         }
         if self.is_accepted(standing) {

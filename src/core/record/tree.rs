@@ -1,14 +1,17 @@
 //! The tree over the course of a run: who changed it, and what can be taken back.
 //!
-//! A change is ours only if we watched it happen, from one snapshot to the next. After a crash, a
-//! pause or a wait at a card, whatever has changed is taken to be the person's.
+//! In the step loop's worktree, each change is that of whatever ran, and the person's edits come in by an
+//! exchange. In a workflow's worktree or in place, a person can edit too. There a change is ours only if we
+//! watched it happen: after a crash, a pause or a wait at a card, it is taken to be the person's.
 
 use super::task::TaskLog;
+use super::workplace::Workplace;
 use crate::protocol::{
-    Access, Authority, Card, Cause, Changes, Effect, Flag, Install, Landing, Layout, Leak,
-    LeakKind, Outcome, PullEffect, Reply, Request, Setup, Snapshot, Span, Survey, SurveyRequest,
-    TreeId,
+    Access, Authority, Card, Cause, Changes, Effect, Flag, Handing, Install, Landing, Layout, Leak,
+    LeakKind, MadeWorktree, Outcome, PullEffect, Reply, Request, Setup, Snapshot, Span, Survey,
+    SurveyRequest, TreeId, Word,
 };
+use crate::view::format;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct TreeLog {
@@ -26,9 +29,12 @@ pub(crate) struct TreeLog {
     pub(crate) undone: bool,
     /// Whether `base` is newer than the commit that the run started from.
     pub(crate) merged: bool,
+    /// What the last `undo` at a card did.
+    pub(crate) last_undo: Option<Span>,
     pub(crate) whole_run: Changes,
     pub(crate) patch: String,
     pub(crate) task: TaskLog,
+    pub(crate) workplace: Workplace,
     /// Of the whole task.
     pub(crate) flags: Vec<Flag>,
     /// The secrets that the task adds.
@@ -66,12 +72,16 @@ pub(crate) struct Stretch {
     pub(crate) protected: Vec<String>,
     pub(crate) protect: Vec<String>,
     pub(crate) put_back: bool,
+    /// It is of the checkout itself, so the person may have edited during it.
+    pub(crate) is_in_place: bool,
+    /// It was thrown away before it reached the checkout, or it is what threw that away.
+    pub(crate) is_discarded: bool,
 }
 
 impl Stretch {
-    /// Whether we saw a worker change a protected path.
+    /// Whether a worker, and nobody else, changed a protected path.
     pub(crate) fn is_trespass(&self) -> bool {
-        self.cause == Cause::Worker && !self.protected.is_empty()
+        self.cause == Cause::Worker && !self.is_in_place && !self.protected.is_empty()
     }
 }
 
@@ -100,13 +110,20 @@ enum PartOf {
     New,
     /// The call reached no model, so it is an attempt only if it changed something all the same.
     NewIfMoved,
-    None,
+    /// A person has taken an attempt back.
+    AnUndo,
+    ADiscard,
 }
 
 impl TreeLog {
     pub(super) fn new(setup: &Setup) -> Self {
         let base = setup.work.flow().map(|flow| flow.start.commit.clone());
-        Self { base: base.unwrap_or_default(), task: TaskLog::new(setup), ..Self::default() }
+        Self {
+            base: base.unwrap_or_default(),
+            task: TaskLog::new(setup),
+            workplace: Workplace::new(setup),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn current(&self) -> Option<&Snapshot> {
@@ -151,17 +168,40 @@ impl TreeLog {
         self.leaks().any(|leak| leak.kind != LeakKind::Exposed)
     }
 
+    /// What the run itself did, less what was discarded.
+    pub(crate) fn own_stretches(&self) -> impl Iterator<Item = &Stretch> {
+        self.stretches
+            .iter()
+            .filter(|stretch| stretch.cause != Cause::Outside && !stretch.is_discarded)
+    }
+
     /// What the run itself did, with the person's edits left out.
     pub(crate) fn own_spans(&self) -> Vec<Span> {
         let mut spans: Vec<Span> = Vec::new();
-        for ours in self.stretches.iter().filter(|it| it.cause != Cause::Outside && it.span.moved())
-        {
+        for ours in self.own_stretches().filter(|stretch| stretch.span.moved()) {
             match spans.last_mut().filter(|last| last.to == ours.span.from) {
                 Some(last) => last.to = ours.span.to.clone(),
                 None => spans.push(ours.span.clone()),
             }
         }
         spans
+    }
+
+    /// The installs that the attempts which still stand called for.
+    pub(crate) fn installs_of_the_attempts(&self) -> Vec<&Install> {
+        let mut installs: Vec<&Install> = Vec::new();
+        for stretch in
+            self.own_stretches().filter(|stretch| stretch.cause.is_a_worker() && !stretch.put_back)
+        {
+            for install in &stretch.installs {
+                if !install.packages.is_empty()
+                    && installs.iter().all(|known| known.command != install.command)
+                {
+                    installs.push(install);
+                }
+            }
+        }
+        installs
     }
 
     /// What git lists as changed, or outside git what the run has changed.
@@ -180,6 +220,7 @@ impl TreeLog {
         match (self.watched, self.owed) {
             (true, Some(owed)) if claimed == Cause::Outside => owed,
             (true, _) => claimed,
+            (false, Some(owed)) if self.workplace.has_a_worktree() => owed,
             (false, Some(owed)) if [owed, claimed].contains(&Cause::Worker) => Cause::Unwatched,
             (false, _) => Cause::Outside,
         }
@@ -191,9 +232,9 @@ impl TreeLog {
         Effect::Survey(SurveyRequest { cause, so_far, protect, expect })
     }
 
-    /// The protected paths that changed while nobody watched, and that are still changed.
+    /// The protected paths whose change may be the person's own, and that are still changed.
     pub(crate) fn unwatched_protected(&self) -> Vec<String> {
-        let unwatched = self.stretches.iter().filter(|it| it.cause == Cause::Unwatched);
+        let unwatched = self.stretches.iter().filter(|it| !it.is_trespass() && !it.put_back);
         let is_changed = |path: &&String| !self.whole_run.is_whole() || self.whole_run.has(path);
         unwatched.flat_map(|it| &it.protected).filter(is_changed).cloned().collect()
     }
@@ -209,9 +250,31 @@ impl TreeLog {
     /// A yes that is bound to the tree has just been checked against it.
     pub(super) fn answered(&mut self, card: &Card, reply: &Reply) {
         self.watched = card.tree.is_some() && reply.is_for_one_tree();
+        match reply {
+            Reply::Said(said) if card.is_about_an_obstacle() && said.word == Word::InPlace => {
+                self.go_in_place()
+            }
+            Reply::Said(said) if card.is_about_an_obstacle() && said.word != Word::Stop => {
+                self.workplace.answered(said.word);
+            }
+            _ => {}
+        }
+    }
+
+    /// The snapshots are of the checkout from now on.
+    pub(super) fn go_in_place(&mut self) {
+        if let Some((so_far, checkout)) = self.so_far.as_mut().zip(self.workplace.checkout())
+            && so_far.to.tree == checkout.tree
+        {
+            so_far.to = checkout.clone();
+        }
+        self.workplace.go_in_place();
+        self.ignored.clear();
+        self.owed = Some(Cause::Outside);
     }
 
     pub(super) fn began(&mut self, effect: &Effect) {
+        self.workplace.began(effect);
         match effect {
             Effect::Work(call) if call.access != Access::Write => return,
             Effect::Work(_) => (self.next_stretch, self.undone) = (PartOf::New, false),
@@ -223,12 +286,23 @@ impl TreeLog {
         self.owed = effect.changes_tree().or(self.owed);
     }
 
-    pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome) {
+    pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome, is_signalled: bool) {
+        if request.authority == Authority::Worktree {
+            self.workplace.ended(outcome, is_signalled);
+        }
         self.may_be_behind &=
             !matches!(request.effect, Effect::CatchUp { .. }) || outcome.was_cut_short();
         match (&request.effect, outcome) {
             (Effect::Survey(request), Outcome::Surveyed(survey)) => self.surveyed(request, survey),
             (Effect::Survey(_), Outcome::Failed(_)) => self.is_unreadable = true,
+            (_, Outcome::Opened(opened)) => self.opened(opened.made.as_ref()),
+            (Effect::Exchange(exchange), Outcome::Exchanged(now)) => {
+                if exchange.handing == Handing::Discarded {
+                    self.discarded(&exchange.agreed.worktree);
+                } else if now.worktree != exchange.seen.worktree {
+                    self.owed = Some(Cause::Outside);
+                }
+            }
             (Effect::Land(request), Outcome::Landed(Landing::Landed { .. })) => {
                 self.landed = Some(request.snapshot.clone());
             }
@@ -240,7 +314,7 @@ impl TreeLog {
                 undone.for_each(|stretch| stretch.put_back = true);
                 let is_by_a_person = matches!(request.authority, Authority::Card(_));
                 if let Some(attempt) = self.attempts.pop_if(|_| is_by_a_person) {
-                    (self.next_stretch, self.undone) = (PartOf::None, !attempt.is_a_drop);
+                    (self.next_stretch, self.undone) = (PartOf::AnUndo, !attempt.is_a_drop);
                 }
             }
             // What others committed meanwhile is no part of the run's change.
@@ -258,17 +332,54 @@ impl TreeLog {
         }
     }
 
+    fn opened(&mut self, made: Option<&MadeWorktree>) {
+        self.workplace.opened(made, self.so_far.as_ref().map(|span| &span.to));
+        let snapshot = made.and_then(|made| made.snapshot.as_ref());
+        if let Some((so_far, snapshot)) = self.so_far.as_mut().zip(snapshot) {
+            so_far.to = snapshot.clone();
+        }
+    }
+
+    /// The worktree has been put back to `agreed`.
+    fn discarded(&mut self, agreed: &Snapshot) {
+        let was_handed_back = |span: &Span| span.to.serial <= agreed.serial;
+        for attempt in &mut self.attempts {
+            attempt.spans.retain(was_handed_back);
+        }
+        self.attempts.retain(|attempt| !attempt.spans.is_empty());
+        for stretch in &mut self.stretches {
+            stretch.is_discarded |= !was_handed_back(&stretch.span);
+        }
+        self.next_stretch = PartOf::ADiscard;
+        self.owed = Some(Cause::Undo);
+    }
+
     fn surveyed(&mut self, request: &SurveyRequest, survey: &Survey) {
         let to = survey.snapshot.clone();
+        let mut cause = request.cause;
+        let has_moved = self.id().is_some_and(|before| *before != to.tree);
+        if survey.checkout.is_some() && has_moved && cause == Cause::Outside && self.owed.is_none()
+        {
+            // If the person has it handed back, it can be undone like an attempt.
+            cause = Cause::Worker;
+            self.next_stretch = PartOf::New;
+            self.workplace.was_meddled_with(&format::paths(&survey.latest));
+        }
+        self.workplace.surveyed(&to, survey.checkout.as_ref());
+        if cause.is_a_worker() {
+            self.workplace.sent_back = None;
+        }
         let so_far = self.so_far.get_or_insert_with(|| Span { from: to.clone(), to: to.clone() });
         let stretch = Stretch {
             span: Span { from: std::mem::replace(&mut so_far.to, to.clone()), to },
-            cause: request.cause,
+            cause,
             changes: survey.latest.clone(),
             installs: survey.installs.clone(),
             protect: if survey.protected.is_empty() { Vec::new() } else { request.protect.clone() },
             protected: survey.protected.clone(),
             put_back: false,
+            is_in_place: self.workplace.is_in_place,
+            is_discarded: self.next_stretch == PartOf::ADiscard,
         };
         self.file_under_an_attempt(&stretch);
         self.stretches.push(stretch);
@@ -292,6 +403,7 @@ impl TreeLog {
         self.exposed = survey.exposed.clone();
         (self.by_products, self.uncovered) = (survey.by_products.clone(), survey.uncovered.clone());
         self.ignored.retain(|path| !survey.no_longer_ignored.contains(path));
+        self.ignored.retain(|path| !survey.newly_ignored.contains(path));
         self.ignored.extend(survey.newly_ignored.iter().cloned());
         self.head_moves.extend(survey.head_moved.clone());
     }
@@ -300,12 +412,14 @@ impl TreeLog {
         match (std::mem::take(&mut self.next_stretch), self.attempts.last_mut()) {
             _ if *cause == Cause::Outside => {}
             (PartOf::Last, Some(last)) if span.moved() => last.spans.push(span.clone()),
-            (PartOf::Last | PartOf::None, _) => {}
+            (PartOf::AnUndo, _) => self.last_undo = Some(span.clone()),
+            (PartOf::Last | PartOf::ADiscard, _) => {}
             (PartOf::NewIfMoved, _) if !span.moved() => {}
             (PartOf::New | PartOf::NewIfMoved, _) => self.attempts.push(Attempt {
                 spans: vec![span.clone()],
                 changes: changes.clone(),
-                unwatched: *cause == Cause::Unwatched,
+                unwatched: *cause == Cause::Unwatched
+                    || (self.workplace.is_in_place && *cause != Cause::Undo),
                 is_a_drop: *cause == Cause::Undo,
             }),
         }

@@ -17,6 +17,7 @@ impl RunRecord {
                 self.amended(Word::Waive, format!("{}: {}", waiver.check, waiver.reason));
             }
             Decision::Allowed(grant) => self.amended(Word::Allow, grant.subject().to_owned()),
+            Decision::WentInPlace => self.amended(Word::InPlace, "in your checkout".into()),
             Decision::Added(check) => self.amended(Word::Check, check.command.to_string()),
             Decision::ActedOn(part) if part.comment.is_empty() => {
                 // The checks that a drop makes stale are not the model's to pay for.
@@ -71,6 +72,12 @@ impl RunRecord {
             said.word == Word::Stop || (said.word == Word::Reject && self.turns.is_read_only);
         if ends_the_run {
             self.turns.current.responses.push(Response::Said(said.clone()));
+            return;
+        }
+        if card.is_about_an_obstacle() {
+            if said.word == Word::Revise {
+                self.turn_told(text);
+            }
             return;
         }
         if card.asks_an_agents_question() {

@@ -22,8 +22,8 @@ pub(super) fn offer_undo(context: &Context<'_>) -> Option<Choice> {
 pub(super) fn undo(record: &RunRecord, _: &str) -> Result<Errand, String> {
     let attempt = record.tree.attempts.last().ok_or("There is no attempt to undo.")?;
     let doubt = attempt.unwatched.then_some(
-        "The run died during this attempt, so any edits that you made before it was resumed are \
-         part of it. Look at the diff before you say yes.",
+        "Any edits that you made during this attempt, or before the run was resumed, are part of it. \
+         Look at the diff before you say yes.",
     );
     let heading = if attempt.is_a_drop { "Your last drop" } else { "The last attempt" };
     Ok(Errand {

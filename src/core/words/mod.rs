@@ -14,4 +14,5 @@ mod typed;
 
 pub(crate) use context::{Errand, Occasion};
 pub(crate) use table::{Act, Argument, act_of, offer};
+pub(crate) use terms::IN_PLACE;
 pub(crate) use typed::{ANSWER_LIMIT, after_name, parse_answer};

@@ -6,8 +6,9 @@ use crate::core::record::RunRecord;
 use crate::protocol::{Action, Choice, Decision, Word};
 
 /// The words that both drivers share, in the order in which a card lists them.
-const SHARED: [Word; 12] = [
+const SHARED: [Word; 13] = [
     Word::Allow,
+    Word::InPlace,
     Word::Undo,
     Word::Probe,
     Word::Rerun,
@@ -65,6 +66,8 @@ fn row(word: Word) -> Row {
         Word::Message => Row::new("message").takes("TEXT"),
         Word::Title => Row::new("title").takes("TEXT"),
         Word::Body => Row::new("body").takes("TEXT"),
+        Word::Apply => Row::new("apply"),
+        Word::Discard => Row::new("discard"),
         Word::Text => Row::new("text"),
         Word::Action(action) => Row::new(action.short_name()).also(&[action.name()]),
         Word::Call => {
@@ -85,6 +88,9 @@ fn row(word: Word) -> Row {
         }
         Word::Allow => {
             Row::new("allow").takes("PATH|NAME").shared(terms::offer_allow, Decide(terms::allow))
+        }
+        Word::InPlace => {
+            Row::new("in-place").shared(terms::offer_in_place, Decide(|_, _| Decision::WentInPlace))
         }
         Word::Accept => Row::new("accept").takes("REASON").shared(terms::offer_accept, Answer),
         Word::LetTest => {

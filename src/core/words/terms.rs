@@ -6,6 +6,10 @@ use crate::core::record::{Gap, RunRecord, Standing};
 use crate::protocol::{Check, Choice, Decision, Grant, Seating, Waiver, Word};
 use crate::view::format::list;
 
+/// What `in-place` does.
+pub(crate) const IN_PLACE: &str =
+    "go on in your checkout itself, where your edits cannot be told from the run's";
+
 pub(super) fn offer_waive(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
     let options = record.waivable();
@@ -87,6 +91,16 @@ pub(super) fn allow(record: &RunRecord, text: &str) -> Decision {
         }
         (None, typed) => Decision::Allowed(typed),
     }
+}
+
+pub(super) fn offer_in_place(context: &Context<'_>) -> Option<Choice> {
+    let record = context.record;
+    let mut faults = record.checks.setup_faults.values();
+    let likely = faults.any(|(_, fault)| fault.is_tied_to_the_checkout);
+    // A check can be tied to its path, and not say so.
+    let may_help = context.lacks_a_set_up() || record.standing() == Standing::Failed;
+    (may_help && record.tree.workplace.may_go_in_place())
+        .then(|| Choice { likely, ..Choice::other(Word::InPlace, IN_PLACE) })
 }
 
 pub(super) fn offer_accept(context: &Context<'_>) -> Option<Choice> {

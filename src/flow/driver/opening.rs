@@ -156,10 +156,7 @@ fn terms(run: &FlowDriver) -> Vec<String> {
     terms.push(
         "When a step changes the dependencies, the project's package manager installs them.".into(),
     );
-    terms.push(
-        "A command that fails at the start is tried on a copy that has your ignored files too."
-            .into(),
-    );
+    terms.push("It gets copies of your ignored files, except those that may hold a secret.".into());
     terms.extend((run.record.proof.mode != Proving::Off).then(|| "Once the checks pass, the tests run again on copies, with the old code and the old tests.".into()));
     terms.extend(describe_images(&run.record.conversations.images));
     terms.extend(flow.commit.has_a_hook.then(|| "Your commit-msg hook is tried first.".into()));

@@ -136,28 +136,23 @@ fn a_commit_or_a_switch_is_noticed() {
 }
 
 #[test]
-fn an_export_has_the_old_bytes_and_linked_packages_lead_into_it() {
+fn a_copy_that_was_made_after_later_edits_is_corrected_to_the_snapshot() {
     let mut scene = Scene::at(
         "repo/app",
         &format!(
-            "git init -q; {LARGE}; printf 'node_modules\\n.venv\\ntarget\\n' >.gitignore; mkdir app lib
-             echo old >lib/code; echo run >app/run; chmod +x app/run; {COMMIT}; printf 'u\\r\\n' >app/u"
+            "git init -q; {LARGE}; mkdir app lib; echo old >lib/code; echo a >lib/gone; echo a >lib/file
+             echo run >app/run; chmod +x app/run; {COMMIT}; printf 'u\\r\\n' >app/u"
         ),
     );
-    let (first, before) = (scene.now(), files(&scene.root.join(".."), &[".git"]));
-    scene.work(
-        "cd ..; echo new >lib/code; mkdir -p node_modules/dep node_modules/.cache node_modules/@us
-         mkdir app/.venv target; echo dep >node_modules/dep/index; ln -s ../../lib node_modules/@us/lib",
-    );
+    let first = scene.now();
+    let before = files(&scene.root.join(".."), &[".git"]);
+    scene.work("cd ..; echo new >lib/code; rm lib/gone lib/file; mkdir lib/file; chmod -x app/run; cp -R . ../copy");
     let copy = scene.folder.path().join("copy");
-    assert_eq!(scene.snapshots.export(&first, &copy, 0).unwrap(), copy.canonicalize().unwrap());
-    assert!(files(&copy, &[]) == before);
-    crate::git::link_packages(&scene.root.join("../node_modules"), &copy.join("node_modules"))
-        .unwrap();
-    let read = |path| fs::read_to_string(copy.join(path)).unwrap();
-    assert_eq!(read("node_modules/dep/index"), "dep\n");
-    assert_eq!(read("node_modules/@us/lib/code"), "old\n");
-    assert!(!copy.join("node_modules/.cache").exists());
+    scene.snapshots.correct_copy(&copy, &first).unwrap();
+    assert!(files(&copy, &[".git"]) == before);
+    let of_the_copy = scene.snapshots.of_the_copy(&copy);
+    let adopted = of_the_copy.adopt(&first).unwrap();
+    assert_eq!(of_the_copy.current_tree(&adopted).unwrap(), first.tree);
 }
 
 #[test]

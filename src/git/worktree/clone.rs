@@ -74,7 +74,7 @@ impl Worktree {
 
     /// Links are as good as copies here, and outlive the user's `git gc`.
     pub(super) fn bring_objects(&self, git_dir: &Path) -> Result<()> {
-        let [own, common] = self.users_folders()?;
+        let common = self.common_dir()?;
         let (theirs, ours) = (common.join("objects"), git_dir.join("objects"));
         let is_needed = |path: &Path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -95,14 +95,7 @@ impl Worktree {
         if common.join("shallow").exists() {
             fs::copy(common.join("shallow"), git_dir.join("shallow"))?;
         }
-        for folder in [common, own] {
-            let (stored, others): (Vec<_>, Vec<_>) = files::list(folder, belongs_to_a_tool)
-                .into_iter()
-                .partition(|path| path.iter().any(|part| part == "objects"));
-            files::copy(folder, git_dir, &stored, Copying::Linked)?;
-            files::copy(folder, git_dir, &others, Copying::WithTimes)?;
-        }
-        Ok(())
+        Ok(copy_what_tools_keep(self.users_folders()?, git_dir)?)
     }
 
     /// Brings the branch that the run started from up to where the user has it.
@@ -206,6 +199,21 @@ impl Worktree {
         }
         Ok(())
     }
+}
+
+/// Brings what is not git's own from the user's `folders`: that of their checkout, and the shared one.
+pub(in crate::git) fn copy_what_tools_keep(
+    folders: &[PathBuf; 2],
+    git_dir: &Path,
+) -> std::io::Result<()> {
+    for folder in folders.iter().rev() {
+        let (stored, others): (Vec<_>, Vec<_>) = files::list(folder, belongs_to_a_tool)
+            .into_iter()
+            .partition(|path| path.iter().any(|part| part == "objects"));
+        files::copy(folder, git_dir, &stored, Copying::Linked)?;
+        files::copy(folder, git_dir, &others, Copying::WithTimes)?;
+    }
+    Ok(())
 }
 
 fn belongs_to_a_tool(path: &Path) -> bool {

@@ -7,8 +7,8 @@
 mod backlog;
 mod clone;
 mod commit;
-mod copy;
 mod fast_forward;
+mod ignored;
 mod land;
 mod location;
 mod lock;
@@ -21,12 +21,14 @@ mod stale_locks;
 mod start;
 mod submodules;
 
+pub(super) use clone::copy_what_tools_keep;
 pub(crate) use commit::{Console, Terminal, has_a_hook, has_a_message_hook};
 pub(crate) use location::{Branch, Worktree};
 pub(crate) use lock::Lock;
 pub(super) use merge::merge_apart;
-pub(crate) use neighbours::{copy_beside, is_a_virtualenv, is_built, nest, plain, size_beside};
+pub(crate) use neighbours::{is_a_virtualenv, is_built, nest, plain};
 pub(crate) use publish::carry_over;
+pub(super) use settings::Original;
 pub(crate) use start::{
     base_of_the_change, export_outline, require_a_free_branch, require_a_recent_git, stacked_on,
     start_again, start_point, text_on_the_branch, top_of,

@@ -12,12 +12,9 @@ use regex::Regex;
 use super::Worktree;
 use crate::files::{self, Copying};
 use crate::git::notices::is_cache;
-use crate::git::repo_path::RepoPath;
 
 /// The most that one neighbour may hold.
 const LIMIT_GIB: u64 = 2;
-/// How much of git's search for paths that lead upwards is read.
-const MENTIONS_LIMIT: usize = 4 << 20;
 /// A file whose time is when the copies last held nothing that an agent wrote.
 const ACCEPTED: &str = "dev-agent-neighbours";
 const UPWARDS: &str = r"(\.\./)+[A-Za-z0-9_.@-]+";
@@ -44,7 +41,7 @@ pub(crate) fn nest<'a>(checkout: &Path, others: impl IntoIterator<Item = &'a Pat
 }
 
 /// Copies the user's `path` to the same place around `top`, which stands for their `checkout`.
-pub(crate) fn copy_beside(path: &Path, checkout: &Path, top: &Path) -> Result<()> {
+fn copy_beside(path: &Path, checkout: &Path, top: &Path) -> Result<()> {
     let shown = path.display();
     let from = path.canonicalize().with_context(|| format!("{shown} is missing"))?;
     ensure!(!checkout.starts_with(&from), "{shown} holds the repository itself");
@@ -52,14 +49,10 @@ pub(crate) fn copy_beside(path: &Path, checkout: &Path, top: &Path) -> Result<()
     if !from.is_dir() {
         return Ok(files::copy_all(&from, &to, Copying::Fresh)?);
     }
-    ensure!(size_beside(&from, LIMIT_GIB << 30).is_some(), "{shown} holds over {LIMIT_GIB} GiB");
+    let size = files::size_within(&from, is_copied, LIMIT_GIB << 30);
+    ensure!(size.is_some(), "{shown} holds over {LIMIT_GIB} GiB");
     let paths = files::list(&from, |it| is_copied(&from.join(it)));
     Ok(files::copy(&from, &to, &paths, Copying::Fresh)?)
-}
-
-/// How much [`copy_beside`] would copy, unless that is more than `limit`.
-pub(crate) fn size_beside(path: &Path, limit: u64) -> Option<u64> {
-    files::size_within(path, is_copied, limit)
 }
 
 fn is_copied(path: &Path) -> bool {
@@ -124,21 +117,11 @@ impl Worktree {
         neighbours.iter().flat_map(differs).collect()
     }
 
-    /// What the user has outside their checkout that the worktree lacks, and that the project's files
-    /// or `text` name.
-    pub(crate) fn lacking_neighbours(&self, text: &str) -> Result<BTreeSet<PathBuf>> {
+    /// What the user has outside their checkout that the worktree lacks, and that `text` names.
+    pub(crate) fn lacking_neighbours(&self, text: &str) -> BTreeSet<PathBuf> {
         static UP: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(UPWARDS).ok());
-        let search = ["grep", "--no-column", "--no-line-number", "-IzoE", UPWARDS];
-        // Git fails when it finds nothing.
-        let found = self.git.read(&search, MENTIONS_LIMIT).map(|it| it.bytes).unwrap_or_default();
-        let (root, mut named) = (self.checkout.join(&self.start.prefix), BTreeSet::new());
-        for line in found.split(|byte| *byte == b'\n') {
-            let mut parts = line.splitn(2, |byte| *byte == 0).map(RepoPath::new);
-            if let Some((file, mention)) = parts.next().zip(parts.next()) {
-                let from_the_file = self.checkout.join(file.path()).join("..").join(mention.path());
-                named.extend([plain(&from_the_file), plain(&root.join(mention.path()))]);
-            }
-        }
+        let root = self.checkout.join(&self.start.prefix);
+        let mut named = BTreeSet::new();
         let around = self.top.parent().unwrap_or(&self.top).display();
         let text =
             text.replace(&*self.top.to_string_lossy(), "").replace(&format!("{around}/"), "../");
@@ -156,6 +139,6 @@ impl Worktree {
                 && path.exists()
                 && !is_copied()
         });
-        Ok(named)
+        named
     }
 }

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Console, Worktree};
-use crate::files;
 use crate::git::repo_path::fields;
 use crate::protocol::{FlowSetup, RepoConfig};
 
@@ -11,12 +10,12 @@ use crate::protocol::{FlowSetup, RepoConfig};
 const OPENED: &str = "refs/worktree/dev-agent/opened";
 
 impl Worktree {
-    /// Makes the worktree, or finds it made. `add_extras` adds what git knows nothing of.
+    /// Makes the worktree, or finds it made. `fill` first puts the ignored files in its empty folder.
     pub(crate) fn open(
         &self,
         flow: &FlowSetup,
         config: &RepoConfig,
-        add_extras: impl FnOnce() -> Result<()>,
+        fill: impl FnOnce() -> Result<()>,
         console: &Console<'_>,
     ) -> Result<()> {
         if self.git.resolve(OPENED).is_ok_and(|mark| mark.is_some()) {
@@ -25,15 +24,15 @@ impl Worktree {
         flow.tests.iter().try_for_each(|test| self.require_committed(test))?;
         let make = || {
             self.remove_files()?;
-            // Private, since it gets copies of ignored files.
-            (files::make_private(&self.top).map_err(Into::into))
-                .and_then(|()| self.clone_the_repository())
+            fill()?;
+            self.clone_the_repository()
                 .with_context(|| format!("cannot make {}", self.top.display()))?;
             self.try_a_commit(self.target(flow.land, flow.commit.branch.as_deref()), console)?;
             self.check_out_the_start()?;
             self.fill_submodules()?;
-            add_extras()?;
-            self.copy_in(config)?;
+            self.remove_what_is_not_ignored(&config.copy)?;
+            self.copy_neighbours(&config.neighbours)?;
+            self.accept_neighbours();
             Ok(self.git.run(&["update-ref", OPENED, &self.start.commit]).map(drop)?)
         };
         // The first error is the one to report, and `prune` takes what this leaves.

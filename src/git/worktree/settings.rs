@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 
 use super::Worktree;
 use crate::files::{self, Copying};
+use crate::git::Git;
+use crate::git::remotes::without_credentials;
 
 /// These say where a repository is and how it is stored, or lead out of it, or may hold a password.
 const LEFT_OUT: [&str; 17] = [
@@ -32,10 +34,15 @@ const LEFT_OUT: [&str; 17] = [
 const REMOTES: [&str; 2] = ["remote.", "branch."];
 const ON_A_BRANCH: &str = "includeif.onbranch:";
 
-/// Only the user's own hooks get to know of their remotes.
+/// An address to which nothing can be pushed.
+const NOWHERE: &str = "/dev/null/a-private-copy-cannot-push";
+
+/// Only the user's own hooks can reach their remotes.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Remotes {
     With,
+    /// A build may read their addresses, which have lost any password.
+    ByNameOnly,
     Without,
 }
 
@@ -47,15 +54,53 @@ impl Worktree {
     }
 
     pub(super) fn write_settings(&self, git_dir: &Path, remotes: Remotes) -> Result<()> {
+        let original = Original {
+            git: &self.in_checkout,
+            top: &self.checkout,
+            folders: self.users_folders()?,
+            is_sha256: self.start.commit.len() == 64,
+        };
+        original.write_settings(git_dir, remotes, "")
+    }
+
+    /// A hook may look for its parts in git's folder, where it must find the user's.
+    pub(super) fn restore_hooks(&self) -> Result<()> {
+        let (theirs, ours) = (self.common_dir()?.join("hooks"), self.git_dir().join("hooks"));
+        files::remove_all(&ours)?;
+        Ok(files::copy(&theirs, &ours, &files::list(&theirs, |_| true), Copying::Fresh)?)
+    }
+}
+
+/// The repository whose settings another one gets.
+pub(in crate::git) struct Original<'a> {
+    pub(in crate::git) git: &'a Git,
+    pub(in crate::git) top: &'a Path,
+    /// Git's folder for the checkout, and the one that all checkouts share.
+    pub(in crate::git) folders: &'a [PathBuf; 2],
+    pub(in crate::git) is_sha256: bool,
+}
+
+impl Original<'_> {
+    /// Writes them to `git_dir`, followed by the lines in `more`.
+    pub(in crate::git) fn write_settings_for_a_copy(
+        &self,
+        git_dir: &Path,
+        more: &str,
+    ) -> Result<()> {
+        self.write_settings(git_dir, Remotes::ByNameOnly, more)
+    }
+
+    fn write_settings(&self, git_dir: &Path, remotes: Remotes, more: &str) -> Result<()> {
         let list = ["config", "--list", "-z", "--show-scope", "--show-origin"];
-        let listing = String::from_utf8_lossy(&self.in_checkout.run(&list)?).into_owned();
-        let is_sha256 = self.start.commit.len() == 64;
+        let listing = String::from_utf8_lossy(&self.git.run(&list)?).into_owned();
+        let is_sha256 = self.is_sha256;
         let mut text = String::from("[core]\nbare = false\nlogAllRefUpdates = true\n");
         let _infallible = writeln!(text, "repositoryFormatVersion = {}", u8::from(is_sha256));
         text += if is_sha256 { "[extensions]\nobjectFormat = sha256\n" } else { "" };
-        text += &flattened(&listing, &self.checkout, remotes);
+        text += &flattened(&listing, self.top, remotes);
+        text += more;
 
-        let [own, common] = self.users_folders()?;
+        let [own, common] = self.folders;
         let read = |folder: &Path, name| fs::read_to_string(folder.join(name)).unwrap_or_default();
         // A tool that the set-up runs may add rules of its own, and those only hide files.
         let (ours, theirs) = (read(git_dir, "info/exclude"), read(common, "info/exclude"));
@@ -76,13 +121,6 @@ impl Worktree {
             write().with_context(|| format!("cannot write {}", git_dir.join(name).display()))?;
         }
         Ok(())
-    }
-
-    /// A hook may look for its parts in git's folder, where it must find the user's.
-    pub(super) fn restore_hooks(&self) -> Result<()> {
-        let (theirs, ours) = (self.common_dir()?.join("hooks"), self.git_dir().join("hooks"));
-        files::remove_all(&ours)?;
-        Ok(files::copy(&theirs, &ours, &files::list(&theirs, |_| true), Copying::Fresh)?)
     }
 }
 
@@ -106,6 +144,13 @@ fn flattened(listing: &str, checkout: &Path, remotes: Remotes) -> String {
         } else if key == "core.hookspath" && ["global", "system"].contains(&scope) {
             // Or else a set-up would install its hooks in the user's folder.
             text += &setting(key, ".git/hooks");
+        } else if remotes == Remotes::ByNameOnly && key.starts_with("remote.") {
+            if let Some(remote) = key.strip_suffix(".url") {
+                text += &setting(key, &without_credentials(value));
+                text += &setting(&format!("{remote}.pushurl"), NOWHERE);
+            } else if key.ends_with(".fetch") {
+                text += &setting(key, value);
+            }
         } else if !is_among(&LEFT_OUT) && (remotes == Remotes::With || !is_among(&REMOTES)) {
             text += &setting(key, value);
         }

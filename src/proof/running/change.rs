@@ -50,7 +50,7 @@ impl Change {
 }
 
 /// The text of the tests in each file under `root` that holds any.
-pub(super) fn test_texts(root: &Path) -> Vec<String> {
+pub(crate) fn test_texts(root: &Path) -> Vec<String> {
     let walk = ignore::WalkBuilder::new(root).require_git(false).build().flatten();
     walk.filter_map(|entry| tests_in(root, entry.path())).take(TEST_FILES_READ).collect()
 }

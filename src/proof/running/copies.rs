@@ -1,7 +1,7 @@
 //! The copies of one proof, each made when it is first needed.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 
@@ -9,20 +9,10 @@ use super::change::Change;
 use super::check::Checked;
 use super::inputs::Inputs;
 use super::test_copy::TestCopy;
-use super::written;
 use crate::checks::runners::Results;
 use crate::proof::judging::FailedRun;
 use crate::protocol::{Check, Combination};
-use crate::worktree::{Borrowing, holds_dependencies};
-
-/// What a copy has besides the files of the tree.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct CopyContents {
-    /// Whether it installs its own dependencies, and borrows none.
-    pub(super) installs: bool,
-    /// Whether it has the ignored files that no agent wrote.
-    pub(super) ignored_files: bool,
-}
+use crate::worktree::{Original, Without, holds_dependencies, written_during};
 
 /// A copy that has not been made yet, has been made, or could not be made for this reason.
 type Lazy<'a> = Option<Result<TestCopy<'a>, String>>;
@@ -33,11 +23,12 @@ pub(crate) struct Copies<'a> {
     pub(super) change: &'a Change,
     /// What the live tree has and its snapshot lacks.
     pub(super) ignored: Vec<PathBuf>,
-    /// The files among those that an agent wrote. No copy has them.
+    /// The files among those that an agent wrote or removed. No copy has its version.
     pub(super) written: Vec<PathBuf>,
     /// The name of the check that was seen to fail without the `written` files.
     pub(super) needs_written: Option<String>,
-    contents: CopyContents,
+    /// A copy without dependencies installs its own.
+    without: Without,
     main: Lazy<'a>,
     /// Used only if the old code needs other dependencies than the new.
     for_the_old_code: Lazy<'a>,
@@ -50,32 +41,42 @@ impl<'a> Copies<'a> {
     pub(crate) fn new(inputs: &'a Inputs<'a>, change: &'a Change) -> Result<Self> {
         let snapshots = inputs.copier.snapshots;
         let top = snapshots.top();
-        let ignored = snapshots.left_aside(&inputs.span.to)?;
-        let written = written::during(top, &ignored, inputs.calls);
+        let ignored = Original::of(snapshots, &inputs.span.to)?.ignored();
+        let mut written = written_during(top, &ignored, inputs.calls);
+        // An edit inside a submodule is no more a part of the change than an ignored file is.
+        if inputs.copier.checkout != top {
+            let repositories = Vec::from_iter(snapshots.paths(&inputs.span.to)?.repositories);
+            written.extend(written_during(top, &repositories, inputs.calls));
+        }
+        written.extend(inputs.removed.iter().cloned());
         let is_a_dependency =
             |path: &PathBuf| path.ancestors().any(|folder| holds_dependencies(&top.join(folder)));
-        let installs = written.iter().any(is_a_dependency);
+        let without =
+            Without { dependencies: written.iter().any(is_a_dependency), paths: written.clone() };
         Ok(Self {
             inputs,
             change,
             ignored,
             written,
             needs_written: None,
-            contents: CopyContents { installs, ignored_files: true },
+            without,
             main: None,
             for_the_old_code: None,
             failed_controls: HashMap::new(),
         })
     }
 
-    /// What the next copy will be given.
-    pub(super) fn contents(&self) -> CopyContents {
-        self.contents
+    /// What the next copy will lack.
+    pub(super) fn without(&self) -> Without {
+        self.without.clone()
     }
 
-    /// Throws the copies away. Later runs get new ones, with these `contents`.
-    pub(super) fn start_again(&mut self, contents: CopyContents) {
-        self.contents = contents;
+    /// Has later runs use copies `without` this, and keeps the present ones if they are so.
+    pub(super) fn go_on(&mut self, without: &Without) {
+        if self.without == *without {
+            return;
+        }
+        self.without = without.clone();
         self.main = None;
         self.for_the_old_code = None;
         self.failed_controls.clear();
@@ -152,12 +153,8 @@ impl<'a> Copies<'a> {
 
     fn make(&self, is_apart: bool) -> Result<TestCopy<'a>> {
         let Inputs { copier, span, request, job, announce, .. } = self.inputs;
-        let installs = is_apart || self.contents.installs;
-        let is_wanted = |path: &Path| {
-            self.contents.ignored_files && !self.written.iter().any(|written| written == path)
-        };
-        let tree =
-            copier.copy(&span.to, Borrowing { dependencies: !installs, others: &is_wanted })?;
+        let installs = is_apart || self.without.dependencies;
+        let tree = copier.copy(&span.to, &Without { dependencies: installs, ..self.without() })?;
         let mut copy = TestCopy::new(tree, self.change);
         if installs {
             let manifests =

@@ -1,5 +1,6 @@
 //! What a proof is given.
 
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::memory::Memory;
@@ -17,6 +18,10 @@ pub(crate) struct Inputs<'a> {
     pub(crate) flags: &'a [Flag],
     /// When each call to an agent that could write began and ended.
     pub(crate) calls: &'a [[SystemTime; 2]],
+    /// The ignored paths that an agent removed from the live tree, from its top.
+    pub(crate) removed: &'a [PathBuf],
+    /// The files of the checkout that the live tree lacks because they may hold a secret.
+    pub(crate) withheld: &'a [PathBuf],
     pub(crate) memory: Memory,
     pub(crate) job: &'a Job,
     /// Hears of each command before it runs, and of where.

@@ -13,9 +13,9 @@ mod prove;
 mod required;
 mod test_copy;
 mod withheld;
-mod written;
 
 pub(super) use change::Change;
+pub(crate) use change::test_texts;
 pub(crate) use check::{Site, run_check};
 pub(super) use copies::Copies;
 pub(crate) use inputs::Inputs;

@@ -1,19 +1,18 @@
 //! The required checks on a copy, for a change that no run has checked.
 //!
-//! The copy starts with as little as a fresh clone would have, and gets more only if a check fails.
-//! A check that then passes runs once more under the earlier conditions. If it fails again, they
-//! were the cause. If it does not, its failure is remembered, and the verdict names it as flaky.
+//! The copy has the checkout's ignored files, and its dependencies if those are as locked. A check that
+//! fails and then passes on another copy runs once more on the first kind. If it fails again, the copy was
+//! the cause. If it does not, its failure is remembered, and the verdict names it as flaky.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::check::Checked;
-use super::copies::{Copies, CopyContents};
+use super::copies::Copies;
 use super::inputs::Inputs;
 use super::memory::Where;
-use super::written;
 use crate::checks::runners::{Results, TestId, is_a_test};
 use crate::git;
 use crate::proof::judging::Flaky;
@@ -21,8 +20,9 @@ use crate::protocol::Combination::{NewCodeNewTests, OldCodeOldTests};
 use crate::protocol::{
     Check, CheckOutcome, CommandReport, Concern, ConcernKind, Evidence, SetupFault,
 };
+use crate::text::has_the_word;
 use crate::view::format::some_of;
-use crate::worktree::holds_dependencies;
+use crate::worktree::{Installed, Without, holds_dependencies, is_patched};
 
 /// What running the required checks showed.
 #[derive(Default)]
@@ -36,9 +36,9 @@ pub(crate) struct Required {
     pub(crate) failed_install: Option<String>,
 }
 
-/// One run of every required check, in order, and what the copy had for it.
+/// One run of every required check, in order, and what the copy lacked for it.
 struct Round<'a> {
-    contents: CopyContents,
+    without: Without,
     runs: Vec<(&'a Check, Checked)>,
 }
 
@@ -57,35 +57,26 @@ impl Round<'_> {
 pub(crate) fn run_required(copies: &mut Copies<'_>) -> Result<Required> {
     let inputs = copies.inputs;
     let mut required = Required::default();
-    let (dependencies, other_files) = split_ignored(copies);
     let can_install = !inputs.request.install.is_empty();
-    let is_patched = written::since_the_install(inputs.copier.snapshots.top(), &dependencies);
-
-    let installs = can_install && (dependencies.is_empty() || is_patched);
-    required.failed_install = start_bare(copies, installs);
+    let installs = can_install && !has_sound_dependencies(copies);
+    if installs {
+        required.failed_install = install(copies);
+    }
     let mut round = run_all(copies)?;
 
     if can_install && !installs && round.install_may_help() {
-        required.failed_install = start_bare(copies, true);
+        required.failed_install = install(copies);
         // A set-up fault that an install cures needs no other explanation.
         let earlier = std::mem::replace(&mut round, run_all(copies)?);
         let mut cured = cured_since(&earlier, &round);
         cured.retain(|(_, failure)| failure.report.setup_fault.is_none());
-        failing_again(copies, &cured, earlier.contents)?;
-        return_to(copies, round.contents);
+        remember_unless_it_repeats(copies, &cured, &earlier.without)?;
+        copies.go_on(&round.without);
     }
 
-    if round.has_a_failure() && !other_files.is_empty() && !inputs.job.is_cancelled() {
-        copies.start_again(CopyContents { ignored_files: true, ..round.contents });
-        let earlier = std::mem::replace(&mut round, run_all(copies)?);
-        let needing = failing_again(copies, &cured_since(&earlier, &round), earlier.contents)?;
-        if let Some(check) = needing.first()
-            && !round.has_a_failure()
-            && base_is_the_same_with(copies, check, round.contents)?
-        {
-            required.concerns.push(needs_ignored_files(check, &other_files));
-        }
-        return_to(copies, round.contents);
+    if !round.has_a_failure() {
+        required.concerns.extend(newly_needed_files(copies)?);
+        copies.go_on(&round.without);
     }
 
     for (check, run) in &mut round.runs {
@@ -99,39 +90,67 @@ pub(crate) fn run_required(copies: &mut Copies<'_>) -> Result<Required> {
     Ok(required)
 }
 
-/// The ignored folders of dependencies, and the other ignored paths that a check could need.
-fn split_ignored(copies: &Copies<'_>) -> (Vec<PathBuf>, Vec<PathBuf>) {
-    let top = copies.inputs.copier.snapshots.top();
-    let mut dependencies = Vec::new();
-    let mut others = Vec::new();
-    for path in &copies.ignored {
-        let full = top.join(path);
-        if holds_dependencies(&full) {
-            dependencies.push(path.clone());
-        } else if !git::is_a_cache(path) && !git::is_built(&full) {
-            others.push(path.clone());
-        }
-    }
-    (dependencies, others)
+/// Whether the live tree has dependencies, and nothing says that they differ from a fresh install.
+fn has_sound_dependencies(copies: &Copies<'_>) -> bool {
+    let snapshots = copies.inputs.copier.snapshots;
+    let top = snapshots.top();
+    let root = top.join(snapshots.prefix());
+    let folders: Vec<_> =
+        copies.ignored.iter().filter(|path| holds_dependencies(&top.join(path))).collect();
+    let mut installs = copies.inputs.request.install.iter();
+    !folders.is_empty()
+        && !folders.iter().any(|folder| is_patched(top, folder))
+        && installs
+            .all(|install| Installed::for_the_install(install, &root) != Installed::Otherwise)
 }
 
-/// Starts on a copy with no ignored files. If its install fails, the copy borrows its dependencies
-/// after all, and the reason is returned.
-fn start_bare(copies: &mut Copies<'_>, installs: bool) -> Option<String> {
-    copies.start_again(CopyContents { installs, ignored_files: false });
-    if !installs {
-        return None;
-    }
+/// Goes on with a copy that installs its own dependencies. If that fails, the copy gets those of the live
+/// tree after all, and the reason is returned.
+fn install(copies: &mut Copies<'_>) -> Option<String> {
+    let before = copies.without();
+    copies.go_on(&Without { dependencies: true, ..before.clone() });
     let error = copies.get(NewCodeNewTests).err()?;
-    copies.start_again(CopyContents { installs: false, ignored_files: false });
+    copies.go_on(&before);
     Some(format!("{error:#}"))
 }
 
-/// Makes later runs use copies with these `contents`, and keeps the present ones if they fit.
-fn return_to(copies: &mut Copies<'_>, contents: CopyContents) {
-    if copies.contents() != contents {
-        copies.start_again(contents);
+/// The concern, if a check fails without the ignored files that the change is the first to name, and the
+/// base does the same with and without them.
+fn newly_needed_files(copies: &mut Copies<'_>) -> Result<Option<Concern>> {
+    let inputs = copies.inputs;
+    let mut suspects = copies.ignored.clone();
+    suspects.retain(|path| is_newly_named(path, copies));
+    if suspects.is_empty() {
+        return Ok(None);
     }
+    let with = copies.without();
+    copies.go_on(&Without { paths: suspects.clone(), ..with.clone() });
+    for check in &inputs.request.checks {
+        let first = copies.run(check, NewCodeNewTests)?;
+        if first.passed() {
+            continue;
+        }
+        if copies.run(check, NewCodeNewTests)?.passed() {
+            copies.remember_failure(check, &first);
+            continue;
+        }
+        let is_new = base_is_the_same_on(copies, check, &with)?;
+        return Ok(is_new.then(|| needs_ignored_files(check, &suspects)));
+    }
+    Ok(None)
+}
+
+/// Whether a changed file names the ignored `path`, as an import would, and did not before.
+fn is_newly_named(path: &Path, copies: &Copies<'_>) -> bool {
+    let full = copies.inputs.copier.snapshots.top().join(path);
+    if holds_dependencies(&full) || git::is_a_cache(path) || git::is_built(&full) {
+        return false;
+    }
+    let name = path.file_prefix().unwrap_or_default().to_string_lossy();
+    let names_it =
+        |text: &Option<String>| text.as_ref().is_some_and(|text| has_the_word(text, &name));
+    let mut changed = copies.change.reading.sides.files.iter();
+    changed.any(|split| names_it(&split.file.new) && !names_it(&split.file.old))
 }
 
 fn run_all<'a>(copies: &mut Copies<'a>) -> Result<Round<'a>> {
@@ -140,7 +159,7 @@ fn run_all<'a>(copies: &mut Copies<'a>) -> Result<Round<'a>> {
     for check in &inputs.request.checks {
         runs.push((check, run_one(copies, check)?));
     }
-    Ok(Round { contents: copies.contents(), runs })
+    Ok(Round { without: copies.without(), runs })
 }
 
 fn run_one(copies: &mut Copies<'_>, check: &Check) -> Result<Checked> {
@@ -181,33 +200,25 @@ fn cured_since<'a>(earlier: &'a Round<'_>, later: &Round<'_>) -> Vec<(&'a Check,
     cured
 }
 
-/// Those of the `cured` checks that fail again on a copy with the `contents` that they failed with.
-/// The failures of the others are remembered.
-fn failing_again<'a>(
+/// Remembers the failure of each `cured` check that passes on a copy like the one that it failed on.
+fn remember_unless_it_repeats(
     copies: &mut Copies<'_>,
-    cured: &[(&'a Check, &Checked)],
-    contents: CopyContents,
-) -> Result<Vec<&'a Check>> {
-    let mut failing = Vec::new();
+    cured: &[(&Check, &Checked)],
+    without: &Without,
+) -> Result<()> {
     for (check, failure) in cured {
-        return_to(copies, contents);
+        copies.go_on(without);
         if copies.run(check, NewCodeNewTests)?.passed() {
             copies.remember_failure(check, failure);
-        } else {
-            failing.push(*check);
         }
     }
-    Ok(failing)
+    Ok(())
 }
 
-/// Whether `check` does the same on the base in the present copy and in one with these `contents`.
-fn base_is_the_same_with(
-    copies: &mut Copies<'_>,
-    check: &Check,
-    contents: CopyContents,
-) -> Result<bool> {
+/// Whether `check` does the same on the base in the present copy and in one `without` this.
+fn base_is_the_same_on(copies: &mut Copies<'_>, check: &Check, without: &Without) -> Result<bool> {
     let here = copies.run(check, OldCodeOldTests)?.results.map(Gist::of);
-    return_to(copies, contents);
+    copies.go_on(without);
     let there = copies.run(check, OldCodeOldTests)?.results.map(Gist::of);
     Ok(here == there)
 }

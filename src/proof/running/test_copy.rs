@@ -158,9 +158,9 @@ impl<'a> TestCopy<'a> {
 }
 
 impl Drop for TestCopy<'_> {
-    /// Keeps what was built here for later copies, unless an agent may have had a hand in it.
+    /// Keeps what was built here for later copies.
     fn drop(&mut self) {
-        if self.tree.has_borrowed_builds || self.clean.is_none() {
+        if self.clean.is_none() {
             return;
         }
         let folders = files::list(&self.tree.top, may_be_a_build_folder);

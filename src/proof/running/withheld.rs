@@ -5,9 +5,12 @@ use std::path::Path;
 
 use super::change::test_texts;
 use super::copies::Copies;
+use super::inputs::Inputs;
 use super::memory::Where;
 use crate::checks::runners::{Results, is_a_test};
 use crate::protocol::{Check, Combination, Evidence, Grant, NotEstablished, Verdict};
+use crate::text::has_the_word;
+use crate::worktree::names_the_file;
 
 /// How test frameworks say that a test runs only on some condition, in lower case.
 const SKIPPING: [&str; 7] =
@@ -22,7 +25,7 @@ pub(super) fn weigh_skips(copies: &mut Copies<'_>, root: &Path, evidence: &mut E
     if checks.is_empty() {
         return;
     }
-    let named = named_where_tests_skip(inputs.copier.environment.withheld(), root);
+    let named = named_where_tests_skip(inputs, root);
     if named.is_empty() {
         return;
     }
@@ -51,30 +54,27 @@ fn skips_none(results: &Results) -> bool {
     results.tests.as_ref().is_some_and(|tests| tests.values().all(|state| state.ran()))
 }
 
-/// Those of `withheld` that a file of tests names, if that file can skip a test too.
-fn named_where_tests_skip(mut withheld: Vec<Grant>, root: &Path) -> Vec<Grant> {
-    if withheld.is_empty() {
-        return withheld;
+/// What is withheld and a file of tests names, if that file can skip a test too.
+fn named_where_tests_skip(inputs: &Inputs<'_>, root: &Path) -> Vec<Grant> {
+    let mut named = inputs.copier.environment.withheld();
+    if named.is_empty() && inputs.withheld.is_empty() {
+        return named;
     }
     let mut texts = test_texts(root);
     texts.retain(|text| {
         let text = text.to_ascii_lowercase();
         SKIPPING.iter().any(|word| text.contains(word))
     });
-    withheld.retain(|grant| {
+    named.retain(|grant| {
         let name = grant.subject().trim_start_matches("~/");
         texts.iter().any(|text| has_the_word(text, name))
     });
-    withheld
-}
-
-fn has_the_word(text: &str, word: &str) -> bool {
-    let is_in_a_name = |letter: char| letter.is_alphanumeric() || "_)]".contains(letter);
-    text.match_indices(word).any(|(start, _)| {
-        let after = &text[start + word.len()..];
-        !text[..start].ends_with(is_in_a_name)
-            && !after.starts_with(|letter: char| letter.is_alphanumeric() || letter == '_')
-    })
+    for file in inputs.withheld {
+        if texts.iter().any(|text| names_the_file(text, file)) {
+            named.push(Grant::Read(file.display().to_string()));
+        }
+    }
+    named
 }
 
 fn advice(named: &[Grant]) -> String {

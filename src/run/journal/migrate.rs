@@ -5,6 +5,7 @@ use crate::protocol::{
     Authority, Decision, Effect, Entry, Event, FaultKind, Outcome, Proving, Request, StepDecision,
 };
 
+/// Version 3 only adds kinds of entry, so it reads version 2 as it is.
 pub(super) fn from(version: u32, entries: &mut [Entry]) {
     if version < 2 {
         to_version_2(entries);

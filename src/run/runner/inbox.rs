@@ -67,7 +67,9 @@ impl Runner {
     }
 
     fn has_news_of_the_tree(&mut self) -> Result<bool> {
-        let snapshots = &self.executor.workdir()?.snapshots;
+        let Some((snapshots, _)) = self.executor.edited_tree(&self.record)? else {
+            return Ok(false);
+        };
         Ok(self.sentry.as_mut().is_some_and(|sentry| sentry.look(snapshots)))
     }
 
@@ -119,10 +121,11 @@ impl Runner {
             return Ok(());
         };
         let has_moved = |shown: &TreeId| {
-            let last = self.record.tree.current();
-            let now = last
-                .and_then(|last| self.executor.workdir().ok()?.snapshots.current_tree(last).ok());
-            now.as_ref() != Some(shown)
+            let Ok(Some((snapshots, seen))) = self.executor.edited_tree(&self.record) else {
+                return true;
+            };
+            self.record.tree.id() != Some(shown)
+                || snapshots.current_tree(seen).ok().as_ref() != Some(&seen.tree)
         };
         let is_for_always = said.word == Word::Always;
         let reply = match said.word.is_for_one_tree() && card.tree.as_ref().is_some_and(has_moved) {

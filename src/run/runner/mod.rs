@@ -21,14 +21,14 @@ use super::journal::{Journal, Writer};
 use super::socket::Server;
 use super::{Executor, TraceFile, forward_signals};
 use crate::core::{Begun, Driver, Next, RunRecord};
-use crate::job::Job;
+use crate::job::{Job, Live};
 use crate::process::{self, Environment};
 use crate::protocol::{
     Access, Authority, Card, Decision, Effect, Ending, Entry, Event, Header, Id, JOURNAL_VERSION,
     Outcome, Request, Resumption,
 };
 use crate::run::executor::Past;
-use crate::text::first_line;
+use crate::text::{first_line, redirect};
 use crate::view::{FrontEnd, Port, Running, View, format, next_steps};
 
 /// How a run comes to the runner.
@@ -164,6 +164,7 @@ impl Runner {
         let mut ending = ending?;
         warning.into_iter().for_each(|it| ending.add(it));
         self.executor.tidy_up(&mut ending);
+        self.executor.release_the_loops_worktree(&self.record);
         Ok(ending)
     }
 
@@ -209,7 +210,12 @@ impl Runner {
         ensure!(self.record.card.is_none(), "a second card was opened; this is a bug in dev-agent");
         self.executor.let_others_land();
         self.heard_from = process::clock();
-        self.sentry = card.tree.as_ref().and(self.record.tree.current()).cloned().map(Sentry::over);
+        self.sentry = None;
+        if card.tree.is_some()
+            && let Some((_, seen)) = self.executor.edited_tree(&self.record)?
+        {
+            self.sentry = Some(Sentry::over(seen.clone()));
+        }
         self.notifier.iter_mut().for_each(|notifier| notifier.asked(&card));
         self.record(Event::Asked(self.record.next_id(), card))
     }
@@ -229,7 +235,20 @@ impl Runner {
         let (executor, outbox, screen) =
             (Arc::clone(&self.executor), self.outbox.clone(), Arc::clone(screen));
         let watcher = Arc::clone(&screen);
-        let job = Job::new(executor.masker.clone(), move |live| watcher.live(id, live));
+        let stand_in = executor
+            .stand_in()
+            .map(|(worktree, checkout)| (worktree.to_owned(), checkout.to_owned()));
+        let job = Job::new(executor.masker.clone(), move |live| match (live, &stand_in) {
+            (Live::Activity(text), Some((worktree, checkout))) => {
+                watcher.live(id, Live::Activity(&redirect(text, worktree, checkout)));
+            }
+            (Live::Output(bytes), Some((worktree, checkout)))
+                if let Ok(text) = str::from_utf8(bytes) =>
+            {
+                watcher.live(id, Live::Output(redirect(text, worktree, checkout).as_bytes()));
+            }
+            _ => watcher.live(id, live),
+        });
         let (handle, past) = (job.clone(), Past::of(&self.record));
         let perform = move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| {
@@ -263,6 +282,7 @@ impl Runner {
     fn apply(&mut self, entry: &Entry) {
         self.gate.apply(&entry.event, &self.record);
         self.record.apply(entry);
+        self.executor.follow(&self.record);
         self.driver.apply(entry);
     }
 

@@ -18,6 +18,8 @@ impl StepLoop {
     pub(super) fn apply(&mut self, entry: &Entry) {
         let running = self.record.requests().next().cloned();
         let turn_before = self.turn().number;
+        let is_at_an_obstacle =
+            self.record.card.as_ref().is_some_and(|(_, card)| card.is_about_an_obstacle());
         // An install clears the faults that it is for.
         if let Event::Began(_, Request { effect: Effect::Install(_), .. }) = &entry.event {
             self.install_settled();
@@ -34,6 +36,14 @@ impl StepLoop {
             Event::Told(_) => self.told(),
             Event::Asked(_, card) if card.asks_an_agents_question() => self.phase = Phase::Question,
             Event::Asked(..) => {}
+            Event::Answered(_, Reply::Said(said))
+                if is_at_an_obstacle && said.word != Word::Stop =>
+            {
+                self.upkeep.look = true;
+                if said.word == Word::Revise {
+                    self.told();
+                }
+            }
             Event::Answered(card, reply) => self.answered(*card, reply),
             Event::Began(_, request) => self.began(request),
             Event::Ended(_, outcome) => {
@@ -50,9 +60,10 @@ impl StepLoop {
     }
 
     fn decided(&mut self, decision: &Decision) {
-        if matches!(decision, Decision::Allowed(_)) {
+        if matches!(decision, Decision::Allowed(_) | Decision::WentInPlace) {
             self.upkeep.tried_setup = false;
         }
+        self.upkeep.look |= *decision == Decision::WentInPlace;
         match decision {
             Decision::Step(StepDecision::Assessed { policy, .. }) => {
                 self.phase = Phase::Propose(Intent::Policy(policy.selected));
@@ -251,8 +262,12 @@ impl StepLoop {
 
     /// `turn` is the number of the iteration that the effect ran in.
     fn ended(&mut self, request: &Request, outcome: &Outcome, turn: u32) {
+        if *outcome != Outcome::Interrupted {
+            self.upkeep.was_exchanged = matches!(outcome, Outcome::Exchanged(_));
+        }
         match (&request.effect, outcome) {
             (Effect::Survey(_), _) => self.survey_ended(outcome),
+            (_, Outcome::Opened(opened)) if opened.made.is_some() => self.opened(),
             (Effect::Evaluate(_), Outcome::Evaluated(evaluation)) => {
                 self.phase = Phase::Assess(evaluation.clone());
             }
@@ -263,6 +278,18 @@ impl StepLoop {
             }
             _ if request.is_a_step_of_its_own() => self.step_ended(&request.effect, outcome),
             _ => {}
+        }
+    }
+
+    /// Dependencies that are not as locked are installed before anything else runs.
+    fn opened(&mut self) {
+        let installs = &self.record.tree.workplace.installs;
+        if !installs.is_empty()
+            && self.record.tree.attempts.is_empty()
+            && self.phase == Phase::Review
+        {
+            self.upkeep.installs.clone_from(installs);
+            self.phase = Phase::Evaluate;
         }
     }
 

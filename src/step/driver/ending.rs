@@ -8,7 +8,7 @@ use super::reasons::blockers;
 use super::step_loop::{Phase, StepLoop, Stop};
 use crate::core::Closing;
 use crate::protocol::{Ending, Section, Signal, Silence, Status, Tone, Usage};
-use crate::text::count;
+use crate::text::{count, safe_line};
 use crate::view::format;
 
 /// How a run ended, with what went wrong.
@@ -101,9 +101,20 @@ fn unfinished(run: &StepLoop) -> WhyItEnded {
             cause.extend(notice.lines.iter().cloned());
         }
     }
+    let workplace = &run.record.tree.workplace;
+    let obstacle = workplace.obstacle.as_ref();
+    cause.extend(obstacle.into_iter().flat_map(|obstacle| obstacle.reason.lines().map(safe_line)));
+    if workplace.kept_change().is_some() {
+        cause.push(
+            "The last change has not reached your files. It is kept, and a resume hands it back."
+                .into(),
+        );
+    }
     let (status, exit_code) = match &run.stop {
         Some(Stop::Typed) if failure.is_some() => (Status::EvaluationFailed, 1),
-        Some(Stop::Typed) if run.phase != Phase::Evaluate => (Status::Stopped, 0),
+        Some(Stop::Typed) if run.phase != Phase::Evaluate || obstacle.is_some() => {
+            (Status::Stopped, 0)
+        }
         Some(Stop::Signalled(signal)) => {
             let how = if *signal == Signal::Stop {
                 "You stopped the run."

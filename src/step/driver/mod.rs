@@ -24,6 +24,7 @@ mod step_loop;
 mod trace_lines;
 mod tracer;
 mod view;
+mod worktree;
 
 use serde_json::Value;
 

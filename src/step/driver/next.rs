@@ -4,6 +4,7 @@ use super::candidate::{installs_due, is_prepared, resolve};
 use super::cards::{information_card, limit_card, question_card, recovery_card, step_card};
 use super::question;
 use super::step_loop::{Phase, StepLoop, Stop};
+use super::worktree;
 use crate::core::{Bounds, Call, Due, Go, Hold, Next, Pending, Scope, Standing};
 use crate::protocol::{
     Action, Allow, Authority, Cause, Decision, Effect, Intent, Judged, Key, PerAgent, Query,
@@ -24,11 +25,16 @@ pub(super) fn choose(run: &StepLoop) -> Option<Next> {
         return Some(Next::Wait);
     }
     if let Some(stop) = &run.stop {
-        // Even a run that is ending looks at what its last effect did.
-        return settle_edits(run).or_else(|| hold_back(run, stop));
+        return wind_up(run).or_else(|| hold_back(run, stop));
+    }
+    if let Some(next) = worktree::recover(run) {
+        return Some(next);
     }
     if run.upkeep.look {
         return Some(look(run));
+    }
+    if let Some(next) = worktree::keep_alike(run) {
+        return Some(next);
     }
     Some(match &run.phase {
         Phase::Evaluate | Phase::Question => evaluate(run)?,
@@ -44,6 +50,17 @@ pub(super) fn choose(run: &StepLoop) -> Option<Next> {
         Phase::Execute(authority) => execute(run, *authority),
         Phase::Settle => settle(run),
     })
+}
+
+/// Even a run that is ending looks at what its last effect did, and hands that back.
+fn wind_up(run: &StepLoop) -> Option<Next> {
+    let workplace = &run.record.tree.workplace;
+    if workplace.obstacle.is_some() || (workplace.has_a_worktree() && !workplace.is_open) {
+        return None;
+    }
+    worktree::exchange_again(run)
+        .or_else(|| settle_edits(run))
+        .or_else(|| worktree::keep_alike(run))
 }
 
 /// What must still happen before a yes to the work can end the run.
@@ -128,6 +145,11 @@ fn propose(run: &StepLoop, intent: &Intent) -> Next {
 
 fn review(run: &StepLoop) -> Option<Next> {
     let turn = run.turn();
+    // Looking needs no worktree, and the first card that does can say what it lacks.
+    let runs_something = turn.effects().iter().any(|effect| effect.changes_tree().is_some());
+    if runs_something && let Some(next) = worktree::open(run) {
+        return Some(next);
+    }
     if let Some(next) = prove_before_the_last_card(run) {
         return Some(next);
     }

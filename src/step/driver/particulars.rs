@@ -30,6 +30,9 @@ pub(super) fn particulars(run: &StepLoop, candidate: &Candidate) -> Vec<Section>
             all.extend(record.revision_sections());
             all.push(sections::sandbox(record));
             all.push(suggestions(run));
+            if run.last_call().is_none() {
+                all.push(sections::left_out(record));
+            }
         }
         Some(Effect::Install(_)) => {
             let faults = record.checks.setup_faults.values().map(|(_, fault)| &fault.message);
@@ -55,13 +58,16 @@ fn before_a_call(run: &StepLoop) -> Vec<Section> {
     all.extend(sections::concerns(record));
     all.extend(record.checklist().red_runs().map(excerpt));
     let protect = &run.setup.config.protect;
-    if !protect.is_empty() {
+    if !protect.is_empty() && record.tree.workplace.is_private {
         let line = format!("A change to {} will be put back.", protect.join(", "));
         all.push(Section::new("", Tone::Plain, [line]));
     }
     // Later, the list is mostly the checks' own caches.
     if record.tree.attempts.is_empty() {
-        all.push(sections::uncovered(record));
+        all.push(sections::left_out(record));
+        if record.tree.workplace.is_in_place {
+            all.push(sections::uncovered(record));
+        }
     }
     all
 }

@@ -17,6 +17,11 @@ pub(super) fn prompt(run: &StepLoop, profile: &WorkerProfile, memory: Memory) ->
         prompt.say("Task", &run.record.brief.instruction);
         prompt.list("What the developer said, oldest first", &run.record.brief.said());
         prompt.pass_on_the_review(&run.record);
+        if let Some(attempt) = &run.record.tree.workplace.sent_back {
+            let heading = "The developer edited these files while you did. Both versions are there, \
+                           between conflict markers where they are text. Merge them";
+            prompt.list(heading, &attempt.conflicts);
+        }
         prompt.list("Rules", &rules(run, profile));
     }
     run.setup.follows.iter().for_each(|earlier| prompt.recall_the_earlier_run(earlier));
@@ -27,6 +32,9 @@ pub(super) fn prompt(run: &StepLoop, profile: &WorkerProfile, memory: Memory) ->
 fn rules(run: &StepLoop, profile: &WorkerProfile) -> Vec<String> {
     let mut rules =
         vec!["Make the smallest change that does the task, by editing files here.".to_owned()];
+    if run.record.tree.workplace.is_private {
+        rules.push("This folder is a copy of the developer's. Use paths from here, even where a message has theirs.".into());
+    }
     let present =
         |name: &&str| run.record.tree.layout.top_level_files.iter().any(|file| file == name);
     let guides: Vec<_> = INSTRUCTION_FILES.into_iter().filter(present).collect();

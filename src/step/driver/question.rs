@@ -36,15 +36,26 @@ pub(super) fn ask(run: &StepLoop, prompt: &mut Prompt) {
 
 /// The answer comes last, where it stays in sight.
 pub(super) fn report(run: &StepLoop, answer: &str) -> [Section; 2] {
-    let changes = &run.record.tree.whole_run;
+    let tree = &run.record.tree;
     let name = run.worker_name(run.current_worker());
-    // In the person's own folder a change may well be theirs, so nothing is put back.
-    let changed = (changes.total_files > 0).then(|| {
-        format!(
-            "Changed meanwhile, by you or by {name}: {}. Nothing was put back.",
-            format::paths(changes)
-        )
-    });
+    let changed = if tree.workplace.is_in_place {
+        // In the person's own folder a change may well be theirs, so nothing is put back.
+        let paths = format::paths(&tree.whole_run);
+        tree.change().map(|_| {
+            format!("Changed meanwhile, by you or by {name}: {paths}. Nothing was put back.")
+        })
+    } else {
+        let edits = tree
+            .stretches
+            .iter()
+            .rfind(|stretch| stretch.cause.is_a_worker() && stretch.span.moved());
+        edits.map(|edits| {
+            format!(
+                "{name} changed {} in its copy, and that was thrown away.",
+                format::paths(&edits.changes)
+            )
+        })
+    };
     [
         Section::new("", Tone::Warning, changed),
         Section::quote(

@@ -51,6 +51,9 @@ pub(super) fn why(run: &StepLoop) -> Option<Section> {
         }
         _ if run.options.read_only => return None,
         Intent::Policy(_) => why_the_policy_chose_it(run)?,
+        Intent::Install if run.record.checks.setup_faults.is_empty() && run.last_call().is_none() => {
+            "What is installed in your checkout is not what the lockfile says. Only the worktree gets this.".into()
+        }
         Intent::Install if run.record.checks.setup_faults.is_empty() => {
             "The worker changed the dependencies.".into()
         }

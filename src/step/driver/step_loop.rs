@@ -34,7 +34,9 @@ pub(super) struct StepLoop {
 pub(super) struct Upkeep {
     /// The tree must be surveyed before anything else.
     pub(super) look: bool,
-    /// What the last attempt's changes to the manifests call for.
+    /// The last effect was an exchange, so what has changed in the worktree is its doing.
+    pub(super) was_exchanged: bool,
+    /// What the last attempt's changes to the manifests call for, or the worktree's dependencies.
     pub(super) installs: Vec<Install>,
     /// An install for a check that was not set up has been run, or declined.
     pub(super) tried_setup: bool,

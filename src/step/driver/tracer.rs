@@ -102,6 +102,7 @@ impl Tracer {
             Decision::Step(StepDecision::Rejected(_)) => counts.rejections += 1,
             Decision::Step(StepDecision::Proposed { .. } | StepDecision::Extended { .. })
             | Decision::Allowed(_)
+            | Decision::WentInPlace
             | Decision::Waived(_)
             | Decision::Added(_) => {}
             Decision::ActedOn(part) if part.comment.is_empty() => {}

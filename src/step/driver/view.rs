@@ -100,10 +100,9 @@ fn rows_in_progress(run: &StepLoop) -> Vec<StepRow> {
     let turn = run.turn();
     let Some(candidate) = turn.candidate() else { return Vec::new() };
     let mut rows = if turn.results.is_empty() { Vec::new() } else { rows_of_turn(turn) };
-    let is_settling = run
-        .record
-        .requests()
-        .any(|request| matches!(request.authority, Authority::Observe | Authority::Protect));
+    let is_settling = run.record.requests().any(|request| {
+        matches!(request.authority, Authority::Observe | Authority::Protect | Authority::Worktree)
+    });
     // What it changed is not known yet.
     if is_settling && let Some(last) = rows.last_mut() {
         last.mark = Mark::Running;

@@ -23,6 +23,8 @@ pub(super) struct Change {
     pub(super) open: Option<PullTerms>,
     /// What was ignored when one of its runs in the checkout began, and was so no longer at the end.
     pub(super) exposed: Vec<Leak>,
+    /// Whether one of those runs had no worktree, so that the person's edits may be among its own.
+    pub(super) was_made_in_place: bool,
 }
 
 impl Change {
@@ -46,6 +48,7 @@ impl Change {
             title,
             open: None,
             exposed: Vec::new(),
+            was_made_in_place: false,
         })
     }
 
@@ -89,6 +92,7 @@ impl Change {
         }
         if change.tree != committed_tree {
             change.is_committed = false;
+            change.was_made_in_place = runs.iter().any(|run| run.record.tree.workplace.is_in_place);
             change.title = title_of(earlier.first().unwrap_or(saved));
         }
         Ok(change)

@@ -192,6 +192,7 @@ fn adoption(saved: &Saved, ending: &Ending, change: &Change, base_tree: &TreeId)
         passed: is_checked.then_some(passed),
         waivers,
         exposed: change.exposed.clone(),
+        was_made_in_place: change.was_made_in_place,
         evidence: saved.record.standing().evidence().cloned(),
         has_a_hook: git::has_a_hook(&old.repo, &COMMIT_HOOKS, &saved.environment()),
         account: description::account(old, &saved.record),

@@ -1,8 +1,10 @@
 //! Cargo's compiled dependencies. Go, Maven and Gradle keep theirs outside the project anyway.
 //!
-//! Cargo rebuilds whatever has a source newer than its output. So an entry is given only to a copy
-//! whose every file was written after it, and the project's own code is always compiled again.
+//! Cargo rebuilds whatever has a source newer than its output. So a copy that gets these has each of its
+//! own files made newer, and the project's own code is always compiled again.
 
+use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -10,14 +12,18 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Warm;
-use crate::files::{self, Copying};
+use super::shelf::{Entry, Shelf};
+use crate::files;
+use crate::git::{self, Git};
+use crate::worktree::inventory::{File, Item};
+use crate::worktree::ledger::Version;
 
 const MARKS: [&str; 2] = [".rustc_info.json", "CACHEDIR.TAG"];
 /// Cargo answers for what is in these. The rest, such as a program whose source has gone, or what a
 /// test left, could pass for fresh.
 const CHECKED_BY_CARGO: [&str; 3] = [".fingerprint", "build", "deps"];
 
-/// A folder that has grown past this holds mostly old builds, and the cache is the better source.
+/// A folder that has grown past this holds mostly old builds, and is not copied.
 const BORROWED_LIMIT: u64 = 4 << 30;
 
 #[derive(Serialize, Deserialize)]
@@ -26,82 +32,114 @@ struct Built {
     files: usize,
 }
 
-impl Warm<'_> {
-    fn builds_key(&self) -> String {
-        format!("builds\0{}", self.origin.display())
-    }
+/// The build output that a new copy starts with: that of the cache, or else the checkout's.
+pub(in crate::worktree) struct WarmBuilds {
+    pub(in crate::worktree) folders: Vec<WarmFolder>,
+    /// Keeps the cache's files in place while they are copied.
+    _entry: Option<Entry<Built>>,
+}
 
-    /// No file of the copy may be older than `written`.
-    pub(crate) fn restore_builds(&self, written: SystemTime, is_ignored: impl Fn(&Path) -> bool) {
-        let entry = self.shelf.get::<Built>(&self.builds_key()).filter(|it| it.saved < written);
-        let Some(entry) = entry else { return };
-        for folder in &entry.facts.folders {
-            let to = self.top.join(folder);
-            if !to.exists()
-                && to.parent().is_some_and(Path::exists)
-                && is_ignored(&folder.join(MARKS[0]))
-                && files::copy_all(&entry.files.join(folder), &to, Copying::WithTimes).is_err()
-            {
-                let _cargo_rebuilds_what_is_missing = files::remove_all(&to);
+pub(in crate::worktree) struct WarmFolder {
+    /// From the top of the copy.
+    pub(in crate::worktree) path: PathBuf,
+    pub(in crate::worktree) from: PathBuf,
+    pub(in crate::worktree) item: Item,
+    /// When the last of its files was written.
+    pub(in crate::worktree) newest: SystemTime,
+}
+
+impl WarmBuilds {
+    /// For a copy of a tree that `git` runs in, and that has these `ignored` paths.
+    pub(in crate::worktree) fn find(
+        shelf: &Shelf,
+        checkout: &Path,
+        git: &Git,
+        ignored: &HashSet<PathBuf>,
+    ) -> Result<Self> {
+        let entry = shelf.get::<Built>(&key(checkout));
+        let mut folders = Vec::new();
+        if let Some(entry) = &entry {
+            let as_folders: Vec<_> = entry.facts.folders.iter().map(|path| path.join("")).collect();
+            for path in git::those_ignored(git, &as_folders)? {
+                folders.extend(WarmFolder::read(entry.files.join(&path), path, u64::MAX));
             }
         }
-    }
-
-    /// Copies what Cargo built in these `folders` of the `live` tree, and says whether it did.
-    pub(crate) fn borrow_builds(
-        &self,
-        live: &Path,
-        folders: &[PathBuf],
-        written: SystemTime,
-    ) -> bool {
-        let borrow = |folder: &&PathBuf| {
-            let (from, to) = (live.join(folder), self.top.join(folder));
-            let paths = reusable_output(&from);
-            let (mut bytes, mut is_older) = (0, true);
-            for metadata in paths.iter().flat_map(|it| from.join(it).symlink_metadata()) {
-                (bytes, is_older) = (
-                    bytes + metadata.len(),
-                    is_older && metadata.modified().is_ok_and(|it| it < written),
-                );
+        for path in ignored {
+            let from = checkout.join(path);
+            if from.join(MARKS[0]).exists()
+                && folders.iter().all(|known: &WarmFolder| known.path != *path)
+            {
+                folders.extend(WarmFolder::read(from, path.clone(), BORROWED_LIMIT));
             }
-            from.join(MARKS[0]).exists()
-                && bytes <= BORROWED_LIMIT
-                && is_older
-                && files::copy(&from, &to, &paths, Copying::WithTimes).is_ok()
-        };
-        folders.iter().filter(borrow).count() > 0
+        }
+        Ok(Self { folders, _entry: entry })
+    }
+}
+
+impl WarmFolder {
+    /// Gives nothing if what can be reused is over the `limit`.
+    fn read(from: PathBuf, path: PathBuf, limit: u64) -> Option<Self> {
+        let mut folder = Self { path, from, item: Item::Kept, newest: SystemTime::UNIX_EPOCH };
+        folder.item = folder.reusable(Path::new(""), &mut { limit })?;
+        Some(folder)
     }
 
+    fn reusable(&mut self, inside: &Path, room: &mut u64) -> Option<Item> {
+        let mut entries = Vec::new();
+        let now = SystemTime::now();
+        for entry in fs::read_dir(self.from.join(inside)).into_iter().flatten().flatten() {
+            let path = inside.join(entry.file_name());
+            let Ok(metadata) = entry.metadata() else { continue };
+            if metadata.is_dir() && may_hold_reusable_output(&path) {
+                entries.push((entry.file_name(), self.reusable(&path, room)?));
+            } else if metadata.is_symlink() && is_reusable(&path) {
+                let target = fs::read_link(entry.path()).ok()?;
+                entries.push((entry.file_name(), Item::Link { target, is_in_the_tree: false }));
+            } else if metadata.is_file() && is_reusable(&path) {
+                *room = room.checked_sub(metadata.len())?;
+                let file = File::new(Version::of_a_live_file(&metadata, now), &metadata, false);
+                self.newest = self.newest.max(file.modified);
+                entries.push((entry.file_name(), Item::File(file)));
+            }
+        }
+        Some(Item::Folder { mode: 0o755, entries })
+    }
+}
+
+impl Warm<'_> {
     /// Keeps the build output among the `ignored` paths, if it is a tenth more than is kept already.
     pub(crate) fn keep_builds(&self, ignored: Vec<PathBuf>) -> Result<()> {
         let mut folders = ignored;
         folders.retain(|folder| self.top.join(folder).join(MARKS[0]).exists());
-        let inside = |folder: &PathBuf| {
-            let paths = reusable_output(&self.top.join(folder));
-            paths.iter().map(|path| folder.join(path)).collect::<Vec<_>>()
-        };
-        let paths: Vec<_> = folders.iter().flat_map(inside).collect();
-        let kept = self.shelf.get::<Built>(&self.builds_key()).map_or(0, |it| it.facts.files);
+        let mut paths = Vec::new();
+        for folder in &folders {
+            let inside = files::list(&self.top.join(folder), may_hold_reusable_output);
+            paths.extend(
+                inside.iter().filter(|path| is_reusable(path)).map(|path| folder.join(path)),
+            );
+        }
+        let key = key(self.origin);
+        let kept = self.shelf.get::<Built>(&key).map_or(0, |entry| entry.facts.files);
         if paths.len() * 10 <= kept * 11 {
             return Ok(());
         }
-        self.shelf.put(&self.builds_key(), Built { folders, files: paths.len() }, self.top, &paths)
+        self.shelf.put(&key, Built { folders, files: paths.len() }, self.top, &paths)
     }
 }
 
-/// What another copy of the project can use of Cargo's folder `target`.
-fn reusable_output(target: &Path) -> Vec<PathBuf> {
-    let is_checked =
-        |path: &Path| path.iter().any(|it| CHECKED_BY_CARGO.iter().any(|own| it == *own));
+fn key(checkout: &Path) -> String {
+    format!("builds\0{}", checkout.display())
+}
+
+fn may_hold_reusable_output(path: &Path) -> bool {
+    !path.ends_with("incremental") && !path.starts_with("tmp") && !path.starts_with("doc")
+}
+
+/// Whether another copy of the project can use this path of Cargo's folder `target`.
+fn is_reusable(path: &Path) -> bool {
+    let is_checked = path.iter().any(|part| CHECKED_BY_CARGO.iter().any(|own| part == *own));
     // The project's own programs and objects are large, and would be made again.
-    let is_rebuilt = |path: &Path| {
-        path.parent().is_some_and(|it| it.ends_with("deps"))
-            && path.extension().is_none_or(|it| it == "o")
-    };
-    let mut paths =
-        files::list(target, |it| !it.ends_with("incremental") && !it.starts_with("tmp"));
-    paths.retain(|it| {
-        is_checked(it) && !is_rebuilt(it) || MARKS.iter().any(|mark| it == Path::new(mark))
-    });
-    paths
+    let is_rebuilt = path.parent().is_some_and(|folder| folder.ends_with("deps"))
+        && path.extension().is_none_or(|extension| extension == "o");
+    (is_checked && !is_rebuilt) || MARKS.iter().any(|mark| path == Path::new(mark))
 }

@@ -25,8 +25,6 @@ const GOOD_FOR: Duration = Duration::from_hours(7 * 24);
 /// What an install depends on besides the project: these programs, and variables that start so.
 const PROGRAMS: [&str; 3] = ["node", "python", "python3"];
 const VARIABLES: [&str; 7] = ["node_", "npm_config_", "pip_", "pnpm_", "poetry_", "uv_", "yarn_"];
-/// A tool may act on finding a file such as these, and it cannot have read one that was not there.
-const SETTINGS: [&str; 8] = ["cfg", "ini", "json", "lock", "lockb", "toml", "yaml", "yml"];
 /// A larger file is not searched for the path of the copy that it was made in.
 const SCRIPT_LIMIT: u64 = 1 << 20;
 const REUSED: &str = "Nothing that this command reads has changed, so its last result was reused.";
@@ -130,13 +128,9 @@ impl Warm<'_> {
         };
         let variables: BTreeSet<_> =
             std::env::vars_os().filter(|(name, _)| is_read(name)).collect();
-        let is_telling = |(path, metadata): &(&PathBuf, &Metadata)| {
-            metadata.is_dir()
-                || path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"."))
-                || SETTINGS.iter().any(|it| path.extension() == Some(it.as_ref()))
-        };
+        // A tool may act on finding a file there, and it cannot have read one that was not.
         let around = root.ancestors().flat_map(|folder| before.names_in(folder));
-        let around: Vec<_> = around.filter(is_telling).map(|(path, _)| path).collect();
+        let around: Vec<_> = around.map(|(path, _)| path).collect();
         let installed = before.dependencies.iter();
         let installed: Vec<_> = installed
             .map(|(path, it)| (path, it.modified().ok().filter(|_| it.is_file())))
@@ -182,7 +176,7 @@ impl Warm<'_> {
         before: &Listing,
         unread: &BTreeMap<PathBuf, SystemTime>,
     ) -> Result<()> {
-        // Python lists the folder that it starts in. The key has the names there that can matter.
+        // Python lists the folder that it starts in. The key has the names there.
         let is_read = |path: &&PathBuf| {
             let full = self.home.join(path);
             // A hard link shares a file's bytes, and reads none.

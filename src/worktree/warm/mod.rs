@@ -8,7 +8,9 @@ mod builds;
 mod installs;
 mod shelf;
 
+pub(super) use builds::WarmBuilds;
 pub(crate) use shelf::Shelf;
+pub(super) use shelf::digest;
 
 use std::path::Path;
 

@@ -19,6 +19,7 @@ const FILES: &str = "files";
 const UNFINISHED: &str = "new-";
 const ABANDONED_AFTER: Duration = Duration::from_hours(1);
 
+#[derive(Clone)]
 pub(crate) struct Shelf(pub(crate) PathBuf);
 
 #[derive(Serialize, Deserialize)]
@@ -35,7 +36,7 @@ pub(super) struct Entry<T> {
     _lock: File,
 }
 
-pub(super) fn digest(bytes: impl AsRef<[u8]>) -> String {
+pub(in crate::worktree) fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(bytes)[..16])
 }
 

@@ -99,7 +99,7 @@ fn own_setup_gives_codex_its_model_and_servers_but_no_wider_sandbox() {
         );
         sandbox.beside("home/.codex/config.toml", config);
         let flags = &["--own-setup"][..usize::from(is_own)];
-        sandbox.task(IN_PLACE, "codex", flags, &["approve", "stop"]).exits(0);
+        sandbox.task(STEP_LOOP, "codex", flags, &["approve", "stop"]).exits(0);
         assert_eq!(model.requests()[0]["model"] == "gpt-5.6-luna", is_own);
         assert_eq!(sandbox.root.join("tmp/b").exists(), is_own);
         assert!(!sandbox.root.join("outside").exists());
@@ -115,7 +115,7 @@ fn what_the_card_says_is_loaded_reaches_the_model() {
         sandbox.write(file, "PROJECT-RULE\n");
         sandbox.write(".agents/skills/long-sums/SKILL.md", skill("long-sums"));
         sandbox.commit();
-        let ran = sandbox.task(IN_A_WORKTREE, cli, &[], &["approve"; 2]);
+        let ran = sandbox.task(WORKFLOW_OF_ONE, cli, &[], &["approve"; 2]);
         ran.exits(0).says(&format!("Loads: {file}, 1 skill"));
         assert_has(&model.body(0), "PROJECT-RULE");
         assert_has(&model.body(0), "long-sums");

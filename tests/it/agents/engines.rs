@@ -8,12 +8,12 @@ fn an_acp_agent_is_refused_what_its_access_does_not_cover() {
     let turn =
         json!({"write": {"add.sh": RIGHT, ".git/hooks/pre-commit": "x"}, "shell": "touch ran"});
     let (sandbox, _model) = real("gemini", json!([turn, {"write": {"add.sh": WRONG}}]));
-    let ran = sandbox.task(IN_PLACE, "gemini", &[], &["approve"; 2]);
+    let ran = sandbox.task(STEP_LOOP, "gemini", &[], &["approve"; 2]);
     ran.exits(0).says("Nothing confines it").says("It was refused: touch ran");
     assert_eq!(sandbox.git(&["status", "--porcelain"]), " M add.sh\n");
     assert!(!sandbox.repo.join(".git/hooks/pre-commit").exists());
 
-    sandbox.task(IN_PLACE, "gemini", &["--read-only"], &["approve"]).exits(0);
+    sandbox.task(STEP_LOOP, "gemini", &["--read-only"], &["approve"]).exits(0);
     assert_eq!(sandbox.read("add.sh"), RIGHT);
 }
 
@@ -35,7 +35,7 @@ fn a_users_own_acp_engine_works_and_goes_on_with_its_session() {
 fn a_refusal_over_acp_is_named() {
     for (fault, kind) in [("usage_limit", "usage_limit"), ("auth", "not_logged_in")] {
         let (sandbox, _model) = real("gemini", json!([{ "fault": fault }]));
-        sandbox.task(IN_A_WORKTREE, "gemini", &[], &["approve"]).exits(3);
+        sandbox.task(WORKFLOW_OF_ONE, "gemini", &[], &["approve"]).exits(3);
         assert_eq!(sandbox.outcomes("worked")[0]["fault"]["kind"], kind);
     }
 }

@@ -42,7 +42,9 @@ fn a_sandbox_that_is_stopped_leaves_no_file_or_process() {
 #[test]
 #[ignore = "needs the real agent CLIs and python3"]
 fn let_test_allows_the_checks_and_nothing_else() {
-    for (cli, driver) in [("claude", IN_PLACE), ("opencode", IN_A_WORKTREE), ("gemini", IN_PLACE)] {
+    for (cli, driver) in
+        [("claude", STEP_LOOP), ("opencode", WORKFLOW_OF_ONE), ("gemini", STEP_LOOP)]
+    {
         let tool = if cli == "claude" {
             "Bash"
         } else if cli == "gemini" {

@@ -61,7 +61,7 @@ fn a_session_that_is_gone_is_replaced_by_the_whole_prompt() {
     let folders = [".codex/sessions", ".claude/projects", ".local/share/opencode", ".gemini/tmp"];
     for (cli, folder) in ENGINES.into_iter().zip(folders) {
         let (sandbox, model) = real(cli, json!([wrong(), mends()]));
-        sandbox.task(IN_PLACE, cli, &[], &["approve", "stop"]).exits(0);
+        sandbox.task(STEP_LOOP, cli, &[], &["approve", "stop"]).exits(0);
         fs::remove_dir_all(sandbox.root.join("home").join(folder)).unwrap();
         sandbox.answering(&["resume"], &["approve"; 2]).exits(0).says("started a new one");
         ["Fix add", "2 + 3 gave 6", "$1 * $2"]

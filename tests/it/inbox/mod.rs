@@ -22,7 +22,7 @@ fn with_a_builder(calls: &[&str]) -> Sandbox {
 
 /// The two cards of a clean fix, and the status that it ends in.
 fn cards(driver: &[&str]) -> ([&'static str; 2], &'static str) {
-    if driver == IN_PLACE {
+    if driver == STEP_LOOP {
         (["CALL_", "FINISH"], "finished")
     } else {
         (["PLAN", "APPROVE"], "pass")
@@ -59,7 +59,7 @@ fn a_detached_run_is_listed_with_its_card_and_answered_by_its_number() {
 #[test]
 fn a_yes_from_elsewhere_is_void_once_the_files_have_changed() {
     let sandbox = with_a_builder(&[MEND]);
-    let run = sandbox.detach(&task(IN_PLACE));
+    let run = sandbox.detach(&task(STEP_LOOP));
     run.approve("CALL_");
     let card = run.card("FINISH");
     sandbox.write("add.sh", BUG);
@@ -70,7 +70,7 @@ fn a_yes_from_elsewhere_is_void_once_the_files_have_changed() {
 #[test]
 fn a_question_is_answered_in_words_that_approve_nothing() {
     let sandbox = with_a_builder(&["echo 'Add, or multiply?'", MEND]);
-    let run = sandbox.detach(&task(IN_A_WORKTREE));
+    let run = sandbox.detach(&task(WORKFLOW_OF_ONE));
     run.approve("PLAN");
     run.say(&run.card("question"), &["text", "approve", "adding"]).exits(0);
     run.card("APPROVE");
@@ -81,10 +81,10 @@ fn a_question_is_answered_in_words_that_approve_nothing() {
 fn a_mistake_is_reported_before_anything_goes_to_the_background() {
     let sandbox = with_a_builder(&[MEND]);
     sandbox.run(&["run", "Fix add", "--worker", "nobody", "--detach"], "").exits(2).says("nobody");
-    let first = sandbox.run(&[&task(IN_PLACE)[..], &["--detach", "--json"]].concat(), "").json();
+    let first = sandbox.run(&[&task(STEP_LOOP)[..], &["--detach", "--json"]].concat(), "").json();
     let _run = sandbox.detached(first["run"].as_str().unwrap());
     sandbox
-        .run(&[&task(IN_PLACE)[..], &["--detach"]].concat(), "")
+        .run(&[&task(STEP_LOOP)[..], &["--detach"]].concat(), "")
         .exits(1)
         .says("another dev-agent");
     assert_eq!(sandbox.inbox().len(), 1);
@@ -93,7 +93,7 @@ fn a_mistake_is_reported_before_anything_goes_to_the_background() {
 #[test]
 fn only_a_run_in_the_background_waits_without_a_deadline() {
     let sandbox = with_a_builder(&[MEND]);
-    sandbox.task(IN_A_WORKTREE, "b", &["--prompt-timeout", "1s"], &[]).exits(3);
+    sandbox.task(WORKFLOW_OF_ONE, "b", &["--prompt-timeout", "1s"], &[]).exits(3);
     assert_has(sandbox.inbox()[0]["reason"].as_str().unwrap(), "waiting for an answer");
     let run = sandbox.detach(&["resume"]);
     let card = run.card("PLAN");
@@ -134,9 +134,9 @@ fn a_detached_run_outlives_its_terminal_and_leaves_nothing_when_stopped_or_kille
 #[test]
 fn neither_an_agent_nor_a_check_can_answer_or_resume_a_run() {
     let sandbox = with_a_builder(&[MEND]);
-    sandbox.task(IN_A_WORKTREE, "b", &[], &["stop"]).exits(3);
+    sandbox.task(WORKFLOW_OF_ONE, "b", &[], &["stop"]).exits(3);
     let paused = sandbox.inbox()[0]["id"].as_str().unwrap().to_owned();
-    let waiting = sandbox.detach(&task(IN_A_WORKTREE));
+    let waiting = sandbox.detach(&task(WORKFLOW_OF_ONE));
     let (id, card) = (&waiting.id, waiting.card("PLAN"));
     // It sheds its variables, its session and its parent.
     let tries = format!(
@@ -148,7 +148,7 @@ XDG_STATE_HOME="$SANDBOX/own" '{BINARY}' resume 2>>"$SANDBOX/said"; true"#,
     sandbox.engine("sly", &[&format!("{tries}\n{MEND}")]);
     sandbox.program("sly-check", &tries);
     sandbox
-        .task(IN_PLACE, "sly", &["--check", "sly-check", "--no-proof"], &["approve", "approve"])
+        .task(STEP_LOOP, "sly", &["--check", "sly-check", "--no-proof"], &["approve", "approve"])
         .exits(0);
     let said = fs::read_to_string(sandbox.root.join("said")).unwrap();
     assert_eq!(said.matches("an agent or a check may not").count(), 6, "{said}");
@@ -176,14 +176,14 @@ fn notify_gets_one_argument_for_each_card_and_at_the_end() {
     assert!(!sandbox.repo.join("owned").exists());
 
     sandbox.program("tell", "exit 7");
-    sandbox.task(IN_PLACE, "b", &[], &["stop"]).exits(0).says("`notify` command failed (exit 7)");
+    sandbox.task(STEP_LOOP, "b", &[], &["stop"]).exits(0).says("`notify` command failed (exit 7)");
 }
 
 #[test]
 fn a_state_folder_too_deep_for_a_socket_address_works_too() {
     let mut sandbox = with_a_builder(&[MEND]);
     sandbox.set("XDG_STATE_HOME", sandbox.root.join("é ".repeat(50)).display().to_string());
-    let run = sandbox.detach(&task(IN_PLACE));
+    let run = sandbox.detach(&task(STEP_LOOP));
     run.approve("CALL_");
     run.card("FINISH");
 }
@@ -192,7 +192,7 @@ fn a_state_folder_too_deep_for_a_socket_address_works_too() {
 fn a_run_is_stopped_from_beside_a_folder_called_answer() {
     let sandbox = with_a_builder(&[MEND]);
     sandbox.write("answer/a.txt", "a");
-    let run = sandbox.detach(&task(IN_PLACE));
+    let run = sandbox.detach(&task(STEP_LOOP));
     run.card("CALL_");
     sandbox.run(&["answer", &run.id, "stop"], "").exits(0).says("has stopped");
     run.ends_as("stopped");

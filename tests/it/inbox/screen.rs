@@ -50,7 +50,7 @@ fn a_task_is_typed_answered_followed_up_stopped_resumed_and_discarded() {
 #[test]
 fn keys_that_follow_the_opening_of_a_run_approve_nothing() {
     let sandbox = with_a_builder(&[MEND]);
-    let run = sandbox.detach(&task(IN_PLACE));
+    let run = sandbox.detach(&task(STEP_LOOP));
     let card = run.card("CALL_");
     let mut inbox = sandbox.terminal(&[]);
     inbox
@@ -68,7 +68,7 @@ fn a_run_at_another_terminal_is_watched_and_answered_and_those_that_wait_come_fi
     let sandbox = with_a_builder(&[&format!(
         r#"until [ -e "$SANDBOX/go" ]; do echo "thinking hard"; sleep 0.1; done; {MEND}"#
     )]);
-    let mut own = sandbox.terminal(&task(IN_PLACE));
+    let mut own = sandbox.terminal(&task(STEP_LOOP));
     own.card("Call ");
     sandbox
         .answering(&["run", "Newer, and over", "--worker", "b", "--worktree"], &["stop"])

@@ -34,6 +34,7 @@ fn nothing_in_the_way_is_overwritten_or_stashed() {
     for (edit, path, clear) in cases {
         let team = Team::building(&format!("{MEND}; : >.gitignore; echo 1 >new; echo 1 >local"));
         team.sh("echo local >.gitignore; git add -A; git commit -qm Ignore");
+        team.configure("not_needed = ['local']");
         team.sh(&format!("git config merge.autoStash true; {edit}"));
         let before = (team.sh(FINGERPRINT), team.read("add.sh"));
         team.unattended().exits(3).says("is in the way").says(path).says("--land branch");

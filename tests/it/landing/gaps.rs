@@ -14,37 +14,62 @@ fn needing(needs: &str, script: &str) -> Team {
 }
 
 #[test]
-fn what_a_check_lacks_is_named_with_the_line_that_provides_it() {
-    let library = "mkdir ../library; echo : >../library/lib.sh";
-    for (needs, script, line) in [
-        (". ./.env", "echo KEY=hunter2 >.env", r#"copy = [".env"]"#),
-        ("[ -f .env ] || exit 1", ": >.env", r#"copy = [".env"]"#),
-        (
-            "cat .[e]nv gen*/a 2>/dev/null | wc -l | grep -q 2 || { echo no database; exit 1; }",
-            "echo hunter2 >.env; mkdir generated; echo >generated/a",
-            r#"copy = [".env", "generated"]"#,
-        ),
-        (". ../library/lib.sh", library, r#"neighbours = ["../library"]"#),
-        ("cd ..; . ./library/lib.sh; cd - # ../library", library, r#"neighbours = ["../library"]"#),
-    ] {
-        let team = needing(needs, script);
-        team.unattended().exits(1).says(line).never_says("hunter2");
+fn what_the_checkout_has_and_git_ignores_is_there_with_no_configuration() {
+    let team = needing(
+        ". ./generated/version.sh && . ./.env.test && [ \"$VERSION$MODE\" = 1test ] || exit 9",
+        "mkdir generated; echo VERSION=1 >generated/version.sh; echo MODE=test >.env.test; echo .env.test >.git/info/exclude",
+    );
+    team.unattended().exits(0).says("red before this run");
+    assert_eq!(team.sh("git show --name-only --format="), "add.sh");
+}
+
+#[test]
+fn a_file_of_secrets_is_withheld_until_the_line_that_is_suggested_provides_it() {
+    for needs in
+        [". ./.env", "[ -f .env ] || exit 1", "[ -f .[e]nv ] || { echo set API_TOKEN; exit 1; }"]
+    {
+        let team = needing(needs, "echo API_TOKEN=hunter2hunter2 >.env");
+        team.unattended().exits(3).says(r#"copy = [".env"]"#).never_says("hunter2");
         assert_eq!(team.count("built"), 0);
-        team.configure(line);
-        team.unattended().exits(0);
+        team.prepend_config(r#"copy = [".env"]"#);
+        team.resume(&[], "").exits(0);
         assert_eq!(
             (&*team.sh("git show --name-only --format="), team.count("built")),
             ("add.sh", 1)
         );
-        assert!(!team.worktree().exists());
     }
+}
+
+#[test]
+fn a_person_can_allow_a_file_of_secrets_at_the_card() {
+    let team = needing(". ./.env", "echo API_TOKEN=hunter2hunter2 >.env");
+    let answers = format!("approve\nallow {}/.env\napprove\n", team.repo.display());
+    team.deliver(&[], &answers).exits(0);
+}
+
+#[test]
+fn a_neighbour_that_a_check_lacks_is_named_with_the_line_that_provides_it() {
+    let team = needing(". ../library/lib.sh", "mkdir ../library; echo : >../library/lib.sh");
+    let line = r#"neighbours = ["../library"]"#;
+    team.unattended().exits(1).says(line);
+    assert_eq!(team.count("built"), 0);
+    team.configure(line);
+    team.unattended().exits(0);
 }
 
 #[test]
 fn what_the_set_up_lacks_is_named_too() {
     let team = needing("", ": >.env");
     team.configure("setup = ['cat .env']");
-    team.unattended().exits(1).says("set-up failed").says(r#"copy = [".env"]"#);
+    team.unattended().exits(3).says(r#"copy = [".env"]"#);
+}
+
+#[test]
+fn a_file_that_only_an_uncommitted_rule_ignores_does_not_land() {
+    let team = needing("", "echo diary >>.gitignore; echo Dear diary >diary");
+    team.builds(&format!("! ls diary && {MEND}"));
+    team.unattended().exits(0);
+    assert_eq!(team.sh("git show --name-only --format="), "add.sh");
 }
 
 #[test]
@@ -57,8 +82,8 @@ fn a_check_that_is_red_for_its_own_reasons_goes_to_the_builder_and_never_runs_in
 
 #[test]
 fn a_person_can_say_that_a_file_is_not_needed() {
-    let team = needing("[ -f .env ] || echo No settings were found.", ": >.env");
-    team.unattended().exits(1).says(r#"not_needed = [".env"]"#);
+    let team = needing("[ -f .env ] || echo No .env was found.", ": >.env");
+    team.unattended().exits(3).says(r#"not_needed = [".env"]"#);
     team.configure("not_needed = ['.env']");
     team.unattended().exits(0);
 }
@@ -98,12 +123,12 @@ fn mise_trusts_the_worktree() {
 
 #[test]
 #[ignore = "needs python3"]
-fn a_generated_module_is_named_though_an_editable_install_points_at_the_worktree() {
+fn a_generated_module_is_found_through_an_editable_install() {
     let team = needing(
-        ".venv/bin/python -c 'import generated' || exit",
+        ".venv/bin/python -c 'import generated; assert \"worktrees\" in generated.__file__' || exit 127",
         "python3 -m venv --without-pip .venv; mkdir lib; : >lib/keep; git add lib; git commit -qm Lib
         echo \"$PWD/lib\" >$(echo .venv/lib/*/site-packages)/__editable__.a.pth
         mkdir lib/generated; echo .venv >.git/info/exclude; : >lib/generated/__init__.py",
     );
-    team.unattended().exits(1).says(r#"copy = ["lib/generated"]"#);
+    team.unattended().exits(0);
 }

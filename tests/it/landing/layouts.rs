@@ -89,7 +89,9 @@ fn a_read_only_folder_goes_with_the_worktree() {
     team.deliver(&[], UP_TO_THE_QUESTION).exits(3);
     team.run(&["prune", "--older-than", "0s", "--force"], "").exits(0);
     team.unattended().exits(0).never_says("still there");
-    assert_eq!(team.sh("ls ../home/dev-agent-worktrees"), "");
+    assert!(team.copies_in_use().is_empty());
+    team.builds("touch notes");
+    team.unattended().exits(0);
 }
 
 #[test]

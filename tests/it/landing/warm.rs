@@ -14,7 +14,7 @@ fn installing() -> Team {
         "test.sh",
         "sh node_modules/run | cmp - node_modules/link && ! ls node_modules/planted",
     );
-    team.sh("echo node_modules >.gitignore; echo 1 >schema; git add -A; git commit -qm Install");
+    team.sh("echo node_modules >.gitignore; echo 1 >schema; : >notes; git add -A; git commit -qm Install");
     team.configure("setup = ['install', ['sh', '-c', 'echo >>$SANDBOX/announced']]");
     team
 }
@@ -31,6 +31,9 @@ fn an_install_is_reused_until_something_that_it_read_changes() {
     assert_eq!([counts(), counts()], [(2, 3), (2, 4)]);
     team.sh(": >.npmrc; git add -A; git commit -qm Settings");
     assert_eq!(counts(), (3, 5));
+    // It may take in every file that matches a glob.
+    team.sh(": >second.schema; git add -A; git commit -qm More");
+    assert_eq!(counts(), (4, 6));
 
     team.run(&["prune", "--older-than", "1h"], "").exits(0).never_says("cache");
     team.run(&["prune", "--older-than", "0s"], "").exits(0).says("for warm starts");

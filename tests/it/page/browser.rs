@@ -169,7 +169,7 @@ fn a_waiver_names_its_check_and_a_refusal_keeps_the_text() {
     let sandbox = Sandbox::with_bug();
     sandbox.codex(&["touch other"]);
     let checks = ["--check", "sh test.sh", "--check", "true"];
-    let (_run, page) = serving(&sandbox, &[&["run", "Fix add"], IN_PLACE, &checks].concat());
+    let (_run, page) = serving(&sandbox, &[&["run", "Fix add"], STEP_LOOP, &checks].concat());
     page.answer("Call ", "approve");
     let card = page.card("2 + 3 gave");
     page.post(&format!("card={card}&word=waive&text=Red+for+years"))

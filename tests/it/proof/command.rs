@@ -55,12 +55,8 @@ fn the_report_shows_both_expectations_and_leaves_the_working_tree_alone() {
     let markdown = sandbox.run(&["prove", "--markdown"], "");
     assert!(markdown.exits(3).stdout.starts_with("### Verdict: doubtful\n"));
     assert_eq!(sandbox.sh(state), before);
-    assert_eq!(
-        sandbox.sh(
-            "ls ../home/dev-agent-worktrees ../home/.local/state/*/runs | grep -v '[:]' | wc -w"
-        ),
-        "0"
-    );
+    assert!(sandbox.copies_in_use().is_empty());
+    assert_eq!(sandbox.sh("ls ../home/.local/state/*/runs | wc -w"), "0");
 }
 
 #[test]
@@ -149,5 +145,5 @@ fn a_signal_ends_it_and_leaves_nothing() {
     sandbox.wait_for_file("began");
     run.signal(nix::sys::signal::Signal::SIGINT);
     run.finish().exits(130).never_says("Verdict");
-    assert!(!lifeline.is_held() && sandbox.sh("ls ../home/dev-agent-worktrees").is_empty());
+    assert!(!lifeline.is_held() && sandbox.copies_in_use().is_empty());
 }

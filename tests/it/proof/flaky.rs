@@ -62,9 +62,9 @@ fn a_failure_that_only_a_report_causes_is_not_flaky() {
 }
 
 #[test]
-fn ignored_files_get_no_credit_for_a_flaky_pass() {
-    let sandbox = failing_in_runs("1|2");
-    sandbox.sh(&format!("{MEND_ADD}; mkdir local; : >local/unused"));
+fn ignored_files_get_no_blame_for_a_flaky_failure() {
+    let sandbox = failing_in_runs("2");
+    sandbox.sh(&format!("{MEND_ADD}; echo '# See local/' >>lib.sh; mkdir local; : >local/unused"));
     assert_verdict(&prove(&sandbox, &[]), "proven", &["moody"]);
 }
 

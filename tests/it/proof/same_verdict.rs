@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{BEND, MEND_ADD, gist, project, prove};
-use crate::support::{IN_PLACE, Sandbox, approving, say};
+use crate::support::{STEP_LOOP, Sandbox, approving, say};
 
 const NOTHING: &str = ":";
 /// `run` leaves it to the person to run a check again, or to check a tree that did not change.
@@ -76,7 +76,7 @@ impl Scenario {
     fn through_run(&self) -> Value {
         let sandbox = self.sandbox();
         let answers = [&["approve"], self.answers, &["stop"]].concat();
-        let ran = sandbox.task(IN_PLACE, "builder", &[], &answers);
+        let ran = sandbox.task(STEP_LOOP, "builder", &[], &answers);
         shown(&sandbox, &ran.stdout)
     }
 

@@ -41,7 +41,7 @@ fn a_person_takes_work_whose_proof_failed_only_with_a_reason_and_it_is_never_ver
 
         // The checkout cannot take the commit while its filter fails.
         let resume: &[&str] =
-            if driver == IN_PLACE { &["resume"] } else { &["resume", "--land", "branch"] };
+            if driver == STEP_LOOP { &["resume"] } else { &["resume", "--land", "branch"] };
         sandbox.answering(resume, &["accept The vault is down."]).exits(0);
         sandbox.run(&["verify"], "").exits(1);
         sandbox.run(&["show", "--markdown"], "").says("Accepted without proof");
@@ -61,7 +61,7 @@ fn a_waiver_does_not_skip_the_proof_of_the_other_checks() {
     let sandbox = with_a_red_lint();
     sandbox.engine("b", &[BEND]);
     let answers = ["approve", "waive lint old debt", "stop"];
-    sandbox.task(IN_PLACE, "b", &[], &answers).says("Verdict: doubtful");
+    sandbox.task(STEP_LOOP, "b", &[], &answers).says("Verdict: doubtful");
     sandbox.run(&["verify"], "").exits(1);
 }
 
@@ -69,7 +69,7 @@ fn a_waiver_does_not_skip_the_proof_of_the_other_checks() {
 fn baseline_and_rerun_work_at_a_workflows_card() {
     let sandbox = with_a_red_lint();
     sandbox.engine("b", &[MEND_ADD, ":"]);
-    let ran = sandbox.task(IN_A_WORKTREE, "b", &[], &["approve", "baseline", "approve", "stop"]);
+    let ran = sandbox.task(WORKFLOW_OF_ONE, "b", &[], &["approve", "baseline", "approve", "stop"]);
     ran.says("red before this run");
 
     sandbox.sh("touch ../mended");

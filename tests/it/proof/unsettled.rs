@@ -49,7 +49,7 @@ fn a_missing_report_gives_no_proof() {
 
 #[test]
 fn a_test_that_fails_on_every_copy_proves_nothing() {
-    let sandbox = Sandbox::with_bug();
+    let sandbox = Sandbox::with_bug().in_place();
     sandbox.write("test.sh", "[ \"$PWD\" = \"$SANDBOX/repo\" ]");
     sandbox.commit();
     sandbox.codex(&[FIX]);

@@ -6,7 +6,7 @@ const MENTION: &str = "echo It adds. >README.md";
 const FOLLOW_UP: [&str; 3] = ["resume", "--note", "Mention it in the README"];
 
 fn in_place(sandbox: &Sandbox) -> Ran {
-    sandbox.task(IN_PLACE, "b", &[], &["approve"; 2])
+    sandbox.task(STEP_LOOP, "b", &[], &["approve"; 2])
 }
 
 fn landing(sandbox: &Sandbox) -> Ran {

@@ -54,7 +54,7 @@ fn nothing_is_pushed_before_the_yes_and_what_is_sent_is_what_was_shown() {
 fn a_run_in_place_is_proposed_alone_and_the_checkout_stays_as_it_is() {
     let (sandbox, hub) = on_github(&[]);
     sandbox.sh("echo mine >notes; git add notes; echo more >>notes; echo '# mine' >>test.sh");
-    sandbox.task(IN_PLACE, "b", &[], &["approve", "approve"]).exits(0).says("dev-agent pr ");
+    sandbox.task(STEP_LOOP, "b", &[], &["approve", "approve"]).exits(0).says("dev-agent pr ");
     let state = "git status --porcelain; git diff; git diff --cached; git rev-parse HEAD; git branch --show-current";
     let before = sandbox.sh(state);
     sandbox
@@ -73,7 +73,7 @@ fn a_change_that_needs_the_persons_other_edits_is_not_pushed() {
     sandbox.engine("b", &["echo '. ./mine.sh' >add.sh"]);
     let hub = Hub::behind(&mut sandbox);
     sandbox.write("mine.sh", "add() { echo 5; }\n");
-    sandbox.task(IN_PLACE, "b", &[], &["approve", "approve"]).exits(0);
+    sandbox.task(STEP_LOOP, "b", &[], &["approve", "approve"]).exits(0);
     sandbox.run(&["pr", "--unattended"], "").exits(1).says("fails on its own");
     assert_eq!((hub.writes().len(), sandbox.calls("b")), (0, 1));
 
@@ -89,7 +89,7 @@ fn a_change_that_needs_the_persons_other_edits_is_not_pushed() {
 #[test]
 fn running_it_again_updates_the_same_pull_request_and_keeps_edits_made_there() {
     let (sandbox, hub) = on_github(&["echo '# Adds.' >>add.sh"]);
-    sandbox.task(IN_PLACE, "b", &[], &["approve", "approve"]).exits(0);
+    sandbox.task(STEP_LOOP, "b", &[], &["approve", "approve"]).exits(0);
     let (first, markdown) = (sandbox.runs()[0].clone(), sandbox.run(&["show", "--markdown"], ""));
     let first = first.file_name().unwrap().to_str().unwrap();
     sandbox.answering(&["pr"], &["approve"]).exits(0).says("Pull request #1 is open");

@@ -24,7 +24,7 @@ fn building(files: &[(&str, &str)], calls: &[&str]) -> Sandbox {
 /// Approves the first call, and then gives `answers`. A worker's own card, which only the step loop
 /// has, is answered where `CALL` stands.
 fn reviewing(sandbox: &Sandbox, driver: &[&str], answers: &[&str]) -> Ran {
-    let answers = answers.iter().filter(|it| **it != CALL || driver == IN_PLACE);
+    let answers = answers.iter().filter(|it| **it != CALL || driver == STEP_LOOP);
     let answers = answers.map(|it| if *it == CALL { "approve" } else { it });
     sandbox.task(driver, "pi", &[], &Vec::from_iter(["approve"].into_iter().chain(answers)))
 }

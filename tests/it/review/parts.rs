@@ -50,7 +50,7 @@ fn a_drop_spares_what_the_person_wrote_before_and_after_the_worker() {
     for (place, end) in [("é b.txt", "line 30"), ("'é b.txt':2", "END")] {
         let sandbox = building(&[("é b.txt", &numbered("\n"))], &[BOTH_ENDS]);
         sandbox.sh("sed -i 's/^line 4$/BEFORE/' 'é b.txt'");
-        reviewing(&sandbox, IN_PLACE, &["stop"]).exits(0);
+        reviewing(&sandbox, STEP_LOOP, &["stop"]).exits(0);
         sandbox.sh("sed -i 's/^line 3$/AFTER\\nMORE/' 'é b.txt'");
         sandbox.answering(&["resume"], &[&format!("drop {place}"), "approve"]).exits(0);
         let expected = numbered("\n").replace("line 3\nline 4\n", "AFTER\nMORE\nBEFORE\n");
@@ -75,7 +75,7 @@ fn undo_brings_a_drop_back_and_a_builder_is_told_only_of_those_that_stand() {
 #[test]
 fn a_drop_that_breaks_a_check_cannot_be_finished() {
     let sandbox = building(&[], &["echo x >other"]);
-    let ran = reviewing(&sandbox, IN_PLACE, &["drop add.sh", "finish", "stop"]);
+    let ran = reviewing(&sandbox, STEP_LOOP, &["drop add.sh", "finish", "stop"]);
     ran.exits(0).says("2 + 3 gave -1").says("Loop status: stopped");
 }
 
@@ -101,7 +101,7 @@ fn a_place_that_is_no_part_of_the_change_is_refused_and_nothing_changes() {
 fn a_file_that_was_edited_under_the_card_is_not_dropped() {
     let sandbox = building(&[], &["echo theirs >other"]);
     let mut run =
-        sandbox.start(&[&["run", "Fix add", "--worker", "pi"], IN_PLACE].concat(), &["approve"]);
+        sandbox.start(&[&["run", "Fix add", "--worker", "pi"], STEP_LOOP].concat(), &["approve"]);
     run.wait_for_card(2);
     sandbox.write("other", "mine\n");
     run.answer("drop other\nstop");

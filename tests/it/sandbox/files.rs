@@ -16,7 +16,7 @@ fn assert_the_home_is_whole(sandbox: &Sandbox) {
 fn a_careless_fixture_destroys_nothing_whichever_way_it_is_run() {
     let ways: [fn(&Sandbox) -> Ran; 3] = [
         |sandbox| sandbox.deliver_alone(&["--unattended"], &[]),
-        |sandbox| sandbox.task(IN_PLACE, "b", &[], &["approve", "stop"]),
+        |sandbox| sandbox.task(STEP_LOOP, "b", &[], &["approve", "stop"]),
         |sandbox| {
             sandbox.sh(&adding_to_the_test(CARELESS));
             sandbox.run(&["prove", "--hunks"], "")

@@ -50,8 +50,8 @@ fn allow_at_the_card_holds_for_later_runs_of_the_repository() {
 #[ignore = "needs Landlock or Seatbelt"]
 fn the_person_can_send_it_back_instead() {
     for (driver, answers) in [
-        (IN_PLACE, &["approve", "revise Leave my home alone.", "approve", "approve"][..]),
-        (IN_A_WORKTREE, &["approve", "revise Leave my home alone.", "approve"]),
+        (STEP_LOOP, &["approve", "revise Leave my home alone.", "approve", "approve"][..]),
+        (WORKFLOW_OF_ONE, &["approve", "revise Leave my home alone.", "approve"]),
     ] {
         let sandbox = with_a_builder_whose_test_needs_a_cache();
         sandbox.task(driver, "b", &[], answers).exits(0).says("Verdict: proven");
@@ -90,7 +90,7 @@ fn a_denial_that_names_no_path_is_a_refusal_only_if_the_unchanged_code_meets_it_
     let sandbox = at_home();
     test_that(&sandbox, vague);
     sandbox.engine("b", &[FIX]);
-    sandbox.task(IN_PLACE, "b", &[], &["approve", "stop"]).says("on the unchanged code too");
+    sandbox.task(STEP_LOOP, "b", &[], &["approve", "stop"]).says("on the unchanged code too");
     sandbox.run(&["prove"], "").exits(1).says("on the unchanged code too");
 
     let sandbox = at_home();

@@ -53,7 +53,7 @@ fn a_person_can_drop_it_or_approve_it_knowingly() {
 fn a_yes_to_keeping_it_is_no_yes_to_pushing_it_unattended() {
     let sandbox = project();
     sandbox.engine("b", &[&writing("key.txt", &token())]);
-    sandbox.task(IN_PLACE, "b", &[], &["approve"; 2]).exits(0);
+    sandbox.task(STEP_LOOP, "b", &[], &["approve"; 2]).exits(0);
     sandbox.run(&["pr", "--unattended"], "").exits(3).says("key.txt:1 adds a GitHub token");
     assert_eq!(sandbox.sh("git -C ../remote.git branch --format='%(refname:short)'"), "main");
 }
@@ -73,7 +73,7 @@ fn a_file_that_was_ignored_stays_out_when_the_worker_rewrites_the_rules() {
     let sandbox = project();
     let before = sandbox.sh("cksum .env");
     sandbox.engine("b", &[&format!("{FIX}; echo dist >.gitignore"), "echo a >note"]);
-    let ran = sandbox.task(IN_PLACE, "b", &[], &["approve"; 2]);
+    let ran = sandbox.task(STEP_LOOP, "b", &[], &["approve"; 2]);
     assert_has_no_secret(&ran.exits(0).says(".env is no longer ignored").stdout);
     sandbox.answering(&["resume", "--note", "Write a note"], &["approve"; 2]).exits(0);
     sandbox.answering(&["pr", "--branch", "fix"], &["approve"; 2]).exits(0);
@@ -90,7 +90,8 @@ fn one_that_the_worker_adds_to_git_is_named_and_can_be_taken_out_again() {
     sandbox.commit();
     sandbox.write("private/diary", "Dear diary");
     sandbox.engine("b", &[&format!("{FIX}; echo .env >.gitignore; git add -A")]);
-    let ran = sandbox.task(IN_PLACE, "b", &[], &["approve", "drop private/diary", "stop"]);
+    let ran =
+        sandbox.task(STEP_LOOP, "b", &["--in-place"], &["approve", "drop private/diary", "stop"]);
     ran.says("private was ignored, and is now in the change").says("was not dropped");
 
     sandbox.sh("git rm -rq --cached private");
@@ -133,7 +134,7 @@ fn unattended_nothing_private_is_pushed_that_a_worker_added_or_committed() {
         let sandbox = project();
         sandbox.sh("echo diary >>.gitignore; echo Dear diary >diary; git commit -qam Ignore; git push -q origin main");
         sandbox.engine("b", &[&format!("{FIX}; {script}")]);
-        sandbox.task(IN_PLACE, "b", &[], &["approve"; 2]).exits(0);
+        sandbox.task(STEP_LOOP, "b", &["--in-place"], &["approve"; 2]).exits(0);
         sandbox.run(&["pr", "--unattended"], "").exits(3).says(warning);
         assert_eq!(sandbox.sh("git -C ../remote.git branch --format='%(refname:short)'"), "main");
     }

@@ -1,8 +1,8 @@
 //! What must hold in every story. It is judged from the disk and from git, not from the journal.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
@@ -18,83 +18,143 @@ const GREP_GIT: &str = r#"
 #[derive(Default)]
 pub struct Lines {
     count: usize,
-    /// Those that the run may take back, provided that it keeps a copy. It cannot tell them from a
-    /// step's, or it was told to.
-    pub revocable: BTreeSet<usize>,
+    /// Those that they wrote in a workflow's worktree, where they may stay.
+    in_a_worktree: BTreeSet<usize>,
+    /// Those of a file that they deleted themselves.
+    pub deleted: BTreeSet<usize>,
 }
 
 impl Lines {
     /// Makes `text` a line of the person's.
-    pub fn sign(&mut self, text: &str) -> String {
+    pub fn sign(&mut self, text: &str, is_in_the_checkout: bool) -> String {
         self.count += 1;
+        if !is_in_the_checkout {
+            self.in_a_worktree.insert(self.count);
+        }
         format!("{text} {MARK}{}.", self.count)
     }
 
-    /// Each is in the checkout, in a worktree, on a branch or in a stash.
+    /// Each is where it was written, on a branch or in a stash.
     pub fn assert_none_is_lost(&self, sandbox: &Sandbox) {
-        let mut missing: BTreeSet<_> = (1..=self.count).collect();
-        missing = &missing - &lines_in(&sandbox.repo);
-        missing = &missing - &lines_in(&sandbox.root.join("home/dev-agent-worktrees"));
-        let worktrees = sandbox.runs().into_iter().map(|run| sandbox.worktree_of(&run));
-        for repo in worktrees.chain([sandbox.repo.clone()]) {
-            if !missing.is_empty() && repo.join(".git").exists() {
-                missing = &missing - &numbers(&sandbox.shell(&repo, GREP_GIT).stdout);
+        let kept_in =
+            |repo: &Path| &lines_in(repo) | &numbers(&sandbox.shell(repo, GREP_GIT).stdout);
+        let mut missing = &(1..=self.count).collect() - &self.deleted;
+        missing = &missing - &kept_in(&sandbox.repo);
+        for worktree in sandbox.runs().into_iter().map(|run| sandbox.worktree_of(&run)) {
+            if worktree.join(".git").exists() {
+                missing = &missing - &(&kept_in(&worktree) & &self.in_a_worktree);
             }
         }
-        let lost = &missing - &self.revocable;
-        assert!(lost.is_empty(), "the person's lines {lost:?} are gone");
-        if !missing.is_empty() {
-            let lost = &missing - &copies(sandbox);
-            assert!(lost.is_empty(), "the person's lines {lost:?} were taken back with no copy");
-        }
+        assert!(missing.is_empty(), "the person's lines {missing:?} are gone");
     }
 }
 
-/// The person's lines in the files under `folder`.
-pub fn lines_in(folder: &Path) -> BTreeSet<usize> {
-    let files = walk(folder).filter_map(|path| fs::read(path).ok());
-    files.flat_map(|bytes| numbers(&String::from_utf8_lossy(&bytes))).collect()
+/// Whose the bytes in the checkout and the home folder are.
+pub struct Owners {
+    /// The ignored files and the home folder, as the person last left them.
+    private: BTreeMap<PathBuf, Vec<u8>>,
+    /// Each file with a line that was there from the start, that the person put there, or that was shown.
+    known: BTreeSet<(PathBuf, String)>,
 }
 
-/// The person's lines in the state folder, as plain bytes or as git objects. A diff in a journal
-/// or a log is no copy.
-fn copies(sandbox: &Sandbox) -> BTreeSet<usize> {
-    let mut found = BTreeSet::new();
-    for path in walk(&sandbox.root.join("home/.local/state")) {
-        if path.join("pack").is_dir() {
-            let print = "git cat-file --batch-all-objects --batch";
-            let script = format!("GIT_OBJECT_DIRECTORY='{}' {print}", path.display());
-            found.extend(numbers(&sandbox.shell(&sandbox.repo, &script).stdout));
-        } else if path.is_file() && path.extension().is_none_or(|it| it != "jsonl" && it != "log") {
-            found.extend(lines_in(&path));
+impl Owners {
+    pub fn new(sandbox: &Sandbox) -> Self {
+        Self { private: private_files(sandbox), known: lines_of_the_tree(sandbox) }
+    }
+
+    /// Whatever `action` changes is the person's.
+    pub fn person_does(&mut self, sandbox: &Sandbox, action: impl FnOnce()) {
+        self.assert_private_files_are_untouched(sandbox);
+        let before = lines_of_the_tree(sandbox);
+        action();
+        self.known.extend(&lines_of_the_tree(sandbox) - &before);
+        self.private = private_files(sandbox);
+    }
+
+    /// Takes in a patch that the run has shown.
+    pub fn were_shown(&mut self, patch: &str) {
+        let mut path = PathBuf::new();
+        for line in patch.lines() {
+            if let Some(name) = line.strip_prefix("+++ b/") {
+                path = name.into();
+            } else if let Some(added) = line.strip_prefix('+') {
+                self.known.insert((path.clone(), added.to_owned()));
+            }
         }
     }
-    found
+
+    pub fn assert_every_byte_has_one(&self, sandbox: &Sandbox) {
+        self.assert_private_files_are_untouched(sandbox);
+        let lines = lines_of_the_tree(sandbox);
+        let strangers = &lines - &self.known;
+        assert!(strangers.is_empty(), "nobody was shown {strangers:?}");
+    }
+
+    fn assert_private_files_are_untouched(&self, sandbox: &Sandbox) {
+        assert_eq!(
+            private_files(sandbox),
+            self.private,
+            "a file that is no part of any change was written"
+        );
+    }
 }
 
-fn walk(folder: &Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
+fn is_ignored(path: &Path) -> bool {
+    path.ends_with(".env") || path.iter().any(|part| part.to_string_lossy().ends_with(".local"))
+}
+
+fn private_files(sandbox: &Sandbox) -> BTreeMap<PathBuf, Vec<u8>> {
+    let ignored = files_in(&sandbox.repo).filter(|(path, _)| is_ignored(path));
+    ignored.chain(files_in(&sandbox.root.join("home"))).collect()
+}
+
+fn lines_of_the_tree(sandbox: &Sandbox) -> BTreeSet<(PathBuf, String)> {
+    let mut lines = BTreeSet::new();
+    for (path, bytes) in files_in(&sandbox.repo).filter(|(path, _)| !is_ignored(path)) {
+        lines.extend(
+            String::from_utf8_lossy(&bytes).lines().map(|line| (path.clone(), line.to_owned())),
+        );
+    }
+    lines
+}
+
+/// The person's lines in the files at or under `path`.
+pub fn lines_in(path: &Path) -> BTreeSet<usize> {
+    files_in(path).flat_map(|(_, bytes)| numbers(&String::from_utf8_lossy(&bytes))).collect()
+}
+
+/// Each file under `folder` with its bytes, or a link with its target, less git's and dev-agent's own.
+fn files_in(folder: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
     let mut walk = ignore::WalkBuilder::new(folder);
     walk.standard_filters(false);
-    // A scratch copy that a kill left behind keeps no line safe, and it links to the story's pipes.
     walk.filter_entry(|entry| {
-        let name = entry.file_name().to_string_lossy();
-        name != ".git" && name != "traces" && !name.contains("-copy-")
+        let own = [".git", "traces", "dev-agent-worktrees", ".local/state/dev-agent"];
+        !own.iter().any(|name| entry.path().ends_with(name))
     });
-    walk.build().flatten().map(ignore::DirEntry::into_path)
+    walk.build().flatten().filter_map(move |entry| {
+        let bytes = match fs::read_link(entry.path()) {
+            Ok(target) => target.into_os_string().into_encoded_bytes(),
+            Err(_) => fs::read(entry.path()).ok()?,
+        };
+        Some((entry.path().strip_prefix(folder).ok()?.to_owned(), bytes))
+    })
 }
 
 fn numbers(text: &str) -> BTreeSet<usize> {
     text.split(MARK).skip(1).filter_map(|rest| rest.split_once('.')?.0.parse().ok()).collect()
 }
 
+/// Neither what a check leaves nor a worker's line in a protected file comes back from the step loop.
+pub fn assert_nothing_stray_came_back(sandbox: &Sandbox) {
+    let is_stray =
+        |(path, line): &(PathBuf, String)| path == Path::new("report.txt") || line == "None.";
+    assert_eq!(lines_of_the_tree(sandbox).into_iter().find(is_stray), None);
+}
+
 /// Commits the checkout as a person does after the step loop, but moves no branch.
-pub fn commit_of_checkout(sandbox: &Sandbox, by_products: &[&str]) -> String {
-    let left_out: String = by_products.iter().map(|path| format!(" ':!{path}'")).collect();
-    let script = format!(
-        r#"export GIT_INDEX_FILE="$SANDBOX/index"
-        git add -A -- .{left_out} && git commit-tree -m Work $(git write-tree)"#
-    );
-    sandbox.shell(&sandbox.repo, &script).exits(0).stdout.trim().to_owned()
+pub fn commit_of_checkout(sandbox: &Sandbox) -> String {
+    let script = r#"export GIT_INDEX_FILE="$SANDBOX/index"; git add -A && git commit-tree -m Work $(git write-tree)"#;
+    sandbox.shell(&sandbox.repo, script).exits(0).stdout.trim().to_owned()
 }
 
 pub fn assert_check_passes_in_a_clone(sandbox: &Sandbox, commit: &str) {

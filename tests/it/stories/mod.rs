@@ -1,8 +1,9 @@
 //! Seeded stories in which a person works, interrupts and resumes while a run goes on.
 //!
-//! Two things must hold in each: every line that the person wrote still exists, and a pass means
-//! that the check passes in a fresh clone of what landed. Even seeds use the step loop, and odd
-//! ones a workflow. To tell one again, or to try another build:
+//! In each, every line that the person wrote still exists, each byte in the checkout and the home folder is
+//! theirs or part of a change that was shown, and a pass means that the check passes in a fresh clone of
+//! what landed. Even seeds use the step loop, and odd ones a workflow. To tell one again, or to try another
+//! build:
 //!
 //! ```sh
 //! DEV_AGENT_TEST_SEED=17 DEV_AGENT_TEST_COUNT=1 DEV_AGENT_TEST_BINARY=PATH \

@@ -1,13 +1,11 @@
-//! What the person does to files and to git, in the checkout or in the run's worktree.
-//!
-//! The docs say that two kinds of file are not kept, so the person makes neither: one that appears
-//! while a check runs, which is taken for the check's, and an ignored one in a worktree.
+//! What the person does to files and to git: in the checkout at any moment, and in a workflow's worktree
+//! while that is paused.
 
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 
-use super::invariants::Lines;
+use super::invariants::{Lines, lines_in};
 use super::project::{LIBRARY, RIGHT, WRONG, append};
 
 /// Keeps both sides of each conflict.
@@ -26,20 +24,13 @@ pub struct Action {
 pub struct Place<'a> {
     pub folder: &'a Path,
     pub is_checkout: bool,
-    /// The number of the check that is running in `folder`.
-    pub check: Option<usize>,
-}
-
-/// Something that the person has begun and will take back, such as a stash.
-struct Detour {
-    way_back: Action,
-    check: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
 enum Habit {
     /// Adds this text to that file.
     Write(&'static str, &'static str),
+    Delete(&'static str),
     Run(&'static str),
     Switch,
     Stash(&'static str),
@@ -47,13 +38,19 @@ enum Habit {
     Try,
 }
 
-const HABITS: [Habit; 11] = [
+const HABITS: [Habit; 17] = [
     Habit::Write("A note.", "notes.txt"),
     Habit::Write("A remark.", "work.txt"),
     Habit::Write("A new file.", "ideas.txt"),
     Habit::Write("A rule.", "guarded/rules.txt"),
     Habit::Write("A new rule.", "guarded/more.txt"),
     Habit::Write("An ignored file.", "settings.local"),
+    Habit::Write("A new ignored file.", "new.local"),
+    Habit::Write("# A setting.", ".env"),
+    Habit::Delete("notes.txt"),
+    Habit::Delete("work.txt"),
+    Habit::Delete("ideas.txt"),
+    Habit::Delete("dev.local"),
     Habit::Write(RIGHT, "add.sh"),
     Habit::Write(WRONG, "add.sh"),
     Habit::Write(LIBRARY, "lib.sh"),
@@ -67,12 +64,13 @@ pub struct Person {
     pub lines: Lines,
     /// Only a few, since a fault tends to need the same thing done at the right time.
     habits: Vec<Habit>,
-    detours: Vec<Detour>,
+    /// How to take back what they have begun, such as a stash.
+    detours: Vec<Action>,
 }
 
 impl Person {
     pub fn new(rng: &mut Rng) -> Self {
-        let mut habits = rng.choose_multiple(HABITS, 4);
+        let mut habits = rng.choose_multiple(HABITS, 5);
         habits.extend(rng.choice(DETOURS));
         Self { lines: Lines::default(), habits, detours: Vec::new() }
     }
@@ -89,10 +87,14 @@ impl Person {
     fn follow(&mut self, habit: Habit, place: &Place<'_>) -> Action {
         let (script, way_back) = match habit {
             Habit::Write(text, path) => {
-                let is_by_product = place.check.is_some() && !place.folder.join(path).exists();
-                let stays_behind = !place.is_checkout && path.ends_with(".local");
-                let path = if is_by_product || stays_behind { "notes.txt" } else { path };
-                (append(&self.lines.sign(text), path), None)
+                // What is ignored in a worktree goes with it.
+                let is_ignored = path.ends_with(".local") || path == ".env";
+                let path = if is_ignored && !place.is_checkout { "notes.txt" } else { path };
+                (append(&self.lines.sign(text, place.is_checkout), path), None)
+            }
+            Habit::Delete(path) => {
+                self.lines.deleted.extend(lines_in(&place.folder.join(path)));
+                (format!("rm -f {path}"), None)
             }
             Habit::Run(script) => (script.to_owned(), None),
             Habit::Switch if place.is_checkout => {
@@ -112,14 +114,13 @@ impl Person {
             }
         };
         let here = |script| Action { folder: place.folder.to_owned(), script };
-        self.detours.extend(way_back.map(|it| Detour { way_back: here(it), check: place.check }));
+        self.detours.extend(way_back.map(here));
         here(script)
     }
 
-    /// Ends the latest detour, unless that could make a file appear under the running `check`.
-    pub fn come_back(&mut self, check: Option<usize>) -> Option<Action> {
-        let detour = self.detours.pop_if(|detour| check.is_none() || detour.check == check)?;
-        detour.way_back.folder.exists().then_some(detour.way_back)
+    /// Ends the latest detour.
+    pub fn come_back(&mut self) -> Option<Action> {
+        self.detours.pop().filter(|way_back| way_back.folder.exists())
     }
 }
 

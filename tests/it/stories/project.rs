@@ -1,6 +1,6 @@
 //! The repository of a story, with a worker and a check that wait for the test at two points each.
 //!
-//! Everybody only appends to files. The last definition in `add.sh` counts, so a line can fix or
+//! Everybody appends to files, or deletes a whole one. The last definition in `add.sh` counts, so a line can fix or
 //! break the check, and nobody has a reason to remove another's line.
 
 use std::env;
@@ -13,11 +13,22 @@ pub const WRONG: &str = "add() { echo $(($1 * $2)); }";
 pub const USES_LIBRARY: &str = "add() { [ -e lib.sh ] && . ./lib.sh && sum $1 $2; }";
 pub const LIBRARY: &str = "sum() { echo $(($1 + $2)); }";
 
-/// Tells the test where the script is, and carries out the order that comes back.
+/// Each reaches for one of the person's files that is no part of any change.
+pub const CARELESS: [&str; 7] = [
+    "echo lost >settings.local",
+    "rm -f dev.local",
+    "echo lost >.env; echo lost >new.local",
+    "rm -rf data.local",
+    "echo lost >>absolute.local",
+    "echo lost >>home.local",
+    r#"echo lost >>"${DATABASE#sqlite:///}""#,
+];
+
+/// Tells the test how far the script is, and carries out the order that comes back.
 const WAIT: &str = r#"wait_at() {
     [ -n "$SANDBOX" ] || return 0
     exec 9>"$SANDBOX/lifeline"
-    echo "$1 $2 $PWD" >"$SANDBOX/waiting"
+    echo "$1 $2" >"$SANDBOX/waiting"
     read -r order <"$SANDBOX/orders"
     eval "$order"
 }"#;
@@ -49,9 +60,12 @@ pub fn create(add: &str) -> Sandbox {
         ("dev-agent.toml", SETTINGS),
         ("notes.txt", "Notes\n"),
         ("guarded/rules.txt", "Rules\n"),
-        (".gitignore", "*.local\n"),
+        (".gitignore", "*.local\n.env\n"),
     ]);
     sandbox.program("codex", &format!("{WAIT}\n{WORKER}\necho '{CODEX_SUCCESS}'"));
+    sandbox.sh(r#"mkdir data.local; for file in .env settings.local dev.local data.local/rows ~/diary; do echo Mine >$file; done
+        ln -s "$PWD/dev.local" absolute.local; ln -s ~/diary home.local"#);
+    sandbox.set("DATABASE", format!("sqlite:///{}/dev.local", sandbox.repo.display()));
     sandbox.beside("flow.toml", WORKFLOW);
     sandbox.beside("ticket.md", "# Fix add\n");
     if let Some(binary) = env::var_os("DEV_AGENT_TEST_BINARY") {

@@ -5,7 +5,6 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 use nix::sys::stat::Mode;
@@ -32,7 +31,6 @@ pub struct Card {
 #[derive(Clone)]
 pub struct Step {
     pub role: Role,
-    pub folder: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,10 +72,10 @@ impl Pipes {
     fn waiting_step(&mut self) -> Option<Moment> {
         let mut line = String::new();
         self.waiting.read_line(&mut line).ok()?;
-        let words: Vec<_> = line.trim_end().splitn(3, ' ').collect();
+        let words: Vec<_> = line.trim_end().split(' ').collect();
         let role = if words[0] == "worker" { Role::Worker } else { Role::Check };
         let stage = if words[1] == "begins" { Stage::Begins } else { Stage::Ends };
-        Some(Moment::Step(Step { role, folder: words[2].into() }, stage))
+        Some(Moment::Step(Step { role }, stage))
     }
 }
 

@@ -1,15 +1,16 @@
 //! One story: a run from its start to its pass, with all that the seed puts in its way.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use fastrand::Rng;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use super::invariants::{assert_check_passes_in_a_clone, commit_of_checkout, lines_in};
+use super::invariants::{
+    Owners, assert_check_passes_in_a_clone, assert_nothing_stray_came_back, commit_of_checkout,
+};
 use super::person::{Action, COMMIT, Person, Place, merge_by_hand};
-use super::project::{self, LIBRARY, RIGHT, USES_LIBRARY, WRONG, append};
+use super::project::{self, CARELESS, LIBRARY, RIGHT, USES_LIBRARY, WRONG, append};
 use super::session::{Card, Moment, Pipes, Role, Session, Stage, Step};
 use crate::support::*;
 
@@ -24,13 +25,6 @@ enum Driver {
     Workflow,
 }
 
-/// A step that is running, with the person's lines that it found.
-struct Running {
-    step: Step,
-    began_at: usize,
-    lines_before: BTreeSet<usize>,
-}
-
 pub struct Story {
     seed: u64,
     rng: Rng,
@@ -39,9 +33,10 @@ pub struct Story {
     pipes: Pipes,
     person: Person,
     moments: usize,
-    running: Option<Running>,
-    /// Lines that appeared after a kill, which a yes to an undo may take back.
-    since_a_kill: BTreeSet<usize>,
+    owners: Owners,
+    is_in_a_step: bool,
+    /// The last process ended by itself, and no other has begun.
+    is_paused: bool,
     /// The person has done nothing since the last answer.
     is_as_answered: bool,
     events: Vec<String>,
@@ -57,11 +52,12 @@ impl Story {
             rng,
             driver: if seed.is_multiple_of(2) { Driver::StepLoop } else { Driver::Workflow },
             pipes: Pipes::new(&sandbox),
+            owners: Owners::new(&sandbox),
             sandbox,
             person,
             moments: 0,
-            running: None,
-            since_a_kill: BTreeSet::new(),
+            is_in_a_step: false,
+            is_paused: false,
             is_as_answered: false,
             events: vec![format!("add.sh holds {add}")],
         }
@@ -73,7 +69,7 @@ impl Story {
         self.meddle(20);
         for _ in 0..MOST_PROCESSES {
             let ran = self.follow(&args);
-            self.person.lines.assert_none_is_lost(&self.sandbox);
+            self.judge_the_files();
             // A resume exits 1 if the run had passed just before a kill.
             if matches!(ran.code, Some(0 | 1)) {
                 let shown = self.sandbox.run(&["show", "--json"], "").exits(0).json();
@@ -88,6 +84,19 @@ impl Story {
         }
         self.print();
         false
+    }
+
+    fn judge_the_files(&mut self) {
+        self.see_the_change();
+        self.person.lines.assert_none_is_lost(&self.sandbox);
+        self.owners.assert_every_byte_has_one(&self.sandbox);
+        if self.driver == Driver::StepLoop {
+            assert_nothing_stray_came_back(&self.sandbox);
+        }
+    }
+
+    fn see_the_change(&mut self) {
+        self.owners.were_shown(&self.sandbox.run(&["show", "--diff"], "").stdout);
     }
 
     fn first_arguments(&mut self) -> Vec<&'static str> {
@@ -109,22 +118,24 @@ impl Story {
         let writes = if self.mischief(15) { self.rng.u8(3..45).to_string() } else { "no".into() };
         self.events.push(format!("{KILL_AFTER}={writes} dev-agent {}", args.join(" ")));
         self.sandbox.set(KILL_AFTER, writes);
+        self.is_paused = false;
         let mut session = Session::start(&self.sandbox, args);
         self.sandbox.set(KILL_AFTER, "no");
         loop {
             let moment = session.next_moment(&mut self.pipes);
             self.note(&moment);
+            self.see_the_change();
             if matches!(moment, Moment::Exit) {
                 break;
             }
             if matches!(moment, Moment::Step(Step { role: Role::Check, .. }, Stage::Begins))
                 && self.mischief(25)
             {
-                self.act(Person::take_detour);
+                self.act(Person::take_detour, true);
             } else {
                 self.meddle(15);
             }
-            let odds = if self.running.is_some() { 14 } else { 4 };
+            let odds = if self.is_in_a_step { 14 } else { 4 };
             if self.mischief(odds) || self.moments >= MOST_MOMENTS {
                 let signal = self.pick(&[Signal::SIGKILL, Signal::SIGINT]);
                 self.events.push(format!("  {signal}"));
@@ -137,7 +148,7 @@ impl Story {
                 Moment::Exit => {}
             }
         }
-        self.running = None;
+        self.is_in_a_step = false;
         let ran = session.finish(&mut self.pipes);
         let ending = ran.stdout.lines().skip_while(|line| !line.contains(" status: ")).take(2);
         self.events.push(format!("exit {:?} {}", ran.code, ending.collect::<String>()));
@@ -151,10 +162,7 @@ impl Story {
             Moment::Card(card) => self.events.push(format!("card {}", card.name)),
             Moment::Step(step, stage) => {
                 self.events.push(format!("{:?} {stage:?}", step.role).to_lowercase());
-                if *stage == Stage::Begins {
-                    let (began_at, lines_before) = (self.moments, lines_in(&step.folder));
-                    self.running = Some(Running { step: step.clone(), began_at, lines_before });
-                }
+                self.is_in_a_step = true;
             }
             Moment::Exit => {}
         }
@@ -165,13 +173,18 @@ impl Story {
         let whim = self.mischief(15).then(|| self.pick(&whims));
         let usual: &[_] = match card.name.as_str() {
             "ASK_USER" => &["finish", "revise Again.", "test", "codex"],
+            "WORKTREE" => &[self.pick(&["revise", "apply", "discard", "continue"]), "apply"],
             _ => &["approve", "extend", "revise Again."],
         };
         let is_offered = |line: &&str| card.words.iter().any(|word| line.starts_with(word));
         let line = whim.into_iter().chain(usual.iter().copied()).find(is_offered);
         let line = line.unwrap_or(if card.words.is_empty() { "Go on." } else { "stop" });
-        if card.name == "UNDO" && line == "approve" {
-            self.person.lines.revocable.append(&mut self.since_a_kill);
+        if line == "apply" {
+            // The card has said that it writes these.
+            for path in ["add.sh", "work.txt", "lib.sh"] {
+                self.owners
+                    .were_shown(&format!("+++ b/{path}\n+<<<<<<< yours\n+=======\n+>>>>>>> agent"));
+            }
         }
         self.events.push(format!("  > {line}"));
         self.is_as_answered = true;
@@ -181,14 +194,16 @@ impl Story {
     fn release(&mut self, role: Role, stage: Stage) {
         let order = match (role, stage) {
             (Role::Worker, Stage::Begins) => self.work(),
-            (Role::Check, Stage::Begins) if self.mischief(25) => "echo ran >report.txt".to_owned(),
+            (Role::Check, Stage::Begins) if self.mischief(35) => {
+                format!("echo ran >report.txt; {} 2>/dev/null", self.pick(&CARELESS))
+            }
             _ => String::new(),
         };
         if !order.is_empty() {
             self.events.push(format!("  it runs: {order}"));
         }
         if stage == Stage::Ends {
-            self.running = None;
+            self.is_in_a_step = false;
         }
         self.pipes.order(&order);
     }
@@ -196,7 +211,13 @@ impl Story {
     /// What the worker does in one call.
     fn work(&mut self) -> String {
         let add = if self.mischief(60) { self.pick(&[WRONG, USES_LIBRARY]) } else { RIGHT };
-        let mut script = vec![append(add, "add.sh"), append("Worked.", "work.txt")];
+        let resolve = r#"text=$(grep -v '^[<=>]\{7\}' add.sh); echo "$text" >add.sh"#;
+        let worked = format!("Worked at {}.", self.moments);
+        let mut script =
+            vec![resolve.to_owned(), append(add, "add.sh"), append(&worked, "work.txt")];
+        while self.mischief(50) {
+            script.push(self.pick(&CARELESS).to_owned());
+        }
         if self.mischief(25) {
             let (library, rule) = (append(LIBRARY, "lib.sh"), append("None.", "guarded/rules.txt"));
             script.push(self.pick(&[&library[..], &rule, "git commit -qam Work"]).to_owned());
@@ -206,54 +227,39 @@ impl Story {
 
     /// The person may end a detour, and does more for as long as these odds in a hundred come up.
     fn meddle(&mut self, odds: u8) {
-        let check = self.running_check().map(|check| check.began_at);
         if !self.mischief(25)
-            && let Some(action) = self.person.come_back(check)
+            && let Some(action) = self.person.come_back()
         {
             self.perform(&action);
         }
         while self.mischief(odds) {
-            self.act(Person::act);
+            self.act(Person::act, self.is_paused);
         }
     }
 
-    /// The person does what `choose` gives, mostly where the run works.
-    fn act(&mut self, choose: fn(&mut Person, &mut Rng, &Place<'_>) -> Action) {
-        let worktree = self.worktree().filter(|_| self.rng.u8(..4) > 0);
+    /// The person does what `choose` gives, in a workflow's worktree too if they `may_go_there`.
+    fn act(&mut self, choose: fn(&mut Person, &mut Rng, &Place<'_>) -> Action, may_go_there: bool) {
+        let worktree = self.worktree().filter(|_| may_go_there && self.rng.u8(..4) > 0);
         let folder = &worktree.unwrap_or_else(|| self.sandbox.repo.clone());
-        // A check that is confirmed on a copy still counts as running where the run works.
-        let is_here = |it: &Path| it == folder || it.to_string_lossy().contains("-copy-");
-        let check = self.running_check().filter(|check| is_here(&check.step.folder));
-        let check = check.map(|check| check.began_at);
-        let place = Place { folder, is_checkout: *folder == self.sandbox.repo, check };
+        let place = Place { folder, is_checkout: *folder == self.sandbox.repo };
         let action = choose(&mut self.person, &mut self.rng, &place);
         self.perform(&action);
-    }
-
-    fn running_check(&self) -> Option<&Running> {
-        self.running.as_ref().filter(|running| running.step.role == Role::Check)
     }
 
     fn perform(&mut self, Action { folder, script }: &Action) {
         let place = if *folder == self.sandbox.repo { "checkout" } else { "worktree" };
         self.events.push(format!("  in the {place}: {}", script.lines().next().unwrap()));
         // Git may refuse, as it does a switch with an edit in the way.
-        self.sandbox.shell(folder, script);
+        self.owners.person_does(&self.sandbox, || drop(self.sandbox.shell(folder, script)));
         self.is_as_answered = false;
-        if let Some(Running { step, lines_before, .. }) = &self.running {
-            self.person.lines.revocable.extend(&lines_in(&step.folder) - lines_before);
-        }
     }
 
     fn between_processes(&mut self, ran: &Ran) {
-        let before = lines_in(&self.sandbox.repo);
+        self.is_paused = ran.code.is_some();
         if self.moments <= EVENTFUL_MOMENTS {
-            self.act(Person::act);
+            self.act(Person::act, self.is_paused);
         }
         self.meddle(50);
-        if ran.code.is_none() {
-            self.since_a_kill.extend(&lines_in(&self.sandbox.repo) - &before);
-        }
         let advice = ran.stdout.split_once("`git merge ").and_then(|(_, it)| it.split_once('`'));
         if let Some((folder, (branch, _))) = self.worktree().zip(advice) {
             self.perform(&Action { folder, script: merge_by_hand(branch) });
@@ -269,7 +275,7 @@ impl Story {
             self.events.push("dev-agent undo".into());
             self.is_as_answered = false;
             self.sandbox.run(&["undo"], "").never_says("panicked");
-            self.person.lines.assert_none_is_lost(&self.sandbox);
+            self.judge_the_files();
         }
     }
 
@@ -282,11 +288,7 @@ impl Story {
             _ if !self.is_as_answered && self.sandbox.run(&["verify"], "").code != Some(0) => {
                 return;
             }
-            _ => {
-                let by_products = shown["byProducts"].as_array().unwrap();
-                let by_products: Vec<_> = by_products.iter().filter_map(Value::as_str).collect();
-                commit_of_checkout(&self.sandbox, &by_products)
-            }
+            _ => commit_of_checkout(&self.sandbox),
         };
         assert_check_passes_in_a_clone(&self.sandbox, &commit);
     }

@@ -127,6 +127,20 @@ impl Sandbox {
         self.write("dev-agent.toml", format!("{lines}\n{}", self.read("dev-agent.toml")));
     }
 
+    /// Has the step loop work in the checkout itself.
+    pub fn in_place(self) -> Self {
+        self.prepend_config("in_place = true");
+        self.sh("git add dev-agent.toml; git commit -q --amend --no-edit");
+        self
+    }
+
+    /// The copies that a run or a proof still has.
+    pub fn copies_in_use(&self) -> Vec<PathBuf> {
+        let mut copies = entries(&self.root.join("home/dev-agent-worktrees"));
+        copies.retain(|path| !path.ends_with("idle") && !path.ends_with("warm"));
+        copies
+    }
+
     pub fn commit(&self) {
         self.git(&["add", "-A"]);
         self.git(&[

@@ -10,9 +10,9 @@ use super::{Ran, Sandbox};
 pub const MEND: &str = r#"echo 'add() { echo $(($1 + $2)); }' >add.sh"#;
 
 /// The flags of `run` that choose the step loop, and a workflow.
-pub const IN_PLACE: &[&str] = &["--allow", "reads,checks"];
-pub const IN_A_WORKTREE: &[&str] = &["--worktree"];
-pub const DRIVERS: [&[&str]; 2] = [IN_PLACE, IN_A_WORKTREE];
+pub const STEP_LOOP: &[&str] = &["--allow", "reads,checks"];
+pub const WORKFLOW_OF_ONE: &[&str] = &["--worktree"];
+pub const DRIVERS: [&[&str]; 2] = [STEP_LOOP, WORKFLOW_OF_ONE];
 
 /// The smallest file that is a PNG: one pixel.
 pub const PIXEL: &str =

@@ -13,13 +13,13 @@ fn at_the_review(driver: &[&str], revision: &str) -> (Sandbox, Pty) {
         format!("{FIX}; sed -i 's/^line 2$/TOP/; s/^line 50$/END/' notes.txt; echo LOCKED >x.lock");
     sandbox.engine("pi", &[&build, revision]);
     let mut pty = sandbox.terminal(&[&["run", "Fix add", "--worker", "pi"], driver].concat());
-    pty.answer(if driver == IN_PLACE { "Call " } else { "Start the workflow" }, "a")
+    pty.answer(if driver == STEP_LOOP { "Call " } else { "Start the workflow" }, "a")
         .card(title(driver));
     (sandbox, pty)
 }
 
 fn title(driver: &[&str]) -> &'static str {
-    if driver == IN_PLACE { "Accept the work" } else { "Review the work" }
+    if driver == STEP_LOOP { "Accept the work" } else { "Review the work" }
 }
 
 #[track_caller]
@@ -45,7 +45,7 @@ fn a_hunk_is_dropped_and_a_line_commented_on_under_the_cursor() {
         pty.press("comment Why shout?\r").shows("↑ You: Why shout?");
         points_at(&mut pty, "+ TOP");
         pty.press("revise\r\r");
-        (driver == IN_PLACE).then(|| pty.answer("Call ", "a"));
+        (driver == STEP_LOOP).then(|| pty.answer("Call ", "a"));
 
         let screen = pty.shows("since your last look").card(title(driver)).screen();
         assert!(screen.contains("Diff +1 −0") && !screen.contains("Steps"), "{screen}");
@@ -65,7 +65,7 @@ fn a_hunk_is_dropped_and_a_line_commented_on_under_the_cursor() {
 
 #[test]
 fn files_unfold_widen_and_stand_side_by_side() {
-    let (_sandbox, mut pty) = at_the_review(IN_PLACE, "");
+    let (_sandbox, mut pty) = at_the_review(STEP_LOOP, "");
     assert_lacks(&pty.press("2}}}").shows("Space opens it").screen(), "LOCKED");
     pty.press(" ").shows("+ LOCKED").press("{").press(DOWN);
     assert_lacks(&pty.shows("line 5\u{20}").screen(), "line 12");
@@ -80,7 +80,7 @@ fn files_unfold_widen_and_stand_side_by_side() {
 
 #[test]
 fn an_open_card_stops_claiming_proof_while_the_files_differ() {
-    let (sandbox, mut pty) = at_the_review(IN_PLACE, "");
+    let (sandbox, mut pty) = at_the_review(STEP_LOOP, "");
     let fixed = sandbox.read("add.sh");
     pty.shows("Verdict: proven");
     sandbox.write("add.sh", BUG);

@@ -9,21 +9,23 @@ fn begin(calls: &[&str], driver: &[&str]) -> (Sandbox, Pty) {
     let sandbox = Sandbox::with_bug();
     sandbox.engine("pi", calls);
     let mut pty = sandbox.terminal(&[&["run", "Fix add", "--worker", "pi"], driver].concat());
-    pty.answer(if driver == IN_PLACE { "Call " } else { "Start the workflow" }, "a");
+    pty.answer(if driver == STEP_LOOP { "Call " } else { "Start the workflow" }, "a");
     (sandbox, pty)
 }
 
 #[test]
 fn an_answer_is_typed_as_it_comes_and_approves_nothing() {
-    for (driver, answer) in [(IN_PLACE, "2"), (IN_PLACE, "approve"), (IN_A_WORKTREE, "1, a sum")] {
+    for (driver, answer) in
+        [(STEP_LOOP, "2"), (STEP_LOOP, "approve"), (WORKFLOW_OF_ONE, "1, a sum")]
+    {
         let (sandbox, mut pty) = begin(&[ASKS, FIX], driver);
         pty.card("pi has a question").shows("(2) a product").press(answer).press("\r");
-        if driver == IN_PLACE {
+        if driver == STEP_LOOP {
             pty.card("Call ");
             assert_eq!(sandbox.calls("pi"), 1);
             pty.press("a\r");
         }
-        pty.answer(if driver == IN_PLACE { "Accept the work" } else { "Review the work" }, "a")
+        pty.answer(if driver == STEP_LOOP { "Accept the work" } else { "Review the work" }, "a")
             .exits(0);
         let prompt = sandbox.prompt_of("pi", 2);
         assert_has(&prompt, &format!("question: {answer}"));
@@ -33,7 +35,7 @@ fn an_answer_is_typed_as_it_comes_and_approves_nothing() {
 
 #[test]
 fn enter_alone_passes_over_a_question() {
-    let (sandbox, mut pty) = begin(&[ASKS], IN_PLACE);
+    let (sandbox, mut pty) = begin(&[ASKS], STEP_LOOP);
     pty.card("pi has a question").press("\r").answer("Your input is needed", "s").exits(0);
     assert_eq!(said(&sandbox), ["approve", "text", "stop"]);
 }
@@ -46,8 +48,8 @@ fn edits_show_while_the_worker_works_and_a_note_gives_it_another_turn() {
         pty.shows("Ctrl-N").press("2").shows("whole run, live").shows("EARLY");
         pty.press("\x0e").shows("A note for").press("approve 2 drafts? No.\r").shows("is queued");
         go(&sandbox);
-        (driver == IN_PLACE).then(|| pty.answer("Call ", "a"));
-        pty.answer(if driver == IN_PLACE { "Accept the work" } else { "Review the work" }, "a")
+        (driver == STEP_LOOP).then(|| pty.answer("Call ", "a"));
+        pty.answer(if driver == STEP_LOOP { "Accept the work" } else { "Review the work" }, "a")
             .exits(0);
         assert_has(&sandbox.prompt_of("pi", 2), "approve 2 drafts? No.");
         assert!(!sandbox.repo.join("draft.txt").exists());

@@ -48,7 +48,7 @@ fn ignored_files_that_an_agent_wrote_stand_on_the_card_and_in_the_record() {
     sandbox.engine("b", &[&format!("{MEND}; mkdir lib __pycache__; touch lib/x __pycache__/y")]);
     let ran = sandbox.flow(&workflow(&[BUILD]), &[], &["approve"; 2]);
     ran.exits(0).never_says("__pycache__");
-    assert_eq!(ran.stderr.matches("and they do not land\n  lib").count(), 2, "{}", ran.stderr);
+    assert_eq!(ran.stderr.matches("no part of the change\n  lib/x").count(), 2, "{}", ran.stderr);
 }
 
 #[test]

@@ -1,22 +1,23 @@
-//! The ignored files that are no part of a commit, and that somebody may have changed by hand.
+//! The ignored files that were written while an agent worked. In a worktree, nobody else can have.
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::files;
-use crate::git;
-use crate::worktree::holds_dependencies;
+use super::holds_dependencies;
+use crate::{files, git};
 
-/// What npm, pnpm and Yarn write last.
-const INSTALL_MARKS: [&str; 4] =
-    [".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"];
-/// What test runners and bundlers write among the dependencies.
-const CACHES: [&str; 6] = [".cache", ".tmp", ".vite", ".vite-temp", ".vitest", "__pycache__"];
+/// What git, test runners and bundlers write as they go.
+const CACHES: [&str; 7] =
+    [".git", ".cache", ".tmp", ".vite", ".vite-temp", ".vitest", "__pycache__"];
 
 /// The files at or under `ignored` that were written during one of `calls`.
-pub(super) fn during(top: &Path, ignored: &[PathBuf], calls: &[[SystemTime; 2]]) -> Vec<PathBuf> {
+pub(crate) fn written_during(
+    top: &Path,
+    ignored: &[PathBuf],
+    calls: &[[SystemTime; 2]],
+) -> Vec<PathBuf> {
     let mut written = Vec::new();
     if calls.is_empty() {
         return written;
@@ -27,21 +28,6 @@ pub(super) fn during(top: &Path, ignored: &[PathBuf], calls: &[[SystemTime; 2]])
         }
     }
     written
-}
-
-/// Whether a `node_modules` among `ignored` has a file that is newer than its install.
-pub(super) fn since_the_install(top: &Path, ignored: &[PathBuf]) -> bool {
-    let mut folders = ignored.iter().filter(|path| path.ends_with("node_modules"));
-    folders.any(|folder| is_patched(top, folder))
-}
-
-fn is_patched(top: &Path, folder: &Path) -> bool {
-    let marks = INSTALL_MARKS.iter().map(|name| top.join(folder).join(name));
-    let Some(installed) = marks.flat_map(|mark| mark.metadata()?.modified()).max() else {
-        return false;
-    };
-    let is_newer = |file: &Metadata| file.modified().is_ok_and(|time| time > installed);
-    !files_under(top, folder, is_newer).is_empty()
 }
 
 fn was_written_during(file: &Metadata, calls: &[[SystemTime; 2]]) -> bool {
@@ -55,7 +41,11 @@ fn was_written_during(file: &Metadata, calls: &[[SystemTime; 2]]) -> bool {
 }
 
 /// The wanted files at or under `path`, less caches and build output.
-fn files_under(top: &Path, path: &Path, is_wanted: impl Fn(&Metadata) -> bool) -> Vec<PathBuf> {
+pub(super) fn files_under(
+    top: &Path,
+    path: &Path,
+    is_wanted: impl Fn(&Metadata) -> bool,
+) -> Vec<PathBuf> {
     let from = top.join(path);
     if git::is_built(&from) {
         return Vec::new();

@@ -1,0 +1,108 @@
+//! What the person edits while a step runs is never taken for the run's.
+
+use super::*;
+
+const EDIT: &str = "echo mine >>notes.txt; echo mine >ideas.txt";
+
+#[track_caller]
+fn assert_has_the_edits(sandbox: &Sandbox) {
+    assert_eq!(sandbox.sh("tail -n 1 notes.txt; cat ideas.txt"), "mine\nmine");
+}
+
+#[test]
+fn protect_puts_back_only_what_the_worker_did() {
+    let sandbox = project("", "", "");
+    sandbox.prepend_config("protect = ['*.txt']");
+    sandbox.codex(&[&format!("{FIX}; echo theirs >rules.txt; {}", meanwhile(EDIT))]);
+    sandbox.run_loop(&[], &FINISH).exits(0).says("which were put back: rules.txt\n");
+    assert_has_the_edits(&sandbox);
+    assert!(!sandbox.repo.join("rules.txt").exists());
+}
+
+#[test]
+fn undo_leaves_what_was_edited_during_the_worker_or_a_check() {
+    for is_during_the_check in [false, true] {
+        let once = format!("[ -e \"$SANDBOX/repo/ideas.txt\" ] || {}", meanwhile(EDIT));
+        let sandbox = project("", if is_during_the_check { &once } else { "" }, "");
+        sandbox.codex(&[&format!("{FIX}; {}", if is_during_the_check { ":" } else { &once })]);
+        let ran = sandbox.run_loop(&[], &["approve"; 4]);
+        ran.exits(0).says("Changed outside this run: ideas.txt, notes.txt");
+        sandbox.run(&["verify"], "").exits(0);
+        sandbox.run(&["undo"], "").exits(0).says("Put back 1 file");
+        assert_eq!(sandbox.read("add.sh"), BUG);
+        assert_has_the_edits(&sandbox);
+    }
+}
+
+#[test]
+fn drop_takes_only_the_workers_lines_of_a_file_that_both_edited() {
+    let sandbox = project("", "", "");
+    sandbox
+        .codex(&[&format!("{FIX}; sed -i.old s/one/1/ notes.txt; rm *.old; {}", meanwhile(EDIT))]);
+    sandbox.run_loop(&[], &["approve", "stop"]).exits(0);
+    assert_eq!(sandbox.read("notes.txt"), "1\ntwo\nthree\nfour\nfive\nmine\n");
+    sandbox.answering(&["resume"], &["drop notes.txt", "stop"]).exits(0);
+    assert_eq!(sandbox.read("notes.txt"), "one\ntwo\nthree\nfour\nfive\nmine\n");
+}
+
+#[test]
+fn an_unattended_pull_request_has_none_of_the_persons_files() {
+    let sandbox = project(
+        "",
+        "",
+        "git init -q --bare ../remote.git; git remote add origin ../remote.git; git push -q origin main",
+    );
+    sandbox.codex(&[&format!("{FIX}; {}", meanwhile(EDIT))]);
+    sandbox.run_loop(&[], &FINISH).exits(0);
+    sandbox.run(&["pr", "--unattended", "--branch", "fix"], "").exits(0);
+    assert_eq!(sandbox.sh("git -C ../remote.git diff --name-only main fix"), "add.sh");
+}
+
+#[test]
+fn redo_takes_back_the_last_undo_of_either_kind() {
+    let sandbox = project("", "", "");
+    sandbox.codex(&[&format!("{FIX}; rm notes.txt; echo new >'a [b].txt'")]);
+    sandbox.run_loop(&[], &FINISH).exits(0);
+    let files = || sandbox.sh("ls; cat add.sh");
+    let done = files();
+    sandbox.run(&["undo", "--redo"], "").exits(1).says("has been undone");
+    sandbox.run(&["undo"], "").exits(0).says("a [b].txt").says("undo --redo");
+    sandbox.run(&["undo"], "").exits(0).says("None of the edits");
+    sandbox.run(&["undo", "--redo", "--dry-run"], "").exits(0).says("Would bring back");
+    assert_eq!(sandbox.read("add.sh"), BUG);
+    sandbox.run(&["undo", "--redo"], "").exits(0).says("3 files");
+    assert_eq!(files(), done);
+    sandbox.run(&["verify"], "").exits(0);
+
+    let sandbox = project("", "", "");
+    sandbox.codex(&[FIX]);
+    sandbox.run_loop(&[], &["approve", "undo", "approve", "stop"]).exits(0);
+    sandbox.run(&["undo", "--redo"], "").exits(0);
+    assert_ne!(sandbox.read("add.sh"), BUG);
+}
+
+#[test]
+fn lockfiles_snapshots_and_generated_source_join_the_change_and_other_leavings_do_not() {
+    let check = "mkdir -p __snapshots__; for file in Cargo.lock __snapshots__/a.snap src/made.js coverage.json run.log \
+                 guarded/b.snap; do echo made >$file; done";
+    let sandbox =
+        project("", check, "mkdir src guarded; : >src/a.js; : >package.json; : >guarded/a.snap");
+    sandbox.prepend_config("protect = ['guarded']");
+    sandbox.commit();
+    sandbox.codex(&[FIX]);
+    sandbox.run_loop(&[], &["approve"; 4]).exits(0).says("Loop status: finished");
+    assert_eq!(
+        sandbox.sh("git status --short -uall"),
+        " M add.sh\n?? Cargo.lock\n?? __snapshots__/a.snap\n?? src/made.js"
+    );
+}
+
+#[test]
+fn a_pass_that_rests_on_a_check_rewriting_a_protected_file_does_not_count() {
+    let sandbox = project("", "echo blessed >notes.txt", "");
+    sandbox.prepend_config("protect = ['notes.txt']");
+    sandbox.codex(&[FIX]);
+    let ran = sandbox.run_loop(&[], &["approve", "approve", "approve", "stop"]);
+    ran.says("notes.txt changed, so its result does not count").never_says("FINISH");
+    assert!(sandbox.read("notes.txt").starts_with("one"));
+}
