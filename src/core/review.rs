@@ -131,6 +131,7 @@ impl RunRecord {
         all.extend(review.requirements.iter().cloned());
         all.push(review.message.clone());
         all.push(sections::change(self.tree.task_changes()));
+        all.push(sections::the_persons_edits(self));
         all.push(Section::new("You dropped", Tone::Plain, dropped));
         all.push(sections::by_products(self));
         if self.is_a_workflow() {

@@ -152,6 +152,13 @@ pub(crate) fn change(changes: &Changes) -> Section {
     Section::new("The change", Tone::Plain, [line])
 }
 
+/// What the person did meanwhile, which the diff shows because the checks ran on it.
+pub(crate) fn the_persons_edits(record: &RunRecord) -> Section {
+    let paths = record.tree.edited_by_the_person();
+    let line = (!paths.is_empty()).then(|| format::list(&paths));
+    Section::new("With your own edits, which `undo` and `pr` leave alone", Tone::Plain, line)
+}
+
 pub(crate) fn by_products(record: &RunRecord) -> Section {
     let paths = Some(format::list(&record.tree.by_products)).filter(|paths| !paths.is_empty());
     Section::new("Left by checks, and not part of the change", Tone::Quiet, paths)

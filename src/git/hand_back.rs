@@ -32,10 +32,10 @@ pub(crate) struct Conflict {
 }
 
 /// How one path comes out.
-struct Merged {
+pub(super) struct Merged {
     /// What it should be, as far as that can be said.
-    state: FileState,
-    conflict: Option<&'static str>,
+    pub(super) state: FileState,
+    pub(super) conflict: Option<&'static str>,
 }
 
 /// One write, and what was there before it.
@@ -129,7 +129,7 @@ impl Snapshots {
     }
 
     /// Each array has the base, the run's version and this tree's.
-    fn merge_bytes(&self, modes: [Mode; 3], versions: [&[u8]; 3]) -> Result<Merged> {
+    pub(super) fn merge_bytes(&self, modes: [Mode; 3], versions: [&[u8]; 3]) -> Result<Merged> {
         let [old_mode, our_mode, their_mode] = modes;
         let [old, ours, theirs] = versions;
         let mode = if our_mode == old_mode { their_mode } else { our_mode };
@@ -172,6 +172,28 @@ impl Snapshots {
         let now = Stamper::new(self.top()).stamp(name)?;
         Ok(restore_to(name, now, write.before.clone()).make(self)?)
     }
+}
+
+/// `bytes` with each conflict that [`Markers::Written`] left decided for the person, if it has any.
+pub(super) fn their_side_of_conflicts(bytes: &[u8]) -> Option<Vec<u8>> {
+    #[derive(PartialEq)]
+    enum Within {
+        Nothing,
+        Theirs,
+        Ours,
+    }
+    let mut within = Within::Nothing;
+    let mut kept = Vec::new();
+    for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+        match (&within, line.trim_ascii_end()) {
+            (Within::Nothing, b"<<<<<<< yours") => within = Within::Theirs,
+            (Within::Theirs, b"||||||| base" | b"=======") => within = Within::Ours,
+            (Within::Ours, b">>>>>>> agent") => within = Within::Nothing,
+            (Within::Ours, _) => {}
+            _ => kept.extend(line),
+        }
+    }
+    (within == Within::Nothing && kept.len() < bytes.len()).then_some(kept)
 }
 
 const BOTH_CHANGED: &str = "you both changed it, and it cannot be merged as text";

@@ -9,11 +9,13 @@ use anyhow::{Context, Result};
 
 use super::capture::FILE_LIMIT;
 use super::disk::{self, Stamper};
+use super::hand_back::their_side_of_conflicts;
 use super::manifest::{Content, Entry, Manifest, Mode, Stamp};
 use super::repo_path::RepoPath;
 use super::restore::{EDITED, Restore, is_older};
 use super::spelling::Speller;
 use super::{Snapshots, globs};
+use crate::diff::take_back::without_edits;
 use crate::protocol::{Span, UndoReport};
 
 /// What one span did to one path.
@@ -155,6 +157,10 @@ impl Snapshots {
                 (FileState::Unknown(..), _) => false,
                 _ => to == state,
             };
+            if !is_untouched && let Some(theirs) = self.without_the_step(&from, &to, &state)? {
+                (state, began) = (theirs, step.began);
+                continue;
+            }
             kept = match (&from, &to) {
                 (FileState::Unknown(reason, _), _) => Some(*reason),
                 (_, FileState::Unknown(reason, _)) if !is_untouched => Some(*reason),
@@ -175,6 +181,29 @@ impl Snapshots {
             FileState::Absent | FileState::Unknown(..) => None,
         };
         Ok((Some(Restore { name: name.clone(), now, file, began }), kept))
+    }
+
+    /// What a text file that is `now` would be without the step from `from` to `to`, if the person's own
+    /// edits are known to be theirs and lie in other lines, or between our conflict markers.
+    fn without_the_step(
+        &self,
+        from: &FileState,
+        to: &FileState,
+        now: &FileState,
+    ) -> Result<Option<FileState>> {
+        use FileState::File;
+        let (File(old_mode, before), File(mode, after), File(mode_now, bytes)) = (from, to, now)
+        else {
+            return Ok(None);
+        };
+        if !self.knows_the_authors {
+            return Ok(None);
+        }
+        if let Some(theirs) = their_side_of_conflicts(bytes) {
+            return Ok(Some(File(*mode_now, without_edits(before, after, &theirs))));
+        }
+        let merged = self.merge_bytes([*mode, *old_mode, *mode_now], [after, before, bytes])?;
+        Ok(merged.conflict.is_none().then_some(merged.state))
     }
 
     pub(super) fn state(&self, side: &Recorded, blobs: &Blobs) -> Result<FileState> {

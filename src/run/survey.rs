@@ -135,8 +135,11 @@ impl Executor {
     fn ignored_edits(&self, captured: &Captured, past: &Past) -> Result<Vec<String>> {
         let Workdir { root, snapshots, .. } = self.workdir()?;
         let last_call = &past.calls[past.calls.len().saturating_sub(1)..];
-        let mut edits = Vec::new();
-        for path in snapshots.not_held_by(&captured.snapshot)? {
+        let ignored = snapshots.not_held_by(&captured.snapshot)?;
+        let removed = self.replica()?.removed_during(&ignored, last_call);
+        let removed = removed.iter().take(IGNORED_LISTED / 2);
+        let mut edits: Vec<_> = removed.map(|path| snapshots.seen_from_the_project(path)).collect();
+        for path in ignored {
             let written = written_during(snapshots.top(), std::slice::from_ref(&path), last_call);
             match &written[..] {
                 [] => {}

@@ -19,6 +19,7 @@ mod neighbourhood;
 mod policy;
 mod pool;
 mod project;
+mod removed;
 mod replica;
 #[cfg(test)]
 mod tests;

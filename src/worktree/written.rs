@@ -23,14 +23,20 @@ pub(crate) fn written_during(
         return written;
     }
     for path in ignored {
-        if holds_dependencies(&top.join(path)) || !git::is_a_cache(path) {
+        if may_hold_work(top, path) {
             written.extend(files_under(top, path, |file| was_written_during(file, calls)));
         }
     }
     written
 }
 
-fn was_written_during(file: &Metadata, calls: &[[SystemTime; 2]]) -> bool {
+/// Whether the ignored `path` is more than what a tool keeps for itself.
+pub(super) fn may_hold_work(top: &Path, path: &Path) -> bool {
+    let full = top.join(path);
+    holds_dependencies(&full) || !(git::is_a_cache(path) || git::is_built(&full))
+}
+
+pub(super) fn was_written_during(file: &Metadata, calls: &[[SystemTime; 2]]) -> bool {
     let is_within = |time: SystemTime| calls.iter().any(|[from, to]| (*from..=*to).contains(&time));
     if file.modified().is_ok_and(is_within) {
         return true;

@@ -187,6 +187,20 @@ impl TreeLog {
         spans
     }
 
+    /// The paths of the change that the person edited in their checkout while the step loop ran.
+    pub(crate) fn edited_by_the_person(&self) -> Vec<String> {
+        let mut paths = Vec::new();
+        for stretch in &self.stretches {
+            if stretch.cause == Cause::Outside && self.workplace.is_private {
+                paths.extend(stretch.changes.paths().map(str::to_owned));
+            }
+        }
+        paths.retain(|path| self.whole_run.has(path));
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
     /// The installs that the attempts which still stand called for.
     pub(crate) fn installs_of_the_attempts(&self) -> Vec<&Install> {
         let mut installs: Vec<&Install> = Vec::new();
@@ -350,6 +364,7 @@ impl TreeLog {
         for stretch in &mut self.stretches {
             stretch.is_discarded |= !was_handed_back(&stretch.span);
         }
+        self.undone = self.workplace.sent_back.is_none();
         self.next_stretch = PartOf::ADiscard;
         self.owed = Some(Cause::Undo);
     }

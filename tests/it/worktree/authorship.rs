@@ -46,6 +46,18 @@ fn drop_takes_only_the_workers_lines_of_a_file_that_both_edited() {
 }
 
 #[test]
+fn so_does_undo_and_the_last_card_says_whose_edits_are_whose() {
+    let sandbox = project("", "", "");
+    sandbox
+        .codex(&[&format!("{FIX}; sed -i.old s/one/1/ notes.txt; rm *.old; {}", meanwhile(EDIT))]);
+    sandbox.run_loop(&[], &FINISH).exits(0).says("With your own edits");
+    for _twice in 0..2 {
+        sandbox.run(&["undo"], "").exits(0);
+        assert_eq!(sandbox.read("notes.txt"), "one\ntwo\nthree\nfour\nfive\nmine\n");
+    }
+}
+
+#[test]
 fn an_unattended_pull_request_has_none_of_the_persons_files() {
     let sandbox = project(
         "",

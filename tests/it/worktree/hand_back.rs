@@ -39,6 +39,9 @@ fn a_conflicting_attempt_can_be_applied_with_markers() {
         format!("<<<<<<< yours\n{MINE}=======\nadd() {{ echo $(($1 + $2)); }}\n>>>>>>> agent\n")
     );
     assert_eq!(sandbox.read("new.txt"), "new\n");
+    sandbox.run(&["undo"], "").exits(0);
+    assert_eq!(sandbox.sh("git status --short"), " M add.sh");
+    assert_eq!(sandbox.read("add.sh"), MINE);
 }
 
 #[test]
@@ -47,6 +50,7 @@ fn a_conflicting_attempt_can_be_discarded() {
     sandbox
         .run_loop(&[], &["approve", "discard", "test", "approve", "approve"])
         .exits(0)
+        .says("The last attempt was undone")
         .says("status: finished");
     assert_eq!(
         (sandbox.sh("git status --short"), sandbox.read("add.sh")),

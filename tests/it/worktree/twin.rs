@@ -29,6 +29,19 @@ fn a_pass_that_needs_an_agent_to_have_removed_an_ignored_file_is_doubtful() {
 }
 
 #[test]
+fn so_is_one_that_needs_a_removal_inside_an_ignored_folder() {
+    let check = "if [ -f local/deep/test ]; then [ ! -e broken ] || exit 1; fi";
+    for removed in ["local/deep/test", "local/deep"] {
+        let sandbox = project("local", check, "mkdir -p local/deep; : >local/a; : >local/deep/test");
+        sandbox.codex(&[&format!("{FIX}; touch broken; rm -r {removed}")]);
+        sandbox
+            .run_loop(&[], &["approve", "approve", "stop"])
+            .says("Verdict: doubtful")
+            .says(&format!("git ignores: {removed}"));
+    }
+}
+
+#[test]
 fn prove_runs_a_project_with_a_generated_file_no_more_often_than_one_without() {
     let runs = |check: &str| {
         let check = format!("echo >>\"$SANDBOX/runs\"; {check}");
