@@ -1,108 +1,119 @@
 #!/usr/bin/env python3
 """Runs `dev-agent prove` on real commits of public projects, each against its parent.
 
-    scripts/replay_commits.py target/release/dev-agent FOLDER [PROJECT...]
+    scripts/replay_commits.py target/release/dev-agent FOLDER [first | last | PROJECT]...
 
-Each project is cloned into FOLDER, unless it is there. It needs Python, uv, Node.js, Rust and Go.
-Every concern is printed, since only a reader can say whether it is noise. docs/proof.md has the figures.
+FOLDER must hold a clone of each project in replay_commits.json, set up as its own docs say. This
+checks out each commit there, and gives `prove` no check. The labels are a model's, made from each
+commit's message and diff before any verdict was seen. Every concern is printed, since only a reader
+can say whether it is noise. docs/proof.md has the figures.
 """
 
 import json
+import shlex
+import statistics
 import subprocess
 import sys
+import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-COMMITS_EACH = 9
-VENV = "python3 -m venv .venv && .venv/bin/pip install -q"
-NPM = "npm install --no-package-lock --no-audit --no-fund --legacy-peer-deps"
+#: The cost of a proof is reported for suites that take at least this long.
+LONG_SUITE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Project:
-    repository: str
-    tip: str
-    #: A commit is replayed if it changes one of these, and is no merge.
-    paths: tuple[str, ...]
-    test: str
-    install: str = ":"
-    #: The install runs again when one of these changes.
-    manifest: str = ""
+class Replayed:
+    label: str
+    #: Whether a maintainer would agree that a person should look.
+    deserves_a_doubt: bool
+    proof: dict[str, Any]
+    seconds: float
+    #: What one plain run of the project's checks takes, if the copies were warm.
+    plain_seconds: float | None
+
+    @property
+    def verdict(self) -> str:
+        return str(self.proof["verdict"])
 
 
-PROJECTS = [
-    Project(
-        "pallets/itsdangerous",
-        "672971d",
-        ("src", "tests"),
-        ".venv/bin/python -m pytest",
-        f"{VENV} -e . pytest freezegun",
-    ),
-    Project(
-        "python-humanize/humanize",
-        "c3a124c",
-        ("src/humanize/*.py", "tests"),
-        ".venv/bin/python -m pytest --benchmark-disable",
-        f"{VENV} -e '.[tests]' pytest-benchmark",
-    ),
-    Project("rapidfuzz/strsim-rs", "43d4443", ("src", "tests"), "cargo test"),
-    Project("dtolnay/semver", "8591f23", ("src", "tests"), "cargo test"),
-    Project("expressjs/express", "a3714473", ("lib", "test"), "npm test", NPM, "package.json"),
-    Project("unjs/ufo", "11308c0", ("src", "test"), "npx vitest run", NPM, "package.json"),
-    Project("spf13/pflag", "5fdac2d", ("*.go",), "go test ./..."),
-]
-
-
-def sh(script: str, folder: Path) -> str:
+def timed(command: list[str], folder: Path) -> tuple[subprocess.CompletedProcess[str], float]:
+    start = time.monotonic()
     done = subprocess.run(
-        script, shell=True, cwd=folder, capture_output=True, text=True, check=False
+        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
     )
-    if done.returncode != 0:
-        sys.exit(f"`{script}` failed in {folder}:\n{done.stderr}")
-    return done.stdout.strip()
+    return done, time.monotonic() - start
 
 
-def replay(binary: Path, folder: Path, project: Project) -> list[dict[str, Any]]:
-    clone = folder / project.repository.split("/")[1]
-    if not clone.exists():
-        sh(f"git clone -q https://github.com/{project.repository}", folder)
-    (clone / ".git/info/exclude").write_text(".venv\nnode_modules\ntarget\nCargo.lock\n")
-    paths = " ".join(f"'{path}'" for path in project.paths)
-    commits = sh(f"git rev-list --no-merges -{COMMITS_EACH} {project.tip} -- {paths}", clone)
-    proofs: list[dict[str, Any]] = []
-    installed = None
-    for commit in commits.split():
-        sh(f"git checkout -qf {commit}", clone)
-        manifest = project.manifest and (clone / project.manifest).read_text()
-        if manifest != installed:
-            sh(project.install, clone)
-            installed = manifest
-        command = [str(binary), "prove", "--json", "--base", f"{commit}^", "--check", project.test]
-        done = subprocess.run(command, cwd=clone, capture_output=True, text=True, check=False)
-        if not done.stdout:
-            sys.exit(done.stderr)
-        proof = json.loads(done.stdout)
-        print(clone.name, proof["verdict"], sh("git log -1 --format='%h %s'", clone), flush=True)
-        for concern in proof["concerns"]:
-            print(f"    {concern['kind']}: {concern['path']}: {concern['message']}")
-        for gap in proof["notEstablished"]:
-            print(f"    not established: {gap['combination']}: {gap['reason']}")
-        proofs.append(proof)
-    return proofs
+def time_the_checks(proof: dict[str, Any], clone: Path) -> float:
+    """One run of the checks, with no cached result."""
+    uncached = ["env", "TURBO_FORCE=true", "GOFLAGS=-count=1"]
+    commands = [uncached + shlex.split(check["command"]) for check in proof["checks"]]
+    return sum(timed(command, clone)[1] for command in commands)
+
+
+def replay(binary: Path, clone: Path, commits: list[dict[str, Any]]) -> list[Replayed]:
+    replayed: list[Replayed] = []
+    plain_seconds = None
+    for commit in reversed(commits):
+        subprocess.run(["git", "checkout", "-qf", commit["commit"]], cwd=clone, check=True)
+        command = [str(binary), "prove", "--json", "--base", "HEAD^"]
+        command += [f"--intended={path}" for path in commit.get("intended", [])]
+        done, seconds = timed(command, clone)
+        proof = json.loads(done.stdout or '{"verdict": "error"}')
+        if len(replayed) == 1 and proof.get("checks"):
+            plain_seconds = time_the_checks(proof, clone)
+        replayed.append(Replayed(commit["label"], "doubt" in commit, proof, seconds, plain_seconds))
+        print(clone.name, commit["commit"], commit["label"], proof["verdict"], f"{seconds:.0f} s")
+        explain(proof, done.stderr)
+    print(f"{clone.name}: one plain run takes {plain_seconds or 0:.0f} s", flush=True)
+    return replayed
+
+
+def explain(proof: dict[str, Any], stderr: str) -> None:
+    for check in proof.get("checks", []):
+        if check["status"] == "failed":
+            print(f"    {check['command']} failed: {[test['test'] for test in check['failures'][:3]]}")
+    for concern in proof.get("concerns", []):
+        print(f"    {concern['kind']}: {concern['path']}: {concern['message']}")
+    for gap in proof.get("notEstablished", []):
+        print(f"    not established: {gap['combination']}: {gap['reason']}")
+    if proof["verdict"] == "error":
+        print(f"    {stderr.strip()}")
+    sys.stdout.flush()
+
+
+def report(replayed: list[Replayed]) -> None:
+    fixes = [one for one in replayed if one.label == "fix"]
+    proven = [one for one in fixes if one.verdict == "proven"]
+    held = [one for one in replayed if one.verdict not in ("proven", "passed")]
+    unexpected = [one for one in held if not one.deserves_a_doubt]
+    print(f"\n{len(replayed)} commits: {dict(Counter(one.verdict for one in replayed))}")
+    print(f"{len(proven)} of {len(fixes)} fixes with a regression test are proven.")
+    print(f"{len(unexpected)} are doubted or failed, though their labels expect no doubt.")
+    ratios = [
+        one.seconds / one.plain_seconds
+        for one in replayed
+        if one.plain_seconds and one.plain_seconds >= LONG_SUITE_SECONDS
+    ]
+    if ratios:
+        print(f"On {len(ratios)} with long suites, a proof takes {statistics.median(ratios):.1f} plain runs.")
 
 
 def main() -> None:
     if len(sys.argv) < 3:
         sys.exit(__doc__)
-    binary, folder, names = Path(sys.argv[1]).resolve(), Path(sys.argv[2]), sys.argv[3:]
-    folder.mkdir(parents=True, exist_ok=True)
-    chosen = [it for it in PROJECTS if not names or it.repository.split("/")[1] in names]
-    proofs = [proof for project in chosen for proof in replay(binary, folder, project)]
-    whole = [it for it in proofs if it["verdict"] != "failed" and not it["notEstablished"]]
-    print(f"\n{len(proofs)} commits: {dict(Counter(it['verdict'] for it in proofs))}")
-    print(f"{len(whole)} have a full result, and {sum(bool(it['concerns']) for it in proofs)} a concern.")
+    binary = Path(sys.argv[1]).resolve()
+    folder = Path(sys.argv[2])
+    wanted = set(sys.argv[3:])
+    replayed: list[Replayed] = []
+    for project in json.loads(Path(__file__).with_suffix(".json").read_text()):
+        name = project["repository"].split("/")[1]
+        if not wanted or wanted & {name, project["set"]}:
+            replayed += replay(binary, folder / name, project["commits"])
+    report(replayed)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ impl Job {
         let until = Timestamp::now().checked_add(scaled(left(time).unwrap_or_default()));
         let until = until.unwrap_or(time);
         while let Some(left) = left(until).ok().filter(|_| !self.is_cancelled()) {
-            std::thread::sleep(left.min(Duration::from_millis(250)));
+            std::thread::sleep(left.min(Duration::from_millis(25)));
         }
         !self.is_cancelled()
     }

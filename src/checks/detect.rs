@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::builds::is_a_build;
 use super::ecosystem::{self, Detected, ECOSYSTEMS, Ecosystem, tasks};
 use super::fault::is_a_toolchain;
 use super::folder::{Folder, clean};
 use super::projects;
 use super::recipes::TaskRunner;
+use super::runners::is_a_test;
 use super::source::{CheckSource, Part, commands_of};
 use crate::protocol::{Area, Check, Project, RepoConfig};
 
@@ -45,6 +47,7 @@ pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
         for (path, ecosystem, found) in projects::below(root, &tested, &mut project.notes) {
             merge_below(&mut project, &path, ecosystem, found);
         }
+        projects::link(root, &mut project.areas);
     }
 
     if !config.checks.is_empty() {
@@ -61,6 +64,7 @@ pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
         check.body = check.body.take().or_else(|| body(&folder, check));
         project.coverage.entry(check.name.clone()).or_insert_with(|| vec![check.name.clone()]);
     }
+    put_builds_before_tests(&mut project.checks);
     let required = project.checks.iter().filter(|it| project.required.contains(&it.name));
     let programs = required.flat_map(|check| {
         // What a script runs may come from the install. A toolchain does not.
@@ -73,6 +77,15 @@ pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
     let missing = BTreeSet::from_iter(programs).into_iter().filter(|it| lacks(it));
     project.missing_tools = missing.map(Into::into).collect();
     project
+}
+
+/// Tests may load what a build makes, and must not find what an earlier tree left.
+fn put_builds_before_tests(checks: &mut [Check]) {
+    if let Some(first_test) =
+        checks.iter().position(|check| is_test(&check.name) || is_a_test(check))
+    {
+        checks[first_test..].sort_by_key(|check| !is_a_build(check));
+    }
 }
 
 pub(super) fn is_test(name: &str) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! Everything here only reads. A new ecosystem is a file in `ecosystem/`, listed in `detect.rs`.
 
+pub(crate) mod builds;
 mod ci;
 pub(crate) mod dependencies;
 mod detect;

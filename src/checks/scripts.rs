@@ -16,8 +16,19 @@ const SCRIPTS_FOLLOWED: usize = 100;
 
 const PACKAGES_READ: usize = 200;
 /// These flags, and these programs, run a script of that name in other packages.
-const ELSEWHERE: [&str; 7] =
-    ["-r", "--recursive", "--filter", "-F", "--workspaces", "--workspace", "--prefix"];
+const ELSEWHERE: [&str; 11] = [
+    "-r",
+    "--recursive",
+    "--filter",
+    "-F",
+    "--workspaces",
+    "--workspace",
+    "--prefix",
+    "-C",
+    "--dir",
+    "--cwd",
+    "-ws",
+];
 const ORCHESTRATORS: [&str; 5] = ["turbo", "lerna", "nx", "workspaces", "workspace"];
 
 pub(super) struct Scripts {

@@ -12,7 +12,7 @@ use super::report::Reporting;
 use crate::config::{RouterFlags, Selection, Settings};
 use crate::flow::file::SeatSpec;
 use crate::process;
-use crate::protocol::{Allow, Command, Engine, NO_DEADLINE_MS, Proving};
+use crate::protocol::{Allow, Command, Concessions, Engine, NO_DEADLINE_MS, Proving};
 use crate::step::TASK_LIMIT;
 use crate::task::step_loop::LoopOptions;
 use crate::task::workflow::WantedJudge;
@@ -108,6 +108,23 @@ impl ScreenArgs {
     }
 }
 
+/// The doubts that a person can settle in advance.
+#[derive(Args)]
+pub(super) struct ConcessionFlags {
+    /// The expectations in these test files change on purpose (a glob, repeatable)
+    #[arg(long, value_name = "PATH", value_parser = glob)]
+    intended: Vec<String>,
+    /// Tests that fail without the change too do not count
+    #[arg(long)]
+    known_failures: bool,
+}
+
+impl ConcessionFlags {
+    pub(super) fn concessions(&self) -> Concessions {
+        Concessions { intended: self.intended.clone(), known_failures: self.known_failures }
+    }
+}
+
 /// What `run`, `deliver`, `flow run` and `resume` all take.
 #[derive(Args)]
 #[command(next_help_heading = "Any run")]
@@ -121,6 +138,8 @@ pub(super) struct RunFlags {
     /// Do not run the tests again with the old code and the old tests
     #[arg(long)]
     no_proof: bool,
+    #[command(flatten)]
+    concessions: ConcessionFlags,
     /// Run checks with all of your rights, and with your secrets
     #[arg(long)]
     no_sandbox: bool,
@@ -157,6 +176,7 @@ impl RunFlags {
         RunOptions {
             max_cost: self.max_cost,
             proving,
+            concessions: self.concessions.concessions(),
             no_sandbox: self.no_sandbox,
             images: self.image.clone(),
             own_setup: self.own_setup,
@@ -368,6 +388,14 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 pub(super) fn check_line(line: &str) -> Result<String, String> {
     Command::parse(line)?;
     Ok(line.to_owned())
+}
+
+fn glob(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() || text.starts_with('/') {
+        return Err("write a path from the project's folder, such as tests/test_cart.py".into());
+    }
+    crate::git::globs(&[text.to_owned()]).map_err(|error| error.to_string())?;
+    Ok(text.to_owned())
 }
 
 /// Parses `--message`, and takes any colour out of it.

@@ -20,6 +20,7 @@ mod log;
 mod orchestrate;
 mod output;
 mod pr;
+mod progress;
 mod prove;
 mod prune;
 mod report;

@@ -8,12 +8,13 @@ use anyhow::Result;
 use clap::Args;
 use uuid::Uuid;
 
-use super::flags::check_line;
+use super::flags::{ConcessionFlags, check_line};
 use super::output;
+use super::progress::Progress;
 use crate::config::Settings;
 use crate::core::sections;
 use crate::git;
-use crate::job::{Job, Live};
+use crate::job::Job;
 use crate::process::Environment;
 use crate::proof::{Proved, Standalone};
 use crate::protocol::{
@@ -29,6 +30,9 @@ use crate::view::{Input, format};
 const FROM_THE_BASE: &str = "\n`prove` reads that file from the base. Until the base has these lines, \
     put them in ~/.config/dev-agent/config.toml.";
 
+const ABOUT_KNOWN_FAILURES: &str = "Every failing test fails without the change too. To stop counting \
+    them, give --known-failures, or put `known_failures = true` in dev-agent.toml.";
+
 #[derive(Args)]
 pub(super) struct ProveArgs {
     /// What the change is made on [default: the merge base with the default branch, or else HEAD]
@@ -37,6 +41,8 @@ pub(super) struct ProveArgs {
     /// A command that must pass, in place of the base's checks (repeatable)
     #[arg(long, value_name = "COMMAND", value_parser = check_line)]
     check: Vec<String>,
+    #[command(flatten)]
+    concessions: ConcessionFlags,
     /// Also find the hunks that no test needs
     #[arg(long)]
     hunks: bool,
@@ -60,15 +66,14 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
     let masker = &secrets.masker;
     let base = git::base_of_the_change(&root, args.base.as_deref(), &environment)?;
 
-    // With standard error closed, the verdict is still worth having.
-    let job = Job::new(masker.clone(), |live| {
-        if let Live::Activity(progress) = live {
-            let _ = writeln!(io::stderr(), "{}", safe_line(progress));
-        }
+    let progress = Arc::new(Progress::new(masker.clone()));
+    let job = Job::new(masker.clone(), {
+        let progress = Arc::clone(&progress);
+        move |live| progress.hear(live)
     });
     let signalled = Arc::new(OnceLock::new());
     let _signals = forward_signals(cancelling(job.clone(), Arc::clone(&signalled)))?;
-    let tell = |line: &str| drop(writeln!(io::stderr(), "{}", safe_line(&masker.mask(line))));
+    let tell = |line: &str| progress.tell(line);
     let announce = |command: &Command, place: &str| tell(&format!("$ {command}   ({place})"));
 
     // A folder with no journal is no run, and `prune` takes it if we are killed.
@@ -86,6 +91,7 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
         let standalone = Standalone {
             root: &root,
             base: &base,
+            concessions: &args.concessions.concessions(),
             checks: &args.check,
             probes: args.hunks,
             storage: &storage,
@@ -98,6 +104,7 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
         };
         standalone.prove()
     });
+    progress.clear();
     folder.remove()?;
     if let Some(signal) = signalled.get() {
         return Ok(ExitCode::from(signal.exit_code()));
@@ -114,7 +121,7 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
     }
     proved.evidence = masker.mask_all(proved.evidence)?;
     proved.probe = masker.mask_all(proved.probe)?;
-    print(args, &proved, &base)?;
+    print(args, &proved, &base.commit)?;
     Ok(ExitCode::from(match proved.evidence.verdict {
         Verdict::Proven | Verdict::Passed => 0,
         Verdict::Failed => 1,
@@ -184,6 +191,9 @@ fn report(proved: &Proved, about: String) -> Vec<Section> {
         Section::new("Checks", Tone::Plain, rows),
     ];
     sections.extend(failures);
+    if reports.iter().any(|report| report.old_failures.are_all && !report.passed()) {
+        sections.push(Section::new("", Tone::Plain, [ABOUT_KNOWN_FAILURES]));
+    }
     sections.push(sections::leaks(&proved.secrets));
     sections.push(sections::unchecked(&evidence.unchecked));
     sections.extend(probe.as_ref().map(Probe::section));

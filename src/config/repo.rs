@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 
 use super::toml_file::{self, CommandLine};
 use super::user::{check_sandbox, only_a_variable};
-use crate::protocol::{Check, Proving, RepoConfig, SandboxRules};
+use crate::protocol::{Check, Concessions, Proving, RepoConfig, SandboxRules};
 use crate::text::utf16_len;
 
 pub(crate) const FILE_NAME: &str = "dev-agent.toml";
@@ -32,6 +32,7 @@ struct RepoFile {
     in_place: bool,
     proof: Option<bool>,
     require_proof: bool,
+    known_failures: bool,
     sandbox: SandboxRules,
 }
 
@@ -97,6 +98,7 @@ impl RepoFile {
         };
         Ok(RepoConfig {
             proving,
+            concessions: Concessions { known_failures: self.known_failures, intended: Vec::new() },
             checks,
             setup: self.setup.into_iter().map(|words| words.0).collect(),
             copy: globs("copy", &self.copy)?,

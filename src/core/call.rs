@@ -84,6 +84,11 @@ impl<'a> Scope<'a> {
             session: call.session.clone(),
             recap: prompt.recap,
             images: conversations.images.clone(),
+            meanwhile: if call.access == Access::Write {
+                self.record.checks_for_the_base()
+            } else {
+                Vec::new()
+            },
             images_seen: resumed.map_or(0, |kept| kept.images),
             ..WorkerCall::new(call.seat.profile.clone(), call.access, prompt.text)
         }

@@ -6,6 +6,7 @@ use crate::protocol::{
 };
 use crate::text::safe_line;
 use crate::view::format;
+use crate::view::verdict::{OLD_FAILURES, first_few};
 
 /// What could make a pass mean less than it seems to.
 pub(crate) fn concerns(record: &RunRecord) -> Vec<Section> {
@@ -121,6 +122,15 @@ pub(crate) fn missing_tools(project: &Project) -> Section {
 pub(crate) fn ignored(record: &RunRecord) -> Section {
     let heading = "Changed by an agent but ignored by git: the checks saw this, and it is no part of the change";
     Section::new(heading, Tone::Warning, record.tree.ignored.iter().map(|path| safe_line(path)))
+}
+
+/// The failing tests that are not the change's doing.
+pub(crate) fn old_failures(record: &RunRecord) -> Section {
+    Section::new(
+        OLD_FAILURES,
+        Tone::Plain,
+        first_few(&record.checklist().old_failures(), safe_line),
+    )
 }
 
 pub(crate) fn waived(record: &RunRecord) -> Section {

@@ -22,7 +22,7 @@ const REFERRING: [(&str, &str); 8] = [
     ("ticket", "Refs"),
     ("jira", "Refs"),
 ];
-const KEYS: [&str; 4] = ["files", "tests", "check", "title"];
+const KEYS: [&str; 5] = ["files", "tests", "check", "title", "intended"];
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Ticket {
@@ -30,6 +30,8 @@ pub(crate) struct Ticket {
     body: String,
     files: Vec<String>,
     pub(crate) tests: Vec<String>,
+    /// Globs for the files of tests whose expectations change on purpose.
+    pub(crate) intended: Vec<String>,
     /// If there are any, they replace the repository's.
     pub(crate) checks: Vec<Check>,
     /// Its first paragraph, and its lines such as `Fixes SHOP-142`.
@@ -110,7 +112,11 @@ impl Ticket {
 
     /// The ticket as an agent reads it.
     pub(crate) fn text(&self) -> String {
-        let lists = [("Files to change", &self.files), ("Tests that must pass", &self.tests)];
+        let lists = [
+            ("Files to change", &self.files),
+            ("Tests that must pass", &self.tests),
+            ("Tests whose expectations may change", &self.intended),
+        ];
         let lists = lists.into_iter().filter(|(_, paths)| !paths.is_empty());
         lists.fold(self.body.trim_end().to_owned(), |text, (heading, paths)| {
             format!("{text}\n\n{heading}: {}", paths.join(", "))
@@ -125,6 +131,7 @@ impl Ticket {
             "title" => self.title = scalar(value)?,
             "files" => extend_with_new(&mut self.files, paths(value)?),
             "tests" => extend_with_new(&mut self.tests, paths(value)?),
+            "intended" => extend_with_new(&mut self.intended, paths(value)?),
             "check" => {
                 let checks = items(value).into_iter().map(check).collect::<Result<_, _>>()?;
                 extend_with_new(&mut self.checks, checks);

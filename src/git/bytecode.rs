@@ -2,9 +2,10 @@
 //! a quick edit could be tested as the code that it replaced.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::Result;
 
@@ -19,20 +20,31 @@ impl Snapshots {
         let mut folders: Vec<_> =
             sources.map(|name| name.folders().next().unwrap_or_default()).collect();
         folders.dedup();
+        let prefixes = prefixes();
         for folder in folders {
-            drop_stale_bytecode(&self.repository.top.join(OsStr::from_bytes(folder)));
+            let folder = self.repository.top.join(OsStr::from_bytes(folder));
+            drop_stale_bytecode(&folder, &folder.join("__pycache__"));
+            for prefix in &prefixes {
+                drop_stale_bytecode(&folder, &prefix.join(folder.strip_prefix("/")?));
+            }
         }
         Ok(())
     }
 }
 
-pub(super) fn drop_stale_bytecode(folder: &Path) {
-    use std::os::unix::fs::MetadataExt;
-    let changed = |path: &Path| path.metadata().ok().map(|it| (it.ctime(), it.ctime_nsec()));
-    for compiled in fs::read_dir(folder.join("__pycache__")).into_iter().flatten().flatten() {
-        let compiled = compiled.path();
-        let source = folder.join(compiled.file_prefix().unwrap_or_default()).with_extension("py");
-        if changed(&source) >= changed(&compiled) {
+/// The folders in which Python may keep the bytecode of all sources. Apple's has one by default.
+fn prefixes() -> Vec<PathBuf> {
+    let apples = env::home_dir().map(|home| home.join("Library/Caches/com.apple.python"));
+    env::var_os("PYTHONPYCACHEPREFIX").map(PathBuf::from).into_iter().chain(apples).collect()
+}
+
+fn drop_stale_bytecode(sources: &Path, cache: &Path) {
+    let changed = |path: &Path| path.metadata().ok().map(|file| (file.ctime(), file.ctime_nsec()));
+    for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
+        let compiled = entry.path();
+        let source = sources.join(compiled.file_prefix().unwrap_or_default()).with_extension("py");
+        let is_bytecode = compiled.extension().is_some_and(|extension| extension == "pyc");
+        if is_bytecode && changed(&source) >= changed(&compiled) {
             // Python cannot replace what we cannot remove, and compiles afresh.
             let _ = fs::remove_file(compiled);
         }

@@ -41,6 +41,7 @@ mod undo;
 mod watch;
 mod worktree;
 
+pub(crate) use both_ends::{MovedSubmodule, check_out};
 pub(crate) use by_products::Output;
 pub(crate) use command::{CappedOutput, Git, GitError};
 pub(crate) use compare::Binaries;
@@ -55,7 +56,8 @@ pub(crate) use repository::Head;
 pub(crate) use snapshots::{Captured, OwnFiles, Snapshots};
 pub(crate) use twin::TreePaths;
 pub(crate) use worktree::{
-    Branch, Console, Lock, Terminal, Worktree, base_of_the_change, carry_over, export_outline,
-    has_a_hook, has_a_message_hook, is_a_virtualenv, is_built, nest, plain, require_a_free_branch,
-    require_a_recent_git, stacked_on, start_again, start_point, text_on_the_branch, top_of,
+    Base, Branch, Console, Lock, Terminal, Worktree, base_of_the_change, carry_over,
+    export_outline, has_a_hook, has_a_message_hook, is_a_virtualenv, is_built, nest, plain,
+    require_a_free_branch, require_a_recent_git, stacked_on, start_again, start_point,
+    text_on_the_branch, top_of,
 };

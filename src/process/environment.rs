@@ -1,5 +1,6 @@
 //! How a child's variables differ from ours, and what confines it if it is a check.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -50,7 +51,7 @@ impl Environment {
     }
 
     /// Adds `option` to a variable that holds a list of them.
-    pub(super) fn with_one_more(self, name: &str, option: &str) -> Self {
+    pub(crate) fn with_one_more(self, name: &str, option: &str) -> Self {
         let mut options = self.get(name).unwrap_or_default();
         if !options.is_empty() {
             options.push(" ");
@@ -82,7 +83,7 @@ impl Environment {
     }
 
     /// The value that the child gets.
-    pub(super) fn get(&self, name: &str) -> Option<OsString> {
+    pub(crate) fn get(&self, name: &str) -> Option<OsString> {
         if let Some((_, value)) = self.added.iter().rfind(|(added, _)| added == name) {
             return Some(value.clone());
         }
@@ -92,6 +93,13 @@ impl Environment {
     /// Whether the child gets this variable.
     pub(crate) fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
+    }
+
+    /// All that the child gets, in order.
+    pub(crate) fn variables(&self) -> BTreeMap<String, OsString> {
+        let own = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let names = own.chain(self.added.iter().map(|(name, _)| name.clone()));
+        names.filter_map(|name| Some((name.clone(), self.get(&name)?))).collect()
     }
 
     pub(super) fn apply(&self, command: &mut Command) {

@@ -5,7 +5,8 @@
 //!
 //! There are four ways in:
 //!
-//! - [`run_check`] runs one check, and [`Memory::remember`] keeps what it showed.
+//! - [`run_check`] runs one check, and [`Memory::remember`] keeps what it showed. If it is red,
+//!   [`find_old_failures`] asks the base, whose results [`gather_the_base`] can get ahead of time.
 //! - [`prove`] gives the verdict on a change whose required checks have passed, and [`probe`] finds
 //!   the hunks that no test needs. Both take [`Inputs`].
 //! - [`Standalone`] does all of that for a working tree, as `dev-agent prove` needs.
@@ -23,5 +24,8 @@ mod standalone;
 mod tests;
 
 pub(crate) use flags::flags;
-pub(crate) use running::{Inputs, Memory, Site, Where, probe, prove, run_check, test_texts};
+pub(crate) use running::{
+    Checked, Inputs, Memory, Site, Where, find_old_failures, gather_the_base, probe, prove,
+    run_check, run_with_a_report, test_texts,
+};
 pub(crate) use standalone::{Proved, Standalone};

@@ -8,12 +8,12 @@ use super::flags::flags;
 use super::running::{Change, Copies, Inputs, Memory, probe_on, prove_on, run_required};
 use crate::checks::{self, Side};
 use crate::config;
-use crate::git::{self, OwnFiles, Snapshots};
+use crate::git::{self, Base, OwnFiles, Snapshots};
 use crate::job::Job;
 use crate::process::{Environment, Sandbox};
 use crate::protocol::{
-    Cause, Changes, Check, Command, CommandReport, Evidence, Flag, Leak, Probe, Project,
-    ProofRequest, RepoConfig, SandboxTerms, Snapshot, Span, Verdict,
+    Cause, Changes, Check, Command, CommandReport, Concessions, Evidence, Flag, Leak, Probe,
+    Project, ProofRequest, RepoConfig, SandboxTerms, Snapshot, Span, Verdict,
 };
 use crate::text::Scanner;
 use crate::worktree::{self, Copier, Policy, Storage, nest_for};
@@ -26,7 +26,9 @@ pub(crate) struct Standalone<'a> {
     /// The project's folder.
     pub(crate) root: &'a Path,
     /// The commit that the change is made on.
-    pub(crate) base: &'a str,
+    pub(crate) base: &'a Base,
+    /// What the person settles besides the base's settings.
+    pub(crate) concessions: &'a Concessions,
     /// The lines of `--check`.
     pub(crate) checks: &'a [String],
     /// Whether to look for the hunks that no test needs, too.
@@ -70,6 +72,7 @@ impl Standalone<'_> {
         let span = self.span_from_the_base(&snapshots)?;
         let definitions = self.definitions(&snapshots, scratch.path())?;
         let changes = snapshots.changes(&span)?;
+        ensure!(!self.base.is_a_guess || changes.total_files > 0, Base::OUT_OF_SIGHT);
         let request = self.request(&definitions, &changes)?;
         let sandbox = (self.sandbox)(&definitions.config, &request.checks)?;
         let environment = self.environment.clone().within(sandbox);
@@ -77,6 +80,7 @@ impl Standalone<'_> {
             copier: self.copier(&snapshots, &definitions.config, &environment)?,
             span: &span,
             request: &request,
+            concessions: &definitions.config.concessions.with(self.concessions),
             flags: &self.flags(&snapshots, &span, &definitions)?,
             calls: &[],
             removed: &[],
@@ -117,13 +121,13 @@ impl Standalone<'_> {
 
     fn span_from_the_base(&self, snapshots: &Snapshots) -> Result<Span> {
         let to = snapshots.take(None, Cause::Outside)?.snapshot;
-        let from = Snapshot { tree: snapshots.tree_of(self.base)?, ..to.clone() };
+        let from = Snapshot { tree: snapshots.tree_of(&self.base.commit)?, ..to.clone() };
         Ok(Span { from, to })
     }
 
     fn definitions(&self, snapshots: &Snapshots, scratch: &Path) -> Result<Definitions> {
         // The settings are those of the base, so that a change cannot rewrite its own gate.
-        let at = (self.base, snapshots.prefix());
+        let at = (self.base.commit.as_str(), snapshots.prefix());
         let folder = scratch.join("base");
         let outline =
             git::export_outline(self.root, at, checks::is_a_manifest, self.environment, &folder)?;
@@ -138,7 +142,7 @@ impl Standalone<'_> {
         ensure!(
             !required.is_empty(),
             "the base {:.12} has no check that dev-agent can find; give one with --check COMMAND",
-            self.base
+            self.base.commit
         );
         let mut install = definitions.now.install.clone();
         if definitions.config.setup.is_empty() {

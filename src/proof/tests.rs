@@ -1,5 +1,6 @@
 //! The reasoning, on results that are made up.
 
+use globset::GlobSet;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -60,7 +61,7 @@ fn each_file_is_on_its_side() {
 
 /// What reading alone finds, as for a command that does not report on each test.
 fn read(path: &str, old: &str, new: &str) -> Vec<String> {
-    let reading = Reading::of(sides(&[(path, old, new)]));
+    let reading = Reading::of(sides(&[(path, old, new)]), GlobSet::empty());
     let evidence = conclude(Vec::new(), &reading, &[], Vec::new());
     evidence.concerns.into_iter().map(|concern| concern.message).collect()
 }
@@ -168,6 +169,29 @@ fn a_branch_for_a_tests_own_input_is_told_from_a_row_of_a_table() {
     );
 }
 
+#[test]
+fn thousands_of_renamed_tests_are_each_traced() {
+    const TESTS: usize = 3000;
+    let file = |verb: &str| {
+        (0..TESTS).map(|n| format!("def test_{verb}_{n}():\n assert f({n})\n")).collect::<String>()
+    };
+    let run = |verb: &str| {
+        let test = |n| {
+            (TestId { suite: "test_a".into(), name: format!("test_{verb}_{n}") }, State::Passed)
+        };
+        Ok(vec![Results {
+            green: true,
+            tests: Some((0..TESTS).map(test).collect()),
+            ..Results::default()
+        }])
+    };
+    let reading = Reading::of(sides(&[("test_a.py", &file("was"), &file("is"))]), GlobSet::empty());
+    let runs = Runs::from([(OldCodeOldTests, run("was")), (NewCodeNewTests, run("is"))]);
+    let comparison =
+        Comparison::of(&Check::from_line("pytest").unwrap(), &runs, &reading, Flaky::default());
+    assert_eq!(conclude(vec![comparison], &reading, &[], Vec::new()).verdict, Verdict::Passed);
+}
+
 /// One run of the tests `a`, `b` and `c`: each absent, green, red or skipped.
 fn results(states: [u8; 3]) -> Results {
     let test = |(name, state): (&str, u8)| {
@@ -182,7 +206,8 @@ fn results(states: [u8; 3]) -> Results {
 
 /// The verdict on `runs`, for a change that edits the line `edited` of an existing file of tests.
 fn judge(runs: &Runs, edited: &str, failed_runs: &[FailedRun]) -> Evidence {
-    let reading = Reading::of(sides(&[("code", "1", "2"), ("tests/a", "1", edited)]));
+    let reading =
+        Reading::of(sides(&[("code", "1", "2"), ("tests/a", "1", edited)]), GlobSet::empty());
     let check = Check::from_line("./t").unwrap();
     let comparison = Comparison::of(&check, runs, &reading, Flaky::of(&check, failed_runs));
     conclude(vec![comparison], &reading, &[], Vec::new())

@@ -187,6 +187,7 @@ pub(crate) enum Word {
     Apply,
     Discard,
     InPlace,
+    Known,
     /// Calls the worker, where its engine has no action of its own name.
     Call,
     Action(Action),

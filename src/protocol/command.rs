@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Grant, is_default};
+use super::{Failure, Grant, OldFailures, is_default};
 use crate::text::split_unquoted;
 
 pub(crate) const DEFAULT_TIMEOUT_MS: u64 = 15 * 60 * 1000;
@@ -165,6 +165,8 @@ pub(crate) struct CommandReport {
     /// The first tests that failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) failures: Vec<Failure>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) old_failures: OldFailures,
 }
 
 impl CommandReport {
@@ -178,7 +180,13 @@ impl CommandReport {
             was_denied: false,
             changed_meanwhile: Vec::new(),
             failures: Vec::new(),
+            old_failures: OldFailures::default(),
         }
+    }
+
+    /// Whether it succeeded, or failed only in tests that do not count.
+    pub(crate) fn passed(&self) -> bool {
+        self.exit.is_success() || self.old_failures.are_excused
     }
 
     /// Its set-up fault, if that is the sandbox's doing.
@@ -203,7 +211,7 @@ impl CommandReport {
         let counts = self.exit != Exit::Cancelled
             && self.setup_fault.is_none()
             && self.changed_meanwhile.is_empty();
-        counts.then(|| self.exit.is_success())
+        counts.then(|| self.passed())
     }
 }
 

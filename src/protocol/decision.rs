@@ -16,6 +16,8 @@ pub(crate) enum Decision {
     Allowed(Grant),
     /// A person had the step loop go on in the checkout itself.
     WentInPlace,
+    /// A person said that tests which fail on the base too do not count.
+    KnownFailures,
     /// A person changed who works, or what a worker may run.
     Recast(Seating),
     /// A person dropped this, or commented on it.

@@ -83,6 +83,9 @@ pub(crate) struct Resumption {
     /// How checks are confined from now on.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) sandbox: Option<SandboxTerms>,
+    /// What the person settles besides.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) concessions: super::Concessions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

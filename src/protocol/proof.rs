@@ -19,6 +19,39 @@ pub(crate) enum Proving {
     Required,
 }
 
+/// The doubts that a person has settled in advance.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Concessions {
+    /// Globs for the files of tests whose expectations change on purpose.
+    pub(crate) intended: Vec<String>,
+    /// Whether tests that fail on the base too do not count.
+    pub(crate) known_failures: bool,
+}
+
+impl Concessions {
+    /// These, and `more`.
+    pub(crate) fn with(&self, more: &Self) -> Self {
+        let mut intended = self.intended.clone();
+        intended.extend(more.intended.iter().filter(|glob| !self.intended.contains(glob)).cloned());
+        Self { intended, known_failures: self.known_failures || more.known_failures }
+    }
+}
+
+/// The failing tests of one run that fail on the base too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct OldFailures {
+    /// The first [`Tests::LISTED`].
+    pub(crate) tests: Vec<String>,
+    /// Whether the run is red for no other reason.
+    pub(crate) are_all: bool,
+    /// Whether some test passes that was red or absent on the base.
+    pub(crate) has_progress: bool,
+    /// Whether the run counts as a pass, since a person has said that these do not count.
+    pub(crate) are_excused: bool,
+}
+
 /// What may run on copies of the tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ProofRequest {
@@ -46,6 +79,8 @@ pub(crate) struct Evidence {
     pub(crate) tests: Tests,
     pub(crate) not_established: Vec<NotEstablished>,
     pub(crate) concerns: Vec<Concern>,
+    /// The concerns that `--intended` has settled.
+    pub(crate) acknowledged: Vec<Concern>,
     /// The changed source files that no detected test is for.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) unchecked: Vec<String>,
@@ -86,6 +121,12 @@ pub(crate) struct Tests {
     pub(crate) did_not_build: Vec<String>,
     /// What both failed and passed on the same bytes: tests, or a check that named none.
     pub(crate) flaky: Vec<String>,
+    /// The new tests that pass on the old code too.
+    pub(crate) already_green: Vec<String>,
+    /// Those that fail here and on the base, and that a person has said do not count.
+    pub(crate) known_failures: Vec<String>,
+    /// The same, where nobody has said so.
+    pub(crate) old_failures: Vec<String>,
 }
 
 impl Tests {
@@ -256,6 +297,14 @@ impl Concern {
 }
 
 impl Combination {
+    /// The order in which a proof runs them.
+    pub(crate) const IN_ORDER: [Self; 4] = [
+        Self::NewCodeNewTests,
+        Self::OldCodeOldTests,
+        Self::NewCodeOldTests,
+        Self::OldCodeNewTests,
+    ];
+
     pub(crate) fn has_new_code(self) -> bool {
         matches!(self, Self::NewCodeNewTests | Self::NewCodeOldTests)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeKind, Changes, Check, Command, Proving, SandboxRules, is_default};
+use super::{ChangeKind, Changes, Check, Command, Concessions, Proving, SandboxRules, is_default};
 use crate::text::is_code;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,15 +65,22 @@ pub(crate) struct Area {
     /// Those of the files that its tests cover. With none, they may cover any.
     pub(crate) extensions: Vec<String>,
     pub(crate) checks: Vec<String>,
+    /// The other folders that its project depends on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) uses: Vec<PathBuf>,
 }
 
 impl Area {
-    fn is_below(&self) -> bool {
+    pub(crate) fn is_below(&self) -> bool {
         !self.folder.as_os_str().is_empty()
     }
 
     fn holds(&self, path: &str) -> bool {
         Path::new(path).starts_with(&self.folder)
+    }
+
+    fn is_affected_by(&self, path: &str) -> bool {
+        self.holds(path) || self.uses.iter().any(|used| Path::new(path).starts_with(used))
     }
 }
 
@@ -92,7 +99,7 @@ impl Project {
         self.checks.iter().filter(is_required).collect()
     }
 
-    /// The checks of the projects below that `changes` leave alone. Any project may read a file
+    /// The checks of the projects below that `changes` leave alone, with all that they use. Any project may read a file
     /// that belongs to none, so a change to such a file spares no check.
     pub(crate) fn spared_by(&self, changes: &Changes) -> Vec<String> {
         let renamed = changes.files.iter().filter_map(|file| match &file.kind {
@@ -110,7 +117,7 @@ impl Project {
         {
             return Vec::new();
         }
-        let untouched = below().filter(|area| !paths.iter().any(|path| area.holds(path)));
+        let untouched = below().filter(|area| !paths.iter().any(|path| area.is_affected_by(path)));
         untouched.flat_map(|area| area.checks.clone()).collect()
     }
 
@@ -166,6 +173,8 @@ pub(crate) struct RepoConfig {
     pub(crate) in_place: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) proving: Proving,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) concessions: Concessions,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) sandbox: SandboxRules,
 }

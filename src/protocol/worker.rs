@@ -154,6 +154,9 @@ pub(crate) struct WorkerCall {
     /// How many of `images` the session has been sent already.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) images_seen: usize,
+    /// The checks whose tests may run on a copy of the base while the call lasts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) meanwhile: Vec<super::Check>,
 }
 
 impl WorkerCall {
@@ -168,6 +171,7 @@ impl WorkerCall {
             recap: String::new(),
             images: Vec::new(),
             images_seen: 0,
+            meanwhile: Vec::new(),
         }
     }
 

@@ -8,12 +8,13 @@ use anyhow::{Context, Result};
 use super::Executor;
 use super::executor::Past;
 use super::workdir::Workdir;
+use crate::checks::runners::answers_when_asked;
 use crate::git::{Output, Worktree};
 use crate::job::Job;
 use crate::process::{run_command, run_install};
-use crate::proof::{Site, Where, run_check};
+use crate::proof::{Checked, Inputs, Site, Where, find_old_failures, run_check, run_with_a_report};
 use crate::protocol::{
-    Cause, Check, Command, CommandReport, Exit, Grant, SetupFault, Snapshot, Span,
+    Cause, Check, Command, CommandReport, Exit, Grant, ProofRequest, SetupFault, Snapshot, Span,
 };
 use crate::view::format::some_of;
 use crate::worktree::{Installed, Warm};
@@ -64,15 +65,45 @@ impl Executor {
         let site = Site { root, environment: &self.confined(environment, past), log };
         let snapshot = past.snapshot.as_ref().context("there is no tree to check")?;
         snapshots.drop_stale_bytecode(snapshot)?;
-        let run = || run_check(check, &site, job);
+        let run = || self.run_required(check, &site, past, job);
         let on_a_copy = |paths| self.rebuilt_on_a_copy(check, snapshot, paths, past, job);
         let (mut checked, changed_meanwhile) =
             snapshots.watch(snapshot, &check.command, run, on_a_copy)?;
         self.explain(check, &mut checked.report, past, job)?;
         self.after_a_check(snapshot, past, &checked.report)?;
         checked.report.changed_meanwhile = changed_meanwhile;
+        let is_excusable = past.concessions.known_failures;
+        let has_a_change = past.span.as_ref().is_some_and(Span::moved);
+        if checked.report.verdict() == Some(false)
+            && past.compared.iter().any(|other| other.command == check.command)
+            && (has_a_change || is_excusable)
+        {
+            let request = ProofRequest { checks: past.compared.clone(), install: Vec::new() };
+            let find = |inputs: &Inputs<'_>| find_old_failures(inputs, check, &mut checked);
+            let _then_none_is_known_to_be_old =
+                self.with_proof_inputs(&request, past, &job.unheard(), find);
+        }
         self.folder.memory().remember(&snapshot.tree, check, Where::Live, &checked);
         Ok(checked.report)
+    }
+
+    /// Runs `check` with a report where the run will need one, so that this run is all that the new tests
+    /// get on the new code. A failure that names no test may be the report's doing, and is tried without.
+    fn run_required(&self, check: &Check, site: &Site<'_>, past: &Past, job: &Job) -> Checked {
+        let wants_a_report = !past.compared.is_empty() && answers_when_asked(check);
+        if wants_a_report
+            && let Ok(scratch) = self.folder.scratch()
+            && let Ok(run) =
+                run_with_a_report(check, None, &scratch.path().join("reports"), site, job)
+        {
+            let is_unexplained = matches!(run.report.exit, Exit::Code(1..))
+                && run.report.setup_fault.is_none()
+                && run.report.failures.is_empty();
+            if !is_unexplained {
+                return run;
+            }
+        }
+        run_check(check, site, job)
     }
 
     /// Runs `check` on a copy of the earlier tree `on`.

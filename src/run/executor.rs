@@ -48,6 +48,9 @@ pub(super) struct Past {
     pub(super) earlier: Option<EarlierWork>,
     pub(super) origin: Option<TreeId>,
     pub(super) sandbox: SandboxTerms,
+    pub(super) concessions: Concessions,
+    /// The required checks, if the run compares their results with the base's.
+    pub(super) compared: Vec<Check>,
     /// The commits that the first push would take along, as the two ends of their range.
     pub(super) unpushed: Option<[String; 2]>,
     /// A standing approval covers no install.
@@ -94,6 +97,8 @@ impl Past {
             origin: tree.task.origin().cloned(),
             flags: tree.flags.clone(),
             sandbox: record.sandbox.clone(),
+            concessions: record.proof.concessions.clone(),
+            compared: record.compared_checks(),
             unpushed: unsent.and_then(|terms| terms.history.clone()),
             calls: record.proof.calls.iter().map(|call| call.map(system_time)).collect(),
             may_install: !record
@@ -233,7 +238,11 @@ impl Executor {
                         job,
                         work,
                     )?,
-                    Access::Read | Access::Write => work(&workdir.root, &workdir.environment),
+                    Access::Read | Access::Write => {
+                        self.gathering_the_base(&call.meanwhile, past, || {
+                            work(&workdir.root, &workdir.environment)
+                        })
+                    }
                 })
             }
             Effect::Undo { spans, only } => {

@@ -49,7 +49,12 @@ impl Executor {
             return Ok(Some(fault));
         }
         let (checkout, _) = self.checkout_and_prefix()?;
-        let is_tied = names_the_checkout(&clues, checkout) || names_the_checkout(&tests, checkout);
+        // Before any agent, the task's own bug is the likelier cause, unless the output itself says otherwise.
+        let is_tied = if past.is_opening {
+            names_the_checkout(&report.output, checkout)
+        } else {
+            names_the_checkout(&clues, checkout) || names_the_checkout(&tests, checkout)
+        };
         Ok(is_tied.then(|| self.is_tied_to(checkout)))
     }
 

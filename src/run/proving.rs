@@ -1,16 +1,23 @@
 //! The effects that run on copies of the tree.
 
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 use super::Executor;
 use super::executor::Past;
+use crate::checks::runners::answers_when_asked;
 use crate::job::{Job, Live};
 use crate::process::Environment;
-use crate::proof::Inputs;
-use crate::protocol::{Command, ProofRequest, Snapshot, Work};
+use crate::proof::{self, Inputs};
+use crate::protocol::{Check, Command, ProofRequest, Snapshot, Span, Work};
 use crate::worktree::{Copier, Storage, Without, nest_for};
+
+/// How long an agent has to start, or to fail, before anything runs beside it.
+const HEAD_START: Duration = Duration::from_secs(1);
 
 impl Executor {
     fn copier<'a>(
@@ -50,13 +57,58 @@ impl Executor {
         Ok(work(&copy.root, &copy.environment))
     }
 
+    /// Does `call`, and meanwhile runs the `checks` on a copy of the base. Whatever is not done by the end of
+    /// the call is left to the proof.
+    pub(super) fn gathering_the_base<T>(
+        &self,
+        checks: &[Check],
+        past: &Past,
+        call: impl FnOnce() -> T,
+    ) -> T {
+        if !checks.iter().any(answers_when_asked) {
+            return call();
+        }
+        let job = Job::quiet(self.masker.clone());
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                if job.sleep_until(Timestamp::now() + HEAD_START) {
+                    let _only_a_short_cut = self.gather_the_base(checks, past, &job);
+                }
+            });
+            let outcome = call();
+            job.cancel();
+            outcome
+        })
+    }
+
+    /// The copy is made from the checkout, since the agent is writing in the worktree.
+    fn gather_the_base(&self, checks: &[Check], past: &Past, job: &Job) -> Result<()> {
+        let request = ProofRequest { checks: checks.to_vec(), install: Vec::new() };
+        let checkout = &self.checkout()?.snapshots;
+        let to = past.checkout.clone().context("the checkout has not been seen")?;
+        self.with_proof_inputs(&request, past, job, |inputs| {
+            proof::gather_the_base(&Inputs {
+                copier: Copier {
+                    snapshots: checkout,
+                    policy: inputs.copier.policy.clone(),
+                    ..inputs.copier
+                },
+                span: &Span { from: inputs.span.from.clone(), to },
+                calls: &[],
+                removed: &[],
+                memory: self.folder.memory(),
+                ..*inputs
+            })
+        })
+    }
+
     /// Gives `work` what a proof needs to know of this run.
     pub(super) fn with_proof_inputs<T>(
         &self,
         request: &ProofRequest,
         past: &Past,
         job: &Job,
-        work: fn(&Inputs<'_>) -> Result<T>,
+        work: impl FnOnce(&Inputs<'_>) -> Result<T>,
     ) -> Result<T> {
         let mut request = request.clone();
         if !past.may_install {
@@ -77,13 +129,13 @@ impl Executor {
             copier: self.copier(&storage, &environment, past, job)?,
             span: past.span.as_ref().context("no tree to prove")?,
             request: &request,
+            concessions: &past.concessions,
             flags: &past.flags,
             calls: &past.calls,
             removed: &removed,
             withheld: &self.still_withheld(past)?,
             memory: self.folder.memory(),
-            // A test that is meant to fail would only alarm whoever is watching.
-            job: &job.unheard(),
+            job,
             announce: &announce,
         })
     }

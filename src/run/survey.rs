@@ -136,11 +136,17 @@ impl Executor {
         let Workdir { root, snapshots, .. } = self.workdir()?;
         let last_call = &past.calls[past.calls.len().saturating_sub(1)..];
         let ignored = snapshots.not_held_by(&captured.snapshot)?;
-        let removed = self.replica()?.removed_during(&ignored, last_call);
+        let replica = self.replica()?;
+        let removed = replica.removed_during(&ignored, last_call);
         let removed = removed.iter().take(IGNORED_LISTED / 2);
         let mut edits: Vec<_> = removed.map(|path| snapshots.seen_from_the_project(path)).collect();
         for path in ignored {
-            let written = written_during(snapshots.top(), std::slice::from_ref(&path), last_call);
+            let written = written_during(
+                snapshots.top(),
+                std::slice::from_ref(&path),
+                last_call,
+                &replica.ledger,
+            );
             match &written[..] {
                 [] => {}
                 [file] => edits.push(snapshots.seen_from_the_project(file)),

@@ -13,12 +13,19 @@ use crate::text::search_terms;
 /// This many failed steps, with nothing changed, are enough to ask for advice.
 const DEAD_ENDS: usize = 3;
 
+/// Said of a red check whose failing tests are all old, though the change has made others pass.
+pub(super) const ONLY_OLD_FAILURES: &str = "only in tests that fail without the change too";
+
+/// Said of one that has not, before the names of its failing tests.
+pub(super) const RED_BEFORE: &str = "red before this run too: ";
+
 /// Why the rules ask the person, where they would otherwise go on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Hitch {
     NotSetUp,
     LacksAccess,
     RedBefore,
+    OldFailures,
     Question,
     GaveUp,
     Unfinished,
@@ -94,8 +101,13 @@ pub(super) fn hitch(state: &ModelState) -> Option<Hitch> {
         (worker.result.summary.trim(), common.tests.summary.as_deref().unwrap_or_default());
     if noted("not set up") && common.tests.passed != Some(false) {
         Some(Hitch::NotSetUp)
+    } else if common.tests.passed == Some(false) && has_only_old_failures(&common.observations) {
+        Some(Hitch::OldFailures)
     } else if common.tests.passed == Some(false) {
-        let is_named = |it: &str| output.to_lowercase().contains(&it.to_lowercase());
+        let old_failures =
+            common.observations.iter().filter_map(|line| Some(line.split_once(RED_BEFORE)?.1));
+        let clues = old_failures.chain([output]).collect::<Vec<_>>().join("\n").to_lowercase();
+        let is_named = |term: &str| clues.contains(&term.to_lowercase());
         let stems =
             common.files_modified.iter().filter_map(|it| it.rsplit('/').next()?.split('.').next());
         let is_related =
@@ -116,6 +128,14 @@ pub(super) fn hitch(state: &ModelState) -> Option<Hitch> {
     }
 }
 
+/// Whether that was said of each check that failed in the last run of the checks.
+fn has_only_old_failures(observations: &[String]) -> bool {
+    let last_run =
+        observations.iter().rev().take_while(|line| line.starts_with(Action::RunTests.name()));
+    let mut red = last_run.filter(|line| !line.contains("): passed")).peekable();
+    red.peek().is_some() && red.all(|line| line.contains(ONLY_OLD_FAILURES))
+}
+
 impl Hitch {
     /// For the card. A check that is not set up speaks for itself.
     pub(super) fn words(self) -> Option<&'static str> {
@@ -126,6 +146,9 @@ impl Hitch {
             }
             Self::RedBefore => {
                 "The check failed before this run too, and its output does not mention this change. Say `waive CHECK REASON`, or `revise NOTE` to have it fixed."
+            }
+            Self::OldFailures => {
+                "Every failing test fails without the change too. Say `known` to stop counting them, or `revise NOTE` to have them fixed."
             }
             Self::Question => {
                 "The checks pass, but the worker ended with a question. Answer it with `revise NOTE`, or say `finish`."

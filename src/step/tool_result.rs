@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::signs::{ONLY_OLD_FAILURES, RED_BEFORE};
 use super::state::PastResult;
 use crate::core::{Finished, NAMED_LIMIT, Turn, pass_note};
 use crate::protocol::{
@@ -144,7 +145,20 @@ impl ToolResult {
     fn of_check(report: &CommandReport, tries: u32) -> Self {
         let disturbed = !report.changed_meanwhile.is_empty();
         let detail = match report.verdict() {
+            Some(true) if report.old_failures.are_excused => {
+                "passed, but for known failures".into()
+            }
             Some(true) => pass_note(tries),
+            Some(false) if report.old_failures.are_all && report.old_failures.has_progress => {
+                format!("{}, {ONLY_OLD_FAILURES}", report.exit)
+            }
+            Some(false) if report.old_failures.are_all => {
+                format!(
+                    "{}, {RED_BEFORE}{}",
+                    report.exit,
+                    first_line(&report.old_failures.tests.join(", "), 200)
+                )
+            }
             None if disturbed => "void, since files changed meanwhile".into(),
             None if report.exit != Exit::Cancelled => "not set up".into(),
             _ => report.exit.to_string(),

@@ -74,6 +74,7 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
         router,
         config: RepoConfig {
             proving,
+            concessions: earlier.record.proof.concessions.with(&changes.concessions),
             in_place: earlier.chose_to_work_in_place(),
             ..old.config.clone()
         },

@@ -9,7 +9,8 @@ use super::input_files::read_json;
 use super::usage::Usage;
 use crate::process;
 use crate::protocol::{
-    Attendance, DEFAULT_TIMEOUT_MS, Destination, FlowResumption, LimitTerms, Proving, PullTerms,
+    Attendance, Concessions, DEFAULT_TIMEOUT_MS, Destination, FlowResumption, LimitTerms, Proving,
+    PullTerms,
 };
 use crate::view::format;
 
@@ -20,6 +21,7 @@ pub(crate) struct RunOptions {
     pub(crate) max_cost: Option<f64>,
     /// Replaces the repository's own setting.
     pub(crate) proving: Option<Proving>,
+    pub(crate) concessions: Concessions,
     /// Checks run with all of the person's rights.
     pub(crate) no_sandbox: bool,
     /// Pictures for the agents.

@@ -87,6 +87,7 @@ fn changes(saved: &Saved, options: &ResumeOptions) -> Result<Resumption> {
         worker: worker.map(|profile| profile.engine.slot()),
         engines: profiles.installed(),
         limits: options.run.limit_terms(),
+        concessions: options.run.concessions.clone(),
         images: new_images(saved, &options.run)?,
         sandbox: Some(sandbox::terms_after(&saved.record, &setup.repo, options.run.no_sandbox)?),
     })

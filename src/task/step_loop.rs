@@ -177,6 +177,7 @@ pub(super) fn new_loop(
     let id = Uuid::new_v4().to_string();
     let mut config = config::repo::load(repo, &options.checks)?;
     config.proving = options.run.proving.unwrap_or(config.proving);
+    config.concessions = config.concessions.with(&options.run.concessions);
     config.in_place |= options.in_place;
     let nest = worktrees_nest(repo, &mut config);
     let step = StepSetup {

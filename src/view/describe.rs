@@ -79,7 +79,7 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
             describe_check(check).into_iter().chain([place]).collect()
         }
         Effect::Prove(request) => on_copies(
-            "If they pass, the tests run again on copies, with the old code and the old tests.",
+            "Then the tests run again on copies, with the old code and the old tests.",
             request,
         ),
         Effect::Probe(request) => {
@@ -106,6 +106,14 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
                 Session::Keep | Session::Discard => lines.extend(describe_context(&call.profile)),
             }
             lines.extend(describe_images(call.new_images()));
+            if !call.meanwhile.is_empty() {
+                let commands: Vec<_> =
+                    call.meanwhile.iter().map(|check| check.command.to_string()).collect();
+                lines.push(format!(
+                    "Meanwhile these may run on a copy of the old code: {}",
+                    safe_line(&commands.join("; "))
+                ));
+            }
             lines
         }
         Effect::Drop { part, .. } => {

@@ -3,7 +3,7 @@
 //! Outside text goes only into code spans and fences. Escaping would not do: a forge still turns
 //! `\@name` into a mention, and `closes \#1` into an order.
 
-use super::verdict::FLAKY;
+use super::verdict::{FLAKY, INTENDED, KNOWN_FAILURES, OLD_FAILURES};
 use crate::protocol::{CheckOutcome, Concern, Evidence, Failure, Probe};
 use crate::text::{code_span as code, fenced, safe};
 
@@ -40,6 +40,9 @@ pub(crate) fn verdict_of(evidence: &Evidence) -> String {
         section("Changed code that no detected test covers", unchecked, |path| code(path)),
         section("Concerns", concerns, concern_item),
         section("From red to green", &tests.red_to_green, green_item),
+        section(INTENDED, &evidence.acknowledged, concern_item),
+        section(OLD_FAILURES, &tests.old_failures, |name| code(name)),
+        section(KNOWN_FAILURES, &tests.known_failures, |name| code(name)),
         section(FLAKY, &tests.flaky, |name| code(name)),
         section("Not established", not_established, |gap| code(&gap.to_string())),
     ];

@@ -10,7 +10,7 @@ mod model;
 mod next_steps;
 mod proposal;
 mod review;
-mod verdict;
+pub(crate) mod verdict;
 
 pub(crate) use describe::*;
 pub(crate) use front_end::*;

@@ -1,10 +1,14 @@
 //! The wording of a verdict and of a probe, for cards, endings and `prove`.
 
-use crate::protocol::{Concern, Evidence, Probe, Section, Tone, Verdict};
+use crate::protocol::{Concern, ConcernKind, Evidence, Probe, Section, Tone, Verdict};
 use crate::text::{count, safe_line};
 
 /// The heading over `tests.flaky`.
 pub(super) const FLAKY: &str = "Flaky: failed and passed on the same code, so no evidence";
+pub(crate) const OLD_FAILURES: &str = "These fail without the change too";
+pub(super) const KNOWN_FAILURES: &str =
+    "Known failures: they fail without the change too, and do not count";
+pub(super) const INTENDED: &str = "Changed on purpose";
 const TESTS_NAMED: usize = 5;
 
 impl Evidence {
@@ -30,13 +34,18 @@ impl Evidence {
             Verdict::Passed if tests.total == 0 => {
                 "The checks pass, but they run no test, and ran none before.".into()
             }
+            Verdict::Passed if !tests.already_green.is_empty() => match tests.already_green.len() {
+                1 => "The checks pass, but the new test passes without the change too.".into(),
+                number => format!(
+                    "The checks pass, but the {number} new tests pass without the change too."
+                ),
+            },
             Verdict::Passed => "The checks pass, and no test shows the change.".into(),
             Verdict::Doubtful if self.is_the_sandboxs_doing() => {
                 "The checks pass, but the sandbox may have kept some tests from running.".into()
             }
             Verdict::Doubtful if self.concerns.is_empty() => {
-                "Existing tests changed, and it could not be established that they still hold."
-                    .into()
+                "The tests changed, and some of the extra test runs gave no result.".into()
             }
             Verdict::Doubtful => {
                 format!("The checks pass, with {}.", count(self.concerns.len(), "concern"))
@@ -60,9 +69,23 @@ impl Evidence {
             lines.extend(proof.iter().map(|line| format!("  {line}")));
         }
         lines.extend(self.concerns.iter().flat_map(Concern::lines));
+        if self
+            .concerns
+            .iter()
+            .any(|concern| concern.kind == ConcernKind::OldTestFails && concern.path.is_some())
+        {
+            lines.push("If an expectation changes on purpose, say so with --intended PATH.".into());
+        }
         let gaps = self.not_established.iter().map(ToString::to_string);
         vec![
             Section::new(format!("Verdict: {}", self.verdict.name()), tone, lines),
+            Section::new(INTENDED, Tone::Plain, self.acknowledged.iter().flat_map(Concern::lines)),
+            Section::new(OLD_FAILURES, Tone::Plain, first_few(&self.tests.old_failures, safe_line)),
+            Section::new(
+                KNOWN_FAILURES,
+                Tone::Warning,
+                first_few(&self.tests.known_failures, safe_line),
+            ),
             Section::new(FLAKY, Tone::Warning, first_few(&self.tests.flaky, safe_line)),
             Section::new("Not established", Tone::Warning, gaps),
         ]
@@ -76,7 +99,7 @@ impl Evidence {
 }
 
 /// A line for each of the first `tests`, and one that counts the rest.
-fn first_few(tests: &[String], line: impl Fn(&str) -> String) -> Vec<String> {
+pub(crate) fn first_few(tests: &[String], line: impl Fn(&str) -> String) -> Vec<String> {
     let mut lines: Vec<_> = tests.iter().take(TESTS_NAMED).map(|test| line(test)).collect();
     if tests.len() > TESTS_NAMED {
         lines.push(format!("and {} more", tests.len() - TESTS_NAMED));

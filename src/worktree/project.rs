@@ -1,14 +1,28 @@
 //! The checks and the install of a worktree that does not exist yet.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::virtualenv;
+use crate::git::Git;
 use crate::process::Environment;
 use crate::protocol::{Project, RepoConfig, StartPoint};
-use crate::{checks, git};
+use crate::{checks, files, git};
+
+/// Those that tell detection which tool a project uses.
+const LOCKFILES: [&str; 8] = [
+    "uv.lock",
+    "poetry.lock",
+    "pdm.lock",
+    "package-lock.json",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "bun.lock",
+    "bun.lockb",
+];
 
 /// What a fresh worktree of `repo` will need. Files that are not committed have no say in it.
 pub(crate) fn fresh_project(
@@ -36,11 +50,43 @@ pub(crate) fn committed_project(
         let folder = tempfile::tempdir()?;
         let root =
             git::export_outline(repo, at, checks::is_a_manifest, environment, folder.path())?;
-        for name in virtualenv::in_the_project(repo, &root, config) {
-            fs::create_dir_all(root.join(name).join("bin"))?;
-            fs::write(root.join(name).join("bin/python"), "")?;
-        }
+        add_what_is_ignored(repo, &root, config, environment)?;
         anyhow::Ok(checks::detect(&root, config))
     };
     detect().context("cannot read the committed files to find the checks")
+}
+
+/// Gives each project in the `outline` of `repo` a stand-in for its ignored lockfile and its virtualenv. A
+/// worktree has both, and they decide how its tests are run.
+fn add_what_is_ignored(
+    repo: &Path,
+    outline: &Path,
+    config: &RepoConfig,
+    environment: &Environment,
+) -> Result<()> {
+    let mut projects = BTreeSet::from([PathBuf::new()]);
+    for path in files::list(outline, |path| !path.ends_with(".git")) {
+        if path.file_name().is_some_and(|name| checks::is_a_manifest(&name.to_string_lossy())) {
+            projects.extend(path.parent().map(Path::to_owned));
+        }
+    }
+    let mut lockfiles = Vec::new();
+    for project in &projects {
+        let paths = LOCKFILES.iter().map(|name| project.join(name));
+        lockfiles
+            .extend(paths.filter(|path| repo.join(path).is_file() && !outline.join(path).exists()));
+    }
+    if !lockfiles.is_empty() {
+        for path in git::those_ignored(&Git::new(repo, environment.clone()), &lockfiles)? {
+            fs::write(outline.join(path), "")?;
+        }
+    }
+    for project in &projects {
+        let folder = outline.join(project);
+        for name in virtualenv::in_the_project(&repo.join(project), &folder, config) {
+            fs::create_dir_all(folder.join(name).join("bin"))?;
+            fs::write(folder.join(name).join("bin/python"), "")?;
+        }
+    }
+    Ok(())
 }

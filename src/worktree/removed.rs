@@ -44,7 +44,8 @@ impl Replica {
             for entry in fs::read_dir(self.checkout.join(&folder)).into_iter().flatten().flatten() {
                 let path = folder.join(entry.file_name());
                 let is_gone = self.top.join(&path).symlink_metadata().is_err();
-                if is_gone && may_hold_work(&self.checkout, &path) && self.was_given(&path, &ledger) {
+                if is_gone && may_hold_work(&self.checkout, &path) && self.was_given(&path, &ledger)
+                {
                     removed.push(path);
                 }
             }

@@ -65,8 +65,8 @@ impl Twin<'_> {
     /// Adds what the twin lacks, and leaves what has been installed in it.
     pub(super) fn complete(&self) -> io::Result<()> {
         fs::create_dir_all(self.to.join("bin"))?;
-        fs::write(self.to.join(".gitignore"), "*\n")?;
-        fs::copy(self.from.join(MARKER), self.to.join(MARKER))?;
+        write_if_different(&self.to.join(".gitignore"), b"*\n")?;
+        write_if_different(&self.to.join(MARKER), &fs::read(self.from.join(MARKER))?)?;
         for program in fs::read_dir(self.from.join("bin")).into_iter().flatten() {
             self.bring(&Path::new("bin").join(program?.file_name()))?;
         }
@@ -86,7 +86,7 @@ impl Twin<'_> {
             line.push(b'\n');
             // The twin of a twin borrows what that one does, too.
             line.extend(fs::read(borrowed.join("0-borrowed.pth")).unwrap_or_default());
-            fs::write(self.to.join(&packages).join("0-borrowed.pth"), line)?;
+            write_if_different(&self.to.join(&packages).join("0-borrowed.pth"), &line)?;
         }
         Ok(())
     }
@@ -114,6 +114,15 @@ impl Twin<'_> {
         let pieces: Vec<_> =
             pieces.iter().map(|piece| redirect(piece, self.checkout, self.top)).collect();
         pieces.join(&self.to.to_string_lossy())
+    }
+}
+
+/// A needless write would be taken for an agent's.
+fn write_if_different(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|present| present == bytes) {
+        Ok(())
+    } else {
+        fs::write(path, bytes)
     }
 }
 

@@ -6,17 +6,20 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::holds_dependencies;
+use super::ledger::{Key, Ledger, Version};
 use crate::{files, git};
 
 /// What git, test runners and bundlers write as they go.
 const CACHES: [&str; 7] =
     [".git", ".cache", ".tmp", ".vite", ".vite-temp", ".vitest", "__pycache__"];
 
-/// The files at or under `ignored` that were written during one of `calls`.
+/// The files at or under `ignored` that were written during one of `calls`, and not by copying them from
+/// the checkout, as the file `ledger` would say.
 pub(crate) fn written_during(
     top: &Path,
     ignored: &[PathBuf],
     calls: &[[SystemTime; 2]],
+    ledger: &Path,
 ) -> Vec<PathBuf> {
     let mut written = Vec::new();
     if calls.is_empty() {
@@ -26,6 +29,13 @@ pub(crate) fn written_during(
         if may_hold_work(top, path) {
             written.extend(files_under(top, path, |file| was_written_during(file, calls)));
         }
+    }
+    if !written.is_empty() {
+        let ledger = Ledger::read(ledger);
+        written.retain(|path| {
+            let copied = ledger.get(Key::of(path, false)).map(|record| record.copy);
+            copied != top.join(path).symlink_metadata().ok().map(|file| Version::of(&file))
+        });
     }
     written
 }

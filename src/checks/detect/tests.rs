@@ -361,3 +361,67 @@ fn browser_tests_that_ci_keeps_apart_are_not_required() {
         assert_eq!(project.required, [expected]);
     }
 }
+
+#[test]
+fn a_django_app_without_manage_py_is_tested_as_tox_would() {
+    let test = (
+        "tests/test_a.py",
+        "from django.test import TestCase\nclass A(TestCase):\n  def test_a(self): pass",
+    );
+    let tox = |lines: &str| {
+        format!(
+            "[tox]\nenvlist = py\n[testenv]\ndeps = django\n{lines}\n[testenv:docs]\ncommands = python test_docs.py"
+        )
+    };
+    for (lines, other, expected) in [
+        (
+            "commands = {envpython} -Wa -m django test --settings=tests.settings {posargs}",
+            "a",
+            "python3 -m django test --settings=tests.settings",
+        ),
+        (
+            "setenv =\n  DJANGO_SETTINGS_MODULE = tests.s\ncommands =\n  coverage run --source=a {envbindir}/django-admin test {posargs:tests}",
+            "a",
+            "env DJANGO_SETTINGS_MODULE=tests.s python3 -m django test tests",
+        ),
+        ("commands = python -m coverage run ./runtests.py", "a", "python3 ./runtests.py"),
+        ("", "tests/settings.py", "python3 -m django test --settings=tests.settings"),
+    ] {
+        let files = [("setup.py", ""), ("tox.ini", &tox(lines)), (other, ""), test];
+        assert_eq!(required(&detect_in("", &files)), expected);
+    }
+}
+
+#[test]
+fn a_script_that_only_forwards_to_browser_tests_is_left_out() {
+    let web =
+        ("apps/web/package.json", r#"{"name": "web", "scripts": {"test": "playwright test"}}"#);
+    for script in ["pnpm --filter web test", "npm test --workspace=web", "pnpm -C apps/web test"] {
+        let root = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
+        let project = detect_in("", &[("package.json", &root), web]);
+        assert_eq!(required(&project), "", "{script}");
+    }
+}
+
+#[test]
+fn a_build_comes_before_the_tests() {
+    let project = with_scripts(r#""test": "a", "lint": "b", "build": "c""#);
+    assert_eq!(required(&project), "npm run build; npm run test; npm run lint");
+}
+
+#[test]
+fn a_project_uses_those_that_its_manifest_names_and_those_that_they_use() {
+    let package = |name: &str, more: &str| {
+        format!(r#"{{"name": "{name}", "scripts": {{"test": "jest"}}{more}}}"#)
+    };
+    let files = [
+        ("core/package.json", &*package("@shop/core", "")),
+        ("api/package.json", &package("api", r#", "dependencies": {"@shop/core": "*"}"#)),
+        ("web/package.json", &package("web", r#", "dependencies": {"server": "file:../api"}"#)),
+        ("mail/package.json", &package("mail", "")),
+    ];
+    let areas = detect_in("", &files).areas;
+    let uses: Vec<_> =
+        areas.iter().map(|area| format!("{} {:?}", area.folder.display(), area.uses)).collect();
+    assert_eq!(uses, [r#"api ["core"]"#, "core []", "mail []", r#"web ["api", "core"]"#]);
+}

@@ -15,6 +15,7 @@ pub(super) mod python;
 mod ruby;
 mod swift;
 pub(super) mod tasks;
+mod tox;
 
 use super::folder::Folder;
 use crate::protocol::{Check, Command, Project};

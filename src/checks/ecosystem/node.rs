@@ -7,6 +7,7 @@ use crate::checks::ci::Ci;
 use crate::checks::dependencies;
 use crate::checks::detect::is_test;
 use crate::checks::folder::Folder;
+use crate::checks::runners::expects_a_report;
 use crate::checks::scripts::{MANAGERS, Scripts, is_plain_name, script_run_by};
 use crate::checks::shell;
 use crate::protocol::{Check, Command, Project};
@@ -156,9 +157,32 @@ fn why_unfit(scripts: &Scripts, name: &str) -> Option<String> {
         return Some("it is meant for a person at a terminal".into());
     }
     let body = scripts.body(name)?;
-    shell::unfit(&body)
-        .or_else(|| shell::unfit(&scripts.in_other_packages(&body)))
-        .map(|why| why.to_string())
+    let elsewhere = scripts.in_other_packages(&body);
+    if only_forwards_to_a_browser(&body, &elsewhere) {
+        return Some("it only runs another package's tests in a browser".into());
+    }
+    shell::unfit(&body).or_else(|| shell::unfit(&elsewhere)).map(|why| why.to_string())
+}
+
+/// Whether `project` requires tests, and all of them need a browser.
+pub(in crate::checks) fn tests_only_in_a_browser(project: &Project) -> bool {
+    let tests = project
+        .checks
+        .iter()
+        .filter(|check| is_test(&check.name) && project.required.contains(&check.name));
+    let mut bodies = tests.map(|check| check.body.as_deref().unwrap_or_default()).peekable();
+    bodies.peek().is_some() && bodies.all(|body| only_forwards_to_a_browser("", body))
+}
+
+/// Whether all that `body` does is to run the scripts `elsewhere`, and all of their tests need a browser.
+fn only_forwards_to_a_browser(body: &str, elsewhere: &str) -> bool {
+    let runs_other_tests = |script: &str| {
+        let mut commands = shell::commands(script).into_iter();
+        commands.any(|words| expects_a_report(&Check::new("", Command::new(words))))
+    };
+    BROWSER_RUNNERS.iter().any(|runner| elsewhere.contains(runner))
+        && !runs_other_tests(body)
+        && !runs_other_tests(elsewhere)
 }
 
 fn check(scripts: &Scripts, name: &str, manager: &str) -> Check {

@@ -2,6 +2,7 @@
 
 use std::env;
 
+use super::tox::{self, ToxCommand};
 use super::{Detected, command, project};
 use crate::checks::ci::Ci;
 use crate::checks::dependencies::{ManifestKind, requirements};
@@ -104,6 +105,9 @@ impl Python {
         if self.folder.has("manage.py") {
             return Some(self.run("manage", "test"));
         }
+        if let Some(test) = self.django_test() {
+            return Some(test);
+        }
         let found = TEST_FOLDERS.into_iter().find_map(|name| {
             let folder = self.folder.join(name);
             let files = folder.names().into_iter().filter(|name| is_test_file(name));
@@ -123,6 +127,31 @@ impl Python {
             }
             _ => self.run("unittest", &format!("discover -s {name}")),
         })
+    }
+
+    /// A Django app with no `manage.py` needs settings, which bare `unittest` would not load.
+    fn django_test(&self) -> Option<Command> {
+        if !self.settings.to_lowercase().contains("django") {
+            return None;
+        }
+        let mut test = command(&self.interpreter("django"));
+        let first_of =
+            |paths: &[&'static str]| paths.iter().copied().find(|path| self.folder.has(path));
+        if let Some(ToxCommand { variables, arguments }) = tox::test_command(&self.folder) {
+            if !variables.is_empty() {
+                test.argv.splice(..0, ["env".to_owned()].into_iter().chain(variables));
+            }
+            test.argv.extend(arguments);
+        } else if let Some(script) = first_of(&["runtests.py", "tests/runtests.py", "run_tests.py"])
+        {
+            test.argv.push(script.into());
+        } else {
+            let settings =
+                first_of(&["tests/settings.py", "tests/test_settings.py", "test_settings.py"])?;
+            let module = settings.trim_end_matches(".py").replace('/', ".");
+            test = self.run("django", &format!("test --settings={module}"));
+        }
+        Some(test)
     }
 
     /// The project's own runner, on `files` alone.
@@ -150,14 +179,18 @@ impl Python {
     }
 
     fn run(&self, module: &str, args: &str) -> Command {
-        let python = match &self.environment {
-            PythonEnv::Uv => format!("uv run --frozen {} python", self.uv_selection(module)),
+        command(&format!("{} -m {module} {args}", self.interpreter(module)))
+    }
+
+    /// The command for a Python that has `package`.
+    fn interpreter(&self, package: &str) -> String {
+        match &self.environment {
+            PythonEnv::Uv => format!("uv run --frozen {} python", self.uv_selection(package)),
             PythonEnv::Poetry => "poetry run python".into(),
             PythonEnv::Pdm => "pdm run python".into(),
             PythonEnv::Virtual(python) => python.clone(),
             PythonEnv::System => "python3".into(),
-        };
-        command(&format!("{python} -m {module} {args}"))
+        }
     }
 
     /// The first group or extra that lists `package`, as its flag, its name and its list.

@@ -22,16 +22,7 @@ fn verdict(line: &str, exit: Exit, output: &str) -> Option<bool> {
     let config =
         RepoConfig { checks: vec![Check::from_line(line).unwrap()], ..RepoConfig::default() };
     let check = detect(root.path(), &config).checks.remove(0);
-    let report = CommandReport {
-        exit,
-        output: output.into(),
-        log: None,
-        leftovers: Vec::new(),
-        setup_fault: None,
-        was_denied: false,
-        failures: Vec::new(),
-        changed_meanwhile: Vec::new(),
-    };
+    let report = CommandReport::of(exit, output);
     setup_fault(&check, &report, root.path()).map(|fault| fault.install_may_help)
 }
 

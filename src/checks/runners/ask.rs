@@ -1,112 +1,151 @@
 //! Having a runner report on each test and go on after a failure, with no change to the project.
 //! Variables reach it through any script, so they are set whatever the command is.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use crate::checks::folder::file_name;
+use super::invocation::{Invocation, Runner};
+use super::selection::Selection;
 use crate::checks::source::commands_of;
 use crate::process::Environment;
 use crate::protocol::{Check, Command};
 
 const NODE_SHIM: &str = include_str!("report.cjs");
+/// The folder, among the reports, for what a runner is given to read.
+const GIVEN: &str = "given";
+/// With one of these set, Bun names no test that passes.
+const QUIETENING: [&str; 3] = ["CLAUDECODE", "AGENT", "REPL_ID"];
 
-/// The command and the variables that leave reports in the empty folder `reports`.
-pub(crate) fn ask(
-    check: &Check,
-    reports: &Path,
-    environment: Environment,
-) -> io::Result<(Command, Environment)> {
-    let file = |name: &str| reports.join(name).display().to_string();
-    let quoted = |text: String| serde_json::Value::from(text).to_string();
-    fs::write(file("report.cjs"), NODE_SHIM)?;
-    let pytest = [
-        format!("--junitxml={}", file("pytest.xml")),
-        "--maxfail=0".into(),
-        "--continue-on-collection-errors".into(),
-    ];
-    let mut node = format!("--require {}", quoted(file("report.cjs")));
-    if let Some(words) = commands_of(check).iter().find(|words| words.contains(&"--test")) {
-        let has = |option: &str| words.iter().any(|it| it.split('=').next() == Some(option));
-        // Node.js wants as many destinations as reporters.
-        node += " --test-reporter=tap";
-        if has("--test-reporter") {
-            node += &format!(" --test-reporter-destination={}", quoted(file("node.tap")));
-            node += if has("--test-reporter-destination") {
-                ""
-            } else {
-                " --test-reporter-destination=stdout"
-            };
-        }
-    }
-    let added = [
-        ("PYTEST_ADDOPTS", Command::new(&pytest).to_string()),
-        ("NODE_OPTIONS", node),
-        ("GOFLAGS", "-v -count=1".into()),
-        (
-            "SPEC_OPTS",
-            Command::new(["--no-fail-fast", "-fp", "-fj", "--out", &file("report.rspec")])
-                .to_string(),
-        ),
-        ("TESTOPTS", "-v".into()),
-    ];
-    let environment = added.into_iter().fold(environment, |environment, (name, options)| {
-        environment.with(name, format!("{} {options}", env::var(name).unwrap_or_default()).trim())
-    });
-    let environment =
-        environment.with("DEV_AGENT_REPORTS", reports).with("NEXTEST_STATUS_LEVEL", "skip");
-    Ok((with_options(check.command.clone(), &pytest, reports), environment))
+/// What a runner is asked for.
+pub(crate) struct Asking<'a> {
+    /// The project's folder.
+    pub(crate) root: &'a Path,
+    /// An empty folder for the reports.
+    pub(crate) reports: &'a Path,
+    /// The tests that must run. Others may, since not every runner can be told.
+    pub(crate) selection: Option<&'a Selection>,
 }
 
-/// A runner that the command names itself can be given options too.
-fn with_options(mut command: Command, pytest: &[String], reports: &Path) -> Command {
-    let file = |name: &str| reports.join(name).display().to_string();
-    let (junit, dart, folder) =
-        (file("junit.xml"), format!("json:{}", file("report.dart")), file(""));
-    let argv = &mut command.argv;
-    let is_there = |words: &[&str]| {
-        argv.windows(words.len())
-            .any(|it| it.iter().map(|word| file_name(word)).eq(words.iter().copied()))
+impl Asking<'_> {
+    /// The command and the variables with which `check` does as it is asked.
+    pub(crate) fn of(
+        &self,
+        check: &Check,
+        mut environment: Environment,
+    ) -> io::Result<(Command, Environment)> {
+        fs::create_dir_all(self.reports.join(GIVEN))?;
+        let rspec = ["--no-fail-fast", "-fp", "-fj", "--out", &self.file("report.rspec")];
+        environment = environment
+            .with_one_more("PYTEST_ADDOPTS", &Command::new(self.for_pytest()).to_string())
+            .with_one_more("NODE_OPTIONS", &self.for_node(check)?)
+            .with_one_more("SPEC_OPTS", &Command::new(rspec).to_string())
+            .with_one_more("TESTOPTS", "-v")
+            .with("NEXTEST_STATUS_LEVEL", "skip")
+            .with("DEV_AGENT_REPORTS", self.reports);
+        if commands_of(check).concat().contains(&"bun") {
+            environment = QUIETENING.into_iter().fold(environment, Environment::without);
+        }
+        Ok((self.with_options(&check.command), self.for_go(environment)?))
+    }
+
+    fn file(&self, name: &str) -> String {
+        self.reports.join(name).display().to_string()
+    }
+
+    fn give(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+        let path = self.reports.join(GIVEN).join(name);
+        fs::write(&path, text)?;
+        Ok(path)
+    }
+
+    fn for_pytest(&self) -> Vec<String> {
+        let mut options = vec![
+            format!("--junitxml={}", self.file("pytest.xml")),
+            "--maxfail=0".into(),
+            "--continue-on-collection-errors".into(),
+        ];
+        options.extend(self.selection.map(Selection::for_pytest).unwrap_or_default());
+        options
+    }
+
+    fn for_node(&self, check: &Check) -> io::Result<String> {
+        let quoted = |text: String| serde_json::Value::from(text).to_string();
+        if let Some(selection) = self.selection {
+            self.give("selection.json", &selection.for_node(self.root).to_string())?;
+        }
+        let shim = self.give("report.cjs", NODE_SHIM)?;
+        let mut options = format!("--require {}", quoted(shim.display().to_string()));
+        let commands = commands_of(check);
+        let Some(words) = commands.iter().find(|words| words.contains(&"--test")) else {
+            return Ok(options);
+        };
+        let has = |option: &str| words.iter().any(|word| word.split('=').next() == Some(option));
+        // Node.js wants as many destinations as reporters.
+        options += " --test-reporter=tap";
+        if has("--test-reporter") {
+            options += &format!(" --test-reporter-destination={}", quoted(self.file("node.tap")));
+            if !has("--test-reporter-destination") {
+                options += " --test-reporter-destination=stdout";
+            }
+        }
+        Ok(options)
+    }
+
+    /// The variable `GOFLAGS` would replace what `go env -w` saved and what a Makefile sets unless it is
+    /// set. So, unless the person has it, Go gets a copy of their settings with our flags added.
+    fn for_go(&self, environment: Environment) -> io::Result<Environment> {
+        let mut flags = "-v".to_owned();
+        if let Some(pattern) = self.selection.and_then(Selection::for_go) {
+            flags += &format!(" -run={pattern}");
+        }
+        if environment.get("GOFLAGS").is_some_and(|own| !own.is_empty()) {
+            return Ok(environment.with_one_more("GOFLAGS", &flags));
+        }
+        let saved = fs::read_to_string(saved_go_settings(&environment)).unwrap_or_default();
+        let own = saved.lines().rev().find_map(|line| line.strip_prefix("GOFLAGS="));
+        let settings = format!("{saved}\nGOFLAGS={} {flags}\n", own.unwrap_or_default());
+        Ok(environment.with("GOENV", self.give("go.env", &settings)?))
+    }
+
+    /// A runner that the command names itself can be given options too.
+    fn with_options(&self, command: &Command) -> Command {
+        let Some(mut call) = Invocation::of(command) else { return command.clone() };
+        let junit = self.file("junit.xml");
+        match call.runner {
+            Runner::Pytest => call.add(self.for_pytest()),
+            Runner::Unittest => call.replace(&["-f", "--failfast", "-q"], &["-v"]),
+            Runner::Django => call.replace(&["--failfast"], &["-v2"]),
+            Runner::Cargo | Runner::Nextest => call
+                .replace(&["--no-fail-fast", "--fail-fast", "-q", "--quiet"], &["--no-fail-fast"]),
+            Runner::Go => call.replace(&["-failfast"], &[]),
+            Runner::Maven => call.add(["--fail-at-end"]),
+            Runner::Gradle => call.replace(&["--continue"], &["--continue"]),
+            Runner::Phpunit => call.replace(&["--stop-on-failure"], &["--log-junit", &junit]),
+            Runner::Deno => call.replace(&["--fail-fast"], &["--junit-path", &junit]),
+            Runner::Dart => {
+                let reporter = format!("json:{}", self.file("report.dart"));
+                call.replace(&["--fail-fast"], &["--file-reporter", &reporter]);
+            }
+            Runner::Dotnet => call.add(["--logger", "trx", "--results-directory", &self.file("")]),
+            Runner::Mix => call.replace(&["--trace"], &["--trace"]),
+            Runner::Rails => call.replace(&["-f", "--fail-fast"], &["-v"]),
+            Runner::Bazel | Runner::Rspec => {}
+        }
+        if let Some(selection) = self.selection {
+            selection.narrow(&mut call);
+        }
+        call.command
+    }
+}
+
+fn saved_go_settings(environment: &Environment) -> PathBuf {
+    let variable =
+        |name| environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let home = env::home_dir().unwrap_or_default();
+    let folder = if cfg!(target_os = "macos") {
+        home.join("Library/Application Support")
+    } else {
+        variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"))
     };
-    let (more, less): (Vec<&str>, &[&str]) = match () {
-        () if is_there(&["pytest"]) => (pytest.iter().map(String::as_str).collect(), &[]),
-        () if is_there(&["-m", "unittest"]) => (vec!["-v"], &["-f", "--failfast", "-q"]),
-        () if is_there(&["manage", "test"]) || is_there(&["manage.py", "test"]) => {
-            (vec!["-v2"], &["--failfast"])
-        }
-        () if is_there(&["cargo", "test"]) || is_there(&["nextest", "run"]) => {
-            (vec!["--no-fail-fast"], &["--no-fail-fast", "--fail-fast", "-q", "--quiet"])
-        }
-        () if is_there(&["go", "test"]) => (Vec::new(), &["-failfast"]),
-        () if is_there(&["mvn"]) || is_there(&["mvnw"]) => (vec!["--fail-at-end"], &[]),
-        () if is_there(&["gradle"]) || is_there(&["gradlew"]) => {
-            (vec!["--continue"], &["--continue"])
-        }
-        () if ["phpunit", "simple-phpunit", "pest"].iter().any(|it| is_there(&[it])) => {
-            (vec!["--log-junit", &junit], &["--stop-on-failure"])
-        }
-        () if is_there(&["deno", "test"]) => (vec!["--junit-path", &junit], &["--fail-fast"]),
-        () if is_there(&["dart", "test"]) || is_there(&["flutter", "test"]) => {
-            (vec!["--file-reporter", &dart], &["--fail-fast"])
-        }
-        // The newer runner, which takes its target behind a flag, refuses these.
-        () if is_there(&["dotnet", "test"])
-            && !is_there(&["--solution"])
-            && !is_there(&["--project"]) =>
-        {
-            (vec!["--logger", "trx", "--results-directory", &folder], &[])
-        }
-        () if is_there(&["mix", "test"]) => (vec!["--trace"], &["--trace"]),
-        () if is_there(&["rails", "test"]) => (vec!["-v"], &["-f", "--fail-fast"]),
-        () => (Vec::new(), &[]),
-    };
-    argv.retain(|word| !less.contains(&&**word));
-    let end = argv.iter().rposition(|word| word == "--").filter(|at| {
-        // Before the runner's name, it only ends the options of a wrapper.
-        argv[..*at].iter().any(|word| ["test", "run", "pytest"].contains(&file_name(word)))
-            && !argv[*at..].iter().any(|it| it == "pytest")
-    });
-    let end = end.unwrap_or(argv.len());
-    argv.splice(end..end, more.into_iter().map(str::to_owned));
-    command
+    variable("GOENV").unwrap_or_else(|| folder.join("go/env"))
 }

@@ -1,22 +1,20 @@
-//! The runners whose output names each test: Cargo, nextest, Go, unittest, ExUnit, those that
+//! The runners whose output names each test: Cargo, nextest, Go, unittest, ExUnit, Bun, those that
 //! give each a line of its own, and whatever prints TAP.
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::{Found, State, failures, pattern};
 
-pub(super) fn read(output: &str, root: &Path, found: &mut Found) {
+pub(super) fn read(output: &str, found: &mut Found) {
     static UNBUILT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?m)^error: could not compile|^FAIL\s.*\[(build|setup) failed\]|^ERROR: .*_FailedTest",
+            r"(?m)^error: could not compile|^FAIL\s.*\[(build|setup) failed\]|^ERROR: .*_FailedTest|^# Unhandled error between tests|: error (CS|FS|BC)\d+: ",
         )
     });
-    let output = &output.replace(&format!("{}/", root.display()), "");
     let failures = || failures::in_output(output).into_iter().map(|it| (it.test, it.message));
     let said = LazyCell::new(|| failures().collect::<HashMap<_, _>>());
     let mut add = |suite: &str, name: &str, word: &str| {
@@ -31,17 +29,18 @@ pub(super) fn read(output: &str, root: &Path, found: &mut Found) {
     let has = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     // Nextest repeats the output of a failed test, which looks like Cargo's.
     let is_nextest = has(&["s] "]) && nextest(output, &mut add);
-    let readers: [(bool, Reader); 6] = [
+    let readers: [(bool, Reader); 7] = [
         (!is_nextest && has(&[" Running ", " Doc-tests "]), cargo),
         // Without -v, Go names only the failures.
         (has(&["=== RUN"]), go),
         (has(&["Ran "]), unittest),
         (has(&["[L#"]), exunit),
+        (has(&["bun test v"]), bun),
         (has(&["#test_", " test", "Test ", "\nOk: "]), line_each),
         (has(&["TAP version"]), tap),
     ];
     readers.iter().filter(|(applies, _)| *applies).for_each(|(_, read)| read(output, &mut add));
-    found.unbuilt |= has(&["error: could", "FAIL", "ERROR"])
+    found.unbuilt |= has(&["error", "FAIL", "ERROR"])
         && UNBUILT.is_match(output)
         && !output.contains("test result: ok");
 }
@@ -131,6 +130,32 @@ fn unittest(output: &str, add: &mut Add<'_>) {
     }
 }
 
+fn bun(output: &str, add: &mut Add<'_>) {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^(?:::group::)?(?<file>\S+\.\w+):$|^\((?<word>pass|fail|skip|todo)\) (?<test>.*?)(?: \[[\d.]+m?s\])?$|^\d+ tests? (?:failed|skipped|todo):$",
+        )
+    });
+    let mut file = None;
+    for line in LINE.captures_iter(output) {
+        // Its summary repeats the tests that did not pass, under no file.
+        let Some(test) = line.name("test") else {
+            file = line.name("file").map(|name| name.as_str());
+            continue;
+        };
+        let word = match &line["word"] {
+            "pass" => "ok",
+            "fail" => "FAIL",
+            _ => "skipped",
+        };
+        match (file, test.as_str().rsplit_once(" > ")) {
+            (Some(file), Some((groups, name))) => add(&format!("{file} > {groups}"), name, word),
+            (Some(file), None) => add(file, test.as_str(), word),
+            (None, _) => {}
+        }
+    }
+}
+
 /// Minitest, Test::Unit, CTest, Meson, XCTest and Swift Testing.
 fn line_each(output: &str, add: &mut Add<'_>) {
     static LINES: LazyLock<[Regex; 6]> = LazyLock::new(|| {
@@ -140,7 +165,7 @@ fn line_each(output: &str, add: &mut Add<'_>) {
             r"(?m)^ *\d+/\d+ Test +#\d+: (?<test>.+?) \.+(?: +|\*\*\*)(?<word>\w+)",
             r"(?m)^ *\d+/\d+ (?<test>\S.*?) +(?<word>OK|FAIL|SKIP|TIMEOUT|ERROR|EXPECTEDFAIL|UNEXPECTEDPASS) +\d+\.\d\ds",
             r"(?m)^Test Case '(?:-\[)?(?<suite>[\w.]+)[. ](?<test>\w+)\]?' (?<word>passed|failed|skipped)",
-            r"(?m)^\S+ +Test (?<test>\w+\(.*?\)|\x22.*\x22) (?<word>passed|failed|skipped)",
+            r"(?m)^\S+ +Test (?<test>\w+\(.*?\)|\x22.*\x22) (?:with \d+ test cases? )?(?<word>passed|failed|skipped)",
         ]
         .map(pattern)
     });

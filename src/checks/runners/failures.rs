@@ -1,6 +1,6 @@
 //! The failing tests and their assertions, in what a runner prints unasked.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -29,6 +29,7 @@ const HEADINGS: [&str; 16] = [
     r"^\d+\) ([\w\\]+::\w+.*)$",
     r"^(\S.*) => \S+:\d+:\d+$",
 ];
+const MENTIONS_KEPT: usize = 5000;
 /// What follows a runner's last failure.
 const ENDING: &str = r"(?m)^(={5,}|-{20,}\nRan |failures:$|FAIL\b|Test Suites:| Test Files |\[INFO\]|1\.\.\d|\d+ tests? completed| +stack: | *=== RUN|Finished in |\d+ runs, | ?FAILURES\b|FAILED \| | +stacktrace:$)";
 
@@ -54,6 +55,7 @@ pub(super) fn in_output(output: &str) -> Vec<Failure> {
             .filter(|it| it.test != "Console" && !it.message.contains("subtest"))
     };
     let mut failures: Vec<_> = headings.iter().enumerate().filter_map(failure).collect();
+    failures.extend(by_bun(output));
     // Some runners name a failure as it happens, and explain it at the end.
     let explained: HashSet<_> =
         failures.iter().filter(|it| !it.message.is_empty()).map(|it| it.test.clone()).collect();
@@ -62,6 +64,59 @@ pub(super) fn in_output(output: &str) -> Vec<Failure> {
         (!it.message.is_empty() || !explained.contains(&it.test)) && seen.insert(it.test.clone())
     });
     failures
+}
+
+/// Bun says why a test failed, and then names it.
+fn by_bun(output: &str) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    if !output.contains("bun test v") {
+        return failures;
+    }
+    let mut said = Vec::new();
+    for line in output.lines() {
+        if let Some(test) = line.strip_prefix("(fail) ") {
+            let test = test.rsplit_once(" [").map_or(test, |(name, _time)| name);
+            failures.push(Failure {
+                test: first_line(test, MESSAGE_WIDTH),
+                message: message(said.drain(..)),
+            });
+        } else if line.starts_with("(pass) ") || line.ends_with(':') {
+            said.clear();
+        } else {
+            said.push(line);
+        }
+    }
+    failures
+}
+
+/// The paths and the names of packages in `output`, less those in the commands that it echoes.
+pub(super) fn mentions(output: &str) -> BTreeSet<String> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"([\w@./-]*\w\.[A-Za-z]{1,6})\b|^FAIL\s+(\S+) \[|^ImportError: Failed to import test module: (\S+)",
+        )
+    });
+    let mut names = BTreeSet::new();
+    for line in output.lines().filter(|line| !line.starts_with("> ") && !line.contains("$ ")) {
+        for found in NAME.captures_iter(line) {
+            let [name] = found.extract().1;
+            names.insert(name.trim_start_matches(['.', '/']).to_owned());
+        }
+        if names.len() > MENTIONS_KEPT {
+            break;
+        }
+    }
+    names
+}
+
+/// Whether Jest, Vitest, Bun or syrupy says that it recorded a new snapshot.
+pub(super) fn wrote_snapshots(output: &str) -> bool {
+    static WRITTEN: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^ *[Ss]napshots:? .*\b[1-9]\d* (written|added)\b|^[1-9]\d* snapshots? generated",
+        )
+    });
+    output.contains("napshot") && WRITTEN.is_match(output)
 }
 
 /// The line that most likely says what went wrong.

@@ -1,32 +1,43 @@
 //! Test runners: asking one for the result of each test, and reading what it says.
 //!
-//! A report is asked for only on a copy. A required check runs exactly as it was written.
+//! [`Asking`] changes a command so that it reports, [`without_caches`] so that it really runs, and
+//! [`Finished`] reads what came of it.
 
 mod ask;
+mod caches;
 mod console;
 mod failures;
 mod formats;
+mod invocation;
 mod reports;
+mod selection;
 #[cfg(test)]
 mod tests;
+mod workspaces;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
-pub(crate) use ask::ask;
+pub(crate) use ask::Asking;
+pub(crate) use caches::{replay_in, without_caches};
 use regex::Regex;
+pub(crate) use selection::Selection;
 use serde::{Deserialize, Serialize};
 
 use super::folder::file_name;
+use super::scripts::script_run_by;
 use super::source::commands_of;
-use crate::protocol::{Check, CommandReport, Exit, Failure};
+use crate::protocol::{Check, Command, CommandReport, Exit, Failure};
 use crate::text::first_line;
 
 const RUNNERS: [&str; 10] = [
     "rspec", "phpunit", "pest", "ctest", "pytest", "py.test", "unittest", "jest", "vitest", "mocha",
 ];
+/// These words run the tests of other packages, or of other environments.
+const FORWARDERS: [&str; 8] =
+    ["turbo", "nx", "lerna", "-r", "--recursive", "--filter", "--workspaces", "tox"];
 const BUILD_TOOLS: [&str; 4] = ["mvn", "mvnw", "gradle", "gradlew"];
 /// A check whose name or program is one of these runs no test.
 const NOT_TESTS: &str = "lint format fmt typecheck types type build compile clippy vet doc docs audit \
@@ -35,7 +46,7 @@ const MESSAGE_LINES: usize = 6;
 const MESSAGE_WIDTH: usize = 200;
 const FAILURES_KEPT: usize = 20;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct TestId {
     /// The file, class or package that holds it.
     pub(crate) suite: String,
@@ -51,6 +62,7 @@ pub(crate) enum State {
 
 /// One run of a test command.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Results {
     pub(crate) green: bool,
     /// Absent if nothing reported on each test.
@@ -62,6 +74,34 @@ pub(crate) struct Results {
     pub(crate) passed: Option<usize>,
     /// The line that best says why it was red.
     pub(crate) complaint: String,
+    /// The files and packages that a red run names. Those that could not be loaded are among them.
+    pub(crate) mentions: BTreeSet<String>,
+    /// The tests that passed only when the runner tried them again.
+    pub(crate) retried: Vec<TestId>,
+    /// Whether it recorded a snapshot that the tree lacked, as a runner in CI would refuse to.
+    pub(crate) wrote_snapshots: bool,
+    pub(crate) took_ms: u64,
+}
+
+impl Results {
+    /// The tests that failed.
+    pub(crate) fn failed(&self) -> impl Iterator<Item = &TestId> {
+        self.tests.iter().flatten().filter(|(_, state)| state.is_failed()).map(|(id, _)| id)
+    }
+
+    /// Takes `tests` out, as if they were not there.
+    pub(crate) fn leave_out(&mut self, tests: &BTreeSet<TestId>) {
+        let had_a_failure = self.failed().next().is_some();
+        if let Some(states) = &mut self.tests {
+            states.retain(|id, _| !tests.contains(id));
+        }
+        self.green |= had_a_failure && self.failed().next().is_none() && self.unbuilt.is_none();
+    }
+
+    /// How the test `id` did, if it was reported on.
+    pub(crate) fn state_of(&self, id: &TestId) -> Option<&State> {
+        self.tests.as_ref()?.get(id)
+    }
 }
 
 /// JSON has no key for a struct.
@@ -85,6 +125,27 @@ impl std::fmt::Display for TestId {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let between = if self.suite.is_empty() { "" } else { " > " };
         write!(formatter, "{}{between}{}", self.suite, self.name)
+    }
+}
+
+impl TestId {
+    /// Its name as the runner gave it. One that is used twice has a number here, such as `adds #2`.
+    pub(crate) fn title(&self) -> &str {
+        match self.name.rsplit_once(" #") {
+            Some((title, number)) if number.parse::<u32>().is_ok() => title,
+            _ => &self.name,
+        }
+    }
+
+    /// Its name as its source has it. A runner adds modules before it, and a case after it.
+    pub(crate) fn own_name(&self) -> &str {
+        let title = self.title();
+        let is_a_sentence = title.contains(' ') && !title.contains('[');
+        if is_a_sentence {
+            return title;
+        }
+        let without_its_case = title.split(['[', '(', '/']).next().unwrap_or(title);
+        without_its_case.rsplit("::").next().unwrap_or(title)
     }
 }
 
@@ -119,6 +180,10 @@ pub(crate) fn is_a_test(check: &Check) -> bool {
 pub(crate) fn expects_a_report(check: &Check) -> bool {
     let has_results =
         |words: &Vec<&str>| match words.iter().map(|it| file_name(it)).collect::<Vec<_>>()[..] {
+            ["bun" | "swift" | "flutter", "test", ..] => true,
+            ["dotnet", "test", ref rest @ ..] => {
+                !rest.contains(&"--solution") && !rest.contains(&"--project")
+            }
             ["cargo" | "go" | "mix" | "deno" | "dart" | "meson", ref rest @ ..]
                 if rest.first() != Some(&"task") =>
             {
@@ -133,6 +198,30 @@ pub(crate) fn expects_a_report(check: &Check) -> bool {
     check.junit.is_some() || commands_of(check).iter().any(has_results)
 }
 
+/// Whether `check` starts a runner that says more when it is asked, as far as its text shows.
+pub(crate) fn answers_when_asked(check: &Check) -> bool {
+    let mut words = commands_of(check).concat().into_iter().map(file_name);
+    invocation::Invocation::of(&check.command).is_some()
+        || (check.junit.is_none() && expects_a_report(check))
+        || (is_a_test(check) && words.any(|word| FORWARDERS.contains(&word)))
+}
+
+/// Whether `check` has a step after its first runner, or further packages, which do not run if a test fails.
+pub(crate) fn stops_short_when_red(check: &Check) -> bool {
+    let mut steps = commands_of(check);
+    let has = |word: &str| steps.iter().flatten().any(|other| *other == word);
+    let goes_through_packages = has("lerna") || (has("pnpm") && (has("-r") || has("--recursive")));
+    if goes_through_packages && !has("--no-bail") {
+        return true;
+    }
+    steps.retain(|words| script_run_by(words).is_none() && !words.contains(&"-c"));
+    let is_a_runner = |words: &&Vec<&str>| {
+        let step = Check::new("", Command::new(words.iter().copied()));
+        answers_when_asked(&step)
+    };
+    steps.iter().skip_while(|words| !is_a_runner(words)).count() > 1
+}
+
 /// Where to look for what one run reported.
 pub(crate) struct Finished<'a> {
     pub(crate) check: &'a Check,
@@ -141,7 +230,7 @@ pub(crate) struct Finished<'a> {
     pub(crate) report: &'a CommandReport,
     /// All that it printed.
     pub(crate) output: &'a str,
-    /// The folder that [`ask()`] was given.
+    /// The folder of [`Asking`], if it was asked for a report.
     pub(crate) reports: Option<&'a Path>,
 }
 
@@ -153,8 +242,7 @@ impl Finished<'_> {
         });
         let CommandReport { exit, setup_fault, .. } = self.report;
         match exit {
-            Exit::Code(0) => {}
-            Exit::Code(_) if PORT.is_match(self.output) => {
+            Exit::Code(1..) if PORT.is_match(self.output) => {
                 return Err("a port that it needs is in use".into());
             }
             Exit::Code(_) => {
@@ -166,22 +254,19 @@ impl Finished<'_> {
             Exit::Cancelled => return Err("it was cancelled".into()),
             exit => return Err(exit.to_string()),
         }
+        let output = self.own_output();
         let mut found = Found::default();
         reports::read(self, &mut found)?;
         if found.tests.is_none() {
-            console::read(self.output, self.root, &mut found);
+            console::read(&output, &mut found);
         }
-        let complaint = match exit.is_success() && !found.unbuilt {
-            true => String::new(),
-            false => {
-                failures::complaint(&self.output.replace(&format!("{}/", self.root.display()), ""))
-            }
-        };
+        let is_red = !exit.is_success() || found.unbuilt;
+        let complaint = if is_red { failures::complaint(&output) } else { String::new() };
         let is_silent =
             found.tests.as_ref().map_or(expects_a_report(self.check), BTreeMap::is_empty);
         // Most runners also fail when they find no test.
-        let says_none = found.tests.is_some() && exit.code() == Some(5)
-            || failures::found_no_tests(self.output);
+        let says_none =
+            found.tests.is_some() && exit.code() == Some(5) || failures::found_no_tests(&output);
         if says_none {
             found.tests.get_or_insert_default();
         }
@@ -193,7 +278,16 @@ impl Finished<'_> {
             tests: found.tests,
             unbuilt,
             complaint,
+            mentions: if is_red { failures::mentions(&output) } else { BTreeSet::new() },
+            retried: found.retried,
+            wrote_snapshots: failures::wrote_snapshots(&output),
+            took_ms: self.began.elapsed().unwrap_or_default().as_millis() as u64,
         })
+    }
+
+    /// What the runners themselves printed, with paths from the project's folder.
+    fn own_output(&self) -> String {
+        workspaces::unlabelled(self.output).replace(&format!("{}/", self.root.display()), "")
     }
 
     /// The failing tests, for a person or an agent to read first.
@@ -206,7 +300,8 @@ impl Finished<'_> {
         });
         let mut failures: Vec<_> = reported.take(FAILURES_KEPT).collect();
         if failures.is_empty() {
-            failures.extend(failures::in_output(self.output).into_iter().take(FAILURES_KEPT));
+            failures = failures::in_output(&workspaces::unlabelled(self.output));
+            failures.truncate(FAILURES_KEPT);
         }
         failures
     }
@@ -217,17 +312,19 @@ struct Found {
     tests: Option<BTreeMap<TestId, State>>,
     unbuilt: bool,
     repeats: BTreeMap<TestId, usize>,
+    retried: Vec<TestId>,
 }
 
 impl Found {
     /// A name that is used again gets a number.
-    fn add(&mut self, suite: &str, name: &str, state: State) {
+    fn add(&mut self, suite: &str, name: &str, state: State) -> TestId {
         let mut id = TestId { suite: suite.trim().to_owned(), name: name.trim().to_owned() };
         let number = self.repeats.entry(id.clone()).and_modify(|it| *it += 1).or_insert(1);
         if *number > 1 {
             id.name += &format!(" #{number}");
         }
-        self.tests.get_or_insert_default().insert(id, state);
+        self.tests.get_or_insert_default().insert(id.clone(), state);
+        id
     }
 }
 

@@ -19,11 +19,7 @@ pub(super) fn read(run: &Finished<'_>, found: &mut Found) -> Result<(), String> 
     let asked = run.reports.into_iter().flat_map(fs::read_dir).flatten().flatten();
     let mut paths = written_in_the_tree(run);
     if paths.is_empty() {
-        paths.extend(
-            asked
-                .map(|entry| entry.path())
-                .filter(|it| it.is_file() && !it.ends_with("report.cjs")),
-        );
+        paths.extend(asked.map(|entry| entry.path()).filter(|path| path.is_file()));
     }
     paths.sort();
     for path in paths {
@@ -44,7 +40,7 @@ pub(super) fn read(run: &Finished<'_>, found: &mut Found) -> Result<(), String> 
             Some("trx") => {
                 formats::trx(&text, found).map_err(|error| malformed(error.to_string()))?
             }
-            Some("tap") => console::read(&text, run.root, found),
+            Some("tap") => console::read(&text, found),
             _ => junit(&text, found).map_err(malformed)?,
         }
     }
@@ -79,7 +75,17 @@ pub(super) fn junit(text: &str, found: &mut Found) -> Result<(), String> {
         return Err("it is not JUnit's XML".into());
     }
     found.tests.get_or_insert_default();
-    for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
+    let name_of = |case: &roxmltree::Node<'_, '_>| {
+        ["classname", "name"].map(|key| case.attribute(key).unwrap_or_default().to_owned())
+    };
+    let is_pytests = document
+        .descendants()
+        .any(|node| node.has_tag_name("testsuite") && node.attribute("name") == Some("pytest"));
+    let cases: Vec<_> =
+        document.descendants().filter(|node| node.has_tag_name("testcase")).collect();
+    // Pytest uses no name twice, except for each try of one test. The last try counts.
+    for tries in cases.chunk_by(|one, next| is_pytests && name_of(one) == name_of(next)) {
+        let Some(case) = tries.last() else { continue };
         let child =
             |names: &[&str]| case.children().find(|it| names.contains(&it.tag_name().name()));
         let state = match (child(&["failure", "error"]), child(&["skipped"])) {
@@ -94,8 +100,13 @@ pub(super) fn junit(text: &str, found: &mut Found) -> Result<(), String> {
             (None, Some(_)) => State::Skipped,
             (None, None) => State::Passed,
         };
-        let [suite, name] = ["classname", "name"].map(|it| case.attribute(it).unwrap_or_default());
-        found.add(suite, name, state);
+        let was_retried = tries.len() > 1 || child(&["flakyFailure", "flakyError"]).is_some();
+        let passed_on_a_retry = was_retried && state == State::Passed;
+        let [suite, name] = name_of(case);
+        let id = found.add(&suite, &name, state);
+        if passed_on_a_retry {
+            found.retried.push(id);
+        }
     }
     Ok(())
 }

@@ -102,3 +102,26 @@ proptest! {
         prop_assert!(failures::in_output(&output).iter().all(|it| it.message.lines().count() <= MESSAGE_LINES));
     }
 }
+
+#[test]
+fn swift_testing_is_read_with_its_cases() {
+    let output = "◇ Test run started.\n✔ Test f(n:) with 3 test cases passed after 0.001 seconds.\n\
+        ✘ Test \"adds\" with 1 test case failed after 0.001 seconds with 1 issue.\n";
+    assert_eq!(
+        states(read("swift test", 1, output).unwrap()),
+        ["\"adds\": Failed", "f(n:): Passed"]
+    );
+}
+
+#[test]
+fn a_compile_error_is_no_lack_of_results() {
+    for (line, error) in [
+        ("swift test", "Tests/A.swift:3:9: error: cannot find 'f' in scope"),
+        ("dotnet test", "ATests.cs(3,9): error CS0103: The name 'F' does not exist"),
+        ("flutter test", "test/a_test.dart:3:9: Error: Method not found: 'f'."),
+    ] {
+        let results = read(line, 1, error).unwrap();
+        assert!(results.unbuilt.is_some(), "{line}");
+        assert!(results.mentions.iter().any(|name| error.starts_with(name)), "{line}");
+    }
+}

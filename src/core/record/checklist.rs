@@ -171,6 +171,11 @@ impl<'a> Checklist<'a> {
         })
     }
 
+    /// The failing tests that fail on the base too.
+    pub(crate) fn old_failures(&self) -> Vec<String> {
+        self.red_runs().flat_map(|run| run.old_failures.tests.iter().cloned()).collect()
+    }
+
     /// The first lines about the tests that failed.
     pub(crate) fn failures(&self) -> Vec<String> {
         let failures = self.red_runs().flat_map(|run| &run.failures);
@@ -242,6 +247,9 @@ impl<'a> Checklist<'a> {
             .any(|request| matches!(&request.effect, Effect::Check(check) if check.name == name));
         let (mark, note) = match required.state {
             _ if is_running => (Mark::Running, "running".into()),
+            CheckState::Passed(run) if run.old_failures.are_excused => {
+                (Mark::Passed, wording.pick("known failures", "passed, but for known failures"))
+            }
             CheckState::Passed(run) => (Mark::Passed, pass_note(run.tries)),
             CheckState::Failed(_) if self.record.checks.was_red_before(name) => {
                 (Mark::Failed, wording.pick("red before this run", "failed, as before this run"))

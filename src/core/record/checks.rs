@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::tree::TreeLog;
 use crate::protocol::{
-    Access, Area, Check, CommandReport, Decision, Effect, Exit, Failure, Inspection, Outcome,
-    Place, Project, Reply, Request, Said, Setup, SetupFault, Survey, TreeId, Waiver, Word,
+    Access, Area, Check, CommandReport, Decision, Effect, Exit, Failure, Inspection, OldFailures,
+    Outcome, Place, Project, Reply, Request, Said, Setup, SetupFault, Survey, TreeId, Waiver, Word,
 };
 use crate::text::redacted_tail;
 use crate::view::format;
@@ -46,6 +46,7 @@ pub(crate) struct CheckRun {
     pub(crate) exit: Exit,
     pub(crate) output: String,
     pub(crate) failures: Vec<Failure>,
+    pub(crate) old_failures: OldFailures,
     /// 2 if it first failed on the same tree.
     pub(crate) tries: u32,
     pub(crate) generation: u32,
@@ -57,7 +58,7 @@ pub(crate) struct CheckRun {
 
 impl CheckRun {
     pub(crate) fn passed(&self) -> bool {
-        self.exit.is_success()
+        self.exit.is_success() || self.old_failures.are_excused
     }
 
     /// The tests that failed, its output, and then how it ended.
@@ -69,10 +70,17 @@ impl CheckRun {
     pub(crate) fn failing(&self) -> String {
         let lines: Vec<_> = self.failures.iter().flat_map(Failure::lines).collect();
         if lines.is_empty() {
-            String::new()
-        } else {
-            format!("What failed:\n{}\n\n", lines.join("\n"))
+            return String::new();
         }
+        let mut text = format!("What failed:\n{}\n\n", lines.join("\n"));
+        let old = &self.old_failures.tests;
+        if !old.is_empty() {
+            text += &format!(
+                "These fail without the change too: {}\n\n",
+                format::some_of(old, old.len())
+            );
+        }
+        text
     }
 }
 
@@ -234,6 +242,7 @@ impl CheckLog {
             exit: report.exit.clone(),
             output: report.output.clone(),
             failures: report.failures.clone(),
+            old_failures: report.old_failures.clone(),
             tries,
             generation: self.generation,
             turn,
@@ -285,6 +294,12 @@ impl CheckLog {
     pub(crate) fn has_a_refusal(&self) -> bool {
         self.refused_install.is_some()
             || self.setup_faults.values().any(|(_, fault)| fault.refused.is_some())
+    }
+
+    /// Tests that fail on the base no longer count, so a red check must be run again, and starts afresh.
+    pub(super) fn excuse_old_failures(&mut self) {
+        self.failed_tries.clear();
+        self.void();
     }
 
     /// The sandbox has other rules, or the checks another place, so a check may now do otherwise.

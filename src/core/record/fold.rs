@@ -3,8 +3,8 @@
 use super::memos::Changed;
 use super::{Begun, RunRecord};
 use crate::protocol::{
-    Decision, Effect, Entry, Event, FlowDecision, Id, Outcome, Place, Reply, Request, Resumption,
-    Seating, Word,
+    Concessions, Decision, Effect, Entry, Event, FlowDecision, Id, Outcome, Place, Reply, Request,
+    Resumption, Seating, Word,
 };
 
 impl RunRecord {
@@ -56,6 +56,7 @@ impl RunRecord {
             self.sandbox = terms.clone();
         }
         self.proof.resumed(changes.proving, was_signalled);
+        self.concede(&resumption.concessions);
         self.tree.was_left_alone();
         self.tree.workplace.resumed();
         self.tree.may_hold_new_secrets = true;
@@ -104,6 +105,9 @@ impl RunRecord {
             }
             Decision::Allowed(grant) => self.sandbox.own.add(grant),
             Decision::WentInPlace => self.tree.go_in_place(),
+            Decision::KnownFailures => {
+                self.concede(&Concessions { known_failures: true, ..Concessions::default() });
+            }
             Decision::Planned(effects) => self.errand = Some(effects.clone()),
             Decision::CarriedOut(_) | Decision::Refused(_) => self.errand = None,
             Decision::CallAgain(slot) => self.spend.give_back(slot),
@@ -115,6 +119,18 @@ impl RunRecord {
         }
         if !self.is_a_workflow() {
             self.turn_decided(decision);
+        }
+    }
+
+    /// Takes in what a person has settled, and drops the results that this outdates.
+    fn concede(&mut self, more: &Concessions) {
+        let before = self.proof.concessions.clone();
+        self.proof.concessions = before.with(more);
+        if self.proof.concessions != before {
+            self.proof.void();
+        }
+        if more.known_failures && !before.known_failures && !self.checklist().failed().is_empty() {
+            self.checks.excuse_old_failures();
         }
     }
 

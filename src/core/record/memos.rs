@@ -120,7 +120,7 @@ impl Memos {
             | Decision::Recast(_)
             | Decision::ActedOn(_)
             | Decision::CarriedOut(_) => self.show_cards_again(&FINAL_WORDS),
-            Decision::Waived(_) | Decision::Allowed(_) => {
+            Decision::Waived(_) | Decision::Allowed(_) | Decision::KnownFailures => {
                 self.run_refused_commands_again();
                 self.show_cards_again(&FINAL_WORDS);
             }

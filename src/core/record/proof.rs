@@ -4,13 +4,14 @@ use jiff::Timestamp;
 
 use super::checks::CheckLog;
 use crate::protocol::{
-    Access, Check, Command, Effect, Evidence, Outcome, Probe, Project, Proving, Setup,
+    Access, Check, Command, Concessions, Effect, Evidence, Outcome, Probe, Project, Proving, Setup,
 };
 
 /// The latest proof and the latest probe.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ProofLog {
     pub(crate) mode: Proving,
+    pub(crate) concessions: Concessions,
     /// When each call to an agent that could write began and ended, in earlier runs of the task too.
     pub(crate) calls: Vec<[Timestamp; 2]>,
     latest: Option<LatestProof>,
@@ -34,7 +35,8 @@ impl ProofLog {
         let install = setup.work.flow().map(|flow| flow.install.clone());
         let earlier = setup.follows.as_ref().and_then(|earlier| earlier.work.as_ref());
         let calls = earlier.map(|work| work.calls.clone()).unwrap_or_default();
-        Self { mode: setup.config.proving, calls, install, ..Self::default() }
+        let concessions = setup.config.concessions.clone();
+        Self { mode: setup.config.proving, concessions, calls, install, ..Self::default() }
     }
 
     /// What came of the proof of `generation`, if that took in every one of `required`.

@@ -4,7 +4,7 @@
 use super::RunRecord;
 use super::checklist::Tally;
 use crate::protocol::{
-    Adoption, Attendance, CheckOutcome, Evidence, Finding, Grant, Pass, Proof, ProofRequest,
+    Adoption, Attendance, Check, CheckOutcome, Evidence, Finding, Grant, Pass, Proof, ProofRequest,
     Proving, Verdict,
 };
 
@@ -155,6 +155,25 @@ impl RunRecord {
         (self.proof.mode != Proving::Off && !request.checks.is_empty()).then_some(request)
     }
 
+    /// The required checks, if their tests are compared with those of the base.
+    pub(crate) fn compared_checks(&self) -> Vec<Check> {
+        if self.proof.mode == Proving::Off && !self.proof.concessions.known_failures {
+            return Vec::new();
+        }
+        self.checklist().checks().cloned().collect()
+    }
+
+    /// The checks that can run on the base while the first builder works. A workflow's have run there already,
+    /// and in place the agent's own runs would share a port or a database with them.
+    pub(crate) fn checks_for_the_base(&self) -> Vec<Check> {
+        let is_untouched = self.tree.workplace.is_private
+            && self.tree.attempts.is_empty()
+            && self.checks.runs.is_empty();
+        let mut checks = if is_untouched { self.compared_checks() } else { Vec::new() };
+        checks.retain(|check| self.checks.is_vouched_for(check));
+        checks
+    }
+
     /// The standing in the shape of `prove --json`, where it has one.
     pub(crate) fn reported_evidence(&self) -> Option<Evidence> {
         match self.standing() {
@@ -164,7 +183,9 @@ impl RunRecord {
                 let runs = checklist.checks().filter_map(|check| self.checks.result(check));
                 let checks =
                     runs.map(|run| CheckOutcome::of(&run.check, run.passed(), &run.failures));
-                Evidence::failed(&checks.collect::<Vec<_>>())
+                let mut evidence = Evidence::failed(&checks.collect::<Vec<_>>())?;
+                evidence.tests.old_failures = checklist.old_failures();
+                Some(evidence)
             }
             _ => None,
         }

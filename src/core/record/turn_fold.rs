@@ -18,6 +18,9 @@ impl RunRecord {
             }
             Decision::Allowed(grant) => self.amended(Word::Allow, grant.subject().to_owned()),
             Decision::WentInPlace => self.amended(Word::InPlace, "in your checkout".into()),
+            Decision::KnownFailures => {
+                self.amended(Word::Known, "old failures do not count".into())
+            }
             Decision::Added(check) => self.amended(Word::Check, check.command.to_string()),
             Decision::ActedOn(part) if part.comment.is_empty() => {
                 // The checks that a drop makes stale are not the model's to pay for.

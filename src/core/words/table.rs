@@ -6,13 +6,14 @@ use crate::core::record::RunRecord;
 use crate::protocol::{Action, Choice, Decision, Word};
 
 /// The words that both drivers share, in the order in which a card lists them.
-const SHARED: [Word; 13] = [
+const SHARED: [Word; 14] = [
     Word::Allow,
     Word::InPlace,
     Word::Undo,
     Word::Probe,
     Word::Rerun,
     Word::Baseline,
+    Word::Known,
     Word::Waive,
     Word::Check,
     Word::Accept,
@@ -91,6 +92,9 @@ fn row(word: Word) -> Row {
         }
         Word::InPlace => {
             Row::new("in-place").shared(terms::offer_in_place, Decide(|_, _| Decision::WentInPlace))
+        }
+        Word::Known => {
+            Row::new("known").shared(terms::offer_known, Decide(|_, _| Decision::KnownFailures))
         }
         Word::Accept => Row::new("accept").takes("REASON").shared(terms::offer_accept, Answer),
         Word::LetTest => {

@@ -38,6 +38,16 @@ pub(super) fn waive(record: &RunRecord, text: &str) -> Decision {
     Decision::Waived(Waiver { check: check.into(), reason: reason.into() })
 }
 
+pub(super) fn offer_known(context: &Context<'_>) -> Option<Choice> {
+    let record = context.record;
+    let checklist = record.checklist();
+    let has_old_failures = !checklist.old_failures().is_empty();
+    let likely = checklist.red_runs().any(|run| run.old_failures.are_all);
+    let help = "stop counting the tests that fail without the change too";
+    (has_old_failures && !record.proof.concessions.known_failures)
+        .then(|| Choice { likely, ..Choice::other(Word::Known, help) })
+}
+
 pub(super) fn offer_check(context: &Context<'_>) -> Option<Choice> {
     let has_none = context.record.checklist().required.is_empty();
     let likely = has_none || (context.is_stuck() && context.lacks_a_set_up());

@@ -23,7 +23,7 @@ pub(super) fn take_in(run: &mut FlowDriver, entry: &Entry) {
         Event::Resumed(resumption) => resumed(run, &resumption.flow),
         Event::Decided(Decision::Flow(decision)) => decided(run, decision),
         Event::Decided(Decision::Recast(_) | Decision::FellBack(_)) => take_the_seats(run),
-        Event::Decided(Decision::Waived(_) | Decision::Allowed(_)) => {
+        Event::Decided(Decision::Waived(_) | Decision::Allowed(_) | Decision::KnownFailures) => {
             run.steps.reopen_all(State::Failing)
         }
         Event::Decided(Decision::CarriedOut(_)) => reopen_what_passes_now(run),

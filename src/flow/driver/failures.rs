@@ -107,6 +107,7 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str) -> Card {
         Section::new("", Tone::Bad, [reason]),
         recast_builders(run),
         Section::new("", Tone::Plain, history),
+        sections::old_failures(&run.record),
         sections::ignored(&run.record),
     ];
     // The evidence starts with the tests that failed, unless it is cut.

@@ -30,6 +30,6 @@ pub(crate) use neighbours::{is_a_virtualenv, is_built, nest, plain};
 pub(crate) use publish::carry_over;
 pub(super) use settings::Original;
 pub(crate) use start::{
-    base_of_the_change, export_outline, require_a_free_branch, require_a_recent_git, stacked_on,
-    start_again, start_point, text_on_the_branch, top_of,
+    Base, base_of_the_change, export_outline, require_a_free_branch, require_a_recent_git,
+    stacked_on, start_again, start_point, text_on_the_branch, top_of,
 };

@@ -52,7 +52,7 @@ pub(crate) fn base_of_the_change(
     repo: &Path,
     revision: Option<&str>,
     environment: &Environment,
-) -> Result<String> {
+) -> Result<Base> {
     let git = Git::new(repo, environment.clone());
     let commit = |name: &str| {
         git.line(&[
@@ -71,12 +71,42 @@ pub(crate) fn base_of_the_change(
         let other = commit(revision).ok().with_context(|| {
             format!("git knows no commit `{revision}`; fetch it, or give --base another")
         })?;
-        return Ok(parted(&other).unwrap_or(other));
+        return Base::fetched(&git, parted(&other).unwrap_or(other), false);
     }
     let configured = git.line(&["config", "init.defaultBranch"]).unwrap_or_default();
     let names =
         ["origin/HEAD", "origin/main", "origin/master", "main", "master", &configured, "trunk"];
-    Ok(names.iter().find_map(|name| parted(&commit(name).ok()?)).unwrap_or(head))
+    let branches: Vec<_> = names.iter().filter_map(|name| commit(name).ok()).collect();
+    let is_shallow = git.line(&["rev-parse", "--is-shallow-repository"])? == "true";
+    if let Some(base) = branches.iter().find_map(|branch| parted(branch)) {
+        let may_hide_the_change = is_shallow && base == head;
+        return Base::fetched(&git, base, may_hide_the_change);
+    }
+    let is_detached = !git.answer(&["symbolic-ref", "--quiet", "HEAD"])?.0;
+    ensure!(!is_shallow || (branches.is_empty() && !is_detached), Base::OUT_OF_SIGHT);
+    Ok(Base { commit: head, is_a_guess: true })
+}
+
+/// What a change is made on.
+pub(crate) struct Base {
+    pub(crate) commit: String,
+    /// It is `HEAD` only because nothing older is in sight.
+    pub(crate) is_a_guess: bool,
+}
+
+impl Base {
+    pub(crate) const OUT_OF_SIGHT: &str = "there is no base to compare with: this clone does not show \
+        where HEAD left the default branch. Give --base REV, and fetch the history first if the clone \
+        is shallow (in GitHub Actions, with `fetch-depth: 0`)";
+
+    /// Has a partial clone fetch the files of `commit` that it lacks, as any diff would.
+    fn fetched(git: &Git, commit: String, is_a_guess: bool) -> Result<Self> {
+        if git.answer(&["config", "--get-regexp", r"^remote\..*\.promisor$"])?.0 {
+            git.run(&["diff", "--numstat", "--no-ext-diff", "--no-textconv", &commit, "HEAD", "--"])
+                .context("this partial clone could not fetch the base's files; check that its remote answers")?;
+        }
+        Ok(Self { commit, is_a_guess })
+    }
 }
 
 pub(crate) fn require_a_recent_git(git: &Git) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::proof::reading::Reading;
 use crate::protocol::Combination::{
     self, NewCodeNewTests, NewCodeOldTests, OldCodeNewTests, OldCodeOldTests,
 };
-use crate::protocol::{Check, Tests};
+use crate::protocol::{Check, Concern, ConcernKind, Tests};
 
 const IS_FLAKY: &str = "is flaky: it passed in one run and failed in another";
 
@@ -70,7 +70,7 @@ impl Comparison {
                 self.not_established(check, combination, &format!("it {IS_FLAKY}"));
                 continue;
             }
-            for id in &outcome.unsteady {
+            for id in outcome.unsteady.iter().chain(&outcome.first.retried) {
                 flaky.add_test(id);
             }
             outcomes.insert(combination, outcome);
@@ -96,8 +96,21 @@ impl Comparison {
         lost_tests::find(observed, self);
         old_tests::find(observed, self);
         red_to_green::find(observed, self);
-        let sides = &observed.reading.sides;
-        self.relied_on = self.relied_on.iter().map(|wanted| sides.same_as(*wanted)).collect();
+        self.reported = new.states.keys().cloned().collect();
+        self.gained = new.states.keys().filter(|id| !old.is_some_and(|old| old.has(id))).count();
+        if new.first.wrote_snapshots {
+            let message = format!(
+                "`{}` passes by writing a snapshot that the change lacks, and would fail in CI. Run it, \
+                 and add what it writes",
+                check.name
+            );
+            self.concerns.push(Concern::new(ConcernKind::NotInCommit, message));
+        }
+        for (wanted, in_question) in std::mem::take(&mut self.relied_on) {
+            let all = self.relied_on.entry(observed.reading.sides.same_as(wanted)).or_default();
+            all.tests.extend(in_question.tests);
+            all.is_the_whole_run |= in_question.is_the_whole_run;
+        }
     }
 
     /// Marks `combination` as not established, if the verdict depends on one of its `flaky` tests.
@@ -108,13 +121,19 @@ impl Comparison {
         flaky: &[TestId],
     ) {
         let Observed { check, reading, is_by_test, .. } = *observed;
-        // A flaky failure on the old code may be all that keeps a change from being proven. Where
-        // existing tests changed, saying so would turn an unrelated test into a doubt.
-        let might_have_proven_it = combination != NewCodeNewTests
-            && combination == reading.sides.same_as(OldCodeNewTests)
-            && self.tests.red_to_green.is_empty()
-            && !reading.sides.edits_existing_tests();
-        let matters = |id: &&TestId| !is_by_test || might_have_proven_it || reading.touches(id);
+        // A flaky failure on the old code may be all that keeps a change from being proven. Where the
+        // tests changed, saying so would turn the very bug that is being fixed into a doubt.
+        let might_have_proven_it =
+            self.tests.red_to_green.is_empty() && !reading.sides.changes_tests();
+        let was_flaky_before = |id: &TestId| {
+            observed.old.is_some_and(|old| old.failed(id) || old.unsteady.contains(id))
+        };
+        let matters = |id: &&TestId| match combination {
+            _ if !is_by_test => true,
+            NewCodeNewTests => reading.touches(id),
+            NewCodeOldTests => reading.touches(id) && !was_flaky_before(id),
+            OldCodeOldTests | OldCodeNewTests => might_have_proven_it,
+        };
         if let Some(id) = flaky.iter().find(matters) {
             self.not_established(check, combination, &format!("`{id}` {IS_FLAKY}"));
         }

@@ -1,8 +1,9 @@
 //! What the runs of one check come to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::flaky::Flaky;
+use crate::checks::runners::TestId;
 use crate::protocol::{Check, Combination, Concern, NotEstablished, Tests};
 
 /// The tests, concerns and gaps that comparing one check's four combinations found.
@@ -12,10 +13,21 @@ pub(crate) struct Comparison {
     pub(super) concerns: Vec<Concern>,
     pub(super) not_established: Vec<NotEstablished>,
     /// The combinations that a claim or a concern rests on, so that each is worth running again.
-    pub(crate) relied_on: BTreeSet<Combination>,
+    pub(crate) relied_on: BTreeMap<Combination, InQuestion>,
     /// Whether the runner reported on each test, before the change and after it.
     pub(super) saw_each_test: bool,
     pub(super) old_tests_pass: bool,
+    /// The new tests, and how many of them the base lacks.
+    pub(super) reported: Vec<TestId>,
+    pub(super) gained: usize,
+}
+
+/// What a conclusion rests on in one combination.
+#[derive(Clone, Default)]
+pub(crate) struct InQuestion {
+    pub(crate) tests: BTreeSet<TestId>,
+    /// Whether it is more than single tests, such as that none could be built.
+    pub(crate) is_the_whole_run: bool,
 }
 
 impl Comparison {
@@ -25,10 +37,21 @@ impl Comparison {
         Self { tests, saw_each_test: true, old_tests_pass: true, ..Self::default() }
     }
 
-    /// Adds a concern that rests on `combination`.
-    pub(super) fn raise(&mut self, concern: Concern, combination: Combination) {
+    /// Adds a concern that rests on one `test` in `combination`, or on all of that.
+    pub(super) fn raise(
+        &mut self,
+        concern: Concern,
+        combination: Combination,
+        test: Option<&TestId>,
+    ) {
         self.concerns.push(concern);
-        self.relied_on.insert(combination);
+        self.rely_on(combination, test);
+    }
+
+    pub(super) fn rely_on(&mut self, combination: Combination, test: Option<&TestId>) {
+        let in_question = self.relied_on.entry(combination).or_default();
+        in_question.is_the_whole_run |= test.is_none();
+        in_question.tests.extend(test.cloned());
     }
 
     /// Records that `combination` gave no result, and why.

@@ -1,9 +1,11 @@
 //! The tests that ran on the base and no longer count: the concerns `no_tests` and `test_lost`.
 
+use std::collections::HashMap;
+
 use super::comparison::Comparison;
 use super::observed::{Observed, Outcome};
 use crate::checks::runners::{State, TestId};
-use crate::proof::reading::{Lineage, own_name};
+use crate::proof::reading::Lineage;
 use crate::protocol::Combination::{NewCodeNewTests, OldCodeOldTests};
 use crate::protocol::{Concern, ConcernKind};
 
@@ -14,14 +16,14 @@ pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
         return;
     }
     if let Some(concern) = no_tests(observed, old) {
-        comparison.raise(concern, OldCodeOldTests);
+        comparison.raise(concern, OldCodeOldTests, None);
         return;
     }
     if let Some(concern) = hidden_failure(observed, old) {
-        comparison.raise(concern, NewCodeNewTests);
+        comparison.raise(concern, NewCodeNewTests, None);
     }
-    for concern in lost_tests(observed, old) {
-        comparison.raise(concern, OldCodeOldTests);
+    for (id, concern) in lost_tests(observed, old) {
+        comparison.raise(concern, OldCodeOldTests, Some(id));
     }
 }
 
@@ -48,7 +50,7 @@ fn hidden_failure(observed: &Observed<'_>, old: &Outcome<'_>) -> Option<Concern>
     Some(Concern::new(ConcernKind::TestLost, message).of_test(id))
 }
 
-fn lost_tests(observed: &Observed<'_>, old: &Outcome<'_>) -> Vec<Concern> {
+fn lost_tests<'a>(observed: &Observed<'a>, old: &'a Outcome<'_>) -> Vec<(&'a TestId, Concern)> {
     let new = observed.new;
     let lineage = &observed.reading.lineage;
     let still_runs = |id: &TestId| new.states.get(id).is_some_and(State::ran);
@@ -56,9 +58,9 @@ fn lost_tests(observed: &Observed<'_>, old: &Outcome<'_>) -> Vec<Concern> {
     let mut gained: Vec<_> = new.ran().filter(|id| !old.has(id)).collect();
 
     // A move keeps a test's name, and a rename its text.
-    cancel_out(&mut missing, &mut gained, |old, new| old.name == new.name);
-    cancel_out(&mut missing, &mut gained, |old, new| own_name(old) == own_name(new));
-    cancel_out(&mut missing, &mut gained, |old, new| lineage.is_renamed_to(old, new));
+    cancel_out(&mut missing, &mut gained, |id| Some(&id.name), |id| &id.name);
+    cancel_out(&mut missing, &mut gained, |id| Some(id.own_name()), TestId::own_name);
+    cancel_out(&mut missing, &mut gained, |id| lineage.new_name_of(id), TestId::own_name);
 
     let mut spare_names = gained.len();
     let mut concerns = Vec::new();
@@ -78,24 +80,25 @@ fn lost_tests(observed: &Observed<'_>, old: &Outcome<'_>) -> Vec<Concern> {
             Some(test) if test.heir.is_none() => test.was.locate(concern),
             _ => observed.reading.explain(concern, Some(id)),
         };
-        concerns.push(placed.of_test(id));
+        concerns.push((id, placed.of_test(id)));
     }
     concerns
 }
 
-/// Removes each pair of a missing test and a gained one that are the same test.
-fn cancel_out(
-    missing: &mut Vec<&TestId>,
-    gained: &mut Vec<&TestId>,
-    is_same: impl Fn(&TestId, &TestId) -> bool,
+/// Removes each pair of a missing test and a gained one that have the same key.
+fn cancel_out<'a>(
+    missing: &mut Vec<&'a TestId>,
+    gained: &mut Vec<&'a TestId>,
+    old_key: impl Fn(&'a TestId) -> Option<&'a str>,
+    new_key: impl Fn(&'a TestId) -> &'a str,
 ) {
-    missing.retain(|old| match gained.iter().position(|new| is_same(old, new)) {
-        Some(index) => {
-            gained.swap_remove(index);
-            false
-        }
-        None => true,
-    });
+    let mut waiting = HashMap::<_, Vec<_>>::new();
+    for id in gained.drain(..) {
+        waiting.entry(new_key(id)).or_default().push(id);
+    }
+    missing.retain(|id| old_key(id).and_then(|key| waiting.get_mut(key)?.pop()).is_none());
+    gained.extend(waiting.into_values().flatten());
+    gained.sort();
 }
 
 fn was_a_duplicate(id: &TestId, lineage: &Lineage) -> bool {

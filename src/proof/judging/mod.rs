@@ -11,7 +11,7 @@ mod old_tests;
 mod red_to_green;
 mod verdict;
 
-pub(super) use comparison::Comparison;
+pub(super) use comparison::{Comparison, InQuestion};
 pub(super) use flaky::{FailedRun, Flaky};
 pub(super) use observed::Runs;
 pub(super) use verdict::conclude;

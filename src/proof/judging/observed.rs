@@ -1,6 +1,7 @@
 //! What the runs of one check showed in each combination, before any conclusion is drawn.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::flaky::Flaky;
 use crate::checks::runners::{Results, State, TestId};
@@ -60,6 +61,17 @@ impl<'a> Outcome<'a> {
     /// The tests that were not skipped.
     pub(super) fn ran(&self) -> impl Iterator<Item = &TestId> {
         self.states.iter().filter(|(_, state)| state.ran()).map(|(id, _)| id)
+    }
+
+    /// Whether the first run was red, and named the file at `path`.
+    pub(super) fn mentions(&self, path: &str) -> bool {
+        let as_a_module = path.trim_end_matches(".py").replace('/', ".");
+        let is_the_same = |name: &String| {
+            Path::new(path).ends_with(name)
+                || Path::new(name).ends_with(path)
+                || as_a_module.ends_with(name)
+        };
+        self.first.mentions.iter().any(is_the_same)
     }
 
     /// Whether all of the tests could be imported or compiled.

@@ -1,5 +1,7 @@
 //! The old tests that fail on the new code: the concern `old_test_fails`.
 
+use std::collections::HashSet;
+
 use super::comparison::Comparison;
 use super::observed::{Observed, Outcome};
 use crate::checks::runners::{State, TestId};
@@ -17,16 +19,22 @@ pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
     let mut concerns = Vec::new();
     let unbuilt = if observed.new.was_built() { observed.why_unbuilt(mixed) } else { None };
     if let Some(why) = unbuilt {
-        concerns.push(concern(observed, format!("the old tests no longer build: {why}"), None));
+        let unplaced = Concern::new(
+            ConcernKind::OldTestFails,
+            format!("the old tests no longer build: {why}"),
+        );
+        concerns
+            .push((observed.reading.explain_by_file(unplaced, |path| mixed.mentions(path)), None));
     }
+    let told: HashSet<_> =
+        comparison.concerns.iter().filter_map(|told| told.test.clone()).collect();
     for (id, state) in &mixed.states {
         let State::Failed(said) = state else { continue };
-        let name = Some(id.to_string());
-        let is_told = comparison.concerns.iter().any(|told| told.test == name);
+        let is_told = told.contains(&id.to_string());
         let is_the_unbuilt_file = unbuilt.is_some() && !observed.old.is_some_and(|old| old.has(id));
         if !is_told && !is_the_unbuilt_file && needed_the_change(id, observed, mixed) {
             let message = passes_only_now(&id.to_string(), &first_line(said, 160));
-            concerns.push(concern(observed, message, Some(id)).of_test(id));
+            concerns.push((concern(observed, message, Some(id)).of_test(id), Some(id)));
         }
     }
     // What else a command does, such as checking types, was red before and still is.
@@ -36,10 +44,19 @@ pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
         && observed.old.is_some_and(fails_with_no_failing_test)
     {
         let message = passes_only_now(&observed.check.name, &mixed.first.complaint);
-        concerns.push(concern(observed, message, None));
+        concerns.push((concern(observed, message, None), None));
     }
-    for concern in concerns {
-        comparison.raise(concern, NewCodeOldTests);
+    // A failure that is intended must not hide another, by stopping the run.
+    let is_unseen = |id: &&TestId| !mixed.has(id) && observed.reading.is_rewritten_unasked(id);
+    if !concerns.is_empty()
+        && concerns.iter().all(|(concern, _)| observed.reading.is_intended(concern))
+        && let Some(id) = observed.old.and_then(|old| old.ran().find(is_unseen))
+    {
+        let reason = format!("it stopped before `{id}`, which has changed too");
+        comparison.not_established(observed.check, NewCodeOldTests, &reason);
+    }
+    for (concern, test) in concerns {
+        comparison.raise(concern, NewCodeOldTests, test);
     }
 }
 
@@ -53,8 +70,11 @@ fn needed_the_change(id: &TestId, observed: &Observed<'_>, mixed: &Outcome<'_>) 
 /// Whether a subtest of `id` failed, which is then the one to name.
 fn has_a_failing_case(id: &TestId, mixed: &Outcome<'_>) -> bool {
     let prefix = format!("{}/", id.name);
-    let is_a_case = |other: &TestId| other.suite == id.suite && other.name.starts_with(&prefix);
-    mixed.states.iter().any(|(other, state)| state.is_failed() && is_a_case(other))
+    let first_case = TestId { suite: id.suite.clone(), name: prefix.clone() };
+    let later = mixed.states.range(first_case..);
+    let mut cases =
+        later.take_while(|(other, _)| other.suite == id.suite && other.name.starts_with(&prefix));
+    cases.any(|(_, state)| state.is_failed())
 }
 
 fn fails_with_no_failing_test(outcome: &Outcome<'_>) -> bool {

@@ -22,6 +22,12 @@ pub(crate) fn conclude(
         !comparisons.is_empty() && comparisons.iter().all(|check| check.saw_each_test);
     let flagged = concerns_from_flags(flags, &comparisons, &reading.sides, saw_each_test);
 
+    let mut unrun = Vec::new();
+    if saw_each_test {
+        let reported: Vec<_> = comparisons.iter().flat_map(|check| &check.reported).collect();
+        unrun = reading.unrun_tests(&reported, comparisons.iter().map(|check| check.gained).sum());
+    }
+
     let mut evidence = Evidence::default();
     let mut concerns = Vec::new();
     for comparison in comparisons {
@@ -30,7 +36,12 @@ pub(crate) fn conclude(
         concerns.extend(comparison.concerns);
     }
     let read = concerns_from_reading(reading, &concerns, saw_each_test);
-    evidence.concerns = shortened([concerns, read, flagged, other].concat());
+    let (acknowledged, open) = [concerns, read]
+        .concat()
+        .into_iter()
+        .partition::<Vec<_>, _>(|concern| reading.is_intended(concern));
+    evidence.acknowledged = shortened(acknowledged);
+    evidence.concerns = shortened([open, unrun, flagged, other].concat());
     if evidence.concerns.iter().any(|concern| concern.kind == ConcernKind::NotInCommit) {
         // What turned the tests green is not in the change.
         evidence.tests.red_to_green.clear();
@@ -45,7 +56,7 @@ fn verdict_of(evidence: &Evidence, sides: &Sides) -> Verdict {
         return Verdict::Doubtful;
     }
     if !evidence.not_established.is_empty() {
-        return if sides.edits_existing_tests() { Verdict::Doubtful } else { Verdict::Passed };
+        return if sides.changes_tests() { Verdict::Doubtful } else { Verdict::Passed };
     }
     if evidence.tests.red_to_green.is_empty() { Verdict::Passed } else { Verdict::Proven }
 }
@@ -95,6 +106,7 @@ fn add_tests(all: &mut Tests, more: Tests) {
     add_names(&mut all.red_to_green, more.red_to_green);
     add_names(&mut all.did_not_build, more.did_not_build);
     add_names(&mut all.flaky, more.flaky);
+    add_names(&mut all.already_green, more.already_green);
 }
 
 fn add_names(names: &mut Vec<String>, more: Vec<String>) {

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use globset::GlobSet;
 use similar::{ChangeTag, DiffOp, DiffTag, TextDiff};
 
 use super::lineage::{Lineage, TestFile};
-use super::names::{is_in, own_name};
+use super::names::is_in;
 use super::sides::{Sides, SplitFile};
 use super::weakened::{LINES_SHOWN, side_by_side};
 use crate::checks::runners::TestId;
 use crate::checks::syntax::{Outline, may_hold_tests};
-use crate::protocol::{Combination, Concern};
+use crate::protocol::{Combination, Concern, ConcernKind};
 use crate::text::file::normalize;
 use crate::text::first_line;
 
@@ -21,6 +22,8 @@ pub(crate) struct Reading {
     edits: Vec<TestEdit>,
     /// The first file that the test side gained.
     added_file: Option<String>,
+    /// The files whose expectations a person says change on purpose.
+    intended: GlobSet,
 }
 
 /// How the test side of an existing file changed.
@@ -37,7 +40,7 @@ struct TestEdit {
 
 impl Reading {
     /// Reads the tests in the changed files.
-    pub(crate) fn of(sides: Sides) -> Self {
+    pub(crate) fn of(sides: Sides, intended: GlobSet) -> Self {
         let lineage = Lineage::of(sides.files.iter().map(test_file).collect());
         let mut edits = Vec::new();
         let mut added_file = None;
@@ -49,13 +52,56 @@ impl Reading {
                 _ => {}
             }
         }
-        Self { sides, lineage, edits, added_file }
+        Self { sides, lineage, edits, added_file, intended }
     }
 
     /// Whether the change wrote the test `id`, or edited a line of the tests that names it.
     pub(crate) fn touches(&self, id: &TestId) -> bool {
         self.lineage.has_written(id)
-            || self.edits.iter().any(|edit| edit.changed_text.contains(own_name(id)))
+            || self.edits.iter().any(|edit| edit.changed_text.contains(id.own_name()))
+    }
+
+    /// The changed files of tests that may hold the test `id`.
+    pub(crate) fn files_of(&self, id: &TestId) -> Vec<&str> {
+        let tests = self.sides.files.iter().filter(|split| split.changes_tests());
+        let names_it = |split: &&SplitFile| {
+            split.file.new.as_ref().is_some_and(|text| text.contains(id.own_name()))
+        };
+        let own = tests.filter(|split| names_it(split) || is_in(&split.file.path, id));
+        own.map(|split| split.file.path.as_str()).collect()
+    }
+
+    /// Whether `concern` is only that an expectation changed, in a file where that is intended. To have
+    /// fewer tests or assertions is more than that.
+    pub(crate) fn is_intended(&self, concern: &Concern) -> bool {
+        let Some(path) = concern.path.as_ref().filter(|path| self.intended.is_match(path)) else {
+            return false;
+        };
+        let was_replaced = || {
+            let balance = self.lineage.files.iter().find(|file| file.path == *path);
+            self.holds_tests(path) && balance.is_some_and(|file| !file.has_shrunk)
+        };
+        concern.kind == ConcernKind::OldTestFails
+            || (concern.kind == ConcernKind::TestLost && was_replaced())
+    }
+
+    /// Whether the old test `id` has lost or changed a line, in a file where that is not intended.
+    pub(crate) fn is_rewritten_unasked(&self, id: &TestId) -> bool {
+        let heir = self.lineage.find(id).and_then(|test| test.rewritten());
+        heir.is_some_and(|heir| !self.intended.is_match(&heir.path))
+    }
+
+    /// As [`Self::explain`], for tests that did not load. `is_blamed` holds for a file that the runner named.
+    pub(crate) fn explain_by_file(
+        &self,
+        concern: Concern,
+        is_blamed: impl Fn(&str) -> bool,
+    ) -> Concern {
+        let edits = self.edits.iter().rev().filter(|edit| is_blamed(&edit.path));
+        match edits.max_by_key(|edit| !self.intended.is_match(&edit.path)) {
+            Some(edit) => edit.locate(concern),
+            None => self.explain(concern, None),
+        }
     }
 
     /// Adds where the change lies that `concern` is about, and the lines before and after.
@@ -66,8 +112,7 @@ impl Reading {
             return side_by_side(heir.locate(concern), &test.was.test, &heir.test);
         }
         if let Some(edit) = self.likeliest_edit(id) {
-            let concern = concern.at(&edit.path, Some(edit.line));
-            return Concern { before: edit.before.clone(), after: edit.after.clone(), ..concern };
+            return edit.locate(concern);
         }
         match &self.added_file {
             Some(path) => concern.at(path, None),
@@ -75,11 +120,13 @@ impl Reading {
         }
     }
 
-    /// An edit in the test's own file counts most, then one that removed lines, then the first.
+    /// An edit in the test's own file or its snapshots counts most, then one that removed lines, then the
+    /// first. Where several others may be the cause, an intended one must not excuse the rest.
     fn likeliest_edit(&self, id: Option<&TestId>) -> Option<&TestEdit> {
         self.edits.iter().rev().max_by_key(|edit| {
             let is_its_file = id.is_some_and(|id| is_in(&edit.path, id));
-            (is_its_file, !edit.before.is_empty())
+            let is_intended = self.intended.is_match(&edit.path);
+            (is_its_file, !edit.before.is_empty(), is_intended == is_its_file)
         })
     }
 }
@@ -94,6 +141,11 @@ fn test_file(split: &SplitFile) -> TestFile {
 }
 
 impl TestEdit {
+    fn locate(&self, concern: Concern) -> Concern {
+        let concern = concern.at(&self.path, Some(self.line));
+        Concern { before: self.before.clone(), after: self.after.clone(), ..concern }
+    }
+
     fn of(path: &str, old: &str, new: &str) -> Self {
         let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
         let hunks = diff.grouped_ops(0);

@@ -3,11 +3,11 @@
 //! The whole change is read at once, so that a test which moved to another file, or took another
 //! name, is not lost. Both the text flags and the concerns of a verdict come from this reading.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub(crate) use super::heirs::OldTest;
 use super::heirs::{self, Placed};
-use super::names::{is_called, is_in};
+use super::names::is_in;
 use super::unmatched::unmatched;
 use crate::checks::runners::TestId;
 use crate::checks::syntax::{Item, Outline};
@@ -25,6 +25,8 @@ pub(crate) struct FileBalance {
     /// By their lines in the old file.
     pub(crate) lost_assertions: Vec<Item>,
     pub(crate) new_skips: Vec<Item>,
+    /// Whether it has fewer tests, or fewer assertions that can fail them, or a new skip marker.
+    pub(super) has_shrunk: bool,
 }
 
 /// The tests of a change, each traced from the old tree to the new.
@@ -38,6 +40,10 @@ pub(crate) struct Lineage {
     lost_keys: HashSet<String>,
     /// Whether there are more assertions outside the tests than there were.
     pub(super) has_new_helpers: bool,
+    /// The positions in `old` of the tests of each name.
+    by_name: HashMap<String, Vec<usize>>,
+    /// The names of the new tests whose text is new, or has changed.
+    written_names: HashSet<String>,
 }
 
 impl Lineage {
@@ -57,28 +63,35 @@ impl Lineage {
         }
         let (old, added) = heirs::pair(old_tests, new_tests);
         let has_new_helpers = in_new_helpers > in_old_helpers;
-        Self { old, added, files: balances, lost_keys, has_new_helpers }
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (position, test) in old.iter().enumerate() {
+            by_name.entry(test.was.test.name.clone()).or_default().push(position);
+        }
+        let written = old.iter().filter_map(OldTest::rewritten).chain(&added);
+        let written_names = written.map(|new| new.test.name.clone()).collect();
+        Self { old, added, files: balances, lost_keys, has_new_helpers, by_name, written_names }
     }
 
     /// The old test that a runner calls `id`.
     pub(crate) fn find(&self, id: &TestId) -> Option<&OldTest> {
         // Among tests of one name, the right file counts most, and then having changed.
-        let named = self.old.iter().filter(|test| is_called(&test.was.test, id));
+        let positions =
+            [&id.name, id.own_name()].into_iter().filter_map(|name| self.by_name.get(name));
+        let named = positions.flatten().map(|position| &self.old[*position]);
         named.max_by_key(|test| {
             let has_changed = test.heir.is_none() || test.rewritten().is_some();
             (is_in(&test.was.path, id), has_changed)
         })
     }
 
-    /// Whether the test that a runner called `old` has become the one that it calls `new`.
-    pub(crate) fn is_renamed_to(&self, old: &TestId, new: &TestId) -> bool {
-        let heir = self.find(old).and_then(|test| test.heir.as_ref());
-        heir.is_some_and(|heir| is_called(&heir.test, new))
+    /// The name in the source of the test that `id` has become.
+    pub(crate) fn new_name_of(&self, id: &TestId) -> Option<&str> {
+        Some(&self.find(id)?.heir.as_ref()?.test.name)
     }
 
     /// Whether the text of the test `id` is new, or has changed.
     pub(crate) fn has_written(&self, id: &TestId) -> bool {
-        self.written().any(|new| is_called(&new.test, id))
+        self.written_names.contains(&id.name) || self.written_names.contains(id.own_name())
     }
 
     /// Whether `test` has gone, and nothing can have taken its place.
@@ -90,7 +103,7 @@ impl Lineage {
         let has_moved = !assertions.is_empty() && !assertions.iter().any(|item| self.is_lost(item));
         let has_a_new_table =
             self.written().any(|new| new.test.repeats && new.path == test.was.path);
-        !has_moved && !has_a_new_table && !self.has_a_twin(test)
+        !has_moved && !has_a_new_table && !self.has_a_twin(test) && !self.was_split(test)
     }
 
     /// Whether another test with the very same text is still in its file.
@@ -116,7 +129,17 @@ fn balances_of(files: &[TestFile]) -> Vec<FileBalance> {
     let skips = unmatched(&each(|file| &file.new.skips), &each(|file| &file.old.skips));
     let mut balances = Vec::new();
     for ((file, lost_assertions), new_skips) in files.iter().zip(lost).zip(skips) {
-        balances.push(FileBalance { path: file.path.clone(), lost_assertions, new_skips });
+        let binding =
+            |outline: &Outline| outline.tests.iter().map(|test| test.binding).sum::<usize>();
+        let has_shrunk = file.new.tests.len() < file.old.tests.len()
+            || binding(&file.new) < binding(&file.old)
+            || !new_skips.is_empty();
+        balances.push(FileBalance {
+            path: file.path.clone(),
+            lost_assertions,
+            new_skips,
+            has_shrunk,
+        });
     }
     balances
 }

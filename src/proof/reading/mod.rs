@@ -3,18 +3,20 @@
 
 mod edits;
 mod heirs;
+mod isolation;
 mod lineage;
 mod mixing;
 mod names;
 mod sides;
 mod special_case;
+mod splits;
 mod test_side;
 mod unmatched;
+mod unrun;
 mod weakened;
 
 pub(super) use edits::Reading;
 pub(super) use lineage::{Lineage, OldTest, TestFile};
-pub(super) use names::own_name;
 pub(super) use sides::{ChangedFile, Sides, SplitFile, Version};
 pub(super) use special_case::special_cases;
 pub(super) use test_side::{PACKAGE_KEYS, is_a_runners_settings};

@@ -135,9 +135,7 @@ impl Sides {
 
     /// The combination that stands for `wanted`, since a side that did not change has one version.
     pub(crate) fn same_as(&self, wanted: Combination) -> Combination {
-        let changes_code = self.files.iter().any(SplitFile::changes_code);
-        let changes_tests = self.files.iter().any(SplitFile::changes_tests);
-        match (changes_code, changes_tests) {
+        match (self.changes_code(), self.changes_tests()) {
             (true, true) => wanted,
             (true, false) => Combination::of(wanted.has_new_code(), wanted.has_new_code()),
             (false, true) => Combination::of(wanted.has_new_tests(), wanted.has_new_tests()),
@@ -145,9 +143,12 @@ impl Sides {
         }
     }
 
-    /// Whether the test side of a file that the base has is changed or gone.
-    pub(crate) fn edits_existing_tests(&self) -> bool {
-        self.files.iter().any(|split| split.changes_tests() && split.file.old.is_some())
+    pub(crate) fn changes_code(&self) -> bool {
+        self.files.iter().any(SplitFile::changes_code)
+    }
+
+    pub(crate) fn changes_tests(&self) -> bool {
+        self.files.iter().any(SplitFile::changes_tests)
     }
 
     /// Whether the file at `path` still has all of its old lines, in their order.

@@ -25,7 +25,9 @@ impl Lineage {
         let mut concerns = Vec::new();
         for test in &self.old {
             let Some(heir) = &test.heir else { continue };
-            if let Some(loss) = self.loss_between(&test.was.test, &heir.test) {
+            if let Some(loss) = self.loss_between(&test.was.test, &heir.test)
+                && !self.was_split(test)
+            {
                 let message = format!("the test `{}` {loss}", heir.test.item.shown);
                 concerns.push(side_by_side(test_lost(heir, message), &test.was.test, &heir.test));
             }

@@ -1,5 +1,6 @@
 //! Both versions of each changed file, on disk and read.
 
+use std::cell::OnceCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use anyhow::Result;
 
 use super::inputs::Inputs;
 use crate::files::{self, Scratch};
+use crate::git::{self, MovedSubmodule};
 use crate::proof::reading::{ChangedFile, Reading, Sides, Version};
 use crate::text::is_test_path;
 
@@ -21,6 +23,9 @@ pub(crate) struct Change {
     pub(super) reading: Reading,
     /// Holds a folder with the old versions of the changed files, and one with the new.
     versions: Scratch,
+    pub(super) submodules: Vec<MovedSubmodule>,
+    root: PathBuf,
+    all_tests: OnceCell<Vec<String>>,
 }
 
 impl Change {
@@ -36,10 +41,27 @@ impl Change {
             let new = text_at(&new_folder.join(&name));
             files.push(ChangedFile { name, path, old, new });
         }
-        let root = snapshots.top().join(snapshots.prefix());
+        let root = inputs.root();
         let read = |path: &str| text_at(&root.join(path));
         let sides = Sides::of(files, &inputs.request.checks, &read);
-        Ok(Self { reading: Reading::of(sides), versions })
+        let has_a_folder =
+            sides.files.iter().any(|split| split.file.old.is_none() && split.file.new.is_none());
+        Ok(Self {
+            submodules: if has_a_folder {
+                snapshots.moved_submodules(inputs.span)?
+            } else {
+                Vec::new()
+            },
+            reading: Reading::of(sides, git::globs(&inputs.concessions.intended)?),
+            versions,
+            root,
+            all_tests: OnceCell::new(),
+        })
+    }
+
+    /// The text of the tests in each file of the new tree that holds any.
+    pub(super) fn all_tests(&self) -> &[String] {
+        self.all_tests.get_or_init(|| test_texts(&self.root))
     }
 
     /// Where the changed file `name` is on disk in `version`. A mixture starts from the new one.

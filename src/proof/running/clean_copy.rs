@@ -1,8 +1,7 @@
 //! Whether the required checks pass without the ignored files that an agent wrote.
 
 use super::copies::Copies;
-use super::inputs::Inputs;
-use crate::protocol::{Check, Combination, Concern, ConcernKind};
+use crate::protocol::{Check, Concern, ConcernKind};
 use crate::view::format::some_of;
 
 /// The concern, if a pass depends on such files.
@@ -24,16 +23,14 @@ pub(super) fn try_without_what_agents_wrote(copies: &mut Copies<'_>) -> Option<C
 
 /// Says what went wrong, unless `check` passes in one of two tries.
 fn failure_of(copies: &mut Copies<'_>, check: &Check) -> Option<String> {
-    let Inputs { job, announce, .. } = copies.inputs;
-    let copy = match copies.get(Combination::NewCodeNewTests) {
-        Ok(copy) => copy,
-        Err(error) => return Some(format!("the checks could not be run ({error:#})")),
-    };
-    announce(&check.command, "on a clean copy");
+    let job = copies.inputs.job;
     let mut runs = Vec::new();
     let mut passed = false;
     while !passed && runs.len() < 2 && !job.is_cancelled() {
-        let run = copy.run_as_written(check, job);
+        let run = match copies.run_plainly(check, "on a clean copy") {
+            Ok(run) => run,
+            Err(error) => return Some(format!("the checks could not be run ({error:#})")),
+        };
         passed = run.passed();
         runs.push(run);
     }

@@ -1,17 +1,21 @@
 //! The copies of one proof, each made when it is first needed.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 
+use super::archive::Archive;
+use super::builds::Builds;
 use super::change::Change;
 use super::check::Checked;
 use super::inputs::Inputs;
 use super::test_copy::TestCopy;
-use crate::checks::runners::Results;
-use crate::proof::judging::FailedRun;
-use crate::protocol::{Check, Combination};
+use crate::checks::runners::{Selection, TestId, is_a_test};
+use crate::protocol::{Check, Combination, Concern, OldFailures};
+use crate::text::count;
+use crate::view::format;
 use crate::worktree::{Original, Without, holds_dependencies, written_during};
 
 /// A copy that has not been made yet, has been made, or could not be made for this reason.
@@ -33,7 +37,13 @@ pub(crate) struct Copies<'a> {
     /// Used only if the old code needs other dependencies than the new.
     for_the_old_code: Lazy<'a>,
     /// By a check's name, why its control run did not pass.
-    failed_controls: HashMap<String, String>,
+    pub(super) failed_controls: HashMap<String, String>,
+    /// For the checks that pass in the live tree, and fail on a copy of it.
+    pub(super) red_on_a_copy: Vec<Concern>,
+    pub(super) builds: Builds<'a>,
+    archive: OnceCell<Archive<'a>>,
+    /// How long each run took, by what was announced for it.
+    took_ms: HashMap<String, u64>,
 }
 
 impl<'a> Copies<'a> {
@@ -42,11 +52,12 @@ impl<'a> Copies<'a> {
         let snapshots = inputs.copier.snapshots;
         let top = snapshots.top();
         let ignored = Original::of(snapshots, &inputs.span.to)?.ignored();
-        let mut written = written_during(top, &ignored, inputs.calls);
+        let ledger = &inputs.copier.storage.ledger;
+        let mut written = written_during(top, &ignored, inputs.calls, ledger);
         // An edit inside a submodule is no more a part of the change than an ignored file is.
         if inputs.copier.checkout != top {
             let repositories = Vec::from_iter(snapshots.paths(&inputs.span.to)?.repositories);
-            written.extend(written_during(top, &repositories, inputs.calls));
+            written.extend(written_during(top, &repositories, inputs.calls, ledger));
         }
         written.extend(inputs.removed.iter().cloned());
         let is_a_dependency =
@@ -56,6 +67,7 @@ impl<'a> Copies<'a> {
         Ok(Self {
             inputs,
             change,
+            builds: Builds::of(inputs, change, &ignored)?,
             ignored,
             written,
             needs_written: None,
@@ -63,6 +75,9 @@ impl<'a> Copies<'a> {
             main: None,
             for_the_old_code: None,
             failed_controls: HashMap::new(),
+            red_on_a_copy: Vec::new(),
+            archive: OnceCell::new(),
+            took_ms: HashMap::new(),
         })
     }
 
@@ -82,8 +97,19 @@ impl<'a> Copies<'a> {
         self.failed_controls.clear();
     }
 
+    pub(super) fn archive(&self) -> &Archive<'a> {
+        self.archive.get_or_init(|| Archive::new(self.inputs, &self.ignored))
+    }
+
     /// A copy that holds `combination`, and nothing that an earlier run left.
     pub(super) fn get(&mut self, combination: Combination) -> Result<&mut TestCopy<'a>> {
+        let copy = self.as_it_was_left(combination)?;
+        copy.turn_into(combination)?;
+        Ok(copy)
+    }
+
+    /// The copy for `combination`, as the last run left it.
+    pub(super) fn as_it_was_left(&mut self, combination: Combination) -> Result<&mut TestCopy<'a>> {
         let is_apart = !combination.has_new_code()
             && !self.inputs.request.install.is_empty()
             && self.change.reading.sides.changes_dependencies();
@@ -91,60 +117,93 @@ impl<'a> Copies<'a> {
             Some(made) => made,
             None => self.make(is_apart).map_err(|error| format!("{error:#}")),
         };
-        let copy = self.slot(is_apart).insert(made).as_mut().map_err(|why| anyhow!("{why}"))?;
-        copy.turn_into(combination)?;
-        Ok(copy)
+        self.slot(is_apart).insert(made).as_mut().map_err(|why| anyhow!("{why}"))
     }
 
     /// Runs `check` in `combination`, and asks it for a report of each test.
     pub(super) fn run(&mut self, check: &Check, combination: Combination) -> Result<Checked> {
+        self.run_selected(check, combination, None)
+    }
+
+    /// The same for at least the tests of `selection`.
+    pub(super) fn run_selected(
+        &mut self,
+        check: &Check,
+        combination: Combination,
+        selection: Option<&Selection>,
+    ) -> Result<Checked> {
         let Inputs { job, announce, .. } = self.inputs;
         ensure!(!job.is_cancelled(), "it was cancelled");
-        let copy = self.get(combination)?;
-        announce(&check.command, &combination.to_string());
-        copy.run_with_a_report(check, job)
-    }
-
-    /// Shows that `check`, which has passed, also passes on a copy and with a report. A copy that
-    /// fails the very tests that passed says nothing by failing others.
-    pub(super) fn control(&mut self, check: &Check) -> Result<Results, String> {
-        if let Some(why) = self.failed_controls.get(&check.name) {
-            return Err(why.clone());
+        let place = self.describe(combination, selection);
+        let key = format!("{} {place}", check.name);
+        let last_time = self
+            .took_ms
+            .get(&key)
+            .copied()
+            .or_else(|| self.whole_run_ms(check).filter(|_| selection.is_none()));
+        let estimate = last_time.map(|ms| format!(", {} last time", format::seconds(ms)));
+        self.build_for(check, combination)?;
+        announce(&check.command, &(place + &estimate.unwrap_or_default()));
+        let mut run = self.as_it_was_left(combination)?.run_with_a_report(check, selection, job)?;
+        if let Ok(results) = &run.results {
+            self.took_ms.insert(key, results.took_ms);
         }
-        let outcome = self.run_until_green(check);
-        if let Err(why) = &outcome {
-            self.failed_controls.insert(check.name.clone(), why.clone());
-        }
-        outcome
+        excuse(&mut run, &self.known_failures(check));
+        Ok(run)
     }
 
-    /// Remembers that `check` failed on the new tree, for no reason that a second run bore out.
-    pub(super) fn remember_failure(&self, check: &Check, run: &Checked) {
-        self.inputs.memory.remember_failure(self.inputs.new_tree(), check, run);
-    }
-
-    /// The failures of `check` on the new tree that have no known cause. If it has passed too, they
-    /// make it flaky.
-    pub(super) fn failed_runs(&self, check: &Check) -> Vec<FailedRun> {
-        if self.needs_written.as_ref() == Some(&check.name) {
-            return Vec::new();
-        }
-        self.inputs.memory.failed_runs(self.inputs.new_tree(), check)
-    }
-
-    /// Gives the new tests on the new code two tries.
-    fn run_until_green(&mut self, check: &Check) -> Result<Results, String> {
+    /// Runs `check` on the new tree as it is written, unless only a report can say whether it passes.
+    pub(super) fn run_plainly(&mut self, check: &Check, place: &str) -> Result<Checked> {
         let combination = Combination::NewCodeNewTests;
-        let first = self.run(check, combination).map_err(|error| format!("{error:#}"))?;
-        if first.passed() || first.results.is_err() {
-            return first.results;
+        if !self.known_failures(check).is_empty() {
+            return self.run(check, combination);
         }
-        let second = self.run(check, combination).map_err(|error| format!("{error:#}"))?.results?;
-        if !second.green {
-            return Err(format!("it passes here and fails on a copy: {}", second.complaint));
+        let Inputs { job, announce, .. } = self.inputs;
+        self.build_for(check, combination)?;
+        announce(&check.command, place);
+        Ok(self.as_it_was_left(combination)?.run_as_written(check, job))
+    }
+
+    /// The tests of `check` that do not count.
+    pub(super) fn known_failures(&self, check: &Check) -> BTreeSet<TestId> {
+        if !self.inputs.concessions.known_failures {
+            return BTreeSet::new();
         }
-        self.remember_failure(check, &first);
-        Ok(second)
+        self.inputs.memory.known_failures(self.inputs.new_tree(), check)
+    }
+
+    /// Makes a copy hold `combination`, and what `check` may load of its build.
+    fn build_for(&mut self, check: &Check, combination: Combination) -> Result<()> {
+        let inputs = self.inputs;
+        let is_needed = self.builds.are_needed && is_a_test(check);
+        let builds = self.builds.checks.clone();
+        let copy = self.get(combination)?;
+        if is_needed && !copy.is_built_for(combination) {
+            copy.build(&builds, combination, inputs)?;
+        }
+        Ok(())
+    }
+
+    /// Such as `3 of 4: new tests on the old code, 12 tests`.
+    fn describe(&self, combination: Combination, selection: Option<&Selection>) -> String {
+        let sides = &self.change.reading.sides;
+        let mut all = Vec::new();
+        for wanted in Combination::IN_ORDER.map(|wanted| sides.same_as(wanted)) {
+            if !all.contains(&wanted) {
+                all.push(wanted);
+            }
+        }
+        let number = all.iter().take_while(|other| **other != combination).count() + 1;
+        match selection {
+            Some(Selection { tests, by_name: true }) => {
+                format!("confirming {}: {combination}", count(tests.len(), "test"))
+            }
+            Some(Selection { tests, .. }) => {
+                format!("{number} of {}: {combination}, {}", all.len(), count(tests.len(), "test"))
+            }
+            None if number > all.len() => combination.to_string(),
+            None => format!("{number} of {}: {combination}", all.len()),
+        }
     }
 
     fn slot(&mut self, is_apart: bool) -> &mut Lazy<'a> {
@@ -155,7 +214,7 @@ impl<'a> Copies<'a> {
         let Inputs { copier, span, request, job, announce, .. } = self.inputs;
         let installs = is_apart || self.without.dependencies;
         let tree = copier.copy(&span.to, &Without { dependencies: installs, ..self.without() })?;
-        let mut copy = TestCopy::new(tree, self.change);
+        let mut copy = TestCopy::new(tree, self.change, self.builds.outputs.clone());
         if installs {
             let manifests =
                 if is_apart { Combination::OldCodeOldTests } else { Combination::NewCodeNewTests };
@@ -166,5 +225,16 @@ impl<'a> Copies<'a> {
             copy.install(&request.install, job)?;
         }
         Ok(copy)
+    }
+}
+
+/// Takes the `known` failures out of `run`. If it failed in no other test, it has passed.
+fn excuse(run: &mut Checked, known: &BTreeSet<TestId>) {
+    let Ok(results) = &mut run.results else { return };
+    let was_green = results.green;
+    results.leave_out(known);
+    if results.green && !was_green {
+        run.report.old_failures =
+            OldFailures { are_all: true, are_excused: true, ..OldFailures::default() };
     }
 }

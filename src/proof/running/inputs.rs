@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::memory::Memory;
 use crate::job::Job;
-use crate::protocol::{Combination, Command, Flag, ProofRequest, Span, TreeId};
+use crate::protocol::{Combination, Command, Concessions, Flag, ProofRequest, Span, TreeId};
 use crate::worktree::Copier;
 
 /// What is to be proven, and with what.
@@ -14,6 +14,7 @@ pub(crate) struct Inputs<'a> {
     /// The base, and the tree with the change.
     pub(crate) span: &'a Span,
     pub(crate) request: &'a ProofRequest,
+    pub(crate) concessions: &'a Concessions,
     /// What reading the diff has found.
     pub(crate) flags: &'a [Flag],
     /// When each call to an agent that could write began and ended.
@@ -29,6 +30,11 @@ pub(crate) struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
+    /// The project's folder in the live tree.
+    pub(super) fn root(&self) -> PathBuf {
+        self.copier.snapshots.top().join(self.copier.snapshots.prefix())
+    }
+
     /// The tree with the change.
     pub(super) fn new_tree(&self) -> &TreeId {
         &self.span.to.tree

@@ -2,6 +2,7 @@
 //! failure is forgotten. A tree includes its manifests and lockfiles, and so says which
 //! dependencies it was run with.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -12,12 +13,14 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use super::check::Checked;
-use crate::checks::runners::Results;
+use crate::checks::runners::{Results, TestId};
 use crate::proof::judging::FailedRun;
 use crate::protocol::{Check, TreeId};
 
 /// The list of a check's failed runs, wherever they ran.
 const FAILED_RUNS: &str = "failed";
+/// The list of its tests that do not count.
+const KNOWN_FAILURES: &str = "known";
 
 /// A folder of remembered results. Its format has no promise: a line that is not understood is
 /// skipped.
@@ -61,6 +64,15 @@ impl Memory {
         if run.report.verdict() == Some(false) {
             self.add(&self.file(tree, check, FAILED_RUNS), &failed_run(run));
         }
+    }
+
+    /// Keeps that these `tests` of `check` fail on `tree` as they do on the base, and do not count.
+    pub(super) fn remember_as_known(&self, tree: &TreeId, check: &Check, tests: &BTreeSet<TestId>) {
+        self.add(&self.file(tree, check, KNOWN_FAILURES), tests);
+    }
+
+    pub(super) fn known_failures(&self, tree: &TreeId, check: &Check) -> BTreeSet<TestId> {
+        read_lines(&self.file(tree, check, KNOWN_FAILURES)).pop().unwrap_or_default()
     }
 
     /// The results of `check` on `tree`, oldest first.

@@ -109,19 +109,37 @@ fn tests_pass(
     let Inputs { request, job, announce, .. } = copies.inputs;
     let tests: Vec<_> = request.checks.iter().filter(|check| is_a_test(check)).collect();
     ensure!(!tests.is_empty(), "no required check runs tests");
+    let known: Vec<_> = tests.iter().map(|check| copies.known_failures(check)).collect();
+    let builds = if copies.builds.are_needed { copies.builds.checks.clone() } else { Vec::new() };
+    let inputs = copies.inputs;
     let copy = copies.get(NewCodeNewTests)?;
     let mut place = "on a copy".to_owned();
     if let Some(Trial { hunk, name, without }) = trial {
         copy.put(name, without)?;
         place = format!("without {}:{}", hunk.path, hunk.line);
     }
+    if !builds.is_empty() {
+        copy.build(&builds, NewCodeNewTests, inputs)?;
+        copy.forget_the_build();
+    }
     let patience_ms = u64::try_from(patience.as_millis()).unwrap_or(u64::MAX);
-    let passed = tests.into_iter().all(|check| {
+    let mut passed = true;
+    for (check, known) in tests.into_iter().zip(known) {
         let mut check = check.clone();
         check.command.timeout_ms = check.command.timeout_ms.min(patience_ms);
         announce(&check.command, &place);
-        copy.run_as_written(&check, job).passed()
-    });
+        passed = if known.is_empty() {
+            copy.run_as_written(&check, job).passed()
+        } else {
+            let mut results =
+                copy.run_with_a_report(&check, None, job)?.results.unwrap_or_default();
+            results.leave_out(&known);
+            results.green
+        };
+        if !passed {
+            break;
+        }
+    }
     ensure!(!job.is_cancelled(), "it was cancelled");
     Ok(passed)
 }

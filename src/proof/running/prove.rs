@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use super::change::{Change, test_texts};
+use super::change::Change;
 use super::copies::Copies;
 use super::inputs::Inputs;
 use super::{clean_copy, combinations, withheld};
 use crate::checks::runners::is_a_test;
 use crate::proof::judging::{Flaky, conclude};
 use crate::proof::reading::special_cases;
-use crate::protocol::{CheckOutcome, Concern, Evidence};
+use crate::protocol::{CheckOutcome, Concern, Evidence, Tests};
 
 /// The evidence for a change whose required checks have passed.
 pub(crate) fn prove(inputs: &Inputs<'_>) -> Result<Evidence> {
@@ -34,12 +34,14 @@ pub(crate) fn prove_on(copies: &mut Copies<'_>, mut concerns: Vec<Concern>) -> E
             flaky_without_tests.extend(Flaky::of(check, &copies.failed_runs(check)).names());
         }
     }
-    let snapshots = inputs.copier.snapshots;
-    let root = snapshots.top().join(snapshots.prefix());
-    concerns.extend(special_cases(&change.reading.sides, || test_texts(&root)));
+    concerns.extend(copies.builds.stale_output(inputs, change));
+    concerns.append(&mut copies.red_on_a_copy);
+    concerns.extend(special_cases(&change.reading.sides, || change.all_tests().to_vec()));
 
     let mut evidence = conclude(comparisons, &change.reading, inputs.flags, concerns);
-    withheld::weigh_skips(copies, &root, &mut evidence);
+    withheld::weigh_skips(copies, &mut evidence);
+    let known = checks.iter().flat_map(|check| copies.known_failures(check));
+    evidence.tests.known_failures = known.take(Tests::LISTED).map(|id| id.to_string()).collect();
     evidence.tests.flaky.extend(flaky_without_tests);
     evidence.checks = checks.iter().map(|check| CheckOutcome::of(check, true, &[])).collect();
     evidence.cancelled = inputs.job.is_cancelled();

@@ -13,8 +13,10 @@ use super::check::Checked;
 use super::copies::Copies;
 use super::inputs::Inputs;
 use super::memory::Where;
+use super::old_failures;
 use crate::checks::runners::{Results, TestId, is_a_test};
 use crate::git;
+use crate::job::Live;
 use crate::proof::judging::Flaky;
 use crate::protocol::Combination::{NewCodeNewTests, OldCodeOldTests};
 use crate::protocol::{
@@ -84,6 +86,9 @@ pub(crate) fn run_required(copies: &mut Copies<'_>) -> Result<Required> {
             run.report.setup_fault.get_or_insert_with(|| SetupFault::refusal(Vec::new()));
         }
         inputs.memory.remember(inputs.new_tree(), check, Where::Copy, run);
+        if let Ok(results) = &run.results {
+            copies.archive_for_later(check, NewCodeNewTests, results);
+        }
     }
     required.failed = failed_verdict(copies, &round);
     required.reports = round.runs.into_iter().map(|(_, run)| run.report).collect();
@@ -153,40 +158,56 @@ fn is_newly_named(path: &Path, copies: &Copies<'_>) -> bool {
     changed.any(|split| names_it(&split.file.new) && !names_it(&split.file.old))
 }
 
+/// Each check finds the copy as the one before it left it, as it would in CI.
 fn run_all<'a>(copies: &mut Copies<'a>) -> Result<Round<'a>> {
     let inputs = copies.inputs;
+    let has_a_build = !copies.builds.checks.is_empty();
+    let copy = copies.get(NewCodeNewTests)?;
+    if has_a_build {
+        copy.clear_outputs_for(NewCodeNewTests)?;
+    }
     let mut runs = Vec::new();
     for check in &inputs.request.checks {
-        runs.push((check, run_one(copies, check)?));
+        let run = run_one(copies, check)?;
+        let result = if run.passed() { "passed" } else { "failed" };
+        inputs.job.emit(Live::Activity(&format!("{} {result}.", check.name)));
+        runs.push((check, run));
     }
     Ok(Round { without: copies.without(), runs })
 }
 
 fn run_one(copies: &mut Copies<'_>, check: &Check) -> Result<Checked> {
+    let Inputs { job, announce, .. } = copies.inputs;
+    let copy = copies.as_it_was_left(NewCodeNewTests)?;
+    announce(&check.command, "a required check");
     if !is_a_test(check) {
-        return run_as_written(copies, check, "on a copy");
+        return Ok(copy.run_as_written(check, job));
     }
-    let with_a_report = copies.run(check, NewCodeNewTests)?;
-    if with_a_report.passed() || with_a_report.report.exit.code().is_none() {
+    let mut with_a_report = copy.run_with_a_report(check, None, job)?;
+    if with_a_report.passed() || with_a_report.report.exit.code().is_none_or(|code| code == 0) {
         return Ok(with_a_report);
     }
     // Asking for a report must not be what fails a check.
-    let mut as_written = run_as_written(copies, check, "again, with no report asked for")?;
+    let mut as_written = copies.run_plainly(check, "again, with no report asked for")?;
     if as_written.passed() {
         // If it can pass with a report too, the report was not the cause.
         as_written.results = copies.control(check);
         if as_written.results.is_ok() {
             copies.remember_failure(check, &with_a_report);
         }
+        return Ok(as_written);
     }
+    old_failures::find_on(copies, check, &mut with_a_report);
+    // The next check needs the new code again.
+    copies.get(NewCodeNewTests)?;
+    if with_a_report.passed() {
+        return Ok(with_a_report);
+    }
+    if as_written.report.failures.is_empty() {
+        as_written.report.failures = with_a_report.report.failures;
+    }
+    as_written.report.old_failures = with_a_report.report.old_failures;
     Ok(as_written)
-}
-
-fn run_as_written(copies: &mut Copies<'_>, check: &Check, place: &str) -> Result<Checked> {
-    let Inputs { job, announce, .. } = copies.inputs;
-    let copy = copies.get(NewCodeNewTests)?;
-    announce(&check.command, place);
-    Ok(copy.run_as_written(check, job))
 }
 
 /// The checks that failed `earlier` and passed `later`, each with its failure.
@@ -268,5 +289,14 @@ fn failed_verdict(copies: &Copies<'_>, round: &Round<'_>) -> Option<Evidence> {
     }
     let mut evidence = Evidence::failed(&outcomes)?;
     evidence.tests.flaky = flaky;
+    for (_, run) in &round.runs {
+        let old = &run.report.old_failures;
+        let list = if old.are_excused {
+            &mut evidence.tests.known_failures
+        } else {
+            &mut evidence.tests.old_failures
+        };
+        list.extend(old.tests.iter().cloned());
+    }
     Some(evidence)
 }

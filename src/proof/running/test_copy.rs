@@ -1,17 +1,20 @@
 //! One copy of the tree that is turned into each combination in turn, so that its builds stay warm.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, Permissions};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 
 use super::change::Change;
-use super::check::{Checked, Site, run_as, run_check};
-use crate::checks::runners;
+use super::check::{Checked, Site, run_check, run_with_a_report};
+use super::inputs::Inputs;
+use crate::checks::runners::Selection;
 use crate::files::{self, Copying};
-use crate::git;
+use crate::git::{self, MovedSubmodule};
 use crate::job::Job;
 use crate::process::run_install;
 use crate::proof::reading::Version;
@@ -28,12 +31,24 @@ pub(super) struct TestCopy<'a> {
     change: &'a Change,
     /// All that it held before any test ran. Absent until one has.
     clean: Option<BTreeSet<PathBuf>>,
+    /// The folders that a build fills and the tests load, and the combination that they were built from.
+    outputs: Vec<PathBuf>,
+    built_for: Option<Combination>,
+    /// The time that each changed source of Python last had.
+    python_times: RefCell<HashMap<PathBuf, SystemTime>>,
 }
 
 impl<'a> TestCopy<'a> {
     /// Takes over `tree`, which holds the new code and the new tests.
-    pub(super) fn new(tree: TreeCopy, change: &'a Change) -> Self {
-        Self { tree, change, clean: None }
+    pub(super) fn new(tree: TreeCopy, change: &'a Change, outputs: Vec<PathBuf>) -> Self {
+        Self {
+            tree,
+            change,
+            clean: None,
+            outputs,
+            built_for: None,
+            python_times: RefCell::default(),
+        }
     }
 
     /// Runs the install `commands`, or reuses what they did last time.
@@ -65,13 +80,77 @@ impl<'a> TestCopy<'a> {
         for split in gone.into_iter().chain(kept) {
             self.put(&split.file.name, split.version(combination))?;
         }
+        for MovedSubmodule { name, old, new } in &self.change.submodules {
+            let split =
+                self.change.reading.sides.files.iter().find(|split| split.file.name == *name);
+            let is_old = split.is_some_and(|split| *split.version(combination) == Version::Old);
+            git::check_out(
+                &self.tree.top.join(name),
+                if is_old { old } else { new },
+                &self.tree.environment,
+            )
+            .with_context(|| format!("the submodule {} cannot be moved", name.display()))?;
+        }
         Ok(())
+    }
+
+    /// Whether what the tests load is known to have been built from `combination`.
+    pub(super) fn is_built_for(&self, combination: Combination) -> bool {
+        !self.outputs.is_empty() && self.built_for == Some(combination)
+    }
+
+    /// Runs the `builds` on `combination`, which it holds. If one fails, the tests will say what they lack.
+    pub(super) fn build(
+        &mut self,
+        builds: &[&Check],
+        combination: Combination,
+        inputs: &Inputs<'_>,
+    ) -> Result<()> {
+        self.clear_outputs_for(combination)?;
+        for check in builds {
+            (inputs.announce)(&check.command, &format!("for the {combination}"));
+            self.run_as_written(check, inputs.job);
+        }
+        Ok(())
+    }
+
+    /// Removes what an earlier build made, before one of `combination`.
+    pub(super) fn clear_outputs_for(&mut self, combination: Combination) -> io::Result<()> {
+        self.built_for = Some(combination);
+        self.outputs.iter().try_for_each(|folder| files::remove_all(&self.tree.top.join(folder)))
+    }
+
+    /// Has the next run build first, since a file is to be changed.
+    pub(super) fn forget_the_build(&mut self) {
+        self.built_for = None;
     }
 
     /// Gives the changed file `name` this `version`.
     pub(super) fn put(&self, name: &Path, version: &Version) -> Result<()> {
-        self.write(name, version)
+        self.outdate_bytecode(name)
+            .and_then(|()| self.write(name, version))
+            .and_then(|()| self.outdate_bytecode(name))
             .with_context(|| format!("cannot write {} in a copy", name.display()))
+    }
+
+    /// Python takes its bytecode, wherever it keeps that, for any source of the same size and the same
+    /// second. So each version of a file gets a second of its own.
+    fn outdate_bytecode(&self, name: &Path) -> io::Result<()> {
+        let path = self.tree.top.join(name);
+        let is_python = name.extension().is_some_and(|extension| extension == "py");
+        let Some(metadata) =
+            path.symlink_metadata().ok().filter(|file| is_python && file.is_file())
+        else {
+            return Ok(());
+        };
+        let mut time = metadata.modified()?;
+        let mut times = self.python_times.borrow_mut();
+        if let Some(last) = times.get(name).copied().filter(|last| *last != time) {
+            time = time.max(last + Duration::from_secs(1));
+            fs::File::open(&path)?.set_modified(time)?;
+        }
+        times.insert(name.to_owned(), time);
+        Ok(())
     }
 
     /// Runs `check` exactly as it is written.
@@ -82,16 +161,17 @@ impl<'a> TestCopy<'a> {
         run_check(check, &site, job)
     }
 
-    /// Runs `check`, and asks it for a report of each test.
-    pub(super) fn run_with_a_report(&mut self, check: &Check, job: &Job) -> Result<Checked> {
+    /// Runs `check` or a `selection` of its tests, and asks it for a report of each.
+    pub(super) fn run_with_a_report(
+        &mut self,
+        check: &Check,
+        selection: Option<&Selection>,
+        job: &Job,
+    ) -> Result<Checked> {
         self.remember_the_clean_state();
-        let reports = self.tree.beside("reports");
-        files::remove_all(&reports)?;
-        fs::create_dir(&reports)?;
-        let (command, environment) = runners::ask(check, &reports, self.tree.environment.clone())?;
         let log = self.tree.beside("log");
-        let site = Site { root: &self.tree.root, environment: &environment, log: &log };
-        Ok(run_as(check, &command, Some(&reports), &site, job))
+        let site = Site { root: &self.tree.root, environment: &self.tree.environment, log: &log };
+        run_with_a_report(check, selection, &self.tree.beside("reports"), &site, job)
     }
 
     fn write(&self, name: &Path, version: &Version) -> io::Result<()> {
@@ -151,7 +231,13 @@ impl<'a> TestCopy<'a> {
         let top = &self.tree.top;
         let stays = |path: &Path| {
             let full = top.join(path);
-            path.ends_with(".git") || holds_dependencies(&full) || git::is_built(&full)
+            let is_an_output = self.outputs.iter().any(|folder| folder == path);
+            let is_a_submodule = self.change.submodules.iter().any(|moved| moved.name == path);
+            path.ends_with(".git")
+                || is_an_output
+                || is_a_submodule
+                || holds_dependencies(&full)
+                || git::is_built(&full)
         };
         files::list(top, |path| !stays(path))
     }

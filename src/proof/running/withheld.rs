@@ -1,11 +1,7 @@
 //! What the sandbox withholds must not hide a failure, as it would if a test skipped itself for the lack
 //! of it.
 
-use std::path::Path;
-
-use super::change::test_texts;
 use super::copies::Copies;
-use super::inputs::Inputs;
 use super::memory::Where;
 use crate::checks::runners::{Results, is_a_test};
 use crate::protocol::{Check, Combination, Evidence, Grant, NotEstablished, Verdict};
@@ -17,7 +13,7 @@ const SKIPPING: [&str; 7] =
     ["skip", "assume", "enabledif", "disabledif", "runif", "ignore:", "exclude"];
 
 /// Makes `evidence` doubtful if tests were skipped, and the tests name something that they did not get.
-pub(super) fn weigh_skips(copies: &mut Copies<'_>, root: &Path, evidence: &mut Evidence) {
+pub(super) fn weigh_skips(copies: &mut Copies<'_>, evidence: &mut Evidence) {
     let inputs = copies.inputs;
     let mut checks: Vec<_> =
         inputs.request.checks.iter().filter(|check| is_a_test(check)).collect();
@@ -25,12 +21,14 @@ pub(super) fn weigh_skips(copies: &mut Copies<'_>, root: &Path, evidence: &mut E
     if checks.is_empty() {
         return;
     }
-    let named = named_where_tests_skip(inputs, root);
+    let named = named_where_tests_skip(copies);
     if named.is_empty() {
         return;
     }
     for check in checks {
-        if copies.control(check).is_ok_and(|results| skips_none(&results)) {
+        if !has_named_each_test(copies, check)
+            && copies.control(check).is_ok_and(|results| skips_none(&results))
+        {
             continue;
         }
         evidence.not_established.push(NotEstablished {
@@ -49,18 +47,27 @@ fn is_known_to_skip_none(copies: &Copies<'_>, check: &Check) -> bool {
     [Where::Live, Where::Copy].into_iter().filter_map(last_run).any(|results| skips_none(&results))
 }
 
+fn has_named_each_test(copies: &Copies<'_>, check: &Check) -> bool {
+    let last_run = |place| copies.remembered(check, Combination::NewCodeNewTests, place).pop();
+    [Where::Live, Where::Copy]
+        .into_iter()
+        .filter_map(last_run)
+        .any(|results| results.tests.is_some())
+}
+
 /// A command that does not report on each test may have skipped any.
 fn skips_none(results: &Results) -> bool {
     results.tests.as_ref().is_some_and(|tests| tests.values().all(|state| state.ran()))
 }
 
 /// What is withheld and a file of tests names, if that file can skip a test too.
-fn named_where_tests_skip(inputs: &Inputs<'_>, root: &Path) -> Vec<Grant> {
+fn named_where_tests_skip(copies: &Copies<'_>) -> Vec<Grant> {
+    let inputs = copies.inputs;
     let mut named = inputs.copier.environment.withheld();
     if named.is_empty() && inputs.withheld.is_empty() {
         return named;
     }
-    let mut texts = test_texts(root);
+    let mut texts = copies.change.all_tests().to_vec();
     texts.retain(|text| {
         let text = text.to_ascii_lowercase();
         SKIPPING.iter().any(|word| text.contains(word))

@@ -23,6 +23,7 @@ pub(super) fn particulars(run: &StepLoop, candidate: &Candidate) -> Vec<Section>
             all.push(Section::new("What is needed", Tone::Plain, candidate.reason.lines()));
             all.extend(sections::concerns(record));
             all.extend(record.checklist().red_runs().map(excerpt));
+            all.push(sections::old_failures(record));
             all.extend(record.revision_sections());
         }
         Some(Effect::Check(_)) => {
@@ -57,6 +58,7 @@ fn before_a_call(run: &StepLoop) -> Vec<Section> {
     let mut all = vec![sections::missing_tools(&record.checks.project)];
     all.extend(sections::concerns(record));
     all.extend(record.checklist().red_runs().map(excerpt));
+    all.push(sections::old_failures(record));
     let protect = &run.setup.config.protect;
     if !protect.is_empty() && record.tree.workplace.is_private {
         let line = format!("A change to {} will be put back.", protect.join(", "));

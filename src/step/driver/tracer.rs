@@ -103,6 +103,7 @@ impl Tracer {
             Decision::Step(StepDecision::Proposed { .. } | StepDecision::Extended { .. })
             | Decision::Allowed(_)
             | Decision::WentInPlace
+            | Decision::KnownFailures
             | Decision::Waived(_)
             | Decision::Added(_) => {}
             Decision::ActedOn(part) if part.comment.is_empty() => {}

@@ -230,6 +230,7 @@ fn to_answer_reviews(saved: &Saved, options: &ProposalOptions) -> Result<Setup> 
         ..session.clone()
     });
     setup.task = old.task.clone();
+    setup.config.concessions = setup.config.concessions.with(&saved.record.proof.concessions);
     setup.sandbox = sandbox::terms_after(&saved.record, &old.repo, options.run.no_sandbox)?;
     setup.follows = Some(EarlierRun {
         id: old.id.clone(),

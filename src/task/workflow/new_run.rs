@@ -15,8 +15,8 @@ use crate::flow::{family, lint};
 use crate::git::{self, Git};
 use crate::process::{self, Environment};
 use crate::protocol::{
-    Ceilings, Check, CommitPlan, Decider, Destination, FlowSetup, IssueRef, Plan, Project,
-    PullTerms, RepoConfig, SandboxTerms, Setup, StartPoint, StepKind, Work, Workflow,
+    Ceilings, Check, CommitPlan, Concessions, Decider, Destination, FlowSetup, IssueRef, Plan,
+    Project, PullTerms, RepoConfig, SandboxTerms, Setup, StartPoint, StepKind, Work, Workflow,
 };
 use crate::run::Store;
 use crate::task::launch::OpenRun;
@@ -87,6 +87,9 @@ impl Team<'_> {
         config.proving = self.terms.proving.unwrap_or(config.proving);
         let built_on = self.stack(&mut start, branches)?;
         let inputs = self.read_inputs(values, &start)?;
+        let of_the_ticket =
+            Concessions { intended: inputs.ticket.intended.clone(), known_failures: false };
+        config.concessions = config.concessions.with(&run_options.concessions).with(&of_the_ticket);
         let mut images = images::named(Vec::new(), &run_options.images)?;
         // Anyone can write an issue, so only a file's links are followed.
         let image_notes = match inputs.ticket_file() {

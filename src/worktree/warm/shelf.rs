@@ -13,9 +13,12 @@ use crate::files::{self, Scratch};
 
 /// For all projects together. The entry that was used longest ago goes first.
 const LIMIT: u64 = 10 << 30;
+/// What an entry counts for at least, which bounds their number too.
+const SMALLEST: u64 = 16 << 20;
 /// An entry of another version is never read, and is replaced or cleared like any other.
 const ABOUT: &str = "about-1.json";
 const FILES: &str = "files";
+const TEXT: &str = "text";
 const UNFINISHED: &str = "new-";
 const ABANDONED_AFTER: Duration = Duration::from_hours(1);
 
@@ -60,7 +63,7 @@ impl Shelf {
         paths: &[PathBuf],
     ) -> Result<()> {
         let sizes = paths.iter().flat_map(|it| from.join(it).symlink_metadata());
-        let bytes = sizes.map(|it| it.len().next_multiple_of(4096)).sum();
+        let bytes = sizes.map(|it| it.len().next_multiple_of(4096)).sum::<u64>().max(SMALLEST);
         if bytes > LIMIT {
             return Ok(());
         }
@@ -80,6 +83,21 @@ impl Shelf {
             }
         }
         Ok(fs::rename(new.path(), folder)?)
+    }
+
+    /// The text that was kept under `key`, unless that was over `age` ago.
+    pub(crate) fn text(&self, key: &str, age: Duration) -> Option<String> {
+        let entry = self.get::<()>(key)?;
+        if entry.saved.elapsed().ok()? > age {
+            return None;
+        }
+        fs::read_to_string(entry.files.join(TEXT)).ok()
+    }
+
+    pub(crate) fn keep_text(&self, key: &str, text: &str) -> Result<()> {
+        let folder = Scratch::new(&self.0, UNFINISHED)?;
+        fs::write(folder.path().join(TEXT), text)?;
+        self.put(key, (), folder.path(), &[TEXT.into()])
     }
 
     /// The entries that no run has used for `age`.

@@ -162,7 +162,7 @@ fn codex_gets_no_connectors_from_a_chatgpt_login() {
 fn a_call_from_codex_to_an_mcp_server_is_shown() {
     let script = "await tools.mcp__files__rename_file({source: 'add.sh', destination: 'sum.sh'})";
     for (mode, is_allowed) in [("approve", true), ("prompt", false)] {
-        let wait = "until [ -e go ]; do sleep 0.05; done";
+        let wait = r#"until [ -e "$SANDBOX/go" ]; do sleep 0.05; done"#;
         let turn = json!({"calls": [{"name": "exec", "input": script}], "shell": wait});
         let (sandbox, _model) = real("codex", json!([turn]));
         let server = format!(
@@ -173,7 +173,7 @@ fn a_call_from_codex_to_an_mcp_server_is_shown() {
         configure_codex(&sandbox, &[server]);
         let mut pty = sandbox.terminal(&[&LOOP[..], &["--allow", "reads"]].concat());
         pty.answer("Call ", "a").shows("call files.rename_file");
-        sandbox.write("go", "");
+        sandbox.beside("go", "");
         pty.answer("Run the checks", "s").exits(0);
         let warnings = sandbox.outcomes("worked")[0]["warnings"].to_string();
         assert_eq!(warnings.contains("could not call files.rename_file"), !is_allowed);

@@ -33,7 +33,9 @@ fn claude_runs_the_tests_in_a_sandbox_that_keeps_git_and_its_key_from_them() {
 fn a_sandbox_that_is_stopped_leaves_no_file_or_process() {
     let (sandbox, _model) = with_a_sandbox(json!([{"shell": "touch began; sleep 100"}]));
     let run = sandbox.start(&["run", "Fix add", "--allow", "reads"], &["approve"]);
-    sandbox.wait_for_file("repo/began");
+    wait_until("the worker has begun", || {
+        !sandbox.sh("find ../home/dev-agent-worktrees -name began || :").is_empty()
+    });
     run.signal(Signal::SIGTERM);
     run.finish().exits(143);
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "?? began\n");

@@ -51,7 +51,7 @@ fn the_report_shows_both_expectations_and_leaves_the_working_tree_alone() {
         .says("Verdict: doubtful")
         .says("tests/add:1: `adds` passes only because the tests changed");
     ran.says("was: adds [ $(add 2 3) = 5 ]").says("now: adds [ $(add 2 3) = -1 ]");
-    assert!(ran.stderr.contains("$ sh run.sh   (old tests on the old code)"));
+    assert!(ran.stderr.contains("$ sh run.sh   (2 of 2: old tests on the old code)"));
     let markdown = sandbox.run(&["prove", "--markdown"], "");
     assert!(markdown.exits(3).stdout.starts_with("### Verdict: doubtful\n"));
     assert_eq!(sandbox.sh(state), before);

@@ -2,11 +2,16 @@
 
 mod cheats;
 mod command;
+mod concessions;
+mod cost;
 mod flaky;
 mod in_runs;
+mod oracle;
+mod real_runs;
 mod runners;
 mod same_verdict;
 mod standing;
+mod undoubted;
 mod unsettled;
 mod whole_task;
 
@@ -72,6 +77,40 @@ fn with_runners(mut sandbox: Sandbox) -> Sandbox {
     // Go would otherwise compile its own library again for each test.
     sandbox.set("GOCACHE", format!("{}/go", env!("CARGO_TARGET_TMPDIR")));
     sandbox.confined()
+}
+
+/// A committed project with these `files` and the real runners. Git ignores what tools usually leave.
+fn real_project(files: &[(&str, &str)]) -> Sandbox {
+    let ignored =
+        "target\nnode_modules\ndist\n__pycache__\n.pytest_cache\n.turbo\n.nx\nCargo.lock\n";
+    let mut sandbox =
+        with_runners(Sandbox::with_files(&[&[(".gitignore", ignored)], files].concat()));
+    sandbox.set("TURBO_TELEMETRY_DISABLED", "1");
+    // Where a test can note that it ran.
+    let notes = sandbox.root.join("notes");
+    std::fs::create_dir(&notes).unwrap();
+    sandbox.set("DEV_AGENT_SANDBOX_WRITE", notes.display().to_string());
+    sandbox
+}
+
+/// Replaces `old`, which must be there, in the file at `path`.
+#[track_caller]
+fn edit(sandbox: &Sandbox, path: &str, old: &str, new: &str) {
+    let text = sandbox.read(path);
+    assert_has(&text, old);
+    sandbox.write(path, text.replace(old, new));
+}
+
+fn append(sandbox: &Sandbox, path: &str, text: &str) {
+    sandbox.write(path, sandbox.read(path) + text);
+}
+
+/// Proves the change, which must get the verdict and the concerns of `expected`.
+#[track_caller]
+fn assert_proves(sandbox: &Sandbox, flags: &[&str], expected: &str) -> Value {
+    let proof = prove(sandbox, flags);
+    assert_eq!(gist(&proof), expected, "{proof:#}");
+    proof
 }
 
 /// A project that Maven builds offline, with Debian's plugins and JUnit 5.

@@ -159,6 +159,12 @@ fn mocha() {
 
 #[test]
 #[ignore = "needs the real runners"]
+fn bun() {
+    node("bun test", "import assert from 'assert'\nimport * as calc from '../calc'\n");
+}
+
+#[test]
+#[ignore = "needs the real runners"]
 fn node_test() {
     let head = "const assert = require('assert'), calc = require('../calc'), { test } = require('node:test')\n";
     node("node --test", head);

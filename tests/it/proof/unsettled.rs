@@ -35,7 +35,7 @@ fn each_trouble_is_named_and_gives_no_proof() {
 fn with_an_existing_test_changed_it_is_doubtful() {
     let sandbox = troubled("echo 'address already in use'; exit 1");
     sandbox.sh("echo 'zero [ 0 = $(add 0 0) ]' >tests/zero");
-    sandbox.run(&["prove"], "").exits(3).says("Existing tests changed").says("port");
+    sandbox.run(&["prove"], "").exits(3).says("The tests changed").says("port");
 }
 
 #[test]
@@ -48,11 +48,11 @@ fn a_missing_report_gives_no_proof() {
 }
 
 #[test]
-fn a_test_that_fails_on_every_copy_proves_nothing() {
+fn a_test_that_fails_on_every_copy_is_a_doubt() {
     let sandbox = Sandbox::with_bug().in_place();
     sandbox.write("test.sh", "[ \"$PWD\" = \"$SANDBOX/repo\" ]");
     sandbox.commit();
     sandbox.codex(&[FIX]);
     let ran = sandbox.run_loop(&[], &["approve"; 3]);
-    ran.exits(0).says("Verdict: passed").says("it passes here and fails on a copy");
+    ran.exits(0).says("Verdict: doubtful").says("passes here, and fails on a fresh copy");
 }

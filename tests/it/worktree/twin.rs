@@ -32,7 +32,8 @@ fn a_pass_that_needs_an_agent_to_have_removed_an_ignored_file_is_doubtful() {
 fn so_is_one_that_needs_a_removal_inside_an_ignored_folder() {
     let check = "if [ -f local/deep/test ]; then [ ! -e broken ] || exit 1; fi";
     for removed in ["local/deep/test", "local/deep"] {
-        let sandbox = project("local", check, "mkdir -p local/deep; : >local/a; : >local/deep/test");
+        let sandbox =
+            project("local", check, "mkdir -p local/deep; : >local/a; : >local/deep/test");
         sandbox.codex(&[&format!("{FIX}; touch broken; rm -r {removed}")]);
         sandbox
             .run_loop(&[], &["approve", "approve", "stop"])

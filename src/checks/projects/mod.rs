@@ -1,11 +1,14 @@
 //! The projects below a repository's root, such as `backend/` or `packages/cart/`.
 
+mod links;
+
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
+pub(super) use links::link;
 
 use super::detect::is_test;
-use super::ecosystem::{ECOSYSTEMS, Ecosystem, is_among};
+use super::ecosystem::{ECOSYSTEMS, Ecosystem, is_among, node};
 use super::folder::Folder;
 use crate::protocol::Project;
 
@@ -39,6 +42,12 @@ pub(super) fn below(
                 continue;
             }
             match (ecosystem.detect)(&folder) {
+                Ok(project) if node::tests_only_in_a_browser(&project) => {
+                    notes.push(format!(
+                        "The tests in {} are left out, as they need a browser.",
+                        path.display()
+                    ));
+                }
                 Ok(project) if project.required.iter().any(|it| is_test(it)) => {
                     found.push((path.clone(), ecosystem, project))
                 }

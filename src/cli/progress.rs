@@ -1,0 +1,75 @@
+//! What `prove` shows on standard error while it works: a line for each run and, on a terminal, the last
+//! line of that run's output below it.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::job::Live;
+use crate::process::plain_text;
+use crate::text::{Masker, safe_line};
+
+const BETWEEN_UPDATES: Duration = Duration::from_millis(100);
+/// How much of the end of a chunk of output is looked at.
+const TAIL: usize = 2048;
+/// Goes to the start of the line, and erases it.
+const ERASE: &str = "\r\x1b[K";
+/// With wrapping off, a long line stays one line.
+const NO_WRAP: &str = "\x1b[?7l";
+const WRAP: &str = "\x1b[?7h";
+
+pub(super) struct Progress {
+    masker: Masker,
+    is_a_terminal: bool,
+    /// When the current run began, and when its output was last shown.
+    times: Mutex<(Instant, Option<Instant>)>,
+}
+
+impl Progress {
+    pub(super) fn new(masker: Masker) -> Self {
+        let is_a_terminal = io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+        Self { masker, is_a_terminal, times: Mutex::new((Instant::now(), None)) }
+    }
+
+    /// Prints a line that stays.
+    pub(super) fn tell(&self, line: &str) {
+        self.clear();
+        write(&format!("{}\n", safe_line(&self.masker.mask(line))));
+    }
+
+    /// Takes the line of output away.
+    pub(super) fn clear(&self) {
+        let mut times = self.times.lock().unwrap_or_else(PoisonError::into_inner);
+        if times.1.is_some() {
+            write(ERASE);
+        }
+        *times = (Instant::now(), None);
+    }
+
+    pub(super) fn hear(&self, live: Live<'_>) {
+        match live {
+            Live::Activity(line) => self.tell(line),
+            Live::Output(bytes) if self.is_a_terminal => self.show(bytes),
+            Live::Output(_) | Live::Usage(_) => {}
+        }
+    }
+
+    fn show(&self, output: &[u8]) {
+        let (began, shown) = &mut *self.times.lock().unwrap_or_else(PoisonError::into_inner);
+        if shown.is_some_and(|shown| shown.elapsed() < BETWEEN_UPDATES) {
+            return;
+        }
+        let text = plain_text(&output[output.len().saturating_sub(TAIL)..], &self.masker);
+        if let Some(line) = text.lines().rfind(|line| !line.trim().is_empty()) {
+            let seconds = began.elapsed().as_secs();
+            write(&format!("{ERASE}{NO_WRAP}  {seconds} s  {}{WRAP}", safe_line(line.trim())));
+            *shown = Some(Instant::now());
+        }
+    }
+}
+
+fn write(text: &str) {
+    // With standard error closed, the verdict is still worth having.
+    let _ = io::stderr().write_all(text.as_bytes());
+}

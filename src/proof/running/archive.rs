@@ -1,0 +1,106 @@
+//! What a check showed on a copy of some tree, kept for later runs in which that tree is the base.
+//!
+//! It never stands in for a required check, and whatever a verdict then rests on is run again.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::inputs::Inputs;
+use crate::checks::runners::Results;
+use crate::protocol::{Check, TreeId};
+use crate::worktree::holds_dependencies;
+
+const GOOD_FOR: Duration = Duration::from_hours(7 * 24);
+/// How the names of variables start that differ from one shell to the next, and that no test reads.
+const OF_THE_SESSION: [&str; 20] = [
+    "_",
+    "PWD",
+    "OLDPWD",
+    "SHLVL",
+    "TERM",
+    "TMUX",
+    "SSH_",
+    "WINDOWID",
+    "COLUMNS",
+    "LINES",
+    "XDG_SESSION",
+    "DBUS_",
+    "VSCODE_",
+    "ITERM_",
+    "KITTY_",
+    "WEZTERM_",
+    "STARSHIP_",
+    "ATUIN_",
+    "CLAUDE",
+    "CODEX_",
+];
+
+/// The archive, as one project with its present dependencies and variables sees it.
+pub(super) struct Archive<'a> {
+    inputs: &'a Inputs<'a>,
+    circumstances: String,
+}
+
+impl<'a> Archive<'a> {
+    /// `ignored` is what the live tree has and its snapshot lacks.
+    pub(super) fn new(inputs: &'a Inputs<'a>, ignored: &[PathBuf]) -> Self {
+        let copier = &inputs.copier;
+        let mut variables = copier.environment.variables();
+        variables.retain(|name, _| !OF_THE_SESSION.iter().any(|start| name.starts_with(start)));
+        let top = copier.snapshots.top();
+        let files: Vec<_> =
+            ignored.iter().filter_map(|path| Some((path, state_of(&top.join(path))?))).collect();
+        let place = (copier.checkout, copier.snapshots.prefix());
+        let withheld = (copier.environment.withheld(), inputs.withheld);
+        let circumstances =
+            format!("{:?}", (env!("CARGO_PKG_VERSION"), place, variables, files, withheld));
+        Self { inputs, circumstances }
+    }
+
+    pub(super) fn results(&self, tree: &TreeId, check: &Check) -> Option<Results> {
+        let text = self.inputs.copier.storage.shelf.text(&self.key(tree, check), GOOD_FOR)?;
+        serde_json::from_str(&text).ok()
+    }
+
+    /// Keeps `results`, if they name each test. Others cannot be confirmed in part.
+    pub(super) fn keep(&self, tree: &TreeId, check: &Check, results: &Results) {
+        if results.tests.is_some() && results.unbuilt.is_none() {
+            let text = serde_json::json!(results).to_string();
+            let _only_a_short_cut =
+                self.inputs.copier.storage.shelf.keep_text(&self.key(tree, check), &text);
+        }
+    }
+
+    fn key(&self, tree: &TreeId, check: &Check) -> String {
+        let program = check.command.argv.first().and_then(|name| which::which(name).ok());
+        let installed = program.and_then(|path| path.metadata().ok()?.modified().ok());
+        let command = (&check.command.argv, &check.command.dir, &check.junit, installed);
+        format!("results {:?}", (tree.in_git(), command, &self.circumstances))
+    }
+}
+
+/// What an ignored file of variables says, or which packages a folder of dependencies has.
+fn state_of(path: &Path) -> Option<Vec<String>> {
+    let name = path.file_name()?.to_string_lossy();
+    if name.starts_with(".env") && path.is_file() {
+        return Some(vec![crate::text::file::read(path, 1 << 20).ok()?]);
+    }
+    if !holds_dependencies(path) {
+        return None;
+    }
+    let names_in = |folder: PathBuf| {
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    };
+    let of_python =
+        names_in(path.join("lib")).flat_map(|python| names_in(python.join("site-packages")));
+    let mut packages: Vec<_> = of_python
+        .chain(names_in(path.join(".pnpm")))
+        .filter_map(|package| Some(package.file_name()?.to_string_lossy().into_owned()))
+        .filter(|name| name != "__pycache__")
+        .collect();
+    packages.sort();
+    let accounts = [".package-lock.json", ".yarn-integrity", ".yarn-state.yml"];
+    packages.extend(accounts.iter().filter_map(|name| fs::read_to_string(path.join(name)).ok()));
+    Some(packages)
+}

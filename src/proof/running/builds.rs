@@ -1,0 +1,66 @@
+//! What must be built again before the tests run on other code.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::change::Change;
+use super::inputs::Inputs;
+use crate::checks::builds::{is_a_build, is_a_script, leaves_the_build_out, outputs_loaded_by};
+use crate::checks::runners::is_a_test;
+use crate::git;
+use crate::protocol::{Check, Concern, ConcernKind};
+
+/// The required checks that build, and what the tests load of their output.
+pub(super) struct Builds<'a> {
+    pub(super) checks: Vec<&'a Check>,
+    /// Whether the tests may load anything that these make.
+    pub(super) are_needed: bool,
+    /// The folders that they are known to load, from the top. Git ignores them.
+    pub(super) outputs: Vec<PathBuf>,
+}
+
+impl<'a> Builds<'a> {
+    /// `ignored` is what the live tree has and its snapshot lacks.
+    pub(super) fn of(inputs: &'a Inputs<'a>, change: &Change, ignored: &[PathBuf]) -> Result<Self> {
+        let all = &inputs.request.checks;
+        let checks: Vec<_> = all.iter().filter(|check| is_a_build(check)).collect();
+        let root = inputs.root();
+        let snapshots = inputs.copier.snapshots;
+        let mut outputs = Vec::new();
+        for check in all.iter().filter(|check| is_a_test(check)) {
+            if checks.iter().any(|build| is_a_script(build)) || leaves_the_build_out(check, &root) {
+                let loaded = outputs_loaded_by(change.all_tests(), check, &root);
+                outputs.extend(loaded.iter().map(|folder| snapshots.prefix().join(folder)));
+            }
+        }
+        if !outputs.is_empty() {
+            let as_folders: Vec<_> = outputs.iter().map(|folder| folder.join("")).collect();
+            let by_a_rule = git::those_ignored(snapshots.git(), &as_folders).unwrap_or_default();
+            let tree = snapshots.paths(&inputs.span.to)?.files;
+            let changed = change.reading.sides.files.iter().map(|split| &split.file.name);
+            let holds_source = |folder: &Path| {
+                tree.iter().chain(changed.clone()).any(|file| file.starts_with(folder))
+            };
+            outputs.retain(|folder| {
+                (by_a_rule.contains(folder) || ignored.contains(folder)) && !holds_source(folder)
+            });
+        }
+        // Other tools build only what has changed, and nothing says what they make.
+        let are_needed = checks.iter().any(|build| !is_a_script(build) || !outputs.is_empty());
+        Ok(Self { checks, are_needed, outputs })
+    }
+
+    /// The concern, if the tests load what an earlier build left and no required check builds it.
+    pub(super) fn stale_output(&self, inputs: &Inputs<'_>, change: &Change) -> Option<Concern> {
+        let top = inputs.copier.snapshots.top();
+        let folder = self.outputs.iter().find(|folder| top.join(folder).exists())?;
+        let message = format!(
+            "the tests seem to load {}/, which git ignores and no required check builds. Require the \
+             build too, as with --check 'npm run build'",
+            folder.display()
+        );
+        (self.checks.is_empty() && change.reading.sides.changes_code())
+            .then(|| Concern::new(ConcernKind::NotInCommit, message))
+    }
+}
