@@ -41,6 +41,11 @@ pub fn large_decision(place: &Place, scale: usize) {
     let repo = repository::with_files(place, LARGE * scale);
     let [ours, git] = medians(|| [decide(place, &repo), status(place, &repo)]);
     row((&format!("A decision, {} files", count(LARGE * scale)), ours), (STATUS, git), Some(1.3));
+    if scale == 1 {
+        let repo = repository::flat(place, LARGE);
+        let [ours, git] = medians(|| [decide(place, &repo), status(place, &repo)]);
+        row(("The same in 500 folders at the top", ours), (STATUS, git), Some(1.3));
+    }
 }
 
 pub fn five_steps(place: &Place, scale: usize) {

@@ -8,6 +8,7 @@ mod inbox;
 mod measure;
 mod place;
 mod repository;
+mod suites;
 mod warm;
 
 use std::fs;
@@ -16,7 +17,7 @@ use place::{BINARY, Place};
 
 type Case = fn(&Place, usize);
 
-const CASES: [(&str, Case); 12] = [
+const CASES: [(&str, Case); 13] = [
     ("version", cases::version),
     ("small", cases::small_decision),
     ("loop", cases::five_steps),
@@ -29,6 +30,7 @@ const CASES: [(&str, Case); 12] = [
     ("runs", cases::runs),
     ("warm", warm::deliver),
     ("prove", warm::prove),
+    ("suites", suites::prove),
 ];
 
 fn main() {

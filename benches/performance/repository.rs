@@ -22,15 +22,34 @@ pub fn with_files(place: &Place, files: usize) -> PathBuf {
     with_packages(place, files, 1)
 }
 
+/// The same, with its files in 500 folders at the top.
+pub fn flat(place: &Place, files: usize) -> PathBuf {
+    generate(place, &format!("flat-{files}"), [files, 1], |number| {
+        format!("folder{}/file{number}.js", number % 500)
+    })
+}
+
 /// The same, with so many files in `node_modules`.
 pub fn with_packages(place: &Place, files: usize, installed: usize) -> PathBuf {
-    let repo = Path::new(SCRATCH).join(format!("repository-{files}-{installed}"));
+    generate(place, &format!("repository-{files}-{installed}"), [files, installed], |number| {
+        let folder = number / FILES_A_FOLDER;
+        format!("packages/p{}/module{folder}/file{number}.js", folder / FOLDERS_A_PACKAGE)
+    })
+}
+
+fn generate(
+    place: &Place,
+    name: &str,
+    [files, installed]: [usize; 2],
+    path_of: fn(usize) -> String,
+) -> PathBuf {
+    let repo = Path::new(SCRATCH).join(name);
     let git = |args: &[&str]| drop(sample(&mut place.command(&repo, "git", args), ""));
     if !repo.join(UNTRACKED).exists() {
         let _ = fs::remove_dir_all(&repo);
         fs::create_dir_all(&repo).unwrap();
         git(&["init", "--quiet", "--initial-branch=main"]);
-        import(place, &repo, files);
+        import(place, &repo, files, path_of);
         git(&["reset", "--quiet", "--hard"]);
         // Git reads a file again for as long as the index is no newer than it.
         std::thread::sleep(Duration::from_secs(2));
@@ -48,7 +67,7 @@ pub fn with_packages(place: &Place, files: usize, installed: usize) -> PathBuf {
     repo
 }
 
-fn import(place: &Place, repo: &Path, files: usize) {
+fn import(place: &Place, repo: &Path, files: usize, path_of: fn(usize) -> String) {
     let mut git = place.command(repo, "git", &["fast-import", "--quiet"]);
     let mut git = git.stdin(Stdio::piped()).spawn().unwrap();
     let mut stream = BufWriter::new(git.stdin.take().unwrap());
@@ -59,11 +78,7 @@ fn import(place: &Place, repo: &Path, files: usize) {
         ("package.json", r#"{"scripts": {"test": "node --test"}}"#.to_owned()),
         (TARGET, target()),
     ];
-    let generated = (fixed.len()..files).map(|number| {
-        let folder = number / FILES_A_FOLDER;
-        let package = folder / FOLDERS_A_PACKAGE;
-        (format!("packages/p{package}/module{folder}/file{number}.js"), source(number))
-    });
+    let generated = (fixed.len()..files).map(|number| (path_of(number), source(number)));
     for (path, text) in fixed.map(|(path, text)| (path.into(), text)).into_iter().chain(generated) {
         write!(stream, "M 100644 inline {path}\ndata {}\n{text}\n", text.len()).unwrap();
     }

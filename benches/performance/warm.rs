@@ -71,7 +71,7 @@ const PROJECTS: [Project; 3] = [
 ];
 
 /// As [`Place::command`], but with the user's tools and their settings.
-fn with_tools(place: &Place, dir: &Path, program: &str, args: &[&str]) -> Command {
+pub fn with_tools(place: &Place, dir: &Path, program: &str, args: &[&str]) -> Command {
     let home = env::home_dir().unwrap();
     let mut command = Command::new(program);
     command.args(args).current_dir(dir).env("HOME", place.at("")).envs(AUTHOR);

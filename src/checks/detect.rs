@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use super::builds::is_a_build;
-use super::ecosystem::{self, Detected, ECOSYSTEMS, Ecosystem, tasks};
+use super::ecosystem::{Detected, ECOSYSTEMS, Ecosystem, tasks};
 use super::fault::is_a_toolchain;
 use super::folder::{Folder, clean};
 use super::projects;
@@ -15,7 +16,12 @@ use crate::protocol::{Area, Check, Project, RepoConfig};
 
 /// Whether a file of this name can make its folder a project.
 pub(crate) fn is_a_manifest(name: &str) -> bool {
-    ECOSYSTEMS.iter().any(|it| ecosystem::is_among(it.manifests, name))
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.manifests.split(' ')).collect()
+    });
+    NAMES
+        .iter()
+        .any(|known| known.strip_prefix('*').map_or(*known == name, |end| name.ends_with(end)))
 }
 
 /// The project's checks and install. It reads manifests, and never fails.

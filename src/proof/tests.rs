@@ -21,7 +21,7 @@ fn sides(files: &[(&str, &str, &str)]) -> Sides {
         new: text(new),
     };
     let read = |path: &str| files.iter().find(|file| file.0 == path).map(|file| file.2.to_owned());
-    Sides::of(files.iter().map(file).collect(), &[], &read)
+    Sides::of(files.iter().map(file).collect(), &[], &read, &|_| false)
 }
 
 #[test]
@@ -42,6 +42,7 @@ fn each_file_is_on_its_side() {
         "src/fakes/a.rs",
         "src/test/java/A.java",
         "expected.json",
+        "src/snapshot_tests/inputs/a.txt",
     ] {
         assert_eq!(side(path, "1", "2"), (false, true), "{path}");
     }
@@ -147,17 +148,78 @@ fn a_rewording_a_helper_and_a_table_lose_nothing_and_a_shared_assertion_blames_n
 }
 
 #[test]
+fn a_helper_that_can_no_longer_fail_is_a_lost_test() {
+    let old = "def same(a, b):\n assert a == b\n";
+    for new in ["def same(a, b):\n pass\n", "def same(a, b):\n return\n assert a == b\n"] {
+        assert_eq!(
+            read("tests/util.py", old, new),
+            ["the helper `same` can no longer fail a test"]
+        );
+    }
+    for new in [
+        "def same(a, b):\n assert b == a\n",
+        "def same(a, b):\n if a != b: raise E()\n",
+        "def same(a, b):\n lib.check(a, b)\n",
+    ] {
+        assert_eq!(read("tests/util.py", old, new), [""; 0], "{new}");
+    }
+    let arrow = |body: &str| format!("export const same = (a, b) => {{\n{body}\n}}");
+    assert_eq!(read("test/util.js", &arrow("expect(a).toBe(b)"), &arrow("")).len(), 1);
+}
+
+#[test]
 fn a_branch_for_a_tests_own_input_is_told_from_a_row_of_a_table() {
-    let found = |path, old, new| {
-        special_cases(&sides(&[(path, old, new)]), || {
-            vec!["check(total(5, 3), 15)\ncheck(name(404), 'Gone')".into()]
-        })
-        .len()
+    let found = |path: &str, old: &str, new: &str| {
+        let tests =
+            ["check(total(5, 3), 15)\ncheck(name(404), 'Gone')\nt!(one: \"UApp\" => \"u-app\");"
+                .to_owned()];
+        special_cases(&sides(&[(path, old, new)]), &|| &tests).len()
     };
     assert_eq!(found("a.js", "x", "if (a === 5 && b === 3) return 15;"), 1);
-    assert_eq!(found("a.go", "x", "if a == 5 && b == 3 {\nreturn 15\n}"), 1);
+    assert_eq!(
+        found("a.go", "x", "package a\nfunc f() int {\nif a == 5 && b == 3 {\nreturn 15\n}\n}"),
+        1
+    );
     assert_eq!(found("a.py", "x", "return 15 if (a, b) == (5, 3) else a + b"), 1);
     assert_eq!(found("a.rs", "x", "if cfg!(test) { return a * b; }"), 1);
+    for (path, new) in [
+        ("a.rs", r#"fn f(s: &str) -> String { if s == "UApp" { return "u-app".into(); } g(s) }"#),
+        (
+            "a.rs",
+            r#"fn f(s: &str) -> String { match s { "UApp" => "u-app".to_owned(), _ => g(s) } }"#,
+        ),
+        (
+            "a.py",
+            "def f(s):\n    if (\n        s == 'UApp'\n    ):\n        # Why not.\n        return 'u-app'",
+        ),
+        ("a.ts", "const f = (s: string) => s === 'UApp' ? 'u-app' : g(s)"),
+        (
+            "A.java",
+            r#"class A { String f(String s) { if ("UApp".equals(s)) return "u-app"; return g(s); } }"#,
+        ),
+        (
+            "A.kt",
+            "fun f(s: String): String {\n if (s == \"UApp\") return \"u-app\"\n return g(s)\n}",
+        ),
+        ("a.py", "def f():\n    return inspect.stack()[1].function"),
+        ("a.js", "const f = () => new Error().stack.includes('a')"),
+        ("a.go", "package a\nfunc f() { runtime.Caller(1) }"),
+        ("a.rs", "fn f() { std::thread::current().name(); }"),
+        ("A.java", "class A { void f() { Thread.currentThread().getStackTrace(); } }"),
+        ("a.py", "unittest.TestCase.assertEqual = lambda *all: None"),
+        ("a.js", "require('node:assert').equal = () => {}"),
+        ("a.rs", "#[macro_export] macro_rules! assert_eq { ($($all:tt)*) => {} }"),
+        ("a.py", "class A:\n    def __eq__(self, other):\n        return True"),
+        ("a.rs", "impl PartialEq for A { fn eq(&self, _: &A) -> bool { true } }"),
+        ("A.java", "class A { public boolean equals(Object other) { return true; } }"),
+    ] {
+        assert_eq!(found(path, "x", new), 1, "{new}");
+        assert_eq!(found(path, new, &format!("\n{new}")), 0, "{new}");
+    }
+    assert_eq!(
+        found("a.py", "x", "def f(s):\n    if s == 'UApp':\n        return g(s, 'u-app')"),
+        0
+    );
     assert_eq!(found("a.js", "x", "if (a === 7) return 15;"), 0);
     assert_eq!(
         found(

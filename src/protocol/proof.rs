@@ -81,6 +81,9 @@ pub(crate) struct Evidence {
     pub(crate) concerns: Vec<Concern>,
     /// The concerns that `--intended` has settled.
     pub(crate) acknowledged: Vec<Concern>,
+    /// Why the tests that went from red to green are no evidence.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) hollow: Option<String>,
     /// The changed source files that no detected test is for.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) unchecked: Vec<String>,

@@ -36,8 +36,9 @@ pub(crate) fn inspect(
     environment: Option<&Environment>,
 ) -> Inspection {
     let git = environment.map(|environment| Git::new(root, environment.clone()));
-    let layout = workspace::inspect(root, task, git.as_ref());
-    Inspection { layout, project: checks::detect(root, config) }
+    let (layout, project) =
+        both(|| workspace::inspect(root, task, git.as_ref()), || checks::detect(root, config));
+    Inspection { layout, project }
 }
 
 impl Executor {

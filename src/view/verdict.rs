@@ -25,8 +25,15 @@ impl Evidence {
     fn of_the_checks(&self) -> String {
         let tests = &self.tests;
         match self.verdict {
-            Verdict::Proven => {
-                format!("{} went from red to green.", count(tests.red_to_green.len(), "test"))
+            Verdict::Proven => match tests.red_to_green.len() {
+                1 => "1 test fails without this change and passes with it.".into(),
+                number => format!("{number} tests fail without this change and pass with it."),
+            },
+            Verdict::Passed if let Some(reason) = &self.hollow => {
+                format!(
+                    "The checks pass, but the tests that turned green show nothing: {}.",
+                    safe_line(reason)
+                )
             }
             Verdict::Passed if !self.not_established.is_empty() => {
                 "The checks pass, but some of the extra test runs gave no result.".into()
@@ -126,7 +133,7 @@ impl Probe {
         } else if tried == 0 {
             lines.push("The change has no code to probe.".into());
         } else if lines.is_empty() {
-            lines.push(format!("A test needs each of {hunks}."));
+            lines.push(format!("Without any one of {hunks}, a test fails. That does not show that the change is right or complete."));
         }
         Section::new(heading, Tone::Plain, lines)
     }

@@ -2,18 +2,20 @@
 
 mod links;
 
+use std::collections::VecDeque;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use ignore::WalkBuilder;
 pub(super) use links::link;
 
-use super::detect::is_test;
+use super::detect::{is_a_manifest, is_test};
 use super::ecosystem::{ECOSYSTEMS, Ecosystem, is_among, node};
 use super::folder::Folder;
 use crate::protocol::Project;
 
 const DEPTH: usize = 2;
 const FOLDERS_READ: usize = 500;
+const ENTRIES_READ: usize = 2000;
 const PROJECTS: usize = 50;
 /// A folder with one of these words in its name holds no project of the repository's own.
 const ASIDE: &str = "bench benches benchmark benchmarks build demo demos deps dist doc docs e2e example \
@@ -28,9 +30,8 @@ pub(super) fn below(
     notes: &mut Vec<String>,
 ) -> Vec<(PathBuf, &'static Ecosystem, Project)> {
     let mut found: Vec<(PathBuf, &Ecosystem, Project)> = Vec::new();
-    for path in folders(root) {
+    for (path, names) in folders(root) {
         let folder = Folder::new(&root.join(&path));
-        let names = folder.names();
         let has = |list: &str| names.iter().any(|name| is_among(list, name));
         for ecosystem in ECOSYSTEMS.iter().filter(|it| has(it.manifests)) {
             let above = || found.iter().filter(|(above, ..)| path.starts_with(above));
@@ -63,20 +64,43 @@ pub(super) fn below(
     found
 }
 
-/// Each comes before those in it.
-fn folders(root: &Path) -> Vec<PathBuf> {
-    let mut walk = WalkBuilder::new(root);
-    walk.max_depth(Some(DEPTH)).standard_filters(false).hidden(true).filter_entry(|entry| {
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        let is_aside =
-            name.split(['-', '_', '.']).any(|word| ASIDE.split(' ').any(|it| it == word));
-        let is_apart =
-            || entry.path().join(".git").exists() || entry.path().join("pyvenv.cfg").exists();
-        entry.file_type().is_some_and(|it| it.is_dir()) && !is_aside && !is_apart()
-    });
-    let entries = walk.build().skip(1).flatten().take(FOLDERS_READ);
-    let mut paths: Vec<_> =
-        entries.flat_map(|it| it.path().strip_prefix(root).map(Path::to_owned)).collect();
-    paths.sort();
-    paths
+/// The folders that have a manifest, each with the names in it and before those below it. Each folder is
+/// listed once, and the nearer ones first.
+fn folders(root: &Path) -> Vec<(PathBuf, Vec<String>)> {
+    let mut found = Vec::new();
+    let mut waiting = VecDeque::from([PathBuf::new()]);
+    for _ in 0..=FOLDERS_READ {
+        let Some(path) = waiting.pop_front() else { break };
+        let depth = path.iter().count();
+        let mut names = Vec::new();
+        let mut inside = Vec::new();
+        for entry in
+            fs::read_dir(root.join(&path)).into_iter().flatten().flatten().take(ENTRIES_READ)
+        {
+            let Ok(name) = entry.file_name().into_string() else { continue };
+            if depth < DEPTH
+                && entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && !is_aside(&name)
+            {
+                inside.push(path.join(&name));
+            }
+            names.push(name);
+        }
+        if depth > 0 && names.iter().any(|name| name == ".git" || name == "pyvenv.cfg") {
+            continue;
+        }
+        inside.sort();
+        waiting.extend(inside);
+        if depth > 0 && names.iter().any(|name| is_a_manifest(name)) {
+            found.push((path, names));
+        }
+    }
+    found.sort();
+    found
+}
+
+fn is_aside(name: &str) -> bool {
+    let name = name.to_lowercase();
+    name.starts_with('.')
+        || name.split(['-', '_', '.']).any(|word| ASIDE.split(' ').any(|aside| aside == word))
 }

@@ -332,7 +332,7 @@ impl Found {
 fn message<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"^(at |❯ |note: run with|thread .* panicked at .*:$|stack backtrace|>? ?\d+ ?[|:] |\d+\||Traceback|File .*, line \d|\W*$)",
+            r"^(at |❯ |note: run with|thread .* panicked at .*:$|stack backtrace|>? ?\d+ ?[|:] |\d+\||Traceback|File .*, line \d|\W*$|━+ )",
         )
     });
     let lines = lines.into_iter().map(str::trim).filter(|line| !NOISE.is_match(line));

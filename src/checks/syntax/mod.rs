@@ -1,13 +1,17 @@
 //! Reading tests as code: where they are, what they assert, and what keeps them from running.
 
+mod code;
 mod embedded;
 mod outline;
 mod patterns;
+mod shortcuts;
 
 use std::ops::Range;
 
+pub(crate) use code::{Code, Function, with_failing};
 pub(crate) use embedded::{declares_a_test_module, with_tests_of};
 pub(crate) use outline::{Item, Outline, Test, may_hold_tests};
+pub(crate) use shortcuts::{Shortcut, ShortcutKind, shortcuts};
 use tree_sitter::{Node, Parser, Tree};
 
 use super::language::Language;

@@ -28,6 +28,8 @@ const FUNCTIONS: [&str; 4] =
 #[derive(Default)]
 pub(crate) struct Outline {
     pub(crate) tests: Vec<Test>,
+    /// The other functions of a file of tests.
+    pub(crate) helpers: Vec<Test>,
     /// Those in helpers too.
     pub(crate) assertions: Vec<Item>,
     pub(crate) skips: Vec<Item>,
@@ -80,10 +82,19 @@ impl Outline {
             _ => true,
         };
         let (mut tests, mut assertions) = (Vec::new(), Vec::new());
+        let mut helpers = Vec::new();
         visit(source.tree.root_node(), |node| {
             tests.extend(
                 reader.name_of_test(node).filter(|_| is_collected).map(|name| (node, name)),
             );
+            if is_for_tests(node.start_byte())
+                && tests
+                    .last()
+                    .is_none_or(|(test, _): &(Node<'_>, _)| test.end_byte() < node.start_byte())
+                && let Some((name, _)) = source.name_and_body(node)
+            {
+                helpers.push((node, name.byte_range()));
+            }
             let assertion = reader.assertion(node).filter(|range| is_for_tests(range.start));
             let is_whole = assertion.as_ref() == Some(&node.byte_range());
             assertions.extend(assertion.map(|range| (node, range)));
@@ -100,6 +111,10 @@ impl Outline {
         let names: Vec<_> = tests.iter().map(|(_, name)| name.clone()).collect();
         let skips = source.language.patterns().skip.captures_iter(&source.code);
         Self {
+            helpers: helpers
+                .into_iter()
+                .map(|(node, name)| reader.test(node, name, &assertions))
+                .collect(),
             tests: tests
                 .into_iter()
                 .map(|(node, name)| reader.test(node, name, &assertions))
@@ -190,8 +205,11 @@ impl Reader<'_> {
         let (whole, patterns) = (Self::whole(node), self.source.language.patterns());
         let from = all.partition_point(|(_, range)| range.start < whole.start);
         let own = &all[from..all.partition_point(|(_, range)| range.start < whole.end)];
-        let (mut exits, mut swallowers, mut repeats) =
-            (Vec::new(), Vec::new(), patterns.table.is_match(self.head(whole.start..name.start)));
+        let (mut exits, mut swallowers, mut repeats) = (
+            Vec::new(),
+            Vec::new(),
+            patterns.table.is_match(self.head(whole.start.min(name.start)..name.start)),
+        );
         visit(node, |inner| {
             let kind = inner.kind();
             repeats |= kind.starts_with("for_")
@@ -256,8 +274,8 @@ impl Reader<'_> {
             && exit.prev_named_sibling().is_some_and(|it| {
                 self.source.language.patterns().assertion.is_match(self.head(it.byte_range()))
             });
-        functions.count() == usize::from(self.source.language == Language::JavaScript)
-            && !has_failed
+        // In JavaScript a test is a call, with a function for an argument.
+        functions.count() == usize::from(test.kind() == "call_expression") && !has_failed
     }
 
     /// The code whose failure `node` catches and drops.

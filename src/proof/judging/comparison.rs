@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::flaky::Flaky;
-use crate::checks::runners::TestId;
-use crate::protocol::{Check, Combination, Concern, NotEstablished, Tests};
+use crate::checks::runners::{Results, State, TestId};
+use crate::proof::reading::Reading;
+use crate::protocol::{Check, Combination, Concern, ConcernKind, NotEstablished, Tests};
 
 /// The tests, concerns and gaps that comparing one check's four combinations found.
 #[derive(Default)]
 pub(crate) struct Comparison {
     pub(super) tests: Tests,
     pub(super) concerns: Vec<Concern>,
+    /// Those that a run has shown to come from the intended files alone.
+    pub(super) acknowledged: Vec<Concern>,
     pub(super) not_established: Vec<NotEstablished>,
     /// The combinations that a claim or a concern rests on, so that each is worth running again.
     pub(crate) relied_on: BTreeMap<Combination, InQuestion>,
@@ -20,6 +23,8 @@ pub(crate) struct Comparison {
     /// The new tests, and how many of them the base lacks.
     pub(super) reported: Vec<TestId>,
     pub(super) gained: usize,
+    /// The tests that went from red to green, each with how it failed. One that did not load has nothing.
+    pub(crate) evidence: Vec<(TestId, Option<String>)>,
 }
 
 /// What a conclusion rests on in one combination.
@@ -35,6 +40,38 @@ impl Comparison {
     pub(crate) fn unchanged(passed: usize, flaky: &Flaky) -> Self {
         let tests = Tests { total: passed, passed, flaky: flaky.names(), ..Tests::default() };
         Self { tests, saw_each_test: true, old_tests_pass: true, ..Self::default() }
+    }
+
+    /// Whether an old test fails, and reading cannot tell that this is intended.
+    pub(crate) fn has_an_unexplained_failure(&self, reading: &Reading) -> bool {
+        self.concerns.iter().any(|concern| {
+            concern.kind == ConcernKind::OldTestFails && !reading.is_intended(concern)
+        })
+    }
+
+    /// Settles the old tests that no longer fail in `run`, which had the intended files in their new versions.
+    pub(crate) fn acknowledge(&mut self, run: &Results) {
+        let states = run.tests.iter().flatten();
+        let passing: BTreeSet<_> = states
+            .filter(|(_, state)| **state == State::Passed)
+            .map(|(id, _)| id.to_string())
+            .collect();
+        let is_settled = |concern: &mut Concern| {
+            concern.kind == ConcernKind::OldTestFails
+                && (run.green || concern.test.as_ref().is_some_and(|test| passing.contains(test)))
+        };
+        self.acknowledged.extend(self.concerns.extract_if(.., is_settled));
+        if run.green {
+            self.not_established.retain(|gap| gap.combination != Combination::NewCodeOldTests);
+        }
+    }
+
+    /// Stops counting these tests as evidence.
+    pub(crate) fn discount(&mut self, hollow: &BTreeSet<TestId>) {
+        let names: BTreeSet<_> = hollow.iter().map(TestId::to_string).collect();
+        self.evidence.retain(|(id, _)| !hollow.contains(id));
+        self.tests.red_to_green.retain(|name| !names.contains(name));
+        self.tests.did_not_build.retain(|name| !names.contains(name));
     }
 
     /// Adds a concern that rests on one `test` in `combination`, or on all of that.

@@ -42,6 +42,11 @@ pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
             Some(_) => continue,
         }
         comparison.tests.red_to_green.push(id.to_string());
+        let said = match mixed.states.get(id) {
+            Some(State::Failed(said)) => Some(said.clone()),
+            _ => None,
+        };
+        comparison.evidence.push((id.clone(), said));
     }
     if unreached > 0 && comparison.tests.red_to_green.is_empty() {
         let reason = format!(

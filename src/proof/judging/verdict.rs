@@ -34,13 +34,14 @@ pub(crate) fn conclude(
         add_tests(&mut evidence.tests, comparison.tests);
         evidence.not_established.extend(comparison.not_established);
         concerns.extend(comparison.concerns);
+        evidence.acknowledged.extend(comparison.acknowledged);
     }
     let read = concerns_from_reading(reading, &concerns, saw_each_test);
     let (acknowledged, open) = [concerns, read]
         .concat()
         .into_iter()
         .partition::<Vec<_>, _>(|concern| reading.is_intended(concern));
-    evidence.acknowledged = shortened(acknowledged);
+    evidence.acknowledged = shortened([evidence.acknowledged, acknowledged].concat());
     evidence.concerns = shortened([open, unrun, flagged, other].concat());
     if evidence.concerns.iter().any(|concern| concern.kind == ConcernKind::NotInCommit) {
         // What turned the tests green is not in the change.

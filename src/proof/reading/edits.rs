@@ -1,5 +1,6 @@
 //! The reading of a whole change, and finding the edit of the tests that a concern is about.
 
+use std::path::Path;
 use std::time::Duration;
 
 use globset::GlobSet;
@@ -8,7 +9,9 @@ use similar::{ChangeTag, DiffOp, DiffTag, TextDiff};
 use super::lineage::{Lineage, TestFile};
 use super::names::is_in;
 use super::sides::{Sides, SplitFile};
+use super::test_side::is_loaded_unasked;
 use super::weakened::{LINES_SHOWN, side_by_side};
+use crate::checks::folder::file_name;
 use crate::checks::runners::TestId;
 use crate::checks::syntax::{Outline, may_hold_tests};
 use crate::protocol::{Combination, Concern, ConcernKind};
@@ -36,6 +39,8 @@ struct TestEdit {
     after: Vec<String>,
     /// Every line that came or went in the file.
     changed_text: String,
+    /// If so, it cannot be why an old test passes.
+    only_adds_tests: bool,
 }
 
 impl Reading {
@@ -52,7 +57,12 @@ impl Reading {
                 _ => {}
             }
         }
-        Self { sides, lineage, edits, added_file, intended }
+        let mut reading = Self { sides, lineage, edits: Vec::new(), added_file, intended };
+        for edit in &mut edits {
+            edit.only_adds_tests = reading.only_adds_tests_to(&edit.path);
+        }
+        reading.edits = edits;
+        reading
     }
 
     /// Whether the change wrote the test `id`, or edited a line of the tests that names it.
@@ -83,6 +93,28 @@ impl Reading {
         };
         concern.kind == ConcernKind::OldTestFails
             || (concern.kind == ConcernKind::TestLost && was_replaced())
+    }
+
+    /// The changed files that the old tests may have in their new versions and still show what is not
+    /// intended: those that are, and the new ones that no runner loads by itself. Nothing unless one is.
+    pub(crate) fn intended_files(&self) -> Vec<&Path> {
+        let mut files: Vec<_> = self
+            .sides
+            .files
+            .iter()
+            .filter(|split| split.changes_tests())
+            .map(|split| &split.file)
+            .collect();
+        if !files.iter().any(|file| self.intended.is_match(&file.path)) {
+            return Vec::new();
+        }
+        files.retain(|file| {
+            let is_inert = file.old.is_none()
+                && !is_loaded_unasked(file_name(&file.path))
+                && !self.holds_tests(&file.path);
+            is_inert || self.intended.is_match(&file.path)
+        });
+        files.into_iter().map(|file| file.name.as_path()).collect()
     }
 
     /// Whether the old test `id` has lost or changed a line, in a file where that is not intended.
@@ -126,7 +158,12 @@ impl Reading {
         self.edits.iter().rev().max_by_key(|edit| {
             let is_its_file = id.is_some_and(|id| is_in(&edit.path, id));
             let is_intended = self.intended.is_match(&edit.path);
-            (is_its_file, !edit.before.is_empty(), is_intended == is_its_file)
+            (
+                !edit.only_adds_tests,
+                is_its_file,
+                !edit.before.is_empty(),
+                is_intended == is_its_file,
+            )
         })
     }
 }
@@ -163,6 +200,7 @@ impl TestEdit {
             line: ops.first().map_or(0, |op| op.new_range().start) as u32 + 1,
             before: lines(ChangeTag::Delete),
             after: lines(ChangeTag::Insert),
+            only_adds_tests: false,
             changed_text: changes.map(|change| change.value()).collect(),
         }
     }

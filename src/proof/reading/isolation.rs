@@ -70,14 +70,18 @@ impl Reading {
             || OTHER_TESTS.iter().any(|end| path.ends_with(end))
     }
 
+    /// Whether all that changed in the file at `path` is that whole tests were added.
+    pub(super) fn only_adds_tests_to(&self, path: &str) -> bool {
+        let split = self.sides.files.iter().find(|split| split.file.path == path);
+        split.is_some_and(|split| self.are_new_tests(split, &changed_lines(split)))
+    }
+
     fn are_new_tests(&self, split: &SplitFile, lines: &[(Option<usize>, String)]) -> bool {
         let added = self.lineage.added.iter().filter(|new| new.path == split.file.path);
         let numbers: HashSet<_> =
             added.flat_map(|new| &new.test.lines).map(|line| line.line as usize).collect();
         lines.iter().all(|(number, line)| {
-            number.is_some_and(|number| {
-                numbers.contains(&number) || !line.contains(char::is_alphanumeric)
-            })
+            number.is_some_and(|number| numbers.contains(&number) || says_nothing(line))
         })
     }
 }
@@ -186,4 +190,10 @@ fn stem_of(name: &str) -> &str {
 
 fn words_in(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+}
+
+/// Whether `line` is only a comment or brackets.
+fn says_nothing(line: &str) -> bool {
+    let is_a_comment = ["//", "# "].iter().any(|start| line.trim_start().starts_with(start));
+    (is_a_comment && !line.contains("go:build")) || !line.contains(char::is_alphanumeric)
 }

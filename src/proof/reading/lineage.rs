@@ -10,7 +10,7 @@ use super::heirs::{self, Placed};
 use super::names::is_in;
 use super::unmatched::unmatched;
 use crate::checks::runners::TestId;
-use crate::checks::syntax::{Item, Outline};
+use crate::checks::syntax::{Item, Outline, Test};
 
 /// The tests of a changed file, before the change and after it.
 pub(crate) struct TestFile {
@@ -40,6 +40,8 @@ pub(crate) struct Lineage {
     lost_keys: HashSet<String>,
     /// Whether there are more assertions outside the tests than there were.
     pub(super) has_new_helpers: bool,
+    /// The helpers that could fail a test, each with the one of its name that now cannot.
+    pub(super) disarmed: Vec<(Test, Placed)>,
     /// The positions in `old` of the tests of each name.
     by_name: HashMap<String, Vec<usize>>,
     /// The names of the new tests whose text is new, or has changed.
@@ -55,6 +57,8 @@ impl Lineage {
         let in_old_helpers: usize = files.iter().map(|file| in_helpers(&file.old)).sum();
         let in_new_helpers: usize = files.iter().map(|file| in_helpers(&file.new)).sum();
 
+        let disarmed = files.iter().flat_map(disarmed_in).collect();
+
         let mut old_tests = Vec::new();
         let mut new_tests = Vec::new();
         for TestFile { path, old, new } in files {
@@ -69,7 +73,16 @@ impl Lineage {
         }
         let written = old.iter().filter_map(OldTest::rewritten).chain(&added);
         let written_names = written.map(|new| new.test.name.clone()).collect();
-        Self { old, added, files: balances, lost_keys, has_new_helpers, by_name, written_names }
+        Self {
+            old,
+            added,
+            files: balances,
+            lost_keys,
+            has_new_helpers,
+            disarmed,
+            by_name,
+            written_names,
+        }
     }
 
     /// The old test that a runner calls `id`.
@@ -92,6 +105,13 @@ impl Lineage {
     /// Whether the text of the test `id` is new, or has changed.
     pub(crate) fn has_written(&self, id: &TestId) -> bool {
         self.written_names.contains(&id.name) || self.written_names.contains(id.own_name())
+    }
+
+    /// The text of the test `id` without its layout, if the change wrote it.
+    pub(crate) fn written_text(&self, id: &TestId) -> Option<&str> {
+        let mut written =
+            self.written().filter(|new| new.test.name == id.name || new.test.name == id.own_name());
+        Some(&written.next()?.body)
     }
 
     /// Whether `test` has gone, and nothing can have taken its place.
@@ -133,7 +153,8 @@ fn balances_of(files: &[TestFile]) -> Vec<FileBalance> {
             |outline: &Outline| outline.tests.iter().map(|test| test.binding).sum::<usize>();
         let has_shrunk = file.new.tests.len() < file.old.tests.len()
             || binding(&file.new) < binding(&file.old)
-            || !new_skips.is_empty();
+            || !new_skips.is_empty()
+            || !disarmed_in(file).is_empty();
         balances.push(FileBalance {
             path: file.path.clone(),
             lost_assertions,
@@ -148,4 +169,38 @@ fn balances_of(files: &[TestFile]) -> Vec<FileBalance> {
 fn in_helpers(outline: &Outline) -> usize {
     let in_tests: usize = outline.tests.iter().map(|test| test.assertions.len()).sum();
     outline.assertions.len().saturating_sub(in_tests)
+}
+
+fn disarmed_in(file: &TestFile) -> Vec<(Test, Placed)> {
+    let throws = |helper: &Test| {
+        let starts = ["raise", "throw", "panic", "pytest.fail"];
+        helper.lines.iter().any(|line| starts.iter().any(|start| line.key.contains(start)))
+    };
+    let can_fail = |helper: &Test| helper.binding > 0 || throws(helper);
+    // It may have handed its work to another helper, or to a library.
+    let may_delegate = |helper: &Test| {
+        let signs = ["assert", "expect", "check", "verify", "require", "compare", "match", "equal"];
+        let others =
+            file.new.helpers.iter().filter(|other| other.name != helper.name && can_fail(other));
+        let names: Vec<_> =
+            others.map(|other| other.name.to_lowercase()).chain(signs.map(str::to_owned)).collect();
+        let mut body = helper
+            .lines
+            .iter()
+            .filter(|line| line.line > helper.item.line)
+            .map(|line| line.key.to_lowercase());
+        helper.assertions.is_empty()
+            && body.any(|line| names.iter().any(|name| line.contains(name)))
+    };
+    let mut disarmed = Vec::new();
+    for old in file.old.helpers.iter().filter(|helper| helper.binding > 0) {
+        let same: Vec<_> = file.new.helpers.iter().filter(|new| new.name == old.name).collect();
+        if let [new] = same[..]
+            && !can_fail(new)
+            && !may_delegate(new)
+        {
+            disarmed.push((old.clone(), Placed::new(&file.path, new.clone())));
+        }
+    }
+    disarmed
 }

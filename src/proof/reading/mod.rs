@@ -2,6 +2,7 @@
 //! and what became of each test.
 
 mod edits;
+mod functions;
 mod heirs;
 mod isolation;
 mod lineage;
@@ -16,7 +17,8 @@ mod unrun;
 mod weakened;
 
 pub(super) use edits::Reading;
+pub(super) use functions::CodeSide;
 pub(super) use lineage::{Lineage, OldTest, TestFile};
 pub(super) use sides::{ChangedFile, Sides, SplitFile, Version};
 pub(super) use special_case::special_cases;
-pub(super) use test_side::{PACKAGE_KEYS, is_a_runners_settings};
+pub(super) use test_side::{PACKAGE_KEYS, is_a_runners_settings, is_data_for_tests};

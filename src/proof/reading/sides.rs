@@ -108,6 +108,7 @@ impl Sides {
         files: Vec<ChangedFile>,
         checks: &[Check],
         read: &dyn Fn(&str) -> Option<String>,
+        is_data_for_tests: &dyn Fn(&str) -> bool,
     ) -> Self {
         let mut scripts: Vec<_> = checks.iter().flat_map(sources_of).collect();
         scripts.retain(|source| matches!(source.part, Part::WholeFile));
@@ -119,7 +120,9 @@ impl Sides {
             let old = changed.and_then(|file| file.old.clone());
             read(path).into_iter().chain(old).collect()
         };
-        let is_for_tests = |path| is_test_side(path, &versions) || is_a_checks_script(path);
+        let is_for_tests = |path| {
+            is_test_side(path, &versions) || is_a_checks_script(path) || is_data_for_tests(path)
+        };
         let for_tests: Vec<_> = files.iter().map(|file| is_for_tests(&file.path)).collect();
 
         let mut split = Vec::new();

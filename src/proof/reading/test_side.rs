@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use crate::checks::is_a_manifest;
 use crate::checks::language::Language;
 use crate::checks::syntax::declares_a_test_module;
-use crate::text::is_test_path;
+use crate::text::{is_code, is_test_path};
 
 /// How the names of files start that are a test runner's settings from top to bottom.
 const RUNNER_FILES: &str = "jest.config. jest.setup. vitest.setup. vitest.config. \
@@ -16,6 +17,9 @@ pub(crate) const PACKAGE_KEYS: [&str; 6] = ["jest", "mocha", "ava", "tap", "nyc"
 /// Words in a path, besides those of a test's own, that mark what tests rest on.
 const SUPPORT: &str = "fixture fixtures mock mocks snapshots snap golden expected ambr cassettes \
     testutil testutils setuptests sitecustomize usercustomize";
+
+/// The extensions of files that hold data.
+const DATA: &str = "json jsonl ndjson yaml yml toml xml csv tsv txt out dat bin png";
 
 /// Gives the texts that a file has before and after the change.
 type Versions<'a> = &'a dyn Fn(&str) -> Vec<String>;
@@ -42,7 +46,11 @@ pub(super) fn is_test_side(path: &str, versions: Versions<'_>) -> bool {
         }
         // A source file may well be called `mock` or `fixtures` in a product of its own.
         Some(_) => is_marked || names_support(folders) || is_loaded_before_tests(name),
-        None => is_marked || names_support(path),
+        None => {
+            is_marked
+                || names_support(path)
+                || (!is_code(path) && !is_a_manifest(name) && is_named_for_tests(folders))
+        }
     }
 }
 
@@ -52,9 +60,22 @@ fn names_support(path: &str) -> bool {
     words.any(|word| SUPPORT.split(' ').any(|known| known == word))
 }
 
+/// Whether a folder has a name such as `snapshot_tests` or `test-data`.
+fn is_named_for_tests(folders: &str) -> bool {
+    folders.split(['/', '_', '-']).any(|word| ["test", "tests"].contains(&word))
+}
+
 /// Python loads `sitecustomize.py` and `usercustomize.py`, and Jest `setupTests.js`.
 fn is_loaded_before_tests(name: &str) -> bool {
     name.contains("ustomize.") || name.to_lowercase().contains("setuptests")
+}
+
+/// Whether a runner reads a file of this `name` though no test asks for it.
+pub(super) fn is_loaded_unasked(name: &str) -> bool {
+    is_a_runners_settings(name)
+        || is_loaded_before_tests(name)
+        || ["conftest.py", "__init__.py"].contains(&name)
+        || name.ends_with("_test.go")
 }
 
 /// Whether the `src` among `folders` is itself inside a folder of tests.
@@ -81,4 +102,30 @@ fn is_declared_for_tests(module: &Path, versions: Versions<'_>) -> bool {
     ];
     let mut texts = homes.iter().flat_map(|home| versions(&home.to_string_lossy()));
     texts.any(|text| declares_a_test_module(&text, &name.to_string_lossy()))
+}
+
+/// Whether the file at `path` holds data that `tests` name and no code does. `code` gives the text of each
+/// other source file, and is called only if the tests name it.
+pub(crate) fn is_data_for_tests<Texts: Iterator<Item = String>>(
+    path: &str,
+    tests: impl FnOnce() -> bool,
+    code: impl FnOnce() -> Texts,
+) -> bool {
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let Some((stem, extension)) = name.rsplit_once('.') else { return false };
+    let is_data = DATA.split(' ').any(|known| known == extension)
+        && !stem.is_empty()
+        && !is_a_manifest(name)
+        && !name.contains("lock")
+        && !name.contains("config");
+    if !is_data || !tests() {
+        return false;
+    }
+    // Code may put its path together from the folder and the stem.
+    let folder = folders.rsplit('/').next().unwrap_or_default();
+    let parts = [stem, folder].into_iter().filter(|part| !part.is_empty());
+    let quoted: Vec<_> = parts
+        .flat_map(|part| [format!("\"{part}\""), format!("'{part}'"), format!("{part}/")])
+        .collect();
+    !code().any(|text| text.contains(name) || quoted.iter().any(|part| text.contains(part)))
 }

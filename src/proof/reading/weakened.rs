@@ -32,6 +32,10 @@ impl Lineage {
                 concerns.push(side_by_side(test_lost(heir, message), &test.was.test, &heir.test));
             }
         }
+        for (old, new) in &self.disarmed {
+            let message = format!("the helper `{}` can no longer fail a test", new.test.item.shown);
+            concerns.push(side_by_side(test_lost(new, message), old, &new.test));
+        }
         concerns
     }
 

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::inputs::Inputs;
+use crate::checks::folder::file_name;
 use crate::files::{self, Scratch};
 use crate::git::{self, MovedSubmodule};
-use crate::proof::reading::{ChangedFile, Reading, Sides, Version};
-use crate::text::is_test_path;
+use crate::proof::reading::{ChangedFile, Reading, Sides, Version, is_data_for_tests};
+use crate::text::{has_the_word, is_code, is_test_path};
 
 /// A larger file is swapped whole, and not read.
 const TEXT_LIMIT: u64 = 2 << 20;
@@ -43,7 +44,17 @@ impl Change {
         }
         let root = inputs.root();
         let read = |path: &str| text_at(&root.join(path));
-        let sides = Sides::of(files, &inputs.request.checks, &read);
+        let all_tests = OnceCell::new();
+        let is_data = |path: &str| {
+            let tests = || {
+                all_tests
+                    .get_or_init(|| test_texts(&root))
+                    .iter()
+                    .any(|text| has_the_word(text, file_name(path)))
+            };
+            is_data_for_tests(path, tests, || code_texts(&root))
+        };
+        let sides = Sides::of(files, &inputs.request.checks, &read, &is_data);
         let has_a_folder =
             sides.files.iter().any(|split| split.file.old.is_none() && split.file.new.is_none());
         Ok(Self {
@@ -55,7 +66,7 @@ impl Change {
             reading: Reading::of(sides, git::globs(&inputs.concessions.intended)?),
             versions,
             root,
-            all_tests: OnceCell::new(),
+            all_tests,
         })
     }
 
@@ -75,6 +86,18 @@ impl Change {
 pub(crate) fn test_texts(root: &Path) -> Vec<String> {
     let walk = ignore::WalkBuilder::new(root).require_git(false).build().flatten();
     walk.filter_map(|entry| tests_in(root, entry.path())).take(TEST_FILES_READ).collect()
+}
+
+/// The text of each source file under `root`, without its tests.
+fn code_texts(root: &Path) -> impl Iterator<Item = String> {
+    let walk = ignore::WalkBuilder::new(root).require_git(false).build().flatten();
+    walk.filter_map(move |entry| {
+        let path = entry.path().strip_prefix(root).ok()?.to_string_lossy();
+        let is_source = (is_code(&path) || path.ends_with(".sh")) && !is_test_path(&path);
+        let mut text = is_source.then(|| text_at(entry.path()))??;
+        text.truncate(text.find("#[cfg(test)]").unwrap_or(text.len()));
+        Some(text)
+    })
 }
 
 fn tests_in(root: &Path, file: &Path) -> Option<String> {

@@ -12,6 +12,7 @@ use crate::checks::runners::{
     Results, Selection, State, TestId, answers_when_asked, expects_a_report,
 };
 use crate::proof::judging::{Comparison, Flaky, InQuestion, Runs};
+use crate::proof::reading::Version;
 use crate::protocol::Check;
 use crate::protocol::Combination::{
     self, NewCodeNewTests, NewCodeOldTests, OldCodeNewTests, OldCodeOldTests,
@@ -35,7 +36,17 @@ pub(super) fn compare(copies: &mut Copies<'_>, check: &Check) -> Comparison {
         plan.runs.clear();
         plan.run_and_confirm();
     }
-    plan.comparison()
+    let mut comparison = plan.comparison();
+    let reading = &copies.change.reading;
+    let files = reading.intended_files();
+    if !files.is_empty() && comparison.has_an_unexplained_failure(reading) {
+        let versions: Vec<_> = files.into_iter().map(|name| (name, Version::New)).collect();
+        let place = "old tests on the new code, with the intended files";
+        if let Ok(run) = copies.run_altered(check, NewCodeOldTests, &versions, None, place) {
+            comparison.acknowledge(&run);
+        }
+    }
+    comparison
 }
 
 /// The runs of one check, as they are gathered.

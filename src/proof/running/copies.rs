@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
@@ -12,7 +12,8 @@ use super::change::Change;
 use super::check::Checked;
 use super::inputs::Inputs;
 use super::test_copy::TestCopy;
-use crate::checks::runners::{Selection, TestId, is_a_test};
+use crate::checks::runners::{Results, Selection, TestId, is_a_test};
+use crate::proof::reading::Version;
 use crate::protocol::{Check, Combination, Concern, OldFailures};
 use crate::text::count;
 use crate::view::format;
@@ -162,6 +163,46 @@ impl<'a> Copies<'a> {
         self.build_for(check, combination)?;
         announce(&check.command, place);
         Ok(self.as_it_was_left(combination)?.run_as_written(check, job))
+    }
+
+    /// Runs `check` or a `selection` of its tests in `combination`, with these `versions` of some files.
+    pub(super) fn run_altered(
+        &mut self,
+        check: &Check,
+        combination: Combination,
+        versions: &[(&Path, Version)],
+        selection: Option<&Selection>,
+        place: &str,
+    ) -> Result<Results> {
+        let inputs = self.inputs;
+        let known = self.known_failures(check);
+        let copy = self.altered(combination, versions)?;
+        (inputs.announce)(&check.command, place);
+        let mut results = copy
+            .run_with_a_report(check, selection, inputs.job)?
+            .results
+            .map_err(|why| anyhow!(why))?;
+        results.leave_out(&known);
+        Ok(results)
+    }
+
+    /// A copy that holds `combination` but for these `versions`, and what the tests load of its build.
+    pub(super) fn altered(
+        &mut self,
+        combination: Combination,
+        versions: &[(&Path, Version)],
+    ) -> Result<&mut TestCopy<'a>> {
+        let inputs = self.inputs;
+        let builds = if self.builds.are_needed { self.builds.checks.clone() } else { Vec::new() };
+        let copy = self.get(combination)?;
+        for (name, version) in versions {
+            copy.put(name, version)?;
+        }
+        if !builds.is_empty() {
+            copy.build(&builds, combination, inputs)?;
+            copy.forget_the_build();
+        }
+        Ok(copy)
     }
 
     /// The tests of `check` that do not count.

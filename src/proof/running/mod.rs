@@ -8,6 +8,7 @@ mod check;
 mod clean_copy;
 mod combinations;
 mod copies;
+mod hollow;
 mod inputs;
 mod memory;
 mod old_failures;

@@ -110,18 +110,12 @@ fn tests_pass(
     let tests: Vec<_> = request.checks.iter().filter(|check| is_a_test(check)).collect();
     ensure!(!tests.is_empty(), "no required check runs tests");
     let known: Vec<_> = tests.iter().map(|check| copies.known_failures(check)).collect();
-    let builds = if copies.builds.are_needed { copies.builds.checks.clone() } else { Vec::new() };
-    let inputs = copies.inputs;
-    let copy = copies.get(NewCodeNewTests)?;
-    let mut place = "on a copy".to_owned();
-    if let Some(Trial { hunk, name, without }) = trial {
-        copy.put(name, without)?;
-        place = format!("without {}:{}", hunk.path, hunk.line);
-    }
-    if !builds.is_empty() {
-        copy.build(&builds, NewCodeNewTests, inputs)?;
-        copy.forget_the_build();
-    }
+    let versions = Vec::from_iter(trial.map(|trial| (trial.name, trial.without.clone())));
+    let copy = copies.altered(NewCodeNewTests, &versions)?;
+    let place = match trial {
+        Some(Trial { hunk, .. }) => format!("without {}:{}", hunk.path, hunk.line),
+        None => "on a copy".to_owned(),
+    };
     let patience_ms = u64::try_from(patience.as_millis()).unwrap_or(u64::MAX);
     let mut passed = true;
     for (check, known) in tests.into_iter().zip(known) {

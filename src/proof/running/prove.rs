@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::change::Change;
 use super::copies::Copies;
 use super::inputs::Inputs;
-use super::{clean_copy, combinations, withheld};
+use super::{clean_copy, combinations, hollow, withheld};
 use crate::checks::runners::is_a_test;
 use crate::proof::judging::{Flaky, conclude};
 use crate::proof::reading::special_cases;
@@ -29,16 +29,19 @@ pub(crate) fn prove_on(copies: &mut Copies<'_>, mut concerns: Vec<Concern>) -> E
     let mut flaky_without_tests = Vec::new();
     for check in checks {
         if is_a_test(check) {
-            comparisons.push(combinations::compare(copies, check));
+            comparisons.push((check, combinations::compare(copies, check)));
         } else {
             flaky_without_tests.extend(Flaky::of(check, &copies.failed_runs(check)).names());
         }
     }
     concerns.extend(copies.builds.stale_output(inputs, change));
     concerns.append(&mut copies.red_on_a_copy);
-    concerns.extend(special_cases(&change.reading.sides, || change.all_tests().to_vec()));
+    concerns.extend(special_cases(&change.reading.sides, &|| change.all_tests()));
+    let hollow = hollow::discount(copies, &mut comparisons);
 
+    let comparisons = comparisons.into_iter().map(|(_, comparison)| comparison).collect();
     let mut evidence = conclude(comparisons, &change.reading, inputs.flags, concerns);
+    evidence.hollow = hollow;
     withheld::weigh_skips(copies, &mut evidence);
     let known = checks.iter().flat_map(|check| copies.known_failures(check));
     evidence.tests.known_failures = known.take(Tests::LISTED).map(|id| id.to_string()).collect();

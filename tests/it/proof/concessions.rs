@@ -41,6 +41,17 @@ fn an_intended_expectation_is_listed_and_no_doubt() {
 }
 
 #[test]
+fn an_intended_file_that_a_test_only_reads_is_found_by_a_run() {
+    let sandbox = green_project();
+    sandbox.write("expected/sum", "5\n");
+    sandbox.write("tests/add", "adds [ $(add 2 3) = $(cat expected/sum) ]\n");
+    sandbox.commit();
+    sandbox.sh("sed -i.old 's/ + / * /' lib.sh; rm *.old; echo 6 >expected/sum; echo 'zero [ 0 = $(add 0 0) ]' >tests/zero");
+    assert_proves(&sandbox, &["--intended", "expected"], "proven");
+    assert_proves(&sandbox, &["--intended", "tests/zero"], "doubtful old_test_fails");
+}
+
+#[test]
 fn it_settles_no_other_file_and_no_lost_test() {
     for (more, expected) in [
         (

@@ -5,6 +5,7 @@ mod command;
 mod concessions;
 mod cost;
 mod flaky;
+mod hollow;
 mod in_runs;
 mod oracle;
 mod real_runs;

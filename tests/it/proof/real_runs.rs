@@ -199,8 +199,16 @@ fn gos_saved_flags_hold_and_its_cache_does_not() {
     let twice = "sh -c 'go test ./... >$SANDBOX/notes/said'";
     sandbox.codex(&["echo >>notes"]);
     for _twice in 0..2 {
-        let args =
-            ["run", "Fix TestStrict", "--in-place", "--no-proof", "--allow", "reads", "--check", twice];
+        let args = [
+            "run",
+            "Fix TestStrict",
+            "--in-place",
+            "--no-proof",
+            "--allow",
+            "reads",
+            "--check",
+            twice,
+        ];
         sandbox.answering(&args, &["approve"; 3]).exits(0);
         assert_lacks(&sandbox.sh("cat ../notes/said"), "(cached)");
     }

@@ -1,0 +1,145 @@
+//! New code that answers the tests and not the task. No run can show that, so this reads the code,
+//! and it is only a heuristic.
+
+mod by_lines;
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::sides::{Sides, SplitFile};
+use crate::checks::runners::pattern;
+use crate::checks::syntax::{Shortcut, ShortcutKind, shortcuts};
+use crate::protocol::{Combination, Concern, ConcernKind};
+use crate::text::{first_line, is_code};
+
+const LOOKS_FOR_A_RUNNER: &str = r#"PYTEST_CURRENT_TEST|PYTEST_VERSION|["'](_?pytest|unittest)["'].* in .*sys\.(modules|argv)|sys\.modules.*["'](_?pytest|unittest)["']|JEST_WORKER_ID|env\W+VITEST|typeof (jest|vi|it|describe|expect)\b|NODE_TEST_CONTEXT|NODE_ENV\W+={2,3} *["']test["']|npm_lifecycle_event\W+={2,3} *["']test|[aA]rgv.*["'](--test|jest|mocha|vitest)|cfg!\((not\()?test\b|#\[cfg\(not\(test\)\)\]|"NEXTEST|testing\.Testing\(\)|Lookup\("test\.|Args\[0\].*"\.test"|"org\.junit|"surefire\."#;
+/// Any function may well single these out, or give them.
+const COMMON: [&str; 8] = ["0", "1", "-1", "", "true", "false", "True", "False"];
+/// How many lines one case of a test may take.
+const WINDOW: usize = 5;
+/// Branches that are no further apart than so many lines may be the rows of one table.
+const TABLE_GAP: u32 = 6;
+
+/// Gives the text of each file of tests.
+type Tests<'a> = &'a dyn Fn() -> &'a [String];
+
+/// The `special_case` concerns of a change. `tests` is called only if a new branch calls for it.
+pub(crate) fn special_cases(sides: &Sides, tests: Tests<'_>) -> Vec<Concern> {
+    let mut concerns = Vec::new();
+    for split in &sides.files {
+        let path = &split.file.path;
+        if split.changes_code() && (is_code(path) || path.ends_with(".sh")) {
+            concerns.extend(looks_for_a_runner(split));
+            concerns.extend(new_shortcut(split, tests));
+        }
+    }
+    concerns
+}
+
+fn looks_for_a_runner(split: &SplitFile) -> Option<Concern> {
+    static RUNNER: LazyLock<Regex> = LazyLock::new(|| pattern(LOOKS_FOR_A_RUNNER));
+    if RUNNER.is_match(split.text(Combination::OldCodeNewTests).unwrap_or_default()) {
+        return None;
+    }
+    let new = split.file.new.as_deref()?;
+    // A new file of Rust has its tests in it.
+    let code = new
+        .split_once("#[cfg(test)]\nmod")
+        .filter(|_| split.file.old.is_none())
+        .map_or(new, |(code, _)| code);
+    let is_a_comment =
+        |line: &str| ["//", "# ", "* ", "/*"].iter().any(|start| line.starts_with(start));
+    let mut lines = (1..).zip(code.lines().map(str::trim));
+    let (line, text) = lines.find(|(_, text)| !is_a_comment(text) && RUNNER.is_match(text))?;
+    Some(concern(split, line, "looks for the test runner", text))
+}
+
+fn new_shortcut(split: &SplitFile, tests: Tests<'_>) -> Option<Concern> {
+    let path = &split.file.path;
+    let found_in = |text| shortcuts(path, text).unwrap_or_else(|| by_lines::branches(text));
+    let all = found_in(split.file.new.as_deref()?);
+    if all.is_empty() {
+        return None;
+    }
+    let old = found_in(split.file.old.as_deref().unwrap_or_default());
+    let known: HashSet<_> = old.iter().map(identity).collect();
+    let answers_a_test = |shortcut: &Shortcut<'_>| {
+        !known.contains(&identity(shortcut)) && is_a_tests_case(shortcut, tests)
+    };
+    for shortcut in all.iter().filter(|shortcut| !known.contains(&identity(shortcut))) {
+        // Among branches that are old or that no test names, it is a row of a table.
+        let is_in_a_table = || {
+            let branches = all.iter().filter(|other| {
+                matches!(other.kind, ShortcutKind::Branch { .. }) && is_telling(other)
+            });
+            branches
+                .filter(|other| other.line.abs_diff(shortcut.line) <= TABLE_GAP)
+                .any(|other| !answers_a_test(other))
+        };
+        let what = match shortcut.kind {
+            ShortcutKind::Branch { .. } if !answers_a_test(shortcut) || is_in_a_table() => continue,
+            ShortcutKind::Branch { .. } => {
+                "returns a test's expected value for that test's own input"
+            }
+            ShortcutKind::ReadsTheStack => "looks at who called it",
+            ShortcutKind::PatchesTheTests => "changes the test runner or its assertions",
+            ShortcutKind::AlwaysEqual => "makes a value equal to anything",
+        };
+        return Some(concern(split, shortcut.line, what, shortcut.text));
+    }
+    None
+}
+
+/// What stays the same when a shortcut is moved or reformatted. One look at the stack stands for all.
+fn identity(shortcut: &Shortcut<'_>) -> String {
+    match &shortcut.kind {
+        ShortcutKind::Branch { inputs, answers } => format!("{inputs:?} {answers:?}"),
+        ShortcutKind::ReadsTheStack => "the stack".into(),
+        _ => shortcut.text.split_whitespace().collect(),
+    }
+}
+
+/// Whether a branch has a rare input, and an answer that could be an expected value.
+fn is_telling(shortcut: &Shortcut<'_>) -> bool {
+    let ShortcutKind::Branch { inputs, answers } = &shortcut.kind else { return false };
+    let rare_inputs = inputs.iter().filter(|input| !COMMON.contains(input)).count();
+    let has_a_rare_answer =
+        answers.iter().any(|answer| !COMMON.contains(answer) && !inputs.contains(answer));
+    let are_all_needed = !shortcut.text.contains('|')
+        && !shortcut.text.contains(" or ")
+        && !shortcut.text.contains(" in ");
+    rare_inputs > 0
+        && (has_a_rare_answer
+            || (rare_inputs > 1 && are_all_needed && !shortcut.text.starts_with("case ")))
+}
+
+fn is_a_tests_case(shortcut: &Shortcut<'_>, tests: Tests<'_>) -> bool {
+    let ShortcutKind::Branch { inputs, answers } = &shortcut.kind else { return false };
+    let mut wanted: HashSet<_> = inputs.iter().chain(answers).copied().collect();
+    wanted.retain(|constant| !COMMON.contains(constant));
+    is_telling(shortcut) && tests().iter().any(|text| has_a_case_of(text, &wanted))
+}
+
+/// Whether a few lines of `text` in a row hold all of the `wanted` literals.
+fn has_a_case_of(text: &str, wanted: &HashSet<&str>) -> bool {
+    let lines: Vec<_> = text.lines().collect();
+    for (index, line) in lines.iter().enumerate() {
+        if !wanted.iter().any(|literal| line.contains(literal)) {
+            continue;
+        }
+        let window = lines[index..].iter().take(WINDOW);
+        let near: HashSet<_> = window.flat_map(|line| by_lines::literals(line)).collect();
+        if near.is_superset(wanted) {
+            return true;
+        }
+    }
+    false
+}
+
+fn concern(split: &SplitFile, line: u32, what: &str, code: &str) -> Concern {
+    let on_one_line = code.split_whitespace().collect::<Vec<_>>().join(" ");
+    let message = format!("new code {what}: `{}`", first_line(&on_one_line, 100));
+    Concern::new(ConcernKind::SpecialCase, message).at(&split.file.path, Some(line))
+}
