@@ -197,7 +197,7 @@ fn gos_saved_flags_hold_and_its_cache_does_not() {
     sandbox.sh("go env -w GOFLAGS=-tags=strict");
     assert_eq!(assert_proves(&sandbox, &[], "passed")["tests"]["total"], 1);
     let twice = "sh -c 'go test ./... >$SANDBOX/notes/said'";
-    sandbox.codex(&["echo >>notes"]);
+    sandbox.codex(&["echo >>notes"; 2]);
     for _twice in 0..2 {
         let args = [
             "run",
