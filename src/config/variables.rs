@@ -72,6 +72,7 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("VIRTUAL_ENV", Kind::Ambient),
     ("PATH", Kind::Ambient),
     ("PYTHONPATH", Kind::Ambient),
+    ("PYTHONPYCACHEPREFIX", Kind::Ambient),
     ("CARGO_HOME", Kind::Ambient),
     ("PYTEST_ADDOPTS", Kind::Ambient),
     ("NODE_OPTIONS", Kind::Ambient),
@@ -321,6 +322,7 @@ mod tests {
             }
             let text = std::fs::read_to_string(&path).unwrap();
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            read.extend(captures(r#"with_one_more\("(\w+)""#, code));
             // A name can reach its lookup through a list or a constant, so each in the file counts.
             let looks_up = ["var_os(", "env::var(", "is_set(", "user_folder("]
                 .iter()

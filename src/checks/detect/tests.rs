@@ -425,3 +425,36 @@ fn a_project_uses_those_that_its_manifest_names_and_those_that_they_use() {
         areas.iter().map(|area| format!("{} {:?}", area.folder.display(), area.uses)).collect();
     assert_eq!(uses, [r#"api ["core"]"#, "core []", "mail []", r#"web ["api", "core"]"#]);
 }
+
+#[test]
+fn a_task_for_every_package_is_required_unless_ci_tests_without_it() {
+    let manifest = r#"{"scripts":
+        {"test": "turbo run test", "lint": "turbo run lint", "build": "turbo run build"}}"#;
+    for (steps, expected) in [
+        ("npm run release", "test lint build"),
+        ("npm test && npm run build --filter core", "test"),
+        ("npm run build && npm test", "test build"),
+        ("npx turbo run lint test", "test lint"),
+    ] {
+        let workflow = format!("steps:\n  - run: {steps}\n");
+        let files = [("package.json", manifest), (".github/workflows/ci.yml", &workflow)];
+        assert_eq!(detect_in("", &files).required.join(" "), expected, "{steps}");
+    }
+}
+
+#[test]
+fn a_root_without_tests_gets_the_pytest_that_ci_runs_there() {
+    for (steps, expected) in [
+        ("python -m pytest -v", "python3 -m pytest"),
+        ("cd api && pytest", "make test"),
+        ("pip install pytest", "make test"),
+    ] {
+        let workflow = format!("steps:\n  - run: {steps}\n");
+        let files = [
+            ("pyproject.toml", ""),
+            ("Makefile", "test:\n\tdocker build .\n"),
+            (".github/workflows/ci.yml", &workflow),
+        ];
+        assert_eq!(required(&detect_in("", &files)), expected, "{steps}");
+    }
+}

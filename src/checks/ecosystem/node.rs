@@ -57,6 +57,7 @@ pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
     let ci = Ci::of(folder);
     leave_out_browser_tests(&mut project, &ci, &scripts, manager.name);
     require_what_ci_does(&mut project, &ci, &scripts, manager.name);
+    leave_out_what_ci_spares_the_workspace(&mut project, &ci, &scripts);
     let is_check = |name: &&str| project.checks.iter().any(|check| check.name == *name);
     let coverage = project.checks.iter().map(|check| {
         let covered = scripts.covered_by(&check.name, manager.name).into_iter().filter(is_check);
@@ -147,6 +148,37 @@ fn require_what_ci_does(project: &mut Project, ci: &Ci, scripts: &Scripts, manag
             project.checks.push(check(scripts, name, manager));
         }
     }
+}
+
+/// A task that goes to every package takes in the website and the demos, which may need keys or the
+/// network, or have been red for years. So where CI tests the workspace, it says which tasks count.
+fn leave_out_what_ci_spares_the_workspace(project: &mut Project, ci: &Ci, scripts: &Scripts) {
+    let commands = ci.commands();
+    let is_in_ci = |name: &str| {
+        commands.iter().any(|words| {
+            let is_whole = !words.iter().any(|word| word.starts_with("--filter"));
+            let is_a_task = words.contains(&name) && words.iter().any(is_an_orchestrator);
+            is_whole && (is_a_task || script_run_by(words) == Some(name))
+        })
+    };
+    if !is_in_ci("test") {
+        return;
+    }
+    for name in ["lint", "build"] {
+        let script = scripts.get(name).unwrap_or_default();
+        let goes_to_all =
+            script.split_whitespace().next().is_some_and(|it| is_an_orchestrator(&it));
+        if goes_to_all && !is_in_ci(name) {
+            project.required.retain(|required| required != name);
+            project.notes.push(format!(
+                "The script `{name}` is not required, as CI does not run it in every package."
+            ));
+        }
+    }
+}
+
+fn is_an_orchestrator(program: &&str) -> bool {
+    ["turbo", "nx"].contains(program)
 }
 
 fn why_unfit(scripts: &Scripts, name: &str) -> Option<String> {

@@ -116,6 +116,9 @@ impl Python {
             (!texts.is_empty()).then_some((name, texts))
         });
         let Some((name, texts)) = found else {
+            if self.ci_runs_pytest_here() {
+                return Some(self.pytest());
+            }
             return self.folder.has("tox.ini").then(|| command("tox -e py"));
         };
         // unittest passes when it finds nothing, so every file must be of its kind.
@@ -127,6 +130,17 @@ impl Python {
             }
             _ => self.run("unittest", &format!("discover -s {name}")),
         })
+    }
+
+    /// The root of several packages may have no test of its own, and collect all of theirs.
+    fn ci_runs_pytest_here(&self) -> bool {
+        if !self.folder.has("pyproject.toml") {
+            return false;
+        }
+        let ci = Ci::of(&self.folder);
+        let goes_elsewhere = ci.mentions("working-directory") || ci.runs(&["cd"]);
+        let runs_it = |words: &Vec<&str>| words.contains(&"pytest") && !words.contains(&"install");
+        !goes_elsewhere && ci.commands().iter().any(runs_it)
     }
 
     /// A Django app with no `manage.py` needs settings, which bare `unittest` would not load.

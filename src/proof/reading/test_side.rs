@@ -46,6 +46,7 @@ pub(super) fn is_test_side(path: &str, versions: Versions<'_>) -> bool {
         }
         // A source file may well be called `mock` or `fixtures` in a product of its own.
         Some(_) => is_marked || names_support(folders) || is_loaded_before_tests(name),
+        None if is_under(".github") => false,
         None => {
             is_marked
                 || names_support(path)
