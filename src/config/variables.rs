@@ -79,6 +79,8 @@ const VARIABLES: &[(&str, Kind)] = &[
     ("GOFLAGS", Kind::Ambient),
     ("SPEC_OPTS", Kind::Ambient),
     ("TESTOPTS", Kind::Ambient),
+    ("JAVA_TOOL_OPTIONS", Kind::Ambient),
+    ("GRADLE_OPTS", Kind::Ambient),
     ("MISE_TRUSTED_CONFIG_PATHS", Kind::Ambient),
     ("CARGO_TARGET_DIR", Kind::Ambient),
     ("CARGO_BUILD_TARGET_DIR", Kind::Ambient),

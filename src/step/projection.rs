@@ -136,6 +136,7 @@ impl Projection {
                     "The worker's change to protected paths was undone: {paths}"
                 ));
             }
+            Happened::Discarded => self.attempt_was_undone(),
             Happened::Said(text) => self.clarified(text),
             Happened::TookBack(count) => {
                 let said = &mut self.state.evidence.clarifications;
@@ -202,17 +203,19 @@ impl Projection {
                 let agent = action.agent().unwrap_or(Agent::Codex);
                 self.called(agent, call, &outcome.worker_report(), &result.output);
             }
-            (_, Outcome::Undone(_)) if finished.undid_an_attempt => {
-                if let Some(worker) = &mut self.state.evidence.worker {
-                    worker.result.modified_files.clear();
-                    worker.result.summary = "The user undid this attempt.".into();
-                }
-            }
+            (_, Outcome::Undone(_)) if finished.undid_an_attempt => self.attempt_was_undone(),
             _ => {}
         }
         self.observe(&format!("{action} ({}): {}", finished.label, result.detail));
         if result.is_failure() && !matches!(effect, Effect::Baseline { .. }) {
             self.failed(*action, &redacted_tail(&result.output, TEXT_LIMIT));
+        }
+    }
+
+    fn attempt_was_undone(&mut self) {
+        if let Some(worker) = &mut self.state.evidence.worker {
+            worker.result.modified_files.clear();
+            worker.result.summary = "The user undid this attempt.".into();
         }
     }
 

@@ -12,12 +12,11 @@ use crate::process::Environment;
 use crate::protocol::{Project, RepoConfig, StartPoint};
 use crate::{checks, files, git};
 
-/// Those that tell detection which tool a project uses.
-const LOCKFILES: [&str; 8] = [
+/// Those that tell detection which tool a project uses. npm needs none, and `npm ci` would fail on a stale one.
+const LOCKFILES: [&str; 7] = [
     "uv.lock",
     "poetry.lock",
     "pdm.lock",
-    "package-lock.json",
     "pnpm-lock.yaml",
     "yarn.lock",
     "bun.lock",

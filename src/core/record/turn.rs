@@ -111,6 +111,8 @@ pub(crate) enum Happened {
     },
     /// A worker's change to these protected paths was undone.
     PutBack(Vec<String>),
+    /// A person threw away an attempt that could not be handed back.
+    Discarded,
     Said(String),
     /// A rejection took back so many of the last things that were said.
     TookBack(usize),

@@ -78,8 +78,10 @@ impl RunRecord {
             return;
         }
         if card.is_about_an_obstacle() {
-            if said.word == Word::Revise {
-                self.turn_told(text);
+            match said.word {
+                Word::Revise => self.turn_told(text),
+                Word::Discard => self.turns.note(Happened::Discarded),
+                _ => {}
             }
             return;
         }
