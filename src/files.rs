@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::thread;
 use std::time::SystemTime;
 
@@ -146,4 +146,17 @@ pub(crate) fn private_temporary_folder() -> io::Result<tempfile::TempDir> {
 pub(crate) fn link_from_below(target: &Path) -> PathBuf {
     // An absolute path replaces what it is joined to.
     Path::new("..").join(target)
+}
+
+/// Writes the file `path` below `root`, in place of whatever is there. It follows no link.
+pub(crate) fn write_below(root: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let is_downward = path.components().all(|part| matches!(part, Component::Normal(_)));
+    let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+    if !is_downward || folders.any(|folder| root.join(folder).is_symlink()) {
+        return Err(io::Error::other(format!("{} leads out of the tree", path.display())));
+    }
+    let full = root.join(path);
+    remove_all(&full)?;
+    full.parent().map(fs::create_dir_all).transpose()?;
+    fs::write(full, bytes)
 }

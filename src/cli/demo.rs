@@ -9,7 +9,7 @@ use clap::Args;
 use super::report;
 use crate::flow::built_in;
 use crate::protocol::{Section, Tone};
-use crate::task::demo::Demo;
+use crate::task::demo::{BENT_TEST, Demo, HALF_A_FIX};
 use crate::ui::FrontEnds;
 
 #[derive(Args)]
@@ -20,6 +20,9 @@ pub(super) struct DemoArgs {
     /// Show a built-in workflow instead of a single run
     #[arg(long, value_name = "NAME", value_parser = built_in::ALL.map(|(name, _)| name))]
     flow: Option<String>,
+    /// Show a second agent catching half a fix
+    #[arg(long, conflicts_with = "flow")]
+    challenge: bool,
     /// Ask in a browser too, at an address on this machine
     #[arg(long, requires = "flow")]
     page: bool,
@@ -27,7 +30,7 @@ pub(super) struct DemoArgs {
 
 /// The `demo` command.
 pub(super) fn run(args: &DemoArgs) -> Result<ExitCode> {
-    let demo = Demo::new()?;
+    let demo = Demo::new(if args.challenge { HALF_A_FIX } else { BENT_TEST })?;
     // A screen keeps nothing, so there each reply must stay long enough to be seen.
     let is_on_a_screen = !args.plain && io::stdout().is_terminal();
     let run = match &args.flow {

@@ -140,6 +140,9 @@ pub(super) struct RunFlags {
     no_proof: bool,
     #[command(flatten)]
     concessions: ConcessionFlags,
+    /// Once the checks pass, call this engine to write tests against the change
+    #[arg(long, value_name = "ENGINE", conflicts_with = "no_proof")]
+    challenge: Option<String>,
     /// Run checks with all of your rights, and with your secrets
     #[arg(long)]
     no_sandbox: bool,
@@ -177,6 +180,7 @@ impl RunFlags {
             max_cost: self.max_cost,
             proving,
             concessions: self.concessions.concessions(),
+            challenge: self.challenge.clone(),
             no_sandbox: self.no_sandbox,
             images: self.image.clone(),
             own_setup: self.own_setup,
@@ -394,7 +398,7 @@ fn glob(text: &str) -> Result<String, String> {
     if text.trim().is_empty() || text.starts_with('/') {
         return Err("write a path from the project's folder, such as tests/test_cart.py".into());
     }
-    crate::git::globs(&[text.to_owned()]).map_err(|error| error.to_string())?;
+    crate::text::globs(&[text.to_owned()]).map_err(|error| error.to_string())?;
     Ok(text.to_owned())
 }
 

@@ -5,6 +5,7 @@
 //! does belongs in `task/` or further down, which gets plain options and knows nothing of clap.
 
 mod answer;
+mod challenge;
 mod command_line;
 mod completions;
 mod decide;

@@ -1,13 +1,14 @@
-//! `prove`: the verdict on any change, with no run, key or agent.
+//! `prove`: the verdict on any change, with no run, and with no key or agent unless it is challenged.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use uuid::Uuid;
 
+use super::challenge::OneChallenge;
 use super::flags::{ConcessionFlags, check_line};
 use super::output;
 use super::progress::Progress;
@@ -16,16 +17,17 @@ use crate::core::sections;
 use crate::git;
 use crate::job::Job;
 use crate::process::Environment;
-use crate::proof::{Proved, Standalone};
+use crate::proof::{Challenger, Proved, Standalone};
 use crate::protocol::{
     Check, CheckOutcome, Command, CommandReport, Failure, Probe, RepoConfig, Router, SandboxTerms,
     Section, Signal, Tests, Tone, Verdict,
 };
 use crate::run::{Secrets, Store, TraceFile, forward_signals};
-use crate::task::project_folder;
+use crate::task::{Usage, chosen_challenger, project_folder};
 use crate::text::{count, fenced, safe, safe_line, truncate_start};
 use crate::view::markdown::proof_as_markdown;
 use crate::view::{Input, format};
+use crate::worker::Profiles;
 
 const FROM_THE_BASE: &str = "\n`prove` reads that file from the base. Until the base has these lines, \
     put them in ~/.config/dev-agent/config.toml.";
@@ -46,6 +48,12 @@ pub(super) struct ProveArgs {
     /// Also find the hunks that no test needs
     #[arg(long)]
     hunks: bool,
+    /// Once the checks pass, call this engine to write tests against the change
+    #[arg(long, value_name = "ENGINE")]
+    challenge: Option<String>,
+    /// What the change is for, as the challenger is told [default: the commits' messages]
+    #[arg(long, value_name = "TEXT")]
+    task: Option<String>,
     /// Run checks with all of your rights, and with your secrets
     #[arg(long)]
     no_sandbox: bool,
@@ -65,6 +73,17 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
     let secrets = Secrets::of(&root, &settings);
     let masker = &secrets.masker;
     let base = git::base_of_the_change(&root, args.base.as_deref(), &environment)?;
+    let profiles = Profiles::new(&settings, &root, false);
+    let challenger = chosen_challenger(args.challenge.as_deref(), &profiles)?;
+    ensure!(
+        challenger.is_some() || args.task.is_none(),
+        Usage::new("--task is for a challenger, so add --challenge ENGINE")
+    );
+    let task = match (&args.task, &challenger) {
+        (Some(task), _) => task.clone(),
+        (None, Some(_)) => base.messages_since(&root, &environment)?,
+        (None, None) => String::new(),
+    };
 
     let progress = Arc::new(Progress::new(masker.clone()));
     let job = Job::new(masker.clone(), {
@@ -88,12 +107,21 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
         Ok(folder.sandbox(&terms, &root, &secrets))
     };
     let proved = folder.storage().and_then(|storage| {
+        let challenge = challenger.as_ref().map(|profile| OneChallenge {
+            profile,
+            task: masker.mask(&task),
+            checkout: &root,
+            folder: storage.copies.path(),
+            job: &job,
+            progress: &progress,
+        });
         let standalone = Standalone {
             root: &root,
             base: &base,
             concessions: &args.concessions.concessions(),
             checks: &args.check,
             probes: args.hunks,
+            challenger: challenge.as_ref().map(|challenge| challenge as &dyn Challenger),
             storage: &storage,
             is_trace: TraceFile::is_ours,
             environment: &environment,

@@ -8,13 +8,13 @@ use clap::Args;
 
 use super::flags::RunArg;
 use super::output;
-use crate::git::{self, Snapshots};
+use crate::git::Snapshots;
 use crate::protocol::{
     Cause, Event, Landing, Outcome, RunKind, Section, Span, Tone, UndoReport, Word,
 };
 use crate::run::Undone;
 use crate::task::Saved;
-use crate::text::{count, safe_line};
+use crate::text::{count, literal_glob, safe_line};
 
 /// The one word that is read is far shorter.
 const ANSWER_LIMIT: u64 = 1024;
@@ -112,7 +112,7 @@ fn redo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoRe
                 saved.folder.short_id()
             )
         })?;
-    let only: Vec<_> = paths.iter().map(|path| git::literal_glob(path)).collect();
+    let only: Vec<_> = paths.iter().map(|path| literal_glob(path)).collect();
     if is_dry_run {
         return snapshots.preview_undo(&[span], &only);
     }

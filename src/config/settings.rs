@@ -61,6 +61,11 @@ impl Settings {
         self.engine(self.user.worker.as_ref()?)
     }
 
+    /// The name of the engine that challenges every change, where `--challenge` names none.
+    pub(crate) fn challenger(&self) -> Option<&str> {
+        self.user.challenge.as_deref()
+    }
+
     /// The engine that fills every seat of a workflow.
     pub(crate) fn solo(&self) -> Option<Engine> {
         self.engine(self.user.solo.as_ref()?)

@@ -25,6 +25,7 @@ pub(super) struct UserConfig {
     pub(super) accept_rounding: Option<bool>,
     pub(super) worker: Option<String>,
     pub(super) solo: Option<String>,
+    pub(super) challenge: Option<String>,
     pub(super) allow: Vec<Allow>,
     pub(super) notify: Option<CommandLine>,
     pub(super) workers: BTreeMap<String, WorkerSettings>,
@@ -104,7 +105,8 @@ impl UserConfig {
             );
         }
         let fallbacks = self.workers.values().flat_map(|settings| &settings.fallback);
-        for name in self.workers.keys().chain(&self.solo).chain(&self.worker).chain(fallbacks) {
+        let chosen = [&self.solo, &self.worker, &self.challenge].into_iter().flatten();
+        for name in self.workers.keys().chain(chosen).chain(fallbacks) {
             ensure!(
                 known.contains(name),
                 "`{name}` is not a known engine; choose from {}, or add [engines.{name}]",

@@ -8,9 +8,10 @@ use super::prompt::{Memory, PromptText};
 use super::record::WayRound;
 use super::scope::{Go, Name, Pending, Scope};
 use crate::protocol::{
-    Access, Cause, Decision, Effect, Halt, Key, Outcome, Request, Seat, Session, SlotName, Status,
-    WorkerCall, WorkerReport,
+    Access, Cause, ChallengeFile, Decision, Effect, Halt, Key, Outcome, Request, Seat, Session,
+    SlotName, Status, WorkerCall, WorkerReport,
 };
+use crate::text::globs;
 
 #[derive(Clone)]
 pub(crate) struct Call<'a> {
@@ -89,9 +90,22 @@ impl<'a> Scope<'a> {
             } else {
                 Vec::new()
             },
+            given: self.given_to(call),
             images_seen: resumed.map_or(0, |kept| kept.images),
             ..WorkerCall::new(call.seat.profile.clone(), call.access, prompt.text)
         }
+    }
+
+    /// The challenger's files that `call` starts with. One that is protected would only be put back.
+    fn given_to(self, call: &Call<'_>) -> Vec<ChallengeFile> {
+        if call.access != Access::Write {
+            return Vec::new();
+        }
+        let mut files = self.record.files_for_the_builder();
+        if let Ok(protected) = globs(&call.bounds.protect) {
+            files.retain(|file| !protected.is_match(&file.path));
+        }
+        files
     }
 
     /// Sends `work` to a seat, within the run's ceilings, and again if it can get round a limit.

@@ -6,6 +6,7 @@
 //! carrying out one of the [`words`] that a person can say at a card.
 
 mod call;
+mod challenge;
 mod check_results;
 mod commands;
 mod driver;
@@ -21,6 +22,7 @@ pub(crate) mod sections;
 pub(crate) mod words;
 
 pub(crate) use call::{Call, NoReply, Replied};
+pub(crate) use challenge::challenge_prompt;
 pub(crate) use check_results::{CheckResult, CheckStatus, check_results};
 pub(crate) use commands::{REWRITING_RUNS, Rerun, transcript};
 pub(crate) use driver::{Driver, Next};

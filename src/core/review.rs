@@ -85,11 +85,19 @@ impl RunRecord {
                 card.since = Some(since);
             }
         }
+        let Some(revise) = card.choices.iter_mut().find(|choice| choice.word == Word::Revise)
+        else {
+            return card;
+        };
+        let failing = self.challenge_result().map_or(0, |result| result.failing().count());
+        if failing > 0 && occasion == Occasion::Review {
+            revise.help =
+                format!("send it back with the challenger's {}", count(failing, "failing test"));
+            revise.draft = "See what the challenger found.".into();
+            revise.likely = true;
+        }
         let comments = &self.review.comments;
-        let revise = card.choices.iter_mut().find(|choice| choice.word == Word::Revise);
-        if let Some(revise) = revise
-            && !comments.is_empty()
-        {
+        if !comments.is_empty() {
             revise.help = format!("send it back with your {}", count(comments.len(), "comment"));
             revise.draft = "See my comments.".into();
             revise.likely = true;

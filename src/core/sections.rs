@@ -39,6 +39,7 @@ pub(crate) fn verdict(record: &RunRecord) -> Vec<Section> {
             sections.push(Section::new("Not established", Tone::Bad, failure.lines()));
         }
         sections.push(flags(&record.tree.flags));
+        sections.push(unmet_challenge(record));
     }
     if let Some(reason) = record.accepted_without_proof() {
         sections.push(Section::new("Accepted without proof", Tone::Warning, reason.lines()));
@@ -46,6 +47,13 @@ pub(crate) fn verdict(record: &RunRecord) -> Vec<Section> {
     sections.push(unchecked(&record.checks.unchecked));
     sections.extend(record.probe().map(Probe::section));
     sections
+}
+
+/// How to be rid of a challenger's test that has joined the change, and fails.
+pub(crate) fn unmet_challenge(record: &RunRecord) -> Section {
+    let line = "A challenger's test has joined the change, and the builder cannot edit it. If it misreads \
+                the task, `drop PATH` takes it out.";
+    Section::new("", Tone::Plain, (!record.unmet_challenge().is_empty()).then_some(line))
 }
 
 /// What a change would give away, without the values.

@@ -1,13 +1,6 @@
 //! Models of one family tend to miss the same things, so one should not review another unnoticed.
 
-use crate::protocol::{Contract, Engine, Step, WorkerProfile, Workflow};
-
-/// Each maker, and how the names of its models start.
-const FAMILIES: [(&str, &[&str]); 3] = [
-    ("Anthropic", &["anthropic", "claude", "opus", "sonnet", "haiku"]),
-    ("OpenAI", &["openai", "gpt", "codex"]),
-    ("Google", &["gemini", "gemma"]),
-];
+use crate::protocol::{Contract, Step, Workflow};
 
 /// A sentence for each builder whose work a seat of its own family judges.
 pub(crate) fn warnings(workflow: &Workflow) -> Vec<String> {
@@ -18,8 +11,8 @@ pub(crate) fn warnings(workflow: &Workflow) -> Vec<String> {
         let Some(builder) = author(workflow, review).and_then(|step| step.seats().first()) else {
             continue;
         };
-        let shared = family(&builder.profile);
-        for seat in review.seats().iter().filter(|seat| family(&seat.profile) == shared) {
+        let shared = builder.profile.family();
+        for seat in review.seats().iter().filter(|seat| seat.profile.family() == shared) {
             match pairs.iter_mut().find(|(known, ..)| *known == builder.name) {
                 Some((.., names)) if names.contains(&seat.name.as_str()) => {}
                 Some((.., names)) => names.push(&seat.name),
@@ -45,19 +38,4 @@ fn author<'a>(workflow: &'a Workflow, review: &'a Step) -> Option<&'a Step> {
     targets
         .find(|step| step.access().is_some() && step.id != review.id)
         .or_else(|| above.find(|step| step.is_builder()))
-}
-
-fn family(profile: &WorkerProfile) -> String {
-    let model = profile.model.as_deref().unwrap_or_default().to_lowercase();
-    let named = |name: &str| {
-        let has = |start: &&str| name.split(['/', '.']).any(|part| part.starts_with(start));
-        let found = FAMILIES.iter().find(|(_, starts)| starts.iter().any(has));
-        found.map(|(family, _)| (*family).to_owned())
-    };
-    let by_engine = match &profile.engine {
-        Engine::Codex | Engine::Claude | Engine::Gemini => named(profile.engine.name()),
-        _ if model.is_empty() => Some(profile.engine.name().to_owned()),
-        _ => None,
-    };
-    named(&model).or(by_engine).unwrap_or(model)
 }

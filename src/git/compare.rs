@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::manifest::Entry;
 use super::repo_path::{RepoPath, fields};
-use super::{CappedOutput, GitError, Snapshots, globs, patch};
+use super::{CappedOutput, GitError, Snapshots, patch};
 use crate::diff::{Diff, FileDiff};
 use crate::parallel::both;
 use crate::protocol::{Cause, ChangeKind, Changes, FileChange, Snapshot, Span, TreeId};
-use crate::text::Masker;
+use crate::text::{Masker, globs};
 
 /// The most of a diff that is read. Files past it are still listed, with their line counts.
 const DIFF_LIMIT: usize = 8 << 20;

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
+use super::Snapshots;
 use super::repo_path::RepoPath;
 use super::tree::{TreeEntry, entries};
-use super::{Snapshots, globs};
 use crate::protocol::{Fingerprint, Snapshot, Span};
+use crate::text::globs;
 
 /// How many bytes of files are in memory at once, unless one alone is larger.
 const BATCH_BYTES: u64 = 32 << 20;

@@ -6,15 +6,16 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::Snapshots;
 use super::disk::Stamper;
 use super::manifest::{Content, Manifest, Mode, Stamp};
 use super::repo_path::RepoPath;
 use super::restore::Restore;
 use super::spelling::Speller;
 use super::undo::{Blobs, FileState, PathChange, Recorded};
-use super::{Snapshots, globs};
 use crate::files::Scratch;
 use crate::protocol::{Snapshot, Span};
+use crate::text::globs;
 
 /// What to do with a file that cannot be merged.
 #[derive(Clone, Copy, PartialEq)]

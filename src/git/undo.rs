@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
+use super::Snapshots;
 use super::capture::FILE_LIMIT;
 use super::disk::{self, Stamper};
 use super::hand_back::their_side_of_conflicts;
@@ -14,9 +15,9 @@ use super::manifest::{Content, Entry, Manifest, Mode, Stamp};
 use super::repo_path::RepoPath;
 use super::restore::{EDITED, Restore, is_older};
 use super::spelling::Speller;
-use super::{Snapshots, globs};
 use crate::diff::take_back::without_edits;
 use crate::protocol::{Span, UndoReport};
+use crate::text::globs;
 
 /// What one span did to one path.
 pub(super) struct PathChange {

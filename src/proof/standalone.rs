@@ -5,15 +5,17 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::flags::flags;
-use super::running::{Change, Copies, Inputs, Memory, probe_on, prove_on, run_required};
+use super::running::{
+    Challenger, Change, Copies, Inputs, Memory, ask, probe_on, prove_on, run_required,
+};
 use crate::checks::{self, Side};
 use crate::config;
 use crate::git::{self, Base, OwnFiles, Snapshots};
 use crate::job::Job;
 use crate::process::{Environment, Sandbox};
 use crate::protocol::{
-    Cause, Changes, Check, Command, CommandReport, Concessions, Evidence, Flag, Leak, Probe,
-    Project, ProofRequest, RepoConfig, SandboxTerms, Snapshot, Span, Verdict,
+    Cause, Challenge, Changes, Check, Command, CommandReport, Concessions, Evidence, Flag, Leak,
+    Probe, Project, ProofRequest, RepoConfig, SandboxTerms, Snapshot, Span, Verdict,
 };
 use crate::text::Scanner;
 use crate::worktree::{self, Copier, Policy, Storage, nest_for};
@@ -33,6 +35,8 @@ pub(crate) struct Standalone<'a> {
     pub(crate) checks: &'a [String],
     /// Whether to look for the hunks that no test needs, too.
     pub(crate) probes: bool,
+    /// Who challenges the change, if its checks pass.
+    pub(crate) challenger: Option<&'a dyn Challenger>,
     pub(crate) storage: &'a Storage,
     /// Whether a file is one of our traces, which are no part of a change.
     pub(crate) is_trace: fn(&Path) -> bool,
@@ -95,7 +99,9 @@ impl Standalone<'_> {
         let required = run_required(&mut copies)?;
         let mut evidence = match required.failed {
             Some(evidence) => evidence,
-            None => prove_on(&mut copies, required.concerns),
+            None => {
+                prove_on(&mut copies, required.concerns, self.challenge(&inputs, &changes).as_ref())
+            }
         };
         evidence.unchecked = definitions.before.unchecked(&changes);
         let mut probe = None;
@@ -110,6 +116,16 @@ impl Standalone<'_> {
             secrets: snapshots.added_secrets(&span, self.scanner)?,
             failed_install: required.failed_install,
         })
+    }
+
+    fn challenge(&self, inputs: &Inputs<'_>, changes: &Changes) -> Option<Challenge> {
+        let challenger = self.challenger.filter(|_| changes.total_files > 0)?;
+        let answer = ask(inputs, challenger, self.environment);
+        let answer = answer.and_then(|answer| Ok(self.job.masker().mask_all(answer)?));
+        let answer = answer.map_err(|error| format!("{error:#}"));
+        let mut challenge = Challenge::default();
+        challenge.add(challenger.engine(), answer.as_ref().map_err(String::as_str));
+        Some(challenge)
     }
 
     fn open_snapshots(&self, scratch: &Path) -> Result<Snapshots> {

@@ -188,6 +188,8 @@ pub(crate) enum Word {
     Discard,
     InPlace,
     Known,
+    Challenge,
+    Dismiss,
     /// Calls the worker, where its engine has no action of its own name.
     Call,
     Action(Action),

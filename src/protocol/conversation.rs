@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Engine, Place, Project, TreeId, Usage, is_default};
+use super::{Challenge, Check, Engine, Place, Project, TreeId, Usage, is_default};
 
 /// A conversation that an agent's CLI has saved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +40,9 @@ pub(crate) struct EarlierRun {
     /// What it and the runs before it changed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) work: Option<EarlierWork>,
+    /// The tests that challengers have written against that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) challenge: Option<Challenge>,
 }
 
 /// A change that a run starts on top of, and that its verdict has to take in: that of the runs which

@@ -18,6 +18,8 @@ pub(crate) enum Decision {
     WentInPlace,
     /// A person said that tests which fail on the base too do not count.
     KnownFailures,
+    /// A person said that these tests of a challenger's misread the task.
+    Dismissed(Vec<String>),
     /// A person changed who works, or what a worker may run.
     Recast(Seating),
     /// A person dropped this, or commented on it.

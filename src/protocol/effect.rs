@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BothTrees, Cause, Check, Command, CommandReport, Destination, Evaluation, EvaluationFailure,
-    Evidence, Exchange, Exit, FaultKind, Fingerprint, Id, Install, Issue, IssueRef, LandRequest,
-    Landing, Limit, Obstacle, Opened, Part, Pointer, Probe, ProofRequest, PullEffect, PullOutcome,
-    Query, Slot, Snapshot, Span, Survey, SurveyRequest, UndoReport, WorkerCall, WorkerFault,
-    WorkerReport, is_default,
+    BothTrees, CHALLENGER, Cause, ChallengeAnswer, Check, Command, CommandReport, Destination,
+    Evaluation, EvaluationFailure, Evidence, Exchange, Exit, FaultKind, Fingerprint, Id, Install,
+    Issue, IssueRef, LandRequest, Landing, Limit, Obstacle, Opened, Part, Pointer, Probe,
+    ProofRequest, PullEffect, PullOutcome, Query, Slot, Snapshot, Span, Survey, SurveyRequest,
+    UndoReport, WorkerCall, WorkerFault, WorkerReport, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,8 @@ pub(crate) enum Effect {
     Probe(ProofRequest),
     Install(Install),
     Work(Box<WorkerCall>),
+    /// Has an agent write tests against the change, in a copy. Its prompt is followed by the diff.
+    Challenge(Box<WorkerCall>),
     /// Takes back what changed over `spans`, last first. Any `only` globs narrow it.
     Undo {
         spans: Vec<Span>,
@@ -114,6 +116,7 @@ impl Effect {
             Self::Baseline { check, .. } => format!("baseline {}", check.name),
             Self::Install(_) => "install".into(),
             Self::Probe(_) => "probe".into(),
+            Self::Challenge(_) => "challenge".into(),
             Self::Work(call) => call.profile.engine.name().into(),
             Self::Undo { .. } => "undo".into(),
             _ => "git".into(),
@@ -151,7 +154,7 @@ impl Effect {
         match self {
             Self::Check(check) | Self::Baseline { check, .. } => Some(check.command.timeout_ms),
             Self::Install(install) => Some(install.command.timeout_ms),
-            Self::Work(call) => Some(call.profile.timeout_ms),
+            Self::Work(call) | Self::Challenge(call) => Some(call.profile.timeout_ms),
             _ => None,
         }
     }
@@ -173,6 +176,12 @@ pub(crate) struct Request {
 impl Request {
     pub(crate) fn new(label: impl Into<String>, effect: Effect, authority: Authority) -> Self {
         Self { label: label.into(), effect, authority, slot: None, seat: None }
+    }
+
+    /// The seat whose cost it is, if it calls an agent.
+    pub(crate) fn paying_seat(&self) -> Option<&str> {
+        let is_a_challenge = matches!(self.effect, Effect::Challenge(_));
+        self.seat.as_deref().or(is_a_challenge.then_some(CHALLENGER))
     }
 
     /// Whether the step loop lists it among its steps. The others only serve a step.
@@ -225,6 +234,7 @@ pub(crate) enum Outcome {
     Proved(Box<Evidence>),
     Probed(Probe),
     Worked(WorkerReport),
+    Challenged(Box<ChallengeAnswer>),
     Undone(UndoReport),
     Located(Part),
     Opened(Box<Opened>),
@@ -251,6 +261,7 @@ impl Outcome {
             Self::Ran(CommandReport { exit, .. }) | Self::Worked(WorkerReport { exit, .. }) => {
                 *exit == Exit::Cancelled
             }
+            Self::Challenged(answer) => answer.report.exit == Exit::Cancelled,
             Self::Proved(evidence) => evidence.cancelled,
             outcome => matches!(outcome, Self::Cancelled | Self::Interrupted),
         }
@@ -260,6 +271,7 @@ impl Outcome {
     pub(crate) fn worker_report(&self) -> WorkerReport {
         let (exit, kind, message) = match self {
             Self::Worked(report) => return report.clone(),
+            Self::Challenged(answer) => return answer.report.clone(),
             Self::Failed(why) => (Exit::NotStarted(why.clone()), FaultKind::Failed, why.as_str()),
             _ => (
                 Exit::Cancelled,

@@ -86,6 +86,9 @@ pub(crate) struct Resumption {
     /// What the person settles besides.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) concessions: super::Concessions,
+    /// Who is to challenge the change, whether or not anyone has before.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) challenger: Option<Box<WorkerProfile>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

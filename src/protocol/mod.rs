@@ -6,6 +6,7 @@
 mod action;
 mod assessment;
 mod card;
+mod challenge;
 mod command;
 mod conversation;
 mod decision;
@@ -36,6 +37,7 @@ mod workflow;
 pub(crate) use action::*;
 pub(crate) use assessment::*;
 pub(crate) use card::*;
+pub(crate) use challenge::*;
 pub(crate) use command::*;
 pub(crate) use conversation::*;
 pub(crate) use decision::*;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Command, Grant, is_default};
+use super::{ChallengeResult, Check, Command, Grant, is_default};
 use crate::text::safe_line;
 
 /// Whether a run makes the extra runs.
@@ -84,6 +84,11 @@ pub(crate) struct Evidence {
     /// Why the tests that went from red to green are no evidence.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) hollow: Option<String>,
+    /// Whether the change itself wrote every test that went from red to green.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_self_tested: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) challenge: Option<ChallengeResult>,
     /// The changed source files that no detected test is for.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) unchecked: Vec<String>,
@@ -176,6 +181,8 @@ pub(crate) enum ConcernKind {
     CheckChanged,
     NotInCommit,
     SpecialCase,
+    Regression,
+    Incomplete,
 }
 
 /// What taking back one hunk at a time showed.

@@ -38,6 +38,9 @@ pub(crate) struct Setup {
     pub(crate) limits: LimitTerms,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) sandbox: SandboxTerms,
+    /// Who is to challenge the change, once its checks pass.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) challenger: Option<WorkerProfile>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Agent, DEFAULT_TIMEOUT_MS, Exit, Image, is_default};
+use super::{Agent, ChallengeFile, Check, DEFAULT_TIMEOUT_MS, Exit, Image, is_default};
+
+/// Each maker, and how the names of its models start.
+const FAMILIES: [(&str, &[&str]); 3] = [
+    ("Anthropic", &["anthropic", "claude", "opus", "sonnet", "haiku"]),
+    ("OpenAI", &["openai", "gpt", "codex"]),
+    ("Google", &["gemini", "gemma"]),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -130,6 +137,22 @@ impl WorkerProfile {
         }
     }
 
+    /// The maker of its model, or else a name that only the same model has.
+    pub(crate) fn family(&self) -> String {
+        let model = self.model.as_deref().unwrap_or_default().to_lowercase();
+        let named = |name: &str| {
+            let has = |start: &&str| name.split(['/', '.']).any(|part| part.starts_with(start));
+            let found = FAMILIES.iter().find(|(_, starts)| starts.iter().any(has));
+            found.map(|(family, _)| (*family).to_owned())
+        };
+        let by_engine = match &self.engine {
+            Engine::Codex | Engine::Claude | Engine::Gemini => named(self.engine.name()),
+            _ if model.is_empty() => Some(self.engine.name().to_owned()),
+            _ => None,
+        };
+        named(&model).or(by_engine).unwrap_or(model)
+    }
+
     /// Whether it may run any command, because its CLI confines them.
     pub(crate) fn has_a_sandbox(&self) -> bool {
         self.engine == Engine::Codex || self.sandboxed
@@ -156,7 +179,10 @@ pub(crate) struct WorkerCall {
     pub(crate) images_seen: usize,
     /// The checks whose tests may run on a copy of the base while the call lasts.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) meanwhile: Vec<super::Check>,
+    pub(crate) meanwhile: Vec<Check>,
+    /// A challenger's files, which are put into the tree first, and back if the agent edits them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) given: Vec<ChallengeFile>,
 }
 
 impl WorkerCall {
@@ -172,6 +198,7 @@ impl WorkerCall {
             images: Vec::new(),
             images_seen: 0,
             meanwhile: Vec::new(),
+            given: Vec::new(),
         }
     }
 

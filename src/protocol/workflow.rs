@@ -91,6 +91,8 @@ pub(crate) enum StepKind {
         require_repro: bool,
     },
     Ask(String),
+    /// The seat writes tests against the change.
+    Challenge(Seat),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -178,7 +180,7 @@ impl Step {
 
     pub(crate) fn seats(&self) -> &[Seat] {
         match &self.kind {
-            StepKind::Agent { seat, .. } => std::slice::from_ref(seat),
+            StepKind::Agent { seat, .. } | StepKind::Challenge(seat) => std::slice::from_ref(seat),
             StepKind::Panel { seats, .. } => seats,
             _ => &[],
         }
@@ -186,7 +188,7 @@ impl Step {
 
     pub(crate) fn seats_mut(&mut self) -> &mut [Seat] {
         match &mut self.kind {
-            StepKind::Agent { seat, .. } => std::slice::from_mut(seat),
+            StepKind::Agent { seat, .. } | StepKind::Challenge(seat) => std::slice::from_mut(seat),
             StepKind::Panel { seats, .. } => seats,
             _ => &mut [],
         }
@@ -203,12 +205,17 @@ impl Step {
     pub(crate) fn access(&self) -> Option<Access> {
         match self.kind {
             StepKind::Agent { access, .. } | StepKind::Panel { access, .. } => Some(access),
+            StepKind::Challenge(_) => Some(Access::Scratch),
             _ => None,
         }
     }
 
     pub(crate) fn is_ask(&self) -> bool {
         matches!(self.kind, StepKind::Ask(_))
+    }
+
+    pub(crate) fn is_a_challenge(&self) -> bool {
+        matches!(self.kind, StepKind::Challenge(_))
     }
 
     /// The steps that it sends work back to.

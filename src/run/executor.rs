@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
+use super::challenge::with_given_files;
 use super::workdir::Workdirs;
 use super::{RunFolder, Secrets};
 use crate::config::Settings;
@@ -49,6 +50,7 @@ pub(super) struct Past {
     pub(super) origin: Option<TreeId>,
     pub(super) sandbox: SandboxTerms,
     pub(super) concessions: Concessions,
+    pub(super) challenge: Option<Challenge>,
     /// The required checks, if the run compares their results with the base's.
     pub(super) compared: Vec<Check>,
     /// The commits that the first push would take along, as the two ends of their range.
@@ -98,6 +100,7 @@ impl Past {
             flags: tree.flags.clone(),
             sandbox: record.sandbox.clone(),
             concessions: record.proof.concessions.clone(),
+            challenge: record.challenge.so_far.clone(),
             compared: record.compared_checks(),
             unpushed: unsent.and_then(|terms| terms.history.clone()),
             calls: record.proof.calls.iter().map(|call| call.map(system_time)).collect(),
@@ -209,14 +212,16 @@ impl Executor {
             Effect::Baseline { check, on } => {
                 Outcome::Ran(self.baseline(check, on, past, log, job)?)
             }
-            Effect::Prove(request) => Outcome::Proved(Box::new(self.with_proof_inputs(
-                request,
-                past,
-                job,
-                proof::prove,
-            )?)),
+            Effect::Prove(request) => {
+                Outcome::Proved(Box::new(self.with_proof_inputs(request, past, job, |inputs| {
+                    proof::prove(inputs, past.challenge.as_ref())
+                })?))
+            }
             Effect::Probe(request) => {
                 Outcome::Probed(self.with_proof_inputs(request, past, job, proof::probe)?)
+            }
+            Effect::Challenge(call) => {
+                Outcome::Challenged(Box::new(self.challenge(call, past, log, job)?))
             }
             Effect::Work(call) => {
                 self.let_others_land();
@@ -239,9 +244,10 @@ impl Executor {
                         work,
                     )?,
                     Access::Read | Access::Write => {
+                        let in_the_tree = || work(&workdir.root, &workdir.environment);
                         self.gathering_the_base(&call.meanwhile, past, || {
-                            work(&workdir.root, &workdir.environment)
-                        })
+                            with_given_files(&call.given, &workdir.root, in_the_tree)
+                        })?
                     }
                 })
             }

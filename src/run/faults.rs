@@ -7,9 +7,10 @@ use anyhow::Result;
 
 use super::Executor;
 use super::executor::Past;
-use crate::git::{Worktree, literal_glob};
+use crate::git::Worktree;
 use crate::proof::test_texts;
 use crate::protocol::{Command, CommandReport, Exit, Grant, SetupFault};
+use crate::text::literal_glob;
 use crate::view::format::list;
 use crate::worktree::{names_the_checkout, names_the_file};
 

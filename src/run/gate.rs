@@ -6,7 +6,7 @@ use crate::core::{RunRecord, Stretch};
 use crate::protocol::{
     Access, Attendance, Authority, Cause, Check, Command, Decision, Effect, Ending, Event, Grant,
     Id, Install, LandRequest, Outcome, Plan, PullEffect, Reply, Request, Resumption, Route, Said,
-    Seating, Setup, Status, TreeId, WatchRequest, Word, WorkerCall,
+    Seat, Seating, Setup, Status, TreeId, WatchRequest, Word, WorkerCall,
 };
 
 #[derive(Debug)]
@@ -186,6 +186,13 @@ impl Gate {
             Effect::Work(call) => self.plan.seats.iter().any(|(seat, access)| {
                 seat.profile == call.profile && [*access, Access::Read].contains(&call.access)
             }),
+            Effect::Challenge(call) => {
+                let is_seated = |(seat, access): &(Seat, Access)| {
+                    seat.profile == call.profile && *access == Access::Scratch
+                };
+                record.challenge.wanted.as_ref() == Some(&call.profile)
+                    || self.plan.seats.iter().any(is_seated)
+            }
             Effect::Check(Check { command, .. }) | Effect::Install(Install { command, .. }) => {
                 self.may_run(command, record)
             }

@@ -2,6 +2,7 @@
 //! journals what came of it. It knows no driver's rules.
 
 mod approvals;
+mod challenge;
 mod commands;
 mod exchange;
 mod executor;

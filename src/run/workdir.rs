@@ -186,7 +186,7 @@ impl Executor {
                 let tree = TreePaths { by_products: Vec::new(), ..tree };
                 let original = self.ignored_files_of(&replica.checkout, &git, tree)?;
                 replica.follow(
-                    &original.as_ignored_by(in_the_worktree.git())?,
+                    &original.only_ignored_by(in_the_worktree.git())?,
                     &self.policy(past)?,
                     following,
                     job,

@@ -99,6 +99,17 @@ impl ToolResult {
                 let section = probe.section();
                 Self::success(section.heading, &section.lines.join("\n"))
             }
+            (_, Outcome::Challenged(answer)) => match &answer.report.fault {
+                Some(fault) => Self::success("no test", &fault.message),
+                None => {
+                    let paths: Vec<_> =
+                        answer.files.iter().map(|file| file.path.as_str()).collect();
+                    Self::success(
+                        format!("{} of tests", count(paths.len(), "file")),
+                        &paths.join("\n"),
+                    )
+                }
+            },
             (Effect::Work(_), outcome) => Self::of_call(&outcome.worker_report()),
             (_, Outcome::Undone(report)) => {
                 let detail = format!("{} put back", count(report.restored.len(), "file"));

@@ -12,26 +12,60 @@ use super::launch::OpenRun;
 use super::step_loop::{LoopOptions, new_loop};
 use super::workflow::{Source, Team, TeamOptions};
 use crate::config::Settings;
+use crate::files;
 use crate::flow::file::SeatSpec;
 use crate::process::{Environment, Tool};
 use crate::protocol::{Agent, Engine, Proving, Setup, Work, WorkerProfile};
 use crate::run::Store;
 use crate::worker::Profiles;
 
-const TASK: &str = "Fix format_price: it prints 1005 cents as $10.5";
-const SAMPLE: [(&str, &str); 3] = [
-    ("price.sh", include_str!("../../fixtures/demo/price.sh")),
-    ("test.sh", include_str!("../../fixtures/demo/test.sh")),
-    ("dev-agent.toml", include_str!("../../fixtures/demo/dev-agent.toml")),
-];
+/// A repository, a task in it, and the recording that works on that.
+pub(crate) struct Sample {
+    task: &'static str,
+    files: &'static [(&'static str, &'static str)],
+    worker: &'static str,
+    challenger: Option<&'static str>,
+    what_to_watch: &'static str,
+}
+
+const SETTINGS: (&str, &str) =
+    ("dev-agent.toml", include_str!("../../fixtures/demo/dev-agent.toml"));
+
+/// A test is bent to pass.
+pub(crate) const BENT_TEST: Sample = Sample {
+    task: "Fix format_price: it prints 1005 cents as $10.5",
+    files: &[
+        ("price.sh", include_str!("../../fixtures/demo/price.sh")),
+        ("test.sh", include_str!("../../fixtures/demo/test.sh")),
+        SETTINGS,
+    ],
+    worker: include_str!("../../fixtures/demo/recorded-worker.sh"),
+    challenger: None,
+    what_to_watch: "Approve each step. The first attempt changes a test to pass, is caught, and is repaired.",
+};
+
+/// Half a fix has a test of its own.
+pub(crate) const HALF_A_FIX: Sample = Sample {
+    task: "Fix style: it ignores black, which is colour 0",
+    files: &[
+        ("style.sh", include_str!("../../fixtures/demo/challenge/style.sh")),
+        ("test.sh", include_str!("../../fixtures/demo/challenge/test.sh")),
+        ("tests/colours.sh", include_str!("../../fixtures/demo/challenge/colours.sh")),
+        SETTINGS,
+    ],
+    worker: include_str!("../../fixtures/demo/challenge/recorded-worker.sh"),
+    challenger: Some(include_str!("../../fixtures/demo/challenge/recorded-challenger.sh")),
+    what_to_watch: "Approve each step. The first attempt is half a fix, which a second agent's test catches.",
+};
+
 const TICKET: &str = include_str!("../../fixtures/demo/ticket.md");
-const RECORDED_WORKER: &str = include_str!("../../fixtures/demo/recorded-worker.sh");
 const RECORDED_TEAM: &str = include_str!("../../fixtures/demo/recorded-team.sh");
 
 /// A temporary folder with the sample repository and the run's state. Dropping it removes both.
 pub(crate) struct Demo {
     root: PathBuf,
     repo: PathBuf,
+    sample: Sample,
     /// None of the person's own, so that the demo is the same for everyone.
     settings: Settings,
     _folder: TempDir,
@@ -39,28 +73,28 @@ pub(crate) struct Demo {
 
 impl Demo {
     /// Lays out the sample.
-    pub(crate) fn new() -> Result<Self> {
+    pub(crate) fn new(sample: Sample) -> Result<Self> {
         let temporary = tempfile::Builder::new().prefix("dev-agent-demo-").tempdir();
         let temporary = temporary.context("cannot make a temporary folder; check TMPDIR")?;
         let root = folder(temporary.path())?;
         let repo = root.join("shop");
         fs::create_dir(&repo)?;
-        for (name, text) in SAMPLE {
-            fs::write(repo.join(name), text)?;
+        for (name, text) in sample.files {
+            files::write_below(&repo, Path::new(name), text.as_bytes())?;
         }
         commit_the_sample(&repo)?;
         let settings = Settings::from_variables(BTreeMap::new());
-        Ok(Self { root, repo, settings, _folder: temporary })
+        Ok(Self { root, repo, sample, settings, _folder: temporary })
     }
 
     /// Starts the step loop on the sample.
     pub(crate) fn start_loop(&self) -> Result<OpenRun> {
-        fs::write(self.root.join("recorded-worker.sh"), RECORDED_WORKER)?;
+        fs::write(self.root.join("recorded-worker.sh"), self.sample.worker)?;
         let mut options = LoopOptions::default();
         options.router.fall_back_to_rules = true;
         options.run.proving = Some(Proving::Required);
         let profiles = Profiles::new(&self.settings, &self.repo, false);
-        let mut setup = new_loop(TASK, &options, &profiles)?;
+        let mut setup = new_loop(self.sample.task, &options, &profiles)?;
         setup.engines.clear();
         if let Work::Step(step) = &mut setup.work {
             let command = vec!["sh".into(), "../recorded-worker.sh".into()];
@@ -68,11 +102,17 @@ impl Demo {
                 WorkerProfile::new(Engine::Custom { name: "recording".into(), command });
             step.worker = Some(Agent::Codex);
         }
+        if let Some(script) = self.sample.challenger {
+            let recording = self.root.join("recorded-challenger.sh");
+            fs::write(&recording, script)?;
+            let challenger = recorded_seat(&recording, "challenger", false);
+            setup.engines.push(challenger.clone());
+            setup.challenger = Some(challenger);
+        }
         setup.banner = Some("Demo: a recorded worker stands in for the agent".into());
         setup.notes = vec![
             "The edits, the checks and the rules are real, in a temporary folder.".into(),
-            "Approve each step. The first attempt changes a test to pass, is caught, and is repaired."
-                .into(),
+            self.sample.what_to_watch.into(),
         ];
         self.start(setup)
     }

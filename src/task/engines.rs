@@ -27,6 +27,15 @@ pub(crate) fn chosen_worker(named: Option<&str>, settings: &Settings) -> Result<
     }
 }
 
+/// The challenger that the person `named`, or else the one that `config.toml` chooses.
+pub(crate) fn chosen_challenger(
+    named: Option<&str>,
+    profiles: &Profiles<'_>,
+) -> Result<Option<WorkerProfile>> {
+    let name = named.or(profiles.settings.challenger());
+    name.map(|name| installed_profile(profiles, &plain_seat(name))).transpose()
+}
+
 /// The profile for a workflow's seat. The error is text, for the file's list of mistakes.
 pub(super) fn seat_profile(
     profiles: &Profiles<'_>,

@@ -84,6 +84,7 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
         images: images(earlier, changes),
         follows: Some(history(earlier)),
         sandbox: changes.sandbox.clone().unwrap_or_else(|| earlier.record.sandbox.clone()),
+        challenger: changes.challenger.as_deref().or(old.challenger.as_ref()).cloned(),
         limits: LimitTerms { wait_ms, known: Vec::new() },
         ..old.clone()
     })
@@ -107,6 +108,7 @@ fn history(earlier: &Saved) -> EarlierRun {
         checks: earlier.record.checks.added.clone(),
         named_checks: named_checks(earlier),
         work: work_so_far(earlier),
+        challenge: earlier.record.challenge.so_far.clone(),
     }
 }
 

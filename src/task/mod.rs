@@ -32,7 +32,7 @@ pub(crate) mod step_loop;
 mod usage;
 pub(crate) mod workflow;
 
-pub(crate) use engines::{chosen_worker, engine};
+pub(crate) use engines::{chosen_challenger, chosen_worker, engine};
 pub(crate) use folders::{folder, project_folder};
 pub(crate) use launch::OpenRun;
 pub(crate) use options::{Land, PullOptions, RunOptions, WorkflowOptions};

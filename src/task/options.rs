@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
+use super::engines::chosen_challenger;
 use super::input_files::read_json;
 use super::usage::Usage;
 use crate::process;
 use crate::protocol::{
     Attendance, Concessions, DEFAULT_TIMEOUT_MS, Destination, FlowResumption, LimitTerms, Proving,
-    PullTerms,
+    PullTerms, WorkerProfile,
 };
 use crate::view::format;
+use crate::worker::Profiles;
 
 /// What a person may ask of any run.
 #[derive(Clone, Default)]
@@ -22,6 +24,8 @@ pub(crate) struct RunOptions {
     /// Replaces the repository's own setting.
     pub(crate) proving: Option<Proving>,
     pub(crate) concessions: Concessions,
+    /// The name of the engine that is to challenge the change.
+    pub(crate) challenge: Option<String>,
     /// Checks run with all of the person's rights.
     pub(crate) no_sandbox: bool,
     /// Pictures for the agents.
@@ -45,6 +49,24 @@ impl RunOptions {
     /// How long the cards of a new run wait.
     pub(super) fn prompt_timeout_or_default_ms(&self) -> u64 {
         self.prompt_timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS)
+    }
+
+    /// Who challenges the change of a new run that makes this kind of proof.
+    pub(super) fn challenger(
+        &self,
+        proving: Proving,
+        profiles: &Profiles<'_>,
+    ) -> Result<Option<WorkerProfile>> {
+        if proving != Proving::Off {
+            return chosen_challenger(self.challenge.as_deref(), profiles);
+        }
+        ensure!(
+            self.challenge.is_none(),
+            Usage::new(
+                "a challenger's tests run as part of the proof, which is off; turn it on, or leave out --challenge"
+            )
+        );
+        Ok(None)
     }
 
     /// What the run does at a usage limit.

@@ -76,6 +76,12 @@ fn changes(saved: &Saved, options: &ResumeOptions) -> Result<Resumption> {
     flow.note = note.filter(|note| !note.is_empty()).map(str::to_owned);
     flow.max_cost = options.run.max_cost;
     flow.proving = options.run.proving;
+    let challenger = match options.run.challenge {
+        Some(_) => {
+            options.run.challenger(flow.proving.unwrap_or(saved.record.proof.mode), &profiles)?
+        }
+        None => None,
+    };
     let terminal = match setup.work {
         Work::Step(_) => options.run.has_a_person(),
         Work::Flow(_) => process::has_a_person(),
@@ -88,6 +94,7 @@ fn changes(saved: &Saved, options: &ResumeOptions) -> Result<Resumption> {
         engines: profiles.installed(),
         limits: options.run.limit_terms(),
         concessions: options.run.concessions.clone(),
+        challenger: challenger.map(Box::new),
         images: new_images(saved, &options.run)?,
         sandbox: Some(sandbox::terms_after(&saved.record, &setup.repo, options.run.no_sandbox)?),
     })

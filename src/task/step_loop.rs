@@ -194,6 +194,7 @@ pub(super) fn new_loop(
     let allow = if options.allow.is_empty() { settings.allow() } else { &options.allow };
     Ok(Setup {
         id,
+        challenger: options.run.challenger(config.proving, profiles)?,
         sandbox: SandboxTerms::new(&config, options.run.no_sandbox),
         config,
         repo: repo.to_owned(),

@@ -57,6 +57,7 @@ impl World {
                 other => panic!("no test here follows a pull request: {other:?}"),
             },
             Effect::Prove(_) => Outcome::Proved(Box::new(self.evidence())),
+            Effect::Challenge(_) => Outcome::Failed("no challenger is played here".into()),
             Effect::Probe(_) => Outcome::Probed(Probe::default()),
             Effect::Land(request) => self.land(request),
             Effect::Keep { .. } | Effect::Collect { .. } => Outcome::Kept(Vec::new()),

@@ -46,6 +46,7 @@ pub(super) fn setup(work: Work) -> Setup {
         engines: [Engine::Claude, Engine::Gemini].map(WorkerProfile::new).into(),
         images: Vec::new(),
         follows: None,
+        challenger: None,
         limits: LimitTerms::default(),
         sandbox: SandboxTerms::default(),
         id: "run".into(),

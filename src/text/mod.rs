@@ -3,6 +3,7 @@
 mod cut;
 mod duration;
 pub(crate) mod file;
+mod globs;
 pub(crate) mod json;
 mod markdown;
 mod mask;
@@ -20,6 +21,7 @@ mod test_path;
 pub(crate) use cut::{count, first_line, head_and_tail, truncate, truncate_start, utf16_len};
 pub(crate) use duration::{parse_duration, parse_timeout};
 pub(crate) use file::line_at;
+pub(crate) use globs::{globs, literal_glob};
 pub(crate) use markdown::{code_span, fenced, linked_images, outside_code, prose};
 pub(crate) use mask::{Masker, REDACTED, SHORTEST_KEY, StreamMasker};
 pub(crate) use mentions::{around_mentions, has_the_word, redirect};

@@ -18,6 +18,12 @@ pub(crate) fn card_sections(card: &Card) -> Vec<Section> {
             Section::quote("The whole prompt", &call.prompt),
             Section::quote("Added only if its session cannot be resumed", call.recap.trim()),
         ],
+        Effect::Challenge(call) => {
+            vec![Section::quote(
+                "The prompt, which the diff and a sample of the tests follow",
+                &call.prompt,
+            )]
+        }
         _ => Vec::new(),
     });
     let plan = card.plan.iter().flat_map(plan_sections);
@@ -106,6 +112,13 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
                 Session::Keep | Session::Discard => lines.extend(describe_context(&call.profile)),
             }
             lines.extend(describe_images(call.new_images()));
+            if !call.given.is_empty() {
+                let paths: Vec<_> = call.given.iter().map(|file| file.path.clone()).collect();
+                lines.push(format!(
+                    "The challenger's tests join the change, safe from its edits: {}",
+                    format::list(&paths)
+                ));
+            }
             if !call.meanwhile.is_empty() {
                 let commands: Vec<_> =
                     call.meanwhile.iter().map(|check| check.command.to_string()).collect();
@@ -116,6 +129,7 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
             }
             lines
         }
+        Effect::Challenge(call) => describe_challenge(&call.profile),
         Effect::Drop { part, .. } => {
             vec![format!("Take back the change to {}.", safe_line(&part.typed))]
         }
@@ -135,6 +149,14 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
         }
         Effect::Undo { only, .. } => vec![format!("Put back what changed in {}.", only.join(", "))],
     }
+}
+
+/// Who challenges a change, and with what permissions.
+pub(crate) fn describe_challenge(profile: &WorkerProfile) -> Vec<String> {
+    let alone = WorkerProfile { fallback: None, ..profile.clone() };
+    let mut lines = describe_call(&alone, Access::Write);
+    lines.push("It works in a throw-away copy, and only its new files of tests are taken.".into());
+    lines
 }
 
 fn on_copies(what: &str, request: &ProofRequest) -> Vec<String> {

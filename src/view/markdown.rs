@@ -28,6 +28,7 @@ pub(crate) fn proof_as_markdown(evidence: &Evidence, probe: Option<&Probe>) -> S
 /// The verdict, and a list for each kind of finding behind it.
 pub(crate) fn verdict_of(evidence: &Evidence) -> String {
     let Evidence { tests, concerns, not_established, unchecked, .. } = evidence;
+    let challenged = evidence.challenge.as_ref().map_or(&[][..], |challenge| &challenge.tests);
     let green_item = |test: &String| {
         if tests.did_not_build.contains(test) {
             format!("{}, which did not import or compile before", code(test))
@@ -37,9 +38,13 @@ pub(crate) fn verdict_of(evidence: &Evidence) -> String {
     };
     let mut blocks = vec![
         format!("### Verdict: {}\n\n{}", evidence.verdict.name(), evidence.summary()),
+        evidence.who_tested_it().unwrap_or_default(),
         section("Changed code that no detected test covers", unchecked, |path| code(path)),
         section("Concerns", concerns, concern_item),
         section("From red to green", &tests.red_to_green, green_item),
+        section("The challenge", challenged, |test| {
+            format!("{}: {}", code(&test.test), test.outcome())
+        }),
         section(INTENDED, &evidence.acknowledged, concern_item),
         section(OLD_FAILURES, &tests.old_failures, |name| code(name)),
         section(KNOWN_FAILURES, &tests.known_failures, |name| code(name)),

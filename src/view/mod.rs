@@ -1,6 +1,7 @@
 //! What is drawn, and what may be said back. A front end draws a [`View`] and returns answers; it
 //! holds no rule, so front ends cannot disagree.
 
+mod challenge;
 mod describe;
 pub(crate) mod format;
 mod front_end;

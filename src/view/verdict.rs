@@ -1,6 +1,8 @@
 //! The wording of a verdict and of a probe, for cards, endings and `prove`.
 
-use crate::protocol::{Concern, ConcernKind, Evidence, Probe, Section, Tone, Verdict};
+use crate::protocol::{
+    ChallengeResult, Concern, ConcernKind, Evidence, Probe, Section, Tone, Verdict,
+};
 use crate::text::{count, safe_line};
 
 /// The heading over `tests.flaky`.
@@ -20,6 +22,16 @@ impl Evidence {
         }
         let files = count(self.unchecked.len(), "changed source file");
         format!("{summary} No detected test covers {files}.")
+    }
+
+    /// Whether anyone but its author has tested the change, where a reader would want to know.
+    pub(super) fn who_tested_it(&self) -> Option<String> {
+        match &self.challenge {
+            Some(challenge) => Some(challenge.summary()),
+            None if self.verdict != Verdict::Proven => None,
+            None if self.is_self_tested => Some("Nobody but its author has tested it.".into()),
+            None => Some("No second agent has challenged it.".into()),
+        }
     }
 
     fn of_the_checks(&self) -> String {
@@ -75,6 +87,7 @@ impl Evidence {
             let proof = first_few(&self.tests.red_to_green, |test| self.how_it_was_red(test));
             lines.extend(proof.iter().map(|line| format!("  {line}")));
         }
+        lines.extend(self.who_tested_it());
         lines.extend(self.concerns.iter().flat_map(Concern::lines));
         if self
             .concerns
@@ -84,8 +97,10 @@ impl Evidence {
             lines.push("If an expectation changes on purpose, say so with --intended PATH.".into());
         }
         let gaps = self.not_established.iter().map(ToString::to_string);
-        vec![
-            Section::new(format!("Verdict: {}", self.verdict.name()), tone, lines),
+        let mut sections =
+            vec![Section::new(format!("Verdict: {}", self.verdict.name()), tone, lines)];
+        sections.extend(self.challenge.iter().flat_map(ChallengeResult::sections));
+        sections.extend([
             Section::new(INTENDED, Tone::Plain, self.acknowledged.iter().flat_map(Concern::lines)),
             Section::new(OLD_FAILURES, Tone::Plain, first_few(&self.tests.old_failures, safe_line)),
             Section::new(
@@ -95,7 +110,8 @@ impl Evidence {
             ),
             Section::new(FLAKY, Tone::Warning, first_few(&self.tests.flaky, safe_line)),
             Section::new("Not established", Tone::Warning, gaps),
-        ]
+        ]);
+        sections
     }
 
     fn how_it_was_red(&self, test: &str) -> String {

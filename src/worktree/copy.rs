@@ -53,6 +53,8 @@ pub(crate) struct Copier<'a> {
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Without {
     pub(crate) dependencies: bool,
+    /// Those that may hold a secret, unless they are asked for.
+    pub(crate) secrets: bool,
     /// From the top. Where the live tree is a worktree, the copy has these as the checkout does.
     pub(crate) paths: Vec<PathBuf>,
 }
@@ -85,8 +87,7 @@ impl Copier<'_> {
             shelf: self.storage.shelf.clone(),
         };
         let mut policy = self.policy.without(&without.paths);
-        // Whatever a worktree has, it was allowed to have or has made itself.
-        policy.withholds_secrets = false;
+        policy.withholds_secrets = without.secrets;
         policy.has_node_modules = !without.dependencies;
         policy.has_virtualenvs = !without.dependencies;
         let original = Original::of(self.snapshots, snapshot)?.with_ledger(&self.storage.ledger);

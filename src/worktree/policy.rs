@@ -11,7 +11,7 @@ use globset::GlobSet;
 use super::left_out::Reason;
 use crate::git;
 use crate::protocol::SandboxTerms;
-use crate::text::{is_env_file, is_secret_path, is_test_path};
+use crate::text::{globs, is_env_file, is_secret_path, is_test_path};
 
 /// What tools keep for themselves and make again, often with the checkout's path in it.
 const CACHES: [&str; 5] = ["__pycache__", ".gradle", ".tox", ".nox", ".coverage"];
@@ -79,7 +79,7 @@ impl Policy {
         };
         Ok(Self {
             prefix: prefix.to_owned(),
-            copy: git::globs(&terms.copy)?,
+            copy: globs(&terms.copy)?,
             copied_folders: terms.copy.iter().map(|glob| prefix.join(start_of(glob))).collect(),
             allowed,
             not_needed: terms.not_needed.iter().filter_map(from_the_top).collect(),

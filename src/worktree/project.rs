@@ -13,15 +13,8 @@ use crate::protocol::{Project, RepoConfig, StartPoint};
 use crate::{checks, files, git};
 
 /// Those that tell detection which tool a project uses. npm needs none, and `npm ci` would fail on a stale one.
-const LOCKFILES: [&str; 7] = [
-    "uv.lock",
-    "poetry.lock",
-    "pdm.lock",
-    "pnpm-lock.yaml",
-    "yarn.lock",
-    "bun.lock",
-    "bun.lockb",
-];
+const LOCKFILES: [&str; 7] =
+    ["uv.lock", "poetry.lock", "pdm.lock", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
 
 /// What a fresh worktree of `repo` will need. Files that are not committed have no say in it.
 pub(crate) fn fresh_project(

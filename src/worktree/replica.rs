@@ -80,7 +80,7 @@ impl<'a> Original<'a> {
     }
 
     /// Leaves out what the rules of another repository, which `git` runs in, would not ignore.
-    pub(crate) fn as_ignored_by(mut self, git: &Git) -> Result<Self> {
+    pub(crate) fn only_ignored_by(mut self, git: &Git) -> Result<Self> {
         let as_a_rule_sees_it = |path: &PathBuf| {
             let is_a_folder =
                 self.top.join(path).symlink_metadata().is_ok_and(|file| file.is_dir());

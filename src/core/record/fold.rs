@@ -57,6 +57,9 @@ impl RunRecord {
         }
         self.proof.resumed(changes.proving, was_signalled);
         self.concede(&resumption.concessions);
+        if let Some(challenger) = &resumption.challenger {
+            self.challenge.wanted = Some((**challenger).clone());
+        }
         self.tree.was_left_alone();
         self.tree.workplace.resumed();
         self.tree.may_hold_new_secrets = true;
@@ -107,6 +110,10 @@ impl RunRecord {
             Decision::WentInPlace => self.tree.go_in_place(),
             Decision::KnownFailures => {
                 self.concede(&Concessions { known_failures: true, ..Concessions::default() });
+            }
+            Decision::Dismissed(tests) => {
+                self.challenge.dismiss(tests);
+                self.proof.void();
             }
             Decision::Planned(effects) => self.errand = Some(effects.clone()),
             Decision::CarriedOut(_) | Decision::Refused(_) => self.errand = None,
@@ -188,6 +195,7 @@ impl RunRecord {
             self.tree.answered(card, reply);
             self.consent.answered(card, reply, &self.tree, doubts);
             self.pull.answered(card, reply);
+            self.challenge.answered(card, reply);
         }
         self.checks.answered(reply);
         self.notices.answered(reply);
@@ -214,6 +222,10 @@ impl RunRecord {
         if matches!(request.effect, Effect::Evaluate(_)) && self.running.is_empty() {
             self.tree.look_away();
         }
+        if matches!(request.effect, Effect::Work(_)) {
+            let latest = self.challenge_result().cloned();
+            self.challenge.began(&request.effect, latest.as_ref());
+        }
         self.tree.began(&request.effect);
         self.checks.began(&request.effect);
         self.spend.began(request);
@@ -239,6 +251,9 @@ impl RunRecord {
         self.pull.ended(&request.effect, outcome);
         self.checks.ended(request, outcome, &self.tree, self.turns.current.number);
         self.proof.ended(&request.effect, outcome, &self.checks, [begun.at, entry.at]);
+        if self.challenge.ended(&request.effect, outcome, self.signal.is_some()) {
+            self.proof.void();
+        }
         self.notices.ended(request, outcome, self.worktree.as_ref());
         match (&request.effect, outcome) {
             (Effect::Work(call), _) => {
@@ -248,6 +263,11 @@ impl RunRecord {
                     let usage = self.conversations.called((seat, place), call, &report, entry.ms);
                     self.spend.called(seat, request.slot.as_ref(), usage, &report);
                 }
+            }
+            (Effect::Challenge(_), _) => {
+                let report = outcome.worker_report();
+                let seat = request.paying_seat().unwrap_or_default();
+                self.spend.called(seat, request.slot.as_ref(), report.usage, &report);
             }
             (_, Outcome::Evaluated(evaluation)) => self.spend.evaluated(evaluation),
             (_, Outcome::Surveyed(_)) => {

@@ -119,6 +119,7 @@ impl Memos {
             | Decision::Added(_)
             | Decision::Recast(_)
             | Decision::ActedOn(_)
+            | Decision::Dismissed(_)
             | Decision::CarriedOut(_) => self.show_cards_again(&FINAL_WORDS),
             Decision::Waived(_) | Decision::Allowed(_) | Decision::KnownFailures => {
                 self.run_refused_commands_again();

@@ -6,6 +6,7 @@
 
 mod brief;
 mod budget;
+mod challenge;
 mod checklist;
 mod checks;
 mod consent;
@@ -35,6 +36,7 @@ use std::path::PathBuf;
 use self::brief::Brief;
 use self::budget::Budget;
 pub(crate) use self::budget::CALLS_PER_WORKER;
+use self::challenge::ChallengeLog;
 pub(crate) use self::checklist::{
     CheckState, Checklist, NO_CHECKS, OMITTED, Required, TOO_MANY_CHECKS, Tally, Wording, pass_note,
 };
@@ -73,6 +75,7 @@ pub(crate) struct RunRecord {
     pub(crate) tree: TreeLog,
     pub(crate) checks: CheckLog,
     pub(crate) proof: ProofLog,
+    pub(crate) challenge: ChallengeLog,
     pub(crate) sandbox: SandboxTerms,
     pub(crate) spend: Spend,
     pub(crate) roster: Roster,
@@ -124,6 +127,7 @@ impl RunRecord {
             tree: TreeLog::new(setup),
             checks: CheckLog::new(setup),
             proof: ProofLog::new(setup),
+            challenge: ChallengeLog::new(setup),
             sandbox: setup.sandbox.clone(),
             spend: Spend::new(&setup.work),
             roster: Roster::new(setup),

@@ -75,8 +75,8 @@ impl Spend {
     }
 
     pub(super) fn began(&mut self, request: &Request) {
-        if let Some(seat) = &request.seat {
-            self.seats.entry(seat.clone()).or_default().calls += 1;
+        if let Some(seat) = request.paying_seat() {
+            self.seats.entry(seat.to_owned()).or_default().calls += 1;
         }
     }
 

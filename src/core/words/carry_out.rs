@@ -34,7 +34,7 @@ impl Scope<'_> {
             }
         };
         let mut scope = self;
-        if effects.iter().any(Effect::takes_work_back) {
+        if effects.iter().any(needs_a_card) {
             let answer = self.ask(Key::Confirm, || {
                 confirming_card(effects, errand().unwrap_or_default(), self)
             })?;
@@ -94,18 +94,27 @@ impl Scope<'_> {
     }
 }
 
-/// The card for effects that no plan covers.
+/// Whether no plan covers `effect`, since it takes work back or costs a call.
+fn needs_a_card(effect: &Effect) -> bool {
+    effect.takes_work_back() || matches!(effect, Effect::Challenge(_))
+}
+
 fn confirming_card(effects: &[Effect], errand: Errand, scope: Scope<'_>) -> Card {
+    let (object, yes, no) = if effects.iter().any(Effect::takes_work_back) {
+        ("the last attempt", "take it back", "keep it")
+    } else {
+        ("the change", "run exactly this", "do not run it")
+    };
     Card {
-        title: format!("{} the last attempt", errand.title),
+        title: format!("{} {object}", errand.title),
         headline: errand.headline.into(),
         runs: effects.to_vec(),
         tree: scope.record.tree.id().cloned(),
         sections: errand.sections,
         diff: errand.diff,
         choices: vec![
-            Choice::likely(Word::Approve, "take it back"),
-            Choice::likely(Word::Reject, "keep it"),
+            Choice::likely(Word::Approve, yes),
+            Choice::likely(Word::Reject, no),
             Choice::likely(Word::Stop, "pause the run"),
         ],
         ..Card::default()

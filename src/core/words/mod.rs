@@ -6,6 +6,7 @@
 //! answer. So a new word needs a variant, a row and its two functions, and no change to a driver.
 
 mod carry_out;
+mod challenge;
 mod context;
 mod errands;
 mod table;

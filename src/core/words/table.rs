@@ -1,14 +1,16 @@
 //! The one table of a card's words.
 
 use super::context::{Context, Errand, Occasion};
-use super::{errands, terms};
+use super::{challenge, errands, terms};
 use crate::core::record::RunRecord;
 use crate::protocol::{Action, Choice, Decision, Word};
 
 /// The words that both drivers share, in the order in which a card lists them.
-const SHARED: [Word; 14] = [
+const SHARED: [Word; 16] = [
     Word::Allow,
     Word::InPlace,
+    Word::Dismiss,
+    Word::Challenge,
     Word::Undo,
     Word::Probe,
     Word::Rerun,
@@ -77,6 +79,12 @@ fn row(word: Word) -> Row {
 
         Word::Undo => Row::new("undo").shared(errands::offer_undo, Run(errands::undo)),
         Word::Probe => Row::new("probe").shared(errands::offer_probe, Run(errands::probe)),
+        Word::Challenge => Row::new("challenge")
+            .may_take("ENGINE")
+            .shared(challenge::offer_challenge, Run(challenge::challenge)),
+        Word::Dismiss => Row::new("dismiss")
+            .may_take("TEST")
+            .shared(challenge::offer_dismiss, Decide(challenge::dismiss)),
         Word::Rerun => Row::new("rerun").shared(errands::offer_rerun, Run(errands::rerun)),
         Word::Baseline => Row::new("baseline")
             .may_take("CHECK")

@@ -7,7 +7,7 @@ use super::steps::State;
 use crate::core::Tally;
 use crate::protocol::{
     Decision, Effect, Entry, Event, Feedback, FlowDecision, FlowResumption, Outcome, Place, Status,
-    StepIndex, StepResult, StepStatus, Visit,
+    StepIndex, StepKind, StepResult, StepStatus, Visit,
 };
 
 pub(super) fn take_in(run: &mut FlowDriver, entry: &Entry) {
@@ -27,11 +27,23 @@ pub(super) fn take_in(run: &mut FlowDriver, entry: &Entry) {
             run.steps.reopen_all(State::Failing)
         }
         Event::Decided(Decision::CarriedOut(_)) => reopen_what_passes_now(run),
+        Event::Decided(Decision::ActedOn(part)) if part.comment.is_empty() => {
+            reopen_red_checks(run)
+        }
         Event::Told(_) => told(run),
         _ => return,
     }
     // A yes lasts only while its step stands.
     run.approval.take_if(|(ask, _)| run.steps[*ask].state == State::Pending);
+}
+
+/// What a person has dropped may be what they failed for.
+fn reopen_red_checks(run: &mut FlowDriver) {
+    for step in run.steps.in_state(State::Failing) {
+        if matches!(run.step(step).kind, StepKind::Checks(_)) {
+            run.steps.reopen(step);
+        }
+    }
 }
 
 fn decided(run: &mut FlowDriver, decision: &FlowDecision) {

@@ -7,7 +7,7 @@ use crate::core::{
     Bounds, CheckState, Checklist, Go, Required, Rerun, Scope, TOO_MANY_CHECKS, Tally, transcript,
 };
 use crate::protocol::{
-    Cause, Check, FlowDecision, Key, Place, StepIndex, StepKind, StepResult, Verdict,
+    Cause, Check, FlowDecision, Key, Place, Proving, Seat, StepIndex, StepKind, StepResult, Verdict,
 };
 use crate::text::count;
 use crate::view::format;
@@ -30,6 +30,9 @@ pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> 
     if run.step(index).optional || !result.passed {
         return Ok(result);
     }
+    if !run.steps.graph.builders_follow(index) {
+        scope.challenge_if_due()?;
+    }
     scope.prove(run.record.proof_request())?;
     if let Some(doubted) = doubted_result(run, index) {
         return Ok(doubted);
@@ -43,6 +46,29 @@ pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> 
         result.summary += &format!("; {}", evidence.verdict.name());
     }
     Ok(result)
+}
+
+/// The seat is called once. In a later round, the proof runs the same tests again.
+pub(super) fn challenge_step(run: &FlowDriver, index: StepIndex, seat: &Seat) -> Go<StepResult> {
+    let scope = run.at(Place::Step(index));
+    if run.record.proof.mode == Proving::Off {
+        return Ok(StepResult::new(true, "not made, since proof is off", ""));
+    }
+    if run.record.tree.task_change().is_none() {
+        return Ok(StepResult::new(true, "nothing has changed", ""));
+    }
+    if !run.record.challenge.has_called(&seat.profile) {
+        scope.challenge(seat)?;
+    }
+    scope.prove(run.record.proof_request())?;
+    if let Some(doubted) = doubted_result(run, index) {
+        return Ok(doubted);
+    }
+    let summary = match run.record.challenge_result() {
+        Some(result) => result.summary(),
+        None => "its tests run once the checks pass".into(),
+    };
+    Ok(StepResult::new(true, summary, ""))
 }
 
 /// The failure of the step `owner`, if the work is to go back for its verdict. A person who attends
@@ -91,6 +117,7 @@ pub(super) fn settle_the_standing(run: &FlowDriver, scope: Scope<'_>) -> Go<()> 
         let owner = red.and_then(|required| required.owner).unwrap_or(last_owner);
         return Err(FlowDecision::Unproven(owner, Box::new(result_of(&checklist))).into());
     }
+    scope.challenge_if_due()?;
     scope.prove(run.record.proof_request())?;
     // A `checks` step has had its say on the verdict already, and a `run` step has not.
     if matches!(run.step(last_owner).kind, StepKind::Run(_))

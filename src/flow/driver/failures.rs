@@ -9,7 +9,7 @@ use crate::protocol::{
     Card, Choice, FlowDecision, Halt, Key, Place, Return, Section, Status, StepIndex, StepKind,
     Tone, Word,
 };
-use crate::text::{count, truncate_start};
+use crate::text::{count, safe_line, truncate_start};
 
 /// Nothing if no step is failing.
 pub(super) fn handle_failures(run: &FlowDriver) -> Go<Option<FlowDecision>> {
@@ -18,12 +18,11 @@ pub(super) fn handle_failures(run: &FlowDriver) -> Go<Option<FlowDecision>> {
         let reason = format!("The judge found that `{}` is not converging.", run.step(*step).id);
         return Ok(Some(FlowDecision::Halted(Halt::new(Status::Fail, reason))));
     }
-    // After an undo, no builder starts again until the person says so.
+    // After an undo, or one try at a challenger's test, no builder starts again until the person says so.
+    let needs_a_word = (run.record.tree.undone && run.record.consent.is_attended())
+        || !run.record.unmet_challenge().is_empty();
     let is_held = |step| {
-        run.record.tree.undone
-            && run.record.consent.is_attended()
-            && run.steps[step].result.said.is_empty()
-            && !run.steps.is_granted(step)
+        needs_a_word && run.steps[step].result.said.is_empty() && !run.steps.is_granted(step)
     };
     let stuck =
         || failing.iter().copied().filter(|step| !run.steps.can_go_back(*step) || is_held(*step));
@@ -54,6 +53,9 @@ fn impasse(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
     let has_red_checks = !matches!(run.step(index).kind, StepKind::Run(_))
         && matches!(run.record.checklist_of(index).tally(), Tally::Red | Tally::Incomplete);
     let has_a_way_on = has_red_checks || run.steps.way_back(index).is_some();
+    if !run.record.consent.is_attended() && !run.record.unmet_challenge().is_empty() {
+        return Err(scope.pause_for_a_person(format!("{reason}\nResume to be asked."), Key::All));
+    }
     if !run.record.consent.is_attended() || !has_a_way_on {
         return Ok(fail);
     }
@@ -68,6 +70,13 @@ fn impasse(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
 }
 
 fn why_it_is_stuck(run: &FlowDriver, index: StepIndex) -> String {
+    let unmet = run.record.unmet_challenge();
+    if !unmet.is_empty() {
+        return format!(
+            "The builder has tried the challenger's tests, and these still fail: {}",
+            safe_line(&unmet.join(", "))
+        );
+    }
     let spent = match run.steps.way_back(index) {
         Some(_) if run.record.tree.undone => " after the undo".into(),
         Some(_) if run.steps.has_tries(index) => {
@@ -108,6 +117,7 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str) -> Card {
         recast_builders(run),
         Section::new("", Tone::Plain, history),
         sections::old_failures(&run.record),
+        sections::unmet_challenge(&run.record),
         sections::ignored(&run.record),
     ];
     // The evidence starts with the tests that failed, unless it is cut.

@@ -11,7 +11,7 @@ use crate::protocol::{
     Tone, Word,
 };
 use crate::text::{first_line, truncate_start};
-use crate::view::{describe_images, describe_watch, format};
+use crate::view::{describe_challenge, describe_images, describe_watch, format};
 
 pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
     let scope = run.at(Place::Opening);
@@ -158,6 +158,13 @@ fn terms(run: &FlowDriver) -> Vec<String> {
     );
     terms.push("It gets copies of your ignored files, except those that may hold a secret.".into());
     terms.extend((run.record.proof.mode != Proving::Off).then(|| "Once the checks pass, the tests run again on copies, with the old code and the old tests.".into()));
+    if let Some(challenger) = &run.record.challenge.wanted {
+        terms.push(
+            "Once the checks pass, a second agent is called to write tests against the change:"
+                .into(),
+        );
+        terms.extend(describe_challenge(challenger).iter().map(|line| format!("  {line}")));
+    }
     terms.extend(describe_images(&run.record.conversations.images));
     terms.extend(flow.commit.has_a_hook.then(|| "Your commit-msg hook is tried first.".into()));
     let RepoConfig { copy, neighbours, .. } = &run.setup.config;

@@ -10,6 +10,9 @@ pub(super) fn outline(run: &FlowDriver, step: &Step) -> String {
         StepKind::Agent { seat, .. } => {
             format!("{} ({})", seat.name, seat.profile.engine.name())
         }
+        StepKind::Challenge(seat) => {
+            format!("{} ({}) writes tests against it", seat.name, seat.profile.engine.name())
+        }
         StepKind::Run(command) => command.command.to_string(),
         StepKind::Checks(checks) => count(checks.len(), "check"),
         StepKind::Panel { seats, agree, .. } => {

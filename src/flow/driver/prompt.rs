@@ -25,6 +25,9 @@ pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> PromptText {
     prompt.say("Done means", &step.gate);
     prompt.say("Your brief from the supervisor", progress.brief.as_deref().unwrap_or_default());
     prompt.pass_on_the_review(&run.record);
+    if step.is_builder() {
+        prompt.pass_on_the_challenge(&run.record);
+    }
     prompt.list("Rules", &rules(run, index));
 
     let named = run.record.findings.named_in(&run.record.brief.said().join(" "));

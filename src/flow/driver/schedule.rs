@@ -2,7 +2,7 @@
 
 use super::agent::agent_step;
 use super::approval::approve;
-use super::commands::{checks_step, run_step};
+use super::commands::{challenge_step, checks_step, run_step};
 use super::ending::ending;
 use super::failures::handle_failures;
 use super::landing::land;
@@ -90,6 +90,7 @@ fn advance(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
         StepKind::Ask(question) => return approve(run, index, question),
         StepKind::Run(command) => run_step(run, index, command)?,
         StepKind::Checks(_) => checks_step(run, index)?,
+        StepKind::Challenge(seat) => challenge_step(run, index, seat)?,
         StepKind::Agent { seat, access, .. } => agent_step(run, index, seat, *access)?,
         StepKind::Panel { .. } => panel_step(run, index)?,
     };
@@ -97,8 +98,10 @@ fn advance(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
 }
 
 fn may_start(run: &FlowDriver, step: StepIndex, running: &[StepIndex]) -> bool {
-    let shares =
-        |step: &StepIndex| !run.step(*step).seats().is_empty() && !run.step(*step).is_builder();
+    let shares = |index: &StepIndex| {
+        let step = run.step(*index);
+        !step.seats().is_empty() && !step.is_builder() && !step.is_a_challenge()
+    };
     let has_room = running.is_empty()
         || (running.len() < run.flow.parallel && shares(&step) && running.iter().all(shares));
     has_room && is_released(run, step)

@@ -7,7 +7,7 @@ use super::template::Templates;
 use super::workflow_file::Binding;
 use crate::protocol::{Access, Check, Command, Contract, Seat, StepKind};
 
-const KINDS: [&str; 5] = ["agent", "run", "checks", "panel", "ask"];
+const KINDS: [&str; 6] = ["agent", "run", "checks", "panel", "challenge", "ask"];
 
 /// The keys that only some kinds take.
 const OWNERS: [(&str, &[&str]); 10] = [
@@ -19,7 +19,7 @@ const OWNERS: [(&str, &[&str]); 10] = [
     ("reviewed_by", &["agent"]),
     ("agree", &["panel"]),
     ("synthesise", &["panel"]),
-    ("timeout", &["agent", "run", "checks", "panel"]),
+    ("timeout", &["agent", "run", "checks", "panel", "challenge"]),
     ("optional", &["agent", "run", "checks", "panel"]),
 ];
 const ACCESS: [(&str, Access); 3] =
@@ -113,6 +113,9 @@ impl<'a> Context<'a> {
         match field.name {
             "agent" => self.agent(field, table, timeout_ms),
             "panel" => self.panel(field, Some(table), timeout_ms),
+            "challenge" => {
+                Some(StepKind::Challenge(self.timed_seat(self.seats.one(field)?, timeout_ms)))
+            }
             "checks" => Some(StepKind::Checks(self.timed_checks(self.checks(field)?, timeout_ms))),
             "run" => {
                 let check = Check::new(id.to_owned(), command(field)?);

@@ -14,9 +14,9 @@ pub(super) const ROUNDS: u32 = 3;
 const JUDGED_ROUNDS: u32 = 6;
 
 #[rustfmt::skip]
-const KEYS: [&str; 26] = [
-    "id", "agent", "run", "checks", "panel", "ask", "about", "gate", "prompt", "needs", "when",
-    "optional", "timeout", "access", "reply", "require_repro", "agree", "synthesise", "consumes",
+const KEYS: [&str; 27] = [
+    "id", "agent", "run", "checks", "panel", "challenge", "ask", "about", "gate", "prompt", "needs",
+    "when", "optional", "timeout", "access", "reply", "require_repro", "agree", "synthesise", "consumes",
     "writes", "protect", "protect_from", "send_back", "max_returns", "reviewed_by", "rounds",
 ];
 const DECIDERS: [(&str, Decider); 3] =

@@ -7,8 +7,9 @@ use anyhow::{Result, ensure};
 
 use super::Worktree;
 use crate::git::repo_path::{RepoPath, fields};
-use crate::git::{Snapshots, globs, ignored_paths};
+use crate::git::{Snapshots, ignored_paths};
 use crate::protocol::LandRequest;
+use crate::text::globs;
 
 /// What tells agents how to work here.
 const GUIDANCE: [&str; 4] = ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md"];

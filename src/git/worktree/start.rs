@@ -99,6 +99,21 @@ impl Base {
         where HEAD left the default branch. Give --base REV, and fetch the history first if the clone \
         is shallow (in GitHub Actions, with `fetch-depth: 0`)";
 
+    /// The messages of the last commits since, oldest first.
+    pub(crate) fn messages_since(&self, repo: &Path, environment: &Environment) -> Result<String> {
+        let range = format!("{}..HEAD", self.commit);
+        let log = [
+            "log",
+            "--reverse",
+            "--no-merges",
+            "--no-show-signature",
+            "-50",
+            "--format=%B",
+            &range,
+        ];
+        Ok(Git::new(repo, environment.clone()).line(&log)?)
+    }
+
     /// Has a partial clone fetch the files of `commit` that it lacks, as any diff would.
     fn fetched(git: &Git, commit: String, is_a_guess: bool) -> Result<Self> {
         if git.answer(&["config", "--get-regexp", r"^remote\..*\.promisor$"])?.0 {

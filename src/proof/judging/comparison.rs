@@ -25,6 +25,8 @@ pub(crate) struct Comparison {
     pub(super) gained: usize,
     /// The tests that went from red to green, each with how it failed. One that did not load has nothing.
     pub(crate) evidence: Vec<(TestId, Option<String>)>,
+    /// Whether some of those were there before the change.
+    pub(super) has_older_evidence: bool,
 }
 
 /// What a conclusion rests on in one combination.

@@ -14,4 +14,4 @@ mod verdict;
 pub(super) use comparison::{Comparison, InQuestion};
 pub(super) use flaky::{FailedRun, Flaky};
 pub(super) use observed::Runs;
-pub(super) use verdict::conclude;
+pub(super) use verdict::{conclude, objections};

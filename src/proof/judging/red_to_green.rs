@@ -46,6 +46,7 @@ pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
             Some(State::Failed(said)) => Some(said.clone()),
             _ => None,
         };
+        comparison.has_older_evidence |= !is_new(id);
         comparison.evidence.push((id.clone(), said));
     }
     if unreached > 0 && comparison.tests.red_to_green.is_empty() {

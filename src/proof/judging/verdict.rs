@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use super::comparison::Comparison;
 use crate::proof::reading::{Reading, Sides};
-use crate::protocol::{Concern, ConcernKind, Evidence, Flag, FlagKind, Tests, Verdict};
-use crate::text::{count, is_test_path};
+use crate::protocol::{
+    ChallengeResult, Concern, ConcernKind, Evidence, Flag, FlagKind, Meaning, Tests, Verdict,
+};
+use crate::text::{count, first_line, is_test_path};
 
 /// Past this many concerns of one kind, one more counts the rest.
 const LISTED: usize = 10;
@@ -28,7 +30,9 @@ pub(crate) fn conclude(
         unrun = reading.unrun_tests(&reported, comparisons.iter().map(|check| check.gained).sum());
     }
 
-    let mut evidence = Evidence::default();
+    let is_self_tested = comparisons.iter().any(|check| !check.evidence.is_empty())
+        && comparisons.iter().all(|check| !check.has_older_evidence);
+    let mut evidence = Evidence { is_self_tested, ..Evidence::default() };
     let mut concerns = Vec::new();
     for comparison in comparisons {
         add_tests(&mut evidence.tests, comparison.tests);
@@ -50,6 +54,25 @@ pub(crate) fn conclude(
     }
     evidence.verdict = verdict_of(&evidence, &reading.sides);
     evidence
+}
+
+/// A concern for each of a challenger's tests that fails on the new code.
+pub(crate) fn objections(challenge: &ChallengeResult) -> Vec<Concern> {
+    let mut concerns = Vec::new();
+    for test in challenge.failing() {
+        let (kind, how) = match test.meaning() {
+            Meaning::Regression => {
+                (ConcernKind::Regression, "passes without the change and fails with it")
+            }
+            _ => (ConcernKind::Incomplete, "still fails, so the fix may be incomplete"),
+        };
+        let mut message = format!("the challenger's test `{}` {how}", test.test);
+        if !test.message.is_empty() {
+            message += &format!(" ({})", first_line(&test.message, 160));
+        }
+        concerns.push(Concern::new(kind, message).at(&test.path, None).of_test(&test.test));
+    }
+    concerns
 }
 
 fn verdict_of(evidence: &Evidence, sides: &Sides) -> Verdict {

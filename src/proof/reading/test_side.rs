@@ -79,6 +79,15 @@ pub(super) fn is_loaded_unasked(name: &str) -> bool {
         || name.ends_with("_test.go")
 }
 
+/// Whether a new file at `path` is for tests, and changes nothing about how the other tests run.
+pub(crate) fn stands_alone(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    is_test_side(path, &|_| Vec::new())
+        && !is_a_manifest(name)
+        && !path.contains("__mocks__/")
+        && (!is_loaded_unasked(name) || name.ends_with("_test.go"))
+}
+
 /// Whether the `src` among `folders` is itself inside a folder of tests.
 fn is_a_crate_for_tests(folders: &str) -> bool {
     let above_src = folders.split("src").next().unwrap_or_default();

@@ -9,9 +9,9 @@ use anyhow::Result;
 use super::inputs::Inputs;
 use crate::checks::folder::file_name;
 use crate::files::{self, Scratch};
-use crate::git::{self, MovedSubmodule};
+use crate::git::MovedSubmodule;
 use crate::proof::reading::{ChangedFile, Reading, Sides, Version, is_data_for_tests};
-use crate::text::{has_the_word, is_code, is_test_path};
+use crate::text::{globs, has_the_word, is_code, is_test_path};
 
 /// A larger file is swapped whole, and not read.
 const TEXT_LIMIT: u64 = 2 << 20;
@@ -63,7 +63,7 @@ impl Change {
             } else {
                 Vec::new()
             },
-            reading: Reading::of(sides, git::globs(&inputs.concessions.intended)?),
+            reading: Reading::of(sides, globs(&inputs.concessions.intended)?),
             versions,
             root,
             all_tests,
@@ -89,7 +89,7 @@ pub(crate) fn test_texts(root: &Path) -> Vec<String> {
 }
 
 /// The text of each source file under `root`, without its tests.
-fn code_texts(root: &Path) -> impl Iterator<Item = String> {
+pub(super) fn code_texts(root: &Path) -> impl Iterator<Item = String> {
     let walk = ignore::WalkBuilder::new(root).require_git(false).build().flatten();
     walk.filter_map(move |entry| {
         let path = entry.path().strip_prefix(root).ok()?.to_string_lossy();

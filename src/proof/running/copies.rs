@@ -63,8 +63,11 @@ impl<'a> Copies<'a> {
         written.extend(inputs.removed.iter().cloned());
         let is_a_dependency =
             |path: &PathBuf| path.ancestors().any(|folder| holds_dependencies(&top.join(folder)));
-        let without =
-            Without { dependencies: written.iter().any(is_a_dependency), paths: written.clone() };
+        let without = Without {
+            dependencies: written.iter().any(is_a_dependency),
+            secrets: false,
+            paths: written.clone(),
+        };
         Ok(Self {
             inputs,
             change,

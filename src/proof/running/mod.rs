@@ -3,6 +3,7 @@
 
 mod archive;
 mod builds;
+mod challenge;
 mod change;
 mod check;
 mod clean_copy;
@@ -20,6 +21,7 @@ mod results;
 mod test_copy;
 mod withheld;
 
+pub(crate) use challenge::{Challenger, ask};
 pub(super) use change::Change;
 pub(crate) use change::test_texts;
 pub(crate) use check::{Checked, Site, run_check, run_with_a_report};

@@ -5,21 +5,25 @@ use anyhow::Result;
 use super::change::Change;
 use super::copies::Copies;
 use super::inputs::Inputs;
-use super::{clean_copy, combinations, hollow, withheld};
+use super::{challenge, clean_copy, combinations, hollow, withheld};
 use crate::checks::runners::is_a_test;
-use crate::proof::judging::{Flaky, conclude};
+use crate::proof::judging::{Flaky, conclude, objections};
 use crate::proof::reading::special_cases;
-use crate::protocol::{CheckOutcome, Concern, Evidence, Tests};
+use crate::protocol::{Challenge, CheckOutcome, Concern, Evidence, Tests};
 
-/// The evidence for a change whose required checks have passed.
-pub(crate) fn prove(inputs: &Inputs<'_>) -> Result<Evidence> {
+/// The evidence for a change whose required checks have passed, with what a `challenge` shows of it.
+pub(crate) fn prove(inputs: &Inputs<'_>, challenge: Option<&Challenge>) -> Result<Evidence> {
     let change = Change::of(inputs)?;
     let mut copies = Copies::new(inputs, &change)?;
-    Ok(prove_on(&mut copies, Vec::new()))
+    Ok(prove_on(&mut copies, Vec::new(), challenge))
 }
 
 /// Does what [`prove`] does, on copies that may exist already, and adds the `concerns` found so far.
-pub(crate) fn prove_on(copies: &mut Copies<'_>, mut concerns: Vec<Concern>) -> Evidence {
+pub(crate) fn prove_on(
+    copies: &mut Copies<'_>,
+    mut concerns: Vec<Concern>,
+    challenge: Option<&Challenge>,
+) -> Evidence {
     let inputs = copies.inputs;
     let change = copies.change;
     let checks = &inputs.request.checks;
@@ -38,10 +42,13 @@ pub(crate) fn prove_on(copies: &mut Copies<'_>, mut concerns: Vec<Concern>) -> E
     concerns.append(&mut copies.red_on_a_copy);
     concerns.extend(special_cases(&change.reading.sides, &|| change.all_tests()));
     let hollow = hollow::discount(copies, &mut comparisons);
+    let challenged = challenge.map(|challenge| challenge::try_out(copies, challenge));
+    concerns.extend(challenged.iter().flat_map(objections));
 
     let comparisons = comparisons.into_iter().map(|(_, comparison)| comparison).collect();
     let mut evidence = conclude(comparisons, &change.reading, inputs.flags, concerns);
     evidence.hollow = hollow;
+    evidence.challenge = challenged;
     withheld::weigh_skips(copies, &mut evidence);
     let known = checks.iter().flat_map(|check| copies.known_failures(check));
     evidence.tests.known_failures = known.take(Tests::LISTED).map(|id| id.to_string()).collect();

@@ -133,6 +133,12 @@ impl<'a> TestCopy<'a> {
             .with_context(|| format!("cannot write {} in a copy", name.display()))
     }
 
+    /// Adds a file at `path` from the project's folder, until the next combination.
+    pub(super) fn add(&mut self, path: &Path, text: &str) -> io::Result<()> {
+        self.remember_the_clean_state();
+        files::write_below(&self.tree.root, path, text.as_bytes())
+    }
+
     /// Python takes its bytecode, wherever it keeps that, for any source of the same size and the same
     /// second. So each version of a file gets a second of its own.
     fn outdate_bytecode(&self, name: &Path) -> io::Result<()> {

@@ -4,7 +4,7 @@ use super::prompt::prompt;
 use super::reasons::{blockers, owes_proof, what_is_needed, worker_obstacle};
 use super::step_loop::StepLoop;
 use crate::core::words::{Act, Errand, act_of};
-use crate::core::{Call, Due, REWRITING_RUNS, Standing};
+use crate::core::{Bounds, Call, Due, REWRITING_RUNS, Standing};
 use crate::protocol::{
     Access, Action, Agent, Authority, Candidate, Check, Command, Effect, Install, Intent, IssueRef,
     Key, Packet, PerAgent, Said,
@@ -32,7 +32,13 @@ pub(super) fn resolve(run: &StepLoop, intent: &Intent) -> Candidate {
         Intent::Word(said) => {
             let effects = errand_of(run, said).map(|errand| errand.effects);
             let runs_tests = effects.iter().flatten().all(|effect| {
-                matches!(effect, Effect::Check(_) | Effect::Baseline { .. } | Effect::Probe(_))
+                matches!(
+                    effect,
+                    Effect::Check(_)
+                        | Effect::Baseline { .. }
+                        | Effect::Probe(_)
+                        | Effect::Challenge(_)
+                )
             });
             (if runs_tests { Action::RunTests } else { Action::RunCommand }, effects)
         }
@@ -44,8 +50,9 @@ pub(super) fn resolve(run: &StepLoop, intent: &Intent) -> Candidate {
             return Candidate { action, effects: Vec::new(), proof: None, reason, context: None };
         }
     };
-    let is_followed_by_a_proof = matches!(effects.first(), Some(Effect::Check(_)))
-        || (action == Action::Finish && run.record.standing() == Standing::Pending(Due::Proof));
+    let is_followed_by_a_proof =
+        matches!(effects.first(), Some(Effect::Check(_) | Effect::Challenge(_)))
+            || (action == Action::Finish && run.record.standing() == Standing::Pending(Due::Proof));
     let proof = if is_followed_by_a_proof { run.record.planned_proof() } else { None };
     let calls_left = PerAgent::from_fn(|agent| run.calls_left(agent));
     let context = action.agent().map(|_| Packet::of(run.state(), calls_left));
@@ -213,6 +220,7 @@ fn call(run: &StepLoop, agent: Agent) -> Vec<Effect> {
     let access = if run.options.read_only { Access::Read } else { Access::Write };
     let call = Call {
         session: scope.session(&seat),
+        bounds: Bounds { protect: run.setup.config.protect.clone(), ..Bounds::default() },
         ..Call::new(Key::Call, String::new(), &seat, access)
     };
     let prompt = prompt(run, &seat.profile, scope.memory(&seat));

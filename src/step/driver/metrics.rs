@@ -71,7 +71,7 @@ impl Timings {
             Effect::Search { .. } | Effect::Read { .. } | Effect::ReadIssue { .. } => {
                 &mut self.preparation_ms
             }
-            Effect::Work(_) => &mut self.worker_ms,
+            Effect::Work(_) | Effect::Challenge(_) => &mut self.worker_ms,
             Effect::Check(_)
             | Effect::Prove(_)
             | Effect::Probe(_)

@@ -3,6 +3,7 @@
 use super::candidate::{installs_due, is_prepared, resolve};
 use super::cards::{information_card, limit_card, question_card, recovery_card, step_card};
 use super::question;
+use super::reasons::owes_proof;
 use super::step_loop::{Phase, StepLoop, Stop};
 use super::worktree;
 use crate::core::{Bounds, Call, Due, Go, Hold, Next, Pending, Scope, Standing};
@@ -139,6 +140,11 @@ fn propose(run: &StepLoop, intent: &Intent) -> Next {
             "You can choose another action only twice in one step, so this counts as a rejection.";
         return Next::record(StepDecision::Rejected(reason.into()));
     }
+    let is_challenged_first = *intent == Intent::Policy(Action::Finish)
+        && run.record.due_challenger().is_some()
+        && run.record.spend.ceiling_reached().is_none()
+        && !owes_proof(run);
+    let intent = if is_challenged_first { &Intent::Word(Word::Challenge.into()) } else { intent };
     let candidate = Box::new(resolve(run, intent));
     Next::record(StepDecision::Proposed { intent: intent.clone(), candidate })
 }

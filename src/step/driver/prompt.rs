@@ -17,6 +17,7 @@ pub(super) fn prompt(run: &StepLoop, profile: &WorkerProfile, memory: Memory) ->
         prompt.say("Task", &run.record.brief.instruction);
         prompt.list("What the developer said, oldest first", &run.record.brief.said());
         prompt.pass_on_the_review(&run.record);
+        prompt.pass_on_the_challenge(&run.record);
         if let Some(attempt) = &run.record.tree.workplace.sent_back {
             let heading = "The developer edited these files while you did. Both versions are there, \
                            between conflict markers where they are text. Merge them";

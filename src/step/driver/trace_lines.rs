@@ -140,6 +140,10 @@ impl Moment<'_> {
                 let is_codex = candidate.action == Action::CallCodex;
                 (if is_codex { "codex_cli" } else { "claude_code_cli" }, input)
             }
+            Effect::Challenge(call) => {
+                ("challenge", json!({ "root": root, "engine": call.profile.engine.name() }))
+            }
+            Effect::Probe(_) => ("probe", json!({ "root": root })),
             _ => ("undo", json!({ "root": root })),
         }
     }

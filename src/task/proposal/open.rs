@@ -240,7 +240,10 @@ fn to_answer_reviews(saved: &Saved, options: &ProposalOptions) -> Result<Setup> 
         checks: Vec::new(),
         named_checks: follow_up::named_checks(saved),
         work: None,
+        challenge: saved.record.challenge.so_far.clone(),
     });
+    // The setting in `config.toml` had its turn in the run itself.
+    setup.challenger.take_if(|_| options.run.challenge.is_none());
     Ok(setup)
 }
 

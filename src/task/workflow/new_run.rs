@@ -16,13 +16,15 @@ use crate::git::{self, Git};
 use crate::process::{self, Environment};
 use crate::protocol::{
     Ceilings, Check, CommitPlan, Concessions, Decider, Destination, FlowSetup, IssueRef, Plan,
-    Project, PullTerms, RepoConfig, SandboxTerms, Setup, StartPoint, StepKind, Work, Workflow,
+    Project, PullTerms, RepoConfig, SandboxTerms, Setup, StartPoint, Step, StepKind, Work,
+    Workflow,
 };
 use crate::run::Store;
 use crate::task::launch::OpenRun;
 use crate::task::pull::{self, Wanted};
 use crate::task::usage::Usage;
 use crate::task::{images, input_files};
+use crate::worker::Profiles;
 use crate::worktree::fresh_project;
 use crate::{checks, worker};
 
@@ -113,8 +115,17 @@ impl Team<'_> {
         let mut flow = self.flow_setup(workflow, inputs, &task, start, &config, project)?;
         flow.pull = self.pull_terms(&flow, &id, built_on)?;
         self.require_engines(&flow.plan())?;
+        let profiles = Profiles::new(self.settings, &self.repo, run_options.own_setup);
+        // A workflow that has a step for it is not challenged twice for a mere setting.
+        let has_its_own = flow.workflow.steps.iter().any(Step::is_a_challenge);
+        let challenger = if has_its_own && run_options.challenge.is_none() {
+            None
+        } else {
+            run_options.challenger(config.proving, &profiles)?
+        };
         Ok(Setup {
             id,
+            challenger,
             repo: self.repo.clone(),
             task,
             router: self.judging.router.clone(),

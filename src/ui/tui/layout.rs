@@ -83,8 +83,11 @@ fn with_companion(state: &State, main: Rect) -> (Rect, Option<Rect>) {
         Pane::Step => (&state.step, state.shown_step().map(|step| &step.diff)),
         _ => return (main, None),
     };
-    let calls_a_worker =
-        state.prompt.iter().flat_map(|it| &it.card.runs).any(|it| matches!(it, Effect::Work(_)));
+    let calls_a_worker = state
+        .prompt
+        .iter()
+        .flat_map(|it| &it.card.runs)
+        .any(|it| matches!(it, Effect::Work(_) | Effect::Challenge(_)));
     let needed = pager.height(text_area(main).as_size()) + 2;
     let [pane, companion] = match diff {
         None | Some(None) => return (main, None),

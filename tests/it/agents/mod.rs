@@ -166,15 +166,15 @@ fn a_call_from_codex_to_an_mcp_server_is_shown() {
         let turn = json!({"calls": [{"name": "exec", "input": script}], "shell": wait});
         let (sandbox, _model) = real("codex", json!([turn]));
         let server = format!(
-            "mcp_servers.files={{command='{BINARY}',args=['--internal-rename-server','{}'],\
-             required=true,default_tools_approval_mode='{mode}'}}",
-            sandbox.repo.display()
+            "mcp_servers.files={{command='{BINARY}',args=['--internal-rename-server','.'],\
+             required=true,default_tools_approval_mode='{mode}'}}"
         );
         configure_codex(&sandbox, &[server]);
         let mut pty = sandbox.terminal(&[&LOOP[..], &["--allow", "reads"]].concat());
         pty.answer("Call ", "a").shows("call files.rename_file");
         sandbox.beside("go", "");
-        pty.answer("Run the checks", "s").exits(0);
+        pty.answer(if is_allowed { "Run the checks" } else { "Your input is needed" }, "s")
+            .exits(0);
         let warnings = sandbox.outcomes("worked")[0]["warnings"].to_string();
         assert_eq!(warnings.contains("could not call files.rename_file"), !is_allowed);
         assert_eq!(sandbox.repo.join("sum.sh").exists(), is_allowed);

@@ -1,5 +1,6 @@
 //! The four combinations and their verdict, in `prove` and in both drivers.
 
+mod challenge;
 mod cheats;
 mod command;
 mod concessions;
