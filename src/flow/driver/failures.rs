@@ -19,8 +19,10 @@ pub(super) fn handle_failures(run: &FlowDriver) -> Go<Option<FlowDecision>> {
         return Ok(Some(FlowDecision::Halted(Halt::new(Status::Fail, reason))));
     }
     // After an undo, or one try at a challenger's test, no builder starts again until the person says so.
+    // What they say is then carried out to its end, even if it removes the cause.
     let needs_a_word = (run.record.tree.undone && run.record.consent.is_attended())
-        || !run.record.unmet_challenge().is_empty();
+        || !run.record.unmet_challenge().is_empty()
+        || run.at(Place::Impasse).has(Key::ImpasseAnswer);
     let is_held = |step| {
         needs_a_word && run.steps[step].result.said.is_empty() && !run.steps.is_granted(step)
     };
