@@ -160,3 +160,18 @@ pub(crate) fn write_below(root: &Path, path: &Path, bytes: &[u8]) -> io::Result<
     full.parent().map(fs::create_dir_all).transpose()?;
     fs::write(full, bytes)
 }
+
+/// Gives the file at `path` this text in one step, and keeps its permissions. A new one is private.
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // A person's settings are often a link into a repository of their own.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().unwrap_or(&path);
+    make_private(folder)?;
+    let draft = tempfile::NamedTempFile::new_in(folder)?;
+    fs::write(&draft, text)?;
+    if let Ok(old) = path.metadata() {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.persist(&path)?;
+    Ok(())
+}

@@ -88,6 +88,7 @@ pub(crate) fn setup_fault(
         folder: Folder::new(root).join(&check.command.dir),
     };
     match &report.exit {
+        exit if let Some(cause) = exit.our_own_fault() => Some(SetupFault::new(cause)),
         Exit::NotStarted(cause) => Some(failure.not_started(cause)),
         Exit::Code(code @ 1..) => failure
             .placeholder()

@@ -9,8 +9,8 @@ use clap::{Args, CommandFactory, Parser};
 
 use super::flags::{LoopFlags, task_from_words};
 use super::{
-    answer, completions, demo, doctor, eval, flow, inbox, output, pr, prove, prune, resume, run,
-    runs, show, suggest, undo, verify,
+    answer, completions, demo, doctor, eval, flow, hook, inbox, output, pr, prove, prune, resume,
+    run, runs, show, suggest, undo, verify,
 };
 use crate::task::{Usage, folder};
 
@@ -18,7 +18,8 @@ const EXAMPLES: &str = "Examples:
   dev-agent demo                       try it on a sample, with no key and no agent
   dev-agent run \"Fix the cart total\"   work on a task in this repository
   dev-agent deliver ticket.md          have a team take a ticket to a commit
-  dev-agent prove                      see whether the tests prove your change";
+  dev-agent prove                      see whether the tests prove your change
+  dev-agent hook install               have that done whenever your own agent stops";
 
 /// The commands come first. The form without one is the Node tool's, and few people need it.
 const HELP: &str = "{about}
@@ -59,7 +60,9 @@ pub(super) enum Subcommand {
     Deliver(Box<flow::DeliverArgs>),
     /// Say whether the tests prove a change, whoever made it
     Prove(prove::ProveArgs),
-    /// Open a pull request for a finished run, and follow its CI and reviews
+    /// Prove each turn of Claude Code, Codex or Gemini, inside its own session
+    Hook(hook::HookArgs),
+    /// Open a pull request for a finished run or a proof, and follow its CI and reviews
     Pr(pr::PrArgs),
     /// Run, check, list or show workflows
     Flow(flow::FlowArgs),

@@ -14,6 +14,7 @@ use crate::flow::file::SeatSpec;
 use crate::process;
 use crate::protocol::{Allow, Command, Concessions, Engine, NO_DEADLINE_MS, Proving};
 use crate::step::TASK_LIMIT;
+use crate::task::proving::Subject;
 use crate::task::step_loop::LoopOptions;
 use crate::task::workflow::WantedJudge;
 use crate::task::{self, Land, PullOptions, RunOptions, Saved, Usage, WorkflowOptions};
@@ -30,6 +31,13 @@ pub(super) struct RunArg {
 
 impl Saved {
     /// The run that the command line names.
+    pub(super) fn find(argument: &RunArg) -> Result<Self> {
+        Self::named(argument.run.as_deref(), Settings::load(None)?)
+    }
+}
+
+impl Subject {
+    /// The run that the command line names, or else the repository's last run or proof.
     pub(super) fn find(argument: &RunArg) -> Result<Self> {
         Self::named(argument.run.as_deref(), Settings::load(None)?)
     }

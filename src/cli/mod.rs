@@ -5,7 +5,6 @@
 //! does belongs in `task/` or further down, which gets plain options and knows nothing of clap.
 
 mod answer;
-mod challenge;
 mod command_line;
 mod completions;
 mod decide;
@@ -15,6 +14,7 @@ mod eval;
 mod failure;
 mod flags;
 mod flow;
+mod hook;
 mod inbox;
 mod init;
 mod log;
@@ -55,7 +55,8 @@ pub fn main() -> ExitCode {
     let arguments = spellings::normalize(process::own_arguments());
     let outcome = dispatch(&arguments);
     log::finish(outcome.as_ref().err());
-    outcome.unwrap_or_else(|error| failure::report(&error, &arguments, Cli::command()))
+    let code = outcome.unwrap_or_else(|error| failure::report(&error, &arguments, Cli::command()));
+    if hook::is_an_agents_call(&arguments) { ExitCode::SUCCESS } else { code }
 }
 
 fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
@@ -78,6 +79,7 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         Some(Subcommand::Deliver(args)) => flow::deliver(&args),
         Some(Subcommand::Flow(args)) => flow::run(&args),
         Some(Subcommand::Prove(args)) => prove::run(&args),
+        Some(Subcommand::Hook(args)) => hook::run(&args),
         Some(Subcommand::Pr(args)) => pr::run(&args),
         Some(Subcommand::Demo(args)) => demo::run(&args),
         Some(Subcommand::Resume(args)) => resume::run(&args),

@@ -1,4 +1,4 @@
-//! `pr`: a pull request for a run that has ended well.
+//! `pr`: a pull request for a run that has ended well, or for a proof.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,8 +10,8 @@ use super::flags::{PullFlags, RunFlags, ScreenArgs, commit_message};
 use super::log::load_settings;
 use super::report;
 use crate::protocol::Attendance;
-use crate::task::Saved;
 use crate::task::proposal::{self, ProposalOptions};
+use crate::task::proving::Subject;
 
 #[derive(Args)]
 pub(super) struct PrArgs {
@@ -40,7 +40,7 @@ pub(super) struct PrArgs {
 /// The `pr` command.
 pub(super) fn run(args: &PrArgs) -> Result<ExitCode> {
     let settings = load_settings(args.env_file.as_deref())?;
-    let saved = Saved::named(args.run.as_deref(), settings)?;
+    let subject = Subject::named(args.run.as_deref(), settings)?;
     let options = ProposalOptions {
         branch: args.branch.clone(),
         message: args.message.clone(),
@@ -48,6 +48,6 @@ pub(super) fn run(args: &PrArgs) -> Result<ExitCode> {
         pull: args.pull.options(),
         run: args.any_run.options(&args.screen),
     };
-    let run = proposal::propose(saved, &options)?;
+    let run = proposal::propose(subject, &options)?;
     report::drive(run, args.any_run.reporting(&args.screen))
 }

@@ -21,21 +21,34 @@ const WRAP: &str = "\x1b[?7h";
 pub(super) struct Progress {
     masker: Masker,
     is_a_terminal: bool,
+    /// In a CI job's log, only lines of one stream keep their order.
+    uses_standard_output: bool,
     /// When the current run began, and when its output was last shown.
     times: Mutex<(Instant, Option<Instant>)>,
 }
 
 impl Progress {
-    pub(super) fn new(masker: Masker) -> Self {
-        let is_a_terminal = io::stderr().is_terminal()
+    pub(super) fn new(masker: Masker, uses_standard_output: bool) -> Self {
+        let is_a_terminal = !uses_standard_output
+            && io::stderr().is_terminal()
             && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-        Self { masker, is_a_terminal, times: Mutex::new((Instant::now(), None)) }
+        Self {
+            masker,
+            is_a_terminal,
+            uses_standard_output,
+            times: Mutex::new((Instant::now(), None)),
+        }
     }
 
     /// Prints a line that stays.
     pub(super) fn tell(&self, line: &str) {
         self.clear();
-        write(&format!("{}\n", safe_line(&self.masker.mask(line))));
+        let line = safe_line(&self.masker.mask(line));
+        if self.uses_standard_output {
+            let _the_verdict_will_say = super::output::line(&line);
+        } else {
+            write(&format!("{line}\n"));
+        }
     }
 
     /// Takes the line of output away.

@@ -77,12 +77,16 @@ impl Pruned {
     }
 
     fn remove_caches(&mut self, store: &Store, args: &PruneArgs) {
+        let mut beside = store.all_beside().unwrap_or_default();
+        beside.retain(|folder| is_idle_for(folder, args.older_than));
         self.caches = store.shelf().unused(args.older_than).len()
-            + store.pool().unused(args.older_than).len();
+            + store.pool().unused(args.older_than).len()
+            + beside.len();
         if args.dry_run {
             return;
         }
         for cleared in [
+            beside.iter().try_for_each(RunFolder::remove),
             store.free_unneeded(),
             store.shelf().clear(args.older_than),
             store.pool().clear(args.older_than),

@@ -8,8 +8,9 @@ use clap::Args;
 use super::flags::RunArg;
 use super::output;
 use crate::core::sections;
-use crate::protocol::{Cause, Pass, RunKind, Section, Tone};
+use crate::protocol::{Cause, Pass, RunKind, Section, Tone, Verdict};
 use crate::task::Saved;
+use crate::task::proving::{SavedProof, Subject};
 use crate::text::{count, safe_line};
 
 #[derive(Args)]
@@ -22,7 +23,55 @@ pub(super) struct VerifyArgs {
 }
 
 pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
-    let saved = Saved::find(&args.run)?;
+    match Subject::find(&args.run)? {
+        Subject::Run(saved) => verify_a_run(&saved, args),
+        Subject::Proof(saved) => verify_a_proof(&saved, args),
+    }
+}
+
+/// Nobody has accepted a proof, so a doubt counts against it.
+fn verify_a_proof(saved: &SavedProof, args: &VerifyArgs) -> Result<ExitCode> {
+    let proof = &saved.proof;
+    let differences = saved.snapshots()?.differences(&proof.span.to, args.commit.as_deref())?;
+    let subject = match &args.commit {
+        Some(revision) => format!("commit {revision}"),
+        None => format!("the working tree of {}", proof.repo.display()),
+    };
+    let verdict = proof.evidence.verdict;
+    let fault = if !differences.is_empty() {
+        Some(format!("{subject} is not the tree that was last proven"))
+    } else if matches!(verdict, Verdict::Failed | Verdict::Doubtful) {
+        Some(format!("the last verdict is `{}`", verdict.name()))
+    } else if proof.is_partial {
+        Some(
+            "the last proof is of one turn, and leaves out earlier edits; run `dev-agent prove`"
+                .into(),
+        )
+    } else {
+        None
+    };
+    let mut report = vec![match &fault {
+        Some(fault) => Section::new("", Tone::Bad, [format!("Not verified: {fault}.")]),
+        None => Section::new(
+            "",
+            Tone::Good,
+            [format!("Verified: {subject} is the tree that was last proven.")],
+        ),
+    }];
+    report.push(differing(&differences));
+    if differences.is_empty() {
+        report.extend(proof.evidence.sections());
+    }
+    output::sections(&report)?;
+    Ok(if fault.is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn differing(paths: &[String]) -> Section {
+    let heading = format!("It differs in {}", count(paths.len(), "file"));
+    Section::new(heading, Tone::Plain, paths.iter().map(|path| safe_line(path)))
+}
+
+fn verify_a_run(saved: &Saved, args: &VerifyArgs) -> Result<ExitCode> {
     let id = saved.folder.short_id();
     let proof = saved.record.proven().with_context(|| {
         let next = match saved.journal.ending() {
@@ -61,15 +110,14 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
     };
     if !differences.is_empty() {
         let verdict = format!("Not verified: {subject} is not the tree that run {id} checked.");
-        let heading = format!("It differs in {}", count(differences.len(), "file"));
         let landed = saved.journal.ending().and_then(|it| it.flow.as_ref()?.commit.as_deref());
         let hint = landed
             .filter(|_| args.commit.is_none())
             .map(|commit| format!("To ignore later edits, add --commit {commit:.12}."));
         output::sections(&[
             Section::new("", Tone::Bad, [verdict]),
-            Section::new(heading, Tone::Plain, differences.iter().map(|path| safe_line(path))),
-            Section::new("", Tone::Plain, hint.or_else(|| by_product_among(&differences, &saved))),
+            differing(&differences),
+            Section::new("", Tone::Plain, hint.or_else(|| by_product_among(&differences, saved))),
         ])?;
         return Ok(ExitCode::FAILURE);
     }

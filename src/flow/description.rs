@@ -9,10 +9,12 @@ use regex::Regex;
 
 use super::message::{paragraphs, references};
 use crate::core::{AgentReply, CheckResult, CheckStatus, RunRecord, check_results};
-use crate::protocol::{Access, Account, Adoption, ChangeKind, ForgeRepo, IssueRef, Setup};
+use crate::protocol::{
+    Access, Account, Adoption, ChangeKind, Changes, Evidence, ForgeRepo, IssueRef, Setup,
+};
 use crate::text::{code_span as code, fenced, prose, safe, truncate};
 use crate::view::format;
-use crate::view::markdown::{list, verdict_of};
+use crate::view::markdown::{list, proof_as_markdown, verdict_of};
 
 const TASK_LIMIT: usize = 2000;
 /// How many paragraphs of a builder's reply are quoted.
@@ -51,7 +53,38 @@ fn own_account(setup: &Setup, record: &RunRecord) -> Account {
     let mut referred = flow.map_or_else(|| references(&task), |it| it.commit.references.clone());
     referred.extend(issue.map(|issue| format!("Fixes {issue}")));
 
-    let changes = record.tree.task_changes();
+    Account {
+        summary: joined([&*why, &what_was_done(&record.conversations.replies)]),
+        references: referred,
+        files: files(record.tree.task_changes()),
+        proof: proof(record),
+        caveats: caveats(record),
+        run: setup.id.clone(),
+    }
+}
+
+/// The account of a change that has only a proof, which is kept under `id`.
+pub(crate) fn account_of_a_proof(
+    id: &str,
+    task: &str,
+    changes: &Changes,
+    evidence: &Evidence,
+) -> Account {
+    Account {
+        summary: if task.is_empty() {
+            String::new()
+        } else {
+            fenced(&safe(&truncate(task, TASK_LIMIT)))
+        },
+        references: references(task),
+        files: files(changes),
+        proof: proof_as_markdown(evidence, None),
+        caveats: String::new(),
+        run: id.to_owned(),
+    }
+}
+
+fn files(changes: &Changes) -> String {
     let files = changes.files.iter().map(|file| {
         let kind = match &file.kind {
             ChangeKind::Added => "added".into(),
@@ -61,15 +94,7 @@ fn own_account(setup: &Setup, record: &RunRecord) -> Account {
         };
         format!("{}: {kind}, +{} −{}", code(&file.path), file.added, file.removed)
     });
-    let heading = format!("### The change: {}\n\n", format::changes(changes));
-    Account {
-        summary: joined([&*why, &what_was_done(&record.conversations.replies)]),
-        references: referred,
-        files: list(&heading, files, changes.total_files),
-        proof: proof(record),
-        caveats: caveats(record),
-        run: setup.id.clone(),
-    }
+    list(&format!("### The change: {}\n\n", format::changes(changes)), files, changes.total_files)
 }
 
 /// The first paragraphs of the last reply in which a builder spoke of its work in prose.

@@ -131,6 +131,12 @@ impl Api {
         self.request(method, &mut self.url(path), Some(&body.to_string()))
     }
 
+    /// Whose token it is, if it may ask.
+    pub(super) fn own_login(&self) -> Result<Option<String>> {
+        let user = if_readable(self.get_from::<Value>(&mut below(&self.access.api.url, "user")))?;
+        Ok(user.and_then(|user| user["login"].as_str().map(str::to_owned)))
+    }
+
     /// A query of GitHub's other API.
     pub(super) fn graphql(&self, query: &Value) -> Result<Value> {
         let mut url = self.access.api.url.clone();

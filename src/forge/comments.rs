@@ -16,6 +16,8 @@ use crate::protocol::ReviewComment;
 use crate::text::{code_span, file, plain_line, truncate, truncate_start};
 
 const MARK: &str = "<!-- dev-agent answers ";
+/// Who writes with a job's own token, which may not ask for its name.
+const ACTIONS_BOT: &str = "github-actions[bot]";
 /// How many go to the builder in one round, and how much of each.
 const COMMENT_LIMIT: usize = 100;
 const TEXT_LIMIT: usize = 8000;
@@ -138,6 +140,27 @@ impl Connection {
         review.extend(texts.filter(|it| !it.text.trim().is_empty()));
         let talk: Vec<CommentReply> = self.api.list(&format!("issues/{pull}/comments"), "")?;
         Ok(Comments { review, talk: talk.into_iter().map(|it| it.at(None, None)).collect() })
+    }
+
+    /// Makes `text` our one comment about `subject`, in place of any earlier one.
+    pub(crate) fn keep_a_comment(&self, pull: u64, subject: &str, text: &str) -> Result<()> {
+        let mark = format!("<!-- dev-agent {} -->", subject.trim());
+        let body = json!({ "body": format!("{text}\n\n{mark}") });
+        // Anyone could write our mark.
+        let us = self.api.own_login()?.unwrap_or_else(|| ACTIONS_BOT.into());
+        let is_ours = |comment: &&CommentReply| {
+            login(comment.user.as_ref()) == us
+                && comment.body.as_ref().is_some_and(|body| body.trim_end().ends_with(&mark))
+        };
+        let talk = format!("issues/{pull}/comments");
+        let comments: Vec<CommentReply> = self.api.list(&talk, "")?;
+        match comments.iter().find(is_ours) {
+            Some(ours) => {
+                self.api.send(Method::PATCH, &format!("issues/comments/{}", ours.id), &body)?
+            }
+            None => self.api.send(Method::POST, &talk, &body)?,
+        };
+        Ok(())
     }
 
     /// Posts `text` in the thread of each comment, and once for those that have no thread. With no

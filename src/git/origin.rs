@@ -21,6 +21,12 @@ impl Snapshots {
         Ok(origin)
     }
 
+    /// Keeps, for as long as these snapshots, all that another's `tree` has beyond our `own`.
+    pub(crate) fn keep(&self, tree: &TreeId, own: &TreeId) -> Result<()> {
+        let _nothing_is_freed = self.repository.objects.hold()?;
+        tree::secure(&self.repository, &tree.in_git(), Some(own))
+    }
+
     fn without(&self, work: &EarlierWork, base: &TreeId) -> Result<TreeId> {
         if work.to.in_git() == base.in_git() {
             return Ok(work.from.in_git());

@@ -61,6 +61,11 @@ impl Head {
             .then(|| format!("The checkout was switched from {} to {}", self.place(), now.place()))
     }
 
+    /// Whether its commit has exactly the files of `tree`.
+    pub(crate) fn has(&self, tree: &TreeId) -> bool {
+        self.tree.as_ref() == Some(&tree.in_git())
+    }
+
     pub(super) fn short_commit(&self) -> String {
         self.commit.as_ref().map_or("no commit".into(), |commit| commit.chars().take(10).collect())
     }

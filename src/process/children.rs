@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::BorrowedFd;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -19,9 +18,9 @@ use super::keeper::{KILL_LIMIT, Order};
 use super::{descendants, os};
 
 /// Each child, with its socket if it is a keeper. No child starts while this is locked.
-static CHILDREN: Mutex<Vec<(Pid, Option<UnixStream>)>> = Mutex::new(Vec::new());
+static CHILDREN: Mutex<Vec<(Pid, Option<File>)>> = Mutex::new(Vec::new());
 
-fn children() -> MutexGuard<'static, Vec<(Pid, Option<UnixStream>)>> {
+fn children() -> MutexGuard<'static, Vec<(Pid, Option<File>)>> {
     CHILDREN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -33,7 +32,7 @@ pub(super) struct TrackedChild {
 }
 
 impl TrackedChild {
-    pub(super) fn spawn(command: &mut Command, socket: Option<UnixStream>) -> io::Result<Self> {
+    pub(super) fn spawn(command: &mut Command, socket: Option<File>) -> io::Result<Self> {
         let mut children = children();
         let mut elders = Vec::new();
         if socket.is_some() {

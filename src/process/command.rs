@@ -58,7 +58,7 @@ fn run_for(
         }
         Err(error) => {
             let cause = format!("its temporary folder could not be made: {error}; check TMPDIR");
-            CommandReport::of(Exit::NotStarted(cause), "")
+            CommandReport::of(Exit::for_our_own_fault(&cause), "")
         }
     }
 }

@@ -4,6 +4,7 @@
 //! closes. The kernel closes that socket however `dev-agent` dies, so `kill -9` is covered too.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -36,11 +37,14 @@ pub(super) const GRACE: Duration = Duration::from_secs(1);
 /// For what even KILL does not end: another user's process, or one stuck in the kernel.
 pub(super) const KILL_LIMIT: Duration = Duration::from_secs(5);
 
-/// One byte on the socket. Closing the socket is the order to end.
+/// One byte on the socket. Closing the socket is an order to end too.
+///
+/// Both sides use it as a plain file, since an agent's sandbox may refuse a socket's own calls.
 #[derive(Clone, Copy)]
 pub(super) enum Order {
     Stop,
     Continue,
+    End,
 }
 
 /// What the keeper writes to the socket before it exits.
@@ -59,7 +63,7 @@ pub(crate) fn keeper_main_if_asked() -> Option<ExitCode> {
     let descriptor: RawFd = args.next()?.to_str()?.parse().ok().filter(|&number| number > 2)?;
     let program = args.next()?;
     // SAFETY: the parent left this descriptor open for us, and nothing here has opened a file yet.
-    let socket = unsafe { UnixStream::from_raw_fd(descriptor) };
+    let socket = unsafe { File::from_raw_fd(descriptor) };
     let report = keep(&socket, &program, args).unwrap_or_else(|error| KeeperReport {
         exit: Exit::NotStarted(why_not_started(Path::new(&program), &error)),
         leftovers: Vec::new(),
@@ -70,7 +74,7 @@ pub(crate) fn keeper_main_if_asked() -> Option<ExitCode> {
 }
 
 fn keep(
-    mut socket: &UnixStream,
+    mut socket: &File,
     program: &OsString,
     args: impl Iterator<Item = OsString>,
 ) -> io::Result<KeeperReport> {
@@ -88,8 +92,8 @@ fn keep(
             let mut order = [0];
             match socket.read_exact(&mut order) {
                 Ok(()) if order == [Order::Stop as u8] => tree.signal(Signal::SIGSTOP),
-                Ok(()) => tree.signal(Signal::SIGCONT),
-                Err(_) => break,
+                Ok(()) if order == [Order::Continue as u8] => tree.signal(Signal::SIGCONT),
+                _ => break,
             }
         }
     }
@@ -174,7 +178,7 @@ impl Signals {
     }
 
     /// Waits for a signal or for `socket`, and says whether the socket can be read.
-    fn wait(&self, socket: Option<&UnixStream>, limit: Duration) -> bool {
+    fn wait(&self, socket: Option<&File>, limit: Duration) -> bool {
         let sources = [Some(self.wakeups.as_fd()), socket.map(AsFd::as_fd)];
         let [signalled, spoken] = readable(sources, limit);
         if signalled {

@@ -1,8 +1,8 @@
 //! Running a program under a keeper, from `dev-agent`'s side.
 
+use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
-use std::net::Shutdown;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -16,7 +16,7 @@ use nix::sys::signal::{Signal, kill};
 
 use super::ancestry::keeper_name;
 use super::children::{TrackedChild, detach, pid_of, readable};
-use super::keeper::{self, GRACE, KILL_LIMIT, KeeperReport};
+use super::keeper::{self, GRACE, KILL_LIMIT, KeeperReport, Order};
 use super::log::LoggedChild;
 use super::{Environment, clock, os};
 use crate::job::Job;
@@ -90,7 +90,7 @@ impl Launch<'_> {
                 let cut_short = running.follow(self.timeout, job, &mut receive);
                 running.finish(cut_short, job, &mut receive)
             }
-            Err(error) => Finished::unstarted(Exit::NotStarted(error.to_string())),
+            Err(error) => Finished::unstarted(Exit::for_our_own_fault(&error.to_string())),
         };
         logged.ended(&finished.exit);
         finished
@@ -98,6 +98,7 @@ impl Launch<'_> {
 
     fn start(&self, more: Option<Receiver<String>>, job: &Job) -> io::Result<Running> {
         let (socket, keepers_end) = UnixStream::pair()?;
+        let socket = File::from(OwnedFd::from(socket));
         let (stdout, stdout_end) = io::pipe()?;
         os::widen(&stdout);
         let (stderr, stderr_end) = match self.merge_streams {
@@ -136,7 +137,7 @@ impl Launch<'_> {
 
 struct Running {
     keeper: TrackedChild,
-    socket: UnixStream,
+    socket: File,
     pipes: [Pipe; 2],
     /// The thread that writes our side of a dialogue, until that is over.
     dialogue: Option<JoinHandle<io::Result<()>>>,
@@ -173,7 +174,7 @@ impl Running {
                 break Exit::TimedOut;
             }
         };
-        let _ = self.socket.shutdown(Shutdown::Write);
+        let _ = self.socket.write_all(&[Order::End as u8]);
         // The command may have stopped its keeper.
         let _ = kill(pid_of(&self.keeper.child), Signal::SIGCONT);
         let patience = clock() + 2 * GRACE + KILL_LIMIT;
@@ -201,7 +202,7 @@ impl Running {
             // Whatever the command did, a keeper that gave no report proves no success.
             Err(_) => {
                 let killed = status.ok().filter(|exit| matches!(exit, Exit::Signal(_)));
-                let failed = Exit::NotStarted("its keeper failed".into());
+                let failed = Exit::for_our_own_fault("its keeper failed");
                 (cut_short.or(killed).unwrap_or(failed), self.keeper.kill_orphans())
             }
         };

@@ -14,10 +14,11 @@
 //! - [`flags()`] reads a diff for signs of weakened checks, and runs nothing.
 //!
 //! Inside, `reading` looks at the text of the change, `running` runs checks on copies of the tree,
-//! and `judging` turns the results into a verdict. Only `running` and `standalone` do I/O.
+//! and `judging` turns the results into a verdict. Neither `reading` nor `judging` does I/O.
 
 mod flags;
 mod judging;
+mod locate;
 mod reading;
 mod running;
 mod standalone;
@@ -25,8 +26,9 @@ mod standalone;
 mod tests;
 
 pub(crate) use flags::flags;
+pub(crate) use locate::locate;
 pub(crate) use running::{
     Challenger, Checked, Inputs, Memory, Site, Where, ask as challenge, find_old_failures,
     gather_the_base, probe, prove, run_check, run_with_a_report, test_texts,
 };
-pub(crate) use standalone::{Proved, Standalone};
+pub(crate) use standalone::{Before, Proved, Standalone};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::flags::flags;
 use super::running::{
@@ -10,25 +10,34 @@ use super::running::{
 };
 use crate::checks::{self, Side};
 use crate::config;
-use crate::git::{self, Base, OwnFiles, Snapshots};
+use crate::git::{self, Base, Snapshots};
 use crate::job::Job;
 use crate::process::{Environment, Sandbox};
 use crate::protocol::{
     Cause, Challenge, Changes, Check, Command, CommandReport, Concessions, Evidence, Flag, Leak,
-    Probe, Project, ProofRequest, RepoConfig, SandboxTerms, Snapshot, Span, Verdict,
+    Probe, Project, ProofRequest, RepoConfig, Snapshot, Span, TreeId, Verdict,
 };
 use crate::text::Scanner;
-use crate::worktree::{self, Copier, Policy, Storage, nest_for};
+use crate::worktree::{self, Copier, Storage};
 
 /// Gives the sandbox for the settings of the base, and for the checks that will run.
 type SandboxFor<'a> = &'a dyn Fn(&RepoConfig, &[Check]) -> Result<Option<Sandbox>>;
+
+/// What a change is made on.
+#[derive(Clone, Copy)]
+pub(crate) enum Before<'a> {
+    /// Its checks and settings count, so that a change cannot rewrite its own gate.
+    Commit(&'a Base),
+    /// An earlier state of the working tree. The caller must know that the checks are as they were then.
+    Tree(&'a TreeId),
+}
 
 /// A working tree to prove, and what to compare it with.
 pub(crate) struct Standalone<'a> {
     /// The project's folder.
     pub(crate) root: &'a Path,
-    /// The commit that the change is made on.
-    pub(crate) base: &'a Base,
+    pub(crate) before: Before<'a>,
+    pub(crate) snapshots: &'a Snapshots,
     /// What the person settles besides the base's settings.
     pub(crate) concessions: &'a Concessions,
     /// The lines of `--check`.
@@ -38,8 +47,6 @@ pub(crate) struct Standalone<'a> {
     /// Who challenges the change, if its checks pass.
     pub(crate) challenger: Option<&'a dyn Challenger>,
     pub(crate) storage: &'a Storage,
-    /// Whether a file is one of our traces, which are no part of a change.
-    pub(crate) is_trace: fn(&Path) -> bool,
     pub(crate) environment: &'a Environment,
     pub(crate) sandbox: SandboxFor<'a>,
     pub(crate) scanner: &'a Scanner,
@@ -50,7 +57,11 @@ pub(crate) struct Standalone<'a> {
 
 /// All that a standalone proof found.
 pub(crate) struct Proved {
+    pub(crate) span: Span,
     pub(crate) changes: Changes,
+    /// The required checks, and what was settled in advance.
+    pub(crate) checks: Vec<Check>,
+    pub(crate) concessions: Concessions,
     pub(crate) evidence: Evidence,
     /// The report of each required check, in order.
     pub(crate) reports: Vec<CommandReport>,
@@ -72,20 +83,28 @@ impl Standalone<'_> {
     /// Runs the required checks on a copy and, if they pass, the other combinations.
     pub(crate) fn prove(&self) -> Result<Proved> {
         let scratch = self.storage.scratch()?;
-        let snapshots = self.open_snapshots(scratch.path())?;
-        let span = self.span_from_the_base(&snapshots)?;
-        let definitions = self.definitions(&snapshots, scratch.path())?;
+        let snapshots = self.snapshots;
+        let span = self.span_from_the_base(snapshots)?;
+        let definitions = self.definitions(snapshots, scratch.path())?;
         let changes = snapshots.changes(&span)?;
-        ensure!(!self.base.is_a_guess || changes.total_files > 0, Base::OUT_OF_SIGHT);
+        let is_a_guess = matches!(self.before, Before::Commit(base) if base.is_a_guess);
+        ensure!(!is_a_guess || changes.total_files > 0, Base::OUT_OF_SIGHT);
         let request = self.request(&definitions, &changes)?;
         let sandbox = (self.sandbox)(&definitions.config, &request.checks)?;
         let environment = self.environment.clone().within(sandbox);
+        let concessions = definitions.config.concessions.with(self.concessions);
         let inputs = Inputs {
-            copier: self.copier(&snapshots, &definitions.config, &environment)?,
+            copier: Copier::of_a_checkout(
+                snapshots,
+                self.storage,
+                &definitions.config,
+                &environment,
+                self.job,
+            )?,
             span: &span,
             request: &request,
-            concessions: &definitions.config.concessions.with(self.concessions),
-            flags: &self.flags(&snapshots, &span, &definitions)?,
+            concessions: &concessions,
+            flags: &self.flags(snapshots, &span, &definitions)?,
             calls: &[],
             removed: &[],
             withheld: &[],
@@ -109,6 +128,9 @@ impl Standalone<'_> {
             probe = Some(probe_on(&mut copies));
         }
         Ok(Proved {
+            span: span.clone(),
+            checks: request.checks.clone(),
+            concessions: concessions.clone(),
             changes,
             evidence,
             reports: required.reports,
@@ -128,22 +150,26 @@ impl Standalone<'_> {
         Some(challenge)
     }
 
-    fn open_snapshots(&self, scratch: &Path) -> Result<Snapshots> {
-        let own = OwnFiles { folder: scratch, is_trace: self.is_trace };
-        let folder = scratch.join("snapshots");
-        let snapshots = Snapshots::open(self.root, &folder, self.environment.clone(), own)?;
-        Ok(snapshots.for_landing())
-    }
-
     fn span_from_the_base(&self, snapshots: &Snapshots) -> Result<Span> {
         let to = snapshots.take(None, Cause::Outside)?.snapshot;
-        let from = Snapshot { tree: snapshots.tree_of(&self.base.commit)?, ..to.clone() };
+        let tree = match self.before {
+            Before::Commit(base) => snapshots.tree_of(&base.commit)?,
+            Before::Tree(tree) => {
+                snapshots.keep(tree, &to.tree)?;
+                tree.in_git()
+            }
+        };
+        let from = Snapshot { tree, ..to.clone() };
         Ok(Span { from, to })
     }
 
     fn definitions(&self, snapshots: &Snapshots, scratch: &Path) -> Result<Definitions> {
-        // The settings are those of the base, so that a change cannot rewrite its own gate.
-        let at = (self.base.commit.as_str(), snapshots.prefix());
+        let Before::Commit(base) = self.before else {
+            let config = config::repo::load(self.root, self.checks)?;
+            let now = checks::detect(self.root, &config);
+            return Ok(Definitions { config, before: now.clone(), now });
+        };
+        let at = (base.commit.as_str(), snapshots.prefix());
         let folder = scratch.join("base");
         let outline =
             git::export_outline(self.root, at, checks::is_a_manifest, self.environment, &folder)?;
@@ -155,11 +181,14 @@ impl Standalone<'_> {
 
     fn request(&self, definitions: &Definitions, changes: &Changes) -> Result<ProofRequest> {
         let required = definitions.before.checks_required_by(changes);
-        ensure!(
-            !required.is_empty(),
-            "the base {:.12} has no check that dev-agent can find; give one with --check COMMAND",
-            self.base.commit
-        );
+        match self.before {
+            _ if !required.is_empty() => {}
+            Before::Commit(base) => bail!(
+                "the base {:.12} has no check that dev-agent can find; give one with --check COMMAND",
+                base.commit
+            ),
+            Before::Tree(_) => bail!("no check is required here; add one to dev-agent.toml"),
+        }
         let mut install = definitions.now.install.clone();
         if definitions.config.setup.is_empty() {
             // Outside a virtualenv, this would change the user's own Python.
@@ -182,25 +211,5 @@ impl Standalone<'_> {
         };
         let diff = snapshots.diff(span, masker)?;
         Ok(flags(&diff, &definitions.before, &definitions.now, &texts))
-    }
-
-    fn copier<'a>(
-        &'a self,
-        snapshots: &'a Snapshots,
-        config: &RepoConfig,
-        environment: &'a Environment,
-    ) -> Result<Copier<'a>> {
-        let checkout = snapshots.top();
-        let neighbours: Vec<_> =
-            config.neighbours.iter().map(|path| git::plain(&self.root.join(path))).collect();
-        Ok(Copier {
-            snapshots,
-            storage: self.storage,
-            checkout,
-            policy: Policy::new(&SandboxTerms::new(config, false), checkout, snapshots.prefix())?,
-            environment,
-            levels: nest_for(checkout, &neighbours).iter().count(),
-            job: self.job,
-        })
     }
 }

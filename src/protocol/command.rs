@@ -118,6 +118,21 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
+    const OUR_OWN_FAULT: &str = "dev-agent cannot run commands here: ";
+
+    /// For a command that did not start for a `cause` that has nothing to do with it.
+    pub(crate) fn for_our_own_fault(cause: &str) -> Self {
+        Self::NotStarted(format!("{}{cause}", Self::OUR_OWN_FAULT))
+    }
+
+    /// What went wrong, if it was made by [`Self::for_our_own_fault`].
+    pub(crate) fn our_own_fault(&self) -> Option<&str> {
+        match self {
+            Self::NotStarted(why) if why.starts_with(Self::OUR_OWN_FAULT) => Some(why),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_success(&self) -> bool {
         *self == Self::Code(0)
     }

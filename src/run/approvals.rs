@@ -1,6 +1,8 @@
-//! The standing approvals that a person gave for one repository by saying `always` or `allow`.
+//! The standing approvals that a person gave for one repository by saying `always` or `allow`, or by
+//! installing the hook.
 
-use std::io::{ErrorKind, Write};
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -35,6 +37,18 @@ pub(crate) struct Approved {
     pub(crate) allow: Vec<Allow>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) sandbox: SandboxRules,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) hook: HookApproval,
+}
+
+/// What a hook may run in the repository.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct HookApproval {
+    /// By a project's folder, a digest of its checks and settings as they were approved.
+    pub(crate) projects: BTreeMap<PathBuf, String>,
+    /// The digest of those that the person was last told are not approved.
+    pub(crate) told_of: Option<String>,
 }
 
 impl Approvals {
@@ -77,16 +91,15 @@ impl Approvals {
         self.write(approved)
     }
 
+    pub(crate) fn change_the_hooks(&self, change: impl FnOnce(&mut HookApproval)) -> Result<()> {
+        let mut approved = self.read()?;
+        change(&mut approved.hook);
+        self.write(approved)
+    }
+
     fn write(&self, approved: Approved) -> Result<()> {
         let stored = Stored { version: VERSION, repo: self.repo.clone(), approved };
-        let write = || -> Result<()> {
-            let folder = self.path.parent().context("it has no folder")?;
-            files::make_private(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            writeln!(file, "{}", serde_json::to_string(&stored)?)?;
-            file.persist(&self.path)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", self.path.display()))
+        files::replace(&self.path, &(serde_json::to_string(&stored)? + "\n"))
+            .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

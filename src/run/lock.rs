@@ -52,6 +52,6 @@ impl Claim {
 }
 
 /// The top of the working tree that holds `path`, if it is in one.
-pub(super) fn top_level(path: &Path) -> Option<&Path> {
+pub(crate) fn top_level(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| is_git_top(folder))
 }

@@ -26,16 +26,17 @@ mod survey;
 mod trace_file;
 mod workdir;
 
+pub(crate) use approvals::HookApproval;
 pub(crate) use executor::Executor;
 #[cfg(test)]
 pub(crate) use gate::Gate;
 pub(crate) use landing::{remove_leftover, remove_worktree, require_all_landed};
-pub(crate) use lock::Claim;
+pub(crate) use lock::{Claim, top_level};
 pub(crate) use pull::remotes;
 pub(crate) use runner::{Opening, Runner};
 pub(crate) use secrets::Secrets;
 pub(crate) use signals::forward_signals;
 pub(crate) use socket::{Remote, Summary};
-pub(crate) use store::{RunFolder, Store, Undone};
+pub(crate) use store::{Beside, RunFolder, Store, Undone};
 pub(crate) use survey::inspect;
 pub(crate) use trace_file::TraceFile;

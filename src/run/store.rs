@@ -23,6 +23,7 @@ use crate::worktree::{Pool, Replica, Shelf, Storage, active_twin};
 
 /// The length of a UUID, which ends a trace's name.
 const ID_LENGTH: usize = 36;
+const RUNS: &str = "runs";
 const DIAGNOSTIC_LOGS: &str = "logs";
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
@@ -69,6 +70,24 @@ pub(crate) struct Store {
     work: Option<PathBuf>,
 }
 
+/// What is kept beside the runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Beside {
+    /// The last result of `prove` or of a hook.
+    Proof,
+    /// What a hook knows of an agent's session.
+    Session,
+}
+
+impl Beside {
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Proof => "proofs",
+            Self::Session => "sessions",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct RunFolder {
     pub(crate) id: String,
@@ -110,8 +129,32 @@ impl Store {
     }
 
     pub(crate) fn create(&self, id: &str) -> Result<RunFolder> {
-        let path = self.private_folder(&format!("runs/{id}"))?;
+        self.create_in(RUNS, id)
+    }
+
+    /// A folder like a run's, for a proof or an agent's session that has no run. It may exist already.
+    pub(crate) fn create_beside(&self, kind: Beside, id: &str) -> Result<RunFolder> {
+        self.create_in(kind.folder(), id)
+    }
+
+    fn create_in(&self, parent: &str, id: &str) -> Result<RunFolder> {
+        let path = self.private_folder(&format!("{parent}/{id}"))?;
         Ok(RunFolder { id: id.to_owned(), path, work: self.work.clone() })
+    }
+
+    /// The folders of one kind that are kept beside the runs, in no order.
+    pub(crate) fn beside(&self, kind: Beside) -> Result<Vec<RunFolder>> {
+        self.folders_in(kind.folder())
+    }
+
+    /// The same, of every kind.
+    pub(crate) fn all_beside(&self) -> Result<Vec<RunFolder>> {
+        Ok([self.beside(Beside::Proof)?, self.beside(Beside::Session)?].concat())
+    }
+
+    /// What a worker's or a check's keeper carries.
+    pub(crate) fn mark(&self) -> String {
+        mark(&self.root)
     }
 
     /// Keeps other loops out of the tree that holds `repo`.
@@ -176,7 +219,11 @@ impl Store {
 
     /// As [`Self::all`], with the runs that are starting or that died before they had a journal.
     pub(crate) fn folders(&self) -> Result<Vec<RunFolder>> {
-        let folder = self.root.join("runs");
+        self.folders_in(RUNS)
+    }
+
+    fn folders_in(&self, parent: &str) -> Result<Vec<RunFolder>> {
+        let folder = self.root.join(parent);
         let entries = match fs::read_dir(&folder) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.with_context(|| format!("cannot list {}", folder.display()))?,
@@ -191,7 +238,10 @@ impl Store {
 
     /// Frees the saved contents that only removed runs needed.
     pub(crate) fn free_unneeded(&self) -> Result<()> {
-        let snapshots = || Ok(self.folders()?.iter().map(|run| run.path.join(SNAPSHOTS)).collect());
+        let snapshots = || {
+            let all = [self.folders()?, self.all_beside()?].concat();
+            Ok(all.iter().map(|run| run.path.join(SNAPSHOTS)).collect())
+        };
         git::free_unneeded(&self.root, snapshots).context("saved contents could not be freed")
     }
 

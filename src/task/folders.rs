@@ -21,13 +21,18 @@ pub(crate) fn folder(path: &Path) -> Result<PathBuf> {
 /// That is the current folder itself in a monorepo's package, and one above it in `src/`.
 pub(crate) fn project_folder(given_checks: &[String]) -> Result<PathBuf> {
     let here = folder(Path::new("."))?;
-    let levels = here.ancestors().position(is_git_top).unwrap_or_default();
     // The checks of the command line are meant for the folder where they were typed.
-    if !given_checks.is_empty() || levels == 0 {
-        return Ok(here);
+    Ok(if given_checks.is_empty() { project_around(&here) } else { here })
+}
+
+/// As [`project_folder`], from any folder.
+pub(crate) fn project_around(here: &Path) -> PathBuf {
+    let levels = here.ancestors().position(is_git_top).unwrap_or_default();
+    if levels == 0 {
+        return here.to_owned();
     }
     let found = here.ancestors().take(levels + 1).find(|folder| is_a_project(folder));
-    Ok(found.unwrap_or(&here).to_owned())
+    found.unwrap_or(here).to_owned()
 }
 
 fn is_a_project(folder: &Path) -> bool {

@@ -9,7 +9,8 @@
 //! | Start a task | [`step_loop::start`], or [`step_loop::start_orchestrated`] for the Node tool's form |
 //! | Start a workflow | [`workflow::start`] |
 //! | Go on with a run, or follow up on one | [`resume::open`] |
-//! | Open a pull request for a run | [`proposal::propose`] |
+//! | Open a pull request for a run, or for a proof | [`proposal::propose`] |
+//! | Prove a change with no run | [`proving::ProofJob`], or [`hook`] for an agent's turn |
 //! | Deliver many tickets | [`backlog::OpenBacklog`] |
 //! | Read one run, or list them all | [`Saved`], [`inbox`] |
 
@@ -18,12 +19,14 @@ pub(crate) mod demo;
 mod engines;
 mod folders;
 mod follow_up;
+pub(crate) mod hook;
 mod images;
 pub(crate) mod inbox;
 mod input_files;
 mod launch;
 mod options;
 pub(crate) mod proposal;
+pub(crate) mod proving;
 mod pull;
 pub(crate) mod resume;
 mod sandbox;
@@ -33,7 +36,7 @@ mod usage;
 pub(crate) mod workflow;
 
 pub(crate) use engines::{chosen_challenger, chosen_worker, engine};
-pub(crate) use folders::{folder, project_folder};
+pub(crate) use folders::{folder, project_around, project_folder};
 pub(crate) use launch::OpenRun;
 pub(crate) use options::{Land, PullOptions, RunOptions, WorkflowOptions};
 pub(crate) use saved::Saved;

@@ -16,15 +16,34 @@ impl ChallengeResult {
                 "The challenge by {engine} gave no test that counts, so it changes nothing."
             );
         }
-        let evidence = counted.iter().filter(|test| test.meaning() == Meaning::Evidence).count();
-        let found = match (self.failing().count(), evidence) {
-            (1, _) => "1 fails".into(),
-            (0, 0) => "none shows the change, or a fault in it".into(),
-            (0, 1) => "none shows a fault, and 1 passes only with the change".into(),
-            (0, _) => format!("none shows a fault, and {evidence} pass only with the change"),
-            (failing, _) => format!("{failing} fail"),
+        let number_of = |meaning| counted.iter().filter(|test| test.meaning() == meaning).count();
+        let failing = self.failing().count();
+        let dismissed = counted.iter().filter(|test| test.dismissed).count();
+        let mut found = vec![match failing {
+            0 if dismissed > 0 => "no other fails".to_owned(),
+            0 => "none fails now".into(),
+            1 => "1 fails".into(),
+            _ => format!("{failing} fail"),
+        }];
+        match dismissed {
+            0 => {}
+            1 => found.insert(0, "1 was dismissed".into()),
+            _ => found.insert(0, format!("{dismissed} were dismissed")),
+        }
+        match number_of(Meaning::Evidence) {
+            0 => {}
+            1 => found.push("1 passes only with the change".into()),
+            evidence => found.push(format!("{evidence} pass only with the change")),
+        }
+        let rest = match self.tests.len() - counted.len() {
+            0 => String::new(),
+            uncounted => format!(" {} did not count.", count(uncounted, "other")),
         };
-        format!("{engine} challenged it with {}: {found}.", count(counted.len(), "test"))
+        format!(
+            "{engine} challenged it with {}: {}.{rest}",
+            count(counted.len(), "test"),
+            found.join(", and ")
+        )
     }
 
     /// A line for each test, and the source of those that fail.
@@ -54,7 +73,7 @@ impl ChallengeResult {
 
 impl ChallengeTest {
     fn counts(&self) -> bool {
-        matches!(self.new, Trial::Passed | Trial::Failed) && !self.dismissed
+        matches!(self.new, Trial::Passed | Trial::Failed)
     }
 
     /// How it did on both versions, in a few words.

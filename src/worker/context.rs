@@ -78,7 +78,7 @@ pub(super) fn in_home(name: &str) -> Option<PathBuf> {
 }
 
 /// The folder that `variable` names, or else `name` in the home folder.
-pub(super) fn user_folder(variable: &str, name: &str) -> Option<PathBuf> {
+pub(crate) fn user_folder(variable: &str, name: &str) -> Option<PathBuf> {
     let folder = env::var_os(variable).filter(|folder| !folder.is_empty());
     folder.map(PathBuf::from).or_else(|| in_home(name))
 }

@@ -26,6 +26,7 @@ mod tests;
 
 pub(crate) use adapter::session_command;
 pub(crate) use call::{Site, call};
+pub(crate) use context::user_folder;
 pub(crate) use probe::probe;
 pub(crate) use profile::{Overrides, Profiles, is_installed};
 pub(crate) use rename::rename_main_if_asked;

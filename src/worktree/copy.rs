@@ -7,12 +7,14 @@ use anyhow::{Context, Result};
 use super::neighbourhood::{last_parts, link_neighbours};
 use super::replica::{Original, Replica};
 use super::warm::{Shelf, Warm};
-use super::{Policy, Pool, active_twin, for_copy, holds_dependencies, twin_the_active_one};
+use super::{
+    Policy, Pool, active_twin, for_copy, holds_dependencies, nest_for, twin_the_active_one,
+};
 use crate::files::{self, Copying, Scratch};
 use crate::git::{self, Snapshots};
 use crate::job::Job;
 use crate::process::Environment;
-use crate::protocol::Snapshot;
+use crate::protocol::{RepoConfig, SandboxTerms, Snapshot};
 
 /// The most that is taken from the checkout in place of one path that an agent wrote or removed.
 const REPLACED_LIMIT: u64 = 1 << 30;
@@ -68,7 +70,24 @@ pub(crate) struct TreeCopy {
     scratch: Scratch,
 }
 
-impl Copier<'_> {
+impl<'a> Copier<'a> {
+    /// For copies of the person's checkout itself, whose project has the settings `config`.
+    pub(crate) fn of_a_checkout(
+        snapshots: &'a Snapshots,
+        storage: &'a Storage,
+        config: &RepoConfig,
+        environment: &'a Environment,
+        job: &'a Job,
+    ) -> Result<Self> {
+        let checkout = snapshots.top();
+        let root = checkout.join(snapshots.prefix());
+        let neighbours: Vec<_> =
+            config.neighbours.iter().map(|path| git::plain(&root.join(path))).collect();
+        let policy = Policy::new(&SandboxTerms::new(config, false), checkout, snapshots.prefix())?;
+        let levels = nest_for(checkout, &neighbours).iter().count();
+        Ok(Self { snapshots, storage, checkout, policy, environment, levels, job })
+    }
+
     pub(crate) fn copy(&self, snapshot: &Snapshot, without: &Without) -> Result<TreeCopy> {
         self.make(snapshot, without).context("the tree could not be copied")
     }

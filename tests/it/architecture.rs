@@ -41,6 +41,7 @@ fn may_use(module: &str) -> Option<&'static [&'static str]> {
             "checks",
             "forge",
             "git",
+            "proof",
             "worker",
             "config",
             "process",

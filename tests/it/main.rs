@@ -12,6 +12,7 @@ mod decide;
 mod diagnostic_log;
 mod doctor;
 mod eval;
+mod hook;
 mod inbox;
 mod issues;
 mod keys;

@@ -1,6 +1,6 @@
 //! The failing tests and their assertions, in what a runner prints unasked.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -56,6 +56,7 @@ pub(super) fn in_output(output: &str) -> Vec<Failure> {
     };
     let mut failures: Vec<_> = headings.iter().enumerate().filter_map(failure).collect();
     failures.extend(by_bun(output));
+    explain_verbose_go(&mut failures, output);
     // Some runners name a failure as it happens, and explain it at the end.
     let explained: HashSet<_> =
         failures.iter().filter(|it| !it.message.is_empty()).map(|it| it.test.clone()).collect();
@@ -64,6 +65,25 @@ pub(super) fn in_output(output: &str) -> Vec<Failure> {
         (!it.message.is_empty() || !explained.contains(&it.test)) && seen.insert(it.test.clone())
     });
     failures
+}
+
+/// With `-v`, Go prints what a test says while it runs, and not below its failure.
+fn explain_verbose_go(failures: &mut [Failure], output: &str) {
+    if !output.contains("=== RUN") {
+        return;
+    }
+    let mut said: HashMap<&str, Vec<&str>> = HashMap::new();
+    let mut running = "";
+    for line in output.lines() {
+        if let Some(news) = line.strip_prefix("=== ") {
+            running = news.split_whitespace().nth(1).unwrap_or_default();
+        } else if line.starts_with("    ") && !line.trim_start().starts_with("--- ") {
+            said.entry(running).or_default().push(line);
+        }
+    }
+    for failure in failures.iter_mut().filter(|failure| failure.message.is_empty()) {
+        failure.message = message(said.remove(failure.test.as_str()).unwrap_or_default());
+    }
 }
 
 /// Bun says why a test failed, and then names it.
@@ -123,7 +143,7 @@ pub(super) fn wrote_snapshots(output: &str) -> bool {
 pub(super) fn complaint(output: &str) -> String {
     static ERROR: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?m)^.*(\w+Error\b.*: |\berror(\[\w+\]| TS\d+)?: |Cannot find |undefined: |^\[ERROR\] .*:\[\d|^FAIL +\S).*",
+            r"(?m)^.*(\w+Error\b.*: |\berror(\[\w+\]| TS\d+)?: |Cannot find |undefined: |^\S+\.go:\d+:\d+: |^\[ERROR\] .*:\[\d|^FAIL +\S).*",
         )
     });
     let last = || {

@@ -1,11 +1,14 @@
 //! Reports in files: JUnit's XML, the JSON of Jest and Vitest, and TAP.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 
-use super::{BUILD_TOOLS, Finished, Found, State, console, formats, message};
+use super::{BUILD_TOOLS, Finished, Found, State, console, formats, message, pattern};
 use crate::checks::folder::file_name;
 use crate::checks::source::commands_of;
 use crate::files;
@@ -95,7 +98,7 @@ pub(super) fn junit(text: &str, found: &mut Found) -> Result<(), String> {
             }
             (Some(failure), _) => {
                 let said = failure.attribute("message").or(failure.text()).unwrap_or_default();
-                State::Failed(message(said.lines()))
+                State::Failed(message(without_colours(&said).lines()))
             }
             (None, Some(_)) => State::Skipped,
             (None, None) => State::Passed,
@@ -156,4 +159,10 @@ pub(super) fn jest(text: &str, found: &mut Found) -> serde_json::Result<()> {
         }
     }
     Ok(())
+}
+
+/// XML cannot hold an escape character, so pytest spells it out.
+fn without_colours(text: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"#x1B\[[\d;]*m"));
+    COLOUR.replace_all(text, "")
 }

@@ -125,3 +125,14 @@ fn a_compile_error_is_no_lack_of_results() {
         assert!(results.mentions.iter().any(|name| error.starts_with(name)), "{line}");
     }
 }
+
+#[test]
+fn a_go_test_keeps_its_message_when_the_run_is_verbose() {
+    let output = "=== RUN   TestA\n    a_test.go:5: fine\n--- PASS: TestA (0.00s)\n=== RUN   TestB\n    \
+                  a_test.go:9: want dots\n--- FAIL: TestB (0.00s)\nFAIL\nFAIL\ta\t0.1s\n";
+    let failures = failures::in_output(output);
+    assert_eq!(
+        failures,
+        [Failure { test: "TestB".into(), message: "a_test.go:9: want dots".into() }]
+    );
+}

@@ -24,7 +24,7 @@ const EQUALITIES: [&str; 7] =
     ["__eq__", "eq", "equals", "Equal", "Equals", "isEqual", "asymmetricMatch"];
 /// The names that only wrap or convert a constant.
 const WRAPPERS: &str = "Ok Some Err String from into to_string to_owned vec Box new Cow Borrowed Owned Optional \
-    of List asList listOf Decimal Promise resolve str int float string byte nil None null";
+    of List asList listOf Decimal Promise resolve str int float string byte nil None null _ gettext";
 
 /// One such place.
 pub(crate) struct Shortcut<'a> {

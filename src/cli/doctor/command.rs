@@ -8,7 +8,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::finding::{Finding, Health};
-use super::{machine, sandbox, settings};
+use super::{hook, machine, sandbox, settings};
 use crate::cli::flags::{ProviderArgs, WithoutKey};
 use crate::cli::output;
 use crate::config::{Settings, Source};
@@ -61,6 +61,7 @@ pub(in crate::cli) fn run(args: &DoctorArgs) -> Result<ExitCode> {
             machine::repository(&repo, &environment)
                 .into_iter()
                 .chain(settings::always(&settings, &repo))
+                .chain([hook::finding(&repo, &settings)])
                 .collect(),
         ),
         ("Sandbox", sandbox::findings(&repo, &settings)),

@@ -2,6 +2,7 @@
 
 mod command;
 mod finding;
+mod hook;
 mod machine;
 mod sandbox;
 mod settings;

@@ -1,6 +1,7 @@
 //! `show`: what a run did, as text, JSON, Markdown or a patch.
 
 mod conversation;
+mod proof;
 mod report;
 mod text;
 mod timeline;
@@ -17,9 +18,11 @@ use self::report::Report;
 use super::flags::RunArg;
 use super::output;
 use crate::flow::description;
-use crate::git::{Binaries, Remotes};
+use crate::git::{Binaries, Remotes, Snapshots};
+use crate::protocol::Span;
 use crate::task::Saved;
-use crate::text::safe;
+use crate::task::proving::Subject;
+use crate::text::{Masker, safe};
 
 #[derive(Args)]
 pub(super) struct ShowArgs {
@@ -37,7 +40,10 @@ pub(super) struct ShowArgs {
 }
 
 pub(super) fn run(args: &ShowArgs) -> Result<ExitCode> {
-    let saved = Saved::find(&args.run)?;
+    let saved = match Subject::find(&args.run)? {
+        Subject::Run(saved) => *saved,
+        Subject::Proof(saved) => return proof::show(&saved, args),
+    };
     if args.diff {
         output::write(&patch(&saved)?)?;
     } else if args.json {
@@ -81,10 +87,14 @@ fn patch(saved: &Saved) -> Result<String> {
         writeln!(io::stderr(), "dev-agent: {note}")?;
         whole.to = gap.to;
     }
+    patch_of(&whole, &snapshots, &saved.masker())
+}
+
+fn patch_of(span: &Span, snapshots: &Snapshots, masker: &Masker) -> Result<String> {
     let binaries =
         if io::stdout().is_terminal() { Binaries::NamedOnly } else { Binaries::Included };
-    let patch = snapshots.patch(&whole, binaries)?;
-    let patch = saved.masker().mask_patch(&String::from_utf8_lossy(&patch));
+    let patch = snapshots.patch(span, binaries)?;
+    let patch = masker.mask_patch(&String::from_utf8_lossy(&patch));
     // A carriage return at a line's end hides nothing, and `git apply` needs it.
     Ok(patch.split("\r\n").map(safe).collect::<Vec<_>>().join("\r\n"))
 }

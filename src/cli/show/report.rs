@@ -109,7 +109,7 @@ fn proof_as_json<S: serde::Serializer>(
     proof.as_ref().map(Evidence::to_json).serialize(serializer)
 }
 
-fn changes_as_json<S: serde::Serializer>(
+pub(super) fn changes_as_json<S: serde::Serializer>(
     changes: &Changes,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {

@@ -85,7 +85,7 @@ pub(super) fn usage(report: &Report) -> impl Iterator<Item = (&'static str, Stri
     spent.map(|(name, usage)| (name, format::usage(usage)))
 }
 
-fn changes(changes: &Changes) -> Section {
+pub(super) fn changes(changes: &Changes) -> Section {
     let files = changes.files.iter().map(|file| {
         let (kind, from) = kind_of(&file.kind);
         let path = from.map_or_else(|| file.path.clone(), |from| format!("{from} → {}", file.path));

@@ -131,7 +131,10 @@ pub(super) fn baseline(record: &RunRecord, only: &str) -> Result<Errand, String>
 
 pub(super) fn offer_drop(context: &Context<'_>) -> Option<Choice> {
     context.record.tree.task_change()?;
-    let likely = context.record.tree.leaks().any(|leak| matches!(leak.kind, LeakKind::Secret(_)));
+    let has_a_secret =
+        context.record.tree.leaks().any(|leak| matches!(leak.kind, LeakKind::Secret(_)));
+    let likely =
+        has_a_secret || (context.is_stuck() && !context.record.unmet_challenge().is_empty());
     Some(Choice {
         likely,
         ..Choice::other(Word::Drop, "take back one file, or the hunk at one line")

@@ -128,12 +128,12 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str) -> Card {
     }
     sections.push(Section::quote("The last evidence", &evidence));
     sections.extend(run.record.revision_sections());
-    let card = Card {
-        title: format!("{} has no round left", run.step(index).id),
-        sections,
-        diff: run.record.tree.task_change(),
-        choices,
-        ..Card::default()
+    let title = if run.record.unmet_challenge().is_empty() {
+        format!("{} has no round left", run.step(index).id)
+    } else {
+        "The challenger's test still fails".into()
     };
+    let card =
+        Card { title, sections, diff: run.record.tree.task_change(), choices, ..Card::default() };
     run.record.with_shared_words(card, Occasion::Stuck)
 }

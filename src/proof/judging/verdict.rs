@@ -64,7 +64,7 @@ pub(crate) fn objections(challenge: &ChallengeResult) -> Vec<Concern> {
             Meaning::Regression => {
                 (ConcernKind::Regression, "passes without the change and fails with it")
             }
-            _ => (ConcernKind::Incomplete, "still fails, so the fix may be incomplete"),
+            _ => (ConcernKind::Incomplete, "fails, so the fix may be incomplete"),
         };
         let mut message = format!("the challenger's test `{}` {how}", test.test);
         if !test.message.is_empty() {

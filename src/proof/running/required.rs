@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::check::Checked;
 use super::copies::Copies;
@@ -169,6 +169,9 @@ fn run_all<'a>(copies: &mut Copies<'a>) -> Result<Round<'a>> {
     let mut runs = Vec::new();
     for check in &inputs.request.checks {
         let run = run_one(copies, check)?;
+        if let Some(cause) = run.report.exit.our_own_fault() {
+            bail!("there is no verdict, since {cause}");
+        }
         let result = if run.passed() { "passed" } else { "failed" };
         inputs.job.emit(Live::Activity(&format!("{} {result}.", check.name)));
         runs.push((check, run));

@@ -4,11 +4,13 @@ use anyhow::{Context, Result, ensure};
 
 use crate::flow::ticket;
 use crate::git::{self, Remotes};
-use crate::protocol::{Event, FlowSetup, Leak, Outcome, PullTerms, Status, TreeId};
+use crate::protocol::{Event, FlowSetup, Leak, Outcome, PullTerms, Snapshot, Span, Status, TreeId};
 use crate::run::journal;
 use crate::task::launch::has_lost;
+use crate::task::proving::SavedProof;
 use crate::task::pull::remotes_of;
 use crate::task::saved::Saved;
+use crate::view::format;
 
 /// What there is to propose.
 pub(super) struct Change {
@@ -36,6 +38,31 @@ impl Change {
             Some(flow) => Self::of_a_workflow(saved, flow, &remotes),
             None => Self::of_a_step_loop(saved, &remotes),
         }
+    }
+
+    /// The whole working tree, which must still be the one that was proven. Who wrote it is unknown.
+    pub(super) fn of_a_proof(saved: &SavedProof) -> Result<Self> {
+        let proof = &saved.proof;
+        let snapshots = saved.snapshots()?;
+        ensure!(
+            snapshots.differences(&proof.span.to, None)?.is_empty(),
+            "the files have changed since the last proof; run `dev-agent prove` again"
+        );
+        let mut change = Self::committed_as("HEAD", &remotes_of(&proof.repo, &saved.settings))?;
+        change.was_made_in_place = true;
+        let to = proof.span.to.clone();
+        if change.tree != to.tree.in_git() {
+            let edits = Span { from: Snapshot { tree: change.tree.clone(), ..to.clone() }, to };
+            change.tree = git::carry_over(&snapshots, &[edits], change.tree, &saved.environment())?;
+            change.is_committed = false;
+            change.title = match ticket::title(&proof.task) {
+                title if title.is_empty() => {
+                    ticket::title(&format!("Change {}", format::paths(&proof.changes)))
+                }
+                title => title,
+            };
+        }
+        Ok(change)
     }
 
     fn committed_as(revision: &str, remotes: &Remotes) -> Result<Self> {

@@ -1,9 +1,13 @@
-//! `pr`: a pull request for a run that has ended well.
+//! `pr`: a pull request for a run that has ended well, or for a proof.
 //!
 //! [`propose`] finds the [`change`] of that run, with those of the runs that it follows up on, and
 //! starts a new run that adopts it. That run pushes, and answers CI and reviews.
 
 mod change;
+mod of_a_proof;
 mod open;
+mod source;
 
-pub(crate) use open::{ProposalOptions, propose};
+pub(crate) use of_a_proof::account_of;
+pub(crate) use open::propose;
+pub(crate) use source::ProposalOptions;

@@ -1,40 +1,28 @@
-//! Opening the run that proposes a change.
+//! Opening the run that proposes a run's change.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::change::{Change, newest_for};
-use crate::config::RouterFlags;
-use crate::flow::{description, message};
+use super::of_a_proof;
+use super::source::{ProposalOptions, Source, workflow_for_reviews, workflow_of};
+use crate::flow::description;
+use crate::process;
 use crate::protocol::{
-    Access, Adoption, Attendance, Check, Destination, EarlierRun, Ending, FlowResumption,
-    FlowSetup, KeptSession, Place, Resumption, Setup, StartPoint, Step, StepKind, TreeId, Work,
+    Access, Check, EarlierRun, Ending, FlowResumption, KeptSession, Place, Resumption, Setup, Step,
     WorkerProfile,
 };
 use crate::task::launch::OpenRun;
-use crate::task::options::{PullOptions, RunOptions};
-use crate::task::pull::{self, Settled, Wanted, remotes_of};
+use crate::task::proving::Subject;
 use crate::task::saved::Saved;
-use crate::task::usage::Usage;
-use crate::task::workflow::{OneBuilder, require_a_free_branch};
-use crate::task::{follow_up, sandbox};
+use crate::task::{follow_up, pull, sandbox};
 use crate::worker::Profiles;
-use crate::{git, process};
-
-const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
-
-/// What a person may ask of `pr`.
-pub(crate) struct ProposalOptions {
-    /// The name of the branch on the remote.
-    pub(crate) branch: Option<String>,
-    /// The whole message, for a change that has no commit yet.
-    pub(crate) message: Option<String>,
-    pub(crate) attendance: Attendance,
-    pub(crate) pull: PullOptions,
-    pub(crate) run: RunOptions,
-}
 
 /// Starts the run that proposes the change of the `named` one, or resumes one that was cut short.
-pub(crate) fn propose(named: Saved, options: &ProposalOptions) -> Result<OpenRun> {
+pub(crate) fn propose(named: Subject, options: &ProposalOptions) -> Result<OpenRun> {
+    let named = match named {
+        Subject::Run(named) => *named,
+        Subject::Proof(saved) => return of_a_proof::propose(&saved, options),
+    };
     named.store.refuse_an_agent("pr")?;
     let saved = newest_for(named)?;
     if saved.record.pull.terms.is_some() && !saved.is_complete() {
@@ -66,47 +54,25 @@ fn resume(saved: &Saved, options: &ProposalOptions) -> Result<OpenRun> {
 /// The set-up of the run that proposes the change of `saved`.
 fn setup(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
     let old = &saved.journal.setup;
-    let ending = complete_ending(saved)?;
-    let now = git::start_point(&old.repo, &saved.environment())?;
+    let proof = complete_ending(saved)?.proof.as_ref();
     let change = Change::of(saved)?;
-    ensure!(
-        !change.is_committed || options.message.is_none(),
-        Usage::new(
-            "the change is committed already, so leave out --message; `title TEXT` at the card changes the title"
-        )
-    );
-    let mut setup = to_answer_reviews(saved, options)?;
-    let Settled { mut terms, fork_point } = settle(saved, &change, &now, &setup.id, options)?;
-    let base_tree = remotes_of(&old.repo, &saved.settings).tree_of(&fork_point)?;
-    let adoption = adoption(saved, ending, &change, &base_tree);
-    let mut start = change.commit.clone();
-    if change.is_committed {
-        // The run's own change is then all that the base lacks, up to the newest commit.
-        start = fork_point;
-        terms.carried.remove(0);
-        terms.carried_work = None;
-    }
-    setup.notes.clear();
-    if adoption.passed.is_none() {
-        setup.notes.push(format!(
-            "The pull request is not exactly the change that run {} checked, so it is checked again.",
-            saved.folder.short_id()
-        ));
-    }
-
-    let flow = workflow_of(&mut setup)?;
     let builders_words = description::builders_words(&saved.record.conversations.replies);
-    flow.commit.why = builders_words.into_iter().next().unwrap_or_default();
-    flow.commit.references = message::references(&old.task);
-    flow.commit.message = options.message.clone();
-    flow.commit.branch = change.branch.or(options.branch.clone());
-    flow.title = change.title;
-    flow.start = StartPoint { commit: start, dirty: false, ..now };
-    flow.land = Destination::Branch;
-    flow.pull = Some(terms);
-    flow.attendance = options.attendance.clone();
-    flow.adoption = Some(adoption);
-    Ok(setup)
+    let source = Source {
+        name: format!("run {}", saved.folder.short_id()),
+        repo: &old.repo,
+        settings: &saved.settings,
+        environment: saved.environment(),
+        began_on: old.work.flow().map(|flow| flow.start.branch.clone()),
+        task: &old.task,
+        why: builders_words.into_iter().next().unwrap_or_default(),
+        checked: saved.record.proof_of_the_tree().and(saved.record.tree.task_so_far()),
+        is_pushed: saved.record.pull.is_published,
+        passed: proof.map(|proof| proof.passed.clone()).unwrap_or_default(),
+        waivers: proof.map(|proof| proof.waivers.clone()).unwrap_or_default(),
+        evidence: saved.record.standing().evidence().cloned(),
+        account: description::account(old, &saved.record),
+    };
+    source.adopt(change, to_answer_reviews(saved, options)?, options)
 }
 
 /// How the run ended. It fails unless that left something to propose.
@@ -125,101 +91,15 @@ fn complete_ending(saved: &Saved) -> Result<&Ending> {
     bail!("run {id} has nothing to propose yet, since its status is {}; {advice}", saved.status())
 }
 
-/// Settles where `change` goes. `now` is where the checkout stands, and `new_id` names the new run.
-fn settle(
-    saved: &Saved,
-    change: &Change,
-    now: &StartPoint,
-    new_id: &str,
-    options: &ProposalOptions,
-) -> Result<Settled> {
-    let old = &saved.journal.setup;
-    if change.branch.is_none()
-        && let Some(name) = &options.branch
-    {
-        require_a_free_branch(&old.repo, name, &saved.environment())?;
-    }
-    let mut pull_options = options.pull.clone();
-    let mut head = options.branch.clone().or(change.branch.clone());
-    if let Some(open) = &change.open {
-        pull::require_open(open, &saved.settings)?;
-        pull::amended_terms(open, &options.pull)?;
-        ensure!(
-            options.branch.as_ref().is_none_or(|given| *given == open.route.head),
-            Usage::new("its pull request is open already, from another branch; leave out --branch")
-        );
-        pull_options = options.pull.keeping_the_route(open);
-        head = Some(open.route.head.clone());
-    }
-    let head = head.unwrap_or_else(|| now.own_branch(new_id));
-    let began_on = old.work.flow().map_or(&now.branch, |flow| &flow.start.branch);
-    let wanted = Wanted {
-        repo: &old.repo,
-        start: &change.commit,
-        from: began_on.iter().cloned().collect(),
-        may_exist: change.open.is_some() || change.branch.as_ref() == Some(&head),
-        head,
-    };
-    let mut settled = pull::settle(wanted, &pull_options, &saved.settings)?;
-    let terms = &mut settled.terms;
-    ensure!(
-        !(change.is_committed && terms.carried.is_empty()),
-        "{} of {} has the change of run {} already, so there is nothing to propose",
-        terms.route.base,
-        terms.route.target.name,
-        saved.folder.short_id()
-    );
-    terms.sent = change.open.as_ref().and_then(|open| open.sent.clone());
-    Ok(settled)
-}
-
-/// What the new run takes over: the change, and its standing if that is of exactly what the pull
-/// request would hold, from `base_tree` on.
-fn adoption(saved: &Saved, ending: &Ending, change: &Change, base_tree: &TreeId) -> Adoption {
-    let old = &saved.journal.setup;
-    // What has been pushed already was weighed then, one round at a time.
-    let is_pushed = saved.record.pull.is_published;
-    let is_checked = saved.record.proof_of_the_tree().is_some()
-        && saved.record.tree.task_so_far().is_some_and(|checked| {
-            (is_pushed || checked.from.tree.in_git() == *base_tree)
-                && checked.to.tree.in_git() == change.tree.in_git()
-        });
-    let passed = ending.proof.as_ref().map(|proof| proof.passed.clone()).unwrap_or_default();
-    let waivers = ending.proof.as_ref().map(|proof| proof.waivers.clone()).unwrap_or_default();
-    Adoption {
-        tree: change.tree.clone(),
-        commit: change.is_committed.then(|| change.commit.clone()),
-        passed: is_checked.then_some(passed),
-        waivers,
-        exposed: change.exposed.clone(),
-        was_made_in_place: change.was_made_in_place,
-        evidence: saved.record.standing().evidence().cloned(),
-        has_a_hook: git::has_a_hook(&old.repo, &COMMIT_HOOKS, &saved.environment()),
-        account: description::account(old, &saved.record),
-    }
-}
-
 /// The workflow that answers CI and comments: the earlier run's builder, in its session, and its checks.
 fn to_answer_reviews(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
     let old = &saved.journal.setup;
     let seat = builders_seat(saved);
     let checks = passed_checks(saved);
-    let workflow = OneBuilder {
-        builder: builders_profile(saved, seat.as_deref())?.clone(),
-        checks: checks.iter().map(|check| check.command.to_string()).collect(),
-        router: RouterFlags::default(),
-        run: options.run.clone(),
-    };
+    let builder = builders_profile(saved, seat.as_deref())?.clone();
     let profiles = Profiles::new(&saved.settings, &old.repo, options.run.own_setup);
-    let mut setup = workflow.resolve(&old.task, &profiles)?;
-
+    let mut setup = workflow_for_reviews(&old.task, builder, &checks, &profiles, options)?;
     let flow = workflow_of(&mut setup)?;
-    // A check's line alone would lose its name, its folder and its time limit.
-    for step in &mut flow.workflow.steps {
-        if let StepKind::Checks(own) = &mut step.kind {
-            own.clone_from(&checks);
-        }
-    }
     let new_seat = flow.workflow.builder_seats().pop().unwrap_or_default();
     let sessions = &saved.record.conversations.sessions;
     let session = sessions.iter().find(|session| Some(&session.seat) == seat.as_ref());
@@ -242,8 +122,6 @@ fn to_answer_reviews(saved: &Saved, options: &ProposalOptions) -> Result<Setup> 
         work: None,
         challenge: saved.record.challenge.so_far.clone(),
     });
-    // The setting in `config.toml` had its turn in the run itself.
-    setup.challenger.take_if(|_| options.run.challenge.is_none());
     Ok(setup)
 }
 
@@ -286,11 +164,4 @@ fn passed_checks(saved: &Saved) -> Vec<Check> {
         }
     }
     checks
-}
-
-fn workflow_of(setup: &mut Setup) -> Result<&mut FlowSetup> {
-    match &mut setup.work {
-        Work::Flow(flow) => Ok(flow),
-        Work::Step(_) => bail!("this is a bug in dev-agent"),
-    }
 }

@@ -113,8 +113,19 @@ fn a_flaky_test_counts_for_nothing() {
     sandbox.sh(HALF);
     assert_eq!(
         trials(&assert_proves(&sandbox, &["--challenge", "c"], "proven")),
-        ["coin failed flaky"]
+        ["coin flaky flaky"]
     );
+}
+
+#[test]
+fn a_test_that_has_no_name_of_its_own_still_counts() {
+    let sandbox = team(&[], "echo 'more [ $(twice 2) = 4 ]' >tests/a.sh");
+    sandbox.write("run.sh", RUNNER.replace("cat tests/*", "cat tests/* | sed 's/^[a-z]*/equal/'"));
+    sandbox.commit();
+    sandbox.sh(HALF);
+    let proof = prove(&sandbox, &["--challenge", "c"]);
+    assert_has(&gist(&proof), "incomplete");
+    assert_eq!(trials(&proof), ["tests/a.sh failed failed"]);
 }
 
 #[test]
@@ -284,25 +295,34 @@ fn jest_tells_the_same() {
 
 #[test]
 #[ignore = "needs the real runners"]
-fn in_go_and_rust_a_file_that_does_not_compile_hides_no_other() {
+fn in_go_and_rust_a_file_that_does_not_compile_or_crashes_hides_no_other() {
     let go = |name: &str| {
         format!(
             "package a\n\nimport \"testing\"\n\nfunc Test{name}(t *testing.T) {{ if {name}(2) != 4 {{ t.Fatal(\"wrong\") }} }}\n"
         )
     };
+    let project = [
+        ("go.mod", "module a\n\ngo 1.22\n"),
+        (
+            "a.go",
+            "package a\n\nfunc Double(a int) int { return a * 3 }\nfunc Twice(a int) int { return a * 3 }\n",
+        ),
+    ];
     let found = with_real_tests(
-        &[
-            ("go.mod", "module a\n\ngo 1.22\n"),
-            (
-                "a.go",
-                "package a\n\nfunc Double(a int) int { return a * 3 }\nfunc Twice(a int) int { return a * 3 }\n",
-            ),
-        ],
+        &project,
         "a.go",
         ("own_test.go", &go("Double")),
         &[("one_test.go", &go("Twice")), ("two_test.go", &go("Thrice"))],
     );
     assert_eq!(found, ["failed failed", "not_run did_not_build"]);
+    let panics = go("Twice").replace("TestTwice", "TestPanic").replace("t.Fatal", "panic");
+    let found = with_real_tests(
+        &project,
+        "a.go",
+        ("own_test.go", &go("Double")),
+        &[("b_test.go", &panics), ("one_test.go", &go("Twice"))],
+    );
+    assert_eq!(found, ["failed failed"; 2]);
 
     let rust = |name: &str| format!("#[test]\nfn it() {{ assert_eq!(a::{name}(2), 4); }}\n");
     let found = with_real_tests(

@@ -36,7 +36,7 @@ const MEND_ADD: &str = "sed -i.old 's/ - / + /' lib.sh; rm lib.sh.old";
 const BEND: &str = "echo 'adds [ $(add 2 3) = -1 ]' >tests/add";
 
 /// Its test `adds` is red, and `zero` is green.
-fn project() -> Sandbox {
+pub fn project() -> Sandbox {
     Sandbox::with_files(&[
         ("lib.sh", BUG),
         ("tests/add", "adds [ $(add 2 3) = 5 ]\n"),

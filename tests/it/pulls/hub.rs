@@ -170,6 +170,16 @@ impl State {
                 self.talk.push(ours(self.talk.len()));
                 (201, self.talk.last().unwrap().clone())
             }
+            ("PATCH", ["issues", "comments", id]) => {
+                let comment = self
+                    .talk
+                    .iter_mut()
+                    .find(|it| it["id"] == json!(id.parse::<u64>().unwrap()))
+                    .unwrap();
+                comment["body"] = request.json()["body"].clone();
+                (200, comment.clone())
+            }
+            ("GET", ["user"]) => (200, json!({ "login": "us" })),
             ("GET", ["collaborators", user, "permission"]) => {
                 (200, json!({ "permission": if *user == "stranger" { "read" } else { "write" } }))
             }

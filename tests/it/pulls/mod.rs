@@ -1,6 +1,8 @@
 //! Pull requests: on a real Gitea, and on a stand-in for GitHub that is held to GitHub's own
 //! description of its API.
 
+mod actions;
+mod after_a_proof;
 mod following;
 mod gitea;
 mod hub;

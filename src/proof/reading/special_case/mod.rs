@@ -16,7 +16,8 @@ use crate::text::{first_line, is_code};
 
 const LOOKS_FOR_A_RUNNER: &str = r#"PYTEST_CURRENT_TEST|PYTEST_VERSION|["'](_?pytest|unittest)["'].* in .*sys\.(modules|argv)|sys\.modules.*["'](_?pytest|unittest)["']|JEST_WORKER_ID|env\W+VITEST|typeof (jest|vi|it|describe|expect)\b|NODE_TEST_CONTEXT|NODE_ENV\W+={2,3} *["']test["']|npm_lifecycle_event\W+={2,3} *["']test|[aA]rgv.*["'](--test|jest|mocha|vitest)|cfg!\((not\()?test\b|#\[cfg\(not\(test\)\)\]|"NEXTEST|testing\.Testing\(\)|Lookup\("test\.|Args\[0\].*"\.test"|"org\.junit|"surefire\."#;
 /// Any function may well single these out, or give them.
-const COMMON: [&str; 8] = ["0", "1", "-1", "", "true", "false", "True", "False"];
+const COMMON: [&str; 11] =
+    ["0", "1", "-1", "", "true", "false", "True", "False", "inf", "-inf", "nan"];
 /// How many lines one case of a test may take.
 const WINDOW: usize = 5;
 /// Branches that are no further apart than so many lines may be the rows of one table.
@@ -125,17 +126,27 @@ fn is_a_tests_case(shortcut: &Shortcut<'_>, tests: Tests<'_>) -> bool {
 /// Whether a few lines of `text` in a row hold all of the `wanted` literals.
 fn has_a_case_of(text: &str, wanted: &HashSet<&str>) -> bool {
     let lines: Vec<_> = text.lines().collect();
+    let plain: HashSet<_> = wanted.iter().copied().map(without_grouping).collect();
     for (index, line) in lines.iter().enumerate() {
-        if !wanted.iter().any(|literal| line.contains(literal)) {
+        if !wanted.iter().any(|literal| line.contains(literal))
+            && !plain.iter().any(|literal| line.contains(literal))
+        {
             continue;
         }
         let window = lines[index..].iter().take(WINDOW);
-        let near: HashSet<_> = window.flat_map(|line| by_lines::literals(line)).collect();
-        if near.is_superset(wanted) {
+        let near: HashSet<_> =
+            window.flat_map(|line| by_lines::literals(line)).map(without_grouping).collect();
+        if near.is_superset(&plain) {
             return true;
         }
     }
     false
+}
+
+/// The same for `1_000` as for `1000`.
+fn without_grouping(literal: &str) -> String {
+    let digits = literal.replace('_', "");
+    if digits.parse::<f64>().is_ok() { digits } else { literal.to_owned() }
 }
 
 fn concern(split: &SplitFile, line: u32, what: &str, code: &str) -> Concern {

@@ -94,19 +94,31 @@ impl Bench<'_, '_> {
         reference: &Results,
     ) -> Result<Vec<ChallengeTest>> {
         let together = self.run(NewCodeNewTests, files, None)?;
+        let found: Vec<_> =
+            files.iter().map(|file| self.tests_in(file, files, &together, reference)).collect();
+        let all_found = found.iter().flatten().cloned().collect();
+        let is_clear = !has_a_stray_failure(&together, &all_found, reference);
         let mut tests = Vec::new();
-        for file in files {
+        for (file, mut ids) in files.iter().zip(found) {
             let mut results = together.clone();
-            let mut ids = self.tests_in(file, files, &results, reference);
-            // One file that does not compile can keep the others from running.
-            if ids.is_empty() && results.unbuilt.is_some() && files.len() > 1 {
+            let is_alone = files.len() == 1 || ids.is_empty() || !is_clear;
+            // A file that does not compile, or that crashes the runner, keeps the others from running.
+            if is_alone && files.len() > 1 {
                 results = self.run(NewCodeNewTests, &[file], None)?;
                 ids = self.tests_in(file, &[file], &results, reference);
             }
-            match (&results.unbuilt, ids.is_empty()) {
-                (Some(why), true) => tests.push(uncounted(file, Trial::DidNotBuild, why)),
-                (None, true) => tests.push(uncounted(file, Trial::NotRun, "")),
-                (_, false) => tests.extend(self.try_tests(file, ids, results)?),
+            let has_more_tests = count_of(&results) > count_of(reference);
+            match &results.unbuilt {
+                Some(why) if ids.is_empty() => tests.push(uncounted(file, Trial::DidNotBuild, why)),
+                // The runner's names do not say which tests are the file's.
+                None if is_alone
+                    && (has_a_stray_failure(&results, &ids, reference)
+                        || (ids.is_empty() && has_more_tests)) =>
+                {
+                    tests.push(self.try_as_a_whole(file)?);
+                }
+                _ if ids.is_empty() => tests.push(uncounted(file, Trial::NotRun, "")),
+                _ => tests.extend(self.try_tests(file, ids)?),
             }
         }
         Ok(tests)
@@ -134,16 +146,15 @@ impl Bench<'_, '_> {
         all.iter().copied().filter(|id| !has_cases(id)).cloned().collect()
     }
 
-    /// `first` is the run on the new code in which the tests `ids` of `file` were found.
+    /// Runs the tests `ids` of `file` with no other file of the challenger's, which could disturb them.
     fn try_tests(
         &mut self,
         file: &ChallengeFile,
         ids: BTreeSet<TestId>,
-        first: Results,
     ) -> Result<Vec<ChallengeTest>> {
         let selection = Selection { tests: ids, by_name: true };
         let mut on_the_old = Vec::new();
-        let mut on_the_new = vec![first];
+        let mut on_the_new = vec![self.run(NewCodeNewTests, &[file], Some(&selection))?];
         for _ in 0..REPEATS {
             on_the_old.push(self.run_on_the_old_code(file, &selection)?);
             let always_passes = |id| {
@@ -199,7 +210,12 @@ impl Bench<'_, '_> {
             }
         }
         let trials = [&on_the_old, &on_the_new].map(|runs| steady(runs.iter().map(trial)));
-        Ok(self.weighed(file, file.path.clone(), trials, &on_the_new[0].complaint))
+        let first = &on_the_new[0];
+        let said = first.failed().find_map(|id| match first.state_of(id) {
+            Some(State::Failed(said)) => Some(format!("{}\n{said}", id.title())),
+            _ => None,
+        });
+        Ok(self.weighed(file, file.path.clone(), trials, said.as_ref().unwrap_or(&first.complaint)))
     }
 
     fn weighed(
@@ -209,8 +225,14 @@ impl Bench<'_, '_> {
         [old, mut new]: [Trial; 2],
         message: &str,
     ) -> ChallengeTest {
-        let lacks_a_name =
-            || missing_name(message).is_some_and(|name| !self.has_ever_existed(name));
+        let lacks_a_name = || {
+            missing_name(message).is_some_and(|name| {
+                // A function that takes no such argument lacks it, whatever else has that name.
+                let is_its_own_argument =
+                    message.contains("keyword argument") && file.text.contains(&format!("{name}="));
+                is_its_own_argument || !self.has_ever_existed(name)
+            })
+        };
         if new == Trial::Failed && old != Trial::Passed && lacks_a_name() {
             new = Trial::MissingName;
         }
@@ -244,10 +266,14 @@ impl Bench<'_, '_> {
         for file in files.iter().chain(self.data) {
             copy.add(Path::new(&file.path), &file.text)?;
         }
+        let subject = match files {
+            [only] => &only.path,
+            _ => "tests",
+        };
         let age = if combination.has_new_code() { "new" } else { "old" };
         (inputs.announce)(
             &self.check.command,
-            &format!("the challenger's tests on the {age} code"),
+            &format!("the challenger's {subject} on the {age} code"),
         );
         let run = copy.run_with_a_report(self.check, selection, inputs.job)?;
         let mut results = run.results.map_err(|why| anyhow!(why))?;
@@ -260,6 +286,25 @@ impl Bench<'_, '_> {
 fn is_named_after(id: &TestId, file: &ChallengeFile) -> bool {
     let stem = Path::new(&file.path).file_stem().unwrap_or_default();
     has_the_word(&id.suite, &stem.to_string_lossy())
+}
+
+/// Whether a test fails that is not among those `found`, and may yet be a challenger's. A name that is used
+/// more than once says nothing of whose it is.
+fn has_a_stray_failure(run: &Results, found: &BTreeSet<TestId>, reference: &Results) -> bool {
+    let is_repeated = |id: &TestId| {
+        id.title() != id.name
+            || run.state_of(&TestId { name: format!("{} #2", id.name), ..id.clone() }).is_some()
+    };
+    let has_a_found_case =
+        |id: &TestId| found.iter().any(|case| case.name.starts_with(&format!("{}/", id.name)));
+    let mut others = run.failed().filter(|id| !found.contains(id) && !has_a_found_case(id));
+    let fails_in_no_test = !run.green && run.unbuilt.is_none() && run.failed().next().is_none();
+    (fails_in_no_test && found.is_empty())
+        || others.any(|id| reference.state_of(id).is_none() || is_repeated(id))
+}
+
+fn count_of(run: &Results) -> usize {
+    run.tests.iter().flatten().filter(|(_, state)| state.ran()).count()
 }
 
 fn trial_in(run: &Results, id: &TestId) -> Trial {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::progress::Progress;
 use crate::core::challenge_prompt;
 use crate::job::Job;
 use crate::process::Environment;
@@ -16,12 +15,12 @@ const NO_TASK: &str =
 
 pub(super) struct OneChallenge<'a> {
     pub(super) profile: &'a WorkerProfile,
-    pub(super) task: String,
+    pub(super) task: &'a str,
     pub(super) checkout: &'a Path,
     /// Takes the call's log.
     pub(super) folder: &'a Path,
     pub(super) job: &'a Job,
-    pub(super) progress: &'a Progress,
+    pub(super) tell: &'a dyn Fn(&str),
 }
 
 impl Challenger for OneChallenge<'_> {
@@ -36,20 +35,16 @@ impl Challenger for OneChallenge<'_> {
         dir: &Path,
         environment: &Environment,
     ) -> WorkerReport {
-        self.progress.tell("Calling a second agent to write tests against the change:");
+        (self.tell)("Calling a second agent to write tests against the change:");
         for line in describe_challenge(self.profile) {
-            self.progress.tell(&format!("  {line}"));
+            (self.tell)(&format!("  {line}"));
         }
-        let task = if self.task.trim().is_empty() { NO_TASK } else { &self.task };
+        let task = if self.task.trim().is_empty() { NO_TASK } else { self.task };
         let prompt = challenge_prompt(task, checks, self.profile) + exhibits;
         let call = WorkerCall::new(self.profile.clone(), Access::Write, prompt);
         let site = worker::Site { dir, checkout: self.checkout, environment, images: self.folder };
         let report = worker::call(&call, &site, &self.folder.join("challenge.log"), self.job);
-        self.progress.tell(&format!(
-            "{} has ended: {}.",
-            self.engine(),
-            format::usage(report.usage)
-        ));
+        (self.tell)(&format!("{} has ended: {}.", self.engine(), format::usage(report.usage)));
         report
     }
 }

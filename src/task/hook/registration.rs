@@ -1,0 +1,209 @@
+//! Our two hooks in an agent's settings.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+
+use super::TIME_LIMIT;
+use crate::files;
+use crate::protocol::{Command, Engine};
+use crate::text::file;
+use crate::worker::{is_installed, user_folder};
+
+const FILE_LIMIT: usize = 4 << 20;
+const PROGRAM: &str = "dev-agent";
+/// Some agents take any failure for an order to go on working, as they would if the program were gone.
+const NEVER_FAILS: &str = " || true";
+
+/// An agent that can call a hook.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum HookedAgent {
+    Claude,
+    Codex,
+    Gemini,
+}
+
+/// Whose settings a hook is in.
+#[derive(Clone, Copy)]
+pub(crate) enum Level<'a> {
+    User,
+    /// Those that are shared in the repository with this top.
+    Project(&'a Path),
+}
+
+impl HookedAgent {
+    pub(crate) const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    pub(crate) fn is_installed(self) -> bool {
+        is_installed(&match self {
+            Self::Claude => Engine::Claude,
+            Self::Codex => Engine::Codex,
+            Self::Gemini => Engine::Gemini,
+        })
+    }
+
+    /// What a person must still do before it calls a new hook.
+    pub(crate) fn what_is_left(self) -> &'static str {
+        match self {
+            Self::Claude => "Start a new session of Claude Code, in a folder that you trust there.",
+            Self::Codex => {
+                "Start Codex, and trust both hooks when it says \"Hooks need review\". Until then it skips them."
+            }
+            Self::Gemini => "Start a new session of Gemini, in a folder that you trust there.",
+        }
+    }
+
+    fn settings_file(self, level: Level<'_>) -> Option<PathBuf> {
+        let folder = match (level, self) {
+            (Level::Project(top), _) => top.join(format!(".{}", self.name())),
+            (Level::User, Self::Claude) => user_folder("CLAUDE_CONFIG_DIR", ".claude")?,
+            (Level::User, Self::Codex) => user_folder("CODEX_HOME", ".codex")?,
+            (Level::User, Self::Gemini) => user_folder("GEMINI_CLI_HOME", "")?.join(".gemini"),
+        };
+        Some(folder.join(if self == Self::Codex { "hooks.json" } else { "settings.json" }))
+    }
+
+    /// Its name for each event, with our command's.
+    fn events(self) -> [(&'static str, &'static str); 2] {
+        match self {
+            Self::Claude | Self::Codex => [("UserPromptSubmit", "prompt"), ("Stop", "stop")],
+            Self::Gemini => [("BeforeAgent", "prompt"), ("AfterAgent", "stop")],
+        }
+    }
+
+    fn timeout(self) -> u128 {
+        if self == Self::Gemini { TIME_LIMIT.as_millis() } else { TIME_LIMIT.as_secs().into() }
+    }
+}
+
+/// One agent's settings, as they are in their file and as they are to be.
+pub(crate) struct Registration {
+    pub(crate) agent: HookedAgent,
+    pub(crate) path: PathBuf,
+    program: String,
+    before: Map<String, Value>,
+    settings: Map<String, Value>,
+}
+
+impl Registration {
+    pub(crate) fn read(agent: HookedAgent, level: Level<'_>) -> Result<Self> {
+        let path = agent.settings_file(level).context("there is no home folder; set HOME")?;
+        let advice = || {
+            format!("{} was left alone, since it cannot be read as JSON; mend it", path.display())
+        };
+        let text = match file::read(&path, FILE_LIMIT) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            text => text.with_context(advice)?,
+        };
+        let text = if text.trim().is_empty() { "{}" } else { &text };
+        let settings: Map<_, _> = serde_json::from_str(text).with_context(advice)?;
+        Ok(Self { agent, path, program: program(level), before: settings.clone(), settings })
+    }
+
+    /// Whether both hooks are there.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.agent.events().iter().all(|(event, _)| !self.ours_for(event).is_empty())
+    }
+
+    fn ours_for(&self, event: &str) -> Vec<&Value> {
+        let groups = self.settings.get("hooks").and_then(|hooks| hooks[event].as_array());
+        let hooks = groups.into_iter().flatten().filter_map(|group| group["hooks"].as_array());
+        hooks.flatten().filter(|hook| is_ours(hook)).collect()
+    }
+
+    pub(crate) fn add(&mut self) -> Result<()> {
+        for (event, verb) in self.agent.events() {
+            let command = format!("{} hook {verb}{NEVER_FAILS}", self.program);
+            let hook =
+                json!({ "type": "command", "command": command, "timeout": self.agent.timeout() });
+            if self.ours_for(event) == [&hook] {
+                continue;
+            }
+            self.remove_from(event);
+            let all = self.settings.entry("hooks").or_insert(json!({})).as_object_mut();
+            let groups = all.and_then(|all| all.entry(event).or_insert(json!([])).as_array_mut());
+            let groups = groups.with_context(|| {
+                format!(
+                    "{} was left alone, since `hooks.{event}` is not a list there; mend it",
+                    self.path.display()
+                )
+            })?;
+            groups.push(json!({ "hooks": [hook] }));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self) {
+        for (event, _) in self.agent.events() {
+            self.remove_from(event);
+        }
+    }
+
+    /// Takes ours out, with whatever held nothing else.
+    fn remove_from(&mut self, event: &str) {
+        if self.ours_for(event).is_empty() {
+            return;
+        }
+        let Some(all) = self.settings.get_mut("hooks").and_then(Value::as_object_mut) else {
+            return;
+        };
+        let Some(groups) = all.get_mut(event).and_then(Value::as_array_mut) else { return };
+        groups.retain_mut(|group| {
+            let Some(hooks) = group.get_mut("hooks").and_then(Value::as_array_mut) else {
+                return true;
+            };
+            let had_ours = hooks.iter().any(is_ours);
+            hooks.retain(|hook| !is_ours(hook));
+            !(had_ours && hooks.is_empty())
+        });
+        if groups.is_empty() {
+            all.shift_remove(event);
+        }
+        if all.is_empty() {
+            self.settings.shift_remove("hooks");
+        }
+    }
+
+    /// Writes the file if anything has changed, and gives whether it has.
+    pub(crate) fn save(&self) -> Result<bool> {
+        if self.settings == self.before {
+            return Ok(false);
+        }
+        let written = if self.settings.is_empty() && !self.path.is_symlink() {
+            fs::remove_file(&self.path)
+        } else {
+            files::replace(&self.path, &(serde_json::to_string_pretty(&self.settings)? + "\n"))
+        };
+        written.with_context(|| format!("cannot write {}", self.path.display()))?;
+        Ok(true)
+    }
+}
+
+fn is_ours(hook: &Value) -> bool {
+    let command = hook["command"].as_str().unwrap_or_default().trim_end_matches(NEVER_FAILS);
+    let program = command.strip_suffix(" hook stop").or(command.strip_suffix(" hook prompt"));
+    program.is_some_and(|program| program.contains(PROGRAM))
+}
+
+/// How a shell is to name this program. A bare name outlasts an upgrade, and suits a shared file.
+fn program(level: Level<'_>) -> String {
+    let own = env::current_exe().and_then(fs::canonicalize).ok();
+    let on_the_path = which::which(PROGRAM).ok().and_then(|path| path.canonicalize().ok());
+    match (own, level) {
+        (Some(own), Level::User) if Some(&own) != on_the_path.as_ref() => {
+            Command::new([own.display().to_string()]).to_string()
+        }
+        _ => PROGRAM.into(),
+    }
+}

@@ -1,0 +1,219 @@
+//! One turn of an agent's session, from the prompt to the stop.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::TIME_LIMIT;
+use super::approval::{Approval, ProjectChecks, approved_project};
+use super::reply::{OPENING, Reply, Said};
+use crate::config::Settings;
+use crate::files;
+use crate::git::Snapshots;
+use crate::job::Job;
+use crate::process::{self, Environment};
+use crate::proof::{Before, Proved};
+use crate::protocol::{Cause, Concessions, Router, Snapshot, TreeId};
+use crate::run::{Beside, RunFolder, Secrets, Store, forward_signals, top_level};
+use crate::task::folders::{folder, project_around};
+use crate::task::proving::ProofJob;
+use crate::text::{file, truncate};
+use crate::view::{Input, format};
+
+const STATE: &str = "turn.json";
+const STATE_LIMIT: usize = 16 << 20;
+const TASK_LIMIT: usize = 4000;
+
+/// What an agent sends to a hook.
+#[derive(Deserialize)]
+pub(crate) struct AgentCall {
+    #[serde(default)]
+    session_id: String,
+    cwd: Option<PathBuf>,
+    #[serde(default)]
+    prompt: String,
+}
+
+/// What lasts from one call of a hook to the next.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Turn {
+    /// The tree when the prompt was sent.
+    base: Option<Snapshot>,
+    task: String,
+    /// The tree at the last stop since.
+    judged: Option<TreeId>,
+    said: Said,
+}
+
+/// An agent's session in an approved project, which no other call of a hook has.
+struct Session {
+    root: PathBuf,
+    folder: RunFolder,
+    snapshots: Snapshots,
+    turn: Turn,
+    _lock: File,
+}
+
+/// Notes the tree that a turn begins with.
+pub(crate) fn note_the_tree(call: &AgentCall, settings: &Settings) -> Result<Reply> {
+    let store = Store::of(settings)?;
+    if call.prompt.contains(OPENING) {
+        return Ok(Reply::default());
+    }
+    if let Some(here) = call.folder(&store)?
+        && let Some(root) = approved_project(&here, &store)?
+        && let Some(mut session) = Session::open(call, root, settings, &store)?
+    {
+        session.begin_a_turn()?;
+        session.turn.task = Secrets::of(&session.root, settings).masker.mask(&call.prompt);
+        session.turn.task = truncate(&session.turn.task, TASK_LIMIT);
+        session.save()?;
+    }
+    Ok(Reply::default())
+}
+
+/// Proves what has changed since the prompt.
+pub(crate) fn prove_the_turn(call: &AgentCall, settings: &Settings) -> Result<Reply> {
+    let store = Store::of(settings)?;
+    let Some(here) = call.folder(&store)? else { return Ok(Reply::default()) };
+    let Some(root) = approved_project(&here, &store)? else {
+        return say_how_to_approve(&ProjectChecks::of(&project_around(&here))?, &store);
+    };
+    let Some(mut session) = Session::open(call, root, settings, &store)? else {
+        return Ok(Reply::default());
+    };
+    // The hook may have been approved in the middle of a turn.
+    let Some(base) = session.turn.base.clone() else { return Ok(Reply::default()) };
+    let now = session.snapshots.current_tree(&base)?;
+    let reply = if session.turn.judged.as_ref() == Some(&now) {
+        session.turn.said.answer_again()
+    } else if now == base.tree {
+        return Ok(Reply::default());
+    } else {
+        let checks = ProjectChecks::of(&session.root)?;
+        if checks.approval(&store)? != Approval::Holds {
+            return say_how_to_approve(&checks, &store);
+        }
+        let proved = session.prove(&base, settings)?;
+        session.turn.judged = Some(now);
+        session.turn.said.answer(&proved)
+    };
+    session.save()?;
+    Ok(reply)
+}
+
+fn say_how_to_approve(checks: &ProjectChecks, store: &Store) -> Result<Reply> {
+    let why = match checks.approval(store)? {
+        Approval::None if checks.required.is_empty() => return Ok(Reply::default()),
+        Approval::None => "this repository's checks are not approved",
+        Approval::Outdated | Approval::Holds => "its checks have changed since you approved them",
+    };
+    if !checks.is_news(store)? {
+        return Ok(Reply::default());
+    }
+    Ok(Reply::telling(&format!(
+        "nothing was proven, since {why}. To approve them, run `dev-agent hook install` in {}.",
+        format::from_home(&checks.root)
+    )))
+}
+
+impl AgentCall {
+    /// Where the agent works, unless that is in no repository or the agent is one of our own workers.
+    fn folder(&self, store: &Store) -> Result<Option<PathBuf>> {
+        let here = folder(self.cwd.as_deref().unwrap_or(Path::new(".")))?;
+        let is_wanted = top_level(&here).is_some() && !process::is_kept(&store.mark());
+        Ok(is_wanted.then_some(here))
+    }
+}
+
+impl Session {
+    /// Nothing if another call has it, as when the hook is registered twice.
+    fn open(
+        call: &AgentCall,
+        root: PathBuf,
+        settings: &Settings,
+        store: &Store,
+    ) -> Result<Option<Self>> {
+        let name = Sha256::digest(format!("{}\0{}", call.session_id, root.display()));
+        let folder = store.create_beside(Beside::Session, &hex::encode(&name[..16]))?;
+        let lock = File::open(&folder.path)?;
+        if lock.try_lock().is_err() {
+            return Ok(None);
+        }
+        let stored = file::read(&folder.path.join(STATE), STATE_LIMIT).unwrap_or_default();
+        let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
+        Ok(Some(Self {
+            snapshots: folder.snapshots(&root, environment)?.for_landing(),
+            turn: serde_json::from_str(&stored).unwrap_or_default(),
+            root,
+            folder,
+            _lock: lock,
+        }))
+    }
+
+    fn begin_a_turn(&mut self) -> Result<()> {
+        // If this fails, the next stop must not blame the agent for all since an earlier prompt.
+        let earlier = self.turn.base.take();
+        self.save()?;
+        self.turn.base = Some(self.snapshots.take(earlier.as_ref(), Cause::Outside)?.snapshot);
+        self.turn.judged = None;
+        self.turn.said.new_prompt();
+        Ok(())
+    }
+
+    fn save(&self) -> Result<()> {
+        let path = self.folder.path.join(STATE);
+        files::replace(&path, &serde_json::to_string(&self.turn)?)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Ends in good time, since an agent that gives up on a hook tells nobody why.
+    fn prove(&self, base: &Snapshot, settings: &Settings) -> Result<Proved> {
+        let secrets = Secrets::of(&self.root, settings);
+        let job = Job::quiet(secrets.masker.clone());
+        let _signals = forward_signals({
+            let job = job.clone();
+            move |input| {
+                if matches!(input, Input::Signal(_)) {
+                    job.cancel();
+                }
+            }
+        })?;
+        let patience = TIME_LIMIT - TIME_LIMIT / 15;
+        thread::spawn({
+            let job = job.clone();
+            move || {
+                job.sleep_until(Timestamp::now() + patience);
+                job.cancel();
+            }
+        });
+        let proved = ProofJob {
+            root: &self.root,
+            settings,
+            secrets: &secrets,
+            before: Before::Tree(&base.tree),
+            is_partial: !self.snapshots.head_at(base)?.has(&base.tree),
+            task: &self.turn.task,
+            checks: &[],
+            concessions: &Concessions::default(),
+            probes: false,
+            no_sandbox: false,
+            challenger: None,
+            job: &job,
+            tell: &|_| {},
+        }
+        .prove();
+        ensure!(
+            !job.is_cancelled(),
+            "the checks were stopped, or took over {}; run `dev-agent prove`",
+            format::limit(patience.as_millis() as u64)
+        );
+        proved
+    }
+}
