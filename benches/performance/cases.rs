@@ -48,6 +48,27 @@ pub fn large_decision(place: &Place, scale: usize) {
     }
 }
 
+/// The stop of a turn that changed nothing.
+pub fn hook(place: &Place, scale: usize) {
+    for files in [SMALL * 10, LARGE].into_iter().filter(|_| scale == 1) {
+        let repo = repository::with_files(place, files);
+        let settings = repo.join("dev-agent.toml");
+        fs::write(&settings, "[[checks]]\nname = 'test'\nrun = 'true'\n").unwrap();
+        let call = |args: &[&str]| {
+            let ran = sample(&mut place.command(&repo, BINARY, args), "{}");
+            assert_eq!(ran.stdout, "");
+            ran.time
+        };
+        sample(&mut place.command(&repo, BINARY, &["hook", "install", "claude"]), "");
+        call(&["hook", "prompt"]);
+        let allowance = |status: Duration| status + Duration::from_millis(20) / 3;
+        let [ours, git] = medians(|| [call(&["hook", "stop"]), allowance(status(place, &repo))]);
+        let work = format!("A hook's stop with no change, {} files", count(files));
+        row((&work, ours), (&format!("{STATUS} and 6.7 ms"), git), Some(3.0));
+        fs::remove_file(settings).unwrap();
+    }
+}
+
 pub fn five_steps(place: &Place, scale: usize) {
     let repo = repository::with_files(place, SMALL * scale);
     let with =

@@ -17,7 +17,7 @@ use place::{BINARY, Place};
 
 type Case = fn(&Place, usize);
 
-const CASES: [(&str, Case); 13] = [
+const CASES: [(&str, Case); 14] = [
     ("version", cases::version),
     ("small", cases::small_decision),
     ("loop", cases::five_steps),
@@ -25,6 +25,7 @@ const CASES: [(&str, Case); 13] = [
     ("large", cases::large_decision),
     ("tree", cases::search_and_snapshots),
     ("copy", cases::worktree),
+    ("hook", cases::hook),
     ("flood", cases::flood),
     ("workflow", cases::workflow),
     ("runs", cases::runs),

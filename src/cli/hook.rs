@@ -175,7 +175,9 @@ fn remove(agents: &Agents) -> Result<()> {
     let mut registrations = Vec::new();
     for level in levels {
         for agent in chosen {
-            registrations.push(Registration::read(*agent, level)?);
+            if Registration::may_exist(*agent, level) {
+                registrations.push(Registration::read(*agent, level)?);
+            }
         }
     }
     let mut lines = Vec::new();
@@ -189,7 +191,7 @@ fn remove(agents: &Agents) -> Result<()> {
         lines.push("The hook was not registered.".into());
     }
     if agents.named.is_empty() && hook::withdraw(&root, &store)? {
-        lines.push("This repository's checks are no longer approved for it.".into());
+        lines.push("This repository's checks are no longer approved for hooks.".into());
     }
     output::sections(&[Section::new("", Tone::Plain, lines)])
 }

@@ -61,6 +61,18 @@ impl Head {
             .then(|| format!("The checkout was switched from {} to {}", self.place(), now.place()))
     }
 
+    /// The tree of the commit that is checked out now, if that is another one, made before `time`.
+    pub(crate) fn left_for_an_older_commit(
+        &self,
+        git: &Git,
+        time: jiff::Timestamp,
+    ) -> Option<TreeId> {
+        let line = git.line(&["log", "-1", "--no-show-signature", "--format=%H %T %ct"]).ok()?;
+        let [commit, tree, made] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let is_older = made.parse::<i64>().ok()? < time.as_second();
+        (is_older && self.commit.as_deref() != Some(commit)).then(|| TreeId(tree.to_owned()))
+    }
+
     /// Whether its commit has exactly the files of `tree`.
     pub(crate) fn has(&self, tree: &TreeId) -> bool {
         self.tree.as_ref() == Some(&tree.in_git())

@@ -192,6 +192,7 @@ fn a_branch_for_a_tests_own_input_is_told_from_a_row_of_a_table() {
             "a.py",
             "def f(s):\n    if (\n        s == 'UApp'\n    ):\n        # Why not.\n        return 'u-app'",
         ),
+        ("a.py", "def f(n):\n    if n == 4_04:\n        return _('Gone')"),
         ("a.ts", "const f = (s: string) => s === 'UApp' ? 'u-app' : g(s)"),
         (
             "A.java",

@@ -56,7 +56,7 @@ fn render(saved: &SavedProof) -> Vec<Section> {
             "Made".into(),
             proof.at.to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string(),
         ],
-        ["Of all since".into(), since],
+        ["Changes since".into(), since],
     ];
     let mut checks = Vec::new();
     for check in &proof.evidence.checks {

@@ -111,6 +111,12 @@ impl Registration {
         Ok(Self { agent, path, program: program(level), before: settings.clone(), settings })
     }
 
+    /// Whether the file so much as names this program, even if it cannot be read as JSON.
+    pub(crate) fn may_exist(agent: HookedAgent, level: Level<'_>) -> bool {
+        let text = agent.settings_file(level).and_then(|path| file::read(&path, FILE_LIMIT).ok());
+        text.is_some_and(|text| text.contains(PROGRAM))
+    }
+
     /// Whether both hooks are there.
     pub(crate) fn is_whole(&self) -> bool {
         self.agent.events().iter().all(|(event, _)| !self.ours_for(event).is_empty())
@@ -135,7 +141,7 @@ impl Registration {
             let groups = all.and_then(|all| all.entry(event).or_insert(json!([])).as_array_mut());
             let groups = groups.with_context(|| {
                 format!(
-                    "{} was left alone, since `hooks.{event}` is not a list there; mend it",
+                    "{} was left alone, since its `hooks` has no list for `{event}`; mend it",
                     self.path.display()
                 )
             })?;
@@ -190,10 +196,12 @@ impl Registration {
     }
 }
 
+/// A command that does anything more than call us is the person's own.
 fn is_ours(hook: &Value) -> bool {
-    let command = hook["command"].as_str().unwrap_or_default().trim_end_matches(NEVER_FAILS);
-    let program = command.strip_suffix(" hook stop").or(command.strip_suffix(" hook prompt"));
-    program.is_some_and(|program| program.contains(PROGRAM))
+    let line = hook["command"].as_str().unwrap_or_default().trim_end_matches(NEVER_FAILS);
+    let Ok(Command { argv, .. }) = Command::parse(line) else { return false };
+    let [program, command, verb] = &argv[..] else { return false };
+    program.contains(PROGRAM) && command == "hook" && (verb == "stop" || verb == "prompt")
 }
 
 /// How a shell is to name this program. A bare name outlasts an upgrade, and suits a shared file.

@@ -40,6 +40,11 @@ impl Reply {
         }
     }
 
+    /// Whether the model is to go on working.
+    pub(super) fn sends_back(&self) -> bool {
+        self.reason.is_some()
+    }
+
     /// Nothing where there is nothing to say.
     pub(crate) fn to_json(&self) -> Option<Value> {
         let mut reply = json!({ "systemMessage": self.line.as_ref()? });
@@ -80,7 +85,8 @@ impl Said {
 
     /// The reply to a stop with this proof.
     pub(super) fn answer(&mut self, proved: &Proved) -> Reply {
-        let judgement = Judgement { gist: gist(proved), faults: faults(proved) };
+        let judgement =
+            Judgement { gist: gist(proved), faults: BTreeSet::from_iter(faults(proved)) };
         let query = query(proved);
         let goes_back = !judgement.faults.is_subset(&self.told)
             && can_be_mended_by_the_model(proved)
@@ -120,21 +126,22 @@ impl Said {
 fn gist(proved: &Proved) -> String {
     let evidence = &proved.evidence;
     let set_up = proved.reports.iter().find_map(|report| report.setup_fault.as_ref());
-    let why = match (set_up, faults(proved).first()) {
+    let why = match (set_up, &faults(proved)[..]) {
         (Some(fault), _) if evidence.verdict == Verdict::Failed => fault.message.clone(),
-        (_, Some(fault)) => format!("{}.", first_line(fault, 200)),
+        (_, [fault]) => format!("{}.", first_line(fault, 200)),
+        (_, [fault, ..]) => format!("{}, among others.", first_line(fault, 200)),
         _ => evidence.summary(),
     };
     format!("{}. {}", evidence.verdict.name(), first_line(&why, 240))
 }
 
-fn faults(proved: &Proved) -> BTreeSet<String> {
+fn faults(proved: &Proved) -> Vec<String> {
     let evidence = &proved.evidence;
-    let mut faults = BTreeSet::new();
+    let mut faults = Vec::new();
     for check in evidence.checks.iter().filter(|check| check.status == Verdict::Failed) {
         faults.extend(check.failures.iter().map(|failure| format!("`{}` fails", failure.test)));
         if check.failures.is_empty() {
-            faults.insert(format!("`{}` fails", check.command));
+            faults.push(format!("`{}` fails", check.command));
         }
     }
     if evidence.verdict == Verdict::Doubtful {

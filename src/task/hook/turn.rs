@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::thread;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -14,8 +15,8 @@ use super::approval::{Approval, ProjectChecks, approved_project};
 use super::reply::{OPENING, Reply, Said};
 use crate::config::Settings;
 use crate::files;
-use crate::git::Snapshots;
-use crate::job::Job;
+use crate::git::{Git, Snapshots};
+use crate::job::{Job, scaled};
 use crate::process::{self, Environment};
 use crate::proof::{Before, Proved};
 use crate::protocol::{Cause, Concessions, Router, Snapshot, TreeId};
@@ -45,7 +46,10 @@ pub(crate) struct AgentCall {
 struct Turn {
     /// The tree when the prompt was sent.
     base: Option<Snapshot>,
+    began: Timestamp,
     task: String,
+    /// No stop has ended it. A prompt that comes meanwhile adds to it, so that no edit goes unproven.
+    is_open: bool,
     /// The tree at the last stop since.
     judged: Option<TreeId>,
     said: Said,
@@ -57,6 +61,9 @@ struct Session {
     folder: RunFolder,
     snapshots: Snapshots,
     turn: Turn,
+    environment: Environment,
+    /// The agent has ended this call, as it does when the person interrupts.
+    was_interrupted: bool,
     _lock: File,
 }
 
@@ -70,9 +77,15 @@ pub(crate) fn note_the_tree(call: &AgentCall, settings: &Settings) -> Result<Rep
         && let Some(root) = approved_project(&here, &store)?
         && let Some(mut session) = Session::open(call, root, settings, &store)?
     {
-        session.begin_a_turn()?;
-        session.turn.task = Secrets::of(&session.root, settings).masker.mask(&call.prompt);
-        session.turn.task = truncate(&session.turn.task, TASK_LIMIT);
+        if !session.turn.is_open {
+            session.begin_a_turn()?;
+        }
+        let prompt = Secrets::of(&session.root, settings).masker.mask(&call.prompt);
+        let turn = &mut session.turn;
+        turn.task = truncate(format!("{}\n\n{prompt}", turn.task).trim(), TASK_LIMIT);
+        turn.is_open = true;
+        turn.judged = None;
+        turn.said.new_prompt();
         session.save()?;
     }
     Ok(Reply::default())
@@ -88,24 +101,17 @@ pub(crate) fn prove_the_turn(call: &AgentCall, settings: &Settings) -> Result<Re
     let Some(mut session) = Session::open(call, root, settings, &store)? else {
         return Ok(Reply::default());
     };
-    // The hook may have been approved in the middle of a turn.
-    let Some(base) = session.turn.base.clone() else { return Ok(Reply::default()) };
-    let now = session.snapshots.current_tree(&base)?;
-    let reply = if session.turn.judged.as_ref() == Some(&now) {
-        session.turn.said.answer_again()
-    } else if now == base.tree {
-        return Ok(Reply::default());
-    } else {
-        let checks = ProjectChecks::of(&session.root)?;
-        if checks.approval(&store)? != Approval::Holds {
-            return say_how_to_approve(&checks, &store);
-        }
-        let proved = session.prove(&base, settings)?;
-        session.turn.judged = Some(now);
-        session.turn.said.answer(&proved)
+    let Some(base) = session.turn.base.clone() else {
+        session.begin_a_turn()?;
+        session.save()?;
+        return Ok(Reply::telling(
+            "nothing was proven, since this turn began before the hook saw this repository; run `dev-agent prove`",
+        ));
     };
+    let reply = session.judge(&base, settings, &store);
+    session.turn.is_open = session.was_interrupted || reply.as_ref().is_ok_and(Reply::sends_back);
     session.save()?;
-    Ok(reply)
+    reply
 }
 
 fn say_how_to_approve(checks: &ProjectChecks, store: &Store) -> Result<Reply> {
@@ -118,7 +124,7 @@ fn say_how_to_approve(checks: &ProjectChecks, store: &Store) -> Result<Reply> {
         return Ok(Reply::default());
     }
     Ok(Reply::telling(&format!(
-        "nothing was proven, since {why}. To approve them, run `dev-agent hook install` in {}.",
+        "nothing was proven, since {why}. No turn is, until you run `dev-agent hook install` in {}.",
         format::from_home(&checks.root)
     )))
 }
@@ -149,7 +155,9 @@ impl Session {
         let stored = file::read(&folder.path.join(STATE), STATE_LIMIT).unwrap_or_default();
         let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
         Ok(Some(Self {
-            snapshots: folder.snapshots(&root, environment)?.for_landing(),
+            snapshots: folder.snapshots(&root, environment.clone())?.for_landing(),
+            environment,
+            was_interrupted: false,
             turn: serde_json::from_str(&stored).unwrap_or_default(),
             root,
             folder,
@@ -162,9 +170,35 @@ impl Session {
         let earlier = self.turn.base.take();
         self.save()?;
         self.turn.base = Some(self.snapshots.take(earlier.as_ref(), Cause::Outside)?.snapshot);
-        self.turn.judged = None;
-        self.turn.said.new_prompt();
+        self.turn.began = Timestamp::now();
+        self.turn.task.clear();
         Ok(())
+    }
+
+    fn judge(&mut self, base: &Snapshot, settings: &Settings, store: &Store) -> Result<Reply> {
+        let now = self.snapshots.current_tree(base)?;
+        if self.turn.judged.as_ref() == Some(&now) {
+            return Ok(self.turn.said.answer_again());
+        }
+        if now == base.tree {
+            return Ok(Reply::default());
+        }
+        // What a switch of branch or a pull has brought is not the agent's work.
+        let head = self.snapshots.head_at(base)?;
+        let git = Git::new(&self.root, self.environment.clone());
+        let checked_out = head.left_for_an_older_commit(&git, self.turn.began);
+        if checked_out == Some(now.in_git()) {
+            return Ok(Reply::default());
+        }
+        let checks = ProjectChecks::of(&self.root)?;
+        if checks.approval(store)? != Approval::Holds {
+            return say_how_to_approve(&checks, store);
+        }
+        let is_partial = !head.has(&base.tree);
+        let proved =
+            self.prove(checked_out.as_ref().unwrap_or(&base.tree), is_partial, settings)?;
+        self.turn.judged = Some(now);
+        Ok(self.turn.said.answer(&proved))
     }
 
     fn save(&self) -> Result<()> {
@@ -174,7 +208,7 @@ impl Session {
     }
 
     /// Ends in good time, since an agent that gives up on a hook tells nobody why.
-    fn prove(&self, base: &Snapshot, settings: &Settings) -> Result<Proved> {
+    fn prove(&mut self, before: &TreeId, is_partial: bool, settings: &Settings) -> Result<Proved> {
         let secrets = Secrets::of(&self.root, settings);
         let job = Job::quiet(secrets.masker.clone());
         let _signals = forward_signals({
@@ -186,6 +220,7 @@ impl Session {
             }
         })?;
         let patience = TIME_LIMIT - TIME_LIMIT / 15;
+        let began = Instant::now();
         thread::spawn({
             let job = job.clone();
             move || {
@@ -197,8 +232,8 @@ impl Session {
             root: &self.root,
             settings,
             secrets: &secrets,
-            before: Before::Tree(&base.tree),
-            is_partial: !self.snapshots.head_at(base)?.has(&base.tree),
+            before: Before::Tree(before),
+            is_partial,
             task: &self.turn.task,
             checks: &[],
             concessions: &Concessions::default(),
@@ -209,9 +244,11 @@ impl Session {
             tell: &|_| {},
         }
         .prove();
+        self.was_interrupted = job.is_cancelled() && began.elapsed() < scaled(patience);
+        ensure!(!self.was_interrupted, "the checks were stopped; the next stop runs them again");
         ensure!(
             !job.is_cancelled(),
-            "the checks were stopped, or took over {}; run `dev-agent prove`",
+            "the checks took over {}; run `dev-agent prove`",
             format::limit(patience.as_millis() as u64)
         );
         proved

@@ -93,3 +93,15 @@ fn the_plugin_has_the_hooks_that_a_project_gets() {
     assert_eq!(plugin("hooks/hooks.json"), settings(&sandbox, ".claude/settings.json"));
     assert_eq!(plugin(".claude-plugin/plugin.json")["version"], env!("CARGO_PKG_VERSION"));
 }
+
+#[test]
+fn a_persons_own_command_that_calls_us_stays_and_an_unrelated_file_blocks_no_removal() {
+    let sandbox = green_project();
+    let own = OWN.replace("say done", "./notify.sh; /opt/dev-agent hook stop");
+    sandbox.beside("home/.claude/settings.json", &own);
+    sandbox.run(&["hook", "install", "claude"], "").exits(0);
+    sandbox.beside("home/.gemini/settings.json", "{ // mine\n}");
+    sandbox.run(&["hook", "remove"], "").exits(0);
+    let own: Value = serde_json::from_str(&own).unwrap();
+    assert_eq!(settings(&sandbox, "~/.claude/settings.json"), own);
+}

@@ -178,3 +178,53 @@ fn prove_works_where_only_the_temporary_folder_can_be_written() {
     sandbox.sh(MEND);
     sandbox.run(&["prove"], "").exits(0).says("Verdict: proven");
 }
+
+#[test]
+fn a_prompt_that_comes_before_the_verdict_hides_no_edit() {
+    let sandbox = hooked();
+    prompt(&sandbox);
+    sandbox.sh(BREAK);
+    prompt(&sandbox);
+    assert_sends_back(&stop_after(&sandbox, ""), "adds is false");
+    // The person interrupts the repair.
+    prompt(&sandbox);
+    assert_sends_back(&stop_after(&sandbox, ""), "adds is false");
+}
+
+#[test]
+fn a_stop_with_no_prompt_before_it_says_so_once() {
+    let sandbox = hooked();
+    assert_tells(&stop_after(&sandbox, BREAK), "this turn began before");
+    assert_eq!(stop_after(&sandbox, ""), Value::Null);
+}
+
+#[test]
+fn what_a_switch_of_branch_brings_is_not_the_agents_work() {
+    let sandbox = hooked();
+    sandbox.sh("git checkout -qb old; git rm -q tests/zero
+                GIT_COMMITTER_DATE='2020-01-01 00:00' git commit -qm Old; git checkout -q main");
+    prompt(&sandbox);
+    assert_eq!(stop_after(&sandbox, "git checkout -q old"), Value::Null);
+    sandbox.sh("git checkout -q main");
+    prompt(&sandbox);
+    assert_tells(&stop_after(&sandbox, "git checkout -q old; echo Hi >README"), "passed");
+}
+
+#[test]
+fn the_first_format_of_a_stored_proof_and_of_an_approval_is_read() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.run(&["hook", "install", "claude"], "").exits(0);
+    sandbox.sh(MEND);
+    sandbox.run(&["prove"], "").exits(0);
+    let samples = [
+        ("proofs/*/proof.json", include_str!("../../../fixtures/config/proof.v1.json")),
+        ("always/*.json", include_str!("../../../fixtures/config/always-with-a-hook.v1.json")),
+    ];
+    for (place, sample) in samples {
+        let path = sandbox.sh(&format!("ls ~/.local/state/dev-agent/{place}"));
+        std::fs::write(path, sample.replace("/home/you/shop", sandbox.repo.to_str().unwrap()))
+            .unwrap();
+    }
+    sandbox.run(&["show"], "").exits(0).says("Verdict: proven").says("add.sh");
+    sandbox.run(&["doctor"], "").says("these checks are approved");
+}
