@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use crate::protocol::Usage;
+use crate::protocol::{AgentEvent, Usage};
 use crate::text::Masker;
 
 /// A fixed wait, which a test of a debug build can shorten so that it need not sit through it.
@@ -23,6 +23,8 @@ pub(crate) enum Live<'a> {
     Output(&'a [u8]),
     /// One thing that a worker did or said.
     Activity(&'a str),
+    /// The last things that an agent has said and done in this call. The runner puts them in the view.
+    Events(&'a [AgentEvent]),
     /// What the call has used so far.
     Usage(Usage),
 }

@@ -297,9 +297,20 @@ impl FailedCheck<'_> {
             TOOL_ERRORS.iter().filter(|(tool, _)| self.runs(tool)).find_map(|(_, start)| {
                 self.output.lines().map(unpadded).find(|line| line.starts_with(start))
             });
-        let line =
-            listed.or_else(|| self.launcher_error(code)).or_else(|| self.missing_plugin(code))?;
+        let line = listed
+            .or_else(|| self.unreachable_go_module())
+            .or_else(|| self.launcher_error(code))
+            .or_else(|| self.missing_plugin(code))?;
         Some(fault(format!("The tool could not start the tests (\"{line}\"); fix its set-up.")))
+    }
+
+    /// Go fetches modules as it builds, and says so at the import that it could not fetch.
+    fn unreachable_go_module(&self) -> Option<String> {
+        let cannot_fetch = |line: &&str| {
+            line.ends_with("disabled by GOPROXY=off") || line.contains("\": dial tcp")
+        };
+        let has_tried = self.runs("go") && self.output.contains("[setup failed]");
+        self.output.lines().find(cannot_fetch).filter(|_| has_tried).map(str::to_owned)
     }
 }
 

@@ -64,7 +64,7 @@ impl Progress {
         match live {
             Live::Activity(line) => self.tell(line),
             Live::Output(bytes) if self.is_a_terminal => self.show(bytes),
-            Live::Output(_) | Live::Usage(_) => {}
+            Live::Output(_) | Live::Usage(_) | Live::Events(_) => {}
         }
     }
 

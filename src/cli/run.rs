@@ -22,6 +22,9 @@ pub(super) struct RunArgs {
     /// Ask a question: one call that changes nothing, and its whole answer
     #[arg(long)]
     read_only: bool,
+    /// Have the worker plan without editing, and build the plan once you approve it
+    #[arg(long, conflicts_with_all = ["read_only", "worktree", "mock"])]
+    plan: bool,
     /// Start from HEAD and land one commit, so that tasks can run side by side
     #[arg(long, conflicts_with_all = ["read_only", "max_iterations", "allow", "mock"])]
     worktree: bool,
@@ -40,6 +43,8 @@ impl RunArgs {
             Mode::Worktree
         } else if self.read_only {
             Mode::ReadOnly
+        } else if self.plan {
+            Mode::Plan
         } else {
             Mode::Checkout
         }

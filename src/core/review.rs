@@ -6,11 +6,11 @@ use super::record::{Due, Gap, RunRecord, Standing};
 use super::sections;
 use super::words::{self, Occasion};
 use crate::protocol::{
-    Access, Card, Choice, ConcernKind, Effect, Finding, FlagKind, Part, Pointer, Section, Span,
-    Tone, Word,
+    Access, Card, Choice, ConcernKind, Effect, Finding, FlagKind, ONLY_WHAT_IS_NEW, Part, Pointer,
+    Section, Span, Tone, Word, WorkerCall,
 };
 use crate::text::{count, fenced, first_line, safe_line, truncate};
-use crate::view::{Annotation, Side};
+use crate::view::{Annotation, Side, WaitingComment};
 
 /// The Evidence pane has the whole of a longer task.
 const TASK_LIMIT: usize = 1500;
@@ -79,8 +79,10 @@ impl RunRecord {
     pub(crate) fn with_shared_words(&self, mut card: Card, occasion: Occasion) -> Card {
         words::offer(self, occasion, &mut card.choices);
         let Some(whole) = self.tree.task_change() else { return card };
-        if let Some(revision) = &self.review.revision {
-            let since = Span { from: revision.from.clone(), to: whole.to.clone() };
+        if let Some(seen) = &self.review.seen
+            && card.since.is_none()
+        {
+            let since = Span { from: seen.clone(), to: whole.to.clone() };
             if since.moved() && since.trees() != whole.trees() && card.diff == Some(whole) {
                 card.since = Some(since);
             }
@@ -102,7 +104,10 @@ impl RunRecord {
             revise.draft = "See my comments.".into();
             revise.likely = true;
             let heading = "Your comments, which are not sent until you say `revise`";
-            card.sections.insert(0, Section::new(heading, Tone::Warning, comment_lines(comments)));
+            let numbered =
+                comment_lines(comments).zip(1..).map(|(line, number)| format!("{number}. {line}"));
+            card.sections.insert(0, Section::new(heading, Tone::Warning, numbered));
+            card.waiting_comments = comments.len();
         }
         card
     }
@@ -116,7 +121,7 @@ impl RunRecord {
             _ => None,
         };
         let findings = self.findings.outstanding().into_iter().flat_map(Finding::in_full);
-        let dropped = self.review.dropped.iter().map(Part::to_string);
+        let dropped = self.review.dropped_parts().map(Part::to_string);
 
         let mut all = review.opening.clone();
         all.extend(sections::concerns(self));
@@ -129,13 +134,13 @@ impl RunRecord {
             findings,
         ));
         all.extend(review.dissent.iter().cloned());
-        let earlier = self.brief.earlier_tasks.iter().map(|task| first_line(task, 200));
-        all.push(Section::new("Earlier in this task", Tone::Quoted, earlier));
-        all.push(Section::quote("The task", &truncate(&self.brief.instruction, TASK_LIMIT)));
         match &self.review.revision {
             Some(_) => all.extend(self.revision_sections()),
             None => all.extend(self.last_reply_of_each_builder()),
         }
+        let earlier = self.brief.earlier_tasks.iter().map(|task| first_line(task, 200));
+        all.push(Section::new("Earlier in this task", Tone::Quoted, earlier));
+        all.push(Section::quote("The task", &truncate(&self.brief.instruction, TASK_LIMIT)));
         all.extend(review.requirements.iter().cloned());
         all.push(review.message.clone());
         all.push(sections::change(self.tree.task_changes()));
@@ -177,23 +182,28 @@ impl RunRecord {
         claims
     }
 
-    /// The card at which a person types the answer to a builder's question, if one is due.
-    pub(crate) fn question_card(&self) -> Option<Card> {
+    /// The card at which a person types the answer to a builder's question, if one is due. An answer
+    /// allows the call that `continues`, where no plan does.
+    pub(crate) fn question_card(
+        &self,
+        continues: impl FnOnce() -> Option<WorkerCall>,
+    ) -> Option<Card> {
         if !self.conversations.has_an_open_question() || !self.consent.can_type() {
             return None;
         }
         let reply = self.conversations.replies.last()?;
         let name = reply.engine.name();
-        let how = "Type your answer, which is passed on as text and approves nothing. To go on \
-                   without one, press Enter.";
+        let how =
+            format!("Type your answer, and {name} goes on with it. To give none, press Enter.");
         Some(Card {
             title: format!("ASK_USER: {name} has a question"),
             headline: format!("{name} has a question"),
             sections: vec![
-                Section::quote(format!("{name} changed nothing, and says"), &reply.text),
+                Section::reply(format!("{name} changed nothing, and says"), &reply.text),
                 Section::new("", Tone::Plain, [how]),
             ],
             choices: vec![Choice::other(Word::Stop, "leave it for later")],
+            continues: continues().map(|call| Box::new(call.terms())),
             ..Card::default()
         })
     }
@@ -229,22 +239,31 @@ impl RunRecord {
                 all.push(beside(&hunk.path, Some(hunk.line), Tone::Plain, lines));
             }
         }
-        for part in &self.review.comments {
+        for (part, number) in self.review.comments.iter().zip(1..) {
             let lines = format!("You: {}", part.comment).lines().map(Into::into).collect();
-            all.push(beside(&part.path, part.line, Tone::Plain, lines));
+            let comment = Some(WaitingComment { number, text: part.comment.clone() });
+            all.push(Annotation { comment, ..beside(&part.path, part.line, Tone::Plain, lines) });
         }
         all
     }
 
     /// What `drop TYPED` does, to a person who was looking at `change`.
     pub(crate) fn drop_of(&self, typed: &str, change: Span) -> Effect {
-        let spans = self.tree.own_spans();
-        Effect::Drop { part: Pointer { typed: typed.into(), change }, spans }
+        match typed.strip_prefix(ONLY_WHAT_IS_NEW).zip(self.review.shown_as_new.clone()) {
+            Some((place, new)) => Effect::Drop {
+                spans: self.tree.own_spans_since(new.from.serial),
+                part: Pointer { typed: place.trim_start().into(), change: new },
+            },
+            None => Effect::Drop {
+                part: Pointer { typed: typed.into(), change },
+                spans: self.tree.own_spans(),
+            },
+        }
     }
 }
 
 fn beside(path: &str, line: Option<u32>, tone: Tone, lines: Vec<String>) -> Annotation {
-    Annotation { path: path.into(), line, side: Side::New, tone, lines }
+    Annotation { path: path.into(), line, side: Side::New, tone, lines, comment: None }
 }
 
 fn comment_lines(comments: &[Part]) -> impl Iterator<Item = String> {
@@ -260,12 +279,12 @@ impl Prompt {
         );
         self.say(
             "The developer dropped these changes. Do not bring them back",
-            &with_their_code(&record.review.dropped),
+            &with_their_code(record.review.dropped_parts()),
         );
     }
 }
 
-fn with_their_code(parts: &[Part]) -> String {
+fn with_their_code<'a>(parts: impl IntoIterator<Item = &'a Part>) -> String {
     let mut blocks = Vec::new();
     for part in parts {
         let mut block = format!("{part} {}", part.comment).trim_end().to_owned();

@@ -152,14 +152,18 @@ pub(crate) fn waived(record: &RunRecord) -> Section {
 
 pub(crate) fn passes(heading: &str, passes: Vec<Pass>) -> Section {
     let lines = passes.into_iter().map(|Pass { check, command, tries }| {
-        let command = if command == check { String::new() } else { format!(" ({command})") };
-        format!("{check}{command}: {}", pass_note(tries))
+        let name = format::short_command(&check);
+        if command == check {
+            format!("{name}: {}", pass_note(tries))
+        } else {
+            format!("{name} ({}): {}", format::short_command(&command), pass_note(tries))
+        }
     });
     Section::new(heading, Tone::Good, lines)
 }
 
 pub(crate) fn claim(agent: &str, reply: &str) -> Section {
-    Section::quote(format!("What {agent} says (a claim, not proof)"), reply)
+    Section::reply(format!("What {agent} says (a claim, not proof)"), reply)
 }
 
 pub(crate) fn change(changes: &Changes) -> Section {

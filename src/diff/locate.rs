@@ -1,7 +1,7 @@
 //! From `PATH:LINE`, as a person types it, to a place in a diff.
 
 use super::{Diff, DiffLine, FileDiff, Hunk};
-use crate::protocol::Part;
+use crate::protocol::{FileLine, Part};
 use crate::text::{is_secret_path, safe_line, truncate};
 
 /// How many lines on each side of a comment's line are quoted with it.
@@ -17,6 +17,13 @@ impl Diff {
         let (file, _, (line, rest)) = found.max_by_key(|(_, length, _)| *length)?;
         let (path, comment) = (file.change.path.clone(), rest.to_owned());
         Some((file, Part { path, line, comment, ..Part::default() }))
+    }
+
+    /// Where a line of the old side is on the new one, if that is elsewhere.
+    pub(crate) fn follow(&self, old: &FileLine) -> Option<FileLine> {
+        let file = self.files.iter().find(|file| file.old_path() == old.path)?;
+        let new = FileLine { path: file.change.path.clone(), line: file.new_number_of(old.line) };
+        (new != *old).then_some(new)
     }
 }
 
@@ -39,6 +46,29 @@ fn after<'a>(name: &str, typed: &'a str) -> Option<(Option<u32>, &'a str)> {
 impl FileDiff {
     pub(crate) fn hunk_at(&self, line: u32) -> Option<&Hunk> {
         self.hunks.iter().find(|hunk| hunk.numbers().contains(&line))
+    }
+
+    /// A line that was replaced goes to what replaced it, and one that was removed to the line above.
+    fn new_number_of(&self, old: u32) -> u32 {
+        let mut number = old;
+        for hunk in &self.hunks {
+            if let Some(at) = hunk.lines.iter().position(|line| line.old == Some(old)) {
+                let (above, rest) = hunk.lines.split_at(at);
+                let removed_above =
+                    above.iter().rev().take_while(|line| line.sign() == '-').count();
+                let replacements =
+                    rest.iter().take_while(|line| line.sign() != ' ').filter_map(|line| line.new);
+                let line_above = || above.iter().rev().find_map(|line| line.new);
+                let found =
+                    rest[0].new.or(replacements.take(removed_above + 1).last()).or_else(line_above);
+                return found.unwrap_or(*hunk.numbers().start());
+            }
+            let [old_lines, new_lines] = hunk.ranges();
+            if old as usize > old_lines.end {
+                number = u32::try_from(old as usize - old_lines.end + new_lines.end).unwrap_or(old);
+            }
+        }
+        number
     }
 
     /// The lines of the diff around `line` of the new file, for a builder.

@@ -26,7 +26,8 @@ fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
 pub(crate) fn without_edits(before: &[u8], after: &[u8], now: &[u8]) -> Vec<u8> {
     let [before, after, now] = [before, after, now].map(lines);
     let places = survivors(&compare(&after, &now), after.len());
-    let (mut gone, mut put_back) = (vec![false; now.len()], vec![Vec::new(); now.len() + 1]);
+    let mut gone = vec![false; now.len()];
+    let mut put_back: Vec<Vec<&[u8]>> = vec![Vec::new(); now.len() + 1];
     for op in compare(&before, &after).iter().filter(|op| op.tag() != DiffTag::Equal) {
         let added = op.new_range();
         let Some(kept) = places[added.clone()].iter().copied().collect::<Option<Vec<_>>>() else {
@@ -38,17 +39,97 @@ pub(crate) fn without_edits(before: &[u8], after: &[u8], now: &[u8]) -> Vec<u8> 
         let at = kept.first().copied().or_else(ahead).unwrap_or_else(behind);
         put_back[at].extend(&before[op.old_range()]);
     }
-    let mut bytes = Vec::new();
+    let mut result = Vec::new();
     for (at, restored) in put_back.iter().enumerate() {
-        for line in restored.iter().chain(now.get(at).filter(|_| !gone[at])) {
-            // A line that was the last, and had no line end, may have another after it now.
-            if bytes.last().is_some_and(|last| *last != b'\n') {
-                bytes.extend(if line.ends_with(b"\r\n") { &b"\r\n"[..] } else { b"\n" });
-            }
-            bytes.extend(*line);
+        result.extend(restored);
+        if at < now.len() && !gone[at] {
+            result.push(now[at]);
         }
     }
+    joined(result)
+}
+
+fn joined(lines: Vec<&[u8]>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for line in lines {
+        // A line that was the last, and had no line end, may have another after it now.
+        if bytes.last().is_some_and(|last| *last != b'\n') {
+            bytes.extend(if line.ends_with(b"\r\n") { &b"\r\n"[..] } else { b"\n" });
+        }
+        bytes.extend(line);
+    }
     bytes
+}
+
+/// A file that a person dropped a part of, and that a builder has edited since.
+pub(crate) struct Rewritten<'a> {
+    /// Just before the drop and just after it, in git's form.
+    pub(crate) with: &'a [u8],
+    pub(crate) without: &'a [u8],
+    /// On disk, before the builder's call and after it.
+    pub(crate) before: &'a [u8],
+    pub(crate) now: &'a [u8],
+}
+
+/// The file without each dropped edit that the builder has made again, in the same place. Absent if
+/// it has made none.
+pub(crate) fn without_what_was_dropped(file: &Rewritten<'_>) -> Option<Vec<u8>> {
+    let [with, without, before, now] = [file.with, file.without, file.before, file.now].map(lines);
+    let places = |old: &[&[u8]], new: &[&[u8]]| {
+        survivors(&compare(&without_ends(old), &without_ends(new)), old.len())
+    };
+    let dropped_lines_before = places(&with, &before);
+    let dropped_lines_now = places(&with, &now);
+    let kept_lines_before = places(&without, &before);
+    let kept_lines_now = places(&without, &now);
+
+    let mut result = now.clone();
+    let mut has_changed = false;
+    let edits = compare(&without_ends(&without), &without_ends(&with));
+    for edit in edits.iter().rev().filter(|edit| edit.tag() != DiffTag::Equal) {
+        let Some(written) = place_of(edit.new_range(), &dropped_lines_now, now.len()) else {
+            continue;
+        };
+        let was_there = place_of(edit.new_range(), &dropped_lines_before, before.len()).is_some();
+        let has_replaced = kept_lines_now[edit.old_range()].iter().all(Option::is_none);
+        let originals: Option<Vec<_>> =
+            kept_lines_before[edit.old_range()].iter().map(|line| Some(before[(*line)?])).collect();
+        if let Some(originals) = originals
+            && has_replaced
+            && !was_there
+        {
+            result.splice(written, originals);
+            has_changed = true;
+        }
+    }
+    has_changed.then(|| joined(result))
+}
+
+fn without_ends<'a>(lines: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    let bare = |line: &&'a [u8]| {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        line.strip_suffix(b"\r").unwrap_or(line)
+    };
+    lines.iter().map(bare).collect()
+}
+
+/// Where the lines `added` stand together in a file of `length` lines, next to one of their old
+/// neighbours. With no lines, it is where both neighbours meet.
+fn place_of(added: Range<usize>, places: &[Option<usize>], length: usize) -> Option<Range<usize>> {
+    let after_the_last = match added.start.checked_sub(1) {
+        Some(above) => places[above].map(|line| line + 1),
+        None => Some(0),
+    };
+    let at_the_next = places.get(added.end).copied().unwrap_or(Some(length));
+    if added.is_empty() {
+        let meeting = after_the_last?;
+        return (at_the_next == Some(meeting)).then_some(meeting..meeting);
+    }
+    let start = places[added.start]?;
+    let place = start..start + added.len();
+    let is_whole = places[added].iter().copied().eq(place.clone().map(Some));
+    let has_a_neighbour = after_the_last == Some(place.start) || at_the_next == Some(place.end);
+    (is_whole && has_a_neighbour).then_some(place)
 }
 
 /// One side of a hunk.
@@ -113,6 +194,43 @@ mod tests {
             prop_assert!(left.contains("mine\n"));
             prop_assert_eq!(left.replace("mine\n", "").len(), before.len());
         }
+    }
+
+    #[test]
+    fn a_dropped_edit_is_taken_out_only_where_it_was_made_again() {
+        let lines = |text: &str| text.replace(' ', "\n").into_bytes();
+        for (with, now, expected) in [
+            ("a X b c d ", "a X b c D ", Some("a b c D ")),
+            ("a X b c d ", "new a X Y b c d ", Some("new a Y b c d ")),
+            ("a B c d ", "a B c d e ", Some("a b c d e ")),
+            ("a c d ", "a c d e ", Some("a b c d e ")),
+            ("a X b c d ", "a b c X d ", None),
+            ("a B c d ", "a b B c d ", None),
+            ("a c d ", "a other c d ", None),
+        ] {
+            let without = lines("a b c d ");
+            let file = Rewritten {
+                with: &lines(with),
+                without: &without,
+                before: &without,
+                now: &lines(now),
+            };
+            assert_eq!(
+                without_what_was_dropped(&file),
+                expected.map(lines),
+                "{with} and then {now}"
+            );
+        }
+        let on_disk = Rewritten {
+            with: b"a\nB\n",
+            without: b"a\nb\n",
+            before: b"a\r\nb\r\n",
+            now: b"a\r\nB\r\n",
+        };
+        assert_eq!(without_what_was_dropped(&on_disk).unwrap(), b"a\r\nb\r\n");
+        let brought_back =
+            Rewritten { with: b"a\nX\n", without: b"a\n", before: b"a\nX\n", now: b"A\na\nX\n" };
+        assert_eq!(without_what_was_dropped(&brought_back), None);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use crate::core::{AgentReply, CheckResult, CheckStatus, RunRecord, check_results
 use crate::protocol::{
     Access, Account, Adoption, ChangeKind, Changes, Evidence, ForgeRepo, IssueRef, Setup,
 };
-use crate::text::{code_span as code, fenced, prose, safe, truncate};
+use crate::text::{code_span as code, fenced, headings, prose, safe, truncate};
 use crate::view::format;
 use crate::view::markdown::{list, proof_as_markdown, verdict_of};
 
@@ -181,22 +181,27 @@ pub(crate) fn body(account: &Account, template: &str, here: Option<&ForgeRepo>) 
     let proof = joined([&*account.proof, &account.caveats, &account.files]);
     let mut parts = [Some(account.summary.clone()), Some(referred), Some(proof)];
 
-    let (mut filled, mut is_fenced) = (String::new(), false);
-    for line in COMMENT.replace_all(template, "").lines() {
-        filled += &format!("{}\n", line.trim_end());
-        is_fenced ^= line.trim_start().starts_with("```");
-        let is_a_heading =
-            line.starts_with('#') || (line.starts_with("**") && line.trim_end().ends_with("**"));
-        let heading = line.to_lowercase();
+    let template = COMMENT.replace_all(template, "");
+    let template: String = template.lines().map(|line| format!("{}\n", line.trim_end())).collect();
+    let mut filled = String::new();
+    let mut copied = 0;
+    for place in headings(&template) {
+        let heading = template[place.clone()].to_lowercase();
         let asks = |at: &usize| {
             parts[*at].is_some()
                 && !heading.contains("type")
-                && HEADINGS[*at].iter().any(|it| heading.contains(it))
+                && HEADINGS[*at].iter().any(|word| heading.contains(word))
         };
-        if let Some(at) = (0..parts.len()).rev().find(asks).filter(|_| is_a_heading && !is_fenced) {
-            filled += &format!("\n{}\n\n", parts[at].take().unwrap_or_default());
+        if let Some(at) = (0..parts.len()).rev().find(asks) {
+            filled += &format!(
+                "{}\n{}\n\n",
+                &template[copied..place.end],
+                parts[at].take().unwrap_or_default()
+            );
+            copied = place.end;
         }
     }
+    filled += &template[copied..];
     let [summary, referred, proof] = parts.map(Option::unwrap_or_default);
     let filled = filled.split("\n\n").map(|it| it.trim_matches('\n'));
     let footer = format!("Made with dev-agent, in run {}.", code(&format!("{:.8}", account.run)));

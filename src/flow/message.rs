@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::{first_line, plain_line};
+use crate::text::{first_line, plain_line, top_paragraphs, without_code_blocks};
 
 /// The longest line that commitlint's defaults accept.
 pub(crate) const LONGEST_LINE: usize = 100;
@@ -19,27 +19,16 @@ fn pattern(text: &str) -> Option<Regex> {
 
 /// The paragraphs of Markdown that are prose, each on one line.
 pub(crate) fn paragraphs(text: &str) -> Vec<String> {
-    let (mut paragraphs, mut is_fenced) = (vec![String::new()], false);
-    for line in text.lines() {
-        let is_fence = ["```", "~~~"].iter().any(|it| line.trim_start().starts_with(it));
-        is_fenced ^= is_fence;
-        let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
-        let is_markup = line.trim_start().starts_with(['|', '>', '<', '{', '}', '"', '='])
-            || ["    ", "\t", "- ", "* ", "--"].iter().any(|it| line.starts_with(it));
-        match paragraphs.last_mut() {
-            Some(last)
-                if !(is_fence
-                    || is_fenced
-                    || is_heading
-                    || is_markup
-                    || line.trim().is_empty()) =>
-            {
-                *last += &format!("{} ", plain_line(line));
-            }
-            _ => paragraphs.push(String::new()),
-        }
+    let mut paragraphs = Vec::new();
+    for paragraph in top_paragraphs(text) {
+        // JSON and a runner's output are paragraphs to Markdown, and explain nothing.
+        let is_prose =
+            |line: &&str| !line.trim_start().starts_with(['|', '<', '{', '}', '"', '=', '-']);
+        let lines: Vec<_> = paragraph.lines().filter(is_prose).map(plain_line).collect();
+        paragraphs.push(harmless(&lines.join(" ")));
     }
-    paragraphs.iter().map(|it| harmless(it)).filter(|it| !it.is_empty()).collect()
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    paragraphs
 }
 
 /// The first sentences of `paragraph`, less those that a forge or a pipeline would act on.
@@ -74,7 +63,7 @@ pub(crate) fn references(text: &str) -> Vec<String> {
             r"(?im)(?:^[-* \t]*|\. +)(fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|references|see|part of|related to|issue|ticket)(:? +)(REFERENCE(?:(?:, *| and )REFERENCE)*)(?:\.(?:\s|$)| *$)",
         )
     });
-    let prose = text.split("```").step_by(2);
+    let prose = without_code_blocks(text).into_iter();
     let mut found = Vec::new();
     for (pattern, prose) in prose.filter_map(|prose| Some((SENTENCE.as_ref()?, prose))) {
         let mut from = 0;

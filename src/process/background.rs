@@ -26,7 +26,7 @@ static CALLER: OnceLock<Mutex<Option<File>>> = OnceLock::new();
 /// Returns once the copy has let go of the terminal, or has ended.
 pub(crate) fn start_in_background(arguments: &[OsString]) -> io::Result<ExitCode> {
     let (mut ready, writer) = io::pipe()?;
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(super::os::installed_program()?);
     command.arg(FLAG).arg(writer.as_raw_fd().to_string()).args(arguments);
     detach(&mut command);
     let inherit = move || Ok(fcntl(&writer, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?);

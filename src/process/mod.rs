@@ -37,7 +37,7 @@ pub(crate) use keeper::keeper_main_if_asked;
 pub(crate) use launch::{Finished, Launch, Stream};
 pub(crate) use lines::Lines;
 pub(crate) use log::words_for_the_log;
-pub(crate) use os::{Writes, is_running_in};
+pub(crate) use os::{Writes, installed_program, is_running_in};
 pub(crate) use output_log::{OutputLog, plain_text};
 pub(crate) use sandbox::{Sandbox, sandbox_lacks};
 pub(crate) use terminal::{clock, foreground, suspend};

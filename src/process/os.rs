@@ -5,6 +5,14 @@ pub(super) use system::{
     adopt_orphans, children_of, name_of, own_program, parent_and_argv0, peer_of, widen,
 };
 
+/// The path that this program was started from. After an upgrade, the new build is there.
+pub(crate) fn installed_program() -> std::io::Result<std::path::PathBuf> {
+    let path = std::env::current_exe()?;
+    // This is how Linux names a file that has been replaced.
+    let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
+    Ok(replaced.map(Into::into).unwrap_or(path))
+}
+
 #[cfg(target_os = "linux")]
 mod system {
     use std::collections::{HashMap, HashSet};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Allow, Effect, Plan, Proposal, Slot, Span, TreeId, is_default};
+use super::{Action, Allow, Effect, Plan, Proposal, Slot, Span, TreeId, WorkerCall, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -15,6 +15,9 @@ pub(crate) struct Card {
     /// What a yes allows, once each. Front ends draw these, and the gate lets nothing else through.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) runs: Vec<Effect>,
+    /// At an agent's question, the call that an answer allows, without its prompt.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) continues: Option<Box<WorkerCall>>,
     /// What a yes allows for the whole of a workflow's run.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) plan: Option<Plan>,
@@ -29,7 +32,7 @@ pub(crate) struct Card {
     /// The change that the person should see before answering.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) diff: Option<Span>,
-    /// The part of that change which came after the person's last note. It is shown first.
+    /// The part of that change which the person has not seen yet. It is shown first.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) since: Option<Span>,
     /// What a yes is bound to, and few people read. It is kept out of the way.
@@ -38,7 +41,13 @@ pub(crate) struct Card {
     /// It takes free text, and an empty answer would decide nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) needs_text: bool,
-    /// Most likely first. With none but `stop`, the card takes free text, which arrives as
+    /// Its run calls no builder, so a sentence has nobody to go to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) has_no_builder: bool,
+    /// How many comments of the person's have not been sent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) waiting_comments: usize,
+    /// The likely ones come first. With none but `stop`, the card takes free text, which arrives as
     /// [`Word::Text`].
     pub(crate) choices: Vec<Choice>,
 }
@@ -76,6 +85,17 @@ impl Card {
         self.title.starts_with(Self::OBSTACLE)
     }
 
+    /// Whether a sentence that is typed here goes to the agent.
+    pub(crate) fn takes_a_message(&self) -> bool {
+        !self.offers(Word::Text) && (self.offers(Word::Revise) || !self.has_no_builder)
+    }
+
+    /// Whether `word` would end the review with the person's comments unsent.
+    pub(crate) fn passes_over_comments(&self, word: Word) -> bool {
+        let accepts = word == Word::Accept || (word.is_yes() && self.accepts_the_work());
+        accepts && self.waiting_comments > 0
+    }
+
     /// The diff to show first.
     pub(crate) fn first_diff(&self) -> Option<&Span> {
         self.since.as_ref().or(self.diff.as_ref())
@@ -101,6 +121,9 @@ pub(crate) struct Section {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) tone: Tone,
     pub(crate) lines: Vec<String>,
+    /// Its lines are an agent's Markdown, which a screen or a page renders.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_markdown: bool,
 }
 
 impl Section {
@@ -109,12 +132,18 @@ impl Section {
         tone: Tone,
         lines: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
-        Self { heading: heading.into(), tone, lines: lines.into_iter().map(Into::into).collect() }
+        let lines = lines.into_iter().map(Into::into).collect();
+        Self { heading: heading.into(), tone, lines, is_markdown: false }
     }
 
     /// Text that somebody else wrote, a line at a time.
     pub(crate) fn quote(heading: impl Into<String>, text: &str) -> Self {
         Self::new(heading, Tone::Quoted, text.lines())
+    }
+
+    /// What an agent wrote for a person to read.
+    pub(crate) fn reply(heading: impl Into<String>, markdown: &str) -> Self {
+        Self { is_markdown: true, ..Self::quote(heading, markdown) }
     }
 }
 
@@ -136,6 +165,9 @@ pub(crate) struct Choice {
     pub(crate) word: Word,
     /// What it does at this card.
     pub(crate) help: String,
+    /// What a button for it says at this card, where the word's usual label would mislead.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) label: Option<String>,
     /// Whether it is one of the likely answers, which are always in sight.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) likely: bool,
@@ -153,7 +185,18 @@ impl Choice {
     }
 
     pub(crate) fn other(word: Word, help: impl Into<String>) -> Self {
-        Self { word, help: help.into(), likely: false, draft: String::new(), options: Vec::new() }
+        Self {
+            word,
+            help: help.into(),
+            label: None,
+            likely: false,
+            draft: String::new(),
+            options: Vec::new(),
+        }
+    }
+
+    pub(crate) fn labelled(self, label: &str) -> Self {
+        Self { label: Some(label.to_owned()), ..self }
     }
 }
 
@@ -182,6 +225,9 @@ pub(crate) enum Word {
     Accept,
     Drop,
     Comment,
+    Reword,
+    Uncomment,
+    Lift,
     Title,
     Body,
     Apply,
@@ -209,6 +255,11 @@ impl Word {
             Self::Call => Some(Action::CallCodex),
             _ => None,
         }
+    }
+
+    /// Whether it is about one part of the change, so that the review goes on where it was.
+    pub(crate) fn is_about_a_part(self) -> bool {
+        matches!(self, Self::Drop | Self::Comment | Self::Reword | Self::Uncomment)
     }
 
     /// Whether it holds only for the tree that its card showed.

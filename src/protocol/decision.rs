@@ -24,6 +24,10 @@ pub(crate) enum Decision {
     Recast(Seating),
     /// A person dropped this, or commented on it.
     ActedOn(Part),
+    /// A person gave the waiting comment at this position another text. An empty one deletes it.
+    Recommented(usize, String),
+    /// A person let builders write again what was dropped from this file.
+    Lifted(String),
     /// The word that answered the last card calls for these effects.
     Planned(Vec<Effect>),
     /// What this word of a person asked for has been run.

@@ -266,6 +266,10 @@ impl Failure {
 }
 
 impl Concern {
+    /// How the lines start that give an old expectation, and a new one.
+    pub(crate) const WAS: &str = "  was: ";
+    pub(crate) const NOW: &str = "  now: ";
+
     pub(crate) fn new(kind: ConcernKind, message: impl Into<String>) -> Self {
         Self {
             kind,
@@ -297,11 +301,16 @@ impl Concern {
         })
     }
 
-    /// Its headline, and then what the test expected before and expects now.
+    /// Its headline, and then what the test expected before and expects now, in pairs if they match up.
     pub(crate) fn lines(&self) -> Vec<String> {
+        let was = self.before.iter().map(|line| safe_line(&format!("{}{line}", Self::WAS)));
+        let now = self.after.iter().map(|line| safe_line(&format!("{}{line}", Self::NOW)));
         let mut lines = vec![self.headline()];
-        lines.extend(self.before.iter().map(|line| safe_line(&format!("  was: {line}"))));
-        lines.extend(self.after.iter().map(|line| safe_line(&format!("  now: {line}"))));
+        if self.before.len() == self.after.len() {
+            lines.extend(was.zip(now).flat_map(<[String; 2]>::from));
+        } else {
+            lines.extend(was.chain(now));
+        }
         lines
     }
 }

@@ -27,6 +27,31 @@ pub(crate) struct Part {
     pub(crate) comment: String,
 }
 
+/// Before a place, it has `drop` take back only what is new since the person's last look.
+pub(crate) const ONLY_WHAT_IS_NEW: &str = "--new ";
+
+/// A line of a file, counted from 1.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FileLine {
+    pub(crate) path: String,
+    pub(crate) line: u32,
+}
+
+/// A line that a comment or a finding is about, before and after a change to the tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct MovedLine {
+    pub(crate) from: FileLine,
+    pub(crate) to: FileLine,
+}
+
+impl MovedLine {
+    /// Where `line` of `path` is now, if it is one of those that have `moved`.
+    pub(crate) fn find<'a>(moved: &'a [Self], path: &str, line: u32) -> Option<&'a FileLine> {
+        let found = moved.iter().find(|moved| moved.from.path == path && moved.from.line == line);
+        found.map(|moved| &moved.to)
+    }
+}
+
 /// `PATH` or `PATH:LINE`.
 impl fmt::Display for Part {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -67,6 +67,9 @@ pub(crate) struct StepSetup {
     /// The task is a question, for one call that changes nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) read_only: bool,
+    /// The worker changes nothing until a person has approved its plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) plans_first: bool,
     /// Where the top of its worktree is, in the worktree's folder. A run without one works in place.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) nest: Option<PathBuf>,

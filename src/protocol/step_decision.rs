@@ -44,6 +44,8 @@ pub(crate) enum Intent {
     Policy(Action),
     Chosen(Action),
     Revise,
+    /// The worker has made a plan, and is to carry it out.
+    Build,
     Install,
     /// A person said a word that runs something, such as `undo`.
     Word(Said),
@@ -56,6 +58,7 @@ enum StoredIntent {
     Policy(Action),
     Chosen(Action),
     Revise,
+    Build,
     Install,
     Word(Said),
     Undo,
@@ -70,6 +73,7 @@ impl From<StoredIntent> for Intent {
             StoredIntent::Policy(action) => Self::Policy(action),
             StoredIntent::Chosen(action) => Self::Chosen(action),
             StoredIntent::Revise => Self::Revise,
+            StoredIntent::Build => Self::Build,
             StoredIntent::Install => Self::Install,
             StoredIntent::Word(said) => Self::Word(said),
             StoredIntent::Undo => Self::Word(Word::Undo.into()),

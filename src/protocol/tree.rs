@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Inspection, Install, Leak, is_default};
+use super::{Inspection, Install, Leak, MovedLine, is_default};
 
 /// The id of the tree that `git add -A` would commit, less our traces and the by-products.
 ///
@@ -153,6 +153,9 @@ pub(crate) struct Survey {
     /// The installs that `latest` calls for, because it changed a manifest's dependencies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) installs: Vec<Install>,
+    /// The lines with comments or findings that `latest` has moved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) moved_lines: Vec<MovedLine>,
 }
 
 /// A run's change together with the earlier work that it builds on.
@@ -169,6 +172,7 @@ impl Survey {
         Self {
             snapshot,
             checkout: None,
+            moved_lines: Vec::new(),
             latest: Changes::default(),
             whole_run: None,
             patch: String::new(),

@@ -211,6 +211,11 @@ impl WorkerCall {
         Some(Self { profile: (**self.profile.fallback.as_ref()?).clone(), ..self.afresh() })
     }
 
+    /// What it may do, and in which session, without what it is told.
+    pub(crate) fn terms(&self) -> Self {
+        Self { prompt: String::new(), recap: String::new(), ..self.clone() }
+    }
+
     /// The same call in a new session.
     pub(crate) fn afresh(&self) -> Self {
         let prompt = format!("{}{}", self.prompt, self.recap);
@@ -252,6 +257,9 @@ pub(crate) struct WorkerReport {
     pub(crate) reached_model: bool,
     /// Its final words.
     pub(crate) text: String,
+    /// The last things that it said and did before those.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) events: Vec<AgentEvent>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) structured: Option<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -288,6 +296,7 @@ impl WorkerReport {
             exit,
             fault: Some(fault),
             text: String::new(),
+            events: Vec::new(),
             structured: None,
             session: None,
             usage: Usage::default(),
@@ -298,6 +307,18 @@ impl WorkerReport {
             resets: None,
         }
     }
+}
+
+/// One thing that an agent said or did during a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum AgentEvent {
+    /// In Markdown.
+    Said(String),
+    /// Such as `edit src/cart.rs`.
+    Did(String),
+    /// A command of its own. Its result is the agent's word, and counts as no proof.
+    Ran { command: String, succeeded: Option<bool> },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

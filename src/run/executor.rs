@@ -79,6 +79,10 @@ pub(super) struct Past {
     pub(super) ignored: Vec<String>,
     /// The files of the checkout that a workflow's worktree was made without.
     pub(super) withheld: Vec<PathBuf>,
+    /// The lines that comments and findings are about.
+    pub(super) remarked_lines: Vec<FileLine>,
+    /// What each of the person's drops did, which no builder may undo.
+    pub(super) drops: Vec<Span>,
 }
 
 impl Past {
@@ -92,6 +96,8 @@ impl Past {
             is_repeated: tree.workplace.is_repeating,
             sent_back: tree.workplace.sent_back.as_ref().map(|attempt| attempt.change.clone()),
             ignored: tree.ignored.clone(),
+            remarked_lines: record.remarked_lines(),
+            drops: record.review.dropped.iter().filter_map(|dropped| dropped.span()).collect(),
             withheld: tree.workplace.withheld.clone(),
             snapshot: tree.current().cloned(),
             span: tree.task_so_far(),
@@ -245,8 +251,12 @@ impl Executor {
                     )?,
                     Access::Read | Access::Write => {
                         let in_the_tree = || work(&workdir.root, &workdir.environment);
+                        let drops =
+                            if call.access == Access::Write { &past.drops[..] } else { &[] };
                         self.gathering_the_base(&call.meanwhile, past, || {
-                            with_given_files(&call.given, &workdir.root, in_the_tree)
+                            self.keeping_out(drops, || {
+                                with_given_files(&call.given, &workdir.root, in_the_tree)
+                            })
                         })?
                     }
                 })

@@ -6,7 +6,7 @@ use crate::core::{RunRecord, Stretch};
 use crate::protocol::{
     Access, Attendance, Authority, Cause, Check, Command, Decision, Effect, Ending, Event, Grant,
     Id, Install, LandRequest, Outcome, Plan, PullEffect, Reply, Request, Resumption, Route, Said,
-    Seat, Seating, Setup, Status, TreeId, WatchRequest, Word, WorkerCall,
+    Seat, Seating, Setup, Status, StepDecision, TreeId, WatchRequest, Word, WorkerCall,
 };
 
 #[derive(Debug)]
@@ -60,6 +60,12 @@ impl Gate {
                     }) => report.met_a_limit().then(|| (**call).clone()),
                     _ => None,
                 };
+            }
+            // An agent's question showed the call that its answer leads to.
+            Event::Decided(Decision::Step(StepDecision::Proposed { candidate, .. })) => {
+                if let Some(card) = record.conversations.answer_that_allows(&candidate.effects) {
+                    self.approved = Some((card, candidate.effects.clone()));
+                }
             }
             Event::Decided(Decision::CallAgain(_)) => {
                 if let Some(((_, left), call)) = self.approved.as_mut().zip(self.refused.take()) {

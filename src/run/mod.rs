@@ -4,6 +4,7 @@
 mod approvals;
 mod challenge;
 mod commands;
+mod drops;
 mod exchange;
 mod executor;
 mod faults;

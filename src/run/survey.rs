@@ -15,8 +15,8 @@ use crate::parallel::both;
 use crate::process::Environment;
 use crate::proof;
 use crate::protocol::{
-    Cause, EarlierWork, Flag, Inspection, Leak, LeakKind, Project, RepoConfig, Snapshot, Span,
-    Survey, SurveyRequest, TaskChange, TreeId, Work,
+    Cause, EarlierWork, Flag, Inspection, Leak, LeakKind, MovedLine, Project, RepoConfig, Snapshot,
+    Span, Survey, SurveyRequest, TaskChange, TreeId, Work,
 };
 use crate::text::{Masker, truncate};
 use crate::workspace;
@@ -95,6 +95,14 @@ impl Executor {
         let whole = Span { from: so_far.from.clone(), to: survey.snapshot.clone() };
         let diff = snapshots.diff(&whole, &self.masker)?;
         survey.latest = snapshots.changes_on_disk(&latest)?;
+        if !past.remarked_lines.is_empty() {
+            let latest_diff = snapshots.diff(&latest, &self.masker)?;
+            for from in &past.remarked_lines {
+                survey.moved_lines.extend(
+                    latest_diff.follow(from).map(|to| MovedLine { from: from.clone(), to }),
+                );
+            }
+        }
         survey.whole_run = Some(snapshots.changes(&whole)?);
         let project = survey.inspection.get_or_insert_with(inspect).project.clone();
         let mut task = whole.clone();

@@ -172,6 +172,7 @@ fn step_loop(
         terminal: changes.terminal,
         trace: TraceFile::name(&earlier.journal.setup.repo, Timestamp::now(), id),
         read_only: old.read_only,
+        plans_first: false,
         nest: old.nest.clone().filter(|_| record.tree.workplace.is_private),
     }
 }

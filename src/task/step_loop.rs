@@ -51,6 +51,8 @@ impl TaskText {
 pub(crate) enum Mode {
     /// Its edits come back to the checkout after each attempt.
     Checkout,
+    /// The same, once a person has approved its plan.
+    Plan,
     /// It answers a question about the checkout, and changes nothing.
     ReadOnly,
     /// It edits a copy, and one commit lands.
@@ -93,7 +95,7 @@ pub(crate) fn start(
     let worker = worker_at_hand(options, settings)?;
     let mut setup = match mode {
         Mode::Worktree => in_a_worktree(&task.text, worker, options, &profiles)?,
-        Mode::Checkout | Mode::ReadOnly => {
+        Mode::Checkout | Mode::Plan | Mode::ReadOnly => {
             in_the_checkout(&task.text, worker, mode, options, &profiles)?
         }
     };
@@ -145,6 +147,11 @@ fn in_the_checkout(
     }
     if let Work::Step(step) = &mut setup.work {
         step.read_only = mode == Mode::ReadOnly;
+        step.plans_first = mode == Mode::Plan;
+        // With no decision model nothing that is read leaves the machine, until the worker's card.
+        if setup.router == Router::Rules && step.terminal && !setup.allow.contains(&Allow::Reads) {
+            setup.allow.push(Allow::Reads);
+        }
         let slot = worker.slot();
         // The policy knows only the two usual engines, so any other must be chosen.
         if Engine::from(slot) != worker {
@@ -190,6 +197,7 @@ pub(super) fn new_loop(
         terminal: options.run.has_a_person(),
         trace: TraceFile::name(repo, Timestamp::now(), &id),
         read_only: false,
+        plans_first: false,
     };
     let allow = if options.allow.is_empty() { settings.allow() } else { &options.allow };
     Ok(Setup {

@@ -8,6 +8,7 @@ use crate::protocol::*;
 pub(super) fn options() -> StepSetup {
     StepSetup {
         read_only: false,
+        plans_first: false,
         nest: Some("repo".into()),
         worker: None,
         profiles: PerAgent::from_fn(|agent| WorkerProfile::new(agent.into())),

@@ -22,7 +22,10 @@ pub(crate) use cut::{count, first_line, head_and_tail, truncate, truncate_start,
 pub(crate) use duration::{parse_duration, parse_timeout};
 pub(crate) use file::line_at;
 pub(crate) use globs::{globs, literal_glob};
-pub(crate) use markdown::{code_span, fenced, linked_images, outside_code, prose};
+pub(crate) use markdown::{
+    MarkdownBlock, Run, code_span, fenced, headings, lay_out, linked_images, outside_code, prose,
+    top_paragraphs, without_code_blocks,
+};
 pub(crate) use mask::{Masker, REDACTED, SHORTEST_KEY, StreamMasker};
 pub(crate) use mentions::{around_mentions, has_the_word, redirect};
 pub(crate) use redact::{names_a_secret, redact, redact_json, redacted_tail};

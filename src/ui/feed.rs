@@ -24,6 +24,7 @@ impl Feed {
                 self.append(text.trim_end().as_bytes());
                 self.append(b"\n");
             }
+            Live::Events(_) => {}
             Live::Usage(usage) => self.usage = Some(usage),
         }
     }

@@ -1,8 +1,8 @@
 //! Words and marks that all the front ends use, so that none depends on colour.
 
 use crate::diff::FileDiff;
-use crate::protocol::{ChangeKind, Section, Tone};
-use crate::text::safe_line;
+use crate::protocol::{ChangeKind, Concern, Section, Tone};
+use crate::text::{count, safe_line};
 use crate::view::{Annotation, Running, format};
 
 pub(super) const DIFF_CUT: &str = "The rest of this diff is over the limit, and is NOT shown.";
@@ -10,7 +10,10 @@ pub(super) const SINCE: &str = "since your last look";
 pub(super) const NO_DIFF: &str = "The diff cannot be shown";
 pub(super) const PASTED_CHOICE: &str = "Nothing was done. A paste cannot choose: type the word.";
 
-fn mark(tone: Tone) -> &'static str {
+/// What stands before each line of outside text.
+pub(super) const QUOTE_MARGIN: &str = "  │ ";
+
+pub(super) fn mark(tone: Tone) -> &'static str {
     match tone {
         Tone::Good => "✓ ",
         Tone::Warning => "! ",
@@ -27,10 +30,34 @@ pub(super) fn heading(section: &Section) -> Option<String> {
 /// What stands before each of a section's lines.
 pub(super) fn margin(section: &Section) -> &'static str {
     match section.tone {
-        Tone::Quoted => "  │ ",
+        Tone::Quoted => QUOTE_MARGIN,
         tone if section.heading.is_empty() => mark(tone),
         _ => "  ",
     }
+}
+
+/// The colour of a line that gives a test's old expectation, or its new one.
+pub(super) fn tone_of_an_expectation(section: &Section, line: &str) -> Option<Tone> {
+    match section.tone {
+        Tone::Quoted => None,
+        _ if line.starts_with(Concern::WAS) => Some(Tone::Bad),
+        _ if line.starts_with(Concern::NOW) => Some(Tone::Good),
+        _ => None,
+    }
+}
+
+/// What follows a command that an agent ran itself.
+pub(super) fn command_note(succeeded: Option<bool>) -> (Tone, &'static str) {
+    match succeeded {
+        Some(true) => (Tone::Good, "ok"),
+        Some(false) => (Tone::Bad, "failed"),
+        None => (Tone::Quiet, ""),
+    }
+}
+
+/// What a person is asked before they accept the work over their own comments.
+pub(super) fn unsent_comments(waiting: usize) -> String {
+    format!("Your {} will not be sent.", count(waiting, "comment"))
 }
 
 /// Such as `old.rs → new.rs (renamed, mode 644 → 755)`.

@@ -28,10 +28,12 @@ pub(crate) fn card_sections(card: &Card) -> Vec<Section> {
     });
     let plan = card.plan.iter().flat_map(plan_sections);
     let [route, text] = card.proposal.as_deref().map(proposal_sections).unwrap_or_default();
+    let continues = card.continues.iter().flat_map(|call| describe(&Effect::Work(call.clone())));
+    let continues = Section::new("With your answer, this runs", Tone::Plain, continues);
     let all = [runs, route]
         .into_iter()
         .chain(card.sections.iter().cloned())
-        .chain([text])
+        .chain([text, continues])
         .chain(plan)
         .chain(prompts);
     all.filter(|section| !section.lines.is_empty()).collect()

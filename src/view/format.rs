@@ -108,3 +108,21 @@ pub(crate) fn size(bytes: u64) -> String {
         _ => format!("{:.1} MiB", bytes as f64 / 1024.0 / 1024.0),
     }
 }
+
+/// A command as a reminder of it. What a person approves is always shown whole.
+pub(crate) fn short_command(command: &str) -> String {
+    const LONGEST: usize = 60;
+    if command.len() <= LONGEST {
+        return command.to_owned();
+    }
+    let mut words = Vec::new();
+    for word in command.split_whitespace() {
+        match word.rsplit_once('/') {
+            Some((_, name)) if word.starts_with('/') && !name.is_empty() => {
+                words.push(format!("…/{name}"))
+            }
+            _ => words.push(word.to_owned()),
+        }
+    }
+    crate::text::truncate(&words.join(" "), LONGEST)
+}

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Annotation, format};
-use crate::protocol::{Card, Changes, Glance, Id, Limit, Reply, Section, Span, Tone, Usage};
+use crate::protocol::{
+    AgentEvent, Card, Changes, Glance, Id, Limit, Reply, Section, Span, Tone, Usage,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct View {
@@ -32,7 +34,10 @@ pub(crate) struct View {
     /// The runner fills in this field and those below.
     pub(crate) elapsed_ms: u64,
     pub(crate) running: Vec<Running>,
+    pub(crate) transcript: Vec<TranscriptItem>,
     pub(crate) card: Option<(Id, Card)>,
+    /// The card whose word about a part was last dealt with, and why it was refused, if it was.
+    pub(crate) dealt_with: Option<(Id, Option<String>)>,
     /// What was recorded for the last card, from whichever front end.
     pub(crate) answered: Option<(Id, Reply)>,
     /// How the run ended, once it has.
@@ -102,10 +107,27 @@ impl View {
         self.whole_run.as_ref().is_some_and(|run| run.trees() == span.trees())
     }
 
+    /// Whether `span` is what the open card shows as new.
+    pub(crate) fn is_what_is_new(&self, span: &Span) -> bool {
+        let new = self.card.as_ref().and_then(|(_, card)| card.since.as_ref());
+        new.is_some_and(|new| new.trees() == span.trees())
+    }
+
     /// While an agent edits, the run's change up to the moment that it began.
     pub(crate) fn being_edited(&self) -> Option<&Span> {
         self.whole_run.as_ref().filter(|_| self.running.iter().any(|it| it.is_editing))
     }
+}
+
+/// One thing in the run's conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum TranscriptItem {
+    Person(String),
+    /// The agent of this name was called. The events that follow are its own.
+    Agent(String),
+    Event(AgentEvent),
+    /// Something that we did, in one line.
+    Ours(Tone, String),
 }
 
 /// One line of the timeline, and what opening it shows.
@@ -195,6 +217,8 @@ pub(crate) struct Running {
     pub(crate) is_a_wait: bool,
     /// It is an agent that may edit, so the diff can change, and a note can be left for it.
     pub(crate) is_editing: bool,
+    /// It is an agent whose doings appear in the transcript as they happen.
+    pub(crate) is_transcribed: bool,
     /// On the clock of [`View::elapsed_ms`].
     pub(crate) began_ms: u64,
     /// With any extension. Only a worker or a command has one.

@@ -60,6 +60,16 @@ pub(super) enum Fact {
         verb: String,
         object: String,
     },
+    /// The model started a command, which the stream knows by `id`.
+    Started {
+        id: String,
+        command: String,
+    },
+    /// The tool call with this `id` is over.
+    Finished {
+        id: String,
+        succeeded: bool,
+    },
     /// The model's words. The last of them are its reply.
     Said(String),
     /// The CLI's own words, such as that it is retrying.
@@ -81,8 +91,20 @@ impl Fact {
         Self::Did { verb: verb.to_lowercase(), object: object.into() }
     }
 
-    pub(super) fn used_tool(name: &str, input: &Value) -> Self {
-        Self::did(name, object_of(input))
+    pub(super) fn started(id: &Value, command: impl Into<String>) -> Self {
+        Self::Started { id: text(id).to_owned(), command: command.into() }
+    }
+
+    pub(super) fn finished(id: &Value, succeeded: bool) -> Self {
+        Self::Finished { id: text(id).to_owned(), succeeded }
+    }
+
+    pub(super) fn used_tool(id: &Value, name: &str, input: &Value) -> Self {
+        if name.eq_ignore_ascii_case("bash") {
+            Self::started(id, object_of(input))
+        } else {
+            Self::did(name, object_of(input))
+        }
     }
 
     pub(super) fn refused(tool: &str, input: &Value) -> Self {

@@ -113,6 +113,7 @@ pub(super) fn report(
         fault,
         reached_model,
         text: summary.reply,
+        events: summary.events.before_the_reply(),
         structured: summary.structured,
         session: summary.session.filter(|_| call.session != Session::Discard),
         usage: summary.usage,

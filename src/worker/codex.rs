@@ -117,7 +117,9 @@ fn read(event: &Value) -> Vec<Fact> {
     let (item, usage) = (&event["item"], &event["usage"]);
     match (text(&event["type"]), text(&item["type"])) {
         ("thread.started", _) => vec![Fact::Session(text(&event["thread_id"]).into())],
-        ("item.started", "command_execution") => vec![Fact::did("run", text(&item["command"]))],
+        ("item.started", "command_execution") => {
+            vec![Fact::started(&item["id"], text(&item["command"]))]
+        }
         ("item.started", "mcp_tool_call") => vec![Fact::did("call", mcp_tool(item))],
         ("item.completed", _) => read_completed(item),
         // It may yet recover from this.
@@ -148,6 +150,7 @@ fn read_completed(item: &Value) -> Vec<Fact> {
         "command_execution" if output.starts_with("bwrap: ") => {
             vec![Fact::Warning(format!("Its sandbox could not start a command: {output}"))]
         }
+        "command_execution" => vec![Fact::finished(&item["id"], item["exit_code"] == 0)],
         "mcp_tool_call" if item["error"].is_object() => {
             let cause = text(&item["error"]["message"]);
             vec![Fact::Warning(format!("It could not call {}: {cause}", mcp_tool(item)))]

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::adapter::{adapter, program};
 use super::listener::{CallSummary, StreamEnd};
-use super::signs::{is_limit_notice, is_too_long, kind_of};
+use super::signs::{is_limit_notice, kind_of, refuses_the_conversation};
 use crate::protocol::{Engine, Exit, FaultKind, WorkerFault, WorkerProfile};
 use crate::text::{truncate, truncate_start};
 
@@ -98,13 +98,13 @@ impl FinishedCall<'_> {
         !refused || self.saw_work()
     }
 
-    /// Whether it failed before any work, with no session opened or with one that is too long.
+    /// Whether it failed before any work, with no session opened or with one that its service refuses.
     pub(super) fn lost_its_session(&self) -> bool {
         let fault = self.fault(String::new).filter(|fault| fault.kind == FaultKind::Failed);
         let is_lost = |it: WorkerFault| {
             // This is all that OpenCode says of a session whose folder has moved.
             let has_moved = it.message.contains("Unexpected server error");
-            self.summary.session.is_none() || is_too_long(&it.message) || has_moved
+            self.summary.session.is_none() || refuses_the_conversation(&it.message) || has_moved
         };
         matches!(self.exit, Exit::Code(_)) && !self.saw_work() && fault.is_some_and(is_lost)
     }

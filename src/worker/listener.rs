@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::acp;
 use super::adapter::{Fact, adapter};
+use super::events::{Events, without_the_shell};
 use crate::job::{Job, Live};
 use crate::process::{Lines, OutputLog, Stream, plain_text};
 use crate::protocol::{Engine, Exit, FaultKind, Usage};
@@ -26,6 +27,7 @@ pub(super) struct CallSummary {
     pub(super) ending: Option<StreamEnd>,
     pub(super) used_tools: bool,
     pub(super) reply: String,
+    pub(super) events: Events,
     pub(super) structured: Option<Value>,
     pub(super) session: Option<String>,
     pub(super) usage: Usage,
@@ -141,6 +143,10 @@ impl Recorder<'_> {
         let (summary, job) = (&mut self.summary, self.job);
         let line = |text: &str| first_line(&text.replace(&self.prefix, ""), MAX_LINE);
         let show = |text: &str| job.emit(Live::Activity(&line(text)));
+        let is_an_event = matches!(
+            fact,
+            Fact::Did { .. } | Fact::Started { .. } | Fact::Finished { .. } | Fact::Said(_)
+        );
         match fact {
             // It will be an argument, so it must not pass for a flag.
             Fact::Session(id) if id.starts_with(char::is_alphanumeric) && id.len() <= MAX_LINE => {
@@ -149,12 +155,23 @@ impl Recorder<'_> {
             Fact::Session(_) => {}
             Fact::Did { verb, object } => {
                 summary.used_tools = true;
-                show(&format!("{verb} {object}"));
+                let deed = line(&format!("{verb} {object}"));
+                show(&deed);
+                summary.events.did(deed);
             }
+            Fact::Started { id, command } => {
+                summary.used_tools = true;
+                let command = line(&without_the_shell(&command));
+                show(&format!("run {command}"));
+                summary.events.started(id, command);
+            }
+            Fact::Finished { id, succeeded } => summary.events.finished(&id, succeeded),
             Fact::Said(words) if words.trim().is_empty() || words == summary.reply => {}
             Fact::Said(words) => {
                 summary.reply = head_and_tail(&words, MAX_REPLY_BYTES);
-                job.emit(Live::Activity(summary.reply.replace(&self.prefix, "").trim()));
+                let shown = summary.reply.replace(&self.prefix, "");
+                job.emit(Live::Activity(shown.trim()));
+                summary.events.said(shown.trim());
             }
             Fact::Status(words) => {
                 show(&words);
@@ -178,6 +195,9 @@ impl Recorder<'_> {
             Fact::Resets(second) => summary.resets = Timestamp::from_second(second).ok(),
             Fact::Succeeded => summary.ending = Some(StreamEnd::Succeeded),
             Fact::Failed(kind, words) => summary.ending = Some(StreamEnd::Failed(kind, words)),
+        }
+        if is_an_event {
+            job.emit(Live::Events(summary.events.so_far()));
         }
     }
 }

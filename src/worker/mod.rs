@@ -10,6 +10,7 @@ mod call;
 mod claude;
 mod codex;
 mod context;
+mod events;
 mod fault;
 mod gemini;
 mod instructions;

@@ -115,7 +115,13 @@ fn read(event: &Value) -> Vec<Fact> {
         "tool_use" if is_a_refusal(text(&part["state"]["error"])) => {
             facts.push(Fact::refused(text(&part["tool"]), &part["state"]["input"]));
         }
-        "tool_use" => facts.push(Fact::used_tool(text(&part["tool"]), &part["state"]["input"])),
+        "tool_use" => {
+            let state = &part["state"];
+            facts.push(Fact::used_tool(&part["callID"], text(&part["tool"]), &state["input"]));
+            if let Some(code) = state["metadata"]["exit"].as_i64() {
+                facts.push(Fact::finished(&part["callID"], code == 0));
+            }
+        }
         "step_finish" => {
             let (tokens, cache) = (&part["tokens"], &part["tokens"]["cache"]);
             facts.push(Fact::Used(Usage {

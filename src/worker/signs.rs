@@ -49,8 +49,12 @@ static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-static TOO_LONG: LazyLock<Regex> =
-    LazyLock::new(|| pattern("prompt is too long|context[ _](window|length)"));
+/// A service's words for a request that it will never take, however often it is sent.
+static BAD_REQUEST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"prompt is too long|context[ _](window|length)|invalid_request_error|bad request|(error|status|code)\W{1,3}(400|404|413|422)\b",
+    )
+});
 
 fn pattern(text: &str) -> Regex {
     let pattern = RegexBuilder::new(text).case_insensitive(true).build();
@@ -66,7 +70,7 @@ pub(super) fn is_limit_notice(reply: &str) -> bool {
     reply.len() <= LONGEST_NOTICE && NOTICE.is_match(reply.trim())
 }
 
-/// Whether a conversation has outgrown its model.
-pub(super) fn is_too_long(words: &str) -> bool {
-    TOO_LONG.is_match(words)
+/// Whether a service has refused a conversation itself, as too long or as broken.
+pub(super) fn refuses_the_conversation(words: &str) -> bool {
+    BAD_REQUEST.is_match(words)
 }

@@ -53,7 +53,7 @@ fn custom() -> Engine {
 fn an_edit_gives_activity_a_reply_and_usage() {
     let reply = "Fixed add() in src/add.js.";
     for (engine, steps, dollars) in [
-        (Codex, ["edit src/add.js", "run /bin/bash -lc 'git status --short'"], None),
+        (Codex, ["edit src/add.js", "run git status --short"], None),
         (Claude, ["read src/add.js", "write src/add.js"], Some("0.0012")),
         (OpenCode, ["read src/add.js", "write src/add.js"], Some("0.0000")),
     ] {

@@ -183,3 +183,79 @@ fn a_file_that_is_no_image_is_refused_before_anything_runs() {
     }
     assert_eq!(json!(sandbox.runs()), json!([]));
 }
+
+/// A `claude` that prints one of `results` each time, in one session.
+fn claude_with(results: &[serde_json::Value]) -> Sandbox {
+    let sandbox = Sandbox::with_bug();
+    let opening = say(json!({ "type": "system", "subtype": "init", "session_id": "s1" }));
+    let mut cases = String::new();
+    for (result, call) in results.iter().zip(1..) {
+        cases += &format!("{call}) {};;\n", say(result));
+    }
+    sandbox.program(
+        "claude",
+        &format!(
+            "[ \"$1\" = --version ] && exit\n\
+             for word; do case $word in *.json) cat \"$word\" >>\"$SANDBOX/servers\";; esac; done\n\
+             cat >/dev/null; echo \"$*\" | tr -d '\\n' >>\"$SANDBOX/calls\"; echo >>\"$SANDBOX/calls\"\n\
+             call=$(($(wc -l <\"$SANDBOX/calls\"))); echo $call >count; {opening}\n\
+             case $call in\n{cases}esac"
+        ),
+    );
+    sandbox
+}
+
+fn costing(usd: Option<f64>) -> serde_json::Value {
+    json!({ "type": "result", "is_error": false, "result": "Done.", "total_cost_usd": usd })
+}
+
+#[test]
+fn each_call_of_a_session_has_its_own_cost_even_after_one_that_reports_none() {
+    let sandbox = claude_with(&[costing(Some(1.0)), costing(None), costing(Some(1.5))]);
+    let answers = ["approve", "revise Again", "approve", "revise Once more", "approve", "stop"];
+    sandbox.task(&["--allow", "reads"], "claude", &[], &answers).exits(0);
+    assert_eq!(sandbox.run(&["show", "--json"], "").json()["workerUsage"]["costUsd"], 1.5);
+    sandbox.run(&["show"], "").says("$0.50");
+}
+
+#[test]
+fn a_session_that_the_service_refuses_is_replaced_with_a_warning() {
+    let refusal = json!({
+        "type": "result", "is_error": true, "api_error_status": 400,
+        "result": "API Error: 400 due to tool use concurrency issues.",
+    });
+    let sandbox = claude_with(&[costing(None), refusal, costing(None)]);
+    let ran = sandbox.task(
+        &["--allow", "reads"],
+        "claude",
+        &[],
+        &["approve", "revise Again", "approve", "stop"],
+    );
+    ran.says("could not be resumed, so it started a new one");
+    let calls = fs::read_to_string(sandbox.root.join("calls")).unwrap();
+    assert_eq!(
+        calls.lines().map(|call| call.contains("--resume")).collect::<Vec<_>>(),
+        [false, true, false]
+    );
+}
+
+#[test]
+fn the_card_says_so_when_the_rules_turn_to_another_engine() {
+    let sandbox = claude_with(&[]);
+    sandbox.codex(&[WRONG_FIX, "echo 1 >other"]);
+    let ran = sandbox
+        .answering(&[&["run", "Fix add"], STEP_LOOP].concat(), &["approve", "approve", "stop"]);
+    ran.says("This goes to claude, and no longer to codex, which has used its calls.");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_rename_tool_is_found_after_an_upgrade_in_mid_run() {
+    let sandbox = claude_with(&[costing(None), costing(None)]);
+    sandbox.sh(&format!("cp '{BINARY}' \"$SANDBOX/bin/own\""));
+    sandbox.write("test.sh", "rm \"$SANDBOX/bin/own\"; exit 1");
+    sandbox.sh("printf 'approve\\napprove\\nstop\\n' | own run 'Fix add' --worker claude --allow reads,checks --no-sandbox");
+    let servers = fs::read_to_string(sandbox.root.join("servers")).unwrap();
+    assert!(!sandbox.root.join("bin/own").exists());
+    assert_eq!(servers.matches("bin/own\"").count(), 2, "{servers}");
+}

@@ -40,6 +40,12 @@ fn what_the_machine_lacks_is_set_up() {
         ("pnpm run unit", 1, "\u{2009}ERROR\u{2009} Refusing to run pnpm@10.28.0: its", false),
         ("npm test", 1, "Error: no test specified", false),
         ("make test", 2, "make: bats: No such file or directory", false),
+        (
+            "go test ./...",
+            1,
+            "a.go:8:2: module lookup disabled by GOPROXY=off\nFAIL\tx [setup failed]",
+            false,
+        ),
         ("sh test.sh", 127, "test.sh: 3: cargo: not found", false),
         ("python3 -m pytest", 1, "/usr/bin/python3: No module named pytest", true),
         ("pytest", 2, "E   ModuleNotFoundError: No module named 'yaml'", true),

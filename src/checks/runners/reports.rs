@@ -98,7 +98,7 @@ pub(super) fn junit(text: &str, found: &mut Found) -> Result<(), String> {
             }
             (Some(failure), _) => {
                 let said = failure.attribute("message").or(failure.text()).unwrap_or_default();
-                State::Failed(message(without_colours(&said).lines()))
+                State::Failed(message(without_colours(said).lines()))
             }
             (None, Some(_)) => State::Skipped,
             (None, None) => State::Passed,

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Outcome, report};
+use super::report::{self, Outcome};
 use crate::cli::output;
 use crate::config::Settings;
 use crate::forge::Connection;

@@ -3,13 +3,13 @@
 mod github;
 mod report;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use self::report::Outcome;
 use super::flags::{ConcessionFlags, check_line};
 use super::output;
 use super::progress::Progress;
@@ -17,7 +17,7 @@ use crate::config::Settings;
 use crate::git;
 use crate::job::Job;
 use crate::process::Environment;
-use crate::proof::{Before, Proved};
+use crate::proof::Before;
 use crate::protocol::{Router, Signal, Verdict};
 use crate::run::{Secrets, forward_signals};
 use crate::task::proving::ProofJob;
@@ -59,14 +59,6 @@ pub(super) struct ProveArgs {
     /// In GitHub Actions: annotate the lines, write the job's summary, and keep one comment up to date
     #[arg(long, conflicts_with_all = ["json", "markdown"])]
     github: bool,
-}
-
-/// A proof that was made to its end.
-struct Outcome {
-    proved: Proved,
-    /// The project's folder.
-    root: PathBuf,
-    base: String,
 }
 
 /// Proves the change in the current folder, and prints the verdict.

@@ -1,10 +1,10 @@
 //! What `prove` prints: text, JSON or Markdown.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Outcome;
 use crate::cli::output;
 use crate::core::sections;
 use crate::proof::Proved;
@@ -15,6 +15,14 @@ use crate::view::markdown::proof_as_markdown;
 
 const ABOUT_KNOWN_FAILURES: &str = "Every failing test fails without the change too. To stop counting \
     them, give --known-failures, or put `known_failures = true` in dev-agent.toml.";
+
+/// A proof that was made to its end.
+pub(super) struct Outcome {
+    pub(super) proved: Proved,
+    /// The project's folder.
+    pub(super) root: PathBuf,
+    pub(super) base: String,
+}
 
 pub(super) fn print_text(outcome: &Outcome) -> Result<()> {
     output::line("")?;

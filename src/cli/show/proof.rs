@@ -6,8 +6,10 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde_json::json;
 
+use super::args::ShowArgs;
+use super::patch::patch_of;
 use super::report::changes_as_json;
-use super::{ShowArgs, patch_of, text};
+use super::text;
 use crate::cli::output::{self, columns};
 use crate::flow::description;
 use crate::git::Remotes;

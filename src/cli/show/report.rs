@@ -82,7 +82,7 @@ impl Report {
             proven_tree: proof.map(|proof| proof.snapshot.tree.in_git()),
             facts,
             workflow: Workflow::of(saved),
-            timeline: timeline::of(journal, saved.is_live),
+            timeline: timeline::of(journal, &saved.record, saved.is_live),
             conversation: Conversation::of(
                 &saved.record.conversations,
                 journal.header.kind == RunKind::Flow,

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
+use crate::core::RunRecord;
 use crate::protocol::{
     Allow, Authority, Card, Cause, Decision, Effect, Event, Landing, Outcome, Reply, Request,
-    Silence, Survey, Word,
+    Silence, Survey, Usage, Word,
 };
 use crate::run::journal::Journal;
 use crate::text::{count, first_line};
@@ -63,7 +64,7 @@ impl Step {
     }
 }
 
-pub(super) fn of(journal: &Journal, is_live: bool) -> Vec<Step> {
+pub(super) fn of(journal: &Journal, record: &RunRecord, is_live: bool) -> Vec<Step> {
     let place = format!(" in {}", journal.setup.repo.display());
     let (mut steps, mut cards) = (Vec::new(), HashMap::<_, &Card>::new());
     let (mut surveys, mut open) = (HashMap::new(), HashMap::new());
@@ -104,7 +105,8 @@ pub(super) fn of(journal: &Journal, is_live: bool) -> Vec<Step> {
             }
             Event::Ended(id, outcome) => match (open.remove(id), outcome) {
                 (Some((at, effect)), _) => {
-                    steps[at].detail = first_line(&result(effect, outcome), DETAIL_LIMIT);
+                    let used = record.spend.by_call.get(id).copied();
+                    steps[at].detail = first_line(&result(effect, outcome, used), DETAIL_LIMIT);
                     let took = entry.ms.saturating_sub(steps[at].at_ms);
                     steps[at].duration_ms = (*outcome != Outcome::Interrupted).then_some(took);
                 }
@@ -146,7 +148,8 @@ fn answer(reply: &Reply) -> String {
     }
 }
 
-fn result(effect: &Effect, outcome: &Outcome) -> String {
+/// `used` is a call's own share of what its session has used.
+fn result(effect: &Effect, outcome: &Outcome, used: Option<Usage>) -> String {
     match (outcome, effect) {
         (Outcome::Found(hits), _) => count(hits.len(), "file"),
         (Outcome::FoundSoFar(hits), _) => {
@@ -162,7 +165,7 @@ fn result(effect: &Effect, outcome: &Outcome) -> String {
         (Outcome::Ran(report), _) => report.exit.to_string(),
         (Outcome::Worked(report), _) => match &report.fault {
             Some(fault) => fault.message.clone(),
-            None => format::usage(report.usage),
+            None => format::usage(used.unwrap_or(report.usage)),
         },
         (Outcome::Undone(report), _) => {
             format!("{} put back, {} kept", count(report.restored.len(), "file"), report.kept.len())

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 /// How often the model may call a seat, until a person allows more.
 pub(crate) const CALLS_PER_WORKER: u32 = 2;
 
+/// What a person's message leads to: the checks, a repair, the checks again, and the last card.
+const STEPS_AFTER_A_MESSAGE: u32 = 4;
+
 /// The steps and the calls that are allowed, and the steps that are spent.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Budget {
@@ -35,6 +38,13 @@ impl Budget {
     /// Another engine has taken a seat that had `made` calls, and starts with calls of its own.
     pub(super) fn renew(&mut self, seat: &str, made: u32) {
         self.calls.insert(seat.to_owned(), made + CALLS_PER_WORKER);
+    }
+
+    /// A person's message has had a seat called, for the `made`th time. The model may repair what comes
+    /// of it once, however long the conversation has been.
+    pub(super) fn keep_room_for_a_repair(&mut self, seat: &str, made: u32) {
+        self.iterations = self.iterations.max(self.spent.saturating_add(STEPS_AFTER_A_MESSAGE));
+        self.calls.insert(seat.to_owned(), self.calls_allowed(seat).max(made + 1));
     }
 
     /// Allows more iterations, and one more call to a seat that has had `made`.

@@ -1,8 +1,8 @@
 //! What agents have said, the sessions that they can go on with, and the images that they are sent.
 
 use crate::protocol::{
-    Access, Engine, Image, KeptSession, Place, Seat, Session, Setup, Span, Usage, WorkerCall,
-    WorkerReport,
+    Access, Card, Effect, Engine, Id, Image, KeptSession, Place, Said, Seat, Session, Setup, Span,
+    Usage, Word, WorkerCall, WorkerReport,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,6 +12,8 @@ pub(crate) struct Conversations {
     pub(crate) replies: Vec<AgentReply>,
     pub(crate) images: Vec<Image>,
     question: Question,
+    /// The question's card that a person has just answered, and the call that it showed.
+    answer: Option<(Id, WorkerCall)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +51,26 @@ impl Conversations {
     /// Whether the last reply is a question that no person has answered or passed over.
     pub(crate) fn has_an_open_question(&self) -> bool {
         self.question == Question::Open
+    }
+
+    /// The card whose answer allows `effects`: they are the one call that it showed, with any prompt.
+    pub(crate) fn answer_that_allows(&self, effects: &[Effect]) -> Option<Id> {
+        let (card, shown) = self.answer.as_ref()?;
+        matches!(effects, [Effect::Work(call)] if call.terms() == *shown).then_some(*card)
+    }
+
+    pub(super) fn answered(&mut self, id: Id, card: &Card, said: &Said) {
+        if said.word != Word::Stop {
+            self.close_the_question();
+        }
+        if said.word == Word::Text && !said.text.is_empty() {
+            self.answer = card.continues.clone().map(|call| (id, *call));
+        }
+    }
+
+    /// An answer allows one call, before the next card and in the same process.
+    pub(super) fn answer_lapsed(&mut self) {
+        self.answer = None;
     }
 
     pub(super) fn close_the_question(&mut self) {
@@ -90,10 +112,20 @@ impl Conversations {
         let earlier = self.sessions.iter().find(|it| it.id == id && it.engine == engine);
         let earlier = earlier.filter(|_| matches!(call.session, Session::Resume(_)));
         let share = earlier.map_or(report.usage, |it| share_of(report.usage, it));
+        let usage = earlier.map_or(report.usage, |earlier| highest(report.usage, earlier.usage));
+        let images = call.images.len();
         self.sessions.retain(|it| (&it.seat, it.place) != (&seat, place));
-        let (usage, images) = (report.usage, call.images.len());
         self.sessions.push(KeptSession { seat, place, engine, id, usage, images, tree: None });
         share
+    }
+}
+
+/// A call that was cut short reports nothing, and the next one still repeats what came before it.
+fn highest(now: Usage, earlier: Usage) -> Usage {
+    Usage {
+        input_tokens: now.input_tokens.max(earlier.input_tokens),
+        output_tokens: now.output_tokens.max(earlier.output_tokens),
+        cost_usd: now.cost_usd.into_iter().chain(earlier.cost_usd).reduce(f64::max),
     }
 }
 

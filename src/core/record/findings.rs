@@ -1,6 +1,8 @@
 //! Every finding of a run, and what became of it.
 
-use crate::protocol::{Finding, FindingStatus, FlowDecision, Severity, StepIndex};
+use crate::protocol::{
+    FileLine, Finding, FindingStatus, FlowDecision, MovedLine, Severity, StepIndex,
+};
 use crate::text::first_line;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,6 +49,18 @@ impl Findings {
         let mut outstanding: Vec<_> = self.iter().filter(stands).collect();
         outstanding.sort_by_key(|finding| finding.remark.severity);
         outstanding
+    }
+
+    /// Keeps each finding at the code that it is about.
+    pub(super) fn follow(&mut self, moved: &[MovedLine]) {
+        for finding in &mut self.0 {
+            if let Some(now) =
+                finding.place().and_then(|was| MovedLine::find(moved, &was.path, was.line))
+            {
+                finding.remark.file = Some(now.path.clone());
+                finding.remark.line = Some(now.line.into());
+            }
+        }
     }
 
     pub(super) fn decided(&mut self, decision: &FlowDecision) {
@@ -100,6 +114,12 @@ impl FindingStatus {
 impl Finding {
     pub(crate) fn is_blocker(&self) -> bool {
         self.remark.severity == Severity::Blocker
+    }
+
+    /// The line that it is about, if it names one.
+    pub(super) fn place(&self) -> Option<FileLine> {
+        let path = self.remark.file.as_ref()?.trim_start_matches("./").to_owned();
+        Some(FileLine { path, line: self.remark.line?.try_into().ok()? })
     }
 
     fn is_unfiled_blocker(&self) -> bool {

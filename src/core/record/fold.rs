@@ -24,6 +24,8 @@ impl RunRecord {
             }
             Event::Asked(id, card) => {
                 self.memos.asked(card.slot.as_ref(), self.tree.stretches.len());
+                self.review.shown_as_new.clone_from(&card.since);
+                self.conversations.answer_lapsed();
                 self.last_id = id.0;
                 self.card = Some((*id, card.clone()));
             }
@@ -31,7 +33,7 @@ impl RunRecord {
             Event::Began(id, request) => self.began(*id, request, entry),
             Event::Ended(id, outcome) => {
                 if let Some(begun) = self.running.remove(id) {
-                    self.ended(&begun, outcome, entry);
+                    self.ended(*id, &begun, outcome, entry);
                 }
             }
             Event::Signalled(signal) => self.signal = self.signal.or(Some(*signal)),
@@ -47,6 +49,7 @@ impl RunRecord {
         let changes = &resumption.flow;
         let was_signalled = self.signal.take().is_some();
         self.ending = None;
+        self.conversations.answer_lapsed();
         self.errand = None;
         if let Some(terms) = &resumption.sandbox {
             let was_in_the_way = self.checks.has_a_refusal() || !self.wanted_grants().is_empty();
@@ -98,6 +101,7 @@ impl RunRecord {
         self.memos.decided(decision, self.tree.stretches.len());
         self.checks.decided(decision);
         self.notices.decided(decision);
+        self.review.decided(decision, self.answered.as_ref().map(|(card, _)| *card));
         match decision {
             Decision::Flow(decision) => self.flow_decided(decision),
             Decision::Recast(seating) => {
@@ -177,6 +181,7 @@ impl RunRecord {
 
     fn told(&mut self, note: &str) {
         self.conversations.close_the_question();
+        self.transcript.told(note);
         self.review.noted(note, self.conversations.replies.len());
         if self.is_a_workflow() {
             self.brief.hear(note);
@@ -199,15 +204,12 @@ impl RunRecord {
         }
         self.checks.answered(reply);
         self.notices.answered(reply);
-        if let Reply::Said(said) = reply {
+        if let (Reply::Said(said), Some(card)) = (reply, &card) {
             let replies = self.conversations.replies.len();
-            self.review.answered(said, self.tree.task_so_far(), replies);
-            if said.word != Word::Stop {
-                self.conversations.close_the_question();
-            }
-            if let Some(card) = &card
-                && !self.is_a_workflow()
-            {
+            self.review.answered(card, said, self.tree.task_so_far(), replies);
+            self.transcript.answered(said);
+            self.conversations.answered(id, card, said);
+            if !self.is_a_workflow() {
                 self.turn_answered(card, said);
             }
         }
@@ -223,6 +225,7 @@ impl RunRecord {
             self.tree.look_away();
         }
         if matches!(request.effect, Effect::Work(_)) {
+            self.conversations.answer_lapsed();
             let latest = self.challenge_result().cloned();
             self.challenge.began(&request.effect, latest.as_ref());
         }
@@ -237,13 +240,14 @@ impl RunRecord {
         self.running.insert(id, Begun { request: request.clone(), ms: entry.ms, at: entry.at });
     }
 
-    fn ended(&mut self, begun: &Begun, outcome: &Outcome, entry: &Entry) {
+    fn ended(&mut self, id: Id, begun: &Begun, outcome: &Outcome, entry: &Entry) {
         let request = &begun.request;
         if let Some(slot) = &request.slot {
             self.memos.ended(slot, outcome, self.signal.is_some());
         }
         self.limits.ended(&request.effect, outcome, entry.at);
-        self.review.ended(request, outcome, self.tree.attempts.last());
+        self.review.ended(request, outcome);
+        self.transcript.ended(request, outcome);
         if matches!(outcome, Outcome::Surveyed(_)) && self.tree.task.is_stale {
             self.proof.void();
         }
@@ -262,6 +266,7 @@ impl RunRecord {
                     let report = outcome.worker_report();
                     let usage = self.conversations.called((seat, place), call, &report, entry.ms);
                     self.spend.called(seat, request.slot.as_ref(), usage, &report);
+                    self.spend.by_call.insert(id, usage);
                 }
             }
             (Effect::Challenge(_), _) => {
@@ -270,7 +275,8 @@ impl RunRecord {
                 self.spend.called(seat, request.slot.as_ref(), report.usage, &report);
             }
             (_, Outcome::Evaluated(evaluation)) => self.spend.evaluated(evaluation),
-            (_, Outcome::Surveyed(_)) => {
+            (_, Outcome::Surveyed(survey)) => {
+                self.findings.follow(&survey.moved_lines);
                 if let Some(stretch) = self.tree.stretches.last() {
                     self.conversations.surveyed(&stretch.span);
                 }

@@ -119,6 +119,8 @@ impl Memos {
             | Decision::Added(_)
             | Decision::Recast(_)
             | Decision::ActedOn(_)
+            | Decision::Recommented(..)
+            | Decision::Lifted(_)
             | Decision::Dismissed(_)
             | Decision::CarriedOut(_) => self.show_cards_again(&FINAL_WORDS),
             Decision::Waived(_) | Decision::Allowed(_) | Decision::KnownFailures => {
@@ -147,6 +149,7 @@ impl Memos {
         let question = SlotName::from(Key::Question);
         self.filed.retain(|slot, _| slot.name != question);
         self.show_cards_again(&FINAL_WORDS);
+        self.filed.retain(|_, memo| memo.held != Held::Reply(Reply::Withdrawn));
     }
 
     pub(super) fn resumed(&mut self, changed: Changed) {

@@ -25,6 +25,7 @@ mod roster;
 mod spend;
 mod standing;
 mod task;
+mod transcript;
 mod tree;
 mod turn;
 mod turn_fold;
@@ -60,12 +61,13 @@ use self::roster::Roster;
 use self::spend::Spend;
 pub(crate) use self::spend::Used;
 pub(crate) use self::standing::{Due, Gap, Hold, LACKS_PROOF, Standing};
+use self::transcript::Transcript;
 pub(crate) use self::tree::{Stretch, TreeLog};
 use self::turn::Turns;
 pub(crate) use self::turn::{Fact, Finished, Happened, Response, Turn};
 use crate::protocol::{
-    Allow, Card, Effect, Ending, Entry, Event, FlagKind, Glance, Id, Limit, Outcome, Probe, Reply,
-    Request, SandboxTerms, Setup, Signal, Waiver, Work,
+    Allow, Card, Effect, Ending, Entry, Event, FileLine, FlagKind, Glance, Id, Limit, Outcome,
+    Probe, Reply, Request, SandboxTerms, Setup, Signal, Waiver, Work,
 };
 
 /// All that is known of a run, as of its latest entry.
@@ -81,6 +83,7 @@ pub(crate) struct RunRecord {
     pub(crate) roster: Roster,
     pub(crate) limits: Limits,
     pub(crate) conversations: Conversations,
+    pub(crate) transcript: Transcript,
     pub(crate) findings: Findings,
     pub(crate) review: ReviewLog,
     pub(crate) consent: Consent,
@@ -119,7 +122,7 @@ impl RunRecord {
     /// The record of a run to which nothing has happened yet.
     pub(crate) fn new(setup: &Setup) -> Self {
         let (turns, budget) = match &setup.work {
-            Work::Step(step) => (Turns::new(step.read_only), Budget::new(step.max_iterations)),
+            Work::Step(step) => (Turns::new(step), Budget::new(step.max_iterations)),
             Work::Flow(_) => (Turns::default(), Budget::default()),
         };
         Self {
@@ -133,6 +136,7 @@ impl RunRecord {
             roster: Roster::new(setup),
             limits: Limits::default(),
             conversations: Conversations::new(setup),
+            transcript: Transcript::new(setup),
             findings: Findings::default(),
             review: ReviewLog::default(),
             consent: Consent::new(setup),
@@ -195,6 +199,18 @@ impl RunRecord {
     /// How many more times the step loop's model may call a seat.
     pub(crate) fn calls_left(&self, seat: &str) -> u32 {
         self.budget.calls_allowed(seat).saturating_sub(self.spend.calls(seat))
+    }
+
+    /// The lines that comments and findings are about, which a survey must follow.
+    pub(crate) fn remarked_lines(&self) -> Vec<FileLine> {
+        let findings =
+            self.findings.outstanding().into_iter().filter_map(|finding| finding.place());
+        self.review.commented_lines().chain(findings).collect()
+    }
+
+    /// Whether the person's drop is the last thing that changed the work.
+    pub(crate) fn was_last_changed_by_a_drop(&self) -> bool {
+        self.tree.attempts.last().is_some_and(|attempt| attempt.is_a_drop)
     }
 
     pub(crate) fn next_id(&self) -> Id {

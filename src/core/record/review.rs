@@ -1,28 +1,53 @@
-//! What a person has done in review: their comments, what they dropped, and their last note.
+//! What a person has done in review: what they have seen, their comments and drops, and their last note.
 
 use crate::protocol::{
-    Access, Effect, Landing, Outcome, Part, Request, Said, Snapshot, Span, Word,
+    Access, Card, Decision, Effect, FileLine, Id, Landing, MovedLine, Outcome, Part, Request, Said,
+    Snapshot, Span, Word,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ReviewLog {
     /// Those that the next `revise` will send.
     pub(crate) comments: Vec<Part>,
-    /// Those that have not been brought back, oldest first.
-    pub(crate) dropped: Vec<Part>,
+    /// Those that have not been brought back or lifted, oldest first.
+    pub(crate) dropped: Vec<Dropped>,
     /// The change as it was at the last answer.
     pub(crate) shown: Option<Span>,
+    /// The part of it that the last card showed as new.
+    pub(crate) shown_as_new: Option<Span>,
+    /// The tree at the last card that offered the work, and that the person answered.
+    reviewed: Option<Snapshot>,
+    /// The same, as of the last call of a builder. What came after it is new to the person.
+    pub(crate) seen: Option<Snapshot>,
     /// The last one that a builder has been sent.
     pub(crate) revision: Option<Revision>,
     /// One that none has been sent yet. Rejecting the worker's card takes it back.
     unsent: Option<Revision>,
+    /// The card whose word about a part was last dealt with, and why it was refused, if it was.
+    pub(crate) dealt_with: Option<(Id, Option<String>)>,
+}
+
+/// A part that a person has dropped.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Dropped {
+    pub(crate) part: Part,
+    before: Snapshot,
+    /// Absent until the tree has been looked at again.
+    after: Option<Snapshot>,
+}
+
+impl Dropped {
+    /// What the drop did to the tree.
+    pub(crate) fn span(&self) -> Option<Span> {
+        Some(Span { from: self.before.clone(), to: self.after.clone()? })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Revision {
     pub(crate) note: String,
     pub(crate) comments: Vec<Part>,
-    /// The tree that the person had last seen.
+    /// The tree as it was when the note was given.
     pub(crate) from: Snapshot,
     /// How many replies agents had given by then.
     pub(crate) replies: usize,
@@ -30,16 +55,36 @@ pub(crate) struct Revision {
 
 impl ReviewLog {
     pub(crate) fn comments_to_act_on(&self) -> &[Part] {
-        self.unsent.as_ref().or(self.revision.as_ref()).map_or(&[], |it| &it.comments)
+        self.unsent.as_ref().or(self.revision.as_ref()).map_or(&[], |revision| &revision.comments)
     }
 
-    pub(super) fn answered(&mut self, said: &Said, change: Option<Span>, replies: usize) {
+    pub(crate) fn dropped_parts(&self) -> impl Iterator<Item = &Part> {
+        self.dropped.iter().map(|dropped| &dropped.part)
+    }
+
+    /// The lines that comments are about, sent or not.
+    pub(super) fn commented_lines(&self) -> impl Iterator<Item = FileLine> {
+        let sent = self.unsent.iter().chain(&self.revision).flat_map(|revision| &revision.comments);
+        let comments = self.comments.iter().chain(sent);
+        comments.filter_map(|part| Some(FileLine { path: part.path.clone(), line: part.line? }))
+    }
+
+    pub(super) fn answered(
+        &mut self,
+        card: &Card,
+        said: &Said,
+        change: Option<Span>,
+        replies: usize,
+    ) {
+        if card.accepts_the_work() && card.diff.is_some() && said.word != Word::Stop {
+            self.reviewed = card.diff.as_ref().map(|diff| diff.to.clone());
+        }
         self.shown = change;
         match said.word {
             Word::Revise => self.noted(&said.text, replies),
-            Word::Reject => {
-                self.comments.extend(self.unsent.take().into_iter().flat_map(|it| it.comments))
-            }
+            Word::Reject => self
+                .comments
+                .extend(self.unsent.take().into_iter().flat_map(|unsent| unsent.comments)),
             _ => {}
         }
     }
@@ -56,30 +101,74 @@ impl ReviewLog {
         unsent.comments.append(&mut self.comments);
     }
 
+    /// `card` is the last that was answered.
+    pub(super) fn decided(&mut self, decision: &Decision, card: Option<Id>) {
+        let mut refusal = None;
+        match decision {
+            Decision::Recommented(position, _) if *position >= self.comments.len() => {}
+            Decision::Recommented(position, text) if text.is_empty() => {
+                drop(self.comments.remove(*position))
+            }
+            Decision::Recommented(position, text) => {
+                self.comments[*position].comment.clone_from(text)
+            }
+            Decision::Lifted(path) => self.dropped.retain(|dropped| dropped.part.path != *path),
+            Decision::Refused(reason) => refusal = Some(reason.clone()),
+            Decision::ActedOn(_) => {}
+            _ => return,
+        }
+        self.dealt_with = card.map(|card| (card, refusal));
+    }
+
     pub(super) fn began(&mut self, effect: &Effect) {
         if matches!(effect, Effect::Work(call) if call.access == Access::Write) {
             self.revision = self.unsent.take().or(self.revision.take());
+            self.seen.clone_from(&self.reviewed);
         }
     }
 
-    /// `last` is the attempt that an undo would have taken back.
-    pub(super) fn ended(
-        &mut self,
-        request: &Request,
-        outcome: &Outcome,
-        last: Option<&super::tree::Attempt>,
-    ) {
+    pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome) {
         match (&request.effect, outcome) {
             (Effect::Quote(_), Outcome::Located(part)) => self.comments.push(part.clone()),
-            (Effect::Drop { .. }, Outcome::Located(part)) => self.dropped.push(part.clone()),
-            (Effect::Undo { spans, .. }, Outcome::Undone(_))
-                if last.is_some_and(|it| it.is_a_drop && it.spans == *spans) =>
-            {
-                self.dropped.pop();
+            (Effect::Drop { part: pointer, .. }, Outcome::Located(part)) => {
+                self.dropped.push(Dropped {
+                    part: part.clone(),
+                    before: pointer.change.to.clone(),
+                    after: None,
+                });
+            }
+            (Effect::Undo { spans, .. }, Outcome::Undone(_)) => {
+                self.dropped.retain(|dropped| {
+                    spans.iter().all(|span| Some(&span.to) != dropped.after.as_ref())
+                });
+            }
+            (_, Outcome::Surveyed(survey)) => {
+                for dropped in &mut self.dropped {
+                    dropped.after.get_or_insert_with(|| survey.snapshot.clone());
+                }
+                self.follow(&survey.moved_lines);
             }
             // What has changed since the note would now include what others committed.
-            (_, Outcome::Landed(Landing::Merged { .. })) => self.revision = None,
+            (_, Outcome::Landed(Landing::Merged { .. })) => {
+                self.revision = None;
+                self.reviewed = None;
+                self.seen = None;
+            }
             _ => {}
+        }
+    }
+
+    fn follow(&mut self, moved: &[MovedLine]) {
+        let sent = self
+            .unsent
+            .iter_mut()
+            .chain(&mut self.revision)
+            .flat_map(|revision| &mut revision.comments);
+        for part in self.comments.iter_mut().chain(sent) {
+            if let Some(now) = part.line.and_then(|line| MovedLine::find(moved, &part.path, line)) {
+                part.path.clone_from(&now.path);
+                part.line = Some(now.line);
+            }
         }
     }
 }

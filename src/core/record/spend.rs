@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::protocol::{
-    Ceilings, Evaluation, FlowResumption, Request, Slot, Usage, Work, WorkerReport,
+    Ceilings, Evaluation, FlowResumption, Id, Request, Slot, Usage, Work, WorkerReport,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +12,8 @@ pub(crate) struct Spend {
     /// How many calls may run side by side.
     pub(crate) parallel: usize,
     pub(crate) seats: BTreeMap<String, Used>,
+    /// Each call's own share of what its CLI reported.
+    pub(crate) by_call: BTreeMap<Id, Usage>,
     /// The decision model's, once it has answered.
     pub(crate) model: Option<Usage>,
     /// The seats of the calls that a limit cut off in the middle of their work.
@@ -34,7 +36,14 @@ impl Spend {
                 (Ceilings { calls: u32::MAX, steps: u32::MAX, cost_usd: step.max_cost }, 1)
             }
         };
-        Self { ceilings, parallel, seats: BTreeMap::new(), model: None, cut_off: BTreeMap::new() }
+        Self {
+            ceilings,
+            parallel,
+            seats: BTreeMap::new(),
+            by_call: BTreeMap::new(),
+            model: None,
+            cut_off: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn calls(&self, seat: &str) -> u32 {

@@ -177,8 +177,14 @@ impl TreeLog {
 
     /// What the run itself did, with the person's edits left out.
     pub(crate) fn own_spans(&self) -> Vec<Span> {
+        self.own_spans_since(0)
+    }
+
+    /// The same, from the snapshot with the number `serial` on.
+    pub(crate) fn own_spans_since(&self, serial: u32) -> Vec<Span> {
         let mut spans: Vec<Span> = Vec::new();
-        for ours in self.own_stretches().filter(|stretch| stretch.span.moved()) {
+        let since = self.own_stretches().filter(|stretch| stretch.span.to.serial > serial);
+        for ours in since.filter(|stretch| stretch.span.moved()) {
             match spans.last_mut().filter(|last| last.to == ours.span.from) {
                 Some(last) => last.to = ours.span.to.clone(),
                 None => spans.push(ours.span.clone()),

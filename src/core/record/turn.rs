@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::checks::CheckRun;
 use crate::protocol::{
     Action, Allow, Authority, Candidate, Cause, Changes, Effect, EvaluationFailure, FaultKind,
-    Intent, Judged, Outcome, PolicyChoice, Said, Span, Word, WorkerFault,
+    Intent, Judged, Outcome, PolicyChoice, Said, Span, StepSetup, Word, WorkerFault,
 };
 
 /// Every iteration so far, and what each has brought to light.
@@ -23,6 +23,8 @@ pub(crate) struct Turns {
     pub(crate) telling_result: Option<CheckRun>,
     /// The task is a question, so a rejection ends the run.
     pub(crate) is_read_only: bool,
+    /// The worker may change nothing yet, since no person has approved its plan.
+    pub(crate) is_planning: bool,
 }
 
 /// One iteration, from the evaluation to its results.
@@ -131,8 +133,13 @@ pub(crate) enum Happened {
 }
 
 impl Turns {
-    pub(super) fn new(is_read_only: bool) -> Self {
-        Self { current: Turn { number: 1, ..Turn::default() }, is_read_only, ..Self::default() }
+    pub(super) fn new(setup: &StepSetup) -> Self {
+        Self {
+            current: Turn { number: 1, ..Turn::default() },
+            is_read_only: setup.read_only,
+            is_planning: setup.plans_first,
+            ..Self::default()
+        }
     }
 
     /// The iteration with this number, if it has begun.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::turn::{Amendment, Finished, Happened, Response, Turn};
 use super::{Begun, CheckRun, RunRecord};
 use crate::protocol::{
-    Action, Allow, Authority, Card, Cause, Decision, Effect, EvaluationFailure, Outcome, Request,
-    Said, StepDecision, Word,
+    Action, Allow, Authority, Card, Cause, Decision, Effect, EvaluationFailure, Intent, Outcome,
+    Request, Said, StepDecision, Word,
 };
 
 impl RunRecord {
@@ -163,6 +163,18 @@ impl RunRecord {
             turn.responses.push(Response::Standing(allow));
         }
         turn.began_on = Some(request.authority);
+        if let Some(seat) = &request.seat {
+            self.call_began(seat);
+        }
+    }
+
+    fn call_began(&mut self, seat: &str) {
+        let intent = &self.turns.current.intent;
+        let is_a_conversation = *intent == Some(Intent::Revise) && self.consent.can_type();
+        if is_a_conversation || self.turns.is_planning {
+            self.budget.keep_room_for_a_repair(seat, self.spend.calls(seat));
+        }
+        self.turns.is_planning &= *intent != Some(Intent::Build);
     }
 
     /// The other parts of the record have taken in `outcome` already.

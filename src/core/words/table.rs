@@ -1,12 +1,12 @@
 //! The one table of a card's words.
 
 use super::context::{Context, Errand, Occasion};
-use super::{challenge, errands, terms};
+use super::{challenge, comments, errands, terms};
 use crate::core::record::RunRecord;
 use crate::protocol::{Action, Choice, Decision, Word};
 
 /// The words that both drivers share, in the order in which a card lists them.
-const SHARED: [Word; 16] = [
+const SHARED: [Word; 19] = [
     Word::Allow,
     Word::InPlace,
     Word::Dismiss,
@@ -23,7 +23,42 @@ const SHARED: [Word; 16] = [
     Word::Worker,
     Word::Drop,
     Word::Comment,
+    Word::Reword,
+    Word::Uncomment,
+    Word::Lift,
 ];
+
+/// The words that a driver offers, and the step loop's actions.
+const OWN: [Word; 23] = [
+    Word::Approve,
+    Word::Always,
+    Word::Reject,
+    Word::Stop,
+    Word::Continue,
+    Word::Revise,
+    Word::Edit,
+    Word::Extend,
+    Word::Message,
+    Word::Title,
+    Word::Body,
+    Word::Apply,
+    Word::Discard,
+    Word::Call,
+    Word::Action(Action::SearchRepo),
+    Word::Action(Action::ReadFile),
+    Word::Action(Action::ReadIssue),
+    Word::Action(Action::RunCommand),
+    Word::Action(Action::RunTests),
+    Word::Action(Action::CallCodex),
+    Word::Action(Action::CallClaude),
+    Word::Action(Action::AskUser),
+    Word::Action(Action::Finish),
+];
+
+/// Every word that a person can type.
+pub(super) fn all_words() -> impl Iterator<Item = Word> {
+    OWN.into_iter().chain(SHARED)
+}
 
 /// What may follow a word, and what to call it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,6 +150,15 @@ fn row(word: Word) -> Row {
         Word::Comment => {
             Row::new("comment").takes("PATH:LINE TEXT").shared(errands::offer_comment, Point)
         }
+        Word::Reword => Row::new("reword")
+            .takes("NUMBER TEXT")
+            .shared(comments::offer_reword, Decide(comments::reword)),
+        Word::Uncomment => Row::new("uncomment")
+            .takes("NUMBER")
+            .shared(comments::offer_uncomment, Decide(comments::uncomment)),
+        Word::Lift => {
+            Row::new("lift").takes("PATH").shared(comments::offer_lift, Decide(comments::lift))
+        }
     }
 }
 
@@ -149,7 +193,7 @@ impl Row {
 /// Adds the shared words that make sense now to a card's own `choices`.
 pub(crate) fn offer(record: &RunRecord, occasion: Occasion, choices: &mut Vec<Choice>) {
     let words: &[Word] = match occasion {
-        _ if record.turns.is_read_only => &[Word::Worker],
+        _ if record.turns.is_read_only || record.turns.is_planning => &[Word::Worker],
         _ if record.tree.is_unreadable => &[],
         Occasion::Plan => &[Word::LetTest, Word::Worker],
         Occasion::Proposal => &[Word::Allow, Word::Rerun, Word::Accept],
@@ -174,6 +218,55 @@ impl Word {
     /// How it is written among the choices.
     pub(crate) fn spelling(self) -> &'static str {
         row(self).spelling
+    }
+
+    /// What a button for it says.
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Approve => "Approve",
+            Self::Always => "Always allow this",
+            Self::Reject => "Reject",
+            Self::Stop => "Stop",
+            Self::Continue => "Try again",
+            Self::Revise => "Send it back",
+            Self::Edit => "Reword the task",
+            Self::Undo => "Undo",
+            Self::Rerun => "Run the checks again",
+            Self::Baseline => "Try the old code",
+            Self::Waive => "Waive a check",
+            Self::Check => "Add a check",
+            Self::Allow => "Allow a path or variable",
+            Self::Extend => "Allow more steps",
+            Self::Message => "Change the commit message",
+            Self::Probe => "Find untested hunks",
+            Self::Worker => "Change the worker",
+            Self::LetTest => "Let it run the checks",
+            Self::Accept => "Accept without proof",
+            Self::Drop => "Drop",
+            Self::Comment => "Comment",
+            Self::Reword => "Edit a comment",
+            Self::Uncomment => "Delete a comment",
+            Self::Lift => "Lift a drop",
+            Self::Title => "Change the title",
+            Self::Body => "Change the description",
+            Self::Apply => "Apply it",
+            Self::Discard => "Discard it",
+            Self::InPlace => "Work in the checkout",
+            Self::Known => "Ignore old failures",
+            Self::Challenge => "Challenge it",
+            Self::Dismiss => "Dismiss its test",
+            Self::Text => "Send",
+            Self::Call => "Call the worker",
+            Self::Action(Action::SearchRepo) => "Search",
+            Self::Action(Action::ReadFile) => "Read a file",
+            Self::Action(Action::ReadIssue) => "Read the issue",
+            Self::Action(Action::RunCommand) => "Show git's status",
+            Self::Action(Action::RunTests) => "Run the checks",
+            Self::Action(Action::CallCodex) => "Call Codex",
+            Self::Action(Action::CallClaude) => "Call Claude Code",
+            Self::Action(Action::AskUser) => "Add information",
+            Self::Action(Action::Finish) => "Finish",
+        }
     }
 
     pub(crate) fn argument(self) -> Argument {

@@ -1,4 +1,4 @@
-//! Turning a typed line into an answer. Every front end goes through here.
+//! Turning a line into one of a card's words. Every front end goes through here.
 
 use super::table::Argument;
 use crate::protocol::{Card, Said, Word};
@@ -9,10 +9,7 @@ pub(crate) const ANSWER_LIMIT: usize = 256 * 1024;
 
 /// Reads `line` as an answer to `card`, or says why the person must be asked again.
 pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
-    let line = line.trim_start_matches('\u{feff}').trim();
-    if utf16_len(line) > ANSWER_LIMIT {
-        return Err(format!("That is over the limit of {ANSWER_LIMIT} characters. Shorten it."));
-    }
+    let line = checked_line(line)?;
     if card.needs_text && line.is_empty() {
         return Err("Nothing was done. This question needs a typed answer.".into());
     }
@@ -39,6 +36,15 @@ pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
         }
         (_, text) => Ok(Said { word, text: text.to_owned() }),
     }
+}
+
+/// `line` without the space around it, unless it is over the limit.
+pub(super) fn checked_line(line: &str) -> Result<&str, String> {
+    let line = line.trim_start_matches('\u{feff}').trim();
+    if utf16_len(line) > ANSWER_LIMIT {
+        return Err(format!("That is over the limit of {ANSWER_LIMIT} characters. Shorten it."));
+    }
+    Ok(line)
 }
 
 /// The name that `text` starts with, quoted or not, and the rest. A name can hold spaces, so the

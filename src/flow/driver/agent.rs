@@ -48,7 +48,7 @@ pub(super) fn agent_step(
         Ok(()) => StepResult::new(true, "", ""),
     };
     let edits = account_for_edits(run, index, Cause::Worker, edits)?;
-    let question = run.record.question_card().filter(|_| contract.is_none());
+    let question = run.record.question_card(|| None).filter(|_| contract.is_none());
     if question.is_some() || scope.has(Key::Question) {
         let answer = &scope.ask(Key::Question, || question.unwrap_or_default())?.text;
         if !answer.is_empty() {

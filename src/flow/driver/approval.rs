@@ -175,7 +175,7 @@ fn opening(run: &FlowDriver, ask: StepIndex, question: &str) -> Vec<Section> {
     for index in &run.step(ask).consumes {
         let step = run.step(*index);
         if matches!(step.kind, StepKind::Agent { reply: None, .. }) && !step.is_builder() {
-            all.push(Section::quote(format!("From {}", step.id), &run.steps[*index].result.reply));
+            all.push(Section::reply(format!("From {}", step.id), &run.steps[*index].result.reply));
         }
     }
     all

@@ -18,9 +18,10 @@ pub(super) fn handle_failures(run: &FlowDriver) -> Go<Option<FlowDecision>> {
         let reason = format!("The judge found that `{}` is not converging.", run.step(*step).id);
         return Ok(Some(FlowDecision::Halted(Halt::new(Status::Fail, reason))));
     }
-    // After an undo, or one try at a challenger's test, no builder starts again until the person says so.
+    // After an undo, a drop, or one try at a challenger's test, no builder starts again until the person says so.
     // What they say is then carried out to its end, even if it removes the cause.
-    let needs_a_word = (run.record.tree.undone && run.record.consent.is_attended())
+    let was_taken_back = run.record.tree.undone || run.record.was_last_changed_by_a_drop();
+    let needs_a_word = (was_taken_back && run.record.consent.is_attended())
         || !run.record.unmet_challenge().is_empty()
         || run.at(Place::Impasse).has(Key::ImpasseAnswer);
     let is_held = |step| {
@@ -81,6 +82,7 @@ fn why_it_is_stuck(run: &FlowDriver, index: StepIndex) -> String {
     }
     let spent = match run.steps.way_back(index) {
         Some(_) if run.record.tree.undone => " after the undo".into(),
+        Some(_) if run.record.was_last_changed_by_a_drop() => " after your drop".into(),
         Some(_) if run.steps.has_tries(index) => {
             ", and the step that it goes back to has reached `max_returns`".into()
         }
@@ -93,12 +95,14 @@ fn why_it_is_stuck(run: &FlowDriver, index: StepIndex) -> String {
 fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str) -> Card {
     let mut choices = Vec::new();
     if run.steps.way_back(index).is_some() {
-        choices.push(Choice::likely(Word::Approve, "allow one more round"));
+        choices.push(
+            Choice::likely(Word::Approve, "allow one more round").labelled("Allow one more round"),
+        );
         choices.push(Choice::likely(Word::Revise, "allow one more round, with a note"));
     } else {
-        choices.push(Choice::likely(Word::Approve, "run it again"));
+        choices.push(Choice::likely(Word::Approve, "run it again").labelled("Run it again"));
     }
-    choices.push(Choice::likely(Word::Reject, "fail the run"));
+    choices.push(Choice::likely(Word::Reject, "fail the run").labelled("Fail the run"));
     choices.push(Choice::likely(Word::Stop, "pause the run"));
 
     let checklist = run.record.checklist_of(index);
@@ -128,10 +132,12 @@ fn impasse_card(run: &FlowDriver, index: StepIndex, reason: &str) -> Card {
     }
     sections.push(Section::quote("The last evidence", &evidence));
     sections.extend(run.record.revision_sections());
-    let title = if run.record.unmet_challenge().is_empty() {
-        format!("{} has no round left", run.step(index).id)
-    } else {
+    let title = if !run.record.unmet_challenge().is_empty() {
         "The challenger's test still fails".into()
+    } else if run.record.was_last_changed_by_a_drop() {
+        format!("{} fails after your drop", run.step(index).id)
+    } else {
+        format!("{} has no round left", run.step(index).id)
     };
     let card =
         Card { title, sections, diff: run.record.tree.task_change(), choices, ..Card::default() };

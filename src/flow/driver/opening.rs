@@ -89,6 +89,7 @@ fn plan_card(run: &FlowDriver) -> Card {
             Tone::Warning,
             left_out.into_iter().chain(run.setup.notes.iter().map(String::as_str)),
         ),
+        Section::quote("You said", &run.record.brief.said().join("\n")),
         Section::new("Steps", Tone::Plain, steps.filter(|_| run.adoption().is_none())),
         Section::new("Terms", Tone::Plain, terms(run)),
         sections::sandbox_warnings(&run.record),

@@ -12,7 +12,12 @@ use crate::view::{FrontEnd, Input};
 /// How much more time one request for it gives a running command.
 const EXTENSION: Duration = Duration::from_secs(15 * 60);
 
+/// How long a new view waits for more of an agent's events.
+const EVENTS_GATHER: Duration = Duration::from_millis(40);
+
 pub(super) enum Message {
+    /// An agent has said or done something.
+    Events,
     Input(Input),
     Ended(Id, Box<Outcome>),
 }
@@ -58,6 +63,9 @@ impl Runner {
                     self.inbox.recv()?
                 }
             };
+            if matches!(message, Message::Events) {
+                std::thread::sleep(EVENTS_GATHER);
+            }
             let changes_nothing = matches!(message, Message::Input(Input::Present | Input::Queued));
             self.receive(message, screen)?;
             if !changes_nothing {
@@ -86,7 +94,7 @@ impl Runner {
             Message::Input(Input::Silent(id, silence)) if open_card == Some(id) => {
                 self.record(Event::Answered(id, Reply::Unanswered(silence)))?;
             }
-            Message::Input(Input::Answer(..) | Input::Silent(..)) => {}
+            Message::Events | Message::Input(Input::Answer(..) | Input::Silent(..)) => {}
             Message::Input(Input::Queued) => self.heard_from = process::clock(),
             Message::Input(Input::Present) => {
                 self.heard_from = process::clock();

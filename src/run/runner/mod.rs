@@ -1,8 +1,10 @@
 //! The loop that owns a run. Effects, the front end and signals all report to its one inbox.
 
 mod inbox;
+mod live_events;
 mod notifier;
 mod sentry;
+mod view;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,22 +16,23 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use self::inbox::Message;
+use self::live_events::LiveEvents;
 use self::notifier::Notifier;
 use self::sentry::Sentry;
 use super::gate::Gate;
 use super::journal::{Journal, Writer};
 use super::socket::Server;
 use super::{Executor, TraceFile, forward_signals};
-use crate::core::{Begun, Driver, Next, RunRecord};
+use crate::core::{Driver, Next, RunRecord, words};
 use crate::job::{Job, Live};
 use crate::process::{self, Environment};
 use crate::protocol::{
-    Access, Authority, Card, Decision, Effect, Ending, Entry, Event, Header, Id, JOURNAL_VERSION,
-    Outcome, Request, Resumption,
+    Authority, Card, Decision, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Outcome, Request,
+    Resumption,
 };
 use crate::run::executor::Past;
 use crate::text::{first_line, redirect};
-use crate::view::{FrontEnd, Port, Running, View, format, next_steps};
+use crate::view::{FrontEnd, Port};
 
 /// How a run comes to the runner.
 pub(crate) enum Opening {
@@ -45,6 +48,7 @@ pub(crate) struct Runner {
     gate: Gate,
     record: RunRecord,
     jobs: BTreeMap<Id, Job>,
+    live_events: LiveEvents,
     inbox: Receiver<Message>,
     outbox: Sender<Message>,
     /// The run's clock and the process's, at one moment.
@@ -104,6 +108,7 @@ impl Runner {
             record: RunRecord::new(&executor.setup),
             executor,
             jobs: BTreeMap::new(),
+            live_events: LiveEvents::default(),
             inbox,
             outbox,
             epoch: (past.last().map_or(0, |entry| entry.ms), process::clock()),
@@ -206,8 +211,12 @@ impl Runner {
         self.record(Event::Decided(decision))
     }
 
-    fn ask(&mut self, card: Card) -> Result<()> {
+    fn ask(&mut self, mut card: Card) -> Result<()> {
         ensure!(self.record.card.is_none(), "a second card was opened; this is a bug in dev-agent");
+        words::arrange(&mut card);
+        let adopts = self.executor.setup.work.flow().is_some_and(|flow| flow.adoption.is_some());
+        card.has_no_builder =
+            adopts || self.record.roster.builders.as_ref().is_some_and(Vec::is_empty);
         self.executor.let_others_land();
         self.heard_from = process::clock();
         self.sentry = None;
@@ -238,7 +247,14 @@ impl Runner {
         let stand_in = executor
             .stand_in()
             .map(|(worktree, checkout)| (worktree.to_owned(), checkout.to_owned()));
+        let live_events = self.live_events.clone();
+        let alarm = self.outbox.clone();
         let job = Job::new(executor.masker.clone(), move |live| match (live, &stand_in) {
+            (Live::Events(events), _) => {
+                if live_events.replace(id, events.to_vec()) {
+                    let _ = alarm.send(Message::Events);
+                }
+            }
             (Live::Activity(text), Some((worktree, checkout))) => {
                 watcher.live(id, Live::Activity(&redirect(text, worktree, checkout)));
             }
@@ -288,46 +304,5 @@ impl Runner {
 
     fn elapsed_ms(&self) -> u64 {
         self.epoch.0 + process::clock().saturating_sub(self.epoch.1).as_millis() as u64
-    }
-
-    fn show(&self, screen: &dyn FrontEnd) {
-        let record = &self.record;
-        let running = record.running.iter().filter_map(|(id, Begun { request, ms, .. })| {
-            let extra_ms = self.jobs.get(id)?.extension().as_millis() as u64;
-            let timeout_ms = request.effect.timeout_ms().map(|timeout| timeout + extra_ms);
-            Some(Running {
-                id: *id,
-                label: match &request.effect {
-    Effect::Wait(limit) => format!("{}; goes on at {}", limit.words(), format::moment(limit.until)),
-    _ => request.label.clone(),
-},
-is_a_wait: request.effect.is_a_wait(),
-                began_ms: *ms,
-                timeout_ms,
-                is_landing: matches!(request.effect, Effect::Land(_)),
-is_editing: matches!(&request.effect, Effect::Work(it) if it.access == Access::Write),
-            })
-        });
-        let (short_id, kind) = (self.executor.folder.short_id(), self.executor.setup.work.kind());
-        let ending = record.ending.as_ref();
-        let view = View {
-            elapsed_ms: self.elapsed_ms(),
-            running: running.collect(),
-            card: record.card.clone(),
-            answered: record.answered.clone(),
-            verdict: record.ending.as_ref().and_then(Ending::verdict).cloned(),
-            next: ending
-                .into_iter()
-                .flat_map(|ending| next_steps(short_id, kind, Some(ending)))
-                .map(|(command, why)| (command, why.to_owned()))
-                .collect(),
-            glance: record.glance(),
-            limits: record.limits.in_force().cloned().collect(),
-            annotations: record.annotations(),
-            patience_ms: self.executor.setup.prompt_timeout_ms,
-            ..self.driver.view()
-        };
-        let edits = self.sentry.as_ref().and_then(|sentry| sentry.edits.as_ref());
-        screen.show(edits.into_iter().fold(view, View::outdated_by));
     }
 }

@@ -173,15 +173,19 @@ impl FrontEnd for Server {
 
     fn live(&self, id: Id, live: Live<'_>) {
         self.screen.live(id, live);
-        let news = || match live {
+        let mut state = self.shared.state();
+        let news = match live {
+            Live::Output(_) if state.watchers.is_empty() => return,
             Live::Output(bytes) => News::Output(id, BASE64_STANDARD.encode(bytes)),
             Live::Activity(text) => News::Activity(id, text.to_owned()),
             Live::Usage(usage) => News::Usage(id, usage),
+            Live::Events(_) => return,
         };
-        let mut state = self.shared.state();
-        state.watchers.retain(|it| it.unsent.load(Ordering::Relaxed) > BACKLOG || it.tell(news()));
+        state
+            .watchers
+            .retain(|it| it.unsent.load(Ordering::Relaxed) > BACKLOG || it.tell(news.clone()));
         if matches!(live, Live::Activity(_)) {
-            state.recent.push_back(news());
+            state.recent.push_back(news);
             let excess = state.recent.len().saturating_sub(RECENT);
             state.recent.drain(..excess);
         }

@@ -1,6 +1,7 @@
 //! Moving from phase to phase as the journal grows. The record keeps what happened, and nothing here
 //! decides anything.
 
+use super::reasons::fails_since_a_drop;
 use super::step_loop::{Phase, StepLoop, Stop};
 use crate::core::words::{Act, act_of};
 use crate::core::{Stretch, sections};
@@ -195,7 +196,9 @@ impl StepLoop {
             Reply::Said(said) => {
                 self.notices.clear();
                 self.setup.notes.clear();
-                self.shown = self.record.tree.current().cloned();
+                if !said.word.is_about_a_part() {
+                    self.shown = self.record.tree.current().cloned();
+                }
                 match said.word {
                     Word::Approve | Word::Always => self.approved(card),
                     Word::Accept => self.stop = Some(Stop::Accepted(said.text.clone())),
@@ -219,6 +222,11 @@ impl StepLoop {
         if matches!(said.word, Word::Text | Word::Revise) {
             self.upkeep.rewrites = 0;
         }
+        // The rules would not call the worker here, and would only ask again.
+        let is_spent =
+            self.record.consent.can_type() && self.calls_left(self.current_worker()) == 0;
+        let is_stuck = is_spent || fails_since_a_drop(self);
+        self.upkeep.note_waits |= said.word == Word::Text && !said.text.is_empty() && is_stuck;
         if let Some(action) = said.word.action() {
             self.phase = Phase::Propose(Intent::Chosen(action));
             return;
@@ -310,6 +318,8 @@ impl StepLoop {
                 let report = outcome.worker_report();
                 match &report.fault {
                     Some(fault) => self.notify(Tone::Bad, &fault.message),
+                    // The next card is about the plan.
+                    None if self.record.turns.is_planning => {}
                     None => {
                         self.notices.push(sections::claim(call.profile.engine.name(), &report.text))
                     }

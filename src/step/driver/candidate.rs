@@ -1,13 +1,13 @@
 //! From an action to exactly what would run. The model never picks a parameter.
 
 use super::prompt::prompt;
-use super::reasons::{blockers, owes_proof, what_is_needed, worker_obstacle};
+use super::reasons::{blockers, fails_since_a_drop, owes_proof, what_is_needed, worker_obstacle};
 use super::step_loop::StepLoop;
 use crate::core::words::{Act, Errand, act_of};
 use crate::core::{Bounds, Call, Due, REWRITING_RUNS, Standing};
 use crate::protocol::{
     Access, Action, Agent, Authority, Candidate, Check, Command, Effect, Install, Intent, IssueRef,
-    Key, Packet, PerAgent, Said,
+    Key, Packet, PerAgent, Said, WorkerCall,
 };
 use crate::step::preparation::{INSTRUCTION_FILES, Preparation};
 use crate::text::search_terms;
@@ -24,6 +24,10 @@ pub(super) fn resolve(run: &StepLoop, intent: &Intent) -> Candidate {
     let (action, resolved) = match intent {
         Intent::Policy(Action::Finish) if owes_proof(run) => call_the_current_worker(run),
         Intent::Revise => call_the_current_worker(run),
+        Intent::Build => {
+            let worker = run.current_worker();
+            (worker.action(), Ok(vec![Effect::Work(Box::new(work(run, worker, Access::Write)))]))
+        }
         Intent::Policy(action) => (*action, suggested(run, *action)),
         Intent::Chosen(action) => (*action, effects_of(run, *action)),
         Intent::Install => {
@@ -81,7 +85,7 @@ fn errand_of(run: &StepLoop, said: &Said) -> Result<Errand, String> {
 
 /// The model, unlike a person, may not repeat what has already failed.
 fn suggested(run: &StepLoop, action: Action) -> Resolved {
-    if action == Action::AskUser {
+    if action == Action::AskUser || (action.agent().is_some() && fails_since_a_drop(run)) {
         return Err(what_is_needed(run));
     }
     let effects = effects_of(run, action)?;
@@ -215,16 +219,22 @@ pub(super) fn installs_due(run: &StepLoop) -> Vec<Install> {
 }
 
 fn call(run: &StepLoop, agent: Agent) -> Vec<Effect> {
+    let may_edit = !run.options.read_only && !run.record.turns.is_planning;
+    let access = if may_edit { Access::Write } else { Access::Read };
+    vec![Effect::Work(Box::new(work(run, agent, access)))]
+}
+
+/// Exactly what a call of `agent` would send.
+pub(super) fn work(run: &StepLoop, agent: Agent, access: Access) -> WorkerCall {
     let scope = run.scope(Authority::Observe);
     let seat = run.seat(agent);
-    let access = if run.options.read_only { Access::Read } else { Access::Write };
     let call = Call {
         session: scope.session(&seat),
         bounds: Bounds { protect: run.setup.config.protect.clone(), ..Bounds::default() },
         ..Call::new(Key::Call, String::new(), &seat, access)
     };
-    let prompt = prompt(run, &seat.profile, scope.memory(&seat));
-    vec![Effect::Work(Box::new(scope.work(&call, None, prompt)))]
+    let prompt = prompt(run, &seat.profile, access, scope.memory(&seat));
+    scope.work(&call, None, prompt)
 }
 
 pub(super) fn search_text(run: &StepLoop) -> &str {

@@ -1,14 +1,15 @@
 //! The cards: what a person is asked, with all that they need to answer.
 
-use super::candidate::{errand, obstacle};
+use super::candidate::{errand, obstacle, work};
 use super::choices::{extend_choice, finish_choice, stop_choice, ways_forward};
 use super::particulars::particulars;
+use super::planning;
 use super::reasons::{blockers, has_no_check, not_run, why};
 use super::step_loop::StepLoop;
 use crate::core::words::Occasion;
 use crate::core::{ReviewCard, sections};
 use crate::protocol::{
-    Action, Allow, Candidate, Card, Choice, Effect, Intent, Section, Span, Tone, Word,
+    Access, Action, Allow, Candidate, Card, Choice, Effect, Intent, Section, Span, Tone, Word,
 };
 use crate::text::count;
 
@@ -17,6 +18,7 @@ pub(super) fn step_card(run: &StepLoop) -> Card {
     let Some(candidate) = run.turn().candidate() else { return limit_card(run) };
     let card = match candidate.action {
         Action::Finish => last_card(run),
+        _ if run.turn().intent == Some(Intent::Build) => plan_card(run, candidate),
         _ => proposal_card(run, candidate),
     };
     let (title, headline) = names(run, candidate);
@@ -38,6 +40,26 @@ fn last_card(run: &StepLoop) -> Card {
     card
 }
 
+/// The worker's plan, and the call that would carry it out.
+fn plan_card(run: &StepLoop, candidate: &Candidate) -> Card {
+    let heading = format!("The plan from {}", run.worker_name(run.current_worker()));
+    let mut sections = vec![Section::reply(heading, planning::plan(run).unwrap_or_default())];
+    sections.extend(particulars(run, candidate));
+    let card = Card {
+        runs: candidate.effects.clone(),
+        tree: run.record.tree.id().cloned(),
+        sections,
+        choices: vec![
+            Choice::likely(Word::Approve, "have the same session build this plan")
+                .labelled("Build it"),
+            Choice::likely(Word::Revise, "discuss it, and get another plan").labelled("Discuss it"),
+            stop_choice(),
+        ],
+        ..Card::default()
+    };
+    run.record.with_shared_words(card, Occasion::Step)
+}
+
 fn proposal_card(run: &StepLoop, candidate: &Candidate) -> Card {
     let is_a_question = candidate.action == Action::AskUser;
     let occasion = if is_a_question { Occasion::Stuck } else { Occasion::Step };
@@ -48,23 +70,27 @@ fn proposal_card(run: &StepLoop, candidate: &Candidate) -> Card {
     if touches_the_tree && !run.options.read_only {
         card.tree = run.record.tree.id().cloned();
     }
-    card.diff = match errand(run).and_then(|errand| errand.diff) {
-        Some(diff) => Some(diff),
+    match errand(run).and_then(|errand| errand.diff) {
+        Some(diff) => card.diff = Some(diff),
         // The person may accept the work here.
-        None if is_a_question && has_no_check(run) => run.record.tree.change(),
-        None => unseen(run),
-    };
+        None if is_a_question && has_no_check(run) => card.diff = run.record.tree.change(),
+        None => show_what_is_unseen(run, &mut card),
+    }
 
     card.sections = particulars(run, candidate);
     card.sections.extend(why(run));
     // Checks that have simply not run yet are in sight beside every card.
     let is_routine = run.record.checks.stale_by.is_none() && blockers(run) == [not_run(run)];
-    if !run.options.read_only && (is_a_question || !is_routine) {
+    if !run.options.read_only && !run.record.turns.is_planning && (is_a_question || !is_routine) {
         card.sections.push(blockers_section(run));
     }
 
-    let approval = if is_a_question { "type an answer" } else { "run exactly this" };
-    card.choices = vec![Choice::likely(Word::Approve, approval), reject_choice(), stop_choice()];
+    let approval = if is_a_question {
+        Choice::likely(Word::Approve, "type an answer").labelled("Type an answer")
+    } else {
+        Choice::likely(Word::Approve, "run exactly this")
+    };
+    card.choices = vec![approval, reject_choice(), stop_choice()];
     card.choices.extend(always_choice(run, &card));
     if candidate.action.agent().is_some() {
         let draft = run.record.brief.instruction.clone();
@@ -89,7 +115,8 @@ pub(super) fn information_card() -> Card {
 }
 
 pub(super) fn question_card(run: &StepLoop) -> Option<Card> {
-    let mut card = run.record.question_card()?;
+    let mut card =
+        run.record.question_card(|| Some(work(run, run.current_worker(), Access::Write)))?;
     card.sections.insert(0, run.record.notices.unread());
     Some(card)
 }
@@ -126,7 +153,9 @@ pub(super) fn limit_card(run: &StepLoop) -> Card {
 
 fn stuck_card(run: &StepLoop, title: &str, cause: Section, choices: Vec<Choice>) -> Card {
     let sections = with_notices(run, vec![cause, blockers_section(run)]);
-    Card { title: title.to_owned(), sections, choices, diff: unseen(run), ..Card::default() }
+    let mut card = Card { title: title.to_owned(), sections, choices, ..Card::default() };
+    show_what_is_unseen(run, &mut card);
+    card
 }
 
 fn blockers_section(run: &StepLoop) -> Section {
@@ -192,6 +221,10 @@ fn names(run: &StepLoop, candidate: &Candidate) -> (String, String) {
 fn purpose_of_the_call(run: &StepLoop) -> &'static str {
     if run.options.read_only {
         "answer the question"
+    } else if run.turn().intent == Some(Intent::Build) {
+        "build its plan"
+    } else if run.record.turns.is_planning {
+        "make a plan"
     } else if run.turn().intent == Some(Intent::Revise) {
         "act on your note"
     } else if !run.failed_checks().is_empty() {
@@ -203,8 +236,23 @@ fn purpose_of_the_call(run: &StepLoop) -> &'static str {
     }
 }
 
-/// What has changed since a person last answered a card.
-fn unseen(run: &StepLoop) -> Option<Span> {
-    let span = Span { from: run.shown.clone()?, to: run.record.tree.current()?.clone() };
-    span.moved().then_some(span)
+/// If anything has changed since a person last answered a card, gives `card` the whole change, with
+/// that part first.
+fn show_what_is_unseen(run: &StepLoop, card: &mut Card) {
+    let Some((from, to)) = run.shown.clone().zip(run.record.tree.current().cloned()) else {
+        return;
+    };
+    let unseen = Span { from, to };
+    if !unseen.moved() {
+        return;
+    }
+    let Some(whole) = run.record.tree.task_change() else {
+        card.diff = Some(unseen);
+        return;
+    };
+    // The person knows what they dropped, and wants to see what is left.
+    if unseen.trees() != whole.trees() && !run.record.was_last_changed_by_a_drop() {
+        card.since = Some(unseen);
+    }
+    card.diff = Some(whole);
 }

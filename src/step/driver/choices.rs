@@ -8,7 +8,7 @@ use crate::protocol::{Action, Agent, Choice, Engine, Word};
 /// The loop's own words and actions that are open now, besides answering the card's question.
 pub(super) fn ways_forward(run: &StepLoop, occasion: Occasion) -> Vec<Choice> {
     let mut choices = Vec::new();
-    if run.options.read_only || run.record.tree.is_unreadable {
+    if run.options.read_only || run.record.turns.is_planning || run.record.tree.is_unreadable {
         return choices;
     }
     let is_stuck = occasion == Occasion::Stuck;

@@ -17,6 +17,7 @@ mod ending;
 mod metrics;
 mod next;
 mod particulars;
+mod planning;
 mod prompt;
 mod question;
 mod reasons;

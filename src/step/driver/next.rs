@@ -2,10 +2,10 @@
 
 use super::candidate::{installs_due, is_prepared, resolve};
 use super::cards::{information_card, limit_card, question_card, recovery_card, step_card};
-use super::question;
 use super::reasons::owes_proof;
 use super::step_loop::{Phase, StepLoop, Stop};
 use super::worktree;
+use super::{planning, question};
 use crate::core::{Bounds, Call, Due, Go, Hold, Next, Pending, Scope, Standing};
 use crate::protocol::{
     Action, Allow, Authority, Cause, Decision, Effect, Intent, Judged, Key, PerAgent, Query,
@@ -110,6 +110,10 @@ fn evaluate(run: &StepLoop) -> Option<Next> {
     if run.upkeep.note_waits && !run.options.read_only && is_prepared(run) {
         return Some(propose(run, &Intent::Revise));
     }
+    if run.record.turns.is_planning && is_prepared(run) {
+        let intent = if planning::plan(run).is_some() { Intent::Build } else { Intent::Revise };
+        return Some(propose(run, &intent));
+    }
     if let Some(card) = question_card(run) {
         return Some(Next::Ask(card));
     }
@@ -164,7 +168,10 @@ fn review(run: &StepLoop) -> Option<Next> {
         Some(Allow::Checks) if !run.record.tree.is_watched() => Some(look(run)),
         Some(allow) => Some(execute(run, Authority::Standing(allow))),
         None if turn.seat().is_some() && run.record.spend.ceiling_reached().is_some() => None,
-        None => Some(Next::Ask(step_card(run))),
+        None => match run.record.conversations.answer_that_allows(turn.effects()) {
+            Some(question) => Some(execute(run, Authority::Card(question))),
+            None => Some(Next::Ask(step_card(run))),
+        },
     }
 }
 

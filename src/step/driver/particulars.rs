@@ -4,13 +4,14 @@ use super::candidate::errand;
 use super::reasons::not_installed;
 use super::step_loop::StepLoop;
 use crate::core::{CheckRun, sections};
-use crate::protocol::{Candidate, Effect, Failure, Section, Tone};
+use crate::protocol::{Allow, Candidate, Effect, Failure, Hit, Intent, Section, Tone};
 use crate::text::truncate;
 use crate::view::format::list;
 
 /// Few enough that the last of a failed check's lines is in sight on a small screen.
 const EXCERPT_LINES: usize = 8;
 const EXCERPT_WIDTH: usize = 160;
+const HITS_SHOWN: usize = 5;
 /// How stack frames and a package manager's last words start. They would push the error out.
 const NOISE: [&str; 4] = ["at ", "npm notice", "ELIFECYCLE", "info Visit https://yarnpkg.com"];
 
@@ -46,6 +47,7 @@ pub(super) fn particulars(run: &StepLoop, candidate: &Candidate) -> Vec<Section>
             {
                 all.push(Section::new("", Tone::Bad, [not_installed(agent)]));
             }
+            all.push(change_of_worker(run, call.profile.engine.name()));
             all.extend(before_a_call(run));
         }
         Some(_) => {}
@@ -59,6 +61,12 @@ fn before_a_call(run: &StepLoop) -> Vec<Section> {
     all.extend(sections::concerns(record));
     all.extend(record.checklist().red_runs().map(excerpt));
     all.push(sections::old_failures(record));
+    if run.turn().intent == Some(Intent::Revise) {
+        all.push(Section::quote("You said", record.brief.said().last().unwrap_or(&"")));
+    }
+    if run.last_call().is_none() {
+        all.push(what_was_found(run));
+    }
     let protect = &run.setup.config.protect;
     if !protect.is_empty() && record.tree.workplace.is_private {
         let line = format!("A change to {} will be put back.", protect.join(", "));
@@ -72,6 +80,32 @@ fn before_a_call(run: &StepLoop) -> Vec<Section> {
         }
     }
     all
+}
+
+/// A warning, where the rules or the model turn to another engine than the one that has worked so far.
+fn change_of_worker(run: &StepLoop, next: &str) -> Section {
+    let (Some(Intent::Policy(_)), Some(last_call)) = (&run.turn().intent, run.last_call()) else {
+        return Section::default();
+    };
+    let last = run.worker_name(last_call.agent);
+    if last == next {
+        return Section::default();
+    }
+    let spent =
+        if run.calls_left(last_call.agent) == 0 { ", which has used its calls" } else { "" };
+    let line = format!(
+        "This goes to {next}, and no longer to {last}{spent}. To stay with {last}, send it a message."
+    );
+    Section::new("", Tone::Warning, [line])
+}
+
+/// What the searches and reads that had no card of their own came to.
+fn what_was_found(run: &StepLoop) -> Section {
+    if !run.record.consent.allowed.contains(&Allow::Reads) {
+        return Section::default();
+    }
+    let hits = run.record.brief.hits.iter().take(HITS_SHOWN).map(Hit::to_string);
+    Section::new("A search found", Tone::Quoted, hits.map(|hit| truncate(&hit, EXCERPT_WIDTH)))
 }
 
 /// Checks that were found and are not required, and what detection left out.

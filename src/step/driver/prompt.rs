@@ -1,20 +1,30 @@
 //! What a worker is told. The card shows all of it.
 
-use super::question;
 use super::step_loop::StepLoop;
+use super::{planning, question};
 use crate::core::{ADD_A_TEST, Memory, NO_WEAKENING, Prompt, PromptText, command_rule};
-use crate::protocol::{ChangeKind, Proving, WorkerProfile};
+use crate::protocol::{Access, ChangeKind, Proving, WorkerProfile};
 use crate::step::packet::may_be_named;
 use crate::step::preparation::INSTRUCTION_FILES;
 
 const FILES_NAMED: usize = 12;
 
-pub(super) fn prompt(run: &StepLoop, profile: &WorkerProfile, memory: Memory) -> PromptText {
+pub(super) fn prompt(
+    run: &StepLoop,
+    profile: &WorkerProfile,
+    access: Access,
+    memory: Memory,
+) -> PromptText {
     let mut prompt = Prompt::opening_with("", memory);
     if run.options.read_only {
         question::ask(run, &mut prompt);
+    } else if access == Access::Read {
+        planning::ask(run, &mut prompt);
     } else {
         prompt.say("Task", &run.record.brief.instruction);
+        if run.record.turns.is_planning {
+            planning::approve(&mut prompt);
+        }
         prompt.list("What the developer said, oldest first", &run.record.brief.said());
         prompt.pass_on_the_review(&run.record);
         prompt.pass_on_the_challenge(&run.record);
@@ -101,7 +111,12 @@ fn show_evidence(run: &StepLoop, prompt: &mut Prompt) {
     if let Some(worker) = run.last_call().filter(|it| it.result.ok) {
         let whole = run.record.conversations.replies.last().filter(|_| !run.record.tree.undone);
         let said = whole.map_or(&worker.result.summary, |reply| &reply.text);
-        prompt.recall("What the previous worker claimed", said);
+        let heading = if run.record.turns.is_planning {
+            "The last plan"
+        } else {
+            "What the previous worker claimed"
+        };
+        prompt.recall(heading, said);
     }
     let hits = run.record.brief.hits.iter().filter(|hit| may_be_named(&hit.path));
     let hits = hits.take(FILES_NAMED).map(|hit| match &hit.line {

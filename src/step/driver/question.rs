@@ -58,7 +58,7 @@ pub(super) fn report(run: &StepLoop, answer: &str) -> [Section; 2] {
     };
     [
         Section::new("", Tone::Warning, changed),
-        Section::quote(
+        Section::reply(
             format!("The answer from {name}"),
             if answer.is_empty() { "(none)" } else { answer },
         ),

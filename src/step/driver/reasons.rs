@@ -22,6 +22,11 @@ pub(super) fn owes_proof(run: &StepLoop) -> bool {
         && !run.record.doubts_for_an_agent().is_empty()
 }
 
+/// Whether the checks fail, and the last thing to change the work was the person's own drop.
+pub(super) fn fails_since_a_drop(run: &StepLoop) -> bool {
+    run.record.was_last_changed_by_a_drop() && !run.failed_checks().is_empty()
+}
+
 /// Why the worker in the seat of `agent` cannot be called, if it cannot.
 pub(super) fn worker_obstacle(run: &StepLoop, agent: Agent) -> Option<String> {
     let name = run.worker_name(agent);
@@ -49,7 +54,7 @@ pub(super) fn why(run: &StepLoop) -> Option<Section> {
         Intent::Policy(Action::Finish) if owes_proof(run) => {
             "The checks pass, but this run requires proof, and the tests do not give it yet.".into()
         }
-        _ if run.options.read_only => return None,
+        _ if run.options.read_only || run.record.turns.is_planning => return None,
         Intent::Policy(_) => why_the_policy_chose_it(run)?,
         Intent::Install if run.record.checks.setup_faults.is_empty() && run.last_call().is_none() => {
             "What is installed in your checkout is not what the lockfile says. Only the worktree gets this.".into()
@@ -140,7 +145,12 @@ pub(super) fn what_is_needed(run: &StepLoop) -> String {
         needs.push(format!("Or say `allow {}` here, which changes no file.", grant.subject()));
     }
     let failed = run.failed_checks();
-    if !failed.is_empty() {
+    if fails_since_a_drop(run) {
+        needs.push(format!(
+            "{} failed after your drop. Say `undo` to bring it back, or tell the worker how to go on.",
+            list(&failed)
+        ));
+    } else if !failed.is_empty() {
         let advice = match run.calls_left(run.current_worker()) {
             0 => ", and the worker has used its calls. Say `revise NOTE` for another.",
             _ => ". Say how to go on.",

@@ -123,9 +123,9 @@ fn short(id: &str) -> String {
 /// What `dev-agent` prints for these words.
 fn own_command(words: &[&str], dir: Option<&Path>) -> Result<String> {
     let dir = dir.unwrap_or(Path::new("/"));
-    let output = std::env::current_exe()
+    let output = crate::process::installed_program()
         .and_then(|program| Tool::new(program, dir, &Environment::default()).args(words).run())
-        .context("cannot run dev-agent; if it was upgraded, open the inbox again")?;
+        .context("cannot run dev-agent; if it was moved, open the inbox again")?;
     if !output.status.success() {
         let stderr = String::from_utf8_lossy(&output.stderr);
         let lines = stderr.lines().filter(|line| !line.starts_with(diagnostics::NOTICE));

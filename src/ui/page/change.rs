@@ -1,5 +1,6 @@
 //! A review, in the form that the template draws.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -8,7 +9,9 @@ use serde::Serialize;
 use crate::protocol::{Tone, Word};
 use crate::text::safe_line;
 use crate::ui::wording::{DIFF_CUT, NO_DIFF, file_title};
-use crate::view::{Annotation, Entry, MORE_CONTEXT, Piece, Review, ReviewFile, Token};
+use crate::view::{
+    Annotation, Entry, MORE_CONTEXT, Piece, Review, ReviewFile, Token, WaitingComment,
+};
 
 /// Past this many lines a browser is slow, so further files are loaded when they are opened.
 const LINES_AT_FIRST: u64 = 4000;
@@ -33,14 +36,18 @@ pub(super) struct Change {
     pub(super) has_since: bool,
     /// The words that may be said of a part of it.
     pub(super) words: Vec<Word>,
-    /// Whether its hunks are those that `drop` knows.
-    pub(super) is_whole: bool,
+    /// What stands before a place, for `drop` to take what this shows. Absent if it cannot.
+    pub(super) drop_scope: Option<&'static str>,
+    /// The tree that its lines are counted in.
+    pub(super) tree: String,
 }
 
 #[derive(Serialize)]
 struct File {
     path: String,
     title: String,
+    /// It changes with the file's diff, so that a "viewed" mark does not outlast what was viewed.
+    fingerprint: String,
     added: u64,
     removed: u64,
     is_flagged: bool,
@@ -56,9 +63,24 @@ struct File {
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 enum Row {
-    Hunk { header: String, number: u32 },
-    Line { old: Option<u32>, new: Option<u32>, sign: char, number: u32, spans: Vec<Span> },
-    Note { tone: Tone, line: Option<u32>, lines: Vec<String> },
+    Hunk {
+        header: String,
+        number: u32,
+    },
+    Line {
+        old: Option<u32>,
+        new: Option<u32>,
+        sign: char,
+        number: u32,
+        spans: Vec<Span>,
+    },
+    Note {
+        id: String,
+        tone: Tone,
+        line: Option<u32>,
+        lines: Vec<String>,
+        comment: Option<WaitingComment>,
+    },
 }
 
 #[derive(Serialize)]
@@ -90,6 +112,18 @@ impl Change {
         Self { warning: review.truncated.then(|| DIFF_CUT.into()), files, ..Self::default() }
     }
 
+    /// The id of the note beside the code that starts with `line`.
+    pub(super) fn note_that_says(&self, line: &str) -> Option<&str> {
+        self.files.iter().flat_map(|file| &file.rows).find_map(|row| match row {
+            Row::Note { id, lines, .. }
+                if lines.first().is_some_and(|first| line.ends_with(first.as_str())) =>
+            {
+                Some(id.as_str())
+            }
+            _ => None,
+        })
+    }
+
     pub(super) fn failed(cause: &str) -> Self {
         Self { warning: Some(format!("{NO_DIFF}: {cause}")), ..Self::default() }
     }
@@ -118,6 +152,11 @@ impl File {
                 }
             }
             Entry::Annotation(it) => Row::Note {
+                id: format!(
+                    "note-{}",
+                    annotations.iter().position(|other| other == it).unwrap_or(0)
+                ),
+                comment: it.comment.clone(),
                 tone: it.tone,
                 line: it.line.filter(|_| !is_under_a_line),
                 lines: it.lines.clone(),
@@ -125,7 +164,13 @@ impl File {
         };
         let is_an_image =
             IMAGE_ENDINGS.iter().any(|ending| change.path.to_lowercase().ends_with(ending));
+        let mut hasher = DefaultHasher::new();
+        for line in diff.lines().filter(|line| line.sign() != ' ') {
+            (line.sign(), &line.text).hash(&mut hasher);
+        }
+        diff.sizes.hash(&mut hasher);
         Self {
+            fingerprint: format!("{:x}", hasher.finish()),
             path: safe_line(&change.path),
             title: file_title(diff),
             added: change.added,

@@ -12,14 +12,15 @@ use minijinja::{Environment, UndefinedBehavior, Value, context, escape_formatter
 use serde::Serialize;
 
 use super::change::Change;
+use super::chat::ChatItem;
 use super::guard::unguessable;
 use super::list::RunList;
 use super::state::PageState;
 use crate::core::words::Argument;
 use crate::protocol::{Card, Choice, Id, NO_DEADLINE_MS, Section, Tone, Word};
-use crate::text::{first_line, safe, safe_line};
+use crate::text::{MarkdownBlock, count, first_line, lay_out, safe, safe_line};
 use crate::ui::next_commands;
-use crate::ui::wording::{heading, margin};
+use crate::ui::wording::{heading, margin, tone_of_an_expectation, unsent_comments};
 use crate::view::{Mark, card_sections, format};
 
 /// How often a page with no card on it loads itself again, in a browser that runs no script.
@@ -36,6 +37,11 @@ pub(super) struct Document {
     /// What became of an answer.
     notice: Option<Block>,
     blocks: Vec<Block>,
+    chat: Vec<ChatItem>,
+    /// What is running and can be stopped, where no card is open.
+    work: Vec<Work>,
+    /// An agent is editing, so a message can be left for it.
+    takes_a_note: bool,
     lists: Vec<List>,
     /// What few people read, such as hashes.
     details: Vec<Block>,
@@ -60,7 +66,23 @@ struct Block {
     tone: Tone,
     /// Whether spaces line its words up, which needs a font of one width.
     has_columns: bool,
-    lines: Vec<String>,
+    lines: Vec<Line>,
+    /// In place of the lines, where they are an agent's reply.
+    markdown: Option<Vec<MarkdownBlock>>,
+}
+
+#[derive(Serialize)]
+struct Line {
+    text: String,
+    tone: Option<Tone>,
+    /// The id of its note in the diff.
+    note: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Work {
+    id: Id,
+    label: String,
 }
 
 #[derive(Serialize)]
@@ -83,6 +105,9 @@ struct Question {
     /// With none, it takes free text.
     choices: Vec<Button>,
     needs_text: bool,
+    takes_a_message: bool,
+    /// Such as `2 comments`, if any wait to be sent.
+    waiting: Option<String>,
     /// The text of a refused answer, so that it need not be typed again.
     draft: String,
     /// Absent if the card has no deadline.
@@ -94,7 +119,10 @@ struct Question {
 #[derive(Serialize)]
 struct Button {
     word: &'static str,
+    label: String,
     help: String,
+    /// What the person must read before it can be pressed.
+    warning: Option<String>,
     /// What to call the text that it takes, if any.
     field: Option<&'static str>,
     is_required: bool,
@@ -116,6 +144,9 @@ impl Document {
         let working = Section::new("Working now", Tone::Plain, running);
         let checks = view.checks.iter().map(|it| Row::new(it.mark, &it.name, &it.note));
         let steps = view.steps.iter().map(|it| Row::new(it.mark, &it.label, &it.detail));
+        let can_be_stopped = view.running.iter().filter(|running| running.timeout_ms.is_some());
+        let work =
+            can_be_stopped.map(|running| Work { id: running.id, label: safe_line(&running.label) });
         let next = view.next.iter().map(|(command, why)| {
             let is_a_resume = command.starts_with("resume");
             (format!("{command}{}", if is_a_resume { " --page" } else { "" }), why.as_str())
@@ -126,6 +157,9 @@ impl Document {
             facts,
             title: first_line(&view.task, 200),
             blocks: Block::all([view.verdict.clone().unwrap_or(working), next_commands(next)]),
+            chat: view.transcript.iter().map(ChatItem::new).collect(),
+            work: work.collect(),
+            takes_a_note: view.being_edited().is_some(),
             version: state.version,
             elapsed_ms: state.elapsed_ms(),
             clock: format::clock(state.elapsed_ms()),
@@ -166,16 +200,31 @@ impl Document {
         self.task = Some(std::mem::replace(&mut self.title, safe_line(card.heading())));
         (self.blocks, self.details) =
             (Block::all(card_sections(card)), Block::all(card.details.clone()));
-        let choices = card.choices.iter().filter(|_| !card.offers(Word::Text)).map(Button::new);
+        let choices = card
+            .choices
+            .iter()
+            .filter(|_| !card.offers(Word::Text))
+            .map(|choice| Button::new(choice, card));
         self.question = Some(Question {
             card: *id,
             choices: choices.collect(),
             needs_text: card.needs_text,
+            takes_a_message: card.takes_a_message(),
+            waiting: (card.waiting_comments > 0).then(|| count(card.waiting_comments, "comment")),
             draft: String::new(),
             patience: (patience_ms != NO_DEADLINE_MS).then(|| format::limit(patience_ms)),
             patience_ms,
             left_ms: left.as_millis(),
         });
+    }
+
+    /// Makes each finding, flag and concern of the card a link to its place in the diff.
+    pub(super) fn link_to_the_notes(&mut self) {
+        let Some(diff) = &self.diff else { return };
+        let warnings = self.blocks.iter_mut().filter(|block| block.tone == Tone::Warning);
+        for line in warnings.flat_map(|block| &mut block.lines) {
+            line.note = diff.note_that_says(&line.text).map(str::to_owned);
+        }
     }
 
     /// Puts the text of a refused answer back in its field.
@@ -221,6 +270,8 @@ impl Document {
             _ => escape_formatter(out, state, value),
         });
         environment.add_template("page.css", include_str!("page.css"))?;
+        environment.add_template("markdown.html", include_str!("markdown.html"))?;
+        environment.add_template("chat.html", include_str!("chat.html"))?;
         environment.add_template("diff.html", include_str!("diff.html"))?;
         environment.add_template("list.html", include_str!("list.html"))?;
         environment.add_template("page.html", include_str!("page.html"))?;
@@ -245,11 +296,21 @@ impl Block {
     fn new(section: &Section) -> Self {
         let is_quoted = section.tone == Tone::Quoted;
         let mark = if is_quoted { "" } else { margin(section).trim_start() };
+        let line = |text: &String| Line {
+            text: format!("{mark}{text}"),
+            tone: tone_of_an_expectation(section, text),
+            note: None,
+        };
         Self {
+            markdown: section.is_markdown.then(|| lay_out(&section.lines.join("\n"))),
             heading: heading(section),
             tone: section.tone,
-            has_columns: section.lines.iter().any(|line| line.contains("  ")),
-            lines: section.lines.iter().map(|line| format!("{mark}{line}")).collect(),
+            has_columns: !section.is_markdown
+                && section.lines.iter().any(|line| {
+                    let text = if is_quoted { line } else { line.trim_start() };
+                    text.contains("  ")
+                }),
+            lines: section.lines.iter().map(line).collect(),
         }
     }
 }
@@ -267,8 +328,8 @@ impl Row {
 }
 
 impl Button {
-    fn new(choice: &Choice) -> Self {
-        let Choice { word, help, draft, options, likely } = choice.clone();
+    fn new(choice: &Choice, card: &Card) -> Self {
+        let Choice { word, help, label, draft, options, likely } = choice.clone();
         let (field, is_required) = match word.argument() {
             Argument::None => (None, false),
             Argument::Optional(name) => (Some(name), false),
@@ -277,6 +338,10 @@ impl Button {
         };
         Self {
             word: word.spelling(),
+            label: label.unwrap_or_else(|| word.label().into()),
+            warning: card
+                .passes_over_comments(word)
+                .then(|| unsent_comments(card.waiting_comments)),
             help,
             field,
             is_required,

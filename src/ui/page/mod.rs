@@ -6,6 +6,7 @@
 
 mod beside;
 mod change;
+mod chat;
 mod guard;
 mod html;
 mod list;

@@ -1,7 +1,7 @@
 // Follows the run without reloading, so that focus, open lists and half-typed text stay as they are.
 // The server draws everything. Without this script, the same forms and links still work.
 
-const PARTS = ["top", "card", "diff", "progress", "answer"];
+const PARTS = ["top", "chat", "card", "diff", "progress", "answer"];
 /** A click that was meant for the last card must not land on the next. */
 const SETTLE_MS = 700;
 const PRESENT_EVERY_MS = 1000;
@@ -17,6 +17,15 @@ let run = document.body.dataset;
 let [startedAt, deadline, presentAt] = [0, 0, 0];
 /** The last answer was about a part of the diff, so the person keeps their place in it. */
 let staysInTheDiff = false;
+/** An answer is on its way, so a second click must not send it again. */
+let isSending = false;
+/** Whether the person has asked for the whole change, where what is new in it would come first. */
+let showsTheWhole = new URLSearchParams(location.search).get("whole") === "true";
+/** @type {Set<string>} The files that the person has marked as viewed, each as it then was. */
+const viewed = new Set();
+/** @typedef {{under: string, word: string, name: string, label: string, tree: string | undefined}} Box */
+/** @type {Box | undefined} The comment that is being written, and a selector for what it stands under. */
+let box;
 
 /** @param {string} id @param {Document} [page] @returns {HTMLElement} */
 function element(id, page = document) {
@@ -63,9 +72,13 @@ function takeIn(news) {
 function update(page) {
   const { card } = page.body.dataset;
   const focus = document.activeElement;
-  const focused = focus && (card === run.card || !focus.closest("form")) ? nameOf(focus) : "";
+  // A key that was meant for a button of the last card must not press one of the next.
+  const keepsTheFocus = card === run.card || focus instanceof HTMLTextAreaElement || !focus?.closest("form");
+  const focused = focus && keepsTheFocus ? nameOf(focus) : "";
+  const followsTheEnd = !card && !run.card && innerHeight + scrollY >= element("chat").offsetTop + element("chat").offsetHeight;
+  const chatEnd = element("chat").offsetHeight;
   const isBetweenCards = staysInTheDiff && !card && !("over" in page.body.dataset);
-  for (const id of PARTS.filter((it) => !isBetweenCards || !["card", "diff"].includes(it))) {
+  for (const id of PARTS.filter((it) => !isBetweenCards || !["chat", "card", "diff"].includes(it))) {
     const part = element(id, page);
     if (drawn.get(id) === part.innerHTML) continue;
     drawn.set(id, part.innerHTML);
@@ -76,6 +89,8 @@ function update(page) {
     if (!staysInTheDiff) scrollTo(0, 0);
     staysInTheDiff = false;
   }
+  const hidden = element("chat").getBoundingClientRect().bottom - (innerHeight - element("answer").offsetHeight);
+  if (followsTheEnd && hidden > 0) scrollBy(0, Math.min(hidden, element("chat").offsetHeight - chatEnd));
   document.title = page.title;
   takeIn(page.body.dataset);
   restore(focused);
@@ -86,6 +101,8 @@ function restore(focused) {
   for (const list of document.querySelectorAll("details")) {
     list.open = toggled.get(nameOf(list)) ?? list.open;
   }
+  markTheViewed();
+  drawTheBox();
   const homeless = [];
   for (const [id, text] of drafts) {
     const field = document.getElementById(id);
@@ -100,19 +117,39 @@ function restore(focused) {
   /** @type {HTMLElement | undefined} */ ([...controls].find((it) => nameOf(it) === focused))?.focus({ preventScroll: true });
 }
 
+/** @param {HTMLElement} file @returns {string} */
+function versionOf(file) {
+  return `${file.dataset.fingerprint} ${file.dataset.path}`;
+}
+
+function markTheViewed() {
+  for (const file of document.querySelectorAll("details.file")) {
+    const isViewed = viewed.has(versionOf(/** @type {HTMLElement} */ (file)));
+    /** @type {HTMLInputElement} */ (file.querySelector(".viewed input")).checked = isViewed;
+    document.querySelector(`nav [href="#${file.id}"]`)?.parentElement?.classList.toggle("is-viewed", isViewed);
+  }
+}
+
+/** Says why something was refused, next to where it was asked for. @param {Element} place @param {string} why */
+function refuseAt(place, why) {
+  const line = Object.assign(document.createElement("p"), { className: "warning refusal", textContent: why });
+  line.setAttribute("role", "alert");
+  place.after(line);
+}
+
 /** @param {string} text */
 function complain(text) {
   element("notice").replaceChildren(Object.assign(document.createElement("p"), { className: "warning", textContent: text }));
 }
 
 async function follow() {
-  const whole = new URLSearchParams(location.search).get("whole") === "true";
   const [wasLive, isLed] = [!("over" in run), !new URLSearchParams(location.search).has("list")];
   for (let failures = 0; !("over" in run); ) {
     try {
+      const whole = showsTheWhole;
       const response = await fetch(`?whole=${whole}&after=${run.version}`);
       if (response.status === 204) deadline = Date.now() + Number(response.headers.get("x-time-left-ms"));
-      else update(await parse(response));
+      else if (whole === showsTheWhole) update(await parse(response));
       if (failures > 2) element("notice").replaceChildren();
       failures = 0;
     } catch {
@@ -137,35 +174,80 @@ function present() {
 async function send(form, button) {
   const fields = new URLSearchParams([...new FormData(form, button)].map(([name, value]) => [name, String(value)]));
   const field = form.querySelector("textarea");
-  staysInTheDiff = ["drop", "comment"].includes(fields.get("word") ?? "");
+  const isTheBox = form.id === "comment-here";
+  // The box outlives a card that is shown again, for as long as its lines are the same.
+  if (isTheBox) fields.set("card", run.card ?? "0");
+  staysInTheDiff = ["drop", "comment", "reword", "uncomment"].includes(fields.get("word") ?? "");
+  for (const old of document.querySelectorAll(".refusal")) old.remove();
+  const row = button?.closest("#diff .actions, #diff .hunk");
   // The next card can arrive before the reply does, and must not be given this text.
-  if (field) drafts.delete(field.id);
+  if (field && !isTheBox) drafts.delete(field.id);
   const response = await fetch(location.pathname, { method: "POST", body: fields }).catch(() => undefined);
   if (response?.ok) {
     for (const list of form.querySelectorAll("details")) toggled.delete(nameOf(list));
     toggled.delete("more null DETAILS");
-    if (form.id === "comment-here") form.remove();
-    if (field && fields.has("act")) field.value = "";
+    if (isTheBox) closeTheBox();
+    if (field && (fields.has("act") || form.id === "say")) field.value = "";
   } else {
-    staysInTheDiff = false;
+    // A word that was taken and then refused brings its card back.
+    staysInTheDiff &&= response?.status === 422;
     if (field) drafts.set(field.id, field.value);
   }
   restore("");
   if (!response) return complain("The run cannot be reached, so your answer was not taken.");
   const notice = element("notice", await parse(response));
-  if (!response.ok || !run.card || run.card === fields.get("card")) element("notice").replaceChildren(...notice.childNodes);
+  const place = isTheBox ? document.getElementById("comment-here")?.lastElementChild : row;
+  if (!response.ok && place?.isConnected) refuseAt(place, notice.querySelector("ul")?.textContent ?? "");
+  else if (!response.ok || !run.card || run.card === fields.get("card")) element("notice").replaceChildren(...notice.childNodes);
 }
 
-/** Opens the comment form under `row`. @param {Element} row @param {string} place */
-function comment(row, place) {
-  const template = document.getElementById("commenter");
-  if (!(template instanceof HTMLTemplateElement)) return;
-  const form = document.getElementById("comment-here") ?? /** @type {Element} */ (template.content.firstElementChild?.cloneNode(true));
-  form.querySelector("[name=name]")?.setAttribute("value", place);
-  form.querySelector("span")?.replaceChildren(`Your comment on ${place}`);
-  row.after(form);
+/** @returns {string | undefined} The tree that the diff's lines are counted in. */
+function shownTree() {
+  return document.getElementById("review")?.dataset.tree;
+}
+
+/** @param {Omit<Box, "tree">} place @param {string} [text] */
+function openTheBox(place, text) {
+  document.getElementById("comment-here")?.remove();
+  box = { ...place, tree: shownTree() };
+  if (text) drafts.set("comment-here-text", text);
   restore("");
-  form.querySelector("textarea")?.focus();
+  document.getElementById("comment-here-text")?.focus();
+}
+
+function drawTheBox() {
+  const template = document.getElementById("commenter");
+  if (!box || box.tree !== shownTree() || document.getElementById("comment-here") || !(template instanceof HTMLTemplateElement)) return;
+  const form = /** @type {Element} */ (template.content.firstElementChild?.cloneNode(true));
+  form.querySelector("[name=word]")?.setAttribute("value", box.word);
+  form.querySelector("[name=name]")?.setAttribute("value", box.name);
+  form.querySelector("span")?.replaceChildren(box.label);
+  if (box.word === "reword") form.querySelector("button")?.replaceChildren("Save the comment");
+  document.querySelector(box.under)?.after(form);
+}
+
+/** The focus goes back to where the box stood. */
+function closeTheBox() {
+  const row = box && document.querySelector(box.under);
+  box = undefined;
+  drafts.delete("comment-here-text");
+  document.getElementById("comment-here")?.remove();
+  if (!(row instanceof HTMLElement)) return;
+  row.tabIndex = -1;
+  row.focus({ preventScroll: true });
+}
+
+/** @param {Element} target @param {string} within A selector for the row, in its file. @param {string} place */
+function comment(target, within, place) {
+  const path = CSS.escape(target.closest(".file")?.getAttribute("data-path") ?? "");
+  openTheBox({ under: `.file[data-path="${path}"] ${within}`, word: "comment", name: place, label: `Your comment on ${place}` });
+}
+
+/** Changes between the whole diff and what is new in it. @param {Element} link */
+async function changeTheScope(link) {
+  showsTheWhole = !showsTheWhole;
+  history.replaceState(null, "", link.getAttribute("href"));
+  update(await parse(await fetch(`?whole=${showsTheWhole}`)));
 }
 
 /** Draws one file again, from a link in it. @param {Element} link */
@@ -180,26 +262,59 @@ addEventListener("click", (event) => {
   const target = /** @type {Element} */ (event.target);
   const [list, link] = [target.closest("summary")?.parentElement, target.closest(".load")];
   const [button, line] = [target.closest("[data-comment]"), target.closest("[data-line] > i")?.parentElement];
-  if (list instanceof HTMLDetailsElement) {
+  const [scope, edit] = [target.closest("#scope"), target.closest("[data-reword]")];
+  if (target.closest(".viewed")) {
+    // The change event deals with it.
+  } else if (scope) {
+    event.preventDefault();
+    void changeTheScope(scope);
+  } else if (edit instanceof HTMLElement) {
+    const place = { under: `#${edit.closest("aside")?.id}`, word: "reword", name: edit.dataset.reword ?? "", label: "Your comment" };
+    openTheBox(place, edit.dataset.text);
+  } else if (list instanceof HTMLDetailsElement) {
     toggled.set(nameOf(list), !list.open);
     const unloaded = list.querySelector(".unloaded");
     if (unloaded && !list.open) void load(unloaded);
   } else if (link) {
     event.preventDefault();
     void load(link);
-  } else if (button?.parentElement) {
-    comment(button.parentElement, button.getAttribute("data-comment") ?? "");
+  } else if (button) {
+    const place = button.getAttribute("data-comment") ?? "";
+    comment(button, `:has(> [data-comment="${CSS.escape(place)}"])`, place);
   } else if (line) {
-    comment(line, `${line.closest(".file")?.getAttribute("data-path")}:${line.dataset.line}`);
+    const row = `.${line.className}[data-line="${line.dataset.line}"]`;
+    comment(line, row, `${line.closest(".file")?.getAttribute("data-path")}:${line.dataset.line}`);
   }
 });
 addEventListener("submit", (event) => {
   event.preventDefault();
-  if (!document.body.classList.contains("settling")) void send(/** @type {HTMLFormElement} */ (event.target), event.submitter);
+  if (isSending || document.body.classList.contains("settling")) return;
+  isSending = true;
+  void send(/** @type {HTMLFormElement} */ (event.target), event.submitter).finally(() => (isSending = false));
 });
-addEventListener("reset", () => {
-  drafts.delete("comment-here-text");
-  document.getElementById("comment-here")?.remove();
+addEventListener("reset", closeTheBox);
+addEventListener("change", ({ target }) => {
+  const file = target instanceof HTMLInputElement && target.closest(".viewed")?.closest("details");
+  if (!file) return;
+  if (target.checked) viewed.add(versionOf(file));
+  else viewed.delete(versionOf(file));
+  toggled.set(nameOf(file), !target.checked);
+  restore("");
+  file.scrollIntoView({ block: "nearest" });
+});
+addEventListener("keydown", (event) => {
+  const target = /** @type {Element} */ (event.target);
+  const list = target.closest("#answer details[open]");
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && target instanceof HTMLTextAreaElement) {
+    event.preventDefault();
+    target.form?.requestSubmit();
+  } else if (event.key === "Escape" && target.closest("#comment-here")) {
+    closeTheBox();
+  } else if (event.key === "Escape" && list instanceof HTMLDetailsElement) {
+    list.open = false;
+    toggled.set(nameOf(list), false);
+    list.querySelector("summary")?.focus();
+  }
 });
 addEventListener("input", ({ target }) => {
   if (target instanceof HTMLTextAreaElement) drafts.set(target.id, target.value);

@@ -18,9 +18,11 @@ use super::guard;
 use super::html::{Document, RELOAD};
 use super::list::Home;
 use super::state::PageState;
-use crate::core::words::{after_name, parse_answer};
+use crate::core::words::{Typed, after_name, as_a_message, is_a_sentence, parse_answer};
 use crate::job::Live;
-use crate::protocol::{Card, Id, Reply, Said, Section, Span, Tone, Word, image_format};
+use crate::protocol::{
+    Card, Id, ONLY_WHAT_IS_NEW, Reply, Said, Section, Span, Tone, Word, image_format,
+};
 use crate::ui::ui_channel::{ANSWER_BYTES, SETTLE};
 use crate::view::{FrontEnd, Input, Port, Review, Until, View, format};
 
@@ -92,6 +94,10 @@ pub(super) struct Answer {
 
 type Refusal = (StatusCode, String);
 
+/// What the page's own forms send in place of a card's word: a message, and Stop while an agent works.
+const SAY: &str = "say";
+const CANCEL: &str = "cancel";
+
 /// The reply holds no card but the one that is still unanswered, so that a second click cannot land
 /// on the next one.
 pub(super) async fn answer(
@@ -99,6 +105,8 @@ pub(super) async fn answer(
     form: Result<Form<Answer>, FormRejection>,
 ) -> Response {
     let (status, notice) = match &form {
+        Ok(Form(answer)) if answer.word == SAY => page.pass_on(answer).await,
+        Ok(Form(answer)) if answer.word == CANCEL => page.cancel(answer.card),
         Ok(Form(answer)) => page.deliver(answer).await,
         Err(fault) if fault.status() == StatusCode::PAYLOAD_TOO_LARGE => refused((
             fault.status(),
@@ -169,6 +177,7 @@ impl PageContext {
             }
             (None, None) => None,
         };
+        document.link_to_the_notes();
         document
     }
 
@@ -196,7 +205,12 @@ impl PageContext {
             (card.since.is_some(), card.since.as_ref() == Some(span));
         change.words =
             [Word::Drop, Word::Comment].into_iter().filter(|it| card.offers(*it)).collect();
-        change.is_whole = view.is_whole_run(span);
+        change.tree = span.to.tree.to_string();
+        if view.is_whole_run(span) {
+            change.drop_scope = Some("");
+        } else if view.is_what_is_new(span) {
+            change.drop_scope = Some(ONLY_WHAT_IS_NEW);
+        }
         Ok(change)
     }
 
@@ -217,6 +231,78 @@ impl PageContext {
         let ends = [(&span.from, file.diff.old_path()), (&span.to, &*file.diff.change.path)];
         let bytes = ends.get(side).and_then(|(snapshot, path)| self.port.file(snapshot, path))?;
         Some(([(CONTENT_TYPE, format!("image/{}", image_format(&bytes)?))], bytes).into_response())
+    }
+
+    /// Sends a message to the agent, from a card or while it works.
+    async fn pass_on(&self, answer: &Answer) -> (StatusCode, Section) {
+        let text = answer.text();
+        let typed = {
+            let state = self.state.borrow();
+            match state.open_card() {
+                Some((_, card))
+                    if text.split_whitespace().count() == 1 && !is_a_sentence(card, &text) =>
+                {
+                    Err("One word alone is not sent. Use a button, or write a sentence.".to_owned())
+                }
+                Some((id, card)) if *id == answer.card => as_a_message(card, &text),
+                // The agent has ended while this was being typed.
+                Some((_, card)) if card.takes_a_message() && !text.is_empty() => {
+                    Ok(Typed::Note(text))
+                }
+                None if state.view.being_edited().is_some() && !text.is_empty() => {
+                    Ok(Typed::Note(text))
+                }
+                _ => Err("No agent can be told anything just now. Try again at the next card."
+                    .to_owned()),
+            }
+        };
+        match typed {
+            Ok(Typed::Answer(Said { word, text })) => {
+                self.deliver(&Answer {
+                    card: answer.card,
+                    word: word.spelling().into(),
+                    name: String::new(),
+                    text,
+                })
+                .await
+            }
+            Ok(Typed::Note(text)) => {
+                self.port.send(Input::Note(text));
+                (
+                    StatusCode::OK,
+                    Section::new(
+                        "Taken",
+                        Tone::Good,
+                        ["The agent gets your message at its next turn."],
+                    ),
+                )
+            }
+            Err(why) => refused((StatusCode::UNPROCESSABLE_ENTITY, why)),
+        }
+    }
+
+    fn cancel(&self, id: Id) -> (StatusCode, Section) {
+        if !self.state.borrow().view.running.iter().any(|running| running.id == id) {
+            return refused((StatusCode::CONFLICT, "That has already ended.".into()));
+        }
+        self.port.send(Input::Cancel(id));
+        (
+            StatusCode::OK,
+            Section::new("Taken", Tone::Good, ["It is being stopped. Its edits so far stay."]),
+        )
+    }
+
+    /// Why the word about a part that answered `card` could not be carried out, once that is known.
+    async fn refusal_of_a_part(&self, card: Id) -> Option<String> {
+        let mut state = self.state.subscribe();
+        let has_moved_on = |state: &PageState| {
+            state.is_over() || state.view.card.as_ref().is_some_and(|(id, _)| *id != card)
+        };
+        let state = state
+            .wait_for(|state| state.dealt_with.contains_key(&card) || has_moved_on(state))
+            .await
+            .ok()?;
+        state.dealt_with.get(&card)?.clone()
     }
 
     /// Hands an answer to the runner, and waits to hear whether it was the one that counted.
@@ -254,6 +340,11 @@ impl PageContext {
                 }
                 _ => return refused(too_late()),
             };
+        if as_recorded.word.is_about_a_part()
+            && let Some(why) = self.refusal_of_a_part(answer.card).await
+        {
+            return refused((StatusCode::UNPROCESSABLE_ENTITY, why));
+        }
         let again = (status != StatusCode::OK).then(|| "That question is no longer open.".into());
         (status, Section::new("Taken", Tone::Good, [line].into_iter().chain(again)))
     }

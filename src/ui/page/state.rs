@@ -14,6 +14,8 @@ pub(super) struct PageState {
     shown_at: Option<Instant>,
     /// What the runner recorded for each card, whoever gave it.
     pub(super) replies: BTreeMap<Id, Reply>,
+    /// For each card whose word about a part has been dealt with, why that was refused, if it was.
+    pub(super) dealt_with: BTreeMap<Id, Option<String>>,
     /// What the page has answered. The view may not have caught up with the last.
     pub(super) sent: BTreeMap<Id, Said>,
     /// When a browser was last given a page that it will ask for again.
@@ -24,6 +26,7 @@ pub(super) struct PageState {
 impl PageState {
     pub(super) fn show(&mut self, view: View) {
         self.replies.extend(view.answered.clone());
+        self.dealt_with.extend(view.dealt_with.clone());
         (self.view, self.shown_at) = (view, Some(Instant::now()));
         self.version += 1;
     }

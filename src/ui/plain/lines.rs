@@ -1,7 +1,7 @@
 //! Cutting input into answers, and telling what was typed from what was pasted.
 
-use crate::core::words::parse_answer;
-use crate::protocol::{Card, Said, Word};
+use crate::core::words::{Typed, is_a_sentence, parse_typed};
+use crate::protocol::{Card, Word};
 use crate::ui::ui_channel::{ANSWER_BYTES, PASTE_END, PASTE_START};
 use crate::ui::wording::PASTED_CHOICE;
 
@@ -43,21 +43,23 @@ impl Lines {
     }
 }
 
-/// A paste may give a word's argument, but never the word.
-pub(super) fn answer(card: &Card, line: &str) -> Result<Said, String> {
+/// What a person has typed. A paste may give a word's argument or a message, but never a word.
+pub(super) fn typed(card: &Card, line: &str) -> Result<Typed, String> {
+    let text = line.replace(PASTE_START, "").replace(PASTE_END, "");
     if let Some((typed, _)) = line.split_once(PASTE_START)
         && !card.offers(Word::Text)
         && !typed.trim_start().contains(' ')
+        && !is_a_sentence(card, &text)
     {
         return Err(PASTED_CHOICE.into());
     }
-    parse_answer(card, &line.replace(PASTE_START, "").replace(PASTE_END, ""))
+    parse_typed(card, &text)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::Choice;
+    use crate::protocol::{Choice, Said};
 
     #[test]
     fn lines_come_in_order_however_the_input_is_cut() {
@@ -78,8 +80,9 @@ mod tests {
         let choices = [Word::Approve, Word::Reject].map(|word| Choice::likely(word, "")).into();
         let card = Card { choices, ..Card::default() };
         for line in ["\x1b[200~a\n\x1b[201~", " \x1b[200~a\x1b[201~", "app\x1b[200~rove\x1b[201~"] {
-            assert_eq!(answer(&card, line).unwrap_err(), PASTED_CHOICE);
+            assert_eq!(typed(&card, line).unwrap_err(), PASTED_CHOICE);
         }
-        assert_eq!(answer(&card, "r \x1b[200~too\nwide\x1b[201~\n").unwrap().text, "too\nwide");
+        let reason = Said { word: Word::Reject, text: "too\nwide".into() };
+        assert_eq!(typed(&card, "r \x1b[200~too\nwide\x1b[201~\n"), Ok(Typed::Answer(reason)));
     }
 }

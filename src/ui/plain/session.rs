@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::lines::{Lines, answer};
+use super::lines::{Lines, typed};
 use super::transcript::{Transcript, choices};
-use crate::core::words::ANSWER_LIMIT;
+use crate::core::words::{ANSWER_LIMIT, Typed, parse_answer};
 use crate::job::scaled;
 use crate::process;
 use crate::protocol::{Card, Id, Reply, Silence, Word};
@@ -16,7 +16,7 @@ use crate::ui::print::sections_text;
 use crate::ui::ui_channel::{
     Heard, Inbox, Message, SETTLE, Stdin, discard_typed_input, is_at_a_terminal,
 };
-use crate::ui::wording::time_spent;
+use crate::ui::wording::{time_spent, unsent_comments};
 use crate::view::{Input, Port, View};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
@@ -46,6 +46,8 @@ struct Session {
     said: Option<(Id, Word)>,
     /// Whether a person types the answers. If not, they were all given in advance.
     typed: bool,
+    /// The card at which the person has been asked whether to accept the work over their comments.
+    warned_at: Option<Id>,
     input_ended: bool,
     /// Piped lines that were no answer to the open card.
     refused: usize,
@@ -66,6 +68,7 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
         lines: UNUSED.lock().ok().and_then(|mut unused| unused.take()).unwrap_or_default(),
         said: None,
         typed: io::stdin().is_terminal(),
+        warned_at: None,
         input_ended: false,
         refused: 0,
         output_closed: false,
@@ -150,7 +153,11 @@ impl Session {
                     discard_typed_input();
                     self.lines = Lines::default();
                 }
-                self.print(&(choices(&card, self.view.page.as_deref()) + "> "));
+                let mut text = choices(&card, self.view.page.as_deref());
+                if self.typed && card.takes_a_message() {
+                    text += "Or write a sentence to the agent.\n";
+                }
+                self.print(&(text + "> "));
                 self.phase = Phase::Asking;
             }
             (Phase::Asking, Some((id, card))) => self.ask(id, &card),
@@ -195,9 +202,30 @@ impl Session {
         if !self.typed || !io::stdout().is_terminal() {
             self.print(&(safe_line(&first_line(&self.port.masker().mask(line), 200)) + "\n"));
         }
-        // A script's empty line has always been an answer, so refusing it would shift the rest.
-        match answer(&Card { needs_text: card.needs_text && self.typed, ..card.clone() }, line) {
-            Ok(said) => {
+        // A script's lines are words only. Its empty line is an answer, or the rest would shift.
+        let answer = if self.typed {
+            typed(card, line)
+        } else {
+            parse_answer(&Card { needs_text: false, ..card.clone() }, line).map(Typed::Answer)
+        };
+        match answer {
+            Ok(Typed::Answer(said))
+                if self.typed
+                    && card.passes_over_comments(said.word)
+                    && self.warned_at != Some(id) =>
+            {
+                self.warned_at = Some(id);
+                let warning = unsent_comments(card.waiting_comments);
+                self.print(&format!(
+                    "{warning} Say `revise`, or `{}` again.\n> ",
+                    said.word.spelling()
+                ));
+            }
+            Ok(Typed::Note(text)) => {
+                self.stop_asking();
+                self.port.send(Input::Note(text));
+            }
+            Ok(Typed::Answer(said)) => {
                 (self.phase, self.said) = (Phase::Working(Instant::now()), Some((id, said.word)));
                 self.refused = 0;
                 self.stop_asking();

@@ -11,6 +11,7 @@ use super::decode::{Event, press};
 use super::layout::{Areas, text_area};
 use super::prompt::Readiness;
 use super::state::{Pane, Request, Search, State};
+use crate::core::words::Typed;
 use crate::protocol::{Said, Section, Signal, Silence, Tone};
 use crate::view::Input;
 
@@ -22,6 +23,7 @@ const KEYS: [(&str, &[(&str, &str)]); 4] = [
         "At a card",
         &[
             ("a r s, or a word", "select approve, reject, stop or that choice"),
+            ("a sentence", "write to the agent; its card shows the message first"),
             ("← →", "select a choice, and reach those under more…"),
             ("Enter", "confirm it (Esc takes the selection back)"),
             ("Alt-Enter, Ctrl-J", "new line in a note"),
@@ -106,7 +108,9 @@ impl State {
     /// The editor has ended. What it gives is still to be sent with Enter.
     pub(super) fn edited(&mut self, text: Result<String, String>) {
         match (text, self.front_prompt_mut()) {
-            (Ok(text), Some(prompt)) if prompt.argument().is_some() => prompt.set_argument(&text),
+            (Ok(text), Some(prompt)) if prompt.argument().is_some() || prompt.line.is_empty() => {
+                prompt.set_argument(&text);
+            }
             (text, _) => self.notice = text.err(),
         }
     }
@@ -123,6 +127,7 @@ impl State {
         if self.note.as_ref().is_some_and(|note| note.line.is_empty()) {
             return self.end_note();
         }
+        let home = self.home();
         match self.note.as_mut().or(self.prompt.as_mut()) {
             Some(prompt) if prompt.picked.is_some() || !prompt.line.is_empty() => {
                 if prompt.argument().is_some_and(|text| !text.is_empty()) {
@@ -130,19 +135,14 @@ impl State {
                 }
                 prompt.clear();
             }
-            _ if self.view.is_attached
-                && self.pane
-                    == if self.view.card.is_some() { Pane::Card } else { Pane::Output } =>
-            {
+            _ if self.view.is_attached && self.pane == home => {
                 self.send(Input::Signal(Signal::Interrupt))
             }
-            _ if self.view.is_attached => {
-                self.open(if self.view.card.is_some() { Pane::Card } else { Pane::Output })
-            }
+            _ if self.view.is_attached => self.open(home),
             Some(_) if self.pane != Pane::Output || self.view.running.is_empty() => {
-                self.open(Pane::Card)
+                self.open(Pane::Chat)
             }
-            None if !matches!(self.pane, Pane::Card | Pane::Output) => self.open(Pane::Output),
+            None if !matches!(self.pane, Pane::Chat | Pane::Output) => self.open(home),
             _ => {
                 if let Some(running) = self.in_focus().cloned() {
                     self.notice = Some(format!("Cancelling {}…", running.label));
@@ -163,7 +163,7 @@ impl State {
                 is_writing || prompt.picked.is_some()
             }
             Key::Char(symbol) if "12345<>[]{}=|/?+".contains(symbol) => {
-                is_writing || self.note.is_some() || prompt.takes_text() && self.pane == Pane::Card
+                is_writing || self.note.is_some() || prompt.takes_text() && self.pane == Pane::Chat
             }
             _ => true,
         }
@@ -184,7 +184,7 @@ impl State {
                 self.notice = Some("Type a choice, or use ← →, and then press Enter.".into());
             }
             _ if is_enter => match prompt.submit() {
-                Ok(Some(Said { text, .. })) if is_a_note => {
+                Ok(Some(Typed::Answer(Said { text, .. }))) if is_a_note => {
                     self.end_note();
                     if !text.is_empty() {
                         self.notice =
@@ -192,7 +192,11 @@ impl State {
                         self.send(Input::Note(text));
                     }
                 }
-                Ok(Some(said)) => {
+                Ok(Some(Typed::Note(text))) => {
+                    prompt.readiness = Readiness::Answered;
+                    self.send(Input::Note(text));
+                }
+                Ok(Some(Typed::Answer(said))) => {
                     prompt.readiness = Readiness::Answered;
                     self.sent(said.word);
                     self.send(Input::Answer(id, said));
@@ -292,7 +296,10 @@ impl State {
         let areas = Areas::of(self);
         let (pager, area) = match (&mut self.help, self.pane) {
             (Some(help), _) => (help, areas.pane),
-            (_, Pane::Card) => (&mut self.card, areas.pane),
+            (_, Pane::Chat) if let Some(area) = areas.output => {
+                (&mut self.seats.focused_mut()?.pager, area)
+            }
+            (_, Pane::Chat) => (&mut self.chat, areas.pane),
             (_, Pane::Step) => (&mut self.step, areas.pane),
             (_, Pane::Evidence) => (&mut self.evidence, areas.pane),
             (_, Pane::Diff) => (&mut self.diffs.page_mut()?.pager, areas.pane),

@@ -10,8 +10,12 @@ use crate::protocol::Effect;
 
 pub(super) const SMALLEST: Size = Size::new(40, 12);
 /// The least that is worth a frame of its own.
-const LEAST: Size = Size::new(60, 6);
+const LEAST_HEIGHT: u16 = 6;
+/// From this many columns on, a card stands beside its diff.
+const SIDE_BY_SIDE: u16 = 110;
 const SEAT_WIDTH: u16 = 36;
+/// What leads to the choices that are not in sight.
+pub(super) const MORE: &str = "more…";
 
 /// Below this size a card cannot be read, so it cannot be answered.
 pub(super) fn is_too_small(size: Size) -> bool {
@@ -29,6 +33,8 @@ pub(super) struct Areas {
     pub(super) pane: Rect,
     /// The diff of a card or a step, where there is room for it too.
     pub(super) companion: Option<Rect>,
+    /// Under the transcript, the output of a command that is running.
+    pub(super) output: Option<Rect>,
     pub(super) seats: Vec<Rect>,
     /// The approval page's address, which is never cut.
     pub(super) address: Rect,
@@ -51,16 +57,24 @@ impl Areas {
 
         let seats = if state.pane == Pane::Output { state.seats.iter().count() as u16 } else { 0 };
         let wants_width = state.pane == Pane::Diff || seats > 1 || state.help.is_some();
-        let has_a_diff = state.pane == Pane::Card
+        let has_a_diff = state.pane == Pane::Chat
             && state.prompt.as_ref().is_some_and(|it| it.card.diff.is_some());
         let sidebar = match width {
+            // The room goes to the code. The Step pane has the timeline.
+            ..200 if has_a_diff => 0,
             160.. if state.pane != Pane::Diff => 40,
             110.. => 32,
-            76.. if !wants_width && !has_a_diff => 26,
+            76.. if !wants_width => 26,
             _ => 0,
         };
         let [sidebar, main] = Layout::horizontal([Length(sidebar), Fill(1)]).areas(body);
-        let (pane, companion) = with_companion(state, main);
+        let (mut pane, companion) = with_companion(state, main);
+        let mut output = None;
+        if state.pane == Pane::Chat && state.help.is_none() && state.has_output_to_watch() {
+            let [above, below] = Layout::vertical([Fill(2), Fill(3)]).areas(main);
+            pane = above;
+            output = Some(below);
+        }
         let shares = (0..seats).map(|_| Fill(1));
         let seats = match pane.width / seats.max(1) {
             SEAT_WIDTH.. => Layout::horizontal(shares),
@@ -72,14 +86,14 @@ impl Areas {
         if seats.len() == 1 {
             seats = vec![pane];
         }
-        Self { header, sidebar, pane, companion, seats, address, choices, line, status }
+        Self { header, sidebar, pane, companion, output, seats, address, choices, line, status }
     }
 }
 
 fn with_companion(state: &State, main: Rect) -> (Rect, Option<Rect>) {
     let (pager, diff) = match state.pane {
         _ if state.help.is_some() => return (main, None),
-        Pane::Card => (&state.card, state.prompt.as_ref().map(|prompt| &prompt.card.diff)),
+        Pane::Chat => (&state.chat, state.prompt.as_ref().map(|prompt| &prompt.card.diff)),
         Pane::Step => (&state.step, state.shown_step().map(|step| &step.diff)),
         _ => return (main, None),
     };
@@ -91,12 +105,12 @@ fn with_companion(state: &State, main: Rect) -> (Rect, Option<Rect>) {
     let needed = pager.height(text_area(main).as_size()) + 2;
     let [pane, companion] = match diff {
         None | Some(None) => return (main, None),
-        _ if main.width >= 2 * LEAST.width => Layout::horizontal([Fill(1); 2]).areas(main),
-        _ if main.height >= needed + LEAST.height => {
-            Layout::vertical([Length(needed), Fill(1)]).areas(main)
+        _ if main.width >= SIDE_BY_SIDE => Layout::horizontal([Fill(2), Fill(3)]).areas(main),
+        _ if main.height >= needed + LEAST_HEIGHT => {
+            Layout::vertical([Length(needed.max(main.height / 2)), Fill(1)]).areas(main)
         }
         // At a worker's card, its prompt matters more than the diff.
-        _ if main.height >= 3 * LEAST.height && state.pane == Pane::Card && !calls_a_worker => {
+        _ if main.height >= 3 * LEAST_HEIGHT && state.pane == Pane::Chat && !calls_a_worker => {
             Layout::vertical([Fill(3), Fill(2)]).areas(main)
         }
         _ => return (main, None),
@@ -109,7 +123,7 @@ pub(super) fn chip_rows(prompt: &Prompt, width: u16) -> Vec<Vec<&'static str>> {
     let (likely, others) = prompt.card.choices.split_at(prompt.likely());
     let labels = likely.iter().map(|choice| choice.word.spelling());
     let (mut rows, mut row, mut used) = (Vec::new(), Vec::new(), 0);
-    for label in labels.chain((!others.is_empty()).then_some("more…")) {
+    for label in labels.chain((!others.is_empty()).then_some(MORE)) {
         let needed = label.width() + " []".len();
         if used + needed > width.into() {
             rows.push(std::mem::take(&mut row));

@@ -5,10 +5,10 @@ use std::time::Instant;
 use ratatui_textarea::{Input as Press, Key, TextArea, WrapMode};
 
 use super::theme;
-use crate::core::words::{ANSWER_LIMIT, Argument, parse_answer};
-use crate::protocol::{Card, Choice, Id, Said, Word};
+use crate::core::words::{ANSWER_LIMIT, Argument, Typed, is_a_sentence, parse_answer, parse_typed};
+use crate::protocol::{Card, Choice, Id, Word};
 use crate::text::{safe, utf16_len};
-use crate::ui::wording::PASTED_CHOICE;
+use crate::ui::wording::{PASTED_CHOICE, unsent_comments};
 
 /// Keys reach a prompt only while it is `Open`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +29,8 @@ pub(super) struct Prompt {
     pub(super) line: TextArea<'static>,
     /// The choice that the arrows are on.
     pub(super) picked: Option<usize>,
+    /// The person has been asked whether to accept the work over their comments.
+    pub(super) was_warned: bool,
 }
 
 impl Prompt {
@@ -37,7 +39,7 @@ impl Prompt {
         let mut line = TextArea::default();
         line.set_cursor_line_style(theme::PLAIN);
         line.set_wrap_mode(WrapMode::WordOrGlyph);
-        Self { id, card, readiness: Readiness::Undrawn, line, picked: None }
+        Self { id, card, readiness: Readiness::Undrawn, line, picked: None, was_warned: false }
     }
 
     pub(super) fn text(&self) -> String {
@@ -56,6 +58,11 @@ impl Prompt {
         self.picked.is_some_and(|picked| picked >= self.likely())
     }
 
+    /// Whether what has been typed is for the agent.
+    pub(super) fn is_a_sentence(&self) -> bool {
+        self.picked.is_none() && is_a_sentence(&self.card, &self.text())
+    }
+
     /// The first word, and what follows it once a space has been typed.
     fn parts(&self) -> (String, Option<String>) {
         let text = self.text();
@@ -71,13 +78,17 @@ impl Prompt {
         if let Some(picked) = self.picked {
             return choices.get(picked);
         }
-        let typed = self.parts().0.to_lowercase();
+        if self.is_a_sentence() {
+            return None;
+        }
+        let (typed, rest) = self.parts();
+        let typed = typed.to_lowercase();
         if let Some(spelled) = choices.iter().find(|choice| choice.word.is_spelled(&typed)) {
             return Some(spelled);
         }
         // A habitual `a`, `r` or `s` must never come to mean another word.
         let habits = [Word::Approve, Word::Reject, Word::Stop];
-        if typed.is_empty() || habits.iter().any(|word| word.is_spelled(&typed)) {
+        if typed.is_empty() || rest.is_some() || habits.iter().any(|word| word.is_spelled(&typed)) {
             return None;
         }
         let mut begun = choices.iter().filter(|choice| choice.word.spelling().starts_with(&typed));
@@ -86,7 +97,7 @@ impl Prompt {
 
     /// The free text so far, if the cursor has reached a place for some.
     pub(super) fn argument(&self) -> Option<String> {
-        if self.takes_text() {
+        if self.takes_text() || self.is_a_sentence() {
             return Some(self.text());
         }
         self.selected().filter(|choice| choice.word.argument() != Argument::None)?;
@@ -97,6 +108,9 @@ impl Prompt {
     pub(super) fn begin_argument(&mut self) -> bool {
         if self.argument().is_some_and(|text| self.takes_text() || !text.is_empty()) {
             return true;
+        }
+        if self.line.is_empty() && self.picked.is_none() {
+            return self.card.takes_a_message();
         }
         let choice = self.selected().filter(|choice| choice.word.argument() != Argument::None);
         let draft = choice.map(|choice| choice.draft.clone());
@@ -125,14 +139,15 @@ impl Prompt {
 
     pub(super) fn edit(&mut self, press: Press) {
         let is_plain = !press.ctrl && !press.alt;
+        // Only a choice that was picked, or spelled out in small letters, is sure to be no sentence's first word.
+        let is_chosen =
+            |choice: &&Choice| self.picked.is_some() || self.text() == choice.word.spelling();
+        let chosen = self.selected().filter(is_chosen).map(|choice| choice.word);
         // A space after these begins the person's own text. Enter offers the draft.
-        let brings_their_own =
-            self.selected().is_some_and(|it| matches!(it.word, Word::Drop | Word::Revise));
+        let brings_their_own = matches!(chosen, Some(Word::Drop | Word::Revise));
         match press.key {
-            Key::Char(' ') if is_plain && self.argument().is_none() && brings_their_own => {
-                self.set_argument("")
-            }
-            Key::Char(' ') if is_plain && self.argument().is_none() && self.begin_argument() => {}
+            Key::Char(' ') if is_plain && brings_their_own => self.set_argument(""),
+            Key::Char(' ') if is_plain && chosen.is_some() && self.begin_argument() => {}
             Key::Char('u') if press.ctrl => drop(self.line.delete_line_by_head()),
             Key::Char('_') if press.ctrl => drop(self.line.undo()),
             Key::Char(typed) if is_plain => drop(self.line.insert_str(safe(&typed.to_string()))),
@@ -141,31 +156,41 @@ impl Prompt {
         self.picked = None;
     }
 
-    /// A paste may give a word's argument, but never the word.
+    /// A paste may give a word's argument or a message, but never a word.
     pub(super) fn paste(&mut self, text: &str) -> Result<(), String> {
-        let Some(so_far) = self.argument() else { return Err(PASTED_CHOICE.into()) };
-        if utf16_len(&so_far) + utf16_len(text) > ANSWER_LIMIT {
+        if utf16_len(&self.argument().unwrap_or_default()) + utf16_len(text) > ANSWER_LIMIT {
             return Err(format!("That paste is over the limit of {ANSWER_LIMIT} characters."));
         }
         let (row, column) = (self.line.cursor().0, self.line.cursor().1);
-        if !self.takes_text() && row == 0 && column <= self.parts().0.len() {
+        let is_past_the_word = row > 0 || column > self.parts().0.len();
+        let is_an_argument = self.takes_text() || (self.argument().is_some() && is_past_the_word);
+        let before = self.line.clone();
+        self.line.insert_str(safe(text));
+        let is_a_message = self.is_a_sentence() && self.card.takes_a_message();
+        if !is_an_argument && !is_a_message {
+            self.line = before;
             return Err(PASTED_CHOICE.into());
         }
-        self.line.insert_str(safe(text));
         Ok(())
     }
 
     /// Enter. There is no answer yet if the word still needs its argument.
-    pub(super) fn submit(&mut self) -> Result<Option<Said>, String> {
+    pub(super) fn submit(&mut self) -> Result<Option<Typed>, String> {
         let Some(word) = self.selected().map(|choice| choice.word) else {
-            return parse_answer(&self.card, &self.text()).map(Some);
+            return parse_typed(&self.card, &self.text()).map(Some);
         };
         let rest = self.parts().1;
         if matches!(word.argument(), Argument::Required(_)) && rest.is_none() {
             self.begin_argument();
             return Ok(None);
         }
-        parse_answer(&self.card, &format!("{} {}", word.spelling(), rest.unwrap_or_default()))
-            .map(Some)
+        let said =
+            parse_answer(&self.card, &format!("{} {}", word.spelling(), rest.unwrap_or_default()))?;
+        if self.card.passes_over_comments(word) && !std::mem::replace(&mut self.was_warned, true) {
+            self.clear();
+            let warning = unsent_comments(self.card.waiting_comments);
+            return Err(format!("{warning} Say `revise`, or `{}` again.", word.spelling()));
+        }
+        Ok(Some(Typed::Answer(said)))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::layout::{Areas, text_area};
 use super::state::{Pane, Request, State};
-use crate::protocol::Word;
+use crate::protocol::{ONLY_WHAT_IS_NEW, Word};
 
 /// From this many columns on, the two sides stand next to each other unless the person says not.
 const SPLIT_WIDTH: u16 = 120;
@@ -40,14 +40,23 @@ impl State {
             self.diffs.page().and_then(|page| page.pointed()).filter(|_| self.pane == Pane::Diff);
         let span = self.diffs.span();
         let is_whole = span.is_some_and(|span| self.view.is_whole_run(span));
+        // A drop takes what is shown, and it knows only these two diffs.
+        let scope = match span {
+            _ if is_whole => Some(""),
+            Some(span) if self.view.is_what_is_new(span) => Some(ONLY_WHAT_IS_NEW),
+            _ => None,
+        };
         let is_current =
             span.map(|it| &it.to.tree) == self.view.whole_run.as_ref().map(|it| &it.to.tree);
         for choice in self.prompt.iter_mut().flat_map(|prompt| &mut prompt.card.choices) {
             let place = pointed.as_ref().map(|it| (&it.path, it.lines));
             choice.draft = match (choice.word, place) {
-                (Word::Drop, Some((path, None))) => path.clone(),
-                // In another diff, a small hunk can be part of a large one of the run's.
-                (Word::Drop, Some((path, Some((_, hunk))))) if is_whole => format!("{path}:{hunk}"),
+                (Word::Drop, Some((path, None))) if let Some(scope) = scope => {
+                    format!("{scope}{path}")
+                }
+                (Word::Drop, Some((path, Some((_, hunk))))) if let Some(scope) = scope => {
+                    format!("{scope}{path}:{hunk}")
+                }
                 (Word::Comment, Some((path, Some((line, _))))) if is_current => {
                     format!("{path}:{line} ")
                 }
@@ -57,7 +66,7 @@ impl State {
             };
             if choice.word == Word::Drop && pointed.is_some() {
                 choice.help = match choice.draft.as_str() {
-                    "" => "to drop a hunk, first press = for the whole run's diff".into(),
+                    "" => "to drop from here, first press = for the whole run's diff".into(),
                     place => format!("take back {place}"),
                 };
             }
@@ -65,7 +74,7 @@ impl State {
     }
 
     pub(super) fn sent(&mut self, word: Word) {
-        let is_about_a_part = matches!(word, Word::Drop | Word::Comment) && self.pane == Pane::Diff;
+        let is_about_a_part = word.is_about_a_part() && self.pane == Pane::Diff;
         let title =
             self.prompt.as_ref().filter(|_| is_about_a_part).map(|it| it.card.title.clone());
         self.stay = title.zip(self.diffs.name()).map(|(title, scope)| Stay { title, scope });

@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 use ratatui::layout::Size;
 use regex::Regex;
 
-use super::content::{Diffs, Pager, Seats, Widening, page, section_rows};
+use super::content::{Diffs, Pager, Seats, Widening, fill_chat, page, section_rows};
 use super::layout::is_too_small;
 use super::prompt::{Prompt, Readiness};
 use super::review::Stay;
 use crate::job::scaled;
-use crate::protocol::{Card, Section, Span, Tone, Usage};
+use crate::protocol::{Card, Span, Tone, Usage};
 use crate::ui::ui_channel::SETTLE;
-use crate::view::{Input, Running, StepRow, View, card_sections};
+use crate::view::{Input, Running, StepRow, View};
 
 /// A card that comes this long after the last key rings the bell and sends a notification.
 const AWAY: Duration = Duration::from_secs(10);
@@ -30,7 +30,8 @@ pub(super) enum Request {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Pane {
-    Card,
+    /// The transcript, and the card.
+    Chat,
     Diff,
     Output,
     Step,
@@ -39,7 +40,7 @@ pub(super) enum Pane {
 
 impl Pane {
     pub(super) const ALL: [Self; 5] =
-        [Self::Card, Self::Diff, Self::Output, Self::Step, Self::Evidence];
+        [Self::Chat, Self::Diff, Self::Output, Self::Step, Self::Evidence];
 }
 
 #[derive(Default)]
@@ -61,7 +62,7 @@ pub(super) struct State {
     pub(super) prompt: Option<Prompt>,
     /// A note for the worker. It keeps the keys until it is sent, even if a card opens meanwhile.
     pub(super) note: Option<Prompt>,
-    pub(super) card: Pager,
+    pub(super) chat: Pager,
     pub(super) diffs: Diffs,
     /// Whether the person has asked for the two sides next to each other, or for one column.
     pub(super) wants_split: Option<bool>,
@@ -88,10 +89,10 @@ impl State {
             viewed_at: now,
             last_input: now,
             last_present: now,
-            pane: Pane::Card,
+            pane: Pane::Chat,
             prompt: None,
             note: None,
-            card: Pager::new(Vec::new()),
+            chat: Pager::default(),
             diffs: Diffs::default(),
             wants_split: None,
             stay: None,
@@ -107,6 +108,8 @@ impl State {
     }
 
     pub(super) fn show(&mut self, view: View, now: Instant) {
+        let chat_has_changed =
+            (&view.transcript, &view.card) != (&self.view.transcript, &self.view.card);
         (self.view, self.viewed_at, self.now) = (view, now, now);
         let has_begun = self.seats.admit(&self.view.running);
         self.stay.take_if(|_| self.view.being_edited().is_some());
@@ -117,14 +120,14 @@ impl State {
                     self.prompt.as_mut().filter(|it| it.card.sections != card.sections)
                 {
                     prompt.card.sections.clone_from(&card.sections);
-                    self.card = Pager::new(page(&card.title, &card_sections(card)));
+                    self.chat = Pager::default();
                     self.notice = warning_of(card);
                 }
             }
             Some((id, card)) => {
-                self.card = Pager::new(page(&card.title, &card_sections(card)));
+                self.chat = Pager::default();
                 self.prompt = Some(Prompt::new(*id, card.clone()));
-                (self.pane, self.opened) = (Pane::Card, None);
+                (self.pane, self.opened) = (Pane::Chat, None);
                 (self.search, self.help, self.notice) = (None, None, None);
                 self.diffs.choose_first();
                 // Another card must be read before it is answered.
@@ -138,16 +141,22 @@ impl State {
             }
             None if self.stay.is_some() => return self.prompt = None,
             None => {
-                let task = section_rows(&[Section::quote("Task", &self.view.task)]);
                 if self.prompt.take().is_some() {
-                    (self.card, self.pane, self.opened) =
-                        (Pager::new(Vec::new()), Pane::Card, None);
+                    self.chat = Pager::default();
+                    self.pane = Pane::Chat;
+                    self.opened = None;
                 }
-                self.card.refill(task);
-                if has_begun && self.pane == Pane::Card {
-                    self.pane = Pane::Output;
+                if has_begun && self.pane == Pane::Chat {
+                    self.pane = self.home();
                 }
             }
+        }
+        if chat_has_changed || self.chat.len() == 0 {
+            fill_chat(
+                &mut self.chat,
+                &self.view.transcript,
+                self.view.card.as_ref().map(|(_, card)| card),
+            );
         }
         let details = self.view.card.iter().flat_map(|(_, card)| &card.details);
         self.evidence.refill(section_rows(&Vec::from_iter(
@@ -155,6 +164,23 @@ impl State {
         )));
         self.fill_step();
         scope.into_iter().for_each(|name| self.diffs.choose(name));
+    }
+
+    /// The pane that shows what is going on. Seats that work side by side each need a frame.
+    pub(super) fn home(&self) -> Pane {
+        if self.view.card.is_none() && self.seats.iter().count() > 1 {
+            Pane::Output
+        } else {
+            Pane::Chat
+        }
+    }
+
+    /// Whether something runs whose output the transcript does not have, such as a check.
+    pub(super) fn has_output_to_watch(&self) -> bool {
+        let prints = |running: &Running| {
+            !running.is_transcribed && self.seats.iter().any(|(id, _)| id == running.id)
+        };
+        self.view.card.is_none() && self.view.running.iter().any(prints)
     }
 
     /// The position of the step that the Step pane shows.
@@ -177,7 +203,7 @@ impl State {
 
     pub(super) fn open(&mut self, pane: Pane) {
         self.pane = pane;
-        if pane == Pane::Card {
+        if pane == Pane::Chat {
             // A card's own diff is shown beside it.
             self.opened = None;
             self.diffs.choose_first();

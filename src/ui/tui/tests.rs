@@ -111,6 +111,7 @@ fn diff(files: usize, lines: u32, text: &str) -> Diff {
 fn running(id: u32, label: &str) -> Running {
     Running {
         is_editing: false,
+        is_transcribed: false,
         is_a_wait: false,
         id: Id(id),
         label: label.into(),
@@ -169,7 +170,7 @@ fn words_prefixes_and_arrows_select() {
         ("\x04", vec![Input::Silent(Id(1), Silence::Closed)]),
         ("re\r", vec![]),
         ("aaa\r", vec![]),
-        ("a bit more\r", vec![]),
+        ("a bit more\r", said(Word::Revise, "a bit more")),
         ("\x1b[200~a\r\x1b[201~\r", vec![]),
         ("r \x01\x1b[200~a\r\x1b[201~", vec![]),
         ("/a\r\r", vec![]),
@@ -220,7 +221,14 @@ fn parallel_work_stands_side_by_side_and_keys_act_on_one_seat() {
 #[test]
 fn every_line_of_a_huge_diff_can_be_reached_and_a_flag_stands_at_its_line() {
     let (path, lines) = ("f9".into(), vec!["skips".into()]);
-    let flag = Annotation { path, line: Some(4998), side: Side::New, tone: Tone::Warning, lines };
+    let flag = Annotation {
+        path,
+        line: Some(4998),
+        side: Side::New,
+        tone: Tone::Warning,
+        lines,
+        comment: None,
+    };
     let mut harness = Harness::showing(View {
         whole_run: Some(span()),
         annotations: vec![flag],

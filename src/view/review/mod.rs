@@ -40,6 +40,15 @@ pub(crate) struct Annotation {
     pub(crate) side: Side,
     pub(crate) tone: Tone,
     pub(crate) lines: Vec<String>,
+    pub(crate) comment: Option<WaitingComment>,
+}
+
+/// A comment of the person's that has not been sent, so it can still be edited or deleted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WaitingComment {
+    /// From 1.
+    pub(crate) number: usize,
+    pub(crate) text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

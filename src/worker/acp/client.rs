@@ -152,13 +152,20 @@ impl<'a> Client<'a> {
                 let tool = self.tool(update);
                 let path = items(&tool["locations"]).next().map(|it| text(&it["path"]));
                 let did = match (text(&tool["kind"]), path) {
-                    ("execute", _) => Fact::did("run", permission::command_of(&tool)),
+                    ("execute", _) => {
+                        Fact::started(&tool["toolCallId"], permission::command_of(&tool))
+                    }
                     (kind @ ("read" | "edit" | "delete"), Some(path)) => Fact::did(kind, path),
                     _ => Fact::did("use", text(&tool["title"])),
                 };
                 return vec![Fact::Said(std::mem::take(&mut self.words)), did];
             }
-            "tool_call_update" => drop(self.tool(update)),
+            "tool_call_update" => {
+                self.tool(update);
+                if let status @ ("completed" | "failed") = text(&update["status"]) {
+                    return vec![Fact::finished(&update["toolCallId"], status == "completed")];
+                }
+            }
             "usage_update" if update["cost"]["currency"] == "USD" => {
                 self.cost_usd = update["cost"]["amount"].as_f64();
             }

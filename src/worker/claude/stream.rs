@@ -24,6 +24,13 @@ pub(super) fn read(event: &Value) -> Vec<Fact> {
         // The CLI words its own errors as if the model had said them.
         ("assistant", _) if event["is_api_error_message"] == true => Vec::new(),
         ("assistant", _) => items(&event["message"]["content"]).filter_map(read_block).collect(),
+        ("user", _) => {
+            let results =
+                items(&event["message"]["content"]).filter(|block| block["type"] == "tool_result");
+            results
+                .map(|result| Fact::finished(&result["tool_use_id"], result["is_error"] != true))
+                .collect()
+        }
         ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
             event["rate_limit_info"]["resetsAt"].as_i64().map(Fact::Resets).into_iter().collect()
         }
@@ -36,9 +43,9 @@ fn read_block(block: &Value) -> Option<Fact> {
     match text(&block["type"]) {
         "text" => Some(Fact::Said(text(&block["text"]).into())),
         "tool_use" if block["name"] == RENAME_TOOL => {
-            Some(Fact::used_tool("rename", &block["input"]))
+            Some(Fact::used_tool(&block["id"], "rename", &block["input"]))
         }
-        "tool_use" => Some(Fact::used_tool(text(&block["name"]), &block["input"])),
+        "tool_use" => Some(Fact::used_tool(&block["id"], text(&block["name"]), &block["input"])),
         _ => None,
     }
 }

@@ -24,7 +24,7 @@ const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-
 
 /// How an MCP client is told to start the server.
 pub(in crate::worker) fn server_entry(root: &Path) -> io::Result<Value> {
-    let program = env::current_exe()?;
+    let program = crate::process::installed_program()?;
     let (program, root) = (program.to_string_lossy(), root.to_string_lossy());
     Ok(json!({ "type": "stdio", "command": program, "args": [FLAG, root] }))
 }

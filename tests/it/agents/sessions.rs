@@ -83,3 +83,23 @@ fn a_question_is_answered_in_full_and_changes_nothing() {
         assert_eq!(sandbox.read("add.sh"), BUG);
     }
 }
+
+#[test]
+#[ignore = "needs the real agent CLIs and python3"]
+fn the_session_that_planned_builds_and_the_transcript_has_what_it_ran() {
+    for cli in ["codex", "claude"] {
+        let plans = json!({"write": {"add.sh": WRONG}, "text": "1. Use a **plus**"});
+        let builds = json!({"write": {"add.sh": RIGHT}, "shell": "ls absent", "text": "Built."});
+        let (sandbox, model) = real(cli, json!([plans, builds]));
+        let args = [&["run", "Fix add", "--plan", "--worker", cli], STEP_LOOP].concat();
+        let mut pty = sandbox.terminal(&args);
+        pty.resize((120, 60)).answer("to make a plan", "a");
+        pty.card("to build its plan").shows("1. Use a plus");
+        assert_eq!(sandbox.git(&["diff", "--stat"]), "");
+        pty.press("a\r").card("Run the checks").shows("$ ls absent  failed").press("a\r");
+        pty.answer("Accept the work", "a").exits(0);
+        assert_has(&model.body(1), "1. Use a **plus**");
+        session(&sandbox);
+        assert_eq!(sandbox.read("add.sh"), RIGHT);
+    }
+}

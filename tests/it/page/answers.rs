@@ -193,3 +193,20 @@ fn the_step_loop_is_started_and_resumed_from_the_page() {
     run.finish().exits(0).says("Loop status: finished");
     assert_eq!(said(&sandbox), ["approve", "stop", "approve"]);
 }
+
+#[test]
+fn a_sentence_goes_to_the_agent_and_a_word_in_its_box_approves_nothing() {
+    let sandbox = team(&[MEND], "Naming.");
+    let (run, page) = start(&sandbox, &[]);
+    let card = page.card("Start the workflow");
+    page.post(&format!("card={card}&word=say&text=approve"))
+        .is(422)
+        .says("One word alone is not sent");
+    page.answer("Start the workflow", "say&text=Keep+it+short");
+    page.answer("You said", "approve");
+    page.answer("Shall this land?", "say&text=approve+of+nothing+but+sums");
+    page.answer("Nothing has changed since your note", "approve");
+    run.finish().exits(0);
+    assert_has(&sandbox.prompt_of("b", 1), "Keep it short");
+    assert_has(&sandbox.prompt_of("b", 2), "approve of nothing but sums");
+}

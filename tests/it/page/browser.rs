@@ -185,3 +185,97 @@ fn a_waiver_names_its_check_and_a_refusal_keeps_the_text() {
     browser.click("#waive button");
     browser.shows("sh test.sh: Red for years");
 }
+
+/// WebDriver's names for keys.
+const TAB: &str = "\u{e004}";
+const ENTER: &str = "\u{e007}";
+const ESCAPE: &str = "\u{e00c}";
+const CONTROL_ENTER: &str = "\u{e009}\u{e007}";
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn typed_text_outlives_another_scope_another_card_and_a_refusal() {
+    let sandbox = team(&[MEND, "echo '# More.' >>add.sh; echo x >other"], "Naming.");
+    let (_run, page, browser) = at_the_approval(&sandbox, &[]);
+    browser.until("!document.body.classList.contains('settling')");
+    browser.write("#say textarea", &format!("Say more{CONTROL_ENTER}"));
+    browser.shows("The change since your last look");
+    browser.write("#say textarea", "Half a note");
+    browser.click("#scope");
+    browser.shows("$1 - $2");
+    assert_eq!(browser.value_of("document.getElementById('say-text').value"), "Half a note");
+
+    browser.click("#file-0 .added[data-line='2'] i + i");
+    browser.write("#comment-here textarea", "  ");
+    browser.click("#comment-here button");
+    browser.until("document.querySelector('#comment-here .refusal').textContent.includes('write your comment')");
+    browser.write("#comment-here textarea", "Why?");
+    page.answer("Shall this land?", "message&text=Add+up");
+    browser.shows("Add up");
+    browser.until("!document.body.classList.contains('settling')");
+    browser.value_of("[1, 2].map(() => document.querySelector('#comment-here button').click())");
+    browser.shows("1 comment to send");
+    browser.until(
+        "document.getElementById('unsent').hidden && !document.getElementById('comment-here')",
+    );
+
+    browser.click("[data-reword]");
+    browser.write("#comment-here textarea", &format!(" Really?{CONTROL_ENTER}"));
+    browser.shows("You: Why? Really?");
+    browser.click("#approve summary");
+    browser.shows("Your 1 comment will not be sent.");
+    browser.write("#approve summary", ESCAPE);
+    browser.click("button[form='uncomment-part']");
+    browser.until(
+        "!document.getElementById('waiting') && !!document.querySelector('#approve > p > button')",
+    );
+    assert_eq!(
+        said(&sandbox),
+        ["approve", "revise", "comment", "message", "comment", "reword", "uncomment"]
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn an_agent_at_work_can_be_left_a_note_and_stopped() {
+    let sandbox = Sandbox::with_bug();
+    sandbox.engine("b", &["sleep 600"]);
+    let (_run, page) = serving(&sandbox, &["run", "Fix add", "--worker", "b"]);
+    page.answer("Call b", "approve");
+    let browser = Browser::open(&sandbox, &page);
+    browser.write("#say textarea", &format!("Use a plus{CONTROL_ENTER}"));
+    browser.until("document.getElementById('chat').innerText.includes('Use a plus')");
+    browser.click("[id^=cancel] button");
+    browser.shows("Call b to act on your note");
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn thirty_files_are_reviewed_with_their_list_in_view_and_the_answer_two_keys_away() {
+    let build = format!(
+        "{MEND}; for n in $(seq 30); do seq 20 >file$n; done; sed -i 's/^# old/# new/' z.sh"
+    );
+    let sandbox = team(&[&build], "Naming.");
+    sandbox.write("z.sh", "# old words here\n");
+    sandbox.commit();
+    let (_run, _, browser) = at_the_approval(&sandbox, &[]);
+    browser.until(
+        "parseFloat(getComputedStyle(document.querySelector('.file i + i')).paddingLeft) > 6",
+    );
+    browser.paper_in("dark");
+    browser.until("getComputedStyle(document.querySelector('mark .comment')).color == getComputedStyle(document.body).color");
+
+    browser.write("body", TAB);
+    browser.until("document.activeElement.id == 'skip'");
+    browser.write("#skip", &format!("{ENTER}{TAB}"));
+    browser.until("document.activeElement.matches('#approve button')");
+
+    let wide = json!({ "width": 1400, "height": 900, "deviceScaleFactor": 1, "mobile": false });
+    browser.devtools("Emulation.setDeviceMetricsOverride", wide);
+    browser.click("#file-20 .viewed input");
+    browser.until("!document.getElementById('file-20').open && document.querySelectorAll('nav .is-viewed').length == 1");
+    browser
+        .until("scrollY > 2000 && document.querySelector('nav').getBoundingClientRect().top >= 0");
+    browser.click("#card a[href^='#note']");
+    browser.until("document.querySelector(':target').textContent.includes('Naming.')");
+}

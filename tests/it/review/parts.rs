@@ -122,7 +122,7 @@ fn comments_wait_through_a_stop_and_go_with_their_code() {
             "stop",
         ];
         let ran = reviewing(&sandbox, driver, &comments);
-        assert_has(last_card(&ran), "not sent until you say `revise`\n  é b.txt:2 Why shout?");
+        assert_has(last_card(&ran), "not sent until you say `revise`\n  1. é b.txt:2 Why shout?");
         let ran = sandbox.answering(&["resume"], &["revise", "approve", "approve"]);
         ran.exits(0).says("  +TOP\n  │ ↑ You: Why shout?");
         assert_lacks(last_card(&ran), "not sent until");
@@ -133,5 +133,66 @@ fn comments_wait_through_a_stop_and_go_with_their_code() {
         );
         assert_has(&prompt, ".env:2 No");
         assert_lacks(&prompt, "hidden");
+    }
+}
+
+#[test]
+fn what_a_builder_writes_again_is_dropped_again_until_the_drop_is_lifted() {
+    for driver in DRIVERS {
+        let build = format!("{BOTH_ENDS}; echo x >extra");
+        let again = format!("{build}; sed -i 's/^line 15$/MIDDLE/' 'é b.txt'");
+        let sandbox = building(&[("é b.txt", &numbered("\n"))], &[&build, &again]);
+        let answers = ["drop é b.txt:29", "drop extra", "revise Do the middle", CALL, "stop"];
+        let ran = reviewing(&sandbox, driver, &answers);
+        assert_has(last_card(&ran), "what you dropped from é b.txt, so it was dropped again");
+
+        let answers = ["lift extra", "revise Keep the extra file", "approve", "approve"];
+        sandbox.answering(&["resume"], &answers).exits(0);
+        let expected = numbered("\n").replace("line 2\n", "TOP\n").replace("line 15", "MIDDLE");
+        assert_eq!([sandbox.read("é b.txt"), sandbox.read("extra")], [expected, "x\n".into()]);
+    }
+}
+
+#[test]
+fn a_drop_that_breaks_a_check_comes_to_the_person_before_any_agent() {
+    for driver in DRIVERS {
+        let sandbox = building(&[], &["echo x >other"]);
+        let ran = reviewing(&sandbox, driver, &["drop add.sh", "stop"]);
+        assert_has(last_card(&ran), "after your drop");
+        assert_has(last_card(&ran), "+x");
+        assert_eq!(sandbox.calls("pi"), 1);
+    }
+}
+
+#[test]
+fn a_drop_of_what_is_new_leaves_what_was_seen_before() {
+    for driver in DRIVERS {
+        let builds =
+            ["sed -i 's/^line 2$/TOP/' text", "sed -i 's/^line 3$/NEXT/' text; echo x >other"];
+        let sandbox = building(&[("text", &numbered("\n"))], &builds);
+        reviewing(&sandbox, driver, &["revise More", CALL, "drop --new text", "approve"]).exits(0);
+        assert_eq!(sandbox.read("text"), numbered("\n").replace("line 2\n", "TOP\n"));
+    }
+}
+
+#[test]
+fn a_comment_follows_its_line_through_a_drop_and_can_be_edited_or_deleted() {
+    for driver in DRIVERS {
+        let build = r"sed -i 's/^line 2$/a\nb\nc\nd\ne\nf/; s/^line 25$/HERE/' text";
+        let sandbox = building(&[("text", &numbered("\n"))], &[build, "true"]);
+        let answers = [
+            "comment add.sh:1 UNSAID",
+            "comment text:30 Why?",
+            "uncomment 1",
+            "reword 2 Nothing",
+            "reword 1 Why shout?",
+            "drop text:2",
+            "revise",
+            CALL,
+            "stop",
+        ];
+        reviewing(&sandbox, driver, &answers).says("a comment, from 1 to 1");
+        assert_has(&sandbox.prompt_of("pi", 2), "text:25 Why shout?");
+        assert_lacks(&sandbox.prompt_of("pi", 2), "UNSAID");
     }
 }

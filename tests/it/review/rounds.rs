@@ -61,9 +61,9 @@ fn the_card_has_all_that_a_person_needs_in_order() {
     let (_, card) = ran.exits(0).stderr.split_once("== APPROVE").unwrap();
     let whole = ["R1-01 [minor]", "A second line.", "Repro: add '1 1' 2", "Fix: Quote it."];
     let rest = [
+        "I made it add up.",
         "The task",
         "Make add add",
-        "I made it add up.",
         "Met: It adds",
         "The commit's message",
         "The change",
@@ -95,4 +95,27 @@ fn a_finding_that_comes_back_keeps_its_id() {
         "R1-02 [major] add.sh Still bare.",
     ];
     assert_in_order(&sandbox.prompt_of("pi", 3), &second);
+}
+
+#[test]
+fn the_last_card_has_the_whole_change_if_the_note_came_before_it() {
+    let sandbox = building(&[], &["echo FIRST >one", "echo SECOND >two"]);
+    let answers = ["approve", "revise And two", "approve", "approve", "stop"];
+    let ran = sandbox.task(&["--allow", "reads"], "pi", &[], &answers);
+    assert_in_order(last_card(&ran), &["FINISH", "+FIRST", "+SECOND"]);
+    assert_lacks(last_card(&ran), "since your last look");
+}
+
+#[test]
+fn a_finding_follows_its_line_through_a_drop() {
+    let finding = json!({ "severity": "nit", "summary": "Loud", "file": "text", "line": 30, "repro": "look" });
+    let sandbox = reviewed(&[&asking_for(json!([finding]))]);
+    sandbox.write("text", numbered("\n"));
+    sandbox.commit();
+    sandbox.engine(
+        "pi",
+        &[&format!(r"{MEND}; sed -i 's/^line 2$/a\nb\nc\nd\ne\nf/; s/^line 25$/HERE/' text")],
+    );
+    let ran = sandbox.flow(FLOW, &[], &["approve", "drop text:2", "stop"]);
+    assert_in_order(&ran.stderr, &["text:30 Loud", "== APPROVE", "text:25 Loud"]);
 }

@@ -130,7 +130,7 @@ impl Pty {
         self.until(&format!("the card {title:?}"), |screen| {
             let is_open =
                 screen.contains("Type a choice or use") || screen.contains("\n Your answer\n");
-            is_open && screen.lines().nth(2).is_some_and(|line| line.contains(title))
+            is_open && screen.lines().any(|line| line.contains("│ ◆ ") && line.contains(title))
         });
         self
     }

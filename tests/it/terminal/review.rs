@@ -44,6 +44,7 @@ fn a_hunk_is_dropped_and_a_line_commented_on_under_the_cursor() {
         points_at(&mut pty, "+ TOP");
         pty.press("comment Why shout?\r").shows("↑ You: Why shout?");
         points_at(&mut pty, "+ TOP");
+        pty.shows("1 comment to send").press("a\r").shows("Your 1 comment will not be sent");
         pty.press("revise\r\r");
         (driver == STEP_LOOP).then(|| pty.answer("Call ", "a"));
 
@@ -52,7 +53,7 @@ fn a_hunk_is_dropped_and_a_line_commented_on_under_the_cursor() {
         pty.press("2]")
             .press(DOWN)
             .press("drop")
-            .shows("first press =")
+            .shows("take back --new notes.txt:")
             .press("\x15=")
             .shows("Diff +4 −2");
         pty.press("a\r").exits(0);

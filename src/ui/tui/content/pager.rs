@@ -33,11 +33,18 @@ pub(crate) struct Pager {
     top: Option<Place>,
     /// With one, the arrows move it, and the rows only as far as keeps it in sight.
     cursor: Option<usize>,
+    /// Following the tail stops short of pushing this row out of sight.
+    kept_in_sight: Option<usize>,
 }
 
 impl Pager {
     pub(crate) fn new(rows: Vec<Row>) -> Self {
-        Self { rows: rows.into(), top: Some((0, 0)), cursor: None }
+        Self { rows: rows.into(), top: Some((0, 0)), cursor: None, kept_in_sight: None }
+    }
+
+    /// Until the person scrolls, it shows the tail, or else the rows from `row` on.
+    pub(super) fn keep_in_sight(&mut self, row: Option<usize>) {
+        self.kept_in_sight = row;
     }
 
     pub(super) fn cursor(&self) -> usize {
@@ -94,12 +101,14 @@ impl Pager {
     }
 
     pub(crate) fn top(&self, size: Size) -> Place {
-        self.top.unwrap_or_else(|| self.last_top(size))
+        let tail = || self.last_top(size).min((self.kept_in_sight.unwrap_or(usize::MAX), 0));
+        self.top.unwrap_or_else(tail)
     }
 
-    /// How many screen lines it fills, up to `size`'s height.
+    /// How many screen lines it needs, up to `size`'s height. Rows above the one to keep in sight need none.
     pub(crate) fn height(&self, size: Size) -> u16 {
-        self.places(0, size.width).take(size.height.into()).count() as u16
+        self.places(self.kept_in_sight.unwrap_or(0), size.width).take(size.height.into()).count()
+            as u16
     }
 
     /// How many rows are wholly or partly out of sight below.
@@ -141,9 +150,10 @@ impl Pager {
 
     fn move_rows(&mut self, step: Move, size: Size) {
         let (top, last) = (self.top(size), self.last_top(size));
+        let end = self.kept_in_sight.map(|_| last);
         let lines = match step {
             Move::Start => return self.top = Some((0, 0)),
-            Move::End => return self.top = None,
+            Move::End => return self.top = end,
             Move::Lines(lines) => lines,
             Move::Pages(pages) => pages * (size.height as isize - 1).max(1),
         };
@@ -154,7 +164,7 @@ impl Pager {
             self.top = above.last().or(self.top);
         } else if top <= last {
             let next = self.from(top, size.width).nth(lines.unsigned_abs());
-            self.top = next.filter(|place| *place < last);
+            self.top = next.filter(|place| *place < last).or(end);
         }
     }
 

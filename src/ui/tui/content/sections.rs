@@ -1,9 +1,10 @@
 //! Sections as rows.
 
+use super::markdown::add_markdown;
 use super::row::{Landmark, Row};
 use crate::protocol::{Section, Tone};
 use crate::ui::tui::theme;
-use crate::ui::wording::{heading, margin};
+use crate::ui::wording::{heading, margin, tone_of_an_expectation};
 
 /// A title, and sections under it.
 pub(crate) fn page(title: &str, sections: &[Section]) -> Vec<Row> {
@@ -32,7 +33,12 @@ pub(crate) fn section_rows(sections: &[Section]) -> Vec<Row> {
             // Under a coloured heading, the terminal's own colour is the easiest to read.
             style = if section.tone == Tone::Quiet { style } else { theme::PLAIN };
         }
+        if section.is_markdown {
+            add_markdown(&section.lines.join("\n"), margin(section), &mut rows);
+            continue;
+        }
         for line in section.lines.iter().flat_map(|line| line.split('\n')) {
+            let style = tone_of_an_expectation(section, line).map_or(style, theme::tone);
             let row = match section.tone {
                 Tone::Quoted => Row::prose(line, style).behind(margin(section), margin(section)),
                 _ if section.heading.is_empty() => {

@@ -8,8 +8,9 @@ use ratatui::widgets::{Block, BorderType, Clear, Paragraph, Widget, Wrap};
 use unicode_width::UnicodeWidthStr;
 
 use crate::protocol::Word;
+use crate::text::count;
 use crate::ui::fit::{fit, fit_end};
-use crate::ui::tui::layout::{Areas, chip_rows, text_area};
+use crate::ui::tui::layout::{Areas, MORE, chip_rows, text_area};
 use crate::ui::tui::prompt::Prompt;
 use crate::ui::tui::state::{Pane, State};
 use crate::ui::tui::theme;
@@ -65,17 +66,24 @@ fn chips(prompt: &Prompt, title: &str, width: u16) -> Vec<Line<'static>> {
     if prompt.takes_text() {
         return vec![Line::styled(format!(" {title}"), theme::STRONG)];
     }
-    let selected = prompt
-        .selected()
-        .map(|choice| if choice.likely { choice.word.spelling() } else { "more…" });
+    let selected =
+        prompt.selected().map(|choice| if choice.likely { choice.word.spelling() } else { MORE });
     let chip = |label: &'static str| {
         let style = if selected == Some(label) { theme::SELECTED } else { theme::ACCENT };
-        [Span::raw(" "), Span::styled(format!("[{label}]"), style)]
+        let text = if label == MORE { format!(" {label} ") } else { format!("[{label}]") };
+        [Span::raw(" "), Span::styled(text, style)]
     };
-    chip_rows(prompt, width)
+    let mut lines: Vec<Line<'_>> = chip_rows(prompt, width)
         .into_iter()
         .map(|row| row.into_iter().flat_map(chip).collect())
-        .collect()
+        .collect();
+    if let (waiting @ 1.., Some(last)) = (prompt.card.waiting_comments, lines.last_mut()) {
+        last.push_span(Span::styled(
+            format!("  {} to send", count(waiting, "comment")),
+            theme::WARNING,
+        ));
+    }
+    lines
 }
 
 /// The choices under `more…`, over the panes.
@@ -113,8 +121,11 @@ fn answer_line(state: &State, prompt: &Prompt, area: Rect, buffer: &mut Buffer) 
         Some(choice) => format!("⏎ {}: {}", choice.word.usage(), choice.help),
         None if !prompt.line.is_empty() => return,
         None if state.note.is_some() => return,
-        None if state.pane != Pane::Card || state.help.is_some() => prompt.card.title.clone(),
+        None if state.pane != Pane::Chat || state.help.is_some() => prompt.card.title.clone(),
         None if prompt.takes_text() => return,
+        None if prompt.card.takes_a_message() => {
+            "Type a choice or use ← →, or write to the agent".into()
+        }
         None => "Type a choice or use ← →, then Enter".into(),
     };
     let typed = prompt.line.lines()[0].width() + 2;
@@ -147,7 +158,7 @@ fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
     let prompt = state.open_prompt();
     let is_writing = |prompt: &Prompt| {
         prompt.argument().is_some()
-            && (state.pane == Pane::Card || state.note.is_some() || !prompt.line.is_empty())
+            && (state.pane == Pane::Chat || state.note.is_some() || !prompt.line.is_empty())
     };
     match &state.search {
         _ if state.help.is_some() => return vec![("Any key", "closes this list")],
@@ -155,9 +166,17 @@ fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
             return vec![("Enter", "keep"), ("Esc", "drop the search")];
         }
         Some(_) => return vec![("[ ]", "previous and next match"), ("Esc", "end the search")],
-        None if prompt.is_some_and(is_writing) => {
+        None if let Some(prompt) = prompt.filter(|prompt| is_writing(prompt)) => {
+            let word = prompt.selected().map(|choice| choice.word.spelling());
             return vec![
-                ("Enter", "send"),
+                (
+                    "Enter",
+                    word.unwrap_or(if prompt.is_a_sentence() {
+                        "send to the agent"
+                    } else {
+                        "send"
+                    }),
+                ),
                 ("Alt-Enter", "new line"),
                 ("Ctrl-G", "editor"),
                 ("Tab", "panes"),
@@ -167,7 +186,7 @@ fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
         None => {}
     }
     let mut hints = Vec::new();
-    let watching = state.pane == Pane::Output || state.pane == Pane::Card && state.prompt.is_none();
+    let watching = state.pane == Pane::Output || state.pane == Pane::Chat && state.prompt.is_none();
     hints.extend(state.view.is_attached.then_some(("Esc", "back")));
     if let Some(running) = state.in_focus().filter(|_| watching) {
         hints.extend((!state.view.is_attached).then_some(("Esc", "cancel")));
@@ -178,7 +197,7 @@ fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
         hints.extend((state.pane != Pane::Diff).then_some(("2", "its edits")));
     }
     let has_diff = state.prompt.as_ref().is_some_and(|prompt| prompt.card.diff.is_some());
-    if has_diff && state.pane == Pane::Card {
+    if has_diff && state.pane == Pane::Chat {
         hints.push((
             "2",
             if areas.companion.is_none() { "see the diff" } else { "review the diff" },
@@ -203,7 +222,7 @@ fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
             hints.push(("← →", "seat"))
         }
         Pane::Output | Pane::Evidence => {}
-        Pane::Card | Pane::Step => hints.push(("< >", "steps")),
+        Pane::Chat | Pane::Step => hints.push(("< >", "steps")),
     }
     hints.extend([("↑ ↓", "scroll"), ("/", "search"), ("?", "keys")]);
     hints

@@ -34,7 +34,7 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
         (Some(help), _) => {
             Window { title: label("Keys", theme::SELECTED).into(), ..window(Some(help), "") }
         }
-        (_, Pane::Card) => window(Some(&state.card), ""),
+        (_, Pane::Chat) => window(Some(&state.chat), ""),
         (_, Pane::Step) => window(Some(&state.step), "No step has begun yet."),
         (_, Pane::Evidence) => window(Some(&state.evidence), "There is no evidence yet."),
         (_, Pane::Diff) => Window { title: tabs, ..diff(state, areas.pane) },
@@ -56,6 +56,10 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
     window.draw(state, areas.pane, buffer);
     if let Some(area) = areas.companion {
         diff(state, area).draw(state, area, buffer);
+    }
+    let focused = state.seats.focused().and_then(|(position, _)| state.seats.iter().nth(position));
+    if let Some((area, (id, seat))) = areas.output.zip(focused) {
+        output(state, id, seat, area).draw(state, area, buffer);
     }
 }
 

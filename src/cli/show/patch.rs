@@ -1,0 +1,34 @@
+//! A change as a patch that `git apply` takes.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::Result;
+
+use crate::git::{Binaries, Snapshots};
+use crate::protocol::Span;
+use crate::task::Saved;
+use crate::text::{Masker, safe};
+
+pub(super) fn patch(saved: &Saved) -> Result<String> {
+    let snapshots = saved.snapshots()?;
+    let Some(mut whole) = saved.record.tree.task_so_far() else { return Ok(String::new()) };
+    if !saved.is_live
+        && saved.record.tree.owed.is_some()
+        && let Some(now) = saved.snapshots_where_it_works()?
+        && let Some((gap, _)) = saved.unrecorded(&now)?.filter(|(gap, _)| gap.moved())
+    {
+        let note = "the run died before it recorded its last edits, so this diff includes everything up to now";
+        writeln!(io::stderr(), "dev-agent: {note}")?;
+        whole.to = gap.to;
+    }
+    patch_of(&whole, &snapshots, &saved.masker())
+}
+
+pub(super) fn patch_of(span: &Span, snapshots: &Snapshots, masker: &Masker) -> Result<String> {
+    let binaries =
+        if io::stdout().is_terminal() { Binaries::NamedOnly } else { Binaries::Included };
+    let patch = snapshots.patch(span, binaries)?;
+    let patch = masker.mask_patch(&String::from_utf8_lossy(&patch));
+    // A carriage return at a line's end hides nothing, and `git apply` needs it.
+    Ok(patch.split("\r\n").map(safe).collect::<Vec<_>>().join("\r\n"))
+}
