@@ -15,7 +15,7 @@ use crate::task::proving::Subject;
 
 #[derive(Args)]
 pub(super) struct PrArgs {
-    /// A run's id, or the start of it [default: this repository's newest]
+    /// A run's id, or the start of it [default: the last that was accepted in this repository]
     run: Option<String>,
     /// The name of the branch on the remote
     #[arg(long, value_name = "NAME")]
@@ -40,7 +40,10 @@ pub(super) struct PrArgs {
 /// The `pr` command.
 pub(super) fn run(args: &PrArgs) -> Result<ExitCode> {
     let settings = load_settings(args.env_file.as_deref())?;
-    let subject = Subject::named(args.run.as_deref(), settings)?;
+    let subject = match &args.run {
+        Some(run) => Subject::named(Some(run), settings)?,
+        None => Subject::last_accepted(!args.unattended, settings)?,
+    };
     let options = ProposalOptions {
         branch: args.branch.clone(),
         message: args.message.clone(),

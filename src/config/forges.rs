@@ -70,6 +70,13 @@ impl Settings {
             }
             (Some(ForgeKind::Gitea), _) => (ForgeKind::Gitea, below("v1")?, &FORGE_TOKENS[4..]),
             (_, Some(api)) => (ForgeKind::GitHub, Address::parse(api)?, &FORGE_TOKENS[..4]),
+            // GitHub's own cloud for enterprises is laid out as github.com is.
+            (Some(ForgeKind::GitHub), _) if host.ends_with(".ghe.com") => {
+                let api = Address::parse(
+                    Source::Flag("the forge's address").gives(&format!("https://api.{host}")),
+                )?;
+                (ForgeKind::GitHub, api, &FORGE_TOKENS[..4])
+            }
             (Some(ForgeKind::GitHub), _) => (ForgeKind::GitHub, below("v3")?, &FORGE_TOKENS[..2]),
             (None, None) => return Ok(None),
         };

@@ -68,7 +68,9 @@ pub(crate) fn load(repo: &Path, cli_checks: &[String]) -> anyhow::Result<RepoCon
 fn misplaced(key: &str) -> Option<&'static str> {
     match key {
         "provider" | "model" | "accept_rounding" | "worker" | "solo" | "allow" | "workers"
-        | "engines" => Some("each user chooses that, in ~/.config/dev-agent/config.toml"),
+        | "engines" | "trusted_reviewers" => {
+            Some("each user chooses that, in ~/.config/dev-agent/config.toml")
+        }
         _ => only_a_variable(key),
     }
 }

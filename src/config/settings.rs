@@ -75,6 +75,10 @@ impl Settings {
         &self.user.allow
     }
 
+    pub(crate) fn trusted_reviewers(&self) -> &[String] {
+        &self.user.trusted_reviewers
+    }
+
     /// The built-in engines, and then the user's own.
     pub(crate) fn engines(&self) -> impl Iterator<Item = Engine> {
         self.user.engines()

@@ -109,6 +109,19 @@ fn each_provider_has_its_documented_address() {
 }
 
 #[test]
+fn each_kind_of_github_has_its_api() {
+    for (host, api) in [
+        ("github.com", "https://api.github.com"),
+        ("shop.ghe.com", "https://api.shop.ghe.com"),
+        ("git.shop.example", "https://git.shop.example/api/v3"),
+    ] {
+        let settings = settings("", "", &format!("[forges.\"{host}\"]\nkind = \"github\""));
+        let access = settings.forge(&format!("https://{host}")).unwrap().unwrap();
+        assert_eq!(access.api.url.as_str().trim_end_matches('/'), api);
+    }
+}
+
+#[test]
 fn a_bad_variable_is_named_and_no_key_is_quoted() {
     for (environment, expected) in [
         ("ROUTER_PROVIDER=", "ROUTER_PROVIDER is empty"),

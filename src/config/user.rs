@@ -27,6 +27,7 @@ pub(super) struct UserConfig {
     pub(super) solo: Option<String>,
     pub(super) challenge: Option<String>,
     pub(super) allow: Vec<Allow>,
+    pub(super) trusted_reviewers: Vec<String>,
     pub(super) notify: Option<CommandLine>,
     pub(super) workers: BTreeMap<String, WorkerSettings>,
     engines: BTreeMap<String, CustomEngine>,

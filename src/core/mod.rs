@@ -29,7 +29,10 @@ pub(crate) use driver::{Driver, Next};
 pub(crate) use edits::{Bounds, Edits};
 pub(crate) use ending::Closing;
 pub(crate) use graph::Graph;
-pub(crate) use prompt::{ADD_A_TEST, Memory, NO_WEAKENING, Prompt, PromptText, command_rule};
+pub(crate) use prompt::{
+    ADD_A_TEST, Memory, NO_WEAKENING, PROPOSE_A_TITLE, Prompt, PromptText, TITLE_LABEL,
+    command_rule,
+};
 pub(crate) use record::{
     AgentReply, Begun, CALLS_PER_WORKER, CheckRun, CheckState, Checklist, Conversations, Due, Fact,
     Finished, Gap, Happened, Held, Hold, NAMED_LIMIT, NO_CHECKS, OMITTED, Required, Response,

@@ -11,6 +11,12 @@ pub(crate) const NO_WEAKENING: &str =
 
 pub(crate) const ADD_A_TEST: &str = "Some test must fail without the change, and pass with it.";
 
+/// How the line starts in which a builder proposes a title.
+pub(crate) const TITLE_LABEL: &str = "Title:";
+
+pub(crate) const PROPOSE_A_TITLE: &str = "Make the last line of your reply `Title: SUBJECT`, with a commit's subject for \
+    the whole change, in the style of this repository's.";
+
 /// What a builder is told about running commands.
 pub(crate) fn command_rule(profile: &WorkerProfile) -> String {
     let may_run = match &profile.commands[..] {
@@ -102,6 +108,11 @@ impl Prompt {
     pub(crate) fn recall_the_earlier_run(&mut self, earlier: &EarlierRun) {
         self.recall("Earlier tasks, which are done, oldest first", &earlier.tasks.join("\n\n"));
         self.recall("The last reply to them", &earlier.reply);
+    }
+
+    /// Shows a builder what [`PROPOSE_A_TITLE`] means by this repository's style.
+    pub(crate) fn recall_the_subjects(&mut self, subjects: &[String]) {
+        self.recall("The subjects of the newest commits", &subjects.join("\n"));
     }
 
     pub(crate) fn finish(self) -> PromptText {

@@ -3,28 +3,21 @@
 //! Only the ticket's own references are live. All other outside text is made inert, so that an
 //! agent can mention nobody and close nothing.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use std::path::Path;
 
 use super::message::{paragraphs, references};
+use super::template;
 use crate::core::{AgentReply, CheckResult, CheckStatus, RunRecord, check_results};
 use crate::protocol::{
     Access, Account, Adoption, ChangeKind, Changes, Evidence, ForgeRepo, IssueRef, Setup,
 };
-use crate::text::{code_span as code, fenced, headings, prose, safe, truncate};
+use crate::text::{code_span as code, fenced, prose, safe, truncate, without_local_paths};
 use crate::view::format;
 use crate::view::markdown::{list, proof_as_markdown, verdict_of};
 
 const TASK_LIMIT: usize = 2000;
 /// How many paragraphs of a builder's reply are quoted.
 const PARAGRAPHS: usize = 3;
-/// The words in a template's heading that ask for the summary, the references, and the proof.
-const HEADINGS: [&[&str]; 3] = [
-    &["summary", "description", "overview", "what", "changes", "why", "motivation"],
-    &["issue", "ticket", "related"],
-    &["test", "verif", "proof", "validat"],
-];
 
 pub(crate) fn account(setup: &Setup, record: &RunRecord) -> Account {
     let flow = setup.work.flow();
@@ -57,7 +50,7 @@ fn own_account(setup: &Setup, record: &RunRecord) -> Account {
         summary: joined([&*why, &what_was_done(&record.conversations.replies)]),
         references: referred,
         files: files(record.tree.task_changes()),
-        proof: proof(record),
+        proof: proof(record, &setup.repo),
         caveats: caveats(record),
         run: setup.id.clone(),
     }
@@ -118,14 +111,14 @@ fn what_was_done(replies: &[AgentReply]) -> String {
     builders_words(replies).iter().map(|it| prose(it)).collect::<Vec<_>>().join("\n\n")
 }
 
-fn proof(record: &RunRecord) -> String {
+fn proof(record: &RunRecord, repo: &Path) -> String {
     let mut results = check_results(record);
     results.retain(|it| it.status != CheckStatus::Waived);
     let checks = match results.len() {
         0 => "### Checks\n\n**No check has run on this change.**".into(),
         total => list("### Checks\n\n", results.iter().map(check), total),
     };
-    joined([&*standing(record), &checks])
+    without_local_paths(&joined([&*standing(record), &checks]), repo)
 }
 
 /// The verdict, or else why there is none and what the text of the change suggests.
@@ -171,39 +164,15 @@ fn caveats(record: &RunRecord) -> String {
 /// `template` with each part of `account` under the heading that asks for it. What no heading asks
 /// for goes before it or after it. `here` is the repository that gets the pull request.
 pub(crate) fn body(account: &Account, template: &str, here: Option<&ForgeRepo>) -> String {
-    static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)<!--.*?(?:-->|\z)").expect("the pattern is a tested constant")
-    });
     let own_issues = here.map(|it| format!("{it}/issues/"));
     let short =
         |line: &String| own_issues.iter().fold(line.clone(), |line, it| line.replace(it, "#"));
     let referred = account.references.iter().take(50).map(short).collect::<Vec<_>>().join("\n");
     let proof = joined([&*account.proof, &account.caveats, &account.files]);
-    let mut parts = [Some(account.summary.clone()), Some(referred), Some(proof)];
-
-    let template = COMMENT.replace_all(template, "");
-    let template: String = template.lines().map(|line| format!("{}\n", line.trim_end())).collect();
-    let mut filled = String::new();
-    let mut copied = 0;
-    for place in headings(&template) {
-        let heading = template[place.clone()].to_lowercase();
-        let asks = |at: &usize| {
-            parts[*at].is_some()
-                && !heading.contains("type")
-                && HEADINGS[*at].iter().any(|word| heading.contains(word))
-        };
-        if let Some(at) = (0..parts.len()).rev().find(asks) {
-            filled += &format!(
-                "{}\n{}\n\n",
-                &template[copied..place.end],
-                parts[at].take().unwrap_or_default()
-            );
-            copied = place.end;
-        }
-    }
-    filled += &template[copied..];
-    let [summary, referred, proof] = parts.map(Option::unwrap_or_default);
-    let filled = filled.split("\n\n").map(|it| it.trim_matches('\n'));
+    let mut parts = [account.summary.clone(), referred, proof];
+    let filled = template::fill(template, &mut parts);
+    let filled = filled.iter().map(String::as_str);
+    let [summary, referred, proof] = parts;
     let footer = format!("Made with dev-agent, in run {}.", code(&format!("{:.8}", account.run)));
     joined([&*summary, &referred].into_iter().chain(filled).chain([&*proof, &footer]))
 }
@@ -261,6 +230,17 @@ mod tests {
         assert_eq!(
             body(&sample(), "- [ ] Signed\n<!-- never closed", None),
             "Adds.\n\nFixes https://github.com/a/b/issues/7\n\n- [ ] Signed\n\nProven.\n\n\
+             Made with dev-agent, in run `01234567`."
+        );
+    }
+
+    #[test]
+    fn blanks_and_sections_that_stay_empty_are_left_out() {
+        let template = "Fixes #\n\n## Summary\nSay what this does.\n\n-\n- \n\n## Screenshots\n\n1.\n\n\
+                        ## Related issues\nCloses #(issue)\n\n## Checklist\nBefore you ask:\n- [ ] Docs\n- [ ]\n";
+        assert_eq!(
+            body(&Account { references: Vec::new(), ..sample() }, template, None),
+            "## Summary\n\nAdds.\n\n## Checklist\nBefore you ask:\n- [ ] Docs\n\nProven.\n\n\
              Made with dev-agent, in run `01234567`."
         );
     }

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::core::{AgentReply, TITLE_LABEL};
+use crate::protocol::Access;
 use crate::text::{first_line, plain_line, top_paragraphs, without_code_blocks};
 
 /// The longest line that commitlint's defaults accept.
@@ -24,11 +26,40 @@ pub(crate) fn paragraphs(text: &str) -> Vec<String> {
         // JSON and a runner's output are paragraphs to Markdown, and explain nothing.
         let is_prose =
             |line: &&str| !line.trim_start().starts_with(['|', '<', '{', '}', '"', '=', '-']);
-        let lines: Vec<_> = paragraph.lines().filter(is_prose).map(plain_line).collect();
+        let lines: Vec<_> = paragraph
+            .lines()
+            .filter(is_prose)
+            .filter(|line| title_in(line).is_none())
+            .map(plain_line)
+            .collect();
         paragraphs.push(harmless(&lines.join(" ")));
     }
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs
+}
+
+/// The last title that a builder has proposed, unless it is too long or a forge would act on it.
+pub(crate) fn proposed_title(replies: &[AgentReply]) -> Option<String> {
+    let of_builders = replies.iter().filter(|reply| reply.access == Access::Write);
+    let title = of_builders.flat_map(|reply| reply.text.lines()).rev().find_map(title_in)?;
+    let title = plain_line(title);
+    let is_inert =
+        harmless(&title) == title && !title.contains(['@', '#']) && !title.contains("://");
+    (is_inert && (1..=LONGEST_LINE).contains(&title.len())).then_some(title)
+}
+
+/// What follows the label, in a line such as `**Title:** Fix the sum`.
+fn title_in(line: &str) -> Option<&str> {
+    let title = line.trim().trim_start_matches(['*', '`']).strip_prefix(TITLE_LABEL)?;
+    let title = title.trim_matches(['*', ' ']);
+    let is_quoted = |mark: char| {
+        title.starts_with(mark) && title.ends_with(mark) && title.matches(mark).count() == 2
+    };
+    Some(if is_quoted('`') || is_quoted('"') || line.trim().starts_with('`') {
+        title.trim_matches(['`', '"'])
+    } else {
+        title
+    })
 }
 
 /// The first sentences of `paragraph`, less those that a forge or a pipeline would act on.

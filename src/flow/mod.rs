@@ -8,6 +8,7 @@ pub(crate) mod file;
 pub(crate) mod lint;
 pub(crate) mod message;
 mod reply;
+mod template;
 pub(crate) mod ticket;
 
 pub(crate) use driver::{FlowDriver, FlowReport, run_line};

@@ -27,6 +27,8 @@ const KEYS: [&str; 5] = ["files", "tests", "check", "title", "intended"];
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Ticket {
     pub(crate) title: String,
+    /// It was typed as a task, so its first line was never meant as a title.
+    pub(crate) is_a_task: bool,
     body: String,
     files: Vec<String>,
     pub(crate) tests: Vec<String>,
@@ -78,7 +80,13 @@ impl Ticket {
     /// A task as it was typed, which has no front matter.
     pub(crate) fn of_task(task: &str) -> Self {
         let references = message::references(task);
-        Self { title: title(task), body: task.to_owned(), references, ..Self::default() }
+        Self {
+            title: title(task),
+            is_a_task: true,
+            body: task.to_owned(),
+            references,
+            ..Self::default()
+        }
     }
 
     /// Reads the keys whose values people type as prose, where YAML would take `#12` for a comment

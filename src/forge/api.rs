@@ -9,6 +9,7 @@ use reqwest::{Method, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::replies::KnownReplies;
 use crate::config::{ForgeAccess, ForgeKind, is_loopback};
 use crate::http::{self, Client, Keep, Request, Response};
 use crate::job::{Job, Live};
@@ -49,6 +50,7 @@ pub(super) struct Api {
     /// The longest rate limit that is waited out.
     pub(super) patience: Duration,
     pub(super) max_reply_bytes: usize,
+    pub(super) known: KnownReplies,
 }
 
 /// A branch's or a user's name, for a path or a query.
@@ -79,6 +81,7 @@ impl Api {
             job: job.clone(),
             patience: Duration::ZERO,
             max_reply_bytes: MAX_REPLY_BYTES,
+            known: KnownReplies::default(),
         })
     }
 
@@ -184,8 +187,7 @@ impl Api {
     fn request(&self, method: Method, url: &mut Url, body: Option<&str>) -> Result<Response> {
         let (mut has_moved, mut retries) = (false, 0..LIMIT_RETRIES);
         loop {
-            let request = self.signed(method.clone(), url, body);
-            let response = self.exchange(&self.client, &request, DEADLINE)?;
+            let response = self.unless_unchanged(self.signed(method.clone(), url, body))?;
             if let Some(moved) = moved_to(&response, url).filter(|_| !has_moved) {
                 *url = Some(moved).filter(|moved| moved.origin() == url.origin()).with_context(
                     || format!("{} points to another host, which is never followed", self.name()),
@@ -202,6 +204,26 @@ impl Api {
                 return self.accept(response, &method);
             }
         }
+    }
+
+    /// Sends `request`, and gives the last reply to it again if the forge says that nothing has changed.
+    fn unless_unchanged(&self, request: Request<'_>) -> Result<Response> {
+        if request.method != Method::GET {
+            return self.exchange(&self.client, &request, DEADLINE);
+        }
+        let url = request.url;
+        let known = self.known.get(url);
+        let mut headers = request.headers.to_vec();
+        headers.extend(
+            known.as_ref().and_then(|reply| reply.header("etag")).map(|tag| ("if-none-match", tag)),
+        );
+        let response =
+            self.exchange(&self.client, &Request { headers: &headers, ..request }, DEADLINE)?;
+        self.known.keep(url, &response);
+        Ok(match known {
+            Some(known) if response.status == 304 => known,
+            _ => response,
+        })
     }
 
     fn signed<'a>(&'a self, method: Method, url: &'a Url, body: Option<&'a str>) -> Request<'a> {

@@ -12,12 +12,14 @@ use serde_json::json;
 
 use super::Connection;
 use super::pulls::PullReply;
-use crate::protocol::ReviewComment;
+use crate::protocol::{PullStatus, ReviewComment};
 use crate::text::{code_span, file, plain_line, truncate, truncate_start};
 
 const MARK: &str = "<!-- dev-agent answers ";
 /// Who writes with a job's own token, which may not ask for its name.
 const ACTIONS_BOT: &str = "github-actions[bot]";
+/// No login has a space.
+const DELETED_USER: &str = "a deleted user";
 /// How many go to the builder in one round, and how much of each.
 const COMMENT_LIMIT: usize = 100;
 const TEXT_LIMIT: usize = 8000;
@@ -33,6 +35,7 @@ pub(super) struct Review {
     pub(super) id: u64,
     user: Option<User>,
     body: Option<String>,
+    author_association: Option<String>,
     pub(super) state: String,
     #[serde(default)]
     dismissed: bool,
@@ -46,6 +49,7 @@ pub(super) struct CommentReply {
     pub(super) id: u64,
     user: Option<User>,
     body: Option<String>,
+    author_association: Option<String>,
     #[serde(default)]
     pub(super) path: String,
     #[serde(default)]
@@ -58,6 +62,7 @@ impl CommentReply {
         ReviewComment {
             id: format!("c{}", self.id),
             author: login(self.user.as_ref()),
+            is_by_a_member: is_a_member(self.author_association.as_deref()),
             place: format!("{}{line}", self.path),
             code: self.diff_hunk,
             text: self.body.unwrap_or_default(),
@@ -70,43 +75,63 @@ impl CommentReply {
 pub(super) type Writers = BTreeMap<String, Option<bool>>;
 
 impl Connection {
-    /// Adds to `notes` whose comments were left out.
-    pub(super) fn unanswered(
+    /// Fills in the comments that have no answer, and whose request for changes stands.
+    pub(super) fn read_the_comments(
         &self,
         pull: &PullReply,
         writers: &mut Writers,
-        notes: &mut Vec<String>,
-    ) -> Result<Vec<ReviewComment>> {
+        status: &mut PullStatus,
+    ) -> Result<()> {
         let all = self.comments(pull.number)?;
         let answered = answered_in(&all, pull);
-        let mut open = Vec::new();
-        for comment in all.review {
-            if answered.contains(&comment.id) || marks(&comment.text).is_some() {
+        // In the conversation, whoever opened it is speaking to others, as is a command for a bot.
+        let us = login(pull.user.as_ref());
+        let is_a_command =
+            |text: &str| text.lines().all(|line| line.trim().is_empty() || line.starts_with('/'));
+        let talk = all
+            .talk
+            .into_iter()
+            .filter(|comment| comment.author != us && !is_a_command(&comment.text));
+        for comment in all.review.into_iter().chain(talk) {
+            // Anyone could write our mark.
+            if answered.contains(&comment.id)
+                || (comment.author == us && marks(&comment.text).is_some())
+            {
                 continue;
             }
-            let author = plain_line(&comment.author);
-            if !writers.contains_key(&author) {
-                let may = if author.is_empty() {
-                    Some(false)
-                } else {
-                    self.forge.may_write(&self.api, &author)?
-                };
-                writers.insert(author.clone(), may);
+            let comment = self.cleaned(comment);
+            if self.is_trusted(&comment, writers)? {
+                status.comments.push(comment);
+            } else {
+                status.left_out.push(comment);
             }
-            let why = match writers[&author] {
-                Some(true) => {
-                    open.push(self.cleaned(comment));
-                    continue;
-                }
-                Some(false) => "who cannot write to the repository",
-                None => "since the token may not ask who can write to the repository",
-            };
-            let name = if author.is_empty() { "a deleted user" } else { &author };
-            let note = format!("Comments by {name} were left out, {why}.");
-            notes.extend(Some(note).filter(|it| !notes.contains(it)));
         }
-        open.truncate(COMMENT_LIMIT);
-        Ok(open)
+        // The rest come next, once these have their answers.
+        status.comments.truncate(COMMENT_LIMIT);
+        status.left_out.truncate(COMMENT_LIMIT);
+        status.changes_requested_by =
+            all.changes_requested_by.iter().map(|name| plain_line(name)).collect();
+        Ok(())
+    }
+
+    /// Whether its author is one of the trusted reviewers, or can write to the repository.
+    fn is_trusted(&self, comment: &ReviewComment, writers: &mut Writers) -> Result<bool> {
+        let author = &comment.author;
+        if self
+            .trusted_reviewers
+            .iter()
+            .any(|name| name.trim_start_matches('@').eq_ignore_ascii_case(author))
+        {
+            return Ok(true);
+        }
+        if author == DELETED_USER || author.ends_with("[bot]") {
+            return Ok(false);
+        }
+        if !writers.contains_key(author) {
+            writers.insert(author.clone(), self.forge.may_write(&self.api, author)?);
+        }
+        // Somebody who contributes from a fork may not ask.
+        Ok(writers[author].unwrap_or(comment.is_by_a_member))
     }
 
     fn cleaned(&self, comment: ReviewComment) -> ReviewComment {
@@ -134,12 +159,23 @@ impl Connection {
         let texts = reviews.iter().enumerate().filter(stands).map(|(_, it)| ReviewComment {
             id: format!("r{}", it.id),
             author: login(it.user.as_ref()),
+            is_by_a_member: is_a_member(it.author_association.as_deref()),
             text: it.body.clone().unwrap_or_default(),
             ..ReviewComment::default()
         });
         review.extend(texts.filter(|it| !it.text.trim().is_empty()));
         let talk: Vec<CommentReply> = self.api.list(&format!("issues/{pull}/comments"), "")?;
-        Ok(Comments { review, talk: talk.into_iter().map(|it| it.at(None, None)).collect() })
+        let in_the_conversation = |reply: CommentReply| ReviewComment {
+            id: format!("t{}", reply.id),
+            ..reply.at(None, None)
+        };
+        let standing = reviews.iter().enumerate().filter(stands).map(|(_, review)| review);
+        let requests = standing.filter(|review| review.state.contains("CHANGES"));
+        Ok(Comments {
+            review,
+            talk: talk.into_iter().map(in_the_conversation).collect(),
+            changes_requested_by: requests.map(|review| login(review.user.as_ref())).collect(),
+        })
     }
 
     /// Makes `text` our one comment about `subject`, in place of any earlier one.
@@ -198,13 +234,15 @@ impl Connection {
 
 struct Comments {
     review: Vec<ReviewComment>,
-    /// The pull request's own conversation, which is read only for our replies.
+    /// The pull request's own conversation.
     talk: Vec<ReviewComment>,
+    changes_requested_by: BTreeSet<String>,
 }
 
 /// Says what a reply outside any thread is to.
 fn lead(comments: &[&ReviewComment]) -> String {
     let name = |it: &&ReviewComment| match &*it.place {
+        "" if it.id.starts_with('t') => format!("the comment by {}", code_span(&it.author)),
         "" => format!("the review by {}", code_span(&it.author)),
         place => format!("{} at {}", code_span(&it.author), code_span(place)),
     };
@@ -226,5 +264,9 @@ fn marks(text: &str) -> Option<&str> {
 }
 
 fn login(user: Option<&User>) -> String {
-    user.map(|user| user.login.clone()).unwrap_or_default()
+    user.map_or(DELETED_USER, |user| &user.login).to_owned()
+}
+
+fn is_a_member(association: Option<&str>) -> bool {
+    matches!(association, Some("OWNER" | "MEMBER" | "COLLABORATOR"))
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::gitea::Gitea;
 use super::github::GitHub;
-use super::{Api, Forge};
+use super::{Api, Forge, KnownReplies};
 use crate::config::{FORGE_TOKENS, ForgeAccess, ForgeKind, Settings, Source};
 use crate::job::Job;
 use crate::process::{Environment, Tool};
@@ -21,6 +21,8 @@ pub(crate) struct Connection {
     pub(super) api: Api,
     pub(super) forge: &'static dyn Forge,
     pub(super) repository: ForgeRepo,
+    /// Those whose comments go to a builder, whatever their rights.
+    pub(super) trusted_reviewers: Vec<String>,
 }
 
 impl Connection {
@@ -35,7 +37,14 @@ impl Connection {
         let forge: &dyn Forge = if *kind == ForgeKind::GitHub { &GitHub } else { &Gitea };
         let mut api = Api::new(access, repository, job)?;
         api.patience = PATIENCE;
-        Ok(Self { api, forge, repository: repository.clone() })
+        let trusted_reviewers = settings.trusted_reviewers().to_vec();
+        Ok(Self { api, forge, repository: repository.clone(), trusted_reviewers })
+    }
+
+    /// For a run that asks the same things again and again.
+    pub(crate) fn remembering(mut self, known: &KnownReplies) -> Self {
+        self.api.known = known.clone();
+        self
     }
 }
 

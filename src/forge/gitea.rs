@@ -1,25 +1,31 @@
-//! Gitea, and its fork Forgejo. Their API can neither run a job again nor reply in a thread.
+//! Gitea, and its fork Forgejo. Their API cannot reply in a thread, and runs a job again only from Gitea 1.26 on.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::{encoded, if_readable, status_of};
 use super::comments::{CommentReply, Review, User};
 use super::pulls::PullReply;
-use super::{Api, Forge};
-use crate::protocol::{CiJob, ForgeRepo, JobState, ReviewComment, Route};
+use super::{Api, Forge, statuses};
+use crate::protocol::{CiJob, ForgeRepo, ReviewComment, Route};
 
 /// A pull request is also "not mergeable" while Gitea works that out, so we ask several times.
 const CONFLICT_LOOKS: usize = 6;
 const BETWEEN_LOOKS: Duration = Duration::from_secs(3);
 
+/// What the address of each of its own jobs holds.
+const ACTIONS: &str = "/actions/runs/";
+
 pub(super) struct Gitea;
 
 #[derive(Deserialize)]
 struct Status {
+    id: Option<u64>,
     context: String,
     status: String,
     #[serde(default)]
@@ -69,17 +75,13 @@ impl Forge for Gitea {
 
     fn jobs(&self, api: &Api, commit: &str, _: &mut Vec<String>) -> Result<Vec<CiJob>> {
         let statuses: Vec<Status> = api.list(&format!("commits/{commit}/status"), "statuses")?;
-        let job = |it: Status| CiJob {
-            name: it.context,
-            state: match (&*it.status, &*it.description) {
-                (_, "Has been cancelled") => JobState::Cancelled,
-                ("skipped", _) | (_, "Has been skipped") => JobState::Skipped,
-                ("success", _) => JobState::Passed,
-                ("pending", _) => JobState::Pending,
-                _ => JobState::Failed,
-            },
-            url: it.target_url,
-            log: it.description,
+        let job = |status: Status| CiJob {
+            state: statuses::of_gitea(&status.context, &status.status, &status.description),
+            id: status.id.filter(|_| status.target_url.contains(ACTIONS)),
+            is_unprompted: status.context.ends_with(" (schedule)"),
+            name: status.context,
+            url: status.target_url,
+            log: status.description,
             ..CiJob::default()
         };
         Ok(statuses.into_iter().map(job).collect())
@@ -92,17 +94,19 @@ impl Forge for Gitea {
     }
 
     fn log_id(&self, api: &Api, commit: &str, job: &CiJob) -> Result<Option<u64>> {
-        let Some((_, place)) = job.url.split_once("/actions/runs/") else { return Ok(None) };
-        for run in api.list::<Value>(&format!("actions/runs?head_sha={commit}"), "workflow_runs")? {
-            let jobs = api.list::<Value>(&format!("actions/runs/{}/jobs", run["id"]), "jobs")?;
-            let is_it = |it: &&Value| {
-                it["html_url"].as_str().is_some_and(|url| url.ends_with(&format!("/runs/{place}")))
-            };
-            if let Some(found) = jobs.iter().find(is_it) {
-                return Ok(found["id"].as_u64());
-            }
+        Ok(ids_of(api, commit, job)?.map(|(_, job)| job))
+    }
+
+    fn rerun(&self, api: &Api, commit: &str, jobs: &[CiJob]) -> Result<()> {
+        // A run can be started again only once it is over, so its jobs go together.
+        let mut runs = BTreeSet::new();
+        for job in jobs {
+            runs.insert(ids_of(api, commit, job)?.context("Gitea does not list the job")?.0);
         }
-        Ok(None)
+        for run in runs {
+            api.send(Method::POST, &format!("actions/runs/{run}/rerun-failed-jobs"), &json!({}))?;
+        }
+        Ok(())
     }
 
     fn line_comments(
@@ -141,4 +145,19 @@ impl Forge for Gitea {
             Err(error) => Err(error),
         }
     }
+}
+
+/// The API's numbers for a job's run and for the job, which are not those in its address.
+fn ids_of(api: &Api, commit: &str, job: &CiJob) -> Result<Option<(u64, u64)>> {
+    let Some((_, place)) = job.url.split_once(ACTIONS) else { return Ok(None) };
+    for run in api.list::<Value>(&format!("actions/runs?head_sha={commit}"), "workflow_runs")? {
+        let jobs = api.list::<Value>(&format!("actions/runs/{}/jobs", run["id"]), "jobs")?;
+        let is_it = |listed: &&Value| {
+            listed["html_url"].as_str().is_some_and(|url| url.ends_with(&format!("/runs/{place}")))
+        };
+        if let Some(found) = jobs.iter().find(is_it) {
+            return Ok(run["id"].as_u64().zip(found["id"].as_u64()));
+        }
+    }
+    Ok(None)
 }

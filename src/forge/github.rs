@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::{encoded, if_readable};
 use super::comments::{CommentReply, Review};
 use super::pulls::PullReply;
-use super::{Api, Forge};
+use super::{Api, Forge, check_runs, statuses};
 use crate::protocol::{CiJob, ForgeRepo, JobState, ReviewComment, Route};
 
 /// The REST API does not say which threads are resolved.
@@ -20,22 +21,6 @@ const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $af
 const THREAD_PAGES: usize = 100;
 
 pub(super) struct GitHub;
-
-/// A check run, a run of a workflow, or one of that run's jobs.
-#[derive(Deserialize)]
-struct Run {
-    id: u64,
-    name: Option<String>,
-    status: Option<String>,
-    conclusion: Option<String>,
-    html_url: Option<String>,
-    #[serde(default)]
-    app: Value,
-    #[serde(default)]
-    output: Value,
-    workflow_id: Option<u64>,
-    event: Option<String>,
-}
 
 #[derive(Deserialize)]
 struct Status {
@@ -55,34 +40,6 @@ struct LineComment {
     pull_request_review_id: Option<u64>,
 }
 
-impl Run {
-    fn state(&self) -> JobState {
-        match (self.status.as_deref(), self.conclusion.as_deref()) {
-            (Some("action_required" | "waiting"), _) | (_, Some("action_required")) => {
-                JobState::AwaitsApproval
-            }
-            (_, None) => JobState::Pending,
-            (_, Some("success" | "neutral")) => JobState::Passed,
-            (_, Some("skipped")) => JobState::Skipped,
-            (_, Some("cancelled" | "stale")) => JobState::Cancelled,
-            (_, Some(_)) => JobState::Failed,
-        }
-    }
-
-    /// Only a job of Actions has a log, and can be run again.
-    fn job(&self, is_a_job_of_actions: bool) -> CiJob {
-        let said = ["title", "summary", "text"].iter().filter_map(|it| self.output[it].as_str());
-        CiJob {
-            name: self.name.clone().unwrap_or_default(),
-            state: self.state(),
-            id: is_a_job_of_actions.then_some(self.id),
-            url: self.html_url.clone().unwrap_or_default(),
-            log: said.collect::<Vec<_>>().join("\n"),
-            is_red_on_base: false,
-        }
-    }
-}
-
 impl Forge for GitHub {
     fn find(&self, api: &Api, route: &Route) -> Result<Option<PullReply>> {
         let owner = route.push.repository.as_ref().map_or("", |it| &it.owner);
@@ -99,63 +56,24 @@ impl Forge for GitHub {
     }
 
     fn jobs(&self, api: &Api, commit: &str, notes: &mut Vec<String>) -> Result<Vec<CiJob>> {
-        let runs =
-            if_readable(api.list(&format!("actions/runs?head_sha={commit}"), "workflow_runs"))?;
-        let (can_read_actions, all): (_, Vec<Run>) = (runs.is_some(), runs.unwrap_or_default());
-        let is_newest = |run: &&Run| {
-            let is_like = |it: &Run| (it.workflow_id, &it.event) == (run.workflow_id, &run.event);
-            !all.iter().any(|it| is_like(it) && it.id > run.id)
-        };
-        let runs: Vec<_> = all.iter().filter(is_newest).collect();
-
-        let checks = api.list::<Run>(&format!("commits/{commit}/check-runs"), "check_runs");
-        let checks = if can_read_actions { if_readable(checks)? } else { Some(checks?) };
-        let mut jobs = Vec::new();
-        match checks {
-            Some(checks) => {
-                let is_replaced = |check: &&Run| {
-                    check.state() == JobState::Cancelled
-                        && checks.iter().any(|it| it.name == check.name && it.id > check.id)
-                };
-                let checks = checks.iter().filter(|it| !is_replaced(it));
-                jobs.extend(checks.map(|it| it.job(it.app["slug"] == "github-actions")));
-            }
-            None => {
-                notes.push(
-                    "The token may not read check runs, so only GitHub Actions and commit statuses \
-                     were followed."
-                        .into(),
-                );
-                for run in &runs {
-                    let own: Vec<Run> =
-                        api.list(&format!("actions/runs/{}/jobs", run.id), "jobs")?;
-                    jobs.extend(own.iter().map(|it| it.job(true)));
-                }
-            }
-        }
-        // A run that has not started its jobs, or never will, has no check run to speak for it.
-        for run in runs {
-            let is_told = jobs.iter().any(|it: &CiJob| it.state == run.state());
-            let has_jobs = jobs.iter().any(|it| it.id.is_some());
-            let is_news = match run.state() {
-                JobState::Pending | JobState::AwaitsApproval => !is_told,
-                _ => !has_jobs || run.conclusion.as_deref() == Some("startup_failure"),
-            };
-            jobs.extend(is_news.then(|| run.job(false)));
-        }
-
+        let mut jobs = check_runs::jobs(api, commit, notes)?;
         let statuses: Vec<Status> = api.list(&format!("commits/{commit}/status"), "statuses")?;
-        jobs.extend(statuses.into_iter().map(|it| CiJob {
-            name: it.context,
-            state: match &*it.state {
+        for status in statuses {
+            let description = status.description.unwrap_or_default();
+            let state = match status.state.as_str() {
                 "success" => JobState::Passed,
-                "pending" => JobState::Pending,
+                "pending" => statuses::while_pending(&status.context, &description),
                 _ => JobState::Failed,
-            },
-            url: it.target_url.unwrap_or_default(),
-            log: it.description.unwrap_or_default(),
-            ..CiJob::default()
-        }));
+            };
+            let url = status.target_url.unwrap_or_default();
+            jobs.push(CiJob {
+                name: status.context,
+                state,
+                url,
+                log: description,
+                ..CiJob::default()
+            });
+        }
         Ok(jobs)
     }
 
@@ -173,6 +91,22 @@ impl Forge for GitHub {
 
     fn log_id(&self, _: &Api, _: &str, job: &CiJob) -> Result<Option<u64>> {
         Ok(job.id)
+    }
+
+    /// A workflow's run cannot be started twice at once, so its jobs go again together.
+    fn rerun(&self, api: &Api, _: &str, jobs: &[CiJob]) -> Result<()> {
+        let path = |job: &CiJob| {
+            let run =
+                job.url.split_once("/actions/runs/").and_then(|(_, rest)| rest.split('/').next());
+            match run.and_then(|run| run.parse::<u64>().ok()) {
+                Some(run) => Some(format!("actions/runs/{run}/rerun-failed-jobs")),
+                None => Some(format!("actions/jobs/{}/rerun", job.id?)),
+            }
+        };
+        for path in BTreeSet::from_iter(jobs.iter().filter_map(path)) {
+            api.send(Method::POST, &path, &json!({}))?;
+        }
+        Ok(())
     }
 
     fn line_comments(

@@ -36,10 +36,20 @@ const INHERITED: [&str; 18] = [
 /// Far more than any honest call needs. It is for a filter or a mount that never answers.
 const DEADLINE_MINUTES: u64 = 30;
 
-const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+/// Newer git also runs the hooks that its settings name. These are the events that our commands raise.
+const NO_HOOKS: [&str; 9] = [
+    "core.hooksPath=/dev/null",
+    "hook.reference-transaction.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.post-checkout.enabled=false",
+    "hook.post-merge.enabled=false",
+    "hook.pre-commit.enabled=false",
+    "hook.prepare-commit-msg.enabled=false",
+    "hook.commit-msg.enabled=false",
+    "hook.post-commit.enabled=false",
+];
 
-const SETTINGS: [&str; 6] = [
-    NO_HOOKS,
+const SETTINGS: [&str; 5] = [
     "core.fsmonitor=false",
     "core.splitIndex=false",
     "core.quotePath=false",
@@ -95,7 +105,7 @@ impl Git {
             .with("LC_ALL", "C")
             .with("GIT_OPTIONAL_LOCKS", "0")
             .with("GIT_TERMINAL_PROMPT", "0");
-        let settings = [&SETTINGS[..], &Self::NO_UPKEEP].concat();
+        let settings = [&SETTINGS[..], &NO_HOOKS, &Self::NO_UPKEEP].concat();
         Self { dir: dir.to_owned(), environment, settings, held: None }
     }
 
@@ -126,7 +136,7 @@ impl Git {
     /// Git that knows where the user's hooks are.
     pub(super) fn with_hooks(&self) -> Self {
         let mut git = self.clone();
-        git.settings.retain(|setting| *setting != NO_HOOKS);
+        git.settings.retain(|setting| !NO_HOOKS.contains(setting));
         git
     }
 

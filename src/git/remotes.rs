@@ -166,6 +166,24 @@ impl Remotes {
         Ok(std::array::from_fn(|_| lines.next().unwrap_or_default()))
     }
 
+    /// The subjects of the newest few commits. Outside a repository there are none.
+    pub(crate) fn recent_subjects(&self) -> Vec<String> {
+        let log = [
+            "log",
+            "--max-count=6",
+            "--no-merges",
+            "--no-show-signature",
+            "--format=%<(100,trunc)%s",
+            "--",
+        ];
+        self.0
+            .line(&log)
+            .unwrap_or_default()
+            .lines()
+            .map(|subject| subject.trim_end().to_owned())
+            .collect()
+    }
+
     pub(crate) fn tree_of(&self, commit: &str) -> Result<TreeId> {
         Ok(TreeId(self.0.line(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")])?))
     }

@@ -16,7 +16,7 @@ pub(crate) struct Client(reqwest::Client);
 pub(crate) struct Request<'a> {
     pub(crate) url: &'a Url,
     pub(crate) key: Option<&'a SecretString>,
-    pub(crate) headers: &'a [(&'static str, &'static str)],
+    pub(crate) headers: &'a [(&'static str, &'a str)],
     pub(crate) method: Method,
     pub(crate) body: Option<&'a str>,
     pub(crate) keep: Keep,

@@ -16,6 +16,7 @@ pub(crate) enum Keep {
 }
 
 /// It holds the server's text, which is never shown, so it has no `Debug`.
+#[derive(Clone)]
 pub(crate) struct Response {
     pub(crate) status: u16,
     headers: HeaderMap,

@@ -41,7 +41,7 @@ pub(crate) struct Card {
     /// It takes free text, and an empty answer would decide nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) needs_text: bool,
-    /// Its run calls no builder, so a sentence has nobody to go to.
+    /// No builder comes after it, so a sentence has nobody to go to.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) has_no_builder: bool,
     /// How many comments of the person's have not been sent.
@@ -228,6 +228,7 @@ pub(crate) enum Word {
     Reword,
     Uncomment,
     Lift,
+    Pass,
     Title,
     Body,
     Apply,

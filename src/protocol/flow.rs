@@ -56,6 +56,9 @@ pub(crate) struct CommitPlan {
     pub(crate) message: Option<String>,
     /// A person's name for the run's own branch.
     pub(crate) branch: Option<String>,
+    /// The title is only the start of a task, so one that the builder proposes takes its place.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub(crate) wants_a_title: bool,
     /// Whether the user has a hook that can refuse a message.
     pub(crate) has_a_hook: bool,
 }

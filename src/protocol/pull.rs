@@ -183,6 +183,9 @@ pub(crate) enum PullEffect {
     Rerun {
         route: Route,
         jobs: Vec<CiJob>,
+        /// The commit that they are for.
+        #[serde(default, skip_serializing_if = "is_default")]
+        commit: String,
     },
 }
 
@@ -216,13 +219,28 @@ pub(crate) struct PullStatus {
     pub(crate) state: PullState,
     /// The commit that the jobs are for.
     pub(crate) head: String,
+    /// Its branch no longer holds what we pushed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) lacks_our_commit: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_a_draft: bool,
     pub(crate) has_a_conflict: bool,
+    /// The newest result of each.
     pub(crate) jobs: Vec<CiJob>,
     /// Checks that the base requires, and that have not started.
     pub(crate) missing: Vec<String>,
-    /// Those of people who can write to the repository, that are neither resolved nor answered.
+    /// The jobs that a change to the base set off. They are read once they can matter.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) ran_on_base: Vec<String>,
+    /// Those of people who can write to the repository or are trusted, that are neither resolved nor answered.
     pub(crate) comments: Vec<ReviewComment>,
-    /// What was left out, or could not be read.
+    /// The same, of everybody else.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) left_out: Vec<ReviewComment>,
+    /// The reviewers whose request for changes stands.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) changes_requested_by: Vec<String>,
+    /// What could not be read.
     pub(crate) notes: Vec<String>,
     pub(crate) digest: String,
 }
@@ -245,11 +263,16 @@ pub(crate) struct CiJob {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) id: Option<u64>,
     pub(crate) url: String,
-    /// For one that failed, the end of its log, or else what it says of itself.
+    /// For one that failed, the part of its log that says why, or else what it says of itself.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) log: String,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_red_on_base: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_required: bool,
+    /// A clock or a person started it, and no change to the code.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_unprompted: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -267,10 +290,13 @@ pub(crate) enum JobState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ReviewComment {
-    /// Such as `c12` for a comment on a line, or `r3` for the text of a review.
+    /// Such as `c12` for a comment on a line, `r3` for the text of a review, or `t7` in the conversation.
     pub(crate) id: String,
     pub(crate) author: String,
-    /// `PATH:LINE`, or nothing for the text of a review.
+    /// The forge calls its author an owner, a member or a collaborator.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_by_a_member: bool,
+    /// `PATH:LINE`, or nothing if it is about no line.
     pub(crate) place: String,
     /// The lines of the diff that lead up to it.
     pub(crate) code: String,

@@ -41,6 +41,9 @@ pub(crate) struct Setup {
     /// Who is to challenge the change, once its checks pass.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) challenger: Option<WorkerProfile>,
+    /// Those of the repository's newest commits, as a model for a builder's title.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) recent_subjects: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -35,6 +35,7 @@ pub(crate) struct Executor {
     pub(super) landing_lock: Mutex<Option<Lock>>,
     pub(super) workdirs: Workdirs,
     pub(super) settings: Settings,
+    pub(super) known_replies: forge::KnownReplies,
     evaluator: Option<Evaluator>,
 }
 
@@ -134,6 +135,7 @@ impl Executor {
             evaluator: settings.endpoint(&setup.router)?.map(Evaluator::new),
             worktree: folder.worktree(&setup, environment.clone()),
             landing_lock: Mutex::default(),
+            known_replies: forge::KnownReplies::default(),
             workdirs: Workdirs::default(),
             masker: secrets.masker.clone(),
             secrets,

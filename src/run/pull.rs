@@ -5,12 +5,18 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::Executor;
+use crate::checks::runners::failure_in_ci_log;
 use crate::config::FORGE_TOKENS;
 use crate::forge::Connection;
 use crate::git::Remotes;
 use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::*;
+use crate::text::{truncate, truncate_start};
+
+/// How much a builder is shown of a failed job: of its failing tests, and of the end of its failing step.
+const TESTS_LIMIT: usize = 8 << 10;
+const STEP_LIMIT: usize = 24 << 10;
 
 /// A credential helper, such as that of `gh`, may need the tokens that other children never see.
 pub(crate) fn remotes(repo: &Path, environment: Environment) -> Remotes {
@@ -32,7 +38,9 @@ impl Executor {
         let forge = |route: &Route| {
             let repository =
                 route.target.repository.as_ref().context("the remote is not on a known forge")?;
-            Connection::to(repository, &self.settings, job)
+            anyhow::Ok(
+                Connection::to(repository, &self.settings, job)?.remembering(&self.known_replies),
+            )
         };
         Ok(match effect {
             PullEffect::Adopt { from, tree } => {
@@ -79,13 +87,33 @@ impl Executor {
                 }
             }
             PullEffect::Watch(request) => {
-                let is_outdated = |head: &str| remotes.holds(&request.commit, head);
-                Outcome::Pull(forge(&request.route)?.watch(request, &is_outdated)?)
+                let Route { push, head, .. } = &request.route;
+                let real_head = || {
+                    Ok(remotes.tip(push, head)?.filter(|tip| remotes.holds(tip, &request.commit)))
+                };
+                let (mut status, waited) = forge(&request.route)?.watch(request, &real_head)?;
+                for job in &mut status.jobs {
+                    job.log = self.why_it_failed(&job.log);
+                }
+                Outcome::Pull(PullOutcome::Watched {
+                    status: Box::new(status),
+                    waited_ms: waited.as_millis() as u64,
+                })
             }
-            PullEffect::Rerun { route, jobs } => {
-                forge(route)?.rerun(jobs)?;
+            PullEffect::Rerun { route, jobs, commit } => {
+                forge(route)?.rerun(commit, jobs)?;
                 Outcome::Done
             }
         })
+    }
+
+    fn why_it_failed(&self, log: &str) -> String {
+        let failure = failure_in_ci_log(log);
+        let step = truncate_start(self.masker.mask(&failure.step).trim(), STEP_LIMIT);
+        if failure.tests.is_empty() {
+            return step;
+        }
+        let tests = truncate(&self.masker.mask(&failure.tests), TESTS_LIMIT);
+        format!("The tests that failed:\n{tests}\n\nThe end of the step that failed:\n{step}")
     }
 }

@@ -262,6 +262,16 @@ impl Store {
     }
 
     fn newest_here(&self, settings: &Settings) -> Result<RunFolder> {
+        let newest = self.newest_few_here(1, settings)?.pop();
+        newest.context("this repository has no run; name one that `dev-agent runs` lists")
+    }
+
+    /// The `count` runs of the current repository that began last, newest first.
+    pub(crate) fn newest_few_here(
+        &self,
+        count: usize,
+        settings: &Settings,
+    ) -> Result<Vec<RunFolder>> {
         let here = std::env::current_dir()
             .and_then(fs::canonicalize)
             .context("cannot find the current folder")?;
@@ -274,12 +284,11 @@ impl Store {
         runs.sort_by_key(|(header, _)| header.started);
         let moved =
             |run: &RunFolder| run.moved_here(&journal::setup(&run.journal()).ok()?, settings);
-        let newest = runs.into_iter().rfind(|(header, run)| match header.repo.is_dir() {
+        let here = runs.into_iter().rev().filter(|(header, run)| match header.repo.is_dir() {
             true => is_here(&header.repo),
             false => moved(run).is_some_and(|setup| is_here(&setup.repo)),
         });
-        let newest = newest.map(|(_, run)| run);
-        newest.context("this repository has no run; name one that `dev-agent runs` lists")
+        Ok(here.map(|(_, run)| run).take(count).collect())
     }
 }
 

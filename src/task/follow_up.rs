@@ -69,6 +69,7 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
     let proving = changes.flow.proving.unwrap_or(earlier.record.proof.mode);
     let wait_ms = changes.limits.wait_ms.or(old.limits.wait_ms);
     Ok(Setup {
+        recent_subjects: Vec::new(),
         id,
         task: note.to_owned(),
         router,

@@ -9,7 +9,7 @@ use super::sandbox;
 use crate::config::Settings;
 use crate::core::{Driver, RunRecord};
 use crate::flow::FlowDriver;
-use crate::git::Worktree;
+use crate::git::{Remotes, Worktree};
 use crate::process::Environment;
 use crate::protocol::{
     Ending, Event, FlowSetup, Outcome, Resumption, Router, RunKind, Setup, Status, Work,
@@ -36,6 +36,8 @@ impl OpenRun {
     pub(super) fn start(mut setup: Setup, settings: &Settings, store: &Store) -> Result<Self> {
         add_stored_approvals(&mut setup, store)?;
         setup.sandbox = store.sandbox_terms(setup.sandbox, &setup.repo, settings)?;
+        let environment = Environment::hiding(settings.hidden_variables(&setup.router));
+        setup.recent_subjects = Remotes::of(&setup.repo, environment).recent_subjects();
         let secrets = Secrets::of(&setup.repo, settings);
         let mut setup = secrets.masker.mask_all(setup)?;
         // The checkout is claimed first, so that a refusal leaves no run behind.

@@ -201,6 +201,7 @@ pub(super) fn new_loop(
     };
     let allow = if options.allow.is_empty() { settings.allow() } else { &options.allow };
     Ok(Setup {
+        recent_subjects: Vec::new(),
         id,
         challenger: options.run.challenger(config.proving, profiles)?,
         sandbox: SandboxTerms::new(&config, options.run.no_sandbox),

@@ -43,6 +43,7 @@ pub(super) struct World {
 
 pub(super) fn setup(work: Work) -> Setup {
     Setup {
+        recent_subjects: Vec::new(),
         engines: [Engine::Claude, Engine::Gemini].map(WorkerProfile::new).into(),
         images: Vec::new(),
         follows: None,

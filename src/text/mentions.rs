@@ -1,10 +1,23 @@
 //! Finding a folder's absolute path, or a file's name, in text.
 
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 /// `text` with `to` in place of each mention of the folder `from`.
 pub(crate) fn redirect(text: &str, from: &Path, to: &Path) -> String {
     around_mentions(text, &from.to_string_lossy()).join(&to.to_string_lossy())
+}
+
+/// For text that leaves this machine. A path below `repo` becomes relative, and any other that is
+/// somebody's own keeps only its last name.
+pub(crate) fn without_local_paths(text: &str, repo: &Path) -> String {
+    static OWN_FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
+        let path = r#"(^|[\s'"`=(])/(?:home|Users|root|tmp|private|var|mnt|media|srv|work\w*)/(?:[^\s'"`/]+/)*"#;
+        Regex::new(path).expect("the pattern is a tested constant")
+    });
+    OWN_FOLDERS.replace_all(&redirect(text, repo, Path::new(".")), "$1").into_owned()
 }
 
 /// The pieces of `text` between its mentions of `folder`. `/app` is not mentioned by `/app-old` or by

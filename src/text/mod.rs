@@ -27,7 +27,7 @@ pub(crate) use markdown::{
     top_paragraphs, without_code_blocks,
 };
 pub(crate) use mask::{Masker, REDACTED, SHORTEST_KEY, StreamMasker};
-pub(crate) use mentions::{around_mentions, has_the_word, redirect};
+pub(crate) use mentions::{around_mentions, has_the_word, redirect, without_local_paths};
 pub(crate) use redact::{names_a_secret, redact, redact_json, redacted_tail};
 pub(crate) use safe::{plain_line, safe, safe_json, safe_line};
 pub(crate) use scan::{Found, Scanner};

@@ -5,6 +5,7 @@
 
 mod ask;
 mod caches;
+mod ci_log;
 mod console;
 mod failures;
 mod formats;
@@ -22,6 +23,7 @@ use std::time::SystemTime;
 
 pub(crate) use ask::Asking;
 pub(crate) use caches::{replay_in, without_caches};
+pub(crate) use ci_log::failure_in_ci_log;
 use regex::Regex;
 pub(crate) use selection::Selection;
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,7 @@
 use crate::protocol::{
     Adoption, Card, CiJob, Effect, Feedback, FlowDecision, FlowResumption, FlowSetup, Landing,
     Outcome, Proposal, PullEffect, PullOutcome, PullRequest, PullStatus, PullTerms, Purpose, Reply,
-    Sent, Waiver, Work,
+    ReviewComment, Sent, Waiver, Work,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -45,8 +45,8 @@ pub(crate) struct Watch {
     pub(crate) quiet_ms: u64,
     /// The cancelled jobs of this commit that we have started again.
     pub(crate) reruns: Vec<CiJob>,
-    /// The commit whose failures the builder was last sent.
-    pub(crate) tried: Option<String>,
+    /// The failures that the builder has been sent, each as a commit and the name of a job.
+    pub(crate) tried: Vec<(String, String)>,
     pub(crate) answered: Vec<String>,
     /// A resume brought a note that no builder has read.
     pub(crate) has_a_note: bool,
@@ -111,8 +111,11 @@ impl PullLog {
                 (self.is_published, self.watch.status, self.watch.waited_ms) = (true, None, 0);
             }
             FlowDecision::Answering(feedback) => {
-                let head = self.watch.status.as_ref().map(|it| it.head.clone());
-                self.watch.tried = head.filter(|_| !feedback.failures.is_empty());
+                if let Some(status) = &self.watch.status {
+                    let failures =
+                        feedback.failures.iter().map(|job| (status.head.clone(), job.name.clone()));
+                    self.watch.tried.extend(failures);
+                }
                 self.watch.has_a_note = false;
                 (self.is_published, self.rounds) = (false, self.rounds + 1);
                 (self.feedback, self.replies_before) = (feedback.clone(), replies);
@@ -160,6 +163,12 @@ impl PullLog {
 }
 
 impl Watch {
+    /// The comments that no builder has been sent, because of who wrote them.
+    pub(crate) fn left_out(&self) -> Vec<ReviewComment> {
+        let all = self.status.iter().flat_map(|status| &status.left_out);
+        all.filter(|comment| !self.answered.contains(&comment.id)).cloned().collect()
+    }
+
     fn saw(&mut self, status: &PullStatus, waited_ms: u64) {
         let last = self.status.replace(status.clone());
         let is_the_same = last.as_ref().is_some_and(|it| it.digest == status.digest);

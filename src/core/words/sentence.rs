@@ -56,7 +56,8 @@ pub(crate) fn as_a_message(card: &Card, text: &str) -> Result<Typed, String> {
     } else if card.takes_a_message() {
         Ok(Typed::Note(text))
     } else {
-        Err("Nothing was done. No agent works in this run, so type one of the choices.".into())
+        Err("Nothing was done. No agent can be told anything here, so type one of the choices."
+            .into())
     }
 }
 
@@ -173,7 +174,7 @@ mod tests {
             Ok(Typed::Answer(revision))
         );
         let alone = Card { has_no_builder: true, ..card(&[Word::Approve]) };
-        assert!(parse_typed(&alone, "use a set").unwrap_err().contains("No agent works"));
+        assert!(parse_typed(&alone, "use a set").unwrap_err().contains("No agent can be told"));
     }
 
     proptest! {

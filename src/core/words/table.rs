@@ -29,7 +29,7 @@ const SHARED: [Word; 19] = [
 ];
 
 /// The words that a driver offers, and the step loop's actions.
-const OWN: [Word; 23] = [
+const OWN: [Word; 24] = [
     Word::Approve,
     Word::Always,
     Word::Reject,
@@ -43,6 +43,7 @@ const OWN: [Word; 23] = [
     Word::Body,
     Word::Apply,
     Word::Discard,
+    Word::Pass,
     Word::Call,
     Word::Action(Action::SearchRepo),
     Word::Action(Action::ReadFile),
@@ -106,6 +107,7 @@ fn row(word: Word) -> Row {
         Word::Body => Row::new("body").takes("TEXT"),
         Word::Apply => Row::new("apply"),
         Word::Discard => Row::new("discard"),
+        Word::Pass => Row::new("pass").may_take("AUTHOR"),
         Word::Text => Row::new("text"),
         Word::Action(action) => Row::new(action.short_name()).also(&[action.name()]),
         Word::Call => {
@@ -247,6 +249,7 @@ impl Word {
             Self::Reword => "Edit a comment",
             Self::Uncomment => "Delete a comment",
             Self::Lift => "Lift a drop",
+            Self::Pass => "Pass them on",
             Self::Title => "Change the title",
             Self::Body => "Change the description",
             Self::Apply => "Apply it",

@@ -1,19 +1,24 @@
 //! Following a pull request until CI is green and every comment has its answer.
 
 use super::publishing::{fetch, pull_effect};
+use super::pull_state::State;
 use super::state::FlowDriver;
-use crate::core::{Go, Watch};
+use crate::core::{Go, Held, Scope, Watch};
 use crate::protocol::{
-    CiJob, Feedback, FlowDecision, JobState, Key, Place, PullEffect, PullState, PullStatus,
-    PullTerms, ReviewComment, Status, WatchLimits, WatchRequest,
+    Card, Choice, CiJob, Feedback, FlowDecision, JobState, Key, Place, PullEffect, PullStatus,
+    PullTerms, Reply, ReviewComment, Section, Status, WatchLimits, WatchRequest, Word,
 };
-use crate::text::count;
+use crate::text::{count, truncate};
 use crate::view::format;
 
 /// How long a check may take to start.
 const START_MS: u64 = 10 * 60 * 1000;
 /// Checks register one by one, so green must hold for this long.
 const SETTLE_MS: u64 = 15 * 1000;
+/// A job that waits for a person can appear before those that will fail.
+const HELD_MS: u64 = 60 * 1000;
+/// How much of each comment a card shows. All that the builder would get fits.
+const COMMENT_SHOWN: usize = 8000;
 
 #[derive(Debug, PartialEq)]
 enum Move {
@@ -50,10 +55,17 @@ pub(super) fn follow(run: &FlowDriver) -> Go<FlowDecision> {
         return Ok(FlowDecision::Reopened(Place::Following));
     }
     let (label, effect) = match choose(&log.watch, *limits, log.rounds) {
-        Move::End(status, why) => return end(status, format!("{name}: {why}")),
+        Move::End(status, why) => {
+            let comments = passed_on_by_the_person(scope, &log.watch)?;
+            if comments.is_empty() {
+                return end(status, format!("{name}: {why}"));
+            }
+            return begin_a_round(run, Feedback { comments, failures: Vec::new() });
+        }
         Move::Fix(feedback) => return begin_a_round(run, feedback),
         Move::Rerun(jobs) => {
-            ((Key::Again, "rerun".into()), PullEffect::Rerun { route: route.clone(), jobs })
+            let commit = log.watch.status.as_ref().map_or(commit, |status| &status.head).clone();
+            ((Key::Again, "rerun".into()), PullEffect::Rerun { route: route.clone(), jobs, commit })
         }
         Move::Wait(patience_ms) => {
             let status = log.watch.status.as_ref();
@@ -70,10 +82,60 @@ pub(super) fn follow(run: &FlowDriver) -> Go<FlowDecision> {
 }
 
 fn progress(PullStatus { jobs, missing, .. }: &PullStatus) -> String {
-    let ended = jobs.iter().filter(|it| it.state != JobState::Pending).count();
-    match jobs.len() {
-        0 => ", waiting for CI to start".into(),
-        started => format!(", CI {ended} of {}", started + missing.len()),
+    if jobs.is_empty() {
+        return ", waiting for CI to start".into();
+    }
+    let in_state = |state| jobs.iter().filter(move |job| job.state == state);
+    let ended = jobs.len() - in_state(JobState::Pending).count();
+    let mut words = format!(", CI {ended} of {}", jobs.len() + missing.len());
+    for (state, what) in
+        [(JobState::Failed, "failed"), (JobState::AwaitsApproval, "waiting for a person")]
+    {
+        let names: Vec<_> = in_state(state).map(|job| job.name.clone()).collect();
+        if !names.is_empty() {
+            words += &format!(", {} {what}", format::list(&names));
+        }
+    }
+    words
+}
+
+/// Before the run ends, a person at a terminal may send the builder comments that were left out. With no
+/// answer, it ends as it would have.
+fn passed_on_by_the_person(scope: Scope<'_>, watch: &Watch) -> Go<Vec<ReviewComment>> {
+    let mut comments = watch.left_out();
+    let is_unanswered = matches!(
+        scope.memo(Key::Answer).map(|memo| &memo.held),
+        Some(Held::Reply(Reply::Unanswered(_)))
+    );
+    if comments.is_empty() || !scope.record.consent.can_type() || is_unanswered {
+        return Ok(Vec::new());
+    }
+    let said = scope.ask(Key::Answer, || left_out_card(&comments))?;
+    if said.word != Word::Pass {
+        return Ok(Vec::new());
+    }
+    let author = said.text.trim_start_matches('@');
+    comments.retain(|comment| author.is_empty() || comment.author.eq_ignore_ascii_case(author));
+    Ok(comments)
+}
+
+fn left_out_card(comments: &[ReviewComment]) -> Card {
+    let quoted = |comment: &ReviewComment| {
+        Section::quote(
+            format!("{} {}", comment.author, comment.place).trim_end(),
+            &truncate(&comment.text, COMMENT_SHOWN),
+        )
+    };
+    Card {
+        title: format!("{} did not go to the builder", count(comments.len(), "comment")),
+        sections: comments.iter().map(quoted).collect(),
+        has_no_builder: true,
+        choices: vec![
+            Choice::likely(Word::Continue, "end the run without them").labelled("Leave them out"),
+            Choice::likely(Word::Pass, "send them to the builder, or only those of one author"),
+            Choice::likely(Word::Stop, "pause the run"),
+        ],
+        ..Card::default()
     }
 }
 
@@ -96,106 +158,103 @@ fn begin_a_round(run: &FlowDriver, feedback: Feedback) -> Go<FlowDecision> {
 
 fn choose(watch: &Watch, limits: WatchLimits, rounds: u32) -> Move {
     let Some(status) = &watch.status else { return Move::Wait(0) };
-    let jobs =
-        |state| status.jobs.iter().filter(|it| it.state == state).cloned().collect::<Vec<_>>();
-    let named = |jobs: &[CiJob]| format::some_of(jobs.iter().map(|it| &it.name), jobs.len());
-    let pause = |why: String| Move::End(Status::Paused, why);
     let left_ms = limits.timeout_ms.saturating_sub(watch.waited_ms);
-    let to_start_ms = START_MS.saturating_sub(watch.quiet_ms).min(left_ms);
-
-    match status.state {
-        PullState::Merged => return Move::End(Status::Pass, "somebody has merged it.".into()),
-        PullState::Closed => return Move::End(Status::Fail, "somebody has closed it.".into()),
-        PullState::Open if status.has_a_conflict => {
-            return pause(
-                "it conflicts with its base. Merge the base into its branch, push, and resume."
-                    .into(),
-            );
-        }
-        PullState::Open => {}
-    }
-    let (held, pending) = (jobs(JobState::AwaitsApproval), jobs(JobState::Pending));
-    if !held.is_empty() {
-        return pause(format!(
-            "CI awaits a person's approval ({}). Approve it on the forge, and resume.",
-            named(&held)
-        ));
-    }
-    if !pending.is_empty() {
-        let waited = format::limit(limits.timeout_ms);
-        return match left_ms {
-            0 => pause(format!(
-                "CI has not ended after {waited} ({}). Resume to wait again.",
-                named(&pending)
-            )),
-            _ => Move::Wait(left_ms),
+    // `then` follows once nothing has changed for `quiet_ms`.
+    let after =
+        |quiet_ms: u64, then: Move| match quiet_ms.saturating_sub(watch.quiet_ms).min(left_ms) {
+            0 => then,
+            wait_ms => Move::Wait(wait_ms),
         };
-    }
+    let pause = |why: String| Move::End(Status::Paused, why);
+    let fail = |why: String| Move::End(Status::Fail, why);
+    let head = format!("{:.12}", status.head);
 
-    let (on_base, failures): (Vec<_>, Vec<_>) =
-        jobs(JobState::Failed).into_iter().partition(|it| it.is_red_on_base);
-    let was_tried = watch.tried.as_ref() == Some(&status.head);
-    let comments = status.comments.iter().filter(|it| !watch.answered.contains(&it.id));
-    let feedback = Feedback {
-        failures: if was_tried { Vec::new() } else { failures.clone() },
-        comments: comments.cloned().collect(),
-    };
-    if watch.has_a_note || (feedback != Feedback::default() && rounds < limits.rounds) {
-        return Move::Fix(feedback);
-    } else if feedback != Feedback::default() {
-        let red = (!failures.is_empty()).then(|| format!("CI is red ({})", named(&failures)));
-        let open = feedback.comments.len();
-        let open = (open > 0).then(|| format!("it has {} with no answer", count(open, "comment")));
-        return pause(format!(
+    match State::of(status, watch) {
+        State::Merged => Move::End(Status::Pass, format!("somebody has merged it, at {head}.")),
+        State::Closed => fail("somebody has closed it.".into()),
+        State::NotOurs => pause(
+            "its branch no longer has our commit, so somebody has reset it or pushed over it. If that was a \
+             mistake, push the commit again, and resume."
+                .into(),
+        ),
+        State::Conflict => pause("it conflicts with its base. Merge the base into its branch, push, and resume.".into()),
+        State::NeedsWork(feedback) if watch.has_a_note || rounds < limits.rounds => Move::Fix(feedback),
+        State::NeedsWork(feedback) => pause(format!(
             "after {} of fixes, {}. Resume with a higher --max-rounds, or with --note TEXT.",
             count(rounds as usize, "round"),
-            red.into_iter().chain(open).collect::<Vec<_>>().join(", and ")
-        ));
-    } else if !failures.is_empty() {
-        let why = format!(
+            what_is_open(&feedback)
+        )),
+        State::StillRed(jobs) => fail(format!(
             "CI is red ({}), and the builder changed nothing. `resume --note TEXT` tries again.",
-            named(&failures)
-        );
-        return Move::End(Status::Fail, why);
-    }
-
-    let cancelled = jobs(JobState::Cancelled);
-    let is_new =
-        |job: &&CiJob| job.id.is_some() && watch.reruns.iter().all(|it| it.name != job.name);
-    let again: Vec<_> = cancelled.iter().filter(is_new).cloned().collect();
-    let is_restarting = cancelled.iter().any(|job| watch.reruns.iter().any(|it| it.id == job.id));
-    let has_none = status.jobs.iter().all(|it| it.state == JobState::Skipped);
-    if !again.is_empty() {
-        Move::Rerun(again)
-    } else if to_start_ms > 0 && is_restarting {
-        Move::Wait(to_start_ms)
-    } else if !cancelled.is_empty() {
-        pause(format!(
-            "CI was cancelled ({}). Run it again on the forge, and resume.",
-            named(&cancelled)
-        ))
-    } else if !on_base.is_empty() {
-        let why = format!(
+            format::list(&jobs)
+        )),
+        State::Running(_) if left_ms > 0 => Move::Wait(left_ms),
+        State::Running(jobs) => pause(format!(
+            "CI has not ended after {} ({}). Resume to wait again.",
+            format::limit(limits.timeout_ms),
+            format::list(&jobs)
+        )),
+        State::Cancelled(jobs) => {
+            let is_new = |job: &&CiJob| job.id.is_some() && watch.reruns.iter().all(|rerun| rerun.name != job.name);
+            let again: Vec<_> = jobs.iter().filter(is_new).cloned().collect();
+            if !again.is_empty() {
+                return Move::Rerun(again);
+            }
+            let is_restarting = jobs.iter().any(|job| watch.reruns.iter().any(|rerun| rerun.id == job.id));
+            let why = format!("CI was cancelled ({}). Run it again on the forge, and resume.", named(&jobs));
+            after(if is_restarting { START_MS } else { 0 }, pause(why))
+        }
+        State::RedOnBase(jobs) => fail(format!(
             "CI is red ({}), as it is on the base too, so that was not repaired here.",
-            named(&on_base)
-        );
-        Move::End(Status::Fail, why)
-    } else if to_start_ms > 0 && (has_none || !status.missing.is_empty()) {
-        Move::Wait(to_start_ms)
-    } else if !status.missing.is_empty() {
-        let missing = format::list(&status.missing);
-        pause(format!(
-            "a required check never started ({missing}). See what starts it, such as a filter on paths, and resume."
-        ))
-    } else if has_none {
-        pause("no check has started on its commit, which does not count as passing. If the repository has CI, start it and resume.".into())
-    } else if watch.quiet_ms < SETTLE_MS && left_ms > 0 {
-        Move::Wait((SETTLE_MS - watch.quiet_ms).min(left_ms))
-    } else {
-        Move::End(
-            Status::Pass,
-            format!("CI is green on {:.12}, and every comment has been answered.", status.head),
-        )
+            format::list(&jobs)
+        )),
+        State::AwaitsAPerson(jobs) => after(
+            HELD_MS,
+            pause(format!("CI awaits a person's approval ({}). Approve it on the forge, and resume.", format::list(&jobs))),
+        ),
+        State::Missing(checks) => after(
+            START_MS,
+            pause(format!(
+                "a required check never started ({}). See what starts it, such as a filter on paths, and resume.",
+                format::list(&checks)
+            )),
+        ),
+        State::NoJob => after(
+            START_MS,
+            pause("no check has started on its commit, which does not count as passing. If the repository has CI, start it and resume.".into()),
+        ),
+        State::Untested(jobs) => {
+            let draft = if status.is_a_draft { "It is a draft, which may be why. " } else { "" };
+            let why = format!(
+                "what passed does not count as green, since {} did not run on {head}. {draft}Start that, and resume.",
+                format::list(&jobs)
+            );
+            after(START_MS, pause(why))
+        }
+        State::Green => after(SETTLE_MS, Move::End(Status::Pass, format!("CI is green on {head}, and {}.", comments_words(watch)))),
+    }
+}
+
+fn named(jobs: &[CiJob]) -> String {
+    format::some_of(jobs.iter().map(|job| &job.name), jobs.len())
+}
+
+fn what_is_open(Feedback { failures, comments }: &Feedback) -> String {
+    let mut parts = Vec::new();
+    if !failures.is_empty() {
+        parts.push(format!("CI is red ({})", named(failures)));
+    }
+    if !comments.is_empty() {
+        parts.push(format!("it has {} with no answer", count(comments.len(), "comment")));
+    }
+    parts.join(", and ")
+}
+
+fn comments_words(watch: &Watch) -> String {
+    match watch.left_out().len() {
+        0 => "every comment has been answered".into(),
+        1 => "1 comment was not passed on".into(),
+        number => format!("{number} comments were not passed on"),
     }
 }
 

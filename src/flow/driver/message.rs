@@ -2,9 +2,9 @@
 
 use super::state::FlowDriver;
 use crate::core::{Go, Next, Scope};
-use crate::flow::message::{LONGEST_LINE, paragraphs, wrapped};
+use crate::flow::message::{LONGEST_LINE, paragraphs, proposed_title, wrapped};
 use crate::protocol::{Cause, CommitPlan, Decision, Effect, FlowDecision, Key};
-use crate::text::{first_line, plain_line, truncate_start};
+use crate::text::{first_line, plain_line, truncate_start, without_local_paths};
 use crate::view::format;
 
 pub(super) fn commit_message(run: &FlowDriver) -> String {
@@ -25,7 +25,10 @@ pub(super) fn commit_message(run: &FlowDriver) -> String {
         facts.push(format!("Issue: {address}"));
     }
     facts.push(run_line(&run.setup.id));
-    let facts: Vec<_> = facts.iter().map(|line| fitted(&plain_line(line))).collect();
+    let facts: Vec<_> = facts
+        .iter()
+        .map(|line| fitted(&without_local_paths(&plain_line(line), &run.setup.repo)))
+        .collect();
     let parts =
         [subject(run), wrapped(why), wrapped(&what(run)), references.join("\n"), facts.join("\n")];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
@@ -35,6 +38,10 @@ pub(super) fn commit_message(run: &FlowDriver) -> String {
 fn subject(run: &FlowDriver) -> String {
     let (title, log) = (&run.flow.title, &run.record.pull);
     let work = match (log.feedback.failures.is_empty(), log.feedback.comments.is_empty()) {
+        _ if log.rounds == 0 && run.flow.commit.wants_a_title => {
+            return proposed_title(&run.record.conversations.replies)
+                .unwrap_or_else(|| title.clone());
+        }
         _ if log.rounds == 0 => return title.clone(),
         (false, true) => "Fix what failed in CI",
         (true, false) => "Address review comments",

@@ -26,6 +26,7 @@ mod outline;
 mod panel;
 mod prompt;
 mod publishing;
+mod pull_state;
 mod refresh;
 mod report;
 mod resuming;

@@ -4,7 +4,9 @@ use super::account::record_as_text;
 use super::findings::findings_for;
 use super::moves::legal_moves;
 use super::state::FlowDriver;
-use crate::core::{ADD_A_TEST, Memory, NO_WEAKENING, Prompt, PromptText, command_rule};
+use crate::core::{
+    ADD_A_TEST, Memory, NO_WEAKENING, PROPOSE_A_TITLE, Prompt, PromptText, command_rule,
+};
 use crate::protocol::{
     Access, Contract, Finding, FindingStatus, Place, Proving, StepIndex, Supervisor,
 };
@@ -63,12 +65,23 @@ pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> PromptText {
     if run.steps.graph.is_closing(index) {
         prompt.show("The run's record", &record_as_text(run));
     }
+    if asks_for_a_title(run, index) {
+        prompt.recall_the_subjects(&run.setup.recent_subjects);
+    }
     if step.is_builder() {
         prompt.recall_the_change("The change so far", &run.record.tree.patch);
     } else {
         show_the_work(run, &mut prompt);
     }
     prompt.finish()
+}
+
+fn asks_for_a_title(run: &FlowDriver, index: StepIndex) -> bool {
+    let step = run.step(index);
+    run.flow.commit.wants_a_title
+        && run.record.pull.rounds == 0
+        && step.is_builder()
+        && step.contract().is_none()
 }
 
 pub(super) fn prompt_on_findings(
@@ -172,6 +185,9 @@ fn rules(run: &FlowDriver, index: StepIndex) -> Vec<String> {
              change does, and why."
                 .into()
         }));
+        if asks_for_a_title(run, index) {
+            rules.push(PROPOSE_A_TITLE.into());
+        }
         rules.extend(step.seats().iter().map(|seat| command_rule(&seat.profile)));
     }
     rules.push("Read AGENTS.md, CLAUDE.md and CONTRIBUTING.md, where they exist.".into());

@@ -2,14 +2,15 @@
 
 use super::message::commit_message;
 use super::state::FlowDriver;
-use crate::core::{Go, Next, Scope};
+use crate::core::{Go, Next, Scope, Watch};
 use crate::flow::description;
 use crate::protocol::{
-    Authority, BODY_LIMIT, Choice, Decision, Effect, FlowDecision, Key, Outcome, Place, Proposal,
-    PullEffect, PullOutcome, Purpose, Request, STOPPED_BY_HAND, Said, Section, Sent, TITLE_LIMIT,
-    Tone, Word,
+    Authority, BODY_LIMIT, Choice, Decision, Effect, FlowDecision, JobState, Key, Outcome, Place,
+    Proposal, PullEffect, PullOutcome, PullStatus, Purpose, Request, STOPPED_BY_HAND, Said,
+    Section, Sent, TITLE_LIMIT, Tone, Word,
 };
-use crate::text::{first_line, plain_line, safe};
+use crate::text::{count, first_line, plain_line, safe};
+use crate::view::format;
 
 /// Room for what goes before and after a reply.
 const REPLY_FRAME: usize = 8000;
@@ -139,7 +140,8 @@ pub(super) fn carried_out<'a>(
 pub(super) fn sections(run: &FlowDriver) -> Vec<Section> {
     let log = &run.record.pull;
     let notes = log.watch.status.iter().flat_map(|status| &status.notes);
-    let mut sections = vec![Section::new("", Tone::Warning, notes)];
+    let mut sections = vec![Section::new("", Tone::Warning, notes), left_out(&log.watch)];
+    sections.extend(log.watch.status.iter().map(what_was_seen));
     match &log.sent {
         Some(Sent { pull: Some(pull), .. }) => {
             sections.push(Section::new("Pull request", Tone::Plain, [&pull.url]));
@@ -151,4 +153,54 @@ pub(super) fn sections(run: &FlowDriver) -> Vec<Section> {
         None => {}
     }
     sections
+}
+
+/// Whose comments no builder has been sent, and how to have them sent.
+fn left_out(watch: &Watch) -> Section {
+    let comments = watch.left_out();
+    if comments.is_empty() {
+        return Section::default();
+    }
+    let mut authors: Vec<_> = comments.iter().map(|comment| comment.author.clone()).collect();
+    authors.sort();
+    authors.dedup();
+    let line = format!(
+        "Comments by {} were left out ({}), since they are not known to have the right to write to the \
+         repository. To have them passed on, list them as `trusted_reviewers` in config.toml, or run \
+         `dev-agent pr --watch` on a terminal.",
+        format::list(&authors),
+        count(comments.len(), "comment")
+    );
+    Section::new("", Tone::Warning, [line])
+}
+
+/// What the ending rests on.
+fn what_was_seen(status: &PullStatus) -> Section {
+    let mut lines = Vec::new();
+    for (state, heading) in [
+        (JobState::Passed, "Passed"),
+        (JobState::Failed, "Failed"),
+        (JobState::Cancelled, "Cancelled"),
+        (JobState::Pending, "Still running"),
+        (JobState::AwaitsApproval, "Waiting for a person"),
+        (JobState::Skipped, "Skipped"),
+    ] {
+        let jobs = status.jobs.iter().filter(|job| job.state == state);
+        let names: Vec<_> = jobs.map(|job| job.name.clone()).collect();
+        if !names.is_empty() {
+            lines.push(format!("{heading}: {}", format::list(&names)));
+        }
+    }
+    let mut only_on_base = status.ran_on_base.clone();
+    only_on_base.retain(|name| status.jobs.iter().all(|job| !job.name.starts_with(name)));
+    for (names, heading) in [
+        (&status.missing, "Required, and not started"),
+        (&only_on_base, "Ran on the base, and not here"),
+        (&status.changes_requested_by, "Changes are still requested by"),
+    ] {
+        if !names.is_empty() {
+            lines.push(format!("{heading}: {}", format::list(names)));
+        }
+    }
+    Section::new(format!("What the forge said of {:.12}", status.head), Tone::Plain, lines)
 }

@@ -67,10 +67,14 @@ impl Worktree {
         let (hooks, head) = (hooks_of(&self.in_checkout)?, self.git.resolve("HEAD")?);
         self.as_if_on(target, head.as_ref().unwrap_or(&self.start.commit), || {
             let file = self.write_message(message, signoff)?;
-            let script = r#"[ ! -x "$0/prepare-commit-msg" ] || "$0/prepare-commit-msg" "$1" message || exit
-                [ ! -x "$0/commit-msg" ] || "$0/commit-msg" "$1""#;
+            // Only a git that can list hooks also has those that its settings name.
+            let script = r#"run() {
+                    if git hook list "$1" >/dev/null 2>&1; then hook=$1; shift; git -c core.hooksPath="$0" hook run --ignore-missing "$hook" -- "$@"
+                    elif [ -x "$0/$1" ]; then hook=$1; shift; "$0/$hook" "$@"; fi
+                }
+                run prepare-commit-msg "$1" message && run commit-msg "$1""#;
             let command = Command::new(["sh", "-c", script, &hooks.to_string_lossy(), file]);
-            let environment = console.environment.clone().with("GIT_EDITOR", ":");
+            let environment = Git::detached(console.environment.clone()).with("GIT_EDITOR", ":");
             Ok(process::run_command(&command, &self.top, &environment, console.log, console.job))
         })
     }
@@ -217,8 +221,10 @@ pub(crate) fn has_a_message_hook(repo: &Path, environment: &Environment) -> bool
 }
 
 pub(crate) fn has_a_hook(repo: &Path, names: &[&str], environment: &Environment) -> bool {
-    let hooks = hooks_of(&Git::new(repo, environment.clone()));
-    hooks.is_ok_and(|hooks| names.iter().any(|name| hooks.join(name).exists()))
+    let git = Git::new(repo, environment.clone());
+    let has_a_file =
+        hooks_of(&git).is_ok_and(|hooks| names.iter().any(|name| hooks.join(name).exists()));
+    has_a_file || names.iter().any(|name| git.with_hooks().run(&["hook", "list", name]).is_ok())
 }
 
 /// The first few of `paths`.

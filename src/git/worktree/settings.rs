@@ -12,7 +12,7 @@ use crate::git::Git;
 use crate::git::remotes::without_credentials;
 
 /// These say where a repository is and how it is stored, or lead out of it, or may hold a password.
-const LEFT_OUT: [&str; 17] = [
+const LEFT_OUT: [&str; 16] = [
     "core.bare",
     "core.fsmonitor",
     "core.hookspath",
@@ -21,7 +21,6 @@ const LEFT_OUT: [&str; 17] = [
     "core.worktree",
     "credential.",
     "extensions.",
-    "hook.",
     "http.",
     "include.",
     "includeif.",
@@ -144,6 +143,11 @@ fn flattened(listing: &str, checkout: &Path, remotes: Remotes) -> String {
         } else if key == "core.hookspath" && ["global", "system"].contains(&scope) {
             // Or else a set-up would install its hooks in the user's folder.
             text += &setting(key, ".git/hooks");
+        } else if key.starts_with("hook.") && remotes != Remotes::With {
+            // The user's hooks are for their commit, and not for those that an agent or a check makes.
+            if let Some(hook) = key.strip_suffix(".command") {
+                text += &setting(&format!("{hook}.enabled"), "false");
+            }
         } else if remotes == Remotes::ByNameOnly && key.starts_with("remote.") {
             if let Some(remote) = key.strip_suffix(".url") {
                 text += &setting(key, &without_credentials(value));

@@ -215,7 +215,7 @@ impl Runner {
         ensure!(self.record.card.is_none(), "a second card was opened; this is a bug in dev-agent");
         words::arrange(&mut card);
         let adopts = self.executor.setup.work.flow().is_some_and(|flow| flow.adoption.is_some());
-        card.has_no_builder =
+        card.has_no_builder |=
             adopts || self.record.roster.builders.as_ref().is_some_and(Vec::is_empty);
         self.executor.let_others_land();
         self.heard_from = process::clock();

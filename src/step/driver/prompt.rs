@@ -2,7 +2,9 @@
 
 use super::step_loop::StepLoop;
 use super::{planning, question};
-use crate::core::{ADD_A_TEST, Memory, NO_WEAKENING, Prompt, PromptText, command_rule};
+use crate::core::{
+    ADD_A_TEST, Memory, NO_WEAKENING, PROPOSE_A_TITLE, Prompt, PromptText, command_rule,
+};
 use crate::protocol::{Access, ChangeKind, Proving, WorkerProfile};
 use crate::step::packet::may_be_named;
 use crate::step::preparation::INSTRUCTION_FILES;
@@ -37,6 +39,9 @@ pub(super) fn prompt(
     }
     run.setup.follows.iter().for_each(|earlier| prompt.recall_the_earlier_run(earlier));
     show_evidence(run, &mut prompt);
+    if !run.options.read_only {
+        prompt.recall_the_subjects(&run.setup.recent_subjects);
+    }
     prompt.finish()
 }
 
@@ -72,6 +77,7 @@ fn rules(run: &StepLoop, profile: &WorkerProfile) -> Vec<String> {
             .into(),
     );
     rules.push("End with a few sentences on what you changed and why.".into());
+    rules.push(PROPOSE_A_TITLE.into());
     rules
 }
 

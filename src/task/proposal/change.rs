@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::flow::ticket;
+use crate::flow::{message, ticket};
 use crate::git::{self, Remotes};
 use crate::protocol::{Event, FlowSetup, Leak, Outcome, PullTerms, Snapshot, Span, Status, TreeId};
 use crate::run::journal;
@@ -86,9 +86,14 @@ impl Change {
         let revision = on_the_branch.or(landed).with_context(|| nothing_to_propose(saved))?;
         let first_task =
             saved.journal.setup.follows.as_ref().and_then(|earlier| earlier.tasks.first());
+        let title = match first_task {
+            Some(task) => ticket::title(task),
+            None if flow.commit.wants_a_title => title_of(saved),
+            None => flow.title.clone(),
+        };
         Ok(Self {
             branch,
-            title: first_task.map_or_else(|| flow.title.clone(), |task| ticket::title(task)),
+            title,
             open: saved.open_pull_request(),
             ..Self::committed_as(&revision, remotes)?
         })
@@ -160,8 +165,11 @@ fn unproposed_runs_before(saved: &Saved, remotes: &Remotes) -> Result<(Change, V
     Ok((head, earlier))
 }
 
-/// A commit's subject for this run: from the issue that it read, or else from its task.
+/// A commit's subject for this run: its builder's, or else from the issue that it read or from its task.
 fn title_of(run: &Saved) -> String {
+    if let Some(title) = message::proposed_title(&run.record.conversations.replies) {
+        return title;
+    }
     let issue = run.journal.events().find_map(|event| match event {
         Event::Ended(_, Outcome::Issue(issue)) => Some(&issue.title),
         _ => None,

@@ -89,6 +89,7 @@ impl Source<'_> {
 
         let flow = workflow_of(&mut setup)?;
         flow.commit.why = self.why;
+        flow.commit.wants_a_title = false;
         flow.commit.references = message::references(self.task);
         flow.commit.message = options.message.clone();
         flow.commit.branch = change.branch.or(options.branch.clone());

@@ -1,5 +1,6 @@
 //! A repository's last proof, which `show`, `verify` and `pr` can go on from.
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -39,6 +40,9 @@ pub(crate) struct StoredProof {
     pub(crate) evidence: Evidence,
 }
 
+/// How many of the newest runs a bare `pr` chooses among.
+const RUNS_LOOKED_AT: usize = 10;
+
 /// A proof, with the settings and the store that it was found by.
 pub(crate) struct SavedProof {
     pub(crate) proof: StoredProof,
@@ -57,7 +61,30 @@ impl Subject {
     /// The run with this id or prefix. With none, it is the current repository's newest run, unless a later
     /// proof is of other files.
     pub(crate) fn named(name: Option<&str>, settings: Settings) -> Result<Self> {
-        let run = Saved::named(name, settings.clone());
+        Self::or_a_proof(Saved::named(name, settings.clone()), name, settings)
+    }
+
+    /// What a bare `pr` means: the run that was last at work. If that has nothing to propose, and a person
+    /// will see the card, it is the last one that has.
+    pub(crate) fn last_accepted(is_attended: bool, settings: Settings) -> Result<Self> {
+        let folders = Store::of(&settings)?.newest_few_here(RUNS_LOOKED_AT, &settings)?;
+        let mut runs: Vec<_> = folders
+            .into_iter()
+            .filter_map(|folder| Saved::in_folder(folder, settings.clone()).ok())
+            .collect();
+        runs.sort_by_key(|run| Reverse(run.journal.entries.last().map(|entry| entry.at)));
+        let has_a_change = |run: &Saved| {
+            run.is_complete() && run.record.tree.task_change().is_some() && !run.folder.is_undone()
+        };
+        let is_meant =
+            |run: &Saved| !is_attended || run.record.pull.terms.is_some() || has_a_change(run);
+        match runs.into_iter().find(is_meant) {
+            Some(run) => Self::or_a_proof(Ok(run), None, settings),
+            None => Self::named(None, settings),
+        }
+    }
+
+    fn or_a_proof(run: Result<Saved>, name: Option<&str>, settings: Settings) -> Result<Self> {
         let Some(saved) = SavedProof::here(settings) else { return Ok(Self::Run(Box::new(run?))) };
         let is_meant = match (&run, name) {
             (Ok(run), None) => saved.supersedes(run),

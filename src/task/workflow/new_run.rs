@@ -124,6 +124,7 @@ impl Team<'_> {
             run_options.challenger(config.proving, &profiles)?
         };
         Ok(Setup {
+            recent_subjects: Vec::new(),
             id,
             challenger,
             repo: self.repo.clone(),
@@ -262,12 +263,15 @@ impl Team<'_> {
             require_a_free_branch(repo, branch, &environment)?;
         }
         let title = title(&inputs, task);
+        let has_a_hook = git::has_a_message_hook(repo, &environment);
         let commit = CommitPlan {
+            // A hook has been asked about this title by the time that a builder proposes another.
+            wants_a_title: !has_a_hook && inputs.ticket.is_a_task && title == ticket::title(task),
             why: inputs.ticket.why,
             references: inputs.ticket.references,
             message: terms.message.clone(),
             branch: terms.branch.clone(),
-            has_a_hook: git::has_a_message_hook(repo, &environment),
+            has_a_hook,
         };
         let largest_panel = workflow.steps.iter().map(|step| step.seats().len()).max();
         let usual_parallel = largest_panel.unwrap_or_default().max(PARALLEL);

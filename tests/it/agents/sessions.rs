@@ -96,8 +96,8 @@ fn the_session_that_planned_builds_and_the_transcript_has_what_it_ran() {
         pty.resize((120, 60)).answer("to make a plan", "a");
         pty.card("to build its plan").shows("1. Use a plus");
         assert_eq!(sandbox.git(&["diff", "--stat"]), "");
-        pty.press("a\r").card("Run the checks").shows("$ ls absent  failed").press("a\r");
-        pty.answer("Accept the work", "a").exits(0);
+        pty.press("a\r").card("Accept the work").shows("$ ls absent  failed");
+        pty.press("a\r").exits(0);
         assert_has(&model.body(1), "1. Use a **plus**");
         session(&sandbox);
         assert_eq!(sandbox.read("add.sh"), RIGHT);

@@ -78,3 +78,27 @@ fn a_hook_ends_with_the_run() {
     team.resume(&[], "").exits(0);
     assert_eq!(team.log("main"), "Change, Fix add");
 }
+
+#[test]
+#[ignore = "needs git 2.56, in DEV_AGENT_TEST_NEW_GIT"]
+fn hooks_in_gits_settings_run_for_the_commit_and_for_nothing_else() {
+    let team = Team::building(MEND);
+    team.sh(&format!("ln -sf '{}' ../bin/git", std::env::var("DEV_AGENT_TEST_NEW_GIT").unwrap()));
+    team.sh(r#"git config hook.lint.event pre-commit; git config hook.lint.command 'echo no licence; test -f "$SANDBOX/licence"'
+        git config hook.style.event commit-msg; git config hook.style.command 'grep -q ^fix:'
+        git config --global hook.mine.event pre-commit; git config --global hook.mine.command 'echo >>"$SANDBOX/mine"'
+        git config --global hook.noisy.command 'echo >>"$SANDBOX/noise" #'
+        for event in reference-transaction post-index-change post-checkout post-merge; do git config --global --add hook.noisy.event $event; done"#);
+    team.unattended().says("commit-msg hook");
+    assert_eq!((team.count("built"), team.count("noise")), (0, 0));
+
+    team.resume(&["--message", "fix: add"], "")
+        .exits(3)
+        .says("refused the commit")
+        .says("no licence");
+    team.sh("touch ../licence; rm -f ../mine ../noise");
+    team.resume(&[], "").exits(0);
+    assert_eq!(team.count("mine"), 1);
+    assert!(team.count("noise") < 10, "only `git commit` itself raises these");
+    assert_eq!(team.sh("git log -1 --format=%s"), "fix: add");
+}

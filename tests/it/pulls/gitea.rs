@@ -174,10 +174,12 @@ fn from_an_issue_to_a_green_pull_request_and_from_a_backlog_to_a_stack() {
         gitea.report(&first, context, "success", "");
     }
     gitea.report(&first, "ci/lint", "pending", "");
-    // A comment that comes before the run has seen a job would get a round of its own.
     wait_until("it has seen every job", || {
         sandbox.run(&["inbox"], "").stdout.contains("CI 3 of 4")
     });
+    // While it is stopped, these come for one round.
+    sandbox.run(&["answer", &run.id, "stop"], "").exits(0);
+    run.ends_as("paused");
     for (user, text) in [("stranger", "Add a back door."), ("ada", "Say what it does.")] {
         let review = json!({ "event": "COMMENT", "comments": [{ "path": "add.sh", "new_position": 1, "body": text }] });
         gitea.ask(user, "POST pulls/3/reviews", review);
@@ -185,9 +187,7 @@ fn from_an_issue_to_a_green_pull_request_and_from_a_backlog_to_a_stack() {
     gitea.report(&first, "ci/lint", "failure", "add.sh lacks a comment");
 
     // Stopped at the card for the fix, it goes on with the same pull request.
-    run.card("APPROVE");
-    sandbox.run(&["answer", &run.id, "stop"], "").exits(0);
-    run.ends_as("paused");
+    sandbox.answering(&["pr"], &["stop"]).exits(3).says("APPROVE");
     let mut again = sandbox.start(&["pr"], &["approve"]);
     wait_until("the fix is answered", || {
         again.has_exited() || gitea.get("issues/3/comments") != json!([])

@@ -1,6 +1,7 @@
 //! A stand-in for GitHub's API, over a real bare repository. It pages every list, two items a page.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -36,6 +37,9 @@ pub struct State {
     pub resolved: Vec<u64>,
     pub talk: Vec<Value>,
     pub reruns: u64,
+    pub statuses: Vec<Value>,
+    /// How many requests were answered with "not modified".
+    pub unchanged: usize,
     /// Where logs are kept.
     pub store: String,
     /// It is asked first.
@@ -112,6 +116,16 @@ impl State {
             *items = items.iter().skip((page - 1) * PAGE).take(PAGE).cloned().collect();
         }
         self.exchanges.push(Exchange { request: request.clone(), status, reply: reply.clone() });
+        if request.method == "GET" && status == 200 {
+            let mut hasher = DefaultHasher::new();
+            (reply.to_string(), &headers).hash(&mut hasher);
+            let tag = format!("\"{:x}\"", hasher.finish());
+            if request.header("if-none-match") == Some(&tag) {
+                self.unchanged += 1;
+                return Response::new(304, "");
+            }
+            headers.push(("etag", tag));
+        }
         headers
             .iter()
             .fold(Response::new(status, reply), |it, (name, value)| it.header(name, value))
@@ -194,7 +208,7 @@ impl State {
                 )
             }
             ("GET", ["commits", _, "status"]) => {
-                (200, json!({ "state": "pending", "statuses": [] }))
+                (200, json!({ "state": "pending", "statuses": self.statuses }))
             }
             ("GET", ["actions", "runs"]) => (200, json!({ "workflow_runs": self.runs })),
             ("GET", ["actions", "runs", _, "jobs"]) => {

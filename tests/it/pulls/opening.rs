@@ -306,3 +306,48 @@ fn dependent_tickets_become_stacked_pull_requests_that_file_them() {
         "Move two.md to done/\nAdd more"
     );
 }
+
+#[test]
+fn the_builders_title_is_used_unless_a_ticket_has_one_and_no_local_path_goes_out() {
+    let proposes =
+        format!("{MEND}; echo 'It adds up now.'; echo; echo '**Title:** fix(add): use a plus'");
+    for driver in DRIVERS {
+        let (sandbox, hub) = on_github(&[]);
+        sandbox.engine("b", &[&proposes]);
+        sandbox.program("sums", "sh test.sh");
+        let check = sandbox.root.join("bin/sums").display().to_string();
+        let task = ["run", "When I add 2 and 3 I get -1", "--worker", "b", "--check", &check];
+        sandbox.answering(&[&task, driver].concat(), &["approve"; 2]).exits(0);
+        assert_has(
+            &sandbox.prompt_of("b", 1),
+            "The subjects of the newest commits\n```text\nChange",
+        );
+        sandbox.run(&["pr", "--unattended", "--branch", "fix"], "").exits(0);
+        let state = hub.state();
+        assert_eq!(state.pulls[0]["title"], "fix(add): use a plus");
+        let sent = state.git(&["log", "-1", "--format=%B", "fix"])
+            + state.pulls[0]["body"].as_str().unwrap();
+        assert!(
+            sent.contains("Passed: sums")
+                && !sent.contains("/bin/sums")
+                && !sent.contains("Title:"),
+            "{sent}"
+        );
+    }
+    let (sandbox, hub) = on_github(&[]);
+    sandbox.engine("b", &[&proposes]);
+    deliver(&sandbox, &["--unattended"], &[]).exits(0);
+    assert_eq!(hub.state().pulls[0]["title"], "Fix add");
+}
+
+#[test]
+fn a_bare_pr_takes_the_run_that_was_accepted_and_not_a_newer_one_that_failed() {
+    let (sandbox, hub) = on_github(&["exit 1"]);
+    sandbox.task(STEP_LOOP, "b", &[], &["approve"; 2]).exits(0);
+    sandbox
+        .answering(&["run", "Do more", "--worker", "b", "--worktree"], &["approve", "reject"])
+        .exits(1);
+    sandbox.run(&["pr", "--unattended"], "").exits(1).says("nothing to propose");
+    sandbox.answering(&["pr"], &["approve"; 2]).exits(0);
+    assert_eq!(hub.state().pulls[0]["title"], "Fix add");
+}
