@@ -170,8 +170,8 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=ROOT / "target/debug/dev-agent")
     parser.add_argument("--output", type=Path, default=ROOT / "docs/screen.svg")
     parser.add_argument("--card", default="Verdict: doubtful", help="approve until a card says this")
-    parser.add_argument("--columns", type=int, default=112)
-    parser.add_argument("--rows", type=int, default=24)
+    parser.add_argument("--columns", type=int, default=120)
+    parser.add_argument("--rows", type=int, default=32)
     parser.add_argument("--theme", choices=THEMES, default="dark")
     options = parser.parse_args()
     with demo(options.binary, options.columns, options.rows) as tmux:
@@ -182,6 +182,9 @@ def main() -> None:
             if options.card in screen:
                 break
             tmux("send-keys", "Enter")
+        # The conversation is above the card.
+        tmux("send-keys", "PageUp")
+        tmux.wait_for("│ You ")
         capture = tmux("capture-pane", "-p", "-e", "-N")
     picture = svg(capture, options.columns, THEMES[options.theme])
     options.output.write_text(picture, encoding="utf-8")
