@@ -2,7 +2,7 @@
 
 use super::record::{RunRecord, Standing};
 use super::sections;
-use crate::protocol::{Access, Ending, FlowEnding, Section, Status};
+use crate::protocol::{Ending, FlowEnding, Section, Status};
 use crate::text::truncate;
 
 /// `show` has the whole of a longer reply.
@@ -63,7 +63,7 @@ impl RunRecord {
         }
         let mut account = vec![sections::change(self.tree.task_changes())];
         let replies = &self.conversations.replies;
-        if let Some(reply) = replies.iter().rfind(|reply| reply.access == Access::Write) {
+        if let Some(reply) = replies.iter().rfind(|reply| reply.is_about_the_change()) {
             account
                 .push(sections::claim(reply.engine.name(), &truncate(&reply.text, SUMMARY_LIMIT)));
         }

@@ -6,8 +6,8 @@ use super::record::{Due, Gap, RunRecord, Standing};
 use super::sections;
 use super::words::{self, Occasion};
 use crate::protocol::{
-    Access, Card, Choice, ConcernKind, Effect, Finding, FlagKind, ONLY_WHAT_IS_NEW, Part, Pointer,
-    Section, Span, Tone, Word, WorkerCall,
+    Card, Choice, ConcernKind, Effect, Finding, FlagKind, ONLY_WHAT_IS_NEW, Part, Pointer, Section,
+    Span, Tone, Word, WorkerCall,
 };
 use crate::text::{count, fenced, first_line, safe_line, truncate};
 use crate::view::{Annotation, Side, WaitingComment};
@@ -160,7 +160,7 @@ impl RunRecord {
             revision.note.lines().map(str::to_owned).chain(comment_lines(&revision.comments));
         let mut all = vec![Section::new("Your note", Tone::Quoted, note)];
         for reply in self.conversations.replies.iter().skip(revision.replies) {
-            if reply.access == Access::Write {
+            if reply.is_about_the_change() {
                 all.push(sections::claim(reply.engine.name(), &reply.text));
             }
         }
@@ -174,7 +174,7 @@ impl RunRecord {
         let mut seats = Vec::new();
         let mut claims = Vec::new();
         for reply in self.conversations.replies.iter().rev() {
-            if reply.access == Access::Write && !seats.contains(&&reply.seat) {
+            if reply.is_about_the_change() && !seats.contains(&&reply.seat) {
                 seats.push(&reply.seat);
                 claims.insert(0, sections::claim(reply.engine.name(), &reply.text));
             }

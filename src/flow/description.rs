@@ -9,7 +9,7 @@ use super::message::{paragraphs, references};
 use super::template;
 use crate::core::{AgentReply, CheckResult, CheckStatus, RunRecord, check_results};
 use crate::protocol::{
-    Access, Account, Adoption, ChangeKind, Changes, Evidence, ForgeRepo, IssueRef, Setup,
+    Account, Adoption, ChangeKind, Changes, Evidence, ForgeRepo, IssueRef, Setup,
 };
 use crate::text::{code_span as code, fenced, prose, safe, truncate, without_local_paths};
 use crate::view::format;
@@ -102,7 +102,7 @@ pub(crate) fn builders_words(replies: &[AgentReply]) -> Vec<String> {
     replies
         .iter()
         .rev()
-        .filter(|it| it.access == Access::Write)
+        .filter(|reply| reply.is_about_the_change())
         .find_map(in_prose)
         .unwrap_or_default()
 }

@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::core::{AgentReply, TITLE_LABEL};
-use crate::protocol::Access;
 use crate::text::{first_line, plain_line, top_paragraphs, without_code_blocks};
 
 /// The longest line that commitlint's defaults accept.
@@ -40,7 +39,7 @@ pub(crate) fn paragraphs(text: &str) -> Vec<String> {
 
 /// The last title that a builder has proposed, unless it is too long or a forge would act on it.
 pub(crate) fn proposed_title(replies: &[AgentReply]) -> Option<String> {
-    let of_builders = replies.iter().filter(|reply| reply.access == Access::Write);
+    let of_builders = replies.iter().filter(|reply| reply.is_about_the_change());
     let title = of_builders.flat_map(|reply| reply.text.lines()).rev().find_map(title_in)?;
     let title = plain_line(title);
     let is_inert =

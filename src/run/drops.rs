@@ -32,8 +32,18 @@ impl Executor {
         let mut report = work()?;
         for file in files {
             let now = read(root, &file.path);
-            let Some(wanted) = file.without_the_drop(now.as_deref()) else { continue };
             let name = safe_line(&file.path);
+            let Some(wanted) = file.without_the_drop(now.as_deref()) else {
+                if now.is_some()
+                    && file.without_the_part.is_none()
+                    && file.before_the_call.is_none()
+                {
+                    report.warnings.push(format!(
+                        "You dropped {name}. It is there again with other contents, so it was left for you to see."
+                    ));
+                }
+                continue;
+            };
             // In the checkout itself, the person may be the one who wrote it.
             let warning = if self.is_in_a_worktree() {
                 file.write(root, wanted).with_context(|| {
@@ -93,8 +103,10 @@ impl DroppedFrom {
             return None;
         }
         match (&self.with_the_part, &self.without_the_part, &self.before_the_call, now) {
-            // A file that was dropped as a whole stays out, whatever is in it this time.
-            (Some(_), None, None, Some(_)) => Some(Wanted::Absent),
+            // With other contents it may be the person's own file, moved there at their wish.
+            (Some(dropped), None, None, Some(now)) if has_the_same_lines(dropped, now) => {
+                Some(Wanted::Absent)
+            }
             (None, Some(_), Some(before), None) => Some(Wanted::Bytes(before.clone())),
             (Some(with), Some(without), Some(before), Some(now)) => {
                 without_what_was_dropped(&Rewritten { with, without, before, now })
@@ -112,6 +124,11 @@ impl DroppedFrom {
         files::write_below(root, Path::new(&self.path), &bytes)?;
         permissions.map_or(Ok(()), |permissions| fs::set_permissions(full, permissions))
     }
+}
+
+fn has_the_same_lines(one: &[u8], other: &[u8]) -> bool {
+    let is_no_return = |byte: &&u8| **byte != b'\r';
+    one.iter().filter(is_no_return).eq(other.iter().filter(is_no_return))
 }
 
 /// A file below `root` that no link leads to.

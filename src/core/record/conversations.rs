@@ -24,6 +24,17 @@ pub(crate) struct AgentReply {
     pub(crate) text: String,
     /// On the run's clock.
     pub(crate) ms: u64,
+    /// How many attempts stood when it came.
+    attempts_before: usize,
+    /// A person has taken back the attempt that it speaks of.
+    is_undone: bool,
+}
+
+impl AgentReply {
+    /// Whether it is a builder's account of work that still stands.
+    pub(crate) fn is_about_the_change(&self) -> bool {
+        self.access == Access::Write && !self.is_undone
+    }
 }
 
 /// Whether the last builder ended its turn by asking, instead of editing.
@@ -86,6 +97,14 @@ impl Conversations {
         }
     }
 
+    /// A person has taken an attempt back, which leaves `standing` of them.
+    pub(super) fn undone(&mut self, standing: usize) {
+        let last = self.replies.iter_mut().rfind(|reply| reply.is_about_the_change());
+        if let Some(reply) = last.filter(|reply| reply.attempts_before >= standing) {
+            reply.is_undone = true;
+        }
+    }
+
     /// Takes in the end of a call, and gives that call's own share of what the CLI reports.
     pub(super) fn called(
         &mut self,
@@ -93,6 +112,7 @@ impl Conversations {
         call: &WorkerCall,
         report: &WorkerReport,
         ms: u64,
+        attempts_before: usize,
     ) -> Usage {
         let (engine, access, seat) = (call.profile.engine.clone(), call.access, seat.to_owned());
         let text = report.structured.as_ref().map_or(report.text.clone(), |it| format!("{it:#}"));
@@ -105,6 +125,8 @@ impl Conversations {
                 access,
                 text,
                 ms,
+                attempts_before,
+                is_undone: false,
             });
         }
         let is_kept = call.session != Session::Discard && report.reached_model;

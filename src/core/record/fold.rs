@@ -264,7 +264,13 @@ impl RunRecord {
                 if let Some(seat) = &request.seat {
                     let place = request.slot.as_ref().map_or(Place::Turn, |slot| slot.place);
                     let report = outcome.worker_report();
-                    let usage = self.conversations.called((seat, place), call, &report, entry.ms);
+                    let usage = self.conversations.called(
+                        (seat, place),
+                        call,
+                        &report,
+                        entry.ms,
+                        self.tree.attempts.len(),
+                    );
                     self.spend.called(seat, request.slot.as_ref(), usage, &report);
                     self.spend.by_call.insert(id, usage);
                 }
@@ -273,6 +279,12 @@ impl RunRecord {
                 let report = outcome.worker_report();
                 let seat = request.paying_seat().unwrap_or_default();
                 self.spend.called(seat, request.slot.as_ref(), report.usage, &report);
+            }
+            (Effect::Undo { .. }, Outcome::Undone(_))
+                if self.tree.undone
+                    && matches!(request.authority, crate::protocol::Authority::Card(_)) =>
+            {
+                self.conversations.undone(self.tree.attempts.len());
             }
             (_, Outcome::Evaluated(evaluation)) => self.spend.evaluated(evaluation),
             (_, Outcome::Surveyed(survey)) => {

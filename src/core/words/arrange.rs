@@ -1,5 +1,6 @@
 //! Which of a card's choices are in sight, and in what order.
 
+use super::errands::UNDO_A_DROP;
 use crate::protocol::{Action, Card, Choice, Word};
 
 /// The rest are under `more…`.
@@ -37,14 +38,18 @@ pub(crate) fn arrange(card: &mut Card) {
     let place =
         |choice: &Choice| ORDER.iter().position(|word| *word == choice.word).unwrap_or(ORDER.len());
     let mut likely: Vec<_> = card.choices.iter_mut().filter(|choice| choice.likely).collect();
-    // A sentence does what `revise` does, but only the word sends comments or a challenger's tests alone.
-    let has_something_to_send =
-        |choice: &Choice| choice.word == Word::Revise && !choice.draft.is_empty();
-    likely.sort_by_key(|choice| (!has_something_to_send(choice), place(choice)));
+    likely.sort_by_key(|choice| (!is_pressing(choice), place(choice)));
     for choice in likely.into_iter().skip(MOST_IN_SIGHT) {
         choice.likely = false;
     }
     card.choices.sort_by_key(|choice| if choice.likely { place(choice) } else { usize::MAX });
+}
+
+/// Whether it follows from what the person has just done, and so keeps its place in sight.
+fn is_pressing(choice: &Choice) -> bool {
+    // A sentence does what `revise` does, but only the word sends comments or a challenger's tests alone.
+    let has_something_to_send = choice.word == Word::Revise && !choice.draft.is_empty();
+    has_something_to_send || choice.label.as_deref() == Some(UNDO_A_DROP)
 }
 
 #[cfg(test)]

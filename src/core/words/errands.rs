@@ -6,17 +6,19 @@ use crate::core::sections;
 use crate::protocol::{Check, Choice, Effect, LeakKind, Section, Tone, Word};
 use crate::view::format;
 
+pub(super) const UNDO_A_DROP: &str = "Undo the drop";
+
 pub(super) fn offer_undo(context: &Context<'_>) -> Option<Choice> {
     let attempt = context.record.tree.attempts.last()?;
     if context.record.turns.current.is_for(Word::Undo) {
         return None;
     }
-    let help = if attempt.is_a_drop {
-        "bring back what you last dropped"
-    } else {
-        "take back the last attempt"
-    };
-    Some(Choice::likely(Word::Undo, help))
+    if attempt.is_a_drop {
+        return Some(
+            Choice::likely(Word::Undo, "bring back what you last dropped").labelled(UNDO_A_DROP),
+        );
+    }
+    Some(Choice::likely(Word::Undo, "take back the last attempt"))
 }
 
 pub(super) fn undo(record: &RunRecord, _: &str) -> Result<Errand, String> {

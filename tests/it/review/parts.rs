@@ -196,3 +196,23 @@ fn a_comment_follows_its_line_through_a_drop_and_can_be_edited_or_deleted() {
         assert_lacks(&sandbox.prompt_of("pi", 2), "UNSAID");
     }
 }
+
+#[test]
+fn another_file_that_takes_a_dropped_name_is_kept() {
+    for driver in DRIVERS {
+        let sandbox = building(&[("ideas", "mine\n")], &["echo junk >NOTES", "mv ideas NOTES"]);
+        let answers = ["drop NOTES", "revise Rename ideas to NOTES", CALL, "approve"];
+        reviewing(&sandbox, driver, &answers).exits(0).says("there again with other contents");
+        assert_eq!(sandbox.read("NOTES"), "mine\n");
+    }
+}
+
+#[test]
+fn the_words_of_an_attempt_that_was_undone_describe_nothing() {
+    for driver in DRIVERS {
+        let builds = ["echo 'It now adds the two.'", "touch more; echo 'I added one more file.'"];
+        let sandbox = building(&[], &builds);
+        reviewing(&sandbox, driver, &["revise Add more", CALL, "undo", "approve", "stop"]);
+        sandbox.run(&["show", "--markdown"], "").says("It now adds").never_says("one more file");
+    }
+}

@@ -99,7 +99,8 @@ fn the_card_of_an_issue() {
 fn workflow(sandbox: &Sandbox, steps: &str, flags: &[&str]) -> Pty {
     let seats = "about = 'Fix add'\nseats = { builder = 'b', reviewers = ['x', 'y'] }";
     let file = sandbox.beside("team.toml", format!("{seats}\nsteps = [{steps}]"));
-    sandbox.terminal(&[&["flow", "run", &file], flags].concat())
+    // One at a time, the reviewers speak in the same order on every run.
+    sandbox.terminal(&[&["flow", "run", &file, "--parallel", "1"], flags].concat())
 }
 
 const REVIEWED: &str = "
