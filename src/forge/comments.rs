@@ -9,6 +9,7 @@ use anyhow::Result;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::Connection;
 use super::pulls::PullReply;
@@ -18,6 +19,10 @@ use crate::text::{code_span, file, plain_line, truncate, truncate_start};
 const MARK: &str = "<!-- dev-agent answers ";
 /// Who writes with a job's own token, which may not ask for its name.
 const ACTIONS_BOT: &str = "github-actions[bot]";
+/// Starts the id of what came with an approval. That asks for nothing, unless the person says so.
+const APPROVAL: char = 'a';
+/// An approval with no more words than "Looks good to me" has nothing to pass on.
+const WORDS_OF_PRAISE: usize = 4;
 /// No login has a space.
 const DELETED_USER: &str = "a deleted user";
 /// How many go to the builder in one round, and how much of each.
@@ -56,6 +61,18 @@ pub(super) struct CommentReply {
     diff_hunk: String,
 }
 
+impl Review {
+    fn as_a_comment(&self, kind: char) -> ReviewComment {
+        ReviewComment {
+            id: format!("{kind}{}", self.id),
+            author: login(self.user.as_ref()),
+            is_by_a_member: is_a_member(self.author_association.as_deref()),
+            text: self.body.clone().unwrap_or_default(),
+            ..ReviewComment::default()
+        }
+    }
+}
+
 impl CommentReply {
     pub(super) fn at(self, line: Option<u64>, thread: Option<u64>) -> ReviewComment {
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
@@ -86,21 +103,19 @@ impl Connection {
         let answered = answered_in(&all, pull);
         // In the conversation, whoever opened it is speaking to others, as is a command for a bot.
         let us = login(pull.user.as_ref());
-        let is_a_command =
-            |text: &str| text.lines().all(|line| line.trim().is_empty() || line.starts_with('/'));
         let talk = all
             .talk
             .into_iter()
             .filter(|comment| comment.author != us && !is_a_command(&comment.text));
         for comment in all.review.into_iter().chain(talk) {
             // Anyone could write our mark.
-            if answered.contains(&comment.id)
+            if is_among(&answered, &comment)
                 || (comment.author == us && marks(&comment.text).is_some())
             {
                 continue;
             }
             let comment = self.cleaned(comment);
-            if self.is_trusted(&comment, writers)? {
+            if !comment.id.starts_with(APPROVAL) && self.is_trusted(&comment, writers)? {
                 status.comments.push(comment);
             } else {
                 status.left_out.push(comment);
@@ -156,14 +171,15 @@ impl Connection {
                     .contains(&&*it.state)
                 && !reviews[*at..].iter().any(|later| is_theirs(later) && later.state == "APPROVED")
         };
-        let texts = reviews.iter().enumerate().filter(stands).map(|(_, it)| ReviewComment {
-            id: format!("r{}", it.id),
-            author: login(it.user.as_ref()),
-            is_by_a_member: is_a_member(it.author_association.as_deref()),
-            text: it.body.clone().unwrap_or_default(),
-            ..ReviewComment::default()
-        });
-        review.extend(texts.filter(|it| !it.text.trim().is_empty()));
+        let texts =
+            reviews.iter().enumerate().filter(stands).map(|(_, review)| review.as_a_comment('r'));
+        review.extend(texts.filter(|comment| !comment.text.trim().is_empty()));
+        let approvals =
+            reviews.iter().filter(|review| review.state == "APPROVED" && !review.dismissed);
+        let remarks = approvals.map(|review| review.as_a_comment(APPROVAL));
+        review.extend(
+            remarks.filter(|remark| remark.text.split_whitespace().count() > WORDS_OF_PRAISE),
+        );
         let talk: Vec<CommentReply> = self.api.list(&format!("issues/{pull}/comments"), "")?;
         let in_the_conversation = |reply: CommentReply| ReviewComment {
             id: format!("t{}", reply.id),
@@ -172,8 +188,8 @@ impl Connection {
         let standing = reviews.iter().enumerate().filter(stands).map(|(_, review)| review);
         let requests = standing.filter(|review| review.state.contains("CHANGES"));
         Ok(Comments {
-            review,
-            talk: talk.into_iter().map(in_the_conversation).collect(),
+            review: review.into_iter().map(with_its_version).collect(),
+            talk: talk.into_iter().map(in_the_conversation).map(with_its_version).collect(),
             changes_requested_by: requests.map(|review| login(review.user.as_ref())).collect(),
         })
     }
@@ -218,7 +234,7 @@ impl Connection {
             return post(talk, "", commit);
         }
         let mut threads: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for comment in to.iter().filter(|it| !answered.contains(&it.id)) {
+        for comment in to.iter().filter(|comment| !is_among(&answered, comment)) {
             threads.entry(comment.thread).or_default().push(comment);
         }
         for (thread, comments) in threads {
@@ -237,6 +253,28 @@ struct Comments {
     /// The pull request's own conversation.
     talk: Vec<ReviewComment>,
     changes_requested_by: BTreeSet<String>,
+}
+
+/// Makes its text a part of its id, so that an edit needs a new answer. Bots edit theirs at every push.
+fn with_its_version(mut comment: ReviewComment) -> ReviewComment {
+    if !comment.author.ends_with("[bot]") {
+        comment.id += &format!(".{}", hex::encode(&Sha256::digest(comment.text.trim())[..4]));
+    }
+    comment
+}
+
+/// A reply that names no version, as those of release 0.1.0, answers every one.
+fn is_among(answered: &BTreeSet<String>, comment: &ReviewComment) -> bool {
+    let any_version = comment.id.split('.').next().unwrap_or_default();
+    answered.contains(&comment.id) || answered.contains(any_version)
+}
+
+/// Whether each line is such as `/retest`, `/test all` or `/cc @ada @bob`, and none is a sentence.
+fn is_a_command(text: &str) -> bool {
+    text.lines().filter(|line| !line.trim().is_empty()).all(|line| {
+        let words = line.split_whitespace().filter(|word| !word.starts_with('@'));
+        line.starts_with('/') && words.count() <= 2
+    })
 }
 
 /// Says what a reply outside any thread is to.

@@ -21,6 +21,7 @@ pub(super) struct PullReply {
     pub(super) mergeable: Option<bool>,
     #[serde(default)]
     pub(super) draft: bool,
+    pub(super) changed_files: Option<u64>,
     pub(super) user: Option<User>,
     pub(super) head: Side,
     pub(super) base: Side,

@@ -89,6 +89,7 @@ impl Connection {
         }
         if status.state == PullState::Open && !status.lacks_our_commit {
             status.is_a_draft = pull.draft;
+            status.is_empty = status.head == pull.head.sha && pull.changed_files == Some(0);
             status.has_a_conflict =
                 status.head == pull.head.sha && self.forge.has_a_conflict(&self.api, &pull)?;
             self.read_the_jobs(&pull, learnt, &mut status)?;

@@ -160,6 +160,9 @@ pub(crate) enum PullEffect {
     Fetch {
         route: Route,
         pull: Option<u64>,
+        /// It also fails if the branch has lost this commit, which the next push would bring back.
+        #[serde(default, skip_serializing_if = "is_default")]
+        holding: Option<String>,
     },
     /// Moves the worktree, whose files are those of the commit `from`, to the commit `to`.
     MoveTo {
@@ -222,6 +225,9 @@ pub(crate) struct PullStatus {
     /// Its branch no longer holds what we pushed.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) lacks_our_commit: bool,
+    /// It changes no file, as after a revert.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_empty: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_a_draft: bool,
     pub(crate) has_a_conflict: bool,

@@ -47,9 +47,19 @@ impl Executor {
                 worktree.move_files(from, &tree.to_string())?;
                 Outcome::Done
             }
-            PullEffect::Fetch { route, pull } => {
+            PullEffect::Fetch { route, pull, holding } => {
                 pull.iter().try_for_each(|pull| forge(route)?.require_open(*pull))?;
-                Outcome::Pull(PullOutcome::Tip(remotes.tip(&route.push, &route.head)?))
+                let tip = remotes.tip(&route.push, &route.head)?;
+                if let (Some(tip), Some(earlier)) = (&tip, holding)
+                    && !remotes.holds(tip, earlier)
+                {
+                    bail!(
+                        "{} no longer has the commit {earlier:.12}, so somebody has reset it or pushed over it, and \
+                         nothing was pushed. If that was a mistake, push that commit again, and resume.",
+                        route.head
+                    );
+                }
+                Outcome::Pull(PullOutcome::Tip(tip))
             }
             PullEffect::MoveTo { from, to } => {
                 worktree.restore_settings()?;

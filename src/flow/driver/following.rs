@@ -69,6 +69,7 @@ pub(super) fn follow(run: &FlowDriver) -> Go<FlowDecision> {
         }
         Move::Wait(patience_ms) => {
             let status = log.watch.status.as_ref();
+            let progress = |status| progress(status, &log.watch);
             let seen = status.map(|it| it.digest.clone()).unwrap_or_default();
             let (route, commit) = (route.clone(), commit.clone());
             let label =
@@ -81,7 +82,11 @@ pub(super) fn follow(run: &FlowDriver) -> Go<FlowDecision> {
     Ok(FlowDecision::Reopened(Place::Following))
 }
 
-fn progress(PullStatus { jobs, missing, .. }: &PullStatus) -> String {
+fn progress(status: &PullStatus, watch: &Watch) -> String {
+    if let State::Untested(jobs) = State::of(status, watch) {
+        return format!(", waiting for {} to start", format::list(&jobs));
+    }
+    let PullStatus { jobs, missing, .. } = status;
     if jobs.is_empty() {
         return ", waiting for CI to start".into();
     }
@@ -174,8 +179,13 @@ fn choose(watch: &Watch, limits: WatchLimits, rounds: u32) -> Move {
         State::Closed => fail("somebody has closed it.".into()),
         State::NotOurs => pause(
             "its branch no longer has our commit, so somebody has reset it or pushed over it. If that was a \
-             mistake, push the commit again, and resume."
+             mistake, push that commit again, and resume."
                 .into(),
+        ),
+        // A forge may need a moment to count the files of a new push.
+        State::Empty => after(
+            HELD_MS,
+            pause("it changes no file, so somebody has reverted our change, or the base has it already. Close it, or restore the change and resume.".into()),
         ),
         State::Conflict => pause("it conflicts with its base. Merge the base into its branch, push, and resume.".into()),
         State::NeedsWork(feedback) if watch.has_a_note || rounds < limits.rounds => Move::Fix(feedback),
@@ -251,11 +261,20 @@ fn what_is_open(Feedback { failures, comments }: &Feedback) -> String {
 }
 
 fn comments_words(watch: &Watch) -> String {
-    match watch.left_out().len() {
+    let mut words = match watch.left_out().len() {
         0 => "every comment has been answered".into(),
         1 => "1 comment was not passed on".into(),
         number => format!("{number} comments were not passed on"),
+    };
+    if let Some(status) =
+        watch.status.as_ref().filter(|status| !status.changes_requested_by.is_empty())
+    {
+        words += &format!(
+            ". It still needs another review by {}",
+            format::list(&status.changes_requested_by)
+        );
     }
+    words
 }
 
 /// What a builder is shown of `feedback`, each part with its heading.

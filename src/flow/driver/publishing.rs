@@ -78,7 +78,9 @@ pub(super) fn fetch(run: &FlowDriver, scope: Scope<'_>) -> Go<Option<String>> {
     let log = &run.record.pull;
     let (Some(terms), Some(_)) = (&log.terms, &log.sent) else { return Ok(None) };
     let (route, pull) = (terms.route.clone(), log.request().map(|it| it.number));
-    match pull_effect(scope, (Key::Fetch, Key::All), "fetch", PullEffect::Fetch { route, pull })? {
+    let holding = if log.rounds > 0 { log.tip.clone() } else { None };
+    let fetch = PullEffect::Fetch { route, pull, holding };
+    match pull_effect(scope, (Key::Fetch, Key::All), "fetch", fetch)? {
         Outcome::Pull(PullOutcome::Tip(tip)) => {
             Ok(tip.clone().or(Some(run.record.tree.base.clone())))
         }
@@ -142,6 +144,15 @@ pub(super) fn sections(run: &FlowDriver) -> Vec<Section> {
     let notes = log.watch.status.iter().flat_map(|status| &status.notes);
     let mut sections = vec![Section::new("", Tone::Warning, notes), left_out(&log.watch)];
     sections.extend(log.watch.status.iter().map(what_was_seen));
+    if let Some((status, ours)) = log.watch.status.as_ref().zip(log.commit.as_ref())
+        && status.head != *ours
+    {
+        let line = format!(
+            "The verdict is about our commit {ours:.12}, and the branch is now at {:.12}.",
+            status.head
+        );
+        sections.push(Section::new("", Tone::Warning, [line]));
+    }
     match &log.sent {
         Some(Sent { pull: Some(pull), .. }) => {
             sections.push(Section::new("Pull request", Tone::Plain, [&pull.url]));
@@ -165,9 +176,9 @@ fn left_out(watch: &Watch) -> Section {
     authors.sort();
     authors.dedup();
     let line = format!(
-        "Comments by {} were left out ({}), since they are not known to have the right to write to the \
-         repository. To have them passed on, list them as `trusted_reviewers` in config.toml, or run \
-         `dev-agent pr --watch` on a terminal.",
+        "Comments by {} were left out ({}), since they came with an approval, or from somebody who is not \
+         known to have the right to write to the repository. List such a person as `trusted_reviewers` in \
+         config.toml, or say `pass` at the last card of `dev-agent pr --watch` on a terminal.",
         format::list(&authors),
         count(comments.len(), "comment")
     );

@@ -14,6 +14,8 @@ pub(super) enum State {
     Closed,
     /// Somebody has reset its branch, or pushed over our commit.
     NotOurs,
+    /// Somebody has reverted our change, or the base has it already.
+    Empty,
     Conflict,
     /// Failures and comments that no builder has been sent.
     NeedsWork(Feedback),
@@ -63,6 +65,8 @@ impl State {
             Self::Closed
         } else if status.lacks_our_commit {
             Self::NotOurs
+        } else if status.is_empty {
+            Self::Empty
         } else if status.has_a_conflict {
             Self::Conflict
         } else if watch.has_a_note || feedback != Feedback::default() {
@@ -93,7 +97,7 @@ impl State {
 /// run where another of its kind did, since many are only for some paths or only for the base.
 fn not_run(status: &PullStatus) -> Option<Vec<String>> {
     let passed = status.jobs.iter().filter(|job| job.state == JobState::Passed);
-    let shown = passed.map(|job| kind_of(&job.name)).max()?;
+    let shown = passed.map(|job| what_a_pass_shows(job, status)).max()?;
     let mut names = Vec::new();
     for job in status.jobs.iter().filter(|job| job.is_required && job.state == JobState::Skipped) {
         if status.is_a_draft || kind_of(&job.name) > shown {
@@ -106,6 +110,18 @@ fn not_run(status: &PullStatus) -> Option<Vec<String>> {
         }
     }
     (!names.is_empty()).then_some(names)
+}
+
+/// A name such as `deploy/test-preview` is not that of a test, unless the base has the very same job.
+fn what_a_pass_shows(job: &CiJob, status: &PullStatus) -> Kind {
+    let name = job.name.to_lowercase();
+    let only_publishes =
+        ["preview", "deploy", "report", "label"].iter().any(|word| name.contains(word));
+    if only_publishes && !status.ran_on_base.contains(&job.name) {
+        Kind::Other
+    } else {
+        kind_of(&name)
+    }
 }
 
 fn kind_of(name: &str) -> Kind {
@@ -161,6 +177,11 @@ mod tests {
                 after(&["test (ubuntu-latest)"], with(&[("lint (ubuntu-latest)", Passed)])),
                 untested("test (ubuntu-latest)"),
             ),
+            (
+                after(&["test"], with(&[("test", Skipped), ("deploy/test-preview", Passed)])),
+                untested("test"),
+            ),
+            (PullStatus { is_empty: true, ..with(&[("test", Passed)]) }, State::Empty),
             (after(&["build"], with(&[("label", Passed)])), untested("build")),
             (after(&["test", "e2e", "deploy"], with(&[("test", Passed)])), State::Green),
             (with(&[("!test", Skipped), ("label", Passed)]), untested("test")),

@@ -248,8 +248,41 @@ fn what_is_not_a_test_of_our_commit_is_not_green() {
     hub.state().git(&["update-ref", "refs/heads/fix", "main"]);
     sandbox.run(&["resume"], "").exits(3).says("no longer has our commit");
     hub.state().git(&["update-ref", "refs/heads/fix", &ours]);
+    hub.state().pulls[0]["changed_files"] = json!(0);
+    sandbox.run(&["resume"], "").exits(3).says("it changes no file");
+    hub.state().pulls[0]["changed_files"] = json!(1);
     sandbox.run(&["resume"], "").exits(0).says("CI is green").says("Passed: test");
     assert_eq!(sandbox.calls("b"), 1);
+}
+
+#[test]
+fn a_fix_does_not_bring_back_a_commit_that_was_reset_away_meanwhile() {
+    let resets = r#"git -C "$SANDBOX/widget.git" update-ref refs/heads/fix main"#;
+    let (sandbox, hub) = on_github(&[&format!("{TIDY}; {resets}")]);
+    let _store = store(&hub);
+    hub.state().checks.insert(1, RED.into());
+    deliver(&sandbox, &["--watch", "--unattended"], &[]).exits(3).says("nothing was pushed");
+    assert_eq!(hub.state().git(&["log", "--format=%s", "main..fix"]), "");
+}
+
+#[test]
+fn an_edit_and_a_sentence_with_a_slash_are_answered_and_a_remark_with_an_approval_is_counted() {
+    let (sandbox, hub) = on_github(&[TIDY]);
+    let mut state = hub.state();
+    state.checks.extend([(1, GREEN.into()), (2, GREEN.into()), (3, GREEN.into())]);
+    state.talk =
+        vec![json!({ "id": 1, "user": { "login": "ada" }, "body": "/tmp breaks on Windows." })];
+    let approves = |id: u64, body: &str| json!({ "id": id, "user": { "login": "bob" }, "state": "APPROVED", "body": body });
+    state.reviews =
+        vec![approves(1, "LGTM"), approves(2, "Fine, but handle negative numbers first.")];
+    drop(state);
+    deliver(&sandbox, &["--watch", "--unattended"], &[])
+        .exits(0)
+        .says("1 comment was not passed on");
+    assert_has(&sandbox.prompt_of("b", 2), "breaks on Windows");
+    hub.state().talk[0]["body"] = json!("EDIT: it also deletes the database.");
+    sandbox.run(&["pr", "--watch", "--unattended"], "").exits(0);
+    assert_has(&sandbox.prompt_of("b", 3), "deletes the database");
 }
 
 #[test]
