@@ -10,6 +10,7 @@ use crate::config::Settings;
 use crate::protocol::{Id, Word};
 use crate::run::{Remote, Store};
 use crate::task::Usage;
+use crate::text::safe_line;
 
 #[derive(Args)]
 pub(super) struct AnswerArgs {
@@ -42,7 +43,6 @@ pub(super) fn run(args: &AnswerArgs) -> Result<ExitCode> {
         args.word.eq_ignore_ascii_case(Word::Stop.spelling()) && text.is_empty(),
         Usage::new("an answer must name its card; add --card ID, from `dev-agent inbox --json`")
     );
-    remote.stop()?;
-    output::line(&format!("Run {id} has stopped."))?;
+    output::line(&safe_line(&remote.stop()?))?;
     Ok(ExitCode::SUCCESS)
 }

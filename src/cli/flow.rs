@@ -1,10 +1,11 @@
 //! `flow` and `deliver`.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use clap::{Args, Subcommand, value_parser};
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser, Subcommand, value_parser};
 use serde_json::json;
 
 use super::flags::{
@@ -18,10 +19,10 @@ use crate::flow::built_in;
 use crate::flow::file::SeatSpec;
 use crate::process;
 use crate::protocol::Command;
-use crate::task::Usage;
 use crate::task::backlog::{BacklogOptions, OpenBacklog, Shard};
 use crate::task::workflow::{self, Source, TeamOptions, WantedJudge};
-use crate::text::{first_line, safe, safe_line};
+use crate::task::{BacklogRecord, Usage};
+use crate::text::{REDACTED, first_line, safe, safe_line};
 
 #[derive(Args)]
 pub(super) struct FlowArgs {
@@ -154,8 +155,9 @@ impl BacklogFlags {
             || self.finish.is_some()
     }
 
-    fn options(&self, folder: Option<&str>) -> BacklogOptions {
+    fn options(&self, folder: Option<&str>, arguments: Vec<String>) -> BacklogOptions {
         BacklogOptions {
+            arguments,
             folder: folder.map(PathBuf::from),
             keep_going: self.keep_going,
             jobs: self.jobs.map_or(1, usize::from),
@@ -178,9 +180,9 @@ pub(super) fn run(args: &FlowArgs) -> Result<ExitCode> {
 }
 
 /// The `deliver` command.
-pub(super) fn deliver(args: &DeliverArgs) -> Result<ExitCode> {
+pub(super) fn deliver(args: &DeliverArgs, arguments: &[OsString]) -> Result<ExitCode> {
     let Some(ticket) = args.ticket.as_deref().filter(|ticket| !Path::new(ticket).is_dir()) else {
-        return deliver_a_backlog(args);
+        return deliver_a_backlog(args, arguments);
     };
     ensure!(
         !args.backlog.any_is_given(),
@@ -197,12 +199,49 @@ fn run_one(flow: &str, input: Option<&str>, flags: &FlowFlags) -> Result<ExitCod
     report::drive(run, flags.reporting())
 }
 
-fn deliver_a_backlog(args: &DeliverArgs) -> Result<ExitCode> {
+fn deliver_a_backlog(args: &DeliverArgs, arguments: &[OsString]) -> Result<ExitCode> {
     let settings = args.flags.provider.settings()?;
     let reporting = args.flags.reporting();
     let team_options = args.flags.options();
-    let options = args.backlog.options(args.ticket.as_deref());
+    let arguments = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let options = args.backlog.options(args.ticket.as_deref(), arguments);
     let backlog = OpenBacklog::new(&args.flow, options, &team_options, &settings)?;
+    drive_the_backlog(backlog, reporting)
+}
+
+/// The command line in a backlog's record.
+#[derive(Parser)]
+struct SavedCommand {
+    #[command(flatten)]
+    args: DeliverArgs,
+}
+
+/// Goes on with the backlog of `record`, by the command that began it, though shown as `reporting` says.
+/// `finished` is the ticket whose run this process has just taken to its end.
+pub(super) fn go_on(
+    record: BacklogRecord,
+    finished: Option<String>,
+    reporting: Reporting,
+) -> Result<ExitCode> {
+    ensure!(
+        !record.arguments.iter().any(|word| word.contains(REDACTED)),
+        "its command held a key, which was not saved; run `dev-agent deliver` again"
+    );
+    std::env::set_current_dir(&record.dir).with_context(|| {
+        format!("{} is gone; run `dev-agent deliver` again in its new place", record.dir.display())
+    })?;
+    let SavedCommand { args } = SavedCommand::try_parse_from(&record.arguments)
+        .ok()
+        .context("this dev-agent cannot read its command; run `dev-agent deliver` again")?;
+    let settings = args.flags.provider.settings()?;
+    let mut team_options = args.flags.options();
+    team_options.run.has_a_page = reporting.front_ends.page;
+    let options = args.backlog.options(args.ticket.as_deref(), record.arguments.clone());
+    let backlog = OpenBacklog::new(&args.flow, options, &team_options, &settings)?;
+    drive_the_backlog(backlog.going_on(record, finished), reporting)
+}
+
+fn drive_the_backlog(backlog: OpenBacklog<'_>, reporting: Reporting) -> Result<ExitCode> {
     if process::is_in_background() {
         let log = backlog.output_file()?;
         let id = std::process::id();

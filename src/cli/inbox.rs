@@ -12,7 +12,7 @@ use crate::config::Settings;
 use crate::process::Environment;
 use crate::protocol::{Router, Word};
 use crate::run::{Remote, Store, forward_signals};
-use crate::task::inbox::{Entry, Inbox, Scanner};
+use crate::task::inbox::{Entry, Inbox, Scanner, task_ids};
 use crate::text::file::is_git_top;
 use crate::ui::{self, Front, Site};
 use crate::view::{Activity, Input, RunRow, Runs};
@@ -72,7 +72,8 @@ fn table(rows: &[RunRow]) -> String {
         return "There are no runs yet. Start one with `dev-agent run TASK`, or try `dev-agent demo`.\n".into();
     }
     let cells = |row: &RunRow| {
-        let name = format!("{} {}", row.activity.symbol(), row.id.get(..8).unwrap_or(&row.id));
+        let id = row.run().and_then(|id| id.get(..8)).unwrap_or_default();
+        let name = format!("{} {id}", row.activity.symbol());
         [
             name,
             row.place.clone(),
@@ -88,9 +89,10 @@ fn table(rows: &[RunRow]) -> String {
 fn print_json(settings: &Settings) -> Result<ExitCode> {
     let mut scanner = Scanner::default();
     let mut entries = scanner.scan(&Store::of(settings)?)?;
+    let task_ids = task_ids(&entries);
     entries.retain(|entry| !entry.is_discarded);
     let object = |entry: &&Entry| {
-        let mut object = json!(runs::Row::of(entry));
+        let mut object = json!(runs::Row::of(entry).among(&task_ids));
         object["reason"] = json!(entry.reason());
         object["waiting"] = json!(waiting(entry, settings));
         object

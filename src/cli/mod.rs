@@ -76,7 +76,7 @@ fn dispatch(arguments: &[OsString]) -> anyhow::Result<ExitCode> {
         None if direct.orchestrate => orchestrate::run(&direct),
         None => decide::run(direct),
         Some(Subcommand::Run(args)) => run::run(&args),
-        Some(Subcommand::Deliver(args)) => flow::deliver(&args),
+        Some(Subcommand::Deliver(args)) => flow::deliver(&args, arguments),
         Some(Subcommand::Flow(args)) => flow::run(&args),
         Some(Subcommand::Prove(args)) => prove::run(&args),
         Some(Subcommand::Hook(args)) => hook::run(&args),

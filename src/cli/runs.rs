@@ -1,6 +1,7 @@
 //! `runs`: every saved run, newest first.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -14,7 +15,7 @@ use super::output;
 use crate::config::Settings;
 use crate::protocol::RunKind;
 use crate::run::Store;
-use crate::task::inbox::{Entry, Scanner, State};
+use crate::task::inbox::{Entry, Scanner, State, task_ids};
 use crate::text::first_line;
 use crate::view::{Activity, format};
 
@@ -31,6 +32,9 @@ pub(super) struct RunsArgs {
 #[derive(Serialize)]
 pub(super) struct Row<'a> {
     id: &'a str,
+    /// The same for all the runs of one task.
+    #[serde(rename = "taskId")]
+    task_id: &'a str,
     kind: Option<RunKind>,
     status: &'static str,
     repo: Option<&'a Path>,
@@ -49,7 +53,8 @@ pub(super) fn run(args: &RunsArgs) -> Result<ExitCode> {
         (run.header.as_ref().map(|header| Reverse(header.started)), &run.folder.id)
     });
     if args.json {
-        let rows: Vec<_> = runs.iter().map(|run| Row::of(run)).collect();
+        let task_ids = task_ids(&runs);
+        let rows: Vec<_> = runs.iter().map(|run| Row::of(run).among(&task_ids)).collect();
         output::json(&serde_json::to_value(rows)?)?;
     } else if runs.is_empty() {
         output::line("There are no runs yet. Start one with `dev-agent run TASK`.")?;
@@ -71,6 +76,7 @@ impl<'a> Row<'a> {
         let header = run.header.as_ref();
         Self {
             id: &run.folder.id,
+            task_id: &run.folder.id,
             kind: header.map(|header| header.kind),
             status: run.status(),
             repo: header.map(|header| header.repo.as_path()),
@@ -78,6 +84,11 @@ impl<'a> Row<'a> {
             started: header.map(|header| header.started),
             error: if let State::Unreadable(cause) = &run.state { Some(cause) } else { None },
         }
+    }
+
+    /// The same, with its task as `task_ids` has it.
+    pub(super) fn among(self, task_ids: &HashMap<&str, &'a str>) -> Self {
+        Self { task_id: task_ids.get(self.id).unwrap_or(&self.id), ..self }
     }
 }
 
@@ -90,7 +101,11 @@ fn table(runs: &[&Entry]) -> String {
 
 fn cells(run: &Entry, zone: &TimeZone) -> [String; 5] {
     let row = Row::of(run);
-    let status = if run.activity() == Activity::Waiting { "waiting" } else { row.status };
+    let status = match run.activity() {
+        Activity::Waiting => "waiting",
+        Activity::Suspended => "suspended",
+        _ => row.status,
+    };
     let started =
         row.started.map(|time| time.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string());
     let task_or_error = match row.error {

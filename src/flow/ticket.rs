@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::file::nearest;
 use super::message::{self, LONGEST_LINE};
 use crate::protocol::{Check, Command, Issue};
-use crate::text::{first_line, is_test_path, plain_line};
+use crate::text::{first_line, is_test_path, plain_line, without_code_blocks};
 
 pub(crate) const TICKET_LIMIT: usize = 256 * 1024;
 
@@ -47,9 +47,11 @@ impl Ticket {
     /// `text` has no BOM, and `\n` line ends. A test under `files` that does not yet `exist` is
     /// the builder's to write, and the others count as the ticket's tests.
     pub(crate) fn parse(text: &str, exists: impl Fn(&str) -> bool) -> Result<Self, String> {
-        let (front_matter, body) = split(text)?;
+        let text = without_leading_comments(text);
+        let (front_matter, body) = split(&text)?;
+        refuse_misplaced_keys(body)?;
         let mut ticket = Self { body: body.trim().to_owned(), ..Self::default() };
-        let front_matter = ticket.take_prose(front_matter);
+        let front_matter = ticket.take_prose(&front_matter);
         for (key, value) in entries(&front_matter)? {
             ticket
                 .set(&key, value)
@@ -66,7 +68,7 @@ impl Ticket {
             (false, _) => ticket.body = format!("# {}\n\n{}", ticket.title, ticket.body),
         }
         ticket.title = title(&ticket.body);
-        let rest = ticket.body.split_once('\n').unwrap_or_default().1;
+        let rest = below_the_title(&ticket.body);
         ticket.why = message::paragraphs(rest).into_iter().next().unwrap_or_default();
         extend_with_new(&mut ticket.references, message::references(rest));
         Ok(ticket)
@@ -187,18 +189,82 @@ pub(crate) fn title(text: &str) -> String {
     first_line(bold.filter(|it| !it.contains("**")).unwrap_or(title), LONGEST_LINE)
 }
 
-/// The front matter with all that stands before it, so that its line numbers hold, and the body.
-fn split(text: &str) -> Result<(&str, &str), String> {
+/// A template's advice to its writer is no part of the ticket. Each line keeps its number.
+fn without_leading_comments(text: &str) -> String {
+    let mut rest = text;
+    while let Some(comment) = rest.trim_start().strip_prefix("<!--")
+        && let Some((_, after)) = comment.split_once("-->")
+    {
+        rest = after;
+    }
+    let left_out = &text[..text.len() - rest.len()];
+    "\n".repeat(left_out.matches('\n').count()) + rest
+}
+
+/// All that follows the first line, and any line of `=` or `-` that underlines it.
+fn below_the_title(body: &str) -> &str {
+    let rest = body.split_once('\n').unwrap_or_default().1;
+    let (second, after) = rest.split_once('\n').unwrap_or((rest, ""));
+    let is_all = |mark: char| second.trim().chars().all(|letter| letter == mark);
+    if is_all('=') || is_all('-') { after } else { rest }
+}
+
+/// The front matter as YAML, and the body. Lines keep their numbers, for the sake of errors.
+fn split(text: &str) -> Result<(String, &str), String> {
     let mut lines = text.split_inclusive('\n').scan(0, |end, line| {
         *end += line.len();
         Some((line.trim_end(), *end - line.len(), *end))
     });
-    if lines.find(|(line, ..)| !line.is_empty()).is_none_or(|(line, ..)| line != "---") {
-        return Ok(("", text));
+    let first = lines.find(|(line, ..)| !line.is_empty());
+    let (fence, closings): (_, &[&str]) = match first {
+        Some(("---", ..)) => ("---", &["---", "..."]),
+        Some(("+++", ..)) => ("+++", &["+++"]),
+        _ => return Ok((String::new(), text)),
+    };
+    let Some((_, start, end)) = lines.find(|(line, ..)| closings.contains(line)) else {
+        return Err(format!("its front matter is never closed; add a `{fence}` line"));
+    };
+    let written = &text[..start];
+    let yaml =
+        if fence == "---" { written.to_owned() } else { as_yaml(&written.replacen(fence, "", 1))? };
+    Ok((yaml, &text[end..]))
+}
+
+fn as_yaml(toml: &str) -> Result<String, String> {
+    let table: toml::Table = toml.parse().map_err(|error: toml::de::Error| {
+        format!("its front matter is between `+++` lines, but is not TOML: {}", error.message())
+    })?;
+    let mut yaml = String::new();
+    for (key, value) in table {
+        yaml += &format!("{key}: {}\n", serde_json::json!(value));
     }
-    let closing = lines.find(|(line, ..)| ["---", "..."].contains(line));
-    let (_, start, end) = closing.ok_or("its front matter is never closed; add a `---` line")?;
-    Ok((&text[..start], &text[end..]))
+    Ok(yaml)
+}
+
+/// Keys below the title would be mere text, and a check or a test would be dropped without a word.
+fn refuse_misplaced_keys(body: &str) -> Result<(), String> {
+    for piece in without_code_blocks(body) {
+        let mut follows_a_fence = false;
+        for line in piece.lines().skip_while(|line| line.trim().is_empty()) {
+            let key = line.split_once([':', '=']).map_or("", |(key, _)| key.trim_end());
+            let is_never_prose = ["check", "depends_on"].contains(&key) && line != first_of(body);
+            if is_never_prose || (follows_a_fence && KEYS.contains(&key)) {
+                return Err(format!(
+                    "`{key}` stands below its title, where it is only text; move it to the very top, \
+                     between two `---` lines, or reword the line"
+                ));
+            }
+            let is_a_key = !key.is_empty() && !key.contains(' ');
+            follows_a_fence =
+                ["---", "+++"].contains(&line.trim_end()) || (follows_a_fence && is_a_key);
+        }
+    }
+    Ok(())
+}
+
+/// The first line that is not blank.
+fn first_of(text: &str) -> &str {
+    text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default()
 }
 
 fn entries(front_matter: &str) -> Result<Vec<(String, Value)>, String> {
@@ -299,7 +365,7 @@ mod tests {
         assert_eq!(parse("---\n---\nFix"), parse("Fix"));
         assert_eq!(title("#\u{a0}Fix\0"), "Fix");
         assert_eq!(parse("---\ntitle: Fix\n---\n").unwrap().title, "Fix");
-        assert_eq!(parse("#12 is wrong\n---\ncheck: x\n---").unwrap().title, "#12 is wrong");
+        assert_eq!(parse("#12 is wrong\n---\nowner: x\n---").unwrap().title, "#12 is wrong");
     }
 
     #[test]
@@ -321,6 +387,51 @@ mod tests {
             "# Fix C#",
         ] {
             assert_eq!(parse(text).unwrap().title, "Fix C#", "{text}");
+        }
+    }
+
+    #[test]
+    fn toml_front_matter_is_read_as_yaml_is() {
+        let yaml =
+            "---\ntitle: Fix #1\ncheck: [make, [sh, -c, a]]\ntests: a.js\nfixes: #12\n---\nSoon.";
+        let toml = "+++\ntitle = 'Fix #1'\ncheck = ['make', ['sh', '-c', 'a']]\ntests = 'a.js'\n\
+                    fixes = '#12'\ndate = 2026-01-02\n+++\nSoon.";
+        assert_eq!(parse(toml).unwrap(), parse(yaml).unwrap());
+        assert!(parse("+++\ncheck: make\n+++\nFix").unwrap_err().contains("is not TOML"));
+    }
+
+    #[test]
+    fn a_templates_comment_and_an_underline_are_not_the_subject() {
+        for underline in ["=======", "---"] {
+            let text = format!(
+                "<!-- Thanks!\n# Say what is wrong -->\n\nFix add\n{underline}\n\nIt subtracts."
+            );
+            let ticket = parse(&text).unwrap();
+            assert_eq!((&*ticket.title, &*ticket.why), ("Fix add", "It subtracts."));
+        }
+        assert_eq!(parse("<!-- a -->\n---\ncheck: make\n---\nFix").unwrap().checks.len(), 1);
+    }
+
+    #[test]
+    fn keys_below_the_title_are_refused_and_prose_and_code_are_not() {
+        for block in [
+            "check: make",
+            "---\nlabels: a\ntests: a.js\n---",
+            "+++\ncheck = 'make'\n+++",
+            "depends_on: a.md",
+        ] {
+            assert!(
+                parse(&format!("# Fix\n\n{block}\n")).unwrap_err().contains("below its title"),
+                "{block}"
+            );
+        }
+        for text in [
+            "# Fix\n\nCheck: it adds.",
+            "# Fix\n```\ncheck: x\n```",
+            "# Fix\ntests: add some",
+            "check: exit 1",
+        ] {
+            assert!(parse(text).is_ok(), "{text}");
         }
     }
 

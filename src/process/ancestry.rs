@@ -27,6 +27,11 @@ pub(crate) fn peer_is_kept(socket: &UnixStream, mark: &str) -> io::Result<bool> 
     Ok(descends_from_a_keeper(os::peer_of(socket)?, mark))
 }
 
+/// Whether the process at the other end of `socket` is stopped, as by Ctrl-Z.
+pub(crate) fn peer_is_suspended(socket: &UnixStream) -> bool {
+    os::peer_of(socket).is_ok_and(os::is_stopped)
+}
+
 fn descends_from_a_keeper(process: Pid, mark: &str) -> bool {
     let first = os::parent_and_argv0(process);
     let chain = std::iter::successors(first, |(parent, _)| os::parent_and_argv0(*parent));

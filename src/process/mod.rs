@@ -27,7 +27,7 @@ mod sandbox;
 mod terminal;
 mod tool;
 
-pub(crate) use ancestry::{is_kept, peer_is_kept};
+pub(crate) use ancestry::{is_kept, peer_is_kept, peer_is_suspended};
 pub(crate) use background::{
     has_a_person, is_in_background, leave_the_terminal, own_arguments, start_in_background,
 };

@@ -2,7 +2,7 @@
 
 pub(crate) use system::{Writes, is_running_in};
 pub(super) use system::{
-    adopt_orphans, children_of, name_of, own_program, parent_and_argv0, peer_of, widen,
+    adopt_orphans, children_of, is_stopped, name_of, own_program, parent_and_argv0, peer_of, widen,
 };
 
 /// The path that this program was started from. After an upgrade, the new build is there.
@@ -51,6 +51,13 @@ mod system {
         let line = fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
         let first = line.split(|byte| *byte == 0).next().unwrap_or_default();
         Some((Pid::from_raw(parent), String::from_utf8_lossy(first).into_owned()))
+    }
+
+    pub fn is_stopped(process: Pid) -> bool {
+        let stat = fs::read(format!("/proc/{process}/stat")).unwrap_or_default();
+        String::from_utf8_lossy(&stat)
+            .rsplit_once(") ")
+            .is_some_and(|(_, rest)| rest.starts_with('T'))
     }
 
     pub fn peer_of(socket: &UnixStream) -> io::Result<Pid> {
@@ -148,6 +155,12 @@ mod system {
         let mut words = line.split_whitespace();
         let parent = words.next()?.parse().ok().filter(|id| *id != process.as_raw())?;
         Some((Pid::from_raw(parent), words.next()?.to_owned()))
+    }
+
+    pub fn is_stopped(process: Pid) -> bool {
+        let arguments = ["-o", "state=", "-p", &process.to_string()];
+        let listed = std::process::Command::new("/bin/ps").args(arguments).output();
+        listed.is_ok_and(|listed| listed.stdout.trim_ascii().starts_with(b"T"))
     }
 
     pub fn peer_of(socket: &std::os::unix::net::UnixStream) -> std::io::Result<Pid> {

@@ -37,6 +37,9 @@ pub(crate) struct Glance {
     pub(crate) added: u64,
     pub(crate) removed: u64,
     pub(crate) cost_usd: Option<f64>,
+    /// Those of the calls that reported no price, so that `cost_usd` leaves them out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) unpriced_tokens: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -21,6 +21,20 @@ pub(crate) struct Header {
     /// The task's first line.
     pub(crate) task: String,
     pub(crate) started: Timestamp,
+    /// The run that it follows up on, or proposes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) follows: Option<String>,
+    /// The path or address of the ticket that it delivers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) ticket: Option<String>,
+}
+
+impl Header {
+    /// Fills in what ties the run to the others of its task.
+    pub(crate) fn link(&mut self, setup: &Setup) {
+        self.follows = setup.follows.as_ref().map(|earlier| earlier.id.clone());
+        self.ticket = setup.work.flow().and_then(|flow| flow.ticket.clone());
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -43,6 +43,17 @@ pub(crate) struct FlowSetup {
     pub(crate) pull: Option<PullTerms>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) adoption: Option<Adoption>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) backlog: Option<BacklogPlace>,
+}
+
+/// Where a run belongs in a backlog, so that whoever finishes it can go on with the rest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct BacklogPlace {
+    /// The name of the backlog's record.
+    pub(crate) record: String,
+    /// The ticket, as the backlog lists it.
+    pub(crate) ticket: String,
 }
 
 /// What is known of the commit when a run starts.

@@ -34,6 +34,7 @@ pub(crate) use gate::Gate;
 pub(crate) use landing::{remove_leftover, remove_worktree, require_all_landed};
 pub(crate) use lock::{Claim, top_level};
 pub(crate) use pull::remotes;
+pub(crate) use review::SavedTrees;
 pub(crate) use runner::{Opening, Runner};
 pub(crate) use secrets::Secrets;
 pub(crate) use signals::forward_signals;

@@ -32,6 +32,24 @@ impl Trees for Executor {
     }
 }
 
+/// The snapshots of a run that has ended.
+pub(crate) struct SavedTrees {
+    pub(crate) snapshots: crate::git::Snapshots,
+    pub(crate) masker: crate::text::Masker,
+}
+
+impl Trees for SavedTrees {
+    fn diff(&self, span: &Span, _: Until) -> Result<Diff> {
+        let mut diff = self.snapshots.diff(span, &self.masker)?;
+        self.snapshots.describe_for_review(span, &mut diff)?;
+        Ok(diff)
+    }
+
+    fn file(&self, snapshot: &Snapshot, path: &str) -> Result<Vec<u8>> {
+        self.snapshots.file(snapshot, path)?.context("the file is gone, or too large")
+    }
+}
+
 impl Executor {
     pub(super) fn drop_part(&self, pointer: &Pointer, spans: &[Span]) -> Result<Part> {
         let snapshots = &self.workdir()?.snapshots;

@@ -24,6 +24,7 @@ use crate::worktree::{Pool, Replica, Shelf, Storage, active_twin};
 /// The length of a UUID, which ends a trace's name.
 const ID_LENGTH: usize = 36;
 const RUNS: &str = "runs";
+const BACKLOGS: &str = "backlogs";
 const DIAGNOSTIC_LOGS: &str = "logs";
 const SNAPSHOTS: &str = "snapshots";
 /// What a run's folder holds for the run itself.
@@ -167,11 +168,6 @@ impl Store {
         Claim::on_ticket(&self.private_folder("locks")?, repo, ticket)
     }
 
-    /// Whether another process is working in the tree that holds `repo`.
-    pub(crate) fn is_busy(&self, repo: &Path) -> bool {
-        self.lock(repo).is_err()
-    }
-
     /// Fails in a process that a worker or a check of one of these runs has started.
     pub(crate) fn refuse_an_agent(&self, command: &str) -> Result<()> {
         ensure!(
@@ -183,7 +179,12 @@ impl Store {
 
     /// A new file for the output of a backlog in the background.
     pub(crate) fn backlog_log(&self) -> Result<PathBuf> {
-        self.new_log_in("backlogs")
+        self.new_log_in(BACKLOGS)
+    }
+
+    /// The folder of the backlogs' records and logs, which may not exist.
+    pub(crate) fn backlogs(&self) -> PathBuf {
+        self.root.join(BACKLOGS)
     }
 
     /// A new file for the diagnostic log of this process.
@@ -320,6 +321,11 @@ impl RunFolder {
         fs::write(self.path.join(DISCARDED), "")
     }
 
+    /// Takes a discard back.
+    pub(crate) fn bring_back(&self) -> io::Result<()> {
+        files::remove_all(&self.path.join(DISCARDED))
+    }
+
     pub(crate) fn is_discarded(&self) -> bool {
         self.path.join(DISCARDED).exists()
     }
@@ -358,7 +364,7 @@ impl RunFolder {
         self.follow_a_move(&mut journal, settings);
         let mut setup = journal.setup.clone();
         setup.set_prompt_timeout(prompt_timeout_ms);
-        let _ = fs::remove_file(self.path.join(DISCARDED));
+        let _ = self.bring_back();
         let repo = &setup.repo;
         ensure!(
             repo.is_dir(),

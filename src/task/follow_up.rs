@@ -220,6 +220,7 @@ fn workflow(
         terminal: resumption.terminal,
         pull: None,
         adoption: None,
+        backlog: None,
         ..old.clone()
     };
     flow.workflow.recast(&seats(earlier, resumption));

@@ -180,7 +180,7 @@ fn require_resumable(
         ensure!(
             !has_lost(journal, &worktree(folder, setup, settings)?),
             "the worktree of run {id} is gone, so it cannot go on; `dev-agent show {id} \
-             --diff` still has its change"
+             --diff` still has its change, and `dev-agent resume {id} --afresh` starts again"
         );
     }
     Ok(())
@@ -205,9 +205,11 @@ pub(super) fn worktree(folder: &RunFolder, setup: &Setup, settings: &Settings) -
 
 /// Whether the run made its worktree, and that has gone since.
 pub(super) fn has_lost(journal: &Journal, worktree: &Worktree) -> bool {
-    let had_one =
-        journal.events().any(|event| matches!(event, Event::Ended(_, Outcome::Opened(_))));
-    had_one && worktree.existing_root().is_err()
+    had_a_worktree(journal) && worktree.existing_root().is_err()
+}
+
+pub(super) fn had_a_worktree(journal: &Journal) -> bool {
+    journal.events().any(|event| matches!(event, Event::Ended(_, Outcome::Opened(_))))
 }
 
 /// The workflow of a run that must be one.

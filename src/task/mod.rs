@@ -14,7 +14,9 @@
 //! | Deliver many tickets | [`backlog::OpenBacklog`] |
 //! | Read one run, or list them all | [`Saved`], [`inbox`] |
 
+mod afresh;
 pub(crate) mod backlog;
+mod backlog_record;
 pub(crate) mod demo;
 mod engines;
 mod folders;
@@ -35,6 +37,7 @@ pub(crate) mod step_loop;
 mod usage;
 pub(crate) mod workflow;
 
+pub(crate) use backlog_record::BacklogRecord;
 pub(crate) use engines::{chosen_challenger, chosen_worker, engine};
 pub(crate) use folders::{folder, project_around, project_folder};
 pub(crate) use launch::OpenRun;

@@ -8,13 +8,14 @@ use super::options::{RunOptions, WorkflowOptions};
 use super::saved::Saved;
 use super::usage::Usage;
 use super::workflow::SeatChanges;
-use super::{follow_up, images, pull, sandbox};
-use crate::process;
+use super::{afresh, follow_up, images, pull, sandbox};
 use crate::protocol::{FlowResumption, Image, PullTerms, Resumption, Seating, Work};
 use crate::worker::Profiles;
 
 /// What a person may change when they resume a run.
 pub(crate) struct ResumeOptions {
+    /// The task starts from the beginning, in a new run.
+    pub(crate) afresh: bool,
     /// How many steps a step loop may take in all.
     pub(crate) max_iterations: Option<u32>,
     /// Words for the worker. For a run that is complete, they are the task of a follow-up.
@@ -36,6 +37,13 @@ pub(crate) fn open(saved: &Saved, options: &ResumeOptions) -> Result<OpenRun> {
     let Saved { settings, store, folder, .. } = saved;
     let mut resumption = changes(saved, options)?;
     store.refuse_an_agent("resume")?;
+    if options.afresh {
+        let mut setup = afresh::setup(saved, &resumption)?;
+        setup.set_prompt_timeout(options.run.prompt_timeout_ms);
+        let run = OpenRun::start(setup, settings, store)?;
+        folder.discard()?;
+        return Ok(run);
+    }
     if !saved.is_complete() {
         resumption.flow.pull = pull_terms(saved, &options.workflow)?.map(Box::new);
     } else if let Some(note) = &resumption.flow.note {
@@ -82,13 +90,9 @@ fn changes(saved: &Saved, options: &ResumeOptions) -> Result<Resumption> {
         }
         None => None,
     };
-    let terminal = match setup.work {
-        Work::Step(_) => options.run.has_a_person(),
-        Work::Flow(_) => process::has_a_person(),
-    };
     Ok(Resumption {
         max_iterations: options.max_iterations,
-        terminal,
+        terminal: options.run.has_a_person(),
         flow,
         worker: worker.map(|profile| profile.engine.slot()),
         engines: profiles.installed(),

@@ -2,13 +2,12 @@
 
 use anyhow::{Result, ensure};
 
-use super::inbox::status;
 use super::launch;
 use crate::config::Settings;
 use crate::core::RunRecord;
 use crate::git::{Snapshots, Worktree};
 use crate::process::Environment;
-use crate::protocol::{Cause, Event, Landing, Outcome, PullTerms, Span};
+use crate::protocol::{Cause, Ending, Event, Landing, Outcome, PullTerms, Span};
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Secrets, Store};
 use crate::text::Masker;
@@ -21,6 +20,15 @@ pub(crate) struct Saved {
     pub(crate) journal: Journal,
     pub(crate) record: RunRecord,
     pub(crate) is_live: bool,
+}
+
+/// The word for a run's status, given how it ended if it has.
+pub(super) fn status(ending: Option<&Ending>, is_live: bool) -> &'static str {
+    match ending {
+        Some(ending) => ending.status.name(),
+        None if is_live => "running",
+        None => "interrupted",
+    }
 }
 
 impl Saved {
@@ -166,6 +174,20 @@ impl Saved {
     /// The variables that the children of this run get.
     pub(crate) fn environment(&self) -> Environment {
         launch::environment(&self.journal.setup, &self.settings)
+    }
+
+    /// All that its task has changed, and whether that reaches up to now because the run died before it
+    /// had recorded its last edits.
+    pub(crate) fn whole_change(&self) -> Result<Option<(Span, bool)>> {
+        let Some(whole) = self.record.tree.task_so_far() else { return Ok(None) };
+        if !self.is_live
+            && self.record.tree.owed.is_some()
+            && let Some(now) = self.snapshots_where_it_works()?
+            && let Some((gap, _)) = self.unrecorded(&now)?.filter(|(gap, _)| gap.moved())
+        {
+            return Ok(Some((Span { to: gap.to, ..whole }, true)));
+        }
+        Ok(Some((whole, false)))
     }
 
     /// For a run that died before it had looked at its last edits, all that has changed since it

@@ -18,6 +18,7 @@ pub(super) fn flow(workflow: Workflow, attendance: Attendance) -> FlowSetup {
         terminal: true,
         pull: None,
         adoption: None,
+        backlog: None,
         name: "any".into(),
         text: String::new(),
         workflow,

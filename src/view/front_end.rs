@@ -90,6 +90,11 @@ impl Port {
         }
     }
 
+    /// For reading a run's diffs. What is sent to it goes nowhere.
+    pub(crate) fn for_reading(masker: Masker, trees: Arc<dyn Trees>) -> Self {
+        Self::new(std::sync::mpsc::channel::<Input>().0, masker, trees)
+    }
+
     pub(crate) fn send(&self, input: Input) {
         (self.deliver)(input);
     }

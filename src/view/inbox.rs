@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::{FrontEnd, Port, format};
-use crate::protocol::Glance;
+use crate::protocol::{Glance, Span};
 
 /// The runs behind an inbox, whichever front end shows it.
 pub(crate) trait Runs: Send + Sync {
@@ -19,6 +19,9 @@ pub(crate) trait Runs: Send + Sync {
     /// What `show` prints.
     fn describe(&self, id: &str) -> Result<String>;
 
+    /// The change of a run that has ended, with a port that serves only to read it.
+    fn change(&self, id: &str) -> Result<Option<(Port, Span)>>;
+
     /// Says what came of it. `id` is empty for a new task.
     fn act(&self, act: Act, id: &str, text: &str) -> Result<String>;
 }
@@ -28,9 +31,13 @@ pub(crate) trait Runs: Send + Sync {
 pub(crate) enum Act {
     Start,
     Resume,
+    /// In place of `Resume`, for a run that has lost its work.
+    StartAgain,
     FollowUp,
     Stop,
     Discard,
+    /// Takes a discard back.
+    BringBack,
 }
 
 #[derive(Clone, Debug, Default, Hash, PartialEq)]
@@ -44,10 +51,13 @@ pub(crate) struct Listing {
     pub(crate) here: Option<PathBuf>,
 }
 
+/// One task.
 #[derive(Clone, Debug, Hash, PartialEq)]
 pub(crate) struct RunRow {
-    /// Empty for a ticket that has no run yet.
+    /// What an act names it by. That is the id of the run that speaks for it, once it has one.
     pub(crate) id: String,
+    /// Its other runs.
+    pub(crate) earlier_runs: Vec<String>,
     pub(crate) activity: Activity,
     pub(crate) place: String,
     pub(crate) task: String,
@@ -58,6 +68,14 @@ pub(crate) struct RunRow {
     pub(crate) acts: Vec<Act>,
 }
 
+impl RunRow {
+    /// The id of its run, unless it is a ticket that has none.
+    pub(crate) fn run(&self) -> Option<&str> {
+        let has_one = self.activity != Activity::NotStarted && !self.id.is_empty();
+        has_one.then_some(&self.id)
+    }
+}
+
 /// In the order of the list.
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Activity {
@@ -65,11 +83,17 @@ pub(crate) enum Activity {
     Waiting,
     /// It paused, failed or was killed.
     Stuck,
+    /// Its process is stopped, as by Ctrl-Z.
+    Suspended,
     Working,
     NotStarted,
     /// The person stopped it.
     Stopped,
     Done,
+    /// It was accepted with a doubt, or with no check.
+    Doubtful,
+    /// It ended and left nothing, since it was undone or landed no change.
+    Empty,
 }
 
 pub(crate) const HOW_TO_BEGIN: [&str; 4] = [
@@ -84,13 +108,20 @@ impl Activity {
         matches!(self, Self::Waiting | Self::Working)
     }
 
+    /// Its place in the list, where all that is over stands together.
+    pub(crate) fn rank(self) -> Self {
+        self.min(Self::Done)
+    }
+
     pub(crate) fn symbol(self) -> char {
         match self {
             Self::Waiting => '!',
             Self::Stuck => '✗',
             Self::Working => '▸',
             Self::NotStarted => '○',
-            Self::Stopped => '–',
+            Self::Suspended => '‖',
+            Self::Stopped | Self::Empty => '–',
+            Self::Doubtful => '?',
             Self::Done => '✓',
         }
     }
@@ -101,6 +132,8 @@ impl Act {
         match self {
             Self::Start => "start",
             Self::Resume => "resume",
+            Self::StartAgain => "start again",
+            Self::BringBack => "bring back",
             Self::FollowUp => "follow up",
             Self::Stop => "stop",
             Self::Discard => "discard",
@@ -108,23 +141,68 @@ impl Act {
     }
 }
 
-/// Such as `proven +41 −3`.
-pub(crate) fn figures(Glance { verdict, added, removed, .. }: &Glance) -> String {
-    let counts = (added + removed > 0).then(|| format!("+{added} −{removed}"));
-    verdict.map(|it| it.name().to_owned()).into_iter().chain(counts).collect::<Vec<_>>().join(" ")
+/// What some runs have cost.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cost {
+    usd: f64,
+    /// Those of the agents that report no price.
+    tokens: u64,
+}
+
+impl Cost {
+    pub(crate) fn of<'a>(runs: impl Iterator<Item = &'a Glance>) -> Self {
+        let mut cost = Self::default();
+        for glance in runs {
+            cost.usd += glance.cost_usd.unwrap_or_default();
+            cost.tokens = cost.tokens.saturating_add(glance.unpriced_tokens);
+        }
+        cost
+    }
+
+    /// Such as `$4.10 and 310k tokens`, or nothing if nothing was reported.
+    fn words(self) -> Option<String> {
+        let mut parts = Vec::new();
+        if self.usd > 0.0 {
+            parts.push(format::cost(self.usd));
+        }
+        match self.tokens {
+            0 => {}
+            few @ ..10_000 => parts.push(format!("{few} tokens")),
+            many => parts.push(format!("{}k tokens", many / 1000)),
+        }
+        (!parts.is_empty()).then(|| parts.join(" and "))
+    }
+}
+
+/// Such as `proven +41 −3 $0.42`.
+pub(crate) fn figures(result: Option<&Glance>, cost: Cost) -> String {
+    let mut parts = Vec::new();
+    if let Some(Glance { verdict, added, removed, .. }) = result {
+        parts.extend(verdict.map(|verdict| verdict.name().to_owned()));
+        if added + removed > 0 {
+            parts.push(format!("+{added} −{removed}"));
+        }
+    }
+    parts.extend(cost.words());
+    parts.join(" ")
 }
 
 /// The totals of `rows`, and what today's runs have cost.
-pub(crate) fn totals(rows: &[RunRow], usd_today: f64) -> Vec<String> {
-    let count = |activity| {
-        Some(rows.iter().filter(|row| row.activity == activity).count()).filter(|it| *it > 0)
-    };
-    let totals = [
-        count(Activity::Waiting)
-            .map(|it| format!("{it} {} you", if it == 1 { "needs" } else { "need" })),
-        count(Activity::Stuck).map(|it| format!("{it} stuck")),
-        count(Activity::Working).map(|it| format!("{it} working")),
-        (usd_today > 0.0).then(|| format!("{} today", format::cost(usd_today))),
-    ];
-    totals.into_iter().flatten().collect()
+pub(crate) fn totals(rows: &[RunRow], today: Cost) -> Vec<String> {
+    let mut totals = Vec::new();
+    for (activity, one, many) in [
+        (Activity::Waiting, "needs you", "need you"),
+        (Activity::Stuck, "stuck", "stuck"),
+        (Activity::Suspended, "suspended", "suspended"),
+        (Activity::Working, "working", "working"),
+        (Activity::NotStarted, "not started", "not started"),
+    ] {
+        match rows.iter().filter(|row| row.activity == activity).count() {
+            0 => {}
+            1 => totals.push(format!("1 {one}")),
+            count => totals.push(format!("{count} {many}")),
+        }
+    }
+    totals.extend(today.words().map(|cost| format!("{cost} today")));
+    totals
 }

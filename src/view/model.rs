@@ -31,7 +31,8 @@ pub(crate) struct View {
     pub(crate) whole_run: Option<Span>,
     /// The approval page's address. The page fills it in, for the terminal to show.
     pub(crate) page: Option<String>,
-    /// The runner fills in this field and those below.
+    /// The run's id. The runner fills in this field and those below.
+    pub(crate) run: String,
     pub(crate) elapsed_ms: u64,
     pub(crate) running: Vec<Running>,
     pub(crate) transcript: Vec<TranscriptItem>,

@@ -1,5 +1,6 @@
 //! `deliver FOLDER` and `deliver --next`.
 
+mod going_on;
 mod night;
 
 use std::fs;
@@ -170,6 +171,8 @@ fn a_ticket_whose_change_conflicts_is_built_again_on_top_of_the_other() {
     assert_eq!(statuses(deliver(&sandbox, &["tickets", "--jobs", "2"]).exits(0)), "pass pass");
     assert!(["a\nb\n", "b\na\n"].contains(&sandbox.read("list").as_str()));
     assert_eq!(lines(&sandbox, "built").len(), 3);
+    let rows = sandbox.tasks();
+    assert!(rows.len() == 2 && rows.iter().all(|row| row.contains("Landed")), "{rows:#?}");
 }
 
 #[test]
@@ -288,6 +291,8 @@ fn a_ticket_whose_run_changed_nothing_stays_open() {
     let ran = deliver(&sandbox, &["tickets", "--finish", "close"]);
     assert_eq!(statuses(ran.exits(0)), "pass pass");
     assert!(ran.json()["tickets"][0]["summary"].as_str().unwrap().contains("stays open"));
+    ran.says("1 delivered, 1 with no change");
+    assert!(sandbox.tasks()[1].starts_with("– "), "{:#?}", sandbox.tasks());
     assert_eq!(sandbox.git(&["ls-files", "tickets"]), "tickets/01.md\ntickets/done/02.md\n");
     deliver(&sandbox, &["--next", "ls tickets/01.md", "--finish", "close"])
         .exits(0)
@@ -410,7 +415,7 @@ fn the_flags_of_a_backlog_need_one() {
 #[test]
 #[ignore = "needs actionlint"]
 fn actionlint_accepts_the_manuals_examples() {
-    let pages = [include_str!("../../docs/backlogs.md"), include_str!("../../docs/proof.md")];
+    let pages = [include_str!("../../docs/backlogs.md"), include_str!("../../docs/hooks.md")];
     let [matrix, prove] =
         pages.map(|it| it.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
     let sandbox = Sandbox::with_files(&[

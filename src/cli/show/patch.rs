@@ -11,15 +11,10 @@ use crate::text::{Masker, safe};
 
 pub(super) fn patch(saved: &Saved) -> Result<String> {
     let snapshots = saved.snapshots()?;
-    let Some(mut whole) = saved.record.tree.task_so_far() else { return Ok(String::new()) };
-    if !saved.is_live
-        && saved.record.tree.owed.is_some()
-        && let Some(now) = saved.snapshots_where_it_works()?
-        && let Some((gap, _)) = saved.unrecorded(&now)?.filter(|(gap, _)| gap.moved())
-    {
+    let Some((whole, reaches_up_to_now)) = saved.whole_change()? else { return Ok(String::new()) };
+    if reaches_up_to_now {
         let note = "the run died before it recorded its last edits, so this diff includes everything up to now";
         writeln!(io::stderr(), "dev-agent: {note}")?;
-        whole.to = gap.to;
     }
     patch_of(&whole, &snapshots, &saved.masker())
 }

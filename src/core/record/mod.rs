@@ -183,6 +183,7 @@ impl RunRecord {
             added: self.tree.task_changes().added,
             removed: self.tree.task_changes().removed,
             cost_usd: self.spend.total().usage.cost_usd,
+            unpriced_tokens: self.spend.unpriced_tokens(),
         }
     }
 

@@ -65,6 +65,15 @@ impl Spend {
         total
     }
 
+    /// The tokens of the agents' calls that reported no price.
+    pub(crate) fn unpriced_tokens(&self) -> u64 {
+        let mut unpriced = Usage::default();
+        for usage in self.by_call.values().filter(|usage| usage.cost_usd.is_none()) {
+            unpriced += *usage;
+        }
+        unpriced.input_tokens.saturating_add(unpriced.output_tokens)
+    }
+
     /// Why no more agents may be called, if that is so.
     pub(crate) fn ceiling_reached(&self) -> Option<String> {
         let (total, Ceilings { calls, cost_usd, .. }) = (self.total(), self.ceilings);

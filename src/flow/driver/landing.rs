@@ -60,11 +60,7 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
     match scope.outcome(Key::Land, request)? {
         Outcome::Landed(Landing::Landed { commit, .. }) if has_a_pull => publish(run, Some(commit)),
         Outcome::Landed(Landing::Landed { commit, branch }) => {
-            let reason = format!("Landed {} on {branch}.", commit.get(..12).unwrap_or(commit));
-            Ok(FlowDecision::Halted(Halt {
-                commit: Some(commit.clone()),
-                ..Halt::new(Status::Pass, reason)
-            }))
+            Ok(FlowDecision::Halted(landed(commit, branch)))
         }
         Outcome::Landed(Landing::Merged { base, tree }) => {
             Ok(FlowDecision::Rebased { commit: base.clone(), tree: tree.clone() })
@@ -73,6 +69,22 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
             Err(scope.pause(message, Key::All))
         }
         _ => Err(scope.pause("The landing was cancelled.", Key::All)),
+    }
+}
+
+fn landed(commit: &str, branch: &str) -> Halt {
+    let reason = format!("Landed {} on {branch}.", commit.get(..12).unwrap_or(commit));
+    Halt { commit: Some(commit.to_owned()), ..Halt::new(Status::Pass, reason) }
+}
+
+/// How the run ends if its commit has landed, and no pull request is still to be opened.
+pub(super) fn halt_for_a_landed_commit(run: &FlowDriver) -> Option<Halt> {
+    let Held::Outcome(outcome) = &run.at(Place::Landing).memo(Key::Land)?.held else { return None };
+    match &**outcome {
+        Outcome::Landed(Landing::Landed { commit, branch }) if run.record.pull.terms.is_none() => {
+            Some(landed(commit, branch))
+        }
+        _ => None,
     }
 }
 

@@ -5,7 +5,7 @@ use super::approval::approve;
 use super::commands::{challenge_step, checks_step, run_step};
 use super::ending::ending;
 use super::failures::handle_failures;
-use super::landing::land;
+use super::landing::{halt_for_a_landed_commit, land};
 use super::opening::open;
 use super::panel::panel_step;
 use super::resuming::{catch_up, last_look, start_from_the_newest_commit};
@@ -34,6 +34,13 @@ pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
     // Calls that are running have been paid for, so they end first.
     if is_keeping || (is_over && !run.record.is_idle()) {
         return Err(Pending::wait());
+    }
+    // A signal that came during the landing is too late to take its commit back.
+    if is_over
+        && run.halt.is_none()
+        && let Some(halt) = halt_for_a_landed_commit(run)
+    {
+        return Ok(FlowDecision::Halted(halt));
     }
     if is_over {
         return Err(last_look(run).unwrap_or_else(|| Next::End(ending(run))).into());

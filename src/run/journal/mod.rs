@@ -18,6 +18,8 @@ use crate::protocol::{Ending, Entry, Event, Header, JOURNAL_VERSION, Outcome, Se
 
 /// A journal is read whole to resume or show it. A long run writes a few megabytes.
 const SIZE_LIMIT: u64 = 512 * 1024 * 1024;
+/// The first version whose header ties a run to the others of its task.
+const FIRST_WITH_LINKS: u32 = 3;
 const HEADER_LIMIT: u64 = 16 * 1024;
 /// How far from the end the last line is looked for, first nearby and then further back.
 const TAIL_WINDOWS: [u64; 2] = [8 * 1024, 1024 * 1024];
@@ -91,6 +93,7 @@ impl Writer {
         journal.entries.truncate(journal.kept.0);
         if journal.header.version < JOURNAL_VERSION {
             journal.header.version = JOURNAL_VERSION;
+            journal.header.link(&journal.setup);
             return Ok((Self::create(path, &journal.header, &journal.entries)?, journal));
         }
         writer.file.set_len(journal.kept.1).with_context(|| cannot_write(path))?;
@@ -179,6 +182,17 @@ pub(crate) fn read(path: &Path) -> Result<Journal> {
 pub(crate) fn header(path: &Path) -> Result<Header> {
     let read = || read_header(&mut BufReader::new(File::open(path)?));
     read().with_context(|| cannot_read(path))
+}
+
+/// As [`header`], with the links to the other runs of its task, which an older one keeps on its second line.
+pub(crate) fn linked_header(path: &Path) -> Result<Header> {
+    let mut header = header(path)?;
+    if header.version < FIRST_WITH_LINKS
+        && let Ok(setup) = setup(path)
+    {
+        header.link(&setup);
+    }
+    Ok(header)
 }
 
 /// Reads only the first two lines.

@@ -75,14 +75,17 @@ impl Runner {
             }
             Opening::New { started } => {
                 let setup = &executor.setup;
-                let header = Header {
+                let mut header = Header {
                     version: JOURNAL_VERSION,
                     id: setup.id.clone(),
                     kind: setup.work.kind(),
                     repo: setup.repo.clone(),
                     task: first_line(&setup.task, 200),
                     started,
+                    follows: None,
+                    ticket: None,
                 };
+                header.link(setup);
                 let first =
                     Entry { at: started, ms: 0, event: Event::Started(Box::new(setup.clone())) };
                 (

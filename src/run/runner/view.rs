@@ -18,6 +18,7 @@ impl Runner {
             next.extend(steps.into_iter().map(|(command, why)| (command, why.to_owned())));
         }
         let mut view = View {
+            run: self.executor.folder.id.clone(),
             elapsed_ms: self.elapsed_ms(),
             running: record
                 .running

@@ -16,12 +16,12 @@ use crate::core::words::parse_answer;
 use crate::diff::Diff;
 use crate::job::Live;
 use crate::process;
-use crate::protocol::{Id, Reply, Signal, Snapshot, Span, Word};
+use crate::protocol::{Ending, Id, Reply, Signal, Snapshot, Span, Status, Word};
 use crate::run::{RunFolder, journal};
 use crate::text::Masker;
 use crate::view::{FrontEnd, Input, Port, Trees, Until, View};
 
-/// A run that Ctrl-Z has stopped never replies, and must not hold up a list.
+/// A run that does not reply must not hold up a list.
 const GLANCE: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How long a run that has just started is given to open its socket.
@@ -48,13 +48,19 @@ impl Remote {
         self.ask(&Request::Summary, GLANCE)
     }
 
+    /// Whether its process is stopped, as by Ctrl-Z.
+    pub(crate) fn is_suspended(&self) -> bool {
+        let stream = at(&self.0.socket(), |path| UnixStream::connect(path));
+        stream.is_ok_and(|stream| process::peer_is_suspended(&stream))
+    }
+
     pub(crate) fn view(&self) -> Result<View> {
         self.views()?.next().with_context(|| self.is_silent())
     }
 
-    /// For reading the run's diffs. What is sent to it goes nowhere.
+    /// For reading the run's diffs.
     pub(crate) fn port(&self, masker: Masker) -> Port {
-        Port::new(mpsc::channel::<Input>().0, masker, Arc::new(self.clone()))
+        Port::for_reading(masker, Arc::new(self.clone()))
     }
 
     /// Answers the card `id` with a word and its text, and waits to hear that this answer counted.
@@ -76,7 +82,8 @@ impl Remote {
         };
         let word = if card.offers(Word::Text) && Word::Text.is_spelled(word) { "" } else { word };
         let said = parse_answer(&card, &format!("{word} {text}")).map_err(anyhow::Error::msg)?;
-        self.send(Input::Answer(id, said.clone()))?;
+        let is_first: bool = self.ask(&Request::Answer(id, said.clone()), PATIENCE)?;
+        ensure!(is_first, "card {} had just been answered, so this answer did not count", id.0);
         let reply = views.find_map(|view| view.answered.filter(|(answered, _)| *answered >= id));
         match reply.filter(|(answered, _)| *answered == id).map(|(_, reply)| reply) {
             Some(Reply::Said(first))
@@ -94,8 +101,8 @@ impl Remote {
         }
     }
 
-    /// Returns once the run has ended.
-    pub(crate) fn stop(&self) -> Result<()> {
+    /// Returns once the run has ended, with what a person should be told of that.
+    pub(crate) fn stop(&self) -> Result<String> {
         self.await_its_start()?;
         self.send(Input::Signal(Signal::Stop))?;
         let began = Instant::now();
@@ -106,7 +113,13 @@ impl Remote {
             );
             thread::sleep(TICK);
         }
-        Ok(())
+        let run = self.0.short_id();
+        Ok(match journal::ending(&self.0.journal())? {
+            Some(Ending { status: Status::Pass, flow: Some(flow), .. }) => {
+                format!("Run {run} had passed before it could be stopped. {}", flow.summary)
+            }
+            _ => format!("Run {run} has stopped. Its edits are kept."),
+        })
     }
 
     /// Shows the run on a front end until it ends. What would stop a run at its own terminal only
@@ -185,6 +198,10 @@ impl Remote {
                 journal::is_live(&self.0.journal()),
                 "run {run} is not running; `dev-agent resume {run}` continues it"
             );
+            ensure!(
+                !self.is_suspended(),
+                "run {run} is suspended; type `fg` in its terminal, and then try again"
+            );
             match self.summary() {
                 Err(_) if began.elapsed() < START => thread::sleep(TICK),
                 summary => return summary.map(drop),
@@ -193,8 +210,9 @@ impl Remote {
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &Request, patience: Duration) -> Result<T> {
-        let reply: Result<T, String> =
-            read_line(&mut self.request(request, patience)?).with_context(|| self.is_silent())?;
+        let reply: Result<T, String> = read_line(&mut self.request(request, patience)?)
+            .ok()
+            .with_context(|| self.is_silent())?;
         reply.map_err(|cause| anyhow!(cause))
     }
 
@@ -209,7 +227,7 @@ impl Remote {
 
     fn is_silent(&self) -> String {
         format!(
-            "run {} does not reply; it may be suspended or belong to another version of dev-agent, so use its own terminal",
+            "run {} does not reply; it may be busy, or belong to another version of dev-agent, so use its own terminal",
             self.0.short_id()
         )
     }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::client::Remote;
 pub(super) use self::server::Server;
-use crate::protocol::{Glance, Id, Snapshot, Span, Usage};
+use crate::protocol::{Glance, Id, Said, Snapshot, Span, Usage};
 use crate::view::{Input, Until, View};
 
 /// A socket's address holds 104 bytes on macOS, and 108 on Linux.
@@ -28,6 +28,8 @@ enum Request {
     /// [`News`] until the run ends, starting with the view as it stands.
     Watch,
     Input(Input),
+    /// The reply says whether it was the first answer to its card from another process.
+    Answer(Id, Said),
     Diff(Span, Until),
     /// The reply is in Base64.
     File(Snapshot, String),

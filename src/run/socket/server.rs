@@ -17,7 +17,7 @@ use serde::Serialize;
 use super::{News, Request, Summary, at, read_line, write_line};
 use crate::job::Live;
 use crate::process;
-use crate::protocol::Id;
+use crate::protocol::{Id, Said};
 use crate::run::RunFolder;
 use crate::view::{FrontEnd, Input, Port, Trees, View};
 
@@ -50,6 +50,8 @@ struct State {
     view: Option<(View, Instant)>,
     recent: VecDeque<News>,
     watchers: Vec<Watcher>,
+    /// The last card that was answered through this socket.
+    answered: Option<Id>,
     is_closed: bool,
 }
 
@@ -109,6 +111,7 @@ impl Shared {
             }
             Request::Watch => self.keep_informed(stream),
             Request::Input(input) => reply(stream, self.pass_on(input, stream)),
+            Request::Answer(card, said) => reply(stream, self.answer(card, said, stream)),
             Request::Diff(span, until) => reply(stream, self.trees.diff(&span, until)),
             Request::File(snapshot, path) => reply(
                 stream,
@@ -118,11 +121,31 @@ impl Shared {
     }
 
     fn pass_on(&self, input: Input, from: &UnixStream) -> Result<()> {
+        self.require_a_person(from)?;
+        if let Input::Answer(card, _) = &input {
+            self.state().answered = Some(*card);
+        }
+        self.port.send(input);
+        Ok(())
+    }
+
+    /// Says whether it was the first, since the run's record cannot tell two equal answers apart.
+    fn answer(&self, card: Id, said: Said, from: &UnixStream) -> Result<bool> {
+        self.require_a_person(from)?;
+        let mut state = self.state();
+        if state.answered >= Some(card) {
+            return Ok(false);
+        }
+        state.answered = Some(card);
+        self.port.send(Input::Answer(card, said));
+        Ok(true)
+    }
+
+    fn require_a_person(&self, from: &UnixStream) -> Result<()> {
         ensure!(
             !process::peer_is_kept(from, &self.mark)?,
             "only the person in charge may answer a run, and this comes from an agent or a check"
         );
-        self.port.send(input);
         Ok(())
     }
 

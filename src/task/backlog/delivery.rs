@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::filing::{self, DONE};
+use super::folder::{address_of, patterns_for_the_others};
 use super::history::{self, Earlier};
 use super::page::Tickets;
 use super::scheduler::Attempt;
@@ -18,12 +20,12 @@ use crate::config::Settings;
 use crate::flow::file::panel_of;
 use crate::flow::ticket::TICKET_LIMIT;
 use crate::git::{Branch, Worktree};
-use crate::process;
 use crate::protocol::{
-    Check, Ending, FlowResumption, FlowSetup, Judge, Limit, Resumption, Seating, Setup, Signal,
-    Status, Work,
+    BacklogPlace, Check, Ending, FlowResumption, FlowSetup, Judge, Limit, Resumption, Seating,
+    Setup, Signal, Status, Work,
 };
 use crate::run::{Store, remove_leftover};
+use crate::task::backlog_record::BacklogRecord;
 use crate::task::launch::{self, OpenRun, flow_of};
 use crate::task::workflow::Team;
 use crate::text::file;
@@ -33,6 +35,10 @@ use crate::view::View;
 /// What all the deliveries share.
 pub(super) struct Backlog<'a> {
     pub(super) team: &'a Team<'a>,
+    pub(super) record: BacklogRecord,
+    /// The ticket whose run this process has just finished, if that is why it goes on.
+    pub(super) finished: Option<String>,
+    pub(super) began: SystemTime,
     /// Absent for a tracker.
     pub(super) folder: Option<&'a Path>,
     pub(super) tracker: Tracker,
@@ -84,6 +90,7 @@ impl Delivery<'_> {
             return Ok(());
         }
         if history::commit_of(&ending).is_none() {
+            self.row.status = TicketStatus::Unchanged;
             self.row.summary += " Nothing landed, so the ticket stays open.";
             return Ok(());
         }
@@ -102,15 +109,18 @@ impl Delivery<'_> {
 
     /// The run that would deliver `ticket`, which is at `path` unless a tracker gave it.
     fn setup(&self, ticket: &str, path: Option<&Path>) -> Result<Setup> {
-        let Backlog { team, settings, .. } = self.backlog;
-        let setup = team.resolve_on(Some(ticket), &self.branches_needed()?)?;
+        let Backlog { team, settings, record, .. } = self.backlog;
+        let protected =
+            path.map(|path| patterns_for_the_others(path, &team.repo)).unwrap_or_default();
+        let setup = team.resolve_on(Some(ticket), &self.branches_needed()?, &protected)?;
         let mut setup = settings.masker().mask_all(setup)?;
         setup.limits.known = self.known_limits();
-        if let Some(path) = path
-            && let Work::Flow(flow) = &mut setup.work
-            && let Some(terms) = &mut flow.pull
-        {
-            terms.filing = Some([path.to_owned(), filing::free_name(path, |_| false)]);
+        if let Work::Flow(flow) = &mut setup.work {
+            flow.backlog =
+                Some(BacklogPlace { record: record.name(), ticket: self.row.ticket.clone() });
+            if let Some((path, terms)) = path.zip(flow.pull.as_mut()) {
+                terms.filing = Some([path.to_owned(), filing::free_name(path, |_| false)]);
+            }
         }
         Ok(setup)
     }
@@ -126,7 +136,7 @@ impl Delivery<'_> {
         let mut addresses = Vec::new();
         for name in &self.row.needs {
             for path in [folder.join(name), folder.join(DONE).join(name)] {
-                addresses.push(path.canonicalize().unwrap_or(path).display().to_string());
+                addresses.push(address_of(&path));
             }
         }
         history::branches_of(&team.repo, &addresses, store, settings)
@@ -139,10 +149,17 @@ impl Delivery<'_> {
         known
     }
 
-    /// Starts a run, or makes do with an earlier one. Gives nothing if another process has it.
+    /// Starts a run, or makes do with an earlier one. Gives nothing if it is not ours to build.
     fn build(&mut self, setup: Setup) -> Result<Option<(Worktree, Ending)>> {
         let Backlog { store, settings, tracker, .. } = self.backlog;
         let history = history::find(&setup, store, settings)?;
+        if self.backlog.finished.is_some()
+            && self.attempt == Attempt::First
+            && let Some((run, ending)) = &history.needs_a_person
+        {
+            self.row.record(run, ending);
+            return Ok(None);
+        }
         for (folder, worktree, ending) in &history.leftovers {
             remove_leftover(folder, worktree, ending.as_ref())?;
         }
@@ -150,6 +167,15 @@ impl Delivery<'_> {
             Some(Earlier::Live(run)) => {
                 self.row.run = Some(run.id);
                 self.row.end(TicketStatus::Skipped, "Another dev-agent is delivering it.");
+                return Ok(None);
+            }
+            Some(Earlier::Discarded(run)) => {
+                let id = run.short_id();
+                let why = format!(
+                    "You discarded its run. To build it after all, edit the ticket, or use `dev-agent resume {id}`."
+                );
+                self.row.end(TicketStatus::Skipped, why);
+                self.row.run = Some(run.id);
                 return Ok(None);
             }
             Some(Earlier::Delivered(run, worktree, ending)) => {
@@ -205,7 +231,7 @@ impl Delivery<'_> {
             ..self.backlog.team.terms.clone()
         };
         Ok(Resumption {
-            terminal: process::has_a_person(),
+            terminal: new_flow.terminal,
             flow,
             engines: new.engines.clone(),
             limits: new.limits.clone(),

@@ -8,9 +8,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::delivery::{Backlog, Delivery, Update};
+use super::folder::{address_of, waiting_ticket};
+use super::history;
 use super::order::Order;
 use super::scheduler::{Attempt, Next, Policy, Scheduler};
-use super::table::{Summary, TicketStatus};
+use super::table::{Summary, Table, TicketStatus};
 use crate::process;
 use crate::run::forward_signals;
 use crate::view::Input;
@@ -32,7 +34,16 @@ impl Backlog<'_> {
         let notes = tickets.as_ref().map(|order| order.notes.clone()).unwrap_or_default();
         self.terminal.post(notes, Vec::new());
         let mut scheduler = Scheduler::new(tickets, policy);
+        if let Some(ticket) = &self.finished {
+            scheduler.begin_with(ticket);
+        }
+        if self.record.is_discarded() {
+            scheduler.stop();
+        }
+        self.note_who_waits(&scheduler.table)?;
+        let _running = self.record.hold()?;
         let mut tracker_error = self.obey(&mut scheduler);
+        self.note_who_waits(&scheduler.table)?;
         scheduler.explain_the_waits();
         if let Some(page) = &self.page {
             page.show(&scheduler.table);
@@ -71,11 +82,47 @@ impl Backlog<'_> {
                         };
                         self.show_progress(scheduler, news);
                     }
+                    Next::End if self.take_in_what_others_landed(&mut scheduler.table) => {}
                     Next::End => break,
                 }
             }
         });
         tracker_error
+    }
+
+    /// Saves the backlog's record, with the tickets that have not started.
+    fn note_who_waits(&self, table: &Table) -> Result<()> {
+        let mut record = self.record.clone();
+        record.waiting.clear();
+        if let Some(folder) = self.folder {
+            for row in table.rows.iter().filter(|row| row.status == TicketStatus::Pending) {
+                record.waiting.push(waiting_ticket(folder, &row.ticket, &row.needs));
+            }
+        }
+        record.waiting = self.settings.masker().mask_all(record.waiting)?;
+        record.save()
+    }
+
+    /// Counts the tickets that another process has landed meanwhile as delivered, and says whether
+    /// there were any. Each process looks last thing, so one of them starts what waited for both.
+    fn take_in_what_others_landed(&self, table: &mut Table) -> bool {
+        let Some(folder) = self.folder else { return false };
+        if table.count(TicketStatus::Pending) == 0 {
+            return false;
+        }
+        let landed = history::landed_since(&self.team.repo, self.began, &self.store);
+        let mut has_news = false;
+        for row in &mut table.rows {
+            if matches!(
+                row.status,
+                TicketStatus::Paused | TicketStatus::Fail | TicketStatus::Skipped
+            ) && let Some((run, ending)) = landed.get(&address_of(&folder.join(&row.ticket)))
+            {
+                row.record(run, ending);
+                has_news = true;
+            }
+        }
+        has_news
     }
 
     fn begin(

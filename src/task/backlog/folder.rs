@@ -1,5 +1,6 @@
 //! Reading a folder of tickets.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use super::filing::DONE;
 use super::order::{Order, Written};
 use super::scheduler::TICKETS_LIMIT;
 use crate::flow::ticket::{TICKET_LIMIT, Ticket};
+use crate::task::backlog_record::WaitingTicket;
 use crate::task::usage::Usage;
 use crate::text;
 
@@ -25,15 +27,57 @@ fn with_dependencies(folder: &Path, names: Vec<String>) -> Written {
     let mut written = Written::new();
     for name in names {
         // A ticket that cannot be read says so when its turn comes.
-        let needs = depends_on(&folder.join(&name)).unwrap_or_default();
+        let needs = read(&folder.join(&name)).unwrap_or_default().depends_on;
         written.insert(name, needs);
     }
     written
 }
 
-fn depends_on(path: &Path) -> Option<Vec<String>> {
+fn read(path: &Path) -> Option<Ticket> {
     let text = text::file::read(path, TICKET_LIMIT).ok()?;
-    Some(Ticket::parse(&text, |_| false).ok()?.depends_on)
+    Ticket::parse(&text, |_| false).ok()
+}
+
+/// The ticket `name` of `folder`, as the inbox lists it until it has a run.
+pub(super) fn waiting_ticket(folder: &Path, name: &str, needs: &[String]) -> WaitingTicket {
+    let path = folder.join(name);
+    let open = needs.iter().map(|need| folder.join(need)).filter(|need| need.exists());
+    WaitingTicket {
+        address: address_of(&path),
+        title: read(&path).map_or_else(|| name.to_owned(), |ticket| ticket.title),
+        needs: open.map(|need| address_of(&need)).collect(),
+    }
+}
+
+/// What a run knows the ticket at `path` by.
+pub(super) fn address_of(path: &Path) -> String {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned()).display().to_string()
+}
+
+/// Patterns, as `protect` takes them, for the other tickets in the folder of `own`.
+pub(super) fn patterns_for_the_others(own: &Path, repo: &Path) -> Vec<String> {
+    let (Some(folder), Some(own_name)) = (own.parent(), own.file_name()) else { return Vec::new() };
+    let Ok(inside) = folder.strip_prefix(repo) else { return Vec::new() };
+    let start = text::literal_glob(&inside.join("").to_string_lossy());
+    let others = file_names(folder)
+        .into_iter()
+        .filter(|name| is_a_tickets_name(name) && **name != *own_name);
+    let patterns: BTreeSet<_> =
+        others.map(|name| pattern_for(&name, &own_name.to_string_lossy())).collect();
+    patterns.into_iter().map(|pattern| format!("{start}{pattern}")).collect()
+}
+
+/// Matches `name` and not `own`. It goes by the first letter that differs, so that a few patterns
+/// cover thousands of tickets.
+fn pattern_for(name: &str, own: &str) -> String {
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    for (at, letter) in stem.char_indices() {
+        let start = &stem[..at + letter.len_utf8()];
+        if start != stem && !own.starts_with(start) {
+            return format!("{}*.{extension}", text::literal_glob(start));
+        }
+    }
+    text::literal_glob(name)
 }
 
 fn file_names(folder: &Path) -> Vec<String> {
@@ -73,4 +117,28 @@ fn open_tickets(folder: &Path) -> Result<Vec<String>> {
 fn is_a_tickets_name(name: &str) -> bool {
     let lower = name.to_lowercase();
     lower.ends_with(".md") && !lower.starts_with('.') && lower != "readme.md"
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const NAME: &str = r"[01aé *\[.]{1,4}\.(md|MD)";
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_pattern_matches_its_ticket_and_never_the_builders_own(name in NAME, own in NAME) {
+            prop_assume!(name != own);
+            let pattern = text::globs(&[format!("tickets/{}", pattern_for(&name, &own))]).unwrap();
+            let matches = |name: &str| pattern.is_match(format!("tickets/{name}"));
+            prop_assert!(matches(&name) && !matches(&own));
+        }
+    }
 }

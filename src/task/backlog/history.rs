@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -22,6 +23,8 @@ use crate::text::first_line;
 pub(super) struct History {
     /// With none, a new run should start.
     pub(super) earlier: Option<Earlier>,
+    /// The newest run, if it failed or paused for any cause but a usage limit.
+    pub(super) needs_a_person: Option<(RunFolder, Ending)>,
     /// Worktrees that hold nothing of value, each with its run's ending if that passed.
     pub(super) leftovers: Vec<(RunFolder, Worktree, Option<Ending>)>,
 }
@@ -31,6 +34,8 @@ pub(super) enum Earlier {
     /// It passed, and its commit is still there.
     Delivered(RunFolder, Worktree, Box<Ending>),
     Live(RunFolder),
+    /// The person does not want it.
+    Discarded(RunFolder),
     /// It was killed or it paused.
     Unfinished(RunFolder, Worktree, Box<Setup>),
 }
@@ -45,7 +50,11 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
     let mut history = History::default();
     for PastRun { started, folder, setup } in runs {
         if journal::is_live(&folder.journal()) {
-            return Ok(History { earlier: Some(Earlier::Live(folder)), ..history });
+            return Ok(History {
+                earlier: Some(Earlier::Live(folder)),
+                needs_a_person: None,
+                ..history
+            });
         }
         let journal = journal::read(&folder.journal())?;
         let worktree = worktree(&folder, &setup, settings)?;
@@ -56,6 +65,9 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
         if !is_the_same {
             continue;
         }
+        let setback =
+            journal.ending().filter(|ending| needs_a_person(ending) && !folder.is_discarded());
+        history.needs_a_person = setback.map(|ending| (folder.clone(), ending.clone()));
         history.earlier = match journal.ending() {
             Some(ending) if ending.status == Status::Pass => {
                 // It may have been killed as it cleared up.
@@ -67,6 +79,7 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
                 }
                 None
             }
+            _ if folder.is_discarded() => Some(Earlier::Discarded(folder)),
             // One whose pull request is open goes on, so that no second one is opened.
             Some(ending) if ending.status == Status::Fail && commit_of(ending).is_none() => {
                 // Or else each try at a set-up that keeps failing would leave a branch behind.
@@ -75,11 +88,38 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
                 }
                 None
             }
-            _ if folder.is_discarded() || has_lost(&journal, &worktree) => None,
+            _ if has_lost(&journal, &worktree) => None,
             _ => Some(Earlier::Unfinished(folder, worktree, Box::new(setup))),
         };
     }
     Ok(history)
+}
+
+fn needs_a_person(ending: &Ending) -> bool {
+    ending.status != Status::Pass && ending.flow.as_ref().is_none_or(|flow| flow.limit.is_none())
+}
+
+/// The runs that have landed a ticket of `repo` after the time `since`, by the ticket's address.
+pub(super) fn landed_since(
+    repo: &Path,
+    since: SystemTime,
+    store: &Store,
+) -> BTreeMap<String, (RunFolder, Ending)> {
+    let mut landed = BTreeMap::new();
+    for folder in store.all().unwrap_or_default() {
+        let path = folder.journal();
+        if path.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|time| time >= since)
+            && let Ok(header) = journal::header(&path)
+            && header.repo == repo
+            && let Some(ticket) = header.ticket
+            && let Ok(Some(ending)) = journal::ending(&path)
+            && ending.status == Status::Pass
+            && commit_of(&ending).is_some()
+        {
+            landed.insert(ticket, (folder, ending));
+        }
+    }
+    landed
 }
 
 struct PastRun {

@@ -2,7 +2,7 @@
 //!
 //! Enter through [`OpenBacklog`], which reads the tickets' [`order`] and then delivers them. The
 //! [`scheduler`] says which ticket starts next, and does no I/O. [`dispatch`] obeys it, and gives each
-//! ticket's [`delivery`] a thread.
+//! ticket's [`delivery`] a thread. Its record lets another process [go on](OpenBacklog::going_on) with it.
 
 mod delivery;
 mod dispatch;
@@ -17,5 +17,5 @@ mod shard;
 mod table;
 mod tracker;
 
-pub(crate) use open::{BacklogOptions, OpenBacklog};
+pub(crate) use open::{BacklogOptions, OpenBacklog, after_the_run};
 pub(crate) use shard::Shard;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 
@@ -15,14 +16,17 @@ use super::table::Summary;
 use super::tracker::Tracker;
 use crate::config::{FORGE_TOKENS, Settings};
 use crate::job::Job;
-use crate::protocol::Command;
-use crate::run::Store;
+use crate::protocol::{BacklogPlace, Command, Status};
+use crate::run::{RunFolder, Store, journal};
+use crate::task::backlog_record::BacklogRecord;
 use crate::task::folders::folder;
 use crate::task::workflow::{Team, TeamOptions};
 use crate::ui::{Front, FrontEnds, Site, TerminalMux, Turn};
 
 /// What a person may ask of a backlog.
 pub(crate) struct BacklogOptions {
+    /// The command line that asks for it, from `deliver` on.
+    pub(crate) arguments: Vec<String>,
     /// The folder of tickets. With none, they come from `next`.
     pub(crate) folder: Option<PathBuf>,
     /// Go on after a ticket that does not pass.
@@ -45,6 +49,19 @@ pub(crate) struct OpenBacklog<'a> {
     tracker: Tracker,
     store: Store,
     settings: &'a Settings,
+    record: BacklogRecord,
+    /// The ticket whose run this process has just finished, if that is why it goes on.
+    finished: Option<String>,
+}
+
+/// The backlog and the ticket that a run belongs to, if it has come to an end that the backlog would act on.
+pub(crate) fn after_the_run(run: &RunFolder) -> Result<Option<BacklogPlace>> {
+    let ending = journal::ending(&run.journal())?;
+    if !ending.is_some_and(|ending| matches!(ending.status, Status::Pass | Status::Fail)) {
+        return Ok(None);
+    }
+    let setup = journal::setup(&run.journal())?;
+    Ok(setup.work.flow().and_then(|flow| flow.backlog.clone()))
 }
 
 impl<'a> OpenBacklog<'a> {
@@ -62,6 +79,14 @@ impl<'a> OpenBacklog<'a> {
         let order = tickets.as_deref().map(read_order).transpose()?;
         let policy =
             Policy { jobs: options.jobs, keep_going: options.keep_going, shard: options.shard };
+        let store = Store::of(settings)?;
+        let source = format!(
+            "{:?}",
+            (&tickets, options.next.as_ref().map(Command::to_string), options.shard)
+        );
+        let mut record = BacklogRecord::new(&store, &team.repo, &source, here.clone());
+        record.arguments = settings.masker().mask_all(options.arguments)?;
+        record.origin = team.first_origin();
         let tracker = Tracker {
             next: options.next,
             finish: options.finish,
@@ -69,8 +94,26 @@ impl<'a> OpenBacklog<'a> {
             environment: team.environment().passing(&FORGE_TOKENS.map(str::to_owned)),
             job: Job::quiet(settings.masker()),
         };
-        let store = Store::of(settings)?;
-        Ok(Self { team, folder: tickets, order, policy, tracker, store, settings })
+        Ok(Self {
+            team,
+            folder: tickets,
+            order,
+            policy,
+            tracker,
+            store,
+            settings,
+            record,
+            finished: None,
+        })
+    }
+
+    /// The same, as the rest of the `earlier` backlog. After a ticket whose run this process has `finished`,
+    /// it files that one first, and leaves alone the runs that failed or that wait for a person.
+    pub(crate) fn going_on(mut self, earlier: BacklogRecord, finished: Option<String>) -> Self {
+        if let Some(origin) = earlier.origin.clone() {
+            self.team.keep_to(origin);
+        }
+        Self { record: earlier, finished, ..self }
     }
 
     /// A new file for its output, if it works in the background.
@@ -96,7 +139,13 @@ impl<'a> OpenBacklog<'a> {
             announce_page(address)?;
         }
         let turn = if self.policy.jobs == 1 { Turn::WholeRun } else { Turn::WhileItAsks };
+        if self.finished.is_none() {
+            self.record.set_discarded(false)?;
+        }
         let backlog = Backlog {
+            record: self.record,
+            finished: self.finished,
+            began: SystemTime::now(),
             team: &self.team,
             folder: self.folder.as_deref(),
             tracker: self.tracker,

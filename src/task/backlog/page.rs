@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::table::{Row, Table, TicketStatus};
 use crate::config::Settings;
+use crate::protocol::Span;
 use crate::task::inbox::Inbox;
 use crate::text::first_line;
 use crate::view::{Act, Activity, FrontEnd, Listing, Port, RunRow, Runs, WAITING_FOR_YOU};
@@ -30,7 +31,7 @@ impl Tickets {
     /// Lists the tickets as `table` now has them.
     pub(super) fn show(&self, table: &Table) {
         let mut rows: Vec<_> = table.rows.iter().map(row).collect();
-        rows.sort_by_key(|row| row.activity);
+        rows.sort_by_key(|row| row.activity.rank());
         let mut listing = self.listing.lock().unwrap_or_else(PoisonError::into_inner);
         listing.rows = rows;
         listing.totals = vec![table.tally()];
@@ -43,11 +44,13 @@ fn row(row: &Row) -> RunRow {
         TicketStatus::Running => Activity::Working,
         TicketStatus::Pending => Activity::NotStarted,
         TicketStatus::Pass => Activity::Done,
+        TicketStatus::Unchanged => Activity::Empty,
         TicketStatus::Skipped => Activity::Stopped,
         TicketStatus::Fail | TicketStatus::Paused | TicketStatus::Error => Activity::Stuck,
     };
     RunRow {
         id: row.run.clone().unwrap_or_default(),
+        earlier_runs: Vec::new(),
         activity,
         task: row.ticket.clone(),
         why: first_line(&row.summary, 200),
@@ -69,6 +72,10 @@ impl Runs for Tickets {
 
     fn describe(&self, id: &str) -> Result<String> {
         self.inbox.describe(id)
+    }
+
+    fn change(&self, id: &str) -> Result<Option<(Port, Span)>> {
+        self.inbox.change(id)
     }
 
     fn act(&self, _: Act, _: &str, _: &str) -> Result<String> {

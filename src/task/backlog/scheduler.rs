@@ -54,6 +54,8 @@ pub(super) struct Scheduler {
     /// The tickets that wait to be built again.
     conflicted: BTreeSet<usize>,
     rebuilding: Option<usize>,
+    /// The ticket that goes before any other, whatever has stopped those.
+    first: Option<usize>,
     is_stopped: bool,
 }
 
@@ -78,12 +80,25 @@ impl Scheduler {
             source,
             conflicted: BTreeSet::new(),
             rebuilding: None,
+            first: None,
             is_stopped: false,
         }
     }
 
+    /// Takes `ticket` before any other, unless it has left its folder.
+    pub(super) fn begin_with(&mut self, ticket: &str) {
+        if self.source != Source::Folder {
+            self.table.rows.push(Row::new(ticket.to_owned()));
+        }
+        self.first = self.table.rows.iter().position(|row| row.ticket == ticket);
+    }
+
     /// What to do now. The ticket of a `Start` counts as running from here on.
     pub(super) fn next(&mut self) -> Next {
+        if let Some(key) = self.first.take() {
+            self.table.rows[key].status = TicketStatus::Running;
+            return Next::Start(key, Attempt::First);
+        }
         let running = self.table.count(TicketStatus::Running);
         if running == 0
             && !self.is_stopped

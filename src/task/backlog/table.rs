@@ -58,6 +58,9 @@ pub(super) enum TicketStatus {
     Pending,
     Running,
     Pass,
+    /// Its run passed and landed nothing, so it stays open.
+    #[serde(rename = "pass")]
+    Unchanged,
     Fail,
     Paused,
     /// No run could start or end, or the ticket could not be filed.
@@ -66,8 +69,9 @@ pub(super) enum TicketStatus {
 }
 
 impl TicketStatus {
-    const WORDS: [(Self, Mark, &str); 7] = [
+    const WORDS: [(Self, Mark, &str); 8] = [
         (Self::Pass, Mark::Passed, "delivered"),
+        (Self::Unchanged, Mark::Skipped, "with no change"),
         (Self::Fail, Mark::Failed, "failed"),
         (Self::Error, Mark::Failed, "in error"),
         (Self::Paused, Mark::Pending, "paused"),
@@ -87,6 +91,7 @@ impl TicketStatus {
             Self::Pending => "has not started",
             Self::Running => "is being built",
             Self::Pass => "is delivered",
+            Self::Unchanged => "landed nothing",
             Self::Fail => "failed",
             Self::Paused => "paused",
             Self::Error => "ended in an error",
@@ -207,7 +212,10 @@ impl Summary {
         if let Some(row) = setbacks.iter().find(|row| row.run.is_some()) {
             report.push(next_commands([
                 (format!("show {}", row.short_run()), "see what went wrong"),
-                (format!("resume {}", row.short_run()), "continue that ticket alone"),
+                (
+                    format!("resume {}", row.short_run()),
+                    "continue that ticket, and then those that wait",
+                ),
                 ("deliver …".into(), "run it again to continue the backlog; no ticket lands twice"),
             ]));
         }

@@ -5,12 +5,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::rows;
 use super::scan::Scanner;
+use super::tasks::tasks;
+use super::{rows, tickets};
 use crate::config::Settings;
 use crate::diagnostics;
 use crate::process::{Environment, Tool};
-use crate::run::{Remote, Store, journal};
+use crate::protocol::Span;
+use crate::run::{Remote, RunFolder, SavedTrees, Store, journal};
+use crate::task::backlog_record::BacklogRecord;
+use crate::task::saved::Saved;
 use crate::view::{Act, FrontEnd, Listing, Port, Runs};
 
 /// The list of all runs, and what a person can do to them.
@@ -25,7 +29,7 @@ pub(crate) struct Inbox {
 impl Runs for Inbox {
     fn list(&self) -> Listing {
         let listing = match self.scanner().scan(&self.store) {
-            Ok(entries) => rows::listing(entries),
+            Ok(entries) => rows::listing(&entries, BacklogRecord::all(&self.store)),
             Err(error) => Listing { totals: vec![format!("{error:#}")], ..Listing::default() },
         };
         Listing { title: "Inbox".into(), here: self.here.clone(), ..listing }
@@ -37,6 +41,13 @@ impl Runs for Inbox {
 
     fn describe(&self, id: &str) -> Result<String> {
         own_command(&["show", "--", id], None)
+    }
+
+    fn change(&self, id: &str) -> Result<Option<(Port, Span)>> {
+        let saved = Saved::named(Some(id), self.settings.clone())?;
+        let Some((span, _)) = saved.whole_change()? else { return Ok(None) };
+        let trees = SavedTrees { snapshots: saved.snapshots()?, masker: saved.masker() };
+        Ok(span.moved().then(|| (Port::for_reading(trees.masker.clone(), Arc::new(trees)), span)))
     }
 
     fn act(&self, act: Act, id: &str, text: &str) -> Result<String> {
@@ -71,8 +82,15 @@ impl Inbox {
         if matches!(act, Act::Start | Act::FollowUp) {
             ensure!(!text.is_empty(), "say what should be done");
         }
+        if let Some(name) = tickets::backlog_of(id) {
+            return self.act_on_a_backlog(act, name);
+        }
         match act {
             Act::Start => self.start(text),
+            Act::StartAgain => {
+                let started = own_command(&["resume", "--detach", "--afresh", "--", id], None)?;
+                Ok(format!("Started the task again, as run {}.", short(&started)))
+            }
             Act::Resume => {
                 let resumed = own_command(&["resume", "--detach", "--", id], None)?;
                 Ok(format!("Resumed run {}.", short(&resumed)))
@@ -82,37 +100,72 @@ impl Inbox {
                 let told = own_command(&["resume", "--detach", &note, "--", id], None)?;
                 Ok(format!("Run {} has your note.", short(&told)))
             }
-            Act::Stop => {
-                self.remote(id)?.stop()?;
-                Ok(format!("Stopped run {}. Its edits are kept.", short(id)))
-            }
+            Act::Stop => self.remote(id)?.stop(),
             Act::Discard => self.discard(id),
+            Act::BringBack => {
+                for run in self.runs_of_the_task(id)? {
+                    run.bring_back().context("cannot write to the run's folder")?;
+                }
+                Ok(format!("Run {} is back in the inbox.", short(id)))
+            }
         }
     }
 
+    /// Each task lands a commit of its own, so that any number can run at once.
     fn start(&self, task: &str) -> Result<String> {
         let here =
             self.here.as_deref().context("a new task needs a repository; open the inbox in one")?;
-        // A checkout has room for one run.
-        if self.store.is_busy(here) {
-            let id = own_command(&["run", "--detach", "--worktree", "--", task], Some(here))?;
-            return Ok(format!(
-                "Started run {}, in a worktree, since another run has the checkout.",
-                short(&id)
-            ));
-        }
-        let id = own_command(&["run", "--detach", "--", task], Some(here))?;
-        Ok(format!("Started run {}.", short(&id)))
+        let id = own_command(&["run", "--detach", "--worktree", "--", task], Some(here))?;
+        Ok(format!("Started run {}. It will land as a commit.", short(&id)))
     }
 
     fn discard(&self, id: &str) -> Result<String> {
-        let folder = self.store.find(Some(id), &self.settings)?;
-        ensure!(!journal::is_live(&folder.journal()), "the run is still going; stop it first");
-        folder.discard().context("cannot write to the run's folder")?;
+        let runs = self.runs_of_the_task(id)?;
+        let is_going = runs.iter().any(|run| journal::is_live(&run.journal()));
+        ensure!(!is_going, "the run is still going; stop it first");
+        for run in runs {
+            run.discard().context("cannot write to the run's folder")?;
+        }
         let id = short(id);
         Ok(format!(
             "Run {id} has left the inbox. Its edits are kept, and `dev-agent show {id}` still shows it."
         ))
+    }
+
+    /// Every run of the task that has the run `id`. The next list reads them again.
+    fn runs_of_the_task(&self, id: &str) -> Result<Vec<RunFolder>> {
+        let mut scanner = self.scanner();
+        scanner.look_again_at(id);
+        let all = tasks(&scanner.scan(&self.store)?);
+        let task = all.iter().find(|task| task.runs.iter().any(|run| run.folder.id == id));
+        let task = task.context("that run is gone; `dev-agent runs` lists those that there are")?;
+        let runs: Vec<_> = task.runs.iter().map(|run| run.folder.clone()).collect();
+        for run in &runs {
+            scanner.look_again_at(&run.id);
+        }
+        Ok(runs)
+    }
+
+    /// An act on a ticket that has no run is one on all that wait in its backlog.
+    fn act_on_a_backlog(&self, act: Act, name: &str) -> Result<String> {
+        let backlog = BacklogRecord::named(&self.store, name)?;
+        ensure!(!backlog.is_running(), "its backlog is running, and will come to it");
+        let done = match act {
+            Act::Resume => {
+                own_command(&["resume", "--detach", "--backlog", name], None)?;
+                "The backlog goes on. It resumes its paused tickets, and tries the failed ones again."
+            }
+            Act::Discard => {
+                backlog.set_discarded(true)?;
+                "The tickets that wait in that backlog have left the inbox. They stay in their folder."
+            }
+            Act::BringBack => {
+                backlog.set_discarded(false)?;
+                "The backlog's tickets are back in the inbox."
+            }
+            _ => bail!("that ticket has not started"),
+        };
+        Ok(done.into())
     }
 }
 

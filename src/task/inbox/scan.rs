@@ -3,14 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::protocol::{Ending, Header};
+use crate::core::RunRecord;
+use crate::protocol::{Ending, Glance, Header, RunKind, Status, Verdict};
 use crate::run::{Remote, RunFolder, Store, Summary, journal};
+use crate::task::launch::had_a_worktree;
+use crate::task::saved::status;
 use crate::view::Activity;
 
 /// How often the runs that had ended are looked at, in case one was resumed or removed.
@@ -25,16 +29,27 @@ pub(crate) struct Entry {
     pub(crate) header: Option<Header>,
     pub(crate) state: State,
     pub(crate) is_discarded: bool,
+    pub(super) is_undone: bool,
+    /// What only the whole journal says, which is read for the few runs that need it.
+    details: OnceLock<Details>,
     /// When the journal was last written.
     written_at: SystemTime,
     /// When the folder's own list of files last changed.
     listed_at: Option<SystemTime>,
 }
 
+#[derive(Default)]
+struct Details {
+    glance: Option<Glance>,
+    had_a_worktree: bool,
+}
+
 /// Whether a run is going, and if not, why.
 pub(crate) enum State {
     /// It has no summary if it did not reply.
     Live(Option<Summary>),
+    /// Its process is stopped, as by Ctrl-Z.
+    Suspended,
     Ended(Box<Ending>),
     Killed,
     Unreadable(String),
@@ -56,7 +71,7 @@ impl Scanner {
             self.known.insert(entry.folder.id.clone(), entry);
         }
         let mut entries: Vec<_> = self.known.values().collect();
-        entries.sort_by_cached_key(|entry| (entry.activity(), Reverse(entry.sorted_at())));
+        entries.sort_by_cached_key(|entry| (entry.activity().rank(), Reverse(entry.sorted_at())));
         Ok(entries)
     }
 
@@ -108,7 +123,7 @@ impl Entry {
     fn read(folder: &RunFolder) -> Option<Self> {
         let written_at = modified(&folder.journal())?;
         let listed_at = modified(&folder.path);
-        let (header, state) = match journal::header(&folder.journal()) {
+        let (header, state) = match journal::linked_header(&folder.journal()) {
             Ok(header) => (Some(header), read_state(folder)),
             Err(error) => (None, Err(error)),
         };
@@ -117,13 +132,15 @@ impl Entry {
             header,
             state: state.unwrap_or_else(|error| State::Unreadable(format!("{error:#}"))),
             is_discarded: folder.is_discarded(),
+            is_undone: folder.is_undone(),
+            details: OnceLock::new(),
             written_at,
             listed_at,
         })
     }
 
     /// The time that gives it its place in the list.
-    fn sorted_at(&self) -> Option<Timestamp> {
+    pub(super) fn sorted_at(&self) -> Option<Timestamp> {
         // A live run keeps its place while it works, or the list would never stand still.
         if self.is_live() {
             return self.header.as_ref().map(|header| header.started);
@@ -136,8 +153,36 @@ impl Entry {
         !self.is_live() && modified(&self.folder.path) == self.listed_at
     }
 
-    fn is_live(&self) -> bool {
-        matches!(self.state, State::Live(_))
+    pub(super) fn is_live(&self) -> bool {
+        matches!(self.state, State::Live(_) | State::Suspended)
+    }
+
+    fn details(&self) -> &Details {
+        self.details.get_or_init(|| match journal::read(&self.folder.journal()) {
+            Ok(journal) => Details {
+                glance: Some(RunRecord::of(&journal.setup, &journal.entries).glance()),
+                had_a_worktree: had_a_worktree(&journal),
+            },
+            Err(_) => Details::default(),
+        })
+    }
+
+    /// Its result so far, in a few figures.
+    pub(super) fn glance(&self) -> Option<&Glance> {
+        match &self.state {
+            State::Live(summary) => summary.as_ref().map(|summary| &summary.glance),
+            State::Ended(ending) => Some(&ending.glance),
+            State::Killed | State::Suspended => self.details().glance.as_ref(),
+            State::Unreadable(_) => None,
+        }
+    }
+
+    /// Whether it is a workflow that cannot be resumed, since its worktree has gone.
+    pub(super) fn has_lost_its_work(&self) -> bool {
+        !self.is_live()
+            && self.header.as_ref().is_some_and(|header| header.kind == RunKind::Flow)
+            && !self.folder.worktree_home().exists()
+            && self.details().had_a_worktree
     }
 
     /// When something last happened in it.
@@ -150,7 +195,7 @@ impl Entry {
         match &self.state {
             State::Unreadable(_) => "unreadable",
             State::Ended(ending) => status(Some(ending), false),
-            State::Live(_) | State::Killed => status(None, self.is_live()),
+            State::Live(_) | State::Suspended | State::Killed => status(None, self.is_live()),
         }
     }
 
@@ -159,9 +204,23 @@ impl Entry {
         match &self.state {
             State::Live(Some(Summary { card: Some(_), .. })) => Activity::Waiting,
             State::Live(_) => Activity::Working,
-            State::Ended(ending) if ending.status.is_complete() => Activity::Done,
+            State::Suspended => Activity::Suspended,
+            State::Ended(ending) if ending.status.is_complete() => self.result_of(ending),
             State::Ended(ending) if ending.was_stopped_by_hand() => Activity::Stopped,
             State::Ended(_) | State::Killed | State::Unreadable(_) => Activity::Stuck,
+        }
+    }
+
+    fn result_of(&self, ending: &Ending) -> Activity {
+        let is_a_ticket = self.header.as_ref().is_some_and(|header| header.ticket.is_some());
+        let has_no_commit = ending.flow.as_ref().is_some_and(|flow| flow.commit.is_none());
+        let is_doubted = matches!(ending.glance.verdict, Some(Verdict::Doubtful | Verdict::Failed));
+        if self.is_undone || (is_a_ticket && has_no_commit) {
+            Activity::Empty
+        } else if is_doubted || ending.status == Status::Unchecked {
+            Activity::Doubtful
+        } else {
+            Activity::Done
         }
     }
 
@@ -171,6 +230,7 @@ impl Entry {
             State::Ended(ending) if !ending.status.is_complete() => {
                 Some(ending.reason().unwrap_or_else(|| ending.status.name().replace('_', " ")))
             }
+            State::Suspended => Some("It is suspended. Type `fg` in its terminal.".into()),
             State::Killed => Some("Its process was killed.".into()),
             State::Unreadable(cause) => Some(cause.clone()),
             State::Ended(_) | State::Live(_) => None,
@@ -184,7 +244,11 @@ fn read_state(folder: &RunFolder) -> Result<State> {
         return Ok(State::Ended(Box::new(ending)));
     }
     if journal::is_live(&path) {
-        return Ok(State::Live(Remote(folder.clone()).summary().ok()));
+        let remote = Remote(folder.clone());
+        return Ok(match remote.summary() {
+            Err(_) if remote.is_suspended() => State::Suspended,
+            summary => State::Live(summary.ok()),
+        });
     }
     // It may have ended just now.
     match journal::ending(&path)? {
@@ -195,13 +259,4 @@ fn read_state(folder: &RunFolder) -> Result<State> {
 
 fn modified(path: &std::path::Path) -> Option<SystemTime> {
     path.metadata().and_then(|metadata| metadata.modified()).ok()
-}
-
-/// The word for a run's status, given how it ended if it has.
-pub(crate) fn status(ending: Option<&Ending>, is_live: bool) -> &'static str {
-    match ending {
-        Some(ending) => ending.status.name(),
-        None if is_live => "running",
-        None => "interrupted",
-    }
 }

@@ -6,7 +6,6 @@ use super::change::{Change, newest_for};
 use super::of_a_proof;
 use super::source::{ProposalOptions, Source, workflow_for_reviews, workflow_of};
 use crate::flow::description;
-use crate::process;
 use crate::protocol::{
     Access, Check, EarlierRun, Ending, FlowResumption, KeptSession, Place, Resumption, Setup, Step,
     WorkerProfile,
@@ -41,7 +40,7 @@ fn resume(saved: &Saved, options: &ProposalOptions) -> Result<OpenRun> {
         ..FlowResumption::default()
     };
     let resumption = Resumption {
-        terminal: process::has_a_person(),
+        terminal: options.run.has_a_person(),
         flow,
         limits: options.run.limit_terms(),
         engines: saved.journal.setup.engines.clone(),

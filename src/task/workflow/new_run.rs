@@ -13,7 +13,7 @@ use crate::flow::file::{Binding, InputType, Value, Values, panel_of};
 use crate::flow::ticket::{self, Ticket};
 use crate::flow::{family, lint};
 use crate::git::{self, Git};
-use crate::process::{self, Environment};
+use crate::process::Environment;
 use crate::protocol::{
     Ceilings, Check, CommitPlan, Concessions, Decider, Destination, FlowSetup, IssueRef, Plan,
     Project, PullTerms, RepoConfig, SandboxTerms, Setup, StartPoint, Step, StepKind, Work,
@@ -74,14 +74,16 @@ impl Inputs {
 impl Team<'_> {
     /// The set-up of a new run, with `input` as the first input. Nothing is written.
     pub(in crate::task) fn resolve(&self, input: Option<&str>) -> Result<Setup> {
-        self.resolve_on(input, &[])
+        self.resolve_on(input, &[], &[])
     }
 
-    /// As [`Self::resolve`], for work that needs what is on these `branches`.
+    /// As [`Self::resolve`], for work that needs what is on these `branches`, and must leave the
+    /// `protected` paths alone.
     pub(in crate::task) fn resolve_on(
         &self,
         input: Option<&str>,
         branches: &[String],
+        protected: &[String],
     ) -> Result<Setup> {
         let run_options = &self.options.run;
         let values = self.fill_inputs(input)?;
@@ -100,7 +102,8 @@ impl Team<'_> {
         };
         let project = fresh_project(&self.repo, &start, &config, &self.environment())?;
         let (checks, mut notes) = self.checks(&inputs.ticket, &project);
-        let workflow = self.bind(&inputs, checks, &config)?;
+        let workflow =
+            self.bind(&inputs, checks, [&config.protect, protected].concat(), &config)?;
 
         notes.extend(self.workflow_notes(&workflow));
         notes.extend(image_notes);
@@ -225,8 +228,13 @@ impl Team<'_> {
     }
 
     /// The file's steps, with the inputs and the checks put in.
-    fn bind(&self, inputs: &Inputs, checks: Vec<Check>, config: &RepoConfig) -> Result<Workflow> {
-        let mut protect = config.protect.clone();
+    fn bind(
+        &self,
+        inputs: &Inputs,
+        checks: Vec<Check>,
+        mut protect: Vec<String>,
+        config: &RepoConfig,
+    ) -> Result<Workflow> {
         protect.extend(inputs.ticket.tests.iter().map(|test| globset::escape(test)));
         let binding = Binding { values: inputs.values.clone(), checks, protect };
         let mut workflow =
@@ -278,6 +286,7 @@ impl Team<'_> {
         Ok(FlowSetup {
             pull: None,
             adoption: None,
+            backlog: None,
             commit,
             nest: nest(repo, &start, config),
             name: self.source.name.clone(),
@@ -297,7 +306,7 @@ impl Team<'_> {
                 steps: terms.max_steps.unwrap_or(file.ceilings.steps),
                 cost_usd: terms.max_cost,
             },
-            terminal: process::has_a_person(),
+            terminal: self.options.run.has_a_person(),
         })
     }
 

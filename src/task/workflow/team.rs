@@ -160,6 +160,16 @@ impl<'a> Team<'a> {
         Ok(self)
     }
 
+    /// Where its backlog began.
+    pub(in crate::task) fn first_origin(&self) -> Option<(StartPoint, RepoConfig)> {
+        self.first_origin.clone().map(|origin| (origin.start, origin.config))
+    }
+
+    /// Keeps to the branch on which an earlier process began the same backlog.
+    pub(in crate::task) fn keep_to(&mut self, (start, config): (StartPoint, RepoConfig)) {
+        self.first_origin = Some(Origin { start, config });
+    }
+
     /// The text of a backlog's ticket that is missing only because another branch is checked out.
     pub(in crate::task) fn hidden_ticket(&self, path: &Path) -> Option<String> {
         if path.exists() {

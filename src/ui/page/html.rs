@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::change::Change;
 use super::chat::ChatItem;
 use super::guard::unguessable;
-use super::list::RunList;
+use super::list::{Front, Home, RunList};
 use super::state::PageState;
 use crate::core::words::Argument;
 use crate::protocol::{Card, Choice, Id, NO_DEADLINE_MS, Section, Tone, Word};
@@ -25,6 +25,8 @@ use crate::view::{Mark, card_sections, format};
 
 /// How often a page with no card on it loads itself again, in a browser that runs no script.
 pub(super) const RELOAD: Duration = Duration::from_secs(2);
+
+const CUT_OFF: &str = "Its process ended before the run did, so nothing here is a verdict.";
 
 #[derive(Default, Serialize)]
 pub(super) struct Document {
@@ -56,8 +58,16 @@ pub(super) struct Document {
     is_last: bool,
     is_refusal: bool,
     /// The path of the list that this page belongs to.
-    pub(super) home: Option<String>,
+    home: Option<String>,
     pub(super) list: Option<RunList>,
+    /// The id of the live run that it is about.
+    run: String,
+    /// What the script says if the server has gone.
+    if_unreachable: String,
+    /// The card that the browser was showing has had its answer elsewhere.
+    pub(super) was_answered_elsewhere: bool,
+    /// The task that has just been discarded, and can be brought back.
+    pub(super) discarded: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -151,22 +161,36 @@ impl Document {
             let is_a_resume = command.starts_with("resume");
             (format!("{command}{}", if is_a_resume { " --page" } else { "" }), why.as_str())
         });
+        let verdict = match &view.verdict {
+            Some(verdict) => verdict.clone(),
+            None if state.is_closed => Section::new("The run was cut off", Tone::Bad, [CUT_OFF]),
+            None => working,
+        };
+        let mut lists = vec![
+            List { heading: "Checks", rows: checks.collect() },
+            List { heading: "Progress", rows: steps.collect() },
+        ];
+        if state.is_closed && view.verdict.is_none() {
+            lists.clear();
+        }
+        let id = view.run.get(..8).unwrap_or_default();
         Self {
+            run: view.run.clone(),
+            if_unreachable: format!(
+                "The run cannot be reached. If it was killed, `dev-agent resume {id} --page` goes on."
+            ),
             path: path.into(),
             banner: view.banner.clone(),
             facts,
             title: first_line(&view.task, 200),
-            blocks: Block::all([view.verdict.clone().unwrap_or(working), next_commands(next)]),
+            blocks: Block::all([verdict, next_commands(next)]),
             chat: view.transcript.iter().map(ChatItem::new).collect(),
-            work: work.collect(),
+            work: if state.is_closed { Vec::new() } else { work.collect() },
             takes_a_note: view.being_edited().is_some(),
             version: state.version,
             elapsed_ms: state.elapsed_ms(),
             clock: format::clock(state.elapsed_ms()),
-            lists: vec![
-                List { heading: "Checks", rows: checks.collect() },
-                List { heading: "Progress", rows: steps.collect() },
-            ],
+            lists,
             is_last: state.is_over(),
             ..Self::default()
         }
@@ -188,12 +212,31 @@ impl Document {
             version,
             is_last,
             home,
+            if_unreachable: "This address has closed. `dev-agent inbox --page` lists every run."
+                .into(),
             ..Self::default()
+        }
+    }
+
+    /// Makes it one of the pages of a list. Call it after [`Self::ask`].
+    pub(super) fn belong_to(&mut self, home: &Home) {
+        self.home = Some(home.path.clone());
+        if home.front == Front::List {
+            let id = self.run.get(..8).unwrap_or_default();
+            let state = if self.question.is_some() { "still waits" } else { "goes on" };
+            self.if_unreachable = format!(
+                "The inbox was closed, and run {id} {state}. `dev-agent inbox --page` opens it again."
+            );
         }
     }
 
     pub(super) fn say(&mut self, sections: impl IntoIterator<Item = Section>) {
         self.blocks = Block::all(sections);
+    }
+
+    /// Adds what few people read, folded away.
+    pub(super) fn append(&mut self, section: Section) {
+        self.details = Block::all([section]);
     }
 
     pub(super) fn ask(&mut self, (id, card): &(Id, Card), patience_ms: u64, left: Duration) {
@@ -246,9 +289,11 @@ impl Document {
         self.notice.is_some()
     }
 
-    /// A card never reloads, since a note would be lost. Nor does a refusal, which must be read.
+    /// A card or a list never reloads, since a note would be lost. Nor does a refusal, which must be read.
     pub(super) fn reloads(&self) -> bool {
-        self.question.is_none() && !self.is_last && !self.is_refusal
+        let takes_text =
+            self.question.is_some() || self.list.as_ref().is_some_and(RunList::takes_text);
+        !takes_text && !self.is_last && !self.is_refusal
     }
 
     pub(super) fn respond(&self, status: StatusCode) -> Response {

@@ -1,16 +1,24 @@
 //! A list of runs, as the template takes it.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::site::Front;
 use crate::protocol::Tone;
 use crate::text::safe_line;
 use crate::view::{Act, Activity, Listing, RunRow, Runs, format};
 
 /// Those that need the person come first, so only old runs are left out.
 const MOST_ROWS: usize = 300;
+
+/// What a list's address itself shows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Front {
+    List,
+    /// The first run that waits, with the list under it, or else the list.
+    WaitingRun,
+}
 
 /// The list that a run's page belongs to.
 #[derive(Clone)]
@@ -30,12 +38,17 @@ pub(super) struct RunList {
     here: Option<String>,
     /// Whether the browser goes on to the next question by itself.
     leads_on: bool,
-    someone_waits: bool,
+    /// How many tasks wait for the person, besides the one that the page is about.
+    waiting: usize,
+    /// It changes with anything in the list.
+    pub(super) version: u64,
 }
 
 #[derive(Serialize)]
 struct Row {
     id: String,
+    /// Whether there is a run to open.
+    has_a_page: bool,
     symbol: char,
     tone: Tone,
     place: String,
@@ -54,34 +67,58 @@ impl Home {
             more: listing.rows.len().saturating_sub(MOST_ROWS),
             here: listing.here.as_deref().map(format::from_home),
             leads_on: self.front == Front::WaitingRun,
-            someone_waits: listing.rows.iter().any(|row| row.activity == Activity::Waiting),
+            waiting: listing.rows.iter().filter(|row| row.activity == Activity::Waiting).count(),
+            version: version(listing),
         }
     }
 
+    /// Only the task that an ended run's page is about, with what can be done to it.
+    pub(super) fn only(&self, task: RunRow) -> RunList {
+        let mut list = self.whole(&Listing { rows: vec![task], ..Listing::default() });
+        list.rows.iter_mut().for_each(|row| row.has_a_page = false);
+        RunList { leads_on: false, ..list }
+    }
+
     /// All of a backlog, and of the inbox only what needs the person.
-    pub(super) fn beside_a_run(&self) -> RunList {
+    pub(super) fn beside_a_run(&self, run: &str) -> RunList {
         let mut listing = Listing { here: None, ..self.runs.list() };
         listing
             .rows
             .retain(|row| self.front == Front::WaitingRun || row.activity == Activity::Waiting);
         listing.rows.iter_mut().for_each(|row| row.acts.clear());
+        let others = listing.rows.iter().filter(|row| row.id != run);
         RunList {
+            waiting: others.filter(|row| row.activity == Activity::Waiting).count(),
             heading: Some(format!("{}: {}", listing.title, listing.totals.join(", "))),
             ..self.whole(&listing)
         }
     }
 }
 
+impl RunList {
+    /// Whether a person can type in it, so that the page must not load itself again.
+    pub(super) fn takes_text(&self) -> bool {
+        self.here.is_some() || self.rows.iter().any(|row| !row.acts.is_empty())
+    }
+}
+
+pub(super) fn version(listing: &Listing) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    listing.hash(&mut hasher);
+    hasher.finish()
+}
+
 fn row(row: &RunRow) -> Row {
     let tone = match row.activity {
-        Activity::Waiting => Tone::Warning,
+        Activity::Waiting | Activity::Suspended | Activity::Doubtful => Tone::Warning,
         Activity::Stuck => Tone::Bad,
         Activity::Working => Tone::Plain,
         Activity::Done => Tone::Good,
-        Activity::NotStarted | Activity::Stopped => Tone::Quiet,
+        Activity::NotStarted | Activity::Stopped | Activity::Empty => Tone::Quiet,
     };
     Row {
         id: row.id.clone(),
+        has_a_page: row.run().is_some(),
         symbol: row.activity.symbol(),
         tone,
         place: safe_line(&row.place),

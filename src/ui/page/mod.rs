@@ -16,4 +16,5 @@ mod site;
 mod state;
 
 pub(super) use beside::Page;
-pub(crate) use site::{Front, Site};
+pub(crate) use list::Front;
+pub(crate) use site::Site;

@@ -26,6 +26,10 @@ const viewed = new Set();
 /** @typedef {{under: string, word: string, name: string, label: string, tree: string | undefined}} Box */
 /** @type {Box | undefined} The comment that is being written, and a selector for what it stands under. */
 let box;
+/** @type {string[]} What was being typed for cards that were then answered elsewhere. */
+const setApart = [];
+/** @type {Document | undefined} The newest page, while its list waits for the person to leave one of its forms. */
+let heldBack;
 
 /** @param {string} id @param {Document} [page] @returns {HTMLElement} */
 function element(id, page = document) {
@@ -49,7 +53,52 @@ function nameOf(control) {
   return `${owner?.id} ${owner?.getAttribute("data-path")} ${control.tagName}`;
 }
 
+/** @returns {boolean} Whether the person is in one of the list's forms, which must then stand still. */
+function isUsingTheList() {
+  return Boolean(document.activeElement?.closest("#runs details[open]"));
+}
+
+/** @returns {string} What a click in the list would hit, from top to bottom. */
+function targetsInTheList() {
+  return [...document.querySelectorAll("#runs a, #runs form")].map((it) => it.id || it.getAttribute("href")).join();
+}
+
+/** @param {string} id @param {Document} page */
+function redraw(id, page) {
+  const part = element(id, page);
+  if (drawn.get(id) === part.innerHTML) return;
+  const targets = targetsInTheList();
+  drawn.set(id, part.innerHTML);
+  element(id).replaceChildren(...part.childNodes);
+  if (targets === targetsInTheList()) return;
+  // A click that was meant for one row must not land on another that has taken its place.
+  document.body.classList.add("rows-moved");
+  setTimeout(() => document.body.classList.remove("rows-moved"), SETTLE_MS);
+}
+
+/** Takes what was typed out of the forms, so that it is not sent to the next card by mistake. */
+function setTheDraftsApart() {
+  for (const [id, text] of drafts) {
+    if (text.trim()) setApart.push(text);
+    const field = document.getElementById(id);
+    if (field instanceof HTMLTextAreaElement) field.value = "";
+  }
+  drafts.clear();
+  for (const list of element("answer").querySelectorAll("details")) {
+    list.open = false;
+    toggled.delete(nameOf(list));
+  }
+  box = undefined;
+  document.getElementById("comment-here")?.remove();
+  /** @type {HTMLElement | null} */ (document.activeElement)?.blur();
+}
+
 function tick() {
+  if (heldBack && !isUsingTheList()) {
+    redraw("progress", heldBack);
+    heldBack = undefined;
+    restore("");
+  }
   if (!("over" in run)) element("clock").textContent = clock(Date.now() - startedAt);
   const [line, left] = [document.getElementById("deadline"), deadline - Date.now()];
   if (!line || left > 86_400_000) return;
@@ -71,7 +120,10 @@ function takeIn(news) {
 /** @param {Document} page */
 function update(page) {
   const { card } = page.body.dataset;
+  const wasAnsweredElsewhere = "answeredElsewhere" in page.body.dataset;
+  if (wasAnsweredElsewhere) setTheDraftsApart();
   const focus = document.activeElement;
+  const caret = focus instanceof HTMLTextAreaElement ? { start: focus.selectionStart, end: focus.selectionEnd } : undefined;
   // A key that was meant for a button of the last card must not press one of the next.
   const keepsTheFocus = card === run.card || focus instanceof HTMLTextAreaElement || !focus?.closest("form");
   const focused = focus && keepsTheFocus ? nameOf(focus) : "";
@@ -79,21 +131,22 @@ function update(page) {
   const chatEnd = element("chat").offsetHeight;
   const isBetweenCards = staysInTheDiff && !card && !("over" in page.body.dataset);
   for (const id of PARTS.filter((it) => !isBetweenCards || !["chat", "card", "diff"].includes(it))) {
-    const part = element(id, page);
-    if (drawn.get(id) === part.innerHTML) continue;
-    drawn.set(id, part.innerHTML);
-    element(id).replaceChildren(...part.childNodes);
+    if (id === "progress") heldBack = isUsingTheList() ? page : undefined;
+    if (id !== "progress" || !heldBack) redraw(id, page);
   }
   if (card && card !== run.card) {
-    element("notice").replaceChildren();
+    if (!element("notice").querySelector(".lasting")) element("notice").replaceChildren();
     if (!staysInTheDiff) scrollTo(0, 0);
     staysInTheDiff = false;
   }
   const hidden = element("chat").getBoundingClientRect().bottom - (innerHeight - element("answer").offsetHeight);
   if (followsTheEnd && hidden > 0) scrollBy(0, Math.min(hidden, element("chat").offsetHeight - chatEnd));
   document.title = page.title;
+  if (wasAnsweredElsewhere) complain("Answered in the terminal.", "lasting");
   takeIn(page.body.dataset);
   restore(focused);
+  const field = document.activeElement;
+  if (caret && field !== focus && field instanceof HTMLTextAreaElement) field.setSelectionRange(caret.start, caret.end);
 }
 
 /** Puts back what the person had opened, typed and focused. @param {string} focused */
@@ -103,11 +156,14 @@ function restore(focused) {
   }
   markTheViewed();
   drawTheBox();
-  const homeless = [];
+  const homeless = [...setApart];
   for (const [id, text] of drafts) {
     const field = document.getElementById(id);
-    if (field instanceof HTMLTextAreaElement) field.value = text;
-    else if (!staysInTheDiff && text.trim()) homeless.push(text);
+    if (!(field instanceof HTMLTextAreaElement)) {
+      if (!staysInTheDiff && text.trim()) homeless.push(text);
+    } else if (field.value !== text) {
+      field.value = text;
+    }
   }
   const items = homeless.map((text) => Object.assign(document.createElement("li"), { textContent: text }));
   element("unsent").querySelector("ul")?.replaceChildren(...items);
@@ -137,9 +193,10 @@ function refuseAt(place, why) {
   place.after(line);
 }
 
-/** @param {string} text */
-function complain(text) {
-  element("notice").replaceChildren(Object.assign(document.createElement("p"), { className: "warning", textContent: text }));
+/** @param {string} text @param {"lasting"} [kind] A lasting one stays over the next card, until the person acts. */
+function complain(text, kind) {
+  const className = `warning ${kind ?? ""}`;
+  element("notice").replaceChildren(Object.assign(document.createElement("p"), { className, textContent: text }));
 }
 
 async function follow() {
@@ -147,13 +204,14 @@ async function follow() {
   for (let failures = 0; !("over" in run); ) {
     try {
       const whole = showsTheWhole;
-      const response = await fetch(`?whole=${whole}&after=${run.version}`);
+      const card = run.card ? `&card=${run.card}` : "";
+      const response = await fetch(`?whole=${whole}&after=${run.version}&others=${run.others}${card}`);
       if (response.status === 204) deadline = Date.now() + Number(response.headers.get("x-time-left-ms"));
       else if (whole === showsTheWhole) update(await parse(response));
       if (failures > 2) element("notice").replaceChildren();
       failures = 0;
     } catch {
-      if (++failures > 2) complain("The run cannot be reached. If it was killed, `dev-agent resume --page` goes on.");
+      if (++failures > 2) complain(run.ifUnreachable ?? "");
       await new Promise((resolve) => setTimeout(resolve, PRESENT_EVERY_MS));
     }
     if (isLed && document.querySelector("[data-leads-on][data-waits]")) location.assign(run.home ?? "");
@@ -178,13 +236,18 @@ async function send(form, button) {
   // The box outlives a card that is shown again, for as long as its lines are the same.
   if (isTheBox) fields.set("card", run.card ?? "0");
   staysInTheDiff = ["drop", "comment", "reword", "uncomment"].includes(fields.get("word") ?? "");
-  for (const old of document.querySelectorAll(".refusal")) old.remove();
+  for (const old of document.querySelectorAll(".refusal, .lasting")) old.remove();
   const row = button?.closest("#diff .actions, #diff .hunk");
   // The next card can arrive before the reply does, and must not be given this text.
   if (field && !isTheBox) drafts.delete(field.id);
   const response = await fetch(location.pathname, { method: "POST", body: fields }).catch(() => undefined);
   if (response?.ok) {
-    for (const list of form.querySelectorAll("details")) toggled.delete(nameOf(list));
+    for (const list of form.querySelectorAll("details")) {
+      toggled.delete(nameOf(list));
+      if (fields.has("act")) list.open = false;
+    }
+    // The page of a run that had ended follows nothing, so the list takes over.
+    if ("over" in run && fields.has("act") && fields.get("act") !== "discard") location.assign(run.home ?? "");
     toggled.delete("more null DETAILS");
     if (isTheBox) closeTheBox();
     if (field && (fields.has("act") || form.id === "say")) field.value = "";
@@ -194,7 +257,7 @@ async function send(form, button) {
     if (field) drafts.set(field.id, field.value);
   }
   restore("");
-  if (!response) return complain("The run cannot be reached, so your answer was not taken.");
+  if (!response) return complain(`Your answer was not taken. ${run.ifUnreachable}`);
   const notice = element("notice", await parse(response));
   const place = isTheBox ? document.getElementById("comment-here")?.lastElementChild : row;
   if (!response.ok && place?.isConnected) refuseAt(place, notice.querySelector("ul")?.textContent ?? "");

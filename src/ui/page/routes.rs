@@ -43,6 +43,10 @@ pub(super) struct PageContext {
 pub(super) struct Wanted {
     /// Waits until the page is newer than this version.
     pub(super) after: Option<u64>,
+    /// Or until the list beside the run is not of this version.
+    others: Option<u64>,
+    /// The card that the browser shows.
+    card: Option<Id>,
     /// On a list: the run to open.
     pub(super) run: Option<String>,
     /// On a list: the list itself, even if a run waits.
@@ -61,7 +65,9 @@ pub(super) struct Wanted {
 
 pub(super) async fn show(page: Arc<PageContext>, Form(wanted): Form<Wanted>) -> Response {
     match wanted.after {
-        Some(version) if !page.has_news(version).await => {
+        Some(version)
+            if !page.has_news(version).await && !has_news_of_others(&page, wanted.others).await =>
+        {
             let left = [("x-time-left-ms", page.port.time_left().as_millis().to_string())];
             return (StatusCode::NO_CONTENT, left).into_response();
         }
@@ -72,13 +78,41 @@ pub(super) async fn show(page: Arc<PageContext>, Form(wanted): Form<Wanted>) -> 
         return StatusCode::NO_CONTENT.into_response();
     }
     // Reading a diff runs git, which must not hold up an answer.
-    let draw = move || match wanted.file.zip(wanted.image) {
-        Some((file, side)) => {
-            page.image(&wanted, file, side).unwrap_or(StatusCode::NOT_FOUND.into_response())
+    let draw = move || {
+        if wanted.image.is_none() {
+            return page.send(StatusCode::OK, &page.document(&wanted));
         }
-        None => page.send(StatusCode::OK, &page.document(&wanted)),
+        let card =
+            page.state.borrow().open_card().map(|(_, card)| card.clone()).unwrap_or_default();
+        let image = span_of(&card, &wanted).and_then(|span| page.image(span, &wanted));
+        image.unwrap_or(StatusCode::NOT_FOUND.into_response())
     };
     spawn_blocking(draw).await.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}
+
+/// Whether the list beside the run has changed since it was `shown`.
+async fn has_news_of_others(page: &PageContext, shown: Option<u64>) -> bool {
+    let (Some(home), Some(shown)) = (page.home.clone(), shown) else { return false };
+    let run = page.state.borrow().view.run.clone();
+    spawn_blocking(move || home.beside_a_run(&run).version != shown).await.unwrap_or(false)
+}
+
+/// Answers a request for the page of a run that has ended. `document` has all but its change.
+pub(super) fn show_saved(
+    mut document: Document,
+    run: &str,
+    (port, span): (Port, Span),
+    wanted: &Wanted,
+) -> Response {
+    let Ok(page) = PageContext::new(port, None) else { return document.respond(StatusCode::OK) };
+    if wanted.image.is_some() {
+        return page.image(&span, wanted).unwrap_or(StatusCode::NOT_FOUND.into_response());
+    }
+    let change = page.change(&View::default(), &Card::default(), &span, wanted);
+    let mut change = change.unwrap_or_else(|cause| Change::failed(&cause));
+    change.query += &format!("&run={run}");
+    document.diff = Some(change);
+    document.respond(StatusCode::OK)
 }
 
 #[derive(Deserialize)]
@@ -126,7 +160,9 @@ pub(super) async fn answer(
     }
     drop(state);
     document.tell(&notice);
-    document.home = page.home.as_ref().map(|home| home.path.clone());
+    if let Some(home) = &page.home {
+        document.belong_to(home);
+    }
     page.send(status, &document)
 }
 
@@ -163,9 +199,15 @@ impl PageContext {
             (Document::new(&state, &self.path), state.view.clone(), state.open_card().cloned())
         };
         document.is_an_update = wanted.after.is_some();
-        document.home = self.home.as_ref().map(|home| home.path.clone());
-        document.list = self.home.as_ref().map(Home::beside_a_run);
-        card.iter().for_each(|card| document.ask(card, view.patience_ms, self.port.time_left()));
+        document.was_answered_elsewhere =
+            wanted.card.is_some_and(|shown| self.state.borrow().was_answered_elsewhere(shown));
+        if let Some(card) = &card {
+            document.ask(card, view.patience_ms, self.port.time_left());
+        }
+        if let Some(home) = &self.home {
+            document.belong_to(home);
+            document.list = Some(home.beside_a_run(&view.run));
+        }
         let card = card.map(|(_, card)| card).unwrap_or_default();
         document.diff = match (span_of(&card, wanted), view.being_edited()) {
             (Some(span), _) => Some(
@@ -223,13 +265,14 @@ impl PageContext {
     }
 
     /// Only formats that can hold no script are served, as what their bytes say that they are.
-    fn image(&self, wanted: &Wanted, file: usize, side: usize) -> Option<Response> {
-        let (_, card) = self.state.borrow().open_card()?.clone();
-        let span =
-            span_of(&card, wanted).filter(|span| wanted.tree == Some(span.to.tree.to_string()))?;
-        let file = self.review(span).ok()?.files.get(file)?.clone();
+    fn image(&self, span: &Span, wanted: &Wanted) -> Option<Response> {
+        if wanted.tree != Some(span.to.tree.to_string()) {
+            return None;
+        }
+        let file = self.review(span).ok()?.files.get(wanted.file?)?.clone();
         let ends = [(&span.from, file.diff.old_path()), (&span.to, &*file.diff.change.path)];
-        let bytes = ends.get(side).and_then(|(snapshot, path)| self.port.file(snapshot, path))?;
+        let bytes =
+            ends.get(wanted.image?).and_then(|(snapshot, path)| self.port.file(snapshot, path))?;
         Some(([(CONTENT_TYPE, format!("image/{}", image_format(&bytes)?))], bytes).into_response())
     }
 

@@ -2,7 +2,6 @@
 //! answer can never reach another run than the one whose card was shown.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -20,27 +19,23 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use super::change::Change;
 use super::guard;
 use super::html::{Document, RELOAD};
-use super::list::Home;
+use super::list::{Front, Home, version};
 use super::routes::{self, PageContext, Wanted};
 use super::server::Server;
 use super::state::PageState;
 use crate::protocol::{Section, Tone};
-use crate::view::{Act, HOW_TO_BEGIN, Listing, Runs};
+use crate::view::{Act, HOW_TO_BEGIN, Listing, RunRow, Runs};
 
 /// How often a list that a browser follows is read again.
 const REFRESH: Duration = Duration::from_millis(500);
 /// How long the page of a run that has ended stays, for a tab that was following it.
 const KEPT: Duration = Duration::from_mins(10);
 
-/// What the address itself shows.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Front {
-    List,
-    /// The first run that waits, with the list under it, or else the list.
-    WaitingRun,
-}
+/// The same order again within this time is the second half of a double click.
+const DOUBLE_CLICK: Duration = Duration::from_secs(2);
 
 /// It is served until this is dropped.
 pub(crate) struct Site {
@@ -55,9 +50,17 @@ struct Shared {
     pages: Mutex<BTreeMap<String, Vec<Arc<PageContext>>>>,
     /// The run's page that the address last showed, which is the one that a form sent to it means.
     shown: Mutex<Option<Arc<PageContext>>>,
+    last_done: Mutex<Option<Done>>,
 }
 
-#[derive(Deserialize)]
+/// An order that was carried out.
+struct Done {
+    order: Order,
+    at: Instant,
+    message: String,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
 struct Order {
     act: Act,
     #[serde(default)]
@@ -69,8 +72,13 @@ struct Order {
 impl Site {
     pub(crate) fn of(runs: Arc<dyn Runs>, front: Front) -> Result<Self> {
         let home = Home { path: format!("/{}", guard::unguessable()?), runs, front };
-        let (state, pages, shown) = Default::default();
-        let site = Arc::new(Shared { home, state, pages, shown });
+        let site = Arc::new(Shared {
+            home,
+            state: watch::Sender::default(),
+            pages: Mutex::default(),
+            shown: Mutex::default(),
+            last_done: Mutex::default(),
+        });
         let own = site.clone();
         let paths = move || {
             own.all_pages().iter().map(|it| &it.path).chain([&own.home.path]).cloned().collect()
@@ -97,7 +105,7 @@ async fn show(State(site): State<Arc<Shared>>, uri: Uri, Form(wanted): Form<Want
         return routes::show(page, Form(wanted)).await;
     }
     let draw = move || match &wanted.run {
-        Some(id) => site.open(id),
+        Some(id) => site.open(id, &wanted),
         None => site.list(wanted.after),
     };
     spawn_blocking(draw).await.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR.into_response())
@@ -138,7 +146,7 @@ impl Shared {
         // The list may be a moment behind the runs.
         let live_pages = move || {
             let mut rows = site.home.runs.list().rows;
-            rows.retain(|row| row.activity.is_live() && !row.id.is_empty());
+            rows.retain(|row| row.activity.is_live() && row.run().is_some());
             rows.sort_by_key(|row| row.task.clone());
             rows.iter().filter_map(|row| site.page_of(&row.id).ok()).collect::<Vec<_>>()
         };
@@ -178,16 +186,29 @@ impl Shared {
         Ok(page)
     }
 
-    fn open(&self, id: &str) -> Response {
-        let Some(row) = self.home.runs.list().rows.into_iter().find(|row| row.id == id) else {
+    /// Leads to a live run's own page, or else shows how its task stands.
+    fn open(&self, id: &str, wanted: &Wanted) -> Response {
+        let has_it =
+            |row: &RunRow| row.run() == Some(id) || row.earlier_runs.iter().any(|run| run == id);
+        let Some(row) = self.home.runs.list().rows.into_iter().find(has_it) else {
             return (StatusCode::NOT_FOUND, "That run is not on this list.\n").into_response();
         };
-        if let Some(page) = row.activity.is_live().then(|| self.page_of(id).ok()).flatten() {
+        let id = row.id.clone();
+        if row.activity.is_live()
+            && let Ok(page) = self.page_of(&id)
+        {
             return Redirect::to(&page.path).into_response();
         }
-        let text = self.home.runs.describe(id).unwrap_or_else(|error| format!("{error:#}"));
-        let mut document = Document::apart(&self.home.path, &row.task, vec![row.place], 0, true);
-        document.say([Section::new("", Tone::Plain, text.lines())]);
+        let facts = vec![row.place.clone(), format!("run {}", id.get(..8).unwrap_or(&id))];
+        let mut document = Document::apart(&self.home.path, &row.task, facts, 0, true);
+        let record = self.home.runs.describe(&id).unwrap_or_else(|error| format!("{error:#}"));
+        document.append(Section::new("", Tone::Plain, record.lines()));
+        document.list = Some(self.home.only(row));
+        match self.home.runs.change(&id) {
+            Ok(Some(change)) => return routes::show_saved(document, &id, change, wanted),
+            Ok(None) => document.say([Section::new("", Tone::Quiet, ["It has changed nothing."])]),
+            Err(error) => document.diff = Some(Change::failed(&format!("{error:#}"))),
+        }
         document.respond(StatusCode::OK)
     }
 
@@ -207,17 +228,34 @@ impl Shared {
         }
     }
 
-    fn obey(&self, Order { act, run, text }: &Order) -> Response {
-        let (status, notice) = match self.home.runs.act(*act, run, &text.replace("\r\n", "\n")) {
-            Ok(done) => (StatusCode::OK, Section::new("", Tone::Good, [done])),
-            Err(error) => (
-                StatusCode::CONFLICT,
-                Section::new("Nothing was done", Tone::Bad, [format!("{error:#}")]),
-            ),
-        };
+    fn obey(&self, order: &Order) -> Response {
+        let done = self.carry_out_once(order);
         let mut document = self.document(&self.home.runs.list());
-        document.tell(&notice);
-        document.respond(status)
+        match done {
+            Ok(message) => {
+                document.tell(&Section::new("", Tone::Good, [message]));
+                document.discarded = (order.act == Act::Discard).then(|| order.run.clone());
+                document.respond(StatusCode::OK)
+            }
+            Err(error) => {
+                document.tell(&Section::new("Nothing was done", Tone::Bad, [format!("{error:#}")]));
+                document.respond(StatusCode::CONFLICT)
+            }
+        }
+    }
+
+    fn carry_out_once(&self, order: &Order) -> Result<String> {
+        let mut last = lock(&self.last_done);
+        if let Some(done) = &*last
+            && done.order == *order
+            && done.at.elapsed() < DOUBLE_CLICK
+        {
+            return Ok(done.message.clone());
+        }
+        let message =
+            self.home.runs.act(order.act, &order.run, &order.text.replace("\r\n", "\n"))?;
+        *last = Some(Done { order: order.clone(), at: Instant::now(), message: message.clone() });
+        Ok(message)
     }
 
     fn document(&self, listing: &Listing) -> Document {
@@ -233,12 +271,6 @@ impl Shared {
         document.list = Some(self.home.whole(listing));
         document
     }
-}
-
-fn version(listing: &Listing) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    listing.hash(&mut hasher);
-    hasher.finish()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

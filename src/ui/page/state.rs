@@ -36,6 +36,11 @@ impl PageState {
         self.view.card.as_ref().filter(is_open)
     }
 
+    /// Whether a person answered `card`, and not on this page.
+    pub(super) fn was_answered_elsewhere(&self, card: Id) -> bool {
+        matches!(self.replies.get(&card), Some(Reply::Said(_))) && !self.sent.contains_key(&card)
+    }
+
     pub(super) fn has_been_closed_for(&self, time: Duration) -> bool {
         self.is_closed && self.shown_at.is_none_or(|at| at.elapsed() > time)
     }

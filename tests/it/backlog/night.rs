@@ -8,10 +8,10 @@ use nix::sys::signal::Signal;
 use super::{arguments, backlog, deliver, lines, statuses, subjects};
 use crate::support::*;
 
-const SPENT: &str = "echo 'Usage limit reached.'; exit";
+pub(super) const SPENT: &str = "echo 'Usage limit reached.'; exit";
 
 /// Each ticket has a script, and the numbers of those that it depends on.
-fn linked(tickets: &[(impl AsRef<str>, Vec<usize>)]) -> Sandbox {
+pub(super) fn linked(tickets: &[(impl AsRef<str>, Vec<usize>)]) -> Sandbox {
     let sandbox = backlog(&tickets.iter().map(|it| it.0.as_ref()).collect::<Vec<_>>());
     for ((_, needs), number) in tickets.iter().zip(1..) {
         let names: Vec<_> = needs.iter().map(|it| format!("{it:02}.md")).collect();
@@ -30,7 +30,7 @@ fn depends(sandbox: &Sandbox, number: usize, value: &str) {
     );
 }
 
-fn landed(sandbox: &Sandbox, range: &str) -> Vec<usize> {
+pub(super) fn landed(sandbox: &Sandbox, range: &str) -> Vec<usize> {
     subjects(sandbox, range)
         .iter()
         .filter_map(|it| it.strip_prefix("Ticket ")?.parse().ok())

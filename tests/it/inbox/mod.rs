@@ -1,6 +1,7 @@
 //! The inbox: runs in the background, answers from elsewhere, and who may give them.
 
 mod screen;
+mod tasks;
 
 use std::fs;
 

@@ -15,35 +15,45 @@ fn a_task_is_typed_answered_followed_up_stopped_resumed_and_discarded() {
     sandbox.user_config("worker = 'b'\nallow = ['reads', 'checks']");
     sandbox.engine("b", &[MEND]);
     let mut inbox = sandbox.terminal(&[]);
-    inbox.shows("There are no runs yet").press("Fix add\r").shows("1 needs you");
+    inbox
+        .shows("There are no runs yet")
+        .shows("to land as a commit")
+        .press("Fix add\r")
+        .shows("1 needs you");
     let first = sandbox.detached(sandbox.inbox()[0]["id"].as_str().unwrap());
-    inbox.press("\r").answer("Call ", "approve").card("Accept the work").shows("$1 + $2");
+    inbox
+        .press("\r")
+        .answer("Start the workflow", "approve")
+        .card("Review the work")
+        .shows("$1 + $2");
     // Leaving the screen leaves the run as it is.
     inbox
         .press(CTRL_C)
         .shows("New task in")
         .press("\r")
-        .card("Accept the work")
+        .card("Review the work")
         .press(ESC)
         .shows("New task in");
-    inbox.press("\r").answer("Accept the work", "approve").shows("finished").shows("+1 −1");
-    first.ends_as("finished");
+    inbox.press("\r").answer("Review the work", "approve").shows("Landed").shows("+1 −1");
+    first.ends_as("pass");
     inbox.shows("Ctrl-F").press("\r").shows("Timeline").press(ESC).shows("New task in");
 
     inbox.press(FOLLOW_UP).shows("Follow up on").press("Add sub too\r").shows("1 needs you");
     let second = sandbox.detached(sandbox.inbox()[0]["id"].as_str().unwrap());
     inbox.press(DISCARD).shows("Nothing was done").press(STOP).shows("again to stop");
     assert_eq!(second.row()["status"], "running");
-    inbox.press(STOP).shows("Stopped run").shows("Ctrl-R").press(RESUME).shows("1 needs you");
+    inbox.press(STOP).shows("has stopped").shows("Ctrl-R").press(RESUME).shows("1 needs you");
     inbox
         .press(STOP)
         .press(STOP)
-        .shows("Stopped run")
+        .shows("has stopped")
         .shows("Ctrl-R")
         .press(DISCARD)
         .press(DISCARD)
         .shows("has left the inbox");
-    assert_eq!((sandbox.inbox().len(), sandbox.runs().len()), (1, 2));
+    assert_eq!((sandbox.inbox().len(), sandbox.runs().len()), (0, 2));
+    inbox.shows("Ctrl-B").press("\x02").shows("is back in the inbox").shows("Fix add");
+    assert_eq!((sandbox.inbox().len(), sandbox.tasks().len()), (2, 1));
     assert!(inbox.press(CTRL_C).exits(0).is_given_back());
 }
 

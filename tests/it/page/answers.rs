@@ -152,20 +152,44 @@ fn the_inbox_is_served_at_one_address_that_outlives_its_runs() {
         )
         .is(403);
     inbox.post("act=start&text=Fix+%3Cb%3Eadd").is(200).says("Started run");
+    inbox.post("act=start&text=Fix+%3Cb%3Eadd").is(200).says("Started run");
+    assert_eq!(sandbox.runs().len(), 1, "a double click starts one run");
     let run = sandbox.detached(sandbox.inbox()[0]["id"].as_str().unwrap());
-    let card = run.card("CALL_");
-    inbox.get().says("1 needs you").says("Fix &lt;b&gt;add");
+    let card = run.card("PLAN");
+    inbox.get().never_says("http-equiv").says("1 needs you").says("Fix &lt;b&gt;add");
     inbox.post(&format!("card={}&word=approve", card["card"])).is(409);
 
     let link = Page { host: inbox.host.clone(), path: format!("{}?run={}", inbox.path, run.id) };
     let page = Page { host: inbox.host.clone(), path: link.get().is(303).location() };
-    page.answer("Call ", "approve");
-    page.card("Accept the work");
+    page.answer("Start the workflow", "approve");
+    page.card("Review the work");
     page.get().says("add.sh").never_says("The run pauses after");
-    page.answer("Accept the work", "approve");
-    run.ends_as("finished");
-    link.get().is(200).says("Timeline");
-    inbox.post(&format!("act=discard&run={}", run.id)).is(200).says("There are no runs yet");
+    page.answer("Review the work", "approve");
+    run.ends_as("pass");
+    link.get()
+        .is(200)
+        .says("Landed ")
+        .says("The change")
+        .says("add.sh")
+        .says("Follow up")
+        .says("Timeline");
+    let discarded = inbox.post(&format!("act=discard&run={}", run.id));
+    discarded.is(200).says("There are no runs yet").says("Bring it back");
+    inbox.post(&format!("act=bring_back&run={}", run.id)).is(200).says("Fix &lt;b&gt;add");
+}
+
+#[test]
+fn with_no_terminal_the_page_asks_the_builders_question_and_says_where_the_run_will_be() {
+    let sandbox = team(&["echo 'Add, or multiply?'", MEND], "Naming.");
+    let (mut run, page) = start(&sandbox, &[]);
+    run.close_input();
+    page.card("Start the workflow");
+    page.get().says("This address closes when run ").says("dev-agent inbox --page");
+    page.answer("Start the workflow", "approve");
+    page.answer("b has a question", "text&text=Add");
+    page.answer("Shall this land?", "approve");
+    run.finish().exits(0);
+    assert_has(&sandbox.read("add.sh"), "$1 + $2");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod answers;
 mod browser;
 mod chromium;
 mod http;
+mod inbox;
 mod refusals;
 
 use regex::Regex;
@@ -58,7 +59,7 @@ impl Page {
     /// Waits for the card whose page holds `text`, and gives its number.
     #[track_caller]
     fn card(&self, text: &str) -> u32 {
-        let field = Regex::new(r#"name="card" value="(\d+)""#).unwrap();
+        let field = Regex::new(r#"data-card="(\d+)""#).unwrap();
         let mut card = None;
         wait_until(&format!("the page asks {text:?}"), || {
             let html = self.get().body;

@@ -21,6 +21,11 @@ impl Sandbox {
         Detached { sandbox: self, id: id.to_owned() }
     }
 
+    /// The inbox's table, a line for each task.
+    pub fn tasks(&self) -> Vec<String> {
+        self.run(&["inbox"], "").exits(0).stdout.lines().map(str::to_owned).collect()
+    }
+
     pub fn inbox(&self) -> Vec<Value> {
         self.run(&["inbox", "--json"], "").json().as_array().unwrap().clone()
     }

@@ -183,6 +183,8 @@ impl Sandbox {
         // A child writes it: a file open for writing here would be inherited by another test's
         // fork, and running it would then fail with "text file busy".
         let path = self.root.join("bin").join(name);
+        // It may be a link to the real program, which must not be written through.
+        let _ = fs::remove_file(&path);
         let mut writer = self.command("sh");
         writer.args(["-c", "printf '#!/bin/sh\\n%s\\n' \"$1\" >\"$0\""]).arg(&path).arg(script);
         assert!(writer.status().unwrap().success());

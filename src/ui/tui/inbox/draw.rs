@@ -12,7 +12,7 @@ use crate::protocol::Tone;
 use crate::text::safe_line;
 use crate::ui::fit::{fit, pad};
 use crate::ui::tui::theme;
-use crate::view::{Activity, HOW_TO_BEGIN, RunRow, format};
+use crate::view::{Act, Activity, HOW_TO_BEGIN, RunRow, format};
 
 /// Two lines of detail, the line to type on, and the keys.
 const FOOTER: u16 = 4;
@@ -38,8 +38,9 @@ pub(super) fn draw(state: &State, buffer: &mut Buffer) {
         return keys.render(lines(body.bottom() + 3, 1), buffer);
     }
 
-    let about = state.row().map(|row| {
-        (Tone::Quiet, format!("Run {}: {}", row.id.get(..8).unwrap_or(&row.id), row.why))
+    let about = state.row().map(|row| match row.run() {
+        Some(id) => (Tone::Quiet, format!("Run {}: {}", id.get(..8).unwrap_or(id), row.why)),
+        None => (Tone::Quiet, format!("Not started: {}", row.why)),
     });
     let (tone, detail) = state.notice.clone().or(about).unwrap_or_default();
     let detail = Paragraph::new(safe_line(&detail.replace('\n', " "))).style(theme::tone(tone));
@@ -61,11 +62,11 @@ fn list(state: &State, area: Rect) -> Vec<Line<'static>> {
         widest(|row| &row.task).min(room.saturating_sub(widest(|row| &row.why)).max(room / 2));
     let line = |(at, row): (usize, &RunRow)| {
         let mark = match row.activity {
-            Activity::Waiting => theme::WARNING,
+            Activity::Waiting | Activity::Suspended | Activity::Doubtful => theme::WARNING,
             Activity::Stuck => theme::BAD,
             Activity::Working => theme::ACCENT,
             Activity::Done => theme::GOOD,
-            Activity::NotStarted | Activity::Stopped => theme::QUIET,
+            Activity::NotStarted | Activity::Stopped | Activity::Empty => theme::QUIET,
         };
         let why = if row.activity <= Activity::Working { mark } else { theme::QUIET };
         let style =
@@ -95,7 +96,9 @@ fn typing_line(state: &State, area: Rect, buffer: &mut Buffer) {
             return line.render(area, buffer);
         }
         (Some(row), _) => format!("Follow up on \"{}\" …", row.task),
-        (None, Some(here)) => format!("New task in {} …", format::from_home(here)),
+        (None, Some(here)) => {
+            format!("New task in {}, to land as a commit …", format::from_home(here))
+        }
         (None, None) => "To start a task, open the inbox in a git repository.".into(),
     };
     Line::styled(fit(&hint, area.width.into()), theme::QUIET).render(area, buffer);
@@ -109,8 +112,14 @@ fn keys(state: &State) -> Vec<(String, &'static str)> {
     let acts =
         KEYS.iter().filter(|(act, ..)| state.row().is_some_and(|row| row.acts.contains(act)));
     let acts = acts.map(|(act, key, _)| (format!("Ctrl-{}", key.to_ascii_uppercase()), act.name()));
-    let open = state.row().map(|_| ("Enter".into(), "open"));
-    open.into_iter().chain(acts).chain([("?".into(), "keys"), ("Ctrl-C".into(), "close")]).collect()
+    let open = state.row().and_then(RunRow::run).map(|_| ("Enter".into(), "open"));
+    let bring_back = state.discarded.as_ref().map(|_| ("Ctrl-B".into(), Act::BringBack.name()));
+    bring_back
+        .into_iter()
+        .chain(open)
+        .chain(acts)
+        .chain([("?".into(), "keys"), ("Ctrl-C".into(), "close")])
+        .collect()
 }
 
 fn hints(keys: &[(String, &str)]) -> Line<'static> {

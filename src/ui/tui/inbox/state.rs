@@ -14,8 +14,9 @@ use crate::view::{Act, Listing, RunRow};
 /// A command line holds no more on Linux.
 const TEXT_LIMIT: usize = 100_000;
 
-pub(super) const KEYS: [(Act, char, &str); 4] = [
+pub(super) const KEYS: [(Act, char, &str); 5] = [
     (Act::Resume, 'r', "resume it in the background"),
+    (Act::StartAgain, 'r', "where its work is lost, start its task afresh"),
     (Act::FollowUp, 'f', "give its worker a note, and continue"),
     (Act::Stop, 's', "stop it; its edits are kept"),
     (Act::Discard, 'x', "take it off this list; nothing is deleted"),
@@ -43,6 +44,8 @@ pub(super) struct State {
     pub(super) notice: Option<(Tone, String)>,
     /// What one more press of the same key would do, and to which run.
     armed: Option<(Act, String)>,
+    /// The task that was last discarded here, which Ctrl-B brings back.
+    pub(super) discarded: Option<String>,
     /// The text that was last sent, to give back if it is refused.
     sent: String,
     has_moved: bool,
@@ -112,6 +115,9 @@ impl State {
             (Key::Char('?'), _) | (Key::F(1), _) if self.line.is_empty() => {
                 self.reading = Some(help())
             }
+            (Key::Char('b'), true) if self.line.is_empty() => {
+                return Some(Wish::Act(Act::BringBack, self.discarded.take()?, String::new()));
+            }
             (Key::Char(letter), true) if KEYS.iter().any(|it| it.1 == letter) => {
                 return self.act(letter, armed);
             }
@@ -141,9 +147,8 @@ impl State {
     fn enter(&mut self) -> Option<Wish> {
         if self.text().trim().is_empty() {
             let row = self.row().filter(|_| self.note_for.is_none())?;
-            return Some(if row.activity.is_live() { Wish::Attach } else { Wish::Read }(
-                row.id.clone(),
-            ));
+            let run = row.run()?.to_owned();
+            return Some(if row.activity.is_live() { Wish::Attach(run) } else { Wish::Read(run) });
         }
         (self.sent, self.line) = (self.text(), TextArea::default());
         (self.notice, self.has_moved) = (Some((Tone::Quiet, "Starting…".into())), false);
@@ -153,9 +158,14 @@ impl State {
     }
 
     fn act(&mut self, letter: char, armed: Option<(Act, String)>) -> Option<Wish> {
-        let (act, row) = (KEYS.iter().find(|it| it.1 == letter)?.0, self.row()?.clone());
+        let row = self.row()?.clone();
+        let meanings = KEYS.iter().filter(|(_, key, _)| *key == letter).map(|(act, ..)| *act);
+        let act = meanings.max_by_key(|act| row.acts.contains(act))?;
         self.has_moved = true;
         match act {
+            _ if row.acts.is_empty() => {
+                return self.refuse("Nothing was done. Its backlog will come to it.");
+            }
             _ if !row.acts.contains(&act) => {
                 let possible: Vec<_> = row.acts.iter().map(|act| act.name()).collect();
                 return self
@@ -174,6 +184,9 @@ impl State {
                 self.armed = Some((act, row.id));
             }
             _ => {
+                if act == Act::Discard {
+                    self.discarded = Some(row.id.clone());
+                }
                 self.notice = Some((Tone::Quiet, "One moment…".into()));
                 return Some(Wish::Act(act, row.id, String::new()));
             }
@@ -195,15 +208,18 @@ fn help() -> Pager {
     let open = line("Enter", "open it; Esc comes back here, and the run goes on");
     Pager::new(section_rows(&[
         Section::new(
-            "The selected run",
+            "The selected task",
             Tone::Plain,
-            [line("↑ ↓ PgUp PgDn", "select a run"), open].into_iter().chain(acts),
+            [line("↑ ↓ PgUp PgDn", "select a task"), open]
+                .into_iter()
+                .chain(acts)
+                .chain([line("Ctrl-B", "bring back the task that you last discarded")]),
         ),
         Section::new(
             "A new task",
             Tone::Plain,
             [
-                line("Type, and Enter", "start it in the background, in this repository"),
+                line("Type, and Enter", "start it in the background; it lands as a commit here"),
                 line("Alt-Enter, Esc", "add a line; clear the text"),
             ],
         ),

@@ -1,0 +1,49 @@
+//! `resume --afresh`: a workflow's task from the beginning, where its run cannot go on.
+
+use anyhow::{Result, bail, ensure};
+use uuid::Uuid;
+
+use super::saved::Saved;
+use super::usage::Usage;
+use crate::git;
+use crate::protocol::{FlowResumption, Resumption, Setup, Work};
+
+/// The set-up of a new run with the `earlier` one's task and settings, on its branch as that is now.
+pub(super) fn setup(earlier: &Saved, changes: &Resumption) -> Result<Setup> {
+    let id = earlier.folder.short_id();
+    let mut setup = earlier.journal.setup.clone();
+    let Work::Flow(flow) = &mut setup.work else {
+        bail!(Usage::new(format!("run {id} is not a workflow; resume it, or use `dev-agent run`")));
+    };
+    ensure!(!earlier.is_live, "run {id} is still going; stop it first");
+    ensure!(!earlier.is_complete(), "run {id} has passed; go on from it with --note TEXT");
+    ensure!(
+        flow.adoption.is_none() && earlier.record.pull.sent.is_none(),
+        "run {id} is about a pull request; go on with `dev-agent pr {id}`"
+    );
+    let other_changes = FlowResumption { seats: Default::default(), ..changes.flow.clone() };
+    ensure!(
+        other_changes == FlowResumption::default(),
+        Usage::new(
+            "--afresh keeps the run's settings, and changes only its seats; leave the other flags out"
+        )
+    );
+
+    setup.id = Uuid::new_v4().to_string();
+    setup.notes = vec![format!("This run starts the task of run {id} afresh.")];
+    setup.engines.clone_from(&changes.engines);
+    setup.limits.known.clear();
+    for image in &mut setup.images {
+        image.source = earlier.folder.images().join(image.file_name());
+    }
+    flow.start = git::start_again(&flow.start, &setup.repo, &earlier.environment())?;
+    flow.terminal = changes.terminal;
+    let mut seats = earlier.record.roster.seats.clone();
+    seats.extend(changes.flow.seats.clone());
+    flow.workflow.recast(&seats);
+    let branch = flow.branch(&setup.id);
+    if let Some(terms) = &mut flow.pull {
+        terms.route.head = branch;
+    }
+    Ok(setup)
+}
