@@ -350,6 +350,11 @@ impl RunFolder {
         files::remove_all(&self.path.join(LAST_UNDO))
     }
 
+    /// When `undo` last took something back, unless that has been redone.
+    pub(crate) fn undone_at(&self) -> Option<std::time::SystemTime> {
+        self.path.join(LAST_UNDO).metadata().ok()?.modified().ok()
+    }
+
     pub(crate) fn is_undone(&self) -> bool {
         self.path.join(UNDONE).exists()
     }

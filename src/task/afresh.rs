@@ -5,8 +5,8 @@ use uuid::Uuid;
 
 use super::saved::Saved;
 use super::usage::Usage;
-use crate::git;
-use crate::protocol::{FlowResumption, Resumption, Setup, Work};
+use crate::git::{self, Remotes};
+use crate::protocol::{Destination, FlowResumption, Resumption, Setup, Work};
 
 /// The set-up of a new run with the `earlier` one's task and settings, on its branch as that is now.
 pub(super) fn setup(earlier: &Saved, changes: &Resumption) -> Result<Setup> {
@@ -36,7 +36,13 @@ pub(super) fn setup(earlier: &Saved, changes: &Resumption) -> Result<Setup> {
     for image in &mut setup.images {
         image.source = earlier.folder.images().join(image.file_name());
     }
-    flow.start = git::start_again(&flow.start, &setup.repo, &earlier.environment())?;
+    let now = git::start_again(&flow.start, &setup.repo, &earlier.environment())?;
+    // A ticket that was stacked on the branch of another needs that work again.
+    let is_stacked = flow.land == Destination::Branch
+        && !Remotes::of(&setup.repo, earlier.environment()).holds(&now.commit, &flow.start.commit);
+    if !is_stacked {
+        flow.start = now;
+    }
     flow.terminal = changes.terminal;
     let mut seats = earlier.record.roster.seats.clone();
     seats.extend(changes.flow.seats.clone());

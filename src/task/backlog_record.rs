@@ -90,6 +90,10 @@ impl BacklogRecord {
         self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    pub(super) fn has_waiting(&self, address: &str) -> bool {
+        self.waiting.iter().any(|ticket| ticket.address == address)
+    }
+
     pub(super) fn save(&self) -> Result<()> {
         files::replace(&self.path, &serde_json::to_string(self)?)
             .with_context(|| format!("cannot write {}", self.path.display()))
@@ -99,6 +103,7 @@ impl BacklogRecord {
     pub(super) fn hold(&self) -> Result<File> {
         let path = self.path.with_extension("lock");
         let hold = || {
+            files::make_private(path.parent().unwrap_or(&path))?;
             let file = File::options().append(true).create(true).open(&path)?;
             file.lock_shared().map(|()| file)
         };

@@ -199,9 +199,12 @@ fn workflow(
         Attendance::Person | Attendance::Preset { .. } => Attendance::Person,
     };
     let ceilings = earlier.record.spend.ceilings;
+    // A ticket whose run has landed nothing is still to be delivered, and this run may do that.
+    let ending = earlier.journal.ending().and_then(|ending| ending.flow.as_ref());
+    let is_still_open = ending.is_some_and(|ending| ending.commit.is_none());
     let mut flow = FlowSetup {
         title: ticket::title(note),
-        ticket: None,
+        ticket: if is_still_open { old.ticket.clone() } else { None },
         start: git::start_again(&from, repo, &environment)?,
         judge: judge.unwrap_or_else(|| old.judge.clone()),
         attendance: changes.attendance.clone().unwrap_or(attendance),
@@ -220,7 +223,7 @@ fn workflow(
         terminal: resumption.terminal,
         pull: None,
         adoption: None,
-        backlog: None,
+        backlog: if is_still_open { old.backlog.clone() } else { None },
         ..old.clone()
     };
     flow.workflow.recast(&seats(earlier, resumption));

@@ -50,7 +50,7 @@ fn runs_are_listed_newest_first_and_a_damaged_one_hides_no_other() {
         listed[0],
         json!({
             "id": id_of(&runs[2]), "kind": "step", "status": "running", "repo": sandbox.repo,
-            "task": "Fix add", "started": started,
+            "task": "Fix add", "started": started, "taskId": id_of(&runs[2]),
         })
     );
     drop(live);

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::filing::{self, DONE};
 use super::folder::{address_of, patterns_for_the_others};
-use super::history::{self, Earlier};
+use super::history::{self, Earlier, History, Newest};
 use super::page::Tickets;
 use super::scheduler::Attempt;
 use super::table::{Row, TicketStatus};
@@ -31,6 +31,8 @@ use crate::task::workflow::Team;
 use crate::text::file;
 use crate::ui::TerminalMux;
 use crate::view::View;
+
+const EDITED: &str = " The ticket was edited meanwhile, so it stays.";
 
 /// What all the deliveries share.
 pub(super) struct Backlog<'a> {
@@ -99,7 +101,7 @@ impl Delivery<'_> {
             && self.text_of(path) != as_built
             && !history::wrote(&worktree, &ending, path)
         {
-            self.row.summary += " The ticket was edited meanwhile, so it stays.";
+            self.row.summary += EDITED;
             return Ok(());
         }
         self.file(&ticket, &worktree).context(
@@ -155,9 +157,8 @@ impl Delivery<'_> {
         let history = history::find(&setup, store, settings)?;
         if self.backlog.finished.is_some()
             && self.attempt == Attempt::First
-            && let Some((run, ending)) = &history.needs_a_person
+            && self.leaves_it_alone(&history, &setup)?
         {
-            self.row.record(run, ending);
             return Ok(None);
         }
         for (folder, worktree, ending) in &history.leftovers {
@@ -180,7 +181,9 @@ impl Delivery<'_> {
             }
             Some(Earlier::Delivered(run, worktree, ending)) => {
                 self.row.record(&run, &ending);
-                self.row.summary.insert_str(0, "Delivered earlier. ");
+                if self.backlog.finished.as_ref() != Some(&self.row.ticket) {
+                    self.row.summary.insert_str(0, "Delivered earlier. ");
+                }
                 return Ok(Some((worktree, *ending)));
             }
             // Its snapshots keep the change, and with no worktree it can never land a second time.
@@ -200,6 +203,34 @@ impl Delivery<'_> {
         let ending = self.drive(run)?;
         self.row.has_conflicted = ending.flow.as_ref().is_some_and(|flow| flow.conflicted);
         Ok(Some((worktree, ending)))
+    }
+
+    /// A backlog that goes on by itself builds only what it was asked to build and has not yet tried. For any
+    /// other ticket, this ends the row.
+    fn leaves_it_alone(&mut self, history: &History, setup: &Setup) -> Result<bool> {
+        let record = &self.backlog.record;
+        if let Some((run, ending)) = &history.needs_a_person {
+            self.row.record(run, ending);
+            return Ok(true);
+        }
+        if history.earlier.is_some() {
+            return Ok(false);
+        }
+        let tried = history.newest.as_ref().filter(|run| run.started >= record.started);
+        let address = flow_of(setup)?.ticket.as_deref().unwrap_or_default();
+        if let Some(Newest { folder, landed_before_an_edit: Some(ending), .. }) = tried {
+            self.row.record(folder, ending);
+            self.row.summary += EDITED;
+        } else if tried.is_some() || (self.backlog.folder.is_some() && !record.has_waiting(address))
+        {
+            self.row.end(
+                TicketStatus::Skipped,
+                "It was not one of those that waited. `deliver` takes it.",
+            );
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
     }
 
     /// Whether a run that has `begun` has each `--check`. Its checks were fixed when it started.

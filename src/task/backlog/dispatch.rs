@@ -40,8 +40,8 @@ impl Backlog<'_> {
         if self.record.is_discarded() {
             scheduler.stop();
         }
-        self.note_who_waits(&scheduler.table)?;
         let _running = self.record.hold()?;
+        self.note_who_waits(&scheduler.table)?;
         let mut tracker_error = self.obey(&mut scheduler);
         self.note_who_waits(&scheduler.table)?;
         scheduler.explain_the_waits();
@@ -98,6 +98,9 @@ impl Backlog<'_> {
             for row in table.rows.iter().filter(|row| row.status == TicketStatus::Pending) {
                 record.waiting.push(waiting_ticket(folder, &row.ticket, &row.needs));
             }
+        }
+        if self.finished.is_some() {
+            record.waiting.retain(|ticket| self.record.has_waiting(&ticket.address));
         }
         record.waiting = self.settings.masker().mask_all(record.waiting)?;
         record.save()

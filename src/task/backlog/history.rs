@@ -25,8 +25,17 @@ pub(super) struct History {
     pub(super) earlier: Option<Earlier>,
     /// The newest run, if it failed or paused for any cause but a usage limit.
     pub(super) needs_a_person: Option<(RunFolder, Ending)>,
+    /// The newest run under the ticket's name, whatever the ticket then said.
+    pub(super) newest: Option<Newest>,
     /// Worktrees that hold nothing of value, each with its run's ending if that passed.
     pub(super) leftovers: Vec<(RunFolder, Worktree, Option<Ending>)>,
+}
+
+pub(super) struct Newest {
+    pub(super) started: Timestamp,
+    pub(super) folder: RunFolder,
+    /// Its ending, if it landed a commit and the ticket has been edited since.
+    pub(super) landed_before_an_edit: Option<Ending>,
 }
 
 /// The run that stands in for a new one.
@@ -60,8 +69,13 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
         let worktree = worktree(&folder, &setup, settings)?;
         // A file's name can be used again for other work. An issue gains comments and stays the same.
         let is_the_same = IssueRef::parse(address).is_some()
-            || setup.task == wanted.task
+            || *first_task(&setup) == wanted.task
             || journal.ending().is_some_and(|ending| wrote(&worktree, ending, Path::new(address)));
+        let landed = journal
+            .ending()
+            .filter(|ending| ending.status == Status::Pass && commit_of(ending).is_some());
+        let landed_before_an_edit = if is_the_same { None } else { landed.cloned() };
+        history.newest = Some(Newest { started, folder: folder.clone(), landed_before_an_edit });
         if !is_the_same {
             continue;
         }
@@ -93,6 +107,11 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
         };
     }
     Ok(history)
+}
+
+/// A follow-up that lands what the ticket's own run did not still delivers that ticket.
+fn first_task(setup: &Setup) -> &String {
+    setup.follows.as_ref().and_then(|earlier| earlier.tasks.first()).unwrap_or(&setup.task)
 }
 
 fn needs_a_person(ending: &Ending) -> bool {

@@ -62,7 +62,7 @@ fn row(task: &Task<'_>, lead: &Entry, place: String, now: Timestamp) -> RunRow {
     };
     let age = lead.active_at().map(|at| format::age(now.as_second() - at.as_second()));
     let activity = lead.activity();
-    let result = if activity == Activity::Empty { None } else { lead.glance() };
+    let result = if activity == Activity::Empty || lead.is_undone { None } else { lead.glance() };
     let others = task.runs.iter().map(|run| &run.folder.id).filter(|id| **id != lead.folder.id);
     RunRow {
         id: lead.folder.id.clone(),
@@ -99,6 +99,7 @@ fn why(entry: &Entry) -> String {
         State::Live(Some(Summary { doing, .. })) if !doing.is_empty() => doing.clone(),
         State::Live(_) => "running".into(),
         State::Ended(ending) if ending.status.is_complete() => how_it_ended(entry, ending),
+        _ if entry.is_undone => "undone".into(),
         _ if entry.has_lost_its_work() => {
             "Its worktree is gone, so it can only start again.".into()
         }

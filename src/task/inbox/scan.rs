@@ -132,7 +132,7 @@ impl Entry {
             header,
             state: state.unwrap_or_else(|error| State::Unreadable(format!("{error:#}"))),
             is_discarded: folder.is_discarded(),
-            is_undone: folder.is_undone(),
+            is_undone: folder.undone_at() >= Some(written_at) || folder.is_undone(),
             details: OnceLock::new(),
             written_at,
             listed_at,

@@ -60,6 +60,44 @@ fn a_resumed_ticket_is_filed_and_what_waited_for_it_is_listed_and_then_built() {
 }
 
 #[test]
+fn a_resume_builds_nothing_that_was_edited_renamed_reverted_or_added_since() {
+    for (change, expected) in [
+        ("echo More. >>tickets/02.md", &[1, 2, 3][..]),
+        ("git mv tickets/02.md tickets/02-x.md; sed -i s/02/02-x/ tickets/03.md", &[1, 2]),
+        ("git revert --no-edit HEAD HEAD~", &[1, 2, 3]),
+        (r"printf '# Ticket 4\n\n$ touch four\n' >tickets/04.md", &[1, 2, 3]),
+    ] {
+        let sandbox = linked(&[
+            ("touch one".into(), vec![]),
+            (limited_once("two") + "; echo x >>list", vec![]),
+            ("touch three".into(), vec![2]),
+        ]);
+        deliver(&sandbox, &["tickets"]).exits(3);
+        sandbox.sh(&format!("{change}; git add -A; git commit -q --allow-empty -m Change"));
+        sandbox.run(&["resume"], "").exits(0);
+        assert_eq!(landed(&sandbox, "main"), expected, "{change}");
+    }
+}
+
+#[test]
+fn a_follow_up_delivers_the_ticket_that_had_landed_nothing() {
+    let sandbox = linked(&[("true", vec![]), ("touch two", vec![1])]);
+    assert_eq!(statuses(deliver(&sandbox, &["tickets"]).exits(3)), "pass pending");
+    sandbox.program("builder", "cat >/dev/null; echo x >>list; echo Done.");
+    sandbox.run(&["resume", "--note", "Do it"], "").exits(0);
+    assert!(is_filed(&sandbox, 1) && is_filed(&sandbox, 2));
+    assert_eq!((sandbox.read("list"), sandbox.tasks().len()), ("x\nx\n".into(), 2));
+}
+
+#[test]
+fn a_stacked_ticket_starts_afresh_on_the_work_that_it_needs() {
+    let sandbox = linked(&[("touch one".into(), vec![]), (limited_once("two"), vec![1])]);
+    deliver(&sandbox, &["tickets", "--land", "branch"]).exits(3);
+    let again = sandbox.run(&["resume", "--afresh", "--json"], "").exits(0).json();
+    assert_eq!(landed(&sandbox, again["commit"].as_str().unwrap()), [1, 2]);
+}
+
+#[test]
 fn a_trackers_ticket_is_closed_by_the_resume_that_lands_it() {
     let sandbox = backlog(&[limited_once("one"), "touch two".into()]);
     sandbox.program("open", r#"ls tickets/0* | grep -vFf "$SANDBOX/closed"; true"#);

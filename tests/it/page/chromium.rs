@@ -26,7 +26,14 @@ impl Browser {
         let mut browser = Self { driver, host: String::new(), session: "/session".into() };
         let started = Regex::new(r"successfully on port (\d+)\.").unwrap();
         let port = || Some(started.captures(&fs::read_to_string(&log).ok()?)?[1].to_owned());
-        wait_until("ChromeDriver listens", || port().is_some());
+        wait_until("ChromeDriver listens", || {
+            // It exits if the free port that it chose has been taken meanwhile.
+            if browser.driver.try_wait().unwrap().is_some() {
+                eprintln!("{}", fs::read_to_string(&log).unwrap());
+                browser.driver = command.spawn().unwrap();
+            }
+            port().is_some()
+        });
         browser.host = format!("127.0.0.1:{}", port().unwrap());
 
         let profile = format!("--user-data-dir={}", sandbox.root.join("profile").display());
