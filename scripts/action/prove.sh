@@ -12,7 +12,7 @@ fetch() {
 }
 
 # The first push of a branch comes after a commit of zeros.
-case $BASE in
+case ${BASE?} in
   *[!0]*) base=$BASE wanted=$BASE ;;
   *) base=refs/remotes/origin/$BASE_BRANCH wanted=+refs/heads/$BASE_BRANCH:$base ;;
 esac
