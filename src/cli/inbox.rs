@@ -14,6 +14,7 @@ use crate::protocol::{Router, Word};
 use crate::run::{Remote, Store, forward_signals};
 use crate::task::inbox::{Entry, Inbox, Scanner, task_ids};
 use crate::text::file::is_git_top;
+use crate::text::short_id;
 use crate::ui::{self, Front, Site};
 use crate::view::{Activity, Input, RunRow, Runs};
 
@@ -72,7 +73,7 @@ fn table(rows: &[RunRow]) -> String {
         return "There are no runs yet. Start one with `dev-agent run TASK`, or try `dev-agent demo`.\n".into();
     }
     let cells = |row: &RunRow| {
-        let id = row.run().and_then(|id| id.get(..8)).unwrap_or_default();
+        let id = row.run().map(short_id).unwrap_or_default();
         let name = format!("{} {id}", row.activity.symbol());
         [
             name,

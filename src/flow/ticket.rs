@@ -245,7 +245,7 @@ fn as_yaml(toml: &str) -> Result<String, String> {
 fn refuse_misplaced_keys(body: &str) -> Result<(), String> {
     for piece in without_code_blocks(body) {
         let mut follows_a_fence = false;
-        for line in piece.lines().skip_while(|line| line.trim().is_empty()) {
+        for line in piece.lines() {
             let key = line.split_once([':', '=']).map_or("", |(key, _)| key.trim_end());
             let is_never_prose = ["check", "depends_on"].contains(&key) && line != first_of(body);
             if is_never_prose || (follows_a_fence && KEYS.contains(&key)) {

@@ -19,6 +19,7 @@ use crate::git::{self, OwnFiles, Snapshots, Worktree};
 use crate::process::{self, Environment};
 use crate::proof::Memory;
 use crate::protocol::{Id, RunKind, Setup, Span};
+use crate::text::short_id;
 use crate::worktree::{Pool, Replica, Shelf, Storage, active_twin};
 
 /// The length of a UUID, which ends a trace's name.
@@ -296,7 +297,7 @@ impl Store {
 impl RunFolder {
     /// Enough of the id to type.
     pub(crate) fn short_id(&self) -> &str {
-        self.id.get(..8).unwrap_or(&self.id)
+        short_id(&self.id)
     }
 
     pub(crate) fn journal(&self) -> PathBuf {

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use uuid::Uuid;
 
+use super::follow_up;
 use super::saved::Saved;
 use super::usage::Usage;
 use crate::git::{self, Remotes};
@@ -44,9 +45,7 @@ pub(super) fn setup(earlier: &Saved, changes: &Resumption) -> Result<Setup> {
         flow.start = now;
     }
     flow.terminal = changes.terminal;
-    let mut seats = earlier.record.roster.seats.clone();
-    seats.extend(changes.flow.seats.clone());
-    flow.workflow.recast(&seats);
+    flow.workflow.recast(&follow_up::seats(earlier, changes));
     let branch = flow.branch(&setup.id);
     if let Some(terms) = &mut flow.pull {
         terms.route.head = branch;

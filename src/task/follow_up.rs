@@ -144,7 +144,7 @@ fn images(earlier: &Saved, changes: &Resumption) -> Vec<Image> {
 }
 
 /// The seats as the earlier run left them, and as `changes` fill them.
-fn seats(earlier: &Saved, changes: &Resumption) -> Seating {
+pub(super) fn seats(earlier: &Saved, changes: &Resumption) -> Seating {
     let mut seats = earlier.record.roster.seats.clone();
     seats.extend(changes.flow.seats.clone());
     seats

@@ -55,8 +55,12 @@ pub(super) fn ticket(
             "{given}: its test {test} is not in {repo}; write and commit it"
         )));
     }
-    let absolute = path.canonicalize().unwrap_or_else(|_| path.into());
-    Ok((ticket, absolute.display().to_string()))
+    Ok((ticket, address_of(path)))
+}
+
+/// What a run knows the ticket at `path` by.
+pub(super) fn address_of(path: &Path) -> String {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned()).display().to_string()
 }
 
 fn ticket_of_an_issue(issue: &IssueRef, settings: &Settings) -> Result<Ticket> {

@@ -36,8 +36,8 @@ impl OpenRun {
     pub(super) fn start(mut setup: Setup, settings: &Settings, store: &Store) -> Result<Self> {
         add_stored_approvals(&mut setup, store)?;
         setup.sandbox = store.sandbox_terms(setup.sandbox, &setup.repo, settings)?;
-        let environment = Environment::hiding(settings.hidden_variables(&setup.router));
-        setup.recent_subjects = Remotes::of(&setup.repo, environment).recent_subjects();
+        setup.recent_subjects =
+            Remotes::of(&setup.repo, environment(&setup, settings)).recent_subjects();
         let secrets = Secrets::of(&setup.repo, settings);
         let mut setup = secrets.masker.mask_all(setup)?;
         // The checkout is claimed first, so that a refusal leaves no run behind.

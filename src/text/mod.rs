@@ -18,7 +18,9 @@ mod shell;
 mod terms;
 mod test_path;
 
-pub(crate) use cut::{count, first_line, head_and_tail, truncate, truncate_start, utf16_len};
+pub(crate) use cut::{
+    count, first_line, head_and_tail, short_id, truncate, truncate_start, utf16_len,
+};
 pub(crate) use duration::{parse_duration, parse_timeout};
 pub(crate) use file::line_at;
 pub(crate) use globs::{globs, literal_glob};

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::filing::{self, DONE};
-use super::folder::{address_of, patterns_for_the_others};
+use super::folder::patterns_for_the_others;
 use super::history::{self, Earlier, History, Newest};
 use super::page::Tickets;
 use super::scheduler::Attempt;
@@ -26,6 +26,7 @@ use crate::protocol::{
 };
 use crate::run::{Store, remove_leftover};
 use crate::task::backlog_record::BacklogRecord;
+use crate::task::input_files::address_of;
 use crate::task::launch::{self, OpenRun, flow_of};
 use crate::task::workflow::Team;
 use crate::text::file;

@@ -1,5 +1,6 @@
 //! The loop that starts what the scheduler wants, and hears how each ticket is doing.
 
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
@@ -8,13 +9,14 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::delivery::{Backlog, Delivery, Update};
-use super::folder::{address_of, waiting_ticket};
+use super::folder::waiting_ticket;
 use super::history;
 use super::order::Order;
 use super::scheduler::{Attempt, Next, Policy, Scheduler};
 use super::table::{Summary, Table, TicketStatus};
 use crate::process;
 use crate::run::forward_signals;
+use crate::task::input_files::address_of;
 use crate::view::Input;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -93,14 +95,14 @@ impl Backlog<'_> {
     /// Saves the backlog's record, with the tickets that have not started.
     fn note_who_waits(&self, table: &Table) -> Result<()> {
         let mut record = self.record.clone();
-        record.waiting.clear();
+        let waited: HashSet<_> = record.waiting.drain(..).map(|ticket| ticket.address).collect();
         if let Some(folder) = self.folder {
             for row in table.rows.iter().filter(|row| row.status == TicketStatus::Pending) {
                 record.waiting.push(waiting_ticket(folder, &row.ticket, &row.needs));
             }
         }
         if self.finished.is_some() {
-            record.waiting.retain(|ticket| self.record.has_waiting(&ticket.address));
+            record.waiting.retain(|ticket| waited.contains(&ticket.address));
         }
         record.waiting = self.settings.masker().mask_all(record.waiting)?;
         record.save()

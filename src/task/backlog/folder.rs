@@ -11,6 +11,7 @@ use super::order::{Order, Written};
 use super::scheduler::TICKETS_LIMIT;
 use crate::flow::ticket::{TICKET_LIMIT, Ticket};
 use crate::task::backlog_record::WaitingTicket;
+use crate::task::input_files::address_of;
 use crate::task::usage::Usage;
 use crate::text;
 
@@ -47,11 +48,6 @@ pub(super) fn waiting_ticket(folder: &Path, name: &str, needs: &[String]) -> Wai
         title: read(&path).map_or_else(|| name.to_owned(), |ticket| ticket.title),
         needs: open.map(|need| address_of(&need)).collect(),
     }
-}
-
-/// What a run knows the ticket at `path` by.
-pub(super) fn address_of(path: &Path) -> String {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned()).display().to_string()
 }
 
 /// Patterns, as `protect` takes them, for the other tickets in the folder of `own`.

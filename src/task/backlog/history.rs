@@ -71,9 +71,7 @@ pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result
         let is_the_same = IssueRef::parse(address).is_some()
             || *first_task(&setup) == wanted.task
             || journal.ending().is_some_and(|ending| wrote(&worktree, ending, Path::new(address)));
-        let landed = journal
-            .ending()
-            .filter(|ending| ending.status == Status::Pass && commit_of(ending).is_some());
+        let landed = journal.ending().filter(|ending| has_landed(ending));
         let landed_before_an_edit = if is_the_same { None } else { landed.cloned() };
         history.newest = Some(Newest { started, folder: folder.clone(), landed_before_an_edit });
         if !is_the_same {
@@ -114,6 +112,10 @@ fn first_task(setup: &Setup) -> &String {
     setup.follows.as_ref().and_then(|earlier| earlier.tasks.first()).unwrap_or(&setup.task)
 }
 
+fn has_landed(ending: &Ending) -> bool {
+    ending.status == Status::Pass && commit_of(ending).is_some()
+}
+
 fn needs_a_person(ending: &Ending) -> bool {
     ending.status != Status::Pass && ending.flow.as_ref().is_none_or(|flow| flow.limit.is_none())
 }
@@ -132,8 +134,7 @@ pub(super) fn landed_since(
             && header.repo == repo
             && let Some(ticket) = header.ticket
             && let Ok(Some(ending)) = journal::ending(&path)
-            && ending.status == Status::Pass
-            && commit_of(&ending).is_some()
+            && has_landed(&ending)
         {
             landed.insert(ticket, (folder, ending));
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::protocol::{Ending, Limit, PullRequest, Section, Signal, Status, Tone};
 use crate::run::RunFolder;
-use crate::text::first_line;
+use crate::text::{first_line, short_id};
 use crate::ui::{columns, next_commands};
 use crate::view::{Mark, format};
 
@@ -134,7 +134,7 @@ impl Row {
 
     /// Enough of its run's id to type, or nothing if it has no run.
     pub(super) fn short_run(&self) -> &str {
-        self.run.as_deref().and_then(|id| id.get(..8)).unwrap_or_default()
+        self.run.as_deref().map(short_id).unwrap_or_default()
     }
 
     fn label(&self) -> String {

@@ -15,6 +15,7 @@ use crate::protocol::Span;
 use crate::run::{Remote, RunFolder, SavedTrees, Store, journal};
 use crate::task::backlog_record::BacklogRecord;
 use crate::task::saved::Saved;
+use crate::text::short_id;
 use crate::view::{Act, FrontEnd, Listing, Port, Runs};
 
 /// The list of all runs, and what a person can do to them.
@@ -89,16 +90,16 @@ impl Inbox {
             Act::Start => self.start(text),
             Act::StartAgain => {
                 let started = own_command(&["resume", "--detach", "--afresh", "--", id], None)?;
-                Ok(format!("Started the task again, as run {}.", short(&started)))
+                Ok(format!("Started the task again, as run {}.", short_id(&started)))
             }
             Act::Resume => {
                 let resumed = own_command(&["resume", "--detach", "--", id], None)?;
-                Ok(format!("Resumed run {}.", short(&resumed)))
+                Ok(format!("Resumed run {}.", short_id(&resumed)))
             }
             Act::FollowUp => {
                 let note = format!("--note={text}");
                 let told = own_command(&["resume", "--detach", &note, "--", id], None)?;
-                Ok(format!("Run {} has your note.", short(&told)))
+                Ok(format!("Run {} has your note.", short_id(&told)))
             }
             Act::Stop => self.remote(id)?.stop(),
             Act::Discard => self.discard(id),
@@ -106,7 +107,7 @@ impl Inbox {
                 for run in self.runs_of_the_task(id)? {
                     run.bring_back().context("cannot write to the run's folder")?;
                 }
-                Ok(format!("Run {} is back in the inbox.", short(id)))
+                Ok(format!("Run {} is back in the inbox.", short_id(id)))
             }
         }
     }
@@ -116,7 +117,7 @@ impl Inbox {
         let here =
             self.here.as_deref().context("a new task needs a repository; open the inbox in one")?;
         let id = own_command(&["run", "--detach", "--worktree", "--", task], Some(here))?;
-        Ok(format!("Started run {}. It will land as a commit.", short(&id)))
+        Ok(format!("Started run {}. It will land as a commit.", short_id(&id)))
     }
 
     fn discard(&self, id: &str) -> Result<String> {
@@ -126,7 +127,7 @@ impl Inbox {
         for run in runs {
             run.discard().context("cannot write to the run's folder")?;
         }
-        let id = short(id);
+        let id = short_id(id);
         Ok(format!(
             "Run {id} has left the inbox. Its edits are kept, and `dev-agent show {id}` still shows it."
         ))
@@ -167,10 +168,6 @@ impl Inbox {
         };
         Ok(done.into())
     }
-}
-
-fn short(id: &str) -> String {
-    id.chars().take(8).collect()
 }
 
 /// What `dev-agent` prints for these words.

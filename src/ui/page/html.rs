@@ -18,7 +18,7 @@ use super::list::{Front, Home, RunList};
 use super::state::PageState;
 use crate::core::words::Argument;
 use crate::protocol::{Card, Choice, Id, NO_DEADLINE_MS, Section, Tone, Word};
-use crate::text::{MarkdownBlock, count, first_line, lay_out, safe, safe_line};
+use crate::text::{MarkdownBlock, count, first_line, lay_out, safe, safe_line, short_id};
 use crate::ui::next_commands;
 use crate::ui::wording::{heading, margin, tone_of_an_expectation, unsent_comments};
 use crate::view::{Mark, card_sections, format};
@@ -173,7 +173,7 @@ impl Document {
         if state.is_closed && view.verdict.is_none() {
             lists.clear();
         }
-        let id = view.run.get(..8).unwrap_or_default();
+        let id = short_id(&view.run);
         Self {
             run: view.run.clone(),
             if_unreachable: format!(
@@ -222,7 +222,7 @@ impl Document {
     pub(super) fn belong_to(&mut self, home: &Home) {
         self.home = Some(home.path.clone());
         if home.front == Front::List {
-            let id = self.run.get(..8).unwrap_or_default();
+            let id = short_id(&self.run);
             let state = if self.question.is_some() { "still waits" } else { "goes on" };
             self.if_unreachable = format!(
                 "The inbox was closed, and run {id} {state}. `dev-agent inbox --page` opens it again."

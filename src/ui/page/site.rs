@@ -27,6 +27,7 @@ use super::routes::{self, PageContext, Wanted};
 use super::server::Server;
 use super::state::PageState;
 use crate::protocol::{Section, Tone};
+use crate::text::short_id;
 use crate::view::{Act, HOW_TO_BEGIN, Listing, RunRow, Runs};
 
 /// How often a list that a browser follows is read again.
@@ -199,7 +200,7 @@ impl Shared {
         {
             return Redirect::to(&page.path).into_response();
         }
-        let facts = vec![row.place.clone(), format!("run {}", id.get(..8).unwrap_or(&id))];
+        let facts = vec![row.place.clone(), format!("run {}", short_id(&id))];
         let mut document = Document::apart(&self.home.path, &row.task, facts, 0, true);
         let record = self.home.runs.describe(&id).unwrap_or_else(|error| format!("{error:#}"));
         document.append(Section::new("", Tone::Plain, record.lines()));

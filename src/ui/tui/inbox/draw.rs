@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::state::{KEYS, State};
 use crate::protocol::Tone;
-use crate::text::safe_line;
+use crate::text::{safe_line, short_id};
 use crate::ui::fit::{fit, pad};
 use crate::ui::tui::theme;
 use crate::view::{Act, Activity, HOW_TO_BEGIN, RunRow, format};
@@ -39,7 +39,7 @@ pub(super) fn draw(state: &State, buffer: &mut Buffer) {
     }
 
     let about = state.row().map(|row| match row.run() {
-        Some(id) => (Tone::Quiet, format!("Run {}: {}", id.get(..8).unwrap_or(id), row.why)),
+        Some(id) => (Tone::Quiet, format!("Run {}: {}", short_id(id), row.why)),
         None => (Tone::Quiet, format!("Not started: {}", row.why)),
     });
     let (tone, detail) = state.notice.clone().or(about).unwrap_or_default();
