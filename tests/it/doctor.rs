@@ -32,7 +32,7 @@ fn each_setting_has_its_source_and_nothing_is_sent_or_run() {
         ("decision", "rounding", "accepted", "--accept-rounding"),
         ("decision", "endpoint", "/api/alpha/decisions", "ROUTER_BASE_URL"),
         ("decision", "openrouter key", "set", "OPENROUTE_API_KEY in --env-file"),
-        ("workers", "codex", "0.177.3 takes our flags; model terra", "config.toml"),
+        ("workers", "codex", "0.177.3; model terra", "config.toml"),
     ] {
         let found = finding(&report, group, name);
         assert!(found["detail"].as_str().unwrap().contains(detail), "{found}");
@@ -40,7 +40,11 @@ fn each_setting_has_its_source_and_nothing_is_sent_or_run() {
     }
     assert_eq!(finding(&report, "decision", "typesafe key")["detail"], "unset");
     let text = sandbox.run(&flags, "");
-    text.exits(0).says("sh test.sh").says("git version").says("Ready.").never_says(KEY);
+    text.exits(0)
+        .says("sh test.sh")
+        .says("git version")
+        .says("Ready, with 1 warning.")
+        .never_says(KEY);
     text.says("CODEX_API_KEY has no effect there");
     assert!(server.requests().is_empty() && !sandbox.repo.join("ran").exists());
 }
@@ -99,4 +103,17 @@ fn what_would_stop_a_run_in_this_repository_is_named() {
     sandbox.run(&["doctor"], "").exits(1).says("set XDG_STATE_HOME");
     sandbox.set("PATH", sandbox.root.join("tmp").display().to_string());
     sandbox.run(&["doctor"], "").exits(1).says("git could not be started");
+}
+
+#[test]
+fn it_opens_with_whether_a_run_can_start_and_says_nothing_of_keys_that_are_not_needed() {
+    let sandbox = Sandbox::with_bug();
+    let report = sandbox.run(&["doctor"], "");
+    assert!(report.stdout.starts_with("Not ready: 1 problem to fix.\n\nTo fix\n  ✗ codex"));
+    report.says("One working agent is enough.");
+
+    sandbox.codex(&[]);
+    let report = sandbox.run(&["doctor"], "");
+    assert!(report.stdout.starts_with("Ready. "), "{}", report.stdout);
+    report.never_says("typesafe key").never_says("\n  ! ").says("- GitHub token unset");
 }

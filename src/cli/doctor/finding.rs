@@ -3,16 +3,28 @@
 use serde::Serialize;
 
 use crate::config::Source;
+use crate::text::{Masker, safe};
 
+/// The room for a finding's name.
+const NAME_WIDTH: usize = 12;
+
+/// What a finding means for a run.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Health {
     Ok,
+    /// Something optional is not there.
+    #[serde(rename = "ok")]
+    Absent,
+    /// It has no bearing on a run, so only `--json` lists it.
+    #[serde(rename = "ok")]
+    Irrelevant,
     /// A run can start, but something that a person may expect of it will not work.
     Warning,
     Fault,
 }
 
+/// One thing that `doctor` looked at.
 #[derive(Serialize)]
 pub(super) struct Finding {
     name: String,
@@ -42,23 +54,49 @@ impl Finding {
         Self::new(Health::Ok, name, detail)
     }
 
+    /// Adds where the value comes from.
     pub(super) fn set_by(self, source: Source) -> Self {
         Self { source: Some(source.to_string()), ..self }
     }
 
-    pub(super) fn with_notes(self, notes: Vec<String>) -> Self {
-        Self { notes, ..self }
+    /// Adds a line below the finding.
+    pub(super) fn with_note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
     }
 
-    pub(super) fn lines(&self) -> impl Iterator<Item = String> {
+    /// Adds several lines below the finding.
+    pub(super) fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    /// The finding as text, wrapped between words at `width`. A path is left whole, to be copied.
+    pub(super) fn lines(&self, width: usize, masker: &Masker) -> Vec<String> {
         let mark = match self.status {
             Health::Ok => '✓',
+            Health::Absent | Health::Irrelevant => '-',
             Health::Warning => '!',
             Health::Fault => '✗',
         };
-        let source = self.source.as_ref().map(|source| format!("  ({source})"));
-        let first =
-            format!("{mark} {:<15} {}{}", self.name, self.detail, source.unwrap_or_default());
-        [first].into_iter().chain(self.notes.iter().map(|note| format!("{:18}{note}", "")))
+        let label = format!("{mark} {:<NAME_WIDTH$} ", masker.mask(&self.name));
+        let indent = " ".repeat(NAME_WIDTH + 3);
+        let options = textwrap::Options::new(width)
+            .subsequent_indent(&indent)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let wrap = |text: &str, first_indent: &str| {
+            textwrap::fill(&safe(&masker.mask(text)), options.clone().initial_indent(first_indent))
+        };
+
+        let mut detail = self.detail.clone();
+        if let Some(source) = &self.source {
+            detail += &format!("  ({source})");
+        }
+        let mut lines = vec![wrap(&detail, &label)];
+        for note in &self.notes {
+            lines.push(wrap(note, &indent));
+        }
+        lines
     }
 }
