@@ -21,17 +21,33 @@ const EXAMPLES: &str = "Examples:
   dev-agent prove                      see whether the tests prove your change
   dev-agent hook install               have that done whenever your own agent stops";
 
-/// The commands come first. The form without one is the Node tool's, and few people need it.
+/// The commands come first. Few people need the Node tool's form, so its flags are in [`NODE_HELP`].
 const HELP: &str = "{about}
 
-{usage-heading} {usage}
+{usage-heading} dev-agent <COMMAND>
+       dev-agent              open the inbox
+       dev-agent --version
 
 Commands:
 {subcommands}{after-help}
 
-Without a command, as in the Node dev-agent: dev-agent <REPO> <TASK>... [OPTIONS]
+The form of the Node dev-agent works too:
+  dev-agent <REPO> <TASK>... [--orchestrate]
+  dev-agent help node                  list its flags
+";
+
+/// What `help node` prints.
+const NODE_HELP: &str =
+    "The form of the Node dev-agent: print one decision, or run the task with --orchestrate
+
+{usage-heading} dev-agent <REPO> <TASK>... [OPTIONS]
+
+Arguments:
 {positionals}
-{options}";
+
+Options:
+{options}
+";
 
 /// Hand work to coding agents and stay in charge.
 #[derive(Parser)]
@@ -54,7 +70,7 @@ pub(super) struct Cli {
 
 #[derive(clap::Subcommand)]
 pub(super) enum Subcommand {
-    /// Work on a task in this repository, a step at a time
+    /// Have one agent work on a task in this repository, a step at a time
     Run(run::RunArgs),
     /// Have a team of agents build, check, review and land a ticket, or a backlog
     Deliver(Box<flow::DeliverArgs>),
@@ -84,11 +100,11 @@ pub(super) enum Subcommand {
     Verify(verify::VerifyArgs),
     /// Remove old runs, with their logs and snapshots
     Prune(prune::PruneArgs),
-    /// Show each setting with its source, and what would stop a run
+    /// Say whether a run can start here, and show each setting with its source
     Doctor(doctor::DoctorArgs),
     /// Write the checks that are detected here to a new dev-agent.toml
     Init,
-    /// Score a decision provider on labelled states
+    /// Score a decision model on cases whose right answers are known
     Eval(eval::EvalArgs),
     /// Print a shell's completion script
     Completions(completions::CompletionsArgs),
@@ -105,7 +121,7 @@ pub(super) struct DirectArgs {
     /// What to do, or an issue's address
     #[arg(required = true)]
     task: Vec<String>,
-    /// Run the approval loop. Without it, one decision is printed and nothing runs
+    /// Run the task, a step at a time. Without it, one decision is printed and nothing runs
     #[arg(long, conflicts_with_all = ["json", "no_trace"])]
     pub(super) orchestrate: bool,
     /// Print the decision, or the error, as one line of JSON
@@ -141,6 +157,11 @@ pub(super) fn parse(arguments: &[OsString]) -> Result<Option<Cli>> {
     // Answered before the parser is built, since scripts ask for it often.
     if matches!(arguments, [only] if only == "--version" || only == "-V") {
         output::line(env!("CARGO_PKG_VERSION"))?;
+        return Ok(None);
+    }
+    if matches!(arguments, [help, topic] if help == "help" && topic == "node") {
+        let mut command = Cli::command().help_template(NODE_HELP).disable_version_flag(true);
+        output::write(&command.render_help().to_string())?;
         return Ok(None);
     }
     let error = match Cli::try_parse_from(["dev-agent".into()].iter().chain(arguments)) {

@@ -61,7 +61,11 @@ fn without_repeats(helps: &str) -> String {
 
 #[test]
 fn the_reference_is_the_real_help() {
-    let (path, real) = (root().join("docs/reference.md"), helps(&Sandbox::empty(), &[]));
+    let path = root().join("docs/reference.md");
+    let sandbox = Sandbox::empty();
+    let mut real = helps(&sandbox, &[]);
+    let node_help = sandbox.run(&["help", "node"], "").stdout;
+    real += &format!("\n## `dev-agent help node`\n\n```text\n{node_help}```\n");
     let real = INTRODUCTION.to_owned() + &without_repeats(&real);
     if std::env::var_os("UPDATE_REFERENCE").is_some() {
         fs::write(&path, &real).unwrap();

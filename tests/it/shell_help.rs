@@ -17,7 +17,10 @@ fn the_man_page_has_every_command_with_its_flags() {
     let (mut waiting, mut flags) = (vec![String::new()], 0);
     while let Some(command) = waiting.pop() {
         let words: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
-        let help = sandbox.run(&words, "").exits(0).stdout.clone();
+        let mut help = sandbox.run(&words, "").exits(0).stdout.clone();
+        if command.is_empty() {
+            help += &sandbox.run(&["help", "node"], "").stdout;
+        }
         let inner = listed(&help, "Commands:").into_iter().filter(|name| name != "help");
         waiting.extend(inner.map(|name| format!("{command} {name}")));
         let heading = match command.as_str() {
@@ -74,5 +77,14 @@ fn words_that_are_no_command_are_answered_with_the_one_that_was_meant() {
     }
     let help = sandbox.run(&["--help"], "").stdout;
     assert_eq!(listed(&help, "Commands:")[..3], ["run", "deliver", "prove"]);
-    assert!(help.find("Examples:") < help.find("--orchestrate"));
+}
+
+#[test]
+fn the_node_tools_form_has_three_lines_of_the_help_and_its_flags_have_their_own() {
+    let sandbox = Sandbox::empty();
+    let help = sandbox.run(&["--help"], "").stdout;
+    let last_paragraph = help.rsplit("\n\n").next().unwrap();
+    assert_eq!(last_paragraph.lines().count(), 3);
+    assert!(last_paragraph.contains("dev-agent help node") && !help.contains("--no-trace"));
+    sandbox.run(&["help", "node"], "").exits(0).says("--no-trace").says("--worker-model");
 }
