@@ -16,11 +16,11 @@ use crate::api::Evaluator;
 use crate::process::Environment;
 use crate::protocol::{Engine, Judged, PerAgent, PolicyChoice, Router, Section, Tone};
 use crate::run::{self, TraceFile};
-use crate::step::policy::{self};
-use crate::step::{self, CALLS_PER_WORKER, Facts, ModelState, RunState, trace};
+use crate::step::{self, CALLS_PER_WORKER, Facts, ModelState, RunState, policy, trace};
 use crate::text::{redact, redact_json};
 use crate::{config, http, worker};
 
+/// Asks the model once about the task of the form without a command, and prints its decision.
 pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let (repo, task) = args.repo_and_task()?;
     let flags = &args.flags;
@@ -29,44 +29,39 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let router = flags.provider.select(&settings, WithoutKey::Fail)?.router;
     let evaluator = Evaluator::new(&settings, router.clone())?;
     let environment = Environment::hiding(settings.hidden_variables(&router));
-    let inspection =
-        run::inspect(&repo, &task, &config::repo::load(&repo, &flags.check)?, Some(&environment));
+    let config = config::repo::load(&repo, &flags.check)?;
+    let inspection = run::inspect(&repo, &task, &config, Some(&environment));
 
     let mut state = RunState::new(&task, worker, flags.codex_network());
     state.inspected(&repo, &inspection);
     let state = run::Secrets::of(&repo, &settings).masker.mask_all(state)?;
     let iterations = flags.max_iterations.unwrap_or(step::DEFAULT_ITERATIONS);
     let model_state = ModelState::of(&state, iterations, PerAgent::from_fn(|_| CALLS_PER_WORKER));
-    let installed = PerAgent::from_fn(|it| worker::is_installed(&Engine::from(it)));
+    let installed = PerAgent::from_fn(|agent| worker::is_installed(&Engine::from(agent)));
     let (judged, _) =
         http::block_on(evaluator.judge(&model_state, installed))?.map_err(NotEvaluated)?;
-    let verdict = policy::decide(&Facts::of_run(&state, |_| CALLS_PER_WORKER), &judged.assessment);
+    let choice = policy::decide(&Facts::of_run(&state, |_| CALLS_PER_WORKER), &judged.assessment);
 
-    let mut decision = as_json(&state, &router, &judged, &verdict);
+    let mut decision = as_json(&state, &router, &judged, &choice);
     if !args.no_trace {
         let now = Timestamp::now();
         let path = TraceFile::name(Path::new("."), now, &Uuid::new_v4().to_string());
         let run_id = path.file_stem().unwrap_or_default().to_string_lossy();
         TraceFile::open(&path, &environment)?
-            .append(&trace::decision_line(&run_id, now, &state, &judged, &verdict))?;
+            .append(&trace::decision_line(&run_id, now, &state, &judged, &choice))?;
         decision["tracePath"] = json!(path);
     }
     redact_json(&mut decision, &redact);
-    match args.json {
-        true => output::json(&decision)?,
-        false => {
-            output::sections(&as_text(&decision, &judged, &verdict, &inspection.project.notes))?
-        }
+    if args.json {
+        output::json(&decision)?;
+    } else {
+        output::sections(&as_text(&decision, &judged, &choice, &inspection.project.notes))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn as_json(
-    RunState { common, .. }: &RunState,
-    router: &Router,
-    judged: &Judged,
-    verdict: &PolicyChoice,
-) -> Value {
+fn as_json(state: &RunState, router: &Router, judged: &Judged, choice: &PolicyChoice) -> Value {
+    let common = &state.common;
     let mut decision = json!({
         "schemaVersion": 1,
         "status": "unexecuted",
@@ -74,7 +69,7 @@ fn as_json(
         "repo": common.repo,
         "task": common.task,
         "assessment": judged.assessment,
-        "policy": verdict,
+        "policy": choice,
         "model": judged.model,
         "provider": judged.provider,
         "requestedModel": judged.requested_model,
@@ -83,20 +78,46 @@ fn as_json(
         "workerSelection": common.worker_selection,
         "codexNetworkAccess": common.codex_network_access.then_some(true),
     });
-    decision
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    if let Some(fields) = decision.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     decision
 }
 
 fn as_text(
     decision: &Value,
     judged: &Judged,
-    verdict: &PolicyChoice,
+    choice: &PolicyChoice,
     notes: &[String],
 ) -> Vec<Section> {
-    let facts = [
+    let assessment = &judged.assessment;
+    let likelihoods =
+        assessment.likelihoods().map(|(name, value)| format!("{name:<21} {value:.2}"));
+    let ranking =
+        assessment.ranking().into_iter().map(|(action, value)| format!("{action:<21} {value:.2}"));
+    let confidence = match assessment.next_action.confidence {
+        Some(confidence) => format!("{confidence:.2}"),
+        None => "not given".into(),
+    };
+    let override_mark = if choice.overridden { " (override)" } else { "" };
+    let policy = [
+        format!("Requested: {}", choice.requested),
+        format!("Selected: {}{override_mark}", choice.selected),
+        choice.reason.to_string(),
+    ];
+    vec![
+        Section::new("", Tone::Plain, facts(decision)),
+        Section::new("Assessment", Tone::Plain, likelihoods),
+        Section::new(format!("Next action (confidence {confidence})"), Tone::Plain, ranking),
+        Section::new("Policy", Tone::Plain, policy),
+        Section::new("About the checks", Tone::Quiet, notes),
+        Section::new("", Tone::Plain, ["Status: unexecuted. To act on it, add --orchestrate."]),
+    ]
+}
+
+/// A line for each plain field that the `decision` has.
+fn facts(decision: &Value) -> Vec<String> {
+    let fields = [
         ("Repository", &decision["repo"]["root"]),
         ("Task", &decision["task"]),
         ("Mode", &decision["mode"]),
@@ -104,35 +125,17 @@ fn as_text(
         ("Model", &decision["requestedModel"]),
         ("Served model", &decision["servedModel"]),
         ("Latency (ms)", &decision["latencyMs"]),
-        ("Worker", &decision["workerSelection"]),
+        ("Agent", &decision["workerSelection"]),
         ("Codex network", &decision["codexNetworkAccess"]),
         ("Trace", &decision["tracePath"]),
     ];
-    let facts = facts.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| {
-        format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    });
-    let assessment = &judged.assessment;
-    let likelihoods =
-        assessment.likelihoods().map(|(name, value)| format!("{name:<21} {value:.2}"));
-    let ranking =
-        assessment.ranking().into_iter().map(|(action, value)| format!("{action:<21} {value:.2}"));
-    let confidence =
-        assessment.next_action.confidence.map_or("not given".into(), |it| format!("{it:.2}"));
-    let policy = [
-        format!("Requested: {}", verdict.requested),
-        format!(
-            "Selected: {}{}",
-            verdict.selected,
-            if verdict.overridden { " (override)" } else { "" }
-        ),
-        verdict.reason.to_string(),
-    ];
-    vec![
-        Section::new("", Tone::Plain, facts),
-        Section::new("Assessment", Tone::Plain, likelihoods),
-        Section::new(format!("Next action (confidence {confidence})"), Tone::Plain, ranking),
-        Section::new("Policy", Tone::Plain, policy),
-        Section::new("About the checks", Tone::Quiet, notes),
-        Section::new("", Tone::Plain, ["Status: unexecuted. To act on it, add --orchestrate."]),
-    ]
+    let mut lines = Vec::new();
+    for (name, value) in fields {
+        match value {
+            Value::Null => {}
+            Value::String(text) => lines.push(format!("{name}: {text}")),
+            other => lines.push(format!("{name}: {other}")),
+        }
+    }
+    lines
 }

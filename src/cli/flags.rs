@@ -53,10 +53,10 @@ pub(super) struct ProviderArgs {
     /// The provider's model
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Accept a distribution whose faults are explained by rounding to two decimals
+    /// Accept probabilities that fail to add up only because they were rounded to two decimals
     #[arg(long)]
     accept_rounding: bool,
-    /// Decide by fixed rules that never propose a worker, whatever provider is set
+    /// Rehearse: fixed rules choose each step and never propose an agent, whatever provider is set
     #[arg(long)]
     mock: bool,
     /// Read keys and settings from this file too
@@ -128,6 +128,7 @@ pub(super) struct ConcessionFlags {
 }
 
 impl ConcessionFlags {
+    /// What these flags settle.
     pub(super) fn concessions(&self) -> Concessions {
         Concessions { intended: self.intended.clone(), known_failures: self.known_failures }
     }
@@ -148,8 +149,8 @@ pub(super) struct RunFlags {
     no_proof: bool,
     #[command(flatten)]
     concessions: ConcessionFlags,
-    /// Once the checks pass, call this engine to write tests against the change
-    #[arg(long, value_name = "ENGINE", conflicts_with = "no_proof")]
+    /// Once the checks pass, have this agent write tests against the change
+    #[arg(long, value_name = "AGENT", conflicts_with = "no_proof")]
     challenge: Option<String>,
     /// Run checks with all of your rights, and with your secrets
     #[arg(long)]
@@ -209,12 +210,12 @@ impl RunFlags {
 
 /// What `run` and the form without a command both take.
 #[derive(Args)]
-#[command(next_help_heading = "The loop")]
+#[command(next_help_heading = "A run with one agent")]
 pub(super) struct LoopFlags {
-    /// Use only this engine: codex, claude, opencode, gemini, or one from config.toml
-    #[arg(long, value_name = "ENGINE")]
+    /// Use only this agent: codex, claude, opencode, gemini, or one from config.toml
+    #[arg(long, value_name = "AGENT")]
     worker: Vec<String>,
-    /// The worker's model; `default` leaves it to the worker's CLI
+    /// The agent's model; `default` leaves the choice to the agent
     #[arg(long, value_name = "NAME")]
     worker_model: Option<String>,
     /// Let Codex's commands use the network
@@ -226,7 +227,7 @@ pub(super) struct LoopFlags {
     /// Approve reads, checks or both in advance
     #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = allow())]
     allow: Vec<Allow>,
-    /// How many steps the model may take [default: 8]
+    /// How many steps the run may take [default: 8]
     #[arg(long, value_name = "N", value_parser = iterations())]
     pub(super) max_iterations: Option<u32>,
     #[command(flatten)]
@@ -293,7 +294,7 @@ pub(super) struct FlowRunFlags {
     /// Answer in advance, from a file such as {"approved": true, "note": "…"}
     #[arg(long, value_name = "FILE")]
     answer: Option<PathBuf>,
-    /// Land on the current branch, stop at the run's own, or push that and open a pull request [default: current]
+    /// Put the commit on the current branch, on a branch of its own, or in a pull request [default: current]
     #[arg(long, value_name = "WHERE", value_parser = land())]
     land: Option<Land>,
     /// Leave the commit on a new branch of this name
@@ -335,13 +336,13 @@ pub(super) struct PullFlags {
     /// Open it as a draft
     #[arg(long)]
     draft: bool,
-    /// Wait for CI, and have the builder answer its failures and the review comments
+    /// Wait for CI, and have the agent fix its failures and answer the review comments
     #[arg(long)]
     watch: bool,
-    /// The remote whose repository gets it, where there is a fork and its upstream
+    /// The remote to open it on, if you have both a fork and its upstream
     #[arg(long, value_name = "NAME")]
     remote: Option<String>,
-    /// The branch to merge it into [default: the one that the work began on, or else the default]
+    /// The branch to merge it into [default: the one that the work began on, or else the default branch]
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
     /// Watch, and pause after this many rounds of fixes in all [default: 3]

@@ -79,17 +79,17 @@ struct FlowFlags {
     /// Read inputs from a TOML file
     #[arg(long, value_name = "FILE")]
     values: Option<PathBuf>,
-    /// Replace a seat or a panel, as in reviewers=claude,codex[high]:gpt-5.5 (repeatable)
+    /// Choose the agents for a seat (a role in the team), as in reviewers=claude,codex[high]:gpt-5.5 (repeatable)
     #[allow(rustdoc::broken_intra_doc_links, reason = "the brackets are help text")]
-    #[arg(long, value_name = "NAME=SEAT,…", value_parser = name_and_seats)]
+    #[arg(long, value_name = "SEAT=AGENT,…", value_parser = name_and_seats)]
     seat: Vec<(String, Vec<SeatSpec>)>,
-    /// Fill every seat with this one engine
-    #[arg(long, value_name = "ENGINE")]
+    /// Fill every seat with this one agent
+    #[arg(long, value_name = "AGENT")]
     solo: Option<SeatSpec>,
     /// How many agents may work at once [default: 3, or the largest panel]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=64))]
     parallel: Option<u8>,
-    /// Who weighs findings [default: model where the provider has its key, else rules]
+    /// What decides which review findings go back [default: model where the provider has its key, else rules]
     #[arg(long, value_name = "model|rules|FILE", value_parser = judge)]
     judge: Option<WantedJudge>,
     /// A command that must pass, in place of those detected (repeatable)
@@ -135,7 +135,7 @@ struct BacklogFlags {
     /// Build this many tickets at once; they land one at a time [default: 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=64))]
     jobs: Option<u8>,
-    /// Take only share I of N, counted from 1. A ticket's name decides its share, or that of its chain's first
+    /// Take only share I of N, counted from 1. Tickets are shared out by name, and those that depend on each other stay together
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     /// Ask this command for tickets: it prints paths or addresses, one a line
@@ -181,8 +181,9 @@ pub(super) fn run(args: &FlowArgs) -> Result<ExitCode> {
 
 /// The `deliver` command.
 pub(super) fn deliver(args: &DeliverArgs, arguments: &[OsString]) -> Result<ExitCode> {
-    let Some(ticket) = args.ticket.as_deref().filter(|ticket| !Path::new(ticket).is_dir()) else {
-        return deliver_a_backlog(args, arguments);
+    let ticket = match args.ticket.as_deref() {
+        Some(ticket) if !Path::new(ticket).is_dir() => ticket,
+        _ => return deliver_a_backlog(args, arguments),
     };
     ensure!(
         !args.backlog.any_is_given(),

@@ -58,6 +58,7 @@ fn agent_names() -> impl TypedValueParser<Value = HookedAgent> {
     })
 }
 
+/// The `hook` command.
 pub(super) fn run(args: &HookArgs) -> Result<ExitCode> {
     match &args.command {
         HookCommand::Install(agents) => install(agents)?,
@@ -118,19 +119,19 @@ fn install(agents: &Agents) -> Result<()> {
         registrations.push(registration);
     }
     let mut files = Vec::new();
-    let mut left = Vec::new();
+    let mut remaining_steps = Vec::new();
     for registration in &registrations {
         let path = format::from_home(&registration.path);
         if registration.save()? {
             files.push(format!("{}: added to {path}", registration.agent.name()));
-            left.push(registration.agent.what_is_left());
+            remaining_steps.push(registration.agent.what_is_left());
         } else {
             files.push(format!("{}: already in {path}", registration.agent.name()));
         }
     }
     let mut report = vec![Section::new("The hook", Tone::Good, files)];
     report.extend(approve(&checks, &settings, &store)?);
-    report.push(Section::new("Still to do", Tone::Plain, left));
+    report.push(Section::new("Still to do", Tone::Plain, remaining_steps));
     output::sections(&report)
 }
 
@@ -138,19 +139,16 @@ fn install(agents: &Agents) -> Result<()> {
 fn approve(checks: &ProjectChecks, settings: &Settings, store: &Store) -> Result<Vec<Section>> {
     let root = &checks.root;
     if top_level(root).is_none() || checks.required.is_empty() {
-        let line = "Nothing is approved, since this is no git repository with checks. Run this again in each \
-                    one that is to be proven. `dev-agent init` helps to add a check.";
+        let line = "No checks are approved, since this folder is not a git repository with checks. Run \
+                    `dev-agent hook install` in each repository that you want proven. `dev-agent init` helps to add a check.";
         return Ok(vec![Section::new("", Tone::Warning, [line])]);
     }
     checks.approve(store)?;
     let mut lines: Vec<_> =
         checks.required.iter().flat_map(|check| describe(&Effect::Check(check.clone()))).collect();
-    lines.extend(
-        checks
-            .install
-            .iter()
-            .map(|install| format!("A copy that lacks the dependencies runs: {install}")),
-    );
+    for install in &checks.install {
+        lines.push(format!("A copy that lacks the dependencies runs: {install}"));
+    }
     let terms = store.sandbox_terms(SandboxTerms::new(&checks.config, false), root, settings)?;
     let mut warnings = sections::gaps_in_the_sandbox(&terms, &checks.required);
     if let Err(error) = warm_up(root, &checks.config, settings) {
@@ -169,7 +167,8 @@ fn remove(agents: &Agents) -> Result<()> {
     let root = project_folder(&[])?;
     let levels = match project_level(&root) {
         project if agents.project => vec![project?],
-        project => [Level::User].into_iter().chain(project).collect(),
+        Ok(project) => vec![Level::User, project],
+        Err(_) => vec![Level::User],
     };
     let chosen = if agents.named.is_empty() { &HookedAgent::ALL } else { &agents.named[..] };
     let mut registrations = Vec::new();

@@ -14,7 +14,7 @@ use crate::protocol::{Router, Word};
 use crate::run::{Remote, Store, forward_signals};
 use crate::task::inbox::{Entry, Inbox, Scanner, task_ids};
 use crate::text::file::is_git_top;
-use crate::text::short_id;
+use crate::text::{first_line, short_id};
 use crate::ui::{self, Front, Site};
 use crate::view::{Activity, Input, RunRow, Runs};
 
@@ -72,19 +72,20 @@ fn table(rows: &[RunRow]) -> String {
     if rows.is_empty() {
         return "There are no runs yet. Start one with `dev-agent run TASK`, or try `dev-agent demo`.\n".into();
     }
-    let cells = |row: &RunRow| {
-        let id = row.run().map(short_id).unwrap_or_default();
-        let name = format!("{} {id}", row.activity.symbol());
-        [
-            name,
-            row.place.clone(),
-            crate::text::first_line(&row.task, 50),
-            row.age.clone(),
-            row.figures.clone(),
-            row.why.clone(),
-        ]
-    };
-    output::columns(&rows.iter().map(cells).collect::<Vec<_>>()).join("\n") + "\n"
+    let rows: Vec<_> = rows.iter().map(cells).collect();
+    output::columns(&rows).join("\n") + "\n"
+}
+
+fn cells(row: &RunRow) -> [String; 6] {
+    let id = row.run().map(short_id).unwrap_or_default();
+    [
+        format!("{} {id}", row.activity.symbol()),
+        row.place.clone(),
+        first_line(&row.task, 50),
+        row.age.clone(),
+        row.figures.clone(),
+        row.why.clone(),
+    ]
 }
 
 fn print_json(settings: &Settings) -> Result<ExitCode> {
@@ -92,13 +93,14 @@ fn print_json(settings: &Settings) -> Result<ExitCode> {
     let mut entries = scanner.scan(&Store::of(settings)?)?;
     let task_ids = task_ids(&entries);
     entries.retain(|entry| !entry.is_discarded);
-    let object = |entry: &&Entry| {
+    let mut objects = Vec::new();
+    for entry in &entries {
         let mut object = json!(runs::Row::of(entry).among(&task_ids));
         object["reason"] = json!(entry.reason());
         object["waiting"] = json!(waiting(entry, settings));
-        object
-    };
-    output::json(&entries.iter().map(object).collect())?;
+        objects.push(object);
+    }
+    output::json(&Value::Array(objects))?;
     Ok(runs::exit_code(&entries))
 }
 

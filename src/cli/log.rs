@@ -44,9 +44,10 @@ pub(super) fn load_settings(env_file: Option<&Path>) -> Result<Settings> {
 
 /// Logs how the command ended, and writes any lines that were still waiting for the settings.
 pub(super) fn finish(error: Option<&anyhow::Error>) {
-    match error {
-        Some(error) => tracing::debug!(error = %format_args!("{error:#}"), "command failed"),
-        None => tracing::debug!("command ended"),
+    if let Some(error) = error {
+        tracing::debug!(error = %format_args!("{error:#}"), "command failed");
+    } else {
+        tracing::debug!("command ended");
     }
     diagnostics::mask_with(|| Settings::from_environment().cautious_masker());
 }

@@ -46,7 +46,7 @@ use crate::{process, ui, worker};
 
 /// Runs the `dev-agent` command with this process's arguments, and gives its exit code.
 ///
-/// It starts its own executable again to supervise workers and checks, so call it first thing in
+/// It starts its own executable again to supervise agents and checks, so call it first thing in
 /// `main`.
 pub fn main() -> ExitCode {
     if let Some(code) = process::keeper_main_if_asked().or_else(worker::rename_main_if_asked) {

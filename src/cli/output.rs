@@ -9,28 +9,30 @@ use crate::text::safe_json;
 use crate::ui;
 pub(super) use crate::ui::columns;
 
+/// Prints `text` as it is.
 pub(super) fn write(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    settle(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+    ignore_a_closed_pipe(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
 }
 
+/// Prints `text` and ends the line.
 pub(super) fn line(text: &str) -> Result<()> {
     write(&format!("{text}\n"))
 }
 
-/// One line of JSON. Characters that a terminal would act on are written as escapes.
+/// Prints one line of JSON. Characters that a terminal would act on are written as escapes.
 pub(super) fn json(value: &serde_json::Value) -> Result<()> {
     line(&safe_json(value))
 }
 
-/// Leaves out the sections that have no lines.
+/// Prints those of the `sections` that have any lines.
 pub(super) fn sections(sections: &[Section]) -> Result<()> {
     let shown: Vec<_> =
         sections.iter().filter(|section| !section.lines.is_empty()).cloned().collect();
-    settle(ui::print_sections(io::stdout().lock(), &shown))
+    ignore_a_closed_pipe(ui::print_sections(io::stdout().lock(), &shown))
 }
 
-fn settle(written: io::Result<()>) -> Result<()> {
+fn ignore_a_closed_pipe(written: io::Result<()>) -> Result<()> {
     match written {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),

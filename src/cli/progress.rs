@@ -18,13 +18,25 @@ const ERASE: &str = "\r\x1b[K";
 const NO_WRAP: &str = "\x1b[?7l";
 const WRAP: &str = "\x1b[?7h";
 
+/// Prints how a proof is getting on.
 pub(super) struct Progress {
     masker: Masker,
     is_a_terminal: bool,
     /// In a CI job's log, only lines of one stream keep their order.
     uses_standard_output: bool,
-    /// When the current run began, and when its output was last shown.
-    times: Mutex<(Instant, Option<Instant>)>,
+    current: Mutex<CurrentRun>,
+}
+
+/// The run of a check whose output is being shown.
+struct CurrentRun {
+    began: Instant,
+    last_shown: Option<Instant>,
+}
+
+impl CurrentRun {
+    fn begin() -> Self {
+        Self { began: Instant::now(), last_shown: None }
+    }
 }
 
 impl Progress {
@@ -36,7 +48,7 @@ impl Progress {
             masker,
             is_a_terminal,
             uses_standard_output,
-            times: Mutex::new((Instant::now(), None)),
+            current: Mutex::new(CurrentRun::begin()),
         }
     }
 
@@ -53,13 +65,14 @@ impl Progress {
 
     /// Takes the line of output away.
     pub(super) fn clear(&self) {
-        let mut times = self.times.lock().unwrap_or_else(PoisonError::into_inner);
-        if times.1.is_some() {
+        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        if current.last_shown.is_some() {
             write(ERASE);
         }
-        *times = (Instant::now(), None);
+        *current = CurrentRun::begin();
     }
 
+    /// Shows what the job reports while it works.
     pub(super) fn hear(&self, live: Live<'_>) {
         match live {
             Live::Activity(line) => self.tell(line),
@@ -69,15 +82,15 @@ impl Progress {
     }
 
     fn show(&self, output: &[u8]) {
-        let (began, shown) = &mut *self.times.lock().unwrap_or_else(PoisonError::into_inner);
-        if shown.is_some_and(|shown| shown.elapsed() < BETWEEN_UPDATES) {
+        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        if current.last_shown.is_some_and(|shown| shown.elapsed() < BETWEEN_UPDATES) {
             return;
         }
         let text = plain_text(&output[output.len().saturating_sub(TAIL)..], &self.masker);
         if let Some(line) = text.lines().rfind(|line| !line.trim().is_empty()) {
-            let seconds = began.elapsed().as_secs();
+            let seconds = current.began.elapsed().as_secs();
             write(&format!("{ERASE}{NO_WRAP}  {seconds} s  {}{WRAP}", safe_line(line.trim())));
-            *shown = Some(Instant::now());
+            current.last_shown = Some(Instant::now());
         }
     }
 }

@@ -15,8 +15,7 @@ use crate::protocol::{Ending, Section, Status, Tone};
 use crate::run::journal;
 use crate::run::{RunFolder, Store, remove_worktree, require_all_landed};
 use crate::task::Saved;
-use crate::text::count;
-use crate::text::parse_duration;
+use crate::text::{count, parse_duration};
 
 /// A run has no journal while it starts. After this long, it died before it could write one.
 const STARTING: Duration = Duration::from_secs(60 * 60);
@@ -86,7 +85,7 @@ impl Pruned {
             return;
         }
         for cleared in [
-            beside.iter().try_for_each(RunFolder::remove),
+            remove_all(&beside),
             store.free_unneeded(),
             store.shelf().clear(args.older_than),
             store.pool().clear(args.older_than),
@@ -131,6 +130,13 @@ impl Pruned {
     }
 }
 
+fn remove_all(folders: &[RunFolder]) -> Result<()> {
+    for folder in folders {
+        folder.remove()?;
+    }
+    Ok(())
+}
+
 fn is_idle_for(folder: &RunFolder, age: Duration) -> bool {
     let has_rested = |metadata: Metadata, age: Duration| {
         metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|idle| idle >= age))
@@ -157,19 +163,17 @@ impl<'a> Removal<'a> {
             read => read.context("it may hold the only copy of some work (--force removes it)")?,
         };
         let ending = saved.journal.ending();
-        let holds_work = |worktree: &Worktree| match has_passed(ending) {
-            true => require_all_landed(folder, worktree, ending).is_err(),
-            false => worktree.may_hold_work(),
-        };
         if !args.force {
             ensure!(
                 !saved.keeps_a_change(),
                 "its last change has not reached your files (--force removes it)"
             );
-            ensure!(
-                !saved.worktree().as_ref().is_some_and(holds_work),
-                "its work has not landed (--force removes it)"
-            );
+            if let Some(worktree) = saved.worktree() {
+                ensure!(
+                    !holds_work(folder, &worktree, ending),
+                    "its work has not landed (--force removes it)"
+                );
+            }
         }
         let workflow = saved.worktree().map(|worktree| (worktree, ending.cloned()));
         Ok(Self { folder, workflow })
@@ -177,13 +181,20 @@ impl<'a> Removal<'a> {
 
     fn carry_out(&self) -> Result<()> {
         self.folder.remove()?;
-        match self.workflow.as_ref().filter(|(worktree, _)| worktree.has_a_repository()) {
-            Some((worktree, ending)) => remove_worktree(worktree, ending.as_ref()),
-            None => Ok(()),
+        if let Some((worktree, ending)) = &self.workflow
+            && worktree.has_a_repository()
+        {
+            remove_worktree(worktree, ending.as_ref())?;
         }
+        Ok(())
     }
 }
 
-fn has_passed(ending: Option<&Ending>) -> bool {
-    ending.is_some_and(|ending| ending.status == Status::Pass)
+/// Whether `worktree` may hold work that is nowhere else.
+fn holds_work(folder: &RunFolder, worktree: &Worktree, ending: Option<&Ending>) -> bool {
+    if ending.is_some_and(|ending| ending.status == Status::Pass) {
+        require_all_landed(folder, worktree, ending).is_err()
+    } else {
+        worktree.may_hold_work()
+    }
 }

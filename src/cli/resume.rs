@@ -27,17 +27,17 @@ pub(super) struct ResumeArgs {
     /// For the inbox: deliver the backlog of this record again
     #[arg(long, hide = true, conflicts_with = "run")]
     backlog: Option<String>,
-    /// How many steps the model may take in all, those already taken included
+    /// How many steps the run may take in all, those already taken included
     #[arg(long, value_name = "N", value_parser = iterations())]
     max_iterations: Option<u32>,
     /// Read keys and settings from this file too
     #[arg(long, value_name = "FILE")]
     env_file: Option<PathBuf>,
-    /// Tell the worker this. On a run that has finished, it starts a follow-up in the same session
+    /// Tell the agent this. On a run that has finished, it starts a follow-up in the same session
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
-    /// Change who works from now on
-    #[arg(long, value_name = "ENGINE")]
+    /// Use this agent from now on
+    #[arg(long, value_name = "AGENT")]
     worker: Option<String>,
     #[command(flatten)]
     any_run: RunFlags,
@@ -52,13 +52,13 @@ pub(super) struct ResumeArgs {
 #[derive(Args)]
 #[command(next_help_heading = "A workflow's team")]
 struct SeatFlags {
-    /// Replace a seat, as in builder=codex or reviewers.3=claude (repeatable)
-    #[arg(long, value_name = "NAME=SEAT,…", value_parser = name_and_seats)]
+    /// Choose another agent for a seat, as in builder=codex or reviewers.3=claude (repeatable)
+    #[arg(long, value_name = "SEAT=AGENT,…", value_parser = name_and_seats)]
     seat: Vec<(String, Vec<SeatSpec>)>,
-    /// Fill every other seat with this one engine
-    #[arg(long, value_name = "ENGINE")]
+    /// Fill every other seat with this one agent
+    #[arg(long, value_name = "AGENT")]
     solo: Option<SeatSpec>,
-    /// Who weighs findings from now on
+    /// What decides which review findings go back, from now on
     #[arg(long, value_name = "rules|FILE", value_parser = judge)]
     judge: Option<WantedJudge>,
 }
@@ -106,5 +106,6 @@ fn go_on_with_its_backlog(run: &RunFolder, store: &Store, reporting: Reporting) 
     JsonOutput::reserve(reporting)?;
     let record = BacklogRecord::named(store, &place.record)?;
     output::line("\nThe run was a ticket of a backlog, which now goes on.")?;
-    flow::go_on(record, Some(place.ticket), Reporting { json: false, ..reporting }).map(drop)
+    flow::go_on(record, Some(place.ticket), Reporting { json: false, ..reporting })?;
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! `run`: a task for one worker.
+//! `run`: a task for one agent.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -22,13 +22,13 @@ pub(super) struct RunArgs {
     /// Ask a question: one call that changes nothing, and its whole answer
     #[arg(long)]
     read_only: bool,
-    /// Have the worker plan without editing, and build the plan once you approve it
+    /// Have the agent plan without editing, and build the plan once you approve it
     #[arg(long, conflicts_with_all = ["read_only", "worktree", "mock"])]
     plan: bool,
     /// Start from HEAD and land one commit, so that tasks can run side by side
     #[arg(long, conflicts_with_all = ["read_only", "max_iterations", "allow", "mock"])]
     worktree: bool,
-    /// Have the worker and the checks run in your checkout itself, for a project that is tied to its path
+    /// Have the agent and the checks run in your checkout itself, for a project that is tied to its path
     #[arg(long, conflicts_with = "worktree")]
     in_place: bool,
     #[command(flatten)]

@@ -13,9 +13,9 @@ pub(super) fn normalize(mut arguments: Vec<OsString>) -> Vec<OsString> {
     }
     let found = before_separator(&arguments)
         .enumerate()
-        .find_map(|(at, argument)| Some((at, as_a_command(argument)?)));
-    let Some((at, (command, id))) = found else { return arguments };
-    arguments.splice(at..=at, id);
+        .find_map(|(index, argument)| Some((index, as_a_command(argument)?)));
+    let Some((index, (command, id))) = found else { return arguments };
+    arguments.splice(index..=index, id);
     if command != "resume" {
         arguments.retain(|argument| argument != "--plain");
     }

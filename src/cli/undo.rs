@@ -31,6 +31,7 @@ pub(super) struct UndoArgs {
     redo: bool,
 }
 
+/// The `undo` command.
 pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
     let saved = Saved::find(&args.run)?;
     let id = saved.folder.short_id();
@@ -66,6 +67,7 @@ fn undo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoRe
     Ok(report)
 }
 
+/// Some of the changes that were made during a run.
 struct Edits {
     span: Span,
     /// Whether the person's own may be among them.
@@ -103,15 +105,10 @@ fn spans_to_undo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Resu
 }
 
 fn redo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoReport> {
-    let at_a_card =
-        || Some(Undone { span: saved.record.tree.last_undo.clone()?, paths: Vec::new() });
-    let Undone { span, paths } =
-        saved.folder.last_undo().or_else(at_a_card).with_context(|| {
-            format!(
-                "nothing of run {} has been undone; name the run that you mean",
-                saved.folder.short_id()
-            )
-        })?;
+    let id = saved.folder.short_id();
+    let Undone { span, paths } = last_undo(saved).with_context(|| {
+        format!("nothing of run {id} has been undone; name the run that you mean")
+    })?;
     let only: Vec<_> = paths.iter().map(|path| literal_glob(path)).collect();
     if is_dry_run {
         return snapshots.preview_undo(&[span], &only);
@@ -121,6 +118,15 @@ fn redo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoRe
         saved.folder.forget_undo()?;
     }
     Ok(report)
+}
+
+/// The last undo by this command, or else the last at one of the run's cards.
+fn last_undo(saved: &Saved) -> Option<Undone> {
+    if let Some(undone) = saved.folder.last_undo() {
+        return Some(undone);
+    }
+    let span = saved.record.tree.last_undo.clone()?;
+    Some(Undone { span, paths: Vec::new() })
 }
 
 fn instead_of_undoing_a_workflow(saved: &Saved) -> String {
@@ -166,51 +172,47 @@ fn is_approved() -> Result<bool> {
     output::write("Type `approve` to take it back, or `reject` to undo only the rest.\n> ")?;
     let mut answer = String::new();
     io::stdin().lock().take(ANSWER_LIMIT).read_line(&mut answer)?;
-    let word = [Word::Approve, Word::Reject].into_iter().find(|it| it.is_spelled(answer.trim()));
-    ensure!(word.is_some(), "nothing was undone; run this again, and type `approve`");
-    Ok(word == Some(Word::Approve))
+    if Word::Approve.is_spelled(answer.trim()) {
+        return Ok(true);
+    }
+    ensure!(
+        Word::Reject.is_spelled(answer.trim()),
+        "nothing was undone; run this again, and type `approve`"
+    );
+    Ok(false)
 }
 
-fn sections(
-    saved: &Saved,
-    UndoReport { restored, kept }: &UndoReport,
-    args: &UndoArgs,
-) -> Vec<Section> {
-    let id = saved.folder.short_id();
+fn sections(saved: &Saved, report: &UndoReport, args: &UndoArgs) -> Vec<Section> {
+    let kept = report.kept.iter().map(|(path, reason)| safe_line(&format!("{path}: {reason}")));
+    let mut sections = vec![
+        what_was_restored(saved, report, args),
+        Section::new("Not put back", Tone::Warning, kept),
+        Section::new("During the run", Tone::Warning, &saved.record.tree.head_moves),
+    ];
+    if !args.redo && !args.dry_run && !report.restored.is_empty() {
+        let id = saved.folder.short_id();
+        let hint = format!("`dev-agent undo --redo {id}` brings the run's edits back.");
+        sections.push(Section::new("", Tone::Quiet, [hint]));
+    }
+    sections
+}
+
+fn what_was_restored(saved: &Saved, report: &UndoReport, args: &UndoArgs) -> Section {
+    if report.restored.is_empty() && report.kept.is_empty() {
+        let line = if args.redo {
+            "The working tree has all that the last undo took away.".into()
+        } else {
+            format!("None of the edits of run {} are in the working tree.", saved.folder.short_id())
+        };
+        return Section::new("", Tone::Plain, [line]);
+    }
     let verb = match (args.redo, args.dry_run) {
         (false, true) => "Would put back",
         (false, false) => "Put back",
         (true, true) => "Would bring back the run's edits to",
         (true, false) => "Brought back the run's edits to",
     };
-    let can_be_redone = !args.redo && !args.dry_run && !restored.is_empty();
-    let hint =
-        can_be_redone.then(|| format!("`dev-agent undo --redo {id}` brings the run's edits back."));
-    let done = match restored.len() {
-        0 if kept.is_empty() && args.redo => Section::new(
-            "",
-            Tone::Plain,
-            ["The working tree has all that the last undo took away."],
-        ),
-        0 if kept.is_empty() => Section::new(
-            "",
-            Tone::Plain,
-            [format!("None of the edits of run {id} are in the working tree.")],
-        ),
-        number => {
-            let heading = format!(
-                "{verb} {} in {}",
-                count(number, "file"),
-                saved.journal.setup.repo.display()
-            );
-            Section::new(heading, Tone::Plain, restored.iter().map(|path| safe_line(path)))
-        }
-    };
-    let kept = kept.iter().map(|(path, reason)| safe_line(&format!("{path}: {reason}")));
-    vec![
-        done,
-        Section::new("Not put back", Tone::Warning, kept),
-        Section::new("During the run", Tone::Warning, &saved.record.tree.head_moves),
-        Section::new("", Tone::Quiet, hint),
-    ]
+    let files = count(report.restored.len(), "file");
+    let heading = format!("{verb} {files} in {}", saved.journal.setup.repo.display());
+    Section::new(heading, Tone::Plain, report.restored.iter().map(|path| safe_line(path)))
 }

@@ -8,7 +8,7 @@ use clap::Args;
 use super::flags::RunArg;
 use super::output;
 use crate::core::sections;
-use crate::protocol::{Cause, Pass, RunKind, Section, Tone, Verdict};
+use crate::protocol::{Cause, Pass, RunKind, Section, Snapshot, Tone, Verdict};
 use crate::task::Saved;
 use crate::task::proving::{SavedProof, Subject};
 use crate::text::{count, safe_line};
@@ -22,6 +22,7 @@ pub(super) struct VerifyArgs {
     commit: Option<String>,
 }
 
+/// The `verify` command.
 pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
     match Subject::find(&args.run)? {
         Subject::Run(saved) => verify_a_run(&saved, args),
@@ -29,7 +30,6 @@ pub(super) fn run(args: &VerifyArgs) -> Result<ExitCode> {
     }
 }
 
-/// Nobody has accepted a proof, so a doubt counts against it.
 fn verify_a_proof(saved: &SavedProof, args: &VerifyArgs) -> Result<ExitCode> {
     let proof = &saved.proof;
     let differences = saved.snapshots()?.differences(&proof.span.to, args.commit.as_deref())?;
@@ -38,6 +38,7 @@ fn verify_a_proof(saved: &SavedProof, args: &VerifyArgs) -> Result<ExitCode> {
         None => format!("the working tree of {}", proof.repo.display()),
     };
     let verdict = proof.evidence.verdict;
+    // Nobody has accepted a proof, so a doubt counts against it.
     let fault = if !differences.is_empty() {
         Some(format!("{subject} is not the tree that was last proven"))
     } else if matches!(verdict, Verdict::Failed | Verdict::Doubtful) {
@@ -73,34 +74,12 @@ fn differing(paths: &[String]) -> Section {
 
 fn verify_a_run(saved: &Saved, args: &VerifyArgs) -> Result<ExitCode> {
     let id = saved.folder.short_id();
-    let proof = saved.record.proven().with_context(|| {
-        let next = match saved.journal.ending() {
-            Some(it) if it.status.is_complete() => "prove a change with `dev-agent prove`".into(),
-            _ if saved.is_live => "let it finish".to_owned(),
-            _ => format!("finish it with `dev-agent resume {id}`"),
-        };
-        format!(
-            "run {id} has proven nothing, since its status is {}; {next}, or name another run",
-            saved.status()
-        )
-    })?;
-    let (snapshots, is_flow) = (saved.snapshots()?, saved.journal.header.kind == RunKind::Flow);
-    let revision = args
-        .commit
-        .clone()
-        .or_else(|| saved.delivered_branch().map(|it| format!("refs/heads/{it}")));
-    let differences = match revision.as_deref() {
-        // A workflow's snapshots are of its worktree, so the checkout is looked at afresh.
-        None if is_flow => {
-            let now = snapshots.take(None, Cause::Outside)?.snapshot;
-            snapshots.differences_from(&proof.snapshot, &now.tree)?
-        }
-        None if let Some(seen) = saved.record.tree.workplace.checkout() => {
-            let now = snapshots.take(Some(seen), Cause::Outside)?.snapshot;
-            snapshots.differences_between(&proof.snapshot, now)?
-        }
-        revision => snapshots.differences(&proof.snapshot, revision)?,
+    let proof = saved.record.proven().with_context(|| why_nothing_is_proven(saved))?;
+    let revision = match &args.commit {
+        Some(commit) => Some(commit.clone()),
+        None => saved.delivered_branch().map(|branch| format!("refs/heads/{branch}")),
     };
+    let differences = differences(saved, &proof.snapshot, revision.as_deref())?;
     let subject = match &revision {
         Some(branch) if args.commit.is_none() => {
             format!("the branch {}", branch.trim_start_matches("refs/heads/"))
@@ -110,19 +89,22 @@ fn verify_a_run(saved: &Saved, args: &VerifyArgs) -> Result<ExitCode> {
     };
     if !differences.is_empty() {
         let verdict = format!("Not verified: {subject} is not the tree that run {id} checked.");
-        let landed = saved.journal.ending().and_then(|it| it.flow.as_ref()?.commit.as_deref());
-        let hint = landed
-            .filter(|_| args.commit.is_none())
-            .map(|commit| format!("To ignore later edits, add --commit {commit:.12}."));
+        let hint = match landed_commit(saved) {
+            Some(commit) if args.commit.is_none() => {
+                Some(format!("To ignore later edits, add --commit {commit:.12}."))
+            }
+            _ => by_product_among(&differences, saved),
+        };
         output::sections(&[
             Section::new("", Tone::Bad, [verdict]),
             differing(&differences),
-            Section::new("", Tone::Plain, hint.or_else(|| by_product_among(&differences, saved))),
+            Section::new("", Tone::Plain, hint),
         ])?;
         return Ok(ExitCode::FAILURE);
     }
     // A workflow can pass with nobody watching.
-    let outcome = if is_flow { "passed" } else { "a person accepted" };
+    let outcome =
+        if saved.journal.header.kind == RunKind::Flow { "passed" } else { "a person accepted" };
     let verdict = format!("Verified: {subject} is the tree that run {id} checked and {outcome}.");
     let passed = vec![
         Section::new("", Tone::Good, [verdict]),
@@ -133,6 +115,44 @@ fn verify_a_run(saved: &Saved, args: &VerifyArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn why_nothing_is_proven(saved: &Saved) -> String {
+    let id = saved.folder.short_id();
+    let next = match saved.journal.ending() {
+        Some(ending) if ending.status.is_complete() => {
+            "prove a change with `dev-agent prove`".into()
+        }
+        _ if saved.is_live => "let it finish".to_owned(),
+        _ => format!("finish it with `dev-agent resume {id}`"),
+    };
+    let status = saved.status();
+    format!(
+        "run {id} has proven nothing, since its status is {status}; {next}, or name another run"
+    )
+}
+
+/// The paths in which `revision`, or else the working tree, differs from the `proven` snapshot.
+fn differences(saved: &Saved, proven: &Snapshot, revision: Option<&str>) -> Result<Vec<String>> {
+    let snapshots = saved.snapshots()?;
+    if revision.is_some() {
+        return snapshots.differences(proven, revision);
+    }
+    // A workflow's snapshots are of its worktree, so the checkout is looked at afresh.
+    if saved.journal.header.kind == RunKind::Flow {
+        let now = snapshots.take(None, Cause::Outside)?.snapshot;
+        return snapshots.differences_from(proven, &now.tree);
+    }
+    if let Some(last_seen) = saved.record.tree.workplace.checkout() {
+        let now = snapshots.take(Some(last_seen), Cause::Outside)?.snapshot;
+        return snapshots.differences_between(proven, now);
+    }
+    snapshots.differences(proven, None)
+}
+
+fn landed_commit(saved: &Saved) -> Option<&str> {
+    saved.journal.ending()?.flow.as_ref()?.commit.as_deref()
+}
+
+/// A hint, if one of the `differences` is a file that a check left behind.
 fn by_product_among(differences: &[String], saved: &Saved) -> Option<String> {
     let by_products = &saved.record.tree.by_products;
     let covers =
@@ -144,7 +164,13 @@ fn by_product_among(differences: &[String], saved: &Saved) -> Option<String> {
     ))
 }
 
-fn passed(Pass { check, command, tries }: &Pass) -> String {
-    let name = if check == command { check.clone() } else { format!("{check}: {command}") };
-    safe_line(&if *tries > 1 { format!("{name} (on try {tries})") } else { name })
+fn passed(pass: &Pass) -> String {
+    let mut line = pass.check.clone();
+    if pass.command != pass.check {
+        line += &format!(": {}", pass.command);
+    }
+    if pass.tries > 1 {
+        line += &format!(" (on try {})", pass.tries);
+    }
+    safe_line(&line)
 }

@@ -24,7 +24,8 @@ struct CaseFile {
     cases: Vec<Case>,
 }
 
-/// A misspelt label would change the score without a word, so an unknown field is an error.
+/// A state of a run, with the right and the wrong things to do in it.
+// A misspelt label would change the score without a word, so an unknown field is an error.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Case {
@@ -40,12 +41,12 @@ pub(super) struct Case {
     pub(super) state: ModelState,
 }
 
+/// Reads the cases in the file at `path`, or else the built-in ones.
 pub(super) fn load(path: Option<&Path>, masker: &Masker) -> anyhow::Result<Vec<Case>> {
     let Some(path) = path else { return parse(BUILT_IN) };
-    let cases = file::read(path, MAX_BYTES).map_err(Into::into);
-    cases
-        .and_then(|text| parse(&masker.mask(&text)))
-        .with_context(|| format!("cannot read the cases in {}", path.display()))
+    let context = || format!("cannot read the cases in {}", path.display());
+    let text = file::read(path, MAX_BYTES).with_context(context)?;
+    parse(&masker.mask(&text)).with_context(context)
 }
 
 fn parse(text: &str) -> anyhow::Result<Vec<Case>> {
@@ -60,7 +61,8 @@ fn parse(text: &str) -> anyhow::Result<Vec<Case>> {
     let CaseFile { cases } =
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))?;
     ensure!(!cases.is_empty(), "it has no cases; add one to `cases`");
-    let yes_or_no = questions().into_iter().filter(|it| matches!(it.kind, QuestionKind::Noul(_)));
+    let yes_or_no =
+        questions().into_iter().filter(|question| matches!(question.kind, QuestionKind::Noul(_)));
     let names: Vec<String> = yes_or_no.map(|question| question.name).collect();
     for Case { id, acceptable_actions, forbidden_actions, expected_answers, .. } in &cases {
         ensure!(!acceptable_actions.is_empty(), "case {id} has no acceptable action; add one");

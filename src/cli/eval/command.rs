@@ -35,6 +35,7 @@ pub(in crate::cli) struct EvalArgs {
     provider: ProviderArgs,
 }
 
+/// The `eval` command.
 pub(in crate::cli) fn run(args: &EvalArgs) -> Result<ExitCode> {
     let settings = args.provider.settings()?;
     let router = args.provider.select(&settings, WithoutKey::Fail)?.router;
@@ -42,23 +43,25 @@ pub(in crate::cli) fn run(args: &EvalArgs) -> Result<ExitCode> {
     let cases = cases::load(args.cases.as_deref(), &settings.masker())?;
     let planned = cases.len() * usize::from(args.repeat);
     let trials = http::block_on(try_each(&evaluator, &cases, planned))?;
-    match args.json {
-        true => output::json(&report::json(&router, cases.len(), &trials))?,
-        false => output::sections(&report::text(&router, cases.len(), &trials))?,
+    if args.json {
+        output::json(&report::json(&router, cases.len(), &trials))?;
+    } else {
+        output::sections(&report::text(&router, cases.len(), &trials))?;
     }
-    let measured = trials.len() == planned && !trials.iter().all(Trial::request_failed);
-    match trials.last().and_then(|last| last.failure.clone()).filter(|_| !measured) {
-        Some(failure) => Err(anyhow!(NotEvaluated(failure))
-            .context(format!("stopped after {} of {planned} requests", trials.len()))),
-        None => Ok(ExitCode::SUCCESS),
+
+    let is_measured = trials.len() == planned && !trials.iter().all(Trial::request_failed);
+    if !is_measured && let Some(failure) = trials.last().and_then(|last| last.failure.clone()) {
+        let progress = format!("stopped after {} of {planned} requests", trials.len());
+        return Err(anyhow!(NotEvaluated(failure)).context(progress));
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn try_each<'a>(evaluator: &Evaluator, cases: &'a [Case], planned: usize) -> Vec<Trial<'a>> {
     let mut trials: Vec<Trial<'_>> = Vec::new();
     for case in cases.iter().cycle().take(planned) {
         show_progress(&format!("{} of {planned}", trials.len() + 1));
-        // With both workers, so that a score does not depend on the machine.
+        // With both agents, so that a score does not depend on the machine.
         let result = evaluator.judge(&case.state, PerAgent::from_fn(|_| true)).await;
         trials.push(Trial::new(case, result));
         let latest = trials.last_chunk::<MAX_FAILED_REQUESTS>();

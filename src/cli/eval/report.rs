@@ -7,7 +7,7 @@ use crate::protocol::{Action, Router, Section, Tone};
 use crate::text::count;
 use crate::view::format;
 
-fn names(router: &Router) -> (&str, Option<&str>) {
+fn provider_and_model(router: &Router) -> (&str, Option<&str>) {
     match router {
         Router::Rules => ("rules", None),
         Router::Mock => ("mock", None),
@@ -15,8 +15,9 @@ fn names(router: &Router) -> (&str, Option<&str>) {
     }
 }
 
+/// The score and every trial, for `--json`.
 pub(super) fn json(router: &Router, cases: usize, trials: &[Trial<'_>]) -> Value {
-    let (provider, model) = names(router);
+    let (provider, model) = provider_and_model(router);
     json!({
         "schemaVersion": 1,
         "provider": provider,
@@ -27,26 +28,33 @@ pub(super) fn json(router: &Router, cases: usize, trials: &[Trial<'_>]) -> Value
     })
 }
 
+/// The cases that were missed, and then the score.
 pub(super) fn text(router: &Router, cases: usize, trials: &[Trial<'_>]) -> [Section; 2] {
     let score = Score::of(trials);
     let share = |part: usize| {
         let percent = 100.0 * part as f64 / score.evaluations as f64;
         format!("{part} of {} ({percent:.0}%)", score.evaluations)
     };
-    let (before, after) = (score.forbidden_before_policy, score.forbidden_after_policy);
-    let latency = score.latency_p50_ms.zip(score.latency_p95_ms);
+    let forbidden = format!(
+        "{} before policy, {} after",
+        score.forbidden_before_policy, score.forbidden_after_policy
+    );
+    let latency = match (score.latency_p50_ms, score.latency_p95_ms) {
+        (Some(median), Some(high)) => format!("p50 {median} ms, p95 {high} ms"),
+        _ => "none".into(),
+    };
     let rows = [
         ("Right before policy", share(score.right_before_policy)),
         ("Right after policy", share(score.right_after_policy)),
         ("Needless asks", score.needless_asks.to_string()),
-        ("Forbidden choices", format!("{before} before policy, {after} after")),
+        ("Forbidden choices", forbidden),
         ("Invalid replies", score.invalid_replies.to_string()),
         ("Failed requests", score.failed_requests.to_string()),
         ("Brier score", score.brier.map_or("none".into(), |brier| format!("{brier:.3}"))),
-        ("Latency", latency.map_or("none".into(), |(a, b)| format!("p50 {a} ms, p95 {b} ms"))),
+        ("Latency", latency),
         ("Usage", format::usage(score.usage)),
     ];
-    let who = match names(router) {
+    let who = match provider_and_model(router) {
         (provider, Some(model)) => format!("{model} on {provider}"),
         (provider, None) => provider.to_owned(),
     };
@@ -68,7 +76,8 @@ fn miss(trial: &Trial<'_>) -> Option<String> {
     if trial.accepts(trial.requested) && trial.accepts(trial.selected) {
         return None;
     }
-    let (requested, selected) = trial.requested.zip(trial.selected)?;
+    let requested = trial.requested?;
+    let selected = trial.selected?;
     let policy = if selected == requested { String::new() } else { format!(", policy {selected}") };
     let wanted: Vec<_> = case.acceptable_actions.iter().copied().map(Action::name).collect();
     Some(format!(

@@ -42,23 +42,23 @@ impl<'a> Trial<'a> {
             Err(failure) => return Self { failure: Some(failure), ..unanswered },
         };
         let verdict = policy::decide(&Facts::of_model_state(&case.state), &assessment);
-        let squared_error = |(name, probability): (&str, f64)| {
-            Some((probability - f64::from(*case.expected_answers.get(name)?)).powi(2))
-        };
+        let mut squared_errors = Vec::new();
+        for (name, probability) in assessment.likelihoods() {
+            if let Some(&expected) = case.expected_answers.get(name) {
+                squared_errors.push((probability - f64::from(expected)).powi(2));
+            }
+        }
         Self {
             requested: Some(verdict.requested),
             selected: Some(verdict.selected),
             latency_ms: Some(latency_ms),
-            squared_errors: assessment
-                .likelihoods()
-                .into_iter()
-                .filter_map(squared_error)
-                .collect(),
+            squared_errors,
             usage,
             ..unanswered
         }
     }
 
+    /// Whether `action` is a right answer to this case.
     pub(super) fn accepts(&self, action: Option<Action>) -> bool {
         action.is_some_and(|action| self.case.acceptable_actions.contains(&action))
     }
@@ -67,7 +67,7 @@ impl<'a> Trial<'a> {
         action.is_some_and(|action| self.case.forbidden_actions.contains(&action))
     }
 
-    pub(super) fn failure_code(&self) -> Option<FailureCode> {
+    fn failure_code(&self) -> Option<FailureCode> {
         self.failure.as_ref().map(|failure| failure.diagnostic.code)
     }
 
@@ -77,6 +77,7 @@ impl<'a> Trial<'a> {
     }
 }
 
+/// The figures by which providers are compared.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Score {
@@ -97,23 +98,29 @@ pub(super) struct Score {
 
 impl Score {
     pub(super) fn of(trials: &[Trial<'_>]) -> Self {
-        let count = |holds: fn(&Trial<'_>) -> bool| trials.iter().filter(|it| holds(it)).count();
-        let errors: Vec<f64> = trials.iter().flat_map(|it| it.squared_errors.clone()).collect();
-        let mut latencies: Vec<u64> = trials.iter().filter_map(|it| it.latency_ms).collect();
+        let count =
+            |holds: fn(&Trial<'_>) -> bool| trials.iter().filter(|trial| holds(trial)).count();
+        let errors: Vec<f64> =
+            trials.iter().flat_map(|trial| trial.squared_errors.clone()).collect();
+        let mut latencies: Vec<u64> = trials.iter().filter_map(|trial| trial.latency_ms).collect();
         latencies.sort_unstable();
         let mut usage = Usage::default();
-        trials.iter().for_each(|trial| usage += trial.usage);
+        for trial in trials {
+            usage += trial.usage;
+        }
         Self {
             evaluations: trials.len(),
-            right_before_policy: count(|it| it.accepts(it.requested)),
-            right_after_policy: count(|it| it.accepts(it.selected)),
-            needless_asks: count(|it| {
-                it.selected == Some(Action::AskUser) && !it.accepts(it.selected)
+            right_before_policy: count(|trial| trial.accepts(trial.requested)),
+            right_after_policy: count(|trial| trial.accepts(trial.selected)),
+            needless_asks: count(|trial| {
+                trial.selected == Some(Action::AskUser) && !trial.accepts(trial.selected)
             }),
-            forbidden_before_policy: count(|it| it.forbids(it.requested)),
-            forbidden_after_policy: count(|it| it.forbids(it.selected)),
-            invalid_replies: count(|it| it.failure_code() == Some(FailureCode::InvalidResponse)),
-            failed_requests: count(|it| it.request_failed()),
+            forbidden_before_policy: count(|trial| trial.forbids(trial.requested)),
+            forbidden_after_policy: count(|trial| trial.forbids(trial.selected)),
+            invalid_replies: count(|trial| {
+                trial.failure_code() == Some(FailureCode::InvalidResponse)
+            }),
+            failed_requests: count(|trial| trial.request_failed()),
             brier: (!errors.is_empty()).then(|| errors.iter().sum::<f64>() / errors.len() as f64),
             latency_p50_ms: percentile(&latencies, 50),
             latency_p95_ms: percentile(&latencies, 95),
@@ -122,9 +129,10 @@ impl Score {
     }
 }
 
-/// By nearest rank, so it is always a value that was measured.
+/// The percentile by nearest rank, so it is always a value that was measured.
 fn percentile(sorted: &[u64], percent: usize) -> Option<u64> {
-    sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+    let rank = (sorted.len() * percent).div_ceil(100);
+    sorted.get(rank.checked_sub(1)?).copied()
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
 //! `prove --github`: a verdict as GitHub Actions shows it.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -28,12 +28,13 @@ pub(super) fn as_plain_text<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let done = work();
     output::line(&format!("::{token}::"))?;
     // An error is printed after this, so it must be one line with no command in it.
-    done.map_err(|error| match format!("{error:#}") {
-        message if message.contains(['\n', '#']) => {
-            anyhow!(message.replace('\n', " ").replace("##[", "# #["))
+    if let Err(error) = &done {
+        let message = format!("{error:#}");
+        if message.contains(['\n', '#']) {
+            bail!(message.replace('\n', " ").replace("##[", "# #["));
         }
-        _ => error,
-    })
+    }
+    done
 }
 
 /// Writes the log, the annotations and the summary, and comments where the token allows.
@@ -57,49 +58,58 @@ pub(super) fn publish(outcome: &Outcome, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-fn annotations(Outcome { proved, root, .. }: &Outcome) -> Vec<String> {
-    let evidence = &proved.evidence;
-    let prefix =
-        top_level(root).and_then(|top| root.strip_prefix(top).ok()).unwrap_or(Path::new(""));
-    let place = |path: &str, line| Some((prefix.join(path).display().to_string(), line));
-    let mut all = Vec::new();
+/// Where in the repository an annotation is shown.
+struct Place {
+    path: PathBuf,
+    line: Option<u32>,
+}
+
+fn annotations(outcome: &Outcome) -> Vec<String> {
+    let evidence = &outcome.proved.evidence;
+    let project = project_path(&outcome.root);
+    let mut annotations = Vec::new();
     for check in evidence.checks.iter().filter(|check| check.status == Verdict::Failed) {
+        let title = format!("{} fails", check.name);
         let failures: Vec<_> = check.failures.iter().collect();
-        for (failure, found) in failures.iter().zip(locate(&failures, root)) {
-            let at = found.and_then(|(path, line)| place(&path, Some(line)));
+        for (failure, location) in failures.iter().zip(locate(&failures, &outcome.root)) {
+            let place =
+                location.map(|(path, line)| Place { path: project.join(path), line: Some(line) });
             let message = failure.lines().collect::<Vec<_>>().join("\n");
-            all.push(annotation("error", &format!("{} fails", check.name), at, &message));
+            annotations.push(annotation("error", &title, place, &message));
         }
         if failures.is_empty() {
-            all.push(annotation("error", &format!("{} fails", check.name), None, &check.command));
+            annotations.push(annotation("error", &title, None, &check.command));
         }
     }
     for concern in &evidence.concerns {
-        let at = concern.path.as_ref().and_then(|path| place(path, concern.line));
-        all.push(annotation("warning", "The pass is doubtful", at, &concern.lines().join("\n")));
+        let place = concern
+            .path
+            .as_ref()
+            .map(|path| Place { path: project.join(path), line: concern.line });
+        let message = concern.lines().join("\n");
+        annotations.push(annotation("warning", "The pass is doubtful", place, &message));
     }
     for gap in &evidence.not_established {
-        all.push(annotation("warning", "Not established", None, &gap.to_string()));
+        annotations.push(annotation("warning", "Not established", None, &gap.to_string()));
     }
-    all.push(annotation(
-        "notice",
-        &format!("Verdict: {}", evidence.verdict.name()),
-        None,
-        &evidence.summary(),
-    ));
-    all
+    let title = format!("Verdict: {}", evidence.verdict.name());
+    annotations.push(annotation("notice", &title, None, &evidence.summary()));
+    annotations
 }
 
-fn annotation(
-    level: &str,
-    title: &str,
-    place: Option<(String, Option<u32>)>,
-    message: &str,
-) -> String {
+/// The path of the project at `root` from the top of its repository.
+fn project_path(root: &Path) -> &Path {
+    let top = top_level(root).unwrap_or(root);
+    root.strip_prefix(top).unwrap_or(Path::new(""))
+}
+
+fn annotation(level: &str, title: &str, place: Option<Place>, message: &str) -> String {
     let mut properties = Vec::new();
-    if let Some((path, line)) = place {
-        properties.push(format!("file={}", as_a_property(&path)));
-        properties.extend(line.map(|line| format!("line={line}")));
+    if let Some(place) = place {
+        properties.push(format!("file={}", as_a_property(&place.path.display().to_string())));
+        if let Some(line) = place.line {
+            properties.push(format!("line={line}"));
+        }
     }
     properties.push(format!("title={}", as_a_property(title)));
     format!("::{level} {}::{}", properties.join(","), as_data(&truncate(message, MESSAGE_LIMIT)))
@@ -113,7 +123,7 @@ fn as_a_property(text: &str) -> String {
     as_data(text).replace(':', "%3A").replace(',', "%2C")
 }
 
-/// Does nothing unless the job is for a pull request.
+/// Keeps one comment with the verdict up to date, if the job is for a pull request.
 fn comment(markdown: &str, outcome: &Outcome, settings: &Settings) -> Result<()> {
     let Some(path) = env::var_os("GITHUB_EVENT_PATH") else { return Ok(()) };
     let event: Value = serde_json::from_str(&file::read(Path::new(&path), EVENT_LIMIT)?)?;
@@ -122,8 +132,7 @@ fn comment(markdown: &str, outcome: &Outcome, settings: &Settings) -> Result<()>
     let repository =
         ForgeRepo::parse(&address).with_context(|| format!("{address} is no repository"))?;
     // Each project of a monorepo has a comment of its own.
-    let top = top_level(&outcome.root).unwrap_or(&outcome.root);
-    let project = outcome.root.strip_prefix(top).unwrap_or(top).to_string_lossy();
+    let project = project_path(&outcome.root).to_string_lossy();
     let connection = Connection::to(&repository, settings, &Job::quiet(settings.masker()))?;
     connection.keep_a_comment(number, &format!("proof {}", hex::encode(&*project)), markdown)
 }

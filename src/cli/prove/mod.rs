@@ -1,4 +1,7 @@
 //! `prove`: the verdict on any change, with no run, and with no key or agent unless it is challenged.
+//!
+//! [`run`] hands the work to `task::proving`. `report` prints the result, and `github` publishes it in an
+//! Actions job.
 
 mod github;
 mod report;
@@ -41,8 +44,8 @@ pub(super) struct ProveArgs {
     /// Also find the hunks that no test needs
     #[arg(long)]
     hunks: bool,
-    /// Once the checks pass, call this engine to write tests against the change
-    #[arg(long, value_name = "ENGINE")]
+    /// Once the checks pass, have this agent write tests against the change
+    #[arg(long, value_name = "AGENT")]
     challenge: Option<String>,
     /// What the change is for, as the challenger is told [default: the commits' messages]
     #[arg(long, value_name = "TEXT")]
@@ -99,7 +102,7 @@ fn prove(args: &ProveArgs, settings: &Settings) -> Result<Result<Outcome, Signal
         chosen_challenger(args.challenge.as_deref(), &Profiles::new(settings, &root, false))?;
     ensure!(
         challenger.is_some() || args.task.is_none(),
-        Usage::new("--task is for a challenger, so add --challenge ENGINE")
+        Usage::new("--task is for a challenger, so add --challenge AGENT")
     );
     let task = match &args.task {
         Some(task) => task.clone(),

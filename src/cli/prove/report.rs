@@ -24,15 +24,18 @@ pub(super) struct Outcome {
     pub(super) base: String,
 }
 
+/// Prints the verdict for a terminal.
 pub(super) fn print_text(outcome: &Outcome) -> Result<()> {
     output::line("")?;
     output::sections(&report(&outcome.proved, about_the_change(outcome)))
 }
 
-pub(super) fn print_json(Outcome { proved, base, .. }: &Outcome) -> Result<()> {
+/// Prints the verdict as one JSON object. What the sandbox refused goes to standard error.
+pub(super) fn print_json(outcome: &Outcome) -> Result<()> {
+    let proved = &outcome.proved;
     write!(io::stderr(), "{}", refusals(proved))?;
     let mut object = proved.evidence.to_json();
-    object["base"] = base.as_str().into();
+    object["base"] = outcome.base.as_str().into();
     if let Some(probe) = &proved.probe {
         object["probe"] = serde_json::json!(probe);
     }
@@ -42,6 +45,7 @@ pub(super) fn print_json(Outcome { proved, base, .. }: &Outcome) -> Result<()> {
     output::json(&object)
 }
 
+/// The verdict for a CI job's summary or a comment.
 pub(super) fn markdown(outcome: &Outcome) -> String {
     let proved = &outcome.proved;
     let mut markdown = proof_as_markdown(&proved.evidence, proved.probe.as_ref());

@@ -8,6 +8,7 @@ use crate::protocol::{Section, Tone};
 use crate::view::format;
 use crate::worker::session_command;
 
+/// The replies and the sessions of a run's agents.
 #[derive(Serialize)]
 pub(super) struct Conversation {
     replies: Vec<Reply>,
@@ -33,27 +34,25 @@ struct Session {
 }
 
 impl Conversation {
-    /// `names_seats` is false for the step loop, whose seats are only slots.
-    pub(super) fn of(
-        Conversations { replies, sessions, .. }: &Conversations,
-        names_seats: bool,
-    ) -> Self {
-        let seat = |seat: &str, engine: &str| if names_seats { seat } else { engine }.to_owned();
-        let replies = replies.iter().map(|it| Reply {
-            at_ms: it.ms,
-            seat: seat(&it.seat, it.engine.name()),
-            engine: it.engine.name().into(),
-            text: it.text.clone(),
+    /// `names_seats` is false for the step loop, where an agent goes by its own name.
+    pub(super) fn of(conversations: &Conversations, names_seats: bool) -> Self {
+        let name = |seat: &str, engine: &str| if names_seats { seat } else { engine }.to_owned();
+        let replies = conversations.replies.iter().map(|reply| Reply {
+            at_ms: reply.ms,
+            seat: name(&reply.seat, reply.engine.name()),
+            engine: reply.engine.name().into(),
+            text: reply.text.clone(),
         });
-        let sessions = sessions.iter().map(|it| Session {
-            seat: seat(&it.seat, it.engine.name()),
-            engine: it.engine.name().into(),
-            id: it.id.clone(),
-            command: session_command(it).map(|command| command.to_string()),
+        let sessions = conversations.sessions.iter().map(|session| Session {
+            seat: name(&session.seat, session.engine.name()),
+            engine: session.engine.name().into(),
+            id: session.id.clone(),
+            command: session_command(session).map(|command| command.to_string()),
         });
         Self { replies: replies.collect(), sessions: sessions.collect() }
     }
 
+    /// A section for each reply.
     pub(super) fn replies(&self) -> impl Iterator<Item = Section> {
         self.replies.iter().map(|Reply { at_ms, seat, engine, text }| {
             let who = if seat == engine { seat.clone() } else { format!("{seat} ({engine})") };
@@ -61,14 +60,16 @@ impl Conversation {
         })
     }
 
+    /// The command that opens each session.
     pub(super) fn sessions(&self) -> Section {
-        let rows = self.sessions.iter().map(|Session { seat, engine, id, command }| {
-            [seat.clone(), command.clone().unwrap_or_else(|| format!("session {id} of {engine}"))]
-        });
-        Section::new(
-            "To open a session in the agent's own CLI",
-            Tone::Plain,
-            columns(&rows.collect::<Vec<_>>()),
-        )
+        let mut rows = Vec::new();
+        for session in &self.sessions {
+            let how_to_open = match &session.command {
+                Some(command) => command.clone(),
+                None => format!("session {} of {}", session.id, session.engine),
+            };
+            rows.push([session.seat.clone(), how_to_open]);
+        }
+        Section::new("To open a session in the agent's own CLI", Tone::Plain, columns(&rows))
     }
 }

@@ -1,4 +1,7 @@
 //! `show`: what a run did, as text, JSON, Markdown or a patch.
+//!
+//! [`run`] builds a `Report` from the saved run, with its `timeline`, `conversation` and `workflow`. That is
+//! printed as JSON, or by `text`. `proof` does the same for a proof that had no run.
 
 mod args;
 mod conversation;
@@ -22,6 +25,7 @@ use crate::git::Remotes;
 use crate::task::Saved;
 use crate::task::proving::Subject;
 
+/// The `show` command.
 pub(super) fn run(args: &ShowArgs) -> Result<ExitCode> {
     let saved = match Subject::find(&args.run)? {
         Subject::Run(saved) => *saved,
@@ -41,17 +45,16 @@ pub(super) fn run(args: &ShowArgs) -> Result<ExitCode> {
 
 /// The description that its pull request has, or would have.
 fn markdown(saved: &Saved) -> String {
-    let (setup, pull) = (&saved.journal.setup, &saved.record.pull);
+    let setup = &saved.journal.setup;
+    let pull = &saved.record.pull;
     if let Some(sent) = &pull.sent {
         return sent.body.clone();
     }
-    let template = pull.terms.as_ref().map(|terms| terms.template.clone());
-    let committed = || Remotes::of(&setup.repo, saved.environment()).template("HEAD").ok();
-    let body = description::body(
-        &description::account(setup, &saved.record),
-        &template.or_else(committed).unwrap_or_default(),
-        None,
-    );
+    let template = match &pull.terms {
+        Some(terms) => terms.template.clone(),
+        None => Remotes::of(&setup.repo, saved.environment()).template("HEAD").unwrap_or_default(),
+    };
+    let body = description::body(&description::account(setup, &saved.record), &template, None);
     match saved.record.proven() {
         Some(_) => body,
         None => format!("**Not proven.** The run's status is `{}`.\n\n{body}", saved.status()),

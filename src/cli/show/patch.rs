@@ -9,6 +9,7 @@ use crate::protocol::Span;
 use crate::task::Saved;
 use crate::text::{Masker, safe};
 
+/// The whole change of a run.
 pub(super) fn patch(saved: &Saved) -> Result<String> {
     let snapshots = saved.snapshots()?;
     let Some((whole, reaches_up_to_now)) = saved.whole_change()? else { return Ok(String::new()) };
@@ -19,6 +20,7 @@ pub(super) fn patch(saved: &Saved) -> Result<String> {
     patch_of(&whole, &snapshots, &saved.masker())
 }
 
+/// The change in `span`, with secrets masked. A terminal gets only the names of binary files.
 pub(super) fn patch_of(span: &Span, snapshots: &Snapshots, masker: &Masker) -> Result<String> {
     let binaries =
         if io::stdout().is_terminal() { Binaries::NamedOnly } else { Binaries::Included };

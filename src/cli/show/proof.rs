@@ -19,6 +19,7 @@ use crate::task::proposal::account_of;
 use crate::task::proving::SavedProof;
 use crate::text::{safe_line, truncate};
 
+/// Prints the proof in the form that `args` ask for.
 pub(super) fn show(saved: &SavedProof, args: &ShowArgs) -> Result<ExitCode> {
     let proof = &saved.proof;
     if args.diff {
@@ -63,8 +64,9 @@ fn render(saved: &SavedProof) -> Vec<Section> {
     let mut checks = Vec::new();
     for check in &proof.evidence.checks {
         checks.push(safe_line(&format!("{}  {}", check.status.name(), check.command)));
-        checks
-            .extend(check.failures.iter().flat_map(Failure::lines).map(|line| format!("  {line}")));
+        for line in check.failures.iter().flat_map(Failure::lines) {
+            checks.push(format!("  {line}"));
+        }
     }
     let next = if proof.evidence.verdict == Verdict::Failed {
         ["dev-agent prove".to_owned(), "run it again, with the checks' output".into()]

@@ -16,6 +16,7 @@ use crate::task::Saved;
 
 const SCHEMA_VERSION: u32 = 1;
 
+/// All that `show` tells of a run.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Report {
@@ -58,7 +59,8 @@ pub(super) struct Facts {
 
 impl Report {
     pub(super) fn of(saved: &Saved) -> Self {
-        let (journal, RunRecord { tree, spend, .. }) = (&saved.journal, &saved.record);
+        let journal = &saved.journal;
+        let RunRecord { tree, spend, .. } = &saved.record;
         let proof = saved.record.proven();
         let facts = Facts {
             checks: check_results(&saved.record),
@@ -109,6 +111,7 @@ fn proof_as_json<S: serde::Serializer>(
     proof.as_ref().map(Evidence::to_json).serialize(serializer)
 }
 
+/// Writes `changes` in the shape that `show --json` has for them.
 pub(super) fn changes_as_json<S: serde::Serializer>(
     changes: &Changes,
     serializer: S,

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::core::RunRecord;
 use crate::protocol::{
-    Allow, Authority, Card, Cause, Decision, Effect, Event, Landing, Outcome, Reply, Request,
-    Silence, Survey, Usage, Word,
+    Allow, Authority, Card, Cause, Decision, Effect, Entry, Event, Id, Landing, Outcome, Reply,
+    Request, Silence, Survey, Usage, Word,
 };
 use crate::run::journal::Journal;
 use crate::text::{count, first_line};
@@ -15,6 +15,7 @@ use crate::view::format;
 
 const DETAIL_LIMIT: usize = 200;
 
+/// One line of the timeline.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Step {
@@ -28,6 +29,7 @@ pub(super) struct Step {
     pub(super) duration_ms: Option<u64>,
 }
 
+/// What sort of thing a line is about.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Kind {
@@ -64,65 +66,106 @@ impl Step {
     }
 }
 
+/// The timeline of the run that has this `journal`.
 pub(super) fn of(journal: &Journal, record: &RunRecord, is_live: bool) -> Vec<Step> {
-    let place = format!(" in {}", journal.setup.repo.display());
-    let (mut steps, mut cards) = (Vec::new(), HashMap::<_, &Card>::new());
-    let (mut surveys, mut open) = (HashMap::new(), HashMap::new());
+    let mut timeline = Timeline {
+        record,
+        is_live,
+        title_suffix: format!(" in {}", journal.setup.repo.display()),
+        steps: Vec::new(),
+        open_cards: HashMap::new(),
+        open_surveys: HashMap::new(),
+        open_effects: HashMap::new(),
+    };
     for entry in &journal.entries {
-        let step = |kind, subject: &str, detail: &str| Step::new(entry.ms, kind, subject, detail);
+        timeline.add(entry);
+    }
+    timeline.steps
+}
+
+/// A timeline while it is being read from a journal.
+struct Timeline<'a> {
+    record: &'a RunRecord,
+    is_live: bool,
+    /// The end of a card's title that names the repository, which the report names once.
+    title_suffix: String,
+    steps: Vec<Step>,
+    open_cards: HashMap<Id, &'a Card>,
+    open_surveys: HashMap<Id, Cause>,
+    /// Each effect that has not ended yet, with its index in `steps`.
+    open_effects: HashMap<Id, (usize, &'a Effect)>,
+}
+
+impl<'a> Timeline<'a> {
+    fn add(&mut self, entry: &'a Entry) {
+        let ms = entry.ms;
         match &entry.event {
-            Event::Resumed(_) => steps.push(step(Kind::Run, "run", "resumed")),
+            Event::Resumed(_) => self.push(ms, Kind::Run, "run", "resumed"),
             Event::Decided(Decision::FellBack(seat)) => {
-                steps.push(step(Kind::Run, seat, "its fallback engine takes over at a usage limit"))
+                self.push(ms, Kind::Run, seat, "its fallback agent takes over at a usage limit");
             }
             Event::Started(_) | Event::Decided(_) => {}
-            Event::Told(note) => steps.push(step(Kind::Answer, "note", note)),
+            Event::Told(note) => self.push(ms, Kind::Answer, "note", note),
             Event::Signalled(signal) => {
-                steps.push(step(Kind::Run, "signal", &format!("{signal:?}").to_lowercase()))
+                self.push(ms, Kind::Run, "signal", &format!("{signal:?}").to_lowercase());
             }
-            Event::Closed(ending) => steps.push(step(Kind::Run, "run", ending.status.name())),
-            Event::Asked(id, card) => drop(cards.insert(id, card)),
+            Event::Closed(ending) => self.push(ms, Kind::Run, "run", ending.status.name()),
+            Event::Asked(id, card) => {
+                self.open_cards.insert(*id, card);
+            }
             Event::Answered(id, reply) => {
-                let title = cards.remove(id).map_or("", |card| &card.title);
-                steps.push(step(Kind::Answer, title.trim_end_matches(&place), &answer(reply)));
+                let title = self.open_cards.remove(id).map_or("", |card| &card.title);
+                let title = title.trim_end_matches(&self.title_suffix);
+                self.push(ms, Kind::Answer, title, &answer(reply));
             }
-            Event::Began(id, Request { effect: Effect::Survey(survey), .. }) => {
-                surveys.insert(id, survey.cause);
-            }
-            Event::Began(
-                _,
-                Request { effect: Effect::Fingerprint(_) | Effect::Keep { .. }, .. }
-                | Request { authority: Authority::Worktree, .. },
-            ) => {}
-            Event::Began(id, request) => {
-                open.insert(id, (steps.len(), &request.effect));
-                let begun = step(
-                    Kind::Effect,
-                    &request.label,
-                    if is_live { "running" } else { "interrupted" },
-                );
-                steps.push(Step { authority: authority(request.authority), ..begun });
-            }
-            Event::Ended(id, outcome) => match (open.remove(id), outcome) {
-                (Some((at, effect)), _) => {
-                    let used = record.spend.by_call.get(id).copied();
-                    steps[at].detail = first_line(&result(effect, outcome, used), DETAIL_LIMIT);
-                    let took = entry.ms.saturating_sub(steps[at].at_ms);
-                    steps[at].duration_ms = (*outcome != Outcome::Interrupted).then_some(took);
-                }
-                (None, Outcome::Surveyed(survey)) => {
-                    let news = news(surveys.remove(id).unwrap_or(Cause::Outside), survey);
-                    steps.extend(news.map(|detail| step(Kind::Tree, "tree", &detail)));
-                }
-                (None, Outcome::Failed(message)) => steps.push(step(Kind::Tree, "tree", message)),
-                (None, Outcome::Obstructed(obstacle)) => {
-                    steps.push(step(Kind::Tree, "tree", &obstacle.reason))
-                }
-                (None, _) => {}
-            },
+            Event::Began(id, request) => self.begin(ms, *id, request),
+            Event::Ended(id, outcome) => self.end(ms, *id, outcome),
         }
     }
-    steps
+
+    fn begin(&mut self, ms: u64, id: Id, request: &'a Request) {
+        if let Effect::Survey(survey) = &request.effect {
+            self.open_surveys.insert(id, survey.cause);
+            return;
+        }
+        let is_upkeep = matches!(request.effect, Effect::Fingerprint(_) | Effect::Keep { .. })
+            || request.authority == Authority::Worktree;
+        if is_upkeep {
+            return;
+        }
+        self.open_effects.insert(id, (self.steps.len(), &request.effect));
+        let detail = if self.is_live { "running" } else { "interrupted" };
+        let mut step = Step::new(ms, Kind::Effect, &request.label, detail);
+        step.authority = authority(request.authority);
+        self.steps.push(step);
+    }
+
+    fn end(&mut self, ms: u64, id: Id, outcome: &Outcome) {
+        if let Some((index, effect)) = self.open_effects.remove(&id) {
+            let usage = self.record.spend.by_call.get(&id).copied();
+            let step = &mut self.steps[index];
+            step.detail = first_line(&result(effect, outcome, usage), DETAIL_LIMIT);
+            if *outcome != Outcome::Interrupted {
+                step.duration_ms = Some(ms.saturating_sub(step.at_ms));
+            }
+            return;
+        }
+        match outcome {
+            Outcome::Surveyed(survey) => {
+                let cause = self.open_surveys.remove(&id).unwrap_or(Cause::Outside);
+                for detail in news(cause, survey) {
+                    self.push(ms, Kind::Tree, "tree", &detail);
+                }
+            }
+            Outcome::Failed(message) => self.push(ms, Kind::Tree, "tree", message),
+            Outcome::Obstructed(obstacle) => self.push(ms, Kind::Tree, "tree", &obstacle.reason),
+            _ => {}
+        }
+    }
+
+    fn push(&mut self, ms: u64, kind: Kind, subject: &str, detail: &str) {
+        self.steps.push(Step::new(ms, kind, subject, detail));
+    }
 }
 
 fn authority(authority: Authority) -> Option<&'static str> {
@@ -148,7 +191,7 @@ fn answer(reply: &Reply) -> String {
     }
 }
 
-/// `used` is a call's own share of what its session has used.
+/// What came of an effect, in a few words. `used` is a call's own share of what its session has used.
 fn result(effect: &Effect, outcome: &Outcome, used: Option<Usage>) -> String {
     match (outcome, effect) {
         (Outcome::Found(hits), _) => count(hits.len(), "file"),
@@ -182,18 +225,22 @@ fn result(effect: &Effect, outcome: &Outcome, used: Option<Usage>) -> String {
     }
 }
 
-fn news(cause: Cause, survey: &Survey) -> impl Iterator<Item = String> {
+/// A line for the files that a survey found changed, and one if `HEAD` has moved.
+fn news(cause: Cause, survey: &Survey) -> Vec<String> {
     let who = match cause {
         Cause::Outside => "somebody else",
-        Cause::Worker => "the worker",
-        Cause::Unwatched => "the worker or somebody else",
+        Cause::Worker => "the agent",
+        Cause::Unwatched => "the agent or somebody else",
         Cause::Check => "a check",
         Cause::Install => "the install",
         Cause::Undo => "undo",
     };
     let latest = &survey.latest;
-    let paths = format::some_of(latest.paths(), latest.total_files);
-    let change = (latest.total_files > 0)
-        .then(|| format!("{who} changed {}: {paths}", format::changes(latest)));
-    change.into_iter().chain(survey.head_moved.clone())
+    let mut lines = Vec::new();
+    if latest.total_files > 0 {
+        let paths = format::some_of(latest.paths(), latest.total_files);
+        lines.push(format!("{who} changed {}: {paths}", format::changes(latest)));
+    }
+    lines.extend(survey.head_moved.clone());
+    lines
 }

@@ -10,6 +10,7 @@ use crate::flow::{FlowDriver, FlowReport};
 use crate::protocol::{Effect, Event, Section};
 use crate::task::Saved;
 
+/// What `show` tells of a workflow, beside what it tells of any run.
 #[derive(Serialize)]
 pub(super) struct Workflow {
     #[serde(flatten)]
@@ -22,6 +23,7 @@ pub(super) struct Workflow {
     pub(super) briefs: Vec<Brief>,
 }
 
+/// What the supervisor wrote for an agent.
 #[derive(Serialize)]
 pub(super) struct Brief {
     /// In the run's folder.
@@ -30,10 +32,13 @@ pub(super) struct Brief {
 }
 
 impl Workflow {
+    /// It is `None` for a run that is not a workflow.
     pub(super) fn of(saved: &Saved) -> Option<Self> {
         let setup = &saved.journal.setup;
         let mut driver = FlowDriver::new(setup, setup.work.flow()?);
-        saved.journal.entries.iter().for_each(|it| driver.apply(it));
+        for entry in &saved.journal.entries {
+            driver.apply(entry);
+        }
 
         let mut briefs: Vec<Brief> = Vec::new();
         for event in saved.journal.events() {
@@ -50,11 +55,12 @@ impl Workflow {
             report: FlowReport::of(&driver),
             commit: ending.as_ref().and_then(|ending| ending.commit.clone()),
             summary: ending.map(|ending| ending.summary),
-            worktree: saved.worktree().map(|it| it.top).filter(|path| path.exists()),
+            worktree: saved.worktree().map(|worktree| worktree.top).filter(|path| path.exists()),
             briefs,
         })
     }
 
+    /// A section for each brief.
     pub(super) fn brief_sections(&self) -> impl Iterator<Item = Section> {
         self.briefs.iter().map(|brief| Section::quote(&brief.file, &brief.text))
     }
