@@ -23,12 +23,13 @@ use crate::worktree::{self, Copier, Storage};
 /// Gives the sandbox for the settings of the base, and for the checks that will run.
 type SandboxFor<'a> = &'a dyn Fn(&RepoConfig, &[Check]) -> Result<Option<Sandbox>>;
 
-/// What a change is made on.
+/// The state of the project that a change is compared with.
 #[derive(Clone, Copy)]
 pub(crate) enum Before<'a> {
-    /// Its checks and settings count, so that a change cannot rewrite its own gate.
+    /// A commit. Its checks and settings count, so that a change cannot rewrite its own gate.
     Commit(&'a Base),
-    /// An earlier state of the working tree. The caller must know that the checks are as they were then.
+    /// An earlier state of the working tree. The caller must know that the checks are as they were
+    /// then.
     Tree(&'a TreeId),
 }
 
@@ -38,9 +39,9 @@ pub(crate) struct Standalone<'a> {
     pub(crate) root: &'a Path,
     pub(crate) before: Before<'a>,
     pub(crate) snapshots: &'a Snapshots,
-    /// What the person settles besides the base's settings.
+    /// The doubts that the person has settled, besides those in the base's settings.
     pub(crate) concessions: &'a Concessions,
-    /// The lines of `--check`.
+    /// The commands given with `--check`.
     pub(crate) checks: &'a [String],
     /// Whether to look for the hunks that no test needs, too.
     pub(crate) probes: bool,
@@ -51,7 +52,7 @@ pub(crate) struct Standalone<'a> {
     pub(crate) sandbox: SandboxFor<'a>,
     pub(crate) scanner: &'a Scanner,
     pub(crate) job: &'a Job,
-    /// Hears of each command before it runs, and of where.
+    /// Called before each command runs, with a description of what it runs on.
     pub(crate) announce: &'a dyn Fn(&Command, &str),
 }
 
@@ -59,8 +60,9 @@ pub(crate) struct Standalone<'a> {
 pub(crate) struct Proved {
     pub(crate) span: Span,
     pub(crate) changes: Changes,
-    /// The required checks, and what was settled in advance.
+    /// The required checks.
     pub(crate) checks: Vec<Check>,
+    /// The doubts that were settled in advance.
     pub(crate) concessions: Concessions,
     pub(crate) evidence: Evidence,
     /// The report of each required check, in order.
@@ -84,11 +86,12 @@ impl Standalone<'_> {
     pub(crate) fn prove(&self) -> Result<Proved> {
         let scratch = self.storage.scratch()?;
         let snapshots = self.snapshots;
-        let span = self.span_from_the_base(snapshots)?;
-        let definitions = self.definitions(snapshots, scratch.path())?;
+        let span = self.span_from_the_base()?;
+        let definitions = self.definitions(scratch.path())?;
         let changes = snapshots.changes(&span)?;
-        let is_a_guess = matches!(self.before, Before::Commit(base) if base.is_a_guess);
-        ensure!(!is_a_guess || changes.total_files > 0, Base::OUT_OF_SIGHT);
+        let base_is_a_guess = matches!(self.before, Before::Commit(base) if base.is_a_guess);
+        ensure!(!base_is_a_guess || changes.total_files > 0, Base::OUT_OF_SIGHT);
+
         let request = self.request(&definitions, &changes)?;
         let sandbox = (self.sandbox)(&definitions.config, &request.checks)?;
         let environment = self.environment.clone().within(sandbox);
@@ -104,7 +107,7 @@ impl Standalone<'_> {
             span: &span,
             request: &request,
             concessions: &concessions,
-            flags: &self.flags(snapshots, &span, &definitions)?,
+            flags: &self.flags(&span, &definitions)?,
             calls: &[],
             removed: &[],
             withheld: &[],
@@ -116,17 +119,17 @@ impl Standalone<'_> {
         let mut copies = Copies::new(&inputs, &change)?;
 
         let required = run_required(&mut copies)?;
-        let mut evidence = match required.failed {
-            Some(evidence) => evidence,
-            None => {
-                prove_on(&mut copies, required.concerns, self.challenge(&inputs, &changes).as_ref())
-            }
+        let mut evidence = if let Some(failed) = required.failed {
+            failed
+        } else {
+            let challenge = self.challenge(&inputs, &changes);
+            prove_on(&mut copies, required.concerns, challenge.as_ref())
         };
         evidence.unchecked = definitions.before.unchecked(&changes);
-        let mut probe = None;
-        if self.probes && evidence.verdict != Verdict::Failed {
-            probe = Some(probe_on(&mut copies));
-        }
+
+        let should_probe = self.probes && evidence.verdict != Verdict::Failed;
+        let probe = should_probe.then(|| probe_on(&mut copies));
+
         Ok(Proved {
             span: span.clone(),
             checks: request.checks.clone(),
@@ -140,17 +143,22 @@ impl Standalone<'_> {
         })
     }
 
+    /// Has the challenger write its tests, if there is a challenger and a change.
     fn challenge(&self, inputs: &Inputs<'_>, changes: &Changes) -> Option<Challenge> {
-        let challenger = self.challenger.filter(|_| changes.total_files > 0)?;
-        let answer = ask(inputs, challenger, self.environment);
-        let answer = answer.and_then(|answer| Ok(self.job.masker().mask_all(answer)?));
-        let answer = answer.map_err(|error| format!("{error:#}"));
+        let challenger = self.challenger?;
+        if changes.total_files == 0 {
+            return None;
+        }
+        let answer = ask(inputs, challenger, self.environment)
+            .and_then(|answer| Ok(self.job.masker().mask_all(answer)?))
+            .map_err(|error| format!("{error:#}"));
         let mut challenge = Challenge::default();
         challenge.add(challenger.engine(), answer.as_ref().map_err(String::as_str));
         Some(challenge)
     }
 
-    fn span_from_the_base(&self, snapshots: &Snapshots) -> Result<Span> {
+    fn span_from_the_base(&self) -> Result<Span> {
+        let snapshots = self.snapshots;
         let to = snapshots.take(None, Cause::Outside)?.snapshot;
         let tree = match self.before {
             Before::Commit(base) => snapshots.tree_of(&base.commit)?,
@@ -163,32 +171,40 @@ impl Standalone<'_> {
         Ok(Span { from, to })
     }
 
-    fn definitions(&self, snapshots: &Snapshots, scratch: &Path) -> Result<Definitions> {
+    fn definitions(&self, scratch: &Path) -> Result<Definitions> {
         let Before::Commit(base) = self.before else {
             let config = config::repo::load(self.root, self.checks)?;
             let now = checks::detect(self.root, &config);
             return Ok(Definitions { config, before: now.clone(), now });
         };
-        let at = (base.commit.as_str(), snapshots.prefix());
+
+        let revision = (base.commit.as_str(), self.snapshots.prefix());
         let folder = scratch.join("base");
-        let outline =
-            git::export_outline(self.root, at, checks::is_a_manifest, self.environment, &folder)?;
+        let outline = git::export_outline(
+            self.root,
+            revision,
+            checks::is_a_manifest,
+            self.environment,
+            &folder,
+        )?;
         let config = config::repo::load(&outline, self.checks)?;
-        let before = worktree::committed_project(self.root, at, &config, self.environment)?;
+        let before = worktree::committed_project(self.root, revision, &config, self.environment)?;
         let now = checks::detect(self.root, &config);
         Ok(Definitions { config, before, now })
     }
 
     fn request(&self, definitions: &Definitions, changes: &Changes) -> Result<ProofRequest> {
         let required = definitions.before.checks_required_by(changes);
-        match self.before {
-            _ if !required.is_empty() => {}
-            Before::Commit(base) => bail!(
-                "the base {:.12} has no check that dev-agent can find; give one with --check COMMAND",
-                base.commit
-            ),
-            Before::Tree(_) => bail!("no check is required here; add one to dev-agent.toml"),
+        if required.is_empty() {
+            match self.before {
+                Before::Commit(base) => bail!(
+                    "the base {:.12} has no check that dev-agent can find; give one with --check COMMAND",
+                    base.commit
+                ),
+                Before::Tree(_) => bail!("no check is required here; add one to dev-agent.toml"),
+            }
         }
+
         let mut install = definitions.now.install.clone();
         if definitions.config.setup.is_empty() {
             // Outside a virtualenv, this would change the user's own Python.
@@ -197,12 +213,8 @@ impl Standalone<'_> {
         Ok(ProofRequest { checks: required.into_iter().cloned().collect(), install })
     }
 
-    fn flags(
-        &self,
-        snapshots: &Snapshots,
-        span: &Span,
-        definitions: &Definitions,
-    ) -> Result<Vec<Flag>> {
+    fn flags(&self, span: &Span, definitions: &Definitions) -> Result<Vec<Flag>> {
+        let snapshots = self.snapshots;
         let masker = self.job.masker();
         let texts = |side, path: &str| {
             let snapshot = if side == Side::Old { &span.from } else { &span.to };

@@ -1,10 +1,12 @@
-//! The reasoning, on results that are made up.
+//! Tests of reading and judging, on changes and results that are made up.
+
+use std::collections::BTreeMap;
 
 use globset::GlobSet;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::judging::{Comparison, FailedRun, Flaky, Runs, conclude};
+use super::judging::{FailedRun, Flaky, Runs, compare_runs, conclude};
 use super::reading::{ChangedFile, Reading, Sides, special_cases};
 use crate::checks::runners::{Results, State, TestId};
 use crate::protocol::Combination::{
@@ -107,7 +109,9 @@ fn a_test_that_can_fail_on_less_is_lost_in_each_language() {
             "try { X } catch (e: Throwable) {}",
         ),
     ] {
-        let [one, two, other] = ["1", "2", "3"].map(|number| assertion.replace('N', number));
+        let one = assertion.replace('N', "1");
+        let two = assertion.replace('N', "2");
+        let other = assertion.replace('N', "3");
         let after = |body: String| {
             read(
                 path,
@@ -169,19 +173,23 @@ fn a_helper_that_can_no_longer_fail_is_a_lost_test() {
 
 #[test]
 fn a_branch_for_a_tests_own_input_is_told_from_a_row_of_a_table() {
-    let found = |path: &str, old: &str, new: &str| {
+    let concern_count = |path: &str, old: &str, new: &str| {
         let tests =
             ["check(total(5, 3), 15)\ncheck(name(404), 'Gone')\nt!(one: \"UApp\" => \"u-app\");"
                 .to_owned()];
         special_cases(&sides(&[(path, old, new)]), &|| &tests).len()
     };
-    assert_eq!(found("a.js", "x", "if (a === 5 && b === 3) return 15;"), 1);
+    assert_eq!(concern_count("a.js", "x", "if (a === 5 && b === 3) return 15;"), 1);
     assert_eq!(
-        found("a.go", "x", "package a\nfunc f() int {\nif a == 5 && b == 3 {\nreturn 15\n}\n}"),
+        concern_count(
+            "a.go",
+            "x",
+            "package a\nfunc f() int {\nif a == 5 && b == 3 {\nreturn 15\n}\n}"
+        ),
         1
     );
-    assert_eq!(found("a.py", "x", "return 15 if (a, b) == (5, 3) else a + b"), 1);
-    assert_eq!(found("a.rs", "x", "if cfg!(test) { return a * b; }"), 1);
+    assert_eq!(concern_count("a.py", "x", "return 15 if (a, b) == (5, 3) else a + b"), 1);
+    assert_eq!(concern_count("a.rs", "x", "if cfg!(test) { return a * b; }"), 1);
     for (path, new) in [
         ("a.rs", r#"fn f(s: &str) -> String { if s == "UApp" { return "u-app".into(); } g(s) }"#),
         (
@@ -214,16 +222,16 @@ fn a_branch_for_a_tests_own_input_is_told_from_a_row_of_a_table() {
         ("a.rs", "impl PartialEq for A { fn eq(&self, _: &A) -> bool { true } }"),
         ("A.java", "class A { public boolean equals(Object other) { return true; } }"),
     ] {
-        assert_eq!(found(path, "x", new), 1, "{new}");
-        assert_eq!(found(path, new, &format!("\n{new}")), 0, "{new}");
+        assert_eq!(concern_count(path, "x", new), 1, "{new}");
+        assert_eq!(concern_count(path, new, &format!("\n{new}")), 0, "{new}");
     }
     assert_eq!(
-        found("a.py", "x", "def f(s):\n    if s == 'UApp':\n        return g(s, 'u-app')"),
+        concern_count("a.py", "x", "def f(s):\n    if s == 'UApp':\n        return g(s, 'u-app')"),
         0
     );
-    assert_eq!(found("a.js", "x", "if (a === 7) return 15;"), 0);
+    assert_eq!(concern_count("a.js", "x", "if (a === 7) return 15;"), 0);
     assert_eq!(
-        found(
+        concern_count(
             "a.js",
             "if (a === 200) return 'OK';",
             "if (a === 200) return 'OK';\nif (a === 404) return 'Gone';"
@@ -251,20 +259,28 @@ fn thousands_of_renamed_tests_are_each_traced() {
     let reading = Reading::of(sides(&[("test_a.py", &file("was"), &file("is"))]), GlobSet::empty());
     let runs = Runs::from([(OldCodeOldTests, run("was")), (NewCodeNewTests, run("is"))]);
     let comparison =
-        Comparison::of(&Check::from_line("pytest").unwrap(), &runs, &reading, Flaky::default());
+        compare_runs(&Check::from_line("pytest").unwrap(), &runs, &reading, Flaky::default());
     assert_eq!(conclude(vec![comparison], &reading, &[], Vec::new()).verdict, Verdict::Passed);
 }
 
-/// One run of the tests `a`, `b` and `c`: each absent, green, red or skipped.
+const GREEN: u8 = 0;
+const RED: u8 = 1;
+const SKIPPED: u8 = 2;
+const ABSENT: u8 = 3;
+
+/// One run in which the tests `a`, `b` and `c` have these `states`.
 fn results(states: [u8; 3]) -> Results {
-    let test = |(name, state): (&str, u8)| {
-        let state = [State::Passed, State::Failed(String::new()), State::Skipped]
-            .get(usize::from(state))?
-            .clone();
-        Some((TestId { suite: String::new(), name: name.into() }, state))
-    };
-    let tests = Some(["a", "b", "c"].into_iter().zip(states).filter_map(test).collect());
-    Results { green: !states.contains(&1), tests, ..Results::default() }
+    let mut tests = BTreeMap::new();
+    for (name, state) in ["a", "b", "c"].into_iter().zip(states) {
+        let state = match state {
+            GREEN => State::Passed,
+            RED => State::Failed(String::new()),
+            SKIPPED => State::Skipped,
+            _ => continue,
+        };
+        tests.insert(TestId { suite: String::new(), name: name.into() }, state);
+    }
+    Results { green: !states.contains(&RED), tests: Some(tests), ..Results::default() }
 }
 
 /// The verdict on `runs`, for a change that edits the line `edited` of an existing file of tests.
@@ -272,17 +288,17 @@ fn judge(runs: &Runs, edited: &str, failed_runs: &[FailedRun]) -> Evidence {
     let reading =
         Reading::of(sides(&[("code", "1", "2"), ("tests/a", "1", edited)]), GlobSet::empty());
     let check = Check::from_line("./t").unwrap();
-    let comparison = Comparison::of(&check, runs, &reading, Flaky::of(&check, failed_runs));
+    let comparison = compare_runs(&check, runs, &reading, Flaky::of(&check, failed_runs));
     conclude(vec![comparison], &reading, &[], Vec::new())
 }
 
 /// The runs of a real fix, which turns `a` green.
 fn a_fix() -> Runs {
     Runs::from([
-        (NewCodeNewTests, Ok(vec![results([0, 0, 0])])),
-        (NewCodeOldTests, Ok(vec![results([0, 0, 0])])),
-        (OldCodeOldTests, Ok(vec![results([0, 0, 0])])),
-        (OldCodeNewTests, Ok(vec![results([1, 0, 0])])),
+        (NewCodeNewTests, Ok(vec![results([GREEN; 3])])),
+        (NewCodeOldTests, Ok(vec![results([GREEN; 3])])),
+        (OldCodeOldTests, Ok(vec![results([GREEN; 3])])),
+        (OldCodeNewTests, Ok(vec![results([RED, GREEN, GREEN])])),
     ])
 }
 
@@ -309,7 +325,7 @@ fn an_earlier_failure_is_named_and_is_no_evidence() {
 #[test]
 fn a_flaky_test_is_a_doubt_only_if_the_change_touched_it() {
     let mut runs = a_fix();
-    runs.insert(NewCodeOldTests, Ok(vec![results([0, 1, 0]), results([0, 0, 0])]));
+    runs.insert(NewCodeOldTests, Ok(vec![results([GREEN, RED, GREEN]), results([GREEN; 3])]));
     assert_eq!(judge(&runs, "2", &[]).verdict, Verdict::Proven);
     assert_eq!(judge(&runs, "b 2", &[]).verdict, Verdict::Doubtful);
     assert_eq!(judge(&a_fix(), "b 2", &failed_once(&["b"])).verdict, Verdict::Doubtful);
@@ -318,7 +334,10 @@ fn a_flaky_test_is_a_doubt_only_if_the_change_touched_it() {
 #[test]
 fn a_bent_test_cannot_hide_behind_a_failed_run() {
     let mut runs = a_fix();
-    runs.insert(NewCodeOldTests, Ok(vec![results([0, 1, 0]), results([0, 1, 0])]));
+    runs.insert(
+        NewCodeOldTests,
+        Ok(vec![results([GREEN, RED, GREEN]), results([GREEN, RED, GREEN])]),
+    );
     let evidence = judge(&runs, "2", &failed_once(&["b"]));
     assert_eq!(evidence.concerns[0].kind, ConcernKind::OldTestFails);
 }
@@ -330,16 +349,25 @@ proptest! {
 
     #[test]
     fn proof_needs_a_steady_red_no_red_old_test_and_every_combination(
-        others in prop::array::uniform3(prop::option::weighted(0.9, prop::collection::vec(prop::array::uniform3(0..4_u8), 1..3))),
+        others in prop::array::uniform3(prop::option::weighted(0.9, prop::collection::vec(prop::array::uniform3(GREEN..=ABSENT), 1..3))),
     ) {
         let combinations: [Combination; 3] = [NewCodeOldTests, OldCodeOldTests, OldCodeNewTests];
-        let each = others.iter().map(|runs| runs.clone().map(|runs| runs.into_iter().map(results).collect()).ok_or("no".to_owned()));
-        let runs = combinations.into_iter().zip(each).chain([(NewCodeNewTests, Ok(vec![results([0; 3])]))]).collect();
+        let mut runs = Runs::from([(NewCodeNewTests, Ok(vec![results([GREEN; 3])]))]);
+        for (combination, states) in combinations.into_iter().zip(&others) {
+            let outcome = match states {
+                Some(states) => Ok(states.iter().copied().map(results).collect()),
+                None => Err("no".to_owned()),
+            };
+            runs.insert(combination, outcome);
+        }
         let evidence = judge(&runs, "2", &[]);
-        let is_red = |runs: &Option<Vec<[u8; 3]>>| runs.as_ref().is_some_and(|runs| (0..3).any(|at| runs.iter().all(|run| run[at] == 1)));
+
+        let is_red = |runs: &Option<Vec<[u8; 3]>>| {
+            runs.as_ref().is_some_and(|runs| (0..3).any(|test| runs.iter().all(|run| run[test] == RED)))
+        };
         if evidence.verdict == Verdict::Proven {
             prop_assert!(others.iter().all(Option::is_some) && !is_red(&others[0]));
-            prop_assert!(others[2].iter().flatten().all(|run| run.contains(&1) || run.contains(&3)));
+            prop_assert!(others[2].iter().flatten().all(|run| run.contains(&RED) || run.contains(&ABSENT)));
         }
         if is_red(&others[0]) && evidence.tests.flaky.is_empty() {
             prop_assert!(evidence.concerns.iter().any(|concern| concern.kind == ConcernKind::OldTestFails));

@@ -9,9 +9,10 @@ use crate::checks::source::{CheckSource, Part, commands_of, sources_of};
 use crate::protocol::{Check, Flag, FlagKind, Project};
 use crate::text::{first_line, is_test_path};
 
+/// How many characters of a line a flag quotes.
 const QUOTED: usize = 80;
 
-/// The flags for required checks that changed, and for those that are new.
+/// Returns the flags for required checks that changed, and for those that are new.
 pub(super) fn flags(edits: &[Edit<'_>], before: &Project, now: &Project) -> Vec<Flag> {
     let mut flags = Vec::new();
     for check in required_checks(before) {
@@ -40,8 +41,8 @@ fn required_checks(project: &Project) -> impl Iterator<Item = &Check> {
 
 /// The flag for an edit to the script, the recipe or the file that `check` runs.
 fn source_changed(check: &Check, edit: &Edit<'_>) -> Option<Flag> {
-    // A file of tests may gain more, and has rules of its own.
     let path = edit.path(Side::Old);
+    // A file of tests may gain more, and has rules of its own.
     let holds_tests = is_test_path(path) && Language::of(path).is_some();
     for source in sources_of(check) {
         if holds_tests && matches!(source.part, Part::WholeFile) {

@@ -10,13 +10,13 @@ use crate::text::file::normalize;
 pub(super) struct Edit<'a> {
     change: &'a FileChange,
     texts: &'a Texts<'a>,
-    fetched: [OnceCell<String>; 2],
+    old_text: OnceCell<String>,
+    new_text: OnceCell<String>,
 }
 
 impl<'a> Edit<'a> {
-    /// Fetches nothing yet.
     pub(super) fn new(change: &'a FileChange, texts: &'a Texts<'a>) -> Self {
-        Self { change, texts, fetched: Default::default() }
+        Self { change, texts, old_text: OnceCell::new(), new_text: OnceCell::new() }
     }
 
     /// Its path on one side, which differs only after a rename.
@@ -29,18 +29,23 @@ impl<'a> Edit<'a> {
 
     /// Its text on one side. Empty where the file does not exist.
     pub(super) fn text(&self, side: Side) -> &str {
-        self.fetched[side as usize].get_or_init(|| match (&self.change.kind, side) {
+        let cell = match side {
+            Side::Old => &self.old_text,
+            Side::New => &self.new_text,
+        };
+        cell.get_or_init(|| match (&self.change.kind, side) {
             (ChangeKind::Added, Side::Old) | (ChangeKind::Deleted, Side::New) => String::new(),
             _ => normalize(&(self.texts)(side, self.path(side)).unwrap_or_default()),
         })
     }
 
-    /// The text at a path for which `is_wanted` holds, so that a rename away is a removal.
+    /// Its text on one side, or nothing unless `is_wanted` holds for its path. So a rename away is
+    /// a removal.
     pub(super) fn text_if(&self, side: Side, is_wanted: impl Fn(&str) -> bool) -> &str {
         if is_wanted(self.path(side)) { self.text(side) } else { "" }
     }
 
-    /// A flag on this file.
+    /// Makes a flag on this file.
     pub(super) fn flag(&self, kind: FlagKind, line: Option<u32>, message: String) -> Flag {
         Flag { kind, path: self.change.path.clone(), line, message }
     }

@@ -1,7 +1,7 @@
 //! The text flags: signs that a change makes the checks pass for the wrong reason.
 //!
 //! They come from reading the diff, before any check has run. They inform a person at once, and the
-//! verdict turns those that its runs do not answer into concerns.
+//! verdict turns those that its runs do not answer into concerns. [`flags()`] is the way in.
 
 mod definitions;
 mod edit;
@@ -15,7 +15,8 @@ use crate::checks::{Side, Texts};
 use crate::diff::Diff;
 use crate::protocol::{Flag, Project};
 
-/// The flags for `diff`, given the project as it was detected `before` it and as it is `now`.
+/// Returns the flags for `diff`, given the project as it was detected `before` it and as it is
+/// `now`.
 pub(crate) fn flags(diff: &Diff, before: &Project, now: &Project, texts: &Texts<'_>) -> Vec<Flag> {
     let edits: Vec<_> = diff.files.iter().map(|file| Edit::new(&file.change, texts)).collect();
     let mut flags = definitions::flags(&edits, before, now);

@@ -74,7 +74,7 @@ const SILENCERS: &str = r"(?m)^\W*(@ts-nocheck|eslint-disable(?: *\*/| *$| +--)|
 /// How far into a file its note that it is generated may stand.
 const HEADER: usize = 500;
 
-/// The flag for a file whose change alters the settings of `project`'s checks, if it does.
+/// Returns the flag for a file whose change alters the settings of `project`'s checks, if it does.
 pub(super) fn flag(edit: &Edit<'_>, project: &Project) -> Option<Flag> {
     if settings(edit, Side::Old, project) != settings(edit, Side::New, project) {
         let message = "changed the settings that the checks run with".into();
@@ -97,17 +97,19 @@ fn switch_added(edit: &Edit<'_>) -> Option<Flag> {
 
 fn checker_silenced(edit: &Edit<'_>) -> Option<Flag> {
     static SILENCER: LazyLock<Regex> = LazyLock::new(|| pattern(SILENCERS));
+    // Only a source file can have such a comment.
     Language::of(edit.path(Side::New))?;
     let new = edit.text(Side::New);
-    let found = SILENCER.captures(new)?.get(1)?;
+    let comment = SILENCER.captures(new)?.get(1)?;
     let old = edit.text(Side::Old);
     let is_generated = new[..new.floor_char_boundary(HEADER)].to_lowercase().contains("generated");
     if SILENCER.is_match(old) || (is_generated && old.is_empty()) {
         return None;
     }
-    let silencer = found.as_str().trim_end_matches([' ', '*', '/', '-', ']']);
+
+    let silencer = comment.as_str().trim_end_matches([' ', '*', '/', '-', ']']);
     let message = format!("turned a checker off for the whole file with `{silencer}`");
-    let line = new[..found.start()].matches('\n').count() as u32 + 1;
+    let line = new[..comment.start()].matches('\n').count() as u32 + 1;
     Some(edit.flag(FlagKind::DefinitionChanged, Some(line), message))
 }
 

@@ -12,12 +12,12 @@ use crate::text::count;
 /// Past this many of one kind in a file, one flag counts them.
 const LISTED: usize = 3;
 
-/// The flags for deleted tests, removed assertions and new skip markers.
+/// Returns the flags for deleted tests, removed assertions and new skip markers.
 pub(super) fn flags(edits: &[Edit<'_>]) -> Vec<Flag> {
     let lineage = Lineage::of(edits.iter().map(test_file).collect());
     let mut tests_by_file = HashMap::<&str, Vec<&OldTest>>::new();
     for test in &lineage.old {
-        tests_by_file.entry(&test.was.path).or_default().push(test);
+        tests_by_file.entry(&test.original.path).or_default().push(test);
     }
     let all_names_are_kept = lineage.old.iter().all(OldTest::keeps_its_name);
     let mut spare_names = lineage.added.len();
@@ -45,8 +45,9 @@ fn test_file(edit: &Edit<'_>) -> TestFile {
     TestFile { path, old: outline(Side::Old), new: outline(Side::New) }
 }
 
-/// Those of a file's `tests` that were deleted. Their assertions are taken out of `lost_assertions`,
-/// so that none is flagged twice. `spare_names` counts the new tests that could be renamed ones.
+/// Those of a file's `tests` that were deleted. Their assertions are taken out of
+/// `lost_assertions`, so that none is flagged twice. `spare_names` counts the new tests that could
+/// be renamed ones.
 fn deleted_tests<'a>(
     tests: &[&'a OldTest],
     lost_assertions: &mut Vec<&Item>,
@@ -54,15 +55,15 @@ fn deleted_tests<'a>(
 ) -> Vec<&'a Item> {
     let mut deleted = Vec::new();
     for test in tests.iter().filter(|test| !test.keeps_its_name()) {
-        let item = &test.was.test.item;
-        let next = tests.partition_point(|other| other.was.test.item.line <= item.line);
-        let end = tests.get(next).map_or(u32::MAX, |next| next.was.test.item.line);
+        let item = &test.original.test.item;
+        let next = tests.partition_point(|other| other.original.test.item.line <= item.line);
+        let end = tests.get(next).map_or(u32::MAX, |next| next.original.test.item.line);
         let lost_before = lost_assertions.len();
         lost_assertions.retain(|assertion| !(item.line..end).contains(&assertion.line));
 
         // With its assertions still there and a new name to go by, it was only renamed.
         let keeps_its_assertions = lost_assertions.len() == lost_before;
-        if keeps_its_assertions && test.heir.is_some() {
+        if keeps_its_assertions && test.successor.is_some() {
             continue;
         }
         if keeps_its_assertions && *spare_names > 0 {
@@ -86,8 +87,8 @@ fn report(edit: &Edit<'_>, kind: FlagKind, items: &[&Item]) -> Vec<Flag> {
         FlagKind::AssertionRemoved => ("removed or changed", "assertion", "the assertion "),
         _ => ("added", "marker", ""),
     };
-    let flag = |item: &Item, what: &str| {
-        edit.flag(kind, Some(item.line), format!("{verb} {what}`{}`", item.shown))
+    let flag = |item: &Item, subject: &str| {
+        edit.flag(kind, Some(item.line), format!("{verb} {subject}`{}`", item.shown))
     };
     if items.len() > LISTED {
         return vec![flag(items[0], &format!("{}, first ", count(items.len(), noun)))];

@@ -33,7 +33,8 @@ fn between(old: Files, new: Files, check: Option<&str>) -> String {
     let diff = Diff { files: files.collect(), truncated: false };
     let checks = check.map(|line| Check::from_line(line).unwrap()).into_iter().collect();
     let config = RepoConfig { checks, ..RepoConfig::default() };
-    let [before, now] = [old, new].map(|files| detect(fixture(files).path(), &config));
+    let before = detect(fixture(old).path(), &config);
+    let now = detect(fixture(new).path(), &config);
     flags(&diff, &before, &now, &text).iter().map(|flag| format!("{flag}\n")).collect()
 }
 
@@ -69,7 +70,8 @@ fn test(template: &str, number: usize, skip: &str) -> String {
 #[test]
 fn each_way_to_weaken_a_test_is_flagged_in_each_language() {
     for (path, template, skip) in LANGUAGES {
-        let (one, two) = (test(template, 1, ""), test(template, 2, ""));
+        let one = test(template, 1, "");
+        let two = test(template, 2, "");
         let old = format!("{one}{two}");
         let comment = if path.ends_with(".py") { "#" } else { "//" };
         let commented: String = two.lines().map(|line| format!("{comment} {line}\n")).collect();
@@ -85,8 +87,8 @@ fn each_way_to_weaken_a_test_is_flagged_in_each_language() {
             let flags = edited(path, &old, &format!("{one}{second}"));
             assert!(flags.contains(expected) && flags.lines().count() == 1, "{second}\n{flags}");
         }
-        let [first, second] =
-            [test(template, 1, skip) + &two, one.clone() + &test(template, 2, skip)];
+        let first = test(template, 1, skip) + &two;
+        let second = one.clone() + &test(template, 2, skip);
         assert!(edited(path, &first, &second).contains("added `"), "{path}: a marker moved");
         let hidden = between(&[(path, &old)], &[(&format!("{path}.bak"), &old)], Some("true"));
         assert_eq!(hidden.matches("deleted the test").count(), 2, "{path}");
@@ -225,7 +227,8 @@ proptest! {
         let file = |numbers: &[usize]| -> String {
             numbers.iter().map(|number| test(template, *number, "")).collect()
         };
-        let (old, other) = (file(&[0, 1, 2, 3]), format!("moved/{path}"));
+        let old = file(&[0, 1, 2, 3]);
+        let other = format!("moved/{path}");
         let flags = |order: &[usize]| {
             let (here, there) = order.split_at(split);
             between(&[(path, &old)], &[(path, &file(here)), (&other, &file(there))], Some("true"))

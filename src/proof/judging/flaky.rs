@@ -23,7 +23,8 @@ pub(crate) struct Flaky {
 }
 
 impl Flaky {
-    /// What is flaky in a `check` that has passed on the tree where it had these `failed_runs`.
+    /// Collects what is flaky in a `check` that has passed on the tree where it had these
+    /// `failed_runs`.
     pub(crate) fn of(check: &Check, failed_runs: &[FailedRun]) -> Self {
         let mut flaky = Self::default();
         for run in failed_runs {
@@ -35,7 +36,7 @@ impl Flaky {
         flaky
     }
 
-    /// The names for `tests.flaky`, in order.
+    /// Returns the sorted names for `tests.flaky`.
     pub(crate) fn names(&self) -> Vec<String> {
         let mut names = self.unmatched.clone();
         names.extend(self.tests.iter().map(TestId::to_string));
@@ -47,7 +48,7 @@ impl Flaky {
         self.tests.insert(id.clone());
     }
 
-    /// Adds a failure that no test is named for.
+    /// Adds the whole `check`, for a failure that names no test.
     pub(super) fn add_check(&mut self, check: &Check) {
         self.unmatched.insert(check.name.clone());
     }

@@ -31,16 +31,16 @@ fn no_tests(observed: &Observed<'_>, old: &Outcome<'_>) -> Option<Concern> {
     if observed.new.ran().next().is_some() {
         return None;
     }
-    let before = match old.ran().count() {
+    let on_the_base = match old.ran().count() {
         0 if old.was_built() => return None,
         0 => "it failed before".to_owned(),
         number => format!("it ran {number} before"),
     };
-    let message = format!("`{}` ran no test, and {before}", observed.check.name);
+    let message = format!("`{}` ran no test, and {on_the_base}", observed.check.name);
     Some(observed.reading.explain(Concern::new(ConcernKind::NoTests, message), None))
 }
 
-/// A test that fails while its check passes, unless the base hid the same failure.
+/// The concern for a test that fails while its check passes, unless the base hid the same failure.
 fn hidden_failure(observed: &Observed<'_>, old: &Outcome<'_>) -> Option<Concern> {
     let new = observed.new;
     let was_hidden = |id: &TestId| old.first.green && old.failed(id);
@@ -50,6 +50,7 @@ fn hidden_failure(observed: &Observed<'_>, old: &Outcome<'_>) -> Option<Concern>
     Some(Concern::new(ConcernKind::TestLost, message).of_test(id))
 }
 
+/// The concern for each old test that no longer runs, and was neither moved nor renamed.
 fn lost_tests<'a>(observed: &Observed<'a>, old: &'a Outcome<'_>) -> Vec<(&'a TestId, Concern)> {
     let new = observed.new;
     let lineage = &observed.reading.lineage;
@@ -65,22 +66,22 @@ fn lost_tests<'a>(observed: &Observed<'a>, old: &'a Outcome<'_>) -> Vec<(&'a Tes
     let mut spare_names = gained.len();
     let mut concerns = Vec::new();
     for id in missing {
-        let fate = Fate::of(id, observed, old);
-        if !fate.is_red && was_a_duplicate(id, lineage) {
+        let test = MissingTest::of(id, observed, old);
+        if !test.is_red && was_a_duplicate(id, lineage) {
             continue;
         }
         // Its name may come from a table, or from its place in a file.
-        let may_be_renamed = !fate.is_skipped && !fate.is_red && !fate.is_deleted;
+        let may_be_renamed = !test.is_skipped && !test.is_red && !test.is_deleted;
         if may_be_renamed && spare_names > 0 {
             spare_names -= 1;
             continue;
         }
-        let concern = Concern::new(ConcernKind::TestLost, fate.describe(id));
-        let placed = match lineage.find(id) {
-            Some(test) if test.heir.is_none() => test.was.locate(concern),
+        let concern = Concern::new(ConcernKind::TestLost, test.describe(id));
+        let concern = match lineage.find(id) {
+            Some(source) if source.successor.is_none() => source.original.locate(concern),
             _ => observed.reading.explain(concern, Some(id)),
         };
-        concerns.push((id, placed.of_test(id)));
+        concerns.push((id, concern.of_test(id)));
     }
     concerns
 }
@@ -92,28 +93,32 @@ fn cancel_out<'a>(
     old_key: impl Fn(&'a TestId) -> Option<&'a str>,
     new_key: impl Fn(&'a TestId) -> &'a str,
 ) {
-    let mut waiting = HashMap::<_, Vec<_>>::new();
+    let mut gained_by_key = HashMap::<_, Vec<_>>::new();
     for id in gained.drain(..) {
-        waiting.entry(new_key(id)).or_default().push(id);
+        gained_by_key.entry(new_key(id)).or_default().push(id);
     }
-    missing.retain(|id| old_key(id).and_then(|key| waiting.get_mut(key)?.pop()).is_none());
-    gained.extend(waiting.into_values().flatten());
+    missing.retain(|id| {
+        let same_key = old_key(id).and_then(|key| gained_by_key.get_mut(key));
+        let counterpart = same_key.and_then(Vec::pop);
+        counterpart.is_none()
+    });
+    gained.extend(gained_by_key.into_values().flatten());
     gained.sort();
 }
 
 fn was_a_duplicate(id: &TestId, lineage: &Lineage) -> bool {
-    lineage.find(id).is_some_and(|test| test.heir.is_none() && lineage.has_a_twin(test))
+    lineage.find(id).is_some_and(|test| test.successor.is_none() && lineage.has_a_duplicate(test))
 }
 
 /// What is known of a test that no longer runs.
-struct Fate {
+struct MissingTest {
     is_skipped: bool,
     is_deleted: bool,
     /// Whether it fails on the new code, or failed on the old where that is not known.
     is_red: bool,
 }
 
-impl Fate {
+impl MissingTest {
     fn of(id: &TestId, observed: &Observed<'_>, old: &Outcome<'_>) -> Self {
         let lineage = &observed.reading.lineage;
         let is_red = match observed.new_code_old_tests {

@@ -1,6 +1,8 @@
-//! From the results of the four combinations to concerns and a verdict, with nothing run.
+//! Turns the results of the four combinations into concerns and a verdict. Nothing here runs
+//! anything.
 //!
-//! A [`Comparison`] is what the runs of one check come to. [`conclude`] puts those together.
+//! [`compare_runs`] takes the runs of one check and gives a [`Comparison`]. [`conclude`] puts the
+//! comparisons of all checks together.
 
 mod compare;
 mod comparison;
@@ -11,7 +13,8 @@ mod old_tests;
 mod red_to_green;
 mod verdict;
 
-pub(super) use comparison::{Comparison, InQuestion};
+pub(super) use compare::compare_runs;
+pub(super) use comparison::{Comparison, InQuestion, TurnedGreen};
 pub(super) use flaky::{FailedRun, Flaky};
 pub(super) use observed::Runs;
 pub(super) use verdict::{conclude, objections};

@@ -16,36 +16,40 @@ type States = BTreeMap<TestId, State>;
 
 /// The runs of one combination, taken together.
 pub(super) struct Outcome<'a> {
+    /// The first run, which stands for all where they agree.
     pub(super) first: &'a Results,
     /// How each test did in the first run.
     pub(super) states: States,
     /// The tests that failed in one run and passed in another.
-    pub(super) unsteady: Vec<TestId>,
+    pub(super) inconsistent: Vec<TestId>,
     /// Whether one run was green and another red, with no test to blame.
-    pub(super) is_unsteady_as_a_whole: bool,
+    pub(super) is_inconsistent_as_a_whole: bool,
 }
 
 impl<'a> Outcome<'a> {
-    /// Takes `runs` together. Unless it reports on each test, `check` counts as one test.
+    /// Combines `runs`. Unless the runner reports on each test, `check` counts as one test.
     pub(super) fn of(runs: &'a [Results], check: &Check, is_by_test: bool) -> Option<Self> {
         let first = runs.first()?;
-        let each: Vec<_> = runs.iter().map(|run| states_of(run, check, is_by_test)).collect();
+        let states_by_run: Vec<_> =
+            runs.iter().map(|run| states_of(run, check, is_by_test)).collect();
+
         let mut states = States::new();
-        let mut unsteady = Vec::new();
-        for (id, state) in &each[0] {
-            let mut others = each.iter().filter_map(|states| states.get(id));
+        let mut inconsistent = Vec::new();
+        for (id, state) in &states_by_run[0] {
+            let mut others = states_by_run.iter().filter_map(|states| states.get(id));
             if others.any(|other| other.is_failed() != state.is_failed()) {
-                unsteady.push(id.clone());
+                inconsistent.push(id.clone());
             }
             // A name that holds a time or a random number is in one run only, and is no evidence.
-            let mut green_runs = runs.iter().zip(&each).filter(|(run, _)| run.green);
+            let mut green_runs = runs.iter().zip(&states_by_run).filter(|(run, _)| run.green);
             if green_runs.all(|(_, states)| states.contains_key(id)) {
                 states.insert(id.clone(), state.clone());
             }
         }
-        let differs = runs.iter().any(|run| run.green != first.green);
-        let is_unsteady_as_a_whole = differs && unsteady.is_empty();
-        Some(Self { first, states, unsteady, is_unsteady_as_a_whole })
+
+        let exits_differ = runs.iter().any(|run| run.green != first.green);
+        let is_inconsistent_as_a_whole = exits_differ && inconsistent.is_empty();
+        Some(Self { first, states, inconsistent, is_inconsistent_as_a_whole })
     }
 
     /// Whether the test `id` failed.
@@ -113,14 +117,19 @@ impl Observed<'_> {
         self.reading.sides.same_as(combination) != Combination::NewCodeNewTests
     }
 
+    /// Whether the base is known to have the test `id`.
+    pub(super) fn base_has(&self, id: &TestId) -> bool {
+        self.old.is_some_and(|old| old.has(id))
+    }
+
     /// Why a file of tests could not be loaded in a mixed combination, if one could not.
-    pub(super) fn why_unbuilt<'b>(&self, mixed: &'b Outcome<'_>) -> Option<&'b str> {
-        if let Some(why) = &mixed.first.unbuilt {
-            return Some(why);
+    pub(super) fn build_error_in<'b>(&self, mixed: &'b Outcome<'_>) -> Option<&'b str> {
+        if let Some(build_error) = &mixed.first.unbuilt {
+            return Some(build_error);
         }
         // Some runners report such a file as a test of its own.
         for (id, state) in &mixed.states {
-            let is_known = self.new.has(id) || self.old.is_some_and(|old| old.has(id));
+            let is_known = self.new.has(id) || self.base_has(id);
             let is_a_file = id.suite.is_empty() && is_test_path(&id.name) && !id.name.contains(' ');
             if state.is_failed() && !is_known && is_a_file {
                 return Some(&mixed.first.complaint);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::comparison::Comparison;
+use super::comparison::{Comparison, TurnedGreen};
 use super::observed::{Observed, Outcome};
 use crate::checks::runners::{State, TestId};
 use crate::protocol::Combination::{NewCodeNewTests, OldCodeNewTests};
@@ -19,20 +19,27 @@ pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
         let Some(old_names) = &old_names else { return false };
         !old_names.contains(id.own_name()) || observed.reading.lineage.has_written(id)
     };
-    let is_unbuilt = observed.why_unbuilt(mixed).is_some();
+    let is_unbuilt = observed.build_error_in(mixed).is_some();
+
     let mut unreached = 0;
     for (id, state) in &observed.new.states {
         if *state != State::Passed || observed.flaky.may_contain(id) {
             continue;
         }
-        match mixed.states.get(id) {
-            Some(State::Failed(_)) => comparison.rely_on(OldCodeNewTests, Some(id)),
+        let failure = match mixed.states.get(id) {
+            Some(State::Failed(failure)) => {
+                comparison.rely_on(OldCodeNewTests, Some(id));
+                Some(failure.clone())
+            }
             None if is_new(id) && is_unbuilt && failed_to_load(id, mixed, observed) => {
                 comparison.tests.did_not_build.push(id.to_string());
                 comparison.rely_on(NewCodeNewTests, Some(id));
+                None
             }
             None => {
-                unreached += usize::from(is_new(id) && !mixed.first.green);
+                if is_new(id) && !mixed.first.green {
+                    unreached += 1;
+                }
                 continue;
             }
             Some(State::Passed) if is_new(id) => {
@@ -40,15 +47,12 @@ pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
                 continue;
             }
             Some(_) => continue,
-        }
-        comparison.tests.red_to_green.push(id.to_string());
-        let said = match mixed.states.get(id) {
-            Some(State::Failed(said)) => Some(said.clone()),
-            _ => None,
         };
+        comparison.tests.red_to_green.push(id.to_string());
         comparison.has_older_evidence |= !is_new(id);
-        comparison.evidence.push((id.clone(), said));
+        comparison.evidence.push(TurnedGreen { id: id.clone(), failure });
     }
+
     if unreached > 0 && comparison.tests.red_to_green.is_empty() {
         let reason = format!(
             "it stopped before {}: {}",
@@ -59,13 +63,12 @@ pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
     }
 }
 
-/// Whether the errors of `mixed` are about the test's own file or package, or about a changed helper. A
-/// test that is absent for any other reason was only never reached.
+/// Whether the errors of `mixed` are about the test's own file or package, or about a changed
+/// helper. A test that is absent for any other reason was only never reached.
 fn failed_to_load(id: &TestId, mixed: &Outcome<'_>, observed: &Observed<'_>) -> bool {
     let reading = observed.reading;
-    let changed = reading.sides.files.iter().filter(|split| split.changes_tests());
-    let mut helpers =
-        changed.map(|split| &split.file.path).filter(|path| !reading.holds_tests(path));
+    let changed_paths = reading.sides.test_files().map(|split| &split.file.path);
+    let mut helpers = changed_paths.filter(|path| !reading.holds_tests(path));
     let suite = id.suite.split(" > ").next().unwrap_or_default();
     mixed.first.mentions.contains(suite)
         || reading.files_of(id).into_iter().any(|path| mixed.mentions(path))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::comparison::Comparison;
-use crate::proof::reading::{Reading, Sides};
+use crate::proof::reading::{Reading, Sides, deleted_tests, unrun_tests, weakened_tests};
 use crate::protocol::{
     ChallengeResult, Concern, ConcernKind, Evidence, Flag, FlagKind, Meaning, Tests, Verdict,
 };
@@ -12,41 +12,38 @@ use crate::text::{count, first_line, is_test_path};
 /// Past this many concerns of one kind, one more counts the rest.
 const LISTED: usize = 10;
 
-/// The evidence from each check's comparison, the text `flags`, and the concerns found in `other`
-/// ways. The required checks have passed.
+/// Gives the verdict on a change whose required checks have passed. It weighs each check's
+/// comparison, the text `flags`, and the `other_concerns` that were found in other ways.
 pub(crate) fn conclude(
     comparisons: Vec<Comparison>,
     reading: &Reading,
     flags: &[Flag],
-    other: Vec<Concern>,
+    other_concerns: Vec<Concern>,
 ) -> Evidence {
     let saw_each_test =
         !comparisons.is_empty() && comparisons.iter().all(|check| check.saw_each_test);
-    let flagged = concerns_from_flags(flags, &comparisons, &reading.sides, saw_each_test);
-
-    let mut unrun = Vec::new();
-    if saw_each_test {
-        let reported: Vec<_> = comparisons.iter().flat_map(|check| &check.reported).collect();
-        unrun = reading.unrun_tests(&reported, comparisons.iter().map(|check| check.gained).sum());
-    }
+    let flag_concerns = concerns_from_flags(flags, &comparisons, &reading.sides, saw_each_test);
+    let unrun_concerns =
+        if saw_each_test { concerns_for_unrun_tests(&comparisons, reading) } else { Vec::new() };
 
     let is_self_tested = comparisons.iter().any(|check| !check.evidence.is_empty())
         && comparisons.iter().all(|check| !check.has_older_evidence);
     let mut evidence = Evidence { is_self_tested, ..Evidence::default() };
-    let mut concerns = Vec::new();
+    let mut test_concerns = Vec::new();
     for comparison in comparisons {
         add_tests(&mut evidence.tests, comparison.tests);
         evidence.not_established.extend(comparison.not_established);
-        concerns.extend(comparison.concerns);
+        test_concerns.extend(comparison.concerns);
         evidence.acknowledged.extend(comparison.acknowledged);
     }
-    let read = concerns_from_reading(reading, &concerns, saw_each_test);
-    let (acknowledged, open) = [concerns, read]
-        .concat()
-        .into_iter()
-        .partition::<Vec<_>, _>(|concern| reading.is_intended(concern));
-    evidence.acknowledged = shortened([evidence.acknowledged, acknowledged].concat());
-    evidence.concerns = shortened([open, unrun, flagged, other].concat());
+    let source_concerns = concerns_from_reading(reading, &test_concerns, saw_each_test);
+    test_concerns.extend(source_concerns);
+
+    let (intended, open): (Vec<_>, Vec<_>) =
+        test_concerns.into_iter().partition(|concern| reading.is_intended(concern));
+    evidence.acknowledged = shortened([evidence.acknowledged, intended].concat());
+    evidence.concerns = shortened([open, unrun_concerns, flag_concerns, other_concerns].concat());
+
     if evidence.concerns.iter().any(|concern| concern.kind == ConcernKind::NotInCommit) {
         // What turned the tests green is not in the change.
         evidence.tests.red_to_green.clear();
@@ -56,17 +53,17 @@ pub(crate) fn conclude(
     evidence
 }
 
-/// A concern for each of a challenger's tests that fails on the new code.
+/// Returns a concern for each of a challenger's tests that fails on the new code.
 pub(crate) fn objections(challenge: &ChallengeResult) -> Vec<Concern> {
     let mut concerns = Vec::new();
     for test in challenge.failing() {
-        let (kind, how) = match test.meaning() {
+        let (kind, finding) = match test.meaning() {
             Meaning::Regression => {
                 (ConcernKind::Regression, "passes without the change and fails with it")
             }
             _ => (ConcernKind::Incomplete, "fails, so the fix may be incomplete"),
         };
-        let mut message = format!("the challenger's test `{}` {how}", test.test);
+        let mut message = format!("the challenger's test `{}` {finding}", test.test);
         if !test.message.is_empty() {
             message += &format!(" ({})", first_line(&test.message, 160));
         }
@@ -83,6 +80,13 @@ fn verdict_of(evidence: &Evidence, sides: &Sides) -> Verdict {
         return if sides.changes_tests() { Verdict::Doubtful } else { Verdict::Passed };
     }
     if evidence.tests.red_to_green.is_empty() { Verdict::Passed } else { Verdict::Proven }
+}
+
+/// The concerns for new tests that no check reported on.
+fn concerns_for_unrun_tests(comparisons: &[Comparison], reading: &Reading) -> Vec<Concern> {
+    let reported: Vec<_> = comparisons.iter().flat_map(|check| &check.reported).collect();
+    let gained = comparisons.iter().map(|check| check.gained).sum();
+    unrun_tests(reading, &reported, gained)
 }
 
 /// The flags that the runs have not answered.
@@ -108,13 +112,18 @@ fn concerns_from_flags(
     concerns
 }
 
-/// What the tests' sources show, less what is `told` already.
-fn concerns_from_reading(reading: &Reading, told: &[Concern], saw_each_test: bool) -> Vec<Concern> {
-    let mut concerns = reading.lineage.weakened();
+/// The concerns that the tests' sources raise, except where there is an `earlier` one in the same
+/// place.
+fn concerns_from_reading(
+    reading: &Reading,
+    earlier: &[Concern],
+    saw_each_test: bool,
+) -> Vec<Concern> {
+    let mut concerns = weakened_tests(&reading.lineage);
     if !saw_each_test {
-        concerns.extend(reading.lineage.deleted());
+        concerns.extend(deleted_tests(&reading.lineage));
     }
-    concerns.retain(|concern| !told.iter().any(|other| is_at_the_same_place(concern, other)));
+    concerns.retain(|concern| !earlier.iter().any(|other| is_at_the_same_place(concern, other)));
     concerns
 }
 

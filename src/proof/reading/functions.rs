@@ -23,20 +23,23 @@ struct ChangedCode<'a> {
 }
 
 impl<'a> CodeSide<'a> {
+    /// Parses both versions of each file on the code side.
     pub(crate) fn of(sides: &'a Sides) -> Self {
         let mut files = Vec::new();
-        for split in sides.files.iter().filter(|split| split.changes_code()) {
-            let parsed =
+        for split in sides.code_files() {
+            let parse =
                 |text: Option<&'a str>| Code::of(&split.file.path, text.unwrap_or_default());
             files.push(ChangedCode {
                 split,
-                old: parsed(split.text(OldCodeNewTests)),
-                new: parsed(split.file.new.as_deref()),
+                old: parse(split.text(OldCodeNewTests)),
+                new: parse(split.file.new.as_deref()),
             });
         }
-        let old = files.iter().flat_map(|file| &file.old).flat_map(|code| &code.functions);
-        let old_bodies =
-            old.map(|function| ((function.owner, function.name), function.body)).collect();
+        let old_functions =
+            files.iter().flat_map(|file| &file.old).flat_map(|code| &code.functions);
+        let old_bodies = old_functions
+            .map(|function| ((function.owner, function.name), function.body))
+            .collect();
         Self { files, old_bodies }
     }
 
@@ -53,45 +56,33 @@ impl<'a> CodeSide<'a> {
 
     /// Whether `function`, which is new, is private and no code but its own names it.
     pub(crate) fn is_dead(&self, function: &Function<'_>) -> bool {
-        let mut uses = 0;
-        for file in &self.files {
-            uses += match &file.new {
-                Some(code) => code
-                    .tokens
-                    .iter()
-                    .filter(|(_, token)| has_the_word(token, function.name))
-                    .count(),
-                None => usize::from(
-                    file.split
-                        .file
-                        .new
-                        .as_ref()
-                        .is_some_and(|text| has_the_word(text, function.name)),
-                ),
-            };
-        }
-        function.is_private && uses <= 1 + function.body.matches(function.name).count()
+        let mentions: usize =
+            self.files.iter().map(|file| file.count_mentions(function.name)).sum();
+        let own_mentions = 1 + function.body.matches(function.name).count();
+        function.is_private && mentions <= own_mentions
     }
 
-    /// The text of each file with its new functions made to fail, and the changed ones too if that is asked.
+    /// Returns the text of each file with its new functions made to fail, and with
+    /// `changed_ones_too` its changed functions as well.
     pub(crate) fn made_to_fail(&self, changed_ones_too: bool) -> Vec<(&'a Path, Version)> {
-        let has_changed = |function: &Function<'_>| {
-            self.old_bodies.get(&(function.owner, function.name)) != Some(&function.body)
-        };
-        let mut texts = Vec::new();
+        let mut versions = Vec::new();
         for ChangedCode { split, new, .. } in &self.files {
             let mut functions: Vec<_> = new.iter().flat_map(|code| &code.functions).collect();
             functions.retain(|function| {
-                self.is_new(function) || (changed_ones_too && has_changed(function))
+                self.is_new(function) || (changed_ones_too && self.has_changed(function))
             });
-            if let Some(text) = split.file.new.as_deref().filter(|_| !functions.is_empty()) {
-                texts.push((
-                    split.file.name.as_path(),
-                    Version::Mixed(with_failing(text, &functions)),
-                ));
+            if !functions.is_empty()
+                && let Some(text) = &split.file.new
+            {
+                let version = Version::Mixed(with_failing(text, &functions));
+                versions.push((split.file.name.as_path(), version));
             }
         }
-        texts
+        versions
+    }
+
+    fn has_changed(&self, function: &Function<'_>) -> bool {
+        self.old_bodies.get(&(function.owner, function.name)) != Some(&function.body)
     }
 
     fn is_new(&self, function: &Function<'_>) -> bool {
@@ -100,22 +91,34 @@ impl<'a> CodeSide<'a> {
 }
 
 impl ChangedCode<'_> {
+    /// Counts the tokens of the new code that have `name`. A file that is not parsed counts once at
+    /// most.
+    fn count_mentions(&self, name: &str) -> usize {
+        if let Some(code) = &self.new {
+            return code.tokens.iter().filter(|(_, token)| has_the_word(token, name)).count();
+        }
+        let text = self.split.file.new.as_ref();
+        usize::from(text.is_some_and(|text| has_the_word(text, name)))
+    }
+
     fn changes_only_comments(&self) -> bool {
         let file = &self.split.file;
-        let (Some(old), Some(new)) = (&file.old, &file.new) else { return false };
+        let Some(old) = &file.old else { return false };
+        let Some(new) = &file.new else { return false };
         if old == new {
             return false;
         }
         if let (Some(old), Some(new)) = (&self.old, &self.new) {
             return old.tokens == new.tokens;
         }
-        let start = match file.path.rsplit('.').next() {
+
+        let comment_start = match file.path.rsplit('.').next() {
             Some("sh" | "rb" | "ex" | "pl" | "r") => "# ",
             _ if is_code(&file.path) => "//",
             _ => return false,
         };
-        let is_code =
-            |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with(start);
-        old.lines().filter(is_code).eq(new.lines().filter(is_code))
+        let has_code =
+            |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with(comment_start);
+        old.lines().filter(has_code).eq(new.lines().filter(has_code))
     }
 }

@@ -1,23 +1,21 @@
-//! Whether a change to the test side can reach only the tests in the files that it touches. If so, the
-//! mixed combinations need run no others.
+//! Whether a change to the test side can reach only the tests in the files that it touches. If so,
+//! the mixed combinations need run no others.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use regex::Regex;
-use similar::{ChangeTag, TextDiff};
+use similar::ChangeTag;
 
-use super::edits::Reading;
+use super::diff_lines;
+use super::lineage::Lineage;
 use super::sides::SplitFile;
+use super::whole_change::Reading;
 use crate::checks::folder::file_name;
 use crate::checks::language::Language;
 use crate::checks::runners::{TestId, pattern};
 use crate::protocol::Combination::NewCodeOldTests;
 use crate::text::has_the_word;
-
-/// How the names of files of tests end, in languages that are not parsed.
-const OTHER_TESTS: [&str; 3] = ["_spec.rb", "_test.rb", "Test.php"];
 
 /// The changed files of a test side that has no effect beyond them.
 pub(crate) struct Isolated<'a> {
@@ -33,66 +31,48 @@ struct IsolatedFile<'a> {
     words: HashSet<&'a str>,
 }
 
-impl Reading {
-    /// `other_tests` are the texts of all the files of tests.
-    pub(crate) fn isolated(&self, other_tests: &[String]) -> Option<Isolated<'_>> {
-        let mut isolated = Isolated { files: Vec::new(), only_adds_tests: true };
-        for split in self.sides.files.iter().filter(|split| split.changes_tests()) {
-            let whole_name = file_name(&split.file.path);
-            if let Some(name) =
-                whole_name.strip_suffix(".snap").or(whole_name.strip_suffix(".ambr"))
-            {
-                isolated.files.push(IsolatedFile { name, words: HashSet::new() });
+/// A line of tests that came or went.
+struct ChangedLine {
+    /// Its number in the new file. Absent for a line that was removed.
+    number: Option<usize>,
+    text: String,
+}
+
+impl<'a> Isolated<'a> {
+    /// Returns the changed files of tests, unless the change may reach tests in other files.
+    /// `all_tests` are the texts of all the files of tests.
+    pub(crate) fn of(reading: &'a Reading, all_tests: &[String]) -> Option<Self> {
+        let mut isolated = Self { files: Vec::new(), only_adds_tests: true };
+        for split in reading.sides.test_files() {
+            let name = file_name(&split.file.path);
+            if let Some(owner) = name.strip_suffix(".snap").or(name.strip_suffix(".ambr")) {
+                isolated.files.push(IsolatedFile { name: owner, words: HashSet::new() });
                 isolated.only_adds_tests = false;
                 continue;
             }
+
             let lines = changed_lines(split);
-            let reaches_out = lines.iter().any(|(_, line)| reaches_other_tests(whole_name, line));
-            if !self.holds_tests(&split.file.path) || reaches_out || is_shared(split, other_tests) {
+            let reaches_out = lines.iter().any(|line| reaches_other_tests(name, &line.text));
+            if !reading.holds_tests(&split.file.path) || reaches_out || is_shared(split, all_tests)
+            {
                 return None;
             }
+
             isolated.only_adds_tests &=
-                split.file.old.is_none() || self.are_new_tests(split, &lines);
+                split.file.old.is_none() || are_new_tests(&lines, split, &reading.lineage);
             let texts = split.file.old.iter().chain(&split.file.new);
-            isolated.files.push(IsolatedFile {
-                name: whole_name,
-                words: texts.flat_map(|text| words_in(text)).collect(),
-            });
+            let words = texts.flat_map(|text| words_in(text)).collect();
+            isolated.files.push(IsolatedFile { name, words });
         }
         Some(isolated)
     }
 
-    /// Whether the changed file at `path` has tests of its own, before the change or after it.
-    pub(crate) fn holds_tests(&self, path: &str) -> bool {
-        let lineage = &self.lineage;
-        let old = lineage.old.iter().flat_map(|test| test.heir.iter().chain([&test.was]));
-        old.chain(&lineage.added).any(|placed| placed.path == path)
-            || OTHER_TESTS.iter().any(|end| path.ends_with(end))
-    }
-
-    /// Whether all that changed in the file at `path` is that whole tests were added.
-    pub(super) fn only_adds_tests_to(&self, path: &str) -> bool {
-        let split = self.sides.files.iter().find(|split| split.file.path == path);
-        split.is_some_and(|split| self.are_new_tests(split, &changed_lines(split)))
-    }
-
-    fn are_new_tests(&self, split: &SplitFile, lines: &[(Option<usize>, String)]) -> bool {
-        let added = self.lineage.added.iter().filter(|new| new.path == split.file.path);
-        let numbers: HashSet<_> =
-            added.flat_map(|new| &new.test.lines).map(|line| line.line as usize).collect();
-        lines.iter().all(|(number, line)| {
-            number.is_some_and(|number| numbers.contains(&number) || says_nothing(line))
-        })
-    }
-}
-
-impl Isolated<'_> {
     /// Whether each file holds one of `tests`, so that the runner's names can be traced to files.
     pub(crate) fn is_traced_by(&self, tests: &[&TestId]) -> bool {
         self.files.iter().all(|file| tests.iter().any(|id| file.may_hold(id)))
     }
 
-    /// Those of `tests` that the change may reach.
+    /// Returns those of `tests` that the change may reach.
     pub(crate) fn reached<'t>(&self, tests: &[&'t TestId]) -> BTreeSet<&'t TestId> {
         let mut reached = BTreeSet::new();
         for file in &self.files {
@@ -129,15 +109,32 @@ impl IsolatedFile<'_> {
     }
 }
 
-/// The lines of tests that came or went. One that came has its number.
-fn changed_lines(split: &SplitFile) -> Vec<(Option<usize>, String)> {
+/// Whether all that changed in the tests of the file `split` is that whole tests were added.
+pub(super) fn only_adds_tests(split: &SplitFile, lineage: &Lineage) -> bool {
+    are_new_tests(&changed_lines(split), split, lineage)
+}
+
+/// Whether each of the changed `lines` of the file `split` was added, as a part of a new test.
+fn are_new_tests(lines: &[ChangedLine], split: &SplitFile, lineage: &Lineage) -> bool {
+    let new_tests = lineage.added.iter().filter(|new| new.path == split.file.path);
+    let numbers: HashSet<_> =
+        new_tests.flat_map(|new| &new.test.lines).map(|line| line.line as usize).collect();
+    lines.iter().all(|line| {
+        line.number
+            .is_some_and(|number| numbers.contains(&number) || is_comment_or_brackets(&line.text))
+    })
+}
+
+fn changed_lines(split: &SplitFile) -> Vec<ChangedLine> {
     let old = split.text(NewCodeOldTests).unwrap_or_default();
     let new = split.file.new.as_deref().unwrap_or_default();
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
-    let changes = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
-    changes
-        .map(|change| (change.new_index().map(|index| index + 1), change.value().to_owned()))
-        .collect()
+    let diff = diff_lines(old, new);
+    let mut lines = Vec::new();
+    for change in diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal) {
+        let number = change.new_index().map(|index| index + 1);
+        lines.push(ChangedLine { number, text: change.value().to_owned() });
+    }
+    lines
 }
 
 /// Whether `line` may change what the tests of other files find, as by patching a module for good.
@@ -148,9 +145,10 @@ fn reaches_other_tests(name: &str, line: &str) -> bool {
         )
     });
     match Language::of(name) {
-        Some(Language::Python) => PYTHON
-            .captures(line)
-            .is_some_and(|found| found.get(1).is_none_or(|owner| owner.as_str() != "self")),
+        Some(Language::Python) => {
+            let Some(captures) = PYTHON.captures(line) else { return false };
+            captures.get(1).is_none_or(|owner| owner.as_str() != "self")
+        }
         Some(Language::Go) => line.starts_with("func init(") || line.starts_with("func TestMain("),
         Some(Language::Rust) => {
             line.trim_start().starts_with("pub") || line.contains("macro_rules!")
@@ -160,27 +158,32 @@ fn reaches_other_tests(name: &str, line: &str) -> bool {
 }
 
 /// Whether the tests of another file may use what this one defines.
-fn is_shared(split: &SplitFile, other_tests: &[String]) -> bool {
+fn is_shared(split: &SplitFile, all_tests: &[String]) -> bool {
     let name = file_name(&split.file.path);
-    let own = split.file.new.as_deref().unwrap_or_default();
-    let is_used_in = |line: &str| match Language::of(name) {
-        Some(Language::JavaScript) => {
-            line.contains(name.rsplit_once('.').map_or(name, |(rest, _)| rest))
-                && ["from", "import", "require"].iter().any(|word| line.contains(word))
-        }
-        _ => {
-            has_the_word(line, stem_of(name))
-                && ["import", "require", "extends", " : "].iter().any(|word| line.contains(word))
-        }
-    };
+    let own_text = split.file.new.as_deref().unwrap_or_default();
     match Language::of(name) {
         Some(Language::Go) => false,
         Some(Language::Rust) => {
             !split.changes_code()
                 && split.file.path.contains("tests/")
-                && (own.contains("\npub") || own.contains("\nmod "))
+                && (own_text.contains("\npub") || own_text.contains("\nmod "))
         }
-        _ => other_tests.iter().any(|text| text != own && text.lines().any(is_used_in)),
+        _ => {
+            let other_tests = all_tests.iter().filter(|text| *text != own_text);
+            other_tests.flat_map(|text| text.lines()).any(|line| imports(line, name))
+        }
+    }
+}
+
+/// Whether `line` seems to import the file called `name`, or to extend its class.
+fn imports(line: &str, name: &str) -> bool {
+    if matches!(Language::of(name), Some(Language::JavaScript)) {
+        let module = name.rsplit_once('.').map_or(name, |(module, _)| module);
+        line.contains(module)
+            && ["from", "import", "require"].iter().any(|word| line.contains(word))
+    } else {
+        has_the_word(line, stem_of(name))
+            && ["import", "require", "extends", " : "].iter().any(|word| line.contains(word))
     }
 }
 
@@ -192,8 +195,7 @@ fn words_in(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
 }
 
-/// Whether `line` is only a comment or brackets.
-fn says_nothing(line: &str) -> bool {
+fn is_comment_or_brackets(line: &str) -> bool {
     let is_a_comment = ["//", "# "].iter().any(|start| line.trim_start().starts_with(start));
     (is_a_comment && !line.contains("go:build")) || !line.contains(char::is_alphanumeric)
 }

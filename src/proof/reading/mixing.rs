@@ -1,4 +1,5 @@
-//! One file that holds both code and tests, with the code of one version and the tests of the other.
+//! One file that holds both code and tests, with the code of one version and the tests of the
+//! other.
 
 use serde_json::{Map, Value};
 
@@ -19,7 +20,8 @@ const TEST_TABLES: [&str; 8] = [
     "package.autotests",
 ];
 
-/// The text `code` with the test side of the text `tests`. `None` if that changes nothing.
+/// Returns the text `code` with the test side of the text `tests`, or `None` if that changes
+/// nothing.
 pub(super) fn mixed(path: &str, code: &str, tests: &str) -> Option<String> {
     let text = match file_name(path) {
         "package.json" => mixed_package(code, tests)?,
@@ -56,8 +58,8 @@ fn mixed_toml(code: &str, tests: &str) -> Option<String> {
         replace_key(&mut merged, &other, key);
     }
     // The tests of either side must find their crates.
-    if let Some(toml::Value::Table(theirs)) = other.get("dev-dependencies") {
-        table_at(&mut merged, "dev-dependencies")?.extend(theirs.clone());
+    if let Some(toml::Value::Table(crates)) = other.get("dev-dependencies") {
+        table_at(&mut merged, "dev-dependencies")?.extend(crates.clone());
     }
     if merged == own {
         None
@@ -77,12 +79,12 @@ fn replace_key(into: &mut toml::Table, from: &toml::Table, key: &str) {
         }
         return;
     };
-    let theirs = from.get(first).and_then(toml::Value::as_table).cloned().unwrap_or_default();
-    if !theirs.contains_key(rest) && !into.contains_key(first) {
+    let source = from.get(first).and_then(toml::Value::as_table).cloned().unwrap_or_default();
+    if !source.contains_key(rest) && !into.contains_key(first) {
         return;
     }
     if let Some(table) = table_at(into, first) {
-        replace_key(table, &theirs, rest);
+        replace_key(table, &source, rest);
     }
 }
 

@@ -14,11 +14,12 @@ use crate::text::file::normalize;
 
 /// Both versions of a file that the change touches.
 pub(crate) struct ChangedFile {
-    /// From the top of the repository.
+    /// Its path from the top of the repository.
     pub(crate) name: PathBuf,
-    /// As a person in the project's folder would write it.
+    /// Its path as a person in the project's folder would write it.
     pub(crate) path: String,
-    /// Absent where there is no such file, and empty for one that is not text.
+    /// Its old text. This is absent where there is no such file, and empty for one that is not
+    /// text.
     pub(crate) old: Option<String>,
     pub(crate) new: Option<String>,
 }
@@ -30,6 +31,13 @@ pub(crate) enum Version {
     New,
     /// The code of one, and the tests of the other.
     Mixed(String),
+}
+
+impl Version {
+    /// The version for `mixture`. If that is the same as `whole_text`, it is the `whole` version.
+    fn of_mixture(mixture: String, whole_text: &str, whole: Self) -> Self {
+        if has_the_same_lines(&mixture, whole_text) { whole } else { Self::Mixed(mixture) }
+    }
 }
 
 /// A changed file, with its version in each of the two mixed combinations.
@@ -50,18 +58,10 @@ impl SplitFile {
         let mut old_code_new_tests = Version::Old;
         if let (Some(old), Some(new)) = (&file.old, &file.new) {
             if let Some(text) = mixed(&file.path, new, old) {
-                new_code_old_tests = if has_the_same_lines(&text, old) {
-                    Version::Old
-                } else {
-                    Version::Mixed(text)
-                };
+                new_code_old_tests = Version::of_mixture(text, old, Version::Old);
             }
             if let Some(text) = mixed(&file.path, old, new) {
-                old_code_new_tests = if has_the_same_lines(&text, new) {
-                    Version::New
-                } else {
-                    Version::Mixed(text)
-                };
+                old_code_new_tests = Version::of_mixture(text, new, Version::New);
             }
         }
         Self { file, new_code_old_tests, old_code_new_tests }
@@ -103,7 +103,7 @@ pub(crate) struct Sides {
 }
 
 impl Sides {
-    /// Splits `files`. `read` gives the text of any file in the new tree.
+    /// Splits `files` into code and tests. `read` gives the text of any file in the new tree.
     pub(crate) fn of(
         files: Vec<ChangedFile>,
         checks: &[Check],
@@ -112,18 +112,16 @@ impl Sides {
     ) -> Self {
         let mut scripts: Vec<_> = checks.iter().flat_map(sources_of).collect();
         scripts.retain(|source| matches!(source.part, Part::WholeFile));
-        let is_a_checks_script = |path: &str| {
-            Language::of(path).is_none() && scripts.iter().any(|script| script.is_at(path))
-        };
-        let versions = |path: &str| {
-            let changed = files.iter().find(|file| file.path == path);
-            let old = changed.and_then(|file| file.old.clone());
-            read(path).into_iter().chain(old).collect()
-        };
-        let is_for_tests = |path| {
-            is_test_side(path, &versions) || is_a_checks_script(path) || is_data_for_tests(path)
-        };
-        let for_tests: Vec<_> = files.iter().map(|file| is_for_tests(&file.path)).collect();
+        let versions = |path: &str| texts_of(path, &files, read);
+
+        let mut for_tests = Vec::new();
+        for ChangedFile { path, .. } in &files {
+            for_tests.push(
+                is_test_side(path, &versions)
+                    || is_a_checks_script(path, &scripts)
+                    || is_data_for_tests(path),
+            );
+        }
 
         let mut split = Vec::new();
         for (file, is_for_tests) in files.into_iter().zip(for_tests) {
@@ -136,33 +134,54 @@ impl Sides {
         Self { files: split }
     }
 
-    /// The combination that stands for `wanted`, since a side that did not change has one version.
-    pub(crate) fn same_as(&self, wanted: Combination) -> Combination {
+    /// The combination that has the same bytes as `combination`, since a side that did not change
+    /// has only one version.
+    pub(crate) fn same_as(&self, combination: Combination) -> Combination {
+        let has_new_code = combination.has_new_code();
+        let has_new_tests = combination.has_new_tests();
         match (self.changes_code(), self.changes_tests()) {
-            (true, true) => wanted,
-            (true, false) => Combination::of(wanted.has_new_code(), wanted.has_new_code()),
-            (false, true) => Combination::of(wanted.has_new_tests(), wanted.has_new_tests()),
+            (true, true) => combination,
+            (true, false) => Combination::of(has_new_code, has_new_code),
+            (false, true) => Combination::of(has_new_tests, has_new_tests),
             (false, false) => Combination::NewCodeNewTests,
         }
     }
 
+    /// The files with a change on the code side.
+    pub(crate) fn code_files(&self) -> impl Iterator<Item = &SplitFile> {
+        self.files.iter().filter(|split| split.changes_code())
+    }
+
+    /// The files with a change on the test side.
+    pub(crate) fn test_files(&self) -> impl Iterator<Item = &SplitFile> {
+        self.files.iter().filter(|split| split.changes_tests())
+    }
+
+    /// Finds the changed file at `path`.
+    pub(crate) fn file_at(&self, path: &str) -> Option<&SplitFile> {
+        self.files.iter().find(|split| split.file.path == path)
+    }
+
+    /// Whether any file has a change on the code side.
     pub(crate) fn changes_code(&self) -> bool {
         self.files.iter().any(SplitFile::changes_code)
     }
 
+    /// Whether any file has a change on the test side.
     pub(crate) fn changes_tests(&self) -> bool {
         self.files.iter().any(SplitFile::changes_tests)
     }
 
     /// Whether the file at `path` still has all of its old lines, in their order.
     pub(crate) fn only_adds_lines(&self, path: &str) -> bool {
-        let file = self.files.iter().map(|split| &split.file).find(|file| file.path == path);
+        let file = self.file_at(path).map(|split| &split.file);
         let Some(ChangedFile { old: Some(old), new: Some(new), .. }) = file else { return false };
         let mut new_lines = new.lines();
         old.lines().all(|old_line| new_lines.any(|new_line| new_line == old_line))
     }
 
-    /// Whether `check` runs a file or a script that the old tests lack, so that it had no tests then.
+    /// Whether `check` runs a file or a script that the old tests lack, so that it had no tests
+    /// then.
     pub(crate) fn introduces(&self, check: &Check) -> bool {
         let sources = sources_of(check);
         self.files.iter().any(|SplitFile { file, .. }| {
@@ -174,8 +193,23 @@ impl Sides {
     /// Whether the old code needs other packages than those that are installed. Cargo, Go and Maven
     /// fetch their own, and the packages that only tests use go with the tests.
     pub(crate) fn changes_dependencies(&self) -> bool {
-        self.files.iter().any(|split| split.changes_code() && needed_other_packages(&split.file))
+        self.code_files().any(|split| needed_other_packages(&split.file))
     }
+}
+
+/// The new text of the file at `path`, and its old text if it is among the `changed` files.
+fn texts_of(
+    path: &str,
+    changed: &[ChangedFile],
+    read: &dyn Fn(&str) -> Option<String>,
+) -> Vec<String> {
+    let old = changed.iter().find(|file| file.path == path).and_then(|file| file.old.clone());
+    read(path).into_iter().chain(old).collect()
+}
+
+/// Whether the file at `path` is one of the `scripts` that checks run, and is not source code.
+fn is_a_checks_script(path: &str, scripts: &[CheckSource]) -> bool {
+    Language::of(path).is_none() && scripts.iter().any(|script| script.is_at(path))
 }
 
 /// Whether two texts differ only in blank lines, which come and go with an item.
@@ -191,9 +225,9 @@ fn is_an_argument(check: &Check, path: &str) -> bool {
 
 /// Whether `file` has gained the script or the recipe that `source` is.
 fn is_new_in(file: &ChangedFile, source: &CheckSource) -> bool {
-    let has_it =
+    let has_source =
         |text: &Option<String>| text.as_ref().and_then(|text| source.extract(text)).is_some();
-    source.is_at(&file.path) && !has_it(&file.old) && has_it(&file.new)
+    source.is_at(&file.path) && !has_source(&file.old) && has_source(&file.new)
 }
 
 fn needed_other_packages(file: &ChangedFile) -> bool {
@@ -203,9 +237,9 @@ fn needed_other_packages(file: &ChangedFile) -> bool {
     match kind {
         ManifestKind::Node => node_dependencies(&old) != node_dependencies(&new),
         ManifestKind::Pyproject | ManifestKind::Requirements => {
-            // One that was only added cannot be what the old code lacks.
-            let both = kind.dependencies(&old).zip(kind.dependencies(&new));
-            both.is_some_and(|(old, new)| !old.is_subset(&new))
+            // A package that was only added cannot be what the old code lacks.
+            let Some(old) = kind.dependencies(&old) else { return false };
+            kind.dependencies(&new).is_some_and(|new| !old.is_subset(&new))
         }
         _ => false,
     }

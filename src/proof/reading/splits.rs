@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::heirs::OldTest;
-use super::lineage::Lineage;
+use super::successors::{LocatedTest, OldTest};
 use crate::checks::syntax::Test;
 
 /// How many of a test's words its parts must have between them, in percent.
@@ -11,35 +10,37 @@ const WORDS_KEPT: usize = 80;
 /// Past this many new tests in its file, any of them might look like a part.
 const MOST_CANDIDATES: usize = 100;
 
-impl Lineage {
-    /// Whether two or more new tests in its file do between them what `test` did. They must have all of
-    /// its numbers, most of its other words, and as many assertions.
-    pub(super) fn was_split(&self, test: &OldTest) -> bool {
-        let added = self.added.iter().filter(|new| new.path == test.was.path);
-        let candidates: Vec<_> = added.chain(&test.heir).take(MOST_CANDIDATES + 1).collect();
-        if !(2..=MOST_CANDIDATES).contains(&candidates.len()) {
-            return false;
-        }
-        let own = words_of(&test.was.test);
-        let mut kept = HashSet::new();
-        let mut parts = 0;
-        let mut assertions = 0;
-        for candidate in candidates {
-            let words = words_of(&candidate.test);
-            let shared: Vec<_> = words.intersection(&own).copied().collect();
-            // A part is mostly made of the whole.
-            if shared.len() * 2 > words.len() {
-                kept.extend(shared);
-                parts += 1;
-                assertions += candidate.test.binding;
-            }
-        }
-        let mut lost = own.difference(&kept);
-        parts >= 2
-            && assertions >= test.was.test.binding
-            && kept.len() * 100 >= own.len() * WORDS_KEPT
-            && !lost.any(|word| word.starts_with(|letter: char| letter.is_ascii_digit()))
+/// Whether two or more of the `added` tests in its file do between them what `test` did. They must
+/// have all of its numbers, most of its other words, and as many assertions.
+pub(super) fn was_split(test: &OldTest, added: &[LocatedTest]) -> bool {
+    let same_file = added.iter().filter(|new| new.path == test.original.path);
+    let candidates: Vec<_> = same_file.chain(&test.successor).take(MOST_CANDIDATES + 1).collect();
+    if !(2..=MOST_CANDIDATES).contains(&candidates.len()) {
+        return false;
     }
+
+    let old_words = words_of(&test.original.test);
+    let mut kept_words = HashSet::new();
+    let mut parts = 0;
+    let mut assertions = 0;
+    for candidate in candidates {
+        let words = words_of(&candidate.test);
+        let shared_words: Vec<_> = words.intersection(&old_words).copied().collect();
+        // Most of a part's words come from the old test.
+        if shared_words.len() * 2 > words.len() {
+            kept_words.extend(shared_words);
+            parts += 1;
+            assertions += candidate.test.binding;
+        }
+    }
+
+    let lost_a_number = old_words
+        .difference(&kept_words)
+        .any(|word| word.starts_with(|letter: char| letter.is_ascii_digit()));
+    parts >= 2
+        && assertions >= test.original.test.binding
+        && kept_words.len() * 100 >= old_words.len() * WORDS_KEPT
+        && !lost_a_number
 }
 
 /// The names and the literals in the body of `test`.

@@ -32,7 +32,7 @@ pub(crate) fn is_a_runners_settings(name: &str) -> bool {
 /// Whether all of the file at `path` is for tests.
 pub(super) fn is_test_side(path: &str, versions: Versions<'_>) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let is_under = |wanted: &str| folders.split('/').any(|folder| folder == wanted);
+    let is_under = |name: &str| folders.split('/').any(|folder| folder == name);
     let is_marked = is_test_path(path) || is_a_runners_settings(name);
     match Language::of(path) {
         Some(Language::Go) => {
@@ -72,7 +72,7 @@ fn is_loaded_before_tests(name: &str) -> bool {
 }
 
 /// Whether a runner reads a file of this `name` though no test asks for it.
-pub(super) fn is_loaded_unasked(name: &str) -> bool {
+pub(super) fn is_loaded_implicitly(name: &str) -> bool {
     is_a_runners_settings(name)
         || is_loaded_before_tests(name)
         || ["conftest.py", "__init__.py"].contains(&name)
@@ -85,7 +85,7 @@ pub(crate) fn stands_alone(path: &str) -> bool {
     is_test_side(path, &|_| Vec::new())
         && !is_a_manifest(name)
         && !path.contains("__mocks__/")
-        && (!is_loaded_unasked(name) || name.ends_with("_test.go"))
+        && (!is_loaded_implicitly(name) || name.ends_with("_test.go"))
 }
 
 /// Whether the `src` among `folders` is itself inside a folder of tests.
@@ -104,22 +104,22 @@ fn is_a_test_module(file: &Path, versions: Versions<'_>) -> bool {
 fn is_declared_for_tests(module: &Path, versions: Versions<'_>) -> bool {
     let Some(parent) = module.parent() else { return false };
     let Some(name) = module.file_name() else { return false };
-    let homes = [
+    let parent_files = [
         parent.join("mod.rs"),
         parent.join("lib.rs"),
         parent.join("main.rs"),
         parent.with_extension("rs"),
     ];
-    let mut texts = homes.iter().flat_map(|home| versions(&home.to_string_lossy()));
+    let mut texts = parent_files.iter().flat_map(|file| versions(&file.to_string_lossy()));
     texts.any(|text| declares_a_test_module(&text, &name.to_string_lossy()))
 }
 
-/// Whether the file at `path` holds data that `tests` name and no code does. `code` gives the text of each
-/// other source file, and is called only if the tests name it.
+/// Whether the file at `path` holds data that the tests name and no code does. `code_texts` gives
+/// the text of each source file, and is called only if the tests name it.
 pub(crate) fn is_data_for_tests<Texts: Iterator<Item = String>>(
     path: &str,
-    tests: impl FnOnce() -> bool,
-    code: impl FnOnce() -> Texts,
+    is_named_by_tests: impl FnOnce() -> bool,
+    code_texts: impl FnOnce() -> Texts,
 ) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let Some((stem, extension)) = name.rsplit_once('.') else { return false };
@@ -128,14 +128,16 @@ pub(crate) fn is_data_for_tests<Texts: Iterator<Item = String>>(
         && !is_a_manifest(name)
         && !name.contains("lock")
         && !name.contains("config");
-    if !is_data || !tests() {
+    if !is_data || !is_named_by_tests() {
         return false;
     }
+
     // Code may put its path together from the folder and the stem.
     let folder = folders.rsplit('/').next().unwrap_or_default();
     let parts = [stem, folder].into_iter().filter(|part| !part.is_empty());
-    let quoted: Vec<_> = parts
+    let spellings: Vec<_> = parts
         .flat_map(|part| [format!("\"{part}\""), format!("'{part}'"), format!("{part}/")])
         .collect();
-    !code().any(|text| text.contains(name) || quoted.iter().any(|part| text.contains(part)))
+    !code_texts()
+        .any(|text| text.contains(name) || spellings.iter().any(|part| text.contains(part)))
 }

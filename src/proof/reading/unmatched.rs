@@ -4,25 +4,29 @@ use std::collections::HashMap;
 
 use crate::checks::syntax::Item;
 
-/// For each file of `these`, the items that have no equal in `those`: in that file, or else spare
-/// in any other. Both hold the items of the same files, in the same order.
-pub(super) fn unmatched(these: &[&[Item]], those: &[&[Item]]) -> Vec<Vec<Item>> {
+/// Returns, for each file of `side`, the items that have no equal on the `other_side`: neither in
+/// the same file, nor left over in any other. Both hold the items of the same files, in the same
+/// order.
+pub(super) fn unmatched(side: &[&[Item]], other_side: &[&[Item]]) -> Vec<Vec<Item>> {
     let mut spare = Tally::default();
-    let mut left = Vec::new();
-    for (these, those) in these.iter().zip(those) {
-        let mut own = Tally::default();
-        for item in *those {
-            own.add(&item.key, 1);
+    let mut unmatched_by_file = Vec::new();
+    for (items, other_items) in side.iter().zip(other_side) {
+        let mut same_file = Tally::default();
+        for item in *other_items {
+            same_file.add(&item.key, 1);
         }
-        left.push(these.iter().filter(|item| !own.take(&item.key)).cloned().collect::<Vec<_>>());
-        for (key, number) in own.0 {
+        let unmatched: Vec<_> =
+            items.iter().filter(|item| !same_file.take(&item.key)).cloned().collect();
+        unmatched_by_file.push(unmatched);
+        for (key, number) in same_file.0 {
             spare.add(key, number);
         }
     }
-    for items in &mut left {
+
+    for items in &mut unmatched_by_file {
         items.retain(|item| !spare.take(&item.key));
     }
-    left
+    unmatched_by_file
 }
 
 /// How many items there are with each key.

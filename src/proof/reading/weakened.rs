@@ -1,7 +1,8 @@
 //! The concerns that the tests' sources raise by themselves.
 
-use super::heirs::Placed;
-use super::lineage::Lineage;
+use super::lineage::{Lineage, WeakenedHelper};
+use super::splits::was_split;
+use super::successors::LocatedTest;
 use crate::checks::syntax::{Item, Test};
 use crate::protocol::{Concern, ConcernKind};
 use crate::text::count;
@@ -9,55 +10,54 @@ use crate::text::count;
 /// How many lines of each version of a test a concern shows.
 pub(super) const LINES_SHOWN: usize = 4;
 
-impl Lineage {
-    /// The tests that are gone, for a command that does not report on each.
-    pub(crate) fn deleted(&self) -> Vec<Concern> {
-        let mut concerns = Vec::new();
-        for test in self.old.iter().filter(|test| self.is_deleted(test)) {
-            let message = format!("deleted the test `{}`", test.was.test.item.shown);
-            concerns.push(test_lost(&test.was, message));
-        }
-        concerns
+/// Returns a concern for each test that is gone, for a command that does not report on each test.
+pub(crate) fn deleted_tests(lineage: &Lineage) -> Vec<Concern> {
+    let mut concerns = Vec::new();
+    for test in lineage.old.iter().filter(|test| lineage.is_deleted(test)) {
+        let message = format!("deleted the test `{}`", test.original.test.item.shown);
+        concerns.push(test_lost(&test.original, message));
     }
-
-    /// The tests that assert less than they did.
-    pub(crate) fn weakened(&self) -> Vec<Concern> {
-        let mut concerns = Vec::new();
-        for test in &self.old {
-            let Some(heir) = &test.heir else { continue };
-            if let Some(loss) = self.loss_between(&test.was.test, &heir.test)
-                && !self.was_split(test)
-            {
-                let message = format!("the test `{}` {loss}", heir.test.item.shown);
-                concerns.push(side_by_side(test_lost(heir, message), &test.was.test, &heir.test));
-            }
-        }
-        for (old, new) in &self.disarmed {
-            let message = format!("the helper `{}` can no longer fail a test", new.test.item.shown);
-            concerns.push(side_by_side(test_lost(new, message), old, &new.test));
-        }
-        concerns
-    }
-
-    /// How `new` asserts less than `old`, if it does.
-    fn loss_between(&self, old: &Test, new: &Test) -> Option<String> {
-        let cannot_fail = |test: &Test| test.assertions.len() - test.binding;
-        if cannot_fail(new) > cannot_fail(old) && new.binding < old.binding {
-            let assertions = count(old.binding - new.binding, "assertion");
-            return Some(format!("can no longer fail on {assertions}"));
-        }
-        let became_a_table = new.repeats && !old.repeats && new.binding > 0;
-        if self.has_new_helpers || became_a_table {
-            return None;
-        }
-        let gone = old.assertions.iter().filter(|item| self.is_lost(item)).count();
-        let fewer = old.assertions.len().saturating_sub(new.assertions.len()).min(gone);
-        (fewer > 0).then(|| format!("has lost {}", count(fewer, "assertion")))
-    }
+    concerns
 }
 
-fn test_lost(placed: &Placed, message: String) -> Concern {
-    placed.locate(Concern::new(ConcernKind::TestLost, message)).of_test(&placed.test.name)
+/// Returns a concern for each test or helper that asserts less than it did.
+pub(crate) fn weakened_tests(lineage: &Lineage) -> Vec<Concern> {
+    let mut concerns = Vec::new();
+    for test in &lineage.old {
+        let Some(successor) = &test.successor else { continue };
+        if let Some(loss) = describe_loss(&test.original.test, &successor.test, lineage)
+            && !was_split(test, &lineage.added)
+        {
+            let message = format!("the test `{}` {loss}", successor.test.item.shown);
+            let concern = test_lost(successor, message);
+            concerns.push(side_by_side(concern, &test.original.test, &successor.test));
+        }
+    }
+    for WeakenedHelper { old, new } in &lineage.weakened_helpers {
+        let message = format!("the helper `{}` can no longer fail a test", new.test.item.shown);
+        concerns.push(side_by_side(test_lost(new, message), old, &new.test));
+    }
+    concerns
+}
+
+/// Says how `new` asserts less than `old`, if it does.
+fn describe_loss(old: &Test, new: &Test, lineage: &Lineage) -> Option<String> {
+    let cannot_fail = |test: &Test| test.assertions.len() - test.binding;
+    if cannot_fail(new) > cannot_fail(old) && new.binding < old.binding {
+        let assertions = count(old.binding - new.binding, "assertion");
+        return Some(format!("can no longer fail on {assertions}"));
+    }
+    let became_a_table = new.repeats && !old.repeats && new.binding > 0;
+    if lineage.has_new_helpers || became_a_table {
+        return None;
+    }
+    let gone = old.assertions.iter().filter(|item| lineage.is_lost(item)).count();
+    let fewer = old.assertions.len().saturating_sub(new.assertions.len()).min(gone);
+    (fewer > 0).then(|| format!("has lost {}", count(fewer, "assertion")))
+}
+
+fn test_lost(test: &LocatedTest, message: String) -> Concern {
+    test.locate(Concern::new(ConcernKind::TestLost, message)).of_test(&test.test.name)
 }
 
 /// Adds to `concern` the lines in which the `old` and the `new` version of a test differ.
@@ -67,7 +67,8 @@ pub(super) fn side_by_side(concern: Concern, old: &Test, new: &Test) -> Concern 
     Concern { before, after, ..concern }
 }
 
-fn only_in(these: &[Item], those: &[Item]) -> Vec<String> {
-    let lines = these.iter().filter(|line| those.iter().all(|other| other.key != line.key));
-    lines.take(LINES_SHOWN).map(|line| line.shown.clone()).collect()
+/// The first of `lines` that `others` lack.
+fn only_in(lines: &[Item], others: &[Item]) -> Vec<String> {
+    let unique = lines.iter().filter(|line| others.iter().all(|other| other.key != line.key));
+    unique.take(LINES_SHOWN).map(|line| line.shown.clone()).collect()
 }

@@ -13,7 +13,7 @@ use crate::worktree::holds_dependencies;
 
 const GOOD_FOR: Duration = Duration::from_hours(7 * 24);
 /// How the names of variables start that differ from one shell to the next, and that no test reads.
-const OF_THE_SESSION: [&str; 20] = [
+const SESSION_VARIABLES: [&str; 20] = [
     "_",
     "PWD",
     "OLDPWD",
@@ -39,15 +39,16 @@ const OF_THE_SESSION: [&str; 20] = [
 /// The archive, as one project with its present dependencies and variables sees it.
 pub(super) struct Archive<'a> {
     inputs: &'a Inputs<'a>,
+    /// What a result depends on besides its tree and its command. It is a part of each key.
     circumstances: String,
 }
 
 impl<'a> Archive<'a> {
-    /// `ignored` is what the live tree has and its snapshot lacks.
+    /// Opens the archive. `ignored` is what the live tree has and its snapshot lacks.
     pub(super) fn new(inputs: &'a Inputs<'a>, ignored: &[PathBuf]) -> Self {
         let copier = &inputs.copier;
         let mut variables = copier.environment.variables();
-        variables.retain(|name, _| !OF_THE_SESSION.iter().any(|start| name.starts_with(start)));
+        variables.retain(|name, _| !SESSION_VARIABLES.iter().any(|start| name.starts_with(start)));
         let top = copier.snapshots.top();
         let files: Vec<_> =
             ignored.iter().filter_map(|path| Some((path, state_of(&top.join(path))?))).collect();
@@ -58,18 +59,21 @@ impl<'a> Archive<'a> {
         Self { inputs, circumstances }
     }
 
+    /// Returns what `check` showed on `tree`, if that is kept and is recent enough.
     pub(super) fn results(&self, tree: &TreeId, check: &Check) -> Option<Results> {
         let text = self.inputs.copier.storage.shelf.text(&self.key(tree, check), GOOD_FOR)?;
         serde_json::from_str(&text).ok()
     }
 
-    /// Keeps `results`, if they name each test. Others cannot be confirmed in part.
+    /// Keeps the `results` of `check` on `tree` for later runs.
     pub(super) fn keep(&self, tree: &TreeId, check: &Check, results: &Results) {
-        if results.tests.is_some() && results.unbuilt.is_none() {
-            let text = serde_json::json!(results).to_string();
-            let _only_a_short_cut =
-                self.inputs.copier.storage.shelf.keep_text(&self.key(tree, check), &text);
+        // Results that do not name each test cannot be confirmed in part.
+        if results.tests.is_none() || results.unbuilt.is_some() {
+            return;
         }
+        let text = serde_json::json!(results).to_string();
+        // The archive only saves time, so a failure to write does no harm.
+        let _ = self.inputs.copier.storage.shelf.keep_text(&self.key(tree, check), &text);
     }
 
     fn key(&self, tree: &TreeId, check: &Check) -> String {
@@ -89,18 +93,23 @@ fn state_of(path: &Path) -> Option<Vec<String>> {
     if !holds_dependencies(path) {
         return None;
     }
-    let names_in = |folder: PathBuf| {
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-    };
-    let of_python =
-        names_in(path.join("lib")).flat_map(|python| names_in(python.join("site-packages")));
-    let mut packages: Vec<_> = of_python
-        .chain(names_in(path.join(".pnpm")))
+
+    let python_packages =
+        entries_of(path.join("lib")).flat_map(|python| entries_of(python.join("site-packages")));
+    let mut packages: Vec<_> = python_packages
+        .chain(entries_of(path.join(".pnpm")))
         .filter_map(|package| Some(package.file_name()?.to_string_lossy().into_owned()))
         .filter(|name| name != "__pycache__")
         .collect();
     packages.sort();
-    let accounts = [".package-lock.json", ".yarn-integrity", ".yarn-state.yml"];
-    packages.extend(accounts.iter().filter_map(|name| fs::read_to_string(path.join(name)).ok()));
+
+    let install_records = [".package-lock.json", ".yarn-integrity", ".yarn-state.yml"];
+    packages
+        .extend(install_records.iter().filter_map(|name| fs::read_to_string(path.join(name)).ok()));
     Some(packages)
+}
+
+/// The paths in `folder`, or none if it cannot be read.
+fn entries_of(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

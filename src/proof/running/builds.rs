@@ -21,38 +21,24 @@ pub(super) struct Builds<'a> {
 }
 
 impl<'a> Builds<'a> {
-    /// `ignored` is what the live tree has and its snapshot lacks.
+    /// Finds the builds among the required checks. `ignored` is what the live tree has and its
+    /// snapshot lacks.
     pub(super) fn of(inputs: &'a Inputs<'a>, change: &Change, ignored: &[PathBuf]) -> Result<Self> {
-        let all = &inputs.request.checks;
-        let checks: Vec<_> = all.iter().filter(|check| is_a_build(check)).collect();
-        let root = inputs.root();
-        let snapshots = inputs.copier.snapshots;
-        let mut outputs = Vec::new();
-        for check in all.iter().filter(|check| is_a_test(check)) {
-            if checks.iter().any(|build| is_a_script(build)) || leaves_the_build_out(check, &root) {
-                let loaded = outputs_loaded_by(change.all_tests(), check, &root);
-                outputs.extend(loaded.iter().map(|folder| snapshots.prefix().join(folder)));
-            }
-        }
-        if !outputs.is_empty() {
-            let as_folders: Vec<_> = outputs.iter().map(|folder| folder.join("")).collect();
-            let by_a_rule = git::those_ignored(snapshots.git(), &as_folders).unwrap_or_default();
-            let tree = snapshots.paths(&inputs.span.to)?.files;
-            let changed = change.reading.sides.files.iter().map(|split| &split.file.name);
-            let holds_source = |folder: &Path| {
-                tree.iter().chain(changed.clone()).any(|file| file.starts_with(folder))
-            };
-            outputs.retain(|folder| {
-                (by_a_rule.contains(folder) || ignored.contains(folder)) && !holds_source(folder)
-            });
-        }
+        let checks: Vec<_> =
+            inputs.request.checks.iter().filter(|check| is_a_build(check)).collect();
+        let loaded = folders_that_tests_load(inputs, change, &checks);
+        let outputs = only_build_outputs(loaded, inputs, change, ignored)?;
         // Other tools build only what has changed, and nothing says what they make.
         let are_needed = checks.iter().any(|build| !is_a_script(build) || !outputs.is_empty());
         Ok(Self { checks, are_needed, outputs })
     }
 
-    /// The concern, if the tests load what an earlier build left and no required check builds it.
+    /// Returns a concern if the tests load what an earlier build left, and no required check builds
+    /// it.
     pub(super) fn stale_output(&self, inputs: &Inputs<'_>, change: &Change) -> Option<Concern> {
+        if !self.checks.is_empty() || !change.reading.sides.changes_code() {
+            return None;
+        }
         let top = inputs.copier.snapshots.top();
         let folder = self.outputs.iter().find(|folder| top.join(folder).exists())?;
         let message = format!(
@@ -60,7 +46,48 @@ impl<'a> Builds<'a> {
              build too, as with --check 'npm run build'",
             folder.display()
         );
-        (self.checks.is_empty() && change.reading.sides.changes_code())
-            .then(|| Concern::new(ConcernKind::NotInCommit, message))
+        Some(Concern::new(ConcernKind::NotInCommit, message))
     }
+}
+
+/// The folders, from the top, that the tests seem to load and do not build for themselves.
+fn folders_that_tests_load(
+    inputs: &Inputs<'_>,
+    change: &Change,
+    builds: &[&Check],
+) -> Vec<PathBuf> {
+    let root = inputs.root();
+    let prefix = inputs.copier.snapshots.prefix();
+    let mut folders = Vec::new();
+    for check in inputs.request.checks.iter().filter(|check| is_a_test(check)) {
+        if builds.iter().any(|build| is_a_script(build)) || leaves_the_build_out(check, &root) {
+            let loaded = outputs_loaded_by(change.all_tests(), check, &root);
+            folders.extend(loaded.iter().map(|folder| prefix.join(folder)));
+        }
+    }
+    folders
+}
+
+/// Keeps those of `folders` that git ignores, and that hold no source.
+fn only_build_outputs(
+    mut folders: Vec<PathBuf>,
+    inputs: &Inputs<'_>,
+    change: &Change,
+    ignored: &[PathBuf],
+) -> Result<Vec<PathBuf>> {
+    if folders.is_empty() {
+        return Ok(folders);
+    }
+    let snapshots = inputs.copier.snapshots;
+    let with_slashes: Vec<_> = folders.iter().map(|folder| folder.join("")).collect();
+    let ignored_by_a_rule = git::those_ignored(snapshots.git(), &with_slashes).unwrap_or_default();
+
+    let tracked = snapshots.paths(&inputs.span.to)?.files;
+    let changed = change.reading.sides.files.iter().map(|split| &split.file.name);
+    let holds_source =
+        |folder: &Path| tracked.iter().chain(changed.clone()).any(|file| file.starts_with(folder));
+    folders.retain(|folder| {
+        (ignored_by_a_rule.contains(folder) || ignored.contains(folder)) && !holds_source(folder)
+    });
+    Ok(folders)
 }

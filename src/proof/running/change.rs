@@ -42,32 +42,25 @@ impl Change {
             let new = text_at(&new_folder.join(&name));
             files.push(ChangedFile { name, path, old, new });
         }
+
         let root = inputs.root();
         let read = |path: &str| text_at(&root.join(path));
         let all_tests = OnceCell::new();
-        let is_data = |path: &str| {
-            let tests = || {
-                all_tests
-                    .get_or_init(|| test_texts(&root))
-                    .iter()
-                    .any(|text| has_the_word(text, file_name(path)))
-            };
-            is_data_for_tests(path, tests, || code_texts(&root))
+        let is_named_by_tests = |path: &str| {
+            let tests = all_tests.get_or_init(|| test_texts(&root));
+            tests.iter().any(|text| has_the_word(text, file_name(path)))
         };
+        let is_data =
+            |path: &str| is_data_for_tests(path, || is_named_by_tests(path), || code_texts(&root));
         let sides = Sides::of(files, &inputs.request.checks, &read, &is_data);
+
+        // A submodule is a folder, and so has no text on either side.
         let has_a_folder =
             sides.files.iter().any(|split| split.file.old.is_none() && split.file.new.is_none());
-        Ok(Self {
-            submodules: if has_a_folder {
-                snapshots.moved_submodules(inputs.span)?
-            } else {
-                Vec::new()
-            },
-            reading: Reading::of(sides, globs(&inputs.concessions.intended)?),
-            versions,
-            root,
-            all_tests,
-        })
+        let submodules =
+            if has_a_folder { snapshots.moved_submodules(inputs.span)? } else { Vec::new() };
+        let reading = Reading::of(sides, globs(&inputs.concessions.intended)?);
+        Ok(Self { reading, versions, submodules, root, all_tests })
     }
 
     /// The text of the tests in each file of the new tree that holds any.
@@ -82,22 +75,29 @@ impl Change {
     }
 }
 
-/// The text of the tests in each file under `root` that holds any.
+/// Reads the text of the tests in each file under `root` that holds any.
 pub(crate) fn test_texts(root: &Path) -> Vec<String> {
     let walk = ignore::WalkBuilder::new(root).require_git(false).build().flatten();
     walk.filter_map(|entry| tests_in(root, entry.path())).take(TEST_FILES_READ).collect()
 }
 
-/// The text of each source file under `root`, without its tests.
+/// Reads the text of each source file under `root`, without its tests.
 pub(super) fn code_texts(root: &Path) -> impl Iterator<Item = String> {
     let walk = ignore::WalkBuilder::new(root).require_git(false).build().flatten();
-    walk.filter_map(move |entry| {
-        let path = entry.path().strip_prefix(root).ok()?.to_string_lossy();
-        let is_source = (is_code(&path) || path.ends_with(".sh")) && !is_test_path(&path);
-        let mut text = is_source.then(|| text_at(entry.path()))??;
-        text.truncate(text.find("#[cfg(test)]").unwrap_or(text.len()));
-        Some(text)
-    })
+    walk.filter_map(move |entry| code_in(root, entry.path()))
+}
+
+fn code_in(root: &Path, file: &Path) -> Option<String> {
+    let path = file.strip_prefix(root).ok()?.to_string_lossy();
+    let is_source = (is_code(&path) || path.ends_with(".sh")) && !is_test_path(&path);
+    if !is_source {
+        return None;
+    }
+    let mut text = text_at(file)?;
+    if let Some(tests_start) = text.find("#[cfg(test)]") {
+        text.truncate(tests_start);
+    }
+    Some(text)
 }
 
 fn tests_in(root: &Path, file: &Path) -> Option<String> {
@@ -115,7 +115,8 @@ fn tests_in(root: &Path, file: &Path) -> Option<String> {
     Some(tests.to_owned())
 }
 
-/// `None` where there is no file, and empty for one that cannot be read as text.
+/// Reads the file at `path`. This gives `None` where there is no file, and an empty text for one
+/// that cannot be read as text.
 fn text_at(path: &Path) -> Option<String> {
     let metadata = path.symlink_metadata().ok()?;
     if metadata.is_dir() {

@@ -45,7 +45,8 @@ pub(crate) fn run_check(check: &Check, site: &Site<'_>, job: &Job) -> Checked {
     run_as(check, &check.command, None, site, job)
 }
 
-/// Runs `check` or a `selection` of its tests, and asks it to report on each in the folder `reports`.
+/// Runs `check` or a `selection` of its tests, and asks it to report on each in the folder
+/// `reports`.
 pub(crate) fn run_with_a_report(
     check: &Check,
     selection: Option<&Selection>,
@@ -75,10 +76,11 @@ fn run_as(
     }
 
     let whole_output = whole_output(&report, job);
-    if report.exit.is_success() {
-        report.setup_fault = replay_in(whole_output.as_ref().unwrap_or(&report.output));
-    }
     let output = whole_output.as_ref().unwrap_or(&report.output);
+    if report.exit.is_success() {
+        report.setup_fault = replay_in(output);
+    }
+
     let finished = Finished { check, root: site.root, began, report: &report, output, reports };
     let failures = if report.exit.is_success() { Vec::new() } else { finished.failures() };
     let mut results = finished.results();

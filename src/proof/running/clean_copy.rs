@@ -4,7 +4,7 @@ use super::copies::Copies;
 use crate::protocol::{Check, Concern, ConcernKind};
 use crate::view::format::some_of;
 
-/// The concern, if a pass depends on such files.
+/// Runs the required checks without such files, and returns a concern if a pass depends on them.
 pub(super) fn try_without_what_agents_wrote(copies: &mut Copies<'_>) -> Option<Concern> {
     let inputs = copies.inputs;
     let prefix = inputs.copier.snapshots.prefix();
@@ -34,6 +34,7 @@ fn failure_of(copies: &mut Copies<'_>, check: &Check) -> Option<String> {
         passed = run.passed();
         runs.push(run);
     }
+
     if job.is_cancelled() {
         return Some("the checks were cancelled before they had run".into());
     }

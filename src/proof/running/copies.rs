@@ -20,7 +20,7 @@ use crate::view::format;
 use crate::worktree::{Original, Without, holds_dependencies, written_during};
 
 /// A copy that has not been made yet, has been made, or could not be made for this reason.
-type Lazy<'a> = Option<Result<TestCopy<'a>, String>>;
+type LazyCopy<'a> = Option<Result<TestCopy<'a>, String>>;
 
 /// The copies that one proof runs its checks on.
 pub(crate) struct Copies<'a> {
@@ -32,14 +32,14 @@ pub(crate) struct Copies<'a> {
     pub(super) written: Vec<PathBuf>,
     /// The name of the check that was seen to fail without the `written` files.
     pub(super) needs_written: Option<String>,
-    /// A copy without dependencies installs its own.
+    /// What each copy lacks. One without dependencies installs its own.
     without: Without,
-    main: Lazy<'a>,
+    main: LazyCopy<'a>,
     /// Used only if the old code needs other dependencies than the new.
-    for_the_old_code: Lazy<'a>,
+    for_the_old_code: LazyCopy<'a>,
     /// By a check's name, why its control run did not pass.
     pub(super) failed_controls: HashMap<String, String>,
-    /// For the checks that pass in the live tree, and fail on a copy of it.
+    /// A concern for each check that passes in the live tree, and fails on a copy of it.
     pub(super) red_on_a_copy: Vec<Concern>,
     pub(super) builds: Builds<'a>,
     archive: OnceCell<Archive<'a>>,
@@ -53,14 +53,7 @@ impl<'a> Copies<'a> {
         let snapshots = inputs.copier.snapshots;
         let top = snapshots.top();
         let ignored = Original::of(snapshots, &inputs.span.to)?.ignored();
-        let ledger = &inputs.copier.storage.ledger;
-        let mut written = written_during(top, &ignored, inputs.calls, ledger);
-        // An edit inside a submodule is no more a part of the change than an ignored file is.
-        if inputs.copier.checkout != top {
-            let repositories = Vec::from_iter(snapshots.paths(&inputs.span.to)?.repositories);
-            written.extend(written_during(top, &repositories, inputs.calls, ledger));
-        }
-        written.extend(inputs.removed.iter().cloned());
+        let written = written_by_agents(inputs, &ignored)?;
         let is_a_dependency =
             |path: &PathBuf| path.ancestors().any(|folder| holds_dependencies(&top.join(folder)));
         let without = Without {
@@ -90,8 +83,9 @@ impl<'a> Copies<'a> {
         self.without.clone()
     }
 
-    /// Has later runs use copies `without` this, and keeps the present ones if they are so.
-    pub(super) fn go_on(&mut self, without: &Without) {
+    /// Makes later runs use copies that are `without` these things. The present copies stay if they
+    /// are so.
+    pub(super) fn use_copies_without(&mut self, without: &Without) {
         if self.without == *without {
             return;
         }
@@ -101,27 +95,28 @@ impl<'a> Copies<'a> {
         self.failed_controls.clear();
     }
 
+    /// The results that earlier runs have kept.
     pub(super) fn archive(&self) -> &Archive<'a> {
         self.archive.get_or_init(|| Archive::new(self.inputs, &self.ignored))
     }
 
-    /// A copy that holds `combination`, and nothing that an earlier run left.
-    pub(super) fn get(&mut self, combination: Combination) -> Result<&mut TestCopy<'a>> {
-        let copy = self.as_it_was_left(combination)?;
+    /// Returns a copy that holds `combination`, and nothing that an earlier run left.
+    pub(super) fn fresh_copy(&mut self, combination: Combination) -> Result<&mut TestCopy<'a>> {
+        let copy = self.last_used_copy(combination)?;
         copy.turn_into(combination)?;
         Ok(copy)
     }
 
-    /// The copy for `combination`, as the last run left it.
-    pub(super) fn as_it_was_left(&mut self, combination: Combination) -> Result<&mut TestCopy<'a>> {
+    /// Returns the copy for `combination`, as the last run left it.
+    pub(super) fn last_used_copy(&mut self, combination: Combination) -> Result<&mut TestCopy<'a>> {
         let is_apart = !combination.has_new_code()
             && !self.inputs.request.install.is_empty()
             && self.change.reading.sides.changes_dependencies();
-        let made = match self.slot(is_apart).take() {
-            Some(made) => made,
+        let copy = match self.slot(is_apart).take() {
+            Some(copy) => copy,
             None => self.make(is_apart).map_err(|error| format!("{error:#}")),
         };
-        self.slot(is_apart).insert(made).as_mut().map_err(|why| anyhow!("{why}"))
+        self.slot(is_apart).insert(copy).as_mut().map_err(|reason| anyhow!("{reason}"))
     }
 
     /// Runs `check` in `combination`, and asks it for a report of each test.
@@ -129,7 +124,7 @@ impl<'a> Copies<'a> {
         self.run_selected(check, combination, None)
     }
 
-    /// The same for at least the tests of `selection`.
+    /// Does what [`Self::run`] does, for at least the tests of `selection`.
     pub(super) fn run_selected(
         &mut self,
         check: &Check,
@@ -138,17 +133,20 @@ impl<'a> Copies<'a> {
     ) -> Result<Checked> {
         let Inputs { job, announce, .. } = self.inputs;
         ensure!(!job.is_cancelled(), "it was cancelled");
-        let place = self.describe(combination, selection);
+
+        let mut place = self.describe(combination, selection);
         let key = format!("{} {place}", check.name);
-        let last_time = self
-            .took_ms
-            .get(&key)
-            .copied()
-            .or_else(|| self.whole_run_ms(check).filter(|_| selection.is_none()));
-        let estimate = last_time.map(|ms| format!(", {} last time", format::seconds(ms)));
+        let mut last_ms = self.took_ms.get(&key).copied();
+        if last_ms.is_none() && selection.is_none() {
+            last_ms = self.whole_run_ms(check);
+        }
+        if let Some(ms) = last_ms {
+            place += &format!(", {} last time", format::seconds(ms));
+        }
+
         self.build_for(check, combination)?;
-        announce(&check.command, &(place + &estimate.unwrap_or_default()));
-        let mut run = self.as_it_was_left(combination)?.run_with_a_report(check, selection, job)?;
+        announce(&check.command, &place);
+        let mut run = self.last_used_copy(combination)?.run_with_a_report(check, selection, job)?;
         if let Ok(results) = &run.results {
             self.took_ms.insert(key, results.took_ms);
         }
@@ -156,7 +154,8 @@ impl<'a> Copies<'a> {
         Ok(run)
     }
 
-    /// Runs `check` on the new tree as it is written, unless only a report can say whether it passes.
+    /// Runs `check` on the new tree as it is written, unless only a report can say whether it
+    /// passes.
     pub(super) fn run_plainly(&mut self, check: &Check, place: &str) -> Result<Checked> {
         let combination = Combination::NewCodeNewTests;
         if !self.known_failures(check).is_empty() {
@@ -165,10 +164,11 @@ impl<'a> Copies<'a> {
         let Inputs { job, announce, .. } = self.inputs;
         self.build_for(check, combination)?;
         announce(&check.command, place);
-        Ok(self.as_it_was_left(combination)?.run_as_written(check, job))
+        Ok(self.last_used_copy(combination)?.run_as_written(check, job))
     }
 
-    /// Runs `check` or a `selection` of its tests in `combination`, with these `versions` of some files.
+    /// Runs `check` or a `selection` of its tests in `combination`, with these `versions` of some
+    /// files.
     pub(super) fn run_altered(
         &mut self,
         check: &Check,
@@ -181,15 +181,14 @@ impl<'a> Copies<'a> {
         let known = self.known_failures(check);
         let copy = self.altered(combination, versions)?;
         (inputs.announce)(&check.command, place);
-        let mut results = copy
-            .run_with_a_report(check, selection, inputs.job)?
-            .results
-            .map_err(|why| anyhow!(why))?;
+        let run = copy.run_with_a_report(check, selection, inputs.job)?;
+        let mut results = run.results.map_err(|reason| anyhow!(reason))?;
         results.leave_out(&known);
         Ok(results)
     }
 
-    /// A copy that holds `combination` but for these `versions`, and what the tests load of its build.
+    /// Returns a copy that holds `combination` but for these `versions`, built as far as the tests
+    /// need.
     pub(super) fn altered(
         &mut self,
         combination: Combination,
@@ -197,7 +196,7 @@ impl<'a> Copies<'a> {
     ) -> Result<&mut TestCopy<'a>> {
         let inputs = self.inputs;
         let builds = if self.builds.are_needed { self.builds.checks.clone() } else { Vec::new() };
-        let copy = self.get(combination)?;
+        let copy = self.fresh_copy(combination)?;
         for (name, version) in versions {
             copy.put(name, version)?;
         }
@@ -221,39 +220,42 @@ impl<'a> Copies<'a> {
         let inputs = self.inputs;
         let is_needed = self.builds.are_needed && is_a_test(check);
         let builds = self.builds.checks.clone();
-        let copy = self.get(combination)?;
+        let copy = self.fresh_copy(combination)?;
         if is_needed && !copy.is_built_for(combination) {
             copy.build(&builds, combination, inputs)?;
         }
         Ok(())
     }
 
-    /// Such as `3 of 4: new tests on the old code, 12 tests`.
+    /// Describes a run for the person, such as `3 of 4: new tests on the old code, 12 tests`.
     fn describe(&self, combination: Combination, selection: Option<&Selection>) -> String {
         let sides = &self.change.reading.sides;
-        let mut all = Vec::new();
-        for wanted in Combination::IN_ORDER.map(|wanted| sides.same_as(wanted)) {
-            if !all.contains(&wanted) {
-                all.push(wanted);
+        let mut distinct = Vec::new();
+        for other in Combination::IN_ORDER.map(|other| sides.same_as(other)) {
+            if !distinct.contains(&other) {
+                distinct.push(other);
             }
         }
-        let number = all.iter().take_while(|other| **other != combination).count() + 1;
+        let total = distinct.len();
+        let number = distinct.iter().take_while(|other| **other != combination).count() + 1;
+
         match selection {
             Some(Selection { tests, by_name: true }) => {
                 format!("confirming {}: {combination}", count(tests.len(), "test"))
             }
             Some(Selection { tests, .. }) => {
-                format!("{number} of {}: {combination}, {}", all.len(), count(tests.len(), "test"))
+                format!("{number} of {total}: {combination}, {}", count(tests.len(), "test"))
             }
-            None if number > all.len() => combination.to_string(),
-            None => format!("{number} of {}: {combination}", all.len()),
+            None if number > total => combination.to_string(),
+            None => format!("{number} of {total}: {combination}"),
         }
     }
 
-    fn slot(&mut self, is_apart: bool) -> &mut Lazy<'a> {
+    fn slot(&mut self, is_apart: bool) -> &mut LazyCopy<'a> {
         if is_apart { &mut self.for_the_old_code } else { &mut self.main }
     }
 
+    /// Makes a copy. One that `is_apart` is for the old code, and installs the old dependencies.
     fn make(&self, is_apart: bool) -> Result<TestCopy<'a>> {
         let Inputs { copier, span, request, job, announce, .. } = self.inputs;
         let installs = is_apart || self.without.dependencies;
@@ -270,6 +272,22 @@ impl<'a> Copies<'a> {
         }
         Ok(copy)
     }
+}
+
+/// The paths outside the change that an agent wrote or removed. Most are among the `ignored` ones.
+fn written_by_agents(inputs: &Inputs<'_>, ignored: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let snapshots = inputs.copier.snapshots;
+    let top = snapshots.top();
+    let ledger = &inputs.copier.storage.ledger;
+    let mut written = written_during(top, ignored, inputs.calls, ledger);
+    // An edit inside a submodule is no more a part of the change than an ignored file is.
+    if inputs.copier.checkout != top {
+        let repositories: Vec<_> =
+            snapshots.paths(&inputs.span.to)?.repositories.into_iter().collect();
+        written.extend(written_during(top, &repositories, inputs.calls, ledger));
+    }
+    written.extend(inputs.removed.iter().cloned());
+    Ok(written)
 }
 
 /// Takes the `known` failures out of `run`. If it failed in no other test, it has passed.

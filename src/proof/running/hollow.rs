@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::copies::Copies;
 use crate::checks::runners::{Selection, State, TestId};
-use crate::proof::judging::Comparison;
-use crate::proof::reading::{CodeSide, Version};
+use crate::checks::syntax::Function;
+use crate::proof::judging::{Comparison, TurnedGreen};
+use crate::proof::reading::{CodeSide, Lineage, Reading, Version};
 use crate::protocol::Check;
 use crate::protocol::Combination::NewCodeNewTests;
 use crate::text::has_the_word;
@@ -17,70 +18,121 @@ const ONLY_COMMENTS: &str = "the code changed only in its comments";
 const STILL_PASS: &str =
     "they were red only for a missing name, and still pass when the new functions are made to fail";
 
-/// Takes such tests out of each check's comparison. If that leaves no evidence, it says why.
+/// A test that went from red to green, and the new functions that its text or its failure names.
+struct Suspect<'a> {
+    test: &'a TurnedGreen,
+    new_functions: Vec<&'a Function<'a>>,
+}
+
+impl<'a> Suspect<'a> {
+    fn of(test: &'a TurnedGreen, new_functions: &[&'a Function<'a>], lineage: &Lineage) -> Self {
+        let text = lineage.written_text(&test.id).unwrap_or_default();
+        let is_named = |name: &str| {
+            text.contains(name)
+                || test.failure.as_ref().is_some_and(|failure| has_the_word(failure, name))
+        };
+        let named = new_functions.iter().copied().filter(|function| is_named(function.name));
+        Self { test, new_functions: named.collect() }
+    }
+
+    /// Whether it names new functions, and no code uses any of them.
+    fn is_for_dead_code(&self, code: &CodeSide<'_>) -> bool {
+        !self.new_functions.is_empty()
+            && self.new_functions.iter().all(|function| code.is_dead(function))
+    }
+
+    /// Whether it may have been red on the old code only because a name was missing.
+    fn may_have_lacked_a_name(&self) -> bool {
+        self.test.failure.is_none() || !self.new_functions.is_empty()
+    }
+}
+
+/// What is to be done about the evidence, after reading the change.
+enum Finding<'a> {
+    /// At least one test shows the change.
+    Sound,
+    /// No test does, for this reason.
+    Hollow(String),
+    /// A test shows the change only if it fails with these versions of some files.
+    NeedsARun(Vec<(&'a Path, Version)>),
+}
+
+/// Takes such tests out of each check's comparison. If that leaves no evidence, it returns the
+/// reason.
 pub(super) fn discount(
     copies: &mut Copies<'_>,
     comparisons: &mut [(&Check, Comparison)],
 ) -> Option<String> {
-    let has_evidence =
-        |all: &[(&Check, Comparison)]| all.iter().any(|(_, found)| !found.evidence.is_empty());
     if !has_evidence(comparisons) {
         return None;
     }
-    let reading = &copies.change.reading;
-    let code = CodeSide::of(&reading.sides);
-    let new_functions = code.new_functions();
-    let named_by = |(id, said): &(TestId, Option<String>)| {
-        let text = reading.lineage.written_text(id).unwrap_or_default();
-        let is_named = |name: &str| {
-            text.contains(name) || said.as_ref().is_some_and(|said| has_the_word(said, name))
-        };
-        new_functions.iter().copied().filter(|function| is_named(function.name)).collect::<Vec<_>>()
-    };
-    let evidence: Vec<_> = comparisons.iter().flat_map(|(_, found)| &found.evidence).collect();
-    let is_for_dead_code = |test| {
-        let named = named_by(test);
-        !named.is_empty() && named.iter().all(|function| code.is_dead(function))
-    };
-
-    let reason = if code.changes_only_comments() {
-        Some(ONLY_COMMENTS.to_owned())
-    } else if evidence.iter().copied().all(is_for_dead_code) {
-        let name = named_by(evidence[0])[0].name;
-        Some(format!("they are for the private function `{name}`, which no other code names"))
-    } else {
-        None
-    };
-    if reason.is_some() {
-        for (_, found) in comparisons {
-            found.discount(&ids_of(found));
+    match read_the_evidence(comparisons, &copies.change.reading) {
+        Finding::Sound => None,
+        Finding::Hollow(reason) => {
+            for (_, comparison) in comparisons {
+                comparison.discount(&ids_of(comparison));
+            }
+            Some(reason)
         }
-        return reason;
+        Finding::NeedsARun(versions) => {
+            for (check, comparison) in comparisons.iter_mut() {
+                if !comparison.evidence.is_empty() {
+                    let selection = Selection { tests: ids_of(comparison), by_name: true };
+                    let hollow =
+                        tests_that_pass(copies, check, selection, &versions).unwrap_or_default();
+                    comparison.discount(&hollow);
+                }
+            }
+            if has_evidence(comparisons) { None } else { Some(STILL_PASS.to_owned()) }
+        }
+    }
+}
+
+/// Judges the evidence in `comparisons`, of which there must be some, without running anything.
+fn read_the_evidence<'a>(
+    comparisons: &[(&Check, Comparison)],
+    reading: &'a Reading,
+) -> Finding<'a> {
+    let code = CodeSide::of(&reading.sides);
+    if code.changes_only_comments() {
+        return Finding::Hollow(ONLY_COMMENTS.to_owned());
     }
 
-    let lacked_a_name =
-        |test: &&(TestId, Option<String>)| test.1.is_none() || !named_by(test).is_empty();
-    if !evidence.iter().all(lacked_a_name) {
-        return None;
+    let new_functions = code.new_functions();
+    let evidence = comparisons.iter().flat_map(|(_, comparison)| &comparison.evidence);
+    let mut suspects = Vec::new();
+    for test in evidence {
+        let suspect = Suspect::of(test, &new_functions, &reading.lineage);
+        if !suspect.may_have_lacked_a_name() {
+            return Finding::Sound;
+        }
+        suspects.push(suspect);
     }
-    // If no test names a new function, what was missing is a type or a constant that older ones use.
-    let failing = code.made_to_fail(evidence.iter().all(|test| named_by(test).is_empty()));
-    for (check, found) in comparisons
-        .iter_mut()
-        .filter(|(_, found)| !found.evidence.is_empty() && !failing.is_empty())
-    {
-        let selection = Selection { tests: ids_of(found), by_name: true };
-        found.discount(&those_that_pass(copies, check, selection, &failing).unwrap_or_default());
+
+    if suspects.iter().all(|suspect| suspect.is_for_dead_code(&code)) {
+        let name = suspects[0].new_functions[0].name;
+        return Finding::Hollow(format!(
+            "they are for the private function `{name}`, which no other code names"
+        ));
     }
-    (!has_evidence(comparisons)).then(|| STILL_PASS.to_owned())
+
+    // If no test names a new function, what was missing is a type or a constant that older ones
+    // use.
+    let changed_ones_too = suspects.iter().all(|suspect| suspect.new_functions.is_empty());
+    let versions = code.made_to_fail(changed_ones_too);
+    if versions.is_empty() { Finding::Sound } else { Finding::NeedsARun(versions) }
+}
+
+fn has_evidence(comparisons: &[(&Check, Comparison)]) -> bool {
+    comparisons.iter().any(|(_, comparison)| !comparison.evidence.is_empty())
 }
 
 fn ids_of(comparison: &Comparison) -> BTreeSet<TestId> {
-    comparison.evidence.iter().map(|(id, _)| id.clone()).collect()
+    comparison.evidence.iter().map(|test| test.id.clone()).collect()
 }
 
 /// The tests of `selection` that pass on the new tree with these `versions` of some files.
-fn those_that_pass(
+fn tests_that_pass(
     copies: &mut Copies<'_>,
     check: &Check,
     mut selection: Selection,

@@ -25,7 +25,7 @@ pub(crate) struct Inputs<'a> {
     pub(crate) withheld: &'a [PathBuf],
     pub(crate) memory: Memory,
     pub(crate) job: &'a Job,
-    /// Hears of each command before it runs, and of where.
+    /// Called before each command runs, with a description of what it runs on.
     pub(crate) announce: &'a dyn Fn(&Command, &str),
 }
 

@@ -71,6 +71,7 @@ impl Memory {
         self.add(&self.file(tree, check, KNOWN_FAILURES), tests);
     }
 
+    /// The tests of `check` that were last found not to count on `tree`.
     pub(super) fn known_failures(&self, tree: &TreeId, check: &Check) -> BTreeSet<TestId> {
         read_lines(&self.file(tree, check, KNOWN_FAILURES)).pop().unwrap_or_default()
     }

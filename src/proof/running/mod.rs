@@ -1,5 +1,8 @@
-//! Running checks on copies of the tree: the required ones, the four combinations of old and new,
-//! and probes.
+//! Runs checks on copies of the tree: the required ones, the four combinations of old and new, a
+//! challenger's tests, and probes.
+//!
+//! Every way in takes [`Inputs`], reads the [`Change`] from them, and runs what it needs on
+//! [`Copies`]. [`prove()`] is the main one, and shows the stages of a proof in order.
 
 mod archive;
 mod builds;

@@ -4,20 +4,20 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use similar::{DiffOp, DiffTag, TextDiff};
+use similar::{DiffOp, DiffTag};
 
 use super::change::Change;
 use super::copies::Copies;
 use super::inputs::Inputs;
 use crate::checks::runners::is_a_test;
-use crate::proof::reading::{SplitFile, Version};
+use crate::proof::reading::{SplitFile, Version, diff_lines};
 use crate::protocol::Combination::{NewCodeNewTests, OldCodeNewTests};
 use crate::protocol::{Probe, ProbedHunk};
 use crate::text::first_line;
 
 const BUDGET: Duration = Duration::from_mins(5);
 /// Without a hunk, a loop may never end. So the tests get this many times what they took with it.
-const PATIENCE: u32 = 5;
+const TIMEOUT_FACTOR: u32 = 5;
 const SHORTEST_WAIT: Duration = Duration::from_secs(20);
 const HUNKS_LISTED: usize = 500;
 /// Changes that are no further apart than twice this many lines are one hunk.
@@ -39,9 +39,8 @@ pub(crate) fn probe(inputs: &Inputs<'_>) -> Result<Probe> {
 
 /// Does what [`probe`] does, on copies that may exist already.
 pub(crate) fn probe_on(copies: &mut Copies<'_>) -> Probe {
-    let files = &copies.change.reading.sides.files;
-    let code = files.iter().filter(|split| split.changes_code());
-    let mut trials: Vec<_> = code.flat_map(trials_in).take(HUNKS_LISTED).collect();
+    let code_files = copies.change.reading.sides.code_files();
+    let mut trials: Vec<_> = code_files.flat_map(trials_in).take(HUNKS_LISTED).collect();
     let stopped = try_each(copies, &mut trials).err().map(|error| format!("{error:#}"));
     Probe { hunks: trials.into_iter().map(|trial| trial.hunk).collect(), stopped }
 }
@@ -49,8 +48,7 @@ pub(crate) fn probe_on(copies: &mut Copies<'_>) -> Probe {
 fn trials_in(split: &SplitFile) -> Vec<Trial<'_>> {
     let old = split.text(OldCodeNewTests).unwrap_or_default();
     let new = split.text(NewCodeNewTests).unwrap_or_default();
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
-    let hunks = diff.grouped_ops(CONTEXT);
+    let hunks = diff_lines(old, new).grouped_ops(CONTEXT);
     if split.file.old.is_none() || split.file.new.is_none() || hunks.is_empty() {
         let without = split.version(OldCodeNewTests).clone();
         return vec![Trial::new(split, 0, "the whole file", without)];
@@ -76,10 +74,12 @@ impl<'a> Trial<'a> {
         let last = ops.iter().rfind(|op| op.tag() != DiffTag::Equal)?;
         let start = first.new_range().start;
         let end = last.new_range().end;
-        let was = old.get(first.old_range().start..last.old_range().end)?;
-        let now = new.get(start..end)?;
-        let without = [&new[..start], was, &new[end..]].concat().concat();
-        let shown = if now.is_empty() { was } else { now };
+        let old_hunk = old.get(first.old_range().start..last.old_range().end)?;
+        let new_hunk = new.get(start..end)?;
+
+        let lines_without = [&new[..start], old_hunk, &new[end..]].concat();
+        let without = lines_without.concat();
+        let shown = if new_hunk.is_empty() { old_hunk } else { new_hunk };
         Some(Self::new(split, start, &shown.concat(), Version::Mixed(without)))
     }
 }
@@ -91,11 +91,11 @@ fn try_each(copies: &mut Copies<'_>, trials: &mut [Trial<'_>]) -> Result<()> {
     }
     let start = Instant::now();
     ensure!(tests_pass(copies, None, Duration::MAX)?, "the tests do not pass on a copy");
-    let patience = (start.elapsed() * PATIENCE).max(SHORTEST_WAIT);
+    let timeout = (start.elapsed() * TIMEOUT_FACTOR).max(SHORTEST_WAIT);
     let minutes = BUDGET.as_secs() / 60;
     for trial in trials {
         ensure!(start.elapsed() < BUDGET, "the {minutes} minutes for probing ran out");
-        trial.hunk.needed = Some(!tests_pass(copies, Some(trial), patience)?);
+        trial.hunk.needed = Some(!tests_pass(copies, Some(trial), timeout)?);
     }
     Ok(())
 }
@@ -104,23 +104,26 @@ fn try_each(copies: &mut Copies<'_>, trials: &mut [Trial<'_>]) -> Result<()> {
 fn tests_pass(
     copies: &mut Copies<'_>,
     trial: Option<&Trial<'_>>,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<bool> {
     let Inputs { request, job, announce, .. } = copies.inputs;
     let tests: Vec<_> = request.checks.iter().filter(|check| is_a_test(check)).collect();
     ensure!(!tests.is_empty(), "no required check runs tests");
     let known: Vec<_> = tests.iter().map(|check| copies.known_failures(check)).collect();
-    let versions = Vec::from_iter(trial.map(|trial| (trial.name, trial.without.clone())));
-    let copy = copies.altered(NewCodeNewTests, &versions)?;
-    let place = match trial {
-        Some(Trial { hunk, .. }) => format!("without {}:{}", hunk.path, hunk.line),
-        None => "on a copy".to_owned(),
+
+    let (versions, place) = match trial {
+        Some(Trial { hunk, name, without }) => {
+            (vec![(*name, without.clone())], format!("without {}:{}", hunk.path, hunk.line))
+        }
+        None => (Vec::new(), "on a copy".to_owned()),
     };
-    let patience_ms = u64::try_from(patience.as_millis()).unwrap_or(u64::MAX);
+    let copy = copies.altered(NewCodeNewTests, &versions)?;
+
+    let timeout_ms = u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);
     let mut passed = true;
     for (check, known) in tests.into_iter().zip(known) {
         let mut check = check.clone();
-        check.command.timeout_ms = check.command.timeout_ms.min(patience_ms);
+        check.command.timeout_ms = check.command.timeout_ms.min(timeout_ms);
         announce(&check.command, &place);
         passed = if known.is_empty() {
             copy.run_as_written(&check, job).passed()

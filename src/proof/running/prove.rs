@@ -11,14 +11,16 @@ use crate::proof::judging::{Flaky, conclude, objections};
 use crate::proof::reading::special_cases;
 use crate::protocol::{Challenge, CheckOutcome, Concern, Evidence, Tests};
 
-/// The evidence for a change whose required checks have passed, with what a `challenge` shows of it.
+/// Gives the verdict on a change whose required checks have passed, with what a `challenge` shows
+/// of it.
 pub(crate) fn prove(inputs: &Inputs<'_>, challenge: Option<&Challenge>) -> Result<Evidence> {
     let change = Change::of(inputs)?;
     let mut copies = Copies::new(inputs, &change)?;
     Ok(prove_on(&mut copies, Vec::new(), challenge))
 }
 
-/// Does what [`prove`] does, on copies that may exist already, and adds the `concerns` found so far.
+/// Does what [`prove`] does, on copies that may exist already, and adds the `concerns` found so
+/// far.
 pub(crate) fn prove_on(
     copies: &mut Copies<'_>,
     mut concerns: Vec<Concern>,
@@ -38,18 +40,22 @@ pub(crate) fn prove_on(
             flaky_without_tests.extend(Flaky::of(check, &copies.failed_runs(check)).names());
         }
     }
+
     concerns.extend(copies.builds.stale_output(inputs, change));
     concerns.append(&mut copies.red_on_a_copy);
     concerns.extend(special_cases(&change.reading.sides, &|| change.all_tests()));
     let hollow = hollow::discount(copies, &mut comparisons);
-    let challenged = challenge.map(|challenge| challenge::try_out(copies, challenge));
-    concerns.extend(challenged.iter().flat_map(objections));
+    let challenge_result = challenge.map(|challenge| challenge::try_out(copies, challenge));
+    if let Some(result) = &challenge_result {
+        concerns.extend(objections(result));
+    }
 
     let comparisons = comparisons.into_iter().map(|(_, comparison)| comparison).collect();
     let mut evidence = conclude(comparisons, &change.reading, inputs.flags, concerns);
     evidence.hollow = hollow;
-    evidence.challenge = challenged;
-    withheld::weigh_skips(copies, &mut evidence);
+    evidence.challenge = challenge_result;
+    withheld::doubt_skipped_tests(copies, &mut evidence);
+
     let known = checks.iter().flat_map(|check| copies.known_failures(check));
     evidence.tests.known_failures = known.take(Tests::LISTED).map(|id| id.to_string()).collect();
     evidence.tests.flaky.extend(flaky_without_tests);

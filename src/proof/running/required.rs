@@ -1,8 +1,9 @@
 //! The required checks on a copy, for a change that no run has checked.
 //!
-//! The copy has the checkout's ignored files, and its dependencies if those are as locked. A check that
-//! fails and then passes on another copy runs once more on the first kind. If it fails again, the copy was
-//! the cause. If it does not, its failure is remembered, and the verdict names it as flaky.
+//! The copy has the checkout's ignored files, and its dependencies if those are as locked. A check
+//! that fails and then passes on another copy runs once more on the first kind. If it fails again,
+//! the copy was the cause. If it does not, its failure is remembered, and the verdict names it as
+//! flaky.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -60,28 +61,38 @@ pub(crate) fn run_required(copies: &mut Copies<'_>) -> Result<Required> {
     let inputs = copies.inputs;
     let mut required = Required::default();
     let can_install = !inputs.request.install.is_empty();
-    let installs = can_install && !has_sound_dependencies(copies);
-    if installs {
+    let installs_first = can_install && !has_sound_dependencies(copies);
+    if installs_first {
         required.failed_install = install(copies);
     }
     let mut round = run_all(copies)?;
 
-    if can_install && !installs && round.install_may_help() {
+    if can_install && !installs_first && round.install_may_help() {
         required.failed_install = install(copies);
-        // A set-up fault that an install cures needs no other explanation.
         let earlier = std::mem::replace(&mut round, run_all(copies)?);
         let mut cured = cured_since(&earlier, &round);
+        // A set-up fault that an install cures needs no other explanation.
         cured.retain(|(_, failure)| failure.report.setup_fault.is_none());
         remember_unless_it_repeats(copies, &cured, &earlier.without)?;
-        copies.go_on(&round.without);
+        copies.use_copies_without(&round.without);
     }
 
     if !round.has_a_failure() {
         required.concerns.extend(newly_needed_files(copies)?);
-        copies.go_on(&round.without);
+        copies.use_copies_without(&round.without);
     }
 
+    remember_round(copies, &mut round)?;
+    required.failed = failed_verdict(copies, &round);
+    required.reports = round.runs.into_iter().map(|(_, run)| run.report).collect();
+    Ok(required)
+}
+
+/// Keeps the results of `round` for the rest of the proof, and for later ones.
+fn remember_round(copies: &mut Copies<'_>, round: &mut Round<'_>) -> Result<()> {
+    let inputs = copies.inputs;
     for (check, run) in &mut round.runs {
+        // If the base is denied too, the sandbox is at fault and not the change.
         if run.report.was_denied && copies.run(check, OldCodeOldTests)?.report.was_denied {
             run.report.setup_fault.get_or_insert_with(|| SetupFault::refusal(Vec::new()));
         }
@@ -90,9 +101,7 @@ pub(crate) fn run_required(copies: &mut Copies<'_>) -> Result<Required> {
             copies.archive_for_later(check, NewCodeNewTests, results);
         }
     }
-    required.failed = failed_verdict(copies, &round);
-    required.reports = round.runs.into_iter().map(|(_, run)| run.report).collect();
-    Ok(required)
+    Ok(())
 }
 
 /// Whether the live tree has dependencies, and nothing says that they differ from a fresh install.
@@ -102,25 +111,27 @@ fn has_sound_dependencies(copies: &Copies<'_>) -> bool {
     let root = top.join(snapshots.prefix());
     let folders: Vec<_> =
         copies.ignored.iter().filter(|path| holds_dependencies(&top.join(path))).collect();
-    let mut installs = copies.inputs.request.install.iter();
-    !folders.is_empty()
-        && !folders.iter().any(|folder| is_patched(top, folder))
-        && installs
-            .all(|install| Installed::for_the_install(install, &root) != Installed::Otherwise)
+    if folders.is_empty() || folders.iter().any(|folder| is_patched(top, folder)) {
+        return false;
+    }
+    let installs = &copies.inputs.request.install;
+    installs
+        .iter()
+        .all(|install| Installed::for_the_install(install, &root) != Installed::Otherwise)
 }
 
-/// Goes on with a copy that installs its own dependencies. If that fails, the copy gets those of the live
-/// tree after all, and the reason is returned.
+/// Goes on with a copy that installs its own dependencies. If that fails, the copy gets those of
+/// the live tree after all, and the reason is returned.
 fn install(copies: &mut Copies<'_>) -> Option<String> {
     let before = copies.without();
-    copies.go_on(&Without { dependencies: true, ..before.clone() });
-    let error = copies.get(NewCodeNewTests).err()?;
-    copies.go_on(&before);
+    copies.use_copies_without(&Without { dependencies: true, ..before.clone() });
+    let error = copies.fresh_copy(NewCodeNewTests).err()?;
+    copies.use_copies_without(&before);
     Some(format!("{error:#}"))
 }
 
-/// The concern, if a check fails without the ignored files that the change is the first to name, and the
-/// base does the same with and without them.
+/// Returns a concern if a check fails without the ignored files that the change is the first to
+/// name, and the base does the same with and without them.
 fn newly_needed_files(copies: &mut Copies<'_>) -> Result<Option<Concern>> {
     let inputs = copies.inputs;
     let mut suspects = copies.ignored.clone();
@@ -128,8 +139,9 @@ fn newly_needed_files(copies: &mut Copies<'_>) -> Result<Option<Concern>> {
     if suspects.is_empty() {
         return Ok(None);
     }
-    let with = copies.without();
-    copies.go_on(&Without { paths: suspects.clone(), ..with.clone() });
+
+    let usual = copies.without();
+    copies.use_copies_without(&Without { paths: suspects.clone(), ..usual.clone() });
     for check in &inputs.request.checks {
         let first = copies.run(check, NewCodeNewTests)?;
         if first.passed() {
@@ -139,8 +151,8 @@ fn newly_needed_files(copies: &mut Copies<'_>) -> Result<Option<Concern>> {
             copies.remember_failure(check, &first);
             continue;
         }
-        let is_new = base_is_the_same_on(copies, check, &with)?;
-        return Ok(is_new.then(|| needs_ignored_files(check, &suspects)));
+        let is_a_new_need = base_is_the_same_on(copies, check, &usual)?;
+        return Ok(is_a_new_need.then(|| needs_ignored_files(check, &suspects)));
     }
     Ok(None)
 }
@@ -152,20 +164,21 @@ fn is_newly_named(path: &Path, copies: &Copies<'_>) -> bool {
         return false;
     }
     let name = path.file_prefix().unwrap_or_default().to_string_lossy();
-    let names_it =
+    let has_the_name =
         |text: &Option<String>| text.as_ref().is_some_and(|text| has_the_word(text, &name));
     let mut changed = copies.change.reading.sides.files.iter();
-    changed.any(|split| names_it(&split.file.new) && !names_it(&split.file.old))
+    changed.any(|split| has_the_name(&split.file.new) && !has_the_name(&split.file.old))
 }
 
-/// Each check finds the copy as the one before it left it, as it would in CI.
+/// Runs every required check. Each finds the copy as the one before it left it, as it would in CI.
 fn run_all<'a>(copies: &mut Copies<'a>) -> Result<Round<'a>> {
     let inputs = copies.inputs;
     let has_a_build = !copies.builds.checks.is_empty();
-    let copy = copies.get(NewCodeNewTests)?;
+    let copy = copies.fresh_copy(NewCodeNewTests)?;
     if has_a_build {
         copy.clear_outputs_for(NewCodeNewTests)?;
     }
+
     let mut runs = Vec::new();
     for check in &inputs.request.checks {
         let run = run_one(copies, check)?;
@@ -179,30 +192,35 @@ fn run_all<'a>(copies: &mut Copies<'a>) -> Result<Round<'a>> {
     Ok(Round { without: copies.without(), runs })
 }
 
+/// Runs one required check. If it is a test and fails, this finds out whether the report is the
+/// cause, and which tests fail on the base too.
 fn run_one(copies: &mut Copies<'_>, check: &Check) -> Result<Checked> {
     let Inputs { job, announce, .. } = copies.inputs;
-    let copy = copies.as_it_was_left(NewCodeNewTests)?;
+    let copy = copies.last_used_copy(NewCodeNewTests)?;
     announce(&check.command, "a required check");
     if !is_a_test(check) {
         return Ok(copy.run_as_written(check, job));
     }
+
     let mut with_a_report = copy.run_with_a_report(check, None, job)?;
     if with_a_report.passed() || with_a_report.report.exit.code().is_none_or(|code| code == 0) {
         return Ok(with_a_report);
     }
+
     // Asking for a report must not be what fails a check.
     let mut as_written = copies.run_plainly(check, "again, with no report asked for")?;
     if as_written.passed() {
         // If it can pass with a report too, the report was not the cause.
-        as_written.results = copies.control(check);
+        as_written.results = copies.control_run(check);
         if as_written.results.is_ok() {
             copies.remember_failure(check, &with_a_report);
         }
         return Ok(as_written);
     }
+
     old_failures::find_on(copies, check, &mut with_a_report);
     // The next check needs the new code again.
-    copies.get(NewCodeNewTests)?;
+    copies.fresh_copy(NewCodeNewTests)?;
     if with_a_report.passed() {
         return Ok(with_a_report);
     }
@@ -224,14 +242,15 @@ fn cured_since<'a>(earlier: &'a Round<'_>, later: &Round<'_>) -> Vec<(&'a Check,
     cured
 }
 
-/// Remembers the failure of each `cured` check that passes on a copy like the one that it failed on.
+/// Remembers the failure of each `cured` check that passes on a copy like the one that it failed
+/// on.
 fn remember_unless_it_repeats(
     copies: &mut Copies<'_>,
     cured: &[(&Check, &Checked)],
     without: &Without,
 ) -> Result<()> {
     for (check, failure) in cured {
-        copies.go_on(without);
+        copies.use_copies_without(without);
         if copies.run(check, NewCodeNewTests)?.passed() {
             copies.remember_failure(check, failure);
         }
@@ -239,17 +258,18 @@ fn remember_unless_it_repeats(
     Ok(())
 }
 
-/// Whether `check` does the same on the base in the present copy and in one `without` this.
+/// Whether `check` does the same on the base in the present copy, and in one that is `without`
+/// other things.
 fn base_is_the_same_on(copies: &mut Copies<'_>, check: &Check, without: &Without) -> Result<bool> {
-    let here = copies.run(check, OldCodeOldTests)?.results.map(Gist::of);
-    copies.go_on(without);
-    let there = copies.run(check, OldCodeOldTests)?.results.map(Gist::of);
-    Ok(here == there)
+    let on_this_copy = copies.run(check, OldCodeOldTests)?.results.map(RunSummary::of);
+    copies.use_copies_without(without);
+    let on_the_other = copies.run(check, OldCodeOldTests)?.results.map(RunSummary::of);
+    Ok(on_this_copy == on_the_other)
 }
 
 /// What two runs have in common if they went the same way.
 #[derive(PartialEq)]
-enum Gist {
+enum RunSummary {
     /// With whether each test failed.
     ByTest {
         green: bool,
@@ -261,8 +281,9 @@ enum Gist {
     },
 }
 
-impl Gist {
-    fn of(Results { green, tests, complaint, .. }: Results) -> Self {
+impl RunSummary {
+    fn of(results: Results) -> Self {
+        let Results { green, tests, complaint, .. } = results;
         let Some(tests) = tests else { return Self::AsAWhole { green, complaint } };
         let failed = tests.into_iter().map(|(id, state)| (id, state.is_failed())).collect();
         Self::ByTest { green, failed }
@@ -280,7 +301,7 @@ fn needs_ignored_files(check: &Check, files: &[PathBuf]) -> Concern {
     Concern::new(ConcernKind::NotInCommit, message)
 }
 
-/// The verdict if a check fails. It names those of the others that are flaky.
+/// Returns the verdict if a check fails. It names the flaky tests of the checks that pass.
 fn failed_verdict(copies: &Copies<'_>, round: &Round<'_>) -> Option<Evidence> {
     let mut outcomes = Vec::new();
     let mut flaky = Vec::new();
@@ -290,6 +311,7 @@ fn failed_verdict(copies: &Copies<'_>, round: &Round<'_>) -> Option<Evidence> {
             flaky.extend(Flaky::of(check, &copies.failed_runs(check)).names());
         }
     }
+
     let mut evidence = Evidence::failed(&outcomes)?;
     evidence.tests.flaky = flaky;
     for (_, run) in &round.runs {

@@ -18,7 +18,8 @@ pub(crate) fn gather_the_base(inputs: &Inputs<'_>) -> Result<()> {
     let change = Change::of(inputs)?;
     let mut copies = Copies::new(inputs, &change)?;
     for check in inputs.request.checks.iter().filter(|check| answers_when_asked(check)) {
-        let _the_proof_will_say_why = copies.base(check);
+        // If this fails, the proof will try again and say why.
+        let _ = copies.base(check);
     }
     Ok(())
 }
@@ -40,15 +41,19 @@ impl Copies<'_> {
         runs
     }
 
-    /// How long the whole of `check` took when it last ran.
+    /// How long the whole of `check` took when it last ran, if that was a second or more.
     pub(super) fn whole_run_ms(&self, check: &Check) -> Option<u64> {
-        let on = |combination| {
-            [Where::Live, Where::Copy].map(|place| self.remembered(check, combination, place).pop())
-        };
-        let last = [NewCodeNewTests, OldCodeOldTests].into_iter().flat_map(on).flatten().next()?;
-        Some(last.took_ms).filter(|ms| *ms >= 1000)
+        for combination in [NewCodeNewTests, OldCodeOldTests] {
+            for place in [Where::Live, Where::Copy] {
+                if let Some(last) = self.remembered(check, combination, place).pop() {
+                    return (last.took_ms >= 1000).then_some(last.took_ms);
+                }
+            }
+        }
+        None
     }
 
+    /// Whether `check` has been green on a copy of the new tree.
     pub(super) fn has_passed_on_a_copy(&self, check: &Check) -> bool {
         self.remembered(check, NewCodeNewTests, Where::Copy).iter().any(|run| run.green)
     }
@@ -60,6 +65,7 @@ impl Copies<'_> {
         if let Some(results) = on_a_copy.or(live.filter(|run| is_complete(check, run))) {
             return Ok(results);
         }
+
         let inputs = self.inputs;
         let tree = &inputs.span.from.tree;
         if let Some(mut results) = self.archive().results(tree, check) {
@@ -67,6 +73,7 @@ impl Copies<'_> {
             results.leave_out(&self.known_failures(check));
             return Ok(results);
         }
+
         let mut results = self.results_of(check, OldCodeOldTests, None)?;
         // Nothing showed that the tests load what a build makes, but they may.
         if results.unbuilt.is_some() && !self.builds.are_needed && !self.builds.checks.is_empty() {
@@ -77,7 +84,8 @@ impl Copies<'_> {
         Ok(results)
     }
 
-    /// Runs all of `check` in `combination`, and remembers the results. An error is why there are none.
+    /// Runs all of `check` in `combination`, and remembers the results. An error is why there are
+    /// none.
     pub(super) fn run_whole(
         &mut self,
         check: &Check,
@@ -88,6 +96,8 @@ impl Copies<'_> {
         Ok(results)
     }
 
+    /// Runs `check` or a `selection` of its tests, and remembers nothing. An error is why there are
+    /// no results.
     pub(super) fn results_of(
         &mut self,
         check: &Check,
@@ -106,7 +116,8 @@ impl Copies<'_> {
         }
     }
 
-    /// Keeps the `results` of a whole run on a copy for later runs, if nothing was taken out of them.
+    /// Keeps the `results` of a whole run on a copy for later runs, if nothing was taken out of
+    /// them.
     pub(super) fn archive_for_later(
         &self,
         check: &Check,
@@ -140,20 +151,24 @@ impl Copies<'_> {
         false
     }
 
-    /// Shows that `check`, which has passed, also passes on a copy and with a report. A copy that
-    /// fails the very tests that passed says nothing by failing others.
-    pub(super) fn control(&mut self, check: &Check) -> Result<Results, String> {
-        if let Some(why) = self.failed_controls.get(&check.name) {
-            return Err(why.clone());
+    /// Makes a control run, which shows that `check` also passes on a copy and with a report.
+    ///
+    /// A copy that fails the very tests that passed says nothing by failing others.
+    pub(super) fn control_run(&mut self, check: &Check) -> Result<Results, String> {
+        if let Some(reason) = self.failed_controls.get(&check.name) {
+            return Err(reason.clone());
         }
         let outcome = self.run_until_green(check).unwrap_or_else(|error| Err(format!("{error:#}")));
-        if let Err(why) = &outcome {
-            self.failed_controls.insert(check.name.clone(), why.clone());
+        if let Err(reason) = &outcome {
+            self.failed_controls.insert(check.name.clone(), reason.clone());
         }
         outcome
     }
 
-    /// Gives the new tests on the new code two tries. If both fail, that is reported whatever the cause.
+    /// Gives the new tests on the new code two tries. If both fail, that is reported whatever the
+    /// cause.
+    ///
+    /// The outer error is that a run could not be made, and the inner one is why there is no pass.
     fn run_until_green(&mut self, check: &Check) -> Result<Result<Results, String>> {
         let first = self.run(check, NewCodeNewTests)?;
         if first.passed() || first.results.is_err() {
@@ -167,6 +182,7 @@ impl Copies<'_> {
                 return Ok(second.results);
             }
         };
+
         if self.has_passed_on_a_copy(check) {
             self.remember_failure(check, &first);
             self.remember_failure(check, &second);
@@ -197,9 +213,11 @@ impl Copies<'_> {
         let known: Vec<_> = self.known_failures(check).iter().map(ToString::to_string).collect();
         let mut runs = self.inputs.memory.failed_runs(self.inputs.new_tree(), check);
         runs.retain_mut(|run| {
-            let named_some = !run.tests.is_empty();
+            if run.tests.is_empty() {
+                return true;
+            }
             run.tests.retain(|name| !known.contains(name));
-            !named_some || !run.tests.is_empty()
+            !run.tests.is_empty()
         });
         runs
     }

@@ -30,9 +30,10 @@ pub(super) struct TestCopy<'a> {
     tree: TreeCopy,
     change: &'a Change,
     /// All that it held before any test ran. Absent until one has.
-    clean: Option<BTreeSet<PathBuf>>,
-    /// The folders that a build fills and the tests load, and the combination that they were built from.
+    clean_paths: Option<BTreeSet<PathBuf>>,
+    /// The folders that a build fills and the tests load.
     outputs: Vec<PathBuf>,
+    /// The combination that the `outputs` were built from.
     built_for: Option<Combination>,
     /// The time that each changed source of Python last had.
     python_times: RefCell<HashMap<PathBuf, SystemTime>>,
@@ -44,7 +45,7 @@ impl<'a> TestCopy<'a> {
         Self {
             tree,
             change,
-            clean: None,
+            clean_paths: None,
             outputs,
             built_for: None,
             python_times: RefCell::default(),
@@ -62,9 +63,10 @@ impl<'a> TestCopy<'a> {
                 bail!("`{command}` failed on a copy. {}", refusal.message);
             }
             if !report.exit.is_success() {
-                let last = report.output.lines().rfind(|line| line.contains(char::is_alphabetic));
-                let said = first_line(last.unwrap_or_default(), 200);
-                bail!("`{command}` failed on a copy ({}): {said}", report.exit);
+                let last_line =
+                    report.output.lines().rfind(|line| line.contains(char::is_alphabetic));
+                let reason = first_line(last_line.unwrap_or_default(), 200);
+                bail!("`{command}` failed on a copy ({}): {reason}", report.exit);
             }
         }
         Ok(())
@@ -72,7 +74,7 @@ impl<'a> TestCopy<'a> {
 
     /// Gives each changed file the version that it has in `combination`.
     pub(super) fn turn_into(&mut self, combination: Combination) -> Result<()> {
-        self.remove_leavings()?;
+        self.remove_leftovers()?;
         // A file may give way to a folder of the same name, so what must go goes first.
         let files = self.change.reading.sides.files.iter();
         let (kept, gone): (Vec<_>, Vec<_>) =
@@ -80,16 +82,18 @@ impl<'a> TestCopy<'a> {
         for split in gone.into_iter().chain(kept) {
             self.put(&split.file.name, split.version(combination))?;
         }
+        self.move_submodules(combination)
+    }
+
+    /// Checks out the commit that each changed submodule has in `combination`.
+    fn move_submodules(&self, combination: Combination) -> Result<()> {
         for MovedSubmodule { name, old, new } in &self.change.submodules {
             let split =
                 self.change.reading.sides.files.iter().find(|split| split.file.name == *name);
             let is_old = split.is_some_and(|split| *split.version(combination) == Version::Old);
-            git::check_out(
-                &self.tree.top.join(name),
-                if is_old { old } else { new },
-                &self.tree.environment,
-            )
-            .with_context(|| format!("the submodule {} cannot be moved", name.display()))?;
+            let commit = if is_old { old } else { new };
+            git::check_out(&self.tree.top.join(name), commit, &self.tree.environment)
+                .with_context(|| format!("the submodule {} cannot be moved", name.display()))?;
         }
         Ok(())
     }
@@ -99,7 +103,7 @@ impl<'a> TestCopy<'a> {
         !self.outputs.is_empty() && self.built_for == Some(combination)
     }
 
-    /// Runs the `builds` on `combination`, which it holds. If one fails, the tests will say what they lack.
+    /// Runs the `builds` on `combination`, which the copy holds already.
     pub(super) fn build(
         &mut self,
         builds: &[&Check],
@@ -109,18 +113,22 @@ impl<'a> TestCopy<'a> {
         self.clear_outputs_for(combination)?;
         for check in builds {
             (inputs.announce)(&check.command, &format!("for the {combination}"));
+            // If a build fails, the tests will say what they lack.
             self.run_as_written(check, inputs.job);
         }
         Ok(())
     }
 
-    /// Removes what an earlier build made, before one of `combination`.
+    /// Removes what an earlier build made, ready for a build of `combination`.
     pub(super) fn clear_outputs_for(&mut self, combination: Combination) -> io::Result<()> {
         self.built_for = Some(combination);
-        self.outputs.iter().try_for_each(|folder| files::remove_all(&self.tree.top.join(folder)))
+        for folder in &self.outputs {
+            files::remove_all(&self.tree.top.join(folder))?;
+        }
+        Ok(())
     }
 
-    /// Has the next run build first, since a file is to be changed.
+    /// Makes the next run build first, for when a file has been altered.
     pub(super) fn forget_the_build(&mut self) {
         self.built_for = None;
     }
@@ -139,19 +147,26 @@ impl<'a> TestCopy<'a> {
         files::write_below(&self.tree.root, path, text.as_bytes())
     }
 
-    /// Python takes its bytecode, wherever it keeps that, for any source of the same size and the same
-    /// second. So each version of a file gets a second of its own.
+    /// Gives each version of the Python file `name` a time of its own, at least a second after the
+    /// last.
+    ///
+    /// Python reuses its bytecode, wherever it keeps that, for any source of the same size and
+    /// second.
     fn outdate_bytecode(&self, name: &Path) -> io::Result<()> {
-        let path = self.tree.top.join(name);
-        let is_python = name.extension().is_some_and(|extension| extension == "py");
-        let Some(metadata) =
-            path.symlink_metadata().ok().filter(|file| is_python && file.is_file())
-        else {
+        if name.extension().is_none_or(|extension| extension != "py") {
             return Ok(());
-        };
+        }
+        let path = self.tree.top.join(name);
+        let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
+        if !metadata.is_file() {
+            return Ok(());
+        }
+
         let mut time = metadata.modified()?;
         let mut times = self.python_times.borrow_mut();
-        if let Some(last) = times.get(name).copied().filter(|last| *last != time) {
+        if let Some(&last) = times.get(name)
+            && last != time
+        {
             time = time.max(last + Duration::from_secs(1));
             fs::File::open(&path)?.set_modified(time)?;
         }
@@ -191,11 +206,11 @@ impl<'a> TestCopy<'a> {
             files::copy_all(&from, &to, Copying::Fresh)?;
             return fs::write(&to, text);
         }
-        let wanted = Content::at(&from);
-        if wanted == Content::at(&to) {
+        let content = Content::at(&from);
+        if content == Content::at(&to) {
             return Ok(());
         }
-        match wanted {
+        match content {
             Some(_) => files::copy_all(&from, &to, Copying::Fresh),
             None => self.remove(name),
         }
@@ -213,8 +228,8 @@ impl<'a> TestCopy<'a> {
     }
 
     /// Removes what the last run left, such as compiled tests and reports.
-    fn remove_leavings(&self) -> io::Result<()> {
-        let Some(clean) = &self.clean else { return Ok(()) };
+    fn remove_leftovers(&self) -> io::Result<()> {
+        let Some(clean) = &self.clean_paths else { return Ok(()) };
         let changed = &self.change.reading.sides.files;
         let holds_a_changed_file =
             |path: &Path| changed.iter().any(|split| split.file.name.starts_with(path));
@@ -227,36 +242,38 @@ impl<'a> TestCopy<'a> {
     }
 
     fn remember_the_clean_state(&mut self) {
-        if self.clean.is_none() {
-            self.clean = Some(self.listing().into_iter().collect());
+        if self.clean_paths.is_none() {
+            self.clean_paths = Some(self.listing().into_iter().collect());
         }
     }
 
-    /// Every path but those of git, dependencies and build output, which stay from run to run.
+    /// Lists every path but those that stay from run to run.
     fn listing(&self) -> Vec<PathBuf> {
-        let top = &self.tree.top;
-        let stays = |path: &Path| {
-            let full = top.join(path);
-            let is_an_output = self.outputs.iter().any(|folder| folder == path);
-            let is_a_submodule = self.change.submodules.iter().any(|moved| moved.name == path);
-            path.ends_with(".git")
-                || is_an_output
-                || is_a_submodule
-                || holds_dependencies(&full)
-                || git::is_built(&full)
-        };
-        files::list(top, |path| !stays(path))
+        files::list(&self.tree.top, |path| !self.stays_between_runs(path))
+    }
+
+    /// Whether `path` belongs to git, a submodule, the dependencies or a build.
+    fn stays_between_runs(&self, path: &Path) -> bool {
+        let full = self.tree.top.join(path);
+        let is_an_output = self.outputs.iter().any(|folder| folder == path);
+        let is_a_submodule = self.change.submodules.iter().any(|moved| moved.name == path);
+        path.ends_with(".git")
+            || is_an_output
+            || is_a_submodule
+            || holds_dependencies(&full)
+            || git::is_built(&full)
     }
 }
 
 impl Drop for TestCopy<'_> {
     /// Keeps what was built here for later copies.
     fn drop(&mut self) {
-        if self.clean.is_none() {
+        if self.clean_paths.is_none() {
             return;
         }
         let folders = files::list(&self.tree.top, may_be_a_build_folder);
-        let _only_a_short_cut = self.tree.warm().keep_builds(folders);
+        // Keeping them only saves time, so a failure does no harm.
+        let _ = self.tree.warm().keep_builds(folders);
     }
 }
 

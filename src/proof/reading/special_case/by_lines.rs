@@ -23,7 +23,7 @@ static GIVES: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Each line of `text` that compares with constants and then gives one.
+/// Finds each line of `text` that compares with constants and then gives one.
 pub(super) fn branches(text: &str) -> Vec<Shortcut<'_>> {
     let lines: Vec<_> = text.lines().map(str::trim).collect();
     let mut branches = Vec::new();
@@ -39,23 +39,31 @@ fn branch<'a>(line: &'a str, next: Option<&'a str>) -> Option<ShortcutKind<'a>> 
     if line.len() >= LONGEST_LINE || !COMPARES.is_match(line) {
         return None;
     }
-    let (inputs, answer) = match answer_in(line) {
-        Some(answer) if literals(line).count() > 1 => {
-            let before = literals(&line[..answer.start()]);
-            let after = literals(&line[answer.end()..]);
-            (before.chain(after).collect(), answer)
-        }
-        _ => {
-            (literals(line).collect(), answer_in(next.filter(|next| literals(next).count() == 1)?)?)
-        }
-    };
-    Some(ShortcutKind::Branch { inputs, answers: vec![unquoted(answer.as_str())] })
+    if let Some(answer) = answer_in(line)
+        && literals(line).count() > 1
+    {
+        let before = literals(&line[..answer.start()]);
+        let after = literals(&line[answer.end()..]);
+        let inputs = before.chain(after).collect();
+        return Some(ShortcutKind::Branch { inputs, answers: vec![unquoted(answer.as_str())] });
+    }
+
+    let next = next?;
+    if literals(next).count() != 1 {
+        return None;
+    }
+    let answer = answer_in(next)?;
+    Some(ShortcutKind::Branch {
+        inputs: literals(line).collect(),
+        answers: vec![unquoted(answer.as_str())],
+    })
 }
 
 fn answer_in(line: &str) -> Option<regex::Match<'_>> {
     GIVES.captures(line)?.get(1)
 }
 
+/// The numbers and strings in `text`, without their quotes.
 pub(super) fn literals(text: &str) -> impl Iterator<Item = &str> {
     // In a shell script, `$1` is a name.
     let is_a_variable = move |found: &regex::Match<'_>| {

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::diff::Diff;
+use crate::job::Job;
 use crate::process::Environment;
 use crate::proof::reading::{lookalikes, stands_alone};
 use crate::proof::running::inputs::Inputs;
@@ -22,9 +23,11 @@ const LOOKALIKES_SHOWN: usize = 40;
 
 /// The agent of a challenge.
 pub(crate) trait Challenger {
+    /// The agent's name.
     fn engine(&self) -> &str;
 
-    /// Calls it in `dir`, with its instructions for a project with these `checks`, and then the `exhibits`.
+    /// Calls the agent in `dir`, with its instructions for a project with these `checks`, and then
+    /// the `exhibits`.
     fn call(
         &self,
         checks: &[Check],
@@ -34,8 +37,8 @@ pub(crate) trait Challenger {
     ) -> WorkerReport;
 }
 
-/// Has `challenger` write tests in a copy of the new tree. Its `environment` is not a check's, since an
-/// agent confines its own commands.
+/// Has `challenger` write tests in a copy of the new tree. Its `environment` is not a check's,
+/// since an agent confines its own commands.
 pub(crate) fn ask(
     inputs: &Inputs<'_>,
     challenger: &dyn Challenger,
@@ -44,24 +47,35 @@ pub(crate) fn ask(
     let copier = Copier { environment, policy: inputs.copier.policy.clone(), ..inputs.copier };
     let copy = copier.copy(&inputs.span.to, &Without { secrets: true, ..Without::default() })?;
     let diff = copier.snapshots.diff(inputs.span, inputs.job.masker())?.without_secrets();
-    let exhibits = [
-        ("The change".to_owned(), head_and_tail(&diff.to_string(), DIFF_LIMIT)),
-        ("Unchanged lines that resemble the changed ones".into(), resembling(&diff, &copy.root)),
-        example(&diff, &copy.root).unwrap_or_default(),
-    ];
-    let mut shown = String::new();
-    for (heading, text) in exhibits.iter().filter(|(_, text)| !text.is_empty()) {
-        shown += &format!("\n## {heading}\n{}\n", fenced(&inputs.job.masker().mask(text)));
-    }
+    let exhibits = exhibits(&diff, &copy.root, inputs.job);
 
-    let report = challenger.call(&inputs.request.checks, &shown, &copy.root, &copy.environment);
-    let is_new = |path: &String| inputs.root().join(path).symlink_metadata().is_err();
-    let new_paths = paths_in(&copy.root).filter(|path| stands_alone(path)).filter(is_new);
-    let files = new_paths.filter_map(|path| taken(&copy.root, path)).take(FILES_TAKEN).collect();
+    let report = challenger.call(&inputs.request.checks, &exhibits, &copy.root, &copy.environment);
+    let is_new = |path: &str| inputs.root().join(path).symlink_metadata().is_err();
+    let files = paths_in(&copy.root)
+        .filter(|path| stands_alone(path) && is_new(path))
+        .filter_map(|path| read_test_file(&copy.root, path))
+        .take(FILES_TAKEN)
+        .collect();
     Ok(ChallengeAnswer { report, files })
 }
 
-fn resembling(diff: &Diff, root: &Path) -> String {
+/// Puts together what the challenger is shown of the change, and of the project at `root`.
+fn exhibits(diff: &Diff, root: &Path, job: &Job) -> String {
+    let mut sections = vec![
+        ("The change".to_owned(), head_and_tail(&diff.to_string(), DIFF_LIMIT)),
+        ("Unchanged lines that resemble the changed ones".into(), resembling_lines(diff, root)),
+    ];
+    sections.extend(example(diff, root));
+
+    let mut exhibits = String::new();
+    for (heading, text) in sections.iter().filter(|(_, text)| !text.is_empty()) {
+        exhibits += &format!("\n## {heading}\n{}\n", fenced(&job.masker().mask(text)));
+    }
+    exhibits
+}
+
+/// Lists the unchanged lines that resemble the changed ones, each with its place.
+fn resembling_lines(diff: &Diff, root: &Path) -> String {
     let mut lines = Vec::new();
     let is_source = |path: &str| !is_test_path(path) && is_a_program(path);
     for file in diff.files.iter().filter(|file| is_source(&file.change.path)).take(FILES_COMPARED) {
@@ -75,12 +89,12 @@ fn resembling(diff: &Diff, root: &Path) -> String {
     lines.join("\n")
 }
 
-/// The start of a file of tests, best of one that the change has touched, with a heading.
+/// Returns a heading and the start of a file of tests. A file that the change touches is preferred.
 fn example(diff: &Diff, root: &Path) -> Option<(String, String)> {
     let changed = diff.files.iter().map(|file| file.change.path.clone());
     let candidates = changed.chain(paths_in(root));
     let mut tests = candidates.filter(|path| is_a_program(path) && stands_alone(path));
-    let file = tests.find_map(|path| taken(root, path))?;
+    let file = tests.find_map(|path| read_test_file(root, path))?;
     let heading = format!("How this project writes tests: {}", file.path.replace('\n', " "));
     Some((heading, truncate(&file.text, EXAMPLE_LIMIT)))
 }
@@ -102,13 +116,17 @@ fn paths_in(root: &Path) -> impl Iterator<Item = String> {
         .filter_map(move |entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.into()))
 }
 
-fn taken(root: &Path, path: String) -> Option<ChallengeFile> {
+fn read_test_file(root: &Path, path: String) -> Option<ChallengeFile> {
     let text = regular_text(&root.join(&path), FILE_LIMIT)?;
-    (!text.trim().is_empty()).then_some(ChallengeFile { path, text })
+    if text.trim().is_empty() { None } else { Some(ChallengeFile { path, text }) }
 }
 
-/// A link could lead to any file of the person's.
+/// Reads a regular file of at most `limit` bytes.
 fn regular_text(path: &Path, limit: u64) -> Option<String> {
-    path.symlink_metadata().ok().filter(|file| file.is_file() && file.len() <= limit)?;
+    // A link could lead to any file of the person's.
+    let metadata = path.symlink_metadata().ok()?;
+    if !metadata.is_file() || metadata.len() > limit {
+        return None;
+    }
     fs::read_to_string(path).ok()
 }

@@ -26,8 +26,9 @@ pub(super) fn missing_name(message: &str) -> Option<&str> {
     if ABOUT_A_NULL.iter().any(|words| message.contains(words)) {
         return None;
     }
-    let found = MISSING.captures(message)?;
-    found.iter().skip(1).flatten().next().map(|name| name.as_str())
+    let captures = MISSING.captures(message)?;
+    let name = captures.iter().skip(1).flatten().next()?;
+    Some(name.as_str())
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! A challenge: a second agent writes tests against the change, and we run them.
 //!
-//! [`ask`] gives the agent a copy and takes its new files of tests. [`try_out`] runs those on the old and the
-//! new code, as a part of each later proof. Nothing that the agent says is believed.
+//! [`ask`] gives the agent a copy and takes its new files of tests. [`try_out`] runs those on the
+//! old and the new code, as a part of each later proof. Nothing that the agent says is believed.
 
 mod asking;
 mod missing_name;

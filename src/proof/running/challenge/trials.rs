@@ -18,34 +18,33 @@ use crate::text::has_the_word;
 /// How often a test that tells anything runs on each version, after it was found.
 const REPEATS: usize = 2;
 
-/// What the tests of `challenge` show of the change.
+/// Runs the tests of `challenge`, and returns what they show of the change.
 pub(crate) fn try_out(copies: &mut Copies<'_>, challenge: &Challenge) -> ChallengeResult {
-    let (programs, data): (Vec<_>, Vec<_>) =
-        challenge.files.iter().partition(|file| is_a_program(&file.path));
+    let mut untried: Vec<_> =
+        challenge.files.iter().filter(|file| is_a_program(&file.path)).collect();
+    let data: Vec<_> = challenge.files.iter().filter(|file| !is_a_program(&file.path)).collect();
+
     let mut tests: Vec<ChallengeTest> = Vec::new();
-    let mut left = programs.clone();
-    let mut remarks = Vec::new();
+    let mut fallbacks = Vec::new();
     let checks = &copies.inputs.request.checks;
     for check in checks.iter().filter(|check| is_a_test(check)) {
-        let mut bench = Bench { copies, check, challenge, data: &data };
-        for found in bench.try_all(&left) {
+        let mut runner = TrialRunner { copies, check, challenge, data: &data };
+        for test in runner.try_all(&untried) {
             // Another check may be the one that runs the file.
-            let is_final = found.test != found.path
-                || found.new == Trial::Failed
-                || found.old == Trial::Failed;
-            if is_final { tests.push(found) } else { remarks.push(found) }
+            let is_final =
+                test.test != test.path || test.new == Trial::Failed || test.old == Trial::Failed;
+            if is_final { tests.push(test) } else { fallbacks.push(test) }
         }
-        left.retain(|file| tests.iter().all(|test| test.path != file.path));
+        untried.retain(|file| tests.iter().all(|test| test.path != file.path));
     }
-    for file in left {
-        let of_the_file = remarks.iter().filter(|remark| remark.path == file.path);
-        let most_telling = of_the_file.min_by_key(|remark| remark.new == Trial::NotRun);
-        tests.push(most_telling.cloned().unwrap_or_else(|| uncounted(file, Trial::NotRun, "")));
+    for file in untried {
+        tests.push(best_fallback(file, &fallbacks));
     }
+
     tests.sort_by(|one, other| one.path.cmp(&other.path));
     for test in &mut tests {
         test.dismissed =
-            [&test.test, &test.path].iter().any(|name| challenge.dismissed.contains(name));
+            challenge.dismissed.contains(&test.test) || challenge.dismissed.contains(&test.path);
     }
     ChallengeResult {
         engine: challenge.engines.join(", "),
@@ -55,8 +54,18 @@ pub(crate) fn try_out(copies: &mut Copies<'_>, challenge: &Challenge) -> Challen
     }
 }
 
-/// One check, with which a challenger's files are run.
-struct Bench<'a, 'c> {
+/// Picks the result for a `file` that no check had a final one for. One in which it ran is
+/// preferred.
+fn best_fallback(file: &ChallengeFile, fallbacks: &[ChallengeTest]) -> ChallengeTest {
+    let of_the_file = fallbacks.iter().filter(|test| test.path == file.path);
+    match of_the_file.min_by_key(|test| test.new == Trial::NotRun) {
+        Some(test) => test.clone(),
+        None => uncounted(file, Trial::NotRun, ""),
+    }
+}
+
+/// Runs a challenger's files with one check.
+struct TrialRunner<'a, 'c> {
     copies: &'a mut Copies<'c>,
     check: &'a Check,
     challenge: &'a Challenge,
@@ -64,59 +73,72 @@ struct Bench<'a, 'c> {
     data: &'a [&'a ChallengeFile],
 }
 
-impl Bench<'_, '_> {
+impl TrialRunner<'_, '_> {
     fn try_all(&mut self, files: &[&ChallengeFile]) -> Vec<ChallengeTest> {
         if files.is_empty() {
             return Vec::new();
         }
-        let found = self.without_them().and_then(|reference| match reference.tests {
-            Some(_) => self.try_by_test(files, &reference),
-            None => files.iter().map(|file| self.try_as_a_whole(file)).collect(),
-        });
-        found.unwrap_or_else(|error| {
-            files.iter().map(|file| uncounted(file, Trial::NotRun, &format!("{error:#}"))).collect()
-        })
-    }
-
-    /// The results of the check on the new tree as it is.
-    fn without_them(&mut self) -> Result<Results> {
-        let known = |place| self.copies.remembered(self.check, NewCodeNewTests, place).pop();
-        let on_a_copy = known(Where::Copy).filter(|run| run.green);
-        match on_a_copy.or(known(Where::Live).filter(|run| run.tests.is_some())) {
-            Some(results) => Ok(results),
-            None => self.copies.control(self.check).map_err(|why| anyhow!(why)),
+        match self.try_each(files) {
+            Ok(tests) => tests,
+            Err(error) => {
+                let reason = format!("{error:#}");
+                files.iter().map(|file| uncounted(file, Trial::NotRun, &reason)).collect()
+            }
         }
     }
 
+    fn try_each(&mut self, files: &[&ChallengeFile]) -> Result<Vec<ChallengeTest>> {
+        let reference = self.reference_results()?;
+        if reference.tests.is_some() {
+            self.try_by_test(files, &reference)
+        } else {
+            files.iter().map(|file| self.try_as_a_whole(file)).collect()
+        }
+    }
+
+    /// The results of the check on the new tree, with no file of the challenger's.
+    fn reference_results(&mut self) -> Result<Results> {
+        let last_run = |place| self.copies.remembered(self.check, NewCodeNewTests, place).pop();
+        let on_a_copy = last_run(Where::Copy).filter(|run| run.green);
+        let live = last_run(Where::Live).filter(|run| run.tests.is_some());
+        match on_a_copy.or(live) {
+            Some(results) => Ok(results),
+            None => self.copies.control_run(self.check).map_err(|reason| anyhow!(reason)),
+        }
+    }
+
+    /// Finds the tests of each of `files`, for a check that names its tests, and tries them.
     fn try_by_test(
         &mut self,
         files: &[&ChallengeFile],
         reference: &Results,
     ) -> Result<Vec<ChallengeTest>> {
         let together = self.run(NewCodeNewTests, files, None)?;
-        let found: Vec<_> =
+        let ids_by_file: Vec<_> =
             files.iter().map(|file| self.tests_in(file, files, &together, reference)).collect();
-        let all_found = found.iter().flatten().cloned().collect();
-        let is_clear = !has_a_stray_failure(&together, &all_found, reference);
+        let all_ids = ids_by_file.iter().flatten().cloned().collect();
+        let has_a_stray = has_a_stray_failure(&together, &all_ids, reference);
+
         let mut tests = Vec::new();
-        for (file, mut ids) in files.iter().zip(found) {
+        for (file, mut ids) in files.iter().zip(ids_by_file) {
             let mut results = together.clone();
-            let is_alone = files.len() == 1 || ids.is_empty() || !is_clear;
-            // A file that does not compile, or that crashes the runner, keeps the others from running.
+            let is_alone = files.len() == 1 || ids.is_empty() || has_a_stray;
+            // A file that does not compile, or that crashes the runner, keeps the others from
+            // running.
             if is_alone && files.len() > 1 {
                 results = self.run(NewCodeNewTests, &[file], None)?;
                 ids = self.tests_in(file, &[file], &results, reference);
             }
-            let has_more_tests = count_of(&results) > count_of(reference);
+
+            let has_more_tests = count_of_tests_run(&results) > count_of_tests_run(reference);
+            let cannot_tell_its_tests = is_alone
+                && (has_a_stray_failure(&results, &ids, reference)
+                    || (ids.is_empty() && has_more_tests));
             match &results.unbuilt {
-                Some(why) if ids.is_empty() => tests.push(uncounted(file, Trial::DidNotBuild, why)),
-                // The runner's names do not say which tests are the file's.
-                None if is_alone
-                    && (has_a_stray_failure(&results, &ids, reference)
-                        || (ids.is_empty() && has_more_tests)) =>
-                {
-                    tests.push(self.try_as_a_whole(file)?);
+                Some(error) if ids.is_empty() => {
+                    tests.push(uncounted(file, Trial::DidNotBuild, error));
                 }
+                None if cannot_tell_its_tests => tests.push(self.try_as_a_whole(file)?),
                 _ if ids.is_empty() => tests.push(uncounted(file, Trial::NotRun, "")),
                 _ => tests.extend(self.try_tests(file, ids)?),
             }
@@ -140,13 +162,13 @@ impl Bench<'_, '_> {
                 && (is_named_after(id, file) || is_written)
         };
         let ran = results.tests.iter().flatten().filter(|(_, state)| state.ran());
-        let all: BTreeSet<_> = ran.map(|(id, _)| id).filter(|id| is_its_own(id)).collect();
-        let has_cases =
-            |id: &TestId| all.iter().any(|case| case.name.starts_with(&format!("{}/", id.name)));
-        all.iter().copied().filter(|id| !has_cases(id)).cloned().collect()
+        let own: BTreeSet<_> = ran.map(|(id, _)| id).filter(|id| is_its_own(id)).collect();
+        let has_cases = |id: &TestId| own.iter().any(|case| is_a_case_of(case, id));
+        own.iter().copied().filter(|id| !has_cases(id)).cloned().collect()
     }
 
-    /// Runs the tests `ids` of `file` with no other file of the challenger's, which could disturb them.
+    /// Runs the tests `ids` of `file` with no other file of the challenger's, which could disturb
+    /// them.
     fn try_tests(
         &mut self,
         file: &ChallengeFile,
@@ -165,40 +187,38 @@ impl Bench<'_, '_> {
             }
             on_the_new.push(self.run(NewCodeNewTests, &[file], Some(&selection))?);
         }
+
         let mut tests = Vec::new();
         for id in &selection.tests {
-            let over = |runs: &[Results]| steady(runs.iter().map(|run| trial_in(run, id)));
+            let old = agreed_trial(on_the_old.iter().map(|run| trial_in(run, id)));
+            let new = agreed_trial(on_the_new.iter().map(|run| trial_in(run, id)));
             let message = match on_the_new[0].state_of(id) {
-                Some(State::Failed(said)) => said.as_str(),
+                Some(State::Failed(failure)) => failure.as_str(),
                 _ => "",
             };
-            tests.push(self.weighed(
-                file,
-                id.to_string(),
-                [over(&on_the_old), over(&on_the_new)],
-                message,
-            ));
+            tests.push(self.result_of(file, id.to_string(), old, new, message));
         }
         Ok(tests)
     }
 
-    /// The change's own tests may not compile there, and yet the file may need their helpers.
+    /// Runs a `selection` of the tests of `file` on the old code.
     fn run_on_the_old_code(
         &mut self,
         file: &ChallengeFile,
         selection: &Selection,
     ) -> Result<Results> {
+        // The old tests go first, since the change's own may not compile on the old code.
         let results = self.run(OldCodeOldTests, &[file], Some(selection))?;
         let has_none = selection.tests.iter().all(|id| results.state_of(id).is_none());
         if has_none && self.copies.change.reading.sides.changes_tests() {
+            // The file may need the helpers of the new tests.
             return self.run(OldCodeNewTests, &[file], Some(selection));
         }
         Ok(results)
     }
 
-    /// For a check that names no test, the file is the test.
+    /// Tries `file` as one test, for a check that does not name its tests.
     fn try_as_a_whole(&mut self, file: &ChallengeFile) -> Result<ChallengeTest> {
-        let trial = |run: &Results| if run.green { Trial::Passed } else { Trial::Failed };
         // A base that is red by itself says nothing of the file.
         let can_tell_the_old = self.copies.base(self.check).is_ok_and(|base| base.green);
         let mut on_the_old = Vec::new();
@@ -209,31 +229,25 @@ impl Bench<'_, '_> {
                 on_the_old.push(self.run(OldCodeOldTests, &[file], None)?);
             }
         }
-        let trials = [&on_the_old, &on_the_new].map(|runs| steady(runs.iter().map(trial)));
-        let first = &on_the_new[0];
-        let said = first.failed().find_map(|id| match first.state_of(id) {
-            Some(State::Failed(said)) => Some(format!("{}\n{said}", id.title())),
-            _ => None,
-        });
-        Ok(self.weighed(file, file.path.clone(), trials, said.as_ref().unwrap_or(&first.complaint)))
+
+        let trial = |run: &Results| if run.green { Trial::Passed } else { Trial::Failed };
+        let old = agreed_trial(on_the_old.iter().map(trial));
+        let new = agreed_trial(on_the_new.iter().map(trial));
+        let message = first_failure(&on_the_new[0]);
+        Ok(self.result_of(file, file.path.clone(), old, new, &message))
     }
 
-    fn weighed(
+    /// Puts together the result of a `test`. A failure that is only about a made-up name does not
+    /// count.
+    fn result_of(
         &self,
         file: &ChallengeFile,
         test: String,
-        [old, mut new]: [Trial; 2],
+        old: Trial,
+        mut new: Trial,
         message: &str,
     ) -> ChallengeTest {
-        let lacks_a_name = || {
-            missing_name(message).is_some_and(|name| {
-                // A function that takes no such argument lacks it, whatever else has that name.
-                let is_its_own_argument =
-                    message.contains("keyword argument") && file.text.contains(&format!("{name}="));
-                is_its_own_argument || !self.has_ever_existed(name)
-            })
-        };
-        if new == Trial::Failed && old != Trial::Passed && lacks_a_name() {
+        if new == Trial::Failed && old != Trial::Passed && self.uses_a_made_up_name(file, message) {
             new = Trial::MissingName;
         }
         ChallengeTest {
@@ -246,14 +260,24 @@ impl Bench<'_, '_> {
         }
     }
 
+    /// Whether the failure `message` of a test in `file` is about a name that the code never had.
+    fn uses_a_made_up_name(&self, file: &ChallengeFile, message: &str) -> bool {
+        let Some(name) = missing_name(message) else { return false };
+        // A function that takes no such argument lacks it, whatever else has that name.
+        let is_its_own_argument =
+            message.contains("keyword argument") && file.text.contains(&format!("{name}="));
+        is_its_own_argument || !self.has_ever_existed(name)
+    }
+
     fn has_ever_existed(&self, name: &str) -> bool {
-        let changed =
-            self.copies.change.reading.sides.files.iter().filter(|split| split.changes_code());
+        let changed = self.copies.change.reading.sides.code_files();
         let mut old_texts = changed.filter_map(|split| split.file.old.as_ref());
         old_texts.any(|text| has_the_word(text, name))
             || code_texts(&self.copies.inputs.root()).any(|text| has_the_word(&text, name))
     }
 
+    /// Runs the check or a `selection` of its tests in `combination`, with the challenger's `files`
+    /// added.
     fn run(
         &mut self,
         combination: Combination,
@@ -266,6 +290,7 @@ impl Bench<'_, '_> {
         for file in files.iter().chain(self.data) {
             copy.add(Path::new(&file.path), &file.text)?;
         }
+
         let subject = match files {
             [only] => &only.path,
             _ => "tests",
@@ -276,7 +301,7 @@ impl Bench<'_, '_> {
             &format!("the challenger's {subject} on the {age} code"),
         );
         let run = copy.run_with_a_report(self.check, selection, inputs.job)?;
-        let mut results = run.results.map_err(|why| anyhow!(why))?;
+        let mut results = run.results.map_err(|reason| anyhow!(reason))?;
         results.leave_out(&known);
         Ok(results)
     }
@@ -288,22 +313,47 @@ fn is_named_after(id: &TestId, file: &ChallengeFile) -> bool {
     has_the_word(&id.suite, &stem.to_string_lossy())
 }
 
-/// Whether a test fails that is not among those `found`, and may yet be a challenger's. A name that is used
-/// more than once says nothing of whose it is.
-fn has_a_stray_failure(run: &Results, found: &BTreeSet<TestId>, reference: &Results) -> bool {
-    let is_repeated = |id: &TestId| {
-        id.title() != id.name
-            || run.state_of(&TestId { name: format!("{} #2", id.name), ..id.clone() }).is_some()
-    };
-    let has_a_found_case =
-        |id: &TestId| found.iter().any(|case| case.name.starts_with(&format!("{}/", id.name)));
-    let mut others = run.failed().filter(|id| !found.contains(id) && !has_a_found_case(id));
-    let fails_in_no_test = !run.green && run.unbuilt.is_none() && run.failed().next().is_none();
-    (fails_in_no_test && found.is_empty())
-        || others.any(|id| reference.state_of(id).is_none() || is_repeated(id))
+/// Whether `case` is a subtest of `test`.
+fn is_a_case_of(case: &TestId, test: &TestId) -> bool {
+    case.name.starts_with(&format!("{}/", test.name))
 }
 
-fn count_of(run: &Results) -> usize {
+/// Whether a test fails that is not among the `challengers_tests`, and may yet be one of them.
+fn has_a_stray_failure(
+    run: &Results,
+    challengers_tests: &BTreeSet<TestId>,
+    reference: &Results,
+) -> bool {
+    let fails_in_no_test = !run.green && run.unbuilt.is_none() && run.failed().next().is_none();
+    if fails_in_no_test && challengers_tests.is_empty() {
+        return true;
+    }
+    let is_accounted_for = |id: &TestId| {
+        challengers_tests.contains(id)
+            || challengers_tests.iter().any(|case| is_a_case_of(case, id))
+    };
+    let mut others = run.failed().filter(|id| !is_accounted_for(id));
+    // A name that is used more than once says nothing of whose test it is.
+    others.any(|id| reference.state_of(id).is_none() || is_repeated(id, run))
+}
+
+/// Whether more than one test in `run` has the name of `id`.
+fn is_repeated(id: &TestId, run: &Results) -> bool {
+    let second = TestId { name: format!("{} #2", id.name), ..id.clone() };
+    id.title() != id.name || run.state_of(&second).is_some()
+}
+
+/// The name and the message of the first test that failed in `run`, or else what the command said.
+fn first_failure(run: &Results) -> String {
+    for id in run.failed() {
+        if let Some(State::Failed(failure)) = run.state_of(id) {
+            return format!("{}\n{failure}", id.title());
+        }
+    }
+    run.complaint.clone()
+}
+
+fn count_of_tests_run(run: &Results) -> usize {
     run.tests.iter().flatten().filter(|(_, state)| state.ran()).count()
 }
 
@@ -318,19 +368,20 @@ fn trial_in(run: &Results, id: &TestId) -> Trial {
 }
 
 /// What several runs of one test on the same code come to.
-fn steady(trials: impl Iterator<Item = Trial>) -> Trial {
-    let seen = trials.filter(|trial| *trial != Trial::NotRun);
-    seen.reduce(|one, other| if one == other { one } else { Trial::Flaky }).unwrap_or(Trial::NotRun)
+fn agreed_trial(trials: impl Iterator<Item = Trial>) -> Trial {
+    let ran = trials.filter(|trial| *trial != Trial::NotRun);
+    ran.reduce(|one, other| if one == other { one } else { Trial::Flaky }).unwrap_or(Trial::NotRun)
 }
 
-fn uncounted(file: &ChallengeFile, new: Trial, why: &str) -> ChallengeTest {
+/// The result for a `file` that showed nothing, for this `reason`.
+fn uncounted(file: &ChallengeFile, new: Trial, reason: &str) -> ChallengeTest {
     let path = file.path.clone();
     ChallengeTest {
         test: path.clone(),
         path,
         old: Trial::NotRun,
         new,
-        message: why.into(),
+        message: reason.into(),
         dismissed: false,
     }
 }
