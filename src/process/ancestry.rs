@@ -1,4 +1,4 @@
-//! Telling a worker or a check, and whatever it started, from the person.
+//! Telling an agent or a check, and whatever it started, from the person.
 //!
 //! Each has a keeper above it, which adopts its orphans. The keeper's name carries a mark of the
 //! runs that it works for. Unlike a variable, that is not something that a descendant can drop.
@@ -13,16 +13,20 @@ use super::os;
 /// No real chain of processes is this long, and ids that are reused could make a loop.
 const DEEPEST: usize = 1024;
 
+/// The name that a keeper runs under, which shows its `mark` to every descendant.
 pub(super) fn keeper_name(mark: Option<&str>) -> String {
-    mark.map_or_else(|| "dev-agent".into(), |mark| format!("dev-agent-for-{mark}"))
+    match mark {
+        Some(mark) => format!("dev-agent-for-{mark}"),
+        None => "dev-agent".into(),
+    }
 }
 
-/// Whether this process was started by a worker or a check of the runs with this mark.
+/// Whether this process was started by an agent or a check of the runs with this mark.
 pub(crate) fn is_kept(mark: &str) -> bool {
     descends_from_a_keeper(Pid::this(), mark)
 }
 
-/// As [`is_kept`], for the process at the other end of `socket`.
+/// Does what [`is_kept`] does, for the process at the other end of `socket`.
 pub(crate) fn peer_is_kept(socket: &UnixStream, mark: &str) -> io::Result<bool> {
     Ok(descends_from_a_keeper(os::peer_of(socket)?, mark))
 }
@@ -33,7 +37,8 @@ pub(crate) fn peer_is_suspended(socket: &UnixStream) -> bool {
 }
 
 fn descends_from_a_keeper(process: Pid, mark: &str) -> bool {
+    let name_with_mark = keeper_name(Some(mark));
     let first = os::parent_and_argv0(process);
     let chain = std::iter::successors(first, |(parent, _)| os::parent_and_argv0(*parent));
-    chain.take(DEEPEST).any(|(_, name)| name == keeper_name(Some(mark)))
+    chain.take(DEEPEST).any(|(_, name)| name == name_with_mark)
 }

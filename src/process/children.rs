@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
@@ -17,10 +18,16 @@ use nix::unistd::{Pid, setsid};
 use super::keeper::{KILL_LIMIT, Order};
 use super::{descendants, os};
 
-/// Each child, with its socket if it is a keeper. No child starts while this is locked.
-static CHILDREN: Mutex<Vec<(Pid, Option<File>)>> = Mutex::new(Vec::new());
+/// Our children. No child starts while this is locked.
+static CHILDREN: Mutex<Vec<ListedChild>> = Mutex::new(Vec::new());
 
-fn children() -> MutexGuard<'static, Vec<(Pid, Option<File>)>> {
+struct ListedChild {
+    id: Pid,
+    /// Our end of its socket, if it is a keeper.
+    socket: Option<File>,
+}
+
+fn children() -> MutexGuard<'static, Vec<ListedChild>> {
     CHILDREN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -28,82 +35,108 @@ fn children() -> MutexGuard<'static, Vec<(Pid, Option<File>)>> {
 pub(super) struct TrackedChild {
     pub(super) child: Child,
     /// Our children from before a keeper began, which therefore cannot be its orphans.
-    elders: Vec<Pid>,
+    earlier_children: Vec<Pid>,
 }
 
 impl TrackedChild {
+    /// Starts `command` and puts it on the list. A keeper comes with our end of its `socket`.
     pub(super) fn spawn(command: &mut Command, socket: Option<File>) -> io::Result<Self> {
         let mut children = children();
-        let mut elders = Vec::new();
+        let mut earlier_children = Vec::new();
         if socket.is_some() {
             // Only while a keeper lives, so that we do not adopt a daemon of git or of an editor.
             os::adopt_orphans(true);
-            elders = os::children_of(Pid::this());
+            earlier_children = os::children_of(Pid::this());
         }
         let child = command.spawn()?;
-        children.push((pid_of(&child), socket));
-        Ok(Self { child, elders })
+        children.push(ListedChild { id: pid_of(&child), socket });
+        Ok(Self { child, earlier_children })
     }
 
-    /// Kills what this keeper left behind by dying, and names it.
+    /// Kills what this keeper left behind by dying, and returns the names of those processes.
     pub(super) fn kill_orphans(&self) -> Vec<String> {
         let children = children();
-        let orphans = || {
-            let mut found = os::children_of(Pid::this());
-            found.retain(|id| !self.elders.contains(id) && children.iter().all(|own| own.0 != *id));
-            found
-        };
-        let mut found = orphans();
-        let names = descendants::names_under(found.clone());
+        let mut orphans = self.orphans(&children);
+        let names = descendants::names_under(orphans.clone());
+
         let start = Instant::now();
         // When an orphan dies, its children become ours, so repeat.
-        while !found.is_empty() && start.elapsed() < KILL_LIMIT {
-            for orphan in found {
+        while !orphans.is_empty() && start.elapsed() < KILL_LIMIT {
+            for orphan in orphans {
                 let _ = kill(orphan, Signal::SIGKILL);
                 let _ = waitpid(orphan, Some(WaitPidFlag::WNOHANG));
             }
             thread::yield_now();
-            found = orphans();
+            orphans = self.orphans(&children);
         }
         names
+    }
+
+    /// The processes that we have adopted since this keeper began.
+    fn orphans(&self, listed: &[ListedChild]) -> Vec<Pid> {
+        let mut ids = os::children_of(Pid::this());
+        ids.retain(|id| {
+            !self.earlier_children.contains(id) && listed.iter().all(|own| own.id != *id)
+        });
+        ids
     }
 }
 
 impl Drop for TrackedChild {
     fn drop(&mut self) {
         let mut children = children();
-        children.retain(|(id, _)| *id != pid_of(&self.child));
-        os::adopt_orphans(children.iter().any(|(_, socket)| socket.is_some()));
+        children.retain(|listed| listed.id != pid_of(&self.child));
+        os::adopt_orphans(children.iter().any(|listed| listed.socket.is_some()));
     }
 }
 
 /// Runs `pause` while every kept tree is stopped and nothing new can start.
 pub(super) fn while_stopped(pause: impl FnOnce()) {
     let children = children();
-    let tell = |order: Order| {
-        for mut socket in children.iter().filter_map(|(_, socket)| socket.as_ref()) {
-            // A keeper that is already ending needs no order.
-            let _ = socket.write_all(&[order as u8]);
-        }
-    };
-    tell(Order::Stop);
+    send_to_keepers(&children, Order::Stop);
     pause();
-    tell(Order::Continue);
+    send_to_keepers(&children, Order::Continue);
+}
+
+fn send_to_keepers(children: &[ListedChild], order: Order) {
+    for mut socket in children.iter().filter_map(|listed| listed.socket.as_ref()) {
+        // A keeper that is already ending needs no order.
+        let _ = socket.write_all(&[order as u8]);
+    }
+}
+
+/// Leaves `descriptor` open in the child of `command`, and in no other. Ours closes with `command`.
+pub(super) fn pass_descriptor(
+    command: &mut Command,
+    descriptor: impl AsFd + Send + Sync + 'static,
+) {
+    // This happens after the fork, so that no other thread's child inherits it.
+    let keep_open = move || {
+        fcntl(&descriptor, FcntlArg::F_SETFD(FdFlag::empty()))?;
+        Ok(())
+    };
+    // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
+    unsafe { command.pre_exec(keep_open) };
 }
 
 /// Gives the child a session of its own. It then cannot open the terminal to prompt or draw, and
 /// the terminal's Ctrl-C does not reach it.
 pub(super) fn detach(command: &mut Command) {
+    let start_a_session = || {
+        setsid()?;
+        Ok(())
+    };
     // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
-    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+    unsafe { command.pre_exec(start_a_session) };
 }
 
-/// As [`detach`]. Where we have no terminal ourselves, a process group does as well, and the child
-/// then starts without a copy of this process, which costs a third as much as a short git command.
+/// Does what [`detach`] does, at less cost where that is possible.
 pub(super) fn detach_cheaply(command: &mut Command) {
     static HAS_NO_TERMINAL: LazyLock<bool> = LazyLock::new(|| {
         File::open("/dev/tty").is_err_and(|error| error.raw_os_error() == Some(nix::libc::ENXIO))
     });
+    // Where we have no terminal ourselves, a process group does as well. The child then starts
+    // without a copy of this process, which costs a third as much as a short git command.
     if *HAS_NO_TERMINAL {
         command.process_group(0);
     } else {
@@ -111,6 +144,7 @@ pub(super) fn detach_cheaply(command: &mut Command) {
     }
 }
 
+/// The process id of `child`.
 pub(super) fn pid_of(child: &Child) -> Pid {
     Pid::from_raw(child.id().cast_signed())
 }
@@ -123,6 +157,8 @@ pub(super) fn readable<const N: usize>(
     let mut polled: Vec<_> =
         sources.iter().flatten().map(|&source| PollFd::new(source, PollFlags::POLLIN)).collect();
     let _ = poll(&mut polled, PollTimeout::try_from(limit).unwrap_or(PollTimeout::MAX));
+
+    // An absent source was not polled, so it takes no answer.
     let mut ready = polled.iter().map(|source| source.any().unwrap_or(true));
     sources.map(|source| source.is_some() && ready.next() == Some(true))
 }

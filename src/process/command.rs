@@ -10,8 +10,8 @@ use crate::protocol::{Command, CommandReport, Exit};
 
 const EXCERPT_BYTES: usize = 32 * 1024;
 
-/// Runs `command` in its folder under `root`, and keeps its output in the file `log`. If `environment`
-/// has a sandbox, the command runs in it.
+/// Runs `command` in its folder under `root`, and keeps its output in the file `log`. If
+/// `environment` has a sandbox, the command runs in it.
 pub(crate) fn run_command(
     command: &Command,
     root: &Path,
@@ -22,7 +22,7 @@ pub(crate) fn run_command(
     run_for(Purpose::Check, command, root, environment, log, job)
 }
 
-/// As [`run_command`], for one that fetches dependencies.
+/// Does what [`run_command`] does, for a command that fetches dependencies.
 pub(crate) fn run_install(
     command: &Command,
     root: &Path,
@@ -42,11 +42,12 @@ fn run_for(
     log: &Path,
     job: &Job,
 ) -> CommandReport {
-    // It becomes `PWD`, where a `..` would mislead the programs that look upwards from it.
+    // This becomes `PWD`, where a `..` would mislead the programs that look upwards from it.
     let dir = root.join(&command.dir);
     let dir = dir.canonicalize().unwrap_or(dir);
-    // Or else pnpm would install, and run install scripts, with no card having said so.
+    // Without this, pnpm would install, and run install scripts, with no card having said so.
     let environment = environment.clone().with("pnpm_config_verify_deps_before_run", "false");
+
     let Some(sandbox) = &environment.sandbox else {
         return launch(command, &dir, &environment, log, job);
     };

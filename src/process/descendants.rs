@@ -12,15 +12,17 @@ use super::os;
 /// How many different leftovers the record names.
 const MOST_NAMES: usize = 16;
 
+/// A command and all its descendants, as their keeper sees them.
 pub(super) struct ProcessTree {
     leader: Pid,
-    /// An empty group's id may be given to a stranger, so it is never signalled again.
+    /// Whether the leader's group has members. An empty group's id may be given to a stranger, so
+    /// it is never signalled again.
     group_lives: bool,
     status: Option<ExitStatus>,
 }
 
 impl ProcessTree {
-    /// `leader` is our only child, and leads its own process group.
+    /// Starts to track `leader`, which is our only child and leads its own process group.
     pub(super) fn new(leader: Pid) -> Self {
         Self { leader, group_lives: true, status: None }
     }
@@ -30,7 +32,7 @@ impl ProcessTree {
         self.status
     }
 
-    /// Collects the dead, and says whether anything still lives.
+    /// Reaps the processes that have ended, and says whether anything still lives.
     pub(super) fn reap(&mut self) -> bool {
         let has_children = loop {
             let mut status = 0;
@@ -50,7 +52,7 @@ impl ProcessTree {
 
     /// Signals each process once: the group as a whole, and those that left it one by one.
     pub(super) fn signal(&self, signal: Signal) {
-        // TrackedChild first, since on macOS the death of a parent hides its children.
+        // List them first, since on macOS the death of a parent hides its children.
         let mut strays = with_descendants(os::children_of(Pid::this()));
         if self.group_lives {
             strays.retain(|&process| getpgid(Some(process)) != Ok(self.leader));
@@ -61,6 +63,7 @@ impl ProcessTree {
         }
     }
 
+    /// The names of the processes that are still running.
     pub(super) fn names(&self) -> Vec<String> {
         names_under(os::children_of(Pid::this()))
     }
@@ -75,11 +78,11 @@ pub(super) fn names_under(roots: Vec<Pid>) -> Vec<String> {
     names
 }
 
-fn with_descendants(mut found: Vec<Pid>) -> Vec<Pid> {
+fn with_descendants(mut processes: Vec<Pid>) -> Vec<Pid> {
     let mut next = 0;
-    while let Some(&parent) = found.get(next) {
-        found.extend(os::children_of(parent));
+    while let Some(&parent) = processes.get(next) {
+        processes.extend(os::children_of(parent));
         next += 1;
     }
-    found
+    processes
 }

@@ -9,26 +9,28 @@ use std::sync::Arc;
 use super::Sandbox;
 use crate::protocol::Grant;
 
+/// The variables that a child gets, as changes to our own, and the sandbox for it if it is a check.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Environment {
     hidden: Vec<String>,
     added: Vec<(String, OsString)>,
-    /// For the child's keeper to carry, as [`super::ancestry`] explains.
+    /// The mark for the child's keeper to carry, as [`super::ancestry`] explains.
     pub(super) mark: Option<String>,
-    /// This and the next two hold for [`super::run_command`] alone. An agent has a sandbox of its own,
-    /// which would not start inside ours.
+    /// This and the next two hold for [`super::run_command`] alone. An agent has a sandbox of its
+    /// own, which would not start inside ours.
     pub(super) sandbox: Option<Arc<Sandbox>>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) readable: Vec<PathBuf>,
 }
 
 impl Environment {
-    /// Our own variables, less those that hold keys.
+    /// Starts from our own variables, less those with these `names`, which hold keys.
     pub(crate) fn hiding(names: impl IntoIterator<Item = String>) -> Self {
         Self { hidden: names.into_iter().collect(), ..Self::default() }
     }
 
-    /// For workers and checks, which may not act as the person on the runs with this mark.
+    /// Marks the child as an agent or a check, which may not act as the person on the runs with
+    /// this `mark`.
     pub(crate) fn marked(self, mark: String) -> Self {
         Self { mark: Some(mark), ..self }
     }
@@ -39,12 +41,14 @@ impl Environment {
         self
     }
 
+    /// Hides the variable `name` from the child.
     pub(crate) fn without(mut self, name: &str) -> Self {
         self.added.retain(|(added, _)| added != name);
         self.hidden.push(name.to_owned());
         self
     }
 
+    /// Sets the variable `name` for the child.
     pub(crate) fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.added.push((name.to_owned(), value.into()));
         self
@@ -60,7 +64,8 @@ impl Environment {
         self.with(name, options)
     }
 
-    /// For the project's own commands. Without a sandbox, they have all of the person's rights.
+    /// Runs the project's own commands in `sandbox`. Without one, they have all of the person's
+    /// rights.
     pub(crate) fn within(self, sandbox: Option<Sandbox>) -> Self {
         Self { sandbox: sandbox.map(Arc::new), ..self }
     }
@@ -79,15 +84,21 @@ impl Environment {
 
     /// The variables and the credential stores that the sandbox keeps from a check.
     pub(crate) fn withheld(&self) -> Vec<Grant> {
-        self.sandbox.as_ref().map(|sandbox| sandbox.withheld(self)).unwrap_or_default()
+        match &self.sandbox {
+            Some(sandbox) => sandbox.withheld(self),
+            None => Vec::new(),
+        }
     }
 
-    /// The value that the child gets.
+    /// The value that the child gets for the variable `name`.
     pub(crate) fn get(&self, name: &str) -> Option<OsString> {
         if let Some((_, value)) = self.added.iter().rfind(|(added, _)| added == name) {
             return Some(value.clone());
         }
-        std::env::var_os(name).filter(|_| !self.hidden.iter().any(|hidden| hidden == name))
+        if self.hidden.iter().any(|hidden| hidden == name) {
+            return None;
+        }
+        std::env::var_os(name)
     }
 
     /// Whether the child gets this variable.
@@ -95,13 +106,14 @@ impl Environment {
         self.get(name).is_some()
     }
 
-    /// All that the child gets, in order.
+    /// All the variables that the child gets, sorted by name.
     pub(crate) fn variables(&self) -> BTreeMap<String, OsString> {
         let own = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let names = own.chain(self.added.iter().map(|(name, _)| name.clone()));
         names.filter_map(|name| Some((name.clone(), self.get(&name)?))).collect()
     }
 
+    /// Gives `command` these variables.
     pub(super) fn apply(&self, command: &mut Command) {
         for name in &self.hidden {
             command.env_remove(name);

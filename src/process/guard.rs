@@ -23,6 +23,7 @@ done"#;
 
 struct Guard {
     shell: Option<TrackedChild>,
+    /// Each running group, with the seconds that it has to finish after our death.
     groups: Vec<(Pid, u8)>,
 }
 
@@ -32,39 +33,46 @@ static GUARD: Mutex<Guard> = Mutex::new(Guard { shell: None, groups: Vec::new() 
 pub(super) struct Guarded(Pid);
 
 impl Guarded {
-    /// After our death, `group` has `seconds` to finish by itself.
+    /// Tells the guard of `group`, which after our death has `seconds` to finish by itself.
     pub(super) fn new(group: Pid, seconds: u8) -> Self {
-        tell(|groups| groups.push((group, seconds)));
+        update_groups(|groups| groups.push((group, seconds)));
         Self(group)
     }
 }
 
 impl Drop for Guarded {
     fn drop(&mut self) {
-        tell(|groups| groups.retain(|(group, _)| *group != self.0));
+        update_groups(|groups| groups.retain(|(group, _)| *group != self.0));
     }
 }
 
-fn tell(change: impl FnOnce(&mut Vec<(Pid, u8)>)) {
+/// Applies `change` to the list of groups, and sends the new list to the shell.
+fn update_groups(change: impl FnOnce(&mut Vec<(Pid, u8)>)) {
     let Guard { shell, groups } = &mut *GUARD.lock().unwrap_or_else(PoisonError::into_inner);
     change(groups);
-    // A tool works just as well without a guard, so a failure only means that we try again.
-    *shell = shell.take().or_else(|| start().ok());
+
+    // A tool works just as well without a guard, so a failure only means that we try again next
+    // time.
+    if shell.is_none() {
+        *shell = start_shell().ok();
+    }
     let line: String =
         groups.iter().map(|(group, seconds)| format!("{group}:{seconds} ")).collect();
-    let pipe = shell.as_mut().and_then(|shell| shell.child.stdin.as_mut());
-    if pipe.is_some_and(|pipe| pipe.write_all(format!("{line}\n").as_bytes()).is_err()) {
+    if let Some(running) = shell
+        && let Some(pipe) = &mut running.child.stdin
+        && pipe.write_all(format!("{line}\n").as_bytes()).is_err()
+    {
         *shell = None;
     }
 }
 
-fn start() -> io::Result<TrackedChild> {
+fn start_shell() -> io::Result<TrackedChild> {
     let mut command = Command::new("/bin/sh");
-    command
-        .args(["-c", SCRIPT])
-        .current_dir("/")
-        .env_clear()
-        .envs(std::env::var_os("PATH").map(|it| ("PATH", it)));
-    detach_cheaply(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()));
+    command.args(["-c", SCRIPT]).current_dir("/").env_clear();
+    if let Some(path) = std::env::var_os("PATH") {
+        command.env("PATH", path);
+    }
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    detach_cheaply(&mut command);
     TrackedChild::spawn(&mut command, None)
 }

@@ -27,17 +27,19 @@ use super::sandbox::{self, ENCLOSURE_VARIABLE, Enclosure};
 use crate::files;
 use crate::protocol::Exit;
 
-/// Followed by the socket's descriptor, the program and its arguments.
+/// The flag that makes this binary a keeper. The socket's descriptor, the program and its arguments
+/// follow.
 pub(super) const FLAG: &str = "--internal-keeper";
 
-/// For a helper such as `tee` to finish by itself after the command.
+/// How long a helper such as `tee` has to finish by itself after the command.
 const SETTLE: Duration = Duration::from_millis(100);
-/// Between TERM and KILL.
+/// How long a process has between TERM and KILL.
 pub(super) const GRACE: Duration = Duration::from_secs(1);
-/// For what even KILL does not end: another user's process, or one stuck in the kernel.
+/// How long to wait for what even KILL does not end: another user's process, or one stuck in the
+/// kernel.
 pub(super) const KILL_LIMIT: Duration = Duration::from_secs(5);
 
-/// One byte on the socket. Closing the socket is an order to end too.
+/// An order to a keeper, sent as one byte on its socket. Closing the socket is an order to end too.
 ///
 /// Both sides use it as a plain file, since an agent's sandbox may refuse a socket's own calls.
 #[derive(Clone, Copy)]
@@ -50,7 +52,9 @@ pub(super) enum Order {
 /// What the keeper writes to the socket before it exits.
 #[derive(Serialize, Deserialize)]
 pub(super) struct KeeperReport {
+    /// How the command itself ended.
     pub(super) exit: Exit,
+    /// The names of the processes that outlived it.
     pub(super) leftovers: Vec<String>,
 }
 
@@ -60,10 +64,14 @@ pub(crate) fn keeper_main_if_asked() -> Option<ExitCode> {
     if args.next()? != FLAG {
         return None;
     }
-    let descriptor: RawFd = args.next()?.to_str()?.parse().ok().filter(|&number| number > 2)?;
+    let descriptor: RawFd = args.next()?.to_str()?.parse().ok()?;
+    if descriptor <= 2 {
+        return None;
+    }
     let program = args.next()?;
     // SAFETY: the parent left this descriptor open for us, and nothing here has opened a file yet.
     let socket = unsafe { File::from_raw_fd(descriptor) };
+
     let report = keep(&socket, &program, args).unwrap_or_else(|error| KeeperReport {
         exit: Exit::NotStarted(why_not_started(Path::new(&program), &error)),
         leftovers: Vec::new(),
@@ -73,8 +81,9 @@ pub(crate) fn keeper_main_if_asked() -> Option<ExitCode> {
     Some(ExitCode::SUCCESS)
 }
 
+/// Runs the command, ends all that it started, and reports on it.
 fn keep(
-    mut socket: &File,
+    socket: &File,
     program: &OsString,
     args: impl Iterator<Item = OsString>,
 ) -> io::Result<KeeperReport> {
@@ -87,6 +96,24 @@ fn keep(
     };
     let mut tree = ProcessTree::new(pid_of(&start(program, args, enclosure.as_ref())?));
 
+    obey_orders(socket, &mut tree, &signals);
+
+    // Taken before any signal of ours, since a check that exits 0 on TERM has proved nothing.
+    let exit = tree.status().map_or(Exit::Cancelled, exit_of);
+    let outlived = exit != Exit::Cancelled && signals.outlives(&mut tree, SETTLE);
+    let leftovers = if outlived { tree.names() } else { Vec::new() };
+
+    end_tree(&mut tree, &signals);
+    if let Some(enclosure) = enclosure {
+        // `dev-agent` removes it too, unless it has been killed.
+        let _ = files::remove_all(&enclosure.temporary);
+    }
+    Ok(KeeperReport { exit, leftovers })
+}
+
+/// Carries out the orders on `socket`, until the command exits or there is an order or a signal to
+/// end.
+fn obey_orders(mut socket: &File, tree: &mut ProcessTree, signals: &Signals) {
     while tree.reap() && tree.status().is_none() && !signals.ending.load(Ordering::Relaxed) {
         if signals.wait(Some(socket), Duration::MAX) {
             let mut order = [0];
@@ -97,17 +124,6 @@ fn keep(
             }
         }
     }
-
-    // Taken before any signal of ours, since a check that exits 0 on TERM has proved nothing.
-    let exit = tree.status().map_or(Exit::Cancelled, exit_of);
-    let outlived = exit != Exit::Cancelled && signals.outlives(&mut tree, SETTLE);
-    let leftovers = if outlived { tree.names() } else { Vec::new() };
-    end(&mut tree, &signals);
-    if let Some(enclosure) = enclosure {
-        // `dev-agent` removes it too, unless it has been killed.
-        let _ = files::remove_all(&enclosure.temporary);
-    }
-    Ok(KeeperReport { exit, leftovers })
 }
 
 fn start(
@@ -126,7 +142,8 @@ fn start(
     command.spawn()
 }
 
-fn end(tree: &mut ProcessTree, signals: &Signals) {
+/// Ends every process of `tree`: with TERM, and after a grace period with KILL.
+fn end_tree(tree: &mut ProcessTree, signals: &Signals) {
     if !tree.reap() {
         return;
     }
@@ -142,8 +159,12 @@ fn end(tree: &mut ProcessTree, signals: &Signals) {
     }
 }
 
+/// Turns the status of a process into the form that is stored.
 pub(super) fn exit_of(status: ExitStatus) -> Exit {
-    status.code().map_or_else(|| Exit::Signal(status.signal().unwrap_or_default()), Exit::Code)
+    match status.code() {
+        Some(code) => Exit::Code(code),
+        None => Exit::Signal(status.signal().unwrap_or_default()),
+    }
 }
 
 fn why_not_started(program: &Path, error: &io::Error) -> String {
@@ -160,7 +181,9 @@ fn why_not_started(program: &Path, error: &io::Error) -> String {
 
 /// Signals as something to poll.
 struct Signals {
+    /// Becomes readable with each signal.
     wakeups: UnixStream,
+    /// Set by a signal that asks the keeper to end.
     ending: Arc<AtomicBool>,
 }
 
@@ -180,11 +203,11 @@ impl Signals {
     /// Waits for a signal or for `socket`, and says whether the socket can be read.
     fn wait(&self, socket: Option<&File>, limit: Duration) -> bool {
         let sources = [Some(self.wakeups.as_fd()), socket.map(AsFd::as_fd)];
-        let [signalled, spoken] = readable(sources, limit);
-        if signalled {
+        let [has_a_signal, has_an_order] = readable(sources, limit);
+        if has_a_signal {
             let _ = (&self.wakeups).read(&mut [0; 256]);
         }
-        spoken
+        has_an_order
     }
 
     /// Waits for the tree to empty, and says whether something is left after `limit`.

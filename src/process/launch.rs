@@ -6,16 +6,15 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{ChildStdin, Command, Stdio};
 use std::sync::mpsc::Receiver;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::signal::{Signal, kill};
 
 use super::ancestry::keeper_name;
-use super::children::{TrackedChild, detach, pid_of, readable};
+use super::children::{TrackedChild, detach, pass_descriptor, pid_of, readable};
 use super::keeper::{self, GRACE, KILL_LIMIT, KeeperReport, Order};
 use super::log::LoggedChild;
 use super::{Environment, clock, os};
@@ -26,11 +25,12 @@ use crate::text::StreamMasker;
 /// How soon a cancellation or a deadline is noticed. Output and exits are noticed at once.
 const TICK: Duration = Duration::from_millis(20);
 /// How long a program has to exit once a dialogue with it is over.
-const FAREWELL: Duration = Duration::from_secs(3);
+const EXIT_WAIT: Duration = Duration::from_secs(3);
 const CHUNK: usize = 64 * 1024;
 /// More than a pipe holds, so that only a writer that escaped the keeper is cut short.
 const LAST_READS: usize = 64;
 
+/// A program to run under a keeper, which ends all that the program starts.
 pub(crate) struct Launch<'a> {
     pub(crate) argv: &'a [String],
     pub(crate) dir: &'a Path,
@@ -42,13 +42,14 @@ pub(crate) struct Launch<'a> {
     pub(crate) timeout: Duration,
 }
 
+/// One of a program's two outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stream {
     Stdout,
     Stderr,
 }
 
-/// A program has ended, and so has every descendant.
+/// How a program ended. Every descendant has ended too.
 pub(crate) struct Finished {
     pub(crate) exit: Exit,
     /// The names of those that outlived it.
@@ -56,19 +57,21 @@ pub(crate) struct Finished {
 }
 
 impl Finished {
+    /// The ending of a program that never started.
     pub(crate) fn unstarted(exit: Exit) -> Self {
         Self { exit, leftovers: Vec::new() }
     }
 }
 
 impl Launch<'_> {
-    /// Blocks until the whole tree is gone. `receive` gets the output with keys already masked.
+    /// Runs the program, and blocks until its whole tree is gone. `receive` gets the output with
+    /// keys already masked.
     pub(crate) fn run(&self, job: &Job, receive: impl FnMut(Stream, &[u8])) -> Finished {
         self.converse(None, job, receive)
     }
 
-    /// As [`Self::run`], but stdin stays open for `more` until its sender is dropped. A program that
-    /// then fails to exit is ended, and counts as timed out.
+    /// Does what [`Self::run`] does, but stdin stays open for `more` until its sender is dropped. A
+    /// program that then fails to exit is ended, and counts as timed out.
     pub(crate) fn converse(
         &self,
         more: Option<Receiver<String>>,
@@ -79,11 +82,10 @@ impl Launch<'_> {
             return Finished::unstarted(Exit::Cancelled);
         }
         if !self.dir.is_dir() {
-            return Finished::unstarted(Exit::NotStarted(format!(
-                "{} is not a folder",
-                self.dir.display()
-            )));
+            let reason = format!("{} is not a folder", self.dir.display());
+            return Finished::unstarted(Exit::NotStarted(reason));
         }
+
         let logged = LoggedChild::starting(self.argv, self.dir);
         let finished = match self.start(more, job) {
             Ok(mut running) => {
@@ -101,40 +103,67 @@ impl Launch<'_> {
         let socket = File::from(OwnedFd::from(socket));
         let (stdout, stdout_end) = io::pipe()?;
         os::widen(&stdout);
-        let (stderr, stderr_end) = match self.merge_streams {
-            true => (None, stdout_end.try_clone()?),
-            false => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
+        let (stderr, stderr_end) = if self.merge_streams {
+            (None, stdout_end.try_clone()?)
+        } else {
+            let (reader, writer) = io::pipe()?;
+            (Some(reader), writer)
         };
+
+        let mut command = self.keeper_command(keepers_end)?;
+        command.stdout(stdout_end).stderr(stderr_end);
+        let mut keeper = TrackedChild::spawn(&mut command, Some(socket.try_clone()?))?;
+
+        let mut dialogue = None;
+        if let Some(stdin) = keeper.child.stdin.take() {
+            let is_a_dialogue = more.is_some();
+            let input = self.input.to_owned();
+            // Never joined: the program need not read, and its death fails the write.
+            let writer = thread::spawn(move || write_input(stdin, input, more));
+            if is_a_dialogue {
+                dialogue = Some(writer);
+            }
+        }
+
+        let pipes = [
+            Pipe { stream: Stream::Stdout, reader: Some(stdout), masker: job.masker().stream() },
+            Pipe { stream: Stream::Stderr, reader: stderr, masker: job.masker().stream() },
+        ];
+        Ok(Running { keeper, socket, pipes, dialogue, buffer: vec![0; CHUNK] })
+    }
+
+    /// The command that starts a keeper for the program, and gives it its end of the `socket`.
+    fn keeper_command(&self, socket: UnixStream) -> io::Result<Command> {
         let mut command = Command::new(os::own_program()?);
         command
             .arg0(keeper_name(self.environment.mark.as_deref()))
             .arg(keeper::FLAG)
-            .arg(keepers_end.as_raw_fd().to_string());
+            .arg(socket.as_raw_fd().to_string());
         command.args(self.argv).current_dir(self.dir).env("PWD", self.dir);
         command.stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() });
-        command.stdout(stdout_end).stderr(stderr_end);
         self.environment.apply(&mut command);
         detach(&mut command);
-        // After the fork, so that no other thread's child inherits the socket.
-        let inherit =
-            move || Ok(fcntl(&keepers_end, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?);
-        // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
-        unsafe { command.pre_exec(inherit) };
-
-        let mut keeper = TrackedChild::spawn(&mut command, Some(socket.try_clone()?))?;
-        let is_a_dialogue = more.is_some();
-        let writer = keeper.child.stdin.take().map(|mut stdin| {
-            let mut input = [self.input.to_owned()].into_iter().chain(more.into_iter().flatten());
-            // Never joined: the program need not read, and its death fails the write.
-            thread::spawn(move || input.try_for_each(|text| stdin.write_all(text.as_bytes())))
-        });
-        let dialogue = writer.filter(|_| is_a_dialogue);
-        let pipes = [(Stream::Stdout, Some(stdout)), (Stream::Stderr, stderr)]
-            .map(|(stream, reader)| Pipe { stream, reader, masker: job.masker().stream() });
-        Ok(Running { keeper, socket, pipes, dialogue, buffer: vec![0; CHUNK] })
+        pass_descriptor(&mut command, socket);
+        Ok(command)
     }
 }
 
+/// Writes `input` to a program, and then each message of `more` until its sender is dropped.
+fn write_input(
+    mut stdin: ChildStdin,
+    input: String,
+    more: Option<Receiver<String>>,
+) -> io::Result<()> {
+    stdin.write_all(input.as_bytes())?;
+    // The text may be large, and a dialogue long.
+    drop(input);
+    for message in more.iter().flatten() {
+        stdin.write_all(message.as_bytes())?;
+    }
+    Ok(())
+}
+
+/// A keeper that has started, and our ends of its pipes.
 struct Running {
     keeper: TrackedChild,
     socket: File,
@@ -152,40 +181,52 @@ struct Pipe {
 }
 
 impl Running {
-    /// Passes output on until the keeper speaks or dies. Says why, if we made it end.
+    /// Passes output on until the keeper reports or dies. If we made it end, this returns the
+    /// reason.
     fn follow(
         &mut self,
         timeout: Duration,
         job: &Job,
         receive: &mut impl FnMut(Stream, &[u8]),
     ) -> Option<Exit> {
-        let (began, mut last_moment) = (clock(), Duration::MAX);
+        let began = clock();
+        let mut exit_deadline = Duration::MAX;
         let reason = loop {
-            if self.dialogue.take_if(|writer| writer.is_finished()).is_some() {
-                last_moment = clock() + FAREWELL;
+            if self.dialogue.as_ref().is_some_and(JoinHandle::is_finished) {
+                self.dialogue = None;
+                exit_deadline = clock() + EXIT_WAIT;
             }
             if self.pump(TICK, receive).keeper_is_done {
                 return None;
-            } else if job.is_cancelled() {
+            }
+            if job.is_cancelled() {
                 break Exit::Cancelled;
-            } else if clock() - began >= timeout.saturating_add(job.extension())
-                || clock() >= last_moment
-            {
+            }
+            let is_out_of_time = clock() - began >= timeout.saturating_add(job.extension());
+            if is_out_of_time || clock() >= exit_deadline {
                 break Exit::TimedOut;
             }
         };
-        let _ = self.socket.write_all(&[Order::End as u8]);
-        // The command may have stopped its keeper.
-        let _ = kill(pid_of(&self.keeper.child), Signal::SIGCONT);
-        let patience = clock() + 2 * GRACE + KILL_LIMIT;
-        while !self.pump(TICK, receive).keeper_is_done {
-            if clock() > patience {
-                let _ = self.keeper.child.kill();
-            }
-        }
+        self.end_keeper(receive);
         Some(reason)
     }
 
+    /// Tells the keeper to end, and passes output on until it has. One that takes too long is
+    /// killed.
+    fn end_keeper(&mut self, receive: &mut impl FnMut(Stream, &[u8])) {
+        let _ = self.socket.write_all(&[Order::End as u8]);
+        // The command may have stopped its keeper.
+        let _ = kill(pid_of(&self.keeper.child), Signal::SIGCONT);
+        let deadline = clock() + 2 * GRACE + KILL_LIMIT;
+        while !self.pump(TICK, receive).keeper_is_done {
+            if clock() > deadline {
+                let _ = self.keeper.child.kill();
+            }
+        }
+    }
+
+    /// Takes the keeper's report and the last of the output. `cut_short` is why we made it end, if
+    /// we did.
     fn finish(
         mut self,
         cut_short: Option<Exit>,
@@ -206,6 +247,7 @@ impl Running {
                 (cut_short.or(killed).unwrap_or(failed), self.keeper.kill_orphans())
             }
         };
+
         for _ in 0..LAST_READS {
             if !self.pump(Duration::ZERO, receive).had_output {
                 break;
@@ -214,18 +256,26 @@ impl Running {
         for Pipe { stream, masker, .. } in self.pipes {
             masker.finish(|bytes| receive(stream, bytes));
         }
+
         let mask = |name: &String| job.masker().mask(name);
         Finished { exit, leftovers: leftovers.iter().map(mask).collect() }
     }
 
     /// Waits at most `limit`, and reads once from each pipe that has something.
     fn pump(&mut self, limit: Duration, receive: &mut impl FnMut(Stream, &[u8])) -> Pumped {
-        let [stdout, stderr] =
-            self.pipes.each_ref().map(|pipe| Some(pipe.reader.as_ref()?.as_fd()));
-        let [ready @ .., keeper_is_done] =
-            readable([stdout, stderr, Some(self.socket.as_fd())], limit);
-        for (pipe, ready) in self.pipes.iter_mut().zip(ready) {
-            let Some(reader) = pipe.reader.as_mut().filter(|_| ready) else { continue };
+        let [stdout, stderr] = &self.pipes;
+        let sources = [
+            stdout.reader.as_ref().map(AsFd::as_fd),
+            stderr.reader.as_ref().map(AsFd::as_fd),
+            Some(self.socket.as_fd()),
+        ];
+        let [ready @ .., keeper_is_done] = readable(sources, limit);
+
+        for (pipe, is_ready) in self.pipes.iter_mut().zip(ready) {
+            if !is_ready {
+                continue;
+            }
+            let Some(reader) = &mut pipe.reader else { continue };
             match reader.read(&mut self.buffer) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Ok(0) | Err(_) => pipe.reader = None,
@@ -238,6 +288,7 @@ impl Running {
     }
 }
 
+/// What one call of [`Running::pump`] saw.
 struct Pumped {
     had_output: bool,
     keeper_is_done: bool,

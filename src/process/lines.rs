@@ -2,6 +2,7 @@
 
 use std::io::BufRead;
 
+/// Splits chunks of bytes into lines. It drops empty lines, and those that are too long.
 pub(crate) struct Lines {
     limit: usize,
     /// Absent while a line past the limit goes by.
@@ -10,6 +11,7 @@ pub(crate) struct Lines {
 }
 
 impl Lines {
+    /// Starts a splitter that skips each line of more than `limit` bytes.
     pub(crate) fn up_to(limit: usize) -> Self {
         Self { limit, line: Some(Vec::new()), skipped: 0 }
     }
@@ -17,16 +19,15 @@ impl Lines {
     /// Gives `each` every line that `bytes` completes, without its line end.
     pub(crate) fn push(&mut self, mut bytes: &[u8], mut each: impl FnMut(&[u8])) {
         while !bytes.is_empty() {
-            let rest = bytes;
-            let piece = &rest[..bytes.skip_until(b'\n').unwrap_or(rest.len())];
-            let ended = piece.strip_suffix(b"\n");
-            let piece = ended.unwrap_or(piece);
-            self.line.take_if(|line| line.len() + piece.len() > self.limit);
-            if let Some(line) = &mut self.line {
-                line.extend_from_slice(piece);
-            }
-            if ended.is_some() {
-                self.end_line(&mut each);
+            let unread = bytes;
+            let length = bytes.skip_until(b'\n').unwrap_or(unread.len());
+            let piece = &unread[..length];
+            match piece.strip_suffix(b"\n") {
+                Some(end_of_line) => {
+                    self.extend_line(end_of_line);
+                    self.end_line(&mut each);
+                }
+                None => self.extend_line(piece),
             }
         }
     }
@@ -35,6 +36,15 @@ impl Lines {
     pub(crate) fn finish(mut self, mut each: impl FnMut(&[u8])) -> usize {
         self.end_line(&mut each);
         self.skipped
+    }
+
+    fn extend_line(&mut self, piece: &[u8]) {
+        let Some(line) = &mut self.line else { return };
+        if line.len() + piece.len() > self.limit {
+            self.line = None;
+        } else {
+            line.extend_from_slice(piece);
+        }
     }
 
     fn end_line(&mut self, each: &mut impl FnMut(&[u8])) {
@@ -54,9 +64,12 @@ mod tests {
     fn chunks_of_any_size_give_the_same_lines() {
         let text = b"one\n\nfar too long\nfour\nend";
         for size in 1..=text.len() {
-            let (mut lines, mut seen) = (Lines::up_to(4), Vec::new());
+            let mut lines = Lines::up_to(4);
+            let mut seen = Vec::new();
             let mut keep = |line: &[u8]| seen.push(String::from_utf8(line.into()).unwrap());
-            text.chunks(size).for_each(|chunk| lines.push(chunk, &mut keep));
+            for chunk in text.chunks(size) {
+                lines.push(chunk, &mut keep);
+            }
             assert_eq!(lines.finish(&mut keep), 1);
             assert_eq!(seen, ["one", "four", "end"]);
         }

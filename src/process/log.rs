@@ -38,7 +38,7 @@ impl LoggedChild {
         }
     }
 
-    /// As [`Self::ended`], for a child with no keeper to say how.
+    /// Does what [`Self::ended`] does, for a child with no keeper to say how.
     pub(super) fn exited(self, status: Result<ExitStatus, &io::Error>) {
         match status {
             Ok(status) => self.ended(&exit_of(status)),
@@ -47,7 +47,8 @@ impl LoggedChild {
     }
 }
 
-/// A command line for the log. Nothing in it is escaped, so that the log still recognises a key.
+/// Joins `words` into a command line for the log. Nothing is escaped, so that the log still
+/// recognises a key.
 pub(crate) fn words_for_the_log(words: impl IntoIterator<Item: AsRef<OsStr>>) -> String {
     let mut shown = Vec::new();
     for word in words {

@@ -1,8 +1,10 @@
 //! The only place that starts a child.
 //!
-//! A worker or a check runs under a keeper, which outlives `dev-agent` if it must and leaves no
-//! descendant behind. A trusted program such as git is a plain [`Tool`], and one guard ends
-//! those that outlive us. Neither has a terminal.
+//! An agent or a check runs under a keeper, which outlives `dev-agent` if it must and leaves no
+//! descendant behind. [`Launch`] starts one, and [`run_command`] does so for the project's own
+//! commands, in the sandbox. A trusted program such as git is a plain [`Tool`], and one guard ends
+//! those that outlive us. Neither kind has a terminal. [`foreground`] lends it to a program that
+//! needs the person.
 //!
 //! ```text
 //! dev-agent ──socket── keeper (own session) ── command (own group) ── descendants

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::text::{Masker, head_and_tail};
 
+/// The most that a log on disk holds.
 const LOG_LIMIT: u64 = 64 * 1024 * 1024;
 /// Each end is several excerpts long, since colour codes may take up most of it.
 const END_BYTES: usize = 128 * 1024;
@@ -16,6 +17,7 @@ const MARK_BYTES: usize = 64;
 /// Leaves a long log room for the output's tail, where the failure usually is.
 const LOG_HEAD: u64 = LOG_LIMIT - (END_BYTES + MARK_BYTES) as u64;
 
+/// Collects a command's output, for an excerpt and for a log on disk.
 #[derive(Default)]
 pub(crate) struct OutputLog {
     head: Vec<u8>,
@@ -26,28 +28,34 @@ pub(crate) struct OutputLog {
 }
 
 impl OutputLog {
-    /// A log that cannot be written is given up, since the command matters more than its log.
+    /// Starts to collect output, and to write it to a new file at `path`.
     pub(crate) fn logged_to(path: &Path) -> Self {
-        let create = || {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
-        };
-        Self { log: create().ok().map(|file| (path.to_owned(), file)), ..Self::default() }
+        // A log that cannot be written is given up, since the command matters more than its log.
+        let log = create_log(path).ok().map(|file| (path.to_owned(), file));
+        Self { log, ..Self::default() }
     }
 
+    /// Adds a chunk of output.
     pub(crate) fn push(&mut self, bytes: &[u8]) {
         let room = LOG_HEAD.saturating_sub(self.total).min(bytes.len() as u64) as usize;
-        self.log.take_if(|(_, file)| file.write_all(&bytes[..room]).is_err());
+        if let Some((_, file)) = &mut self.log
+            && file.write_all(&bytes[..room]).is_err()
+        {
+            self.log = None;
+        }
         self.total += bytes.len() as u64;
 
-        let (early, late) = bytes.split_at(bytes.len().min(END_BYTES - self.head.len()));
-        self.head.extend_from_slice(early);
-        let late = &late[late.len().saturating_sub(END_BYTES)..];
-        self.tail.drain(..(self.tail.len() + late.len()).saturating_sub(END_BYTES));
-        self.tail.extend(late);
+        let room_in_the_head = END_BYTES - self.head.len();
+        let (for_the_head, rest) = bytes.split_at(bytes.len().min(room_in_the_head));
+        self.head.extend_from_slice(for_the_head);
+
+        let for_the_tail = &rest[rest.len().saturating_sub(END_BYTES)..];
+        let excess = (self.tail.len() + for_the_tail.len()).saturating_sub(END_BYTES);
+        self.tail.drain(..excess);
+        self.tail.extend(for_the_tail);
     }
 
-    /// At most `limit` bytes of plain text: a little head, and mostly tail.
+    /// Returns at most `limit` bytes of the output as plain text: a little head, and mostly tail.
     pub(crate) fn excerpt(&mut self, limit: usize, masker: &Masker) -> String {
         let room = limit - MARK_BYTES;
         let tail = &*self.tail.make_contiguous();
@@ -55,9 +63,12 @@ impl OutputLog {
             let whole = plain_text(&[&self.head, tail].concat(), masker);
             return if whole.len() <= limit { whole } else { head_and_tail(&whole, room) };
         }
-        let (head, tail) = (plain_text(&self.head, masker), plain_text(tail, masker));
+
+        let head = plain_text(&self.head, masker);
         let head = &head[..head.floor_char_boundary(room / 8)];
-        let tail = &tail[tail.ceil_char_boundary(tail.len().saturating_sub(room - head.len()))..];
+        let tail = plain_text(tail, masker);
+        let tail_start = tail.len().saturating_sub(room - head.len());
+        let tail = &tail[tail.ceil_char_boundary(tail_start)..];
         let omitted = self.total.saturating_sub((head.len() + tail.len()) as u64);
         format!("{head}{}{tail}", mark(omitted))
     }
@@ -76,11 +87,19 @@ impl OutputLog {
     }
 }
 
+fn create_log(path: &Path) -> io::Result<File> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
 fn mark(omitted: u64) -> String {
     format!("\n… [{omitted} bytes left out]\n")
 }
 
-/// Output without escape sequences, and with each redraw of a line on a line of its own.
+/// Returns output as text without escape sequences, with each redraw of a line on a line of its
+/// own.
 pub(crate) fn plain_text(bytes: &[u8], masker: &Masker) -> String {
     let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n");
     // Line by line, so that a sequence that never ends cannot swallow the rest.
@@ -110,7 +129,9 @@ mod tests {
             let text = format!("first\n{}last", "漢字\n".repeat(lines));
             for chunk in [1000, usize::MAX] {
                 let mut output_log = OutputLog::default();
-                text.as_bytes().chunks(chunk).for_each(|bytes| output_log.push(bytes));
+                for bytes in text.as_bytes().chunks(chunk) {
+                    output_log.push(bytes);
+                }
                 let excerpt = output_log.excerpt(1024, &Masker::default());
                 assert!(excerpt.starts_with("first\n") && excerpt.ends_with("\nlast"));
                 assert!(excerpt.len() <= 1024 && !excerpt.contains('\u{fffd}'));

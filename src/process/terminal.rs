@@ -26,7 +26,7 @@ pub(crate) fn clock() -> Duration {
     origin().elapsed()
 }
 
-/// Stops every worker and check, the clock and this process, and returns after `fg`.
+/// Stops every agent and check, the clock and this process, and returns after `fg`.
 ///
 /// It returns at once where no shell could continue us, since the kernel then drops the signal.
 pub(crate) fn suspend() {
@@ -64,17 +64,17 @@ fn run_on_the_terminal(command: &mut Command, job: &Job) -> io::Result<ExitStatu
     // Ctrl-C and Ctrl-\ are now meant for the child, and Ctrl-Z for both of us.
     let _ignored = [Signal::SIGINT, Signal::SIGQUIT].map(Disposition::ignoring);
     let _default = Disposition::default_for(Signal::SIGTSTP);
-    let mut told = None;
+    let mut terminated_at = None;
     loop {
         if let Some(status) = tracked.child.try_wait()? {
             return Ok(status);
         }
-        match told {
+        match terminated_at {
             None if job.is_cancelled() => {
                 kill(pid_of(&tracked.child), Signal::SIGTERM)?;
-                told = Some(Instant::now());
+                terminated_at = Some(Instant::now());
             }
-            Some(told) if told.elapsed() > GRACE => tracked.child.kill()?,
+            Some(time) if time.elapsed() > GRACE => tracked.child.kill()?,
             _ => {}
         }
         std::thread::sleep(Duration::from_millis(20));
@@ -82,7 +82,10 @@ fn run_on_the_terminal(command: &mut Command, job: &Job) -> io::Result<ExitStatu
 }
 
 /// Sets our own handler for a signal aside until this is dropped.
-struct Disposition(Signal, Option<SigAction>);
+struct Disposition {
+    signal: Signal,
+    previous: Option<SigAction>,
+}
 
 impl Disposition {
     fn default_for(signal: Signal) -> Self {
@@ -96,15 +99,16 @@ impl Disposition {
     fn set(signal: Signal, handler: SigHandler) -> Self {
         let action = SigAction::new(handler, SaFlags::empty(), SigSet::empty());
         // SAFETY: both callers pass a disposition that runs no code.
-        Self(signal, unsafe { sigaction(signal, &action) }.ok())
+        let previous = unsafe { sigaction(signal, &action) }.ok();
+        Self { signal, previous }
     }
 }
 
 impl Drop for Disposition {
     fn drop(&mut self) {
-        if let Some(previous) = &self.1 {
+        if let Some(previous) = &self.previous {
             // SAFETY: this puts back exactly what was installed before.
-            let _ = unsafe { sigaction(self.0, previous) };
+            let _ = unsafe { sigaction(self.signal, previous) };
         }
     }
 }

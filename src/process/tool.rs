@@ -23,8 +23,10 @@ use super::{Environment, clock};
 /// How much of stderr is kept. A filter of the user's that git runs may write without end.
 const ERROR_BYTES: u64 = 64 * 1024;
 
-/// How long a tool may still take after one request to stop, and after more.
-const PATIENCE: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(1)];
+/// How long a tool may still take after one request to stop.
+const WAIT_AFTER_ONE_REQUEST: Duration = Duration::from_secs(10);
+/// How long it may take once there has been a second request, counted from the first.
+const WAIT_AFTER_MORE_REQUESTS: Duration = Duration::from_secs(1);
 /// How long one that has a lock, and so is writing, may outlive us.
 const SECONDS_TO_FINISH: u8 = 3;
 /// How soon a deadline or a request to stop is noticed.
@@ -32,11 +34,13 @@ const TICK: Duration = Duration::from_millis(100);
 
 static REQUESTS_TO_STOP: AtomicU32 = AtomicU32::new(0);
 
-/// Counts a request to stop. From then on, tools fail with `ErrorKind::Interrupted` if they are slow.
+/// Counts a request to stop. From then on, tools fail with `ErrorKind::Interrupted` if they are
+/// slow.
 pub(crate) fn hurry() {
     REQUESTS_TO_STOP.fetch_add(1, Ordering::Relaxed);
 }
 
+/// One call to a trusted program, set up step by step and then [run](Self::run).
 pub(crate) struct Tool {
     command: Command,
     input: Option<Vec<u8>>,
@@ -59,6 +63,7 @@ impl Tool {
         self
     }
 
+    /// Gives the program these `bytes` as its stdin.
     pub(crate) fn input(mut self, bytes: Vec<u8>) -> Self {
         self.input = Some(bytes);
         self
@@ -101,47 +106,63 @@ impl Tool {
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut tracked = TrackedChild::spawn(&mut self.command, None)?;
         let child = &mut tracked.child;
+        let group = pid_of(child);
         let seconds = if self.shared.is_some() { SECONDS_TO_FINISH } else { 0 };
-        let _guarded = Guarded::new(pid_of(child), seconds);
-        let (stdin, stdout, stderr) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let _guarded = Guarded::new(group, seconds);
+
+        let stdin = child.stdin.take();
+        let stdout = child.stdout.take();
+        let stderr = child.stderr.take();
         thread::scope(|scope| {
             let (running, ended) = mpsc::channel();
-            let group = pid_of(child);
-            let watch = self.deadline.map(|limit| scope.spawn(move || watch(group, limit, &ended)));
-            if let Some((mut stdin, input)) = stdin.zip(self.input) {
+            let watcher =
+                self.deadline.map(|limit| scope.spawn(move || watch(group, limit, &ended)));
+            if let Some(mut stdin) = stdin
+                && let Some(input) = self.input
+            {
                 scope.spawn(move || stdin.write_all(&input));
             }
-            let errors = scope.spawn(|| stderr.map_or(Ok(Vec::new()), start_of));
-            let stdout = drain(stdout, self.limit);
-            let stderr = errors.join().unwrap_or_else(|_| Ok(Vec::new()));
+            let stderr_reader = scope.spawn(|| read_errors(stderr));
+            let stdout = read_up_to(stdout, self.limit);
+            let stderr = stderr_reader.join().unwrap_or_else(|_| Ok(Vec::new()));
             let status = child.wait();
+
             drop(running);
-            watch.and_then(|watch| watch.join().ok()).transpose()?;
+            if let Some(watcher) = watcher
+                && let Ok(Err(error)) = watcher.join()
+            {
+                return Err(error);
+            }
             Ok(Output { status: status?, stdout: stdout?, stderr: stderr? })
         })
     }
 }
 
-/// Waits for `ended` to close, and ends `group` if that takes longer than `limit`.
+/// Waits for `ended` to close. It ends `group` if that takes longer than `limit`, or too long after
+/// a request to stop.
 fn watch(group: Pid, limit: Duration, ended: &Receiver<()>) -> io::Result<()> {
     let outlasts = |wait| ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
-    let (began, mut hurried) = (clock(), None);
+    let began = clock();
+    let mut first_request_at = None;
     let error = loop {
         if !outlasts(TICK) {
             return Ok(());
-        } else if clock() - began >= limit {
-            break io::Error::new(
-                io::ErrorKind::TimedOut,
-                format!("it did not finish within {limit:?}"),
-            );
-        } else if let requests @ 1.. = REQUESTS_TO_STOP.load(Ordering::Relaxed)
-            && clock().saturating_sub(*hurried.get_or_insert_with(clock))
-                >= PATIENCE[usize::from(requests > 1)]
-        {
+        }
+        if clock() - began >= limit {
+            let message = format!("it did not finish within {limit:?}");
+            break io::Error::new(io::ErrorKind::TimedOut, message);
+        }
+        let wait = match REQUESTS_TO_STOP.load(Ordering::Relaxed) {
+            0 => continue,
+            1 => WAIT_AFTER_ONE_REQUEST,
+            _ => WAIT_AFTER_MORE_REQUESTS,
+        };
+        let first_request_at = *first_request_at.get_or_insert_with(clock);
+        if clock().saturating_sub(first_request_at) >= wait {
             break io::ErrorKind::Interrupted.into();
         }
     };
+
     // TERM first, so that git removes its lock files.
     let _ = killpg(group, Signal::SIGTERM);
     if outlasts(GRACE) {
@@ -150,7 +171,7 @@ fn watch(group: Pid, limit: Duration, ended: &Receiver<()>) -> io::Result<()> {
     Err(error)
 }
 
-fn drain(pipe: Option<impl Read>, limit: u64) -> io::Result<Vec<u8>> {
+fn read_up_to(pipe: Option<impl Read>, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if let Some(pipe) = pipe {
         pipe.take(limit).read_to_end(&mut bytes)?;
@@ -158,10 +179,13 @@ fn drain(pipe: Option<impl Read>, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Reads on past what it keeps, since a closed pipe would end the program.
-fn start_of(mut errors: impl Read) -> io::Result<Vec<u8>> {
-    let start = drain(Some(&mut errors), ERROR_BYTES)?;
-    io::copy(&mut errors, &mut io::sink()).map(|_| start)
+/// Reads all of a program's stderr, and returns the start of it.
+fn read_errors(pipe: Option<impl Read>) -> io::Result<Vec<u8>> {
+    let Some(mut pipe) = pipe else { return Ok(Vec::new()) };
+    let start = read_up_to(Some(&mut pipe), ERROR_BYTES)?;
+    // The rest is read too, since a closed pipe would end the program.
+    io::copy(&mut pipe, &mut io::sink())?;
+    Ok(start)
 }
 
 #[cfg(test)]

@@ -137,7 +137,8 @@ const FOR_ANY_PROJECT: &str = "$XDG_CACHE_HOME/ccache ~/.ccache $CCACHE_DIR $XDG
     $XDG_STATE_HOME/mise $XDG_CACHE_HOME/fontconfig $XDG_CACHE_HOME/clang ~/.swiftpm \
     $XDG_CACHE_HOME/org.swift.swiftpm";
 
-/// The caches that `command` may write when it runs in `dir`. Those that it is likely to need are made.
+/// Returns the caches that `command` may write when it runs in `dir`. Those that it is likely to
+/// need are made.
 pub(super) fn of(
     command: &Command,
     dir: &Path,
@@ -160,6 +161,7 @@ pub(super) fn of(
             caches.extend(places(tools.installs, environment));
         }
     }
+
     caches.extend(cargos_shared_output(environment));
     // A variable that names the home folder, or one above it, names no cache.
     caches.retain(|cache| cache.exists() && !expanded("~").starts_with(cache));
@@ -168,10 +170,10 @@ pub(super) fn of(
 
 fn places(list: &str, environment: &Environment) -> Vec<PathBuf> {
     let mut places = Vec::new();
-    for written in list.split_whitespace() {
-        places.extend(place(written, environment));
+    for entry in list.split_whitespace() {
+        places.extend(place(entry, environment));
         if cfg!(target_os = "macos")
-            && let Some(name) = written.strip_prefix("$XDG_CACHE_HOME/")
+            && let Some(name) = entry.strip_prefix("$XDG_CACHE_HOME/")
         {
             places.push(expanded("~/Library/Caches").join(name));
         }
@@ -183,20 +185,27 @@ fn places(list: &str, environment: &Environment) -> Vec<PathBuf> {
 fn signs_of(command: &Command, dir: &Path) -> HashSet<String> {
     let words = command.argv.iter().flat_map(|argument| argument.split([' ', '/']));
     let mut signs: HashSet<_> = words.map(str::to_owned).collect();
-    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+
     let is_the_projects = |entry: &fs::DirEntry| {
         entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.file_name() != "node_modules"
     };
-    let folders = entries(dir).filter(is_the_projects).take(FOLDERS_READ);
-    let below = folders.flat_map(|folder| entries(&folder.path()).take(FOLDERS_READ));
-    for entry in entries(dir).chain(below) {
+    let folders = entries_of(dir).filter(is_the_projects).take(FOLDERS_READ);
+    let one_level_below = folders.flat_map(|folder| entries_of(&folder.path()).take(FOLDERS_READ));
+    for entry in entries_of(dir).chain(one_level_below) {
         let name = entry.file_name().to_string_lossy().into_owned();
         if entry.file_type().is_ok_and(|kind| !kind.is_dir()) {
-            signs.extend(name.rsplit_once('.').map(|(_, extension)| extension.to_owned()));
+            if let Some((_, extension)) = name.rsplit_once('.') {
+                signs.insert(extension.to_owned());
+            }
             signs.insert(name);
         }
     }
     signs
+}
+
+/// What `folder` holds, or nothing if it cannot be read.
+fn entries_of(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 /// The folders to which the person's own settings for Cargo send every project's output.

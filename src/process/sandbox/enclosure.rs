@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// Each path has its links resolved, and stands for all that is below it.
+/// The paths that one command may write and read. Each has its links resolved, and stands for all
+/// that is below it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::process) struct Enclosure {
     pub(super) write: Vec<PathBuf>,
-    /// Everything else can be read.
+    /// These cannot be read. Everything else can.
     pub(super) hidden: Vec<PathBuf>,
     /// These can be read even below a hidden path.
     pub(super) read: Vec<PathBuf>,
@@ -17,18 +18,18 @@ pub(in crate::process) struct Enclosure {
 }
 
 impl Enclosure {
+    /// Whether the command may write `path`.
     pub(super) fn may_write(&self, path: &Path) -> bool {
         self.write.iter().any(|open| path.starts_with(open))
     }
 
     /// The hidden path that keeps `path` from being read, if there is one.
     pub(super) fn hiding(&self, path: &Path) -> Option<&Path> {
-        let is_in = |folder: &&PathBuf| path.starts_with(folder);
         let mut exceptions = self.write.iter().chain(self.readable_though_hidden());
         if exceptions.any(|open| path.starts_with(open)) {
             return None;
         }
-        self.hidden.iter().find(is_in).map(PathBuf::as_path)
+        self.hidden.iter().find(|folder| path.starts_with(folder)).map(PathBuf::as_path)
     }
 
     /// Those of `read` that are hidden or lie below a hidden path. The others change nothing.

@@ -1,7 +1,8 @@
 //! The sandbox on Linux.
 //!
-//! Landlock has no rule that denies. So a path is hidden by allowing each of its siblings, and those
-//! of the folders above it. Its name stays visible, and a sibling that is made later cannot be read.
+//! Landlock has no rule that denies. So a path is hidden by allowing each of its siblings, and
+//! those of the folders above it. Its name stays visible, and a sibling that is made later cannot
+//! be read.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -22,16 +23,16 @@ use super::enclosure::Enclosure;
 /// The first version lets no file be moved to another folder, which every build tool does.
 const OLDEST: ABI = ABI::V2;
 /// Later versions also restrict what a test may do with a terminal, a socket or a signal.
-const WANTED: ABI = ABI::V3;
+const NEWEST: ABI = ABI::V3;
 const DEVICES: &str = "null zero full random urandom tty ptmx pts shm mqueue dri kvm fuse nvidiactl \
     nvidia-uvm nvidia0";
-/// `SYS_PTRACE`, `SYS_ADMIN` and `PERFMON`. With any of them, root can read the variables of a process
-/// outside the sandbox.
+/// `SYS_PTRACE`, `SYS_ADMIN` and `PERFMON`. With any of them, root can read the variables of a
+/// process outside the sandbox.
 const PRYING_CAPABILITIES: [libc::c_ulong; 3] = [19, 21, 38];
 /// The file system of Windows' drives under WSL.
 const PLAN_9: FsType = FsType(0x0102_1997);
 
-/// Why files cannot be confined for the project in `checkout`, if they cannot.
+/// Says why files cannot be confined for the project in `checkout`, if they cannot.
 pub(super) fn lacks(checkout: &Path) -> Option<String> {
     if ruleset().is_err() {
         return Some("this system has no Landlock (Linux 5.19)".into());
@@ -76,7 +77,7 @@ fn ruleset() -> Result<RulesetCreated, RulesetError> {
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(OLDEST))?
         .set_compatibility(CompatLevel::BestEffort)
-        .handle_access(AccessFs::from_all(WANTED))?
+        .handle_access(AccessFs::from_all(NEWEST))?
         .create()
 }
 
@@ -84,13 +85,14 @@ fn restrict(enclosure: &Enclosure) -> Result<RulesetStatus, RulesetError> {
     let mut readable: Vec<_> = enclosure.readable_though_hidden().cloned().collect();
     add_all_but_the_hidden(Path::new("/"), &enclosure.hidden, &mut readable);
     let devices = DEVICES.split(' ').map(|name| Path::new("/dev").join(name));
-    // Chromium's own sandbox writes its maps of user ids here. Root could write the kernel's settings.
-    let processes = (!geteuid().is_root()).then_some("/proc");
+    // Chromium's own sandbox writes its maps of user ids here. Root could write the kernel's
+    // settings.
+    let processes = if geteuid().is_root() { None } else { Some("/proc") };
 
-    let everything = AccessFs::from_all(WANTED);
+    let everything = AccessFs::from_all(NEWEST);
     let status = ruleset()?
         .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(readable, AccessFs::from_read(WANTED)))?
+        .add_rules(path_beneath_rules(readable, AccessFs::from_read(NEWEST)))?
         .add_rules(path_beneath_rules(&enclosure.write, everything))?
         .add_rules(path_beneath_rules(devices, everything))?
         .add_rules(path_beneath_rules(processes, AccessFs::WriteFile | AccessFs::Truncate))?
@@ -116,8 +118,9 @@ fn add_all_but_the_hidden(path: &Path, hidden: &[PathBuf], readable: &mut Vec<Pa
 /// cannot be listed, as `/home` often cannot, is known to hold the way to each `hidden` path.
 fn names_in(folder: &Path, hidden: &[PathBuf]) -> BTreeSet<OsString> {
     let Ok(entries) = fs::read_dir(folder) else {
-        let ways = hidden.iter().filter_map(|path| path.strip_prefix(folder).ok()?.iter().next());
-        return ways.map(OsStr::to_owned).collect();
+        let next_names =
+            hidden.iter().filter_map(|path| path.strip_prefix(folder).ok()?.iter().next());
+        return next_names.map(OsStr::to_owned).collect();
     };
     let is_no_link = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| !kind.is_symlink());
     entries.flatten().filter(is_no_link).map(|entry| entry.file_name()).collect()

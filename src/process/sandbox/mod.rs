@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 pub(super) use self::enclosure::Enclosure;
 #[cfg(target_os = "linux")]
 use self::landlock as system;
-use self::paths::{expanded, home, make, real, real_paths, shortened};
+use self::paths::{expanded, home, make_if_missing, real, real_paths, shortened};
 pub(crate) use self::purpose::Purpose;
 #[cfg(target_os = "macos")]
 use self::seatbelt as system;
@@ -29,7 +29,7 @@ use super::Environment;
 use crate::files::Scratch;
 use crate::protocol::{Command, CommandReport, Grant, SandboxRules, SetupFault};
 
-/// Tells a keeper the enclosure of its command, which does not inherit it.
+/// The variable that tells a keeper the enclosure of its command. The command does not inherit it.
 pub(super) const ENCLOSURE_VARIABLE: &str = "DEV_AGENT_ENCLOSURE";
 /// Folders that every program takes for scratch space.
 const SHARED_TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/private/var/folders"];
@@ -41,6 +41,7 @@ const REGISTRY_SETTINGS: &str = "NPM_ NODE_AUTH_ YARN_ PNPM_ BUN_ COREPACK_ PIP_
 /// What confines the commands of one project.
 #[derive(Debug)]
 pub(crate) struct Sandbox {
+    /// What the settings and the person have allowed.
     pub(crate) rules: SandboxRules,
     /// The names of the variables that hold a secret.
     pub(crate) secrets: Vec<String>,
@@ -62,7 +63,7 @@ pub(super) struct Confined {
     _temporary: Scratch,
 }
 
-/// Why files cannot be confined for the project in `checkout`, if they cannot.
+/// Says why files cannot be confined for the project in `checkout`, if they cannot.
 pub(crate) fn sandbox_lacks(checkout: &Path) -> Option<String> {
     if home().starts_with(checkout) {
         return Some("the project's folder holds your home folder".into());
@@ -76,16 +77,24 @@ impl Sandbox {
         let variables = self.withheld_variables(Purpose::Check);
         let mut withheld: Vec<_> = variables.into_iter().map(Grant::Variable).collect();
         if self.confines_files {
-            let opened = real_paths(&[&self.rules.read[..], &self.rules.write].concat());
-            for store in stores::named(environment) {
-                if store.exists() && !opened.iter().any(|path| real(&store).starts_with(path)) {
-                    withheld.push(Grant::Read(shortened(&store)));
-                }
-            }
+            withheld.extend(self.withheld_stores(environment));
         }
         withheld
             .retain(|grant| !self.not_needed.iter().any(|name| name == Path::new(grant.subject())));
         withheld
+    }
+
+    /// The credential stores that exist, and that the rules do not open.
+    fn withheld_stores(&self, environment: &Environment) -> Vec<Grant> {
+        let mut opened = real_paths(&self.rules.read);
+        opened.extend(real_paths(&self.rules.write));
+        let mut grants = Vec::new();
+        for store in stores::named(environment) {
+            if store.exists() && !opened.iter().any(|path| real(&store).starts_with(path)) {
+                grants.push(Grant::Read(shortened(&store)));
+            }
+        }
+        grants
     }
 
     /// Gets ready to run `command` in the folder `dir`.
@@ -103,18 +112,21 @@ impl Sandbox {
         for name in &withheld {
             environment = environment.without(name);
         }
-        let mut enclosure = None;
+
+        let mut applied_enclosure = None;
         if self.confines_files {
-            let mut made = self.enclosure(command, dir, &environment, purpose, temporary.path());
+            let mut enclosure =
+                self.enclosure(command, dir, &environment, purpose, temporary.path());
             if purpose == Purpose::Check {
-                environment = stores::hide_npms_login(command, &mut made, environment)?;
+                environment = stores::hide_npms_login(command, &mut enclosure, environment)?;
             }
-            environment = for_unruly_tools(environment, &made);
-            environment = environment.with(ENCLOSURE_VARIABLE, serde_json::to_string(&made)?);
-            enclosure = Some(made);
+            environment = with_tool_workarounds(environment, &enclosure);
+            environment = environment.with(ENCLOSURE_VARIABLE, serde_json::to_string(&enclosure)?);
+            applied_enclosure = Some(enclosure);
         }
+
         let environment = environment.with("TMPDIR", temporary.path());
-        Ok(Confined { environment, enclosure, withheld, _temporary: temporary })
+        Ok(Confined { environment, enclosure: applied_enclosure, withheld, _temporary: temporary })
     }
 
     fn withheld_variables(&self, purpose: Purpose) -> Vec<String> {
@@ -139,7 +151,7 @@ impl Sandbox {
         temporary: &Path,
     ) -> Enclosure {
         for path in &self.rules.write {
-            make(&expanded(path));
+            make_if_missing(&expanded(path));
         }
         let mut write = real_paths(&self.rules.write);
         write.extend(environment.writable.iter().map(|path| real(path)));
@@ -156,7 +168,7 @@ impl Sandbox {
         Enclosure { write, read, hidden, temporary: temporary.to_owned() }
     }
 
-    /// Those that hold nothing which is to be protected.
+    /// The system's temporary folders that hold nothing which is to be protected.
     fn shared_temporary(&self) -> Vec<PathBuf> {
         let protected = [home(), real(&self.checkout), real(&self.state)];
         let mut folders = SHARED_TEMPORARY.map(|folder| real(Path::new(folder))).to_vec();
@@ -166,7 +178,7 @@ impl Sandbox {
 }
 
 /// Sets the variables of the tools that would otherwise fail in `enclosure`, or get out of it.
-fn for_unruly_tools(mut environment: Environment, enclosure: &Enclosure) -> Environment {
+fn with_tool_workarounds(mut environment: Environment, enclosure: &Enclosure) -> Environment {
     // Java ignores `TMPDIR`. It announces this option, so it is set only where it is needed.
     if !enclosure.may_write(Path::new("/tmp")) {
         let option = format!("\"-Djava.io.tmpdir={}\"", enclosure.temporary.display());
@@ -184,14 +196,14 @@ impl Confined {
         if !matches!(report.exit.code(), Some(1..)) {
             return;
         }
-        let mut wanted = refusal::named_variables(&report.output, &self.withheld);
+        let mut grants = refusal::named_variables(&report.output, &self.withheld);
         if let Some(enclosure) = &self.enclosure {
             let denials = refusal::denials(&report.output, enclosure);
-            wanted.extend(denials.grants);
+            grants.extend(denials.grants);
             report.was_denied = denials.has_one_without_a_path;
         }
-        if !wanted.is_empty() {
-            report.setup_fault = Some(SetupFault::refusal(wanted));
+        if !grants.is_empty() {
+            report.setup_fault = Some(SetupFault::refusal(grants));
         }
     }
 }

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use crate::process::Environment;
 
+/// The person's home folder, with its links resolved.
 pub(super) fn home() -> PathBuf {
     real(&std::env::home_dir().unwrap_or_else(|| "/nonexistent".into()))
 }
 
-/// `path` with a leading `~` spelled out.
+/// Returns `path` with a leading `~` spelled out.
 pub(super) fn expanded(path: &str) -> PathBuf {
     match Path::new(path).strip_prefix("~") {
         Ok(rest) => home().join(rest),
@@ -17,11 +18,12 @@ pub(super) fn expanded(path: &str) -> PathBuf {
     }
 }
 
+/// Turns `paths` as a person writes them into paths as the kernel sees them.
 pub(super) fn real_paths(paths: &[String]) -> Vec<PathBuf> {
     paths.iter().map(|path| real(&expanded(path))).collect()
 }
 
-/// `path` as a person would write it in a setting that others share.
+/// Returns `path` as a person would write it in a setting that others share.
 pub(super) fn shortened(path: &Path) -> String {
     match path.strip_prefix(home()) {
         Ok(rest) => Path::new("~").join(rest).display().to_string(),
@@ -29,24 +31,26 @@ pub(super) fn shortened(path: &Path) -> String {
     }
 }
 
-/// `path` with every link in it resolved, as far as it exists.
+/// Returns `path` with every link in it resolved, as far as it exists.
 pub(super) fn real(path: &Path) -> PathBuf {
     for ancestor in path.ancestors() {
-        if let (Ok(resolved), Ok(rest)) = (ancestor.canonicalize(), path.strip_prefix(ancestor)) {
+        if let Ok(resolved) = ancestor.canonicalize()
+            && let Ok(rest) = path.strip_prefix(ancestor)
+        {
             return resolved.iter().chain(rest).collect();
         }
     }
     path.to_owned()
 }
 
-/// Makes `path` if it is missing, since only what exists can be allowed. A name with an extension is
-/// taken for a file's. If it cannot be made, the command's refusal will say so.
-pub(super) fn make(path: &Path) {
+/// Makes `path` if it is missing, since only what exists can be allowed. A name with an extension
+/// is taken for a file's. If it cannot be made, the command's refusal will say so.
+pub(super) fn make_if_missing(path: &Path) {
     if path.symlink_metadata().is_ok() {
         return;
     }
     let is_a_file = path.extension().is_some_and(|extension| extension != "d");
-    if let Some(folder) = path.parent().filter(|_| is_a_file) {
+    if is_a_file && let Some(folder) = path.parent() {
         let _ = fs::create_dir_all(folder).and_then(|()| fs::File::create_new(path));
     } else {
         let _ = fs::create_dir_all(path);
@@ -65,12 +69,18 @@ const DEFAULTS: [(&str, &str); 8] = [
     ("GOPATH", "~/go"),
 ];
 
-/// The path that is written as `~/rest`, `$NAME` or `$NAME/rest`, unless the variable has no path.
-pub(super) fn place(written: &str, environment: &Environment) -> Option<PathBuf> {
-    let Some(written) = written.strip_prefix('$') else { return Some(expanded(written)) };
-    let (name, rest) = written.split_once('/').unwrap_or((written, ""));
-    let given = environment.get(name).and_then(|value| std::env::split_paths(&value).next());
-    let usual = DEFAULTS.iter().find(|(known, _)| *known == name).map(|(_, path)| expanded(path));
-    let start = given.filter(|path| path.is_absolute()).or(usual)?;
+/// Resolves a `template` of the form `~/rest`, `$NAME` or `$NAME/rest`, unless the variable has no
+/// path.
+pub(super) fn place(template: &str, environment: &Environment) -> Option<PathBuf> {
+    let Some(template) = template.strip_prefix('$') else { return Some(expanded(template)) };
+    let (name, rest) = template.split_once('/').unwrap_or((template, ""));
+    let value = environment.get(name).and_then(|value| std::env::split_paths(&value).next());
+    let start = match value {
+        Some(path) if path.is_absolute() => path,
+        _ => {
+            let (_, default) = DEFAULTS.iter().find(|(variable, _)| *variable == name)?;
+            expanded(default)
+        }
+    };
     Some(start.iter().chain(Path::new(rest)).collect())
 }

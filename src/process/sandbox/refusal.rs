@@ -47,19 +47,21 @@ fn pattern(source: &str) -> Regex {
 pub(super) struct Denials {
     /// What would have to be allowed.
     pub(super) grants: Vec<Grant>,
+    /// Whether a denial named no path, so that nothing can be suggested for it.
     pub(super) has_one_without_a_path: bool,
 }
 
-/// Those of the `withheld` variables that `output` names, other than in a warning. A runner may quote a
-/// test that gives the variable a value of its own, and that test has no need of ours.
+/// Returns those of the `withheld` variables that `output` names, other than in a warning.
 pub(super) fn named_variables(output: &str, withheld: &[String]) -> Vec<Grant> {
     let mut grants = Vec::new();
     for name in withheld {
-        let names_it = |line: &&str| {
+        let has_the_name = |line: &str| {
             line.split(|mark: char| !mark.is_alphanumeric() && mark != '_').any(|word| word == name)
         };
         let lines: Vec<_> =
-            output.lines().filter(names_it).filter(|line| !is_a_warning(line)).collect();
+            output.lines().filter(|line| has_the_name(line) && !is_a_warning(line)).collect();
+        // A runner may quote a test that gives the variable a value of its own, and so has no need
+        // of ours.
         if !lines.is_empty() && !lines.iter().any(|line| SETS_A_VARIABLE.is_match(line)) {
             grants.push(Grant::Variable(name.clone()));
         }
@@ -68,6 +70,7 @@ pub(super) fn named_variables(output: &str, withheld: &[String]) -> Vec<Grant> {
     grants
 }
 
+/// Finds the denied permissions in `output` that `enclosure` explains.
 pub(super) fn denials(output: &str, enclosure: &Enclosure) -> Denials {
     let lines: Vec<_> = output.lines().collect();
     let mut denials = Denials::default();
@@ -101,9 +104,9 @@ fn is_a_warning(line: &str) -> bool {
 /// The absolute paths in `line`, less the program that speaks and the places in source files.
 fn paths_in(line: &str) -> Vec<PathBuf> {
     let mut paths = Vec::new();
-    for found in PATH.captures_iter(line) {
-        let is_a_place_in_a_file = found.get(4).is_some();
-        let Some(path) = found.iter().skip(1).flatten().next() else { continue };
+    for captures in PATH.captures_iter(line) {
+        let is_a_place_in_a_file = captures.get(4).is_some();
+        let Some(path) = captures.iter().skip(1).flatten().next() else { continue };
         let path = Path::new(path.as_str());
         let is_a_program = path
             .metadata()

@@ -15,7 +15,8 @@ const PROGRAM: &str = "/usr/bin/sandbox-exec";
 const DEVICES: &str =
     r#"(allow file-write* (regex #"^/dev/(null|zero|ptmx|dtracehelper|tty.*|fd/.*|std.*)$"))"#;
 
-/// Why files cannot be confined, if they cannot. Seatbelt does not start inside another sandbox.
+/// Says why files cannot be confined, if they cannot. Seatbelt does not start inside another
+/// sandbox.
 pub(super) fn lacks(checkout: &Path) -> Option<String> {
     let paths = vec![checkout.to_owned()];
     let trial = Enclosure { write: paths.clone(), hidden: paths, ..Enclosure::default() };
@@ -35,7 +36,7 @@ pub(in crate::process) fn spawn(
     program: &OsStr,
     prepare: impl FnOnce(&mut Command),
 ) -> io::Result<Child> {
-    // Or else a missing program would look like a check that ran and failed.
+    // Without this, a missing program would look like a check that ran and failed.
     let program = which::which(program).map_err(|_| io::ErrorKind::NotFound)?;
     let mut command = Command::new(PROGRAM);
     command.args(arguments(enclosure)).arg("--").arg(program);

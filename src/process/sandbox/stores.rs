@@ -9,7 +9,7 @@ use super::purpose::Purpose;
 use crate::process::Environment;
 use crate::protocol::Command;
 
-/// Written as [`place`] reads them.
+/// Where credentials are kept. The paths are written as [`place`] reads them.
 const STORES: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.password-store $XDG_DATA_HOME/keyrings \
     ~/Library/Keychains ~/.vault-token $XDG_CONFIG_HOME/op \
     ~/.aws $AWS_SHARED_CREDENTIALS_FILE ~/.azure $XDG_CONFIG_HOME/gcloud $XDG_CONFIG_HOME/doctl ~/.oci \
@@ -21,7 +21,7 @@ const STORES: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.password-store $XDG_DATA_HOM
     ~/.codex $CODEX_HOME ~/.claude ~/.claude.json $CLAUDE_CONFIG_DIR ~/.gemini \
     $XDG_DATA_HOME/opencode $XDG_CONFIG_HOME/github-copilot \
     ~/.mozilla $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium ~/.bash_history ~/.zsh_history";
-/// An install may read these.
+/// The logins to package registries, which an install may read.
 const REGISTRY_LOGINS: &str = "~/.netrc $CARGO_HOME/credentials.toml $CARGO_HOME/credentials";
 const NPM_SETTINGS: &str = "~/.npmrc";
 
@@ -53,8 +53,8 @@ pub(super) fn hidden(environment: &Environment, purpose: Purpose) -> Vec<PathBuf
     hidden
 }
 
-/// Hides `~/.npmrc` if it holds a login, and gives npm and pnpm a copy without that. Yarn 1 does not
-/// start unless it can read the file itself.
+/// Hides `~/.npmrc` if it holds a login, and gives npm and pnpm a copy without that. Yarn 1 does
+/// not start unless it can read the file itself.
 pub(super) fn hide_npms_login(
     command: &Command,
     enclosure: &mut Enclosure,
@@ -62,18 +62,23 @@ pub(super) fn hide_npms_login(
 ) -> io::Result<Environment> {
     let file = real(&expanded(NPM_SETTINGS));
     let settings = fs::read_to_string(&file).unwrap_or_default();
-    let is_a_login = |line: &&str| line.contains("_auth") || line.contains("_password");
     let runs_yarn = command.argv.iter().any(|word| word.contains("yarn"));
     let is_opened = enclosure.read.contains(&file) || enclosure.may_write(&file);
-    if runs_yarn || is_opened || !settings.lines().any(|line| is_a_login(&line)) {
+    if runs_yarn || is_opened || !settings.lines().any(is_a_login) {
         return Ok(environment);
     }
+
     enclosure.hidden.push(file);
     if ["npm_config_userconfig", "NPM_CONFIG_USERCONFIG"].iter().any(|name| environment.has(name)) {
         return Ok(environment);
     }
+
     let rest: Vec<_> = settings.lines().filter(|line| !is_a_login(line)).collect();
     let copy = enclosure.temporary.join("npmrc");
     fs::write(&copy, rest.join("\n"))?;
     Ok(environment.with("NPM_CONFIG_USERCONFIG", copy))
+}
+
+fn is_a_login(line: &str) -> bool {
+    line.contains("_auth") || line.contains("_password")
 }
