@@ -67,10 +67,9 @@ impl Evaluator {
     ) -> Result<Self, Error> {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
         let settings = Settings::from_variables(variables.collect());
-        let selection = settings.select(&RouterFlags::default());
-        selection
-            .and_then(|selection| Self::new(&settings, selection.router))
-            .map_err(|error| Error::Configuration(error.to_string()))
+        let misconfigured = |error: anyhow::Error| Error::Configuration(error.to_string());
+        let selection = settings.select(&RouterFlags::default()).map_err(misconfigured)?;
+        Self::new(&settings, selection.router).map_err(misconfigured)
     }
 
     /// Evaluates a run's state, as a trace records it. Only `task` is required. It is bounded and
@@ -86,7 +85,9 @@ impl Evaluator {
         let mut state: RunState = serde_json::from_value(state)
             .map_err(|error| Error::State(format!("the state is malformed: {error}")))?;
         state.common.iteration = state.common.iteration.max(1);
-        match self.judge(&with_default_budgets(&state), PerAgent::from_fn(|_| true)).await {
+
+        let installed = PerAgent::from_fn(|_| true);
+        match self.judge(&with_default_budgets(&state), installed).await {
             Ok((judged, _)) => Ok(Evaluation(judged)),
             Err(EvaluationFailure { diagnostic, message }) => {
                 Err(Error::Evaluation { message, failure: json!(diagnostic) })
@@ -94,12 +95,14 @@ impl Evaluator {
         }
     }
 
+    /// Makes an evaluator for `router`, with the keys and addresses in `settings`.
     pub(crate) fn new(settings: &Settings, router: Router) -> anyhow::Result<Self> {
         let model = settings.endpoint(&router)?.map(decision::Evaluator::new);
         Ok(Self { router, model, masker: settings.masker() })
     }
 
-    /// Only the rules are told which workers are `installed`.
+    /// Asks the model or the rules about `state`. Only the rules are told which agents are
+    /// `installed`.
     pub(crate) async fn judge(
         &self,
         state: &ModelState,
@@ -115,14 +118,15 @@ impl Evaluator {
     }
 }
 
-/// What a model is sent of a run that no flag or `extend` has lengthened.
+/// Returns what a model is sent of `state`, for a run that no flag or `extend` has lengthened.
 pub(crate) fn with_default_budgets(state: &RunState) -> ModelState {
     let common = &state.common;
     let calls = PerAgent {
         codex: CALLS_PER_WORKER.saturating_sub(common.codex_calls),
         claude: CALLS_PER_WORKER.saturating_sub(common.claude_calls),
     };
-    ModelState::of(state, (DEFAULT_ITERATIONS + 1).saturating_sub(common.iteration), calls)
+    let iterations = (DEFAULT_ITERATIONS + 1).saturating_sub(common.iteration);
+    ModelState::of(state, iterations, calls)
 }
 
 impl Evaluation {
@@ -135,10 +139,12 @@ impl Evaluation {
     /// `needsTesting` or `stuck`.
     pub fn probability(&self, name: &str) -> Option<f64> {
         let assessment = &self.0.assessment;
-        match Action::from_name(name) {
-            Some(action) => assessment.next_action.probabilities.get(&action).copied(),
-            None => assessment.likelihoods().into_iter().find(|it| it.0 == name).map(|it| it.1),
+        if let Some(action) = Action::from_name(name) {
+            return assessment.next_action.probabilities.get(&action).copied();
         }
+        let (_, probability) =
+            assessment.likelihoods().into_iter().find(|(question, _)| *question == name)?;
+        Some(probability)
     }
 
     /// How concentrated the choice is, on the provider's own scale, if it says.

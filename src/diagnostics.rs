@@ -1,8 +1,9 @@
 //! The diagnostic log: a file with a line for each of our `tracing` events.
 //!
-//! Any module adds a line with `tracing::debug!`, which costs nothing until [`start`] is called. Give
-//! outside text with `%`, and never escaped or cut: every line is masked here, and only then made safe
-//! and shortened. The events of libraries are dropped, since they can hold a request's headers.
+//! Any module adds a line with `tracing::debug!`, which costs nothing until [`start`] is called.
+//! Give outside text with `%`, and never escaped or cut: every line is masked here, and only then
+//! made safe and shortened. The events of libraries are dropped, since they can hold a request's
+//! headers.
 
 use std::fmt::{self, Write as _};
 use std::fs::{self, File, TryLockError};
@@ -19,7 +20,7 @@ use tracing::{Event, Metadata, Subscriber};
 
 use crate::text::{Masker, safe_line, truncate};
 
-/// Starts the line on standard error that says where the log is.
+/// The start of the line on standard error that says where the log is.
 pub(crate) const NOTICE: &str = "dev-agent: the diagnostic log is ";
 
 /// A full file is set aside, in place of the one before it. So a log is at most twice this size.
@@ -50,7 +51,8 @@ pub(crate) fn mask_with(masker: impl FnOnce() -> Masker) {
     }
 }
 
-/// The logs in `folder` that no process has open, and that were last written at least `age` ago.
+/// Lists the logs in `folder` that no process has open, and that were last written at least `age`
+/// ago.
 pub(crate) fn unused_logs(folder: &Path, age: Duration) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
     let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
@@ -163,7 +165,8 @@ impl Visit for Line {
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        let _infallible = match field.name() {
+        // Writing to a string cannot fail.
+        let _ = match field.name() {
             "message" => write!(self.message, "{value:?}"),
             name => write!(self.fields, " {name}={value:?}"),
         };

@@ -9,35 +9,55 @@ use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
+/// What a file takes on disk even if it is empty.
+const BLOCK_BYTES: u64 = 4096;
+const MOST_THREADS: usize = 8;
+/// Fewer paths than this are not worth a thread of their own.
+const FEWEST_PATHS_PER_THREAD: usize = 64;
+
+/// How files are copied.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Copying {
     /// As if each file had just been written, so that a build that goes by times notices it.
     Fresh,
+    /// Each file keeps the time of its last change.
     WithTimes,
     /// For files that never change: one that is there stays, and the rest share their bytes.
     Linked,
 }
 
-/// Each path under `root` that `keep` accepts, relative to it, with folders before what they hold.
-/// A folder that is not accepted is not entered.
+/// Lists each path under `root` that `keep` accepts, relative to it, with folders before what they
+/// hold. A folder that is not accepted is not entered.
 pub(crate) fn list(root: &Path, keep: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-    let inside = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
-    let walk = WalkDir::new(root).min_depth(1).into_iter();
-    walk.filter_entry(|it| keep(&inside(it.path()))).flatten().map(|it| inside(it.path())).collect()
+    let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+    WalkDir::new(root)
+        .min_depth(1)
+        .into_iter()
+        .filter_entry(|entry| keep(&relative(entry.path())))
+        .flatten()
+        .map(|entry| relative(entry.path()))
+        .collect()
 }
 
-/// The bytes that the files at or under `path` hold, unless that is more than `limit`.
+/// Adds up the bytes of the files at or under `path` that `keep` accepts, unless that is more than
+/// `limit`.
 pub(crate) fn size_within(path: &Path, keep: impl Fn(&Path) -> bool, limit: u64) -> Option<u64> {
-    let walk = WalkDir::new(path).into_iter().filter_entry(|it| keep(it.path()));
-    let mut sizes = walk.flatten().flat_map(|it| it.metadata());
-    // A file takes a block even if it is empty, which bounds their number too.
-    sizes.try_fold(0, |sum, it| Some(sum + it.len().max(4096)).filter(|sum| *sum <= limit))
+    let mut total = 0;
+    for entry in WalkDir::new(path).into_iter().filter_entry(|entry| keep(entry.path())).flatten() {
+        let Ok(metadata) = entry.metadata() else { continue };
+        // Counting whole blocks bounds the number of files too.
+        total += metadata.len().max(BLOCK_BYTES);
+        if total > limit {
+            return None;
+        }
+    }
+    Some(total)
 }
 
 /// Copies a file, a link, or a folder with all that it holds.
 pub(crate) fn copy_all(from: &Path, to: &Path, copying: Copying) -> io::Result<()> {
     if !from.symlink_metadata()?.is_dir() {
-        to.parent().map(fs::create_dir_all).transpose()?;
+        create_parent(to)?;
         return copy_one(from, to, copying);
     }
     copy(from, to, &list(from, |_| true), copying)
@@ -46,22 +66,41 @@ pub(crate) fn copy_all(from: &Path, to: &Path, copying: Copying) -> io::Result<(
 /// Copies `paths` from one folder to another. A folder among them is made, and not filled.
 pub(crate) fn copy(from: &Path, to: &Path, paths: &[PathBuf], copying: Copying) -> io::Result<()> {
     fs::create_dir_all(to)?;
-    let copy_some = |paths: &[PathBuf]| {
-        let mut made = None;
-        paths.iter().try_for_each(|path| {
-            if path.parent() != made {
-                made = path.parent();
-                made.map(|folder| fs::create_dir_all(to.join(folder))).transpose()?;
-            }
-            copy_one(&from.join(path), &to.join(path), copying)
-        })
-    };
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(8);
+    let thread_count = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let paths_per_thread = paths.len().div_ceil(thread_count).max(FEWEST_PATHS_PER_THREAD);
     thread::scope(|scope| {
-        let shares = paths.chunks(paths.len().div_ceil(threads).max(64));
-        let threads: Vec<_> = shares.map(|share| scope.spawn(move || copy_some(share))).collect();
-        threads.into_iter().try_for_each(|it| it.join().unwrap_or(Err(ErrorKind::Other.into())))
+        let threads: Vec<_> = paths
+            .chunks(paths_per_thread)
+            .map(|share| scope.spawn(move || copy_in_order(from, to, share, copying)))
+            .collect();
+        for thread in threads {
+            thread.join().unwrap_or(Err(ErrorKind::Other.into()))?;
+        }
+        Ok(())
     })
+}
+
+/// Copies `paths` one after another, and makes the folder of each, which another thread may not
+/// have reached.
+fn copy_in_order(from: &Path, to: &Path, paths: &[PathBuf], copying: Copying) -> io::Result<()> {
+    let mut last_folder = None;
+    for path in paths {
+        if let Some(folder) = path.parent()
+            && last_folder != Some(folder)
+        {
+            fs::create_dir_all(to.join(folder))?;
+            last_folder = Some(folder);
+        }
+        copy_one(&from.join(path), &to.join(path), copying)?;
+    }
+    Ok(())
+}
+
+fn create_parent(path: &Path) -> io::Result<()> {
+    match path.parent() {
+        Some(folder) => fs::create_dir_all(folder),
+        None => Ok(()),
+    }
 }
 
 fn copy_one(from: &Path, to: &Path, copying: Copying) -> io::Result<()> {
@@ -72,6 +111,7 @@ fn copy_one(from: &Path, to: &Path, copying: Copying) -> io::Result<()> {
     if metadata.is_dir() {
         return fs::create_dir_all(to);
     }
+
     if to.symlink_metadata().is_ok() {
         if copying == Copying::Linked {
             return Ok(());
@@ -81,9 +121,13 @@ fn copy_one(from: &Path, to: &Path, copying: Copying) -> io::Result<()> {
     if metadata.is_symlink() {
         return symlink(fs::read_link(from)?, to);
     }
-    if !metadata.is_file() || copying == Copying::Linked && fs::hard_link(from, to).is_ok() {
+    if !metadata.is_file() {
         return Ok(());
     }
+    if copying == Copying::Linked && fs::hard_link(from, to).is_ok() {
+        return Ok(());
+    }
+
     fs::copy(from, to)?;
     let time = if copying == Copying::Fresh { SystemTime::now() } else { metadata.modified()? };
     File::open(to)?.set_modified(time)
@@ -91,20 +135,23 @@ fn copy_one(from: &Path, to: &Path, copying: Copying) -> io::Result<()> {
 
 /// Removes whatever is at `path`, even with read-only folders in it, such as Go's module cache has.
 pub(crate) fn remove_all(path: &Path) -> io::Result<()> {
-    fn unlock(folder: &Path) {
-        // What cannot be unlocked is reported by the removal.
-        let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        folders.for_each(|entry| unlock(&entry.path()));
-    }
     match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Ok(metadata) if !metadata.is_dir() => fs::remove_file(path),
         _ => fs::remove_dir_all(path).or_else(|_| {
-            unlock(path);
+            make_folders_writable(path);
             fs::remove_dir_all(path)
         }),
+    }
+}
+
+fn make_folders_writable(folder: &Path) {
+    // If this fails, the removal will report it.
+    let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            make_folders_writable(&entry.path());
+        }
     }
 }
 
@@ -112,7 +159,8 @@ pub(crate) fn remove_all(path: &Path) -> io::Result<()> {
 pub(crate) struct Scratch(PathBuf);
 
 impl Scratch {
-    /// Only its owner can read it, or `parent` if that has to be made.
+    /// Makes a folder in `parent` whose name starts with `prefix`. Only its owner can read it, and
+    /// the same goes for `parent` if that has to be made.
     pub(crate) fn new(parent: &Path, prefix: &str) -> io::Result<Self> {
         make_private(parent)?;
         let mut builder = tempfile::Builder::new();
@@ -137,12 +185,12 @@ pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
-/// A temporary folder that no other user can look into.
+/// Makes a temporary folder that no other user can look into.
 pub(crate) fn private_temporary_folder() -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()
 }
 
-/// What a link must hold to reach the same file from one folder further down.
+/// Returns what a link to `target` must hold to reach the same file from one folder further down.
 pub(crate) fn link_from_below(target: &Path) -> PathBuf {
     // An absolute path replaces what it is joined to.
     Path::new("..").join(target)
@@ -157,7 +205,7 @@ pub(crate) fn write_below(root: &Path, path: &Path, bytes: &[u8]) -> io::Result<
     }
     let full = root.join(path);
     remove_all(&full)?;
-    full.parent().map(fs::create_dir_all).transpose()?;
+    create_parent(&full)?;
     fs::write(full, bytes)
 }
 

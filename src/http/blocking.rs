@@ -7,8 +7,10 @@ use crate::protocol::Outcome;
 
 /// Runs `future` on this thread.
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.context("cannot start a request")?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .context("cannot start a request")?;
     let output = runtime.block_on(future);
     // A plain drop would wait for a name lookup that hangs.
     runtime.shutdown_background();

@@ -10,11 +10,14 @@ use super::{Keep, Response};
 
 const USER_AGENT: &str = concat!("dev-agent/", env!("CARGO_PKG_VERSION"));
 
+/// Sends requests to one origin. It follows no redirect, and never retries.
 #[derive(Clone, Debug)]
 pub(crate) struct Client(reqwest::Client);
 
+/// One request, and how much of its reply to keep.
 pub(crate) struct Request<'a> {
     pub(crate) url: &'a Url,
+    /// Sent as a bearer token.
     pub(crate) key: Option<&'a SecretString>,
     pub(crate) headers: &'a [(&'static str, &'a str)],
     pub(crate) method: Method,
@@ -36,25 +39,27 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
+    /// Whether trying again may help.
     pub(crate) fn is_transient(self) -> bool {
         matches!(self, Self::Unreachable | Self::BrokenOff)
     }
 
     fn of(error: reqwest::Error) -> Self {
+        if !error.is_connect() {
+            return Self::BrokenOff;
+        }
         // The TLS library's error arrives wrapped in others, and only its text survives them.
         let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
-        match error.is_connect() {
-            true if causes.any(|cause| cause.to_string().contains("certificate")) => {
-                Self::Untrusted
-            }
-            true => Self::Unreachable,
-            false => Self::BrokenOff,
+        if causes.any(|cause| cause.to_string().contains("certificate")) {
+            Self::Untrusted
+        } else {
+            Self::Unreachable
         }
     }
 }
 
 impl Client {
-    /// A client for the origin of `url`.
+    /// Makes a client for the origin of `url`. One for a `loopback` address uses no proxy.
     pub(crate) fn new(url: &Url, loopback: bool) -> Result<Self, Fault> {
         let mut builder = reqwest::Client::builder()
             .user_agent(USER_AGENT)
@@ -78,7 +83,10 @@ impl Client {
     pub(crate) async fn send(&self, request: &Request<'_>) -> Result<Response, Fault> {
         let mut logged = LoggedRequest { request, began: Instant::now(), result: None };
         let response = self.exchange(request).await;
-        logged.result = Some(response.as_ref().map(|reply| reply.status).map_err(|fault| *fault));
+        logged.result = Some(match &response {
+            Ok(reply) => Ok(reply.status),
+            Err(fault) => Err(*fault),
+        });
         response
     }
 

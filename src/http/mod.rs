@@ -1,4 +1,7 @@
 //! Bounded requests: no redirect is followed, no body is unlimited, and no wait outlasts a cancel.
+//!
+//! A [`Client`] sends a [`Request`], and gives a [`Response`] or a [`Fault`]. Sending is async, so
+//! a thread drives it with [`block_on`] or [`until_cancelled`].
 
 mod blocking;
 mod client;

@@ -15,7 +15,7 @@ pub(crate) enum Keep {
     Tail(usize),
 }
 
-/// It holds the server's text, which is never shown, so it has no `Debug`.
+/// A server's reply. It holds the server's text, which is never shown, so it has no `Debug`.
 #[derive(Clone)]
 pub(crate) struct Response {
     pub(crate) status: u16,
@@ -25,8 +25,10 @@ pub(crate) struct Response {
 }
 
 impl Response {
+    /// Reads as much of `reply` as is to be kept.
     pub(super) async fn read(mut reply: reqwest::Response, keep: Keep) -> reqwest::Result<Self> {
-        let (status, headers) = (reply.status().as_u16(), reply.headers().clone());
+        let status = reply.status().as_u16();
+        let headers = reply.headers().clone();
         let mut body = Vec::new();
         while let Some(chunk) = reply.chunk().await? {
             body.extend_from_slice(&chunk);
@@ -35,7 +37,7 @@ impl Response {
                     return Ok(Self { status, headers, body: None });
                 }
                 Keep::Tail(limit) if body.len() > 2 * limit => {
-                    drop(body.drain(..body.len() - limit))
+                    body.drain(..body.len() - limit);
                 }
                 _ => {}
             }
@@ -43,21 +45,29 @@ impl Response {
         Ok(Self { status, headers, body: Some(body) })
     }
 
+    /// The value of the header `name`, if it is there and is text.
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
     /// How long the server asks to be left alone.
     pub(crate) fn retry_after(&self) -> Option<Duration> {
-        let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
-        let until_date = |text: &str| {
-            let date = DateTimeParser::new().parse_timestamp(text).ok()?;
-            Some(date.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO))
-        };
-        let precise = self.header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
-        let coarse = self.header("retry-after");
-        precise.or_else(|| seconds(coarse?)).or_else(|| until_date(coarse?))
+        if let Some(wait) = self.header("retry-after-ms").and_then(parse_seconds) {
+            return Some(wait / 1000);
+        }
+        let value = self.header("retry-after")?;
+        parse_seconds(value).or_else(|| time_until(value))
     }
+}
+
+fn parse_seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
+
+/// How long it is until `date`, as HTTP writes one. For a date in the past, that is no time.
+fn time_until(date: &str) -> Option<Duration> {
+    let date = DateTimeParser::new().parse_timestamp(date).ok()?;
+    Some(date.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO))
 }
 
 #[cfg(test)]
