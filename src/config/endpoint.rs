@@ -29,59 +29,56 @@ pub(crate) struct Endpoint {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "{} needs a key: set {} in the environment or in --env-file, or {or_else}",
+    "{} needs a key: set {} in the environment or in --env-file, or {alternative}",
     provider.name(),
     provider.key_variables()[0]
 )]
 struct NoKey {
     provider: Provider,
-    or_else: &'static str,
+    alternative: &'static str,
 }
 
 impl Settings {
-    /// The endpoint of a new or a resumed run's router. The rules have none.
+    /// Finds where a router's requests go. The rules and the mock make none.
     pub(crate) fn endpoint(&self, router: &Router) -> anyhow::Result<Option<Endpoint>> {
         let Router::Model { provider: name, model, accept_rounding } = router else {
             return Ok(None);
         };
-        let provider =
-            Provider::from_name(name).filter(|provider| provider.takes_model(model)).with_context(
-                || format!("this dev-agent cannot ask `{model}` on {name}; upgrade it"),
-            )?;
+        let provider = match Provider::from_name(name) {
+            Some(provider) if provider.takes_model(model) => provider,
+            _ => bail!("this dev-agent cannot ask `{model}` on {name}; upgrade it"),
+        };
         if self.lacks_key(provider)? {
             bail!(NoKey {
                 provider,
-                or_else: "go on without one: `dev-agent run TASK` needs no key, and neither do --mock and --provider rules"
+                alternative: "go on without one: `dev-agent run TASK` needs no key, and neither do --mock and --provider rules"
             });
         }
+
         let mut address = self.origin(provider)?;
-        address.url.set_path(&match provider {
-            Provider::TypeSafe | Provider::Local => "/v1/systemone".into(),
-            Provider::OpenRouter => "/api/alpha/decisions".into(),
-            Provider::Vercel => "/typesafe/v1/systemone".into(),
-            Provider::OpenAi => "/v1/decisions".into(),
-            Provider::Cloudflare => {
-                let account = self.cloudflare_account()?;
-                format!("/client/v4/accounts/{account}/ai/run/@cf/cloudflare/{model}")
-            }
-        });
-        let key = self.key(provider.key_variables())?;
-        let (model, accept_rounding) = (model.clone(), *accept_rounding);
-        Ok(Some(Endpoint { provider, model, accept_rounding, address, key }))
+        address.url.set_path(&self.request_path(provider, model)?);
+        Ok(Some(Endpoint {
+            provider,
+            model: model.clone(),
+            accept_rounding: *accept_rounding,
+            address,
+            key: self.key(provider.key_variables())?,
+        }))
     }
 
-    /// For a run that has begun, and so cannot take another provider. `or_else` is what it can do.
+    /// Fails unless the router of a run that has begun can be called. Such a run cannot take another
+    /// provider, so `alternative` says what a person who has no key can do.
     pub(crate) fn require_endpoint(
         &self,
         router: &Router,
-        or_else: &'static str,
+        alternative: &'static str,
     ) -> anyhow::Result<()> {
-        self.endpoint(router).map(drop).map_err(|error| match error.downcast::<NoKey>() {
-            Ok(missing) => NoKey { or_else, ..missing }.into(),
-            Err(other) => other,
-        })
+        let Err(error) = self.endpoint(router) else { return Ok(()) };
+        let NoKey { provider, .. } = error.downcast()?;
+        bail!(NoKey { provider, alternative })
     }
 
+    /// Whether the provider needs a key and none is set. A server on this machine needs none.
     pub(super) fn lacks_key(&self, provider: Provider) -> anyhow::Result<bool> {
         Ok(provider != Provider::Local
             && self.key_source(provider).is_none()
@@ -100,6 +97,19 @@ impl Settings {
         Ok(address)
     }
 
+    fn request_path(&self, provider: Provider, model: &str) -> anyhow::Result<String> {
+        Ok(match provider {
+            Provider::TypeSafe | Provider::Local => "/v1/systemone".into(),
+            Provider::OpenRouter => "/api/alpha/decisions".into(),
+            Provider::Vercel => "/typesafe/v1/systemone".into(),
+            Provider::OpenAi => "/v1/decisions".into(),
+            Provider::Cloudflare => {
+                let account = self.cloudflare_account()?;
+                format!("/client/v4/accounts/{account}/ai/run/@cf/cloudflare/{model}")
+            }
+        })
+    }
+
     fn cloudflare_account(&self) -> anyhow::Result<&str> {
         let account = self.variables.first(&["CLOUDFLARE_ACCOUNT_ID"]).map(|found| found.value);
         account
@@ -107,6 +117,8 @@ impl Settings {
             .context("cloudflare needs CLOUDFLARE_ACCOUNT_ID, the account's 32 hexadecimal digits")
     }
 
+    /// Reads a key from the first of `names` that is set. It fails for a value that cannot be a
+    /// key.
     pub(super) fn key(
         &self,
         names: &[&'static str],
@@ -121,27 +133,33 @@ impl Settings {
 }
 
 impl Address {
-    /// No message quotes the value, which could hold a password.
-    pub(super) fn parse(Sourced { value, source }: Sourced<&str>) -> anyhow::Result<Self> {
-        let url = Url::parse(value).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.with_context(|| {
-            format!("{source} is not an address such as https://host or http://127.0.0.1:8080")
-        })?;
+    /// Parses an address, and fails unless a key may safely be sent to it.
+    pub(super) fn parse(setting: Sourced<&str>) -> anyhow::Result<Self> {
+        // No message quotes the value, which could hold a password.
+        let Sourced { value, source } = setting;
+        let url = match Url::parse(value) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+            _ => bail!("{source} is not an address such as https://host or http://127.0.0.1:8080"),
+        };
 
         let loopback = is_loopback(&url);
         ensure!(
             loopback || url.scheme() == "https",
             "{source} must start with https://, unless its host is localhost, 127.0.0.1 or [::1]"
         );
-        let extras = [url.password(), url.query(), url.fragment()];
+        let has_extras = !url.username().is_empty()
+            || url.password().is_some()
+            || url.query().is_some()
+            || url.fragment().is_some();
         ensure!(
-            url.username().is_empty() && extras.iter().all(Option::is_none),
+            !has_extras,
             "{source} cannot hold a user, a password, a query or a fragment; remove it"
         );
         Ok(Self { url, loopback, source })
     }
 }
 
+/// Whether the host of `url` is this machine.
 pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())

@@ -1,9 +1,11 @@
 //! Settings, and where each one came from.
 //!
-//! [`Settings`] holds what is the user's to say: variables and `config.toml`. [`repo`] holds the
-//! little that a repository may say.
+//! [`Settings::load`] reads what the user decides: the environment, `--env-file` and `config.toml`.
+//! Its methods then give the decision model's [`Endpoint`], a forge's [`ForgeAccess`] and the rest.
+//! [`repo::load`] reads the little that a repository may decide, from its `dev-agent.toml`.
 
 mod endpoint;
+mod env_file;
 mod forges;
 mod provider;
 pub(crate) mod repo;

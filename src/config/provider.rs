@@ -1,10 +1,14 @@
 //! What differs from one decision provider to the next, short of the wire format.
 
+use strum::{EnumCount, EnumString, IntoStaticStr, VariantArray};
+
 use crate::text::utf16_len;
 
 const MAX_MODEL_LENGTH: usize = 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A service that hosts decision models.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Provider {
     TypeSafe,
     OpenRouter,
@@ -16,29 +20,20 @@ pub(crate) enum Provider {
 }
 
 impl Provider {
+    /// The provider to use where none is selected.
     pub(crate) const DEFAULT: Self = Self::TypeSafe;
-    pub(crate) const ALL: [Self; 6] = [
-        Self::TypeSafe,
-        Self::OpenRouter,
-        Self::Cloudflare,
-        Self::Vercel,
-        Self::OpenAi,
-        Self::Local,
-    ];
+    /// Every provider, in the order in which messages list them.
+    pub(crate) const ALL: [Self; Self::COUNT] =
+        *Self::VARIANTS.first_chunk().expect("there are COUNT variants");
 
+    /// The name that `--provider` takes, and that a run stores.
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::TypeSafe => "typesafe",
-            Self::OpenRouter => "openrouter",
-            Self::Cloudflare => "cloudflare",
-            Self::Vercel => "vercel",
-            Self::OpenAi => "openai",
-            Self::Local => "local",
-        }
+        self.into()
     }
 
+    /// Finds the provider with exactly this name.
     pub(crate) fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|provider| provider.name() == name)
+        name.parse().ok()
     }
 
     /// The variable that holds its key, and then any alias.
@@ -53,6 +48,7 @@ impl Provider {
         }
     }
 
+    /// Where its requests go, unless `ROUTER_BASE_URL` says otherwise.
     pub(super) fn origin(self) -> &'static str {
         match self {
             Self::TypeSafe => "https://api.typesafe.ai",
@@ -64,6 +60,7 @@ impl Provider {
         }
     }
 
+    /// The model to use where none is selected.
     pub(super) fn default_model(self) -> &'static str {
         match self {
             Self::TypeSafe => "jev-latest",
@@ -77,24 +74,22 @@ impl Provider {
 
     /// Whether `model` has the form of this provider's names. Only the provider knows if it exists.
     pub(crate) fn takes_model(self, model: &str) -> bool {
-        let is_scoped = |model: &str| {
-            model.split_once('/').is_some_and(|(owner, name)| {
-                is_word(owner, "._-")
-                    && !owner.contains(|letter: char| letter.is_ascii_uppercase())
-                    && is_word(name, "._:-")
-            })
-        };
-        utf16_len(model) <= MAX_MODEL_LENGTH
-            && match self {
-                Self::TypeSafe => model.strip_prefix("jev-").is_some_and(|v| is_word(v, "._-")),
-                Self::OpenRouter => is_scoped(model.strip_prefix('~').unwrap_or(model)),
-                Self::Cloudflare => matches!(model, "clef" | "clef-flash"),
-                Self::Vercel => is_scoped(model),
-                Self::OpenAi => is_word(model, "._:-"),
-                Self::Local => !model.is_empty() && !model.contains(char::is_control),
+        if utf16_len(model) > MAX_MODEL_LENGTH {
+            return false;
+        }
+        match self {
+            Self::TypeSafe => {
+                model.strip_prefix("jev-").is_some_and(|version| is_word(version, "._-"))
             }
+            Self::OpenRouter => is_owner_and_model(model.strip_prefix('~').unwrap_or(model)),
+            Self::Cloudflare => matches!(model, "clef" | "clef-flash"),
+            Self::Vercel => is_owner_and_model(model),
+            Self::OpenAi => is_word(model, "._:-"),
+            Self::Local => !model.is_empty() && !model.contains(char::is_control),
+        }
     }
 
+    /// Names of its models, to suggest in an error.
     pub(super) fn model_examples(self) -> &'static str {
         match self {
             Self::TypeSafe => "jev-latest or jev-1.14.0",
@@ -105,7 +100,15 @@ impl Provider {
     }
 }
 
-/// A letter or digit, and then any number of those and of `marks`.
+/// Whether `name` has the form `owner/model`, with the owner in lower case.
+fn is_owner_and_model(name: &str) -> bool {
+    let Some((owner, model)) = name.split_once('/') else { return false };
+    is_word(owner, "._-")
+        && !owner.contains(|letter: char| letter.is_ascii_uppercase())
+        && is_word(model, "._:-")
+}
+
+/// Whether `text` is a letter or a digit, followed by any number of letters, digits and `marks`.
 pub(super) fn is_word(text: &str, marks: &str) -> bool {
     text.starts_with(|letter: char| letter.is_ascii_alphanumeric())
         && text.chars().all(|letter| letter.is_ascii_alphanumeric() || marks.contains(letter))
@@ -113,7 +116,7 @@ pub(super) fn is_word(text: &str, marks: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Provider::*;
+    use super::Provider::{Cloudflare, Local, OpenAi, OpenRouter, TypeSafe, Vercel};
     use super::*;
 
     #[test]

@@ -13,6 +13,7 @@ use super::user::{check_sandbox, only_a_variable};
 use crate::protocol::{Check, Concessions, Proving, RepoConfig, SandboxRules};
 use crate::text::utf16_len;
 
+/// The name of a repository's own settings file.
 pub(crate) const FILE_NAME: &str = "dev-agent.toml";
 
 const MAX_NAME_LENGTH: usize = 200;
@@ -48,7 +49,7 @@ struct CheckTable {
     timeout: Option<u64>,
 }
 
-/// Reads the file, if there is one. Any `--check` lines replace its checks.
+/// Reads the settings of `repo`, which may have no file. Any `--check` lines replace its checks.
 pub(crate) fn load(repo: &Path, cli_checks: &[String]) -> anyhow::Result<RepoConfig> {
     let path = repo.join(FILE_NAME);
     let file: RepoFile = toml_file::load(&path, misplaced)?.unwrap_or_default();
@@ -65,6 +66,7 @@ pub(crate) fn load(repo: &Path, cli_checks: &[String]) -> anyhow::Result<RepoCon
     Ok(config)
 }
 
+/// Says where `key` belongs, if it is a setting that a repository may not make.
 fn misplaced(key: &str) -> Option<&'static str> {
     match key {
         "provider" | "model" | "accept_rounding" | "worker" | "solo" | "allow" | "workers"
@@ -77,8 +79,10 @@ fn misplaced(key: &str) -> Option<&'static str> {
 
 impl RepoFile {
     fn resolve(self, repo: &Path) -> anyhow::Result<RepoConfig> {
-        let checks = self.checks.into_iter().map(|check| check.resolve(repo));
-        let checks: Vec<Check> = checks.collect::<Result<_, _>>()?;
+        let mut checks = Vec::new();
+        for table in self.checks {
+            checks.push(table.resolve(repo)?);
+        }
         let mut names = BTreeSet::new();
         for Check { name, .. } in &checks {
             ensure!(names.insert(name), "two checks are named `{name}`; give each its own `name`");
@@ -90,6 +94,7 @@ impl RepoFile {
             );
         }
         check_sandbox(&self.sandbox)?;
+
         let proving = match (self.proof, self.require_proof) {
             (Some(false), true) => {
                 bail!("`require_proof` needs the extra runs; remove it or `proof = false`")
@@ -102,7 +107,7 @@ impl RepoFile {
             proving,
             concessions: Concessions { known_failures: self.known_failures, intended: Vec::new() },
             checks,
-            setup: self.setup.into_iter().map(|words| words.0).collect(),
+            setup: self.setup.into_iter().map(|line| line.0).collect(),
             copy: globs("copy", &self.copy)?,
             protect: globs("protect", &self.protect)?,
             neighbours: self.neighbours,
@@ -117,44 +122,54 @@ impl RepoFile {
 impl CheckTable {
     fn resolve(self, repo: &Path) -> anyhow::Result<Check> {
         let mut command = self.run.0;
-        let name = self.name.map_or_else(|| command.to_string(), |name| name.trim().to_owned());
+        let name = match self.name {
+            Some(name) => name.trim().to_owned(),
+            None => command.to_string(),
+        };
         ensure!(
             (1..=MAX_NAME_LENGTH).contains(&utf16_len(&name)) && !name.contains(char::is_control),
             "give the check that runs `{command}` a one-line `name` of at most {MAX_NAME_LENGTH} \
              characters"
         );
-        // A folder that does not exist yet may be one that set-up creates.
-        let deepest =
-            repo.join(&self.dir).ancestors().find_map(|folder| folder.canonicalize().ok());
-        let root = repo.canonicalize()?;
         ensure!(
-            is_downward(&self.dir) && deepest.is_some_and(|folder| folder.starts_with(root)),
+            is_inside(&self.dir, repo)?,
             "check `{name}` has dir = {:?}, which leaves the repository; give a folder inside it",
             self.dir
         );
+
         command.dir = self.dir.components().filter(|part| *part != Component::CurDir).collect();
         command.timeout_ms = self.timeout.unwrap_or(command.timeout_ms);
-        Ok(Check {
-            junit: globs("junit", self.junit.as_slice())?.pop(),
-            ..Check::new(name, command)
-        })
+        let junit = self.junit.map(|pattern| glob("junit", &pattern)).transpose()?;
+        Ok(Check { junit, ..Check::new(name, command) })
     }
 }
 
+/// Whether the relative path `dir` stays in `repo`, even once links are followed.
+fn is_inside(dir: &Path, repo: &Path) -> anyhow::Result<bool> {
+    // A folder that does not exist yet may be one that set-up creates.
+    let deepest = repo.join(dir).ancestors().find_map(|folder| folder.canonicalize().ok());
+    let root = repo.canonicalize()?;
+    Ok(is_downward(dir) && deepest.is_some_and(|folder| folder.starts_with(root)))
+}
+
+/// Whether `path` is relative, and has no `..`.
 fn is_downward(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 fn globs(key: &str, patterns: &[String]) -> anyhow::Result<Vec<String>> {
-    let check = |pattern: &String| {
-        let glob = pattern.trim_start_matches("./");
-        ensure!(
-            !glob.is_empty() && is_downward(Path::new(glob)),
-            "`{key}` has {pattern:?}; write a path from the repository's root, such as \"test/**\""
-        );
-        globset::Glob::new(glob)
-            .map_err(|error| anyhow!("`{key}` has {pattern:?}: {}", error.kind()))?;
-        Ok(glob.to_owned())
-    };
-    patterns.iter().map(check).collect()
+    patterns.iter().map(|pattern| glob(key, pattern)).collect()
+}
+
+/// Checks a pattern that was given for the setting `key`, and drops any leading `./`.
+fn glob(key: &str, pattern: &str) -> anyhow::Result<String> {
+    let glob = pattern.trim_start_matches("./");
+    ensure!(
+        !glob.is_empty() && is_downward(Path::new(glob)),
+        "`{key}` has {pattern:?}; write a path from the repository's root, such as \"test/**\""
+    );
+    if let Err(error) = globset::Glob::new(glob) {
+        bail!("`{key}` has {pattern:?}: {}", error.kind());
+    }
+    Ok(glob.to_owned())
 }

@@ -8,6 +8,7 @@ use crate::protocol::Router;
 
 const RULES: &str = "rules";
 
+/// What the command line says about the decision model.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RouterFlags {
     pub(crate) provider: Option<String>,
@@ -18,10 +19,11 @@ pub(crate) struct RouterFlags {
     pub(crate) fall_back_to_rules: bool,
 }
 
+/// The router that was chosen, and where each of its settings came from.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Selection {
     pub(crate) router: Router,
-    /// Says so, if the rules stand in for a provider that has no key.
+    /// A sentence for the person, if the rules stand in for a provider that has no key.
     pub(crate) note: Option<String>,
     pub(crate) provider_source: Source,
     pub(crate) model_source: Source,
@@ -30,16 +32,20 @@ pub(crate) struct Selection {
 
 impl Selection {
     fn without_model(router: Router, provider_source: Source) -> Self {
-        let (model_source, rounding_source) = (Source::Default, Source::Default);
-        Self { router, note: None, provider_source, model_source, rounding_source }
+        Self {
+            router,
+            note: None,
+            provider_source,
+            model_source: Source::Default,
+            rounding_source: Source::Default,
+        }
     }
 }
 
 impl Settings {
     /// Resolves the router. Whether it has its key is for [`Self::endpoint`] to say.
-    ///
-    /// No message quotes a value: a lost line break can join a key onto any of them.
     pub(crate) fn select(&self, flags: &RouterFlags) -> anyhow::Result<Selection> {
+        // No message quotes a value, since a lost line break can join a key onto any of them.
         if flags.mock {
             return Ok(Selection::without_model(Router::Mock, Source::Flag("--mock")));
         }
@@ -52,6 +58,7 @@ impl Settings {
             let names = Provider::ALL.map(Provider::name).join(", ");
             bail!("{provider_source} names no provider; choose from {names} or {RULES}");
         };
+
         let nothing_selected = provider_source == Source::Default && flags.model.is_none();
         if flags.fall_back_to_rules && nothing_selected && self.lacks_key(provider)? {
             let note = format!(
@@ -61,6 +68,7 @@ impl Settings {
             let selection = Selection::without_model(Router::Rules, Source::Default);
             return Ok(Selection { note: Some(note), ..selection });
         }
+
         let Sourced { value: model, source: model_source } = self.model(flags, provider);
         ensure!(
             provider.takes_model(model),
@@ -92,46 +100,55 @@ impl Settings {
         })
     }
 
-    /// A model that was set beside another provider is that provider's, and is passed over.
+    /// Chooses the model. One that was set beside another provider is that provider's, and is skipped.
     fn model<'a>(&'a self, flags: &'a RouterFlags, provider: Provider) -> Sourced<&'a str> {
+        if let Some(model) = &flags.model {
+            return Source::Flag("--model").gives(model.trim());
+        }
+
         let names: &[_] = match provider {
             Provider::OpenRouter => &["ROUTER_MODEL", "OPENROUTE_MODEL"],
             _ => &["ROUTER_MODEL"],
         };
-        let is_ours = |beside: Option<&str>| beside.is_none_or(|n| n.trim() == provider.name());
-        let from_flag = flags.model.as_deref().map(|name| Source::Flag("--model").gives(name));
-        let from_variables = self.variables.layers().iter().find_map(|layer| {
-            let beside = provider_in(layer).ok().flatten().map(|name| name.value);
-            layer.first(names).filter(|_| is_ours(beside))
-        });
-        let from_file =
-            self.user.model.as_deref().filter(|_| is_ours(self.user.provider.as_deref()));
-        let found = from_flag
-            .or(from_variables)
-            .or(from_file.map(|name| Source::UserConfig.gives(name)))
-            .unwrap_or(Source::Default.gives(provider.default_model()));
-        found.source.gives(found.value.trim())
+        for layer in self.variables.layers() {
+            let layers_provider = provider_in(layer).ok().flatten();
+            if layers_provider.is_none_or(|name| name.value == provider.name())
+                && let Some(model) = layer.first(names)
+            {
+                return model;
+            }
+        }
+
+        if let Some(model) = &self.user.model
+            && self.user.provider.as_ref().is_none_or(|name| name.trim() == provider.name())
+        {
+            return Source::UserConfig.gives(model.trim());
+        }
+        Source::Default.gives(provider.default_model())
     }
 
     fn accept_rounding(&self, flags: &RouterFlags) -> anyhow::Result<Sourced<bool>> {
         if flags.accept_rounding {
             return Ok(Source::Flag("--accept-rounding").gives(true));
         }
-        let Some(Sourced { value, source }) = self.variables.first(&["ROUTER_ACCEPT_ROUNDING"])
-        else {
-            let from_file = self.user.accept_rounding.map(|on| Source::UserConfig.gives(on));
-            return Ok(from_file.unwrap_or(Source::Default.gives(false)));
-        };
-        match value.to_ascii_lowercase().as_str() {
-            "1" | "true" => Ok(source.gives(true)),
-            "0" | "false" => Ok(source.gives(false)),
-            _ => bail!("{source} is neither on nor off; set it to 1 or 0"),
+        if let Some(Sourced { value, source }) = self.variables.first(&["ROUTER_ACCEPT_ROUNDING"]) {
+            return match value.to_ascii_lowercase().as_str() {
+                "1" | "true" => Ok(source.gives(true)),
+                "0" | "false" => Ok(source.gives(false)),
+                _ => bail!("{source} is neither on nor off; set it to 1 or 0"),
+            };
         }
+        Ok(match self.user.accept_rounding {
+            Some(is_on) => Source::UserConfig.gives(is_on),
+            None => Source::Default.gives(false),
+        })
     }
 }
 
+/// Reads the provider that one layer of variables names, if it names any.
 fn provider_in(layer: &Layer) -> anyhow::Result<Option<Sourced<&str>>> {
-    let (name, alias) = (layer.get("ROUTER_PROVIDER"), layer.get("JEV_PROVIDER"));
+    let name = layer.get("ROUTER_PROVIDER");
+    let alias = layer.get("JEV_PROVIDER");
     if let Some(empty) = name.iter().chain(&alias).find(|found| found.value.is_empty()) {
         bail!("{} is empty; name a provider, or unset it", empty.source);
     }

@@ -8,13 +8,15 @@ use etcetera::base_strategy::{BaseStrategy, Xdg};
 
 use super::user::UserConfig;
 use super::variables::{self, SANDBOX_WRITE, Variables};
-use super::{Provider, Source, WorkerSettings};
+use super::{Provider, Source, WorkerSettings, env_file};
 use crate::protocol::{Allow, Engine, Grant, Router, SandboxRules};
 use crate::text::{Masker, secret_in_variable};
 
 const FOLDER: &str = "dev-agent";
 
-/// A variable is judged only when it is used, so that `--mock` works whatever they hold.
+/// The user's variables and `config.toml`.
+///
+/// A variable is checked only when it is used, so that `--mock` works whatever they hold.
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(super) variables: Variables,
@@ -24,13 +26,18 @@ pub(crate) struct Settings {
 impl Settings {
     /// Reads the environment, `env_file` and the user's `config.toml`.
     pub(crate) fn load(env_file: Option<&Path>) -> anyhow::Result<Self> {
-        let env_file = env_file.map(variables::read_env_file).transpose()?.unwrap_or_default();
-        let user = Self::config_path().map(|path| UserConfig::load(&path)).transpose()?;
-        let variables = Variables::new(variables::read_environment(), env_file);
-        Ok(Self { variables, user: user.unwrap_or_default() })
+        let from_the_file = match env_file {
+            Some(path) => env_file::read(path)?,
+            None => BTreeMap::new(),
+        };
+        let user = match Self::config_path() {
+            Some(path) => UserConfig::load(&path)?,
+            None => UserConfig::default(),
+        };
+        Ok(Self { variables: Variables::new(variables::read_environment(), from_the_file), user })
     }
 
-    /// The environment's variables alone, which can be read even when `config.toml` cannot.
+    /// Reads the environment alone, which works even when `config.toml` is broken.
     pub(crate) fn from_environment() -> Self {
         Self::from_variables(variables::read_environment())
     }
@@ -51,7 +58,7 @@ impl Settings {
         Ok(state.context("there is no home folder to keep runs in; set HOME")?.join(FOLDER))
     }
 
-    /// The command that tells the person of a run.
+    /// The command that notifies the person when a run needs them or ends.
     pub(crate) fn notify(&self) -> Option<&[String]> {
         self.user.notify.as_ref().map(|line| &line.0.argv[..])
     }
@@ -71,10 +78,12 @@ impl Settings {
         self.engine(self.user.solo.as_ref()?)
     }
 
+    /// The standing approvals that `config.toml` gives.
     pub(crate) fn allow(&self) -> &[Allow] {
         &self.user.allow
     }
 
+    /// The logins whose comments go to an agent, even if they cannot write to the repository.
     pub(crate) fn trusted_reviewers(&self) -> &[String] {
         &self.user.trusted_reviewers
     }
@@ -84,11 +93,13 @@ impl Settings {
         self.user.engines()
     }
 
+    /// Finds the engine with this name, as it is written or in lower case.
     pub(crate) fn engine(&self, name: &str) -> Option<Engine> {
-        let named = |name: &str| self.engines().find(|engine| engine.name() == name);
-        named(name).or_else(|| named(&name.to_lowercase()))
+        let find = |name: &str| self.engines().find(|engine| engine.name() == name);
+        find(name).or_else(|| find(&name.to_lowercase()))
     }
 
+    /// The engine's `[workers.NAME]` table, or the defaults if it has none.
     pub(crate) fn worker_settings(&self, engine: &str) -> WorkerSettings {
         self.user.workers.get(engine).cloned().unwrap_or_default()
     }
@@ -129,15 +140,18 @@ impl Settings {
         Ok(rules)
     }
 
-    /// The variables that no child inherits: our keys, and any other that carries one.
+    /// Names the variables that no child inherits: our keys, and any variable that contains one.
     pub(crate) fn hidden_variables(&self, router: &Router) -> Vec<String> {
+        let mut keys: Vec<_> = variables::key_names().collect();
         // Agents and tests have uses of their own for an OpenAI key, unless it is ours.
         let openai = Provider::OpenAi;
-        let is_ours = matches!(router, Router::Model { provider, .. } if provider == openai.name());
-        let keys = variables::key_names();
-        let keys: Vec<_> =
-            keys.filter(|name| is_ours || !openai.key_variables().contains(name)).collect();
-        self.variables.carrying(&keys).into_iter().chain(keys.into_iter().map(Into::into)).collect()
+        if !matches!(router, Router::Model { provider, .. } if provider == openai.name()) {
+            keys.retain(|name| !openai.key_variables().contains(name));
+        }
+
+        let mut hidden = self.variables.carrying(&keys);
+        hidden.extend(keys.into_iter().map(str::to_owned));
+        hidden
     }
 
     /// Where the provider's key is set, if it is.

@@ -1,3 +1,5 @@
+//! Tests of the settings as a whole, from files and variables to what they select.
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
@@ -6,14 +8,15 @@ use secrecy::ExposeSecret;
 use tempfile::TempDir;
 
 use super::user::UserConfig;
-use super::variables::{Variables, read_env_file};
-use super::*;
+use super::variables::Variables;
+use super::{Endpoint, Provider, RouterFlags, Settings, WorkerSettings, env_file, repo};
 use crate::protocol::{Allow, Engine, RepoConfig, Router};
 
 const USER_SAMPLE: &str = include_str!("../../fixtures/config/config.v1.toml");
 const REPO_SAMPLE: &str = include_str!("../../fixtures/config/dev-agent.v1.toml");
 
-fn saved<T>(
+/// Writes `text` to a temporary file called `name`, and has `read` read it.
+fn read_file_of<T>(
     name: &str,
     text: &str,
     read: impl Fn(&Path) -> anyhow::Result<T>,
@@ -24,11 +27,11 @@ fn saved<T>(
 }
 
 fn user(toml: &str) -> Result<UserConfig, String> {
-    saved("config.toml", toml, UserConfig::load)
+    read_file_of("config.toml", toml, UserConfig::load)
 }
 
 fn repo(toml: &str) -> Result<RepoConfig, String> {
-    saved(repo::FILE_NAME, toml, |path| repo::load(path.parent().unwrap(), &[]))
+    read_file_of(repo::FILE_NAME, toml, |path| repo::load(path.parent().unwrap(), &[]))
 }
 
 /// Each layer of variables is written `A=1 B=2`.
@@ -161,7 +164,8 @@ fn every_key_is_masked_and_children_keep_only_an_openai_key_that_is_not_ours() {
 
 #[test]
 fn a_broken_line_is_located_and_not_quoted() {
-    let message = saved(".env", "A=1\n\nGH_TOKEN=hunter22 oops\n", read_env_file).unwrap_err();
+    let message =
+        read_file_of(".env", "A=1\n\nGH_TOKEN=hunter22 oops\n", env_file::read).unwrap_err();
     assert!(message.contains(".env, line 3") && !message.contains("hunter22"), "{message}");
     let message = user("\nmodel = hunter22\n").err().unwrap();
     assert!(message.contains("toml, line 2") && !message.contains("hunter22"), "{message}");
@@ -170,8 +174,11 @@ fn a_broken_line_is_located_and_not_quoted() {
 #[test]
 fn version_1_of_config_toml_is_read() {
     let settings = settings("", "", USER_SAMPLE);
-    let (provider, model) = ("openrouter".into(), "typesafe/jev-1.14".into());
-    let router = Router::Model { provider, model, accept_rounding: true };
+    let router = Router::Model {
+        provider: "openrouter".into(),
+        model: "typesafe/jev-1.14".into(),
+        accept_rounding: true,
+    };
     assert_eq!(settings.select(&RouterFlags::default()).unwrap().router, router);
     assert_eq!(settings.worker(), Some(Engine::Claude));
     assert_eq!(settings.allow(), [Allow::Reads, Allow::Checks]);
@@ -200,7 +207,8 @@ fn version_1_of_dev_agent_toml_is_read() {
     assert_eq!(test.command.dir.to_str(), Some("packages/api"));
     assert_eq!((test.command.timeout_ms, lint.command.timeout_ms), (90_000, 900_000));
     assert_eq!(config.setup[1].argv, ["make", "generated code"]);
-    assert_eq!([config.copy, config.protect], [[".env.test"], ["test/golden/**"]]);
+    assert_eq!(config.copy, [".env.test"]);
+    assert_eq!(config.protect, ["test/golden/**"]);
     assert_eq!(repo(&format!("\u{feff}{}", REPO_SAMPLE.replace('\n', "\r\n"))), repo(REPO_SAMPLE));
 }
 
@@ -208,7 +216,7 @@ fn version_1_of_dev_agent_toml_is_read() {
 fn flags_replace_the_checks_and_nothing_else() {
     let flags = ["make test".to_owned(), "make  test".to_owned()];
     let load = |path: &Path| repo::load(path.parent().unwrap(), &flags);
-    let config = saved(repo::FILE_NAME, REPO_SAMPLE, load).unwrap();
+    let config = read_file_of(repo::FILE_NAME, REPO_SAMPLE, load).unwrap();
     assert_eq!(config.checks.iter().map(|check| &check.name).collect::<Vec<_>>(), ["make test"]);
     assert_eq!(config.setup.len(), 2);
 }
@@ -255,6 +263,6 @@ fn a_link_does_not_take_a_check_out_of_the_repository() {
         std::os::unix::fs::symlink(outside.path(), path.with_file_name("link"))?;
         repo::load(path.parent().unwrap(), &[])
     };
-    let message = saved(repo::FILE_NAME, "[[checks]]\nrun = 'a'\ndir = 'link/new'", load);
+    let message = read_file_of(repo::FILE_NAME, "[[checks]]\nrun = 'a'\ndir = 'link/new'", load);
     assert!(message.unwrap_err().contains("leaves the repository"));
 }

@@ -28,24 +28,37 @@ pub(super) fn load<T: DeserializeOwned>(
         _ => {}
     }
     let text = file::read(path, MAX_BYTES).with_context(|| format!("cannot read {name}"))?;
-    // The library's own form quotes the line, which could hold a key that was pasted there.
-    let locate = |error: toml::de::Error| match error.span() {
-        Some(span) => anyhow!("{name}, line {}: {}", line_at(&text, span.start), error.message()),
+
+    let table: toml::Table = parse(&text, path)?;
+    check_version(&table, path)?;
+    for key in table.keys() {
+        if let Some(advice) = misplaced(key) {
+            bail!("{name} cannot set `{key}`: {advice}");
+        }
+    }
+    parse(&text, path).map(Some)
+}
+
+fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> anyhow::Result<T> {
+    let name = path.display();
+    // The library's own message quotes the line, which could hold a key that was pasted there.
+    toml::from_str(text).map_err(|error| match error.span() {
+        Some(span) => anyhow!("{name}, line {}: {}", line_at(text, span.start), error.message()),
         None => anyhow!("{name}: {}", error.message()),
+    })
+}
+
+fn check_version(table: &toml::Table, path: &Path) -> anyhow::Result<()> {
+    let name = path.display();
+    let Some(version) = table.get("version") else { return Ok(()) };
+    let Some(version @ 1..) = version.as_integer() else {
+        bail!("{name}: write `version = {VERSION}`");
     };
-    let table: toml::Table = toml::from_str(&text).map_err(locate)?;
-    if let Some(version) = table.get("version") {
-        let version = version.as_integer().filter(|version| *version > 0);
-        let version = version.with_context(|| format!("{name}: write `version = {VERSION}`"))?;
-        ensure!(
-            version <= VERSION,
-            "{name} is version {version}, and this dev-agent reads version {VERSION}; upgrade it"
-        );
-    }
-    if let Some((key, home)) = table.keys().find_map(|key| Some((key, misplaced(key)?))) {
-        bail!("{name} cannot set `{key}`: {home}");
-    }
-    toml::from_str(&text).map(Some).map_err(locate)
+    ensure!(
+        version <= VERSION,
+        "{name} is version {version}, and this dev-agent reads version {VERSION}; upgrade it"
+    );
+    Ok(())
 }
 
 /// A command, as an array of words or as a line to split.

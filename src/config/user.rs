@@ -15,6 +15,7 @@ use crate::text::names_a_secret;
 
 const BUILT_IN: [Engine; 4] = [Engine::Codex, Engine::Claude, Engine::OpenCode, Engine::Gemini];
 
+/// The contents of `config.toml`.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct UserConfig {
@@ -50,6 +51,7 @@ pub(crate) struct WorkerSettings {
     pub(crate) fallback: Option<String>,
 }
 
+/// An `[engines.NAME]` table.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct CustomEngine {
@@ -63,26 +65,34 @@ enum Protocol {
     Acp,
 }
 
+impl CustomEngine {
+    fn named(&self, name: &str) -> Engine {
+        let name = name.to_owned();
+        let command = self.command.0.argv.clone();
+        match self.protocol {
+            Some(Protocol::Acp) => Engine::Acp { name, command },
+            None => Engine::Custom { name, command },
+        }
+    }
+}
+
 impl UserConfig {
+    /// Reads and checks the file at `path`, which may be absent.
     pub(super) fn load(path: &Path) -> anyhow::Result<Self> {
         let config: Self = toml_file::load(path, misplaced)?.unwrap_or_default();
-        config.check_names().with_context(|| path.display().to_string())?;
+        config.check().with_context(|| path.display().to_string())?;
         Ok(config)
     }
 
     /// The built-in engines, and then the user's own.
     pub(super) fn engines(&self) -> impl Iterator<Item = Engine> {
-        let built_in = BUILT_IN.into_iter().filter(|it| !self.engines.contains_key(it.name()));
-        built_in.chain(self.engines.iter().map(|(name, engine)| {
-            let (name, command) = (name.clone(), engine.command.0.argv.clone());
-            match engine.protocol {
-                Some(Protocol::Acp) => Engine::Acp { name, command },
-                None => Engine::Custom { name, command },
-            }
-        }))
+        let built_in =
+            BUILT_IN.into_iter().filter(|engine| !self.engines.contains_key(engine.name()));
+        let custom = self.engines.iter().map(|(name, engine)| engine.named(name));
+        built_in.chain(custom)
     }
 
-    fn check_names(&self) -> anyhow::Result<()> {
+    fn check(&self) -> anyhow::Result<()> {
         check_sandbox(&self.sandbox)?;
         for host in self.forges.keys() {
             ensure!(
@@ -90,21 +100,33 @@ impl UserConfig {
                 "[forges]: write only a host and any port, as in [forges.\"git.example.com:3000\"]"
             );
         }
+        self.check_custom_engines()?;
+        self.check_chosen_engines()
+    }
+
+    /// Fails unless each `[engines.NAME]` table has a valid name that is free.
+    fn check_custom_engines(&self) -> anyhow::Result<()> {
         for name in self.engines.keys() {
             ensure!(is_word(name, "._-"), "[engines.{name}]: use letters, digits, `.`, `_` or `-`");
-            // A stored `config.toml` may have an engine of this name, which takes the built-in place.
+            // A file from before Gemini was built in may define it, and then that definition is used.
             ensure!(
                 BUILT_IN.iter().all(|engine| engine.name() != name || *engine == Engine::Gemini),
                 "[engines.{name}]: that engine is built in; choose another name"
             );
         }
-        let known: Vec<String> = self.engines().map(|engine| engine.name().to_owned()).collect();
+        Ok(())
+    }
+
+    /// Fails unless each setting that names an engine names one that it can use.
+    fn check_chosen_engines(&self) -> anyhow::Result<()> {
         for (name, settings) in &self.workers {
             ensure!(
                 settings.fallback.as_ref() != Some(name),
                 "[workers.{name}]: an engine cannot be its own fallback; name another"
             );
         }
+
+        let known: Vec<String> = self.engines().map(|engine| engine.name().to_owned()).collect();
         let fallbacks = self.workers.values().flat_map(|settings| &settings.fallback);
         let chosen = [&self.solo, &self.worker, &self.challenge].into_iter().flatten();
         for name in self.workers.keys().chain(chosen).chain(fallbacks) {
@@ -126,6 +148,7 @@ pub(super) fn check_sandbox(rules: &SandboxRules) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Says where `key` belongs, if it is a setting that `config.toml` may not make.
 fn misplaced(key: &str) -> Option<&'static str> {
     match key {
         "checks" | "setup" | "copy" | "protect" => {
@@ -135,8 +158,11 @@ fn misplaced(key: &str) -> Option<&'static str> {
     }
 }
 
+/// Says where `key` belongs, if it names a secret or an address. No settings file may hold those.
 pub(super) fn only_a_variable(key: &str) -> Option<&'static str> {
     let key = key.to_ascii_lowercase();
-    (names_a_secret(&key) || key.ends_with("_url"))
-        .then_some("keys and addresses come only from the environment or --env-file")
+    if names_a_secret(&key) || key.ends_with("_url") {
+        return Some("keys and addresses come only from the environment or --env-file");
+    }
+    None
 }

@@ -2,18 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::bail;
 
-use crate::text::{SHORTEST_KEY, file, line_at};
-
-const MAX_ENV_FILE_BYTES: usize = 1024 * 1024;
-/// `$NAME` is expanded, so a short file could double a value on each line. These two bound that.
-const MAX_VALUE_BYTES: usize = 32 * 1024;
-const MAX_EXPANSIONS: usize = 1000;
+use crate::text::SHORTEST_KEY;
 
 const LOG: &str = "DEV_AGENT_LOG";
+/// The variable that lists more paths for checks to write to, separated by colons.
 pub(super) const SANDBOX_WRITE: &str = "DEV_AGENT_SANDBOX_WRITE";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -124,6 +119,7 @@ impl fmt::Display for Source {
     }
 }
 
+/// A value, with the place where it was set.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Sourced<T> {
     pub(crate) value: T,
@@ -131,15 +127,20 @@ pub(crate) struct Sourced<T> {
 }
 
 impl Source {
+    /// Marks `value` as set in this place.
     pub(crate) fn gives<T>(self, value: T) -> Sourced<T> {
         Sourced { value, source: self }
     }
 }
 
-/// The environment, and then `--env-file`. It holds keys, so it has no `Debug`.
+/// The variables of the environment and of `--env-file`. It holds keys, so it has no `Debug`.
 #[derive(Clone)]
-pub(super) struct Variables([Layer; 2]);
+pub(super) struct Variables {
+    environment: Layer,
+    env_file: Layer,
+}
 
+/// The variables of one of those two places.
 #[derive(Clone)]
 pub(super) struct Layer {
     values: BTreeMap<String, String>,
@@ -147,11 +148,12 @@ pub(super) struct Layer {
 }
 
 impl Layer {
-    /// The trimmed value, which may be empty.
+    /// Looks up a variable. Its value is trimmed, and may be empty.
     pub(super) fn get(&self, name: &'static str) -> Option<Sourced<&str>> {
         self.values.get(name).map(|value| (self.source)(name).gives(value.trim()))
     }
 
+    /// Finds the first of `names` that is set and not blank.
     pub(super) fn first(&self, names: &[&'static str]) -> Option<Sourced<&str>> {
         names.iter().filter_map(|name| self.get(name)).find(|found| !found.value.is_empty())
     }
@@ -162,22 +164,24 @@ impl Variables {
         environment: BTreeMap<String, String>,
         env_file: BTreeMap<String, String>,
     ) -> Self {
-        Self([
-            Layer { values: environment, source: Source::Environment },
-            Layer { values: env_file, source: Source::EnvFile },
-        ])
+        Self {
+            environment: Layer { values: environment, source: Source::Environment },
+            env_file: Layer { values: env_file, source: Source::EnvFile },
+        }
     }
 
-    pub(super) fn layers(&self) -> &[Layer] {
-        &self.0
+    /// Lists the places where a variable can be set, the strongest first.
+    pub(super) fn layers(&self) -> impl Iterator<Item = &Layer> {
+        [&self.environment, &self.env_file].into_iter()
     }
 
-    /// The first value that is not blank. An alias in the environment beats a name in the file.
+    /// Finds the first of `names` that is set and not blank. An alias in the environment wins over
+    /// the usual name in the file.
     pub(super) fn first(&self, names: &[&'static str]) -> Option<Sourced<&str>> {
-        self.0.iter().find_map(|layer| layer.first(names))
+        self.layers().find_map(|layer| layer.first(names))
     }
 
-    /// Every key with its name, those that another one overrides included.
+    /// Lists the name and value of every key, even one that another overrides.
     pub(super) fn keys(&self) -> Vec<(String, String)> {
         let mut keys = Vec::new();
         for name in names_of(&[Kind::Key, Kind::AgentKey]) {
@@ -188,31 +192,40 @@ impl Variables {
 
     /// The variables that a child would inherit.
     pub(super) fn environment(&self) -> &BTreeMap<String, String> {
-        &self.0[0].values
+        &self.environment.values
     }
 
-    /// The variables in the environment that hold the value of one of `keys`, as Varlock's
-    /// `__VARLOCK_ENV` holds them all in JSON.
+    /// Names the variables in the environment that contain the value of one of `keys`, as Varlock's
+    /// `__VARLOCK_ENV` contains them all in JSON.
     pub(super) fn carrying(&self, keys: &[&'static str]) -> Vec<String> {
-        let values = keys.iter().flat_map(|name| self.values(name));
-        let values = values.filter(|value| value.len() >= SHORTEST_KEY);
-        let forms: Vec<_> =
-            values.flat_map(|it| [it.to_owned(), it.escape_default().to_string()]).collect();
-        // A placeholder such as `ollama` can be a folder's name too, and nothing runs without these.
-        let others = self.0[0].values.iter().filter(|(name, _)| *name != "PATH" && *name != "HOME");
-        let carriers = others.filter(|(_, value)| forms.iter().any(|form| value.contains(form)));
-        carriers.map(|(name, _)| name.clone()).collect()
+        let mut spellings = Vec::new();
+        for key in keys.iter().flat_map(|name| self.values(name)) {
+            if key.len() >= SHORTEST_KEY {
+                spellings.push(key.to_owned());
+                spellings.push(key.escape_default().to_string());
+            }
+        }
+
+        let mut carriers = Vec::new();
+        for (name, value) in self.environment() {
+            // A placeholder key such as `ollama` can be a folder's name too.
+            let is_essential = name == "PATH" || name == "HOME";
+            if !is_essential && spellings.iter().any(|spelling| value.contains(spelling)) {
+                carriers.push(name.clone());
+            }
+        }
+        carriers
     }
 
     fn values(&self, name: &'static str) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(move |layer| Some(layer.get(name)?.value))
+        self.layers().filter_map(move |layer| Some(layer.get(name)?.value))
     }
 
-    /// Variables that are ignored in `--env-file`, since only the environment can supply them.
+    /// Names the variables that `--env-file` sets in vain, since they count only in the environment.
     pub(super) fn ignored_in_file(&self) -> impl Iterator<Item = &'static str> {
-        let [environment, file] = &self.0;
-        names_of(&[Kind::AgentKey, Kind::Ambient])
-            .filter(|name| file.first(&[name]).is_some() && environment.get(name).is_none())
+        names_of(&[Kind::AgentKey, Kind::Ambient]).filter(|name| {
+            self.env_file.first(&[name]).is_some() && self.environment.get(name).is_none()
+        })
     }
 }
 
@@ -236,46 +249,17 @@ pub(crate) fn wants_a_debug_log() -> anyhow::Result<bool> {
     }
 }
 
+/// Reads this process's variables. Bytes that are not UTF-8 are replaced.
 pub(super) fn read_environment() -> BTreeMap<String, String> {
-    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
-}
-
-pub(super) fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
-    let text = file::read(path, MAX_ENV_FILE_BYTES)
-        .with_context(|| format!("cannot read --env-file {}", path.display()))?;
-    let name = path.display();
-    ensure!(
-        text.matches('$').count() <= MAX_EXPANSIONS,
-        "{name} is over the limit of {MAX_EXPANSIONS} `$` signs; keep only dev-agent's variables in it"
-    );
-    let malformed = |error| {
-        // The library's own message would print the line, and with it a key.
-        let offset = match &error {
-            dotenvy::Error::LineParse(line, _) => text.find(line.trim_end()),
-            _ => None,
-        };
-        let place = offset.map(|offset| format!(", line {}", line_at(&text, offset)));
-        anyhow!(
-            "{name}{}: write each line as NAME=value, with quotes around a value that has spaces",
-            place.unwrap_or_default()
-        )
-    };
-    let variables = dotenvy::from_read_iter(text.as_bytes()).map(|variable| {
-        let (key, value) = variable.map_err(malformed)?;
-        let limit = MAX_VALUE_BYTES >> 10;
-        ensure!(
-            value.len() <= MAX_VALUE_BYTES,
-            "{name} has a value over the limit of {limit} KiB; keep only dev-agent's variables in it"
-        );
-        Ok((key, value))
-    });
-    variables.collect()
+    std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+        .collect()
 }
 
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
+    use std::path::Path;
 
     use regex::Regex;
 
