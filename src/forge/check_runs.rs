@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::api::{Api, if_readable};
+use super::api::Api;
+use super::refusal::if_readable;
 use crate::protocol::{CiJob, JobState};
 
 /// The events that no change to the code sets off.
@@ -25,7 +26,7 @@ struct Run {
     output: Value,
     workflow_id: Option<u64>,
     event: Option<String>,
-    /// A workflow's run has the first, and a check run the second.
+    /// Only a workflow's run has this. A check run has `check_suite` instead.
     check_suite_id: Option<u64>,
     #[serde(default)]
     check_suite: Value,
@@ -50,19 +51,27 @@ impl Run {
         (self.workflow_id, &self.event) == (other.workflow_id, &other.event)
     }
 
+    /// Whether `runs` has a later run of the same workflow.
+    fn is_superseded_in(&self, runs: &[Self]) -> bool {
+        runs.iter().any(|other| other.is_like(self) && other.id > self.id)
+    }
+
     fn is_unprompted(&self) -> bool {
         self.event.as_deref().is_some_and(|event| UNPROMPTED.contains(&event))
     }
 
-    /// Only a job of Actions has a log, and can be run again.
     fn job(&self, is_a_job_of_actions: bool) -> CiJob {
-        let said = ["title", "summary", "text"].iter().filter_map(|it| self.output[it].as_str());
+        let output: Vec<_> = ["title", "summary", "text"]
+            .iter()
+            .filter_map(|key| self.output[key].as_str())
+            .collect();
         CiJob {
             name: self.name.clone().unwrap_or_default(),
             state: self.state(),
+            // Only a job of Actions has a log, and can be run again.
             id: is_a_job_of_actions.then_some(self.id),
             url: self.html_url.clone().unwrap_or_default(),
-            log: said.collect::<Vec<_>>().join("\n"),
+            log: output.join("\n"),
             ..CiJob::default()
         }
     }
@@ -87,11 +96,9 @@ impl Joined<'_> {
             // Two jobs of one run can have the same name.
             (Some(run), Some(older_run)) if run.id == older_run.id => is_a_retry,
             (Some(run), Some(older_run)) if run.is_like(older_run) => {
-                match [self, older].map(|joined| joined.check.state() == JobState::Skipped) {
-                    [true, false] => false,
-                    [false, true] => true,
-                    _ => run.id > older_run.id,
-                }
+                let is_skipped = self.check.state() == JobState::Skipped;
+                let was_skipped = older.check.state() == JobState::Skipped;
+                if is_skipped == was_skipped { run.id > older_run.id } else { was_skipped }
             }
             (None, None) if !self.is_of_actions => {
                 is_later && self.check.app["id"] == older.check.app["id"]
@@ -104,24 +111,35 @@ impl Joined<'_> {
     }
 }
 
-/// Adds to `notes` what it could not read.
+/// Lists the newest result of each job of `commit`, and adds to `notes` what it could not read.
 pub(super) fn jobs(api: &Api, commit: &str, notes: &mut Vec<String>) -> Result<Vec<CiJob>> {
     let runs =
         if_readable(api.list::<Run>(&format!("actions/runs?head_sha={commit}"), "workflow_runs"))?;
     let checks = api.list::<Run>(&format!("commits/{commit}/check-runs"), "check_runs");
+    // The token must be able to read at least one of the two.
     let checks = if runs.is_some() { if_readable(checks)? } else { Some(checks?) };
     let runs = runs.unwrap_or_default();
-    let Some(checks) = checks else {
-        notes.push("The token may not read check runs, so only GitHub Actions and commit statuses were followed.".into());
-        let mut joined = Vec::new();
-        for run in &runs {
-            for check in api.list(&format!("actions/runs/{}/jobs", run.id), "jobs")? {
-                joined.push(Joined { check, is_of_actions: true, run: Some(run) });
-            }
-        }
-        return Ok(newest(&joined, &runs));
+
+    let joined = if let Some(checks) = checks {
+        join(checks, &runs)
+    } else {
+        notes.push(
+            "The token may not read check runs, so only GitHub Actions and commit statuses were followed."
+                .into(),
+        );
+        fetch_jobs(api, &runs)?
     };
-    Ok(newest(&join(checks, &runs), &runs))
+    Ok(newest(&joined, &runs))
+}
+
+fn fetch_jobs<'a>(api: &Api, runs: &'a [Run]) -> Result<Vec<Joined<'a>>> {
+    let mut joined = Vec::new();
+    for run in runs {
+        for check in api.list(&format!("actions/runs/{}/jobs", run.id), "jobs")? {
+            joined.push(Joined { check, is_of_actions: true, run: Some(run) });
+        }
+    }
+    Ok(joined)
 }
 
 fn join(checks: Vec<Run>, runs: &[Run]) -> Vec<Joined<'_>> {
@@ -134,38 +152,42 @@ fn join(checks: Vec<Run>, runs: &[Run]) -> Vec<Joined<'_>> {
     joined
 }
 
+/// Keeps the results that nothing has replaced, and adds the runs that no result accounts for.
 fn newest(checks: &[Joined<'_>], runs: &[Run]) -> Vec<CiJob> {
-    let is_superseded =
-        |run: &Run| runs.iter().any(|other| other.is_like(run) && other.id > run.id);
     let mut jobs = Vec::new();
     for joined in checks {
-        let gave_way =
-            joined.check.state() == JobState::Cancelled && joined.run.is_some_and(is_superseded);
+        let was_cancelled_for_a_later_run = joined.check.state() == JobState::Cancelled
+            && joined.run.is_some_and(|run| run.is_superseded_in(runs));
         let is_replaced = checks.iter().any(|other| other.replaces(joined));
-        if !gave_way && !is_replaced {
+        if !was_cancelled_for_a_later_run && !is_replaced {
             let is_unprompted = joined.run.is_some_and(Run::is_unprompted);
             jobs.push(CiJob { is_unprompted, ..joined.check.job(joined.is_of_actions) });
         }
     }
-    // A run that has not started its jobs, or never will, has no check run to speak for it.
-    for run in runs.iter().filter(|run| !is_superseded(run)) {
-        let own = checks.iter().filter(|joined| joined.run.is_some_and(|own| own.id == run.id));
-        let states: Vec<_> = own.map(|joined| joined.check.state()).collect();
-        let is_told = match run.state() {
-            JobState::Failed | JobState::Cancelled => {
-                states.contains(&JobState::Failed) || states.contains(&JobState::Cancelled)
-            }
-            JobState::Passed | JobState::Skipped => {
-                checks.iter().any(|joined| joined.is_of_actions)
-            }
-            state => states.contains(&state),
-        };
-        if !is_told {
+
+    // A run that has not started its jobs, or never will, has no check run to show its state.
+    for run in runs {
+        if !run.is_superseded_in(runs) && !is_accounted_for(run, checks) {
             let log = "The workflow ran no job that failed, so its file may be invalid.".to_owned();
             jobs.push(CiJob { log, is_unprompted: run.is_unprompted(), ..run.job(false) });
         }
     }
     jobs
+}
+
+/// Whether `checks` already show the state that a workflow's `run` is in.
+fn is_accounted_for(run: &Run, checks: &[Joined<'_>]) -> bool {
+    let mut states = checks
+        .iter()
+        .filter(|joined| joined.run.is_some_and(|parent| parent.id == run.id))
+        .map(|joined| joined.check.state());
+    match run.state() {
+        JobState::Failed | JobState::Cancelled => {
+            states.any(|state| matches!(state, JobState::Failed | JobState::Cancelled))
+        }
+        JobState::Passed | JobState::Skipped => checks.iter().any(|joined| joined.is_of_actions),
+        runs_state => states.any(|state| state == runs_state),
+    }
 }
 
 #[cfg(test)]
@@ -176,18 +198,31 @@ mod tests {
 
     /// Each run is its workflow and its conclusion, and each check run its run, name and conclusion.
     fn results(runs: &[(u64, &str)], checks: &[(u64, &str, &str)]) -> String {
-        let run = |((workflow, conclusion), id): (&(u64, &str), u64)| json!({ "id": id, "name": "run", "workflow_id": workflow, "conclusion": conclusion, "check_suite_id": 10 * id });
-        let check = |((run, name, conclusion), id): (&(u64, &str, &str), u64)| {
-            let app = json!({ "slug": "github-actions" });
-            json!({ "id": id, "name": name, "conclusion": conclusion, "check_suite": { "id": 10 * run }, "app": app })
-        };
-        let runs: Vec<Run> = from_value(runs.iter().zip(1..).map(run).collect()).unwrap();
-        let checks = from_value(checks.iter().zip(1..).map(check).collect()).unwrap();
+        let runs = runs.iter().zip(1..).map(|((workflow, conclusion), id)| {
+            json!({
+                "id": id,
+                "name": "run",
+                "workflow_id": workflow,
+                "conclusion": conclusion,
+                "check_suite_id": 10 * id,
+            })
+        });
+        let checks = checks.iter().zip(1..).map(|((run, name, conclusion), id)| {
+            json!({
+                "id": id,
+                "name": name,
+                "conclusion": conclusion,
+                "check_suite": { "id": 10 * run },
+                "app": { "slug": "github-actions" },
+            })
+        });
+        let runs: Vec<Run> = from_value(runs.collect()).unwrap();
+        let checks = from_value(checks.collect()).unwrap();
+
         let jobs = newest(&join(checks, &runs), &runs);
-        jobs.iter()
-            .map(|job| format!("{} {:?}", job.name, job.state))
-            .collect::<Vec<_>>()
-            .join(", ")
+        let results: Vec<_> =
+            jobs.iter().map(|job| format!("{} {:?}", job.name, job.state)).collect();
+        results.join(", ")
     }
 
     #[test]

@@ -1,7 +1,4 @@
 //! Which review comments still need an answer, and answering them.
-//!
-//! Each reply of ours ends in a hidden line that lists what it answers. So the forge itself
-//! remembers, and neither a kill nor a second run answers anything twice.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,32 +6,33 @@ use anyhow::Result;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::Connection;
+use super::answers::{self, Answered};
 use super::pulls::PullReply;
 use crate::protocol::{PullStatus, ReviewComment};
 use crate::text::{code_span, file, plain_line, truncate, truncate_start};
 
-const MARK: &str = "<!-- dev-agent answers ";
-/// Who writes with a job's own token, which may not ask for its name.
+/// The login behind an Actions job's own token, which may not ask for its name.
 const ACTIONS_BOT: &str = "github-actions[bot]";
 /// Starts the id of what came with an approval. That asks for nothing, unless the person says so.
 const APPROVAL: char = 'a';
 /// An approval with no more words than "Looks good to me" has nothing to pass on.
 const WORDS_OF_PRAISE: usize = 4;
-/// No login has a space.
-const DELETED_USER: &str = "a deleted user";
+/// The author of a comment whose account is gone. It has spaces, so it is nobody's login.
+pub(super) const DELETED_USER: &str = "a deleted user";
 /// How many go to the builder in one round, and how much of each.
 const COMMENT_LIMIT: usize = 100;
 const TEXT_LIMIT: usize = 8000;
 const CODE_LIMIT: usize = 1500;
 
+/// An account, as a forge's API gives it.
 #[derive(Deserialize)]
 pub(super) struct User {
     pub(super) login: String,
 }
 
+/// A review of a pull request, as a forge's API gives it.
 #[derive(Deserialize)]
 pub(super) struct Review {
     pub(super) id: u64,
@@ -49,6 +47,7 @@ pub(super) struct Review {
     pub(super) comments_count: u64,
 }
 
+/// A comment on a line or in the conversation, as a forge's API gives it.
 #[derive(Deserialize)]
 pub(super) struct CommentReply {
     pub(super) id: u64,
@@ -62,10 +61,28 @@ pub(super) struct CommentReply {
 }
 
 impl Review {
+    /// Whether it asks for changes or comments on them, and still counts after the `later` reviews.
+    fn stands(&self, later: &[Self]) -> bool {
+        let is_feedback = matches!(
+            self.state.as_str(),
+            "CHANGES_REQUESTED" | "REQUEST_CHANGES" | "COMMENTED" | "COMMENT"
+        );
+        if self.dismissed || !is_feedback {
+            return false;
+        }
+        // An approval takes the place of what the same person asked for earlier.
+        !later.iter().any(|review| review.state == "APPROVED" && review.author() == self.author())
+    }
+
+    fn author(&self) -> String {
+        login(self.user.as_ref())
+    }
+
+    /// Its text as a comment, whose id starts with `kind`.
     fn as_a_comment(&self, kind: char) -> ReviewComment {
         ReviewComment {
             id: format!("{kind}{}", self.id),
-            author: login(self.user.as_ref()),
+            author: self.author(),
             is_by_a_member: is_a_member(self.author_association.as_deref()),
             text: self.body.clone().unwrap_or_default(),
             ..ReviewComment::default()
@@ -74,7 +91,8 @@ impl Review {
 }
 
 impl CommentReply {
-    pub(super) fn at(self, line: Option<u64>, thread: Option<u64>) -> ReviewComment {
+    /// Makes it a comment on `line`, in the thread that starts with the comment `thread`.
+    pub(super) fn into_comment(self, line: Option<u64>, thread: Option<u64>) -> ReviewComment {
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         ReviewComment {
             id: format!("c{}", self.id),
@@ -99,19 +117,18 @@ impl Connection {
         writers: &mut Writers,
         status: &mut PullStatus,
     ) -> Result<()> {
-        let all = self.comments(pull.number)?;
-        let answered = answered_in(&all, pull);
+        let mut comments = self.comments(pull.number)?;
+        let our_login = login(pull.user.as_ref());
+        let answered = Answered::from_marks(comments.all(), &our_login);
         // In the conversation, whoever opened it is speaking to others, as is a command for a bot.
-        let us = login(pull.user.as_ref());
-        let talk = all
-            .talk
-            .into_iter()
-            .filter(|comment| comment.author != us && !is_a_command(&comment.text));
-        for comment in all.review.into_iter().chain(talk) {
+        comments
+            .conversation
+            .retain(|comment| comment.author != our_login && !is_a_command(&comment.text));
+
+        for comment in comments.review.into_iter().chain(comments.conversation) {
             // Anyone could write our mark.
-            if is_among(&answered, &comment)
-                || (comment.author == us && marks(&comment.text).is_some())
-            {
+            let is_our_reply = comment.author == our_login && answers::has_a_mark(&comment.text);
+            if is_our_reply || answered.has_comment(&comment) {
                 continue;
             }
             let comment = self.cleaned(comment);
@@ -121,22 +138,20 @@ impl Connection {
                 status.left_out.push(comment);
             }
         }
+
         // The rest come next, once these have their answers.
         status.comments.truncate(COMMENT_LIMIT);
         status.left_out.truncate(COMMENT_LIMIT);
         status.changes_requested_by =
-            all.changes_requested_by.iter().map(|name| plain_line(name)).collect();
+            comments.changes_requested_by.iter().map(|name| plain_line(name)).collect();
         Ok(())
     }
 
     /// Whether its author is one of the trusted reviewers, or can write to the repository.
     fn is_trusted(&self, comment: &ReviewComment, writers: &mut Writers) -> Result<bool> {
         let author = &comment.author;
-        if self
-            .trusted_reviewers
-            .iter()
-            .any(|name| name.trim_start_matches('@').eq_ignore_ascii_case(author))
-        {
+        let mut trusted = self.trusted_reviewers.iter().map(|name| name.trim_start_matches('@'));
+        if trusted.any(|name| name.eq_ignore_ascii_case(author)) {
             return Ok(true);
         }
         if author == DELETED_USER || author.ends_with("[bot]") {
@@ -149,6 +164,7 @@ impl Connection {
         Ok(writers[author].unwrap_or(comment.is_by_a_member))
     }
 
+    /// Masks the secrets in a comment, and cuts it to size.
     fn cleaned(&self, comment: ReviewComment) -> ReviewComment {
         let clean = |text: &str| self.api.job.masker().mask(&file::normalize(text));
         ReviewComment {
@@ -160,38 +176,24 @@ impl Connection {
         }
     }
 
+    /// Fetches the comments that could need an answer, with our own replies among them.
     fn comments(&self, pull: u64) -> Result<Comments> {
         let reviews: Vec<Review> = self.api.list(&format!("pulls/{pull}/reviews"), "")?;
-        let mut review = self.forge.line_comments(&self.api, &self.repository, pull, &reviews)?;
-        // An approval takes the place of what the same person asked for earlier.
-        let stands = |(at, it): &(usize, &Review)| {
-            let is_theirs = |later: &Review| login(later.user.as_ref()) == login(it.user.as_ref());
-            !it.dismissed
-                && ["CHANGES_REQUESTED", "REQUEST_CHANGES", "COMMENTED", "COMMENT"]
-                    .contains(&&*it.state)
-                && !reviews[*at..].iter().any(|later| is_theirs(later) && later.state == "APPROVED")
+        let mut comments = Comments {
+            review: self.forge.line_comments(&self.api, &self.repository, pull, &reviews)?,
+            ..Comments::default()
         };
-        let texts =
-            reviews.iter().enumerate().filter(stands).map(|(_, review)| review.as_a_comment('r'));
-        review.extend(texts.filter(|comment| !comment.text.trim().is_empty()));
-        let approvals =
-            reviews.iter().filter(|review| review.state == "APPROVED" && !review.dismissed);
-        let remarks = approvals.map(|review| review.as_a_comment(APPROVAL));
-        review.extend(
-            remarks.filter(|remark| remark.text.split_whitespace().count() > WORDS_OF_PRAISE),
-        );
-        let talk: Vec<CommentReply> = self.api.list(&format!("issues/{pull}/comments"), "")?;
-        let in_the_conversation = |reply: CommentReply| ReviewComment {
-            id: format!("t{}", reply.id),
-            ..reply.at(None, None)
-        };
-        let standing = reviews.iter().enumerate().filter(stands).map(|(_, review)| review);
-        let requests = standing.filter(|review| review.state.contains("CHANGES"));
-        Ok(Comments {
-            review: review.into_iter().map(with_its_version).collect(),
-            talk: talk.into_iter().map(in_the_conversation).map(with_its_version).collect(),
-            changes_requested_by: requests.map(|review| login(review.user.as_ref())).collect(),
-        })
+        comments.add_reviews(&reviews);
+
+        for reply in self.api.list::<CommentReply>(&conversation_path(pull), "")? {
+            let id = format!("t{}", reply.id);
+            comments.conversation.push(ReviewComment { id, ..reply.into_comment(None, None) });
+        }
+
+        for comment in comments.review.iter_mut().chain(&mut comments.conversation) {
+            answers::add_version(comment);
+        }
+        Ok(comments)
     }
 
     /// Makes `text` our one comment about `subject`, in place of any earlier one.
@@ -199,19 +201,18 @@ impl Connection {
         let mark = format!("<!-- dev-agent {} -->", subject.trim());
         let body = json!({ "body": format!("{text}\n\n{mark}") });
         // Anyone could write our mark.
-        let us = self.api.own_login()?.unwrap_or_else(|| ACTIONS_BOT.into());
-        let is_ours = |comment: &&CommentReply| {
-            login(comment.user.as_ref()) == us
+        let our_login = self.api.own_login()?.unwrap_or_else(|| ACTIONS_BOT.into());
+        let comments: Vec<CommentReply> = self.api.list(&conversation_path(pull), "")?;
+        let earlier = comments.iter().find(|comment| {
+            login(comment.user.as_ref()) == our_login
                 && comment.body.as_ref().is_some_and(|body| body.trim_end().ends_with(&mark))
-        };
-        let talk = format!("issues/{pull}/comments");
-        let comments: Vec<CommentReply> = self.api.list(&talk, "")?;
-        match comments.iter().find(is_ours) {
-            Some(ours) => {
-                self.api.send(Method::PATCH, &format!("issues/comments/{}", ours.id), &body)?
-            }
-            None => self.api.send(Method::POST, &talk, &body)?,
-        };
+        });
+
+        if let Some(earlier) = earlier {
+            self.api.send(Method::PATCH, &format!("issues/comments/{}", earlier.id), &body)?;
+        } else {
+            self.api.send(Method::POST, &conversation_path(pull), &body)?;
+        }
         Ok(())
     }
 
@@ -224,49 +225,79 @@ impl Connection {
         text: &str,
         commit: &str,
     ) -> Result<()> {
-        let answered = answered_in(&self.comments(pull)?, &self.pull(pull)?);
-        let post = |path: String, lead: &str, ids: &str| {
-            let body = json!({ "body": format!("{lead}{text}\n\n{MARK}{ids} -->") });
-            self.api.send(Method::POST, &path, &body).map(drop)
-        };
-        let talk = format!("issues/{pull}/comments");
-        if to.is_empty() && !answered.contains(commit) {
-            return post(talk, "", commit);
+        let comments = self.comments(pull)?;
+        let our_login = login(self.pull(pull)?.user.as_ref());
+        let answered = Answered::from_marks(comments.all(), &our_login);
+        if to.is_empty() && !answered.has_commit(commit) {
+            return self.post_a_reply(&conversation_path(pull), text, commit);
         }
+
         let mut threads: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for comment in to.iter().filter(|comment| !is_among(&answered, comment)) {
+        for comment in to.iter().filter(|comment| !answered.has_comment(comment)) {
             threads.entry(comment.thread).or_default().push(comment);
         }
         for (thread, comments) in threads {
-            let ids = comments.iter().map(|it| &*it.id).collect::<Vec<_>>().join(" ");
-            match thread {
-                Some(first) => post(format!("pulls/{pull}/comments/{first}/replies"), "", &ids)?,
-                None => post(talk.clone(), &lead(&comments), &ids)?,
+            let ids: Vec<_> = comments.iter().map(|comment| comment.id.as_str()).collect();
+            let ids = ids.join(" ");
+            if let Some(first) = thread {
+                self.post_a_reply(&format!("pulls/{pull}/comments/{first}/replies"), text, &ids)?;
+            } else {
+                let text = format!("{}\n\n{text}", in_reply_to(&comments));
+                self.post_a_reply(&conversation_path(pull), &text, &ids)?;
             }
         }
         Ok(())
     }
+
+    fn post_a_reply(&self, path: &str, text: &str, answered_ids: &str) -> Result<()> {
+        let body = json!({ "body": answers::with_a_mark(text, answered_ids) });
+        self.api.send(Method::POST, path, &body)?;
+        Ok(())
+    }
 }
 
+/// What has been said on one pull request.
+#[derive(Default)]
 struct Comments {
+    /// The comments on lines, and the texts of reviews.
     review: Vec<ReviewComment>,
-    /// The pull request's own conversation.
-    talk: Vec<ReviewComment>,
+    conversation: Vec<ReviewComment>,
     changes_requested_by: BTreeSet<String>,
 }
 
-/// Makes its text a part of its id, so that an edit needs a new answer. Bots edit theirs at every push.
-fn with_its_version(mut comment: ReviewComment) -> ReviewComment {
-    if !comment.author.ends_with("[bot]") {
-        comment.id += &format!(".{}", hex::encode(&Sha256::digest(comment.text.trim())[..4]));
+impl Comments {
+    fn all(&self) -> impl Iterator<Item = &ReviewComment> {
+        self.review.iter().chain(&self.conversation)
     }
-    comment
+
+    /// Adds the texts of the reviews that stand, and then any remarks that came with an approval.
+    fn add_reviews(&mut self, reviews: &[Review]) {
+        for (index, review) in reviews.iter().enumerate() {
+            if !review.stands(&reviews[index + 1..]) {
+                continue;
+            }
+            let comment = review.as_a_comment('r');
+            if !comment.text.trim().is_empty() {
+                self.review.push(comment);
+            }
+            if review.state.contains("CHANGES") {
+                self.changes_requested_by.insert(review.author());
+            }
+        }
+
+        for review in reviews {
+            if review.state == "APPROVED" && !review.dismissed {
+                let remark = review.as_a_comment(APPROVAL);
+                if remark.text.split_whitespace().count() > WORDS_OF_PRAISE {
+                    self.review.push(remark);
+                }
+            }
+        }
+    }
 }
 
-/// A reply that names no version, as those of release 0.1.0, answers every one.
-fn is_among(answered: &BTreeSet<String>, comment: &ReviewComment) -> bool {
-    let any_version = comment.id.split('.').next().unwrap_or_default();
-    answered.contains(&comment.id) || answered.contains(any_version)
+fn conversation_path(pull: u64) -> String {
+    format!("issues/{pull}/comments")
 }
 
 /// Whether each line is such as `/retest`, `/test all` or `/cc @ada @bob`, and none is a sentence.
@@ -277,28 +308,18 @@ fn is_a_command(text: &str) -> bool {
     })
 }
 
-/// Says what a reply outside any thread is to.
-fn lead(comments: &[&ReviewComment]) -> String {
-    let name = |it: &&ReviewComment| match &*it.place {
-        "" if it.id.starts_with('t') => format!("the comment by {}", code_span(&it.author)),
-        "" => format!("the review by {}", code_span(&it.author)),
-        place => format!("{} at {}", code_span(&it.author), code_span(place)),
-    };
-    format!(
-        "In reply to {}.\n\n",
-        comments.iter().take(20).map(name).collect::<Vec<_>>().join(", ")
-    )
-}
-
-/// Anyone could write our mark, so it counts only from whoever opened the pull request.
-fn answered_in(comments: &Comments, pull: &PullReply) -> BTreeSet<String> {
-    let author = login(pull.user.as_ref());
-    let ours = comments.review.iter().chain(&comments.talk).filter(|it| it.author == author);
-    ours.filter_map(|it| marks(&it.text)).flat_map(str::split_whitespace).map(Into::into).collect()
-}
-
-fn marks(text: &str) -> Option<&str> {
-    text.trim_end().lines().next_back()?.strip_prefix(MARK)?.strip_suffix("-->")
+/// The sentence that opens a reply outside any thread, and says what it answers.
+fn in_reply_to(comments: &[&ReviewComment]) -> String {
+    let mut subjects = Vec::new();
+    for comment in comments.iter().take(20) {
+        let author = code_span(&comment.author);
+        subjects.push(match comment.place.as_str() {
+            "" if comment.id.starts_with('t') => format!("the comment by {author}"),
+            "" => format!("the review by {author}"),
+            place => format!("{author} at {}", code_span(place)),
+        });
+    }
+    format!("In reply to {}.", subjects.join(", "))
 }
 
 fn login(user: Option<&User>) -> String {

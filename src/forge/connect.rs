@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use secrecy::SecretString;
 
 use super::gitea::Gitea;
 use super::github::GitHub;
@@ -26,29 +27,38 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
+    /// Prepares to talk to the forge of `repository`. It fails if there is no token for that.
     pub(crate) fn to(repository: &ForgeRepo, settings: &Settings, job: &Job) -> Result<Self> {
-        let access = with_a_token(known(repository, settings)?);
+        let access = with_gh_token(access_to(repository, settings)?);
         let ForgeAccess { host, variable, kind, .. } = &access;
-        let or_else = if *kind == ForgeKind::GitHub { ", or run `gh auth login`" } else { "" };
+        let alternative = match kind {
+            ForgeKind::GitHub => ", or run `gh auth login`",
+            ForgeKind::Gitea => "",
+        };
         ensure!(
             access.token.is_some(),
-            "a pull request on {host} needs a token; set {variable}{or_else}"
+            "a pull request on {host} needs a token; set {variable}{alternative}"
         );
-        let forge: &dyn Forge = if *kind == ForgeKind::GitHub { &GitHub } else { &Gitea };
+
+        let forge: &dyn Forge = match kind {
+            ForgeKind::GitHub => &GitHub,
+            ForgeKind::Gitea => &Gitea,
+        };
         let mut api = Api::new(access, repository, job)?;
         api.patience = PATIENCE;
         let trusted_reviewers = settings.trusted_reviewers().to_vec();
         Ok(Self { api, forge, repository: repository.clone(), trusted_reviewers })
     }
 
-    /// For a run that asks the same things again and again.
+    /// Shares a cache of replies, for a run that asks the same things again and again.
     pub(crate) fn remembering(mut self, known: &KnownReplies) -> Self {
         self.api.known = known.clone();
         self
     }
 }
 
-pub(super) fn known(repository: &ForgeRepo, settings: &Settings) -> Result<ForgeAccess> {
+/// Finds how to reach the forge of `repository`, and fails if its host is not a known one.
+pub(super) fn access_to(repository: &ForgeRepo, settings: &Settings) -> Result<ForgeAccess> {
     let host = repository.site.split('/').nth(2).unwrap_or_default();
     settings.forge(&repository.site)?.with_context(|| {
         format!(
@@ -58,27 +68,47 @@ pub(super) fn known(repository: &ForgeRepo, settings: &Settings) -> Result<Forge
     })
 }
 
-/// Fails for a task that is the address of an issue which could not be read.
+/// Fails if `task` is the address of an issue on a host that we do not know.
 pub(crate) fn require_a_known_host(task: &str, settings: &Settings) -> Result<()> {
-    IssueRef::parse(task).map_or(Ok(()), |issue| known(&issue.repository(), settings).map(drop))
+    if let Some(issue) = IssueRef::parse(task) {
+        access_to(&issue.repository(), settings)?;
+    }
+    Ok(())
 }
 
 /// Whether `task` is an issue's address, and there is a token for its host.
 pub(crate) fn has_a_token(task: &str, settings: &Settings) -> bool {
-    let access = IssueRef::parse(task).and_then(|it| known(&it.repository(), settings).ok());
-    access.is_some_and(|access| with_a_token(access).token.is_some())
+    let Some(issue) = IssueRef::parse(task) else { return false };
+    access_to(&issue.repository(), settings)
+        .is_ok_and(|access| with_gh_token(access).token.is_some())
 }
 
-pub(super) fn with_a_token(mut access: ForgeAccess) -> ForgeAccess {
-    if access.token.is_none() && access.kind == ForgeKind::GitHub {
-        // With these in sight, it could answer with the token of another host.
-        let environment = Environment::hiding(FORGE_TOKENS.map(str::to_owned));
-        let gh = Tool::new("gh", Path::new("/"), &environment);
-        let gh = gh.args(["auth", "token", "--hostname", &access.host]).limit(4096);
-        let said = gh.deadline(Duration::from_secs(10)).run().ok().filter(|it| it.status.success());
-        let token = said.map(|it| String::from_utf8_lossy(&it.stdout).trim().to_owned());
-        let token = token.filter(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_graphic()));
-        access.token = token.map(|it| Source::Program("the token of `gh`").gives(it.into()));
+/// Adds the token of `gh`, where no variable gave one for a GitHub host.
+pub(super) fn with_gh_token(mut access: ForgeAccess) -> ForgeAccess {
+    if access.token.is_none()
+        && access.kind == ForgeKind::GitHub
+        && let Some(token) = ask_gh_for_a_token(&access.host)
+    {
+        access.token = Some(Source::Program("the token of `gh`").gives(token));
     }
     access
+}
+
+fn ask_gh_for_a_token(host: &str) -> Option<SecretString> {
+    // With these variables set, `gh` could answer with the token of another host.
+    let environment = Environment::hiding(FORGE_TOKENS.map(str::to_owned));
+    let output = Tool::new("gh", Path::new("/"), &environment)
+        .args(["auth", "token", "--hostname", host])
+        .limit(4096)
+        .deadline(Duration::from_secs(10))
+        .run()
+        .ok()?;
+    if !output.status.success() {
+        return None;
+    }
+
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let token = stdout.trim();
+    let is_valid = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    is_valid.then(|| token.into())
 }

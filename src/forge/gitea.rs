@@ -1,4 +1,6 @@
-//! Gitea, and its fork Forgejo. Their API cannot reply in a thread, and runs a job again only from Gitea 1.26 on.
+//! Gitea, and its fork Forgejo.
+//!
+//! Their API cannot reply in a thread, and can run a job again only from Gitea 1.26 on.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -8,19 +10,21 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api::{encoded, if_readable, status_of};
+use super::api::encoded;
 use super::comments::{CommentReply, Review, User};
 use super::pulls::PullReply;
+use super::refusal::{if_readable, status_of};
 use super::{Api, Forge, statuses};
 use crate::protocol::{CiJob, ForgeRepo, ReviewComment, Route};
 
 /// A pull request is also "not mergeable" while Gitea works that out, so we ask several times.
-const CONFLICT_LOOKS: usize = 6;
-const BETWEEN_LOOKS: Duration = Duration::from_secs(3);
+const CONFLICT_POLLS: usize = 6;
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
-/// What the address of each of its own jobs holds.
-const ACTIONS: &str = "/actions/runs/";
+/// The part of a status's address which shows that it is a job of Gitea Actions.
+const ACTIONS_PATH: &str = "/actions/runs/";
 
+/// The [`Forge`] of Gitea and Forgejo.
 pub(super) struct Gitea;
 
 #[derive(Deserialize)]
@@ -44,18 +48,49 @@ struct LineComment {
     resolver: Option<User>,
 }
 
+impl Status {
+    fn into_job(self) -> CiJob {
+        CiJob {
+            state: statuses::of_gitea(&self.context, &self.status, &self.description),
+            id: if self.target_url.contains(ACTIONS_PATH) { self.id } else { None },
+            is_unprompted: self.context.ends_with(" (schedule)"),
+            name: self.context,
+            url: self.target_url,
+            log: self.description,
+            ..CiJob::default()
+        }
+    }
+}
+
+impl LineComment {
+    /// What the comments of one thread share: their file and their line.
+    fn thread(&self) -> (String, u64, u64) {
+        (self.comment.path.clone(), self.position, self.original_position)
+    }
+}
+
+/// The API's numbers for a job and its run, which are not those in the job's address.
+struct JobIds {
+    run: u64,
+    job: u64,
+}
+
 impl Forge for Gitea {
-    fn find(&self, api: &Api, route: &Route) -> Result<Option<PullReply>> {
-        let ours = route.push.repository.as_ref().map(|it| format!("{}/{}", it.owner, it.name));
-        let is_ours = |pull: &PullReply| {
-            let from = pull.head.repo.as_ref().zip(ours.as_ref());
-            pull.head.branch == route.head
-                && from.is_some_and(|(from, ours)| from.full_name.eq_ignore_ascii_case(ours))
-        };
-        Ok(api.list("pulls?state=open", "")?.into_iter().find(is_ours))
+    fn find_pull(&self, api: &Api, route: &Route) -> Result<Option<PullReply>> {
+        let pulls: Vec<PullReply> = api.list("pulls?state=open", "")?;
+        let Some(ForgeRepo { owner, name, .. }) = &route.push.repository else { return Ok(None) };
+        let full_name = format!("{owner}/{name}");
+        Ok(pulls.into_iter().find(|pull| {
+            let head = &pull.head;
+            head.branch == route.head
+                && head
+                    .repo
+                    .as_ref()
+                    .is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(&full_name))
+        }))
     }
 
-    fn titled(&self, title: &str, is_draft: bool) -> Value {
+    fn title_fields(&self, title: &str, is_draft: bool) -> Value {
         json!({ "title": format!("{}{title}", if is_draft { "WIP: " } else { "" }) })
     }
 
@@ -64,8 +99,8 @@ impl Forge for Gitea {
         if pull.draft || pull.mergeable != Some(false) {
             return Ok(false);
         }
-        for _ in 0..CONFLICT_LOOKS {
-            api.pause(BETWEEN_LOOKS)?;
+        for _ in 0..CONFLICT_POLLS {
+            api.pause(POLL_INTERVAL)?;
             if api.get::<PullReply>(&format!("pulls/{}", pull.number))?.mergeable != Some(false) {
                 return Ok(false);
             }
@@ -75,33 +110,28 @@ impl Forge for Gitea {
 
     fn jobs(&self, api: &Api, commit: &str, _: &mut Vec<String>) -> Result<Vec<CiJob>> {
         let statuses: Vec<Status> = api.list(&format!("commits/{commit}/status"), "statuses")?;
-        let job = |status: Status| CiJob {
-            state: statuses::of_gitea(&status.context, &status.status, &status.description),
-            id: status.id.filter(|_| status.target_url.contains(ACTIONS)),
-            is_unprompted: status.context.ends_with(" (schedule)"),
-            name: status.context,
-            url: status.target_url,
-            log: status.description,
-            ..CiJob::default()
-        };
-        Ok(statuses.into_iter().map(job).collect())
+        Ok(statuses.into_iter().map(Status::into_job).collect())
     }
 
     fn required_checks(&self, api: &Api, base: &str) -> Result<Vec<String>> {
         let branch = if_readable(api.get::<Value>(&format!("branches/{}", encoded(base))))?;
-        let mut branch = branch.filter(|it| it["enable_status_check"] == true).unwrap_or_default();
+        let mut branch = branch.unwrap_or_default();
+        if branch["enable_status_check"] != true {
+            return Ok(Vec::new());
+        }
         Ok(serde_json::from_value(branch["status_check_contexts"].take()).unwrap_or_default())
     }
 
     fn log_id(&self, api: &Api, commit: &str, job: &CiJob) -> Result<Option<u64>> {
-        Ok(ids_of(api, commit, job)?.map(|(_, job)| job))
+        Ok(ids_of(api, commit, job)?.map(|ids| ids.job))
     }
 
     fn rerun(&self, api: &Api, commit: &str, jobs: &[CiJob]) -> Result<()> {
         // A run can be started again only once it is over, so its jobs go together.
         let mut runs = BTreeSet::new();
         for job in jobs {
-            runs.insert(ids_of(api, commit, job)?.context("Gitea does not list the job")?.0);
+            let ids = ids_of(api, commit, job)?.context("Gitea does not list the job")?;
+            runs.insert(ids.run);
         }
         for run in runs {
             api.send(Method::POST, &format!("actions/runs/{run}/rerun-failed-jobs"), &json!({}))?;
@@ -116,47 +146,57 @@ impl Forge for Gitea {
         pull: u64,
         reviews: &[Review],
     ) -> Result<Vec<ReviewComment>> {
-        let mut all: Vec<LineComment> = Vec::new();
-        for review in reviews.iter().filter(|it| it.comments_count > 0 && it.state != "PENDING") {
-            all.extend(api.list(&format!("pulls/{pull}/reviews/{}/comments", review.id), "")?);
+        let mut comments: Vec<LineComment> = Vec::new();
+        for review in reviews {
+            if review.comments_count > 0 && review.state != "PENDING" {
+                let path = format!("pulls/{pull}/reviews/{}/comments", review.id);
+                comments.extend(api.list(&path, "")?);
+            }
         }
-        all.sort_by_key(|it| it.comment.id);
-        // A thread is the comments on one line, and only its first is marked as resolved.
-        let thread =
-            |it: &LineComment| (it.comment.path.clone(), it.position, it.original_position);
-        let resolved: Vec<_> = all.iter().filter(|it| it.resolver.is_some()).map(thread).collect();
-        let open = all.into_iter().filter(|it| !resolved.contains(&thread(it)));
-        Ok(open
-            .map(|it| it.comment.at(Some(it.position.max(it.original_position)), None))
-            .collect())
+        comments.sort_by_key(|entry| entry.comment.id);
+
+        // Only the first comment of a thread is marked as resolved.
+        let resolved: Vec<_> = comments
+            .iter()
+            .filter(|entry| entry.resolver.is_some())
+            .map(LineComment::thread)
+            .collect();
+        let mut open = Vec::new();
+        for entry in comments {
+            if !resolved.contains(&entry.thread()) {
+                let line = entry.position.max(entry.original_position);
+                open.push(entry.comment.into_comment(Some(line), None));
+            }
+        }
+        Ok(open)
     }
 
     fn may_write(&self, api: &Api, user: &str) -> Result<Option<bool>> {
         match api.get::<Value>(&format!("collaborators/{}/permission", encoded(user))) {
             Ok(reply) => {
-                Ok(Some(["write", "admin", "owner"].iter().any(|it| reply["permission"] == *it)))
+                Ok(Some(matches!(reply["permission"].as_str(), Some("write" | "admin" | "owner"))))
             }
             Err(error) if status_of(&error) == Some(404) => Ok(Some(false)),
             // Only an administrator may ask that. Those who can be assigned are those who can write.
             Err(error) if status_of(&error) == Some(403) => {
                 let writers = if_readable(api.list::<User>("assignees", ""))?;
-                Ok(writers.map(|all| all.iter().any(|it| it.login == user)))
+                Ok(writers.map(|writers| writers.iter().any(|writer| writer.login == user)))
             }
             Err(error) => Err(error),
         }
     }
 }
 
-/// The API's numbers for a job's run and for the job, which are not those in its address.
-fn ids_of(api: &Api, commit: &str, job: &CiJob) -> Result<Option<(u64, u64)>> {
-    let Some((_, place)) = job.url.split_once(ACTIONS) else { return Ok(None) };
+/// Looks `job` up among the jobs of `commit`, by its address.
+fn ids_of(api: &Api, commit: &str, job: &CiJob) -> Result<Option<JobIds>> {
+    let Some((_, place)) = job.url.split_once(ACTIONS_PATH) else { return Ok(None) };
+    let url_end = format!("/runs/{place}");
     for run in api.list::<Value>(&format!("actions/runs?head_sha={commit}"), "workflow_runs")? {
-        let jobs = api.list::<Value>(&format!("actions/runs/{}/jobs", run["id"]), "jobs")?;
-        let is_it = |listed: &&Value| {
-            listed["html_url"].as_str().is_some_and(|url| url.ends_with(&format!("/runs/{place}")))
-        };
-        if let Some(found) = jobs.iter().find(is_it) {
-            return Ok(run["id"].as_u64().zip(found["id"].as_u64()));
+        for listed in api.list::<Value>(&format!("actions/runs/{}/jobs", run["id"]), "jobs")? {
+            if listed["html_url"].as_str().is_some_and(|url| url.ends_with(&url_end)) {
+                let ids = run["id"].as_u64().zip(listed["id"].as_u64());
+                return Ok(ids.map(|(run, job)| JobIds { run, job }));
+            }
         }
     }
     Ok(None)

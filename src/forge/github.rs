@@ -7,19 +7,21 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api::{encoded, if_readable};
+use super::api::encoded;
 use super::comments::{CommentReply, Review};
 use super::pulls::PullReply;
+use super::refusal::{if_readable, status_of};
 use super::{Api, Forge, check_runs, statuses};
 use crate::protocol::{CiJob, ForgeRepo, JobState, ReviewComment, Route};
 
-/// The REST API does not say which threads are resolved.
-const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) { \
+/// The GraphQL query for a page of threads. The REST API does not say which are resolved.
+const THREADS_QUERY: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) { \
     repository(owner: $owner, name: $name) { pullRequest(number: $number) { \
     reviewThreads(first: 100, after: $after) { pageInfo { hasNextPage endCursor } \
     nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } } } } } }";
-const THREAD_PAGES: usize = 100;
+const MAX_THREAD_PAGES: usize = 100;
 
+/// The [`Forge`] of github.com and of GitHub Enterprise.
 pub(super) struct GitHub;
 
 #[derive(Deserialize)]
@@ -40,14 +42,33 @@ struct LineComment {
     pull_request_review_id: Option<u64>,
 }
 
+impl Status {
+    fn into_job(self) -> CiJob {
+        let description = self.description.unwrap_or_default();
+        let state = match self.state.as_str() {
+            "success" => JobState::Passed,
+            "pending" => statuses::while_pending(&self.context, &description),
+            _ => JobState::Failed,
+        };
+        CiJob {
+            name: self.context,
+            state,
+            url: self.target_url.unwrap_or_default(),
+            log: description,
+            ..CiJob::default()
+        }
+    }
+}
+
 impl Forge for GitHub {
-    fn find(&self, api: &Api, route: &Route) -> Result<Option<PullReply>> {
-        let owner = route.push.repository.as_ref().map_or("", |it| &it.owner);
+    fn find_pull(&self, api: &Api, route: &Route) -> Result<Option<PullReply>> {
+        let owner = route.push.repository.as_ref().map_or("", |repository| &repository.owner);
         let path = format!("pulls?state=open&head={owner}:{}", encoded(&route.head));
-        Ok(api.list(&path, "")?.into_iter().find(|it: &PullReply| it.head.branch == route.head))
+        let pulls: Vec<PullReply> = api.list(&path, "")?;
+        Ok(pulls.into_iter().find(|pull| pull.head.branch == route.head))
     }
 
-    fn titled(&self, title: &str, is_draft: bool) -> Value {
+    fn title_fields(&self, title: &str, is_draft: bool) -> Value {
         json!({ "title": title, "draft": is_draft })
     }
 
@@ -58,52 +79,37 @@ impl Forge for GitHub {
     fn jobs(&self, api: &Api, commit: &str, notes: &mut Vec<String>) -> Result<Vec<CiJob>> {
         let mut jobs = check_runs::jobs(api, commit, notes)?;
         let statuses: Vec<Status> = api.list(&format!("commits/{commit}/status"), "statuses")?;
-        for status in statuses {
-            let description = status.description.unwrap_or_default();
-            let state = match status.state.as_str() {
-                "success" => JobState::Passed,
-                "pending" => statuses::while_pending(&status.context, &description),
-                _ => JobState::Failed,
-            };
-            let url = status.target_url.unwrap_or_default();
-            jobs.push(CiJob {
-                name: status.context,
-                state,
-                url,
-                log: description,
-                ..CiJob::default()
-            });
-        }
+        jobs.extend(statuses.into_iter().map(Status::into_job));
         Ok(jobs)
     }
 
     fn required_checks(&self, api: &Api, base: &str) -> Result<Vec<String>> {
-        let rules =
-            if_readable(api.list::<Value>(&format!("rules/branches/{}", encoded(base)), ""))?;
-        let branch = if_readable(api.get::<Value>(&format!("branches/{}", encoded(base))))?;
-        let (rules, branch) = (rules.unwrap_or_default(), branch.unwrap_or_default());
-        let ruled =
-            rules.iter().filter_map(|it| it["parameters"]["required_status_checks"].as_array());
-        let protected = branch["protection"]["required_status_checks"]["contexts"].as_array();
-        let names = ruled.flatten().map(|it| &it["context"]).chain(protected.into_iter().flatten());
-        Ok(names.filter_map(Value::as_str).map(Into::into).collect())
+        let base = encoded(base);
+        let rules: Vec<Value> =
+            if_readable(api.list(&format!("rules/branches/{base}"), ""))?.unwrap_or_default();
+        let branch: Value = if_readable(api.get(&format!("branches/{base}")))?.unwrap_or_default();
+
+        let mut names = Vec::new();
+        for rule in &rules {
+            if let Some(checks) = rule["parameters"]["required_status_checks"].as_array() {
+                names.extend(checks.iter().filter_map(|check| check["context"].as_str()));
+            }
+        }
+        let protection = &branch["protection"]["required_status_checks"];
+        if let Some(contexts) = protection["contexts"].as_array() {
+            names.extend(contexts.iter().filter_map(Value::as_str));
+        }
+        Ok(names.into_iter().map(str::to_owned).collect())
     }
 
     fn log_id(&self, _: &Api, _: &str, job: &CiJob) -> Result<Option<u64>> {
         Ok(job.id)
     }
 
-    /// A workflow's run cannot be started twice at once, so its jobs go again together.
     fn rerun(&self, api: &Api, _: &str, jobs: &[CiJob]) -> Result<()> {
-        let path = |job: &CiJob| {
-            let run =
-                job.url.split_once("/actions/runs/").and_then(|(_, rest)| rest.split('/').next());
-            match run.and_then(|run| run.parse::<u64>().ok()) {
-                Some(run) => Some(format!("actions/runs/{run}/rerun-failed-jobs")),
-                None => Some(format!("actions/jobs/{}/rerun", job.id?)),
-            }
-        };
-        for path in BTreeSet::from_iter(jobs.iter().filter_map(path)) {
+        // A workflow's run cannot be started twice at once, so its jobs go again together.
+        let paths: BTreeSet<_> = jobs.iter().filter_map(rerun_path).collect();
+        for path in paths {
             api.send(Method::POST, &path, &json!({}))?;
         }
         Ok(())
@@ -116,46 +122,73 @@ impl Forge for GitHub {
         pull: u64,
         reviews: &[Review],
     ) -> Result<Vec<ReviewComment>> {
-        let mut all: Vec<LineComment> = api.list(&format!("pulls/{pull}/comments"), "")?;
-        let is_unsent = |id| reviews.iter().any(|it| Some(it.id) == id && it.state == "PENDING");
-        all.retain(|it| !is_unsent(it.pull_request_review_id));
-        let resolved =
-            if all.is_empty() { BTreeSet::new() } else { resolved(api, repository, pull)? };
-        let open = all.into_iter().filter_map(|it| {
-            let thread = it.in_reply_to_id.unwrap_or(it.comment.id);
-            let line = it.line.or(it.original_line);
-            (!resolved.contains(&thread)).then(|| it.comment.at(line, Some(thread)))
-        });
-        Ok(open.collect())
+        let mut comments: Vec<LineComment> = api.list(&format!("pulls/{pull}/comments"), "")?;
+        for unsent in reviews.iter().filter(|review| review.state == "PENDING") {
+            comments.retain(|entry| entry.pull_request_review_id != Some(unsent.id));
+        }
+        if comments.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let resolved = resolved_threads(api, repository, pull)?;
+        let mut open = Vec::new();
+        for entry in comments {
+            let thread = entry.in_reply_to_id.unwrap_or(entry.comment.id);
+            if !resolved.contains(&thread) {
+                let line = entry.line.or(entry.original_line);
+                open.push(entry.comment.into_comment(line, Some(thread)));
+            }
+        }
+        Ok(open)
     }
 
     fn may_write(&self, api: &Api, user: &str) -> Result<Option<bool>> {
-        match api.get::<Value>(&format!("collaborators/{}/permission", encoded(user))) {
-            Err(error) if super::api::status_of(&error) == Some(404) => Ok(Some(false)),
-            reply => Ok(if_readable(reply)?
-                .map(|it| it["permission"] == "admin" || it["permission"] == "write")),
-        }
+        let reply = match api.get::<Value>(&format!("collaborators/{}/permission", encoded(user))) {
+            Err(error) if status_of(&error) == Some(404) => return Ok(Some(false)),
+            reply => if_readable(reply)?,
+        };
+        Ok(reply.map(|reply| matches!(reply["permission"].as_str(), Some("admin" | "write"))))
     }
 }
 
-/// The first comment of each thread that is resolved.
-fn resolved(api: &Api, repository: &ForgeRepo, pull: u64) -> Result<BTreeSet<u64>> {
-    let (mut firsts, mut after) = (BTreeSet::new(), Value::Null);
-    for _ in 0..THREAD_PAGES {
-        let ForgeRepo { owner, name, .. } = repository;
-        let variables = json!({ "owner": owner, "name": name, "number": pull, "after": after });
-        let reply = api.graphql(&json!({ "query": THREADS, "variables": variables }))?;
-        let threads = &reply["data"]["repository"]["pullRequest"]["reviewThreads"];
-        let nodes = threads["nodes"].as_array().context(
+/// The path that starts the failed jobs of `job`'s run again, or else `job` alone.
+fn rerun_path(job: &CiJob) -> Option<String> {
+    match run_id_in(&job.url) {
+        Some(run) => Some(format!("actions/runs/{run}/rerun-failed-jobs")),
+        None => Some(format!("actions/jobs/{}/rerun", job.id?)),
+    }
+}
+
+fn run_id_in(url: &str) -> Option<u64> {
+    let (_, rest) = url.split_once("/actions/runs/")?;
+    rest.split('/').next()?.parse().ok()
+}
+
+/// Fetches the id of the first comment of each thread that is resolved.
+fn resolved_threads(api: &Api, repository: &ForgeRepo, pull: u64) -> Result<BTreeSet<u64>> {
+    let ForgeRepo { owner, name, .. } = repository;
+    let mut resolved = BTreeSet::new();
+    let mut cursor = Value::Null;
+    for _ in 0..MAX_THREAD_PAGES {
+        let variables = json!({ "owner": owner, "name": name, "number": pull, "after": cursor });
+        let reply = api.graphql(&json!({ "query": THREADS_QUERY, "variables": variables }))?;
+        let page = &reply["data"]["repository"]["pullRequest"]["reviewThreads"];
+        let threads = page["nodes"].as_array().context(
             "GitHub would not say which threads are resolved; let the token read pull requests",
         )?;
-        let settled = nodes.iter().filter(|it| it["isResolved"] == true);
-        let ids = settled.map(|it| &it["comments"]["nodes"][0]["fullDatabaseId"]);
-        firsts.extend(ids.filter_map(|id| id.as_str()?.parse::<u64>().ok()));
-        if threads["pageInfo"]["hasNextPage"] != true {
+
+        for thread in threads {
+            if thread["isResolved"] == true
+                && let Some(id) = thread["comments"]["nodes"][0]["fullDatabaseId"].as_str()
+                && let Ok(id) = id.parse()
+            {
+                resolved.insert(id);
+            }
+        }
+        if page["pageInfo"]["hasNextPage"] != true {
             break;
         }
-        after = threads["pageInfo"]["endCursor"].clone();
+        cursor = page["pageInfo"]["endCursor"].clone();
     }
-    Ok(firsts)
+    Ok(resolved)
 }

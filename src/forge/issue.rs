@@ -1,16 +1,17 @@
 //! From an issue's address to its text.
 
-use anyhow::{Context, ensure};
+use anyhow::{bail, ensure};
 use reqwest::Url;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::api::{Api, TooLarge, below};
-use super::connect::{known, with_a_token};
+use super::comments::{DELETED_USER, User};
+use super::connect::{access_to, with_gh_token};
 use crate::config::{ForgeKind, Settings};
 use crate::job::Job;
 use crate::protocol::{Comment, Issue, IssueRef, Outcome};
-use crate::text::file;
+use crate::text::{Masker, file};
 
 /// How many of the newest comments are read. It is also the size of a page.
 const MAX_COMMENTS: usize = 30;
@@ -32,12 +33,17 @@ struct CommentReply {
     body: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct User {
-    login: String,
+impl CommentReply {
+    fn into_comment(self, masker: &Masker) -> Comment {
+        let author = match self.user {
+            Some(user) => masker.mask(&user.login),
+            None => DELETED_USER.into(),
+        };
+        Comment { author, body: clean_body(self.body.as_deref(), masker) }
+    }
 }
 
-/// A token is sent only `with_token`, which is what the card said.
+/// Fetches an issue with its newest comments. A token is sent only `with_token`, as the card said.
 pub(crate) fn read(settings: &Settings, issue: &IssueRef, with_token: bool, job: &Job) -> Outcome {
     match fetch(settings, issue, with_token, job) {
         Ok(issue) => Outcome::Issue(issue),
@@ -55,47 +61,54 @@ fn fetch(
     with_token: bool,
     job: &Job,
 ) -> anyhow::Result<Issue> {
-    let (mut access, masker) = (known(&issue.repository(), settings)?, job.masker());
-    access.token.take_if(|_| !with_token);
-    let is_paged = access.kind == ForgeKind::GitHub;
-    let access = if with_token { with_a_token(access) } else { access };
+    let mut access = access_to(&issue.repository(), settings)?;
+    if with_token {
+        access = with_gh_token(access);
+    } else {
+        access.token = None;
+    }
+    let page_size = if access.kind == ForgeKind::GitHub { MAX_COMMENTS as u64 } else { u64::MAX };
     let mut api = Api::new(access, &issue.repository(), job)?;
     api.max_reply_bytes = MAX_REPLY_BYTES;
-    let asked = api.url(&format!("issues/{}", issue.number));
-    let mut url = asked.clone();
+
+    let first_url = api.url(&format!("issues/{}", issue.number));
+    let mut url = first_url.clone();
     let reply: IssueReply = api.get_from(&mut url)?;
     ensure!(reply.pull_request.is_none(), "it is a pull request; give an issue, or a task");
     // A transfer gives an issue another repository and number.
-    // A server may know itself by another name than the one that we reached it by.
-    let path = |issue: &IssueRef| {
-        let repository = issue.repository();
-        format!("{}/{}#{}", repository.owner, repository.name, issue.number).to_lowercase()
+    let was_transferred = url != first_url;
+    let address = match IssueRef::parse(&reply.html_url) {
+        Some(found) if was_transferred || identity(&found) == identity(issue) => found.to_string(),
+        _ => bail!("the reply is about another issue; check GITHUB_API_URL"),
     };
-    let found = IssueRef::parse(&reply.html_url)
-        .filter(|found| url != asked || path(found) == path(issue))
-        .context("the reply is about another issue; check GITHUB_API_URL")?
-        .to_string();
-    let pages = reply.comments.div_ceil(if is_paged { MAX_COMMENTS as u64 } else { u64::MAX });
-    let comments = newest_comments(&api, &url, pages)?;
+    let comments = newest_comments(&api, &url, reply.comments.div_ceil(page_size))?;
 
-    let clean = |text: Option<String>| masker.mask(&file::normalize(&text.unwrap_or_default()));
-    let comment = |CommentReply { user, body }| Comment {
-        author: user.map_or_else(|| "a deleted user".into(), |user| masker.mask(&user.login)),
-        body: clean(body),
-    };
+    let masker = job.masker();
     Ok(Issue {
-        url: masker.mask(&found),
+        url: masker.mask(&address),
         title: masker.mask(&reply.title),
-        body: clean(reply.body),
+        body: clean_body(reply.body.as_deref(), masker),
         comments_omitted: reply.comments.saturating_sub(comments.len() as u64),
-        comments: comments.into_iter().map(comment).collect(),
+        comments: comments.into_iter().map(|comment| comment.into_comment(masker)).collect(),
     })
 }
 
-/// GitHub lists the oldest first and cannot sort, so the newest are on the last two pages.
-/// Gitea gives them all at once.
+/// Names an issue as `owner/name#7`. The host is left out, since a server may know itself by another
+/// name than the one that we reached it by.
+fn identity(issue: &IssueRef) -> String {
+    let repository = issue.repository();
+    format!("{}/{}#{}", repository.owner, repository.name, issue.number).to_lowercase()
+}
+
+fn clean_body(body: Option<&str>, masker: &Masker) -> String {
+    masker.mask(&file::normalize(body.unwrap_or_default()))
+}
+
+/// Fetches the last [`MAX_COMMENTS`] comments, oldest first.
 fn newest_comments(api: &Api, issue: &Url, pages: u64) -> anyhow::Result<Vec<CommentReply>> {
     let mut comments = Vec::new();
+    // GitHub lists the oldest first and cannot sort, so the newest are on the last two pages.
+    // Gitea gives them all at once.
     for page in (1..=pages).rev().take(2) {
         if comments.len() >= MAX_COMMENTS {
             break;

@@ -6,6 +6,9 @@ use regex::Regex;
 
 use crate::protocol::JobState;
 
+/// How Gitea's description of a cancelled job starts.
+const CANCELLED: [&str; 3] = ["Has been cancelled", "Canceled", "Cancelled"];
+
 /// The state of a status that is pending. Some stay so until a person acts, as Prow's `tide` does.
 pub(super) fn while_pending(name: &str, description: &str) -> JobState {
     static FOR_A_PERSON: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,17 +24,16 @@ pub(super) fn while_pending(name: &str, description: &str) -> JobState {
     }
 }
 
-/// Gitea gives a job that was cancelled or skipped the state of one that failed or passed.
+/// The state of a job, from the name, state and description of its status on Gitea.
 pub(super) fn of_gitea(name: &str, state: &str, description: &str) -> JobState {
-    let starts = |starts: &[&str]| starts.iter().any(|start| description.starts_with(start));
+    // Gitea gives a job that was cancelled or skipped the state of one that failed or passed.
+    if CANCELLED.iter().any(|start| description.starts_with(start)) {
+        return JobState::Cancelled;
+    }
+    if state == "skipped" || matches!(description, "Has been skipped" | "Skipped") {
+        return JobState::Skipped;
+    }
     match state {
-        _ if starts(&["Has been cancelled", "Canceled", "Cancelled"]) => JobState::Cancelled,
-        _ if state == "skipped"
-            || description == "Has been skipped"
-            || description == "Skipped" =>
-        {
-            JobState::Skipped
-        }
         "success" => JobState::Passed,
         "pending" => while_pending(name, description),
         _ => JobState::Failed,

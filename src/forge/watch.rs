@@ -13,12 +13,12 @@ use super::pulls::PullReply;
 use crate::protocol::{CiJob, JobState, PullState, PullStatus, WatchRequest};
 use crate::text::{first_line, plain_line};
 
-/// The pause between two looks starts short, and doubles.
+/// The pause between two polls starts short, and doubles.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const FAILED_LOOKS: usize = 5;
+const MAX_FAILED_POLLS: usize = 5;
 /// How many failed jobs have their logs read, and how much of the end of each.
-const LOGS: usize = 10;
+const MAX_LOGS: usize = 10;
 const LOG_LIMIT: usize = 8 << 20;
 
 /// Gives the newest commit of the pull request's branch, as git has it, if that holds our commit.
@@ -26,13 +26,14 @@ type RealHead<'a> = dyn Fn() -> Result<Option<String>> + 'a;
 
 /// What one watch need not ask for twice.
 #[derive(Default)]
-struct Learnt {
+struct WatchCache {
     writers: Writers,
     required_checks: Option<BTreeSet<String>>,
 }
 
 impl Connection {
-    /// Gives the status, with the end of each failed job's log, and how long it waited.
+    /// Polls until the pull request's status differs from the one that was seen, or patience runs
+    /// out. It gives the status, with the end of each failed job's log, and how long it waited.
     pub(crate) fn watch(
         mut self,
         request: &WatchRequest,
@@ -43,24 +44,26 @@ impl Connection {
         let mut waited = Duration::ZERO;
         let mut pause = FIRST_PAUSE;
         let mut failures = 0;
-        let mut learnt = Learnt::default();
-        // Or else a forge that says something new each time would be asked without a break.
+        let mut cache = WatchCache::default();
+
+        // Without this pause, a forge that says something new each time would be polled nonstop.
         if !request.seen.is_empty() {
             self.api.pause(FIRST_PAUSE)?;
             waited += FIRST_PAUSE;
         }
         loop {
-            match self.look(request, real_head, &mut learnt) {
+            match self.poll(request, real_head, &mut cache) {
                 Ok(mut status) if status.digest != request.seen || waited >= patience => {
                     self.read_the_logs(&mut status);
                     return Ok((status, waited));
                 }
                 Ok(_) => failures = 0,
-                Err(error) if error.is::<Outage>() && failures + 1 < FAILED_LOOKS => failures += 1,
+                Err(error) if error.is::<Outage>() && failures + 1 < MAX_FAILED_POLLS => {
+                    failures += 1;
+                }
                 Err(error) => {
-                    return Err(
-                        error.context(format!("cannot read pull request #{}", request.pull))
-                    );
+                    let context = format!("cannot read pull request #{}", request.pull);
+                    return Err(error.context(context));
                 }
             }
             let time = pause.min(patience.saturating_sub(waited).max(FIRST_PAUSE));
@@ -70,11 +73,11 @@ impl Connection {
         }
     }
 
-    fn look(
+    fn poll(
         &self,
         request: &WatchRequest,
         real_head: &RealHead<'_>,
-        learnt: &mut Learnt,
+        cache: &mut WatchCache,
     ) -> Result<PullStatus> {
         let pull = self.pull(request.pull)?;
         let head = if is_a_commit(&pull.head.sha) { &pull.head.sha } else { &request.commit };
@@ -87,13 +90,14 @@ impl Connection {
                 None => status.lacks_our_commit = true,
             }
         }
+
         if status.state == PullState::Open && !status.lacks_our_commit {
             status.is_a_draft = pull.draft;
-            status.is_empty = status.head == pull.head.sha && pull.changed_files == Some(0);
-            status.has_a_conflict =
-                status.head == pull.head.sha && self.forge.has_a_conflict(&self.api, &pull)?;
-            self.read_the_jobs(&pull, learnt, &mut status)?;
-            self.read_the_comments(&pull, &mut learnt.writers, &mut status)?;
+            let is_up_to_date = status.head == pull.head.sha;
+            status.is_empty = is_up_to_date && pull.changed_files == Some(0);
+            status.has_a_conflict = is_up_to_date && self.forge.has_a_conflict(&self.api, &pull)?;
+            self.read_the_jobs(&pull, cache, &mut status)?;
+            self.read_the_comments(&pull, &mut cache.writers, &mut status)?;
         }
         status.digest = hex::encode(Sha256::digest(serde_json::to_vec(&status)?));
         Ok(status)
@@ -102,40 +106,35 @@ impl Connection {
     fn read_the_jobs(
         &self,
         pull: &PullReply,
-        learnt: &mut Learnt,
+        cache: &mut WatchCache,
         status: &mut PullStatus,
     ) -> Result<()> {
-        if learnt.required_checks.is_none() {
+        if cache.required_checks.is_none() {
             let required = self.forge.required_checks(&self.api, &pull.base.branch)?;
-            learnt.required_checks = Some(required.iter().map(|name| self.line(name)).collect());
+            cache.required_checks =
+                Some(required.iter().map(|name| self.clean_line(name)).collect());
         }
-        let required = || learnt.required_checks.iter().flatten();
         status.jobs = self.jobs(&status.head, &mut status.notes)?;
-        for job in &mut status.jobs {
-            job.is_required = required().any(|required| is_meant(required, &job.name));
+        if let Some(required) = &cache.required_checks {
+            mark_the_required(status, required);
         }
-        let has_started =
-            |required: &&String| status.jobs.iter().any(|job| is_meant(required, &job.name));
-        status.missing = required().filter(|required| !has_started(required)).cloned().collect();
 
         let has = |state| status.jobs.iter().any(|job| job.state == state);
         let base_matters =
             has(JobState::Failed) || (has(JobState::Passed) && !has(JobState::Pending));
         if base_matters && is_a_commit(&pull.base.sha) {
-            compare_with_the_base(
-                status,
-                &self.jobs(&pull.base.sha, &mut Vec::new()).context("CI on its base")?,
-            );
+            let on_base = self.jobs(&pull.base.sha, &mut Vec::new()).context("CI on its base")?;
+            compare_with_the_base(status, &on_base);
         }
         Ok(())
     }
 
-    /// By name, and the newest of one name last.
+    /// Fetches the jobs of `commit`, sorted by name, with the newest of one name last.
     fn jobs(&self, commit: &str, notes: &mut Vec<String>) -> Result<Vec<CiJob>> {
         let mut jobs = self.forge.jobs(&self.api, commit, notes)?;
         for job in &mut jobs {
-            job.name = self.line(&job.name);
-            job.url = self.line(&job.url);
+            job.name = self.clean_line(&job.name);
+            job.url = self.clean_line(&job.url);
             if job.state != JobState::Failed {
                 job.log.clear();
             }
@@ -144,27 +143,37 @@ impl Connection {
         Ok(jobs)
     }
 
-    fn line(&self, text: &str) -> String {
+    /// Makes a forge's text safe to show, as one short line with secrets masked.
+    fn clean_line(&self, text: &str) -> String {
         first_line(&plain_line(&self.api.job.masker().mask(text)), 300)
     }
 
-    fn read_the_logs(&self, PullStatus { jobs, head, notes, .. }: &mut PullStatus) {
+    /// Adds the end of its log to each job that fails here and not on the base.
+    fn read_the_logs(&self, status: &mut PullStatus) {
+        let PullStatus { jobs, head, notes, .. } = status;
         let failed =
             jobs.iter_mut().filter(|job| job.state == JobState::Failed && !job.is_red_on_base);
-        for job in failed.take(LOGS) {
-            let id = self.forge.log_id(&self.api, head, job);
-            match id.and_then(|id| id.map(|id| self.api.log(id, LOG_LIMIT)).transpose()) {
-                Ok(log) => job.log.extend(log.map(|log| format!("\n{log}"))),
+        for job in failed.take(MAX_LOGS) {
+            match self.log_of(job, head) {
+                Ok(Some(log)) => job.log += &format!("\n{log}"),
+                Ok(None) => {}
                 Err(error) => {
-                    notes.push(format!("The log of {} could not be read: {error:#}.", job.name))
+                    notes.push(format!("The log of {} could not be read: {error:#}.", job.name));
                 }
             }
         }
     }
 
+    fn log_of(&self, job: &CiJob, commit: &str) -> Result<Option<String>> {
+        let Some(id) = self.forge.log_id(&self.api, commit, job)? else { return Ok(None) };
+        self.api.log(id, LOG_LIMIT).map(Some)
+    }
+
+    /// Starts the cancelled `jobs` of `commit` again.
     pub(crate) fn rerun(&self, commit: &str, jobs: &[CiJob]) -> Result<()> {
-        let started = self.forge.rerun(&self.api, commit, jobs);
-        started.context("CI was cancelled, and could not be started again. Run it again on the forge, and resume")
+        self.forge.rerun(&self.api, commit, jobs).context(
+            "CI was cancelled, and could not be started again. Run it again on the forge, and resume",
+        )
     }
 }
 
@@ -172,30 +181,46 @@ fn is_a_commit(id: &str) -> bool {
     !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// `on_base` has the newest of one name last, and only that one counts.
+/// Marks the jobs that are `required`, and lists the required ones that have not started.
+fn mark_the_required(status: &mut PullStatus, required: &BTreeSet<String>) {
+    for job in &mut status.jobs {
+        job.is_required = required.iter().any(|pattern| matches_required(pattern, &job.name));
+    }
+    for pattern in required {
+        if !status.jobs.iter().any(|job| matches_required(pattern, &job.name)) {
+            status.missing.push(pattern.clone());
+        }
+    }
+}
+
+/// Marks the failures that the base has too, and lists the jobs that ran there. `on_base` has the
+/// newest of one name last, and only that one counts.
 fn compare_with_the_base(status: &mut PullStatus, on_base: &[CiJob]) {
     let ended: Vec<_> = on_base
         .iter()
-        .filter(|job| [JobState::Passed, JobState::Failed].contains(&job.state))
+        .filter(|job| matches!(job.state, JobState::Passed | JobState::Failed))
         .collect();
     for job in status.jobs.iter_mut().filter(|job| job.state == JobState::Failed) {
         let newest =
             ended.iter().rfind(|old| without_the_event(&old.name) == without_the_event(&job.name));
         job.is_red_on_base = newest.is_some_and(|old| old.state == JobState::Failed);
     }
+
     let ran = on_base.iter().filter(|job| job.state != JobState::Skipped && !job.is_unprompted);
     status.ran_on_base = ran.map(|job| without_the_event(&job.name).to_owned()).collect();
     status.ran_on_base.dedup();
 }
 
-/// Gitea's required checks are globs.
-fn is_meant(required: &str, job: &str) -> bool {
-    let matches =
-        || globset::Glob::new(required).is_ok_and(|glob| glob.compile_matcher().is_match(job));
-    required == job || (required.contains(['*', '?', '[', '{']) && matches())
+/// Whether `job` is the check called `required`, which on Gitea may be a glob.
+fn matches_required(required: &str, job: &str) -> bool {
+    if required == job {
+        return true;
+    }
+    required.contains(['*', '?', '[', '{'])
+        && globset::Glob::new(required).is_ok_and(|glob| glob.compile_matcher().is_match(job))
 }
 
-/// Gitea ends the name of a job with what started it.
+/// Drops the event that Gitea adds to the end of a job's name.
 fn without_the_event(name: &str) -> &str {
     name.trim_end_matches(" (pull_request)").trim_end_matches(" (push)")
 }

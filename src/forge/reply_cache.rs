@@ -7,32 +7,34 @@ use reqwest::Url;
 
 use crate::http::Response;
 
-/// Past this, all are forgotten. Those of older commits are never asked for again.
-const MOST_BYTES: usize = 32 << 20;
+/// Above this size the cache is emptied, since replies about older commits are never needed again.
+const MAX_BYTES: usize = 32 << 20;
 
 /// The last reply from each address, if it had an `ETag`.
 #[derive(Clone, Default)]
 pub(crate) struct KnownReplies(Arc<Mutex<HashMap<Url, Response>>>);
 
 impl KnownReplies {
+    /// Gives a copy of the last reply from `url`.
     pub(super) fn get(&self, url: &Url) -> Option<Response> {
-        self.all().get(url).cloned()
+        self.lock().get(url).cloned()
     }
 
+    /// Remembers `reply`, if the forge can later say whether it has changed.
     pub(super) fn keep(&self, url: &Url, reply: &Response) {
         if reply.status != 200 || reply.header("etag").is_none() {
             return;
         }
-        let mut all = self.all();
-        if all.values().filter_map(|reply| reply.body.as_ref()).map(Vec::len).sum::<usize>()
-            > MOST_BYTES
-        {
-            all.clear();
+        let mut replies = self.lock();
+        let size: usize =
+            replies.values().filter_map(|reply| reply.body.as_ref()).map(Vec::len).sum();
+        if size > MAX_BYTES {
+            replies.clear();
         }
-        all.insert(url.clone(), reply.clone());
+        replies.insert(url.clone(), reply.clone());
     }
 
-    fn all(&self) -> MutexGuard<'_, HashMap<Url, Response>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Url, Response>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
