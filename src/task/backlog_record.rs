@@ -2,6 +2,7 @@
 //! so that whoever finishes one of its runs can go on with the rest.
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::files;
 use crate::protocol::{RepoConfig, StartPoint};
 use crate::run::Store;
+use crate::text::file;
 
 const VERSION: u32 = 1;
 /// Above what the longest backlog writes.
@@ -62,7 +64,7 @@ impl BacklogRecord {
         }
     }
 
-    /// The record of this name.
+    /// Reads the record with this name.
     pub(crate) fn named(store: &Store, name: &str) -> Result<Self> {
         ensure!(hex::decode(name).is_ok(), "no backlog is called `{name}`");
         Self::read(&path_of(store, name))
@@ -70,46 +72,47 @@ impl BacklogRecord {
 
     /// Every record that can be read, in the order of their names.
     pub(super) fn all(store: &Store) -> Vec<Self> {
-        let entries = fs::read_dir(store.backlogs()).into_iter().flatten().flatten();
-        let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+        let Ok(entries) = fs::read_dir(store.backlogs()) else { return Vec::new() };
+        let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
         paths.sort();
         paths.iter().filter_map(|path| Self::read(path).ok()).collect()
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let read = || {
-            let record: Self = serde_json::from_str(&crate::text::file::read(path, SIZE_LIMIT)?)?;
-            ensure!(record.version <= VERSION, "a later dev-agent wrote it; upgrade dev-agent");
-            Ok(Self { path: path.to_owned(), ..record })
-        };
-        read().with_context(|| format!("cannot read the backlog's record {}", path.display()))
+        Self::parse_file(path)
+            .with_context(|| format!("cannot read the backlog's record {}", path.display()))
     }
 
+    fn parse_file(path: &Path) -> Result<Self> {
+        let record: Self = serde_json::from_str(&file::read(path, SIZE_LIMIT)?)?;
+        ensure!(record.version <= VERSION, "a later dev-agent wrote it; upgrade dev-agent");
+        Ok(Self { path: path.to_owned(), ..record })
+    }
+
+    /// The name by which [`Self::named`] finds it.
     pub(super) fn name(&self) -> String {
         self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    /// Whether the ticket at `address` had not started when this was written.
     pub(super) fn has_waiting(&self, address: &str) -> bool {
         self.waiting.iter().any(|ticket| ticket.address == address)
     }
 
+    /// Writes it, in place of any earlier record of the same backlog.
     pub(super) fn save(&self) -> Result<()> {
         files::replace(&self.path, &serde_json::to_string(self)?)
             .with_context(|| format!("cannot write {}", self.path.display()))
     }
 
-    /// The backlog counts as running for as long as any process keeps what this gives.
+    /// Marks the backlog as running, for as long as the returned file stays open.
     pub(super) fn hold(&self) -> Result<File> {
         let path = self.path.with_extension("lock");
-        let hold = || {
-            files::make_private(path.parent().unwrap_or(&path))?;
-            let file = File::options().append(true).create(true).open(&path)?;
-            file.lock_shared().map(|()| file)
-        };
-        hold().with_context(|| format!("cannot lock {}", path.display()))
+        lock_shared(&path).with_context(|| format!("cannot lock {}", path.display()))
     }
 
+    /// Whether any process is working through the backlog.
     pub(super) fn is_running(&self) -> bool {
         let lock = File::open(self.path.with_extension("lock"));
         lock.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
@@ -118,10 +121,11 @@ impl BacklogRecord {
     /// Takes its waiting tickets out of the inbox, or puts them back. Discarded ones do not start.
     pub(super) fn set_discarded(&self, is_discarded: bool) -> Result<()> {
         let mark = self.path.with_extension("discarded");
-        let written = if is_discarded { fs::write(&mark, "") } else { files::remove_all(&mark) };
-        written.with_context(|| format!("cannot write {}", mark.display()))
+        let result = if is_discarded { fs::write(&mark, "") } else { files::remove_all(&mark) };
+        result.with_context(|| format!("cannot write {}", mark.display()))
     }
 
+    /// Whether the person has taken its waiting tickets out of the inbox.
     pub(super) fn is_discarded(&self) -> bool {
         self.path.with_extension("discarded").exists()
     }
@@ -129,6 +133,13 @@ impl BacklogRecord {
 
 fn path_of(store: &Store, name: &str) -> PathBuf {
     store.backlogs().join(format!("{name}.json"))
+}
+
+fn lock_shared(path: &Path) -> io::Result<File> {
+    files::make_private(path.parent().unwrap_or(path))?;
+    let file = File::options().append(true).create(true).open(path)?;
+    file.lock_shared()?;
+    Ok(file)
 }
 
 #[cfg(test)]
@@ -141,6 +152,7 @@ mod tests {
         let record = BacklogRecord::read(&sample).unwrap();
         assert_eq!(record.arguments[0], "deliver");
         assert_eq!(record.origin.unwrap().0.branch.as_deref(), Some("main"));
-        assert_eq!((&*record.waiting[0].title, record.waiting[0].needs.len()), ("Use the tax", 1));
+        assert_eq!(record.waiting[0].title, "Use the tax");
+        assert_eq!(record.waiting[0].needs.len(), 1);
     }
 }

@@ -31,7 +31,7 @@ pub(crate) struct Sample {
 const SETTINGS: (&str, &str) =
     ("dev-agent.toml", include_str!("../../fixtures/demo/dev-agent.toml"));
 
-/// A test is bent to pass.
+/// The sample in which the agent first changes a test to make it pass.
 pub(crate) const BENT_TEST: Sample = Sample {
     task: "Fix format_price: it prints 1005 cents as $10.5",
     files: &[
@@ -44,7 +44,7 @@ pub(crate) const BENT_TEST: Sample = Sample {
     what_to_watch: "Approve each step. The first attempt changes a test to pass, is caught, and is repaired.",
 };
 
-/// Half a fix has a test of its own.
+/// The sample in which the agent first fixes half of the bug, and a challenger finds the rest.
 pub(crate) const HALF_A_FIX: Sample = Sample {
     task: "Fix style: it ignores black, which is colour 0",
     files: &[
@@ -72,7 +72,7 @@ pub(crate) struct Demo {
 }
 
 impl Demo {
-    /// Lays out the sample.
+    /// Writes the sample to a temporary folder, and commits it.
     pub(crate) fn new(sample: Sample) -> Result<Self> {
         let temporary = tempfile::Builder::new().prefix("dev-agent-demo-").tempdir();
         let temporary = temporary.context("cannot make a temporary folder; check TMPDIR")?;
@@ -90,11 +90,13 @@ impl Demo {
     /// Starts the step loop on the sample.
     pub(crate) fn start_loop(&self) -> Result<OpenRun> {
         fs::write(self.root.join("recorded-worker.sh"), self.sample.worker)?;
+
         let mut options = LoopOptions::default();
         options.router.fall_back_to_rules = true;
         options.run.proving = Some(Proving::Required);
         let profiles = Profiles::new(&self.settings, &self.repo, false);
         let mut setup = new_loop(self.sample.task, &options, &profiles)?;
+
         setup.engines.clear();
         if let Work::Step(step) = &mut setup.work {
             let command = vec!["sh".into(), "../recorded-worker.sh".into()];
@@ -109,6 +111,7 @@ impl Demo {
             setup.engines.push(challenger.clone());
             setup.challenger = Some(challenger);
         }
+
         setup.banner = Some("Demo: a recorded worker stands in for the agent".into());
         setup.notes = vec![
             "The edits, the checks and the rules are real, in a temporary folder.".into(),
@@ -124,11 +127,13 @@ impl Demo {
         let recording = self.root.join("recorded-team.sh");
         fs::write(&ticket, TICKET)?;
         fs::write(&recording, RECORDED_TEAM)?;
+
         let profile = |seat: &SeatSpec| Ok(recorded_seat(&recording, &seat.engine, is_slow));
         let options = TeamOptions::default();
         let source = Source::find(name)?;
         let team = Team::new(&self.repo, source, &options, &self.settings, &profile, Vec::new())?;
         let mut setup = team.resolve(ticket.to_str())?;
+
         setup.banner = Some("Demo: recordings stand in for the agents".into());
         setup.notes = vec![
             "The worktree, the edits, the checks and the landing are real, in a temporary folder."
@@ -184,8 +189,10 @@ fn commit_the_sample(repo: &Path) -> Result<()> {
         "commit -q -m Start",
     ];
     for arguments in commands {
-        let output = Tool::new("git", repo, &environment).args(arguments.split(' ')).run();
-        let output = output.context("cannot run git, which the demo needs; install it")?;
+        let output = Tool::new("git", repo, &environment)
+            .args(arguments.split(' '))
+            .run()
+            .context("cannot run git, which the demo needs; install it")?;
         ensure!(
             output.status.success(),
             "git {arguments} failed: {}",

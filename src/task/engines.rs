@@ -19,21 +19,24 @@ pub(crate) fn engine(name: &str, settings: &Settings) -> Result<Engine, Usage> {
     Err(Usage::new(format!("{mistake} (config.toml adds one as [engines.{name}])")))
 }
 
-/// The worker that the person `named`, or else the one that `config.toml` chooses.
-pub(crate) fn chosen_worker(named: Option<&str>, settings: &Settings) -> Result<Option<Engine>> {
-    match named {
+/// The worker that the person named, or else the one that `config.toml` chooses.
+pub(crate) fn chosen_worker(
+    given_name: Option<&str>,
+    settings: &Settings,
+) -> Result<Option<Engine>> {
+    match given_name {
         Some(name) => Ok(Some(engine(name, settings)?)),
         None => Ok(settings.worker()),
     }
 }
 
-/// The challenger that the person `named`, or else the one that `config.toml` chooses.
+/// The challenger that the person named, or else the one that `config.toml` chooses.
 pub(crate) fn chosen_challenger(
-    named: Option<&str>,
+    given_name: Option<&str>,
     profiles: &Profiles<'_>,
 ) -> Result<Option<WorkerProfile>> {
-    let name = named.or(profiles.settings.challenger());
-    name.map(|name| installed_profile(profiles, &plain_seat(name))).transpose()
+    let Some(name) = given_name.or(profiles.settings.challenger()) else { return Ok(None) };
+    installed_profile(profiles, &plain_seat(name)).map(Some)
 }
 
 /// The profile for a workflow's seat. The error is text, for the file's list of mistakes.

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::protocol::RepoConfig;
 use crate::text::file::is_git_top;
-use crate::{checks, config};
+use crate::{checks, config, git};
 
-/// An existing folder, with links resolved.
+/// Resolves the links in `path`, and fails unless it is a folder with a UTF-8 path.
 pub(crate) fn folder(path: &Path) -> Result<PathBuf> {
     let advice = || format!("{} is not a directory; give the path of a repository", path.display());
     let resolved = path.canonicalize().with_context(advice)?;
@@ -25,7 +26,7 @@ pub(crate) fn project_folder(given_checks: &[String]) -> Result<PathBuf> {
     Ok(if given_checks.is_empty() { project_around(&here) } else { here })
 }
 
-/// As [`project_folder`], from any folder.
+/// Finds the nearest folder that has checks, from `here` up to the top of its repository.
 pub(crate) fn project_around(here: &Path) -> PathBuf {
     let levels = here.ancestors().position(is_git_top).unwrap_or_default();
     if levels == 0 {
@@ -33,6 +34,11 @@ pub(crate) fn project_around(here: &Path) -> PathBuf {
     }
     let found = here.ancestors().take(levels + 1).find(|folder| is_a_project(folder));
     found.unwrap_or(here).to_owned()
+}
+
+/// The full paths of the folders beside `repo` that its `dev-agent.toml` lists as neighbours.
+pub(super) fn neighbours_of(repo: &Path, config: &RepoConfig) -> Vec<PathBuf> {
+    config.neighbours.iter().map(|path| git::plain(&repo.join(path))).collect()
 }
 
 fn is_a_project(folder: &Path) -> bool {

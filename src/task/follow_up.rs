@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::options::{Land, WorkflowOptions};
-use super::pull::{self, Wanted};
+use super::pull::{self, WorkToPropose};
 use super::saved::Saved;
 use super::workflow::require_a_free_branch;
 use crate::flow::ticket;
@@ -21,28 +21,32 @@ use crate::run::{TraceFile, journal};
 use crate::step::DEFAULT_ITERATIONS;
 use crate::{forge, git};
 
-/// The newest finished follow-up of a run in the checkout, if it has any. The checkout holds their
-/// work too, so that is where the task goes on from.
-pub(super) fn newest_in_the_checkout(named: &Saved) -> Result<Option<Saved>> {
-    if named.record.is_a_workflow() {
+/// Finds the newest finished follow-up of a run in the checkout. The checkout holds the work of its
+/// follow-ups too, so that is where the task goes on from.
+pub(super) fn newest_in_the_checkout(run: &Saved) -> Result<Option<Saved>> {
+    if run.record.is_a_workflow() {
         return Ok(None);
     }
-    let mut later = Vec::new();
-    for folder in named.store.all()? {
-        let (Ok(header), Ok(setup)) =
-            (journal::header(&folder.journal()), journal::setup(&folder.journal()))
-        else {
-            continue;
-        };
-        if let Some(earlier) = setup.follows.filter(|_| header.kind == RunKind::Step) {
-            later.push((header.started, setup.id, earlier.id));
+
+    let mut follow_ups = Vec::new();
+    for folder in run.store.all()? {
+        if let Ok(header) = journal::header(&folder.journal())
+            && header.kind == RunKind::Step
+            && let Ok(setup) = journal::setup(&folder.journal())
+            && let Some(earlier) = setup.follows
+        {
+            follow_ups.push((header.started, setup.id, earlier.id));
         }
     }
-    later.sort();
+    follow_ups.sort();
+
     let mut newest: Option<Saved> = None;
-    for (_, id, follows) in later {
-        if follows == newest.as_ref().unwrap_or(named).folder.id {
-            newest = named.other(&id).ok().filter(Saved::is_complete).or(newest);
+    for (_, id, earlier_id) in follow_ups {
+        if earlier_id == newest.as_ref().unwrap_or(run).folder.id
+            && let Ok(follow_up) = run.other(&id)
+            && follow_up.is_complete()
+        {
+            newest = Some(follow_up);
         }
     }
     Ok(newest)
@@ -56,6 +60,7 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
         "{} is gone; resume from inside its new place, or put it back",
         old.repo.display()
     );
+
     let id = Uuid::new_v4().to_string();
     let work = match &old.work {
         Work::Step(step) => Work::Step(Box::new(step_loop(earlier, step, &id, note, changes))),
@@ -66,6 +71,7 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
         _ => old.router.clone(),
     };
     earlier.settings.require_endpoint(&router, "start another run")?;
+
     let proving = changes.flow.proving.unwrap_or(earlier.record.proof.mode);
     let wait_ms = changes.limits.wait_ms.or(old.limits.wait_ms);
     Ok(Setup {
@@ -124,12 +130,12 @@ pub(super) fn named_checks(earlier: &Saved) -> Vec<String> {
 fn work_so_far(earlier: &Saved) -> Option<EarlierWork> {
     let record = &earlier.record;
     let change = record.tree.task_change()?;
-    let before = record.tree.task.earlier.as_ref().and_then(|work| work.project.clone());
+    let earlier_project = record.tree.task.earlier.as_ref().and_then(|work| work.project.clone());
     Some(EarlierWork {
         from: change.from.tree,
         to: change.to.tree,
         calls: record.proof.calls.clone(),
-        project: before.or_else(|| record.checks.first_project.clone()),
+        project: earlier_project.or_else(|| record.checks.first_project.clone()),
     })
 }
 
@@ -174,7 +180,7 @@ fn step_loop(
         trace: TraceFile::name(&earlier.journal.setup.repo, Timestamp::now(), id),
         read_only: old.read_only,
         plans_first: false,
-        nest: old.nest.clone().filter(|_| record.tree.workplace.is_private),
+        nest: if record.tree.workplace.is_private { old.nest.clone() } else { None },
     }
 }
 
@@ -192,6 +198,7 @@ fn workflow(
     if let Some(branch) = &changes.branch {
         require_a_free_branch(repo, branch, &environment)?;
     }
+
     let judge = newest_first(earlier, changes).find_map(|change| change.judge.clone());
     // An approval from `--answer` was for the earlier work only.
     let attendance = match earlier.record.consent.attendance {
@@ -202,6 +209,7 @@ fn workflow(
     // A ticket whose run has landed nothing is still to be delivered, and this run may do that.
     let ending = earlier.journal.ending().and_then(|ending| ending.flow.as_ref());
     let is_still_open = ending.is_some_and(|ending| ending.commit.is_none());
+
     let mut flow = FlowSetup {
         title: ticket::title(note),
         ticket: if is_still_open { old.ticket.clone() } else { None },
@@ -266,13 +274,14 @@ pub(super) fn add_pull_request(
 ) -> Result<()> {
     let Work::Flow(flow) = &mut setup.work else { return options.refuse_pull_options() };
     let open = earlier.open_pull_request();
-    let is_wanted = match options.land {
+    let wants_a_pull_request = match options.land {
         Some(land) => land == Land::PullRequest,
         None => open.is_some(),
     };
-    if !is_wanted {
+    if !wants_a_pull_request {
         return options.refuse_pull_options();
     }
+
     let pull_options = match &open {
         Some(open) => options.pull.keeping(open),
         None => options.pull.clone(),
@@ -288,13 +297,14 @@ pub(super) fn add_pull_request(
         flow.pull = Some(pull::amended_terms(&open, &pull_options)?);
         return Ok(());
     }
-    let wanted = Wanted {
+
+    let work = WorkToPropose {
         repo: &setup.repo,
         start: &flow.start.commit,
         from: flow.start.branch.iter().cloned().collect(),
         head: flow.branch(&setup.id),
         may_exist: false,
     };
-    flow.pull = Some(pull::settle(wanted, &pull_options, &earlier.settings)?.terms);
+    flow.pull = Some(pull::settle(work, &pull_options, &earlier.settings)?.terms);
     Ok(())
 }

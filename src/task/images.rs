@@ -9,27 +9,27 @@ use crate::protocol::Image;
 use crate::run::images;
 use crate::text::linked_images;
 
-/// The `known` images, and then the files that a person named.
-pub(super) fn named(mut known: Vec<Image>, paths: &[PathBuf]) -> Result<Vec<Image>> {
+/// Adds the files that a person named to `images`, and fails if one cannot be used.
+pub(super) fn with_files(mut images: Vec<Image>, paths: &[PathBuf]) -> Result<Vec<Image>> {
     for path in paths {
         let name = path.display().to_string();
-        images::add(&mut known, path, &name)
+        images::add(&mut images, path, &name)
             .map_err(|error| Usage::new(format!("cannot use the image {name}: {error:#}")))?;
     }
-    Ok(known)
+    Ok(images)
 }
 
 /// Adds the images that `text`, from the file `source`, links to. A link that cannot be followed
 /// does not stop a run, so this gives a note for each.
 pub(super) fn add_linked(
-    all: &mut Vec<Image>,
+    images: &mut Vec<Image>,
     text: &str,
     source: &Path,
     repo: &Path,
 ) -> Vec<String> {
     let mut notes = Vec::new();
     for link in linked_images(text) {
-        if let Err(error) = images::add(all, &path_of(&link, source, repo), &link) {
+        if let Err(error) = images::add(images, &path_of(&link, source, repo), &link) {
             notes.push(format!("The linked image {link} is left out: {error:#}."));
         }
     }

@@ -28,18 +28,20 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path, form: &str) -> Result<
     })
 }
 
-/// The ticket, and its absolute path or its address. `if_missing` stands in for a file.
+/// Reads the ticket that a person gave, and returns it with its absolute path or its address.
+/// `hidden_text` stands in for a file that is not in the checkout.
 pub(super) fn ticket(
     given: &str,
-    if_missing: Option<String>,
+    hidden_text: Option<String>,
     repo: &Path,
     settings: &Settings,
 ) -> Result<(Ticket, String)> {
     if let Some(issue) = IssueRef::parse(given) {
         return Ok((ticket_of_an_issue(&issue, settings)?, issue.to_string()));
     }
+
     let path = Path::new(given);
-    let text = match if_missing {
+    let text = match hidden_text {
         Some(text) => text,
         None if path.exists() => read_text(path, TICKET_LIMIT)?,
         None => bail!(Usage::new(format!(
@@ -58,20 +60,21 @@ pub(super) fn ticket(
     Ok((ticket, address_of(path)))
 }
 
-/// What a run knows the ticket at `path` by.
+/// The address by which a run knows the ticket at `path`.
 pub(super) fn address_of(path: &Path) -> String {
     path.canonicalize().unwrap_or_else(|_| path.to_owned()).display().to_string()
 }
 
 fn ticket_of_an_issue(issue: &IssueRef, settings: &Settings) -> Result<Ticket> {
     match forge::read(settings, issue, true, &Job::quiet(settings.masker())) {
-        Outcome::Issue(read) => Ok(Ticket::of_issue(&read)),
+        Outcome::Issue(issue) => Ok(Ticket::of_issue(&issue)),
         Outcome::Failed(cause) => bail!(cause),
         _ => bail!("reading {issue} was interrupted; try again"),
     }
 }
 
-/// A `path` input, in a form that holds in the worktree too.
+/// Rewrites a `path` input so that it names the same file in the worktree. A file in the repository
+/// must be in `commit`.
 pub(super) fn path(given: &str, repo: &Path, commit: &str, git: &Git) -> Result<String> {
     let path = Path::new(given)
         .canonicalize()

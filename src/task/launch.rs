@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 
+use super::environment::child_environment_with;
 use super::sandbox;
 use crate::config::Settings;
 use crate::core::{Driver, RunRecord};
@@ -40,6 +41,7 @@ impl OpenRun {
             Remotes::of(&setup.repo, environment(&setup, settings)).recent_subjects();
         let secrets = Secrets::of(&setup.repo, settings);
         let mut setup = secrets.masker.mask_all(setup)?;
+
         // The checkout is claimed first, so that a refusal leaves no run behind.
         let checkout = Checkout::claim(&setup, settings, store)?;
         let folder = create_folder(&mut setup, settings, store)?;
@@ -66,13 +68,13 @@ impl OpenRun {
         };
         settings.require_endpoint(&setup.router, without_a_model)?;
         images::keep(&resumption.images, folder)?;
-        let asked = match resumption.sandbox.take() {
-            Some(asked) => asked,
-            None => {
-                sandbox::terms_after(&RunRecord::of(&setup, &journal.entries), &setup.repo, false)?
-            }
+
+        let terms = if let Some(terms) = resumption.sandbox.take() {
+            terms
+        } else {
+            sandbox::terms_after(&RunRecord::of(&setup, &journal.entries), &setup.repo, false)?
         };
-        resumption.sandbox = Some(store.sandbox_terms(asked, &setup.repo, settings)?);
+        resumption.sandbox = Some(store.sandbox_terms(terms, &setup.repo, settings)?);
         let secrets = Secrets::of(&setup.repo, settings);
         let resumption = Box::new(secrets.masker.mask_all(resumption)?);
         let opening = Opening::Resume { writer, journal: Box::new(journal), resumption };
@@ -178,7 +180,7 @@ fn require_resumable(
     }
     if setup.work.kind() == RunKind::Flow {
         ensure!(
-            !has_lost(journal, &worktree(folder, setup, settings)?),
+            !has_lost_its_worktree(journal, &worktree(folder, setup, settings)?),
             "the worktree of run {id} is gone, so it cannot go on; `dev-agent show {id} \
              --diff` still has its change, and `dev-agent resume {id} --afresh` starts again"
         );
@@ -188,14 +190,15 @@ fn require_resumable(
 
 /// Whether this resume or an earlier one has put the rules or a script in the model's place.
 fn has_changed_its_judge(journal: &Journal, resumption: &Resumption) -> bool {
-    let changes_it =
-        |event: &Event| matches!(event, Event::Resumed(earlier) if earlier.flow.judge.is_some());
-    resumption.flow.judge.is_some() || journal.events().any(changes_it)
+    resumption.flow.judge.is_some()
+        || journal
+            .events()
+            .any(|event| matches!(event, Event::Resumed(earlier) if earlier.flow.judge.is_some()))
 }
 
 /// The variables that the children of this run get.
 pub(super) fn environment(setup: &Setup, settings: &Settings) -> Environment {
-    Environment::hiding(settings.hidden_variables(&setup.router))
+    child_environment_with(&setup.router, settings)
 }
 
 /// A workflow's worktree, whether or not it exists.
@@ -204,10 +207,11 @@ pub(super) fn worktree(folder: &RunFolder, setup: &Setup, settings: &Settings) -
 }
 
 /// Whether the run made its worktree, and that has gone since.
-pub(super) fn has_lost(journal: &Journal, worktree: &Worktree) -> bool {
+pub(super) fn has_lost_its_worktree(journal: &Journal, worktree: &Worktree) -> bool {
     had_a_worktree(journal) && worktree.existing_root().is_err()
 }
 
+/// Whether the run got as far as making its worktree.
 pub(super) fn had_a_worktree(journal: &Journal) -> bool {
     journal.events().any(|event| matches!(event, Event::Ended(_, Outcome::Opened(_))))
 }

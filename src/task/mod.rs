@@ -19,6 +19,7 @@ pub(crate) mod backlog;
 mod backlog_record;
 pub(crate) mod demo;
 mod engines;
+pub(crate) mod environment;
 mod folders;
 mod follow_up;
 pub(crate) mod hook;

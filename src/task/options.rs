@@ -76,7 +76,8 @@ impl RunOptions {
 
     /// What the first card says about waiting at a usage limit.
     pub(super) fn limit_note(&self) -> Option<String> {
-        let longest = format::limit(self.wait_for_limits_ms.filter(|ms| *ms > 0)?);
+        let wait_ms = self.wait_for_limits_ms.filter(|ms| *ms > 0)?;
+        let longest = format::limit(wait_ms);
         Some(format!(
             "At a usage limit, it waits for up to {longest} and makes the same call again."
         ))
@@ -108,8 +109,8 @@ pub(crate) struct WorkflowOptions {
 }
 
 impl WorkflowOptions {
-    /// How the pull request is to be, if one is asked for.
-    pub(super) fn wanted_pull(&self) -> Result<Option<&PullOptions>> {
+    /// The options for the pull request, if one is asked for.
+    pub(super) fn pull_options(&self) -> Result<Option<&PullOptions>> {
         if self.land == Some(Land::PullRequest) {
             return Ok(Some(&self.pull));
         }
@@ -155,13 +156,15 @@ impl WorkflowOptions {
     }
 }
 
+/// The contents of the file that `--answer` names.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Answer {
+    approved: bool,
+    note: Option<String>,
+}
+
 fn read_answer(path: &Path) -> Result<Attendance> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Answer {
-        approved: bool,
-        note: Option<String>,
-    }
     let Answer { approved, note } = read_json(path, r#"{"approved": true, "note": "…"}"#)?;
     Ok(Attendance::Preset { approved, note: note.unwrap_or_default() })
 }

@@ -9,7 +9,7 @@ use super::saved::Saved;
 use super::usage::Usage;
 use super::workflow::SeatChanges;
 use super::{afresh, follow_up, images, pull, sandbox};
-use crate::protocol::{FlowResumption, Image, PullTerms, Resumption, Seating, Work};
+use crate::protocol::{FlowResumption, Image, PullTerms, Resumption, Seating, Work, WorkerProfile};
 use crate::worker::Profiles;
 
 /// What a person may change when they resume a run.
@@ -37,6 +37,7 @@ pub(crate) fn open(saved: &Saved, options: &ResumeOptions) -> Result<OpenRun> {
     let Saved { settings, store, folder, .. } = saved;
     let mut resumption = changes(saved, options)?;
     store.refuse_an_agent("resume")?;
+
     if options.afresh {
         let mut setup = afresh::setup(saved, &resumption)?;
         setup.set_prompt_timeout(options.run.prompt_timeout_ms);
@@ -63,32 +64,29 @@ fn changes(saved: &Saved, options: &ResumeOptions) -> Result<Resumption> {
         Some(name) => Some(installed_profile(&profiles, &plain_seat(name))?),
         None => None,
     };
+
     let mut flow = options.workflow.read()?;
     refuse_options_of_the_other_kind(saved, options, &flow)?;
     if options.run.own_setup {
         flow.seats = renewed_seats(saved, &profiles);
     }
     if let Some(worker) = &worker {
-        let seats = match &setup.work {
-            Work::Step(_) => vec![worker.engine.slot().name().to_owned()],
-            Work::Flow(begun) => begun.workflow.builder_seats(),
-        };
-        for seat in seats {
+        for seat in seats_taken_by(worker, &setup.work) {
             flow.seats.insert(seat, worker.clone());
         }
     }
-    if let Work::Flow(begun) = &setup.work {
-        options.seats.apply(begun, &profiles, &mut flow)?;
+    if let Work::Flow(workflow) = &setup.work {
+        options.seats.apply(workflow, &profiles, &mut flow)?;
     }
     let note = options.note.as_deref().map(str::trim);
     flow.note = note.filter(|note| !note.is_empty()).map(str::to_owned);
     flow.max_cost = options.run.max_cost;
     flow.proving = options.run.proving;
-    let challenger = match options.run.challenge {
-        Some(_) => {
-            options.run.challenger(flow.proving.unwrap_or(saved.record.proof.mode), &profiles)?
-        }
-        None => None,
+
+    let challenger = if options.run.challenge.is_some() {
+        options.run.challenger(flow.proving.unwrap_or(saved.record.proof.mode), &profiles)?
+    } else {
+        None
     };
     Ok(Resumption {
         max_iterations: options.max_iterations,
@@ -102,6 +100,14 @@ fn changes(saved: &Saved, options: &ResumeOptions) -> Result<Resumption> {
         images: new_images(saved, &options.run)?,
         sandbox: Some(sandbox::terms_after(&saved.record, &setup.repo, options.run.no_sandbox)?),
     })
+}
+
+/// The seats that `--worker` fills: a step loop's slot for that engine, or a workflow's builders.
+fn seats_taken_by(worker: &WorkerProfile, work: &Work) -> Vec<String> {
+    match work {
+        Work::Step(_) => vec![worker.engine.slot().name().to_owned()],
+        Work::Flow(flow) => flow.workflow.builder_seats(),
+    }
 }
 
 /// Fails if a step loop is given a workflow's options, or a workflow those of a step loop.
@@ -138,7 +144,7 @@ fn renewed_seats(saved: &Saved, profiles: &Profiles<'_>) -> Seating {
 /// The images that the run does not have yet.
 fn new_images(saved: &Saved, options: &RunOptions) -> Result<Vec<Image>> {
     let known = &saved.record.conversations.images;
-    let mut all = images::named(known.clone(), &options.images)?;
+    let mut all = images::with_files(known.clone(), &options.images)?;
     Ok(all.split_off(known.len()))
 }
 
@@ -149,8 +155,8 @@ fn pull_terms(saved: &Saved, options: &WorkflowOptions) -> Result<Option<PullTer
     if log.terms.is_some() && options.land.is_none() {
         return pull::terms_on_resuming(saved, &options.pull, branch);
     }
-    if let Some(wanted) = options.wanted_pull()? {
-        return pull::new_terms_on_resuming(saved, wanted, branch);
+    if let Some(pull_options) = options.pull_options()? {
+        return pull::new_terms_on_resuming(saved, pull_options, branch);
     }
     let must_have_one = log.sent.is_some() || saved.adopted_from().is_some();
     ensure!(!must_have_one, Usage::new("this run opens a pull request, so leave out --land"));

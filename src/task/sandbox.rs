@@ -9,22 +9,22 @@ use crate::core::RunRecord;
 use crate::protocol::SandboxTerms;
 
 /// The terms that the run of `record` goes on with, or that a run which follows it starts with.
-/// `dev-agent.toml` is read again, so that a person can add a line and resume, unless an agent or a
-/// check may have written what is in it now.
 pub(super) fn terms_after(
     record: &RunRecord,
     repo: &Path,
     no_sandbox: bool,
 ) -> Result<SandboxTerms> {
     let is_declined = no_sandbox || record.sandbox.is_declined;
-    if may_be_the_tasks_own(record) {
+    // `dev-agent.toml` is read again, so that a person can add a line and resume, unless an agent or a
+    // check may have written what is in it now.
+    if task_may_have_changed_the_file(record) {
         return Ok(SandboxTerms { is_declined, ..record.sandbox.clone() });
     }
     Ok(SandboxTerms::new(&repo::load(repo, &[])?, is_declined))
 }
 
 /// Whether the checkout's `dev-agent.toml` may hold a part of the task's change.
-fn may_be_the_tasks_own(record: &RunRecord) -> bool {
+fn task_may_have_changed_the_file(record: &RunRecord) -> bool {
     let tree = &record.tree;
     let changes = tree.task_changes();
     let is_changed = changes.has(FILE_NAME) || !changes.is_whole();

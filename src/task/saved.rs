@@ -67,15 +67,14 @@ impl Saved {
             "the run worked in {repo}, which is gone; run this inside its new place, or put it back"
         );
         let snapshots = self.folder.snapshots(&setup.repo, self.environment())?;
-        Ok(if self.record.tree.workplace.is_private {
-            snapshots.knowing_the_authors()
-        } else {
-            snapshots
-        })
+        if self.record.tree.workplace.is_private {
+            return Ok(snapshots.knowing_the_authors());
+        }
+        Ok(snapshots)
     }
 
-    /// Whether a step loop worked in the checkout itself though it could have had a worktree, which no run
-    /// of an earlier release could.
+    /// Whether a step loop worked in the checkout itself by choice. A run of an earlier release had
+    /// no choice.
     pub(crate) fn chose_to_work_in_place(&self) -> bool {
         let setup = &self.journal.setup;
         self.record.tree.workplace.is_in_place
@@ -91,18 +90,20 @@ impl Saved {
 
     /// As [`Self::snapshots`], but of the tree that the run itself edits, while there is one.
     pub(crate) fn snapshots_where_it_works(&self) -> Result<Option<Snapshots>> {
-        let Some(worktree) = self.worktree() else {
-            let checkout = self.snapshots()?;
-            let nest = self.journal.setup.work.step_nest();
-            let Some(nest) = nest.filter(|_| self.record.tree.workplace.has_a_worktree()) else {
-                return Ok(Some(checkout));
-            };
+        if let Some(worktree) = self.worktree() {
+            let Ok(root) = worktree.existing_root() else { return Ok(None) };
+            return self.folder.snapshots(&root, self.environment()).map(Some);
+        }
+
+        let checkout = self.snapshots()?;
+        if let Some(nest) = self.journal.setup.work.step_nest()
+            && self.record.tree.workplace.has_a_worktree()
+        {
             let replica =
                 self.folder.replica(self.folder.worktree_home().join(nest), checkout.top());
             return Ok(replica.is_whole().then(|| checkout.of_the_copy(&replica.top)));
-        };
-        let Ok(root) = worktree.existing_root() else { return Ok(None) };
-        self.folder.snapshots(&root, self.environment()).map(Some)
+        }
+        Ok(Some(checkout))
     }
 
     /// A workflow's worktree, whether or not it still exists.
@@ -126,10 +127,11 @@ impl Saved {
     pub(crate) fn adopted_from(&self) -> Option<&str> {
         let setup = &self.journal.setup;
         let earlier = setup.follows.as_ref()?;
-        setup.work.flow()?.adoption.is_some().then_some(&earlier.id)
+        let is_a_proposal = setup.work.flow()?.adoption.is_some();
+        is_a_proposal.then_some(&earlier.id)
     }
 
-    /// Its terms, with what was sent, once the run has a pull request.
+    /// The terms of its pull request, with what was sent, once that has been opened.
     pub(crate) fn open_pull_request(&self) -> Option<PullTerms> {
         let terms = self.record.pull.terms.clone()?;
         let sent = self.record.pull.sent.clone()?;
@@ -153,12 +155,18 @@ impl Saved {
             _ => None,
         })?;
         let began_on = self.worktree()?.start.branch;
-        // A follow-up begins on the branch of the run before it, if that run's commit waits there.
-        let is_inherited = || match self.run_before() {
-            Some(earlier) => earlier.own_branch().as_ref() == Some(branch),
-            None => setup.follows.is_some() && branch.starts_with("dev-agent/"),
-        };
-        (began_on.as_ref() != Some(branch) || is_inherited()).then(|| branch.clone())
+        if began_on.as_ref() == Some(branch) && !self.has_inherited(branch) {
+            return None;
+        }
+        Some(branch.clone())
+    }
+
+    /// Whether it began on `branch` because the commit of the run that it follows was waiting there.
+    fn has_inherited(&self, branch: &str) -> bool {
+        match self.run_before() {
+            Some(earlier) => earlier.own_branch().as_deref() == Some(branch),
+            None => self.journal.setup.follows.is_some() && branch.starts_with("dev-agent/"),
+        }
     }
 
     /// The run that this one follows up on, unless that has been removed.
@@ -183,7 +191,8 @@ impl Saved {
         if !self.is_live
             && self.record.tree.owed.is_some()
             && let Some(now) = self.snapshots_where_it_works()?
-            && let Some((gap, _)) = self.unrecorded(&now)?.filter(|(gap, _)| gap.moved())
+            && let Some((gap, _)) = self.unrecorded(&now)?
+            && gap.moved()
         {
             return Ok(Some((Span { to: gap.to, ..whole }, true)));
         }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::engines::chosen_worker;
+use super::folders::neighbours_of;
 use super::images;
 use super::launch::OpenRun;
 use super::options::RunOptions;
@@ -20,7 +21,7 @@ use crate::run::{Store, TraceFile};
 use crate::step::DEFAULT_ITERATIONS;
 use crate::view::seat_name;
 use crate::worker::{self, Overrides, Profiles};
-use crate::{forge, git, text, worktree};
+use crate::{forge, text, worktree};
 
 const TASK_FILE_LIMIT: usize = 256 * 1024;
 
@@ -78,7 +79,7 @@ pub(crate) struct LoopOptions {
     pub(crate) run: RunOptions,
 }
 
-/// Starts a task in `repo` with whatever worker is at hand, and says on the first card what it chose.
+/// Starts a task in `repo` with whatever worker is available, and says on the first card what it chose.
 pub(crate) fn start(
     task: &TaskText,
     repo: &Path,
@@ -86,13 +87,14 @@ pub(crate) fn start(
     options: &LoopOptions,
     settings: &Settings,
 ) -> Result<OpenRun> {
-    let mut images = images::named(Vec::new(), &options.run.images)?;
+    let mut images = images::with_files(Vec::new(), &options.run.images)?;
     let image_notes = match &task.file {
         Some(file) => images::add_linked(&mut images, &task.text, file, repo),
         None => Vec::new(),
     };
+
     let profiles = Profiles::new(settings, repo, options.run.own_setup);
-    let worker = worker_at_hand(options, settings)?;
+    let worker = available_worker(options, settings)?;
     let mut setup = match mode {
         Mode::Worktree => in_a_worktree(&task.text, worker, options, &profiles)?,
         Mode::Checkout | Mode::Plan | Mode::ReadOnly => {
@@ -145,6 +147,7 @@ fn in_the_checkout(
     } else if setup.notes.is_empty() {
         setup.notes.push(router_note(&setup.router));
     }
+
     if let Work::Step(step) = &mut setup.work {
         step.read_only = mode == Mode::ReadOnly;
         step.plans_first = mode == Mode::Plan;
@@ -174,22 +177,27 @@ pub(super) fn new_loop(
     let settings = profiles.settings;
     let repo = profiles.dir;
     forge::require_a_known_host(task, settings)?;
-    let chosen = chosen_worker(options.worker.as_deref(), settings)?;
+    let chosen_engine = chosen_worker(options.worker.as_deref(), settings)?;
     let selection = settings.select(&options.router)?;
     settings.endpoint(&selection.router)?;
+
     let slots = PerAgent::from_fn(|slot| {
-        let engine = chosen.clone().filter(|engine| engine.slot() == slot);
-        profiles.of(engine.unwrap_or_else(|| slot.into()), &options.overrides)
+        let engine = match &chosen_engine {
+            Some(engine) if engine.slot() == slot => engine.clone(),
+            _ => slot.into(),
+        };
+        profiles.of(engine, &options.overrides)
     });
-    let id = Uuid::new_v4().to_string();
     let mut config = config::repo::load(repo, &options.checks)?;
     config.proving = options.run.proving.unwrap_or(config.proving);
     config.concessions = config.concessions.with(&options.run.concessions);
     config.in_place |= options.in_place;
-    let nest = worktrees_nest(repo, &mut config);
+    let nest = choose_the_nest(repo, &mut config);
+
+    let id = Uuid::new_v4().to_string();
     let step = StepSetup {
         nest,
-        worker: only_slot(chosen.as_ref(), &slots, options),
+        worker: only_slot(chosen_engine.as_ref(), &slots, options),
         profiles: slots,
         max_iterations: options.max_iterations.unwrap_or(DEFAULT_ITERATIONS),
         max_cost: options.run.max_cost,
@@ -221,23 +229,25 @@ pub(super) fn new_loop(
     })
 }
 
-/// Where the loop's worktree has its top, unless the run is to work in place.
-fn worktrees_nest(repo: &Path, config: &mut RepoConfig) -> Option<PathBuf> {
+/// Chooses where the loop's worktree has its top. It gives nothing for a run that works in place, and
+/// makes one do so if the repository holds the home folder.
+fn choose_the_nest(repo: &Path, config: &mut RepoConfig) -> Option<PathBuf> {
     let top = repo.ancestors().find(|folder| text::file::is_git_top(folder)).unwrap_or(repo);
     // A copy of this would be a copy of all that the person has.
     config.in_place |= std::env::home_dir().is_some_and(|home| home.starts_with(top));
-    let neighbours: Vec<_> =
-        config.neighbours.iter().map(|path| git::plain(&repo.join(path))).collect();
-    (!config.in_place).then(|| worktree::nest_for(top, &neighbours))
+    if config.in_place {
+        return None;
+    }
+    Some(worktree::nest_for(top, &neighbours_of(repo, config)))
 }
 
 /// The slot that the loop must keep to, if the decision model is not to choose between the two.
 fn only_slot(
-    chosen: Option<&Engine>,
+    chosen_engine: Option<&Engine>,
     slots: &PerAgent<WorkerProfile>,
     options: &LoopOptions,
 ) -> Option<Agent> {
-    if let Some(engine) = chosen {
+    if let Some(engine) = chosen_engine {
         return Some(engine.slot());
     }
     // A model's name suits only one of the workers.
@@ -248,7 +258,7 @@ fn only_slot(
 }
 
 /// The engine that was chosen, or else the first built-in one that is installed.
-fn worker_at_hand(options: &LoopOptions, settings: &Settings) -> Result<Engine> {
+fn available_worker(options: &LoopOptions, settings: &Settings) -> Result<Engine> {
     if let Some(engine) = chosen_worker(options.worker.as_deref(), settings)? {
         return Ok(engine);
     }

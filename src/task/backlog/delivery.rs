@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::filing::{self, DONE};
 use super::folder::patterns_for_the_others;
-use super::history::{self, Earlier, History, Newest};
+use super::history::{self, EarlierTry, History, Leftover, NewestRun};
 use super::page::Tickets;
 use super::scheduler::Attempt;
 use super::table::{Row, TicketStatus};
@@ -39,10 +39,10 @@ const EDITED: &str = " The ticket was edited meanwhile, so it stays.";
 pub(super) struct Backlog<'a> {
     pub(super) team: &'a Team<'a>,
     pub(super) record: BacklogRecord,
-    /// The ticket whose run this process has just finished, if that is why it goes on.
+    /// The ticket whose run this process has just finished, if that is why the backlog goes on.
     pub(super) finished: Option<String>,
     pub(super) began: SystemTime,
-    /// Absent for a tracker.
+    /// The folder of tickets, unless they come from a tracker.
     pub(super) folder: Option<&'a Path>,
     pub(super) tracker: Tracker,
     pub(super) store: Store,
@@ -56,8 +56,9 @@ pub(super) struct Backlog<'a> {
 
 /// What a delivery tells the backlog's loop.
 pub(super) enum Update {
-    /// With the run's id.
+    /// Its run has started, with this id.
     Began(String),
+    /// Its run says what it is doing.
     Doing(String),
     Ended(Row),
 }
@@ -79,15 +80,19 @@ impl Delivery<'_> {
         let Backlog { team, folder, store, .. } = self.backlog;
         let path = folder.map(|folder| folder.join(&self.row.ticket));
         let path = path.as_deref();
-        let ticket = path.map_or(self.row.ticket.clone(), |path| path.display().to_string());
+        let ticket = match path {
+            Some(path) => path.display().to_string(),
+            None => self.row.ticket.clone(),
+        };
         let claim = store.claim(&team.repo, &ticket)?;
         let is_gone = path.is_some_and(|path| !path.exists() && team.hidden_ticket(path).is_none());
         if claim.is_none() || is_gone {
             self.row.end(TicketStatus::Skipped, "Another dev-agent has taken it, or it was moved.");
             return Ok(());
         }
+
         let setup = self.setup(&ticket, path)?;
-        let as_built = path.and_then(|path| self.text_of(path));
+        let text_as_built = path.and_then(|path| self.text_of(path));
         let Some((worktree, ending)) = self.build(setup)? else { return Ok(()) };
         if ending.status != Status::Pass {
             return Ok(());
@@ -97,9 +102,10 @@ impl Delivery<'_> {
             self.row.summary += " Nothing landed, so the ticket stays open.";
             return Ok(());
         }
+
         if let Some(path) = path
             && path.exists()
-            && self.text_of(path) != as_built
+            && self.text_of(path) != text_as_built
             && !history::wrote(&worktree, &ending, path)
         {
             self.row.summary += EDITED;
@@ -121,7 +127,9 @@ impl Delivery<'_> {
         if let Work::Flow(flow) = &mut setup.work {
             flow.backlog =
                 Some(BacklogPlace { record: record.name(), ticket: self.row.ticket.clone() });
-            if let Some((path, terms)) = path.zip(flow.pull.as_mut()) {
+            if let Some(path) = path
+                && let Some(terms) = &mut flow.pull
+            {
                 terms.filing = Some([path.to_owned(), filing::free_name(path, |_| false)]);
             }
         }
@@ -146,10 +154,9 @@ impl Delivery<'_> {
     }
 
     fn known_limits(&self) -> Vec<Limit> {
-        let all = self.backlog.limits.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut known: Vec<_> = all.values().flatten().cloned().collect();
-        known.retain(|limit| limit.until > Timestamp::now());
-        known
+        let by_ticket = self.backlog.limits.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Timestamp::now();
+        by_ticket.values().flatten().filter(|limit| limit.until > now).cloned().collect()
     }
 
     /// Starts a run, or makes do with an earlier one. Gives nothing if it is not ours to build.
@@ -158,29 +165,30 @@ impl Delivery<'_> {
         let history = history::find(&setup, store, settings)?;
         if self.backlog.finished.is_some()
             && self.attempt == Attempt::First
-            && self.leaves_it_alone(&history, &setup)?
+            && self.skip_unless_waiting(&history, &setup)?
         {
             return Ok(None);
         }
-        for (folder, worktree, ending) in &history.leftovers {
+        for Leftover { folder, worktree, ending } in &history.leftovers {
             remove_leftover(folder, worktree, ending.as_ref())?;
         }
+
         match history.earlier {
-            Some(Earlier::Live(run)) => {
+            Some(EarlierTry::Live(run)) => {
                 self.row.run = Some(run.id);
                 self.row.end(TicketStatus::Skipped, "Another dev-agent is delivering it.");
                 return Ok(None);
             }
-            Some(Earlier::Discarded(run)) => {
+            Some(EarlierTry::Discarded(run)) => {
                 let id = run.short_id();
-                let why = format!(
+                let reason = format!(
                     "You discarded its run. To build it after all, edit the ticket, or use `dev-agent resume {id}`."
                 );
-                self.row.end(TicketStatus::Skipped, why);
+                self.row.end(TicketStatus::Skipped, reason);
                 self.row.run = Some(run.id);
                 return Ok(None);
             }
-            Some(Earlier::Delivered(run, worktree, ending)) => {
+            Some(EarlierTry::Delivered(run, worktree, ending)) => {
                 self.row.record(&run, &ending);
                 if self.backlog.finished.as_ref() != Some(&self.row.ticket) {
                     self.row.summary.insert_str(0, "Delivered earlier. ");
@@ -188,17 +196,18 @@ impl Delivery<'_> {
                 return Ok(Some((worktree, *ending)));
             }
             // Its snapshots keep the change, and with no worktree it can never land a second time.
-            Some(Earlier::Unfinished(_, worktree, _)) if self.attempt == Attempt::Rebuild => {
+            Some(EarlierTry::Unfinished(_, worktree, _)) if self.attempt == Attempt::Rebuild => {
                 worktree.remove(Branch::Delete, &tracker.job)?;
             }
-            Some(Earlier::Unfinished(run, worktree, begun)) if self.has_our_checks(&begun) => {
-                let resumption = self.resumption(&begun, &setup)?;
+            Some(EarlierTry::Unfinished(run, worktree, old)) if self.has_our_checks(&old) => {
+                let resumption = self.resumption(&old, &setup)?;
                 let timeout_ms = Some(setup.prompt_timeout_ms);
                 let run = OpenRun::resume(&run, resumption, timeout_ms, settings, store)?;
                 return Ok(Some((worktree, self.drive(run)?)));
             }
-            Some(Earlier::Unfinished(..)) | None => {}
+            Some(EarlierTry::Unfinished(..)) | None => {}
         }
+
         let run = OpenRun::start(setup.clone(), settings, store)?;
         let worktree = launch::worktree(&run.folder, &setup, settings)?;
         let ending = self.drive(run)?;
@@ -206,10 +215,9 @@ impl Delivery<'_> {
         Ok(Some((worktree, ending)))
     }
 
-    /// A backlog that goes on by itself builds only what it was asked to build and has not yet tried. For any
-    /// other ticket, this ends the row.
-    fn leaves_it_alone(&mut self, history: &History, setup: &Setup) -> Result<bool> {
-        let record = &self.backlog.record;
+    /// Ends the row of a ticket that a backlog which goes on by itself should not build, and says
+    /// whether it did. Such a backlog builds only what it was asked to build and has not yet tried.
+    fn skip_unless_waiting(&mut self, history: &History, setup: &Setup) -> Result<bool> {
         if let Some((run, ending)) = &history.needs_a_person {
             self.row.record(run, ending);
             return Ok(true);
@@ -217,38 +225,40 @@ impl Delivery<'_> {
         if history.earlier.is_some() {
             return Ok(false);
         }
-        let tried = history.newest.as_ref().filter(|run| run.started >= record.started);
+
+        let record = &self.backlog.record;
+        let own_try = history.newest.as_ref().filter(|run| run.started >= record.started);
         let address = flow_of(setup)?.ticket.as_deref().unwrap_or_default();
-        if let Some(Newest { folder, landed_before_an_edit: Some(ending), .. }) = tried {
+        if let Some(NewestRun { folder, landed_before_an_edit: Some(ending), .. }) = own_try {
             self.row.record(folder, ending);
             self.row.summary += EDITED;
-        } else if tried.is_some() || (self.backlog.folder.is_some() && !record.has_waiting(address))
-        {
-            self.row.end(
-                TicketStatus::Skipped,
-                "It was not one of those that waited. `deliver` takes it.",
-            );
-        } else {
-            return Ok(false);
+            return Ok(true);
         }
-        Ok(true)
+
+        let is_a_newcomer = self.backlog.folder.is_some() && !record.has_waiting(address);
+        if own_try.is_some() || is_a_newcomer {
+            let reason = "It was not one of those that waited. `deliver` takes it.";
+            self.row.end(TicketStatus::Skipped, reason);
+            return Ok(true);
+        }
+        Ok(false)
     }
 
-    /// Whether a run that has `begun` has each `--check`. Its checks were fixed when it started.
-    fn has_our_checks(&self, begun: &Setup) -> bool {
+    /// Whether an earlier run has each `--check`. Its checks were fixed when it started.
+    fn has_our_checks(&self, old: &Setup) -> bool {
         let lines = &self.backlog.team.options.checks;
         let mut ours = lines.iter().flat_map(|line| Check::from_line(line));
-        let planned = flow_of(begun).map(|flow| flow.plan().commands).unwrap_or_default();
+        let planned = flow_of(old).map(|flow| flow.plan().commands).unwrap_or_default();
         ours.all(|check| planned.iter().any(|command| command.argv == check.command.argv))
     }
 
-    /// What makes a run that has `begun` go on as the `new` one would have run.
-    fn resumption(&self, begun: &Setup, new: &Setup) -> Result<Resumption> {
-        let begun_flow = flow_of(begun)?;
+    /// The changes that make the `old` run go on as the `new` one would have run.
+    fn resumption(&self, old: &Setup, new: &Setup) -> Result<Resumption> {
+        let old_flow = flow_of(old)?;
         let new_flow = flow_of(new)?;
         let mut pull = new_flow.pull.clone().map(Box::new);
         if let Some(terms) = &mut pull {
-            terms.route.head = begun_flow.branch(&begun.id);
+            terms.route.head = old_flow.branch(&old.id);
         }
         let judge = match &new_flow.judge {
             Judge::Model => None,
@@ -258,7 +268,7 @@ impl Delivery<'_> {
             pull,
             attendance: Some(new_flow.attendance.clone()),
             land: Some(new_flow.land),
-            seats: seats_like(begun_flow, new_flow),
+            seats: seats_like(old_flow, new_flow),
             judge,
             ..self.backlog.team.terms.clone()
         };
@@ -275,7 +285,8 @@ impl Delivery<'_> {
         let terminal = &self.backlog.terminal;
         let folder = run.folder.clone();
         self.row.run = Some(folder.id.clone());
-        self.tell(Update::Began(folder.id.clone()));
+        self.send_update(Update::Began(folder.id.clone()));
+
         let key = self.key;
         let updates = self.updates.clone();
         let limits = self.backlog.limits.clone();
@@ -285,6 +296,7 @@ impl Delivery<'_> {
         };
         let admit = |port, environment| Ok(terminal.admit(key, (port, environment), watch));
         let ending = run.drive_among_others(admit)?;
+
         self.row.record(&folder, &ending);
         // Ctrl-C on a run's own screen is a key, which only that run hears.
         if let Some(signal) = Signal::behind(ending.exit_code) {
@@ -305,21 +317,22 @@ impl Delivery<'_> {
     }
 
     /// Sends `update` to the backlog's loop.
-    pub(super) fn tell(&self, update: Update) {
+    pub(super) fn send_update(&self, update: Update) {
         // The loop outlives every delivery.
         let _ = self.updates.send((self.key, update));
     }
 }
 
-/// The seats of `begun`, filled as those of the same name, or else the same panel, are in `wanted`.
-fn seats_like(begun: &FlowSetup, wanted: &FlowSetup) -> Seating {
-    let wanted: Vec<_> = wanted.plan().seats.into_iter().map(|(seat, _)| seat).collect();
+/// Fills each seat of `old` as `new` fills the seat of that name, or else one of that panel.
+fn seats_like(old: &FlowSetup, new: &FlowSetup) -> Seating {
+    let new_seats: Vec<_> = new.plan().seats.into_iter().map(|(seat, _)| seat).collect();
     let mut seats = Seating::new();
-    for (seat, _) in begun.plan().seats {
-        let same = wanted.iter().find(|other| other.name == seat.name);
-        let alike = wanted.iter().find(|other| panel_of(&other.name) == panel_of(&seat.name));
-        if let Some(model) = same.or(alike) {
-            seats.insert(seat.name, model.profile.clone());
+    for (seat, _) in old.plan().seats {
+        let same_name = new_seats.iter().find(|other| other.name == seat.name);
+        let same_panel =
+            new_seats.iter().find(|other| panel_of(&other.name) == panel_of(&seat.name));
+        if let Some(counterpart) = same_name.or(same_panel) {
+            seats.insert(seat.name, counterpart.profile.clone());
         }
     }
     seats

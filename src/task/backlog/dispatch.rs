@@ -1,4 +1,4 @@
-//! The loop that starts what the scheduler wants, and hears how each ticket is doing.
+//! The loop that starts what the scheduler wants, and tracks how each ticket is doing.
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -33,6 +33,7 @@ impl Backlog<'_> {
             }
             _ => terminal.suspend(),
         })?;
+
         let notes = tickets.as_ref().map(|order| order.notes.clone()).unwrap_or_default();
         self.terminal.post(notes, Vec::new());
         let mut scheduler = Scheduler::new(tickets, policy);
@@ -42,10 +43,12 @@ impl Backlog<'_> {
         if self.record.is_discarded() {
             scheduler.stop();
         }
+
         let _running = self.record.hold()?;
-        self.note_who_waits(&scheduler.table)?;
-        let mut tracker_error = self.obey(&mut scheduler);
-        self.note_who_waits(&scheduler.table)?;
+        self.save_waiting_tickets(&scheduler.table)?;
+        let mut tracker_error = self.run_the_scheduler(&mut scheduler);
+        self.save_waiting_tickets(&scheduler.table)?;
+
         scheduler.explain_the_waits();
         if let Some(page) = &self.page {
             page.show(&scheduler.table);
@@ -60,9 +63,9 @@ impl Backlog<'_> {
     }
 
     /// Does what the scheduler wants until the backlog is over. Gives the tracker's error, if any.
-    fn obey(&self, scheduler: &mut Scheduler) -> Option<String> {
+    fn run_the_scheduler(&self, scheduler: &mut Scheduler) -> Option<String> {
         let mut tracker_error = None;
-        let (updates, inbox) = mpsc::channel();
+        let (updates, receiver) = mpsc::channel();
         thread::scope(|scope| {
             loop {
                 if tracker_error.is_some() || self.terminal.signalled().is_some() {
@@ -70,22 +73,25 @@ impl Backlog<'_> {
                 }
                 match scheduler.next() {
                     Next::AskTracker => {
-                        let offered = self.tracker.list().and_then(|open| scheduler.offer(open));
-                        tracker_error = offered.err().map(|error| format!("{error:#}"));
+                        let result = self.tracker.list().and_then(|open| scheduler.offer(open));
+                        tracker_error = result.err().map(|error| format!("{error:#}"));
                     }
                     Next::Start(key, attempt) => {
                         let delivery = self.begin(scheduler, key, attempt, updates.clone());
                         scope.spawn(|| deliver(delivery));
                     }
                     Next::Wait => {
-                        let news = match inbox.recv_timeout(TICK) {
-                            Ok((key, update)) => self.hear(scheduler, key, update),
+                        let news = match receiver.recv_timeout(TICK) {
+                            Ok((key, update)) => self.apply_update(scheduler, key, update),
                             Err(_) => None,
                         };
                         self.show_progress(scheduler, news);
                     }
-                    Next::End if self.take_in_what_others_landed(&mut scheduler.table) => {}
-                    Next::End => break,
+                    Next::End => {
+                        if !self.record_what_others_landed(&mut scheduler.table) {
+                            break;
+                        }
+                    }
                 }
             }
         });
@@ -93,16 +99,17 @@ impl Backlog<'_> {
     }
 
     /// Saves the backlog's record, with the tickets that have not started.
-    fn note_who_waits(&self, table: &Table) -> Result<()> {
+    fn save_waiting_tickets(&self, table: &Table) -> Result<()> {
         let mut record = self.record.clone();
-        let waited: HashSet<_> = record.waiting.drain(..).map(|ticket| ticket.address).collect();
+        let earlier_addresses: HashSet<_> =
+            record.waiting.drain(..).map(|ticket| ticket.address).collect();
         if let Some(folder) = self.folder {
             for row in table.rows.iter().filter(|row| row.status == TicketStatus::Pending) {
                 record.waiting.push(waiting_ticket(folder, &row.ticket, &row.needs));
             }
         }
         if self.finished.is_some() {
-            record.waiting.retain(|ticket| waited.contains(&ticket.address));
+            record.waiting.retain(|ticket| earlier_addresses.contains(&ticket.address));
         }
         record.waiting = self.settings.masker().mask_all(record.waiting)?;
         record.save()
@@ -110,7 +117,7 @@ impl Backlog<'_> {
 
     /// Counts the tickets that another process has landed meanwhile as delivered, and says whether
     /// there were any. Each process looks last thing, so one of them starts what waited for both.
-    fn take_in_what_others_landed(&self, table: &mut Table) -> bool {
+    fn record_what_others_landed(&self, table: &mut Table) -> bool {
         let Some(folder) = self.folder else { return false };
         if table.count(TicketStatus::Pending) == 0 {
             return false;
@@ -118,10 +125,12 @@ impl Backlog<'_> {
         let landed = history::landed_since(&self.team.repo, self.began, &self.store);
         let mut has_news = false;
         for row in &mut table.rows {
-            if matches!(
+            let is_left_open = matches!(
                 row.status,
                 TicketStatus::Paused | TicketStatus::Fail | TicketStatus::Skipped
-            ) && let Some((run, ending)) = landed.get(&address_of(&folder.join(&row.ticket)))
+            );
+            if is_left_open
+                && let Some((run, ending)) = landed.get(&address_of(&folder.join(&row.ticket)))
             {
                 row.record(run, ending);
                 has_news = true;
@@ -152,7 +161,12 @@ impl Backlog<'_> {
     }
 
     /// Takes in an update, and gives the line that tells of it, if it is worth one.
-    fn hear(&self, scheduler: &mut Scheduler, key: usize, update: Update) -> Option<String> {
+    fn apply_update(
+        &self,
+        scheduler: &mut Scheduler,
+        key: usize,
+        update: Update,
+    ) -> Option<String> {
         let row = &mut scheduler.table.rows[key];
         match update {
             Update::Began(run) => {
@@ -164,25 +178,25 @@ impl Backlog<'_> {
                 row.summary = doing;
                 self.terminal.hides_progress().then(|| row.news(&row.summary))
             }
-            Update::Ended(ended) => {
-                let is_to_be_rebuilt = scheduler.ended(key, ended.clone());
+            Update::Ended(last_row) => {
+                let is_to_be_rebuilt = scheduler.ended(key, last_row.clone());
                 if is_to_be_rebuilt {
-                    Some(ended.news("conflicts with another; waiting to be built again"))
+                    Some(last_row.news("conflicts with another; waiting to be built again"))
                 } else {
-                    Some(ended.news(&ended.summary))
+                    Some(last_row.news(&last_row.summary))
                 }
             }
         }
     }
 }
 
-/// Reports the ticket's end whatever happens, since the loop waits for it.
+/// Runs a delivery, and reports the ticket's end whatever happens, since the loop waits for that.
 fn deliver(mut delivery: Delivery<'_>) {
-    let outcome = catch_unwind(AssertUnwindSafe(|| delivery.run()));
-    let crashed = |_| Err(anyhow!("It crashed; this is a bug in dev-agent."));
-    if let Err(error) = outcome.unwrap_or_else(crashed) {
+    let outcome = catch_unwind(AssertUnwindSafe(|| delivery.run()))
+        .unwrap_or_else(|_| Err(anyhow!("It crashed; this is a bug in dev-agent.")));
+    if let Err(error) = outcome {
         let cause = delivery.backlog.settings.masker().mask(&format!("{error:#}"));
         delivery.row.end(TicketStatus::Error, cause);
     }
-    delivery.tell(Update::Ended(delivery.row.clone()));
+    delivery.send_update(Update::Ended(delivery.row.clone()));
 }

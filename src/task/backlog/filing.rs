@@ -26,15 +26,15 @@ pub(super) fn file(ticket: &Path, worktree: &Worktree, land: Destination, job: &
     }
     let Some(branch) = branch_with_the_change(worktree, land)? else { return Ok(()) };
     let tip = format!("refs/heads/{branch}");
-    let filed = free_name(ticket, |path| worktree.has_file(&tip, path).unwrap_or(false));
-    worktree.commit_a_move(branch, [ticket, &filed], job)
+    let destination = free_name(ticket, |path| worktree.has_file(&tip, path).unwrap_or(false));
+    worktree.commit_a_move(branch, [ticket, &destination], job)
 }
 
 fn move_on_disk(ticket: &Path) -> io::Result<()> {
     fs::create_dir_all(ticket.with_file_name(DONE))?;
-    let filed = free_name(ticket, |_| false);
-    let Ok(target) = fs::read_link(ticket) else { return fs::rename(ticket, filed) };
-    symlink(link_from_below(&target), filed)?;
+    let destination = free_name(ticket, |_| false);
+    let Ok(target) = fs::read_link(ticket) else { return fs::rename(ticket, destination) };
+    symlink(link_from_below(&target), destination)?;
     fs::remove_file(ticket)
 }
 

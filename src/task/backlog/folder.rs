@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::filing::DONE;
-use super::order::{Order, Written};
+use super::order::{Dependencies, Order};
 use super::scheduler::TICKETS_LIMIT;
 use crate::flow::ticket::{TICKET_LIMIT, Ticket};
 use crate::task::backlog_record::WaitingTicket;
@@ -24,14 +24,14 @@ pub(super) fn read_order(folder: &Path) -> Result<Order> {
     Ok(order.map_err(Usage::new)?)
 }
 
-fn with_dependencies(folder: &Path, names: Vec<String>) -> Written {
-    let mut written = Written::new();
+fn with_dependencies(folder: &Path, names: Vec<String>) -> Dependencies {
+    let mut dependencies = Dependencies::new();
     for name in names {
         // A ticket that cannot be read says so when its turn comes.
         let needs = read(&folder.join(&name)).unwrap_or_default().depends_on;
-        written.insert(name, needs);
+        dependencies.insert(name, needs);
     }
-    written
+    dependencies
 }
 
 fn read(path: &Path) -> Option<Ticket> {
@@ -52,15 +52,18 @@ pub(super) fn waiting_ticket(folder: &Path, name: &str, needs: &[String]) -> Wai
 
 /// Patterns, as `protect` takes them, for the other tickets in the folder of `own`.
 pub(super) fn patterns_for_the_others(own: &Path, repo: &Path) -> Vec<String> {
-    let (Some(folder), Some(own_name)) = (own.parent(), own.file_name()) else { return Vec::new() };
+    let Some(folder) = own.parent() else { return Vec::new() };
+    let Some(own_name) = own.file_name() else { return Vec::new() };
     let Ok(inside) = folder.strip_prefix(repo) else { return Vec::new() };
-    let start = text::literal_glob(&inside.join("").to_string_lossy());
-    let others = file_names(folder)
-        .into_iter()
-        .filter(|name| is_a_tickets_name(name) && **name != *own_name);
-    let patterns: BTreeSet<_> =
-        others.map(|name| pattern_for(&name, &own_name.to_string_lossy())).collect();
-    patterns.into_iter().map(|pattern| format!("{start}{pattern}")).collect()
+    let prefix = text::literal_glob(&inside.join("").to_string_lossy());
+
+    let mut patterns = BTreeSet::new();
+    for name in file_names(folder) {
+        if is_a_tickets_name(&name) && *name != *own_name {
+            patterns.insert(format!("{prefix}{}", pattern_for(&name, &own_name.to_string_lossy())));
+        }
+    }
+    patterns.into_iter().collect()
 }
 
 /// Matches `name` and not `own`. It goes by the first letter that differs, so that a few patterns
@@ -83,16 +86,16 @@ fn file_names(folder: &Path) -> Vec<String> {
 
 /// The names of the tickets in `folder`.
 fn open_tickets(folder: &Path) -> Result<Vec<String>> {
-    let shown = folder.display();
+    let folder_name = folder.display();
     ensure!(
         !folder.join(DONE).symlink_metadata().is_ok_and(|done| !done.is_dir()),
         Usage::new(format!(
-            "{shown}/{DONE} is for delivered tickets, but is a file or a link; rename it"
+            "{folder_name}/{DONE} is for delivered tickets, but is a file or a link; rename it"
         ))
     );
     let mut names = Vec::new();
-    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {shown}"))? {
-        let path = entry.with_context(|| format!("cannot list {shown}"))?.path();
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {folder_name}"))? {
+        let path = entry.with_context(|| format!("cannot list {folder_name}"))?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if !is_a_tickets_name(&name) || !path.is_file() {
             continue;
@@ -104,7 +107,7 @@ fn open_tickets(folder: &Path) -> Result<Vec<String>> {
         names.push(name.into_owned());
         ensure!(
             names.len() <= TICKETS_LIMIT,
-            Usage::new(format!("{shown} has over {TICKETS_LIMIT} tickets; split it"))
+            Usage::new(format!("{folder_name} has over {TICKETS_LIMIT} tickets; split it"))
         );
     }
     Ok(names)

@@ -15,23 +15,31 @@ use crate::protocol::{
 };
 use crate::run::journal::{self, Journal};
 use crate::run::{RunFolder, Store};
-use crate::task::launch::{flow_of, has_lost, worktree};
+use crate::task::launch::{flow_of, has_lost_its_worktree, worktree};
 use crate::text::first_line;
 
 /// What earlier runs left of one ticket.
 #[derive(Default)]
 pub(super) struct History {
-    /// With none, a new run should start.
-    pub(super) earlier: Option<Earlier>,
+    /// The run to use in place of a new one, if there is any.
+    pub(super) earlier: Option<EarlierTry>,
     /// The newest run, if it failed or paused for any cause but a usage limit.
     pub(super) needs_a_person: Option<(RunFolder, Ending)>,
     /// The newest run under the ticket's name, whatever the ticket then said.
-    pub(super) newest: Option<Newest>,
-    /// Worktrees that hold nothing of value, each with its run's ending if that passed.
-    pub(super) leftovers: Vec<(RunFolder, Worktree, Option<Ending>)>,
+    pub(super) newest: Option<NewestRun>,
+    pub(super) leftovers: Vec<Leftover>,
 }
 
-pub(super) struct Newest {
+/// The worktree of an earlier run, which holds nothing of value.
+pub(super) struct Leftover {
+    pub(super) folder: RunFolder,
+    pub(super) worktree: Worktree,
+    /// The run's ending, if that passed.
+    pub(super) ending: Option<Ending>,
+}
+
+/// The newest run under a ticket's name.
+pub(super) struct NewestRun {
     pub(super) started: Timestamp,
     pub(super) folder: RunFolder,
     /// Its ending, if it landed a commit and the ticket has been edited since.
@@ -39,9 +47,10 @@ pub(super) struct Newest {
 }
 
 /// The run that stands in for a new one.
-pub(super) enum Earlier {
+pub(super) enum EarlierTry {
     /// It passed, and its commit is still there.
     Delivered(RunFolder, Worktree, Box<Ending>),
+    /// Another process is running it.
     Live(RunFolder),
     /// The person does not want it.
     Discarded(RunFolder),
@@ -49,65 +58,96 @@ pub(super) enum Earlier {
     Unfinished(RunFolder, Worktree, Box<Setup>),
 }
 
-/// The history of the ticket that the `wanted` run would deliver. This only looks.
-pub(super) fn find(wanted: &Setup, store: &Store, settings: &Settings) -> Result<History> {
-    let FlowSetup { ticket, start, .. } = flow_of(wanted)?;
+/// Finds the history of the ticket that the `new` run would deliver. It changes nothing.
+pub(super) fn find(new: &Setup, store: &Store, settings: &Settings) -> Result<History> {
+    let FlowSetup { ticket, start, .. } = flow_of(new)?;
     let address = ticket.as_deref().unwrap_or_default();
-    let runs = runs_of(&wanted.repo, |other| ticket.as_deref() == other, store, settings)?;
+    let runs = runs_of(&new.repo, |other| ticket.as_deref() == other, store, settings)?;
 
     // Only the newest is worth going on with, but any may have delivered it.
     let mut history = History::default();
-    for PastRun { started, folder, setup } in runs {
+    for run in runs {
+        let PastRun { started, folder, setup } = &run;
         if journal::is_live(&folder.journal()) {
-            return Ok(History {
-                earlier: Some(Earlier::Live(folder)),
-                needs_a_person: None,
-                ..history
-            });
+            history.earlier = Some(EarlierTry::Live(run.folder));
+            history.needs_a_person = None;
+            break;
         }
+
         let journal = journal::read(&folder.journal())?;
-        let worktree = worktree(&folder, &setup, settings)?;
+        let ending = journal.ending();
+        let worktree = worktree(folder, setup, settings)?;
         // A file's name can be used again for other work. An issue gains comments and stays the same.
-        let is_the_same = IssueRef::parse(address).is_some()
-            || *first_task(&setup) == wanted.task
-            || journal.ending().is_some_and(|ending| wrote(&worktree, ending, Path::new(address)));
-        let landed = journal.ending().filter(|ending| has_landed(ending));
-        let landed_before_an_edit = if is_the_same { None } else { landed.cloned() };
-        history.newest = Some(Newest { started, folder: folder.clone(), landed_before_an_edit });
-        if !is_the_same {
+        let is_the_same_work = IssueRef::parse(address).is_some()
+            || *first_task(setup) == new.task
+            || ending.is_some_and(|ending| wrote(&worktree, ending, Path::new(address)));
+        let landed_before_an_edit = match ending {
+            Some(ending) if !is_the_same_work && has_landed(ending) => Some(ending.clone()),
+            _ => None,
+        };
+        history.newest =
+            Some(NewestRun { started: *started, folder: folder.clone(), landed_before_an_edit });
+        if !is_the_same_work {
             continue;
         }
-        let setback =
-            journal.ending().filter(|ending| needs_a_person(ending) && !folder.is_discarded());
-        history.needs_a_person = setback.map(|ending| (folder.clone(), ending.clone()));
-        history.earlier = match journal.ending() {
-            Some(ending) if ending.status == Status::Pass => {
-                // It may have been killed as it cleared up.
-                history.leftovers.push((folder.clone(), worktree.clone(), Some(ending.clone())));
-                let line = identifying_line(&journal);
-                if worktree.keeps_the_commit_saying(&line, started, &start.commit)? {
-                    let delivered = Earlier::Delivered(folder, worktree, Box::new(ending.clone()));
-                    return Ok(History { earlier: Some(delivered), ..history });
-                }
-                None
-            }
-            _ if folder.is_discarded() => Some(Earlier::Discarded(folder)),
-            // One whose pull request is open goes on, so that no second one is opened.
-            Some(ending) if ending.status == Status::Fail && commit_of(ending).is_none() => {
-                // Or else each try at a set-up that keeps failing would leave a branch behind.
-                if !worktree.may_hold_work() {
-                    history.leftovers.push((folder, worktree, None));
-                }
-                None
-            }
-            _ if has_lost(&journal, &worktree) => None,
-            _ => Some(Earlier::Unfinished(folder, worktree, Box::new(setup))),
-        };
+
+        history.add_a_try(run, &journal, worktree, &start.commit)?;
+        if matches!(history.earlier, Some(EarlierTry::Delivered(..))) {
+            break;
+        }
     }
     Ok(history)
 }
 
-/// A follow-up that lands what the ticket's own run did not still delivers that ticket.
+impl History {
+    /// Records a later try at the same work, which is not running. A new run would start at `base`.
+    fn add_a_try(
+        &mut self,
+        run: PastRun,
+        journal: &Journal,
+        worktree: Worktree,
+        base: &str,
+    ) -> Result<()> {
+        let PastRun { started, folder, setup } = run;
+        self.needs_a_person = match journal.ending() {
+            Some(ending) if needs_a_person(ending) && !folder.is_discarded() => {
+                Some((folder.clone(), ending.clone()))
+            }
+            _ => None,
+        };
+
+        self.earlier = match journal.ending() {
+            Some(ending) if ending.status == Status::Pass => {
+                // It may have been killed as it cleared up.
+                self.leftovers.push(Leftover {
+                    folder: folder.clone(),
+                    worktree: worktree.clone(),
+                    ending: Some(ending.clone()),
+                });
+                if worktree.keeps_the_commit_saying(&identifying_line(journal), started, base)? {
+                    Some(EarlierTry::Delivered(folder, worktree, Box::new(ending.clone())))
+                } else {
+                    None
+                }
+            }
+            _ if folder.is_discarded() => Some(EarlierTry::Discarded(folder)),
+            // One whose pull request is open goes on, so that no second one is opened.
+            Some(ending) if ending.status == Status::Fail && commit_of(ending).is_none() => {
+                // Otherwise each try at a set-up that keeps failing would leave a branch behind.
+                if !worktree.may_hold_work() {
+                    self.leftovers.push(Leftover { folder, worktree, ending: None });
+                }
+                None
+            }
+            _ if has_lost_its_worktree(journal, &worktree) => None,
+            _ => Some(EarlierTry::Unfinished(folder, worktree, Box::new(setup))),
+        };
+        Ok(())
+    }
+}
+
+/// The task that a run or its follow-ups began with. A follow-up that lands what the ticket's own
+/// run did not still delivers that ticket.
 fn first_task(setup: &Setup) -> &String {
     setup.follows.as_ref().and_then(|earlier| earlier.tasks.first()).unwrap_or(&setup.task)
 }
@@ -129,7 +169,8 @@ pub(super) fn landed_since(
     let mut landed = BTreeMap::new();
     for folder in store.all().unwrap_or_default() {
         let path = folder.journal();
-        if path.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|time| time >= since)
+        if let Ok(modified) = path.metadata().and_then(|metadata| metadata.modified())
+            && modified >= since
             && let Ok(header) = journal::header(&path)
             && header.repo == repo
             && let Some(ticket) = header.ticket
@@ -148,10 +189,10 @@ struct PastRun {
     setup: Setup,
 }
 
-/// The workflows that were run in `repo` for the tickets that are `wanted`, oldest first.
+/// Lists the workflows that were run in `repo` for a ticket that `matches`, oldest first.
 fn runs_of(
     repo: &Path,
-    wanted: impl Fn(Option<&str>) -> bool,
+    matches: impl Fn(Option<&str>) -> bool,
     store: &Store,
     settings: &Settings,
 ) -> Result<Vec<PastRun>> {
@@ -165,8 +206,9 @@ fn runs_of(
         }
         let Ok(setup) = journal::setup(&folder.journal()) else { continue };
         let setup = folder.moved_here(&setup, settings).unwrap_or(setup);
-        let is_wanted = setup.work.flow().is_some_and(|flow| wanted(flow.ticket.as_deref()));
-        if setup.repo == repo && is_wanted {
+        let is_for_the_ticket =
+            setup.work.flow().is_some_and(|flow| matches(flow.ticket.as_deref()));
+        if setup.repo == repo && is_for_the_ticket {
             runs.push(PastRun { started: header.started, folder, setup });
         }
     }
@@ -184,10 +226,10 @@ pub(super) fn branches_of(
     if addresses.is_empty() {
         return Ok(Vec::new());
     }
-    let is_wanted =
+    let is_listed =
         |ticket: Option<&str>| addresses.iter().any(|address| ticket == Some(address.as_str()));
     let mut newest = BTreeMap::new();
-    for PastRun { folder, setup, .. } in runs_of(repo, is_wanted, store, settings)? {
+    for PastRun { folder, setup, .. } in runs_of(repo, is_listed, store, settings)? {
         if journal::ending(&folder.journal())?.is_some_and(|ending| commit_of(&ending).is_some()) {
             newest.insert(flow_of(&setup)?.ticket.clone(), worktree(&folder, &setup, settings)?);
         }

@@ -1,7 +1,7 @@
 //! Many tickets: a run for each, a few at a time.
 //!
 //! Enter through [`OpenBacklog`], which reads the tickets' [`order`] and then delivers them. The
-//! [`scheduler`] says which ticket starts next, and does no I/O. [`dispatch`] obeys it, and gives each
+//! [`scheduler`] says which ticket starts next, and does no I/O. [`dispatch`] acts on that, and gives each
 //! ticket's [`delivery`] a thread. Its record lets another process [go on](OpenBacklog::going_on) with it.
 
 mod delivery;

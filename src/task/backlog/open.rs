@@ -79,14 +79,14 @@ impl<'a> OpenBacklog<'a> {
         let order = tickets.as_deref().map(read_order).transpose()?;
         let policy =
             Policy { jobs: options.jobs, keep_going: options.keep_going, shard: options.shard };
+
         let store = Store::of(settings)?;
-        let source = format!(
-            "{:?}",
-            (&tickets, options.next.as_ref().map(Command::to_string), options.shard)
-        );
+        let next = options.next.as_ref().map(Command::to_string);
+        let source = format!("{:?}", (&tickets, next, options.shard));
         let mut record = BacklogRecord::new(&store, &team.repo, &source, here.clone());
         record.arguments = settings.masker().mask_all(options.arguments)?;
         record.origin = team.first_origin();
+
         let tracker = Tracker {
             next: options.next,
             finish: options.finish,
@@ -107,11 +107,11 @@ impl<'a> OpenBacklog<'a> {
         })
     }
 
-    /// The same, as the rest of the `earlier` backlog. After a ticket whose run this process has `finished`,
-    /// it files that one first, and leaves alone the runs that failed or that wait for a person.
+    /// Makes it the rest of the `earlier` backlog. If this process has `finished` a ticket's run, it
+    /// files that ticket first, and leaves alone the runs that failed or that wait for a person.
     pub(crate) fn going_on(mut self, earlier: BacklogRecord, finished: Option<String>) -> Self {
-        if let Some(origin) = earlier.origin.clone() {
-            self.team.keep_to(origin);
+        if let Some((start, config)) = earlier.origin.clone() {
+            self.team.keep_to(start, config);
         }
         Self { record: earlier, finished, ..self }
     }
@@ -138,6 +138,7 @@ impl<'a> OpenBacklog<'a> {
         if let Some(address) = &address {
             announce_page(address)?;
         }
+
         let turn = if self.policy.jobs == 1 { Turn::WholeRun } else { Turn::WhileItAsks };
         if self.finished.is_none() {
             self.record.set_discarded(false)?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::flow::ticket::{file_name_in, ignored_dependency};
 
 /// The tickets of a folder, by name, each with the values of its `depends_on`.
-pub(super) type Written = BTreeMap<String, Vec<String>>;
+pub(super) type Dependencies = BTreeMap<String, Vec<String>>;
 
 /// Which tickets of a folder wait for which.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,12 +21,12 @@ impl Order {
     /// The order of the `open` tickets, or what is wrong with it. `is_elsewhere` says whether a value
     /// is the path of a file outside the backlog.
     pub(super) fn new(
-        open: &Written,
-        done: &Written,
+        open: &Dependencies,
+        done: &Dependencies,
         is_elsewhere: impl Fn(&str) -> bool,
     ) -> Result<Self, String> {
         let names = Names::of(open, done);
-        let mut all = BTreeMap::new();
+        let mut needs_by_ticket = BTreeMap::new();
         let mut notes = Vec::new();
         for (ticket, values) in done.iter().chain(open) {
             let mut needs = Vec::new();
@@ -37,17 +37,18 @@ impl Order {
                     notes.push(note_on_an_unknown(ticket, value, &is_elsewhere)?);
                 }
             }
-            all.insert(ticket.clone(), needs);
+            needs_by_ticket.insert(ticket.clone(), needs);
         }
-        let firsts = firsts(&all);
-        all.retain(|ticket, _| open.contains_key(ticket));
-        if let Some(cycle) = cycle(&all) {
+
+        let firsts = first_of_each_chain(&needs_by_ticket);
+        needs_by_ticket.retain(|ticket, _| open.contains_key(ticket));
+        if let Some(cycle) = find_a_cycle(&needs_by_ticket) {
             return Err(format!(
                 "these tickets depend on each other: {}; remove one `depends_on`",
                 cycle.join(" → ")
             ));
         }
-        Ok(Self { needs: all, firsts, notes })
+        Ok(Self { needs: needs_by_ticket, firsts, notes })
     }
 
     /// The name that decides a ticket's shard, so that a chain stays on one machine.
@@ -68,7 +69,7 @@ struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    fn of(open: &'a Written, done: &'a Written) -> Self {
+    fn of(open: &'a Dependencies, done: &'a Dependencies) -> Self {
         let mut names = Self { exact: BTreeSet::new(), by_lower_case: BTreeMap::new() };
         for name in open.keys().chain(done.keys()) {
             names.exact.insert(name);
@@ -101,8 +102,9 @@ fn note_on_an_unknown(
     ))
 }
 
-/// Among linked tickets, the first is the one with the lowest name of those that need no other.
-fn firsts(needs: &Written) -> BTreeMap<String, String> {
+/// Maps each ticket to the first of those that it is linked to: the one with the lowest name, of those
+/// that need no other.
+fn first_of_each_chain(needs: &Dependencies) -> BTreeMap<String, String> {
     let mut links = BTreeMap::<&str, Vec<&str>>::new();
     for (ticket, all_needed) in needs {
         for needed in all_needed {
@@ -110,21 +112,22 @@ fn firsts(needs: &Written) -> BTreeMap<String, String> {
             links.entry(needed).or_default().push(ticket);
         }
     }
+
     let mut firsts = BTreeMap::new();
     for (first, _) in needs.iter().filter(|(_, needed)| needed.is_empty()) {
-        let mut reached = vec![first.as_str()];
-        while let Some(ticket) = reached.pop() {
+        let mut to_visit = vec![first.as_str()];
+        while let Some(ticket) = to_visit.pop() {
             if !firsts.contains_key(ticket) {
                 firsts.insert(ticket.to_owned(), first.clone());
-                reached.extend(links.get(ticket).into_iter().flatten());
+                to_visit.extend(links.get(ticket).into_iter().flatten());
             }
         }
     }
     firsts
 }
 
-/// A cycle, with its first ticket at both ends.
-fn cycle(needs: &Written) -> Option<Vec<&str>> {
+/// Searches depth first for a cycle, and gives it with its first ticket at both ends.
+fn find_a_cycle(needs: &Dependencies) -> Option<Vec<&str>> {
     let mut cleared = BTreeSet::new();
     for (start, needed) in needs {
         let mut path = vec![(start, needed.iter())];
@@ -160,7 +163,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn only_a_cycle_is_refused_and_a_chain_keeps_its_first_as_tickets_get_done(
@@ -169,14 +172,14 @@ mod tests {
         ) {
             let name = |number: usize| format!("{number}.md");
             let needed = |from| links.iter().filter(|link| link.0 == from).map(|link| name(link.1)).collect();
-            let mut open: Written = (0..8).map(|number| (name(number), needed(number))).collect();
+            let mut open: Dependencies = (0..8).map(|number| (name(number), needed(number))).collect();
             let mut ordered = Vec::new();
             while let Some((next, _)) = open.iter().find(|(ticket, needs)| {
                 !ordered.contains(*ticket) && needs.iter().all(|need| ordered.contains(need))
             }) {
                 ordered.push(next.clone());
             }
-            let order = Order::new(&open, &Written::new(), |_| false);
+            let order = Order::new(&open, &Dependencies::new(), |_| false);
             assert_eq!(order.is_ok(), ordered.len() == 8);
             let Ok(order) = order else { return Ok(()) };
             for (one, other) in &links {

@@ -30,7 +30,7 @@ impl Tickets {
 
     /// Lists the tickets as `table` now has them.
     pub(super) fn show(&self, table: &Table) {
-        let mut rows: Vec<_> = table.rows.iter().map(row).collect();
+        let mut rows: Vec<_> = table.rows.iter().map(listed_row).collect();
         rows.sort_by_key(|row| row.activity.rank());
         let mut listing = self.listing.lock().unwrap_or_else(PoisonError::into_inner);
         listing.rows = rows;
@@ -38,7 +38,7 @@ impl Tickets {
     }
 }
 
-fn row(row: &Row) -> RunRow {
+fn listed_row(row: &Row) -> RunRow {
     let activity = match row.status {
         TicketStatus::Running if row.summary == WAITING_FOR_YOU => Activity::Waiting,
         TicketStatus::Running => Activity::Working,

@@ -60,7 +60,7 @@ pub(super) struct Scheduler {
 }
 
 impl Scheduler {
-    /// With no `tickets`, they come from a tracker.
+    /// Schedules the `tickets` of a folder. With none, they come from a tracker.
     pub(super) fn new(tickets: Option<Order>, policy: Policy) -> Self {
         let source = if tickets.is_some() { Source::Folder } else { Source::Tracker };
         let order = tickets.unwrap_or_default();
@@ -96,28 +96,31 @@ impl Scheduler {
     /// What to do now. The ticket of a `Start` counts as running from here on.
     pub(super) fn next(&mut self) -> Next {
         if let Some(key) = self.first.take() {
-            self.table.rows[key].status = TicketStatus::Running;
-            return Next::Start(key, Attempt::First);
+            return self.start(key, Attempt::First);
         }
+
         let running = self.table.count(TicketStatus::Running);
         if running == 0
             && !self.is_stopped
             && let Some(key) = self.conflicted.pop_first()
         {
-            self.table.rows[key].status = TicketStatus::Running;
             self.rebuilding = Some(key);
-            return Next::Start(key, Attempt::Rebuild);
+            return self.start(key, Attempt::Rebuild);
         }
         if self.may_start_another(running) {
             if let Some(key) = (0..self.table.rows.len()).find(|key| self.is_ready(*key)) {
-                self.table.rows[key].status = TicketStatus::Running;
-                return Next::Start(key, Attempt::First);
+                return self.start(key, Attempt::First);
             }
             if self.source == Source::Tracker {
                 return Next::AskTracker;
             }
         }
         if running > 0 { Next::Wait } else { Next::End }
+    }
+
+    fn start(&mut self, key: usize, attempt: Attempt) -> Next {
+        self.table.rows[key].status = TicketStatus::Running;
+        Next::Start(key, attempt)
     }
 
     fn may_start_another(&self, running: usize) -> bool {
@@ -143,15 +146,16 @@ impl Scheduler {
     pub(super) fn offer(&mut self, open: Vec<String>) -> anyhow::Result<()> {
         let rows = &mut self.table.rows;
         let is_new = |ticket: &String| rows.iter().all(|row| row.ticket != *ticket);
-        match open.into_iter().find(|ticket| self.policy.takes(ticket) && is_new(ticket)) {
-            Some(_) if rows.len() == TICKETS_LIMIT => {
-                anyhow::bail!(
-                    "--next has given {TICKETS_LIMIT} tickets; deliver again for the rest"
-                )
-            }
-            Some(ticket) => rows.push(Row::new(ticket)),
-            None => self.source = Source::IdleTracker,
-        }
+        let next = open.into_iter().find(|ticket| self.policy.takes(ticket) && is_new(ticket));
+        let Some(ticket) = next else {
+            self.source = Source::IdleTracker;
+            return Ok(());
+        };
+        anyhow::ensure!(
+            rows.len() != TICKETS_LIMIT,
+            "--next has given {TICKETS_LIMIT} tickets; deliver again for the rest"
+        );
+        rows.push(Row::new(ticket));
         Ok(())
     }
 
@@ -164,14 +168,8 @@ impl Scheduler {
         }
         let limit = row.limit.clone();
         self.table.rows[key] = row;
-        // Every ticket has the same team, so the next would only be refused too.
-        if let Some(why) = limit {
-            for row in &mut self.table.rows {
-                if row.status == TicketStatus::Pending {
-                    row.summary = format!("Not started, since {why}.");
-                }
-            }
-            self.stop();
+        if let Some(limit) = limit {
+            self.stop_at_a_limit(&limit);
         }
         if self.source == Source::IdleTracker {
             self.source = Source::Tracker;
@@ -179,7 +177,17 @@ impl Scheduler {
         rebuilds
     }
 
-    /// Has each ticket that waits for another say so.
+    /// Starts no more tickets. They all have the same team, so the next would be refused too.
+    fn stop_at_a_limit(&mut self, limit: &str) {
+        for row in &mut self.table.rows {
+            if row.status == TicketStatus::Pending {
+                row.summary = format!("Not started, since {limit}.");
+            }
+        }
+        self.stop();
+    }
+
+    /// Writes in the row of each waiting ticket which others it waits for.
     pub(super) fn explain_the_waits(&mut self) {
         for key in 0..self.needs.len() {
             if self.table.rows[key].status != TicketStatus::Pending {
@@ -216,6 +224,7 @@ mod tests {
 
     use super::TicketStatus::{Error, Fail, Pass, Paused, Skipped};
     use super::*;
+    use crate::task::backlog::order::Dependencies;
 
     /// How each try at a ticket ends. `None` is a conflict.
     fn tickets() -> impl Strategy<Value = Vec<[Option<TicketStatus>; 2]>> {
@@ -225,7 +234,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn tickets_start_once_in_order_within_the_limits_and_none_is_forgotten(
@@ -238,10 +247,14 @@ mod tests {
             let policy = Policy { jobs, keep_going, shard: shard.map(|text| text.parse().unwrap()) };
             let names: Vec<_> = (0..tickets.len()).map(|number| format!("{number:02}")).collect();
             let open = names.iter().map(|name| (name.clone(), Vec::new())).collect();
-            let folder = Order::new(&open, &Default::default(), |_| false).ok();
-            let mut scheduler = Scheduler::new(folder.filter(|_| !has_a_tracker), policy);
-            let (mut started, mut running, mut to_rebuild) = (vec![], vec![], vec![]);
-            let (mut ended, mut asked, mut has_a_setback) = (0, 0, false);
+            let folder = Order::new(&open, &Dependencies::new(), |_| false).ok();
+            let mut scheduler = Scheduler::new(if has_a_tracker { None } else { folder }, policy);
+            let mut started = Vec::new();
+            let mut running = Vec::new();
+            let mut to_rebuild = Vec::new();
+            let mut ended = 0;
+            let mut asked = 0;
+            let mut has_a_setback = false;
             let is_signalled = |ended| signal_after.is_some_and(|after| ended >= after);
             loop {
                 if is_signalled(ended) {
@@ -269,11 +282,14 @@ mod tests {
                         let (key, attempt) = running.remove(order[ended].index(running.len()));
                         let mut row = scheduler.table.rows[key].clone();
                         let end = tickets[row.ticket.parse::<usize>().unwrap()][attempt as usize];
-                        (row.status, row.has_conflicted) = (end.unwrap_or(Paused), end.is_none());
+                        row.status = end.unwrap_or(Paused);
+                        row.has_conflicted = end.is_none();
                         let rebuilds = end.is_none() && jobs > 1 && attempt == Attempt::First;
                         has_a_setback |= row.status.is_setback() && !rebuilds;
                         assert_eq!(scheduler.ended(key, row), rebuilds);
-                        to_rebuild.extend(rebuilds.then_some(key));
+                        if rebuilds {
+                            to_rebuild.push(key);
+                        }
                         ended += 1;
                     }
                     Next::End => break,

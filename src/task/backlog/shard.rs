@@ -16,7 +16,7 @@ impl Shard {
     pub(super) fn takes(self, name: &str) -> bool {
         // Machines that run different releases must agree on this, so it never changes.
         let digest = Sha256::digest(name);
-        let number = u32::from_be_bytes(std::array::from_fn(|at| digest[at]));
+        let number = u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]);
         number % self.of + 1 == self.index
     }
 }
@@ -41,7 +41,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn exactly_one_shard_takes_a_ticket(name in ".*", of in 1..40_u32) {

@@ -1,4 +1,4 @@
-//! Where each ticket stands: as news, as a table of progress, and as the last words.
+//! Where each ticket stands: as a line of news, as a table of progress, and as the closing report.
 
 use std::time::Duration;
 
@@ -69,20 +69,26 @@ pub(super) enum TicketStatus {
 }
 
 impl TicketStatus {
-    const WORDS: [(Self, Mark, &str); 8] = [
-        (Self::Pass, Mark::Passed, "delivered"),
-        (Self::Unchanged, Mark::Skipped, "with no change"),
-        (Self::Fail, Mark::Failed, "failed"),
-        (Self::Error, Mark::Failed, "in error"),
-        (Self::Paused, Mark::Pending, "paused"),
-        (Self::Skipped, Mark::Skipped, "skipped"),
-        (Self::Running, Mark::Running, "running"),
-        (Self::Pending, Mark::Pending, "not started"),
+    /// Each status with its words in a tally, in the tally's order.
+    const TALLY: [(Self, &str); 8] = [
+        (Self::Pass, "delivered"),
+        (Self::Unchanged, "with no change"),
+        (Self::Fail, "failed"),
+        (Self::Error, "in error"),
+        (Self::Paused, "paused"),
+        (Self::Skipped, "skipped"),
+        (Self::Running, "running"),
+        (Self::Pending, "not started"),
     ];
 
-    fn symbol(self) -> char {
-        let words = Self::WORDS.iter().find(|(status, ..)| *status == self);
-        words.map_or(' ', |(_, mark, _)| mark.symbol())
+    fn mark(self) -> Mark {
+        match self {
+            Self::Pass => Mark::Passed,
+            Self::Unchanged | Self::Skipped => Mark::Skipped,
+            Self::Fail | Self::Error => Mark::Failed,
+            Self::Paused | Self::Pending => Mark::Pending,
+            Self::Running => Mark::Running,
+        }
     }
 
     /// Completes "a.md, which …".
@@ -138,7 +144,7 @@ impl Row {
     }
 
     fn label(&self) -> String {
-        format!("{} {}", self.status.symbol(), self.ticket)
+        format!("{} {}", self.status.mark().symbol(), self.ticket)
     }
 
     /// One line that tells `text` of this ticket.
@@ -155,26 +161,26 @@ impl Table {
 
     /// The tally, and each ticket that is being worked on.
     pub(super) fn progress(&self, now: Duration) -> Vec<String> {
-        let running = self.rows.iter().filter(|row| row.status == TicketStatus::Running);
-        let cells = |row: &Row| {
-            let spent = now.saturating_sub(row.began).as_millis() as u64;
-            [row.label(), row.short_run().into(), format::clock(spent), row.summary.clone()]
-        };
+        let mut cells = Vec::new();
+        for row in self.rows.iter().filter(|row| row.status == TicketStatus::Running) {
+            let elapsed = format::clock(now.saturating_sub(row.began).as_millis() as u64);
+            cells.push([row.label(), row.short_run().into(), elapsed, row.summary.clone()]);
+        }
         let mut lines = vec![String::new(), self.tally()];
-        lines.extend(columns(&running.map(cells).collect::<Vec<_>>()));
+        lines.extend(columns(&cells));
         lines
     }
 
     /// The number of tickets with each status, in words.
     pub(super) fn tally(&self) -> String {
-        let mut said = Vec::new();
-        for (status, _, word) in TicketStatus::WORDS {
+        let mut parts = Vec::new();
+        for (status, word) in TicketStatus::TALLY {
             let number = self.count(status);
             if number > 0 {
-                said.push(format!("{number} {word}"));
+                parts.push(format!("{number} {word}"));
             }
         }
-        if said.is_empty() { "No ticket is waiting.".into() } else { said.join(", ") }
+        if parts.is_empty() { "No ticket is waiting.".into() } else { parts.join(", ") }
     }
 }
 
@@ -192,7 +198,10 @@ impl Summary {
 
     /// The exit code of `deliver`.
     pub(crate) fn exit_code(&self) -> u8 {
-        self.signal.map_or(self.status().flow_exit_code(), Signal::exit_code)
+        match self.signal {
+            Some(signal) => signal.exit_code(),
+            None => self.status().flow_exit_code(),
+        }
     }
 
     /// What is printed at the end.
@@ -207,15 +216,14 @@ impl Summary {
                 report.push(Section::quote(&row.ticket, &row.summary));
             }
         }
+
         let heading = format!("Backlog status: {}", status.name());
         report.push(Section::new(heading, status.flow_tone(), [self.table.tally()]));
         if let Some(row) = setbacks.iter().find(|row| row.run.is_some()) {
+            let run = row.short_run();
             report.push(next_commands([
-                (format!("show {}", row.short_run()), "see what went wrong"),
-                (
-                    format!("resume {}", row.short_run()),
-                    "continue that ticket, and then those that wait",
-                ),
+                (format!("show {run}"), "see what went wrong"),
+                (format!("resume {run}"), "continue that ticket, and then those that wait"),
                 ("deliver …".into(), "run it again to continue the backlog; no ticket lands twice"),
             ]));
         }

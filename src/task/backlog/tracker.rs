@@ -28,8 +28,8 @@ impl Tracker {
     /// The tickets that are open, the next one first.
     pub(super) fn list(&self) -> Result<Vec<String>> {
         let Some(next) = &self.next else { return Ok(Vec::new()) };
-        let printed = self.run("--next", next)?;
-        let lines = printed.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let output = self.run("--next", next)?;
+        let lines = output.trim_start_matches('\u{feff}').lines().map(str::trim);
         Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
     }
 
@@ -40,6 +40,7 @@ impl Tracker {
         self.run("--finish", &Command::new(argv)).map(drop)
     }
 
+    /// Runs the `command` that was given with `flag`, and returns what it printed.
     fn run(&self, flag: &str, command: &Command) -> Result<String> {
         let launch = Launch {
             argv: &command.argv,
@@ -49,28 +50,28 @@ impl Tracker {
             merge_streams: false,
             timeout: TIMEOUT,
         };
-        let mut printed = Vec::new();
-        let mut complaint = Vec::new();
-        let finished = launch.run(&self.job, |stream, bytes| {
-            let kept = if stream == Stream::Stdout { &mut printed } else { &mut complaint };
-            kept.extend_from_slice(bytes);
-            if kept.len() > OUTPUT_LIMIT {
-                kept.truncate(OUTPUT_LIMIT + 1);
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
+        let outcome = launch.run(&self.job, |stream, bytes| {
+            let buffer = if stream == Stream::Stdout { &mut stdout } else { &mut stderr };
+            buffer.extend_from_slice(bytes);
+            if buffer.len() > OUTPUT_LIMIT {
+                buffer.truncate(OUTPUT_LIMIT + 1);
                 self.job.cancel();
             }
         });
+
         ensure!(
-            printed.len().max(complaint.len()) <= OUTPUT_LIMIT,
+            stdout.len().max(stderr.len()) <= OUTPUT_LIMIT,
             "{flag} `{command}` printed over 1 MiB; have it print less"
         );
-        let complaint = truncate_start(String::from_utf8_lossy(&complaint).trim(), 600);
-        if !finished.exit.is_success() {
-            let exit = finished.exit;
-            let message = format!(
-                "{flag} `{command}` failed ({exit}); fix it, and deliver again. {complaint}"
-            );
+        let exit = outcome.exit;
+        if !exit.is_success() {
+            let stderr = truncate_start(String::from_utf8_lossy(&stderr).trim(), 600);
+            let message =
+                format!("{flag} `{command}` failed ({exit}); fix it, and deliver again. {stderr}");
             bail!("{}", message.trim_end());
         }
-        Ok(String::from_utf8_lossy(&printed).into_owned())
+        Ok(String::from_utf8_lossy(&stdout).into_owned())
     }
 }

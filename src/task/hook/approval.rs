@@ -17,6 +17,7 @@ pub(crate) struct ProjectChecks {
     pub(crate) config: RepoConfig,
 }
 
+/// Whether a person has approved a project's checks as they now are.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Approval {
     Holds,
@@ -26,6 +27,7 @@ pub(crate) enum Approval {
 }
 
 impl ProjectChecks {
+    /// Reads the checks of the project at `root`.
     pub(crate) fn of(root: &Path) -> Result<Self> {
         let config = config::repo::load(root, &[])?;
         let mut project = checks::detect(root, &config);
@@ -39,10 +41,11 @@ impl ProjectChecks {
     }
 
     fn digest(&self) -> Result<String> {
-        let all = serde_json::to_vec(&(&self.required, &self.install, &self.config))?;
-        Ok(hex::encode(Sha256::digest(all)))
+        let json = serde_json::to_vec(&(&self.required, &self.install, &self.config))?;
+        Ok(hex::encode(Sha256::digest(json)))
     }
 
+    /// Lets the hooks run these checks, for as long as they stay the same.
     pub(crate) fn approve(&self, store: &Store) -> Result<()> {
         let digest = self.digest()?;
         store.approvals(&self.root).change_the_hooks(|hook| {
@@ -51,21 +54,25 @@ impl ProjectChecks {
         })
     }
 
+    /// Compares these checks with those that were approved for the project.
     pub(crate) fn approval(&self, store: &Store) -> Result<Approval> {
-        Ok(match store.approvals(&self.root).read()?.hook.projects.get(&self.root) {
+        let projects = store.approvals(&self.root).read()?.hook.projects;
+        Ok(match projects.get(&self.root) {
             Some(digest) if *digest == self.digest()? => Approval::Holds,
             Some(_) => Approval::Outdated,
             None => Approval::None,
         })
     }
 
-    /// Notes that the person is told that these are not approved, and gives whether that is news.
-    pub(super) fn is_news(&self, store: &Store) -> Result<bool> {
+    /// Records that the person is being told that these checks are not approved, and returns
+    /// whether this is the first time.
+    pub(super) fn record_a_warning(&self, store: &Store) -> Result<bool> {
         let approvals = store.approvals(&self.root);
-        let known = approvals.read()?.hook;
+        let hook_approval = approvals.read()?.hook;
         // A repository that was never approved is mentioned once, however its checks change.
-        let subject = Some(if known.projects.is_empty() { String::new() } else { self.digest()? });
-        if known.told_of == subject {
+        let subject =
+            Some(if hook_approval.projects.is_empty() { String::new() } else { self.digest()? });
+        if hook_approval.told_of == subject {
             return Ok(false);
         }
         approvals.change_the_hooks(|hook| hook.told_of = subject)?;
@@ -73,11 +80,14 @@ impl ProjectChecks {
     }
 }
 
-/// The approved project that an agent in `folder` works on: the nearest around it, or else any of its repository.
+/// Finds the approved project that an agent in `folder` works on: the nearest around it, or else
+/// any of its repository.
 pub(super) fn approved_project(folder: &Path, store: &Store) -> Result<Option<PathBuf>> {
     let projects = store.approvals(folder).read()?.hook.projects;
-    let around = folder.ancestors().find(|above| projects.contains_key(*above));
-    Ok(around.or(projects.keys().next().map(PathBuf::as_path)).map(Path::to_owned))
+    if let Some(nearest) = folder.ancestors().find(|above| projects.contains_key(*above)) {
+        return Ok(Some(nearest.to_owned()));
+    }
+    Ok(projects.into_keys().next())
 }
 
 /// Takes back what was approved in the repository around `folder`, and gives whether anything was.

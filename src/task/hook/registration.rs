@@ -4,8 +4,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
+use strum::{EnumCount, IntoStaticStr, VariantArray};
 
 use super::TIME_LIMIT;
 use crate::files;
@@ -15,11 +16,13 @@ use crate::worker::{is_installed, user_folder};
 
 const FILE_LIMIT: usize = 4 << 20;
 const PROGRAM: &str = "dev-agent";
-/// Some agents take any failure for an order to go on working, as they would if the program were gone.
+/// Ends each hook's command. Some agents take any failure for an order to go on working, as they
+/// would if the program were gone.
 const NEVER_FAILS: &str = " || true";
 
 /// An agent that can call a hook.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, EnumCount, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum HookedAgent {
     Claude,
     Codex,
@@ -35,22 +38,23 @@ pub(crate) enum Level<'a> {
 }
 
 impl HookedAgent {
-    pub(crate) const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+    /// Every agent that can call a hook.
+    pub(crate) const ALL: [Self; Self::COUNT] =
+        *Self::VARIANTS.first_chunk().expect("there are COUNT variants");
 
+    /// The name that `hook install` takes.
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-        }
+        self.into()
     }
 
+    /// Whether its program is on this machine.
     pub(crate) fn is_installed(self) -> bool {
-        is_installed(&match self {
+        let engine = match self {
             Self::Claude => Engine::Claude,
             Self::Codex => Engine::Codex,
             Self::Gemini => Engine::Gemini,
-        })
+        };
+        is_installed(&engine)
     }
 
     /// What a person must still do before it calls a new hook.
@@ -74,7 +78,7 @@ impl HookedAgent {
         Some(folder.join(if self == Self::Codex { "hooks.json" } else { "settings.json" }))
     }
 
-    /// Its name for each event, with our command's.
+    /// Its name for each of the two events, with the `hook` subcommand that handles it.
     fn events(self) -> [(&'static str, &'static str); 2] {
         match self {
             Self::Claude | Self::Codex => [("UserPromptSubmit", "prompt"), ("Stop", "stop")],
@@ -82,6 +86,7 @@ impl HookedAgent {
         }
     }
 
+    /// The time limit for a hook, in the unit that this agent's settings use.
     fn timeout(self) -> u128 {
         if self == Self::Gemini { TIME_LIMIT.as_millis() } else { TIME_LIMIT.as_secs().into() }
     }
@@ -97,6 +102,7 @@ pub(crate) struct Registration {
 }
 
 impl Registration {
+    /// Reads the agent's settings file, which may be absent or empty.
     pub(crate) fn read(agent: HookedAgent, level: Level<'_>) -> Result<Self> {
         let path = agent.settings_file(level).context("there is no home folder; set HOME")?;
         let advice = || {
@@ -123,11 +129,15 @@ impl Registration {
     }
 
     fn ours_for(&self, event: &str) -> Vec<&Value> {
-        let groups = self.settings.get("hooks").and_then(|hooks| hooks[event].as_array());
-        let hooks = groups.into_iter().flatten().filter_map(|group| group["hooks"].as_array());
-        hooks.flatten().filter(|hook| is_ours(hook)).collect()
+        let Some(groups) = self.settings.get("hooks").and_then(|hooks| hooks[event].as_array())
+        else {
+            return Vec::new();
+        };
+        let hooks = groups.iter().filter_map(|group| group["hooks"].as_array()).flatten();
+        hooks.filter(|hook| is_ours(hook)).collect()
     }
 
+    /// Adds both hooks, in place of any older form of them. [`Self::save`] writes the change.
     pub(crate) fn add(&mut self) -> Result<()> {
         for (event, verb) in self.agent.events() {
             let command = format!("{} hook {verb}{NEVER_FAILS}", self.program);
@@ -137,34 +147,40 @@ impl Registration {
                 continue;
             }
             self.remove_from(event);
-            let all = self.settings.entry("hooks").or_insert(json!({})).as_object_mut();
-            let groups = all.and_then(|all| all.entry(event).or_insert(json!([])).as_array_mut());
-            let groups = groups.with_context(|| {
-                format!(
+            let Some(groups) = self.groups_for(event) else {
+                bail!(
                     "{} was left alone, since its `hooks` has no list for `{event}`; mend it",
                     self.path.display()
-                )
-            })?;
+                );
+            };
             groups.push(json!({ "hooks": [hook] }));
         }
         Ok(())
     }
 
+    /// The list of hook groups for `event`, made if it is absent. It gives nothing if the file has
+    /// something else in its place.
+    fn groups_for(&mut self, event: &str) -> Option<&mut Vec<Value>> {
+        let events = self.settings.entry("hooks").or_insert(json!({})).as_object_mut()?;
+        events.entry(event).or_insert(json!([])).as_array_mut()
+    }
+
+    /// Removes both hooks. [`Self::save`] writes the change.
     pub(crate) fn remove(&mut self) {
         for (event, _) in self.agent.events() {
             self.remove_from(event);
         }
     }
 
-    /// Takes ours out, with whatever held nothing else.
+    /// Removes our hooks for `event`, with any group or table that this leaves empty.
     fn remove_from(&mut self, event: &str) {
         if self.ours_for(event).is_empty() {
             return;
         }
-        let Some(all) = self.settings.get_mut("hooks").and_then(Value::as_object_mut) else {
+        let Some(events) = self.settings.get_mut("hooks").and_then(Value::as_object_mut) else {
             return;
         };
-        let Some(groups) = all.get_mut(event).and_then(Value::as_array_mut) else { return };
+        let Some(groups) = events.get_mut(event).and_then(Value::as_array_mut) else { return };
         groups.retain_mut(|group| {
             let Some(hooks) = group.get_mut("hooks").and_then(Value::as_array_mut) else {
                 return true;
@@ -174,9 +190,9 @@ impl Registration {
             !(had_ours && hooks.is_empty())
         });
         if groups.is_empty() {
-            all.shift_remove(event);
+            events.shift_remove(event);
         }
-        if all.is_empty() {
+        if events.is_empty() {
             self.settings.shift_remove("hooks");
         }
     }
@@ -186,17 +202,17 @@ impl Registration {
         if self.settings == self.before {
             return Ok(false);
         }
-        let written = if self.settings.is_empty() && !self.path.is_symlink() {
+        let result = if self.settings.is_empty() && !self.path.is_symlink() {
             fs::remove_file(&self.path)
         } else {
             files::replace(&self.path, &(serde_json::to_string_pretty(&self.settings)? + "\n"))
         };
-        written.with_context(|| format!("cannot write {}", self.path.display()))?;
+        result.with_context(|| format!("cannot write {}", self.path.display()))?;
         Ok(true)
     }
 }
 
-/// A command that does anything more than call us is the person's own.
+/// Whether `hook` only calls us. A command that does anything more is the person's own.
 fn is_ours(hook: &Value) -> bool {
     let line = hook["command"].as_str().unwrap_or_default().trim_end_matches(NEVER_FAILS);
     let Ok(Command { argv, .. }) = Command::parse(line) else { return false };

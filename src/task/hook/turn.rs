@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -12,15 +12,16 @@ use sha2::{Digest, Sha256};
 
 use super::TIME_LIMIT;
 use super::approval::{Approval, ProjectChecks, approved_project};
-use super::reply::{OPENING, Reply, Said};
+use super::reply::{OPENING, Reply, SessionMemory};
 use crate::config::Settings;
 use crate::files;
 use crate::git::{Git, Snapshots};
 use crate::job::{Job, scaled};
 use crate::process::{self, Environment};
 use crate::proof::{Before, Proved};
-use crate::protocol::{Cause, Concessions, Router, Snapshot, TreeId};
+use crate::protocol::{Cause, Concessions, Snapshot, TreeId};
 use crate::run::{Beside, RunFolder, Secrets, Store, forward_signals, top_level};
+use crate::task::environment::child_environment;
 use crate::task::folders::{folder, project_around};
 use crate::task::proving::ProofJob;
 use crate::text::{file, truncate};
@@ -52,7 +53,8 @@ struct Turn {
     is_open: bool,
     /// The tree at the last stop since.
     judged: Option<TreeId>,
-    said: Said,
+    #[serde(rename = "said")]
+    memory: SessionMemory,
 }
 
 /// An agent's session in an approved project, which no other call of a hook has.
@@ -77,16 +79,7 @@ pub(crate) fn note_the_tree(call: &AgentCall, settings: &Settings) -> Result<Rep
         && let Some(root) = approved_project(&here, &store)?
         && let Some(mut session) = Session::open(call, root, settings, &store)?
     {
-        if !session.turn.is_open {
-            session.begin_a_turn()?;
-        }
-        let prompt = Secrets::of(&session.root, settings).masker.mask(&call.prompt);
-        let turn = &mut session.turn;
-        turn.task = truncate(format!("{}\n\n{prompt}", turn.task).trim(), TASK_LIMIT);
-        turn.is_open = true;
-        turn.judged = None;
-        turn.said.new_prompt();
-        session.save()?;
+        session.add_a_prompt(&call.prompt, settings)?;
     }
     Ok(Reply::default())
 }
@@ -108,6 +101,7 @@ pub(crate) fn prove_the_turn(call: &AgentCall, settings: &Settings) -> Result<Re
             "nothing was proven, since this turn began before the hook saw this repository; run `dev-agent prove`",
         ));
     };
+
     let reply = session.judge(&base, settings, &store);
     session.turn.is_open = session.was_interrupted || reply.as_ref().is_ok_and(Reply::sends_back);
     session.save()?;
@@ -115,16 +109,16 @@ pub(crate) fn prove_the_turn(call: &AgentCall, settings: &Settings) -> Result<Re
 }
 
 fn say_how_to_approve(checks: &ProjectChecks, store: &Store) -> Result<Reply> {
-    let why = match checks.approval(store)? {
+    let cause = match checks.approval(store)? {
         Approval::None if checks.required.is_empty() => return Ok(Reply::default()),
         Approval::None => "this repository's checks are not approved",
         Approval::Outdated | Approval::Holds => "its checks have changed since you approved them",
     };
-    if !checks.is_news(store)? {
+    if !checks.record_a_warning(store)? {
         return Ok(Reply::default());
     }
     Ok(Reply::telling(&format!(
-        "nothing was proven, since {why}. No turn is, until you run `dev-agent hook install` in {}.",
+        "nothing was proven, since {cause}. No turn is, until you run `dev-agent hook install` in {}.",
         format::from_home(&checks.root)
     )))
 }
@@ -133,13 +127,16 @@ impl AgentCall {
     /// Where the agent works, unless that is in no repository or the agent is one of our own workers.
     fn folder(&self, store: &Store) -> Result<Option<PathBuf>> {
         let here = folder(self.cwd.as_deref().unwrap_or(Path::new(".")))?;
-        let is_wanted = top_level(&here).is_some() && !process::is_kept(&store.mark());
-        Ok(is_wanted.then_some(here))
+        if top_level(&here).is_none() || process::is_kept(&store.mark()) {
+            return Ok(None);
+        }
+        Ok(Some(here))
     }
 }
 
 impl Session {
-    /// Nothing if another call has it, as when the hook is registered twice.
+    /// Locks the session and reads its state. It gives nothing if another call has the lock, as
+    /// when the hook is registered twice.
     fn open(
         call: &AgentCall,
         root: PathBuf,
@@ -152,8 +149,9 @@ impl Session {
         if lock.try_lock().is_err() {
             return Ok(None);
         }
+
         let stored = file::read(&folder.path.join(STATE), STATE_LIMIT).unwrap_or_default();
-        let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
+        let environment = child_environment(settings);
         Ok(Some(Self {
             snapshots: folder.snapshots(&root, environment.clone())?.for_landing(),
             environment,
@@ -163,6 +161,20 @@ impl Session {
             folder,
             _lock: lock,
         }))
+    }
+
+    /// Begins a turn with `prompt`, or adds it to the turn that is open.
+    fn add_a_prompt(&mut self, prompt: &str, settings: &Settings) -> Result<()> {
+        if !self.turn.is_open {
+            self.begin_a_turn()?;
+        }
+        let prompt = Secrets::of(&self.root, settings).masker.mask(prompt);
+        let turn = &mut self.turn;
+        turn.task = truncate(format!("{}\n\n{prompt}", turn.task).trim(), TASK_LIMIT);
+        turn.is_open = true;
+        turn.judged = None;
+        turn.memory.new_prompt();
+        self.save()
     }
 
     fn begin_a_turn(&mut self) -> Result<()> {
@@ -175,14 +187,16 @@ impl Session {
         Ok(())
     }
 
+    /// Proves what has changed since `base`, unless there is nothing new to prove.
     fn judge(&mut self, base: &Snapshot, settings: &Settings, store: &Store) -> Result<Reply> {
         let now = self.snapshots.current_tree(base)?;
         if self.turn.judged.as_ref() == Some(&now) {
-            return Ok(self.turn.said.answer_again());
+            return Ok(self.turn.memory.answer_again());
         }
         if now == base.tree {
             return Ok(Reply::default());
         }
+
         // What a switch of branch or a pull has brought is not the agent's work.
         let head = self.snapshots.head_at(base)?;
         let git = Git::new(&self.root, self.environment.clone());
@@ -190,6 +204,7 @@ impl Session {
         if checked_out == Some(now.in_git()) {
             return Ok(Reply::default());
         }
+
         let checks = ProjectChecks::of(&self.root)?;
         if checks.approval(store)? != Approval::Holds {
             return say_how_to_approve(&checks, store);
@@ -198,7 +213,7 @@ impl Session {
         let proved =
             self.prove(checked_out.as_ref().unwrap_or(&base.tree), is_partial, settings)?;
         self.turn.judged = Some(now);
-        Ok(self.turn.said.answer(&proved))
+        Ok(self.turn.memory.answer(&proved))
     }
 
     fn save(&self) -> Result<()> {
@@ -207,27 +222,21 @@ impl Session {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Ends in good time, since an agent that gives up on a hook tells nobody why.
+    /// Proves the change since the tree `before`, within the hook's time limit.
     fn prove(&mut self, before: &TreeId, is_partial: bool, settings: &Settings) -> Result<Proved> {
         let secrets = Secrets::of(&self.root, settings);
         let job = Job::quiet(secrets.masker.clone());
-        let _signals = forward_signals({
-            let job = job.clone();
-            move |input| {
-                if matches!(input, Input::Signal(_)) {
-                    job.cancel();
-                }
+        let signalled_job = job.clone();
+        let _signals = forward_signals(move |input| {
+            if matches!(input, Input::Signal(_)) {
+                signalled_job.cancel();
             }
         })?;
+        // It ends in good time, since an agent that gives up on a hook tells nobody why.
         let patience = TIME_LIMIT - TIME_LIMIT / 15;
         let began = Instant::now();
-        thread::spawn({
-            let job = job.clone();
-            move || {
-                job.sleep_until(Timestamp::now() + patience);
-                job.cancel();
-            }
-        });
+        cancel_after(patience, job.clone());
+
         let proved = ProofJob {
             root: &self.root,
             settings,
@@ -244,6 +253,7 @@ impl Session {
             tell: &|_| {},
         }
         .prove();
+
         self.was_interrupted = job.is_cancelled() && began.elapsed() < scaled(patience);
         ensure!(!self.was_interrupted, "the checks were stopped; the next stop runs them again");
         ensure!(
@@ -253,4 +263,11 @@ impl Session {
         );
         proved
     }
+}
+
+fn cancel_after(time: Duration, job: Job) {
+    thread::spawn(move || {
+        job.sleep_until(Timestamp::now() + time);
+        job.cancel();
+    });
 }

@@ -10,7 +10,7 @@ use super::tasks::tasks;
 use super::{rows, tickets};
 use crate::config::Settings;
 use crate::diagnostics;
-use crate::process::{Environment, Tool};
+use crate::process::{Environment, Tool, installed_program};
 use crate::protocol::Span;
 use crate::run::{Remote, RunFolder, SavedTrees, Store, journal};
 use crate::task::backlog_record::BacklogRecord;
@@ -41,20 +41,24 @@ impl Runs for Inbox {
     }
 
     fn describe(&self, id: &str) -> Result<String> {
-        own_command(&["show", "--", id], None)
+        run_dev_agent(&["show", "--", id], None)
     }
 
     fn change(&self, id: &str) -> Result<Option<(Port, Span)>> {
         let saved = Saved::named(Some(id), self.settings.clone())?;
         let Some((span, _)) = saved.whole_change()? else { return Ok(None) };
         let trees = SavedTrees { snapshots: saved.snapshots()?, masker: saved.masker() };
-        Ok(span.moved().then(|| (Port::for_reading(trees.masker.clone(), Arc::new(trees)), span)))
+        if !span.moved() {
+            return Ok(None);
+        }
+        let port = Port::for_reading(trees.masker.clone(), Arc::new(trees));
+        Ok(Some((port, span)))
     }
 
     fn act(&self, act: Act, id: &str, text: &str) -> Result<String> {
-        let done = self.carry_out(act, id, text.trim());
+        let message = self.carry_out(act, id, text.trim());
         self.scanner().look_again_at(id);
-        done
+        message
     }
 }
 
@@ -89,17 +93,17 @@ impl Inbox {
         match act {
             Act::Start => self.start(text),
             Act::StartAgain => {
-                let started = own_command(&["resume", "--detach", "--afresh", "--", id], None)?;
-                Ok(format!("Started the task again, as run {}.", short_id(&started)))
+                let new_id = run_dev_agent(&["resume", "--detach", "--afresh", "--", id], None)?;
+                Ok(format!("Started the task again, as run {}.", short_id(&new_id)))
             }
             Act::Resume => {
-                let resumed = own_command(&["resume", "--detach", "--", id], None)?;
-                Ok(format!("Resumed run {}.", short_id(&resumed)))
+                let resumed_id = run_dev_agent(&["resume", "--detach", "--", id], None)?;
+                Ok(format!("Resumed run {}.", short_id(&resumed_id)))
             }
             Act::FollowUp => {
                 let note = format!("--note={text}");
-                let told = own_command(&["resume", "--detach", &note, "--", id], None)?;
-                Ok(format!("Run {} has your note.", short_id(&told)))
+                let noted_id = run_dev_agent(&["resume", "--detach", &note, "--", id], None)?;
+                Ok(format!("Run {} has your note.", short_id(&noted_id)))
             }
             Act::Stop => self.remote(id)?.stop(),
             Act::Discard => self.discard(id),
@@ -112,11 +116,12 @@ impl Inbox {
         }
     }
 
-    /// Each task lands a commit of its own, so that any number can run at once.
+    /// Starts a task in the background. It lands a commit of its own, so that any number can run at
+    /// once.
     fn start(&self, task: &str) -> Result<String> {
         let here =
             self.here.as_deref().context("a new task needs a repository; open the inbox in one")?;
-        let id = own_command(&["run", "--detach", "--worktree", "--", task], Some(here))?;
+        let id = run_dev_agent(&["run", "--detach", "--worktree", "--", task], Some(here))?;
         Ok(format!("Started run {}. It will land as a commit.", short_id(&id)))
     }
 
@@ -137,8 +142,8 @@ impl Inbox {
     fn runs_of_the_task(&self, id: &str) -> Result<Vec<RunFolder>> {
         let mut scanner = self.scanner();
         scanner.look_again_at(id);
-        let all = tasks(&scanner.scan(&self.store)?);
-        let task = all.iter().find(|task| task.runs.iter().any(|run| run.folder.id == id));
+        let tasks = tasks(&scanner.scan(&self.store)?);
+        let task = tasks.iter().find(|task| task.runs.iter().any(|run| run.folder.id == id));
         let task = task.context("that run is gone; `dev-agent runs` lists those that there are")?;
         let runs: Vec<_> = task.runs.iter().map(|run| run.folder.clone()).collect();
         for run in &runs {
@@ -147,13 +152,13 @@ impl Inbox {
         Ok(runs)
     }
 
-    /// An act on a ticket that has no run is one on all that wait in its backlog.
+    /// Does `act` to all the tickets that wait in a backlog, for a row of one that has no run.
     fn act_on_a_backlog(&self, act: Act, name: &str) -> Result<String> {
         let backlog = BacklogRecord::named(&self.store, name)?;
         ensure!(!backlog.is_running(), "its backlog is running, and will come to it");
-        let done = match act {
+        let message = match act {
             Act::Resume => {
-                own_command(&["resume", "--detach", "--backlog", name], None)?;
+                run_dev_agent(&["resume", "--detach", "--backlog", name], None)?;
                 "The backlog goes on. It resumes its paused tickets, and tries the failed ones again."
             }
             Act::Discard => {
@@ -166,15 +171,15 @@ impl Inbox {
             }
             _ => bail!("that ticket has not started"),
         };
-        Ok(done.into())
+        Ok(message.into())
     }
 }
 
-/// What `dev-agent` prints for these words.
-fn own_command(words: &[&str], dir: Option<&Path>) -> Result<String> {
+/// Runs `dev-agent` with these arguments, and returns what it printed.
+fn run_dev_agent(arguments: &[&str], dir: Option<&Path>) -> Result<String> {
     let dir = dir.unwrap_or(Path::new("/"));
-    let output = crate::process::installed_program()
-        .and_then(|program| Tool::new(program, dir, &Environment::default()).args(words).run())
+    let output = installed_program()
+        .and_then(|program| Tool::new(program, dir, &Environment::default()).args(arguments).run())
         .context("cannot run dev-agent; if it was moved, open the inbox again")?;
     if !output.status.success() {
         let stderr = String::from_utf8_lossy(&output.stderr);

@@ -14,10 +14,11 @@ pub(super) fn short_names<'a>(repos: &BTreeSet<&'a Path>) -> BTreeMap<&'a Path, 
             let ending = repo.components().skip(repo.components().count().saturating_sub(length));
             by_ending.entry(ending.collect()).or_default().push(repo);
         }
-        for (ending, alike) in by_ending {
-            match alike[..] {
-                [repo] => drop(names.insert(repo, ending.display().to_string())),
-                _ => unnamed.extend(alike),
+        for (ending, namesakes) in by_ending {
+            if let [repo] = namesakes[..] {
+                names.insert(repo, ending.display().to_string());
+            } else {
+                unnamed.extend(namesakes);
             }
         }
         length += 1;

@@ -24,7 +24,12 @@ pub(super) fn listing(entries: &[&Entry], mut backlogs: Vec<BacklogRecord>) -> L
     let now = Timestamp::now();
     backlogs.retain(|backlog| !backlog.waiting.is_empty() && !backlog.is_discarded());
     let tasks = tasks(entries);
-    let mut listed: Vec<_> = tasks.iter().filter_map(|task| Some((task, task.lead()?))).collect();
+    let mut listed = Vec::new();
+    for task in &tasks {
+        if let Some(lead) = task.lead() {
+            listed.push((task, lead));
+        }
+    }
     listed.sort_by_cached_key(|(_, lead)| Reverse(lead.sorted_at()));
 
     let mut repos: BTreeSet<_> = listed.iter().filter_map(|(_, lead)| repo_of(lead)).collect();
@@ -89,6 +94,7 @@ fn acts(entry: &Entry) -> Vec<Act> {
     }
 }
 
+/// The row's few words on where the run stands.
 fn why(entry: &Entry) -> String {
     match &entry.state {
         State::Live(Some(Summary { card: Some((_, title)), .. })) => {
@@ -108,16 +114,19 @@ fn why(entry: &Entry) -> String {
 }
 
 fn how_it_ended(entry: &Entry, ending: &Ending) -> String {
-    let how = match entry.activity() {
-        _ if entry.is_undone => "undone",
-        Activity::Doubtful if ending.status == Status::Unchecked => "accepted unchecked",
-        Activity::Doubtful => "accepted as doubtful",
-        _ => "",
+    let caveat = if entry.is_undone {
+        Some("undone")
+    } else if entry.activity() != Activity::Doubtful {
+        None
+    } else if ending.status == Status::Unchecked {
+        Some("accepted unchecked")
+    } else {
+        Some("accepted as doubtful")
     };
-    match &ending.flow {
-        Some(flow) if how.is_empty() => flow.summary.clone(),
-        Some(flow) => format!("{how}: {}", flow.summary),
-        None if how.is_empty() => ending.status.name().into(),
-        None => how.into(),
+    match (caveat, &ending.flow) {
+        (Some(caveat), Some(flow)) => format!("{caveat}: {}", flow.summary),
+        (Some(caveat), None) => caveat.into(),
+        (None, Some(flow)) => flow.summary.clone(),
+        (None, None) => ending.status.name().into(),
     }
 }

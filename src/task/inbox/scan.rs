@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
@@ -18,9 +19,9 @@ use crate::task::saved::status;
 use crate::view::Activity;
 
 /// How often the runs that had ended are looked at, in case one was resumed or removed.
-const RESCAN: Duration = Duration::from_secs(3);
+const RESCAN_INTERVAL: Duration = Duration::from_secs(3);
 /// With fewer runs than this, a thread costs more than it saves.
-const RUNS_A_THREAD: usize = 100;
+const RUNS_PER_THREAD: usize = 100;
 
 /// One run, as a list needs it.
 pub(crate) struct Entry {
@@ -46,7 +47,7 @@ struct Details {
 
 /// Whether a run is going, and if not, why.
 pub(crate) enum State {
-    /// It has no summary if it did not reply.
+    /// It is running. It has no summary if it did not reply.
     Live(Option<Summary>),
     /// Its process is stopped, as by Ctrl-Z.
     Suspended,
@@ -65,7 +66,7 @@ pub(crate) struct Scanner {
 impl Scanner {
     /// Every run. Those that need the person come first, and otherwise the most recently active.
     pub(crate) fn scan(&mut self, store: &Store) -> Result<Vec<&Entry>> {
-        let is_recent = self.scanned_at.is_some_and(|time| time.elapsed() < RESCAN);
+        let is_recent = self.scanned_at.is_some_and(|time| time.elapsed() < RESCAN_INTERVAL);
         let due = if is_recent { self.forget_the_live() } else { self.forget_the_changed(store)? };
         for entry in read_all(&due) {
             self.known.insert(entry.folder.id.clone(), entry);
@@ -105,17 +106,22 @@ impl Scanner {
     }
 }
 
+/// Reads the runs in `folders`, on several threads if there are many.
 fn read_all(folders: &[RunFolder]) -> Vec<Entry> {
-    let read = |share: &[RunFolder]| share.iter().filter_map(Entry::read).collect::<Vec<_>>();
-    if folders.len() <= RUNS_A_THREAD {
-        return read(folders);
+    if folders.len() <= RUNS_PER_THREAD {
+        return read_each(folders);
     }
     let threads = thread::available_parallelism().map_or(1, NonZero::get);
+    let chunk_size = folders.len().div_ceil(threads).max(RUNS_PER_THREAD);
     thread::scope(|scope| {
-        let shares = folders.chunks(folders.len().div_ceil(threads).max(RUNS_A_THREAD));
-        let readers: Vec<_> = shares.map(|share| scope.spawn(move || read(share))).collect();
+        let readers: Vec<_> =
+            folders.chunks(chunk_size).map(|chunk| scope.spawn(|| read_each(chunk))).collect();
         readers.into_iter().flat_map(|reader| reader.join().unwrap_or_default()).collect()
     })
+}
+
+fn read_each(folders: &[RunFolder]) -> Vec<Entry> {
+    folders.iter().filter_map(Entry::read).collect()
 }
 
 impl Entry {
@@ -148,11 +154,13 @@ impl Entry {
         self.active_at()
     }
 
+    /// Whether what was read of it still holds.
     fn is_current(&self) -> bool {
         // Resuming, discarding and removing a run each change what its folder holds.
         !self.is_live() && modified(&self.folder.path) == self.listed_at
     }
 
+    /// Whether its process exists, even if that is suspended.
     pub(super) fn is_live(&self) -> bool {
         matches!(self.state, State::Live(_) | State::Suspended)
     }
@@ -257,6 +265,6 @@ fn read_state(folder: &RunFolder) -> Result<State> {
     }
 }
 
-fn modified(path: &std::path::Path) -> Option<SystemTime> {
+fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|metadata| metadata.modified()).ok()
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::scan::Entry;
 use crate::view::Activity;
 
+/// The runs that a person sees as one piece of work.
 pub(super) struct Task<'a> {
     /// That of its first run, even if that has been removed.
     id: &'a str,
@@ -17,24 +18,32 @@ pub(super) fn tasks<'a>(entries: &[&'a Entry]) -> Vec<Task<'a>> {
     let mut oldest_first = entries.to_vec();
     oldest_first.sort_by_key(|entry| entry.header.as_ref().map(|header| header.started));
     let mut tasks: Vec<Task<'_>> = Vec::new();
-    let mut place_by_run = HashMap::new();
-    let mut place_by_ticket = HashMap::new();
+    let mut index_by_run = HashMap::new();
+    let mut index_by_ticket = HashMap::new();
     for entry in oldest_first {
         let header = entry.header.as_ref();
         let follows = header.and_then(|header| header.follows.as_deref());
         // A file's name can be used again for other work, which then has another title.
         let ticket =
             header.and_then(|header| Some((&header.repo, header.ticket.as_ref()?, &header.task)));
-        let known =
-            follows.and_then(|run| place_by_run.get(run)).or_else(|| place_by_ticket.get(&ticket?));
-        let place = known.copied().unwrap_or(tasks.len());
-        if place == tasks.len() {
+
+        let index = if let Some(index) = follows.and_then(|run| index_by_run.get(run)) {
+            *index
+        } else if let Some(index) = ticket.and_then(|ticket| index_by_ticket.get(&ticket)) {
+            *index
+        } else {
             tasks.push(Task { id: follows.unwrap_or(&entry.folder.id), runs: Vec::new() });
+            tasks.len() - 1
+        };
+        tasks[index].runs.push(entry);
+
+        index_by_run.insert(entry.folder.id.as_str(), index);
+        if let Some(run) = follows {
+            index_by_run.insert(run, index);
         }
-        tasks[place].runs.push(entry);
-        place_by_run.insert(entry.folder.id.as_str(), place);
-        place_by_run.extend(follows.map(|run| (run, place)));
-        place_by_ticket.extend(ticket.map(|ticket| (ticket, place)));
+        if let Some(ticket) = ticket {
+            index_by_ticket.insert(ticket, index);
+        }
     }
     tasks
 }

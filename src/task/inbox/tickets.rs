@@ -64,12 +64,14 @@ fn newest_runs<'a>(backlog: &BacklogRecord, entries: &[&'a Entry]) -> HashMap<&'
     runs.into_iter().map(|(_, ticket, entry)| (ticket, entry)).collect()
 }
 
-/// An older run under the same file name may have been for other work.
+/// Whether `run` was for this ticket. An older run under the same file name may have been for other
+/// work.
 fn is_about(run: &Entry, ticket: &WaitingTicket, backlog: &BacklogRecord) -> bool {
     let Some(header) = &run.header else { return false };
     header.started >= backlog.started || ticket::title(&header.task) == ticket.title
 }
 
+/// The title of the ticket at `address`, if others must still wait for it.
 fn title_unless_landed(
     address: &str,
     runs: &HashMap<&str, &Entry>,

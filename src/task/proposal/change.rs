@@ -1,12 +1,11 @@
-//! What a run that has ended well has to propose, and which run speaks for its pull request.
+//! What a run that has ended well, or a proof, has to propose.
 
 use anyhow::{Context, Result, ensure};
 
+use super::lineage::newest_for;
 use crate::flow::{message, ticket};
 use crate::git::{self, Remotes};
-use crate::protocol::{Event, FlowSetup, Leak, Outcome, PullTerms, Snapshot, Span, Status, TreeId};
-use crate::run::journal;
-use crate::task::launch::has_lost;
+use crate::protocol::{Event, FlowSetup, Leak, Outcome, PullTerms, Snapshot, Span, TreeId};
 use crate::task::proving::SavedProof;
 use crate::task::pull::remotes_of;
 use crate::task::saved::Saved;
@@ -48,6 +47,7 @@ impl Change {
             snapshots.differences(&proof.span.to, None)?.is_empty(),
             "the files have changed since the last proof; run `dev-agent prove` again"
         );
+
         let mut change = Self::committed_as("HEAD", &remotes_of(&proof.repo, &saved.settings))?;
         change.was_made_in_place = true;
         let to = proof.span.to.clone();
@@ -55,16 +55,15 @@ impl Change {
             let edits = Span { from: Snapshot { tree: change.tree.clone(), ..to.clone() }, to };
             change.tree = git::carry_over(&snapshots, &[edits], change.tree, &saved.environment())?;
             change.is_committed = false;
-            change.title = match ticket::title(&proof.task) {
-                title if title.is_empty() => {
-                    ticket::title(&format!("Change {}", format::paths(&proof.changes)))
-                }
-                title => title,
-            };
+            change.title = ticket::title(&proof.task);
+            if change.title.is_empty() {
+                change.title = ticket::title(&format!("Change {}", format::paths(&proof.changes)));
+            }
         }
         Ok(change)
     }
 
+    /// The change that the commit at `revision` holds already.
     fn committed_as(revision: &str, remotes: &Remotes) -> Result<Self> {
         let [commit, tree, title] = remotes.commit(revision)?;
         Ok(Self {
@@ -84,6 +83,7 @@ impl Change {
         let landed = saved.journal.ending().and_then(|ending| ending.flow.as_ref()?.commit.clone());
         let on_the_branch = branch.as_ref().and_then(|name| revision_on(name, saved, remotes));
         let revision = on_the_branch.or(landed).with_context(|| nothing_to_propose(saved))?;
+
         let first_task =
             saved.journal.setup.follows.as_ref().and_then(|earlier| earlier.tasks.first());
         let title = match first_task {
@@ -112,6 +112,7 @@ impl Change {
                 change.exposed.extend(run.snapshots()?.exposed(&span.from, &span.to)?);
             }
         }
+
         let committed_tree = change.tree.clone();
         if saved.record.tree.id().map(TreeId::in_git).as_ref() == Some(&committed_tree) {
             return Ok(change);
@@ -180,50 +181,4 @@ fn title_of(run: &Saved) -> String {
 fn nothing_to_propose(saved: &Saved) -> String {
     let why = if saved.folder.is_undone() { "was undone" } else { "changed nothing" };
     format!("run {} {why}, so there is nothing to propose", saved.folder.short_id())
-}
-
-/// The run that has the newest word on the pull request of `saved`, which may be `saved` itself.
-pub(super) fn newest_for(mut saved: Saved) -> Result<Saved> {
-    while let Some(earlier) = saved.adopted_from()
-        && came_to_nothing(&saved)
-    {
-        saved = saved.other(earlier)?;
-    }
-    let links = proposing_follow_ups(&saved)?;
-    loop {
-        let followers = links.iter().filter(|link| link.earlier == saved.folder.id);
-        let mut readable = followers.filter_map(|link| saved.other(&link.later).ok());
-        match readable.find(|run| !came_to_nothing(run)) {
-            Some(later) => saved = later,
-            None => return Ok(saved),
-        }
-    }
-}
-
-/// The ids of a run that opens or updates a pull request, and of the run that it follows.
-struct Link {
-    earlier: String,
-    later: String,
-}
-
-fn proposing_follow_ups(saved: &Saved) -> Result<Vec<Link>> {
-    let mut links = Vec::new();
-    for folder in saved.store.all()? {
-        let Ok(setup) = journal::setup(&folder.journal()) else { continue };
-        let proposes = setup.work.flow().is_some_and(|flow| flow.pull.is_some());
-        if proposes && let Some(earlier) = setup.follows {
-            links.push(Link { earlier: earlier.id, later: setup.id });
-        }
-    }
-    Ok(links)
-}
-
-/// Whether a run failed before it pushed, or lost its worktree. It is then passed over.
-fn came_to_nothing(run: &Saved) -> bool {
-    if run.is_complete() {
-        return false;
-    }
-    let has_failed = run.journal.ending().is_some_and(|ending| ending.status == Status::Fail);
-    let is_lost = run.worktree().is_some_and(|worktree| has_lost(&run.journal, &worktree));
-    is_lost || (has_failed && !run.record.pull.has_begun())
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::change::Change;
-use super::source::{ProposalOptions, Source, workflow_for_reviews};
+use super::source::{BaseBranch, ProposalOptions, Source, workflow_for_reviews};
 use crate::flow::description;
 use crate::protocol::{Account, Engine, Verdict, WorkerProfile};
 use crate::task::launch::OpenRun;
@@ -11,6 +11,7 @@ use crate::task::proving::SavedProof;
 use crate::task::pull::remotes_of;
 use crate::worker::{Overrides, Profiles};
 
+/// Starts the run that opens a pull request for the working tree that was proven.
 pub(super) fn propose(saved: &SavedProof, options: &ProposalOptions) -> Result<OpenRun> {
     let proof = &saved.proof;
     saved.store.refuse_an_agent("pr")?;
@@ -18,16 +19,12 @@ pub(super) fn propose(saved: &SavedProof, options: &ProposalOptions) -> Result<O
         proof.evidence.verdict != Verdict::Failed,
         "the last proof failed, so there is nothing to propose; mend that, and run `dev-agent prove`"
     );
+
     let change = Change::of_a_proof(saved)?;
     let task = if proof.task.is_empty() { change.title.clone() } else { proof.task.clone() };
     let profiles = Profiles::new(&saved.settings, &proof.repo, options.run.own_setup);
-    let mut setup = workflow_for_reviews(
-        &task,
-        builder(&profiles, options)?,
-        &proof.checks,
-        &profiles,
-        options,
-    )?;
+    let builder = builder(&profiles, options)?;
+    let mut setup = workflow_for_reviews(&task, builder, &proof.checks, &profiles, options)?;
     setup.config.concessions = setup.config.concessions.with(&proof.concessions);
 
     // What was proven against an earlier commit is a branch's whole work, and so is not for that branch itself.
@@ -38,7 +35,7 @@ pub(super) fn propose(saved: &SavedProof, options: &ProposalOptions) -> Result<O
         repo: &proof.repo,
         settings: &saved.settings,
         environment: saved.environment(),
-        began_on: has_commits.then_some(None),
+        base: if has_commits { BaseBranch::Default } else { BaseBranch::Current },
         task: &task,
         why: String::new(),
         checked: Some(proof.span.clone()),
@@ -52,17 +49,17 @@ pub(super) fn propose(saved: &SavedProof, options: &ProposalOptions) -> Result<O
 }
 
 /// What a pull request's description says of the proof.
-pub(crate) fn account_of(SavedProof { proof, folder, .. }: &SavedProof) -> Account {
+pub(crate) fn account_of(saved: &SavedProof) -> Account {
+    let SavedProof { proof, folder, .. } = saved;
     description::account_of_a_proof(&folder.id, &proof.task, &proof.changes, &proof.evidence)
 }
 
 /// Who answers CI and reviews. Without a watch nobody is called, so no agent need be installed.
 fn builder(profiles: &Profiles<'_>, options: &ProposalOptions) -> Result<WorkerProfile> {
-    let chosen =
+    let configured =
         profiles.settings.worker().map(|engine| profiles.of(engine, &Overrides::default()));
-    if let Some(profile) =
-        chosen.into_iter().chain(profiles.installed()).find(|profile| profile.installed)
-    {
+    let mut candidates = configured.into_iter().chain(profiles.installed());
+    if let Some(profile) = candidates.find(|profile| profile.installed) {
         return Ok(profile);
     }
     ensure!(

@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::change::{Change, newest_for};
+use super::change::Change;
+use super::lineage::newest_for;
 use super::of_a_proof;
-use super::source::{ProposalOptions, Source, workflow_for_reviews, workflow_of};
+use super::source::{BaseBranch, ProposalOptions, Source, workflow_for_reviews, workflow_of};
 use crate::flow::description;
 use crate::protocol::{
     Access, Check, EarlierRun, Ending, FlowResumption, KeptSession, Place, Resumption, Setup, Step,
@@ -16,14 +17,14 @@ use crate::task::saved::Saved;
 use crate::task::{follow_up, pull, sandbox};
 use crate::worker::Profiles;
 
-/// Starts the run that proposes the change of the `named` one, or resumes one that was cut short.
-pub(crate) fn propose(named: Subject, options: &ProposalOptions) -> Result<OpenRun> {
-    let named = match named {
-        Subject::Run(named) => *named,
-        Subject::Proof(saved) => return of_a_proof::propose(&saved, options),
+/// Starts the run that proposes the change of `subject`, or resumes one that was cut short.
+pub(crate) fn propose(subject: Subject, options: &ProposalOptions) -> Result<OpenRun> {
+    let run = match subject {
+        Subject::Run(run) => *run,
+        Subject::Proof(proof) => return of_a_proof::propose(&proof, options),
     };
-    named.store.refuse_an_agent("pr")?;
-    let saved = newest_for(named)?;
+    run.store.refuse_an_agent("pr")?;
+    let saved = newest_for(run)?;
     if saved.record.pull.terms.is_some() && !saved.is_complete() {
         return resume(&saved, options);
     }
@@ -56,22 +57,31 @@ fn setup(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
     let proof = complete_ending(saved)?.proof.as_ref();
     let change = Change::of(saved)?;
     let builders_words = description::builders_words(&saved.record.conversations.replies);
+    let base = match old.work.flow() {
+        Some(flow) => match &flow.start.branch {
+            Some(branch) => BaseBranch::Named(branch.clone()),
+            None => BaseBranch::Default,
+        },
+        None => BaseBranch::Current,
+    };
+    let has_a_proof = saved.record.proof_of_the_tree().is_some();
+
     let source = Source {
         name: format!("run {}", saved.folder.short_id()),
         repo: &old.repo,
         settings: &saved.settings,
         environment: saved.environment(),
-        began_on: old.work.flow().map(|flow| flow.start.branch.clone()),
+        base,
         task: &old.task,
         why: builders_words.into_iter().next().unwrap_or_default(),
-        checked: saved.record.proof_of_the_tree().and(saved.record.tree.task_so_far()),
+        checked: if has_a_proof { saved.record.tree.task_so_far() } else { None },
         is_pushed: saved.record.pull.is_published,
         passed: proof.map(|proof| proof.passed.clone()).unwrap_or_default(),
         waivers: proof.map(|proof| proof.waivers.clone()).unwrap_or_default(),
         evidence: saved.record.standing().evidence().cloned(),
         account: description::account(old, &saved.record),
     };
-    source.adopt(change, to_answer_reviews(saved, options)?, options)
+    source.adopt(change, review_setup(saved, options)?, options)
 }
 
 /// How the run ended. It fails unless that left something to propose.
@@ -91,23 +101,16 @@ fn complete_ending(saved: &Saved) -> Result<&Ending> {
 }
 
 /// The workflow that answers CI and comments: the earlier run's builder, in its session, and its checks.
-fn to_answer_reviews(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
+fn review_setup(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
     let old = &saved.journal.setup;
     let seat = builders_seat(saved);
     let checks = passed_checks(saved);
     let builder = builders_profile(saved, seat.as_deref())?.clone();
     let profiles = Profiles::new(&saved.settings, &old.repo, options.run.own_setup);
     let mut setup = workflow_for_reviews(&old.task, builder, &checks, &profiles, options)?;
-    let flow = workflow_of(&mut setup)?;
-    let new_seat = flow.workflow.builder_seats().pop().unwrap_or_default();
-    let sessions = &saved.record.conversations.sessions;
-    let session = sessions.iter().find(|session| Some(&session.seat) == seat.as_ref());
-    let session = session.map(|session| KeptSession {
-        seat: new_seat,
-        place: Place::Step(0),
-        images: 0,
-        ..session.clone()
-    });
+    let new_seat = workflow_of(&mut setup)?.workflow.builder_seats().pop().unwrap_or_default();
+    let session = seat.and_then(|seat| moved_session(saved, &seat, new_seat));
+
     setup.task = old.task.clone();
     setup.config.concessions = setup.config.concessions.with(&saved.record.proof.concessions);
     setup.sandbox = sandbox::terms_after(&saved.record, &old.repo, options.run.no_sandbox)?;
@@ -122,6 +125,13 @@ fn to_answer_reviews(saved: &Saved, options: &ProposalOptions) -> Result<Setup> 
         challenge: saved.record.challenge.so_far.clone(),
     });
     Ok(setup)
+}
+
+/// The session that the run had in `seat`, made over to `new_seat` at the first step of a new workflow.
+fn moved_session(saved: &Saved, seat: &str, new_seat: String) -> Option<KeptSession> {
+    let sessions = &saved.record.conversations.sessions;
+    let session = sessions.iter().find(|session| session.seat == seat)?;
+    Some(KeptSession { seat: new_seat, place: Place::Step(0), images: 0, ..session.clone() })
 }
 
 /// A workflow's first builder, or else the seat that last edited the tree.
@@ -139,8 +149,12 @@ fn builders_seat(saved: &Saved) -> Option<String> {
 /// Whoever sits in `seat`, or else any agent of the run that is installed.
 fn builders_profile<'a>(saved: &'a Saved, seat: Option<&str>) -> Result<&'a WorkerProfile> {
     let seats = &saved.record.roster.seats;
-    seat.and_then(|seat| seats.get(seat))
-        .or_else(|| seats.values().find(|profile| profile.installed))
+    if let Some(profile) = seat.and_then(|seat| seats.get(seat)) {
+        return Ok(profile);
+    }
+    seats
+        .values()
+        .find(|profile| profile.installed)
         .context("no agent is installed to answer reviews; install one")
 }
 

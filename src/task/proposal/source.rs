@@ -14,7 +14,7 @@ use crate::protocol::{
     StartPoint, StepKind, TreeId, Waiver, Work, WorkerProfile,
 };
 use crate::task::options::{PullOptions, RunOptions};
-use crate::task::pull::{self, Settled, Wanted, remotes_of};
+use crate::task::pull::{self, Settlement, WorkToPropose, remotes_of};
 use crate::task::usage::Usage;
 use crate::task::workflow::{OneBuilder, require_a_free_branch};
 use crate::worker::Profiles;
@@ -32,6 +32,15 @@ pub(crate) struct ProposalOptions {
     pub(crate) run: RunOptions,
 }
 
+/// The branch that a change is meant to be merged into, unless `--base` names one.
+pub(super) enum BaseBranch {
+    /// The branch that is checked out now.
+    Current,
+    /// The remote's default branch.
+    Default,
+    Named(String),
+}
+
 /// The run or the proof that a change comes from.
 pub(super) struct Source<'a> {
     /// Such as `run 1a2b3c4d`.
@@ -39,8 +48,7 @@ pub(super) struct Source<'a> {
     pub(super) repo: &'a Path,
     pub(super) settings: &'a Settings,
     pub(super) environment: Environment,
-    /// The branch that the change is for, or none for the default one. Without this, it is the current branch.
-    pub(super) began_on: Option<Option<String>>,
+    pub(super) base: BaseBranch,
     pub(super) task: &'a str,
     /// A paragraph for the commit's message.
     pub(super) why: String,
@@ -49,13 +57,13 @@ pub(super) struct Source<'a> {
     pub(super) passed: Vec<Pass>,
     pub(super) waivers: Vec<Waiver>,
     pub(super) evidence: Option<Evidence>,
-    /// What has been pushed already was weighed then, one round at a time.
+    /// Whether the change has been pushed already. It was then weighed one round at a time.
     pub(super) is_pushed: bool,
     pub(super) account: Account,
 }
 
 impl Source<'_> {
-    /// Has the workflow `setup` start with `change`, and propose it.
+    /// Changes the workflow `setup` so that it starts with `change`, and proposes it.
     pub(super) fn adopt(
         self,
         change: Change,
@@ -68,8 +76,10 @@ impl Source<'_> {
                 "the change is committed already, so leave out --message; `title TEXT` at the card changes the title"
             )
         );
+
         let now = git::start_point(self.repo, &self.environment)?;
-        let Settled { mut terms, fork_point } = self.settle(&change, &now, &setup.id, options)?;
+        let Settlement { mut terms, fork_point } =
+            self.settle(&change, &now, &setup.id, options)?;
         let base_tree = remotes_of(self.repo, self.settings).tree_of(&fork_point)?;
         let adoption = self.adoption(&change, &base_tree);
         let mut start = change.commit.clone();
@@ -79,6 +89,7 @@ impl Source<'_> {
             terms.carried.remove(0);
             terms.carried_work = None;
         }
+
         setup.notes.clear();
         if adoption.passed.is_none() {
             setup.notes.push(format!(
@@ -109,7 +120,7 @@ impl Source<'_> {
         now: &StartPoint,
         new_id: &str,
         options: &ProposalOptions,
-    ) -> Result<Settled> {
+    ) -> Result<Settlement> {
         if change.branch.is_none()
             && let Some(name) = &options.branch
         {
@@ -130,16 +141,21 @@ impl Source<'_> {
             head = Some(open.route.head.clone());
         }
         let head = head.unwrap_or_else(|| now.own_branch(new_id));
-        let began_on = self.began_on.as_ref().unwrap_or(&now.branch);
-        let wanted = Wanted {
+
+        let base = match &self.base {
+            BaseBranch::Current => now.branch.clone(),
+            BaseBranch::Default => None,
+            BaseBranch::Named(name) => Some(name.clone()),
+        };
+        let work = WorkToPropose {
             repo: self.repo,
             start: &change.commit,
-            from: began_on.iter().cloned().collect(),
+            from: base.into_iter().collect(),
             may_exist: change.open.is_some() || change.branch.as_ref() == Some(&head),
             head,
         };
-        let mut settled = pull::settle(wanted, &pull_options, self.settings)?;
-        let terms = &mut settled.terms;
+        let mut settlement = pull::settle(work, &pull_options, self.settings)?;
+        let terms = &mut settlement.terms;
         ensure!(
             !(change.is_committed && terms.carried.is_empty()),
             "{} of {} has the change of {} already, so there is nothing to propose",
@@ -148,7 +164,7 @@ impl Source<'_> {
             self.name
         );
         terms.sent = change.open.as_ref().and_then(|open| open.sent.clone());
-        Ok(settled)
+        Ok(settlement)
     }
 
     /// What the new run takes over: the change, and its standing if that is of exactly what the pull
@@ -193,11 +209,14 @@ pub(super) fn workflow_for_reviews(
             *own = checks.to_vec();
         }
     }
-    // The setting in `config.toml` has had its turn already.
-    setup.challenger.take_if(|_| options.run.challenge.is_none());
+    // A challenger that only `config.toml` asks for has already challenged this change.
+    if options.run.challenge.is_none() {
+        setup.challenger = None;
+    }
     Ok(setup)
 }
 
+/// The workflow of a set-up that [`workflow_for_reviews`] made.
 pub(super) fn workflow_of(setup: &mut Setup) -> Result<&mut FlowSetup> {
     match &mut setup.work {
         Work::Flow(flow) => Ok(flow),

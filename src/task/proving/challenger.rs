@@ -13,11 +13,12 @@ use crate::worker;
 const NO_TASK: &str =
     "Nobody has said what the change is for. Read its purpose from the change itself.";
 
+/// A [`Challenger`] that calls its agent once, and reports that to the person.
 pub(super) struct OneChallenge<'a> {
     pub(super) profile: &'a WorkerProfile,
     pub(super) task: &'a str,
     pub(super) checkout: &'a Path,
-    /// Takes the call's log.
+    /// The folder for the call's log.
     pub(super) folder: &'a Path,
     pub(super) job: &'a Job,
     pub(super) tell: &'a dyn Fn(&str),
@@ -39,6 +40,7 @@ impl Challenger for OneChallenge<'_> {
         for line in describe_challenge(self.profile) {
             (self.tell)(&format!("  {line}"));
         }
+
         let task = if self.task.trim().is_empty() { NO_TASK } else { self.task };
         let prompt = challenge_prompt(task, checks, self.profile) + exhibits;
         let call = WorkerCall::new(self.profile.clone(), Access::Write, prompt);

@@ -11,12 +11,14 @@ use crate::config::Settings;
 use crate::files;
 use crate::git::Snapshots;
 use crate::process::Environment;
-use crate::protocol::{Changes, Check, Concessions, Evidence, Pass, Router, Span, TreeId};
+use crate::protocol::{Changes, Check, Concessions, Evidence, Pass, Span, TreeId};
 use crate::run::{Beside, RunFolder, Store, top_level};
+use crate::task::environment::child_environment;
 use crate::task::folders::folder;
 use crate::task::saved::Saved;
 use crate::text::file;
 
+/// The version of [`StoredProof`] that this release writes.
 pub(super) const VERSION: u32 = 1;
 const FILE: &str = "proof.json";
 const FILE_LIMIT: usize = 64 << 20;
@@ -73,30 +75,37 @@ impl Subject {
             .filter_map(|folder| Saved::in_folder(folder, settings.clone()).ok())
             .collect();
         runs.sort_by_key(|run| Reverse(run.journal.entries.last().map(|entry| entry.at)));
-        let has_a_change = |run: &Saved| {
-            run.is_complete() && run.record.tree.task_change().is_some() && !run.folder.is_undone()
-        };
-        let is_meant =
-            |run: &Saved| !is_attended || run.record.pull.terms.is_some() || has_a_change(run);
-        match runs.into_iter().find(is_meant) {
+        match runs.into_iter().find(|run| !is_attended || has_something_to_propose(run)) {
             Some(run) => Self::or_a_proof(Ok(run), None, settings),
             None => Self::named(None, settings),
         }
     }
 
+    /// Chooses between the `run` that was looked up by `name`, and the repository's last proof.
     fn or_a_proof(run: Result<Saved>, name: Option<&str>, settings: Settings) -> Result<Self> {
         let Some(saved) = SavedProof::here(settings) else { return Ok(Self::Run(Box::new(run?))) };
-        let is_meant = match (&run, name) {
+        let means_the_proof = match (&run, name) {
             (Ok(run), None) => saved.supersedes(run),
             (Ok(_), Some(_)) => false,
             (Err(_), None) => true,
             (Err(_), Some(name)) => !name.is_empty() && saved.folder.id.starts_with(name),
         };
-        Ok(if is_meant { Self::Proof(Box::new(saved)) } else { Self::Run(Box::new(run?)) })
+        if means_the_proof {
+            return Ok(Self::Proof(Box::new(saved)));
+        }
+        Ok(Self::Run(Box::new(run?)))
     }
 }
 
+fn has_something_to_propose(run: &Saved) -> bool {
+    if run.record.pull.terms.is_some() {
+        return true;
+    }
+    run.is_complete() && run.record.tree.task_change().is_some() && !run.folder.is_undone()
+}
+
 impl SavedProof {
+    /// Finds the last proof of the repository around the current folder.
     fn here(settings: Settings) -> Option<Self> {
         let store = Store::of(&settings).ok()?;
         let proofs = proofs_of(&folder(Path::new(".")).ok()?, &store);
@@ -104,16 +113,19 @@ impl SavedProof {
         Some(Self { proof, settings, store, folder })
     }
 
+    /// Whether this proof is later than all that `run` did, and is of other files.
     fn supersedes(&self, run: &Saved) -> bool {
         let is_later = run.journal.entries.last().is_none_or(|entry| entry.at < self.proof.at);
         let runs_tree = run.record.tree.id().map(TreeId::in_git);
         is_later && !run.is_live && runs_tree != Some(self.proof.span.to.tree.in_git())
     }
 
+    /// The variables that the children of a command on this proof get.
     pub(crate) fn environment(&self) -> Environment {
-        Environment::hiding(self.settings.hidden_variables(&Router::Rules))
+        child_environment(&self.settings)
     }
 
+    /// Its snapshots, opened on the person's checkout.
     pub(crate) fn snapshots(&self) -> Result<Snapshots> {
         Ok(self.folder.snapshots(&self.proof.repo, self.environment())?.for_landing())
     }
@@ -136,14 +148,15 @@ pub(super) fn keep(proof: &StoredProof, folder: &RunFolder, store: &Store) -> Re
         .with_context(|| format!("cannot write {}", path.display()))?;
     for (earlier, folder) in proofs_of(&proof.repo, store) {
         if earlier.at < proof.at {
-            let _prune_takes_what_is_left = folder.remove();
+            // If this fails, `prune` removes it later.
+            let _ = folder.remove();
         }
     }
     Ok(())
 }
 
-/// Those of the working tree that holds `place`. One that cannot be read is passed over, since it can be
-/// made again.
+/// Reads the proofs of the working tree that holds `place`. One that cannot be read is passed over,
+/// since it can be made again.
 fn proofs_of(place: &Path, store: &Store) -> Vec<(StoredProof, RunFolder)> {
     let mut proofs = Vec::new();
     for folder in store.beside(Beside::Proof).unwrap_or_default() {

@@ -13,12 +13,12 @@ use crate::config::Settings;
 use crate::core::sections;
 use crate::files;
 use crate::job::Job;
-use crate::process::Environment;
 use crate::proof::{Before, Challenger, Proved, Standalone};
 use crate::protocol::{
-    Cause, Check, Command, Concessions, RepoConfig, Router, SandboxTerms, WorkerProfile,
+    Cause, Check, Command, Concessions, RepoConfig, SandboxTerms, WorkerProfile,
 };
 use crate::run::{Beside, RunFolder, Secrets, Store};
+use crate::task::environment::child_environment;
 use crate::worktree::{Copier, Storage, Without};
 
 /// A proof to make.
@@ -39,7 +39,7 @@ pub(crate) struct ProofJob<'a> {
     pub(crate) no_sandbox: bool,
     pub(crate) challenger: Option<&'a WorkerProfile>,
     pub(crate) job: &'a Job,
-    /// Hears a line for the person at each step.
+    /// Receives a line for the person at each step.
     pub(crate) tell: &'a dyn Fn(&str),
 }
 
@@ -58,13 +58,15 @@ impl Place {
         Ok(Self { storage: folder.storage()?, store, folder, temporary: None })
     }
 
-    /// An agent's sandbox lets us write only to the project and to the temporary folder.
+    /// Makes a place in the person's store, or else in a temporary one.
     fn anywhere(settings: &Settings) -> Result<Self> {
-        Store::of(settings).and_then(Self::in_store).or_else(|_| {
-            let temporary = files::private_temporary_folder()?;
-            let place = Self::in_store(Store::new(temporary.path().canonicalize()?))?;
-            Ok(Self { temporary: Some(temporary), ..place })
-        })
+        if let Ok(place) = Store::of(settings).and_then(Self::in_store) {
+            return Ok(place);
+        }
+        // An agent's sandbox lets us write only to the project and to the temporary folder.
+        let temporary = files::private_temporary_folder()?;
+        let place = Self::in_store(Store::new(temporary.path().canonicalize()?))?;
+        Ok(Self { temporary: Some(temporary), ..place })
     }
 }
 
@@ -72,38 +74,34 @@ impl ProofJob<'_> {
     /// Makes the proof, with secrets masked, and keeps it as the repository's last.
     pub(crate) fn prove(&self) -> Result<Proved> {
         let place = Place::anywhere(self.settings)?;
-        let proved = self.prove_in(&place);
-        let masker = &self.secrets.masker;
-        let proved = proved.and_then(|mut proved| {
-            proved.evidence = masker.mask_all(proved.evidence)?;
-            proved.probe = masker.mask_all(proved.probe)?;
-            Ok(proved)
-        });
-        match &proved {
-            Ok(proved) if !self.job.is_cancelled() && place.temporary.is_none() => {
-                saved_proof::keep(
-                    &masker.mask_all(self.stored(proved))?,
-                    &place.folder,
-                    &place.store,
-                )?;
-            }
-            _ => place.folder.remove()?,
+        let result = self.prove_in(&place).and_then(|proved| self.masked(proved));
+        if let Ok(proved) = &result
+            && !self.job.is_cancelled()
+            && place.temporary.is_none()
+        {
+            let stored = self.secrets.masker.mask_all(self.stored(proved))?;
+            saved_proof::keep(&stored, &place.folder, &place.store)?;
+        } else {
+            place.folder.remove()?;
         }
-        proved
+        result
+    }
+
+    fn masked(&self, mut proved: Proved) -> Result<Proved> {
+        proved.evidence = self.secrets.masker.mask_all(proved.evidence)?;
+        proved.probe = self.secrets.masker.mask_all(proved.probe)?;
+        Ok(proved)
     }
 
     fn prove_in(&self, place: &Place) -> Result<Proved> {
         let Self { root, settings, secrets, tell, .. } = *self;
         let own_store = Store::of(settings).ok();
         let own_store = own_store.as_ref().unwrap_or(&place.store);
-        let environment =
-            Environment::hiding(settings.hidden_variables(&Router::Rules)).marked(own_store.mark());
+        let environment = child_environment(settings).marked(own_store.mark());
+
         let sandbox = |config: &RepoConfig, checks: &[Check]| {
-            let terms = own_store.sandbox_terms(
-                SandboxTerms::new(config, self.no_sandbox),
-                root,
-                settings,
-            )?;
+            let repo_terms = SandboxTerms::new(config, self.no_sandbox);
+            let terms = own_store.sandbox_terms(repo_terms, root, settings)?;
             for line in sections::gaps_in_the_sandbox(&terms, checks) {
                 tell(&line);
             }
@@ -118,6 +116,7 @@ impl ProofJob<'_> {
             job: self.job,
             tell,
         });
+
         Standalone {
             root,
             before: self.before,
@@ -159,15 +158,22 @@ impl ProofJob<'_> {
 /// Makes a copy of the project at `root` and leaves it idle, so that its first proof starts warm.
 pub(crate) fn warm_up(root: &Path, config: &RepoConfig, settings: &Settings) -> Result<()> {
     let place = Place::in_store(Store::of(settings)?)?;
-    let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
-    let job = Job::quiet(settings.masker());
-    let make_a_copy = || {
-        let snapshots = place.folder.snapshots(root, environment.clone())?.for_landing();
-        let now = snapshots.take(None, Cause::Outside)?.snapshot;
-        let copier = Copier::of_a_checkout(&snapshots, &place.storage, config, &environment, &job)?;
-        copier.copy(&now, &Without::default()).map(drop)
-    };
-    let copied = make_a_copy();
+    let result = make_an_idle_copy(&place, root, config, settings);
     place.folder.remove()?;
-    copied
+    result
+}
+
+fn make_an_idle_copy(
+    place: &Place,
+    root: &Path,
+    config: &RepoConfig,
+    settings: &Settings,
+) -> Result<()> {
+    let environment = child_environment(settings);
+    let job = Job::quiet(settings.masker());
+    let snapshots = place.folder.snapshots(root, environment.clone())?.for_landing();
+    let now = snapshots.take(None, Cause::Outside)?.snapshot;
+    let copier = Copier::of_a_checkout(&snapshots, &place.storage, config, &environment, &job)?;
+    copier.copy(&now, &Without::default())?;
+    Ok(())
 }

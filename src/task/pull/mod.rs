@@ -8,5 +8,6 @@ mod route;
 
 pub(super) use remotes::remotes_of;
 pub(super) use route::{
-    Settled, Wanted, amended_terms, new_terms_on_resuming, require_open, settle, terms_on_resuming,
+    Settlement, WorkToPropose, amended_terms, new_terms_on_resuming, require_open, settle,
+    terms_on_resuming,
 };

@@ -9,12 +9,13 @@ use reqwest::Url;
 use crate::config::Settings;
 use crate::git::{ConfiguredRemote, Remotes};
 use crate::process::{Environment, Tool};
-use crate::protocol::{ForgeRepo, GitRemote, Router};
+use crate::protocol::{ForgeRepo, GitRemote};
 use crate::run;
+use crate::task::environment::child_environment;
 use crate::task::usage::Usage;
 
 /// The two ends of a pull request. They differ where the work is pushed to a fork.
-pub(super) struct Choice {
+pub(super) struct ChosenRemotes {
     pub(super) push: GitRemote,
     pub(super) target: GitRemote,
     /// Whether the person named the target, with `--remote` or with `gh repo set-default`.
@@ -23,22 +24,23 @@ pub(super) struct Choice {
 
 /// The remotes of `repo`, reached without our keys.
 pub(in crate::task) fn remotes_of(repo: &Path, settings: &Settings) -> Remotes {
-    run::remotes(repo, Environment::hiding(settings.hidden_variables(&Router::Rules)))
+    run::remotes(repo, child_environment(settings))
 }
 
 /// Chooses the remotes for work that began on `branch`, and fails rather than guess.
 pub(super) fn choose(
     remotes: &Remotes,
-    wanted: Option<&str>,
+    given_name: Option<&str>,
     branch: Option<&str>,
     settings: &Settings,
-) -> Result<Choice> {
+) -> Result<ChosenRemotes> {
     let all = remotes.all()?;
     ensure!(
         !all.is_empty(),
         "this repository has no remote to push to; add one with `git remote add origin URL`"
     );
-    let named = named_target(&all, wanted)?;
+
+    let named = named_target(&all, given_name)?;
     let usual = remotes.for_a_push(branch).and_then(|name| find(&all, &name));
     let only = if all.len() == 1 { all.first() } else { None };
     let Some(mut push) = usual.or(find(&all, "origin")).or(named).or(only) else {
@@ -49,24 +51,25 @@ pub(super) fn choose(
     {
         bail!(ambiguous(&format!("{}, {}", push.name, rival.name)));
     }
+
     let target = named.unwrap_or(push);
     // A pull request cannot come from another forge.
     if site_of(push, settings) != site_of(target, settings) {
         push = target;
     }
-    Ok(Choice {
+    Ok(ChosenRemotes {
         push: describe(remotes, &push.name, &push.push, settings)?,
         target: describe(remotes, &target.name, &target.fetch, settings)?,
         was_named: named.is_some(),
     })
 }
 
-/// The remote that is `wanted`, or else the one that is set as the default for pull requests.
+/// The remote that the person named, or else the one that is set as the default for pull requests.
 fn named_target<'a>(
     all: &'a [ConfiguredRemote],
-    wanted: Option<&str>,
+    given_name: Option<&str>,
 ) -> Result<Option<&'a ConfiguredRemote>> {
-    let Some(name) = wanted else { return Ok(all.iter().find(|remote| remote.is_default)) };
+    let Some(name) = given_name else { return Ok(all.iter().find(|remote| remote.is_default)) };
     let remote = find(all, name).with_context(|| {
         Usage::new(format!("there is no remote `{name}`; choose from {}", names(all)))
     })?;
@@ -125,9 +128,7 @@ fn known_repository(address: &str, settings: &Settings) -> Option<ForgeRepo> {
     let host = url.host_str()?;
     let site = match url.scheme() {
         "http" | "https" => url.origin().ascii_serialization(),
-        _ => {
-            settings.site_behind(host).or_else(|| settings.site_behind(&behind_an_alias(host)?))?
-        }
+        _ => site_behind_ssh(host, settings)?,
     };
     let path = url.path().trim_matches('/');
     let path = path.strip_suffix(".git").unwrap_or(path);
@@ -137,6 +138,14 @@ fn known_repository(address: &str, settings: &Settings) -> Option<ForgeRepo> {
         // An error is reported when the forge is first asked.
         Ok(Some(_)) | Err(_) => Some(repository),
     }
+}
+
+/// The site of the forge that SSH reaches at `host`, which may be an alias.
+fn site_behind_ssh(host: &str, settings: &Settings) -> Option<String> {
+    if let Some(site) = settings.site_behind(host) {
+        return Some(site);
+    }
+    settings.site_behind(&behind_an_alias(host)?)
 }
 
 fn parse_address(address: &str) -> Option<Url> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::remotes::{self, Choice, remotes_of};
+use super::remotes::{self, ChosenRemotes, remotes_of};
 use crate::config::Settings;
 use crate::forge::Connection;
 use crate::git::Remotes;
@@ -14,8 +14,8 @@ use crate::task::options::PullOptions;
 use crate::task::saved::Saved;
 use crate::task::usage::Usage;
 
-/// The work that a pull request is wanted for.
-pub(in crate::task) struct Wanted<'a> {
+/// The work that a pull request is to propose.
+pub(in crate::task) struct WorkToPropose<'a> {
     pub(in crate::task) repo: &'a Path,
     /// The commit that it is made on.
     pub(in crate::task) start: &'a str,
@@ -28,7 +28,7 @@ pub(in crate::task) struct Wanted<'a> {
 }
 
 /// The terms of a new pull request, and what they were settled on.
-pub(in crate::task) struct Settled {
+pub(in crate::task) struct Settlement {
     pub(in crate::task) terms: PullTerms,
     /// The newest commit that the work and the base have in common.
     pub(in crate::task) fork_point: String,
@@ -42,51 +42,54 @@ struct Base {
 
 /// Settles the terms of a pull request. It asks the remote and its forge, and writes nothing there.
 pub(in crate::task) fn settle(
-    wanted: Wanted<'_>,
+    work: WorkToPropose<'_>,
     options: &PullOptions,
     settings: &Settings,
-) -> Result<Settled> {
-    let remotes = remotes_of(wanted.repo, settings);
-    let began_on = wanted.from.last().map(String::as_str);
-    let choice = remotes::choose(&remotes, options.remote.as_deref(), began_on, settings)?;
-    refuse_an_unnamed_fork(&choice, settings)?;
-    let Choice { push, target, .. } = choice;
-    let base = choose_base(&remotes, &target, &wanted, options.base.as_deref())?;
-    if !wanted.may_exist {
-        require_a_free_head(&remotes, &push, &wanted.head)?;
+) -> Result<Settlement> {
+    let remotes = remotes_of(work.repo, settings);
+    let began_on = work.from.last().map(String::as_str);
+    let chosen_remotes = remotes::choose(&remotes, options.remote.as_deref(), began_on, settings)?;
+    refuse_an_unnamed_fork(&chosen_remotes, settings)?;
+    let ChosenRemotes { push, target, .. } = chosen_remotes;
+    let base = choose_base(&remotes, &target, &work, options.base.as_deref())?;
+    if !work.may_exist {
+        require_a_free_head(&remotes, &push, &work.head)?;
     }
     remotes.fetch(&target.name, &base.name, &base.tip)?;
 
-    let fork_point = remotes.merge_base(&base.tip, wanted.start)?;
-    let route = Route { push, head: wanted.head, target, base: base.name };
+    let fork_point = remotes.merge_base(&base.tip, work.start)?;
+    let route = Route { push, head: work.head, target, base: base.name };
     let terms = PullTerms {
         watch: watch_limits(&route, options)?,
         route,
         draft: options.draft,
         template: remotes.template(&base.tip)?,
-        carried: remotes.commits_beyond(&base.tip, wanted.start)?,
-        carried_work: work_between(&remotes, &fork_point, wanted.start)?,
-        history: Some([fork_point.clone(), wanted.start.to_owned()]),
+        carried: remotes.commits_beyond(&base.tip, work.start)?,
+        carried_work: work_between(&remotes, &fork_point, work.start)?,
+        history: Some([fork_point.clone(), work.start.to_owned()]),
         filing: None,
         sent: None,
     };
-    Ok(Settled { terms, fork_point })
+    Ok(Settlement { terms, fork_point })
 }
 
 /// What the commits after `from` and up to `to` change, if anything.
 fn work_between(remotes: &Remotes, from: &str, to: &str) -> Result<Option<EarlierWork>> {
     let from = remotes.tree_of(from)?;
     let to = remotes.tree_of(to)?;
-    Ok((from != to).then(|| EarlierWork { from, to, calls: Vec::new(), project: None }))
+    if from == to {
+        return Ok(None);
+    }
+    Ok(Some(EarlierWork { from, to, calls: Vec::new(), project: None }))
 }
 
-fn refuse_an_unnamed_fork(choice: &Choice, settings: &Settings) -> Result<()> {
-    let Some(repository) = &choice.target.repository else { return Ok(()) };
+fn refuse_an_unnamed_fork(chosen_remotes: &ChosenRemotes, settings: &Settings) -> Result<()> {
+    let Some(repository) = &chosen_remotes.target.repository else { return Ok(()) };
     // The forge is asked either way, so that a bad token shows before any work is done.
     if let Some(upstream) = connect(repository, settings)?.upstream()?
-        && !choice.was_named
+        && !chosen_remotes.was_named
     {
-        let fork = &choice.target.name;
+        let fork = &chosen_remotes.target.name;
         bail!(Usage::new(format!(
             "{fork} is a fork of {upstream}, and the pull request could go to either. Give --remote \
              {fork} for the fork, or add a remote for {upstream} and give its name"
@@ -99,26 +102,30 @@ fn refuse_an_unnamed_fork(choice: &Choice, settings: &Settings) -> Result<()> {
 fn choose_base(
     remotes: &Remotes,
     target: &GitRemote,
-    wanted: &Wanted<'_>,
+    work: &WorkToPropose<'_>,
     named: Option<&str>,
 ) -> Result<Base> {
     let candidates = match named {
         Some(name) => vec![name.to_owned()],
-        None => with_their_upstreams(&wanted.from, remotes),
+        None => with_their_upstreams(&work.from, remotes),
     };
     let candidates: Vec<_> = candidates.iter().map(String::as_str).collect();
     let heads = remotes.heads(&target.name, &candidates)?;
     let exists = |name: &&str| heads.tips.contains_key(*name);
     let default = heads.default.as_deref().filter(exists);
-    let head = wanted.head.as_str();
-    let found = match named {
+    let head = work.head.as_str();
+
+    let base = match named {
         Some(_) => named.filter(exists),
         None => candidates.into_iter().filter(exists).find(|name| *name != head).or(default),
     };
-    let Some(name) = found else {
-        let missing = named.map_or("to merge into".into(), |name| format!("called {name}"));
+    let Some(name) = base else {
+        let which = match named {
+            Some(name) => format!("called {name}"),
+            None => "to merge into".to_owned(),
+        };
         bail!(Usage::new(format!(
-            "{} has no branch {missing}; push one, or name one with --base",
+            "{} has no branch {which}; push one, or name one with --base",
             target.name
         )));
     };
@@ -235,15 +242,19 @@ fn settle_again(
     let Some(flow) = setup.work.flow() else { return Ok(None) };
     let old = saved.record.pull.terms.as_ref();
     let old_head = old.map(|terms| terms.route.head.as_str());
-    let head = branch.or(old_head).map_or_else(|| flow.branch(&setup.id), str::to_owned);
-    let wanted = Wanted {
+    let head = match branch.or(old_head) {
+        Some(name) => name.to_owned(),
+        None => flow.branch(&setup.id),
+    };
+
+    let work = WorkToPropose {
         repo: &setup.repo,
         start: &saved.record.tree.base,
         from: flow.start.branch.iter().cloned().collect(),
         may_exist: old_head == Some(&head),
         head,
     };
-    let mut terms = settle(wanted, options, &saved.settings)?.terms;
+    let mut terms = settle(work, options, &saved.settings)?.terms;
     terms.filing = old.and_then(|terms| terms.filing.clone());
     Ok(Some(terms))
 }

@@ -28,21 +28,26 @@ pub(crate) struct Source {
 
 impl Source {
     /// The workflow with this name or path.
-    pub(crate) fn find(wanted: &str) -> Result<Self> {
+    pub(crate) fn find(name_or_path: &str) -> Result<Self> {
         // A built-in's name always means the built-in, so that no repository can change what it runs.
-        if let Some(text) = built_in::text(wanted) {
-            return Ok(Self { name: wanted.into(), shown: wanted.into(), text: text.into() });
+        if let Some(text) = built_in::text(name_or_path) {
+            return Ok(Self {
+                name: name_or_path.into(),
+                shown: name_or_path.into(),
+                text: text.into(),
+            });
         }
         let own = own_flows();
-        if let Some(path) = own.get(wanted) {
+        if let Some(path) = own.get(name_or_path) {
             return Self::read(path);
         }
-        if wanted.contains(['/', '.']) || Path::new(wanted).is_file() {
-            return Self::read(Path::new(wanted));
+        if name_or_path.contains(['/', '.']) || Path::new(name_or_path).is_file() {
+            return Self::read(Path::new(name_or_path));
         }
+
         let mut known: Vec<_> = built_in::ALL.iter().map(|(name, _)| *name).collect();
         known.extend(own.keys().map(String::as_str));
-        bail!(Usage::new(unknown("workflow", wanted, &known)))
+        bail!(Usage::new(unknown("workflow", name_or_path, &known)))
     }
 
     fn read(path: &Path) -> Result<Self> {

@@ -31,30 +31,31 @@ pub(super) struct JudgeChoice {
 }
 
 impl JudgeChoice {
-    /// The judge that is `wanted`, or else the selected model if that can be called.
+    /// Chooses the `requested` judge, or else the selected model if that can be called.
     pub(super) fn new(
-        wanted: Option<&WantedJudge>,
-        router: &RouterFlags,
+        requested: Option<&WantedJudge>,
+        flags: &RouterFlags,
         settings: &Settings,
     ) -> Result<Self> {
         // A missing key is explained below, in words that suit a workflow.
-        let router = RouterFlags { fall_back_to_rules: false, ..router.clone() };
-        let selected = settings.select(&router)?.router;
-        let unusable = settings.endpoint(&selected).err();
-        let has_a_model = matches!(selected, Router::Model { .. }) && unusable.is_none();
+        let flags = RouterFlags { fall_back_to_rules: false, ..flags.clone() };
+        let selected = settings.select(&flags)?.router;
+        let obstacle = settings.endpoint(&selected).err();
+        let has_a_model = matches!(selected, Router::Model { .. }) && obstacle.is_none();
+
         let mut note = None;
-        let judge = match wanted {
+        let judge = match requested {
             Some(WantedJudge::Rules) => Judge::Rules,
             Some(WantedJudge::Script(file)) => script(file)?,
             Some(WantedJudge::Model) | None if has_a_model => Judge::Model,
-            Some(WantedJudge::Model) => match unusable {
-                Some(cause) => return Err(cause),
-                None => {
-                    bail!(Usage::new("--judge model needs a model; choose one with --provider"))
+            Some(WantedJudge::Model) => {
+                if let Some(cause) = obstacle {
+                    return Err(cause);
                 }
-            },
+                bail!(Usage::new("--judge model needs a model; choose one with --provider"));
+            }
             None => {
-                note = unusable.map(|cause| format!("Fixed rules judge, since {cause}"));
+                note = obstacle.map(|cause| format!("Fixed rules judge, since {cause}"));
                 Judge::Rules
             }
         };

@@ -55,18 +55,20 @@ impl SeatChanges {
     /// The new engine of each seat that was named, on its own or through its panel.
     fn by_seat<'a>(&self, names: &[&'a str]) -> Result<BTreeMap<&'a str, &SeatSpec>> {
         let mut chosen = BTreeMap::new();
-        for (wanted, specs) in &self.seats {
-            let mut places = names.to_vec();
-            places.retain(|name| name == wanted || panel_of(name) == wanted);
+        for (seat_or_panel, specs) in &self.seats {
+            let mut seats = names.to_vec();
+            seats.retain(|name| name == seat_or_panel || panel_of(name) == seat_or_panel);
             // By length first, so that `reviewers.10` comes after `reviewers.9`.
-            places.sort_by_key(|name| (name.len(), *name));
-            places.dedup();
-            ensure!(!places.is_empty(), Usage::new(unknown("seat", wanted, names)));
+            seats.sort_by_key(|name| (name.len(), *name));
+            seats.dedup();
+            ensure!(!seats.is_empty(), Usage::new(unknown("seat", seat_or_panel, names)));
             ensure!(
-                specs.len() == 1 || specs.len() == places.len(),
-                Usage::new(format!("give `{wanted}` one engine, or one for each of its seats"))
+                specs.len() == 1 || specs.len() == seats.len(),
+                Usage::new(format!(
+                    "give `{seat_or_panel}` one engine, or one for each of its seats"
+                ))
             );
-            chosen.extend(places.into_iter().zip(specs.iter().cycle()));
+            chosen.extend(seats.into_iter().zip(specs.iter().cycle()));
         }
         Ok(chosen)
     }

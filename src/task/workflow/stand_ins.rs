@@ -24,19 +24,19 @@ pub(super) fn find(
     // An engine of the user's own is never called unless they name it.
     let built_in = installed.iter().filter(|profile| profile.engine.command().is_none());
     let available: Vec<_> = built_in.map(|profile| profile.engine.name()).collect();
-    let mut found = StandIns::default();
+    let mut stand_ins = StandIns::default();
     if available.is_empty() {
-        return found;
+        return stand_ins;
     }
     for (name, seats) in file.panels() {
         if named.contains_key(name) || seats.iter().all(|seat| seat.profile.installed) {
             continue;
         }
         let panel = refill(seats, &available);
-        found.notes.push(note(name, seats, &panel));
-        found.panels.insert(name.to_owned(), panel);
+        stand_ins.notes.push(note(name, seats, &panel));
+        stand_ins.panels.insert(name.to_owned(), panel);
     }
-    found
+    stand_ins
 }
 
 /// The seats that are installed, and then as many `available` engines as there is room for.
@@ -59,12 +59,12 @@ fn refill(seats: &[Seat], available: &[&str]) -> Vec<SeatSpec> {
     panel
 }
 
-fn note(name: &str, written: &[Seat], panel: &[SeatSpec]) -> String {
-    let absent = written.iter().filter(|seat| !seat.profile.installed);
+fn note(name: &str, original: &[Seat], panel: &[SeatSpec]) -> String {
+    let absent = original.iter().filter(|seat| !seat.profile.installed);
     let missing: Vec<_> = absent.map(|seat| seat.profile.engine.name()).collect();
     let verb = if missing.len() == 1 { "is" } else { "are" };
     let engines: Vec<_> = panel.iter().map(|spec| spec.engine.as_str()).collect();
-    let size = if written.len() > 1 {
+    let size = if original.len() > 1 {
         format!(" ({})", count(panel.len(), "seat"))
     } else {
         String::new()

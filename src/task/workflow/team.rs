@@ -15,6 +15,7 @@ use crate::git;
 use crate::process::Environment;
 use crate::protocol::{FlowResumption, RepoConfig, StartPoint, WorkerProfile};
 use crate::task::engines::{plain_seat, seat_profile};
+use crate::task::environment::child_environment_with;
 use crate::task::folders::project_folder;
 use crate::task::input_files;
 use crate::task::options::{RunOptions, WorkflowOptions};
@@ -137,7 +138,7 @@ impl<'a> Team<'a> {
 
     /// The variables that the children of its runs get.
     pub(in crate::task) fn environment(&self) -> Environment {
-        Environment::hiding(self.settings.hidden_variables(&self.judging.router))
+        child_environment_with(&self.judging.router, self.settings)
     }
 
     /// The same team for a backlog, which keeps to the branch that is checked out now.
@@ -166,7 +167,7 @@ impl<'a> Team<'a> {
     }
 
     /// Keeps to the branch on which an earlier process began the same backlog.
-    pub(in crate::task) fn keep_to(&mut self, (start, config): (StartPoint, RepoConfig)) {
+    pub(in crate::task) fn keep_to(&mut self, start: StartPoint, config: RepoConfig) {
         self.first_origin = Some(Origin { start, config });
     }
 
@@ -187,6 +188,7 @@ impl<'a> Team<'a> {
             let start = git::start_point(repo, &environment)?;
             return Ok(Origin { start, config: config::repo::load(repo, &self.options.checks)? });
         };
+
         let start = git::start_again(&first.start, repo, &environment)?;
         let is_checked_out =
             git::start_point(repo, &environment).is_ok_and(|now| now.branch == start.branch);
@@ -208,21 +210,23 @@ fn fill_seats(
     profile: &FindProfile<'_>,
     engines: &[WorkerProfile],
 ) -> Result<(WorkflowFile, Vec<String>)> {
-    // Judged here, or else the file would be blamed for a mistake in the options.
+    // These are checked first, or else the file would be blamed for a mistake in the options.
     for spec in options.seats.iter().flat_map(|(_, panel)| panel).chain(&options.solo) {
         profile(spec).map_err(Usage::new)?;
     }
+
     let replaced: BTreeMap<_, _> = options.seats.iter().cloned().collect();
     let configured = settings.solo().map(|engine| plain_seat(engine.name()));
     let mut choices = SeatChoices { profile, replaced, solo: options.solo.clone().or(configured) };
     let mut file = source.parse(&choices)?;
     let mut notes = Vec::new();
     if source.is_built_in() && choices.solo.is_none() {
-        let found = stand_ins::find(&file, &choices.replaced, engines);
-        choices.replaced.extend(found.panels);
+        let substitutes = stand_ins::find(&file, &choices.replaced, engines);
+        choices.replaced.extend(substitutes.panels);
         file = source.parse(&choices)?;
-        notes = found.notes;
+        notes = substitutes.notes;
     }
+
     for (name, _) in &options.seats {
         file.find_seat(name).map_err(|cause| Usage::new(format!("--seat: {cause}")))?;
     }
