@@ -1,4 +1,4 @@
-//! The answers to the five questions.
+//! Reading the answers to the five questions, from a model or from the fixed rules.
 
 use std::collections::BTreeMap;
 
@@ -10,18 +10,15 @@ use crate::protocol::{
 };
 
 impl NextAction {
+    /// Returns the probability of the action that was chosen.
     pub(crate) fn probability(&self) -> f64 {
         self.probabilities.get(&self.choice).copied().unwrap_or_default()
     }
 }
 
 impl Assessment {
-    /// `None` if these are not the answers to [`super::questions()`].
+    /// Reads a model's answers. Returns `None` if they do not answer [`super::questions()`].
     pub(crate) fn from_answers(answers: &BTreeMap<String, Answer>) -> Option<Self> {
-        let likelihood = |name| match answers.get(name)? {
-            Answer::Noul(probability) => Some(Likelihood { probability: *probability }),
-            Answer::Choice { .. } => None,
-        };
         let Answer::Choice { choice, probabilities, confidence } = answers.get(NEXT_ACTION)? else {
             return None;
         };
@@ -30,16 +27,17 @@ impl Assessment {
             .map(|(name, probability)| Some((Action::from_name(name)?, *probability)))
             .collect::<Option<_>>()?;
         let choice = Action::from_name(choice)?;
+
         Some(Self {
-            task_complete: likelihood(TASK_COMPLETE)?,
-            needs_more_information: likelihood(NEEDS_INFORMATION)?,
-            needs_testing: likelihood(NEEDS_TESTING)?,
-            stuck: likelihood(STUCK)?,
+            task_complete: likelihood(answers, TASK_COMPLETE)?,
+            needs_more_information: likelihood(answers, NEEDS_INFORMATION)?,
+            needs_testing: likelihood(answers, NEEDS_TESTING)?,
+            stuck: likelihood(answers, STUCK)?,
             next_action: NextAction { choice, probabilities, confidence: *confidence },
         })
     }
 
-    /// The yes/no answers, by the name of their question.
+    /// Returns the yes/no answers, each with the name of its question.
     pub(crate) fn likelihoods(&self) -> [(&'static str, f64); 4] {
         [
             (TASK_COMPLETE, self.task_complete.probability),
@@ -49,7 +47,7 @@ impl Assessment {
         ]
     }
 
-    /// The actions, likeliest first.
+    /// Returns the actions with their probabilities, likeliest first.
     pub(crate) fn ranking(&self) -> Vec<(Action, f64)> {
         let mut ranking: Vec<_> = self.next_action.probabilities.clone().into_iter().collect();
         ranking.sort_by(|(_, left), (_, right)| right.total_cmp(left));
@@ -57,7 +55,15 @@ impl Assessment {
     }
 }
 
+fn likelihood(answers: &BTreeMap<String, Answer>, question: &str) -> Option<Likelihood> {
+    match answers.get(question)? {
+        Answer::Noul(probability) => Some(Likelihood { probability: *probability }),
+        Answer::Choice { .. } => None,
+    }
+}
+
 impl Judged {
+    /// Reads a model's evaluation. Returns `None` if it does not answer the five questions.
     pub(crate) fn by_model(evaluation: &Evaluation) -> Option<Self> {
         Some(Self {
             provider: evaluation.provider.clone(),
@@ -70,6 +76,7 @@ impl Judged {
         })
     }
 
+    /// Gives the fixed rules' `assessment` the same form as a model's.
     pub(super) fn by_rules(router: &Router, assessment: Assessment) -> Self {
         let (provider, model) = match router {
             Router::Mock => ("mock", "mock/jev"),

@@ -20,14 +20,15 @@ use crate::protocol::{
 use crate::text::{redacted_tail, truncate};
 use crate::view::format;
 
+/// How many past steps and how many observations the state keeps.
 const HISTORY: usize = 16;
 const OBSERVATIONS: usize = 100;
 /// What the model is sent of one clarification. A worker gets all of it.
 const CLARIFICATION_LIMIT: usize = 2000;
-/// The same for an output, an excerpt or an observation.
+/// What the model is sent of an output, an excerpt or an observation.
 const TEXT_LIMIT: usize = 1000;
 
-/// The state of a run. It remembers how far it has read, so that no fact is read twice.
+/// Keeps a [`RunState`] up to date with a run's record, reading each fact once.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Projection {
     state: RunState,
@@ -44,6 +45,7 @@ struct Basis<'a> {
 }
 
 impl Projection {
+    /// Starts with the state of a run in which nothing has happened yet.
     pub(super) fn new(setup: &Setup, options: &StepSetup) -> Self {
         let state = RunState::new(&setup.task, options.worker, options.profiles.codex.network);
         Self { state, facts_read: 0, signatures: Vec::new() }
@@ -57,7 +59,7 @@ impl Projection {
     pub(super) fn follow(&mut self, setup: &Setup, record: &RunRecord) {
         for fact in record.turns.facts.iter().skip(self.facts_read) {
             self.state.common.iteration = fact.turn;
-            self.read(fact, record);
+            self.read_fact(fact, record);
         }
         self.facts_read = record.turns.facts.len();
 
@@ -77,23 +79,26 @@ impl Projection {
         evidence.repo_refresh_required = record.tree.is_unreadable;
         evidence.validation_generation = record.checks.generation;
         evidence.waivers.clone_from(&record.checks.waivers);
+
         evidence.validations.clear();
         for run in record.checks.latest_runs() {
             evidence.validations.retain(|earlier| earlier.script != run.check.name);
             evidence.validations.push(validation_result(run));
         }
+
         evidence.validation = record.turns.telling_result.as_ref().map(validation_result);
         self.state.common.tests = match &evidence.validation {
             Some(result) if result.generation == record.checks.generation => TestSummary {
                 ran: true,
-                passed: sum_of(&Validation::of(record)),
+                passed: tracked_checks_pass(&Validation::of(record)),
                 summary: Some(result.summary.clone()),
             },
             _ => TestSummary::default(),
         };
     }
 
-    /// The same for two tries of one thing with nothing learnt in between.
+    /// Returns a digest that is the same for two tries of one effect with nothing learnt in
+    /// between.
     pub(super) fn signature(&self, record: &RunRecord, action: Action, effect: &Effect) -> String {
         let basis = Basis {
             instruction: &record.brief.instruction,
@@ -115,20 +120,24 @@ impl Projection {
                 json!([basis.instruction, evidence.revision, basis.telling_result, variant])
             }
             Effect::Check(check) => {
-                let said: Vec<_> = evidence.clarifications.iter().map(|said| &said.text).collect();
-                json!([check.command, basis.generation, said])
+                let clarifications: Vec<_> = evidence
+                    .clarifications
+                    .iter()
+                    .map(|clarification| &clarification.text)
+                    .collect();
+                json!([check.command, basis.generation, clarifications])
             }
             _ => json!([effect, evidence.revision]),
         };
         hex::encode(Sha256::digest(format!("{action}{signed}")))
     }
 
-    fn read(&mut self, fact: &Fact, record: &RunRecord) {
+    fn read_fact(&mut self, fact: &Fact, record: &RunRecord) {
         match &fact.happened {
-            Happened::Finished(finished) => self.finished(finished),
+            Happened::Finished(finished) => self.add_result(finished),
             Happened::Changed { cause, changes, modified } => {
                 self.state.common.files_modified.clone_from(modified);
-                self.changed(*cause, changes);
+                self.note_change(*cause, changes);
             }
             Happened::PutBack(paths) => {
                 let paths = format::list(paths);
@@ -136,17 +145,17 @@ impl Projection {
                     "The worker's change to protected paths was undone: {paths}"
                 ));
             }
-            Happened::Discarded => self.attempt_was_undone(),
-            Happened::Said(text) => self.clarified(text),
+            Happened::Discarded => self.note_undone_attempt(),
+            Happened::Said(text) => self.add_clarification(text),
             Happened::TookBack(count) => {
-                let said = &mut self.state.evidence.clarifications;
-                said.truncate(said.len().saturating_sub(*count));
+                let clarifications = &mut self.state.evidence.clarifications;
+                clarifications.truncate(clarifications.len().saturating_sub(*count));
             }
             Happened::Rejected { action, reason } => {
                 self.observe(format!("The user rejected {action}. {reason}").trim_end());
                 // Declining to fetch the issue leaves it for the person to describe.
                 if !reason.is_empty() || *action == Action::ReadIssue {
-                    self.failed(*action, &format!("Rejected by the user. {reason}"));
+                    self.add_failure(*action, &format!("Rejected by the user. {reason}"));
                 }
             }
             Happened::Amended(amendment) => {
@@ -161,13 +170,13 @@ impl Projection {
             }
             Happened::Settled { ruled_out } => {
                 if let Some(turn) = record.turns.numbered(fact.turn) {
-                    self.settled(turn, ruled_out);
+                    self.close_iteration(turn, ruled_out);
                 }
             }
         }
     }
 
-    fn finished(&mut self, finished: &Arc<Finished>) {
+    fn add_result(&mut self, finished: &Arc<Finished>) {
         let Finished { action, effect, outcome, .. } = &**finished;
         let basis = Basis {
             instruction: &finished.instruction,
@@ -180,46 +189,47 @@ impl Projection {
         match (effect, outcome) {
             (_, Outcome::Found(_) | Outcome::FoundSoFar(_)) => {
                 let paths = result.files.iter().take(KEPT).cloned().collect();
-                self.found(Source::Search, paths, &result.output);
+                self.add_finding(Source::Search, paths, &result.output);
             }
             (Effect::Read { path }, Outcome::Read(text)) => {
                 self.state.common.files_read.push(path.clone());
-                self.found(Source::Read, vec![path.clone()], text);
+                self.add_finding(Source::Read, vec![path.clone()], text);
             }
             (_, Outcome::Issue(issue)) => {
                 self.state.evidence.issue = Some(issue_evidence(issue));
-                self.revised(Source::Issue);
+                self.advance_revision(Source::Issue);
             }
             (Effect::Check(check), Outcome::Ran(report)) => {
-                self.ran(check.command.to_string(), &report.exit, &report.output);
+                self.add_command(check.command.to_string(), &report.exit, &report.output);
             }
             (Effect::Diagnose(command), Outcome::Ran(report)) => {
-                self.ran(command.to_string(), &report.exit, &report.output);
+                self.add_command(command.to_string(), &report.exit, &report.output);
                 if report.exit.is_success() {
-                    self.found(Source::Diagnostic, Vec::new(), &report.output);
+                    self.add_finding(Source::Diagnostic, Vec::new(), &report.output);
                 }
             }
             (Effect::Work(call), _) => {
                 let agent = action.agent().unwrap_or(Agent::Codex);
-                self.called(agent, call, &outcome.worker_report(), &result.output);
+                self.add_call(agent, call, &outcome.worker_report(), &result.output);
             }
-            (_, Outcome::Undone(_)) if finished.undid_an_attempt => self.attempt_was_undone(),
+            (_, Outcome::Undone(_)) if finished.undid_an_attempt => self.note_undone_attempt(),
             _ => {}
         }
+
         self.observe(&format!("{action} ({}): {}", finished.label, result.detail));
         if result.is_failure() && !matches!(effect, Effect::Baseline { .. }) {
-            self.failed(*action, &redacted_tail(&result.output, TEXT_LIMIT));
+            self.add_failure(*action, &redacted_tail(&result.output, TEXT_LIMIT));
         }
     }
 
-    fn attempt_was_undone(&mut self) {
+    fn note_undone_attempt(&mut self) {
         if let Some(worker) = &mut self.state.evidence.worker {
             worker.result.modified_files.clear();
             worker.result.summary = "The user undid this attempt.".into();
         }
     }
 
-    fn changed(&mut self, cause: Cause, changes: &Changes) {
+    fn note_change(&mut self, cause: Cause, changes: &Changes) {
         let paths = format::paths(changes);
         match cause {
             Cause::Worker | Cause::Unwatched => {
@@ -234,15 +244,16 @@ impl Projection {
         }
     }
 
-    fn settled(&mut self, turn: &Turn, ruled_out: &[usize]) {
+    fn close_iteration(&mut self, turn: &Turn, ruled_out: &[usize]) {
         let signatures = std::mem::take(&mut self.signatures);
         for failure in ruled_out.iter().filter_map(|position| turn.results.get(*position)) {
             if let Some((_, signature)) =
-                signatures.iter().find(|(own, _)| Arc::ptr_eq(own, failure))
+                signatures.iter().find(|(finished, _)| Arc::ptr_eq(finished, failure))
             {
                 self.state.common.failed_approaches.push(signature.clone());
             }
         }
+
         // A word that ran nothing is recorded as the person having had their say.
         let action = match (turn.action(), &turn.amendment) {
             (Some(action), None) => action,
@@ -258,7 +269,7 @@ impl Projection {
         keep_last(&mut self.state.common.observations, truncate(note, TEXT_LIMIT), OBSERVATIONS);
     }
 
-    fn failed(&mut self, action: Action, summary: &str) {
+    fn add_failure(&mut self, action: Action, summary: &str) {
         let iteration = self.state.common.iteration;
         let failures = &mut self.state.evidence.failures;
         failures.push(PastFailure {
@@ -275,13 +286,13 @@ impl Projection {
         }
     }
 
-    fn ran(&mut self, command: String, exit: &Exit, output: &str) {
+    fn add_command(&mut self, command: String, exit: &Exit, output: &str) {
         let output = redacted_tail(output, TEXT_LIMIT);
         self.state.common.commands_run.push(CommandRun { command, exit_code: exit.code(), output });
     }
 
-    fn found(&mut self, source: Source, paths: Vec<String>, text: &str) {
-        let excerpt = (!text.is_empty()).then(|| truncate(text, TEXT_LIMIT));
+    fn add_finding(&mut self, source: Source, paths: Vec<String>, text: &str) {
+        let excerpt = if text.is_empty() { None } else { Some(truncate(text, TEXT_LIMIT)) };
         let iteration = self.state.common.iteration;
         let findings = &mut self.state.evidence.findings;
         let is_the_same = |known: &Discovery| {
@@ -289,24 +300,28 @@ impl Projection {
         };
         if !findings.iter().any(is_the_same) {
             keep_last(findings, Discovery { iteration, source, paths, excerpt }, KEPT);
-            self.revised(source);
+            self.advance_revision(source);
         }
     }
 
-    fn called(&mut self, agent: Agent, call: &WorkerCall, report: &WorkerReport, output: &str) {
+    fn add_call(&mut self, agent: Agent, call: &WorkerCall, report: &WorkerReport, output: &str) {
         let command = match &call.profile.engine {
             Engine::Codex => "codex exec",
             Engine::Claude => "claude -p",
             other => other.name(),
         };
-        self.ran(command.into(), &report.exit, output);
+        self.add_command(command.into(), &report.exit, output);
+
         let evidence = &mut self.state.evidence;
         // A call that was cut short may have done it all, and then the next has nothing to add.
         let modified_files = match evidence.worker.take() {
             Some(last) if !last.result.ok => last.result.modified_files,
             _ => Vec::new(),
         };
-        let limitation = report.loopback_denied.then(|| "loopback_bind_denied".to_owned());
+        let mut reported_environment_limitations = Vec::new();
+        if report.loopback_denied {
+            reported_environment_limitations.push("loopback_bind_denied".to_owned());
+        }
         let result = WorkerResult {
             modified_files,
             evidence_revision: evidence.revision,
@@ -314,34 +329,36 @@ impl Projection {
             timed_out: report.exit == Exit::TimedOut,
             ok: report.fault.is_none(),
             summary: truncate(output, 500),
-            reported_environment_limitations: limitation.into_iter().collect(),
+            reported_environment_limitations,
             resumed: false,
         };
         evidence.worker =
             Some(WorkerEvidence { iteration: self.state.common.iteration, agent, result });
     }
 
-    fn clarified(&mut self, whole: &str) {
+    fn add_clarification(&mut self, whole: &str) {
         let text = truncate(whole, CLARIFICATION_LIMIT);
-        let said = &mut self.state.evidence.clarifications;
-        if text.is_empty() || said.iter().any(|earlier| earlier.text == text) {
+        let clarifications = &mut self.state.evidence.clarifications;
+        if text.is_empty() || clarifications.iter().any(|earlier| earlier.text == text) {
             self.observe("The user added nothing new.");
             return;
         }
-        said.push(Clarification { iteration: self.state.common.iteration, text });
+
+        clarifications.push(Clarification { iteration: self.state.common.iteration, text });
         // One that names a check is kept, since it says why that check is required.
         let names_no_check =
             |earlier: &Clarification| named_scripts([&*earlier.text], 1).is_empty();
-        if let Some(oldest) = said.iter().position(names_no_check)
-            && oldest + KEPT < said.len()
+        if let Some(oldest) = clarifications.iter().position(names_no_check)
+            && oldest + KEPT < clarifications.len()
         {
-            said.remove(oldest);
+            clarifications.remove(oldest);
         }
-        self.revised(Source::User);
+
+        self.advance_revision(Source::User);
         self.observe("The user gave a clarification.");
     }
 
-    fn revised(&mut self, source: Source) {
+    fn advance_revision(&mut self, source: Source) {
         self.state.evidence.revision += 1;
         self.state.evidence.last_revision_source = Some(source);
     }
@@ -359,8 +376,8 @@ fn validation_result(run: &CheckRun) -> ValidationResult {
     }
 }
 
-/// The state's `tests.passed`, which speaks only of the checks that are tracked.
-fn sum_of(validation: &Validation) -> Option<bool> {
+/// Returns the state's `tests.passed`, which speaks only of the checks that are tracked.
+fn tracked_checks_pass(validation: &Validation) -> Option<bool> {
     match Tally::of(validation.required.iter().map(|(_, result)| *result), false) {
         Tally::Red => Some(false),
         Tally::Incomplete => None,

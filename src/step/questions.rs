@@ -2,18 +2,15 @@
 
 use crate::protocol::{Action, Criteria, Question, QuestionKind};
 
+// The names under which the answers come back.
 pub(super) const TASK_COMPLETE: &str = "taskComplete";
 pub(super) const NEEDS_INFORMATION: &str = "needsMoreInformation";
 pub(super) const NEEDS_TESTING: &str = "needsTesting";
 pub(super) const STUCK: &str = "stuck";
 pub(super) const NEXT_ACTION: &str = "nextAction";
 
+/// Returns the questions that a decision model answers in each iteration.
 pub(crate) fn questions() -> Vec<Question> {
-    let question = |name: &str, instructions: &str, kind| Question {
-        name: name.to_owned(),
-        instructions: instructions.to_owned(),
-        kind,
-    };
     let done = Criteria {
         yes: "The evidence shows the requested change, and allRequiredPassed is true.".into(),
         no: "The change is absent or unproven, a required check is pending or failed, or the \
@@ -56,6 +53,10 @@ pub(crate) fn questions() -> Vec<Question> {
             QuestionKind::Choice(options.into()),
         ),
     ]
+}
+
+fn question(name: &str, instructions: &str, kind: QuestionKind) -> Question {
+    Question { name: name.to_owned(), instructions: instructions.to_owned(), kind }
 }
 
 fn purpose(action: Action) -> &'static str {

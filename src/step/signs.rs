@@ -6,31 +6,41 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::ModelState;
-use super::state::PastResult;
+use super::state::{CommonState, PastResult};
 use crate::protocol::{Action, Source};
 use crate::text::search_terms;
 
 /// This many failed steps, with nothing changed, are enough to ask for advice.
 const DEAD_ENDS: usize = 3;
 
-/// Said of a red check whose failing tests are all old, though the change has made others pass.
+/// Marks a failed check whose failing tests all failed before, though the change made others pass.
 pub(super) const ONLY_OLD_FAILURES: &str = "only in tests that fail without the change too";
 
-/// Said of one that has not, before the names of its failing tests.
+/// Marks such a check where the change made no other test pass. The failing tests' names follow.
 pub(super) const RED_BEFORE: &str = "red before this run too: ";
 
-/// Why the rules ask the person, where they would otherwise go on.
+/// Something that the text of a state reveals, and that keeps the rules from going on as usual.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Hitch {
+pub(super) enum Problem {
+    /// A check could not start.
     NotSetUp,
+    /// A check lacks a credential or a service.
     LacksAccess,
+    /// A check failed before the run too, and its output does not mention the change.
     RedBefore,
+    /// Every failing test fails without the change too.
     OldFailures,
+    /// The worker ended with a question.
     Question,
+    /// The worker says that it gave up, or turned a test off.
     GaveUp,
+    /// The worker says that part of the task is not done.
     Unfinished,
+    /// The task refers to something that was agreed elsewhere.
     NotInTheTask,
+    /// No search has found anything.
     NothingFound,
+    /// Several steps have failed, and nothing has changed.
     DeadEnds,
 }
 
@@ -60,86 +70,131 @@ signs! {
         | \b(in|from|on)\s (the|my|our|yesterday[']s|today[']s)\s (meeting|call|standup|e-?mail\s (i|we|from|that)) \s*([.,]|$|\b)";
 }
 
-fn says(sign: &Regex, text: &str) -> bool {
+fn shows(text: &str, sign: &Regex) -> bool {
     sign.is_match(text.replace('’', "'").as_bytes())
 }
 
-pub(super) fn hitch(state: &ModelState) -> Option<Hitch> {
-    let (common, packet) = (&state.common, &state.progress.prior_evidence);
-    let last = state.progress.history.last();
+/// Looks through the task, the checks' output and the worker's last words for a [`Problem`].
+pub(super) fn find_problem(state: &ModelState) -> Option<Problem> {
+    let common = &state.common;
+    let packet = &state.progress.prior_evidence;
+
     // Once the person has had their say, the run goes on.
-    if last.is_some_and(|it| {
-        it.action == Action::AskUser || it.result == PastResult::RejectedWithReason
-    }) {
+    if let Some(last) = state.progress.history.last()
+        && (last.action == Action::AskUser || last.result == PastResult::RejectedWithReason)
+    {
         return None;
     }
-    let noted = |words: &str| common.observations.last().is_some_and(|it| it.contains(words));
     if common.failed_approaches.len() >= DEAD_ENDS
         && common.files_modified.is_empty()
         && packet.clarifications.is_empty()
     {
-        return Some(Hitch::DeadEnds);
+        return Some(Problem::DeadEnds);
     }
     let Some(worker) = &packet.previous_worker else {
-        let task = packet.issue.as_ref().map_or(&common.task, |issue| &issue.body);
-        let searches = || packet.findings.iter().filter(|it| it.source == Source::Search);
-        let is_unaided = packet.clarifications.is_empty();
-        return match () {
-            () if !is_unaided => None,
-            () if searches().count() > 1 && searches().all(|it| it.paths.is_empty()) => {
-                Some(Hitch::NothingFound)
-            }
-            () if common.files_read.is_empty()
-                || task.contains(|it: char| it.is_ascii_digit() || ":\"`".contains(it)) =>
-            {
-                None
-            }
-            () => says(&NOT_IN_THE_TASK, task).then_some(Hitch::NotInTheTask),
-        };
+        return problem_with_the_task(state);
     };
-    let (said, output) =
-        (worker.result.summary.trim(), common.tests.summary.as_deref().unwrap_or_default());
-    if noted("not set up") && common.tests.passed != Some(false) {
-        Some(Hitch::NotSetUp)
-    } else if common.tests.passed == Some(false) && has_only_old_failures(&common.observations) {
-        Some(Hitch::OldFailures)
-    } else if common.tests.passed == Some(false) {
-        let old_failures =
-            common.observations.iter().filter_map(|line| Some(line.split_once(RED_BEFORE)?.1));
-        let clues = old_failures.chain([output]).collect::<Vec<_>>().join("\n").to_lowercase();
-        let is_named = |term: &str| clues.contains(&term.to_lowercase());
-        let stems =
-            common.files_modified.iter().filter_map(|it| it.rsplit('/').next()?.split('.').next());
-        let is_related =
-            stems.map(Into::into).chain(search_terms(&common.task)).any(|it: String| is_named(&it));
-        let was_red = common.observations.iter().any(|it| it.contains("red before"));
-        let lacks_access = says(&LACKS_ACCESS, output) && !output.to_lowercase().contains("assert");
-        lacks_access
-            .then_some(Hitch::LacksAccess)
-            .or((was_red && !is_related).then_some(Hitch::RedBefore))
-    } else if !state.progress.independent_validation.all_required_passed || !worker.result.ok {
-        None
-    } else if says(&GAVE_UP, said) {
-        Some(Hitch::GaveUp)
-    } else if said.ends_with('?') && !says(&OFFER, said) {
-        Some(Hitch::Question)
+
+    if common.tests.passed == Some(false) {
+        return problem_with_a_failed_check(common);
+    }
+    if common.observations.last().is_some_and(|line| line.contains("not set up")) {
+        return Some(Problem::NotSetUp);
+    }
+    if state.progress.independent_validation.all_required_passed && worker.result.ok {
+        return problem_in_the_summary(worker.result.summary.trim());
+    }
+    None
+}
+
+/// Looks for a reason not to call the first worker yet.
+fn problem_with_the_task(state: &ModelState) -> Option<Problem> {
+    let packet = &state.progress.prior_evidence;
+    if !packet.clarifications.is_empty() {
+        return None;
+    }
+
+    let searches: Vec<_> =
+        packet.findings.iter().filter(|finding| finding.source == Source::Search).collect();
+    if searches.len() > 1 && searches.iter().all(|search| search.paths.is_empty()) {
+        return Some(Problem::NothingFound);
+    }
+
+    let task = match &packet.issue {
+        Some(issue) => &issue.body,
+        None => &state.common.task,
+    };
+    let gives_details = task.chars().any(|c| c.is_ascii_digit() || ":\"`".contains(c));
+    if state.common.files_read.is_empty() || gives_details {
+        return None;
+    }
+    shows(task, &NOT_IN_THE_TASK).then_some(Problem::NotInTheTask)
+}
+
+/// Looks for a reason why a failed check is not the worker's to fix.
+fn problem_with_a_failed_check(common: &CommonState) -> Option<Problem> {
+    if has_only_old_failures(&common.observations) {
+        return Some(Problem::OldFailures);
+    }
+    let output = common.tests.summary.as_deref().unwrap_or_default();
+    if shows(output, &LACKS_ACCESS) && !output.to_lowercase().contains("assert") {
+        return Some(Problem::LacksAccess);
+    }
+    let was_red = common.observations.iter().any(|line| line.contains("red before"));
+    if was_red && !failure_mentions_the_work(common, output) {
+        return Some(Problem::RedBefore);
+    }
+    None
+}
+
+/// Whether a check's `output`, or the name of a test that failed before, has the name of a changed
+/// file or a word of the task in it.
+fn failure_mentions_the_work(common: &CommonState, output: &str) -> bool {
+    let mut texts = Vec::new();
+    for line in &common.observations {
+        if let Some((_, test_names)) = line.split_once(RED_BEFORE) {
+            texts.push(test_names);
+        }
+    }
+    texts.push(output);
+    let text = texts.join("\n").to_lowercase();
+
+    let is_mentioned = |term: &str| text.contains(&term.to_lowercase());
+    common.files_modified.iter().filter_map(|path| file_stem(path)).any(is_mentioned)
+        || search_terms(&common.task).iter().any(|term| is_mentioned(term))
+}
+
+/// Returns the file's name up to its first dot.
+fn file_stem(path: &str) -> Option<&str> {
+    path.rsplit('/').next()?.split('.').next()
+}
+
+/// Looks for a sign, in a worker's last words, that the task is not done though the checks pass.
+fn problem_in_the_summary(summary: &str) -> Option<Problem> {
+    if shows(summary, &GAVE_UP) {
+        Some(Problem::GaveUp)
+    } else if summary.ends_with('?') && !shows(summary, &OFFER) {
+        Some(Problem::Question)
+    } else if shows(summary, &UNFINISHED) {
+        Some(Problem::Unfinished)
     } else {
-        says(&UNFINISHED, said).then_some(Hitch::Unfinished)
+        None
     }
 }
 
-/// Whether that was said of each check that failed in the last run of the checks.
+/// Whether some checks failed in the last run of the checks, each marked [`ONLY_OLD_FAILURES`].
 fn has_only_old_failures(observations: &[String]) -> bool {
     let last_run =
         observations.iter().rev().take_while(|line| line.starts_with(Action::RunTests.name()));
-    let mut red = last_run.filter(|line| !line.contains("): passed")).peekable();
-    red.peek().is_some() && red.all(|line| line.contains(ONLY_OLD_FAILURES))
+    let mut failures = last_run.filter(|line| !line.contains("): passed")).peekable();
+    failures.peek().is_some() && failures.all(|line| line.contains(ONLY_OLD_FAILURES))
 }
 
-impl Hitch {
-    /// For the card. A check that is not set up speaks for itself.
-    pub(super) fn words(self) -> Option<&'static str> {
+impl Problem {
+    /// Returns what the card says about the problem, and what the person can do.
+    pub(super) fn advice(self) -> Option<&'static str> {
         Some(match self {
+            // The check's own set-up fault is on the card already.
             Self::NotSetUp => return None,
             Self::LacksAccess => {
                 "The check seems to lack a credential or a service, which no worker can supply. Provide it and say `rerun`, or say `revise NOTE` if the code is at fault."
@@ -176,23 +231,23 @@ impl Hitch {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::Hitch::*;
+    use super::Problem::{GaveUp, LacksAccess, NotSetUp, Question, RedBefore, Unfinished};
     use super::*;
 
-    fn after(said: &str, tests: Value, observation: &str) -> Option<Hitch> {
+    fn problem_after(summary: &str, tests: Value, observation: &str) -> Option<Problem> {
         let state = json!({
             "task": "Round the total", "filesModified": ["src/cart.js"], "observations": [observation], "tests": tests,
             "progress": {
                 "independentValidation": { "allRequiredPassed": tests["passed"] == true },
-                "priorEvidence": { "previousWorker": { "iteration": 1, "agent": "codex", "ok": true, "summary": said } },
+                "priorEvidence": { "previousWorker": { "iteration": 1, "agent": "codex", "ok": true, "summary": summary } },
             },
         });
-        hitch(&serde_json::from_value(state).unwrap())
+        find_problem(&serde_json::from_value(state).unwrap())
     }
 
     #[test]
     fn a_pass_is_not_the_end_if_the_worker_says_otherwise() {
-        for (said, expected) in [
+        for (summary, expected) in [
             ("It rounds now. The CSV export is not yet implemented.", Some(Unfinished)),
             (
                 "Two of three callers are changed; the third still needs to be updated.",
@@ -204,7 +259,11 @@ mod tests {
             ("It rounds now. I didn't touch the public API, and could not run the tests.", None),
             ("Empty lines are skipped, with a test. The parser cannot panic now.", None),
         ] {
-            assert_eq!(after(said, json!({ "passed": true }), ""), expected, "{said}");
+            assert_eq!(
+                problem_after(summary, json!({ "passed": true }), ""),
+                expected,
+                "{summary}"
+            );
         }
     }
 
@@ -218,12 +277,12 @@ mod tests {
             ("FAIL mailer.test.js", "baseline: red before this run", Some(RedBefore)),
             ("FAIL cart.test.js", "baseline: red before this run", None),
         ] {
-            assert_eq!(
-                after("Done.", json!({ "passed": false, "summary": output }), observation),
-                expected,
-                "{output}"
-            );
+            let tests = json!({ "passed": false, "summary": output });
+            assert_eq!(problem_after("Done.", tests, observation), expected, "{output}");
         }
-        assert_eq!(after("Done.", json!({}), "RUN_TESTS (test): not set up"), Some(NotSetUp));
+        assert_eq!(
+            problem_after("Done.", json!({}), "RUN_TESTS (test): not set up"),
+            Some(NotSetUp)
+        );
     }
 }

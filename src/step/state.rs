@@ -13,6 +13,7 @@ use crate::protocol::{
 /// How many items an evidence list keeps.
 pub(super) const KEPT: usize = 8;
 
+/// All that the step loop knows about a run, as a trace shows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct RunState {
@@ -44,17 +45,19 @@ pub(crate) struct CommonState {
 }
 
 impl CommonState {
+    /// Returns how often each worker has been called.
     pub(super) fn calls(&self) -> PerAgent<u32> {
         PerAgent { codex: self.codex_calls, claude: self.claude_calls }
     }
 
-    pub(super) fn bars(&self, agent: Agent) -> bool {
+    /// Whether the person has chosen another worker than `agent` for this run.
+    pub(super) fn excludes(&self, agent: Agent) -> bool {
         self.worker_selection.is_some_and(|chosen| chosen != agent)
     }
 }
 
 impl RunState {
-    /// The state before anything has been done.
+    /// Returns the state before anything has been done.
     pub(crate) fn new(task: &str, worker: Option<Agent>, codex_network: bool) -> Self {
         let common = CommonState {
             task: task.to_owned(),
@@ -73,6 +76,7 @@ impl RunState {
         self.describe_the_repo(root, &inspection.layout, &inspection.project);
     }
 
+    /// Replaces what the state says about the repository at `root`.
     pub(super) fn describe_the_repo(&mut self, root: &Path, layout: &Layout, project: &Project) {
         self.common.repo = RepoSnapshot {
             root: root.display().to_string(),
@@ -89,6 +93,7 @@ impl RunState {
     }
 }
 
+/// What an inspection found out about the repository and its checks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct RepoSnapshot {
@@ -110,7 +115,7 @@ pub(crate) struct RepoSnapshot {
 }
 
 impl RepoSnapshot {
-    /// The checks that pass when `check` does, itself first.
+    /// Returns the checks that pass when `check` does, itself first.
     pub(super) fn covered_by<'a>(&'a self, check: &'a str) -> impl Iterator<Item = &'a str> {
         let listed = self.validation_script_coverage.as_ref().and_then(|all| all.get(check));
         let others = listed.into_iter().flatten().map(String::as_str);
@@ -118,6 +123,7 @@ impl RepoSnapshot {
     }
 }
 
+/// How the checks stand on the current tree, taken together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct TestSummary {
@@ -128,6 +134,7 @@ pub(crate) struct TestSummary {
     pub(crate) summary: Option<String>,
 }
 
+/// A command that has run, with the end of its output.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct CommandRun {
@@ -136,6 +143,7 @@ pub(crate) struct CommandRun {
     pub(crate) output: String,
 }
 
+/// The part of the state that the model gets only in brief.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct RunEvidence {
@@ -170,6 +178,7 @@ pub(crate) struct PastStep {
     pub(crate) result: PastResult,
 }
 
+/// How an iteration ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PastResult {

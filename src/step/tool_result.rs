@@ -6,8 +6,8 @@ use super::signs::{ONLY_OLD_FAILURES, RED_BEFORE};
 use super::state::PastResult;
 use crate::core::{Finished, NAMED_LIMIT, Turn, pass_note};
 use crate::protocol::{
-    Action, Changes, CommandReport, Effect, Exit, Hit, Issue, IssueEvidence, Outcome, Section,
-    Tone, WorkerReport, is_default,
+    Action, ChallengeAnswer, Changes, CommandReport, Effect, Exit, Hit, Issue, IssueEvidence,
+    Outcome, Section, Tone, WorkerReport, is_default,
 };
 use crate::text::{count, first_line, truncate, utf16_len};
 use crate::view::format;
@@ -15,7 +15,7 @@ use crate::view::format;
 /// What a model is sent of an issue's text.
 const ISSUE_LIMIT: usize = 4000;
 
-/// A trace's `toolResult`.
+/// What came of one effect. It is a trace's `toolResult`, and a row of the timeline.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct ToolResult {
@@ -37,24 +37,27 @@ pub(super) struct ToolResult {
     /// Files changed while the check ran.
     #[serde(skip)]
     disturbed: bool,
-    /// A few words for the timeline, and what opening its row shows.
+    /// A few words for the timeline.
     #[serde(skip)]
     pub(super) detail: String,
+    /// What opening the timeline's row shows.
     #[serde(skip)]
     pub(super) body: Vec<Section>,
 }
 
-/// The results of an iteration, in order, with what its worker turned out to have changed.
+/// Returns the results of an iteration, in order, with what its worker turned out to have changed.
 pub(super) fn results_of(turn: &Turn) -> Vec<ToolResult> {
     let mut results: Vec<_> =
         turn.results.iter().map(|finished| ToolResult::of(finished)).collect();
-    if let (Some(last), Some(edits)) = (results.last_mut(), &turn.edits) {
+    if let Some(last) = results.last_mut()
+        && let Some(edits) = &turn.edits
+    {
         last.add_edits(edits);
     }
     results
 }
 
-/// How an iteration went, in a word.
+/// Sums up how an iteration ended.
 pub(super) fn past_result(turn: &Turn) -> PastResult {
     match &turn.rejection {
         Some(reason) if reason.is_empty() => PastResult::Rejected,
@@ -64,7 +67,7 @@ pub(super) fn past_result(turn: &Turn) -> PastResult {
     }
 }
 
-/// An issue within the limits of a model's state.
+/// Shortens an issue to the limits of a model's state.
 pub(super) fn issue_evidence(issue: &Issue) -> IssueEvidence {
     let whole = issue.to_string();
     let text = whole[issue.title.len()..].trim();
@@ -80,6 +83,7 @@ pub(super) fn issue_evidence(issue: &Issue) -> IssueEvidence {
 }
 
 impl ToolResult {
+    /// Describes an effect that has finished.
     pub(super) fn of(finished: &Finished) -> Self {
         let result = match (&finished.effect, &finished.outcome) {
             (_, Outcome::Found(hits)) => Self::of_search(hits, ""),
@@ -99,17 +103,7 @@ impl ToolResult {
                 let section = probe.section();
                 Self::success(section.heading, &section.lines.join("\n"))
             }
-            (_, Outcome::Challenged(answer)) => match &answer.report.fault {
-                Some(fault) => Self::success("no test", &fault.message),
-                None => {
-                    let paths: Vec<_> =
-                        answer.files.iter().map(|file| file.path.as_str()).collect();
-                    Self::success(
-                        format!("{} of tests", count(paths.len(), "file")),
-                        &paths.join("\n"),
-                    )
-                }
-            },
+            (_, Outcome::Challenged(answer)) => Self::of_challenge(answer),
             (Effect::Work(_), outcome) => Self::of_call(&outcome.worker_report()),
             (_, Outcome::Undone(report)) => {
                 let detail = format!("{} put back", count(report.restored.len(), "file"));
@@ -155,30 +149,19 @@ impl ToolResult {
 
     fn of_check(report: &CommandReport, tries: u32) -> Self {
         let disturbed = !report.changed_meanwhile.is_empty();
-        let detail = match report.verdict() {
-            Some(true) if report.old_failures.are_excused => {
-                "passed, but for known failures".into()
-            }
-            Some(true) => pass_note(tries),
-            Some(false) if report.old_failures.are_all && report.old_failures.has_progress => {
-                format!("{}, {ONLY_OLD_FAILURES}", report.exit)
-            }
-            Some(false) if report.old_failures.are_all => {
-                format!(
-                    "{}, {RED_BEFORE}{}",
-                    report.exit,
-                    first_line(&report.old_failures.tests.join(", "), 200)
-                )
-            }
-            None if disturbed => "void, since files changed meanwhile".into(),
-            None if report.exit != Exit::Cancelled => "not set up".into(),
-            _ => report.exit.to_string(),
-        };
-        let mut result = Self::new(&report.exit, detail, &report.output);
+        let mut result = Self::new(&report.exit, check_detail(report, tries), &report.output);
         if let Some(log) = &report.log {
             result.body.push(Section::new("Full log", Tone::Quiet, [log.display().to_string()]));
         }
         Self { ok: report.verdict() == Some(true), disturbed, ..result }
+    }
+
+    fn of_challenge(answer: &ChallengeAnswer) -> Self {
+        if let Some(fault) = &answer.report.fault {
+            return Self::success("no test", &fault.message);
+        }
+        let paths: Vec<_> = answer.files.iter().map(|file| file.path.as_str()).collect();
+        Self::success(format!("{} of tests", count(paths.len(), "file")), &paths.join("\n"))
     }
 
     fn of_command(effect: &Effect, report: &CommandReport) -> Self {
@@ -192,11 +175,11 @@ impl ToolResult {
     }
 
     fn of_call(report: &WorkerReport) -> Self {
-        let (said, detail) = match &report.fault {
+        let (message, detail) = match &report.fault {
             Some(fault) => (&fault.message, first_line(&fault.message, 80)),
             None => (&report.text, "done".into()),
         };
-        let output = if said.is_empty() { &report.stderr } else { said };
+        let output = if message.is_empty() { &report.stderr } else { message };
         Self {
             ok: report.fault.is_none(),
             stdout: Some(report.text.clone()),
@@ -207,15 +190,37 @@ impl ToolResult {
 
     fn add_edits(&mut self, edits: &Changes) {
         self.files = edits.paths().map(str::to_owned).collect();
-        if self.ok && self.files.is_empty() {
-            self.detail = "changed nothing".into();
-        } else if self.ok {
-            self.detail = format::changes(edits);
+        if !self.ok {
+            return;
         }
+        self.detail =
+            if self.files.is_empty() { "changed nothing".into() } else { format::changes(edits) };
     }
 
-    /// Whether it ran its course, and did not succeed.
+    /// Whether the effect ran undisturbed to its end, and did not succeed.
     pub(super) fn is_failure(&self) -> bool {
         !self.ok && !self.cancelled && !self.disturbed
+    }
+}
+
+/// Says in a few words how a check ended. [`super::signs`] looks for some of these words.
+fn check_detail(report: &CommandReport, tries: u32) -> String {
+    let exit = &report.exit;
+    let old_failures = &report.old_failures;
+    match report.verdict() {
+        Some(true) if old_failures.are_excused => "passed, but for known failures".into(),
+        Some(true) => pass_note(tries),
+        Some(false) if old_failures.are_all && old_failures.has_progress => {
+            format!("{exit}, {ONLY_OLD_FAILURES}")
+        }
+        Some(false) if old_failures.are_all => {
+            let tests = first_line(&old_failures.tests.join(", "), 200);
+            format!("{exit}, {RED_BEFORE}{tests}")
+        }
+        None if !report.changed_meanwhile.is_empty() => {
+            "void, since files changed meanwhile".into()
+        }
+        None if *exit != Exit::Cancelled => "not set up".into(),
+        _ => exit.to_string(),
     }
 }

@@ -16,6 +16,7 @@ const SEARCH_WAS_CUT: &str = "The search stopped at its time limit, so it may ha
     file. Name the file, or work from a folder further down.";
 
 impl StepLoop {
+    /// Takes in the next entry of the journal.
     pub(super) fn apply(&mut self, entry: &Entry) {
         let running = self.record.requests().next().cloned();
         let turn_before = self.turn().number;
@@ -23,33 +24,35 @@ impl StepLoop {
             self.record.card.as_ref().is_some_and(|(_, card)| card.is_about_an_obstacle());
         // An install clears the faults that it is for.
         if let Event::Began(_, Request { effect: Effect::Install(_), .. }) = &entry.event {
-            self.install_settled();
+            self.clear_due_installs();
         }
+
         self.record.apply(entry);
         self.projection.follow(&self.setup, &self.record);
         if self.turn().number != turn_before {
             self.phase = Phase::Evaluate;
         }
+
         match &entry.event {
             Event::Started(_) | Event::Closed(_) => {}
-            Event::Resumed(resumption) => self.resumed(resumption),
-            Event::Decided(decision) => self.decided(decision),
-            Event::Told(_) => self.told(),
+            Event::Resumed(resumption) => self.on_resume(resumption),
+            Event::Decided(decision) => self.on_decision(decision),
+            Event::Told(_) => self.on_note(),
             Event::Asked(_, card) if card.asks_an_agents_question() => self.phase = Phase::Question,
             Event::Asked(..) => {}
             Event::Answered(_, Reply::Said(said))
                 if is_at_an_obstacle && said.word != Word::Stop =>
             {
-                self.upkeep.look = true;
+                self.upkeep.needs_survey = true;
                 if said.word == Word::Revise {
-                    self.told();
+                    self.on_note();
                 }
             }
-            Event::Answered(card, reply) => self.answered(*card, reply),
-            Event::Began(_, request) => self.began(request),
+            Event::Answered(card, reply) => self.on_reply(*card, reply),
+            Event::Began(_, request) => self.on_effect_began(request),
             Event::Ended(_, outcome) => {
                 if let Some(request) = running {
-                    self.ended(&request, outcome, turn_before);
+                    self.on_effect_ended(&request, outcome, turn_before);
                 }
             }
             Event::Signalled(signal) => {
@@ -60,11 +63,12 @@ impl StepLoop {
         }
     }
 
-    fn decided(&mut self, decision: &Decision) {
+    fn on_decision(&mut self, decision: &Decision) {
         if matches!(decision, Decision::Allowed(_) | Decision::WentInPlace) {
             self.upkeep.tried_setup = false;
         }
-        self.upkeep.look |= *decision == Decision::WentInPlace;
+        self.upkeep.needs_survey |= *decision == Decision::WentInPlace;
+
         match decision {
             Decision::Step(StepDecision::Assessed { policy, .. }) => {
                 self.phase = Phase::Propose(Intent::Policy(policy.selected));
@@ -73,13 +77,13 @@ impl StepLoop {
             Decision::Step(StepDecision::Rejected(reason)) => {
                 self.stop = None;
                 self.notify(Tone::Warning, reason);
-                self.rejected();
+                self.settle_as_rejected();
             }
             Decision::Step(StepDecision::Settled { .. }) => {
-                self.upkeep.look |= self.options.read_only
+                self.upkeep.needs_survey |= self.options.read_only;
             }
-            Decision::Recast(_) => self.recast(self.record.last_word() == Some(Word::Worker)),
-            Decision::FellBack(_) => self.recast(false),
+            Decision::Recast(_) => self.on_new_seats(self.record.last_word() == Some(Word::Worker)),
+            Decision::FellBack(_) => self.on_new_seats(false),
             Decision::CallAgain(_) => {
                 if let Some(fault) = &self.record.turns.fault {
                     let refusal = Section::new("", Tone::Bad, fault.message.lines());
@@ -101,38 +105,39 @@ impl StepLoop {
 
     /// The seats have changed, so the card is shown afresh. After a switch, the new worker is called
     /// if the old one was to be.
-    fn recast(&mut self, is_a_switch: bool) {
+    fn on_new_seats(&mut self, is_a_switch: bool) {
         let was_to_work = match self.turn().action() {
             Some(Action::AskUser) | None => self.last_call().is_some_and(|call| !call.result.ok),
             Some(action) => action.agent().is_some(),
         };
         let calls_the_new_one = is_a_switch && was_to_work;
-        self.upkeep.note_waits |= calls_the_new_one;
+        self.upkeep.has_a_note |= calls_the_new_one;
+
         match self.phase {
-            Phase::Heard(_) | Phase::Propose(_) if calls_the_new_one => {
-                self.phase = Phase::Evaluate
+            Phase::ActOn(_) | Phase::Propose(_) if calls_the_new_one => {
+                self.phase = Phase::Evaluate;
             }
-            Phase::Heard(_) => self.phase = self.phase_of_card(),
+            Phase::ActOn(_) => self.phase = self.phase_of_card(),
             _ => {}
         }
     }
 
-    fn rejected(&mut self) {
+    fn settle_as_rejected(&mut self) {
         if self.turn().intent == Some(Intent::Install) {
-            self.install_settled();
+            self.clear_due_installs();
         }
         self.phase = Phase::Settle;
     }
 
-    /// The install that was due has begun, or was declined.
-    fn install_settled(&mut self) {
+    /// Notes that the install that was due has begun, or was declined.
+    fn clear_due_installs(&mut self) {
         self.upkeep.tried_setup |= !self.record.checks.setup_faults.is_empty();
         self.upkeep.installs.clear();
     }
 
-    fn resumed(&mut self, resumption: &Resumption) {
+    fn on_resume(&mut self, resumption: &Resumption) {
         self.stop = None;
-        self.upkeep.look = true;
+        self.upkeep.needs_survey = true;
         match self.phase {
             Phase::Execute(_) if self.turn().began_on.is_some() => {
                 let next = self.turn().effects().get(self.turn().results.len());
@@ -145,30 +150,31 @@ impl StepLoop {
             Phase::Execute(_)
             | Phase::Review
             | Phase::Inform
-            | Phase::Heard(Said { word: Word::Drop, .. }) => {
+            | Phase::ActOn(Said { word: Word::Drop, .. }) => {
                 self.phase = self.phase_of_card();
             }
             Phase::Question => self.phase = Phase::Evaluate,
             _ => {}
         }
+
         if !resumption.flow.seats.is_empty() {
-            self.recast(resumption.worker.is_some());
+            self.on_new_seats(resumption.worker.is_some());
         }
         if resumption.flow.note.is_some() {
-            self.told();
+            self.on_note();
         }
     }
 
-    /// Words for the worker have come at no ordinary card.
-    fn told(&mut self) {
-        self.upkeep.note_waits = true;
+    /// Has the worker called next, since a note for it has come from outside an ordinary card.
+    fn on_note(&mut self) {
+        self.upkeep.has_a_note = true;
         self.upkeep.rewrites = 0;
-        if !matches!(self.phase, Phase::Execute(_) | Phase::Settle | Phase::Heard(_)) {
+        if !matches!(self.phase, Phase::Execute(_) | Phase::Settle | Phase::ActOn(_)) {
             self.phase = Phase::Evaluate;
         }
     }
 
-    fn answered(&mut self, card: Id, reply: &Reply) {
+    fn on_reply(&mut self, card: Id, reply: &Reply) {
         match reply {
             Reply::Withdrawn => {}
             Reply::Unanswered(silence) => self.stop = Some(Stop::Unanswered(*silence)),
@@ -177,7 +183,7 @@ impl StepLoop {
                     Tone::Warning,
                     "The files changed after you were asked, so nothing ran.",
                 );
-                self.upkeep.look = true;
+                self.upkeep.needs_survey = true;
                 self.phase = self.phase_of_card();
             }
             // What the card said stays unread, for a resumed run to say again.
@@ -187,10 +193,10 @@ impl StepLoop {
             }
             Reply::Said(said) if self.phase == Phase::Question => {
                 self.phase = Phase::Evaluate;
-                self.upkeep.look = true;
+                self.upkeep.needs_survey = true;
                 if !said.text.is_empty() {
                     self.notices.clear();
-                    self.told();
+                    self.on_note();
                 }
             }
             Reply::Said(said) => {
@@ -200,15 +206,15 @@ impl StepLoop {
                     self.shown = self.record.tree.current().cloned();
                 }
                 match said.word {
-                    Word::Approve | Word::Always => self.approved(card),
+                    Word::Approve | Word::Always => self.on_approval(card),
                     Word::Accept => self.stop = Some(Stop::Accepted(said.text.clone())),
-                    _ => self.said(said),
+                    _ => self.on_word(said),
                 }
             }
         }
     }
 
-    fn approved(&mut self, card: Id) {
+    fn on_approval(&mut self, card: Id) {
         match self.turn().action() {
             Some(Action::Finish) => self.stop = Some(Stop::Finished),
             Some(Action::AskUser) => self.phase = Phase::Inform,
@@ -216,44 +222,47 @@ impl StepLoop {
         }
     }
 
-    fn said(&mut self, said: &Said) {
+    fn on_word(&mut self, said: &Said) {
         // The person may have edited by hand while they thought.
-        self.upkeep.look |= said.word == Word::Text || !self.record.tree.is_unreadable;
+        self.upkeep.needs_survey |= said.word == Word::Text || !self.record.tree.is_unreadable;
         if matches!(said.word, Word::Text | Word::Revise) {
             self.upkeep.rewrites = 0;
         }
         // The rules would not call the worker here, and would only ask again.
-        let is_spent =
+        let has_no_calls_left =
             self.record.consent.can_type() && self.calls_left(self.current_worker()) == 0;
-        let is_stuck = is_spent || fails_since_a_drop(self);
-        self.upkeep.note_waits |= said.word == Word::Text && !said.text.is_empty() && is_stuck;
+        let is_stuck = has_no_calls_left || fails_since_a_drop(self);
+        if said.word == Word::Text && !said.text.is_empty() && is_stuck {
+            self.upkeep.has_a_note = true;
+        }
+
         if let Some(action) = said.word.action() {
             self.phase = Phase::Propose(Intent::Chosen(action));
             return;
         }
         self.phase = match (said.word, act_of(said.word)) {
-            (Word::Reject, _) => return self.declined(),
+            (Word::Reject, _) => return self.on_reject(),
             (Word::Text, _) => Phase::Settle,
             (Word::Revise, _) => Phase::Propose(Intent::Revise),
             (Word::Edit, _) => self.phase_of_card(),
             (_, Act::Run(_)) => Phase::Propose(Intent::Word(said.clone())),
-            (Word::Extend, _) | (_, Act::Decide(_) | Act::Point) => Phase::Heard(said.clone()),
+            (Word::Extend, _) | (_, Act::Decide(_) | Act::Point) => Phase::ActOn(said.clone()),
             (_, Act::Answer) => Phase::Evaluate,
         };
     }
 
     /// A bare `reject` of a card that the person asked for only takes their word back.
-    fn declined(&mut self) {
+    fn on_reject(&mut self) {
         if self.turn().intent == Some(Intent::Revise) {
-            self.upkeep.note_waits = false;
+            self.upkeep.has_a_note = false;
         }
         match (&self.turn().rejection, self.turn().proposal_behind_a_word()) {
             (None, Some(action)) => self.phase = Phase::Propose(Intent::Policy(action)),
-            _ => self.rejected(),
+            _ => self.settle_as_rejected(),
         }
     }
 
-    fn began(&mut self, request: &Request) {
+    fn on_effect_began(&mut self, request: &Request) {
         if !request.is_a_step_of_its_own() {
             return;
         }
@@ -261,7 +270,7 @@ impl StepLoop {
         match request.effect {
             Effect::Work(_) => {
                 self.upkeep.rewrites = 0;
-                self.upkeep.note_waits = false;
+                self.upkeep.has_a_note = false;
             }
             Effect::Check(_) => self.upkeep.checks_held = false,
             _ => {}
@@ -269,28 +278,28 @@ impl StepLoop {
     }
 
     /// `turn` is the number of the iteration that the effect ran in.
-    fn ended(&mut self, request: &Request, outcome: &Outcome, turn: u32) {
+    fn on_effect_ended(&mut self, request: &Request, outcome: &Outcome, turn: u32) {
         if *outcome != Outcome::Interrupted {
             self.upkeep.was_exchanged = matches!(outcome, Outcome::Exchanged(_));
         }
         match (&request.effect, outcome) {
-            (Effect::Survey(_), _) => self.survey_ended(outcome),
-            (_, Outcome::Opened(opened)) if opened.made.is_some() => self.opened(),
+            (Effect::Survey(_), _) => self.on_survey_ended(outcome),
+            (_, Outcome::Opened(opened)) if opened.made.is_some() => self.on_worktree_made(),
             (Effect::Evaluate(_), Outcome::Evaluated(evaluation)) => {
                 self.phase = Phase::Assess(evaluation.clone());
             }
-            (Effect::Evaluate(_), _) => self.evaluation_failed(turn),
-            (_, Outcome::Failed(why)) if request.authority == Authority::Protect => {
+            (Effect::Evaluate(_), _) => self.on_evaluation_failed(turn),
+            (_, Outcome::Failed(cause)) if request.authority == Authority::Protect => {
                 let lead = "The worker changed protected paths, and they could not be put back.";
-                self.notify(Tone::Bad, format!("{lead} {why}"));
+                self.notify(Tone::Bad, format!("{lead} {cause}"));
             }
-            _ if request.is_a_step_of_its_own() => self.step_ended(&request.effect, outcome),
+            _ if request.is_a_step_of_its_own() => self.on_step_ended(&request.effect, outcome),
             _ => {}
         }
     }
 
     /// Dependencies that are not as locked are installed before anything else runs.
-    fn opened(&mut self) {
+    fn on_worktree_made(&mut self) {
         let installs = &self.record.tree.workplace.installs;
         if !installs.is_empty()
             && self.record.tree.attempts.is_empty()
@@ -301,7 +310,7 @@ impl StepLoop {
         }
     }
 
-    fn evaluation_failed(&mut self, turn: u32) {
+    fn on_evaluation_failed(&mut self, turn: u32) {
         let failure = self.record.turns.numbered(turn).and_then(|turn| turn.failure.clone());
         match failure {
             Some(_) if turn == self.turn().number => self.phase = Phase::Recover,
@@ -311,7 +320,7 @@ impl StepLoop {
         }
     }
 
-    fn step_ended(&mut self, effect: &Effect, outcome: &Outcome) {
+    fn on_step_ended(&mut self, effect: &Effect, outcome: &Outcome) {
         self.upkeep.checks_held |= outcome.was_cut_short();
         match (effect, outcome) {
             (Effect::Work(call), _) => {
@@ -321,7 +330,8 @@ impl StepLoop {
                     // The next card is about the plan.
                     None if self.record.turns.is_planning => {}
                     None => {
-                        self.notices.push(sections::claim(call.profile.engine.name(), &report.text))
+                        self.notices
+                            .push(sections::claim(call.profile.engine.name(), &report.text));
                     }
                 }
             }
@@ -336,27 +346,27 @@ impl StepLoop {
         }
     }
 
-    fn survey_ended(&mut self, outcome: &Outcome) {
+    fn on_survey_ended(&mut self, outcome: &Outcome) {
         match (outcome, self.record.tree.stretches.last().cloned()) {
             (Outcome::Surveyed(survey), Some(stretch)) => {
-                self.upkeep.look = false;
+                self.upkeep.needs_survey = false;
                 self.shown.get_or_insert_with(|| survey.snapshot.clone());
-                self.surveyed(stretch);
+                self.on_tree_surveyed(stretch);
             }
             (Outcome::Failed(message), last) => {
-                self.upkeep.look = false;
+                self.upkeep.needs_survey = false;
                 if last.is_none() {
-                    self.stop = Some(Stop::Blind);
+                    self.stop = Some(Stop::FirstSurveyFailed);
                 }
                 self.notify(Tone::Bad, message);
-                self.reconsider();
+                self.drop_the_suggestion();
             }
             _ => {}
         }
     }
 
-    /// What a change to the tree means, given who made it.
-    fn surveyed(&mut self, stretch: Stretch) {
+    /// Acts on a change to the tree, according to who made it.
+    fn on_tree_surveyed(&mut self, stretch: Stretch) {
         let paths = format::paths(&stretch.changes);
         let has_moved = stretch.span.moved();
         match stretch.cause {
@@ -365,7 +375,7 @@ impl StepLoop {
             }
             Cause::Outside if has_moved => {
                 self.notify(Tone::Warning, format!("Changed outside this run: {paths}"));
-                self.reconsider();
+                self.drop_the_suggestion();
             }
             Cause::Check if has_moved => {
                 self.upkeep.rewrites += 1;
@@ -382,7 +392,7 @@ impl StepLoop {
     }
 
     /// Drops a suggestion that was made for a tree which is no longer there.
-    fn reconsider(&mut self) {
+    fn drop_the_suggestion(&mut self) {
         let is_the_policys = match &self.phase {
             Phase::Assess(_) | Phase::Propose(Intent::Policy(_)) => true,
             Phase::Review => matches!(self.turn().intent, Some(Intent::Policy(_))),

@@ -19,7 +19,8 @@ const KEEP_REWRITING: &str = "The checks keep rewriting tracked files, so their 
 /// The effects, or why the person must be asked.
 type Resolved = Result<Vec<Effect>, String>;
 
-/// What `intent` comes to as things stand.
+/// Turns `intent` into the exact effects to propose, or into a question if it cannot be carried
+/// out.
 pub(super) fn resolve(run: &StepLoop, intent: &Intent) -> Candidate {
     let (action, resolved) = match intent {
         Intent::Policy(Action::Finish) if owes_proof(run) => call_the_current_worker(run),
@@ -28,23 +29,16 @@ pub(super) fn resolve(run: &StepLoop, intent: &Intent) -> Candidate {
             let worker = run.current_worker();
             (worker.action(), Ok(vec![Effect::Work(Box::new(work(run, worker, Access::Write)))]))
         }
-        Intent::Policy(action) => (*action, suggested(run, *action)),
+        Intent::Policy(action) => (*action, effects_of_suggestion(run, *action)),
         Intent::Chosen(action) => (*action, effects_of(run, *action)),
         Intent::Install => {
             (Action::RunCommand, Ok(installs_due(run).into_iter().map(Effect::Install).collect()))
         }
         Intent::Word(said) => {
             let effects = errand_of(run, said).map(|errand| errand.effects);
-            let runs_tests = effects.iter().flatten().all(|effect| {
-                matches!(
-                    effect,
-                    Effect::Check(_)
-                        | Effect::Baseline { .. }
-                        | Effect::Probe(_)
-                        | Effect::Challenge(_)
-                )
-            });
-            (if runs_tests { Action::RunTests } else { Action::RunCommand }, effects)
+            let only_runs_tests = effects.iter().flatten().all(runs_tests);
+            let action = if only_runs_tests { Action::RunTests } else { Action::RunCommand };
+            (action, effects)
         }
     };
     let effects = match resolved {
@@ -54,13 +48,22 @@ pub(super) fn resolve(run: &StepLoop, intent: &Intent) -> Candidate {
             return Candidate { action, effects: Vec::new(), proof: None, reason, context: None };
         }
     };
+
     let is_followed_by_a_proof =
         matches!(effects.first(), Some(Effect::Check(_) | Effect::Challenge(_)))
             || (action == Action::Finish && run.record.standing() == Standing::Pending(Due::Proof));
     let proof = if is_followed_by_a_proof { run.record.planned_proof() } else { None };
     let calls_left = PerAgent::from_fn(|agent| run.calls_left(agent));
-    let context = action.agent().map(|_| Packet::of(run.state(), calls_left));
+    let is_a_call = action.agent().is_some();
+    let context = if is_a_call { Some(Packet::of(run.state(), calls_left)) } else { None };
     Candidate { action, effects, proof, reason: String::new(), context }
+}
+
+fn runs_tests(effect: &Effect) -> bool {
+    matches!(
+        effect,
+        Effect::Check(_) | Effect::Baseline { .. } | Effect::Probe(_) | Effect::Challenge(_)
+    )
 }
 
 fn call_the_current_worker(run: &StepLoop) -> (Action, Resolved) {
@@ -68,7 +71,7 @@ fn call_the_current_worker(run: &StepLoop) -> (Action, Resolved) {
     (worker.action(), Ok(call(run, worker)))
 }
 
-/// What the word that the current card is for asks to have run.
+/// Returns what the person's word asks to have run, if the current card is for such a word.
 pub(super) fn errand(run: &StepLoop) -> Option<Errand> {
     match &run.turn().intent {
         Some(Intent::Word(said)) => errand_of(run, said).ok(),
@@ -83,27 +86,24 @@ fn errand_of(run: &StepLoop, said: &Said) -> Result<Errand, String> {
     }
 }
 
-/// The model, unlike a person, may not repeat what has already failed.
-fn suggested(run: &StepLoop, action: Action) -> Resolved {
+/// Resolves the policy's `action`. The model, unlike a person, may not repeat what has already failed.
+fn effects_of_suggestion(run: &StepLoop, action: Action) -> Resolved {
     if action == Action::AskUser || (action.agent().is_some() && fails_since_a_drop(run)) {
         return Err(what_is_needed(run));
     }
     let effects = effects_of(run, action)?;
-    let has_failed = |effect: &Effect| {
-        let signature = run.projection.signature(&run.record, action, effect);
-        run.state().common.failed_approaches.contains(&signature)
-    };
+
     if action == Action::RunTests {
         if run.upkeep.rewrites >= REWRITING_RUNS {
             return Err(KEEP_REWRITING.into());
         }
         let is_worth_running = |check: &Check| {
             !run.record.checks.setup_faults.contains_key(&check.name)
-                && !has_failed(&Effect::Check(check.clone()))
+                && !has_already_failed(run, action, &Effect::Check(check.clone()))
         };
         return pending_checks(run, is_worth_running).map_err(|_| what_is_needed(run));
     }
-    if effects.iter().any(has_failed) {
+    if effects.iter().any(|effect| has_already_failed(run, action, effect)) {
         return Err(format!(
             "{action} has already failed, and nothing has changed since. Say what to try."
         ));
@@ -111,14 +111,19 @@ fn suggested(run: &StepLoop, action: Action) -> Resolved {
     Ok(effects)
 }
 
-/// Whether all has been read that must be, before any work.
+fn has_already_failed(run: &StepLoop, action: Action, effect: &Effect) -> bool {
+    let signature = run.projection.signature(&run.record, action, effect);
+    run.state().common.failed_approaches.contains(&signature)
+}
+
+/// Whether the run has read all that it must before any work.
 pub(super) fn is_prepared(run: &StepLoop) -> bool {
     Preparation::of(run.state()).next_action.is_none() && !run.record.tree.is_unreadable
 }
 
-/// Why `action` cannot be taken now, if it cannot.
+/// Says why `action` cannot be taken now, if it cannot.
 pub(super) fn obstacle(run: &StepLoop, action: Action) -> Option<String> {
-    let preparing = Preparation::of(run.state()).next_action.is_some();
+    let is_preparing = Preparation::of(run.state()).next_action.is_some();
     let needs_preparation =
         action.agent().is_some() || matches!(action, Action::RunTests | Action::Finish);
     match action {
@@ -126,7 +131,7 @@ pub(super) fn obstacle(run: &StepLoop, action: Action) -> Option<String> {
         _ if run.record.tree.is_unreadable => {
             Some("The tree must be inspected again first.".into())
         }
-        _ if preparing && needs_preparation => {
+        _ if is_preparing && needs_preparation => {
             Some("The issue and the repository's instructions must be read first.".into())
         }
         Action::Finish if !run.checks_pass() => Some(blockers(run).join(" ")),
@@ -166,38 +171,55 @@ fn unread_issue(run: &StepLoop) -> Result<IssueRef, String> {
     }
 }
 
+/// Picks the unread file that is likeliest to matter.
 fn next_file(run: &StepLoop) -> Result<String, String> {
     let layout = &run.record.tree.layout;
-    let is_safe = |path: &str| !layout.unreadable.iter().any(|unreadable| unreadable == path);
-    let required = Preparation::of(run.state()).unread_instructions;
-    if let Some(file) = required.first().filter(|file| !is_safe(file)) {
+    let unread_instructions = Preparation::of(run.state()).unread_instructions;
+    if let Some(file) = unread_instructions.first()
+        && layout.unreadable.contains(file)
+    {
         return Err(format!(
             "{file} must be read first, but it is not a regular file in the repository."
         ));
     }
-    let top_level = || layout.top_level_files.iter().map(String::as_str);
-    let present = |name: &&str| top_level().any(|file| file == *name);
-    let mut in_order = INSTRUCTION_FILES
-        .into_iter()
-        .filter(present)
-        .chain(run.record.brief.hits.iter().map(|hit| hit.path.as_str()))
-        .chain(layout.named_files.iter().map(String::as_str))
-        .chain(["README.md", "package.json", "PLAN.md"].into_iter().filter(present))
-        .chain(top_level().filter(|name| !name.ends_with('/')));
-    let is_unread = |path: &str| !run.state().common.files_read.iter().any(|read| read == path);
-    let path = in_order.find(|path| is_safe(path) && is_unread(path));
-    path.map(str::to_owned).ok_or_else(|| "No unread file is known. Say where to look.".into())
+
+    let files_read = &run.state().common.files_read;
+    for path in files_by_relevance(run) {
+        let is_unreadable = layout.unreadable.iter().any(|file| file == path);
+        let is_read = files_read.iter().any(|file| file == path);
+        if !is_unreadable && !is_read {
+            return Ok(path.to_owned());
+        }
+    }
+    Err("No unread file is known. Say where to look.".into())
 }
 
+fn files_by_relevance(run: &StepLoop) -> impl Iterator<Item = &str> {
+    let layout = &run.record.tree.layout;
+    let is_present = |name: &&str| layout.top_level_files.iter().any(|file| file == name);
+    INSTRUCTION_FILES
+        .into_iter()
+        .filter(is_present)
+        .chain(run.record.brief.hits.iter().map(|hit| hit.path.as_str()))
+        .chain(layout.named_files.iter().map(String::as_str))
+        .chain(["README.md", "package.json", "PLAN.md"].into_iter().filter(is_present))
+        .chain(
+            layout.top_level_files.iter().map(String::as_str).filter(|name| !name.ends_with('/')),
+        )
+}
+
+/// Builds the git command that shows what has changed, without changing anything itself.
 fn diagnostic(run: &StepLoop) -> Command {
     let has_edits = run.record.tree.layout.git_status.iter().any(|line| !line.starts_with("??"));
-    let (view, against) = match has_edits {
-        true => ("diff --stat --no-ext-diff --no-textconv", "HEAD"),
-        false => ("status --short --untracked-files=all", ""),
+    let subcommand = if has_edits {
+        "diff --stat --no-ext-diff --no-textconv"
+    } else {
+        "status --short --untracked-files=all"
     };
+    let revision = if has_edits { "HEAD" } else { "" };
     let line = format!(
-        "git --no-pager --no-optional-locks -c core.fsmonitor=false {view} --no-renames \
-         --ignore-submodules=all {against} -- . :(exclude)traces/**"
+        "git --no-pager --no-optional-locks -c core.fsmonitor=false {subcommand} --no-renames \
+         --ignore-submodules=all {revision} -- . :(exclude)traces/**"
     );
     Command { timeout_ms: 10_000, ..Command::new(line.split_whitespace()) }
 }
@@ -207,7 +229,8 @@ fn pending_checks(run: &StepLoop, may_run: impl Fn(&Check) -> bool) -> Resolved 
     Ok(due.into_iter().cloned().map(Effect::Check).collect())
 }
 
-/// What the last attempt calls for, or else the one install for a check that is not set up.
+/// Returns the install that may mend a check which is not set up, or else those that the last
+/// attempt calls for.
 pub(super) fn installs_due(run: &StepLoop) -> Vec<Install> {
     let checks = &run.record.checks;
     let may_help = checks.setup_faults.values().any(|(_, fault)| fault.install_may_help);
@@ -224,7 +247,7 @@ fn call(run: &StepLoop, agent: Agent) -> Vec<Effect> {
     vec![Effect::Work(Box::new(work(run, agent, access)))]
 }
 
-/// Exactly what a call of `agent` would send.
+/// Builds exactly what a call of `agent` would send.
 pub(super) fn work(run: &StepLoop, agent: Agent, access: Access) -> WorkerCall {
     let scope = run.scope(Authority::Observe);
     let seat = run.seat(agent);
@@ -237,6 +260,10 @@ pub(super) fn work(run: &StepLoop, agent: Agent, access: Access) -> WorkerCall {
     scope.work(&call, None, prompt)
 }
 
+/// Returns the text that a search takes its terms from: the issue's title, or else the task.
 pub(super) fn search_text(run: &StepLoop) -> &str {
-    run.record.brief.issue.as_ref().map_or(&run.setup.task, |issue| &issue.title)
+    match &run.record.brief.issue {
+        Some(issue) => &issue.title,
+        None => &run.setup.task,
+    }
 }

@@ -13,15 +13,16 @@ use crate::protocol::{
 };
 use crate::text::count;
 
-/// The card for what is proposed.
+/// Builds the card for the step that is proposed.
 pub(super) fn step_card(run: &StepLoop) -> Card {
     let Some(candidate) = run.turn().candidate() else { return limit_card(run) };
     let card = match candidate.action {
-        Action::Finish => last_card(run),
+        Action::Finish => finish_card(run),
         _ if run.turn().intent == Some(Intent::Build) => plan_card(run, candidate),
         _ => proposal_card(run, candidate),
     };
-    let (title, headline) = names(run, candidate);
+
+    let (title, headline) = title_and_headline(run, candidate);
     let repo = run.setup.repo.display();
     Card {
         title: format!("{title} in {repo}"),
@@ -31,7 +32,7 @@ pub(super) fn step_card(run: &StepLoop) -> Card {
     }
 }
 
-fn last_card(run: &StepLoop) -> Card {
+fn finish_card(run: &StepLoop) -> Card {
     let mut choices = vec![reject_choice(), stop_choice()];
     choices.extend(ways_forward(run, Occasion::Review));
     let approval = "accept the work and end the run";
@@ -64,7 +65,9 @@ fn proposal_card(run: &StepLoop, candidate: &Candidate) -> Card {
     let is_a_question = candidate.action == Action::AskUser;
     let occasion = if is_a_question { Occasion::Stuck } else { Occasion::Step };
     let mut card = Card { runs: candidate.effects.clone(), ..Card::default() };
-    card.runs.extend(candidate.proof.clone().map(Effect::Prove));
+    if let Some(proof) = &candidate.proof {
+        card.runs.push(Effect::Prove(proof.clone()));
+    }
 
     let touches_the_tree = candidate.effects.iter().any(|effect| effect.changes_tree().is_some());
     if touches_the_tree && !run.options.read_only {
@@ -93,14 +96,13 @@ fn proposal_card(run: &StepLoop, candidate: &Candidate) -> Card {
     card.choices = vec![approval, reject_choice(), stop_choice()];
     card.choices.extend(always_choice(run, &card));
     if candidate.action.agent().is_some() {
-        let draft = run.record.brief.instruction.clone();
-        card.choices
-            .push(Choice { draft, ..Choice::other(Word::Edit, "reword the task for the worker") });
+        card.choices.push(edit_choice(run));
     }
     card.choices.extend(ways_forward(run, occasion));
     run.record.with_shared_words(card, occasion)
 }
 
+/// Builds the card at which a person types the answer that they were asked for.
 pub(super) fn information_card() -> Card {
     let lines = [
         "Say what the model and the worker should know. \
@@ -114,6 +116,7 @@ pub(super) fn information_card() -> Card {
     }
 }
 
+/// Builds the card for the worker's question, if it has asked one.
 pub(super) fn question_card(run: &StepLoop) -> Option<Card> {
     let mut card =
         run.record.question_card(|| Some(work(run, run.current_worker(), Access::Write)))?;
@@ -121,6 +124,7 @@ pub(super) fn question_card(run: &StepLoop) -> Option<Card> {
     Some(card)
 }
 
+/// Builds the card that asks what to do after the decision model has failed.
 pub(super) fn recovery_card(run: &StepLoop) -> Card {
     let mut choices = vec![
         Choice::likely(Word::Continue, "ask the model again; this approves nothing"),
@@ -129,26 +133,22 @@ pub(super) fn recovery_card(run: &StepLoop) -> Card {
     choices.extend(ways_forward(run, Occasion::Stuck));
     let failure = run.turn().failure.iter().map(|failure| &failure.message);
     let cause = Section::new("", Tone::Bad, failure);
-    run.record.with_shared_words(
-        stuck_card(run, "The evaluation failed", cause, choices),
-        Occasion::Stuck,
-    )
+    let card = stuck_card(run, "The evaluation failed", cause, choices);
+    run.record.with_shared_words(card, Occasion::Stuck)
 }
 
+/// Builds the card that asks what to do when no iteration is left.
 pub(super) fn limit_card(run: &StepLoop) -> Card {
     let mut choices = Vec::new();
     if obstacle(run, Action::Finish).is_none() {
         choices.push(finish_choice());
     }
     choices.extend([extend_choice(), stop_choice()]);
+
     let steps = count(run.record.budget.iterations as usize, "step");
-    let spent = format!("This run has used its {steps}. Your own requests did not count.");
-    stuck_card(
-        run,
-        "The iteration limit is reached",
-        Section::new("", Tone::Warning, [spent]),
-        choices,
-    )
+    let line = format!("This run has used its {steps}. Your own requests did not count.");
+    let cause = Section::new("", Tone::Warning, [line]);
+    stuck_card(run, "The iteration limit is reached", cause, choices)
 }
 
 fn stuck_card(run: &StepLoop, title: &str, cause: Section, choices: Vec<Choice>) -> Card {
@@ -162,22 +162,31 @@ fn blockers_section(run: &StepLoop) -> Section {
     Section::new("Before it can finish", Tone::Quiet, blockers(run))
 }
 
-/// `own` with the pending notices: warnings ahead of it, and the rest behind it.
+/// Adds the pending notices to a card's `own` sections: warnings ahead of them, and the rest
+/// behind.
 fn with_notices(run: &StepLoop, own: Vec<Section>) -> Vec<Section> {
-    let is_urgent = |notice: &Section| {
-        matches!(notice.tone, Tone::Bad | Tone::Warning) || notice.heading.is_empty()
-    };
     let notices = run.notices.iter().filter(|notice| !own.contains(notice)).cloned();
-    let (mut all, other): (Vec<_>, Vec<_>) = notices.partition(is_urgent);
+    let (urgent, others): (Vec<_>, Vec<_>) = notices.partition(is_urgent);
+
+    let mut all = urgent;
     all.push(run.record.notices.unread());
     all.extend(own);
-    all.extend(other);
+    all.extend(others);
     all.push(Section::new("This run", Tone::Quiet, &run.setup.notes));
     sections::filled(all)
 }
 
+fn is_urgent(notice: &Section) -> bool {
+    matches!(notice.tone, Tone::Bad | Tone::Warning) || notice.heading.is_empty()
+}
+
 fn reject_choice() -> Choice {
     Choice::likely(Word::Reject, "do not run it; the worker is told your reason")
+}
+
+fn edit_choice(run: &StepLoop) -> Choice {
+    let draft = run.record.brief.instruction.clone();
+    Choice { draft, ..Choice::other(Word::Edit, "reword the task for the worker") }
 }
 
 fn always_choice(run: &StepLoop, card: &Card) -> Option<Choice> {
@@ -193,8 +202,8 @@ fn always_choice(run: &StepLoop, card: &Card) -> Option<Choice> {
     Some(Choice::likely(Word::Always, help))
 }
 
-/// The step's name for plain output, and the same in ordinary words.
-fn names(run: &StepLoop, candidate: &Candidate) -> (String, String) {
+/// Returns the step's name for plain output, and the same in ordinary words.
+fn title_and_headline(run: &StepLoop, candidate: &Candidate) -> (String, String) {
     if let Some(errand) = errand(run) {
         return (errand.title.into(), errand.headline.into());
     }
@@ -239,13 +248,13 @@ fn purpose_of_the_call(run: &StepLoop) -> &'static str {
 /// If anything has changed since a person last answered a card, gives `card` the whole change, with
 /// that part first.
 fn show_what_is_unseen(run: &StepLoop, card: &mut Card) {
-    let Some((from, to)) = run.shown.clone().zip(run.record.tree.current().cloned()) else {
-        return;
-    };
+    let Some(from) = run.shown.clone() else { return };
+    let Some(to) = run.record.tree.current().cloned() else { return };
     let unseen = Span { from, to };
     if !unseen.moved() {
         return;
     }
+
     let Some(whole) = run.record.tree.task_change() else {
         card.diff = Some(unseen);
         return;

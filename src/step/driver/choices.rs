@@ -5,12 +5,13 @@ use super::step_loop::StepLoop;
 use crate::core::words::Occasion;
 use crate::protocol::{Action, Agent, Choice, Engine, Word};
 
-/// The loop's own words and actions that are open now, besides answering the card's question.
+/// Lists the loop's own words and actions that are open now, besides answering the card's question.
 pub(super) fn ways_forward(run: &StepLoop, occasion: Occasion) -> Vec<Choice> {
     let mut choices = Vec::new();
     if run.options.read_only || run.record.turns.is_planning || run.record.tree.is_unreadable {
         return choices;
     }
+
     let is_stuck = occasion == Occasion::Stuck;
     if obstacle(run, Action::Finish).is_none() {
         let likely = occasion != Occasion::Review;
@@ -26,6 +27,7 @@ pub(super) fn ways_forward(run: &StepLoop, occasion: Occasion) -> Vec<Choice> {
     if run.record.budget.iterations_left() <= 1 || run.calls_left(run.current_worker()) == 0 {
         choices.push(Choice { likely: is_stuck, ..extend_choice() });
     }
+
     for action in Action::ALL {
         if action != Action::Finish && obstacle(run, action).is_none() {
             let likely = is_stuck && is_obvious(run, action);
@@ -35,19 +37,22 @@ pub(super) fn ways_forward(run: &StepLoop, occasion: Occasion) -> Vec<Choice> {
     choices
 }
 
+/// Offers `finish`, for work that has passed its checks.
 pub(super) fn finish_choice() -> Choice {
     Choice::likely(Word::Action(Action::Finish), "accept the work, which has passed")
 }
 
+/// Offers `extend`, for a run that is out of steps or calls.
 pub(super) fn extend_choice() -> Choice {
     Choice::likely(Word::Extend, "allow two more steps and one more worker call")
 }
 
+/// Offers `stop`, which every card has.
 pub(super) fn stop_choice() -> Choice {
     Choice::likely(Word::Stop, "end the run here; edits stay, and it can be resumed")
 }
 
-/// The word that calls the worker in the seat of `agent`.
+/// Returns the word that calls the worker in the seat of `agent`.
 pub(super) fn calling_word(run: &StepLoop, agent: Agent) -> Word {
     if run.seat(agent).profile.engine == Engine::from(agent) {
         Word::Action(agent.action())

@@ -18,17 +18,21 @@ struct WhyItEnded {
     cause: Vec<String>,
 }
 
+impl WhyItEnded {
+    fn complete(status: Status, cause: Vec<String>) -> Self {
+        Self { status, exit_code: 0, cause }
+    }
+}
+
+/// Builds the run's ending: its status, its exit code, and what the front ends say about it.
 pub(super) fn ending(run: &StepLoop, metrics: &Metrics) -> Ending {
     let WhyItEnded { status, exit_code, cause } = why_it_ended(run);
     let is_good = matches!(status, Status::Finished | Status::Answered);
     let tone = if is_good { Tone::Good } else { Tone::Warning };
     let has_work_left =
         !status.is_complete() && !run.options.read_only && run.record.tree.so_far.is_some();
-    let left = Section::new(
-        "Not complete",
-        Tone::Plain,
-        if has_work_left { blockers(run) } else { Vec::new() },
-    );
+    let work_left = if has_work_left { blockers(run) } else { Vec::new() };
+    let work_left = Section::new("Not complete", Tone::Plain, work_left);
     let answer = question::answer(run);
     let answer_sections = answer.map(|answer| question::report(run, answer)).unwrap_or_default();
 
@@ -41,23 +45,22 @@ pub(super) fn ending(run: &StepLoop, metrics: &Metrics) -> Ending {
         Section::new("", tone, [format!("Loop status: {}", status.name())]),
         Section::new("", Tone::Plain, facts),
         Section::new("", Tone::Warning, &cause),
-        left.clone(),
+        work_left.clone(),
         Section::new("Run summary", Tone::Quiet, summary),
     ];
     report.extend(answer_sections.clone());
 
+    let mut lines = cause;
+    lines.push(time_and_usage(run, metrics));
     let mut outcome = answer_sections.to_vec();
-    outcome.push(left);
-    outcome.push(Section::new(
-        in_words(run, status),
-        tone,
-        cause.into_iter().chain([spent(run, metrics)]),
-    ));
+    outcome.push(work_left);
+    outcome.push(Section::new(status_in_words(run, status), tone, lines));
+
     let answer = answer.map(str::to_owned);
     run.record.end(Closing { status, exit_code, report, outcome, flow: None, answer })
 }
 
-fn in_words(run: &StepLoop, status: Status) -> &'static str {
+fn status_in_words(run: &StepLoop, status: Status) -> &'static str {
     match status {
         Status::Finished => "Finished",
         Status::Unchecked if run.checks_pass() => "Finished without proof",
@@ -69,7 +72,7 @@ fn in_words(run: &StepLoop, status: Status) -> &'static str {
     }
 }
 
-fn spent(run: &StepLoop, metrics: &Metrics) -> String {
+fn time_and_usage(run: &StepLoop, metrics: &Metrics) -> String {
     let steps = count(metrics.iterations as usize, "step");
     let mut line = format!("It took {steps} in {}.", format::clock(metrics.timings.elapsed_ms));
     let usage = run.record.spend.total().usage;
@@ -80,39 +83,49 @@ fn spent(run: &StepLoop, metrics: &Metrics) -> String {
 }
 
 fn why_it_ended(run: &StepLoop) -> WhyItEnded {
-    let complete = |status, cause| WhyItEnded { status, exit_code: 0, cause };
     match &run.stop {
-        Some(Stop::Finished) => complete(Status::Finished, Vec::new()),
+        Some(Stop::Finished) => WhyItEnded::complete(Status::Finished, Vec::new()),
         Some(Stop::Accepted(reason)) => {
             let lack = if run.checks_pass() { "no verdict" } else { "no check" };
             let note = format!("You accepted the work with {lack}, so it is not proven: {reason}");
-            complete(Status::Unchecked, vec![note])
+            WhyItEnded::complete(Status::Unchecked, vec![note])
         }
-        _ if question::answer(run).is_some() => complete(Status::Answered, Vec::new()),
-        _ => unfinished(run),
+        _ if question::answer(run).is_some() => WhyItEnded::complete(Status::Answered, Vec::new()),
+        _ => why_it_is_unfinished(run),
     }
 }
 
-fn unfinished(run: &StepLoop) -> WhyItEnded {
-    let failure = run.turn().failure.as_ref();
-    let mut cause: Vec<String> = failure.iter().map(|failure| failure.message.clone()).collect();
+/// Lists what has gone wrong since the person last answered a card.
+fn open_problems(run: &StepLoop) -> Vec<String> {
+    let mut problems = Vec::new();
+    if let Some(failure) = &run.turn().failure {
+        problems.push(failure.message.clone());
+    }
     for notice in &run.notices {
         if notice.tone == Tone::Bad {
-            cause.extend(notice.lines.iter().cloned());
+            problems.extend(notice.lines.iter().cloned());
         }
     }
+
     let workplace = &run.record.tree.workplace;
-    let obstacle = workplace.obstacle.as_ref();
-    cause.extend(obstacle.into_iter().flat_map(|obstacle| obstacle.reason.lines().map(safe_line)));
+    if let Some(obstacle) = &workplace.obstacle {
+        problems.extend(obstacle.reason.lines().map(safe_line));
+    }
     if workplace.kept_change().is_some() {
-        cause.push(
+        problems.push(
             "The last change has not reached your files. It is kept, and a resume hands it back."
                 .into(),
         );
     }
+    problems
+}
+
+fn why_it_is_unfinished(run: &StepLoop) -> WhyItEnded {
+    let mut cause = open_problems(run);
+    let has_an_obstacle = run.record.tree.workplace.obstacle.is_some();
     let (status, exit_code) = match &run.stop {
-        Some(Stop::Typed) if failure.is_some() => (Status::EvaluationFailed, 1),
-        Some(Stop::Typed) if run.phase != Phase::Evaluate || obstacle.is_some() => {
+        Some(Stop::Typed) if run.turn().failure.is_some() => (Status::EvaluationFailed, 1),
+        Some(Stop::Typed) if run.phase != Phase::Evaluate || has_an_obstacle => {
             (Status::Stopped, 0)
         }
         Some(Stop::Signalled(signal)) => {
@@ -128,7 +141,7 @@ fn unfinished(run: &StepLoop) -> WhyItEnded {
             cause.push(silence_in_words(*silence).into());
             (Status::Stopped, 1)
         }
-        Some(Stop::Blind) => (Status::Stopped, 1),
+        Some(Stop::FirstSurveyFailed) => (Status::Stopped, 1),
         None if run.phase == Phase::Review => {
             cause.extend(run.record.spend.ceiling_reached());
             (Status::Stopped, 1)
@@ -157,23 +170,33 @@ fn silence_in_words(silence: Silence) -> &'static str {
     }
 }
 
-/// A trace's `summary`, as text.
+/// Turns a trace's `summary` into lines of text.
 fn summary_lines(summary: &Value, usage: Usage) -> Vec<String> {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let items = |name: &str| summary["validation"][name].as_array().into_iter().flatten();
-    let mut checks = Vec::new();
-    for check in items("checks") {
-        checks.push(format!("{} {}", text(&check["script"]), text(&check["status"])));
-    }
-    for waiver in items("waivers") {
-        checks.push(format!("{} waived ({})", text(&waiver["check"]), text(&waiver["reason"])));
-    }
-    let checks = if checks.is_empty() { "none".into() } else { checks.join(", ") };
+    let checks = checks_in_words(&summary["validation"]);
     let mut lines = vec![format!("checks: {checks}"), format!("workers: {}", format::usage(usage))];
     for group in ["validation", "timings", "counts"] {
         lines.push(format!("{group}: {}", fields_in_words(&summary[group])));
     }
     lines
+}
+
+fn checks_in_words(validation: &Value) -> String {
+    let mut checks = Vec::new();
+    for check in items(&validation["checks"]) {
+        checks.push(format!("{} {}", text(&check["script"]), text(&check["status"])));
+    }
+    for waiver in items(&validation["waivers"]) {
+        checks.push(format!("{} waived ({})", text(&waiver["check"]), text(&waiver["reason"])));
+    }
+    if checks.is_empty() { "none".into() } else { checks.join(", ") }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }
 
 fn fields_in_words(group: &Value) -> String {

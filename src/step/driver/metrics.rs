@@ -8,6 +8,7 @@ use crate::protocol::{Effect, PerAgent};
 use crate::step::tool_result::ToolResult;
 use crate::step::validation::Validation;
 
+/// What the tracer has measured so far.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Metrics {
     pub(super) timings: Timings,
@@ -18,6 +19,7 @@ pub(super) struct Metrics {
     pub(super) iterations: u32,
 }
 
+/// How many milliseconds went on each kind of work and of waiting.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Timings {
@@ -33,6 +35,7 @@ pub(super) struct Timings {
     pub(super) elapsed_ms: u64,
 }
 
+/// How often each kind of event has happened.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Counts {
@@ -55,7 +58,8 @@ pub(super) struct Counts {
 }
 
 impl Counts {
-    pub(super) fn executed(&mut self, result: &ToolResult, calls: PerAgent<u32>) {
+    /// Counts an effect that ended with `result`. `calls` are the workers' calls so far.
+    pub(super) fn add_execution(&mut self, result: &ToolResult, calls: PerAgent<u32>) {
         self.failed_executions += u32::from(!result.ok);
         self.timed_out_executions += u32::from(result.timed_out);
         self.cancelled_executions += u32::from(result.cancelled);
@@ -65,7 +69,8 @@ impl Counts {
 }
 
 impl Timings {
-    pub(super) fn spent_on(&mut self, effect: &Effect) -> &mut u64 {
+    /// Returns the total that the time of `effect` is added to.
+    pub(super) fn total_for(&mut self, effect: &Effect) -> &mut u64 {
         match effect {
             Effect::Evaluate(_) => &mut self.evaluation_ms,
             Effect::Search { .. } | Effect::Read { .. } | Effect::ReadIssue { .. } => {
@@ -84,13 +89,14 @@ impl Timings {
 }
 
 impl Metrics {
-    /// A trace's `metrics`.
+    /// Returns a trace's `metrics`.
     pub(super) fn to_json(&self) -> Value {
         let spent = &self.timings;
         let waits = spent.approval_wait_ms + spent.information_wait_ms + spent.recovery_wait_ms;
         let work =
             spent.evaluation_ms + spent.preparation_ms + spent.worker_ms + spent.validation_ms;
         let active = spent.elapsed_ms.saturating_sub(waits);
+
         let mut timings = json!(spent);
         timings["activeMs"] = json!(active);
         timings["otherMs"] =
@@ -98,7 +104,7 @@ impl Metrics {
         json!({ "timings": timings, "counts": self.counts })
     }
 
-    /// A trace's `summary`.
+    /// Returns a trace's `summary`: the metrics, how the checks stand, and what the workers used.
     pub(super) fn summary(&self, record: &RunRecord) -> Value {
         let validation = Validation::of(record);
         let mut checks = Vec::new();
@@ -110,6 +116,7 @@ impl Metrics {
             };
             checks.push(json!({ "script": name, "status": status }));
         }
+
         let mut summary = self.to_json();
         summary["validation"] = json!({
             "generation": record.checks.generation,

@@ -1,9 +1,9 @@
-//! The step loop as a state machine.
+//! The step loop as a state machine, which the runner drives through [`StepDriver`].
 //!
 //! ```text
 //! Evaluate ─▶ Assess ─▶ Propose ─▶ Review ─▶ Execute ─▶ Settle ─▶ Evaluate …
 //!     └─▶ Recover          ▲          ├────▶ Inform  ─────▲
-//!                          └─ a word ─┴────▶ Heard   ─────┘
+//!                          └─ a word ─┴────▶ ActOn   ─────┘
 //! ```
 //!
 //! A [`StepLoop`] is the record and the phase. Only `apply` moves it, and the rules (`next`,
@@ -35,7 +35,7 @@ use crate::core::{Driver, Next};
 use crate::protocol::{Entry, Setup, StepSetup};
 use crate::view::View;
 
-/// The driver of `run`.
+/// The driver of `dev-agent run`: the step loop, and the tracer that watches it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct StepDriver {
     run: StepLoop,
@@ -60,8 +60,10 @@ impl Driver for StepDriver {
     }
 
     fn next(&self) -> Next {
-        next::choose(&self.run)
-            .unwrap_or_else(|| Next::End(ending::ending(&self.run, &self.tracer.metrics)))
+        match next::choose(&self.run) {
+            Some(next) => next,
+            None => Next::End(ending::ending(&self.run, &self.tracer.metrics)),
+        }
     }
 
     fn take_trace(&mut self) -> Vec<Value> {

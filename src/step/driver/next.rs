@@ -14,29 +14,34 @@ use crate::protocol::{
 use crate::step::tool_result::results_of;
 use crate::step::{policy, questions, router};
 
+/// How many searches and reads under a standing approval spend no iteration.
 const FREE_READS: u32 = 16;
 /// Past this, steps that came to nothing spend iterations, so that a pipe cannot loop on them.
 const FREE_VOIDS: u32 = 3;
+/// How often a person may choose another action in one step.
 const ALTERNATIVES: usize = 2;
+/// How many iterations `extend` adds.
 const EXTRA_ITERATIONS: u32 = 2;
 
-/// What to do next, or nothing if the run is to end.
+/// Chooses what to do next. Returns `None` if the run is to end.
 pub(super) fn choose(run: &StepLoop) -> Option<Next> {
     if !run.record.is_idle() {
         return Some(Next::Wait);
     }
     if let Some(stop) = &run.stop {
-        return wind_up(run).or_else(|| hold_back(run, stop));
+        return last_upkeep(run).or_else(|| due_before_finishing(run, stop));
     }
+
     if let Some(next) = worktree::recover(run) {
         return Some(next);
     }
-    if run.upkeep.look {
-        return Some(look(run));
+    if run.upkeep.needs_survey {
+        return Some(survey_the_tree(run));
     }
     if let Some(next) = worktree::keep_alike(run) {
         return Some(next);
     }
+
     Some(match &run.phase {
         Phase::Evaluate | Phase::Question => evaluate(run)?,
         Phase::Assess(evaluation) => match Judged::by_model(evaluation) {
@@ -46,15 +51,15 @@ pub(super) fn choose(run: &StepLoop) -> Option<Next> {
         Phase::Recover => Next::Ask(recovery_card(run)),
         Phase::Propose(intent) => propose(run, intent),
         Phase::Review => review(run)?,
-        Phase::Heard(said) => act_on(run, said),
+        Phase::ActOn(said) => act_on(run, said),
         Phase::Inform => Next::Ask(information_card()),
         Phase::Execute(authority) => execute(run, *authority),
         Phase::Settle => settle(run),
     })
 }
 
-/// Even a run that is ending looks at what its last effect did, and hands that back.
-fn wind_up(run: &StepLoop) -> Option<Next> {
+/// Surveys what the last effect did and hands that back, which even a run that is ending must do.
+fn last_upkeep(run: &StepLoop) -> Option<Next> {
     let workplace = &run.record.tree.workplace;
     if workplace.obstacle.is_some() || (workplace.has_a_worktree() && !workplace.is_open) {
         return None;
@@ -64,8 +69,8 @@ fn wind_up(run: &StepLoop) -> Option<Next> {
         .or_else(|| worktree::keep_alike(run))
 }
 
-/// What must still happen before a yes to the work can end the run.
-fn hold_back(run: &StepLoop, stop: &Stop) -> Option<Next> {
+/// Returns what must still happen before a yes to the work can end the run.
+fn due_before_finishing(run: &StepLoop, stop: &Stop) -> Option<Next> {
     if !matches!(stop, Stop::Finished | Stop::Accepted(_)) {
         return None;
     }
@@ -74,14 +79,15 @@ fn hold_back(run: &StepLoop, stop: &Stop) -> Option<Next> {
     {
         return Some(proof);
     }
-    Some(match run.record.may_finish().err()? {
-        Hold::NotProven => {
-            Next::record(StepDecision::Rejected("The work is no longer proven.".into()))
+    match run.record.may_finish() {
+        Ok(_) => None,
+        Err(Hold::NotProven) => {
+            Some(Next::record(StepDecision::Rejected("The work is no longer proven.".into())))
         }
-        Hold::NoYes | Hold::Objections(_) => Next::Record(Decision::Refused(
+        Err(Hold::NoYes | Hold::Objections(_)) => Some(Next::Record(Decision::Refused(
             "The run has not finished, because this came to light after you approved.".into(),
-        )),
-    })
+        ))),
+    }
 }
 
 /// The proof that the last card's proposal runs, if it is still to be made.
@@ -95,11 +101,12 @@ fn due_proof(run: &StepLoop, scope: Scope<'_>) -> Option<Next> {
     Pending::rest_of(scope.prove(request))
 }
 
-fn look(run: &StepLoop) -> Next {
+fn survey_the_tree(run: &StepLoop) -> Next {
     let survey = run.record.tree.survey(Cause::Outside, &run.setup.config.protect, &[]);
     Next::Do(Request::new("snapshot", survey, Authority::Observe))
 }
 
+/// Starts an iteration. The model or the rules are asked only if nothing else has to come first.
 fn evaluate(run: &StepLoop) -> Option<Next> {
     if !installs_due(run).is_empty() {
         return Some(propose(run, &Intent::Install));
@@ -107,7 +114,7 @@ fn evaluate(run: &StepLoop) -> Option<Next> {
     if question::answer(run).is_some() {
         return None;
     }
-    if run.upkeep.note_waits && !run.options.read_only && is_prepared(run) {
+    if run.upkeep.has_a_note && !run.options.read_only && is_prepared(run) {
         return Some(propose(run, &Intent::Revise));
     }
     if run.record.turns.is_planning && is_prepared(run) {
@@ -118,11 +125,15 @@ fn evaluate(run: &StepLoop) -> Option<Next> {
         return Some(Next::Ask(card));
     }
     if run.record.budget.iterations_left() == 0 {
-        return run.record.consent.can_type().then(|| Next::Ask(limit_card(run)));
+        if !run.record.consent.can_type() {
+            return None;
+        }
+        return Some(Next::Ask(limit_card(run)));
     }
     if run.options.read_only {
         return Some(propose(run, &question::next_intent(run)));
     }
+
     let state = run.model_state();
     if let Router::Model { model, .. } = &run.setup.router {
         let query = Query { state: state.to_json(&run.setup.router), questions: questions() };
@@ -144,6 +155,7 @@ fn propose(run: &StepLoop, intent: &Intent) -> Next {
             "You can choose another action only twice in one step, so this counts as a rejection.";
         return Next::record(StepDecision::Rejected(reason.into()));
     }
+
     let is_challenged_first = *intent == Intent::Policy(Action::Finish)
         && run.record.due_challenger().is_some()
         && run.record.spend.ceiling_reached().is_none()
@@ -153,6 +165,7 @@ fn propose(run: &StepLoop, intent: &Intent) -> Next {
     Next::record(StepDecision::Proposed { intent: intent.clone(), candidate })
 }
 
+/// Runs the proposal if it is approved already, and otherwise shows its card.
 fn review(run: &StepLoop) -> Option<Next> {
     let turn = run.turn();
     // Looking needs no worktree, and the first card that does can say what it lacks.
@@ -163,9 +176,10 @@ fn review(run: &StepLoop) -> Option<Next> {
     if let Some(next) = prove_before_the_last_card(run) {
         return Some(next);
     }
+
     match standing_approval(run) {
         // With no card there is no yes at which to look again, so look now.
-        Some(Allow::Checks) if !run.record.tree.is_watched() => Some(look(run)),
+        Some(Allow::Checks) if !run.record.tree.is_watched() => Some(survey_the_tree(run)),
         Some(allow) => Some(execute(run, Authority::Standing(allow))),
         None if turn.seat().is_some() && run.record.spend.ceiling_reached().is_some() => None,
         None => match run.record.conversations.answer_that_allows(turn.effects()) {
@@ -192,6 +206,7 @@ fn prove_before_the_last_card(run: &StepLoop) -> Option<Next> {
     due_proof(run, run.scope(Authority::Standing(Allow::Checks)))
 }
 
+/// Returns the standing approval that covers all of the policy's proposal, if one does.
 fn standing_approval(run: &StepLoop) -> Option<Allow> {
     let Some(Intent::Policy(_)) = run.turn().intent else { return None };
     let effects = run.turn().effects();
@@ -199,7 +214,7 @@ fn standing_approval(run: &StepLoop) -> Option<Allow> {
     let allowed = &run.record.consent.allowed;
     let stands = effects.iter().all(|effect| run.record.stands_approved(allowed, effect));
     let is_held = allow == Allow::Checks && run.upkeep.checks_held;
-    (stands && !is_held).then_some(allow)
+    if stands && !is_held { Some(allow) } else { None }
 }
 
 fn act_on(run: &StepLoop, said: &Said) -> Next {
@@ -239,7 +254,10 @@ fn carry_out(run: &StepLoop, scope: Scope<'_>) -> Go<()> {
         // The results count only if the checks left the tree as it was.
         scope.settle_what_is_owed(Cause::Check, &bounds(run))?;
     }
-    due_proof(run, scope).map_or(Ok(()), |proof| Err(proof.into()))
+    match due_proof(run, scope) {
+        Some(proof) => Err(proof.into()),
+        None => Ok(()),
+    }
 }
 
 fn call(run: &StepLoop, scope: Scope<'_>, approved: &WorkerCall) -> Go<()> {
@@ -252,7 +270,8 @@ fn call(run: &StepLoop, scope: Scope<'_>, approved: &WorkerCall) -> Go<()> {
         Some(handed_over) if handed_over.profile == seat.profile => handed_over,
         _ => approved.clone(),
     };
-    scope.send(&call, work).map(drop)
+    scope.send(&call, work)?;
+    Ok(())
 }
 
 fn bounds(run: &StepLoop) -> Bounds {
@@ -288,7 +307,8 @@ fn is_free(run: &StepLoop) -> bool {
         || (turn.was_void() && budget.free_voids < FREE_VOIDS)
 }
 
-/// The positions of the failures that the model may not repeat until something new is known.
+/// Returns the positions of the failures that the model may not repeat until something new is
+/// known.
 fn ruled_out(run: &StepLoop) -> Vec<usize> {
     let turn = run.turn();
     let mut positions = Vec::new();

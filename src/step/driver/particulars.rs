@@ -15,7 +15,7 @@ const HITS_SHOWN: usize = 5;
 /// How stack frames and a package manager's last words start. They would push the error out.
 const NOISE: [&str; 4] = ["at ", "npm notice", "ELIFECYCLE", "info Visit https://yarnpkg.com"];
 
-/// What matters for this kind of step in particular.
+/// Builds the sections that matter for this kind of step in particular.
 pub(super) fn particulars(run: &StepLoop, candidate: &Candidate) -> Vec<Section> {
     let record = &run.record;
     let mut all = errand(run).map(|errand| errand.sections).unwrap_or_default();
@@ -84,17 +84,17 @@ fn before_a_call(run: &StepLoop) -> Vec<Section> {
 
 /// A warning, where the rules or the model turn to another engine than the one that has worked so far.
 fn change_of_worker(run: &StepLoop, next: &str) -> Section {
-    let (Some(Intent::Policy(_)), Some(last_call)) = (&run.turn().intent, run.last_call()) else {
-        return Section::default();
-    };
+    let Some(Intent::Policy(_)) = run.turn().intent else { return Section::default() };
+    let Some(last_call) = run.last_call() else { return Section::default() };
     let last = run.worker_name(last_call.agent);
     if last == next {
         return Section::default();
     }
-    let spent =
+
+    let cause =
         if run.calls_left(last_call.agent) == 0 { ", which has used its calls" } else { "" };
     let line = format!(
-        "This goes to {next}, and no longer to {last}{spent}. To stay with {last}, send it a message."
+        "This goes to {next}, and no longer to {last}{cause}. To stay with {last}, send it a message."
     );
     Section::new("", Tone::Warning, [line])
 }
@@ -112,10 +112,12 @@ fn what_was_found(run: &StepLoop) -> Section {
 fn suggestions(run: &StepLoop) -> Section {
     let log = &run.record.checks;
     let waived = log.waivers.iter().filter_map(|waiver| log.find(&waiver.check));
-    let required = run.record.checklist().checks().collect::<Vec<_>>().into_iter().chain(waived);
-    let covered: Vec<_> = required.flat_map(|check| log.covered_by(check)).collect();
+    let checklist = run.record.checklist();
+    let covered: Vec<_> =
+        checklist.checks().chain(waived).flat_map(|check| log.covered_by(check)).collect();
     let mut optional: Vec<_> = log.project.checks.iter().map(|check| check.name.clone()).collect();
     optional.retain(|name| !covered.contains(&name.as_str()));
+
     let mut lines = Vec::new();
     if !optional.is_empty() {
         lines.push(format!("Also found: {}. Require one with `check NAME`.", list(&optional)));
@@ -131,13 +133,15 @@ fn excerpt(result: &CheckRun) -> Section {
         let lines = result.failures.iter().flat_map(Failure::lines).take(2 * EXCERPT_LINES);
         return Section::new(format!("What failed in {name}"), Tone::Quoted, lines);
     }
-    let says_something = |line: &&str| {
-        line.contains(char::is_alphanumeric)
-            && !NOISE.iter().any(|start| line.trim_start().starts_with(start))
-    };
+
     let output = result.ending();
-    let last_lines = output.lines().rev().filter(says_something).take(EXCERPT_LINES);
+    let last_lines = output.lines().rev().filter(|line| is_informative(line)).take(EXCERPT_LINES);
     let mut lines: Vec<_> = last_lines.map(|line| truncate(line, EXCERPT_WIDTH)).collect();
     lines.reverse();
     Section::new(format!("The end of {name}"), Tone::Quoted, lines)
+}
+
+fn is_informative(line: &str) -> bool {
+    line.contains(char::is_alphanumeric)
+        && !NOISE.iter().any(|start| line.trim_start().starts_with(start))
 }

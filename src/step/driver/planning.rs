@@ -3,12 +3,12 @@
 use super::step_loop::StepLoop;
 use crate::core::Prompt;
 
-/// The worker's latest plan, while no person has approved one.
+/// Returns the worker's latest plan, while no person has approved one.
 pub(super) fn plan(run: &StepLoop) -> Option<&str> {
     if !run.record.turns.is_planning || !run.last_call()?.result.ok {
         return None;
     }
-    Some(run.record.conversations.replies.last().map_or("", |reply| &reply.text))
+    Some(run.last_reply())
 }
 
 /// Asks for a plan, or for a better one.

@@ -5,25 +5,27 @@ use crate::core::Prompt;
 use crate::protocol::{Action, Intent, IssueRef, Section, Tone};
 use crate::view::format;
 
-/// The whole reply, once there is one.
+/// Returns the worker's answer to the question, once there is one.
 pub(super) fn answer(run: &StepLoop) -> Option<&str> {
-    if !run.options.read_only {
+    if !run.options.read_only || !run.last_call()?.result.ok {
         return None;
     }
-    let last_call = run.last_call()?;
-    let reply = run.record.conversations.replies.last().map_or("", |reply| &reply.text);
-    last_call.result.ok.then_some(reply)
+    Some(run.last_reply())
 }
 
-/// No policy is needed: a linked issue is fetched, and then the worker is asked.
+/// Chooses the next step without the policy: a linked issue is fetched, and then the worker is
+/// asked.
 pub(super) fn next_intent(run: &StepLoop) -> Intent {
-    let has_tried = run.state().evidence.history.iter().any(|it| it.action == Action::ReadIssue);
-    match IssueRef::parse(&run.setup.task) {
-        Some(_) if !has_tried => Intent::Policy(Action::ReadIssue),
-        _ => Intent::Revise,
+    let has_tried =
+        run.state().evidence.history.iter().any(|step| step.action == Action::ReadIssue);
+    if IssueRef::parse(&run.setup.task).is_some() && !has_tried {
+        Intent::Policy(Action::ReadIssue)
+    } else {
+        Intent::Revise
     }
 }
 
+/// Asks the worker to answer the question, and to change nothing.
 pub(super) fn ask(run: &StepLoop, prompt: &mut Prompt) {
     prompt.say("Question", &run.record.brief.instruction);
     prompt.list("What the developer said, oldest first", &run.record.brief.said());
@@ -34,33 +36,34 @@ pub(super) fn ask(run: &StepLoop, prompt: &mut Prompt) {
     prompt.list("Rules", &rules);
 }
 
-/// The answer comes last, where it stays in sight.
+/// Builds the ending's sections: a warning if files changed, and the answer.
 pub(super) fn report(run: &StepLoop, answer: &str) -> [Section; 2] {
-    let tree = &run.record.tree;
     let name = run.worker_name(run.current_worker());
-    let changed = if tree.workplace.is_in_place {
-        // In the person's own folder a change may well be theirs, so nothing is put back.
-        let paths = format::paths(&tree.whole_run);
-        tree.change().map(|_| {
-            format!("Changed meanwhile, by you or by {name}: {paths}. Nothing was put back.")
-        })
-    } else {
+    let answer = if answer.is_empty() { "(none)" } else { answer };
+    // The answer comes last, where it stays in sight.
+    [
+        Section::new("", Tone::Warning, warning_about_edits(run, &name)),
+        Section::reply(format!("The answer from {name}"), answer),
+    ]
+}
+
+/// Says what changed while the worker called `name` was only to read, if anything did.
+fn warning_about_edits(run: &StepLoop, name: &str) -> Option<String> {
+    let tree = &run.record.tree;
+    if !tree.workplace.is_in_place {
         let edits = tree
             .stretches
             .iter()
-            .rfind(|stretch| stretch.cause.is_a_worker() && stretch.span.moved());
-        edits.map(|edits| {
-            format!(
-                "{name} changed {} in its copy, and that was thrown away.",
-                format::paths(&edits.changes)
-            )
-        })
-    };
-    [
-        Section::new("", Tone::Warning, changed),
-        Section::reply(
-            format!("The answer from {name}"),
-            if answer.is_empty() { "(none)" } else { answer },
-        ),
-    ]
+            .rfind(|stretch| stretch.cause.is_a_worker() && stretch.span.moved())?;
+        let paths = format::paths(&edits.changes);
+        return Some(format!("{name} changed {paths} in its copy, and that was thrown away."));
+    }
+
+    // In the person's own folder a change may well be theirs, so nothing is put back.
+    if tree.change().is_some() {
+        let paths = format::paths(&tree.whole_run);
+        Some(format!("Changed meanwhile, by you or by {name}: {paths}. Nothing was put back."))
+    } else {
+        None
+    }
 }

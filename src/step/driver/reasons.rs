@@ -3,13 +3,14 @@
 use super::step_loop::StepLoop;
 use crate::core::{Gap, NO_CHECKS, Standing, TOO_MANY_CHECKS};
 use crate::protocol::{
-    Action, Agent, Engine, Intent, PolicyChoice, Proving, Reason, Router, Section, Tone,
+    Action, Agent, Engine, Intent, PolicyChoice, Proving, Reason, Section, Tone,
 };
 use crate::step::policy::only_worker;
 use crate::step::preparation::Preparation;
-use crate::step::signs::{Hitch, hitch};
+use crate::step::signs::{Problem, find_problem};
 use crate::view::format::list;
 
+/// Whether the run has no check that could prove the work.
 pub(super) fn has_no_check(run: &StepLoop) -> bool {
     run.record.standing() == Standing::NotEstablished(Gap::NoCheck)
 }
@@ -27,10 +28,10 @@ pub(super) fn fails_since_a_drop(run: &StepLoop) -> bool {
     run.record.was_last_changed_by_a_drop() && !run.failed_checks().is_empty()
 }
 
-/// Why the worker in the seat of `agent` cannot be called, if it cannot.
+/// Says why the worker in the seat of `agent` cannot be called, if it cannot.
 pub(super) fn worker_obstacle(run: &StepLoop, agent: Agent) -> Option<String> {
     let name = run.worker_name(agent);
-    if run.state().common.bars(agent) {
+    if run.state().common.excludes(agent) {
         Some(format!("This run does not use {name}. Say `worker {name}` to switch."))
     } else if run.calls_left(agent) == 0 {
         Some(format!("{name} has used its calls. Say `revise NOTE` or `extend` for another."))
@@ -39,6 +40,7 @@ pub(super) fn worker_obstacle(run: &StepLoop, agent: Agent) -> Option<String> {
     }
 }
 
+/// Says that `agent` is missing, and how to install it.
 pub(super) fn not_installed(agent: Agent) -> String {
     let package = match agent {
         Agent::Codex => "@openai/codex",
@@ -48,7 +50,7 @@ pub(super) fn not_installed(agent: Agent) -> String {
     format!("{name} is not installed, or not on PATH. Install it with `npm install -g {package}`.")
 }
 
-/// Who suggested this step, and how the policy saw it.
+/// Builds the card's section on who suggested this step, and how the policy saw it.
 pub(super) fn why(run: &StepLoop) -> Option<Section> {
     let line = match run.turn().intent.as_ref()? {
         Intent::Policy(Action::Finish) if owes_proof(run) => {
@@ -56,34 +58,41 @@ pub(super) fn why(run: &StepLoop) -> Option<Section> {
         }
         _ if run.options.read_only || run.record.turns.is_planning => return None,
         Intent::Policy(_) => why_the_policy_chose_it(run)?,
-        Intent::Install if run.record.checks.setup_faults.is_empty() && run.last_call().is_none() => {
-            "What is installed in your checkout is not what the lockfile says. Only the worktree gets this.".into()
-        }
-        Intent::Install if run.record.checks.setup_faults.is_empty() => {
-            "The worker changed the dependencies.".into()
-        }
-        Intent::Install => "A check could not start without the dependencies.".into(),
+        Intent::Install => why_an_install_is_due(run).into(),
         _ => "You asked for this.".into(),
     };
     Some(Section::new("Why", Tone::Plain, [line]))
 }
 
+fn why_an_install_is_due(run: &StepLoop) -> &'static str {
+    if !run.record.checks.setup_faults.is_empty() {
+        "A check could not start without the dependencies."
+    } else if run.last_call().is_some() {
+        "The worker changed the dependencies."
+    } else {
+        "What is installed in your checkout is not what the lockfile says. Only the worktree gets this."
+    }
+}
+
 fn why_the_policy_chose_it(run: &StepLoop) -> Option<String> {
     let turn = run.turn();
     let policy = turn.policy.as_ref()?;
-    let is_a_model = matches!(run.setup.router, Router::Model { .. });
-    // What is needed has said why, and the rules have no more to tell.
+    let is_a_model = run.has_a_model();
+    // The section "What is needed" has said why, and the rules have no more to tell.
     if !is_a_model && turn.action() == Some(Action::AskUser) {
         return None;
     }
+
     let reason = policy_reason(run, policy);
-    let is_said = policy.selected == Action::AskUser && turn.candidate()?.reason.contains(&reason);
+    let is_on_the_card =
+        policy.selected == Action::AskUser && turn.candidate()?.reason.contains(&reason);
     let mut sentences = Vec::new();
     if policy.reason == Reason::NoObjection {
         sentences.extend(why_it_is_next(run, policy.selected).map(str::to_owned));
-    } else if !is_said {
+    } else if !is_on_the_card {
         sentences.push(reason);
     }
+
     if is_a_model {
         let next = &turn.evaluation.as_ref()?.assessment.next_action;
         let confidence = match next.confidence {
@@ -102,8 +111,9 @@ fn why_the_policy_chose_it(run: &StepLoop) -> Option<String> {
     Some(sentences.join(" "))
 }
 
-/// The policy knows only the two workers that a model can ask for. A person is told the real one.
+/// Returns the policy's reason, with the name of the worker that is really in the seat.
 fn policy_reason(run: &StepLoop, policy: &PolicyChoice) -> String {
+    // The policy knows only the two workers that a model can ask for.
     let chosen = run.current_worker();
     let is_a_stand_in = run.seat(chosen).profile.engine != Engine::from(chosen);
     if is_a_stand_in && policy.reason == only_worker(chosen) {
@@ -129,12 +139,14 @@ fn why_it_is_next(run: &StepLoop, action: Action) -> Option<&'static str> {
     })
 }
 
-/// The most concrete account of why the person is being asked.
+/// Says, as concretely as it can, why the person is being asked. Traces hold this text too.
 pub(super) fn what_is_needed(run: &StepLoop) -> String {
     let mut needs: Vec<String> = Vec::new();
     needs.extend(what_the_policy_needs(run));
-    if !matches!(run.setup.router, Router::Model { .. }) {
-        needs.extend(hitch(&run.model_state()).and_then(Hitch::words).map(Into::into));
+    if !run.has_a_model()
+        && let Some(advice) = find_problem(&run.model_state()).and_then(Problem::advice)
+    {
+        needs.push(advice.into());
     }
     needs.extend(what_the_last_call_needs(run));
     for (name, (_, fault)) in &run.record.checks.setup_faults {
@@ -144,22 +156,11 @@ pub(super) fn what_is_needed(run: &StepLoop) -> String {
     if let Some(grant) = run.record.wanted_grants().first() {
         needs.push(format!("Or say `allow {}` here, which changes no file.", grant.subject()));
     }
-    let failed = run.failed_checks();
-    if fails_since_a_drop(run) {
-        needs.push(format!(
-            "{} failed after your drop. Say `undo` to bring it back, or tell the worker how to go on.",
-            list(&failed)
-        ));
-    } else if !failed.is_empty() {
-        let advice = match run.calls_left(run.current_worker()) {
-            0 => ", and the worker has used its calls. Say `revise NOTE` for another.",
-            _ => ". Say how to go on.",
-        };
-        needs.push(format!("{} failed{advice}", list(&failed)));
-    }
+    needs.extend(what_the_failed_checks_need(run));
     if has_no_check(run) && run.record.tree.change().is_some() {
         needs.push("To end the run with this change unchecked, say `accept REASON`.".into());
     }
+
     if needs.is_empty() && !Agent::ALL.iter().any(|agent| run.seat(*agent).profile.installed) {
         needs.extend(Agent::ALL.map(not_installed));
     }
@@ -169,19 +170,40 @@ pub(super) fn what_is_needed(run: &StepLoop) -> String {
     needs.join("\n")
 }
 
+fn what_the_failed_checks_need(run: &StepLoop) -> Option<String> {
+    let failed_checks = run.failed_checks();
+    if failed_checks.is_empty() {
+        return None;
+    }
+    let names = list(&failed_checks);
+    Some(if fails_since_a_drop(run) {
+        format!(
+            "{names} failed after your drop. Say `undo` to bring it back, or tell the worker how to go on."
+        )
+    } else if run.calls_left(run.current_worker()) == 0 {
+        format!("{names} failed, and the worker has used its calls. Say `revise NOTE` for another.")
+    } else {
+        format!("{names} failed. Say how to go on.")
+    })
+}
+
 fn what_the_policy_needs(run: &StepLoop) -> Option<String> {
     let preparation = Preparation::of(run.state()).next_action;
     if preparation == Some(Action::AskUser) {
         let advice = "Approve and paste what it asks for, or say `issue` to try again.";
         return Some(format!("The issue was not read. {advice}"));
     }
+
     let policy = run.turn().policy.as_ref()?;
     if policy.selected != Action::AskUser || policy.reason == Reason::NoObjection {
         return None;
     }
-    let is_a_model = matches!(run.setup.router, Router::Model { .. });
     let is_binding = run.record.tree.is_unreadable || preparation.is_some();
-    (is_a_model || is_binding || policy.overridden).then(|| policy_reason(run, policy))
+    if run.has_a_model() || is_binding || policy.overridden {
+        Some(policy_reason(run, policy))
+    } else {
+        None
+    }
 }
 
 fn what_the_last_call_needs(run: &StepLoop) -> Option<String> {
@@ -190,20 +212,26 @@ fn what_the_last_call_needs(run: &StepLoop) -> Option<String> {
             "The last attempt was undone. Say `revise NOTE` to have it done differently.".into(),
         );
     }
+
     let last = &run.last_call()?.result;
     let worker = run.current_worker();
-    let is_spent = run.calls_left(worker) == 0;
+    let has_no_calls_left = run.calls_left(worker) == 0;
     if last.ok {
-        let spent = if is_spent { ", and has used its calls" } else { "" };
-        let need = format!("The worker changed nothing{spent}. Say `revise NOTE` to tell it more.");
-        return last.modified_files.is_empty().then_some(need);
+        if !last.modified_files.is_empty() {
+            return None;
+        }
+        let remark = if has_no_calls_left { ", and has used its calls" } else { "" };
+        return Some(format!(
+            "The worker changed nothing{remark}. Say `revise NOTE` to tell it more."
+        ));
     }
     if run.checks_pass() {
         let advice = "Say `finish` if the work is complete.";
         return Some(format!("The last call did not finish, but every check has passed. {advice}"));
     }
+
     let name = run.worker_name(worker);
-    let again = if is_spent {
+    let again = if has_no_calls_left {
         "extend"
     } else if name == worker.name() {
         worker.name()
@@ -219,7 +247,7 @@ fn what_the_last_call_needs(run: &StepLoop) -> Option<String> {
     ))
 }
 
-/// What still stands in the way of `FINISH`.
+/// Lists what still keeps the run from finishing.
 pub(super) fn blockers(run: &StepLoop) -> Vec<String> {
     let checklist = run.record.checklist();
     let mut blockers = Vec::new();
@@ -249,6 +277,7 @@ pub(super) fn blockers(run: &StepLoop) -> Vec<String> {
     blockers
 }
 
+/// Says which required checks have not run on the current tree.
 pub(super) fn not_run(run: &StepLoop) -> String {
     let pending = list(&run.record.checklist().pending());
     match &run.record.checks.stale_by {

@@ -23,8 +23,14 @@ pub(super) struct Moment<'a> {
     pub(super) worker_request: Option<&'a Value>,
 }
 
+/// An effect as traces have it: the name of a tool, and its input.
+struct ToolCall {
+    name: &'static str,
+    input: Value,
+}
+
 impl Moment<'_> {
-    /// A line for each effect that has ended, or else one for the iteration.
+    /// Returns a line for each effect that has ended, or else one for the iteration.
     pub(super) fn lines(&self) -> Vec<Value> {
         let effects = self.turn.effects();
         let mut lines = Vec::new();
@@ -32,13 +38,15 @@ impl Moment<'_> {
             lines.push(self.line(Some(effect), Some(&result)));
         }
         if lines.is_empty() {
-            let is_moot = self.run.stop.is_some() || self.turn.amendment.is_some();
-            lines.push(self.line(if is_moot { None } else { effects.first() }, None));
+            let was_not_to_run = self.run.stop.is_some() || self.turn.amendment.is_some();
+            let effect = if was_not_to_run { None } else { effects.first() };
+            lines.push(self.line(effect, None));
         }
         lines
     }
 
-    /// One of the two lines of a failed evaluation: before the prompt, and with its answer.
+    /// Returns one of the two lines of a failed evaluation: before the prompt, or with its
+    /// `decision`.
     pub(super) fn recovery_line(&self, decision: Option<&str>) -> Value {
         let mut line = self.line(None, None);
         for field in ["evaluation", "policy", "proposal", "approval"] {
@@ -57,8 +65,13 @@ impl Moment<'_> {
         // The record has gone on to the next iteration once this one is over.
         let mut state_after = self.run.state().clone();
         state_after.common.iteration = turn.number;
-        let input =
-            turn.candidate().zip(effect).map(|(candidate, effect)| self.tool(candidate, effect).1);
+        let mut input = None;
+        if let Some(candidate) = turn.candidate()
+            && let Some(effect) = effect
+        {
+            input = Some(self.tool_call(candidate, effect).input);
+        }
+
         let mut fields = json!({
             "iteration": self.metrics.iterations,
             "stateBefore": self.state_before.unwrap_or(&state_after),
@@ -74,14 +87,17 @@ impl Moment<'_> {
         if let Some(request) = self.worker_request {
             fields["workerRequest"] = request.clone();
         }
+
         let run_id = self.run.options.trace.file_stem().unwrap_or_default().to_string_lossy();
         line(2, &run_id, self.now, fields)
     }
 
     fn proposal(&self, effect: Option<&Effect>) -> Option<Value> {
         let selected = self.turn.candidate()?;
-        let considered = self.turn.considered.iter();
-        let considered: Vec<_> = considered
+        let considered: Vec<_> = self
+            .turn
+            .considered
+            .iter()
             .map(|candidate| self.candidate(candidate, candidate.effects.first()))
             .collect();
         let selected = self.candidate(selected, effect.or(selected.effects.first()));
@@ -91,8 +107,8 @@ impl Moment<'_> {
     fn candidate(&self, candidate: &Candidate, effect: Option<&Effect>) -> Value {
         let action = candidate.action;
         if let Some(effect) = effect {
-            let (tool, input) = self.tool(candidate, effect);
-            return json!({ "action": action, "tool": tool, "input": input });
+            let ToolCall { name, input } = self.tool_call(candidate, effect);
+            return json!({ "action": action, "tool": name, "input": input });
         }
         let reason = match action {
             Action::Finish => "Every required check has passed.",
@@ -101,13 +117,12 @@ impl Moment<'_> {
         json!({ "action": action, "tool": null, "input": null, "reason": reason })
     }
 
-    /// The tool's name and input, as traces have them.
-    fn tool(&self, candidate: &Candidate, effect: &Effect) -> (&'static str, Value) {
+    fn tool_call(&self, candidate: &Candidate, effect: &Effect) -> ToolCall {
         let repo = &self.run.state().common.repo;
         let root = &repo.root;
-        match effect {
+        let (name, input) = match effect {
             Effect::Search { terms } => {
-                ("rg", json!({ "root": root, "terms": self.shown_terms(terms) }))
+                ("rg", json!({ "root": root, "terms": self.redact_terms(terms) }))
             }
             Effect::Read { path } => ("read_file", json!({ "root": root, "path": path })),
             Effect::ReadIssue { issue, .. } => {
@@ -138,18 +153,21 @@ impl Moment<'_> {
                     input["networkAccess"] = json!(true);
                 }
                 let is_codex = candidate.action == Action::CallCodex;
-                (if is_codex { "codex_cli" } else { "claude_code_cli" }, input)
+                let tool = if is_codex { "codex_cli" } else { "claude_code_cli" };
+                (tool, input)
             }
             Effect::Challenge(call) => {
                 ("challenge", json!({ "root": root, "engine": call.profile.engine.name() }))
             }
             Effect::Probe(_) => ("probe", json!({ "root": root })),
             _ => ("undo", json!({ "root": root })),
-        }
+        };
+        ToolCall { name, input }
     }
 
-    /// A term has lost the label that marked it as a secret, so it is judged in its source.
-    fn shown_terms<'t>(&self, terms: &'t [String]) -> Vec<&'t str> {
+    /// Hides the search terms that are secrets.
+    fn redact_terms<'t>(&self, terms: &'t [String]) -> Vec<&'t str> {
+        // A term has lost the label that marked it as a secret, so it is judged in its source.
         let source = search_text(self.run);
         let redacted = redact(source);
         let is_secret = |term: &str| source.contains(term) && !redacted.contains(term);
@@ -190,7 +208,7 @@ fn traced_response(response: &Response) -> Option<Value> {
     Some(traced)
 }
 
-/// A trace's `workerRequest`: the evidence as it stands before the call.
+/// Builds a trace's `workerRequest`: the evidence as it stands before the call.
 pub(super) fn worker_request(run: &StepLoop, action: Action, effect: &Effect) -> Value {
     let evidence = &run.state().evidence;
     let retry_reason = match &evidence.worker {
@@ -199,13 +217,14 @@ pub(super) fn worker_request(run: &StepLoop, action: Action, effect: &Effect) ->
         Some(last) if evidence.revision > last.result.evidence_revision => "new_evidence",
         Some(_) => "requested_again",
     };
-    let said_in: Vec<_> = evidence.clarifications.iter().map(|said| said.iteration).collect();
+    let clarification_iterations: Vec<_> =
+        evidence.clarifications.iter().map(|clarification| clarification.iteration).collect();
     let paths = evidence.findings.iter().rev().flat_map(|finding| &finding.paths);
     json!({
         "id": run.projection.signature(&run.record, action, effect),
         "evidenceRevision": evidence.revision,
         "validationGeneration": evidence.validation_generation,
-        "clarificationIterations": said_in,
+        "clarificationIterations": clarification_iterations,
         "findingPaths": paths.take(KEPT).collect::<Vec<_>>(),
         "retryReason": retry_reason,
     })

@@ -19,6 +19,7 @@ use crate::step::trace::capped;
 pub(super) struct Tracer {
     pub(super) metrics: Metrics,
     now: Timestamp,
+    /// The lines that are complete, until they are taken.
     ready: Vec<Value>,
     /// The newest line. If the run ends before anything else happens, the summary goes on it.
     held: Option<Value>,
@@ -40,59 +41,62 @@ struct TracedTurn {
 }
 
 impl Tracer {
-    /// The lines that are complete.
+    /// Takes the lines that are complete.
     pub(super) fn take(&mut self) -> Vec<Value> {
         std::mem::take(&mut self.ready)
     }
 
+    /// Looks at `entry` before the loop takes it in.
     pub(super) fn before(&mut self, entry: &Entry, run: &StepLoop) {
         self.now = entry.at;
         self.metrics.timings.elapsed_ms = entry.ms;
         if self.turn.number != run.turn().number {
             self.turn = TracedTurn { number: run.turn().number, ..TracedTurn::default() };
         }
+
         match &entry.event {
-            Event::Decided(decision) => self.deciding(decision, run),
+            Event::Decided(decision) => self.before_decision(decision, run),
             Event::Asked(..) => {
-                self.release();
+                self.release_held_line();
                 self.metrics.counts.approval_requests += u32::from(run.phase == Phase::Review);
                 self.metrics.asked_ms = entry.ms;
             }
-            Event::Answered(_, reply) => self.answering(reply, run),
-            Event::Began(_, request) => self.beginning(request, run),
+            Event::Answered(_, reply) => self.before_reply(reply, run),
+            Event::Began(_, request) => self.before_effect(request, run),
             Event::Ended(id, _) => {
                 let begun = run.record.running.get(id);
                 if let Some(begun) = begun {
                     let took_ms = entry.ms.saturating_sub(begun.ms);
-                    *self.metrics.timings.spent_on(&begun.request.effect) += took_ms;
+                    *self.metrics.timings.total_for(&begun.request.effect) += took_ms;
                 }
                 self.ended = begun.map(|begun| begun.request.clone());
             }
             Event::Signalled(_) if run.record.signal.is_none() => {
-                self.cut_short_in = phase_name(run)
+                self.cut_short_in = phase_name(run);
             }
             Event::Resumed(_) if starts_its_step_again(run) => self.turn.is_written = false,
             _ => {}
         }
     }
 
+    /// Looks at `entry` after the loop has taken it in.
     pub(super) fn after(&mut self, entry: &Entry, run: &StepLoop) {
         let Some(turn) = run.record.turns.numbered(self.turn.number) else { return };
         match &entry.event {
             Event::Ended(_, outcome) => {
                 if let Some(request) = self.ended.take() {
-                    self.effect_ended(&request, outcome, run, turn);
+                    self.after_effect(&request, outcome, run, turn);
                 }
             }
             Event::Decided(Decision::Step(StepDecision::Settled { .. })) => {
-                self.write_turn(run, turn)
+                self.write_turn(run, turn);
             }
             Event::Closed(_) => self.close(run, turn),
             _ => {}
         }
     }
 
-    fn deciding(&mut self, decision: &Decision, run: &StepLoop) {
+    fn before_decision(&mut self, decision: &Decision, run: &StepLoop) {
         let counts = &mut self.metrics.counts;
         match decision {
             // A model's answer was counted when it was asked for.
@@ -112,7 +116,7 @@ impl Tracer {
         self.open_turn(run);
     }
 
-    fn answering(&mut self, reply: &Reply, run: &StepLoop) {
+    fn before_reply(&mut self, reply: &Reply, run: &StepLoop) {
         let timings = &mut self.metrics.timings;
         let waited_ms = timings.elapsed_ms.saturating_sub(self.metrics.asked_ms);
         match run.phase {
@@ -122,16 +126,17 @@ impl Tracer {
         }
         match reply {
             Reply::Unanswered(_) => self.cut_short_in = phase_name(run),
-            Reply::Said(said) if said.word != Word::Stop => self.saying(said, run),
+            Reply::Said(said) if said.word != Word::Stop => self.before_word(said, run),
             _ => {}
         }
     }
 
-    fn saying(&mut self, said: &Said, run: &StepLoop) {
+    fn before_word(&mut self, said: &Said, run: &StepLoop) {
         if run.phase == Phase::Recover {
             self.metrics.counts.evaluation_recoveries += 1;
             self.push(self.moment(run, run.turn()).recovery_line(Some("continue")));
         }
+
         let counts = &mut self.metrics.counts;
         counts.approvals += u32::from(said.word.is_yes());
         counts.alternatives += u32::from(said.word.action().is_some());
@@ -142,7 +147,7 @@ impl Tracer {
         }
     }
 
-    fn beginning(&mut self, request: &Request, run: &StepLoop) {
+    fn before_effect(&mut self, request: &Request, run: &StepLoop) {
         let counts = &mut self.metrics.counts;
         if matches!(request.effect, Effect::Evaluate(_)) {
             counts.evaluations += 1;
@@ -157,7 +162,7 @@ impl Tracer {
         }
     }
 
-    fn effect_ended(&mut self, request: &Request, outcome: &Outcome, run: &StepLoop, turn: &Turn) {
+    fn after_effect(&mut self, request: &Request, outcome: &Outcome, run: &StepLoop, turn: &Turn) {
         let counts = &mut self.metrics.counts;
         if matches!(request.effect, Effect::Evaluate(_)) && turn.failure.is_some() {
             counts.evaluation_failures += 1;
@@ -165,7 +170,7 @@ impl Tracer {
         } else if request.is_a_step_of_its_own()
             && let Some(finished) = turn.results.last()
         {
-            counts.executed(&ToolResult::of(finished), run.state().common.calls());
+            counts.add_execution(&ToolResult::of(finished), run.state().common.calls());
             if let (Effect::Check(_), Outcome::Ran(report)) = (&request.effect, outcome) {
                 counts.validation_runs += 1;
                 counts.validation_failures += u32::from(report.verdict() == Some(false));
@@ -174,16 +179,18 @@ impl Tracer {
     }
 
     fn open_turn(&mut self, run: &StepLoop) {
-        self.release();
+        self.release_held_line();
         self.metrics.iterations = run.turn().number;
         self.turn.state_before.get_or_insert_with(|| run.state().clone());
     }
 
     fn write_turn(&mut self, run: &StepLoop, turn: &Turn) {
-        if !std::mem::replace(&mut self.turn.is_written, true) {
-            for line in self.moment(run, turn).lines() {
-                self.push(line);
-            }
+        if self.turn.is_written {
+            return;
+        }
+        self.turn.is_written = true;
+        for line in self.moment(run, turn).lines() {
+            self.push(line);
         }
     }
 
@@ -195,21 +202,22 @@ impl Tracer {
         } else if run.stop.is_some() || self.held.is_none() {
             self.write_turn(run, turn);
         }
+
         if let Some(last) = &mut self.held {
             let phase = self.cut_short_in;
             last["metrics"] = self.metrics.to_json();
             last["summary"] = capped(&self.metrics.summary(&run.record));
             match &run.stop {
                 Some(Stop::Signalled(_)) => {
-                    last["interruption"] = json!({ "phase": phase, "reason": "signal" })
+                    last["interruption"] = json!({ "phase": phase, "reason": "signal" });
                 }
                 Some(Stop::Unanswered(reason)) => {
-                    last["promptStop"] = json!({ "phase": phase, "reason": reason })
+                    last["promptStop"] = json!({ "phase": phase, "reason": reason });
                 }
                 _ => {}
             }
         }
-        self.release();
+        self.release_held_line();
     }
 
     fn moment<'a>(&'a self, run: &'a StepLoop, turn: &'a Turn) -> Moment<'a> {
@@ -223,12 +231,16 @@ impl Tracer {
         }
     }
 
+    /// Holds `line` back as the newest, which completes the one before it.
     fn push(&mut self, line: Value) {
-        self.ready.extend(self.held.replace(line));
+        self.release_held_line();
+        self.held = Some(line);
     }
 
-    fn release(&mut self) {
-        self.ready.extend(self.held.take());
+    fn release_held_line(&mut self) {
+        if let Some(line) = self.held.take() {
+            self.ready.push(line);
+        }
     }
 }
 
@@ -236,7 +248,7 @@ impl Tracer {
 fn starts_its_step_again(run: &StepLoop) -> bool {
     match run.phase {
         Phase::Execute(_) => run.turn().began_on.is_none(),
-        Phase::Settle | Phase::Assess(_) | Phase::Heard(_) | Phase::Recover => false,
+        Phase::Settle | Phase::Assess(_) | Phase::ActOn(_) | Phase::Recover => false,
         Phase::Review | Phase::Inform | Phase::Question | Phase::Evaluate | Phase::Propose(_) => {
             true
         }
@@ -249,12 +261,12 @@ fn phase_name(run: &StepLoop) -> &'static str {
         run.record.requests().any(|request| matches!(request.effect, Effect::Survey(_)));
     match run.phase {
         _ if run.record.tree.so_far.is_none() => "inspection",
-        _ if run.upkeep.look || is_surveying => "refresh",
+        _ if run.upkeep.needs_survey || is_surveying => "refresh",
         Phase::Evaluate if run.record.card.is_some() => "approval",
         Phase::Evaluate | Phase::Assess(_) => "evaluation",
         Phase::Recover => "recovery",
         Phase::Propose(_) => "candidate",
-        Phase::Review | Phase::Heard(_) => "approval",
+        Phase::Review | Phase::ActOn(_) => "approval",
         Phase::Inform | Phase::Question => "information",
         Phase::Execute(_) => "execution",
         Phase::Settle => "trace",

@@ -7,8 +7,12 @@ use crate::step::tool_result::results_of;
 use crate::text::first_line;
 use crate::view::{Mark, ModelView, StepRow, View, describe};
 
+/// Builds the part of the view that the step loop knows. The runner adds the rest.
 pub(super) fn draw(run: &StepLoop) -> View {
     let dirty = if run.record.tree.layout.git_status.is_empty() { "" } else { "*" };
+    let mut steps: Vec<_> = run.record.turns.past.iter().flat_map(rows_of_turn).collect();
+    steps.extend(rows_in_progress(run));
+
     View {
         repo: run.setup.repo.clone(),
         branch: run.record.tree.layout.git_branch.as_ref().map(|branch| format!("{branch}{dirty}")),
@@ -16,14 +20,7 @@ pub(super) fn draw(run: &StepLoop) -> View {
         banner: run.setup.banner.clone(),
         progress: progress(run),
         usage: run.record.spend.total().usage,
-        steps: run
-            .record
-            .turns
-            .past
-            .iter()
-            .flat_map(rows_of_turn)
-            .chain(rows_in_progress(run))
-            .collect(),
+        steps,
         model: model_view(run),
         checks: run.record.checklist().rows(Wording::Brief),
         evidence: evidence_sections(run),
@@ -46,42 +43,47 @@ fn progress(run: &StepLoop) -> Vec<String> {
     let spent = budget.spent + u32::from(run.phase != Phase::Recover);
     let last = current.saturating_add(budget.iterations.saturating_sub(spent));
     let mut parts = vec![router.to_owned(), format!("step {current}/{last}")];
+
     let current_seat = run.seat(run.current_worker()).name;
     // In reverse, so that Codex's seat comes before Claude's.
     for (seat, profile) in run.record.roster.seats.iter().rev() {
-        let made = run.record.spend.calls(seat);
-        if *seat == current_seat || made > 0 {
-            let allowed = budget.calls_allowed(seat).max(made);
-            parts.push(format!("{} {made}/{allowed}", profile.engine.name()));
+        let calls = run.record.spend.calls(seat);
+        if *seat == current_seat || calls > 0 {
+            let limit = budget.calls_allowed(seat).max(calls);
+            parts.push(format!("{} {calls}/{limit}", profile.engine.name()));
         }
     }
     parts
 }
 
-/// The rules' figures are fixed, so only a model's are worth drawing.
 fn model_view(run: &StepLoop) -> Option<ModelView> {
-    let Router::Model { .. } = run.setup.router else { return None };
+    // The rules' figures are fixed, so only a model's are worth drawing.
+    if !run.has_a_model() {
+        return None;
+    }
     let assessment = &run.turn().evaluation.as_ref()?.assessment;
-    let likelihoods = assessment.likelihoods().map(|(_, probability)| Some(probability));
-    let values = [assessment.next_action.confidence].into_iter().chain(likelihoods);
-    let gauges =
-        ["confidence", "complete", "needs info", "testing", "stuck"].into_iter().zip(values);
-    Some(ModelView {
-        options: assessment
-            .ranking()
-            .into_iter()
-            .map(|(action, probability)| (action.to_string(), probability))
-            .collect(),
-        gauges: gauges.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect(),
-    })
+
+    let ranking = assessment.ranking().into_iter();
+    let options = ranking.map(|(action, probability)| (action.to_string(), probability)).collect();
+
+    let mut gauges = Vec::new();
+    if let Some(confidence) = assessment.next_action.confidence {
+        gauges.push(("confidence".to_owned(), confidence));
+    }
+    gauges.extend([
+        ("complete".to_owned(), assessment.task_complete.probability),
+        ("needs info".to_owned(), assessment.needs_more_information.probability),
+        ("testing".to_owned(), assessment.needs_testing.probability),
+        ("stuck".to_owned(), assessment.stuck.probability),
+    ]);
+    Some(ModelView { options, gauges })
 }
 
 fn evidence_sections(run: &StepLoop) -> Vec<Section> {
     let brief = &run.record.brief;
     let issue = brief.issue.as_ref().map(ToString::to_string).unwrap_or_default();
     let hits = brief.hits.iter().map(Hit::to_string);
-    let failures = run.state().evidence.failures.iter();
-    let failures = failures.map(|failure| {
+    let failures = run.state().evidence.failures.iter().map(|failure| {
         format!("{} {}: {}", failure.iteration, failure.action, first_line(&failure.summary, 200))
     });
     sections::filled([
@@ -107,6 +109,7 @@ fn rows_in_progress(run: &StepLoop) -> Vec<StepRow> {
     if is_settling && let Some(last) = rows.last_mut() {
         last.mark = Mark::Running;
     }
+
     let next = candidate.effects.get(turn.results.len());
     let (mark, name) = match (&run.stop, &run.phase, next) {
         (Some(Stop::Finished), ..) if run.record.may_finish().is_ok() => {
@@ -141,14 +144,17 @@ fn rows_of_turn(turn: &Turn) -> Vec<StepRow> {
             ..row(turn, Mark::Passed, action.short_name(), &turn.answer)
         }];
     }
+
     let is_standing = matches!(turn.began_on, Some(Authority::Standing(_)));
     let heading = if is_standing { "Ran on a standing approval" } else { "Ran" };
     let mut rows = Vec::new();
     for (effect, result) in effects.iter().zip(results_of(turn)) {
-        let mark = match (result.ok, result.cancelled) {
-            (true, _) => Mark::Passed,
-            (_, true) => Mark::Skipped,
-            _ => Mark::Failed,
+        let mark = if result.ok {
+            Mark::Passed
+        } else if result.cancelled {
+            Mark::Skipped
+        } else {
+            Mark::Failed
         };
         let mut body = vec![Section::new(heading, Tone::Plain, describe(effect))];
         body.extend(result.body);
@@ -159,7 +165,10 @@ fn rows_of_turn(turn: &Turn) -> Vec<StepRow> {
 }
 
 fn name_of(action: Action, effect: Option<&Effect>) -> String {
-    effect.map_or_else(|| action.short_name().into(), Effect::label)
+    match effect {
+        Some(effect) => effect.label(),
+        None => action.short_name().into(),
+    }
 }
 
 fn row(turn: &Turn, mark: Mark, name: &str, detail: &str) -> StepRow {

@@ -5,11 +5,11 @@ use super::step_loop::StepLoop;
 use crate::core::Next;
 use crate::core::words::IN_PLACE;
 use crate::protocol::{
-    Authority, Card, Cause, Choice, Effect, Key, Obstacle, Request, Section, Tone, Word,
+    Authority, Card, Choice, Effect, Key, Obstacle, Request, Section, Tone, Word,
 };
 use crate::text::safe_line;
 
-/// What must happen before the worktree can be looked at.
+/// Returns what must happen before the worktree can be surveyed, if anything must.
 pub(super) fn recover(run: &StepLoop) -> Option<Next> {
     let workplace = &run.record.tree.workplace;
     if let Some(obstacle) = &workplace.obstacle {
@@ -23,14 +23,16 @@ pub(super) fn recover(run: &StepLoop) -> Option<Next> {
 
 /// Finishes an exchange that a kill cut short.
 pub(super) fn exchange_again(run: &StepLoop) -> Option<Next> {
-    run.record.tree.workplace.is_half_exchanged().then(|| exchange(run)).flatten()
+    if run.record.tree.workplace.is_half_exchanged() { exchange(run) } else { None }
 }
 
 /// Makes the worktree, unless the run has it or needs none.
 pub(super) fn open(run: &StepLoop) -> Option<Next> {
     let workplace = &run.record.tree.workplace;
-    let request = Request::new("worktree", Effect::OpenWorktree, Authority::Worktree);
-    (workplace.is_private && !workplace.is_open).then_some(Next::Do(request))
+    if !workplace.is_private || workplace.is_open {
+        return None;
+    }
+    Some(Next::Do(Request::new("worktree", Effect::OpenWorktree, Authority::Worktree)))
 }
 
 /// Hands back what is due, brings in the person's edits, and looks at the result.
@@ -39,10 +41,13 @@ pub(super) fn keep_alike(run: &StepLoop) -> Option<Next> {
     if tree.is_unreadable {
         return None;
     }
-    if run.upkeep.was_exchanged && tree.owed.is_some() {
-        let survey = tree.survey(tree.owed.unwrap_or(Cause::Outside), &[], &[]);
+    if run.upkeep.was_exchanged
+        && let Some(cause) = tree.owed
+    {
+        let survey = tree.survey(cause, &[], &[]);
         return Some(Next::Do(Request::new("snapshot", survey, Authority::Observe)));
     }
+
     // What a step did is first looked at, and what it did under `protect` is put back.
     let mut stretches = tree.stretches.iter().skip(run.turn().since);
     let owes_a_put_back = stretches.any(|stretch| stretch.is_trespass() && !stretch.put_back)
@@ -59,48 +64,47 @@ fn exchange(run: &StepLoop) -> Option<Next> {
 }
 
 fn obstacle_card(run: &StepLoop, obstacle: &Obstacle) -> Card {
+    let kept_change = run.record.tree.workplace.kept_change();
+    let headline = match kept_change {
+        Some(_) => "The change has not reached your files",
+        None => "The run has no private copy to work in",
+    };
+    let mut sections =
+        vec![Section::new("", Tone::Warning, obstacle.reason.lines().map(safe_line))];
+    if kept_change.is_some() {
+        let line = "Your files are as they were, and the change is kept.";
+        sections.push(Section::new("", Tone::Plain, [line]));
+    }
+
+    let repo = run.setup.repo.display();
+    Card {
+        title: format!("{} in {repo}", Card::OBSTACLE),
+        headline: format!("{headline} in {repo}"),
+        sections,
+        diff: kept_change,
+        choices: obstacle_choices(run, obstacle),
+        ..Card::default()
+    }
+}
+
+fn obstacle_choices(run: &StepLoop, obstacle: &Obstacle) -> Vec<Choice> {
     let workplace = &run.record.tree.workplace;
-    let kept = workplace.kept_change();
     let mut choices = Vec::new();
     if !obstacle.conflicts.is_empty() {
         let help = "send it back, for the worker to merge with your edits";
         let draft = "Merge your change with my edits.".into();
         choices.push(Choice { draft, ..Choice::likely(Word::Revise, help) });
     }
-    if kept.is_some() {
-        choices.push(Choice::likely(
-            Word::Apply,
-            "apply it to your files, with markers where it conflicts",
-        ));
-        choices
-            .push(Choice::likely(Word::Discard, "throw it away, and leave your files as they are"));
+    if workplace.kept_change().is_some() {
+        choices.extend([
+            Choice::likely(Word::Apply, "apply it to your files, with markers where it conflicts"),
+            Choice::likely(Word::Discard, "throw it away, and leave your files as they are"),
+        ]);
     }
     choices.push(Choice::likely(Word::Continue, "try again"));
     if workplace.may_go_in_place() {
         choices.push(Choice::likely(Word::InPlace, IN_PLACE));
     }
     choices.push(stop_choice());
-
-    let headline = match kept {
-        Some(_) => "The change has not reached your files",
-        None => "The run has no private copy to work in",
-    };
-    let mut sections =
-        vec![Section::new("", Tone::Warning, obstacle.reason.lines().map(safe_line))];
-    if kept.is_some() {
-        sections.push(Section::new(
-            "",
-            Tone::Plain,
-            ["Your files are as they were, and the change is kept."],
-        ));
-    }
-    let repo = run.setup.repo.display();
-    Card {
-        title: format!("{} in {repo}", Card::OBSTACLE),
-        headline: format!("{headline} in {repo}"),
-        sections,
-        diff: kept,
-        choices,
-        ..Card::default()
-    }
+    choices
 }
