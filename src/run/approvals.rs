@@ -17,11 +17,13 @@ use crate::{files, text};
 const VERSION: u32 = 1;
 const FILE_LIMIT: usize = 64 * 1024;
 
+/// The file that holds one repository's standing approvals.
 pub(crate) struct Approvals {
     pub(crate) path: PathBuf,
     repo: PathBuf,
 }
 
+/// That file's contents.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     version: u32,
@@ -47,29 +49,34 @@ pub(crate) struct Approved {
 pub(crate) struct HookApproval {
     /// By a project's folder, a digest of its checks and settings as they were approved.
     pub(crate) projects: BTreeMap<PathBuf, String>,
-    /// The digest of those that the person was last told are not approved.
+    /// A digest of the checks and settings that the person was last told are not approved.
     pub(crate) told_of: Option<String>,
 }
 
 impl Approvals {
-    /// They hold in every folder of the repository that `folder` is in.
+    /// Names the file for the repository that `folder` is in. The approvals hold in all of its
+    /// folders.
     pub(super) fn of(state: &Path, folder: &Path) -> Self {
         let repo = top_level(folder).unwrap_or(folder).to_owned();
         let name = hex::encode(&Sha256::digest(repo.as_os_str().as_bytes())[..16]);
         Self { path: state.join(format!("always/{name}.json")), repo }
     }
 
+    /// Reads the approvals. With no file, nothing is approved.
     pub(crate) fn read(&self) -> Result<Approved> {
-        let advice = || format!("cannot read {}; remove it to be asked again", self.path.display());
+        let cannot_read =
+            || format!("cannot read {}; remove it to be asked again", self.path.display());
         let text = match text::file::read(&self.path, FILE_LIMIT) {
+            Ok(text) => text,
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
                 return Ok(Approved::default());
             }
-            text => text.with_context(advice)?,
+            Err(error) => return Err(error).with_context(cannot_read),
         };
-        let stored: Stored = serde_json::from_str(&text).with_context(advice)?;
+
+        let stored: Stored = serde_json::from_str(&text).with_context(cannot_read)?;
         ensure!(
             stored.version <= VERSION,
             "{} is from a newer dev-agent; upgrade, or remove it",
@@ -78,6 +85,7 @@ impl Approvals {
         Ok(stored.approved)
     }
 
+    /// Saves an `always` for one kind of step.
     pub(super) fn add(&self, kind: Allow) -> Result<()> {
         let mut approved = self.read()?;
         approved.allow.retain(|known| *known != kind);
@@ -85,12 +93,14 @@ impl Approvals {
         self.write(approved)
     }
 
+    /// Saves an `allow`, which widens the sandbox of the repository's checks.
     pub(super) fn grant(&self, grant: &Grant) -> Result<()> {
         let mut approved = self.read()?;
         approved.sandbox.add(grant);
         self.write(approved)
     }
 
+    /// Makes `change` to what a hook may run, and saves the result.
     pub(crate) fn change_the_hooks(&self, change: impl FnOnce(&mut HookApproval)) -> Result<()> {
         let mut approved = self.read()?;
         change(&mut approved.hook);

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::Executor;
-use super::executor::Past;
+use super::past::Past;
 use crate::job::Job;
 use crate::process::Environment;
 use crate::proof::{self, Challenger};
@@ -17,14 +17,14 @@ use crate::text::safe_line;
 use crate::{files, worker};
 
 /// A challenger's call, as it was approved.
-struct Approved<'a> {
+struct ApprovedCall<'a> {
     executor: &'a Executor,
     call: &'a WorkerCall,
     log: &'a Path,
     job: &'a Job,
 }
 
-impl Challenger for Approved<'_> {
+impl Challenger for ApprovedCall<'_> {
     fn engine(&self) -> &str {
         self.call.profile.engine.name()
     }
@@ -36,16 +36,20 @@ impl Challenger for Approved<'_> {
         dir: &Path,
         environment: &Environment,
     ) -> WorkerReport {
-        let Executor { setup, folder, .. } = self.executor;
-        let site =
-            worker::Site { dir, checkout: &setup.repo, environment, images: &folder.images() };
-        let call =
-            WorkerCall { prompt: format!("{}{exhibits}", self.call.prompt), ..self.call.clone() };
+        let site = worker::Site {
+            dir,
+            checkout: &self.executor.setup.repo,
+            environment,
+            images: &self.executor.folder.images(),
+        };
+        let prompt = format!("{}{exhibits}", self.call.prompt);
+        let call = WorkerCall { prompt, ..self.call.clone() };
         worker::call(&call, &site, self.log, self.job)
     }
 }
 
 impl Executor {
+    /// Has a challenger write tests against the change, in a scratch copy.
     pub(super) fn challenge(
         &self,
         call: &WorkerCall,
@@ -53,8 +57,8 @@ impl Executor {
         log: &Path,
         job: &Job,
     ) -> Result<ChallengeAnswer> {
-        self.let_others_land();
-        let challenger = Approved { executor: self, call, log, job };
+        self.release_the_landing_lock();
+        let challenger = ApprovedCall { executor: self, call, log, job };
         let nothing_to_run = ProofRequest { checks: Vec::new(), install: Vec::new() };
         self.with_proof_inputs(&nothing_to_run, past, job, |inputs| {
             proof::challenge(inputs, &challenger, &self.environment)
@@ -69,30 +73,38 @@ pub(super) fn with_given_files(
     root: &Path,
     work: impl FnOnce() -> WorkerReport,
 ) -> Result<WorkerReport> {
-    let read =
-        |path: &str| fs::read(root.join(path)).ok().filter(|_| !root.join(path).is_symlink());
-    let write = |path: &str, bytes: &[u8]| {
-        files::write_below(root, Path::new(path), bytes)
-            .with_context(|| format!("the challenger's test {path} could not be written"))
-    };
-    let mut before = Vec::new();
+    let mut files_before = Vec::new();
     for ChallengeFile { path, text } in given {
-        if read(path).is_none() {
-            write(path, text.as_bytes())?;
+        if read_test(root, path).is_none() {
+            write_test(root, path, text.as_bytes())?;
         }
-        before.push((path, read(path).unwrap_or_default()));
+        files_before.push((path, read_test(root, path).unwrap_or_default()));
     }
+
     let mut report = work();
-    for (path, bytes) in before {
-        if read(path).as_ref() != Some(&bytes) {
-            report.warnings.push(match write(path, &bytes) {
-                Ok(()) => format!(
-                    "The worker changed the challenger's test {}, which was put back.",
-                    safe_line(path)
-                ),
-                Err(error) => safe_line(&format!("{error:#}")),
-            });
+
+    for (path, bytes) in files_before {
+        if read_test(root, path).as_ref() == Some(&bytes) {
+            continue;
         }
+        let warning = match write_test(root, path, &bytes) {
+            Ok(()) => format!(
+                "The worker changed the challenger's test {}, which was put back.",
+                safe_line(path)
+            ),
+            Err(error) => safe_line(&format!("{error:#}")),
+        };
+        report.warnings.push(warning);
     }
     Ok(report)
+}
+
+fn read_test(root: &Path, path: &str) -> Option<Vec<u8>> {
+    let path = root.join(path);
+    if path.is_symlink() { None } else { fs::read(path).ok() }
+}
+
+fn write_test(root: &Path, path: &str, bytes: &[u8]) -> Result<()> {
+    files::write_below(root, Path::new(path), bytes)
+        .with_context(|| format!("the challenger's test {path} could not be written"))
 }

@@ -1,9 +1,9 @@
 //! The effects that make the step loop's worktree, keep it and the checkout alike, and give it up.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Executor;
-use super::executor::Past;
+use super::past::Past;
 use crate::core::RunRecord;
 use crate::git::{self, Conflict, Markers};
 use crate::job::Job;
@@ -12,52 +12,56 @@ use crate::protocol::{
     BothTrees, Cause, Exchange, Handing, Install, MadeWorktree, Obstacle, Opened, Outcome,
     Snapshot, Span,
 };
+use crate::text::safe_line;
 use crate::view::format::some_of;
-use crate::worktree::{Installed, Original, active_twin, link_neighbours, twin_the_active_one};
+use crate::worktree::{Installed, Original, link_neighbours};
 use crate::{checks, files};
 
 /// How many conflicts an obstacle names.
 const CONFLICTS_NAMED: usize = 20;
 
 impl Executor {
+    /// Makes the step loop's worktree, unless a resumed run still has it.
     pub(super) fn open_the_loops_worktree(&self, past: &Past, job: &Job) -> Result<Outcome> {
         let root = self.loops_workdir()?.root.clone();
         if past.checkout.is_some() && self.replica()?.is_whole() {
             return Ok(Outcome::Opened(Box::new(Opened { root, made: None })));
         }
         match self.make_the_loops_worktree(past, job) {
+            Ok(made) => Ok(Outcome::Opened(Box::new(Opened { root, made: Some(made) }))),
             Err(_) if job.is_cancelled() => Ok(Outcome::Cancelled),
-            made => {
-                let made = made.context("The project could not be copied")?;
-                Ok(Outcome::Opened(Box::new(Opened { root, made: Some(made) })))
-            }
+            Err(error) => Err(error).context("The project could not be copied"),
         }
     }
 
-    /// It gets the run's current tree, even if the checkout has moved on, or has never had that.
+    /// Makes a worktree with the run's current tree, even if the checkout has moved on or never had
+    /// that.
     fn make_the_loops_worktree(&self, past: &Past, job: &Job) -> Result<MadeWorktree> {
         let checkout = &self.checkout()?.snapshots;
         let worktree = self.loops_workdir()?;
         let current = past.snapshot.as_ref().context("there is no tree to copy")?;
         let replica = self.replica()?;
         let original = Original::of(checkout, current)?;
+
         let mut snapshot = None;
+        let complete_the_copy = || {
+            let (lending, adoption) = both(
+                || git::lend_repository(checkout.top(), &replica.top, &self.environment),
+                || {
+                    checkout.correct_copy(&replica.top, current)?;
+                    worktree.snapshots.adopt(current)
+                },
+            );
+            snapshot = Some(adoption?);
+            lending
+        };
+        let policy = self.policy(past)?;
         let left_out =
-            replica.fill(&original, &self.policy(past)?, &self.environment, job, || {
-                let (lent, adopted) = both(
-                    || git::lend_repository(checkout.top(), &replica.top, &self.environment),
-                    || {
-                        checkout
-                            .correct_copy(&replica.top, current)
-                            .and_then(|()| worktree.snapshots.adopt(current))
-                    },
-                );
-                snapshot = Some(adopted?);
-                lent
-            })?;
+            replica.fill(&original, &policy, &self.environment, job, complete_the_copy)?;
+
         std::fs::create_dir_all(&worktree.root)?;
         link_neighbours(checkout.top(), &replica.top, &self.folder.worktree_home())?;
-        twin_the_active_one(None, [checkout.top(), &replica.top, &active_twin(&self.folder.path)])?;
+        self.copy_the_virtualenv(checkout.top(), &replica.top)?;
         let mut freshness = self.freshness();
         freshness.has_everything = true;
         freshness.head = Some(checkout.head_at(past.checkout.as_ref().unwrap_or(current))?);
@@ -74,7 +78,8 @@ impl Executor {
         })
     }
 
-    /// It can be done again after a kill.
+    /// Hands the worktree's change back to the checkout, and brings the person's edits into the
+    /// worktree. It can be done again after a kill.
     pub(super) fn exchange(&self, exchange: &Exchange, past: &Past, job: &Job) -> Result<Outcome> {
         // Half an exchange is worse than a late stop.
         let job = &Job::quiet(job.masker().clone());
@@ -84,6 +89,7 @@ impl Executor {
                 self.turn_the_worktree_into(&agreed.worktree, &seen.worktree, past, job)?;
             return Ok(Outcome::Exchanged(BothTrees { checkout: seen.checkout.clone(), worktree }));
         }
+
         let mut now = seen.clone();
         let change = Span { from: agreed.worktree.clone(), to: seen.worktree.clone() };
         if change.moved() {
@@ -99,6 +105,7 @@ impl Executor {
             now.checkout =
                 self.checkout()?.snapshots.take(Some(&seen.checkout), Cause::Outside)?.snapshot;
         }
+
         if now.checkout.tree != seen.worktree.tree || past.is_repeated {
             now.worktree = self
                 .turn_the_worktree_into(&now.checkout, &seen.worktree, past, job)
@@ -107,6 +114,7 @@ impl Executor {
         Ok(Outcome::Exchanged(now))
     }
 
+    /// Merges `change` into the checkout. Returns the obstacle, if one keeps it out.
     fn hand_back(&self, change: &Span, exchange: &Exchange) -> Result<Option<Obstacle>> {
         let checkout = &self.checkout()?.snapshots;
         let markers = if exchange.handing == Handing::WithMarkers {
@@ -115,27 +123,32 @@ impl Executor {
             Markers::Refused
         };
         if markers == Markers::Refused {
-            let when_it_began = match self.freshness().head.clone() {
+            let first_head = match self.freshness().head.clone() {
                 Some(head) => head,
                 None => checkout.head_at(&exchange.agreed.checkout)?,
             };
-            if let Some(switch) = when_it_began.switch_to(&checkout.head()?) {
+            if let Some(switch) = first_head.switch_to(&checkout.head()?) {
                 return Ok(Some(Obstacle::new(format!("{switch} while the run worked."))));
             }
         }
+
         let conflicts = checkout.merge_in(
             change,
             &exchange.seen.checkout,
             &self.setup.config.protect,
             markers,
         )?;
-        Ok((markers == Markers::Refused && !conflicts.is_empty()).then(|| obstacle_of(conflicts)))
+        if markers == Markers::Refused && !conflicts.is_empty() {
+            return Ok(Some(obstacle_of(conflicts)));
+        }
+        Ok(None)
     }
 
-    /// Gives a snapshot of the result. The worktree was last seen as `seen`.
+    /// Gives the worktree, last seen as `seen`, the files of `target`. Returns a snapshot of the
+    /// result.
     fn turn_the_worktree_into(
         &self,
-        wanted: &Snapshot,
+        target: &Snapshot,
         seen: &Snapshot,
         past: &Past,
         job: &Job,
@@ -147,9 +160,10 @@ impl Executor {
         } else {
             seen.clone()
         };
-        let unsaved = worktree.overwrite(&Span { from, to: wanted.clone() })?;
+
+        let unsaved = worktree.overwrite(&Span { from, to: target.clone() })?;
         if !unsaved.is_empty() {
-            let original = Original::of(&self.checkout()?.snapshots, wanted)?;
+            let original = Original::of(&self.checkout()?.snapshots, target)?;
             self.replica()?.copy_again(
                 &original,
                 &unsaved,
@@ -158,19 +172,23 @@ impl Executor {
                 job,
             )?;
         }
+
         let now = worktree.take(Some(seen), Cause::Outside)?.snapshot;
-        let unlike = worktree.unlike(&now, wanted)?;
-        anyhow::ensure!(
-            unlike.is_empty(),
+        let differences = worktree.unlike(&now, target)?;
+        ensure!(
+            differences.is_empty(),
             "it still differs in {}",
-            some_of(&unlike, unlike.len())
+            some_of(&differences, differences.len())
         );
         Ok(now)
     }
 
-    /// Before a worker is called to merge its attempt with the person's edits.
+    /// Merges an attempt that was sent back into the worktree, with conflict markers for the worker
+    /// to resolve.
     pub(super) fn put_in_what_was_sent_back(&self, past: &Past) -> Result<()> {
-        if let Some((change, current)) = past.sent_back.as_ref().zip(past.snapshot.as_ref()) {
+        if let Some(change) = &past.sent_back
+            && let Some(current) = &past.snapshot
+        {
             self.workdir()?.snapshots.merge_in(change, current, &[], Markers::Written)?;
         }
         Ok(())
@@ -185,15 +203,16 @@ impl Executor {
             && let Ok(replica) = self.replica()
         {
             replica.release();
-            let _prune_takes_what_is_left = files::remove_all(&self.folder.worktree_home());
+            // `prune` removes whatever is left.
+            let _ = files::remove_all(&self.folder.worktree_home());
         }
     }
 }
 
 fn obstacle_of(conflicts: Vec<Conflict>) -> Obstacle {
     let mut reason = "It conflicts with your checkout.".to_owned();
-    for Conflict { path, reason: why } in conflicts.iter().take(CONFLICTS_NAMED) {
-        reason += &format!("\n{}: {why}", crate::text::safe_line(path));
+    for conflict in conflicts.iter().take(CONFLICTS_NAMED) {
+        reason += &format!("\n{}: {}", safe_line(&conflict.path), conflict.reason);
     }
     if conflicts.len() > CONFLICTS_NAMED {
         reason += &format!("\nand {} more", conflicts.len() - CONFLICTS_NAMED);

@@ -1,27 +1,29 @@
 //! Carrying out one effect. Each call blocks a thread of its own.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
 use super::challenge::with_given_files;
+use super::past::Past;
 use super::workdir::Workdirs;
 use super::{RunFolder, Secrets};
 use crate::config::Settings;
-use crate::core::RunRecord;
 use crate::decision::Evaluator;
 use crate::git::{GitError, Lock, Worktree};
 use crate::job::Job;
 use crate::process::{Environment, run_command};
-use crate::proof;
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Effect, Id, Outcome, Query, Setup, SurveyRequest, WorkerCall, WorkerReport,
+};
 use crate::text::Masker;
 use crate::view::FrontEnd;
 use crate::worktree::Shelf;
-use crate::{forge, worker, workspace};
+use crate::{forge, proof, worker, workspace};
 
+/// Carries out a run's effects. [`Self::perform`] is the way in, and each kind of effect has a file
+/// beside this one.
 pub(crate) struct Executor {
     pub(super) setup: Setup,
     pub(super) folder: RunFolder,
@@ -39,90 +41,8 @@ pub(crate) struct Executor {
     evaluator: Option<Evaluator>,
 }
 
-/// What an effect needs to know of the journal.
-pub(super) struct Past {
-    pub(super) snapshot: Option<Snapshot>,
-    /// The task's whole change, the text flags on it, and when agents were at work.
-    pub(super) span: Option<Span>,
-    pub(super) flags: Vec<Flag>,
-    pub(super) calls: Vec<[SystemTime; 2]>,
-    /// The work that the run builds on, and the tree without it, once that has been worked out.
-    pub(super) earlier: Option<EarlierWork>,
-    pub(super) origin: Option<TreeId>,
-    pub(super) sandbox: SandboxTerms,
-    pub(super) concessions: Concessions,
-    pub(super) challenge: Option<Challenge>,
-    /// The required checks, if the run compares their results with the base's.
-    pub(super) compared: Vec<Check>,
-    /// The commits that the first push would take along, as the two ends of their range.
-    pub(super) unpushed: Option<[String; 2]>,
-    /// A standing approval covers no install.
-    pub(super) may_install: bool,
-    /// The checks as they were defined before anything ran.
-    pub(super) first_project: Option<Project>,
-    /// The commit that a workflow's change was last carried over to.
-    pub(super) merged_onto: Option<String>,
-    /// What the change is measured from has moved since the last survey, even if the tree has not.
-    pub(super) has_a_new_base: bool,
-    /// Other secrets may be known than when the change was last searched.
-    pub(super) may_hold_new_secrets: bool,
-    /// A workflow is getting ready, so no agent has been in its worktree.
-    pub(super) is_opening: bool,
-    /// Whether an agent's change stands, which what the checks write can join.
-    pub(super) has_an_attempt: bool,
-    /// The checkout as last seen, where the run's snapshots are of a step loop's worktree.
-    pub(super) checkout: Option<Snapshot>,
-    /// An exchange was cut short, and is being made again.
-    pub(super) is_repeated: bool,
-    /// What the next worker is to find merged into its files.
-    pub(super) sent_back: Option<Span>,
-    /// The ignored paths that agents have written or removed.
-    pub(super) ignored: Vec<String>,
-    /// The files of the checkout that a workflow's worktree was made without.
-    pub(super) withheld: Vec<PathBuf>,
-    /// The lines that comments and findings are about.
-    pub(super) remarked_lines: Vec<FileLine>,
-    /// What each of the person's drops did, which no builder may undo.
-    pub(super) drops: Vec<Span>,
-}
-
-impl Past {
-    pub(super) fn of(record @ RunRecord { tree, checks, .. }: &RunRecord) -> Self {
-        let unsent = record.pull.terms.as_ref().filter(|_| !record.pull.has_begun());
-        let mut slots = record.requests().filter_map(|it| it.slot.as_ref());
-        Self {
-            is_opening: slots.any(|slot| slot.place == Place::Opening),
-            has_an_attempt: !tree.attempts.is_empty(),
-            checkout: tree.workplace.checkout().cloned(),
-            is_repeated: tree.workplace.is_repeating,
-            sent_back: tree.workplace.sent_back.as_ref().map(|attempt| attempt.change.clone()),
-            ignored: tree.ignored.clone(),
-            remarked_lines: record.remarked_lines(),
-            drops: record.review.dropped.iter().filter_map(|dropped| dropped.span()).collect(),
-            withheld: tree.workplace.withheld.clone(),
-            snapshot: tree.current().cloned(),
-            span: tree.task_so_far(),
-            earlier: tree.task.earlier.clone(),
-            origin: tree.task.origin().cloned(),
-            flags: tree.flags.clone(),
-            sandbox: record.sandbox.clone(),
-            concessions: record.proof.concessions.clone(),
-            challenge: record.challenge.so_far.clone(),
-            compared: record.compared_checks(),
-            unpushed: unsent.and_then(|terms| terms.history.clone()),
-            calls: record.proof.calls.iter().map(|call| call.map(system_time)).collect(),
-            may_install: !record
-                .requests()
-                .any(|it| matches!(it.authority, Authority::Standing(_))),
-            first_project: checks.first_project.clone(),
-            merged_onto: tree.merged.then(|| tree.base.clone()),
-            has_a_new_base: tree.owed == Some(Cause::Outside) || tree.task.is_stale,
-            may_hold_new_secrets: tree.may_hold_new_secrets,
-        }
-    }
-}
-
 impl Executor {
+    /// Prepares to carry out the effects of the run in `folder`. No worktree is made yet.
     pub(crate) fn new(
         setup: Setup,
         folder: RunFolder,
@@ -151,15 +71,18 @@ impl Executor {
         Ok(executor)
     }
 
-    /// `environment` for one of the project's own commands, in the sandbox as it stands now.
+    /// Returns `environment` for one of the project's own commands, in the sandbox as it stands now.
     pub(super) fn confined(&self, environment: &Environment, past: &Past) -> Environment {
-        environment.clone().within(self.folder.sandbox(
-            &past.sandbox,
-            &self.setup.repo,
-            &self.secrets,
-        ))
+        let sandbox = self.folder.sandbox(&past.sandbox, &self.setup.repo, &self.secrets);
+        environment.clone().within(sandbox)
     }
 
+    /// Returns a workflow's worktree, and fails in any other run.
+    pub(super) fn workflows_worktree(&self) -> Result<&Worktree> {
+        self.worktree.as_ref().context("this run has no worktree")
+    }
+
+    /// Carries out `effect`, which the journal knows as `id`, and returns once it has ended.
     pub(super) fn perform(
         &self,
         id: Id,
@@ -168,14 +91,15 @@ impl Executor {
         job: &Job,
         screen: &dyn FrontEnd,
     ) -> Result<Outcome> {
-        if matches!(effect, Effect::Work(_) | Effect::Check(_) | Effect::Install(_)) {
-            match self.bring_up_to_date(past, job) {
-                Err(_) if job.is_cancelled() => return Ok(Outcome::Cancelled),
-                result => {
-                    result.context("your ignored files could not be copied to the worktree")?
-                }
+        if matches!(effect, Effect::Work(_) | Effect::Check(_) | Effect::Install(_))
+            && let Err(error) = self.bring_up_to_date(past, job)
+        {
+            if job.is_cancelled() {
+                return Ok(Outcome::Cancelled);
             }
+            return Err(error).context("your ignored files could not be copied to the worktree");
         }
+
         let mut outcome = self.carry_out(effect, past, &self.folder.log(id), job, screen)?;
         self.name_the_checkout_in(&mut outcome);
         Ok(outcome)
@@ -190,21 +114,8 @@ impl Executor {
         screen: &dyn FrontEnd,
     ) -> Result<Outcome> {
         Ok(match effect {
-            Effect::Survey(request) => match self.survey(request, past) {
-                // A workflow would meet a failure again when it is resumed.
-                Err(error)
-                    if self.worktree.is_some()
-                        && matches!(error.downcast_ref(), Some(GitError::Ended(_))) =>
-                {
-                    Outcome::Cancelled
-                }
-                survey => Outcome::Surveyed(Box::new(survey?)),
-            },
-            Effect::Evaluate(query) => self
-                .evaluator
-                .as_ref()
-                .context("this run has no decision model")?
-                .evaluate(query, job),
+            Effect::Survey(request) => self.survey_unless_stopped(request, past)?,
+            Effect::Evaluate(query) => self.evaluate(query, job)?,
             Effect::Search { terms } => workspace::search(&self.setup.repo, terms, job),
             Effect::Read { path } => workspace::read(&self.setup.repo, path, job),
             Effect::ReadIssue { issue, with_token } => {
@@ -221,9 +132,10 @@ impl Executor {
                 Outcome::Ran(self.baseline(check, on, past, log, job)?)
             }
             Effect::Prove(request) => {
-                Outcome::Proved(Box::new(self.with_proof_inputs(request, past, job, |inputs| {
+                let proof = self.with_proof_inputs(request, past, job, |inputs| {
                     proof::prove(inputs, past.challenge.as_ref())
-                })?))
+                })?;
+                Outcome::Proved(Box::new(proof))
             }
             Effect::Probe(request) => {
                 Outcome::Probed(self.with_proof_inputs(request, past, job, proof::probe)?)
@@ -231,38 +143,7 @@ impl Executor {
             Effect::Challenge(call) => {
                 Outcome::Challenged(Box::new(self.challenge(call, past, log, job)?))
             }
-            Effect::Work(call) => {
-                self.let_others_land();
-                let workdir = self.workdir()?;
-                self.put_in_what_was_sent_back(past)?;
-                let (checkout, images) = (&self.setup.repo, &self.folder.images());
-                let work = |dir: &Path, environment: &_| {
-                    worker::call(
-                        call,
-                        &worker::Site { dir, checkout, environment, images },
-                        log,
-                        job,
-                    )
-                };
-                Outcome::Worked(match call.access {
-                    Access::Scratch => self.on_a_copy(
-                        past.snapshot.as_ref().context("no tree to copy")?,
-                        past,
-                        job,
-                        work,
-                    )?,
-                    Access::Read | Access::Write => {
-                        let in_the_tree = || work(&workdir.root, &workdir.environment);
-                        let drops =
-                            if call.access == Access::Write { &past.drops[..] } else { &[] };
-                        self.gathering_the_base(&call.meanwhile, past, || {
-                            self.keeping_out(drops, || {
-                                with_given_files(&call.given, &workdir.root, in_the_tree)
-                            })
-                        })?
-                    }
-                })
-            }
+            Effect::Work(call) => Outcome::Worked(self.call_worker(call, past, log, job)?),
             Effect::Undo { spans, only } => {
                 Outcome::Undone(self.workdir()?.snapshots.undo(spans, only)?)
             }
@@ -279,25 +160,72 @@ impl Executor {
             Effect::Keep { name, text } => {
                 Outcome::Kept(vec![self.folder.keep(name, &self.masker.mask(text))?])
             }
-            Effect::Collect { span, globs } => Outcome::Kept(self.workdir()?.snapshots.collect(
-                span,
-                globs,
-                &self.folder.artefacts(),
-            )?),
+            Effect::Collect { span, globs } => {
+                let snapshots = &self.workdir()?.snapshots;
+                Outcome::Kept(snapshots.collect(span, globs, &self.folder.artefacts())?)
+            }
             Effect::TryMessage { message, to, branch } => {
-                self.try_message(message, (*to, branch.as_deref()), log, job, screen)?
+                self.try_message(message, *to, branch.as_deref(), log, job, screen)?
             }
             Effect::Land(request) => self.land(request, log, job, screen)?,
             Effect::Pull(effect) => self.pull(effect, job)?,
             Effect::CatchUp { base } => self.catch_up(base)?,
             Effect::Wait(limit) => {
-                self.let_others_land();
+                self.release_the_landing_lock();
                 if job.sleep_until(limit.until) { Outcome::Done } else { Outcome::Cancelled }
             }
         })
     }
-}
 
-fn system_time(time: jiff::Timestamp) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_nanos(time.as_nanosecond() as u64)
+    fn survey_unless_stopped(&self, request: &SurveyRequest, past: &Past) -> Result<Outcome> {
+        match self.survey(request, past) {
+            Ok(survey) => Ok(Outcome::Surveyed(Box::new(survey))),
+            // A workflow would meet a failure again when it is resumed.
+            Err(error)
+                if self.worktree.is_some()
+                    && matches!(error.downcast_ref(), Some(GitError::Ended(_))) =>
+            {
+                Ok(Outcome::Cancelled)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn evaluate(&self, query: &Query, job: &Job) -> Result<Outcome> {
+        let evaluator = self.evaluator.as_ref().context("this run has no decision model")?;
+        Ok(evaluator.evaluate(query, job))
+    }
+
+    fn call_worker(
+        &self,
+        call: &WorkerCall,
+        past: &Past,
+        log: &Path,
+        job: &Job,
+    ) -> Result<WorkerReport> {
+        self.release_the_landing_lock();
+        let workdir = self.workdir()?;
+        self.put_in_what_was_sent_back(past)?;
+
+        let images = &self.folder.images();
+        let call_in = |dir: &Path, environment: &Environment| {
+            let site = worker::Site { dir, checkout: &self.setup.repo, environment, images };
+            worker::call(call, &site, log, job)
+        };
+        let drops = match call.access {
+            Access::Scratch => {
+                let tree = past.snapshot.as_ref().context("no tree to copy")?;
+                return self.on_a_copy(tree, past, job, call_in);
+            }
+            Access::Read => &[],
+            Access::Write => past.drops.as_slice(),
+        };
+        self.gathering_the_base(&call.meanwhile, past, || {
+            self.keeping_drops_out(drops, || {
+                with_given_files(&call.given, &workdir.root, || {
+                    call_in(&workdir.root, &workdir.environment)
+                })
+            })
+        })
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Executor;
-use super::executor::Past;
+use super::past::Past;
 use crate::git::Worktree;
 use crate::proof::test_texts;
 use crate::protocol::{Command, CommandReport, Exit, Grant, SetupFault};
@@ -15,7 +15,8 @@ use crate::view::format::list;
 use crate::worktree::{names_the_checkout, names_the_file};
 
 impl Executor {
-    /// The fault that `report` points to. It is one only if the unchanged code fails in the same way.
+    /// Returns the set-up fault that `report` points to. It counts only if the unchanged code fails
+    /// in the same way.
     pub(super) fn suspected_fault(
         &self,
         command: &Command,
@@ -26,6 +27,7 @@ impl Executor {
         {
             return Ok(None);
         }
+
         let mut clues = format!("{command}\n{}\n{}", report.exit, report.output);
         // A test runner that names its failing tests has also said why they failed.
         let tests = if report.failures.is_empty() {
@@ -36,19 +38,19 @@ impl Executor {
         if report.output.trim().is_empty() {
             clues += &tests;
         }
-        let withheld: Vec<_> = self
-            .still_withheld(past)?
-            .into_iter()
-            .filter(|file| names_the_file(&clues, file))
-            .collect();
+
+        let mut withheld = self.still_withheld(past)?;
+        withheld.retain(|file| names_the_file(&clues, file));
         if !withheld.is_empty() {
-            return Ok(Some(self.lacks_secret_files(&withheld, past)));
+            return Ok(Some(self.missing_secret_files_fault(&withheld, past)));
         }
-        if let Some(worktree) = self.worktree.as_ref().filter(|_| past.is_opening)
-            && let Some(fault) = self.lacks_neighbours(worktree, &clues, past)
+        if past.is_opening
+            && let Some(worktree) = &self.worktree
+            && let Some(fault) = self.missing_neighbours_fault(worktree, &clues, past)
         {
             return Ok(Some(fault));
         }
+
         let (checkout, _) = self.checkout_and_prefix()?;
         // Before any agent, the task's own bug is the likelier cause, unless the output itself says otherwise.
         let is_tied = if past.is_opening {
@@ -56,10 +58,11 @@ impl Executor {
         } else {
             names_the_checkout(&clues, checkout) || names_the_checkout(&tests, checkout)
         };
-        Ok(is_tied.then(|| self.is_tied_to(checkout)))
+        Ok(if is_tied { Some(self.tied_to_the_checkout_fault(checkout)) } else { None })
     }
 
-    /// The files of the checkout that a workflow's worktree lacks because they may hold a secret.
+    /// Lists the files of the checkout that a workflow's worktree lacks because they may hold a
+    /// secret.
     pub(super) fn still_withheld(&self, past: &Past) -> Result<Vec<PathBuf>> {
         let policy = self.policy(past)?;
         let (checkout, _) = self.checkout_and_prefix()?;
@@ -70,22 +73,25 @@ impl Executor {
         Ok(withheld.map(|path| checkout.join(path)).collect())
     }
 
-    fn lacks_secret_files(&self, files: &[PathBuf], past: &Past) -> SetupFault {
-        let names: Vec<_> = files.iter().map(|file| self.seen_from_the_project(file)).collect();
+    fn missing_secret_files_fault(&self, files: &[PathBuf], past: &Past) -> SetupFault {
+        let names: Vec<_> = files.iter().map(|file| self.relative_to_the_project(file)).collect();
         let globs = names.iter().map(|name| literal_glob(name));
         let message = format!(
             "It seems to need {}, which the worktree lacks because it may hold a secret. To let agents \
              and checks read it, put this at the top of dev-agent.toml:\n{}\nIf the failure is right \
              without it, use this:\n{}",
             list(&names),
-            setting("copy", past.sandbox.copy.iter().cloned().chain(globs)),
-            setting("not_needed", shown(&past.sandbox.not_needed).chain(names.iter().cloned())),
+            setting_line("copy", past.sandbox.copy.iter().cloned().chain(globs)),
+            setting_line(
+                "not_needed",
+                as_strings(&past.sandbox.not_needed).chain(names.iter().cloned())
+            ),
         );
         let grants = files.iter().map(|file| Grant::Read(file.display().to_string()));
         SetupFault { refused: Some(grants.collect()), ..SetupFault::new(message) }
     }
 
-    fn lacks_neighbours(
+    fn missing_neighbours_fault(
         &self,
         worktree: &Worktree,
         clues: &str,
@@ -96,21 +102,25 @@ impl Executor {
         lacking.retain(|path| {
             !not_needed.iter().any(|known| path.starts_with(worktree.original(known)))
         });
-        let names: Vec<_> = lacking.iter().map(|path| self.seen_from_the_project(path)).collect();
+        if lacking.is_empty() {
+            return None;
+        }
+
+        let names: Vec<_> = lacking.iter().map(|path| self.relative_to_the_project(path)).collect();
         let message = format!(
             "it seems to need {}, which lies beside your checkout. Put this at the top of dev-agent.toml, \
              and start again:\n  {}\nIf the failure is right without it, use this:\n  {}",
             list(&names),
-            setting(
+            setting_line(
                 "neighbours",
-                shown(&self.setup.config.neighbours).chain(names.iter().cloned())
+                as_strings(&self.setup.config.neighbours).chain(names.iter().cloned())
             ),
-            setting("not_needed", shown(not_needed).chain(names.iter().cloned())),
+            setting_line("not_needed", as_strings(not_needed).chain(names.iter().cloned())),
         );
-        (!names.is_empty()).then(|| SetupFault::new(message))
+        Some(SetupFault::new(message))
     }
 
-    fn is_tied_to(&self, checkout: &Path) -> SetupFault {
+    fn tied_to_the_checkout_fault(&self, checkout: &Path) -> SetupFault {
         let way_out = match self.worktree {
             Some(_) => "A workflow always works in one, so use `dev-agent run --in-place`.",
             None => {
@@ -125,7 +135,7 @@ impl Executor {
         SetupFault { is_tied_to_the_checkout: true, ..SetupFault::new(message) }
     }
 
-    fn seen_from_the_project(&self, path: &Path) -> String {
+    fn relative_to_the_project(&self, path: &Path) -> String {
         let mut up = String::new();
         for folder in self.setup.repo.ancestors() {
             if let Ok(below) = path.strip_prefix(folder) {
@@ -137,11 +147,11 @@ impl Executor {
     }
 }
 
-fn shown(paths: &[PathBuf]) -> impl Iterator<Item = String> {
+fn as_strings(paths: &[PathBuf]) -> impl Iterator<Item = String> {
     paths.iter().map(|path| path.display().to_string())
 }
 
-/// A line of `dev-agent.toml`.
-fn setting(key: &str, values: impl Iterator<Item = String>) -> String {
+/// Formats a line of `dev-agent.toml` that sets `key` to a list.
+fn setting_line(key: &str, values: impl Iterator<Item = String>) -> String {
     format!("{key} = {}", toml::Value::from(values.collect::<Vec<_>>()))
 }

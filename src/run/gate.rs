@@ -6,14 +6,15 @@ use crate::core::{RunRecord, Stretch};
 use crate::protocol::{
     Access, Attendance, Authority, Cause, Check, Command, Decision, Effect, Ending, Event, Grant,
     Id, Install, LandRequest, Outcome, Plan, PullEffect, Reply, Request, Resumption, Route, Said,
-    Seat, Seating, Setup, Status, StepDecision, TreeId, WatchRequest, Word, WorkerCall,
+    Seating, Setup, Status, StepDecision, TreeId, WatchRequest, Word, WorkerCall, WorkerReport,
 };
 
+/// Knows what a person has approved, and lets only that run.
 #[derive(Debug)]
 pub(crate) struct Gate {
-    /// The last card, if it was approved, and what it has left to run.
-    approved: Option<(Id, Vec<Effect>)>,
-    /// A workflow's plan, with the installs that surveys and the checks that a person have added.
+    /// The last card, if it was approved.
+    approved: Option<Approval>,
+    /// A workflow's plan, with the installs that surveys have added and the checks that a person has.
     plan: Plan,
     plan_approved: bool,
     /// The last card's call, once a limit has refused it. The yes holds for one more try.
@@ -22,7 +23,16 @@ pub(crate) struct Gate {
     adopted: Option<TreeId>,
 }
 
+/// A yes to a card.
+#[derive(Debug)]
+struct Approval {
+    card: Id,
+    /// The effects on the card that have not run yet.
+    remaining: Vec<Effect>,
+}
+
 impl Gate {
+    /// Starts with nothing approved, except the plan of a workflow that no person attends.
     pub(crate) fn new(setup: &Setup) -> Self {
         let flow = setup.work.flow();
         Self {
@@ -34,48 +44,72 @@ impl Gate {
         }
     }
 
-    /// `record` must not have taken in `event` yet.
+    /// Learns from `event` what is approved now. `record` must not have taken it in yet.
     pub(crate) fn apply(&mut self, event: &Event, record: &RunRecord) {
         match event {
-            Event::Resumed(Resumption { flow, .. }) => {
+            Event::Resumed(resumption) => self.on_resume(resumption),
+            Event::Decided(decision) => self.on_decision(decision, record),
+            // What was skipped after a cancel must not be run behind a later card.
+            Event::Asked(..) => {
                 self.approved = None;
-                // The person has named these seats themselves.
-                self.recast(&flow.seats);
-                self.plan_approved |=
-                    flow.attendance.as_ref().is_some_and(|it| *it != Attendance::Person);
+                self.refused = None;
             }
-            Event::Decided(Decision::Recast(seating)) => {
+            Event::Answered(card, reply) => self.on_reply(*card, reply, record),
+            Event::Began(_, Request { effect, authority: Authority::Card(_), .. }) => {
+                if let Some(Approval { remaining, .. }) = &mut self.approved
+                    && let Some(position) = remaining.iter().position(|other| other == effect)
+                {
+                    remaining.remove(position);
+                }
+            }
+            Event::Ended(id, Outcome::Worked(report)) => {
+                self.refused = call_refused_by_a_limit(*id, report, record);
+            }
+            Event::Ended(_, Outcome::Surveyed(survey)) => {
+                self.plan
+                    .commands
+                    .extend(survey.installs.iter().map(|install| install.command.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    fn on_resume(&mut self, resumption: &Resumption) {
+        self.approved = None;
+        // The person has named these seats themselves.
+        self.recast(&resumption.flow.seats);
+        if let Some(attendance) = &resumption.flow.attendance {
+            self.plan_approved |= *attendance != Attendance::Person;
+        }
+    }
+
+    fn on_decision(&mut self, decision: &Decision, record: &RunRecord) {
+        match decision {
+            Decision::Recast(seating) => {
                 if let Some((_, Reply::Said(said))) = &record.answered
                     && matches!(said.word, Word::Worker | Word::LetTest)
                 {
                     self.recast(seating);
                 }
             }
-            Event::Ended(id, Outcome::Worked(report)) => {
-                self.refused = match record.running.get(id).map(|it| &it.request) {
-                    Some(Request {
-                        effect: Effect::Work(call),
-                        authority: Authority::Card(_),
-                        ..
-                    }) => report.met_a_limit().then(|| (**call).clone()),
-                    _ => None,
-                };
-            }
             // An agent's question showed the call that its answer leads to.
-            Event::Decided(Decision::Step(StepDecision::Proposed { candidate, .. })) => {
+            Decision::Step(StepDecision::Proposed { candidate, .. }) => {
                 if let Some(card) = record.conversations.answer_that_allows(&candidate.effects) {
-                    self.approved = Some((card, candidate.effects.clone()));
+                    self.approved = Some(Approval { card, remaining: candidate.effects.clone() });
                 }
             }
-            Event::Decided(Decision::CallAgain(_)) => {
-                if let Some(((_, left), call)) = self.approved.as_mut().zip(self.refused.take()) {
-                    left.push(Effect::Work(Box::new(call)));
+            Decision::CallAgain(_) => {
+                if let Some(call) = self.refused.take()
+                    && let Some(approval) = &mut self.approved
+                {
+                    approval.remaining.push(Effect::Work(Box::new(call)));
                 }
             }
             // A fallback is part of the profile that was approved.
-            Event::Decided(Decision::FellBack(seat)) => {
+            Decision::FellBack(seat) => {
                 self.recast(&record.roster.fallback_of(seat));
-                for effect in self.approved.iter_mut().flat_map(|(_, left)| left) {
+                let Some(approval) = &mut self.approved else { return };
+                for effect in &mut approval.remaining {
                     if let Effect::Work(call) = effect
                         && let Some(handed_over) = call.handed_over()
                     {
@@ -83,47 +117,48 @@ impl Gate {
                     }
                 }
             }
-            // What was skipped after a cancel must not be run behind a later card.
-            Event::Asked(..) => (self.approved, self.refused) = (None, None),
-            Event::Answered(id, reply) if reply.is_yes() => {
-                if let Some((_, card)) = record.card.as_ref().filter(|(open, _)| open == id) {
-                    self.approved = Some((*id, card.runs.clone()));
-                    self.plan_approved |= card.plan.as_ref() == Some(&self.plan);
-                }
+            _ => {}
+        }
+    }
+
+    fn on_reply(&mut self, id: Id, reply: &Reply, record: &RunRecord) {
+        if reply.is_yes() {
+            if let Some((open_id, card)) = &record.card
+                && *open_id == id
+            {
+                self.approved = Some(Approval { card: id, remaining: card.runs.clone() });
+                self.plan_approved |= card.plan.as_ref() == Some(&self.plan);
             }
+            return;
+        }
+
+        match reply {
             // The word names exactly what is to go, so it is its own approval.
-            Event::Answered(id, Reply::Said(Said { word: Word::Drop, text })) => {
-                let drop = record.tree.task_so_far().map(|change| record.drop_of(text, change));
-                self.approved = Some((*id, drop.into_iter().collect()));
+            Reply::Said(Said { word: Word::Drop, text }) => {
+                let remaining = match record.tree.task_so_far() {
+                    Some(change) => vec![record.drop_of(text, change)],
+                    None => Vec::new(),
+                };
+                self.approved = Some(Approval { card: id, remaining });
             }
-            Event::Answered(_, Reply::Said(Said { word: Word::Check, text })) => {
-                self.plan.commands.extend(record.checks.meant_by(text).map(|it| it.command));
-            }
-            Event::Began(_, Request { effect, authority: Authority::Card(_), .. }) => {
-                if let Some((_, left)) = &mut self.approved
-                    && let Some(at) = left.iter().position(|it| it == effect)
-                {
-                    left.remove(at);
-                }
-            }
-            Event::Ended(_, Outcome::Surveyed(survey)) => {
-                self.plan.commands.extend(survey.installs.iter().map(|it| it.command.clone()));
+            Reply::Said(Said { word: Word::Check, text }) => {
+                self.plan.commands.extend(record.checks.meant_by(text).map(|check| check.command));
             }
             _ => {}
         }
     }
 
     fn recast(&mut self, seating: &Seating) {
-        self.plan.seats.iter_mut().for_each(|(seat, _)| seat.recast(seating));
+        for (seat, _) in &mut self.plan.seats {
+            seat.recast(seating);
+        }
     }
 
-    pub(crate) fn admits(
-        &self,
-        Request { effect, authority, .. }: &Request,
-        record: &RunRecord,
-    ) -> bool {
+    /// Whether the authority that `request` claims really covers its effect.
+    pub(crate) fn admits(&self, request: &Request, record: &RunRecord) -> bool {
+        let effect = &request.effect;
         let is_signalled = record.signal.is_some();
-        match authority {
+        match &request.authority {
             Authority::Observe => {
                 effect.only_looks() && !(is_signalled && matches!(effect, Effect::Evaluate(_)))
             }
@@ -138,9 +173,9 @@ impl Gate {
             Authority::Plan => {
                 self.is_adopting(effect) || (self.plan_approved && self.is_planned(effect, record))
             }
-            Authority::Card(card) => {
-                self.approved.as_ref().is_some_and(|(id, left)| id == card && left.contains(effect))
-            }
+            Authority::Card(card) => self.approved.as_ref().is_some_and(|approval| {
+                approval.card == *card && approval.remaining.contains(effect)
+            }),
             Authority::Standing(allow) => {
                 record.consent.allowed.contains(allow) && record.stands_approved(&[*allow], effect)
             }
@@ -172,19 +207,20 @@ impl Gate {
         }
     }
 
-    /// A person who names one of the project's checks in a note has asked for it to run.
     fn may_run(&self, command: &Command, record: &RunRecord) -> bool {
+        // A person who names one of the project's checks in a note has asked for it to run.
         self.plan.commands.contains(command)
             || record.named_checks().any(|check| check.command == *command)
     }
 
     fn is_adopting(&self, effect: &Effect) -> bool {
-        self.adopted.as_ref().is_some_and(|adopted| match effect {
+        let Some(adopted) = &self.adopted else { return false };
+        match effect {
             Effect::Pull(effect) => {
                 matches!(&**effect, PullEffect::Adopt { tree, .. } if tree == adopted)
             }
             effect => *effect == Effect::OpenWorktree,
-        })
+        }
     }
 
     fn is_planned(&self, effect: &Effect, record: &RunRecord) -> bool {
@@ -193,11 +229,10 @@ impl Gate {
                 seat.profile == call.profile && [*access, Access::Read].contains(&call.access)
             }),
             Effect::Challenge(call) => {
-                let is_seated = |(seat, access): &(Seat, Access)| {
+                let is_in_the_plan = self.plan.seats.iter().any(|(seat, access)| {
                     seat.profile == call.profile && *access == Access::Scratch
-                };
-                record.challenge.wanted.as_ref() == Some(&call.profile)
-                    || self.plan.seats.iter().any(is_seated)
+                });
+                is_in_the_plan || record.challenge.wanted.as_ref() == Some(&call.profile)
             }
             Effect::Check(Check { command, .. }) | Effect::Install(Install { command, .. }) => {
                 self.may_run(command, record)
@@ -231,6 +266,19 @@ impl Gate {
     }
 }
 
+/// Returns the call that ended as `id`, if a card approved it and a usage limit refused it.
+fn call_refused_by_a_limit(
+    id: Id,
+    report: &WorkerReport,
+    record: &RunRecord,
+) -> Option<WorkerCall> {
+    let request = &record.running.get(&id)?.request;
+    match (&request.effect, request.authority) {
+        (Effect::Work(call), Authority::Card(_)) if report.met_a_limit() => Some((**call).clone()),
+        _ => None,
+    }
+}
+
 /// Only the commit that landed is pushed, only the text that was shown is sent, and only by the route
 /// that was shown.
 fn may_reach_out(effect: &PullEffect, record: &RunRecord) -> bool {
@@ -252,7 +300,7 @@ fn may_reach_out(effect: &PullEffect, record: &RunRecord) -> bool {
         }
         PullEffect::Send { proposal, .. } => {
             is_ours(&proposal.route)
-                && log.accepted.iter().all(|it| it == proposal)
+                && log.accepted.iter().all(|accepted| accepted == proposal)
                 && record.may_finish().is_ok()
         }
     }
@@ -265,6 +313,8 @@ fn undoes_only(
     may_go: impl Fn(&Stretch, &[String]) -> bool,
 ) -> bool {
     let Effect::Undo { spans, only } = effect else { return false };
-    let stretch = |span| record.tree.stretches.iter().rfind(|stretch| stretch.span == span);
-    spans.iter().all(|span| stretch(span.clone()).is_some_and(|stretch| may_go(stretch, only)))
+    spans.iter().all(|span| {
+        let stretch = record.tree.stretches.iter().rfind(|stretch| stretch.span == *span);
+        stretch.is_some_and(|stretch| may_go(stretch, only))
+    })
 }

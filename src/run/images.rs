@@ -18,8 +18,10 @@ pub(crate) fn add(images: &mut Vec<Image>, path: &Path, name: &str) -> Result<()
     let bytes = read(path)?;
     let format =
         image_format(&bytes).context("it is not a PNG, JPEG, GIF or WebP image; save it as one")?;
-    let (sha256, source) = (hex::encode(Sha256::digest(&bytes)), path.canonicalize()?);
+    let sha256 = hex::encode(Sha256::digest(&bytes));
+    let source = path.canonicalize()?;
     ensure!(source.to_str().is_some(), "its path is not UTF-8; rename it");
+
     if images.iter().all(|known| known.sha256 != sha256) {
         ensure!(images.len() < MOST_IMAGES, "a run takes at most {MOST_IMAGES} images");
         images.push(Image { name: name.to_owned(), source, sha256, format: format.into() });
@@ -30,15 +32,17 @@ pub(crate) fn add(images: &mut Vec<Image>, path: &Path, name: &str) -> Result<()
 /// Copies `images` into the run's folder, so that a resumed run sends the same ones.
 pub(crate) fn keep(images: &[Image], folder: &RunFolder) -> Result<()> {
     for image in images {
-        let copy = || {
-            let bytes = read(&image.source)?;
-            let is_the_same = hex::encode(Sha256::digest(&bytes)) == image.sha256;
-            ensure!(is_the_same, "it changed a moment ago; try again");
-            fs::create_dir_all(folder.images())?;
-            Ok(fs::write(folder.images().join(image.file_name()), bytes)?)
-        };
-        copy().with_context(|| format!("cannot keep the image {}", image.name))?;
+        keep_one(image, folder).with_context(|| format!("cannot keep the image {}", image.name))?;
     }
+    Ok(())
+}
+
+fn keep_one(image: &Image, folder: &RunFolder) -> Result<()> {
+    let bytes = read(&image.source)?;
+    let is_the_same = hex::encode(Sha256::digest(&bytes)) == image.sha256;
+    ensure!(is_the_same, "it changed a moment ago; try again");
+    fs::create_dir_all(folder.images())?;
+    fs::write(folder.images().join(image.file_name()), bytes)?;
     Ok(())
 }
 

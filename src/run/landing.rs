@@ -7,7 +7,7 @@ use std::sync::{MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::executor::Past;
+use super::past::Past;
 use super::{Executor, RunFolder};
 use crate::git::{Branch, Console, Git, Lock, Snapshots, Terminal, TreePaths, Worktree};
 use crate::job::Job;
@@ -16,11 +16,12 @@ use crate::protocol::{
     Destination, Ending, LandRequest, Landing, MadeWorktree, Opened, Outcome, Section, Status,
     Tone, Work,
 };
+use crate::text::Masker;
 use crate::view::FrontEnd;
 use crate::view::format::some_of;
-use crate::worktree::{active_twin, twin_the_active_one};
 
 impl Executor {
+    /// Makes a workflow's worktree, unless a resumed run still has it.
     pub(super) fn open_worktree(
         &self,
         past: &Past,
@@ -33,27 +34,7 @@ impl Executor {
         };
         let mut made = None;
         let fill = || {
-            let git = Git::new(&worktree.checkout, self.environment.clone());
-            let original = self.ignored_files_of(&worktree.checkout, &git, TreePaths::default())?;
-            let left_out = (self.replica()?.fill(
-                &original,
-                &self.policy(past)?,
-                &self.environment,
-                job,
-                || Ok(()),
-            ))
-            .context("Your ignored files could not be copied")?;
-            twin_the_active_one(
-                None,
-                [&worktree.checkout, &worktree.top, &active_twin(&self.folder.path)],
-            )?;
-            self.freshness().has_everything = true;
-            let withheld = left_out.secrets().cloned().collect();
-            made = Some(MadeWorktree {
-                left_out: left_out.sentences(),
-                withheld,
-                ..MadeWorktree::default()
-            });
+            made = Some(self.copy_ignored_files(worktree, past, job)?);
             Ok(())
         };
         let outcome = with_console(log, job, &self.environment, screen, |console| {
@@ -65,21 +46,47 @@ impl Executor {
         })
     }
 
+    fn copy_ignored_files(
+        &self,
+        worktree: &Worktree,
+        past: &Past,
+        job: &Job,
+    ) -> Result<MadeWorktree> {
+        let git = Git::new(&worktree.checkout, self.environment.clone());
+        let original = self.ignored_files_of(&worktree.checkout, &git, TreePaths::default())?;
+        let left_out = self
+            .replica()?
+            .fill(&original, &self.policy(past)?, &self.environment, job, || Ok(()))
+            .context("Your ignored files could not be copied")?;
+        self.copy_the_virtualenv(&worktree.checkout, &worktree.top)?;
+        self.freshness().has_everything = true;
+
+        Ok(MadeWorktree {
+            left_out: left_out.sentences(),
+            withheld: left_out.secrets().cloned().collect(),
+            ..MadeWorktree::default()
+        })
+    }
+
+    /// Has the repository's hooks judge a commit message, without making a commit.
     pub(super) fn try_message(
         &self,
         message: &str,
-        (to, branch): (Destination, Option<&str>),
+        to: Destination,
+        branch: Option<&str>,
         log: &Path,
         job: &Job,
         screen: &dyn FrontEnd,
     ) -> Result<Outcome> {
-        let Some(worktree) = &self.worktree else { bail!("this run has no worktree") };
+        let worktree = self.workflows_worktree()?;
         with_console(log, job, &self.workdir()?.environment, screen, |console| {
-            let (target, signoff) = (worktree.target(to, branch), self.setup.config.signoff);
+            let target = worktree.target(to, branch);
+            let signoff = self.setup.config.signoff;
             Ok(Outcome::Ran(worktree.try_message((message, signoff), target, console)?))
         })
     }
 
+    /// Commits a workflow's change and lands it, or merges it if its target has moved on.
     pub(super) fn land(
         &self,
         request: &LandRequest,
@@ -87,8 +94,10 @@ impl Executor {
         job: &Job,
         screen: &dyn FrontEnd,
     ) -> Result<Outcome> {
-        let Some(worktree) = &self.worktree else { bail!("this run has no worktree") };
-        let (workdir, held) = (self.workdir()?, self.held_lock().take());
+        let worktree = self.workflows_worktree()?;
+        let workdir = self.workdir()?;
+        let held_lock = self.held_lock().take();
+
         worktree.require_no_copy_in(request, &self.setup.config.copy, &workdir.snapshots)?;
         let left_out = workdir.snapshots.left_out(&request.snapshot)?;
         ensure!(
@@ -98,8 +107,12 @@ impl Executor {
             some_of(&left_out, left_out.len()),
             workdir.root.display()
         );
+
         with_console(log, job, &workdir.environment, screen, |console| {
-            let lock = held.map_or_else(|| worktree.landing_lock(job), Ok)?;
+            let lock = match held_lock {
+                Some(lock) => lock,
+                None => worktree.landing_lock(job)?,
+            };
             let landing = worktree.land(
                 request,
                 self.setup.config.signoff,
@@ -107,18 +120,24 @@ impl Executor {
                 &lock,
                 console,
             )?;
-            *self.held_lock() = matches!(landing, Landing::Merged { .. }).then_some(lock);
+            // A merged change is checked again, and must then be the next to land.
+            if matches!(landing, Landing::Merged { .. }) {
+                *self.held_lock() = Some(lock);
+            }
             Ok(Outcome::Landed(landing))
         })
     }
 
+    /// Moves a worktree that has no change yet from `base` to the tip of its branch.
     pub(super) fn catch_up(&self, base: &str) -> Result<Outcome> {
-        let Some(worktree) = &self.worktree else { bail!("this run has no worktree") };
-        Ok(worktree.move_to_the_tip(base)?.map_or(Outcome::Done, Outcome::Landed))
+        Ok(match self.workflows_worktree()?.move_to_the_tip(base)? {
+            Some(landing) => Outcome::Landed(landing),
+            None => Outcome::Done,
+        })
     }
 
     /// Releases the landing lock before the run waits for an agent or a person.
-    pub(super) fn let_others_land(&self) {
+    pub(super) fn release_the_landing_lock(&self) {
         *self.held_lock() = None;
     }
 
@@ -126,38 +145,40 @@ impl Executor {
         self.landing_lock.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Removes the worktree of a run that passed. Failing at that changes nothing that it did.
+    /// Removes the worktree of a workflow that passed. If that fails, `ending` only gains a warning.
     pub(super) fn tidy_up(&self, ending: &mut Ending) {
-        self.let_others_land();
-        if let Some(worktree) = self.worktree.as_ref().filter(|_| ending.status == Status::Pass)
-            && let Err(error) =
-                require_a_copy_of_all(worktree, Some(ending), || Ok(&self.workdir()?.snapshots))
-                    .and_then(|()| self.replica())
-                    .and_then(|replica| {
-                        replica.release();
-                        remove_worktree(worktree, Some(ending))
-                    })
+        self.release_the_landing_lock();
+        if ending.status == Status::Pass
+            && let Some(worktree) = &self.worktree
+            && let Err(error) = self.remove_landed_worktree(worktree, ending)
         {
             let lines = [format!("{error:#}"), "`dev-agent prune --force` removes it.".into()];
             ending.add(Section::new("The worktree is still there", Tone::Warning, lines));
         }
     }
+
+    fn remove_landed_worktree(&self, worktree: &Worktree, ending: &Ending) -> Result<()> {
+        require_no_unlanded_work(worktree, Some(ending), || Ok(&self.workdir()?.snapshots))?;
+        self.replica()?.release();
+        remove_worktree(worktree, Some(ending))
+    }
 }
 
 /// Fails if the worktree holds work that is nowhere else.
-fn require_a_copy_of_all<S: Borrow<Snapshots>>(
+fn require_no_unlanded_work<S: Borrow<Snapshots>>(
     worktree: &Worktree,
     ending: Option<&Ending>,
     snapshots: impl FnOnce() -> Result<S>,
 ) -> Result<()> {
     let Ok(root) = worktree.existing_root() else { return Ok(()) };
-    let lacks = format!("{} has work that did not land", root.display());
-    ensure!(!worktree.has_a_stash(), "{lacks}: a stash, which `git stash list` shows there");
+    let problem = format!("{} has work that did not land", root.display());
+    ensure!(!worktree.has_a_stash(), "{problem}: a stash, which `git stash list` shows there");
+
     let Some(landed) = ending.and_then(Ending::final_tree) else { return Ok(()) };
     let snapshots = snapshots()?;
     let mut paths = snapshots.borrow().differences(landed, None)?;
     paths.extend(snapshots.borrow().left_out(landed)?);
-    ensure!(paths.is_empty(), "{lacks}: {}", some_of(&paths, paths.len()));
+    ensure!(paths.is_empty(), "{problem}: {}", some_of(&paths, paths.len()));
     Ok(())
 }
 
@@ -171,7 +192,7 @@ pub(crate) fn require_all_landed(
     if worktree.is_being_removed() {
         return Ok(());
     }
-    require_a_copy_of_all(worktree, ending, || {
+    require_no_unlanded_work(worktree, ending, || {
         folder.snapshots(&worktree.root(), worktree.environment())
     })
 }
@@ -188,16 +209,19 @@ pub(crate) fn remove_leftover(
     Ok(())
 }
 
-/// The branch goes too, unless the run landed there and that work is nowhere else.
+/// Removes a workflow's worktree. Its branch goes too, unless the run landed there and that work is
+/// nowhere else.
 pub(crate) fn remove_worktree(worktree: &Worktree, ending: Option<&Ending>) -> Result<()> {
-    let landed = ending.and_then(|ending| ending.flow.as_ref()?.commit.as_ref());
-    let branch = match landed.and(worktree.branch_tip()?) {
-        Some(tip) if !worktree.has_landed(&tip)? => Branch::Keep,
+    let has_a_commit =
+        ending.and_then(|ending| ending.flow.as_ref()).is_some_and(|flow| flow.commit.is_some());
+    let branch = match worktree.branch_tip()? {
+        Some(tip) if has_a_commit && !worktree.has_landed(&tip)? => Branch::Keep,
         _ => Branch::Delete,
     };
-    worktree.remove(branch, &Job::quiet(Default::default()))
+    worktree.remove(branch, &Job::quiet(Masker::default()))
 }
 
+/// Does `work` with a console through which git's hooks and prompts can borrow the terminal.
 fn with_console(
     log: &Path,
     job: &Job,
@@ -210,7 +234,8 @@ fn with_console(
         borrower();
         screen.resume();
     };
-    let terminal = io::stdin().is_terminal().then_some::<&Terminal<'_>>(&lend);
+    let terminal: Option<&Terminal<'_>> =
+        if io::stdin().is_terminal() { Some(&lend) } else { None };
     match work(&Console { job, log, environment, terminal }) {
         Err(_) if job.is_cancelled() => Ok(Outcome::Cancelled),
         outcome => outcome,

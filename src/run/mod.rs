@@ -1,5 +1,9 @@
-//! The one runner. It journals what a driver wants, lets it through the gate, carries it out, and
-//! journals what came of it. It knows no driver's rules.
+//! The one runner, and where runs are kept. It journals what a driver wants, lets it through the
+//! gate, carries it out, and journals what came of it. It knows no driver's rules.
+//!
+//! To run something, make a [`RunFolder`] in the [`Store`], give it to an [`Executor`], and open a
+//! [`Runner`] on that. To look at a saved run, read its [`journal`]. To reach one that is live in
+//! another process, use a [`Remote`].
 
 mod approvals;
 mod challenge;
@@ -8,12 +12,14 @@ mod drops;
 mod exchange;
 mod executor;
 mod faults;
+mod folder;
 mod gate;
 pub(crate) mod images;
 pub(crate) mod journal;
 mod landing;
 mod lock;
 mod moved;
+mod past;
 mod proving;
 mod pull;
 mod review;
@@ -29,6 +35,7 @@ mod workdir;
 
 pub(crate) use approvals::HookApproval;
 pub(crate) use executor::Executor;
+pub(crate) use folder::{RunFolder, Undone};
 #[cfg(test)]
 pub(crate) use gate::Gate;
 pub(crate) use landing::{remove_leftover, remove_worktree, require_all_landed};
@@ -39,6 +46,6 @@ pub(crate) use runner::{Opening, Runner};
 pub(crate) use secrets::Secrets;
 pub(crate) use signals::forward_signals;
 pub(crate) use socket::{Remote, Summary};
-pub(crate) use store::{Beside, RunFolder, Store, Undone};
+pub(crate) use store::{Beside, Store};
 pub(crate) use survey::inspect;
 pub(crate) use trace_file::TraceFile;

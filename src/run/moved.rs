@@ -17,26 +17,29 @@ impl RunFolder {
     /// Points the journal in memory, and the run's worktree, at where the project is now.
     pub(crate) fn follow_a_move(&self, journal: &mut Journal, settings: &Settings) {
         let Some(moved) = self.moved_here(&journal.setup, settings) else { return };
-        self.worktree_with(&moved, settings).iter().for_each(Worktree::reconnect);
-        (journal.header.repo, journal.setup) = (moved.repo.clone(), moved);
+        if let Some(worktree) = self.worktree_with(&moved, settings) {
+            worktree.reconnect();
+        }
+        journal.header.repo = moved.repo.clone();
+        journal.setup = moved;
     }
 
-    /// `setup` with today's paths, if its project has moved to where we are. This only looks.
+    /// Returns `setup` with today's paths, if its project has moved to where we are. This only looks.
     pub(crate) fn moved_here(&self, setup: &Setup, settings: &Settings) -> Option<Setup> {
-        let here = std::env::current_dir().ok().filter(|here| !here.starts_with(&setup.repo))?;
+        let here = std::env::current_dir().ok()?;
+        if here.starts_with(&setup.repo) {
+            return None;
+        }
+
         let mut moved = setup.clone();
         match &mut moved.work {
-            Work::Step(step) => {
-                let has_the_trace = |folder: &PathBuf| folder.join(&step.trace).is_file();
-                // The project may be a package further down, as `packages/api` is from the top.
-                let tails = setup.repo.ancestors().flat_map(|it| setup.repo.strip_prefix(it));
-                let around = tails.flat_map(|tail| here.ancestors().map(move |it| under(it, tail)));
-                moved.repo = [setup.repo.clone()].into_iter().chain(around).find(has_the_trace)?;
-            }
+            Work::Step(step) => moved.repo = find_by_trace(&setup.repo, &here, &step.trace)?,
             Work::Flow(flow) => {
-                let (old, top) = (self.worktree_with(setup, settings)?, top_level(&here)?);
-                let ticket = flow.ticket.as_ref().map(Path::new);
-                if let Some(inside) = ticket.and_then(|it| it.strip_prefix(&old.checkout).ok()) {
+                let old = self.worktree_with(setup, settings)?;
+                let top = top_level(&here)?;
+                if let Some(ticket) = &flow.ticket
+                    && let Ok(inside) = Path::new(ticket).strip_prefix(&old.checkout)
+                {
                     flow.ticket = Some(top.join(inside).display().to_string());
                 }
                 moved.repo = under(top, &flow.start.prefix);
@@ -47,7 +50,7 @@ impl RunFolder {
                 }
             }
         }
-        (moved.repo != setup.repo).then_some(moved)
+        if moved.repo == setup.repo { None } else { Some(moved) }
     }
 
     fn worktree_with(&self, setup: &Setup, settings: &Settings) -> Option<Worktree> {
@@ -55,7 +58,24 @@ impl RunFolder {
     }
 }
 
-/// Unlike `join`, this adds no slash for an empty `tail`.
+/// Finds the folder that holds `trace`: the project's `old` one, or else one around `here`.
+fn find_by_trace(old: &Path, here: &Path, trace: &Path) -> Option<PathBuf> {
+    if old.join(trace).is_file() {
+        return Some(old.to_owned());
+    }
+    // The project may be a package further down, as `packages/api` is from the top.
+    for tail in old.ancestors().filter_map(|folder| old.strip_prefix(folder).ok()) {
+        for folder in here.ancestors() {
+            let project = under(folder, tail);
+            if project.join(trace).is_file() {
+                return Some(project);
+            }
+        }
+    }
+    None
+}
+
+/// Appends `tail` to `folder`. Unlike `join`, this adds no slash for an empty `tail`.
 fn under(folder: &Path, tail: &Path) -> PathBuf {
     folder.iter().chain(tail).collect()
 }

@@ -1,6 +1,6 @@
 //! The effects that run on copies of the tree.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::Executor;
-use super::executor::Past;
+use super::past::Past;
 use crate::checks::runners::answers_when_asked;
 use crate::job::{Job, Live};
 use crate::process::Environment;
@@ -72,7 +72,8 @@ impl Executor {
         thread::scope(|scope| {
             scope.spawn(|| {
                 if job.sleep_until(Timestamp::now() + HEAD_START) {
-                    let _only_a_short_cut = self.gather_the_base(checks, past, &job);
+                    // This only saves the proof some time, so a failure does not matter.
+                    let _ = self.gather_the_base(checks, past, &job);
                 }
             });
             let outcome = call();
@@ -81,9 +82,9 @@ impl Executor {
         })
     }
 
-    /// The copy is made from the checkout, since the agent is writing in the worktree.
     fn gather_the_base(&self, checks: &[Check], past: &Past, job: &Job) -> Result<()> {
         let request = ProofRequest { checks: checks.to_vec(), install: Vec::new() };
+        // The copy is made from the checkout, since the agent is writing in the worktree.
         let checkout = &self.checkout()?.snapshots;
         let to = past.checkout.clone().context("the checkout has not been seen")?;
         self.with_proof_inputs(&request, past, job, |inputs| {
@@ -114,17 +115,13 @@ impl Executor {
         if !past.may_install {
             request.install.clear();
         }
-        let snapshots = &self.workdir()?.snapshots;
-        let mut removed: Vec<_> =
-            past.ignored.iter().map(|path| snapshots.prefix().join(path)).collect();
-        removed.retain(|path| {
-            self.is_in_a_worktree() && snapshots.top().join(path).symlink_metadata().is_err()
-        });
+        let removed = self.removed_ignored_paths(past)?;
         let announce = |command: &Command, place: &str| {
-            job.emit(Live::Activity(&format!("{command}: {place}")))
+            job.emit(Live::Activity(&format!("{command}: {place}")));
         };
         let environment = self.confined(&self.environment, past);
         let storage = self.folder.storage()?;
+
         work(&Inputs {
             copier: self.copier(&storage, &environment, past, job)?,
             span: past.span.as_ref().context("no tree to prove")?,
@@ -138,5 +135,15 @@ impl Executor {
             job,
             announce: &announce,
         })
+    }
+
+    /// Lists the ignored paths that agents have removed from the worktree, relative to its top.
+    fn removed_ignored_paths(&self, past: &Past) -> Result<Vec<PathBuf>> {
+        let snapshots = &self.workdir()?.snapshots;
+        if !self.is_in_a_worktree() {
+            return Ok(Vec::new());
+        }
+        let paths = past.ignored.iter().map(|path| snapshots.prefix().join(path));
+        Ok(paths.filter(|path| snapshots.top().join(path).symlink_metadata().is_err()).collect())
     }
 }

@@ -3,8 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Executor;
-use crate::diff::{Diff, FileDiff};
+use crate::diff::{Diff, FileDiff, Hunk};
+use crate::git::Snapshots;
 use crate::protocol::{ChangeKind, Part, Pointer, Snapshot, Span};
+use crate::text::Masker;
 use crate::view::{Trees, Until, format};
 
 impl Trees for Executor {
@@ -15,27 +17,22 @@ impl Trees for Executor {
             span.to.tree = snapshots.current_tree(&span.to)?;
         }
         let mut diff = snapshots.diff(&span, &self.masker)?;
-        // A sandbox keeps empty hidden files in the tree for as long as a command runs.
-        let is_a_placeholder = |FileDiff { change, hunks, binary, .. }: &FileDiff| {
-            hunks.is_empty()
-                && !binary
-                && change.kind == ChangeKind::Added
-                && change.path.starts_with('.')
-        };
-        diff.files.retain(|file| until == Until::EndOfSpan || !is_a_placeholder(file));
+        if until != Until::EndOfSpan {
+            diff.files.retain(|file| !is_a_placeholder(file));
+        }
         snapshots.describe_for_review(&span, &mut diff)?;
         Ok(diff)
     }
 
     fn file(&self, snapshot: &Snapshot, path: &str) -> Result<Vec<u8>> {
-        self.workdir()?.snapshots.file(snapshot, path)?.context("the file is gone, or too large")
+        read_file(&self.workdir()?.snapshots, snapshot, path)
     }
 }
 
-/// The snapshots of a run that has ended.
+/// Reads diffs and files from the snapshots of a run that has ended.
 pub(crate) struct SavedTrees {
-    pub(crate) snapshots: crate::git::Snapshots,
-    pub(crate) masker: crate::text::Masker,
+    pub(crate) snapshots: Snapshots,
+    pub(crate) masker: Masker,
 }
 
 impl Trees for SavedTrees {
@@ -46,38 +43,55 @@ impl Trees for SavedTrees {
     }
 
     fn file(&self, snapshot: &Snapshot, path: &str) -> Result<Vec<u8>> {
-        self.snapshots.file(snapshot, path)?.context("the file is gone, or too large")
+        read_file(&self.snapshots, snapshot, path)
     }
 }
 
+/// Whether `file` is one of the empty hidden files that a sandbox keeps in the tree while a command runs.
+fn is_a_placeholder(file: &FileDiff) -> bool {
+    file.hunks.is_empty()
+        && !file.binary
+        && file.change.kind == ChangeKind::Added
+        && file.change.path.starts_with('.')
+}
+
+fn read_file(snapshots: &Snapshots, snapshot: &Snapshot, path: &str) -> Result<Vec<u8>> {
+    snapshots.file(snapshot, path)?.context("the file is gone, or too large")
+}
+
 impl Executor {
+    /// Takes the file or hunk that `pointer` names out of the change, and returns what went.
     pub(super) fn drop_part(&self, pointer: &Pointer, spans: &[Span]) -> Result<Part> {
         let snapshots = &self.workdir()?.snapshots;
         let diff = snapshots.diff(&pointer.change, &self.masker)?;
         let (file, part) = locate(&diff, pointer).context("Nothing was dropped")?;
-        let drop = || {
-            ensure!(part.comment.is_empty(), "name one file or line, and nothing after it");
-            let hunk = part.line.map(|line| file.hunk_at(line).with_context(|| no_hunk(file)));
-            let hunk = hunk.transpose()?;
-            snapshots.drop_part(&pointer.change, spans, file, hunk)?;
-            Ok(hunk.map(|hunk| file.quote(hunk.lines.iter())).unwrap_or_default())
-        };
-        let code = drop().with_context(|| format!("{part} was not dropped"))?;
+
+        let not_dropped = || format!("{part} was not dropped");
+        let hunk = hunk_to_drop(file, &part).with_context(not_dropped)?;
+        snapshots.drop_part(&pointer.change, spans, file, hunk).with_context(not_dropped)?;
+
+        let code = hunk.map(|hunk| file.quote(hunk.lines.iter())).unwrap_or_default();
         Ok(Part { code, ..part })
     }
 
+    /// Finds the part of the change that a comment is about, with the code around its line.
     pub(super) fn quote(&self, pointer: &Pointer) -> Result<Part> {
-        let find = || {
-            let diff = self.workdir()?.snapshots.diff(&pointer.change, &self.masker)?;
-            let (file, part) = locate(&diff, pointer)?;
-            ensure!(!part.comment.is_empty(), "write your comment after the path and line");
-            let Some(line) = part.line else { return Ok(part) };
-            let text =
-                self.masker.decode(&self.file(&pointer.change.to, &part.path).unwrap_or_default());
-            let code = file.widened(&text, usize::MAX).quote_around(line);
-            Ok(Part { code: code.with_context(|| format!("the file has no line {line}"))?, ..part })
-        };
-        find().with_context(|| format!("Your comment `{}` was not taken", pointer.typed))
+        self.find_commented_part(pointer)
+            .with_context(|| format!("Your comment `{}` was not taken", pointer.typed))
+    }
+
+    fn find_commented_part(&self, pointer: &Pointer) -> Result<Part> {
+        let diff = self.workdir()?.snapshots.diff(&pointer.change, &self.masker)?;
+        let (file, part) = locate(&diff, pointer)?;
+        ensure!(!part.comment.is_empty(), "write your comment after the path and line");
+        let Some(line) = part.line else { return Ok(part) };
+
+        let bytes = self.file(&pointer.change.to, &part.path).unwrap_or_default();
+        let code = file
+            .widened(&self.masker.decode(&bytes), usize::MAX)
+            .quote_around(line)
+            .with_context(|| format!("the file has no line {line}"))?;
+        Ok(Part { code, ..part })
     }
 }
 
@@ -89,16 +103,19 @@ fn locate<'a>(diff: &'a Diff, pointer: &Pointer) -> Result<(&'a FileDiff, Part)>
     Ok(found)
 }
 
-fn no_hunk(file: &FileDiff) -> String {
-    let lines = file
+/// Returns the hunk that `part` names, or `None` if it names the whole file.
+fn hunk_to_drop<'a>(file: &'a FileDiff, part: &Part) -> Result<Option<&'a Hunk>> {
+    ensure!(part.comment.is_empty(), "name one file or line, and nothing after it");
+    let Some(line) = part.line else { return Ok(None) };
+    if let Some(hunk) = file.hunk_at(line) {
+        return Ok(Some(hunk));
+    }
+
+    ensure!(!file.hunks.is_empty(), "it has no hunks, so name the file alone");
+    let ranges: Vec<_> = file
         .hunks
         .iter()
-        .map(|hunk| format!("{}-{}", hunk.numbers().start(), hunk.numbers().end()));
-    match lines.collect::<Vec<_>>() {
-        lines if lines.is_empty() => "it has no hunks, so name the file alone".into(),
-        lines => format!(
-            "there is no hunk at that line; the hunks are at lines {}",
-            format::list(&lines)
-        ),
-    }
+        .map(|hunk| format!("{}-{}", hunk.numbers().start(), hunk.numbers().end()))
+        .collect();
+    bail!("there is no hunk at that line; the hunks are at lines {}", format::list(&ranges))
 }

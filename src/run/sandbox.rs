@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use super::lock::top_level;
 use super::secrets::Secrets;
-use super::store::{RunFolder, Store};
+use super::{RunFolder, Store};
 use crate::config::Settings;
 use crate::process::{Sandbox, sandbox_lacks};
 use crate::protocol::SandboxTerms;
 
 impl Store {
-    /// The `asked` terms, with the person's own rules for `repo` and with what this machine lacks.
+    /// Completes the `asked` terms with the person's own rules for `repo`, and with what this
+    /// machine lacks.
     pub(crate) fn sandbox_terms(
         &self,
         asked: SandboxTerms,
@@ -28,7 +29,7 @@ impl Store {
 }
 
 impl RunFolder {
-    /// The sandbox for the project in `repo`, unless `terms` turn it off.
+    /// Builds the sandbox for the project in `repo`, unless `terms` turn it off.
     pub(crate) fn sandbox(
         &self,
         terms: &SandboxTerms,

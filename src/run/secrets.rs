@@ -18,7 +18,7 @@ use crate::text::{
 const ENV_FILE_LIMIT: u64 = 1024 * 1024;
 /// How many folders are searched for such files, the nearest first.
 const FOLDERS_READ: usize = 500;
-/// It holds no secret, and yet lets a program use every key of the person's.
+/// This variable holds no secret, and yet lets a program use every key of the person's.
 const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 
 /// What is masked, withheld and kept out of commits.
@@ -27,42 +27,51 @@ pub(crate) struct Secrets {
     pub(crate) masker: Masker,
     /// The names of the variables that no check gets.
     pub(crate) variables: Vec<String>,
-    /// It knows the values that `HEAD` contains too, since an agent may have committed one.
+    /// Finds secrets in a change. It knows those that `HEAD` contains too, since an agent may have
+    /// committed one.
     pub(crate) scanner: Scanner,
 }
 
 impl Secrets {
-    /// Those in the environment and in the `.env` files of the project in `root`. A value
-    /// that the project's own files contain is no secret.
+    /// Gathers the secrets in the environment and in the `.env` files of the project in `root`.
     pub(crate) fn of(root: &Path, settings: &Settings) -> Self {
         let git = Git::new(root, Environment::hiding(settings.hidden_variables(&Router::Rules)));
         let in_variables = in_variables(settings);
         let suspects = [in_variables.clone(), in_env_files(root)].concat();
-
-        let values: Vec<_> = suspects.iter().map(|(_, value)| value.as_str()).collect();
-        let mut harmless = git.contained_in("HEAD", &values);
-        if !values.is_empty() {
-            // To mask a part of the project's path, commit or branch would break every use of it.
-            let own_names = format!("{} {}", root.display(), names_of_head(&git));
-            harmless.extend(values.iter().filter(|value| own_names.contains(**value)));
-        }
         let keys = settings.keys();
-        let mut secret: HashSet<_> =
-            values.into_iter().filter(|value| !harmless.contains(value)).collect();
-        secret.extend(keys.iter().map(|(_, value)| value.as_str()));
+
+        let mut values = without_harmless_values(&suspects, root, &git);
+        values.extend(keys.iter().map(|(_, value)| value.as_str()));
 
         let mut variables = Vec::new();
         for (name, value) in settings.environment() {
             let is_secret = in_variables
                 .iter()
-                .any(|(known, value)| known == name && secret.contains(&**value));
-            if is_secret || name == SSH_AGENT || carries_one(name, value, &secret) {
+                .any(|(suspect, secret)| suspect == name && values.contains(secret.as_str()));
+            if is_secret || name == SSH_AGENT || carries_a_secret(name, value, &values) {
                 variables.push(name.clone());
             }
         }
-        let masker = Masker::new(secret.into_iter().map(str::to_owned));
+
+        let masker = Masker::new(values.into_iter().map(str::to_owned));
         Self { masker, variables, scanner: Scanner::new(keys.iter().chain(&suspects).cloned()) }
     }
+}
+
+/// Returns the values of `suspects`, less those that the project's own files or names contain.
+fn without_harmless_values<'a>(
+    suspects: &'a [(String, String)],
+    root: &Path,
+    git: &Git,
+) -> HashSet<&'a str> {
+    let values: Vec<_> = suspects.iter().map(|(_, value)| value.as_str()).collect();
+    let mut harmless = git.contained_in("HEAD", &values);
+    if !values.is_empty() {
+        // To mask a part of the project's path, commit or branch would break every use of it.
+        let own_names = format!("{} {}", root.display(), names_of_head(git));
+        harmless.extend(values.iter().filter(|value| own_names.contains(**value)));
+    }
+    values.into_iter().filter(|value| !harmless.contains(value)).collect()
 }
 
 /// The id of `HEAD` and the name of its branch, if there are any.
@@ -103,11 +112,15 @@ fn env_files(root: &Path) -> Vec<PathBuf> {
         root.ancestors().take_while(|folder| folder.starts_with(top)).map(Path::to_owned).collect();
     let mut seen = HashSet::new();
     let mut files = Vec::new();
-    while let Some(folder) = folders.pop_front().filter(|_| seen.len() < FOLDERS_READ) {
+
+    while seen.len() < FOLDERS_READ
+        && let Some(folder) = folders.pop_front()
+    {
         if !seen.insert(folder.clone()) {
             continue;
         }
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+        let Ok(entries) = fs::read_dir(&folder) else { continue };
+        for entry in entries.flatten() {
             let name = entry.file_name();
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 if name != ".git" && !is_a_cache(Path::new(&name)) {
@@ -127,7 +140,7 @@ fn is_a_small_file(path: &Path) -> bool {
 
 /// Whether a variable with a harmless name holds a secret among other things. An address keeps its
 /// password, since tests reach their database and their proxy by one.
-fn carries_one(name: &str, value: &str, secrets: &HashSet<&str>) -> bool {
+fn carries_a_secret(name: &str, value: &str, secrets: &HashSet<&str>) -> bool {
     let is_needed = name.ends_with("PATH") || name == "HOME" || value.contains("://");
     let is_carried = |secret: &&str| secret.len() >= 2 * SHORTEST_KEY && value.contains(secret);
     !is_needed && secrets.iter().any(is_carried)

@@ -10,6 +10,7 @@ use crate::view::Input;
 /// Forwards signals until it is dropped.
 pub(crate) struct Forwarder(signal_hook::iterator::Handle);
 
+/// Catches the signals that stop or suspend a run, and passes each to `send` as input.
 pub(crate) fn forward_signals(send: impl Fn(Input) + Send + 'static) -> Result<Forwarder> {
     let mut signals =
         Signals::new([SIGHUP, SIGINT, SIGTERM, SIGTSTP]).context("cannot handle signals")?;

@@ -6,11 +6,11 @@ use std::thread;
 use anyhow::Result;
 
 use super::Executor;
-use super::executor::Past;
+use super::past::Past;
 use super::workdir::Workdir;
 use crate::checks::{self, Side};
 use crate::diff::Diff;
-use crate::git::{Captured, Git, Snapshots, Worktree};
+use crate::git::{Captured, Git, Snapshots};
 use crate::parallel::both;
 use crate::process::Environment;
 use crate::proof;
@@ -28,7 +28,8 @@ const PATCH_LIMIT: usize = 16 * 1024;
 const REVIEWED_PATCH_LIMIT: usize = 128 * 1024;
 const IGNORED_LISTED: usize = 200;
 
-/// Git runs in `environment`, and without one it is not asked for the status.
+/// Finds the layout and the checks of the project in `root`. Git is asked for the status only if
+/// there is an `environment` to run it in.
 pub(crate) fn inspect(
     root: &Path,
     task: &str,
@@ -42,35 +43,56 @@ pub(crate) fn inspect(
 }
 
 impl Executor {
+    /// Takes a snapshot of the tree, and describes how it differs from the earlier ones.
     pub(super) fn survey(&self, request: &SurveyRequest, past: &Past) -> Result<Survey> {
-        let (setup, Workdir { root, snapshots, .. }) = (&self.setup, self.workdir()?);
-        if request.cause != Cause::Undo {
-            self.worktree.iter().try_for_each(Worktree::restore_settings)?;
+        let workdir = self.workdir()?;
+        if request.cause != Cause::Undo
+            && let Some(worktree) = &self.worktree
+        {
+            worktree.restore_settings()?;
         }
         if self.has_the_loops_worktree() {
             self.replica()?.require_whole()?;
         }
-        // Only the step loop reads the status, which takes a walk through the whole tree.
-        let environment = matches!(setup.work, Work::Step(_)).then_some(&self.environment);
-        // The person's commits and branch are in their checkout, and the step loop's files are about to be.
-        let is_the_persons = request.cause == Cause::Outside && self.worktree.is_none();
-        let inspected = if is_the_persons { &setup.repo } else { root };
-        let inspect = || inspect(inspected, &setup.task, &setup.config, environment);
+
+        let mut survey = self.capture(workdir, request, past)?;
+        let now = survey.snapshot.clone();
+        let unmoved = Span { from: now.clone(), to: now.clone() };
+        let so_far = request.so_far.as_ref().unwrap_or(&unmoved);
+        survey.exposed = workdir.snapshots.exposed(&so_far.from, &now)?;
+
+        if so_far.to.tree != now.tree || past.has_a_new_base {
+            self.describe_changes(&mut survey, so_far, workdir, request, past)?;
+        } else if past.may_hold_new_secrets
+            && let Some(task) = &past.span
+        {
+            survey.secrets = Some(self.leaks(task, past)?);
+        }
+        Ok(survey)
+    }
+
+    /// Takes the snapshot, and meanwhile inspects the project and looks at the person's checkout.
+    fn capture(&self, workdir: &Workdir, request: &SurveyRequest, past: &Past) -> Result<Survey> {
+        let snapshots = &workdir.snapshots;
         let previous = request.so_far.as_ref().map(|span| &span.to);
         let (captured, inspection, checkout) = thread::scope(|scope| {
             // A check seldom moves the tree, so after one it is inspected only if it did.
-            let inspection = (request.cause != Cause::Check).then(|| scope.spawn(inspect));
+            let inspector = match request.cause {
+                Cause::Check => None,
+                cause => Some(scope.spawn(move || self.inspect_after(cause, &workdir.root))),
+            };
             let (checkout, captured) = both(
                 || self.survey_the_checkout(past),
                 || snapshots.take_with(previous, request.cause, self.output_of_checks(past)),
             );
-            (captured, inspection.and_then(|thread| thread.join().ok()), checkout)
+            (captured, inspector.and_then(|thread| thread.join().ok()), checkout)
         });
+
         let mut captured = captured?;
         if self.is_in_a_worktree() && request.cause.is_a_worker() {
             captured.newly_ignored = self.ignored_edits(&captured, past)?;
         }
-        let mut survey = Survey {
+        Ok(Survey {
             missing: snapshots.unmet(&captured.snapshot, &request.expect)?,
             inspection,
             checkout: checkout?,
@@ -80,57 +102,84 @@ impl Executor {
             uncovered: captured.uncovered,
             head_moved: captured.head_moved,
             ..Survey::of(captured.snapshot)
-        };
-        let unmoved = Span { from: survey.snapshot.clone(), to: survey.snapshot.clone() };
-        let so_far = request.so_far.as_ref().unwrap_or(&unmoved);
-        survey.exposed = snapshots.exposed(&so_far.from, &survey.snapshot)?;
-        if so_far.to.tree == survey.snapshot.tree && !past.has_a_new_base {
-            if let Some(task) = past.span.as_ref().filter(|_| past.may_hold_new_secrets) {
-                survey.secrets = Some(self.leaks(task, past)?);
-            }
-            return Ok(survey);
-        }
+        })
+    }
 
+    /// Inspects the project in `root`, or in the checkout if the step loop's last change was the person's.
+    fn inspect_after(&self, cause: Cause, root: &Path) -> Inspection {
+        let setup = &self.setup;
+        // Only the step loop reads the status, which takes a walk through the whole tree.
+        let environment = matches!(setup.work, Work::Step(_)).then_some(&self.environment);
+        // The person's commits and branch are in their checkout, and the step loop's files are about to be.
+        let is_the_persons = cause == Cause::Outside && self.worktree.is_none();
+        let folder = if is_the_persons { &setup.repo } else { root };
+        inspect(folder, &setup.task, &setup.config, environment)
+    }
+
+    /// Adds to `survey` what has changed since the last one, in the whole run, and in the whole task.
+    fn describe_changes(
+        &self,
+        survey: &mut Survey,
+        so_far: &Span,
+        workdir: &Workdir,
+        request: &SurveyRequest,
+        past: &Past,
+    ) -> Result<()> {
+        let Workdir { root, snapshots, .. } = workdir;
         let latest = Span { from: so_far.to.clone(), to: survey.snapshot.clone() };
-        let whole = Span { from: so_far.from.clone(), to: survey.snapshot.clone() };
-        let diff = snapshots.diff(&whole, &self.masker)?;
+        let whole_run = Span { from: so_far.from.clone(), to: survey.snapshot.clone() };
+        let diff = snapshots.diff(&whole_run, &self.masker)?;
         survey.latest = snapshots.changes_on_disk(&latest)?;
-        if !past.remarked_lines.is_empty() {
-            let latest_diff = snapshots.diff(&latest, &self.masker)?;
-            for from in &past.remarked_lines {
-                survey.moved_lines.extend(
-                    latest_diff.follow(from).map(|to| MovedLine { from: from.clone(), to }),
-                );
-            }
-        }
-        survey.whole_run = Some(snapshots.changes(&whole)?);
-        let project = survey.inspection.get_or_insert_with(inspect).project.clone();
-        let mut task = whole.clone();
-        if let Some(origin) = origin_of(&whole, past, snapshots)? {
+        survey.moved_lines = self.moved_lines(snapshots, &latest, past)?;
+        survey.whole_run = Some(snapshots.changes(&whole_run)?);
+
+        let inspection =
+            survey.inspection.get_or_insert_with(|| self.inspect_after(request.cause, root));
+        let project = inspection.project.clone();
+        let mut task = whole_run.clone();
+        if let Some(origin) = origin_of(&whole_run, past, snapshots)? {
             task.from.tree = origin.clone();
             let task_diff = snapshots.diff(&task, &self.masker)?;
             survey.flags = Some(self.flags(&task, &task_diff, project, past)?);
             survey.whole_task = Some(TaskChange { origin, changes: snapshots.changes(&task)? });
         } else {
-            survey.flags = Some(self.flags(&whole, &diff, project, past)?);
+            survey.flags = Some(self.flags(&whole_run, &diff, project, past)?);
         }
         survey.secrets = Some(self.leaks(&task, past)?);
-        let limit = if self.worktree.is_some() { REVIEWED_PATCH_LIMIT } else { PATCH_LIMIT };
+
+        let is_a_workflow = self.worktree.is_some();
+        let limit = if is_a_workflow { REVIEWED_PATCH_LIMIT } else { PATCH_LIMIT };
         survey.patch = truncate(&diff.without_secrets().to_string(), limit);
+
         if request.cause.is_a_worker() {
             survey.protected = snapshots.changed_matching(&latest, &request.protect)?;
         }
-        // In a worktree nobody else will install what a merge or a person's edit brought.
-        if request.cause.is_a_worker() || request.cause == Cause::Outside && self.worktree.is_some()
-        {
-            survey.installs = checks::installs(
-                root,
-                &survey.latest,
-                &self.texts(snapshots, &latest, Masker::mask_keys),
-                &setup.config,
-            );
+        // In a workflow's worktree nobody else will install what a merge or a person's edit brought.
+        if request.cause.is_a_worker() || (request.cause == Cause::Outside && is_a_workflow) {
+            let texts = self.texts(snapshots, &latest, Masker::mask_keys);
+            survey.installs = checks::installs(root, &survey.latest, &texts, &self.setup.config);
         }
-        Ok(survey)
+        Ok(())
+    }
+
+    /// Follows the lines that comments and findings are about through the `latest` change.
+    fn moved_lines(
+        &self,
+        snapshots: &Snapshots,
+        latest: &Span,
+        past: &Past,
+    ) -> Result<Vec<MovedLine>> {
+        if past.remarked_lines.is_empty() {
+            return Ok(Vec::new());
+        }
+        let diff = snapshots.diff(latest, &self.masker)?;
+        let mut moved_lines = Vec::new();
+        for from in &past.remarked_lines {
+            if let Some(to) = diff.follow(from) {
+                moved_lines.push(MovedLine { from: from.clone(), to });
+            }
+        }
+        Ok(moved_lines)
     }
 
     /// The person's own tree, where the run's is a step loop's worktree.
@@ -146,6 +195,7 @@ impl Executor {
         let last_call = &past.calls[past.calls.len().saturating_sub(1)..];
         let ignored = snapshots.not_held_by(&captured.snapshot)?;
         let replica = self.replica()?;
+
         let removed = replica.removed_during(&ignored, last_call);
         let removed = removed.iter().take(IGNORED_LISTED / 2);
         let mut edits: Vec<_> = removed.map(|path| snapshots.seen_from_the_project(path)).collect();
@@ -162,12 +212,14 @@ impl Executor {
                 _ => edits.push(snapshots.seen_from_the_project(&path)),
             }
         }
+
         let is_there = |path: &Path| path.symlink_metadata().is_ok();
         for path in &captured.no_longer_ignored {
             if !is_there(&root.join(path)) && is_there(&self.setup.repo.join(path)) {
                 edits.push(path.clone());
             }
         }
+
         edits.truncate(IGNORED_LISTED);
         Ok(edits)
     }
@@ -177,7 +229,7 @@ impl Executor {
         let snapshots = &self.workdir()?.snapshots;
         let scanner = &self.secrets.scanner;
         let adoption = self.setup.work.flow().and_then(|flow| flow.adoption.as_ref());
-        let exposed = adoption.map_or(&[][..], |adoption| &adoption.exposed);
+        let exposed = adoption.map(|adoption| adoption.exposed.as_slice()).unwrap_or_default();
 
         let mut leaks = snapshots.added_secrets(change, scanner)?;
         leaks.extend(exposed.iter().filter(|leak| leak.kind == LeakKind::Added).cloned());
@@ -212,14 +264,14 @@ impl Executor {
             // What others changed in the checks before a merge is no tampering by this run.
             None => past.merged_onto.clone(),
         };
-        let (Some(committed), Some(worktree)) = (committed, &self.worktree) else {
-            return Ok(past.first_project.clone());
-        };
+        let Some(committed) = committed else { return Ok(past.first_project.clone()) };
+        let Some(worktree) = &self.worktree else { return Ok(past.first_project.clone()) };
+
         let at = (committed.as_str(), worktree.start.prefix.as_path());
         committed_project(&self.setup.repo, at, &self.setup.config, &self.environment).map(Some)
     }
 
-    /// A file's text at either end of `span`.
+    /// Returns a function that reads a file's text at either end of `span`, masked by `mask`.
     fn texts(
         &self,
         snapshots: &Snapshots,
@@ -228,19 +280,17 @@ impl Executor {
     ) -> impl Fn(Side, &str) -> Option<String> {
         move |side, path| {
             let snapshot = if side == Side::Old { &span.from } else { &span.to };
-            Some(mask(
-                &self.masker,
-                &String::from_utf8_lossy(&snapshots.file(snapshot, path).ok()??),
-            ))
+            let bytes = snapshots.file(snapshot, path).ok().flatten()?;
+            Some(mask(&self.masker, &String::from_utf8_lossy(&bytes)))
         }
     }
 }
 
 /// The tree that the task began with, if the run's own `change` builds on earlier work.
 fn origin_of(change: &Span, past: &Past, snapshots: &Snapshots) -> Result<Option<TreeId>> {
-    match (&past.origin, &past.earlier) {
-        (Some(origin), _) => Ok(Some(origin.clone())),
-        (None, Some(earlier)) => snapshots.origin(earlier, &change.from.tree).map(Some),
-        (None, None) => Ok(None),
+    if let Some(origin) = &past.origin {
+        return Ok(Some(origin.clone()));
     }
+    let Some(earlier) = &past.earlier else { return Ok(None) };
+    Ok(Some(snapshots.origin(earlier, &change.from.tree)?))
 }

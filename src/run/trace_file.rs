@@ -22,13 +22,14 @@ const RULES: &str = ".gitignore";
 /// Matches our traces, and leaves whatever else the folder holds in git's sight.
 const PATTERN: &str = "????-??-??T*Z-????????-????-????-????-????????????.jsonl";
 
+/// A run's trace, open for appending.
 pub(crate) struct TraceFile {
     file: File,
     path: PathBuf,
 }
 
 impl TraceFile {
-    /// `traces/2027-01-05T09-30-00-123Z-ID.jsonl`, relative to `root`.
+    /// Names the trace of a run, as `traces/2027-01-05T09-30-00-123Z-ID.jsonl`, relative to `root`.
     pub(crate) fn name(root: &Path, started: Timestamp, id: &str) -> PathBuf {
         let time = format!("{started:.3}").replace([':', '.'], "-");
         let path = Path::new(FOLDER).join(format!("{time}-{id}.jsonl"));
@@ -39,18 +40,21 @@ impl TraceFile {
         }
     }
 
-    /// Makes the file if need be, since a resumed run's may have been deleted.
+    /// Opens the trace at `path`, and makes it if need be, since a resumed run's may have been deleted.
     pub(crate) fn open(path: &Path, environment: &Environment) -> Result<Self> {
-        let open = || {
-            hide(path, environment)?;
-            let file = File::options().append(true).create(true).mode(PRIVATE).open(path)?;
-            // An earlier release let others read it. Some file systems have no modes.
-            let _ = file.set_permissions(Permissions::from_mode(PRIVATE));
-            io::Result::Ok(file)
-        };
-        Ok(Self { file: open().with_context(|| cannot_write(path))?, path: path.to_owned() })
+        hide(path, environment).with_context(|| cannot_write(path))?;
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .mode(PRIVATE)
+            .open(path)
+            .with_context(|| cannot_write(path))?;
+        // An earlier release let others read it. Some file systems have no modes.
+        let _ = file.set_permissions(Permissions::from_mode(PRIVATE));
+        Ok(Self { file, path: path.to_owned() })
     }
 
+    /// Adds one line to the trace.
     pub(crate) fn append(&mut self, line: &Value) -> Result<()> {
         self.file
             .write_all(format!("{line}\n").as_bytes())
@@ -68,11 +72,13 @@ impl TraceFile {
 
 /// Has git ignore the trace, without changing any file that the repository may track.
 fn hide(trace: &Path, environment: &Environment) -> io::Result<()> {
-    let (folder, rules) = (trace.parent().unwrap_or(trace), trace.with_file_name(RULES));
+    let folder = trace.parent().unwrap_or(trace);
+    let rules = trace.with_file_name(RULES);
     if !folder.exists() {
-        return fs::create_dir_all(folder).and_then(|()| fs::write(rules, "*\n"));
+        fs::create_dir_all(folder)?;
+        fs::write(rules, "*\n")?;
     } else if rules.symlink_metadata().is_err() {
-        return fs::write(rules, format!("/{RULES}\n/{PATTERN}\n"));
+        fs::write(rules, format!("/{RULES}\n/{PATTERN}\n"))?;
     } else if folder_rule(trace).is_none() {
         // If there is no repository that can be written to, `git add` cannot take the trace either.
         let _ = Git::new(folder, environment.clone()).exclude(&format!("**/{FOLDER}/{PATTERN}"));

@@ -6,19 +6,21 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::executor::Past;
+use super::past::Past;
 use super::{Executor, TraceFile};
 use crate::core::RunRecord;
 use crate::git::{self, Git, Head, Snapshots, TreePaths, Worktree};
 use crate::job::Job;
+use crate::parallel::both;
 use crate::process::Environment;
 use crate::protocol::{Outcome, Snapshot};
-use crate::text::redirect;
+use crate::text::{redact_json, redirect};
 use crate::worktree::{
     Following, Original, Policy, Replica, active_twin, for_copy, link_neighbours,
     twin_the_active_one,
 };
 
+/// A folder that effects work in, with the environment and the snapshots that go with it.
 pub(super) struct Workdir {
     /// The project's folder.
     pub(super) root: PathBuf,
@@ -26,7 +28,8 @@ pub(super) struct Workdir {
     pub(super) snapshots: Snapshots,
 }
 
-/// Each is opened on first use, since a worktree is made only once something is to run.
+/// The folders of one run. Each is opened on first use, since a worktree is made only once
+/// something is to run.
 #[derive(Default)]
 pub(super) struct Workdirs {
     checkout: OnceLock<Workdir>,
@@ -46,30 +49,33 @@ pub(super) struct Freshness {
 }
 
 impl Executor {
-    /// The folder that agents and checks run in now.
+    /// Returns the folder that agents and checks run in now.
     pub(super) fn workdir(&self) -> Result<&Workdir> {
         match &self.worktree {
-            Some(worktree) => opened(&self.workdirs.worktree, || self.workflows_workdir(worktree)),
+            Some(worktree) => {
+                get_or_open(&self.workdirs.worktree, || self.workflows_workdir(worktree))
+            }
             None if self.has_the_loops_worktree() => self.loops_workdir(),
             None => self.checkout(),
         }
     }
 
-    /// The person's own folder, for the step loop.
+    /// Returns the person's own folder, for the step loop.
     pub(super) fn checkout(&self) -> Result<&Workdir> {
-        opened(&self.workdirs.checkout, || {
+        get_or_open(&self.workdirs.checkout, || {
             let snapshots = self.folder.snapshots(&self.setup.repo, self.environment.clone())?;
             let environment = self.environment.clone().writing(snapshots.top());
             Ok(Workdir { root: self.setup.repo.clone(), environment, snapshots })
         })
     }
 
+    /// Returns the step loop's worktree, whether or not it has been made yet.
     pub(super) fn loops_workdir(&self) -> Result<&Workdir> {
-        opened(&self.workdirs.worktree, || {
+        get_or_open(&self.workdirs.worktree, || {
             let checkout = &self.checkout()?.snapshots;
             let top = self.replica()?.top;
             let root: PathBuf = top.iter().chain(checkout.prefix()).collect();
-            let environment = self.variables_for(checkout.top(), &top, &root);
+            let environment = self.environment_for(checkout.top(), &top, &root);
             Ok(Workdir { root, environment, snapshots: checkout.of_the_copy(&top) })
         })
     }
@@ -77,12 +83,12 @@ impl Executor {
     fn workflows_workdir(&self, worktree: &Worktree) -> Result<Workdir> {
         let root = worktree.existing_root()?;
         worktree.restore_settings()?;
-        let environment = self.variables_for(&worktree.checkout, &worktree.top, &root);
+        let environment = self.environment_for(&worktree.checkout, &worktree.top, &root);
         let snapshots = self.folder.snapshots(&root, self.environment.clone())?;
         Ok(Workdir { root, environment, snapshots })
     }
 
-    fn variables_for(&self, checkout: &Path, top: &Path, root: &Path) -> Environment {
+    fn environment_for(&self, checkout: &Path, top: &Path, root: &Path) -> Environment {
         let home = self.folder.worktree_home();
         for_copy(
             checkout,
@@ -92,12 +98,12 @@ impl Executor {
     }
 
     /// Learns where the run works from now on.
-    pub(super) fn follow(&self, record: &RunRecord) {
-        self.workdirs
-            .has_a_worktree
-            .store(record.tree.workplace.has_a_worktree(), Ordering::Relaxed);
+    pub(super) fn follow_the_workplace(&self, record: &RunRecord) {
+        let has_a_worktree = record.tree.workplace.has_a_worktree();
+        self.workdirs.has_a_worktree.store(has_a_worktree, Ordering::Relaxed);
     }
 
+    /// Whether this is a run of the step loop that works in a worktree by now.
     pub(super) fn has_the_loops_worktree(&self) -> bool {
         self.workdirs.has_a_worktree.load(Ordering::Relaxed)
     }
@@ -107,18 +113,19 @@ impl Executor {
         self.worktree.is_some() || self.has_the_loops_worktree()
     }
 
-    /// The tree that the person edits while a card is open, and how `record` last saw it.
+    /// Returns the tree that the person edits while a card is open, and how `record` last saw it.
     pub(super) fn edited_tree<'a>(
         &self,
         record: &'a RunRecord,
     ) -> Result<Option<(&Snapshots, &'a Snapshot)>> {
-        Ok(match record.tree.workplace.checkout() {
-            Some(seen) => Some((&self.checkout()?.snapshots, seen)),
-            None => Some(&self.workdir()?.snapshots).zip(record.tree.current()),
-        })
+        if let Some(seen) = record.tree.workplace.checkout() {
+            return Ok(Some((&self.checkout()?.snapshots, seen)));
+        }
+        let snapshots = &self.workdir()?.snapshots;
+        Ok(record.tree.current().map(|seen| (snapshots, seen)))
     }
 
-    /// The top of the person's checkout, and the project's folder from there.
+    /// Returns the top of the person's checkout, and the project's folder from there.
     pub(super) fn checkout_and_prefix(&self) -> Result<(&Path, &Path)> {
         if let Some(worktree) = &self.worktree {
             return Ok((&worktree.checkout, &worktree.start.prefix));
@@ -127,19 +134,19 @@ impl Executor {
         Ok((snapshots.top(), snapshots.prefix()))
     }
 
-    /// The files of the run's worktree.
+    /// Returns the copy of the checkout that is the run's worktree.
     pub(super) fn replica(&self) -> Result<Replica> {
-        let top = match &self.worktree {
-            Some(worktree) => worktree.top.clone(),
-            None => self
-                .folder
-                .worktree_home()
-                .join(self.setup.work.step_nest().context("this run has no worktree")?),
+        let top = if let Some(worktree) = &self.worktree {
+            worktree.top.clone()
+        } else {
+            let nest = self.setup.work.step_nest().context("this run has no worktree")?;
+            self.folder.worktree_home().join(nest)
         };
-        Ok(self.folder.replica(top, self.checkout_and_prefix()?.0))
+        let (checkout, _) = self.checkout_and_prefix()?;
+        Ok(self.folder.replica(top, checkout))
     }
 
-    /// Which of the person's ignored files the run's copies get.
+    /// Says which of the person's ignored files the run's copies get.
     pub(super) fn policy(&self, past: &Past) -> Result<Policy> {
         let (checkout, prefix) = self.checkout_and_prefix()?;
         let mut policy = Policy::new(&past.sandbox, checkout, prefix)?;
@@ -152,7 +159,7 @@ impl Executor {
         Ok(policy)
     }
 
-    /// The checkout as a workflow copies it: git brings the tree's own files.
+    /// Lists the checkout's files as a workflow copies them, where git brings the tree's own.
     pub(super) fn ignored_files_of<'a>(
         &'a self,
         checkout: &'a Path,
@@ -164,90 +171,122 @@ impl Executor {
         })
     }
 
+    /// Copies the active virtualenv of `checkout`, for the worktree whose top is `top`.
+    pub(super) fn copy_the_virtualenv(&self, checkout: &Path, top: &Path) -> Result<()> {
+        twin_the_active_one(None, [checkout, top, &active_twin(&self.folder.path)])?;
+        Ok(())
+    }
+
+    /// Locks the note of how far the worktree is up to date.
     pub(super) fn freshness(&self) -> MutexGuard<'_, Freshness> {
         self.workdirs.freshness.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Gives the worktree what the checkout has gained outside the tree, before a command runs there.
     pub(super) fn bring_up_to_date(&self, past: &Past, job: &Job) -> Result<()> {
-        let Some(snapshot) = past.snapshot.as_ref().filter(|_| self.is_in_a_worktree()) else {
+        let Some(snapshot) = &past.snapshot else { return Ok(()) };
+        if !self.is_in_a_worktree() {
             return Ok(());
-        };
+        }
+
         let mut freshness = self.freshness();
         let replica = self.replica()?;
         let following =
             if freshness.has_everything { Following::Settings } else { Following::Everything };
-        let in_the_worktree = &self.workdir()?.snapshots;
-        let tree = in_the_worktree.paths(snapshot)?;
+        let tree = self.workdir()?.snapshots.paths(snapshot)?;
         if self.worktree.is_some() {
-            // One from an earlier release has only what it was made with.
-            if replica.is_whole() {
-                let git = Git::new(&replica.checkout, self.environment.clone());
-                let tree = TreePaths { by_products: Vec::new(), ..tree };
-                let original = self.ignored_files_of(&replica.checkout, &git, tree)?;
-                replica.follow(
-                    &original.only_ignored_by(in_the_worktree.git())?,
-                    &self.policy(past)?,
-                    following,
-                    job,
-                )?;
-            }
+            self.update_workflows_worktree(&replica, tree, following, past, job)?;
         } else {
-            replica.require_whole()?;
-            let checkout = &self.checkout()?.snapshots;
-            let (head, original) = crate::parallel::both(
-                || checkout.head(),
-                || {
-                    Original::new(checkout.top(), checkout.git(), tree, |path| {
-                        checkout.is_ours(path)
-                    })
-                },
-            );
-            replica.follow(&original?, &self.policy(past)?, following, job)?;
-            let head = Some(head?);
-            if freshness.head != head {
-                git::lend_repository(checkout.top(), &replica.top, &self.environment)?;
-                freshness.head = head;
-            }
-            if following == Following::Everything {
-                link_neighbours(checkout.top(), &replica.top, &self.folder.worktree_home())?;
-            }
+            self.update_loops_worktree(&replica, tree, following, &mut freshness, past, job)?;
         }
+
         if following == Following::Everything {
-            twin_the_active_one(
-                None,
-                [&replica.checkout, &replica.top, &active_twin(&self.folder.path)],
-            )?;
+            self.copy_the_virtualenv(&replica.checkout, &replica.top)?;
         }
         freshness.has_everything = true;
         Ok(())
     }
 
-    /// The step loop's worktree and the checkout that it stands for, if there is one.
-    pub(super) fn stand_in(&self) -> Option<(&Path, &Path)> {
+    fn update_workflows_worktree(
+        &self,
+        replica: &Replica,
+        tree: TreePaths,
+        following: Following,
+        past: &Past,
+        job: &Job,
+    ) -> Result<()> {
+        // One from an earlier release has only what it was made with.
+        if !replica.is_whole() {
+            return Ok(());
+        }
+        let git = Git::new(&replica.checkout, self.environment.clone());
+        let tree = TreePaths { by_products: Vec::new(), ..tree };
+        let original = self.ignored_files_of(&replica.checkout, &git, tree)?;
+        let original = original.only_ignored_by(self.workdir()?.snapshots.git())?;
+        replica.follow(&original, &self.policy(past)?, following, job)?;
+        Ok(())
+    }
+
+    fn update_loops_worktree(
+        &self,
+        replica: &Replica,
+        tree: TreePaths,
+        following: Following,
+        freshness: &mut Freshness,
+        past: &Past,
+        job: &Job,
+    ) -> Result<()> {
+        replica.require_whole()?;
+        let checkout = &self.checkout()?.snapshots;
+        let (head, original) = both(
+            || checkout.head(),
+            || Original::new(checkout.top(), checkout.git(), tree, |path| checkout.is_ours(path)),
+        );
+        replica.follow(&original?, &self.policy(past)?, following, job)?;
+
+        let head = Some(head?);
+        if freshness.head != head {
+            git::lend_repository(checkout.top(), &replica.top, &self.environment)?;
+            freshness.head = head;
+        }
+        if following == Following::Everything {
+            link_neighbours(checkout.top(), &replica.top, &self.folder.worktree_home())?;
+        }
+        Ok(())
+    }
+
+    /// Returns the tops of the step loop's worktree and of the checkout, if the run has such a worktree.
+    pub(super) fn worktree_and_checkout(&self) -> Option<(&Path, &Path)> {
         if !self.has_the_loops_worktree() {
             return None;
         }
-        Some((self.loops_workdir().ok()?.snapshots.top(), self.checkout().ok()?.snapshots.top()))
+        let worktree = self.loops_workdir().ok()?.snapshots.top();
+        let checkout = self.checkout().ok()?.snapshots.top();
+        Some((worktree, checkout))
     }
 
-    /// Has what was printed in the step loop's worktree speak of the person's own files.
+    /// Replaces the paths of the step loop's worktree in `outcome` with those of the person's own
+    /// files.
     pub(super) fn name_the_checkout_in(&self, outcome: &mut Outcome) {
-        let Some((worktree, checkout)) = self.stand_in() else { return };
+        let Some((worktree, checkout)) = self.worktree_and_checkout() else { return };
         if !matches!(outcome, Outcome::Ran(_) | Outcome::Worked(_)) {
             return;
         }
         let Ok(mut json) = serde_json::to_value(&*outcome) else { return };
-        crate::text::redact_json(&mut json, &|text| redirect(text, worktree, checkout));
+        redact_json(&mut json, &|text| redirect(text, worktree, checkout));
         if let Ok(renamed) = serde_json::from_value(json) {
             *outcome = renamed;
         }
     }
 }
 
-fn opened(cell: &OnceLock<Workdir>, open: impl FnOnce() -> Result<Workdir>) -> Result<&Workdir> {
-    match cell.get() {
-        Some(workdir) => Ok(workdir),
-        None => open().map(|workdir| cell.get_or_init(|| workdir)),
+fn get_or_open(
+    cell: &OnceLock<Workdir>,
+    open: impl FnOnce() -> Result<Workdir>,
+) -> Result<&Workdir> {
+    if let Some(workdir) = cell.get() {
+        return Ok(workdir);
     }
+    let workdir = open()?;
+    Ok(cell.get_or_init(|| workdir))
 }

@@ -23,7 +23,7 @@ struct Opened {
 }
 
 impl EventLog {
-    /// For the journal at `path`, which is in the folder that has the run's id as its name.
+    /// Starts logging the journal at `path`, whose folder has the run's id as its name.
     pub(super) fn of(path: &Path) -> Self {
         let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
         Self { run: folder.to_string_lossy().chars().take(8).collect(), open: BTreeMap::new() }

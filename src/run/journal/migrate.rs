@@ -5,8 +5,9 @@ use crate::protocol::{
     Authority, Decision, Effect, Entry, Event, FaultKind, Outcome, Proving, Request, StepDecision,
 };
 
-/// Version 3 only adds kinds of entry, so it reads version 2 as it is.
+/// Brings the `entries` of a journal of `version` up to the current one.
 pub(super) fn from(version: u32, entries: &mut [Entry]) {
+    // Version 3 only adds kinds of entry, so it reads version 2 as it is.
     if version < 2 {
         to_version_2(entries);
     }
@@ -15,12 +16,15 @@ pub(super) fn from(version: u32, entries: &mut [Entry]) {
 /// Proof is turned on, the step loop's calls gain their seat, and each iteration says which failures
 /// it ruled out.
 fn to_version_2(entries: &mut [Entry]) {
-    let (mut agent, mut running, mut failed) = (None, None, Vec::new());
+    let mut agent = None;
+    let mut running = None;
+    // For each effect of the iteration that has ended, whether it is ruled out.
+    let mut verdicts = Vec::new();
     for entry in entries {
         match &mut entry.event {
             Event::Started(setup) => setup.config.proving = Proving::On,
             Event::Decided(Decision::Step(StepDecision::Proposed { candidate, .. })) => {
-                agent = candidate.action.agent()
+                agent = candidate.action.agent();
             }
             Event::Began(
                 _,
@@ -35,11 +39,13 @@ fn to_version_2(entries: &mut [Entry]) {
                 running = Some(effect.clone());
             }
             Event::Ended(_, outcome) => {
-                failed.extend(running.take().map(|it| is_ruled_out(&it, outcome)))
+                if let Some(effect) = running.take() {
+                    verdicts.push(is_ruled_out(&effect, outcome));
+                }
             }
             Event::Decided(Decision::Step(StepDecision::Settled { ruled_out, .. })) => {
-                *ruled_out = (0..failed.len()).filter(|at| failed[*at]).collect();
-                failed.clear();
+                *ruled_out = (0..verdicts.len()).filter(|position| verdicts[*position]).collect();
+                verdicts.clear();
             }
             _ => {}
         }
@@ -52,7 +58,7 @@ fn is_ruled_out(effect: &Effect, outcome: &Outcome) -> bool {
         _ if outcome.was_cut_short() => false,
         (_, Outcome::Worked(report)) => {
             report.reached_model
-                && report.fault.as_ref().is_some_and(|it| it.kind != FaultKind::UsageLimit)
+                && report.fault.as_ref().is_some_and(|fault| fault.kind != FaultKind::UsageLimit)
         }
         (Effect::Work(_), _) => false,
         (_, Outcome::Ran(report)) => !report.exit.is_success(),

@@ -2,8 +2,11 @@
 
 use anyhow::{Result, ensure};
 
-use crate::protocol::*;
+use crate::protocol::{
+    Decision, Entry, Event, Finding, FlowDecision, Place, Return, Setup, Step, StepIndex,
+};
 
+/// Fails if any of the `entries` names a step that the run's workflow does not have.
 pub(super) fn steps_exist(setup: &Setup, entries: &[Entry]) -> Result<()> {
     let steps = setup.work.flow().map_or(0, |flow| flow.workflow.steps.len());
     for (entry, line) in entries.iter().zip(2..) {
@@ -16,34 +19,44 @@ pub(super) fn steps_exist(setup: &Setup, entries: &[Entry]) -> Result<()> {
 }
 
 fn named_in(event: &Event) -> Vec<StepIndex> {
-    let of = |findings: &[Finding]| findings.iter().map(|it| it.step).collect::<Vec<_>>();
     match event {
         Event::Started(setup) => {
-            let steps = setup.work.flow().into_iter().flat_map(|flow| &flow.workflow.steps);
-            let links = |it: &Step| {
-                let when = it.when.map(|when| when.step);
-                [&it.needs, &it.consumes, &it.protect_from, it.targets(), when.as_slice()].concat()
-            };
-            steps.flat_map(links).collect()
+            let Some(flow) = setup.work.flow() else { return Vec::new() };
+            flow.workflow.steps.iter().flat_map(named_by_step).collect()
         }
-        Event::Decided(Decision::Flow(decision)) => match decision {
-            FlowDecision::Started(step)
-            | FlowDecision::Skipped(step, _)
-            | FlowDecision::Judged(step, _)
-            | FlowDecision::Approved(step, _)
-            | FlowDecision::Unproven(step, _)
-            | FlowDecision::Accepted(step)
-            | FlowDecision::Reopened(Place::Step(step)) => vec![*step],
-            FlowDecision::Ended(step, result) => [vec![*step], of(&result.findings)].concat(),
-            FlowDecision::Noted(_, findings) => of(findings),
-            FlowDecision::Returned(Return { from, to }) => [&from[..], to].concat(),
-            FlowDecision::Granted { steps, .. } => steps.clone(),
-            FlowDecision::Visited(visit) => {
-                let briefed = visit.briefs.iter().map(|(step, _)| *step);
-                briefed.chain(visit.edge).chain(of(&visit.waived)).collect()
-            }
-            _ => Vec::new(),
-        },
+        Event::Decided(Decision::Flow(decision)) => named_by_decision(decision),
         _ => Vec::new(),
     }
+}
+
+fn named_by_step(step: &Step) -> Vec<StepIndex> {
+    let when = step.when.map(|when| when.step);
+    [&step.needs, &step.consumes, &step.protect_from, step.targets(), when.as_slice()].concat()
+}
+
+fn named_by_decision(decision: &FlowDecision) -> Vec<StepIndex> {
+    match decision {
+        FlowDecision::Started(step)
+        | FlowDecision::Skipped(step, _)
+        | FlowDecision::Judged(step, _)
+        | FlowDecision::Approved(step, _)
+        | FlowDecision::Unproven(step, _)
+        | FlowDecision::Accepted(step)
+        | FlowDecision::Reopened(Place::Step(step)) => vec![*step],
+        FlowDecision::Ended(step, result) => {
+            [vec![*step], named_by_findings(&result.findings)].concat()
+        }
+        FlowDecision::Noted(_, findings) => named_by_findings(findings),
+        FlowDecision::Returned(Return { from, to }) => [&from[..], to].concat(),
+        FlowDecision::Granted { steps, .. } => steps.clone(),
+        FlowDecision::Visited(visit) => {
+            let briefed_steps = visit.briefs.iter().map(|(step, _)| *step);
+            briefed_steps.chain(visit.edge).chain(named_by_findings(&visit.waived)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn named_by_findings(findings: &[Finding]) -> Vec<StepIndex> {
+    findings.iter().map(|finding| finding.step).collect()
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::protocol::{AgentEvent, Id};
 
-/// Only each call's newest list is kept, so a flood of events costs one new view.
+/// The latest events of each running call. Only its newest list is kept, so a flood of events costs
+/// one new view.
 #[derive(Clone, Default)]
 pub(super) struct LiveEvents(Arc<Mutex<Lists>>);
 
@@ -16,14 +17,15 @@ struct Lists {
 }
 
 impl LiveEvents {
-    /// Says whether the runner must be woken, which it need not be twice for one view.
+    /// Replaces the events of `call`. Returns whether the runner must be woken, which it need not
+    /// be twice for one view.
     pub(super) fn replace(&self, call: Id, events: Vec<AgentEvent>) -> bool {
         let mut lists = self.lists();
         lists.by_call.insert(call, events);
         !std::mem::replace(&mut lists.has_news, true)
     }
 
-    /// Those of the calls that are still running, for a new view.
+    /// Returns the events of the calls that are still running, for a new view.
     pub(super) fn read(&self, is_running: impl Fn(&Id) -> bool) -> BTreeMap<Id, Vec<AgentEvent>> {
         let mut lists = self.lists();
         lists.has_news = false;

@@ -1,9 +1,10 @@
-//! The loop that owns a run. Effects, the front end and signals all report to its one inbox.
+//! The loop that owns a run. [`Runner::open`] starts or replays its journal, and [`Runner::run`] does
+//! what the driver asks until it ends. Effects, the front end and signals all report to one inbox.
 
+mod edit_watcher;
 mod inbox;
 mod live_events;
 mod notifier;
-mod sentry;
 mod view;
 
 use std::collections::BTreeMap;
@@ -15,12 +16,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
+use self::edit_watcher::EditWatcher;
 use self::inbox::Message;
 use self::live_events::LiveEvents;
 use self::notifier::Notifier;
-use self::sentry::Sentry;
 use super::gate::Gate;
 use super::journal::{Journal, Writer};
+use super::past::Past;
 use super::socket::Server;
 use super::{Executor, TraceFile, forward_signals};
 use crate::core::{Driver, Next, RunRecord, words};
@@ -28,9 +30,8 @@ use crate::job::{Job, Live};
 use crate::process::{self, Environment};
 use crate::protocol::{
     Authority, Card, Decision, Ending, Entry, Event, Header, Id, JOURNAL_VERSION, Outcome, Request,
-    Resumption,
+    Resumption, Setup,
 };
-use crate::run::executor::Past;
 use crate::text::{first_line, redirect};
 use crate::view::{FrontEnd, Port};
 
@@ -40,6 +41,7 @@ pub(crate) enum Opening {
     Resume { writer: Writer, journal: Box<Journal>, resumption: Box<Resumption> },
 }
 
+/// Owns a live run: its driver, its journal, its gate, and the effects that are running.
 pub(crate) struct Runner {
     driver: Box<dyn Driver>,
     executor: Arc<Executor>,
@@ -51,58 +53,45 @@ pub(crate) struct Runner {
     live_events: LiveEvents,
     inbox: Receiver<Message>,
     outbox: Sender<Message>,
-    /// The run's clock and the process's, at one moment.
-    epoch: (u64, Duration),
+    /// How long the run had been going when this process took it up.
+    earlier_ms: u64,
+    /// The process's clock at that moment.
+    opened_at: Duration,
     /// When the open card was asked, or the person last touched a key.
     heard_from: Duration,
     /// Present while a card is open whose yes is for one tree.
-    sentry: Option<Sentry>,
+    edit_watcher: Option<EditWatcher>,
     notifier: Option<Notifier>,
     port: Port,
     hears_signals: bool,
 }
 
 impl Runner {
+    /// Starts the journal of a new run, or replays that of a resumed one. Nothing runs yet.
     pub(crate) fn open(
         driver: Box<dyn Driver>,
         executor: Executor,
         trace: Option<TraceFile>,
         opening: Opening,
     ) -> Result<Self> {
-        let (journal, past, resumption) = match opening {
+        let (journal, entries, resumption) = match opening {
             Opening::Resume { writer, journal, resumption } => {
                 (writer, journal.entries, Some(resumption))
             }
             Opening::New { started } => {
-                let setup = &executor.setup;
-                let mut header = Header {
-                    version: JOURNAL_VERSION,
-                    id: setup.id.clone(),
-                    kind: setup.work.kind(),
-                    repo: setup.repo.clone(),
-                    task: first_line(&setup.task, 200),
-                    started,
-                    follows: None,
-                    ticket: None,
-                };
-                header.link(setup);
-                let first =
-                    Entry { at: started, ms: 0, event: Event::Started(Box::new(setup.clone())) };
-                (
-                    Writer::create(
-                        &executor.folder.journal(),
-                        &header,
-                        std::slice::from_ref(&first),
-                    )?,
-                    vec![first],
-                    None,
-                )
+                let header = new_header(&executor.setup, started);
+                let event = Event::Started(Box::new(executor.setup.clone()));
+                let entries = vec![Entry { at: started, ms: 0, event }];
+                let writer = Writer::create(&executor.folder.journal(), &header, &entries)?;
+                (writer, entries, None)
             }
         };
-        let ((outbox, inbox), executor) = (mpsc::channel(), Arc::new(executor));
+
+        let (outbox, inbox) = mpsc::channel();
+        let executor = Arc::new(executor);
         let mut runner = Self {
             port: Port::new(outbox.clone(), executor.masker.clone(), executor.clone()),
-            sentry: None,
+            edit_watcher: None,
             notifier: Notifier::of(&executor),
             driver,
             journal,
@@ -114,11 +103,13 @@ impl Runner {
             live_events: LiveEvents::default(),
             inbox,
             outbox,
-            epoch: (past.last().map_or(0, |entry| entry.ms), process::clock()),
+            earlier_ms: entries.last().map_or(0, |entry| entry.ms),
+            opened_at: process::clock(),
             heard_from: process::clock(),
             hears_signals: true,
         };
-        for entry in &past {
+
+        for entry in &entries {
             runner.apply(entry);
             // These were written when they happened.
             runner.driver.take_trace();
@@ -132,7 +123,7 @@ impl Runner {
         Ok(runner)
     }
 
-    /// For one of several runs in a process. Its front end must pass the signals on.
+    /// Makes this one of several runs in a process. Its front end must then pass the signals on.
     pub(crate) fn among_others(self) -> Self {
         Self { hears_signals: false, ..self }
     }
@@ -142,38 +133,49 @@ impl Runner {
         mut self,
         front_end: impl FnOnce(Port, Environment) -> Result<Arc<dyn FrontEnd>>,
     ) -> Result<Ending> {
-        let (port, own) = (self.port.clone(), self.port.clone());
-        let forward = || forward_signals(move |input| own.send(input));
-        let _signals = self.hears_signals.then(forward).transpose()?;
-        let screen = front_end(port.clone(), self.executor.environment.clone())?;
-        let screen = match Server::beside(
-            screen.clone(),
-            &self.executor.folder,
-            port,
-            self.executor.clone(),
-        ) {
-            Ok(server) => Arc::new(server),
-            // Some file systems hold no sockets. A run that has its own terminal does without.
-            Err(_) if !process::is_in_background() => screen,
-            Err(error) => {
-                return Err(error).context("cannot open the run's socket; leave out --detach");
-            }
+        let _signals = if self.hears_signals {
+            let port = self.port.clone();
+            Some(forward_signals(move |input| port.send(input))?)
+        } else {
+            None
         };
+        let screen = front_end(self.port.clone(), self.executor.environment.clone())?;
+        let screen = self.add_the_socket(screen)?;
+
         let ending = self.drive(&screen);
+        self.stop_all_jobs();
+        self.show(&*screen);
+        screen.close();
+
+        let warning = self.notifier.take().and_then(|notifier| notifier.announce_the_end(&ending));
+        let mut ending = ending?;
+        if let Some(warning) = warning {
+            ending.add(warning);
+        }
+        self.executor.tidy_up(&mut ending);
+        self.executor.release_the_loops_worktree(&self.record);
+        Ok(ending)
+    }
+
+    /// Wraps `screen` so that other processes can watch and answer the run too.
+    fn add_the_socket(&self, screen: Arc<dyn FrontEnd>) -> Result<Arc<dyn FrontEnd>> {
+        let folder = &self.executor.folder;
+        match Server::beside(screen.clone(), folder, self.port.clone(), self.executor.clone()) {
+            Ok(server) => Ok(Arc::new(server)),
+            // Some file systems hold no sockets. A run that has its own terminal does without.
+            Err(_) if !process::is_in_background() => Ok(screen),
+            Err(error) => Err(error).context("cannot open the run's socket; leave out --detach"),
+        }
+    }
+
+    /// Cancels the effects that are running, and waits for them without journalling their outcomes.
+    fn stop_all_jobs(&mut self) {
         self.cancel_all();
         while !self.jobs.is_empty() {
             if let Ok(Message::Ended(id, _)) = self.inbox.recv() {
                 self.jobs.remove(&id);
             }
         }
-        self.show(&*screen);
-        screen.close();
-        let warning = self.notifier.take().and_then(|notifier| notifier.ended(&ending));
-        let mut ending = ending?;
-        warning.into_iter().for_each(|it| ending.add(it));
-        self.executor.tidy_up(&mut ending);
-        self.executor.release_the_loops_worktree(&self.record);
-        Ok(ending)
     }
 
     fn drive(&mut self, screen: &Arc<dyn FrontEnd>) -> Result<Ending> {
@@ -220,15 +222,18 @@ impl Runner {
         let adopts = self.executor.setup.work.flow().is_some_and(|flow| flow.adoption.is_some());
         card.has_no_builder |=
             adopts || self.record.roster.builders.as_ref().is_some_and(Vec::is_empty);
-        self.executor.let_others_land();
+
+        self.executor.release_the_landing_lock();
         self.heard_from = process::clock();
-        self.sentry = None;
+        self.edit_watcher = None;
         if card.tree.is_some()
             && let Some((_, seen)) = self.executor.edited_tree(&self.record)?
         {
-            self.sentry = Some(Sentry::over(seen.clone()));
+            self.edit_watcher = Some(EditWatcher::new(seen.clone()));
         }
-        self.notifier.iter_mut().for_each(|notifier| notifier.asked(&card));
+        if let Some(notifier) = &mut self.notifier {
+            notifier.card_was_opened(&card);
+        }
         self.record(Event::Asked(self.record.next_id(), card))
     }
 
@@ -238,47 +243,22 @@ impl Runner {
             "`{}` was not approved, so it did not run; this is a bug in dev-agent",
             request.label
         );
-        let (id, effect) = (self.record.next_id(), request.effect.clone());
+        let id = self.record.next_id();
+        let effect = request.effect.clone();
         let only_looks = request.authority == Authority::Observe;
         self.record(Event::Began(id, request))?;
         if !only_looks {
             self.journal.sync()?;
         }
-        let (executor, outbox, screen) =
-            (Arc::clone(&self.executor), self.outbox.clone(), Arc::clone(screen));
-        let watcher = Arc::clone(&screen);
-        let stand_in = executor
-            .stand_in()
-            .map(|(worktree, checkout)| (worktree.to_owned(), checkout.to_owned()));
-        let live_events = self.live_events.clone();
-        let alarm = self.outbox.clone();
-        let job = Job::new(executor.masker.clone(), move |live| match (live, &stand_in) {
-            (Live::Events(events), _) => {
-                if live_events.replace(id, events.to_vec()) {
-                    let _ = alarm.send(Message::Events);
-                }
-            }
-            (Live::Activity(text), Some((worktree, checkout))) => {
-                watcher.live(id, Live::Activity(&redirect(text, worktree, checkout)));
-            }
-            (Live::Output(bytes), Some((worktree, checkout)))
-                if let Ok(text) = str::from_utf8(bytes) =>
-            {
-                watcher.live(id, Live::Output(redirect(text, worktree, checkout).as_bytes()));
-            }
-            _ => watcher.live(id, live),
-        });
-        let (handle, past) = (job.clone(), Past::of(&self.record));
+
+        let job = self.new_job(id, Arc::clone(screen));
+        let handle = job.clone();
+        let past = Past::of(&self.record);
+        let executor = Arc::clone(&self.executor);
+        let outbox = self.outbox.clone();
+        let screen = Arc::clone(screen);
         let perform = move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| {
-                executor.perform(id, &effect, &past, &job, &*screen)
-            }));
-            let outcome = match outcome {
-                Ok(outcome) => {
-                    outcome.unwrap_or_else(|error| Outcome::Failed(format!("{error:#}")))
-                }
-                Err(_) => Outcome::Failed("The step crashed; this is a bug in dev-agent.".into()),
-            };
+            let outcome = outcome_of(|| executor.perform(id, &effect, &past, &job, &*screen));
             let _ = outbox.send(Message::Ended(id, Box::new(outcome)));
         };
         std::thread::Builder::new().spawn(perform).context("cannot start a thread")?;
@@ -286,26 +266,83 @@ impl Runner {
         Ok(())
     }
 
-    /// Nothing has happened until it is in the journal.
+    /// Makes the job of the effect `id`. Its live output goes to `screen`, with the paths of the step
+    /// loop's worktree replaced by the checkout's.
+    fn new_job(&self, id: Id, screen: Arc<dyn FrontEnd>) -> Job {
+        let folders = self
+            .executor
+            .worktree_and_checkout()
+            .map(|(worktree, checkout)| (worktree.to_owned(), checkout.to_owned()));
+        let live_events = self.live_events.clone();
+        let outbox = self.outbox.clone();
+        Job::new(self.executor.masker.clone(), move |live| match (live, &folders) {
+            (Live::Events(events), _) => {
+                if live_events.replace(id, events.to_vec()) {
+                    let _ = outbox.send(Message::Events);
+                }
+            }
+            (Live::Activity(text), Some((worktree, checkout))) => {
+                screen.live(id, Live::Activity(&redirect(text, worktree, checkout)));
+            }
+            (Live::Output(bytes), Some((worktree, checkout)))
+                if let Ok(text) = str::from_utf8(bytes) =>
+            {
+                screen.live(id, Live::Output(redirect(text, worktree, checkout).as_bytes()));
+            }
+            _ => screen.live(id, live),
+        })
+    }
+
+    /// Journals `event`, and only then lets the rest of the run know of it.
     fn record(&mut self, event: Event) -> Result<()> {
         let entry = Entry { at: Timestamp::now(), ms: self.elapsed_ms(), event };
         self.journal.append(&entry)?;
-        self.sentry.take_if(|_| matches!(entry.event, Event::Answered(..)));
+        if matches!(entry.event, Event::Answered(..)) {
+            self.edit_watcher = None;
+        }
         self.apply(&entry);
+
         let lines = self.driver.take_trace();
-        self.trace
-            .iter_mut()
-            .try_for_each(|trace| lines.iter().try_for_each(|line| trace.append(line)))
+        if let Some(trace) = &mut self.trace {
+            for line in &lines {
+                trace.append(line)?;
+            }
+        }
+        Ok(())
     }
 
     fn apply(&mut self, entry: &Entry) {
         self.gate.apply(&entry.event, &self.record);
         self.record.apply(entry);
-        self.executor.follow(&self.record);
+        self.executor.follow_the_workplace(&self.record);
         self.driver.apply(entry);
     }
 
     fn elapsed_ms(&self) -> u64 {
-        self.epoch.0 + process::clock().saturating_sub(self.epoch.1).as_millis() as u64
+        self.earlier_ms + process::clock().saturating_sub(self.opened_at).as_millis() as u64
+    }
+}
+
+fn new_header(setup: &Setup, started: Timestamp) -> Header {
+    let mut header = Header {
+        version: JOURNAL_VERSION,
+        id: setup.id.clone(),
+        kind: setup.work.kind(),
+        repo: setup.repo.clone(),
+        task: first_line(&setup.task, 200),
+        started,
+        follows: None,
+        ticket: None,
+    };
+    header.link(setup);
+    header
+}
+
+/// Calls `perform`, and turns an error or a panic into a failed outcome.
+fn outcome_of(perform: impl FnOnce() -> Result<Outcome>) -> Outcome {
+    match catch_unwind(AssertUnwindSafe(perform)) {
+        Ok(Ok(outcome)) => outcome,
+        Ok(Err(error)) => Outcome::Failed(format!("{error:#}")),
+        Err(_) => Outcome::Failed("The step crashed; this is a bug in dev-agent.".into()),
     }
 }

@@ -16,6 +16,7 @@ const AWAY: Duration = Duration::from_secs(10);
 const SOONEST: Duration = Duration::from_millis(500);
 const TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Runs the person's `notify` command for one run.
 pub(super) struct Notifier {
     command: Vec<String>,
     dir: PathBuf,
@@ -23,74 +24,90 @@ pub(super) struct Notifier {
     masker: Masker,
     /// Such as `Run 1a2b3c4d in shop (Fix the total)`.
     subject: String,
-    /// What is still to be said of the open card, and when it was asked.
-    unsaid: Option<(String, Duration)>,
+    announcement: Option<Announcement>,
+    /// When the person last touched a key.
     seen_at: Option<Duration>,
     calls: Vec<JoinHandle<Exit>>,
 }
 
+/// What is still to be said of the open card.
+struct Announcement {
+    text: String,
+    asked_at: Duration,
+}
+
 impl Notifier {
-    pub(super) fn of(Executor { settings, setup, folder, masker, .. }: &Executor) -> Option<Self> {
-        let (place, task) =
-            (setup.repo.file_name().unwrap_or_default(), first_line(&setup.task, 80));
+    /// Returns the notifier of a run, if the person has set a command.
+    pub(super) fn of(executor: &Executor) -> Option<Self> {
+        let Executor { settings, setup, folder, masker, .. } = executor;
+        let project = setup.repo.file_name().unwrap_or_default();
+        let task = first_line(&setup.task, 80);
         Some(Self {
             command: settings.notify()?.to_vec(),
             dir: setup.repo.clone(),
             environment: Environment::hiding(settings.hidden_variables(&setup.router)),
             masker: masker.clone(),
-            subject: format!("Run {} in {} ({task})", folder.short_id(), place.display()),
-            unsaid: None,
+            subject: format!("Run {} in {} ({task})", folder.short_id(), project.display()),
+            announcement: None,
             seen_at: None,
             calls: Vec::new(),
         })
     }
 
-    pub(super) fn asked(&mut self, card: &Card) {
-        self.unsaid =
-            Some((format!("needs you: {}", first_line(card.heading(), 120)), process::clock()));
+    /// Prepares the announcement of `card`, which is made if nobody answers it soon.
+    pub(super) fn card_was_opened(&mut self, card: &Card) {
+        let text = format!("needs you: {}", first_line(card.heading(), 120));
+        self.announcement = Some(Announcement { text, asked_at: process::clock() });
     }
 
+    /// Puts off any announcement, since the person has just touched a key.
     pub(super) fn saw_the_person(&mut self) {
         self.seen_at = Some(process::clock());
     }
 
-    /// How long until the open card is announced.
+    /// Returns how long it is until the open card is announced.
     pub(super) fn due_in(&self) -> Option<Duration> {
-        let (_, asked_at) = self.unsaid.as_ref()?;
-        let away = self.seen_at.map(|at| at + scaled(AWAY)).unwrap_or_default();
-        let soonest = if process::is_in_background() { Duration::ZERO } else { SOONEST };
-        Some(away.max(*asked_at + soonest).saturating_sub(process::clock()))
+        let asked_at = self.announcement.as_ref()?.asked_at;
+        let away_at = self.seen_at.map(|seen_at| seen_at + scaled(AWAY)).unwrap_or_default();
+        let delay = if process::is_in_background() { Duration::ZERO } else { SOONEST };
+        Some(away_at.max(asked_at + delay).saturating_sub(process::clock()))
     }
 
+    /// Tells the person of the open card, unless they have been told.
     pub(super) fn announce_the_card(&mut self) {
-        self.unsaid.take().into_iter().for_each(|(news, _)| self.say(&news));
+        if let Some(announcement) = self.announcement.take() {
+            self.say(&announcement.text);
+        }
     }
 
-    /// Returns once every command has ended, with a warning if one failed.
-    pub(super) fn ended(mut self, ending: &anyhow::Result<Ending>) -> Option<Section> {
-        self.say(&match ending {
-            Ok(ending) => format!(
-                "ended as {}. {}",
-                ending.status.name(),
-                ending.reason().unwrap_or_default()
-            ),
+    /// Tells the person how the run ended. Returns once every command has, with a warning if one failed.
+    pub(super) fn announce_the_end(mut self, ending: &anyhow::Result<Ending>) -> Option<Section> {
+        let news = match ending {
+            Ok(ending) => {
+                format!(
+                    "ended as {}. {}",
+                    ending.status.name(),
+                    ending.reason().unwrap_or_default()
+                )
+            }
             Err(error) => format!("ended in an error: {error:#}"),
-        });
+        };
+        self.say(&news);
+
         let exits: Vec<_> = self.calls.into_iter().filter_map(|call| call.join().ok()).collect();
         let exit = exits.into_iter().find(|exit| !exit.is_success())?;
-        Some(Section::new(
-            "",
-            Tone::Warning,
-            [format!("Your `notify` command failed ({exit}). Correct it in config.toml.")],
-        ))
+        let warning = format!("Your `notify` command failed ({exit}). Correct it in config.toml.");
+        Some(Section::new("", Tone::Warning, [warning]))
     }
 
     fn say(&mut self, news: &str) {
-        let text =
-            safe_line(&self.masker.mask(&format!("{} {}", self.subject, first_line(news, 300))));
-        let argv = [&self.command[..], &[text]].concat();
-        let (dir, environment, job) =
-            (self.dir.clone(), self.environment.clone(), Job::quiet(self.masker.clone()));
+        let text = format!("{} {}", self.subject, first_line(news, 300));
+        let mut argv = self.command.clone();
+        argv.push(safe_line(&self.masker.mask(&text)));
+
+        let dir = self.dir.clone();
+        let environment = self.environment.clone();
+        let job = Job::quiet(self.masker.clone());
         self.calls.push(thread::spawn(move || {
             let launch = Launch {
                 argv: &argv,

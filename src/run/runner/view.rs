@@ -6,17 +6,9 @@ use crate::protocol::{Access, Effect, Ending, Engine, Id};
 use crate::view::{FrontEnd, Running, TranscriptItem, View, format, next_steps};
 
 impl Runner {
+    /// Draws the run as it stands on `screen`.
     pub(super) fn show(&self, screen: &dyn FrontEnd) {
         let record = &self.record;
-        let mut next = Vec::new();
-        if let Some(ending) = &record.ending {
-            let steps = next_steps(
-                self.executor.folder.short_id(),
-                self.executor.setup.work.kind(),
-                Some(ending),
-            );
-            next.extend(steps.into_iter().map(|(command, why)| (command, why.to_owned())));
-        }
         let mut view = View {
             run: self.executor.folder.id.clone(),
             elapsed_ms: self.elapsed_ms(),
@@ -30,17 +22,27 @@ impl Runner {
             dealt_with: record.review.dealt_with.clone(),
             answered: record.answered.clone(),
             verdict: record.ending.as_ref().and_then(Ending::verdict).cloned(),
-            next,
+            next: self.next_commands(),
             glance: record.glance(),
             limits: record.limits.in_force().cloned().collect(),
             annotations: record.annotations(),
             patience_ms: self.executor.setup.prompt_timeout_ms,
             ..self.driver.view()
         };
-        if let Some(edits) = self.sentry.as_ref().and_then(|sentry| sentry.edits.as_ref()) {
+        if let Some(watcher) = &self.edit_watcher
+            && let Some(edits) = &watcher.edits
+        {
             view = view.outdated_by(edits);
         }
         screen.show(view);
+    }
+
+    /// Lists the commands to suggest once the run has ended, each with what it is for.
+    fn next_commands(&self) -> Vec<(String, String)> {
+        let Some(ending) = &self.record.ending else { return Vec::new() };
+        let id = self.executor.folder.short_id();
+        let steps = next_steps(id, self.executor.setup.work.kind(), Some(ending));
+        steps.into_iter().map(|(command, why)| (command, why.to_owned())).collect()
     }
 
     fn running(&self, id: Id, begun: &Begun) -> Option<Running> {
@@ -52,13 +54,18 @@ impl Runner {
             }
             _ => begun.request.label.clone(),
         };
+        let is_transcribed = match effect {
+            Effect::Work(call) => !matches!(call.profile.engine, Engine::Custom { .. }),
+            _ => false,
+        };
+
         Some(Running {
             id,
             label,
             is_a_wait: effect.is_a_wait(),
             is_landing: matches!(effect, Effect::Land(_)),
             is_editing: matches!(effect, Effect::Work(call) if call.access == Access::Write),
-            is_transcribed: matches!(effect, Effect::Work(call) if !matches!(call.profile.engine, Engine::Custom { .. })),
+            is_transcribed,
             began_ms: begun.ms,
             timeout_ms: effect.timeout_ms().map(|timeout| timeout + extra_ms),
         })
@@ -70,7 +77,8 @@ impl Runner {
         let mut calls = Vec::new();
         for (id, begun) in running {
             if matches!(begun.request.effect, Effect::Work(_) | Effect::Challenge(_)) {
-                calls.push((&begun.request, events.get(id).map_or(&[][..], Vec::as_slice)));
+                let events = events.get(id).map(Vec::as_slice).unwrap_or_default();
+                calls.push((&begun.request, events));
             }
         }
         self.record.transcript.with(calls)

@@ -1,4 +1,5 @@
-//! Reaching a live run from another process, through a socket in the run's private folder.
+//! Reaching a live run from another process, through a socket in the run's private folder. The run
+//! listens with a [`Server`], and anyone else uses a [`Remote`].
 //!
 //! A connection carries one [`Request`] and its replies, each a line of JSON. Both ends are this
 //! program, and nothing of it is stored.
@@ -8,6 +9,7 @@ mod server;
 
 use std::io::{self, BufRead, Write};
 use std::os::unix::fs::symlink;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
@@ -21,7 +23,8 @@ use crate::view::{Input, Until, View};
 /// A socket's address holds 104 bytes on macOS, and 108 on Linux.
 const LONGEST_ADDRESS: usize = 100;
 
-/// All but `Watch` get one reply, which is a `Result` with the cause as text.
+/// What a client asks of a run. All but `Watch` get one reply, which is a `Result` with the cause
+/// as text.
 #[derive(Serialize, Deserialize)]
 enum Request {
     Summary,
@@ -44,6 +47,7 @@ pub(crate) struct Summary {
     pub(crate) glance: Glance,
 }
 
+/// What a run tells those who watch it.
 #[derive(Clone, Serialize, Deserialize)]
 enum News {
     View(Box<View>),
@@ -65,14 +69,20 @@ fn read_line<T: DeserializeOwned>(reader: &mut impl BufRead) -> io::Result<T> {
     Ok(serde_json::from_slice(&line)?)
 }
 
-/// Calls `open` with an address of `path` that is short enough.
-fn at<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    match path.parent().zip(path.file_name()) {
-        Some((folder, name)) if path.as_os_str().len() > LONGEST_ADDRESS => {
-            let place = tempfile::tempdir_in("/tmp")?;
-            symlink(folder, place.path().join("run"))?;
-            open(&place.path().join("run").join(name))
-        }
-        _ => open(path),
+fn connect(socket: &Path) -> io::Result<UnixStream> {
+    with_short_address(socket, |address| UnixStream::connect(address))
+}
+
+/// Calls `open` with an address of `path` that is short enough for a socket.
+fn with_short_address<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    if path.as_os_str().len() > LONGEST_ADDRESS
+        && let Some(folder) = path.parent()
+        && let Some(name) = path.file_name()
+    {
+        let place = tempfile::tempdir_in("/tmp")?;
+        let link = place.path().join("run");
+        symlink(folder, &link)?;
+        return open(&link.join(name));
     }
+    open(path)
 }
