@@ -1,11 +1,11 @@
 //! Calling a challenger, and keeping its tests from a builder's edits.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::Executor;
+use super::links::read_without_links;
 use super::past::Past;
 use crate::job::Job;
 use crate::process::Environment;
@@ -75,16 +75,16 @@ pub(super) fn with_given_files(
 ) -> Result<WorkerReport> {
     let mut files_before = Vec::new();
     for ChallengeFile { path, text } in given {
-        if read_test(root, path).is_none() {
+        if read_without_links(root, path).is_none() {
             write_test(root, path, text.as_bytes())?;
         }
-        files_before.push((path, read_test(root, path).unwrap_or_default()));
+        files_before.push((path, read_without_links(root, path).unwrap_or_default()));
     }
 
     let mut report = work();
 
     for (path, bytes) in files_before {
-        if read_test(root, path).as_ref() == Some(&bytes) {
+        if read_without_links(root, path).as_ref() == Some(&bytes) {
             continue;
         }
         let warning = match write_test(root, path, &bytes) {
@@ -97,11 +97,6 @@ pub(super) fn with_given_files(
         report.warnings.push(warning);
     }
     Ok(report)
-}
-
-fn read_test(root: &Path, path: &str) -> Option<Vec<u8>> {
-    let path = root.join(path);
-    if path.is_symlink() { None } else { fs::read(path).ok() }
 }
 
 fn write_test(root: &Path, path: &str, bytes: &[u8]) -> Result<()> {

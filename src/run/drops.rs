@@ -6,6 +6,7 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 
 use super::Executor;
+use super::links::read_without_links;
 use crate::diff::take_back::{Rewritten, without_what_was_dropped};
 use crate::files;
 use crate::protocol::{ChangeKind, Span, WorkerReport};
@@ -40,7 +41,7 @@ impl Executor {
 
     /// Takes the dropped part out of `file` if it has come back. Returns what the person must be told.
     fn drop_again(&self, file: &DroppedFrom, root: &Path) -> Result<Option<String>> {
-        let now = read(root, &file.path);
+        let now = read_without_links(root, &file.path);
         let name = safe_line(&file.path);
         let Some(contents) = file.without_the_drop(now.as_deref()) else {
             let was_dropped_whole =
@@ -83,7 +84,7 @@ impl Executor {
                 files.push(DroppedFrom {
                     with_the_part: workdir.snapshots.file(&drop.from, &path)?,
                     without_the_part: workdir.snapshots.file(&drop.to, &path)?,
-                    before_the_call: read(&workdir.root, &path),
+                    before_the_call: read_without_links(&workdir.root, &path),
                     permissions: permissions_of(&workdir.root.join(&path)),
                     path,
                 });
@@ -139,13 +140,4 @@ fn permissions_of(path: &Path) -> Option<fs::Permissions> {
 fn has_the_same_lines(one: &[u8], other: &[u8]) -> bool {
     let is_no_return = |byte: &&u8| **byte != b'\r';
     one.iter().filter(is_no_return).eq(other.iter().filter(is_no_return))
-}
-
-/// A file below `root` that no link leads to.
-fn read(root: &Path, path: &str) -> Option<Vec<u8>> {
-    let mut parts = Path::new(path).ancestors().filter(|part| !part.as_os_str().is_empty());
-    if parts.any(|part| root.join(part).is_symlink()) {
-        return None;
-    }
-    fs::read(root.join(path)).ok()
 }

@@ -17,6 +17,7 @@ mod gate;
 pub(crate) mod images;
 pub(crate) mod journal;
 mod landing;
+mod links;
 mod lock;
 mod moved;
 mod past;
