@@ -89,7 +89,7 @@ pub(super) fn with_given_files(
         }
         let warning = match write_test(root, path, &bytes) {
             Ok(()) => format!(
-                "The worker changed the challenger's test {}, which was put back.",
+                "The agent changed the challenger's test {}, which was put back.",
                 safe_line(path)
             ),
             Err(error) => safe_line(&format!("{error:#}")),

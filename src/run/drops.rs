@@ -57,13 +57,13 @@ impl Executor {
         // In the checkout itself, the person may be the one who wrote it.
         if !self.is_in_a_worktree() {
             return Ok(Some(format!(
-                "What you dropped from {name} is there again. If the builder wrote it, drop it again."
+                "What you dropped from {name} is there again. If the agent wrote it, drop it again."
             )));
         }
         file.write(root, contents)
             .with_context(|| format!("what you dropped could not be taken out of {name}"))?;
         Ok(Some(format!(
-            "The builder wrote again what you dropped from {name}, so it was dropped again. \
+            "The agent put back what you dropped from {name}, so it was dropped again. \
              To let it stay next time, say `lift {name}`."
         )))
     }

@@ -78,8 +78,8 @@ impl Executor {
         let globs = names.iter().map(|name| literal_glob(name));
         let message = format!(
             "It seems to need {}, which the worktree lacks because it may hold a secret. To let agents \
-             and checks read it, put this at the top of dev-agent.toml:\n{}\nIf the failure is right \
-             without it, use this:\n{}",
+             and checks read it, put this at the top of dev-agent.toml:\n{}\nIf the checks do not \
+             need it, add this instead:\n{}",
             list(&names),
             setting_line("copy", past.sandbox.copy.iter().cloned().chain(globs)),
             setting_line(
@@ -109,7 +109,7 @@ impl Executor {
         let names: Vec<_> = lacking.iter().map(|path| self.relative_to_the_project(path)).collect();
         let message = format!(
             "it seems to need {}, which lies beside your checkout. Put this at the top of dev-agent.toml, \
-             and start again:\n  {}\nIf the failure is right without it, use this:\n  {}",
+             and start again:\n  {}\nIf the checks do not need it, add this instead:\n  {}",
             list(&names),
             setting_line(
                 "neighbours",

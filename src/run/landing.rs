@@ -102,8 +102,8 @@ impl Executor {
         let left_out = workdir.snapshots.left_out(&request.snapshot)?;
         ensure!(
             left_out.is_empty(),
-            "the commit would lack what is too large or cannot be read ({}), so nothing landed. \
-             Move it out of {} or have git ignore it, and resume",
+            "some files are too large or cannot be read ({}), so nothing landed. \
+             Move them out of {} or have git ignore them, and resume",
             some_of(&left_out, left_out.len()),
             workdir.root.display()
         );

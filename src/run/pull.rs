@@ -169,7 +169,7 @@ impl<'a> Publisher<'a> {
 
 fn pushed_but(route: &Route, problem: &str) -> String {
     format!(
-        "the commit is on {} of {}, but {problem}, and a resume tries again",
+        "the commit is on {} of {}, but {problem}; resume to try again",
         route.head, route.push.name
     )
 }

@@ -100,7 +100,7 @@ impl Remote {
         match view.card {
             Some((open, card)) if open == id => Ok(card),
             Some((Id(open), _)) => bail!(
-                "card {} is not open, so nothing was done; run {run} now asks card {open}, which \
+                "card {} is not open, so nothing was done; run {run} is now at card {open}, which \
                  `dev-agent inbox --json` shows",
                 id.0
             ),

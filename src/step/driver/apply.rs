@@ -290,7 +290,7 @@ impl StepLoop {
             }
             (Effect::Evaluate(_), _) => self.on_evaluation_failed(turn),
             (_, Outcome::Failed(cause)) if request.authority == Authority::Protect => {
-                let lead = "The worker changed protected paths, and they could not be put back.";
+                let lead = "The agent changed protected paths, and they could not be put back.";
                 self.notify(Tone::Bad, format!("{lead} {cause}"));
             }
             _ if request.is_a_step_of_its_own() => self.on_step_ended(&request.effect, outcome),

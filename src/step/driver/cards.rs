@@ -105,7 +105,7 @@ fn proposal_card(run: &StepLoop, candidate: &Candidate) -> Card {
 /// Builds the card at which a person types the answer that they were asked for.
 pub(super) fn information_card() -> Card {
     let lines = [
-        "Say what the model and the worker should know. \
+        "Say what the model and the agent should know. \
          It is passed on as text, and approves nothing.",
         "For a word such as `finish` or `stop`, leave this empty and say it at the next card.",
     ];
@@ -181,12 +181,12 @@ fn is_urgent(notice: &Section) -> bool {
 }
 
 fn reject_choice() -> Choice {
-    Choice::likely(Word::Reject, "do not run it; the worker is told your reason")
+    Choice::likely(Word::Reject, "do not run it; the agent is told your reason")
 }
 
 fn edit_choice(run: &StepLoop) -> Choice {
     let draft = run.record.brief.instruction.clone();
-    Choice { draft, ..Choice::other(Word::Edit, "reword the task for the worker") }
+    Choice { draft, ..Choice::other(Word::Edit, "reword the task for the agent") }
 }
 
 fn always_choice(run: &StepLoop, card: &Card) -> Option<Choice> {

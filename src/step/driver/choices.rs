@@ -21,7 +21,7 @@ pub(super) fn ways_forward(run: &StepLoop, occasion: Occasion) -> Vec<Choice> {
         let likely = !run.record.tree.attempts.is_empty();
         choices.push(Choice {
             likely,
-            ..Choice::other(Word::Revise, "send the worker back with a note")
+            ..Choice::other(Word::Revise, "send the agent back with a note")
         });
     }
     if run.record.budget.iterations_left() <= 1 || run.calls_left(run.current_worker()) == 0 {
@@ -44,7 +44,7 @@ pub(super) fn finish_choice() -> Choice {
 
 /// Offers `extend`, for a run that is out of steps or calls.
 pub(super) fn extend_choice() -> Choice {
-    Choice::likely(Word::Extend, "allow two more steps and one more worker call")
+    Choice::likely(Word::Extend, "allow two more steps and one more call to the agent")
 }
 
 /// Offers `stop`, which every card has.
@@ -90,7 +90,7 @@ fn action_choice(run: &StepLoop, action: Action) -> Choice {
         Action::RunTests => "run the pending checks",
         Action::CallCodex => "call Codex",
         Action::CallClaude => "call Claude Code",
-        Action::AskUser => "tell the model and the worker something",
+        Action::AskUser => "tell the model and the agent something",
         Action::Finish => "accept the work",
     };
     Choice::other(Word::Action(action), help)

@@ -173,7 +173,7 @@ fn silence_in_words(silence: Silence) -> &'static str {
 /// Turns a trace's `summary` into lines of text.
 fn summary_lines(summary: &Value, usage: Usage) -> Vec<String> {
     let checks = checks_in_words(&summary["validation"]);
-    let mut lines = vec![format!("checks: {checks}"), format!("workers: {}", format::usage(usage))];
+    let mut lines = vec![format!("checks: {checks}"), format!("agents: {}", format::usage(usage))];
     for group in ["validation", "timings", "counts"] {
         lines.push(format!("{group}: {}", fields_in_words(&summary[group])));
     }

@@ -85,7 +85,7 @@ fn due_before_finishing(run: &StepLoop, stop: &Stop) -> Option<Next> {
             Some(Next::record(StepDecision::Rejected("The work is no longer proven.".into())))
         }
         Err(Hold::NoYes | Hold::Objections(_)) => Some(Next::Record(Decision::Refused(
-            "The run has not finished, because this came to light after you approved.".into(),
+            "The run has not finished, because something new came up after you approved.".into(),
         ))),
     }
 }

@@ -68,9 +68,9 @@ fn why_an_install_is_due(run: &StepLoop) -> &'static str {
     if !run.record.checks.setup_faults.is_empty() {
         "A check could not start without the dependencies."
     } else if run.last_call().is_some() {
-        "The worker changed the dependencies."
+        "The agent changed the dependencies."
     } else {
-        "What is installed in your checkout is not what the lockfile says. Only the worktree gets this."
+        "Your checkout's dependencies do not match the lockfile. This installs them in the worktree only."
     }
 }
 
@@ -124,7 +124,7 @@ fn policy_reason(run: &StepLoop, policy: &PolicyChoice) -> String {
 
 fn why_it_is_next(run: &StepLoop, action: Action) -> Option<&'static str> {
     Some(match action {
-        Action::SearchRepo => "A search for the task's words shows the worker where to start.",
+        Action::SearchRepo => "A search for the task's words shows the agent where to start.",
         Action::ReadFile => "This file is the likeliest to matter among those not read yet.",
         Action::ReadIssue => "The task is an issue, and its text has not been read yet.",
         Action::RunCommand => "Git's status shows what has changed so far.",
@@ -132,10 +132,10 @@ fn why_it_is_next(run: &StepLoop, action: Action) -> Option<&'static str> {
         Action::Finish => "Every required check has passed on the current files.",
         Action::AskUser => return None,
         _ if !run.failed_checks().is_empty() => {
-            "A check failed, so the worker gets its output and can fix the cause."
+            "A check failed, so the agent gets its output and can fix the cause."
         }
         _ if run.last_call().is_some() => "The last attempt did not complete the task.",
-        Action::CallCodex | Action::CallClaude => "No worker has tried the task yet.",
+        Action::CallCodex | Action::CallClaude => "No agent has tried the task yet.",
     })
 }
 

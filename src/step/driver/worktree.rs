@@ -91,7 +91,7 @@ fn obstacle_choices(run: &StepLoop, obstacle: &Obstacle) -> Vec<Choice> {
     let workplace = &run.record.tree.workplace;
     let mut choices = Vec::new();
     if !obstacle.conflicts.is_empty() {
-        let help = "send it back, for the worker to merge with your edits";
+        let help = "send it back, for the agent to merge with your edits";
         let draft = "Merge your change with my edits.".into();
         choices.push(Choice { draft, ..Choice::likely(Word::Revise, help) });
     }
