@@ -35,6 +35,8 @@ pub(crate) struct Entry {
     details: OnceLock<Details>,
     /// When the journal was last written.
     written_at: SystemTime,
+    /// The journal's size then, in bytes.
+    journal_size: u64,
     /// When the folder's own list of files last changed.
     listed_at: Option<SystemTime>,
 }
@@ -67,36 +69,48 @@ impl Scanner {
     /// Every run. Those that need the person come first, and otherwise the most recently active.
     pub(crate) fn scan(&mut self, store: &Store) -> Result<Vec<&Entry>> {
         let is_recent = self.scanned_at.is_some_and(|time| time.elapsed() < RESCAN_INTERVAL);
-        let due = if is_recent { self.forget_the_live() } else { self.forget_the_changed(store)? };
-        for entry in read_all(&due) {
-            self.known.insert(entry.folder.id.clone(), entry);
-        }
+        let due = if is_recent { self.live_folders() } else { self.changed_folders(store)? };
+        self.read_again(&due);
+
         let mut entries: Vec<_> = self.known.values().collect();
         entries.sort_by_cached_key(|entry| (entry.activity().rank(), Reverse(entry.sorted_at())));
         Ok(entries)
     }
 
-    /// Forgets the live runs, and gives their folders to be read again.
-    fn forget_the_live(&mut self) -> Vec<RunFolder> {
-        let live = self.known.extract_if(.., |_, entry| entry.is_live());
-        live.map(|(_, entry)| entry.folder).collect()
+    fn live_folders(&self) -> Vec<RunFolder> {
+        let live = self.known.values().filter(|entry| entry.is_live());
+        live.map(|entry| entry.folder.clone()).collect()
     }
 
-    /// Keeps only the runs that are as they were, and gives the folders of all the others.
-    fn forget_the_changed(&mut self, store: &Store) -> Result<Vec<RunFolder>> {
+    /// Forgets the runs that are gone, and gives the folders of those that are new or may have changed.
+    fn changed_folders(&mut self, store: &Store) -> Result<Vec<RunFolder>> {
         let folders = store.folders()?;
         let mut before = std::mem::take(&mut self.known);
         let mut due = Vec::new();
         for folder in folders {
-            match before.remove(&folder.id) {
-                Some(entry) if entry.is_current() => {
-                    self.known.insert(folder.id, entry);
-                }
-                _ => due.push(folder),
+            let Some((id, entry)) = before.remove_entry(&folder.id) else {
+                due.push(folder);
+                continue;
+            };
+            if !entry.is_current() {
+                due.push(folder);
             }
+            self.known.insert(id, entry);
         }
         self.scanned_at = Some(Instant::now());
         Ok(due)
+    }
+
+    /// Replaces what is known of the runs in `folders`.
+    fn read_again(&mut self, folders: &[RunFolder]) {
+        let mut outdated: BTreeMap<_, _> =
+            folders.iter().filter_map(|folder| self.known.remove_entry(&folder.id)).collect();
+        for mut entry in read_all(folders) {
+            if let Some(earlier) = outdated.remove(&entry.folder.id) {
+                entry.reuse_the_details_of(earlier);
+            }
+            self.known.insert(entry.folder.id.clone(), entry);
+        }
     }
 
     /// Makes the next scan a whole one, since something has been done to this run.
@@ -127,7 +141,8 @@ fn read_each(folders: &[RunFolder]) -> Vec<Entry> {
 impl Entry {
     /// Reads where a run stands. It gives nothing for one that has no journal yet.
     fn read(folder: &RunFolder) -> Option<Self> {
-        let written_at = modified(&folder.journal())?;
+        let metadata = folder.journal().metadata().ok()?;
+        let written_at = metadata.modified().ok()?;
         let listed_at = modified(&folder.path);
         let (header, state) = match journal::linked_header(&folder.journal()) {
             Ok(header) => (Some(header), read_state(folder)),
@@ -141,8 +156,17 @@ impl Entry {
             is_undone: folder.undone_at() >= Some(written_at) || folder.is_undone(),
             details: OnceLock::new(),
             written_at,
+            journal_size: metadata.len(),
             listed_at,
         })
+    }
+
+    /// Keeps what an `earlier` look at this run took from its whole journal, unless that has changed.
+    /// A suspended run is looked at on every refresh, and its journal may be long.
+    fn reuse_the_details_of(&mut self, earlier: Self) {
+        if earlier.written_at == self.written_at && earlier.journal_size == self.journal_size {
+            self.details = earlier.details;
+        }
     }
 
     /// The time that gives it its place in the list.
@@ -267,4 +291,31 @@ fn read_state(folder: &RunFolder) -> Result<State> {
 
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|metadata| metadata.modified()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use tempfile::TempDir;
+
+    use super::*;
+
+    #[test]
+    fn a_whole_journal_is_read_again_only_once_it_has_changed() {
+        let state = TempDir::new().unwrap();
+        let folders = [Store::new(state.path().to_owned()).create("run").unwrap()];
+        let journal = folders[0].journal();
+        let mut scanner = Scanner::default();
+        fs::write(&journal, "one\n").unwrap();
+        scanner.read_again(&folders);
+        scanner.known["run"].details();
+
+        scanner.read_again(&folders);
+        assert!(scanner.known["run"].details.get().is_some());
+
+        fs::write(&journal, "one\ntwo\n").unwrap();
+        scanner.read_again(&folders);
+        assert!(scanner.known["run"].details.get().is_none());
+    }
 }
