@@ -27,15 +27,23 @@ pub(crate) struct Endpoint {
     pub(crate) key: Option<Sourced<SecretString>>,
 }
 
+/// The provider needs a key, and none is set.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "{} needs a key: set {} in the environment or in --env-file, or {alternative}",
     provider.name(),
-    provider.key_variables()[0]
+    self.variable()
 )]
-struct NoKey {
+pub(crate) struct NoKey {
     provider: Provider,
     alternative: &'static str,
+}
+
+impl NoKey {
+    /// The variable that should hold the key.
+    pub(crate) fn variable(&self) -> &'static str {
+        self.provider.key_variables()[0]
+    }
 }
 
 impl Settings {
@@ -49,10 +57,9 @@ impl Settings {
             _ => bail!("this dev-agent cannot ask `{model}` on {name}; upgrade it"),
         };
         if self.lacks_key(provider)? {
-            bail!(NoKey {
-                provider,
-                alternative: "go on without one: `dev-agent run TASK` needs no key, and neither do --mock and --provider rules"
-            });
+            let alternative =
+                "use fixed rules with --provider rules (the default for `dev-agent run TASK`)";
+            bail!(NoKey { provider, alternative });
         }
 
         let mut address = self.origin(provider)?;
@@ -66,8 +73,8 @@ impl Settings {
         }))
     }
 
-    /// Fails unless the router of a run that has begun can be called. Such a run cannot take another
-    /// provider, so `alternative` says what a person who has no key can do.
+    /// Fails unless the router can be called, where `--provider rules` is no way round a missing
+    /// key, as in a run that has begun. `alternative` says what a person can do instead.
     pub(crate) fn require_endpoint(
         &self,
         router: &Router,

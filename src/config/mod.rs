@@ -15,7 +15,7 @@ mod toml_file;
 mod user;
 mod variables;
 
-pub(crate) use endpoint::{Endpoint, is_loopback};
+pub(crate) use endpoint::{Endpoint, NoKey, is_loopback};
 pub(crate) use forges::{FORGE_TOKENS, ForgeAccess, ForgeKind};
 pub(crate) use provider::Provider;
 pub(crate) use selection::{RouterFlags, Selection};

@@ -97,7 +97,7 @@ impl RepoFile {
 
         let proving = match (self.proof, self.require_proof) {
             (Some(false), true) => {
-                bail!("`require_proof` needs the extra runs; remove it or `proof = false`")
+                bail!("`require_proof` conflicts with `proof = false`; remove one of them")
             }
             (Some(false), false) => Proving::Off,
             (_, true) => Proving::Required,

@@ -62,7 +62,7 @@ impl Settings {
         let nothing_selected = provider_source == Source::Default && flags.model.is_none();
         if flags.fall_back_to_rules && nothing_selected && self.lacks_key(provider)? {
             let note = format!(
-                "No provider is selected and {} is not set, so fixed rules choose each step.",
+                "For now, fixed rules choose each step. To use a model, set {}.",
                 provider.key_variables()[0]
             );
             let selection = Selection::without_model(Router::Rules, Source::Default);

@@ -229,7 +229,7 @@ fn a_mistake_in_either_file_gets_its_remedy() {
         ("TYPESAFE_API_KEY = 'x'", "only from the environment"),
         ("[[checks]]\nrun = 'x'", "belongs in a repository's dev-agent.toml"),
         ("allow = ['workers']", "expected `reads` or `checks`"),
-        ("[workers.codx]", "`codx` is not a known engine"),
+        ("[workers.codx]", "`codx` is not a known agent"),
         ("[workers.codex]\ntimeout = 60", "with its unit"),
         ("[engines.codex]\ncommand = 'x'", "built in"),
         ("[engines.pi]\ncommand = []", "a command such as"),

@@ -111,7 +111,7 @@ impl UserConfig {
             // A file from before Gemini was built in may define it, and then that definition is used.
             ensure!(
                 BUILT_IN.iter().all(|engine| engine.name() != name || *engine == Engine::Gemini),
-                "[engines.{name}]: that engine is built in; choose another name"
+                "[engines.{name}]: that agent is built in; choose another name"
             );
         }
         Ok(())
@@ -122,7 +122,7 @@ impl UserConfig {
         for (name, settings) in &self.workers {
             ensure!(
                 settings.fallback.as_ref() != Some(name),
-                "[workers.{name}]: an engine cannot be its own fallback; name another"
+                "[workers.{name}]: an agent cannot be its own fallback; name another"
             );
         }
 
@@ -132,7 +132,7 @@ impl UserConfig {
         for name in self.workers.keys().chain(chosen).chain(fallbacks) {
             ensure!(
                 known.contains(name),
-                "`{name}` is not a known engine; choose from {}, or add [engines.{name}]",
+                "`{name}` is not a known agent; choose from {}, or add [engines.{name}]",
                 known.join(", ")
             );
         }

@@ -165,7 +165,7 @@ impl Api {
         let is_local = is_loopback(store);
         let is_safe = if is_local { self.access.api.loopback } else { store.scheme() == "https" };
         ensure!(is_safe, "{} points to an address that is not safe to follow", self.name());
-        Client::new(store, is_local).map_err(|fault| anyhow!("its store {fault}"))
+        Client::new(store, is_local).map_err(|fault| anyhow!("the host that keeps the log {fault}"))
     }
 
     /// Reads a reply's body as JSON.

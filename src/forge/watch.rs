@@ -123,7 +123,9 @@ impl Connection {
         let base_matters =
             has(JobState::Failed) || (has(JobState::Passed) && !has(JobState::Pending));
         if base_matters && is_a_commit(&pull.base.sha) {
-            let on_base = self.jobs(&pull.base.sha, &mut Vec::new()).context("CI on its base")?;
+            let on_base = self
+                .jobs(&pull.base.sha, &mut Vec::new())
+                .context("cannot read CI on its base branch")?;
             compare_with_the_base(status, &on_base);
         }
         Ok(())

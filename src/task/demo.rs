@@ -112,7 +112,7 @@ impl Demo {
             setup.challenger = Some(challenger);
         }
 
-        setup.banner = Some("Demo: a recorded worker stands in for the agent".into());
+        setup.banner = Some("Demo: a recording stands in for the agent".into());
         setup.notes = vec![
             "The edits, the checks and the rules are real, in a temporary folder.".into(),
             self.sample.what_to_watch.into(),

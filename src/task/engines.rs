@@ -15,8 +15,8 @@ pub(crate) fn engine(name: &str, settings: &Settings) -> Result<Engine, Usage> {
     }
     let engines: Vec<_> = settings.engines().collect();
     let known: Vec<_> = engines.iter().map(Engine::name).collect();
-    let mistake = unknown("engine", name, &known);
-    Err(Usage::new(format!("{mistake} (config.toml adds one as [engines.{name}])")))
+    let mistake = unknown("agent", name, &known);
+    Err(Usage::new(format!("{mistake} (to add one, write [engines.{name}] in config.toml)")))
 }
 
 /// The worker that the person named, or else the one that `config.toml` chooses.

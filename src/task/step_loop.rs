@@ -264,7 +264,7 @@ fn available_worker(options: &LoopOptions, settings: &Settings) -> Result<Engine
     }
     let mut built_in = settings.engines().filter(|engine| engine.command().is_none());
     built_in.find(worker::is_installed).context(
-        "no worker is installed; run `npm install -g @openai/codex` or \
+        "no agent is installed; run `npm install -g @openai/codex` or \
          `npm install -g @anthropic-ai/claude-code`, or try `dev-agent demo`",
     )
 }
@@ -272,9 +272,9 @@ fn available_worker(options: &LoopOptions, settings: &Settings) -> Result<Engine
 fn worker_note(profile: &WorkerProfile, is_chosen: bool) -> String {
     let name = seat_name(profile);
     if is_chosen {
-        format!("The worker is {name}.")
+        format!("The agent is {name}.")
     } else {
-        format!("The worker is {name}. Use --worker to choose another.")
+        format!("The agent is {name}. Use --worker to choose another.")
     }
 }
 

@@ -112,7 +112,7 @@ impl Delivery<'_> {
             return Ok(());
         }
         self.file(&ticket, &worktree).context(
-            "it has landed, but could not be marked as done; the next `deliver` will only do that",
+            "it has landed, but could not be marked as done; run `deliver` again to mark it",
         )
     }
 
@@ -237,7 +237,7 @@ impl Delivery<'_> {
 
         let is_a_newcomer = self.backlog.folder.is_some() && !record.has_waiting(address);
         if own_try.is_some() || is_a_newcomer {
-            let reason = "It was not one of those that waited. `deliver` takes it.";
+            let reason = "It is new, or was tried already. Run `deliver` again to build it.";
             self.row.end(TicketStatus::Skipped, reason);
             return Ok(true);
         }

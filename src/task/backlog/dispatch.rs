@@ -181,7 +181,7 @@ impl Backlog<'_> {
             Update::Ended(last_row) => {
                 let is_to_be_rebuilt = scheduler.ended(key, last_row.clone());
                 if is_to_be_rebuilt {
-                    Some(last_row.news("conflicts with another; waiting to be built again"))
+                    Some(last_row.news("conflicts with another ticket; waiting to be built again"))
                 } else {
                     Some(last_row.news(&last_row.summary))
                 }

@@ -25,7 +25,7 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const ADVICE: &str = "write 1/3, 2/3 or 3/3, say";
+        const ADVICE: &str = "write a share such as 1/3, 2/3 or 3/3";
         let (index, of) = text.split_once('/').ok_or(ADVICE)?;
         let index = index.trim().parse().map_err(|_| ADVICE)?;
         let of = of.trim().parse().map_err(|_| ADVICE)?;

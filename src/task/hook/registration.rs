@@ -106,7 +106,7 @@ impl Registration {
     pub(crate) fn read(agent: HookedAgent, level: Level<'_>) -> Result<Self> {
         let path = agent.settings_file(level).context("there is no home folder; set HOME")?;
         let advice = || {
-            format!("{} was left alone, since it cannot be read as JSON; mend it", path.display())
+            format!("{} was left alone, since it cannot be read as JSON; fix it", path.display())
         };
         let text = match file::read(&path, FILE_LIMIT) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
@@ -149,7 +149,7 @@ impl Registration {
             self.remove_from(event);
             let Some(groups) = self.groups_for(event) else {
                 bail!(
-                    "{} was left alone, since its `hooks` has no list for `{event}`; mend it",
+                    "{} was left alone, since its `hooks` has no list for `{event}`; fix it",
                     self.path.display()
                 );
             };

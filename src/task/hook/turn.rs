@@ -118,7 +118,7 @@ fn say_how_to_approve(checks: &ProjectChecks, store: &Store) -> Result<Reply> {
         return Ok(Reply::default());
     }
     Ok(Reply::telling(&format!(
-        "nothing was proven, since {cause}. No turn is, until you run `dev-agent hook install` in {}.",
+        "nothing was proven, since {cause}. To have each turn proven, run `dev-agent hook install` in {}.",
         format::from_home(&checks.root)
     )))
 }

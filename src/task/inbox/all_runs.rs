@@ -144,7 +144,7 @@ impl Inbox {
         scanner.look_again_at(id);
         let tasks = tasks(&scanner.scan(&self.store)?);
         let task = tasks.iter().find(|task| task.runs.iter().any(|run| run.folder.id == id));
-        let task = task.context("that run is gone; `dev-agent runs` lists those that there are")?;
+        let task = task.context("that run is gone; `dev-agent runs` lists the others")?;
         let runs: Vec<_> = task.runs.iter().map(|run| run.folder.clone()).collect();
         for run in &runs {
             scanner.look_again_at(&run.id);

@@ -32,7 +32,7 @@ pub(super) fn rows(backlog: &BacklogRecord, entries: &[&Entry], place: &str) -> 
         let why = match unmet {
             Some(title) => format!("waits for \"{title}\""),
             None if is_running => "waits for its turn".into(),
-            None => "its backlog stopped before it".into(),
+            None => "its backlog stopped before its turn".into(),
         };
         rows.push(RunRow {
             id: format!("{ID_START}{}-{number}", backlog.name()),

@@ -17,7 +17,7 @@ pub(super) fn propose(saved: &SavedProof, options: &ProposalOptions) -> Result<O
     saved.store.refuse_an_agent("pr")?;
     ensure!(
         proof.evidence.verdict != Verdict::Failed,
-        "the last proof failed, so there is nothing to propose; mend that, and run `dev-agent prove`"
+        "the last proof failed, so there is nothing to propose; fix the failure, and run `dev-agent prove`"
     );
 
     let change = Change::of_a_proof(saved)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use crate::config::{RouterFlags, Settings};
+use crate::config::{NoKey, RouterFlags, Settings};
 use crate::protocol::{Judge, Router};
 use crate::task::input_files::read_json;
 use crate::task::usage::Usage;
@@ -40,7 +40,7 @@ impl JudgeChoice {
         // A missing key is explained below, in words that suit a workflow.
         let flags = RouterFlags { fall_back_to_rules: false, ..flags.clone() };
         let selected = settings.select(&flags)?.router;
-        let obstacle = settings.endpoint(&selected).err();
+        let obstacle = settings.require_endpoint(&selected, "use --judge rules").err();
         let has_a_model = matches!(selected, Router::Model { .. }) && obstacle.is_none();
 
         let mut note = None;
@@ -55,12 +55,24 @@ impl JudgeChoice {
                 bail!(Usage::new("--judge model needs a model; choose one with --provider"));
             }
             None => {
-                note = obstacle.map(|cause| format!("Fixed rules judge, since {cause}"));
+                note = obstacle.as_ref().map(why_the_rules_judge);
                 Judge::Rules
             }
         };
         let router = if has_a_model { selected } else { Router::Rules };
         Ok(Self { judge, router, note })
+    }
+}
+
+/// Tells the person that the rules stand in for the model, and how to change that.
+fn why_the_rules_judge(obstacle: &anyhow::Error) -> String {
+    match obstacle.downcast_ref::<NoKey>() {
+        Some(no_key) => {
+            format!("Fixed rules judge the reviews. To use a model, set {}.", no_key.variable())
+        }
+        None => {
+            format!("Fixed rules judge the reviews, since the model cannot be used: {obstacle}")
+        }
     }
 }
 

@@ -65,7 +65,7 @@ impl SeatChanges {
             ensure!(
                 specs.len() == 1 || specs.len() == seats.len(),
                 Usage::new(format!(
-                    "give `{seat_or_panel}` one engine, or one for each of its seats"
+                    "give `{seat_or_panel}` one agent, or one for each of its seats"
                 ))
             );
             chosen.extend(seats.into_iter().zip(specs.iter().cycle()));
