@@ -1,11 +1,26 @@
 //! The nine things that the step loop can do next.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// One kind of step that the decision model can suggest and a person can choose.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum Action {
     SearchRepo,
     ReadFile,
@@ -19,33 +34,15 @@ pub(crate) enum Action {
 }
 
 impl Action {
-    pub(crate) const ALL: [Self; 9] = [
-        Self::SearchRepo,
-        Self::ReadFile,
-        Self::ReadIssue,
-        Self::RunCommand,
-        Self::RunTests,
-        Self::CallCodex,
-        Self::CallClaude,
-        Self::AskUser,
-        Self::Finish,
-    ];
+    /// Every action, in the order in which the decision model is shown them.
+    pub(crate) const ALL: [Self; 9] = *Self::VARIANTS.as_array().expect("there are nine actions");
 
+    /// Returns the name that the model and the traces use, such as `RUN_TESTS`.
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::SearchRepo => "SEARCH_REPO",
-            Self::ReadFile => "READ_FILE",
-            Self::ReadIssue => "READ_ISSUE",
-            Self::RunCommand => "RUN_COMMAND",
-            Self::RunTests => "RUN_TESTS",
-            Self::CallCodex => "CALL_CODEX",
-            Self::CallClaude => "CALL_CLAUDE",
-            Self::AskUser => "ASK_USER",
-            Self::Finish => "FINISH",
-        }
+        self.into()
     }
 
-    /// What a person types for it.
+    /// Returns the word that a person types to choose this action, such as `test`.
     pub(crate) fn short_name(self) -> &'static str {
         match self {
             Self::SearchRepo => "search",
@@ -60,23 +57,19 @@ impl Action {
         }
     }
 
+    /// Reads a name such as `RUN_TESTS`.
     pub(crate) fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|action| action.name() == name)
+        name.parse().ok()
     }
 
+    /// Returns the agent that this action calls, if it calls one.
     pub(crate) fn agent(self) -> Option<Agent> {
         Agent::ALL.into_iter().find(|agent| agent.action() == self)
     }
 }
 
-impl fmt::Display for Action {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.name())
-    }
-}
-
-/// One of the two workers that a decision model can ask for. Each stands for the seat of its name,
-/// whichever engine sits there.
+/// One of the two agents that a decision model can ask for. Each stands for the seat of its name,
+/// whichever engine fills that seat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Agent {
@@ -85,8 +78,10 @@ pub(crate) enum Agent {
 }
 
 impl Agent {
+    /// Both agents, in the order of preference.
     pub(crate) const ALL: [Self; 2] = [Self::Codex, Self::Claude];
 
+    /// Returns the action that calls this agent.
     pub(crate) fn action(self) -> Action {
         match self {
             Self::Codex => Action::CallCodex,
@@ -94,11 +89,12 @@ impl Agent {
         }
     }
 
+    /// Returns the name of this agent's seat: `codex` or `claude`.
     pub(crate) fn name(self) -> &'static str {
         self.action().short_name()
     }
 
-    /// The worker that stands for the seat `name`.
+    /// Returns the agent that stands for the seat `name`.
     pub(crate) fn of_seat(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|agent| agent.name() == name)
     }
@@ -112,6 +108,7 @@ pub(crate) struct PerAgent<T> {
 }
 
 impl<T> PerAgent<T> {
+    /// Computes each agent's value with `value`.
     pub(crate) fn from_fn(mut value: impl FnMut(Agent) -> T) -> Self {
         Self { codex: value(Agent::Codex), claude: value(Agent::Claude) }
     }

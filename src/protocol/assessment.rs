@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::action::Action;
 use super::is_default;
 
+/// The decision model's view of one iteration: four probabilities, and what to do next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Assessment {
@@ -18,11 +19,13 @@ pub(crate) struct Assessment {
     pub(crate) next_action: NextAction,
 }
 
+/// How likely it is that the answer to a question is yes, from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Likelihood {
     pub(crate) probability: f64,
 }
 
+/// The action that the model chose, and the probability that it gave to each.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct NextAction {
     pub(crate) choice: Action,
@@ -45,6 +48,7 @@ pub(crate) struct Judged {
     pub(crate) raw_answers: Value,
 }
 
+/// The action that the model requested, and the one that the fixed rules selected.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct PolicyChoice {

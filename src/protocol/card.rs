@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Allow, Effect, Plan, Proposal, Slot, Span, TreeId, WorkerCall, is_default};
 
+/// A question to a person, with all that they need to answer it and all that a yes allows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Card {
-    /// Plain output prints this, and scripts read it.
+    /// The title that plain output prints, and that scripts read.
     pub(crate) title: String,
-    /// The same in ordinary words, where the title is an action's name.
+    /// The title in ordinary words, where `title` is an action's name.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) headline: String,
     /// What a yes allows, once each. Front ends draw these, and the gate lets nothing else through.
@@ -35,20 +36,20 @@ pub(crate) struct Card {
     /// The part of that change which the person has not seen yet. It is shown first.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) since: Option<Span>,
-    /// What a yes is bound to, and few people read. It is kept out of the way.
+    /// Further terms of a yes, which few people read. Front ends keep them out of the way.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) details: Vec<Section>,
-    /// It takes free text, and an empty answer would decide nothing.
+    /// Whether it takes free text and refuses an empty answer.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) needs_text: bool,
-    /// No builder comes after it, so a sentence has nobody to go to.
+    /// Whether no builder runs after it, so that a typed sentence would reach nobody.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) has_no_builder: bool,
     /// How many comments of the person's have not been sent.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) waiting_comments: usize,
-    /// The likely ones come first. With none but `stop`, the card takes free text, which arrives as
-    /// [`Word::Text`].
+    /// The answers on offer, the likely ones first. With none but `stop`, the card takes free text,
+    /// which arrives as [`Word::Text`].
     pub(crate) choices: Vec<Choice>,
 }
 
@@ -56,18 +57,20 @@ impl Card {
     /// How the title of an obstacle's card starts.
     pub(crate) const OBSTACLE: &str = "WORKTREE";
 
-    /// What a person is shown as its title.
+    /// Returns the title that a person is shown.
     pub(crate) fn heading(&self) -> &str {
         if self.headline.is_empty() { &self.title } else { &self.headline }
     }
 
-    /// The standing approval that would cover all that it runs. None accepts the work.
+    /// Returns the standing approval that would cover all that the card runs. No standing approval
+    /// covers accepting the work.
     pub(crate) fn allowed_by(&self) -> Option<Allow> {
         if self.accepts_the_work() {
             return None;
         }
         let allow = self.runs.first()?.allowed_by()?;
-        self.runs.iter().all(|effect| effect.allowed_by() == Some(allow)).then_some(allow)
+        let covers_all = self.runs.iter().all(|effect| effect.allowed_by() == Some(allow));
+        covers_all.then_some(allow)
     }
 
     /// Whether a yes accepts its tree. Such a card runs nothing, but for a proof that is still due.
@@ -80,7 +83,8 @@ impl Card {
         self.offers(Word::Text) && self.offers(Word::Stop)
     }
 
-    /// Whether it asks what to do since the worktree could not be made, or not be exchanged with the checkout.
+    /// Whether it asks what to do because the worktree could not be made, or could not be exchanged
+    /// with the checkout.
     pub(crate) fn is_about_an_obstacle(&self) -> bool {
         self.title.starts_with(Self::OBSTACLE)
     }
@@ -96,15 +100,17 @@ impl Card {
         accepts && self.waiting_comments > 0
     }
 
-    /// The diff to show first.
+    /// Returns the diff to show first: what is new to the person, or else the whole change.
     pub(crate) fn first_diff(&self) -> Option<&Span> {
         self.since.as_ref().or(self.diff.as_ref())
     }
 
+    /// Finds the card's choice for `word`.
     pub(crate) fn choice(&self, word: Word) -> Option<&Choice> {
         self.choices.iter().find(|choice| choice.word == word)
     }
 
+    /// Whether `word` is a valid answer to this card.
     pub(crate) fn offers(&self, word: Word) -> bool {
         match word {
             Word::Text => self.choices.iter().all(|choice| choice.word == Word::Stop),
@@ -136,17 +142,18 @@ impl Section {
         Self { heading: heading.into(), tone, lines, is_markdown: false }
     }
 
-    /// Text that somebody else wrote, a line at a time.
+    /// Makes a section of text that somebody else wrote.
     pub(crate) fn quote(heading: impl Into<String>, text: &str) -> Self {
         Self::new(heading, Tone::Quoted, text.lines())
     }
 
-    /// What an agent wrote for a person to read.
+    /// Makes a section of the Markdown that an agent wrote for a person.
     pub(crate) fn reply(heading: impl Into<String>, markdown: &str) -> Self {
         Self { is_markdown: true, ..Self::quote(heading, markdown) }
     }
 }
 
+/// What kind of news a section holds, which decides how it is drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Tone {
@@ -160,6 +167,7 @@ pub(crate) enum Tone {
     Quoted,
 }
 
+/// One answer that a card offers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Choice {
     pub(crate) word: Word,
@@ -174,16 +182,18 @@ pub(crate) struct Choice {
     /// The text that the answer starts from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) draft: String,
-    /// The names of which its text must start with one.
+    /// The names that the answer's text can start with.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) options: Vec<String>,
 }
 
 impl Choice {
+    /// Makes a choice that is always in sight.
     pub(crate) fn likely(word: Word, help: impl Into<String>) -> Self {
         Self { likely: true, ..Self::other(word, help) }
     }
 
+    /// Makes a choice that is listed under `more…`.
     pub(crate) fn other(word: Word, help: impl Into<String>) -> Self {
         Self {
             word,
@@ -195,11 +205,13 @@ impl Choice {
         }
     }
 
+    /// Gives the choice's button a label other than the word's usual one.
     pub(crate) fn labelled(self, label: &str) -> Self {
         Self { label: Some(label.to_owned()), ..self }
     }
 }
 
+/// What a person can say at a card. `core::words` has each word's spelling and meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Word {
@@ -237,7 +249,7 @@ pub(crate) enum Word {
     Known,
     Challenge,
     Dismiss,
-    /// Calls the worker, where its engine has no action of its own name.
+    /// Calls the agent, where its engine has no action of its own name.
     Call,
     Action(Action),
     Text,
@@ -249,7 +261,7 @@ impl Word {
         matches!(self, Self::Approve | Self::Always)
     }
 
-    /// The step loop's action that it chooses.
+    /// Returns the step loop's action that this word chooses, if it chooses one.
     pub(crate) fn action(self) -> Option<Action> {
         match self {
             Self::Action(action) => Some(action),
@@ -283,6 +295,7 @@ impl From<Word> for Said {
     }
 }
 
+/// How a card was closed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Reply {
@@ -295,16 +308,18 @@ pub(crate) enum Reply {
 }
 
 impl Reply {
+    /// Whether the person approved what the card showed.
     pub(crate) fn is_yes(&self) -> bool {
         matches!(self, Self::Said(said) if said.word.is_yes())
     }
 
-    /// See [`Word::is_for_one_tree`].
+    /// Whether the person's answer holds only for the tree that the card showed.
     pub(crate) fn is_for_one_tree(&self) -> bool {
         matches!(self, Self::Said(said) if said.word.is_for_one_tree())
     }
 }
 
+/// Why a card got no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Silence {
     #[serde(rename = "input_closed")]

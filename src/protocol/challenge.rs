@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{WorkerReport, is_default};
 
-/// The seat whose cost a challenge is, unless a workflow has named one.
+/// The seat that a challenge's cost is counted under, unless a workflow has named another.
 pub(crate) const CHALLENGER: &str = "challenger";
 
 /// A file that a challenger wrote.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ChallengeFile {
-    /// From the project's folder.
+    /// Relative to the project's folder.
     pub(crate) path: String,
     pub(crate) text: String,
 }
@@ -48,6 +48,7 @@ pub(crate) struct ChallengeResult {
     pub(crate) problem: Option<String>,
 }
 
+/// One test of a challenger's, and how it did on the old and the new code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ChallengeTest {
     /// Its name, or its path if no runner named it.
@@ -84,22 +85,29 @@ pub(crate) enum Meaning {
     Nothing,
 }
 
+impl ChallengeAnswer {
+    /// Returns the files that the challenger wrote, or why there are none to use.
+    fn usable_files(&self) -> Result<&[ChallengeFile], &str> {
+        if let Some(fault) = &self.report.fault {
+            return Err(&fault.message);
+        }
+        if self.files.is_empty() {
+            return Err("It wrote no new file of tests.");
+        }
+        Ok(&self.files)
+    }
+}
+
 impl Challenge {
-    /// Takes in what `engine` wrote, or why it brought nothing.
+    /// Records the files that `engine` wrote, or why it brought none.
     pub(crate) fn add(&mut self, engine: &str, answer: Result<&ChallengeAnswer, &str>) {
         if !self.engines.iter().any(|known| known == engine) {
             self.engines.push(engine.to_owned());
         }
-        let files = match answer {
-            Ok(ChallengeAnswer { report: WorkerReport { fault: Some(fault), .. }, .. }) => {
-                Err(fault.message.as_str())
-            }
-            Ok(answer) if answer.files.is_empty() => Err("It wrote no new file of tests."),
-            Ok(answer) => Ok(&answer.files),
-            Err(reason) => Err(reason),
-        };
+
+        let files = answer.and_then(ChallengeAnswer::usable_files);
         self.problem = files.err().map(str::to_owned);
-        for file in files.into_iter().flatten() {
+        for file in files.unwrap_or_default() {
             // A later challenger must not erase what an earlier one found.
             if self.file(&file.path).is_none() {
                 self.files.push(file.clone());
@@ -107,28 +115,31 @@ impl Challenge {
         }
     }
 
+    /// Finds the challenger's file at `path`.
     pub(crate) fn file(&self, path: &str) -> Option<&ChallengeFile> {
         self.files.iter().find(|file| file.path == path)
     }
 
+    /// Whether the challenger's file at `path` has become part of the change.
     pub(crate) fn has_joined(&self, path: &str) -> bool {
         self.joined.iter().any(|test| test.path == path)
     }
 }
 
 impl ChallengeResult {
-    /// The tests that speak against the change, and that nobody has dismissed.
+    /// Returns the tests that fail on the new code, and that nobody has dismissed.
     pub(crate) fn failing(&self) -> impl Iterator<Item = &ChallengeTest> {
         self.tests.iter().filter(|test| test.is_an_objection())
     }
 
-    /// The files that hold those.
+    /// Returns the files that hold a failing test.
     pub(crate) fn failing_files(&self) -> impl Iterator<Item = &ChallengeFile> {
         self.files.iter().filter(|file| self.failing().any(|test| test.path == file.path))
     }
 }
 
 impl ChallengeTest {
+    /// Reads the test's two results as a statement about the change.
     pub(crate) fn meaning(&self) -> Meaning {
         match (self.old, self.new) {
             (Trial::Passed, Trial::Failed) => Meaning::Regression,
@@ -138,6 +149,7 @@ impl ChallengeTest {
         }
     }
 
+    /// Whether the test fails on the new code, and nobody has dismissed it.
     pub(crate) fn is_an_objection(&self) -> bool {
         self.new == Trial::Failed && !self.dismissed
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Failure, Grant, OldFailures, is_default};
 use crate::text::split_unquoted;
 
+/// How long a command, an agent's call or a card may take, unless a setting says otherwise.
 pub(crate) const DEFAULT_TIMEOUT_MS: u64 = 15 * 60 * 1000;
 const CONTAINER_TOOLS: [&str; 4] = ["docker", "docker-compose", "podman", "nerdctl"];
 
@@ -24,9 +25,10 @@ pub(crate) struct Command {
 impl Command {
     /// Whether both run the same words in the same folder, whatever their deadlines.
     pub(crate) fn runs_as(&self, other: &Self) -> bool {
-        (&self.argv, &self.dir) == (&other.argv, &other.dir)
+        self.argv == other.argv && self.dir == other.dir
     }
 
+    /// Whether it runs pip, as `python -m pip`.
     pub(crate) fn is_pip(&self) -> bool {
         self.argv.windows(2).any(|words| words == ["-m", "pip"])
     }
@@ -64,12 +66,17 @@ fn is_assignment(word: &str) -> bool {
 /// The words, quoted so that their bounds are plain.
 impl fmt::Display for Command {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_plain = |letter: char| letter.is_alphanumeric() || "_-+=:,./@%".contains(letter);
-        let quoted = self.argv.iter().map(|word| match word {
-            _ if !word.is_empty() && word.chars().all(is_plain) => word.clone(),
-            _ => format!("'{}'", word.replace('\'', r"'\''")),
-        });
-        formatter.pad(&quoted.collect::<Vec<_>>().join(" "))
+        let words: Vec<_> = self.argv.iter().map(|word| quoted_if_needed(word)).collect();
+        formatter.pad(&words.join(" "))
+    }
+}
+
+fn quoted_if_needed(word: &str) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "_-+=:,./@%".contains(letter);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }
 
@@ -87,7 +94,7 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    /// A check that a person gave as a command line, which is also its name.
+    /// Makes a check of a command line that a person gave. The line is also its name.
     pub(crate) fn from_line(line: &str) -> Result<Self, String> {
         let command = Command::parse(line)?;
         Ok(Self::new(command.to_string(), command))
@@ -106,6 +113,7 @@ impl Check {
     }
 }
 
+/// How a command ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Exit {
@@ -120,12 +128,13 @@ pub(crate) enum Exit {
 impl Exit {
     const OUR_OWN_FAULT: &str = "dev-agent cannot run commands here: ";
 
-    /// For a command that did not start for a `cause` that has nothing to do with it.
+    /// Makes the exit of a command that dev-agent could not start, for a `cause` that has nothing
+    /// to do with the command.
     pub(crate) fn for_our_own_fault(cause: &str) -> Self {
         Self::NotStarted(format!("{}{cause}", Self::OUR_OWN_FAULT))
     }
 
-    /// What went wrong, if it was made by [`Self::for_our_own_fault`].
+    /// Returns what went wrong, if this exit was made by [`Self::for_our_own_fault`].
     pub(crate) fn our_own_fault(&self) -> Option<&str> {
         match self {
             Self::NotStarted(why) if why.starts_with(Self::OUR_OWN_FAULT) => Some(why),
@@ -133,10 +142,12 @@ impl Exit {
         }
     }
 
+    /// Whether the command exited with code 0.
     pub(crate) fn is_success(&self) -> bool {
         *self == Self::Code(0)
     }
 
+    /// Returns the exit code, if the command exited by itself.
     pub(crate) fn code(&self) -> Option<i32> {
         match self {
             Self::Code(code) => Some(*code),
@@ -157,6 +168,7 @@ impl fmt::Display for Exit {
     }
 }
 
+/// How one run of a command ended, and what it printed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CommandReport {
     pub(crate) exit: Exit,
@@ -185,6 +197,7 @@ pub(crate) struct CommandReport {
 }
 
 impl CommandReport {
+    /// Makes a report that holds only an exit and its output.
     pub(crate) fn of(exit: Exit, output: impl Into<String>) -> Self {
         Self {
             exit,
@@ -204,12 +217,12 @@ impl CommandReport {
         self.exit.is_success() || self.old_failures.are_excused
     }
 
-    /// Its set-up fault, if that is the sandbox's doing.
+    /// Returns the set-up fault, if the sandbox caused it.
     pub(crate) fn refusal(&self) -> Option<&SetupFault> {
         self.setup_fault.as_ref().filter(|fault| fault.refused.is_some())
     }
 
-    /// What it shows, as the run of a check on the tree that a run began with.
+    /// Describes the result of a check that ran on the tree that the run began with.
     pub(crate) fn baseline_finding(&self) -> String {
         match (self.verdict(), &self.setup_fault) {
             (Some(true), _) => "green before this run".into(),
@@ -221,22 +234,23 @@ impl CommandReport {
         }
     }
 
-    /// Whether a check passed, if this run of it says anything about the code.
+    /// Returns whether the check passed, or `None` if this run of it says nothing about the code.
     pub(crate) fn verdict(&self) -> Option<bool> {
-        let counts = self.exit != Exit::Cancelled
-            && self.setup_fault.is_none()
-            && self.changed_meanwhile.is_empty();
-        counts.then(|| self.passed())
+        let is_void = self.exit == Exit::Cancelled
+            || self.setup_fault.is_some()
+            || !self.changed_meanwhile.is_empty();
+        if is_void { None } else { Some(self.passed()) }
     }
 }
 
+/// A failure whose cause is the machine or the sandbox, and not the code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SetupFault {
     /// The cause, and what to do.
     pub(crate) message: String,
     /// Whether the project's install could fix it.
     pub(crate) install_may_help: bool,
-    /// Set if the sandbox is the cause, with what would have to be allowed, as far as that is known.
+    /// If the sandbox is the cause, what would have to be allowed, as far as that is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) refused: Option<Vec<Grant>>,
     /// It seems to work only at the checkout's own path.
@@ -245,7 +259,7 @@ pub(crate) struct SetupFault {
 }
 
 impl SetupFault {
-    /// One that no install can fix.
+    /// Makes a fault that no install can fix.
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
@@ -255,9 +269,10 @@ impl SetupFault {
         }
     }
 
-    /// The sandbox has stopped a command that needed `grants`, or that did not say what it needed.
+    /// Makes the fault of a command that the sandbox stopped. `grants` is what it needed, or empty
+    /// if it did not say.
     pub(crate) fn refusal(grants: Vec<Grant>) -> Self {
-        let wanted: Vec<_> = grants.iter().map(Grant::to_string).collect();
+        let needs: Vec<_> = grants.iter().map(Grant::to_string).collect();
         let message = if grants.is_empty() {
             "It was denied a permission on the unchanged code too, so the sandbox is the likely cause.\n\
              Put the folder that it needs in dev-agent.toml, or give --no-sandbox:\n\
@@ -266,7 +281,7 @@ impl SetupFault {
         } else {
             format!(
                 "The sandbox did not let it {}. If it should, put this in dev-agent.toml:\n[sandbox]\n{}",
-                wanted.join(", or "),
+                needs.join(", or "),
                 Grant::as_settings(&grants).join("\n")
             )
         };

@@ -10,7 +10,7 @@ use super::{Challenge, Check, Engine, Place, Project, TreeId, Usage, is_default}
 /// A conversation that an agent's CLI has saved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct KeptSession {
-    /// A seat has one session for each step, so that its roles stay apart.
+    /// Whose session it is. A seat has one for each `place`, so that its roles stay apart.
     pub(crate) seat: String,
     pub(crate) place: Place,
     pub(crate) engine: Engine,
@@ -29,7 +29,7 @@ pub(crate) struct EarlierRun {
     pub(crate) id: String,
     /// Its task, after those of the runs that it followed.
     pub(crate) tasks: Vec<String>,
-    /// Its worker's last reply.
+    /// Its agent's last reply.
     pub(crate) reply: String,
     pub(crate) sessions: Vec<KeptSession>,
     /// The checks that a person added to it.
@@ -40,13 +40,13 @@ pub(crate) struct EarlierRun {
     /// What it and the runs before it changed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) work: Option<EarlierWork>,
-    /// The tests that challengers have written against that.
+    /// The tests that challengers have written against that work.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) challenge: Option<Challenge>,
 }
 
-/// A change that a run starts on top of, and that its verdict has to take in: that of the runs which
-/// it follows, or the commits that its pull request takes along.
+/// A change that a run starts on top of, and that its verdict has to take in: that of the runs
+/// which it follows, or the commits that its pull request takes along.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct EarlierWork {
     pub(crate) from: TreeId,
@@ -71,17 +71,18 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    /// The name of its copy.
+    /// Returns the name of its copy in the run's folder.
     pub(crate) fn file_name(&self) -> String {
         format!("{}.{}", self.sha256, self.format)
     }
 
+    /// Returns its MIME type, such as `image/png`.
     pub(crate) fn media_type(&self) -> String {
         format!("image/{}", self.format)
     }
 }
 
-/// The format of an image, by its first bytes.
+/// Recognises the format of an image by its first bytes.
 pub(crate) fn image_format(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0x89, b'P', b'N', b'G', ..] => Some("png"),

@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Check, Effect, FlowDecision, Grant, Part, Seating, Slot, StepDecision, Waiver, Word};
 
-/// Each is stored under its own name alone, so no two of the three enums may share a name.
+/// A conclusion of the rules, or a change of terms that a person asked for.
+///
+/// Each variant is stored under its own name alone, so this enum, [`StepDecision`] and
+/// [`FlowDecision`] must not share a name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Decision {

@@ -12,6 +12,7 @@ use super::{
     UndoReport, WorkerCall, WorkerFault, WorkerReport, is_default,
 };
 
+/// Something that a driver cannot do itself, and asks the runner for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Effect {
@@ -88,7 +89,7 @@ pub(crate) enum Effect {
 }
 
 impl Effect {
-    /// Whether it needs no approval.
+    /// Whether it changes nothing of the person's, and so needs no approval.
     pub(crate) fn only_looks(&self) -> bool {
         matches!(
             self,
@@ -106,7 +107,7 @@ impl Effect {
         matches!(self, Self::Undo { .. } | Self::Drop { .. })
     }
 
-    /// What the screen calls it, as a step that a person approved or asked for.
+    /// Returns what the screen calls it, as a step that a person approved or asked for.
     pub(crate) fn label(&self) -> String {
         match self {
             Self::Search { .. } => "search".into(),
@@ -123,6 +124,7 @@ impl Effect {
         }
     }
 
+    /// Whether it only waits: for a usage limit to reset, or for news of a pull request.
     pub(crate) fn is_a_wait(&self) -> bool {
         match self {
             Self::Pull(effect) => matches!(**effect, PullEffect::Watch(_)),
@@ -130,7 +132,7 @@ impl Effect {
         }
     }
 
-    /// The standing approval that can cover it.
+    /// Returns the standing approval that can cover it.
     pub(crate) fn allowed_by(&self) -> Option<Allow> {
         match self {
             Self::Search { .. } | Self::Read { .. } | Self::Diagnose(_) => Some(Allow::Reads),
@@ -139,7 +141,8 @@ impl Effect {
         }
     }
 
-    /// Whom to hold responsible for what changes in the tree while it runs.
+    /// Returns the cause to record for what changes in the tree while it runs, if it may change
+    /// any.
     pub(crate) fn changes_tree(&self) -> Option<Cause> {
         match self {
             Self::Work(_) => Some(Cause::Worker),
@@ -150,6 +153,7 @@ impl Effect {
         }
     }
 
+    /// Returns its deadline, if it runs one command or one agent.
     pub(crate) fn timeout_ms(&self) -> Option<u64> {
         match self {
             Self::Check(check) | Self::Baseline { check, .. } => Some(check.command.timeout_ms),
@@ -160,6 +164,7 @@ impl Effect {
     }
 }
 
+/// An effect that a driver wants, with its authority and the slot for its outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Request {
     /// What the screen and `show` call it.
@@ -178,10 +183,13 @@ impl Request {
         Self { label: label.into(), effect, authority, slot: None, seat: None }
     }
 
-    /// The seat whose cost it is, if it calls an agent.
+    /// Returns the seat that the cost is counted under, if it calls an agent.
     pub(crate) fn paying_seat(&self) -> Option<&str> {
-        let is_a_challenge = matches!(self.effect, Effect::Challenge(_));
-        self.seat.as_deref().or(is_a_challenge.then_some(CHALLENGER))
+        match (&self.seat, &self.effect) {
+            (Some(seat), _) => Some(seat),
+            (None, Effect::Challenge(_)) => Some(CHALLENGER),
+            (None, _) => None,
+        }
     }
 
     /// Whether the step loop lists it among its steps. The others only serve a step.
@@ -217,15 +225,16 @@ pub(crate) enum Allow {
     Checks,
 }
 
+/// What came of an [`Effect`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Outcome {
     Surveyed(Box<Survey>),
     Evaluated(Evaluation),
     NotEvaluated(EvaluationFailure),
-    /// Best first.
+    /// The hits of a search, best first.
     Found(Vec<Hit>),
-    /// The same, of the files that a search had reached at its time limit.
+    /// The hits among the files that a search had reached at its time limit.
     FoundSoFar(Vec<Hit>),
     /// The start of the file.
     Read(String),
@@ -256,6 +265,7 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
+    /// Whether the effect was cancelled or interrupted before its end.
     pub(crate) fn was_cut_short(&self) -> bool {
         match self {
             Self::Ran(CommandReport { exit, .. }) | Self::Worked(WorkerReport { exit, .. }) => {
@@ -267,12 +277,13 @@ impl Outcome {
         }
     }
 
-    /// The outcome of a call as a report. One that was lost may have done anything.
+    /// Reads the outcome of an agent's call as a report, even if the call gave none.
     pub(crate) fn worker_report(&self) -> WorkerReport {
         let (exit, kind, message) = match self {
             Self::Worked(report) => return report.clone(),
             Self::Challenged(answer) => return answer.report.clone(),
             Self::Failed(why) => (Exit::NotStarted(why.clone()), FaultKind::Failed, why.as_str()),
+            // A call that was lost may have done anything.
             _ => (
                 Exit::Cancelled,
                 FaultKind::Cancelled,
@@ -283,6 +294,7 @@ impl Outcome {
     }
 }
 
+/// A file that a search found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hit {
     pub(crate) path: String,

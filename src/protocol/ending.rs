@@ -1,9 +1,11 @@
 //! How a run ended, and what it proved.
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::{Flag, FlowEnding, Section, Signal, Snapshot, Tone, Verdict, is_default};
 
+/// The last entry of a run: its status, its report, and what it proved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ending {
     pub(crate) status: Status,
@@ -24,7 +26,7 @@ pub(crate) struct Ending {
     /// The reply to a question.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) answer: Option<String>,
-    /// With this, a listing needs only a journal's last line.
+    /// The result in figures, so that a listing needs only a journal's last line.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) glance: Glance,
 }
@@ -37,13 +39,15 @@ pub(crate) struct Glance {
     pub(crate) added: u64,
     pub(crate) removed: u64,
     pub(crate) cost_usd: Option<f64>,
-    /// Those of the calls that reported no price, so that `cost_usd` leaves them out.
+    /// The tokens of the calls that reported no price, which `cost_usd` leaves out.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) unpriced_tokens: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How a run ended, in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Status {
     Finished,
     /// A person accepted work that had no check, or whose proof could not be made.
@@ -65,6 +69,7 @@ impl Status {
         matches!(self, Self::Finished | Self::Unchecked | Self::Answered | Self::Pass)
     }
 
+    /// Returns the tone in which a workflow reports this status.
     pub(crate) fn flow_tone(self) -> Tone {
         match self {
             Self::Pass => Tone::Good,
@@ -73,6 +78,7 @@ impl Status {
         }
     }
 
+    /// Returns the exit code of a workflow that ends with this status.
     pub(crate) fn flow_exit_code(self) -> u8 {
         match self {
             Self::Pass => 0,
@@ -81,21 +87,13 @@ impl Status {
         }
     }
 
+    /// Returns the status as JSON and plain output spell it.
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Finished => "finished",
-            Self::Unchecked => "unchecked",
-            Self::Answered => "answered",
-            Self::Stopped => "stopped",
-            Self::IterationLimit => "iteration_limit",
-            Self::EvaluationFailed => "evaluation_failed",
-            Self::Pass => "pass",
-            Self::Fail => "fail",
-            Self::Paused => "paused",
-        }
+        self.into()
     }
 }
 
+/// The tree that a run finished with, and the results that stand behind it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Proof {
     pub(crate) snapshot: Snapshot,
@@ -105,6 +103,7 @@ pub(crate) struct Proof {
     pub(crate) flags: Vec<Flag>,
 }
 
+/// A required check that passed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pass {
     pub(crate) check: String,
@@ -113,6 +112,7 @@ pub(crate) struct Pass {
     pub(crate) tries: u32,
 }
 
+/// A person's decision that a check need not pass, with their reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Waiver {
     pub(crate) check: String,
@@ -125,37 +125,40 @@ pub(crate) const STOPPED_BY_HAND: &str = "You stopped the run.";
 impl Ending {
     /// Adds what came to light after the run had ended.
     pub(crate) fn add(&mut self, section: Section) {
-        self.brief.extend((!self.brief.is_empty()).then(|| section.clone()));
+        if !self.brief.is_empty() {
+            self.brief.push(section.clone());
+        }
         self.report.push(section);
     }
 
-    /// The tree that the run's work ended as. Anything else in its worktree did not land.
+    /// Returns the tree that the run's work ended as. Anything else in its worktree did not land.
     pub(crate) fn final_tree(&self) -> Option<&Snapshot> {
         self.delivered.as_ref().or(self.proof.as_ref().map(|proof| &proof.snapshot))
     }
 
+    /// Whether the run ended because the person stopped it.
     pub(crate) fn was_stopped_by_hand(&self) -> bool {
-        let stopped = [0, Signal::Stop.exit_code()].contains(&self.exit_code)
+        let is_a_stop = [0, Signal::Stop.exit_code()].contains(&self.exit_code)
             && self.status == Status::Stopped;
-        stopped
+        is_a_stop
             || self.exit_code == Signal::Interrupt.exit_code()
             || self.flow.as_ref().is_some_and(|flow| flow.summary == STOPPED_BY_HAND)
     }
 
-    /// Why it ended as it did, where the status alone does not say.
+    /// Returns why the run ended as it did, where the status alone does not say.
     pub(crate) fn reason(&self) -> Option<String> {
-        let cause = self.report.iter().find(|it| {
-            it.heading.is_empty()
-                && it.tone == Tone::Warning
-                && !it.lines.concat().starts_with("Loop status")
-        });
-        self.flow
-            .as_ref()
-            .map(|flow| flow.summary.clone())
-            .or_else(|| Some(cause?.lines.join("\n")))
+        if let Some(flow) = &self.flow {
+            return Some(flow.summary.clone());
+        }
+        let cause = self.report.iter().find(|section| {
+            section.heading.is_empty()
+                && section.tone == Tone::Warning
+                && !section.lines.concat().starts_with("Loop status")
+        })?;
+        Some(cause.lines.join("\n"))
     }
 
-    /// The part of the report that says how the run ended.
+    /// Returns the part of the report that says how the run ended.
     pub(crate) fn verdict(&self) -> Option<&Section> {
         self.report
             .iter()

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Usage, is_default};
 
+/// One request to a decision model: the state of a run, and the questions about it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Query {
     /// Already bounded and redacted.
@@ -14,6 +15,7 @@ pub(crate) struct Query {
     pub(crate) questions: Vec<Question>,
 }
 
+/// One question to a decision model. Its answer comes back under its `name`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Question {
     pub(crate) name: String,
@@ -21,6 +23,7 @@ pub(crate) struct Question {
     pub(crate) kind: QuestionKind,
 }
 
+/// The form that the answer to a question must have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum QuestionKind {
@@ -30,12 +33,14 @@ pub(crate) enum QuestionKind {
     Choice(Vec<(String, String)>),
 }
 
+/// What counts as yes and what as no.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Criteria {
     pub(crate) yes: String,
     pub(crate) no: String,
 }
 
+/// A model's answer to one question, in the form that its [`QuestionKind`] asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Answer {
@@ -56,6 +61,7 @@ pub(crate) struct Evaluation {
     pub(crate) usage: Usage,
 }
 
+/// Why a decision model gave no usable answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct EvaluationFailure {
     pub(crate) diagnostic: Diagnostic,
@@ -76,6 +82,7 @@ pub(crate) struct Diagnostic {
     pub(crate) probability_sum: Option<f64>,
 }
 
+/// What went wrong with a request to a decision model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FailureCode {
@@ -90,6 +97,7 @@ pub(crate) enum FailureCode {
     RequestFailed,
 }
 
+/// How far the request or the reading of its reply got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FailureStage {
@@ -103,6 +111,7 @@ pub(crate) enum FailureStage {
     Model,
 }
 
+/// Which kind of rule the request or its reply broke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FailureCategory {
@@ -117,7 +126,7 @@ pub(crate) enum FailureCategory {
 }
 
 impl EvaluationFailure {
-    /// The failure of a request that got no reply.
+    /// Makes the failure of a request that got no reply.
     pub(crate) fn of_the_request(message: &str) -> Self {
         let diagnostic = Diagnostic {
             code: FailureCode::RequestFailed,

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::Decision;
 use super::{
-    Agent, Card, Ending, FlowResumption, Image, LimitTerms, Outcome, Reply, Request, SandboxTerms,
-    Setup, WorkerProfile, is_default,
+    Agent, Card, Concessions, Ending, FlowResumption, Image, LimitTerms, Outcome, Reply, Request,
+    SandboxTerms, Setup, WorkerProfile, is_default,
 };
 
-/// The first line. It is short, so that listing runs reads little.
+/// The first line of a journal. It is short, so that listing runs reads little.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub(crate) version: u32,
@@ -37,6 +37,7 @@ impl Header {
     }
 }
 
+/// Which driver a run has: the step loop, or a workflow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RunKind {
@@ -44,7 +45,7 @@ pub(crate) enum RunKind {
     Flow,
 }
 
-/// Each later line.
+/// A line of a journal after the first: an event, and when it happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub(crate) at: Timestamp,
@@ -53,6 +54,7 @@ pub(crate) struct Entry {
     pub(crate) event: Event,
 }
 
+/// Something that happened in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Event {
@@ -99,12 +101,13 @@ pub(crate) struct Resumption {
     pub(crate) sandbox: Option<SandboxTerms>,
     /// What the person settles besides.
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) concessions: super::Concessions,
+    pub(crate) concessions: Concessions,
     /// Who is to challenge the change, whether or not anyone has before.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) challenger: Option<Box<WorkerProfile>>,
 }
 
+/// A request from outside that the run stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Signal {
@@ -116,12 +119,13 @@ pub(crate) enum Signal {
 }
 
 impl Signal {
-    /// The signal that a run with this exit code was stopped by.
+    /// Returns the signal that a run with this exit code was stopped by.
     pub(crate) fn behind(exit_code: u8) -> Option<Self> {
         let all = [Self::Hangup, Self::Interrupt, Self::Terminate];
         all.into_iter().find(|signal| signal.exit_code() == exit_code)
     }
 
+    /// Returns the exit code of a run that this signal stops.
     pub(crate) fn exit_code(self) -> u8 {
         match self {
             Self::Hangup => 129,

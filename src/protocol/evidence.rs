@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::action::{Action, Agent, PerAgent};
 use super::is_default;
 
+/// The evidence of a run in brief, as the decision model and the agent are sent it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Packet {
@@ -25,6 +26,7 @@ pub(crate) struct Packet {
     pub(crate) truncated: bool,
 }
 
+/// Where a [`Discovery`] came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Source {
@@ -35,12 +37,14 @@ pub(crate) enum Source {
     Issue,
 }
 
+/// Something that the person told the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Clarification {
     pub(crate) iteration: u32,
     pub(crate) text: String,
 }
 
+/// A step that failed in an earlier iteration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PastFailure {
     pub(crate) iteration: u32,
@@ -49,6 +53,7 @@ pub(crate) struct PastFailure {
     pub(crate) summary: String,
 }
 
+/// What a search, a read or a diagnostic command brought to light.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Discovery {
     pub(crate) iteration: u32,
@@ -59,6 +64,7 @@ pub(crate) struct Discovery {
     pub(crate) excerpt: Option<String>,
 }
 
+/// The issue that a run has read, cut to a bounded size.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct IssueEvidence {
@@ -85,11 +91,13 @@ pub(crate) struct ValidationResult {
 }
 
 impl ValidationResult {
+    /// Whether all of its fields agree that the check passed.
     pub(crate) fn is_pass(&self) -> bool {
         self.passed && self.exit_code == Some(0) && !self.timed_out
     }
 }
 
+/// An agent's call: who was called, in which iteration, and with what result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct WorkerEvidence {
@@ -99,6 +107,7 @@ pub(crate) struct WorkerEvidence {
     pub(crate) result: WorkerResult,
 }
 
+/// How an agent's call ended, and what it changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct WorkerResult {

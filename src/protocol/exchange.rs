@@ -47,7 +47,7 @@ pub(crate) struct Obstacle {
 }
 
 impl Obstacle {
-    /// One that lies in no particular file.
+    /// Makes an obstacle that lies in no particular file.
     pub(crate) fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), conflicts: Vec::new() }
     }
@@ -77,7 +77,7 @@ pub(crate) struct MadeWorktree {
     pub(crate) installs: Vec<Install>,
 }
 
-/// Journals before version 3 have only the folder.
+/// An [`Opened`] in any form that a journal may hold. Those before version 3 have only the folder.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum StoredOpening {

@@ -2,15 +2,27 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::is_default;
 use super::workflow::StepIndex;
 
 /// Worst first.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Severity {
     Blocker,
     Major,
@@ -19,8 +31,9 @@ pub(crate) enum Severity {
 }
 
 impl Severity {
+    /// Returns the severity as a reviewer spells it.
     pub(crate) fn name(self) -> &'static str {
-        ["blocker", "major", "minor", "nit"][self as usize]
+        self.into()
     }
 }
 
@@ -45,6 +58,7 @@ pub(crate) struct Remark {
     pub(crate) spec: Option<String>,
 }
 
+/// A reviewer's remark, with who raised it, how the others voted, and what became of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Finding {
     pub(crate) id: String,
@@ -70,6 +84,7 @@ pub(crate) struct Finding {
     pub(crate) sent: bool,
 }
 
+/// What has become of a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FindingStatus {
@@ -86,6 +101,7 @@ pub(crate) enum FindingStatus {
     Superseded,
 }
 
+/// The judge's decision on a round of review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ruling {
     /// The ids of the findings to act on.
@@ -94,6 +110,7 @@ pub(crate) struct Ruling {
     pub(crate) gauges: Vec<(String, f64)>,
 }
 
+/// Whether the judge wants another round of review, and why not if it does not.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StopReason {

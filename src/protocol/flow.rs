@@ -10,6 +10,7 @@ use super::{
     Snapshot, TreeId, Workflow, is_default,
 };
 
+/// All that a workflow's run starts with, besides what every run has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FlowSetup {
     pub(crate) name: String,
@@ -68,12 +69,13 @@ pub(crate) struct CommitPlan {
     /// A person's name for the run's own branch.
     pub(crate) branch: Option<String>,
     /// The title is only the start of a task, so one that the builder proposes takes its place.
-    #[serde(skip_serializing_if = "super::is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) wants_a_title: bool,
     /// Whether the user has a hook that can refuse a message.
     pub(crate) has_a_hook: bool,
 }
 
+/// Where the person's checkout stood when a workflow began.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct StartPoint {
@@ -90,12 +92,14 @@ pub(crate) struct StartPoint {
 }
 
 impl StartPoint {
-    /// The name of the branch that belongs to the run `id`.
+    /// Returns the name of the branch that belongs to the run `id`.
     pub(crate) fn own_branch(&self, id: &str) -> String {
-        format!("dev-agent{}{id:.8}", if self.has_our_name { '-' } else { '/' })
+        let separator = if self.has_our_name { '-' } else { '/' };
+        format!("dev-agent{separator}{id:.8}")
     }
 }
 
+/// Who decides which of the reviewers' findings are worth acting on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Judge {
@@ -120,6 +124,7 @@ pub(crate) enum Attendance {
     },
 }
 
+/// The branch that a workflow's commit lands on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Destination {
@@ -165,7 +170,8 @@ pub(crate) struct FlowResumption {
     pub(crate) message: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) branch: Option<String>,
-    /// With none, a new `land` means that there is to be no pull request.
+    /// New terms for the pull request. With none, a new `land` means that there is to be no pull
+    /// request.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) pull: Option<Box<PullTerms>>,
 }
@@ -177,34 +183,53 @@ pub(crate) struct Plan {
     pub(crate) commands: Vec<Command>,
 }
 
+impl Plan {
+    fn add_seat(&mut self, seat: &Seat, access: Access) {
+        let entry = (seat.clone(), access);
+        if !self.seats.contains(&entry) {
+            self.seats.push(entry);
+        }
+    }
+
+    fn add_command(&mut self, command: &Command) {
+        if !self.commands.contains(command) {
+            self.commands.push(command.clone());
+        }
+    }
+}
+
 impl FlowSetup {
-    /// The local branch that a commit for a pull request goes on.
+    /// Returns the local branch that a commit for a pull request goes on.
     pub(crate) fn branch(&self, id: &str) -> String {
         self.commit.branch.clone().unwrap_or_else(|| self.start.own_branch(id))
     }
 
-    /// The plan, with the checks that a person added to the `earlier` run.
+    /// Returns the plan, with the checks that a person added to the `earlier` run.
     pub(crate) fn plan_after(&self, earlier: Option<&EarlierRun>) -> Plan {
         let mut plan = self.plan();
-        plan.commands.extend(earlier.iter().flat_map(|it| &it.checks).map(|it| it.command.clone()));
+        if let Some(earlier) = earlier {
+            plan.commands.extend(earlier.checks.iter().map(|check| check.command.clone()));
+        }
         plan
     }
 
+    /// Lists every seat that the workflow may call and every command that it may run, once each.
     pub(crate) fn plan(&self) -> Plan {
-        let (workflow, mut plan) = (&self.workflow, Plan::default());
-        let supervisor = workflow.supervisor.iter().map(|it| (it.seat.clone(), Access::Read));
-        let seats = workflow.steps.iter().flat_map(|step| {
-            step.seats().iter().filter_map(|seat| Some((seat.clone(), step.access()?)))
-        });
-        for seat in supervisor.chain(seats) {
-            if !plan.seats.contains(&seat) {
-                plan.seats.push(seat);
-            }
+        let mut plan = Plan::default();
+        if let Some(supervisor) = &self.workflow.supervisor {
+            plan.add_seat(&supervisor.seat, Access::Read);
         }
-        let checks = workflow.steps.iter().flat_map(|step| step.commands());
-        for command in self.install.iter().chain(checks.map(|check| &check.command)) {
-            if !plan.commands.contains(command) {
-                plan.commands.push(command.clone());
+        for command in &self.install {
+            plan.add_command(command);
+        }
+        for step in &self.workflow.steps {
+            if let Some(access) = step.access() {
+                for seat in step.seats() {
+                    plan.add_seat(seat, access);
+                }
+            }
+            for check in step.commands() {
+                plan.add_command(&check.command);
             }
         }
         plan
@@ -220,6 +245,7 @@ pub(crate) struct Fingerprint {
     pub(crate) sha256: String,
 }
 
+/// A request to commit an approved tree, and to put that commit on a branch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LandRequest {
     /// The tree that passed and was approved. Nothing else may land.
@@ -236,7 +262,8 @@ pub(crate) struct LandRequest {
     pub(crate) published: Option<String>,
 }
 
-/// A landing that cannot go on is a failed effect, and may be tried again.
+/// What came of a [`LandRequest`]. A landing that cannot go on is a failed effect instead, and may
+/// be tried again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Landing {
@@ -271,6 +298,7 @@ pub(crate) struct FlowEnding {
     pub(crate) pull: Option<PullRequest>,
 }
 
+/// How one step of a workflow ended, and how often it ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StepSummary {
     pub(crate) id: String,
@@ -278,6 +306,7 @@ pub(crate) struct StepSummary {
     pub(crate) runs: u32,
 }
 
+/// Where one step of a workflow stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StepStatus {

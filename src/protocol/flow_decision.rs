@@ -11,6 +11,7 @@ use super::slot::{Place, Slot};
 use super::tree::{Span, TreeId};
 use super::workflow::StepIndex;
 
+/// A conclusion that a workflow's rules drew, as the journal records it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FlowDecision {
@@ -61,6 +62,7 @@ pub(crate) enum FlowDecision {
     Halted(Halt),
 }
 
+/// What came of one run of a workflow's step.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct StepResult {
@@ -89,6 +91,7 @@ pub(crate) struct StepResult {
     pub(crate) said: String,
 }
 
+/// Work that is sent back from some steps to earlier ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Return {
     /// Empty when a person sends the work back on resuming.
@@ -104,6 +107,7 @@ pub(crate) struct Approval {
     pub(crate) files: Vec<Fingerprint>,
 }
 
+/// The end or the pause of a workflow, with its reason and what a resume must do again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Halt {
     pub(crate) status: Status,
@@ -130,7 +134,7 @@ impl StepResult {
     }
 }
 
-/// A legal move.
+/// A move of the supervisor's, which the rules have found legal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Visit {

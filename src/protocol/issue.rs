@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::ForgeRepo;
 
+/// The address of github.com, as [`ForgeRepo::site`] has it.
 pub(crate) const GITHUB: &str = "https://github.com";
 
+/// The address of an issue, taken apart.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct IssueRef {
     #[serde(default = "github")]
@@ -22,18 +24,28 @@ fn github() -> String {
 }
 
 impl IssueRef {
-    /// Succeeds only if the whole of `text` is an issue's address, on any host.
+    /// Reads an issue's address, on any host. It must be the whole of `text`.
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let text = Some(text.trim()).filter(|it| !it.contains(char::is_whitespace))?;
+        let text = text.trim();
+        if text.contains(char::is_whitespace) {
+            return None;
+        }
+
         let address = text.split(['?', '#']).next()?.trim_end_matches('/');
-        let (repository, number) = address.rsplit_once("/issues/")?;
+        let (repository, digits) = address.rsplit_once("/issues/")?;
         let ForgeRepo { site, owner, name } = ForgeRepo::parse(repository)?;
-        let number =
-            number.parse().ok().filter(|parsed| *parsed > 0 && !number.starts_with('+'))?;
-        // GitLab's addresses have this in the place of a name.
-        (name != "-").then_some(Self { site, owner, repo: name, number })
+        let number = digits.parse().ok()?;
+        if number == 0 || digits.starts_with('+') {
+            return None;
+        }
+        // GitLab's addresses have a dash in the place of a name.
+        if name == "-" {
+            return None;
+        }
+        Some(Self { site, owner, repo: name, number })
     }
 
+    /// Returns the repository that the issue belongs to.
     pub(crate) fn repository(&self) -> ForgeRepo {
         ForgeRepo { site: self.site.clone(), owner: self.owner.clone(), name: self.repo.clone() }
     }
@@ -42,21 +54,23 @@ impl IssueRef {
 impl ForgeRepo {
     /// Reads a web address that ends in `OWNER/NAME`.
     pub(crate) fn parse(address: &str) -> Option<Self> {
-        let [name, owner, site] = address.rsplitn(3, '/').collect::<Vec<_>>()[..] else {
-            return None;
-        };
+        let (rest, name) = address.rsplit_once('/')?;
+        let (site, owner) = rest.rsplit_once('/')?;
         let host = site.strip_prefix("https://").or(site.strip_prefix("http://"))?;
-        let is_name = |name: &str| {
-            name.chars().any(|letter| letter != '.')
-                && name.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it))
-        };
-        let is_github = ["github.com", "www.github.com"].contains(&&*host.to_lowercase());
-        (is_name(owner) && is_name(name) && !host.is_empty() && !host.contains('@')).then(|| Self {
-            site: if is_github { GITHUB } else { site }.into(),
-            owner: owner.into(),
-            name: name.into(),
-        })
+        if !is_a_name(owner) || !is_a_name(name) || host.is_empty() || host.contains('@') {
+            return None;
+        }
+
+        let is_github = matches!(host.to_lowercase().as_str(), "github.com" | "www.github.com");
+        let site = if is_github { GITHUB } else { site };
+        Some(Self { site: site.into(), owner: owner.into(), name: name.into() })
     }
+}
+
+/// Whether `text` can be the name of an owner or of a repository.
+fn is_a_name(text: &str) -> bool {
+    text.chars().any(|letter| letter != '.')
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
 }
 
 impl fmt::Display for IssueRef {
@@ -65,6 +79,7 @@ impl fmt::Display for IssueRef {
     }
 }
 
+/// The text of an issue, as it was read from its forge.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Issue {
     pub(crate) url: String,
@@ -76,6 +91,7 @@ pub(crate) struct Issue {
     pub(crate) comments_omitted: u64,
 }
 
+/// One comment on an issue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Comment {
     pub(crate) author: String,
@@ -89,9 +105,10 @@ impl fmt::Display for Issue {
         if self.comments_omitted > 0 {
             write!(formatter, "\n\n({} older comments are left out.)", self.comments_omitted)?;
         }
-        self.comments.iter().try_for_each(|Comment { author, body }| {
-            write!(formatter, "\n\nComment by {author}:\n{body}")
-        })
+        for Comment { author, body } in &self.comments {
+            write!(formatter, "\n\nComment by {author}:\n{body}")?;
+        }
+        Ok(())
     }
 }
 

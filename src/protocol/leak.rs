@@ -12,12 +12,14 @@ pub(crate) struct Leak {
     pub(crate) kind: LeakKind,
 }
 
+/// What a [`Leak`] would give away, and how it got into the change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum LeakKind {
-    /// With what it is, such as `a private key`.
+    /// The change adds a secret of this kind, such as `a private key`.
     Secret(String),
-    /// The same, in a commit that a push would take along, though a later one may have removed it.
+    /// A commit that a push would take along has such a secret, though a later one may have removed
+    /// it.
     InHistory(String),
     /// It was ignored when the task began, and has been added to git's index since.
     Added,

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+/// A usage limit that an engine has met.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Limit {
     pub(crate) engine: String,
@@ -23,7 +24,7 @@ pub(crate) struct LimitTerms {
 }
 
 impl Limit {
-    /// Such as `codex is at its usage limit`.
+    /// Describes the limit, as in `codex is at its usage limit`.
     pub(crate) fn words(&self) -> String {
         let state = if self.resets { "is at its usage limit" } else { "has no credit left" };
         format!("{} {state}", self.engine)

@@ -4,11 +4,12 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::{ChallengeResult, Check, Command, Grant, is_default};
 use crate::text::safe_line;
 
-/// Whether a run makes the extra runs.
+/// Whether a run also tries its tests on the old and the new code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Proving {
@@ -30,7 +31,7 @@ pub(crate) struct Concessions {
 }
 
 impl Concessions {
-    /// These, and `more`.
+    /// Returns these concessions together with `more`.
     pub(crate) fn with(&self, more: &Self) -> Self {
         let mut intended = self.intended.clone();
         intended.extend(more.intended.iter().filter(|glob| !self.intended.contains(glob)).cloned());
@@ -61,8 +62,17 @@ pub(crate) struct ProofRequest {
     pub(crate) install: Vec<Command>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+impl ProofRequest {
+    /// Whether the proof runs the command of each of `required`.
+    pub(crate) fn covers<'a>(&self, mut required: impl Iterator<Item = &'a Check>) -> bool {
+        required.all(|check| self.checks.iter().any(|own| own.command == check.command))
+    }
+}
+
+/// How far the tests vouch for a change. `docs/proof.md` defines each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Verdict {
     Proven,
     #[default]
@@ -71,6 +81,7 @@ pub(crate) enum Verdict {
     Failed,
 }
 
+/// A verdict, with all that it rests on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Evidence {
@@ -99,6 +110,7 @@ pub(crate) struct Evidence {
     pub(crate) cancelled: bool,
 }
 
+/// How one required check did on the new code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CheckOutcome {
     pub(crate) name: String,
@@ -116,7 +128,8 @@ pub(crate) struct Failure {
     pub(crate) message: String,
 }
 
-/// The counts are of the new tests on the new code. Each list has its first [`Tests::LISTED`] names.
+/// What a proof found out about single tests. The counts are of the new tests on the new code, and
+/// each list has its first [`Tests::LISTED`] names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Tests {
@@ -131,16 +144,18 @@ pub(crate) struct Tests {
     pub(crate) flaky: Vec<String>,
     /// The new tests that pass on the old code too.
     pub(crate) already_green: Vec<String>,
-    /// Those that fail here and on the base, and that a person has said do not count.
+    /// The tests that fail here and on the base, and that a person has said do not count.
     pub(crate) known_failures: Vec<String>,
-    /// The same, where nobody has said so.
+    /// The tests that fail here and on the base, and that still count.
     pub(crate) old_failures: Vec<String>,
 }
 
 impl Tests {
+    /// The most names that one list holds.
     pub(crate) const LISTED: usize = 500;
 }
 
+/// A run that the verdict needed and that gave no usable result, with the reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct NotEstablished {
     pub(crate) check: String,
@@ -148,6 +163,7 @@ pub(crate) struct NotEstablished {
     pub(crate) reason: String,
 }
 
+/// Which version of the tests runs on which version of the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(clippy::enum_variant_names, reason = "these are the names in the JSON")]
@@ -158,6 +174,7 @@ pub(crate) enum Combination {
     OldCodeNewTests,
 }
 
+/// A reason to doubt a change whose checks pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Concern {
     pub(crate) kind: ConcernKind,
@@ -172,6 +189,7 @@ pub(crate) struct Concern {
     pub(crate) after: Vec<String>,
 }
 
+/// What a [`Concern`] is about. `docs/proof.md` explains each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ConcernKind {
@@ -194,6 +212,7 @@ pub(crate) struct Probe {
     pub(crate) stopped: Option<String>,
 }
 
+/// One hunk of the change, and whether any test needs it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ProbedHunk {
     pub(crate) path: String,
@@ -206,18 +225,14 @@ pub(crate) struct ProbedHunk {
 }
 
 impl Verdict {
+    /// Returns the verdict as JSON and plain output spell it.
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Proven => "proven",
-            Self::Passed => "passed",
-            Self::Doubtful => "doubtful",
-            Self::Failed => "failed",
-        }
+        self.into()
     }
 }
 
 impl Evidence {
-    /// The verdict `failed`, if one of the required `checks` failed.
+    /// Returns evidence with the verdict `failed`, if one of the required `checks` failed.
     pub(crate) fn failed(checks: &[CheckOutcome]) -> Option<Self> {
         if checks.iter().all(|check| check.status != Verdict::Failed) {
             return None;
@@ -225,6 +240,7 @@ impl Evidence {
         Some(Self { verdict: Verdict::Failed, checks: checks.to_vec(), ..Self::default() })
     }
 
+    /// Returns the object that `prove --json` prints.
     pub(crate) fn to_json(&self) -> serde_json::Value {
         let mut object = serde_json::Map::from_iter([("schemaVersion".to_owned(), 1.into())]);
         object.extend(serde_json::json!(self).as_object().cloned().unwrap_or_default());
@@ -236,7 +252,7 @@ impl Evidence {
         self.concerns.is_empty() && !self.withheld.is_empty()
     }
 
-    /// Why it is `doubtful`, a line each.
+    /// Lists why the verdict is `doubtful`, a line for each reason.
     pub(crate) fn doubts(&self) -> Vec<String> {
         match (self.verdict, &self.concerns[..]) {
             (Verdict::Doubtful, []) => {
@@ -248,6 +264,7 @@ impl Evidence {
 }
 
 impl CheckOutcome {
+    /// Summarises one run of `check`.
     pub(crate) fn of(check: &Check, passed: bool, failures: &[Failure]) -> Self {
         let status = if passed { Verdict::Passed } else { Verdict::Failed };
         Self {
@@ -260,14 +277,17 @@ impl CheckOutcome {
 }
 
 impl Failure {
+    /// Returns the test's name, and then its message, indented.
     pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
-        [self.test.clone()].into_iter().chain(self.message.lines().map(|line| format!("  {line}")))
+        let message = self.message.lines().map(|line| format!("  {line}"));
+        std::iter::once(self.test.clone()).chain(message)
     }
 }
 
 impl Concern {
-    /// How the lines start that give an old expectation, and a new one.
+    /// How a line starts that gives a test's old expectation.
     pub(crate) const WAS: &str = "  was: ";
+    /// How a line starts that gives a test's new expectation.
     pub(crate) const NOW: &str = "  now: ";
 
     pub(crate) fn new(kind: ConcernKind, message: impl Into<String>) -> Self {
@@ -282,6 +302,7 @@ impl Concern {
         }
     }
 
+    /// Names the place that this is about.
     pub(crate) fn at(self, path: &str, line: Option<u32>) -> Self {
         Self { path: Some(path.to_owned()), line, ..self }
     }
@@ -291,7 +312,7 @@ impl Concern {
         Self { test: Some(test.to_string()), ..self }
     }
 
-    /// Its place and its message, on one line.
+    /// Returns its place and its message, on one line.
     pub(crate) fn headline(&self) -> String {
         let message = &self.message;
         safe_line(&match (&self.path, self.line) {
@@ -301,15 +322,19 @@ impl Concern {
         })
     }
 
-    /// Its headline, and then what the test expected before and expects now, in pairs if they match up.
+    /// Returns its headline, and then what the test expected before and expects now, in pairs if
+    /// they match up.
     pub(crate) fn lines(&self) -> Vec<String> {
-        let was = self.before.iter().map(|line| safe_line(&format!("{}{line}", Self::WAS)));
-        let now = self.after.iter().map(|line| safe_line(&format!("{}{line}", Self::NOW)));
+        let old_lines = self.before.iter().map(|line| safe_line(&format!("{}{line}", Self::WAS)));
+        let new_lines = self.after.iter().map(|line| safe_line(&format!("{}{line}", Self::NOW)));
         let mut lines = vec![self.headline()];
         if self.before.len() == self.after.len() {
-            lines.extend(was.zip(now).flat_map(<[String; 2]>::from));
+            for (old, new) in old_lines.zip(new_lines) {
+                lines.push(old);
+                lines.push(new);
+            }
         } else {
-            lines.extend(was.chain(now));
+            lines.extend(old_lines.chain(new_lines));
         }
         lines
     }
@@ -324,14 +349,17 @@ impl Combination {
         Self::OldCodeNewTests,
     ];
 
+    /// Whether the code is as the change has it.
     pub(crate) fn has_new_code(self) -> bool {
         matches!(self, Self::NewCodeNewTests | Self::NewCodeOldTests)
     }
 
+    /// Whether the tests are as the change has them.
     pub(crate) fn has_new_tests(self) -> bool {
         matches!(self, Self::NewCodeNewTests | Self::OldCodeNewTests)
     }
 
+    /// Picks the combination that has these versions of the code and the tests.
     pub(crate) fn of(new_code: bool, new_tests: bool) -> Self {
         match (new_code, new_tests) {
             (true, true) => Self::NewCodeNewTests,
@@ -344,13 +372,9 @@ impl Combination {
 
 impl fmt::Display for Combination {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let age = |is_new| if is_new { "new" } else { "old" };
-        write!(
-            formatter,
-            "{} tests on the {} code",
-            age(self.has_new_tests()),
-            age(self.has_new_code())
-        )
+        let tests = if self.has_new_tests() { "new" } else { "old" };
+        let code = if self.has_new_code() { "new" } else { "old" };
+        write!(formatter, "{tests} tests on the {code} code")
     }
 }
 

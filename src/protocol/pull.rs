@@ -9,7 +9,7 @@ use super::{EarlierWork, Evidence, Leak, Pass, TreeId, Waiver, is_default};
 
 /// The most that GitHub takes in a description or a comment, in characters.
 pub(crate) const BODY_LIMIT: usize = 65_536;
-/// Gitea cuts a title here, and GitHub one character later.
+/// The longest title, in characters. Gitea cuts a title here, and GitHub one character later.
 pub(crate) const TITLE_LIMIT: usize = 255;
 
 /// A repository on a forge whose API we know.
@@ -27,6 +27,7 @@ impl fmt::Display for ForgeRepo {
     }
 }
 
+/// A remote of the person's repository, and the forge's repository behind it if we know one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct GitRemote {
     pub(crate) name: String,
@@ -35,12 +36,12 @@ pub(crate) struct GitRemote {
     pub(crate) repository: Option<ForgeRepo>,
 }
 
-/// From which branch of which remote, into which.
+/// Where a pull request goes: from which branch of which remote, into which.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Route {
     pub(crate) push: GitRemote,
     pub(crate) head: String,
-    /// It differs from `push` for a pull request from a fork.
+    /// The remote that has the base. It differs from `push` for a pull request from a fork.
     pub(crate) target: GitRemote,
     pub(crate) base: String,
 }
@@ -67,6 +68,7 @@ pub(crate) struct PullTerms {
     pub(crate) sent: Option<Sent>,
 }
 
+/// How many rounds of fixes `--watch` makes, and how long it waits.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WatchLimits {
     pub(crate) rounds: u32,
@@ -80,6 +82,7 @@ impl Default for WatchLimits {
     }
 }
 
+/// The title and description that were sent for a branch, and the pull request that has them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sent {
     /// Absent where the remote is not on a forge that we know.
@@ -88,6 +91,7 @@ pub(crate) struct Sent {
     pub(crate) body: String,
 }
 
+/// A pull request that exists on a forge.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PullRequest {
     pub(crate) number: u64,
@@ -102,6 +106,7 @@ pub(crate) struct Proposal {
     pub(crate) body: String,
 }
 
+/// What the text of a [`Proposal`] is for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Purpose {
@@ -148,6 +153,7 @@ pub(crate) struct Adoption {
     pub(crate) has_a_hook: bool,
 }
 
+/// An effect that only a run with a pull request has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PullEffect {
@@ -204,6 +210,7 @@ pub(crate) struct WatchRequest {
     pub(crate) patience_ms: u64,
 }
 
+/// What came of a [`PullEffect`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PullOutcome {
@@ -216,6 +223,7 @@ pub(crate) enum PullOutcome {
     },
 }
 
+/// All that a forge reported of a pull request at one look.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct PullStatus {
@@ -231,16 +239,17 @@ pub(crate) struct PullStatus {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_a_draft: bool,
     pub(crate) has_a_conflict: bool,
-    /// The newest result of each.
+    /// The newest result of each job.
     pub(crate) jobs: Vec<CiJob>,
     /// Checks that the base requires, and that have not started.
     pub(crate) missing: Vec<String>,
     /// The jobs that a change to the base set off. They are read once they can matter.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) ran_on_base: Vec<String>,
-    /// Those of people who can write to the repository or are trusted, that are neither resolved nor answered.
+    /// The comments of people who can write to the repository or are trusted, that are neither
+    /// resolved nor answered.
     pub(crate) comments: Vec<ReviewComment>,
-    /// The same, of everybody else.
+    /// The open comments of everybody else.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) left_out: Vec<ReviewComment>,
     /// The reviewers whose request for changes stands.
@@ -251,6 +260,7 @@ pub(crate) struct PullStatus {
     pub(crate) digest: String,
 }
 
+/// Whether a pull request is still open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PullState {
@@ -260,6 +270,7 @@ pub(crate) enum PullState {
     Closed,
 }
 
+/// One job or status check of a pull request's CI.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct CiJob {
@@ -281,6 +292,7 @@ pub(crate) struct CiJob {
     pub(crate) is_unprompted: bool,
 }
 
+/// Where a CI job stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum JobState {
@@ -293,10 +305,12 @@ pub(crate) enum JobState {
     Cancelled,
 }
 
+/// A comment on a pull request: on a line, in a review, or in the conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ReviewComment {
-    /// Such as `c12` for a comment on a line, `r3` for the text of a review, or `t7` in the conversation.
+    /// Such as `c12` for a comment on a line, `r3` for the text of a review, or `t7` in the
+    /// conversation.
     pub(crate) id: String,
     pub(crate) author: String,
     /// The forge calls its author an owner, a member or a collaborator.

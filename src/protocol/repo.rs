@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeKind, Changes, Check, Command, Concessions, Proving, SandboxRules, is_default};
+use super::{Changes, Check, Command, Concessions, FileChange, Proving, SandboxRules, is_default};
 use crate::text::is_code;
 
+/// What one look at a repository found: its files, and how it is checked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Inspection {
@@ -62,7 +63,7 @@ pub(crate) struct Project {
 pub(crate) struct Area {
     /// Empty for the folder that the run works in.
     pub(crate) folder: PathBuf,
-    /// Those of the files that its tests cover. With none, they may cover any.
+    /// The extensions of the files that its tests cover. With none, they may cover any.
     pub(crate) extensions: Vec<String>,
     pub(crate) checks: Vec<String>,
     /// The other folders that its project depends on.
@@ -71,6 +72,7 @@ pub(crate) struct Area {
 }
 
 impl Area {
+    /// Whether it is a project in a subfolder.
     pub(crate) fn is_below(&self) -> bool {
         !self.folder.as_os_str().is_empty()
     }
@@ -79,63 +81,81 @@ impl Area {
         Path::new(path).starts_with(&self.folder)
     }
 
+    /// Whether its tests may cover the file at `path`.
+    fn covers(&self, path: &str) -> bool {
+        let extension = path.rsplit('.').next().unwrap_or_default();
+        self.holds(path)
+            && (self.extensions.is_empty() || self.extensions.iter().any(|own| own == extension))
+    }
+
     fn is_affected_by(&self, path: &str) -> bool {
         self.holds(path) || self.uses.iter().any(|used| Path::new(path).starts_with(used))
     }
 }
 
 impl Project {
-    /// The folder below whose change makes the check `name` required, if it depends on one.
+    /// Returns the subfolder whose change makes the check `name` required, if it depends on one.
     pub(crate) fn folder_of(&self, name: &str) -> Option<&Path> {
-        let has_it = |area: &&Area| area.is_below() && area.checks.iter().any(|it| it == name);
-        self.areas.iter().find(has_it).map(|area| &*area.folder)
+        let area = self.areas_below().find(|area| area.checks.iter().any(|check| check == name))?;
+        Some(&area.folder)
     }
 
-    /// The checks that must pass for `changes`, in the order of preference.
+    /// Returns the checks that must pass for `changes`, in the order of preference.
     pub(crate) fn checks_required_by(&self, changes: &Changes) -> Vec<&Check> {
         let spared = self.spared_by(changes);
-        let is_required =
-            |check: &&Check| self.required.contains(&check.name) && !spared.contains(&check.name);
-        self.checks.iter().filter(is_required).collect()
+        self.checks
+            .iter()
+            .filter(|check| self.required.contains(&check.name) && !spared.contains(&check.name))
+            .collect()
     }
 
-    /// The checks of the projects below that `changes` leave alone, with all that they use. Any project may read a file
-    /// that belongs to none, so a change to such a file spares no check.
+    /// Returns the checks that `changes` cannot affect: those of the projects in subfolders whose
+    /// own files and dependencies are untouched.
     pub(crate) fn spared_by(&self, changes: &Changes) -> Vec<String> {
-        let renamed = changes.files.iter().filter_map(|file| match &file.kind {
-            ChangeKind::Renamed { from } => Some(&**from),
-            _ => None,
-        });
-        let paths: Vec<_> = changes.paths().chain(renamed).collect();
-        let below = || self.areas.iter().filter(|area| area.is_below());
-        let is_placed =
-            |path: &&str| below().any(|it| it.holds(path)) || (is_code(path) && self.covers(path));
-        let is_prose = |path: &str| [".md", ".rst", ".adoc"].iter().any(|it| path.ends_with(it));
+        let old_paths = changes.files.iter().filter_map(FileChange::renamed_from);
+        let paths: Vec<_> = changes.paths().chain(old_paths).collect();
+
+        // Any project may read a file that belongs to none, so a change to one spares no check.
         if !changes.is_whole()
-            || !paths.iter().any(is_placed)
-            || !paths.iter().all(|it| is_placed(it) || is_prose(it))
+            || !paths.iter().any(|path| self.has_an_area_for(path))
+            || !paths.iter().all(|path| self.has_an_area_for(path) || is_prose(path))
         {
             return Vec::new();
         }
-        let untouched = below().filter(|area| !paths.iter().any(|path| area.is_affected_by(path)));
-        untouched.flat_map(|area| area.checks.clone()).collect()
+
+        self.areas_below()
+            .filter(|area| !paths.iter().any(|path| area.is_affected_by(path)))
+            .flat_map(|area| area.checks.clone())
+            .collect()
     }
 
-    /// The changed source files that no detected test is for.
+    /// Returns the changed source files that no detected test is for.
     pub(crate) fn unchecked(&self, changes: &Changes) -> Vec<String> {
-        let paths = changes.paths().filter(|path| is_code(path) && !self.covers(path));
-        paths.filter(|_| !self.areas.is_empty()).map(Into::into).collect()
+        if self.areas.is_empty() {
+            return Vec::new();
+        }
+        changes.paths().filter(|path| is_code(path) && !self.covers(path)).map(Into::into).collect()
+    }
+
+    fn areas_below(&self) -> impl Iterator<Item = &Area> {
+        self.areas.iter().filter(|area| area.is_below())
+    }
+
+    /// Whether `path` belongs to a project in a subfolder, or is code that some test is for.
+    fn has_an_area_for(&self, path: &str) -> bool {
+        self.areas_below().any(|area| area.holds(path)) || (is_code(path) && self.covers(path))
     }
 
     fn covers(&self, path: &str) -> bool {
-        let extension = path.rsplit('.').next().unwrap_or_default();
-        self.areas.iter().any(|area| {
-            area.holds(path)
-                && (area.extensions.is_empty() || area.extensions.iter().any(|it| it == extension))
-        })
+        self.areas.iter().any(|area| area.covers(path))
     }
 }
 
+fn is_prose(path: &str) -> bool {
+    [".md", ".rst", ".adoc"].iter().any(|extension| path.ends_with(extension))
+}
+
+/// A command that fetches the project's dependencies, and the packages that it is run for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Install {
     pub(crate) command: Command,
@@ -145,6 +165,7 @@ pub(crate) struct Install {
 }
 
 impl Install {
+    /// Makes an install that no particular package calls for.
     pub(crate) fn of(command: Command) -> Self {
         Self { command, packages: Vec::new() }
     }
@@ -163,7 +184,8 @@ pub(crate) struct RepoConfig {
     /// What a worktree needs from outside the project's folder, such as `../library`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) neighbours: Vec<PathBuf>,
-    /// The files and variables that a check is right to lack, even if it behaves otherwise with them.
+    /// The files and variables that a check is right to lack, even if it behaves otherwise with
+    /// them.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) not_needed: Vec<PathBuf>,
     #[serde(skip_serializing_if = "is_default")]

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Span, is_default};
+use crate::text::safe_line;
 
 /// A `drop` or a `comment` as it was typed, and the change that the person was looking at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +28,7 @@ pub(crate) struct Part {
     pub(crate) comment: String,
 }
 
-/// Before a place, it has `drop` take back only what is new since the person's last look.
+/// The option that has `drop` take back only what is new since the person's last look.
 pub(crate) const ONLY_WHAT_IS_NEW: &str = "--new ";
 
 /// A line of a file, counted from 1.
@@ -45,17 +46,21 @@ pub(crate) struct MovedLine {
 }
 
 impl MovedLine {
-    /// Where `line` of `path` is now, if it is one of those that have `moved`.
+    /// Returns where `line` of `path` is now, if it is one of those that have `moved`.
     pub(crate) fn find<'a>(moved: &'a [Self], path: &str, line: u32) -> Option<&'a FileLine> {
-        let found = moved.iter().find(|moved| moved.from.path == path && moved.from.line == line);
-        found.map(|moved| &moved.to)
+        let entry =
+            moved.iter().find(|entry| entry.from.path == path && entry.from.line == line)?;
+        Some(&entry.to)
     }
 }
 
 /// `PATH` or `PATH:LINE`.
 impl fmt::Display for Part {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        write!(formatter, "{}{line}", crate::text::safe_line(&self.path))
+        let path = safe_line(&self.path);
+        match self.line {
+            Some(line) => write!(formatter, "{path}:{line}"),
+            None => formatter.write_str(&path),
+        }
     }
 }

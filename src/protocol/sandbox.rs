@@ -55,6 +55,7 @@ pub(crate) struct SandboxTerms {
 }
 
 impl SandboxRules {
+    /// Allows `grant` too, unless these rules do already.
     pub(crate) fn add(&mut self, grant: &Grant) {
         let (list, entry) = match grant {
             Grant::Write(path) => (&mut self.write, path),
@@ -66,7 +67,7 @@ impl SandboxRules {
         }
     }
 
-    /// All that these rules allow.
+    /// Lists all that these rules allow.
     pub(crate) fn grants(&self) -> Vec<Grant> {
         let mut grants = Vec::new();
         grants.extend(self.write.iter().cloned().map(Grant::Write));
@@ -77,10 +78,11 @@ impl SandboxRules {
 }
 
 impl Grant {
+    /// What a person is told who typed something that is no grant.
     pub(crate) const HOW_TO_WRITE_ONE: &str =
         "Give a path that starts with `/` or `~/`, or the name of a variable.";
 
-    /// What `allow TEXT` asks for.
+    /// Reads what `allow TEXT` asks for.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim().trim_matches(['"', '\'', '`']);
         if is_a_path(text) {
@@ -106,7 +108,7 @@ impl Grant {
         }
     }
 
-    /// The path or the name.
+    /// Returns the path, or the variable's name.
     pub(crate) fn subject(&self) -> &str {
         match self {
             Self::Write(subject) | Self::Read(subject) | Self::Variable(subject) => subject,
@@ -121,13 +123,15 @@ impl Grant {
         }
     }
 
-    /// The lines under `[sandbox]` that allow all of `grants`.
+    /// Returns the lines under `[sandbox]` that allow all of `grants`.
     pub(crate) fn as_settings(grants: &[Self]) -> Vec<String> {
         let mut lines = Vec::new();
         for key in ["write", "read", "env"] {
-            let of_this_key = grants.iter().filter(|grant| grant.key() == key);
-            let quoted: Vec<_> =
-                of_this_key.map(|grant| serde_json::json!(grant.subject()).to_string()).collect();
+            let quoted: Vec<_> = grants
+                .iter()
+                .filter(|grant| grant.key() == key)
+                .map(|grant| serde_json::json!(grant.subject()).to_string())
+                .collect();
             if !quoted.is_empty() {
                 lines.push(format!("{key} = [{}]", quoted.join(", ")));
             }
@@ -157,7 +161,7 @@ fn is_a_variable(text: &str) -> bool {
 }
 
 impl SandboxTerms {
-    /// The terms before the person's own rules and this machine are known.
+    /// Makes the terms as they are before the person's own rules and this machine are known.
     pub(crate) fn new(config: &RepoConfig, is_declined: bool) -> Self {
         Self {
             repository: config.sandbox.clone(),
@@ -168,7 +172,7 @@ impl SandboxTerms {
         }
     }
 
-    /// Everything that is allowed, whoever said so.
+    /// Merges the repository's rules and the person's own.
     pub(crate) fn rules(&self) -> SandboxRules {
         let mut rules = self.repository.clone();
         rules.off |= self.own.off || self.is_declined;
@@ -178,7 +182,7 @@ impl SandboxTerms {
         rules
     }
 
-    /// Why checks can touch any of the person's files, if they can.
+    /// Returns why checks can touch any of the person's files, if they can.
     pub(crate) fn why_not_confined(&self) -> Option<&str> {
         if self.is_declined {
             Some("--no-sandbox was given")

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Agent, Allow, EarlierRun, FlowSetup, Image, LimitTerms, PerAgent, Plan, RepoConfig, RunKind,
-    SandboxTerms, WorkerProfile, is_default,
+    Agent, Allow, DEFAULT_TIMEOUT_MS, EarlierRun, FlowSetup, Image, LimitTerms, PerAgent, Plan,
+    RepoConfig, RunKind, SandboxTerms, WorkerProfile, is_default,
 };
 
-/// As `prompt_timeout_ms`, it means that a card waits for as long as it takes.
+/// The `prompt_timeout_ms` of a run whose cards wait for as long as it takes.
 pub(crate) const NO_DEADLINE_MS: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
 
+/// Everything that a run is started with: the first entry of its journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub(crate) id: String,
@@ -41,11 +42,12 @@ pub(crate) struct Setup {
     /// Who is to challenge the change, once its checks pass.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) challenger: Option<WorkerProfile>,
-    /// Those of the repository's newest commits, as a model for a builder's title.
+    /// The subjects of the repository's newest commits, as a model for a builder's title.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) recent_subjects: Vec<String>,
 }
 
+/// Which driver a run has, with the settings that only that driver needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Work {
@@ -53,6 +55,7 @@ pub(crate) enum Work {
     Flow(Box<FlowSetup>),
 }
 
+/// The settings that only the step loop has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StepSetup {
     /// The slot of the engine that `--worker` chose, which bars the other.
@@ -73,7 +76,8 @@ pub(crate) struct StepSetup {
     /// The worker changes nothing until a person has approved its plan.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) plans_first: bool,
-    /// Where the top of its worktree is, in the worktree's folder. A run without one works in place.
+    /// Where the top of its worktree is, in the worktree's folder. A run without one works in
+    /// place.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) nest: Option<PathBuf>,
 }
@@ -93,19 +97,24 @@ pub(crate) enum Router {
 }
 
 impl Setup {
-    /// For a run that goes on in another process. No deadline was for the background alone.
+    /// Sets how long cards wait, for a run that goes on in another process.
     pub(crate) fn set_prompt_timeout(&mut self, given_ms: Option<u64>) {
-        let kept = Some(self.prompt_timeout_ms).filter(|ms| *ms != NO_DEADLINE_MS);
-        self.prompt_timeout_ms = given_ms.or(kept).unwrap_or(super::DEFAULT_TIMEOUT_MS);
+        if let Some(ms) = given_ms {
+            self.prompt_timeout_ms = ms;
+        } else if self.prompt_timeout_ms == NO_DEADLINE_MS {
+            // Waiting without a deadline was only for the run's time in the background.
+            self.prompt_timeout_ms = DEFAULT_TIMEOUT_MS;
+        }
     }
 
-    /// What a workflow may run when it starts.
+    /// Returns what a workflow may run when it starts. The step loop's plan is empty.
     pub(crate) fn plan(&self) -> Plan {
         self.work.flow().map(|flow| flow.plan_after(self.follows.as_ref())).unwrap_or_default()
     }
 }
 
 impl Work {
+    /// Returns the workflow's settings, if the run is a workflow.
     pub(crate) fn flow(&self) -> Option<&FlowSetup> {
         match self {
             Self::Flow(flow) => Some(flow),
@@ -113,7 +122,7 @@ impl Work {
         }
     }
 
-    /// Where a step loop that began with a worktree has the top of it.
+    /// Returns where the top of a step loop's worktree is, if it began with one.
     pub(crate) fn step_nest(&self) -> Option<&PathBuf> {
         match self {
             Self::Step(step) => step.nest.as_ref(),
@@ -121,6 +130,7 @@ impl Work {
         }
     }
 
+    /// Returns which driver this work is for.
     pub(crate) fn kind(&self) -> RunKind {
         match self {
             Self::Step(_) => RunKind::Step,

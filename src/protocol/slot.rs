@@ -13,6 +13,7 @@ pub(crate) struct Slot {
     pub(crate) name: SlotName,
 }
 
+/// The part of a run that a slot belongs to. Its slots are cleared together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Place {
@@ -38,8 +39,13 @@ pub(crate) enum Place {
 pub(crate) struct SlotName(String);
 
 /// One part of a slot's name.
-#[derive(Clone, Copy, Debug)]
+///
+/// Journals hold these spellings, so a variant that is renamed must keep its own with `to_string`.
+/// Otherwise a resumed run would pay for a call twice.
+#[derive(Clone, Copy, Debug, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Key {
+    #[strum(to_string = "")]
     All,
     Adopt,
     Again,
@@ -48,8 +54,10 @@ pub(crate) enum Key {
     Call,
     Challenge,
     Check,
+    #[strum(to_string = "check{0}")]
     CheckPass(usize),
     Checked,
+    #[strum(to_string = "checked{0}")]
     CheckedPass(usize),
     Collect,
     Confirm,
@@ -58,6 +66,7 @@ pub(crate) enum Key {
     Fetch,
     Filed,
     Files,
+    #[strum(to_string = "answer0")]
     ImpasseAnswer,
     Install,
     Judge,
@@ -68,6 +77,7 @@ pub(crate) enum Key {
     Merge,
     Merged,
     Message,
+    #[strum(to_string = "{0}")]
     Nth(usize),
     Part,
     Plan,
@@ -78,11 +88,13 @@ pub(crate) enum Key {
     Ready,
     Refusal,
     Restore,
+    #[strum(to_string = "review{0}")]
     Review(usize),
     Run,
     Send,
     Undo,
     Unreviewed,
+    #[strum(to_string = "vote-review{0}")]
     Vote(usize),
     Voted,
     Wait,
@@ -90,60 +102,9 @@ pub(crate) enum Key {
     Worktree,
 }
 
-/// Journals hold these spellings. Changing one would make a resumed run pay for a call twice.
 impl From<Key> for SlotName {
     fn from(key: Key) -> Self {
-        let spelling = match key {
-            Key::CheckPass(pass) => return Self(format!("check{pass}")),
-            Key::CheckedPass(pass) => return Self(format!("checked{pass}")),
-            Key::Nth(position) => return Self(position.to_string()),
-            Key::Review(seat) => return Self(format!("review{seat}")),
-            Key::Vote(seat) => return Self(format!("vote-review{seat}")),
-            Key::All => "",
-            Key::ImpasseAnswer => "answer0",
-            Key::Adopt => "adopt",
-            Key::Again => "again",
-            Key::Answer => "answer",
-            Key::Before => "before",
-            Key::Call => "call",
-            Key::Challenge => "challenge",
-            Key::Check => "check",
-            Key::Checked => "checked",
-            Key::Collect => "collect",
-            Key::Confirm => "confirm",
-            Key::Decision => "decision",
-            Key::Edits => "edits",
-            Key::Fetch => "fetch",
-            Key::Filed => "filed",
-            Key::Files => "files",
-            Key::Install => "install",
-            Key::Judge => "judge",
-            Key::Judged => "judged",
-            Key::Land => "land",
-            Key::Limit => "limit",
-            Key::Look => "look",
-            Key::Merge => "merge",
-            Key::Merged => "merged",
-            Key::Message => "message",
-            Key::Part => "part",
-            Key::Plan => "plan",
-            Key::Proof => "proof",
-            Key::Protect => "protect",
-            Key::Push => "push",
-            Key::Question => "question",
-            Key::Ready => "ready",
-            Key::Refusal => "refusal",
-            Key::Restore => "restore",
-            Key::Run => "run",
-            Key::Send => "send",
-            Key::Undo => "undo",
-            Key::Unreviewed => "unreviewed",
-            Key::Voted => "voted",
-            Key::Wait => "wait",
-            Key::Word => "word",
-            Key::Worktree => "worktree",
-        };
-        Self(spelling.to_owned())
+        Self(key.to_string())
     }
 }
 
@@ -154,19 +115,22 @@ impl From<&SlotName> for SlotName {
 }
 
 impl Key {
+    /// Returns the name that is this key, followed by `key`.
     pub(crate) fn then(self, key: Key) -> SlotName {
         SlotName::from(self).then(key)
     }
 }
 
 impl SlotName {
+    /// Returns this name with `key` added to its end.
     pub(crate) fn then(&self, key: Key) -> Self {
-        Self(format!("{self}.{}", Self::from(key)))
+        Self(format!("{self}.{key}"))
     }
 
-    /// The name without `key`, if it ends in that.
+    /// Returns this name without `key`, if it ends in that.
     pub(crate) fn without(&self, key: Key) -> Self {
-        Self(self.0.strip_suffix(&Self::default().then(key).0).unwrap_or(&self.0).to_owned())
+        let rest = self.0.strip_suffix(&format!(".{key}")).unwrap_or(&self.0);
+        Self(rest.to_owned())
     }
 
     /// Whether it is `start`, or continues it after a dot.
@@ -191,5 +155,7 @@ mod tests {
         let name = Key::Vote(1).then(Key::Call).then(Key::Nth(2)).then(Key::CheckedPass(3));
         assert_eq!(name.to_string(), "vote-review1.call.2.checked3");
         assert_eq!(SlotName::from(Key::ImpasseAnswer).to_string(), "answer0");
+        assert_eq!(SlotName::from(Key::All).to_string(), "");
+        assert_eq!(Key::Review(0).then(Key::CheckPass(1)).to_string(), "review0.check1");
     }
 }

@@ -10,6 +10,7 @@ use super::evidence::Packet;
 use super::is_default;
 use super::proof::ProofRequest;
 
+/// A conclusion that the step loop's rules drew, as the journal records it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StepDecision {
@@ -84,6 +85,7 @@ impl From<StoredIntent> for Intent {
     }
 }
 
+/// A step that the loop proposes: its action, and exactly what it would run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Candidate {
     pub(crate) action: Action,

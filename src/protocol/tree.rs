@@ -5,25 +5,28 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Inspection, Install, Leak, MovedLine, is_default};
+use crate::text::safe_line;
 
 /// The id of the tree that `git add -A` would commit, less our traces and the by-products.
 ///
-/// Git converts some files, such as their line ends, and checks read the bytes on disk. So once such
-/// a file has changed, `+` and a mark of those bytes follow. Only git's id is displayed.
+/// Git converts some files, such as their line ends, and checks read the bytes on disk. So once
+/// such a file has changed, `+` and a mark of those bytes follow. Only git's id is displayed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct TreeId(pub(crate) String);
 
 impl TreeId {
-    /// What a commit of this tree has.
+    /// Returns the id that a commit of this tree has: git's own, without the mark.
     pub(crate) fn in_git(&self) -> Self {
         Self(self.to_string())
     }
 
+    /// Returns the mark of the bytes that git converts, or 0 if there is none.
     pub(crate) fn mark(&self) -> u128 {
-        let mark = self.0.split_once('+').and_then(|(_, mark)| u128::from_str_radix(mark, 16).ok());
-        mark.unwrap_or(0)
+        let Some((_, mark)) = self.0.split_once('+') else { return 0 };
+        u128::from_str_radix(mark, 16).unwrap_or(0)
     }
 
+    /// Returns the same tree of git's with another mark.
     pub(crate) fn with_mark(&self, mark: u128) -> Self {
         if mark == 0 { self.in_git() } else { Self(format!("{self}+{mark:x}")) }
     }
@@ -31,7 +34,10 @@ impl TreeId {
 
 impl fmt::Display for TreeId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.0.split_once('+').map_or(&self.0, |(in_git, _)| in_git))
+        match self.0.split_once('+') {
+            Some((in_git, _mark)) => formatter.pad(in_git),
+            None => formatter.pad(&self.0),
+        }
     }
 }
 
@@ -43,6 +49,7 @@ pub(crate) struct Snapshot {
     pub(crate) tree: TreeId,
 }
 
+/// Two snapshots, which stand for what changed from the one to the other.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Span {
     pub(crate) from: Snapshot,
@@ -50,15 +57,17 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    /// Whether the tree changed.
     pub(crate) fn moved(&self) -> bool {
         self.from.tree != self.to.tree
     }
 
+    /// Returns the ids of the earlier tree and the later one.
     pub(crate) fn trees(&self) -> (&TreeId, &TreeId) {
         (&self.from.tree, &self.to.tree)
     }
 
-    /// From the start of the first to the end of the last.
+    /// Returns the span from the start of the first of `spans` to the end of the last.
     pub(crate) fn over<'a>(spans: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         spans.into_iter().cloned().reduce(|first, last| Self { from: first.from, to: last.to })
     }
@@ -69,6 +78,7 @@ impl Span {
     }
 }
 
+/// A request to take a snapshot, and to compare it with earlier ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SurveyRequest {
     pub(crate) cause: Cause,
@@ -91,19 +101,21 @@ pub(crate) enum Cause {
     Worker,
     /// A worker ran, but the run died before it looked, so the person may have edited too.
     Unwatched,
-    /// Most new untracked paths are by-products.
+    /// A check ran. Most new untracked paths are by-products.
     Check,
-    /// So are these, and a lockfile never is.
+    /// An install ran. New untracked paths are by-products too, but a lockfile never is.
     Install,
     Undo,
 }
 
 impl Cause {
+    /// Whether an agent ran, whether or not we watched it to its end.
     pub(crate) fn is_a_worker(self) -> bool {
         matches!(self, Self::Worker | Self::Unwatched)
     }
 }
 
+/// A new snapshot, and all that comparing it with earlier ones showed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Survey {
     pub(crate) snapshot: Snapshot,
@@ -167,7 +179,7 @@ pub(crate) struct TaskChange {
 }
 
 impl Survey {
-    /// A survey that found nothing to report.
+    /// Makes a survey that found nothing to report.
     pub(crate) fn of(snapshot: Snapshot) -> Self {
         Self {
             snapshot,
@@ -193,6 +205,8 @@ impl Survey {
     }
 }
 
+/// The files that differ between two trees, and by how many lines.
+///
 /// Paths are relative to the folder that the run works in; one outside it starts with `../`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -205,8 +219,10 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
+    /// The most files that are listed by name.
     pub(crate) const LISTED: usize = 500;
 
+    /// Returns the paths of the listed files.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
         self.files.iter().map(|file| file.path.as_str())
     }
@@ -218,20 +234,24 @@ impl Changes {
 
     /// Whether `path` is listed, at either end of a rename.
     pub(crate) fn has(&self, path: &str) -> bool {
-        self.files.iter().any(|file| {
-            file.path == path || matches!(&file.kind, ChangeKind::Renamed { from } if from == path)
-        })
+        self.files.iter().any(|file| file.path == path || file.renamed_from() == Some(path))
     }
 
-    /// With the changes that came after them.
+    /// Adds the changes that came after these. A file that both have is listed once.
     pub(crate) fn and(mut self, later: &Self) -> Self {
-        let new: Vec<_> = later.files.iter().filter(|it| !self.has(&it.path)).cloned().collect();
-        self.total_files += later.total_files.saturating_sub(later.files.len() - new.len());
-        self.files.extend(new);
-        Self { added: self.added + later.added, removed: self.removed + later.removed, ..self }
+        let new_files: Vec<_> =
+            later.files.iter().filter(|file| !self.has(&file.path)).cloned().collect();
+        let already_listed = later.files.len() - new_files.len();
+
+        self.total_files += later.total_files.saturating_sub(already_listed);
+        self.files.extend(new_files);
+        self.added += later.added;
+        self.removed += later.removed;
+        self
     }
 }
 
+/// What happened to one file, and how many lines it gained and lost.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileChange {
     pub(crate) path: String,
@@ -240,6 +260,17 @@ pub(crate) struct FileChange {
     pub(crate) removed: u64,
 }
 
+impl FileChange {
+    /// Returns the file's old path, if it was renamed.
+    pub(super) fn renamed_from(&self) -> Option<&str> {
+        match &self.kind {
+            ChangeKind::Renamed { from } => Some(from),
+            _ => None,
+        }
+    }
+}
+
+/// Whether a file was added, modified, deleted or renamed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ChangeKind {
@@ -260,6 +291,7 @@ pub(crate) struct Flag {
     pub(crate) message: String,
 }
 
+/// The way in which a flagged change may have weakened the checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FlagKind {
@@ -271,7 +303,7 @@ pub(crate) enum FlagKind {
 
 impl fmt::Display for Flag {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let path = crate::text::safe_line(&self.path);
+        let path = safe_line(&self.path);
         match self.line {
             Some(line) => write!(formatter, "{path}:{line}: {}", self.message),
             None => write!(formatter, "{path}: {}", self.message),
@@ -279,6 +311,7 @@ impl fmt::Display for Flag {
     }
 }
 
+/// Which paths an undo put back, and which it did not.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct UndoReport {

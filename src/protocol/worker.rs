@@ -15,6 +15,18 @@ const FAMILIES: [(&str, &[&str]); 3] = [
     ("Google", &["gemini", "gemma"]),
 ];
 
+/// Returns the maker that the name of a model or an engine points to.
+fn maker_of(name: &str) -> Option<&'static str> {
+    for (maker, prefixes) in FAMILIES {
+        let mut parts = name.split(['/', '.']);
+        if parts.any(|part| prefixes.iter().any(|prefix| part.starts_with(prefix))) {
+            return Some(maker);
+        }
+    }
+    None
+}
+
+/// The CLI of a coding agent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Engine {
@@ -36,6 +48,7 @@ pub(crate) enum Engine {
 }
 
 impl Engine {
+    /// Returns the name by which settings and flags refer to it.
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::Codex => "codex",
@@ -46,7 +59,7 @@ impl Engine {
         }
     }
 
-    /// The command of an engine that the user defined.
+    /// Returns the command of an engine that the user defined.
     pub(crate) fn command(&self) -> Option<&[String]> {
         match self {
             Self::Acp { command, .. } | Self::Custom { command, .. } => Some(command),
@@ -54,11 +67,12 @@ impl Engine {
         }
     }
 
+    /// Whether we talk to it in the Agent Client Protocol.
     pub(crate) fn speaks_acp(&self) -> bool {
         matches!(self, Self::Gemini | Self::Acp { .. })
     }
 
-    /// Which of the step loop's two call actions it fills.
+    /// Returns which of the step loop's two seats it fills.
     pub(crate) fn slot(&self) -> Agent {
         if *self == Self::Claude { Agent::Claude } else { Agent::Codex }
     }
@@ -117,7 +131,7 @@ pub(crate) struct Context {
 }
 
 impl WorkerProfile {
-    /// An installed engine with no settings.
+    /// Makes the profile of an installed engine with no settings.
     pub(crate) fn new(engine: Engine) -> Self {
         Self {
             engine,
@@ -137,20 +151,19 @@ impl WorkerProfile {
         }
     }
 
-    /// The maker of its model, or else a name that only the same model has.
+    /// Returns the maker of its model, or else a name that only the same model has.
     pub(crate) fn family(&self) -> String {
         let model = self.model.as_deref().unwrap_or_default().to_lowercase();
-        let named = |name: &str| {
-            let has = |start: &&str| name.split(['/', '.']).any(|part| part.starts_with(start));
-            let found = FAMILIES.iter().find(|(_, starts)| starts.iter().any(has));
-            found.map(|(family, _)| (*family).to_owned())
-        };
-        let by_engine = match &self.engine {
-            Engine::Codex | Engine::Claude | Engine::Gemini => named(self.engine.name()),
-            _ if model.is_empty() => Some(self.engine.name().to_owned()),
-            _ => None,
-        };
-        named(&model).or(by_engine).unwrap_or(model)
+        if let Some(maker) = maker_of(&model) {
+            return maker.to_owned();
+        }
+        match &self.engine {
+            Engine::Codex | Engine::Claude | Engine::Gemini => {
+                maker_of(self.engine.name()).unwrap_or(&model).to_owned()
+            }
+            _ if model.is_empty() => self.engine.name().to_owned(),
+            _ => model,
+        }
     }
 
     /// Whether it may run any command, because its CLI confines them.
@@ -159,6 +172,7 @@ impl WorkerProfile {
     }
 }
 
+/// Exactly what one call sends to an agent, and what the agent may do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WorkerCall {
     pub(crate) profile: WorkerProfile,
@@ -186,7 +200,7 @@ pub(crate) struct WorkerCall {
 }
 
 impl WorkerCall {
-    /// A call that stands alone.
+    /// Makes a call whose session is not kept.
     pub(crate) fn new(profile: WorkerProfile, access: Access, prompt: String) -> Self {
         Self {
             profile,
@@ -202,21 +216,23 @@ impl WorkerCall {
         }
     }
 
+    /// Returns the images that the session has not been sent yet.
     pub(crate) fn new_images(&self) -> &[Image] {
         self.images.get(self.images_seen..).unwrap_or_default()
     }
 
-    /// The same call for the engine's fallback, if it has one.
+    /// Returns the same call for the engine's fallback, if it has one.
     pub(crate) fn handed_over(&self) -> Option<Self> {
-        Some(Self { profile: (**self.profile.fallback.as_ref()?).clone(), ..self.afresh() })
+        let fallback = self.profile.fallback.as_deref()?;
+        Some(Self { profile: fallback.clone(), ..self.afresh() })
     }
 
-    /// What it may do, and in which session, without what it is told.
+    /// Returns the call without its prompt: only what it may do, and in which session.
     pub(crate) fn terms(&self) -> Self {
         Self { prompt: String::new(), recap: String::new(), ..self.clone() }
     }
 
-    /// The same call in a new session.
+    /// Returns the same call in a new session, with the recap added to its prompt.
     pub(crate) fn afresh(&self) -> Self {
         let prompt = format!("{}{}", self.prompt, self.recap);
         Self {
@@ -229,6 +245,7 @@ impl WorkerCall {
     }
 }
 
+/// What an agent may do to the tree during a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Access {
@@ -239,6 +256,7 @@ pub(crate) enum Access {
     Scratch,
 }
 
+/// Whether a call's conversation is thrown away, kept for later, or continues an earlier one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Session {
@@ -248,6 +266,7 @@ pub(crate) enum Session {
     Resume(String),
 }
 
+/// How a call to an agent ended, what the agent said, and what it cost.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WorkerReport {
     pub(crate) exit: Exit,
@@ -289,7 +308,7 @@ impl WorkerReport {
         matches!(kind, Some(FaultKind::UsageLimit | FaultKind::NoCredit))
     }
 
-    /// The report of a call about which nothing else is known.
+    /// Makes the report of a call about which nothing else is known.
     pub(crate) fn of_fault(exit: Exit, fault: WorkerFault) -> Self {
         Self {
             reached_model: !matches!(exit, Exit::NotStarted(_)),
@@ -321,6 +340,7 @@ pub(crate) enum AgentEvent {
     Ran { command: String, succeeded: Option<bool> },
 }
 
+/// Why a call to an agent did not succeed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WorkerFault {
     pub(crate) kind: FaultKind,
@@ -328,6 +348,7 @@ pub(crate) struct WorkerFault {
     pub(crate) message: String,
 }
 
+/// The cause of a [`WorkerFault`], which decides whether to retry, wait or ask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FaultKind {
@@ -356,6 +377,7 @@ impl FaultKind {
     }
 }
 
+/// The tokens that one or more calls used, and their price.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Usage {
@@ -370,6 +392,9 @@ impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cost_usd = [self.cost_usd, other.cost_usd].into_iter().flatten().reduce(|a, b| a + b);
+        self.cost_usd = match (self.cost_usd, other.cost_usd) {
+            (Some(own), Some(more)) => Some(own + more),
+            (own, more) => own.or(more),
+        };
     }
 }

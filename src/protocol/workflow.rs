@@ -10,6 +10,7 @@ use super::{Access, Check, WorkerProfile, is_default};
 /// A position in [`Workflow::steps`].
 pub(crate) type StepIndex = usize;
 
+/// The steps of a workflow, and its supervisor if it has one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Workflow {
     pub(crate) about: String,
@@ -21,19 +22,24 @@ pub(crate) struct Workflow {
 }
 
 impl Workflow {
-    /// The names of the seats that edit.
+    /// Returns the names of the seats that edit.
     pub(crate) fn builder_seats(&self) -> Vec<String> {
         let builders = self.steps.iter().filter(|step| step.is_builder());
         builders.flat_map(Step::seats).map(|seat| seat.name.clone()).collect()
     }
 
+    /// Gives each seat that `seating` names its new profile.
     pub(crate) fn recast(&mut self, seating: &Seating) {
-        let supervisor = self.supervisor.iter_mut().map(|it| &mut it.seat);
-        let seats = self.steps.iter_mut().flat_map(Step::seats_mut).chain(supervisor);
-        seats.for_each(|seat| seat.recast(seating));
+        for seat in self.steps.iter_mut().flat_map(Step::seats_mut) {
+            seat.recast(seating);
+        }
+        if let Some(supervisor) = &mut self.supervisor {
+            supervisor.seat.recast(seating);
+        }
     }
 }
 
+/// One step of a workflow: what it does, what it waits for, and where its failure goes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Step {
     pub(crate) id: String,
@@ -46,14 +52,14 @@ pub(crate) struct Step {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) prompt: String,
     pub(crate) needs: Vec<StepIndex>,
-    /// Its step is an ancestor of this one.
+    /// The condition for it to run, which is about one of its ancestors.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) when: Option<When>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) optional: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) writes: Vec<String>,
-    /// With the repository's own globs and the ticket's tests.
+    /// The globs that it may not change, with the repository's own and the ticket's tests.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) protect: Vec<String>,
     /// Steps whose changed files are protected too.
@@ -68,7 +74,7 @@ pub(crate) struct Step {
     pub(crate) implicit: bool,
 }
 
-/// A step's timeout is already in its seats' profiles and its commands.
+/// What a step does. Its timeout is already in its seats' profiles and its commands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StepKind {
@@ -95,6 +101,7 @@ pub(crate) enum StepKind {
     Challenge(Seat),
 }
 
+/// A named role in a workflow's team, and the agent that fills it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Seat {
     /// Such as `builder`, or `reviewers.2` in a panel of several.
@@ -106,8 +113,11 @@ pub(crate) struct Seat {
 pub(crate) type Seating = BTreeMap<String, WorkerProfile>;
 
 impl Seat {
+    /// Takes the profile that `seating` has for this seat, if it has one.
     pub(crate) fn recast(&mut self, seating: &Seating) {
-        seating.get(&self.name).into_iter().for_each(|profile| self.profile = profile.clone());
+        if let Some(profile) = seating.get(&self.name) {
+            self.profile = profile.clone();
+        }
     }
 }
 
@@ -122,12 +132,14 @@ pub(crate) enum Contract {
     Report,
 }
 
+/// The condition for a step to run: that an earlier one has passed, or that it has failed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct When {
     pub(crate) step: StepIndex,
     pub(crate) passed: bool,
 }
 
+/// Where a step's failure sends the work, and how often.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SendBack {
     /// Ancestors, or the step itself.
@@ -137,6 +149,7 @@ pub(crate) struct SendBack {
     pub(crate) by: Decider,
 }
 
+/// Who decides whether a failed step sends the work back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Decider {
@@ -146,6 +159,7 @@ pub(crate) enum Decider {
     Supervisor,
 }
 
+/// The agent that a workflow consults when a step has failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Supervisor {
     pub(crate) seat: Seat,
@@ -157,7 +171,7 @@ pub(crate) struct Supervisor {
 }
 
 impl Step {
-    /// A step with no optional key.
+    /// Makes a step that has none of the optional keys.
     pub(crate) fn new(id: &str, kind: StepKind, needs: Vec<StepIndex>) -> Self {
         Self {
             id: id.to_owned(),
@@ -178,6 +192,7 @@ impl Step {
         }
     }
 
+    /// Returns the seats that the step calls.
     pub(crate) fn seats(&self) -> &[Seat] {
         match &self.kind {
             StepKind::Agent { seat, .. } | StepKind::Challenge(seat) => std::slice::from_ref(seat),
@@ -186,6 +201,7 @@ impl Step {
         }
     }
 
+    /// Returns the seats that the step calls, to be changed.
     pub(crate) fn seats_mut(&mut self) -> &mut [Seat] {
         match &mut self.kind {
             StepKind::Agent { seat, .. } | StepKind::Challenge(seat) => std::slice::from_mut(seat),
@@ -194,6 +210,7 @@ impl Step {
         }
     }
 
+    /// Returns the commands that the step runs, each as a check.
     pub(crate) fn commands(&self) -> &[Check] {
         match &self.kind {
             StepKind::Run(command) => std::slice::from_ref(command),
@@ -202,6 +219,7 @@ impl Step {
         }
     }
 
+    /// Returns what the step's agents may do to the tree, if it calls any.
     pub(crate) fn access(&self) -> Option<Access> {
         match self.kind {
             StepKind::Agent { access, .. } | StepKind::Panel { access, .. } => Some(access),
@@ -210,23 +228,30 @@ impl Step {
         }
     }
 
+    /// Whether the step asks a person.
     pub(crate) fn is_ask(&self) -> bool {
         matches!(self.kind, StepKind::Ask(_))
     }
 
+    /// Whether the step has an agent write tests against the change.
     pub(crate) fn is_a_challenge(&self) -> bool {
         matches!(self.kind, StepKind::Challenge(_))
     }
 
-    /// The steps that it sends work back to.
+    /// Returns the steps that it sends work back to.
     pub(crate) fn targets(&self) -> &[StepIndex] {
-        self.send_back.as_ref().map_or(&[], |edge| &edge.to)
+        match &self.send_back {
+            Some(send_back) => &send_back.to,
+            None => &[],
+        }
     }
 
+    /// Whether the step's agent may edit the tree.
     pub(crate) fn is_builder(&self) -> bool {
         self.access() == Some(Access::Write)
     }
 
+    /// Returns the form that the answers of the step's agents must have.
     pub(crate) fn contract(&self) -> Option<Contract> {
         match self.kind {
             StepKind::Agent { reply, .. } => reply,
