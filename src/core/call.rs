@@ -13,6 +13,7 @@ use crate::protocol::{
 };
 use crate::text::globs;
 
+/// Who is called, with what rights, and under which name the call is filed.
 #[derive(Clone)]
 pub(crate) struct Call<'a> {
     /// Everything about the call is filed under this name.
@@ -35,9 +36,11 @@ pub(crate) struct NoReply {
     pub(crate) blocked: bool,
 }
 
+/// A seat's answer, or why it gave none.
 pub(crate) type Replied<T> = Result<T, NoReply>;
 
 impl<'a> Call<'a> {
+    /// Makes a call whose session is not kept, and whose edits have no bounds.
     pub(crate) fn new(name: impl Name, label: String, seat: &'a Seat, access: Access) -> Self {
         Self {
             name: name.into(),
@@ -49,19 +52,28 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Records that this call gave no usable answer, for `reason`.
     pub(crate) fn failed(&self, reason: &str) -> NoReply {
         let reason = format!("{}: {reason}", self.seat.name);
         NoReply { reason, retry: self.name.clone(), blocked: false }
     }
+
+    /// As [`Self::failed`], where something outside the run must change before another try.
+    fn blocked(&self, reason: &str) -> NoReply {
+        NoReply { blocked: true, ..self.failed(reason) }
+    }
 }
 
 impl<'a> Scope<'a> {
-    /// The session for a seat whose conversation is kept.
+    /// Returns the session for a seat whose conversation is kept: its last one here, or a new one.
     pub(crate) fn session(self, seat: &Seat) -> Session {
-        let kept = self.record.conversations.session(seat, self.place);
-        kept.map_or(Session::Keep, |kept| Session::Resume(kept.id.clone()))
+        match self.record.conversations.session(seat, self.place) {
+            Some(kept) => Session::Resume(kept.id.clone()),
+            None => Session::Keep,
+        }
     }
 
+    /// Returns how much `seat` remembers of the work at this place.
     pub(crate) fn memory(self, seat: &Seat) -> Memory {
         match self.record.conversations.session(seat, self.place) {
             None => Memory::Nothing,
@@ -70,7 +82,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Exactly what a call would send.
+    /// Puts together exactly what `call` would send.
     pub(crate) fn work(
         self,
         call: &Call<'_>,
@@ -78,30 +90,29 @@ impl<'a> Scope<'a> {
         prompt: PromptText,
     ) -> WorkerCall {
         let conversations = &self.record.conversations;
-        let kept = conversations.session(call.seat, self.place);
-        let resumed = kept.filter(|_| matches!(call.session, Session::Resume(_)));
-        WorkerCall {
+        let images_seen = match (&call.session, conversations.session(call.seat, self.place)) {
+            (Session::Resume(_), Some(kept)) => kept.images,
+            _ => 0,
+        };
+        let mut work = WorkerCall {
             schema,
             session: call.session.clone(),
             recap: prompt.recap,
             images: conversations.images.clone(),
-            meanwhile: if call.access == Access::Write {
-                self.record.checks_for_the_base()
-            } else {
-                Vec::new()
-            },
-            given: self.given_to(call),
-            images_seen: resumed.map_or(0, |kept| kept.images),
+            images_seen,
             ..WorkerCall::new(call.seat.profile.clone(), call.access, prompt.text)
+        };
+        if call.access == Access::Write {
+            work.meanwhile = self.record.checks_for_the_base();
+            work.given = self.challenge_files_for(call);
         }
+        work
     }
 
-    /// The challenger's files that `call` starts with. One that is protected would only be put back.
-    fn given_to(self, call: &Call<'_>) -> Vec<ChallengeFile> {
-        if call.access != Access::Write {
-            return Vec::new();
-        }
+    /// Returns the challenger's files that a builder's `call` starts with.
+    fn challenge_files_for(self, call: &Call<'_>) -> Vec<ChallengeFile> {
         let mut files = self.record.files_for_the_builder();
+        // A protected file would only be put back.
         if let Ok(protected) = globs(&call.bounds.protect) {
             files.retain(|file| !protected.is_match(&file.path));
         }
@@ -114,31 +125,41 @@ impl<'a> Scope<'a> {
         call: &Call<'_>,
         work: impl FnOnce() -> WorkerCall,
     ) -> Go<&'a Outcome> {
-        let outcome = self.outcome(&call.name, || {
-            self.get_round_a_limit(call)?;
-            let spend = &self.record.spend;
-            if self.record.requests().filter(|it| it.seat.is_some()).count() >= spend.parallel {
-                return Err(Pending::wait());
-            }
-            if let Some(reason) = spend.ceiling_reached() {
-                return Err(Halt::new(Status::Paused, reason).into());
-            }
-            let request = Request::new(&call.label, Effect::Work(Box::new(work())), self.authority);
-            Ok(Request { seat: Some(call.seat.name.clone()), ..request })
-        })?;
-        if !matches!(outcome, Outcome::Worked(report) if report.met_a_limit())
-            || self.record.limits.way_round(&call.seat.profile).is_none()
-        {
+        let outcome = self.outcome(&call.name, || self.request_for(call, work))?;
+        let met_a_limit = matches!(outcome, Outcome::Worked(report) if report.met_a_limit());
+        if !met_a_limit || self.record.limits.way_round(&call.seat.profile).is_none() {
             return Ok(outcome);
         }
-        // What it edited is its own, and what changes during a wait is not.
-        match call.access {
-            Access::Write => {
-                self.survey_within(&call.name.then(Key::Limit), Cause::Worker, &call.bounds)?;
-            }
-            _ => drop(self.was_disturbed(&call.name)?),
+
+        // Look at the tree now: what the agent edited is its own, and what changes during a wait
+        // is not.
+        if call.access == Access::Write {
+            self.survey_within(&call.name.then(Key::Limit), Cause::Worker, &call.bounds)?;
+        } else {
+            self.undo_stray_edits(&call.name)?;
         }
         Err(Next::Record(Decision::CallAgain(self.slot(&call.name))).into())
+    }
+
+    /// Makes the request for `call`, once no limit, ceiling or other call is in its way.
+    fn request_for(self, call: &Call<'_>, work: impl FnOnce() -> WorkerCall) -> Go<Request> {
+        self.get_round_a_limit(call)?;
+        let running_calls = self.record.requests().filter(|request| request.seat.is_some()).count();
+        if running_calls >= self.record.spend.parallel {
+            return Err(Pending::wait());
+        }
+        self.pause_at_a_ceiling()?;
+
+        let request = Request::new(&call.label, Effect::Work(Box::new(work())), self.authority);
+        Ok(Request { seat: Some(call.seat.name.clone()), ..request })
+    }
+
+    /// Pauses the run if it has used up its calls or its money.
+    pub(super) fn pause_at_a_ceiling(self) -> Go<()> {
+        match self.record.spend.ceiling_reached() {
+            Some(reason) => Err(Halt::new(Status::Paused, reason).into()),
+            None => Ok(()),
+        }
     }
 
     fn get_round_a_limit(self, call: &Call<'_>) -> Go<()> {
@@ -147,18 +168,17 @@ impl<'a> Scope<'a> {
                 Err(Next::Record(Decision::FellBack(call.seat.name.clone())).into())
             }
             Some(WayRound::Wait(limit)) => {
-                let name = call
-                    .name
-                    .then(Key::Wait)
-                    .then(Key::Nth(limit.until.as_second().unsigned_abs() as usize));
-                self.effect(&name, "wait", || Effect::Wait(limit.clone())).map(drop)
+                let reset_second = limit.until.as_second().unsigned_abs() as usize;
+                let name = call.name.then(Key::Wait).then(Key::Nth(reset_second));
+                self.effect(&name, "wait", || Effect::Wait(limit.clone()))?;
+                Ok(())
             }
             Some(WayRound::TryNow) | None => Ok(()),
         }
     }
 
-    /// Calls a seat in a folder of the run's own. One that may not write has erred if the tree moved
-    /// under it.
+    /// Calls a seat in a folder of the run's own, and returns its report. A read-only call fails if
+    /// the tree changed while it ran.
     pub(crate) fn call(
         self,
         call: &Call<'_>,
@@ -166,8 +186,7 @@ impl<'a> Scope<'a> {
         prompt: impl FnOnce() -> PromptText,
     ) -> Go<Replied<&'a WorkerReport>> {
         let outcome = self.send(call, || self.work(call, schema, prompt()))?;
-        let was_disturbed = call.access != Access::Write && self.was_disturbed(&call.name)?;
-        let blocked = |reason| NoReply { blocked: true, ..call.failed(reason) };
+        let was_disturbed = call.access != Access::Write && self.undo_stray_edits(&call.name)?;
         Ok(match outcome {
             Outcome::Worked(WorkerReport { fault: Some(fault), .. }) => {
                 Err(NoReply { blocked: !fault.kind.is_its_own(), ..call.failed(&fault.message) })
@@ -176,20 +195,28 @@ impl<'a> Scope<'a> {
                 Err(call.failed("files changed during a read-only step, and were put back"))
             }
             Outcome::Worked(report) => Ok(report),
-            Outcome::Failed(message) => Err(blocked(message)),
-            _ => Err(blocked("the call was cancelled")),
+            Outcome::Failed(message) => Err(call.blocked(message)),
+            _ => Err(call.blocked("the call was cancelled")),
         })
     }
 
-    fn was_disturbed(self, name: &SlotName) -> Go<bool> {
+    /// Puts back what changed during the read-only call `name`, and returns whether anything had.
+    fn undo_stray_edits(self, name: &SlotName) -> Go<bool> {
         let look = name.then(Key::Look);
         let stretch = self.survey(&look, Cause::Worker)?;
         if stretch.span.moved() && stretch.cause == Cause::Worker {
             self.put_back(&name.then(Key::Undo), std::slice::from_ref(&stretch.span), &[])?;
         }
+
         // Another seat's survey may have been the one to find the change.
-        let surveys = |name: &SlotName| self.memo(name).map_or(0, |memo| memo.surveys);
-        let during = self.record.tree.stretches.iter().take(surveys(&look) + 1).skip(surveys(name));
-        Ok(during.filter(|it| it.cause != Cause::Outside).any(|stretch| stretch.span.moved()))
+        let first = self.surveys_before(name);
+        let last = self.surveys_before(&look);
+        let mut during_the_call = self.record.tree.stretches.iter().take(last + 1).skip(first);
+        Ok(during_the_call.any(|stretch| stretch.cause != Cause::Outside && stretch.span.moved()))
+    }
+
+    /// Returns how many surveys had been taken when the work under `name` began.
+    fn surveys_before(self, name: &SlotName) -> usize {
+        self.memo(name).map_or(0, |memo| memo.surveys)
     }
 }

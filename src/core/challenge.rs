@@ -4,7 +4,7 @@ use super::prompt::{Memory, Prompt, command_rule};
 use super::record::RunRecord;
 use super::scope::{Go, Scope};
 use crate::protocol::{
-    Access, CHALLENGER, Check, Effect, Halt, Key, Request, Seat, Status, WorkerCall, WorkerProfile,
+    Access, CHALLENGER, Check, Effect, Key, Request, Seat, WorkerCall, WorkerProfile,
 };
 
 const ROLE: &str = "Someone has made the change below for the task below, and its own tests pass. Try to \
@@ -23,7 +23,7 @@ const RULES: [&str; 6] = [
     "Do not commit, push, publish, deploy, read secrets, or write outside this folder.",
 ];
 
-/// What a challenger is told, before the change itself.
+/// Writes what a challenger is told before the change itself.
 pub(crate) fn challenge_prompt(task: &str, checks: &[Check], profile: &WorkerProfile) -> String {
     let mut prompt = Prompt::opening_with(ROLE, Memory::Nothing);
     let mut rules = RULES.map(str::to_owned).to_vec();
@@ -36,7 +36,7 @@ pub(crate) fn challenge_prompt(task: &str, checks: &[Check], profile: &WorkerPro
 }
 
 impl RunRecord {
-    /// Exactly what a challenge by `profile` would send.
+    /// Puts together exactly what a challenge by `profile` would send.
     pub(crate) fn challenge_by(&self, profile: &WorkerProfile) -> Effect {
         let mut task = self.brief.earlier_tasks.clone();
         task.push(self.brief.instruction.clone());
@@ -46,37 +46,33 @@ impl RunRecord {
         Effect::Challenge(Box::new(WorkerCall::new(profile.clone(), Access::Write, prompt)))
     }
 
-    /// An installed engine of another family than the builders', if there is one.
-    pub(crate) fn outsider(&self) -> Option<&WorkerProfile> {
-        let edits = self.conversations.replies.iter().filter(|reply| reply.access == Access::Write);
-        let builders = edits.filter_map(|reply| self.roster.seats.get(&reply.seat));
+    /// Finds an installed engine whose model is of another family than the builders'.
+    pub(crate) fn engine_of_another_family(&self) -> Option<&WorkerProfile> {
+        let builder_replies =
+            self.conversations.replies.iter().filter(|reply| reply.access == Access::Write);
+        let builders = builder_replies.filter_map(|reply| self.roster.seats.get(&reply.seat));
         let families: Vec<_> = builders.map(WorkerProfile::family).collect();
         self.roster.engines.iter().find(|profile| !families.contains(&profile.family()))
     }
 }
 
 impl Scope<'_> {
-    /// Has `seat` challenge the change. Whatever comes of that is in the record, for the next proof.
+    /// Has `seat` challenge the change. Whatever comes of that is in the record, for the next
+    /// proof.
     pub(crate) fn challenge(self, seat: &Seat) -> Go<()> {
-        let request = || {
-            if let Some(reason) = self.record.spend.ceiling_reached() {
-                return Err(Halt::new(Status::Paused, reason).into());
-            }
+        self.outcome(Key::Challenge, || {
+            self.pause_at_a_ceiling()?;
             let effect = self.record.challenge_by(&seat.profile);
             let request = Request::new(effect.label(), effect, self.authority);
             Ok(Request { seat: Some(seat.name.clone()), ..request })
-        };
-        self.outcome(Key::Challenge, request).map(drop)
+        })?;
+        Ok(())
     }
 
-    /// The same for the challenger that the run was started with, once it is due.
+    /// Calls the challenger that the run was started with, once the change is ready for it.
     pub(crate) fn challenge_if_due(self) -> Go<()> {
-        match self.record.due_challenger() {
-            Some(profile) => {
-                self.challenge(&Seat { name: CHALLENGER.into(), profile: profile.clone() })
-            }
-            None => Ok(()),
-        }
+        let Some(profile) = self.record.due_challenger() else { return Ok(()) };
+        self.challenge(&Seat { name: CHALLENGER.into(), profile: profile.clone() })
     }
 }
 
@@ -88,7 +84,9 @@ impl Prompt {
         let heading = "A second agent wrote these tests against your change. Make them pass by changing \
                        the code, since an edit to them is put back. If one misreads the task, say so";
         self.list(heading, &paths);
-        for file in record.challenge_result().iter().flat_map(|result| result.failing_files()) {
+
+        let Some(result) = record.challenge_result() else { return };
+        for file in result.failing_files() {
             self.show(&format!("A second agent's failing test, {}", file.path), &file.text);
         }
     }

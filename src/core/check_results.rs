@@ -1,10 +1,12 @@
 //! How each check stands, for a run's report. The types are part of the shape of `show --json`.
 
 use serde::Serialize;
+use strum::IntoStaticStr;
 
 use super::record::{CheckState, RunRecord};
-use crate::protocol::Pass;
+use crate::protocol::{Check, Pass};
 
+/// One check's row in a run's report.
 #[derive(Serialize)]
 pub(crate) struct CheckResult {
     pub(crate) name: String,
@@ -14,8 +16,10 @@ pub(crate) struct CheckResult {
     pub(crate) note: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+/// Where a check stands on the run's last tree.
+#[derive(Clone, Copy, PartialEq, Serialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum CheckStatus {
     Passed,
     Failed,
@@ -26,18 +30,14 @@ pub(crate) enum CheckStatus {
 }
 
 impl CheckStatus {
+    /// Returns the status as JSON spells it.
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Waived => "waived",
-            Self::Stale => "stale",
-            Self::Pending => "pending",
-        }
+        self.into()
     }
 }
 
-/// A finished run has its own word on the checks. Another has those that ran, and those still owed.
+/// Lists how each check stands. For a finished run these are the passes that it ended with. For any
+/// other they are the checks that ran, and those that are still due.
 pub(crate) fn check_results(record: &RunRecord) -> Vec<CheckResult> {
     let log = &record.checks;
     let mut rows = match record.proven() {
@@ -70,24 +70,16 @@ fn results_so_far(record: &RunRecord) -> Vec<CheckResult> {
     let mut rows: Vec<CheckResult> = Vec::new();
     let not_set_up = log.setup_faults.values().map(|(check, _)| check);
     for check in log.runs.iter().map(|run| &run.check).chain(not_set_up) {
-        let (status, note) = match record.state_of(check) {
-            CheckState::Passed(_) => (CheckStatus::Passed, None),
-            CheckState::Failed(run) => (CheckStatus::Failed, Some(run.exit.to_string())),
-            CheckState::NotSetUp => (CheckStatus::Pending, Some("not set up".into())),
-            CheckState::Stale | CheckState::NotRun => (CheckStatus::Stale, None),
-        };
-        let command = Some(check.command.to_string());
         rows.retain(|row| row.name != check.name);
-        rows.push(CheckResult { name: check.name.clone(), status, command, note });
+        rows.push(result_of(check, record.state_of(check)));
     }
     for required in record.checklist().required {
         // A workflow lists its own checks as steps, until they have run.
         let is_listed =
             rows.iter().any(|row| row.name == required.name) || record.is_planned(required.name);
         if matches!(required.state, CheckState::NotRun) && !is_listed {
-            let name = required.name.to_owned();
             rows.push(CheckResult {
-                name,
+                name: required.name.to_owned(),
                 status: CheckStatus::Pending,
                 command: None,
                 note: None,
@@ -95,4 +87,15 @@ fn results_so_far(record: &RunRecord) -> Vec<CheckResult> {
         }
     }
     rows
+}
+
+/// Makes the row of a check that has been started at least once.
+fn result_of(check: &Check, state: CheckState<'_>) -> CheckResult {
+    let (status, note) = match state {
+        CheckState::Passed(_) => (CheckStatus::Passed, None),
+        CheckState::Failed(run) => (CheckStatus::Failed, Some(run.exit.to_string())),
+        CheckState::NotSetUp => (CheckStatus::Pending, Some("not set up".into())),
+        CheckState::Stale | CheckState::NotRun => (CheckStatus::Stale, None),
+    };
+    CheckResult { name: check.name.clone(), status, command: Some(check.command.to_string()), note }
 }

@@ -16,37 +16,38 @@ pub(crate) const REWRITING_RUNS: u32 = 2;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Rerun {
     All,
-    /// Those that have no result on the current tree.
+    /// The checks that have no result on the current tree.
     Unknown,
 }
 
-/// A command and what it printed, for a person or an agent to read.
+/// Formats a command and what it printed, for a person or an agent to read.
 pub(crate) fn transcript(command: &Command, output: &str, exit: &Exit) -> String {
     format!("$ {command}\n{}\n({exit})", output.trim_end())
 }
 
 impl<'a> Scope<'a> {
+    /// Runs the install or the check that `effect` makes, and returns its report. If the sandbox
+    /// stopped it, a workflow first asks or pauses.
     pub(crate) fn command(
         self,
         name: impl Name,
         label: &str,
         effect: impl FnOnce() -> Effect,
     ) -> Go<&'a CommandReport> {
-        match self.effect(name, label, effect)? {
-            Outcome::Ran(report) => {
-                self.settle_a_refusal(&name.into(), label, report)?;
-                Ok(report)
-            }
-            _ => Err(self.mismatch(name)),
-        }
+        let Outcome::Ran(report) = self.effect(name, label, effect)? else {
+            return Err(self.mismatch(name));
+        };
+        self.settle_a_refusal(&name.into(), label, report)?;
+        Ok(report)
     }
 
-    /// Runs installs until one fails, and gives that one's transcript.
+    /// Runs installs until one fails, and returns that one's transcript.
     pub(crate) fn install(self, installs: &[Install], cause: Cause) -> Go<Option<String>> {
         self.install_as(&Key::Install.into(), installs, cause)
     }
 
-    /// The same, for a place that installs more than once.
+    /// As [`Self::install`], but filed `under` a name of the caller's, for a place that installs
+    /// more than once.
     pub(crate) fn install_as(
         self,
         under: &SlotName,
@@ -54,16 +55,15 @@ impl<'a> Scope<'a> {
         cause: Cause,
     ) -> Go<Option<String>> {
         let mut failure = None;
-        for (at, install) in installs.iter().enumerate() {
-            let name = under.then(Key::Nth(at));
+        for (position, install) in installs.iter().enumerate() {
+            let name = under.then(Key::Nth(position));
             let report = self.command(&name, "install", || Effect::Install(install.clone()))?;
             if !report.exit.is_success() {
-                let gap = report
-                    .setup_fault
-                    .iter()
-                    .map(|it| format!("\nIt fails because {}", it.message));
-                let transcript = transcript(&install.command, &report.output, &report.exit);
-                failure = Some(transcript + &gap.collect::<String>());
+                let mut text = transcript(&install.command, &report.output, &report.exit);
+                if let Some(fault) = &report.setup_fault {
+                    text += &format!("\nIt fails because {}", fault.message);
+                }
+                failure = Some(text);
                 break;
             }
         }
@@ -73,14 +73,15 @@ impl<'a> Scope<'a> {
         Ok(failure)
     }
 
+    /// Runs `check`, and returns its report.
     pub(crate) fn check(self, name: impl Name, check: &Check) -> Go<&'a CommandReport> {
         self.command(name, &check.name, || Effect::Check(check.clone()))
     }
 
-    /// Runs a check that must be able to run. One that is not set up says nothing about the code, so
-    /// no agent hears of it.
+    /// Runs `check`, and halts the run if it is not set up.
     pub(crate) fn check_if_set_up(self, name: impl Name, check: &Check) -> Go<()> {
-        let (report, is_opening) = (self.check(name, check)?, self.place == Place::Opening);
+        let report = self.check(name, check)?;
+        let is_opening = self.place == Place::Opening;
         let cannot_run = matches!(report.exit, Exit::NotStarted(_))
             || (is_opening && matches!(report.exit, Exit::Code(126 | 127)));
         let cause = match &report.setup_fault {
@@ -90,11 +91,14 @@ impl<'a> Scope<'a> {
             }
             None => return Ok(()),
         };
+
+        // This says nothing about the code, so it goes to the person and not to an agent.
         let mut reason = format!("`{}` cannot run in the worktree: {cause}", check.command);
         if !cause.contains("dev-agent.toml") && !cause.contains("--in-place") {
             reason += "\n`setup` and `copy` in dev-agent.toml say what a worktree needs.";
         }
-        Err(self.halt(if is_opening { Status::Fail } else { Status::Paused }, reason, name).into())
+        let status = if is_opening { Status::Fail } else { Status::Paused };
+        Err(self.halt(status, reason, name).into())
     }
 
     /// Runs checks until each has a result on the current tree, or they keep changing it.
@@ -104,7 +108,9 @@ impl<'a> Scope<'a> {
             let runs_all = pass == 0 && first == Rerun::All;
             let Some(was_disturbed) = self.run_one_pass(checks, pass, runs_all)? else { break };
             let stretch = self.survey(Key::CheckedPass(pass), Cause::Check)?;
-            rewrites += u32::from(was_disturbed || stretch.span.moved());
+            if was_disturbed || stretch.span.moved() {
+                rewrites += 1;
+            }
             if rewrites == REWRITING_RUNS {
                 break;
             }
@@ -112,16 +118,16 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    /// Gives whether files changed under any check, or nothing if no check was due.
+    /// Runs the checks that are due in this pass. Returns whether files changed under any of them,
+    /// or `None` if none was due.
     fn run_one_pass(self, checks: &[&Check], pass: usize, runs_all: bool) -> Go<Option<bool>> {
         let is_over = self.has(Key::CheckedPass(pass));
         let mut reports = Vec::new();
         for (position, check) in checks.iter().enumerate() {
             let name = Key::CheckPass(pass).then(Key::Nth(position));
             let is_due = runs_all || self.record.checks.result(check).is_none();
-            if self.has(&name)
-                || (is_due && !is_over && !self.record.checks.is_excused(&check.name))
-            {
+            let may_start = !is_over && !self.record.checks.is_excused(&check.name);
+            if self.has(&name) || (is_due && may_start) {
                 self.check_if_set_up(&name, check)?;
                 reports.push(self.check(&name, check)?);
             }
@@ -138,10 +144,8 @@ impl<'a> Scope<'a> {
         if self.record.requests().any(|running| matches!(running.effect, Effect::Prove(_))) {
             return Err(Pending::wait());
         }
-        let is_covered =
-            |check: &Check| request.checks.iter().any(|other| other.command == check.command);
         if self.record.standing() != Standing::Pending(Due::Proof)
-            || !self.record.checklist().checks().all(is_covered)
+            || !request.covers(self.record.checklist().checks())
         {
             return Ok(());
         }

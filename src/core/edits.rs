@@ -15,19 +15,34 @@ pub(crate) struct Edits<'a> {
     pub(crate) installs: Vec<Install>,
 }
 
-impl Edits<'_> {
+impl<'a> Edits<'a> {
+    /// Returns the span from before the first edit to after the last, if there was any.
     pub(crate) fn span(&self) -> Option<Span> {
         Span::over(self.stretches.iter().map(|stretch| &stretch.span))
     }
 
+    /// Returns the files of all the edits together.
     pub(crate) fn changes(&self) -> Changes {
         self.stretches.iter().fold(Changes::default(), |all, stretch| all.and(&stretch.changes))
     }
 
-    /// The protected paths that we saw a worker change. They have been put back.
+    /// Returns the protected paths that we saw an agent change. They have been put back.
     pub(crate) fn trespass(&self) -> Vec<String> {
-        let trespasses = self.stretches.iter().filter(|stretch| stretch.is_trespass());
-        trespasses.flat_map(|stretch| stretch.protected.clone()).collect()
+        let violations = self.stretches.iter().filter(|stretch| stretch.is_trespass());
+        violations.flat_map(|stretch| stretch.protected.clone()).collect()
+    }
+
+    /// Takes in the next stretch of the step.
+    fn add(&mut self, stretch: &'a Stretch) {
+        match stretch.cause {
+            Cause::Install => self.installs.clear(),
+            Cause::Worker | Cause::Unwatched | Cause::Check if stretch.span.moved() => {
+                self.stretches.push(stretch);
+            }
+            _ => {}
+        }
+        self.installs.retain(|old| stretch.installs.iter().all(|new| new.command != old.command));
+        self.installs.extend(stretch.installs.iter().cloned());
     }
 }
 
@@ -41,11 +56,14 @@ pub(crate) struct Bounds {
 }
 
 impl<'a> Scope<'a> {
-    /// Takes a snapshot, and gives what changed since the one before.
+    /// Takes a snapshot, and returns what changed since the one before. `claimed` is what we ran
+    /// meanwhile.
     pub(crate) fn survey(self, name: impl Name, claimed: Cause) -> Go<&'a Stretch> {
-        self.survey_within(name, claimed, &Bounds::default()).map(|(_, stretch)| stretch)
+        let (_, stretch) = self.survey_within(name, claimed, &Bounds::default())?;
+        Ok(stretch)
     }
 
+    /// As [`Self::survey`], and also holds the change against `bounds`.
     pub(crate) fn survey_within(
         self,
         name: impl Name,
@@ -53,9 +71,10 @@ impl<'a> Scope<'a> {
         bounds: &Bounds,
     ) -> Go<(&'a Survey, &'a Stretch)> {
         let tree = &self.record.tree;
-        let effect = || tree.survey(claimed, &bounds.protect, &bounds.writes);
-        let outcome = self.effect(name, "snapshot", effect)?;
-        match (outcome, self.memo(name).and_then(|memo| tree.stretches.get(memo.surveys))) {
+        let outcome = self
+            .effect(name, "snapshot", || tree.survey(claimed, &bounds.protect, &bounds.writes))?;
+        let stretch = self.memo(name).and_then(|memo| tree.stretches.get(memo.surveys));
+        match (outcome, stretch) {
             (Outcome::Surveyed(survey), Some(stretch)) => Ok((survey, stretch)),
             _ => Err(self.mismatch(name)),
         }
@@ -66,37 +85,41 @@ impl<'a> Scope<'a> {
         let (survey, last) = self.survey_within(Key::Edits, claimed, bounds)?;
         let mut edits =
             Edits { stretches: Vec::new(), missing: &survey.missing, installs: Vec::new() };
-        let earlier = self.record.tree.stretches.iter().skip(bounds.since);
-        for stretch in earlier.take_while(|it| !std::ptr::eq(*it, last)).chain([last]) {
-            match stretch.cause {
-                Cause::Install => edits.installs.clear(),
-                Cause::Worker | Cause::Unwatched | Cause::Check if stretch.span.moved() => {
-                    edits.stretches.push(stretch)
-                }
-                _ => {}
+        for stretch in self.record.tree.stretches.iter().skip(bounds.since) {
+            if std::ptr::eq(stretch, last) {
+                break;
             }
-            edits
-                .installs
-                .retain(|it| stretch.installs.iter().all(|new| new.command != it.command));
-            edits.installs.extend(stretch.installs.iter().cloned());
+            edits.add(stretch);
         }
-        let due: Vec<_> =
-            edits.stretches.iter().filter(|it| it.is_trespass() && !it.put_back).collect();
-        if !due.is_empty() || self.has(Key::Protect) {
-            let spans: Vec<_> = due.iter().map(|stretch| stretch.span.clone()).collect();
-            let only = due.first().map_or(&[][..], |stretch| &stretch.protect);
-            Scope { authority: Authority::Protect, ..self }.put_back(Key::Protect, &spans, only)?;
-        }
+        edits.add(last);
+
+        self.put_back_protected_paths(&edits)?;
         Ok(edits)
     }
 
-    /// As [`Self::settle_edits`], if anything has run since the last survey or is still to be put back.
+    fn put_back_protected_paths(self, edits: &Edits<'_>) -> Go<()> {
+        let due: Vec<_> =
+            edits.stretches.iter().filter(|stretch| stretch.must_be_put_back()).collect();
+        if due.is_empty() && !self.has(Key::Protect) {
+            return Ok(());
+        }
+
+        let spans: Vec<_> = due.iter().map(|stretch| stretch.span.clone()).collect();
+        let globs: &[String] = match due.first() {
+            Some(stretch) => &stretch.protect,
+            None => &[],
+        };
+        Scope { authority: Authority::Protect, ..self }.put_back(Key::Protect, &spans, globs)
+    }
+
+    /// As [`Self::settle_edits`], if anything has run since the last survey or is still to be put
+    /// back.
     pub(crate) fn settle_what_is_owed(self, claimed: Cause, bounds: &Bounds) -> Go<()> {
         let tree = &self.record.tree;
         let mut stretches = tree.stretches.iter().skip(bounds.since);
         if self.has(Key::Edits)
             || (tree.owed.is_some() && tree.is_watched())
-            || stretches.any(|it| it.is_trespass() && !it.put_back)
+            || stretches.any(Stretch::must_be_put_back)
         {
             self.settle_edits(claimed, bounds)?;
         }
@@ -107,9 +130,11 @@ impl<'a> Scope<'a> {
     pub(crate) fn put_back(self, name: impl Name, spans: &[Span], only: &[String]) -> Go<()> {
         let label = if self.authority == Authority::Protect { "protect" } else { "undo" };
         self.effect(name, label, || Effect::Undo { spans: spans.to_vec(), only: only.to_vec() })?;
-        self.survey(&name.into().then(Key::Look), Cause::Undo).map(drop)
+        self.survey(&name.into().then(Key::Look), Cause::Undo)?;
+        Ok(())
     }
 
+    /// Hashes every file that changed over `span`.
     pub(crate) fn fingerprints(self, name: impl Name, span: &Span) -> Go<&'a [Fingerprint]> {
         if !span.moved() {
             return Ok(&[]);

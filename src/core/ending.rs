@@ -22,7 +22,7 @@ pub(crate) struct Closing {
 }
 
 impl RunRecord {
-    /// The ending of the run as it stands.
+    /// Makes the ending of the run as it stands.
     pub(crate) fn end(&self, closing: Closing) -> Ending {
         let Closing { status, exit_code, mut report, outcome, flow, answer } = closing;
         let mut proof = None;
@@ -33,6 +33,7 @@ impl RunRecord {
         if status == Status::Pass {
             delivered = self.tree.landed.as_ref().or(self.tree.current()).cloned();
         }
+
         report.insert(0, sections::sandbox_warnings(self));
         let mut account = self.account();
         if self.is_a_workflow() && self.standing() == Standing::Failed {
@@ -43,6 +44,7 @@ impl RunRecord {
             report.insert(1, sections::installs_for_the_checkout(self));
             account.push(sections::installs_for_the_checkout(self));
         }
+
         Ending {
             status,
             exit_code,
@@ -56,7 +58,7 @@ impl RunRecord {
         }
     }
 
-    /// What changed, what the builder said, and the verdict.
+    /// Tells a person what changed, what the builder said, and the verdict.
     fn account(&self) -> Vec<Section> {
         if self.turns.is_read_only {
             return Vec::new();
@@ -64,8 +66,8 @@ impl RunRecord {
         let mut account = vec![sections::change(self.tree.task_changes())];
         let replies = &self.conversations.replies;
         if let Some(reply) = replies.iter().rfind(|reply| reply.is_about_the_change()) {
-            account
-                .push(sections::claim(reply.engine.name(), &truncate(&reply.text, SUMMARY_LIMIT)));
+            let summary = truncate(&reply.text, SUMMARY_LIMIT);
+            account.push(sections::claim(reply.engine.name(), &summary));
         }
         account.push(sections::leaks(self.tree.leaks()));
         account.extend(sections::verdict(self));

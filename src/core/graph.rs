@@ -17,6 +17,7 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
+    /// Works out the order of `steps` from their `needs`.
     pub(crate) fn of(steps: &[Step]) -> Self {
         let mut graph = Self {
             ancestors: steps.iter().map(|step| ancestors_of(step, steps)).collect(),
@@ -38,6 +39,7 @@ impl Graph {
             && !self.asks.iter().any(|ask| self.precedes(step, *ask))
     }
 
+    /// Whether `later` needs `earlier`, directly or not.
     pub(crate) fn precedes(&self, earlier: StepIndex, later: StepIndex) -> bool {
         self.ancestors[later][earlier]
     }
@@ -63,7 +65,7 @@ impl Graph {
     }
 }
 
-/// For each of `steps`, whether `step` needs it, directly or not.
+/// Returns, for each of `steps`, whether `step` needs it, directly or not.
 fn ancestors_of(step: &Step, steps: &[Step]) -> Vec<bool> {
     let mut seen = vec![false; steps.len()];
     let mut waiting = step.needs.clone();

@@ -5,6 +5,7 @@
 //! proven". A [`Scope`] runs the operations: calling an agent, running the checks, proving, and
 //! carrying out one of the [`words`] that a person can say at a card.
 
+mod annotations;
 mod call;
 mod challenge;
 mod check_results;

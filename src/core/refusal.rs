@@ -1,8 +1,8 @@
-//! What a workflow does when the sandbox has stopped a command. That says nothing about the code, so no
-//! agent hears of it unless a person sends it.
+//! What a workflow does when the sandbox has stopped a command. That says nothing about the code,
+//! so no agent hears of it unless a person sends it.
 
 use super::driver::Next;
-use super::scope::{Go, Pending, Scope};
+use super::scope::{Go, Scope};
 use super::words::{self, Occasion};
 use crate::protocol::{
     Card, Choice, CommandReport, FlowDecision, Key, Section, SlotName, StepIndex, StepResult, Tone,
@@ -12,37 +12,49 @@ use crate::text::truncate_start;
 
 const OUTPUT_SHOWN: usize = 1200;
 
+fn end_of_output(report: &CommandReport) -> String {
+    truncate_start(report.output.trim_end(), OUTPUT_SHOWN)
+}
+
+/// Makes the failure with which a stopped check goes back to the builder, with the person's `note`.
+fn sent_back(note: &str, report: &CommandReport) -> StepResult {
+    let reply = format!("{note}\n\n{}", end_of_output(report));
+    let result = StepResult::new(false, "the sandbox stopped a check", reply);
+    StepResult { said: note.to_owned(), ..result }
+}
+
 impl Scope<'_> {
-    /// Goes no further if the sandbox stopped the command `label`, whose `report` is filed under `name`.
+    /// Asks the person, or pauses, if the sandbox stopped a workflow's command. The command is
+    /// called `label`, and its `report` is filed under `name`.
     pub(super) fn settle_a_refusal(
         self,
         name: &SlotName,
         label: &str,
         report: &CommandReport,
     ) -> Go<()> {
-        let Some(refusal) = report.refusal().filter(|_| self.record.is_a_workflow()) else {
+        if !self.record.is_a_workflow() {
             return Ok(());
-        };
+        }
+        let Some(refusal) = report.refusal() else { return Ok(()) };
         let reason = format!("`{label}` failed in the sandbox. {}", refusal.message);
         if !self.record.consent.is_attended() {
             return Err(self.pause(format!("{reason}\nThen resume."), name));
         }
+
         let owner = self.owner_to_fail(label);
-        let card = || self.refusal_card(label, &reason, report, owner.is_some());
-        let said = self.ask(&name.then(Key::Refusal), card)?;
-        Err(match owner {
-            Some(owner) if said.word == Word::Revise => {
-                let output = truncate_start(report.output.trim_end(), OUTPUT_SHOWN);
-                let reply = format!("{}\n\n{output}", said.text);
-                let result = StepResult::new(false, "the sandbox stopped a check", reply);
-                let result = StepResult { said: said.text.clone(), ..result };
-                Pending::from(FlowDecision::Unproven(owner, Box::new(result)))
-            }
-            _ => Next::Record(self.act_on(said)?).into(),
-        })
+        let answer = self.ask(&name.then(Key::Refusal), || {
+            self.refusal_card(label, &reason, report, owner.is_some())
+        })?;
+        if let Some(owner) = owner
+            && answer.word == Word::Revise
+        {
+            let result = sent_back(&answer.text, report);
+            return Err(FlowDecision::Unproven(owner, Box::new(result)).into());
+        }
+        Err(Next::Record(self.act_on(answer)?).into())
     }
 
-    /// The step that fails if the check `name` does, once there is work to send back.
+    /// Returns the step that fails if the check `name` does, once there is work to send back.
     fn owner_to_fail(self, name: &str) -> Option<StepIndex> {
         if self.record.tree.attempts.is_empty() {
             return None;
@@ -66,13 +78,13 @@ impl Scope<'_> {
             ));
         }
         choices.push(Choice::likely(Word::Stop, "pause the run"));
-        let output = truncate_start(report.output.trim_end(), OUTPUT_SHOWN);
+
         Card {
             title: format!("SANDBOX stopped {label}"),
             headline: format!("The sandbox stopped {label}"),
             sections: vec![
                 Section::new("", Tone::Warning, reason.lines()),
-                Section::quote(format!("The end of {label}"), &output),
+                Section::quote(format!("The end of {label}"), &end_of_output(report)),
             ],
             choices,
             ..Card::default()

@@ -1,16 +1,15 @@
-//! A person's review, for either driver: the card that offers the work, what stands beside the lines
-//! of its diff, and what a builder is told of it.
+//! A person's review, for either driver: the card that offers the work, and what a builder is told
+//! of the answer.
 
 use super::prompt::Prompt;
 use super::record::{Due, Gap, RunRecord, Standing};
 use super::sections;
 use super::words::{self, Occasion};
 use crate::protocol::{
-    Card, Choice, ConcernKind, Effect, Finding, FlagKind, ONLY_WHAT_IS_NEW, Part, Pointer, Section,
-    Span, Tone, Word, WorkerCall,
+    Card, Choice, Effect, Finding, ONLY_WHAT_IS_NEW, Part, Pointer, Section, Span, Tone, Word,
+    WorkerCall,
 };
 use crate::text::{count, fenced, first_line, safe_line, truncate};
-use crate::view::{Annotation, Side, WaitingComment};
 
 /// The Evidence pane has the whole of a longer task.
 const TASK_LIMIT: usize = 1500;
@@ -35,7 +34,7 @@ pub(crate) struct ReviewCard {
 }
 
 impl ReviewCard {
-    /// For a driver that has no more to say than its own words.
+    /// Makes the card's parts for a driver that adds nothing but its own words.
     pub(crate) fn new(occasion: Occasion, approval: &'static str, choices: Vec<Choice>) -> Self {
         Self {
             occasion,
@@ -50,8 +49,9 @@ impl ReviewCard {
 }
 
 impl RunRecord {
-    /// The card at which a person accepts the work, without its title. The standing decides what a
-    /// yes can be: a proof that is still due runs first, and one that failed leaves only `accept`.
+    /// Makes the card at which a person accepts the work, without its title. The standing decides
+    /// what a yes can be: a proof that is still due runs first, and one that failed leaves only
+    /// `accept`.
     pub(crate) fn review_card(&self, review: ReviewCard) -> Card {
         let is_final = review.occasion != Occasion::Step;
         let standing = self.standing();
@@ -75,22 +75,33 @@ impl RunRecord {
         self.with_shared_words(card, review.occasion)
     }
 
-    /// `card` with the shared words, and with what the person has said of single lines.
+    /// Adds the shared words to `card`, with what is new since the person's last look and what
+    /// `revise` would send.
     pub(crate) fn with_shared_words(&self, mut card: Card, occasion: Occasion) -> Card {
         words::offer(self, occasion, &mut card.choices);
         let Some(whole) = self.tree.task_change() else { return card };
-        if let Some(seen) = &self.review.seen
-            && card.since.is_none()
-        {
-            let since = Span { from: seen.clone(), to: whole.to.clone() };
-            if since.moved() && since.trees() != whole.trees() && card.diff == Some(whole) {
-                card.since = Some(since);
-            }
+        if card.since.is_none() && card.diff.as_ref() == Some(&whole) {
+            card.since = self.unseen_part_of(&whole);
         }
+        self.show_what_revise_sends(&mut card, occasion);
+        card
+    }
+
+    /// Returns the part of the `whole` change that the person has not seen, if they have seen the
+    /// rest.
+    fn unseen_part_of(&self, whole: &Span) -> Option<Span> {
+        let unseen = Span { from: self.review.seen.clone()?, to: whole.to.clone() };
+        let is_a_part = unseen.moved() && unseen.trees() != whole.trees();
+        is_a_part.then_some(unseen)
+    }
+
+    /// Puts `revise` in sight if a challenger's tests or the person's comments are waiting for it.
+    fn show_what_revise_sends(&self, card: &mut Card, occasion: Occasion) {
         let Some(revise) = card.choices.iter_mut().find(|choice| choice.word == Word::Revise)
         else {
-            return card;
+            return;
         };
+
         let failing = self.challenge_result().map_or(0, |result| result.failing().count());
         if failing > 0 && occasion == Occasion::Review {
             revise.help =
@@ -98,6 +109,7 @@ impl RunRecord {
             revise.draft = "See what the challenger found.".into();
             revise.likely = true;
         }
+
         let comments = &self.review.comments;
         if !comments.is_empty() {
             revise.help = format!("send it back with your {}", count(comments.len(), "comment"));
@@ -109,10 +121,10 @@ impl RunRecord {
             card.sections.insert(0, Section::new(heading, Tone::Warning, numbered));
             card.waiting_comments = comments.len();
         }
-        card
     }
 
-    /// All that a person needs to decide, in the order in which they need it. The diff comes next.
+    /// Lists all that a person needs to decide, in the order in which they need it. The diff comes
+    /// next.
     fn review_sections(&self, review: &ReviewCard) -> Vec<Section> {
         let gap = match self.standing() {
             _ if review.occasion == Occasion::Step => None,
@@ -134,12 +146,14 @@ impl RunRecord {
             findings,
         ));
         all.extend(review.dissent.iter().cloned());
-        match &self.review.revision {
-            Some(_) => all.extend(self.revision_sections()),
-            None => all.extend(self.last_reply_of_each_builder()),
+
+        if self.review.revision.is_some() {
+            all.extend(self.revision_sections());
+        } else {
+            all.extend(self.last_reply_of_each_builder());
         }
-        let earlier = self.brief.earlier_tasks.iter().map(|task| first_line(task, 200));
-        all.push(Section::new("Earlier in this task", Tone::Quoted, earlier));
+        let earlier_tasks = self.brief.earlier_tasks.iter().map(|task| first_line(task, 200));
+        all.push(Section::new("Earlier in this task", Tone::Quoted, earlier_tasks));
         all.push(Section::quote("The task", &truncate(&self.brief.instruction, TASK_LIMIT)));
         all.extend(review.requirements.iter().cloned());
         all.push(review.message.clone());
@@ -153,7 +167,7 @@ impl RunRecord {
         sections::filled(all)
     }
 
-    /// The person's last note, and what came of it.
+    /// Shows the person's last note, and what came of it.
     pub(crate) fn revision_sections(&self) -> Vec<Section> {
         let Some(revision) = &self.review.revision else { return Vec::new() };
         let note =
@@ -182,8 +196,8 @@ impl RunRecord {
         claims
     }
 
-    /// The card at which a person types the answer to a builder's question, if one is due. An answer
-    /// allows the call that `continues`, where no plan does.
+    /// Makes the card at which a person answers a builder's question, if one is open. An answer
+    /// allows the call that `continues` makes, where no plan does.
     pub(crate) fn question_card(
         &self,
         continues: impl FnOnce() -> Option<WorkerCall>,
@@ -193,14 +207,14 @@ impl RunRecord {
         }
         let reply = self.conversations.replies.last()?;
         let name = reply.engine.name();
-        let how =
+        let instructions =
             format!("Type your answer, and {name} goes on with it. To give none, press Enter.");
         Some(Card {
             title: format!("ASK_USER: {name} has a question"),
             headline: format!("{name} has a question"),
             sections: vec![
                 Section::reply(format!("{name} changed nothing, and says"), &reply.text),
-                Section::new("", Tone::Plain, [how]),
+                Section::new("", Tone::Plain, [instructions]),
             ],
             choices: vec![Choice::other(Word::Stop, "leave it for later")],
             continues: continues().map(|call| Box::new(call.terms())),
@@ -208,62 +222,18 @@ impl RunRecord {
         })
     }
 
-    /// What stands beside the lines of the run's change.
-    pub(crate) fn annotations(&self) -> Vec<Annotation> {
-        let mut all = Vec::new();
-        for flag in &self.tree.flags {
-            let mut annotation =
-                beside(&flag.path, flag.line, Tone::Warning, vec![flag.message.clone()]);
-            if matches!(flag.kind, FlagKind::TestDeleted | FlagKind::AssertionRemoved) {
-                annotation.side = Side::Old;
-            }
-            all.push(annotation);
-        }
-        for concern in
-            self.standing().evidence().into_iter().flat_map(|evidence| &evidence.concerns)
-        {
-            // The other concerns are about tests, where the flags already stand.
-            if let (ConcernKind::SpecialCase, Some(path)) = (concern.kind, &concern.path) {
-                all.push(beside(path, concern.line, Tone::Warning, vec![concern.message.clone()]));
-            }
-        }
-        for finding in self.findings.outstanding() {
-            if let Some(path) = &finding.remark.file {
-                let line = finding.remark.line.and_then(|line| line.try_into().ok());
-                all.push(beside(path, line, Tone::Warning, finding.in_full()));
-            }
-        }
-        for hunk in self.probe().into_iter().flat_map(|probe| &probe.hunks) {
-            if hunk.needed == Some(false) {
-                let lines = vec!["No test needs this hunk.".into()];
-                all.push(beside(&hunk.path, Some(hunk.line), Tone::Plain, lines));
-            }
-        }
-        for (part, number) in self.review.comments.iter().zip(1..) {
-            let lines = format!("You: {}", part.comment).lines().map(Into::into).collect();
-            let comment = Some(WaitingComment { number, text: part.comment.clone() });
-            all.push(Annotation { comment, ..beside(&part.path, part.line, Tone::Plain, lines) });
-        }
-        all
-    }
-
-    /// What `drop TYPED` does, to a person who was looking at `change`.
+    /// Returns the effect of `drop TYPED`, for a person who was looking at `change`.
     pub(crate) fn drop_of(&self, typed: &str, change: Span) -> Effect {
-        match typed.strip_prefix(ONLY_WHAT_IS_NEW).zip(self.review.shown_as_new.clone()) {
-            Some((place, new)) => Effect::Drop {
+        if let Some(place) = typed.strip_prefix(ONLY_WHAT_IS_NEW)
+            && let Some(new) = &self.review.shown_as_new
+        {
+            return Effect::Drop {
+                part: Pointer { typed: place.trim_start().into(), change: new.clone() },
                 spans: self.tree.own_spans_since(new.from.serial),
-                part: Pointer { typed: place.trim_start().into(), change: new },
-            },
-            None => Effect::Drop {
-                part: Pointer { typed: typed.into(), change },
-                spans: self.tree.own_spans(),
-            },
+            };
         }
+        Effect::Drop { part: Pointer { typed: typed.into(), change }, spans: self.tree.own_spans() }
     }
-}
-
-fn beside(path: &str, line: Option<u32>, tone: Tone, lines: Vec<String>) -> Annotation {
-    Annotation { path: path.into(), line, side: Side::New, tone, lines, comment: None }
 }
 
 fn comment_lines(comments: &[Part]) -> impl Iterator<Item = String> {

@@ -1,8 +1,8 @@
 //! Straight-line code over a journal.
 //!
 //! `scope.effect(Key::Call, …)?` gives the outcome that is filed under that name. If there is none,
-//! the `?` leaves with a request to start the effect, or to wait for it. So an operation reads like a
-//! function, and yet a resumed run repeats nothing that had ended.
+//! the `?` leaves with a request to start the effect, or to wait for it. So an operation reads like
+//! a function, and yet a resumed run repeats nothing that had ended.
 
 use super::driver::Next;
 use super::record::{Held, Memo, RunRecord};
@@ -18,18 +18,21 @@ pub(crate) enum Pending {
     Halted(Box<Halt>),
 }
 
+/// The result of an operation, or what must happen before it can go further.
 pub(crate) type Go<T> = Result<T, Pending>;
 
 impl Pending {
+    /// Says that there is nothing to do until an effect ends or a card is answered.
     pub(crate) fn wait() -> Self {
         Next::Wait.into()
     }
 
+    /// Whether it only waits for something that has already begun.
     pub(crate) fn is_wait(&self) -> bool {
         matches!(self, Self::Next(next) if matches!(**next, Next::Wait))
     }
 
-    /// What is left of `operation`, for a caller that goes on whether or not it succeeded.
+    /// Returns what is left of `operation`, for a caller that goes on whether or not it succeeded.
     pub(crate) fn rest_of<T>(operation: Go<T>) -> Option<Next> {
         match operation {
             Err(Self::Next(next)) => Some(*next),
@@ -56,17 +59,24 @@ impl From<Halt> for Pending {
     }
 }
 
-/// Every branch's result, with the branches running side by side.
+/// Collects every branch's result, with the branches running side by side.
 pub(crate) fn together<T>(branches: impl IntoIterator<Item = Go<T>>) -> Go<Vec<T>> {
-    let (mut results, mut waiting) = (Vec::new(), false);
+    let mut results = Vec::new();
+    let mut is_waiting = false;
     for branch in branches {
         match branch {
             Ok(result) => results.push(result),
-            Err(pending) if pending.is_wait() => waiting = true,
+            Err(pending) if pending.is_wait() => is_waiting = true,
             Err(pending) => return Err(pending),
         }
     }
-    if waiting { Err(Pending::wait()) } else { Ok(results) }
+    if is_waiting { Err(Pending::wait()) } else { Ok(results) }
+}
+
+/// Whether `request` must not run beside another of its kind. Each snapshot follows from the one
+/// before, and none may see a tree half put back.
+fn needs_the_tree_alone(request: &Request) -> bool {
+    matches!(request.effect, Effect::Survey(_) | Effect::Undo { .. } | Effect::Drop { .. })
 }
 
 /// Anything that names a slot within a scope.
@@ -83,19 +93,23 @@ pub(crate) struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
+    /// Returns the slot that has this name at this place.
     pub(crate) fn slot(self, name: impl Name) -> Slot {
         Slot { place: self.place, name: name.into() }
     }
 
+    /// Returns what is filed here under `name`.
     pub(crate) fn memo(self, name: impl Name) -> Option<&'a Memo> {
         self.record.memos.get(&self.slot(name))
     }
 
+    /// Whether the work under `name` has begun.
     pub(crate) fn has(self, name: impl Name) -> bool {
         self.memo(name).is_some()
     }
 
-    /// The outcome, whatever it was.
+    /// Returns the outcome that is filed under `name`, whatever it was. If there is none, it asks
+    /// for the effect that `request` makes.
     pub(crate) fn outcome(
         self,
         name: impl Name,
@@ -106,32 +120,32 @@ impl<'a> Scope<'a> {
             Some(_) => return Err(Pending::wait()),
             None => {}
         }
+
         let request = Request { slot: Some(self.slot(name)), ..request()? };
         // What a person changed while we were not looking must not be blamed on this effect.
         if request.effect.changes_tree().is_some() && !self.record.tree.is_watched() {
             self.survey(&name.into().then(Key::Before), Cause::Outside)?;
         }
-        // Each snapshot follows from the one before, and none may see a tree half put back.
-        let is_delicate = |it: &Request| {
-            matches!(it.effect, Effect::Survey(_) | Effect::Undo { .. } | Effect::Drop { .. })
-        };
-        let must_wait = is_delicate(&request) && self.record.requests().any(is_delicate);
-        Err(if must_wait { Next::Wait } else { Next::Do(request) }.into())
+        if needs_the_tree_alone(&request) && self.record.requests().any(needs_the_tree_alone) {
+            return Err(Pending::wait());
+        }
+        Err(Next::Do(request).into())
     }
 
-    /// The outcome of an effect that was carried out. One that was not halts the operation.
+    /// Returns the outcome of an effect that was carried out. One that failed or was cancelled
+    /// halts the operation.
     pub(crate) fn effect(
         self,
         name: impl Name,
         label: &str,
         effect: impl FnOnce() -> Effect,
     ) -> Go<&'a Outcome> {
-        let request = || {
+        let outcome = self.outcome(name, || {
             let effect = effect();
             let authority = if effect.only_looks() { Authority::Observe } else { self.authority };
             Ok(Request::new(label, effect, authority))
-        };
-        match self.outcome(name, request)? {
+        })?;
+        match outcome {
             Outcome::Failed(message) => Err(self.pause(message, name)),
             outcome if outcome.was_cut_short() => {
                 Err(self.pause(format!("{label} was cancelled."), name))
@@ -140,7 +154,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// What a person said. A stop, silence or a void yes halts the operation.
+    /// Shows a card, and returns what the person said. A stop, silence or a void yes halts the
+    /// operation.
     pub(crate) fn ask(self, name: impl Name, card: impl FnOnce() -> Card) -> Go<&'a Said> {
         let reason = match self.memo(name).map(|memo| &memo.held) {
             Some(Held::Reply(Reply::Said(said))) if said.word != Word::Stop => return Ok(said),
@@ -159,20 +174,24 @@ impl<'a> Scope<'a> {
         Err(self.pause(reason, name))
     }
 
-    /// A resume does again whatever is filed here under a name that starts with `retry`.
+    /// Makes a halt after which a resume does again whatever is filed here under a name that starts
+    /// with `retry`.
     pub(crate) fn halt(self, status: Status, reason: impl Into<String>, retry: impl Name) -> Halt {
         Halt { retry: vec![self.slot(retry)], ..Halt::new(status, reason) }
     }
 
+    /// Pauses the run. A resume does the work under `retry` again.
     pub(crate) fn pause(self, reason: impl Into<String>, retry: impl Name) -> Pending {
         self.halt(Status::Paused, reason, retry).into()
     }
 
+    /// As [`Self::pause`], where only a person can take the run further, so that a resume asks one.
     pub(crate) fn pause_for_a_person(self, reason: impl Into<String>, retry: impl Name) -> Pending {
         Halt { needs_person: true, ..self.halt(Status::Paused, reason, retry) }.into()
     }
 
-    /// Only a damaged journal files the wrong kind of outcome.
+    /// Pauses the run because the wrong kind of outcome is filed under `name`, which only happens
+    /// in a damaged journal.
     pub(crate) fn mismatch(self, name: impl Name) -> Pending {
         let reason = format!(
             "The record of `{}` is not what was expected; resume to run it again.",

@@ -8,7 +8,7 @@ use crate::text::safe_line;
 use crate::view::format;
 use crate::view::verdict::{OLD_FAILURES, first_few};
 
-/// What could make a pass mean less than it seems to.
+/// Shows all that could make a pass mean less than it seems to.
 pub(crate) fn concerns(record: &RunRecord) -> Vec<Section> {
     let protected = record.tree.unwatched_protected();
     let mut sections = vec![leaks(record.tree.leaks())];
@@ -25,7 +25,8 @@ pub(crate) fn concerns(record: &RunRecord) -> Vec<Section> {
     sections
 }
 
-/// The standing of the current tree. Until there is a verdict, what the text of the change suggests.
+/// Shows the standing of the current tree. Until there is a verdict, it shows what the text of the
+/// change suggests.
 pub(crate) fn verdict(record: &RunRecord) -> Vec<Section> {
     let standing = record.standing();
     let mut sections = Vec::new();
@@ -49,39 +50,40 @@ pub(crate) fn verdict(record: &RunRecord) -> Vec<Section> {
     sections
 }
 
-/// How to be rid of a challenger's test that has joined the change, and fails.
+/// Says how to be rid of a challenger's test that has joined the change, and fails.
 pub(crate) fn unmet_challenge(record: &RunRecord) -> Section {
+    if record.unmet_challenge().is_empty() {
+        return Section::default();
+    }
     let line = "A challenger's test has joined the change, and the builder cannot edit it. If it misreads \
                 the task, `drop PATH` takes it out.";
-    Section::new("", Tone::Plain, (!record.unmet_challenge().is_empty()).then_some(line))
+    Section::new("", Tone::Plain, [line])
 }
 
-/// What a change would give away, without the values.
+/// Lists what a change would give away, without the values.
 pub(crate) fn leaks<'a>(leaks: impl IntoIterator<Item = &'a Leak>) -> Section {
     let lines = leaks.into_iter().map(|leak| safe_line(&leak.to_string()));
     Section::new("Secrets and private files", Tone::Bad, lines)
 }
 
-/// What the sandbox does, for a card that runs the project's commands.
+/// Says what the sandbox does, for a card that runs the project's commands.
 pub(crate) fn sandbox(record: &RunRecord) -> Section {
     let is_confined = record.sandbox.why_not_confined().is_none();
     let line = "It runs in a sandbox, without your secrets. The network is open.";
     Section::new("", Tone::Quiet, is_confined.then_some(line))
 }
 
-/// Where a run's checks are less confined than a person would take them to be.
+/// Warns where a run's checks are less confined than a person would take them to be.
 pub(crate) fn sandbox_warnings(record: &RunRecord) -> Section {
     if record.turns.is_read_only {
         return Section::default();
     }
-    Section::new(
-        "",
-        Tone::Warning,
-        gaps_in_the_sandbox(&record.sandbox, record.checklist().checks()),
-    )
+    let gaps = gaps_in_the_sandbox(&record.sandbox, record.checklist().checks());
+    Section::new("", Tone::Warning, gaps)
 }
 
-/// A sentence for each way in which `checks` are not confined, and for what the repository opens.
+/// Returns a sentence for each way in which `checks` are not confined, and for what the repository
+/// opens.
 pub(crate) fn gaps_in_the_sandbox<'a>(
     terms: &SandboxTerms,
     checks: impl IntoIterator<Item = &'a Check>,
@@ -93,9 +95,9 @@ pub(crate) fn gaps_in_the_sandbox<'a>(
     if terms.rules().off {
         return lines;
     }
-    let opened: Vec<_> = terms.repository.grants().iter().map(ToString::to_string).collect();
-    if !opened.is_empty() {
-        lines.push(safe_line(&format!("dev-agent.toml lets checks {}.", opened.join(", "))));
+    let grants: Vec<_> = terms.repository.grants().iter().map(ToString::to_string).collect();
+    if !grants.is_empty() {
+        lines.push(safe_line(&format!("dev-agent.toml lets checks {}.", grants.join(", "))));
     }
     for check in checks.into_iter().filter(|check| check.calls_docker()) {
         lines.push(format!("{} calls Docker, so it is not confined.", safe_line(&check.name)));
@@ -108,39 +110,37 @@ fn flags(flags: &[Flag]) -> Section {
     Section::new("The checks may have been weakened", Tone::Warning, lines)
 }
 
+/// Warns of the changed source files that no test is for.
 pub(crate) fn unchecked(paths: &[String]) -> Section {
-    let lines = [
-        format::list(paths),
-        "Give a check for it with `check COMMAND`, --check or dev-agent.toml.".into(),
-    ];
-    Section::new(
-        "Changed code that no detected test covers",
-        Tone::Warning,
-        lines.into_iter().filter(|_| !paths.is_empty()),
-    )
+    let mut lines = Vec::new();
+    if !paths.is_empty() {
+        lines.push(format::list(paths));
+        lines.push("Give a check for it with `check COMMAND`, --check or dev-agent.toml.".into());
+    }
+    Section::new("Changed code that no detected test covers", Tone::Warning, lines)
 }
 
+/// Warns of the programs that required checks need and that are not installed.
 pub(crate) fn missing_tools(project: &Project) -> Section {
-    let line = |tool: &String| {
+    let lines = project.missing_tools.iter().map(|tool| {
         format!("`{tool}` is not on PATH, so a required check cannot run. Install it.")
-    };
-    Section::new("", Tone::Warning, project.missing_tools.iter().map(line))
+    });
+    Section::new("", Tone::Warning, lines)
 }
 
+/// Lists the files that an agent changed where git ignores them.
 pub(crate) fn ignored(record: &RunRecord) -> Section {
     let heading = "Changed by an agent but ignored by git: the checks saw this, and it is no part of the change";
     Section::new(heading, Tone::Warning, record.tree.ignored.iter().map(|path| safe_line(path)))
 }
 
-/// The failing tests that are not the change's doing.
+/// Lists the failing tests that are not the change's doing.
 pub(crate) fn old_failures(record: &RunRecord) -> Section {
-    Section::new(
-        OLD_FAILURES,
-        Tone::Plain,
-        first_few(&record.checklist().old_failures(), safe_line),
-    )
+    let tests = record.checklist().old_failures();
+    Section::new(OLD_FAILURES, Tone::Plain, first_few(&tests, safe_line))
 }
 
+/// Lists the waived checks, each with the person's reason.
 pub(crate) fn waived(record: &RunRecord) -> Section {
     let lines = record.checks.waivers.iter().map(|Waiver { check, reason }| {
         let before =
@@ -150,6 +150,7 @@ pub(crate) fn waived(record: &RunRecord) -> Section {
     Section::new("Waived, and not passed", Tone::Warning, lines)
 }
 
+/// Lists the checks that passed, each with its command where that is not its name.
 pub(crate) fn passes(heading: &str, passes: Vec<Pass>) -> Section {
     let lines = passes.into_iter().map(|Pass { check, command, tries }| {
         let name = format::short_command(&check);
@@ -162,10 +163,12 @@ pub(crate) fn passes(heading: &str, passes: Vec<Pass>) -> Section {
     Section::new(heading, Tone::Good, lines)
 }
 
+/// Shows an agent's reply, marked as its own word and no proof.
 pub(crate) fn claim(agent: &str, reply: &str) -> Section {
     Section::reply(format!("What {agent} says (a claim, not proof)"), reply)
 }
 
+/// Sums up a change in one line.
 pub(crate) fn change(changes: &Changes) -> Section {
     let line = match changes.total_files {
         0 => "Nothing has changed since the run began.".to_owned(),
@@ -174,24 +177,27 @@ pub(crate) fn change(changes: &Changes) -> Section {
     Section::new("The change", Tone::Plain, [line])
 }
 
-/// What the person did meanwhile, which the diff shows because the checks ran on it.
+/// Lists the files that the person edited meanwhile. The diff shows them, because the checks ran on
+/// them.
 pub(crate) fn the_persons_edits(record: &RunRecord) -> Section {
     let paths = record.tree.edited_by_the_person();
     let line = (!paths.is_empty()).then(|| format::list(&paths));
     Section::new("With your own edits, which `undo` and `pr` leave alone", Tone::Plain, line)
 }
 
+/// Lists the untracked files that checks have left behind.
 pub(crate) fn by_products(record: &RunRecord) -> Section {
-    let paths = Some(format::list(&record.tree.by_products)).filter(|paths| !paths.is_empty());
-    Section::new("Left by checks, and not part of the change", Tone::Quiet, paths)
+    let paths = format::list(&record.tree.by_products);
+    let line = (!paths.is_empty()).then_some(paths);
+    Section::new("Left by checks, and not part of the change", Tone::Quiet, line)
 }
 
-/// What the checkout has and the worktree lacks.
+/// Lists what the checkout has and the worktree lacks.
 pub(crate) fn left_out(record: &RunRecord) -> Section {
     Section::new("Not copied to the worktree", Tone::Quiet, &record.tree.workplace.left_out)
 }
 
-/// What the person must run, since the run installed new dependencies only in its worktree.
+/// Lists the installs that the person must run, since the run made them only in its worktree.
 pub(crate) fn installs_for_the_checkout(record: &RunRecord) -> Section {
     let mut lines = Vec::new();
     if !record.tree.workplace.is_in_place && record.tree.change().is_some() {
@@ -211,11 +217,12 @@ pub(crate) fn installs_for_the_checkout(record: &RunRecord) -> Section {
     )
 }
 
+/// Lists what an undo cannot bring back.
 pub(crate) fn uncovered(record: &RunRecord) -> Section {
     Section::new("Undo does not cover", Tone::Quiet, &record.tree.uncovered)
 }
 
-/// Those that have something to say.
+/// Keeps the sections that have any lines.
 pub(crate) fn filled(sections: impl IntoIterator<Item = Section>) -> Vec<Section> {
     sections.into_iter().filter(|section| !section.lines.is_empty()).collect()
 }

@@ -11,15 +11,15 @@ pub(crate) struct Brief {
     /// The tasks of the runs that this one follows, oldest first.
     pub(crate) earlier_tasks: Vec<String>,
     pub(crate) issue: Option<Issue>,
-    /// Those of the latest search, best first.
+    /// The files that the latest search found, best first.
     pub(crate) hits: Vec<Hit>,
     /// Oldest first.
     notes: Vec<Note>,
     /// The checks that the issue names, and then one more if it names too many.
     named_by_the_issue: Vec<String>,
-    /// The same for the notes, all together.
+    /// The checks that all the notes together name, and then one more if they name too many.
     named_by_notes: Vec<String>,
-    /// Those that were named in the runs that this one follows.
+    /// The checks that were named in the runs that this one follows.
     named_earlier: Vec<String>,
 }
 
@@ -32,48 +32,52 @@ struct Note {
 
 impl Brief {
     pub(super) fn new(setup: &Setup) -> Self {
-        let named_earlier = setup.follows.iter().flat_map(|earlier| &earlier.named_checks);
-        Self {
-            instruction: setup.task.clone(),
-            earlier_tasks: setup.follows.iter().flat_map(|earlier| earlier.tasks.clone()).collect(),
-            named_earlier: named_earlier.cloned().collect(),
-            ..Self::default()
+        let mut brief = Self { instruction: setup.task.clone(), ..Self::default() };
+        if let Some(earlier) = &setup.follows {
+            brief.earlier_tasks.clone_from(&earlier.tasks);
+            brief.named_earlier.clone_from(&earlier.named_checks);
         }
+        brief
     }
 
-    /// Notes, answers and reasons, oldest first.
+    /// Returns the person's notes, answers and reasons, oldest first.
     pub(crate) fn said(&self) -> Vec<&str> {
         self.notes.iter().map(|note| note.text.as_str()).collect()
     }
 
-    pub(super) fn has_heard(&self, text: &str) -> bool {
+    /// Whether the person has already said exactly this.
+    pub(super) fn has_note(&self, text: &str) -> bool {
         self.notes.iter().any(|note| note.text == text)
     }
 
-    /// The names of the checks that the issue or a person has asked for.
+    /// Returns the names of the checks that the issue or a person has asked for.
     pub(crate) fn named_checks(&self) -> impl Iterator<Item = &str> {
         let by_the_issue = self.named_by_the_issue.iter().take(NAMED_LIMIT);
         let by_notes = self.named_by_notes.iter().take(NAMED_LIMIT);
         self.named_earlier.iter().chain(by_the_issue).chain(by_notes).map(String::as_str)
     }
 
+    /// Whether the issue or the notes name more checks than a run tracks.
     pub(super) fn names_too_many_checks(&self) -> bool {
         self.named_by_the_issue.len() > NAMED_LIMIT || self.named_by_notes.len() > NAMED_LIMIT
     }
 
-    pub(super) fn read(&mut self, issue: &Issue) {
+    /// Records the issue that the run has read, and the checks that it names.
+    pub(super) fn set_issue(&mut self, issue: &Issue) {
         self.named_by_the_issue = issue.named_scripts();
         self.issue = Some(issue.clone());
     }
 
-    pub(super) fn hear(&mut self, text: &str) {
+    /// Adds what a person said, unless it is empty. Any check that it names becomes required.
+    pub(super) fn add_note(&mut self, text: &str) {
         if !text.is_empty() {
             self.notes.push(Note { text: text.to_owned(), is_a_reason: false });
             self.find_named_checks();
         }
     }
 
-    pub(super) fn hear_a_reason(&mut self, text: String) {
+    /// Adds the reason that a person gave for a rejection. It makes no check required.
+    pub(super) fn add_reason(&mut self, text: String) {
         self.notes.push(Note { text, is_a_reason: true });
     }
 
@@ -90,9 +94,10 @@ impl Brief {
 }
 
 impl Issue {
-    /// The checks that it names, and then one more if it names too many. Comments are left out:
-    /// anyone can write one, and it would bind the run.
+    /// Returns the checks that the title and the body name, and then one more if they name too
+    /// many.
     pub(crate) fn named_scripts(&self) -> Vec<String> {
+        // Comments are left out: anyone can write one, and it would bind the run.
         named_scripts([&*self.title, &*self.body], NAMED_LIMIT + 1)
     }
 }

@@ -25,31 +25,31 @@ impl Budget {
         Self { iterations, ..Self::default() }
     }
 
-    /// The current one included.
+    /// Returns how many iterations are left, the current one included.
     pub(crate) fn iterations_left(&self) -> u32 {
         self.iterations.saturating_sub(self.spent)
     }
 
-    /// How many calls a seat may have in all.
+    /// Returns how many calls a seat may have in all.
     pub(crate) fn calls_allowed(&self, seat: &str) -> u32 {
         self.calls.get(seat).copied().unwrap_or(CALLS_PER_WORKER)
     }
 
-    /// Another engine has taken a seat that had `made` calls, and starts with calls of its own.
-    pub(super) fn renew(&mut self, seat: &str, made: u32) {
-        self.calls.insert(seat.to_owned(), made + CALLS_PER_WORKER);
+    /// Gives a seat a fresh allowance of calls, when another engine takes it over.
+    pub(super) fn renew(&mut self, seat: &str, calls_made: u32) {
+        self.calls.insert(seat.to_owned(), calls_made + CALLS_PER_WORKER);
     }
 
-    /// A person's message has had a seat called, for the `made`th time. The model may repair what comes
-    /// of it once, however long the conversation has been.
-    pub(super) fn keep_room_for_a_repair(&mut self, seat: &str, made: u32) {
+    /// Leaves the model enough steps and calls to repair the result of a person's message once,
+    /// however long the conversation has been.
+    pub(super) fn keep_room_for_a_repair(&mut self, seat: &str, calls_made: u32) {
         self.iterations = self.iterations.max(self.spent.saturating_add(STEPS_AFTER_A_MESSAGE));
-        self.calls.insert(seat.to_owned(), self.calls_allowed(seat).max(made + 1));
+        self.calls.insert(seat.to_owned(), self.calls_allowed(seat).max(calls_made + 1));
     }
 
-    /// Allows more iterations, and one more call to a seat that has had `made`.
-    pub(super) fn extend(&mut self, iterations: u32, seat: &str, made: u32) {
+    /// Allows more iterations, and one more call to `seat`.
+    pub(super) fn extend(&mut self, iterations: u32, seat: &str, calls_made: u32) {
         self.iterations = self.iterations.max(self.spent).saturating_add(iterations);
-        self.calls.insert(seat.to_owned(), self.calls_allowed(seat).max(made) + 1);
+        self.calls.insert(seat.to_owned(), self.calls_allowed(seat).max(calls_made) + 1);
     }
 }

@@ -9,8 +9,10 @@ use crate::view::{CheckRow, Mark};
 
 /// What a person waives to go on when more checks were named than a run tracks.
 pub(crate) const OMITTED: &str = "omitted";
+/// What a person is told when no check is required.
 pub(crate) const NO_CHECKS: &str = "This repository has no check, so nothing can be proven. Give \
     one with `check COMMAND` here, with --check, or in dev-agent.toml.";
+/// What a person is told when more checks were named than a run tracks.
 pub(crate) const TOO_MANY_CHECKS: &str = "More than 8 checks were named, and the rest are not \
     tracked. Add those that matter with `check COMMAND`, then say `waive omitted REASON`.";
 
@@ -68,7 +70,8 @@ pub(crate) enum Tally {
 }
 
 impl Tally {
-    /// The one rule for "all checks pass". `has_gaps` says that some may be missing from `results`.
+    /// Applies the one rule for "all checks pass". `has_gaps` says that some may be missing from
+    /// `results`.
     pub(crate) fn of(results: impl IntoIterator<Item = Option<bool>>, has_gaps: bool) -> Self {
         let results: Vec<_> = results.into_iter().collect();
         if results.contains(&Some(false)) {
@@ -99,12 +102,13 @@ impl Wording {
     }
 }
 
-/// Such as `passed on try 2`.
+/// Describes a pass, as in `passed on try 2`.
 pub(crate) fn pass_note(tries: u32) -> String {
     if tries > 1 { format!("passed on try {tries}") } else { "passed".into() }
 }
 
 impl RunRecord {
+    /// Returns where `check` stands on the current tree.
     pub(crate) fn state_of(&self, check: &Check) -> CheckState<'_> {
         match self.checks.result(check) {
             Some(run) if run.passed() => CheckState::Passed(run),
@@ -117,38 +121,43 @@ impl RunRecord {
 }
 
 impl<'a> Checklist<'a> {
-    /// A tree that could not be looked at may have changed, so its results have gaps too.
+    /// Sums up the results of the required checks.
     pub(crate) fn tally(&self) -> Tally {
         let results = self.required.iter().map(|required| required.state.result());
-        Tally::of(results, self.omitted || self.record.tree.is_unreadable)
+        // A tree that could not be looked at may have changed, so its results have gaps too.
+        let has_gaps = self.omitted || self.record.tree.is_unreadable;
+        Tally::of(results, has_gaps)
     }
 
-    /// Those that have a command.
+    /// Returns the required checks that have a command.
     pub(crate) fn checks(&self) -> impl Iterator<Item = &'a Check> {
         self.required.iter().filter_map(|required| required.check)
     }
 
-    fn names(&self, is_wanted: impl Fn(Option<bool>) -> bool) -> Vec<String> {
-        let wanted = self.required.iter().filter(|required| is_wanted(required.state.result()));
-        wanted.map(|required| required.name.to_owned()).collect()
+    fn names_where(&self, has_result: impl Fn(Option<bool>) -> bool) -> Vec<String> {
+        self.required
+            .iter()
+            .filter(|required| has_result(required.state.result()))
+            .map(|required| required.name.to_owned())
+            .collect()
     }
 
-    /// The names of those that have failed on the current tree.
+    /// Returns the names of the checks that have failed on the current tree.
     pub(crate) fn failed(&self) -> Vec<String> {
-        self.names(|result| result == Some(false))
+        self.names_where(|result| result == Some(false))
     }
 
-    /// The names of those that have no result on the current tree.
+    /// Returns the names of the checks that have no result on the current tree.
     pub(crate) fn pending(&self) -> Vec<String> {
-        self.names(|result| result.is_none())
+        self.names_where(|result| result.is_none())
     }
 
-    /// The names of those that have failed, and of those that are pending.
+    /// Returns the names of the checks that have failed or are pending.
     pub(crate) fn unproven(&self) -> Vec<String> {
-        self.names(|result| result != Some(true))
+        self.names_where(|result| result != Some(true))
     }
 
-    /// Those that have passed, each with the command that proved it.
+    /// Returns the checks that have passed, each with the command that proved it.
     pub(crate) fn passes(&self) -> Vec<Pass> {
         let mut passes = Vec::new();
         for required in &self.required {
@@ -163,7 +172,7 @@ impl<'a> Checklist<'a> {
         passes
     }
 
-    /// The runs of those that have failed.
+    /// Returns the runs of the checks that have failed.
     pub(crate) fn red_runs(&self) -> impl Iterator<Item = &'a CheckRun> {
         self.required.iter().filter_map(|required| match required.state {
             CheckState::Failed(run) => Some(run),
@@ -171,41 +180,52 @@ impl<'a> Checklist<'a> {
         })
     }
 
-    /// The failing tests that fail on the base too.
+    /// Returns the failing tests that fail on the base too.
     pub(crate) fn old_failures(&self) -> Vec<String> {
         self.red_runs().flat_map(|run| run.old_failures.tests.iter().cloned()).collect()
     }
 
-    /// The first lines about the tests that failed.
+    /// Returns the first lines about the tests that failed.
     pub(crate) fn failures(&self) -> Vec<String> {
         let failures = self.red_runs().flat_map(|run| &run.failures);
         failures.flat_map(Failure::lines).take(FAILURE_LINES).collect()
     }
 
-    /// The fewest checks that `may_run` and that cover all that has not passed, or why there is none.
+    /// Picks the fewest checks that `may_run` and that cover all that has not passed. An error says
+    /// why there is none to run.
     pub(crate) fn due(&self, may_run: impl Fn(&Check) -> bool) -> Result<Vec<&'a Check>, String> {
         let log = &self.record.checks;
         let mut usable = self.runnable();
         usable.retain(|check| {
             may_run(check) && log.covered_by(check).all(|name| log.waiver(name).is_none())
         });
+
         let mut unproven = self.unproven();
         let mut due = Vec::new();
-        loop {
-            let gain = |check: &Check| {
-                let is_unproven = |name: &&str| unproven.iter().any(|other| other == name);
-                (log.covered_by(check).filter(is_unproven).count(), unproven.contains(&check.name))
-            };
-            // Reversed, so that the first of equals wins.
-            let best = usable.iter().rev().max_by_key(|check| gain(check));
-            let Some(best) = best.filter(|check| gain(check).0 > 0) else { break };
+        while let Some(best) = self.most_useful(&usable, &unproven) {
             unproven.retain(|name| log.covered_by(best).all(|covered| covered != name));
-            due.push(*best);
+            due.push(best);
         }
         if due.is_empty() { Err(self.why_nothing_runs(&unproven)) } else { Ok(due) }
     }
 
-    /// A workflow runs only the checks of its plan. The step loop can propose any of the project's.
+    /// Picks the check that covers the most of `unproven`, if any covers one. Of equals, one that
+    /// is itself unproven wins, and then the first.
+    fn most_useful(&self, checks: &[&'a Check], unproven: &[String]) -> Option<&'a Check> {
+        let gain = |check: &Check| {
+            let covered = self.record.checks.covered_by(check);
+            covered.filter(|name| unproven.iter().any(|other| other == name)).count()
+        };
+        // `max_by_key` gives the last of equals.
+        let best = checks
+            .iter()
+            .rev()
+            .max_by_key(|check| (gain(check), unproven.contains(&check.name)))?;
+        (gain(best) > 0).then_some(*best)
+    }
+
+    /// Returns the checks that may be run. A workflow runs only those of its plan, and the step
+    /// loop can propose any of the project's.
     fn runnable(&self) -> Vec<&'a Check> {
         if self.record.is_a_workflow() {
             self.checks().collect()
@@ -227,7 +247,7 @@ impl<'a> Checklist<'a> {
         }
     }
 
-    /// A row for each, and then for each that was waived.
+    /// Makes a row for each required check, and then for each that was waived.
     pub(crate) fn rows(&self, wording: Wording) -> Vec<CheckRow> {
         let mut rows: Vec<_> =
             self.required.iter().map(|required| self.row(required, wording)).collect();

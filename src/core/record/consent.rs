@@ -45,12 +45,13 @@ impl Consent {
         self.at_a_terminal && self.is_attended()
     }
 
+    /// Whether a person answers the run's cards, at a terminal or through a pipe.
     pub(crate) fn is_attended(&self) -> bool {
         self.attendance == Attendance::Person
     }
 
-    /// The yes that covers the current tree. On a newer base, a yes holds only if the change is
-    /// still the same files and bytes.
+    /// Returns the yes that covers the current tree. On a newer base, a yes holds only if the
+    /// change is still the same files and bytes.
     pub(super) fn acceptance_of(&self, tree: &TreeLog) -> Option<&Acceptance> {
         let acceptance = self.accepted.as_ref()?;
         let now = tree.so_far.as_ref()?;
@@ -67,7 +68,8 @@ impl Consent {
         Some(files)
     }
 
-    /// `doubts` are those that stood when the card was answered.
+    /// Takes in the answer to `card`: a standing approval, a yes to the work, or a no that
+    /// withdraws an earlier yes. `doubts` are those that stood at the time.
     pub(super) fn answered(
         &mut self,
         card: &Card,
@@ -78,13 +80,14 @@ impl Consent {
         let mut without_proof = None;
         match reply {
             Reply::Said(said) if said.word == Word::Always => {
-                self.allowed.extend(card.allowed_by())
+                self.allowed.extend(card.allowed_by());
             }
             Reply::Said(said) if said.word == Word::Accept => {
-                without_proof = Some(said.text.clone())
+                without_proof = Some(said.text.clone());
             }
             _ => {}
         }
+
         let is_a_yes = reply.is_yes() && card.accepts_the_work() && card.tree.as_ref() == tree.id();
         if is_a_yes || without_proof.is_some() {
             let change = tree.so_far.clone();
@@ -94,16 +97,19 @@ impl Consent {
         }
     }
 
+    /// Keeps the hashes of the files that changed over `span`, to compare a yes with later.
     pub(super) fn hashed(&mut self, span: &Span, files: &[Fingerprint]) {
         self.hashes.push((span.clone(), files.to_vec()));
     }
 
+    /// Notes whether a halt is one that only a person can settle.
     pub(super) fn decided(&mut self, decision: &FlowDecision) {
         if let FlowDecision::Halted(halt) | FlowDecision::Voided(halt) = decision {
             self.needs_person = halt.needs_person;
         }
     }
 
+    /// Takes in who attends the run from now on.
     pub(super) fn resumed(&mut self, resumption: &Resumption) {
         self.at_a_terminal = resumption.terminal;
         if std::mem::take(&mut self.needs_person) {

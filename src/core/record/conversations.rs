@@ -5,6 +5,7 @@ use crate::protocol::{
     Usage, Word, WorkerCall, WorkerReport,
 };
 
+/// The agents' side of a run: their replies, their saved sessions, and any open question.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Conversations {
     pub(crate) sessions: Vec<KeptSession>,
@@ -16,6 +17,7 @@ pub(crate) struct Conversations {
     answer: Option<(Id, WorkerCall)>,
 }
 
+/// The final words of one call to an agent.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AgentReply {
     pub(crate) seat: String,
@@ -49,14 +51,19 @@ enum Question {
 
 impl Conversations {
     pub(super) fn new(setup: &Setup) -> Self {
-        let sessions = setup.follows.iter().flat_map(|earlier| earlier.sessions.clone()).collect();
-        Self { sessions, images: setup.images.clone(), ..Self::default() }
+        let mut conversations = Self { images: setup.images.clone(), ..Self::default() };
+        if let Some(earlier) = &setup.follows {
+            conversations.sessions.clone_from(&earlier.sessions);
+        }
+        conversations
     }
 
-    /// The session that a seat can go on with. Another engine's is of no use to it.
+    /// Returns the session that a seat can go on with at `place`. Another engine's is of no use to
+    /// it.
     pub(crate) fn session(&self, seat: &Seat, place: Place) -> Option<&KeptSession> {
-        let wanted = (&seat.name, place, &seat.profile.engine);
-        self.sessions.iter().find(|it| (&it.seat, it.place, &it.engine) == wanted)
+        self.sessions.iter().find(|kept| {
+            kept.seat == seat.name && kept.place == place && kept.engine == seat.profile.engine
+        })
     }
 
     /// Whether the last reply is a question that no person has answered or passed over.
@@ -64,12 +71,17 @@ impl Conversations {
         self.question == Question::Open
     }
 
-    /// The card whose answer allows `effects`: they are the one call that it showed, with any prompt.
+    /// Returns the question's card whose answer allows `effects`. They must be the one call that it
+    /// showed, with any prompt.
     pub(crate) fn answer_that_allows(&self, effects: &[Effect]) -> Option<Id> {
-        let (card, shown) = self.answer.as_ref()?;
-        matches!(effects, [Effect::Work(call)] if call.terms() == *shown).then_some(*card)
+        let (card, shown_call) = self.answer.as_ref()?;
+        match effects {
+            [Effect::Work(call)] if call.terms() == *shown_call => Some(*card),
+            _ => None,
+        }
     }
 
+    /// Takes in what a person said at the card `id`, which may answer an agent's question.
     pub(super) fn answered(&mut self, id: Id, card: &Card, said: &Said) {
         if said.word != Word::Stop {
             self.close_the_question();
@@ -79,15 +91,18 @@ impl Conversations {
         }
     }
 
-    /// An answer allows one call, before the next card and in the same process.
+    /// Withdraws what the last answer allowed. It holds for one call, before the next card and in
+    /// the same process.
     pub(super) fn answer_lapsed(&mut self) {
         self.answer = None;
     }
 
+    /// Treats the last builder's question as answered or passed over.
     pub(super) fn close_the_question(&mut self) {
         self.question = Question::None;
     }
 
+    /// Takes in a snapshot, which shows how the last agent left the tree and whether it only asked.
     pub(super) fn surveyed(&mut self, span: &Span) {
         for session in &mut self.sessions {
             session.tree.get_or_insert_with(|| span.to.tree.clone());
@@ -97,52 +112,85 @@ impl Conversations {
         }
     }
 
-    /// A person has taken an attempt back, which leaves `standing` of them.
-    pub(super) fn undone(&mut self, standing: usize) {
-        let last = self.replies.iter_mut().rfind(|reply| reply.is_about_the_change());
-        if let Some(reply) = last.filter(|reply| reply.attempts_before >= standing) {
+    /// Marks the last builder's reply as no longer true, if a person has taken its attempt back.
+    pub(super) fn undone(&mut self, attempts_left: usize) {
+        if let Some(reply) = self.replies.iter_mut().rfind(|reply| reply.is_about_the_change())
+            && reply.attempts_before >= attempts_left
+        {
             reply.is_undone = true;
         }
     }
 
-    /// Takes in the end of a call, and gives that call's own share of what the CLI reports.
-    pub(super) fn called(
+    /// Takes in the reply to a call, which came at `ms` on the run's clock.
+    pub(super) fn replied(
         &mut self,
-        (seat, place): (&str, Place),
+        seat: &str,
         call: &WorkerCall,
         report: &WorkerReport,
         ms: u64,
         attempts_before: usize,
-    ) -> Usage {
-        let (engine, access, seat) = (call.profile.engine.clone(), call.access, seat.to_owned());
-        let text = report.structured.as_ref().map_or(report.text.clone(), |it| format!("{it:#}"));
-        let is_a_question = access == Access::Write && report.fault.is_none() && asks(&text);
+    ) {
+        let text = match &report.structured {
+            Some(json) => format!("{json:#}"),
+            None => report.text.clone(),
+        };
+        let is_a_question = call.access == Access::Write && report.fault.is_none() && asks(&text);
         self.question = if is_a_question { Question::UnlessItEdited } else { Question::None };
+
         if !text.is_empty() && report.reached_model {
             self.replies.push(AgentReply {
-                seat: seat.clone(),
-                engine: engine.clone(),
-                access,
+                seat: seat.to_owned(),
+                engine: call.profile.engine.clone(),
+                access: call.access,
                 text,
                 ms,
                 attempts_before,
                 is_undone: false,
             });
         }
-        let is_kept = call.session != Session::Discard && report.reached_model;
-        let Some(id) = report.session.clone().filter(|_| is_kept) else { return report.usage };
-        let earlier = self.sessions.iter().find(|it| it.id == id && it.engine == engine);
-        let earlier = earlier.filter(|_| matches!(call.session, Session::Resume(_)));
-        let share = earlier.map_or(report.usage, |it| share_of(report.usage, it));
-        let usage = earlier.map_or(report.usage, |earlier| highest(report.usage, earlier.usage));
-        let images = call.images.len();
-        self.sessions.retain(|it| (&it.seat, it.place) != (&seat, place));
-        self.sessions.push(KeptSession { seat, place, engine, id, usage, images, tree: None });
+    }
+
+    /// Keeps the session of a call that has ended, if it is to be kept. Returns that call's own
+    /// share of the usage that the CLI reports.
+    pub(super) fn keep_session(
+        &mut self,
+        seat: &str,
+        place: Place,
+        call: &WorkerCall,
+        report: &WorkerReport,
+    ) -> Usage {
+        if call.session == Session::Discard || !report.reached_model {
+            return report.usage;
+        }
+        let Some(id) = &report.session else { return report.usage };
+        let engine = &call.profile.engine;
+
+        let mut share = report.usage;
+        let mut total = report.usage;
+        if matches!(call.session, Session::Resume(_))
+            && let Some(earlier) =
+                self.sessions.iter().find(|kept| kept.id == *id && kept.engine == *engine)
+        {
+            share = share_of(report.usage, earlier);
+            total = highest(report.usage, earlier.usage);
+        }
+
+        self.sessions.retain(|kept| kept.seat != seat || kept.place != place);
+        self.sessions.push(KeptSession {
+            seat: seat.to_owned(),
+            place,
+            engine: engine.clone(),
+            id: id.clone(),
+            usage: total,
+            images: call.images.len(),
+            tree: None,
+        });
         share
     }
 }
 
-/// A call that was cut short reports nothing, and the next one still repeats what came before it.
+/// Takes the higher of each figure. A call that was cut short reports nothing, and the next one
+/// still repeats what came before it.
 fn highest(now: Usage, earlier: Usage) -> Usage {
     Usage {
         input_tokens: now.input_tokens.max(earlier.input_tokens),
@@ -151,9 +199,11 @@ fn highest(now: Usage, earlier: Usage) -> Usage {
     }
 }
 
-/// In a resumed session Codex repeats the earlier tokens, and the others the earlier cost.
-fn share_of(mut usage: Usage, KeptSession { engine, usage: earlier, .. }: &KeptSession) -> Usage {
-    match engine {
+/// Takes out of `usage` what the CLI repeats from earlier in a resumed session: Codex repeats the
+/// tokens, and the others the cost.
+fn share_of(mut usage: Usage, session: &KeptSession) -> Usage {
+    let earlier = session.usage;
+    match session.engine {
         Engine::Codex => {
             usage.input_tokens = usage.input_tokens.saturating_sub(earlier.input_tokens);
             usage.output_tokens = usage.output_tokens.saturating_sub(earlier.output_tokens);

@@ -3,17 +3,17 @@
 use super::memos::Changed;
 use super::{Begun, RunRecord};
 use crate::protocol::{
-    Concessions, Decision, Effect, Entry, Event, FlowDecision, Id, Outcome, Place, Reply, Request,
-    Resumption, Seating, Word,
+    Authority, Concessions, Decision, Effect, Entry, Event, FlowDecision, Id, Outcome, Place,
+    Reply, Request, Resumption, SandboxTerms, Seating, Word, WorkerCall,
 };
 
 impl RunRecord {
     /// Takes in one entry.
     pub(crate) fn apply(&mut self, entry: &Entry) {
         match &entry.event {
-            Event::Started(setup) => self.limits.set_out(&setup.limits, entry.at),
+            Event::Started(setup) => self.limits.set_terms(&setup.limits, entry.at),
             Event::Resumed(resumption) => {
-                self.limits.set_out(&resumption.limits, entry.at);
+                self.limits.set_terms(&resumption.limits, entry.at);
                 self.resumed(resumption);
             }
             Event::Decided(decision) => self.decided(decision),
@@ -41,7 +41,7 @@ impl RunRecord {
         }
         self.limits.time_passed(entry.at);
         if !self.is_a_workflow() {
-            self.keep_the_telling_result();
+            self.update_the_telling_result();
         }
     }
 
@@ -52,18 +52,16 @@ impl RunRecord {
         self.conversations.answer_lapsed();
         self.errand = None;
         if let Some(terms) = &resumption.sandbox {
-            let was_in_the_way = self.checks.has_a_refusal() || !self.wanted_grants().is_empty();
-            if was_in_the_way && *terms != self.sandbox {
-                self.checks.sandbox_changed();
-            }
-            self.sandbox = terms.clone();
+            self.set_sandbox(terms);
         }
+
         self.proof.resumed(changes.proving, was_signalled);
         self.concede(&resumption.concessions);
         if let Some(challenger) = &resumption.challenger {
             self.challenge.wanted = Some((**challenger).clone());
         }
-        self.tree.was_left_alone();
+
+        self.tree.run_slept();
         self.tree.workplace.resumed();
         self.tree.may_hold_new_secrets = true;
         self.spend.resumed(changes);
@@ -81,10 +79,11 @@ impl RunRecord {
         if !resumption.engines.is_empty() {
             self.roster.engines.clone_from(&resumption.engines);
         }
+        let has_new_seats = self.roster.seats != seats_before;
         // A yes to one route is none to another.
-        let route =
+        let has_a_new_route =
             changes.pull.is_some() && self.pull.accepted.is_none() && !self.pull.is_published;
-        self.memos.resumed(Changed { seats: self.roster.seats != seats_before, route });
+        self.memos.resumed(Changed { seats: has_new_seats, route: has_a_new_route });
 
         if !self.is_a_workflow() {
             if let Some(agent) = resumption.worker {
@@ -95,6 +94,15 @@ impl RunRecord {
         if let Some(note) = &changes.note {
             self.told(note);
         }
+    }
+
+    /// Takes in new terms for the sandbox, and voids the results that the old ones may have spoilt.
+    fn set_sandbox(&mut self, terms: &SandboxTerms) {
+        let was_in_the_way = self.checks.has_a_refusal() || !self.wanted_grants().is_empty();
+        if was_in_the_way && *terms != self.sandbox {
+            self.checks.sandbox_changed();
+        }
+        self.sandbox = terms.clone();
     }
 
     fn decided(&mut self, decision: &Decision) {
@@ -154,9 +162,9 @@ impl RunRecord {
         }
         match decision {
             FlowDecision::Ended(_, result) | FlowDecision::Unproven(_, result) => {
-                self.brief.hear(&result.said)
+                self.brief.add_note(&result.said);
             }
-            FlowDecision::Granted { note, .. } => self.brief.hear(note),
+            FlowDecision::Granted { note, .. } => self.brief.add_note(note),
             FlowDecision::Published => self.tree.task.published(),
             _ => {}
         }
@@ -171,7 +179,7 @@ impl RunRecord {
         }
     }
 
-    /// The word that answered the last card.
+    /// Returns the word that answered the last card.
     pub(crate) fn last_word(&self) -> Option<Word> {
         match &self.answered {
             Some((_, Reply::Said(said))) => Some(said.word),
@@ -184,7 +192,7 @@ impl RunRecord {
         self.transcript.told(note);
         self.review.noted(note, self.conversations.replies.len());
         if self.is_a_workflow() {
-            self.brief.hear(note);
+            self.brief.add_note(note);
         } else {
             self.turn_told(note);
         }
@@ -222,7 +230,7 @@ impl RunRecord {
         }
         // A model can think for long, and nothing of ours edits meanwhile.
         if matches!(request.effect, Effect::Evaluate(_)) && self.running.is_empty() {
-            self.tree.look_away();
+            self.tree.stop_watching();
         }
         if matches!(request.effect, Effect::Work(_)) {
             self.conversations.answer_lapsed();
@@ -242,8 +250,9 @@ impl RunRecord {
 
     fn ended(&mut self, id: Id, begun: &Begun, outcome: &Outcome, entry: &Entry) {
         let request = &begun.request;
+        let is_signalled = self.signal.is_some();
         if let Some(slot) = &request.slot {
-            self.memos.ended(slot, outcome, self.signal.is_some());
+            self.memos.ended(slot, outcome, is_signalled);
         }
         self.limits.ended(&request.effect, outcome, entry.at);
         self.review.ended(request, outcome);
@@ -251,38 +260,24 @@ impl RunRecord {
         if matches!(outcome, Outcome::Surveyed(_)) && self.tree.task.is_stale {
             self.proof.void();
         }
-        self.tree.ended(request, outcome, self.signal.is_some());
+        self.tree.ended(request, outcome, is_signalled);
         self.pull.ended(&request.effect, outcome);
         self.checks.ended(request, outcome, &self.tree, self.turns.current.number);
-        self.proof.ended(&request.effect, outcome, &self.checks, [begun.at, entry.at]);
-        if self.challenge.ended(&request.effect, outcome, self.signal.is_some()) {
+        self.proof.ended(&request.effect, outcome, &self.checks, begun.at, entry.at);
+        if self.challenge.ended(&request.effect, outcome, is_signalled) {
             self.proof.void();
         }
-        self.notices.ended(request, outcome, self.worktree.as_ref());
+        self.notices.ended(request, outcome, self.worktree.is_some());
+
         match (&request.effect, outcome) {
-            (Effect::Work(call), _) => {
-                if let Some(seat) = &request.seat {
-                    let place = request.slot.as_ref().map_or(Place::Turn, |slot| slot.place);
-                    let report = outcome.worker_report();
-                    let usage = self.conversations.called(
-                        (seat, place),
-                        call,
-                        &report,
-                        entry.ms,
-                        self.tree.attempts.len(),
-                    );
-                    self.spend.called(seat, request.slot.as_ref(), usage, &report);
-                    self.spend.by_call.insert(id, usage);
-                }
-            }
+            (Effect::Work(call), _) => self.call_ended(id, request, call, outcome, entry.ms),
             (Effect::Challenge(_), _) => {
                 let report = outcome.worker_report();
                 let seat = request.paying_seat().unwrap_or_default();
                 self.spend.called(seat, request.slot.as_ref(), report.usage, &report);
             }
             (Effect::Undo { .. }, Outcome::Undone(_))
-                if self.tree.undone
-                    && matches!(request.authority, crate::protocol::Authority::Card(_)) =>
+                if self.tree.undone && matches!(request.authority, Authority::Card(_)) =>
             {
                 self.conversations.undone(self.tree.attempts.len());
             }
@@ -294,7 +289,7 @@ impl RunRecord {
                 }
             }
             (_, Outcome::Opened(opened)) if self.is_a_workflow() => {
-                self.worktree = Some(opened.root.clone())
+                self.worktree = Some(opened.root.clone());
             }
             (Effect::Fingerprint(span), Outcome::Fingerprinted(files)) => {
                 self.consent.hashed(span, files);
@@ -304,5 +299,25 @@ impl RunRecord {
         if !self.is_a_workflow() {
             self.turn_ended(begun, outcome, entry.ms);
         }
+    }
+
+    /// Takes in the reply, the session and the cost of a seat's call, which ended at `ms`.
+    fn call_ended(
+        &mut self,
+        id: Id,
+        request: &Request,
+        call: &WorkerCall,
+        outcome: &Outcome,
+        ms: u64,
+    ) {
+        let Some(seat) = &request.seat else { return };
+        let slot = request.slot.as_ref();
+        let place = slot.map_or(Place::Turn, |slot| slot.place);
+        let report = outcome.worker_report();
+
+        self.conversations.replied(seat, call, &report, ms, self.tree.attempts.len());
+        let usage = self.conversations.keep_session(seat, place, call, &report);
+        self.spend.called(seat, slot, usage, &report);
+        self.spend.by_call.insert(id, usage);
     }
 }

@@ -9,9 +9,9 @@ use crate::protocol::{
     Decision, FlowDecision, Key, Outcome, Place, Reply, Setup, Slot, SlotName, Word,
 };
 
-/// After these, a card about the work is not shown again.
+/// The words after which a card about the work is not shown again.
 const FINAL_WORDS: [Word; 4] = [Word::Approve, Word::Accept, Word::Revise, Word::Reject];
-/// These name no bytes, so a resume can still act on them.
+/// The words that name no bytes, so that a resume can still act on them.
 const LASTING_WORDS: [Word; 3] = [Word::Waive, Word::Check, Word::Message];
 
 /// Every result that is still of use.
@@ -66,6 +66,7 @@ impl Memos {
         Self { cards, ..Self::default() }
     }
 
+    /// Returns what is filed under `slot`.
     pub(crate) fn get(&self, slot: &Slot) -> Option<&Memo> {
         self.filed.get(slot)
     }
@@ -75,18 +76,21 @@ impl Memos {
         self.filed.insert(slot.clone(), Memo { surveys, held: Held::Nothing, lapses: false });
     }
 
-    /// A new card means that the word which answered the last one has been carried out.
+    /// Notes that a card is open.
     pub(super) fn asked(&mut self, slot: Option<&Slot>, surveys: usize) {
+        // A new card means that the word which answered the last one has been carried out.
         self.clear_under(Place::Turn, &Key::Part.into());
         if let Some(slot) = slot {
             self.begin(slot, surveys);
         }
     }
 
+    /// Files the reply to the card in `slot`.
     pub(super) fn answered(&mut self, slot: &Slot, reply: &Reply) {
         self.hold(slot, Held::Reply(reply.clone()), *reply == Reply::Withdrawn);
     }
 
+    /// Files the outcome of the effect in `slot`.
     pub(super) fn ended(&mut self, slot: &Slot, outcome: &Outcome, is_signalled: bool) {
         let lapses = *outcome == Outcome::Interrupted || (is_signalled && outcome.was_cut_short());
         self.hold(slot, Held::Outcome(Box::new(outcome.clone())), lapses);
@@ -99,6 +103,7 @@ impl Memos {
         }
     }
 
+    /// Files the mark that `decision` leaves, or forgets the results that it outdates.
     pub(super) fn decided(&mut self, decision: &Decision, surveys: usize) {
         match decision {
             Decision::CallAgain(slot) => self.clear_under(slot.place, &slot.name),
@@ -139,12 +144,13 @@ impl Memos {
         }
     }
 
-    /// The step loop's iteration is over.
+    /// Forgets the results of the step loop's iteration, which is over.
     pub(super) fn turn_ended(&mut self) {
         self.clear(Place::Turn);
     }
 
-    /// A note has come, which answers any question of a builder's, and which no open card knows of.
+    /// Forgets what a new note outdates. It answers any question of a builder's, and no open card
+    /// knows of it.
     pub(super) fn told(&mut self) {
         let question = SlotName::from(Key::Question);
         self.filed.retain(|slot, _| slot.name != question);
@@ -152,6 +158,7 @@ impl Memos {
         self.filed.retain(|_, memo| memo.held != Held::Reply(Reply::Withdrawn));
     }
 
+    /// Forgets all that a resumed run must do again.
     pub(super) fn resumed(&mut self, changed: Changed) {
         self.run_refused_commands_again();
         self.filed.retain(|_, memo| !memo.lapses);
@@ -160,6 +167,7 @@ impl Memos {
             let name = if changed.seats { name.without(Key::Again) } else { name };
             self.clear_under(place, &name);
         }
+
         // What a person is shown, and what lands, must be of the tree as it is now.
         self.show_cards_again(&[&FINAL_WORDS[..], &LASTING_WORDS].concat());
         let ready = Slot { place: Place::Landing, name: Key::Ready.into() };
@@ -208,8 +216,8 @@ fn is_a_refusals_card(slot: &Slot) -> bool {
     slot.name.without(Key::Refusal) != slot.name
 }
 
-/// The operations that a workflow's decision concludes or starts afresh. The landing rests on every
-/// step, so it starts afresh whenever one of them does.
+/// Returns the places whose operations a workflow's decision concludes or starts afresh. The
+/// landing rests on every step, so it starts afresh whenever one of them does.
 fn concluded_by(decision: &FlowDecision) -> Vec<Place> {
     match decision {
         FlowDecision::Opened => vec![Place::Opening],

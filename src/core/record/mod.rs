@@ -1,5 +1,5 @@
-//! The one fold of a journal. The drivers, the gate, `show`, `undo` and `verify` all read it, so they
-//! cannot disagree on what is proven, who changed a file, or what may land.
+//! The one fold of a journal. The drivers, the gate, `show`, `undo` and `verify` all read it, so
+//! they cannot disagree on what is proven, who changed a file, or what may land.
 //!
 //! [`RunRecord::apply`] hands each entry to the parts, a file each. `required` says which checks
 //! must pass, `checklist` holds them against the results, and `standing` gives the answer.
@@ -11,6 +11,7 @@ mod checklist;
 mod checks;
 mod consent;
 mod conversations;
+mod finding_text;
 mod findings;
 mod fold;
 mod limits;
@@ -24,6 +25,7 @@ mod review;
 mod roster;
 mod spend;
 mod standing;
+mod stretch;
 mod task;
 mod transcript;
 mod tree;
@@ -61,8 +63,9 @@ use self::roster::Roster;
 use self::spend::Spend;
 pub(crate) use self::spend::Used;
 pub(crate) use self::standing::{Due, Gap, Hold, LACKS_PROOF, Standing};
+pub(crate) use self::stretch::Stretch;
 use self::transcript::Transcript;
-pub(crate) use self::tree::{Stretch, TreeLog};
+pub(crate) use self::tree::TreeLog;
 use self::turn::Turns;
 pub(crate) use self::turn::{Fact, Finished, Happened, Response, Turn};
 use crate::protocol::{
@@ -103,7 +106,7 @@ pub(crate) struct RunRecord {
     /// What the word that is being carried out calls for, once that is settled.
     pub(crate) errand: Option<Vec<Effect>>,
     pub(crate) worktree: Option<PathBuf>,
-    /// This and the next last until a resume.
+    /// The first signal that the run got. Like `ending`, it lasts until a resume.
     pub(crate) signal: Option<Signal>,
     pub(crate) ending: Option<Ending>,
     last_id: u32,
@@ -119,7 +122,7 @@ pub(crate) struct Begun {
 }
 
 impl RunRecord {
-    /// The record of a run to which nothing has happened yet.
+    /// Makes the record of a run to which nothing has happened yet.
     pub(crate) fn new(setup: &Setup) -> Self {
         let (turns, budget) = match &setup.work {
             Work::Step(step) => (Turns::new(step), Budget::new(step.max_iterations)),
@@ -157,7 +160,7 @@ impl RunRecord {
         }
     }
 
-    /// The record of a whole journal.
+    /// Folds a whole journal into its record.
     pub(crate) fn of(setup: &Setup, entries: &[Entry]) -> Self {
         let mut record = Self::new(setup);
         for entry in entries {
@@ -166,17 +169,16 @@ impl RunRecord {
         record
     }
 
-    /// The limit of an engine that still has a seat, and that the run has no way round.
+    /// Returns the limit of an engine that still has a seat, if the run has no way round it.
     pub(crate) fn limit_in_the_way(&self) -> Option<&Limit> {
-        let stuck = || {
-            self.roster.seats.values().filter(|profile| self.limits.way_round(profile).is_none())
-        };
-        self.limits
-            .in_force()
-            .find(|limit| stuck().any(|profile| profile.engine.name() == limit.engine))
+        self.limits.in_force().find(|limit| {
+            self.roster.seats.values().any(|profile| {
+                profile.engine.name() == limit.engine && self.limits.way_round(profile).is_none()
+            })
+        })
     }
 
-    /// The run's result in the few figures that a row of the inbox has room for.
+    /// Returns the run's result in the few figures that a row of the inbox has room for.
     pub(crate) fn glance(&self) -> Glance {
         Glance {
             verdict: self.standing().verdict(),
@@ -187,22 +189,22 @@ impl RunRecord {
         }
     }
 
-    /// What probing showed of the current tree.
+    /// Returns what probing showed of the current tree.
     pub(crate) fn probe(&self) -> Option<&Probe> {
         self.proof.probe(self.checks.generation)
     }
 
-    /// This run's waivers, and those of the run whose change it has taken over.
+    /// Returns this run's waivers, and those of the run whose change it has taken over.
     pub(crate) fn all_waivers(&self) -> Vec<Waiver> {
         [&self.checks.waivers[..], &self.pull.inherited_waivers].concat()
     }
 
-    /// How many more times the step loop's model may call a seat.
+    /// Returns how many more times the step loop's model may call a seat.
     pub(crate) fn calls_left(&self, seat: &str) -> u32 {
         self.budget.calls_allowed(seat).saturating_sub(self.spend.calls(seat))
     }
 
-    /// The lines that comments and findings are about, which a survey must follow.
+    /// Returns the lines that comments and findings are about, which a survey must follow.
     pub(crate) fn remarked_lines(&self) -> Vec<FileLine> {
         let findings =
             self.findings.outstanding().into_iter().filter_map(|finding| finding.place());
@@ -214,11 +216,12 @@ impl RunRecord {
         self.tree.attempts.last().is_some_and(|attempt| attempt.is_a_drop)
     }
 
+    /// Returns the id for the next card or effect.
     pub(crate) fn next_id(&self) -> Id {
         Id(self.last_id + 1)
     }
 
-    /// The effects that are running.
+    /// Returns the requests of the effects that are running.
     pub(crate) fn requests(&self) -> impl Iterator<Item = &Request> {
         self.running.values().map(|begun| &begun.request)
     }
@@ -228,10 +231,17 @@ impl RunRecord {
         self.running.is_empty() && self.card.is_none()
     }
 
-    /// What a new process must record first: whatever was open when the last one died is over.
+    /// Returns the events that a new process must record first, to close whatever was open when the
+    /// last one died.
     pub(crate) fn loose_ends(&self) -> Vec<Event> {
-        let card = self.card.iter().map(|(id, _)| Event::Answered(*id, Reply::Withdrawn));
-        card.chain(self.running.keys().map(|id| Event::Ended(*id, Outcome::Interrupted))).collect()
+        let mut events = Vec::new();
+        if let Some((id, _)) = &self.card {
+            events.push(Event::Answered(*id, Reply::Withdrawn));
+        }
+        for id in self.running.keys() {
+            events.push(Event::Ended(*id, Outcome::Interrupted));
+        }
+        events
     }
 
     /// Whether one of the standing approvals in `allowed` covers `effect`. That for checks covers
@@ -244,10 +254,10 @@ impl RunRecord {
             Effect::Check(check) => {
                 let is_redefined =
                     self.tree.flags.iter().any(|flag| flag.kind == FlagKind::DefinitionChanged);
-                !is_redefined && self.checks.is_vouched_for(check)
+                !is_redefined && self.checks.is_trusted(check)
             }
             Effect::Prove(request) => {
-                request.checks.iter().all(|check| self.checks.is_vouched_for(check))
+                request.checks.iter().all(|check| self.checks.is_trusted(check))
             }
             _ => true,
         }

@@ -6,21 +6,14 @@ pub(crate) const NAMED_LIMIT: usize = 8;
 const MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 const BASE_NAMES: [&str; 6] = ["verify", "check", "test", "typecheck", "lint", "build"];
 
-/// The distinct script names in `texts`, in order of appearance.
+/// Finds up to `most` distinct names of checks in `texts`, in order of appearance.
 pub(crate) fn named_scripts<'a>(
     texts: impl IntoIterator<Item = &'a str>,
     most: usize,
 ) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for line in texts.into_iter().flat_map(str::lines) {
-        let words: Vec<&str> = line.split_whitespace().collect();
-        for (at, word) in words.iter().enumerate() {
-            if !MANAGERS.contains(&word.trim_start_matches(|mark| !in_a_name(mark))) {
-                continue;
-            }
-            let (["run", word, ..] | [word, ..]) = words[at + 1..] else { continue };
-            let name = word.split(|mark| !in_a_name(mark)).next().unwrap_or_default();
-            let name = name.trim_end_matches(':');
+        for name in scripts_in(line) {
             if is_check_name(name) && !names.iter().any(|known| known == name) {
                 names.push(name.to_owned());
                 if names.len() == most {
@@ -30,6 +23,21 @@ pub(crate) fn named_scripts<'a>(
         }
     }
     names
+}
+
+/// Returns the script of each `npm SCRIPT` or `npm run SCRIPT` in `line`, with any package manager.
+fn scripts_in(line: &str) -> Vec<&str> {
+    let words: Vec<&str> = line.split_whitespace().collect();
+    let mut scripts = Vec::new();
+    for (position, word) in words.iter().enumerate() {
+        if !MANAGERS.contains(&word.trim_start_matches(|mark| !in_a_name(mark))) {
+            continue;
+        }
+        let (["run", script, ..] | [script, ..]) = words[position + 1..] else { continue };
+        let name = script.split(|mark| !in_a_name(mark)).next().unwrap_or_default();
+        scripts.push(name.trim_end_matches(':'));
+    }
+    scripts
 }
 
 fn in_a_name(character: char) -> bool {

@@ -1,10 +1,11 @@
-//! What the extra runs have shown, and of which results.
+//! What the proof and the probe have shown, and for which results of the checks that holds.
 
 use jiff::Timestamp;
 
 use super::checks::CheckLog;
 use crate::protocol::{
-    Access, Check, Command, Concessions, Effect, Evidence, Outcome, Probe, Project, Proving, Setup,
+    Access, Check, Command, Concessions, Effect, Evidence, Outcome, Probe, Project, ProofRequest,
+    Proving, Setup,
 };
 
 /// The latest proof and the latest probe.
@@ -12,10 +13,11 @@ use crate::protocol::{
 pub(crate) struct ProofLog {
     pub(crate) mode: Proving,
     pub(crate) concessions: Concessions,
-    /// When each call to an agent that could write began and ended, in earlier runs of the task too.
+    /// When each call to an agent that could write began and ended, in earlier runs of the task
+    /// too.
     pub(crate) calls: Vec<[Timestamp; 2]>,
     latest: Option<LatestProof>,
-    /// With the generation of the checks' results that it holds for.
+    /// The latest probe, with the generation of the checks' results that it holds for.
     probe: Option<(u32, Probe)>,
     /// What makes a workflow's fresh copy able to run the checks.
     install: Option<Vec<Command>>,
@@ -25,7 +27,7 @@ pub(crate) struct ProofLog {
 struct LatestProof {
     /// The generation of the checks' results that it holds for.
     generation: u32,
-    checks: Vec<Check>,
+    request: ProofRequest,
     /// An error is why it could not be made.
     result: Result<Evidence, String>,
 }
@@ -39,24 +41,24 @@ impl ProofLog {
         Self { mode: setup.config.proving, concessions, calls, install, ..Self::default() }
     }
 
-    /// What came of the proof of `generation`, if that took in every one of `required`.
+    /// Returns what came of the proof of `generation`, if that took in every one of `required`.
     pub(super) fn result<'c>(
         &self,
         generation: u32,
-        mut required: impl Iterator<Item = &'c Check>,
+        required: impl Iterator<Item = &'c Check>,
     ) -> Option<&Result<Evidence, String>> {
         let latest = self.latest.as_ref()?;
-        let is_covered =
-            |check: &Check| latest.checks.iter().any(|proven| proven.command == check.command);
-        (latest.generation == generation && required.all(is_covered)).then_some(&latest.result)
+        let holds = latest.generation == generation && latest.request.covers(required);
+        holds.then_some(&latest.result)
     }
 
+    /// Returns the latest probe, if it was made in `generation`.
     pub(super) fn probe(&self, generation: u32) -> Option<&Probe> {
         let (probed, probe) = self.probe.as_ref()?;
         (*probed == generation).then_some(probe)
     }
 
-    /// What a copy runs if it cannot borrow the tree's dependencies.
+    /// Returns what a copy runs if it cannot borrow the tree's dependencies.
     pub(super) fn install_for(&self, project: &Project) -> Vec<Command> {
         match &self.install {
             Some(install) => install.clone(),
@@ -65,21 +67,24 @@ impl ProofLog {
         }
     }
 
-    /// `span` is when the effect began and ended.
+    /// Takes in the end of an effect, which ran from `began` to `ended`.
     pub(super) fn ended(
         &mut self,
         effect: &Effect,
         outcome: &Outcome,
         log: &CheckLog,
-        span: [Timestamp; 2],
+        began: Timestamp,
+        ended: Timestamp,
     ) {
         match (effect, outcome) {
-            (Effect::Work(call), _) if call.access == Access::Write => self.calls.push(span),
+            (Effect::Work(call), _) if call.access == Access::Write => {
+                self.calls.push([began, ended]);
+            }
             (Effect::Prove(_), Outcome::Interrupted) => {}
             (Effect::Prove(request), _) => {
                 self.latest = Some(LatestProof {
                     generation: log.generation,
-                    checks: request.checks.clone(),
+                    request: request.clone(),
                     result: result_of(outcome, log),
                 });
             }
@@ -90,16 +95,17 @@ impl ProofLog {
         }
     }
 
-    /// What was shown of another change says nothing of this one.
+    /// Forgets the proof and the probe, which say nothing of another change.
     pub(super) fn void(&mut self) {
         self.latest = None;
         self.probe = None;
     }
 
-    /// A signal says nothing of the change, and the cause of an error may have been put right. So
-    /// after either, a resume makes the proof again.
+    /// Takes in a resume, with the new `mode` if a person gave one.
     pub(super) fn resumed(&mut self, mode: Option<Proving>, was_signalled: bool) {
         self.mode = mode.unwrap_or(self.mode);
+        // A signal says nothing of the change, and the cause of an error may have been put right.
+        // So after either, a resume makes the proof again.
         self.latest.take_if(|latest| match &latest.result {
             Ok(evidence) => was_signalled && evidence.cancelled,
             Err(_) => true,

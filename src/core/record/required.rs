@@ -21,6 +21,7 @@ impl PlannedChecks {
         Self { steps: steps.to_vec(), graph: Graph::of(steps), passed_runs: BTreeSet::new() }
     }
 
+    /// Keeps track of the `run` steps whose pass still holds.
     pub(super) fn decided(&mut self, decision: &FlowDecision) {
         match decision {
             FlowDecision::Started(step)
@@ -46,23 +47,26 @@ impl PlannedChecks {
             && !self.graph.is_closing(index)
     }
 
-    /// The `checks` steps that are not optional.
+    /// Returns the `checks` steps that are not optional.
     fn checks_steps(&self) -> Vec<StepIndex> {
-        let is_sure = |step: &Step| matches!(step.kind, StepKind::Checks(_)) && !step.optional;
-        (0..self.steps.len()).filter(|index| is_sure(&self.steps[*index])).collect()
+        let is_required = |step: &Step| matches!(step.kind, StepKind::Checks(_)) && !step.optional;
+        (0..self.steps.len()).filter(|index| is_required(&self.steps[*index])).collect()
     }
 
-    /// The step that gets the checks which a person adds or names.
+    /// Returns the step that gets the checks which a person adds or names.
     fn owner_of_extras(&self) -> Option<StepIndex> {
         self.checks_steps().pop().or(self.graph.last_ask)
     }
 
-    /// The steps whose checks must hold on the tree that lands, in order.
+    /// Returns the steps whose checks must hold on the tree that lands, in order.
     fn owners(&self) -> Vec<StepIndex> {
         let mut owners = self.checks_steps();
-        let (early, late): (Vec<StepIndex>, Vec<StepIndex>) =
-            self.passed_runs.iter().partition(|run| self.graph.builders_follow(**run));
-        // One that a builder follows, such as "the new test is red", spoke only of its moment.
+        let (early, late) = self
+            .passed_runs
+            .iter()
+            .partition::<Vec<StepIndex>, _>(|run| self.graph.builders_follow(**run));
+        // An early run is one that a builder follows, such as "the new test is red". It spoke only
+        // of its moment, so it counts only if nothing else does.
         if owners.is_empty() && late.is_empty() {
             owners.extend(early);
         }
@@ -79,7 +83,7 @@ impl RunRecord {
         self.planned.is_some()
     }
 
-    /// Every check that must pass before the work can be accepted.
+    /// Returns every check that must pass before the work can be accepted.
     pub(crate) fn checklist(&self) -> Checklist<'_> {
         let Some(planned) = &self.planned else {
             let names = self.checks.project.required.iter();
@@ -87,6 +91,7 @@ impl RunRecord {
             self.add_named(&mut required, None);
             return self.without_excused(required, true);
         };
+
         let mut required: Vec<Required<'_>> = Vec::new();
         for owner in planned.owners() {
             let own = self.required_by(planned, owner);
@@ -97,15 +102,11 @@ impl RunRecord {
         self.without_excused(required, true)
     }
 
-    /// The checks of one step of a workflow, whether or not the landing depends on them.
+    /// Returns the checks of one step of a workflow, whether or not the landing depends on them.
     pub(crate) fn checklist_of(&self, step: StepIndex) -> Checklist<'_> {
-        match &self.planned {
-            Some(planned) => {
-                let has_the_extras = planned.owner_of_extras() == Some(step);
-                self.without_excused(self.required_by(planned, step), has_the_extras)
-            }
-            None => self.checklist(),
-        }
+        let Some(planned) = &self.planned else { return self.checklist() };
+        let has_the_extras = planned.owner_of_extras() == Some(step);
+        self.without_excused(self.required_by(planned, step), has_the_extras)
     }
 
     /// Whether one of a workflow's steps has a check of this name.
@@ -114,7 +115,7 @@ impl RunRecord {
         steps.flat_map(Step::commands).any(|check| check.name == name)
     }
 
-    /// The names that `waive` takes: those of the checks that stand in the way.
+    /// Returns the names that `waive` takes: those of the checks that stand in the way.
     pub(crate) fn waivable(&self) -> Vec<String> {
         let checklist = self.checklist();
         let mut names = checklist.unproven();
@@ -131,7 +132,8 @@ impl RunRecord {
         names
     }
 
-    /// The project's checks that a person or the issue named, as in "make `npm run lint` pass".
+    /// Returns the project's checks that a person or the issue named, as in "make `npm run lint`
+    /// pass".
     pub(crate) fn named_checks(&self) -> impl Iterator<Item = &Check> {
         self.brief.named_checks().filter_map(|name| self.checks.find(name))
     }
@@ -168,10 +170,10 @@ impl RunRecord {
     fn without_excused<'a>(
         &'a self,
         mut required: Vec<Required<'a>>,
-        has_the_named: bool,
+        has_the_extras: bool,
     ) -> Checklist<'a> {
         required.retain(|required| !self.checks.is_excused(required.name));
-        let omitted = has_the_named
+        let omitted = has_the_extras
             && self.brief.names_too_many_checks()
             && self.checks.waiver(OMITTED).is_none();
         Checklist { record: self, required, omitted }

@@ -8,7 +8,7 @@ use crate::view::format::list;
 pub(crate) struct Roster {
     /// The step loop has two, one for each [`Agent`] that a model can ask for.
     pub(crate) seats: Seating,
-    /// Those that are installed.
+    /// The engines that are installed.
     pub(crate) engines: Vec<WorkerProfile>,
     /// The only seat that the step loop may call, once a person has chosen one.
     pub(crate) chosen: Option<String>,
@@ -36,12 +36,12 @@ impl Roster {
         roster
     }
 
-    /// The seat `name`, as it is filled now.
+    /// Returns the seat `name`, as it is filled now.
     pub(crate) fn seat(&self, name: &str) -> Option<Seat> {
         Some(Seat { name: name.to_owned(), profile: self.seats.get(name)?.clone() })
     }
 
-    /// The seats that `worker ENGINE` gives to `engine`.
+    /// Returns the seats that the word `worker` gives to `engine`.
     pub(crate) fn seats_for(&self, engine: &Engine) -> Vec<String> {
         match &self.builders {
             Some(builders) => builders.clone(),
@@ -49,22 +49,30 @@ impl Roster {
         }
     }
 
-    /// The seat as its fallback fills it.
+    /// Returns the seating that gives `seat` to its fallback. It is empty if the seat has none.
     pub(crate) fn fallback_of(&self, seat: &str) -> Seating {
-        let fallback = self.seats.get(seat).and_then(|profile| profile.fallback.clone());
-        fallback.map(|profile| (seat.to_owned(), *profile)).into_iter().collect()
+        let mut seating = Seating::new();
+        if let Some(profile) = self.seats.get(seat)
+            && let Some(fallback) = profile.fallback.as_deref()
+        {
+            seating.insert(seat.to_owned(), fallback.clone());
+        }
+        seating
     }
 
-    /// The names of the engines that are installed.
+    /// Returns the names of the engines that are installed.
     pub(crate) fn engine_names(&self) -> Vec<String> {
         self.engines.iter().map(|profile| profile.engine.name().to_owned()).collect()
     }
 
-    /// The engine that `worker NAME` means.
+    /// Finds the installed engine that a person means by `name`. An error lists those that there
+    /// are.
     pub(crate) fn engine(&self, name: &str) -> Result<&WorkerProfile, String> {
-        let is_meant = |profile: &&WorkerProfile| profile.engine.name().eq_ignore_ascii_case(name);
-        let unknown =
-            || format!("Name an engine that is installed: {}.", list(&self.engine_names()));
-        self.engines.iter().find(is_meant).ok_or_else(unknown)
+        self.engines
+            .iter()
+            .find(|profile| profile.engine.name().eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                format!("Name an engine that is installed: {}.", list(&self.engine_names()))
+            })
     }
 }

@@ -8,6 +8,7 @@ use crate::protocol::{
     Proving, Verdict,
 };
 
+/// What is said of a change that no test shows, where proof is required.
 pub(crate) const LACKS_PROOF: &str =
     "Proof is required, and no test fails without this change and passes with it.";
 
@@ -65,6 +66,7 @@ impl<'a> Standing<'a> {
         )
     }
 
+    /// Returns the evidence, if there is a verdict.
     pub(crate) fn evidence(self) -> Option<&'a Evidence> {
         match self {
             Self::Verdict(evidence) => Some(evidence),
@@ -72,6 +74,7 @@ impl<'a> Standing<'a> {
         }
     }
 
+    /// Returns the verdict, which for a red check is `failed`.
     pub(crate) fn verdict(self) -> Option<Verdict> {
         match self {
             Self::Verdict(evidence) => Some(evidence.verdict),
@@ -80,7 +83,7 @@ impl<'a> Standing<'a> {
         }
     }
 
-    /// What a person is told of a proof that could not be made.
+    /// Returns what a person is told of a proof that could not be made.
     pub(crate) fn proof_failure(self) -> Option<String> {
         let Self::NotEstablished(Gap::ProofFailed(reason)) = self else { return None };
         Some(format!(
@@ -90,10 +93,10 @@ impl<'a> Standing<'a> {
 }
 
 impl RunRecord {
-    /// Where the current tree stands. Everything that asks "is it proven" reads this.
+    /// Returns where the current tree stands. Everything that asks "is it proven" reads this.
     pub(crate) fn standing(&self) -> Standing<'_> {
-        if let Some(adoption) = self.vouching() {
-            return inherited(adoption);
+        if let Some(adoption) = self.adoption_of_this_tree() {
+            return inherited_standing(adoption);
         }
         let standing = self.own_standing();
         let ended_as_proven = self.ending.as_ref().is_some_and(|ending| ending.proof.is_some());
@@ -122,9 +125,9 @@ impl RunRecord {
         }
     }
 
-    /// The earlier run's change, if the current tree is the very one that was checked and accepted
-    /// there.
-    fn vouching(&self) -> Option<&Adoption> {
+    /// Returns the earlier run's change, if the current tree is the very one that was checked and
+    /// accepted there.
+    fn adoption_of_this_tree(&self) -> Option<&Adoption> {
         let adoption = self.pull.checked_adoption.as_ref()?;
         let tree = self.tree.id()?;
         (tree.in_git() == adoption.tree.in_git()).then_some(adoption)
@@ -132,30 +135,34 @@ impl RunRecord {
 
     /// Whether the standing is an earlier run's.
     pub(crate) fn is_vouched_for(&self) -> bool {
-        self.vouching().is_some()
+        self.adoption_of_this_tree().is_some()
     }
 
-    /// The required checks that have passed on the current tree, here or in the earlier run.
+    /// Returns the required checks that have passed on the current tree, here or in the earlier
+    /// run.
     pub(crate) fn passes(&self) -> Vec<Pass> {
-        match self.vouching() {
+        match self.adoption_of_this_tree() {
             Some(adoption) => adoption.passed.clone().unwrap_or_default(),
             None => self.checklist().passes(),
         }
     }
 
-    /// What a proof of the required checks may run.
+    /// Returns what a proof of the required checks may run.
     pub(crate) fn proof_request(&self) -> ProofRequest {
         let checks = self.checklist().checks().cloned().collect();
         ProofRequest { checks, install: self.proof.install_for(&self.checks.project) }
     }
 
-    /// The proof that follows once the required checks pass, if the run makes any.
+    /// Returns the proof that follows once the required checks pass, if the run makes any.
     pub(crate) fn planned_proof(&self) -> Option<ProofRequest> {
+        if self.proof.mode == Proving::Off {
+            return None;
+        }
         let request = self.proof_request();
-        (self.proof.mode != Proving::Off && !request.checks.is_empty()).then_some(request)
+        (!request.checks.is_empty()).then_some(request)
     }
 
-    /// The required checks, if their tests are compared with those of the base.
+    /// Returns the required checks, if their tests are compared with those of the base.
     pub(crate) fn compared_checks(&self) -> Vec<Check> {
         if self.proof.mode == Proving::Off && !self.proof.concessions.known_failures {
             return Vec::new();
@@ -163,18 +170,22 @@ impl RunRecord {
         self.checklist().checks().cloned().collect()
     }
 
-    /// The checks that can run on the base while the first builder works. A workflow's have run there already,
-    /// and in place the agent's own runs would share a port or a database with them.
+    /// Returns the checks that can run on the base while the first builder works.
     pub(crate) fn checks_for_the_base(&self) -> Vec<Check> {
-        let is_untouched = self.tree.workplace.is_private
-            && self.tree.attempts.is_empty()
-            && self.checks.runs.is_empty();
-        let mut checks = if is_untouched { self.compared_checks() } else { Vec::new() };
-        checks.retain(|check| self.checks.is_vouched_for(check));
+        // A workflow's checks have run there already. In place, the agent's own runs would share a
+        // port or a database with them.
+        if !self.tree.workplace.is_private {
+            return Vec::new();
+        }
+        if !self.tree.attempts.is_empty() || !self.checks.runs.is_empty() {
+            return Vec::new();
+        }
+        let mut checks = self.compared_checks();
+        checks.retain(|check| self.checks.is_trusted(check));
         checks
     }
 
-    /// The standing in the shape of `prove --json`, where it has one.
+    /// Returns the standing in the shape of `prove --json`, where it has one.
     pub(crate) fn reported_evidence(&self) -> Option<Evidence> {
         match self.standing() {
             Standing::Verdict(evidence) => Some(evidence.clone()),
@@ -201,7 +212,7 @@ impl RunRecord {
         })
     }
 
-    /// What makes a pass mean less than it seems to. With no verdict, the text flags decide.
+    /// Lists what makes a pass mean less than it seems to. With no verdict, the text flags decide.
     pub(crate) fn doubts(&self) -> Vec<String> {
         let standing = self.standing();
         let mut doubts = match standing.evidence() {
@@ -216,7 +227,8 @@ impl RunRecord {
         doubts
     }
 
-    /// What a builder or a reviewer is told of the verdict, if it has a fault.
+    /// Returns what a builder or a reviewer is told of the verdict. It is empty if that has no
+    /// fault.
     pub(crate) fn doubts_for_an_agent(&self) -> String {
         let Some(evidence) = self.standing().evidence() else { return String::new() };
         let mut doubts =
@@ -227,20 +239,24 @@ impl RunRecord {
         doubts.join("\n")
     }
 
-    /// What the sandbox has refused a command or kept from a test, and a person could allow.
+    /// Returns what the sandbox has refused a command or kept from a test, and a person could
+    /// allow.
     pub(crate) fn wanted_grants(&self) -> Vec<Grant> {
-        let faults = self.checks.setup_faults.values().map(|(_, fault)| fault);
-        let refusals = faults.chain(&self.checks.refused_install);
-        let mut wanted: Vec<_> =
-            refusals.flat_map(|fault| fault.refused.clone()).flatten().collect();
-        wanted.extend(
-            self.standing().evidence().iter().flat_map(|evidence| evidence.withheld.clone()),
-        );
-        wanted.dedup();
-        wanted
+        let check_faults = self.checks.setup_faults.values().map(|(_, fault)| fault);
+        let mut grants = Vec::new();
+        for fault in check_faults.chain(&self.checks.refused_install) {
+            if let Some(refused) = &fault.refused {
+                grants.extend_from_slice(refused);
+            }
+        }
+        if let Some(evidence) = self.standing().evidence() {
+            grants.extend_from_slice(&evidence.withheld);
+        }
+        grants.dedup();
+        grants
     }
 
-    /// What may not land with no person looking.
+    /// Lists the reasons why the work may not land with no person looking.
     pub(crate) fn objections(&self) -> Vec<String> {
         let mut objections = Vec::new();
         if self.pull.has_an_unknown_author && !self.pull.is_published {
@@ -261,7 +277,7 @@ impl RunRecord {
         objections
     }
 
-    /// The one rule for whether the current tree may be finished, landed or pushed.
+    /// Applies the one rule for whether the current tree may be finished, landed or pushed.
     pub(crate) fn may_finish(&self) -> Result<(), Hold> {
         let standing = self.standing();
         if matches!(standing, Standing::Pending(_) | Standing::Failed)
@@ -283,18 +299,18 @@ impl RunRecord {
 
     /// Whether a person has said yes to these bytes, and to all that is now known of them.
     fn is_accepted(&self, standing: Standing<'_>) -> bool {
-        let Some(yes) = self.consent.acceptance_of(&self.tree) else { return false };
+        let Some(acceptance) = self.consent.acceptance_of(&self.tree) else { return false };
         let has_a_pull_request = self.pull.terms.is_some();
         if has_a_pull_request && self.pull.accepted.is_none() && self.consent.is_attended() {
             return false;
         }
         match standing {
-            Standing::NotEstablished(Gap::ProofFailed(_)) => yes.without_proof.is_some(),
-            _ => self.doubts().iter().all(|doubt| yes.doubts.contains(doubt)),
+            Standing::NotEstablished(Gap::ProofFailed(_)) => acceptance.without_proof.is_some(),
+            _ => self.doubts().iter().all(|doubt| acceptance.doubts.contains(doubt)),
         }
     }
 
-    /// The reason that a person gave for accepting the current tree with no proof.
+    /// Returns the reason that a person gave for accepting the current tree with no proof.
     pub(crate) fn accepted_without_proof(&self) -> Option<&str> {
         if !matches!(self.standing(), Standing::NotEstablished(_)) {
             return None;
@@ -302,7 +318,8 @@ impl RunRecord {
         self.consent.acceptance_of(&self.tree)?.without_proof.as_deref()
     }
 
-    /// What stands behind the current tree, unless it is red, pending or accepted with no proof.
+    /// Returns what stands behind the current tree, unless it is red, pending or accepted with no
+    /// proof.
     pub(crate) fn proof_of_the_tree(&self) -> Option<Proof> {
         let is_settled = matches!(
             self.standing(),
@@ -319,19 +336,18 @@ impl RunRecord {
         })
     }
 
-    /// The proof that the run ended with, if its standing bears that out.
+    /// Returns the proof that the run ended with, if its standing bears that out.
     pub(crate) fn proven(&self) -> Option<&Proof> {
         self.proof_of_the_tree()?;
         self.ending.as_ref()?.proof.as_ref()
     }
 }
 
-fn inherited(adoption: &Adoption) -> Standing<'_> {
-    match &adoption.evidence {
-        Some(evidence) => Standing::Verdict(evidence),
-        None if adoption.passed.iter().flatten().next().is_none() => {
-            Standing::NotEstablished(Gap::NoCheck)
-        }
-        None => Standing::NotEstablished(Gap::ProofOff),
+/// Returns the standing that an earlier run's change had there.
+fn inherited_standing(adoption: &Adoption) -> Standing<'_> {
+    if let Some(evidence) = &adoption.evidence {
+        return Standing::Verdict(evidence);
     }
+    let had_no_check = adoption.passed.as_ref().is_none_or(Vec::is_empty);
+    Standing::NotEstablished(if had_no_check { Gap::NoCheck } else { Gap::ProofOff })
 }

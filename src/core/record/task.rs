@@ -1,5 +1,5 @@
-//! The whole task: a run's own change together with the earlier work that it builds on. The verdict,
-//! the list of files and the diff at a card are all of this.
+//! The whole task: a run's own change together with the earlier work that it builds on. The
+//! verdict, the list of files and the diff at a card are all of this.
 
 use crate::protocol::{EarlierWork, Setup, Span, TaskChange, TreeId};
 
@@ -23,17 +23,19 @@ impl TaskLog {
         Self { is_stale: earlier.is_some(), earlier, change: None }
     }
 
+    /// Returns the tree that the task began with, if the run builds on earlier work.
     pub(crate) fn origin(&self) -> Option<&TreeId> {
         self.change.as_ref().map(|change| &change.origin)
     }
 
+    /// Replaces the earlier work, and has the next survey work out the task's change afresh.
     pub(super) fn build_on(&mut self, earlier: Option<EarlierWork>) {
         if self.earlier != earlier {
             *self = Self { earlier, change: None, is_stale: true };
         }
     }
 
-    /// The run's own change, which was `own`, now has a newer base.
+    /// Takes in that the run's own change, which was `own`, now has a newer base.
     pub(super) fn rebased(&mut self, own: &Span) {
         let Some(change) = self.change.take() else { return };
         self.is_stale = true;
@@ -44,11 +46,13 @@ impl TaskLog {
         }
     }
 
-    /// A round of fixes for an open pull request is weighed against what its reviewers have seen.
+    /// Forgets the earlier work, so that a round of fixes for an open pull request is weighed
+    /// against what its reviewers have seen.
     pub(super) fn published(&mut self) {
         self.earlier = None;
     }
 
+    /// Takes in the task's change from a survey. With none, the last one still holds.
     pub(super) fn surveyed(&mut self, change: Option<&TaskChange>) {
         self.is_stale = false;
         if change.is_some() {

@@ -10,7 +10,7 @@ use crate::view::{TranscriptItem, format};
 const KEPT: usize = 500;
 const LINE_LIMIT: usize = 200;
 
-/// Oldest first.
+/// The latest items of a run's conversation, oldest first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Transcript(VecDeque<TranscriptItem>);
 
@@ -19,7 +19,7 @@ impl Transcript {
         Self([TranscriptItem::Person(setup.task.clone())].into())
     }
 
-    /// All of it, and then what each of the `running` calls has done so far.
+    /// Returns all of it, and then what each of the `running` calls has done so far.
     pub(crate) fn with<'a>(
         &self,
         running: impl IntoIterator<Item = (&'a Request, &'a [AgentEvent])>,
@@ -32,18 +32,21 @@ impl Transcript {
         items
     }
 
+    /// Adds what the person said, unless it is empty.
     pub(super) fn told(&mut self, text: &str) {
         if !text.is_empty() {
             self.push(TranscriptItem::Person(text.to_owned()));
         }
     }
 
+    /// Adds the text of an answer, if it is one that the agent is sent.
     pub(super) fn answered(&mut self, said: &Said) {
         if matches!(said.word, Word::Text | Word::Revise | Word::Reject | Word::Edit) {
             self.told(&said.text);
         }
     }
 
+    /// Adds an agent's call, or a line for an effect of ours.
     pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome) {
         if matches!(request.effect, Effect::Work(_) | Effect::Challenge(_)) {
             self.called(request, outcome);
@@ -78,7 +81,7 @@ impl Transcript {
     }
 }
 
-/// One line for an effect of ours, if a person would want to know of it.
+/// Writes one line for an effect of ours, if a person would want to know of it.
 fn our_step(effect: &Effect, outcome: &Outcome) -> Option<(Tone, String)> {
     Some(match (effect, outcome) {
         (_, Outcome::Found(hits) | Outcome::FoundSoFar(hits)) => {
@@ -92,24 +95,13 @@ fn our_step(effect: &Effect, outcome: &Outcome) -> Option<(Tone, String)> {
                 Some(false) => (Tone::Bad, "it failed"),
                 None => (Tone::Warning, "it gave no result"),
             };
-            (
-                tone,
-                format!(
-                    "dev-agent ran {}, and {result}",
-                    format::short_command(&check.command.to_string())
-                ),
-            )
+            let command = format::short_command(&check.command.to_string());
+            (tone, format!("dev-agent ran {command}, and {result}"))
         }
         (Effect::Install(install), Outcome::Ran(report)) => {
             let tone = if report.exit.is_success() { Tone::Quiet } else { Tone::Bad };
-            (
-                tone,
-                format!(
-                    "dev-agent ran {} ({})",
-                    format::short_command(&install.command.to_string()),
-                    report.exit
-                ),
-            )
+            let command = format::short_command(&install.command.to_string());
+            (tone, format!("dev-agent ran {command} ({})", report.exit))
         }
         (_, Outcome::Proved(evidence)) if !evidence.cancelled => {
             let tone = match evidence.verdict {

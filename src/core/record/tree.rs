@@ -1,9 +1,11 @@
 //! The tree over the course of a run: who changed it, and what can be taken back.
 //!
-//! In the step loop's worktree, each change is that of whatever ran, and the person's edits come in by an
-//! exchange. In a workflow's worktree or in place, a person can edit too. There a change is ours only if we
-//! watched it happen: after a crash, a pause or a wait at a card, it is taken to be the person's.
+//! In the step loop's worktree, each change is that of whatever ran, and the person's edits come in
+//! by an exchange. In a workflow's worktree or in place, a person can edit too. There a change is
+//! ours only if we watched it happen: after a crash, a pause or a wait at a card, it is taken to be
+//! the person's.
 
+use super::stretch::{Attempt, Stretch};
 use super::task::TaskLog;
 use super::workplace::Workplace;
 use crate::protocol::{
@@ -13,6 +15,7 @@ use crate::protocol::{
 };
 use crate::view::format;
 
+/// Every snapshot of a run's tree, with who changed it from each to the next.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct TreeLog {
     /// The commit that a workflow's change is made on.
@@ -21,9 +24,9 @@ pub(crate) struct TreeLog {
     pub(crate) so_far: Option<Span>,
     /// One for each survey.
     pub(crate) stretches: Vec<Stretch>,
-    /// Whatever ran since the last survey that may have changed the tree.
+    /// What has run since the last survey and may have changed the tree, so that another is due.
     pub(crate) owed: Option<Cause>,
-    /// Those that have not been undone, oldest first.
+    /// The attempts that have not been undone, oldest first.
     pub(crate) attempts: Vec<Attempt>,
     /// A person took the last attempt back, and no worker has run since.
     pub(crate) undone: bool,
@@ -31,11 +34,13 @@ pub(crate) struct TreeLog {
     pub(crate) merged: bool,
     /// What the last `undo` at a card did.
     pub(crate) last_undo: Option<Span>,
+    /// The files that differ between the run's first snapshot and its latest.
     pub(crate) whole_run: Changes,
+    /// `whole_run` as a bounded diff, for an agent to read.
     pub(crate) patch: String,
     pub(crate) task: TaskLog,
     pub(crate) workplace: Workplace,
-    /// Of the whole task.
+    /// The signs of weakened checks, over the whole task.
     pub(crate) flags: Vec<Flag>,
     /// The secrets that the task adds.
     secrets: Vec<Leak>,
@@ -55,51 +60,11 @@ pub(crate) struct TreeLog {
     /// Nothing has been waited for since the last survey, but for our own effects.
     watched: bool,
     next_stretch: PartOf,
-    /// The run has been resumed since its change was last searched, and other secrets may be known now.
+    /// The run has been resumed since its change was last searched, and other secrets may be known
+    /// now.
     pub(crate) may_hold_new_secrets: bool,
     /// The run has paused or slept since it last compared `base` with its branch.
     pub(crate) may_be_behind: bool,
-}
-
-/// The time from one snapshot to the next.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Stretch {
-    pub(crate) span: Span,
-    pub(crate) cause: Cause,
-    pub(crate) changes: Changes,
-    pub(crate) installs: Vec<Install>,
-    /// The paths that changed though they are protected, and the globs that protect them.
-    pub(crate) protected: Vec<String>,
-    pub(crate) protect: Vec<String>,
-    pub(crate) put_back: bool,
-    /// It is of the checkout itself, so the person may have edited during it.
-    pub(crate) is_in_place: bool,
-    /// It was thrown away before it reached the checkout, or it is what threw that away.
-    pub(crate) is_discarded: bool,
-}
-
-impl Stretch {
-    /// Whether a worker, and nobody else, changed a protected path.
-    pub(crate) fn is_trespass(&self) -> bool {
-        self.cause == Cause::Worker && !self.is_in_place && !self.protected.is_empty()
-    }
-}
-
-/// A worker's change, with what our own installs and checks then did to it.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Attempt {
-    pub(crate) spans: Vec<Span>,
-    pub(crate) changes: Changes,
-    /// Whether the person's own edits may be in it.
-    pub(crate) unwatched: bool,
-    /// It is a person's `drop`, so undoing it brings work back.
-    pub(crate) is_a_drop: bool,
-}
-
-impl Attempt {
-    pub(crate) fn span(&self) -> Option<Span> {
-        Span::over(&self.spans)
-    }
 }
 
 /// The attempt that a stretch is part of.
@@ -126,20 +91,22 @@ impl TreeLog {
         }
     }
 
+    /// Returns the latest snapshot.
     pub(crate) fn current(&self) -> Option<&Snapshot> {
         self.so_far.as_ref().map(|span| &span.to)
     }
 
+    /// Returns the id of the latest tree.
     pub(crate) fn id(&self) -> Option<&TreeId> {
         self.current().map(|snapshot| &snapshot.tree)
     }
 
-    /// The run's whole change, if there is any.
+    /// Returns the run's whole change, if there is any.
     pub(crate) fn change(&self) -> Option<Span> {
         self.so_far.clone().filter(Span::moved)
     }
 
-    /// From the tree that the task began with to the latest.
+    /// Returns the span from the tree that the task began with to the latest.
     pub(crate) fn task_so_far(&self) -> Option<Span> {
         let mut span = self.so_far.clone()?;
         if let Some(origin) = self.task.origin() {
@@ -148,52 +115,58 @@ impl TreeLog {
         Some(span)
     }
 
-    /// The task's whole change, if there is any.
+    /// Returns the task's whole change, if there is any.
     pub(crate) fn task_change(&self) -> Option<Span> {
         self.task_so_far().filter(Span::moved)
     }
 
-    /// The files of the task's whole change.
+    /// Returns the files of the task's whole change.
     pub(crate) fn task_changes(&self) -> &Changes {
-        self.task.change.as_ref().map_or(&self.whole_run, |task| &task.changes)
+        match &self.task.change {
+            Some(task) => &task.changes,
+            None => &self.whole_run,
+        }
     }
 
-    /// What the change would give away.
+    /// Returns what the change would give away.
     pub(crate) fn leaks(&self) -> impl Iterator<Item = &Leak> {
         self.secrets.iter().chain(&self.exposed)
     }
 
-    /// Whether any of that is in the change, and so would be committed.
+    /// Whether a leak is in the change itself, and so would be committed.
     pub(crate) fn holds_a_leak(&self) -> bool {
         self.leaks().any(|leak| leak.kind != LeakKind::Exposed)
     }
 
-    /// What the run itself did, less what was discarded.
+    /// Returns the stretches of what the run itself did, less what was discarded.
     pub(crate) fn own_stretches(&self) -> impl Iterator<Item = &Stretch> {
         self.stretches
             .iter()
             .filter(|stretch| stretch.cause != Cause::Outside && !stretch.is_discarded)
     }
 
-    /// What the run itself did, with the person's edits left out.
+    /// Returns the spans of what the run itself did, with the person's edits left out.
     pub(crate) fn own_spans(&self) -> Vec<Span> {
         self.own_spans_since(0)
     }
 
-    /// The same, from the snapshot with the number `serial` on.
+    /// As [`Self::own_spans`], from the snapshot with the number `serial` on.
     pub(crate) fn own_spans_since(&self, serial: u32) -> Vec<Span> {
         let mut spans: Vec<Span> = Vec::new();
-        let since = self.own_stretches().filter(|stretch| stretch.span.to.serial > serial);
-        for ours in since.filter(|stretch| stretch.span.moved()) {
-            match spans.last_mut().filter(|last| last.to == ours.span.from) {
-                Some(last) => last.to = ours.span.to.clone(),
-                None => spans.push(ours.span.clone()),
+        for Stretch { span, .. } in self.own_stretches() {
+            if span.to.serial <= serial || !span.moved() {
+                continue;
+            }
+            match spans.last_mut() {
+                Some(last) if last.to == span.from => last.to = span.to.clone(),
+                _ => spans.push(span.clone()),
             }
         }
         spans
     }
 
-    /// The paths of the change that the person edited in their checkout while the step loop ran.
+    /// Returns the paths of the change that the person edited in their checkout while the step loop
+    /// ran.
     pub(crate) fn edited_by_the_person(&self) -> Vec<String> {
         let mut paths = Vec::new();
         for stretch in &self.stretches {
@@ -207,16 +180,16 @@ impl TreeLog {
         paths
     }
 
-    /// The installs that the attempts which still stand called for.
+    /// Returns the installs that the attempts which still stand called for, once each.
     pub(crate) fn installs_of_the_attempts(&self) -> Vec<&Install> {
         let mut installs: Vec<&Install> = Vec::new();
-        for stretch in
-            self.own_stretches().filter(|stretch| stretch.cause.is_a_worker() && !stretch.put_back)
-        {
+        for stretch in self.own_stretches() {
+            if !stretch.cause.is_a_worker() || stretch.put_back {
+                continue;
+            }
             for install in &stretch.installs {
-                if !install.packages.is_empty()
-                    && installs.iter().all(|known| known.command != install.command)
-                {
+                let is_new = installs.iter().all(|known| known.command != install.command);
+                if is_new && !install.packages.is_empty() {
                     installs.push(install);
                 }
             }
@@ -224,66 +197,93 @@ impl TreeLog {
         installs
     }
 
-    /// What git lists as changed, or outside git what the run has changed.
+    /// Returns the paths that git lists as changed, or outside git those that the run has changed.
     pub(super) fn modified_paths(&self) -> Vec<String> {
-        let listed = self.layout.git_status.iter().filter_map(|line| line.get(3..));
-        let listed: Vec<_> = listed.map(str::to_owned).collect();
-        if listed.is_empty() { self.whole_run.paths().map(str::to_owned).collect() } else { listed }
+        // A line of git's status starts with two letters and a space.
+        let paths: Vec<_> = self
+            .layout
+            .git_status
+            .iter()
+            .filter_map(|line| line.get(3..))
+            .map(str::to_owned)
+            .collect();
+        if paths.is_empty() { self.whole_run.paths().map(str::to_owned).collect() } else { paths }
     }
 
+    /// Whether only our own effects can have changed the tree since the last survey.
     pub(crate) fn is_watched(&self) -> bool {
         self.watched
     }
 
-    /// Whom the next survey holds responsible, if `claimed` is what we ran.
+    /// Returns whom the next survey holds responsible, if `claimed` is what we ran.
     pub(crate) fn blame(&self, claimed: Cause) -> Cause {
-        match (self.watched, self.owed) {
-            (true, Some(owed)) if claimed == Cause::Outside => owed,
-            (true, _) => claimed,
-            (false, Some(owed)) if self.workplace.has_a_worktree() => owed,
-            (false, Some(owed)) if [owed, claimed].contains(&Cause::Worker) => Cause::Unwatched,
-            (false, _) => Cause::Outside,
+        if self.watched {
+            return match self.owed {
+                Some(owed) if claimed == Cause::Outside => owed,
+                _ => claimed,
+            };
+        }
+        match self.owed {
+            Some(owed) if self.workplace.has_a_worktree() => owed,
+            Some(owed) if owed == Cause::Worker || claimed == Cause::Worker => Cause::Unwatched,
+            _ => Cause::Outside,
         }
     }
 
+    /// Makes the effect that takes the next snapshot. `protect` and `expect` are as in
+    /// [`SurveyRequest`].
     pub(crate) fn survey(&self, claimed: Cause, protect: &[String], expect: &[String]) -> Effect {
-        let (protect, expect) = (protect.to_vec(), expect.to_vec());
-        let (cause, so_far) = (self.blame(claimed), self.so_far.clone());
-        Effect::Survey(SurveyRequest { cause, so_far, protect, expect })
+        Effect::Survey(SurveyRequest {
+            cause: self.blame(claimed),
+            so_far: self.so_far.clone(),
+            protect: protect.to_vec(),
+            expect: expect.to_vec(),
+        })
     }
 
-    /// The protected paths whose change may be the person's own, and that are still changed.
+    /// Returns the protected paths whose change may be the person's own, and that are still
+    /// changed.
     pub(crate) fn unwatched_protected(&self) -> Vec<String> {
-        let unwatched = self.stretches.iter().filter(|it| !it.is_trespass() && !it.put_back);
-        let is_changed = |path: &&String| !self.whole_run.is_whole() || self.whole_run.has(path);
-        unwatched.flat_map(|it| &it.protected).filter(is_changed).cloned().collect()
+        self.stretches
+            .iter()
+            .filter(|stretch| !stretch.is_trespass() && !stretch.put_back)
+            .flat_map(|stretch| &stretch.protected)
+            .filter(|path| !self.whole_run.is_whole() || self.whole_run.has(path))
+            .cloned()
+            .collect()
     }
 
-    pub(super) fn look_away(&mut self) {
+    /// Notes that a person may edit the tree from now on, unseen by us.
+    pub(super) fn stop_watching(&mut self) {
         self.watched = false;
     }
 
-    pub(super) fn was_left_alone(&mut self) {
-        (self.watched, self.may_be_behind) = (false, true);
+    /// Notes that the run has paused or slept, so that both the tree and its branch may have moved.
+    pub(super) fn run_slept(&mut self) {
+        self.watched = false;
+        self.may_be_behind = true;
     }
 
-    /// A yes that is bound to the tree has just been checked against it.
+    /// Takes in the answer to `card`, during which a person may have edited the tree.
     pub(super) fn answered(&mut self, card: &Card, reply: &Reply) {
+        // A yes that is bound to the tree has just been checked against it.
         self.watched = card.tree.is_some() && reply.is_for_one_tree();
-        match reply {
-            Reply::Said(said) if card.is_about_an_obstacle() && said.word == Word::InPlace => {
-                self.go_in_place()
+
+        if card.is_about_an_obstacle()
+            && let Reply::Said(said) = reply
+        {
+            match said.word {
+                Word::InPlace => self.go_in_place(),
+                Word::Stop => {}
+                word => self.workplace.answered(word),
             }
-            Reply::Said(said) if card.is_about_an_obstacle() && said.word != Word::Stop => {
-                self.workplace.answered(said.word);
-            }
-            _ => {}
         }
     }
 
-    /// The snapshots are of the checkout from now on.
+    /// Leaves the worktree, so that the snapshots are of the checkout from now on.
     pub(super) fn go_in_place(&mut self) {
-        if let Some((so_far, checkout)) = self.so_far.as_mut().zip(self.workplace.checkout())
+        if let Some(so_far) = &mut self.so_far
+            && let Some(checkout) = self.workplace.checkout()
             && so_far.to.tree == checkout.tree
         {
             so_far.to = checkout.clone();
@@ -293,25 +293,33 @@ impl TreeLog {
         self.owed = Some(Cause::Outside);
     }
 
+    /// Notes what an effect that has begun may do to the tree.
     pub(super) fn began(&mut self, effect: &Effect) {
         self.workplace.began(effect);
         match effect {
             Effect::Work(call) if call.access != Access::Write => return,
-            Effect::Work(_) => (self.next_stretch, self.undone) = (PartOf::New, false),
-            Effect::Wait(_) => self.was_left_alone(),
-            Effect::Pull(effect) if matches!(**effect, PullEffect::Watch(_)) => self.look_away(),
+            Effect::Work(_) => {
+                self.next_stretch = PartOf::New;
+                self.undone = false;
+            }
+            Effect::Wait(_) => self.run_slept(),
+            Effect::Pull(effect) if matches!(**effect, PullEffect::Watch(_)) => {
+                self.stop_watching();
+            }
             Effect::Drop { .. } => self.next_stretch = PartOf::NewIfMoved,
             _ => {}
         }
         self.owed = effect.changes_tree().or(self.owed);
     }
 
+    /// Takes in the end of an effect that looked at the tree, or changed it.
     pub(super) fn ended(&mut self, request: &Request, outcome: &Outcome, is_signalled: bool) {
         if request.authority == Authority::Worktree {
             self.workplace.ended(outcome, is_signalled);
         }
-        self.may_be_behind &=
-            !matches!(request.effect, Effect::CatchUp { .. }) || outcome.was_cut_short();
+        if matches!(request.effect, Effect::CatchUp { .. }) && !outcome.was_cut_short() {
+            self.may_be_behind = false;
+        }
         match (&request.effect, outcome) {
             (Effect::Survey(request), Outcome::Surveyed(survey)) => self.surveyed(request, survey),
             (Effect::Survey(_), Outcome::Failed(_)) => self.is_unreadable = true,
@@ -327,40 +335,55 @@ impl TreeLog {
                 self.landed = Some(request.snapshot.clone());
             }
             (_, Outcome::Worked(report)) if self.owed.is_some() && !report.reached_model => {
-                self.next_stretch = PartOf::NewIfMoved
+                self.next_stretch = PartOf::NewIfMoved;
             }
             (Effect::Undo { spans, .. }, Outcome::Undone(_)) => {
-                let undone = self.stretches.iter_mut().filter(|it| spans.contains(&it.span));
-                undone.for_each(|stretch| stretch.put_back = true);
-                let is_by_a_person = matches!(request.authority, Authority::Card(_));
-                if let Some(attempt) = self.attempts.pop_if(|_| is_by_a_person) {
-                    (self.next_stretch, self.undone) = (PartOf::AnUndo, !attempt.is_a_drop);
-                }
+                self.undid(spans, request.authority);
             }
-            // What others committed meanwhile is no part of the run's change.
-            (_, Outcome::Landed(Landing::Merged { base, tree })) => {
-                if let Some(so_far) = &mut self.so_far {
-                    self.task.rebased(so_far);
-                    so_far.from.tree = tree.clone();
-                }
-                self.base = base.clone();
-                self.merged = true;
-                self.owed = Some(Cause::Outside);
-                self.attempts.clear();
-            }
+            (_, Outcome::Landed(Landing::Merged { base, tree })) => self.rebased(base, tree),
             _ => {}
         }
     }
 
+    /// Takes in that `spans` were put back. If a person asked for that, the last attempt is gone.
+    fn undid(&mut self, spans: &[Span], authority: Authority) {
+        for stretch in &mut self.stretches {
+            if spans.contains(&stretch.span) {
+                stretch.put_back = true;
+            }
+        }
+        if matches!(authority, Authority::Card(_))
+            && let Some(attempt) = self.attempts.pop()
+        {
+            self.next_stretch = PartOf::AnUndo;
+            self.undone = !attempt.is_a_drop;
+        }
+    }
+
+    /// Takes in that the change now sits on the commit `base`, which has `tree`.
+    fn rebased(&mut self, base: &str, tree: &TreeId) {
+        // What others committed meanwhile is no part of the run's change.
+        if let Some(so_far) = &mut self.so_far {
+            self.task.rebased(so_far);
+            so_far.from.tree = tree.clone();
+        }
+        self.base = base.to_owned();
+        self.merged = true;
+        self.owed = Some(Cause::Outside);
+        self.attempts.clear();
+    }
+
     fn opened(&mut self, made: Option<&MadeWorktree>) {
         self.workplace.opened(made, self.so_far.as_ref().map(|span| &span.to));
-        let snapshot = made.and_then(|made| made.snapshot.as_ref());
-        if let Some((so_far, snapshot)) = self.so_far.as_mut().zip(snapshot) {
+        if let Some(made) = made
+            && let Some(snapshot) = &made.snapshot
+            && let Some(so_far) = &mut self.so_far
+        {
             so_far.to = snapshot.clone();
         }
     }
 
-    /// The worktree has been put back to `agreed`.
+    /// Takes in that the worktree has been put back to `agreed`.
     fn discarded(&mut self, agreed: &Snapshot) {
         let was_handed_back = |span: &Span| span.to.serial <= agreed.serial;
         for attempt in &mut self.attempts {
@@ -384,15 +407,17 @@ impl TreeLog {
             // If the person has it handed back, it can be undone like an attempt.
             cause = Cause::Worker;
             self.next_stretch = PartOf::New;
-            self.workplace.was_meddled_with(&format::paths(&survey.latest));
+            self.workplace.changed_from_outside(&format::paths(&survey.latest));
         }
         self.workplace.surveyed(&to, survey.checkout.as_ref());
         if cause.is_a_worker() {
             self.workplace.sent_back = None;
         }
+
         let so_far = self.so_far.get_or_insert_with(|| Span { from: to.clone(), to: to.clone() });
+        let from = std::mem::replace(&mut so_far.to, to.clone());
         let stretch = Stretch {
-            span: Span { from: std::mem::replace(&mut so_far.to, to.clone()), to },
+            span: Span { from, to },
             cause,
             changes: survey.latest.clone(),
             installs: survey.installs.clone(),
@@ -408,11 +433,17 @@ impl TreeLog {
         self.watched = true;
         self.is_unreadable = false;
         self.may_hold_new_secrets = false;
+        self.update_from(survey);
+    }
+
+    /// Copies what `survey` says of the tree as a whole. What it leaves out still holds.
+    fn update_from(&mut self, survey: &Survey) {
         if let Some(inspection) = &survey.inspection {
             self.layout = inspection.layout.clone();
         }
         if let Some(changes) = &survey.whole_run {
-            (self.whole_run, self.patch) = (changes.clone(), survey.patch.clone());
+            self.whole_run = changes.clone();
+            self.patch = survey.patch.clone();
         }
         self.task.surveyed(survey.whole_task.as_ref());
         if let Some(flags) = &survey.flags {
@@ -422,27 +453,43 @@ impl TreeLog {
             self.secrets = secrets.clone();
         }
         self.exposed = survey.exposed.clone();
-        (self.by_products, self.uncovered) = (survey.by_products.clone(), survey.uncovered.clone());
+        self.by_products = survey.by_products.clone();
+        self.uncovered = survey.uncovered.clone();
         self.ignored.retain(|path| !survey.no_longer_ignored.contains(path));
         self.ignored.retain(|path| !survey.newly_ignored.contains(path));
         self.ignored.extend(survey.newly_ignored.iter().cloned());
         self.head_moves.extend(survey.head_moved.clone());
     }
 
-    fn file_under_an_attempt(&mut self, Stretch { span, cause, changes, .. }: &Stretch) {
-        match (std::mem::take(&mut self.next_stretch), self.attempts.last_mut()) {
-            _ if *cause == Cause::Outside => {}
-            (PartOf::Last, Some(last)) if span.moved() => last.spans.push(span.clone()),
-            (PartOf::AnUndo, _) => self.last_undo = Some(span.clone()),
-            (PartOf::Last | PartOf::ADiscard, _) => {}
-            (PartOf::NewIfMoved, _) if !span.moved() => {}
-            (PartOf::New | PartOf::NewIfMoved, _) => self.attempts.push(Attempt {
-                spans: vec![span.clone()],
-                changes: changes.clone(),
-                unwatched: *cause == Cause::Unwatched
-                    || (self.workplace.is_in_place && *cause != Cause::Undo),
-                is_a_drop: *cause == Cause::Undo,
-            }),
+    /// Adds `stretch` to the last attempt or starts a new one, as the effect before it called for.
+    fn file_under_an_attempt(&mut self, stretch: &Stretch) {
+        let part_of = std::mem::take(&mut self.next_stretch);
+        let Stretch { span, cause, changes, .. } = stretch;
+        if *cause == Cause::Outside {
+            return;
+        }
+
+        match part_of {
+            PartOf::Last => {
+                if span.moved()
+                    && let Some(last) = self.attempts.last_mut()
+                {
+                    last.spans.push(span.clone());
+                }
+            }
+            PartOf::AnUndo => self.last_undo = Some(span.clone()),
+            PartOf::ADiscard => {}
+            PartOf::NewIfMoved if !span.moved() => {}
+            PartOf::New | PartOf::NewIfMoved => {
+                let is_a_drop = *cause == Cause::Undo;
+                self.attempts.push(Attempt {
+                    spans: vec![span.clone()],
+                    changes: changes.clone(),
+                    unwatched: *cause == Cause::Unwatched
+                        || (self.workplace.is_in_place && !is_a_drop),
+                    is_a_drop,
+                });
+            }
         }
     }
 }

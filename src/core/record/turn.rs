@@ -12,7 +12,7 @@ use crate::protocol::{
 /// Every iteration so far, and what each has brought to light.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Turns {
-    /// Those that are over, oldest first.
+    /// The iterations that are over, oldest first.
     pub(crate) past: Vec<Turn>,
     pub(crate) current: Turn,
     /// Oldest first. It only ever grows.
@@ -54,8 +54,9 @@ pub(crate) struct Turn {
     /// The answer to `ASK_USER`.
     pub(crate) answer: String,
     pub(crate) amendment: Option<Amendment>,
-    /// What `edit` replaced, and how many notes `revise` added. A rejection takes both back.
+    /// The instruction that `edit` replaced. A rejection brings it back.
     pub(super) instruction_before: Option<String>,
+    /// How many notes `revise` added. A rejection takes them back.
     pub(super) notes: usize,
 }
 
@@ -67,6 +68,14 @@ pub(crate) enum Response {
     Standing(Allow),
     /// The rules rejected it on the person's behalf, for this reason.
     Overruled(String),
+}
+
+impl Response {
+    /// Whether a person chose another action, and one that is not `finish`.
+    fn is_an_alternative(&self) -> bool {
+        let Self::Said(said) = self else { return false };
+        said.word.action().is_some_and(|action| action != Action::Finish)
+    }
 }
 
 /// What a word did that changed the run's terms, or dropped a part of its change.
@@ -88,7 +97,8 @@ pub(crate) struct Finished {
     pub(crate) tries: u32,
     /// For an undo, whether it took back a worker's attempt, and not a drop.
     pub(crate) undid_an_attempt: bool,
-    /// This and the next two are what it was tried on.
+    /// The instruction that it was tried on. `generation` and `telling_result` are of that time
+    /// too.
     pub(crate) instruction: String,
     pub(crate) generation: u32,
     pub(crate) telling_result: Option<CheckRun>,
@@ -142,7 +152,7 @@ impl Turns {
         }
     }
 
-    /// The iteration with this number, if it has begun.
+    /// Returns the iteration with this number, if it has begun.
     pub(crate) fn numbered(&self, number: u32) -> Option<&Turn> {
         if number == self.current.number {
             return Some(&self.current);
@@ -155,26 +165,32 @@ impl Turns {
         self.fault.as_ref().is_some_and(|fault| fault.kind.is_a_refusal())
     }
 
+    /// Adds a fact to the current iteration.
     pub(super) fn note(&mut self, happened: Happened) {
         self.facts.push(Fact { turn: self.current.number, happened });
     }
 }
 
 impl Turn {
-    /// What is on the card.
+    /// Returns the step that is on the card.
     pub(crate) fn candidate(&self) -> Option<&Candidate> {
         self.considered.last()
     }
 
+    /// Returns the action that is on the card.
     pub(crate) fn action(&self) -> Option<Action> {
         self.candidate().map(|candidate| candidate.action)
     }
 
+    /// Returns the effects that are on the card.
     pub(crate) fn effects(&self) -> &[Effect] {
-        self.candidate().map_or(&[], |candidate| &candidate.effects)
+        match self.candidate() {
+            Some(candidate) => &candidate.effects,
+            None => &[],
+        }
     }
 
-    /// The seat that it proposes to call.
+    /// Returns the seat that it proposes to call.
     pub(crate) fn seat(&self) -> Option<&'static str> {
         Some(self.action()?.agent()?.name())
     }
@@ -184,18 +200,13 @@ impl Turn {
         matches!(&self.intent, Some(Intent::Word(said)) if said.word == word)
     }
 
-    /// How often a person has chosen another action than the one proposed, `finish` apart.
+    /// Counts how often a person has chosen another action than the one proposed, `finish` apart.
     pub(crate) fn alternatives(&self) -> usize {
-        let is_an_alternative = |response: &&Response| match response {
-            Response::Said(said) => {
-                said.word.action().is_some_and(|action| action != Action::Finish)
-            }
-            _ => false,
-        };
-        self.responses.iter().filter(is_an_alternative).count()
+        self.responses.iter().filter(|response| response.is_an_alternative()).count()
     }
 
-    /// What the policy proposed before a person asked for this card. Declining it goes back there.
+    /// Returns what the policy proposed before a person asked for this card. Declining the card
+    /// goes back there.
     pub(crate) fn proposal_behind_a_word(&self) -> Option<Action> {
         if !matches!(self.intent, Some(Intent::Revise | Intent::Word(_))) {
             return None;

@@ -10,6 +10,7 @@ use crate::protocol::{
 };
 
 impl RunRecord {
+    /// Takes a decision into the current iteration.
     pub(super) fn turn_decided(&mut self, decision: &Decision) {
         match decision {
             Decision::Step(decision) => self.step_decided(decision),
@@ -19,7 +20,7 @@ impl RunRecord {
             Decision::Allowed(grant) => self.amended(Word::Allow, grant.subject().to_owned()),
             Decision::WentInPlace => self.amended(Word::InPlace, "in your checkout".into()),
             Decision::KnownFailures => {
-                self.amended(Word::Known, "old failures do not count".into())
+                self.amended(Word::Known, "old failures do not count".into());
             }
             Decision::Added(check) => self.amended(Word::Check, check.command.to_string()),
             Decision::ActedOn(part) if part.comment.is_empty() => {
@@ -27,7 +28,9 @@ impl RunRecord {
                 self.budget.iterations = self.budget.iterations.saturating_add(1);
                 self.amended(Word::Drop, part.to_string());
             }
-            Decision::CallAgain(_) => drop(self.turns.current.results.pop()),
+            Decision::CallAgain(_) => {
+                self.turns.current.results.pop();
+            }
             _ => {}
         }
     }
@@ -53,10 +56,15 @@ impl RunRecord {
                 self.amended(Word::Extend, format!("{iterations} steps, 1 {seat} call"));
             }
             StepDecision::Settled { counted, ruled_out } => {
-                let was_a_free_read = turn.began_on == Some(Authority::Standing(Allow::Reads));
-                self.budget.spent += u32::from(*counted);
-                self.budget.free_reads += u32::from(was_a_free_read);
-                self.budget.free_voids += u32::from(turn.was_void());
+                if *counted {
+                    self.budget.spent += 1;
+                }
+                if turn.began_on == Some(Authority::Standing(Allow::Reads)) {
+                    self.budget.free_reads += 1;
+                }
+                if turn.was_void() {
+                    self.budget.free_voids += 1;
+                }
                 self.turns.note(Happened::Settled { ruled_out: ruled_out.clone() });
                 self.next_turn();
             }
@@ -69,6 +77,7 @@ impl RunRecord {
         self.turns.current.amendment = Some(amendment);
     }
 
+    /// Takes what a person said at `card` into the current iteration.
     pub(super) fn turn_answered(&mut self, card: &Card, said: &Said) {
         let text = said.text.as_str();
         let ends_the_run =
@@ -91,6 +100,12 @@ impl RunRecord {
             }
             return;
         }
+        self.proposal_answered(said);
+    }
+
+    /// Takes in the answer to an ordinary card of the loop, which proposed a step.
+    fn proposal_answered(&mut self, said: &Said) {
+        let text = said.text.as_str();
         self.leave_a_failed_turn();
         self.turns.current.responses.push(Response::Said(said.clone()));
         match said.word {
@@ -106,7 +121,9 @@ impl RunRecord {
             }
             Word::Revise => {
                 let is_new = self.clarify(text);
-                self.turns.current.notes += usize::from(is_new);
+                if is_new {
+                    self.turns.current.notes += 1;
+                }
             }
             Word::Edit => {
                 let before = std::mem::replace(&mut self.brief.instruction, text.to_owned());
@@ -116,12 +133,12 @@ impl RunRecord {
         }
     }
 
-    /// Gives whether the person said anything new.
+    /// Adds `text` to the person's notes, and returns whether it was new.
     fn clarify(&mut self, text: &str) -> bool {
         self.turns.note(Happened::Said(text.to_owned()));
-        let is_new = !text.is_empty() && !self.brief.has_heard(text);
+        let is_new = !text.is_empty() && !self.brief.has_note(text);
         if is_new {
-            self.brief.hear(text);
+            self.brief.add_note(text);
         }
         is_new
     }
@@ -130,11 +147,11 @@ impl RunRecord {
     /// before are news then, such as a second "yes".
     pub(super) fn turn_told(&mut self, text: &str) {
         self.turns.note(Happened::Said(text.to_owned()));
-        self.brief.hear(text);
+        self.brief.add_note(text);
         self.leave_a_failed_turn();
     }
 
-    /// An `edit` or a `revise` holds only with the card that showed it.
+    /// Undoes this iteration's `edit` and `revise`, which hold only with the card that showed them.
     fn take_back_the_wording(&mut self) {
         let turn = &mut self.turns.current;
         if let Some(instruction) = turn.instruction_before.take() {
@@ -148,18 +165,21 @@ impl RunRecord {
     fn rejected(&mut self, reason: &str) {
         let action = self.turns.current.action().unwrap_or(Action::AskUser);
         if !reason.is_empty() {
-            self.brief.hear_a_reason(format!("On rejecting the step {action}: {reason}"));
+            self.brief.add_reason(format!("On rejecting the step {action}: {reason}"));
         }
         self.turns.note(Happened::Rejected { action, reason: reason.to_owned() });
         self.turns.current.rejection = Some(reason.to_owned());
     }
 
+    /// Notes that a step of the current iteration has begun, and on whose authority.
     pub(super) fn turn_began(&mut self, request: &Request) {
         if !request.is_a_step_of_its_own() {
             return;
         }
         let turn = &mut self.turns.current;
-        if let (Authority::Standing(allow), None) = (request.authority, turn.began_on) {
+        if turn.began_on.is_none()
+            && let Authority::Standing(allow) = request.authority
+        {
             turn.responses.push(Response::Standing(allow));
         }
         turn.began_on = Some(request.authority);
@@ -174,10 +194,13 @@ impl RunRecord {
         if is_a_conversation || self.turns.is_planning {
             self.budget.keep_room_for_a_repair(seat, self.spend.calls(seat));
         }
-        self.turns.is_planning &= *intent != Some(Intent::Build);
+        if *intent == Some(Intent::Build) {
+            self.turns.is_planning = false;
+        }
     }
 
-    /// The other parts of the record have taken in `outcome` already.
+    /// Takes the end of an effect into the current iteration. The other parts of the record have
+    /// taken it in already.
     pub(super) fn turn_ended(&mut self, begun: &Begun, outcome: &Outcome, ms: u64) {
         let request = &begun.request;
         match (&request.effect, outcome) {
@@ -198,11 +221,11 @@ impl RunRecord {
         let mut telling_result = None;
         match (&request.effect, outcome) {
             (_, Outcome::Found(hits) | Outcome::FoundSoFar(hits)) => {
-                self.brief.hits.clone_from(hits)
+                self.brief.hits.clone_from(hits);
             }
-            (_, Outcome::Issue(issue)) => self.brief.read(issue),
+            (_, Outcome::Issue(issue)) => self.brief.set_issue(issue),
             (Effect::Check(check), _) => {
-                tries = self.checks.result(check).map_or(1, |run| run.tries)
+                tries = self.checks.result(check).map_or(1, |run| run.tries);
             }
             (Effect::Work(_), _) => {
                 self.turns.fault = outcome.worker_report().fault;
@@ -210,6 +233,7 @@ impl RunRecord {
             }
             _ => {}
         }
+
         let finished = Arc::new(Finished {
             action: self.turns.current.action().unwrap_or(Action::RunCommand),
             label: request.label.clone(),
@@ -226,20 +250,20 @@ impl RunRecord {
         self.turns.current.results.push(finished);
     }
 
-    /// A failure is what matters, even if another check has passed since. While the current tree
-    /// has no result, the last choice stands.
-    pub(super) fn keep_the_telling_result(&mut self) {
+    /// Picks the result that says most about the current tree: a failure, even if another check has
+    /// passed since. While the tree has no result, the last choice stands.
+    pub(super) fn update_the_telling_result(&mut self) {
         let runs = self.checks.latest_runs();
-        let Some(latest) = runs.last().filter(|run| run.generation == self.checks.generation)
-        else {
+        let Some(latest) = runs.last() else { return };
+        if latest.generation != self.checks.generation {
             return;
-        };
+        }
         let checklist = self.checklist();
-        let still_fails = |run: &&&CheckRun| {
+        let still_fails = |run: &CheckRun| {
             let is_required = checklist.required.iter().any(|check| check.name == run.check.name);
             is_required && self.checks.last_result(&run.check).is_some_and(|last| !last.passed())
         };
-        let telling = *runs.iter().rfind(still_fails).unwrap_or(latest);
+        let telling = *runs.iter().rfind(|run| still_fails(run)).unwrap_or(latest);
         if self.turns.telling_result.as_ref() != Some(telling) {
             self.turns.telling_result = Some(telling.clone());
         }
@@ -278,6 +302,8 @@ impl RunRecord {
         }
     }
 
+    /// Takes a resume into the current iteration, with the new limit on iterations if a person gave
+    /// one.
     pub(super) fn turn_resumed(&mut self, max_iterations: Option<u32>) {
         self.budget.iterations = max_iterations.unwrap_or(self.budget.iterations);
         if let Some(fault) = &self.turns.fault {
@@ -286,7 +312,8 @@ impl RunRecord {
         self.leave_a_failed_turn();
     }
 
-    /// An iteration whose evaluation failed lasts until a person does anything but stop.
+    /// Ends the current iteration if its evaluation failed. Such a one lasts until a person does
+    /// anything but stop.
     fn leave_a_failed_turn(&mut self) {
         if self.turns.current.failure.is_some() {
             self.next_turn();

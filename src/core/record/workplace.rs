@@ -1,7 +1,7 @@
 //! Where the step loop's agents and checks work, and how far that is from the person's checkout.
 //!
-//! With a worktree, the run's snapshots are of the worktree, and each survey also looks at the checkout.
-//! Once either has moved, an exchange is due, which makes them alike again.
+//! With a worktree, the run's snapshots are of the worktree, and each survey also looks at the
+//! checkout. Once either has moved, an exchange is due, which makes them alike again.
 
 use std::path::PathBuf;
 
@@ -10,9 +10,11 @@ use crate::protocol::{
     Snapshot, Span, Word, Work,
 };
 
+/// Where a step loop works, and how its worktree and the person's checkout differ.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Workplace {
-    /// Whether it is a step loop that works in the checkout itself, so that no edit has a known author.
+    /// Whether it is a step loop that works in the checkout itself, so that no edit has a known
+    /// author.
     pub(crate) is_in_place: bool,
     /// Whether it is a step loop that has a worktree, or is to get one.
     pub(crate) is_private: bool,
@@ -22,7 +24,8 @@ pub(crate) struct Workplace {
     agreed: Option<BothTrees>,
     /// The two as last seen.
     seen: Option<BothTrees>,
-    /// An exchange that began and did not end. The worktree may be half written until it is repeated.
+    /// An exchange that began and did not end. The worktree may be half written until it is
+    /// repeated.
     unfinished: Option<Handing>,
     /// Whether the latest exchange is such a repetition.
     pub(crate) is_repeating: bool,
@@ -33,7 +36,8 @@ pub(crate) struct Workplace {
     needs_a_person: bool,
     /// An attempt that the person sent back, for the next worker to find between conflict markers.
     pub(crate) sent_back: Option<SentBack>,
-    /// This and the next two are of the worktree as it was made, a workflow's too.
+    /// What the checkout has and the worktree lacks. Like the next two, it is of the worktree as it
+    /// was made, a workflow's too.
     pub(crate) left_out: Vec<String>,
     pub(crate) withheld: Vec<PathBuf>,
     pub(crate) installs: Vec<Install>,
@@ -41,6 +45,7 @@ pub(crate) struct Workplace {
     is_read_only: bool,
 }
 
+/// An attempt that conflicted with the person's edits, and that they sent back to the agent.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SentBack {
     pub(crate) change: Span,
@@ -63,12 +68,12 @@ impl Workplace {
         self.agreed.is_some()
     }
 
-    /// The person's own tree as last seen, where that is not the run's.
+    /// Returns the person's own tree as last seen, where that is not the run's.
     pub(crate) fn checkout(&self) -> Option<&Snapshot> {
         self.seen.as_ref().map(|seen| &seen.checkout)
     }
 
-    /// What the worktree has that the checkout has not been given.
+    /// Returns what the worktree has that the checkout has not been given.
     pub(crate) fn kept_change(&self) -> Option<Span> {
         let span = Span {
             from: self.agreed.as_ref()?.worktree.clone(),
@@ -79,11 +84,10 @@ impl Workplace {
 
     /// Whether either tree has something that the other lacks.
     pub(crate) fn is_apart(&self) -> bool {
-        let has_been_edited = self
-            .agreed
-            .as_ref()
-            .zip(self.checkout())
-            .is_some_and(|(agreed, now)| agreed.checkout.tree != now.tree);
+        let has_been_edited = match (&self.agreed, self.checkout()) {
+            (Some(agreed), Some(now)) => agreed.checkout.tree != now.tree,
+            _ => false,
+        };
         has_been_edited || self.kept_change().is_some() || self.unfinished.is_some()
     }
 
@@ -92,7 +96,7 @@ impl Workplace {
         self.unfinished.is_some()
     }
 
-    /// The one exchange that may be made now.
+    /// Returns the one exchange that may be made now.
     pub(crate) fn due_exchange(&self) -> Option<Effect> {
         if self.obstacle.is_some() || !self.is_apart() {
             return None;
@@ -106,25 +110,30 @@ impl Workplace {
         Some(Effect::Exchange(Box::new(exchange)))
     }
 
+    /// Notes that an exchange has begun, so that it is repeated if it never ends.
     pub(super) fn began(&mut self, effect: &Effect) {
         if let Effect::Exchange(exchange) = effect {
             self.is_repeating = self.unfinished.replace(exchange.handing).is_some();
         }
     }
 
+    /// Takes in that the worktree was `made`, or found whole, when the run's tree was `current`.
     pub(super) fn opened(&mut self, made: Option<&MadeWorktree>, current: Option<&Snapshot>) {
         self.is_open = true;
         let Some(made) = made else { return };
         self.left_out.clone_from(&made.left_out);
         self.withheld.clone_from(&made.withheld);
         self.installs.clone_from(&made.installs);
-        let Some((worktree, current)) = made.snapshot.clone().zip(current) else { return };
+
+        let Some(worktree) = made.snapshot.clone() else { return };
+        let Some(current) = current else { return };
         let checkout = self.checkout().unwrap_or(current).clone();
         let seen = BothTrees { checkout, worktree };
         self.agreed.get_or_insert_with(|| seen.clone());
         self.seen = Some(seen);
     }
 
+    /// Takes in new snapshots of the two trees.
     pub(super) fn surveyed(&mut self, worktree: &Snapshot, checkout: Option<&Snapshot>) {
         let Some(checkout) = checkout else { return };
         self.seen = Some(BothTrees { checkout: checkout.clone(), worktree: worktree.clone() });
@@ -133,7 +142,7 @@ impl Workplace {
         }
     }
 
-    /// An exchange, or the making of the worktree, has ended.
+    /// Takes in the end of an exchange, or of the making of the worktree.
     pub(super) fn ended(&mut self, outcome: &Outcome, is_signalled: bool) {
         match outcome {
             Outcome::Exchanged(now) => {
@@ -158,8 +167,9 @@ impl Workplace {
         }
     }
 
-    /// The worktree has changed while nothing of the run's was at work in it.
-    pub(super) fn was_meddled_with(&mut self, paths: &str) {
+    /// Raises an obstacle because `paths` changed in the worktree while nothing of the run's was at
+    /// work in it.
+    pub(super) fn changed_from_outside(&mut self, paths: &str) {
         if !self.is_read_only {
             let reason = format!("Something other than this run changed its worktree: {paths}.");
             self.obstacle = Some(Obstacle::new(reason));
@@ -167,7 +177,7 @@ impl Workplace {
         }
     }
 
-    /// The person has said `word` at the obstacle's card.
+    /// Takes in the `word` that the person said at the obstacle's card.
     pub(super) fn answered(&mut self, word: Word) {
         let conflicts = self.obstacle.take().map(|obstacle| obstacle.conflicts).unwrap_or_default();
         self.needs_a_person = false;
@@ -186,16 +196,19 @@ impl Workplace {
         self.is_private && self.kept_change().is_none()
     }
 
+    /// Forgets the worktree, and keeps only an attempt that was sent back.
     pub(super) fn go_in_place(&mut self) {
         *self = Self { is_in_place: true, sent_back: self.sent_back.take(), ..Self::default() };
     }
 
-    /// What stood in the way may be gone. A yes to markers was for the files as they then were.
+    /// Forgets what held only for the last process.
     pub(super) fn resumed(&mut self) {
         self.is_open = false;
+        // What stood in the way may be gone.
         if !self.needs_a_person {
             self.obstacle = None;
         }
+        // A yes to markers was for the files as they then were.
         if self.handing == Handing::WithMarkers && self.unfinished.is_none() {
             self.handing = Handing::IfClean;
         }

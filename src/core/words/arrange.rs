@@ -33,21 +33,25 @@ const ORDER: [Word; 23] = [
     Word::Undo,
 ];
 
-/// Puts the likely choices first and in their fixed order, and keeps no more than five of them likely.
+/// Puts the likely choices first and in their fixed order, and keeps no more than five of them
+/// likely.
 pub(crate) fn arrange(card: &mut Card) {
-    let place =
-        |choice: &Choice| ORDER.iter().position(|word| *word == choice.word).unwrap_or(ORDER.len());
     let mut likely: Vec<_> = card.choices.iter_mut().filter(|choice| choice.likely).collect();
-    likely.sort_by_key(|choice| (!is_pressing(choice), place(choice)));
+    likely.sort_by_key(|choice| (!is_pressing(choice), rank(choice)));
     for choice in likely.into_iter().skip(MOST_IN_SIGHT) {
         choice.likely = false;
     }
-    card.choices.sort_by_key(|choice| if choice.likely { place(choice) } else { usize::MAX });
+    card.choices.sort_by_key(|choice| if choice.likely { rank(choice) } else { usize::MAX });
+}
+
+fn rank(choice: &Choice) -> usize {
+    ORDER.iter().position(|word| *word == choice.word).unwrap_or(ORDER.len())
 }
 
 /// Whether it follows from what the person has just done, and so keeps its place in sight.
 fn is_pressing(choice: &Choice) -> bool {
-    // A sentence does what `revise` does, but only the word sends comments or a challenger's tests alone.
+    // A sentence does what `revise` does, but only the word sends comments or a challenger's tests
+    // alone.
     let has_something_to_send = choice.word == Word::Revise && !choice.draft.is_empty();
     has_something_to_send || choice.label.as_deref() == Some(UNDO_A_DROP)
 }

@@ -8,7 +8,7 @@ use crate::protocol::{
 };
 
 impl Scope<'_> {
-    /// Carries out a word after which its card is shown again, and gives what came of it.
+    /// Carries out a word after which its card is shown again, and returns what came of it.
     pub(crate) fn act_on(self, said: &Said) -> Go<Decision> {
         match act_of(said.word) {
             Act::Decide(decide) => Ok(decide(self.record, &said.text)),
@@ -18,21 +18,20 @@ impl Scope<'_> {
         }
     }
 
-    /// Running an errand changes the record that it was made from, so its effects are journalled
-    /// before the first of them starts.
+    /// Runs what a word calls for, after a card of its own if no plan covers that.
     fn run_errand(self, said: &Said, errand: impl Fn() -> Result<Errand, String>) -> Go<Decision> {
-        let done = Decision::CarriedOut(said.word);
         // What the person did while the card was open is theirs, and may change the errand.
         self.survey(&Key::Word.then(Key::Before), Cause::Outside)?;
-        let effects = match &self.record.errand {
-            Some(effects) => effects,
-            None => {
-                return Ok(match errand() {
-                    Ok(errand) => Decision::Planned(errand.effects),
-                    Err(reason) => Decision::Refused(reason),
-                });
-            }
+
+        // Running an errand changes the record that it was made from, so its effects are
+        // journalled before the first of them starts.
+        let Some(effects) = &self.record.errand else {
+            return Ok(match errand() {
+                Ok(errand) => Decision::Planned(errand.effects),
+                Err(reason) => Decision::Refused(reason),
+            });
         };
+
         let mut scope = self;
         if effects.iter().any(needs_a_card) {
             let answer = self.ask(Key::Confirm, || {
@@ -40,26 +39,27 @@ impl Scope<'_> {
             })?;
             match &self.record.answered {
                 Some((card, _)) if answer.word.is_yes() => scope.authority = Authority::Card(*card),
-                _ => return Ok(done),
+                _ => return Ok(Decision::CarriedOut(said.word)),
             }
         }
-        let failure = scope.run_effects(said.word, effects)?;
-        Ok(failure.map_or(done, Decision::Refused))
+
+        Ok(match scope.run_effects(said.word, effects)? {
+            Some(failure) => Decision::Refused(failure),
+            None => Decision::CarriedOut(said.word),
+        })
     }
 
-    /// Runs `effects` until one cannot be carried out, and gives why it could not.
+    /// Runs `effects` until one cannot be carried out, and returns why it could not.
     fn run_effects(self, word: Word, effects: &[Effect]) -> Go<Option<String>> {
         let mut failure = None;
         for (position, effect) in effects.iter().enumerate() {
-            let request = || Ok(Request::new(effect.label(), effect.clone(), self.authority));
-            failure = match self.outcome(&Key::Word.then(Key::Nth(position)), request)? {
-                Outcome::Failed(reason) => Some(reason.clone()),
-                outcome if outcome.was_cut_short() => {
-                    Some(format!("`{}` was cancelled.", word.spelling()))
-                }
-                _ => continue,
-            };
-            break;
+            let outcome = self.outcome(&Key::Word.then(Key::Nth(position)), || {
+                Ok(Request::new(effect.label(), effect.clone(), self.authority))
+            })?;
+            failure = failure_of(word, outcome);
+            if failure.is_some() {
+                break;
+            }
         }
         if let Some(cause) = effects.iter().find_map(Effect::changes_tree) {
             self.survey(&Key::Word.then(Key::Look), cause)?;
@@ -97,6 +97,15 @@ impl Scope<'_> {
 /// Whether no plan covers `effect`, since it takes work back or costs a call.
 fn needs_a_card(effect: &Effect) -> bool {
     effect.takes_work_back() || matches!(effect, Effect::Challenge(_))
+}
+
+/// Returns why an effect of `word` was not carried out, if it was not.
+fn failure_of(word: Word, outcome: &Outcome) -> Option<String> {
+    match outcome {
+        Outcome::Failed(reason) => Some(reason.clone()),
+        _ if outcome.was_cut_short() => Some(format!("`{}` was cancelled.", word.spelling())),
+        _ => None,
+    }
 }
 
 fn confirming_card(effects: &[Effect], errand: Errand, scope: Scope<'_>) -> Card {

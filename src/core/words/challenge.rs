@@ -2,9 +2,11 @@
 
 use super::context::{Context, Errand, Occasion};
 use crate::core::record::RunRecord;
-use crate::protocol::{Choice, Decision, Section, Tone, Word};
+use crate::protocol::{ChallengeTest, Choice, Decision, Section, Tone, Word};
 use crate::view::format::list;
 
+/// Offers `challenge` for finished work whose checks pass. It is in sight if an agent of another
+/// family could make the first challenge.
 pub(super) fn offer_challenge(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
     let is_its_own_card = record.turns.current.is_for(Word::Challenge);
@@ -12,25 +14,24 @@ pub(super) fn offer_challenge(context: &Context<'_>) -> Option<Choice> {
     if !is_the_time || !record.can_be_challenged() || record.roster.engines.is_empty() {
         return None;
     }
-    let outsider =
-        record.outsider().filter(|_| record.challenge.so_far.is_none() && !is_its_own_card);
-    let name = outsider.map_or("another agent", |profile| profile.engine.name());
+
+    let is_the_first = record.challenge.so_far.is_none() && !is_its_own_card;
+    let suggestion = if is_the_first { record.engine_of_another_family() } else { None };
+    let name = suggestion.map_or("another agent", |profile| profile.engine.name());
+    let help = format!("have {name} write tests against it, for one call");
     Some(Choice {
-        likely: outsider.is_some(),
+        likely: suggestion.is_some(),
         options: record.roster.engine_names(),
-        ..Choice::other(
-            Word::Challenge,
-            format!("have {name} write tests against it, for one call"),
-        )
+        ..Choice::other(Word::Challenge, help)
     })
 }
 
-/// `engine` is a name, or empty for the usual one.
+/// Plans a challenge by the agent called `engine`, or by the usual one if that is empty.
 pub(super) fn challenge(record: &RunRecord, engine: &str) -> Result<Errand, String> {
     if let Some(reason) = record.spend.ceiling_reached() {
         return Err(reason);
     }
-    let usual = record.challenge.wanted.as_ref().or(record.outsider());
+    let usual = record.challenge.wanted.as_ref().or(record.engine_of_another_family());
     let mut warning = None;
     let profile = match (engine, usual, record.roster.engines.first()) {
         ("", Some(usual), _) => usual,
@@ -51,8 +52,9 @@ pub(super) fn challenge(record: &RunRecord, engine: &str) -> Result<Errand, Stri
     })
 }
 
+/// Offers `dismiss` while a challenger's test fails.
 pub(super) fn offer_dismiss(context: &Context<'_>) -> Option<Choice> {
-    let options = failing_tests(context.record);
+    let options = failing_names(context.record, |_| true);
     if options.is_empty() {
         return None;
     }
@@ -60,26 +62,23 @@ pub(super) fn offer_dismiss(context: &Context<'_>) -> Option<Choice> {
     Some(Choice { options, ..Choice::likely(Word::Dismiss, help) })
 }
 
-/// `typed` is a test's name or any part of it that fits no other, or a file's path.
+/// Dismisses the failing tests that `typed` names: a test's name, any part of it that fits no
+/// other, or a file's path.
 pub(super) fn dismiss(record: &RunRecord, typed: &str) -> Decision {
-    let failing: Vec<_> =
-        record.challenge_result().iter().flat_map(|result| result.failing()).collect();
     let typed = typed.trim_matches(['`', '"', '\'']);
-    let mut meant: Vec<_> =
-        failing.iter().filter(|test| typed == test.test || typed == test.path).collect();
-    if meant.is_empty() {
-        meant = failing.iter().filter(|test| test.test.contains(typed)).collect();
-        if meant.len() != 1 {
-            return Decision::Refused(format!(
-                "Name one of these: {}.",
-                list(&failing_tests(record))
-            ));
-        }
+    let exact_matches = failing_names(record, |test| typed == test.test || typed == test.path);
+    if !exact_matches.is_empty() {
+        return Decision::Dismissed(exact_matches);
     }
-    Decision::Dismissed(meant.iter().map(|test| test.test.clone()).collect())
+    let partial_matches = failing_names(record, |test| test.test.contains(typed));
+    if partial_matches.len() == 1 {
+        return Decision::Dismissed(partial_matches);
+    }
+    Decision::Refused(format!("Name one of these: {}.", list(&failing_names(record, |_| true))))
 }
 
-fn failing_tests(record: &RunRecord) -> Vec<String> {
-    let failing = record.challenge_result().into_iter().flat_map(|result| result.failing());
-    failing.map(|test| test.test.clone()).collect()
+/// Returns the names of the challenger's failing tests that `matches` picks.
+fn failing_names(record: &RunRecord, matches: impl Fn(&ChallengeTest) -> bool) -> Vec<String> {
+    let Some(result) = record.challenge_result() else { return Vec::new() };
+    result.failing().filter(|test| matches(test)).map(|test| test.test.clone()).collect()
 }

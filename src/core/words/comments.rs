@@ -6,11 +6,15 @@ use crate::core::record::RunRecord;
 use crate::protocol::{Choice, Decision, Word};
 use crate::view::format::list;
 
+/// Offers `reword` while a comment waits to be sent.
 pub(super) fn offer_reword(context: &Context<'_>) -> Option<Choice> {
-    let waits = !context.record.review.comments.is_empty();
-    waits.then(|| Choice::other(Word::Reword, "replace the text of your comment with that number"))
+    if context.record.review.comments.is_empty() {
+        return None;
+    }
+    Some(Choice::other(Word::Reword, "replace the text of your comment with that number"))
 }
 
+/// Replaces a waiting comment. `text` is its number, and then its new text.
 pub(super) fn reword(record: &RunRecord, text: &str) -> Decision {
     let (number, comment) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     match position_of(record, number) {
@@ -22,11 +26,15 @@ pub(super) fn reword(record: &RunRecord, text: &str) -> Decision {
     }
 }
 
+/// Offers `uncomment` while a comment waits to be sent.
 pub(super) fn offer_uncomment(context: &Context<'_>) -> Option<Choice> {
-    let waits = !context.record.review.comments.is_empty();
-    waits.then(|| Choice::other(Word::Uncomment, "delete your comment with that number"))
+    if context.record.review.comments.is_empty() {
+        return None;
+    }
+    Some(Choice::other(Word::Uncomment, "delete your comment with that number"))
 }
 
+/// Deletes the waiting comment that has this number.
 pub(super) fn uncomment(record: &RunRecord, number: &str) -> Decision {
     match position_of(record, number) {
         Ok(position) => Decision::Recommented(position, String::new()),
@@ -42,13 +50,15 @@ fn position_of(record: &RunRecord, number: &str) -> Result<usize, String> {
     }
 }
 
+/// Offers `lift` once the person has dropped something.
 pub(super) fn offer_lift(context: &Context<'_>) -> Option<Choice> {
-    let waits = !context.record.review.dropped.is_empty();
-    waits.then(|| {
-        Choice::other(Word::Lift, "let the builder write again what you dropped from that file")
-    })
+    if context.record.review.dropped.is_empty() {
+        return None;
+    }
+    Some(Choice::other(Word::Lift, "let the builder write again what you dropped from that file"))
 }
 
+/// Lets builders write again what was dropped from the file that `text` names.
 pub(super) fn lift(record: &RunRecord, text: &str) -> Decision {
     let mut paths: Vec<_> = record.review.dropped_parts().map(|part| part.path.clone()).collect();
     paths.dedup();

@@ -29,11 +29,13 @@ pub(super) struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// Whether the run cannot go on by itself.
     pub(super) fn is_stuck(&self) -> bool {
         self.occasion == Occasion::Stuck
     }
 
-    pub(super) fn lacks_a_set_up(&self) -> bool {
+    /// Whether some check could not run for a cause outside the code.
+    pub(super) fn has_a_setup_fault(&self) -> bool {
         !self.record.checks.setup_faults.is_empty()
     }
 }

@@ -6,8 +6,10 @@ use crate::core::sections;
 use crate::protocol::{Check, Choice, Effect, LeakKind, Section, Tone, Word};
 use crate::view::format;
 
+/// The label of `undo` when what it would take back is the person's own `drop`.
 pub(super) const UNDO_A_DROP: &str = "Undo the drop";
 
+/// Offers `undo` once there is an attempt or a drop to take back.
 pub(super) fn offer_undo(context: &Context<'_>) -> Option<Choice> {
     let attempt = context.record.tree.attempts.last()?;
     if context.record.turns.current.is_for(Word::Undo) {
@@ -21,9 +23,10 @@ pub(super) fn offer_undo(context: &Context<'_>) -> Option<Choice> {
     Some(Choice::likely(Word::Undo, "take back the last attempt"))
 }
 
+/// Plans taking back the last attempt or drop.
 pub(super) fn undo(record: &RunRecord, _: &str) -> Result<Errand, String> {
     let attempt = record.tree.attempts.last().ok_or("There is no attempt to undo.")?;
-    let doubt = attempt.unwatched.then_some(
+    let warning = attempt.unwatched.then_some(
         "Any edits that you made during this attempt, or before the run was resumed, are part of it. \
          Look at the diff before you say yes.",
     );
@@ -33,7 +36,7 @@ pub(super) fn undo(record: &RunRecord, _: &str) -> Result<Errand, String> {
         title: "UNDO",
         headline: "Undo the last attempt",
         sections: vec![
-            Section::new("", Tone::Warning, doubt),
+            Section::new("", Tone::Warning, warning),
             Section::new(heading, Tone::Plain, [format::changes_in(&attempt.changes)]),
             sections::uncovered(record),
         ],
@@ -41,14 +44,16 @@ pub(super) fn undo(record: &RunRecord, _: &str) -> Result<Errand, String> {
     })
 }
 
+/// Offers `probe` for a change whose checks pass.
 pub(super) fn offer_probe(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
-    let is_open = record.standing().checks_pass()
+    let can_probe = record.standing().checks_pass()
         && record.tree.task_change().is_some()
         && !record.turns.current.is_for(Word::Probe);
-    is_open.then(|| Choice::other(Word::Probe, "find the hunks that no test needs"))
+    can_probe.then(|| Choice::other(Word::Probe, "find the hunks that no test needs"))
 }
 
+/// Plans running the tests without one hunk at a time.
 pub(super) fn probe(record: &RunRecord, _: &str) -> Result<Errand, String> {
     Ok(Errand {
         effects: vec![Effect::Probe(record.proof_request())],
@@ -58,9 +63,13 @@ pub(super) fn probe(record: &RunRecord, _: &str) -> Result<Errand, String> {
     })
 }
 
+/// Offers `rerun` where running the checks or the proof again could give another result.
 pub(super) fn offer_rerun(context: &Context<'_>) -> Option<Choice> {
     let standing = context.record.standing();
-    if standing != Standing::Failed && !context.lacks_a_set_up() && !lacks_a_whole_proof(standing) {
+    if standing != Standing::Failed
+        && !context.has_a_setup_fault()
+        && !lacks_a_whole_proof(standing)
+    {
         return None;
     }
     let likely = context.is_stuck() || standing.proof_failure().is_some();
@@ -76,6 +85,7 @@ fn lacks_a_whole_proof(standing: Standing<'_>) -> bool {
     }
 }
 
+/// Plans running the checks that have not passed, or all of them if the proof is incomplete.
 pub(super) fn rerun(record: &RunRecord, _: &str) -> Result<Errand, String> {
     let checklist = record.checklist();
     let checks: Vec<&Check> = if lacks_a_whole_proof(record.standing()) {
@@ -91,6 +101,7 @@ pub(super) fn rerun(record: &RunRecord, _: &str) -> Result<Errand, String> {
     })
 }
 
+/// Offers `baseline` while a required check is red.
 pub(super) fn offer_baseline(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
     let failed = record.checklist().failed();
@@ -110,7 +121,8 @@ pub(super) fn offer_baseline(context: &Context<'_>) -> Option<Choice> {
     })
 }
 
-/// `only` names one failed check, or is empty for all of them.
+/// Plans running the failed checks on the tree that the task began with. `only` names one of them,
+/// or is empty for all.
 pub(super) fn baseline(record: &RunRecord, only: &str) -> Result<Errand, String> {
     let mut effects = Vec::new();
     for run in record.checklist().red_runs() {
@@ -131,20 +143,21 @@ pub(super) fn baseline(record: &RunRecord, only: &str) -> Result<Errand, String>
     })
 }
 
+/// Offers `drop` once there is a change. It is in sight if that holds a secret, or a challenger's
+/// test that the run is stuck on.
 pub(super) fn offer_drop(context: &Context<'_>) -> Option<Choice> {
-    context.record.tree.task_change()?;
-    let has_a_secret =
-        context.record.tree.leaks().any(|leak| matches!(leak.kind, LeakKind::Secret(_)));
-    let likely =
-        has_a_secret || (context.is_stuck() && !context.record.unmet_challenge().is_empty());
-    Some(Choice {
-        likely,
-        ..Choice::other(Word::Drop, "take back one file, or the hunk at one line")
-    })
+    let record = context.record;
+    record.tree.task_change()?;
+    let has_a_secret = record.tree.leaks().any(|leak| matches!(leak.kind, LeakKind::Secret(_)));
+    let likely = has_a_secret || (context.is_stuck() && !record.unmet_challenge().is_empty());
+    let help = "take back one file, or the hunk at one line";
+    Some(Choice { likely, ..Choice::other(Word::Drop, help) })
 }
 
+/// Offers `comment` where there is a change, and a `revise` to send the comment with.
 pub(super) fn offer_comment(context: &Context<'_>) -> Option<Choice> {
-    context.record.tree.task_change()?;
-    let help = "comment on a line, for the next `revise`";
-    context.can_revise.then(|| Choice::other(Word::Comment, help))
+    if context.record.tree.task_change().is_none() || !context.can_revise {
+        return None;
+    }
+    Some(Choice::other(Word::Comment, "comment on a line, for the next `revise`"))
 }

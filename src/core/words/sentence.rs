@@ -35,18 +35,18 @@ pub(crate) fn parse_typed(card: &Card, line: &str) -> Result<Typed, String> {
     if is_a_sentence(card, line) {
         return as_a_message(card, line);
     }
-    parse_answer(card, line).map(Typed::Answer).map_err(|reason| {
-        if card.takes_a_message() && line.split_whitespace().count() > 1 {
-            format!(
+    match parse_answer(card, line) {
+        Ok(answer) => Ok(Typed::Answer(answer)),
+        Err(reason) if card.takes_a_message() && line.split_whitespace().count() > 1 => {
+            Err(format!(
                 "{reason} To send it to the agent, write a sentence that starts with a capital."
-            )
-        } else {
-            reason
+            ))
         }
-    })
+        Err(reason) => Err(reason),
+    }
 }
 
-/// `text` as words for the agent, whatever it looks like.
+/// Reads `text` as words for the agent, whatever it looks like.
 pub(crate) fn as_a_message(card: &Card, text: &str) -> Result<Typed, String> {
     let text = checked_line(text)?.to_owned();
     if text.is_empty() {
@@ -68,12 +68,14 @@ pub(crate) fn is_a_sentence(card: &Card, line: &str) -> bool {
     if card.offers(Word::Text) {
         return false;
     }
+
     let bare = first.trim_end_matches([',', '.', ':', ';', '!', '?']).to_lowercase();
-    let spelled = all_words().find(|word| word.is_spelled(&bare));
-    let mistyped = all_words().find(|word| is_a_slip_of(&bare, word.spelling()));
-    let Some(word) = spelled.or(mistyped) else {
+    let exact_match = all_words().find(|word| word.is_spelled(&bare));
+    let near_match = all_words().find(|word| is_a_typo_of(&bare, word.spelling()));
+    let Some(word) = exact_match.or(near_match) else {
         return words.len() > 1 || first.ends_with('?') || is_written_without_spaces(first);
     };
+
     let Some(second) = words.get(1) else { return false };
     let is_capitalised =
         first.starts_with(char::is_uppercase) && first.contains(char::is_lowercase);
@@ -82,18 +84,18 @@ pub(crate) fn is_a_sentence(card: &Card, line: &str) -> bool {
         _ if word == Word::Approve && bare != "a" => false,
         Argument::None => words.len() > 2 || is_capitalised,
         // Their text reaches the agent anyway.
-        _ if matches!(spelled, Some(Word::Reject | Word::Revise)) && card.offers(word) => false,
+        _ if matches!(exact_match, Some(Word::Reject | Word::Revise)) && card.offers(word) => false,
         _ if TAKE_PROSE.contains(&word) => is_capitalised,
         _ => is_capitalised || SMALL_WORDS.contains(&second.to_lowercase().as_str()),
     }
 }
 
-fn is_a_slip_of(typed: &str, spelling: &str) -> bool {
+fn is_a_typo_of(typed: &str, spelling: &str) -> bool {
     let lengths = SHORTEST_MISTYPED..=spelling.len() + 1;
     lengths.contains(&typed.len()) && strsim::osa_distance(typed, spelling) == 1
 }
 
-/// As Chinese and Japanese are.
+/// Whether `text` is in a script that puts no spaces between words, as Chinese and Japanese are.
 fn is_written_without_spaces(text: &str) -> bool {
     text.chars().filter(|letter| letter.is_alphabetic() && letter.width() == Some(2)).count() > 1
 }
@@ -184,7 +186,7 @@ mod tests {
 
         #[test]
         fn no_line_of_several_words_approves(line in "(a|A|approve|Approve|always|yes|it|ok)[,.!]?( (a|approve|always|it|now)){1,4}") {
-            let typed = parse_typed(&card(&Vec::from_iter(all_words())), &line);
+            let typed = parse_typed(&card(&all_words().collect::<Vec<_>>()), &line);
             prop_assert!(!matches!(typed, Ok(Typed::Answer(said)) if said.word.is_yes()));
         }
     }

@@ -56,7 +56,7 @@ const OWN: [Word; 24] = [
     Word::Action(Action::Finish),
 ];
 
-/// Every word that a person can type.
+/// Lists every word that a person can type.
 pub(super) fn all_words() -> impl Iterator<Item = Word> {
     OWN.into_iter().chain(SHARED)
 }
@@ -82,6 +82,7 @@ pub(crate) enum Act {
     Point,
 }
 
+/// All that is known of one word: how it is typed, when it is offered, and what it does.
 struct Row {
     spelling: &'static str,
     other_spellings: Vec<&'static str>,
@@ -211,18 +212,18 @@ pub(crate) fn offer(record: &RunRecord, occasion: Occasion, choices: &mut Vec<Ch
     }
 }
 
-/// What `word` does.
+/// Returns what `word` does.
 pub(crate) fn act_of(word: Word) -> Act {
     row(word).act
 }
 
 impl Word {
-    /// How it is written among the choices.
+    /// Returns how the word is written among the choices.
     pub(crate) fn spelling(self) -> &'static str {
         row(self).spelling
     }
 
-    /// What a button for it says.
+    /// Returns what a button for the word says.
     pub(crate) fn label(self) -> &'static str {
         match self {
             Self::Approve => "Approve",
@@ -272,11 +273,12 @@ impl Word {
         }
     }
 
+    /// Returns what may follow the word.
     pub(crate) fn argument(self) -> Argument {
         row(self).argument
     }
 
-    /// Such as `reject [REASON]`.
+    /// Returns the word with a placeholder for its argument, such as `reject [REASON]`.
     pub(crate) fn usage(self) -> String {
         match self.argument() {
             Argument::None => self.spelling().to_owned(),
@@ -288,7 +290,7 @@ impl Word {
     /// Whether `typed` is this word or one of its other spellings, in any case.
     pub(crate) fn is_spelled(self, typed: &str) -> bool {
         let row = row(self);
-        let mut spellings = [row.spelling].into_iter().chain(row.other_spellings);
-        spellings.any(|spelling| spelling.eq_ignore_ascii_case(typed))
+        row.spelling.eq_ignore_ascii_case(typed)
+            || row.other_spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(typed))
     }
 }

@@ -3,13 +3,14 @@
 use super::context::{Context, Occasion};
 use super::typed::after_name;
 use crate::core::record::{Gap, RunRecord, Standing};
-use crate::protocol::{Check, Choice, Decision, Grant, Seating, Waiver, Word};
+use crate::protocol::{Choice, Decision, Grant, Seating, Waiver, Word};
 use crate::view::format::list;
 
 /// What `in-place` does.
 pub(crate) const IN_PLACE: &str =
     "go on in your checkout itself, where your edits cannot be told from the run's";
 
+/// Offers `waive` while some check stands in the way.
 pub(super) fn offer_waive(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
     let options = record.waivable();
@@ -18,11 +19,12 @@ pub(super) fn offer_waive(context: &Context<'_>) -> Option<Choice> {
     }
     let failed = record.checklist().failed();
     let was_red = failed.iter().any(|name| record.checks.was_red_before(name));
-    let is_blocked = !failed.is_empty() || context.lacks_a_set_up() || record.is_a_workflow();
+    let is_blocked = !failed.is_empty() || context.has_a_setup_fault() || record.is_a_workflow();
     let likely = was_red || (context.is_stuck() && is_blocked);
     Some(Choice { likely, options, ..Choice::other(Word::Waive, "stop requiring a check") })
 }
 
+/// Waives a check. `text` is its name, and then the reason.
 pub(super) fn waive(record: &RunRecord, text: &str) -> Decision {
     let names = record.waivable();
     let Some((check, reason)) = after_name(text, &names) else {
@@ -38,40 +40,47 @@ pub(super) fn waive(record: &RunRecord, text: &str) -> Decision {
     Decision::Waived(Waiver { check: check.into(), reason: reason.into() })
 }
 
+/// Offers `known` while tests fail that fail on the base too.
 pub(super) fn offer_known(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
     let checklist = record.checklist();
-    let has_old_failures = !checklist.old_failures().is_empty();
+    if checklist.old_failures().is_empty() || record.proof.concessions.known_failures {
+        return None;
+    }
     let likely = checklist.red_runs().any(|run| run.old_failures.are_all);
     let help = "stop counting the tests that fail without the change too";
-    (has_old_failures && !record.proof.concessions.known_failures)
-        .then(|| Choice { likely, ..Choice::other(Word::Known, help) })
+    Some(Choice { likely, ..Choice::other(Word::Known, help) })
 }
 
+/// Offers `check` always. It is in sight if no check is required, or the run is stuck on one that
+/// is not set up.
 pub(super) fn offer_check(context: &Context<'_>) -> Option<Choice> {
     let has_none = context.record.checklist().required.is_empty();
-    let likely = has_none || (context.is_stuck() && context.lacks_a_set_up());
+    let likely = has_none || (context.is_stuck() && context.has_a_setup_fault());
     Some(Choice { likely, ..Choice::other(Word::Check, "require another check") })
 }
 
+/// Requires the check that `text` names, or whose command it is.
 pub(super) fn check(record: &RunRecord, text: &str) -> Decision {
-    let wanted = match record.checks.meant_by(text) {
+    let new_check = match record.checks.meant_by(text) {
         Ok(check) => check,
         Err(reason) => return Decision::Refused(reason),
     };
-    let runs_the_same = |check: &Check| check.command.runs_as(&wanted.command);
     for required in record.checklist().required {
-        if required.name == wanted.name || required.check.is_some_and(runs_the_same) {
+        let runs_the_same =
+            required.check.is_some_and(|check| check.command.runs_as(&new_check.command));
+        if required.name == new_check.name || runs_the_same {
             return Decision::Refused(format!("{} is already required.", required.name));
         }
     }
-    Decision::Added(wanted)
+    Decision::Added(new_check)
 }
 
+/// Offers `allow` where the sandbox has stopped a command, or may be why one fails.
 pub(super) fn offer_allow(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
-    let wanted = record.wanted_grants();
-    let likely = !wanted.is_empty()
+    let grants = record.wanted_grants();
+    let likely = !grants.is_empty()
         || record.checks.has_a_refusal()
         || context.occasion == Occasion::Refusal;
     // A check can fail for the lack of something, and not say so.
@@ -81,38 +90,46 @@ pub(super) fn offer_allow(context: &Context<'_>) -> Option<Choice> {
         return None;
     }
     let help = "let this repository's checks use that path or variable, from now on";
-    let options = wanted.iter().map(|grant| grant.subject().to_owned()).collect();
+    let options = grants.iter().map(|grant| grant.subject().to_owned()).collect();
     Some(Choice { likely, options, ..Choice::other(Word::Allow, help) })
 }
 
+/// Lets this repository's checks use the path or the variable in `text`.
 pub(super) fn allow(record: &RunRecord, text: &str) -> Decision {
     let typed = match Grant::parse(text) {
         Ok(grant) => grant,
         Err(reason) => return Decision::Refused(reason),
     };
-    // A store of credentials is first opened for reading alone.
-    let wanted =
+
+    // Grant what was refused, and no more: a store of credentials is first opened only for reading.
+    let refused_grant =
         record.wanted_grants().into_iter().find(|grant| grant.subject() == typed.subject());
-    match (wanted, typed) {
-        (Some(wanted), _) => Decision::Allowed(wanted),
+    if let Some(grant) = refused_grant {
+        return Decision::Allowed(grant);
+    }
+    match typed {
         // More likely it is a relative path, which must not be kept as a variable's name.
-        (None, Grant::Variable(name)) if !name.contains(char::is_uppercase) => {
+        Grant::Variable(name) if !name.contains(char::is_uppercase) => {
             Decision::Refused(Grant::HOW_TO_WRITE_ONE.into())
         }
-        (None, typed) => Decision::Allowed(typed),
+        grant => Decision::Allowed(grant),
     }
 }
 
+/// Offers `in-place` where a check fails in the worktree, and moving would leave no work behind.
 pub(super) fn offer_in_place(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
-    let mut faults = record.checks.setup_faults.values();
-    let likely = faults.any(|(_, fault)| fault.is_tied_to_the_checkout);
     // A check can be tied to its path, and not say so.
-    let may_help = context.lacks_a_set_up() || record.standing() == Standing::Failed;
-    (may_help && record.tree.workplace.may_go_in_place())
-        .then(|| Choice { likely, ..Choice::other(Word::InPlace, IN_PLACE) })
+    let may_help = context.has_a_setup_fault() || record.standing() == Standing::Failed;
+    if !may_help || !record.tree.workplace.may_go_in_place() {
+        return None;
+    }
+    let likely =
+        record.checks.setup_faults.values().any(|(_, fault)| fault.is_tied_to_the_checkout);
+    Some(Choice { likely, ..Choice::other(Word::InPlace, IN_PLACE) })
 }
 
+/// Offers `accept` where no verdict can be had: there is no check, or the proof could not be made.
 pub(super) fn offer_accept(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
     let is_the_last_card = matches!(context.occasion, Occasion::Review | Occasion::Proposal);
@@ -130,8 +147,9 @@ pub(super) fn offer_accept(context: &Context<'_>) -> Option<Choice> {
     }
 }
 
+/// Offers `let-test` while some builder cannot run a required check itself.
 pub(super) fn offer_let_test(context: &Context<'_>) -> Option<Choice> {
-    if allowed_to_test(context.record).is_empty() {
+    if seating_that_can_test(context.record).is_empty() {
         return None;
     }
     let likely = context.occasion == Occasion::Plan || !context.record.is_a_workflow();
@@ -139,15 +157,17 @@ pub(super) fn offer_let_test(context: &Context<'_>) -> Option<Choice> {
     Some(Choice { likely, ..Choice::other(Word::LetTest, help) })
 }
 
+/// Lets the builders run the required checks themselves.
 pub(super) fn let_test(record: &RunRecord, _: &str) -> Decision {
-    Decision::Recast(allowed_to_test(record))
+    Decision::Recast(seating_that_can_test(record))
 }
 
-/// The builders that cannot run some required check, as they would be if they could.
-fn allowed_to_test(record: &RunRecord) -> Seating {
-    let builders = match &record.roster.builders {
-        Some(builders) => builders.clone(),
-        None => record.turns.current.seat().map(str::to_owned).into_iter().collect(),
+/// Returns the builders that cannot run some required check, as they would be if they could.
+fn seating_that_can_test(record: &RunRecord) -> Seating {
+    let builders = match (&record.roster.builders, record.turns.current.seat()) {
+        (Some(builders), _) => builders.clone(),
+        (None, Some(seat)) => vec![seat.to_owned()],
+        (None, None) => Vec::new(),
     };
     let mut seating = Seating::new();
     for (seat, before) in &record.roster.seats {
@@ -168,6 +188,7 @@ fn allowed_to_test(record: &RunRecord) -> Seating {
     seating
 }
 
+/// Offers `worker` where there is an agent to switch to, and a builder's seat for it.
 pub(super) fn offer_worker(context: &Context<'_>) -> Option<Choice> {
     let roster = &context.record.roster;
     if roster.engines.is_empty() || roster.builders.as_ref().is_some_and(Vec::is_empty) {
@@ -177,18 +198,19 @@ pub(super) fn offer_worker(context: &Context<'_>) -> Option<Choice> {
     Some(Choice { likely: context.record.turns.was_refused(), ..Choice::other(Word::Worker, help) })
 }
 
+/// Gives the builders' seats to the agent called `name`.
 pub(super) fn worker(record: &RunRecord, name: &str) -> Decision {
     let roster = &record.roster;
-    let wanted = match roster.engine(name) {
+    let replacement = match roster.engine(name) {
         Ok(profile) => profile,
         Err(reason) => return Decision::Refused(reason),
     };
     let mut seating = Seating::new();
-    for seat in roster.seats_for(&wanted.engine) {
+    for seat in roster.seats_for(&replacement.engine) {
         // A seat that has this engine already keeps its model, and what it was allowed.
         let profile = match roster.seats.get(&seat) {
-            Some(own) if own.engine == wanted.engine && own.installed => own,
-            _ => wanted,
+            Some(own) if own.engine == replacement.engine && own.installed => own,
+            _ => replacement,
         };
         seating.insert(seat, profile.clone());
     }

@@ -15,20 +15,24 @@ pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
     }
     if card.offers(Word::Text) {
         // Only the whole word: "s" or "stop at zero" can be the answer itself.
-        return Ok(match card.offers(Word::Stop) && line.eq_ignore_ascii_case("stop") {
-            true => Word::Stop.into(),
-            false => Said { word: Word::Text, text: line.to_owned() },
-        });
+        if card.offers(Word::Stop) && line.eq_ignore_ascii_case("stop") {
+            return Ok(Word::Stop.into());
+        }
+        return Ok(Said { word: Word::Text, text: line.to_owned() });
     }
     let (typed, text) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    let words = || card.choices.iter().map(|choice| choice.word);
-    let Some(word) = words().find(|word| word.is_spelled(typed)) else {
-        let offered = words().map(Word::spelling).collect::<Vec<_>>().join(", ");
-        return Err(format!("Nothing was done. The choices here are: {offered}."));
+    let Some(choice) = card.choices.iter().find(|choice| choice.word.is_spelled(typed)) else {
+        let spellings: Vec<_> = card.choices.iter().map(|choice| choice.word.spelling()).collect();
+        return Err(format!("Nothing was done. The choices here are: {}.", spellings.join(", ")));
     };
+
+    let word = choice.word;
+    let mut text = text.trim();
     // With comments waiting, `revise` needs no note.
-    let draft = card.choice(word).filter(|_| word == Word::Revise).map_or("", |it| &it.draft);
-    match (word.argument(), if text.trim().is_empty() { draft } else { text.trim() }) {
+    if text.is_empty() && word == Word::Revise {
+        text = &choice.draft;
+    }
+    match (word.argument(), text) {
         (Argument::Required(_), "") => Err(format!("Type it as: {}", word.usage())),
         // "a bit more" and "approve, but…" must not pass for a yes.
         (Argument::None, text) if !text.is_empty() => {
@@ -38,7 +42,7 @@ pub(crate) fn parse_answer(card: &Card, line: &str) -> Result<Said, String> {
     }
 }
 
-/// `line` without the space around it, unless it is over the limit.
+/// Trims `line`, and fails if it is over the limit.
 pub(super) fn checked_line(line: &str) -> Result<&str, String> {
     let line = line.trim_start_matches('\u{feff}').trim();
     if utf16_len(line) > ANSWER_LIMIT {
@@ -47,15 +51,21 @@ pub(super) fn checked_line(line: &str) -> Result<&str, String> {
     Ok(line)
 }
 
-/// The name that `text` starts with, quoted or not, and the rest. A name can hold spaces, so the
-/// longest wins.
+/// Splits `text` into the one of `names` that it starts with, quoted or not, and the rest. A name
+/// can hold spaces, so the longest wins.
 pub(crate) fn after_name<'a>(text: &'a str, names: &'a [String]) -> Option<(&'a str, &'a str)> {
-    let split = |name: &'a String| {
-        let spellings = [name.clone(), format!("\"{name}\""), format!("'{name}'")];
-        let rest = spellings.iter().find_map(|spelling| text.strip_prefix(spelling.as_str()))?;
-        (rest.is_empty() || rest.starts_with(char::is_whitespace)).then(|| (&**name, rest.trim()))
-    };
-    names.iter().filter_map(split).max_by_key(|(name, _)| name.len())
+    names
+        .iter()
+        .filter_map(|name| Some((name.as_str(), strip_name(text, name)?)))
+        .max_by_key(|(name, _)| name.len())
+}
+
+/// Returns what follows `name` in `text`, if that starts with the whole name, quoted or not.
+fn strip_name<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let spellings = [name.to_owned(), format!("\"{name}\""), format!("'{name}'")];
+    let rest = spellings.iter().find_map(|spelling| text.strip_prefix(spelling.as_str()))?;
+    let is_whole = rest.is_empty() || rest.starts_with(char::is_whitespace);
+    is_whole.then_some(rest.trim())
 }
 
 #[cfg(test)]
