@@ -221,3 +221,6 @@ impl Watch {
         self.waited_ms += waited_ms;
     }
 }
+
+#[cfg(test)]
+mod tests;
