@@ -194,7 +194,7 @@ impl<'a> Scope<'a> {
     /// in a damaged journal.
     pub(crate) fn mismatch(self, name: impl Name) -> Pending {
         let reason = format!(
-            "The record of `{}` is not what was expected; resume to run it again.",
+            "The run's journal has an unexpected result for `{}`. Resume to run it again.",
             name.into()
         );
         self.pause(reason, name)

@@ -55,7 +55,7 @@ pub(crate) fn unmet_challenge(record: &RunRecord) -> Section {
     if record.unmet_challenge().is_empty() {
         return Section::default();
     }
-    let line = "A challenger's test has joined the change, and the builder cannot edit it. If it misreads \
+    let line = "A challenger's test has joined the change, and the agent cannot edit it. If it misreads \
                 the task, `drop PATH` takes it out.";
     Section::new("", Tone::Plain, [line])
 }
@@ -130,7 +130,7 @@ pub(crate) fn missing_tools(project: &Project) -> Section {
 
 /// Lists the files that an agent changed where git ignores them.
 pub(crate) fn ignored(record: &RunRecord) -> Section {
-    let heading = "Changed by an agent but ignored by git: the checks saw this, and it is no part of the change";
+    let heading = "An agent changed these ignored files. The checks saw them, but they are no part of the change";
     Section::new(heading, Tone::Warning, record.tree.ignored.iter().map(|path| safe_line(path)))
 }
 

@@ -45,7 +45,7 @@ impl Command {
         let has_operator = split_unquoted(line, "|&><;`").len() > 1;
         if has_operator || words.first().is_some_and(|word| is_assignment(word)) {
             return Err(format!(
-                "no shell runs a command, so write `{line}` as: {}",
+                "commands run without a shell, so write `{line}` as: {}",
                 Self::new(["sh", "-c", line])
             ));
         }

@@ -71,7 +71,7 @@ impl Limits {
         } else if self.longest_wait.is_zero() {
             Some("`resume --wait-for-limits 8h` sleeps until the limit resets, and goes on.")
         } else {
-            Some("The limit lasts longer than --wait-for-limits allows.")
+            Some("The limit lasts longer than --wait-for-limits allows. Resume with more time.")
         }
     }
 

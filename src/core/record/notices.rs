@@ -59,7 +59,7 @@ impl Notices {
         match outcome {
             Outcome::Ran(report) => self.ran(request, report, is_in_a_workflows_worktree),
             Outcome::Failed(why) if matches!(request.effect, Effect::Probe(_)) => {
-                self.warn(format!("The runs on copies could not be made: {why}"));
+                self.warn(format!("`probe` could not run the tests: {why}"));
             }
             Outcome::Worked(report) => {
                 for warning in &report.warnings {
@@ -103,7 +103,7 @@ impl Notices {
     fn undone(&mut self, request: &Request, report: &UndoReport) {
         if request.authority == Authority::Protect && !report.restored.is_empty() {
             let paths = list(&report.restored);
-            self.warn(format!("The worker changed protected paths, which were put back: {paths}"));
+            self.warn(format!("The agent changed protected paths, which were put back: {paths}"));
         }
         for (path, reason) in &report.kept {
             self.warn(format!("Not put back: {}: {reason}", safe_line(path)));

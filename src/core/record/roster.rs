@@ -72,7 +72,7 @@ impl Roster {
             .iter()
             .find(|profile| profile.engine.name().eq_ignore_ascii_case(name))
             .ok_or_else(|| {
-                format!("Name an engine that is installed: {}.", list(&self.engine_names()))
+                format!("Name an agent that is installed: {}.", list(&self.engine_names()))
             })
     }
 }

@@ -18,7 +18,7 @@ pub(super) fn offer_challenge(context: &Context<'_>) -> Option<Choice> {
     let is_the_first = record.challenge.so_far.is_none() && !is_its_own_card;
     let suggestion = if is_the_first { record.engine_of_another_family() } else { None };
     let name = suggestion.map_or("another agent", |profile| profile.engine.name());
-    let help = format!("have {name} write tests against it, for one call");
+    let help = format!("have {name} write tests against it, which costs one call");
     Some(Choice {
         likely: suggestion.is_some(),
         options: record.roster.engine_names(),
@@ -37,7 +37,7 @@ pub(super) fn challenge(record: &RunRecord, engine: &str) -> Result<Errand, Stri
         ("", Some(usual), _) => usual,
         ("", None, Some(any)) => {
             warning = Some(
-                "No engine of another family is installed, so it may miss what the builder missed.",
+                "No agent of another model family is installed, so it may miss the same faults.",
             );
             any
         }

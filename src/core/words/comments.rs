@@ -55,7 +55,7 @@ pub(super) fn offer_lift(context: &Context<'_>) -> Option<Choice> {
     if context.record.review.dropped.is_empty() {
         return None;
     }
-    Some(Choice::other(Word::Lift, "let the builder write again what you dropped from that file"))
+    Some(Choice::other(Word::Lift, "let the agent bring back what you dropped from that file"))
 }
 
 /// Lets builders write again what was dropped from the file that `text` names.

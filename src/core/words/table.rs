@@ -118,7 +118,7 @@ fn row(word: Word) -> Row {
         Word::Undo => Row::new("undo").shared(errands::offer_undo, Run(errands::undo)),
         Word::Probe => Row::new("probe").shared(errands::offer_probe, Run(errands::probe)),
         Word::Challenge => Row::new("challenge")
-            .may_take("ENGINE")
+            .may_take("AGENT")
             .shared(challenge::offer_challenge, Run(challenge::challenge)),
         Word::Dismiss => Row::new("dismiss")
             .may_take("TEST")
@@ -147,7 +147,7 @@ fn row(word: Word) -> Row {
             Row::new("let-test").shared(terms::offer_let_test, Decide(terms::let_test))
         }
         Word::Worker => {
-            Row::new("worker").takes("ENGINE").shared(terms::offer_worker, Decide(terms::worker))
+            Row::new("worker").takes("AGENT").shared(terms::offer_worker, Decide(terms::worker))
         }
         Word::Drop => Row::new("drop").takes("PATH[:LINE]").shared(errands::offer_drop, Point),
         Word::Comment => {
@@ -242,14 +242,14 @@ impl Word {
             Self::Extend => "Allow more steps",
             Self::Message => "Change the commit message",
             Self::Probe => "Find untested hunks",
-            Self::Worker => "Change the worker",
+            Self::Worker => "Change the agent",
             Self::LetTest => "Let it run the checks",
             Self::Accept => "Accept without proof",
             Self::Drop => "Drop",
             Self::Comment => "Comment",
             Self::Reword => "Edit a comment",
             Self::Uncomment => "Delete a comment",
-            Self::Lift => "Lift a drop",
+            Self::Lift => "Allow a dropped change",
             Self::Pass => "Pass them on",
             Self::Title => "Change the title",
             Self::Body => "Change the description",
@@ -258,9 +258,9 @@ impl Word {
             Self::InPlace => "Work in the checkout",
             Self::Known => "Ignore old failures",
             Self::Challenge => "Challenge it",
-            Self::Dismiss => "Dismiss its test",
+            Self::Dismiss => "Dismiss a test",
             Self::Text => "Send",
-            Self::Call => "Call the worker",
+            Self::Call => "Call the agent",
             Self::Action(Action::SearchRepo) => "Search",
             Self::Action(Action::ReadFile) => "Read a file",
             Self::Action(Action::ReadIssue) => "Read the issue",

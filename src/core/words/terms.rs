@@ -8,7 +8,7 @@ use crate::view::format::list;
 
 /// What `in-place` does.
 pub(crate) const IN_PLACE: &str =
-    "go on in your checkout itself, where your edits cannot be told from the run's";
+    "go on in your checkout, where your own edits can mix with the agent's";
 
 /// Offers `waive` while some check stands in the way.
 pub(super) fn offer_waive(context: &Context<'_>) -> Option<Choice> {
@@ -153,7 +153,7 @@ pub(super) fn offer_let_test(context: &Context<'_>) -> Option<Choice> {
         return None;
     }
     let likely = context.occasion == Occasion::Plan || !context.record.is_a_workflow();
-    let help = "let the worker run the checks itself, with your rights and no sandbox";
+    let help = "let the agent run the checks itself, with your rights and no sandbox";
     Some(Choice { likely, ..Choice::other(Word::LetTest, help) })
 }
 
