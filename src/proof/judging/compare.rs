@@ -25,6 +25,7 @@ pub(crate) fn compare_runs(
     let mut comparison = Comparison::default();
     let is_by_test = reports_on_each_test(runs, reading);
     let outcomes = gather_outcomes(check, runs, is_by_test, &mut flaky, &mut comparison);
+    note_missing_runs(check, runs, reading, &mut comparison);
     let outcome = |combination| outcomes.get(&reading.sides.same_as(combination));
 
     if let Some(new) = outcome(NewCodeNewTests) {
@@ -83,6 +84,25 @@ fn gather_outcomes<'a>(
         outcomes.insert(combination, outcome);
     }
     outcomes
+}
+
+/// Marks each combination that was never run as not established, so that it cannot pass for green.
+fn note_missing_runs(check: &Check, runs: &Runs, reading: &Reading, comparison: &mut Comparison) {
+    // The others are not run when there is nothing to compare them with.
+    if matches!(runs.get(&NewCodeNewTests), Some(Err(_))) {
+        return;
+    }
+    for combination in Combination::IN_ORDER {
+        let combination = reading.sides.same_as(combination);
+        let is_missing = match runs.get(&combination) {
+            Some(Ok(runs)) => runs.is_empty(),
+            Some(Err(_)) => false,
+            None => true,
+        };
+        if is_missing {
+            comparison.not_established(check, combination, "it was not run");
+        }
+    }
 }
 
 /// Adds the counts, the concerns and the evidence of one check to `comparison`.
