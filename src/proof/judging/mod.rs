@@ -10,6 +10,8 @@ mod flaky;
 mod lost_tests;
 mod observed;
 mod old_tests;
+#[cfg(test)]
+mod properties;
 mod red_to_green;
 mod verdict;
 
