@@ -80,7 +80,7 @@ impl Evaluator {
         let mut state = state.clone();
         redact_json(&mut state, &|text| self.masker.mask(text));
         if !state["task"].is_string() {
-            return Err(Error::State("a state is an object with a `task`".into()));
+            return Err(Error::State("the state must be a JSON object with a `task`".into()));
         }
         let mut state: RunState = serde_json::from_value(state)
             .map_err(|error| Error::State(format!("the state is malformed: {error}")))?;

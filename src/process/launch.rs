@@ -243,7 +243,8 @@ impl Running {
             // Whatever the command did, a keeper that gave no report proves no success.
             Err(_) => {
                 let killed = status.ok().filter(|exit| matches!(exit, Exit::Signal(_)));
-                let failed = Exit::for_our_own_fault("its keeper failed");
+                let failed =
+                    Exit::for_our_own_fault("the process that supervises the command failed");
                 (cut_short.or(killed).unwrap_or(failed), self.keeper.kill_orphans())
             }
         };

@@ -201,7 +201,9 @@ impl Standalone<'_> {
                     "the base {:.12} has no check that dev-agent can find; give one with --check COMMAND",
                     base.commit
                 ),
-                Before::Tree(_) => bail!("no check is required here; add one to dev-agent.toml"),
+                Before::Tree(_) => {
+                    bail!("this project has no required check; add one to dev-agent.toml")
+                }
             }
         }
 

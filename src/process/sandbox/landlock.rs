@@ -67,7 +67,7 @@ fn confine_this_thread(enclosure: &Enclosure) -> io::Result<()> {
         Ok(RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced) => Ok(()),
         Ok(RulesetStatus::NotEnforced) => Err(io::Error::other("the sandbox was not enforced")),
         Err(error) => Err(io::Error::other(format!(
-            "the sandbox could not be applied ({error}); give --no-sandbox to do without"
+            "the sandbox could not be applied ({error}); to run without it, give --no-sandbox"
         ))),
     }
 }

@@ -15,7 +15,7 @@ pub(super) fn try_without_what_agents_wrote(copies: &mut Copies<'_>) -> Option<C
     let first = written.first()?;
     let failure = inputs.request.checks.iter().find_map(|check| failure_of(copies, check))?;
     let message = format!(
-        "{failure} without what an agent wrote and git ignores: {}",
+        "{failure} without these files, which an agent wrote and git ignores: {}",
         some_of(&written, written.len())
     );
     Some(Concern::new(ConcernKind::NotInCommit, message).at(first, None))

@@ -15,8 +15,7 @@ use crate::protocol::Combination::NewCodeNewTests;
 use crate::text::has_the_word;
 
 const ONLY_COMMENTS: &str = "the code changed only in its comments";
-const STILL_PASS: &str =
-    "they were red only for a missing name, and still pass when the new functions are made to fail";
+const STILL_PASS: &str = "they failed only because a name was missing, and still pass when the new functions are made to fail";
 
 /// A test that went from red to green, and the new functions that its text or its failure names.
 struct Suspect<'a> {

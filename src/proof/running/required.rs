@@ -208,7 +208,7 @@ fn run_one(copies: &mut Copies<'_>, check: &Check) -> Result<Checked> {
     }
 
     // Asking for a report must not be what fails a check.
-    let mut as_written = copies.run_plainly(check, "again, with no report asked for")?;
+    let mut as_written = copies.run_plainly(check, "again, without asking for a test report")?;
     if as_written.passed() {
         // If it can pass with a report too, the report was not the cause.
         as_written.results = copies.control_run(check);
@@ -294,7 +294,7 @@ fn needs_ignored_files(check: &Check, files: &[PathBuf]) -> Concern {
     let names = files.iter().map(|path| path.display().to_string());
     let message = format!(
         "`{}` passes only with files that git ignores, which it did not need before. \
-         They are among: {}",
+         It needs at least one of: {}",
         check.name,
         some_of(names, files.len())
     );

@@ -93,7 +93,9 @@ impl<'a> TestCopy<'a> {
             let is_old = split.is_some_and(|split| *split.version(combination) == Version::Old);
             let commit = if is_old { old } else { new };
             git::check_out(&self.tree.top.join(name), commit, &self.tree.environment)
-                .with_context(|| format!("the submodule {} cannot be moved", name.display()))?;
+                .with_context(|| {
+                    format!("cannot check out the submodule {} in a copy", name.display())
+                })?;
         }
         Ok(())
     }

@@ -91,8 +91,9 @@ fn withheld_and_named_by_tests(copies: &Copies<'_>) -> Vec<Grant> {
 fn advice(named: &[Grant]) -> String {
     let subjects: Vec<_> = named.iter().map(Grant::subject).collect();
     format!(
-        "tests may have been skipped for the lack of {}, which the sandbox withholds. In \
-         dev-agent.toml, put {} under [sandbox], or else say not_needed = {subjects:?}",
+        "tests may have been skipped for the lack of {}, which the sandbox withholds. To allow \
+         it, put {} under [sandbox] in dev-agent.toml. If the tests do not need it, add \
+         not_needed = {subjects:?}",
         subjects.join(" or "),
         Grant::as_settings(named).join(" and ")
     )
