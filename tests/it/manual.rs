@@ -120,3 +120,16 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
         }
     }
 }
+
+#[test]
+fn the_files_and_functions_that_the_architecture_follows_are_there() {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let row = Regex::new(r"(?m)^\| \d+ \| `([^`]+)`(?: `(\w+)`)? \|").unwrap();
+    assert!(row.find_iter(&page).count() > 10);
+    for found in row.captures_iter(&page) {
+        let code = fs::read_to_string(root().join("src").join(&found[1])).expect(&found[1]);
+        if let Some(function) = found.get(2) {
+            assert!(code.contains(&format!("fn {}(", function.as_str())), "{}", &found[0]);
+        }
+    }
+}
