@@ -9,29 +9,31 @@ use super::invocation::Invocation;
 use super::{claude, codex, gemini, opencode};
 use crate::protocol::{Command, Engine, FaultKind, KeptSession, Usage, WorkerCall};
 
+/// How to install, start and read one built-in agent's CLI.
 pub(super) struct Adapter {
     /// The npm package that installs it.
     pub(super) package: &'static str,
     /// Completes "To log in, …".
     pub(super) login: &'static str,
-    /// An alias, since a model's own name ages.
+    /// The default model. It is an alias, since a model's full name goes out of date.
     pub(super) model: Option<&'static str>,
+    /// The default reasoning effort.
     pub(super) effort: Option<&'static str>,
     /// The variables that log it in. It gets them even where they hold the same key as ours.
     pub(super) keys: &'static [&'static str],
     /// What stands between the program and a session's id, to open that session by hand.
     pub(super) resume: &'static str,
-    /// Where the API key is that a call would be billed to.
+    /// Names the variable or setting whose API key a call would be billed to, if there is one.
     pub(super) billed_to: fn() -> Option<String>,
     /// Lists what a call would load, and what it would leave out.
     pub(super) list_context: fn(&mut Inventory<'_>),
     /// Adds everything after the program's name.
     pub(super) prepare: fn(&mut Invocation<'_>, &WorkerCall) -> io::Result<()>,
-    /// Absent for a CLI that speaks the Agent Client Protocol.
+    /// Finds the facts in one event of its stream. Absent if it speaks the Agent Client Protocol.
     pub(super) read: Option<fn(&Value) -> Vec<Fact>>,
 }
 
-/// An engine that the user defined has none.
+/// The adapter of a built-in engine. An engine that the user defined has none.
 pub(super) fn adapter(engine: &Engine) -> Option<&'static Adapter> {
     match engine {
         Engine::Codex => Some(&codex::ADAPTER),
@@ -42,8 +44,12 @@ pub(super) fn adapter(engine: &Engine) -> Option<&'static Adapter> {
     }
 }
 
+/// The name or path of the program that an engine runs.
 pub(super) fn program(engine: &Engine) -> &str {
-    engine.command().and_then(<[_]>::first).map_or(engine.name(), String::as_str)
+    match engine.command() {
+        Some([program, ..]) => program,
+        _ => engine.name(),
+    }
 }
 
 /// The command that opens a session in the bare CLI, where we know it.
@@ -76,29 +82,34 @@ pub(super) enum Fact {
     Status(String),
     Warning(String),
     Structured(Value),
-    Used(Usage),
-    /// Replaces what was added up along the way.
-    UsedInAll(Usage),
+    /// Usage to add to the call's total.
+    UsageAdded(Usage),
+    /// The usage of the whole call, which replaces what was added up along the way.
+    UsageTotal(Usage),
     /// A usage limit resets at this Unix time.
     Resets(i64),
     Succeeded,
-    /// The kind is absent where only the words tell it.
+    /// The call failed with this message. The kind is absent where only the message tells it.
     Failed(Option<FaultKind>, String),
 }
 
 impl Fact {
+    /// The model did something other than run a command, such as `read` a file.
     pub(super) fn did(verb: &str, object: impl Into<String>) -> Self {
         Self::Did { verb: verb.to_lowercase(), object: object.into() }
     }
 
+    /// The model started `command`, as the tool call `id`.
     pub(super) fn started(id: &Value, command: impl Into<String>) -> Self {
         Self::Started { id: text(id).to_owned(), command: command.into() }
     }
 
+    /// The tool call `id` is over.
     pub(super) fn finished(id: &Value, succeeded: bool) -> Self {
         Self::Finished { id: text(id).to_owned(), succeeded }
     }
 
+    /// The model called the tool `name`, which may be the shell.
     pub(super) fn used_tool(id: &Value, name: &str, input: &Value) -> Self {
         if name.eq_ignore_ascii_case("bash") {
             Self::started(id, object_of(input))
@@ -107,10 +118,12 @@ impl Fact {
         }
     }
 
+    /// A warning that the model was not allowed to call `tool`.
     pub(super) fn refused(tool: &str, input: &Value) -> Self {
         Self::Warning(format!("It was refused: {tool} {}", object_of(input)))
     }
 
+    /// A failure whose kind is read from the HTTP `status`, where that tells it.
     pub(super) fn failed_with(status: &Value, message: &str) -> Self {
         let kind = match status.as_u64() {
             Some(401) => Some(FaultKind::NotLoggedIn),
@@ -127,15 +140,19 @@ fn object_of(input: &Value) -> &str {
     keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default()
 }
 
+/// Reads a field as a string.
+///
 /// Streams change between versions, so a field that is missing or of another type reads as empty.
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// Reads a field as an array, which is empty if the field is anything else.
 pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
+/// Adds up token counts, skipping those that are missing.
 pub(super) fn sum<const N: usize>(counts: [&Value; N]) -> u64 {
     counts.into_iter().filter_map(Value::as_u64).fold(0, u64::saturating_add)
 }

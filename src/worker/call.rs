@@ -1,5 +1,6 @@
 //! One call to a worker, from its start to its report.
 
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::probe::version;
 use super::{acp, reset};
 use crate::job::{Job, Live};
 use crate::process::{Environment, Finished, Launch, OutputLog};
-use crate::protocol::{Engine, Exit, FaultKind, Session, WorkerCall, WorkerFault, WorkerReport};
+use crate::protocol::{Engine, Exit, FaultKind, Session, WorkerCall, WorkerReport};
 
 const STARTED_AFRESH: &str =
     "The worker's session could not be resumed, so it started a new one with the whole prompt.";
@@ -29,6 +30,8 @@ pub(crate) struct Site<'a> {
     pub(crate) images: &'a Path,
 }
 
+/// Runs the agent to its end, with all its output written to `log`, and reports what it did. If its
+/// session cannot be resumed, it is run once more in a new one.
 pub(crate) fn call(call: &WorkerCall, site: &Site<'_>, log: &Path, job: &Job) -> WorkerReport {
     let mut log = OutputLog::logged_to(log);
     let (mut report, session_is_lost) = attempt(call, site, &mut log, job);
@@ -40,7 +43,7 @@ pub(crate) fn call(call: &WorkerCall, site: &Site<'_>, log: &Path, job: &Job) ->
     WorkerReport { log: log.close(), ..report }
 }
 
-/// The report, and whether the call failed only because its session could not go on.
+/// Runs the agent once. Returns the report, and whether it failed only because its session is lost.
 fn attempt(
     call: &WorkerCall,
     site: &Site<'_>,
@@ -49,44 +52,66 @@ fn attempt(
 ) -> (WorkerReport, bool) {
     let profile = &call.profile;
     let mut listener = Listener::new(&profile.engine, site.dir, job);
-    let mut run = || {
-        let mut start = Invocation::new(call, site, job.masker())?;
-        let mut requests = None;
-        if profile.engine.speaks_acp() {
-            let (client, outbox) = acp::Client::open(call, &mut start)?;
-            listener.converse_through(client);
-            requests = Some(outbox);
-        }
-        let launch = Launch {
-            argv: &start.argv,
-            dir: site.dir,
-            environment: &start.environment,
-            input: &start.input,
-            merge_streams: false,
-            timeout: Duration::from_millis(profile.timeout_ms),
-        };
-        let finished = launch.converse(requests, job, |stream, bytes| {
-            log.push(bytes);
-            listener.push(stream, bytes);
-        });
-        start.tidy_up.into_iter().for_each(|tidy_up| tidy_up());
-        std::io::Result::Ok((start.argv, finished))
+    let (argv, mut finished) = match run_process(call, site, &mut listener, log, job) {
+        Ok(outcome) => outcome,
+        Err(error) => (Vec::new(), Finished::unstarted(Exit::NotStarted(error.to_string()))),
     };
-    let (argv, mut finished) = run().unwrap_or_else(|error| {
-        (Vec::new(), Finished::unstarted(Exit::NotStarted(error.to_string())))
-    });
     let summary = listener.finish();
+
     // In this protocol the reply is the outcome, however the program leaves afterwards.
-    if profile.engine.speaks_acp() && finished.exit != Exit::Cancelled {
-        finished.exit = summary.ending.as_ref().map_or(finished.exit, |ending| ending.as_exit());
+    if profile.engine.speaks_acp()
+        && finished.exit != Exit::Cancelled
+        && let Some(ending) = &summary.ending
+    {
+        finished.exit = ending.as_exit();
     }
+
     let ended = FinishedCall { profile, argv: &argv, exit: &finished.exit, summary: &summary };
     let session_is_lost = matches!(call.session, Session::Resume(_)) && ended.lost_its_session();
-    let version = || version(&profile.engine, site.dir, site.environment, job);
-    let version = || version().unwrap_or_else(|_| "version unknown".into());
-    (report(call, &argv, finished, summary, version), session_is_lost)
+    let find_version = || {
+        version(&profile.engine, site.dir, site.environment, job)
+            .unwrap_or_else(|_| "version unknown".into())
+    };
+    (report(call, &argv, finished, summary, find_version), session_is_lost)
 }
 
+/// Starts the CLI and feeds its output to `listener`. Returns its arguments, and how it ended.
+fn run_process<'a>(
+    call: &'a WorkerCall,
+    site: &Site<'a>,
+    listener: &mut Listener<'a>,
+    log: &mut OutputLog,
+    job: &Job,
+) -> io::Result<(Vec<String>, Finished)> {
+    let profile = &call.profile;
+    let mut invocation = Invocation::new(call, site, job.masker())?;
+    let mut requests = None;
+    if profile.engine.speaks_acp() {
+        let (client, outbox) = acp::Client::open(call, &mut invocation)?;
+        listener.converse_through(client);
+        requests = Some(outbox);
+    }
+
+    let launch = Launch {
+        argv: &invocation.argv,
+        dir: site.dir,
+        environment: &invocation.environment,
+        input: &invocation.input,
+        merge_streams: false,
+        timeout: Duration::from_millis(profile.timeout_ms),
+    };
+    let finished = launch.converse(requests, job, |stream, bytes| {
+        log.push(bytes);
+        listener.push(stream, bytes);
+    });
+
+    if let Some(tidy_up) = invocation.tidy_up {
+        tidy_up();
+    }
+    Ok((invocation.argv, finished))
+}
+
+/// Builds the report of a call that has ended. `version` is called only if a flag was rejected.
 pub(super) fn report(
     call: &WorkerCall,
     argv: &[String],
@@ -104,18 +129,23 @@ pub(super) fn report(
         // Its structured output is its last message.
         summary.structured = serde_json::from_str(&summary.reply).ok();
     }
-    let limit = fault.as_ref().filter(|fault| fault.kind == FaultKind::UsageLimit);
-    let in_words =
-        |it: &WorkerFault| reset::in_words(&it.message, Timestamp::now(), TimeZone::system());
+
+    let resets = match &fault {
+        Some(fault) if fault.kind == FaultKind::UsageLimit => summary
+            .resets
+            .or_else(|| reset::parse_time(&fault.message, Timestamp::now(), TimeZone::system())),
+        _ => None,
+    };
+    let session = if call.session == Session::Discard { None } else { summary.session };
     WorkerReport {
-        resets: limit.and_then(|fault| summary.resets.or_else(|| in_words(fault))),
+        resets,
         exit,
         fault,
         reached_model,
         text: summary.reply,
         events: summary.events.before_the_reply(),
         structured: summary.structured,
-        session: summary.session.filter(|_| call.session != Session::Discard),
+        session,
         usage: summary.usage,
         stderr: summary.stderr,
         log: None,

@@ -3,10 +3,11 @@
 use crate::protocol::AgentEvent;
 use crate::text::truncate;
 
-/// The call's log has them all.
-const KEPT: usize = 100;
-const LONGEST_REMARK: usize = 4000;
+/// How many events are kept. The call's log has them all.
+const MAX_EVENTS: usize = 100;
+const MAX_REMARK: usize = 4000;
 
+/// The newest events of a call, the oldest first.
 #[derive(Default)]
 pub(super) struct Events {
     kept: Vec<AgentEvent>,
@@ -15,39 +16,47 @@ pub(super) struct Events {
 }
 
 impl Events {
+    /// The events that are kept at this moment.
     pub(super) fn so_far(&self) -> &[AgentEvent] {
         &self.kept
     }
 
+    /// Records something that the agent said.
     pub(super) fn said(&mut self, words: &str) {
-        self.push(AgentEvent::Said(truncate(words, LONGEST_REMARK)), None);
+        self.push(AgentEvent::Said(truncate(words, MAX_REMARK)), None);
     }
 
+    /// Records a tool call that is not a command.
     pub(super) fn did(&mut self, line: String) {
         self.push(AgentEvent::Did(line), None);
     }
 
+    /// Records the start of a command, which the stream knows by `id`.
     pub(super) fn started(&mut self, id: String, command: String) {
         self.push(AgentEvent::Ran { command, succeeded: None }, Some(id));
     }
 
+    /// Records how the command `id` ended, if it is still kept.
     pub(super) fn finished(&mut self, id: &str, has_succeeded: bool) {
-        let at = self.ids.iter().rposition(|known| known.as_deref() == Some(id));
-        if let Some(AgentEvent::Ran { succeeded, .. }) = at.map(|at| &mut self.kept[at]) {
+        if let Some(index) = self.ids.iter().rposition(|known| known.as_deref() == Some(id))
+            && let AgentEvent::Ran { succeeded, .. } = &mut self.kept[index]
+        {
             *succeeded = Some(has_succeeded);
         }
     }
 
-    /// All but its last words, which the report has in full.
+    /// Returns the events without the agent's last words, which the report has in full.
     pub(super) fn before_the_reply(mut self) -> Vec<AgentEvent> {
-        if let Some(at) = self.kept.iter().rposition(|event| matches!(event, AgentEvent::Said(_))) {
-            self.kept.remove(at);
+        if let Some(index) =
+            self.kept.iter().rposition(|event| matches!(event, AgentEvent::Said(_)))
+        {
+            self.kept.remove(index);
         }
         self.kept
     }
 
     fn push(&mut self, event: AgentEvent, id: Option<String>) {
-        if self.kept.len() == KEPT {
+        if self.kept.len() == MAX_EVENTS {
             self.kept.remove(0);
             self.ids.remove(0);
         }

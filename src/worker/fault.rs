@@ -31,20 +31,22 @@ pub(super) struct FinishedCall<'a> {
 }
 
 impl FinishedCall<'_> {
-    /// `version` is asked for only when a flag was rejected.
+    /// What went wrong and what to do about it, unless the call succeeded. `version` is called only
+    /// if a flag was rejected.
     pub(super) fn fault(&self, version: impl FnOnce() -> String) -> Option<WorkerFault> {
         let Self { profile, exit, summary, .. } = self;
         let name = profile.engine.name();
-        let fault = |kind, message| Some(WorkerFault { kind, message });
         let (kind, words) = match (exit, &summary.ending) {
             (Exit::NotStarted(cause), _) => return Some(not_started(&profile.engine, cause)),
             (Exit::Cancelled, _) => {
-                return fault(FaultKind::Cancelled, format!("{name} was cancelled."));
+                let message = format!("{name} was cancelled.");
+                return Some(WorkerFault { kind: FaultKind::Cancelled, message });
             }
             (Exit::TimedOut, _) => {
                 let status = quote(&summary.status);
                 let remedy = format!("Narrow the task, or raise `timeout` under [workers.{name}].");
-                return fault(FaultKind::TimedOut, format!("{name} timed out{status} {remedy}"));
+                let message = format!("{name} timed out{status} {remedy}");
+                return Some(WorkerFault { kind: FaultKind::TimedOut, message });
             }
             (_, Some(StreamEnd::Failed(kind, words))) => (kind_of(words).or(*kind), words.as_str()),
             _ if is_limit_notice(&summary.reply) => {
@@ -53,44 +55,55 @@ impl FinishedCall<'_> {
             (Exit::Code(0), Some(StreamEnd::Succeeded)) => return None,
             _ => {
                 if let Some(flag) = self.rejected_flag() {
-                    return fault(FaultKind::FlagRejected, self.flag_message(flag, &version()));
+                    let message = self.flag_message(flag, &version());
+                    return Some(WorkerFault { kind: FaultKind::FlagRejected, message });
                 }
                 self.last_words()
             }
         };
-        let said = quote(words);
-        let message = match kind {
-            Some(FaultKind::NotLoggedIn) => {
-                let login = adapter(&profile.engine).map_or("see its manual", |known| known.login);
-                let key = profile.billed_to.as_ref();
-                let key = key.map(|place| format!(" It used the key in {place}."));
-                format!(
-                    "{name} is not logged in{said}{} To log in, {login}.",
-                    key.unwrap_or_default()
-                )
-            }
-            Some(FaultKind::UsageLimit) => {
-                format!("{name} is at its usage limit{said} Wait for it, or use another worker.")
-            }
-            Some(FaultKind::NoCredit) => {
-                format!("{name} has no credit left{said} Add credit, or use another worker.")
-            }
-            Some(FaultKind::ModelRefused) => format!(
-                "{name} cannot use this model{said} Set another `model` under [workers.{name}] in \
-                 config.toml, or use another worker."
-            ),
-            Some(FaultKind::AtCapacity) => {
-                format!("{name}'s model is busy{said} Try again soon, or use another worker.")
-            }
-            _ if exit.is_success() => {
-                format!("{name} exited 0 without finishing{said} Read its log, and try again.")
-            }
-            _ => format!("{name} failed ({exit}){said} Read its log, and try again."),
-        };
-        fault(kind.unwrap_or(FaultKind::Failed), message)
+        let kind = kind.unwrap_or(FaultKind::Failed);
+        Some(WorkerFault { kind, message: self.failure_message(kind, words) })
     }
 
-    /// False only where we know: a CLI that dies in silence may well have edited first.
+    /// Names the failure, quotes the CLI's own `words` for it, and says what to do.
+    fn failure_message(&self, kind: FaultKind, words: &str) -> String {
+        let Self { profile, exit, .. } = self;
+        let name = profile.engine.name();
+        let quotation = quote(words);
+        match kind {
+            FaultKind::NotLoggedIn => {
+                let login =
+                    adapter(&profile.engine).map_or("see its manual", |adapter| adapter.login);
+                let key = match &profile.billed_to {
+                    Some(place) => format!(" It used the key in {place}."),
+                    None => String::new(),
+                };
+                format!("{name} is not logged in{quotation}{key} To log in, {login}.")
+            }
+            FaultKind::UsageLimit => {
+                format!(
+                    "{name} is at its usage limit{quotation} Wait for it, or use another worker."
+                )
+            }
+            FaultKind::NoCredit => {
+                format!("{name} has no credit left{quotation} Add credit, or use another worker.")
+            }
+            FaultKind::ModelRefused => format!(
+                "{name} cannot use this model{quotation} Set another `model` under [workers.{name}] in \
+                 config.toml, or use another worker."
+            ),
+            FaultKind::AtCapacity => {
+                format!("{name}'s model is busy{quotation} Try again soon, or use another worker.")
+            }
+            _ if exit.is_success() => {
+                format!("{name} exited 0 without finishing{quotation} Read its log, and try again.")
+            }
+            _ => format!("{name} failed ({exit}){quotation} Read its log, and try again."),
+        }
+    }
+
+    /// Whether the call may have reached a model. It is false only where we know that it did not,
+    /// since a CLI that dies in silence may well have edited first.
     pub(super) fn reached_model(&self, fault: Option<&WorkerFault>) -> bool {
         let refused = matches!(self.summary.ending, Some(StreamEnd::Failed(..)))
             || matches!(self.exit, Exit::NotStarted(_))
@@ -100,13 +113,15 @@ impl FinishedCall<'_> {
 
     /// Whether it failed before any work, with no session opened or with one that its service refuses.
     pub(super) fn lost_its_session(&self) -> bool {
-        let fault = self.fault(String::new).filter(|fault| fault.kind == FaultKind::Failed);
-        let is_lost = |it: WorkerFault| {
-            // This is all that OpenCode says of a session whose folder has moved.
-            let has_moved = it.message.contains("Unexpected server error");
-            self.summary.session.is_none() || refuses_the_conversation(&it.message) || has_moved
+        if !matches!(self.exit, Exit::Code(_)) || self.saw_work() {
+            return false;
+        }
+        let Some(WorkerFault { kind: FaultKind::Failed, message }) = self.fault(String::new) else {
+            return false;
         };
-        matches!(self.exit, Exit::Code(_)) && !self.saw_work() && fault.is_some_and(is_lost)
+        // This is all that OpenCode says of a session whose folder has moved.
+        let has_moved = message.contains("Unexpected server error");
+        self.summary.session.is_none() || refuses_the_conversation(&message) || has_moved
     }
 
     fn saw_work(&self) -> bool {
@@ -117,17 +132,20 @@ impl FinishedCall<'_> {
     /// The closing line outside the stream that names a known fault, or else all that there is.
     fn last_words(&self) -> (Option<FaultKind>, &str) {
         let CallSummary { other_output, status, reply, .. } = self.summary;
+        let mut outputs = vec![status, other_output];
         // A stream's reply is the model's, but a custom engine has nowhere else to complain.
-        let is_custom = matches!(self.profile.engine, Engine::Custom { .. });
-        let texts = [status, other_output].into_iter().chain(is_custom.then_some(reply));
-        let mut closing = texts.flat_map(|text| {
-            // A stack trace is indented.
-            let lines = text.lines().rev().filter(|line| line.starts_with(|it| it != ' '));
-            lines.take(LAST_LINES)
-        });
-        let telling = closing.find_map(|line| Some((Some(kind_of(line)?), line)));
-        let any = [other_output, status, reply].into_iter().find(|words| !words.trim().is_empty());
-        telling.unwrap_or((None, any.map_or("", String::as_str)))
+        if matches!(self.profile.engine, Engine::Custom { .. }) {
+            outputs.push(reply);
+        }
+        for line in outputs.into_iter().flat_map(|output| closing_lines(output)) {
+            if let Some(kind) = kind_of(line) {
+                return (Some(kind), line);
+            }
+        }
+
+        let output =
+            [other_output, status, reply].into_iter().find(|output| !output.trim().is_empty());
+        (None, output.map_or("", String::as_str))
     }
 
     fn rejected_flag(&self) -> Option<&str> {
@@ -135,24 +153,28 @@ impl FinishedCall<'_> {
         if self.saw_work() || self.exit.is_success() {
             return None;
         }
-        let named = REFUSED_FLAG.captures(other_output).and_then(|found| found.get(1));
-        named.map(|flag| flag.as_str()).or_else(|| {
-            // OpenCode prints only its help, which then lacks the flag.
-            let listed = |flag: &str| other_output.split([' ', ',', '\n']).any(|word| word == flag);
-            let flags = self.argv.iter().filter_map(|argument| argument.split('=').next());
-            let mut unlisted = flags.filter(|flag| flag.starts_with("--") && !listed(flag));
-            unlisted.next().filter(|_| listed("--help") && listed("Options:"))
-        })
+        if let Some(flag) = REFUSED_FLAG.captures(other_output).and_then(|found| found.get(1)) {
+            return Some(flag.as_str());
+        }
+
+        // OpenCode prints only its help, which then lacks the flag.
+        let listed = |flag: &str| other_output.split([' ', ',', '\n']).any(|word| word == flag);
+        if !listed("--help") || !listed("Options:") {
+            return None;
+        }
+        let mut flags = self.argv.iter().filter_map(|argument| argument.split('=').next());
+        flags.find(|flag| flag.starts_with("--") && !listed(flag))
     }
 
     fn flag_message(&self, flag: &str, version: &str) -> String {
-        let (engine, name) = (&self.profile.engine, self.profile.engine.name());
-        let is_theirs = self.profile.args.iter().any(|argument| argument.starts_with(flag));
+        let engine = &self.profile.engine;
+        let name = engine.name();
+        let is_from_config = self.profile.args.iter().any(|argument| argument.starts_with(flag));
         let remedy = match adapter(engine) {
-            Some(known) if !is_theirs => {
+            Some(adapter) if !is_from_config => {
                 format!(
                     "Install the version that works with `npm install -g {}`, or update dev-agent.",
-                    known.package
+                    adapter.package
                 )
             }
             _ => format!("Correct it in config.toml, where {name}'s arguments are."),
@@ -161,6 +183,13 @@ impl FinishedCall<'_> {
     }
 }
 
+/// The last few lines of `output`, the last first, without the indented lines of a stack trace.
+fn closing_lines(output: &str) -> impl Iterator<Item = &str> {
+    let lines = output.lines().rev().filter(|line| !line.is_empty() && !line.starts_with(' '));
+    lines.take(LAST_LINES)
+}
+
+/// The fault of a CLI that could not be started. If it is missing, this says how to install it.
 pub(super) fn not_started(engine: &Engine, cause: &str) -> WorkerFault {
     let name = engine.name();
     if which::which(program(engine)).is_ok() {
@@ -168,7 +197,7 @@ pub(super) fn not_started(engine: &Engine, cause: &str) -> WorkerFault {
         return WorkerFault { kind: FaultKind::Failed, message };
     }
     let remedy = match adapter(engine) {
-        Some(known) => format!("Install it with `npm install -g {}`", known.package),
+        Some(adapter) => format!("Install it with `npm install -g {}`", adapter.package),
         None => format!("Install `{}`, or correct [engines.{name}]", program(engine)),
     };
     let message = format!("{name} is not installed, or not on PATH. {remedy}.");
@@ -178,9 +207,11 @@ pub(super) fn not_started(engine: &Engine, cause: &str) -> WorkerFault {
 /// Ends a sentence with the CLI's own words, which is also where a limit's reset time is.
 fn quote(words: &str) -> String {
     let words = words.trim().trim_end_matches('.');
-    match words {
-        "" => ".".into(),
-        _ if words.contains('\n') => format!(": {}.", truncate_start(words, MAX_QUOTE)),
-        _ => format!(": {}.", truncate(words, MAX_QUOTE)),
+    if words.is_empty() {
+        ".".into()
+    } else if words.contains('\n') {
+        format!(": {}.", truncate_start(words, MAX_QUOTE))
+    } else {
+        format!(": {}.", truncate(words, MAX_QUOTE))
     }
 }

@@ -1,4 +1,4 @@
-//! `gemini --acp`.
+//! The adapter for Gemini CLI, which runs as `gemini --acp`.
 
 use std::io;
 
@@ -7,6 +7,7 @@ use super::context::{Inventory, in_project, user_folder};
 use super::invocation::Invocation;
 use crate::protocol::WorkerCall;
 
+/// How to install and start Gemini CLI.
 pub(super) const ADAPTER: Adapter = Adapter {
     package: "@google/gemini-cli",
     login: "run `gemini` once and sign in, or set GEMINI_API_KEY",
@@ -22,24 +23,28 @@ pub(super) const ADAPTER: Adapter = Adapter {
 };
 
 fn list_context(inventory: &mut Inventory<'_>) {
-    let (dir, home) = (inventory.dir, user_folder("GEMINI_CLI_HOME", ""));
-    inventory.files(home.iter().map(|it| it.join(".gemini/GEMINI.md")));
+    let dir = inventory.dir;
+    let home = user_folder("GEMINI_CLI_HOME", "");
+    inventory.files(home.as_ref().map(|home| home.join(".gemini/GEMINI.md")));
     inventory.files(in_project(dir, "GEMINI.md"));
     for folder in [".gemini/skills", ".agents/skills"] {
-        let users = home.iter().map(|it| it.join(folder));
-        inventory.skills(users.chain([dir.join(folder)]));
+        inventory.skills(home.as_ref().map(|home| home.join(folder)));
+        inventory.skills([dir.join(folder)]);
     }
     inventory.loads("its settings, with any hooks in them");
     inventory.own("MCP servers and extensions");
 }
 
-fn prepare(start: &mut Invocation<'_>, WorkerCall { profile, .. }: &WorkerCall) -> io::Result<()> {
+fn prepare(
+    invocation: &mut Invocation<'_>,
+    WorkerCall { profile, .. }: &WorkerCall,
+) -> io::Result<()> {
     // In the default mode it asks us before each edit and command, whatever its settings say.
-    start.args(["--acp", "--skip-trust", "--approval-mode", "default"]);
+    invocation.args(["--acp", "--skip-trust", "--approval-mode", "default"]);
     if !profile.own_setup {
-        start.args(["--extensions", "none", "--allowed-mcp-server-names", "none"]);
+        invocation.args(["--extensions", "none", "--allowed-mcp-server-names", "none"]);
     }
-    start.option("--model", profile.model.as_ref());
-    start.args(&profile.args);
+    invocation.option("--model", profile.model.as_ref());
+    invocation.args(&profile.args);
     Ok(())
 }

@@ -41,20 +41,26 @@ pub(super) struct CallSummary {
     pub(super) status: String,
 }
 
+/// How a call ended, according to its stream.
 pub(super) enum StreamEnd {
     Succeeded,
     Failed(Option<FaultKind>, String),
 }
 
 impl StreamEnd {
+    /// The exit status that stands for this ending.
     pub(super) fn as_exit(&self) -> Exit {
-        Exit::Code(i32::from(matches!(self, Self::Failed(..))))
+        match self {
+            Self::Succeeded => Exit::Code(0),
+            Self::Failed(..) => Exit::Code(1),
+        }
     }
 }
 
 /// Finds the facts in one event.
 type Read<'a> = Box<dyn FnMut(&Value) -> Vec<Fact> + 'a>;
 
+/// Takes in a CLI's output, reports its activity to the job, and sums it up at the end.
 pub(super) struct Listener<'a> {
     lines: Lines,
     /// A custom engine's stdout.
@@ -63,6 +69,7 @@ pub(super) struct Listener<'a> {
     recorder: Recorder<'a>,
 }
 
+/// Adds the facts in each line of a stream to the summary.
 struct Recorder<'a> {
     /// Absent for a custom engine.
     read: Option<Read<'a>>,
@@ -74,9 +81,12 @@ struct Recorder<'a> {
 }
 
 impl<'a> Listener<'a> {
+    /// A listener for a call of `engine` that works in `dir`.
     pub(super) fn new(engine: &Engine, dir: &Path, job: &'a Job) -> Self {
         let recorder = Recorder {
-            read: adapter(engine).and_then(|it| it.read).map(|read| Box::new(read) as Read<'a>),
+            read: adapter(engine)
+                .and_then(|adapter| adapter.read)
+                .map(|read| Box::new(read) as Read<'a>),
             prefix: dir.join("").display().to_string(),
             job,
             other_output: OutputLog::default(),
@@ -86,10 +96,12 @@ impl<'a> Listener<'a> {
         Self { lines, reply: OutputLog::default(), stderr: Vec::new(), recorder }
     }
 
+    /// Hands the stream's messages to `client`, which also answers them.
     pub(super) fn converse_through(&mut self, mut client: acp::Client<'a>) {
-        self.recorder.read = Some(Box::new(move |message| client.hear(message)));
+        self.recorder.read = Some(Box::new(move |message| client.receive(message)));
     }
 
+    /// Takes in the next piece of output, which may end anywhere.
     pub(super) fn push(&mut self, stream: Stream, bytes: &[u8]) {
         if self.recorder.read.is_none() {
             self.recorder.job.emit(Live::Output(bytes));
@@ -106,13 +118,17 @@ impl<'a> Listener<'a> {
         }
     }
 
+    /// Reads what is left once the output has ended, and returns the summary.
     pub(super) fn finish(self) -> CallSummary {
         let Self { lines, mut reply, stderr, mut recorder } = self;
-        if lines.finish(|line| recorder.line(line)) > 0 {
+        let skipped_lines = lines.finish(|line| recorder.line(line));
+        if skipped_lines > 0 {
             let mebibytes = MAX_EVENT_BYTES >> 20;
             recorder.note(Fact::Warning(format!("A line of over {mebibytes} MiB was not read.")));
         }
-        let (masker, mut summary) = (recorder.job.masker(), recorder.summary);
+
+        let masker = recorder.job.masker();
+        let mut summary = recorder.summary;
         if recorder.read.is_none() {
             summary.reply = reply.excerpt(MAX_REPLY_BYTES, masker).trim().to_owned();
             summary.ending = Some(StreamEnd::Succeeded);
@@ -129,20 +145,21 @@ impl Recorder<'_> {
         let text = String::from_utf8_lossy(line);
         self.summary.loopback_denied |=
             text.contains("listen EPERM") || text.contains("listen EACCES");
-        match (serde_json::from_str(&text), &mut self.read) {
-            (Ok(mut event @ Value::Object(_)), Some(read)) => {
-                // A JSON escape inside a key hid it from the first masking.
-                redact_json(&mut event, &|text| self.job.masker().mask(text));
-                read(&event).into_iter().for_each(|fact| self.note(fact));
+        if let Some(read) = &mut self.read
+            && let Ok(mut event @ Value::Object(_)) = serde_json::from_str(&text)
+        {
+            // A JSON escape inside a key hid it from the first masking.
+            redact_json(&mut event, &|text| self.job.masker().mask(text));
+            for fact in read(&event) {
+                self.note(fact);
             }
-            _ => [line, b"\n"].iter().for_each(|bytes| self.other_output.push(bytes)),
+        } else {
+            self.other_output.push(line);
+            self.other_output.push(b"\n");
         }
     }
 
     fn note(&mut self, fact: Fact) {
-        let (summary, job) = (&mut self.summary, self.job);
-        let line = |text: &str| first_line(&text.replace(&self.prefix, ""), MAX_LINE);
-        let show = |text: &str| job.emit(Live::Activity(&line(text)));
         let is_an_event = matches!(
             fact,
             Fact::Did { .. } | Fact::Started { .. } | Fact::Finished { .. } | Fact::Said(_)
@@ -150,54 +167,70 @@ impl Recorder<'_> {
         match fact {
             // It will be an argument, so it must not pass for a flag.
             Fact::Session(id) if id.starts_with(char::is_alphanumeric) && id.len() <= MAX_LINE => {
-                summary.session = Some(id);
+                self.summary.session = Some(id);
             }
             Fact::Session(_) => {}
             Fact::Did { verb, object } => {
-                summary.used_tools = true;
-                let deed = line(&format!("{verb} {object}"));
-                show(&deed);
-                summary.events.did(deed);
+                self.summary.used_tools = true;
+                let action = self.one_line(&format!("{verb} {object}"));
+                self.show(&action);
+                self.summary.events.did(action);
             }
             Fact::Started { id, command } => {
-                summary.used_tools = true;
-                let command = line(&without_the_shell(&command));
-                show(&format!("run {command}"));
-                summary.events.started(id, command);
+                self.summary.used_tools = true;
+                let command = self.one_line(&without_the_shell(&command));
+                self.show(&format!("run {command}"));
+                self.summary.events.started(id, command);
             }
-            Fact::Finished { id, succeeded } => summary.events.finished(&id, succeeded),
-            Fact::Said(words) if words.trim().is_empty() || words == summary.reply => {}
-            Fact::Said(words) => {
-                summary.reply = head_and_tail(&words, MAX_REPLY_BYTES);
-                let shown = summary.reply.replace(&self.prefix, "");
-                job.emit(Live::Activity(shown.trim()));
-                summary.events.said(shown.trim());
-            }
+            Fact::Finished { id, succeeded } => self.summary.events.finished(&id, succeeded),
+            Fact::Said(words) => self.note_reply(&words),
             Fact::Status(words) => {
-                show(&words);
-                summary.status = line(&words);
+                self.show(&words);
+                self.summary.status = self.one_line(&words);
             }
-            Fact::Warning(words) => {
-                let warning = line(&words);
-                if summary.warnings.len() < MAX_WARNINGS && !summary.warnings.contains(&warning) {
-                    summary.warnings.push(warning);
-                }
+            Fact::Warning(words) => self.note_warning(&words),
+            Fact::Structured(value) => self.summary.structured = Some(value),
+            Fact::UsageAdded(usage) => {
+                self.summary.usage += usage;
+                self.job.emit(Live::Usage(self.summary.usage));
             }
-            Fact::Structured(value) => summary.structured = Some(value),
-            Fact::Used(usage) => {
-                summary.usage += usage;
-                job.emit(Live::Usage(summary.usage));
+            Fact::UsageTotal(usage) => {
+                self.summary.usage = usage;
+                self.job.emit(Live::Usage(usage));
             }
-            Fact::UsedInAll(usage) => {
-                summary.usage = usage;
-                job.emit(Live::Usage(usage));
-            }
-            Fact::Resets(second) => summary.resets = Timestamp::from_second(second).ok(),
-            Fact::Succeeded => summary.ending = Some(StreamEnd::Succeeded),
-            Fact::Failed(kind, words) => summary.ending = Some(StreamEnd::Failed(kind, words)),
+            Fact::Resets(second) => self.summary.resets = Timestamp::from_second(second).ok(),
+            Fact::Succeeded => self.summary.ending = Some(StreamEnd::Succeeded),
+            Fact::Failed(kind, words) => self.summary.ending = Some(StreamEnd::Failed(kind, words)),
         }
         if is_an_event {
-            job.emit(Live::Events(summary.events.so_far()));
+            self.job.emit(Live::Events(self.summary.events.so_far()));
         }
+    }
+
+    fn note_reply(&mut self, words: &str) {
+        if words.trim().is_empty() || words == self.summary.reply {
+            return;
+        }
+        self.summary.reply = head_and_tail(words, MAX_REPLY_BYTES);
+        let reply = self.summary.reply.replace(&self.prefix, "");
+        self.job.emit(Live::Activity(reply.trim()));
+        self.summary.events.said(reply.trim());
+    }
+
+    fn note_warning(&mut self, words: &str) {
+        let warning = self.one_line(words);
+        let warnings = &mut self.summary.warnings;
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    fn show(&self, activity: &str) {
+        self.job.emit(Live::Activity(&self.one_line(activity)));
+    }
+
+    /// The first line of `text`, with its paths made relative.
+    fn one_line(&self, text: &str) -> String {
+        first_line(&text.replace(&self.prefix, ""), MAX_LINE)
     }
 }

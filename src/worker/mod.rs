@@ -1,5 +1,8 @@
 //! Calling a coding agent's CLI, and reading what came of it.
 //!
+//! [`Profiles`] works out an agent's settings, [`call()`] runs it once, and [`probe()`] checks that
+//! it would start.
+//!
 //! Each built-in engine is an `Adapter`: how to start the CLI, and what it loads. A CLI tells us
 //! `Fact`s, in a stream of its own or over the Agent Client Protocol. The rest is shared. A custom
 //! engine has no stream, only a reply.

@@ -25,6 +25,7 @@ pub(crate) fn probe(
         let found = which::which(program(engine)).map(|path| path.display().to_string());
         return found.map_err(|error| not_started(engine, &error.to_string()));
     }
+
     let folder = tempfile::tempdir().map_err(|error| not_started(engine, &error.to_string()))?;
     let version = version(engine, folder.path(), environment, job)?;
     // Each CLI parses its flags, and then refuses an empty prompt. An ACP agent is only greeted.
@@ -41,6 +42,7 @@ pub(crate) fn probe(
     }
 }
 
+/// The first line that the CLI prints for `--version`.
 pub(super) fn version(
     engine: &Engine,
     dir: &Path,
@@ -59,7 +61,8 @@ pub(super) fn version(
         merge_streams: false,
         timeout: Duration::from_millis(TIMEOUT_MS),
     };
-    let (mut stdout, mut stderr) = (OutputLog::default(), OutputLog::default());
+    let mut stdout = OutputLog::default();
+    let mut stderr = OutputLog::default();
     let finished = launch.run(job, |stream, bytes| match stream {
         Stream::Stdout => stdout.push(bytes),
         Stream::Stderr => stderr.push(bytes),

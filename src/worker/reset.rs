@@ -1,12 +1,13 @@
 //! When a usage limit resets, where a CLI says so only in words.
 
+use std::str::FromStr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use jiff::civil::Time;
+use jiff::Timestamp;
+use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, civil};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 /// Such as `try again at Dec 27th, 2026 12:27 AM` or `resets 9am (Asia/Tokyo)`.
 static RESET: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,34 +21,52 @@ static RESET: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is a tested constant")
 });
 
-/// The CLIs cut the seconds off.
+/// Added to a reset time, since the CLIs cut the seconds off.
 const MARGIN: Duration = Duration::from_mins(1);
 
-/// `zone` is ours, which a child shares.
-pub(super) fn in_words(words: &str, now: Timestamp, zone: TimeZone) -> Option<Timestamp> {
-    let found = RESET.captures(words)?;
-    let number = |name: &str| found.name(name).and_then(|it| it.as_str().parse::<i8>().ok());
-    let zone = found.name("zone").map_or(Some(zone), |it| TimeZone::get(it.as_str()).ok())?;
+/// The next moment after `now` that a CLI's `message` names as a reset. A time with no zone is read
+/// in `local_zone`, which a child shares with us.
+pub(super) fn parse_time(message: &str, now: Timestamp, local_zone: TimeZone) -> Option<Timestamp> {
+    let found = RESET.captures(message)?;
+    let zone = match found.name("zone") {
+        Some(name) => TimeZone::get(name.as_str()).ok()?,
+        None => local_zone,
+    };
+    let time = time_of_day(&found)?;
+    let today = now.to_zoned_datetime(zone);
+
+    possible_dates(&found, today.date())?
+        .into_iter()
+        .filter_map(|date| today.with().date(date).time(time).build().ok())
+        .filter_map(|moment| moment.timestamp().checked_add(MARGIN).ok())
+        .find(|reset| *reset > now)
+}
+
+fn time_of_day(found: &Captures<'_>) -> Option<Time> {
+    let hour: i8 = number(found, "hour")?;
+    let minute = number(found, "minute").unwrap_or(0);
     let afternoon = if found["half"].eq_ignore_ascii_case("p") { 12 } else { 0 };
-    let time =
-        Time::new(number("hour")? % 12 + afternoon, number("minute").unwrap_or(0), 0, 0).ok()?;
-    let today = now.to_zoned_datetime(zone.clone());
-    let on = |date: civil::Date| {
-        today.with().date(date).time(time).build().ok()?.timestamp().checked_add(MARGIN).ok()
+    Time::new(hour % 12 + afternoon, minute, 0, 0).ok()
+}
+
+/// The dates that the message could mean, the earliest first.
+fn possible_dates(found: &Captures<'_>, today: Date) -> Option<Vec<Date>> {
+    let Some(month) = found.name("month") else {
+        return Some(vec![today, today.tomorrow().ok()?]);
     };
-    let dates = match found.name("month") {
-        None => vec![today.date(), today.date().tomorrow().ok()?],
-        Some(month) => {
-            let named = found.name("year").and_then(|it| it.as_str().parse().ok());
-            let date = |year: i16| {
-                let text = format!("{} {} {year}", month.as_str(), &found["day"]);
-                civil::Date::strptime("%b %d %Y", text).ok()
-            };
-            let years = named.map_or(vec![today.year(), today.year() + 1], |year| vec![year]);
-            years.into_iter().filter_map(date).collect()
-        }
+    let years = match number(found, "year") {
+        Some(year) => vec![year],
+        None => vec![today.year(), today.year() + 1],
     };
-    dates.into_iter().filter_map(on).find(|reset| *reset > now)
+    let date_in = |year: i16| {
+        let text = format!("{} {} {year}", month.as_str(), &found["day"]);
+        Date::strptime("%b %d %Y", text).ok()
+    };
+    Some(years.into_iter().filter_map(date_in).collect())
+}
+
+fn number<T: FromStr>(found: &Captures<'_>, group: &str) -> Option<T> {
+    found.name(group)?.as_str().parse().ok()
 }
 
 #[cfg(test)]
@@ -57,7 +76,7 @@ mod tests {
     #[test]
     fn each_wording_gives_the_next_such_moment_and_a_minute_more() {
         let now = "2026-12-26T20:00:30Z".parse().unwrap();
-        let read = |words| in_words(words, now, TimeZone::UTC).map(|it| it.to_string());
+        let read = |words| parse_time(words, now, TimeZone::UTC).map(|time| time.to_string());
         for (words, expected) in [
             ("or try again at 8:53 PM.", "2026-12-26T20:54:00Z"),
             ("Try again at 8:00 PM.", "2026-12-26T20:01:00Z"),

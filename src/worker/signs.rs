@@ -61,8 +61,9 @@ fn pattern(text: &str) -> Regex {
     pattern.expect("the pattern is a tested constant")
 }
 
+/// The kind of fault that `words` name, if they hold one of the known phrases.
 pub(super) fn kind_of(words: &str) -> Option<FaultKind> {
-    SIGNS.iter().find_map(|(kind, sign)| sign.is_match(words).then_some(*kind))
+    SIGNS.iter().find(|(_, sign)| sign.is_match(words)).map(|(kind, _)| *kind)
 }
 
 /// Whether a reply is nothing but a CLI's notice, as against a model's words about such limits.

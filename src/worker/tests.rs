@@ -10,7 +10,9 @@ use super::listener::Listener;
 use crate::job::{Job, Live};
 use crate::process::{Finished, Stream};
 use crate::protocol::Engine::{Claude, Codex, OpenCode};
-use crate::protocol::FaultKind::*;
+use crate::protocol::FaultKind::{
+    AtCapacity, Failed, FlagRejected, ModelRefused, NoCredit, NotLoggedIn, UsageLimit,
+};
 use crate::protocol::{Access, Engine, Exit, Session, WorkerCall, WorkerProfile, WorkerReport};
 use crate::text::Masker;
 
@@ -26,7 +28,9 @@ fn replay(engine: Engine, stdout: &str, stderr: &str, code: i32) -> (WorkerRepor
         }
     });
     let mut listener = Listener::new(&engine, Path::new("/repo"), &job);
-    stdout.as_bytes().chunks(7).for_each(|chunk| listener.push(Stream::Stdout, chunk));
+    for chunk in stdout.as_bytes().chunks(7) {
+        listener.push(Stream::Stdout, chunk);
+    }
     listener.push(Stream::Stderr, stderr.as_bytes());
     let call = WorkerCall {
         schema: Some(json!({})),
@@ -209,18 +213,18 @@ fn a_refusal_by_the_service_has_its_own_kind_and_remedy() {
 #[test]
 fn a_crash_is_a_crash_whatever_the_work_was_about() {
     let earlier = "ok: returns 429 Too Many Requests\nok: a\nok: b\nSegmentation fault";
-    for said in [
+    for output in [
         "editing src/quota.rs",
         "editing src/login.rs",
         "adding a rate limit",
         "handling unauthorized users",
         earlier,
     ] {
-        for (stdout, stderr) in [(said, ""), ("", said)] {
+        for (stdout, stderr) in [(output, ""), ("", output)] {
             assert_eq!(
                 replay(custom(), stdout, stderr, 139).0.fault.unwrap().kind,
                 Failed,
-                "{said}"
+                "{output}"
             );
         }
     }

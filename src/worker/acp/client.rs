@@ -1,4 +1,4 @@
-//! Our side of one conversation.
+//! Our side of one conversation with an agent that speaks the Agent Client Protocol.
 
 use std::collections::HashMap;
 use std::io;
@@ -15,9 +15,9 @@ use crate::worker::invocation::Invocation;
 const VERSION: u64 = 1;
 const LOG_IN_FIRST: i64 = -32000;
 const NO_SUCH_METHOD: i64 = -32601;
-/// Past these, a flood costs no more memory. The log has it all.
-const MOST_WORDS: usize = 1024 * 1024;
-const MOST_OPEN_TOOLS: usize = 256;
+/// These two limits keep a flood from using more memory. The call's log still has all of it.
+const MAX_MESSAGE_BYTES: usize = 1024 * 1024;
+const MAX_OPEN_TOOLS: usize = 256;
 
 /// The request whose reply is awaited. Its number is that request's id.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +27,7 @@ enum Stage {
     Prompting,
 }
 
+/// Sends the three requests of a call in turn, and turns what the agent sends back into facts.
 pub(in crate::worker) struct Client<'a> {
     call: &'a WorkerCall,
     dir: &'a Path,
@@ -38,20 +39,21 @@ pub(in crate::worker) struct Client<'a> {
     prompt: String,
     images: Vec<Value>,
     /// The message that is arriving, a chunk at a time.
-    words: String,
+    partial_message: String,
     /// What is known of each unfinished tool call, since a later message need not repeat it.
     tools: HashMap<String, Value>,
     cost_usd: Option<f64>,
 }
 
 impl<'a> Client<'a> {
-    /// Makes the greeting the input of `start`. The receiver has the rest of that input.
+    /// Starts a conversation, and replaces the invocation's input with the greeting. Everything
+    /// that we send later comes through the returned receiver.
     pub(in crate::worker) fn open(
         call: &'a WorkerCall,
-        start: &mut Invocation<'a>,
+        invocation: &mut Invocation<'a>,
     ) -> io::Result<(Self, Receiver<String>)> {
         let mut images = Vec::new();
-        for image in &start.images {
+        for image in &invocation.images {
             let data = image.in_base64()?;
             images.push(json!({ "type": "image", "mimeType": image.media_type, "data": data }));
         }
@@ -64,45 +66,57 @@ impl<'a> Client<'a> {
         let (outbox, input) = mpsc::channel();
         let client = Self {
             call,
-            dir: start.dir,
+            dir: invocation.dir,
             outbox: Some(outbox),
             stage: Stage::Greeting,
             can_reopen: false,
-            prompt: std::mem::replace(&mut start.input, greeting),
+            prompt: std::mem::replace(&mut invocation.input, greeting),
             images,
-            words: String::new(),
+            partial_message: String::new(),
             tools: HashMap::new(),
             cost_usd: None,
         };
         Ok((client, input))
     }
 
-    pub(in crate::worker) fn hear(&mut self, message: &Value) -> Vec<Fact> {
-        let (id, params) = (&message["id"], &message["params"]);
+    /// Handles one message from the agent, and returns what it tells us.
+    pub(in crate::worker) fn receive(&mut self, message: &Value) -> Vec<Fact> {
+        if self.outbox.is_none() {
+            return Vec::new();
+        }
+        let id = &message["id"];
+        let params = &message["params"];
         match message["method"].as_str() {
-            _ if self.outbox.is_none() => Vec::new(),
             // A session that is being loaded replays its past as updates.
             Some("session/update") if self.stage == Stage::Prompting => {
-                self.updated(&params["update"])
+                self.on_update(&params["update"])
             }
-            Some("session/request_permission") => self.asked(id, params),
+            Some("session/request_permission") => self.on_permission_request(id, params),
             Some(_) if !id.is_null() => {
                 let error = json!({ "code": NO_SUCH_METHOD, "message": "Method not found" });
                 self.send(json!({ "id": id, "error": error }));
                 Vec::new()
             }
-            None if *id == self.stage as u64 => match (&message["error"], self.stage) {
-                (Value::Null, Stage::Greeting) => self.greeted(&message["result"]),
-                (Value::Null, Stage::Opening) => self.opened(&message["result"]),
-                (Value::Null, Stage::Prompting) => self.answered(&message["result"]),
-                (error, _) => self.end(failure(error)),
-            },
+            None if *id == self.stage as u64 => self.on_response(message),
             _ => Vec::new(),
         }
     }
 
-    fn greeted(&mut self, result: &Value) -> Vec<Fact> {
-        let (offers, version) = (&result["agentCapabilities"], &result["protocolVersion"]);
+    fn on_response(&mut self, response: &Value) -> Vec<Fact> {
+        let error = &response["error"];
+        if !error.is_null() {
+            return self.end(failure(error));
+        }
+        let result = &response["result"];
+        match self.stage {
+            Stage::Greeting => self.open_session(result),
+            Stage::Opening => self.send_prompt(result),
+            Stage::Prompting => self.finish_turn(result),
+        }
+    }
+
+    fn open_session(&mut self, greeting: &Value) -> Vec<Fact> {
+        let version = &greeting["protocolVersion"];
         if *version != VERSION {
             let why =
                 format!("it speaks version {version} of the protocol, and we speak {VERSION}");
@@ -111,57 +125,49 @@ impl<'a> Client<'a> {
         if self.prompt.is_empty() {
             return self.end(Fact::Succeeded);
         }
+
+        let capabilities = &greeting["agentCapabilities"];
+        let can_resume = !capabilities["sessionCapabilities"]["resume"].is_null();
         let mut params = json!({ "cwd": self.dir.to_string_lossy(), "mcpServers": [] });
         let method = match &self.call.session {
             Session::Resume(id) => {
                 params["sessionId"] = json!(id);
-                match &offers["sessionCapabilities"]["resume"] {
-                    Value::Null => "session/load",
-                    _ => "session/resume",
-                }
+                if can_resume { "session/resume" } else { "session/load" }
             }
             Session::Keep | Session::Discard => "session/new",
         };
-        self.can_reopen =
-            offers["loadSession"] == true || !offers["sessionCapabilities"]["resume"].is_null();
+        self.can_reopen = capabilities["loadSession"] == true || can_resume;
         self.ask(Stage::Opening, method, params);
-        if offers["promptCapabilities"]["image"] == true || self.images.is_empty() {
+
+        if capabilities["promptCapabilities"]["image"] == true || self.images.is_empty() {
             return Vec::new();
         }
         self.images.clear();
         vec![Fact::Warning("It takes no images, so it was sent none.".into())]
     }
 
-    fn opened(&mut self, result: &Value) -> Vec<Fact> {
+    fn send_prompt(&mut self, session: &Value) -> Vec<Fact> {
         let id = match &self.call.session {
             Session::Resume(id) => id.clone(),
-            _ => text(&result["sessionId"]).to_owned(),
+            Session::Keep | Session::Discard => text(&session["sessionId"]).to_owned(),
         };
         let mut prompt = vec![json!({ "type": "text", "text": self.prompt })];
         prompt.append(&mut self.images);
         self.ask(Stage::Prompting, "session/prompt", json!({ "sessionId": id, "prompt": prompt }));
-        self.can_reopen.then_some(Fact::Session(id)).into_iter().collect()
+        if self.can_reopen { vec![Fact::Session(id)] } else { Vec::new() }
     }
 
-    fn updated(&mut self, update: &Value) -> Vec<Fact> {
+    fn on_update(&mut self, update: &Value) -> Vec<Fact> {
         match text(&update["sessionUpdate"]) {
-            "agent_message_chunk" if self.words.len() < MOST_WORDS => {
-                self.words += text(&update["content"]["text"]);
+            "agent_message_chunk" if self.partial_message.len() < MAX_MESSAGE_BYTES => {
+                self.partial_message += text(&update["content"]["text"]);
             }
             "tool_call" => {
-                let tool = self.tool(update);
-                let path = items(&tool["locations"]).next().map(|it| text(&it["path"]));
-                let did = match (text(&tool["kind"]), path) {
-                    ("execute", _) => {
-                        Fact::started(&tool["toolCallId"], permission::command_of(&tool))
-                    }
-                    (kind @ ("read" | "edit" | "delete"), Some(path)) => Fact::did(kind, path),
-                    _ => Fact::did("use", text(&tool["title"])),
-                };
-                return vec![Fact::Said(std::mem::take(&mut self.words)), did];
+                let tool = self.update_tool(update);
+                return vec![self.take_message(), tool_use(&tool)];
             }
             "tool_call_update" => {
-                self.tool(update);
+                self.update_tool(update);
                 if let status @ ("completed" | "failed") = text(&update["status"]) {
                     return vec![Fact::finished(&update["toolCallId"], status == "completed")];
                 }
@@ -174,52 +180,69 @@ impl<'a> Client<'a> {
         Vec::new()
     }
 
-    /// All that is known of a tool call, with `news` of it.
-    fn tool(&mut self, news: &Value) -> Value {
-        let id = text(&news["toolCallId"]);
+    /// Merges `update` into what is known of its tool call, and returns the whole.
+    fn update_tool(&mut self, update: &Value) -> Value {
+        let id = text(&update["toolCallId"]);
         let mut tool = self.tools.remove(id).unwrap_or_else(|| json!({}));
-        for (key, value) in news.as_object().into_iter().flatten().filter(|it| !it.1.is_null()) {
-            tool[key] = value.clone();
+        for (key, value) in update.as_object().into_iter().flatten() {
+            if !value.is_null() {
+                tool[key] = value.clone();
+            }
         }
         let is_over = matches!(text(&tool["status"]), "completed" | "failed");
-        if !is_over && self.tools.len() < MOST_OPEN_TOOLS {
+        if !is_over && self.tools.len() < MAX_OPEN_TOOLS {
             self.tools.insert(id.to_owned(), tool.clone());
         }
         tool
     }
 
-    fn asked(&mut self, id: &Value, params: &Value) -> Vec<Fact> {
-        let tool = self.tool(&params["toolCall"]);
+    fn on_permission_request(&mut self, id: &Value, params: &Value) -> Vec<Fact> {
+        let tool = self.update_tool(&params["toolCall"]);
+        let option_of =
+            |kind: &str| items(&params["options"]).find(|option| option["kind"] == kind);
         // "Always" would be remembered, and would then cover requests that we never see.
-        let option = |kind: &str| items(&params["options"]).find(|option| option["kind"] == kind);
-        let yes = option("allow_once").filter(|_| permission::allows(self.call, self.dir, &tool));
-        let outcome = match yes.or_else(|| option("reject_once")) {
+        if let Some(allow) = option_of("allow_once")
+            && permission::allows(self.call, self.dir, &tool)
+        {
+            self.select_option(id, Some(allow));
+            return Vec::new();
+        }
+        self.select_option(id, option_of("reject_once"));
+        vec![Fact::Warning(format!("It was refused: {}", text(&tool["title"])))]
+    }
+
+    /// Answers the permission request `id` with `option`, or cancels it if there is none.
+    fn select_option(&self, id: &Value, option: Option<&Value>) {
+        let outcome = match option {
             Some(option) => json!({ "outcome": "selected", "optionId": option["optionId"] }),
             None => json!({ "outcome": "cancelled" }),
         };
         self.send(json!({ "id": id, "result": { "outcome": outcome } }));
-        let refusal = || Fact::Warning(format!("It was refused: {}", text(&tool["title"])));
-        yes.is_none().then(refusal).into_iter().collect()
     }
 
-    fn answered(&mut self, result: &Value) -> Vec<Fact> {
+    fn finish_turn(&mut self, result: &Value) -> Vec<Fact> {
         let usage = &result["usage"];
         let usage = Usage {
             input_tokens: sum([&usage["inputTokens"]]),
             output_tokens: sum([&usage["outputTokens"]]),
             cost_usd: self.cost_usd,
         };
-        let mut facts = self.end(match text(&result["stopReason"]) {
+        let ending = match text(&result["stopReason"]) {
             "end_turn" => Fact::Succeeded,
             reason => Fact::Failed(None, format!("it stopped early ({reason})")),
-        });
-        facts.push(Fact::UsedInAll(usage));
+        };
+        let mut facts = self.end(ending);
+        facts.push(Fact::UsageTotal(usage));
         facts
     }
 
     fn end(&mut self, ending: Fact) -> Vec<Fact> {
         self.outbox = None;
-        vec![Fact::Said(std::mem::take(&mut self.words)), ending]
+        vec![self.take_message(), ending]
+    }
+
+    fn take_message(&mut self) -> Fact {
+        Fact::Said(std::mem::take(&mut self.partial_message))
     }
 
     fn ask(&mut self, stage: Stage, method: &str, params: Value) {
@@ -228,8 +251,19 @@ impl<'a> Client<'a> {
     }
 
     fn send(&self, message: Value) {
-        // It fails only if the agent has gone, which its exit will say.
-        let _ = self.outbox.as_ref().map(|outbox| outbox.send(line(message)));
+        if let Some(outbox) = &self.outbox {
+            // This fails only if the agent has gone, which its exit status will show.
+            let _ = outbox.send(line(message));
+        }
+    }
+}
+
+fn tool_use(tool: &Value) -> Fact {
+    let path = items(&tool["locations"]).next().map(|location| text(&location["path"]));
+    match (text(&tool["kind"]), path) {
+        ("execute", _) => Fact::started(&tool["toolCallId"], permission::command_of(tool)),
+        (kind @ ("read" | "edit" | "delete"), Some(path)) => Fact::did(kind, path),
+        _ => Fact::did("use", text(&tool["title"])),
     }
 }
 
@@ -243,10 +277,12 @@ fn line(mut message: Value) -> String {
 }
 
 fn failure(error: &Value) -> Fact {
-    let words = [&error["message"], &error["data"], &error["data"]["details"]].map(text);
-    let words = words.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": ");
+    let mut parts =
+        vec![text(&error["message"]), text(&error["data"]), text(&error["data"]["details"])];
+    parts.retain(|part| !part.is_empty());
+    let message = parts.join(": ");
     match error["code"].as_i64() {
-        Some(LOG_IN_FIRST) => Fact::Failed(Some(FaultKind::NotLoggedIn), words),
-        _ => Fact::failed_with(&error["code"], &words),
+        Some(LOG_IN_FIRST) => Fact::Failed(Some(FaultKind::NotLoggedIn), message),
+        _ => Fact::failed_with(&error["code"], &message),
     }
 }

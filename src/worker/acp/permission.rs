@@ -1,13 +1,14 @@
 //! How an agent's requests are answered, by the step's access. An agent need not ask, so this
 //! confines nothing.
 
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
 use crate::protocol::{Access, WorkerCall};
 use crate::worker::adapter::{items, text};
 
+/// Whether the agent of `call`, working in `dir`, may make the tool call `tool`.
 pub(super) fn allows(call: &WorkerCall, dir: &Path, tool: &Value) -> bool {
     let places = items(&tool["locations"]).chain(items(&tool["content"]));
     let paths: Vec<_> = places.filter_map(|place| place["path"].as_str()).collect();
@@ -25,33 +26,41 @@ pub(super) fn allows(call: &WorkerCall, dir: &Path, tool: &Value) -> bool {
     }
 }
 
-/// Some agents give it only as the title.
+/// The command line that a tool call would run. Some agents give it only as the title.
 pub(super) fn command_of(tool: &Value) -> &str {
     tool["rawInput"]["command"].as_str().unwrap_or(text(&tool["title"])).trim()
 }
 
 /// Whether `line` is one of `commands`, with at most some plain arguments after it.
 fn is_named(line: &str, commands: &[String]) -> bool {
-    let is_plain = |rest: &str| {
-        rest.is_empty()
-            || rest.starts_with(' ') && !rest.contains(|it| ";&|<>`$()\n\r".contains(it))
-    };
-    let mut commands = commands.iter().map(|it| it.trim()).filter(|it| !it.is_empty());
-    commands.any(|command| line.strip_prefix(command).is_some_and(is_plain))
+    commands
+        .iter()
+        .map(|command| command.trim())
+        .filter(|command| !command.is_empty())
+        .any(|command| line.strip_prefix(command).is_some_and(has_only_plain_arguments))
+}
+
+fn has_only_plain_arguments(rest: &str) -> bool {
+    const SHELL_SYNTAX: &str = ";&|<>`$()\n\r";
+    rest.is_empty()
+        || (rest.starts_with(' ') && !rest.contains(|letter| SHELL_SYNTAX.contains(letter)))
 }
 
 /// Whether `path`, which may not exist yet, leads to a place in `dir` that is not git's.
 fn is_inside(dir: &Path, path: &Path) -> bool {
-    let path = dir.join(path);
-    let existing = path.ancestors().find(|it| it.symlink_metadata().is_ok());
-    let real =
-        existing.and_then(|it| Some(it.canonicalize().ok()?.join(path.strip_prefix(it).ok()?)));
-    let within = real.zip(dir.canonicalize().ok());
-    within.as_ref().and_then(|(real, dir)| real.strip_prefix(dir).ok()).is_some_and(|rest| {
-        let is_ours =
-            |part| matches!(part, Component::Normal(it) if !it.eq_ignore_ascii_case(".git"));
-        rest.components().all(is_ours)
-    })
+    let Some(real_path) = resolve_links(&dir.join(path)) else { return false };
+    let Ok(real_dir) = dir.canonicalize() else { return false };
+    let Ok(relative) = real_path.strip_prefix(real_dir) else { return false };
+    relative
+        .components()
+        .all(|part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git")))
+}
+
+/// Resolves the part of `path` that exists, and appends the rest as it is.
+fn resolve_links(path: &Path) -> Option<PathBuf> {
+    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
+    let rest = path.strip_prefix(existing).ok()?;
+    Some(existing.canonicalize().ok()?.join(rest))
 }
 
 #[cfg(test)]

@@ -25,56 +25,87 @@ const LOGIN: [&str; 7] = [
 ];
 const OWN_SETUP: [&str; 4] = ["model", "effortLevel", "hooks", "disableAllHooks"];
 
+/// The folder that holds the user's Claude Code setup, usually `~/.claude`.
 pub(super) fn folder() -> Option<PathBuf> {
     user_folder(FOLDER_VARIABLE, ".claude")
 }
 
+/// The content of the user's `settings.json`.
 #[derive(Default)]
 pub(super) struct UserSetup(Value);
 
 impl UserSetup {
+    /// Reads the settings, which are empty if there is no such file.
     pub(super) fn load() -> io::Result<Self> {
-        // Going on without it could send the work to another account or endpoint.
-        read(folder().map(|it| it.join("settings.json")), "its login").map(Self)
+        // A broken file is an error: without it, the work could go to another account or endpoint.
+        let path = folder().map(|folder| folder.join("settings.json"));
+        read(path, "its login").map(Self)
     }
 
+    /// The variable or setting whose API key a call would be billed to, if there is one.
     pub(super) fn billed_to(&self) -> Option<String> {
-        let variable = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"]
-            .into_iter()
-            .find(|name| is_set(name) || !text(&self.0["env"][name]).is_empty());
-        let helper = self.0[KEY_HELPER].is_string().then_some(KEY_HELPER);
-        variable.or(helper).map(str::to_owned)
+        for name in ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"] {
+            if is_set(name) || !text(&self.0["env"][name]).is_empty() {
+                return Some(name.to_owned());
+            }
+        }
+        self.0[KEY_HELPER].is_string().then(|| KEY_HELPER.to_owned())
     }
 
-    pub(super) fn carry_over(&self, start: &mut Invocation<'_>, settings: &mut Value, all: bool) {
-        let keys = LOGIN.into_iter().chain(OWN_SETUP.into_iter().filter(|_| all));
-        for key in keys.filter(|key| !self.0[key].is_null()) {
-            settings[key] = self.0[key].clone();
+    /// Copies the login into a call's `settings` and variables. With `own_setup`, it copies the
+    /// user's model and hooks too.
+    pub(super) fn carry_over(
+        &self,
+        invocation: &mut Invocation<'_>,
+        settings: &mut Value,
+        own_setup: bool,
+    ) {
+        let optional: &[&str] = if own_setup { &OWN_SETUP } else { &[] };
+        for &key in LOGIN.iter().chain(optional) {
+            if !self.0[key].is_null() {
+                settings[key] = self.0[key].clone();
+            }
         }
         // As variables, since any user of the machine can read a process's arguments.
         for (name, value) in self.0["env"].as_object().into_iter().flatten() {
-            start.set(name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+            match value.as_str() {
+                Some(text) => invocation.set(name, text),
+                None => invocation.set(name, &value.to_string()),
+            }
         }
     }
 }
 
 /// The MCP servers that the user added for all projects, and for the one in `checkout`.
 pub(super) fn mcp_servers(checkout: &Path) -> io::Result<Map<String, Value>> {
-    let moved = folder().filter(|_| is_set(FOLDER_VARIABLE)).map(|it| it.join(".claude.json"));
-    let state = read(moved.or_else(|| in_home(".claude.json")), "your MCP servers")?;
-    let folders = project_folders(checkout).into_iter();
-    let projects = folders.map(|folder| &state["projects"][&*folder.to_string_lossy()]);
-    let tables = [&state].into_iter().chain(projects).filter_map(|it| it["mcpServers"].as_object());
-    Ok(tables.flat_map(Map::clone).collect())
+    let path = match folder() {
+        Some(folder) if is_set(FOLDER_VARIABLE) => Some(folder.join(".claude.json")),
+        _ => in_home(".claude.json"),
+    };
+    let state = read(path, "your MCP servers")?;
+
+    let mut servers = servers_in(&state);
+    for folder in project_folders(checkout) {
+        servers.extend(servers_in(&state["projects"][&*folder.to_string_lossy()]));
+    }
+    Ok(servers)
 }
 
-fn read(path: Option<PathBuf>, holds: &str) -> io::Result<Value> {
+fn servers_in(scope: &Value) -> Map<String, Value> {
+    scope["mcpServers"].as_object().cloned().unwrap_or_default()
+}
+
+/// Reads a JSON file, which is null if it is missing. An error says that it may hold `contents`.
+fn read(path: Option<PathBuf>, contents: &str) -> io::Result<Value> {
     let Some(path) = path.filter(|path| path.is_file()) else { return Ok(Value::Null) };
-    let json = file::read(&path, FILE_LIMIT).and_then(|text| match text.trim() {
+    parse_file(&path).map_err(|error| {
+        io::Error::other(format!("fix {}, which may hold {contents}: {error}", path.display()))
+    })
+}
+
+fn parse_file(path: &Path) -> io::Result<Value> {
+    match file::read(path, FILE_LIMIT)?.trim() {
         "" => Ok(Value::Null),
         json => Ok(serde_json::from_str(json)?),
-    });
-    json.map_err(|error| {
-        io::Error::other(format!("fix {}, which may hold {holds}: {error}", path.display()))
-    })
+    }
 }

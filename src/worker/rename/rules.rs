@@ -25,6 +25,7 @@ const PROTECTED: [&str; 9] = [
 ];
 const PROTECTED_STARTS: [&str; 3] = [".git", "credentials", "secrets"];
 
+/// Moves one regular file within `root`, and never overwrites. Both paths are relative to `root`.
 pub(super) fn rename(root: &Path, source: &str, destination: &str) -> anyhow::Result<()> {
     let from = resolve(root, source).context("source")?;
     let to = resolve(root, destination).context("destination")?;
@@ -32,11 +33,17 @@ pub(super) fn rename(root: &Path, source: &str, destination: &str) -> anyhow::Re
     ensure!(file.is_file(), "source: it is not a regular file");
     ensure!(file.nlink() == 1, "source: it has other hard links");
     ensure!(file.len() <= MAX_FILE_BYTES, "source: it is larger than 1 MiB");
+
     // Unlike `rename`, a link fails where the destination exists.
     fs::hard_link(&from, &to).context("destination")?;
-    fs::remove_file(&from).inspect_err(|_| drop(fs::remove_file(&to))).context("source")
+    if let Err(error) = fs::remove_file(&from) {
+        let _ = fs::remove_file(&to);
+        return Err(error).context("source");
+    }
+    Ok(())
 }
 
+/// Joins `path` to `root`, unless it could lead elsewhere or names something protected.
 fn resolve(root: &Path, path: &str) -> anyhow::Result<PathBuf> {
     ensure!(utf16_len(path) <= MAX_PATH, "it is longer than {MAX_PATH} characters");
     ensure!(

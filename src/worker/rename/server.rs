@@ -25,7 +25,8 @@ const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-
 /// How an MCP client is told to start the server.
 pub(in crate::worker) fn server_entry(root: &Path) -> io::Result<Value> {
     let program = crate::process::installed_program()?;
-    let (program, root) = (program.to_string_lossy(), root.to_string_lossy());
+    let program = program.to_string_lossy();
+    let root = root.to_string_lossy();
     Ok(json!({ "type": "stdio", "command": program, "args": [FLAG, root] }))
 }
 
@@ -36,8 +37,13 @@ pub(crate) fn rename_main_if_asked() -> Option<ExitCode> {
         return None;
     }
     let mut server = Server { root: args.next()?.into(), attempts: 0 };
-    let served = server.serve().inspect_err(|error| eprintln!("dev-agent: {TOOL}: {error:#}"));
-    Some(served.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
+    match server.serve() {
+        Ok(()) => Some(ExitCode::SUCCESS),
+        Err(error) => {
+            eprintln!("dev-agent: {TOOL}: {error:#}");
+            Some(ExitCode::FAILURE)
+        }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,15 +65,13 @@ impl Server {
     fn serve(&mut self) -> Result<()> {
         for line in io::stdin().lock().split(b'\n') {
             let message: Value = serde_json::from_slice(&line?).unwrap_or_default();
-            let Some((id, method)) = message.get("id").zip(message["method"].as_str()) else {
-                continue;
-            };
-            let reply = match self.answer(method, &message["params"]) {
-                Some(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
-                None => {
-                    let error = json!({ "code": -32601, "message": "Method not found" });
-                    json!({ "jsonrpc": "2.0", "id": id, "error": error })
-                }
+            let Some(id) = message.get("id") else { continue };
+            let Some(method) = message["method"].as_str() else { continue };
+            let reply = if let Some(result) = self.answer(method, &message["params"]) {
+                json!({ "jsonrpc": "2.0", "id": id, "result": result })
+            } else {
+                let error = json!({ "code": -32601, "message": "Method not found" });
+                json!({ "jsonrpc": "2.0", "id": id, "error": error })
             };
             writeln!(io::stdout(), "{reply}")?;
         }
@@ -77,18 +81,23 @@ impl Server {
     fn answer(&mut self, method: &str, params: &Value) -> Option<Value> {
         Some(match method {
             "initialize" => json!({
-                "protocolVersion": VERSIONS.into_iter().find(|it| params["protocolVersion"] == *it).unwrap_or(VERSIONS[0]),
+                "protocolVersion": agreed_version(&params["protocolVersion"]),
                 "capabilities": { "tools": {} },
                 "serverInfo": { "name": "dev-agent", "version": env!("CARGO_PKG_VERSION") },
             }),
             "ping" => json!({}),
             "tools/list" => {
-                json!({ "tools": [{ "name": TOOL, "description": DESCRIPTION, "inputSchema": schema_for!(Request) }] })
+                let schema = schema_for!(Request);
+                let tool =
+                    json!({ "name": TOOL, "description": DESCRIPTION, "inputSchema": schema });
+                json!({ "tools": [tool] })
             }
             "tools/call" => {
-                let done = self.attempt(params).map_err(|why| format!("Refused: {why:#}"));
-                let (Ok(text) | Err(text)) = &done;
-                json!({ "content": [{ "type": "text", "text": text }], "isError": done.is_err() })
+                let (text, is_error) = match self.attempt(params) {
+                    Ok(text) => (text, false),
+                    Err(reason) => (format!("Refused: {reason:#}"), true),
+                };
+                json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
             }
             _ => return None,
         })
@@ -103,4 +112,9 @@ impl Server {
         rename(&self.root, &source, &destination)?;
         Ok(format!("Renamed {source} to {destination}."))
     }
+}
+
+/// The version of the protocol that the client asks for if we know it, and else our newest.
+fn agreed_version(requested: &Value) -> &'static str {
+    VERSIONS.into_iter().find(|version| requested == version).unwrap_or(VERSIONS[0])
 }
