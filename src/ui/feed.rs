@@ -8,6 +8,7 @@ use crate::text::Masker;
 /// How much a front end may fall behind before older output is dropped.
 const BACKLOG_BYTES: usize = 1024 * 1024;
 
+/// The output of one effect that a front end has not taken yet.
 #[derive(Debug, Default)]
 pub(super) struct Feed {
     pub(super) bytes: Vec<u8>,
@@ -17,6 +18,7 @@ pub(super) struct Feed {
 }
 
 impl Feed {
+    /// Adds the next thing that the effect reported.
     pub(super) fn push(&mut self, live: Live<'_>) {
         match live {
             Live::Output(bytes) => self.append(bytes),
@@ -54,7 +56,9 @@ mod tests {
     #[test]
     fn a_flood_keeps_its_newest_output_and_says_that_some_is_missing() {
         let mut feed = Feed::default();
-        (0..100).for_each(|_| feed.push(Live::Output(&[b'y'; 65536])));
+        for _ in 0..100 {
+            feed.push(Live::Output(&[b'y'; 65536]));
+        }
         feed.push(Live::Activity("the end"));
         assert!(feed.gap && feed.bytes.len() <= BACKLOG_BYTES);
         assert!(feed.bytes.ends_with(b"ythe end\n"));

@@ -29,13 +29,22 @@ pub(super) fn pad(text: String, width: usize) -> String {
     text + &" ".repeat(missing)
 }
 
+/// As many of `graphemes` as leave room for an ellipsis in `width`, and then that ellipsis.
 fn within<'a>(graphemes: impl Iterator<Item = &'a str>, width: usize) -> Vec<&'a str> {
+    if width == 0 {
+        return Vec::new();
+    }
+    let mut kept = Vec::new();
     let mut used = 0;
-    let kept = graphemes.take_while(|grapheme| {
+    for grapheme in graphemes {
         used += grapheme.width();
-        used < width
-    });
-    kept.chain((width > 0).then_some("…")).collect()
+        if used >= width {
+            break;
+        }
+        kept.push(grapheme);
+    }
+    kept.push("…");
+    kept
 }
 
 #[cfg(test)]

@@ -1,5 +1,9 @@
 //! The front ends. Each draws a `View` and sends back what a person said; none holds a rule.
 //!
+//! [`open()`] starts the one that suits a run: the full screen ([`tui`]) or plain text ([`plain`]),
+//! perhaps with a [`page`] beside it. Several runs share a terminal through a [`TerminalMux`], and
+//! [`run_inbox`] and [`Site`] list many runs.
+//!
 //! Each runs on a thread of its own, so neither the runner nor an effect ever waits for a terminal
 //! or a browser. The full screen and the plain text get their messages through a [`ui_channel`].
 
@@ -13,6 +17,7 @@ mod progress;
 mod terminal_mux;
 mod tui;
 mod ui_channel;
+mod unsent_comments;
 mod wording;
 
 pub(crate) use open::{FrontEnds, open, suits_the_screen};

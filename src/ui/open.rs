@@ -1,6 +1,7 @@
 //! Choosing a front end.
 
 use std::env::var_os;
+use std::ffi::OsStr;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -13,6 +14,7 @@ use crate::view::{FrontEnd, Port};
 /// What the person asked for.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct FrontEnds {
+    /// Static text, even where the full screen would work.
     pub(crate) plain: bool,
     /// The approval page, beside the terminal.
     pub(crate) page: bool,
@@ -20,15 +22,15 @@ pub(crate) struct FrontEnds {
 
 /// Starts the front end that suits where we run. `environment` is for the person's editor.
 pub(crate) fn open(
-    wanted: FrontEnds,
+    front_ends: FrontEnds,
     port: Port,
     environment: Environment,
 ) -> anyhow::Result<Arc<dyn FrontEnd>> {
     if ui_channel::is_at_a_terminal() {
         tui::give_back_on_fatal_signals();
     }
-    let is_plain = wanted.plain || !suits_the_screen();
-    let page_port = wanted.page.then(|| port.clone());
+    let is_plain = front_ends.plain || !suits_the_screen();
+    let page_port = front_ends.page.then(|| port.clone());
     let channel = ui_channel::spawn(move |inbox| {
         if is_plain {
             plain::run(inbox, port, None);
@@ -42,11 +44,13 @@ pub(crate) fn open(
     Ok(Arc::new(page.context("cannot serve the page on loopback; go on without --page")?))
 }
 
+/// Whether the full screen can be used: we are at a terminal, in colour, and not in CI.
 pub(crate) fn suits_the_screen() -> bool {
-    let is_off = |value: &std::ffi::OsStr| {
-        ["", "0", "false"].iter().any(|off| value.eq_ignore_ascii_case(off))
-    };
     ui_channel::is_at_a_terminal()
         && var_os("NO_COLOR").is_none()
         && var_os("CI").is_none_or(|value| is_off(&value))
+}
+
+fn is_off(value: &OsStr) -> bool {
+    ["", "0", "false"].iter().any(|off| value.eq_ignore_ascii_case(off))
 }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
+use super::fit::pad;
 use super::wording::{heading, margin};
 use crate::protocol::{Section, Tone};
 use crate::text::{safe, safe_line};
@@ -16,16 +17,18 @@ pub(crate) fn print_sections(mut writer: impl Write, sections: &[Section]) -> io
 /// Breaks long lines between words, to the terminal's width. A path is left whole, to be copied.
 pub(crate) fn wrapped(sections: &[Section]) -> Vec<Section> {
     let width = crossterm::terminal::size().map_or(usize::MAX, |(columns, _)| columns.into());
-    let wrap = |section: &Section| {
-        let options = textwrap::Options::new(width.max(40) - margin(section).width())
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let lines = section.lines.iter().map(|line| textwrap::fill(&safe(line), &options));
-        Section { lines: lines.collect(), ..section.clone() }
-    };
-    sections.iter().map(wrap).collect()
+    sections.iter().map(|section| wrap(section, width.max(40))).collect()
 }
 
+fn wrap(section: &Section, width: usize) -> Section {
+    let options = textwrap::Options::new(width - margin(section).width())
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let lines = section.lines.iter().map(|line| textwrap::fill(&safe(line), &options));
+    Section { lines: lines.collect(), ..section.clone() }
+}
+
+/// The text that [`print_sections`] writes.
 pub(super) fn sections_text(sections: &[Section]) -> String {
     sections.iter().map(section_text).collect::<Vec<_>>().join("\n")
 }
@@ -44,13 +47,13 @@ pub(crate) fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| safe_line(cell))).collect();
     let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(widest);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths);
-        let padded =
-            cells.map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
-        padded.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+    rows.iter().map(|row| padded_row(row, &widths)).collect()
+}
+
+fn padded_row(cells: &[String], widths: &[usize]) -> String {
+    let line: String =
+        cells.iter().zip(widths).map(|(cell, width)| pad(cell.clone(), width + 2)).collect();
+    line.trim_end().to_owned()
 }
 
 /// What to type next: each command's arguments, and its purpose.

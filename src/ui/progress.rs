@@ -10,20 +10,26 @@ use super::fit::fit;
 use super::open::{FrontEnds, suits_the_screen};
 use crate::text::safe_line;
 
+/// The progress of several runs, on a terminal that none of them has at the moment.
 pub(super) struct ProgressDisplay {
     /// Whether lines can be redrawn. In a log only the news is printed.
     pub(super) is_live: bool,
+    /// The lines that are still to be printed once.
     pub(super) news: Vec<String>,
+    /// The lines that are redrawn in place.
     pub(super) table: Vec<String>,
+    /// How many lines of the table are on the screen.
     drawn: u16,
 }
 
 impl ProgressDisplay {
-    pub(super) fn new(wanted: FrontEnds) -> Self {
-        let is_live = !wanted.plain && suits_the_screen();
+    /// An empty display, which is live unless plain text was asked for or is all that works.
+    pub(super) fn new(front_ends: FrontEnds) -> Self {
+        let is_live = !front_ends.plain && suits_the_screen();
         Self { is_live, news: Vec::new(), table: Vec::new(), drawn: 0 }
     }
 
+    /// Prints the news, and draws the table under it if it can be redrawn later.
     pub(super) fn draw(&mut self) {
         self.replace(if self.is_live { usize::MAX } else { 0 });
     }
@@ -43,7 +49,9 @@ impl ProgressDisplay {
         for line in self.news.drain(..) {
             let _ = writeln!(text, "{}", safe_line(&line));
         }
-        if let Some((width, height)) = (rows > 0).then(terminal::size).and_then(Result::ok) {
+        if rows > 0
+            && let Ok((width, height)) = terminal::size()
+        {
             // A line that wrapped or scrolled away could not be erased.
             for line in self.table.iter().take(rows.min(height.saturating_sub(1).into())) {
                 let _ = writeln!(text, "{}", fit(line, width.saturating_sub(1).into()));

@@ -17,11 +17,12 @@ pub(crate) enum Turn {
     WhileItAsks,
 }
 
+/// Gives each of several runs a front end, and the one terminal to each in turn.
 #[derive(Clone)]
 pub(crate) struct TerminalMux(Arc<Mutex<State>>);
 
 struct State {
-    wanted: FrontEnds,
+    front_ends: FrontEnds,
     page: Option<String>,
     turn: Turn,
     progress: ProgressDisplay,
@@ -47,14 +48,14 @@ struct MuxedFrontEnd<Watch> {
 }
 
 impl TerminalMux {
-    /// `page` is the address at which all the runs can be answered too.
+    /// A terminal with no runs yet. `page` is the address at which all the runs can be answered too.
     pub(crate) fn new(turn: Turn, plain: bool, page: Option<String>) -> Self {
-        let wanted = FrontEnds { plain, page: false };
+        let front_ends = FrontEnds { plain, page: false };
         Self(Arc::new(Mutex::new(State {
-            wanted,
+            front_ends,
             page,
             turn,
-            progress: ProgressDisplay::new(wanted),
+            progress: ProgressDisplay::new(front_ends),
             runs: BTreeMap::new(),
             front: None,
             lent: 0,
@@ -62,7 +63,8 @@ impl TerminalMux {
         })))
     }
 
-    /// Lower keys have their turn first. `watch` sees every view, shown or not.
+    /// Makes the front end of one more run. Lower keys have their turn first. `watch` sees every
+    /// view, shown or not.
     pub(crate) fn admit(
         &self,
         key: usize,
@@ -70,7 +72,9 @@ impl TerminalMux {
         watch: impl Fn(&View) + Send + Sync + 'static,
     ) -> Arc<dyn FrontEnd> {
         let mut state = self.state();
-        state.signal.into_iter().for_each(|signal| port.send(Input::Signal(signal)));
+        if let Some(signal) = state.signal {
+            port.send(Input::Signal(signal));
+        }
         state.runs.insert(key, Run { port, environment, view: None });
         Arc::new(MuxedFrontEnd { mux: self.clone(), key, watch })
     }
@@ -78,15 +82,18 @@ impl TerminalMux {
     /// Stops every run, and any that is admitted later.
     pub(crate) fn signal(&self, signal: Signal) {
         let mut state = self.state();
-        state.signal = state.signal.or(Some(signal));
-        state.runs.values().for_each(|run| run.port.send(Input::Signal(signal)));
+        state.signal.get_or_insert(signal);
+        for run in state.runs.values() {
+            run.port.send(Input::Signal(signal));
+        }
     }
 
+    /// The first signal that stopped the runs, if one has.
     pub(crate) fn signalled(&self) -> Option<Signal> {
         self.state().signal
     }
 
-    /// Ctrl-Z, once for all the runs.
+    /// Suspends the process as Ctrl-Z does, once for all the runs.
     pub(crate) fn suspend(&self) {
         self.lend();
         process::suspend();
@@ -105,8 +112,11 @@ impl TerminalMux {
         let mut state = self.state();
         state.progress.news.extend(news);
         state.progress.table = table;
-        let waiting = state.runs.iter().filter(|(key, _)| state.front_of(**key).is_none());
-        waiting.for_each(|(_, run)| run.port.send(Input::Queued));
+        for (key, run) in &state.runs {
+            if state.front_of(*key).is_none() {
+                run.port.send(Input::Queued);
+            }
+        }
         if state.front.is_none() && state.lent == 0 {
             state.progress.draw();
         }
@@ -115,8 +125,10 @@ impl TerminalMux {
     fn lend(&self) {
         let mut state = self.state();
         state.lent += 1;
+        if state.lent > 1 {
+            return;
+        }
         match &state.front {
-            _ if state.lent > 1 => {}
             Some((_, front)) => front.suspend(),
             None => state.progress.erase(),
         }
@@ -125,7 +137,9 @@ impl TerminalMux {
     fn take_back(&self) {
         let mut state = self.state();
         state.lent -= 1;
-        if let Some((_, front)) = state.front.as_ref().filter(|_| state.lent == 0) {
+        if state.lent == 0
+            && let Some((_, front)) = &state.front
+        {
             front.resume();
         }
         state.pass_the_turn();
@@ -141,32 +155,40 @@ impl State {
         self.front.as_ref().filter(|(own, _)| *own == key).map(|(_, front)| front)
     }
 
-    fn wants_a_turn(&self, key: usize) -> Option<(&Run, &View)> {
-        let run = self.runs.get(&key)?;
-        let view = run.view.as_ref()?;
-        (self.turn == Turn::WholeRun || view.card.is_some()).then_some((run, view))
+    fn wants_a_turn(&self, key: usize) -> bool {
+        let view = self.runs.get(&key).and_then(|run| run.view.as_ref());
+        view.is_some_and(|view| self.turn == Turn::WholeRun || view.card.is_some())
     }
 
+    /// Gives the terminal to the first run that wants it, unless it is still in use.
     fn pass_the_turn(&mut self) {
-        if self.lent > 0 || self.front.as_ref().is_some_and(|it| self.wants_a_turn(it.0).is_some())
-        {
+        let is_in_use = self.front.as_ref().is_some_and(|(key, _)| self.wants_a_turn(*key));
+        if self.lent > 0 || is_in_use {
             return;
         }
-        self.front.take().into_iter().for_each(|(_, front)| front.close());
-        let Some(key) = self.runs.keys().copied().find(|key| self.wants_a_turn(*key).is_some())
-        else {
+        if let Some((_, front)) = self.front.take() {
+            front.close();
+        }
+        let Some(key) = self.runs.keys().copied().find(|key| self.wants_a_turn(*key)) else {
             return;
         };
         self.progress.erase();
-        self.front = self.wants_a_turn(key).and_then(|(run, view)| {
-            let front = open(self.wanted, run.port.clone(), run.environment.clone());
-            match (&front, &view.card) {
-                (Ok(front), _) => front.show(view.clone()),
-                (Err(_), Some((id, _))) => run.port.send(Input::Silent(*id, Silence::Closed)),
-                (Err(_), None) => {}
+        self.front = self.runs[&key].open_front_end(self.front_ends).map(|front| (key, front));
+    }
+}
+
+impl Run {
+    /// Shows the run on a new front end. If none can be opened, its card goes unanswered.
+    fn open_front_end(&self, front_ends: FrontEnds) -> Option<Arc<dyn FrontEnd>> {
+        let view = self.view.as_ref()?;
+        let Ok(front) = open(front_ends, self.port.clone(), self.environment.clone()) else {
+            if let Some((id, _)) = &view.card {
+                self.port.send(Input::Silent(*id, Silence::Closed));
             }
-            Some((key, front.ok()?))
-        });
+            return None;
+        };
+        front.show(view.clone());
+        Some(front)
     }
 }
 
@@ -175,13 +197,19 @@ impl<Watch: Fn(&View) + Send + Sync> FrontEnd for MuxedFrontEnd<Watch> {
         (self.watch)(&view);
         let mut state = self.mux.state();
         let view = View { page: state.page.clone(), ..view };
-        state.front_of(self.key).into_iter().for_each(|front| front.show(view.clone()));
-        state.runs.entry(self.key).and_modify(|run| run.view = Some(view));
+        if let Some(front) = state.front_of(self.key) {
+            front.show(view.clone());
+        }
+        if let Some(run) = state.runs.get_mut(&self.key) {
+            run.view = Some(view);
+        }
         state.pass_the_turn();
     }
 
     fn live(&self, id: Id, live: Live<'_>) {
-        self.mux.state().front_of(self.key).into_iter().for_each(|front| front.live(id, live));
+        if let Some(front) = self.mux.state().front_of(self.key) {
+            front.live(id, live);
+        }
     }
 
     fn suspend(&self) {

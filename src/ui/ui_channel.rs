@@ -24,10 +24,12 @@ pub(super) const SETTLE: Duration = Duration::from_millis(200);
 
 /// No answer within [`ANSWER_LIMIT`] takes more bytes than this.
 pub(super) const ANSWER_BYTES: usize = 4 * ANSWER_LIMIT;
-/// What a terminal puts around a paste, once asked to.
+/// What a terminal puts before a paste, once asked to.
 pub(super) const PASTE_START: &str = "\x1b[200~";
+/// What ends such a paste.
 pub(super) const PASTE_END: &str = "\x1b[201~";
 
+/// One call of the runner's to [`FrontEnd`], on its way to the front end's thread.
 pub(super) enum Message {
     Show(Box<View>),
     Suspend(Receipt),
@@ -57,11 +59,13 @@ impl Shared {
     }
 }
 
+/// The runner's side of a front end that has a thread of its own.
 pub(super) struct UiChannel {
     messages: Sender<Message>,
     shared: Arc<Shared>,
 }
 
+/// Starts `front_end` on a thread of its own, and returns the channel to it.
 pub(super) fn spawn(front_end: impl FnOnce(Inbox) + Send + 'static) -> io::Result<UiChannel> {
     let (messages, inbox) = pair()?;
     let shared = inbox.shared.clone();
@@ -69,8 +73,8 @@ pub(super) fn spawn(front_end: impl FnOnce(Inbox) + Send + 'static) -> io::Resul
     Ok(UiChannel { messages, shared })
 }
 
-/// For a screen that has no runner, and only needs a place to sleep.
-pub(super) fn alone() -> io::Result<Inbox> {
+/// An inbox that nobody sends to, for a screen that has no runner and only needs a place to sleep.
+pub(super) fn without_a_runner() -> io::Result<Inbox> {
     pair().map(|(_, inbox)| inbox)
 }
 
@@ -145,7 +149,7 @@ pub(super) enum Stdin {
 }
 
 /// What ended a wait.
-pub(super) enum Heard {
+pub(super) enum Wakeup {
     Input(Vec<u8>),
     EndOfInput,
     /// A message, live output or the timeout.
@@ -153,48 +157,57 @@ pub(super) enum Heard {
 }
 
 impl Inbox {
+    /// The next message, if one is waiting.
     pub(super) fn message(&self) -> Option<Message> {
         self.messages.try_recv().ok()
     }
 
-    /// Ends a [`Self::wait`] from another thread.
+    /// Returns a function that ends a [`Self::wait`] from another thread.
     pub(super) fn waker(&self) -> impl Fn() + Send + Sync + use<> {
         let shared = self.shared.clone();
         move || shared.wake()
     }
 
+    /// Makes `signal` end a [`Self::wait`].
     pub(super) fn wake_on(&self, signal: i32) -> io::Result<()> {
         signal_hook::low_level::pipe::register(signal, self.shared.alarm.try_clone()?).map(drop)
     }
 
+    /// Whether any live output is waiting.
     pub(super) fn has_feeds(&self) -> bool {
         !self.shared.feeds().is_empty()
     }
 
+    /// Takes all the live output that is waiting.
     pub(super) fn take_feeds(&self) -> Feeds {
         std::mem::take(&mut self.shared.feeds())
     }
 
     /// Sleeps until something happens.
-    pub(super) fn wait(&self, input: Stdin, timeout: Option<Duration>) -> Heard {
-        let (stdin, listening) = (io::stdin(), input == Stdin::Read);
+    pub(super) fn wait(&self, input: Stdin, timeout: Option<Duration>) -> Wakeup {
+        let stdin = io::stdin();
+        let listening = input == Stdin::Read;
         let mut fds =
             [self.woken.as_fd(), stdin.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         // Rounding up keeps the last fraction of a millisecond from becoming a busy loop.
-        let timeout = timeout.map_or(PollTimeout::NONE, |timeout| {
-            PollTimeout::try_from(timeout.as_micros().div_ceil(1000)).unwrap_or(PollTimeout::MAX)
-        });
-        let _interrupted = poll(&mut fds[..1 + usize::from(listening)], timeout);
+        let timeout = match timeout {
+            Some(timeout) => PollTimeout::try_from(timeout.as_micros().div_ceil(1000))
+                .unwrap_or(PollTimeout::MAX),
+            None => PollTimeout::NONE,
+        };
+        let watched = if listening { &mut fds[..] } else { &mut fds[..1] };
+        let _interrupted = poll(watched, timeout);
         let _ = (&self.woken).read(&mut [0; 256]);
         if !listening || fds[1].any() == Some(false) {
-            return Heard::Other;
+            return Wakeup::Other;
         }
+
         // Not through `Stdin`, whose buffer would hide input from `poll` and from a flush.
         let mut bytes = [0; 16 * 1024];
         match nix::unistd::read(&stdin, &mut bytes) {
-            Err(Errno::EINTR | Errno::EAGAIN) => Heard::Other,
-            Ok(0) | Err(_) => Heard::EndOfInput,
-            Ok(length) => Heard::Input(bytes[..length].to_vec()),
+            Err(Errno::EINTR | Errno::EAGAIN) => Wakeup::Other,
+            Ok(0) | Err(_) => Wakeup::EndOfInput,
+            Ok(length) => Wakeup::Input(bytes[..length].to_vec()),
         }
     }
 }

@@ -2,17 +2,22 @@
 
 use crate::diff::FileDiff;
 use crate::protocol::{ChangeKind, Concern, Section, Tone};
-use crate::text::{count, safe_line};
-use crate::view::{Annotation, Running, format};
+use crate::text::safe_line;
+use crate::view::{Annotation, Running, StepRow, format};
 
+/// The warning on a diff that was cut short.
 pub(super) const DIFF_CUT: &str = "The rest of this diff is over the limit, and is NOT shown.";
+/// The name of the diff that holds only what is new at a card.
 pub(super) const SINCE: &str = "since your last look";
+/// What stands before the reason why a diff could not be read.
 pub(super) const NO_DIFF: &str = "The diff cannot be shown";
+/// The refusal of a paste that would have given a card's word.
 pub(super) const PASTED_CHOICE: &str = "Nothing was done. A paste cannot choose: type the word.";
 
 /// What stands before each line of outside text.
 pub(super) const QUOTE_MARGIN: &str = "  │ ";
 
+/// The sign and the space that stand for a tone. They are empty for a neutral one.
 pub(super) fn mark(tone: Tone) -> &'static str {
     match tone {
         Tone::Good => "✓ ",
@@ -22,9 +27,12 @@ pub(super) fn mark(tone: Tone) -> &'static str {
     }
 }
 
+/// A section's heading behind its mark, if it has one.
 pub(super) fn heading(section: &Section) -> Option<String> {
-    (!section.heading.is_empty())
-        .then(|| format!("{}{}", mark(section.tone), safe_line(&section.heading)))
+    if section.heading.is_empty() {
+        return None;
+    }
+    Some(format!("{}{}", mark(section.tone), safe_line(&section.heading)))
 }
 
 /// What stands before each of a section's lines.
@@ -55,12 +63,12 @@ pub(super) fn command_note(succeeded: Option<bool>) -> (Tone, &'static str) {
     }
 }
 
-/// What a person is asked before they accept the work over their own comments.
-pub(super) fn unsent_comments(waiting: usize) -> String {
-    format!("Your {} will not be sent.", count(waiting, "comment"))
+/// A step's mark, label and detail on one line.
+pub(super) fn step_title(step: &StepRow) -> String {
+    format!("{} {}  {}", step.mark.symbol(), step.label, step.detail)
 }
 
-/// Such as `old.rs → new.rs (renamed, mode 644 → 755)`.
+/// A file's path and what happened to it, such as `old.rs → new.rs (renamed, mode 644 → 755)`.
 pub(super) fn file_title(file: &FileDiff) -> String {
     let path = &file.change.path;
     let (name, kind) = match &file.change.kind {
@@ -69,28 +77,37 @@ pub(super) fn file_title(file: &FileDiff) -> String {
         ChangeKind::Modified => (path.clone(), None),
         ChangeKind::Renamed { from } => (format!("{from} → {path}"), Some("renamed")),
     };
-    let mode = file.modes.map(|modes| match modes {
-        (0, new) => mode_name(new),
-        (old, new) => format!("{} → {}", mode_name(old), mode_name(new)),
-    });
-    let sizes: Vec<_> = file.sizes.into_iter().flatten().map(format::size).collect();
-    let binary = file.binary.then(|| format!("binary {}", sizes.join(" → ")));
-    let notes = [
-        kind,
-        mode.as_deref(),
-        binary.as_deref().map(str::trim_end),
-        file.generated.then_some("generated"),
-    ];
-    let notes: Vec<_> = notes.into_iter().flatten().collect();
-    safe_line(&if notes.is_empty() { name } else { format!("{name} ({})", notes.join(", ")) })
+
+    let mut notes = Vec::new();
+    if let Some(kind) = kind {
+        notes.push(kind.to_owned());
+    }
+    match file.modes {
+        Some((0, new)) => notes.push(mode_name(new)),
+        Some((old, new)) => notes.push(format!("{} → {}", mode_name(old), mode_name(new))),
+        None => {}
+    }
+    if file.binary {
+        let sizes: Vec<_> = file.sizes.into_iter().flatten().map(format::size).collect();
+        notes.push(format!("binary {}", sizes.join(" → ")).trim_end().to_owned());
+    }
+    if file.generated {
+        notes.push("generated".into());
+    }
+    if notes.is_empty() {
+        safe_line(&name)
+    } else {
+        safe_line(&format!("{name} ({})", notes.join(", ")))
+    }
 }
 
-/// Such as `+14 −3`.
+/// The lines added and removed, such as `+14 −3`. It is empty if there are none.
 pub(super) fn counts(added: u64, removed: u64) -> String {
     if added + removed == 0 { String::new() } else { format!("+{added} −{removed}") }
 }
 
-/// The first has a mark, and says which line it is about unless it stands `under_its_line`.
+/// An annotation's lines. The first has a mark, and says which line it is about unless it stands
+/// `under_its_line`.
 pub(super) fn annotation_lines(
     note: &Annotation,
     under_its_line: bool,
@@ -100,13 +117,9 @@ pub(super) fn annotation_lines(
         Some(line) => format!("Line {line}: "),
         None => String::new(),
     };
-    let lines = note.lines.iter().enumerate();
-    lines.map(move |(at, line)| {
-        safe_line(&if at == 0 {
-            format!("{}{place}{line}", mark(note.tone))
-        } else {
-            format!("  {line}")
-        })
+    note.lines.iter().enumerate().map(move |(index, line)| {
+        let lead = if index == 0 { format!("{}{place}", mark(note.tone)) } else { "  ".into() };
+        safe_line(&(lead + line))
     })
 }
 
@@ -118,7 +131,7 @@ fn mode_name(mode: u32) -> String {
     }
 }
 
-/// Such as `0:42 of 15:00`.
+/// How long something has run, and its limit if it has one, such as `0:42 of 15:00`.
 pub(super) fn time_spent(running: &Running, now_ms: u64) -> String {
     let spent = format::clock(now_ms.saturating_sub(running.began_ms));
     match running.timeout_ms {

@@ -16,25 +16,6 @@ impl ChallengeResult {
                 "The challenge by {engine} gave no test that counts, so it changes nothing."
             );
         }
-        let number_of = |meaning| counted.iter().filter(|test| test.meaning() == meaning).count();
-        let failing = self.failing().count();
-        let dismissed = counted.iter().filter(|test| test.dismissed).count();
-        let mut found = vec![match failing {
-            0 if dismissed > 0 => "no other fails".to_owned(),
-            0 => "none fails now".into(),
-            1 => "1 fails".into(),
-            _ => format!("{failing} fail"),
-        }];
-        match dismissed {
-            0 => {}
-            1 => found.insert(0, "1 was dismissed".into()),
-            _ => found.insert(0, format!("{dismissed} were dismissed")),
-        }
-        match number_of(Meaning::Evidence) {
-            0 => {}
-            1 => found.push("1 passes only with the change".into()),
-            evidence => found.push(format!("{evidence} pass only with the change")),
-        }
         let rest = match self.tests.len() - counted.len() {
             0 => String::new(),
             uncounted => format!(" {} did not count.", count(uncounted, "other")),
@@ -42,26 +23,55 @@ impl ChallengeResult {
         format!(
             "{engine} challenged it with {}: {}.{rest}",
             count(counted.len(), "test"),
-            found.join(", and ")
+            self.tally(&counted)
         )
+    }
+
+    /// How the `counted` tests did, such as `1 fails, and 2 pass only with the change`.
+    fn tally(&self, counted: &[&ChallengeTest]) -> String {
+        let dismissed = counted.iter().filter(|test| test.dismissed).count();
+        let evidence = counted.iter().filter(|test| test.meaning() == Meaning::Evidence).count();
+
+        let mut clauses = Vec::new();
+        match dismissed {
+            0 => {}
+            1 => clauses.push("1 was dismissed".into()),
+            _ => clauses.push(format!("{dismissed} were dismissed")),
+        }
+        clauses.push(match self.failing().count() {
+            0 if dismissed > 0 => "no other fails".to_owned(),
+            0 => "none fails now".into(),
+            1 => "1 fails".into(),
+            failing => format!("{failing} fail"),
+        });
+        match evidence {
+            0 => {}
+            1 => clauses.push("1 passes only with the change".into()),
+            _ => clauses.push(format!("{evidence} pass only with the change")),
+        }
+        clauses.join(", and ")
     }
 
     /// A line for each test, and the source of those that fail.
     pub(super) fn sections(&self) -> Vec<Section> {
         let mut lines = Vec::new();
-        lines.extend(self.problem.iter().map(|problem| safe_line(&first_line(problem, 300))));
+        if let Some(problem) = &self.problem {
+            lines.push(safe_line(&first_line(problem, 300)));
+        }
+
         let mut tests: Vec<_> = self.tests.iter().collect();
         tests.sort_by_key(|test| !test.is_an_objection());
         for test in tests.iter().take(TESTS_LISTED) {
             lines.push(safe_line(&format!("{}: {}", test.test, test.outcome())));
-            let said = if test.is_an_objection() { usize::MAX } else { 1 };
-            lines.extend(
-                test.message.lines().take(said).map(|line| safe_line(&format!("  {line}"))),
-            );
+            let max_lines = if test.is_an_objection() { usize::MAX } else { 1 };
+            for line in test.message.lines().take(max_lines) {
+                lines.push(safe_line(&format!("  {line}")));
+            }
         }
         if tests.len() > TESTS_LISTED {
             lines.push(format!("and {} more", tests.len() - TESTS_LISTED));
         }
+
         let mut sections = vec![Section::new("The challenge", Tone::Plain, lines)];
         for file in self.failing_files() {
             let heading = format!("The challenger's {}", safe_line(&file.path));

@@ -4,8 +4,8 @@
 use super::format;
 use super::proposal::{describe_pull, proposal_sections};
 use crate::protocol::{
-    Access, Card, Check, Command, Effect, Engine, Image, Plan, ProofRequest, Section, Session,
-    Tone, WorkerProfile,
+    Access, Card, Check, Command, Effect, Engine, Image, Install, Plan, ProofRequest, Section,
+    Session, Tone, WorkerCall, WorkerProfile,
 };
 use crate::text::safe_line;
 
@@ -13,7 +13,29 @@ use crate::text::safe_line;
 /// prompts come last, so that they push no warning out of sight.
 pub(crate) fn card_sections(card: &Card) -> Vec<Section> {
     let runs = Section::new("Will run", Tone::Plain, card.runs.iter().flat_map(describe));
-    let prompts = card.runs.iter().flat_map(|effect| match effect {
+    let [route, proposal_text] =
+        card.proposal.as_deref().map(proposal_sections).unwrap_or_default();
+    let mut sections = vec![runs, route];
+    sections.extend(card.sections.iter().cloned());
+    sections.push(proposal_text);
+    if let Some(call) = &card.continues {
+        sections.push(Section::new(
+            "With your answer, this runs",
+            Tone::Plain,
+            describe_work(call),
+        ));
+    }
+    if let Some(plan) = &card.plan {
+        sections.extend(plan_sections(plan));
+    }
+    sections.extend(card.runs.iter().flat_map(prompt_sections));
+    sections.retain(|section| !section.lines.is_empty());
+    sections
+}
+
+/// The prompts that an effect sends to an agent, in full.
+fn prompt_sections(effect: &Effect) -> Vec<Section> {
+    match effect {
         Effect::Work(call) => vec![
             Section::quote("The whole prompt", &call.prompt),
             Section::quote("Added only if its session cannot be resumed", call.recap.trim()),
@@ -25,41 +47,36 @@ pub(crate) fn card_sections(card: &Card) -> Vec<Section> {
             )]
         }
         _ => Vec::new(),
-    });
-    let plan = card.plan.iter().flat_map(plan_sections);
-    let [route, text] = card.proposal.as_deref().map(proposal_sections).unwrap_or_default();
-    let continues = card.continues.iter().flat_map(|call| describe(&Effect::Work(call.clone())));
-    let continues = Section::new("With your answer, this runs", Tone::Plain, continues);
-    let all = [runs, route]
-        .into_iter()
-        .chain(card.sections.iter().cloned())
-        .chain([text, continues])
-        .chain(plan)
-        .chain(prompts);
-    all.filter(|section| !section.lines.is_empty()).collect()
+    }
 }
 
+/// The seats and the commands that a workflow's plan allows.
 pub(crate) fn plan_sections(plan: &Plan) -> [Section; 2] {
-    let seats = plan.seats.iter().enumerate().flat_map(|(index, (seat, access))| {
-        let mut earlier = plan.seats[..index].iter().map(|(seat, _)| &seat.profile);
-        let is_new = earlier
-            .all(|it| (&it.engine, &it.context) != (&seat.profile.engine, &seat.profile.context));
-        let context = describe_context(&seat.profile).filter(move |_| is_new);
-        let lines = describe_call(&seat.profile, *access).into_iter().chain(context).enumerate();
-        lines.map(
-            |(at, line)| {
-                if at == 0 { format!("{}: {line}", seat.name) } else { format!("  {line}") }
-            },
-        )
-    });
+    let mut seats = Vec::new();
+    for (index, (seat, access)) in plan.seats.iter().enumerate() {
+        let profile = &seat.profile;
+        let mut lines = describe_call(profile, *access);
+        let context_was_shown = plan.seats[..index].iter().any(|(earlier, _)| {
+            earlier.profile.engine == profile.engine && earlier.profile.context == profile.context
+        });
+        if !context_was_shown {
+            lines.extend(describe_context(profile));
+        }
+        seats.extend(labelled(&seat.name, lines));
+    }
+    let commands = plan.commands.iter().map(|command| command_line(command, None));
     [
         Section::new("Seats that may be called", Tone::Plain, seats),
-        Section::new(
-            "Commands that may run",
-            Tone::Plain,
-            plan.commands.iter().map(|it| command_line(it, None)),
-        ),
+        Section::new("Commands that may run", Tone::Plain, commands),
     ]
+}
+
+/// Puts `label` before the first of `lines`, and indents the others.
+fn labelled(label: &str, mut lines: Vec<String>) -> Vec<String> {
+    for (index, line) in lines.iter_mut().enumerate() {
+        *line = if index == 0 { format!("{label}: {line}") } else { format!("  {line}") };
+    }
+    lines
 }
 
 /// What an effect does, and with what permissions.
@@ -83,54 +100,25 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
         Effect::Diagnose(command) => vec![format!("{command} (read-only)")],
         Effect::Check(check) => describe_check(check),
         Effect::Baseline { check, .. } => {
-            let place = "  on a copy of the tree that this run began with".to_owned();
-            describe_check(check).into_iter().chain([place]).collect()
+            let mut lines = describe_check(check);
+            lines.push("  on a copy of the tree that this run began with".into());
+            lines
         }
         Effect::Prove(request) => on_copies(
             "Then the tests run again on copies, with the old code and the old tests.",
             request,
         ),
         Effect::Probe(request) => {
-            let checks = request.checks.iter().map(|it| command_line(&it.command, None));
-            checks
-                .chain(on_copies(
-                    "  on a copy, without one hunk at a time, for up to 5 min",
-                    request,
-                ))
-                .collect()
-        }
-        Effect::Install(install) => {
-            let mut lines = vec![command_line(&install.command, None)];
-            if !install.packages.is_empty() {
-                lines.push(format!("  new or changed: {}", install.packages.join(", ")));
-            }
-            lines.push("  It may use the network, and run the packages' install scripts.".into());
+            let mut lines: Vec<_> =
+                request.checks.iter().map(|check| command_line(&check.command, None)).collect();
+            lines.extend(on_copies(
+                "  on a copy, without one hunk at a time, for up to 5 min",
+                request,
+            ));
             lines
         }
-        Effect::Work(call) => {
-            let mut lines = describe_call(&call.profile, call.access);
-            match call.session {
-                Session::Resume(_) => lines.push("It continues its earlier session.".into()),
-                Session::Keep | Session::Discard => lines.extend(describe_context(&call.profile)),
-            }
-            lines.extend(describe_images(call.new_images()));
-            if !call.given.is_empty() {
-                let paths: Vec<_> = call.given.iter().map(|file| file.path.clone()).collect();
-                lines.push(format!(
-                    "The challenger's tests join the change, safe from its edits: {}",
-                    format::list(&paths)
-                ));
-            }
-            if !call.meanwhile.is_empty() {
-                let commands: Vec<_> =
-                    call.meanwhile.iter().map(|check| check.command.to_string()).collect();
-                lines.push(format!(
-                    "Meanwhile these may run on a copy of the old code: {}",
-                    safe_line(&commands.join("; "))
-                ));
-            }
-            lines
-        }
+        Effect::Install(install) => describe_install(install),
+        Effect::Work(call) => describe_work(call),
         Effect::Challenge(call) => describe_challenge(&call.profile),
         Effect::Drop { part, .. } => {
             vec![format!("Take back the change to {}.", safe_line(&part.typed))]
@@ -153,6 +141,40 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
     }
 }
 
+fn describe_install(install: &Install) -> Vec<String> {
+    let mut lines = vec![command_line(&install.command, None)];
+    if !install.packages.is_empty() {
+        lines.push(format!("  new or changed: {}", install.packages.join(", ")));
+    }
+    lines.push("  It may use the network, and run the packages' install scripts.".into());
+    lines
+}
+
+fn describe_work(call: &WorkerCall) -> Vec<String> {
+    let mut lines = describe_call(&call.profile, call.access);
+    match call.session {
+        Session::Resume(_) => lines.push("It continues its earlier session.".into()),
+        Session::Keep | Session::Discard => lines.extend(describe_context(&call.profile)),
+    }
+    lines.extend(describe_images(call.new_images()));
+    if !call.given.is_empty() {
+        let paths: Vec<_> = call.given.iter().map(|file| file.path.clone()).collect();
+        lines.push(format!(
+            "The challenger's tests join the change, safe from its edits: {}",
+            format::list(&paths)
+        ));
+    }
+    if !call.meanwhile.is_empty() {
+        let commands: Vec<_> =
+            call.meanwhile.iter().map(|check| check.command.to_string()).collect();
+        lines.push(format!(
+            "Meanwhile these may run on a copy of the old code: {}",
+            safe_line(&commands.join("; "))
+        ));
+    }
+    lines
+}
+
 /// Who challenges a change, and with what permissions.
 pub(crate) fn describe_challenge(profile: &WorkerProfile) -> Vec<String> {
     let alone = WorkerProfile { fallback: None, ..profile.clone() };
@@ -161,23 +183,33 @@ pub(crate) fn describe_challenge(profile: &WorkerProfile) -> Vec<String> {
     lines
 }
 
-fn on_copies(what: &str, request: &ProofRequest) -> Vec<String> {
-    let install = request
-        .install
-        .iter()
-        .map(|it| format!("  A copy that cannot borrow the dependencies runs: {it}"));
-    [what.to_owned()].into_iter().chain(install).collect()
+/// `description`, and then the installs that a proof's copies may need.
+fn on_copies(description: &str, request: &ProofRequest) -> Vec<String> {
+    let mut lines = vec![description.to_owned()];
+    lines.extend(
+        request
+            .install
+            .iter()
+            .map(|command| format!("  A copy that cannot borrow the dependencies runs: {command}")),
+    );
+    lines
 }
 
 fn describe_check(check: &Check) -> Vec<String> {
-    let body = check.body.iter().flat_map(|body| body.lines()).map(|line| format!("  ↳ {line}"));
-    let name = Some(&*check.name).filter(|name| *name != check.command.to_string());
-    [command_line(&check.command, name)].into_iter().chain(body).collect()
+    let has_own_name = check.name != check.command.to_string();
+    let mut lines = vec![command_line(&check.command, has_own_name.then_some(&check.name))];
+    if let Some(body) = &check.body {
+        lines.extend(body.lines().map(|line| format!("  ↳ {line}")));
+    }
+    lines
 }
 
 fn command_line(command: &Command, name: Option<&str>) -> String {
-    let dir = Some(&command.dir).filter(|dir| !dir.as_os_str().is_empty());
-    let dir = dir.map(|dir| format!("in {}, ", dir.display())).unwrap_or_default();
+    let dir = if command.dir.as_os_str().is_empty() {
+        String::new()
+    } else {
+        format!("in {}, ", command.dir.display())
+    };
     let name = name.map(|name| format!("{name}, ")).unwrap_or_default();
     format!("$ {command}   ({name}{dir}up to {})", format::limit(command.timeout_ms))
 }
@@ -197,34 +229,42 @@ fn describe_call(profile: &WorkerProfile, access: Access) -> Vec<String> {
         lines.push("Your own hooks and MCP servers run with your rights.".into());
     }
     lines.extend(billing(profile));
-    for (at, line) in profile.fallback.iter().flat_map(|it| describe_call(it, access)).enumerate() {
-        lines.push(if at == 0 {
-            format!("At a usage limit, its fallback takes over: {line}")
-        } else {
-            format!("  {line}")
-        });
+    if let Some(fallback) = &profile.fallback {
+        let label = "At a usage limit, its fallback takes over";
+        lines.extend(labelled(label, describe_call(fallback, access)));
     }
     lines
 }
 
+/// Says which API key a call is billed to, if it is not covered by a subscription.
 pub(crate) fn billing(profile: &WorkerProfile) -> Option<String> {
     let variable = profile.billed_to.as_ref()?;
     Some(format!("Billed to the API key in {variable}, not to a subscription."))
 }
 
+/// A line for what the agent loads besides its prompt, and one for what it leaves out.
 pub(crate) fn describe_context(profile: &WorkerProfile) -> impl Iterator<Item = String> {
-    let lists =
-        [("Loads", &profile.context.loaded, ", "), ("Leaves out", &profile.context.left_out, "; ")];
-    let lists = lists.into_iter().filter(|(_, items, _)| !items.is_empty());
-    lists.map(|(label, items, between)| format!("{label}: {}.", items.join(between)))
+    let context = &profile.context;
+    let mut lines = Vec::new();
+    if !context.loaded.is_empty() {
+        lines.push(format!("Loads: {}.", context.loaded.join(", ")));
+    }
+    if !context.left_out.is_empty() {
+        lines.push(format!("Leaves out: {}.", context.left_out.join("; ")));
+    }
+    lines.into_iter()
 }
 
+/// A line that names the images which go with a prompt, if there are any.
 pub(crate) fn describe_images(images: &[Image]) -> Option<String> {
+    if images.is_empty() {
+        return None;
+    }
     let names: Vec<_> = images.iter().map(|image| safe_line(&image.name)).collect();
-    (!names.is_empty()).then(|| format!("Images that are sent: {}.", names.join(", ")))
+    Some(format!("Images that are sent: {}.", names.join(", ")))
 }
 
-/// Such as `claude[medium]:sonnet`.
+/// An agent with its effort and its model, such as `claude[medium]:sonnet`.
 pub(crate) fn seat_name(profile: &WorkerProfile) -> String {
     let effort = profile.effort.as_ref().map(|effort| format!("[{effort}]")).unwrap_or_default();
     let model = profile.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default();
@@ -232,7 +272,8 @@ pub(crate) fn seat_name(profile: &WorkerProfile) -> String {
 }
 
 fn permissions(profile: &WorkerProfile, access: Access) -> String {
-    let (engine, commands) = (&profile.engine, profile.commands.join(", "));
+    let engine = &profile.engine;
+    let commands = profile.commands.join(", ");
     let edit = if *engine == Engine::Claude { "edit and rename" } else { "edit" };
     let allowed = match access {
         Access::Read => "May read the files, and change nothing.".into(),
@@ -244,8 +285,11 @@ fn permissions(profile: &WorkerProfile, access: Access) -> String {
         Access::Write if commands.is_empty() => format!("May {edit} files here. No commands."),
         Access::Write => format!("May {edit} files here, and with no sandbox run: {commands}"),
     };
-    let program =
-        engine.command().map_or_else(|| engine.name().into(), |it| Command::new(it).to_string());
+
+    let program = match engine.command() {
+        Some(argv) => Command::new(argv).to_string(),
+        None => engine.name().into(),
+    };
     let unconfined = format!("Runs `{program}` with your rights.");
     match engine {
         Engine::Custom { .. } if commands.is_empty() || access != Access::Write => unconfined,

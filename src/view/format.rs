@@ -8,21 +8,24 @@ use jiff::tz::TimeZone;
 use crate::protocol::{Changes, Usage};
 use crate::text::{count, safe_line};
 
-/// `1.25s`.
+/// A short duration, such as `1.25s`.
 pub(crate) fn seconds(ms: u64) -> String {
     format!("{:.2}s", ms as f64 / 1000.0)
 }
 
-/// `0:42` or `1:02:03`.
+/// A duration as a clock shows it, such as `0:42` or `1:02:03`.
 pub(crate) fn clock(ms: u64) -> String {
-    let (hours, minutes, seconds) = (ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60);
+    let hours = ms / 3_600_000;
+    let minutes = ms / 60_000 % 60;
+    let seconds = ms / 1000 % 60;
     match hours {
         0 => format!("{minutes}:{seconds:02}"),
         _ => format!("{hours}:{minutes:02}:{seconds:02}"),
     }
 }
 
-/// `02:10`, or `Tue 5 Jan 02:10` where that alone could be taken for another day. In the local zone.
+/// A time in the local zone, such as `02:10`, or `Tue 5 Jan 02:10` where that alone could be taken
+/// for another day.
 pub(crate) fn moment(time: Timestamp) -> String {
     let is_near = Timestamp::now().duration_until(time).as_hours().abs() < 20;
     time.to_zoned_datetime(TimeZone::system())
@@ -30,7 +33,7 @@ pub(crate) fn moment(time: Timestamp) -> String {
         .to_string()
 }
 
-/// `now`, `12 min`, `3 h` or `5 d`.
+/// How long ago something was, such as `now`, `12 min`, `3 h` or `5 d`.
 pub(crate) fn age(seconds: i64) -> String {
     match seconds / 60 {
         ..1 => "now".into(),
@@ -40,7 +43,7 @@ pub(crate) fn age(seconds: i64) -> String {
     }
 }
 
-/// With the home folder as `~`.
+/// A path with the home folder written as `~`.
 pub(crate) fn from_home(path: &Path) -> String {
     let home = std::env::home_dir().filter(|home| home.parent().is_some());
     match home.and_then(|home| path.strip_prefix(home).ok()) {
@@ -49,7 +52,7 @@ pub(crate) fn from_home(path: &Path) -> String {
     }
 }
 
-/// `8 h`, `15 min` or `90 s`.
+/// A time limit, such as `8 h`, `15 min` or `90 s`.
 pub(crate) fn limit(ms: u64) -> String {
     match ms % 60_000 {
         0 if ms > 3_600_000 && ms.is_multiple_of(3_600_000) => format!("{} h", ms / 3_600_000),
@@ -58,7 +61,7 @@ pub(crate) fn limit(ms: u64) -> String {
     }
 }
 
-/// `300 in, 60 out, $0.0012`.
+/// Tokens and their cost, such as `300 tokens in, 60 out, $0.0012`.
 pub(crate) fn usage(usage: Usage) -> String {
     let tokens = format!("{} tokens in, {} out", usage.input_tokens, usage.output_tokens);
     match usage.cost_usd {
@@ -67,11 +70,12 @@ pub(crate) fn usage(usage: Usage) -> String {
     }
 }
 
+/// An amount in dollars, with more digits if it is under a cent.
 pub(crate) fn cost(usd: f64) -> String {
     if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
 
-/// `2 files +14 −3`.
+/// The size of a change, such as `2 files +14 −3`.
 pub(crate) fn changes(changes: &Changes) -> String {
     format!("{} +{} −{}", count(changes.total_files, "file"), changes.added, changes.removed)
 }
@@ -87,20 +91,22 @@ pub(crate) fn some_of(names: impl IntoIterator<Item: AsRef<str>>, total: usize) 
     }
 }
 
-/// `2 files +14 −3: a.js, b.js`.
+/// The size of a change and its first files, such as `2 files +14 −3: a.js, b.js`.
 pub(crate) fn changes_in(all: &Changes) -> String {
     format!("{}: {}", changes(all), paths(all))
 }
 
+/// The first few paths of a change, and how many more there are.
 pub(crate) fn paths(changes: &Changes) -> String {
     some_of(changes.paths(), changes.total_files)
 }
 
+/// The first few of `names`, and how many more there are.
 pub(crate) fn list(names: &[String]) -> String {
     some_of(names, names.len())
 }
 
-/// Such as `812 bytes` or `1.4 MiB`.
+/// A file's size, such as `812 bytes` or `1.4 MiB`.
 pub(crate) fn size(bytes: u64) -> String {
     match bytes {
         ..1024 => count(bytes as usize, "byte"),
@@ -109,7 +115,7 @@ pub(crate) fn size(bytes: u64) -> String {
     }
 }
 
-/// A command as a reminder of it. What a person approves is always shown whole.
+/// Shortens a command that is named only as a reminder. What a person approves is shown whole.
 pub(crate) fn short_command(command: &str) -> String {
     const LONGEST: usize = 60;
     if command.len() <= LONGEST {
@@ -119,7 +125,7 @@ pub(crate) fn short_command(command: &str) -> String {
     for word in command.split_whitespace() {
         match word.rsplit_once('/') {
             Some((_, name)) if word.starts_with('/') && !name.is_empty() => {
-                words.push(format!("…/{name}"))
+                words.push(format!("…/{name}"));
             }
             _ => words.push(word.to_owned()),
         }

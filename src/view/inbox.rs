@@ -11,6 +11,7 @@ use crate::protocol::{Glance, Span};
 
 /// The runs behind an inbox, whichever front end shows it.
 pub(crate) trait Runs: Send + Sync {
+    /// The tasks as they stand now.
     fn list(&self) -> Listing;
 
     /// Shows a live run on a front end, until the run ends or the person leaves.
@@ -22,24 +23,30 @@ pub(crate) trait Runs: Send + Sync {
     /// The change of a run that has ended, with a port that serves only to read it.
     fn change(&self, id: &str) -> Result<Option<(Port, Span)>>;
 
-    /// Says what came of it. `id` is empty for a new task.
+    /// Carries out `act`, and says what came of it. `id` is empty for a new task.
     fn act(&self, act: Act, id: &str, text: &str) -> Result<String>;
 }
 
-#[derive(Clone, Copy, Debug, Hash, PartialEq, Deserialize)]
+/// Something that a person can do with a task from the inbox.
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Act {
     Start,
     Resume,
     /// In place of `Resume`, for a run that has lost its work.
+    #[strum(serialize = "start again")]
     StartAgain,
+    #[strum(serialize = "follow up")]
     FollowUp,
     Stop,
     Discard,
     /// Takes a discard back.
+    #[strum(serialize = "bring back")]
     BringBack,
 }
 
+/// Everything that the inbox, or a backlog's list, shows at one moment.
 #[derive(Clone, Debug, Default, Hash, PartialEq)]
 pub(crate) struct Listing {
     pub(crate) title: String,
@@ -51,7 +58,7 @@ pub(crate) struct Listing {
     pub(crate) here: Option<PathBuf>,
 }
 
-/// One task.
+/// One task in a listing.
 #[derive(Clone, Debug, Hash, PartialEq)]
 pub(crate) struct RunRow {
     /// What an act names it by. That is the id of the run that speaks for it, once it has one.
@@ -76,7 +83,7 @@ impl RunRow {
     }
 }
 
-/// In the order of the list.
+/// What state a task is in. The variants are in the order of the list.
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Activity {
     /// A card is open.
@@ -96,6 +103,7 @@ pub(crate) enum Activity {
     Empty,
 }
 
+/// What an empty inbox shows.
 pub(crate) const HOW_TO_BEGIN: [&str; 4] = [
     "There are no runs yet.",
     "In a git repository, type a task below, such as: Fix the cart total.",
@@ -104,6 +112,7 @@ pub(crate) const HOW_TO_BEGIN: [&str; 4] = [
 ];
 
 impl Activity {
+    /// Whether the task has a running process that a front end can attach to.
     pub(crate) fn is_live(self) -> bool {
         matches!(self, Self::Waiting | Self::Working)
     }
@@ -113,6 +122,7 @@ impl Activity {
         self.min(Self::Done)
     }
 
+    /// The character that stands before the task in a list.
     pub(crate) fn symbol(self) -> char {
         match self {
             Self::Waiting => '!',
@@ -128,16 +138,9 @@ impl Activity {
 }
 
 impl Act {
+    /// The act in the words that a person reads, such as `follow up`.
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Start => "start",
-            Self::Resume => "resume",
-            Self::StartAgain => "start again",
-            Self::BringBack => "bring back",
-            Self::FollowUp => "follow up",
-            Self::Stop => "stop",
-            Self::Discard => "discard",
-        }
+        self.into()
     }
 }
 
@@ -150,6 +153,7 @@ pub(crate) struct Cost {
 }
 
 impl Cost {
+    /// Adds up the cost of `runs`.
     pub(crate) fn of<'a>(runs: impl Iterator<Item = &'a Glance>) -> Self {
         let mut cost = Self::default();
         for glance in runs {
@@ -170,15 +174,17 @@ impl Cost {
             few @ ..10_000 => parts.push(format!("{few} tokens")),
             many => parts.push(format!("{}k tokens", many / 1000)),
         }
-        (!parts.is_empty()).then(|| parts.join(" and "))
+        if parts.is_empty() { None } else { Some(parts.join(" and ")) }
     }
 }
 
-/// Such as `proven +41 −3 $0.42`.
+/// A task's verdict, size and cost, such as `proven +41 −3 $0.42`.
 pub(crate) fn figures(result: Option<&Glance>, cost: Cost) -> String {
     let mut parts = Vec::new();
     if let Some(Glance { verdict, added, removed, .. }) = result {
-        parts.extend(verdict.map(|verdict| verdict.name().to_owned()));
+        if let Some(verdict) = verdict {
+            parts.push(verdict.name().to_owned());
+        }
         if added + removed > 0 {
             parts.push(format!("+{added} −{removed}"));
         }
@@ -203,6 +209,8 @@ pub(crate) fn totals(rows: &[RunRow], today: Cost) -> Vec<String> {
             count => totals.push(format!("{count} {many}")),
         }
     }
-    totals.extend(today.words().map(|cost| format!("{cost} today")));
+    if let Some(cost) = today.words() {
+        totals.push(format!("{cost} today"));
+    }
     totals
 }

@@ -28,7 +28,10 @@ pub(crate) fn proof_as_markdown(evidence: &Evidence, probe: Option<&Probe>) -> S
 /// The verdict, and a list for each kind of finding behind it.
 pub(crate) fn verdict_of(evidence: &Evidence) -> String {
     let Evidence { tests, concerns, not_established, unchecked, .. } = evidence;
-    let challenged = evidence.challenge.as_ref().map_or(&[][..], |challenge| &challenge.tests);
+    let challenge_tests = match &evidence.challenge {
+        Some(challenge) => challenge.tests.as_slice(),
+        None => &[],
+    };
     let green_item = |test: &String| {
         if tests.did_not_build.contains(test) {
             format!("{}, which did not import or compile before", code(test))
@@ -42,7 +45,7 @@ pub(crate) fn verdict_of(evidence: &Evidence) -> String {
         section("Changed code that no detected test covers", unchecked, |path| code(path)),
         section("Concerns", concerns, concern_item),
         section("From red to green", &tests.red_to_green, green_item),
-        section("The challenge", challenged, |test| {
+        section("The challenge", challenge_tests, |test| {
             format!("{}: {}", code(&test.test), test.outcome())
         }),
         section(INTENDED, &evidence.acknowledged, concern_item),

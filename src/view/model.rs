@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Annotation, format};
+use super::{Annotation, Side, format};
 use crate::protocol::{
-    AgentEvent, Card, Changes, Glance, Id, Limit, Reply, Section, Span, Tone, Usage,
+    AgentEvent, Card, Changes, Glance, Id, Limit, ONLY_WHAT_IS_NEW, Reply, Section, Span, Tone,
+    Usage,
 };
 
+/// Everything that a front end shows of one run at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct View {
     pub(crate) repo: PathBuf,
@@ -43,8 +45,9 @@ pub(crate) struct View {
     pub(crate) answered: Option<(Id, Reply)>,
     /// How the run ended, once it has.
     pub(crate) verdict: Option<Section>,
+    /// The commands to type next, each as its arguments and its purpose.
     pub(crate) next: Vec<(String, String)>,
-    /// Their lines are those of `whole_run`.
+    /// What stands beside the diff's lines, which are counted as in `whole_run`.
     pub(crate) annotations: Vec<Annotation>,
     /// How long a card waits after the person's last sign of life.
     pub(crate) patience_ms: u64,
@@ -55,25 +58,32 @@ pub(crate) struct View {
     pub(crate) is_attached: bool,
 }
 
+/// What [`View::doing`] says while a card is open.
 pub(crate) const WAITING_FOR_YOU: &str = "waiting for you";
 
 impl View {
     /// What the run is doing, in a few words.
     pub(crate) fn doing(&self) -> String {
-        let steps = self.steps.iter().filter(|step| step.mark == Mark::Running);
-        let steps: Vec<_> = steps.map(|step| step.label.as_str()).collect();
-        match self.running.iter().find(|it| it.is_a_wait || it.is_landing) {
-            _ if self.card.is_some() => WAITING_FOR_YOU.into(),
-            Some(wait) if wait.is_a_wait => wait.label.clone(),
-            Some(_) => "landing".into(),
-            None => steps.join(", "),
+        if self.card.is_some() {
+            return WAITING_FOR_YOU.into();
         }
+        if let Some(running) =
+            self.running.iter().find(|running| running.is_a_wait || running.is_landing)
+        {
+            return if running.is_a_wait { running.label.clone() } else { "landing".into() };
+        }
+        let steps = self.steps.iter().filter(|step| step.mark == Mark::Running);
+        steps.map(|step| step.label.as_str()).collect::<Vec<_>>().join(", ")
     }
 
-    /// With no claim left that `edits`, which were made while its card was open, have made untrue.
+    /// Takes out every claim that `edits`, made while the card was open, have made untrue, and puts
+    /// a warning at the top of the card.
     pub(crate) fn outdated_by(mut self, edits: &Changes) -> Self {
         let Some((_, card)) = &mut self.card else { return self };
-        card.sections.retain(|it| it.tone != Tone::Good && !it.heading.starts_with("Verdict"));
+        card.sections.retain(|section| {
+            section.tone != Tone::Good && !section.heading.starts_with("Verdict")
+        });
+
         let lines = [
             format::paths(edits),
             "This card and its checks are about the files as they were, so an approval will not count."
@@ -84,8 +94,10 @@ impl View {
             0,
             Section::new("Files changed while this card was open", Tone::Warning, lines),
         );
+
         for check in self.checks.iter_mut().filter(|check| check.mark == Mark::Passed) {
-            (check.mark, check.note) = (Mark::Pending, "stale".into());
+            check.mark = Mark::Pending;
+            check.note = "stale".into();
         }
         self
     }
@@ -93,30 +105,37 @@ impl View {
     /// The annotations for the diff of `span`. A line's number holds only on a side that it shares
     /// with the whole run's diff.
     pub(crate) fn annotations_for(&self, span: &Span) -> Vec<Annotation> {
-        let place = |it: &Annotation| {
-            let is_shared = self.whole_run.as_ref().is_some_and(|run| match it.side {
-                super::Side::Old => run.from.tree == span.from.tree,
-                super::Side::New => run.to.tree == span.to.tree,
+        let mut annotations = self.annotations.clone();
+        for annotation in &mut annotations {
+            let is_shared = self.whole_run.as_ref().is_some_and(|run| match annotation.side {
+                Side::Old => run.from.tree == span.from.tree,
+                Side::New => run.to.tree == span.to.tree,
             });
-            Annotation { line: it.line.filter(|_| is_shared), ..it.clone() }
-        };
-        self.annotations.iter().map(place).collect()
+            if !is_shared {
+                annotation.line = None;
+            }
+        }
+        annotations
     }
 
-    /// Whether the hunks of `span` are those that `drop` knows.
-    pub(crate) fn is_whole_run(&self, span: &Span) -> bool {
-        self.whole_run.as_ref().is_some_and(|run| run.trees() == span.trees())
-    }
-
-    /// Whether `span` is what the open card shows as new.
-    pub(crate) fn is_what_is_new(&self, span: &Span) -> bool {
+    /// What to put before a place in the diff of `span`, so that `drop` takes what that diff shows.
+    /// `drop` knows only two diffs: the whole run's, and what the open card shows as new.
+    pub(crate) fn drop_scope(&self, span: &Span) -> Option<&'static str> {
+        let is_same_diff = |other: &Span| other.trees() == span.trees();
         let new = self.card.as_ref().and_then(|(_, card)| card.since.as_ref());
-        new.is_some_and(|new| new.trees() == span.trees())
+        if self.whole_run.as_ref().is_some_and(is_same_diff) {
+            Some("")
+        } else if new.is_some_and(is_same_diff) {
+            Some(ONLY_WHAT_IS_NEW)
+        } else {
+            None
+        }
     }
 
     /// While an agent edits, the run's change up to the moment that it began.
     pub(crate) fn being_edited(&self) -> Option<&Span> {
-        self.whole_run.as_ref().filter(|_| self.running.iter().any(|it| it.is_editing))
+        let is_editing = self.running.iter().any(|running| running.is_editing);
+        if is_editing { self.whole_run.as_ref() } else { None }
     }
 }
 
@@ -148,6 +167,7 @@ pub(crate) struct StepRow {
 }
 
 impl StepRow {
+    /// A row with only a mark and a label.
     pub(crate) fn new(mark: Mark, label: impl Into<String>) -> Self {
         Self {
             mark,
@@ -170,6 +190,7 @@ pub(crate) struct SeatRow {
     pub(crate) usage: Usage,
 }
 
+/// How far a step or a check has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Mark {
     Pending,
@@ -181,6 +202,7 @@ pub(crate) enum Mark {
 }
 
 impl Mark {
+    /// The character that stands for the mark, so that it does not depend on colour.
     pub(crate) fn symbol(self) -> char {
         match self {
             Self::Pending => '○',
@@ -195,12 +217,13 @@ impl Mark {
 /// The decision model's latest answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ModelView {
-    /// Likeliest first.
+    /// The actions with their probabilities, the likeliest first.
     pub(crate) options: Vec<(String, f64)>,
     /// The confidence and the yes/no answers, by a short name.
     pub(crate) gauges: Vec<(String, f64)>,
 }
 
+/// One check, and how it stands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CheckRow {
     pub(crate) mark: Mark,
@@ -209,6 +232,7 @@ pub(crate) struct CheckRow {
     pub(crate) note: String,
 }
 
+/// An effect that is under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Running {
     pub(crate) id: Id,
@@ -222,6 +246,6 @@ pub(crate) struct Running {
     pub(crate) is_transcribed: bool,
     /// On the clock of [`View::elapsed_ms`].
     pub(crate) began_ms: u64,
-    /// With any extension. Only a worker or a command has one.
+    /// Its time limit, with any extension. Only an agent or a command has one.
     pub(crate) timeout_ms: Option<u64>,
 }

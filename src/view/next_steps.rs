@@ -5,7 +5,8 @@ use crate::protocol::{Ending, RunKind, Status};
 /// A command's arguments, and its purpose.
 pub(crate) type NextStep = (String, &'static str);
 
-/// A run that was killed has no ending.
+/// The commands to suggest after the run `id`, the most useful first. A run that was killed has no
+/// `ending`.
 pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Vec<NextStep> {
     let flow = ending.and_then(|ending| ending.flow.as_ref());
     // No builder can fix what went wrong before the first step.
@@ -34,7 +35,13 @@ pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Ve
         RunKind::Step => [first, diff, (format!("undo {id}"), "take the run's edits back")],
         RunKind::Flow => [first, (format!("show {id}"), "see each step, finding and cost"), diff],
     };
-    let is_finished = ending.is_some_and(|ending| ending.status == Status::Finished);
-    let propose = is_finished.then(|| (format!("pr {id}"), "open a pull request"));
-    usual.into_iter().chain(is_proven.then_some(follow_up)).chain(propose).collect()
+
+    let mut steps = Vec::from(usual);
+    if is_proven {
+        steps.push(follow_up);
+    }
+    if ending.is_some_and(|ending| ending.status == Status::Finished) {
+        steps.push((format!("pr {id}"), "open a pull request"));
+    }
+    steps
 }

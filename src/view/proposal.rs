@@ -2,12 +2,14 @@
 //! the run to.
 
 use super::format;
-use crate::protocol::*;
+use crate::protocol::{
+    Proposal, PullEffect, PullTerms, Purpose, Route, Section, Tone, WatchLimits,
+};
 use crate::text::{count, first_line, safe_line};
 
-const LISTED: usize = 10;
+const COMMITS_LISTED: usize = 10;
 
-/// Where it goes, and then its text.
+/// One section for where a proposal goes, and one for its text.
 pub(super) fn proposal_sections(Proposal { route, purpose, body }: &Proposal) -> [Section; 2] {
     let Route { push, head, target, base } = route;
     let repository = match &target.repository {
@@ -34,15 +36,15 @@ pub(super) fn proposal_sections(Proposal { route, purpose, body }: &Proposal) ->
             (heading, "The pull request's description")
         }
         Purpose::Reply { to } => {
-            let named = |it: &ReviewComment| {
-                format!("Answers:    {} {}: {}", it.author, it.place, first_line(&it.text, 200))
-            };
-            lines.extend(to.iter().map(named));
+            for comment in to {
+                let opening = first_line(&comment.text, 200);
+                lines.push(format!("Answers:    {} {}: {opening}", comment.author, comment.place));
+            }
             ("Push any new commit to the pull request, and reply", "The reply")
         }
     };
     [
-        Section::new(heading, Tone::Plain, lines.iter().map(|it| safe_line(it))),
+        Section::new(heading, Tone::Plain, lines.iter().map(|line| safe_line(line))),
         Section::quote(text, body),
     ]
 }
@@ -54,20 +56,19 @@ pub(crate) fn pull_terms_sections(terms: &PullTerms) -> [Section; 2] {
         count(terms.carried.len(), "earlier commit"),
         terms.route.base
     );
-    let filing = terms
-        .filing
-        .iter()
-        .map(|_| "If the ticket is committed, a second commit moves it to done/.".into());
-    [
-        Section::new(
-            heading,
-            Tone::Warning,
-            terms.carried.iter().take(LISTED).map(|it| safe_line(it)),
-        ),
-        Section::new("", Tone::Plain, filing.chain(terms.watch.map(describe_watch))),
-    ]
+    let commits = terms.carried.iter().take(COMMITS_LISTED).map(|commit| safe_line(commit));
+
+    let mut afterwards = Vec::new();
+    if terms.filing.is_some() {
+        afterwards.push("If the ticket is committed, a second commit moves it to done/.".into());
+    }
+    if let Some(limits) = terms.watch {
+        afterwards.push(describe_watch(limits));
+    }
+    [Section::new(heading, Tone::Warning, commits), Section::new("", Tone::Plain, afterwards)]
 }
 
+/// What a run does while it watches its pull request, and for how long.
 pub(crate) fn describe_watch(WatchLimits { rounds, timeout_ms }: WatchLimits) -> String {
     format!(
         "It then waits up to {} for CI, runs a cancelled job again once, and has the builder answer \
@@ -77,6 +78,7 @@ pub(crate) fn describe_watch(WatchLimits { rounds, timeout_ms }: WatchLimits) ->
     )
 }
 
+/// What one of a pull request's effects does, in a sentence.
 pub(super) fn describe_pull(effect: &PullEffect) -> String {
     match effect {
         PullEffect::Adopt { .. } => "Put the earlier run's change into the worktree.".into(),

@@ -1,22 +1,23 @@
 //! The wording of a verdict and of a probe, for cards, endings and `prove`.
 
-use crate::protocol::{
-    ChallengeResult, Concern, ConcernKind, Evidence, Probe, Section, Tone, Verdict,
-};
+use crate::protocol::{Concern, ConcernKind, Evidence, Probe, Section, Tone, Verdict};
 use crate::text::{count, safe_line};
 
 /// The heading over `tests.flaky`.
 pub(super) const FLAKY: &str = "Flaky: failed and passed on the same code, so no evidence";
+/// The heading over `tests.old_failures`.
 pub(crate) const OLD_FAILURES: &str = "These fail without the change too";
+/// The heading over `tests.known_failures`.
 pub(super) const KNOWN_FAILURES: &str =
     "Known failures: they fail without the change too, and do not count";
+/// The heading over the concerns that `--intended` has settled.
 pub(super) const INTENDED: &str = "Changed on purpose";
 const TESTS_NAMED: usize = 5;
 
 impl Evidence {
     /// The verdict, in a sentence or two.
     pub(crate) fn summary(&self) -> String {
-        let summary = self.of_the_checks();
+        let summary = self.summary_of_checks();
         if self.unchecked.is_empty() {
             return summary;
         }
@@ -34,7 +35,7 @@ impl Evidence {
         }
     }
 
-    fn of_the_checks(&self) -> String {
+    fn summary_of_checks(&self) -> String {
         let tests = &self.tests;
         match self.verdict {
             Verdict::Proven => match tests.red_to_green.len() {
@@ -75,6 +76,27 @@ impl Evidence {
 
     /// The verdict with its concerns, what is flaky, and what is not established.
     pub(crate) fn sections(&self) -> Vec<Section> {
+        let tests = &self.tests;
+        let mut sections = vec![self.verdict_section()];
+        if let Some(challenge) = &self.challenge {
+            sections.extend(challenge.sections());
+        }
+        let gaps = self.not_established.iter().map(ToString::to_string);
+        sections.extend([
+            Section::new(INTENDED, Tone::Plain, self.acknowledged.iter().flat_map(Concern::lines)),
+            Section::new(OLD_FAILURES, Tone::Plain, first_few(&tests.old_failures, safe_line)),
+            Section::new(
+                KNOWN_FAILURES,
+                Tone::Warning,
+                first_few(&tests.known_failures, safe_line),
+            ),
+            Section::new(FLAKY, Tone::Warning, first_few(&tests.flaky, safe_line)),
+            Section::new("Not established", Tone::Warning, gaps),
+        ]);
+        sections
+    }
+
+    fn verdict_section(&self) -> Section {
         let tone = match self.verdict {
             Verdict::Proven => Tone::Good,
             Verdict::Passed => Tone::Plain,
@@ -82,36 +104,21 @@ impl Evidence {
             Verdict::Failed => Tone::Bad,
         };
         let mut lines = vec![self.summary()];
-        // A test that turned green only because it was bent is no credit to the change.
+        // Under any other verdict, a test may have turned green only because it was weakened.
         if self.verdict == Verdict::Proven {
             let proof = first_few(&self.tests.red_to_green, |test| self.how_it_was_red(test));
             lines.extend(proof.iter().map(|line| format!("  {line}")));
         }
         lines.extend(self.who_tested_it());
         lines.extend(self.concerns.iter().flat_map(Concern::lines));
-        if self
+        let an_old_test_fails = self
             .concerns
             .iter()
-            .any(|concern| concern.kind == ConcernKind::OldTestFails && concern.path.is_some())
-        {
+            .any(|concern| concern.kind == ConcernKind::OldTestFails && concern.path.is_some());
+        if an_old_test_fails {
             lines.push("If an expectation changes on purpose, say so with --intended PATH.".into());
         }
-        let gaps = self.not_established.iter().map(ToString::to_string);
-        let mut sections =
-            vec![Section::new(format!("Verdict: {}", self.verdict.name()), tone, lines)];
-        sections.extend(self.challenge.iter().flat_map(ChallengeResult::sections));
-        sections.extend([
-            Section::new(INTENDED, Tone::Plain, self.acknowledged.iter().flat_map(Concern::lines)),
-            Section::new(OLD_FAILURES, Tone::Plain, first_few(&self.tests.old_failures, safe_line)),
-            Section::new(
-                KNOWN_FAILURES,
-                Tone::Warning,
-                first_few(&self.tests.known_failures, safe_line),
-            ),
-            Section::new(FLAKY, Tone::Warning, first_few(&self.tests.flaky, safe_line)),
-            Section::new("Not established", Tone::Warning, gaps),
-        ]);
-        sections
+        Section::new(format!("Verdict: {}", self.verdict.name()), tone, lines)
     }
 
     fn how_it_was_red(&self, test: &str) -> String {
@@ -149,7 +156,10 @@ impl Probe {
         } else if tried == 0 {
             lines.push("The change has no code to probe.".into());
         } else if lines.is_empty() {
-            lines.push(format!("Without any one of {hunks}, a test fails. That does not show that the change is right or complete."));
+            lines.push(format!(
+                "Without any one of {hunks}, a test fails. That does not show that the change is \
+                 right or complete."
+            ));
         }
         Section::new(heading, Tone::Plain, lines)
     }

@@ -6,13 +6,14 @@ use anyhow::Result;
 use axum::extract::State;
 use axum::routing::get;
 
-use super::guard;
-use super::routes::{self, PageContext};
+use super::context::PageContext;
 use super::server::Server;
+use super::{answer, guard, show};
 use crate::job::Live;
 use crate::protocol::Id;
 use crate::view::{FrontEnd, Port, View};
 
+/// A front end that shows a run both on a terminal's front end and on a page of its own.
 pub(in crate::ui) struct Page {
     terminal: Arc<dyn FrontEnd>,
     page: Arc<PageContext>,
@@ -20,13 +21,15 @@ pub(in crate::ui) struct Page {
 }
 
 impl Page {
+    /// Starts to serve the page of the run behind `port`.
     pub(in crate::ui) fn beside(terminal: Arc<dyn FrontEnd>, port: Port) -> Result<Self> {
         let page = Arc::new(PageContext::new(port, None)?);
-        let show = |State(page), wanted| routes::show(page, wanted);
-        let handlers = get(show).post(|State(page), form| routes::answer(page, form));
+        let handlers = get(|State(page), query| show::run_page(page, query))
+            .post(|State(page), form| answer::receive(page, form));
         let path = page.path.clone();
         let router = guard::router(handlers.with_state(page.clone()), move || vec![path.clone()]);
-        Ok(Self { terminal, server: Server::start(router, page.state.clone())?, page })
+        let server = Server::start(router, page.state.clone())?;
+        Ok(Self { terminal, page, server })
     }
 }
 
@@ -34,8 +37,8 @@ impl FrontEnd for Page {
     fn show(&self, view: View) {
         // The page first, so that it has a card by the time that the terminal tells of it.
         self.page.show(view.clone());
-        self.terminal
-            .show(View { page: Some(format!("{}{}", self.server.origin, self.page.path)), ..view });
+        let address = format!("{}{}", self.server.origin, self.page.path);
+        self.terminal.show(View { page: Some(address), ..view });
     }
 
     fn live(&self, id: Id, live: Live<'_>) {

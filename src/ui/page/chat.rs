@@ -7,6 +7,7 @@ use crate::text::{MarkdownBlock, lay_out, safe_line};
 use crate::ui::wording::{command_note, mark};
 use crate::view::TranscriptItem;
 
+/// One [`TranscriptItem`], with its text made safe.
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(super) enum ChatItem {

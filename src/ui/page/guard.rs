@@ -11,8 +11,8 @@ use subtle::ConstantTimeEq;
 
 use crate::ui::ui_channel::ANSWER_BYTES;
 
-/// 128 random bits, in hexadecimal.
-pub(super) fn unguessable() -> Result<String, getrandom::Error> {
+/// A new secret token: 128 random bits, in hexadecimal.
+pub(super) fn random_token() -> Result<String, getrandom::Error> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes)?;
     Ok(hex::encode(bytes))
@@ -29,7 +29,7 @@ pub(super) fn router(
         .layer(middleware::from_fn(move |request, next| guarded(paths(), request, next)))
 }
 
-/// Runs before any body is read.
+/// Refuses a request before its body is read, or passes it on. Either reply gets our headers.
 async fn guarded(paths: Vec<String>, request: Request, next: Next) -> Response {
     let mut response = match admit(request.headers(), request.uri().path(), &paths) {
         Ok(()) => next.run(request).await,
@@ -48,7 +48,7 @@ async fn guarded(paths: Vec<String>, request: Request, next: Next) -> Response {
     response
 }
 
-/// A refusal tells nothing of any run.
+/// Checks a request's host, origin and token. A refusal tells nothing of any run.
 fn admit(
     headers: &HeaderMap,
     path: &str,
@@ -69,7 +69,7 @@ fn admit(
     Ok(())
 }
 
-/// Any port is accepted, since an SSH tunnel may use a different one.
+/// Whether a `Host` names this machine. Any port is accepted, since an SSH tunnel may use another.
 fn is_loopback(host: &str) -> bool {
     let (name, port) = host.split_once(':').unwrap_or((host, "80"));
     matches!(name, "127.0.0.1" | "localhost") && port.parse::<u16>().is_ok()

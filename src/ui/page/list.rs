@@ -10,7 +10,7 @@ use crate::text::safe_line;
 use crate::view::{Act, Activity, Listing, RunRow, Runs, format};
 
 /// Those that need the person come first, so only old runs are left out.
-const MOST_ROWS: usize = 300;
+const MAX_ROWS: usize = 300;
 
 /// What a list's address itself shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +28,7 @@ pub(super) struct Home {
     pub(super) front: Front,
 }
 
+/// The tasks that a page lists.
 #[derive(Serialize)]
 pub(super) struct RunList {
     /// Absent where the list is the whole page.
@@ -60,11 +61,12 @@ struct Row {
 }
 
 impl Home {
+    /// All of `listing`, as a page of its own.
     pub(super) fn whole(&self, listing: &Listing) -> RunList {
         RunList {
             heading: None,
-            rows: listing.rows.iter().take(MOST_ROWS).map(row).collect(),
-            more: listing.rows.len().saturating_sub(MOST_ROWS),
+            rows: listing.rows.iter().take(MAX_ROWS).map(row).collect(),
+            more: listing.rows.len().saturating_sub(MAX_ROWS),
             here: listing.here.as_deref().map(format::from_home),
             leads_on: self.front == Front::WaitingRun,
             waiting: listing.rows.iter().filter(|row| row.activity == Activity::Waiting).count(),
@@ -75,17 +77,21 @@ impl Home {
     /// Only the task that an ended run's page is about, with what can be done to it.
     pub(super) fn only(&self, task: RunRow) -> RunList {
         let mut list = self.whole(&Listing { rows: vec![task], ..Listing::default() });
-        list.rows.iter_mut().for_each(|row| row.has_a_page = false);
+        for row in &mut list.rows {
+            row.has_a_page = false;
+        }
         RunList { leads_on: false, ..list }
     }
 
-    /// All of a backlog, and of the inbox only what needs the person.
+    /// The list under the page of `run`: all of a backlog, and of the inbox only what needs the person.
     pub(super) fn beside_a_run(&self, run: &str) -> RunList {
         let mut listing = Listing { here: None, ..self.runs.list() };
-        listing
-            .rows
-            .retain(|row| self.front == Front::WaitingRun || row.activity == Activity::Waiting);
-        listing.rows.iter_mut().for_each(|row| row.acts.clear());
+        if self.front == Front::List {
+            listing.rows.retain(|row| row.activity == Activity::Waiting);
+        }
+        for row in &mut listing.rows {
+            row.acts.clear();
+        }
         let others = listing.rows.iter().filter(|row| row.id != run);
         RunList {
             waiting: others.filter(|row| row.activity == Activity::Waiting).count(),
@@ -102,6 +108,7 @@ impl RunList {
     }
 }
 
+/// A number that changes with anything in `listing`.
 pub(super) fn version(listing: &Listing) -> u64 {
     let mut hasher = DefaultHasher::new();
     listing.hash(&mut hasher);

@@ -20,16 +20,16 @@ let staysInTheDiff = false;
 /** An answer is on its way, so a second click must not send it again. */
 let isSending = false;
 /** Whether the person has asked for the whole change, where what is new in it would come first. */
-let showsTheWhole = new URLSearchParams(location.search).get("whole") === "true";
+let showsWholeChange = new URLSearchParams(location.search).get("whole") === "true";
 /** @type {Set<string>} The files that the person has marked as viewed, each as it then was. */
 const viewed = new Set();
 /** @typedef {{under: string, word: string, name: string, label: string, tree: string | undefined}} Box */
 /** @type {Box | undefined} The comment that is being written, and a selector for what it stands under. */
 let box;
 /** @type {string[]} What was being typed for cards that were then answered elsewhere. */
-const setApart = [];
+const abandonedDrafts = [];
 /** @type {Document | undefined} The newest page, while its list waits for the person to leave one of its forms. */
-let heldBack;
+let pendingPage;
 
 /** @param {string} id @param {Document} [page] @returns {HTMLElement} */
 function element(id, page = document) {
@@ -60,7 +60,7 @@ function isUsingTheList() {
 
 /** @returns {string} What a click in the list would hit, from top to bottom. */
 function targetsInTheList() {
-  return [...document.querySelectorAll("#runs a, #runs form")].map((it) => it.id || it.getAttribute("href")).join();
+  return [...document.querySelectorAll("#runs a, #runs form")].map((target) => target.id || target.getAttribute("href")).join();
 }
 
 /** @param {string} id @param {Document} page */
@@ -77,9 +77,9 @@ function redraw(id, page) {
 }
 
 /** Takes what was typed out of the forms, so that it is not sent to the next card by mistake. */
-function setTheDraftsApart() {
+function abandonDrafts() {
   for (const [id, text] of drafts) {
-    if (text.trim()) setApart.push(text);
+    if (text.trim()) abandonedDrafts.push(text);
     const field = document.getElementById(id);
     if (field instanceof HTMLTextAreaElement) field.value = "";
   }
@@ -94,9 +94,9 @@ function setTheDraftsApart() {
 }
 
 function tick() {
-  if (heldBack && !isUsingTheList()) {
-    redraw("progress", heldBack);
-    heldBack = undefined;
+  if (pendingPage && !isUsingTheList()) {
+    redraw("progress", pendingPage);
+    pendingPage = undefined;
     restore("");
   }
   if (!("over" in run)) element("clock").textContent = clock(Date.now() - startedAt);
@@ -106,13 +106,13 @@ function tick() {
   line.classList.toggle("soon", left < SOON_MS);
 }
 
-/** @param {DOMStringMap} news */
-function takeIn(news) {
-  if (news.card && (news.card !== run.card || news === run)) {
+/** @param {DOMStringMap} data */
+function applyRunData(data) {
+  if (data.card && (data.card !== run.card || data === run)) {
     document.body.classList.add("settling");
     setTimeout(() => document.body.classList.remove("settling"), SETTLE_MS);
   }
-  run = news;
+  run = data;
   [startedAt, deadline] = [Date.now() - Number(run.elapsed), Date.now() + Number(run.left)];
   tick();
 }
@@ -121,7 +121,7 @@ function takeIn(news) {
 function update(page) {
   const { card } = page.body.dataset;
   const wasAnsweredElsewhere = "answeredElsewhere" in page.body.dataset;
-  if (wasAnsweredElsewhere) setTheDraftsApart();
+  if (wasAnsweredElsewhere) abandonDrafts();
   const focus = document.activeElement;
   const caret = focus instanceof HTMLTextAreaElement ? { start: focus.selectionStart, end: focus.selectionEnd } : undefined;
   // A key that was meant for a button of the last card must not press one of the next.
@@ -130,9 +130,9 @@ function update(page) {
   const followsTheEnd = !card && !run.card && innerHeight + scrollY >= element("chat").offsetTop + element("chat").offsetHeight;
   const chatEnd = element("chat").offsetHeight;
   const isBetweenCards = staysInTheDiff && !card && !("over" in page.body.dataset);
-  for (const id of PARTS.filter((it) => !isBetweenCards || !["chat", "card", "diff"].includes(it))) {
-    if (id === "progress") heldBack = isUsingTheList() ? page : undefined;
-    if (id !== "progress" || !heldBack) redraw(id, page);
+  for (const id of PARTS.filter((part) => !isBetweenCards || !["chat", "card", "diff"].includes(part))) {
+    if (id === "progress") pendingPage = isUsingTheList() ? page : undefined;
+    if (id !== "progress" || !pendingPage) redraw(id, page);
   }
   if (card && card !== run.card) {
     if (!element("notice").querySelector(".lasting")) element("notice").replaceChildren();
@@ -142,8 +142,8 @@ function update(page) {
   const hidden = element("chat").getBoundingClientRect().bottom - (innerHeight - element("answer").offsetHeight);
   if (followsTheEnd && hidden > 0) scrollBy(0, Math.min(hidden, element("chat").offsetHeight - chatEnd));
   document.title = page.title;
-  if (wasAnsweredElsewhere) complain("Answered in the terminal.", "lasting");
-  takeIn(page.body.dataset);
+  if (wasAnsweredElsewhere) showWarning("Answered in the terminal.", "lasting");
+  applyRunData(page.body.dataset);
   restore(focused);
   const field = document.activeElement;
   if (caret && field !== focus && field instanceof HTMLTextAreaElement) field.setSelectionRange(caret.start, caret.end);
@@ -154,23 +154,23 @@ function restore(focused) {
   for (const list of document.querySelectorAll("details")) {
     list.open = toggled.get(nameOf(list)) ?? list.open;
   }
-  markTheViewed();
-  drawTheBox();
-  const homeless = [...setApart];
+  markViewedFiles();
+  drawCommentBox();
+  const unsent = [...abandonedDrafts];
   for (const [id, text] of drafts) {
     const field = document.getElementById(id);
     if (!(field instanceof HTMLTextAreaElement)) {
-      if (!staysInTheDiff && text.trim()) homeless.push(text);
+      if (!staysInTheDiff && text.trim()) unsent.push(text);
     } else if (field.value !== text) {
       field.value = text;
     }
   }
-  const items = homeless.map((text) => Object.assign(document.createElement("li"), { textContent: text }));
+  const items = unsent.map((text) => Object.assign(document.createElement("li"), { textContent: text }));
   element("unsent").querySelector("ul")?.replaceChildren(...items);
   element("unsent").hidden = items.length === 0;
   if (document.activeElement !== document.body) return;
   const controls = document.querySelectorAll("a, button, summary, textarea, select");
-  /** @type {HTMLElement | undefined} */ ([...controls].find((it) => nameOf(it) === focused))?.focus({ preventScroll: true });
+  /** @type {HTMLElement | undefined} */ ([...controls].find((control) => nameOf(control) === focused))?.focus({ preventScroll: true });
 }
 
 /** @param {HTMLElement} file @returns {string} */
@@ -178,7 +178,7 @@ function versionOf(file) {
   return `${file.dataset.fingerprint} ${file.dataset.path}`;
 }
 
-function markTheViewed() {
+function markViewedFiles() {
   for (const file of document.querySelectorAll("details.file")) {
     const isViewed = viewed.has(versionOf(/** @type {HTMLElement} */ (file)));
     /** @type {HTMLInputElement} */ (file.querySelector(".viewed input")).checked = isViewed;
@@ -194,27 +194,27 @@ function refuseAt(place, why) {
 }
 
 /** @param {string} text @param {"lasting"} [kind] A lasting one stays over the next card, until the person acts. */
-function complain(text, kind) {
+function showWarning(text, kind) {
   const className = `warning ${kind ?? ""}`;
   element("notice").replaceChildren(Object.assign(document.createElement("p"), { className, textContent: text }));
 }
 
 async function follow() {
-  const [wasLive, isLed] = [!("over" in run), !new URLSearchParams(location.search).has("list")];
+  const [wasLive, followsQuestions] = [!("over" in run), !new URLSearchParams(location.search).has("list")];
   for (let failures = 0; !("over" in run); ) {
     try {
-      const whole = showsTheWhole;
+      const whole = showsWholeChange;
       const card = run.card ? `&card=${run.card}` : "";
       const response = await fetch(`?whole=${whole}&after=${run.version}&others=${run.others}${card}`);
       if (response.status === 204) deadline = Date.now() + Number(response.headers.get("x-time-left-ms"));
-      else if (whole === showsTheWhole) update(await parse(response));
+      else if (whole === showsWholeChange) update(await parse(response));
       if (failures > 2) element("notice").replaceChildren();
       failures = 0;
     } catch {
-      if (++failures > 2) complain(run.ifUnreachable ?? "");
+      if (++failures > 2) showWarning(run.ifUnreachable ?? "");
       await new Promise((resolve) => setTimeout(resolve, PRESENT_EVERY_MS));
     }
-    if (isLed && document.querySelector("[data-leads-on][data-waits]")) location.assign(run.home ?? "");
+    if (followsQuestions && document.querySelector("[data-leads-on][data-waits]")) location.assign(run.home ?? "");
   }
   // A backlog's page goes on to the next question, or to the list.
   if (wasLive && run.path !== run.home && document.querySelector("[data-leads-on]")) {
@@ -222,7 +222,7 @@ async function follow() {
   }
 }
 
-function present() {
+function reportPresence() {
   if (!run.card || Date.now() - presentAt < PRESENT_EVERY_MS) return;
   [presentAt, deadline] = [Date.now(), Date.now() + Number(run.patience)];
   fetch("?present=true").catch(() => undefined);
@@ -232,14 +232,14 @@ function present() {
 async function send(form, button) {
   const fields = new URLSearchParams([...new FormData(form, button)].map(([name, value]) => [name, String(value)]));
   const field = form.querySelector("textarea");
-  const isTheBox = form.id === "comment-here";
+  const isCommentBox = form.id === "comment-here";
   // The box outlives a card that is shown again, for as long as its lines are the same.
-  if (isTheBox) fields.set("card", run.card ?? "0");
+  if (isCommentBox) fields.set("card", run.card ?? "0");
   staysInTheDiff = ["drop", "comment", "reword", "uncomment"].includes(fields.get("word") ?? "");
   for (const old of document.querySelectorAll(".refusal, .lasting")) old.remove();
   const row = button?.closest("#diff .actions, #diff .hunk");
   // The next card can arrive before the reply does, and must not be given this text.
-  if (field && !isTheBox) drafts.delete(field.id);
+  if (field && !isCommentBox) drafts.delete(field.id);
   const response = await fetch(location.pathname, { method: "POST", body: fields }).catch(() => undefined);
   if (response?.ok) {
     for (const list of form.querySelectorAll("details")) {
@@ -249,7 +249,7 @@ async function send(form, button) {
     // The page of a run that had ended follows nothing, so the list takes over.
     if ("over" in run && fields.has("act") && fields.get("act") !== "discard") location.assign(run.home ?? "");
     toggled.delete("more null DETAILS");
-    if (isTheBox) closeTheBox();
+    if (isCommentBox) closeCommentBox();
     if (field && (fields.has("act") || form.id === "say")) field.value = "";
   } else {
     // A word that was taken and then refused brings its card back.
@@ -257,9 +257,9 @@ async function send(form, button) {
     if (field) drafts.set(field.id, field.value);
   }
   restore("");
-  if (!response) return complain(`Your answer was not taken. ${run.ifUnreachable}`);
+  if (!response) return showWarning(`Your answer was not taken. ${run.ifUnreachable}`);
   const notice = element("notice", await parse(response));
-  const place = isTheBox ? document.getElementById("comment-here")?.lastElementChild : row;
+  const place = isCommentBox ? document.getElementById("comment-here")?.lastElementChild : row;
   if (!response.ok && place?.isConnected) refuseAt(place, notice.querySelector("ul")?.textContent ?? "");
   else if (!response.ok || !run.card || run.card === fields.get("card")) element("notice").replaceChildren(...notice.childNodes);
 }
@@ -270,7 +270,7 @@ function shownTree() {
 }
 
 /** @param {Omit<Box, "tree">} place @param {string} [text] */
-function openTheBox(place, text) {
+function openCommentBox(place, text) {
   document.getElementById("comment-here")?.remove();
   box = { ...place, tree: shownTree() };
   if (text) drafts.set("comment-here-text", text);
@@ -278,7 +278,7 @@ function openTheBox(place, text) {
   document.getElementById("comment-here-text")?.focus();
 }
 
-function drawTheBox() {
+function drawCommentBox() {
   const template = document.getElementById("commenter");
   if (!box || box.tree !== shownTree() || document.getElementById("comment-here") || !(template instanceof HTMLTemplateElement)) return;
   const form = /** @type {Element} */ (template.content.firstElementChild?.cloneNode(true));
@@ -290,7 +290,7 @@ function drawTheBox() {
 }
 
 /** The focus goes back to where the box stood. */
-function closeTheBox() {
+function closeCommentBox() {
   const row = box && document.querySelector(box.under);
   box = undefined;
   drafts.delete("comment-here-text");
@@ -303,14 +303,14 @@ function closeTheBox() {
 /** @param {Element} target @param {string} within A selector for the row, in its file. @param {string} place */
 function comment(target, within, place) {
   const path = CSS.escape(target.closest(".file")?.getAttribute("data-path") ?? "");
-  openTheBox({ under: `.file[data-path="${path}"] ${within}`, word: "comment", name: place, label: `Your comment on ${place}` });
+  openCommentBox({ under: `.file[data-path="${path}"] ${within}`, word: "comment", name: place, label: `Your comment on ${place}` });
 }
 
 /** Changes between the whole diff and what is new in it. @param {Element} link */
 async function changeTheScope(link) {
-  showsTheWhole = !showsTheWhole;
+  showsWholeChange = !showsWholeChange;
   history.replaceState(null, "", link.getAttribute("href"));
-  update(await parse(await fetch(`?whole=${showsTheWhole}`)));
+  update(await parse(await fetch(`?whole=${showsWholeChange}`)));
 }
 
 /** Draws one file again, from a link in it. @param {Element} link */
@@ -333,7 +333,7 @@ addEventListener("click", (event) => {
     void changeTheScope(scope);
   } else if (edit instanceof HTMLElement) {
     const place = { under: `#${edit.closest("aside")?.id}`, word: "reword", name: edit.dataset.reword ?? "", label: "Your comment" };
-    openTheBox(place, edit.dataset.text);
+    openCommentBox(place, edit.dataset.text);
   } else if (list instanceof HTMLDetailsElement) {
     toggled.set(nameOf(list), !list.open);
     const unloaded = list.querySelector(".unloaded");
@@ -355,7 +355,7 @@ addEventListener("submit", (event) => {
   isSending = true;
   void send(/** @type {HTMLFormElement} */ (event.target), event.submitter).finally(() => (isSending = false));
 });
-addEventListener("reset", closeTheBox);
+addEventListener("reset", closeCommentBox);
 addEventListener("change", ({ target }) => {
   const file = target instanceof HTMLInputElement && target.closest(".viewed")?.closest("details");
   if (!file) return;
@@ -372,7 +372,7 @@ addEventListener("keydown", (event) => {
     event.preventDefault();
     target.form?.requestSubmit();
   } else if (event.key === "Escape" && target.closest("#comment-here")) {
-    closeTheBox();
+    closeCommentBox();
   } else if (event.key === "Escape" && list instanceof HTMLDetailsElement) {
     list.open = false;
     toggled.set(nameOf(list), false);
@@ -382,11 +382,11 @@ addEventListener("keydown", (event) => {
 addEventListener("input", ({ target }) => {
   if (target instanceof HTMLTextAreaElement) drafts.set(target.id, target.value);
 });
-for (const activity of ["keydown", "input", "pointerdown", "pointermove", "scroll"]) addEventListener(activity, present, { passive: true });
+for (const activity of ["keydown", "input", "pointerdown", "pointermove", "scroll"]) addEventListener(activity, reportPresence, { passive: true });
 
 // A list's address can show one of its runs, and from here on the page is that run's alone.
 if (location.pathname !== run.path) history.replaceState(null, "", run.path);
 document.body.classList.add("has-script");
-takeIn(run);
+applyRunData(run);
 setInterval(tick, 500);
 void follow();

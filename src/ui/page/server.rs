@@ -22,8 +22,9 @@ use super::state::PageState;
 /// How long a browser is given to come back, and then a reply to leave.
 const GRACE: Duration = Duration::from_secs(1);
 
-const MOST_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 64;
 
+/// Serves a router on a free port until it is closed or dropped.
 pub(super) struct Server {
     /// Such as `http://127.0.0.1:4000`.
     pub(super) origin: String,
@@ -32,12 +33,13 @@ pub(super) struct Server {
 }
 
 impl Server {
-    /// `state` is that of the page at the address which is shown.
+    /// Starts to serve. `state` is that of the page at the address which is shown.
     pub(super) fn start(router: Router, state: watch::Sender<PageState>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
-        let (origin, over) =
-            (format!("http://{}", listener.local_addr()?), is_over(state.subscribe()));
+        let origin = format!("http://{}", listener.local_addr()?);
+        let over = wait_until_over(state.subscribe());
+
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
         let thread = thread::Builder::new().name("page".into()).spawn(move || {
@@ -48,10 +50,13 @@ impl Server {
         Ok(Self { origin, state, thread: Mutex::new(Some(thread)) })
     }
 
+    /// Stops serving, once the browsers that follow the page have had time to see how it ended.
     pub(super) fn close(&self) {
         self.state.send_modify(|state| state.is_closed = true);
         let thread = self.thread.lock().unwrap_or_else(PoisonError::into_inner).take();
-        drop(thread.map(JoinHandle::join));
+        if let Some(thread) = thread {
+            let _ = thread.join();
+        }
     }
 }
 
@@ -63,7 +68,8 @@ impl Drop for Server {
 
 async fn serve(listener: tokio::net::TcpListener, router: Router, over: impl Future<Output = ()>) {
     let mut over = pin!(over);
-    let (service, mut open) = (TowerToHyperService::new(router), VecDeque::<Task<_>>::new());
+    let service = TowerToHyperService::new(router);
+    let mut open = VecDeque::<Task<_>>::new();
     loop {
         let stream = tokio::select! {
             accepted = listener.accept() => accepted,
@@ -75,13 +81,17 @@ async fn serve(listener: tokio::net::TcpListener, router: Router, over: impl Fut
         };
         open.retain(|connection| !connection.is_finished());
         // The oldest gives way, so that idle connections cannot keep the person out.
-        open.drain(..(open.len() + 1).saturating_sub(MOST_CONNECTIONS))
-            .for_each(|oldest| oldest.abort());
+        if open.len() >= MAX_CONNECTIONS
+            && let Some(oldest) = open.pop_front()
+        {
+            oldest.abort();
+        }
         let connection = http1::Builder::new()
             .keep_alive(false)
             .serve_connection(TokioIo::new(stream), service.clone());
         open.push_back(tokio::spawn(connection));
     }
+
     let replies_have_left = async {
         for connection in open {
             let _ = connection.await;
@@ -91,9 +101,9 @@ async fn serve(listener: tokio::net::TcpListener, router: Router, over: impl Fut
 }
 
 /// Ends with the run, once every browser that was following it has had time to see how it ended.
-async fn is_over(mut state: watch::Receiver<PageState>) {
-    let followed_at =
-        state.wait_for(|state| state.is_closed).await.ok().and_then(|it| it.followed_at);
+async fn wait_until_over(mut updates: watch::Receiver<PageState>) {
+    let closed = updates.wait_for(|state| state.is_closed);
+    let followed_at = closed.await.ok().and_then(|state| state.followed_at);
     if let Some(at) = followed_at {
         sleep((RELOAD + GRACE).saturating_sub(at.elapsed())).await;
     }

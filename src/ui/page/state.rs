@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use crate::protocol::{Card, Id, Reply, Said};
 use crate::view::View;
 
+/// The last view of a run, and what has been answered so far.
 #[derive(Default)]
 pub(super) struct PageState {
     pub(super) view: View,
@@ -24,16 +25,21 @@ pub(super) struct PageState {
 }
 
 impl PageState {
+    /// Takes in a new view.
     pub(super) fn show(&mut self, view: View) {
         self.replies.extend(view.answered.clone());
         self.dealt_with.extend(view.dealt_with.clone());
-        (self.view, self.shown_at) = (view, Some(Instant::now()));
+        self.view = view;
+        self.shown_at = Some(Instant::now());
         self.version += 1;
     }
 
+    /// The card that this page can still answer, if there is one.
     pub(super) fn open_card(&self) -> Option<&(Id, Card)> {
-        let is_open = |(id, _): &&(Id, Card)| !self.is_closed && !self.sent.contains_key(id);
-        self.view.card.as_ref().filter(is_open)
+        if self.is_closed {
+            return None;
+        }
+        self.view.card.as_ref().filter(|(id, _)| !self.sent.contains_key(id))
     }
 
     /// Whether a person answered `card`, and not on this page.
@@ -41,16 +47,27 @@ impl PageState {
         matches!(self.replies.get(&card), Some(Reply::Said(_))) && !self.sent.contains_key(&card)
     }
 
+    /// Whether it is closed, and its last view came more than `time` ago.
     pub(super) fn has_been_closed_for(&self, time: Duration) -> bool {
         self.is_closed && self.shown_at.is_none_or(|at| at.elapsed() > time)
     }
 
+    /// Whether nothing more will happen in the run.
     pub(super) fn is_over(&self) -> bool {
         self.is_closed || self.view.verdict.is_some()
     }
 
+    /// Whether the run's process went away before the run had ended.
+    pub(super) fn is_cut_off(&self) -> bool {
+        self.is_closed && self.view.verdict.is_none()
+    }
+
+    /// The run's clock, which goes on between views.
     pub(super) fn elapsed_ms(&self) -> u64 {
-        let since = self.shown_at.filter(|_| !self.is_over()).map(|at| at.elapsed());
-        self.view.elapsed_ms + since.unwrap_or_default().as_millis() as u64
+        let since = match self.shown_at {
+            Some(at) if !self.is_over() => at.elapsed(),
+            _ => Duration::ZERO,
+        };
+        self.view.elapsed_ms + since.as_millis() as u64
     }
 }

@@ -4,27 +4,28 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::lines::{Lines, typed};
+use super::lines::{Lines, read_typed};
 use super::transcript::{Transcript, choices};
 use crate::core::words::{ANSWER_LIMIT, Typed, parse_answer};
 use crate::job::scaled;
 use crate::process;
-use crate::protocol::{Card, Id, Reply, Silence, Word};
+use crate::protocol::{Card, Id, Reply, Said, Silence, Word};
 use crate::text::{first_line, safe_line};
-use crate::ui::feed::output_line;
+use crate::ui::feed::{Feed, output_line};
 use crate::ui::print::sections_text;
 use crate::ui::ui_channel::{
-    Heard, Inbox, Message, SETTLE, Stdin, discard_typed_input, is_at_a_terminal,
+    Inbox, Message, SETTLE, Stdin, Wakeup, discard_typed_input, is_at_a_terminal,
 };
-use crate::ui::wording::{time_spent, unsent_comments};
+use crate::ui::unsent_comments::UnsentCommentsWarning;
+use crate::ui::wording::time_spent;
 use crate::view::{Input, Port, View};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 /// Without this limit, a pipe that never gives a valid answer would be read for ever.
-const MOST_REFUSED: usize = 100;
+const MAX_REFUSED: usize = 100;
 
 /// Piped answers that one run read and did not use, which belong to the next run of a backlog.
-static UNUSED: Mutex<Option<Lines>> = Mutex::new(None);
+static UNUSED_INPUT: Mutex<Option<Lines>> = Mutex::new(None);
 
 enum Phase {
     /// No card awaits an answer. A progress line is due at this time.
@@ -43,11 +44,10 @@ struct Session {
     phase: Phase,
     lines: Lines,
     /// The last answer that was given here.
-    said: Option<(Id, Word)>,
+    last_answer: Option<(Id, Word)>,
     /// Whether a person types the answers. If not, they were all given in advance.
-    typed: bool,
-    /// The card at which the person has been asked whether to accept the work over their comments.
-    warned_at: Option<Id>,
+    is_interactive: bool,
+    comments_warning: UnsentCommentsWarning,
     input_ended: bool,
     /// Piped lines that were no answer to the open card.
     refused: usize,
@@ -56,7 +56,7 @@ struct Session {
     bracketed_paste: bool,
 }
 
-/// `first` is where another front end left off.
+/// Runs until it is closed. `first` is the view at which another front end left off.
 pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
     let mut session = Session {
         inbox,
@@ -65,10 +65,10 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
         shown_at: Instant::now(),
         transcript: Transcript::default(),
         phase: Phase::Working(Instant::now() + scaled(PROGRESS_EVERY)),
-        lines: UNUSED.lock().ok().and_then(|mut unused| unused.take()).unwrap_or_default(),
-        said: None,
-        typed: io::stdin().is_terminal(),
-        warned_at: None,
+        lines: UNUSED_INPUT.lock().ok().and_then(|mut unused| unused.take()).unwrap_or_default(),
+        last_answer: None,
+        is_interactive: io::stdin().is_terminal(),
+        comments_warning: UnsentCommentsWarning::default(),
         input_ended: false,
         refused: 0,
         output_closed: false,
@@ -91,47 +91,66 @@ pub(in crate::ui) fn run(inbox: Inbox, port: Port, first: Option<View>) {
     }
 }
 
+fn card_id(view: &View) -> Option<Id> {
+    view.card.as_ref().map(|(id, _)| *id)
+}
+
 impl Session {
     fn show(&mut self, view: View) {
-        let id = |view: &View| view.card.as_ref().map(|(id, _)| *id);
-        let is_new = id(&view) != id(&self.view);
-        if is_new || self.view.running.is_empty() && view.card.is_none() {
+        let is_new = card_id(&view) != card_id(&self.view);
+        if is_new || (self.view.running.is_empty() && view.card.is_none()) {
             self.stop_asking();
             self.inbox.take_feeds();
         }
+
         let mut text = self.answer_from_elsewhere(&view).unwrap_or_default();
         text += &self.transcript.news(&view);
-        if let Some((_, card)) = view.card.as_ref().filter(|_| is_new) {
-            text += &self.transcript.card(&view, card, &self.port);
-        }
-        if let Some(((_, now), (_, before))) =
-            view.card.as_ref().zip(self.view.card.as_ref()).filter(|_| !is_new)
-        {
-            let news: Vec<_> =
-                now.sections.iter().filter(|it| !before.sections.contains(it)).cloned().collect();
-            let prompt = if matches!(self.phase, Phase::Asking) { "> " } else { "" };
-            text.extend((!news.is_empty()).then(|| format!("\n{}{prompt}", sections_text(&news))));
+        match &view.card {
+            Some((_, card)) if is_new => text += &self.transcript.card(&view, card, &self.port),
+            Some((_, card)) => text += &self.added_sections(card),
+            None => {}
         }
         self.print(&text);
-        (self.view, self.shown_at) = (view, Instant::now());
+
+        self.view = view;
+        self.shown_at = Instant::now();
         if is_new && self.view.card.is_some() {
             self.settle();
         }
     }
 
-    /// A log should show every answer, and nothing has echoed this one.
+    /// The sections that the open card has gained since it was printed, and then the prompt again.
+    fn added_sections(&self, card: &Card) -> String {
+        let Some((_, printed)) = &self.view.card else { return String::new() };
+        let added: Vec<_> = card
+            .sections
+            .iter()
+            .filter(|section| !printed.sections.contains(section))
+            .cloned()
+            .collect();
+        if added.is_empty() {
+            return String::new();
+        }
+        let prompt = if matches!(self.phase, Phase::Asking) { "> " } else { "" };
+        format!("\n{}{prompt}", sections_text(&added))
+    }
+
+    /// A line for an answer that was given elsewhere, since a log should show every answer.
     fn answer_from_elsewhere(&self, next: &View) -> Option<String> {
         let (shown, _) = self.view.card.as_ref()?;
         let Some((id, Reply::Said(said))) = &next.answered else { return None };
-        let is_ours = self.said == Some((*id, said.word));
+        let is_ours = self.last_answer == Some((*id, said.word));
+        if id != shown || is_ours {
+            return None;
+        }
         let answer = format!("{} {}", said.word.spelling(), first_line(&said.text, 200));
         let place = if next.page.is_some() { "on the page" } else { "from the inbox" };
-        (id == shown && !is_ours)
-            .then(|| format!("Answered {place}: {}\n", safe_line(answer.trim_end())))
+        Some(format!("Answered {place}: {}\n", safe_line(answer.trim_end())))
     }
 
+    /// Starts the wait for the keys to be still, after which the choices appear.
     fn settle(&mut self) {
-        let quiet = if self.typed { SETTLE } else { Duration::ZERO };
+        let quiet = if self.is_interactive { SETTLE } else { Duration::ZERO };
         self.phase = Phase::Settling(Instant::now() + quiet);
         self.set_bracketed_paste(true);
     }
@@ -143,112 +162,129 @@ impl Session {
             (&Phase::Settling(until), Some(_)) if now < until => {
                 let input = if self.input_ended { Stdin::Ignore } else { Stdin::Read };
                 match self.inbox.wait(input, Some(until - now)) {
-                    Heard::Input(_) => self.settle(),
-                    Heard::EndOfInput => self.input_ended = true,
-                    Heard::Other => {}
+                    Wakeup::Input(_) => self.settle(),
+                    Wakeup::EndOfInput => self.input_ended = true,
+                    Wakeup::Other => {}
                 }
             }
-            (Phase::Settling(_), Some((_, card))) => {
-                if self.typed {
-                    discard_typed_input();
-                    self.lines = Lines::default();
-                }
-                let mut text = choices(&card, self.view.page.as_deref());
-                if self.typed && card.takes_a_message() {
-                    text += "Or write a sentence to the agent.\n";
-                }
-                self.print(&(text + "> "));
-                self.phase = Phase::Asking;
-            }
+            (Phase::Settling(_), Some((_, card))) => self.offer_choices(&card),
             (Phase::Asking, Some((id, card))) => self.ask(id, &card),
             (&Phase::Working(due), _) if now < due => {
-                drop(self.inbox.wait(Stdin::Ignore, Some(due - now)))
+                self.inbox.wait(Stdin::Ignore, Some(due - now));
             }
             _ => self.report_progress(),
         }
     }
 
+    fn offer_choices(&mut self, card: &Card) {
+        if self.is_interactive {
+            discard_typed_input();
+            self.lines = Lines::default();
+        }
+        let mut text = choices(card, self.view.page.as_deref());
+        if self.is_interactive && card.takes_a_message() {
+            text += "Or write a sentence to the agent.\n";
+        }
+        self.print(&(text + "> "));
+        self.phase = Phase::Asking;
+    }
+
+    /// Takes the next line as an answer to `card`, or waits for more input.
     fn ask(&mut self, id: Id, card: &Card) {
         let mut line = self.lines.next_line();
         if line.is_none() && self.lines.is_over_limit() {
             self.print(&format!("\nThat line is over the limit of {ANSWER_LIMIT} characters."));
-            (self.lines, self.input_ended) = (Lines::default(), true);
+            self.stop_reading();
         }
-        if self.input_ended && !self.typed {
-            line = line.or_else(|| self.lines.rest());
+        if line.is_none() && self.input_ended && !self.is_interactive {
+            line = self.lines.rest();
         }
-        match line.filter(|_| !self.output_closed) {
-            Some(line) => self.take(id, card, &line),
-            None if self.input_ended || self.output_closed => {
-                self.stop_asking();
-                match self.view.page {
-                    Some(_) => self.print("No input is left here, so this waits for the page.\n"),
-                    None if process::is_in_background() => {
-                        self.print("This waits for an answer from the inbox.\n")
-                    }
-                    None => self.port.send(Input::Silent(id, Silence::Closed)),
-                }
+
+        if let Some(line) = line
+            && !self.output_closed
+        {
+            self.take(id, card, &line);
+        } else if self.input_ended || self.output_closed {
+            self.leave_unanswered(id);
+        } else {
+            match self.inbox.wait(Stdin::Read, None) {
+                Wakeup::Input(bytes) => self.lines.push(&bytes),
+                Wakeup::EndOfInput => self.input_ended = true,
+                Wakeup::Other => {}
             }
-            None => match self.inbox.wait(Stdin::Read, None) {
-                Heard::Input(bytes) => self.lines.push(&bytes),
-                Heard::EndOfInput => self.input_ended = true,
-                Heard::Other => {}
-            },
         }
+    }
+
+    /// No answer can come from here, so the card waits for another front end, if there can be one.
+    fn leave_unanswered(&mut self, id: Id) {
+        self.stop_asking();
+        if self.view.page.is_some() {
+            self.print("No input is left here, so this waits for the page.\n");
+        } else if process::is_in_background() {
+            self.print("This waits for an answer from the inbox.\n");
+        } else {
+            self.port.send(Input::Silent(id, Silence::Closed));
+        }
+    }
+
+    /// Drops the input so far, and reads no more.
+    fn stop_reading(&mut self) {
+        self.lines = Lines::default();
+        self.input_ended = true;
     }
 
     fn take(&mut self, id: Id, card: &Card, line: &str) {
         // Nothing echoes a piped answer, and a log should show it.
-        if !self.typed || !io::stdout().is_terminal() {
+        if !self.is_interactive || !io::stdout().is_terminal() {
             self.print(&(safe_line(&first_line(&self.port.masker().mask(line), 200)) + "\n"));
         }
         // A script's lines are words only. Its empty line is an answer, or the rest would shift.
-        let answer = if self.typed {
-            typed(card, line)
+        let answer = if self.is_interactive {
+            read_typed(card, line)
         } else {
             parse_answer(&Card { needs_text: false, ..card.clone() }, line).map(Typed::Answer)
         };
         match answer {
-            Ok(Typed::Answer(said))
-                if self.typed
-                    && card.passes_over_comments(said.word)
-                    && self.warned_at != Some(id) =>
-            {
-                self.warned_at = Some(id);
-                let warning = unsent_comments(card.waiting_comments);
-                self.print(&format!(
-                    "{warning} Say `revise`, or `{}` again.\n> ",
-                    said.word.spelling()
-                ));
-            }
             Ok(Typed::Note(text)) => {
                 self.stop_asking();
                 self.port.send(Input::Note(text));
             }
-            Ok(Typed::Answer(said)) => {
-                (self.phase, self.said) = (Phase::Working(Instant::now()), Some((id, said.word)));
-                self.refused = 0;
-                self.stop_asking();
-                self.port.send(Input::Answer(id, said));
-            }
-            Err(_) if self.refused == MOST_REFUSED => {
-                self.print(&format!("That is over the limit of {MOST_REFUSED} wrong answers."));
-                (self.lines, self.input_ended) = (Lines::default(), true);
+            Ok(Typed::Answer(said)) => self.answer(id, card, said),
+            Err(_) if self.refused == MAX_REFUSED => {
+                self.print(&format!("That is over the limit of {MAX_REFUSED} wrong answers."));
+                self.stop_reading();
             }
             Err(why) => {
-                self.refused += usize::from(!self.typed);
                 self.print(&format!("{why}\n> "));
-                if self.typed {
+                if self.is_interactive {
                     self.port.send(Input::Present);
+                } else {
+                    self.refused += 1;
                 }
             }
         }
     }
 
+    /// Sends `said` to the runner, unless the person must first be warned about their comments.
+    fn answer(&mut self, id: Id, card: &Card, said: Said) {
+        if self.is_interactive
+            && let Some(warning) = self.comments_warning.check(id, card, said.word)
+        {
+            self.print(&format!("{warning}\n> "));
+            return;
+        }
+        // The answer has ended the prompt's line, so `stop_asking` must not end it again.
+        self.phase = Phase::Working(Instant::now());
+        self.last_answer = Some((id, said.word));
+        self.refused = 0;
+        self.stop_asking();
+        self.port.send(Input::Answer(id, said));
+    }
+
     fn close(mut self) {
         self.stop_asking();
-        if let Ok(mut unused) = UNUSED.lock() {
-            *unused = Some(self.lines).filter(|_| !self.typed);
+        if let Ok(mut unused) = UNUSED_INPUT.lock() {
+            *unused = if self.is_interactive { None } else { Some(self.lines) };
         }
     }
 
@@ -264,18 +300,21 @@ impl Session {
         let now_ms = self.view.elapsed_ms + self.shown_at.elapsed().as_millis() as u64;
         let feeds = self.inbox.take_feeds();
         let mut text = String::new();
-        for running in self.view.running.iter().filter(|it| !it.is_a_wait) {
-            let lines = feeds.get(&running.id).into_iter();
-            let lines = lines.flat_map(|feed| feed.bytes.rsplit(|byte| *byte == b'\n'));
-            let mut lines = lines.map(|line| output_line(line, self.port.masker()));
-            let latest = lines.find(|line| !line.trim().is_empty());
-            let latest = latest.map(|line| format!(": {}", first_line(&line, 120)));
-            let spent = time_spent(running, now_ms);
-            let line = format!("  {}, {spent}{}", running.label, latest.unwrap_or_default());
+        for running in self.view.running.iter().filter(|running| !running.is_a_wait) {
+            let mut line = format!("  {}, {}", running.label, time_spent(running, now_ms));
+            if let Some(latest) = feeds.get(&running.id).and_then(|feed| self.last_line(feed)) {
+                line += &format!(": {}", first_line(&latest, 120));
+            }
             text += &(safe_line(&line) + "\n");
         }
         self.print(&text);
         self.phase = Phase::Working(Instant::now() + scaled(PROGRESS_EVERY));
+    }
+
+    /// The last line of `feed` that is not blank.
+    fn last_line(&self, feed: &Feed) -> Option<String> {
+        let lines = feed.bytes.rsplit(|byte| *byte == b'\n');
+        lines.map(|line| output_line(line, self.port.masker())).find(|line| !line.trim().is_empty())
     }
 
     /// Asks the terminal to bracket pastes. This is the only escape sequence that we print.

@@ -10,14 +10,17 @@ use ratatui_textarea::{Input as Press, Key};
 use crate::ui::ui_channel::{ANSWER_BYTES, PASTE_END};
 
 const ESC: u8 = 0x1b;
+const BELL: u8 = 0x07;
 const CTRL_C: u8 = 0x03;
 
+/// Something that a person did at the terminal.
 #[derive(Debug, PartialEq)]
 pub(super) enum Event {
     Key(Press),
     Paste(String),
 }
 
+/// What the decoder is in the middle of.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Mode {
     #[default]
@@ -25,17 +28,21 @@ enum Mode {
     Escape,
     /// After `ESC [` or `ESC O`.
     Sequence,
+    /// Inside a terminal's reply, which ends with a bell or `ESC \`.
     Reply,
     Paste,
 }
 
+/// Turns the bytes of a terminal's input into events, wherever they are cut.
 #[derive(Default)]
 pub(super) struct Decoder {
     mode: Mode,
+    /// The bytes of the character, sequence or paste so far.
     held: Vec<u8>,
 }
 
 impl Decoder {
+    /// Takes in more input, and returns the events that it completes.
     pub(super) fn push(&mut self, bytes: &[u8]) -> Vec<Event> {
         // The way out of a paste whose end never comes.
         if bytes == [CTRL_C] {
@@ -53,12 +60,14 @@ impl Decoder {
         }
     }
 
+    /// Stops waiting for the rest of a sequence. A lone escape byte then counts as the Esc key.
     pub(super) fn give_up(&mut self) -> Option<Event> {
         let was_escape = self.mode == Mode::Escape;
         self.enter(Mode::Text);
-        was_escape.then(|| Event::Key(press(Key::Esc)))
+        if was_escape { Some(Event::Key(press(Key::Esc))) } else { None }
     }
 
+    /// Changes to `mode`, and returns the bytes that were held.
     fn enter(&mut self, mode: Mode) -> Vec<u8> {
         self.mode = mode;
         std::mem::take(&mut self.held)
@@ -81,7 +90,7 @@ impl Decoder {
             }
             (Mode::Sequence, _) if self.held.len() > 32 => {}
             (Mode::Sequence, _) => self.held.push(byte),
-            (Mode::Reply, _) if byte == 0x07 || byte == b'\\' && self.held == [ESC] => {
+            (Mode::Reply, _) if byte == BELL || (byte == b'\\' && self.held == [ESC]) => {
                 self.enter(Mode::Text);
             }
             (Mode::Reply, _) => self.held = vec![byte],
@@ -103,7 +112,9 @@ impl Decoder {
             0x00..=0x1f => return Some(control(byte + 0x40)),
             _ => self.held.push(byte),
         }
-        if str::from_utf8(&self.held).is_err_and(|error| error.error_len().is_none()) {
+        let is_incomplete =
+            str::from_utf8(&self.held).is_err_and(|error| error.error_len().is_none());
+        if is_incomplete {
             return None;
         }
         let character = String::from_utf8_lossy(&self.enter(Mode::Text)).chars().next()?;
@@ -125,10 +136,12 @@ impl Decoder {
     }
 }
 
+/// A press of `key` with no modifier.
 pub(super) fn press(key: Key) -> Press {
     Press { key, ..Press::default() }
 }
 
+/// The key that an escape sequence with these `parameters` and this `last` byte stands for.
 fn sequence(parameters: &[u8], last: u8) -> Option<Press> {
     let parameters = str::from_utf8(parameters).ok()?;
     let (number, modifiers) = parameters.split_once(';').unwrap_or((parameters, "1"));
@@ -146,8 +159,8 @@ fn sequence(parameters: &[u8], last: u8) -> Option<Press> {
         ("6", b'~') => Key::PageDown,
         _ => return None,
     };
-    let held = modifiers.parse::<u8>().ok()?.checked_sub(1)?;
-    Some(Press { key, shift: held & 1 != 0, alt: held & 2 != 0, ctrl: held & 4 != 0 })
+    let bits = modifiers.parse::<u8>().ok()?.checked_sub(1)?;
+    Some(Press { key, shift: bits & 1 != 0, alt: bits & 2 != 0, ctrl: bits & 4 != 0 })
 }
 
 #[cfg(test)]
@@ -169,13 +182,17 @@ mod tests {
             Event::Paste("a\n\x1b[Ab".into()),
             Event::Key(Press { alt: true, ..press(Key::Enter) }),
         ];
-        (1..input.len()).for_each(|size| assert_eq!(decode(input, size), expected));
+        for size in 1..input.len() {
+            assert_eq!(decode(input, size), expected);
+        }
     }
 
     #[test]
     fn a_reply_is_no_key() {
         let replies = b"\x1b[12;1R\x1b[?62;4c\x1b]la\r\x1b\\\x1bPa\r\x1b\\\x1b]11;rgb:aa/aa/aa\x07";
-        (1..replies.len()).for_each(|size| assert_eq!(decode(replies, size), []));
+        for size in 1..replies.len() {
+            assert_eq!(decode(replies, size), []);
+        }
     }
 
     #[test]

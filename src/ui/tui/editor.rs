@@ -18,19 +18,22 @@ pub(super) fn edit(
     environment: &Environment,
     job: &Job,
 ) -> anyhow::Result<String> {
-    let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
-    let editor = named.into_iter().find(|line| !line.trim().is_empty()).unwrap_or("vi".into());
+    let mut settings = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let editor = settings.find(|line| !line.trim().is_empty()).unwrap_or("vi".into());
     let mut command = Command::parse(&editor).map_err(|why| anyhow!("Check $EDITOR: {why}"))?;
+
     let mut draft = tempfile::Builder::new().prefix("dev-agent-").suffix(".md").tempfile()?;
     draft.write_all(text.as_bytes())?;
     command.argv.push(draft.path().to_string_lossy().into_owned());
     let status = foreground(&command.argv, dir, environment, job)
         .with_context(|| format!("Set $EDITOR to your editor; `{editor}` did not start"))?;
     ensure!(status.success(), "`{editor}` failed ({status}), so the text is as it was.");
+
     match file::read(draft.path(), ANSWER_BYTES) {
         Ok(text) => Ok(text.trim_end().to_owned()),
         Err(cause) => {
-            Err(anyhow!("Your text is kept in {}, as {cause}.", draft.keep()?.1.display()))
+            let (_, path) = draft.keep()?;
+            Err(anyhow!("Your text is kept in {}, as {cause}.", path.display()))
         }
     }
 }

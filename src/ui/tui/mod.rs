@@ -8,6 +8,7 @@ mod content;
 mod decode;
 mod draw;
 mod editor;
+mod help;
 mod inbox;
 mod keys;
 mod layout;

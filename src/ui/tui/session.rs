@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::SIGWINCH;
 
-use super::content::DiffPage;
+use super::content::{DiffPage, Widening};
 use super::decode::Decoder;
 use super::draw::{draw, window_title};
 use super::editor;
@@ -18,8 +18,8 @@ use super::terminal::{self, Screen};
 use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::Span;
-use crate::ui::ui_channel::{Heard, Inbox, Message, Stdin};
-use crate::view::{Input, Port, Review, ReviewFile, Until, View, format};
+use crate::ui::ui_channel::{Inbox, Message, Stdin, Wakeup};
+use crate::view::{Annotation, Input, Port, Review, ReviewFile, Until, View, format};
 
 /// How often streaming output is drawn. A key is answered at once.
 const OUTPUT_EVERY: Duration = Duration::from_millis(50);
@@ -30,7 +30,7 @@ const EDITING_EVERY: Duration = Duration::from_secs(1);
 const QUICKLY_MARKED: u64 = 2000;
 
 /// The result of slow work, which is done on another thread.
-enum Done {
+enum BackgroundResult {
     Diff(Span, DiffPage),
     /// The words and the syntax of that diff have been marked.
     Marked(Span),
@@ -53,13 +53,15 @@ struct Session<'a> {
     is_stale: bool,
     decoder: Decoder,
     output_due: Instant,
-    done: (Sender<Done>, Receiver<Done>),
+    result_sender: Sender<BackgroundResult>,
+    results: Receiver<BackgroundResult>,
 }
 
 /// Runs until it is closed. If the screen is lost before that, to a panic or with the terminal
 /// itself, this returns the last view, so that the run can go on without it.
 pub(in crate::ui) fn run(inbox: &Inbox, port: &Port, environment: Environment) -> Option<View> {
     terminal::give_back_on_panic(inbox.waker());
+    let (result_sender, results) = mpsc::channel();
     let mut session = Session {
         inbox,
         port,
@@ -71,15 +73,18 @@ pub(in crate::ui) fn run(inbox: &Inbox, port: &Port, environment: Environment) -
         is_stale: false,
         decoder: Decoder::default(),
         output_due: Instant::now(),
-        done: mpsc::channel(),
+        result_sender,
+        results,
     };
     if let Ok(Ok(())) = catch_unwind(AssertUnwindSafe(|| session.run())) {
         return None;
     }
-    let is_answered =
-        session.state.prompt.is_some_and(|prompt| prompt.readiness == Readiness::Answered);
-    let view = session.state.view;
-    Some(View { card: view.card.filter(|_| !is_answered), ..view })
+
+    let State { mut view, prompt, .. } = session.state;
+    if prompt.is_some_and(|prompt| prompt.readiness == Readiness::Answered) {
+        view.card = None;
+    }
+    Some(view)
 }
 
 /// Gives the card its title in ordinary words, with the home folder as `~` to save room.
@@ -100,7 +105,10 @@ impl Session<'_> {
                 self.is_stale = true;
                 match message {
                     Message::Show(view) => self.state.show(with_short_title(*view), Instant::now()),
-                    Message::Suspend(_receipt) => (self.screen, self.is_suspended) = (None, true),
+                    Message::Suspend(_receipt) => {
+                        self.screen = None;
+                        self.is_suspended = true;
+                    }
                     Message::Resume => self.is_suspended = false,
                     Message::Close(_receipt) => {
                         self.screen = None;
@@ -123,18 +131,19 @@ impl Session<'_> {
         let due = [self.state.next_tick(), give_up, output, editing].into_iter().flatten().min();
         let timeout = due.map(|due| due.saturating_duration_since(Instant::now()));
         let input = if self.screen.is_some() { Stdin::Read } else { Stdin::Ignore };
-        let heard = self.inbox.wait(input, timeout);
+        let wakeup = self.inbox.wait(input, timeout);
+
         let now = Instant::now();
-        let events = match heard {
-            Heard::EndOfInput => return Err(io::ErrorKind::UnexpectedEof.into()),
-            Heard::Input(bytes) => {
-                self.state.heard(now);
+        let events = match wakeup {
+            Wakeup::EndOfInput => return Err(io::ErrorKind::UnexpectedEof.into()),
+            Wakeup::Input(bytes) => {
+                self.state.input_arrived(now);
                 self.decoder.push(&bytes)
             }
-            Heard::Other if give_up.is_some_and(|due| due <= now) => {
+            Wakeup::Other if give_up.is_some_and(|due| due <= now) => {
                 self.decoder.give_up().into_iter().collect()
             }
-            Heard::Other => Vec::new(),
+            Wakeup::Other => Vec::new(),
         };
         if editing.is_some_and(|due| due <= now) {
             self.state.last_present = now;
@@ -142,37 +151,42 @@ impl Session<'_> {
         }
         self.is_stale |= !events.is_empty();
         // Keys first: those that came before the choices were drawn must not count.
-        events.into_iter().for_each(|event| self.state.handle(event, now));
+        for event in events {
+            self.state.handle(event, now);
+        }
         self.is_stale |= self.state.tick(now);
         Ok(())
     }
 
+    /// Takes in live output, and whatever the other threads have finished.
     fn take_results(&mut self) {
         // A frame that is owed already, as for a key, does not wait for output.
         let is_owed = self.is_stale && self.screen.is_some();
         if !is_owed && self.output_due <= Instant::now() && self.inbox.has_feeds() {
             for (id, feed) in self.inbox.take_feeds() {
-                self.state.seats.take_in(id, feed, self.port.masker());
+                self.state.outputs.take_in(id, feed, self.port.masker());
             }
-            (self.output_due, self.is_stale) = (Instant::now() + OUTPUT_EVERY, true);
-        }
-        for done in self.done.1.try_iter() {
+            self.output_due = Instant::now() + OUTPUT_EVERY;
             self.is_stale = true;
-            match done {
-                Done::Diff(span, page) => self.state.diffs.loaded(&span, page),
-                Done::Marked(span) => self
-                    .state
-                    .diffs
-                    .page_of(&span)
-                    .into_iter()
-                    .for_each(|page| page.refresh(|_| {})),
-                Done::Widened(span, index, file) => {
+        }
+        for result in self.results.try_iter() {
+            self.is_stale = true;
+            match result {
+                BackgroundResult::Diff(span, page) => self.state.diffs.loaded(&span, page),
+                BackgroundResult::Marked(span) => {
                     if let Some(page) = self.state.diffs.page_of(&span) {
-                        page.widened(index, file);
+                        page.refresh(|_| {});
                     }
                 }
-                Done::LiveDiff(span, page, took) => self.state.diffs.live_loaded(&span, page, took),
-                Done::Edit(text) => {
+                BackgroundResult::Widened(span, index, file) => {
+                    if let Some(page) = self.state.diffs.page_of(&span) {
+                        page.replace_file(index, file);
+                    }
+                }
+                BackgroundResult::LiveDiff(span, page, took) => {
+                    self.state.diffs.live_loaded(&span, page, took);
+                }
+                BackgroundResult::Edit(text) => {
                     self.editor = None;
                     self.state.edited(text.map_err(|error| format!("{error:#}")));
                 }
@@ -181,14 +195,14 @@ impl Session<'_> {
     }
 
     fn paint(&mut self) -> io::Result<()> {
-        if self.is_suspended || self.editor.is_some() || self.screen.is_none() && !self.is_stale {
+        if self.is_suspended || self.editor.is_some() || (self.screen.is_none() && !self.is_stale) {
             return Ok(());
         }
         let screen = match &mut self.screen {
             Some(screen) if screen.is_lost() => return Err(io::ErrorKind::BrokenPipe.into()),
             Some(screen) => screen,
             None => {
-                self.state.shut_gate();
+                self.state.hold_keys();
                 self.screen.insert(Screen::take()?)
             }
         };
@@ -206,77 +220,111 @@ impl Session<'_> {
         for request in std::mem::take(&mut self.state.requests) {
             match request {
                 Request::Send(input) => self.port.send(input),
-                Request::Notify(text) => self.screen.iter().for_each(|screen| screen.notify(&text)),
-                Request::Repaint => {
-                    self.screen.iter_mut().for_each(Screen::forget);
-                    self.is_stale = true;
-                    self.inbox.waker()();
+                Request::Notify(text) => {
+                    if let Some(screen) = &self.screen {
+                        screen.notify(&text);
+                    }
                 }
-                Request::Widen(span, (index, file, by)) => {
-                    let port = self.port.clone();
-                    self.in_background(move |_| {
-                        let file = port.widened(&span, &file, by);
-                        file.mark_words_and_syntax();
-                        Done::Widened(span, index, file)
-                    });
-                }
-                Request::Edit(_) if self.editor.is_some() => {}
-                Request::Edit(text) => {
-                    let job = Job::quiet(self.port.masker().clone());
-                    (self.screen, self.editor) = (None, Some(job.clone()));
-                    let (dir, environment) =
-                        (self.state.view.repo.clone(), self.environment.clone());
-                    self.in_background(move |_| {
-                        Done::Edit(editor::edit(&text, &dir, &environment, &job))
-                    });
-                }
+                Request::Repaint => self.repaint(),
+                Request::Widen(span, widening) => self.widen(span, widening),
+                Request::Edit(text) => self.start_editor(text),
             }
         }
         if self.state.pane == Pane::Diff
-            && let Some(span) = self.state.diffs.live_wanted(Instant::now())
+            && let Some(span) = self.state.diffs.next_live_load(Instant::now())
         {
-            let (port, began) = (self.port.clone(), Instant::now());
-            self.in_background(move |_| {
-                let review = port.review(&span, Until::Now).ok();
-                review.iter().filter(|it| is_quickly_marked(it)).for_each(mark);
-                Done::LiveDiff(
-                    span,
-                    review.map(|it| DiffPage::new(it, Vec::new())),
-                    began.elapsed(),
-                )
-            });
+            self.load_live_diff(span);
         }
-        if let Some((span, annotations)) = self.state.diffs.wanted(&self.state.view) {
-            let port = self.port.clone();
-            self.in_background(move |meanwhile| match port.review(&span, Until::EndOfSpan) {
-                Err(cause) => Done::Diff(span, DiffPage::failed(&cause)),
-                Ok(review) if is_quickly_marked(&review) => {
-                    mark(&review);
-                    Done::Diff(span, DiffPage::new(review, annotations))
-                }
-                Ok(review) => {
-                    meanwhile(Done::Diff(span.clone(), DiffPage::new(review.clone(), annotations)));
-                    mark(&review);
-                    Done::Marked(span)
-                }
-            });
+        if let Some((span, annotations)) = self.state.diffs.next_load(&self.state.view) {
+            self.load_diff(span, annotations);
         }
     }
 
+    fn repaint(&mut self) {
+        if let Some(screen) = &mut self.screen {
+            screen.forget();
+        }
+        self.is_stale = true;
+        self.inbox.waker()();
+    }
+
+    fn widen(&self, span: Span, Widening { index, file, context }: Widening) {
+        let port = self.port.clone();
+        self.in_background(move |_| {
+            let file = port.widened(&span, &file, context);
+            file.mark_words_and_syntax();
+            BackgroundResult::Widened(span, index, file)
+        });
+    }
+
+    fn load_live_diff(&self, span: Span) {
+        let port = self.port.clone();
+        let began = Instant::now();
+        self.in_background(move |_| {
+            let review = port.review(&span, Until::Now).ok();
+            if let Some(review) = &review
+                && is_quickly_marked(review)
+            {
+                mark(review);
+            }
+            let page = review.map(|review| DiffPage::new(review, Vec::new()));
+            BackgroundResult::LiveDiff(span, page, began.elapsed())
+        });
+    }
+
+    fn load_diff(&self, span: Span, annotations: Vec<Annotation>) {
+        let port = self.port.clone();
+        self.in_background(move |meanwhile| match port.review(&span, Until::EndOfSpan) {
+            Err(cause) => BackgroundResult::Diff(span, DiffPage::failed(&cause)),
+            Ok(review) if is_quickly_marked(&review) => {
+                mark(&review);
+                BackgroundResult::Diff(span, DiffPage::new(review, annotations))
+            }
+            Ok(review) => {
+                meanwhile(BackgroundResult::Diff(
+                    span.clone(),
+                    DiffPage::new(review.clone(), annotations),
+                ));
+                mark(&review);
+                BackgroundResult::Marked(span)
+            }
+        });
+    }
+
+    /// Lends the terminal to the person's editor, unless it has it already.
+    fn start_editor(&mut self, text: String) {
+        if self.editor.is_some() {
+            return;
+        }
+        let job = Job::quiet(self.port.masker().clone());
+        self.screen = None;
+        self.editor = Some(job.clone());
+        let dir = self.state.view.repo.clone();
+        let environment = self.environment.clone();
+        self.in_background(move |_| {
+            BackgroundResult::Edit(editor::edit(&text, &dir, &environment, &job))
+        });
+    }
+
+    /// Stops the editor if it runs, and waits until it has ended.
     fn end_editor(&mut self) {
         if let Some(job) = self.editor.take() {
             job.cancel();
-            self.done.1.iter().find(|done| matches!(done, Done::Edit(_)));
+            self.results.iter().find(|result| matches!(result, BackgroundResult::Edit(_)));
         }
     }
 
-    /// `work` is given a way to hand in a result before its last.
-    fn in_background(&self, work: impl FnOnce(&dyn Fn(Done)) -> Done + Send + 'static) {
-        let (results, wake) = (self.done.0.clone(), self.inbox.waker());
+    /// Does `work` on another thread. It is given a way to hand in a result before its last.
+    fn in_background(
+        &self,
+        work: impl FnOnce(&dyn Fn(BackgroundResult)) -> BackgroundResult + Send + 'static,
+    ) {
+        let results = self.result_sender.clone();
+        let wake = self.inbox.waker();
         thread::spawn(move || {
-            let hand_in = |done| {
+            let hand_in = |result| {
                 // Nobody is waiting if the screen has closed meanwhile.
-                drop(results.send(done));
+                drop(results.send(result));
                 wake();
             };
             hand_in(work(&hand_in));
@@ -291,9 +339,9 @@ fn is_quickly_marked(review: &Review) -> bool {
 }
 
 fn mark(review: &Review) {
-    review
-        .files
-        .iter()
-        .filter(|file| !file.starts_folded())
-        .for_each(|file| file.mark_words_and_syntax());
+    for file in &review.files {
+        if !file.starts_folded() {
+            file.mark_words_and_syntax();
+        }
+    }
 }

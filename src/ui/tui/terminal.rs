@@ -31,7 +31,7 @@ fn write_now(bytes: &[u8]) -> io::Result<()> {
     stdout.write_all(bytes).and_then(|()| stdout.flush())
 }
 
-/// A terminal that cannot be written to is given back.
+/// Writes if we hold the terminal, and gives it back if it cannot be written to.
 fn write_if_held(bytes: &[u8]) {
     let failed = {
         let held = held();
@@ -42,7 +42,7 @@ fn write_if_held(bytes: &[u8]) {
     }
 }
 
-/// Tries each step, even after one has failed.
+/// Restores the terminal if we hold it. Each step is tried, even after one has failed.
 fn give_back(held: &mut bool) {
     if std::mem::take(held) {
         let _ = write_now(LEAVE.as_bytes());
@@ -68,22 +68,26 @@ pub(in crate::ui) fn give_back_on_fatal_signals() {
         .call_once(|| exit_on(&[SIGQUIT, SIGABRT, SIGALRM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU]));
 }
 
+/// Gives the terminal back and ends the process when one of the `fatal` signals comes.
 pub(super) fn exit_on(fatal: &[i32]) {
     let Ok(mut signals) = Signals::new(fatal) else { return };
     std::thread::spawn(move || {
         let Some(signal) = signals.forever().next() else { return };
         // Both locks are kept to the end, so that no front end can take the terminal again.
-        let (mut held, _stdout) = (held(), io::stdout().lock());
+        let mut held = held();
+        let _stdout = io::stdout().lock();
         give_back(&mut held);
         let _ = write_now(b"\x1b[?2004l");
         signal_hook::low_level::exit(128 + signal)
     });
 }
 
-/// Some terminals, such as a serial line, report no size.
+/// The terminal's size, or 80 by 24 if it reports none, as a serial line may.
 pub(super) fn size() -> Size {
-    let known = window_size().ok().filter(|size| size.columns > 0 && size.rows > 0);
-    known.map_or(Size::new(80, 24), |size| Size::new(size.columns, size.rows))
+    match window_size() {
+        Ok(size) if size.columns > 0 && size.rows > 0 => Size::new(size.columns, size.rows),
+        _ => Size::new(80, 24),
+    }
 }
 
 /// Gathers a frame, to write it at once.
@@ -108,6 +112,7 @@ pub(super) struct Screen {
 }
 
 impl Screen {
+    /// Takes the terminal over.
     pub(super) fn take() -> io::Result<Self> {
         enable_raw_mode()?;
         *held() = true;
@@ -125,6 +130,7 @@ impl Screen {
         self.canvas = None;
     }
 
+    /// Draws the frame that `paint` fills in. Unless the size is new, only the changes are written.
     pub(super) fn draw(&mut self, size: Size, paint: impl FnOnce(&mut Frame)) -> io::Result<()> {
         let canvas = match self.canvas.take() {
             Some((known, canvas)) if known == size => canvas,
@@ -134,9 +140,12 @@ impl Screen {
                 Terminal::with_options(CrosstermBackend::new(FrameWriter::default()), options)?
             }
         };
-        self.canvas.insert((size, canvas)).1.draw(paint).map(drop)
+        let (_, canvas) = self.canvas.insert((size, canvas));
+        canvas.draw(paint)?;
+        Ok(())
     }
 
+    /// Sets the title of the terminal's window.
     pub(super) fn set_title(&mut self, title: String) {
         if self.title != title {
             write_if_held(format!("\x1b]2;{}\x07", safe_line(&title)).as_bytes());
@@ -144,7 +153,7 @@ impl Screen {
         }
     }
 
-    /// A desktop notification (OSC 9) and a bell.
+    /// Sends a desktop notification (OSC 9), and rings the bell.
     pub(super) fn notify(&self, text: &str) {
         write_if_held(format!("\x1b]9;dev-agent: {}\x07\x07", safe_line(text)).as_bytes());
     }
@@ -181,14 +190,15 @@ mod tests {
         let mut again = CommandBuilder::new(std::env::current_exe().unwrap());
         again.args(["--nocapture", "a_panic_on_any_thread_gives_the_terminal_back"]);
         again.env(ON_A_TERMINAL, "1");
-        let (before, mut written) = (modes(), String::new());
+        let before = modes();
+        let mut written = String::new();
         let mut child = pair.slave.spawn_command(again).unwrap();
         drop(pair.slave);
         pair.master.try_clone_reader().unwrap().read_to_string(&mut written).unwrap();
         assert!(child.wait().unwrap().success(), "{written}");
-        let [entered, left, said] =
-            [ENTER, LEAVE, "on purpose"].map(|text| written.find(text).unwrap());
-        assert!(entered < left && left < said, "{written:?}");
+        let position = |text| written.find(text).unwrap();
+        assert!(position(ENTER) < position(LEAVE), "{written:?}");
+        assert!(position(LEAVE) < position("on purpose"), "{written:?}");
         assert_eq!(modes(), before);
     }
 }

@@ -12,7 +12,10 @@ use super::decode::Decoder;
 use super::draw::draw;
 use super::state::{Request, State};
 use crate::diff::{Diff, DiffLine, FileDiff, Hunk};
-use crate::protocol::*;
+use crate::protocol::{
+    Action, Card, ChangeKind, Choice, FileChange, Id, Said, Section, Silence, Snapshot, Span, Tone,
+    TreeId, Word,
+};
 use crate::text::Masker;
 use crate::ui::feed::Feed;
 use crate::view::{Annotation, Input, Mark, Review, Running, Side, StepRow, View};
@@ -49,9 +52,11 @@ impl Harness {
 
     /// Types, and returns what the runner is told, apart from that the person is here.
     fn keys(&mut self, keys: &str) -> Vec<Input> {
-        self.state.heard(self.now);
+        self.state.input_arrived(self.now);
         let events = self.decoder.push(keys.as_bytes()).into_iter().chain(self.decoder.give_up());
-        events.for_each(|event| self.state.handle(event, self.now));
+        for event in events {
+            self.state.handle(event, self.now);
+        }
         let sent = self.state.requests.drain(..).filter_map(|request| match request {
             Request::Send(input) if input != Input::Present => Some(input),
             _ => None,
@@ -68,7 +73,7 @@ impl Harness {
     }
 
     fn load(&mut self, diff: &Diff) {
-        let (span, annotations) = self.state.diffs.wanted(&self.state.view).unwrap();
+        let (span, annotations) = self.state.diffs.next_load(&self.state.view).unwrap();
         self.state.diffs.loaded(&span, DiffPage::new(Review::of(diff.clone()), annotations));
     }
 }
@@ -121,7 +126,7 @@ fn running(id: u32, label: &str) -> Running {
     }
 }
 
-fn said(word: Word, text: &str) -> Vec<Input> {
+fn answer(word: Word, text: &str) -> Vec<Input> {
     vec![Input::Answer(Id(1), Said { word, text: text.into() })]
 }
 
@@ -138,7 +143,7 @@ fn keys_count_only_after_the_drawn_card_has_had_its_quiet() {
     harness.pass(200);
     assert!(harness.screen().contains("[approve]"));
     assert_eq!(harness.keys("\r\r"), []);
-    assert_eq!(harness.keys("a\ra\r"), said(Word::Approve, ""));
+    assert_eq!(harness.keys("a\ra\r"), answer(Word::Approve, ""));
 }
 
 #[test]
@@ -153,24 +158,24 @@ fn a_card_cannot_be_answered_before_its_diff_shows_or_in_a_tiny_window() {
     harness.state.resize(Size::new(80, 24));
     harness.screen();
     harness.pass(200);
-    assert_eq!(harness.keys("a\r"), said(Word::Approve, ""));
+    assert_eq!(harness.keys("a\r"), answer(Word::Approve, ""));
 }
 
 #[test]
 fn words_prefixes_and_arrows_select() {
     for (keys, expected) in [
-        ("r\r", said(Word::Reject, "")),
-        ("QUIT\r", said(Word::Stop, "")),
-        ("u\r", said(Word::Undo, "")),
-        ("\x1b[C\r", said(Word::Approve, "")),
-        ("\x1b[C\x1b[C why? [1]\r", said(Word::Reject, "why? [1]")),
-        ("rev\rone\x1b\rtwo\r", said(Word::Revise, "one\ntwo")),
-        ("\x1b[D\r now\r", said(Word::Edit, "Fix it now")),
-        ("r \x1b[200~a\rb\x1b[201~\r", said(Word::Reject, "a\nb")),
+        ("r\r", answer(Word::Reject, "")),
+        ("QUIT\r", answer(Word::Stop, "")),
+        ("u\r", answer(Word::Undo, "")),
+        ("\x1b[C\r", answer(Word::Approve, "")),
+        ("\x1b[C\x1b[C why? [1]\r", answer(Word::Reject, "why? [1]")),
+        ("rev\rone\x1b\rtwo\r", answer(Word::Revise, "one\ntwo")),
+        ("\x1b[D\r now\r", answer(Word::Edit, "Fix it now")),
+        ("r \x1b[200~a\rb\x1b[201~\r", answer(Word::Reject, "a\nb")),
         ("\x04", vec![Input::Silent(Id(1), Silence::Closed)]),
         ("re\r", vec![]),
         ("aaa\r", vec![]),
-        ("a bit more\r", said(Word::Revise, "a bit more")),
+        ("a bit more\r", answer(Word::Revise, "a bit more")),
         ("\x1b[200~a\r\x1b[201~\r", vec![]),
         ("r \x01\x1b[200~a\r\x1b[201~", vec![]),
         ("/a\r\r", vec![]),
@@ -189,7 +194,7 @@ fn a_habitual_letter_never_means_another_word() {
 
 #[test]
 fn a_card_with_no_choices_takes_any_text() {
-    assert_eq!(Harness::at(Card::default()).keys("/a 1?\nb\r"), said(Word::Text, "/a 1?\nb"));
+    assert_eq!(Harness::at(Card::default()).keys("/a 1?\nb\r"), answer(Word::Text, "/a 1?\nb"));
 }
 
 #[test]
@@ -206,7 +211,7 @@ fn parallel_work_stands_side_by_side_and_keys_act_on_one_seat() {
     let running = vec![running(1, "left"), running(2, "right")];
     let mut harness = Harness::showing(View { running, ..View::default() });
     for (id, text) in [(1, "one"), (2, "two")] {
-        harness.state.seats.take_in(
+        harness.state.outputs.take_in(
             Id(id),
             Feed { bytes: text.into(), ..Feed::default() },
             &Masker::default(),
@@ -220,13 +225,12 @@ fn parallel_work_stands_side_by_side_and_keys_act_on_one_seat() {
 
 #[test]
 fn every_line_of_a_huge_diff_can_be_reached_and_a_flag_stands_at_its_line() {
-    let (path, lines) = ("f9".into(), vec!["skips".into()]);
     let flag = Annotation {
-        path,
+        path: "f9".into(),
         line: Some(4998),
         side: Side::New,
         tone: Tone::Warning,
-        lines,
+        lines: vec!["skips".into()],
         comment: None,
     };
     let mut harness = Harness::showing(View {
@@ -270,7 +274,7 @@ proptest! {
             ..View::default()
         });
         harness.load(&diff(2, 4, &text));
-        harness.state.seats.take_in(Id(2), Feed { bytes: text.into(), ..Feed::default() }, &Masker::default());
+        harness.state.outputs.take_in(Id(2), Feed { bytes: text.into(), ..Feed::default() }, &Masker::default());
         for (keys, width, height) in moves {
             harness.state.resize(Size::new(width, height));
             harness.screen();

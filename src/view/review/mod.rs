@@ -1,5 +1,7 @@
 //! A change as a person reviews it. Every front end draws this one model: which files start folded,
 //! what stands beside a line, and which parts of a line to mark.
+//!
+//! Make a [`Review`] of a diff, and draw the [`ReviewFile::entries`] of each of its files.
 
 mod syntax;
 mod words;
@@ -7,15 +9,16 @@ mod words;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use self::syntax::Token;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::syntax::Token;
 use crate::diff::{Diff, DiffLine, FileDiff, Hunk};
 use crate::protocol::{ChangeKind, Tone};
 
 /// How many more lines one request for context brings, on each side of each hunk.
 pub(crate) const MORE_CONTEXT: usize = 20;
 
+/// A diff, ready to be drawn. A clone shares its files, and any marks that they gain later.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Review {
     pub(crate) files: Vec<Arc<ReviewFile>>,
@@ -23,7 +26,8 @@ pub(crate) struct Review {
     pub(crate) truncated: bool,
 }
 
-/// Marking words and syntax takes long in a large diff, so it can be shown before either is done.
+/// One file of a review. Marking its words and syntax takes long in a large diff, so it can be
+/// shown before either is done.
 #[derive(Debug)]
 pub(crate) struct ReviewFile {
     pub(crate) diff: FileDiff,
@@ -51,6 +55,7 @@ pub(crate) struct WaitingComment {
     pub(crate) text: String,
 }
 
+/// The version of a file in which a line's number counts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Side {
     Old,
@@ -65,6 +70,7 @@ pub(crate) enum Entry<'a> {
     Annotation(&'a Annotation),
 }
 
+/// One line of a diff, cut into the pieces that are drawn in different ways.
 pub(crate) struct ReviewLine<'a> {
     pub(crate) line: &'a DiffLine,
     /// The line of the new file that a comment here is for. A removed line has the next one's.
@@ -81,6 +87,7 @@ pub(crate) struct Piece {
 }
 
 impl Review {
+    /// A review of a diff, with nothing marked yet.
     pub(crate) fn of(Diff { files, truncated }: Diff) -> Self {
         Self {
             files: files.into_iter().map(|file| Arc::new(ReviewFile::new(file))).collect(),
@@ -91,7 +98,9 @@ impl Review {
     /// How many lines were added, and how many removed.
     pub(crate) fn counts(&self) -> (u64, u64) {
         let changes = self.files.iter().map(|file| &file.diff.change);
-        changes.fold((0, 0), |(added, removed), it| (added + it.added, removed + it.removed))
+        let added = changes.clone().map(|change| change.added).sum();
+        let removed = changes.map(|change| change.removed).sum();
+        (added, removed)
     }
 }
 
@@ -100,27 +109,26 @@ impl ReviewFile {
         Self { diff, changed_words: OnceLock::new(), tokens: OnceLock::new() }
     }
 
+    /// Works out which words have changed, unless that has been done.
     pub(crate) fn mark_words(&self) {
         self.changed_words
             .get_or_init(|| self.diff.hunks.iter().flat_map(words::changed_in).collect());
     }
 
+    /// Works out the changed words and the syntax colour, unless that has been done.
     pub(crate) fn mark_words_and_syntax(&self) {
         self.mark_words();
         self.tokens.get_or_init(|| syntax::tokens_in(&self.diff));
     }
 
-    /// A reviewer may give a path from further up than the project.
+    /// Those of `all` that are about this file.
     pub(crate) fn annotations<'a>(&self, all: &'a [Annotation]) -> Vec<&'a Annotation> {
-        let path = &self.diff.change.path;
-        let is_ours = |named: &str| {
-            named.strip_suffix(path).is_some_and(|lead| {
-                ["", "./"].contains(&lead) || lead.starts_with('/') && lead.ends_with('/')
-            })
-        };
-        all.iter().filter(|it| is_ours(&it.path)).collect()
+        all.iter()
+            .filter(|annotation| names_file(&annotation.path, &self.diff.change.path))
+            .collect()
     }
 
+    /// Whether its lines are hidden until the person asks for them, as those of a lockfile are.
     pub(crate) fn starts_folded(&self) -> bool {
         self.diff.generated && !self.diff.hunks.is_empty()
     }
@@ -131,25 +139,33 @@ impl ReviewFile {
             && !self.diff.hunks.is_empty()
     }
 
-    /// A file that is not `is_open` has only its annotations.
+    /// The file's hunks and lines, with those of `all` the annotations that are about it. A file
+    /// that is not `is_open` has only its annotations.
     pub(crate) fn entries<'a>(&'a self, all: &'a [Annotation], is_open: bool) -> Vec<Entry<'a>> {
-        let (mut unplaced, mut entries, mut index) = (self.annotations(all), Vec::new(), 0);
+        let hunks = if is_open { self.diff.hunks.as_slice() } else { &[] };
         // Where every line ends so, the carriage returns are no part of the change.
         let is_crlf =
             self.diff.lines().all(|line| line.sign() == '\\' || line.text.ends_with('\r'));
-        for hunk in self.diff.hunks.iter().filter(|_| is_open) {
+
+        let mut unplaced = self.annotations(all);
+        let mut entries = Vec::new();
+        let mut index = 0;
+        for hunk in hunks {
             entries.push(Entry::Hunk(hunk));
             let (mut next, last) = hunk.numbers().into_inner();
             for line in &hunk.lines {
                 let number = line.new.unwrap_or(next.min(last));
-                next = line.new.map_or(next, |new| new + 1);
-                let text = line.text.strip_suffix('\r').filter(|_| is_crlf).unwrap_or(&line.text);
-                entries.push(Entry::Line(ReviewLine {
-                    line,
-                    number,
-                    pieces: self.pieces(text, index),
-                }));
-                entries.extend(unplaced.extract_if(.., |it| it.is_at(line)).map(Entry::Annotation));
+                if let Some(new) = line.new {
+                    next = new + 1;
+                }
+                let text = match line.text.strip_suffix('\r') {
+                    Some(text) if is_crlf => text,
+                    _ => &line.text,
+                };
+                let pieces = self.pieces(text, index);
+                entries.push(Entry::Line(ReviewLine { line, number, pieces }));
+                let here = unplaced.extract_if(.., |annotation| annotation.is_at(line));
+                entries.extend(here.map(Entry::Annotation));
                 index += 1;
             }
         }
@@ -157,37 +173,51 @@ impl ReviewFile {
         entries
     }
 
+    /// Cuts `text`, the file's line at `index`, wherever a changed word or a token starts or ends.
     fn pieces(&self, text: &str, index: usize) -> Vec<Piece> {
         let changed = self.changed_words.get().map_or(&[][..], |all| &all[index]);
         let tokens = self.tokens.get().map_or(&[][..], |all| &all[index]);
         let ranges = changed.iter().chain(tokens.iter().map(|(range, _)| range));
-        let mut cuts: Vec<_> =
-            ranges.flat_map(|it| [it.start, it.end]).chain([0, text.len()]).collect();
+        let mut cuts = vec![0, text.len()];
+        cuts.extend(ranges.flat_map(|range| [range.start, range.end]));
         cuts.retain(|cut| text.is_char_boundary(*cut));
         cuts.sort_unstable();
         cuts.dedup();
-        let piece = |cut: &[usize]| {
-            let (part, change) =
-                (&text[cut[0]..cut[1]], changed.iter().find(|it| it.contains(&cut[0])));
-            let is_blank =
-                change.is_some_and(|it| text[it.start..it.end.min(text.len())].trim().is_empty());
-            Piece {
+
+        let mut pieces = Vec::new();
+        for &[start, end] in cuts.array_windows() {
+            let part = &text[start..end];
+            let change = changed.iter().find(|range| range.contains(&start));
+            let is_blank = change.is_some_and(|range| {
+                text[range.start..range.end.min(text.len())].trim().is_empty()
+            });
+            let token = tokens.iter().find(|(range, _)| range.contains(&start));
+            pieces.push(Piece {
                 text: if is_blank { words::made_visible(part) } else { part.to_owned() },
-                token: tokens.iter().find(|(range, _)| range.contains(&cut[0])).map(|it| it.1),
+                token: token.map(|(_, token)| *token),
                 is_changed: change.is_some(),
-            }
-        };
-        cuts.windows(2).map(piece).collect()
+            });
+        }
+        pieces
     }
+}
+
+/// Whether `name` stands for the file at `path`. A reviewer may give a path from further up than
+/// the project.
+fn names_file(name: &str, path: &str) -> bool {
+    let Some(prefix) = name.strip_suffix(path) else { return false };
+    matches!(prefix, "" | "./") || (prefix.starts_with('/') && prefix.ends_with('/'))
 }
 
 impl Annotation {
     fn is_at(&self, line: &DiffLine) -> bool {
-        self.line.is_some()
-            && match self.side {
-                Side::Old => line.new.is_none() && line.old == self.line,
-                Side::New => line.new == self.line,
-            }
+        if self.line.is_none() {
+            return false;
+        }
+        match self.side {
+            Side::Old => line.new.is_none() && line.old == self.line,
+            Side::New => line.new == self.line,
+        }
     }
 }
 
@@ -216,7 +246,11 @@ mod tests {
     fn shown(pieces: &[Piece]) -> String {
         pieces
             .iter()
-            .map(|it| if it.is_changed { format!("[{}]", it.text) } else { it.text.clone() })
+            .map(
+                |piece| {
+                    if piece.is_changed { format!("[{}]", piece.text) } else { piece.text.clone() }
+                },
+            )
             .collect()
     }
 
@@ -230,10 +264,9 @@ mod tests {
             ("a\r", "a", ["a[\r]", "a"]),
             ("a b\r", "a c\r", ["a [b]", "a [c]"]),
         ] {
-            assert_eq!(
-                Vec::from_iter(marked("a.txt", old, new).iter().map(|it| shown(it))),
-                expected
-            );
+            let lines: Vec<_> =
+                marked("a.txt", old, new).iter().map(|pieces| shown(pieces)).collect();
+            assert_eq!(lines, expected);
         }
     }
 
@@ -241,7 +274,7 @@ mod tests {
     fn syntax_is_known_by_the_files_name() {
         let pieces = marked("a.rs", "", "let é = \"漢\"; // why").remove(1);
         let tokens: Vec<_> =
-            pieces.iter().filter_map(|it| Some((it.text.trim(), it.token?))).collect();
+            pieces.iter().filter_map(|piece| Some((piece.text.trim(), piece.token?))).collect();
         assert_eq!(
             tokens,
             [("let", Token::Keyword), ("\"漢\"", Token::Text), ("// why", Token::Comment)]
@@ -260,7 +293,8 @@ mod tests {
         ) {
             let solid = |text: &str| text.replace([' ', '\t', '·', '→'], "");
             for (pieces, text) in marked(&path, &old, &new).iter().zip([&old, &new]) {
-                prop_assert_eq!(solid(&String::from_iter(pieces.iter().map(|it| &*it.text))), solid(text));
+                let joined: String = pieces.iter().map(|piece| piece.text.as_str()).collect();
+                prop_assert_eq!(solid(&joined), solid(text));
             }
         }
     }

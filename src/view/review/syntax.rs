@@ -4,13 +4,14 @@
 use std::ops::Range;
 
 use serde::Serialize;
-use synoptic::TokOpt;
+use synoptic::{Highlighter, TokOpt};
 
 use crate::diff::{DiffLine, FileDiff};
 
 /// A longer line is data or minified, and is left plain.
 const LONGEST_LINE: usize = 500;
 
+/// A kind of syntax that has a colour of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Token {
@@ -21,9 +22,10 @@ pub(crate) enum Token {
     Comment,
 }
 
+/// The tokens of one line, each with the bytes that it covers.
 pub(super) type Tokens = Vec<(Range<usize>, Token)>;
 
-/// Those of each line of each hunk, in order.
+/// Finds the tokens of each line of each hunk, in order.
 pub(super) fn tokens_in(file: &FileDiff) -> Vec<Tokens> {
     let language = match file.change.path.rsplit('.').next().unwrap_or_default() {
         "mjs" | "cjs" | "jsx" => "js",
@@ -32,56 +34,63 @@ pub(super) fn tokens_in(file: &FileDiff) -> Vec<Tokens> {
         "pyi" => "py",
         other => other,
     };
-    let (mut reader, mut all) = (synoptic::from_extension(language, 1), Vec::new());
+    let mut highlighter = synoptic::from_extension(language, 1);
+    let mut all = Vec::new();
     for hunk in &file.hunks {
         let mut tokens = vec![Tokens::new(); hunk.lines.len()];
-        let sides: [fn(&DiffLine) -> bool; 2] = [|it| it.old.is_some(), |it| it.new.is_some()];
-        for is_on_this_side in sides {
-            let Some(reader) = &mut reader else { break };
-            let lines = hunk.lines.iter().enumerate().filter(|(_, line)| is_on_this_side(line));
-            let (places, texts): (Vec<_>, Vec<_>) =
-                lines.map(|(at, line)| (at, in_ascii(&line.text))).unzip();
-            reader.run(&texts);
-            for (number, (at, text)) in places.into_iter().zip(&texts).enumerate() {
-                tokens[at] = ranges(reader.line(number, text));
-            }
+        if let Some(highlighter) = &mut highlighter {
+            highlight_side(highlighter, &hunk.lines, |line| line.old.is_some(), &mut tokens);
+            highlight_side(highlighter, &hunk.lines, |line| line.new.is_some(), &mut tokens);
         }
         all.append(&mut tokens);
     }
     all
 }
 
-/// With a letter for each other byte, so that the library's columns are our offsets.
-fn in_ascii(text: &str) -> String {
-    let bytes = text.bytes().filter(|_| text.len() <= LONGEST_LINE);
-    bytes
-        .map(|it| {
-            if it.is_ascii_graphic() {
-                it.into()
-            } else if it.is_ascii() {
-                ' '
-            } else {
-                'x'
-            }
-        })
-        .collect()
+/// Reads the `lines` of one side of a hunk as a text of their own, and fills in their `tokens`.
+fn highlight_side(
+    highlighter: &mut Highlighter,
+    lines: &[DiffLine],
+    is_on_side: fn(&DiffLine) -> bool,
+    tokens: &mut [Tokens],
+) {
+    let indices: Vec<_> = (0..lines.len()).filter(|&index| is_on_side(&lines[index])).collect();
+    let texts: Vec<_> = indices.iter().map(|&index| in_ascii(&lines[index].text)).collect();
+    highlighter.run(&texts);
+    for (number, index) in indices.into_iter().enumerate() {
+        tokens[index] = ranges(highlighter.line(number, &texts[number]));
+    }
 }
 
-fn ranges(found: Vec<TokOpt>) -> Tokens {
+/// Replaces each byte that is not printable ASCII, so that the library's columns are our offsets.
+fn in_ascii(text: &str) -> String {
+    if text.len() > LONGEST_LINE {
+        return String::new();
+    }
+    let stand_in = |byte: u8| match byte {
+        b'!'..=b'~' => char::from(byte),
+        0x80.. => 'x',
+        _ => ' ',
+    };
+    text.bytes().map(stand_in).collect()
+}
+
+fn ranges(parts: Vec<TokOpt>) -> Tokens {
+    let mut tokens = Tokens::new();
     let mut end = 0;
-    let range = |found: TokOpt| {
+    for part in parts {
         let start = end;
-        end += found.text().len();
-        let TokOpt::Some(_, kind) = found else { return None };
+        end += part.text().len();
+        let TokOpt::Some(_, kind) = part else { continue };
         let token = match kind.as_str() {
             "keyword" | "tag" | "heading" => Token::Keyword,
             "string" | "character" | "block" => Token::Text,
             "digit" | "boolean" => Token::Constant,
             "function" | "macro" | "struct" | "type" | "key" | "table" => Token::Name,
             "comment" => Token::Comment,
-            _ => return None,
+            _ => continue,
         };
-        Some((start..end, token))
-    };
-    found.into_iter().filter_map(range).collect()
+        tokens.push((start..end, token));
+    }
+    tokens
 }

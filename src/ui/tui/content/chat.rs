@@ -12,20 +12,9 @@ use crate::view::{TranscriptItem, card_sections};
 /// What stands before a card's title. No outside text starts a row.
 const CARD_MARK: &str = "◆ ";
 
-/// Fills `pager`, and keeps the person's place in it.
+/// Fills `pager` with the transcript and the open card, and keeps the person's place in it.
 pub(crate) fn fill_chat(pager: &mut Pager, transcript: &[TranscriptItem], card: Option<&Card>) {
-    let mut items = transcript;
-    let mut sections = card.map(card_sections).unwrap_or_default();
-    // The agent's last words are shown once: above a card that only runs the checks, and else in the card.
-    if let [earlier @ .., TranscriptItem::Event(AgentEvent::Said(reply))] = transcript {
-        let quotes_it =
-            |section: &Section| section.is_markdown && section.lines.iter().eq(reply.lines());
-        if card.is_some_and(|card| matches!(card.runs.first(), Some(Effect::Check(_)))) {
-            sections.retain(|section| !quotes_it(section));
-        } else if sections.iter().any(quotes_it) {
-            items = earlier;
-        }
-    }
+    let (items, sections) = with_the_reply_once(transcript, card);
     let mut rows = Vec::new();
     for item in items {
         add_item(item, &mut rows);
@@ -42,6 +31,26 @@ pub(crate) fn fill_chat(pager: &mut Pager, transcript: &[TranscriptItem], card: 
     }
     pager.refill(rows);
     pager.keep_in_sight(title_at);
+}
+
+/// The items and the card's sections to show, with the agent's last words in only one of them:
+/// above a card that only runs the checks, and else in the card.
+fn with_the_reply_once<'a>(
+    transcript: &'a [TranscriptItem],
+    card: Option<&Card>,
+) -> (&'a [TranscriptItem], Vec<Section>) {
+    let mut items = transcript;
+    let mut sections = card.map(card_sections).unwrap_or_default();
+    if let [earlier @ .., TranscriptItem::Event(AgentEvent::Said(reply))] = transcript {
+        let quotes_it =
+            |section: &Section| section.is_markdown && section.lines.iter().eq(reply.lines());
+        if card.is_some_and(|card| matches!(card.runs.first(), Some(Effect::Check(_)))) {
+            sections.retain(|section| !quotes_it(section));
+        } else if sections.iter().any(quotes_it) {
+            items = earlier;
+        }
+    }
+    (items, sections)
 }
 
 fn add_item(item: &TranscriptItem, rows: &mut Vec<Row>) {

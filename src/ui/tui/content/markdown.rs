@@ -10,6 +10,7 @@ use crate::ui::tui::theme;
 /// A wider cell pushes the rest of its own row along, and no other row's.
 const WIDEST_COLUMN: usize = 40;
 
+/// Adds the rows of the Markdown `text`, each behind `margin`.
 pub(super) fn add_markdown(text: &str, margin: &str, rows: &mut Vec<Row>) {
     for block in lay_out(text) {
         match block {

@@ -1,12 +1,14 @@
 //! Sections as rows.
 
+use ratatui::style::Style;
+
 use super::markdown::add_markdown;
 use super::row::{Landmark, Row};
 use crate::protocol::{Section, Tone};
 use crate::ui::tui::theme;
 use crate::ui::wording::{heading, margin, tone_of_an_expectation};
 
-/// A title, and sections under it.
+/// The rows of a title, with sections under it.
 pub(crate) fn page(title: &str, sections: &[Section]) -> Vec<Row> {
     let mut rows = Vec::new();
     Row::prose(title, theme::ACCENT.bold()).add_to(&mut rows);
@@ -21,6 +23,7 @@ fn second_column(line: &str) -> Option<usize> {
     (!name.contains(' ') && column <= 22).then_some(column)
 }
 
+/// The rows of `sections`, with a blank one between each two.
 pub(crate) fn section_rows(sections: &[Section]) -> Vec<Row> {
     let mut rows = Vec::new();
     for section in sections {
@@ -39,22 +42,24 @@ pub(crate) fn section_rows(sections: &[Section]) -> Vec<Row> {
         }
         for line in section.lines.iter().flat_map(|line| line.split('\n')) {
             let style = tone_of_an_expectation(section, line).map_or(style, theme::tone);
-            let row = match section.tone {
-                Tone::Quoted => Row::prose(line, style).behind(margin(section), margin(section)),
-                _ if section.heading.is_empty() => {
-                    Row::prose(&format!("{}{line}", margin(section)), style)
-                }
-                _ => {
-                    let text = line.trim_start_matches(' ');
-                    let indent = " ".repeat(2 + (line.len() - text.len()).min(8));
-                    // In a list, the rest of a long item must not pass for another item.
-                    let hang = if section.lines.len() > 1 { 2 } else { 0 };
-                    let hang = " ".repeat(second_column(text).unwrap_or(hang));
-                    Row::prose(text, style).behind(indent.clone(), indent + &hang)
-                }
-            };
-            row.add_to(&mut rows);
+            line_row(section, line, style).add_to(&mut rows);
         }
     }
     rows
+}
+
+fn line_row(section: &Section, line: &str, style: Style) -> Row {
+    let margin = margin(section);
+    if section.tone == Tone::Quoted {
+        return Row::prose(line, style).behind(margin, margin);
+    }
+    if section.heading.is_empty() {
+        return Row::prose(&format!("{margin}{line}"), style);
+    }
+    let text = line.trim_start_matches(' ');
+    let indent = " ".repeat(2 + (line.len() - text.len()).min(8));
+    // In a list, the rest of a long item must not pass for another item.
+    let hang = if section.lines.len() > 1 { 2 } else { 0 };
+    let hang = " ".repeat(second_column(text).unwrap_or(hang));
+    Row::prose(text, style).behind(indent.clone(), indent + &hang)
 }

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Paragraph, Widget, Wrap};
 use unicode_width::UnicodeWidthStr;
 
-use crate::protocol::Word;
+use crate::protocol::{Choice, Word};
 use crate::text::count;
 use crate::ui::fit::{fit, fit_end};
 use crate::ui::tui::layout::{Areas, MORE, chip_rows, text_area};
@@ -16,8 +16,11 @@ use crate::ui::tui::state::{Pane, State};
 use crate::ui::tui::theme;
 use crate::ui::wording::time_spent;
 
+/// A key, and what it does.
+type Hint = (&'static str, &'static str);
+
+/// Draws everything under the panes.
 pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
-    let inset = |area: Rect| area.inner(Margin::new(1, 0));
     let width = usize::from(inset(areas.status).width);
     if let Some(address) = &state.view.page {
         let has_room = width >= address.len() + "Page ".len();
@@ -46,6 +49,11 @@ pub(super) fn draw(state: &State, areas: &Areas, buffer: &mut Buffer) {
     status(state, areas, width).render(inset(areas.status), buffer);
 }
 
+fn inset(area: Rect) -> Rect {
+    area.inner(Margin::new(1, 0))
+}
+
+/// What is running, and for how long it has been.
 fn work(state: &State, width: usize) -> Line<'static> {
     let Some(running) = state.in_focus().or(state.view.running.first()) else {
         return Line::default();
@@ -62,6 +70,7 @@ fn work(state: &State, width: usize) -> Line<'static> {
     ])
 }
 
+/// The likely choices as a row of buttons, or `title` where the answer is free text.
 fn chips(prompt: &Prompt, title: &str, width: u16) -> Vec<Line<'static>> {
     if prompt.takes_text() {
         return vec![Line::styled(format!(" {title}"), theme::STRONG)];
@@ -77,11 +86,12 @@ fn chips(prompt: &Prompt, title: &str, width: u16) -> Vec<Line<'static>> {
         .into_iter()
         .map(|row| row.into_iter().flat_map(chip).collect())
         .collect();
-    if let (waiting @ 1.., Some(last)) = (prompt.card.waiting_comments, lines.last_mut()) {
-        last.push_span(Span::styled(
-            format!("  {} to send", count(waiting, "comment")),
-            theme::WARNING,
-        ));
+    let waiting = prompt.card.waiting_comments;
+    if waiting > 0
+        && let Some(last) = lines.last_mut()
+    {
+        let reminder = format!("  {} to send", count(waiting, "comment"));
+        last.push_span(Span::styled(reminder, theme::WARNING));
     }
     lines
 }
@@ -104,6 +114,7 @@ fn menu(prompt: &Prompt, chips: Rect, buffer: &mut Buffer) {
             format!("  {help}").into(),
         ])
     });
+
     let hidden = (picked + 1).saturating_sub(inside.height.into());
     Clear.render(area, buffer);
     let block = Block::bordered().border_type(BorderType::Rounded).border_style(theme::ACCENT);
@@ -115,19 +126,8 @@ fn answer_line(state: &State, prompt: &Prompt, area: Rect, buffer: &mut Buffer) 
     let [mark, area] = Layout::horizontal([Length(2), Fill(1)]).areas(area);
     Span::styled("›", theme::ACCENT.bold()).render(mark, buffer);
     prompt.line.render(area, buffer);
-    // After the cursor: what Enter would do, or which card is being answered.
-    let hint = match prompt.selected() {
-        _ if prompt.argument().is_some_and(|text| !text.is_empty()) => return,
-        Some(choice) => format!("⏎ {}: {}", choice.word.usage(), choice.help),
-        None if !prompt.line.is_empty() => return,
-        None if state.note.is_some() => return,
-        None if state.pane != Pane::Chat || state.help.is_some() => prompt.card.title.clone(),
-        None if prompt.takes_text() => return,
-        None if prompt.card.takes_a_message() => {
-            "Type a choice or use ← →, or write to the agent".into()
-        }
-        None => "Type a choice or use ← →, then Enter".into(),
-    };
+
+    let Some(hint) = answer_hint(state, prompt) else { return };
     let typed = prompt.line.lines()[0].width() + 2;
     let [_, rest] =
         Layout::horizontal([Length(typed.min(area.width.into()) as u16), Fill(1)]).areas(area);
@@ -135,6 +135,29 @@ fn answer_line(state: &State, prompt: &Prompt, area: Rect, buffer: &mut Buffer) 
     Span::styled(fit(&hint, rest.width.into()), style).render(rest, buffer);
 }
 
+/// What stands after the cursor: what Enter would do, or which card is being answered.
+fn answer_hint(state: &State, prompt: &Prompt) -> Option<String> {
+    if prompt.argument().is_some_and(|text| !text.is_empty()) {
+        return None;
+    }
+    if let Some(Choice { word, help, .. }) = prompt.selected() {
+        return Some(format!("⏎ {}: {help}", word.usage()));
+    }
+    if !prompt.line.is_empty() || state.note.is_some() {
+        return None;
+    }
+    if state.pane != Pane::Chat || state.help.is_some() {
+        Some(prompt.card.title.clone())
+    } else if prompt.takes_text() {
+        None
+    } else if prompt.card.takes_a_message() {
+        Some("Type a choice or use ← →, or write to the agent".into())
+    } else {
+        Some("Type a choice or use ← →, then Enter".into())
+    }
+}
+
+/// The last line: a notice if there is one, and else as many hints as fit.
 fn status(state: &State, areas: &Areas, width: usize) -> Line<'static> {
     if let Some(notice) = &state.notice {
         return Line::styled(fit(notice, width), theme::WARNING);
@@ -145,8 +168,9 @@ fn status(state: &State, areas: &Areas, width: usize) -> Line<'static> {
     let reserved = hints.last().map_or(0, |(key, does)| key.width() + does.width() + 1);
     for (index, (key, does)) in hints.iter().enumerate() {
         let does = format!(" {does}  ");
-        if index + 1 == hints.len() || line.width() + key.width() + does.width() + reserved <= width
-        {
+        let is_last = index + 1 == hints.len();
+        let fits = line.width() + key.width() + does.width() + reserved <= width;
+        if is_last || fits {
             line.extend([Span::styled(*key, theme::ACCENT), Span::styled(does, theme::QUIET)]);
         }
     }
@@ -154,63 +178,98 @@ fn status(state: &State, areas: &Areas, width: usize) -> Line<'static> {
 }
 
 /// The keys that matter most right now.
-fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
-    let prompt = state.open_prompt();
-    let is_writing = |prompt: &Prompt| {
-        prompt.argument().is_some()
-            && (state.pane == Pane::Chat || state.note.is_some() || !prompt.line.is_empty())
-    };
+fn hints(state: &State, areas: &Areas) -> Vec<Hint> {
+    if state.help.is_some() {
+        return vec![("Any key", "closes this list")];
+    }
     match &state.search {
-        _ if state.help.is_some() => return vec![("Any key", "closes this list")],
         Some(search) if search.is_typing => {
             return vec![("Enter", "keep"), ("Esc", "drop the search")];
         }
         Some(_) => return vec![("[ ]", "previous and next match"), ("Esc", "end the search")],
-        None if let Some(prompt) = prompt.filter(|prompt| is_writing(prompt)) => {
-            let word = prompt.selected().map(|choice| choice.word.spelling());
-            return vec![
-                (
-                    "Enter",
-                    word.unwrap_or(if prompt.is_a_sentence() {
-                        "send to the agent"
-                    } else {
-                        "send"
-                    }),
-                ),
-                ("Alt-Enter", "new line"),
-                ("Ctrl-G", "editor"),
-                ("Tab", "panes"),
-                ("F1", "keys"),
-            ];
-        }
         None => {}
     }
+    if let Some(prompt) = state.open_prompt()
+        && is_writing(state, prompt)
+    {
+        return writing_hints(prompt);
+    }
+
+    let mut hints = work_hints(state);
+    if state.pane == Pane::Chat
+        && let Some(prompt) = &state.prompt
+        && prompt.card.diff.is_some()
+    {
+        let does = if areas.companion.is_none() { "see the diff" } else { "review the diff" };
+        hints.push(("2", does));
+        if prompt.card.since.is_some() {
+            hints.push(("=", "whole run"));
+        }
+    }
+    hints.push(("Tab", "panes"));
+    hints.extend(pane_hints(state));
+    hints.extend([("↑ ↓", "scroll"), ("/", "search"), ("?", "keys")]);
+    hints
+}
+
+/// Whether the keys go to free text.
+fn is_writing(state: &State, prompt: &Prompt) -> bool {
+    prompt.argument().is_some()
+        && (state.pane == Pane::Chat || state.note.is_some() || !prompt.line.is_empty())
+}
+
+fn writing_hints(prompt: &Prompt) -> Vec<Hint> {
+    let enter = match prompt.selected() {
+        Some(choice) => choice.word.spelling(),
+        None if prompt.is_a_sentence() => "send to the agent",
+        None => "send",
+    };
+    vec![
+        ("Enter", enter),
+        ("Alt-Enter", "new line"),
+        ("Ctrl-G", "editor"),
+        ("Tab", "panes"),
+        ("F1", "keys"),
+    ]
+}
+
+/// The keys that act on running work, or leave it.
+fn work_hints(state: &State) -> Vec<Hint> {
     let mut hints = Vec::new();
-    let watching = state.pane == Pane::Output || state.pane == Pane::Chat && state.prompt.is_none();
-    hints.extend(state.view.is_attached.then_some(("Esc", "back")));
-    if let Some(running) = state.in_focus().filter(|_| watching) {
-        hints.extend((!state.view.is_attached).then_some(("Esc", "cancel")));
-        hints.extend(running.timeout_ms.map(|_| ("+", "more time")));
+    if state.view.is_attached {
+        hints.push(("Esc", "back"));
+    }
+    let is_watching =
+        state.pane == Pane::Output || (state.pane == Pane::Chat && state.prompt.is_none());
+    if is_watching && let Some(running) = state.in_focus() {
+        if !state.view.is_attached {
+            hints.push(("Esc", "cancel"));
+        }
+        if running.timeout_ms.is_some() {
+            hints.push(("+", "more time"));
+        }
     }
     if state.view.being_edited().is_some() {
         hints.push(("Ctrl-N", "note"));
-        hints.extend((state.pane != Pane::Diff).then_some(("2", "its edits")));
+        if state.pane != Pane::Diff {
+            hints.push(("2", "its edits"));
+        }
     }
-    let has_diff = state.prompt.as_ref().is_some_and(|prompt| prompt.card.diff.is_some());
-    if has_diff && state.pane == Pane::Chat {
-        hints.push((
-            "2",
-            if areas.companion.is_none() { "see the diff" } else { "review the diff" },
-        ));
-        let has_since = state.prompt.as_ref().is_some_and(|prompt| prompt.card.since.is_some());
-        hints.extend(has_since.then_some(("=", "whole run")));
-    }
-    hints.push(("Tab", "panes"));
+    hints
+}
+
+/// The keys that are special to the pane in sight.
+fn pane_hints(state: &State) -> Vec<Hint> {
+    let prompt = state.open_prompt();
+    let mut hints = Vec::new();
     match state.pane {
         Pane::Diff => {
-            hints.extend(state.diffs.next_name().map(|name| ("=", name)));
-            let can_act = prompt.is_some_and(|prompt| prompt.card.offers(Word::Comment));
-            hints.extend(can_act.then_some(("drop, comment", "here")));
+            if let Some(name) = state.diffs.next_name() {
+                hints.push(("=", name));
+            }
+            if prompt.is_some_and(|prompt| prompt.card.offers(Word::Comment)) {
+                hints.push(("drop, comment", "here"));
+            }
             hints.extend([
                 ("Space", "open"),
                 ("[ ]", "hunk"),
@@ -218,12 +277,11 @@ fn hints(state: &State, areas: &Areas) -> Vec<(&'static str, &'static str)> {
                 ("|", "side by side"),
             ]);
         }
-        Pane::Output if state.seats.iter().count() > 1 && prompt.is_none() => {
-            hints.push(("← →", "seat"))
+        Pane::Output if state.outputs.iter().count() > 1 && prompt.is_none() => {
+            hints.push(("← →", "seat"));
         }
         Pane::Output | Pane::Evidence => {}
         Pane::Chat | Pane::Step => hints.push(("< >", "steps")),
     }
-    hints.extend([("↑ ↓", "scroll"), ("/", "search"), ("?", "keys")]);
     hints
 }

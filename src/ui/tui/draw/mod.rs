@@ -1,4 +1,7 @@
 //! The screen, as a function of the state.
+//!
+//! [`draw`] paints one whole frame into a buffer, and changes nothing. Each part of the screen has a
+//! file, and `layout` says where it goes.
 
 mod footer;
 mod header;

@@ -5,35 +5,78 @@ use std::collections::BTreeMap;
 use crate::view::StepRow;
 
 /// More would leave no room for the names. The plan card lists every way back.
-const MOST_LANES: usize = 3;
+const MAX_LANES: usize = 3;
 
-/// One piece for each row, all of one width. A loop's lane is outside those of the loops in it.
+/// A way back from some steps to earlier ones, drawn as one line.
+struct Loop {
+    /// The rows that can send work back, in order.
+    senders: Vec<usize>,
+    /// The rows that they can send it to, in order.
+    targets: Vec<usize>,
+}
+
+impl Loop {
+    fn first(&self) -> usize {
+        self.targets[0]
+    }
+
+    fn last(&self) -> usize {
+        self.senders[self.senders.len() - 1]
+    }
+
+    fn draw(&self, lane: &mut [char]) {
+        lane[self.first()..self.last()].fill('│');
+        for &row in self.senders.iter().chain(&self.targets) {
+            lane[row] = '├';
+        }
+        lane[self.first()] = '╭';
+        lane[self.last()] = '╰';
+    }
+}
+
+/// The piece to draw before each step, all of one width. A loop's lane is outside those of the
+/// loops in it.
 pub(super) fn rails(steps: &[StepRow]) -> Vec<String> {
-    let mut senders: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    for (row, step) in steps.iter().enumerate() {
-        let earlier = step.back_to.iter().filter(|target| **target < row);
-        earlier.for_each(|target| senders.entry(*target).or_default().push(row));
-    }
-    // Targets with the same senders share a line.
-    let mut targets: BTreeMap<&[usize], Vec<usize>> = BTreeMap::new();
-    senders.iter().for_each(|(target, rows)| targets.entry(rows).or_default().push(*target));
-    let mut loops: Vec<_> =
-        targets.iter().map(|(from, to)| (to[0], from[from.len() - 1], *from, to)).collect();
-    loops.sort_by_key(|(first, last, ..)| last - first);
-
-    let mut lanes = vec![vec![' '; steps.len()]; MOST_LANES];
+    let mut lanes = vec![vec![' '; steps.len()]; MAX_LANES];
     let mut arrows = vec![' '; steps.len()];
-    for (first, last, from, to) in loops {
-        let is_free = |lane: &&mut Vec<char>| lane[first..=last].iter().all(|cell| *cell == ' ');
-        let Some(lane) = lanes.iter_mut().find(is_free) else { continue };
-        lane[first..last].fill('│');
-        from.iter().chain(to).for_each(|row| lane[*row] = '├');
-        (lane[first], lane[last]) = ('╭', '╰');
-        to.iter().for_each(|row| arrows[*row] = '→');
+    for way_back in loops(steps) {
+        let rows = way_back.first()..=way_back.last();
+        let Some(lane) = lanes.iter_mut().find(|lane| is_blank(&lane[rows.clone()])) else {
+            continue;
+        };
+        way_back.draw(lane);
+        for &row in &way_back.targets {
+            arrows[row] = '→';
+        }
     }
-    lanes.retain(|lane| lane.iter().any(|cell| *cell != ' '));
+    lanes.retain(|lane| !is_blank(lane));
     let cells = |row: usize| lanes.iter().rev().map(move |lane| lane[row]);
     arrows.iter().enumerate().map(|(row, arrow)| piece(cells(row), *arrow)).collect()
+}
+
+/// The loops among `steps`, the shortest first.
+fn loops(steps: &[StepRow]) -> Vec<Loop> {
+    let mut senders_of: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for (row, step) in steps.iter().enumerate() {
+        for &target in step.back_to.iter().filter(|target| **target < row) {
+            senders_of.entry(target).or_default().push(row);
+        }
+    }
+
+    // Targets with the same senders share a line.
+    let mut targets_of: BTreeMap<Vec<usize>, Vec<usize>> = BTreeMap::new();
+    for (target, senders) in senders_of {
+        targets_of.entry(senders).or_default().push(target);
+    }
+
+    let mut loops: Vec<_> =
+        targets_of.into_iter().map(|(senders, targets)| Loop { senders, targets }).collect();
+    loops.sort_by_key(|way_back| way_back.last() - way_back.first());
+    loops
+}
+
+fn is_blank(cells: &[char]) -> bool {
+    cells.iter().all(|cell| *cell == ' ')
 }
 
 /// Joins a row's corners up with its step, across the lanes between them.
@@ -48,7 +91,9 @@ fn piece(cells: impl Iterator<Item = char>, arrow: char) -> String {
             _ => cell,
         });
     }
-    piece.extend((!piece.is_empty()).then_some(arrow));
+    if !piece.is_empty() {
+        piece.push(arrow);
+    }
     piece
 }
 

@@ -7,6 +7,7 @@ use super::{footer, header, panes, sidebar};
 use crate::ui::tui::layout::{Areas, SMALLEST, is_too_small};
 use crate::ui::tui::state::State;
 
+/// Draws the whole screen, or only a request for more room if the window is too small.
 pub(in crate::ui::tui) fn draw(state: &State, buffer: &mut Buffer) {
     if is_too_small(state.size) {
         let doing = if state.prompt.is_some() { "A card is waiting." } else { "Working." };

@@ -11,25 +11,52 @@ use crate::ui::tui::decode::Event;
 use crate::ui::tui::keys::scrolling;
 use crate::view::{Act, Listing, RunRow};
 
-/// A command line holds no more on Linux.
+/// The longest task in bytes. A command line holds no more on Linux.
 const TEXT_LIMIT: usize = 100_000;
 
-pub(super) const KEYS: [(Act, char, &str); 5] = [
-    (Act::Resume, 'r', "resume it in the background"),
-    (Act::StartAgain, 'r', "where its work is lost, start its task afresh"),
-    (Act::FollowUp, 'f', "give its worker a note, and continue"),
-    (Act::Stop, 's', "stop it; its edits are kept"),
-    (Act::Discard, 'x', "take it off this list; nothing is deleted"),
+/// A letter that, with Ctrl, acts on the selected task.
+pub(super) struct Shortcut {
+    pub(super) act: Act,
+    letter: char,
+    help: &'static str,
+}
+
+impl Shortcut {
+    /// The key as a person reads it, such as `Ctrl-R`.
+    pub(super) fn key_name(&self) -> String {
+        format!("Ctrl-{}", self.letter.to_ascii_uppercase())
+    }
+}
+
+/// All the shortcuts. Two share a letter where no task offers both.
+pub(super) const SHORTCUTS: [Shortcut; 5] = [
+    Shortcut { act: Act::Resume, letter: 'r', help: "resume it in the background" },
+    Shortcut {
+        act: Act::StartAgain,
+        letter: 'r',
+        help: "where its work is lost, start its task afresh",
+    },
+    Shortcut { act: Act::FollowUp, letter: 'f', help: "give its worker a note, and continue" },
+    Shortcut { act: Act::Stop, letter: 's', help: "stop it; its edits are kept" },
+    Shortcut { act: Act::Discard, letter: 'x', help: "take it off this list; nothing is deleted" },
 ];
 
-pub(super) enum Wish {
+/// What the session must do for the state, which does no I/O itself.
+pub(super) enum Request {
+    /// Open the screen of this live run.
     Attach(String),
+    /// Show the record of this run, which has ended.
     Read(String),
-    Act(Act, String, String),
+    Act {
+        act: Act,
+        id: String,
+        text: String,
+    },
     Suspend,
     Leave,
 }
 
+/// The list, and all that the person has done in it.
 #[derive(Default)]
 pub(super) struct State {
     pub(super) listing: Listing,
@@ -48,47 +75,56 @@ pub(super) struct State {
     pub(super) discarded: Option<String>,
     /// The text that was last sent, to give back if it is refused.
     sent: String,
+    /// Whether the person has chosen a task. Until then, the selection stays on the first.
     has_moved: bool,
 }
 
 impl State {
-    /// Says whether anything is new.
+    /// Takes in a new listing, and says whether anything in it is new.
     pub(super) fn show(&mut self, listing: Listing) -> bool {
-        let chosen = self.row().filter(|_| self.has_moved);
-        let same = chosen.map(|old| {
-            listing.rows.iter().position(|row| row.id == old.id).unwrap_or(self.selected)
-        });
-        self.selected = same.unwrap_or(0).min(listing.rows.len().saturating_sub(1));
-        std::mem::replace(&mut self.listing, listing) != self.listing
+        let selected = match self.row() {
+            Some(old) if self.has_moved => {
+                listing.rows.iter().position(|row| row.id == old.id).unwrap_or(self.selected)
+            }
+            _ => 0,
+        };
+        self.selected = selected.min(listing.rows.len().saturating_sub(1));
+        let is_new = listing != self.listing;
+        self.listing = listing;
+        is_new
     }
 
+    /// The selected task.
     pub(super) fn row(&self) -> Option<&RunRow> {
         self.listing.rows.get(self.selected)
     }
 
     /// Takes in what came of an act.
-    pub(super) fn hear(&mut self, result: Result<String>) {
+    pub(super) fn show_result(&mut self, result: Result<String>) {
         let sent = std::mem::take(&mut self.sent);
         if result.is_err() && self.line.is_empty() {
             self.line.insert_str(sent);
         }
-        self.notice = Some(
-            result.map_or_else(|error| (Tone::Bad, format!("{error:#}")), |it| (Tone::Good, it)),
-        );
+        self.notice = Some(match result {
+            Ok(message) => (Tone::Good, message),
+            Err(error) => (Tone::Bad, format!("{error:#}")),
+        });
     }
 
-    pub(super) fn read(&mut self, text: Result<String>) {
+    /// Puts a run's record in front of the list, or says why it could not be read.
+    pub(super) fn open_text(&mut self, text: Result<String>) {
         match text {
             Ok(text) => {
-                self.reading =
-                    Some(Pager::new(section_rows(&[Section::new("", Tone::Plain, text.lines())])))
+                let rows = section_rows(&[Section::new("", Tone::Plain, text.lines())]);
+                self.reading = Some(Pager::new(rows));
             }
-            Err(error) => self.hear(Err(error)),
+            Err(error) => self.show_result(Err(error)),
         }
     }
 
-    pub(super) fn handle(&mut self, event: Event) -> Option<Wish> {
-        let (armed, page) = (self.armed.take(), self.size.height.saturating_sub(5).max(1) as isize);
+    /// Acts on a key or a paste, and returns what the session must do for it.
+    pub(super) fn handle(&mut self, event: Event) -> Option<Request> {
+        let armed = self.armed.take();
         self.notice = None;
         let key = match event {
             Event::Key(key) => key,
@@ -100,12 +136,17 @@ impl State {
                 return None;
             }
         };
+
+        let page = self.size.height.saturating_sub(5).max(1) as isize;
         match (key.key, key.ctrl) {
-            (Key::Char('c'), true) => return Some(Wish::Leave),
-            (Key::Char('z'), true) => return Some(Wish::Suspend),
+            (Key::Char('c'), true) => return Some(Request::Leave),
+            (Key::Char('z'), true) => return Some(Request::Suspend),
             _ if self.reading.is_some() => self.scroll_or_close(&key),
-            (Key::Char('d'), true) if self.line.is_empty() => return Some(Wish::Leave),
-            (Key::Esc, _) => (self.line, self.note_for) = Default::default(),
+            (Key::Char('d'), true) if self.line.is_empty() => return Some(Request::Leave),
+            (Key::Esc, _) => {
+                self.line = TextArea::default();
+                self.note_for = None;
+            }
             (Key::Up, _) => self.select(-1),
             (Key::Down, _) => self.select(1),
             (Key::PageUp, _) => self.select(-page),
@@ -113,12 +154,15 @@ impl State {
             (Key::Enter, _) if !key.alt => return self.enter(),
             (Key::Enter, _) => self.line.insert_newline(),
             (Key::Char('?'), _) | (Key::F(1), _) if self.line.is_empty() => {
-                self.reading = Some(help())
+                self.reading = Some(help());
             }
             (Key::Char('b'), true) if self.line.is_empty() => {
-                return Some(Wish::Act(Act::BringBack, self.discarded.take()?, String::new()));
+                let id = self.discarded.take()?;
+                return Some(Request::Act { act: Act::BringBack, id, text: String::new() });
             }
-            (Key::Char(letter), true) if KEYS.iter().any(|it| it.1 == letter) => {
+            (Key::Char(letter), true)
+                if SHORTCUTS.iter().any(|shortcut| shortcut.letter == letter) =>
+            {
                 return self.act(letter, armed);
             }
             _ => drop(self.line.input(key)),
@@ -132,55 +176,72 @@ impl State {
 
     fn select(&mut self, step: isize) {
         let last = self.listing.rows.len().saturating_sub(1);
-        (self.selected, self.has_moved) =
-            (self.selected.saturating_add_signed(step).min(last), true);
+        self.selected = self.selected.saturating_add_signed(step).min(last);
+        self.has_moved = true;
     }
 
     fn scroll_or_close(&mut self, key: &Press) {
         let size = super::draw::body(self.size).as_size();
-        match self.reading.as_mut().zip(scrolling(key)) {
-            Some((pager, step)) => pager.scroll(step, size),
-            None => self.reading = None,
+        if let Some(pager) = &mut self.reading
+            && let Some(step) = scrolling(key)
+        {
+            pager.scroll(step, size);
+        } else {
+            self.reading = None;
         }
     }
 
-    fn enter(&mut self) -> Option<Wish> {
-        if self.text().trim().is_empty() {
-            let row = self.row().filter(|_| self.note_for.is_none())?;
-            let run = row.run()?.to_owned();
-            return Some(if row.activity.is_live() { Wish::Attach(run) } else { Wish::Read(run) });
+    fn enter(&mut self) -> Option<Request> {
+        if !self.text().trim().is_empty() {
+            return Some(self.send_text());
         }
-        (self.sent, self.line) = (self.text(), TextArea::default());
-        (self.notice, self.has_moved) = (Some((Tone::Quiet, "Starting…".into())), false);
-        let (act, id) =
-            self.note_for.take().map_or((Act::Start, String::new()), |row| (Act::FollowUp, row.id));
-        Some(Wish::Act(act, id, self.sent.clone()))
+        if self.note_for.is_some() {
+            return None;
+        }
+        let row = self.row()?;
+        let run = row.run()?.to_owned();
+        Some(if row.activity.is_live() { Request::Attach(run) } else { Request::Read(run) })
     }
 
-    fn act(&mut self, letter: char, armed: Option<(Act, String)>) -> Option<Wish> {
+    /// Sends what has been typed, as a follow-up or as a new task.
+    fn send_text(&mut self) -> Request {
+        self.sent = self.text();
+        self.line = TextArea::default();
+        self.notice = Some((Tone::Quiet, "Starting…".into()));
+        self.has_moved = false;
+        let text = self.sent.clone();
+        match self.note_for.take() {
+            Some(row) => Request::Act { act: Act::FollowUp, id: row.id, text },
+            None => Request::Act { act: Act::Start, id: String::new(), text },
+        }
+    }
+
+    /// Carries out the shortcut with this `letter` on the selected task, if that task offers it.
+    fn act(&mut self, letter: char, armed: Option<(Act, String)>) -> Option<Request> {
         let row = self.row()?.clone();
-        let meanings = KEYS.iter().filter(|(_, key, _)| *key == letter).map(|(act, ..)| *act);
-        let act = meanings.max_by_key(|act| row.acts.contains(act))?;
         self.has_moved = true;
+        if row.acts.is_empty() {
+            return self.refuse("Nothing was done. Its backlog will come to it.");
+        }
+        let Some(shortcut) = SHORTCUTS
+            .iter()
+            .rfind(|shortcut| shortcut.letter == letter && row.acts.contains(&shortcut.act))
+        else {
+            let possible: Vec<_> = row.acts.iter().map(|act| act.name()).collect();
+            return self
+                .refuse(&format!("Nothing was done. Here you can: {}.", possible.join(", ")));
+        };
+
+        let act = shortcut.act;
         match act {
-            _ if row.acts.is_empty() => {
-                return self.refuse("Nothing was done. Its backlog will come to it.");
-            }
-            _ if !row.acts.contains(&act) => {
-                let possible: Vec<_> = row.acts.iter().map(|act| act.name()).collect();
-                return self
-                    .refuse(&format!("Nothing was done. Here you can: {}.", possible.join(", ")));
-            }
             Act::FollowUp => {
                 self.note_for = Some(row);
                 self.line.move_cursor(CursorMove::End);
             }
             Act::Stop | Act::Discard if armed != Some((act, row.id.clone())) => {
-                let key = letter.to_ascii_uppercase();
-                self.notice = Some((
-                    Tone::Warning,
-                    format!("Press Ctrl-{key} again to {} \"{}\".", act.name(), row.task),
-                ));
+                let key = shortcut.key_name();
+                let question = format!("Press {key} again to {} \"{}\".", act.name(), row.task);
+                self.notice = Some((Tone::Warning, question));
                 self.armed = Some((act, row.id));
             }
             _ => {
@@ -188,13 +249,13 @@ impl State {
                     self.discarded = Some(row.id.clone());
                 }
                 self.notice = Some((Tone::Quiet, "One moment…".into()));
-                return Some(Wish::Act(act, row.id, String::new()));
+                return Some(Request::Act { act, id: row.id, text: String::new() });
             }
         }
         None
     }
 
-    fn refuse(&mut self, why: &str) -> Option<Wish> {
+    fn refuse(&mut self, why: &str) -> Option<Request> {
         self.notice = Some((Tone::Bad, why.to_owned()));
         None
     }
@@ -202,31 +263,24 @@ impl State {
 
 fn help() -> Pager {
     let line = |key: &str, does: &str| format!("{key:16}{does}");
-    let acts = KEYS.map(|(act, key, does)| {
-        line(&format!("Ctrl-{}", key.to_ascii_uppercase()), &format!("{}: {does}", act.name()))
-    });
-    let open = line("Enter", "open it; Esc comes back here, and the run goes on");
+    let mut selected_task = vec![
+        line("↑ ↓ PgUp PgDn", "select a task"),
+        line("Enter", "open it; Esc comes back here, and the run goes on"),
+    ];
+    for shortcut in &SHORTCUTS {
+        let does = format!("{}: {}", shortcut.act.name(), shortcut.help);
+        selected_task.push(line(&shortcut.key_name(), &does));
+    }
+    selected_task.push(line("Ctrl-B", "bring back the task that you last discarded"));
+    let new_task = [
+        line("Type, and Enter", "start it in the background; it lands as a commit here"),
+        line("Alt-Enter, Esc", "add a line; clear the text"),
+    ];
+    let leaving = [line("Ctrl-C", "close the inbox; every run goes on")];
+
     Pager::new(section_rows(&[
-        Section::new(
-            "The selected task",
-            Tone::Plain,
-            [line("↑ ↓ PgUp PgDn", "select a task"), open]
-                .into_iter()
-                .chain(acts)
-                .chain([line("Ctrl-B", "bring back the task that you last discarded")]),
-        ),
-        Section::new(
-            "A new task",
-            Tone::Plain,
-            [
-                line("Type, and Enter", "start it in the background; it lands as a commit here"),
-                line("Alt-Enter, Esc", "add a line; clear the text"),
-            ],
-        ),
-        Section::new(
-            "Leaving",
-            Tone::Plain,
-            [line("Ctrl-C", "close the inbox; every run goes on")],
-        ),
+        Section::new("The selected task", Tone::Plain, selected_task),
+        Section::new("A new task", Tone::Plain, new_task),
+        Section::new("Leaving", Tone::Plain, leaving),
     ]))
 }

@@ -1,4 +1,4 @@
-//! The output of the workers and commands that are running, or ran last.
+//! The output of the agents and commands that are running, or ran last.
 
 use std::collections::BTreeMap;
 
@@ -15,8 +15,9 @@ const KEPT_ROWS: usize = 10_000;
 /// How much is shown of more than that at once. Laying it all out would keep a key waiting.
 const FLOOD_ROWS: usize = 500;
 
+/// What one agent or command has printed.
 #[derive(Default)]
-pub(crate) struct Seat {
+pub(crate) struct Output {
     /// Absent while output has come and the view that names its source has not.
     pub(crate) label: Option<String>,
     pub(crate) pager: Pager,
@@ -25,7 +26,7 @@ pub(crate) struct Seat {
     unfinished: Vec<u8>,
 }
 
-impl Seat {
+impl Output {
     fn take_in(&mut self, feed: Feed, masker: &Masker) {
         self.usage = feed.usage.unwrap_or(self.usage);
         let rows = &mut self.pager.rows;
@@ -39,36 +40,39 @@ impl Seat {
             rows.push_back(Row::prose("… output came too fast to show it all", theme::QUIET));
         }
         bytes.extend(feed.bytes);
-        let lines = bytes.split_inclusive(|byte| *byte == b'\n').rev();
-        let lines = lines.take(if is_flood { FLOOD_ROWS } else { KEPT_ROWS });
-        let mut last: &[u8] = &[];
-        for line in lines.collect::<Vec<_>>().into_iter().rev() {
+
+        let most = if is_flood { FLOOD_ROWS } else { KEPT_ROWS };
+        let newest_first: Vec<_> =
+            bytes.split_inclusive(|byte| *byte == b'\n').rev().take(most).collect();
+        for line in newest_first.into_iter().rev() {
             let before = rows.len();
             let text = output_line(line.strip_suffix(b"\n").unwrap_or(line), masker);
             Row::prose(&text, theme::PLAIN).add_to(rows);
-            let is_open = !line.ends_with(b"\n") && rows.len() == before + 1;
-            // A progress bar may redraw itself for ever, and only its end matters.
-            last = if is_open { &line[line.len().saturating_sub(2 * ROW_BYTES)..] } else { &[] };
+            let is_unfinished = !line.ends_with(b"\n") && rows.len() == before + 1;
+            if is_unfinished {
+                // A progress bar may redraw itself for ever, and only its end matters.
+                self.unfinished = line[line.len().saturating_sub(2 * ROW_BYTES)..].to_vec();
+            }
         }
-        self.unfinished = last.to_vec();
         self.pager.keep_last(KEPT_ROWS);
     }
 }
 
+/// The output of everything that runs, and which of it the keys act on.
 #[derive(Default)]
-pub(crate) struct Seats {
-    all: BTreeMap<Id, Seat>,
+pub(crate) struct Outputs {
+    all: BTreeMap<Id, Output>,
     focus: Option<Id>,
 }
 
-impl Seats {
-    /// Gives each new worker or command a seat, in place of those that have ended. Says whether
+impl Outputs {
+    /// Makes room for each new agent or command, in place of those that have ended. Says whether
     /// there was one.
     pub(crate) fn admit(&mut self, running: &[Running]) -> bool {
         let mut newest = None;
         for running in running.iter().filter(|running| running.timeout_ms.is_some()) {
-            let seat = self.all.entry(running.id).or_default();
-            if seat.label.replace(running.label.clone()).is_none() {
+            let output = self.all.entry(running.id).or_default();
+            if output.label.replace(running.label.clone()).is_none() {
                 newest = newest.max(Some(running.id));
             }
         }
@@ -79,28 +83,39 @@ impl Seats {
         newest.is_some()
     }
 
+    /// Adds what the effect `id` has printed since the last time.
     pub(crate) fn take_in(&mut self, id: Id, feed: Feed, masker: &Masker) {
         self.all.entry(id).or_default().take_in(feed, masker);
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Id, &Seat)> {
-        self.all.iter().filter(|(_, seat)| seat.label.is_some()).map(|(id, seat)| (*id, seat))
+    /// The outputs whose source is known, the oldest first.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Id, &Output)> {
+        self.all
+            .iter()
+            .filter(|(_, output)| output.label.is_some())
+            .map(|(id, output)| (*id, output))
     }
 
-    /// The position and id of the seat that keys act on.
+    /// The position and id of the output that keys act on.
     pub(crate) fn focused(&self) -> Option<(usize, Id)> {
-        let ids = || self.iter().map(|(id, _)| id).enumerate();
-        ids().find(|(_, id)| Some(*id) == self.focus).or_else(|| ids().next())
+        let position = self.iter().position(|(id, _)| Some(id) == self.focus).unwrap_or(0);
+        let (id, _) = self.iter().nth(position)?;
+        Some((position, id))
     }
 
-    pub(crate) fn focused_mut(&mut self) -> Option<&mut Seat> {
-        self.all.get_mut(&self.focused()?.1)
+    /// The output that keys act on.
+    pub(crate) fn focused_mut(&mut self) -> Option<&mut Output> {
+        let (_, id) = self.focused()?;
+        self.all.get_mut(&id)
     }
 
+    /// Moves the focus by `step`, round the ends.
     pub(crate) fn move_focus(&mut self, step: isize) {
         let ids: Vec<_> = self.iter().map(|(id, _)| id).collect();
-        let next = |(index, _)| (index as isize + step).rem_euclid(ids.len() as isize);
-        self.focus = self.focused().map(|focused: (usize, Id)| ids[next(focused) as usize]);
+        self.focus = self.focused().map(|(position, _)| {
+            let next = (position as isize + step).rem_euclid(ids.len() as isize);
+            ids[next as usize]
+        });
     }
 }
 
@@ -110,22 +125,23 @@ mod tests {
 
     #[test]
     fn a_flood_shows_its_end_under_a_note() {
-        let (mut seat, bytes) = (Seat::default(), "y\n".repeat(KEPT_ROWS) + "end\n");
-        seat.take_in(Feed { bytes: bytes.into(), ..Feed::default() }, &Masker::default());
-        let rows = &seat.pager.rows;
+        let mut output = Output::default();
+        let bytes = "y\n".repeat(KEPT_ROWS) + "end\n";
+        output.take_in(Feed { bytes: bytes.into(), ..Feed::default() }, &Masker::default());
+        let rows = &output.pager.rows;
         assert!(rows[0].text.contains("too fast"));
         assert_eq!((rows.len(), rows[FLOOD_ROWS].text.as_str()), (FLOOD_ROWS + 1, "end"));
     }
 
     #[test]
     fn output_cut_anywhere_gives_the_same_rows() {
-        let output = "one\r\n\x1b[31m漢字\x1b[0m\n10%\r99%\nend".as_bytes();
-        for size in 1..output.len() {
-            let mut seat = Seat::default();
-            for chunk in output.chunks(size) {
-                seat.take_in(Feed { bytes: chunk.into(), ..Feed::default() }, &Masker::default());
+        let bytes = "one\r\n\x1b[31m漢字\x1b[0m\n10%\r99%\nend".as_bytes();
+        for size in 1..bytes.len() {
+            let mut output = Output::default();
+            for chunk in bytes.chunks(size) {
+                output.take_in(Feed { bytes: chunk.into(), ..Feed::default() }, &Masker::default());
             }
-            let rows: Vec<_> = seat.pager.rows.iter().map(|row| row.text.as_str()).collect();
+            let rows: Vec<_> = output.pager.rows.iter().map(|row| row.text.as_str()).collect();
             assert_eq!(rows, ["one", "漢字", "99%", "end"]);
         }
     }
