@@ -25,6 +25,6 @@ impl UnsentCommentsWarning {
             return None;
         }
         self.given_at = Some(id);
-        Some(format!("{warning} Say `revise`, or `{}` again.", word.spelling()))
+        Some(format!("{warning} Type `revise` to send, or `{}` again.", word.spelling()))
     }
 }

@@ -42,7 +42,7 @@ fn prompt_sections(effect: &Effect) -> Vec<Section> {
         ],
         Effect::Challenge(call) => {
             vec![Section::quote(
-                "The prompt, which the diff and a sample of the tests follow",
+                "The prompt (the diff and a sample of the tests are added to it)",
                 &call.prompt,
             )]
         }
@@ -112,7 +112,7 @@ pub(crate) fn describe(effect: &Effect) -> Vec<String> {
             let mut lines: Vec<_> =
                 request.checks.iter().map(|check| command_line(&check.command, None)).collect();
             lines.extend(on_copies(
-                "  on a copy, without one hunk at a time, for up to 5 min",
+                "  on a copy, leaving out one hunk at a time, for up to 5 min",
                 request,
             ));
             lines
@@ -160,7 +160,7 @@ fn describe_work(call: &WorkerCall) -> Vec<String> {
     if !call.given.is_empty() {
         let paths: Vec<_> = call.given.iter().map(|file| file.path.clone()).collect();
         lines.push(format!(
-            "The challenger's tests join the change, safe from its edits: {}",
+            "The challenger's tests join the change, safe from the agent's edits: {}",
             format::list(&paths)
         ));
     }
@@ -179,19 +179,16 @@ fn describe_work(call: &WorkerCall) -> Vec<String> {
 pub(crate) fn describe_challenge(profile: &WorkerProfile) -> Vec<String> {
     let alone = WorkerProfile { fallback: None, ..profile.clone() };
     let mut lines = describe_call(&alone, Access::Write);
-    lines.push("It works in a throw-away copy, and only its new files of tests are taken.".into());
+    lines.push("It works in a throw-away copy, and only its new test files are kept.".into());
     lines
 }
 
 /// `description`, and then the installs that a proof's copies may need.
 fn on_copies(description: &str, request: &ProofRequest) -> Vec<String> {
     let mut lines = vec![description.to_owned()];
-    lines.extend(
-        request
-            .install
-            .iter()
-            .map(|command| format!("  A copy that cannot borrow the dependencies runs: {command}")),
-    );
+    lines.extend(request.install.iter().map(|command| {
+        format!("  If a copy cannot reuse the installed dependencies, it runs: {command}")
+    }));
     lines
 }
 
@@ -223,7 +220,7 @@ fn describe_call(profile: &WorkerProfile, access: Access) -> Vec<String> {
         lines.push(format!("Your extra arguments: {}", Command::new(&profile.args)));
     }
     if !profile.pass_env.is_empty() {
-        lines.push(format!("It is also given: {}", profile.pass_env.join(", ")));
+        lines.push(format!("It is also given these variables: {}", profile.pass_env.join(", ")));
     }
     if profile.own_setup && !profile.context.loaded.is_empty() {
         lines.push("Your own hooks and MCP servers run with your rights.".into());
@@ -283,7 +280,9 @@ fn permissions(profile: &WorkerProfile, access: Access) -> String {
             format!("May {edit} files here and run commands in its sandbox. Network: {network}.")
         }
         Access::Write if commands.is_empty() => format!("May {edit} files here. No commands."),
-        Access::Write => format!("May {edit} files here, and with no sandbox run: {commands}"),
+        Access::Write => {
+            format!("May {edit} files here, and run these with no sandbox: {commands}")
+        }
     };
 
     let program = match engine.command() {
@@ -295,7 +294,9 @@ fn permissions(profile: &WorkerProfile, access: Access) -> String {
         Engine::Custom { .. } if commands.is_empty() || access != Access::Write => unconfined,
         Engine::Custom { .. } => format!("{unconfined} It is told that it may run: {commands}"),
         _ if engine.speaks_acp() => {
-            format!("{unconfined} Nothing confines it, but when it asks we answer: {allowed}")
+            format!(
+                "{unconfined} Nothing confines it. If it asks for permission, this rule applies: {allowed}"
+            )
         }
         _ => allowed,
     }

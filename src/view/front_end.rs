@@ -43,7 +43,7 @@ pub(crate) enum Input {
     Present,
     /// The card has to wait for its turn at a shared terminal, which starts the timeout again too.
     Queued,
-    /// Words for the worker's next turn.
+    /// Words for the agent's next turn.
     Note(String),
     /// Stops one running effect, and lets the run go on.
     Cancel(Id),

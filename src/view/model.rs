@@ -86,8 +86,7 @@ impl View {
 
         let lines = [
             format::paths(edits),
-            "This card and its checks are about the files as they were, so an approval will not count."
-                .into(),
+            "This card and its checks are out of date, so an approval will not count.".into(),
         ];
         let lines = lines.into_iter().filter(|line| !line.is_empty());
         card.sections.insert(

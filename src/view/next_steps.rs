@@ -26,7 +26,7 @@ pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Ve
             (format!("resume {id} --max-iterations N"), "continue, with N steps in all")
         }
         Some(Status::Fail) if a_step_ran => {
-            (format!("resume {id} --note TEXT"), "try again, with a note for the builder")
+            (format!("resume {id} --note TEXT"), "try again, with a note for the agent")
         }
         _ => (format!("resume {id}"), "continue the run"),
     };

@@ -71,8 +71,8 @@ pub(crate) fn pull_terms_sections(terms: &PullTerms) -> [Section; 2] {
 /// What a run does while it watches its pull request, and for how long.
 pub(crate) fn describe_watch(WatchLimits { rounds, timeout_ms }: WatchLimits) -> String {
     format!(
-        "It then waits up to {} for CI, runs a cancelled job again once, and has the builder answer \
-         failures and review comments, for up to {}.",
+        "It then waits up to {} for CI, and reruns a cancelled job once. The agent answers \
+         failures and review comments for up to {}.",
         format::limit(timeout_ms),
         count(rounds as usize, "round")
     )

@@ -120,7 +120,7 @@ impl Fact {
 
     /// A warning that the model was not allowed to call `tool`.
     pub(super) fn refused(tool: &str, input: &Value) -> Self {
-        Self::Warning(format!("It was refused: {tool} {}", object_of(input)))
+        Self::Warning(format!("The agent was denied permission: {tool} {}", object_of(input)))
     }
 
     /// A failure whose kind is read from the HTTP `status`, where that tells it.

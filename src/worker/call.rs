@@ -17,7 +17,7 @@ use crate::process::{Environment, Finished, Launch, OutputLog};
 use crate::protocol::{Engine, Exit, FaultKind, Session, WorkerCall, WorkerReport};
 
 const STARTED_AFRESH: &str =
-    "The worker's session could not be resumed, so it started a new one with the whole prompt.";
+    "The agent's session could not be resumed, so it started a new one with the whole prompt.";
 
 /// Where a call takes place.
 pub(crate) struct Site<'a> {
@@ -123,7 +123,10 @@ pub(super) fn report(
     let fault = finished.fault(version);
     let reached_model = finished.reached_model(fault.as_ref());
     if !leftovers.is_empty() {
-        summary.warnings.push(format!("It left running, and we ended: {}", leftovers.join(", ")));
+        summary.warnings.push(format!(
+            "The agent left processes behind, which were ended: {}",
+            leftovers.join(", ")
+        ));
     }
     if call.profile.engine == Engine::Codex && call.schema.is_some() {
         // Its structured output is its last message.

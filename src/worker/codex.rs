@@ -170,16 +170,16 @@ fn read_completed(item: &Value) -> Vec<Fact> {
         "agent_message" => vec![Fact::Said(text(&item["text"]).into())],
         "reasoning" => vec![Fact::Status(text(&item["text"]).into())],
         "file_change" if item["status"] == "failed" => {
-            paths.map(|path| Fact::Warning(format!("It could not edit {path}"))).collect()
+            paths.map(|path| Fact::Warning(format!("Codex could not edit {path}"))).collect()
         }
         "file_change" => paths.map(|path| Fact::did("edit", path)).collect(),
         "command_execution" if output.starts_with("bwrap: ") => {
-            vec![Fact::Warning(format!("Its sandbox could not start a command: {output}"))]
+            vec![Fact::Warning(format!("Codex's sandbox could not start a command: {output}"))]
         }
         "command_execution" => vec![Fact::finished(&item["id"], item["exit_code"] == 0)],
         "mcp_tool_call" if item["error"].is_object() => {
             let cause = text(&item["error"]["message"]);
-            vec![Fact::Warning(format!("It could not call {}: {cause}", mcp_tool(item)))]
+            vec![Fact::Warning(format!("Codex could not call {}: {cause}", mcp_tool(item)))]
         }
         "web_search" => vec![Fact::did("search the web for", text(&item["query"]))],
         "error" => vec![Fact::Warning(text(&item["message"]).into())],

@@ -124,7 +124,9 @@ impl<'a> Listener<'a> {
         let skipped_lines = lines.finish(|line| recorder.line(line));
         if skipped_lines > 0 {
             let mebibytes = MAX_EVENT_BYTES >> 20;
-            recorder.note(Fact::Warning(format!("A line of over {mebibytes} MiB was not read.")));
+            recorder.note(Fact::Warning(format!(
+                "A line of over {mebibytes} MiB was not read from the agent's output."
+            )));
         }
 
         let masker = recorder.job.masker();

@@ -179,7 +179,7 @@ fn trouble_that_fails_nothing_is_still_reported() {
     let stream = [command("bwrap: no"), command("listen EPERM"), json!({"type": "turn.completed"})];
     let (report, _) = replay(Codex, &stream.map(|event| event.to_string()).join("\r\n"), "", 0);
     assert!(report.fault.is_none() && report.loopback_denied);
-    assert_eq!(report.warnings, ["Its sandbox could not start a command: bwrap: no"]);
+    assert_eq!(report.warnings, ["Codex's sandbox could not start a command: bwrap: no"]);
 }
 
 #[test]

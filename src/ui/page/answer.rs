@@ -133,7 +133,7 @@ fn read_message(state: &PageState, answer: &Answer) -> Result<Typed, String> {
         // The agent has ended while this was being typed.
         Some((_, card)) if card.takes_a_message() && !text.is_empty() => Ok(Typed::Note(text)),
         None if state.view.being_edited().is_some() && !text.is_empty() => Ok(Typed::Note(text)),
-        _ => Err("No agent can be told anything just now. Try again at the next card.".to_owned()),
+        _ => Err("No agent can take a message just now. Try again at the next card.".to_owned()),
     }
 }
 

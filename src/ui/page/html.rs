@@ -99,7 +99,7 @@ impl Document {
         Self {
             run: view.run.clone(),
             if_unreachable: format!(
-                "The run cannot be reached. If it was killed, `dev-agent resume {id} --page` goes on."
+                "The run cannot be reached. If it was killed, continue with `dev-agent resume {id} --page`."
             ),
             path: path.into(),
             banner: view.banner.clone(),

@@ -219,9 +219,9 @@ impl Session {
     fn leave_unanswered(&mut self, id: Id) {
         self.stop_asking();
         if self.view.page.is_some() {
-            self.print("No input is left here, so this waits for the page.\n");
+            self.print("Input has ended here, so the run waits for an answer on the page.\n");
         } else if process::is_in_background() {
-            self.print("This waits for an answer from the inbox.\n");
+            self.print("The run waits for an answer in `dev-agent inbox`.\n");
         } else {
             self.port.send(Input::Silent(id, Silence::Closed));
         }

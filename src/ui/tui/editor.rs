@@ -26,14 +26,17 @@ pub(super) fn edit(
     draft.write_all(text.as_bytes())?;
     command.argv.push(draft.path().to_string_lossy().into_owned());
     let status = foreground(&command.argv, dir, environment, job)
-        .with_context(|| format!("Set $EDITOR to your editor; `{editor}` did not start"))?;
+        .with_context(|| format!("`{editor}` did not start, so set $EDITOR to your editor"))?;
     ensure!(status.success(), "`{editor}` failed ({status}), so the text is as it was.");
 
     match file::read(draft.path(), ANSWER_BYTES) {
         Ok(text) => Ok(text.trim_end().to_owned()),
         Err(cause) => {
             let (_, path) = draft.keep()?;
-            Err(anyhow!("Your text is kept in {}, as {cause}.", path.display()))
+            Err(anyhow!(
+                "The text could not be used, as {cause}. It is kept in {}.",
+                path.display()
+            ))
         }
     }
 }

@@ -8,7 +8,7 @@ const KEYS: [(&str, &[(&str, &str)]); 4] = [
         "At a card",
         &[
             ("a r s, or a word", "select approve, reject, stop or that choice"),
-            ("a sentence", "write to the agent; its card shows the message first"),
+            ("a sentence", "write to the agent; a card shows it before it is sent"),
             ("← →", "select a choice, and reach those under more…"),
             ("Enter", "confirm it (Esc takes the selection back)"),
             ("Alt-Enter, Ctrl-J", "new line in a note"),
@@ -36,7 +36,7 @@ const KEYS: [(&str, &[(&str, &str)]); 4] = [
         "While work runs",
         &[
             ("Esc   +", "cancel it; give it more time (← → choose which)"),
-            ("2   Ctrl-N", "see the edits so far; leave the worker a note"),
+            ("2   Ctrl-N", "see the edits so far; leave the agent a note"),
             ("Ctrl-C   Ctrl-Z", "stop the run (from the inbox, leave it); suspend it"),
         ],
     ),

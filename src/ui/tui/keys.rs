@@ -181,7 +181,7 @@ impl State {
             Ok(Some(Typed::Answer(Said { text, .. }))) if is_a_note => {
                 self.end_note();
                 if !text.is_empty() {
-                    self.notice = Some("Your note is queued for the worker's next turn.".into());
+                    self.notice = Some("Your note is queued for the agent's next turn.".into());
                     self.send(Input::Note(text));
                 }
             }

@@ -384,7 +384,7 @@ impl State {
         let Some(worker) = self.view.running.iter().find(|running| running.is_editing) else {
             return;
         };
-        let card = Card { title: "A note for the worker's next turn".into(), ..Card::default() };
+        let card = Card { title: "A note for the agent's next turn".into(), ..Card::default() };
         let mut note = Prompt::new(worker.id, card);
         note.readiness = Readiness::Open;
         self.note.get_or_insert(note);

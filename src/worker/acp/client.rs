@@ -143,7 +143,7 @@ impl<'a> Client<'a> {
             return Vec::new();
         }
         self.images.clear();
-        vec![Fact::Warning("It takes no images, so it was sent none.".into())]
+        vec![Fact::Warning("The agent does not accept images, so none were sent.".into())]
     }
 
     fn send_prompt(&mut self, session: &Value) -> Vec<Fact> {
@@ -208,7 +208,7 @@ impl<'a> Client<'a> {
             return Vec::new();
         }
         self.select_option(id, option_of("reject_once"));
-        vec![Fact::Warning(format!("It was refused: {}", text(&tool["title"])))]
+        vec![Fact::Warning(format!("The agent was denied permission: {}", text(&tool["title"])))]
     }
 
     /// Answers the permission request `id` with `option`, or cancels it if there is none.

@@ -13,8 +13,8 @@ pub(super) fn read(event: &Value) -> Vec<Fact> {
             let mut facts = vec![Fact::Session(text(&event["session_id"]).into())];
             let failed = items(&event["mcp_servers"]).filter(|server| server["status"] == "failed");
             facts.extend(failed.map(|server| match text(&server["name"]) {
-                "files" => Fact::Warning("Its rename_file tool did not start.".into()),
-                name => Fact::Warning(format!("Its MCP server {name} did not start.")),
+                "files" => Fact::Warning("Claude Code's rename_file tool did not start.".into()),
+                name => Fact::Warning(format!("Claude Code's MCP server {name} did not start.")),
             }));
             facts
         }

@@ -278,7 +278,7 @@ fn pane_hints(state: &State) -> Vec<Hint> {
             ]);
         }
         Pane::Output if state.outputs.iter().count() > 1 && prompt.is_none() => {
-            hints.push(("← →", "seat"));
+            hints.push(("← →", "switch"));
         }
         Pane::Output | Pane::Evidence => {}
         Pane::Chat | Pane::Step => hints.push(("< >", "steps")),

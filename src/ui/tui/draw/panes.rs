@@ -64,7 +64,7 @@ fn main_window<'a>(state: &'a State, tabs: Line<'a>, area: Rect) -> Window<'a> {
                 let caption = output.label.clone().unwrap_or_default();
                 Window { title: tabs, caption, ..output_window(state, id, output, area) }
             }
-            None => Window::new(tabs, None, "No worker or command has run yet."),
+            None => Window::new(tabs, None, "No agent or command has run yet."),
         },
     }
 }

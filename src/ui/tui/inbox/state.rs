@@ -34,9 +34,9 @@ pub(super) const SHORTCUTS: [Shortcut; 5] = [
     Shortcut {
         act: Act::StartAgain,
         letter: 'r',
-        help: "where its work is lost, start its task afresh",
+        help: "start the task afresh, if its work was lost",
     },
-    Shortcut { act: Act::FollowUp, letter: 'f', help: "give its worker a note, and continue" },
+    Shortcut { act: Act::FollowUp, letter: 'f', help: "give its agent a note, and continue" },
     Shortcut { act: Act::Stop, letter: 's', help: "stop it; its edits are kept" },
     Shortcut { act: Act::Discard, letter: 'x', help: "take it off this list; nothing is deleted" },
 ];
@@ -221,7 +221,7 @@ impl State {
         let row = self.row()?.clone();
         self.has_moved = true;
         if row.acts.is_empty() {
-            return self.refuse("Nothing was done. Its backlog will come to it.");
+            return self.refuse("Nothing was done. Its backlog will start this task in turn.");
         }
         let Some(shortcut) = SHORTCUTS
             .iter()
