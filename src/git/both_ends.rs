@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::Git;
+use super::differ::Differ;
 use super::repo_path::{RepoPath, fields, joined};
-use super::{Git, Snapshots};
+use super::repository::Repository;
 use crate::parallel::both;
 use crate::process::Environment;
 use crate::protocol::{Snapshot, Span};
@@ -31,18 +33,20 @@ pub(crate) fn check_out(folder: &Path, commit: &str, environment: &Environment) 
     Ok(())
 }
 
-impl Snapshots {
+/// Lays out the old and the new version of a change, so that a proof can mix them.
+pub(crate) struct BothEnds<'a> {
+    pub(super) repository: &'a Repository,
+    pub(super) differ: Differ<'a>,
+}
+
+impl BothEnds<'_> {
     /// The submodules that both ends of `span` have, at different commits.
     pub(crate) fn moved_submodules(&self, span: &Span) -> Result<Vec<MovedSubmodule>> {
-        let [from, to] = [&span.from, &span.to].map(|end| end.tree.to_string());
-        let listing = self.repository.git.run(&[
-            "diff-tree",
-            "-r",
-            "-z",
-            "--ignore-submodules=none",
-            &from,
-            &to,
-        ])?;
+        let from = span.from.tree.to_string();
+        let to = span.to.tree.to_string();
+        let args = ["diff-tree", "-r", "-z", "--ignore-submodules=none", &from, &to];
+        let listing = self.repository.git.run(&args)?;
+
         let fields: Vec<_> = fields(&listing).collect();
         let mut moved = Vec::new();
         for [status, name] in fields.as_chunks().0 {
@@ -56,29 +60,33 @@ impl Snapshots {
     }
 
     /// Writes each file that changed over `span` into the two folders, as a checkout of either end
-    /// would have it. Gives their names from the top, each with how the project's folder sees it.
-    pub(crate) fn write_both_ends(
+    /// would have it. Returns their names from the top, each with how the project's folder sees it.
+    pub(crate) fn write(
         &self,
         span: &Span,
-        folders: [&Path; 2],
+        old_folder: &Path,
+        new_folder: &Path,
     ) -> Result<Vec<(PathBuf, String)>> {
-        let names = BTreeSet::from_iter(self.changed(&span.from.tree, &span.to.tree)?);
-        let write = |end: &Snapshot, folder: &Path| {
-            let git = self.repository.git.clone().with_settings(&["core.sparseCheckout=false"]);
-            let git = git.with_variable("GIT_INDEX_FILE", folder.with_extension("index"));
-            git.run(&["read-tree", &end.tree.to_string()])?;
-            let listed = git.run(&["ls-files", "-z"])?;
-            let present: Vec<_> = fields(&listed).filter_map(|name| names.get(name)).collect();
-            let into = format!("--prefix={}/", folder.display());
-            git.feed(&["checkout-index", &into, "-z", "--stdin"], joined(present))
-        };
+        let names: BTreeSet<_> = self.differ.changed_in(span)?.into_iter().collect();
         if !names.is_empty() {
-            let (old, new) = both(|| write(&span.from, folders[0]), || write(&span.to, folders[1]));
-            old.and(new)?;
+            let (old, new) = both(
+                || self.write_end(&span.from, &names, old_folder),
+                || self.write_end(&span.to, &names, new_folder),
+            );
+            old?;
+            new?;
         }
-        Ok(names
-            .iter()
-            .map(|name| (name.path().to_owned(), name.seen_from(&self.repository.prefix)))
-            .collect())
+        Ok(names.iter().map(|name| (name.path().to_owned(), self.repository.shown(name))).collect())
+    }
+
+    /// Writes those of `names` that the snapshot `end` has into `folder`.
+    fn write_end(&self, end: &Snapshot, names: &BTreeSet<RepoPath>, folder: &Path) -> Result<()> {
+        let git = self.repository.git.with_own_index(&folder.with_extension("index"));
+        git.run(&["read-tree", &end.tree.to_string()])?;
+        let listing = git.run(&["ls-files", "-z"])?;
+        let present = fields(&listing).filter_map(|name| names.get(name));
+        let into = format!("--prefix={}/", folder.display());
+        git.feed(&["checkout-index", &into, "-z", "--stdin"], joined(present))?;
+        Ok(())
     }
 }

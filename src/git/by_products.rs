@@ -21,6 +21,7 @@ pub(crate) enum Output {
     MayJoin,
 }
 
+/// Whether `path` is a package manager's lockfile.
 pub(super) fn is_lockfile(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "lock" || extension == "lockfile")
         || LOCKFILES.iter().any(|name| path.ends_with(name))
@@ -33,14 +34,12 @@ pub(super) fn is_of_a_kept_kind(name: &RepoPath, before: &Manifest) -> bool {
     if SNAPSHOTS.iter().any(|known| extension == *known) {
         return true;
     }
+
     let folder = path.parent().unwrap_or(Path::new(""));
     let start = RepoPath::new(name.folders().next().unwrap_or_default());
     let mut has_one_of_its_kind = false;
     let mut is_a_projects_top = folder.as_os_str().is_empty();
-    for (other, entry) in before.entries.range::<RepoPath, _>(&start..) {
-        if !other.bytes().starts_with(start.bytes()) {
-            break;
-        }
+    for (other, entry) in before.entries_starting_with(&start) {
         if other.path().parent() == Some(folder) && !entry.is_by_product() {
             has_one_of_its_kind |= other.path().extension() == Some(extension);
             is_a_projects_top |= MANIFESTS.iter().any(|manifest| other.path().ends_with(manifest));

@@ -36,7 +36,8 @@ const INHERITED: [&str; 18] = [
 /// Far more than any honest call needs. It is for a filter or a mount that never answers.
 const DEADLINE_MINUTES: u64 = 30;
 
-/// Newer git also runs the hooks that its settings name. These are the events that our commands raise.
+/// Newer git also runs the hooks that its settings name. These are the events that our commands
+/// raise.
 const NO_HOOKS: [&str; 9] = [
     "core.hooksPath=/dev/null",
     "hook.reference-transaction.enabled=false",
@@ -57,6 +58,7 @@ const SETTINGS: [&str; 5] = [
     "submodule.recurse=false",
 ];
 
+/// Why a git command gave no result.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum GitError {
     #[error(
@@ -76,6 +78,7 @@ pub(crate) enum GitError {
 }
 
 impl GitError {
+    /// Whether git failed because no repository is around the folder.
     pub(crate) fn is_outside_a_repository(&self) -> bool {
         matches!(self, Self::Failed { message, .. } if message.contains("not a git repository (or any"))
     }
@@ -88,6 +91,7 @@ pub(crate) struct CappedOutput {
     pub(crate) truncated: bool,
 }
 
+/// Runs git commands in one folder, with fixed variables and settings.
 #[derive(Clone, Debug)]
 pub(crate) struct Git {
     dir: PathBuf,
@@ -97,9 +101,10 @@ pub(crate) struct Git {
 }
 
 impl Git {
-    /// Git's housekeeping would go on in the background, after we have gone.
+    /// The settings that turn off git's housekeeping, which would go on after we have gone.
     pub(super) const NO_UPKEEP: [&str; 2] = ["gc.auto=0", "maintenance.auto=false"];
 
+    /// Git in the folder `dir`, with the variables of `environment` that cannot lead it elsewhere.
     pub(crate) fn new(dir: &Path, environment: Environment) -> Self {
         let environment = Self::detached(environment)
             .with("LC_ALL", "C")
@@ -109,11 +114,12 @@ impl Git {
         Self { dir: dir.to_owned(), environment, settings, held: None }
     }
 
-    /// Without the variables that would point a git at the repository that we were started from.
+    /// Removes the variables that would point a git at the repository that we were started from.
     pub(crate) fn detached(environment: Environment) -> Environment {
         INHERITED.into_iter().fold(environment, Environment::without)
     }
 
+    /// The variables that its commands get.
     pub(super) fn environment(&self) -> Environment {
         self.environment.clone()
     }
@@ -128,7 +134,7 @@ impl Git {
         Self { dir: dir.to_owned(), ..self.clone() }
     }
 
-    /// Each command shares `lock`, so that nobody else gets it while one outlives us.
+    /// Git whose commands share `lock`, so that nobody else gets it while one outlives us.
     pub(super) fn holding(&self, lock: &Lock) -> Self {
         Self { held: Some(lock.clone()), ..self.clone() }
     }
@@ -140,14 +146,24 @@ impl Git {
         git
     }
 
+    /// Sets a variable for each command.
     pub(super) fn with_variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.environment = self.environment.with(name, value);
         self
     }
 
+    /// Adds settings, written as `key=value`, to each command.
     pub(super) fn with_settings(mut self, settings: &[&'static str]) -> Self {
         self.settings.extend(settings);
         self
+    }
+
+    /// Git that uses the index `file` in place of the repository's, and sees all of a sparse
+    /// checkout.
+    pub(super) fn with_own_index(&self, file: &Path) -> Self {
+        self.clone()
+            .with_variable("GIT_INDEX_FILE", file)
+            .with_settings(&["core.sparseCheckout=false"])
     }
 
     /// Runs a command that only looks, and keeps at most `limit` bytes of what it prints.
@@ -163,13 +179,14 @@ impl Git {
         Ok(CappedOutput { bytes, truncated })
     }
 
+    /// Runs a command, and returns all that it prints.
     pub(super) fn run(&self, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>, GitError> {
         self.finish(args, self.tool(args), usize::MAX)
     }
 
     /// Runs a command that prints one id or name.
     pub(super) fn line(&self, args: &[impl AsRef<OsStr>]) -> Result<String, GitError> {
-        Ok(String::from_utf8_lossy(&self.run(args)?).trim_end().to_owned())
+        Ok(trimmed(&self.run(args)?))
     }
 
     /// Runs a command whose exit status 1 means no, and keeps what it prints either way.
@@ -181,10 +198,15 @@ impl Git {
         }
     }
 
-    /// Merges the change from the second file to the third into the first, and says whether that needed
-    /// no conflict markers.
-    pub(super) fn merge_file(&self, files: [&str; 3]) -> Result<bool, GitError> {
-        let args = [&["merge-file", "--quiet"][..], &files].concat();
+    /// Makes the change from the file `base` to the file `other` in the file `current`, and says
+    /// whether that needed no conflict markers.
+    pub(super) fn merge_file(
+        &self,
+        current: &str,
+        base: &str,
+        other: &str,
+    ) -> Result<bool, GitError> {
+        let args = ["merge-file", "--quiet", current, base, other];
         let output = self.output(self.tool(&args))?;
         match output.status.code() {
             // It exits with the number of conflicts.
@@ -196,15 +218,48 @@ impl Git {
     /// The id that `name` stands for, if it stands for any.
     pub(super) fn resolve(&self, name: &str) -> Result<Option<String>, GitError> {
         let (exists, id) = self.answer(&["rev-parse", "--quiet", "--verify", name])?;
-        Ok(exists.then(|| String::from_utf8_lossy(&id).trim_end().to_owned()))
+        Ok(exists.then(|| trimmed(&id)))
     }
 
+    /// Whether the repository has the commit `id`.
     pub(super) fn has_commit(&self, id: &str) -> Result<bool, GitError> {
         Ok(self.resolve(&format!("{id}^{{commit}}"))?.is_some())
     }
 
-    pub(super) fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool, GitError> {
-        Ok(self.answer(&["merge-base", "--is-ancestor", commit, of])?.0)
+    /// The newest commit of `branch`, if there is such a branch.
+    pub(super) fn tip_of(&self, branch: &str) -> Result<Option<String>, GitError> {
+        self.resolve(&format!("refs/heads/{branch}"))
+    }
+
+    /// Whether `commit` is `descendant`, or comes before it.
+    pub(super) fn is_ancestor(&self, commit: &str, descendant: &str) -> Result<bool, GitError> {
+        let (is_ancestor, _) = self.answer(&["merge-base", "--is-ancestor", commit, descendant])?;
+        Ok(is_ancestor)
+    }
+
+    /// The size of each of the objects `ids`, or `None` for one that git lacks.
+    pub(super) fn object_sizes<'a>(
+        &self,
+        ids: impl Iterator<Item = &'a String>,
+    ) -> Result<Vec<Option<u64>>, GitError> {
+        let input = ids.flat_map(|id| id.bytes().chain([b'\n'])).collect();
+        let output = self.feed(&["cat-file", "--buffer", "--batch-check=%(objectsize)"], input)?;
+        Ok(String::from_utf8_lossy(&output).lines().map(|size| size.parse().ok()).collect())
+    }
+
+    /// Copies objects to the repository of `receiver`. `revisions` has a line for each commit or
+    /// tree to send, and one that starts with `^` for each that the receiver has already.
+    pub(super) fn send_objects(&self, revisions: String, receiver: &Self) -> Result<(), GitError> {
+        let args = ["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"];
+        let pack = self.feed(&args, revisions.into_bytes())?;
+        receiver.feed(&["unpack-objects", "-q"], pack)?;
+        Ok(())
+    }
+
+    /// The branches, remote branches and tags, in the form of the file `packed-refs`.
+    pub(super) fn packed_refs(&self) -> Result<Vec<u8>, GitError> {
+        let format = "--format=%(objectname) %(refname)";
+        self.run(&["for-each-ref", format, "refs/heads", "refs/remotes", "refs/tags"])
     }
 
     /// Asks `rev-parse` for one absolute path.
@@ -214,6 +269,7 @@ impl Git {
         Ok(OsString::from_vec(line).into())
     }
 
+    /// Runs a command with `input` on its standard input, and returns all that it prints.
     pub(super) fn feed(
         &self,
         args: &[impl AsRef<OsStr>],
@@ -254,11 +310,16 @@ impl Git {
     }
 }
 
+/// What git printed, as text without the line break at its end.
+pub(super) fn trimmed(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).trim_end().to_owned()
+}
+
 fn failure(args: &[impl AsRef<OsStr>], output: &Output) -> GitError {
-    let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
     GitError::Failed {
         command: args.first().map(|arg| arg.as_ref().display().to_string()).unwrap_or_default(),
         code: output.status.code(),
-        message: if said.is_empty() { output.status.to_string() } else { said },
+        message: if stderr.is_empty() { output.status.to_string() } else { stderr },
     }
 }

@@ -7,29 +7,53 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use super::Snapshots;
+use super::GitError;
+use super::differ::Differ;
 use super::repo_path::RepoPath;
+use super::repository::{BlobRequest, Repository};
 use super::tree::{TreeEntry, entries};
 use crate::protocol::{Fingerprint, Snapshot, Span};
 use crate::text::globs;
 
-/// How many bytes of files are in memory at once, unless one alone is larger.
-const BATCH_BYTES: u64 = 32 << 20;
+/// The largest file that [`Contents::file`] returns.
+const TEXT_LIMIT: usize = 8 << 20;
 
-impl Snapshots {
-    /// Every path that changed, both ends of a rename included.
+/// Reads the files of snapshots in git's form.
+#[derive(Clone, Copy)]
+pub(crate) struct Contents<'a> {
+    pub(super) repository: &'a Repository,
+    pub(super) differ: Differ<'a>,
+}
+
+impl Contents<'_> {
+    /// Reads one file. Returns `None` if it is absent, not a file, or over [`TEXT_LIMIT`].
+    pub(crate) fn file(&self, snapshot: &Snapshot, path: &str) -> Result<Option<Vec<u8>>> {
+        // Git resolves `..` in a path that starts with `./`, and refuses one that leads outside.
+        let object = format!("{}:./{}", snapshot.tree, self.repository.prefix.join(path).display());
+        match self.repository.git.read(&["cat-file", "blob", &object], TEXT_LIMIT) {
+            Ok(file) if file.truncated => Ok(None),
+            Ok(file) => Ok(Some(file.bytes)),
+            Err(GitError::Failed { code: Some(128), .. }) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The mode and the digest of every path that changed, both ends of a rename included. A
+    /// deleted path has neither.
     pub(crate) fn fingerprints(&self, span: &Span) -> Result<Vec<Fingerprint>> {
         let (changed, present) = self.changed_entries(span)?;
-        let mut prints = HashMap::new();
+        let mut digests = HashMap::new();
         self.each_file(&present, |entry, bytes| {
-            prints.insert(&entry.name, (entry.mode.clone(), hex::encode(Sha256::digest(bytes))));
+            digests.insert(&entry.name, (entry.mode.clone(), hex::encode(Sha256::digest(bytes))));
             Ok(())
         })?;
-        let print = |name: &RepoPath| {
-            let (mode, sha256) = prints.remove(name).unwrap_or_default();
-            Fingerprint { path: name.seen_from(&self.repository.prefix), mode, sha256 }
-        };
-        Ok(changed.iter().map(print).collect())
+
+        let mut fingerprints = Vec::new();
+        for name in &changed {
+            let (mode, sha256) = digests.remove(name).unwrap_or_default();
+            fingerprints.push(Fingerprint { path: self.repository.shown(name), mode, sha256 });
+        }
+        Ok(fingerprints)
     }
 
     /// Writes the changed files that match into `folder`, under their paths from the top.
@@ -39,12 +63,14 @@ impl Snapshots {
         patterns: &[String],
         folder: &Path,
     ) -> Result<Vec<PathBuf>> {
-        let (globs, (_, mut files)) = (globs(patterns)?, self.changed_entries(span)?);
-        files.retain(|entry| globs.is_match(entry.name.seen_from(&self.repository.prefix)));
+        let globs = globs(patterns)?;
+        let (_, mut files) = self.changed_entries(span)?;
+        files.retain(|entry| globs.is_match(self.repository.shown(&entry.name)));
+
         let mut written = Vec::new();
         self.each_file(&files, |entry, bytes| {
             let path = folder.join(entry.name.path());
-            (fs::create_dir_all(path.parent().unwrap_or(folder)))
+            fs::create_dir_all(path.parent().unwrap_or(folder))
                 .and_then(|()| fs::write(&path, bytes))
                 .with_context(|| format!("cannot write {}", path.display()))?;
             written.push(path);
@@ -58,57 +84,44 @@ impl Snapshots {
         if patterns.is_empty() {
             return Ok(Vec::new());
         }
-        let files = entries(&self.repository.git, &snapshot.tree)?;
-        let files = files.iter().filter(|entry| entry.size.is_some_and(|size| size > 0));
-        let paths: Vec<_> = files.map(|it| it.name.seen_from(&self.repository.prefix)).collect();
+        let paths: Vec<_> = entries(&self.repository.git, &snapshot.tree)?
+            .iter()
+            .filter(|entry| entry.size.is_some_and(|size| size > 0))
+            .map(|entry| self.repository.shown(&entry.name))
+            .collect();
+
         let mut unmet = Vec::new();
         for pattern in patterns {
             let glob = globs(std::slice::from_ref(pattern))?;
-            unmet.extend((!paths.iter().any(|path| glob.is_match(path))).then(|| pattern.clone()));
+            if !paths.iter().any(|path| glob.is_match(path)) {
+                unmet.push(pattern.clone());
+            }
         }
         Ok(unmet)
     }
 
     /// The changed paths, and the entries of those that were not deleted.
     fn changed_entries(&self, span: &Span) -> Result<(BTreeSet<RepoPath>, Vec<TreeEntry>)> {
-        let changed = BTreeSet::from_iter(self.changed(&span.from.tree, &span.to.tree)?);
+        let changed: BTreeSet<_> = self.differ.changed_in(span)?.into_iter().collect();
         let mut present = entries(&self.repository.git, &span.to.tree)?;
         present.retain(|entry| changed.contains(&entry.name));
         Ok((changed, present))
     }
 
-    /// The bytes of a submodule are the id of its commit.
+    /// Calls `visit` with the bytes of each file. Those of a submodule are the id of its commit.
     fn each_file<'a>(
         &self,
         files: &'a [TreeEntry],
         mut visit: impl FnMut(&'a TreeEntry, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        let (submodules, files): (Vec<_>, Vec<_>) = files.iter().partition(|it| it.is_submodule());
-        submodules.iter().try_for_each(|entry| visit(entry, entry.id.as_bytes()))?;
-        let blobs = files.iter().map(|entry| (*entry, &*entry.id, entry.size.unwrap_or(0)));
-        self.each_blob(&blobs.collect::<Vec<_>>(), visit)
-    }
-
-    /// Each of `files` comes with the id and the size of its blob.
-    pub(super) fn each_blob<T: Copy>(
-        &self,
-        mut files: &[(T, &str, u64)],
-        mut visit: impl FnMut(T, &[u8]) -> Result<()>,
-    ) -> Result<()> {
-        while !files.is_empty() {
-            let mut bytes = 0;
-            let fitting = files.iter().take_while(|(_, _, size)| {
-                bytes += size;
-                bytes <= BATCH_BYTES
-            });
-            let (batch, rest) = files.split_at(fitting.count().max(1));
-            let blobs = self.repository.blobs(&batch.iter().map(|(_, id, _)| *id).collect())?;
-            for (file, id, _) in batch {
-                let lost = || format!("the repository has lost the object {id}");
-                visit(*file, blobs.get(*id).with_context(lost)?)?;
+        let mut requests = Vec::new();
+        for file in files {
+            if file.is_submodule() {
+                visit(file, file.id.as_bytes())?;
+            } else {
+                requests.push(BlobRequest { file, id: &file.id, size: file.size.unwrap_or(0) });
             }
-            files = rest;
         }
-        Ok(())
+        self.repository.each_blob(&requests, visit)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, DirEntry, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -32,38 +32,59 @@ impl<'a> Stamper<'a> {
         Self { top, is_folder: HashMap::new(), last_folder: None, opened: None }
     }
 
-    /// What lies beyond a linked folder is not there, as git sees it.
+    /// The stamp of `name`, if it is there. What lies beyond a linked folder is not, as git sees
+    /// it.
     pub(super) fn stamp(&mut self, name: &'a RepoPath) -> io::Result<Option<Stamp>> {
         let folder = name.folders().next();
         if folder != self.last_folder && !self.are_folders(name.folders())? {
             return Ok(None);
         }
         self.last_folder = folder;
-        let top = match &mut self.opened {
+
+        let top = match &self.opened {
             Some(top) => top,
-            none => match File::open(self.top) {
+            None => match File::open(self.top) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-                top => none.insert(top?),
+                result => self.opened.insert(result?),
             },
         };
         stamp_from(top, name.path())
     }
 
+    /// Whether all of `folders`, which come innermost first, are real folders and not links.
     fn are_folders(&mut self, mut folders: impl Iterator<Item = &'a [u8]>) -> io::Result<bool> {
         let Some(folder) = folders.next() else { return Ok(true) };
         if let Some(&known) = self.is_folder.get(folder) {
             return Ok(known);
         }
-        let is_folder = self.are_folders(folders)?
-            && stamp(&self.top.join(OsStr::from_bytes(folder)))?
-                .is_some_and(|stamp| stamp.mode.is_folder());
+        let is_folder =
+            self.are_folders(folders)? && is_a_folder(&self.top.join(OsStr::from_bytes(folder)))?;
         self.is_folder.insert(folder, is_folder);
         Ok(is_folder)
     }
 }
 
+/// The stamp of whatever is at `path`, which may be a link.
 pub(super) fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
     stamp_from(AT_FDCWD, path)
+}
+
+fn is_a_folder(path: &Path) -> io::Result<bool> {
+    Ok(stamp(path)?.is_some_and(|stamp| stamp.mode.is_folder()))
+}
+
+/// What is in `folder`, less whatever cannot be read. A missing folder is empty.
+pub(super) fn readable_entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+/// Removes `folders` below `top`, innermost first, up to the first that is not empty.
+pub(super) fn remove_empty_folders<'a>(top: &Path, folders: impl Iterator<Item = &'a Path>) {
+    for folder in folders {
+        if fs::remove_dir(top.join(folder)).is_err() {
+            break;
+        }
+    }
 }
 
 fn stamp_from(folder: impl AsFd, path: &Path) -> io::Result<Option<Stamp>> {
@@ -74,7 +95,8 @@ fn stamp_from(folder: impl AsFd, path: &Path) -> io::Result<Option<Stamp>> {
     }
 }
 
-/// A file's bytes or a link's target. It stops just past the stamp's size, should the file grow.
+/// Opens a file's bytes or a link's target. It stops just past the stamp's size, should the file
+/// grow.
 pub(super) fn open(path: &Path, stamp: &Stamp) -> io::Result<Box<dyn Read>> {
     if stamp.mode.is_link() {
         return Ok(Box::new(io::Cursor::new(fs::read_link(path)?.into_os_string().into_vec())));
@@ -85,28 +107,32 @@ pub(super) fn open(path: &Path, stamp: &Stamp) -> io::Result<Box<dyn Read>> {
     Ok(Box::new(file.take(stamp.size + 1)))
 }
 
+/// Reads all that [`open`] gives.
 pub(super) fn read(path: &Path, stamp: &Stamp) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(usize::try_from(stamp.size).unwrap_or(0));
-    open(path, stamp)?.read_to_end(&mut bytes).map(|_| bytes)
+    open(path, stamp)?.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Puts a file or a link at `name` in one step. Only an empty folder gives way to it.
 pub(super) fn write(top: &Path, name: &RepoPath, mode: Mode, bytes: &[u8]) -> io::Result<()> {
     let folder = make_folders(top, name)?;
-    put(unfinished(&folder, mode, bytes)?, &top.join(name.path()))
+    move_into_place(write_temporary(&folder, mode, bytes)?, &top.join(name.path()))
 }
 
-/// As [`write()`], but a kill leaves no part of the file in the tree, if `staging` is on the same disk.
+/// As [`write()`], but a kill leaves no part of the file in the tree, if `staging` is on the same
+/// disk.
 pub(super) fn write_by_way_of(
     staging: &Path,
-    (top, name): (&Path, &RepoPath),
+    top: &Path,
+    name: &RepoPath,
     mode: Mode,
     bytes: &[u8],
 ) -> io::Result<()> {
     let folder = make_folders(top, name)?;
     let is_on_the_same_disk = staging.metadata()?.dev() == folder.metadata()?.dev();
     if is_on_the_same_disk {
-        match put(unfinished(staging, mode, bytes)?, &top.join(name.path())) {
+        match move_into_place(write_temporary(staging, mode, bytes)?, &top.join(name.path())) {
             // Two mounts of one disk.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
             result => return result,
@@ -123,26 +149,27 @@ pub(super) fn clear_the_way(top: &Path, name: &RepoPath) -> io::Result<()> {
     for part in name.path() {
         path.push(part);
         let Some(stamp) = stamp(&path)? else { break };
-        if stamp.mode.is_folder() == (path == file) {
+        let needs_a_folder = path != file;
+        if stamp.mode.is_folder() != needs_a_folder {
             return crate::files::remove_all(&path);
         }
     }
     Ok(())
 }
 
-/// Makes the folders that `name` lies in, and gives the innermost.
+/// Makes the folders that `name` lies in, and returns the innermost.
 fn make_folders(top: &Path, name: &RepoPath) -> io::Result<PathBuf> {
     let mut folder = top.to_owned();
     for part in name.path().parent().into_iter().flatten() {
         folder.push(part);
-        if !stamp(&folder)?.is_some_and(|stamp| stamp.mode.is_folder()) {
+        if !is_a_folder(&folder)? {
             fs::create_dir(&folder)?;
         }
     }
     Ok(folder)
 }
 
-fn unfinished(folder: &Path, mode: Mode, bytes: &[u8]) -> io::Result<TempPath> {
+fn write_temporary(folder: &Path, mode: Mode, bytes: &[u8]) -> io::Result<TempPath> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".dev-agent-");
     if mode.is_link() {
@@ -155,10 +182,11 @@ fn unfinished(folder: &Path, mode: Mode, bytes: &[u8]) -> io::Result<TempPath> {
     Ok(file.into_temp_path())
 }
 
-fn put(unfinished: TempPath, path: &Path) -> io::Result<()> {
-    if stamp(path)?.is_some_and(|stamp| stamp.mode.is_folder()) {
+fn move_into_place(temporary: TempPath, path: &Path) -> io::Result<()> {
+    if is_a_folder(path)? {
         fs::remove_dir(path)?;
     }
-    fs::rename(&unfinished, path)?;
-    Ok(unfinished.keep().map(drop)?)
+    fs::rename(&temporary, path)?;
+    temporary.keep()?;
+    Ok(())
 }

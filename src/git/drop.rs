@@ -4,15 +4,20 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Snapshots;
+use super::contents::Contents;
+use super::differ::Differ;
 use super::disk::Stamper;
 use super::manifest::Stamp;
+use super::manifest_store::ManifestStore;
 use super::repo_path::RepoPath;
-use super::restore::Restore;
-use super::undo::{FileState, Recorded};
+use super::repository::Repository;
+use super::restore::{Restore, Restorer};
+use super::saved::{Blobs, FileState, Recorded, SavedFiles};
+use super::steps::{PathChange, steps_over};
+use super::text_merge::Version;
 use crate::diff::take_back::{Side, without_edits, without_hunk};
 use crate::diff::{FileDiff, Hunk};
-use crate::protocol::Span;
+use crate::protocol::{Snapshot, Span};
 
 /// A file as it is, and as it would be if the run had never touched it.
 struct History {
@@ -23,8 +28,21 @@ struct History {
     began: SystemTime,
 }
 
-impl Snapshots {
-    /// `file` is from the diff of `change`, and `spans` are the stretches that were the run's own.
+/// Takes back a part of a change.
+pub(crate) struct Dropper<'a> {
+    pub(super) repository: &'a Repository,
+    pub(super) store: &'a ManifestStore,
+    pub(super) differ: Differ<'a>,
+    pub(super) contents: Contents<'a>,
+    pub(super) saved: SavedFiles<'a>,
+    pub(super) restorer: Restorer<'a>,
+    /// The changes were made where the person does not edit.
+    pub(super) knows_the_authors: bool,
+}
+
+impl Dropper<'_> {
+    /// Takes back what the run did to `file`, or to one `hunk` of it. `file` is from the diff of
+    /// `change`, and `spans` are the stretches that were the run's own.
     pub(crate) fn drop_part(
         &self,
         change: &Span,
@@ -33,97 +51,126 @@ impl Snapshots {
         hunk: Option<&Hunk>,
     ) -> Result<()> {
         let new = self.history(&file.change.path, change, spans)?;
-        let old = (file.old_path() != file.change.path)
-            .then(|| self.history(file.old_path(), change, spans));
-        let old = old.transpose()?;
+        let is_renamed = file.old_path() != file.change.path;
+        let old =
+            if is_renamed { Some(self.history(file.old_path(), change, spans)?) } else { None };
         ensure!(
-            old.is_none() || new.without_the_run == FileState::Absent,
+            !is_renamed || new.without_the_run == FileState::Absent,
             "it was renamed, and you have edited it too"
         );
+
         let origin = &old.as_ref().unwrap_or(&new).without_the_run;
-        let writes = match (hunk, origin, &new.now) {
-            (Some(hunk), FileState::File(_, before), FileState::File(mode, now))
-                if mode.is_file() =>
-            {
-                let shown = |end, path| {
-                    self.file(end, path)?.context("it is too large to drop one hunk of it")
-                };
-                let shown =
-                    [shown(&change.from, file.old_path())?, shown(&change.to, &file.change.path)?];
-                let [old_lines, new_lines] = hunk.ranges();
-                let bytes = without_hunk(
-                    &Side { shown: &shown[0], lines: old_lines, real: before },
-                    &Side { shown: &shown[1], lines: new_lines, real: now },
-                );
-                let bytes = bytes.context(
-                    "that hunk is not on disk as the diff shows it; drop the whole file",
-                )?;
-                vec![(&new, FileState::File(*mode, bytes))]
+        let mut writes = Vec::new();
+        if let Some(hunk) = hunk
+            && let FileState::File(_, before) = origin
+            && let FileState::File(mode, now) = &new.now
+            && mode.is_file()
+        {
+            let bytes = self.bytes_without_hunk(change, file, hunk, before, now)?;
+            writes.push((&new, FileState::File(*mode, bytes)));
+        } else {
+            // The one hunk of a file that was added or deleted is all of it. A file that was
+            // renamed comes back before its new name goes.
+            if let Some(old) = &old {
+                writes.push((old, old.without_the_run.clone()));
             }
-            // The one hunk of a file that was added or deleted is all of it.
-            _ => old.iter().chain([&new]).map(|it| (it, it.without_the_run.clone())).collect(),
-        };
+            writes.push((&new, new.without_the_run.clone()));
+        }
         ensure!(
-            writes.iter().any(|(history, wanted)| history.now != *wanted),
+            writes.iter().any(|(history, state)| history.now != *state),
             "the run did not make that change, or you have edited those lines since; to have an \
              earlier run's change taken back, say `revise`"
         );
-        // A file that was renamed comes back before its new name goes.
-        for (History { name, stamp, began, .. }, wanted) in writes {
-            let file =
-                if let FileState::File(mode, bytes) = wanted { Some((mode, bytes)) } else { None };
-            Restore { name: name.clone(), now: *stamp, file, began: *began }.make(self)?;
+
+        for (history, state) in writes {
+            self.restorer.apply(&Restore {
+                name: history.name.clone(),
+                now: history.stamp,
+                file: state.into_file(),
+                began: history.began,
+            })?;
         }
         Ok(())
     }
 
+    /// The bytes `now` without `hunk`. `before` is the file without any of the run's change.
+    fn bytes_without_hunk(
+        &self,
+        change: &Span,
+        file: &FileDiff,
+        hunk: &Hunk,
+        before: &[u8],
+        now: &[u8],
+    ) -> Result<Vec<u8>> {
+        let old_text = self.as_shown(&change.from, file.old_path())?;
+        let new_text = self.as_shown(&change.to, &file.change.path)?;
+        let [old_lines, new_lines] = hunk.ranges();
+        let old = Side { shown: &old_text, lines: old_lines, real: before };
+        let new = Side { shown: &new_text, lines: new_lines, real: now };
+        without_hunk(&old, &new)
+            .context("that hunk is not on disk as the diff shows it; drop the whole file")
+    }
+
+    /// A file in git's form, which is what the diff was made from.
+    fn as_shown(&self, snapshot: &Snapshot, path: &str) -> Result<Vec<u8>> {
+        self.contents.file(snapshot, path)?.context("it is too large to drop one hunk of it")
+    }
+
     fn history(&self, path: &str, change: &Span, spans: &[Span]) -> Result<History> {
-        let (top, prefix) = (&self.repository.top, &self.repository.prefix);
-        let changed = self.changed(&change.from.tree, &change.to.tree)?;
-        let name = changed.into_iter().find(|name| name.seen_from(prefix) == path);
-        let name = name.filter(|name| self.knows_the_authors || name.path().starts_with(prefix));
-        let name = name.context("it is outside the folder that the run works in")?;
-        let steps = self.steps(spans)?.remove(&name).unwrap_or_default();
-        let shown = Recorded::of(&self.store.load(change.to.serial)?, &name);
-        let blobs = self.blobs(steps.iter().flat_map(|it| [&it.from, &it.to]).chain([&shown]))?;
-        let state = |side| match self.state(side, &blobs)? {
-            FileState::Unknown(reason, _) => bail!("{reason}"),
-            known => Ok(known),
-        };
+        let Repository { top, prefix, .. } = self.repository;
+        let changed = self.differ.changed_in(change)?;
+        let name = changed
+            .into_iter()
+            .find(|name| name.seen_from(prefix) == path)
+            .filter(|name| self.knows_the_authors || name.path().starts_with(prefix))
+            .context("it is outside the folder that the run works in")?;
+        let steps = steps_over(spans, self.differ)?.remove(&name).unwrap_or_default();
+        let on_the_card = Recorded::of(&self.store.load(change.to.serial)?, &name);
+        let blobs =
+            self.saved.blobs(steps.iter().flat_map(PathChange::ends).chain([&on_the_card]))?;
+
         let stamp = Stamper::new(top).stamp(&name)?;
         let now = FileState::on_disk(&top.join(name.path()), stamp, &steps);
-        ensure!(now == state(&shown)?, "it has changed since the card showed it; look at it again");
+        ensure!(
+            now == self.known_state(&on_the_card, &blobs)?,
+            "it has changed since the card showed it; look at it again"
+        );
+
         let mut without_the_run = now.clone();
         for step in steps.iter().rev() {
-            without_the_run = step_back(state(&step.from)?, &state(&step.to)?, without_the_run);
+            let from = self.known_state(&step.from, &blobs)?;
+            let to = self.known_state(&step.to, &blobs)?;
+            without_the_run = step_back(from, &to, without_the_run);
         }
         let began = steps.first().map_or_else(SystemTime::now, |step| step.began);
         Ok(History { name, stamp, now, without_the_run, began })
+    }
+
+    /// What was at a path. It fails if the snapshot has no copy of that.
+    fn known_state(&self, version: &Recorded, blobs: &Blobs) -> Result<FileState> {
+        match self.saved.state(version, blobs)? {
+            FileState::Unknown(reason, _) => bail!("{reason}"),
+            state => Ok(state),
+        }
     }
 }
 
 /// `now`, less the step from `from` to `to`. Only text can be taken apart.
 fn step_back(from: FileState, to: &FileState, now: FileState) -> FileState {
-    fn text(state: &FileState) -> Option<&[u8]> {
-        match state {
-            FileState::Absent => Some(&[]),
-            FileState::File(mode, bytes) if mode.is_file() && !bytes.contains(&0) => Some(bytes),
-            _ => None,
-        }
+    if now == *to {
+        return from;
     }
-    match (&now, to, [&from, to, &now].map(text)) {
-        _ if now == *to => from,
-        (
-            FileState::File(mode, _),
-            FileState::File(mode_then, _),
-            [Some(before), Some(after), Some(bytes)],
-        ) => {
-            let mode = match &from {
-                FileState::File(first, _) if mode == mode_then => first,
-                _ => mode,
-            };
-            FileState::File(*mode, without_edits(before, after, bytes))
-        }
-        _ => now,
-    }
+    let (Some(after), Some(current)) = (as_text(to), as_text(&now)) else { return now };
+    let before = match as_text(&from) {
+        Some(before) => before,
+        None if from == FileState::Absent => Version { mode: current.mode, bytes: &[] },
+        None => return now,
+    };
+    // A mode that the person has changed since stays as they set it.
+    let mode = if current.mode == after.mode { before.mode } else { current.mode };
+    FileState::File(mode, without_edits(before.bytes, after.bytes, current.bytes))
+}
+
+fn as_text(state: &FileState) -> Option<Version<'_>> {
+    Version::of(state).filter(|file| file.mode.is_file() && !file.bytes.contains(&0))
 }

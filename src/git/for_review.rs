@@ -7,11 +7,13 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::Snapshots;
 use super::by_products::is_lockfile;
+use super::contents::Contents;
+use super::differ::Differ;
 use super::repo_path::{RepoPath, fields, joined};
+use super::repository::Repository;
 use crate::diff::{Diff, FileDiff};
-use crate::protocol::{ChangeKind, Span};
+use crate::protocol::{ChangeKind, Snapshot, Span};
 
 const GENERATED_ENDINGS: [&str; 7] =
     [".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", ".g.dart"];
@@ -24,55 +26,104 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(marker).expect("the pattern is a tested constant")
 });
 
-impl Snapshots {
+/// Which version of a file is meant. Its number is its place in [`FileDiff::sizes`].
+#[derive(Clone, Copy)]
+enum Side {
+    Old = 0,
+    New = 1,
+}
+
+/// The changed paths, under the names that a diff has for them.
+type Names<'a> = HashMap<String, &'a RepoPath>;
+
+/// Adds to a diff what a reviewer needs besides its lines.
+pub(crate) struct Annotator<'a> {
+    pub(super) repository: &'a Repository,
+    pub(super) differ: Differ<'a>,
+    pub(super) contents: Contents<'a>,
+}
+
+impl Annotator<'_> {
+    /// Marks the generated files in the `diff` of `span`, and gives the binary ones their sizes.
     pub(crate) fn describe_for_review(&self, span: &Span, diff: &mut Diff) -> Result<()> {
-        let changed = self.changed(&span.from.tree, &span.to.tree)?;
-        let names: HashMap<_, _> =
-            changed.iter().map(|it| (it.seen_from(&self.repository.prefix), it)).collect();
-        let marked = self.marked_as_generated(&changed)?;
-        let mut opened = 0;
+        let changed = self.differ.changed_in(span)?;
+        let names: Names<'_> =
+            changed.iter().map(|name| (self.repository.shown(name), name)).collect();
+        let with_the_attribute = self.with_generated_attribute(&changed)?;
+
+        let mut long_changes = 0;
         for file in &mut diff.files {
-            let (path, lines) = (&file.change.path, file.change.added + file.change.removed);
-            opened += usize::from(lines >= LONG_CHANGE);
-            file.generated = is_lockfile(Path::new(path))
-                || GENERATED_ENDINGS.iter().any(|ending| path.ends_with(ending))
-                || names.get(path).is_some_and(|name| marked.contains(name))
-                || lines >= LONG_CHANGE
-                    && opened <= MOST_OPENED
-                    && self.has_a_marker(span, file)?;
+            let path = &file.change.path;
+            let is_long = file.change.added + file.change.removed >= LONG_CHANGE;
+            long_changes += usize::from(is_long);
+            let is_worth_opening = is_long && long_changes <= MOST_OPENED;
+            file.generated = has_a_generated_name(path)
+                || names.get(path).is_some_and(|name| with_the_attribute.contains(name))
+                || (is_worth_opening && self.has_a_marker(span, file)?);
         }
-        for (side, end) in [&span.from, &span.to].into_iter().enumerate() {
-            let binaries = diff.files.iter_mut().filter(|file| file.binary).filter_map(|file| {
-                let name = *names.get([file.old_path(), &file.change.path][side])?;
-                Some((file, name))
-            });
-            let (files, names): (Vec<_>, Vec<_>) = binaries.unzip();
-            let sizes = self.repository.facts_in(&end.tree, &names, "objectsize")?;
-            files
-                .into_iter()
-                .zip(sizes)
-                .for_each(|(file, size)| file.sizes[side] = size.parse().ok());
+
+        self.add_sizes(diff, &names, &span.from, Side::Old)?;
+        self.add_sizes(diff, &names, &span.to, Side::New)
+    }
+
+    /// Gives each binary file the size that it has in `snapshot`.
+    fn add_sizes(
+        &self,
+        diff: &mut Diff,
+        names: &Names<'_>,
+        snapshot: &Snapshot,
+        side: Side,
+    ) -> Result<()> {
+        let mut binaries = Vec::new();
+        let mut binary_names = Vec::new();
+        for file in diff.files.iter_mut().filter(|file| file.binary) {
+            let path = match side {
+                Side::Old => file.old_path(),
+                Side::New => &file.change.path,
+            };
+            if let Some(&name) = names.get(path) {
+                binary_names.push(name);
+                binaries.push(file);
+            }
+        }
+
+        let sizes = self.repository.facts_in(&snapshot.tree, &binary_names, "objectsize")?;
+        for (file, size) in binaries.into_iter().zip(sizes) {
+            file.sizes[side as usize] = size.parse().ok();
         }
         Ok(())
     }
 
-    /// A worker cannot fold its change away by editing the attributes.
-    fn marked_as_generated(&self, changed: &[RepoPath]) -> Result<Vec<RepoPath>> {
-        if changed.is_empty() || changed.iter().any(|name| name.path().ends_with(".gitattributes"))
-        {
+    /// Those of the `changed` paths that have the attribute `linguist-generated`.
+    fn with_generated_attribute(&self, changed: &[RepoPath]) -> Result<Vec<RepoPath>> {
+        // An agent must not be able to fold its change away by editing the attributes.
+        let edits_attributes = changed.iter().any(|name| name.path().ends_with(".gitattributes"));
+        if changed.is_empty() || edits_attributes {
             return Ok(Vec::new());
         }
         let args = ["check-attr", "-z", "--stdin", "linguist-generated"];
         let output = self.repository.git.feed(&args, joined(changed))?;
+
         let fields: Vec<_> = fields(&output).collect();
-        let marked = fields.chunks_exact(3).filter(|it| matches!(it[2], b"set" | b"true"));
-        Ok(marked.map(|it| RepoPath::new(it[0])).collect())
+        let mut generated = Vec::new();
+        for &[name, _attribute, value] in fields.as_chunks().0 {
+            if matches!(value, b"set" | b"true") {
+                generated.push(RepoPath::new(name));
+            }
+        }
+        Ok(generated)
     }
 
-    /// Nor by adding a marker to a file that had none.
+    /// Whether the first lines of `file` say that a tool wrote it.
     fn has_a_marker(&self, span: &Span, file: &FileDiff) -> Result<bool> {
+        // The old version counts, so that an agent cannot fold its change away by adding a marker.
         let end = if file.change.kind == ChangeKind::Added { &span.to } else { &span.from };
-        let bytes = self.file(end, file.old_path())?.unwrap_or_default();
-        Ok(MARKER.is_match(&String::from_utf8_lossy(&bytes[..bytes.len().min(1024)])))
+        let bytes = self.contents.file(end, file.old_path())?.unwrap_or_default();
+        let start = &bytes[..bytes.len().min(1024)];
+        Ok(MARKER.is_match(&String::from_utf8_lossy(start)))
     }
+}
+
+fn has_a_generated_name(path: &str) -> bool {
+    is_lockfile(Path::new(path)) || GENERATED_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }

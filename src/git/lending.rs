@@ -1,21 +1,23 @@
-//! The repository of a copy. It shows the same history, branch and index as the original, since builds
-//! and agents ask git, and nothing that is done with it reaches the original.
+//! The repository of a copy. It shows the same history, branch and index as the original, since
+//! builds and agents ask git, and nothing that is done with it reaches the original.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::Git;
+use super::command::trimmed;
 use super::repo_path::quoted;
-use super::worktree::{Original, copy_what_tools_keep};
+use super::worktree::{GitFolders, RemoteAccess, SettingsSource};
 use crate::files::{self, Copying};
 use crate::parallel::both;
 use crate::process::Environment;
 
-/// The copy's files have other inodes, and the times of the originals.
+/// Settings that let git trust the original's index. The copy's files have other inodes, and the
+/// times of the originals.
 const TRUSTING_THE_INDEX: &str = "[core]\ncheckStat = minimal\ntrustctime = false\n";
 
 /// Gives the folder `copy` a repository like that of the folder `original`, if that has one.
@@ -34,31 +36,34 @@ pub(crate) fn lend_repository(
 }
 
 fn fill(git_dir: &Path, original: &Path, git: &Git) -> Result<()> {
-    let kinds = ["refs/heads", "refs/remotes", "refs/tags"];
-    let list_refs = [&["for-each-ref", "--format=%(objectname) %(refname)"][..], &kinds].concat();
-    let (refs, facts) = both(|| git.run(&list_refs), || Facts::of(git));
+    let (refs, facts) = both(|| git.packed_refs(), || Facts::of(git));
     let Facts { folders, is_sha256, head } = facts?;
-    let [own, common] = &folders;
     for folder in ["objects/info", "refs/heads", "refs/tags", "hooks"] {
         fs::create_dir_all(git_dir.join(folder))?;
     }
-    fs::write(git_dir.join("objects/info/alternates"), quoted(&common.join("objects")) + "\n")?;
+    fs::write(
+        git_dir.join("objects/info/alternates"),
+        quoted(&folders.common.join("objects")) + "\n",
+    )?;
     fs::write(git_dir.join("packed-refs"), refs?)?;
     fs::write(git_dir.join("HEAD"), head + "\n")?;
 
-    let is_of_the_index = |path: &Path| {
-        path == Path::new("index") || path.as_os_str().as_bytes().starts_with(b"sharedindex.")
-    };
-    files::copy(own, git_dir, &files::list(own, is_of_the_index), Copying::WithTimes)?;
-    files::copy(common, git_dir, &["shallow".into()], Copying::WithTimes)?;
-    copy_what_tools_keep(&folders, git_dir)?;
-    let original = Original { git, top: original, folders: &folders, is_sha256 };
-    original.write_settings_for_a_copy(git_dir, TRUSTING_THE_INDEX)
+    let index_files = files::list(&folders.own, is_part_of_the_index);
+    files::copy(&folders.own, git_dir, &index_files, Copying::WithTimes)?;
+    files::copy(&folders.common, git_dir, &["shallow".into()], Copying::WithTimes)?;
+    folders.copy_what_tools_keep(git_dir)?;
+
+    let source = SettingsSource { git, top: original, folders: &folders, is_sha256 };
+    source.write_settings(git_dir, RemoteAccess::ByNameOnly, TRUSTING_THE_INDEX)
 }
 
+fn is_part_of_the_index(path: &Path) -> bool {
+    path == Path::new("index") || path.as_os_str().as_bytes().starts_with(b"sharedindex.")
+}
+
+/// What a copy's repository must know of the original's.
 struct Facts {
-    /// Git's folder for this checkout, and the one that all checkouts share.
-    folders: [PathBuf; 2],
+    folders: GitFolders,
     is_sha256: bool,
     /// What the file `HEAD` is to hold.
     head: String,
@@ -73,11 +78,17 @@ impl Facts {
         let [own, common, format] = lines[..] else {
             anyhow::bail!("the repository's path has a line break in it; rename that folder");
         };
-        let head = match git.answer(&["symbolic-ref", "--quiet", "HEAD"])? {
-            (true, branch) => format!("ref: {}", String::from_utf8_lossy(&branch).trim_end()),
-            (false, _) => git.line(&["rev-parse", "HEAD"])?,
+        let folders = GitFolders {
+            own: OsStr::from_bytes(own).into(),
+            common: OsStr::from_bytes(common).into(),
         };
-        let folders = [own, common].map(|path| PathBuf::from(OsStr::from_bytes(path)));
+
+        let (is_on_a_branch, branch) = git.answer(&["symbolic-ref", "--quiet", "HEAD"])?;
+        let head = if is_on_a_branch {
+            format!("ref: {}", trimmed(&branch))
+        } else {
+            git.line(&["rev-parse", "HEAD"])?
+        };
         Ok(Self { folders, is_sha256: format == b"sha256", head })
     }
 }

@@ -10,9 +10,10 @@ use std::time::SystemTime;
 use anyhow::Result;
 
 use super::disk::Stamper;
+use super::head::Head;
 use super::manifest::Stamp;
 use super::repo_path::{RepoPath, fields};
-use super::repository::{Head, Repository};
+use super::repository::Repository;
 use super::spelling::Speller;
 use super::{Git, GitError};
 use crate::parallel::both;
@@ -20,6 +21,7 @@ use crate::parallel::both;
 /// Fewer paths than this are not worth a thread.
 const PATHS_A_THREAD: usize = 2000;
 
+/// The paths of the working tree, as one look found them.
 pub(super) struct Listing {
     pub(super) began: SystemTime,
     pub(super) paths: Vec<ListedPath>,
@@ -31,6 +33,7 @@ pub(super) struct Surroundings {
     pub(super) head: Head,
 }
 
+/// One path that git tracks, or would add.
 pub(super) struct ListedPath {
     pub(super) name: RepoPath,
     pub(super) tracked: bool,
@@ -40,6 +43,7 @@ pub(super) struct ListedPath {
     is_outside_the_sparse_checkout: bool,
 }
 
+/// An entry in the user's index.
 pub(super) struct Staged {
     pub(super) mode: String,
     pub(super) id: String,
@@ -47,6 +51,7 @@ pub(super) struct Staged {
     pub(super) clean: bool,
 }
 
+/// What a listed path turned out to be.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum OnDisk {
     File(Stamp),
@@ -58,7 +63,7 @@ pub(super) enum OnDisk {
     Gone,
 }
 
-/// Only a run's first snapshot needs the user's index entries.
+/// Whether a listing has the user's index entries, which only a run's first snapshot needs.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Detail {
     PathsOnly,
@@ -66,6 +71,7 @@ pub(super) enum Detail {
 }
 
 impl Listing {
+    /// Lists the working tree, less the untracked paths for which `is_ours` holds.
     pub(super) fn take(
         repository: &Repository,
         is_ours: impl Fn(&Path) -> bool,
@@ -76,11 +82,12 @@ impl Listing {
         // Our own `.gitignore` ignores itself, so one that git lists is the user's.
         let is_theirs = |path: &Path| !is_ours(path) || path.ends_with(".gitignore");
         paths.retain(|path| path.tracked || is_theirs(path.name.path()));
-        look_at_all(&repository.top, &mut paths);
+        stamp_all(&repository.top, &mut paths);
         respell(&repository.top, &mut paths);
         Ok(Self { began, paths })
     }
 
+    /// As [`Self::take`], and finds out meanwhile what is ignored and what is checked out.
     pub(super) fn with_surroundings(
         repository: &Repository,
         is_ours: impl Fn(&Path) -> bool,
@@ -90,7 +97,8 @@ impl Listing {
             || (repository.head(), ignored(&repository.git)),
             || Self::take(repository, &is_ours, detail),
         );
-        let (listing, mut unseen) = (listing?, unseen?);
+        let listing = listing?;
+        let mut unseen = unseen?;
         unseen.retain(|name| !is_ours(name.path()));
         let hidden = listing.paths.iter().filter(|path| path.on_disk == OnDisk::Hidden);
         unseen.extend(hidden.map(|path| path.name.clone()));
@@ -109,7 +117,7 @@ fn list(repository: &Repository, detail: Detail) -> Result<Vec<ListedPath>> {
         let tracked = tag != b'?';
         let (staged, name) = match rest.iter().position(|&byte| byte == b'\t') {
             Some(tab) if detail == Detail::WithIndex && tracked => {
-                (staged(&rest[..tab], tag), &rest[tab + 1..])
+                (parse_staged(&rest[..tab], tag), &rest[tab + 1..])
             }
             _ => (None, rest),
         };
@@ -117,7 +125,9 @@ fn list(repository: &Repository, detail: Detail) -> Result<Vec<ListedPath>> {
         match paths.last_mut() {
             // A second line means that it is modified or in conflict.
             Some(last) if last.name == name => {
-                last.staged.iter_mut().for_each(|staged| staged.clean = false);
+                if let Some(staged) = &mut last.staged {
+                    staged.clean = false;
+                }
             }
             _ => paths.push(ListedPath {
                 name,
@@ -131,7 +141,7 @@ fn list(repository: &Repository, detail: Detail) -> Result<Vec<ListedPath>> {
     Ok(paths)
 }
 
-fn staged(words: &[u8], tag: u8) -> Option<Staged> {
+fn parse_staged(words: &[u8], tag: u8) -> Option<Staged> {
     let mut words = str::from_utf8(words).ok()?.split(' ').map(str::to_owned);
     // Any other tag is a conflict, or a file that git has been told not to look at.
     Some(Staged { mode: words.next()?, id: words.next()?, clean: tag == b'H' })
@@ -162,13 +172,18 @@ fn ignored(git: &Git) -> Result<BTreeSet<RepoPath>> {
     Ok(names.iter().filter(|name| !entered.contains(name.bytes())).cloned().collect())
 }
 
-/// Where case is ignored, git goes on listing a file under the name that it had before a rename.
+/// Spells each of `paths` as the disk does, on a file system that ignores case.
 fn respell(top: &Path, paths: &mut Vec<ListedPath>) {
-    let (mut speller, mut renames) = (Speller::new(top), Vec::new());
-    for (at, path) in
-        paths.iter().enumerate().filter(|(_, it)| matches!(it.on_disk, OnDisk::File(_)))
-    {
-        renames.extend(speller.other_spelling(&path.name).map(|spelled| (at, spelled)));
+    // Git goes on listing a file under the name that it had before a rename of only its case.
+    let mut speller = Speller::new(top);
+    let mut renames = Vec::new();
+    for (position, path) in paths.iter().enumerate() {
+        if !matches!(path.on_disk, OnDisk::File(_)) {
+            continue;
+        }
+        if let Some(spelling) = speller.other_spelling(&path.name) {
+            renames.push((position, spelling));
+        }
         if speller.ignores_case == Some(false) {
             return;
         }
@@ -176,34 +191,39 @@ fn respell(top: &Path, paths: &mut Vec<ListedPath>) {
     if renames.is_empty() {
         return;
     }
-    // A repository can have both `Docs` and `docs`. The disk has one of them, and that is no rename.
+
+    // A repository can have both `Docs` and `docs`. The disk has one of them, and that is no
+    // rename.
     let tracked = paths.iter().filter(|path| path.tracked);
     let tracked: HashSet<_> = tracked.flat_map(|path| path.name.path().ancestors()).collect();
-    renames.retain(|(at, spelled)| {
-        let mut parts = spelled.path().ancestors().zip(paths[*at].name.path().ancestors());
-        parts.all(|(is, was)| is == was || !tracked.contains(is))
+    renames.retain(|(position, spelling)| {
+        let mut parts = spelling.path().ancestors().zip(paths[*position].name.path().ancestors());
+        parts.all(|(on_disk, in_git)| on_disk == in_git || !tracked.contains(on_disk))
     });
-    for (at, spelled) in renames {
-        paths[at].name = spelled;
+    for (position, spelling) in renames {
+        paths[position].name = spelling;
     }
-    paths.sort_by(|one, other| (&one.name, other.tracked).cmp(&(&other.name, one.tracked)));
+
+    // Of two paths that now have one name, the tracked one stays.
+    paths.sort_by(|one, other| one.name.cmp(&other.name).then(other.tracked.cmp(&one.tracked)));
     paths.dedup_by(|later, earlier| later.name == earlier.name);
 }
 
-fn look_at_all(top: &Path, paths: &mut [ListedPath]) {
+/// Fills in what is on disk at each of `paths`, on several threads if they are many.
+fn stamp_all(top: &Path, paths: &mut [ListedPath]) {
     if paths.len() <= PATHS_A_THREAD {
-        return look_at(top, paths);
+        return stamp_each(top, paths);
     }
     let threads = thread::available_parallelism().map_or(1, NonZero::get);
-    let share = paths.len().div_ceil(threads).max(PATHS_A_THREAD);
+    let chunk_size = paths.len().div_ceil(threads).max(PATHS_A_THREAD);
     thread::scope(|scope| {
-        for share in paths.chunks_mut(share) {
-            scope.spawn(|| look_at(top, share));
+        for chunk in paths.chunks_mut(chunk_size) {
+            scope.spawn(|| stamp_each(top, chunk));
         }
     });
 }
 
-fn look_at(top: &Path, paths: &mut [ListedPath]) {
+fn stamp_each(top: &Path, paths: &mut [ListedPath]) {
     let mut stamper = Stamper::new(top);
     for ListedPath { name, on_disk, is_outside_the_sparse_checkout, .. } in paths {
         *on_disk = match stamper.stamp(name) {

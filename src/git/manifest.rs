@@ -6,10 +6,11 @@ use std::time::{Duration, SystemTime};
 use nix::sys::stat::FileStat;
 use serde::{Deserialize, Serialize};
 
+use super::head::Head;
 use super::repo_path::RepoPath;
-use super::repository::Head;
 use crate::protocol::is_default;
 
+/// All that one snapshot knows of the working tree's paths.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Manifest {
     pub(super) entries: BTreeMap<RepoPath, Entry>,
@@ -26,6 +27,20 @@ impl Manifest {
         self.ignored_at_first.as_ref().is_some_and(|ignored| {
             ignored.contains(name) || name.folders().any(|folder| ignored.contains(folder))
         })
+    }
+
+    /// Whether the file `name` is there, and is a by-product.
+    pub(super) fn has_by_product(&self, name: &[u8]) -> bool {
+        self.entries.get(name).is_some_and(Entry::is_by_product)
+    }
+
+    /// The entries whose names begin with the bytes of `start`, in order.
+    pub(super) fn entries_starting_with<'a>(
+        &'a self,
+        start: &'a RepoPath,
+    ) -> impl Iterator<Item = (&'a RepoPath, &'a Entry)> {
+        let from_there = self.entries.range::<RepoPath, _>(start..);
+        from_there.take_while(|(name, _)| name.bytes().starts_with(start.bytes()))
     }
 
     /// Looks up names, and needs no search for as long as they come in order, as git's do.
@@ -52,12 +67,19 @@ impl Manifest {
     pub(super) fn folders(&self) -> HashSet<&[u8]> {
         let mut folders = HashSet::new();
         for (name, _) in self.entries.iter().filter(|(_, entry)| !entry.is_by_product()) {
-            let _stops_at_a_known_folder = name.folders().all(|folder| folders.insert(folder));
+            for folder in name.folders() {
+                let is_new = folders.insert(folder);
+                if !is_new {
+                    // The folders around it are known too.
+                    break;
+                }
+            }
         }
         folders
     }
 }
 
+/// What a snapshot knows of one path.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Entry {
     pub(super) stamp: Stamp,
@@ -74,10 +96,12 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// Whether it is a repository inside the tree.
     pub(super) fn is_nested(&self) -> bool {
         matches!(self.content, Content::Repository { .. })
     }
 
+    /// Whether a check or an install left it, so that it is no part of the change.
     pub(super) fn is_by_product(&self) -> bool {
         self.content == Content::ByProduct
     }
@@ -101,6 +125,7 @@ pub(super) enum Content {
 }
 
 impl Content {
+    /// Whether the bytes can be read back.
     pub(super) fn is_saved(&self) -> bool {
         matches!(self, Self::Blob(_) | Self::Copy(_))
     }
@@ -127,6 +152,7 @@ pub(super) struct Stamp {
 impl Stamp {
     const SECOND: i64 = 1_000_000_000;
 
+    /// Takes the stamp from what `lstat` returned.
     pub(super) fn of(status: &FileStat) -> Self {
         let time = |seconds: i64, nanos| seconds.wrapping_mul(Self::SECOND).wrapping_add(nanos);
         Self {
@@ -155,6 +181,7 @@ pub(super) struct Mode(u32);
 impl Mode {
     const KIND: u32 = 0o170_000;
 
+    /// Whether it is a regular file, and so no link.
     pub(super) fn is_file(self) -> bool {
         self.0 & Self::KIND == 0o100_000
     }
@@ -167,11 +194,12 @@ impl Mode {
         self.0 & Self::KIND == 0o040_000
     }
 
-    /// The kind, and whether the owner may run it.
+    /// What git keeps of it: the kind, and whether the owner may run it.
     pub(super) fn in_git(self) -> u32 {
         self.0 & (Self::KIND | 0o100)
     }
 
+    /// The mode without the kind.
     pub(super) fn permissions(self) -> u32 {
         self.0 & !Self::KIND
     }

@@ -1,5 +1,6 @@
-//! Manifests on disk. `N.json` says how snapshot `N` differs from its parent. It is never rewritten,
-//! and nothing names `N` until it is synced, so a kill leaves only files that nobody reads.
+//! Manifests on disk. `N.json` says how snapshot `N` differs from its parent. It is never
+//! rewritten, and nothing names `N` until it is synced, so a kill leaves only files that nobody
+//! reads.
 //!
 //! In version 1, `N.bytes` held the files that the snapshot copied.
 
@@ -8,14 +9,16 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::head::Head;
 use super::manifest::{ByteRange, Entry, Manifest};
 use super::repo_path::RepoPath;
-use super::repository::Head;
+use crate::protocol::Snapshot;
 
 const VERSION: u32 = 2;
 
@@ -26,6 +29,7 @@ struct Record {
     delta: Delta,
 }
 
+/// How a manifest differs from its parent.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Delta {
     pub(super) head: Head,
@@ -36,6 +40,15 @@ pub(super) struct Delta {
 }
 
 impl Delta {
+    /// Whether [`Self::apply`] would leave `manifest` as it is.
+    pub(super) fn changes_nothing_in(&self, manifest: &Manifest) -> bool {
+        self.written.is_empty()
+            && self.removed.is_empty()
+            && self.unseen.is_none()
+            && self.head == manifest.head
+    }
+
+    /// Turns the parent's `manifest` into this snapshot's.
     pub(super) fn apply(self, manifest: &mut Manifest) {
         manifest.head = self.head;
         if let Some(unseen) = self.unseen {
@@ -49,33 +62,99 @@ impl Delta {
     }
 }
 
-pub(super) struct ManifestStore {
-    pub(super) folder: PathBuf,
-}
+/// The manifest that was used last, with its number, so that it need not be read again.
+#[derive(Default)]
+pub(super) struct ManifestCache(Option<(u32, Arc<Manifest>)>);
 
-impl ManifestStore {
-    pub(super) fn load(&self, serial: u32) -> Result<Manifest> {
-        let (mut deltas, mut next) = (Vec::new(), Some(serial));
-        while let Some(serial) = next {
-            let path = self.file(serial, "json");
-            let lost = || format!("the snapshot {} is missing or damaged", path.display());
-            let record: Record =
-                serde_json::from_slice(&fs::read(&path).with_context(lost)?).with_context(lost)?;
-            ensure!(
-                record.version <= VERSION,
-                "{} has format version {}; upgrade dev-agent to read it",
-                path.display(),
-                record.version
-            );
-            ensure!(record.parent < Some(serial), lost());
-            next = record.parent;
-            deltas.push(record.delta);
-        }
-        let mut manifest = Manifest::default();
-        deltas.into_iter().rev().for_each(|delta| delta.apply(&mut manifest));
+impl ManifestCache {
+    /// Returns the manifest `serial`, and leaves it in the cache.
+    pub(super) fn get_or_load(
+        &mut self,
+        serial: u32,
+        store: &ManifestStore,
+    ) -> Result<Arc<Manifest>> {
+        let manifest = match self.0.take() {
+            Some((cached, manifest)) if cached == serial => manifest,
+            _ => Arc::new(store.load(serial)?),
+        };
+        self.put(serial, Arc::clone(&manifest));
         Ok(manifest)
     }
 
+    /// Returns the manifest `serial` for editing, or an empty one, and leaves the cache empty.
+    pub(super) fn take_or_load(
+        &mut self,
+        serial: Option<u32>,
+        store: &ManifestStore,
+    ) -> Result<Manifest> {
+        let manifest = match serial {
+            Some(serial) => self.get_or_load(serial, store)?,
+            None => Arc::default(),
+        };
+        self.0 = None;
+        Ok(Arc::unwrap_or_clone(manifest))
+    }
+
+    /// Makes `manifest` the one in the cache.
+    pub(super) fn put(&mut self, serial: u32, manifest: Arc<Manifest>) {
+        self.0 = Some((serial, manifest));
+    }
+}
+
+/// Saves and loads the manifests of one run.
+pub(super) struct ManifestStore {
+    pub(super) folder: PathBuf,
+    cache: Mutex<ManifestCache>,
+}
+
+impl ManifestStore {
+    pub(super) fn new(folder: PathBuf) -> Self {
+        Self { folder, cache: Mutex::default() }
+    }
+
+    /// Returns the manifest of `snapshot` by way of the cache.
+    pub(super) fn cached(&self, snapshot: &Snapshot) -> Result<Arc<Manifest>> {
+        self.lock_cache().get_or_load(snapshot.serial, self)
+    }
+
+    /// Locks the cache. [`Self::cached`] waits for as long as the result is held.
+    pub(super) fn lock_cache(&self) -> MutexGuard<'_, ManifestCache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reads a manifest from disk, by applying the deltas that lead up to it.
+    pub(super) fn load(&self, serial: u32) -> Result<Manifest> {
+        let mut deltas = Vec::new();
+        let mut next = Some(serial);
+        while let Some(serial) = next {
+            let record = self.read_record(serial)?;
+            next = record.parent;
+            deltas.push(record.delta);
+        }
+
+        let mut manifest = Manifest::default();
+        for delta in deltas.into_iter().rev() {
+            delta.apply(&mut manifest);
+        }
+        Ok(manifest)
+    }
+
+    fn read_record(&self, serial: u32) -> Result<Record> {
+        let path = self.file(serial, "json");
+        let damaged = || format!("the snapshot {} is missing or damaged", path.display());
+        let bytes = fs::read(&path).with_context(damaged)?;
+        let record: Record = serde_json::from_slice(&bytes).with_context(damaged)?;
+        ensure!(
+            record.version <= VERSION,
+            "{} has format version {}; upgrade dev-agent to read it",
+            path.display(),
+            record.version
+        );
+        ensure!(record.parent < Some(serial), damaged());
+        Ok(record)
+    }
+
+    /// Reads a file that a snapshot of version 1 copied.
     pub(super) fn read(&self, place: ByteRange) -> Result<Vec<u8>> {
         let path = self.file(place.serial, "bytes");
         let mut bytes = vec![0; usize::try_from(place.length)?];
@@ -99,14 +178,17 @@ impl ManifestStore {
         delta: Delta,
         manifest: &mut Manifest,
     ) -> Result<u32> {
-        let (mut serial, mut options) = (parent.unwrap_or(0), File::options());
+        let mut options = File::options();
+        options.write(true).create_new(true).mode(0o600);
+        let mut serial = parent.unwrap_or(0);
         let mut file = loop {
             serial += 1;
-            match options.write(true).create_new(true).mode(0o600).open(self.file(serial, "json")) {
+            match options.open(self.file(serial, "json")) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 other => break other?,
             }
         };
+        // The manifest counts only once both the file and its folder are synced.
         let record = Record { version: VERSION, parent, delta };
         file.write_all(&serde_json::to_vec(&record)?)?;
         file.sync_all()?;

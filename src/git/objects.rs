@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use sha2::Digest;
 
-use super::Git;
+use super::{Git, disk};
 use crate::process::Environment;
 
 /// In the folder of all runs. It has a bare repository for each kind of object id.
@@ -23,6 +23,7 @@ const NEEDS: &str = "needs";
 pub(super) const WRITING: [&str; 3] =
     ["core.fsync=loose-object", "core.fsyncMethod=batch", "core.bigFileThreshold=1024g"];
 
+/// The shared store, as one run uses it.
 #[derive(Clone)]
 pub(super) struct Objects {
     pub(super) folder: PathBuf,
@@ -34,9 +35,12 @@ pub(super) struct Objects {
 }
 
 impl Objects {
-    /// Its git reads paths from `top`.
+    /// Opens the store in `state`, the folder of all runs, for the run whose snapshots are in
+    /// `snapshots`. Its git reads paths from `top`.
     pub(super) fn open(
-        [state, snapshots, top]: [&Path; 3],
+        state: &Path,
+        snapshots: &Path,
+        top: &Path,
         format: &str,
         environment: &Environment,
     ) -> Result<Self> {
@@ -55,33 +59,28 @@ impl Objects {
         })
     }
 
+    /// The same store, whose git reads paths from another `top`.
     pub(super) fn reading_paths_from(&self, top: &Path) -> Self {
         Self { git: self.git.in_folder(top), ..self.clone() }
     }
 
     /// The id that git gives to `size` bytes.
     pub(super) fn id(&self, size: u64, bytes: impl Read) -> io::Result<String> {
-        fn digest<D: Digest>(mut bytes: impl Read) -> io::Result<String> {
-            let (mut digest, mut buffer) = (D::new(), [0; 32 << 10]);
-            loop {
-                match bytes.read(&mut buffer)? {
-                    0 => return Ok(hex::encode(digest.finalize())),
-                    length => digest.update(&buffer[..length]),
-                }
-            }
-        }
         let blob = io::Cursor::new(format!("blob {size}\0")).chain(bytes);
         if self.is_sha1 { digest::<sha1::Sha1>(blob) } else { digest::<sha2::Sha256>(blob) }
     }
 
+    /// Whether the store itself has the object `id`, whatever the user's repository has.
     pub(super) fn has(&self, id: &str) -> bool {
-        id.split_at_checked(2).is_some_and(|(fan, rest)| self.folder.join(fan).join(rest).exists())
+        id.split_at_checked(2)
+            .is_some_and(|(start, rest)| self.folder.join(start).join(rest).exists())
     }
 
-    /// Nothing is freed for as long as the result is held.
+    /// Locks the store, so that nothing is freed for as long as the result is held.
     pub(super) fn hold(&self) -> io::Result<File> {
         let lock = File::open(self.state.join(FOLDER))?;
-        lock.lock_shared().map(|()| lock)
+        lock.lock_shared()?;
+        Ok(lock)
     }
 
     /// Records that the run needs `ids`.
@@ -96,6 +95,17 @@ impl Objects {
     }
 }
 
+fn digest<D: Digest>(mut bytes: impl Read) -> io::Result<String> {
+    let mut digest = D::new();
+    let mut buffer = [0; 32 << 10];
+    loop {
+        match bytes.read(&mut buffer)? {
+            0 => return Ok(hex::encode(digest.finalize())),
+            length => digest.update(&buffer[..length]),
+        }
+    }
+}
+
 /// Removes each content that no run needs. `snapshots` lists their folders of snapshots.
 pub(crate) fn free_unneeded(
     state: &Path,
@@ -103,6 +113,7 @@ pub(crate) fn free_unneeded(
 ) -> Result<()> {
     let Ok(lock) = File::open(state.join(FOLDER)) else { return Ok(()) };
     lock.lock()?;
+
     let mut lists = Vec::new();
     for list in snapshots()?.iter().map(|folder| folder.join(NEEDS)) {
         match fs::read_to_string(&list) {
@@ -111,19 +122,28 @@ pub(crate) fn free_unneeded(
         }
     }
     let needed: HashSet<&str> = lists.iter().flat_map(|list| list.lines()).collect();
-    let inside = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
-    let stores = FORMATS.map(|format| state.join(FOLDER).join(format).join("objects"));
-    for fan in stores.into_iter().flat_map(inside) {
-        let start = fan.file_name().display().to_string();
+
+    for format in FORMATS {
+        free_in(&state.join(FOLDER).join(format).join("objects"), &needed)?;
+    }
+    Ok(())
+}
+
+/// Removes from a folder of loose `objects` those that are not `needed`, and any half-written ones.
+fn free_in(objects: &Path, needed: &HashSet<&str>) -> io::Result<()> {
+    for folder in disk::readable_entries(objects) {
+        // A folder is named for the first two digits of the ids in it.
+        let start = folder.file_name().display().to_string();
         if start.starts_with("tmp_") {
-            fs::remove_dir_all(fan.path())?;
+            fs::remove_dir_all(folder.path())?;
         } else if start.len() == 2 {
-            for object in inside(fan.path()) {
-                if !needed.contains(&*format!("{start}{}", object.file_name().display())) {
+            for object in disk::readable_entries(&folder.path()) {
+                let id = format!("{start}{}", object.file_name().display());
+                if !needed.contains(id.as_str()) {
                     fs::remove_file(object.path())?;
                 }
             }
-            let _fails_unless_empty = fs::remove_dir(fan.path());
+            let _fails_unless_empty = fs::remove_dir(folder.path());
         }
     }
     Ok(())
@@ -137,6 +157,9 @@ pub(super) fn make_bare(path: &Path, format: &str, environment: &Environment) ->
     let unfinished = tempfile::tempdir_in(path.parent().unwrap_or(path))?;
     let init = ["init", "--quiet", "--bare", "--template=", "--object-format", format];
     Git::new(unfinished.path(), environment.clone()).run(&init)?;
-    // Another run may have been quicker.
-    Ok(fs::rename(&unfinished, path).or_else(|error| path.exists().then_some(()).ok_or(error))?)
+    match fs::rename(&unfinished, path) {
+        // Another run was quicker.
+        Err(_) if path.exists() => Ok(()),
+        result => Ok(result?),
+    }
 }

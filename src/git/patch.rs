@@ -12,69 +12,108 @@ const ORDINARY: u32 = 0o100_644;
 pub(super) fn summaries(output: &[u8], prefix: &Path) -> Option<Vec<FileDiff>> {
     let mut fields = fields(output).peekable();
     let mut files = Vec::new();
-    while let Some(raw) = fields.next_if(|field| field.starts_with(b":")) {
-        let words: Vec<&str> = str::from_utf8(&raw[1..]).ok()?.split(' ').collect();
-        let [old, new, _, _, status] = words[..] else { return None };
-        let (old, new) = (u32::from_str_radix(old, 8).ok()?, u32::from_str_radix(new, 8).ok()?);
-        let mut path = || Some(RepoPath::new(fields.next()?).seen_from(prefix));
-        let kind = match status.chars().next()? {
-            'A' => ChangeKind::Added,
-            'D' => ChangeKind::Deleted,
-            'R' => ChangeKind::Renamed { from: path()? },
-            _ => ChangeKind::Modified,
-        };
-        let is_notable = old != new && new != 0 && (old, new) != (0, ORDINARY);
-        let change = FileChange { path: path()?, kind, added: 0, removed: 0 };
-        files.push(FileDiff { modes: is_notable.then_some((old, new)), ..FileDiff::new(change) });
+    while let Some(status) = fields.next_if(|field| field.starts_with(b":")) {
+        files.push(read_raw_entry(&status[1..], &mut fields, prefix)?);
     }
-    for FileDiff { change, binary, .. } in &mut files {
-        let counts = String::from_utf8_lossy(fields.next()?);
-        let mut counts = counts.split('\t').map(str::parse);
-        match (counts.next()?, counts.next()?) {
-            (Ok(added), Ok(removed)) => (change.added, change.removed) = (added, removed),
-            _ => *binary = true,
+
+    for file in &mut files {
+        let line = String::from_utf8_lossy(fields.next()?);
+        let mut counts = line.split('\t').map(str::parse);
+        if let (Ok(added), Ok(removed)) = (counts.next()?, counts.next()?) {
+            file.change.added = added;
+            file.change.removed = removed;
+        } else {
+            file.binary = true;
         }
-        if matches!(change.kind, ChangeKind::Renamed { .. }) {
+        if matches!(file.change.kind, ChangeKind::Renamed { .. }) {
             let _both_names = fields.nth(1)?;
         }
     }
     Some(files)
 }
 
+/// Reads one file of `--raw`: its `status`, and then its name, or both its names, from `fields`.
+fn read_raw_entry<'a>(
+    status: &[u8],
+    fields: &mut impl Iterator<Item = &'a [u8]>,
+    prefix: &Path,
+) -> Option<FileDiff> {
+    let words: Vec<&str> = str::from_utf8(status).ok()?.split(' ').collect();
+    let [old_mode, new_mode, _, _, letter] = words[..] else { return None };
+    let old_mode = u32::from_str_radix(old_mode, 8).ok()?;
+    let new_mode = u32::from_str_radix(new_mode, 8).ok()?;
+
+    let mut next_path = || Some(RepoPath::new(fields.next()?).seen_from(prefix));
+    let kind = match letter.chars().next()? {
+        'A' => ChangeKind::Added,
+        'D' => ChangeKind::Deleted,
+        'R' => ChangeKind::Renamed { from: next_path()? },
+        _ => ChangeKind::Modified,
+    };
+    let change = FileChange { path: next_path()?, kind, added: 0, removed: 0 };
+
+    let is_deleted = new_mode == 0;
+    let is_a_new_ordinary_file = old_mode == 0 && new_mode == ORDINARY;
+    let is_notable = old_mode != new_mode && !is_deleted && !is_a_new_ordinary_file;
+    Some(FileDiff { modes: is_notable.then_some((old_mode, new_mode)), ..FileDiff::new(change) })
+}
+
 /// Reads `--patch`, which has a section for each of `files`, in their order.
 pub(super) fn fill_in_hunks(files: &mut [FileDiff], patch: &str) {
     let mut files = files.iter_mut();
-    let (mut file, mut heading) = (None, "");
-    let (mut old, mut new, mut in_hunk) = (0, 0, false);
+    let mut file = None;
+    let mut heading = "";
+    // Absent outside a hunk.
+    let mut numbers = None;
     for line in patch.split('\n') {
         if line.starts_with("diff --git ") {
             // A file that became a link has two sections under one heading.
             if line != heading {
-                (file, heading) = (files.next(), line);
+                file = files.next();
+                heading = line;
             }
-            in_hunk = false;
+            numbers = None;
             continue;
         }
+
         let Some(file) = &mut file else { continue };
-        if let Some(starts) = starts(line) {
-            ((old, new), in_hunk) = (starts, true);
+        if let Some(first) = LineNumbers::from_header(line) {
+            numbers = Some(first);
             file.hunks.push(Hunk { header: line.to_owned(), lines: Vec::new() });
-        } else if let Some((sign, text)) = line.split_at_checked(1)
-            && let Some(hunk) = file.hunks.last_mut().filter(|_| in_hunk)
+        } else if let Some(numbers) = &mut numbers
+            && let Some((sign, text)) = line.split_at_checked(1)
+            && let Some(hunk) = file.hunks.last_mut()
         {
-            let count = |number: &mut u32| std::mem::replace(number, number.saturating_add(1));
-            hunk.lines.push(DiffLine {
-                old: matches!(sign, " " | "-").then(|| count(&mut old)),
-                new: matches!(sign, " " | "+").then(|| count(&mut new)),
-                text: text.to_owned(),
-            });
+            hunk.lines.push(numbers.next_line(sign, text));
         }
     }
 }
 
-/// The first old and new line of `@@ -3,7 +3,8 @@`.
-fn starts(line: &str) -> Option<(u32, u32)> {
-    let (old, new) = line.strip_prefix("@@ -")?.split_once(" +")?;
-    let start = |range: &str| range.split([',', ' ']).next()?.parse().ok();
-    start(old).zip(start(new))
+/// The numbers that a hunk's next line has in the old and in the new file.
+struct LineNumbers {
+    old: u32,
+    new: u32,
+}
+
+impl LineNumbers {
+    /// Reads a header such as `@@ -3,7 +3,8 @@`.
+    fn from_header(line: &str) -> Option<Self> {
+        let (old, new) = line.strip_prefix("@@ -")?.split_once(" +")?;
+        let start = |range: &str| range.split([',', ' ']).next()?.parse().ok();
+        Some(Self { old: start(old)?, new: start(new)? })
+    }
+
+    /// Numbers a line that begins with `sign`, and moves past it.
+    fn next_line(&mut self, sign: &str, text: &str) -> DiffLine {
+        let mut line = DiffLine { old: None, new: None, text: text.to_owned() };
+        if matches!(sign, " " | "-") {
+            line.old = Some(self.old);
+            self.old = self.old.saturating_add(1);
+        }
+        if matches!(sign, " " | "+") {
+            line.new = Some(self.new);
+            self.new = self.new.saturating_add(1);
+        }
+        line
+    }
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::repo_path::fields;
+use super::repository::branch_name;
 use super::{Git, GitError};
 use crate::process::Environment;
-use crate::protocol::GitRemote;
-use crate::protocol::TreeId;
+use crate::protocol::{GitRemote, TreeId};
 use crate::text::{file, head_and_tail};
 
 const TEMPLATE_LIMIT: usize = 32 << 10;
@@ -18,9 +18,13 @@ const TEMPLATE_FOLDERS: [&str; 5] = [".forgejo/", ".gitea/", ".github/", "", "do
 const CREDENTIALS: &str = "git cannot ask for a password here, so keep it in a credential helper or \
                            in ssh-agent";
 
-pub(crate) struct Remotes(pub(super) Git);
+/// Reads, fetches from and pushes to the remotes of one checkout.
+pub(crate) struct Remotes {
+    git: Git,
+}
 
-/// Each address comes as the user wrote it, and then as git rewrites it.
+/// A remote in the user's settings. Each address comes as they wrote it, and then as git rewrites
+/// it.
 pub(crate) struct ConfiguredRemote {
     pub(crate) name: String,
     pub(crate) fetch: Vec<String>,
@@ -29,6 +33,7 @@ pub(crate) struct ConfiguredRemote {
     pub(crate) is_default: bool,
 }
 
+/// The branches of a remote.
 pub(crate) struct Heads {
     pub(crate) default: Option<String>,
     /// The newest commit of each branch.
@@ -36,54 +41,58 @@ pub(crate) struct Heads {
 }
 
 impl Remotes {
+    /// The remotes of the repository around `repo`.
     pub(crate) fn of(repo: &Path, environment: Environment) -> Self {
-        Self(Git::new(repo, environment))
+        Self { git: Git::new(repo, environment) }
     }
 
     fn setting(&self, key: &str) -> Option<String> {
-        self.0.line(&["config", "--get", key]).ok()
+        self.git.line(&["config", "--get", key]).ok()
     }
 
+    /// Lists the remotes, with their addresses.
     pub(crate) fn all(&self) -> Result<Vec<ConfiguredRemote>> {
-        let remote = |name: &str| {
-            let setting = |key: &str| self.setting(&format!("remote.{name}.{key}"));
-            let used = |flags: &[&str]| {
-                self.0.line(&[&["remote", "get-url"], flags, &["--", name]].concat()).ok()
-            };
-            ConfiguredRemote {
-                name: name.to_owned(),
-                fetch: setting("url").into_iter().chain(used(&[])).collect(),
-                push: [setting("pushurl"), used(&["--push"]), setting("url")]
-                    .into_iter()
-                    .flatten()
-                    .collect(),
-                is_default: setting("gh-resolved").is_some_and(|it| it == "base"),
-            }
-        };
-        Ok(self.0.line(&["remote"])?.lines().map(remote).collect())
+        Ok(self.git.line(&["remote"])?.lines().map(|name| self.configured(name)).collect())
+    }
+
+    fn configured(&self, name: &str) -> ConfiguredRemote {
+        let setting = |key: &str| self.setting(&format!("remote.{name}.{key}"));
+        let fetch = [setting("url"), self.git.line(&["remote", "get-url", "--", name]).ok()];
+        let push = [
+            setting("pushurl"),
+            self.git.line(&["remote", "get-url", "--push", "--", name]).ok(),
+            setting("url"),
+        ];
+        ConfiguredRemote {
+            name: name.to_owned(),
+            fetch: fetch.into_iter().flatten().collect(),
+            push: push.into_iter().flatten().collect(),
+            is_default: setting("gh-resolved").as_deref() == Some("base"),
+        }
     }
 
     /// The remote that the user's settings send a push of `branch` to, if they name one.
     pub(crate) fn for_a_push(&self, branch: Option<&str>) -> Option<String> {
-        let own = branch.and_then(|it| self.setting(&format!("branch.{it}.pushRemote")));
-        own.or_else(|| self.setting("remote.pushDefault"))
+        branch
+            .and_then(|branch| self.setting(&format!("branch.{branch}.pushRemote")))
+            .or_else(|| self.setting("remote.pushDefault"))
     }
 
     /// What the branch that `branch` follows is called on its remote.
     pub(crate) fn upstream_of(&self, branch: &str) -> Option<String> {
-        Some(self.setting(&format!("branch.{branch}.merge"))?.strip_prefix("refs/heads/")?.into())
+        branch_name(&self.setting(&format!("branch.{branch}.merge"))?)
     }
 
     /// Everywhere that a push goes, for a person to read.
     pub(crate) fn address(&self, remote: &str) -> Result<String> {
-        let urls = self.0.line(&["remote", "get-url", "--push", "--all", "--", remote])?;
+        let urls = self.git.line(&["remote", "get-url", "--push", "--all", "--", remote])?;
         Ok(urls.lines().map(without_credentials).collect::<Vec<_>>().join(" and "))
     }
 
     /// What to give git to read the repository that a push to `remote` writes to.
     pub(crate) fn pushed_to(&self, remote: &str) -> Result<String> {
-        let push = self.0.line(&["remote", "get-url", "--push", "--", remote])?;
-        let is_the_same = push == self.0.line(&["remote", "get-url", "--", remote])?;
+        let push = self.git.line(&["remote", "get-url", "--push", "--", remote])?;
+        let is_the_same = push == self.git.line(&["remote", "get-url", "--", remote])?;
         Ok(if is_the_same { remote.to_owned() } else { push })
     }
 
@@ -91,26 +100,34 @@ impl Remotes {
     pub(crate) fn heads(&self, remote: &str, branches: &[&str]) -> Result<Heads> {
         let mut args: Vec<_> =
             ["ls-remote", "--symref", "--", remote, "HEAD"].map(String::from).into();
-        args.extend(branches.iter().map(|it| format!("refs/heads/{it}")));
-        let listing = self.0.line(&args).map_err(unreachable)?;
-        let rows = || listing.lines().filter_map(|line| line.split_once('\t'));
-        let mut pointers = rows().filter(|(_, name)| *name == "HEAD");
-        let default = pointers.find_map(|(it, _)| it.strip_prefix("ref: refs/heads/"));
-        let tips = rows().filter(|(id, _)| !id.starts_with("ref:")).filter_map(|(id, name)| {
-            let name = if name == "HEAD" { default } else { name.strip_prefix("refs/heads/") };
-            Some((name?.to_owned(), id.to_owned()))
-        });
-        Ok(Heads { tips: tips.collect(), default: default.map(Into::into) })
+        args.extend(branches.iter().map(|branch| format!("refs/heads/{branch}")));
+        let listing = self.git.line(&args).map_err(unreadable_remote)?;
+        let rows: Vec<_> = listing.lines().filter_map(|line| line.split_once('\t')).collect();
+
+        let default = rows
+            .iter()
+            .filter(|(_, name)| *name == "HEAD")
+            .find_map(|(target, _)| target.strip_prefix("ref: refs/heads/"));
+        let mut tips = BTreeMap::new();
+        for (target, name) in rows {
+            let branch = if name == "HEAD" { default } else { name.strip_prefix("refs/heads/") };
+            if let Some(branch) = branch
+                && !target.starts_with("ref:")
+            {
+                tips.insert(branch.to_owned(), target.to_owned());
+            }
+        }
+        Ok(Heads { default: default.map(Into::into), tips })
     }
 
     /// Brings `tip`, the newest commit of `branch`, and moves no ref.
     pub(crate) fn fetch(&self, remote: &str, branch: &str, tip: &str) -> Result<()> {
-        if !self.0.has_commit(tip)? {
-            let only =
+        if !self.git.has_commit(tip)? {
+            let nothing_else =
                 ["--refmap=", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
             let name = format!("refs/heads/{branch}");
-            let fetch = [&["fetch", "--quiet"][..], &only, &["--", remote, &name]].concat();
-            self.0.run(&fetch).map_err(unreachable)?;
+            let fetch = [&["fetch", "--quiet"][..], &nothing_else, &["--", remote, &name]].concat();
+            self.git.run(&fetch).map_err(unreadable_remote)?;
         }
         Ok(())
     }
@@ -125,71 +142,71 @@ impl Remotes {
         );
         let from = self.pushed_to(&remote.name)?;
         let tip = self.heads(&from, &[branch])?.tips.remove(branch);
-        tip.iter().try_for_each(|tip| self.fetch(&from, branch, tip))?;
+        if let Some(tip) = &tip {
+            self.fetch(&from, branch, tip)?;
+        }
         Ok(tip)
     }
 
-    /// Never by force. The user's `pre-push` hook runs. Gives the branch's newest commit.
+    /// Pushes `commit` to `branch`, never by force, and returns the branch's newest commit. The
+    /// user's `pre-push` hook runs.
     pub(crate) fn push(&self, remote: &GitRemote, commit: &str, branch: &str) -> Result<String> {
-        if let Some(tip) = self.tip(remote, branch)?.filter(|tip| self.holds(tip, commit)) {
+        if let Some(tip) = self.tip(remote, branch)?
+            && self.holds(&tip, commit)
+        {
             return Ok(tip);
         }
-        let (name, only) = (&*remote.name, format!("{commit}:refs/heads/{branch}"));
-        let push = ["push", "--no-follow-tags", "--", name, &only];
-        self.0.with_hooks().run(&push).map_err(|error| {
-            let said = head_and_tail(&error.to_string(), 4 << 10);
-            let advice = match ["(fetch first)", "(non-fast-forward)"].iter().any(|it| said.contains(it)) {
-                true => "Somebody has pushed to that branch, and dev-agent never forces".to_owned(),
-                false => format!("Fix what git says below; {CREDENTIALS}"),
+
+        let name = &remote.name;
+        let refspec = format!("{commit}:refs/heads/{branch}");
+        if let Err(error) =
+            self.git.with_hooks().run(&["push", "--no-follow-tags", "--", name, &refspec])
+        {
+            let output = head_and_tail(&error.to_string(), 4 << 10);
+            let is_behind =
+                output.contains("(fetch first)") || output.contains("(non-fast-forward)");
+            let advice = if is_behind {
+                "Somebody has pushed to that branch, and dev-agent never forces".to_owned()
+            } else {
+                format!("Fix what git says below; {CREDENTIALS}")
             };
-            anyhow!("the push of {commit:.12} to {branch} on {name} was refused, and the commit is kept here. {advice}. A resume tries again.\n{said}")
-        })?;
+            bail!(
+                "the push of {commit:.12} to {branch} on {name} was refused, and the commit is kept \
+                 here. {advice}. A resume tries again.\n{output}"
+            );
+        }
         Ok(commit.to_owned())
     }
 
     /// Whether `commit` is `tip`, or comes before it.
     pub(crate) fn holds(&self, tip: &str, commit: &str) -> bool {
-        self.0.is_ancestor(commit, tip).unwrap_or(false)
+        self.git.is_ancestor(commit, tip).unwrap_or(false)
     }
 
     /// The commit that `name` stands for here, with its tree and its subject.
     pub(crate) fn commit(&self, name: &str) -> Result<[String; 3]> {
-        let shown = self.0.line(&[
-            "log",
-            "-1",
-            "--no-show-signature",
-            "--format=%H%n%T%n%s",
-            name,
-            "--",
-        ])?;
-        let mut lines = shown.lines().map(str::to_owned);
+        let args = ["log", "-1", "--no-show-signature", "--format=%H%n%T%n%s", name, "--"];
+        let output = self.git.line(&args)?;
+        let mut lines = output.lines().map(str::to_owned);
         Ok(std::array::from_fn(|_| lines.next().unwrap_or_default()))
     }
 
     /// The subjects of the newest few commits. Outside a repository there are none.
     pub(crate) fn recent_subjects(&self) -> Vec<String> {
-        let log = [
-            "log",
-            "--max-count=6",
-            "--no-merges",
-            "--no-show-signature",
-            "--format=%<(100,trunc)%s",
-            "--",
-        ];
-        self.0
-            .line(&log)
-            .unwrap_or_default()
-            .lines()
-            .map(|subject| subject.trim_end().to_owned())
-            .collect()
+        let format = "--format=%<(100,trunc)%s";
+        let args = ["log", "--max-count=6", "--no-merges", "--no-show-signature", format, "--"];
+        let log = self.git.line(&args).unwrap_or_default();
+        log.lines().map(|subject| subject.trim_end().to_owned()).collect()
     }
 
+    /// The tree of `commit`, which must be here already.
     pub(crate) fn tree_of(&self, commit: &str) -> Result<TreeId> {
-        Ok(TreeId(self.0.line(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")])?))
+        Ok(TreeId(self.git.line(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")])?))
     }
 
+    /// The newest commit that `one` and `other` both come from.
     pub(crate) fn merge_base(&self, one: &str, other: &str) -> Result<String> {
-        self.0.line(&["merge-base", one, other]).context(
+        self.git.line(&["merge-base", one, other]).context(
             "the work has no history in common with the base; fetch all of the history, or give --base",
         )
     }
@@ -197,51 +214,63 @@ impl Remotes {
     /// A line for each commit of `commit` that `base` lacks, newest first.
     pub(crate) fn commits_beyond(&self, base: &str, commit: &str) -> Result<Vec<String>> {
         let range = format!("{base}..{commit}");
-        let log = self.0.line(&["log", "--no-show-signature", "--format=%h %s", &range, "--"])?;
+        let log = self.git.line(&["log", "--no-show-signature", "--format=%h %s", &range, "--"])?;
         Ok(log.lines().map(Into::into).collect())
     }
 
-    /// The template for a description that `commit` has. A folder of several leaves no one choice.
+    /// The template for a description that `commit` has, or else an empty text.
     pub(crate) fn template(&self, commit: &str) -> Result<String> {
-        let list = |folder: &str| {
-            let args = ["ls-tree", "-z", "--full-tree", "--name-only", commit, "--", folder];
-            let names = self.0.run(&args[..args.len() - usize::from(folder.is_empty())])?;
-            let names = fields(&names).map(|it| String::from_utf8_lossy(it).into_owned());
-            anyhow::Ok(names.collect::<Vec<_>>())
-        };
         for folder in TEMPLATE_FOLDERS {
-            for name in list(folder)? {
+            for name in self.list_folder(commit, folder)? {
                 let paths = match name[folder.len()..].to_lowercase().strip_prefix(TEMPLATE) {
                     Some(".md" | ".txt") => vec![name],
-                    Some("") => list(&format!("{name}/"))?,
+                    Some("") => self.list_folder(commit, &format!("{name}/"))?,
                     _ => continue,
                 };
-                let [path] = &paths[..] else { continue };
-                let text = self
-                    .0
-                    .read(&["cat-file", "blob", &format!("{commit}:{path}")], TEMPLATE_LIMIT)?;
-                ensure!(
-                    !text.truncated,
-                    "{path} is over the limit of {} KiB; shorten it",
-                    TEMPLATE_LIMIT >> 10
-                );
-                let text = String::from_utf8(text.bytes)
-                    .ok()
-                    .with_context(|| format!("{path} is not UTF-8 text; save it as UTF-8"))?;
-                return Ok(file::normalize(&text));
+                // A folder of several templates leaves no one choice.
+                if let [path] = &paths[..] {
+                    return self.read_template(commit, path);
+                }
             }
         }
         Ok(String::new())
     }
+
+    /// The paths in one folder of `commit`. The name of the top is empty, and any other ends in
+    /// `/`.
+    fn list_folder(&self, commit: &str, folder: &str) -> Result<Vec<String>> {
+        let mut args = vec!["ls-tree", "-z", "--full-tree", "--name-only", commit, "--"];
+        if !folder.is_empty() {
+            args.push(folder);
+        }
+        let names = self.git.run(&args)?;
+        Ok(fields(&names).map(|name| String::from_utf8_lossy(name).into_owned()).collect())
+    }
+
+    fn read_template(&self, commit: &str, path: &str) -> Result<String> {
+        let blob =
+            self.git.read(&["cat-file", "blob", &format!("{commit}:{path}")], TEMPLATE_LIMIT)?;
+        ensure!(
+            !blob.truncated,
+            "{path} is over the limit of {} KiB; shorten it",
+            TEMPLATE_LIMIT >> 10
+        );
+        let Ok(text) = String::from_utf8(blob.bytes) else {
+            bail!("{path} is not UTF-8 text; save it as UTF-8");
+        };
+        Ok(file::normalize(&text))
+    }
 }
 
+/// Removes any user name and password from `url`.
 pub(super) fn without_credentials(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
     let host_end = rest.find('/').unwrap_or(rest.len());
-    format!("{scheme}://{}", &rest[rest[..host_end].rfind('@').map_or(0, |at| at + 1)..])
+    let host_start = rest[..host_end].rfind('@').map_or(0, |position| position + 1);
+    format!("{scheme}://{}", &rest[host_start..])
 }
 
-fn unreachable(error: GitError) -> anyhow::Error {
+fn unreadable_remote(error: GitError) -> anyhow::Error {
     anyhow!(
         "the remote could not be read. Check its address and the network; {CREDENTIALS}.\n{error}"
     )

@@ -1,11 +1,13 @@
 //! A path as git writes it: bytes, from the top of the repository, with `/` between its parts.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+/// A path from the top of the repository. It sorts by its bytes, as git's do.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub(super) struct RepoPath(Vec<u8>);
@@ -19,7 +21,7 @@ enum Stored {
 }
 
 impl RepoPath {
-    /// The `/` that git puts after a folder is dropped.
+    /// Takes a path as git printed it, less the `/` that git puts after a folder.
     pub(super) fn new(bytes: &[u8]) -> Self {
         Self(bytes.strip_suffix(b"/").unwrap_or(bytes).to_owned())
     }
@@ -36,6 +38,16 @@ impl RepoPath {
     pub(super) fn folders(&self) -> impl Iterator<Item = &[u8]> {
         let slashes = (0..self.0.len()).rev().filter(|&at| self.0[at] == b'/');
         slashes.map(|at| &self.0[..at])
+    }
+
+    /// As [`Self::folders`], as paths.
+    pub(super) fn folder_paths(&self) -> impl Iterator<Item = &Path> {
+        self.folders().map(|folder| Path::new(OsStr::from_bytes(folder)))
+    }
+
+    /// The outermost of the folders around it that lie below all the `known` ones.
+    pub(super) fn outermost_folder_not_in(&self, known: &HashSet<&[u8]>) -> Option<&[u8]> {
+        self.folders().take_while(|folder| !known.contains(folder)).last()
     }
 
     /// How a person in `folder` would write it.
@@ -68,7 +80,10 @@ impl From<Stored> for RepoPath {
 
 impl From<RepoPath> for Stored {
     fn from(name: RepoPath) -> Self {
-        String::from_utf8(name.0).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
+        match String::from_utf8(name.0) {
+            Ok(text) => Self::Text(text),
+            Err(error) => Self::Bytes(error.into_bytes()),
+        }
     }
 }
 

@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
 
+use super::head::Head;
 use super::manifest::Stamp;
 use super::objects::{Objects, make_bare};
 use super::repo_path::{RepoPath, quoted};
@@ -27,6 +27,17 @@ const SETTINGS: [&str; 7] = [
     "diff.suppressBlankEmpty=false",
 ];
 
+/// How many bytes of files are in memory at once, unless one alone is larger.
+const BATCH_BYTES: u64 = 32 << 20;
+
+/// A blob to read, with whatever the caller needs to know it by.
+pub(super) struct BlobRequest<'a, T> {
+    pub(super) file: T,
+    pub(super) id: &'a str,
+    pub(super) size: u64,
+}
+
+/// The user's repository as snapshots use it: they read all of it, and write only to our own store.
 #[derive(Clone)]
 pub(super) struct Repository {
     pub(super) top: PathBuf,
@@ -42,87 +53,48 @@ pub(super) struct Repository {
     git_dir: PathBuf,
 }
 
-/// What is checked out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Head {
-    /// Absent when detached.
-    pub(super) branch: Option<String>,
-    /// Absent before the first commit.
-    pub(super) commit: Option<String>,
-    pub(super) tree: Option<TreeId>,
-}
-
-impl Head {
-    /// A sentence, if `now` is on another branch, or is detached at another commit.
-    pub(crate) fn switch_to(&self, now: &Self) -> Option<String> {
-        let is_switched =
-            self.branch != now.branch || (now.branch.is_none() && self.commit != now.commit);
-        is_switched
-            .then(|| format!("The checkout was switched from {} to {}", self.place(), now.place()))
-    }
-
-    /// The tree of the commit that is checked out now, if that is another one, made before `time`.
-    pub(crate) fn left_for_an_older_commit(
-        &self,
-        git: &Git,
-        time: jiff::Timestamp,
-    ) -> Option<TreeId> {
-        let line = git.line(&["log", "-1", "--no-show-signature", "--format=%H %T %ct"]).ok()?;
-        let [commit, tree, made] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let is_older = made.parse::<i64>().ok()? < time.as_second();
-        (is_older && self.commit.as_deref() != Some(commit)).then(|| TreeId(tree.to_owned()))
-    }
-
-    /// Whether its commit has exactly the files of `tree`.
-    pub(crate) fn has(&self, tree: &TreeId) -> bool {
-        self.tree.as_ref() == Some(&tree.in_git())
-    }
-
-    pub(super) fn short_commit(&self) -> String {
-        self.commit.as_ref().map_or("no commit".into(), |commit| commit.chars().take(10).collect())
-    }
-
-    fn place(&self) -> String {
-        match &self.branch {
-            Some(branch) => format!("branch {branch}"),
-            None => format!("a detached HEAD at {}", self.short_commit()),
-        }
-    }
-}
-
 impl Repository {
+    /// Opens the repository around `root`, or a stand-in if there is none. `state` is the folder of
+    /// all runs, and `store` that of this run's snapshots.
     pub(super) fn open(
         root: &Path,
-        [state, store]: [&Path; 2],
+        state: &Path,
+        store: &Path,
         environment: &Environment,
     ) -> Result<Self> {
-        let (stand_in, in_root) = (store.join("stand-in.git"), Git::new(root, environment.clone()));
-        // A run that began outside a repository stays so, even if a worker runs `git init`.
-        let found = if stand_in.exists() { None } else { locate(&in_root)? };
-        let (git, [top, prefix, theirs, reflog, git_dir, format]) = match found {
-            Some(found) => (Git::new(&found[0], environment.clone()), found),
-            None => {
-                make_bare(&stand_in, "sha1", environment)?;
-                let git = in_root.with_variable("GIT_DIR", stand_in);
-                let git = git.with_variable("GIT_WORK_TREE", root);
-                let found = locate(&git)?.context("git cannot use the folder as a working tree")?;
-                (git, found)
-            }
-        };
-        let objects = Objects::open([state, store, &top], &format.to_string_lossy(), environment)?;
+        let (git, layout) = find_or_make(root, store, environment)?;
+        let objects = Objects::open(state, store, &layout.top, &layout.object_format, environment)?;
+
         // The first release kept each run's objects in its own folder.
-        let others = [root.join(theirs), store.join("objects")];
-        let others: Vec<_> = others.iter().filter(|it| it.exists()).map(|it| quoted(it)).collect();
-        let [git, plain] = [git, objects.git.clone()].map(|git| {
+        let alternates: Vec<_> = [root.join(layout.objects), store.join("objects")]
+            .iter()
+            .filter(|folder| folder.exists())
+            .map(|folder| quoted(folder))
+            .collect();
+        let with_our_objects = |git: Git| {
             git.with_settings(&SETTINGS)
                 .with_variable("GIT_OBJECT_DIRECTORY", &objects.folder)
-                .with_variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", others.join(":"))
-        });
-        Ok(Self { top, prefix, git, plain, objects, reflog: root.join(reflog), git_dir })
+                .with_variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates.join(":"))
+        };
+
+        Ok(Self {
+            top: layout.top,
+            prefix: layout.prefix,
+            git: with_our_objects(git),
+            plain: with_our_objects(objects.git.clone()),
+            objects,
+            reflog: root.join(layout.reflog),
+            git_dir: layout.git_dir,
+        })
     }
 
-    /// The same repository, with the files in `top` as its working tree. So the user's index and rules
-    /// say what belongs to that tree, whatever has been done with git there.
+    /// How a person in the folder that the run works in would write `name`.
+    pub(super) fn shown(&self, name: &RepoPath) -> String {
+        name.seen_from(&self.prefix)
+    }
+
+    /// The same repository, with the files in `top` as its working tree. So the user's index and
+    /// rules say what belongs to that tree, whatever has been done with git there.
     pub(super) fn with_the_files_in(&self, top: &Path) -> Self {
         let git = self.git.in_folder(top).with_variable("GIT_DIR", &self.git_dir);
         Self {
@@ -133,28 +105,42 @@ impl Repository {
         }
     }
 
+    /// What is checked out now.
     pub(super) fn head(&self) -> Result<Head> {
-        let short = |name: &str| name.strip_prefix("refs/heads/").map(str::to_owned);
-        match self.git.line(&[
-            "rev-parse",
-            "HEAD",
-            "HEAD^{tree}",
-            "--symbolic-full-name",
-            "HEAD",
-            "--",
-        ]) {
-            Ok(lines) => {
-                let mut lines = lines.lines();
+        let query = ["rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD", "--"];
+        match self.git.line(&query) {
+            Ok(output) => {
+                let mut lines = output.lines();
                 let commit = lines.next().map(str::to_owned);
                 let tree = lines.next().map(|id| TreeId(id.to_owned()));
-                Ok(Head { commit, tree, branch: lines.next().and_then(short) })
+                let branch = lines.next().and_then(branch_name);
+                Ok(Head { branch, commit, tree })
             }
+            // There is no commit yet.
             Err(GitError::Failed { .. }) => {
-                let branch = self.git.line(&["symbolic-ref", "HEAD"])?;
-                Ok(Head { branch: short(&branch), ..Head::default() })
+                let full_name = self.git.line(&["symbolic-ref", "HEAD"])?;
+                Ok(Head { branch: branch_name(&full_name), ..Head::default() })
             }
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// Calls `visit` with the bytes of each blob, and reads only a batch of them at a time.
+    pub(super) fn each_blob<T: Copy>(
+        &self,
+        mut requests: &[BlobRequest<'_, T>],
+        mut visit: impl FnMut(T, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        while !requests.is_empty() {
+            let (batch, rest) = requests.split_at(batch_length(requests));
+            let blobs = self.blobs(&batch.iter().map(|request| request.id).collect())?;
+            for request in batch {
+                let bytes = blobs.get(request.id).with_context(|| lost_object(request.id))?;
+                visit(request.file, bytes)?;
+            }
+            requests = rest;
+        }
+        Ok(())
     }
 
     /// The bytes of those of `ids` that git has.
@@ -179,7 +165,7 @@ impl Repository {
         Ok(blobs)
     }
 
-    /// The id that `tree` has for each of `names`. Where it has none, that is some other text.
+    /// The id that `tree` has for each of `names`. Where it has none, see [`is_missing`].
     pub(super) fn ids_in(&self, tree: &TreeId, names: &[&RepoPath]) -> Result<Vec<String>> {
         self.facts_in(tree, names, "objectname")
     }
@@ -194,13 +180,18 @@ impl Repository {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        // An older git reads only lines here, so it cannot be asked about a name with a break.
-        let line = |name: &&RepoPath| match name.bytes().contains(&b'\n') {
-            true => b"\n".to_vec(),
-            false => [format!("{tree}:").as_bytes(), name.bytes(), b"\n"].concat(),
-        };
+        let mut input = Vec::new();
+        for name in names {
+            // An older git reads only lines here, so it cannot be asked about a name with a break.
+            if !name.bytes().contains(&b'\n') {
+                input.extend(format!("{tree}:").as_bytes());
+                input.extend(name.bytes());
+            }
+            input.push(b'\n');
+        }
+
         let args = ["cat-file", "--buffer", &format!("--batch-check=%({fact})")];
-        let ids = self.plain.feed(&args, names.iter().flat_map(line).collect())?;
+        let ids = self.plain.feed(&args, input)?;
         Ok(String::from_utf8_lossy(&ids).lines().map(str::to_owned).collect())
     }
 
@@ -216,9 +207,60 @@ impl Repository {
     }
 }
 
-/// The top, the prefix, the object folder, the reflog, git's folder and the kind of object id, unless git would
-/// not see the folder's files.
-fn locate(git: &Git) -> Result<Option<[PathBuf; 6]>> {
+/// Whether an answer from [`Repository::ids_in`] says that the tree has no such file.
+pub(super) fn is_missing(id: &str) -> bool {
+    id.ends_with(" missing")
+}
+
+/// The error for a blob that a snapshot names and git cannot find.
+pub(super) fn lost_object(id: &str) -> String {
+    format!("the repository has lost the object {id}")
+}
+
+/// The branch that the ref `full_name` stands for, if it stands for a branch.
+pub(super) fn branch_name(full_name: &str) -> Option<String> {
+    full_name.strip_prefix("refs/heads/").map(str::to_owned)
+}
+
+/// How many of the first `requests` fit in memory together. It is at least one.
+fn batch_length<T>(requests: &[BlobRequest<'_, T>]) -> usize {
+    let mut bytes = 0;
+    let fitting = requests.iter().take_while(|request| {
+        bytes += request.size;
+        bytes <= BATCH_BYTES
+    });
+    fitting.count().max(1)
+}
+
+/// Where git says that the parts of a repository are.
+struct Layout {
+    top: PathBuf,
+    prefix: PathBuf,
+    objects: PathBuf,
+    reflog: PathBuf,
+    git_dir: PathBuf,
+    object_format: String,
+}
+
+/// Finds the repository around `root`, or else makes a stand-in for one in `store`.
+fn find_or_make(root: &Path, store: &Path, environment: &Environment) -> Result<(Git, Layout)> {
+    let stand_in = store.join("stand-in.git");
+    let in_root = Git::new(root, environment.clone());
+    // A run that began outside a repository stays so, even if an agent runs `git init`.
+    if !stand_in.exists()
+        && let Some(layout) = locate(&in_root)?
+    {
+        return Ok((Git::new(&layout.top, environment.clone()), layout));
+    }
+
+    make_bare(&stand_in, "sha1", environment)?;
+    let git = in_root.with_variable("GIT_DIR", stand_in).with_variable("GIT_WORK_TREE", root);
+    let layout = locate(&git)?.context("git cannot use the folder as a working tree")?;
+    Ok((git, layout))
+}
+
+/// Asks git for the repository's layout. There is none if git would not see the folder's files.
+fn locate(git: &Git) -> Result<Option<Layout>> {
     let query = "rev-parse --show-toplevel --show-prefix --git-path objects --git-path logs/HEAD \
                  --absolute-git-dir --show-object-format";
     let output = match git.run(&query.split(' ').collect::<Vec<_>>()) {
@@ -226,13 +268,21 @@ fn locate(git: &Git) -> Result<Option<[PathBuf; 6]>> {
         other => other.context("the repository could not be opened")?,
     };
     let lines = output.trim_ascii_end().split(|&byte| byte == b'\n');
-    let paths: Vec<PathBuf> = lines.map(|line| OsStr::from_bytes(line).into()).collect();
-    let Ok(found) = <[PathBuf; 6]>::try_from(paths) else {
+    let lines: Vec<_> = lines.map(OsStr::from_bytes).collect();
+    let [top, prefix, objects, reflog, git_dir, object_format] = lines[..] else {
         bail!("the repository's path has a line break in it; rename that folder");
     };
-    let is_below_the_top = !found[1].as_os_str().is_empty();
+
+    let is_below_the_top = !prefix.is_empty();
     if is_below_the_top && git.run(&["check-ignore", "--quiet", "."]).is_ok() {
         return Ok(None);
     }
-    Ok(Some(found))
+    Ok(Some(Layout {
+        top: top.into(),
+        prefix: prefix.into(),
+        objects: objects.into(),
+        reflog: reflog.into(),
+        git_dir: git_dir.into(),
+        object_format: object_format.to_string_lossy().into_owned(),
+    }))
 }

@@ -1,25 +1,38 @@
-//! The snapshots of one run.
+//! The snapshots of one run, and the way to each part that works with them.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
 use super::Git;
-use super::by_products::Output;
-use super::capture::{Capture, Comparison};
-use super::compare::Recent;
-use super::listing::{Detail, Listing};
-use super::manifest::{Content, Manifest};
-use super::manifest_store::{Delta, ManifestStore};
+use super::both_ends::BothEnds;
+use super::bytecode::Bytecode;
+use super::contents::Contents;
+use super::differ::{Differ, RecentDiffs};
+use super::drop::Dropper;
+use super::for_review::Annotator;
+use super::hand_back::Merger;
+use super::head::Head;
+use super::leaks::LeakFinder;
+use super::manifest::Content;
+use super::manifest_store::ManifestStore;
 use super::notices;
+use super::origin::Origins;
 use super::repo_path::RepoPath;
-use super::repository::{Head, Repository};
-use super::tree::{self, Index, TreeEdits};
-use crate::parallel::both;
+use super::repository::{Repository, is_missing};
+use super::restore::Restorer;
+use super::saved::SavedFiles;
+use super::text_merge::TextMerger;
+use super::tree::Index;
+use super::twin::Twin;
+use super::undo::Undoer;
+use super::watch::Watcher;
 use crate::process::Environment;
-use crate::protocol::{Cause, Snapshot, TreeId};
+use crate::protocol::{Snapshot, TreeId};
 
+/// Takes and keeps the snapshots of one working tree.
+///
 /// Paths that go in and come out are relative to the folder that the run works in.
 pub(crate) struct Snapshots {
     pub(super) repository: Repository,
@@ -27,11 +40,13 @@ pub(crate) struct Snapshots {
     /// Our own folders in the tree, from its top.
     own_folders: Vec<PathBuf>,
     is_trace: fn(&Path) -> bool,
-    keeps_committed_forms: bool,
+    /// Whether a file that is as git checked it out stays as it is committed.
+    pub(super) keeps_committed_forms: bool,
     /// The changes between these snapshots were made where the person does not edit.
     pub(super) knows_the_authors: bool,
-    latest: Mutex<Latest>,
-    pub(super) recent: Recent,
+    /// The index that the last tree was written from, which the next one can start with.
+    pub(super) index: Mutex<Option<Index>>,
+    recent_diffs: RecentDiffs,
 }
 
 /// Our own files that may lie in the tree. Snapshots leave them out, unless they are tracked.
@@ -39,35 +54,6 @@ pub(crate) struct OwnFiles<'a> {
     /// The folder of all runs.
     pub(crate) folder: &'a Path,
     pub(crate) is_trace: fn(&Path) -> bool,
-}
-
-/// What the last snapshot left in memory, to spare the next one from reading it back.
-#[derive(Default)]
-struct Latest {
-    manifest: Option<(u32, Arc<Manifest>)>,
-    index: Option<Index>,
-}
-
-impl Latest {
-    fn manifest(&mut self, wanted: u32, store: &ManifestStore) -> Result<Arc<Manifest>> {
-        let manifest = match self.manifest.take() {
-            Some((serial, manifest)) if serial == wanted => manifest,
-            _ => Arc::new(store.load(wanted)?),
-        };
-        self.manifest = Some((wanted, Arc::clone(&manifest)));
-        Ok(manifest)
-    }
-}
-
-/// A snapshot, with the fields of a survey that come with it.
-#[derive(Debug)]
-pub(crate) struct Captured {
-    pub(crate) snapshot: Snapshot,
-    pub(crate) by_products: Vec<String>,
-    pub(crate) newly_ignored: Vec<String>,
-    pub(crate) no_longer_ignored: Vec<String>,
-    pub(crate) uncovered: Vec<String>,
-    pub(crate) head_moved: Option<String>,
 }
 
 impl Snapshots {
@@ -83,30 +69,37 @@ impl Snapshots {
         let folder = crate::files::make_private(store)
             .and_then(|()| store.canonicalize())
             .with_context(|| format!("cannot make the folder {}", store.display()))?;
-        let repository = Repository::open(&root, [own.folder, &folder], &environment)?;
-        let own_folders = [own.folder, &folder].into_iter().filter_map(|path| {
-            let path = path.canonicalize().ok().filter(|path| !root.starts_with(path))?;
-            Some(path.strip_prefix(&repository.top).ok()?.to_owned())
-        });
+        let repository = Repository::open(&root, own.folder, &folder, &environment)?;
+
+        let mut own_folders = Vec::new();
+        for path in [own.folder, &folder] {
+            if let Ok(path) = path.canonicalize()
+                && !root.starts_with(&path)
+                && let Ok(inside) = path.strip_prefix(&repository.top)
+            {
+                own_folders.push(inside.to_owned());
+            }
+        }
+
         Ok(Self {
-            own_folders: own_folders.collect(),
+            repository,
+            store: ManifestStore::new(folder),
+            own_folders,
             is_trace: own.is_trace,
             keeps_committed_forms: false,
             knows_the_authors: false,
-            repository,
-            store: ManifestStore { folder },
-            latest: Mutex::default(),
-            recent: Recent::default(),
+            index: Mutex::default(),
+            recent_diffs: RecentDiffs::default(),
         })
     }
 
-    /// For a run that makes a commit: a file that is as git checked it out stays as it is committed,
-    /// even where `git add` would convert it.
+    /// Sets the snapshots up for a run that makes a commit: a file that is as git checked it out
+    /// stays as it is committed, even where `git add` would convert it.
     pub(crate) fn for_landing(self) -> Self {
         Self { keeps_committed_forms: true, ..self }
     }
 
-    /// For a run whose changes are made in a worktree.
+    /// Sets the snapshots up for a run whose changes are made in a worktree.
     pub(crate) fn knowing_the_authors(self) -> Self {
         Self { knows_the_authors: true, ..self }
     }
@@ -115,16 +108,17 @@ impl Snapshots {
     pub(crate) fn of_the_copy(&self, top: &Path) -> Self {
         Self {
             repository: self.repository.with_the_files_in(top),
-            store: ManifestStore { folder: self.store.folder.clone() },
+            store: ManifestStore::new(self.store.folder.clone()),
             own_folders: self.own_folders.clone(),
             is_trace: self.is_trace,
             keeps_committed_forms: self.keeps_committed_forms,
             knows_the_authors: true,
-            latest: Mutex::default(),
-            recent: Recent::default(),
+            index: Mutex::default(),
+            recent_diffs: RecentDiffs::default(),
         }
     }
 
+    /// The top of the working tree.
     pub(crate) fn top(&self) -> &Path {
         &self.repository.top
     }
@@ -141,21 +135,12 @@ impl Snapshots {
 
     /// How a person in the project's folder would write `path`, which is from the top.
     pub(crate) fn seen_from_the_project(&self, path: &Path) -> String {
-        RepoPath::new(path.as_os_str().as_encoded_bytes()).seen_from(self.prefix())
+        self.repository.shown(&RepoPath::new(path.as_os_str().as_encoded_bytes()))
     }
 
-    /// The paths, from the top, whose contents `snapshot` does not hold: what git ignored, less the tools'
-    /// caches, and the repositories and the largest files in it.
-    pub(crate) fn not_held_by(&self, snapshot: &Snapshot) -> Result<Vec<PathBuf>> {
-        let manifest = self.manifest(snapshot)?;
-        let is_in_a_cache = |path: &&Path| path.ancestors().skip(1).any(notices::is_a_cache);
-        let ignored =
-            manifest.unseen.iter().map(RepoPath::path).filter(|path| !is_in_a_cache(path));
-        let unsaved = manifest
-            .entries
-            .iter()
-            .filter(|(_, entry)| entry.is_nested() || entry.content == Content::TooLarge);
-        Ok(ignored.chain(unsaved.map(|(name, _)| name.path())).map(Path::to_owned).collect())
+    /// Whether `path`, from the top, is a trace or lies among our own files.
+    pub(crate) fn is_ours(&self, path: &Path) -> bool {
+        (self.is_trace)(path) || self.own_folders.iter().any(|own| path.starts_with(own))
     }
 
     /// What is checked out now.
@@ -165,165 +150,160 @@ impl Snapshots {
 
     /// What was checked out when `snapshot` was taken.
     pub(crate) fn head_at(&self, snapshot: &Snapshot) -> Result<Head> {
-        Ok(self.manifest(snapshot)?.head.clone())
+        Ok(self.store.cached(snapshot)?.head.clone())
     }
 
-    /// Looks at the tree. The result depends only on the tree and on `previous`, so a snapshot that
-    /// is taken and then forgotten does no harm.
-    pub(crate) fn take(&self, previous: Option<&Snapshot>, cause: Cause) -> Result<Captured> {
-        self.take_with(previous, cause, Output::LeftAside)
+    /// The tree of the commit that `revision` names.
+    pub(crate) fn tree_of(&self, revision: &str) -> Result<TreeId> {
+        let tree = format!("{revision}^{{commit}}^{{tree}}");
+        let id = self.git().line(&["rev-parse", "--quiet", "--verify", "--end-of-options", &tree]);
+        let id = id.ok().with_context(|| {
+            format!("git knows no commit `{revision}` in {}", self.top().display())
+        })?;
+        Ok(TreeId(id))
     }
 
-    /// As [`Self::take`]. `output` says what becomes of the files that a check has added.
-    pub(crate) fn take_with(
-        &self,
-        previous: Option<&Snapshot>,
-        cause: Cause,
-        output: Output,
-    ) -> Result<Captured> {
-        self.take_after(previous, cause, output)
-            .context("the working tree could not be snapshotted")
-    }
-
-    fn take_after(
-        &self,
-        previous: Option<&Snapshot>,
-        cause: Cause,
-        output: Output,
-    ) -> Result<Captured> {
-        let Self { repository, store, .. } = self;
-        // The cached state is moved out while in use, so a failure or a panic leaves nothing half updated.
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        let parent = previous.map(|previous| previous.serial);
-        let manifest = parent.map(|parent| latest.manifest(parent, store)).transpose()?;
-        latest.manifest = None;
-        let mut manifest = Arc::unwrap_or_clone(manifest.unwrap_or_default());
-        let detail = if previous.is_none() { Detail::WithIndex } else { Detail::PathsOnly };
-        let (listing, around) =
-            Listing::with_surroundings(repository, |path| self.is_ours(path), detail)?;
-        let head_moved = previous.and_then(|_| notices::head_moved(&manifest.head, &around.head));
-        let cause = if previous.is_some() { cause } else { Cause::Outside };
-        let (prefix, (was, is)) = (&repository.prefix, (&manifest.unseen, &around.unseen));
-        let newly_ignored =
-            notices::ignored_work(is.difference(was).filter(|_| cause.is_a_worker()), prefix);
-        let no_longer_ignored = notices::ignored_work(was.difference(is), prefix);
-        let (before, head) = (previous.map(|previous| &previous.tree), around.head.tree.as_ref());
-        let is_first = previous.is_none();
-        let capture = Capture {
-            snapshots: self,
-            is_first,
-            before: &manifest,
-            listing: &listing,
-            cause,
-            output,
-        };
-        let _nothing_is_freed = repository.objects.hold()?;
-        let (tree, mut delta) = self.tree_after(&mut latest.index, &capture, before, head)?;
-        let base = before.or(head).cloned();
-        let secure = || match base.as_ref().is_none_or(|base| base.in_git() != tree.in_git()) {
-            true => tree::secure(repository, &tree, base.as_ref()),
-            false => Ok(()),
-        };
-        delta.unseen = (around.unseen != manifest.unseen).then_some(around.unseen);
-        delta.head = around.head;
-        let holds = delta.written.is_empty() && delta.removed.is_empty() && delta.unseen.is_none();
-        let (secured, serial) =
-            both(secure, || match parent.filter(|_| holds && delta.head == manifest.head) {
-                Some(parent) => Ok(parent),
-                None => store.save(parent, delta, &mut manifest),
-            });
-        let serial = secured.and(serial)?;
-        let captured = Captured {
-            snapshot: Snapshot { serial, tree },
-            by_products: notices::by_products(&manifest, &repository.prefix),
-            newly_ignored,
-            no_longer_ignored,
-            uncovered: notices::uncovered(&manifest, &repository.prefix, self.knows_the_authors),
-            head_moved,
-        };
-        latest.manifest = Some((serial, Arc::new(manifest)));
-        Ok(captured)
-    }
-
-    /// The tree id that a snapshot would have now. It is cheaper, since nothing is saved.
-    pub(crate) fn current_tree(&self, previous: &Snapshot) -> Result<TreeId> {
-        let Self { repository, store, .. } = self;
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        let before = &*latest.manifest(previous.serial, store)?;
-        let listing = &Listing::take(repository, |path| self.is_ours(path), Detail::PathsOnly)?;
-        let capture = Capture {
-            snapshots: self,
-            is_first: false,
-            before,
-            listing,
-            cause: Cause::Outside,
-            output: Output::LeftAside,
-        };
-        let head = before.head.tree.as_ref();
-        Ok(self.tree_after(&mut latest.index, &capture, Some(&previous.tree), head)?.0)
+    /// The paths, from the top, whose contents `snapshot` does not hold: what git ignored, less the
+    /// tools' caches, and the repositories and the largest files in it.
+    pub(crate) fn not_held_by(&self, snapshot: &Snapshot) -> Result<Vec<PathBuf>> {
+        let manifest = self.store.cached(snapshot)?;
+        let mut paths = Vec::new();
+        for name in &manifest.unseen {
+            let is_in_a_cache = name.path().ancestors().skip(1).any(notices::is_a_cache);
+            if !is_in_a_cache {
+                paths.push(name.path().to_owned());
+            }
+        }
+        for (name, entry) in &manifest.entries {
+            if entry.is_nested() || entry.content == Content::TooLarge {
+                paths.push(name.path().to_owned());
+            }
+        }
+        Ok(paths)
     }
 
     /// The paths of `snapshot` that are in no tree, and of which it has no copy.
     pub(crate) fn left_out(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
-        let manifest = self.manifest(snapshot)?;
-        let unsaved = (manifest.entries.iter())
-            .filter(|(_, entry)| matches!(entry.content, Content::TooLarge | Content::Unreadable));
-        let names: Vec<_> = unsaved.map(|(name, _)| name).collect();
-        let ids = self.repository.ids_in(&snapshot.tree, &names)?;
-        let lacking = names.iter().zip(ids).filter(|(_, id)| id.ends_with(" missing"));
-        Ok(lacking.map(|(name, _)| name.seen_from(&self.repository.prefix)).collect())
+        let manifest = self.store.cached(snapshot)?;
+        let unsaved: Vec<_> = manifest
+            .entries
+            .iter()
+            .filter(|(_, entry)| matches!(entry.content, Content::TooLarge | Content::Unreadable))
+            .map(|(name, _)| name)
+            .collect();
+        let ids = self.repository.ids_in(&snapshot.tree, &unsaved)?;
+        let missing = unsaved.iter().zip(ids).filter(|(_, id)| is_missing(id));
+        Ok(missing.map(|(name, _)| self.repository.shown(name)).collect())
+    }
+}
+
+/// The parts. Each has one job, and borrows only what that needs.
+impl Snapshots {
+    /// Compares snapshots.
+    pub(crate) fn differ(&self) -> Differ<'_> {
+        Differ { repository: &self.repository, store: &self.store, recent: &self.recent_diffs }
     }
 
-    pub(super) fn manifest(&self, snapshot: &Snapshot) -> Result<Arc<Manifest>> {
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        latest.manifest(snapshot.serial, &self.store)
+    /// Reads the files of a snapshot.
+    pub(crate) fn contents(&self) -> Contents<'_> {
+        Contents { repository: &self.repository, differ: self.differ() }
     }
 
-    /// Stores what has changed since the tree `before`.
-    fn tree_after(
-        &self,
-        index: &mut Option<Index>,
-        capture: &Capture<'_>,
-        before: Option<&TreeId>,
-        head: Option<&TreeId>,
-    ) -> Result<(TreeId, Delta)> {
-        let Comparison { mut delta, edits, read, .. } = capture.compare()?;
-        let mut tree = self.write_tree(index, before.map(TreeId::in_git).as_ref(), edits)?;
-        let mut files: Vec<_> =
-            delta.written.iter_mut().filter(|(name, _)| read.contains(name)).collect();
-        self.note_conversions(&tree, &mut files)?;
-        if let Some(head) = head.filter(|_| self.keeps_committed_forms) {
-            let edits = self.as_committed([head, &tree], &files)?;
-            if !edits.is_empty() {
-                tree = self.write_tree(index, Some(&tree), edits)?;
-                self.note_conversions(&tree, &mut files)?;
-            }
+    /// Lays out the old and the new version of a change.
+    pub(crate) fn both_ends(&self) -> BothEnds<'_> {
+        BothEnds { repository: &self.repository, differ: self.differ() }
+    }
+
+    /// Adds to a diff what a reviewer needs besides its lines.
+    pub(crate) fn annotator(&self) -> Annotator<'_> {
+        Annotator { repository: &self.repository, differ: self.differ(), contents: self.contents() }
+    }
+
+    /// Finds the secrets and the ignored files that a change would give away.
+    pub(crate) fn leaks(&self) -> LeakFinder<'_> {
+        LeakFinder { repository: &self.repository, store: &self.store, differ: self.differ() }
+    }
+
+    /// Takes whole changes back.
+    pub(crate) fn undoer(&self) -> Undoer<'_> {
+        Undoer {
+            repository: &self.repository,
+            differ: self.differ(),
+            saved: self.saved(),
+            text_merger: self.text_merger(),
+            restorer: self.restorer(),
+            knows_the_authors: self.knows_the_authors,
         }
-        self.save_raw(&mut files)?;
-        let mark = before.map(|before| self.mark_after(before, capture.before, &delta));
-        Ok((tree.with_mark(mark.transpose()?.unwrap_or(0)), delta))
     }
 
-    /// Whether `path`, from the top, is a trace or lies among our own files.
-    pub(crate) fn is_ours(&self, path: &Path) -> bool {
-        (self.is_trace)(path) || self.own_folders.iter().any(|own| path.starts_with(own))
-    }
-
-    fn write_tree(
-        &self,
-        kept: &mut Option<Index>,
-        before: Option<&TreeId>,
-        edits: TreeEdits,
-    ) -> Result<TreeId> {
-        if let Some(before) = before.filter(|_| edits.is_empty()) {
-            return Ok(before.clone());
+    /// Takes back one file or one hunk of a change.
+    pub(crate) fn dropper(&self) -> Dropper<'_> {
+        Dropper {
+            repository: &self.repository,
+            store: &self.store,
+            differ: self.differ(),
+            contents: self.contents(),
+            saved: self.saved(),
+            restorer: self.restorer(),
+            knows_the_authors: self.knows_the_authors,
         }
-        let mut index = match kept.take().filter(|index| index.tree.as_ref() == before) {
-            Some(index) => index,
-            None => Index::of(before, &self.repository, &self.store.folder)?,
-        };
-        let tree = index.edit(edits)?;
-        *kept = Some(index);
-        Ok(tree)
+    }
+
+    /// Merges a change from another tree into this one.
+    pub(crate) fn merger(&self) -> Merger<'_> {
+        Merger {
+            repository: &self.repository,
+            store: &self.store,
+            differ: self.differ(),
+            saved: self.saved(),
+            text_merger: self.text_merger(),
+            restorer: self.restorer(),
+        }
+    }
+
+    /// Makes a copy of the working tree match a snapshot.
+    pub(crate) fn twin(&self) -> Twin<'_> {
+        Twin {
+            repository: &self.repository,
+            store: &self.store,
+            differ: self.differ(),
+            saved: self.saved(),
+        }
+    }
+
+    /// Notices the files that change while a check runs.
+    pub(crate) fn watcher(&self) -> Watcher<'_> {
+        Watcher {
+            repository: &self.repository,
+            store: &self.store,
+            differ: self.differ(),
+            saved: self.saved(),
+            // The step loop's worktree is nobody else's. A workflow's is where a person resolves a
+            // conflict.
+            may_be_edited: !self.knows_the_authors,
+        }
+    }
+
+    /// Works out and keeps the tree that a task began with.
+    pub(crate) fn origins(&self) -> Origins<'_> {
+        Origins { repository: &self.repository, scratch_folder: &self.store.folder }
+    }
+
+    /// Removes Python's stale bytecode.
+    pub(crate) fn bytecode(&self) -> Bytecode<'_> {
+        Bytecode { top: self.top(), store: &self.store }
+    }
+
+    /// Reads back the bytes that snapshots saved.
+    pub(super) fn saved(&self) -> SavedFiles<'_> {
+        SavedFiles { repository: &self.repository, store: &self.store }
+    }
+
+    fn text_merger(&self) -> TextMerger<'_> {
+        TextMerger { git: &self.repository.plain, scratch_folder: &self.store.folder }
+    }
+
+    fn restorer(&self) -> Restorer<'_> {
+        Restorer { top: self.top(), prefix: self.prefix(), staging: &self.store.folder }
     }
 }

@@ -22,19 +22,25 @@ pub(super) struct TreeEdits {
     /// Entries whose blobs git has already, in the form that `--index-info` reads.
     seed: Vec<u8>,
     pub(super) remove: Vec<RepoPath>,
+    /// The files that git must read from disk.
     pub(super) hash: Vec<RepoPath>,
 }
 
 impl TreeEdits {
+    /// Starts `path` off with what the user's index has for it, unless it is no longer on disk.
     pub(super) fn seed(&mut self, path: &ListedPath) {
         let Some(staged) = &path.staged else { return };
-        if path.on_disk != OnDisk::Gone
-            && (path.on_disk != OnDisk::Folder || staged.mode == SUBMODULE)
-        {
+        let is_there = match path.on_disk {
+            OnDisk::Gone => false,
+            OnDisk::Folder => staged.mode == SUBMODULE,
+            OnDisk::File(_) | OnDisk::Repository(_) | OnDisk::Hidden => true,
+        };
+        if is_there {
             self.set(&path.name, &staged.mode, &staged.id);
         }
     }
 
+    /// Gives `name` a blob that git has already.
     pub(super) fn set(&mut self, name: &RepoPath, mode: &str, id: &str) {
         self.seed.extend([format!("{mode} {id}\t").as_bytes(), name.bytes(), b"\0"].concat());
     }
@@ -44,7 +50,7 @@ impl TreeEdits {
     }
 }
 
-/// Each has a new folder, so a lock that a killed git left behind is never in the way.
+/// An index of our own, from which trees are written.
 pub(super) struct Index {
     git: Git,
     pub(super) tree: Option<TreeId>,
@@ -52,11 +58,14 @@ pub(super) struct Index {
 }
 
 impl Index {
+    /// Makes an index below `store` that holds `tree`, or nothing.
     pub(super) fn of(tree: Option<&TreeId>, repository: &Repository, store: &Path) -> Result<Self> {
+        // Each has a new folder, so a lock that a killed git left behind is never in the way.
         let folder = tempfile::Builder::new().prefix("index-").tempdir_in(store)?;
-        let git = (repository.git.clone())
-            .with_variable("GIT_INDEX_FILE", folder.path().join("index"))
-            .with_settings(&["core.sparseCheckout=false", "index.skipHash=true"])
+        let git = repository
+            .git
+            .with_own_index(&folder.path().join("index"))
+            .with_settings(&["index.skipHash=true"])
             .with_settings(&WRITING);
         if let Some(tree) = tree {
             git.run(&["read-tree", &tree.0])?;
@@ -64,30 +73,35 @@ impl Index {
         Ok(Self { git, tree: tree.cloned(), _folder: folder })
     }
 
+    /// Makes the `edits`, and writes the tree that results.
     pub(super) fn edit(&mut self, edits: TreeEdits) -> Result<TreeId> {
-        let steps: [(&[&str], _); 3] = [
-            (&["--index-info"], edits.seed),
-            (&["--force-remove", "--stdin"], joined(&edits.remove)),
-            (&["--add", "--remove", "--replace", "--stdin"], joined(&edits.hash)),
-        ];
-        for (args, input) in steps.into_iter().filter(|(_, input)| !input.is_empty()) {
-            self.git.feed(&[&["update-index", "-z"], args].concat(), input)?;
-        }
+        self.update(&["--index-info"], edits.seed)?;
+        self.update(&["--force-remove", "--stdin"], joined(&edits.remove))?;
+        self.update(&["--add", "--remove", "--replace", "--stdin"], joined(&edits.hash))?;
+
         let tree = TreeId(self.git.line(&["write-tree", "--missing-ok"])?);
-        Ok(self.tree.insert(tree).clone())
+        self.tree = Some(tree.clone());
+        Ok(tree)
+    }
+
+    fn update(&self, options: &[&str], input: Vec<u8>) -> Result<()> {
+        if !input.is_empty() {
+            self.git.feed(&[&["update-index", "-z"], options].concat(), input)?;
+        }
+        Ok(())
     }
 }
 
-/// Git writes no object that the user's repository has, even one that their next `gc` will drop.
-/// So all that `tree` has beyond `base` is copied to our store, and kept there for this run.
+/// Copies all that `tree` has beyond `base` to our store, and keeps it there for this run.
 pub(super) fn secure(repository: &Repository, tree: &TreeId, base: Option<&TreeId>) -> Result<()> {
+    // Git writes no object that the user's repository has, even one that their next `gc` will drop.
     let Repository { git, objects, .. } = repository;
     let ids = objects_beyond(repository, tree, base)?;
     let lacking: String =
         ids.iter().filter(|id| !objects.has(id)).flat_map(|id| [id, "\n"]).collect();
     if !lacking.is_empty() {
-        let pack = ["pack-objects", "--quiet", "--stdout", "--window=0", "--compression=0"];
-        let pack = git.feed(&pack, lacking.into())?;
+        let args = ["pack-objects", "--quiet", "--stdout", "--window=0", "--compression=0"];
+        let pack = git.feed(&args, lacking.into())?;
         objects.git.clone().with_settings(&WRITING).feed(&["unpack-objects", "-q"], pack)?;
     }
     Ok(objects.keep(&ids)?)
@@ -98,30 +112,23 @@ fn objects_beyond(
     tree: &TreeId,
     base: Option<&TreeId>,
 ) -> Result<Vec<String>> {
+    let tree = tree.to_string();
     let Some(base) = base else {
-        let ids = repository.git.line(&[
-            "rev-list",
-            "--objects",
-            "--no-object-names",
-            &tree.to_string(),
-        ])?;
+        let ids = repository.git.line(&["rev-list", "--objects", "--no-object-names", &tree])?;
         return Ok(ids.lines().map(str::to_owned).collect());
     };
+
     // Unlike `rev-list`, this reads only the folders that differ.
-    let ends = [base, tree].map(TreeId::to_string);
-    let lines = repository.plain.line(&[
-        "diff-tree",
-        "-r",
-        "-t",
-        "--ignore-submodules=none",
-        &ends[0],
-        &ends[1],
-    ])?;
-    let (mut old, mut new) = (BTreeSet::new(), BTreeSet::from([&*ends[1]]));
-    for line in lines.lines() {
-        if let [_, mode, was, is, ..] = line.split(' ').collect::<Vec<_>>()[..] {
-            old.insert(was);
-            new.extend((mode != ABSENT && mode != SUBMODULE).then_some(is));
+    let args = ["diff-tree", "-r", "-t", "--ignore-submodules=none", &base.to_string(), &tree];
+    let listing = repository.plain.line(&args)?;
+    let mut old = BTreeSet::new();
+    let mut new = BTreeSet::from([tree.as_str()]);
+    for line in listing.lines() {
+        if let [_, new_mode, old_id, new_id, ..] = line.split(' ').collect::<Vec<_>>()[..] {
+            old.insert(old_id);
+            if new_mode != ABSENT && new_mode != SUBMODULE {
+                new.insert(new_id);
+            }
         }
     }
     Ok(new.difference(&old).map(|id| id.to_string()).collect())
@@ -137,6 +144,15 @@ pub(super) struct TreeEntry {
 }
 
 impl TreeEntry {
+    /// Reads one line of `git ls-tree --long`.
+    fn parse(line: &[u8]) -> Option<Self> {
+        let mut halves = line.splitn(2, |&byte| byte == b'\t');
+        let words: Vec<_> = str::from_utf8(halves.next()?).ok()?.split_whitespace().collect();
+        let [mode, _, id, size] = words[..] else { return None };
+        let name = RepoPath::new(halves.next()?);
+        Some(Self { name, mode: mode.into(), id: id.into(), size: size.parse().ok() })
+    }
+
     pub(super) fn is_submodule(&self) -> bool {
         self.mode == SUBMODULE
     }
@@ -146,13 +162,6 @@ impl TreeEntry {
 pub(super) fn entries(git: &Git, tree: impl ToString) -> Result<Vec<TreeEntry>> {
     let git = git.clone().with_variable("GIT_NO_LAZY_FETCH", "1");
     let listing = git.run(&["ls-tree", "-r", "-z", "--long", "--full-tree", &tree.to_string()])?;
-    let entry = |line: &[u8]| {
-        let mut halves = line.splitn(2, |&byte| byte == b'\t');
-        let words: Vec<_> = str::from_utf8(halves.next()?).ok()?.split_whitespace().collect();
-        let [mode, _, id, size] = words[..] else { return None };
-        let name = RepoPath::new(halves.next()?);
-        Some(TreeEntry { name, mode: mode.into(), id: id.into(), size: size.parse().ok() })
-    };
-    let entries: Option<_> = fields(&listing).map(entry).collect();
+    let entries: Option<_> = fields(&listing).map(TreeEntry::parse).collect();
     entries.context("git listed a tree in a form that dev-agent does not know")
 }

@@ -1,4 +1,7 @@
-use super::*;
+//! Which of the files that checks and installs leave are part of the change.
+
+use super::{COMMIT, Scene, kept};
+use crate::protocol::Cause;
 
 fn scene() -> Scene {
     Scene::new(&format!("mkdir src; echo a >src/a; {COMMIT}"))
@@ -25,7 +28,8 @@ fn a_path_leaves_the_set_when_somebody_edits_it() {
     assert_eq!(scene.changed(&span), ["out/a", "out/c"]);
     assert_eq!(scene.last.by_products, ["out/b"]);
     let report = scene.undo(&span);
-    assert_eq!((kept(&report), &report.restored[..]), (vec!["out/a"], &["out/c".to_owned()][..]));
+    assert_eq!(kept(&report), ["out/a"]);
+    assert_eq!(report.restored, ["out/c"]);
     scene.step(Cause::Undo, "");
     assert!(!scene.step(Cause::Check, "echo again >out/a").moved());
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::snapshots::Captured;
+use super::take::Captured;
 use super::{OwnFiles, Snapshots, disk};
 use crate::process::{Environment, Tool};
 use crate::protocol::{Cause, Snapshot, Span, UndoReport};
@@ -22,6 +22,7 @@ use crate::protocol::{Cause, Snapshot, Span, UndoReport};
 const LARGE: &str = "head -c 600000 /dev/zero >ballast";
 const COMMIT: &str = "git add -A; git commit -qm change";
 
+/// A repository, its snapshots, and the last one that was taken.
 struct Scene {
     folder: TempDir,
     root: PathBuf,
@@ -57,6 +58,7 @@ impl Scene {
         self.last.snapshot.clone()
     }
 
+    /// Runs `script`, and takes a snapshot that puts its changes down to `cause`.
     fn step(&mut self, cause: Cause, script: &str) -> Span {
         self.sh(script);
         let from = self.now();
@@ -73,11 +75,11 @@ impl Scene {
     }
 
     fn undo(&self, span: &Span) -> UndoReport {
-        self.snapshots.undo(std::slice::from_ref(span), &[]).unwrap()
+        self.snapshots.undoer().undo(std::slice::from_ref(span), &[]).unwrap()
     }
 
     fn changed(&self, span: &Span) -> Vec<String> {
-        self.snapshots.changes(span).unwrap().paths().map(str::to_owned).collect()
+        self.snapshots.differ().changes(span).unwrap().paths().map(str::to_owned).collect()
     }
 
     /// What git itself would commit, worked out on a copy of the index and in other objects.
@@ -130,6 +132,7 @@ fn shell(home: &Path, dir: &Path, script: &str) -> String {
     String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
 }
 
+/// The paths that an undo left alone.
 fn kept(report: &UndoReport) -> Vec<&str> {
     report.kept.iter().map(|(path, _)| path.as_str()).collect()
 }

@@ -1,4 +1,9 @@
-use super::*;
+//! The tree that a snapshot has, in every kind of checkout.
+
+use std::fs;
+
+use super::{COMMIT, LARGE, Scene, files, kept};
+use crate::protocol::Cause;
 
 const EDIT: &str = "echo new >new.txt; echo more >>a; rm -f b; mkdir -p d/e; echo deep >d/e/f";
 
@@ -25,7 +30,9 @@ fn the_tree_is_what_git_would_commit_and_undo_is_exact_in_every_kind_of_checkout
         let mut scene = Scene::at(root, &setup);
         assert_eq!(scene.now().tree.0, scene.tree_by_git(), "{setup}");
         let git_folder = scene.folder.path().join("repo/.git");
-        let (first, before, in_git) = (scene.now(), scene.files(), files(&git_folder, &[]));
+        let first = scene.now();
+        let before = scene.files();
+        let in_git = files(&git_folder, &[]);
         let span = scene.work(EDIT);
         assert_eq!(scene.now().tree.0, scene.tree_by_git(), "{setup}");
         scene.reopen();
@@ -63,7 +70,10 @@ fn an_edit_that_git_is_told_to_overlook_or_that_keeps_size_and_time_is_seen() {
     for text in ["1", "2", "3"] {
         fs::write(scene.root.join("c"), text).unwrap();
         let now = scene.snapshots.take(Some(&scene.now()), Cause::Outside).unwrap();
-        assert_eq!(scene.snapshots.file(&now.snapshot, "c").unwrap().unwrap(), text.as_bytes());
+        assert_eq!(
+            scene.snapshots.contents().file(&now.snapshot, "c").unwrap().unwrap(),
+            text.as_bytes()
+        );
         scene.last = now;
     }
 }
@@ -108,7 +118,7 @@ fn what_undo_cannot_cover_is_said() {
             "What is inside a nested repository: nested, unborn.",
         ]
     );
-    assert_eq!(scene.snapshots.file(&scene.now(), "huge").unwrap(), None);
+    assert_eq!(scene.snapshots.contents().file(&scene.now(), "huge").unwrap(), None);
 }
 
 #[test]
@@ -125,14 +135,14 @@ fn a_commit_in_a_submodule_moves_the_tree() {
 #[test]
 fn a_commit_or_a_switch_is_noticed() {
     let mut scene = Scene::new("echo a >a");
-    let mut said = |script| {
+    let mut notice_after = |script| {
         scene.work(script);
         scene.last.head_moved.clone().unwrap_or_default()
     };
-    assert!(said(COMMIT).starts_with("HEAD moved from no commit to "));
-    assert_eq!(said("echo b >a"), "");
-    assert!(said("git checkout -qb side").contains("from branch main to branch side"));
-    assert!(said("git checkout -q --detach").contains("to a detached HEAD at "));
+    assert!(notice_after(COMMIT).starts_with("HEAD moved from no commit to "));
+    assert_eq!(notice_after("echo b >a"), "");
+    assert!(notice_after("git checkout -qb side").contains("from branch main to branch side"));
+    assert!(notice_after("git checkout -q --detach").contains("to a detached HEAD at "));
 }
 
 #[test]
@@ -148,10 +158,10 @@ fn a_copy_that_was_made_after_later_edits_is_corrected_to_the_snapshot() {
     let before = files(&scene.root.join(".."), &[".git"]);
     scene.work("cd ..; echo new >lib/code; rm lib/gone lib/file; mkdir lib/file; chmod -x app/run; cp -R . ../copy");
     let copy = scene.folder.path().join("copy");
-    scene.snapshots.correct_copy(&copy, &first).unwrap();
+    scene.snapshots.twin().correct_copy(&copy, &first).unwrap();
     assert!(files(&copy, &[".git"]) == before);
     let of_the_copy = scene.snapshots.of_the_copy(&copy);
-    let adopted = of_the_copy.adopt(&first).unwrap();
+    let adopted = of_the_copy.twin().adopt(&first).unwrap();
     assert_eq!(of_the_copy.current_tree(&adopted).unwrap(), first.tree);
 }
 

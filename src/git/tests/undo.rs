@@ -1,7 +1,11 @@
+//! Undo puts back exactly what was there, and never loses a person's work.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::*;
+use super::{COMMIT, Files, LARGE, Scene, kept};
+use crate::protocol::{Cause, UndoReport};
+use crate::text::Masker;
 
 #[test]
 fn line_ends_filters_and_permissions_come_back_exactly() {
@@ -28,7 +32,7 @@ fn a_later_edit_is_never_overwritten() {
     scene.step(Cause::Outside, "echo mine | tee b c >new");
     let second = scene.work("echo 2 | tee a >b");
     scene.sh("chmod +x d");
-    let report = scene.snapshots.undo(&[first, second], &[]).unwrap();
+    let report = scene.snapshots.undoer().undo(&[first, second], &[]).unwrap();
     assert_eq!(kept(&report), ["b", "c", "d", "new"]);
     assert_eq!(scene.sh("cat a b c d new"), "0\nmine\nmine\n1\nmine");
 }
@@ -72,7 +76,7 @@ fn nothing_is_written_through_a_link() {
 fn globs_narrow_an_undo() {
     let mut scene = Scene::new(&format!("mkdir golden; echo 0 | tee golden/a >code; {COMMIT}"));
     let span = scene.work("echo 1 | tee golden/a golden/b >code");
-    let report = scene.snapshots.undo(&[span], &["golden/**".into()]).unwrap();
+    let report = scene.snapshots.undoer().undo(&[span], &["golden/**".into()]).unwrap();
     assert_eq!(report.restored, ["golden/a", "golden/b"]);
     assert_eq!(scene.sh("cat golden/* code"), "0\n1");
 }
@@ -82,7 +86,7 @@ fn snapshots_outlive_the_users_garbage_collection() {
     let mut scene = Scene::new(&format!("{LARGE}; {COMMIT}; echo staged >a; git add a"));
     let span = scene.work("echo worked >a; git add a");
     scene.sh("git rm -q --cached a; git gc -q --prune=now");
-    let diff = scene.snapshots.diff(&span, &Default::default()).unwrap();
+    let diff = scene.snapshots.differ().diff(&span, &Masker::default()).unwrap();
     assert!(diff.to_string().ends_with("-staged\n+worked\n"));
     scene.undo(&span);
     assert_eq!(scene.sh("cat a"), "staged");
@@ -93,7 +97,7 @@ fn a_damaged_snapshot_undoes_nothing() {
     let mut scene = Scene::new("echo 0 >z");
     let span = scene.work("echo 1 | tee a >z");
     scene.sh("rm -r ../contents/sha1/objects/??");
-    let error = scene.snapshots.undo(&[span], &[]).unwrap_err();
+    let error = scene.snapshots.undoer().undo(&[span], &[]).unwrap_err();
     assert!(format!("{error:#}").contains("has lost the object"));
     assert_eq!(scene.sh("cat a z"), "1\n1");
 }
@@ -136,7 +140,7 @@ proptest! {
             spans.push(scene.work(attempt));
             prop_assert_eq!(scene.now().tree.0, scene.tree_by_git());
         }
-        prop_assert_eq!(scene.snapshots.undo(&spans, &[]).unwrap().kept, []);
+        prop_assert_eq!(scene.snapshots.undoer().undo(&spans, &[]).unwrap().kept, []);
         prop_assert!(without_folders(scene.files()) == before);
     }
 }

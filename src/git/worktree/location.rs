@@ -1,27 +1,25 @@
-//! Where a run's worktree is, how it relates to the user's checkout, and how it is removed.
-
-use std::ffi::OsStr;
+//! Where a run's worktree is, what state it is in, and the way to each of its parts.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, ensure};
-use sha2::{Digest, Sha256};
+use anyhow::{Result, ensure};
 
-use super::Lock;
+use super::backlog::Tickets;
+use super::clone::{IDENTITY, PrivateClone};
+use super::commit::Committer;
+use super::ignored::IgnoredFiles;
+use super::mover::Mover;
+use super::neighbours::Neighbours;
 use super::start::top_of;
-use crate::files;
+use super::unlink::OldLink;
+use super::user_repository::UserRepository;
+use super::{Console, Lock};
 use crate::git::Git;
-use crate::job::Job;
 use crate::process::Environment;
 use crate::protocol::{Destination, FlowSetup, StartPoint};
 
-pub(super) const BIRTHMARKS: &str = "dev-agent-origin";
-
-/// A worktree that need not exist yet.
+/// A workflow's worktree, which need not exist yet.
 #[derive(Clone)]
 pub(crate) struct Worktree {
     pub(crate) top: PathBuf,
@@ -29,246 +27,171 @@ pub(crate) struct Worktree {
     pub(crate) home: PathBuf,
     /// The top of the user's checkout.
     pub(crate) checkout: PathBuf,
+    /// The run's own branch.
     pub(crate) branch: String,
     /// For what belongs with the worktree, and must not be in it.
     pub(crate) run_folder: PathBuf,
     pub(crate) start: StartPoint,
     pub(super) git: Git,
-    pub(super) in_checkout: Git,
-    locks: PathBuf,
-    users_folders: Arc<OnceLock<[PathBuf; 2]>>,
-}
-
-/// A file in the run's folder, for as long as its worktree is being removed.
-const REMOVING: &str = ".removing-worktree";
-
-/// What becomes of the run's branch when its worktree is removed.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Branch {
-    Keep,
-    Delete,
-}
-
-/// A working tree that the repository knows.
-pub(super) struct Registered {
-    pub(super) path: PathBuf,
-    /// Absent when its `HEAD` is detached.
-    pub(super) branch: Option<String>,
+    pub(super) user: UserRepository,
 }
 
 impl Worktree {
-    /// `repo` is the folder of the checkout that `start` was taken in. `locks` is a folder that all
-    /// runs share.
+    /// Describes the worktree of `flow`, and makes nothing. `repo` is the folder of the checkout
+    /// that the run starts in, and `locks` is a folder that all runs share.
     pub(crate) fn new(
         repo: &Path,
-        FlowSetup { start, nest, .. }: &FlowSetup,
+        flow: &FlowSetup,
         (home, branch): (PathBuf, String),
         (run_folder, locks): (PathBuf, PathBuf),
         environment: Environment,
     ) -> Self {
-        let top: PathBuf = home.iter().chain(nest).collect();
-        let checkout = top_of(repo, &start.prefix).to_owned();
+        let top: PathBuf = home.iter().chain(&flow.nest).collect();
+        let checkout = top_of(repo, &flow.start.prefix).to_owned();
         // If the worktree is damaged, git must not settle for a repository further up.
         let git = Git::new(&top, environment.clone())
             .with_variable("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top));
-        let in_checkout = Git::new(&checkout, environment);
-        let (start, users_folders) = (start.clone(), Arc::default());
-        Self {
-            git,
-            in_checkout,
-            top,
-            home,
-            checkout,
-            branch,
-            run_folder,
-            start,
-            locks,
-            users_folders,
-        }
+        let user = UserRepository::new(checkout.clone(), locks, environment);
+        Self { top, home, checkout, branch, run_folder, start: flow.start.clone(), git, user }
+    }
+
+    /// The same worktree, whose git commands share `lock`.
+    pub(super) fn holding(&self, lock: &Lock) -> Self {
+        Self { git: self.git.holding(lock), user: self.user.holding(lock), ..self.clone() }
     }
 
     /// The folder that the run works in.
     pub(crate) fn root(&self) -> PathBuf {
-        self.top.iter().chain(&self.start.prefix).collect()
+        self.private_clone().root()
     }
 
+    /// As [`Self::root`], but it fails if the worktree is gone.
     pub(crate) fn existing_root(&self) -> Result<PathBuf> {
         let top = self.top.display();
         ensure!(
-            self.git_dir().exists() || self.unlinked_git_dir().exists(),
+            self.private_clone().git_dir().exists() || self.old_link().new_git_dir().exists(),
             "the run's worktree {top} is gone; start another run"
         );
         Ok(self.root())
     }
 
-    /// Whoever has this may move the repository's branches.
-    pub(crate) fn landing_lock(&self, job: &Job) -> Result<Lock> {
-        self.lock("landing", job)
-    }
-
-    /// Git's folder for the checkout, and the one that all of the repository's checkouts share.
-    pub(super) fn users_folders(&self) -> Result<&[PathBuf; 2]> {
-        if let Some(known) = self.users_folders.get() {
-            return Ok(known);
-        }
-        let found =
-            [self.in_checkout.path(&["--git-dir"])?, self.in_checkout.path(&["--git-common-dir"])?];
-        Ok(self.users_folders.get_or_init(|| found))
-    }
-
-    pub(super) fn common_dir(&self) -> Result<&Path> {
-        Ok(&self.users_folders()?[1])
-    }
-
-    /// The branch that a commit is for.
+    /// The branch that a commit is for. `name` is the one that the person asked for, if any.
     pub(crate) fn target<'a>(&'a self, to: Destination, name: Option<&'a str>) -> &'a str {
-        let named = if to == Destination::Current { self.start.branch.as_deref() } else { name };
-        named.unwrap_or(&self.branch)
+        let name = if to == Destination::Current { self.start.branch.as_deref() } else { name };
+        name.unwrap_or(&self.branch)
     }
 
-    fn lock(&self, purpose: &str, job: &Job) -> Result<Lock> {
-        let name = hex::encode(Sha256::digest(self.common_dir()?.as_os_str().as_bytes()));
-        Lock::wait_for(&self.locks.join(format!("{name}.{purpose}")), job)
-    }
-
-    pub(super) fn holding(&self, lock: &Lock) -> Self {
-        let (git, in_checkout) = (self.git.holding(lock), self.in_checkout.holding(lock));
-        Self { git, in_checkout, ..self.clone() }
-    }
-
-    pub(super) fn own_ref(&self) -> String {
-        format!("refs/heads/{}", self.branch)
-    }
-
-    /// The user's checkouts. Their own comes first, since git lists it wrongly if its `.git` is apart.
-    pub(super) fn registered(&self) -> Result<Vec<Registered>> {
-        let own = self.in_checkout.line(&["branch", "--show-current"])?;
-        let branch = Some(own).filter(|it| !it.is_empty());
-        let mut all = vec![Registered { path: self.checkout.clone(), branch }];
-        for line in
-            self.in_checkout.run(&["worktree", "list", "--porcelain"])?.split(|it| *it == b'\n')
-        {
-            if let Some(path) = line.strip_prefix(b"worktree ") {
-                all.push(Registered { path: OsStr::from_bytes(path).into(), branch: None });
-            } else if let Some(name) = line.strip_prefix(b"branch refs/heads/")
-                && let Some(last) = all.last_mut()
-            {
-                last.branch = Some(String::from_utf8_lossy(name).into_owned());
-            }
-        }
-        Ok(all)
+    /// The variables that git gets, for whatever else looks at the worktree.
+    pub(crate) fn environment(&self) -> Environment {
+        self.user.git.environment()
     }
 
     /// Whether the branch that the run started from has `commit`.
     pub(crate) fn has_landed(&self, commit: &str) -> Result<bool> {
-        let Some(branch) = &self.start.branch else { return Ok(false) };
-        match self.in_checkout.resolve(&format!("refs/heads/{branch}"))? {
-            Some(tip) => Ok(self.in_checkout.has_commit(commit)?
-                && self.in_checkout.is_ancestor(commit, &tip)?),
+        match &self.start.branch {
+            Some(branch) => self.user.branch_has(branch, commit),
             None => Ok(false),
         }
     }
 
     /// Whether the ref `name` is there, with a commit that the checkout lacks.
     pub(crate) fn is_ahead_of_the_checkout(&self, name: &str) -> bool {
-        self.in_checkout.is_ancestor(name, "HEAD").is_ok_and(|is_merged| !is_merged)
+        self.user.git.is_ancestor(name, "HEAD").is_ok_and(|is_merged| !is_merged)
     }
 
     /// The commit on the run's branch in the user's repository, while they have that branch.
     pub(crate) fn branch_tip(&self) -> Result<Option<String>> {
-        Ok(self.in_checkout.resolve(&self.own_ref())?)
+        Ok(self.user.git.tip_of(&self.branch)?)
     }
 
     /// Whether the worktree or its branch differs from the start, or git cannot tell.
     pub(crate) fn may_hold_work(&self) -> bool {
-        let is_clean = || {
-            self.git
-                .read(&["status", "--porcelain", "-unormal"], 1)
-                .is_ok_and(|it| it.bytes.is_empty())
-        };
         let has_moved = |tip: Option<String>| tip.is_some_and(|tip| tip != self.start.commit);
-        self.branch_tip().is_ok_and(has_moved)
-            || self.top.exists() && (!is_clean() || self.git.resolve("HEAD").is_ok_and(has_moved))
+        if self.branch_tip().is_ok_and(has_moved) {
+            return true;
+        }
+        if !self.top.exists() {
+            return false;
+        }
+        let status = self.git.read(&["status", "--porcelain", "-unormal"], 1);
+        let is_clean = status.is_ok_and(|status| status.bytes.is_empty());
+        !is_clean || self.git.resolve("HEAD").is_ok_and(has_moved)
     }
 
     /// Whether the checkout is the very one that the run began in. Once the worktree has gone, any
     /// with the run's first commit will do.
     pub(crate) fn fits_its_checkout(&self) -> bool {
-        let has = |commit: &str| self.in_checkout.has_commit(commit).unwrap_or(false);
-        self.has_a_repository()
-            && match fs::read_to_string(self.git_dir().join(BIRTHMARKS)) {
-                Ok(then) => self.birthmarks().lines().any(|mark| then.lines().any(|it| it == mark)),
-                // Release 0.1.0 kept the run's branch there.
-                Err(_) if self.top.exists() => has(&self.own_ref()),
-                Err(_) => has(&self.start.commit),
-            }
-    }
-
-    /// What tells the user's repository from a clone of it, wherever it is moved: when it was made.
-    /// The second outlives a move to another disk.
-    pub(super) fn birthmarks(&self) -> String {
-        let Ok(folder) = self.common_dir() else { return String::new() };
-        let made = folder.metadata().and_then(|it| it.created());
-        let described = folder.join("description").metadata().and_then(|it| it.modified());
-        let marks = [made, described].into_iter().flatten().map(|time| format!("{time:?}\n"));
-        let marks: String = marks.collect();
-        if marks.is_empty() {
-            folder.metadata().map(|it| it.ino().to_string()).unwrap_or_default()
-        } else {
-            marks
+        if !self.has_a_repository() {
+            return false;
         }
+        let clone = self.private_clone();
+        if let Ok(recorded) = fs::read_to_string(clone.git_dir().join(IDENTITY)) {
+            let identity = self.user.identity();
+            return identity.lines().any(|line| recorded.lines().any(|old| old == line));
+        }
+        // Release 0.1.0 recorded no identity, and kept the run's branch in the user's repository.
+        let commit = if self.top.exists() { &clone.own_ref() } else { &self.start.commit };
+        self.user.git.has_commit(commit).unwrap_or(false)
     }
 
-    /// Tells a linked worktree, as release 0.1.0 made, where its repository has moved to.
-    pub(crate) fn reconnect(&self) {
-        // It also fails for faults in other worktrees. One in ours shows at its next use.
-        let _ = self.git_dir().is_file().then(|| self.in_checkout.run(&["worktree", "repair"]));
-    }
-
+    /// Whether the user's checkout is still a repository.
     pub(crate) fn has_a_repository(&self) -> bool {
         self.checkout.join(".git").exists()
     }
 
-    /// Whether the clone has a stash, which would go with it. A linked worktree's is the user's own.
+    /// Whether the clone has a stash, which would go with it. A linked worktree's is the user's
+    /// own.
     pub(crate) fn has_a_stash(&self) -> bool {
-        self.git_dir().is_dir() && matches!(self.git.resolve("refs/stash"), Ok(Some(_)))
+        self.private_clone().git_dir().is_dir()
+            && matches!(self.git.resolve("refs/stash"), Ok(Some(_)))
+    }
+}
+
+/// The parts. Each has one job, and borrows only what that needs.
+impl Worktree {
+    /// Makes commits as the user would, with their hooks and their signature on `console`.
+    pub(crate) fn committer<'a>(&'a self, console: &'a Console<'a>) -> Committer<'a> {
+        Committer { clone: self.private_clone(), console }
     }
 
-    /// What git gets, for whatever else looks at the worktree.
-    pub(crate) fn environment(&self) -> Environment {
-        self.in_checkout.environment()
+    /// Moves the worktree to another commit.
+    pub(crate) fn mover(&self) -> Mover<'_> {
+        Mover { clone: self.private_clone() }
     }
 
-    /// Whether a removal began and did not end.
-    pub(crate) fn is_being_removed(&self) -> bool {
-        self.run_folder.join(REMOVING).exists()
+    /// Keeps the person's ignored files from landing.
+    pub(crate) fn ignored_files(&self) -> IgnoredFiles<'_> {
+        IgnoredFiles { clone: self.private_clone() }
     }
 
-    /// Removes whatever is left of the worktree.
-    pub(crate) fn remove(&self, branch: Branch, job: &Job) -> Result<()> {
-        self.remove_files()?;
-        if branch == Branch::Keep || self.branch_tip()?.is_none() {
-            return Ok(());
+    /// Looks after the copies of what the project needs from beside it.
+    pub(crate) fn neighbours(&self) -> Neighbours<'_> {
+        Neighbours {
+            checkout: &self.checkout,
+            prefix: &self.start.prefix,
+            top: &self.top,
+            home: &self.home,
         }
-        self.writing(&self.lock("branches", job)?, Self::delete_the_branch)
     }
 
-    pub(super) fn remove_files(&self) -> Result<()> {
-        // Without this mark, a removal that is cut short only leaves more for `prune`.
-        let mark = self.run_folder.join(REMOVING);
-        let _ = std::fs::write(&mark, "");
-        files::remove_all(&self.home)
-            .with_context(|| format!("cannot remove {}", self.home.display()))?;
-        let _ = std::fs::remove_file(mark);
-        self.forget_the_link()
+    /// Looks tickets and their commits up in the user's repository.
+    pub(crate) fn tickets(&self) -> Tickets<'_> {
+        Tickets { git: &self.user.git, checkout: &self.checkout, branch: &self.branch }
     }
 
-    /// Removes the run's branch from the user's repository, unless they have it checked out.
-    pub(super) fn delete_the_branch(&self) -> Result<()> {
-        let is_ours = |known: &Registered| known.branch.as_ref() == Some(&self.branch);
-        if self.branch_tip()?.is_some() && !self.registered()?.iter().any(is_ours) {
-            self.in_checkout.run(&["update-ref", "-d", &self.own_ref()])?;
+    /// The worktree's own repository.
+    pub(super) fn private_clone(&self) -> PrivateClone<'_> {
+        PrivateClone {
+            top: &self.top,
+            git: &self.git,
+            branch: &self.branch,
+            start: &self.start,
+            user: &self.user,
         }
-        Ok(())
+    }
+
+    /// What ties a worktree of release 0.1.0 to the user's repository.
+    pub(super) fn old_link(&self) -> OldLink<'_> {
+        OldLink { clone: self.private_clone(), run_name: self.run_folder.file_name() }
     }
 }

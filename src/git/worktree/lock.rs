@@ -11,6 +11,7 @@ use crate::job::{Job, Live};
 
 const RETRY: Duration = Duration::from_millis(20);
 
+/// A lock on a file, which is held until the last clone of it is dropped.
 #[derive(Clone, Debug)]
 pub(crate) struct Lock {
     pub(in crate::git) file: Arc<File>,
@@ -23,20 +24,30 @@ impl Lock {
         self.path.with_added_extension(topic)
     }
 
-    /// Waits for as long as another has it, or until `job` is cancelled.
+    /// Takes the lock at `path`. It waits for as long as another has it, or until `job` is
+    /// cancelled.
     pub(super) fn wait_for(path: &Path, job: &Job) -> Result<Self> {
-        let cannot = || format!("cannot lock {}", path.display());
-        path.parent().map(fs::create_dir_all).transpose().with_context(cannot)?;
-        let file = File::options().read(true).append(true).create(true).open(path);
-        let (file, mut has_waited) = (file.with_context(cannot)?, false);
+        let cannot_lock = || format!("cannot lock {}", path.display());
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder).with_context(cannot_lock)?;
+        }
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)
+            .with_context(cannot_lock)?;
+
+        let mut has_waited = false;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Self { file: Arc::new(file), path: path.to_owned() }),
-                Err(TryLockError::Error(error)) => return Err(error).with_context(cannot),
+                Err(TryLockError::Error(error)) => return Err(error).with_context(cannot_lock),
                 Err(TryLockError::WouldBlock) => {}
             }
             ensure!(!job.is_cancelled(), "cancelled while another run had the repository");
-            if !std::mem::replace(&mut has_waited, true) {
+            if !has_waited {
+                has_waited = true;
                 job.emit(Live::Activity("Waiting for another run in this repository"));
             }
             std::thread::sleep(RETRY);

@@ -1,143 +1,133 @@
 //! Carrying the change over to a branch that has moved. It is merged apart first, so a conflict
 //! touches no file.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 
-use crate::files::{self, Scratch};
-
-use super::Worktree;
+use super::clone::PrivateClone;
 use super::commit::listed;
-use crate::git::Git;
-use crate::git::repo_path::{RepoPath, fields};
+use super::publish::PUBLISHED;
+use super::tree_merge::TreeMerge;
+use crate::files::Scratch;
+use crate::git::command::trimmed;
 use crate::protocol::{LandRequest, Landing, TreeId};
 
 /// A merge of the branch and the change, set before the worktree's files are brought up to it.
 const MERGED: &str = "refs/worktree/dev-agent/merged";
 
-impl Worktree {
-    /// Leaves the worktree on `tip`, with the change on top and not committed.
-    pub(super) fn merge(&self, request: &LandRequest, branch: &str, tip: &str) -> Result<Landing> {
-        let draft = |tree: &TreeId, parents: &[&str]| {
-            let tree = tree.to_string();
-            let parents = parents.iter().flat_map(|parent| ["-p", parent]);
-            let args: Vec<_> = ["commit-tree", &tree].into_iter().chain(parents).collect();
-            let id = self.git.feed(&args, request.message.clone().into_bytes())?;
-            anyhow::Ok(String::from_utf8_lossy(&id).trim_end().to_owned())
-        };
-        let ours = draft(&request.snapshot.tree, &[&request.base])?;
+/// Merges the change of one landing with a branch that has moved since its base.
+pub(super) struct BranchMerge<'a> {
+    pub(super) clone: PrivateClone<'a>,
+    pub(super) request: &'a LandRequest,
+}
+
+impl BranchMerge<'_> {
+    /// Leaves the worktree on `tip`, the newest commit of `branch`, with the change on top and not
+    /// committed.
+    pub(super) fn onto(&self, branch: &str, tip: &str) -> Result<Landing> {
+        let base = &self.request.base;
+        let ours = self.draft(&self.request.snapshot.tree, &[base])?;
         // With the same parent, only our change is carried over, even if history was rewritten.
-        let theirs = draft(&self.tree_of(tip)?, &[&request.base])?;
-        let (git_dir, sides) = (self.git_dir(), [&*request.base, &theirs, &ours]);
+        let theirs = self.draft(&self.clone.tree_of(tip)?, &[base])?;
+
+        let git_dir = self.clone.git_dir();
         let scratch = Scratch::new(&git_dir, "dev-agent-merge")?;
-        let merged = merge_apart((&self.git, &git_dir), scratch.path(), sides, &self.start.prefix)?;
-        let tree = match merged {
-            Ok(tree) => tree,
-            // The run's branch is the pull request's, so the draft stays in the worktree.
-            Err(paths) if request.published.is_some() => {
-                self.git.run(&["update-ref", &self.own_ref(), &ours])?;
-                return Ok(Landing::Conflicted(format!(
-                    "Somebody has pushed to the pull request, and the fix conflicts with that in {}, \
-                     so nothing was pushed. In {}, run `git merge {branch}`, resolve and commit, and \
-                     then resume, which checks and asks again",
-                    listed(&paths),
-                    self.top.display()
-                )));
-            }
-            Err(paths) => {
-                self.git.run(&["update-ref", &self.own_ref(), &ours])?;
-                self.hand_over(&ours, &request.base)?;
-                self.in_checkout.run(&["update-ref", &self.own_ref(), &ours])?;
-                return Ok(Landing::Conflicted(format!(
-                    "{branch} has moved, and the change conflicts with it in {}, so nothing landed. \
-                 The change is committed on {}. In {}, run `git merge {branch}`, resolve and \
-                 commit, and then resume, which checks and asks again. Or use `resume --land branch` to leave the commit on that branch",
-                    listed(&paths),
-                    self.branch,
-                    self.top.display()
-                )));
-            }
-        };
-        let merged = draft(&tree, &[tip, &ours])?;
-        self.git.run(&["update-ref", MERGED, &merged])?;
+        let merge = TreeMerge { base, theirs: &theirs, ours: &ours };
+        let tree =
+            match merge.run(self.clone.git, &git_dir, scratch.path(), &self.clone.start.prefix)? {
+                Ok(tree) => tree,
+                Err(conflicts) => return self.leave_to_the_person(branch, &ours, &conflicts),
+            };
+
+        let merged = self.draft(&tree, &[tip, &ours])?;
+        self.clone.git.run(&["update-ref", MERGED, &merged])?;
         self.check_out(&merged)
     }
 
     /// Finishes a merge of this very change that an earlier try began.
-    pub(super) fn merged_earlier(&self, request: &LandRequest) -> Result<Option<Landing>> {
-        let Some(merged) = self.git.resolve(MERGED)? else { return Ok(None) };
+    pub(super) fn finish_an_earlier_one(&self) -> Result<Option<Landing>> {
+        let git = self.clone.git;
+        let Some(merged) = git.resolve(MERGED)? else { return Ok(None) };
         let ours = format!("{merged}^2");
-        let is_the_same = self.tree_of(&ours)? == request.snapshot.tree.in_git()
-            && self.git.line(&["rev-parse", &format!("{ours}^")])? == request.base;
-        is_the_same.then(|| self.check_out(&merged)).transpose()
+        let is_this_change = self.clone.tree_of(&ours)? == self.request.snapshot.tree.in_git()
+            && git.line(&["rev-parse", &format!("{ours}^")])? == self.request.base;
+        if !is_this_change {
+            return Ok(None);
+        }
+        Ok(Some(self.check_out(&merged)?))
     }
 
     /// Notices that somebody merged the branch into the worktree, or rebased the worktree on it.
-    pub(super) fn merged_by_hand(&self, request: &LandRequest) -> Result<Option<Landing>> {
+    pub(super) fn find_one_made_by_hand(&self) -> Result<Option<Landing>> {
+        let git = self.clone.git;
         ensure!(
-            self.git.run(&["ls-files", "--unmerged"])?.is_empty(),
+            git.run(&["ls-files", "--unmerged"])?.is_empty(),
             "a merge in {} still has conflicts; resolve them, commit, and resume",
-            self.top.display()
+            self.clone.top.display()
         );
-        let published = request.published.as_ref().map(|_| super::publish::PUBLISHED);
-        let Some(branch) = published.or(self.start.branch.as_deref()) else { return Ok(None) };
-        let Some(tip) = self.git.resolve(&format!("refs/heads/{branch}"))? else { return Ok(None) };
-        let pending = self.git.resolve("MERGE_HEAD")?;
-        let args = ["merge-base", &tip, "HEAD"].into_iter().chain(pending.as_deref());
-        let (is_related, shared) = self.git.answer(&args.collect::<Vec<_>>())?;
-        let base = String::from_utf8_lossy(&shared).trim_end().to_owned();
-        if !is_related || self.git.is_ancestor(&base, &request.base)? {
+        let branch = match &self.clone.start.branch {
+            _ if self.request.published.is_some() => PUBLISHED,
+            Some(branch) => branch,
+            None => return Ok(None),
+        };
+        let Some(tip) = git.tip_of(branch)? else { return Ok(None) };
+
+        let being_merged = git.resolve("MERGE_HEAD")?;
+        let mut args = vec!["merge-base", &tip, "HEAD"];
+        args.extend(being_merged.as_deref());
+        let (is_related, output) = git.answer(&args)?;
+        let base = trimmed(&output);
+        if !is_related || git.is_ancestor(&base, &self.request.base)? {
             return Ok(None);
         }
-        Ok(Some(Landing::Merged { tree: self.tree_of(&base)?, base }))
+        Ok(Some(Landing::Merged { tree: self.clone.tree_of(&base)?, base }))
     }
 
-    /// Moves a worktree that holds no change from `base` to its branch's newest commit, if that has
-    /// all of `base`. It can be done again after a kill, and overwrites no edit.
-    pub(crate) fn move_to_the_tip(&self, base: &str) -> Result<Option<Landing>> {
-        let Some(branch) = &self.start.branch else { return Ok(None) };
-        let tip = self.in_checkout.resolve(&format!("refs/heads/{branch}"))?;
-        let Some(tip) = tip.filter(|tip| tip != base) else { return Ok(None) };
-        if !self.in_checkout.is_ancestor(base, &tip)? {
-            return Ok(None);
+    /// Makes a commit of `tree` with the change's message, and runs no hook.
+    fn draft(&self, tree: &TreeId, parents: &[&str]) -> Result<String> {
+        let tree = tree.to_string();
+        let mut args = vec!["commit-tree", &tree];
+        for parent in parents {
+            args.extend(["-p", parent]);
         }
-        self.catch_up()?;
-        self.git.answer(&["update-index", "-q", "--refresh"])?;
-        self.git.run(&["read-tree", "-m", "-u", base, &tip])?;
-        self.git.run(&["update-ref", &self.own_ref(), &tip])?;
-        self.fill_submodules()?;
-        Ok(Some(Landing::Merged { tree: self.tree_of(&tip)?, base: tip }))
+        Ok(trimmed(&self.clone.git.feed(&args, self.request.message.clone().into_bytes())?))
     }
 
+    /// Puts the `draft` of the change on the run's branch, and says how to resolve its `conflicts`.
+    fn leave_to_the_person(
+        &self,
+        branch: &str,
+        draft: &str,
+        conflicts: &[String],
+    ) -> Result<Landing> {
+        let conflicts = listed(conflicts);
+        let top = self.clone.top.display();
+        self.clone.set_own_branch(draft)?;
+        // The run's branch is the pull request's, so the draft stays in the worktree.
+        if self.request.published.is_some() {
+            return Ok(Landing::Conflicted(format!(
+                "Somebody has pushed to the pull request, and the fix conflicts with that in \
+                 {conflicts}, so nothing was pushed. In {top}, run `git merge {branch}`, resolve and \
+                 commit, and then resume, which checks and asks again"
+            )));
+        }
+
+        self.clone.hand_over(draft, &self.request.base)?;
+        self.clone.user.git.run(&["update-ref", &self.clone.own_ref(), draft])?;
+        Ok(Landing::Conflicted(format!(
+            "{branch} has moved, and the change conflicts with it in {conflicts}, so nothing landed. \
+             The change is committed on {}. In {top}, run `git merge {branch}`, resolve and commit, \
+             and then resume, which checks and asks again. Or use `resume --land branch` to leave \
+             the commit on that branch",
+            self.clone.branch
+        )))
+    }
+
+    /// Gives the worktree the files of `merged`, as a change on top of its first parent.
     fn check_out(&self, merged: &str) -> Result<Landing> {
-        let base = self.git.line(&["rev-parse", &format!("{merged}^")])?;
-        self.git.run(&["read-tree", "--reset", "-u", merged])?;
-        self.git.run(&["update-ref", &self.own_ref(), &base])?;
-        self.fill_submodules()?;
-        Ok(Landing::Merged { tree: self.tree_of(&base)?, base })
+        let base = self.clone.git.line(&["rev-parse", &format!("{merged}^")])?;
+        self.clone.git.run(&["read-tree", "--reset", "-u", merged])?;
+        self.clone.set_own_branch(&base)?;
+        self.clone.submodules().fill()?;
+        Ok(Landing::Merged { tree: self.clone.tree_of(&base)?, base })
     }
-}
-
-/// The merged tree, or the paths that conflict. `git merge-tree` would need git 2.38.
-pub(in crate::git) fn merge_apart(
-    (git, git_dir): (&Git, &Path),
-    scratch: &Path,
-    [base, theirs, ours]: [&str; 3],
-    prefix: &Path,
-) -> Result<Result<TreeId, Vec<String>>> {
-    let folder = scratch.join("tree");
-    files::make_private(&folder)?;
-    let git = git
-        .in_folder(&folder)
-        .with_variable("GIT_DIR", git_dir)
-        .with_variable("GIT_WORK_TREE", &folder)
-        .with_variable("GIT_INDEX_FILE", scratch.join("index"))
-        .with_settings(&["core.sparseCheckout=false", "index.sparse=false"]);
-    git.run(&["read-tree", theirs])?;
-    if git.answer(&["merge-recursive", base, "--", theirs, ours])?.0 {
-        return Ok(Ok(TreeId(git.line(&["write-tree"])?)));
-    }
-    let unmerged = git.run(&["diff-files", "-z", "--name-only", "--diff-filter=U"])?;
-    Ok(Err(fields(&unmerged).map(|name| RepoPath::new(name).seen_from(prefix)).collect()))
 }

@@ -10,9 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
-
-use super::{Lock, Worktree};
+use super::Lock;
 use crate::git::repo_path::{RepoPath, fields};
 use crate::{files, process};
 
@@ -21,52 +19,60 @@ const CLAIMS: &str = "claims";
 const LOOKS: u32 = 10;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
-impl Worktree {
-    /// Runs `work` with the repository's writes under `lock`, and no lock file of ours in the way.
-    pub(super) fn writing<T>(
-        &self,
-        lock: &Lock,
-        work: impl FnOnce(&Self) -> Result<T>,
-    ) -> Result<T> {
-        let (this, common) = (self.holding(lock), self.common_dir()?);
-        let mut own = vec![common.join(format!("{}.lock", self.own_ref()))];
-        let in_the_clone = files::list(&self.git_dir(), |path| !path.ends_with("objects"));
-        let is_a_lock = |path: &&PathBuf| path.extension().is_some_and(|it| it == "lock");
-        own.extend(in_the_clone.iter().filter(is_a_lock).map(|path| self.git_dir().join(path)));
-        remove_if_stale(own, std::slice::from_ref(&self.top));
-        this.clear_claimed(lock);
-        // Deleting any ref takes the first, and most commands delete one.
-        claim(
-            lock,
-            &self.checkout,
-            [common.join("packed-refs"), common.join("reftable/tables.list")],
-        );
-        let result = work(&this);
-        let _ = fs::remove_file(lock.note(CLAIMS));
-        result
+/// The note, kept beside a [`Lock`], of the files that our git is about to lock.
+#[derive(Clone, Copy)]
+pub(super) struct Claims<'a> {
+    pub(super) lock: &'a Lock,
+    /// The top of the run's worktree.
+    pub(super) worktree: &'a Path,
+}
+
+impl Claims<'_> {
+    /// Notes that a git of ours in `folder` is about to lock `files`.
+    pub(super) fn add(&self, folder: &Path, files: impl IntoIterator<Item = PathBuf>) {
+        let lock_files = files.into_iter().map(|file| file.with_added_extension("lock"));
+        let mut bytes = Vec::new();
+        for path in lock_files.filter(|file| !file.exists()).chain([folder.to_owned()]) {
+            bytes.extend(path.as_os_str().as_bytes());
+            bytes.push(0);
+        }
+        // A full disk must not keep `prune` from working. Without the note, git's error names the
+        // lock.
+        if let Ok(mut note) = File::options().append(true).create(true).open(self.lock.note(CLAIMS))
+        {
+            let _ = note.write_all(&bytes);
+        }
     }
 
-    /// Removes what a killed git left of the locks that were claimed under `lock`.
-    pub(super) fn clear_claimed(&self, lock: &Lock) {
-        let claims = fs::read(lock.note(CLAIMS)).unwrap_or_default();
-        let paths = fields(&claims).map(|path| RepoPath::new(path).path().to_owned());
+    /// Removes the note, once our git has been seen to end.
+    pub(super) fn withdraw(&self) {
+        let _ = fs::remove_file(self.lock.note(CLAIMS));
+    }
+
+    /// Removes what a killed git left of the locks in the note.
+    pub(super) fn clear_claimed_locks(&self) {
+        let note = fs::read(self.lock.note(CLAIMS)).unwrap_or_default();
+        let paths = fields(&note).map(|path| RepoPath::new(path).path().to_owned());
         let (mut folders, locks): (Vec<_>, Vec<_>) = paths.partition(|path| path.is_dir());
-        folders.push(self.top.clone());
+        folders.push(self.worktree.to_owned());
         remove_if_stale(locks, &folders);
     }
+
+    /// Removes the stale locks that need no claim: those in the worktree's repository, and the one
+    /// on `branch_file`, which is the run's branch in the user's.
+    pub(super) fn clear_own_locks(&self, branch_file: &Path) {
+        let git_dir = self.worktree.join(".git");
+        let mut locks = vec![branch_file.with_added_extension("lock")];
+        for path in files::list(&git_dir, |path| !path.ends_with("objects")) {
+            if path.extension().is_some_and(|extension| extension == "lock") {
+                locks.push(git_dir.join(path));
+            }
+        }
+        remove_if_stale(locks, &[self.worktree.to_owned()]);
+    }
 }
 
-/// Notes that a git of ours in `folder` is about to lock `files`.
-pub(super) fn claim(lock: &Lock, folder: &Path, files: impl IntoIterator<Item = PathBuf>) {
-    let locks = files.into_iter().map(|file| file.with_added_extension("lock"));
-    let paths = locks.filter(|lock| !lock.exists()).chain([folder.to_owned()]);
-    let paths: Vec<_> =
-        paths.flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
-    // A full disk must not keep `prune` from working. Without the note, git's error names the lock.
-    let note = File::options().append(true).create(true).open(lock.note(CLAIMS));
-    let _ = note.and_then(|mut note| note.write_all(&paths));
-}
-
+/// Removes those of `locks` that last, unless a git is running in one of `folders`.
 fn remove_if_stale(mut locks: Vec<PathBuf>, folders: &[PathBuf]) {
     for _ in 0..LOOKS {
         locks.retain(|lock| lock.exists());
@@ -76,7 +82,9 @@ fn remove_if_stale(mut locks: Vec<PathBuf>, folders: &[PathBuf]) {
         std::thread::sleep(BETWEEN_LOOKS);
     }
     if !process::is_running_in("git", folders) {
-        // If this fails, git's error names the lock.
-        locks.iter().for_each(|lock| drop(fs::remove_file(lock)));
+        for lock in locks {
+            // If this fails, git's error names the lock.
+            let _ = fs::remove_file(lock);
+        }
     }
 }

@@ -7,20 +7,28 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::Worktree;
+use super::user_repository::UserRepository;
 use crate::git::Git;
 use crate::git::repo_path::{RepoPath, fields};
 
-impl Worktree {
+/// The submodules of a worktree.
+pub(super) struct Submodules<'a> {
+    pub(super) top: &'a Path,
+    pub(super) git: &'a Git,
+    pub(super) user: &'a UserRepository,
+}
+
+impl Submodules<'_> {
     /// Checks each one out at the commit that the worktree's index has for it.
-    pub(super) fn fill_submodules(&self) -> Result<()> {
+    pub(super) fn fill(&self) -> Result<()> {
         self.fill_below(Path::new(""))
     }
 
     fn fill_below(&self, parent: &Path) -> Result<()> {
-        for (path, commit) in submodules(&self.git.elsewhere(&self.top.join(parent)))? {
+        for (path, commit) in listed_in_the_index(&self.git.elsewhere(&self.top.join(parent)))? {
             let path = parent.join(path);
-            let (source, folder) = (self.checkout.join(&path), self.top.join(&path));
+            let source = self.user.top.join(&path);
+            let folder = self.top.join(&path);
             if !source.join(".git").exists() {
                 continue;
             }
@@ -29,7 +37,7 @@ impl Worktree {
                 "your submodule {} lacks the commit {commit}; run `git submodule update \
                  --recursive` in {}, and resume",
                 path.display(),
-                self.checkout.display()
+                self.user.top.display()
             );
             if !folder.join(".git").exists() {
                 let clone = ["clone", "--quiet", "--shared", "--no-checkout"].map(OsStr::new);
@@ -41,41 +49,45 @@ impl Worktree {
         Ok(())
     }
 
-    /// Work inside a submodule is in no commit of ours, and would go with the worktree. The
-    /// worktree's index holds the tree that is to land.
-    pub(super) fn require_nothing_inside_submodules(&self) -> Result<()> {
-        for (path, commit) in submodules(&self.git)? {
-            let (folder, shown) = (self.top.join(&path), path.display());
-            if self.git.resolve(&format!("HEAD:{shown}"))?.is_none() && !self.declares(&path) {
+    /// Fails if there is work inside a submodule, which is in no commit of ours and would go with
+    /// the worktree. The worktree's index must hold the tree that is to land.
+    pub(super) fn require_no_work_inside(&self) -> Result<()> {
+        for (path, commit) in listed_in_the_index(self.git)? {
+            let folder = self.top.join(&path);
+            let name = path.display();
+            if self.git.resolve(&format!("HEAD:{name}"))?.is_none() && !self.declares(&path) {
                 // While the index has it, git looks at no file inside, even with `.git` gone.
                 let forget = ["update-index", "--force-remove", "--"].map(Path::new);
                 self.git.run(&[&forget[..], &[&path]].concat())?;
                 bail!(
-                    "{shown} is a git repository of its own, so its files cannot land; remove {} \
+                    "{name} is a git repository of its own, so its files cannot land; remove {} \
                      or ignore the folder, and resume",
                     folder.join(".git").display()
                 );
             }
+
             if !folder.join(".git").exists() {
+                let has_files = fs::read_dir(&folder).is_ok_and(|mut files| files.next().is_some());
                 ensure!(
-                    !fs::read_dir(&folder).is_ok_and(|mut files| files.next().is_some()),
-                    "the checks ran with files in the unfetched submodule {shown}, which cannot \
+                    !has_files,
+                    "the checks ran with files in the unfetched submodule {name}, which cannot \
                      land; move them out of {}, and resume",
                     folder.display()
                 );
                 continue;
             }
+
             let status = ["status", "--porcelain", "--untracked-files=no"];
             ensure!(
                 self.git.elsewhere(&folder).run(&status)?.is_empty(),
-                "the checks ran with edits inside the submodule {shown}, which cannot land; take \
+                "the checks ran with edits inside the submodule {name}, which cannot land; take \
                  them back in {}, and resume",
                 folder.display()
             );
             ensure!(
                 self.checkout_has(&path, &commit),
-                "the change points {shown} at the commit {commit}, which only the worktree has; \
-                 fetch it from {} into your own {shown}, and resume",
+                "the change points {name} at the commit {commit}, which only the worktree has; \
+                 fetch it from {} into your own {name}, and resume",
                 folder.display()
             );
         }
@@ -89,14 +101,15 @@ impl Worktree {
         self.git.run(&[&query.map(OsStr::new)[..], &[submodule.as_os_str()]].concat()).is_ok()
     }
 
+    /// Whether the user's own copy of `submodule` has `commit`.
     fn checkout_has(&self, submodule: &Path, commit: &str) -> bool {
-        let theirs = self.in_checkout.elsewhere(&self.checkout.join(submodule));
-        theirs.resolve(&format!("{commit}^{{commit}}")).is_ok_and(|found| found.is_some())
+        let theirs = self.user.git.elsewhere(&self.user.top.join(submodule));
+        theirs.has_commit(commit).unwrap_or(false)
     }
 }
 
 /// Each submodule in the index, with its commit.
-fn submodules(git: &Git) -> Result<Vec<(PathBuf, String)>> {
+fn listed_in_the_index(git: &Git) -> Result<Vec<(PathBuf, String)>> {
     let index = git.run(&["ls-files", "-z", "--stage"])?;
     let links = fields(&index).filter_map(|line| {
         let line = line.strip_prefix(b"160000 ")?;
