@@ -16,13 +16,15 @@ pub(crate) fn names_the_checkout(text: &str, checkout: &Path) -> bool {
     if checkout.iter().count() <= 2 {
         return false;
     }
-    spellings(checkout).iter().any(|spelling| {
-        let mut after_each = around_mentions(text, spelling).into_iter().skip(1);
-        after_each.any(|after| {
-            let rest = after.split(char::is_whitespace).next().unwrap_or_default();
-            !BORROWED.iter().any(|part| rest.contains(part))
-        })
-    })
+    for spelling in spellings(checkout) {
+        for after in around_mentions(text, &spelling).into_iter().skip(1) {
+            let rest_of_the_path = after.split(char::is_whitespace).next().unwrap_or_default();
+            if !BORROWED.iter().any(|part| rest_of_the_path.contains(part)) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// The ways to write `folder` in a script, as with `$HOME/shop`.
@@ -45,8 +47,10 @@ pub(crate) fn names_the_file(text: &str, file: &Path) -> bool {
         return true;
     }
     let is_small = file.metadata().is_ok_and(|metadata| metadata.len() <= SETTINGS_LIMIT);
-    let settings =
-        if is_small { fs::read_to_string(file).unwrap_or_default() } else { String::new() };
+    if !is_small {
+        return false;
+    }
+    let settings = fs::read_to_string(file).unwrap_or_default();
     settings.lines().filter_map(assignment).any(|(name, _)| {
         // `PORT` or `DEBUG` may be in any output.
         name.contains('_') && std::env::var_os(name).is_none() && has_the_word(text, name)

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::neighbourhood::{last_parts, link_neighbours};
-use super::replica::{Original, Replica};
+use super::original::Original;
+use super::replica::Replica;
 use super::warm::{Shelf, Warm};
 use super::{
     Policy, Pool, active_twin, for_copy, holds_dependencies, nest_for, twin_the_active_one,
@@ -23,8 +24,9 @@ const REPLACED_LIMIT: u64 = 1 << 30;
 pub(crate) struct Storage {
     /// Holds the copies, and is removed with this.
     pub(crate) copies: Scratch,
-    /// The twin of the active virtualenv and the ledger of the live tree, where that is a worktree.
+    /// The live tree's twin of the active virtualenv, where that tree is a worktree.
     pub(crate) twin: PathBuf,
+    /// The live tree's ledger, where that tree is a worktree.
     pub(crate) ledger: PathBuf,
     pub(crate) pool: Pool,
     pub(crate) shelf: Shelf,
@@ -61,6 +63,7 @@ pub(crate) struct Without {
     pub(crate) paths: Vec<PathBuf>,
 }
 
+/// A copy of a snapshot. Dropping it gives it back to the pool.
 pub(crate) struct TreeCopy {
     pub(crate) top: PathBuf,
     /// The folder that the run works in.
@@ -71,7 +74,7 @@ pub(crate) struct TreeCopy {
 }
 
 impl<'a> Copier<'a> {
-    /// For copies of the person's checkout itself, whose project has the settings `config`.
+    /// Makes a copier for the person's checkout itself, whose project has the settings `config`.
     pub(crate) fn of_a_checkout(
         snapshots: &'a Snapshots,
         storage: &'a Storage,
@@ -88,6 +91,8 @@ impl<'a> Copier<'a> {
         Ok(Self { snapshots, storage, checkout, policy, environment, levels, job })
     }
 
+    /// Makes a copy with the files of `snapshot`, and the live tree's ignored files less those in
+    /// `without`.
     pub(crate) fn copy(&self, snapshot: &Snapshot, without: &Without) -> Result<TreeCopy> {
         self.make(snapshot, without).context("the tree could not be copied")
     }
@@ -96,7 +101,7 @@ impl<'a> Copier<'a> {
         let live = self.snapshots.top();
         let scratch = self.storage.scratch()?;
         let home = scratch.path().join("tree");
-        let top: PathBuf =
+        let top =
             if self.levels == 0 { home.clone() } else { home.join(last_parts(live, self.levels)) };
         let replica = Replica {
             top: top.clone(),
@@ -105,13 +110,15 @@ impl<'a> Copier<'a> {
             pool: self.storage.pool.clone(),
             shelf: self.storage.shelf.clone(),
         };
+
         let mut policy = self.policy.without(&without.paths);
         policy.withholds_secrets = without.secrets;
         policy.has_node_modules = !without.dependencies;
         policy.has_virtualenvs = !without.dependencies;
+
         let original = Original::of(self.snapshots, snapshot)?.with_ledger(&self.storage.ledger);
         replica.fill(&original, &policy, self.environment, self.job, || {
-            self.snapshots.correct_copy(&top, snapshot)?;
+            self.snapshots.twin().correct_copy(&top, snapshot)?;
             self.take_from_the_checkout(&without.paths, &top)?;
             git::lend_repository(live, &top, self.environment)
         })?;
@@ -128,18 +135,20 @@ impl<'a> Copier<'a> {
         Ok(TreeCopy { top, root, environment, replica, scratch })
     }
 
+    /// Gives the copy at `top` the checkout's own version of each of `paths`, where that is safe
+    /// and small.
     fn take_from_the_checkout(&self, paths: &[PathBuf], top: &Path) -> Result<()> {
         if self.checkout == self.snapshots.top() {
             return Ok(());
         }
         for path in paths {
             let theirs = self.checkout.join(path);
-            let is_wanted = theirs.symlink_metadata().is_ok_and(|file| !file.is_symlink())
+            let may_be_copied = theirs.symlink_metadata().is_ok_and(|file| !file.is_symlink())
                 && !self.policy.withholds(path)
                 && !self.policy.is_not_needed(path)
                 && !theirs.ancestors().any(holds_dependencies)
                 && files::size_within(&theirs, |_| true, REPLACED_LIMIT).is_some();
-            if is_wanted {
+            if may_be_copied {
                 files::copy_all(&theirs, &top.join(path), Copying::WithTimes)?;
             }
         }
@@ -148,6 +157,7 @@ impl<'a> Copier<'a> {
 }
 
 impl TreeCopy {
+    /// The cache of installs and builds, as this copy uses it.
     pub(crate) fn warm(&self) -> Warm<'_> {
         Warm {
             shelf: &self.replica.shelf,

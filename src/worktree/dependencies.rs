@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::folder::readable_entries;
 use super::written::files_under;
 use crate::git;
 use crate::protocol::Command;
@@ -29,32 +30,34 @@ pub(crate) enum Installed {
 }
 
 impl Installed {
-    /// For what the detected `install` fills, in the project at `root`.
+    /// Compares what the detected `install` fills with its lockfile, in the project at `root`.
     pub(crate) fn for_the_install(install: &Command, root: &Path) -> Self {
-        let folder = root.join(&install.dir);
-        let read = |name: &str| fs::read_to_string(folder.join(name)).ok();
-        let compared = match install.argv.first().map(String::as_str) {
-            Some("npm") => read("package-lock.json")
-                .zip(read("node_modules/.package-lock.json"))
-                .and_then(|(locked, installed)| by_npm(&locked, &installed)),
-            Some("pnpm") => read("pnpm-lock.yaml")
-                .zip(read("node_modules/.pnpm/lock.yaml"))
-                .and_then(|(locked, installed)| by_pnpm(&locked, &installed)),
-            _ => None,
-        };
-        compared.unwrap_or(Self::Unknown)
+        compare(install, &root.join(&install.dir)).unwrap_or(Self::Unknown)
     }
 }
 
+fn compare(install: &Command, folder: &Path) -> Option<Installed> {
+    let read = |name: &str| fs::read_to_string(folder.join(name)).ok();
+    match install.argv.first()?.as_str() {
+        "npm" => by_npm(&read("package-lock.json")?, &read("node_modules/.package-lock.json")?),
+        "pnpm" => by_pnpm(&read("pnpm-lock.yaml")?, &read("node_modules/.pnpm/lock.yaml")?),
+        _ => None,
+    }
+}
+
+/// Compares npm's lockfile with its record of what it installed.
 fn by_npm(locked: &str, installed: &str) -> Option<Installed> {
     let locked: Value = serde_json::from_str(locked.trim_start_matches('\u{feff}')).ok()?;
     let installed: Value = serde_json::from_str(installed).ok()?;
     for (path, package) in locked["packages"].as_object()? {
-        let there = &installed["packages"][path];
+        let on_disk = &installed["packages"][path];
         let may_be_absent =
             ["optional", "devOptional", "peer"].iter().any(|kind| package[kind] == true);
-        let is_right =
-            if there.is_null() { may_be_absent } else { there["version"] == package["version"] };
+        let is_right = if on_disk.is_null() {
+            may_be_absent
+        } else {
+            on_disk["version"] == package["version"]
+        };
         if path.contains("node_modules/") && !is_right {
             return Some(Installed::Otherwise);
         }
@@ -62,7 +65,7 @@ fn by_npm(locked: &str, installed: &str) -> Option<Installed> {
     Some(Installed::AsLocked)
 }
 
-/// pnpm keeps a copy of the lockfile, less what it did not install.
+/// Compares pnpm's lockfile with the copy that it keeps, which lacks what it did not install.
 fn by_pnpm(locked: &str, installed: &str) -> Option<Installed> {
     let installed: HashSet<_> = installed.lines().collect();
     let lacking: Vec<_> = locked.lines().filter(|line| !installed.contains(line)).collect();
@@ -79,18 +82,17 @@ pub(crate) fn holds_dependencies(path: &Path) -> bool {
     path.ends_with("node_modules") || git::is_a_virtualenv(path)
 }
 
-/// Whether a package in the `node_modules` at `folder`, from `top`, has a file that is newer than its
-/// install. What a project generates there, as Prisma does in `.prisma`, is in no package.
+/// Whether a package in the `node_modules` at `folder`, from `top`, has a file that is newer than
+/// its install. What a project generates there, as Prisma does in `.prisma`, is in no package.
 pub(crate) fn is_patched(top: &Path, folder: &Path) -> bool {
-    let entries = fs::read_dir(top.join(folder)).into_iter().flatten().flatten();
-    let marks = entries.filter(|entry| {
+    let marks = readable_entries(&top.join(folder)).filter(|entry| {
         INSTALL_MARKS.iter().any(|mark| entry.file_name().to_string_lossy().starts_with(mark))
     });
-    let Some(installed) = marks.flat_map(|mark| mark.metadata()?.modified()).max() else {
+    let Some(installed_at) = marks.flat_map(|mark| mark.metadata()?.modified()).max() else {
         return false;
     };
     let newer = files_under(top, folder, |file| {
-        file.is_file() && file.modified().is_ok_and(|time| time > installed)
+        file.is_file() && file.modified().is_ok_and(|time| time > installed_at)
     });
     newer.iter().any(|path| is_in_a_package(&path.to_string_lossy()))
 }

@@ -1,5 +1,5 @@
-//! One walk through the original, which gives all that a copy should hold. What vanishes or cannot be
-//! read meanwhile is passed over.
+//! One walk through the original, which gives all that a copy should hold. What vanishes or cannot
+//! be read meanwhile is passed over.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -17,7 +17,8 @@ use crate::job::Job;
 use crate::text::redirect;
 
 /// An ignored file or folder that holds more is linked. So are the ignored files of one folder that
-/// hold more together. `node_modules` never is, since its links to a workspace's packages would lead back.
+/// hold more together. `node_modules` never is, since its links to a workspace's packages would
+/// lead back.
 const LARGEST_COPIED: u64 = 1 << 30;
 /// A file this small is copied even among those.
 const ALWAYS_COPIED: u64 = 64 << 10;
@@ -46,6 +47,7 @@ pub(super) enum Item {
     Kept,
 }
 
+/// A regular file of the original.
 pub(super) struct File {
     pub(super) version: Version,
     pub(super) size: u64,
@@ -64,9 +66,11 @@ pub(super) struct Findings {
     pub(super) sizes: Vec<(u64, PathBuf)>,
 }
 
+/// One walk through the original.
 pub(super) struct Inventory<'a> {
-    /// The top of the original, and of the copy.
+    /// The top of the original.
     pub(super) from: &'a Path,
+    /// The top of the copy.
     pub(super) to: &'a Path,
     pub(super) tree: &'a TreePaths,
     /// Whether the tree's files are copied too, or left as the copy has them.
@@ -91,8 +95,20 @@ enum Within {
     Repository,
 }
 
+/// How much a walk below one path has found, and how much it may find before that path is linked.
+struct Budget {
+    used: u64,
+    limit: u64,
+}
+
+impl Budget {
+    fn is_exceeded(&self) -> bool {
+        self.used > self.limit
+    }
+}
+
 impl Inventory<'_> {
-    /// The folder `path`, which is not ignored itself.
+    /// What a copy should have in the folder `path`, which is not ignored itself.
     pub(super) fn folder(&mut self, path: &Path, metadata: &Metadata) -> Item {
         let mut entries = Vec::new();
         let mut ignored = Vec::new();
@@ -109,6 +125,7 @@ impl Inventory<'_> {
                 entries.push((entry.file_name(), item));
             }
         }
+
         let is_the_top = path.as_os_str().is_empty();
         if !is_the_top && ignored.iter().map(|(_, size)| size).sum::<u64>() > LARGEST_COPIED {
             for (position, _) in ignored.into_iter().filter(|(_, size)| *size > ALWAYS_COPIED) {
@@ -155,12 +172,12 @@ impl Inventory<'_> {
     /// All that is at or below `path`, or links to it if that is too much.
     fn whole(&mut self, path: &Path, metadata: &Metadata, within: Within) -> Option<Item> {
         let limit = if self.may_be_linked(path) { LARGEST_COPIED } else { u64::MAX };
-        let mut size = 0;
-        let item = self.below(path, metadata, within, (&mut size, limit))?;
-        if size > limit {
+        let mut budget = Budget { used: 0, limit };
+        let item = self.below(path, metadata, within, &mut budget)?;
+        if budget.is_exceeded() {
             return Some(self.linked(path));
         }
-        self.findings.sizes.push((size, path.to_owned()));
+        self.findings.sizes.push((budget.used, path.to_owned()));
         Some(item)
     }
 
@@ -168,26 +185,15 @@ impl Inventory<'_> {
         !path.ends_with("node_modules") && !self.policy.asks_for(path)
     }
 
-    /// It adds to `size`, and gives up once that is over the limit.
+    /// What a copy should have at and below `path`. It gives up once the `budget` is exceeded.
     fn below(
         &mut self,
         path: &Path,
         metadata: &Metadata,
         within: Within,
-        (size, limit): (&mut u64, u64),
+        budget: &mut Budget,
     ) -> Option<Item> {
-        // A repository's files are its own, whatever they are called.
-        let treatment = match within {
-            Within::Repository
-                if !self.policy.is_not_needed(path) && !git::is_built(&self.from.join(path)) =>
-            {
-                Treatment::Copied
-            }
-            _ => {
-                self.policy.treatment(self.from, path, metadata.is_dir(), within == Within::Package)
-            }
-        };
-        match treatment {
+        match self.treatment(path, metadata, within) {
             Treatment::Copied => {}
             Treatment::Skipped => return None,
             Treatment::Twinned => {
@@ -196,30 +202,49 @@ impl Inventory<'_> {
             }
             Treatment::LeftOut(reason) => return self.leave_out(reason, path),
         }
-        *size += metadata.len().max(BLOCK);
+        budget.used += metadata.len().max(BLOCK);
         if !metadata.is_dir() {
             return self.ignored_file(path, metadata);
         }
-        let is_a_package = within == Within::Ignored && path.ends_with("node_modules");
-        let within = if is_a_package { Within::Package } else { within };
+
+        let holds_packages = within == Within::Ignored && path.ends_with("node_modules");
+        let within = if holds_packages { Within::Package } else { within };
         let mut entries = Vec::new();
         for entry in self.entries_of(path) {
-            let inside = path.join(entry.file_name());
+            let name = entry.file_name();
+            let inside = path.join(&name);
             let Ok(metadata) = entry.metadata() else { continue };
-            if *size > limit {
+            if budget.is_exceeded() {
                 break;
             }
-            if entry.file_name() == ".git" && (within == Within::Repository || !metadata.is_dir()) {
-                // As a file, it names a folder of the original's.
-                if within == Within::Repository {
-                    self.findings.repositories.push(path.to_owned());
-                }
-            } else if within == Within::Package || !(self.is_ours)(&inside) {
-                let item = self.below(&inside, &metadata, within, (size, limit));
-                entries.extend(item.map(|item| (entry.file_name(), item)));
+            if name == ".git" && within == Within::Repository {
+                self.findings.repositories.push(path.to_owned());
+                continue;
+            }
+            // As a file, `.git` names a folder of the original's.
+            let leads_back = name == ".git" && !metadata.is_dir();
+            if leads_back || (within != Within::Package && (self.is_ours)(&inside)) {
+                continue;
+            }
+            if let Some(item) = self.below(&inside, &metadata, within, budget) {
+                entries.push((name, item));
             }
         }
         Some(Item::Folder { mode: metadata.permissions().mode(), entries })
+    }
+
+    fn treatment(&self, path: &Path, metadata: &Metadata, within: Within) -> Treatment {
+        // A repository's files are its own, whatever they are called.
+        if within == Within::Repository
+            && !self.policy.is_not_needed(path)
+            && !git::is_built(&self.from.join(path))
+        {
+            return Treatment::Copied;
+        }
+        if within == Within::Package {
+            return self.policy.treatment_in_a_package(path, metadata.is_dir());
+        }
+        self.policy.treatment(self.from, path, metadata.is_dir())
     }
 
     fn ignored_file(&mut self, path: &Path, metadata: &Metadata) -> Option<Item> {
@@ -243,28 +268,29 @@ impl Inventory<'_> {
         Some(self.file(path, metadata, false))
     }
 
-    /// A link within the original stays within the copy. One that leaves it for a small file gives way
-    /// to that file, so that a write cannot follow it.
+    /// What a copy should have for an ignored link. One within the original stays within the copy.
+    /// One that leaves it for a small file gives way to that file, so that a write cannot follow
+    /// it.
     fn ignored_link(&mut self, path: &Path) -> Option<Item> {
         let link = |target| Some(Item::Link { target, is_in_the_tree: false });
         let full = self.from.join(path);
         let target = fs::read_link(&full).ok()?;
-        let mut reached = git::plain(&full.with_file_name(&target));
-        if reached.starts_with(self.from) && target.is_relative() {
+        let mut destination = git::plain(&full.with_file_name(&target));
+        if destination.starts_with(self.from) && target.is_relative() {
             return link(target);
         }
-        if !reached.starts_with(self.from) {
-            reached = full.canonicalize().unwrap_or(reached);
+        if !destination.starts_with(self.from) {
+            destination = full.canonicalize().unwrap_or(destination);
         }
-        if let Ok(inside) = reached.strip_prefix(self.from) {
+        if let Ok(inside) = destination.strip_prefix(self.from) {
             let up: PathBuf = path.iter().skip(1).map(|_| "..").collect();
             return link(Path::new(".").join(up).join(inside));
         }
-        match reached.metadata() {
+        match destination.metadata() {
             Ok(file) if file.is_file() && file.len() <= SETTINGS_LIMIT && !is_a_program(&file) => {
                 self.ignored_file(path, &file)
             }
-            _ => link(reached),
+            _ => link(destination),
         }
     }
 
@@ -273,17 +299,19 @@ impl Inventory<'_> {
         Item::File(File::new(version, metadata, is_in_the_tree))
     }
 
-    /// A folder is made, with a link to each thing in it. A rule such as `data/` would not ignore a link,
-    /// and `rm -r data/*` would follow one.
+    /// Links to `path` in place of copying it. A folder is made, with a link to each thing in it.
     fn linked(&mut self, path: &Path) -> Item {
         self.findings.left_out.add(Reason::TooLarge, path);
         self.findings.sizes.retain(|(_, known)| known != path);
         self.findings.virtualenvs.retain(|inside| !inside.starts_with(path));
         self.findings.repositories.retain(|inside| !inside.starts_with(path));
+
         let original = self.from.join(path);
         if !original.is_dir() {
             return Item::Link { target: original, is_in_the_tree: false };
         }
+        // A rule such as `data/` would not ignore a link to the folder, and `rm -r data/*` would
+        // follow one.
         let mut entries = Vec::new();
         for entry in self.entries_of(path) {
             let name = entry.file_name();
@@ -331,7 +359,8 @@ impl File {
     }
 }
 
-/// A program may look for its parts beside itself.
+/// Whether the file can be run. A program may look for its parts beside itself, so it stays where
+/// it is.
 fn is_a_program(file: &Metadata) -> bool {
     file.permissions().mode() & 0o111 != 0
 }

@@ -1,7 +1,8 @@
 //! What each file of a copy was copied from, and how it looked then.
 //!
-//! A record counts only while both files still have the inode and the times that it was made with. So a
-//! ledger that is old, cut short or another copy's can cost a needless copy, and never hide a change.
+//! A record counts only while both files still have the inode and the times that it was made with.
+//! So a ledger that is old, cut short or another copy's can cost a needless copy, and never hide a
+//! change.
 
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
@@ -20,12 +21,14 @@ pub(super) struct Key(u64);
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Version(u64);
 
+/// The state of a file when it was copied, and that of its copy just afterwards.
 #[derive(Clone, Copy)]
 pub(super) struct Record {
     pub(super) original: Version,
     pub(super) copy: Version,
 }
 
+/// The records of one copy.
 #[derive(Clone, Default)]
 pub(super) struct Ledger(HashMap<Key, Record>);
 
@@ -36,30 +39,31 @@ impl Key {
 }
 
 impl Version {
+    /// The version that a file has now, from its inode, mode, size and times.
     pub(super) fn of(file: &Metadata) -> Self {
         let times = (file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec());
         Self(digest((file.ino(), file.mode(), file.len(), times)))
     }
 
-    /// The same for a file that somebody else may write at any moment. If the file system's clock may not
-    /// have ticked since the last write, another could leave no trace, so no later look will match.
+    /// The same for a file that somebody else may write at any moment. If the file system's clock
+    /// may not have ticked since the last write, another could leave no trace, so no later look
+    /// will match.
     pub(super) fn of_a_live_file(file: &Metadata, now: SystemTime) -> Self {
         let tick = Duration::from_millis(if file.ctime_nsec() == 0 { 2000 } else { 20 });
-        let written = Duration::new(file.ctime().max(0).cast_unsigned(), file.ctime_nsec() as u32);
-        if SystemTime::UNIX_EPOCH + written + tick >= now {
+        if change_time(file) + tick >= now {
             return Self(digest(now));
         }
         Self::of(file)
     }
 
-    /// For what is written from memory.
+    /// The version of a file that is written from memory.
     pub(super) fn of_bytes(bytes: &[u8]) -> Self {
         Self(digest(bytes))
     }
 }
 
 impl Ledger {
-    /// One that cannot be read is empty.
+    /// Reads the ledger at `path`. One that cannot be read is empty.
     pub(super) fn read(path: &Path) -> Self {
         let bytes = fs::read(path).unwrap_or_default();
         let numbers: Vec<_> =
@@ -71,6 +75,7 @@ impl Ledger {
         Self(records)
     }
 
+    /// Writes the ledger to `path`, as three numbers for each record.
     pub(super) fn write(&self, path: &Path) -> io::Result<()> {
         let mut bytes = Vec::with_capacity(self.0.len() * 24);
         for (key, record) in &self.0 {
@@ -93,14 +98,20 @@ impl Ledger {
         self.0.remove(&key);
     }
 
-    /// The version that a file of this copy stands for: that of its original, unless it has been written
-    /// since. So a copy of a copy is as good as a copy of the original.
+    /// The version that a file of this copy stands for: that of its original, unless it has been
+    /// written since. So a copy of a copy is as good as a copy of the original.
     pub(super) fn origin_of(&self, key: Key, file: &Metadata, now: SystemTime) -> Version {
         match self.get(key) {
             Some(record) if record.copy == Version::of(file) => record.original,
             _ => Version::of_a_live_file(file, now),
         }
     }
+}
+
+/// When the file was last written, moved or linked. Unlike its other times, this cannot be set.
+pub(super) fn change_time(file: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH
+        + Duration::new(file.ctime().max(0).cast_unsigned(), file.ctime_nsec() as u32)
 }
 
 fn digest(value: impl Hash) -> u64 {

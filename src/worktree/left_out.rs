@@ -7,6 +7,7 @@ use crate::text::safe_line;
 
 const EXAMPLES: usize = 5;
 
+/// Why a copy lacks a file. The card lists the reasons in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reason {
     Secret,
@@ -18,7 +19,7 @@ pub(super) enum Reason {
     NotNeeded,
 }
 
-/// Paths from the top, by the reason.
+/// The paths that a copy lacks, from the top, by the reason.
 #[derive(Default)]
 pub(crate) struct LeftOut(BTreeMap<Reason, BTreeSet<PathBuf>>);
 
@@ -32,7 +33,7 @@ impl LeftOut {
         self.0.get(&Reason::Secret).into_iter().flatten()
     }
 
-    /// One for each reason.
+    /// A sentence for each reason, with the first few of its paths.
     pub(crate) fn sentences(&self) -> Vec<String> {
         let mut sentences = Vec::new();
         for (reason, paths) in &self.0 {

@@ -1,10 +1,10 @@
 //! What lies beside and above a copy, so that `../library` means what it does in the checkout.
 
-use std::fs;
 use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use super::folder::readable_entries;
 use crate::{files, git};
 
 /// For how many levels upwards a copy has the same neighbours, unless `neighbours` asks for more.
@@ -30,22 +30,23 @@ pub(super) fn last_parts(path: &Path, count: usize) -> PathBuf {
 
 /// Fills the folders from `home` down to `top` with links to what is around `original`.
 pub(crate) fn link_neighbours(original: &Path, top: &Path, home: &Path) -> io::Result<()> {
-    for (theirs, ours) in
-        original.ancestors().zip(top.ancestors()).take_while(|(_, ours)| *ours != home)
-    {
+    for (theirs, ours) in original.ancestors().zip(top.ancestors()) {
+        if ours == home {
+            break;
+        }
         let (Some(their_folder), Some(our_folder)) = (theirs.parent(), ours.parent()) else {
             break;
         };
         files::make_private(our_folder)?;
-        for other in fs::read_dir(their_folder).into_iter().flatten().flatten().take(NEIGHBOURS) {
-            let link = our_folder.join(other.file_name());
+        for neighbour in readable_entries(their_folder).take(NEIGHBOURS) {
+            let link = our_folder.join(neighbour.file_name());
             // Git would take the copy for a part of the repository that a `.git` here stands for.
-            let is_unwanted = other.path() == theirs
+            let is_unwanted = neighbour.path() == theirs
                 || link == ours
-                || other.file_name() == ".git"
-                || home.starts_with(other.path());
+                || neighbour.file_name() == ".git"
+                || home.starts_with(neighbour.path());
             if !is_unwanted && link.symlink_metadata().is_err() {
-                symlink(other.path(), link)?;
+                symlink(neighbour.path(), link)?;
             }
         }
     }

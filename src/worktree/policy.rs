@@ -52,44 +52,44 @@ pub(super) enum Treatment {
 }
 
 impl Policy {
-    /// For the project in the folder `prefix` of `checkout`.
+    /// The policy for the project in the folder `prefix` of `checkout`.
     pub(crate) fn new(terms: &SandboxTerms, checkout: &Path, prefix: &Path) -> Result<Self> {
         let rules = terms.rules();
         let mut allowed = Vec::new();
         for path in rules.read.iter().chain(&rules.write) {
-            let in_home = path.strip_prefix("~/").zip(std::env::home_dir());
-            let path = in_home.map_or_else(|| path.into(), |(rest, home)| home.join(rest));
             // To open a folder around the project is not to hand out its secrets.
-            if let Ok(inside) = path.strip_prefix(checkout)
+            if let Ok(inside) = with_home_expanded(path).strip_prefix(checkout)
                 && !inside.as_os_str().is_empty()
             {
                 allowed.push(inside.to_owned());
             }
         }
-        let is_literal = |part: &&OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
-        let start_of =
-            |glob: &String| Path::new(glob).iter().take_while(is_literal).collect::<PathBuf>();
-        let from_the_top = |path: &PathBuf| {
-            Some(
-                git::plain(&checkout.join(prefix).join(path))
-                    .strip_prefix(checkout)
-                    .ok()?
-                    .to_owned(),
-            )
-        };
+
+        let mut not_needed = HashSet::new();
+        for path in &terms.not_needed {
+            let full = git::plain(&checkout.join(prefix).join(path));
+            if let Ok(inside) = full.strip_prefix(checkout) {
+                not_needed.insert(inside.to_owned());
+            }
+        }
+
         Ok(Self {
             prefix: prefix.to_owned(),
             copy: globs(&terms.copy)?,
-            copied_folders: terms.copy.iter().map(|glob| prefix.join(start_of(glob))).collect(),
+            copied_folders: terms
+                .copy
+                .iter()
+                .map(|glob| prefix.join(literal_start(glob)))
+                .collect(),
             allowed,
-            not_needed: terms.not_needed.iter().filter_map(from_the_top).collect(),
+            not_needed,
             withholds_secrets: false,
             has_node_modules: true,
             has_virtualenvs: true,
         })
     }
 
-    /// The same, less these paths.
+    /// The same policy, under which a copy lacks these paths too.
     pub(super) fn without(&self, paths: &[PathBuf]) -> Self {
         let mut policy = self.clone();
         policy.not_needed.extend(paths.iter().cloned());
@@ -120,24 +120,24 @@ impl Policy {
         self.withholds_secrets && is_secret && !is_named_for_tests(path) && !self.asks_for(path)
     }
 
-    /// For the ignored `path` of the tree at `top`. Of a package's files, only the path is looked at.
-    pub(super) fn treatment(
-        &self,
-        top: &Path,
-        path: &Path,
-        is_a_folder: bool,
-        is_in_a_package: bool,
-    ) -> Treatment {
-        let name = path.file_name().unwrap_or_default();
+    /// What becomes of `path`, which lies in `node_modules`. Only the path is looked at.
+    pub(super) fn treatment_in_a_package(&self, path: &Path, is_a_folder: bool) -> Treatment {
         if self.is_not_needed(path) {
             return Treatment::LeftOut(Reason::NotNeeded);
         }
-        if is_in_a_package {
-            let is_a_cache = is_a_folder
-                && NODE_CACHES.iter().any(|cache| name == *cache)
-                && path.parent().is_some_and(|folder| folder.ends_with("node_modules"));
-            return if is_a_cache { Treatment::Skipped } else { Treatment::Copied };
+        let name = path.file_name().unwrap_or_default();
+        let is_a_cache = is_a_folder
+            && NODE_CACHES.iter().any(|cache| name == *cache)
+            && path.parent().is_some_and(|folder| folder.ends_with("node_modules"));
+        if is_a_cache { Treatment::Skipped } else { Treatment::Copied }
+    }
+
+    /// What becomes of any other ignored `path` of the tree at `top`.
+    pub(super) fn treatment(&self, top: &Path, path: &Path, is_a_folder: bool) -> Treatment {
+        if self.is_not_needed(path) {
+            return Treatment::LeftOut(Reason::NotNeeded);
         }
+        let name = path.file_name().unwrap_or_default();
         let full = top.join(path);
         if name == "node_modules" {
             return if self.has_node_modules { Treatment::Copied } else { Treatment::Skipped };
@@ -173,15 +173,33 @@ fn is_named_for_tests(path: &Path) -> bool {
         || name.split(['.', '_', '-']).any(|word| FOR_TESTS.contains(&word))
 }
 
+/// Whether `path` is a cache or a build's output, which whatever needs it makes again.
 fn is_made_again(path: &Path, is_a_folder: bool) -> bool {
-    let is_build_output = || {
-        let has_a_manifest =
-            || BUILDS_INTO_TARGET.iter().any(|name| path.with_file_name(name).exists());
-        git::is_built(path) || (path.ends_with("target") && has_a_manifest())
-    };
     CACHES.iter().any(|name| path.ends_with(name))
         || path.extension().is_some_and(|extension| extension == "tsbuildinfo")
-        || (is_a_folder && is_build_output())
+        || (is_a_folder && is_build_output(path))
+}
+
+fn is_build_output(folder: &Path) -> bool {
+    git::is_built(folder)
+        || (folder.ends_with("target")
+            && BUILDS_INTO_TARGET.iter().any(|name| folder.with_file_name(name).exists()))
+}
+
+/// `path` with the home folder in place of a `~/` at its start.
+fn with_home_expanded(path: &str) -> PathBuf {
+    if let Some(rest) = path.strip_prefix("~/")
+        && let Some(home) = std::env::home_dir()
+    {
+        return home.join(rest);
+    }
+    path.into()
+}
+
+/// The parts of `glob` before the first that has a wildcard.
+fn literal_start(glob: &str) -> PathBuf {
+    let is_literal = |part: &&OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
+    Path::new(glob).iter().take_while(is_literal).collect()
 }
 
 fn is_a_linked_worktree(folder: &Path) -> bool {

@@ -1,5 +1,5 @@
-//! Copies that no task has. One is taken by renaming it, so two tasks never get the same, and it is reset
-//! only once it has been taken, so a kill leaves nothing here half done.
+//! Copies that no task has. One is taken by renaming it, so two tasks never get the same, and it is
+//! reset only once it has been taken, so a kill leaves nothing here half done.
 
 use std::fs;
 use std::io;
@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::folder::readable_entries;
 use super::ledger::Ledger;
 use super::warm::digest;
 use crate::files;
@@ -24,7 +25,7 @@ const LEDGER: &str = "ledger";
 pub(crate) struct Pool(pub(crate) PathBuf);
 
 impl Pool {
-    /// Moves an idle copy of `checkout` to `top`, if there is one, and gives its ledger.
+    /// Moves an idle copy of `checkout` to `top`, if there is one, and returns its ledger.
     pub(super) fn take(&self, checkout: &Path, top: &Path) -> Option<Ledger> {
         for (_, entry) in self.newest_first() {
             if is_for(&entry, checkout) && fs::rename(entry.join(TREE), top).is_ok() {
@@ -44,7 +45,11 @@ impl Pool {
         // Its absence marks the task's copy as gone.
         fs::remove_file(ledger)?;
         fs::rename(top, entry.join(TREE))?;
+        self.remove_the_oldest(checkout)
+    }
 
+    /// Removes the copies beyond the limits, for all checkouts and for this one.
+    fn remove_the_oldest(&self, checkout: &Path) -> io::Result<()> {
         let mut of_this_checkout = 0;
         for (position, (_, other)) in self.newest_first().into_iter().enumerate() {
             let is_of_this_checkout = is_for(&other, checkout);
@@ -64,6 +69,7 @@ impl Pool {
         entries.filter(|(idle, _)| *idle >= age).map(|(_, entry)| entry).collect()
     }
 
+    /// Removes the copies that have been idle for `age`.
     pub(crate) fn clear(&self, age: Duration) -> Result<()> {
         for entry in self.unused(age) {
             remove(&entry).with_context(|| format!("cannot remove {}", entry.display()))?;
@@ -72,10 +78,10 @@ impl Pool {
         Ok(())
     }
 
-    /// Each with how long it has been idle.
+    /// Lists the copies, each with how long it has been idle.
     fn newest_first(&self) -> Vec<(Duration, PathBuf)> {
         let mut entries = Vec::new();
-        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+        for entry in readable_entries(&self.0) {
             if let Ok(modified) = entry.metadata().and_then(|metadata| metadata.modified()) {
                 entries.push((modified.elapsed().unwrap_or_default(), entry.path()));
             }
@@ -85,8 +91,9 @@ impl Pool {
     }
 }
 
-/// The tree is renamed first, so that nobody takes it while it is being removed.
+/// Removes one idle copy.
 fn remove(entry: &Path) -> io::Result<()> {
+    // The tree is renamed first, so that nobody takes it while it is being removed.
     let _somebody_may_have_taken_it = fs::rename(entry.join(TREE), entry.join("discarded"));
     files::remove_all(entry)
 }

@@ -12,7 +12,8 @@ use crate::process::Environment;
 use crate::protocol::{Project, RepoConfig, StartPoint};
 use crate::{checks, files, git};
 
-/// Those that tell detection which tool a project uses. npm needs none, and `npm ci` would fail on a stale one.
+/// Those that tell detection which tool a project uses. npm needs none, and `npm ci` would fail on
+/// a stale one.
 const LOCKFILES: [&str; 7] =
     ["uv.lock", "poetry.lock", "pdm.lock", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
 
@@ -38,18 +39,31 @@ pub(crate) fn committed_project(
     config: &RepoConfig,
     environment: &Environment,
 ) -> Result<Project> {
-    let detect = || {
-        let folder = tempfile::tempdir()?;
-        let root =
-            git::export_outline(repo, at, checks::is_a_manifest, environment, folder.path())?;
-        add_what_is_ignored(repo, &root, config, environment)?;
-        anyhow::Ok(checks::detect(&root, config))
-    };
-    detect().context("cannot read the committed files to find the checks")
+    detect_in_an_outline(repo, at.0, at.1, config, environment)
+        .context("cannot read the committed files to find the checks")
 }
 
-/// Gives each project in the `outline` of `repo` a stand-in for its ignored lockfile and its virtualenv. A
-/// worktree has both, and they decide how its tests are run.
+fn detect_in_an_outline(
+    repo: &Path,
+    commit: &str,
+    prefix: &Path,
+    config: &RepoConfig,
+    environment: &Environment,
+) -> Result<Project> {
+    let folder = tempfile::tempdir()?;
+    let root = git::export_outline(
+        repo,
+        (commit, prefix),
+        checks::is_a_manifest,
+        environment,
+        folder.path(),
+    )?;
+    add_what_is_ignored(repo, &root, config, environment)?;
+    Ok(checks::detect(&root, config))
+}
+
+/// Gives each project in the `outline` of `repo` a stand-in for its ignored lockfile and its
+/// virtualenv. A worktree has both, and they decide how its tests are run.
 fn add_what_is_ignored(
     repo: &Path,
     outline: &Path,
@@ -62,17 +76,21 @@ fn add_what_is_ignored(
             projects.extend(path.parent().map(Path::to_owned));
         }
     }
+
     let mut lockfiles = Vec::new();
     for project in &projects {
-        let paths = LOCKFILES.iter().map(|name| project.join(name));
-        lockfiles
-            .extend(paths.filter(|path| repo.join(path).is_file() && !outline.join(path).exists()));
+        for path in LOCKFILES.iter().map(|name| project.join(name)) {
+            if repo.join(&path).is_file() && !outline.join(&path).exists() {
+                lockfiles.push(path);
+            }
+        }
     }
     if !lockfiles.is_empty() {
         for path in git::those_ignored(&Git::new(repo, environment.clone()), &lockfiles)? {
             fs::write(outline.join(path), "")?;
         }
     }
+
     for project in &projects {
         let folder = outline.join(project);
         for name in virtualenv::in_the_project(&repo.join(project), &folder, config) {

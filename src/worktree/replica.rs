@@ -1,9 +1,7 @@
 //! The files of one copy: filling it, keeping it up to date, and giving it up.
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::statvfs::statvfs;
@@ -12,107 +10,18 @@ use super::inventory::{Findings, Inventory};
 use super::ledger::Ledger;
 use super::left_out::{LeftOut, Reason};
 use super::mirror::{Mirror, OwnWrites};
+use super::original::Original;
 use super::policy::Policy;
 use super::pool::Pool;
 use super::virtualenv::Twin;
 use super::warm::{Shelf, WarmBuilds};
 use crate::files;
-use crate::git::{self, Git, Snapshots, TreePaths};
+use crate::git;
 use crate::job::Job;
 use crate::process::Environment;
-use crate::protocol::Snapshot;
 
 /// How many of the largest folders are named when a copy does not fit.
 const LARGEST_NAMED: usize = 3;
-
-/// The tree that a copy is made from.
-pub(crate) struct Original<'a> {
-    top: &'a Path,
-    git: &'a Git,
-    tree: TreePaths,
-    /// What is not part of the tree. A folder stands for all that is in it.
-    ignored: HashSet<PathBuf>,
-    is_ours: Box<dyn Fn(&Path) -> bool + 'a>,
-    /// Its own, if it is a copy too.
-    ledger: Ledger,
-}
-
-impl<'a> Original<'a> {
-    /// The working tree of `snapshots`, of which a copy gets the files in `snapshot`.
-    pub(crate) fn of(snapshots: &'a Snapshots, snapshot: &Snapshot) -> Result<Self> {
-        Self::new(snapshots.top(), snapshots.git(), snapshots.paths(snapshot)?, |path| {
-            snapshots.is_ours(path)
-        })
-    }
-
-    /// The checkout at `top`, of which a copy gets the files in `tree` and the ignored ones.
-    pub(crate) fn new(
-        top: &'a Path,
-        git: &'a Git,
-        tree: TreePaths,
-        is_ours: impl Fn(&Path) -> bool + 'a,
-    ) -> Result<Self> {
-        let mut ignored = HashSet::new();
-        // In a repository of dotfiles, all that the person owns is ignored.
-        if !std::env::home_dir().is_some_and(|home| home.starts_with(top)) {
-            ignored.extend(git::ignored_paths(git)?);
-        }
-        ignored.extend(tree.by_products.iter().cloned());
-        // Git lists each thing in a folder that ignores itself, as uv's virtualenv and pytest's cache do.
-        let rules = ignored.iter().filter(|path| path.ends_with(".gitignore"));
-        let mut whole: Vec<_> =
-            rules.filter_map(|path| path.parent()).map(Path::to_owned).collect();
-        whole.retain(|folder| {
-            !tree.files.iter().any(|file| file.starts_with(folder))
-                && (git::is_a_virtualenv(&top.join(folder)) || git::is_built(&top.join(folder)))
-        });
-        ignored.retain(|path| !whole.iter().any(|folder| path.starts_with(folder)));
-        ignored.extend(whole);
-        ignored.retain(|path| !is_ours(path));
-        Ok(Self { top, git, tree, ignored, is_ours: Box::new(is_ours), ledger: Ledger::default() })
-    }
-
-    /// What is not part of the tree, in order.
-    pub(crate) fn ignored(&self) -> Vec<PathBuf> {
-        let mut paths: Vec<_> = self.ignored.iter().cloned().collect();
-        paths.sort();
-        paths
-    }
-
-    /// Leaves out what the rules of another repository, which `git` runs in, would not ignore.
-    pub(crate) fn only_ignored_by(mut self, git: &Git) -> Result<Self> {
-        let as_a_rule_sees_it = |path: &PathBuf| {
-            let is_a_folder =
-                self.top.join(path).symlink_metadata().is_ok_and(|file| file.is_dir());
-            if is_a_folder { path.join("") } else { path.clone() }
-        };
-        let paths: Vec<_> = self.ignored.iter().map(as_a_rule_sees_it).collect();
-        if !paths.is_empty() {
-            self.ignored = git::those_ignored(git, &paths)?.into_iter().collect();
-        }
-        Ok(self)
-    }
-
-    pub(super) fn with_ledger(self, path: &Path) -> Self {
-        Self { ledger: Ledger::read(path), ..self }
-    }
-
-    fn inventory<'b>(&'b self, to: &'b Path, policy: &'b Policy, job: &'b Job) -> Inventory<'b> {
-        Inventory {
-            from: self.top,
-            to,
-            tree: &self.tree,
-            copies_the_tree: true,
-            ignored: &self.ignored,
-            is_ours: &self.is_ours,
-            policy,
-            ledger: &self.ledger,
-            job,
-            began: SystemTime::now(),
-            findings: Findings::default(),
-        }
-    }
-}
 
 /// Which ignored files are brought up to date.
 #[derive(Clone, Copy, PartialEq)]
@@ -135,6 +44,7 @@ pub(crate) struct Replica {
 }
 
 impl Replica {
+    /// Whether the copy has been filled, and is still where it was made.
     pub(crate) fn is_whole(&self) -> bool {
         self.ledger.exists() && self.is_a_folder_of_its_own()
     }
@@ -149,13 +59,15 @@ impl Replica {
         Ok(())
     }
 
-    /// An agent may have put a link in its place, and what is done to a copy must never follow that.
+    /// Whether the copy is a folder that no link leads to.
     fn is_a_folder_of_its_own(&self) -> bool {
+        // An agent may have put a link in its place, and what is done to a copy must never follow
+        // that.
         self.top.is_dir() && self.top.canonicalize().is_ok_and(|real| real == self.top)
     }
 
-    /// Makes the copy hold what `original` has and nothing else, and then has `complete` add the rest. An
-    /// idle copy serves, if there is one that can be reset.
+    /// Makes the copy hold what `original` has and nothing else, and then has `complete` add the
+    /// rest. An idle copy serves, if there is one that can be reset.
     pub(crate) fn fill(
         &self,
         original: &Original<'_>,
@@ -167,30 +79,55 @@ impl Replica {
         files::remove_all(&self.ledger)?;
         self.discard()?;
         files::make_private(self.top.parent().unwrap_or(&self.top))?;
-        let kept =
-            self.pool.take(&self.checkout, &self.top).filter(|_| self.is_a_folder_of_its_own());
-        let reset = kept.map(|ledger| self.mirror(original, policy, ledger, job));
-        let mirrored = match reset {
-            Some(Ok(mirrored)) => Ok(mirrored),
-            _ => {
-                self.discard().and_then(|()| self.mirror(original, policy, Ledger::default(), job))
-            }
-        };
-        let finish = |(ledger, findings): (Ledger, Findings)| {
+
+        let result = self.reset_or_copy(original, policy, job).and_then(|(ledger, findings)| {
             for path in &findings.virtualenvs {
                 self.twin_of(original, path, |twin| twin.make())?;
             }
-            for path in &findings.repositories {
-                git::lend_repository(&original.top.join(path), &self.top.join(path), environment)?;
-            }
+            self.lend_repositories(original, &findings, environment)?;
             complete()?;
             ledger.write(&self.ledger)?;
             Ok(findings.left_out)
-        };
-        // Half a copy would only fill the disk.
-        mirrored.and_then(finish).inspect_err(|_| drop(self.discard()))
+        });
+        if result.is_err() {
+            // Half a copy would only fill the disk.
+            let _ = self.discard();
+        }
+        result
     }
 
+    /// Resets an idle copy. If there is none, or that fails, it copies everything.
+    fn reset_or_copy(
+        &self,
+        original: &Original<'_>,
+        policy: &Policy,
+        job: &Job,
+    ) -> Result<(Ledger, Findings)> {
+        if let Some(ledger) = self.pool.take(&self.checkout, &self.top)
+            && self.is_a_folder_of_its_own()
+            && let Ok(mirrored) = self.mirror(original, policy, ledger, job)
+        {
+            return Ok(mirrored);
+        }
+        self.discard()?;
+        self.mirror(original, policy, Ledger::default(), job)
+    }
+
+    /// Gives a repository to each folder of the copy that is one in the original.
+    fn lend_repositories(
+        &self,
+        original: &Original<'_>,
+        findings: &Findings,
+        environment: &Environment,
+    ) -> Result<()> {
+        for path in &findings.repositories {
+            git::lend_repository(&original.top.join(path), &self.top.join(path), environment)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the copy's files those of `original`, with a warm start for its builds. `ledger` says
+    /// what the copy has so far.
     fn mirror(
         &self,
         original: &Original<'_>,
@@ -215,6 +152,7 @@ impl Replica {
         for build in warm.into_iter().filter(|build| self.has_the_folder_of(&build.path)) {
             mirror.prepare(&build.from, &build.path, &build.item)?;
         }
+
         self.require_room(mirror.bytes_to_copy(), &mut findings)?;
         let (ledger, unreadable) = mirror.finish(job)?;
         for path in unreadable {
@@ -230,6 +168,7 @@ impl Replica {
         if u128::from(needed) <= free {
             return Ok(());
         }
+
         findings.sizes.sort();
         let largest = findings.sizes.iter().rev().take(LARGEST_NAMED);
         let largest: Vec<_> = largest
@@ -257,6 +196,7 @@ impl Replica {
         if paths.is_empty() && following == Following::Settings {
             return Ok(());
         }
+
         let mut inventory =
             Inventory { copies_the_tree: false, ..original.inventory(&self.top, policy, job) };
         let mut mirror = Mirror::new(&self.top, Ledger::read(&self.ledger), OwnWrites::Kept);
@@ -266,18 +206,15 @@ impl Replica {
             mirror.prepare(original.top, Path::new(""), &everything)?;
         } else {
             for path in paths.iter().filter(|path| self.has_the_folder_of(path)) {
-                let from = original.top.join(path);
-                if let Some(item) =
-                    from.symlink_metadata().ok().and_then(|file| inventory.item(path, &file))
-                {
-                    mirror.prepare(&from, path, &item)?;
-                }
+                prepare_one(&mut inventory, &mut mirror, path)?;
             }
         }
+
         for path in &inventory.findings.virtualenvs {
             self.twin_of(original, path, |twin| twin.complete())?;
         }
-        Ok(mirror.finish(job)?.0.write(&self.ledger)?)
+        let (ledger, _unreadable) = mirror.finish(job)?;
+        Ok(ledger.write(&self.ledger)?)
     }
 
     /// Copies these paths of the tree afresh.
@@ -292,19 +229,11 @@ impl Replica {
         let mut inventory = original.inventory(&self.top, policy, job);
         let mut mirror = Mirror::new(&self.top, Ledger::default(), OwnWrites::Undone);
         for path in paths {
-            let from = original.top.join(path);
             fs::create_dir_all(self.top.join(path).with_file_name(""))?;
-            if let Some(item) =
-                from.symlink_metadata().ok().and_then(|file| inventory.item(path, &file))
-            {
-                mirror.prepare(&from, path, &item)?;
-            }
+            prepare_one(&mut inventory, &mut mirror, path)?;
         }
         mirror.finish(job)?;
-        for path in &inventory.findings.repositories {
-            git::lend_repository(&original.top.join(path), &self.top.join(path), environment)?;
-        }
-        Ok(())
+        self.lend_repositories(original, &inventory.findings, environment)
     }
 
     /// Leaves the copy for a later task, which resets it before anything runs there.
@@ -327,6 +256,7 @@ impl Replica {
             .all(|folder| self.top.join(folder).symlink_metadata().is_ok_and(|file| file.is_dir()))
     }
 
+    /// Calls `make` for the twin of the original's virtualenv at `path`.
     fn twin_of(
         &self,
         original: &Original<'_>,
@@ -338,4 +268,15 @@ impl Replica {
         make(&Twin { from: &from, to: &to, checkout: original.top, top: &self.top })
             .with_context(|| format!("cannot make a twin of the virtualenv {}", from.display()))
     }
+}
+
+/// Has `mirror` prepare what the original has at `path`, if a copy should have anything there.
+fn prepare_one(inventory: &mut Inventory<'_>, mirror: &mut Mirror<'_>, path: &Path) -> Result<()> {
+    let from = inventory.from.join(path);
+    if let Ok(metadata) = from.symlink_metadata()
+        && let Some(item) = inventory.item(path, &metadata)
+    {
+        mirror.prepare(&from, path, &item)?;
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -14,6 +14,7 @@ use crate::git::{Git, TreePaths};
 use crate::job::Job;
 use crate::process::{Environment, Tool};
 use crate::protocol::SandboxTerms;
+use crate::text::Masker;
 
 /// A repository in which git ignores the folder `ignored`, and a place for its copy.
 struct Scene {
@@ -45,7 +46,7 @@ impl Scene {
         let git = Git::new(checkout, Environment::default());
         let original = Original::new(checkout, &git, TreePaths::default(), |_| false).unwrap();
         let policy = Policy::new(&SandboxTerms::default(), checkout, Path::new("")).unwrap();
-        work(&original, &policy, &Job::quiet(Default::default()));
+        work(&original, &policy, &Job::quiet(Masker::default()));
     }
 
     fn fill(&self) {
@@ -83,7 +84,8 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     contents
 }
 
-/// Every file has one size and one time, so neither gives a change away.
+/// Makes one random change below `folder`. Every file has one size and one time, so neither gives
+/// the change away.
 fn meddle(folder: &Path, rng: &mut Rng) {
     let mut any_path = || {
         (0..rng.usize(1..4)).map(|_| rng.choice(["a", "b", "é c"]).unwrap()).collect::<PathBuf>()
@@ -117,14 +119,18 @@ fn a_kept_copy_is_reset_to_the_original_whatever_became_of_either() {
         let mut rng = Rng::with_seed(seed);
         let scene = Scene::new();
         for round in 0..4 {
-            (0..12).for_each(|_| meddle(&scene.original(), &mut rng));
+            for _ in 0..12 {
+                meddle(&scene.original(), &mut rng);
+            }
             if rng.bool() {
                 let_the_clock_tick();
             }
             let before = contents(&scene.original());
             scene.fill();
             assert_eq!(contents(&scene.copy()), before, "seed {seed}, round {round}");
-            (0..8).for_each(|_| meddle(&scene.copy(), &mut rng));
+            for _ in 0..8 {
+                meddle(&scene.copy(), &mut rng);
+            }
             scene.replica.release();
             assert_eq!(contents(&scene.original()), before, "a write led back with seed {seed}");
         }
@@ -133,7 +139,6 @@ fn a_kept_copy_is_reset_to_the_original_whatever_became_of_either() {
 
 #[test]
 fn a_kept_copy_keeps_the_very_files_that_nobody_changed() {
-    use std::os::unix::fs::MetadataExt;
     let scene = Scene::new();
     let_the_clock_tick();
     let stamp = || {

@@ -1,7 +1,7 @@
 //! Cargo's compiled dependencies. Go, Maven and Gradle keep theirs outside the project anyway.
 //!
-//! Cargo rebuilds whatever has a source newer than its output. So a copy that gets these has each of its
-//! own files made newer, and the project's own code is always compiled again.
+//! Cargo rebuilds whatever has a source newer than its output. So a copy that gets these has each
+//! of its own files made newer, and the project's own code is always compiled again.
 
 use std::collections::HashSet;
 use std::fs;
@@ -15,10 +15,13 @@ use super::Warm;
 use super::shelf::{Entry, Shelf};
 use crate::files;
 use crate::git::{self, Git};
+use crate::worktree::folder::readable_entries;
 use crate::worktree::inventory::{File, Item};
 use crate::worktree::ledger::Version;
 
-const MARKS: [&str; 2] = [".rustc_info.json", "CACHEDIR.TAG"];
+/// The file by which a build folder is known to be Cargo's.
+const CARGOS_MARK: &str = ".rustc_info.json";
+const MARKS: [&str; 2] = [CARGOS_MARK, "CACHEDIR.TAG"];
 /// Cargo answers for what is in these. The rest, such as a program whose source has gone, or what a
 /// test left, could pass for fresh.
 const CHECKED_BY_CARGO: [&str; 3] = [".fingerprint", "build", "deps"];
@@ -26,6 +29,7 @@ const CHECKED_BY_CARGO: [&str; 3] = [".fingerprint", "build", "deps"];
 /// A folder that has grown past this holds mostly old builds, and is not copied.
 const BORROWED_LIMIT: u64 = 4 << 30;
 
+/// What the cache notes about the build folders that it keeps.
 #[derive(Serialize, Deserialize)]
 struct Built {
     folders: Vec<PathBuf>,
@@ -39,6 +43,7 @@ pub(in crate::worktree) struct WarmBuilds {
     _entry: Option<Entry<Built>>,
 }
 
+/// The reusable part of one build folder.
 pub(in crate::worktree) struct WarmFolder {
     /// From the top of the copy.
     pub(in crate::worktree) path: PathBuf,
@@ -49,7 +54,8 @@ pub(in crate::worktree) struct WarmFolder {
 }
 
 impl WarmBuilds {
-    /// For a copy of a tree that `git` runs in, and that has these `ignored` paths.
+    /// Finds the build output for a copy of a tree that `git` runs in, and that has these `ignored`
+    /// paths.
     pub(in crate::worktree) fn find(
         shelf: &Shelf,
         checkout: &Path,
@@ -64,9 +70,10 @@ impl WarmBuilds {
                 folders.extend(WarmFolder::read(entry.files.join(&path), path, u64::MAX));
             }
         }
+
         for path in ignored {
             let from = checkout.join(path);
-            if from.join(MARKS[0]).exists()
+            if from.join(CARGOS_MARK).exists()
                 && folders.iter().all(|known: &WarmFolder| known.path != *path)
             {
                 folders.extend(WarmFolder::read(from, path.clone(), BORROWED_LIMIT));
@@ -77,17 +84,19 @@ impl WarmBuilds {
 }
 
 impl WarmFolder {
-    /// Gives nothing if what can be reused is over the `limit`.
+    /// Lists what can be reused of the folder `from`. Returns `None` if that is over the `limit`.
     fn read(from: PathBuf, path: PathBuf, limit: u64) -> Option<Self> {
         let mut folder = Self { path, from, item: Item::Kept, newest: SystemTime::UNIX_EPOCH };
-        folder.item = folder.reusable(Path::new(""), &mut { limit })?;
+        let mut room = limit;
+        folder.item = folder.reusable(Path::new(""), &mut room)?;
         Some(folder)
     }
 
+    /// Lists the folder `inside`, and takes the size of its files off `room`.
     fn reusable(&mut self, inside: &Path, room: &mut u64) -> Option<Item> {
         let mut entries = Vec::new();
         let now = SystemTime::now();
-        for entry in fs::read_dir(self.from.join(inside)).into_iter().flatten().flatten() {
+        for entry in readable_entries(&self.from.join(inside)) {
             let path = inside.join(entry.file_name());
             let Ok(metadata) = entry.metadata() else { continue };
             if metadata.is_dir() && may_hold_reusable_output(&path) {
@@ -107,10 +116,11 @@ impl WarmFolder {
 }
 
 impl Warm<'_> {
-    /// Keeps the build output among the `ignored` paths, if it is a tenth more than is kept already.
+    /// Keeps the build output among the `ignored` paths, if it is a tenth more than is kept
+    /// already.
     pub(crate) fn keep_builds(&self, ignored: Vec<PathBuf>) -> Result<()> {
         let mut folders = ignored;
-        folders.retain(|folder| self.top.join(folder).join(MARKS[0]).exists());
+        folders.retain(|folder| self.top.join(folder).join(CARGOS_MARK).exists());
         let mut paths = Vec::new();
         for folder in &folders {
             let inside = files::list(&self.top.join(folder), may_hold_reusable_output);
@@ -118,6 +128,7 @@ impl Warm<'_> {
                 inside.iter().filter(|path| is_reusable(path)).map(|path| folder.join(path)),
             );
         }
+
         let key = key(self.origin);
         let kept = self.shelf.get::<Built>(&key).map_or(0, |entry| entry.facts.files);
         if paths.len() * 10 <= kept * 11 {

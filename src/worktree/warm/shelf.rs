@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::files::{self, Scratch};
+use crate::worktree::folder::readable_entries;
 
 /// For all projects together. The entry that was used longest ago goes first.
 const LIMIT: u64 = 10 << 30;
@@ -22,6 +23,7 @@ const TEXT: &str = "text";
 const UNFINISHED: &str = "new-";
 const ABANDONED_AFTER: Duration = Duration::from_hours(1);
 
+/// The folder of the cache, which all projects share.
 #[derive(Clone)]
 pub(crate) struct Shelf(pub(crate) PathBuf);
 
@@ -31,7 +33,7 @@ struct About<T> {
     facts: T,
 }
 
-/// It stays on the shelf for as long as this is held.
+/// One entry of the cache. It is not removed for as long as this is held.
 pub(super) struct Entry<T> {
     pub(super) facts: T,
     pub(super) files: PathBuf,
@@ -39,18 +41,22 @@ pub(super) struct Entry<T> {
     _lock: File,
 }
 
+/// A short digest, fit for a file's name.
 pub(in crate::worktree) fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(bytes)[..16])
 }
 
 impl Shelf {
+    /// Finds the entry for `key`, and marks it as just used.
     pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<Entry<T>> {
-        let (folder, lock) = (self.0.join(digest(key)), File::open(&self.0).ok()?);
+        let lock = File::open(&self.0).ok()?;
         lock.lock_shared().ok()?;
-        let About { facts, .. } =
-            serde_json::from_slice(&fs::read(folder.join(ABOUT)).ok()?).ok()?;
-        File::open(&folder).and_then(|it| it.set_modified(SystemTime::now())).ok()?;
-        let saved = folder.join(ABOUT).metadata().and_then(|it| it.modified()).ok()?;
+
+        let folder = self.0.join(digest(key));
+        let about = fs::read(folder.join(ABOUT)).ok()?;
+        let About { facts, .. } = serde_json::from_slice(&about).ok()?;
+        File::open(&folder).ok()?.set_modified(SystemTime::now()).ok()?;
+        let saved = folder.join(ABOUT).metadata().ok()?.modified().ok()?;
         Some(Entry { facts, files: folder.join(FILES), saved, _lock: lock })
     }
 
@@ -62,27 +68,34 @@ impl Shelf {
         from: &Path,
         paths: &[PathBuf],
     ) -> Result<()> {
-        let sizes = paths.iter().flat_map(|it| from.join(it).symlink_metadata());
-        let bytes = sizes.map(|it| it.len().next_multiple_of(4096)).sum::<u64>().max(SMALLEST);
+        let metadata = paths.iter().flat_map(|path| from.join(path).symlink_metadata());
+        let bytes =
+            metadata.map(|file| file.len().next_multiple_of(4096)).sum::<u64>().max(SMALLEST);
         if bytes > LIMIT {
             return Ok(());
         }
         let new = Scratch::new(&self.0, UNFINISHED)?;
         files::copy(from, &new.path().join(FILES), paths, files::Copying::WithTimes)?;
         fs::write(new.path().join(ABOUT), serde_json::to_vec(&About { bytes, facts })?)?;
-        let (lock, folder) = (File::open(&self.0)?, self.0.join(digest(key)));
+
+        let lock = File::open(&self.0)?;
         lock.lock()?;
+        let folder = self.0.join(digest(key));
         remove(&folder)?;
-        let mut room = LIMIT - bytes;
-        for (_, other) in self.newest_first() {
-            let about = fs::read(other.join(ABOUT)).unwrap_or_default();
-            let about = serde_json::from_slice::<About<serde::de::IgnoredAny>>(&about);
-            match about.ok().and_then(|about| room.checked_sub(about.bytes)) {
-                Some(left) => room = left,
-                None => remove(&other)?,
+        self.shrink_to(LIMIT - bytes)?;
+        Ok(fs::rename(new.path(), folder)?)
+    }
+
+    /// Keeps the most recently used entries that fit in `room`, and removes the others.
+    fn shrink_to(&self, mut room: u64) -> Result<()> {
+        for (_, folder) in self.newest_first() {
+            let about = fs::read(folder.join(ABOUT)).unwrap_or_default();
+            match serde_json::from_slice::<About<IgnoredAny>>(&about) {
+                Ok(about) if about.bytes <= room => room -= about.bytes,
+                _ => remove(&folder)?,
             }
         }
-        Ok(fs::rename(new.path(), folder)?)
+        Ok(())
     }
 
     /// The text that was kept under `key`, unless that was over `age` ago.
@@ -94,6 +107,7 @@ impl Shelf {
         fs::read_to_string(entry.files.join(TEXT)).ok()
     }
 
+    /// Keeps `text` under `key`, for [`Self::text`] to find.
     pub(crate) fn keep_text(&self, key: &str, text: &str) -> Result<()> {
         let folder = Scratch::new(&self.0, UNFINISHED)?;
         fs::write(folder.path().join(TEXT), text)?;
@@ -106,31 +120,40 @@ impl Shelf {
         entries.filter(|(idle, _)| *idle >= age).map(|(_, folder)| folder).collect()
     }
 
+    /// Removes the entries that no run has used for `age`.
     pub(crate) fn clear(&self, age: Duration) -> Result<()> {
         let Ok(lock) = File::open(&self.0) else { return Ok(()) };
         lock.lock()?;
-        self.unused(age).iter().try_for_each(|folder| remove(folder))?;
+        for folder in self.unused(age) {
+            remove(&folder)?;
+        }
         let _fails_unless_empty = fs::remove_dir(&self.0);
         Ok(())
     }
 
-    /// Each with how long it has gone unused, less those that are still being written.
+    /// Lists the entries, each with how long it has gone unused, less those that are still being
+    /// written.
     fn newest_first(&self) -> Vec<(Duration, PathBuf)> {
-        let with_age = |entry: fs::DirEntry| {
-            let idle = entry.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
+        let mut entries = Vec::new();
+        for entry in readable_entries(&self.0) {
+            let Ok(used) = entry.metadata().and_then(|metadata| metadata.modified()) else {
+                continue;
+            };
+            let idle = used.elapsed().unwrap_or_default();
             let is_unfinished = entry.file_name().to_string_lossy().starts_with(UNFINISHED);
-            (!is_unfinished || idle > ABANDONED_AFTER).then(|| (idle, entry.path()))
-        };
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        let mut entries: Vec<_> = entries.filter_map(with_age).collect();
+            if !is_unfinished || idle > ABANDONED_AFTER {
+                entries.push((idle, entry.path()));
+            }
+        }
         entries.sort();
         entries
     }
 }
 
-/// What makes it an entry goes first, so that half of one is never used.
 fn remove(folder: &Path) -> Result<()> {
-    (files::remove_all(&folder.join(ABOUT)).and_then(|()| files::remove_all(folder)))
+    // What makes it an entry goes first, so that half of one is never used.
+    files::remove_all(&folder.join(ABOUT))
+        .and_then(|()| files::remove_all(folder))
         .with_context(|| format!("cannot remove {}", folder.display()))
 }
 
@@ -153,7 +176,7 @@ mod tests {
         fs::write(folder.path().join("a"), "a").unwrap();
         shelf.put("new", (), folder.path(), &["a".into()]).unwrap();
         assert_eq!(
-            ["old", "recent", "new"].map(|it| shelf.get::<()>(it).is_some()),
+            ["old", "recent", "new"].map(|key| shelf.get::<()>(key).is_some()),
             [false, true, true]
         );
     }
