@@ -67,11 +67,15 @@ pub(crate) enum GitError {
     )]
     Start { dir: PathBuf, source: io::Error },
     #[error(
-        "git took over {DEADLINE_MINUTES} minutes in {}; see what holds up `git status` there",
+        "git did not finish in {DEADLINE_MINUTES} minutes; run `git status` in {} to see what holds it up",
         .0.display()
     )]
     TimedOut(PathBuf),
-    #[error("git was ended before it had finished; if `git status` hangs in {}, look at its filters", .0.display())]
+    #[error(
+        "git was stopped before it finished; if `git status` hangs in {}, check the filters in \
+         .gitattributes",
+        .0.display()
+    )]
     Ended(PathBuf),
     #[error("`git {command}` failed: {message}")]
     Failed { command: String, code: Option<i32>, message: String },

@@ -136,7 +136,8 @@ impl Remotes {
     pub(crate) fn tip(&self, remote: &GitRemote, branch: &str) -> Result<Option<String>> {
         ensure!(
             self.address(&remote.name)? == remote.address,
-            "the remote {} no longer leads to {}; put that back, or `resume --land pr` asks again",
+            "the remote {} no longer points to {}; restore that address, or run `resume --land pr` \
+             to approve the new one",
             remote.name,
             remote.address
         );

@@ -112,7 +112,7 @@ impl SavedFiles<'_> {
         let Entry { stamp, content, .. } = match version {
             Recorded::Absent => return Ok(FileState::Absent),
             Recorded::Unseen => {
-                return Ok(FileState::Unknown("snapshots did not cover it: git ignored it", None));
+                return Ok(FileState::Unknown("git ignored it, so it was not saved", None));
             }
             Recorded::Seen(entry) => entry,
         };

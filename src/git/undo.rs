@@ -196,7 +196,7 @@ fn obstacle(
         };
     }
     if step.has_no_saved_origin && is_older(path, step.began) {
-        return Some("it was there before, under a name that snapshots do not cover");
+        return Some("it was moved here from a path that dev-agent had not saved");
     }
     None
 }

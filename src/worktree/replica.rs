@@ -266,7 +266,7 @@ impl Replica {
         let from = original.top.join(path);
         let to = self.top.join(path);
         make(&Twin { from: &from, to: &to, checkout: original.top, top: &self.top })
-            .with_context(|| format!("cannot make a twin of the virtualenv {}", from.display()))
+            .with_context(|| format!("cannot copy the virtualenv {}", from.display()))
     }
 }
 

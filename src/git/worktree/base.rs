@@ -24,7 +24,7 @@ pub(crate) fn base_of_the_change(
     let Some(revision) = revision else { return base_on_the_default_branch(&git, head) };
 
     let other = commit_of(&git, revision).with_context(|| {
-        format!("git knows no commit `{revision}`; fetch it, or give --base another")
+        format!("git knows no commit `{revision}`; fetch it, or give --base another commit")
     })?;
     let commit = merge_base(&git, &other, &head).unwrap_or(other);
     Base { commit, is_a_guess: false }.fetched(&git)

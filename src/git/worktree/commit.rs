@@ -152,7 +152,7 @@ impl Committer<'_> {
             bail!(
                 "git refused the commit, so nothing landed. Fix the hook or the signature and resume. \
                  `resume --message TEXT` changes the message, `--branch NAME` the branch, and \
-                 `--note TEXT` tells the builder.\n{error}"
+                 `--note TEXT` tells the agent.\n{error}"
             );
         }
         if rewritten.is_empty() {

@@ -62,8 +62,8 @@ impl IgnoredFiles<'_> {
             if is_copied && self.is_ignored_in_the_checkout(path)? {
                 bail!(
                     "{} came from `copy` or is your own guidance for agents, and the change would \
-                     commit it, so nothing landed. Have git ignore it again in {}, or tell the \
-                     builder to with `resume --note`",
+                     commit it, so nothing landed. Put back the rule that ignores it in {}, or ask \
+                     the agent to do that with `resume --note TEXT`",
                     name.seen_from(prefix),
                     self.clone.root().display()
                 );

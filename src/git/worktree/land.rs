@@ -147,7 +147,7 @@ impl Lander<'_> {
         ensure!(
             paths.is_empty(),
             "{} changed in the worktree after the checks and the approval, so nothing landed; \
-             resume checks and asks again",
+             resume to check and approve it again",
             listed(&paths)
         );
         Ok(())

@@ -45,7 +45,10 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(error).with_context(cannot_lock),
                 Err(TryLockError::WouldBlock) => {}
             }
-            ensure!(!job.is_cancelled(), "cancelled while another run had the repository");
+            ensure!(
+                !job.is_cancelled(),
+                "cancelled while waiting for another run in this repository"
+            );
             if !has_waited {
                 has_waited = true;
                 job.emit(Live::Activity("Waiting for another run in this repository"));

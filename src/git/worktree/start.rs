@@ -147,7 +147,7 @@ pub(crate) fn stacked_on(
             Some(so_far) => {
                 let Ok(tree) = git.line(&["merge-tree", "--write-tree", &so_far, &tip]) else {
                     bail!(
-                        "the branches that it needs ({}) conflict, or git is older than 2.38 and \
+                        "the branches that this ticket needs ({}) conflict, or git is older than 2.38 and \
                          cannot merge them here; merge them yourself, and deliver again",
                         branches.join(", ")
                     );
