@@ -2,6 +2,7 @@
 
 const MARK: &str = "… [truncated]";
 
+/// Returns the length of `text` in UTF-16 units.
 pub(crate) fn utf16_len(text: &str) -> usize {
     text.chars().map(char::len_utf16).sum()
 }
@@ -19,24 +20,31 @@ pub(crate) fn truncate(text: &str, limit: usize) -> String {
 
 /// Keeps the end of `text`, where a command says what went wrong.
 pub(crate) fn truncate_start(text: &str, limit: usize) -> String {
-    let tail = |room| &text[text.len() - fitting_bytes(text.chars().rev(), room)..];
-    match tail(limit) {
-        whole if whole.len() == text.len() => text.to_owned(),
-        _ if limit == 0 => String::new(),
-        _ => format!("…{}", tail(limit - 1)),
+    if fitting_bytes(text.chars().rev(), limit) == text.len() {
+        return text.to_owned();
     }
+    if limit == 0 {
+        return String::new();
+    }
+    let start = text.len() - fitting_bytes(text.chars().rev(), limit - 1);
+    format!("…{}", &text[start..])
 }
 
-fn fitting_bytes(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
-    characters
-        .map_while(|character| {
-            room = room.checked_sub(character.len_utf16())?;
-            Some(character.len_utf8())
-        })
-        .sum()
+/// Returns the length in bytes of as many of `characters` as fit in `limit` UTF-16 units.
+fn fitting_bytes(characters: impl Iterator<Item = char>, limit: usize) -> usize {
+    let mut units = 0;
+    let mut bytes = 0;
+    for character in characters {
+        units += character.len_utf16();
+        if units > limit {
+            break;
+        }
+        bytes += character.len_utf8();
+    }
+    bytes
 }
 
-/// About `bytes` of `text`: a little of its head and mostly its tail.
+/// Shortens `text` to about `bytes`, keeping a little of its start and mostly its end.
 pub(crate) fn head_and_tail(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
@@ -47,21 +55,22 @@ pub(crate) fn head_and_tail(text: &str, bytes: usize) -> String {
     format!("{}\n… [{omitted} bytes left out]\n{}", &text[..head], &text[tail..])
 }
 
-/// The first line that says something, for a title or a table.
+/// Returns the first line that is not blank, shortened to `limit`, for a title or a table.
 pub(crate) fn first_line(text: &str, limit: usize) -> String {
     let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
-    match fitting_bytes(line.chars(), limit) {
-        all if all == line.len() => line.to_owned(),
-        _ => format!("{}…", &line[..fitting_bytes(line.chars(), limit.saturating_sub(1))]),
+    if fitting_bytes(line.chars(), limit) == line.len() {
+        return line.to_owned();
     }
+    let end = fitting_bytes(line.chars(), limit.saturating_sub(1));
+    format!("{}…", &line[..end])
 }
 
-/// `1 file`, `2 files`.
+/// Writes a number with its noun, as in `1 file` and `2 files`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Enough of a run's id to type.
+/// Returns the start of a run's id, which is what a person sees and types.
 pub(crate) fn short_id(id: &str) -> &str {
     id.get(..8).unwrap_or(id)
 }

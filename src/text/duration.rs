@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
-/// Reads `90s`, `15m`, `1h30m` or `30d`.
+/// Parses a length of time such as `90s`, `15m`, `1h30m` or `30d`.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     text.trim()
         .parse::<Span>()
@@ -14,7 +14,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| format!("`{text}` is not a length of time; write 90s, 15m, 2h or 30d"))
 }
 
-/// As [`parse_duration`], in milliseconds, for a deadline that something must be able to meet.
+/// Parses a timeout into milliseconds. Unlike [`parse_duration`], it refuses zero.
 pub(crate) fn parse_timeout(text: &str) -> Result<u64, String> {
     match parse_duration(text)?.as_millis() {
         0 => Err(format!("a timeout of `{text}` leaves no time; write one such as 15m")),

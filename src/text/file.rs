@@ -9,15 +9,19 @@ pub(crate) fn read(path: &Path, limit: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
-        let (size, unit) =
-            if limit < 1 << 20 { (limit >> 10, "KiB") } else { (limit >> 20, "MiB") };
-        let message = format!("it is larger than the limit of {size} {unit}");
+        let message = format!("it is larger than the limit of {}", format_limit(limit));
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
     let text = String::from_utf8(bytes).map_err(|_| {
         io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8")
     })?;
     Ok(normalize(&text).replace('\r', "\n"))
+}
+
+fn format_limit(bytes: usize) -> String {
+    const KIB: usize = 1024;
+    const MIB: usize = 1024 * KIB;
+    if bytes < MIB { format!("{} KiB", bytes / KIB) } else { format!("{} MiB", bytes / MIB) }
 }
 
 /// Whether `folder` is the top of a working tree. An empty `.git`, as a sandbox leaves, is not.
@@ -30,7 +34,7 @@ pub(crate) fn normalize(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
-/// The line, counted from 1, that holds a byte.
+/// Returns the number, counted from 1, of the line that holds the byte at `offset`.
 pub(crate) fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }

@@ -3,6 +3,8 @@
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
+/// Compiles a person's patterns into one matcher.
+///
 /// `*` stays within a folder, `**` crosses folders, and a folder stands for all that is in it.
 pub(crate) fn globs(patterns: &[String]) -> Result<GlobSet> {
     let mut set = GlobSetBuilder::new();
@@ -16,7 +18,7 @@ pub(crate) fn globs(patterns: &[String]) -> Result<GlobSet> {
     Ok(set.build()?)
 }
 
-/// The pattern that matches just this path.
+/// Returns the pattern that matches `path` and nothing else.
 pub(crate) fn literal_glob(path: &str) -> String {
     globset::escape(path).replace('\\', r"\\")
 }

@@ -8,20 +8,21 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-/// Values by name, where no name stood twice.
+/// The unparsed fields of a JSON object in which no name appears twice.
 pub(crate) struct Fields<'a>(pub(crate) BTreeMap<String, &'a RawValue>);
 
-/// `None` if `raw` is anything other than a `T`.
+/// Parses `raw` as a `T`, or returns `None` if it is anything else.
 pub(crate) fn read<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Option<T> {
     serde_json::from_str(raw.get()).ok()
 }
 
 impl<'a> Fields<'a> {
-    /// The field, unless it is absent or null.
+    /// Returns the unparsed field `name`, unless it is absent or null.
     pub(crate) fn raw(&self, name: &str) -> Option<&'a RawValue> {
         self.0.get(name).copied().filter(|raw| raw.get() != "null")
     }
 
+    /// Parses the field `name`, or returns `None` if it is absent, null or not a `T`.
     pub(crate) fn get<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
         read(self.raw(name)?)
     }
@@ -29,15 +30,18 @@ impl<'a> Fields<'a> {
     /// Reads a list of objects as if it were one object, which is how OpenAI writes a map. Each
     /// item is named by its `key` field, and stands for its `value` field or else for itself.
     pub(crate) fn from_list(list: &'a RawValue, key: &str, value: Option<&str>) -> Option<Self> {
-        let mut named = BTreeMap::new();
+        let mut fields = BTreeMap::new();
         for raw in read::<Vec<&RawValue>>(list)? {
             let item: Self = read(raw)?;
-            let value = value.map_or(Some(raw), |name| item.raw(name))?;
-            if named.insert(item.get(key)?, value).is_some() {
+            let value = match value {
+                Some(field) => item.raw(field)?,
+                None => raw,
+            };
+            if fields.insert(item.get(key)?, value).is_some() {
                 return None;
             }
         }
-        Some(Self(named))
+        Some(Self(fields))
     }
 }
 

@@ -14,9 +14,11 @@ use serde_json::Value;
 use super::secret;
 use super::shapes::{shaped_secrets, unfinished_shape};
 
+/// The text that is shown in place of a secret.
 pub(crate) const REDACTED: &str = "[REDACTED]";
 
-/// A shorter value is a placeholder such as `x`, and masking it would garble ordinary text.
+/// The least length of a value that is masked. A shorter one is a placeholder such as `x`, and masking
+/// it would garble ordinary text.
 pub(crate) const SHORTEST_KEY: usize = 6;
 /// This much of either end of a key tells it from other text.
 const END_LENGTH: usize = 8;
@@ -37,7 +39,9 @@ static UNFINISHED: LazyLock<Regex> = LazyLock::new(|| {
     compile(&format!(r"(?-u)(?:{address}|[?&](?:{TOKEN}|/)*)\z"))
 });
 
-/// Mask before cutting: half a key is no longer recognised.
+/// Replaces the secrets in text with [`REDACTED`].
+///
+/// Mask text before shortening it, because half a key is no longer recognised.
 #[derive(Clone)]
 pub(crate) struct Masker {
     /// Longest first, so that a key which starts with another is masked whole.
@@ -48,21 +52,28 @@ pub(crate) struct Masker {
 }
 
 impl Masker {
+    /// Makes a masker that hides `keys`, as well as the secrets that it can tell by their form.
     pub(crate) fn new(keys: impl IntoIterator<Item = String>) -> Self {
-        let mut keys: Vec<String> = keys.into_iter().map(|key| key.trim().to_owned()).collect();
-        keys.retain(|key| key.len() >= SHORTEST_KEY);
-        keys = keys.iter().flat_map(|key| spellings(key)).collect();
-        keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
-        let escaped: String = keys.iter().map(|key| secret::pattern_for(key) + "|").collect();
-        let escaped = escaped + &keys.iter().filter_map(|key| shortened(key)).collect::<String>();
-        // A token can stand in a user's place, but in `ssh://git@host` the name is no secret.
-        let login =
-            format!("(https?://)(?:{LOGIN}*:{LOGIN}*|{TOKEN}+)(@)|(://){LOGIN}*:{LOGIN}*(@)");
-        let query = format!("([?&]{PARAMETER}=)(?:{TOKEN}|/){{{SHORTEST_KEY},}}");
-        let secret = compile(&format!("{escaped}(?-u:{login}|{query})"));
-        Self { keys: keys.into(), any_key: escaped.strip_suffix('|').map(compile), secret }
+        let mut all_spellings = Vec::new();
+        for key in keys {
+            let key = key.trim();
+            if key.len() >= SHORTEST_KEY {
+                all_spellings.extend(spellings(key));
+            }
+        }
+        all_spellings.sort_by_key(|key| std::cmp::Reverse(key.len()));
+
+        let mut alternatives: Vec<_> =
+            all_spellings.iter().map(|key| secret::pattern_for(key)).collect();
+        alternatives.extend(all_spellings.iter().filter_map(|key| pattern_for_shortened(key)));
+        let any_key =
+            if alternatives.is_empty() { None } else { Some(compile(&alternatives.join("|"))) };
+
+        alternatives.push(pattern_for_credentials());
+        Self { keys: all_spellings.into(), any_key, secret: compile(&alternatives.join("|")) }
     }
 
+    /// Returns `text` with every secret replaced.
     pub(crate) fn mask(&self, text: &str) -> String {
         self.decode(text.as_bytes())
     }
@@ -77,19 +88,19 @@ impl Masker {
         self.keys.iter().fold(text.to_owned(), |text, key| text.replace(key, REDACTED))
     }
 
-    /// For a patch that must still apply. Addresses stay whole, and so does a key that the old side has.
+    /// Masks a patch so that it still applies. Addresses stay whole, and a secret that is known only
+    /// by its shape is masked only in added lines.
     pub(crate) fn mask_patch(&self, patch: &str) -> String {
         let patch = self.mask_keys(patch);
         let lines: Vec<_> = patch.split_inclusive('\n').collect();
         let mut masked = Vec::new();
         for run in lines.chunk_by(|one, next| one.starts_with('+') == next.starts_with('+')) {
             let bytes = run.concat().into_bytes();
-            let is_added = bytes.starts_with(b"+");
-            masked.extend_from_slice(&if is_added {
-                without_shapes(&bytes)
+            if bytes.starts_with(b"+") {
+                masked.extend_from_slice(&without_shapes(&bytes));
             } else {
-                Cow::from(&bytes)
-            });
+                masked.extend_from_slice(&bytes);
+            }
         }
         String::from_utf8_lossy(&masked).into()
     }
@@ -106,12 +117,17 @@ impl Masker {
 
     fn mask_json(&self, value: &mut Value) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.mask_json(item);
+                }
+            }
             Value::Object(fields) => {
                 for (name, field) in fields {
-                    match field.is_array() && COMMANDS.contains(&name.as_str()) {
-                        true => super::redact_json(field, &|word| self.mask_keys(word)),
-                        false => self.mask_json(field),
+                    if field.is_array() && COMMANDS.contains(&name.as_str()) {
+                        super::redact_json(field, &|word| self.mask_keys(word));
+                    } else {
+                        self.mask_json(field);
                     }
                 }
             }
@@ -120,6 +136,7 @@ impl Masker {
         }
     }
 
+    /// Starts masking output that arrives in chunks.
     pub(crate) fn stream(&self) -> StreamMasker {
         StreamMasker { masker: self.clone(), held: Vec::new() }
     }
@@ -135,39 +152,59 @@ impl Masker {
         }
     }
 
-    /// Every credential in an address needs one of two signs, which are far quicker to look for.
+    /// Returns the quickest pattern that finds all the keys and credentials that `bytes` can hold.
     fn pattern_for(&self, bytes: &[u8]) -> Option<&Regex> {
-        let has_sign = bytes.contains(&b'=') || bytes.contains(&b'@');
-        if has_sign { Some(&self.secret) } else { self.any_key.as_ref() }
+        // Every credential in an address needs one of these, which are far quicker to look for.
+        let may_hold_a_credential = bytes.contains(&b'=') || bytes.contains(&b'@');
+        if may_hold_a_credential { Some(&self.secret) } else { self.any_key.as_ref() }
     }
 
-    /// How much of `bytes` would be masked the same way whatever follows.
-    fn settled(&self, bytes: &[u8]) -> usize {
-        let from_end = |length| bytes.len().saturating_sub(length);
-        let begins_a_key = |start: &usize| {
+    /// Returns how much of `bytes` would be masked the same way whatever follows.
+    fn settled_length(&self, bytes: &[u8]) -> usize {
+        let starts =
+            [self.unfinished_key(bytes), unfinished_address(bytes), unfinished_shape(bytes)];
+        let cut = starts.into_iter().flatten().min().unwrap_or(bytes.len());
+        if cut >= bytes.len() {
+            return bytes.len();
+        }
+
+        // A secret that is cut in two would not be recognised.
+        let matches =
+            self.pattern_for(bytes).into_iter().flat_map(|pattern| pattern.find_iter(bytes));
+        let shapes = shaped_secrets(bytes).into_iter().map(|secret| secret.range);
+        let mut secrets = matches.map(|found| found.range()).chain(shapes);
+        match secrets.find(|secret| secret.contains(&cut)) {
+            Some(secret) if secret.len() > LONGEST_CREDENTIAL => secret.end,
+            Some(secret) => secret.start,
+            None => cut,
+        }
+    }
+
+    /// Finds where an end of `bytes` starts that more output could turn into a known key.
+    fn unfinished_key(&self, bytes: &[u8]) -> Option<usize> {
+        let longest_key = self.keys.first().map_or(0, String::len);
+        (bytes.len().saturating_sub(longest_key)..bytes.len()).find(|start| {
             let tail = &bytes[*start..];
             self.keys.iter().any(|key| key.len() > tail.len() && key.as_bytes().starts_with(tail))
-        };
-        let key =
-            (from_end(self.keys.first().map_or(0, String::len))..bytes.len()).find(begins_a_key);
-        let address = UNFINISHED.find_at(bytes, from_end(LONGEST_CREDENTIAL)).map(|it| it.start());
-        let starts = [key, address, unfinished_shape(bytes)].into_iter().flatten();
-        let Some(open) = starts.min().filter(|open| *open < bytes.len()) else {
-            return bytes.len();
-        };
-        // A secret that is cut in two would not be recognised.
-        let known =
-            self.pattern_for(bytes).into_iter().flat_map(|pattern| pattern.find_iter(bytes));
-        let shaped = shaped_secrets(bytes).into_iter().map(|secret| secret.range);
-        match known.map(|found| found.range()).chain(shaped).find(|range| range.contains(&open)) {
-            Some(across) if across.len() > LONGEST_CREDENTIAL => across.end,
-            Some(across) => across.start,
-            None => open,
-        }
+        })
     }
 }
 
-/// `key` as it is, in JSON, and as Python or JavaScript quote it.
+/// Finds where an end of `bytes` starts that more output could turn into an address with a credential.
+fn unfinished_address(bytes: &[u8]) -> Option<usize> {
+    let from = bytes.len().saturating_sub(LONGEST_CREDENTIAL);
+    UNFINISHED.find_at(bytes, from).map(|address| address.start())
+}
+
+/// Returns the pattern for a credential in an address: in its login, or in its query.
+fn pattern_for_credentials() -> String {
+    // A token can stand in a user's place, but in `ssh://git@host` the name is no secret.
+    let login = format!("(https?://)(?:{LOGIN}*:{LOGIN}*|{TOKEN}+)(@)|(://){LOGIN}*:{LOGIN}*(@)");
+    let query = format!("([?&]{PARAMETER}=)(?:{TOKEN}|/){{{SHORTEST_KEY},}}");
+    format!("(?-u:{login}|{query})")
+}
+
+/// Returns `key` as it is, in JSON, and as Python or JavaScript quote it.
 fn spellings(key: &str) -> BTreeSet<String> {
     let in_json = Value::from(key).to_string();
     let in_json = in_json[1..in_json.len() - 1].to_owned();
@@ -175,15 +212,15 @@ fn spellings(key: &str) -> BTreeSet<String> {
     [key.to_owned(), in_json, quoted.replace('\'', r"\'"), quoted].into()
 }
 
-/// Alternatives for a long `key` that a test runner has cut short with three dots.
-fn shortened(key: &str) -> Option<String> {
+/// Returns the pattern for a long `key` that a test runner has cut short with three dots.
+fn pattern_for_shortened(key: &str) -> Option<String> {
     const PART: &str = r#"(?-u:[^\s'"\\]*)"#;
     if key.len() < 3 * END_LENGTH {
         return None;
     }
     let start = regex::escape(key.get(..END_LENGTH)?);
     let end = regex::escape(key.get(key.len() - END_LENGTH..)?);
-    Some(format!(r"{start}{PART}\.\.\.{PART}|\.\.\.{PART}{end}|"))
+    Some(format!(r"{start}{PART}\.\.\.{PART}|\.\.\.{PART}{end}"))
 }
 
 fn without_shapes(bytes: &[u8]) -> Cow<'_, [u8]> {
@@ -207,7 +244,7 @@ fn compile(pattern: &str) -> Regex {
     compiled.expect("it holds only escaped literals and tested constants")
 }
 
-/// It knows no value, and masks only addresses and shapes.
+/// The default masker knows no key, and masks only addresses and shapes.
 impl Default for Masker {
     fn default() -> Self {
         static KEYLESS: LazyLock<Masker> = LazyLock::new(|| Masker::new([]));
@@ -228,13 +265,15 @@ pub(crate) struct StreamMasker {
 }
 
 impl StreamMasker {
+    /// Takes in `chunk`, and passes `emit` the masked output that no longer needs to be held back.
     pub(crate) fn push(&mut self, chunk: &[u8], mut emit: impl FnMut(&[u8])) {
         self.held.extend_from_slice(chunk);
-        let settled = self.masker.settled(&self.held);
+        let settled = self.masker.settled_length(&self.held);
         emit(&self.masker.replace(&self.held[..settled]));
         self.held.drain(..settled);
     }
 
+    /// Ends the stream, and passes `emit` the masked output that was still held back.
     pub(crate) fn finish(self, mut emit: impl FnMut(&[u8])) {
         emit(&self.masker.replace(&self.held));
     }
@@ -281,7 +320,8 @@ mod tests {
             let expected = expected.replace('#', REDACTED);
             assert_eq!([masker.mask(text), masker.mask(&expected)], [&*expected; 2]);
             for size in 1..text.len() {
-                let (mut stream, mut output) = (masker.stream(), Vec::new());
+                let mut stream = masker.stream();
+                let mut output = Vec::new();
                 for chunk in text.as_bytes().chunks(size) {
                     stream.push(chunk, |bytes| output.extend_from_slice(bytes));
                 }

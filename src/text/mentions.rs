@@ -5,23 +5,25 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// `text` with `to` in place of each mention of the folder `from`.
+use super::pattern;
+
+/// Returns `text` with `to` in place of each mention of the folder `from`.
 pub(crate) fn redirect(text: &str, from: &Path, to: &Path) -> String {
     around_mentions(text, &from.to_string_lossy()).join(&to.to_string_lossy())
 }
 
-/// For text that leaves this machine. A path below `repo` becomes relative, and any other that is
-/// somebody's own keeps only its last name.
+/// Removes this machine's folders from text that will leave it. A path below `repo` becomes relative,
+/// and any other that is somebody's own keeps only its last name.
 pub(crate) fn without_local_paths(text: &str, repo: &Path) -> String {
     static OWN_FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
-        let path = r#"(^|[\s'"`=(])/(?:home|Users|root|tmp|private|var|mnt|media|srv|work\w*)/(?:[^\s'"`/]+/)*"#;
-        Regex::new(path).expect("the pattern is a tested constant")
+        pattern(
+            r#"(^|[\s'"`=(])/(?:home|Users|root|tmp|private|var|mnt|media|srv|work\w*)/(?:[^\s'"`/]+/)*"#,
+        )
     });
     OWN_FOLDERS.replace_all(&redirect(text, repo, Path::new(".")), "$1").into_owned()
 }
 
-/// The pieces of `text` between its mentions of `folder`. `/app` is not mentioned by `/app-old` or by
-/// `/srv/app`.
+/// Splits `text` at each mention of `folder`. `/app` is not mentioned by `/app-old` or by `/srv/app`.
 pub(crate) fn around_mentions<'a>(text: &'a str, folder: &str) -> Vec<&'a str> {
     let mut pieces = Vec::new();
     let mut start = 0;
@@ -38,10 +40,10 @@ pub(crate) fn around_mentions<'a>(text: &'a str, folder: &str) -> Vec<&'a str> {
 
 /// Whether `text` has `word`, and not only as a part of a longer name or as a field of something.
 pub(crate) fn has_the_word(text: &str, word: &str) -> bool {
-    let is_in_a_name = |letter: char| letter.is_alphanumeric() || "_)]".contains(letter);
+    let joins_the_word = |letter: char| letter.is_alphanumeric() || "_)]".contains(letter);
     text.match_indices(word).any(|(start, _)| {
         let after = &text[start + word.len()..];
-        !text[..start].ends_with(is_in_a_name)
+        !text[..start].ends_with(joins_the_word)
             && !after.starts_with(|letter: char| letter.is_alphanumeric() || letter == '_')
     })
 }

@@ -1,4 +1,9 @@
-//! Text from outside: bounding it, hiding keys in it, and making it harmless on a terminal.
+//! Handling text that comes from outside: from a person, an agent, a model, a command or a file.
+//!
+//! This folder shortens such text ([`truncate`], [`first_line`]), hides the secrets in it
+//! ([`Masker`], [`redact()`]), finds those about to be committed ([`Scanner`]), and makes it
+//! harmless on a terminal ([`safe()`]) or in Markdown ([`prose`]). It also has the small parsers that
+//! several folders share. It depends on no other folder, and nearly all of it is re-exported here.
 
 mod cut;
 mod duration;
@@ -8,6 +13,7 @@ pub(crate) mod json;
 mod markdown;
 mod mask;
 mod mentions;
+mod pattern;
 mod redact;
 mod safe;
 mod scan;
@@ -30,6 +36,7 @@ pub(crate) use markdown::{
 };
 pub(crate) use mask::{Masker, REDACTED, SHORTEST_KEY, StreamMasker};
 pub(crate) use mentions::{around_mentions, has_the_word, redirect, without_local_paths};
+pub(crate) use pattern::pattern;
 pub(crate) use redact::{names_a_secret, redact, redact_json, redacted_tail};
 pub(crate) use safe::{plain_line, safe, safe_json, safe_line};
 pub(crate) use scan::{Found, Scanner};

@@ -1,12 +1,12 @@
 //! Hiding what only looks like a secret. This is for the provider and for traces: on a card or in
-//! a worker's prompt it would mangle code such as `token = lexer.next()`.
+//! an agent's prompt it would mangle code such as `token = lexer.next()`.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Masker, REDACTED, truncate_start};
+use super::{Masker, REDACTED, pattern, truncate_start};
 
 const WORDS: &str = "api[-_ ]?key|authorization|token|secret|password|credential|cookie|session";
 
@@ -17,17 +17,13 @@ static LABELLED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"((?i-u:{assigned}|\bbearer[ \t]+))(?:{value})"))
 });
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a tested constant")
-}
-
 /// Replaces an address's credentials, and the value after `Bearer` or a label such as `password:`.
 pub(crate) fn redact(text: &str) -> String {
     let text = Masker::default().mask(text);
     LABELLED_VALUE.replace_all(&text, format!("${{1}}{REDACTED}")).into_owned()
 }
 
-/// The end of `text`, redacted first, since a cut could part a value from its label.
+/// Redacts `text` and then keeps its end. The other order could part a value from its label.
 pub(crate) fn redacted_tail(text: &str, limit: usize) -> String {
     truncate_start(&redact(text), limit)
 }
@@ -41,8 +37,16 @@ pub(crate) fn names_a_secret(key: &str) -> bool {
 pub(crate) fn redact_json(value: &mut Value, clean: &impl Fn(&str) -> String) {
     match value {
         Value::String(text) => *text = clean(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| redact_json(item, clean)),
-        Value::Object(fields) => fields.values_mut().for_each(|item| redact_json(item, clean)),
+        Value::Array(items) => {
+            for item in items {
+                redact_json(item, clean);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                redact_json(field, clean);
+            }
+        }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }

@@ -12,7 +12,7 @@ pub(crate) fn safe(text: &str) -> String {
         match character {
             '\n' | '\t' => shown.push(character),
             '\0'..='\x1f' | '\x7f' => shown.extend(['^', char::from(character as u8 ^ 0x40)]),
-            _ if character.is_control() || misleads(character) => {
+            _ if is_hidden(character) => {
                 let _infallible = write!(shown, "<U+{:04X}>", u32::from(character));
             }
             _ => shown.push(character),
@@ -21,26 +21,26 @@ pub(crate) fn safe(text: &str) -> String {
     shown
 }
 
-/// As [`safe`], for a path, a name or a title, which must not pose as further lines.
+/// Does as [`safe`] and keeps the result on one line, for a path, a name or a title.
 pub(crate) fn safe_line(text: &str) -> String {
     safe(text).replace('\n', "^J").replace('\t', " ")
 }
 
-/// One line of words, for a commit's message: with no colour, and nothing that [`safe`] would show.
+/// Turns `text` into one line for a commit's message, with no colour and no hidden character.
 pub(crate) fn plain_line(text: &str) -> String {
     let text = anstream::adapter::strip_str(text).to_string();
     let words = text.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
-    words.replace(|it: char| it.is_control() || misleads(it), "")
+    words.replace(is_hidden, "")
 }
 
-/// JSON with the same meaning, and with an escape for each character that [`safe`] would show.
+/// Writes `value` as JSON, with an escape for each character that [`safe`] would show.
 pub(crate) fn safe_json(value: &serde_json::Value) -> String {
     let mut json = String::new();
     for character in value.to_string().chars() {
-        if character.is_control() || misleads(character) {
-            json.extend(
-                character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")),
-            );
+        if is_hidden(character) {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                let _infallible = write!(json, "\\u{unit:04x}");
+            }
         } else {
             json.push(character);
         }
@@ -48,7 +48,13 @@ pub(crate) fn safe_json(value: &serde_json::Value) -> String {
     json
 }
 
-/// Direction controls, separators that some terminals break at, and invisible tag characters.
+/// Whether a terminal would obey `character` or draw nothing for it.
+fn is_hidden(character: char) -> bool {
+    character.is_control() || misleads(character)
+}
+
+/// Whether `character` is a direction control, a separator that some terminals break at, or an
+/// invisible tag.
 fn misleads(character: char) -> bool {
     matches!(character,
         '\u{061c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'

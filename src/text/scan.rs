@@ -14,7 +14,7 @@ const KEY_FILES: [&str; 8] =
 /// More than this many in one file would tell a person nothing new.
 const MOST_IN_A_FILE: usize = 1000;
 
-/// Knows the person's secrets, and the shapes of others.
+/// Finds secrets in files: the person's own by their values, and others by their shapes.
 #[derive(Clone, Default)]
 pub(crate) struct Scanner {
     /// The name of each known value.
@@ -26,87 +26,105 @@ pub(crate) struct Scanner {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Found {
     pub(crate) line: u32,
-    /// Words for it that do not give it away.
+    /// A description that does not give the secret away.
     pub(crate) what: String,
     /// The secret itself, or the first line of it. Absent for a whole file.
     pub(crate) text: Option<String>,
 }
 
+/// A secret whose line has not been counted yet.
+struct Match {
+    offset: usize,
+    what: String,
+    text: String,
+}
+
 impl Scanner {
-    /// `secrets` are names with their values.
+    /// Makes a scanner that knows `secrets`, which are names with their values.
     pub(crate) fn new(secrets: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut names = HashMap::new();
         for (name, value) in secrets {
-            // One of several lines is a private key, which is known by its shape.
+            // A value of several lines is a private key, which is known by its shape.
             if value.len() >= SHORTEST_KEY && !value.contains('\n') {
                 names.entry(value).or_insert(name);
             }
         }
-        let mut values: Vec<_> = names.keys().map(|value| pattern_for(value)).collect();
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        let any_value = RegexBuilder::new(&values.join("|")).size_limit(usize::MAX).build().ok();
-        Self { any_value: any_value.filter(|_| !names.is_empty()), names }
+        if names.is_empty() {
+            return Self::default();
+        }
+
+        let mut patterns: Vec<_> = names.keys().map(|value| pattern_for(value)).collect();
+        patterns.sort_by_key(|pattern| std::cmp::Reverse(pattern.len()));
+        let any_value = RegexBuilder::new(&patterns.join("|")).size_limit(usize::MAX).build().ok();
+        Self { names, any_value }
     }
 
-    /// The secrets in the file at `path`, by line.
+    /// Finds the secrets in `bytes`, the contents of the file at `path`, in the order of their lines.
     pub(crate) fn scan(&self, path: &str, bytes: &[u8]) -> Vec<Found> {
-        let mut places = self.known_values(bytes);
-        places.extend(shapes(bytes));
-        places.sort_by_key(|(offset, ..)| *offset);
+        let mut matches = self.matches_by_value(bytes);
+        matches.extend(matches_by_shape(bytes));
+        matches.sort_by_key(|secret| secret.offset);
+        matches.truncate(MOST_IN_A_FILE);
 
-        let mut found = Vec::new();
-        let mut line = 1;
-        let mut counted = 0;
-        for (offset, what, text) in places.into_iter().take(MOST_IN_A_FILE) {
-            line += bytes[counted..offset].iter().filter(|byte| **byte == b'\n').count() as u32;
-            counted = offset;
-            found.push(Found { line, what, text: Some(text) });
-        }
+        let mut found = with_line_numbers(matches, bytes);
         if keeps_credentials(path) {
-            found.extend(settings(&String::from_utf8_lossy(bytes)));
+            found.extend(secrets_in_settings(&String::from_utf8_lossy(bytes)));
         }
-        if found.is_empty() && !bytes.is_empty() && KEY_FILES.iter().any(|end| path.ends_with(end))
-        {
+        let is_a_key_file = KEY_FILES.iter().any(|end| path.ends_with(end));
+        if found.is_empty() && !bytes.is_empty() && is_a_key_file {
             found.push(Found { line: 1, what: PRIVATE_KEY.into(), text: None });
         }
         found.sort_by_key(|secret| secret.line);
         found
     }
 
-    fn known_values(&self, bytes: &[u8]) -> Vec<(usize, String, String)> {
-        let mut places = Vec::new();
-        for found in self.any_value.iter().flat_map(|pattern| pattern.find_iter(bytes)) {
-            let value = String::from_utf8_lossy(found.as_bytes()).into_owned();
-            if let Some(name) = self.names.get(&value) {
-                places.push((found.start(), format!("the value of {name}"), value));
+    fn matches_by_value(&self, bytes: &[u8]) -> Vec<Match> {
+        let Some(any_value) = &self.any_value else { return Vec::new() };
+        let mut matches = Vec::new();
+        for found in any_value.find_iter(bytes) {
+            let text = String::from_utf8_lossy(found.as_bytes()).into_owned();
+            if let Some(name) = self.names.get(&text) {
+                let what = format!("the value of {name}");
+                matches.push(Match { offset: found.start(), what, text });
             }
         }
-        places
+        matches
     }
 }
 
-fn shapes(bytes: &[u8]) -> Vec<(usize, String, String)> {
-    let mut places = Vec::new();
+fn matches_by_shape(bytes: &[u8]) -> Vec<Match> {
+    let mut matches = Vec::new();
     for secret in shaped_secrets(bytes) {
         let text = String::from_utf8_lossy(&bytes[secret.range.clone()]).into_owned();
         // A manual shows where a token goes with a row of these.
         if !text.to_ascii_lowercase().ends_with("xxxxxxxx") {
-            places.push((secret.range.start, secret.what.to_owned(), text));
+            matches.push(Match { offset: secret.range.start, what: secret.what.to_owned(), text });
         }
     }
-    places
+    matches
 }
 
-fn settings(text: &str) -> Vec<Found> {
+/// Gives each of `matches`, which must be sorted by offset, the number of its line in `bytes`.
+fn with_line_numbers(matches: Vec<Match>, bytes: &[u8]) -> Vec<Found> {
     let mut found = Vec::new();
-    for (line, text) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
-        if let Some(secret) = secret_in_settings(text).filter(|secret| secret.len() >= SHORTEST_KEY)
+    let mut line = 1;
+    let mut counted_to = 0;
+    for Match { offset, what, text } in matches {
+        line += bytes[counted_to..offset].iter().filter(|byte| **byte == b'\n').count() as u32;
+        counted_to = offset;
+        found.push(Found { line, what, text: Some(text) });
+    }
+    found
+}
+
+fn secrets_in_settings(settings: &str) -> Vec<Found> {
+    let mut found = Vec::new();
+    for (line, text) in (1..).zip(settings.trim_start_matches('\u{feff}').lines()) {
+        if let Some(secret) = secret_in_settings(text)
+            && secret.len() >= SHORTEST_KEY
         {
-            found.push(Found {
-                line,
-                what: "a password or a key".into(),
-                text: Some(secret.into()),
-            });
+            let what = "a password or a key".into();
+            found.push(Found { line, what, text: Some(secret.into()) });
         }
     }
     found

@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::shapes::shaped_secrets;
-use super::{is_code, is_secret_path};
+use super::{is_code, is_secret_path, pattern};
 
 /// A name that ends in one of these is a secret's, even if it is all one word, as `PGPASSWORD` is.
 const SECRET_ENDINGS: &str = "secret secrets token password passwd passphrase credential credentials \
     apikey accesskey secretkey privatekey sshpass";
-/// These are too short to count as a part of a word.
+/// These mark a secret's name only as whole words, since they are too short to count inside another.
 const SECRET_WORDS: &str = "key pass auth pat cookie dsn salt webhook";
 /// A name that ends in one of these says what kind of thing it holds, and that is no secret.
 const DESCRIBING: &str = "file path dir home name user username host hostname port region zone model \
@@ -31,45 +31,54 @@ const LONGEST_WORD: usize = 12;
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     let name = r#"^[ \t]*(?:export[ \t]+)?(?:[^ \t=#]*:|")?([A-Za-z_][A-Za-z0-9_.-]*)"?"#;
     let value = r#"(?:"([^"]*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?,?[ \t\r]*$)"#;
-    Regex::new(&format!(r"{name}[ \t]*(?:=|: )[ \t]*{value}"))
-        .expect("the pattern is a tested constant")
+    pattern(&format!(r"{name}[ \t]*(?:=|: )[ \t]*{value}"))
 });
 
-/// The secret in the variable `name`, if it holds one.
+/// Returns the secret in the variable `name`, if it holds one.
 pub(crate) fn secret_in_variable<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     let value = value.trim();
-    let has_a_shape =
-        || shaped_secrets(value.as_bytes()).iter().any(|found| found.range.start == 0);
     // A key that is a word is one to sort or look up by.
     let is_a_lookup = is_a_word(value) && words_of(name).last().is_some_and(|last| last == "key");
-    ((looks_secret(name) && !is_ordinary(value) && !is_a_lookup) || has_a_shape()).then_some(value)
+    let is_secret_by_name = looks_secret(name) && !is_ordinary(value) && !is_a_lookup;
+    if is_secret_by_name || starts_with_a_token(value) { Some(value) } else { None }
 }
 
-/// The secret in a line of an `.env` file that git does not track. There, any value is one unless its
-/// name or its form says otherwise.
+fn starts_with_a_token(value: &str) -> bool {
+    shaped_secrets(value.as_bytes()).iter().any(|secret| secret.range.start == 0)
+}
+
+/// Returns the secret in a line of an `.env` file that git does not track. There, any value is one
+/// unless its name or its form says otherwise.
 pub(crate) fn secret_in_env_file<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     if let Some(password) = password_in_address(value) {
-        return (!is_ordinary(password)).then_some(password);
+        return if is_ordinary(password) { None } else { Some(password) };
+    }
+    if let Some(secret) = secret_in_variable(name, value) {
+        return Some(secret);
     }
     let is_described = words_of(name).last().is_some_and(|last| is_among(last, DESCRIBING));
     let is_plain = is_described || is_public(name) || is_ordinary(value) || is_plain_text(value);
-    secret_in_variable(name, value).or((!is_plain).then_some(value))
+    if is_plain { None } else { Some(value) }
 }
 
-/// The secret in a line of a file where credentials are kept, such as a new `.npmrc`.
+/// Returns the secret in a line of a file where credentials are kept, such as a new `.npmrc`.
 pub(crate) fn secret_in_settings(line: &str) -> Option<&str> {
     let secret = match assignment(line) {
         Some((name, value)) => password_in_address(value).or(secret_in_variable(name, value)),
-        // A `.netrc` has words in pairs.
-        None => password_in_address(line).or_else(|| {
-            let mut words = line.split_whitespace().skip_while(|word| *word != "password");
-            words.nth(1).filter(|_| !line.trim_start().starts_with('#'))
-        }),
+        None => password_in_address(line).or_else(|| password_in_netrc(line)),
     };
     secret.filter(|secret| !is_ordinary(secret))
 }
 
-/// The name and the value in a line such as `export NAME="value"`.
+/// Returns the word after `password`, since a `.netrc` has its words in pairs.
+fn password_in_netrc(line: &str) -> Option<&str> {
+    if line.trim_start().starts_with('#') {
+        return None;
+    }
+    line.split_whitespace().skip_while(|word| *word != "password").nth(1)
+}
+
+/// Splits a line such as `export NAME="value"` into its name and its value.
 pub(crate) fn assignment(line: &str) -> Option<(&str, &str)> {
     let found = ASSIGNMENT.captures(line)?;
     let value = found.iter().skip(2).flatten().next()?;
@@ -105,14 +114,14 @@ fn looks_secret(name: &str) -> bool {
         return false;
     }
     let words = words_of(name);
-    let is_a_secrets = |word: &String| {
+    let marks_a_secret = |word: &String| {
         is_among(word, SECRET_WORDS) || SECRET_ENDINGS.split(' ').any(|end| word.ends_with(end))
     };
     match &words[..] {
         [] => false,
         [_, .., last] if last == "pwd" => true,
         [.., kind, last] if kind == "key" && last == "id" => true,
-        [.., last] => !is_among(last, DESCRIBING) && words.iter().any(is_a_secrets),
+        [.., last] => !is_among(last, DESCRIBING) && words.iter().any(marks_a_secret),
     }
 }
 
@@ -146,16 +155,16 @@ fn is_ordinary(value: &str) -> bool {
         || is_a_plain_address(value)
 }
 
-/// A host, or an address with no login and nothing random in it.
+/// Whether `value` is a local host, or an address with no login and nothing random in it.
 fn is_a_plain_address(value: &str) -> bool {
-    let rest = value.split_once("://").map(|(_, rest)| rest);
-    let is_local = ["localhost", "127.0.0.1", "0.0.0.0"].iter().any(|host| value.starts_with(host));
-    let is_plain =
-        |rest: &str| !rest.contains('@') && !rest.split(['/', '?', '&']).skip(1).any(is_random);
-    is_local || rest.is_some_and(is_plain)
+    if ["localhost", "127.0.0.1", "0.0.0.0"].iter().any(|host| value.starts_with(host)) {
+        return true;
+    }
+    let Some((_scheme, rest)) = value.split_once("://") else { return false };
+    !rest.contains('@') && !rest.split(['/', '?', '&']).skip(1).any(is_random)
 }
 
-/// A short word, a few words, a relative path, a host's name or a mail address.
+/// Whether `value` is a short word, a few words, a relative path, a host's name or a mail address.
 fn is_plain_text(value: &str) -> bool {
     const SEPARATORS: [char; 5] = [' ', '.', ',', '/', ':'];
     let has_parts = value.contains(SEPARATORS) && !value.split(SEPARATORS).any(is_random);
@@ -169,13 +178,15 @@ pub(super) fn is_a_word(value: &str) -> bool {
         && stem.chars().all(|letter| letter.is_alphabetic() || "_-".contains(letter))
 }
 
-/// A pattern for the secret `value`. One that is a word is not found at the start of a longer word.
+/// Returns a pattern that matches the secret `value`. If that is a word, the pattern does not match
+/// the start of a longer word.
 pub(super) fn pattern_for(value: &str) -> String {
     let ends_a_word = is_a_word(value) && value.chars().all(|letter| letter.is_ascii_alphabetic());
-    regex::escape(value) + if ends_a_word { r"(?-u:\b)" } else { "" }
+    let boundary = if ends_a_word { r"(?-u:\b)" } else { "" };
+    regex::escape(value) + boundary
 }
 
-/// Whether it is long, and mixes letters and digits as no word does.
+/// Whether `text` is long, and mixes letters and digits as no word does.
 fn is_random(text: &str) -> bool {
     let changes = text
         .as_bytes()

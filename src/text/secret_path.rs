@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+/// These are secret by themselves, and with any extension.
 const NAMES: [&str; 5] = [".env", "credential", "credentials", "secret", "secrets"];
 const EXACT: [&str; 6] = [".npmrc", ".netrc", ".pypirc", ".git-credentials", ".ssh", ".aws"];
 const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
@@ -13,10 +14,11 @@ pub(crate) fn is_secret_path(path: impl AsRef<Path>) -> bool {
 }
 
 fn is_secret_name(name: &str) -> bool {
-    let is_or_extends = |stem: &&str| {
-        name.strip_prefix(*stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    };
-    NAMES.iter().any(is_or_extends)
+    let stem_matches = NAMES
+        .iter()
+        .filter_map(|stem| name.strip_prefix(stem))
+        .any(|rest| rest.is_empty() || rest.starts_with('.'));
+    stem_matches
         || EXACT.contains(&name)
         || SSH_KEYS.iter().any(|key| name.starts_with(key))
         || EXTENSIONS.iter().any(|extension| name.ends_with(extension))

@@ -26,6 +26,7 @@ const TOKENS: [(&str, &str, &str); 17] = [
     ("a signed token", "eyJ", r"[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}"),
 ];
 
+/// How a private key is described to a person.
 pub(crate) const PRIVATE_KEY: &str = "a private key";
 const BEGIN: &str = "-----BEGIN ";
 const HEADER: &str = "-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----";
@@ -36,12 +37,12 @@ const LONGEST_GAP: usize = 120;
 
 /// Each token's start is a group of its own, and the header is the last.
 static STARTS: LazyLock<Regex> = LazyLock::new(|| {
-    let token = |(_, starts, rest): &(&str, &str, &str)| {
+    let mut alternatives = Vec::new();
+    for (_, starts, rest) in TOKENS {
         let starts: Vec<_> = starts.split(' ').map(regex::escape).collect();
-        format!("({}){rest}", starts.join("|"))
-    };
-    let tokens: Vec<_> = TOKENS.iter().map(token).collect();
-    pattern(&format!("{}|({HEADER})", tokens.join("|")))
+        alternatives.push(format!("({}){rest}", starts.join("|")));
+    }
+    pattern(&format!("{}|({HEADER})", alternatives.join("|")))
 });
 static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9+/=]{16,}|-----END "));
 static LAST_KEY_LINE: LazyLock<Regex> =
@@ -59,8 +60,8 @@ pub(crate) struct Shaped {
     pub(crate) what: &'static str,
 }
 
-/// Every such secret in `bytes`, in order. A key is found line by line, so that to replace it keeps the
-/// lines of a diff, and the escapes of JSON, as they are.
+/// Finds every token and private key in `bytes`, in order. A key is found line by line, so that
+/// replacing it keeps the lines of a diff, and the escapes of JSON, as they are.
 pub(crate) fn shaped_secrets(bytes: &[u8]) -> Vec<Shaped> {
     let mut secrets = Vec::new();
     let mut from = 0;
@@ -70,9 +71,10 @@ pub(crate) fn shaped_secrets(bytes: &[u8]) -> Vec<Shaped> {
         from = range.end;
         match group.and_then(|group| TOKENS.get(group)) {
             Some((what, ..)) if starts_a_word(bytes, range.start) => {
-                secrets.push(Shaped { range, what })
+                secrets.push(Shaped { range, what });
             }
             Some(_) => from = range.start + 1,
+            // The last group is the header of a private key.
             None => {
                 for line in KeyBody::after(bytes, range.end).lines {
                     from = line.end;
@@ -84,10 +86,14 @@ pub(crate) fn shaped_secrets(bytes: &[u8]) -> Vec<Shaped> {
     secrets
 }
 
-/// In JSON, a word also starts after an escape such as `\n`. After a colour code, it follows an `m`.
+/// Whether a word can begin at the offset `start`.
 fn starts_a_word(bytes: &[u8], start: usize) -> bool {
     match &bytes[..start] {
-        [.., b'\\', _] | [] | [.., b'[' | b'0'..=b'9', b'm'] => true,
+        [] => true,
+        // An escape in JSON, such as `\n`.
+        [.., b'\\', _] => true,
+        // The end of a colour code.
+        [.., b'[' | b'0'..=b'9', b'm'] => true,
         [.., before] => !before.is_ascii_alphanumeric(),
     }
 }
@@ -100,7 +106,7 @@ struct KeyBody {
 }
 
 impl KeyBody {
-    /// That of the key whose header ends at `start`.
+    /// Reads the body of the key whose header ends at `start`.
     fn after(bytes: &[u8], start: usize) -> Self {
         let text = &bytes[..bytes.len().min(start + LONGEST_KEY)];
         let mut lines = Vec::new();
@@ -111,9 +117,11 @@ impl KeyBody {
                 return Self { lines, is_open: false };
             }
             if found.as_bytes().starts_with(b"-") {
-                let last =
-                    LAST_KEY_LINE.captures(&text[end..line.start]).and_then(|found| found.get(1));
-                if let Some(last) = last.filter(|_| !lines.is_empty()) {
+                // This is the footer. The line before it may be too short for `KEY_LINE`.
+                if !lines.is_empty()
+                    && let Some(captures) = LAST_KEY_LINE.captures(&text[end..line.start])
+                    && let Some(last) = captures.get(1)
+                {
                     lines.push(end + last.start()..end + last.end());
                 }
                 return Self { lines, is_open: false };
@@ -144,7 +152,7 @@ fn is_encoded(word: &[u8], next: Option<&u8>) -> bool {
     ends_its_line && is_no_name
 }
 
-/// Where the end of `bytes` starts that more of a stream could turn into a secret, or make longer.
+/// Finds where an end of `bytes` starts that more of a stream could turn into a secret, or make longer.
 pub(super) fn unfinished_shape(bytes: &[u8]) -> Option<usize> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let mut endings = vec![format!("{BEGIN}[A-Z0-9 ]*-*")];
@@ -185,7 +193,9 @@ mod tests {
     #[test]
     fn a_key_is_found_line_by_line_and_code_about_keys_is_not() {
         let line = "MIIEv9".repeat(10);
-        let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
+        let marker = |word: &str| format!("-----{word} RSA PRIVATE KEY-----");
+        let begin = marker("BEGIN");
+        let end = marker("END");
         for between in ["\n", "\r\n", "\\n", "\n+", "\nE       "] {
             let text = [&begin, &line, &line, "AbCd12==", &end, &line].join(between);
             assert_eq!(found(&text), [&line, &line, "AbCd12=="], "{text}");

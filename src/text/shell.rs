@@ -2,7 +2,8 @@
 
 /// Splits `line` at each separator that is neither quoted nor escaped. The pieces keep their quotes.
 pub(crate) fn split_unquoted<'a>(line: &'a str, separators: &str) -> Vec<&'a str> {
-    let (mut quote, mut escaped) = (None, false);
+    let mut quote = None;
+    let mut escaped = false;
     let pieces = line.split(|character| {
         match (quote, character) {
             _ if escaped => escaped = false,

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::pattern;
+
 const MOST_TERMS: usize = 8;
 const LONGEST_TERM: usize = 120;
 const FALLBACK: &str = "README";
@@ -26,64 +28,103 @@ const COMMON: &str = "about add added adds after again all also always and any a
 const NAMES_TOO: [&str; 9] =
     ["add", "change", "get", "has", "keep", "make", "new", "update", "use"];
 
-/// The task's quoted strings, paths, identifiers and rare words, most telling first. Never empty.
+/// Picks the task's quoted strings, paths, identifiers and rare words, the most specific first. The
+/// result is never empty.
 pub(crate) fn search_terms(task: &str) -> Vec<String> {
-    let common: HashSet<_> = COMMON.split_whitespace().collect();
-    let (mut names, mut words) = (Vec::new(), Vec::new());
-    // In `fix(cart): …`, the first word is a kind of commit and no function.
-    static KIND: LazyLock<Regex> = LazyLock::new(|| {
-        let kinds = r"(?i)^\s*(?:(?:bug|hot)?fix|feat|chore|perf|refactor|docs|test|build|ci|style)(?:\(([^)]*)\))?!?:";
-        Regex::new(kinds).expect("the pattern is a tested constant")
-    });
-    let kind = KIND.captures(task);
-    let scope = kind.as_ref().and_then(|it| it.get(1)).map_or("", |it| it.as_str());
-    let task = &task[kind.map_or(0, |it| it.get_match().end())..];
-    words.extend(tokens(scope).map(|(token, _)| token));
-    for (token, is_called) in tokens(task) {
-        if is_called || is_a_name(token) {
-            names.push(token);
-            // `Cart::total` is defined as `total`, but `cart.rs` is not found by `rs`.
-            let member = token.rsplit(['.', ':']).next().filter(|_| !token.contains('/'));
-            words.extend(member.filter(|member| member.len() > 4 || is_called));
-        } else if token.len() > 2 && !common.contains(token.to_lowercase().as_str()) {
-            words.push(token);
-        }
-    }
-    // "Fix add" has nothing rarer to go by.
-    if names.is_empty() && words.is_empty() {
-        let could_be_a_name = |word: &&str| NAMES_TOO.contains(&word.to_lowercase().as_str());
-        words.extend(tokens(task).map(|(token, _)| token).filter(could_be_a_name));
-    }
-    // Without a dictionary, length is the best sign that a word is rare.
-    words.sort_by_key(|word| std::cmp::Reverse(word.len().min(8)));
-
+    let (scope, task) = split_commit_prefix(task);
     // A pasted stack trace or program must leave room for the other kinds.
     let quoted = task.lines().flat_map(quoted_strings).take(MOST_TERMS / 2);
+
     let mut seen = HashSet::new();
-    let terms = quoted.chain(names).chain(words);
-    let terms = terms.map(|term| term[..term.floor_char_boundary(LONGEST_TERM)].trim_end());
-    let terms = terms.filter(|term| term.len() > 1 && seen.insert(term.to_lowercase()));
-    let terms: Vec<_> = terms.take(MOST_TERMS).map(str::to_owned).collect();
+    let mut terms = Vec::new();
+    for candidate in quoted.chain(names_then_words(scope, task)) {
+        let term = candidate[..candidate.floor_char_boundary(LONGEST_TERM)].trim_end();
+        if term.len() > 1 && seen.insert(term.to_lowercase()) {
+            terms.push(term.to_owned());
+        }
+        if terms.len() == MOST_TERMS {
+            break;
+        }
+    }
     if terms.is_empty() { vec![FALLBACK.to_owned()] } else { terms }
 }
 
-/// The words of `task` that could be paths, in order.
+/// Splits `fix(cart): drop it` into the scope `cart` and the rest. The first word is a kind of
+/// commit, and must not be taken for a function.
+fn split_commit_prefix(task: &str) -> (&str, &str) {
+    static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)^\s*(?:(?:bug|hot)?fix|feat|chore|perf|refactor|docs|test|build|ci|style)(?:\(([^)]*)\))?!?:",
+        )
+    });
+    let Some(prefix) = PREFIX.captures(task) else { return ("", task) };
+    let scope = prefix.get(1).map_or("", |scope| scope.as_str());
+    (scope, &task[prefix.get_match().end()..])
+}
+
+/// Returns the identifiers and paths in `task`, followed by its uncommon words and those of `scope`.
+fn names_then_words<'a>(scope: &'a str, task: &'a str) -> Vec<&'a str> {
+    let common: HashSet<_> = COMMON.split_whitespace().collect();
+    let mut names = Vec::new();
+    let mut words: Vec<_> = tokens(scope).map(|token| token.text).collect();
+    for Token { text, is_called } in tokens(task) {
+        if is_called || is_a_name(text) {
+            names.push(text);
+            // `Cart::total` is defined as `total`, but `cart.rs` is not found by `rs`.
+            if !text.contains('/')
+                && let Some(member) = text.rsplit(['.', ':']).next()
+                && (member.len() > 4 || is_called)
+            {
+                words.push(member);
+            }
+        } else if text.len() > 2 && !common.contains(text.to_lowercase().as_str()) {
+            words.push(text);
+        }
+    }
+
+    // "Fix add" has nothing rarer to go by.
+    if names.is_empty() && words.is_empty() {
+        let could_be_a_name = |word: &&str| NAMES_TOO.contains(&word.to_lowercase().as_str());
+        words.extend(tokens(task).map(|token| token.text).filter(could_be_a_name));
+    }
+    // Without a dictionary, length is the best sign that a word is rare.
+    words.sort_by_key(|word| std::cmp::Reverse(word.len().min(8)));
+    names.extend(words);
+    names
+}
+
+/// Returns the words of `task` that could be paths, in order.
 pub(crate) fn named_paths(task: &str) -> impl Iterator<Item = &str> {
     let quoted = task.lines().flat_map(quoted_strings);
     let is_path = |word: &&str| word.contains(['/', '.']) || word.starts_with(char::is_uppercase);
-    quoted.chain(tokens(task).map(|(token, _)| token)).filter(is_path)
+    quoted.chain(tokens(task).map(|token| token.text)).filter(is_path)
 }
 
-/// Each word or dotted name outside a URL, and whether a `(` follows it.
-fn tokens(task: &str) -> impl Iterator<Item = (&str, bool)> {
-    let is_break = |letter: char| !letter.is_alphanumeric() && !"_./:@-'".contains(letter);
-    let pieces = task.split_whitespace().filter(|word| !word.contains("://"));
-    pieces.flat_map(move |word| word.split_inclusive(is_break)).filter_map(move |piece| {
-        let token = piece.trim_end_matches(is_break).trim_end_matches(['.', ':', '-', '\'']);
-        let token = token.trim_start_matches([':', '\'']).trim_start_matches("./");
-        let token = without_position(token.strip_suffix("'s").unwrap_or(token));
-        token.contains(char::is_alphabetic).then_some((token, piece.ends_with('(')))
-    })
+/// A word or a dotted name in a task.
+struct Token<'a> {
+    text: &'a str,
+    /// Whether a `(` follows it.
+    is_called: bool,
+}
+
+/// Splits `task` into tokens, leaving out its URLs.
+fn tokens(task: &str) -> impl Iterator<Item = Token<'_>> {
+    task.split_whitespace()
+        .filter(|word| !word.contains("://"))
+        .flat_map(|word| word.split_inclusive(ends_a_token))
+        .filter_map(token_in)
+}
+
+/// Strips `piece` of its punctuation. What has no letter is no token.
+fn token_in(piece: &str) -> Option<Token<'_>> {
+    let text = piece.trim_end_matches(ends_a_token).trim_end_matches(['.', ':', '-', '\'']);
+    let text = text.trim_start_matches([':', '\'']).trim_start_matches("./");
+    let text = without_position(text.strip_suffix("'s").unwrap_or(text));
+    text.contains(char::is_alphabetic).then_some(Token { text, is_called: piece.ends_with('(') })
+}
+
+fn ends_a_token(letter: char) -> bool {
+    !letter.is_alphanumeric() && !"_./:@-'".contains(letter)
 }
 
 /// `src/cart.rs` for `src/cart.rs:12:5`.
@@ -97,10 +138,10 @@ fn without_position(mut token: &str) -> &str {
 }
 
 fn is_a_name(token: &str) -> bool {
-    let has_hump =
+    let is_camel_case =
         token.contains(char::is_lowercase) && token.chars().skip(1).any(char::is_uppercase);
     let is_abbreviation = matches!(token, "e.g" | "i.e" | "and/or");
-    (has_hump || token.contains(['_', '.', '/', ':']) || token.starts_with("--"))
+    (is_camel_case || token.contains(['_', '.', '/', ':']) || token.starts_with("--"))
         && !is_abbreviation
 }
 
@@ -117,8 +158,10 @@ fn quoted_strings(line: &str) -> Vec<&str> {
                     && (closer == '`' || !line[after..].starts_with(char::is_alphanumeric)) =>
             {
                 let text = line[start..at].trim();
-                let name = text.split_once('(').filter(|_| closer == '`');
-                found.push(name.map_or(text, |(name, _)| name));
+                match text.split_once('(') {
+                    Some((function, _)) if closer == '`' => found.push(function),
+                    _ => found.push(text),
+                }
                 open = None;
             }
             None if !line[..at].ends_with(char::is_alphanumeric) => {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::reading::parse;
 
 /// Deeper lists and quotations are indented no further.
-const DEEPEST: usize = 8;
+const MAX_INDENT_DEPTH: usize = 8;
 
 /// A stretch of a line that is drawn in one way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -19,6 +19,7 @@ pub(crate) struct Run {
     pub(crate) is_code: bool,
 }
 
+/// One piece of a laid-out document. Blocks are drawn one below the other.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(crate) enum MarkdownBlock {
@@ -39,22 +40,25 @@ pub(crate) enum MarkdownBlock {
     Gap,
 }
 
-/// If rendering would hide any letter of `text`, such as a link's title, it is laid out as it was typed.
+/// Turns Markdown into blocks to draw.
+///
+/// If rendering would hide any letter of `text`, such as a link's title, it is laid out as it was
+/// typed.
 pub(crate) fn lay_out(text: &str) -> Vec<MarkdownBlock> {
     let mut layout = Layout::default();
     for (event, _) in parse(text) {
-        layout.take(event);
+        layout.handle(event);
     }
     layout.end_the_line();
     layout.blocks.pop_if(|block| *block == MarkdownBlock::Gap);
-    if layout.letters >= letters_in(text) {
-        return layout.blocks;
-    }
-    let as_typed = |line: &str| MarkdownBlock::Line {
-        lead: String::new(),
-        runs: vec![Run { text: line.into(), ..Run::default() }],
-    };
-    text.lines().map(as_typed).collect()
+
+    let hides_letters = layout.letters < letters_in(text);
+    if hides_letters { text.lines().map(verbatim_line).collect() } else { layout.blocks }
+}
+
+fn verbatim_line(line: &str) -> MarkdownBlock {
+    let run = Run { text: line.into(), ..Run::default() };
+    MarkdownBlock::Line { lead: String::new(), runs: vec![run] }
 }
 
 fn letters_in(text: &str) -> usize {
@@ -75,23 +79,24 @@ struct Layout {
     table: Vec<Vec<Vec<Run>>>,
     /// The address of each open link.
     links: Vec<String>,
+    /// How many letters of the source are accounted for so far.
     letters: usize,
 }
 
 impl Layout {
-    fn take(&mut self, event: Event<'_>) {
+    fn handle(&mut self, event: Event<'_>) {
         match event {
             Event::Start(tag) => self.start(tag),
             Event::End(tag) => self.end(tag),
-            Event::Text(text) | Event::InlineHtml(text) => self.add(&text, false),
-            Event::Code(text) => self.add(&text, true),
+            Event::Text(text) | Event::InlineHtml(text) => self.add(&text),
+            Event::Code(text) => self.add_code(&text),
             Event::Html(line) => {
-                self.add(line.trim_end(), false);
+                self.add(line.trim_end());
                 self.end_the_line();
             }
             Event::SoftBreak | Event::HardBreak => self.end_the_line(),
             Event::Rule => {
-                self.add("───", false);
+                self.add("───");
                 self.end_the_block();
             }
             _ => {}
@@ -104,7 +109,7 @@ impl Layout {
             Tag::Emphasis => self.style.is_emphasised = true,
             Tag::Strikethrough => self.style.is_struck = true,
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                self.links.push(dest_url.into_string())
+                self.links.push(dest_url.into_string());
             }
             Tag::BlockQuote(_) => {
                 self.end_the_line();
@@ -145,7 +150,7 @@ impl Layout {
             TagEnd::Link | TagEnd::Image => {
                 let address = self.links.pop().unwrap_or_default();
                 if self.runs.last().is_none_or(|words| words.text != address) {
-                    self.add(&format!(" ({address})"), false);
+                    self.add(&format!(" ({address})"));
                 }
             }
             TagEnd::Heading(_) => {
@@ -185,9 +190,17 @@ impl Layout {
         }
     }
 
-    fn add(&mut self, text: &str, is_code: bool) {
-        self.letters += letters_in(text);
-        self.runs.push(Run { text: text.to_owned(), is_code, ..self.style.clone() });
+    fn add(&mut self, text: &str) {
+        self.push_run(Run { text: text.to_owned(), ..self.style.clone() });
+    }
+
+    fn add_code(&mut self, text: &str) {
+        self.push_run(Run { text: text.to_owned(), is_code: true, ..self.style.clone() });
+    }
+
+    fn push_run(&mut self, run: Run) {
+        self.letters += letters_in(&run.text);
+        self.runs.push(run);
     }
 
     fn end_the_line(&mut self) {
@@ -204,13 +217,14 @@ impl Layout {
         }
     }
 
-    /// A bullet or a number stands before its item's first line alone.
+    /// Returns what goes before the next line: its indent, and any bullet or number.
     fn take_the_lead(&mut self) -> String {
-        let innermost = self.leads.len().saturating_sub(DEEPEST);
-        let leads = &mut self.leads[innermost..];
+        let first_shown = self.leads.len().saturating_sub(MAX_INDENT_DEPTH);
+        let leads = &mut self.leads[first_shown..];
         let lead = leads.concat();
-        for used in leads.iter_mut().filter(|lead| *lead != "> ") {
-            *used = " ".repeat(used.chars().count());
+        // A bullet or a number goes only before its item's first line.
+        for marker in leads.iter_mut().filter(|lead| *lead != "> ") {
+            *marker = " ".repeat(marker.chars().count());
         }
         lead
     }

@@ -7,7 +7,9 @@ use percent_encoding::percent_decode_str;
 use pulldown_cmark::{Event, OffsetIter, Options, Parser, Tag};
 use regex::Regex;
 
-/// GitHub's dialect, which agents and tickets are written in.
+use crate::text::pattern;
+
+/// Parses GitHub's dialect of Markdown, which agents and tickets use.
 pub(super) fn parse(text: &str) -> OffsetIter<'_> {
     Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).into_offset_iter()
 }
@@ -17,60 +19,66 @@ pub(super) fn parse(text: &str) -> OffsetIter<'_> {
 static IMAGE_LINK: LazyLock<Regex> = LazyLock::new(|| {
     let lead = r#"\]\(\s*<?|^ {0,3}\[[^\]\n]+\]:[ \t]*<?|<img\s[^>]*?src=["']?"#;
     let target = r#"(?:[^\n<>"()]|\([^\n()]*\))+?\.(?:png|jpe?g|gif|webp)"#;
-    Regex::new(&format!(r#"(?im)(?:{lead})({target})(?:[\s)>"'?#]|$)"#))
-        .expect("the pattern is a tested constant")
+    pattern(&format!(r#"(?im)(?:{lead})({target})(?:[\s)>"'?#]|$)"#))
 });
 
-/// The paths of the local images that `text` links to, outside its code.
+/// Returns the paths of the local images that `text` links to, outside its code.
 pub(crate) fn linked_images(text: &str) -> Vec<String> {
     let prose = outside_code(text).collect::<Vec<_>>().join("\n");
-    let targets = IMAGE_LINK.captures_iter(&prose).map(|link| link.extract::<1>().1[0]);
-    let local = targets.filter(|target| !target.contains("://") && !target.starts_with("//"));
-    local.map(|path| percent_decode_str(path).decode_utf8_lossy().into_owned()).collect()
+    let mut paths = Vec::new();
+    for link in IMAGE_LINK.captures_iter(&prose) {
+        let (_, [target]) = link.extract();
+        let is_remote = target.contains("://") || target.starts_with("//");
+        if !is_remote {
+            paths.push(percent_decode_str(target).decode_utf8_lossy().into_owned());
+        }
+    }
+    paths
 }
 
-/// The pieces of `text` that are in no code block or code span, each within one line.
+/// Returns the pieces of `text` that are in no code block or code span, each within one line.
 pub(crate) fn outside_code(text: &str) -> impl Iterator<Item = &str> {
     let is_code =
         |event: &Event<'_>| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
-    around(text, is_code).into_iter().flat_map(str::lines)
+    split_at_elements(text, is_code).into_iter().flat_map(str::lines)
 }
 
-/// The pieces of `text` between its code blocks.
+/// Returns the pieces of `text` between its code blocks.
 pub(crate) fn without_code_blocks(text: &str) -> Vec<&str> {
-    around(text, |event| matches!(event, Event::Start(Tag::CodeBlock(_))))
+    split_at_elements(text, |event| matches!(event, Event::Start(Tag::CodeBlock(_))))
 }
 
-fn around(text: &str, is_left_out: impl Fn(&Event<'_>) -> bool) -> Vec<&str> {
+/// Returns the pieces of `text` between the elements that `is_separator` picks.
+fn split_at_elements(text: &str, is_separator: impl Fn(&Event<'_>) -> bool) -> Vec<&str> {
     let mut pieces = Vec::new();
     let mut start = 0;
-    for (event, place) in parse(text) {
-        if is_left_out(&event) && place.start >= start {
-            pieces.push(&text[start..place.start]);
-            start = place.end;
+    for (event, range) in parse(text) {
+        if is_separator(&event) && range.start >= start {
+            pieces.push(&text[start..range.start]);
+            start = range.end;
         }
     }
     pieces.push(&text[start..]);
     pieces
 }
 
-/// The paragraphs that are in no list, quotation or table, as they were written.
+/// Returns the paragraphs that are in no list, quotation or table, as they were written.
 pub(crate) fn top_paragraphs(text: &str) -> Vec<&str> {
     let paragraphs = top_blocks(text).into_iter().filter(|(tag, _)| *tag == Tag::Paragraph);
-    paragraphs.map(|(_, place)| &text[place]).collect()
+    paragraphs.map(|(_, range)| &text[range]).collect()
 }
 
-/// Where each heading is. Templates also use a line in bold as one.
+/// Returns the byte range of each heading. A line in bold counts too, since templates use it as one.
 pub(crate) fn headings(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
-    for (tag, place) in top_blocks(text) {
-        let first_line = text[place.clone()].split_inclusive('\n').next().unwrap_or_default();
+    for (tag, range) in top_blocks(text) {
+        let first_line = text[range.clone()].split_inclusive('\n').next().unwrap_or_default();
         match tag {
-            Tag::Heading { .. } => found.push(place),
+            Tag::Heading { .. } => found.push(range),
             Tag::Paragraph
                 if first_line.starts_with("**") && first_line.trim_end().ends_with("**") =>
             {
-                found.push(place.start..place.start + first_line.len());
+                found.push(range.start..range.start + first_line.len());
             }
             _ => {}
         }
@@ -81,11 +89,11 @@ pub(crate) fn headings(text: &str) -> Vec<Range<usize>> {
 fn top_blocks(text: &str) -> Vec<(Tag<'_>, Range<usize>)> {
     let mut blocks = Vec::new();
     let mut depth = 0_usize;
-    for (event, place) in parse(text) {
+    for (event, range) in parse(text) {
         match event {
             Event::Start(tag) => {
                 if depth == 0 {
-                    blocks.push((tag, place));
+                    blocks.push((tag, range));
                 }
                 depth += 1;
             }
