@@ -2,24 +2,35 @@
 
 use super::{Diff, DiffLine, FileDiff, Hunk};
 use crate::protocol::{FileLine, Part};
-use crate::text::{is_secret_path, safe_line, truncate};
+use crate::text::{safe_line, truncate};
 
 /// How many lines on each side of a comment's line are quoted with it.
 const AROUND: usize = 3;
 const QUOTE_LIMIT: usize = 4000;
 
 impl Diff {
-    /// The file that `typed` starts with, and the part with any line and whatever follows. A name
-    /// can hold spaces, so the longest wins.
+    /// Finds the file that `typed` starts with, and reads any line number and comment after its name.
     pub(crate) fn locate(&self, typed: &str) -> Option<(&FileDiff, Part)> {
-        let names = self.files.iter().flat_map(|it| [(it, &*it.change.path), (it, it.old_path())]);
-        let found = names.filter_map(|(file, name)| Some((file, name.len(), after(name, typed)?)));
-        let (file, _, (line, rest)) = found.max_by_key(|(_, length, _)| *length)?;
-        let (path, comment) = (file.change.path.clone(), rest.to_owned());
-        Some((file, Part { path, line, comment, ..Part::default() }))
+        let mut best = None;
+        let mut longest_name = 0;
+        for file in &self.files {
+            for name in [&file.change.path, file.old_path()] {
+                // A name can hold spaces, so the longest wins.
+                if name.len() >= longest_name
+                    && let Some((line, comment)) = after_name(name, typed)
+                {
+                    longest_name = name.len();
+                    best = Some((file, line, comment));
+                }
+            }
+        }
+
+        let (file, line, comment) = best?;
+        let path = file.change.path.clone();
+        Some((file, Part { path, line, comment: comment.to_owned(), ..Part::default() }))
     }
 
-    /// Where a line of the old side is on the new one, if that is elsewhere.
+    /// Returns where a line of the old side is on the new one, or `None` if it has not moved.
     pub(crate) fn follow(&self, old: &FileLine) -> Option<FileLine> {
         let file = self.files.iter().find(|file| file.old_path() == old.path)?;
         let new = FileLine { path: file.change.path.clone(), line: file.new_number_of(old.line) };
@@ -27,41 +38,38 @@ impl Diff {
     }
 }
 
-/// The line and the rest, if `typed` starts with `name`: bare, quoted, or escaped as for a shell.
-fn after<'a>(name: &str, typed: &'a str) -> Option<(Option<u32>, &'a str)> {
-    let quote = typed.get(..1).filter(|it| ["\"", "'", "`"].contains(it)).unwrap_or_default();
+/// Returns the line number and the comment that follow `name`, if `typed` starts with it. The name may
+/// be bare, quoted, or escaped as for a shell.
+fn after_name<'a>(name: &str, typed: &'a str) -> Option<(Option<u32>, &'a str)> {
+    let quote = if typed.starts_with(['"', '\'', '`']) { &typed[..1] } else { "" };
     let unquoted = typed[quote.len()..].trim_start_matches("./");
     let spellings = [name.to_owned(), safe_line(name), name.replace(' ', r"\ ")];
-    let rest =
-        spellings.iter().find_map(|it| typed.strip_prefix(it).or(unquoted.strip_prefix(it)))?;
+    let rest = spellings
+        .iter()
+        .find_map(|spelling| typed.strip_prefix(spelling).or(unquoted.strip_prefix(spelling)))?;
+
+    // The closing quote may come before the line number, or after it.
     let rest = rest.strip_prefix(quote).unwrap_or(rest);
-    let (place, rest) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-    let line = match place.strip_suffix(quote).unwrap_or(place).trim_end_matches(':') {
+    let (position, comment) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    let line = match position.strip_suffix(quote).unwrap_or(position).trim_end_matches(':') {
         "" => None,
-        place => Some(place.strip_prefix(':')?.parse().ok()?),
+        position => Some(position.strip_prefix(':')?.parse().ok()?),
     };
-    Some((line, rest.trim()))
+    Some((line, comment.trim()))
 }
 
 impl FileDiff {
+    /// Finds the hunk that covers `line` of the new file.
     pub(crate) fn hunk_at(&self, line: u32) -> Option<&Hunk> {
         self.hunks.iter().find(|hunk| hunk.numbers().contains(&line))
     }
 
-    /// A line that was replaced goes to what replaced it, and one that was removed to the line above.
+    /// Returns the number in the new file of the line `old` of the old one.
     fn new_number_of(&self, old: u32) -> u32 {
         let mut number = old;
         for hunk in &self.hunks {
-            if let Some(at) = hunk.lines.iter().position(|line| line.old == Some(old)) {
-                let (above, rest) = hunk.lines.split_at(at);
-                let removed_above =
-                    above.iter().rev().take_while(|line| line.sign() == '-').count();
-                let replacements =
-                    rest.iter().take_while(|line| line.sign() != ' ').filter_map(|line| line.new);
-                let line_above = || above.iter().rev().find_map(|line| line.new);
-                let found =
-                    rest[0].new.or(replacements.take(removed_above + 1).last()).or_else(line_above);
-                return found.unwrap_or(*hunk.numbers().start());
+            if let Some(index) = hunk.lines.iter().position(|line| line.old == Some(old)) {
+                return hunk.new_number_at(index);
             }
             let [old_lines, new_lines] = hunk.ranges();
             if old as usize > old_lines.end {
@@ -71,19 +79,44 @@ impl FileDiff {
         number
     }
 
-    /// The lines of the diff around `line` of the new file, for a builder.
+    /// Quotes the lines of the diff around `line` of the new file, for an agent.
     pub(crate) fn quote_around(&self, line: u32) -> Option<String> {
-        let lines: Vec<_> = self.lines().collect();
-        let at = lines.iter().position(|it| it.new == Some(line));
-        let at = at.or_else(|| self.hunk_at(line).map(|_| 0))?;
-        Some(self.quote(lines.into_iter().take(at + AROUND + 1).skip(at.saturating_sub(AROUND))))
+        let index = match self.lines().position(|diff_line| diff_line.new == Some(line)) {
+            Some(index) => index,
+            None if self.hunk_at(line).is_some() => 0,
+            None => return None,
+        };
+        Some(self.quote(self.lines().take(index + AROUND + 1).skip(index.saturating_sub(AROUND))))
     }
 
-    /// Nothing of a secret file goes to a model.
+    /// Writes some of this file's `lines` for a model to read. A secret file gives none.
     pub(crate) fn quote<'a>(&self, lines: impl Iterator<Item = &'a DiffLine>) -> String {
-        let is_secret = is_secret_path(&self.change.path) || is_secret_path(self.old_path());
-        let lines = lines.filter(|_| !is_secret).map(|it| format!("{}{}\n", it.sign(), it.text));
-        truncate(&lines.take(QUOTE_LIMIT).collect::<String>(), QUOTE_LIMIT)
+        if self.is_secret() {
+            return String::new();
+        }
+        let lines = lines.take(QUOTE_LIMIT).map(|line| format!("{}{}\n", line.sign(), line.text));
+        truncate(&lines.collect::<String>(), QUOTE_LIMIT)
+    }
+}
+
+impl Hunk {
+    /// Returns the number in the new file of its line at `index`. A line that was replaced goes to what
+    /// replaced it, and one that was removed to the line above.
+    fn new_number_at(&self, index: usize) -> u32 {
+        if let Some(number) = self.lines[index].new {
+            return number;
+        }
+
+        // The nth removed line of a run is replaced by the nth added one, or else by the last.
+        let (above, rest) = self.lines.split_at(index);
+        let removed_above = above.iter().rev().take_while(|line| line.sign() == '-').count();
+        let added = rest.iter().take_while(|line| line.sign() != ' ').filter_map(|line| line.new);
+        if let Some(replacement) = added.take(removed_above + 1).last() {
+            return replacement;
+        }
+
+        let line_above = above.iter().rev().find_map(|line| line.new);
+        line_above.unwrap_or(*self.numbers().start())
     }
 }
 
@@ -96,11 +129,11 @@ mod tests {
         for typed in
             ["a é.rs:7 no", "./a é.rs:7: no", "\"a é.rs\":7 no", "'a é.rs:7'  no", r"a\ é.rs:7 no"]
         {
-            assert_eq!(after("a é.rs", typed), Some((Some(7), "no")), "{typed}");
+            assert_eq!(after_name("a é.rs", typed), Some((Some(7), "no")), "{typed}");
         }
-        assert_eq!(after("two\nlines", "two^Jlines"), Some((None, "")));
+        assert_eq!(after_name("two\nlines", "two^Jlines"), Some((None, "")));
         for typed in ["a.rsx", "a.rs:x", "a.rs:-1", "b/a.rs", "漢", ""] {
-            assert_eq!(after("a.rs", typed), None, "{typed}");
+            assert_eq!(after_name("a.rs", typed), None, "{typed}");
         }
     }
 }

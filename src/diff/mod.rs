@@ -1,4 +1,8 @@
 //! A change, line by line. It is made from two snapshots when it is needed, and is never stored.
+//!
+//! A [`Diff`] holds a [`FileDiff`] for each file, and that holds [`Hunk`]s of [`DiffLine`]s. `git/`
+//! makes them. [`Diff::locate`] finds the place that a person names, and [`take_back`] undoes edits
+//! in a file's bytes. Nothing here does any I/O.
 
 mod locate;
 pub(crate) mod take_back;
@@ -11,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::{ChangeKind, FileChange};
 use crate::text::is_secret_path;
 
+/// The differences between two snapshots.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Diff {
     pub(crate) files: Vec<FileDiff>,
@@ -19,19 +24,19 @@ pub(crate) struct Diff {
 }
 
 impl Diff {
-    /// For a model: the files at secret paths are still named, but their lines are gone.
+    /// Removes the lines of the files at secret paths, so that a model can be shown the diff. Those
+    /// files are still named.
     pub(crate) fn without_secrets(mut self) -> Self {
-        for FileDiff { change, hunks, .. } in &mut self.files {
-            let was_secret =
-                matches!(&change.kind, ChangeKind::Renamed { from } if is_secret_path(from));
-            if was_secret || is_secret_path(&change.path) {
-                hunks.clear();
+        for file in &mut self.files {
+            if file.is_secret() {
+                file.hunks.clear();
             }
         }
         self
     }
 }
 
+/// The differences in one file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileDiff {
     pub(crate) change: FileChange,
@@ -56,6 +61,7 @@ impl FileDiff {
         }
     }
 
+    /// Returns the file's path before the change, which differs only if it was renamed.
     pub(crate) fn old_path(&self) -> &str {
         match &self.change.kind {
             ChangeKind::Renamed { from } => from,
@@ -63,43 +69,68 @@ impl FileDiff {
         }
     }
 
+    /// Whether the file is at a secret path, or was before the change.
+    fn is_secret(&self) -> bool {
+        is_secret_path(&self.change.path) || is_secret_path(self.old_path())
+    }
+
+    /// Returns the lines of all the hunks, in order.
     pub(crate) fn lines(&self) -> impl Iterator<Item = &DiffLine> {
         self.hunks.iter().flat_map(|hunk| &hunk.lines)
     }
 
-    /// With up to `by` more lines of `new_text` around each hunk. The hunks and their headers stay
-    /// the same, so that each is still what `drop` would take back.
+    /// Returns a copy with up to `by` more lines of `new_text` around each hunk. The hunks and their
+    /// headers stay the same, so that each is still what `drop` would take back.
     pub(crate) fn widened(&self, new_text: &str, by: usize) -> Self {
-        let (source, mut wide, mut shown) =
-            (Vec::from_iter(new_text.split_terminator('\n')), self.clone(), 0);
-        for (at, hunk) in wide.hunks.iter_mut().enumerate() {
+        let source: Vec<_> = new_text.split_terminator('\n').collect();
+        let mut widened = self.clone();
+        let mut shown_to = 0;
+        for (index, hunk) in widened.hunks.iter_mut().enumerate() {
             let [old, new] = hunk.ranges();
-            let next = self.hunks.get(at + 1).map_or(source.len(), |next| next.ranges()[1].start);
-            let context = |range: Range<usize>, (old_edge, new_edge): (usize, usize)| {
-                let number = |index: usize| u32::try_from(index + 1).ok();
-                let lines = range.filter_map(|index| {
-                    Some(DiffLine {
-                        old: number((index + old_edge).checked_sub(new_edge)?),
-                        new: number(index),
-                        text: (*source.get(index)?).to_owned(),
-                    })
-                });
-                lines.collect::<Vec<_>>()
+            let next_start = match self.hunks.get(index + 1) {
+                Some(next) => next.new_range().start,
+                None => source.len(),
             };
-            // It may have been widened before.
-            let is_within = |number: Option<u32>, range: &Range<usize>| {
-                number.is_none_or(|it| range.contains(&(it as usize).wrapping_sub(1)))
-            };
-            hunk.lines.retain(|line| is_within(line.new, &new));
-            let above = new.start.saturating_sub(by).max(shown)..new.start;
-            shown = new.end.saturating_add(by).min(next);
-            hunk.lines.splice(..0, context(above, (old.start, new.start)));
-            hunk.lines.extend(context(new.end..shown, (old.end, new.end)));
+
+            // Remove the context that an earlier widening added.
+            hunk.lines.retain(|line| {
+                line.new.is_none_or(|number| new.contains(&(number as usize).wrapping_sub(1)))
+            });
+
+            let above = new.start.saturating_sub(by).max(shown_to)..new.start;
+            let below = new.end..new.end.saturating_add(by).min(next_start);
+            shown_to = below.end;
+            hunk.lines.splice(..0, context_lines(&source, above, old.start, new.start));
+            hunk.lines.extend(context_lines(&source, below, old.end, new.end));
         }
-        wide
+        widened
     }
 }
 
+/// Returns the lines of the new file `source` at `indices`, as unchanged lines. They lie next to an edge
+/// of a hunk, which is at `old_edge` in the old file and at `new_edge` in the new one.
+fn context_lines(
+    source: &[&str],
+    indices: Range<usize>,
+    old_edge: usize,
+    new_edge: usize,
+) -> Vec<DiffLine> {
+    let mut lines = Vec::new();
+    for index in indices {
+        if let Some(old_index) = (index + old_edge).checked_sub(new_edge)
+            && let Some(text) = source.get(index)
+        {
+            lines.push(DiffLine {
+                old: u32::try_from(old_index + 1).ok(),
+                new: u32::try_from(index + 1).ok(),
+                text: (*text).to_owned(),
+            });
+        }
+    }
+    lines
+}
+
+/// A group of nearby changed lines, with the unchanged lines around them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hunk {
     /// The `@@` line.
@@ -108,27 +139,40 @@ pub(crate) struct Hunk {
 }
 
 impl Hunk {
-    /// The old and the new lines that its header names, counted from 0.
+    /// Returns the old and the new lines that its header names, counted from 0.
     pub(crate) fn ranges(&self) -> [Range<usize>; 2] {
-        let mut words = self.header.split(' ').skip(1);
-        [(); 2].map(|()| {
-            let range = words.next().and_then(|word| word.get(1..)).unwrap_or_default();
-            let (first, length) = range.split_once(',').unwrap_or((range, "1"));
-            let [first, length] = [first, length].map(|it| it.parse::<usize>().unwrap_or(0));
-            // An empty range is named by the line before it.
-            let start = first.saturating_sub(length.min(1));
-            start..start + length
-        })
+        [self.old_range(), self.new_range()]
     }
 
-    /// The lines of the new file by which `drop` knows it, counted from 1.
+    fn old_range(&self) -> Range<usize> {
+        parse_range(self.header.split(' ').nth(1).unwrap_or_default())
+    }
+
+    fn new_range(&self) -> Range<usize> {
+        parse_range(self.header.split(' ').nth(2).unwrap_or_default())
+    }
+
+    /// Returns the line numbers in the new file, counted from 1, that name this hunk to `drop`.
     pub(crate) fn numbers(&self) -> std::ops::RangeInclusive<u32> {
-        let [_, new] = self.ranges();
+        let new = self.new_range();
         let number = |line: usize| u32::try_from(line).unwrap_or(u32::MAX);
         number(new.start + 1)..=number(new.end.max(new.start + 1))
     }
 }
 
+/// Parses one side of a hunk's header, such as `-3,7` or `+4`, into lines counted from 0.
+fn parse_range(word: &str) -> Range<usize> {
+    let numbers = word.get(1..).unwrap_or_default();
+    let (first, length) = numbers.split_once(',').unwrap_or((numbers, "1"));
+    let first: usize = first.parse().unwrap_or(0);
+    let length: usize = length.parse().unwrap_or(0);
+    // An empty range is named by the line before it.
+    let start = if length == 0 { first } else { first.saturating_sub(1) };
+    start..start + length
+}
+
+/// One line of a hunk, with its numbers in the old and the new file.
+///
 /// A line with only `new` was added, and one with only `old` was removed. One with neither is
 /// git's note that a file has no final newline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,6 +183,7 @@ pub(crate) struct DiffLine {
 }
 
 impl DiffLine {
+    /// Returns the character that starts this line in a unified diff.
     pub(crate) fn sign(&self) -> char {
         match (self.old, self.new) {
             (None, Some(_)) => '+',
@@ -152,7 +197,9 @@ impl DiffLine {
 /// The unified form.
 impl fmt::Display for Diff {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.files.iter().try_for_each(|file| file.fmt(formatter))?;
+        for file in &self.files {
+            file.fmt(formatter)?;
+        }
         if self.truncated {
             writeln!(formatter, "… the rest of this diff is over the limit, and is not shown")?;
         }
@@ -178,9 +225,9 @@ impl fmt::Display for FileDiff {
         }
         for hunk in &self.hunks {
             writeln!(formatter, "{}", hunk.header)?;
-            hunk.lines
-                .iter()
-                .try_for_each(|line| writeln!(formatter, "{}{}", line.sign(), line.text))?;
+            for line in &hunk.lines {
+                writeln!(formatter, "{}{}", line.sign(), line.text)?;
+            }
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Taking lines back, on a file's own bytes, around what somebody else has edited since.
 
+use std::hash::Hash;
 use std::ops::Range;
 
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
@@ -8,48 +9,70 @@ fn lines(bytes: &[u8]) -> Vec<&[u8]> {
     bytes.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
-/// Where each of `length` old lines still is.
-fn survivors(ops: &[DiffOp], length: usize) -> Vec<Option<usize>> {
-    let mut places = vec![None; length];
-    for op in ops.iter().filter(|op| op.tag() == DiffTag::Equal) {
-        op.old_range().zip(op.new_range()).for_each(|(old, new)| places[old] = Some(new));
-    }
-    places
-}
-
-fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
-    capture_diff_slices(Algorithm::Myers, old, new)
-}
-
-/// `now` without the edits that turned `before` into `after`. An edit whose lines have been changed
-/// again is left, since those are somebody else's now.
-pub(crate) fn without_edits(before: &[u8], after: &[u8], now: &[u8]) -> Vec<u8> {
-    let [before, after, now] = [before, after, now].map(lines);
-    let places = survivors(&compare(&after, &now), after.len());
-    let mut gone = vec![false; now.len()];
-    let mut put_back: Vec<Vec<&[u8]>> = vec![Vec::new(); now.len() + 1];
-    for op in compare(&before, &after).iter().filter(|op| op.tag() != DiffTag::Equal) {
-        let added = op.new_range();
-        let Some(kept) = places[added.clone()].iter().copied().collect::<Option<Vec<_>>>() else {
-            continue;
-        };
-        kept.iter().for_each(|line| gone[*line] = true);
-        let behind = || places[..added.start].iter().rev().flatten().next().map_or(0, |it| it + 1);
-        let ahead = || places.get(added.end).copied().unwrap_or(Some(now.len()));
-        let at = kept.first().copied().or_else(ahead).unwrap_or_else(behind);
-        put_back[at].extend(&before[op.old_range()]);
-    }
-    let mut result = Vec::new();
-    for (at, restored) in put_back.iter().enumerate() {
-        result.extend(restored);
-        if at < now.len() && !gone[at] {
-            result.push(now[at]);
+/// Returns, for each of the `old` lines, its index among the `new` ones, or `None` if it is gone.
+fn track_lines<T: Eq + Hash + Ord>(old: &[T], new: &[T]) -> Vec<Option<usize>> {
+    let mut positions = vec![None; old.len()];
+    for op in capture_diff_slices(Algorithm::Myers, old, new) {
+        if op.tag() == DiffTag::Equal {
+            for (old_index, new_index) in op.old_range().zip(op.new_range()) {
+                positions[old_index] = Some(new_index);
+            }
         }
     }
-    joined(result)
+    positions
 }
 
-fn joined(lines: Vec<&[u8]>) -> Vec<u8> {
+/// Returns the insertions, deletions and replacements that turn `old` into `new`.
+fn edits_between(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
+    let mut ops = capture_diff_slices(Algorithm::Myers, old, new);
+    ops.retain(|op| op.tag() != DiffTag::Equal);
+    ops
+}
+
+/// Returns `now` without the edits that turned `before` into `after`. An edit whose lines have been
+/// changed again is left, since those are somebody else's now.
+pub(crate) fn without_edits(before: &[u8], after: &[u8], now: &[u8]) -> Vec<u8> {
+    let before = lines(before);
+    let after = lines(after);
+    let now = lines(now);
+    let positions = track_lines(&after, &now);
+
+    let mut is_removed = vec![false; now.len()];
+    let mut restored_above: Vec<Vec<&[u8]>> = vec![Vec::new(); now.len() + 1];
+    for edit in edits_between(&before, &after) {
+        let added: Option<Vec<usize>> = positions[edit.new_range()].iter().copied().collect();
+        let Some(added) = added else { continue };
+        for index in &added {
+            is_removed[*index] = true;
+        }
+        let index = match added.first() {
+            Some(first) => *first,
+            None => position_of_gap(edit.new_range().start, &positions, now.len()),
+        };
+        restored_above[index].extend(&before[edit.old_range()]);
+    }
+
+    let mut result = Vec::new();
+    for (index, restored) in restored_above.iter().enumerate() {
+        result.extend(restored);
+        if index < now.len() && !is_removed[index] {
+            result.push(now[index]);
+        }
+    }
+    join_lines(result)
+}
+
+/// Returns where the gap above the old line `index` is in a file that now has `length` lines: above
+/// that line if it is still there, and otherwise below the nearest earlier line that is.
+fn position_of_gap(index: usize, positions: &[Option<usize>], length: usize) -> usize {
+    match positions.get(index) {
+        None => length,
+        Some(Some(position)) => *position,
+        Some(None) => positions[..index].iter().flatten().next_back().map_or(0, |above| above + 1),
+    }
+}
+
+fn join_lines(lines: Vec<&[u8]>) -> Vec<u8> {
     let mut bytes = Vec::new();
     for line in lines {
         // A line that was the last, and had no line end, may have another after it now.
@@ -61,74 +84,83 @@ fn joined(lines: Vec<&[u8]>) -> Vec<u8> {
     bytes
 }
 
-/// A file that a person dropped a part of, and that a builder has edited since.
+/// A file that a person dropped a part of, and that an agent has edited since.
 pub(crate) struct Rewritten<'a> {
     /// Just before the drop and just after it, in git's form.
     pub(crate) with: &'a [u8],
     pub(crate) without: &'a [u8],
-    /// On disk, before the builder's call and after it.
+    /// On disk, before the agent's call and after it.
     pub(crate) before: &'a [u8],
     pub(crate) now: &'a [u8],
 }
 
-/// The file without each dropped edit that the builder has made again, in the same place. Absent if
-/// it has made none.
+/// Returns the file without each dropped edit that the agent has made again in the same place, or
+/// `None` if it has made none.
 pub(crate) fn without_what_was_dropped(file: &Rewritten<'_>) -> Option<Vec<u8>> {
-    let [with, without, before, now] = [file.with, file.without, file.before, file.now].map(lines);
-    let places = |old: &[&[u8]], new: &[&[u8]]| {
-        survivors(&compare(&without_ends(old), &without_ends(new)), old.len())
-    };
-    let dropped_lines_before = places(&with, &before);
-    let dropped_lines_now = places(&with, &now);
-    let kept_lines_before = places(&without, &before);
-    let kept_lines_now = places(&without, &now);
+    let before = lines(file.before);
+    let now = lines(file.now);
+    // Git's form and the disk's may differ in their line ends.
+    let bare_with = without_ends(&lines(file.with));
+    let bare_without = without_ends(&lines(file.without));
+    let bare_before = without_ends(&before);
+    let bare_now = without_ends(&now);
+
+    let dropped_lines_before = track_lines(&bare_with, &bare_before);
+    let dropped_lines_now = track_lines(&bare_with, &bare_now);
+    let kept_lines_before = track_lines(&bare_without, &bare_before);
+    let kept_lines_now = track_lines(&bare_without, &bare_now);
 
     let mut result = now.clone();
     let mut has_changed = false;
-    let edits = compare(&without_ends(&without), &without_ends(&with));
-    for edit in edits.iter().rev().filter(|edit| edit.tag() != DiffTag::Equal) {
-        let Some(written) = place_of(edit.new_range(), &dropped_lines_now, now.len()) else {
+    // Going backwards keeps the positions of the earlier edits valid.
+    for edit in edits_between(&bare_without, &bare_with).iter().rev() {
+        let Some(rewritten) = place_of(edit.new_range(), &dropped_lines_now, now.len()) else {
             continue;
         };
         let was_there = place_of(edit.new_range(), &dropped_lines_before, before.len()).is_some();
         let has_replaced = kept_lines_now[edit.old_range()].iter().all(Option::is_none);
-        let originals: Option<Vec<_>> =
-            kept_lines_before[edit.old_range()].iter().map(|line| Some(before[(*line)?])).collect();
+        let originals: Option<Vec<usize>> =
+            kept_lines_before[edit.old_range()].iter().copied().collect();
         if let Some(originals) = originals
             && has_replaced
             && !was_there
         {
-            result.splice(written, originals);
+            result.splice(rewritten, originals.into_iter().map(|index| before[index]));
             has_changed = true;
         }
     }
-    has_changed.then(|| joined(result))
+    has_changed.then(|| join_lines(result))
 }
 
 fn without_ends<'a>(lines: &[&'a [u8]]) -> Vec<&'a [u8]> {
-    let bare = |line: &&'a [u8]| {
-        let line = line.strip_suffix(b"\n").unwrap_or(line);
-        line.strip_suffix(b"\r").unwrap_or(line)
-    };
-    lines.iter().map(bare).collect()
+    lines.iter().map(|line| without_end(line)).collect()
 }
 
-/// Where the lines `added` stand together in a file of `length` lines, next to one of their old
+fn without_end(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+/// Finds where the lines `added` stand together in a file of `length` lines, next to one of their old
 /// neighbours. With no lines, it is where both neighbours meet.
-fn place_of(added: Range<usize>, places: &[Option<usize>], length: usize) -> Option<Range<usize>> {
-    let after_the_last = match added.start.checked_sub(1) {
-        Some(above) => places[above].map(|line| line + 1),
+fn place_of(
+    added: Range<usize>,
+    positions: &[Option<usize>],
+    length: usize,
+) -> Option<Range<usize>> {
+    let below_previous = match added.start.checked_sub(1) {
+        Some(above) => positions[above].map(|line| line + 1),
         None => Some(0),
     };
-    let at_the_next = places.get(added.end).copied().unwrap_or(Some(length));
+    let above_next = positions.get(added.end).copied().unwrap_or(Some(length));
     if added.is_empty() {
-        let meeting = after_the_last?;
-        return (at_the_next == Some(meeting)).then_some(meeting..meeting);
+        let meeting = below_previous?;
+        return (above_next == Some(meeting)).then_some(meeting..meeting);
     }
-    let start = places[added.start]?;
+    let start = positions[added.start]?;
     let place = start..start + added.len();
-    let is_whole = places[added].iter().copied().eq(place.clone().map(Some));
-    let has_a_neighbour = after_the_last == Some(place.start) || at_the_next == Some(place.end);
+    let is_whole = positions[added].iter().copied().eq(place.clone().map(Some));
+    let has_a_neighbour = below_previous == Some(place.start) || above_next == Some(place.end);
     (is_whole && has_a_neighbour).then_some(place)
 }
 
@@ -142,30 +174,39 @@ pub(crate) struct Side<'a> {
 }
 
 impl Side<'_> {
-    /// The hunk's bytes in `real`. A hunk starts and ends with lines that it does not change, or
+    /// Finds the hunk's bytes in `real`. A hunk starts and ends with lines that it does not change, or
     /// else with the file.
-    fn bytes(&self) -> Option<Range<usize>> {
-        let [shown, real] = [self.shown, self.real].map(lines);
-        let bare = |lines: &[&[u8]]| -> Vec<Vec<u8>> {
-            lines
-                .iter()
-                .map(|line| line.iter().copied().filter(|it| *it != b'\r').collect())
-                .collect()
+    fn byte_range(&self) -> Option<Range<usize>> {
+        let shown = lines(self.shown);
+        let real = lines(self.real);
+        let positions = track_lines(&without_returns(&shown), &without_returns(&real));
+        let position_of = |index: usize| positions.get(index).copied().flatten();
+
+        let start = if self.lines.start == 0 { 0 } else { position_of(self.lines.start)? };
+        let end = if self.lines.end == shown.len() {
+            real.len()
+        } else {
+            position_of(self.lines.end.checked_sub(1)?)? + 1
         };
-        let ops = capture_diff_slices(Algorithm::Myers, &bare(&shown), &bare(&real));
-        let (places, Range { start, end }) = (survivors(&ops, shown.len()), self.lines.clone());
-        let start = if start == 0 { 0 } else { (*places.get(start)?)? };
-        let end =
-            if end == shown.len() { real.len() } else { (*places.get(end.checked_sub(1)?)?)? + 1 };
-        let offset = |line: usize| real[..line].iter().map(|it| it.len()).sum();
-        Some(offset(start)..offset(end))
+
+        let offset_of = |index: usize| real[..index].iter().map(|line| line.len()).sum();
+        Some(offset_of(start)..offset_of(end))
     }
 }
 
-/// The new file, with the old side of one hunk. Absent if the hunk cannot be found on disk.
+/// Returns `lines` with no carriage returns.
+fn without_returns(lines: &[&[u8]]) -> Vec<Vec<u8>> {
+    lines.iter().map(|line| line.iter().copied().filter(|byte| *byte != b'\r').collect()).collect()
+}
+
+/// Returns the new file with the old side of one hunk, or `None` if the hunk cannot be found on disk.
 pub(crate) fn without_hunk(old: &Side<'_>, new: &Side<'_>) -> Option<Vec<u8>> {
-    let (was, is) = (old.bytes()?, new.bytes()?);
-    Some([&new.real[..is.start], old.real.get(was)?, &new.real[is.end..]].concat())
+    let old_range = old.byte_range()?;
+    let new_range = new.byte_range()?;
+    let above = &new.real[..new_range.start];
+    let restored = old.real.get(old_range)?;
+    let below = &new.real[new_range.end..];
+    Some([above, restored, below].concat())
 }
 
 #[cfg(test)]
@@ -182,7 +223,8 @@ mod tests {
 
         #[test]
         fn an_untouched_edit_is_taken_back_to_the_byte(before in "(a|b|é|\r|\n){0,30}", after in "(a|b|é|\r|\n){0,30}") {
-            let (before, after) = (before.as_bytes(), after.as_bytes());
+            let before = before.as_bytes();
+            let after = after.as_bytes();
             prop_assert_eq!(without_edits(before, after, after), before);
         }
 
