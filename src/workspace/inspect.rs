@@ -17,16 +17,31 @@ const ENTRIES_SCANNED: usize = 10_000;
 const ENTRIES_LISTED: usize = 80;
 const NAMED_FILES: usize = 8;
 
+/// Describes the repository at `root` for a model that is about to work on `task`.
+///
 /// What cannot be found out stays empty, as the branch and the status do without `git`.
 pub(crate) fn inspect(root: &Path, task: &str, git: Option<&Git>) -> Layout {
-    let (git_branch, git_status) = git.and_then(|git| status(root, git)).unwrap_or_default();
+    let status = git.and_then(|git| status(root, git)).unwrap_or_default();
     let top_level_files = top_level(root);
     let files = top_level_files.iter().filter(|name| !name.ends_with('/'));
     let unreadable = files.filter(|name| resolve(root, name).is_err()).cloned().collect();
-    Layout { git_branch, git_status, top_level_files, named_files: named(root, task), unreadable }
+    Layout {
+        git_branch: status.branch,
+        git_status: status.lines,
+        top_level_files,
+        named_files: named_files(root, task),
+        unreadable,
+    }
 }
 
-fn status(root: &Path, git: &Git) -> Option<(Option<String>, Vec<String>)> {
+/// What `git status` says.
+#[derive(Default)]
+struct Status {
+    branch: Option<String>,
+    lines: Vec<String>,
+}
+
+fn status(root: &Path, git: &Git) -> Option<Status> {
     if !is_git_top(root) {
         return None;
     }
@@ -44,7 +59,7 @@ fn status(root: &Path, git: &Git) -> Option<(Option<String>, Vec<String>)> {
     let mut lines = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
     let branch = lines.next().and_then(branch);
     let lines = lines.filter(|line| !is_our_trace(line)).take(STATUS_LINES);
-    Some((branch, lines.map(|line| truncate(line, STATUS_LINE)).collect()))
+    Some(Status { branch, lines: lines.map(|line| truncate(line, STATUS_LINE)).collect() })
 }
 
 fn branch(header: &str) -> Option<String> {
@@ -56,26 +71,40 @@ fn branch(header: &str) -> Option<String> {
 
 /// Whether a status line is an untracked `traces/TIME-UUID.jsonl`.
 fn is_our_trace(line: &str) -> bool {
-    let id = || line.strip_suffix(".jsonl")?.rsplit_once("traces/")?.1.split_once("Z-");
-    line.starts_with("?? ") && id().is_some_and(|(_, uuid)| uuid::Uuid::try_parse(uuid).is_ok())
+    if line.starts_with("?? ")
+        && let Some(path) = line.strip_suffix(".jsonl")
+        && let Some((_, name)) = path.rsplit_once("traces/")
+        && let Some((_time, uuid)) = name.split_once("Z-")
+    {
+        return uuid::Uuid::try_parse(uuid).is_ok();
+    }
+    false
 }
 
+/// Lists the first names in `root`, with a `/` after each folder.
 fn top_level(root: &Path) -> Vec<String> {
-    let entries = fs::read_dir(root).into_iter().flatten().flatten().take(ENTRIES_SCANNED);
-    let mut names: Vec<_> = entries
-        .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.file_type().ok()?)))
-        .filter(|(name, _)| name != ".git" && name != "node_modules")
-        .map(|(name, kind)| if kind.is_dir() { name + "/" } else { name })
-        .collect();
+    let Ok(entries) = fs::read_dir(root) else { return Vec::new() };
+    let mut names = Vec::new();
+    for entry in entries.flatten().take(ENTRIES_SCANNED) {
+        let Ok(name) = entry.file_name().into_string() else { continue };
+        let Ok(kind) = entry.file_type() else { continue };
+        if name != ".git" && name != "node_modules" {
+            names.push(if kind.is_dir() { name + "/" } else { name });
+        }
+    }
     names.sort();
     names.truncate(ENTRIES_LISTED);
     names
 }
 
-fn named(root: &Path, task: &str) -> Vec<String> {
+/// Lists the files that `task` names and that may be read.
+fn named_files(root: &Path, task: &str) -> Vec<String> {
     let mut seen = HashSet::new();
     named_paths(task)
-        .filter_map(|path| Path::new(path).strip_prefix(root).map_or(Some(path), Path::to_str))
+        .filter_map(|path| match Path::new(path).strip_prefix(root) {
+            Ok(relative) => relative.to_str(),
+            Err(_) => Some(path),
+        })
         .filter(|path| seen.insert(*path) && root.join(path).is_file())
         .filter(|path| resolve(root, path).is_ok())
         .take(NAMED_FILES)
@@ -110,6 +139,6 @@ mod tests {
             fs::write(root.path().join(name), "").unwrap();
         }
         let task = format!("Fix `a.js`, a.js, c.js, tls.key, {}/b.js:3", root.path().display());
-        assert_eq!(named(root.path(), &task), ["a.js", "b.js"]);
+        assert_eq!(named_files(root.path(), &task), ["a.js", "b.js"]);
     }
 }

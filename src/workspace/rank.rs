@@ -16,50 +16,87 @@ const TOGETHER: f64 = 0.12;
 /// Of two files that match alike, the larger is a little likelier to hold the bug.
 const SIZE_EXPONENT: f64 = 0.05;
 
+/// A file whose path or text has at least one of the terms.
 pub(super) struct FileMatch {
     pub(super) path: String,
     pub(super) matches: TermMatches,
 }
 
-/// The best `count` of the `candidates`, best first. `searched` files were looked at in all.
+/// A matching file, with what its path says about it.
+struct Candidate {
+    file: FileMatch,
+    /// One for each term.
+    in_path: Vec<InPath>,
+    /// The factor on its score if it is not source code.
+    discount: Option<f64>,
+}
+
+/// Returns the best `count` of the matching `files`, best first. `searched` files were looked at in all.
 pub(super) fn best(
-    candidates: Vec<FileMatch>,
+    files: Vec<FileMatch>,
     searched: usize,
     terms: &[Term],
     count: usize,
 ) -> Vec<FileMatch> {
-    let paths: Vec<_> =
-        candidates.iter().map(|file| (in_path(&file.path, terms), discount(&file.path))).collect();
-    let files = || candidates.iter().zip(&paths);
-    let rarity = |term: usize| {
-        let having = files().filter(|(file, (in_path, _))| {
-            file.matches.occurrences[term].lines > 0 || in_path[term] != InPath::Absent
-        });
-        ((searched as f64 + 1.0) / (having.count() as f64 + 0.5)).ln()
-    };
-    let weights: Vec<_> =
-        terms.iter().enumerate().map(|(at, it)| rarity(at) * weight(it.kind)).collect();
-    let sources = files().filter(|(_, (_, discount))| discount.is_none());
-    let sizes: Vec<_> = sources.map(|(file, _)| file.matches.bytes).collect();
-    let usual_size = (sizes.iter().sum::<usize>() / sizes.len().max(1) + 1) as f64;
+    let candidates: Vec<_> = files.into_iter().map(|file| Candidate::new(file, terms)).collect();
+    let usual_size = mean_size_of_sources(&candidates);
+    let mut weights = Vec::new();
+    for (index, term) in terms.iter().enumerate() {
+        weights.push(rarity(index, &candidates, searched) * weight(term.kind));
+    }
 
-    let scores = files().map(|(FileMatch { matches, .. }, (in_path, discount))| {
+    let mut ranking = Vec::new();
+    for candidate in candidates {
+        let score = candidate.score(terms, &weights, usual_size);
+        if score > 0.0 {
+            ranking.push((score, candidate.file));
+        }
+    }
+    ranking.sort_by(|(score, file), (other_score, other_file)| {
+        other_score.total_cmp(score).then_with(|| file.path.cmp(&other_file.path))
+    });
+    ranking.into_iter().take(count).map(|(_, file)| file).collect()
+}
+
+impl Candidate {
+    fn new(file: FileMatch, terms: &[Term]) -> Self {
+        let squeezed_path = squeeze(&file.path);
+        let in_path = terms.iter().map(|term| in_path(term, &file.path, &squeezed_path)).collect();
+        Self { in_path, discount: discount(&file.path), file }
+    }
+
+    fn has_term(&self, index: usize) -> bool {
+        self.file.matches.occurrences[index].lines > 0 || self.in_path[index] != InPath::Absent
+    }
+
+    /// Scores the file, given a weight for each of the `terms`.
+    fn score(&self, terms: &[Term], weights: &[f64], usual_size: f64) -> f64 {
+        let matches = &self.file.matches;
         let size = (matches.bytes + 1) as f64;
-        let half = SATURATION * (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * size / usual_size);
-        let each = terms.iter().enumerate().map(|(at, term)| {
-            weights[at]
-                * (text_worth(matches.occurrences[at], term.kind, half) + in_path[at].worth())
-        });
+        let saturation = SATURATION * (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * size / usual_size);
+
+        let mut sum = 0.0;
+        for (index, term) in terms.iter().enumerate() {
+            let in_text = text_worth(matches.occurrences[index], term.kind, saturation);
+            sum += weights[index] * (in_text + self.in_path[index].worth());
+        }
+
         let together = 1.0 + TOGETHER * matches.together.saturating_sub(1) as f64;
-        each.sum::<f64>() * together * size.powf(SIZE_EXPONENT) * discount.unwrap_or(1.0)
-    });
-    let scores: Vec<_> = scores.collect();
-    let mut scored: Vec<_> =
-        scores.into_iter().zip(candidates).filter(|(score, _)| *score > 0.0).collect();
-    scored.sort_by(|one, other| {
-        other.0.total_cmp(&one.0).then_with(|| one.1.path.cmp(&other.1.path))
-    });
-    scored.into_iter().take(count).map(|(_, file)| file).collect()
+        sum * together * size.powf(SIZE_EXPONENT) * self.discount.unwrap_or(1.0)
+    }
+}
+
+/// Returns the inverse document frequency of the term at `index`.
+fn rarity(index: usize, candidates: &[Candidate], searched: usize) -> f64 {
+    let files_with_term = candidates.iter().filter(|candidate| candidate.has_term(index)).count();
+    ((searched as f64 + 1.0) / (files_with_term as f64 + 0.5)).ln()
+}
+
+/// Returns the mean size in bytes of the candidates that are source code. It is never zero.
+fn mean_size_of_sources(candidates: &[Candidate]) -> f64 {
+    let sources = candidates.iter().filter(|candidate| candidate.discount.is_none());
+    let sizes: Vec<_> = sources.map(|source| source.file.matches.bytes).collect();
+    (sizes.iter().sum::<usize>() / sizes.len().max(1) + 1) as f64
 }
 
 fn weight(kind: TermKind) -> f64 {
@@ -70,7 +107,11 @@ fn weight(kind: TermKind) -> f64 {
     }
 }
 
-fn text_worth(Occurrences { presence, lines }: Occurrences, kind: TermKind, half: f64) -> f64 {
+fn text_worth(
+    Occurrences { presence, lines }: Occurrences,
+    kind: TermKind,
+    saturation: f64,
+) -> f64 {
     let bonus = match presence {
         // Text that the task quotes is as telling on one line as on many.
         Presence::Mentioned if kind == TermKind::Phrase => 1.0,
@@ -79,7 +120,7 @@ fn text_worth(Occurrences { presence, lines }: Occurrences, kind: TermKind, half
         Presence::InADefinition => 0.2,
         Presence::Mentioned | Presence::Absent => 0.0,
     };
-    f64::from(lines) / (f64::from(lines) + half) + bonus
+    f64::from(lines) / (f64::from(lines) + saturation) + bonus
 }
 
 /// The best that a file's path has of a term, weakest first.
@@ -105,33 +146,43 @@ impl InPath {
     }
 }
 
-/// One for each term.
-fn in_path(path: &str, terms: &[Term]) -> Vec<InPath> {
+/// Finds the strongest way in which `path` has `term`.
+fn in_path(term: &Term, path: &str, squeezed_path: &str) -> InPath {
+    if term.squeezed.is_empty() || !squeezed_path.contains(&term.squeezed) {
+        return InPath::Absent;
+    }
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let (stem, squeezed) = (name.split('.').next().unwrap_or_default(), squeeze(path));
-    let of = |term: &Term| {
-        if term.squeezed.is_empty() || !squeezed.contains(&term.squeezed) {
-            return InPath::Absent;
-        }
-        let has_it = |text: &str| {
-            let words = words_in(text);
-            (0..words.len()).any(|at| squeeze(&words[at..].concat()).starts_with(&term.squeezed))
-        };
-        let is_named =
-            path.strip_suffix(&term.text).is_some_and(|it| it.is_empty() || it.ends_with('/'));
-        let longest_ending = if term.kind == TermKind::Name { 0 } else { 4 };
-        match squeeze(stem).strip_prefix(&term.squeezed) {
-            _ if is_named && term.kind == TermKind::Name => InPath::Named,
-            Some(ending) if ending.len() <= longest_ending => InPath::IsTheName,
-            _ if has_it(stem) => InPath::InTheName,
-            _ if has_it(folder) => InPath::InAFolder,
-            _ => InPath::Absent,
-        }
-    };
-    terms.iter().map(of).collect()
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_a_name = term.kind == TermKind::Name;
+
+    let ends_the_path =
+        path.strip_suffix(&term.text).is_some_and(|start| start.is_empty() || start.ends_with('/'));
+    // A word is matched by its stem, so the file's name may add an ending.
+    let longest_ending = if is_a_name { 0 } else { 4 };
+    let is_the_stem = squeeze(stem)
+        .strip_prefix(&term.squeezed)
+        .is_some_and(|ending| ending.len() <= longest_ending);
+
+    if is_a_name && ends_the_path {
+        InPath::Named
+    } else if is_the_stem {
+        InPath::IsTheName
+    } else if starts_at_a_word(term, stem) {
+        InPath::InTheName
+    } else if starts_at_a_word(term, folder) {
+        InPath::InAFolder
+    } else {
+        InPath::Absent
+    }
 }
 
-/// What a match is worth in a file that only talks about the code. `None` for source code.
+/// Whether `text` has `term`, beginning where one of its words begins.
+fn starts_at_a_word(term: &Term, text: &str) -> bool {
+    let words = words_in(text);
+    (0..words.len()).any(|first| squeeze(&words[first..].concat()).starts_with(&term.squeezed))
+}
+
+/// Returns what a match is worth in a file that only talks about the code, or `None` for source code.
 fn discount(path: &str) -> Option<f64> {
     let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));

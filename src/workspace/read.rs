@@ -10,7 +10,7 @@ use crate::text::{self, is_secret_path};
 
 const READ_BYTES: usize = 64 * 1024;
 
-/// The start of the text file at `path`, which is relative to `root`.
+/// Reads the start of the text file at `path`, which is relative to `root`, with its secrets masked.
 pub(crate) fn read(root: &Path, path: &str, job: &Job) -> Outcome {
     match start_of(root, path, job) {
         Ok(start) => Outcome::Read(start),
@@ -25,7 +25,8 @@ fn start_of(root: &Path, path: &str, job: &Job) -> io::Result<String> {
         return Err(io::Error::other("it is not UTF-8 text"));
     }
     // A stream holds back an end that could begin a key, so a cut never leaves half of one.
-    let (mut stream, mut masked) = (job.masker().stream(), Vec::new());
+    let mut stream = job.masker().stream();
+    let mut masked = Vec::new();
     stream.push(&bytes, |part| masked.extend_from_slice(part));
     if bytes.len() < READ_BYTES {
         stream.finish(|part| masked.extend_from_slice(part));
@@ -33,7 +34,7 @@ fn start_of(root: &Path, path: &str, job: &Job) -> io::Result<String> {
     Ok(text::file::normalize(&String::from_utf8_lossy(&masked)))
 }
 
-/// Where `path` really is, if that is a regular file inside `root` and neither name is secret.
+/// Returns where `path` really is, if that is a regular file inside `root` and neither name is secret.
 pub(super) fn resolve(root: &Path, path: &str) -> io::Result<PathBuf> {
     let refuse = |cause| Err(io::Error::other(cause));
     if !Path::new(path).components().all(|part| matches!(part, Component::Normal(_))) {

@@ -1,6 +1,6 @@
 //! Finding the files that hold a task's terms, on every core.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -29,7 +29,7 @@ const HEAD_BYTES: u64 = 64 * 1024;
 /// The walker reads a file of ignore rules whole, even one that links to an endless device.
 const RULES_BYTES: u64 = 1024 * 1024;
 
-/// The files whose text or path has any of `terms`, in any case and spelling, best first.
+/// Finds the files whose text or path has any of `terms`, in any case and spelling, best first.
 pub(crate) fn search(root: &Path, terms: &[String], job: &Job) -> Outcome {
     search_for_up_to(TIME_LIMIT, root, terms, job)
 }
@@ -40,46 +40,80 @@ fn search_for_up_to(time_limit: Duration, root: &Path, terms: &[String], job: &J
         Err(cause) => return Outcome::Failed(format!("the search could not start: {cause}")),
     };
     let started = Instant::now();
-    let (sender, found) = mpsc::channel();
     if let Some(rules) = root.ancestors().find_map(unreadable_rules) {
         return refuse(&rules);
     }
-    let (unreadable, searched, is_late) =
-        (Arc::new(OnceLock::new()), AtomicUsize::new(0), AtomicBool::new(false));
-    walk(root, Arc::clone(&unreadable)).build_parallel().run(|| {
-        // A copy of its own keeps the threads from queueing for the patterns' scratch space.
-        let (mut scanner, sender, mut text) = (scanner.clone(), sender.clone(), Vec::new());
-        let (searched, is_late) = (&searched, &is_late);
-        Box::new(move |entry| {
-            if job.is_cancelled() || started.elapsed() > time_limit {
-                is_late.store(true, Ordering::Relaxed);
-                return WalkState::Quit;
-            }
-            searched.fetch_add(1, Ordering::Relaxed);
-            let file = entry.ok().and_then(|entry| examine(root, &entry, &mut scanner, &mut text));
-            match file.map(|file| sender.send(file)) {
-                Some(Err(_)) => WalkState::Quit,
-                _ => WalkState::Continue,
-            }
-        })
-    });
+
+    let unreadable = Arc::new(OnceLock::new());
+    let walker = walker(root, Arc::clone(&unreadable));
+    let should_stop = || job.is_cancelled() || started.elapsed() > time_limit;
+    let findings = scan_in_parallel(root, &walker, &scanner, &should_stop);
     if job.is_cancelled() {
         return Outcome::Cancelled;
     }
     if let Some(rules) = unreadable.get() {
         return refuse(rules);
     }
-    let hit = |FileMatch { path, matches }| {
-        let line = matches.best_line.and_then(|at| quote(&root.join(&path), at, job.masker()));
-        Hit { path, line }
-    };
-    let best = rank::best(found.try_iter().collect(), searched.into_inner(), &scanner.terms, HITS);
-    let hits = best.into_iter().map(hit).collect();
-    if is_late.into_inner() { Outcome::FoundSoFar(hits) } else { Outcome::Found(hits) }
+
+    let best = rank::best(findings.files, findings.searched, &scanner.terms, HITS);
+    let hits = best.into_iter().map(|file| hit(root, file, job.masker())).collect();
+    if findings.is_partial { Outcome::FoundSoFar(hits) } else { Outcome::Found(hits) }
 }
 
-/// A folder whose rules cannot be read is left out, and they are noted in `unreadable`.
-fn walk(root: &Path, unreadable: Arc<OnceLock<PathBuf>>) -> WalkBuilder {
+/// What a walk through the repository found.
+struct Findings {
+    files: Vec<FileMatch>,
+    /// How many entries were looked at.
+    searched: usize,
+    /// Whether the walk was stopped before its end.
+    is_partial: bool,
+}
+
+fn scan_in_parallel(
+    root: &Path,
+    walker: &WalkBuilder,
+    scanner: &Scanner,
+    should_stop: &(impl Fn() -> bool + Sync),
+) -> Findings {
+    let (sender, receiver) = mpsc::channel();
+    let searched = &AtomicUsize::new(0);
+    let is_partial = &AtomicBool::new(false);
+    walker.build_parallel().run(|| {
+        // A copy of its own keeps the threads from queueing for the patterns' scratch space.
+        let mut scanner = scanner.clone();
+        let sender = sender.clone();
+        let mut text = Vec::new();
+        Box::new(move |entry| {
+            if should_stop() {
+                is_partial.store(true, Ordering::Relaxed);
+                return WalkState::Quit;
+            }
+            searched.fetch_add(1, Ordering::Relaxed);
+            if let Ok(entry) = entry
+                && let Some(file) = examine(root, &entry, &mut scanner, &mut text)
+                && sender.send(file).is_err()
+            {
+                return WalkState::Quit;
+            }
+            WalkState::Continue
+        })
+    });
+    Findings {
+        files: receiver.try_iter().collect(),
+        searched: searched.load(Ordering::Relaxed),
+        is_partial: is_partial.load(Ordering::Relaxed),
+    }
+}
+
+fn hit(root: &Path, file: FileMatch, masker: &Masker) -> Hit {
+    let line =
+        file.matches.best_line.and_then(|bytes| quote(&root.join(&file.path), bytes, masker));
+    Hit { path: file.path, line }
+}
+
+/// Sets up a walk over the files that may be searched. A folder whose ignore rules cannot be read is
+/// left out, and the first such file of rules is noted in `unreadable`.
+fn walker(root: &Path, unreadable: Arc<OnceLock<PathBuf>>) -> WalkBuilder {
     let in_repository = root.ancestors().any(is_git_top);
     let mut walk = WalkBuilder::new(root);
     walk.hidden(false).require_git(in_repository).parents(in_repository);
@@ -90,25 +124,37 @@ fn walk(root: &Path, unreadable: Arc<OnceLock<PathBuf>>) -> WalkBuilder {
             return false;
         }
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        let rules = is_folder.then(|| unreadable_rules(entry.path())).flatten();
-        rules.map(|rules| unreadable.set(rules)).is_none()
+        if is_folder && let Some(rules) = unreadable_rules(entry.path()) {
+            unreadable.get_or_init(|| rules);
+            return false;
+        }
+        true
     });
     walk
 }
 
+/// Finds a file of ignore rules in `folder` that is too large to read, or is no regular file.
 fn unreadable_rules(folder: &Path) -> Option<PathBuf> {
-    let is_sound = |file: Metadata| file.is_dir() || (file.is_file() && file.len() <= RULES_BYTES);
-    let paths = [".gitignore", ".ignore"].map(|name| folder.join(name));
-    paths.into_iter().find(|path| !path.metadata().map_or(true, is_sound))
+    for name in [".gitignore", ".ignore"] {
+        let path = folder.join(name);
+        let Ok(metadata) = path.metadata() else { continue };
+        let is_small_file = metadata.is_file() && metadata.len() <= RULES_BYTES;
+        if !is_small_file && !metadata.is_dir() {
+            return Some(path);
+        }
+    }
+    None
 }
 
 fn refuse(rules: &Path) -> Outcome {
-    let (rules, limit) = (rules.display(), RULES_BYTES >> 20);
+    let rules = rules.display();
+    let limit = RULES_BYTES >> 20;
     Outcome::Failed(format!(
         "{rules} is not a regular file within the limit of {limit} MiB; fix it"
     ))
 }
 
+/// Scans `entry` if it is a text file. `text` is a buffer to use again for each file.
 fn examine(
     root: &Path,
     entry: &DirEntry,
@@ -135,7 +181,7 @@ fn load(path: &Path, text: &mut Vec<u8>) -> io::Result<bool> {
     Ok(is_text)
 }
 
-/// The line that `at` lies in, with its number. It is masked whole, and cut afterwards.
+/// Quotes the line that `at` lies in, with its number. It is masked whole, and cut afterwards.
 fn quote(path: &Path, at: Range<usize>, masker: &Masker) -> Option<String> {
     let mut text = Vec::new();
     load(path, &mut text).ok()?;
@@ -211,7 +257,8 @@ mod tests {
 
     #[test]
     fn a_search_that_runs_out_of_time_says_so() {
-        let (root, job) = (tempfile::tempdir().unwrap(), Job::quiet(Masker::default()));
+        let root = tempfile::tempdir().unwrap();
+        let job = Job::quiet(Masker::default());
         let outcome = search_for_up_to(Duration::ZERO, root.path(), &["needle".into()], &job);
         assert_eq!(outcome, Outcome::FoundSoFar(Vec::new()));
     }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-/// The terms, and the parts of those that are names.
-const MOST: usize = 16;
+/// The limit on the terms of one search, the parts of names included.
+const MOST_TERMS: usize = 16;
 const SHORTEST_STEM: usize = 4;
 /// Longest first.
 const ENDINGS: [&str; 19] = [
@@ -11,6 +11,7 @@ const ENDINGS: [&str; 19] = [
     "ion", "ers", "ies", "ed", "er", "es", "ly", "s",
 ];
 
+/// One thing to search for, in the forms that match it in a file's text and in its path.
 #[derive(Clone)]
 pub(super) struct Term {
     pub(super) text: String,
@@ -21,7 +22,7 @@ pub(super) struct Term {
     pub(super) squeezed: String,
 }
 
-/// The least specific first.
+/// The kinds of term, the least specific first.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(super) enum TermKind {
     /// One of the words that a name is made of.
@@ -33,19 +34,27 @@ pub(super) enum TermKind {
 }
 
 impl Term {
+    /// Makes a term of each of `texts`, and then of the pieces and the words of those that are names.
     pub(super) fn all(texts: &[String]) -> Vec<Self> {
-        let own: Vec<_> = texts.iter().map(|text| Self::of(text)).collect();
-        let names = own.iter().filter(|term| term.kind == TermKind::Name).map(|it| &*it.text);
-        // `Open/Close` and `Cart::total` name two things each.
-        let pieces = names
-            .clone()
-            .flat_map(|it| it.split(['/', '.', ':']))
-            .filter(|it| it.len() > 2 && !is_an_extension(it));
-        let parts = names.flat_map(words_in).filter(|it| it.len() > 2 && !is_an_extension(it));
-        let parts = parts.map(|it| Self { kind: TermKind::Part, ..Self::of(&it.to_lowercase()) });
+        let mut terms: Vec<_> = texts.iter().map(|text| Self::of(text)).collect();
+        let mut pieces = Vec::new();
+        let mut parts = Vec::new();
+        for name in terms.iter().filter(|term| term.kind == TermKind::Name) {
+            // `Open/Close` and `Cart::total` name two things each.
+            for piece in name.text.split(['/', '.', ':']).filter(|piece| is_searchable(piece)) {
+                pieces.push(Self::of(piece));
+            }
+            for word in words_in(&name.text).into_iter().filter(|word| is_searchable(word)) {
+                parts.push(Self { kind: TermKind::Part, ..Self::of(&word.to_lowercase()) });
+            }
+        }
+        terms.extend(pieces);
+        terms.extend(parts);
+
         let mut seen = HashSet::new();
-        let all = own.iter().cloned().chain(pieces.map(Self::of)).chain(parts);
-        all.filter(|term| seen.insert(term.pattern.to_lowercase())).take(MOST).collect()
+        terms.retain(|term| seen.insert(term.pattern.to_lowercase()));
+        terms.truncate(MOST_TERMS);
+        terms
     }
 
     fn of(text: &str) -> Self {
@@ -54,34 +63,39 @@ impl Term {
             _ if text.contains(' ') => (TermKind::Phrase, regex::escape(text)),
             [word] if *word == text => (TermKind::Word, regex::escape(stem(word))),
             [] => (TermKind::Name, regex::escape(text)),
-            _ => (
-                TermKind::Name,
-                words.iter().map(|it| regex::escape(it)).collect::<Vec<_>>().join("[-_./:]{0,2}"),
-            ),
+            _ => {
+                let words: Vec<_> = words.iter().map(|word| regex::escape(word)).collect();
+                (TermKind::Name, words.join("[-_./:]{0,2}"))
+            }
         };
         let squeezed = squeeze(if kind == TermKind::Word { stem(text) } else { text });
         Self { text: text.to_owned(), kind, pattern, squeezed }
     }
 }
 
-fn is_an_extension(word: &str) -> bool {
-    crate::text::is_code(&format!(".{word}"))
+/// Whether a piece of a name is worth a search of its own. A short one or a file's extension is not.
+fn is_searchable(piece: &str) -> bool {
+    piece.len() > 2 && !crate::text::is_code(&format!(".{piece}"))
 }
 
+/// Returns only the letters and digits of `text`, in lower case.
 pub(super) fn squeeze(text: &str) -> String {
-    text.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// `HTTPServer_url` has `HTTP`, `Server` and `url`.
+/// Splits a name into its words: `HTTPServer_url` has `HTTP`, `Server` and `url`.
 pub(super) fn words_in(name: &str) -> Vec<&str> {
     let mut words = Vec::new();
-    for piece in name.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()) {
-        let (letters, mut start): (Vec<_>, _) = (piece.char_indices().collect(), 0);
-        for (index, (at, letter)) in letters.iter().enumerate().skip(1) {
-            let starts_a_word =
-                letters.get(index + 2).is_some() && letters[index + 1].1.is_lowercase();
-            if letter.is_uppercase() && (letters[index - 1].1.is_lowercase() || starts_a_word) {
-                words.push(&piece[std::mem::replace(&mut start, *at)..*at]);
+    let pieces = name.split(|letter: char| !letter.is_alphanumeric());
+    for piece in pieces.filter(|piece| !piece.is_empty()) {
+        let (offsets, letters): (Vec<usize>, Vec<char>) = piece.char_indices().unzip();
+        let mut start = 0;
+        for index in 1..letters.len() {
+            let follows_lower_case = letters[index - 1].is_lowercase();
+            let leads_lower_case = index + 2 < letters.len() && letters[index + 1].is_lowercase();
+            if letters[index].is_uppercase() && (follows_lower_case || leads_lower_case) {
+                words.push(&piece[start..offsets[index]]);
+                start = offsets[index];
             }
         }
         words.push(&piece[start..]);
@@ -89,18 +103,20 @@ pub(super) fn words_in(name: &str) -> Vec<&str> {
     words
 }
 
-/// What the forms of an English word start with.
+/// Returns what the forms of an English word start with.
 fn stem(word: &str) -> &str {
-    let endings = ENDINGS.iter().chain(&["e", "y"]).filter(|_| !word.ends_with("ss"));
-    let stem = endings.filter_map(|it| word.strip_suffix(it)).find(|it| it.len() >= SHORTEST_STEM);
-    match stem.map(|it| (it, it.as_bytes())) {
+    if word.ends_with("ss") {
+        return word;
+    }
+    let endings = ENDINGS.iter().chain(&["e", "y"]);
+    let mut stems = endings.filter_map(|ending| word.strip_suffix(ending));
+    let Some(stem) = stems.find(|stem| stem.len() >= SHORTEST_STEM) else {
+        // The plural of a short word, such as "keys", still loses its ending.
+        return word.strip_suffix('s').filter(|singular| singular.len() == 3).unwrap_or(word);
+    };
+    match stem.as_bytes() {
         // As in "mapped" and "mapping".
-        Some((stem, [.., one, other])) if one == other && b"pgtnrd".contains(one) => {
-            &stem[..stem.len() - 1]
-        }
-        Some((stem, _)) => stem,
-        None => {
-            word.strip_suffix('s').filter(|it| it.len() == 3 && !it.ends_with('s')).unwrap_or(word)
-        }
+        [.., one, other] if one == other && b"pgtnrd".contains(one) => &stem[..stem.len() - 1],
+        _ => stem,
     }
 }
