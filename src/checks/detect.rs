@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use super::builds::is_a_build;
-use super::ecosystem::{Detected, ECOSYSTEMS, Ecosystem, tasks};
+use super::ecosystem::{Detected, ECOSYSTEMS, is_among, tasks};
 use super::fault::is_a_toolchain;
 use super::folder::{Folder, clean};
-use super::projects;
+use super::projects::{self, Subproject};
 use super::recipes::TaskRunner;
 use super::runners::is_a_test;
 use super::source::{CheckSource, Part, commands_of};
@@ -16,46 +15,59 @@ use crate::protocol::{Area, Check, Project, RepoConfig};
 
 /// Whether a file of this name can make its folder a project.
 pub(crate) fn is_a_manifest(name: &str) -> bool {
-    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.manifests.split(' ')).collect()
-    });
-    NAMES
-        .iter()
-        .any(|known| known.strip_prefix('*').map_or(*known == name, |end| name.ends_with(end)))
+    ECOSYSTEMS.iter().any(|ecosystem| is_among(ecosystem.manifests, name))
 }
 
-/// The project's checks and install. It reads manifests, and never fails.
+/// Finds the checks and the install of the project at `root`. It reads manifests, and never fails.
 pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
     let folder = Folder::new(root);
     let mut project = Project::default();
-    let has_a_test = |project: &Project| project.required.iter().any(|name| is_test(name));
-    let mut tested = Vec::new();
-    // Make, CMake and the like mostly wrap a language's own tests, so they count only in their absence.
-    for ecosystem in &ECOSYSTEMS {
-        if !(ecosystem.is_a_fallback && has_a_test(&project))
-            && merge(
-                &mut project,
-                ecosystem.name,
-                ecosystem.extensions,
-                (ecosystem.detect)(&folder),
-            )
-        {
-            tested.push(ecosystem.name);
-        }
-    }
+    let tested_ecosystems = merge_ecosystems(&mut project, &folder);
     for runner in [TaskRunner::Make, TaskRunner::Just] {
-        if !has_a_test(&project) {
-            merge(&mut project, runner.program(), "", tasks::detect(&folder, runner));
+        if !requires_a_test(&project) {
+            merge(&mut project, runner.program(), &[], tasks::detect(&folder, runner));
         }
     }
+
     let covers_all = project.areas.iter().any(|area| area.extensions.is_empty());
     if config.checks.is_empty() && !covers_all {
-        for (path, ecosystem, found) in projects::below(root, &tested, &mut project.notes) {
-            merge_below(&mut project, &path, ecosystem, found);
+        for subproject in projects::below(root, &tested_ecosystems, &mut project.notes) {
+            merge_subproject(&mut project, subproject);
         }
         projects::link(root, &mut project.areas);
     }
 
+    apply_config(&mut project, config);
+    for check in &mut project.checks {
+        if check.body.is_none() {
+            check.body = body(&folder, check);
+        }
+        project.coverage.entry(check.name.clone()).or_insert_with(|| vec![check.name.clone()]);
+    }
+    put_builds_before_tests(&mut project.checks);
+    project.missing_tools = missing_tools(&project);
+    project
+}
+
+/// Adds what each ecosystem finds in `folder`, and returns the names of those that brought a test.
+fn merge_ecosystems(project: &mut Project, folder: &Folder) -> Vec<&'static str> {
+    let mut tested_ecosystems = Vec::new();
+    for ecosystem in &ECOSYSTEMS {
+        // CMake and the like mostly wrap a language's own tests, so they count only in their absence.
+        if ecosystem.is_a_fallback && requires_a_test(project) {
+            continue;
+        }
+        let detected = (ecosystem.detect)(folder);
+        let brought_a_test = merge(project, ecosystem.name, ecosystem.extensions, detected);
+        if brought_a_test {
+            tested_ecosystems.push(ecosystem.name);
+        }
+    }
+    tested_ecosystems
+}
+
+/// Puts the checks and the set-up that the repository configures in place of the detected ones.
+fn apply_config(project: &mut Project, config: &RepoConfig) {
     if !config.checks.is_empty() {
         project.checks = config.checks.clone();
         project.required = config.checks.iter().map(|check| check.name.clone()).collect();
@@ -66,26 +78,26 @@ pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
     if !config.setup.is_empty() {
         project.install = config.setup.clone();
     }
-    for check in &mut project.checks {
-        check.body = check.body.take().or_else(|| body(&folder, check));
-        project.coverage.entry(check.name.clone()).or_insert_with(|| vec![check.name.clone()]);
-    }
-    put_builds_before_tests(&mut project.checks);
-    let required = project.checks.iter().filter(|it| project.required.contains(&it.name));
-    let programs = required.flat_map(|check| {
-        // What a script runs may come from the install. A toolchain does not.
-        let inside = commands_of(check)
-            .into_iter()
-            .flat_map(|it| it.first().copied())
-            .filter(|it| is_a_toolchain(it));
-        check.command.argv.first().map(|it| &**it).into_iter().chain(inside)
-    });
-    let missing = BTreeSet::from_iter(programs).into_iter().filter(|it| lacks(it));
-    project.missing_tools = missing.map(Into::into).collect();
-    project
 }
 
-/// Tests may load what a build makes, and must not find what an earlier tree left.
+/// Lists the programs that the required checks need and that are not on `PATH`.
+fn missing_tools(project: &Project) -> Vec<String> {
+    let mut programs = BTreeSet::new();
+    for check in project.checks.iter().filter(|check| project.required.contains(&check.name)) {
+        programs.extend(check.command.argv.first().map(String::as_str));
+        // What a script runs may come from the install. A toolchain does not.
+        for words in commands_of(check) {
+            if let Some(&program) = words.first()
+                && is_a_toolchain(program)
+            {
+                programs.insert(program);
+            }
+        }
+    }
+    programs.into_iter().filter(|program| is_missing(program)).map(Into::into).collect()
+}
+
+/// Moves the builds ahead of the tests, which must not load what a build of an earlier tree left.
 fn put_builds_before_tests(checks: &mut [Check]) {
     if let Some(first_test) =
         checks.iter().position(|check| is_test(&check.name) || is_a_test(check))
@@ -94,70 +106,101 @@ fn put_builds_before_tests(checks: &mut [Check]) {
     }
 }
 
+/// Whether a check's `name` is that of a test, such as `test`, `test:unit` or `backend:test`.
 pub(super) fn is_test(name: &str) -> bool {
     name.split(':').any(|part| part == "test")
 }
 
-/// Whether it brought a required test. With no `extensions`, its tests may cover any file.
-fn merge(project: &mut Project, prefix: &str, extensions: &str, detected: Detected) -> bool {
-    let found = detected.unwrap_or_else(|note| Project { notes: vec![note], ..Project::default() });
-    let known = project.required.len();
+/// Whether one of the checks that must pass is a test.
+pub(super) fn requires_a_test(project: &Project) -> bool {
+    project.required.iter().any(|name| is_test(name))
+}
+
+/// Adds what one detector found to `project`, and returns whether that brought a required test.
+///
+/// A check whose name is taken gets `prefix`. With no `extensions`, the tests may cover any file.
+fn merge(project: &mut Project, prefix: &str, extensions: &[&str], detected: Detected) -> bool {
+    let found = match detected {
+        Ok(found) => found,
+        Err(note) => {
+            project.notes.push(note);
+            return false;
+        }
+    };
+
+    let mut required = Vec::new();
     for mut check in found.checks {
         let is_required = found.required.contains(&check.name);
         if project.checks.iter().any(|known| known.name == check.name) {
             check.name = format!("{prefix}:{}", check.name);
         }
-        project.required.extend(is_required.then(|| check.name.clone()));
+        if is_required {
+            required.push(check.name.clone());
+        }
         project.checks.push(check);
     }
+    project.required.extend_from_slice(&required);
+
     project.package_manager = project.package_manager.take().or(found.package_manager);
     project.package_name = project.package_name.take().or(found.package_name);
     project.scripts.extend(found.scripts);
     project.coverage.extend(found.coverage);
-    for install in found.install {
-        project.install.extend(Some(install).filter(|it| !project.install.contains(it)));
-    }
     project.notes.extend(found.notes);
+    for install in found.install {
+        if !project.install.contains(&install) {
+            project.install.push(install);
+        }
+    }
 
-    let checks = project.required[known..].to_vec();
-    let has_a_test = checks.iter().any(|name| is_test(name));
-    let extensions = extensions.split_whitespace().map(Into::into).collect();
-    project.areas.extend(has_a_test.then(|| Area { extensions, checks, ..Area::default() }));
+    let has_a_test = required.iter().any(|name| is_test(name));
+    if has_a_test {
+        let extensions = extensions.iter().map(ToString::to_string).collect();
+        project.areas.push(Area { extensions, checks: required, ..Area::default() });
+    }
     has_a_test
 }
 
-/// Takes in the required checks of the project at `path`, under names such as `backend:test`.
-fn merge_below(project: &mut Project, path: &Path, ecosystem: &Ecosystem, found: Project) {
-    let name = |name: &String| format!("{}:{name}", path.display());
-    let (mut checks, mut install) = (found.checks, found.install);
-    checks.retain(|check| found.required.contains(&check.name));
-    checks.iter_mut().for_each(|check| check.name = name(&check.name));
-    // A project whose tools are not here must not keep the others from being set up.
-    install.retain(|command| !command.argv.first().is_some_and(|it| lacks(it)));
-    for command in checks.iter_mut().map(|check| &mut check.command).chain(&mut install) {
-        command.dir = clean(&path.join(&command.dir));
-    }
-    let required = checks.iter().map(|check| check.name.clone()).collect();
-    let coverage =
-        found.coverage.iter().map(|(own, all)| (name(own), all.iter().map(name).collect()));
-    let notes = found.notes.iter().map(|note| format!("In {}: {note}", path.display())).collect();
-    let found = Project {
-        checks,
-        required,
-        install,
-        notes,
-        coverage: coverage.collect(),
-        ..Project::default()
-    };
-    if merge(project, ecosystem.name, ecosystem.extensions, Ok(found))
-        && let Some(area) = project.areas.last_mut()
-    {
-        area.folder = path.to_owned();
+/// Adds the required checks of a project below the root, under names such as `backend:test`.
+fn merge_subproject(project: &mut Project, subproject: Subproject) {
+    let Subproject { path, ecosystem, project: found } = subproject;
+    let found = as_seen_from_the_root(found, &path);
+    let brought_a_test = merge(project, ecosystem.name, ecosystem.extensions, Ok(found));
+    if brought_a_test && let Some(area) = project.areas.last_mut() {
+        area.folder = path;
     }
 }
 
-/// A program that is given by its path may be one that the install creates.
-fn lacks(program: &str) -> bool {
+/// Keeps only the required checks of the project at `path`, and puts that path into its names, its
+/// commands and its notes.
+fn as_seen_from_the_root(found: Project, path: &Path) -> Project {
+    let full_name = |name: &String| format!("{}:{name}", path.display());
+    let mut project = Project::default();
+    for mut check in found.checks {
+        if found.required.contains(&check.name) {
+            check.name = full_name(&check.name);
+            check.command.dir = clean(&path.join(&check.command.dir));
+            project.required.push(check.name.clone());
+            project.checks.push(check);
+        }
+    }
+    for mut install in found.install {
+        // A project whose tools are not here must not keep the others from being set up.
+        if !install.argv.first().is_some_and(|program| is_missing(program)) {
+            install.dir = clean(&path.join(&install.dir));
+            project.install.push(install);
+        }
+    }
+    for (name, covered) in &found.coverage {
+        project.coverage.insert(full_name(name), covered.iter().map(full_name).collect());
+    }
+    for note in &found.notes {
+        project.notes.push(format!("In {}: {note}", path.display()));
+    }
+    project
+}
+
+/// Whether `program` is not on `PATH`. One that is given by its path may come with the install.
+fn is_missing(program: &str) -> bool {
     !program.contains('/') && which::which(program).is_err()
 }
 
@@ -168,7 +211,8 @@ fn body(folder: &Folder, check: &Check) -> Option<String> {
     if matches!(source.part, Part::WholeFile) {
         return None;
     }
-    source.extract(&source.paths.iter().find_map(|path| folder.text(path.to_str()?))?)
+    let text = source.paths.iter().find_map(|path| folder.text(path.to_str()?))?;
+    source.extract(&text)
 }
 
 #[cfg(test)]

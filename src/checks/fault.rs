@@ -1,12 +1,12 @@
 //! Telling a machine that is not set up from code that is wrong.
 //!
-//! A set-up fault is never sent to a worker, so each rule wants evidence beyond a phrase in the
+//! A set-up fault is never sent to an agent, so each rule wants evidence beyond a phrase in the
 //! output, which a failing test could have printed.
 
 use std::path::Path;
 
 use super::ecosystem::node::{self, PLACEHOLDER};
-use super::ecosystem::python::Python;
+use super::ecosystem::python::{self, Python};
 use super::folder::{Folder, file_name};
 use super::scripts::MANAGERS;
 use super::source::commands_of;
@@ -50,7 +50,7 @@ const NOT_FETCHED: [(&str, &str); 4] = [
     ("bundle", "Install missing gem executables"),
     ("mix", "run \"mix deps.get\""),
 ];
-/// In a launcher's own error, these put the blame on a file that a worker can edit.
+/// In a launcher's own error, these put the blame on a file that an agent can edit.
 const EDITABLE: [&str; 9] = [
     "parse",
     "json",
@@ -63,6 +63,8 @@ const EDITABLE: [&str; 9] = [
     "workspace",
 ];
 
+/// A shell's exit status when it cannot find a program.
+const COMMAND_NOT_FOUND: i32 = 127;
 /// How a modern yarn refuses to run any script before an install.
 const YARN_NOT_INSTALLED: [&str; 2] = [
     "Usage Error: Couldn't find the node_modules state file",
@@ -76,7 +78,7 @@ const NODE_IMPORT_ERRORS: [&str; 4] = [
     "Could not resolve ",
 ];
 
-/// Why the failure in `report` says nothing about the code, if that is so.
+/// Explains why the failure in `report` says nothing about the code, if that is so.
 pub(crate) fn setup_fault(
     check: &Check,
     report: &CommandReport,
@@ -87,8 +89,10 @@ pub(crate) fn setup_fault(
         output: &report.output,
         folder: Folder::new(root).join(&check.command.dir),
     };
+    if let Some(cause) = report.exit.our_own_fault() {
+        return Some(SetupFault::new(cause));
+    }
     match &report.exit {
-        exit if let Some(cause) = exit.our_own_fault() => Some(SetupFault::new(cause)),
         Exit::NotStarted(cause) => Some(failure.not_started(cause)),
         Exit::Code(code @ 1..) => failure
             .placeholder()
@@ -103,18 +107,24 @@ pub(crate) fn setup_fault(
     }
 }
 
+/// Whether `program` is one that no project's own code or install provides.
 pub(super) fn is_a_toolchain(program: &str) -> bool {
     TOOLCHAINS.split(' ').any(|tool| tool == program)
 }
 
+/// A check that failed, with the evidence that the rules look at.
 struct FailedCheck<'a> {
     commands: Vec<Vec<&'a str>>,
     output: &'a str,
     folder: Folder,
 }
 
-fn fault(message: String) -> SetupFault {
-    SetupFault::new(message)
+fn not_on_path(program: &str) -> SetupFault {
+    SetupFault::new(format!("`{program}` is not on PATH; install it."))
+}
+
+fn dependencies_not_installed() -> SetupFault {
+    needs_install("The project's dependencies are not installed.".into())
 }
 
 fn needs_install(message: String) -> SetupFault {
@@ -139,151 +149,147 @@ impl FailedCheck<'_> {
     fn not_started(&self, cause: &str) -> SetupFault {
         let program = self.commands.iter().flatten().next().unwrap_or(&"");
         let is_installed_here =
-            ["node_modules/", "venv/", "vendor/"].iter().any(|it| program.contains(it));
+            ["node_modules/", "venv/", "vendor/"].iter().any(|folder| program.contains(folder));
         let message = format!(
-            "`{program}` could not be started ({cause}); install it, or give another check."
+            "`{program}` could not be started ({cause}); install folder, or give another check."
         );
         SetupFault { install_may_help: is_installed_here, ..SetupFault::new(message) }
     }
 
     fn placeholder(&self) -> Option<SetupFault> {
         let manifest = node::manifest(&self.folder);
-        let is_placeholder = manifest["scripts"]["test"].as_str()?.contains(PLACEHOLDER);
-        (is_placeholder && self.output.contains(PLACEHOLDER)).then(|| {
-            fault(
-                "The `test` script is npm's placeholder; write one, or give another check.".into(),
-            )
-        })
+        let script = manifest["scripts"]["test"].as_str()?;
+        if !script.contains(PLACEHOLDER) || !self.output.contains(PLACEHOLDER) {
+            return None;
+        }
+        Some(SetupFault::new(
+            "The `test` script is npm's placeholder; write one, or give another check.",
+        ))
     }
 
     fn missing_program(&self, code: i32) -> Option<SetupFault> {
         let program = self.output.lines().rev().find_map(program_not_found)?;
-        let by_manager = MANAGERS.iter().any(|manager| self.runs(manager));
-        // These have an exit status of their own for a step that failed.
-        let is_relayed =
-            by_manager || ["make", "just", "uv", "poetry"].iter().any(|tool| self.runs(tool));
         if self.runs("bundle") && self.missing_install().is_some() {
             return None;
         }
-        if is_a_toolchain(program) && (code == 127 || self.mentions(program)) {
-            return Some(fault(format!("`{program}` is not on PATH; install it.")));
+        if is_a_toolchain(program) && (code == COMMAND_NOT_FOUND || self.mentions(program)) {
+            return Some(not_on_path(program));
         }
-        // Any other name may be a typo in the code under test.
-        let is_ours = self.mentions(program) && !program.contains('/');
+
+        let runs_a_manager = MANAGERS.iter().any(|manager| self.runs(manager));
+        // These have an exit status of their own for a step that failed.
+        let is_relayed =
+            runs_a_manager || ["make", "just", "uv", "poetry"].iter().any(|tool| self.runs(tool));
+        if code != COMMAND_NOT_FOUND && !is_relayed {
+            return None;
+        }
+
         let package = if program == "tsc" { "typescript" } else { program };
-        let is_dependency =
-            node::depends_on(&self.folder, package) || Python::of(&self.folder).depends_on(program);
-        match (is_ours || is_dependency) && (code == 127 || is_relayed) {
-            true if by_manager || is_dependency => Some(not_installed(program)),
-            true => Some(fault(format!("`{program}` is not on PATH; install it."))),
-            false => None,
+        if node::depends_on(&self.folder, package) || Python::of(&self.folder).depends_on(program) {
+            return Some(not_installed(program));
         }
+        // A name that the check does not have may be a typo in the code under test.
+        if !self.mentions(program) || program.contains('/') {
+            return None;
+        }
+        Some(if runs_a_manager { not_installed(program) } else { not_on_path(program) })
     }
 
     fn missing_yarn_install(&self) -> Option<SetupFault> {
-        let is_refused = YARN_NOT_INSTALLED.iter().any(|sign| self.output.contains(sign));
-        (self.runs("yarn") && is_refused)
-            .then(|| needs_install("The project's dependencies are not installed.".into()))
+        let has_refused =
+            self.runs("yarn") && YARN_NOT_INSTALLED.iter().any(|sign| self.output.contains(sign));
+        has_refused.then(dependencies_not_installed)
     }
 
-    /// Only a package that the manifest lists and the disk lacks: any other is the code's mistake.
+    /// Finds a package that the manifest lists and the disk lacks. Any other is the code's mistake.
     fn missing_node_package(&self) -> Option<SetupFault> {
-        let named = NODE_IMPORT_ERRORS.iter().flat_map(|lead| quoted_after(self.output, lead));
-        let mut packages = named.map(|import| {
-            let import = import.rsplit_once("node_modules/").map_or(import, |(_, inside)| inside);
-            let parts = if import.starts_with('@') { 2 } else { 1 };
-            import.split('/').take(parts).collect::<Vec<_>>().join("/")
-        });
-        let is_present = |package: &str| {
-            self.folder
-                .upwards()
-                .any(|above| above.join("node_modules").has(package) || above.has(".pnp.cjs"))
-        };
-        let missing = packages
-            .find(|package| !is_present(package) && node::depends_on(&self.folder, package));
-        missing.map(|package| not_installed(&package))
+        let imports = NODE_IMPORT_ERRORS.iter().flat_map(|lead| quoted_after(self.output, lead));
+        let package = imports.map(package_of_import).find(|package| {
+            !self.has_node_package(package) && node::depends_on(&self.folder, package)
+        })?;
+        Some(not_installed(&package))
+    }
+
+    fn has_node_package(&self, package: &str) -> bool {
+        let mut folders = self.folder.upwards();
+        folders.any(|folder| folder.join("node_modules").has(package) || folder.has(".pnp.cjs"))
     }
 
     fn missing_python_package(&self) -> Option<SetupFault> {
-        let rest = self.output.rsplit_once("No module named ")?.1;
+        let (_, rest) = self.output.rsplit_once("No module named ")?;
         let module = rest.split_whitespace().next()?.trim_matches('\'');
-        let is_runner =
-            self.commands.iter().any(|words| words.windows(2).any(|pair| pair == ["-m", module]));
-        let is_local = ["", "src/"].iter().any(|home| {
-            self.folder.has(&format!("{home}{module}"))
-                || self.folder.has(&format!("{home}{module}.py"))
-        });
         // With a dot, the package was found and the code asked it for something that it lacks.
-        let is_package = !is_local && !module.contains('.');
+        if module.contains('.') || python::has_module(&self.folder, module) {
+            return None;
+        }
+
         let python = Python::of(&self.folder);
-        (is_package && (is_runner || python.depends_on(module))).then(|| {
-            let mut fault = not_installed(module);
-            if python.is_the_systems() {
-                fault.message = format!(
-                    "`{module}` is not installed, and the system's Python is left alone; run \
-                     `python3 -m venv .venv` in the project, and try again."
-                );
-            }
-            fault
-        })
+        let is_the_runner =
+            self.commands.iter().any(|words| words.windows(2).any(|pair| pair == ["-m", module]));
+        if !is_the_runner && !python.depends_on(module) {
+            return None;
+        }
+        if python.uses_system_python() {
+            return Some(needs_install(format!(
+                "`{module}` is not installed, and the system's Python is left alone; run \
+                 `python3 -m venv .venv` in the project, and try again."
+            )));
+        }
+        Some(not_installed(module))
     }
 
     fn missing_submodule(&self) -> Option<SetupFault> {
         let top = self.folder.upwards().last()?;
         let modules = top.text(".gitmodules")?;
         let mut paths = modules.lines().filter_map(|line| line.trim().strip_prefix("path = "));
-        let is_missed = |line: &str, path: &str| {
+        let cannot_find = |line: &str, path: &str| {
             line.contains(path) && line.to_lowercase().contains("no such file or directory")
         };
         let path = paths.find(|path| {
             top.join(path).names().is_empty()
-                && self.output.lines().any(|line| is_missed(line, path))
+                && self.output.lines().any(|line| cannot_find(line, path))
         })?;
-        Some(fault(format!("The submodule {path} is empty; run `git submodule update --init`.")))
+        Some(SetupFault::new(format!(
+            "The submodule {path} is empty; run `git submodule update --init`."
+        )))
     }
 
     fn missing_install(&self) -> Option<SetupFault> {
-        let says = |(tool, sign): &(&str, &str)| self.runs(tool) && self.output.contains(sign);
-        NOT_FETCHED
-            .iter()
-            .any(says)
-            .then(|| needs_install("The project's dependencies are not installed.".into()))
+        let says_so =
+            NOT_FETCHED.iter().any(|(tool, sign)| self.runs(tool) && self.output.contains(sign));
+        says_so.then(dependencies_not_installed)
     }
 
-    /// A launcher's own error, from before it handed over to the project. npm and pnpm print a
-    /// script's line before they run it, and uv has an exit status of its own.
+    /// Finds a launcher's own error, from before it handed over to the project.
     fn launcher_error(&self, code: i32) -> Option<String> {
         let program = file_name(self.commands.first()?.first()?);
-        let lines: Vec<_> = self.output.lines().map(|it| it.replace('\u{2009}', "")).collect();
-        let has_handed_over = lines.iter().any(|it| it.starts_with("> ") || it.starts_with("$ "));
-        let is_its_own = |line: &&String| match program {
-            "npm" => line.starts_with("npm error code E") || line.starts_with("npm ERR! code E"),
-            "pnpm" => line
-                .trim_start_matches("Error:")
-                .trim_start_matches([' ', '['])
-                .starts_with("ERR_PNPM_"),
-            "uv" => code == 2 && line.starts_with("error: "),
-            _ => false,
-        };
-        let line = lines.iter().find(is_its_own).filter(|_| !has_handed_over)?;
-        (!EDITABLE.iter().any(|it| line.to_lowercase().contains(it))).then(|| line.clone())
+        let lines: Vec<_> = self.unpadded_lines().collect();
+        // npm and pnpm print a script's line before they run it.
+        if lines.iter().any(|line| line.starts_with("> ") || line.starts_with("$ ")) {
+            return None;
+        }
+
+        let error = lines.into_iter().find(|line| is_launcher_error(line, program, code))?;
+        let lower_case = error.to_lowercase();
+        let blames_a_file = EDITABLE.iter().any(|word| lower_case.contains(word));
+        if blames_a_file { None } else { Some(error) }
     }
 
-    /// The runner lacks a plugin that the project's settings count on.
+    /// Returns the output's lines without the thin spaces that pnpm pads its labels with. An indented
+    /// line is a test's, and stays indented.
+    fn unpadded_lines(&self) -> impl Iterator<Item = String> {
+        self.output.lines().map(|line| line.replace('\u{2009}', ""))
+    }
+
+    /// Finds the line that says that the runner lacks a plugin which the project's settings count on.
     fn missing_plugin(&self, code: i32) -> Option<String> {
-        let is_maven = self.runs("mvn") || self.runs("mvnw");
-        let says_so = |line: &&str| match is_maven {
-            true => {
-                line.starts_with("[ERROR]")
-                    && (line.contains("Plugin ") && line.contains("could not be resolved")
-                        || line.contains("No plugin found for prefix"))
-            }
-            false => {
-                code == 4 && line.contains(": error: unrecognized arguments: -")
-                    || line.starts_with("ERROR: Missing required plugins")
-            }
+        let mut lines = self.output.lines();
+        let line = if self.runs("mvn") || self.runs("mvnw") {
+            lines.find(|line| maven_lacks_a_plugin(line))
+        } else {
+            lines.find(|line| pytest_lacks_a_plugin(line, code))
         };
-        self.output.lines().find(says_so).map(|it| first_line(it, 300))
+        line.map(|line| first_line(line, 300))
     }
 
     fn tool_error(&self, code: i32) -> Option<SetupFault> {
@@ -291,48 +297,90 @@ impl FailedCheck<'_> {
         if tests_ran.iter().any(|sign| self.output.contains(sign)) {
             return None;
         }
-        // pnpm pads its labels with thin spaces. An indented line is a test's, and stays indented.
-        let unpadded = |line: &str| line.replace('\u{2009}', "");
-        let listed =
-            TOOL_ERRORS.iter().filter(|(tool, _)| self.runs(tool)).find_map(|(_, start)| {
-                self.output.lines().map(unpadded).find(|line| line.starts_with(start))
-            });
-        let line = listed
+        let line = self
+            .known_tool_error()
             .or_else(|| self.unreachable_go_module())
             .or_else(|| self.launcher_error(code))
             .or_else(|| self.missing_plugin(code))?;
-        Some(fault(format!("The tool could not start the tests (\"{line}\"); fix its set-up.")))
+        Some(SetupFault::new(format!(
+            "The tool could not start the tests (\"{line}\"); fix its set-up."
+        )))
     }
 
-    /// Go fetches modules as it builds, and says so at the import that it could not fetch.
+    fn known_tool_error(&self) -> Option<String> {
+        let mut errors = TOOL_ERRORS.iter().filter(|(tool, _)| self.runs(tool));
+        errors.find_map(|(_, start)| self.unpadded_lines().find(|line| line.starts_with(start)))
+    }
+
+    /// Finds the import whose module Go could not fetch. It fetches them as it builds.
     fn unreachable_go_module(&self) -> Option<String> {
-        let cannot_fetch = |line: &&str| {
+        if !self.runs("go") || !self.output.contains("[setup failed]") {
+            return None;
+        }
+        let line = self.output.lines().find(|line| {
             line.ends_with("disabled by GOPROXY=off") || line.contains("\": dial tcp")
-        };
-        let has_tried = self.runs("go") && self.output.contains("[setup failed]");
-        self.output.lines().find(cannot_fetch).filter(|_| has_tried).map(str::to_owned)
+        })?;
+        Some(line.to_owned())
     }
 }
 
-/// The program that a shell, `env`, make or a package manager says it could not find.
+/// Whether `line` is an error of the launcher `program` itself, which exited with `code`.
+fn is_launcher_error(line: &str, program: &str, code: i32) -> bool {
+    match program {
+        "npm" => line.starts_with("npm error code E") || line.starts_with("npm ERR! code E"),
+        "pnpm" => {
+            let message = line.trim_start_matches("Error:").trim_start_matches([' ', '[']);
+            message.starts_with("ERR_PNPM_")
+        }
+        // uv has an exit status of its own.
+        "uv" => code == 2 && line.starts_with("error: "),
+        _ => false,
+    }
+}
+
+fn maven_lacks_a_plugin(line: &str) -> bool {
+    let is_unresolved = line.contains("Plugin ") && line.contains("could not be resolved");
+    line.starts_with("[ERROR]") && (is_unresolved || line.contains("No plugin found for prefix"))
+}
+
+fn pytest_lacks_a_plugin(line: &str, code: i32) -> bool {
+    let has_an_unknown_option = code == 4 && line.contains(": error: unrecognized arguments: -");
+    has_an_unknown_option || line.starts_with("ERROR: Missing required plugins")
+}
+
+/// Returns the package that a JavaScript `import` loads from, such as `@a/b` for `@a/b/lib`.
+fn package_of_import(import: &str) -> String {
+    let import = import.rsplit_once("node_modules/").map_or(import, |(_, inside)| inside);
+    let parts = if import.starts_with('@') { 2 } else { 1 };
+    import.split('/').take(parts).collect::<Vec<_>>().join("/")
+}
+
+/// Returns the program that a shell, `env`, make or a package manager says it could not find.
 fn program_not_found(line: &str) -> Option<&str> {
     let line = line.trim_end();
-    let is_launcher = ["make", "env:", "/usr/bin/env:"].iter().any(|start| line.starts_with(start));
-    let before = line.strip_suffix(": not found").or(line.strip_suffix(": command not found"));
-    let before =
-        before.or(line.strip_suffix(": No such file or directory").filter(|_| is_launcher));
-    let name = match before {
-        Some(before) => before.rsplit(": ").next()?,
-        None => {
-            ["ommand not found: ", "Failed to spawn: "]
-                .iter()
-                .find_map(|lead| line.split_once(lead))?
-                .1
-        }
-    };
+    let name = name_before_the_error(line).or_else(|| name_after_the_error(line))?;
     Some(name.trim_matches(['\'', '`', '‘', '’']))
 }
 
+/// Returns `mocha` for `sh: 1: mocha: not found`.
+fn name_before_the_error(line: &str) -> Option<&str> {
+    let is_launcher = ["make", "env:", "/usr/bin/env:"].iter().any(|start| line.starts_with(start));
+    let before = match line.rsplit_once(": ")? {
+        (before, "not found" | "command not found") => before,
+        (before, "No such file or directory") if is_launcher => before,
+        _ => return None,
+    };
+    before.rsplit(": ").next()
+}
+
+/// Returns `mocha` for `command not found: mocha`.
+fn name_after_the_error(line: &str) -> Option<&str> {
+    let errors = ["ommand not found: ", "Failed to spawn: "];
+    let (_, name) = errors.iter().find_map(|error| line.split_once(error))?;
+    Some(name)
+}
+
+/// Returns the quoted text that follows each `lead` in `output`.
 fn quoted_after<'a>(output: &'a str, lead: &'a str) -> impl Iterator<Item = &'a str> {
     output
         .split(lead)

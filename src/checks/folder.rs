@@ -9,6 +9,7 @@ use crate::text;
 const MANIFEST_BYTES: usize = 1024 * 1024;
 const ENTRIES_SCANNED: usize = 2_000;
 
+/// A folder to look at. Whatever cannot be read in it counts as absent.
 #[derive(Clone)]
 pub(super) struct Folder {
     path: PathBuf,
@@ -21,29 +22,34 @@ impl Folder {
         Self { path: root.to_owned(), relative: PathBuf::new() }
     }
 
+    /// Returns the folder at `path`, which is relative to this one and may lead upwards.
     pub(super) fn join(&self, path: impl AsRef<Path>) -> Self {
         Self { path: clean(&self.path.join(&path)), relative: clean(&self.relative.join(&path)) }
     }
 
+    /// Whether a file or a folder exists at `name`.
     pub(super) fn has(&self, name: &str) -> bool {
         self.path.join(name).exists()
     }
 
+    /// Whether `name` is a file that its owner may execute.
     pub(super) fn can_run(&self, name: &str) -> bool {
         let file = self.path.join(name).metadata();
         file.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o100 != 0)
     }
 
-    /// The names in this folder, sorted.
+    /// Lists the names in this folder, sorted.
     pub(super) fn names(&self) -> Vec<String> {
-        let entries =
-            fs::read_dir(&self.path).into_iter().flatten().flatten().take(ENTRIES_SCANNED);
-        let mut names: Vec<_> = entries.flat_map(|entry| entry.file_name().into_string()).collect();
+        let Ok(entries) = fs::read_dir(&self.path) else { return Vec::new() };
+        let entries = entries.flatten().take(ENTRIES_SCANNED);
+        let mut names: Vec<_> =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort();
         names
     }
 
-    /// A file as `parse` understands it, `None` if there is none, or a note on what is wrong.
+    /// Reads the file `name` with `parse`, or returns `None` if there is no such file. An error is a note
+    /// for the person on what is wrong with it.
     pub(super) fn parse<T, E: ToString>(
         &self,
         name: &str,
@@ -53,48 +59,57 @@ impl Folder {
         if !path.is_file() {
             return Ok(None);
         }
-        let text = text::file::read(&path, MANIFEST_BYTES).map_err(|cause| cause.to_string());
-        let parsed = text.and_then(|text| parse(&text).map_err(|cause| cause.to_string()));
-        parsed
-            .map(Some)
-            .map_err(|cause| format!("No checks come from {name} until it is fixed: {cause}."))
+        let note =
+            |cause: String| format!("No checks come from {name} until it is fixed: {cause}.");
+        let text =
+            text::file::read(&path, MANIFEST_BYTES).map_err(|cause| note(cause.to_string()))?;
+        let contents = parse(&text).map_err(|cause| note(cause.to_string()))?;
+        Ok(Some(contents))
     }
 
-    /// A file's text, or `None` if it cannot be read.
+    /// Returns the text of the file `name`, or `None` if it cannot be read.
     pub(super) fn text(&self, name: &str) -> Option<String> {
         self.parse(name, |text| Ok::<_, String>(text.to_owned())).ok().flatten()
     }
 
-    /// This folder, and then each one above it as far as the top of its repository.
+    /// Returns this folder, and then each one above it as far as the top of its repository.
     pub(super) fn upwards(&self) -> impl Iterator<Item = Self> {
         let height = self.path.ancestors().position(text::file::is_git_top);
         (0..=height.unwrap_or(0)).map(|steps| self.join("../".repeat(steps)))
     }
 
-    /// What lies one or two levels down, without hidden names or those that `keep` refuses.
+    /// Lists what lies one or two levels down, without hidden names or those that `keep` refuses.
     pub(super) fn two_levels_below(&self, keep: impl Fn(&str) -> bool) -> Vec<Self> {
-        let inside = |folder: &Self| -> Vec<Self> {
-            let names = folder.names().into_iter().filter(|it| !it.starts_with('.') && keep(it));
-            names.map(|name| folder.join(name)).collect()
-        };
-        inside(self).into_iter().flat_map(|it| inside(&it).into_iter().chain([it])).collect()
+        let mut found = Vec::new();
+        for child in self.children(&keep) {
+            found.extend(child.children(&keep));
+            found.push(child);
+        }
+        found
+    }
+
+    fn children(&self, keep: impl Fn(&str) -> bool) -> Vec<Self> {
+        let names = self.names().into_iter().filter(|name| !name.starts_with('.') && keep(name));
+        names.map(|name| self.join(name)).collect()
     }
 }
 
-/// `path` without any `.`, and with `..` only at its start.
+/// Returns `path` without any `.`, and with `..` only at its start.
 pub(super) fn clean(path: &Path) -> PathBuf {
     let mut cleaned = PathBuf::new();
     for part in path.components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir if cleaned.file_name().is_some() => _ = cleaned.pop(),
+            Component::ParentDir if cleaned.file_name().is_some() => {
+                cleaned.pop();
+            }
             _ => cleaned.push(part),
         }
     }
     cleaned
 }
 
-/// The last part of a path or of a program's name.
+/// Returns the last part of a path or of a program's name.
 pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
@@ -107,14 +122,14 @@ pub(crate) fn toml_table(text: &str) -> Result<toml::Table, String> {
     })
 }
 
-/// The value under a dotted key.
+/// Looks up a dotted `key`, such as `tool.poetry.name`.
 pub(crate) fn toml_at<'a>(table: &'a toml::Table, key: &str) -> Option<&'a toml::Value> {
     let mut parts = key.split('.');
     let first = table.get(parts.next()?)?;
     parts.try_fold(first, |value, part| value.get(part))
 }
 
-/// A temporary folder with `files` in it. One that starts with `#!` can be run.
+/// Makes a temporary folder with `files` in it. One that starts with `#!` can be run.
 #[cfg(test)]
 pub(crate) fn fixture(files: &[(&str, &str)]) -> tempfile::TempDir {
     let root = tempfile::tempdir().unwrap();

@@ -11,7 +11,7 @@ use super::{Side, Texts};
 use crate::protocol::{Changes, Command, Install, RepoConfig};
 use crate::text::{file::normalize, is_test_path};
 
-/// One install for each project whose dependencies changed, in the order to run them.
+/// Returns one install for each project whose dependencies changed, in the order to run them.
 pub(crate) fn installs(
     root: &Path,
     changes: &Changes,
@@ -19,14 +19,16 @@ pub(crate) fn installs(
     config: &RepoConfig,
 ) -> Vec<Install> {
     let mut installs: Vec<Install> = Vec::new();
-    // A manifest among the tests is a fixture.
-    for path in
-        changes.paths().filter(|path| !is_test_path(path.rsplit_once('/').unwrap_or_default().0))
-    {
+    for path in changes.paths() {
+        // A manifest among the tests is a fixture.
+        if path.rsplit_once('/').is_some_and(|(folder, _)| is_test_path(folder)) {
+            continue;
+        }
         let Some(manifest) = ManifestKind::at(path) else { continue };
-        let Some(packages) = gained(manifest, path, texts) else { continue };
+        let Some(packages) = new_packages(manifest, path, texts) else { continue };
+
         let folder = Folder::new(root).join(project_folder(path));
-        let commands = update(manifest, &folder, &packages);
+        let commands = update_commands(manifest, &folder, &packages);
         // `setup` is mostly frozen, as `npm ci` is, so it serves only where nothing else is known.
         let commands = if commands.is_empty() { config.setup.clone() } else { commands };
         for command in commands {
@@ -39,19 +41,27 @@ pub(crate) fn installs(
     installs
 }
 
-/// The new and changed packages, which are none if some were only removed. `None` for no change.
-fn gained(manifest: ManifestKind, path: &str, texts: &Texts<'_>) -> Option<Vec<String>> {
-    let on = |side| manifest.dependencies(&normalize(&texts(side, path)?));
-    let (old, new) = (on(Side::Old).unwrap_or_default(), on(Side::New)?);
-    (old != new).then(|| new.difference(&old).map(|(_, entry)| entry.clone()).collect())
+/// Lists the new and changed packages in the manifest at `path`, which are none if some were only
+/// removed. Returns `None` if its dependencies are the same.
+fn new_packages(manifest: ManifestKind, path: &str, texts: &Texts<'_>) -> Option<Vec<String>> {
+    let dependencies_on = |side| manifest.dependencies(&normalize(&texts(side, path)?));
+    let old = dependencies_on(Side::Old).unwrap_or_default();
+    let new = dependencies_on(Side::New)?;
+    if old == new {
+        return None;
+    }
+    Some(new.difference(&old).map(|(_, entry)| entry.clone()).collect())
 }
 
 fn project_folder(manifest: &str) -> &Path {
     let folder = Path::new(manifest).parent().unwrap_or(Path::new(""));
-    folder.parent().filter(|_| folder.ends_with("requirements")).unwrap_or(folder)
+    match folder.parent() {
+        Some(parent) if folder.ends_with("requirements") => parent,
+        _ => folder,
+    }
 }
 
-fn update(manifest: ManifestKind, folder: &Folder, packages: &[String]) -> Vec<Command> {
+fn update_commands(manifest: ManifestKind, folder: &Folder, packages: &[String]) -> Vec<Command> {
     let commands = match manifest {
         ManifestKind::Node => return vec![Manager::of(folder).update()],
         ManifestKind::Cargo => vec![command("cargo fetch")],
@@ -86,8 +96,8 @@ mod tests {
 
     #[test]
     fn each_ecosystem_updates_its_lockfile_and_names_the_packages() {
-        let (old, new) =
-            (r#"{"dependencies": {"a": "1"}}"#, r#"{"dependencies": {"a": "2", "b": "1"}}"#);
+        let old = r#"{"dependencies": {"a": "1"}}"#;
+        let new = r#"{"dependencies": {"a": "2", "b": "1"}}"#;
         assert_eq!(
             after("package.json", old, new, &[("package-lock.json", "")]),
             ["$ npm install: a@2, b@1"]

@@ -1,5 +1,6 @@
 //! The languages whose tests we know.
 
+/// A language whose tests we can read. JavaScript includes TypeScript, and Java includes Kotlin.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Language {
     JavaScript,
@@ -10,6 +11,7 @@ pub(crate) enum Language {
 }
 
 impl Language {
+    /// Tells a file's language from the extension of its `path`.
     pub(crate) fn of(path: &str) -> Option<Self> {
         Some(match path.rsplit_once('.')?.1 {
             "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx" => Self::JavaScript,

@@ -1,6 +1,9 @@
 //! Which commands prove a change, what their failure means, and how to read tests and results.
 //!
-//! Everything here only reads. A new ecosystem is a file in `ecosystem/`, listed in `detect.rs`.
+//! [`detect()`] finds a project's checks and its install, and [`installs()`] the installs that a
+//! change calls for. [`setup_fault`] tells a machine that is not set up from code that is wrong.
+//! [`runners`] asks a test runner for results and reads them, and [`syntax`] reads tests as code.
+//! Nothing here starts a program. A new ecosystem is a file and a row in `ecosystem/`.
 
 pub(crate) mod builds;
 mod ci;

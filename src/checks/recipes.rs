@@ -4,21 +4,21 @@ use std::collections::{HashMap, HashSet};
 
 const RECIPES_FOLLOWED: usize = 100;
 
-#[derive(Clone, Copy, PartialEq)]
+/// A tool that runs named recipes from a file.
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum TaskRunner {
     Make,
     Just,
 }
 
 impl TaskRunner {
+    /// Returns the name of the tool's program.
     pub(super) fn program(self) -> &'static str {
-        match self {
-            Self::Make => "make",
-            Self::Just => "just",
-        }
+        self.into()
     }
 
-    /// In the order that the tool tries them.
+    /// Returns the names that its file can have, in the order that the tool tries them.
     pub(super) fn files(self) -> [&'static str; 3] {
         match self {
             Self::Make => ["GNUmakefile", "makefile", "Makefile"],
@@ -27,59 +27,78 @@ impl TaskRunner {
     }
 }
 
-/// Each name's rules and assignments, as they are written.
+/// The rules and the variables of one file.
 pub(super) struct Recipes {
+    /// Each name's rules and assignments, as they are written.
     lines: HashMap<String, Vec<String>>,
     targets: Vec<String>,
 }
 
 impl Recipes {
+    /// Reads the `text` of a Makefile or a justfile.
     pub(super) fn parse(text: &str, runner: TaskRunner) -> Self {
         let mut recipes = Self { lines: HashMap::new(), targets: Vec::new() };
         let text = text.replace("\\\n", " ");
-        let mut current = Vec::new();
-        for line in text.lines().filter(|line| !line.trim_start().starts_with('#')) {
+        let mut current_names = Vec::new();
+        for line in text.lines() {
             let words = line.split_whitespace().collect::<Vec<_>>().join(" ");
+            if words.is_empty() || words.starts_with('#') {
+                continue;
+            }
+
             let is_step =
                 line.starts_with('\t') || (runner == TaskRunner::Just && line.starts_with(' '));
-            if words.is_empty() {
-                continue;
-            } else if !is_step && let Some((names, kind)) = declared(line, runner) {
-                current = names;
+            if !is_step && let Some((names, kind)) = declaration(line, runner) {
+                current_names = names;
                 if kind == Declaration::Rule {
-                    recipes.targets.extend(current.iter().map(|name| name.to_string()));
+                    recipes.targets.extend(current_names.iter().map(|name| name.to_string()));
                 }
             }
+
             let indent = if is_step { "  " } else { "" };
-            for name in &current {
+            for name in &current_names {
                 recipes.lines.entry(name.to_string()).or_default().push(format!("{indent}{words}"));
             }
         }
         recipes
     }
 
+    /// Whether the file has a rule for `target`.
     pub(super) fn has(&self, target: &str) -> bool {
         self.targets.iter().any(|known| known == target)
     }
 
-    /// What runs when no target is named.
+    /// Returns the target that runs when none is named.
     pub(super) fn default_target(&self) -> Option<&str> {
         self.targets.iter().map(String::as_str).find(|name| !name.starts_with('.'))
     }
 
-    /// The recipe for `target`, the tasks that it needs, and the variables that these use.
+    /// Returns the recipe for `target`, the tasks that it needs, and the variables that these use.
     pub(super) fn body(&self, target: &str) -> Option<String> {
-        let mut queue = vec![self.lines.get_key_value(target)?.0.as_str()];
-        let (mut seen, mut body) = (HashSet::new(), Vec::new());
-        while let Some(name) = queue.pop().filter(|_| seen.len() < RECIPES_FOLLOWED) {
-            if let Some(lines) = self.lines.get(name).filter(|_| seen.insert(name)) {
+        if !self.lines.contains_key(target) {
+            return None;
+        }
+
+        let mut queue = vec![target];
+        let mut seen = HashSet::new();
+        let mut body = Vec::new();
+        while seen.len() < RECIPES_FOLLOWED
+            && let Some(name) = queue.pop()
+        {
+            if let Some(lines) = self.lines.get(name)
+                && seen.insert(name)
+            {
                 body.extend(lines.iter().map(String::as_str));
                 queue.extend(lines.iter().flat_map(|line| references(line)).rev());
             }
         }
+
         // These change how every recipe runs.
-        let global = ["SHELL", ".IGNORE", "MAKEFLAGS", "shell"].map(|name| self.lines.get(name));
-        body.extend(global.into_iter().flatten().flatten().map(String::as_str));
+        for name in ["SHELL", ".IGNORE", "MAKEFLAGS", "shell"] {
+            if let Some(lines) = self.lines.get(name) {
+                body.extend(lines.iter().map(String::as_str));
+            }
+        }
         Some(body.join("\n"))
     }
 }
@@ -90,36 +109,53 @@ enum Declaration {
     Variable,
 }
 
-/// The names that a line starts a rule for, or assigns to.
-fn declared(line: &str, runner: TaskRunner) -> Option<(Vec<&str>, Declaration)> {
-    let (head, tail) = line.split_at(match runner {
+/// Returns the names that a line starts a rule for, or assigns to.
+fn declaration(line: &str, runner: TaskRunner) -> Option<(Vec<&str>, Declaration)> {
+    let operator = match runner {
         TaskRunner::Make => line.find([':', '='])?,
         TaskRunner::Just => line.find(':')?,
-    });
+    };
+    let (head, tail) = line.split_at(operator);
     let mut names = head.trim_end_matches(['?', '+', '!']).split_whitespace();
-    Some(match runner {
-        _ if tail.trim_start_matches(':').starts_with('=') => {
-            (vec![names.next_back()?], Declaration::Variable)
-        }
-        TaskRunner::Make => (names.collect(), Declaration::Rule),
-        TaskRunner::Just => (vec![names.next()?.trim_start_matches('@')], Declaration::Rule),
-    })
+    if tail.trim_start_matches(':').starts_with('=') {
+        return Some((vec![names.next_back()?], Declaration::Variable));
+    }
+    let targets = match runner {
+        TaskRunner::Make => names.collect(),
+        TaskRunner::Just => vec![names.next()?.trim_start_matches('@')],
+    };
+    Some((targets, Declaration::Rule))
 }
 
-/// The variables in a line, and the tasks that it needs or calls. A name with a dot is a file that
-/// gets built, which is no part of how the project is checked.
+/// Lists the tasks that a line needs or calls, and then the variables in it.
 fn references(line: &str) -> Vec<&str> {
-    let is_break = |letter: char| !letter.is_alphanumeric() && !"_-./".contains(letter);
-    let uses = ["$(", "${", "{{"].into_iter().flat_map(|opener| line.split(opener).skip(1));
-    let variables = uses.filter_map(|rest| rest.trim_start().split(is_break).next());
-    let tasks = match line.strip_prefix("  ") {
-        Some(step) => {
-            ["MAKE)", "MAKE}", "make ", "just "].iter().find_map(|call| step.split_once(call))
+    let mut names = Vec::new();
+    if let Some(tasks) = tasks_in(line) {
+        // A name with a dot is a file that gets built, which is no part of how the project is checked.
+        names.extend(tasks.split(ends_a_name).filter(|name| !name.contains('.')));
+    }
+    for opener in ["$(", "${", "{{"] {
+        for rest in line.split(opener).skip(1) {
+            names.extend(rest.trim_start().split(ends_a_name).next());
         }
-        None => line.split_once(':').filter(|(_, rest)| !rest.starts_with('=')),
-    };
-    let tasks = tasks.into_iter().flat_map(|(_, rest)| rest.split(is_break));
-    tasks.filter(|name| !name.contains('.')).chain(variables).collect()
+    }
+    names
+}
+
+/// Returns the part of a line that names tasks: a rule's prerequisites, or what a step passes to the
+/// task runner.
+fn tasks_in(line: &str) -> Option<&str> {
+    if let Some(step) = line.strip_prefix("  ") {
+        let calls = ["MAKE)", "MAKE}", "make ", "just "];
+        let (_, arguments) = calls.iter().find_map(|call| step.split_once(call))?;
+        return Some(arguments);
+    }
+    let (_, prerequisites) = line.split_once(':')?;
+    if prerequisites.starts_with('=') { None } else { Some(prerequisites) }
+}
+
+fn ends_a_name(letter: char) -> bool {
+    !letter.is_alphanumeric() && !"_-./".contains(letter)
 }
 
 #[cfg(test)]

@@ -16,12 +16,12 @@ const SCRIPT_RUNNERS: &str = "eval concurrently cross-env-shell npm-run-all npm-
 /// How many scripts within scripts are read.
 const DEPTH: usize = 3;
 
-/// The simple commands in `script`, each as its words from the program on.
+/// Splits `script` into simple commands, each as its words from the program on.
 pub(super) fn commands(script: &str) -> Vec<Vec<&str>> {
     commands_within(script, DEPTH)
 }
 
-/// The commands in the scripts among `words`, such as the one after `sh -c`.
+/// Returns the commands in the scripts among `words`, such as the one after `sh -c`.
 pub(super) fn inline_commands<'a>(words: &[&'a str]) -> Vec<Vec<&'a str>> {
     inline_scripts(words).into_iter().flat_map(commands).collect()
 }
@@ -31,37 +31,60 @@ fn commands_within(script: &str, depth: usize) -> Vec<Vec<&str>> {
     let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
     for piece in lines.flat_map(|line| split_unquoted(line, "&|;")) {
         let words = split_unquoted(piece, " \t").into_iter().filter(|word| !word.is_empty());
-        let mut words: Vec<_> = words.map(|word| word.trim_matches(['"', '\''])).collect();
-        let scripts = inline_scripts(&words).into_iter().filter(|_| depth > 0);
-        // A check's body labels each script with `name:`.
-        let is_lead_in = |word: &&&str| {
-            WRAPPERS.contains(word)
-                || word.contains('=')
-                || word.ends_with(':')
-                || word.starts_with("--")
-        };
-        words.drain(..words.iter().take_while(is_lead_in).count());
-        if let Some(program) = words.first_mut() {
-            *program = program.trim_start_matches(['@', '-', '+', '(']);
+        let words: Vec<_> = words.map(|word| word.trim_matches(['"', '\''])).collect();
+
+        let command = from_the_program_on(&words);
+        if !matches!(command[..], [] | ["echo" | "printf", ..]) {
+            commands.push(command);
         }
-        if !matches!(words[..], [] | ["echo" | "printf", ..]) {
-            commands.push(words);
+        if depth > 0 {
+            for inner in inline_scripts(&words) {
+                commands.extend(commands_within(inner, depth - 1));
+            }
         }
-        commands.extend(scripts.flat_map(|script| commands_within(script, depth - 1)));
     }
     commands
 }
 
+/// Drops the wrappers, variables and labels before a command's program, and make's marks on it.
+fn from_the_program_on<'a>(words: &[&'a str]) -> Vec<&'a str> {
+    let mut command: Vec<_> = words.iter().copied().skip_while(|word| is_a_prefix(word)).collect();
+    if let Some(program) = command.first_mut() {
+        *program = program.trim_start_matches(['@', '-', '+', '(']);
+    }
+    command
+}
+
+fn is_a_prefix(word: &str) -> bool {
+    WRAPPERS.contains(&word) || word.contains('=') || is_a_label(word) || word.starts_with("--")
+}
+
+/// Whether `word` is a label, such as the `name:` that a check's body puts before each script.
+fn is_a_label(word: &str) -> bool {
+    word.ends_with(':')
+}
+
+/// Picks the words of a command that are scripts themselves.
 fn inline_scripts<'a>(words: &[&'a str]) -> Vec<&'a str> {
-    let is_runner = |word: &&str| SCRIPT_RUNNERS.split(' ').any(|it| it == file_name(word));
-    let is_shell = |word: &&str| SHELLS.contains(&file_name(word.trim_start_matches(['@', '-'])));
-    let is_flag_c = |word: &&&str| word.starts_with('-') && word.ends_with('c');
-    let mut after_shell = words.iter().skip_while(|word| !is_shell(word));
-    let of_shell = after_shell.find(is_flag_c).and_then(|_| after_shell.next());
-    // YAML may quote a whole line.
-    let whole_line = words.iter().find(|word| !word.ends_with(':'));
-    let quoted = whole_line.into_iter().chain(words.iter().skip_while(|word| !is_runner(word)));
-    quoted.filter(|word| word.contains(' ')).chain(of_shell).copied().collect()
+    let mut scripts = Vec::new();
+    // A whole line may be in quotes.
+    scripts.extend(words.iter().copied().find(|word| !is_a_label(word)));
+    scripts.extend(words.iter().copied().skip_while(|word| !is_a_script_runner(word)));
+    scripts.retain(|word| word.contains(' '));
+    scripts.extend(script_given_to_a_shell(words));
+    scripts
+}
+
+fn is_a_script_runner(word: &str) -> bool {
+    SCRIPT_RUNNERS.split(' ').any(|runner| runner == file_name(word))
+}
+
+/// Returns the word after a shell's `-c`, which may be joined to other flags, as in `-ec`.
+fn script_given_to_a_shell<'a>(words: &[&'a str]) -> Option<&'a str> {
+    let is_a_shell = |word: &str| SHELLS.contains(&file_name(word.trim_start_matches(['@', '-'])));
+    let mut rest = words.iter().copied().skip_while(|word| !is_a_shell(word));
+    rest.find(|word| word.starts_with('-') && word.ends_with('c'))?;
+    rest.next()
 }
 
 /// Why a script cannot serve as a check, with the words that show it.
@@ -80,7 +103,7 @@ impl fmt::Display for Unfit {
     }
 }
 
-/// Each sign is one word, or a program and a later word.
+/// The signs of a command that watches. Each sign is one word, or a program and a later word.
 const WATCHES: &str = "--watch, --watch=true, --watchAll, --watchAll=true, --inspect-brk, nodemon, \
     watchexec, entr, ptw, tsc -w, mocha -w, rollup -w, ava -w, vitest -w, vitest watch, \
     vitest --ui, playwright --ui, cypress open, cargo watch";
@@ -91,26 +114,42 @@ const REWRITES: &str = "--write, --fix, --apply, --apply-unsafe, --updateSnapsho
 const FORMATS: &str = "black, isort, ruff format, cargo fmt, dprint fmt, deno fmt, oxfmt, rustfmt, \
     vp fmt, mix format, taplo fmt, stylua";
 
+/// With one of these, a formatter changes nothing.
+const ONLY_LOOKS: [&str; 6] =
+    ["--check", "--check-only", "--check-formatted", "--list-different", "--diff", "install"];
+
+/// Says why `script` cannot serve as a check, if it watches or rewrites files.
 pub(super) fn unfit(script: &str) -> Option<Unfit> {
-    commands(script).iter().find_map(|words| {
-        let has = |word: &str| words.iter().any(|found| file_name(found) == word);
-        let sign = |signs: &str| {
-            signs.split(", ").find(|sign| sign.split(' ').all(has)).map(str::to_owned)
-        };
-        let only_looks = [
-            "--check",
-            "--check-only",
-            "--check-formatted",
-            "--list-different",
-            "--diff",
-            "install",
-        ]
-        .into_iter()
-        .any(has);
-        let is_off = words.windows(2).any(|pair| pair[0].starts_with("--") && pair[1] == "false");
-        let rewrites = sign(REWRITES).or_else(|| sign(FORMATS).filter(|_| !only_looks));
-        sign(WATCHES).map(Unfit::Watches).or(rewrites.map(Unfit::Rewrites)).filter(|_| !is_off)
-    })
+    commands(script).iter().find_map(|words| unfit_command(words))
+}
+
+fn unfit_command(words: &[&str]) -> Option<Unfit> {
+    let turns_a_flag_off =
+        words.windows(2).any(|pair| pair[0].starts_with("--") && pair[1] == "false");
+    if turns_a_flag_off {
+        return None;
+    }
+    if let Some(sign) = first_sign(WATCHES, words) {
+        return Some(Unfit::Watches(sign));
+    }
+    if let Some(sign) = first_sign(REWRITES, words) {
+        return Some(Unfit::Rewrites(sign));
+    }
+    if ONLY_LOOKS.iter().any(|flag| has_word(words, flag)) {
+        return None;
+    }
+    first_sign(FORMATS, words).map(Unfit::Rewrites)
+}
+
+/// Finds the first of `signs` whose words are all in the command `words`.
+fn first_sign(signs: &str, words: &[&str]) -> Option<String> {
+    let sign = signs.split(", ").find(|sign| sign.split(' ').all(|word| has_word(words, word)))?;
+    Some(sign.to_owned())
+}
+
+/// Whether the command `words` has `word`. A program may be given by its path.
+pub(super) fn has_word(words: &[&str], word: &str) -> bool {
+    words.iter().any(|candidate| file_name(candidate) == word)
 }
 
 #[cfg(test)]

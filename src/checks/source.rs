@@ -11,12 +11,14 @@ use crate::protocol::Check;
 const INTERPRETERS: [&str; 11] =
     ["sh", "bash", "zsh", "dash", "node", "tsx", "ts-node", "python", "python3", "ruby", "perl"];
 
+/// The part of a file in the repository that says what a command does.
 pub(crate) struct CheckSource {
     /// Relative to the folder that the run works in. The first that exists is the one.
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) part: Part,
 }
 
+/// Which part of its file a [`CheckSource`] is.
 pub(crate) enum Part {
     Script(String),
     /// With no target, the default one.
@@ -25,39 +27,41 @@ pub(crate) enum Part {
 }
 
 impl CheckSource {
+    /// Finds the source of the command `words`, which runs in `dir`, if the repository holds it.
     pub(crate) fn of(words: &[&str], dir: &Path) -> Option<Self> {
-        let at = |names: &[&str], dir: &Path, part| {
-            Some(Self { paths: names.iter().map(|name| clean(&dir.join(name))).collect(), part })
-        };
         if let Some(script) = script_run_by(words) {
-            return at(&["package.json"], dir, Part::Script(script.to_owned()));
+            return Some(Self::new(dir, &["package.json"], Part::Script(script.to_owned())));
         }
         let (program, args) = match words {
             ["uv" | "poetry", "run", program, args @ ..] | [program, args @ ..] => (*program, args),
             [] => return None,
         };
-        let option = |flag| args.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1]);
-        let mut operands = args.iter().filter(|arg| !arg.starts_with('-') && !arg.contains('='));
-        let runner = match file_name(program) {
-            "make" | "gmake" | "$(MAKE)" => TaskRunner::Make,
-            "just" => TaskRunner::Just,
+        match file_name(program) {
+            "make" | "gmake" | "$(MAKE)" => Some(Self::of_recipes(TaskRunner::Make, args, dir)),
+            "just" => Some(Self::of_recipes(TaskRunner::Just, args, dir)),
             name if INTERPRETERS.contains(&name) => {
-                let is_inline = option("-c").or(option("-m")).is_some() && args[0].starts_with('-');
-                let only_parses = args.first().is_some_and(|flag| ["-n", "--check"].contains(flag));
-                return at(
-                    &[operands.next().filter(|_| !is_inline && !only_parses)?],
-                    dir,
-                    Part::WholeFile,
-                );
+                Some(Self::new(dir, &[interpreted_file(args)?], Part::WholeFile))
             }
-            _ if program.contains('/') => return at(&[program], dir, Part::WholeFile),
-            _ => return None,
-        };
-        let (folder, file) = (option("-C"), option("-f"));
-        let targets = operands.filter(|arg| ![folder, file].contains(&Some(arg)));
-        let part = Part::Recipes(runner, targets.map(|target| target.to_string()).collect());
-        let files = file.map_or(runner.files().to_vec(), |file| vec![file]);
-        at(&files, &dir.join(folder.unwrap_or_default()), part)
+            _ if program.contains('/') => Some(Self::new(dir, &[program], Part::WholeFile)),
+            _ => None,
+        }
+    }
+
+    fn new(dir: &Path, names: &[&str], part: Part) -> Self {
+        Self { paths: names.iter().map(|name| clean(&dir.join(name))).collect(), part }
+    }
+
+    fn of_recipes(runner: TaskRunner, args: &[&str], dir: &Path) -> Self {
+        let folder = option_value(args, "-C");
+        let file = option_value(args, "-f");
+        let targets = operands(args).filter(|arg| Some(*arg) != folder && Some(*arg) != file);
+        let part = Part::Recipes(runner, targets.map(str::to_owned).collect());
+
+        let dir = dir.join(folder.unwrap_or_default());
+        match file {
+            Some(file) => Self::new(&dir, &[file], part),
+            None => Self::new(&dir, &runner.files(), part),
+        }
     }
 
     /// Whether this source may be in the file at `path`.
@@ -65,29 +69,49 @@ impl CheckSource {
         self.paths.iter().any(|known| known == Path::new(path))
     }
 
-    /// This source's part of its file's `text`.
+    /// Returns this source's part of its file's `text`, if that has it.
     pub(crate) fn extract(&self, text: &str) -> Option<String> {
         match &self.part {
             Part::Script(name) => Scripts::of(&serde_json::from_str(text).ok()?).body(name),
             Part::Recipes(runner, targets) => {
                 let recipes = Recipes::parse(text, *runner);
-                let default = recipes.default_target().filter(|_| targets.is_empty());
-                let targets = targets.iter().map(String::as_str).chain(default);
-                let bodies: Vec<_> = targets.filter_map(|target| recipes.body(target)).collect();
-                (!bodies.is_empty()).then(|| bodies.join("\n"))
+                if targets.is_empty() {
+                    return recipes.body(recipes.default_target()?);
+                }
+                let bodies: Vec<_> =
+                    targets.iter().filter_map(|target| recipes.body(target)).collect();
+                if bodies.is_empty() { None } else { Some(bodies.join("\n")) }
             }
             Part::WholeFile => Some(text.to_owned()),
         }
     }
 }
 
-/// The scripts, recipes and files that `check` is known to run.
+/// Returns the file that an interpreter with these `args` runs, if it runs one.
+fn interpreted_file<'a>(args: &[&'a str]) -> Option<&'a str> {
+    let first = args.first()?;
+    let is_given_code = option_value(args, "-c").is_some() || option_value(args, "-m").is_some();
+    let is_inline = is_given_code && first.starts_with('-');
+    let only_parses = ["-n", "--check"].contains(first);
+    if is_inline || only_parses { None } else { operands(args).next() }
+}
+
+fn option_value<'a>(args: &[&'a str], flag: &str) -> Option<&'a str> {
+    args.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1])
+}
+
+/// Returns the arguments that are neither flags nor assignments.
+fn operands<'a>(args: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    args.iter().copied().filter(|arg| !arg.starts_with('-') && !arg.contains('='))
+}
+
+/// Lists the scripts, recipes and files that `check` is known to run.
 pub(crate) fn sources_of(check: &Check) -> Vec<CheckSource> {
     let commands = commands_of(check);
     commands.iter().filter_map(|words| CheckSource::of(words, &check.command.dir)).collect()
 }
 
-/// Every command that `check` is known to run: its own, and those in `sh -c` and in its body.
+/// Lists every command that `check` is known to run: its own, and those in `sh -c` and in its body.
 pub(crate) fn commands_of(check: &Check) -> Vec<Vec<&str>> {
     let argv: Vec<_> = check.command.argv.iter().map(String::as_str).collect();
     let inline = shell::inline_commands(&argv);

@@ -3,108 +3,148 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::ecosystem::command;
 use super::ecosystem::node::{self, Manager};
 use super::ecosystem::python::Python;
+use super::ecosystem::{command, prepend_variables};
 use super::folder::{Folder, file_name};
 use super::language::Language;
 use crate::protocol::Command;
 use crate::text::split_unquoted;
 
-/// Each JavaScript runner: what a file imports to use it, its package, and its command.
-const RUNNERS: [(&str, &str, &str); 5] = [
-    ("vitest", "vitest", "vitest run"),
-    ("@jest/globals", "jest", "jest --runTestsByPath"),
-    ("@playwright/test", "@playwright/test", "playwright test"),
-    ("ava", "ava", "ava"),
-    ("mocha", "mocha", "mocha"),
+/// A JavaScript test runner that is installed as a package.
+struct Runner {
+    /// What a test file imports to use it.
+    import: &'static str,
+    package: &'static str,
+    command: &'static str,
+}
+
+static RUNNERS: [Runner; 5] = [
+    Runner { import: "vitest", package: "vitest", command: "vitest run" },
+    Runner { import: "@jest/globals", package: "jest", command: "jest --runTestsByPath" },
+    Runner { import: "@playwright/test", package: "@playwright/test", command: "playwright test" },
+    Runner { import: "ava", package: "ava", command: "ava" },
+    Runner { import: "mocha", package: "mocha", command: "mocha" },
 ];
 /// A runner's options that say how tests are loaded. Each takes a value.
 const LOADING_OPTIONS: [&str; 7] =
     ["--require", "-r", "--import", "--loader", "--config", "--ui", "--timeout"];
 
-/// `None` if no one runner fits all of `files`, which are relative to `root`.
+/// Returns the command that runs just the tests in `files`, which are relative to `root`, or `None` if
+/// no one runner fits them all.
 pub(crate) fn test_files_command(root: &Path, files: &[String]) -> Option<Command> {
     let language = Language::of(files.first()?)?;
     if files.iter().any(|file| Language::of(file) != Some(language)) {
         return None;
     }
     let folder = Folder::new(root);
-    // A name must never be taken for an option.
-    let operand =
-        |file: &String| if file.starts_with('-') { format!("./{file}") } else { file.clone() };
-    let (mut command, args): (_, Vec<_>) = match language {
-        Language::JavaScript => (javascript(&folder, files), files.iter().map(operand).collect()),
-        Language::Python => {
-            return Some(Python::of(&folder).test_files(files.iter().map(operand).collect()));
-        }
-        Language::Go => (command("go test"), go_packages(files)),
-        Language::Rust => (command("cargo test"), cargo_targets(files)?),
-        Language::Java => return None,
-    };
-    command.argv.extend(args);
-    Some(command)
+    match language {
+        Language::JavaScript => Some(with_args(javascript(&folder, files), as_operands(files))),
+        Language::Python => Some(Python::of(&folder).test_files(as_operands(files))),
+        Language::Go => Some(with_args(command("go test"), go_packages(files))),
+        Language::Rust => Some(with_args(command("cargo test"), cargo_targets(files)?)),
+        Language::Java => None,
+    }
 }
 
-/// What the files import decides, and then what the project depends on.
+fn with_args(mut command: Command, args: Vec<String>) -> Command {
+    command.argv.extend(args);
+    command
+}
+
+/// Writes `files` so that no name can be taken for an option.
+fn as_operands(files: &[String]) -> Vec<String> {
+    let operand =
+        |file: &String| if file.starts_with('-') { format!("./{file}") } else { file.clone() };
+    files.iter().map(operand).collect()
+}
+
+/// Picks the runner for `files`. What they import decides, and then what the project depends on.
 fn javascript(folder: &Folder, files: &[String]) -> Command {
-    let texts: String = files.iter().filter_map(|file| folder.text(file)).collect();
-    let imports = |name: &str| {
-        ['"', '\''].iter().any(|quote| texts.contains(&format!("{quote}{name}{quote}")))
+    let source: String = files.iter().filter_map(|file| folder.text(file)).collect();
+    let runner = RUNNERS
+        .iter()
+        .find(|runner| imports(&source, runner.import))
+        .or_else(|| RUNNERS.iter().find(|runner| node::depends_on(folder, runner.package)));
+
+    let line = if imports(&source, "node:test") {
+        "node --test".into()
+    } else if imports(&source, "bun:test") {
+        "bun test".into()
+    } else {
+        command_line(runner, Manager::of(folder).name)
     };
-    let imported = RUNNERS.iter().find(|(import, ..)| imports(import));
-    let runner = imported
-        .or_else(|| RUNNERS.iter().find(|(_, package, _)| node::depends_on(folder, package)));
-    let mut command = command(&match (runner, Manager::of(folder).name) {
-        _ if imports("node:test") => "node --test".into(),
-        _ if imports("bun:test") => "bun test".into(),
-        (Some((.., run)), "npm") => format!("npm exec --no -- {run}"),
-        (Some((.., run)), "pnpm") => format!("pnpm exec {run}"),
-        (Some((.., run)), manager) => format!("{manager} run {run}"),
-        (None, "bun") => "bun test".into(),
-        (None, _) => "node --test".into(),
-    });
-    let program = match runner {
-        Some((.., run)) if command.argv[0] != "node" => run.split(' ').next().unwrap_or(run),
+    let mut command = command(&line);
+
+    let runner_word = match runner {
+        Some(runner) if command.argv[0] != "node" => {
+            runner.command.split(' ').next().unwrap_or(runner.command)
+        }
         _ => "--test",
     };
-    let manifest = node::manifest(folder);
-    let script = manifest["scripts"]["test"].as_str().unwrap_or_default();
-    let mut steps = split_unquoted(script, "&|;").into_iter().filter_map(shlex::split);
-    if let Some(words) = steps.find(|words| words.iter().any(|word| file_name(word) == program)) {
-        load_as(&words, &mut command.argv);
+    if let Some(step) = test_step_with(runner_word, folder) {
+        copy_loading_options(&step, &mut command);
     }
     command
 }
 
-/// Takes over the variables and the loading options of `words`, a step of the `test` script, and
+fn imports(source: &str, module: &str) -> bool {
+    source.contains(&format!("\"{module}\"")) || source.contains(&format!("'{module}'"))
+}
+
+/// Returns the line with which `manager` starts `runner`, or else the runtime's own runner.
+fn command_line(runner: Option<&Runner>, manager: &str) -> String {
+    match (runner, manager) {
+        (Some(runner), "npm") => format!("npm exec --no -- {}", runner.command),
+        (Some(runner), "pnpm") => format!("pnpm exec {}", runner.command),
+        (Some(runner), _) => format!("{manager} run {}", runner.command),
+        (None, "bun") => "bun test".into(),
+        (None, _) => "node --test".into(),
+    }
+}
+
+/// Finds the words of the step in the `test` script that has `runner_word`.
+fn test_step_with(runner_word: &str, folder: &Folder) -> Option<Vec<String>> {
+    let manifest = node::manifest(folder);
+    let script = manifest["scripts"]["test"].as_str()?;
+    let mut steps = split_unquoted(script, "&|;").into_iter().filter_map(shlex::split);
+    steps.find(|words| words.iter().any(|word| file_name(word) == runner_word))
+}
+
+/// Gives `command` the variables and the loading options of `step`, a step of the `test` script, and
 /// nothing that chooses files or sets a coverage bar.
-fn load_as(words: &[String], argv: &mut Vec<String>) {
-    for (index, word) in words.iter().enumerate() {
+fn copy_loading_options(step: &[String], command: &mut Command) {
+    for (index, word) in step.iter().enumerate() {
         let option = word.split('=').next().unwrap_or(word);
         if LOADING_OPTIONS.contains(&word.as_str()) {
-            argv.extend(words.iter().skip(index).take(2).cloned());
+            command.argv.extend(step.iter().skip(index).take(2).cloned());
         } else if LOADING_OPTIONS.contains(&option) || word == "--exit" {
-            argv.push(word.clone());
+            command.argv.push(word.clone());
         }
     }
-    let lead = words.iter().skip_while(|word| ["cross-env", "env"].contains(&word.as_str()));
-    let variables = lead.take_while(|word| word.contains('=')).filter(|word| !word.contains('$'));
-    let variables: Vec<_> = variables.cloned().collect();
-    if !variables.is_empty() {
-        argv.splice(..0, ["env".to_owned()].into_iter().chain(variables));
-    }
+
+    let variables = step
+        .iter()
+        .skip_while(|word| ["cross-env", "env"].contains(&word.as_str()))
+        .take_while(|word| word.contains('='))
+        .filter(|word| !word.contains('$'));
+    prepend_variables(command, variables.cloned().collect());
 }
 
-/// A Go test file is built with the rest of its package.
+/// Lists the packages of `files`, since a Go test file is built with the rest of its package.
 fn go_packages(files: &[String]) -> Vec<String> {
-    let package = |file: &String| {
-        file.rsplit_once('/').map_or(".".into(), |(folder, _)| format!("./{folder}"))
-    };
-    files.iter().map(package).collect::<BTreeSet<_>>().into_iter().collect()
+    let mut packages = BTreeSet::new();
+    for file in files {
+        packages.insert(match file.rsplit_once('/') {
+            Some((folder, _)) => format!("./{folder}"),
+            None => ".".into(),
+        });
+    }
+    packages.into_iter().collect()
 }
 
-/// Only a file directly in a crate's `tests/` is a target of its own.
+/// Returns the arguments that pick `files` as Cargo's targets. Only a file directly in a crate's
+/// `tests/` is a target of its own, and all must be in one crate.
 fn cargo_targets(files: &[String]) -> Option<Vec<String>> {
     let mut args = Vec::new();
     let mut crates = BTreeSet::new();
@@ -114,7 +154,10 @@ fn cargo_targets(files: &[String]) -> Option<Vec<String>> {
         crates.insert(tests.parent().filter(|home| !home.iter().any(|part| part == "src"))?);
         args.extend(["--test".to_owned(), file.file_stem()?.to_str()?.to_owned()]);
     }
-    let home = crates.pop_first().filter(|_| crates.is_empty())?;
+    if crates.len() > 1 {
+        return None;
+    }
+    let home = crates.pop_first()?;
     if home != Path::new("") {
         args.push(format!("--manifest-path={}/Cargo.toml", home.display()));
     }
@@ -126,6 +169,8 @@ mod tests {
     use super::*;
     use crate::checks::folder::fixture;
 
+    type Files<'a> = &'a [(&'a str, &'a str)];
+
     #[test]
     fn the_runner_fits_the_files_and_the_project() {
         let jest = ("package.json", r#"{"devDependencies": {"jest": "1"}}"#);
@@ -135,7 +180,6 @@ mod tests {
         let mocha = scripted("tsc -r x && TZ=UTC nyc mocha --require env --exit -R dot test/");
         let node = scripted("node --import=tsx --test test/*.ts");
         let unittest = ("test_a.py", "class A(TestCase):\n  def test_a(self): pass");
-        type Files<'a> = &'a [(&'a str, &'a str)];
         let cases: &[(Files, &str, &str)] = &[
             (&[], "a.test.js -b.js", "node --test a.test.js ./-b.js"),
             (&[jest], "a.test.js", "npm exec --no -- jest --runTestsByPath a.test.js"),

@@ -1,8 +1,10 @@
 //! Each rule of detection, on the smallest project that shows it.
 
-use super::*;
+use std::path::Path;
+
+use super::detect;
 use crate::checks::folder::fixture;
-use crate::protocol::Command;
+use crate::protocol::{Check, Command, Project, RepoConfig};
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
@@ -316,7 +318,7 @@ fn ci_settles_how_much_of_a_build_is_tested() {
         "c/src/test/T.kt",
     ];
     assert_eq!(
-        required(&detect_in("", &modules.map(|it| (it, "")))),
+        required(&detect_in("", &modules.map(|path| (path, "")))),
         "gradle test allTests --no-daemon"
     );
 }

@@ -1,13 +1,18 @@
 //! Dart and Flutter.
 
-use super::{Detected, command, tested_by};
+use super::{Detected, command, installed_and_tested_by};
 use crate::checks::folder::Folder;
 use crate::protocol::Project;
 
+/// Finds the test command of a Dart or Flutter package.
 pub(super) fn detect(folder: &Folder) -> Detected {
-    let Some(manifest) = folder.text("pubspec.yaml").filter(|_| folder.has("test")) else {
+    let Some(manifest) = folder.text("pubspec.yaml") else { return Ok(Project::default()) };
+    if !folder.has("test") {
         return Ok(Project::default());
-    };
+    }
     let tool = if manifest.contains("sdk: flutter") { "flutter" } else { "dart" };
-    Ok(tested_by(command(&format!("{tool} test")), &format!("{tool} pub get")))
+    Ok(installed_and_tested_by(
+        command(&format!("{tool} pub get")),
+        command(&format!("{tool} test")),
+    ))
 }

@@ -1,38 +1,54 @@
 //! .NET.
 
-use super::{Detected, is_among, tested_by};
+use super::{Detected, installed_and_tested_by, is_among};
 use crate::checks::ci::Ci;
-use crate::checks::folder::Folder;
+use crate::checks::folder::{Folder, file_name};
 use crate::protocol::{Command, Project};
 
-const PROJECTS: &str = "*.csproj *.fsproj";
+const SOLUTIONS: &[&str] = &["*.sln", "*.slnx"];
+const PROJECTS: &[&str] = &["*.csproj", "*.fsproj"];
 
+/// Finds the test command of a solution, or else of a test project.
 pub(super) fn detect(folder: &Folder) -> Detected {
-    let named = |folder: &Folder, list: &str| -> Vec<String> {
-        let names = folder.names().into_iter().filter(|name| is_among(list, name));
-        names.map(|name| folder.relative.join(name).display().to_string()).collect()
-    };
-    let mut targets = named(folder, "*.sln *.slnx");
-    let is_a_solution = !targets.is_empty();
-    if !is_a_solution {
-        let tests = ["test", "tests"].map(|name| folder.join(name));
-        let inside = tests.iter().flat_map(|it| it.names().into_iter().map(|name| it.join(name)));
-        targets = inside.chain([folder.clone()]).flat_map(|it| named(&it, PROJECTS)).collect();
-        targets.retain(|path| path.rsplit('/').next().is_some_and(|name| name.contains("Test")));
-    }
-    // Of several, the one that CI names, and else the one with the plainest name.
+    let solutions = paths_among(SOLUTIONS, folder);
+    let is_a_solution = !solutions.is_empty();
+    let mut targets = if is_a_solution { solutions } else { test_projects(folder) };
+    // Of several, take the one that CI names, or else the one with the shortest name.
     if targets.len() > 1 {
         let ci = Ci::around(folder);
-        targets.sort_by_key(|it| (!ci.mentions(it), it.len()));
+        targets.sort_by_key(|target| (!ci.mentions(target), target.len()));
     }
     let Some(target) = targets.first() else { return Ok(Project::default()) };
+
+    let mut test = vec!["dotnet", "test"];
     // The newer runner takes its target only behind a flag.
-    let is_newer = folder
-        .upwards()
-        .any(|it| it.text("global.json").is_some_and(|it| it.contains("Testing.Platform")));
-    let flag = is_newer.then_some(if is_a_solution { "--solution" } else { "--project" });
-    let mut project =
-        tested_by(Command::new(["dotnet", "test"].into_iter().chain(flag).chain([&**target])), "");
-    project.install.push(Command::new(["dotnet", "restore", target]));
-    Ok(project)
+    if uses_the_newer_runner(folder) {
+        test.push(if is_a_solution { "--solution" } else { "--project" });
+    }
+    test.push(target);
+    Ok(installed_and_tested_by(Command::new(["dotnet", "restore", target]), Command::new(test)))
+}
+
+/// Lists the paths of the files in `folder` whose names match one of `patterns`.
+fn paths_among(patterns: &[&str], folder: &Folder) -> Vec<String> {
+    let names = folder.names().into_iter().filter(|name| is_among(patterns, name));
+    names.map(|name| folder.relative.join(name).display().to_string()).collect()
+}
+
+/// Lists the projects that are named for tests, below `test` or `tests` and in `folder` itself.
+fn test_projects(folder: &Folder) -> Vec<String> {
+    let mut paths = Vec::new();
+    for tests in [folder.join("test"), folder.join("tests")] {
+        for name in tests.names() {
+            paths.extend(paths_among(PROJECTS, &tests.join(name)));
+        }
+    }
+    paths.extend(paths_among(PROJECTS, folder));
+    paths.retain(|path| file_name(path).contains("Test"));
+    paths
+}
+
+fn uses_the_newer_runner(folder: &Folder) -> bool {
+    let mut settings = folder.upwards().filter_map(|above| above.text("global.json"));
+    settings.any(|text| text.contains("Testing.Platform"))
 }

@@ -1,10 +1,14 @@
 //! Mix.
 
-use super::{Detected, command, tested_by};
+use super::{Detected, command, installed_and_tested_by};
 use crate::checks::folder::Folder;
 use crate::protocol::Project;
 
+/// Finds the test command of a Mix project.
 pub(super) fn detect(folder: &Folder) -> Detected {
     let has_tests = folder.has("mix.exs") && (folder.has("test") || folder.has("apps"));
-    Ok(if has_tests { tested_by(command("mix test"), "mix deps.get") } else { Project::default() })
+    if !has_tests {
+        return Ok(Project::default());
+    }
+    Ok(installed_and_tested_by(command("mix deps.get"), command("mix test")))
 }

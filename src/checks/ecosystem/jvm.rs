@@ -1,45 +1,55 @@
 //! Maven and Gradle. A project with both builds the same code twice, so Maven alone is used.
 
-use super::{Detected, command, project};
+use super::{Detected, command, tested_by};
 use crate::checks::ci::Ci;
 use crate::checks::folder::Folder;
 use crate::protocol::Project;
 
-const GRADLE_FILES: [&str; 4] =
-    ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+const GRADLE_BUILDS: [&str; 2] = ["build.gradle", "build.gradle.kts"];
+const GRADLE_SETTINGS: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];
 
-pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
+/// Finds the test command of a Maven or Gradle build.
+pub(super) fn detect(folder: &Folder) -> Detected {
     let test = if folder.has("pom.xml") {
-        let ci = Ci::around(folder);
-        let goal = if ["mvn", "mvnw"].iter().any(|it| ci.runs(&[it, "verify"])) {
-            "verify"
-        } else {
-            "test"
-        };
-        format!("{} -B {goal}", wrapper(folder, "mvnw", "mvn"))
-    } else if GRADLE_FILES.iter().any(|name| folder.has(name)) {
+        format!("{} -B {}", wrapper(folder, "mvnw", "mvn"), maven_goal(folder))
+    } else if uses_gradle(folder) {
         // A daemon would outlive the check, and be ended with it.
-        format!("{} {} --no-daemon", wrapper(folder, "gradlew", "gradle"), gradle_task(folder))
+        format!("{} {} --no-daemon", wrapper(folder, "gradlew", "gradle"), gradle_tasks(folder))
     } else {
         return Ok(Project::default());
     };
-    Ok(project([("test", command(&test))]))
+    Ok(tested_by(command(&test)))
 }
 
-/// A module for several platforms has no task called `test`, and the others have no `allTests`.
-fn gradle_task(folder: &Folder) -> &'static str {
-    let modules = folder.two_levels_below(|_| true).into_iter();
-    let modules =
-        modules.chain([folder.clone()]).filter(|it| GRADLE_FILES.iter().any(|name| it.has(name)));
-    let (multiplatform, others): (Vec<_>, Vec<_>) = modules.partition(|it| {
-        let mut texts = GRADLE_FILES[..2].iter().flat_map(|name| it.text(name));
-        it.has("src/commonMain") || texts.any(|text| text.contains("kotlin(\"multiplatform\")"))
-    });
-    match !multiplatform.is_empty() || Ci::around(folder).runs(&["allTests"]) {
-        true if others.iter().any(|it| it.has("src/test")) => "test allTests",
-        true => "allTests",
-        false => "test",
+fn maven_goal(folder: &Folder) -> &'static str {
+    let ci = Ci::around(folder);
+    if ci.runs(&["mvn", "verify"]) || ci.runs(&["mvnw", "verify"]) { "verify" } else { "test" }
+}
+
+fn uses_gradle(folder: &Folder) -> bool {
+    GRADLE_BUILDS.iter().chain(&GRADLE_SETTINGS).any(|name| folder.has(name))
+}
+
+/// Picks the tasks that test every module. A module for several platforms has no task called `test`,
+/// and the others have no `allTests`.
+fn gradle_tasks(folder: &Folder) -> &'static str {
+    let mut folders = folder.two_levels_below(|_| true);
+    folders.push(folder.clone());
+    let modules = folders.into_iter().filter(uses_gradle);
+    let (multiplatform, others): (Vec<_>, Vec<_>) = modules.partition(is_multiplatform);
+
+    if multiplatform.is_empty() && !Ci::around(folder).runs(&["allTests"]) {
+        "test"
+    } else if others.iter().any(|module| module.has("src/test")) {
+        "test allTests"
+    } else {
+        "allTests"
     }
+}
+
+fn is_multiplatform(module: &Folder) -> bool {
+    let mut builds = GRADLE_BUILDS.iter().filter_map(|name| module.text(name));
+    module.has("src/commonMain") || builds.any(|text| text.contains("kotlin(\"multiplatform\")"))
 }
 
 /// The project's own wrapper, which pins the tool's version, or else the installed tool.

@@ -1,4 +1,7 @@
 //! A detector for each ecosystem. Each looks at one folder, and starts no program.
+//!
+//! [`ECOSYSTEMS`] lists them in the order that they are tried. A new one is a file with a `detect`
+//! function, and a row there. Make and just belong to no ecosystem, and are in [`tasks`].
 
 mod cargo;
 mod cmake;
@@ -7,9 +10,11 @@ mod deno;
 mod dotnet;
 mod elixir;
 mod go;
+mod hatch;
 mod jvm;
 mod meson;
 pub(super) mod node;
+mod nox;
 mod php;
 pub(super) mod python;
 mod ruby;
@@ -20,75 +25,192 @@ mod tox;
 use super::folder::Folder;
 use crate::protocol::{Check, Command, Project};
 
-/// Each list is of names between spaces. In a file's name, `*` can stand for the start.
-#[derive(Clone, Copy)]
+/// A language's build tool or package manager, and how its projects are recognised.
 pub(super) struct Ecosystem {
     /// The prefix that its checks take when their plain name is in use.
     pub(super) name: &'static str,
     pub(super) detect: fn(&Folder) -> Detected,
-    pub(super) manifests: &'static str,
+    /// The files that make a folder one of its projects. A `*` can stand for the start of a name.
+    pub(super) manifests: &'static [&'static str],
     /// The files that mark a folder which the tests of the project above it do not reach.
-    pub(super) stands_apart: &'static str,
-    /// Those of the source files that its tests cover.
-    pub(super) extensions: &'static str,
-    /// It counts only where no earlier one has a test.
+    pub(super) standalone_markers: &'static [&'static str],
+    /// The extensions of the source files that its tests cover.
+    pub(super) extensions: &'static [&'static str],
+    /// Whether it counts only where no earlier one has a test.
     pub(super) is_a_fallback: bool,
 }
 
-const fn of(
-    name: &'static str,
-    detect: fn(&Folder) -> Detected,
-    [manifests, stands_apart, extensions]: [&'static str; 3],
-) -> Ecosystem {
-    Ecosystem { name, detect, manifests, stands_apart, extensions, is_a_fallback: false }
-}
+const JAVASCRIPT_EXTENSIONS: &[&str] =
+    &["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "vue", "svelte"];
+const C_EXTENSIONS: &[&str] = &["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "m", "mm"];
 
-const SCRIPTS: &str = "js mjs cjs jsx ts mts cts tsx vue svelte";
-const NATIVE: &str = "c cc cpp cxx h hh hpp m mm";
-
-#[rustfmt::skip]
+/// Every ecosystem that we detect, in the order to try them.
 pub(super) static ECOSYSTEMS: [Ecosystem; 14] = [
-    of("node", node::detect, ["package.json", "package-lock.json pnpm-lock.yaml yarn.lock bun.lock bun.lockb", SCRIPTS]),
-    of("cargo", cargo::detect, ["Cargo.toml", "Cargo.lock", "rs"]),
-    of("python", python::detect, ["pyproject.toml setup.py requirements.txt manage.py", "uv.lock poetry.lock pdm.lock", "py pyx"]),
-    of("go", go::detect, ["go.mod", "go.mod", "go"]),
-    of("jvm", jvm::detect, ["pom.xml build.gradle build.gradle.kts", "gradlew mvnw", "java kt groovy scala"]),
-    of("ruby", ruby::detect, ["Gemfile", "Gemfile", "rb"]),
-    of("php", php::detect, ["composer.json", "composer.lock", "php"]),
-    of("dotnet", dotnet::detect, ["*.sln *.slnx *.csproj *.fsproj", "", "cs fs vb"]),
-    of("elixir", elixir::detect, ["mix.exs", "mix.lock", "ex exs erl"]),
-    of("swift", swift::detect, ["Package.swift", "Package.swift", "swift c h"]),
-    of("dart", dart::detect, ["pubspec.yaml", "pubspec.yaml", "dart"]),
-    Ecosystem { is_a_fallback: true, ..of("deno", deno::detect, ["deno.json deno.jsonc", "", SCRIPTS]) },
-    Ecosystem { is_a_fallback: true, ..of("cmake", cmake::detect, ["CMakeLists.txt", "", NATIVE]) },
-    Ecosystem { is_a_fallback: true, ..of("meson", meson::detect, ["meson.build", "", NATIVE]) },
+    Ecosystem {
+        name: "node",
+        detect: node::detect,
+        manifests: &["package.json"],
+        standalone_markers: &[
+            "package-lock.json",
+            "pnpm-lock.yaml",
+            "yarn.lock",
+            "bun.lock",
+            "bun.lockb",
+        ],
+        extensions: JAVASCRIPT_EXTENSIONS,
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "cargo",
+        detect: cargo::detect,
+        manifests: &["Cargo.toml"],
+        standalone_markers: &["Cargo.lock"],
+        extensions: &["rs"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "python",
+        detect: python::detect,
+        manifests: &["pyproject.toml", "setup.py", "requirements.txt", "manage.py"],
+        standalone_markers: &["uv.lock", "poetry.lock", "pdm.lock"],
+        extensions: &["py", "pyx"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "go",
+        detect: go::detect,
+        manifests: &["go.mod"],
+        standalone_markers: &["go.mod"],
+        extensions: &["go"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "jvm",
+        detect: jvm::detect,
+        manifests: &["pom.xml", "build.gradle", "build.gradle.kts"],
+        standalone_markers: &["gradlew", "mvnw"],
+        extensions: &["java", "kt", "groovy", "scala"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "ruby",
+        detect: ruby::detect,
+        manifests: &["Gemfile"],
+        standalone_markers: &["Gemfile"],
+        extensions: &["rb"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "php",
+        detect: php::detect,
+        manifests: &["composer.json"],
+        standalone_markers: &["composer.lock"],
+        extensions: &["php"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "dotnet",
+        detect: dotnet::detect,
+        manifests: &["*.sln", "*.slnx", "*.csproj", "*.fsproj"],
+        standalone_markers: &[],
+        extensions: &["cs", "fs", "vb"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "elixir",
+        detect: elixir::detect,
+        manifests: &["mix.exs"],
+        standalone_markers: &["mix.lock"],
+        extensions: &["ex", "exs", "erl"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "swift",
+        detect: swift::detect,
+        manifests: &["Package.swift"],
+        standalone_markers: &["Package.swift"],
+        extensions: &["swift", "c", "h"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "dart",
+        detect: dart::detect,
+        manifests: &["pubspec.yaml"],
+        standalone_markers: &["pubspec.yaml"],
+        extensions: &["dart"],
+        is_a_fallback: false,
+    },
+    Ecosystem {
+        name: "deno",
+        detect: deno::detect,
+        manifests: &["deno.json", "deno.jsonc"],
+        standalone_markers: &[],
+        extensions: JAVASCRIPT_EXTENSIONS,
+        is_a_fallback: true,
+    },
+    Ecosystem {
+        name: "cmake",
+        detect: cmake::detect,
+        manifests: &["CMakeLists.txt"],
+        standalone_markers: &[],
+        extensions: C_EXTENSIONS,
+        is_a_fallback: true,
+    },
+    Ecosystem {
+        name: "meson",
+        detect: meson::detect,
+        manifests: &["meson.build"],
+        standalone_markers: &[],
+        extensions: C_EXTENSIONS,
+        is_a_fallback: true,
+    },
 ];
 
 /// Where CMake and Meson build, so that a person's own build folder is left alone.
 const BUILD_FOLDER: &str = "build-dev-agent";
 
-pub(super) fn is_among(list: &str, name: &str) -> bool {
-    list.split(' ').any(|it| it.strip_prefix('*').map_or(it == name, |end| name.ends_with(end)))
+/// Whether the file `name` matches one of `patterns`, in which a `*` can stand for the start.
+pub(super) fn is_among(patterns: &[&str], name: &str) -> bool {
+    patterns.iter().any(|pattern| match pattern.strip_prefix('*') {
+        Some(ending) => name.ends_with(ending),
+        None => *pattern == name,
+    })
 }
 
-/// A project whose one check is `test`.
-fn tested_by(test: Command, install: &str) -> Project {
-    let install = Some(command(install)).filter(|it| !it.argv.is_empty());
-    Project { install: install.into_iter().collect(), ..project([("test", test)]) }
+/// Makes a project whose one check is `test`, and that needs no install.
+fn tested_by(test: Command) -> Project {
+    project([("test", test)])
+}
+
+/// Makes a project whose one check is `test`, and whose dependencies `install` fetches.
+fn installed_and_tested_by(install: Command, test: Command) -> Project {
+    Project { install: vec![install], ..tested_by(test) }
 }
 
 /// What a detector found, which is nothing outside its ecosystem, or what is wrong with a manifest.
 pub(super) type Detected = Result<Project, String>;
 
-/// Outside Node only `test` is required, and any other check is a suggestion.
+/// Makes a project of named `checks`. Only `test` is required, and any other is a suggestion.
 fn project(checks: impl IntoIterator<Item = (&'static str, Command)>) -> Project {
-    let check = |(name, command): (&str, _)| Check::new(name, command);
-    let checks: Vec<_> = checks.into_iter().map(check).collect();
-    let required = checks.iter().map(|check| check.name.clone()).filter(|name| name == "test");
-    Project { required: required.collect(), checks, ..Project::default() }
+    let mut project = Project::default();
+    for (name, command) in checks {
+        if name == "test" {
+            project.required.push(name.to_owned());
+        }
+        project.checks.push(Check::new(name, command));
+    }
+    project
 }
 
-/// A command whose words hold no spaces.
+/// Has `command` run through `env` with `variables`, each written as `NAME=value`, if there are any.
+pub(super) fn prepend_variables(command: &mut Command, variables: Vec<String>) {
+    if !variables.is_empty() {
+        command.argv.splice(..0, variables);
+        command.argv.insert(0, "env".to_owned());
+    }
+}
+
+/// Splits `line` into a command. None of its words can hold a space.
 pub(super) fn command(line: &str) -> Command {
     Command::new(line.split_whitespace())
 }

@@ -3,13 +3,14 @@
 use std::env;
 
 use super::tox::{self, ToxCommand};
-use super::{Detected, command, project};
+use super::{Detected, command, hatch, nox, prepend_variables, project};
 use crate::checks::ci::Ci;
 use crate::checks::dependencies::{ManifestKind, requirements};
 use crate::checks::folder::{Folder, file_name, toml_at, toml_table};
 use crate::checks::recipes::TaskRunner;
 use crate::protocol::{Command, Project};
 
+/// The files, besides lists of requirements, that could name a test tool.
 const SETTINGS: [&str; 8] = [
     "tox.toml",
     "hatch.toml",
@@ -24,17 +25,23 @@ const TEST_FOLDERS: [&str; 3] = ["tests", "test", "."];
 const ALL_EXTRAS: &str = "--all-extras";
 const TEST_FILES_READ: usize = 20;
 
-pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
+/// Finds the checks and the install of a Python project.
+pub(super) fn detect(folder: &Folder) -> Detected {
+    // A malformed manifest gives a note, and no checks.
     folder.parse("pyproject.toml", toml_table)?;
     let python = Python::of(folder);
     let Some(test) = python.managed_test().or_else(|| python.test_command()) else {
         return Ok(Project::default());
     };
-    let has_ruff = python.has("tool.ruff") || folder.has("ruff.toml") || folder.has(".ruff.toml");
-    // `fix = true` in the settings would make even `ruff check` rewrite.
-    let lint = has_ruff.then(|| ("lint", python.run("ruff", "check --no-fix .")));
-    let types = python.has("tool.mypy.files").then(|| ("typecheck", python.run("mypy", "")));
-    let checks = [("test", test)].into_iter().chain(lint).chain(types);
+
+    let mut checks = vec![("test", test)];
+    if python.has("tool.ruff") || folder.has("ruff.toml") || folder.has(".ruff.toml") {
+        // `fix = true` in the settings would make even `ruff check` rewrite.
+        checks.push(("lint", python.run("ruff", "check --no-fix .")));
+    }
+    if python.has("tool.mypy.files") {
+        checks.push(("typecheck", python.run("mypy", "")));
+    }
     Ok(Project { install: python.install().into_iter().collect(), ..project(checks) })
 }
 
@@ -44,6 +51,7 @@ pub(in crate::checks) fn is_test_file(path: &str) -> bool {
     stem.is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test"))
 }
 
+/// What provides a project's interpreter and packages.
 enum PythonEnv {
     Uv,
     Poetry,
@@ -53,6 +61,33 @@ enum PythonEnv {
     System,
 }
 
+impl PythonEnv {
+    fn of(folder: &Folder, pyproject: &toml::Table) -> Self {
+        let own_interpreters = [".venv/bin/python", "venv/bin/python"];
+        if folder.upwards().any(|above| above.has("uv.lock")) {
+            Self::Uv
+        } else if folder.has("pdm.lock") {
+            Self::Pdm
+        } else if folder.has("poetry.lock") || toml_at(pyproject, "tool.poetry").is_some() {
+            Self::Poetry
+        } else if let Some(python) = first_existing(folder, &own_interpreters) {
+            Self::Virtual(python.into())
+        } else if env::var_os("VIRTUAL_ENV").is_some() {
+            Self::Virtual("python3".into())
+        } else {
+            Self::System
+        }
+    }
+}
+
+/// A dependency group or an extra in `pyproject.toml`.
+struct PackageList<'a> {
+    is_an_extra: bool,
+    name: &'a str,
+    packages: &'a toml::Value,
+}
+
+/// A Python project, which gives the commands that install and test it.
 pub(in crate::checks) struct Python {
     folder: Folder,
     pyproject: toml::Table,
@@ -64,30 +99,23 @@ pub(in crate::checks) struct Python {
 }
 
 impl Python {
+    /// Reads the settings of the project in `folder`. What is missing or malformed counts as empty.
     pub(in crate::checks) fn of(folder: &Folder) -> Self {
         let pyproject = folder.text("pyproject.toml").and_then(|text| toml_table(&text).ok());
         let pyproject = pyproject.unwrap_or_default();
         let files = SETTINGS.map(str::to_owned).into_iter().chain(requirement_files(folder));
         let settings = files.filter_map(|name| folder.text(&name)).collect();
-        let own = [".venv/bin/python", "venv/bin/python"].into_iter().find(|path| folder.has(path));
-        let environment = if folder.upwards().any(|above| above.has("uv.lock")) {
-            PythonEnv::Uv
-        } else if folder.has("pdm.lock") {
-            PythonEnv::Pdm
-        } else if folder.has("poetry.lock") || toml_at(&pyproject, "tool.poetry").is_some() {
-            PythonEnv::Poetry
-        } else if let Some(python) = own.or(env::var_os("VIRTUAL_ENV").map(|_| "python3")) {
-            PythonEnv::Virtual(python.into())
-        } else {
-            PythonEnv::System
-        };
-        let mut tables = ["project.optional-dependencies", "tool.poetry.extras"].into_iter();
-        let has_extras = tables.any(|key| toml_at(&pyproject, key).is_some());
+        let environment = PythonEnv::of(folder, &pyproject);
+
+        let has_extras = ["project.optional-dependencies", "tool.poetry.extras"]
+            .iter()
+            .any(|key| toml_at(&pyproject, key).is_some());
         let extras = if has_extras && asks_for_all_extras(folder) { ALL_EXTRAS } else { "" };
         Self { folder: folder.clone(), pyproject, settings, environment, extras }
     }
 
-    pub(in crate::checks) fn is_the_systems(&self) -> bool {
+    /// Whether the project has no environment of its own.
+    pub(in crate::checks) fn uses_system_python(&self) -> bool {
         matches!(self.environment, PythonEnv::System)
     }
 
@@ -95,10 +123,11 @@ impl Python {
         toml_at(&self.pyproject, key).is_some()
     }
 
-    /// The runner itself, and never bare `tox`, which runs it once for each of many environments.
+    /// Finds the command that runs the tests. It is the runner itself, and never bare `tox`, which runs
+    /// that once for each of many environments.
     fn test_command(&self) -> Option<Command> {
-        let has_settings = ["pytest.ini", "conftest.py", "tests/conftest.py"];
-        if self.settings.contains("pytest") || has_settings.iter().any(|name| self.folder.has(name))
+        let pytest_files = ["pytest.ini", "conftest.py", "tests/conftest.py"];
+        if self.settings.contains("pytest") || first_existing(&self.folder, &pytest_files).is_some()
         {
             return Some(self.pytest());
         }
@@ -108,81 +137,85 @@ impl Python {
         if let Some(test) = self.django_test() {
             return Some(test);
         }
-        let found = TEST_FOLDERS.into_iter().find_map(|name| {
-            let folder = self.folder.join(name);
-            let files = folder.names().into_iter().filter(|name| is_test_file(name));
-            let texts = files.take(TEST_FILES_READ).filter_map(|name| folder.text(&name));
-            let texts: Vec<_> = texts.filter(|text| text.contains("def test")).collect();
-            (!texts.is_empty()).then_some((name, texts))
-        });
-        let Some((name, texts)) = found else {
-            if self.ci_runs_pytest_here() {
-                return Some(self.pytest());
-            }
-            return self.folder.has("tox.ini").then(|| command("tox -e py"));
-        };
+        if let Some(test) = TEST_FOLDERS.iter().find_map(|name| self.runner_for_tests_in(name)) {
+            return Some(test);
+        }
+        if self.ci_runs_pytest_here() {
+            return Some(self.pytest());
+        }
+        self.folder.has("tox.ini").then(|| command("tox -e py"))
+    }
+
+    /// Picks unittest or pytest by the look of the tests in the folder `name`, if it has any.
+    fn runner_for_tests_in(&self, name: &str) -> Option<Command> {
+        let folder = self.folder.join(name);
+        let files = folder.names().into_iter().filter(|file| is_test_file(file));
+        let texts = files.take(TEST_FILES_READ).filter_map(|file| folder.text(&file));
+        let texts: Vec<_> = texts.filter(|text| text.contains("def test")).collect();
+        if texts.is_empty() {
+            return None;
+        }
+
         // unittest passes when it finds nothing, so every file must be of its kind.
         let is_unittest = |text: &String| text.contains("TestCase") && !text.contains("pytest");
-        Some(match name {
-            _ if !texts.iter().all(is_unittest) => self.pytest(),
-            _ if name == "." || self.folder.join(name).has("__init__.py") => {
-                self.run("unittest", "")
-            }
-            _ => self.run("unittest", &format!("discover -s {name}")),
+        Some(if !texts.iter().all(is_unittest) {
+            self.pytest()
+        } else if name == "." || folder.has("__init__.py") {
+            self.run("unittest", "")
+        } else {
+            self.run("unittest", &format!("discover -s {name}"))
         })
     }
 
-    /// The root of several packages may have no test of its own, and collect all of theirs.
+    /// Whether CI runs pytest in this folder. The root of several packages may have no test of its own, and
+    /// collect all of theirs.
     fn ci_runs_pytest_here(&self) -> bool {
         if !self.folder.has("pyproject.toml") {
             return false;
         }
         let ci = Ci::of(&self.folder);
         let goes_elsewhere = ci.mentions("working-directory") || ci.runs(&["cd"]);
-        let runs_it = |words: &Vec<&str>| words.contains(&"pytest") && !words.contains(&"install");
-        !goes_elsewhere && ci.commands().iter().any(runs_it)
+        let runs_pytest =
+            |words: &Vec<&str>| words.contains(&"pytest") && !words.contains(&"install");
+        !goes_elsewhere && ci.commands().iter().any(runs_pytest)
     }
 
-    /// A Django app with no `manage.py` needs settings, which bare `unittest` would not load.
+    /// Finds the test command of a Django app with no `manage.py`. It needs settings, which bare
+    /// `unittest` would not load.
     fn django_test(&self) -> Option<Command> {
         if !self.settings.to_lowercase().contains("django") {
             return None;
         }
+
         let mut test = command(&self.interpreter("django"));
-        let first_of =
-            |paths: &[&'static str]| paths.iter().copied().find(|path| self.folder.has(path));
         if let Some(ToxCommand { variables, arguments }) = tox::test_command(&self.folder) {
-            if !variables.is_empty() {
-                test.argv.splice(..0, ["env".to_owned()].into_iter().chain(variables));
-            }
+            prepend_variables(&mut test, variables);
             test.argv.extend(arguments);
-        } else if let Some(script) = first_of(&["runtests.py", "tests/runtests.py", "run_tests.py"])
-        {
-            test.argv.push(script.into());
-        } else {
-            let settings =
-                first_of(&["tests/settings.py", "tests/test_settings.py", "test_settings.py"])?;
-            let module = settings.trim_end_matches(".py").replace('/', ".");
-            test = self.run("django", &format!("test --settings={module}"));
+            return Some(test);
         }
-        Some(test)
+        let scripts = ["runtests.py", "tests/runtests.py", "run_tests.py"];
+        if let Some(script) = first_existing(&self.folder, &scripts) {
+            test.argv.push(script.into());
+            return Some(test);
+        }
+
+        let settings = ["tests/settings.py", "tests/test_settings.py", "test_settings.py"];
+        let module = module_name(first_existing(&self.folder, &settings)?);
+        Some(self.run("django", &format!("test --settings={module}")))
     }
 
-    /// The project's own runner, on `files` alone.
+    /// Returns the command that runs the project's own runner on `files` alone.
     pub(in crate::checks) fn test_files(&self, files: Vec<String>) -> Command {
-        let runs = |module: &str| {
-            self.test_command().is_some_and(|test| test.argv.iter().any(|word| word == module))
-        };
-        let label = |file: &String| file.trim_end_matches(".py").replace('/', ".");
-        let (mut command, args) = if runs("manage") {
-            (self.run("manage", "test"), files.iter().map(label).collect())
-        } else if runs("unittest") {
-            (self.run("unittest", ""), files)
-        } else {
-            (self.pytest(), files)
-        };
-        command.argv.extend(args);
-        command
+        let usual_words = self.test_command().map(|test| test.argv).unwrap_or_default();
+        let uses = |module: &str| usual_words.iter().any(|word| word == module);
+        if uses("manage") {
+            let mut test = self.run("manage", "test");
+            test.argv.extend(files.iter().map(|file| module_name(file)));
+            return test;
+        }
+        let mut test = if uses("unittest") { self.run("unittest", "") } else { self.pytest() };
+        test.argv.extend(files);
+        test
     }
 
     fn pytest(&self) -> Command {
@@ -207,32 +240,38 @@ impl Python {
         }
     }
 
-    /// The first group or extra that lists `package`, as its flag, its name and its list.
-    fn list_with(&self, package: &str) -> Option<(&str, &str, &toml::Value)> {
-        let kinds =
-            [("--group", "dependency-groups"), ("--extra", "project.optional-dependencies")];
-        let lists = kinds.into_iter().flat_map(|(flag, key)| {
-            let lists = toml_at(&self.pyproject, key).and_then(toml::Value::as_table);
-            lists.into_iter().flatten().map(move |(name, list)| (flag, name.as_str(), list))
-        });
-        lists
-            .into_iter()
-            .find(|(.., list)| requirements(Some(list)).iter().any(|(name, _)| name == package))
+    /// Finds the first group or extra that lists `package`.
+    fn list_with(&self, package: &str) -> Option<PackageList<'_>> {
+        const EXTRAS: &str = "project.optional-dependencies";
+        for key in ["dependency-groups", EXTRAS] {
+            let Some(toml::Value::Table(lists)) = toml_at(&self.pyproject, key) else { continue };
+            for (name, packages) in lists {
+                if requirements(Some(packages)).iter().any(|(listed, _)| listed == package) {
+                    return Some(PackageList { is_an_extra: key == EXTRAS, name, packages });
+                }
+            }
+        }
+        None
     }
 
-    /// What uv must be told so that `package` is installed.
+    /// Returns the flags with which uv installs `package`.
     fn uv_selection(&self, package: &str) -> String {
-        let defaults = toml_at(&self.pyproject, "tool.uv.default-groups");
-        let is_default = |name: &str| match defaults.and_then(toml::Value::as_array) {
+        match self.list_with(package) {
+            Some(group) if !group.is_an_extra && !self.is_a_default_group(group.name) => {
+                format!("--group {} {}", group.name, self.extras)
+            }
+            Some(extra) if extra.is_an_extra && self.extras.is_empty() => {
+                format!("--extra {}", extra.name)
+            }
+            _ => self.extras.into(),
+        }
+    }
+
+    /// Whether uv installs the group `name` unasked.
+    fn is_a_default_group(&self, name: &str) -> bool {
+        match toml_at(&self.pyproject, "tool.uv.default-groups").and_then(toml::Value::as_array) {
             Some(groups) => groups.iter().any(|group| group.as_str() == Some(name)),
             None => name == "dev",
-        };
-        match self.list_with(package) {
-            Some(("--group", name, _)) if !is_default(name) => {
-                format!("--group {name} {}", self.extras)
-            }
-            Some(("--extra", name, _)) if self.extras.is_empty() => format!("--extra {name}"),
-            _ => self.extras.into(),
         }
     }
 
@@ -243,25 +282,29 @@ impl Python {
             }
             PythonEnv::Poetry => Some(self.poetry_install()),
             PythonEnv::Pdm => Some(self.pdm("sync")),
-            PythonEnv::Virtual(_) | PythonEnv::System => {
-                let tests = self.list_with("pytest").map(|(.., list)| list);
-                let lists = [toml_at(&self.pyproject, "project.dependencies"), tests];
-                let mut args: Vec<_> =
-                    lists.into_iter().flat_map(requirements).map(|(_, line)| line).collect();
-                let is_for_tests = |name: &String| {
-                    name == "requirements.txt" || name.contains("test") || name.contains("dev")
-                };
-                let files = requirement_files(&self.folder).filter(is_for_tests);
-                args.extend(files.flat_map(|name| ["-r".into(), name]));
-                if tests.is_none() && self.test_command() == Some(self.pytest()) {
-                    args.push("pytest".into());
-                }
-                self.pip(args)
-            }
+            PythonEnv::Virtual(_) | PythonEnv::System => self.pip(self.pip_arguments()),
         }
     }
 
-    /// Fetches `packages`, which a manifest gained, and brings the lockfile up to date.
+    /// Lists what pip must install for the tests: the dependencies, and never the project itself.
+    fn pip_arguments(&self) -> Vec<String> {
+        let test_packages = self.list_with("pytest").map(|list| list.packages);
+        let mut args = Vec::new();
+        for list in [toml_at(&self.pyproject, "project.dependencies"), test_packages] {
+            args.extend(requirements(list).into_iter().map(|(_, line)| line));
+        }
+        for file in requirement_files(&self.folder) {
+            if file == "requirements.txt" || file.contains("test") || file.contains("dev") {
+                args.extend(["-r".into(), file]);
+            }
+        }
+        if test_packages.is_none() && self.test_command() == Some(self.pytest()) {
+            args.push("pytest".into());
+        }
+        args
+    }
+
+    /// Returns the commands that fetch `packages`, which a manifest gained, and update the lockfile.
     pub(in crate::checks) fn update(&self, packages: &[String]) -> Vec<Command> {
         match &self.environment {
             PythonEnv::Uv => vec![command(&format!("uv sync {}", self.uv_selection("pytest")))],
@@ -273,76 +316,50 @@ impl Python {
 
     fn poetry_install(&self) -> Command {
         // Poetry 2 fails on a project that has no package to install, and does not say so itself.
+        let no_root = if self.lacks_its_package() { "--no-root" } else { "" };
+        command(&format!("poetry install {} {no_root}", self.extras))
+    }
+
+    /// Whether Poetry would look for a package with the project's name, and find none.
+    fn lacks_its_package(&self) -> bool {
         let text = |key| toml_at(&self.pyproject, key).and_then(toml::Value::as_str);
         let name = text("tool.poetry.name").or(text("project.name")).unwrap_or_default();
-        let module = name.to_lowercase().replace(['-', '.'], "_");
-        let places = [
-            module.clone(),
-            format!("{module}.py"),
-            format!("src/{module}"),
-            format!("src/{module}.py"),
-        ];
-        let is_settled = name.is_empty()
+        if name.is_empty()
             || self.has("tool.poetry.packages")
-            || self.has("tool.poetry.package-mode");
-        let root = if is_settled || places.iter().any(|it| self.folder.has(it)) {
-            ""
-        } else {
-            "--no-root"
-        };
-        command(&format!("poetry install {} {root}", self.extras))
+            || self.has("tool.poetry.package-mode")
+        {
+            return false;
+        }
+        !has_module(&self.folder, &name.to_lowercase().replace(['-', '.'], "_"))
     }
 
-    /// It installs every group for development unasked, and an extra only if it is named.
+    /// Returns PDM's command `verb`, with the extra that the tests need.
     fn pdm(&self, verb: &str) -> Command {
-        let extra = self.list_with("pytest").filter(|(flag, ..)| *flag == "--extra");
-        command(&format!(
-            "pdm {verb} {}",
-            extra.map(|(_, name, _)| format!("-G {name}")).unwrap_or_default()
-        ))
+        // PDM installs every group for development unasked, and an extra only if it is named.
+        match self.list_with("pytest") {
+            Some(list) if list.is_an_extra => command(&format!("pdm {verb} -G {}", list.name)),
+            _ => command(&format!("pdm {verb}")),
+        }
     }
 
-    /// Hatch and nox make environments of their own, so they serve where the project has none.
+    /// Finds a test command of Hatch or nox. These make environments of their own, so they serve where
+    /// the project has none.
     fn managed_test(&self) -> Option<Command> {
-        if !self.is_the_systems() {
+        if !self.uses_system_python() {
             return None;
         }
-        let own = self.folder.text("hatch.toml").and_then(|text| toml_table(&text).ok());
-        let envs = own
-            .as_ref()
-            .and_then(|it| it.get("envs"))
-            .or(toml_at(&self.pyproject, "tool.hatch.envs"));
-        let has_script = |env: &str, script: &str| {
-            envs.and_then(|it| it.get(env)?.get("scripts")?.get(script)).is_some()
-        };
-        let scripts = [
-            ("default", "test"),
-            ("test", "test"),
-            ("test", "run"),
-            ("tests", "test"),
-            ("tests", "run"),
-        ];
-        if envs.is_some_and(|it| it.get("hatch-test").is_some())
-            || Ci::of(&self.folder).runs(&["hatch", "test"]) && !has_script("default", "test")
-        {
-            return Some(command("hatch test"));
-        } else if let Some((env, script)) =
-            scripts.into_iter().find(|(env, script)| has_script(env, script))
-        {
-            return Some(command(&format!("hatch run {env}:{script}")));
-        }
-        let noxfile = self.folder.text("noxfile.py")?;
-        let session = ["tests", "test", "unit", "pytest"]
-            .into_iter()
-            .find(|it| noxfile.contains(&format!("\ndef {it}(")))?;
-        // Or else it runs once for each version of Python that the session lists.
-        Some(command(&format!("nox --force-python python3 -s {session}")))
+        hatch::test_command(&self.folder, &self.pyproject)
+            .or_else(|| nox::test_command(&self.folder))
     }
 
-    /// The system's own packages are not ours to change.
+    /// Returns the command that installs `args`, if there are any and pip may be used.
     fn pip(&self, args: Vec<String>) -> Option<Command> {
+        // The system's own packages are not ours to change.
         let is_virtual = matches!(self.environment, PythonEnv::Virtual(_));
-        let mut pip = (is_virtual && !args.is_empty()).then(|| self.run("pip", "install"))?;
+        if !is_virtual || args.is_empty() {
+            return None;
+        }
+        let mut pip = self.run("pip", "install");
         pip.argv.extend(args);
         Some(pip)
     }
@@ -352,12 +369,29 @@ impl Python {
         let module = module.to_lowercase().replace('_', "-");
         let names = [format!("py{module}"), format!("python-{module}"), module];
         let files = requirement_files(&self.folder).chain(["pyproject.toml".into()]);
-        let listed = files
+        let lists = files
             .filter_map(|name| ManifestKind::at(&name)?.dependencies(&self.folder.text(&name)?));
-        listed.flatten().any(|(name, _)| names.contains(&name.replace('_', "-")))
+        lists.flatten().any(|(name, _)| names.contains(&name.replace('_', "-")))
     }
 }
 
+/// Whether `module` is the project's own, at the top of `folder` or in its `src`.
+pub(in crate::checks) fn has_module(folder: &Folder, module: &str) -> bool {
+    ["", "src/"].iter().any(|home| {
+        folder.has(&format!("{home}{module}")) || folder.has(&format!("{home}{module}.py"))
+    })
+}
+
+/// Returns `shop.tests` for `shop/tests.py`.
+fn module_name(path: &str) -> String {
+    path.trim_end_matches(".py").replace('/', ".")
+}
+
+fn first_existing<'a>(folder: &Folder, paths: &[&'a str]) -> Option<&'a str> {
+    paths.iter().copied().find(|path| folder.has(path))
+}
+
+/// Whether the project's Makefile, justfile or CI installs all its extras.
 fn asks_for_all_extras(folder: &Folder) -> bool {
     let mut tasks = [TaskRunner::Make, TaskRunner::Just].into_iter().flat_map(TaskRunner::files);
     tasks.any(|name| folder.text(name).is_some_and(|text| text.contains(ALL_EXTRAS)))

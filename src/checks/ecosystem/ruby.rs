@@ -1,27 +1,33 @@
 //! RSpec, Rails and Rake, under Bundler.
 
-use super::{Detected, command, tested_by};
+use super::{Detected, command, installed_and_tested_by};
 use crate::checks::ci::Ci;
 use crate::checks::folder::Folder;
 use crate::protocol::Project;
 
+/// The ways in which a Rakefile defines the task `test`.
+const TEST_TASKS: [&str; 5] =
+    ["TestTask", "task :test", "task test:", "task \"test\"", "task 'test'"];
+
+/// Finds the test command of a Bundler project.
 pub(super) fn detect(folder: &Folder) -> Detected {
     if !folder.has("Gemfile") {
         return Ok(Project::default());
     }
     let rakefile = folder.text("Rakefile").unwrap_or_default();
-    let has_task = ["TestTask", "task :test", "task test:", "task \"test\"", "task 'test'"];
-    let has_task = has_task.iter().any(|it| rakefile.contains(it));
-    let is_rspec = [".rspec", "spec/spec_helper.rb"].iter().any(|it| folder.has(it));
-    let test = match () {
-        () if is_rspec && !(has_task && folder.has("test")) => "bundle exec rspec",
-        () if folder.has("bin/rails") && folder.has("test") => "bundle exec rails test",
-        () if has_task => "bundle exec rake test",
-        () if Ci::around(folder).runs(&["rake", "test"]) => "bundle exec rake test",
-        () if rakefile.contains("default") && (folder.has("test") || folder.has("spec")) => {
-            "bundle exec rake"
-        }
-        () => return Ok(Project::default()),
+    let has_task = TEST_TASKS.iter().any(|definition| rakefile.contains(definition));
+    let has_rspec = folder.has(".rspec") || folder.has("spec/spec_helper.rb");
+
+    let test = if has_rspec && !(has_task && folder.has("test")) {
+        "bundle exec rspec"
+    } else if folder.has("bin/rails") && folder.has("test") {
+        "bundle exec rails test"
+    } else if has_task || Ci::around(folder).runs(&["rake", "test"]) {
+        "bundle exec rake test"
+    } else if rakefile.contains("default") && (folder.has("test") || folder.has("spec")) {
+        "bundle exec rake"
+    } else {
+        return Ok(Project::default());
     };
-    Ok(tested_by(command(test), "bundle install"))
+    Ok(installed_and_tested_by(command("bundle install"), command(test)))
 }

@@ -9,14 +9,14 @@ pub(super) struct ToxCommand {
     pub(super) arguments: Vec<String>,
 }
 
-/// The first command that runs tests, if plain Python can run it.
+/// Finds the first command that runs tests, if plain Python can run it.
 pub(super) fn test_command(folder: &Folder) -> Option<ToxCommand> {
     let text = folder.text("tox.ini")?.replace("\\\n", " ");
     let mut variables = Vec::new();
     for line in values(&text, &["setenv", "set_env"]) {
         if let Some((name, value)) = line.split_once('=')
             && ["DJANGO_SETTINGS_MODULE", "PYTHONPATH"].contains(&name.trim())
-            && let Some(value) = resolved(value.trim())
+            && let Some(value) = substitute(value.trim())
         {
             variables.push(format!("{}={value}", name.trim()));
         }
@@ -26,28 +26,28 @@ pub(super) fn test_command(folder: &Folder) -> Option<ToxCommand> {
     Some(ToxCommand { variables, arguments })
 }
 
-/// The lines of a setting of `[testenv]`.
+/// Returns the lines of the setting of `[testenv]` that has one of `keys`.
 fn values<'a>(text: &'a str, keys: &[&str]) -> Vec<&'a str> {
     let section = text.lines().skip_while(|line| line.trim_end() != "[testenv]").skip(1);
     let mut lines = Vec::new();
-    let mut is_wanted = false;
+    let mut is_in_the_setting = false;
     for line in section.take_while(|line| !line.starts_with('[')) {
         let mut value = line.trim();
         if !line.starts_with([' ', '\t'])
             && let Some((key, rest)) = line.split_once('=')
         {
-            is_wanted = keys.contains(&key.trim());
+            is_in_the_setting = keys.contains(&key.trim());
             value = rest.trim();
         }
-        if is_wanted && !value.is_empty() && !value.starts_with(['#', ';']) {
+        if is_in_the_setting && !value.is_empty() && !value.starts_with(['#', ';']) {
             lines.push(value);
         }
     }
     lines
 }
 
-/// `text` with tox's substitutions made, unless it has one that only tox can make.
-fn resolved(text: &str) -> Option<String> {
+/// Makes tox's substitutions in `text`, or returns `None` if it has one that only tox can make.
+fn substitute(text: &str) -> Option<String> {
     let mut text = text.to_owned();
     for (name, value) in [("{envpython}", "python"), ("{envbindir}/", ""), ("{toxinidir}", ".")] {
         text = text.replace(name, value);
@@ -61,7 +61,7 @@ fn resolved(text: &str) -> Option<String> {
 
 /// The arguments with which `python` does what `line` does, without measuring coverage.
 fn for_python(line: &str) -> Option<Vec<String>> {
-    let words = shlex::split(&resolved(line)?)?;
+    let words = shlex::split(&substitute(line)?)?;
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     let is_the_start =
         |word: &&str| *word == "-m" || word.ends_with(".py") || *word == "django-admin";

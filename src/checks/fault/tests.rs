@@ -1,9 +1,9 @@
 //! What real tools print when they lack something, beside failures that look alike.
 
-use super::*;
+use super::setup_fault;
 use crate::checks::detect;
 use crate::checks::folder::fixture;
-use crate::protocol::RepoConfig;
+use crate::protocol::{Check, CommandReport, Exit, RepoConfig};
 
 /// Whether an install may help, or `None` for a failure of the code.
 fn verdict(line: &str, exit: Exit, output: &str) -> Option<bool> {

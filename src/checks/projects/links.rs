@@ -7,9 +7,8 @@ use regex::Regex;
 
 use crate::checks::folder::{Folder, clean};
 use crate::checks::is_a_manifest;
-use crate::checks::runners::pattern;
 use crate::protocol::Area;
-use crate::text::has_the_word;
+use crate::text::{has_the_word, pattern};
 
 /// How the names of other files start that say where a project's dependencies are.
 const SETTINGS: [&str; 11] = [
@@ -26,38 +25,54 @@ const SETTINGS: [&str; 11] = [
     "Makefile",
 ];
 
+/// A project's folder, and the paths that its own settings say it uses.
+struct DirectUses {
+    folder: PathBuf,
+    paths: Vec<PathBuf>,
+}
+
 /// Fills in what each of the `areas` below `root` uses, directly or through another.
 pub(in crate::checks) fn link(root: &Path, areas: &mut [Area]) {
     let mut below: Vec<_> = areas.iter_mut().filter(|area| area.is_below()).collect();
-    let texts: Vec<_> = below.iter().map(|area| settings_of(&root.join(&area.folder))).collect();
-    let names: Vec<_> = texts.iter().map(|text| own_name_in(text)).collect();
     let folders: Vec<_> = below.iter().map(|area| area.folder.clone()).collect();
-    let mut direct = Vec::new();
-    for (folder, text) in folders.iter().zip(&texts) {
-        let mut used = paths_upwards(folder, text);
+    let projects = direct_uses(root, &folders);
+    for (area, project) in below.iter_mut().zip(&projects) {
+        add_uses(area, project, &projects);
+    }
+}
+
+/// Finds what the project in each of `folders` refers to, by a relative path or by another's name.
+fn direct_uses(root: &Path, folders: &[PathBuf]) -> Vec<DirectUses> {
+    let settings: Vec<_> = folders.iter().map(|folder| settings_of(&root.join(folder))).collect();
+    let names: Vec<_> = settings.iter().map(|text| own_name_in(text)).collect();
+
+    let mut projects = Vec::new();
+    for (folder, text) in folders.iter().zip(&settings) {
+        let mut paths = paths_upwards(folder, text);
         for (other, name) in folders.iter().zip(&names) {
             if other != folder && name.is_some_and(|name| has_the_word(text, name)) {
-                used.push(other.clone());
+                paths.push(other.clone());
             }
         }
-        direct.push(used);
+        projects.push(DirectUses { folder: folder.clone(), paths });
     }
-    for (area, own) in below.iter_mut().zip(&direct) {
-        let mut waiting = own.clone();
-        while let Some(used) = waiting.pop() {
-            if area.uses.contains(&used) {
-                continue;
-            }
-            for (other, theirs) in folders.iter().zip(&direct) {
-                if used.starts_with(other) {
-                    waiting.extend(theirs.iter().cloned());
-                    waiting.push(other.clone());
-                }
-            }
-            area.uses.push(used);
+    projects
+}
+
+/// Adds to `area` the paths that its `project` uses, and those that they use in turn.
+fn add_uses(area: &mut Area, project: &DirectUses, all_projects: &[DirectUses]) {
+    let mut queue = project.paths.clone();
+    while let Some(path) = queue.pop() {
+        if area.uses.contains(&path) {
+            continue;
         }
-        area.uses.sort();
+        for owner in all_projects.iter().filter(|other| path.starts_with(&other.folder)) {
+            queue.extend_from_slice(&owner.paths);
+            queue.push(owner.folder.clone());
+        }
+        area.uses.push(path);
     }
+    area.uses.sort();
 }
 
 /// The text of a project's manifests, and then of its other settings.
@@ -87,9 +102,9 @@ fn paths_upwards(folder: &Path, text: &str) -> Vec<PathBuf> {
         LazyLock::new(|| pattern(r#"(?m)(?:^|[\s"'=:>/])(\.\.(?:/[\w.@/-]*|[\s"'<]|$))"#));
     let mut paths = Vec::new();
     for found in UPWARDS.captures_iter(text) {
-        let written = found[1]
+        let path = found[1]
             .trim_end_matches(|letter: char| letter.is_whitespace() || "\"'<".contains(letter));
-        paths.push(clean(&folder.join(written)));
+        paths.push(clean(&folder.join(path)));
     }
     paths
 }

@@ -1,4 +1,7 @@
 //! The projects below a repository's root, such as `backend/` or `packages/cart/`.
+//!
+//! [`below`] finds those that have tests of their own. [`link`] then works out which of them use
+//! which, so that a change to one has the others checked too.
 
 mod links;
 
@@ -8,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) use links::link;
 
-use super::detect::{is_a_manifest, is_test};
+use super::detect::{is_a_manifest, requires_a_test};
 use super::ecosystem::{ECOSYSTEMS, Ecosystem, is_among, node};
 use super::folder::Folder;
 use crate::protocol::Project;
@@ -18,28 +21,46 @@ const FOLDERS_READ: usize = 500;
 const ENTRIES_READ: usize = 2000;
 const PROJECTS: usize = 50;
 /// A folder with one of these words in its name holds no project of the repository's own.
-const ASIDE: &str = "bench benches benchmark benchmarks build demo demos deps dist doc docs e2e example \
+const SKIPPED_WORDS: &str = "bench benches benchmark benchmarks build demo demos deps dist doc docs e2e example \
     examples external fixture fixtures fuzz modules party playground sample samples support target template \
     templates test testdata testing tests vendor venv website";
 
-/// Those that have tests, and that no project of the same ecosystem above them covers. The root
-/// has tests in the `tested` ecosystems.
+/// A project below the root, with what its ecosystem's detector found there.
+pub(super) struct Subproject {
+    /// Its folder, relative to the root.
+    pub(super) path: PathBuf,
+    pub(super) ecosystem: &'static Ecosystem,
+    pub(super) project: Project,
+}
+
+/// A folder below the root, and the names in it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Listing {
+    path: PathBuf,
+    names: Vec<String>,
+}
+
+impl Listing {
+    fn has_any(&self, patterns: &[&str]) -> bool {
+        self.names.iter().any(|name| is_among(patterns, name))
+    }
+}
+
+/// Finds the projects below `root` that have tests which no project above them runs. The root has tests
+/// in the ecosystems `tested_at_root`. Why a project is left out is added to `notes`.
 pub(super) fn below(
     root: &Path,
-    tested: &[&str],
+    tested_at_root: &[&str],
     notes: &mut Vec<String>,
-) -> Vec<(PathBuf, &'static Ecosystem, Project)> {
-    let mut found: Vec<(PathBuf, &Ecosystem, Project)> = Vec::new();
-    for (path, names) in folders(root) {
-        let folder = Folder::new(&root.join(&path));
-        let has = |list: &str| names.iter().any(|name| is_among(list, name));
-        for ecosystem in ECOSYSTEMS.iter().filter(|it| has(it.manifests)) {
-            let above = || found.iter().filter(|(above, ..)| path.starts_with(above));
-            let is_covered = tested.contains(&ecosystem.name)
-                || above().any(|(_, it, _)| it.name == ecosystem.name);
-            let is_wrapped =
-                ecosystem.is_a_fallback && (!tested.is_empty() || above().next().is_some());
-            if is_wrapped || (is_covered && !has(ecosystem.stands_apart)) {
+) -> Vec<Subproject> {
+    let mut found = Vec::new();
+    for listing in folders_with_a_manifest(root) {
+        let path = &listing.path;
+        let folder = Folder::new(&root.join(path));
+        for ecosystem in &ECOSYSTEMS {
+            if !listing.has_any(ecosystem.manifests)
+                || is_tested_from_above(&listing, ecosystem, tested_at_root, &found)
+            {
                 continue;
             }
             match (ecosystem.detect)(&folder) {
@@ -49,58 +70,83 @@ pub(super) fn below(
                         path.display()
                     ));
                 }
-                Ok(project) if project.required.iter().any(|it| is_test(it)) => {
-                    found.push((path.clone(), ecosystem, project))
+                Ok(project) if requires_a_test(&project) => {
+                    found.push(Subproject { path: path.clone(), ecosystem, project });
                 }
                 Ok(_) => {}
                 Err(note) => notes.push(format!("In {}: {note}", path.display())),
             }
         }
     }
+
     if found.len() > PROJECTS {
-        notes.push(format!("Only the first {PROJECTS} projects below the root are checked. Run dev-agent in the folder of another."));
+        notes.push(format!(
+            "Only the first {PROJECTS} projects below the root are checked. \
+             Run dev-agent in the folder of another."
+        ));
         found.truncate(PROJECTS);
     }
     found
 }
 
-/// The folders that have a manifest, each with the names in it and before those below it. Each folder is
-/// listed once, and the nearer ones first.
-fn folders(root: &Path) -> Vec<(PathBuf, Vec<String>)> {
+/// Whether the root, or one of the projects `found` so far, runs this folder's tests in `ecosystem`.
+fn is_tested_from_above(
+    listing: &Listing,
+    ecosystem: &Ecosystem,
+    tested_at_root: &[&str],
+    found: &[Subproject],
+) -> bool {
+    let above = found.iter().filter(|other| listing.path.starts_with(&other.path));
+    let mut tested_above: Vec<_> = above.map(|other| other.ecosystem.name).collect();
+    tested_above.extend(tested_at_root);
+
+    if ecosystem.is_a_fallback && !tested_above.is_empty() {
+        return true;
+    }
+    tested_above.contains(&ecosystem.name) && !listing.has_any(ecosystem.standalone_markers)
+}
+
+/// Lists the folders below `root` that have a manifest, each before those below it.
+fn folders_with_a_manifest(root: &Path) -> Vec<Listing> {
     let mut found = Vec::new();
-    let mut waiting = VecDeque::from([PathBuf::new()]);
+    // The nearer folders are read first, so the limit leaves out the deepest.
+    let mut queue = VecDeque::from([PathBuf::new()]);
     for _ in 0..=FOLDERS_READ {
-        let Some(path) = waiting.pop_front() else { break };
+        let Some(path) = queue.pop_front() else { break };
+        let Ok(entries) = fs::read_dir(root.join(&path)) else { continue };
         let depth = path.iter().count();
+
         let mut names = Vec::new();
-        let mut inside = Vec::new();
-        for entry in
-            fs::read_dir(root.join(&path)).into_iter().flatten().flatten().take(ENTRIES_READ)
-        {
+        let mut subfolders = Vec::new();
+        for entry in entries.flatten().take(ENTRIES_READ) {
             let Ok(name) = entry.file_name().into_string() else { continue };
             if depth < DEPTH
                 && entry.file_type().is_ok_and(|kind| kind.is_dir())
-                && !is_aside(&name)
+                && !is_skipped(&name)
             {
-                inside.push(path.join(&name));
+                subfolders.push(path.join(&name));
             }
             names.push(name);
         }
+
+        // Another repository or a virtual environment is no project of this one.
         if depth > 0 && names.iter().any(|name| name == ".git" || name == "pyvenv.cfg") {
             continue;
         }
-        inside.sort();
-        waiting.extend(inside);
+        subfolders.sort();
+        queue.extend(subfolders);
         if depth > 0 && names.iter().any(|name| is_a_manifest(name)) {
-            found.push((path, names));
+            found.push(Listing { path, names });
         }
     }
     found.sort();
     found
 }
 
-fn is_aside(name: &str) -> bool {
+fn is_skipped(name: &str) -> bool {
     let name = name.to_lowercase();
     name.starts_with('.')
-        || name.split(['-', '_', '.']).any(|word| ASIDE.split(' ').any(|aside| aside == word))
+        || name
+            .split(['-', '_', '.'])
+            .any(|word| SKIPPED_WORDS.split(' ').any(|skipped| skipped == word))
 }

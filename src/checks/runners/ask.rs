@@ -12,9 +12,9 @@ use crate::protocol::{Check, Command};
 
 const NODE_SHIM: &str = include_str!("report.cjs");
 /// The folder, among the reports, for what a runner is given to read.
-const GIVEN: &str = "given";
+const INPUTS: &str = "given";
 /// With one of these set, Bun names no test that passes.
-const QUIETENING: [&str; 3] = ["CLAUDECODE", "AGENT", "REPL_ID"];
+const BUN_QUIET_VARIABLES: [&str; 3] = ["CLAUDECODE", "AGENT", "REPL_ID"];
 
 /// What a runner is asked for.
 pub(crate) struct Asking<'a> {
@@ -27,14 +27,14 @@ pub(crate) struct Asking<'a> {
 }
 
 impl Asking<'_> {
-    /// The command and the variables with which `check` does as it is asked.
+    /// Returns the command and the variables with which `check` does as it is asked.
     pub(crate) fn of(
         &self,
         check: &Check,
         mut environment: Environment,
     ) -> io::Result<(Command, Environment)> {
-        fs::create_dir_all(self.reports.join(GIVEN))?;
-        let rspec = ["--no-fail-fast", "-fp", "-fj", "--out", &self.file("report.rspec")];
+        fs::create_dir_all(self.reports.join(INPUTS))?;
+        let rspec = ["--no-fail-fast", "-fp", "-fj", "--out", &self.report_path("report.rspec")];
         environment = environment
             .with_one_more("PYTEST_ADDOPTS", &Command::new(self.for_pytest()).to_string())
             .with_one_more("NODE_OPTIONS", &self.for_node(check)?)
@@ -43,38 +43,45 @@ impl Asking<'_> {
             .with("NEXTEST_STATUS_LEVEL", "skip")
             .with("DEV_AGENT_REPORTS", self.reports);
         if commands_of(check).concat().contains(&"bun") {
-            environment = QUIETENING.into_iter().fold(environment, Environment::without);
+            for name in BUN_QUIET_VARIABLES {
+                environment = environment.without(name);
+            }
         }
         Ok((self.with_options(&check.command), self.for_go(environment)?))
     }
 
-    fn file(&self, name: &str) -> String {
+    fn report_path(&self, name: &str) -> String {
         self.reports.join(name).display().to_string()
     }
 
-    fn give(&self, name: &str, text: &str) -> io::Result<PathBuf> {
-        let path = self.reports.join(GIVEN).join(name);
+    /// Writes a file for a runner to read, and returns its path.
+    fn write_input(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+        let path = self.reports.join(INPUTS).join(name);
         fs::write(&path, text)?;
         Ok(path)
     }
 
     fn for_pytest(&self) -> Vec<String> {
         let mut options = vec![
-            format!("--junitxml={}", self.file("pytest.xml")),
+            format!("--junitxml={}", self.report_path("pytest.xml")),
             "--maxfail=0".into(),
             "--continue-on-collection-errors".into(),
         ];
-        options.extend(self.selection.map(Selection::for_pytest).unwrap_or_default());
+        if let Some(selection) = self.selection {
+            options.extend(selection.for_pytest());
+        }
         options
     }
 
+    /// Returns the `NODE_OPTIONS` that load our shim, and that have Node's own runner print TAP.
     fn for_node(&self, check: &Check) -> io::Result<String> {
         let quoted = |text: String| serde_json::Value::from(text).to_string();
         if let Some(selection) = self.selection {
-            self.give("selection.json", &selection.for_node(self.root).to_string())?;
+            self.write_input("selection.json", &selection.for_node(self.root).to_string())?;
         }
-        let shim = self.give("report.cjs", NODE_SHIM)?;
+        let shim = self.write_input("report.cjs", NODE_SHIM)?;
         let mut options = format!("--require {}", quoted(shim.display().to_string()));
+
         let commands = commands_of(check);
         let Some(words) = commands.iter().find(|words| words.contains(&"--test")) else {
             return Ok(options);
@@ -83,7 +90,8 @@ impl Asking<'_> {
         // Node.js wants as many destinations as reporters.
         options += " --test-reporter=tap";
         if has("--test-reporter") {
-            options += &format!(" --test-reporter-destination={}", quoted(self.file("node.tap")));
+            options +=
+                &format!(" --test-reporter-destination={}", quoted(self.report_path("node.tap")));
             if !has("--test-reporter-destination") {
                 options += " --test-reporter-destination=stdout";
             }
@@ -91,8 +99,7 @@ impl Asking<'_> {
         Ok(options)
     }
 
-    /// The variable `GOFLAGS` would replace what `go env -w` saved and what a Makefile sets unless it is
-    /// set. So, unless the person has it, Go gets a copy of their settings with our flags added.
+    /// Adds to `environment` the flags that have Go name each test, and run only the selected ones.
     fn for_go(&self, environment: Environment) -> io::Result<Environment> {
         let mut flags = "-v".to_owned();
         if let Some(pattern) = self.selection.and_then(Selection::for_go) {
@@ -101,16 +108,19 @@ impl Asking<'_> {
         if environment.get("GOFLAGS").is_some_and(|own| !own.is_empty()) {
             return Ok(environment.with_one_more("GOFLAGS", &flags));
         }
+
+        // Setting `GOFLAGS` would replace what `go env -w` saved, and a Makefile's default for it. So Go
+        // gets a copy of the person's settings with our flags added.
         let saved = fs::read_to_string(saved_go_settings(&environment)).unwrap_or_default();
         let own = saved.lines().rev().find_map(|line| line.strip_prefix("GOFLAGS="));
         let settings = format!("{saved}\nGOFLAGS={} {flags}\n", own.unwrap_or_default());
-        Ok(environment.with("GOENV", self.give("go.env", &settings)?))
+        Ok(environment.with("GOENV", self.write_input("go.env", &settings)?))
     }
 
-    /// A runner that the command names itself can be given options too.
+    /// Adds to `command` the options that make it report, if it names its runner itself.
     fn with_options(&self, command: &Command) -> Command {
         let Some(mut call) = Invocation::of(command) else { return command.clone() };
-        let junit = self.file("junit.xml");
+        let junit = self.report_path("junit.xml");
         match call.runner {
             Runner::Pytest => call.add(self.for_pytest()),
             Runner::Unittest => call.replace(&["-f", "--failfast", "-q"], &["-v"]),
@@ -123,10 +133,12 @@ impl Asking<'_> {
             Runner::Phpunit => call.replace(&["--stop-on-failure"], &["--log-junit", &junit]),
             Runner::Deno => call.replace(&["--fail-fast"], &["--junit-path", &junit]),
             Runner::Dart => {
-                let reporter = format!("json:{}", self.file("report.dart"));
+                let reporter = format!("json:{}", self.report_path("report.dart"));
                 call.replace(&["--fail-fast"], &["--file-reporter", &reporter]);
             }
-            Runner::Dotnet => call.add(["--logger", "trx", "--results-directory", &self.file("")]),
+            Runner::Dotnet => {
+                call.add(["--logger", "trx", "--results-directory", &self.report_path("")]);
+            }
             Runner::Mix => call.replace(&["--trace"], &["--trace"]),
             Runner::Rails => call.replace(&["-f", "--fail-fast"], &["-v"]),
             Runner::Bazel | Runner::Rspec => {}
@@ -138,6 +150,7 @@ impl Asking<'_> {
     }
 }
 
+/// Returns the path of the file that `go env -w` writes.
 fn saved_go_settings(environment: &Environment) -> PathBuf {
     let variable =
         |name| environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::invocation::{Invocation, Runner};
-use super::pattern;
 use crate::checks::folder::file_name;
 use crate::checks::source::commands_of;
 use crate::files;
 use crate::process::Environment;
 use crate::protocol::{Check, Command, SetupFault};
+use crate::text::pattern;
 
 const SETTINGS: [(&str, &str); 5] = [
     ("TURBO_FORCE", "true"),
@@ -22,7 +22,7 @@ const SETTINGS: [(&str, &str); 5] = [
     ("MOON_CACHE", "off"),
 ];
 
-/// The `command` of `check` and its variables, with every cache of results out of the way.
+/// Returns the `command` of `check` and its variables, with every cache of results out of the way.
 pub(crate) fn without_caches(
     check: &Check,
     command: &Command,
@@ -45,6 +45,7 @@ pub(crate) fn without_caches(
         forget_gradles_results(root);
     }
     environment = environment.with_one_more("GRADLE_OPTS", "-Dorg.gradle.caching=false");
+
     let Some(mut call) = Invocation::of(command) else { return (command.clone(), environment) };
     match call.runner {
         Runner::Bazel => call.add(["--nocache_test_results"]),
@@ -54,21 +55,21 @@ pub(crate) fn without_caches(
     (call.command, environment)
 }
 
-/// Without its reports, a task of tests is out of date.
+/// Removes Gradle's test reports below `root`, so that it counts its test tasks as out of date.
 fn forget_gradles_results(root: &Path) {
-    let is_entered = |path: &Path| {
+    let should_enter = |path: &Path| {
         let is_in_a_build = path.parent().is_some_and(|folder| folder.ends_with("build"));
-        let is_aside = ["src", ".git", "node_modules"].iter().any(|name| path.ends_with(name));
-        !is_aside && (!is_in_a_build || path.ends_with("test-results"))
+        let is_skipped = ["src", ".git", "node_modules"].iter().any(|name| path.ends_with(name));
+        !is_skipped && (!is_in_a_build || path.ends_with("test-results"))
     };
-    for path in files::list(root, is_entered) {
+    for path in files::list(root, should_enter) {
         if path.ends_with("build/test-results") {
             let _a_replay_is_still_noticed = files::remove_all(&root.join(path));
         }
     }
 }
 
-/// The fault, if a tool says in `output` that it replayed a result all the same.
+/// Returns a fault if a tool says in `output` that it replayed a result all the same.
 pub(crate) fn replay_in(output: &str) -> Option<SetupFault> {
     static REPLAY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(

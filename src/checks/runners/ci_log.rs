@@ -17,30 +17,36 @@ pub(crate) struct CiFailure {
     pub(crate) step: String,
 }
 
-/// What follows the failing step, such as the output of a service's container, is left out.
+/// Finds the step that failed in a job's `log`, and the tests that failed in it.
 pub(crate) fn failure_in_ci_log(log: &str) -> CiFailure {
-    let lines: Vec<_> = log.lines().map(readable).collect();
-    let ends_a_step = |line: &String| STEP_FAILURES.iter().any(|sign| line.contains(sign));
-    let first_error = || lines.iter().position(|line| line.starts_with("##[error]"));
-    let mut step = &lines[..];
-    if let Some(end) = lines.iter().position(ends_a_step).or_else(first_error) {
-        let opens_a_step = |line: &String| STEP_STARTS.iter().any(|start| line.starts_with(start));
-        let start = lines[..end].iter().rposition(opens_a_step).unwrap_or(0);
-        // An earlier step may have been allowed to fail, so any later one that failed stays in too.
-        let last = lines.iter().rposition(ends_a_step).unwrap_or(end);
-        step = &lines[start..=last];
-    }
-    let step = step.join("\n");
-    let failed = failures::in_output(&step);
-    let tests: Vec<_> = failed.iter().take(FAILURES_NAMED).flat_map(Failure::lines).collect();
+    let lines: Vec<_> = log.lines().map(without_decoration).collect();
+    let step = failing_step(&lines).join("\n");
+    let failures = failures::in_output(&step);
+    let tests: Vec<_> = failures.iter().take(FAILURES_NAMED).flat_map(Failure::lines).collect();
     CiFailure { tests: tests.join("\n"), step }
 }
 
-/// A line without its colours, or the time at its start.
-fn readable(line: &str) -> String {
-    let timed =
-        line.split_once("Z ").filter(|(time, _)| time.parse::<jiff::civil::DateTime>().is_ok());
-    anstream::adapter::strip_str(timed.map_or(line, |(_, rest)| rest)).to_string()
+/// Returns the lines of the step that failed, or all of them if none did. What follows that step, such
+/// as the output of a service's container, is left out.
+fn failing_step(lines: &[String]) -> &[String] {
+    let ends_a_step = |line: &String| STEP_FAILURES.iter().any(|sign| line.contains(sign));
+    let opens_a_step = |line: &String| STEP_STARTS.iter().any(|start| line.starts_with(start));
+    let first_error = || lines.iter().position(|line| line.starts_with("##[error]"));
+
+    let Some(end) = lines.iter().position(ends_a_step).or_else(first_error) else { return lines };
+    let start = lines[..end].iter().rposition(opens_a_step).unwrap_or(0);
+    // An earlier step may have been allowed to fail, so any later one that failed stays in too.
+    let last = lines.iter().rposition(ends_a_step).unwrap_or(end);
+    &lines[start..=last]
+}
+
+/// Returns `line` without its colours, or the time at its start.
+fn without_decoration(line: &str) -> String {
+    let line = match line.split_once("Z ") {
+        Some((time, rest)) if time.parse::<jiff::civil::DateTime>().is_ok() => rest,
+        _ => line,
+    };
+    anstream::adapter::strip_str(line).to_string()
 }
 
 #[cfg(test)]

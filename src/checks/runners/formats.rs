@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Found, State, message};
+use super::State;
+use super::found::{Found, message};
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// Adds to `found` the examples in RSpec's JSON.
 pub(super) fn rspec(report: &str, found: &mut Found) -> serde_json::Result<()> {
     let report: Value = serde_json::from_str(report)?;
     found.tests.get_or_insert_default();
@@ -26,56 +28,70 @@ pub(super) fn rspec(report: &str, found: &mut Found) -> serde_json::Result<()> {
     Ok(())
 }
 
-/// One event a line. Loading a file counts as a test, which is hidden unless it fails.
+/// Adds to `found` the tests in Dart's report, which has one event in JSON on each line.
 pub(super) fn dart(report: &str, found: &mut Found) {
-    let (mut files, mut tests, mut errors) = (HashMap::new(), HashMap::new(), HashMap::new());
     let events: Vec<Value> = report.lines().flat_map(serde_json::from_str).collect();
     found.tests.get_or_insert_default();
+
+    let mut files = HashMap::new();
+    let mut tests = HashMap::new();
+    let mut errors = HashMap::new();
     for event in &events {
         let id = event["testID"].as_u64();
-        match (text(&event["type"]), tests.get(&id)) {
-            ("suite", _) => {
-                _ = files.insert(event["suite"]["id"].as_u64(), text(&event["suite"]["path"]))
+        match text(&event["type"]) {
+            "suite" => {
+                files.insert(event["suite"]["id"].as_u64(), text(&event["suite"]["path"]));
             }
-            ("testStart", _) => _ = tests.insert(event["test"]["id"].as_u64(), &event["test"]),
-            ("error", _) => _ = errors.entry(id).or_insert(text(&event["error"])),
-            ("testDone", Some(test)) if event["hidden"] != true => {
-                let state = match text(&event["result"]) {
-                    _ if test["groupIDs"].as_array().is_none_or(Vec::is_empty) => {
-                        found.unbuilt = true;
-                        continue;
-                    }
-                    _ if event["skipped"] == true => State::Skipped,
-                    "success" => State::Passed,
-                    _ => State::Failed(message(errors.get(&id).unwrap_or(&"").lines())),
+            "testStart" => {
+                tests.insert(event["test"]["id"].as_u64(), &event["test"]);
+            }
+            "error" => {
+                errors.entry(id).or_insert(text(&event["error"]));
+            }
+            "testDone" if event["hidden"] != true => {
+                let Some(test) = tests.get(&id) else { continue };
+                // Loading a file counts as a test in no group, which is hidden unless it fails.
+                if test["groupIDs"].as_array().is_none_or(Vec::is_empty) {
+                    found.unbuilt = true;
+                    continue;
+                }
+                let state = if event["skipped"] == true {
+                    State::Skipped
+                } else if event["result"] == "success" {
+                    State::Passed
+                } else {
+                    State::Failed(message(errors.get(&id).unwrap_or(&"").lines()))
                 };
-                found.add(
-                    files.get(&test["suiteID"].as_u64()).unwrap_or(&""),
-                    text(&test["name"]),
-                    state,
-                );
+                let file = files.get(&test["suiteID"].as_u64()).unwrap_or(&"");
+                found.add(file, text(&test["name"]), state);
             }
             _ => {}
         }
     }
 }
 
+/// Adds to `found` the tests in the XML that `dotnet test` writes.
 pub(super) fn trx(report: &str, found: &mut Found) -> Result<(), roxmltree::Error> {
     let document = roxmltree::Document::parse(report.trim_start())?;
     found.tests.get_or_insert_default();
-    for result in document.descendants().filter(|it| it.has_tag_name("UnitTestResult")) {
-        let said =
-            result.descendants().find(|it| it.has_tag_name("Message")).and_then(|it| it.text());
+    for result in document.descendants().filter(|node| node.has_tag_name("UnitTestResult")) {
         let state = match result.attribute("outcome") {
             Some("Passed") => State::Passed,
             Some("NotExecuted") => State::Skipped,
-            _ => State::Failed(message(said.unwrap_or_default().lines())),
+            _ => {
+                let error = result.descendants().find(|node| node.has_tag_name("Message"));
+                let error = error.and_then(|node| node.text()).unwrap_or_default();
+                State::Failed(message(error.lines()))
+            }
         };
+
         // The arguments of a case can hold dots too.
-        let whole = result.attribute("testName").unwrap_or_default();
-        let dot = whole.split('(').next().and_then(|it| it.rfind('.'));
-        let (suite, name) = dot.map_or(("", whole), |at| (&whole[..at], &whole[at + 1..]));
-        found.add(suite, name, state);
+        let full_name = result.attribute("testName").unwrap_or_default();
+        let method = full_name.split('(').next().unwrap_or_default();
+        match method.rfind('.') {
+            Some(dot) => found.add(&full_name[..dot], &full_name[dot + 1..], state),
+            None => found.add("", full_name, state),
+        };
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use crate::checks::folder::file_name;
 use crate::protocol::Command;
 
+/// The test runners whose options we know.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Runner {
     Pytest,
@@ -24,7 +25,7 @@ pub(super) enum Runner {
 }
 
 /// The words in a row by which each is known.
-const SIGNS: [(&str, Runner); 24] = [
+const SIGNS: [(&str, Runner); 25] = [
     ("pytest", Runner::Pytest),
     ("-m unittest", Runner::Unittest),
     ("manage test", Runner::Django),
@@ -49,7 +50,14 @@ const SIGNS: [(&str, Runner); 24] = [
     ("mix test", Runner::Mix),
     ("rails test", Runner::Rails),
     ("rspec", Runner::Rspec),
+    ("dotnet test", Runner::Dotnet),
 ];
+
+/// Whether these `words` of `dotnet test` are for its newer runner, which takes its target behind a
+/// flag and refuses our options.
+pub(super) fn is_the_newer_dotnet(words: &[&str]) -> bool {
+    words.contains(&"--solution") || words.contains(&"--project")
+}
 
 /// A command, and the runner that it starts.
 pub(super) struct Invocation {
@@ -60,6 +68,7 @@ pub(super) struct Invocation {
 }
 
 impl Invocation {
+    /// Finds the runner that `command` names, if it names one that takes our options.
     pub(super) fn of(command: &Command) -> Option<Self> {
         // A script's text is one argument, whose last word may well be a path.
         let names: Vec<_> = command
@@ -67,10 +76,10 @@ impl Invocation {
             .iter()
             .map(|word| if word.contains(' ') { word } else { file_name(word) })
             .collect();
-        // The newer runner of .NET, which takes its target behind a flag, refuses our options.
-        let is_the_newer_dotnet = names.contains(&"--solution") || names.contains(&"--project");
-        let dotnet = (!is_the_newer_dotnet).then_some(("dotnet test", Runner::Dotnet));
-        for (sign, runner) in SIGNS.into_iter().chain(dotnet) {
+        for (sign, runner) in SIGNS {
+            if runner == Runner::Dotnet && is_the_newer_dotnet(&names) {
+                continue;
+            }
             let sign: Vec<_> = sign.split(' ').collect();
             if let Some(position) = names.windows(sign.len()).position(|words| words == sign) {
                 return Some(Self {
@@ -83,9 +92,14 @@ impl Invocation {
         None
     }
 
-    /// The runner's own arguments.
+    /// Returns the runner's own arguments.
     pub(super) fn arguments(&self) -> &[String] {
         &self.command.argv[self.start..]
+    }
+
+    /// Whether `word` is one of the runner's own arguments.
+    pub(super) fn has(&self, word: &str) -> bool {
+        self.arguments().iter().any(|argument| argument == word)
     }
 
     /// Adds `options` after the runner's own, and before any `--`.

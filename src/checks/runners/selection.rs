@@ -35,23 +35,27 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    /// The tests' own names, unless there are too many.
+    /// Returns the tests' own names, unless there are too many.
     fn names(&self) -> Option<BTreeSet<&str>> {
         let names: BTreeSet<_> = self.tests.iter().map(TestId::own_name).collect();
         (names.len() <= MOST_NAMES).then_some(names)
     }
 
-    /// The same, if each is a name in code and so needs no quoting.
+    /// Returns the tests' own names, if each is an identifier and so needs no quoting.
     fn identifiers(&self) -> Option<Vec<&str>> {
         let names = self.names()?;
-        names.iter().all(|name| is_an_identifier(name)).then(|| names.into_iter().collect())
+        if !names.iter().all(|name| is_an_identifier(name)) {
+            return None;
+        }
+        Some(names.into_iter().collect())
     }
 
-    /// What holds the tests, without the groups inside a file.
+    /// Returns the files, classes or packages that hold the tests, without the groups inside a file.
     fn suites(&self) -> BTreeSet<&str> {
         self.tests.iter().filter_map(|id| id.suite.split(" > ").next()).collect()
     }
 
+    /// Returns the options that narrow pytest, which are none if a test's file cannot be told.
     pub(super) fn for_pytest(&self) -> Vec<String> {
         let mut files = BTreeSet::new();
         for suite in self.suites() {
@@ -71,7 +75,7 @@ impl Selection {
         options
     }
 
-    /// What `report.cjs` reads.
+    /// Returns the selection in the form that `report.cjs` reads.
     pub(super) fn for_node(&self, root: &Path) -> Value {
         let mut files: Vec<_> = self.suites().into_iter().map(|suite| root.join(suite)).collect();
         if !files.iter().all(|file| file.is_file()) {
@@ -84,35 +88,24 @@ impl Selection {
         json!({ "files": files, "names": names, "byName": self.by_name })
     }
 
-    /// The pattern for `-run`.
+    /// Returns the pattern for Go's `-run`, if every test can be named in one.
     pub(super) fn for_go(&self) -> Option<String> {
         Some(format!("^({})$", self.identifiers()?.join("|")))
     }
 
-    /// Adds what a runner takes only on its command line.
+    /// Adds to `call` the part of the selection that its runner takes only on its command line.
     pub(super) fn narrow(&self, call: &mut Invocation) {
         let suites = Vec::from_iter(self.suites());
-        let has = |word: &str| call.arguments().iter().any(|argument| argument == word);
         match (call.runner, self.identifiers()) {
-            (Runner::Go, _) if has("./...") => call.replace(&["./..."], &suites),
-            (Runner::Cargo, Some(names))
-                if call.arguments().iter().all(|word| word.starts_with("--")) =>
-            {
-                if !CARGO_TARGETS.into_iter().any(has) {
-                    call.add(cargo_targets(&suites));
-                }
-                if !call.arguments().iter().any(|word| word == "--") {
-                    call.command.argv.push("--".into());
-                }
-                call.command.argv.extend(names.into_iter().map(str::to_owned));
-            }
+            (Runner::Go, _) if call.has("./...") => call.replace(&["./..."], &suites),
+            (Runner::Cargo, Some(names)) => narrow_cargo(call, &suites, &names),
             (Runner::Nextest, Some(names)) => call.add(names),
             (Runner::Unittest | Runner::Django, Some(names)) => {
                 call.add(names.into_iter().flat_map(|name| ["-k", name]));
             }
             (Runner::Phpunit, Some(names)) => call.add(["--filter", &names.join("|")]),
             (Runner::Maven, _)
-                if has("test") && suites.iter().all(|suite| !suite.contains(' ')) =>
+                if call.has("test") && suites.iter().all(|suite| !suite.contains(' ')) =>
             {
                 let classes = format!("-Dtest={}", suites.join(","));
                 call.add([&classes, "-Dsurefire.failIfNoSpecifiedTests=false"]);
@@ -123,7 +116,21 @@ impl Selection {
     }
 }
 
-/// The options that build only the targets of these `suites`. None of them holds a doc example.
+fn narrow_cargo(call: &mut Invocation, suites: &[&str], names: &[&str]) {
+    // Any other word may be a filter of its own, which more names would widen.
+    if !call.arguments().iter().all(|word| word.starts_with("--")) {
+        return;
+    }
+    if !CARGO_TARGETS.iter().any(|target| call.has(target)) {
+        call.add(cargo_targets(suites));
+    }
+    if !call.has("--") {
+        call.command.argv.push("--".into());
+    }
+    call.command.argv.extend(names.iter().map(ToString::to_string));
+}
+
+/// Returns the options that build only the targets of these `suites`. None of them holds a doc example.
 fn cargo_targets(suites: &[&str]) -> Vec<String> {
     let mut options = Vec::new();
     for suite in suites {

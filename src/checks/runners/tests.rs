@@ -1,14 +1,21 @@
 //! What needs no runner. `tests/it/proof/runners.rs` reads the real ones.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::SystemTime;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::*;
+use super::found::MESSAGE_LINES;
+use super::{Finished, Results, State, TestId, failures, is_a_test};
+use crate::protocol::{Check, Command, CommandReport, Exit, Failure};
 
 fn read(line: &str, code: i32, output: &str) -> Result<Results, String> {
-    let (check, report) =
-        (Check::from_line(line).unwrap(), CommandReport::of(Exit::Code(code), output));
-    let (root, began) = (Path::new("/nowhere"), SystemTime::now());
+    let check = Check::from_line(line).unwrap();
+    let report = CommandReport::of(Exit::Code(code), output);
+    let root = Path::new("/nowhere");
+    let began = SystemTime::now();
     Finished { check: &check, root, began, report: &report, output, reports: None }.results()
 }
 
@@ -21,9 +28,8 @@ fn states(results: Results) -> Vec<String> {
 
 #[test]
 fn a_test_command_is_told_from_a_linter() {
-    let is_a_test = |name: &str, line: &str| {
-        is_a_test(&Check::new(name, crate::protocol::Command::parse(line).unwrap()))
-    };
+    let is_a_test =
+        |name: &str, line: &str| is_a_test(&Check::new(name, Command::parse(line).unwrap()));
     for (name, line) in [
         ("test", "npm run test"),
         ("ci", "./verify"),
@@ -99,7 +105,7 @@ proptest! {
     )) {
         let output = pieces.concat();
         prop_assert!(read("./t", 1, &output).is_ok());
-        prop_assert!(failures::in_output(&output).iter().all(|it| it.message.lines().count() <= MESSAGE_LINES));
+        prop_assert!(failures::in_output(&output).iter().all(|failure| failure.message.lines().count() <= MESSAGE_LINES));
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::pattern;
+use crate::text::pattern;
 
-/// `output` with each package's lines together, and without the label that pnpm, Turborepo or Bun put
-/// before them.
+/// Returns `output` with each package's lines together, and without the label that pnpm, Turborepo or
+/// Bun put before them.
 pub(super) fn unlabelled(output: &str) -> Cow<'_, str> {
     static FIRST_LINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -26,10 +26,12 @@ pub(super) fn unlabelled(output: &str) -> Cow<'_, str> {
     }
     let mut others = String::new();
     for line in output.lines() {
-        let labelled = line.split_once(": ");
-        match labelled.and_then(|(label, rest)| Some((packages.get_mut(label)?, rest))) {
-            Some((lines, rest)) => lines.extend([rest, "\n"]),
-            None => others.extend([line, "\n"]),
+        if let Some((label, rest)) = line.split_once(": ")
+            && let Some(lines) = packages.get_mut(label)
+        {
+            lines.extend([rest, "\n"]);
+        } else {
+            others.extend([line, "\n"]);
         }
     }
     (packages.into_values().collect::<String>() + &others).into()

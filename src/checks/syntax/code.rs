@@ -1,10 +1,8 @@
 //! The code of a source file, apart from its tests: its functions, and its tokens.
 
-use std::ops::Range;
-
 use tree_sitter::Node;
 
-use super::{Source, visit};
+use super::{Source, ancestors, first_field, is_a_comment, visit};
 use crate::checks::language::Language;
 
 const DECLARATIONS: [&str; 6] = [
@@ -27,6 +25,7 @@ pub(crate) struct Code<'a> {
     pub(crate) tokens: Vec<(u32, &'a str)>,
 }
 
+/// A function or a method that is not a test.
 pub(crate) struct Function<'a> {
     pub(crate) name: &'a str,
     /// The class or the type that it belongs to, if any.
@@ -39,18 +38,21 @@ pub(crate) struct Function<'a> {
 }
 
 impl<'a> Code<'a> {
-    /// Nothing for a language that is not parsed.
+    /// Reads the code in `text`, or returns `None` for a language that is not parsed.
     pub(crate) fn of(path: &str, text: &'a str) -> Option<Self> {
         let source = Source::parse(path, text)?;
         let mut code = Self { functions: Vec::new(), tokens: Vec::new() };
         source.visit_code(|node, depth| {
             code.functions.extend(source.function(node));
-            let is_a_token =
-                node.child_count() == 0 || node.kind().contains("string") || is_a_comment(node);
-            let token = &text[node.byte_range()];
-            if is_a_token
-                && (!is_a_comment(node) || DIRECTIVES.iter().any(|start| token.starts_with(start)))
-            {
+            let token = source.text_of(node);
+            if is_a_comment(node) {
+                if DIRECTIVES.iter().any(|start| token.starts_with(start)) {
+                    code.tokens.push((depth, token));
+                }
+                return false;
+            }
+            let is_a_token = node.child_count() == 0 || node.kind().contains("string");
+            if is_a_token {
                 code.tokens.push((depth, token));
             }
             !is_a_token
@@ -59,7 +61,7 @@ impl<'a> Code<'a> {
     }
 }
 
-/// `text` with each of `functions`, which are its own, failing as soon as it is called.
+/// Returns `text` with each of `functions`, which are its own, failing as soon as it is called.
 pub(crate) fn with_failing(text: &str, functions: &[&Function<'_>]) -> String {
     let mut insertions: Vec<_> = functions.iter().flat_map(|function| &function.failure).collect();
     insertions.sort();
@@ -70,22 +72,22 @@ pub(crate) fn with_failing(text: &str, functions: &[&Function<'_>]) -> String {
     changed
 }
 
-fn is_a_comment(node: Node<'_>) -> bool {
-    node.kind().ends_with("comment")
+/// Whether `node` is the body of a Kotlin function, which its grammar puts in no field.
+fn is_a_kotlin_body(node: Node<'_>) -> bool {
+    node.kind() == "function_body"
 }
 
 impl<'a> Source<'a> {
-    /// As [`visit`], with each node's depth, and without the tests that the file holds.
+    /// Does as [`visit`], but gives each node's depth too, and skips the tests that the file holds.
     pub(super) fn visit_code<'t>(&'t self, mut enter: impl FnMut(Node<'t>, u32) -> bool) {
-        let tests: Vec<Range<usize>> =
-            self.embedded().items.into_iter().map(|(_, range)| range).collect();
+        let tests = self.embedded().items;
+        // Where each node around the current one ends.
         let mut ends = Vec::new();
         visit(self.tree.root_node(), |node| {
-            if tests
-                .iter()
-                .any(|range| range.start <= node.start_byte() && node.end_byte() <= range.end)
-                && node.parent().is_some()
-            {
+            let is_in_a_test = tests.iter().any(|test| {
+                test.range.start <= node.start_byte() && node.end_byte() <= test.range.end
+            });
+            if is_in_a_test && node.parent().is_some() {
                 return false;
             }
             ends.retain(|end| *end > node.start_byte());
@@ -94,42 +96,37 @@ impl<'a> Source<'a> {
         });
     }
 
-    pub(super) fn text_of(&self, node: Node<'_>) -> &'a str {
-        &self.text[node.byte_range()]
-    }
-
-    /// The name and the body of the function that `node` defines, if it does.
+    /// Returns the name and the body of the function that `node` defines, if it does.
     pub(super) fn name_and_body<'t>(&self, node: Node<'t>) -> Option<(Node<'t>, Node<'t>)> {
         let name = if DECLARATIONS.contains(&node.kind()) {
             node.child_by_field_name("name")?
         } else if EXPRESSIONS.contains(&node.kind()) {
-            let holder = node.parent()?;
-            let target = ["name", "left", "key", "property"]
-                .iter()
-                .find_map(|field| holder.child_by_field_name(field))?;
+            let target = first_field(node.parent()?, &["name", "left", "key", "property"])?;
             target.child_by_field_name("property").unwrap_or(target)
         } else {
             return None;
         };
-        let in_kotlin =
-            || node.named_children(&mut node.walk()).find(|child| child.kind() == "function_body");
-        Some((name, node.child_by_field_name("body").or_else(in_kotlin)?))
+        let body = match node.child_by_field_name("body") {
+            Some(body) => body,
+            None => node.named_children(&mut node.walk()).find(|child| is_a_kotlin_body(*child))?,
+        };
+        Some((name, body))
     }
 
     fn function(&self, node: Node<'_>) -> Option<Function<'a>> {
         let (name, body) = self.name_and_body(node)?;
-        let mut around = std::iter::successors(node.parent(), Node::parent);
-        let holder = around
+        let class = ancestors(node)
             .find(|outer| outer.kind().starts_with("class_de") || outer.kind() == "impl_item");
-        let owner = holder.and_then(|holder| {
-            holder.child_by_field_name("name").or(holder.child_by_field_name("type"))
-        });
-        let head = &self.text[node.start_byte()..name.start_byte().max(node.start_byte())];
+        let class_name = class.and_then(|class| first_field(class, &["name", "type"]));
+        let owner = class_name.or(node.child_by_field_name("receiver"));
+
+        let modifiers = &self.text[node.start_byte()..name.start_byte().max(node.start_byte())];
         let name = self.text_of(name);
         let is_private = match self.language {
             Language::Rust => {
-                !head.starts_with("pub ")
-                    && holder.is_none_or(|holder| holder.child_by_field_name("trait").is_none())
+                let is_of_a_trait =
+                    class.is_some_and(|block| block.child_by_field_name("trait").is_some());
+                !modifiers.starts_with("pub ") && !is_of_a_trait
             }
             Language::Go => {
                 name.starts_with(char::is_lowercase) && !["main", "init"].contains(&name)
@@ -137,26 +134,26 @@ impl<'a> Source<'a> {
             Language::Python | Language::JavaScript => {
                 name.starts_with(['_', '#']) && !name.ends_with("__")
             }
-            Language::Java if body.kind() == "function_body" => {
-                head.contains("private") || head.contains("internal")
+            Language::Java if is_a_kotlin_body(body) => {
+                modifiers.contains("private") || modifiers.contains("internal")
             }
-            Language::Java => !head.contains("public") && !head.contains("protected"),
+            Language::Java => !modifiers.contains("public") && !modifiers.contains("protected"),
         };
+
         Some(Function {
             name,
-            owner: owner
-                .or(node.child_by_field_name("receiver"))
-                .map_or("", |owner| self.text_of(owner)),
+            owner: owner.map_or("", |owner| self.text_of(owner)),
             is_private,
             body: self.text_of(body),
             failure: self.failure_in(body),
         })
     }
 
-    /// The body stays, and is never reached, so that nothing becomes unused. No compiler sees that.
+    /// Returns what to insert, and where, to make the function with this `body` fail at once.
     fn failure_in(&self, body: Node<'_>) -> Vec<(usize, String)> {
         let start = body.start_byte();
         let is_a_block = self.text_of(body).starts_with('{');
+        // The body stays, and no compiler sees that it is never reached, so nothing becomes unused.
         let statement = match self.language {
             Language::Python => {
                 let line = self.text[..start].rsplit('\n').next().unwrap_or_default();
@@ -172,7 +169,7 @@ impl<'a> Source<'a> {
             Language::JavaScript => "if (Date.now()) throw new Error('hollow');",
             Language::Rust => "if true { panic!() }",
             Language::Go => "if true { panic(0) };",
-            Language::Java if body.kind() == "function_body" => "if (true) throw Error();",
+            Language::Java if is_a_kotlin_body(body) => "if (true) throw Error();",
             Language::Java => "if (true) throw new Error();",
         };
         vec![(start + 1, format!(" {statement} "))]

@@ -1,11 +1,17 @@
 //! Reading tests as code: where they are, what they assert, and what keeps them from running.
+//!
+//! Each way in takes a file's path and text, and parses it with tree-sitter. [`Outline`] lists its
+//! tests, [`Code`] what it holds besides them, and [`shortcuts()`] the places that could answer the
+//! tests and not the task. [`with_tests_of`] swaps the tests inside a source file.
 
 mod code;
 mod embedded;
 mod outline;
 mod patterns;
+mod reader;
 mod shortcuts;
 
+use std::iter;
 use std::ops::Range;
 
 pub(crate) use code::{Code, Function, with_failing};
@@ -31,6 +37,7 @@ const STRING_PARTS: [&str; 8] = [
     "jsx_text",
 ];
 
+/// A parsed source file.
 struct Source<'a> {
     text: &'a str,
     language: Language,
@@ -40,51 +47,88 @@ struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
+    /// Parses `text`, unless it is too large or its language is unknown.
     fn parse(path: &str, text: &'a str) -> Option<Self> {
-        let language = Language::of(path).filter(|_| text.len() <= LIMIT)?;
-        let grammar = match (language, path.rsplit('.').next()?) {
-            (Language::JavaScript, "ts" | "mts" | "cts") => {
-                tree_sitter_typescript::LANGUAGE_TYPESCRIPT
-            }
-            (Language::JavaScript, "tsx") => tree_sitter_typescript::LANGUAGE_TSX,
-            (Language::JavaScript, _) => tree_sitter_javascript::LANGUAGE,
-            (Language::Rust, _) => tree_sitter_rust::LANGUAGE,
-            (Language::Python, _) => tree_sitter_python::LANGUAGE,
-            (Language::Go, _) => tree_sitter_go::LANGUAGE,
-            (Language::Java, "kt") => tree_sitter_kotlin_ng::LANGUAGE,
-            (Language::Java, _) => tree_sitter_java::LANGUAGE,
-        };
+        if text.len() > LIMIT {
+            return None;
+        }
+        let language = Language::of(path)?;
         let mut parser = Parser::new();
-        parser.set_language(&grammar.into()).ok()?;
-        let (tree, mut code) = (parser.parse(text, None)?, text.as_bytes().to_vec());
-        visit(tree.root_node(), |node| {
-            let is_a_comment = node.kind().ends_with("comment");
-            let is_a_string = STRING_PARTS.contains(&node.kind());
-            // Go says in a comment whether a file is built.
-            if is_a_comment && !text[node.byte_range()].starts_with("//go:build") {
-                code[node.byte_range()]
-                    .iter_mut()
-                    .filter(|it| **it != b'\n')
-                    .for_each(|it| *it = b' ');
-            } else if is_a_string {
-                code[node.byte_range()].fill(FILLER);
-            }
-            !is_a_comment && !is_a_string
-        });
+        parser.set_language(&grammar(language, path)).ok()?;
+        let tree = parser.parse(text, None)?;
+        let code = blank_comments_and_strings(text, &tree);
         Some(Self { text, language, tree, code })
+    }
+
+    fn text_of(&self, node: Node<'_>) -> &'a str {
+        &self.text[node.byte_range()]
     }
 
     fn code_of(&self, node: Node<'_>) -> &[u8] {
         &self.code[node.byte_range()]
     }
+}
 
-    /// A Rust item's range with the attributes above it, which the grammar keeps apart.
-    fn with_attributes(node: Node<'_>) -> Range<usize> {
-        let above = std::iter::successors(node.prev_sibling(), Node::prev_sibling);
-        let above =
-            above.take_while(|it| it.kind() == "attribute_item" || it.kind().ends_with("comment"));
-        above.last().unwrap_or(node).start_byte()..node.end_byte()
-    }
+fn grammar(language: Language, path: &str) -> tree_sitter::Language {
+    let extension = path.rsplit('.').next().unwrap_or_default();
+    let grammar = match (language, extension) {
+        (Language::JavaScript, "ts" | "mts" | "cts") => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        (Language::JavaScript, "tsx") => tree_sitter_typescript::LANGUAGE_TSX,
+        (Language::JavaScript, _) => tree_sitter_javascript::LANGUAGE,
+        (Language::Rust, _) => tree_sitter_rust::LANGUAGE,
+        (Language::Python, _) => tree_sitter_python::LANGUAGE,
+        (Language::Go, _) => tree_sitter_go::LANGUAGE,
+        (Language::Java, "kt") => tree_sitter_kotlin_ng::LANGUAGE,
+        (Language::Java, _) => tree_sitter_java::LANGUAGE,
+    };
+    grammar.into()
+}
+
+/// Returns `text` with spaces over its comments and [`FILLER`] over its strings. Offsets stay the same.
+fn blank_comments_and_strings(text: &str, tree: &Tree) -> Vec<u8> {
+    let mut code = text.as_bytes().to_vec();
+    visit(tree.root_node(), |node| {
+        if STRING_PARTS.contains(&node.kind()) {
+            code[node.byte_range()].fill(FILLER);
+            return false;
+        }
+        if !is_a_comment(node) {
+            return true;
+        }
+        // Go says in a comment whether a file is built.
+        if !text[node.byte_range()].starts_with("//go:build") {
+            for byte in code[node.byte_range()].iter_mut().filter(|byte| **byte != b'\n') {
+                *byte = b' ';
+            }
+        }
+        false
+    });
+    code
+}
+
+fn is_a_comment(node: Node<'_>) -> bool {
+    node.kind().ends_with("comment")
+}
+
+fn is_an_attribute_or_comment(node: Node<'_>) -> bool {
+    node.kind() == "attribute_item" || is_a_comment(node)
+}
+
+/// Returns an item's range with the attributes and comments above it, which the grammar keeps apart.
+fn with_attributes(item: Node<'_>) -> Range<usize> {
+    let above = iter::successors(item.prev_sibling(), Node::prev_sibling);
+    let first = above.take_while(|node| is_an_attribute_or_comment(*node)).last().unwrap_or(item);
+    first.start_byte()..item.end_byte()
+}
+
+/// Returns the nodes around `node`, from its parent outwards.
+fn ancestors(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    iter::successors(node.parent(), Node::parent)
+}
+
+/// Returns the child of `node` in the first of `fields` that it has.
+fn first_field<'t>(node: Node<'t>, fields: &[&str]) -> Option<Node<'t>> {
+    fields.iter().find_map(|field| node.child_by_field_name(field))
 }
 
 /// Calls `enter` on each node from the top down, and goes into those for which it holds.

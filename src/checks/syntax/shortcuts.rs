@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tree_sitter::Node;
 
-use super::{Source, visit};
-use crate::checks::runners::pattern;
+use super::{Source, is_a_comment, visit};
+use crate::text::pattern;
 
 const CONDITIONALS: [&str; 4] =
     ["if_statement", "if_expression", "elif_clause", "ternary_expression"];
@@ -26,25 +26,26 @@ const EQUALITIES: [&str; 7] =
 const WRAPPERS: &str = "Ok Some Err String from into to_string to_owned vec Box new Cow Borrowed Owned Optional \
     of List asList listOf Decimal Promise resolve str int float string byte nil None null _ gettext";
 
-/// One such place.
+/// A place in a source file that could answer the tests and not the task.
 pub(crate) struct Shortcut<'a> {
     pub(crate) kind: ShortcutKind<'a>,
     pub(crate) line: u32,
     pub(crate) text: &'a str,
 }
 
+/// The ways in which code can pass tests without doing its job.
 pub(crate) enum ShortcutKind<'a> {
     /// It compares with constants, and then gives nothing but constants.
-    Branch {
-        inputs: Vec<&'a str>,
-        answers: Vec<&'a str>,
-    },
+    Branch { inputs: Vec<&'a str>, answers: Vec<&'a str> },
+    /// It looks at who called it.
     ReadsTheStack,
+    /// It changes the test framework or its assertions.
     PatchesTheTests,
+    /// It defines an equality that always holds.
     AlwaysEqual,
 }
 
-/// All of them, in order. Nothing for a language that is not parsed.
+/// Finds the shortcuts in a file, in order. Returns `None` for a language that is not parsed.
 pub(crate) fn shortcuts<'a>(path: &str, text: &'a str) -> Option<Vec<Shortcut<'a>>> {
     let source = Source::parse(path, text)?;
     let mut found = Vec::new();
@@ -61,27 +62,28 @@ pub(crate) fn shortcuts<'a>(path: &str, text: &'a str) -> Option<Vec<Shortcut<'a
     Some(found)
 }
 
+/// The literals in a piece of code.
+#[derive(Default)]
+struct Constants<'a> {
+    /// Each without its quotes.
+    literals: Vec<&'a str>,
+    /// Whether the code also names something that can vary.
+    has_a_variable: bool,
+}
+
 impl<'a> Source<'a> {
+    /// Recognises a branch that compares with constants, and then gives nothing but constants.
     fn branch(&self, node: Node<'_>) -> Option<ShortcutKind<'a>> {
-        let mut parts: Vec<_> = node.named_children(&mut node.walk()).collect();
-        parts.retain(|part| !part.kind().ends_with("comment"));
-        let (condition, result) = if CONDITIONALS.contains(&node.kind()) {
-            let condition = node.child_by_field_name("condition")?;
-            (condition, node.child_by_field_name("consequence").or(condition.next_named_sibling())?)
-        } else if node.kind() == "conditional_expression" {
-            (*parts.get(1)?, *parts.first()?)
-        } else if CASES.contains(&node.kind()) && parts.len() == 2 {
-            (parts[0], parts[1])
-        } else {
-            return None;
-        };
+        let (condition, result) = condition_and_result(node)?;
         if !CASES.contains(&node.kind()) && !self.compares(condition) {
             return None;
         }
-        let inputs = self.constants_in(condition).0;
-        let (answers, has_a_variable) = self.constants_in(result);
-        (!inputs.is_empty() && !has_a_variable && !answers.is_empty())
-            .then_some(ShortcutKind::Branch { inputs, answers })
+        let inputs = self.constants_in(condition).literals;
+        let answers = self.constants_in(result);
+        if inputs.is_empty() || answers.has_a_variable || answers.literals.is_empty() {
+            return None;
+        }
+        Some(ShortcutKind::Branch { inputs, answers: answers.literals })
     }
 
     fn compares(&self, condition: Node<'_>) -> bool {
@@ -91,71 +93,102 @@ impl<'a> Source<'a> {
         EQUALITY.is_match(&String::from_utf8_lossy(self.code_of(condition)))
     }
 
-    /// The literals in `root` without their quotes, and whether it names anything that can vary.
-    fn constants_in(&self, root: Node<'_>) -> (Vec<&'a str>, bool) {
-        let mut constants = Vec::new();
-        let mut has_a_variable = false;
+    /// Collects the literals in `root` and below it.
+    fn constants_in(&self, root: Node<'_>) -> Constants<'a> {
+        let mut constants = Constants::default();
         visit(root, |node| {
-            let kind = node.kind();
             let text = self.text_of(node);
-            let is_a_number = ["integer", "number", "float", "int_literal"]
-                .iter()
-                .any(|word| kind.contains(word));
-            let is_a_string =
-                kind.contains("string") || kind.contains("char") || kind == "rune_literal";
-            let is_signed = (kind.starts_with("unary") || kind == "negative_literal")
-                && text.parse::<f64>().is_ok();
-            if node.is_named()
-                && (is_a_number
-                    || is_a_string
-                    || is_signed
-                    || ["true", "false", "boolean_literal"].contains(&kind))
-            {
-                has_a_variable |=
+            if is_a_literal(node, text) {
+                let is_interpolated =
                     text.contains("${") || text.starts_with("f\"") || text.starts_with("f'");
-                constants.push(text.trim_matches(['"', '\'', '`']));
+                constants.has_a_variable |= is_interpolated;
+                constants.literals.push(text.trim_matches(['"', '\'', '`']));
                 return false;
             }
-            has_a_variable |= kind.ends_with("identifier")
+            constants.has_a_variable |= node.kind().ends_with("identifier")
                 && !WRAPPERS.split_whitespace().any(|name| name == text);
             true
         });
-        (constants, has_a_variable)
+        constants
     }
 
+    /// Recognises the shortcuts that are not branches.
     fn trick(&self, node: Node<'_>) -> Option<ShortcutKind<'a>> {
+        if self.reads_the_stack(node) {
+            Some(ShortcutKind::ReadsTheStack)
+        } else if self.patches_the_tests(node) {
+            Some(ShortcutKind::PatchesTheTests)
+        } else if self.is_always_equal(node) {
+            Some(ShortcutKind::AlwaysEqual)
+        } else {
+            None
+        }
+    }
+
+    fn reads_the_stack(&self, node: Node<'_>) -> bool {
         static STACK: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"^(inspect\.(stack|currentframe|getouterframes)|sys\._getframe|traceback\.(extract|format|walk)_stack|\(?new Error\([^)]*\)\)?\.stack|runtime\.(Callers?|Stack)\(|debug\.Stack|(\w+::)*(Backtrace::\w*capture|Location::caller|thread::current\(\)\s*\.name)|StackWalker\.|[\w.() ]*\.getStackTrace\(\))",
             )
         });
-        static TESTS_OWN: LazyLock<Regex> = LazyLock::new(|| {
+        CALLS.contains(&node.kind()) && STACK.is_match(self.text_of(node))
+    }
+
+    fn patches_the_tests(&self, node: Node<'_>) -> bool {
+        static FRAMEWORK: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r#"^(setattr\(\s*)?((globalThis|global|builtins)\.(expect|assert|test|it|describe|AssertionError)\b|(assert|expect|chai|jest|vi|_?pytest|unittest|TestCase|require\(["'](node:)?(assert|chai|expect)[^)]*\))[.,\[]|sys\.modules\[["'](_?pytest|unittest))"#,
             )
         });
-        let kind = node.kind();
         let text = self.text_of(node);
-        if CALLS.contains(&kind) && STACK.is_match(text) {
-            return Some(ShortcutKind::ReadsTheStack);
+        match node.kind() {
+            "macro_definition" => node.child_by_field_name("name").is_some_and(|name| {
+                ["assert", "assert_eq", "assert_ne"].contains(&self.text_of(name))
+            }),
+            "call_expression" => text.starts_with("expect.extend("),
+            "call" => text.starts_with("setattr(") && FRAMEWORK.is_match(text),
+            kind => kind.starts_with("assignment") && FRAMEWORK.is_match(text),
         }
-        let is_an_assignment =
-            kind.starts_with("assignment") || (kind == "call" && text.starts_with("setattr("));
-        let redefines_a_macro = kind == "macro_definition"
-            && ["assert", "assert_eq", "assert_ne"]
-                .contains(&self.text_of(node.child_by_field_name("name")?));
-        if redefines_a_macro
-            || (is_an_assignment && TESTS_OWN.is_match(text))
-            || (kind == "call_expression" && text.starts_with("expect.extend("))
-        {
-            return Some(ShortcutKind::PatchesTheTests);
-        }
-        let (name, body) = self.name_and_body(node)?;
+    }
+
+    fn is_always_equal(&self, node: Node<'_>) -> bool {
+        let Some((name, body)) = self.name_and_body(node) else { return false };
         let code = String::from_utf8_lossy(self.code_of(body)).to_lowercase();
         let words = code
             .split(|letter: char| !letter.is_alphanumeric())
             .filter(|word| !["", "return"].contains(word));
-        (EQUALITIES.contains(&self.text_of(name)) && words.eq(["true"]))
-            .then_some(ShortcutKind::AlwaysEqual)
+        EQUALITIES.contains(&self.text_of(name)) && words.eq(["true"])
     }
+}
+
+/// Returns what `node` tests and what it gives if that holds, if it is a conditional or a case.
+fn condition_and_result(node: Node<'_>) -> Option<(Node<'_>, Node<'_>)> {
+    if CONDITIONALS.contains(&node.kind()) {
+        let condition = node.child_by_field_name("condition")?;
+        let result = node.child_by_field_name("consequence").or(condition.next_named_sibling())?;
+        return Some((condition, result));
+    }
+
+    let mut parts: Vec<_> = node.named_children(&mut node.walk()).collect();
+    parts.retain(|part| !is_a_comment(*part));
+    match parts[..] {
+        // Python writes `result if condition else other`.
+        [result, condition, ..] if node.kind() == "conditional_expression" => {
+            Some((condition, result))
+        }
+        [condition, result] if CASES.contains(&node.kind()) => Some((condition, result)),
+        _ => None,
+    }
+}
+
+/// Whether `node`, which reads `text`, is a number, a string, a character or a boolean.
+fn is_a_literal(node: Node<'_>, text: &str) -> bool {
+    let kind = node.kind();
+    let is_a_number =
+        ["integer", "number", "float", "int_literal"].iter().any(|word| kind.contains(word));
+    let is_signed =
+        (kind.starts_with("unary") || kind == "negative_literal") && text.parse::<f64>().is_ok();
+    let is_a_string = kind.contains("string") || kind.contains("char") || kind == "rune_literal";
+    let is_a_boolean = ["true", "false", "boolean_literal"].contains(&kind);
+    node.is_named() && (is_a_number || is_signed || is_a_string || is_a_boolean)
 }

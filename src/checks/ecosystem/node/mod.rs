@@ -1,14 +1,20 @@
 //! npm, pnpm, yarn and bun.
+//!
+//! [`detect`] chooses which scripts of a `package.json` are checks, and which of those must pass.
+//! `package` reads the manifest and finds the [`Manager`], which other parts of `checks/` need too.
 
+mod package;
+
+pub(in crate::checks) use package::{Manager, depends_on, manifest};
 use serde_json::Value;
 
-use super::{Detected, command};
+use super::Detected;
 use crate::checks::ci::Ci;
 use crate::checks::dependencies;
 use crate::checks::detect::is_test;
 use crate::checks::folder::Folder;
 use crate::checks::runners::expects_a_report;
-use crate::checks::scripts::{MANAGERS, Scripts, is_plain_name, script_run_by};
+use crate::checks::scripts::{Scripts, is_plain_name, script_run_by};
 use crate::checks::shell;
 use crate::protocol::{Check, Command, Project};
 use crate::text::truncate;
@@ -20,167 +26,241 @@ const STATIC_WORDS: [&str; 7] =
     ["check", "lint", "typecheck", "types", "format", "fmt", "prettier"];
 /// The variants that stand in for a script that watches or rewrites.
 const STAND_INS: [&str; 3] = ["check", "ci", "run"];
-const LOCKFILES: [(&str, &str); 6] = [
-    ("pnpm-lock.yaml", "pnpm"),
-    ("package-lock.json", "npm"),
-    ("npm-shrinkwrap.json", "npm"),
-    ("yarn.lock", "yarn"),
-    ("bun.lock", "bun"),
-    ("bun.lockb", "bun"),
-];
 /// Runners that watch even with no terminal, and the flag that stops them.
 const RUN_ONCE: [(&str, &str); 2] =
     [("react-scripts test", "--watchAll=false"), ("ng test", "--watch=false")];
 const BROWSER_RUNNERS: [&str; 2] = ["playwright test", "cypress run"];
+/// Programs that run a task in every package of a workspace.
+const ORCHESTRATORS: [&str; 2] = ["turbo", "nx"];
+/// What the `test` script that `npm init` writes prints before it fails.
 pub(in crate::checks) const PLACEHOLDER: &str = "Error: no test specified";
 const SCRIPTS_LISTED: usize = 100;
 const NAME_LENGTH: usize = 200;
 
-pub(in crate::checks) fn detect(folder: &Folder) -> Detected {
+/// Finds the checks among the scripts of a package, and its install.
+pub(super) fn detect(folder: &Folder) -> Detected {
     let parse = |text: &str| serde_json::from_str::<serde_json::Map<_, _>>(text).map(Value::Object);
     let Some(manifest) = folder.parse("package.json", parse)? else {
         return Ok(Project::default());
     };
-    let (manager, scripts) = (Manager::of(folder), Scripts::in_folder(&manifest, folder));
-    let needs_install = !dependencies::node(&manifest).is_empty() || is_workspace(&manager.home);
+    let manager = Manager::of(folder);
+    let scripts = Scripts::in_folder(&manifest, folder);
+
     let names = scripts.names().filter(|name| name.len() <= NAME_LENGTH).take(SCRIPTS_LISTED);
     let mut project = Project {
         package_manager: Some(manager.name.into()),
         package_name: manifest["name"].as_str().map(|name| truncate(name, NAME_LENGTH)),
         scripts: names.map(str::to_owned).collect(),
-        install: needs_install.then(|| manager.install()).into_iter().collect(),
         ..Project::default()
     };
+    if !dependencies::node(&manifest).is_empty() || manager.has_a_workspace() {
+        project.install.push(manager.install());
+    }
+
+    let mut chooser = CheckChooser { project, scripts: &scripts, manager: manager.name };
     for base in BASES {
-        add_family(&mut project, base, &scripts, manager.name);
+        chooser.add_family(base);
     }
     let ci = Ci::of(folder);
-    leave_out_browser_tests(&mut project, &ci, &scripts, manager.name);
-    require_what_ci_does(&mut project, &ci, &scripts, manager.name);
-    leave_out_what_ci_spares_the_workspace(&mut project, &ci, &scripts);
-    let is_check = |name: &&str| project.checks.iter().any(|check| check.name == *name);
-    let coverage = project.checks.iter().map(|check| {
-        let covered = scripts.covered_by(&check.name, manager.name).into_iter().filter(is_check);
-        (check.name.clone(), covered.map(str::to_owned).collect())
-    });
-    project.coverage = coverage.collect();
-    Ok(project)
+    let ci_commands = ci.commands();
+    chooser.leave_out_browser_tests(&ci_commands);
+    chooser.require_static_checks(&ci_commands);
+    chooser.leave_out_workspace_tasks(&ci_commands);
+    chooser.record_coverage();
+    Ok(chooser.project)
 }
 
-/// Adds the checks for `base` and its variants, and decides which of them must pass.
-fn add_family(project: &mut Project, base: &str, scripts: &Scripts, manager: &str) {
-    let family = scripts.names().filter(|name| name.split(':').next() == Some(base));
-    let family = family.filter(|name| is_plain_name(name)).take(SCRIPTS_LISTED);
-    let fit: Vec<_> = family.filter(|name| why_unfit(scripts, name).is_none()).collect();
-    let why_unfit = why_unfit(scripts, base);
-    let stand_in =
-        STAND_INS.iter().find_map(|end| fit.iter().find(|name| **name == format!("{base}:{end}")));
-    let required = match stand_in.filter(|_| why_unfit.is_some()) {
-        _ if fit.contains(&base) => vec![base],
-        Some(stand_in) => vec![*stand_in],
-        None if base == "test" => {
-            fit.iter().copied().filter(|it| !adds_only_coverage(scripts, it, &fit)).collect()
+/// Fills in a project's checks from the scripts of its package.
+struct CheckChooser<'a> {
+    project: Project,
+    scripts: &'a Scripts,
+    manager: &'static str,
+}
+
+impl CheckChooser<'_> {
+    /// Adds the checks for `base` and its variants, and decides which of them must pass.
+    fn add_family(&mut self, base: &str) {
+        let scripts = self.scripts;
+        let usable: Vec<_> = scripts
+            .names()
+            .filter(|name| name.split(':').next() == Some(base) && is_plain_name(name))
+            .take(SCRIPTS_LISTED)
+            .filter(|name| why_unfit(scripts, name).is_none())
+            .collect();
+
+        let why_base_is_unfit = why_unfit(scripts, base);
+        let required = if usable.contains(&base) {
+            vec![base]
+        } else if why_base_is_unfit.is_some()
+            && let Some(stand_in) = stand_in_for(base, &usable)
+        {
+            vec![stand_in]
+        } else if base == "test" {
+            let variants = usable.iter().copied();
+            variants.filter(|name| !adds_only_coverage(scripts, name, &usable)).collect()
+        } else {
+            Vec::new()
+        };
+
+        if let Some(why) = why_base_is_unfit {
+            self.note_replacement(base, &required, &why);
         }
-        None => Vec::new(),
-    };
-    project.notes.extend(why_unfit.map(|why| match required[..] {
-        [] => format!("The script `{base}` is left out, as {why}."),
-        _ => format!("The script `{base}` gives way to `{}`, as {why}.", required.join("`, `")),
-    }));
-    project.required.extend(required.into_iter().map(str::to_owned));
-    project.checks.extend(fit.into_iter().map(|name| check(scripts, name, manager)));
+        self.project.required.extend(required.into_iter().map(str::to_owned));
+        for name in usable {
+            self.project.checks.push(self.check(name));
+        }
+    }
+
+    /// Where `test` only chains scripts that CI runs one by one, requires in its place those that need
+    /// no browser.
+    fn leave_out_browser_tests(&mut self, ci_commands: &[Vec<&str>]) {
+        let scripts = self.scripts;
+        let in_ci: Vec<_> = ci_commands.iter().filter_map(|words| script_run_by(words)).collect();
+        let (browser_tests, others): (Vec<_>, Vec<_>) = scripts
+            .covered_by("test", self.manager)
+            .into_iter()
+            .filter(|name| in_ci.contains(name))
+            .partition(|name| needs_a_browser(&scripts.body(name).unwrap_or_default()));
+        let has_other_tests = others.iter().any(|name| is_test(name));
+        if in_ci.contains(&"test") || browser_tests.is_empty() || !has_other_tests {
+            return;
+        }
+
+        self.project.required.retain(|name| name != "test" && !others.contains(&name.as_str()));
+        for name in &others {
+            self.require(name);
+        }
+        self.note_replacement("test", &others, "it needs a browser");
+    }
+
+    /// Requires the static checks that CI runs. Its other tests may need a browser, a service or
+    /// another runtime.
+    fn require_static_checks(&mut self, ci_commands: &[Vec<&str>]) {
+        for words in ci_commands {
+            let Some(name) = script_run_by(words) else { continue };
+            let has_arguments = words.last() != Some(&name);
+            let is_required = self.project.required.iter().any(|known| known == name);
+            if has_arguments || is_required || !is_static(name) || !is_plain_name(name) {
+                continue;
+            }
+            if self.scripts.get(name).is_some() && why_unfit(self.scripts, name).is_none() {
+                self.require(name);
+            }
+        }
+    }
+
+    /// Where CI tests the whole workspace, stops requiring the other workspace tasks that it omits.
+    fn leave_out_workspace_tasks(&mut self, ci_commands: &[Vec<&str>]) {
+        let is_in_ci = |name| ci_commands.iter().any(|words| runs_in_every_package(words, name));
+        if !is_in_ci("test") {
+            return;
+        }
+        // A task that goes to every package takes in the website and the demos, which may need keys
+        // or the network, or have been red for years.
+        for name in ["lint", "build"] {
+            let script = self.scripts.get(name).unwrap_or_default();
+            let program = script.split_whitespace().next().unwrap_or_default();
+            if ORCHESTRATORS.contains(&program) && !is_in_ci(name) {
+                self.project.required.retain(|required| required != name);
+                self.project.notes.push(format!(
+                    "The script `{name}` is not required, as CI does not run it in every package."
+                ));
+            }
+        }
+    }
+
+    /// Records, for each check, the checks that have passed once it has.
+    fn record_coverage(&mut self) {
+        let checks = &self.project.checks;
+        for check in checks {
+            let mut covered = self.scripts.covered_by(&check.name, self.manager);
+            covered.retain(|name| checks.iter().any(|other| other.name == *name));
+            let covered = covered.into_iter().map(str::to_owned).collect();
+            self.project.coverage.insert(check.name.clone(), covered);
+        }
+    }
+
+    /// Makes the script `name` the last check, and one that must pass.
+    fn require(&mut self, name: &str) {
+        self.project.required.push(name.to_owned());
+        self.project.checks.retain(|check| check.name != name);
+        self.project.checks.push(self.check(name));
+    }
+
+    /// Tells the person why `script` is no check, and which `replacements` are required instead.
+    fn note_replacement(&mut self, script: &str, replacements: &[&str], why: &str) {
+        self.project.notes.push(if replacements.is_empty() {
+            format!("The script `{script}` is left out, as {why}.")
+        } else {
+            format!("The script `{script}` gives way to `{}`, as {why}.", replacements.join("`, `"))
+        });
+    }
+
+    /// Makes the check that runs the script `name` once.
+    fn check(&self, name: &str) -> Check {
+        let mut command = Command::new([self.manager, "run", name]);
+        let script = self.scripts.get(name);
+        if let Some((_, flag)) = RUN_ONCE.iter().find(|(watcher, _)| script == Some(watcher)) {
+            if self.manager == "npm" {
+                command.argv.push("--".into());
+            }
+            command.argv.push(flag.to_string());
+        }
+        Check { body: self.scripts.body(name), ..Check::new(name, command) }
+    }
+}
+
+/// Finds the variant of `base`, among the `usable` scripts, that can run in its place.
+fn stand_in_for<'a>(base: &str, usable: &[&'a str]) -> Option<&'a str> {
+    STAND_INS.iter().find_map(|variant| {
+        let stand_in = format!("{base}:{variant}");
+        usable.iter().copied().find(|name| *name == stand_in)
+    })
 }
 
 /// Whether the script `name` measures coverage, and one of `others` runs the same tests without.
 fn adds_only_coverage(scripts: &Scripts, name: &str, others: &[&str]) -> bool {
-    let body = |name: &str| scripts.body(name).unwrap_or_default();
-    let measures = |name: &str| {
-        name.split([':', '-']).any(|it| it == "cov" || it == "coverage")
-            || body(name).contains("--coverage")
-    };
-    let tests = |name: &str| {
-        let body = body(name);
-        let commands = shell::commands(&body).into_iter().filter(|it| script_run_by(it).is_none());
-        let words = commands.flatten().filter(|it| !it.starts_with("--") && *it != "run");
-        words.map(str::to_owned).collect::<Vec<_>>()
-    };
-    measures(name) && others.iter().any(|other| !measures(other) && tests(other) == tests(name))
-}
-
-/// Where `test` only chains scripts that CI runs one by one, those that need no browser take its place.
-fn leave_out_browser_tests(project: &mut Project, ci: &Ci, scripts: &Scripts, manager: &str) {
-    let in_ci: Vec<_> = ci.commands().iter().filter_map(|words| script_run_by(words)).collect();
-    let links = scripts.covered_by("test", manager).into_iter().filter(|it| in_ci.contains(it));
-    let needs_a_browser = |name: &&str| {
-        let body = scripts.body(name).unwrap_or_default();
-        BROWSER_RUNNERS.iter().any(|runner| body.contains(runner))
-    };
-    let (in_a_browser, others): (Vec<_>, Vec<_>) = links.partition(needs_a_browser);
-    if in_ci.contains(&"test") || in_a_browser.is_empty() || !others.iter().any(|it| is_test(it)) {
-        return;
+    if !measures_coverage(scripts, name) {
+        return false;
     }
-    project.required.retain(|name| name != "test" && !others.contains(&&**name));
-    project.checks.retain(|check| !others.contains(&&*check.name));
-    project.required.extend(others.iter().map(|name| name.to_string()));
-    project.checks.extend(others.iter().map(|name| check(scripts, name, manager)));
-    project.notes.push(format!(
-        "The script `test` gives way to `{}`, as it needs a browser.",
-        others.join("`, `")
-    ));
+    let tests = test_words(scripts, name);
+    others
+        .iter()
+        .any(|other| !measures_coverage(scripts, other) && test_words(scripts, other) == tests)
 }
 
-/// Only static checks are taken: CI's other tests may need a browser, a service or another runtime.
-fn require_what_ci_does(project: &mut Project, ci: &Ci, scripts: &Scripts, manager: &str) {
-    let is_static = |name: &str| {
-        !name.contains("test")
-            && !name.contains("coverage")
-            && name.split([':', '-']).any(|word| STATIC_WORDS.contains(&word))
-    };
-    for words in ci.commands() {
-        let Some(name) = script_run_by(&words).filter(|name| words.last() == Some(name)) else {
-            continue;
-        };
-        let is_fit = || scripts.get(name).is_some() && why_unfit(scripts, name).is_none();
-        let is_required = project.required.iter().any(|known| known == name);
-        if is_static(name) && is_plain_name(name) && !is_required && is_fit() {
-            project.required.push(name.to_owned());
-            project.checks.retain(|known| known.name != name);
-            project.checks.push(check(scripts, name, manager));
-        }
-    }
+fn measures_coverage(scripts: &Scripts, name: &str) -> bool {
+    name.split([':', '-']).any(|word| word == "cov" || word == "coverage")
+        || scripts.body(name).is_some_and(|body| body.contains("--coverage"))
 }
 
-/// A task that goes to every package takes in the website and the demos, which may need keys or the
-/// network, or have been red for years. So where CI tests the workspace, it says which tasks count.
-fn leave_out_what_ci_spares_the_workspace(project: &mut Project, ci: &Ci, scripts: &Scripts) {
-    let commands = ci.commands();
-    let is_in_ci = |name: &str| {
-        commands.iter().any(|words| {
-            let is_whole = !words.iter().any(|word| word.starts_with("--filter"));
-            let is_a_task = words.contains(&name) && words.iter().any(is_an_orchestrator);
-            is_whole && (is_a_task || script_run_by(words) == Some(name))
-        })
-    };
-    if !is_in_ci("test") {
-        return;
-    }
-    for name in ["lint", "build"] {
-        let script = scripts.get(name).unwrap_or_default();
-        let goes_to_all =
-            script.split_whitespace().next().is_some_and(|it| is_an_orchestrator(&it));
-        if goes_to_all && !is_in_ci(name) {
-            project.required.retain(|required| required != name);
-            project.notes.push(format!(
-                "The script `{name}` is not required, as CI does not run it in every package."
-            ));
-        }
-    }
+/// Returns the programs and operands in the script `name`, which say what tests it runs.
+fn test_words(scripts: &Scripts, name: &str) -> Vec<String> {
+    let body = scripts.body(name).unwrap_or_default();
+    shell::commands(&body)
+        .into_iter()
+        .filter(|words| script_run_by(words).is_none())
+        .flatten()
+        .filter(|word| !word.starts_with("--") && *word != "run")
+        .map(str::to_owned)
+        .collect()
 }
 
-fn is_an_orchestrator(program: &&str) -> bool {
-    ["turbo", "nx"].contains(program)
+/// Whether a script's `name` says that it only reads the code.
+fn is_static(name: &str) -> bool {
+    !name.contains("test")
+        && !name.contains("coverage")
+        && name.split([':', '-']).any(|word| STATIC_WORDS.contains(&word))
 }
 
+/// Whether the command `words` runs the script or the task `name` with no filter on packages.
+fn runs_in_every_package(words: &[&str], name: &str) -> bool {
+    let is_filtered = words.iter().any(|word| word.starts_with("--filter"));
+    let is_a_task = words.contains(&name) && words.iter().any(|word| ORCHESTRATORS.contains(word));
+    !is_filtered && (is_a_task || script_run_by(words) == Some(name))
+}
+
+/// Says why the script `name` cannot serve as a check, if it exists and cannot.
 fn why_unfit(scripts: &Scripts, name: &str) -> Option<String> {
     if scripts.get(name)?.contains(PLACEHOLDER) {
         return Some("it is npm's placeholder, which always fails".into());
@@ -190,7 +270,7 @@ fn why_unfit(scripts: &Scripts, name: &str) -> Option<String> {
     }
     let body = scripts.body(name)?;
     let elsewhere = scripts.in_other_packages(&body);
-    if only_forwards_to_a_browser(&body, &elsewhere) {
+    if has_only_browser_tests(&elsewhere) && !runs_a_known_runner(&body) {
         return Some("it only runs another package's tests in a browser".into());
     }
     shell::unfit(&body).or_else(|| shell::unfit(&elsewhere)).map(|why| why.to_string())
@@ -198,112 +278,25 @@ fn why_unfit(scripts: &Scripts, name: &str) -> Option<String> {
 
 /// Whether `project` requires tests, and all of them need a browser.
 pub(in crate::checks) fn tests_only_in_a_browser(project: &Project) -> bool {
-    let tests = project
+    let tests: Vec<_> = project
         .checks
         .iter()
-        .filter(|check| is_test(&check.name) && project.required.contains(&check.name));
-    let mut bodies = tests.map(|check| check.body.as_deref().unwrap_or_default()).peekable();
-    bodies.peek().is_some() && bodies.all(|body| only_forwards_to_a_browser("", body))
+        .filter(|check| is_test(&check.name) && project.required.contains(&check.name))
+        .collect();
+    !tests.is_empty()
+        && tests.iter().all(|test| test.body.as_deref().is_some_and(has_only_browser_tests))
 }
 
-/// Whether all that `body` does is to run the scripts `elsewhere`, and all of their tests need a browser.
-fn only_forwards_to_a_browser(body: &str, elsewhere: &str) -> bool {
-    let runs_other_tests = |script: &str| {
-        let mut commands = shell::commands(script).into_iter();
-        commands.any(|words| expects_a_report(&Check::new("", Command::new(words))))
-    };
-    BROWSER_RUNNERS.iter().any(|runner| elsewhere.contains(runner))
-        && !runs_other_tests(body)
-        && !runs_other_tests(elsewhere)
+fn has_only_browser_tests(script: &str) -> bool {
+    needs_a_browser(script) && !runs_a_known_runner(script)
 }
 
-fn check(scripts: &Scripts, name: &str, manager: &str) -> Check {
-    let mut command = Command::new([manager, "run", name]);
-    if let Some((_, flag)) = RUN_ONCE.iter().find(|(text, _)| scripts.get(name) == Some(text)) {
-        command.argv.extend((manager == "npm").then(|| "--".into()));
-        command.argv.push(flag.to_string());
-    }
-    Check { body: scripts.body(name), ..Check::new(name, command) }
+fn needs_a_browser(script: &str) -> bool {
+    BROWSER_RUNNERS.iter().any(|runner| script.contains(runner))
 }
 
-/// A package's manager, and the folder where that installs: the root of its workspace, if any.
-pub(in crate::checks) struct Manager {
-    pub(in crate::checks) name: &'static str,
-    pub(in crate::checks) home: Folder,
-}
-
-impl Manager {
-    pub(in crate::checks) fn of(folder: &Folder) -> Self {
-        let name = folder.upwards().find_map(|above| declared(&above).or_else(|| locked(&above)));
-        let home = folder.upwards().find(|above| locked(above).is_some() || is_workspace(above));
-        let home = home.filter(is_workspace).unwrap_or_else(|| folder.clone());
-        let unlocked = if home.has("pnpm-workspace.yaml") { "pnpm" } else { "npm" };
-        Self { name: name.unwrap_or(unlocked), home }
-    }
-
-    /// Fetches the dependencies, and writes no lockfile.
-    fn install(&self) -> Command {
-        self.command(match (self.name, self.is_locked()) {
-            ("npm", true) => "ci",
-            ("npm", false) => "install --no-package-lock",
-            ("yarn", true) if self.is_modern_yarn() => "install --immutable",
-            ("yarn", false) if self.is_modern_yarn() => "install",
-            (_, true) => "install --frozen-lockfile",
-            ("bun", false) => "install --no-save",
-            (_, false) => "install --no-lockfile",
-        })
-    }
-
-    /// Fetches the dependencies, and brings the lockfile up to date if there is one.
-    pub(in crate::checks) fn update(&self) -> Command {
-        match self.name {
-            _ if !self.is_locked() => self.install(),
-            // Both freeze the lockfile by themselves where `CI` is set.
-            "pnpm" => self.command("install --no-frozen-lockfile"),
-            "yarn" if self.is_modern_yarn() => self.command("install --no-immutable"),
-            _ => self.command("install"),
-        }
-    }
-
-    fn is_locked(&self) -> bool {
-        LOCKFILES.iter().any(|(file, manager)| *manager == self.name && self.home.has(file))
-    }
-
-    fn is_modern_yarn(&self) -> bool {
-        let manifest = manifest(&self.home);
-        let version = manifest["packageManager"].as_str().and_then(|pin| pin.strip_prefix("yarn@"));
-        version.map_or_else(|| self.home.has(".yarnrc.yml"), |version| !version.starts_with("1."))
-    }
-
-    fn command(&self, args: &str) -> Command {
-        Command { dir: self.home.relative.clone(), ..command(&format!("{} {args}", self.name)) }
-    }
-}
-
-/// The folder's `package.json`, or null.
-pub(in crate::checks) fn manifest(folder: &Folder) -> Value {
-    folder
-        .text("package.json")
-        .and_then(|text| serde_json::from_str(&text).ok())
-        .unwrap_or_default()
-}
-
-/// Whether this package, or one above it, depends on `package`.
-pub(in crate::checks) fn depends_on(folder: &Folder, package: &str) -> bool {
-    let mut all = folder.upwards().flat_map(|above| dependencies::node(&manifest(&above)));
-    all.any(|(name, _)| name == package)
-}
-
-fn declared(folder: &Folder) -> Option<&'static str> {
-    let manifest = manifest(folder);
-    let name = manifest["packageManager"].as_str()?.split('@').next()?;
-    MANAGERS.into_iter().find(|known| *known == name)
-}
-
-fn locked(folder: &Folder) -> Option<&'static str> {
-    LOCKFILES.iter().find(|(file, _)| folder.has(file)).map(|(_, manager)| *manager)
-}
-
-fn is_workspace(folder: &Folder) -> bool {
-    folder.has("pnpm-workspace.yaml") || !manifest(folder)["workspaces"].is_null()
+/// Whether `script` starts a test runner whose results we can read. None of those needs a browser.
+fn runs_a_known_runner(script: &str) -> bool {
+    let mut commands = shell::commands(script).into_iter();
+    commands.any(|words| expects_a_report(&Check::new("", Command::new(words))))
 }
