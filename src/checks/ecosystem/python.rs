@@ -174,7 +174,7 @@ impl Python {
             return false;
         }
         let ci = Ci::of(&self.folder);
-        let goes_elsewhere = ci.mentions("working-directory") || ci.runs(&["cd"]);
+        let goes_elsewhere = ci.sets("working-directory") || ci.runs(&["cd"]);
         let runs_pytest =
             |words: &Vec<&str>| words.contains(&"pytest") && !words.contains(&"install");
         !goes_elsewhere && ci.commands().iter().any(runs_pytest)
