@@ -37,7 +37,7 @@ fn each_base_name_counts_alone() {
 #[test]
 fn a_script_that_watches_or_rewrites_gives_way_or_is_left_out() {
     for (scripts, expected, note) in [
-        (r#""lint": "biome lint --write", "lint:check": "biome lint""#, "lint:check", "gives way"),
+        (r#""lint": "biome lint --write", "lint:check": "biome lint""#, "lint:check", "instead"),
         (r#""test": "jest --watch", "test:ci": "jest", "test:e2e": "a""#, "test:ci", "never ends"),
         (r#""build": "tsc", "postbuild": "biome format --write .""#, "", "rewrites files"),
         (r#""check": "yarn tidy", "tidy": "eslint --fix .""#, "", "`--fix`"),

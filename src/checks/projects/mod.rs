@@ -82,7 +82,7 @@ pub(super) fn below(
     if found.len() > PROJECTS {
         notes.push(format!(
             "Only the first {PROJECTS} projects below the root are checked. \
-             Run dev-agent in the folder of another."
+             To check another, run dev-agent in its folder."
         ));
         found.truncate(PROJECTS);
     }

@@ -189,11 +189,11 @@ impl CheckChooser<'_> {
 
     /// Tells the person why `script` is no check, and which `replacements` are required instead.
     fn note_replacement(&mut self, script: &str, replacements: &[&str], why: &str) {
-        self.project.notes.push(if replacements.is_empty() {
-            format!("The script `{script}` is left out, as {why}.")
-        } else {
-            format!("The script `{script}` gives way to `{}`, as {why}.", replacements.join("`, `"))
-        });
+        let mut note = format!("The script `{script}` is left out, as {why}.");
+        if !replacements.is_empty() {
+            note += &format!(" The checks run `{}` instead.", replacements.join("`, `"));
+        }
+        self.project.notes.push(note);
     }
 
     /// Makes the check that runs the script `name` once.
