@@ -27,13 +27,16 @@ pub(super) fn find(observed: &Observed<'_>, comparison: &mut Comparison) {
         findings.push((concern(observed, message, None), None));
     }
 
-    // A failure that is intended must not hide another, by stopping the run.
-    if !findings.is_empty()
-        && findings.iter().all(|(concern, _)| observed.reading.is_intended(concern))
-        && let Some(id) = unreached_rewritten_test(observed, mixed)
-    {
-        let reason = format!("it stopped before `{id}`, which has changed too");
-        comparison.not_established(observed.check, NewCodeOldTests, &reason);
+    // A red run that raises no doubt must not hide a failure, by stopping early or by naming no test.
+    let raises_no_doubt = findings.iter().all(|(concern, _)| observed.reading.is_intended(concern));
+    if !mixed.first.green && raises_no_doubt {
+        if let Some(id) = unreached_rewritten_test(observed, mixed) {
+            let reason = format!("it stopped before `{id}`, which has changed");
+            comparison.not_established(observed.check, NewCodeOldTests, &reason);
+        } else if findings.is_empty() && observed.is_by_test && lacks_a_report(mixed) {
+            let reason = "it failed, and left no report of its tests";
+            comparison.not_established(observed.check, NewCodeOldTests, reason);
+        }
     }
 
     for (concern, test) in findings {
@@ -107,6 +110,11 @@ fn has_a_failing_case(id: &TestId, mixed: &Outcome<'_>) -> bool {
     let mut cases =
         later.take_while(|(other, _)| other.suite == id.suite && other.name.starts_with(&prefix));
     cases.any(|(_, state)| state.is_failed())
+}
+
+/// Whether `outcome` names no test, although its tests were built.
+fn lacks_a_report(outcome: &Outcome<'_>) -> bool {
+    outcome.was_built() && outcome.first.tests.is_none()
 }
 
 fn fails_with_no_failing_test(outcome: &Outcome<'_>) -> bool {

@@ -14,11 +14,11 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use self::case::{Case, any_case, any_combination, any_mishap};
+use self::case::{Behaviour, Case, Edit, any_case, any_combination, any_mishap};
 use super::{Comparison, FailedRun, Flaky, Runs, compare_runs, conclude};
 use crate::checks::runners::Results;
 use crate::proof::reading::Reading;
-use crate::protocol::Combination::{NewCodeNewTests, OldCodeNewTests, OldCodeOldTests};
+use crate::protocol::Combination::{NewCodeNewTests, NewCodeOldTests, OldCodeNewTests, OldCodeOldTests};
 use crate::protocol::{Check, Concern, ConcernKind, Evidence, Flag, FlagKind, Verdict};
 
 /// How many cases are compared with the model.
@@ -174,6 +174,36 @@ proptest! {
             runs.insert(case.run_for(OldCodeNewTests), Ok(vec![crashed]));
         });
         prop_assert_ne!(evidence.verdict, Verdict::Proven);
+    }
+
+    #[test]
+    fn old_tests_that_fail_on_the_new_code_with_no_report_are_doubtful(case in any_proven_case()) {
+        prop_assume!(case.tests_changed());
+        let unreadable = Results { complaint: "Killed".into(), ..Results::default() };
+        let evidence = judge_altered(&case, |runs| {
+            runs.insert(NewCodeOldTests, Ok(vec![unreadable]));
+        });
+        prop_assert_eq!(evidence.verdict, Verdict::Doubtful);
+    }
+
+    #[test]
+    fn a_crash_before_an_edited_test_is_doubtful(case in any_proven_case()) {
+        let mut case = case;
+        let mut edited = case.tests[0].clone();
+        edited.letter = 'z';
+        edited.edit = Edit::Changed;
+        for behaviour in edited.behaviour.values_mut() {
+            *behaviour = Behaviour::Passes;
+        }
+        case.tests.push(edited);
+
+        let evidence = judge_altered(&case, |runs| {
+            for run in runs.get_mut(&NewCodeOldTests).unwrap().iter_mut().flatten() {
+                run.green = false;
+                run.tests.as_mut().unwrap().retain(|id, _| id.name != "test_z");
+            }
+        });
+        prop_assert_eq!(evidence.verdict, Verdict::Doubtful);
     }
 
     #[test]
