@@ -1,11 +1,12 @@
 //! The workflows that come with the binary. They are ordinary files, which no rule knows by name.
 
-/// What `deliver` runs.
+/// The name of the workflow that `deliver` runs.
 pub(crate) const DELIVERY: &str = "feature-delivery";
 
-/// What `run --worktree` runs.
+/// The name of the workflow that `run --worktree` runs.
 pub(crate) const ONE_BUILDER: &str = "one-builder";
 
+/// Each built-in workflow's name, with the text of its file.
 pub(crate) const ALL: [(&str, &str); 5] = [
     (DELIVERY, include_str!("../../flows/feature-delivery.toml")),
     ("supervised-delivery", include_str!("../../flows/supervised-delivery.toml")),
@@ -14,6 +15,7 @@ pub(crate) const ALL: [(&str, &str); 5] = [
     (ONE_BUILDER, include_str!("../../flows/one-builder.toml")),
 ];
 
+/// Returns the file of the built-in workflow `name`, if there is one.
 pub(crate) fn text(name: &str) -> Option<&'static str> {
     ALL.into_iter().find(|(known, _)| *known == name).map(|(_, text)| text)
 }

@@ -5,11 +5,11 @@
 
 use std::path::Path;
 
-use super::message::{paragraphs, references};
-use super::template;
+use super::message::{is_informative, join_blocks, paragraphs, references};
+use super::template::{self, Parts};
 use crate::core::{AgentReply, CheckResult, CheckStatus, RunRecord, check_results};
 use crate::protocol::{
-    Account, Adoption, ChangeKind, Changes, Evidence, ForgeRepo, IssueRef, Setup,
+    Account, ChangeKind, Changes, Evidence, FileChange, ForgeRepo, IssueRef, Setup,
 };
 use crate::text::{code_span as code, fenced, prose, safe, truncate, without_local_paths};
 use crate::view::format;
@@ -18,45 +18,64 @@ use crate::view::markdown::{list, proof_as_markdown, verdict_of};
 const TASK_LIMIT: usize = 2000;
 /// How many paragraphs of a builder's reply are quoted.
 const PARAGRAPHS: usize = 3;
+const MOST_REFERENCES: usize = 50;
 
+/// Collects what a pull request says about a run, including any earlier run that it takes over.
 pub(crate) fn account(setup: &Setup, record: &RunRecord) -> Account {
-    let flow = setup.work.flow();
     let own = own_account(setup, record);
-    match flow.and_then(|flow| flow.adoption.as_ref()) {
-        Some(Adoption { account, passed: Some(_), .. }) => account.clone(),
-        Some(Adoption { account, .. }) => {
-            let caveats = joined([&*account.caveats, &own.caveats]);
-            Account { proof: own.proof, files: own.files, caveats, ..account.clone() }
-        }
-        None => own,
+    let Some(adoption) = setup.work.flow().and_then(|flow| flow.adoption.as_ref()) else {
+        return own;
+    };
+    let earlier = adoption.account.clone();
+    if adoption.passed.is_some() {
+        return earlier;
     }
+    // This run has checked the change again, so its proof replaces the earlier one.
+    let caveats = join_blocks([&earlier.caveats, &own.caveats]);
+    Account { proof: own.proof, files: own.files, caveats, ..earlier }
 }
 
 fn own_account(setup: &Setup, record: &RunRecord) -> Account {
     let flow = setup.work.flow();
-    let tasks = setup.follows.iter().flat_map(|it| &it.tasks).chain([&setup.task]);
-    let task = tasks.cloned().collect::<Vec<_>>().join("\n\n");
+    let task = whole_task(setup);
     let ticket = flow.and_then(|flow| flow.ticket.as_deref());
     let issue = IssueRef::parse(ticket.unwrap_or(task.lines().next().unwrap_or_default()));
-    let why = match flow.map(|flow| &*flow.commit.why).unwrap_or_default() {
-        "" if ticket.is_some() || issue.is_some() => String::new(),
-        "" => format!("The task:\n\n{}", fenced(&safe(&truncate(&task, TASK_LIMIT)))),
-        why => prose(why),
+
+    let why = match flow {
+        Some(flow) if !flow.commit.why.is_empty() => prose(&flow.commit.why),
+        _ if ticket.is_some() || issue.is_some() => String::new(),
+        _ => format!("The task:\n\n{}", quote_task(&task)),
     };
-    let mut referred = flow.map_or_else(|| references(&task), |it| it.commit.references.clone());
-    referred.extend(issue.map(|issue| format!("Fixes {issue}")));
+    let mut references = match flow {
+        Some(flow) => flow.commit.references.clone(),
+        None => references(&task),
+    };
+    if let Some(issue) = issue {
+        references.push(format!("Fixes {issue}"));
+    }
 
     Account {
-        summary: joined([&*why, &what_was_done(&record.conversations.replies)]),
-        references: referred,
-        files: files(record.tree.task_changes()),
+        summary: join_blocks([why, what_was_done(&record.conversations.replies)]),
+        references,
+        files: file_list(record.tree.task_changes()),
         proof: proof(record, &setup.repo),
         caveats: caveats(record),
         run: setup.id.clone(),
     }
 }
 
-/// The account of a change that has only a proof, which is kept under `id`.
+/// The tasks of the runs that this one follows, and then its own.
+fn whole_task(setup: &Setup) -> String {
+    let earlier_tasks = setup.follows.iter().flat_map(|earlier| &earlier.tasks);
+    let tasks: Vec<_> = earlier_tasks.chain([&setup.task]).cloned().collect();
+    tasks.join("\n\n")
+}
+
+fn quote_task(task: &str) -> String {
+    fenced(&safe(&truncate(task, TASK_LIMIT)))
+}
+
+/// Collects what a pull request says about a change that has no run, only the saved proof `id`.
 pub(crate) fn account_of_a_proof(
     id: &str,
     task: &str,
@@ -64,61 +83,63 @@ pub(crate) fn account_of_a_proof(
     evidence: &Evidence,
 ) -> Account {
     Account {
-        summary: if task.is_empty() {
-            String::new()
-        } else {
-            fenced(&safe(&truncate(task, TASK_LIMIT)))
-        },
+        summary: if task.is_empty() { String::new() } else { quote_task(task) },
         references: references(task),
-        files: files(changes),
+        files: file_list(changes),
         proof: proof_as_markdown(evidence, None),
         caveats: String::new(),
         run: id.to_owned(),
     }
 }
 
-fn files(changes: &Changes) -> String {
-    let files = changes.files.iter().map(|file| {
-        let kind = match &file.kind {
-            ChangeKind::Added => "added".into(),
-            ChangeKind::Modified => "modified".into(),
-            ChangeKind::Deleted => "deleted".into(),
-            ChangeKind::Renamed { from } => format!("renamed from {}", code(from)),
-        };
-        format!("{}: {kind}, +{} −{}", code(&file.path), file.added, file.removed)
-    });
-    list(&format!("### The change: {}\n\n", format::changes(changes)), files, changes.total_files)
+fn file_list(changes: &Changes) -> String {
+    let heading = format!("### The change: {}\n\n", format::changes(changes));
+    list(&heading, changes.files.iter().map(file_line), changes.total_files)
 }
 
-/// The first paragraphs of the last reply in which a builder spoke of its work in prose.
-pub(crate) fn builders_words(replies: &[AgentReply]) -> Vec<String> {
-    let in_prose = |reply: &AgentReply| {
-        let form = serde_json::from_str::<serde_json::Value>(&reply.text).ok();
-        let text = form.as_ref().map_or(Some(&*reply.text), |form| form["summary"].as_str())?;
-        // A word or two, such as "Done.", says nothing.
-        let said = paragraphs(text).into_iter().filter(|it| it.split_whitespace().count() > 2);
-        Some(said.take(PARAGRAPHS).collect::<Vec<_>>()).filter(|it| !it.is_empty())
+fn file_line(file: &FileChange) -> String {
+    let kind = match &file.kind {
+        ChangeKind::Added => "added".into(),
+        ChangeKind::Modified => "modified".into(),
+        ChangeKind::Deleted => "deleted".into(),
+        ChangeKind::Renamed { from } => format!("renamed from {}", code(from)),
     };
+    format!("{}: {kind}, +{} −{}", code(&file.path), file.added, file.removed)
+}
+
+/// Returns the first paragraphs of the last reply in which a builder describes its work in prose.
+pub(crate) fn builders_words(replies: &[AgentReply]) -> Vec<String> {
     replies
         .iter()
         .rev()
         .filter(|reply| reply.is_about_the_change())
-        .find_map(in_prose)
+        .map(opening_paragraphs)
+        .find(|paragraphs| !paragraphs.is_empty())
         .unwrap_or_default()
 }
 
+/// The first paragraphs of `reply`, or of its `summary` if it is JSON.
+fn opening_paragraphs(reply: &AgentReply) -> Vec<String> {
+    let all = match serde_json::from_str::<serde_json::Value>(&reply.text) {
+        Ok(json) => paragraphs(json["summary"].as_str().unwrap_or_default()),
+        Err(_) => paragraphs(&reply.text),
+    };
+    all.into_iter().filter(|paragraph| is_informative(paragraph)).take(PARAGRAPHS).collect()
+}
+
 fn what_was_done(replies: &[AgentReply]) -> String {
-    builders_words(replies).iter().map(|it| prose(it)).collect::<Vec<_>>().join("\n\n")
+    let paragraphs: Vec<_> = builders_words(replies).iter().map(|text| prose(text)).collect();
+    paragraphs.join("\n\n")
 }
 
 fn proof(record: &RunRecord, repo: &Path) -> String {
     let mut results = check_results(record);
-    results.retain(|it| it.status != CheckStatus::Waived);
+    results.retain(|result| result.status != CheckStatus::Waived);
     let checks = match results.len() {
         0 => "### Checks\n\n**No check has run on this change.**".into(),
-        total => list("### Checks\n\n", results.iter().map(check), total),
+        total => list("### Checks\n\n", results.iter().map(check_line), total),
     };
-    without_local_paths(&joined([&*standing(record), &checks]), repo)
+    without_local_paths(&join_blocks([standing(record), checks]), repo)
 }
 
 /// The verdict, or else why there is none and what the text of the change suggests.
@@ -139,64 +160,75 @@ fn standing(record: &RunRecord) -> String {
     let flags = &record.tree.flags;
     let lines = flags.iter().map(|flag| code(&flag.to_string()));
     blocks.push(list("### The checks may have been weakened\n\n", lines, flags.len()));
-    joined(blocks.iter().map(String::as_str))
+    join_blocks(blocks)
 }
 
-fn check(CheckResult { name, status, command, note }: &CheckResult) -> String {
-    let command = command.as_ref().filter(|command| *command != name);
-    let command = command.map(|command| format!(" ({})", code(command))).unwrap_or_default();
-    let note = note.as_ref().map(|note| format!(", {}", code(note))).unwrap_or_default();
+fn check_line(CheckResult { name, status, command, note }: &CheckResult) -> String {
+    let mut line = code(name);
+    if let Some(command) = command
+        && command != name
+    {
+        line += &format!(" ({})", code(command));
+    }
     let emphasis = if *status == CheckStatus::Passed { "" } else { "**" };
-    format!("{}{command}: {emphasis}{}{emphasis}{note}", code(name), status.name())
+    line += &format!(": {emphasis}{}{emphasis}", status.name());
+    if let Some(note) = note {
+        line += &format!(", {}", code(note));
+    }
+    line
 }
 
 fn caveats(record: &RunRecord) -> String {
-    let (waivers, findings) = (&record.checks.waivers, record.findings.outstanding());
-    let waived =
-        waivers.iter().map(|it| format!("{}: **waived**, {}", code(&it.check), code(&it.reason)));
-    let open = findings.iter().map(|it| code(&truncate(&it.line(), 500)));
-    joined([
-        &*list("### Waived, and not passed\n\n", waived, waivers.len()),
-        &list("### Findings that were skipped or are still open\n\n", open, findings.len()),
+    let waivers = &record.checks.waivers;
+    let waiver_lines = waivers
+        .iter()
+        .map(|waiver| format!("{}: **waived**, {}", code(&waiver.check), code(&waiver.reason)));
+    let findings = record.findings.outstanding();
+    let finding_lines = findings.iter().map(|finding| code(&truncate(&finding.line(), 500)));
+    join_blocks([
+        list("### Waived, and not passed\n\n", waiver_lines, waivers.len()),
+        list("### Findings that were skipped or are still open\n\n", finding_lines, findings.len()),
     ])
 }
 
-/// `template` with each part of `account` under the heading that asks for it. What no heading asks
-/// for goes before it or after it. `here` is the repository that gets the pull request.
-pub(crate) fn body(account: &Account, template: &str, here: Option<&ForgeRepo>) -> String {
-    let own_issues = here.map(|it| format!("{it}/issues/"));
-    let short =
-        |line: &String| own_issues.iter().fold(line.clone(), |line, it| line.replace(it, "#"));
-    let referred = account.references.iter().take(50).map(short).collect::<Vec<_>>().join("\n");
-    let proof = joined([&*account.proof, &account.caveats, &account.files]);
-    let mut parts = [account.summary.clone(), referred, proof];
-    let filled = template::fill(template, &mut parts);
-    let filled = filled.iter().map(String::as_str);
-    let [summary, referred, proof] = parts;
+/// Writes a pull request's description: `template`, with each part of `account` under the heading
+/// that asks for it. A part that no heading asks for goes before or after the template. `target` is
+/// the repository that gets the pull request.
+pub(crate) fn body(account: &Account, template: &str, target: Option<&ForgeRepo>) -> String {
+    let mut parts = Parts {
+        summary: account.summary.clone(),
+        references: reference_lines(&account.references, target),
+        proof: join_blocks([&account.proof, &account.caveats, &account.files]),
+    };
+    let template = join_blocks(template::fill(template, &mut parts));
     let footer = format!("Made with dev-agent, in run {}.", code(&format!("{:.8}", account.run)));
-    joined([&*summary, &referred].into_iter().chain(filled).chain([&*proof, &footer]))
+    join_blocks([parts.summary, parts.references, template, parts.proof, footer])
 }
 
-/// A comment on a pull request that is open already, about the work since `replies_before`.
+/// One reference a line, with the addresses of `target`'s own issues shortened to `#NUMBER`.
+fn reference_lines(references: &[String], target: Option<&ForgeRepo>) -> String {
+    let lines = references[..references.len().min(MOST_REFERENCES)].join("\n");
+    match target {
+        Some(target) => lines.replace(&format!("{target}/issues/"), "#"),
+        None => lines,
+    }
+}
+
+/// Writes a comment for a pull request that is open already, about the latest round of work.
 pub(crate) fn reply(setup: &Setup, record: &RunRecord) -> String {
-    let said = what_was_done(
-        record.conversations.replies.get(record.pull.replies_before..).unwrap_or_default(),
-    );
+    let new_replies = record.conversations.replies.get(record.pull.replies_before..);
+    let summary = what_was_done(new_replies.unwrap_or_default());
     if record.tree.change().is_none() {
-        return joined([&*said, "Nothing was changed for this."]);
+        return join_blocks([&*summary, "Nothing was changed for this."]);
     }
     let Account { proof, caveats, files, .. } = own_account(setup, record);
-    let details = joined([&*proof, &caveats, &files]);
-    joined([
-        &*said,
-        &format!(
+    let details = join_blocks([proof, caveats, files]);
+    join_blocks([
+        summary,
+        format!(
             "<details><summary>The new commit, and its checks</summary>\n\n{details}\n\n</details>"
         ),
     ])
-}
-
-fn joined<'a>(blocks: impl IntoIterator<Item = &'a str>) -> String {
-    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 #[cfg(test)]
@@ -254,7 +286,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(21), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(21),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn nothing_that_a_forge_acts_on_is_left_outside_code(text in r#"([a-zG1 \n`@#<>\[\]()/:!&.\\"-]|GH-1|https://a){0,40}"#) {

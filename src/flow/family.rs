@@ -2,40 +2,63 @@
 
 use crate::protocol::{Contract, Step, Workflow};
 
-/// A sentence for each builder whose work a seat of its own family judges.
+/// A builder, and the seats of its own family that review its work.
+struct Overlap<'a> {
+    builder: &'a str,
+    family: String,
+    reviewers: Vec<&'a str>,
+}
+
+/// Returns a warning for each builder whose work is reviewed by a model of the same family.
 pub(crate) fn warnings(workflow: &Workflow) -> Vec<String> {
-    let mut pairs: Vec<(&str, String, Vec<&str>)> = Vec::new();
-    let is_review =
-        |step: &&Step| matches!(step.contract(), Some(Contract::Findings | Contract::Requirements));
-    for review in workflow.steps.iter().filter(is_review) {
+    overlaps(workflow).into_iter().map(warning).collect()
+}
+
+fn warning(Overlap { builder, family, reviewers }: Overlap<'_>) -> String {
+    format!(
+        "`{builder}` is reviewed by a model of its own family ({family}) by `{}`, which may miss \
+         what it missed. --seat chooses another.",
+        reviewers.join("`, `")
+    )
+}
+
+fn overlaps(workflow: &Workflow) -> Vec<Overlap<'_>> {
+    let mut overlaps: Vec<Overlap<'_>> = Vec::new();
+    for review in workflow.steps.iter().filter(|step| is_review(step)) {
         let Some(builder) = author(workflow, review).and_then(|step| step.seats().first()) else {
             continue;
         };
-        let shared = builder.profile.family();
-        for seat in review.seats().iter().filter(|seat| seat.profile.family() == shared) {
-            match pairs.iter_mut().find(|(known, ..)| *known == builder.name) {
-                Some((.., names)) if names.contains(&seat.name.as_str()) => {}
-                Some((.., names)) => names.push(&seat.name),
-                None => pairs.push((&builder.name, shared.clone(), vec![&seat.name])),
+        let family = builder.profile.family();
+        for reviewer in review.seats().iter().filter(|seat| seat.profile.family() == family) {
+            match overlaps.iter_mut().find(|overlap| overlap.builder == builder.name) {
+                Some(overlap) if overlap.reviewers.contains(&reviewer.name.as_str()) => {}
+                Some(overlap) => overlap.reviewers.push(&reviewer.name),
+                None => overlaps.push(Overlap {
+                    builder: &builder.name,
+                    family: family.clone(),
+                    reviewers: vec![&reviewer.name],
+                }),
             }
         }
     }
-    let sentence = |(builder, family, reviewers): (&str, String, Vec<&str>)| {
-        format!(
-            "`{builder}` is reviewed by a model of its own family ({family}) by `{}`, which may miss \
-             what it missed. --seat chooses another.",
-            reviewers.join("`, `")
-        )
-    };
-    pairs.into_iter().map(sentence).collect()
+    overlaps
+}
+
+fn is_review(step: &Step) -> bool {
+    matches!(step.contract(), Some(Contract::Findings | Contract::Requirements))
 }
 
 /// The step whose work `review` looks at: where it sends back to, or else the nearest builder.
 fn author<'a>(workflow: &'a Workflow, review: &'a Step) -> Option<&'a Step> {
-    let at = |index: &usize| &workflow.steps[*index];
-    let mut targets = review.send_back.iter().flat_map(|send_back| &send_back.to).map(at);
-    let mut above = std::iter::successors(Some(review), |step| step.needs.last().map(at)).skip(1);
-    targets
-        .find(|step| step.access().is_some() && step.id != review.id)
-        .or_else(|| above.find(|step| step.is_builder()))
+    let mut targets = review.targets().iter().map(|index| &workflow.steps[*index]);
+    if let Some(target) = targets.find(|step| step.access().is_some() && step.id != review.id) {
+        return Some(target);
+    }
+    let mut step = review;
+    loop {
+        step = &workflow.steps[*step.needs.last()?];
+        if step.is_builder() {
+            return Some(step);
+        }
+    }
 }

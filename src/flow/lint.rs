@@ -2,20 +2,29 @@
 
 use crate::protocol::{Step, Workflow};
 
+/// Returns a warning for each step that can never run, or can never pass.
 pub(crate) fn warnings(workflow: &Workflow) -> Vec<String> {
-    let never_runs = |step: &Step| {
-        let tested = &workflow.steps[step.when.filter(|when| !when.passed)?.step];
-        (!tested.optional).then(|| {
-            format!(
-                "`{}` never runs, since the run ends if `{}` fails. Make that `optional`.",
-                step.id, tested.id
-            )
-        })
-    };
-    let never_passes = |step: &Step| {
-        let glob = step.writes.iter().find(|glob| step.protect.contains(glob))?;
-        Some(format!("`{}` must write {glob}, which is protected from it.", step.id))
-    };
-    let steps = workflow.steps.iter().flat_map(|step| [never_runs(step), never_passes(step)]);
-    steps.flatten().collect()
+    let mut warnings = Vec::new();
+    for step in &workflow.steps {
+        warnings.extend(why_it_never_runs(workflow, step));
+        warnings.extend(why_it_never_passes(step));
+    }
+    warnings
+}
+
+fn why_it_never_runs(workflow: &Workflow, step: &Step) -> Option<String> {
+    let when = step.when?;
+    let condition = &workflow.steps[when.step];
+    if when.passed || condition.optional {
+        return None;
+    }
+    Some(format!(
+        "`{}` never runs, since the run ends if `{}` fails. Make that `optional`.",
+        step.id, condition.id
+    ))
+}
+
+fn why_it_never_passes(step: &Step) -> Option<String> {
+    let glob = step.writes.iter().find(|glob| step.protect.contains(glob))?;
+    Some(format!("`{}` must write {glob}, which is protected from it.", step.id))
 }

@@ -4,14 +4,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::pattern::pattern;
 use crate::text::headings;
 
-/// The words in a heading that ask for the summary, the references, and the proof.
-const HEADINGS: [&[&str]; 3] = [
-    &["summary", "description", "overview", "what", "changes", "why", "motivation"],
-    &["issue", "ticket", "related"],
-    &["test", "verif", "proof", "validat"],
-];
+/// The words by which a heading asks for the summary.
+const SUMMARY_WORDS: [&str; 7] =
+    ["summary", "description", "overview", "what", "changes", "why", "motivation"];
+const REFERENCE_WORDS: [&str; 3] = ["issue", "ticket", "related"];
+const PROOF_WORDS: [&str; 4] = ["test", "verif", "proof", "validat"];
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?(?:-->|\z)"));
 static CHECKBOX: LazyLock<Regex> =
@@ -23,25 +23,51 @@ static BLANK: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a tested constant")
+/// The parts of a description that are still to be placed.
+pub(super) struct Parts {
+    pub(super) summary: String,
+    pub(super) references: String,
+    pub(super) proof: String,
 }
 
-/// The blocks of `template`, with each of the three `parts` taken and put under the heading that asks for
-/// it. A section that stays unfilled is left out, unless it has a checklist.
-pub(super) fn fill(template: &str, parts: &mut [String; 3]) -> Vec<String> {
+impl Parts {
+    /// Removes and returns the part that `heading` asks for.
+    fn take_for(&mut self, heading: &str) -> Option<String> {
+        let heading = heading.to_lowercase();
+        // "Type of changes" is a checklist, and no place for the summary.
+        if heading.contains("type") {
+            return None;
+        }
+        // The summary's words are the most general, so it is tried last.
+        for (part, words) in [
+            (&mut self.proof, &PROOF_WORDS[..]),
+            (&mut self.references, &REFERENCE_WORDS),
+            (&mut self.summary, &SUMMARY_WORDS),
+        ] {
+            if !part.is_empty() && words.iter().any(|word| heading.contains(word)) {
+                return Some(std::mem::take(part));
+            }
+        }
+        None
+    }
+}
+
+/// Returns the blocks of `template`, with each of `parts` moved under the heading that asks for it.
+/// A section that stays unfilled is left out, unless it has a checklist.
+pub(super) fn fill(template: &str, parts: &mut Parts) -> Vec<String> {
     let template = COMMENT.replace_all(template, "");
     let template: String = template.lines().map(|line| format!("{}\n", line.trim_end())).collect();
-    let places = headings(&template);
-    let start_of = |at: usize| places.get(at).map_or(template.len(), |place| place.start);
+    let spans = headings(&template);
+    let start_of = |index: usize| spans.get(index).map_or(template.len(), |span| span.start);
+
     let mut blocks = vec![without_blanks(&template[..start_of(0)])];
-    for (at, place) in places.iter().enumerate() {
-        let heading = template[place.clone()].trim_end();
-        let text = &template[place.end..start_of(at + 1)];
+    for (index, span) in spans.iter().enumerate() {
+        let heading = template[span.clone()].trim_end();
+        let text = &template[span.end..start_of(index + 1)];
         let has_a_checklist = text.lines().any(|line| CHECKBOX.is_match(line));
         let checklist = if has_a_checklist { without_blanks(text) } else { String::new() };
-        if let Some(part) = asked_for(heading, parts) {
-            blocks.extend([heading.to_owned(), std::mem::take(part), checklist]);
+        if let Some(part) = parts.take_for(heading) {
+            blocks.extend([heading.to_owned(), part, checklist]);
         } else if has_a_checklist {
             blocks.push(format!("{heading}\n{checklist}"));
         }
@@ -49,19 +75,11 @@ pub(super) fn fill(template: &str, parts: &mut [String; 3]) -> Vec<String> {
     blocks
 }
 
-fn asked_for<'a>(heading: &str, parts: &'a mut [String; 3]) -> Option<&'a mut String> {
-    let heading = heading.to_lowercase();
-    if heading.contains("type") {
-        return None;
-    }
-    let mut open = parts.iter_mut().zip(HEADINGS).filter(|(part, _)| !part.is_empty());
-    open.rfind(|(_, words)| words.iter().any(|word| heading.contains(word))).map(|(part, _)| part)
-}
-
+/// Removes the lines that the template leaves for its reader to fill in.
 fn without_blanks(text: &str) -> String {
-    let kept: Vec<_> =
+    let lines: Vec<_> =
         text.lines().filter(|line| line.is_empty() || !BLANK.is_match(line)).collect();
-    let text = kept.join("\n");
+    let text = lines.join("\n");
     let paragraphs = text.split("\n\n").map(|paragraph| paragraph.trim_matches('\n'));
     paragraphs.filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

@@ -1,84 +1,112 @@
 //! A step that is one agent's call.
 
-use super::findings::{filed, findings_for};
+use super::edits::account_for_edits;
+use super::findings::{file_findings, findings_for};
 use super::panel::{panel_step, review_by};
 use super::prompt::step_prompt;
 use super::seat::{call_for, call_on, consult, pause_on};
 use super::state::FlowDriver;
-use crate::core::{Call, Edits, Go, Replied, Scope, Stretch};
+use crate::core::{Call, Go, NoReply, Replied};
 use crate::flow::reply::{Gaps, Report, Requirements, Resolutions, Resolved, Review, each_once};
 use crate::protocol::{
-    Access, Cause, Contract, Effect, Finding, FindingStatus, Key, Outcome, Place, Seat, StepIndex,
-    StepResult,
+    Access, Cause, Contract, Finding, FindingStatus, Key, Place, Seat, StepIndex, StepResult,
 };
 use crate::text::{count, first_line};
 use crate::view::format;
 
+/// Calls the agent of the step at `index`, and returns how the step ended.
 pub(super) fn agent_step(
     run: &FlowDriver,
     index: StepIndex,
     seat: &Seat,
     access: Access,
 ) -> Go<StepResult> {
-    let (scope, contract) = (run.at(Place::Step(index)), run.step(index).contract());
-    if contract == Some(Contract::Findings) && access != Access::Write {
-        return panel_step(run, index);
+    let step = run.step(index);
+    let call = call_on(seat, &step.id, Key::Call, access);
+    if access == Access::Write {
+        builder_step(run, index, call)
+    } else if step.contract() == Some(Contract::Findings) {
+        panel_step(run, index)
+    } else {
+        read_only_step(run, index, &call)
     }
-    let call = call_on(seat, &run.step(index).id, Key::Call, access);
-    if access != Access::Write {
-        let result = match reply_of(run, index, &call)? {
-            Err(silence) if silence.blocked || contract.is_some() => {
-                return Err(pause_on(scope, [&silence]));
-            }
-            heard => heard.unwrap_or_else(|silence| {
-                StepResult::new(false, first_line(&silence.reason, 200), silence.reason)
-            }),
-        };
-        return match run.step(index).writes.is_empty() {
-            true => Ok(result),
-            false => account_for_edits(run, index, Cause::Worker, result),
-        };
-    }
-
-    let call = Call { session: scope.session(seat), bounds: run.steps.bounds(index), ..call };
-    // Its edits are looked at before its reply, which may need a second, read-only call.
-    let edits = match first_call(run, index, &call)? {
-        Err(silence) if silence.blocked => return Err(pause_on(scope, [&silence])),
-        Err(silence) => StepResult::new(false, first_line(&silence.reason, 200), silence.reason),
-        Ok(()) => StepResult::new(true, "", ""),
-    };
-    let edits = account_for_edits(run, index, Cause::Worker, edits)?;
-    let question = run.record.question_card(|| None).filter(|_| contract.is_none());
-    if question.is_some() || scope.has(Key::Question) {
-        let answer = &scope.ask(Key::Question, || question.unwrap_or_default())?.text;
-        if !answer.is_empty() {
-            let asked = run.record.conversations.replies.last().map_or("", |it| &it.text);
-            let said = format!("In answer to the builder's question: {answer}");
-            return Ok(StepResult { said, ..StepResult::new(true, "asked a question", asked) });
-        }
-    }
-    if !edits.passed {
-        return Ok(edits);
-    }
-    let reply = reply_of(run, index, &call)?.map_err(|silence| pause_on(scope, [&silence]))?;
-    let measured =
-        format!("What dev-agent measured: {} ({})", edits.summary, format::list(&edits.files));
-    Ok(StepResult {
-        summary: if reply.passed { edits.summary } else { reply.summary },
-        reply: if contract == Some(Contract::Report) {
-            format!("{}\n{measured}", reply.reply)
-        } else {
-            reply.reply
-        },
-        change: edits.change,
-        files: edits.files,
-        ..reply
-    })
 }
 
+fn read_only_step(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<StepResult> {
+    let step = run.step(index);
+    let result = match reply_of(run, index, call)? {
+        Ok(result) => result,
+        Err(no_reply) if no_reply.blocked || step.contract().is_some() => {
+            return Err(pause_on(run.at(Place::Step(index)), [&no_reply]));
+        }
+        Err(no_reply) => failure_of(no_reply),
+    };
+    if step.writes.is_empty() {
+        return Ok(result);
+    }
+    account_for_edits(run, index, Cause::Worker, result)
+}
+
+fn builder_step(run: &FlowDriver, index: StepIndex, call: Call<'_>) -> Go<StepResult> {
+    let scope = run.at(Place::Step(index));
+    let call = Call { session: scope.session(call.seat), bounds: run.steps.bounds(index), ..call };
+
+    // Its edits are looked at before its reply, which may need a second, read-only call.
+    let work = match first_call(run, index, &call)? {
+        Ok(()) => StepResult::new(true, "", ""),
+        Err(no_reply) if no_reply.blocked => return Err(pause_on(scope, [&no_reply])),
+        Err(no_reply) => failure_of(no_reply),
+    };
+    let work = account_for_edits(run, index, Cause::Worker, work)?;
+    if let Some(result) = pass_on_a_question(run, index)? {
+        return Ok(result);
+    }
+    if !work.passed {
+        return Ok(work);
+    }
+
+    let mut result =
+        reply_of(run, index, &call)?.map_err(|no_reply| pause_on(scope, [&no_reply]))?;
+    if run.step(index).contract() == Some(Contract::Report) {
+        let files = format::list(&work.files);
+        result.reply += &format!("\nWhat dev-agent measured: {} ({files})", work.summary);
+    }
+    if result.passed {
+        result.summary = work.summary;
+    }
+    Ok(StepResult { change: work.change, files: work.files, ..result })
+}
+
+fn failure_of(no_reply: NoReply) -> StepResult {
+    StepResult::new(false, first_line(&no_reply.reason, 200), no_reply.reason)
+}
+
+/// Asks the person any question that the builder ended with. If they answer, that ends the step.
+fn pass_on_a_question(run: &FlowDriver, index: StepIndex) -> Go<Option<StepResult>> {
+    let scope = run.at(Place::Step(index));
+    let card = match run.step(index).contract() {
+        None => run.record.question_card(|| None),
+        Some(_) => None,
+    };
+    if card.is_none() && !scope.has(Key::Question) {
+        return Ok(None);
+    }
+    let answer = &scope.ask(Key::Question, || card.unwrap_or_default())?.text;
+    if answer.is_empty() {
+        return Ok(None);
+    }
+    let question = run.record.conversations.replies.last().map_or("", |reply| &reply.text);
+    Ok(Some(StepResult {
+        said: format!("In answer to the builder's question: {answer}"),
+        ..StepResult::new(true, "asked a question", question)
+    }))
+}
+
+/// Has the agent do the work, without reading its reply yet.
 fn first_call(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Replied<()>> {
-    let (scope, prompt) = (run.at(Place::Step(index)), || step_prompt(run, index));
-    let heard = match run.step(index).contract() {
+    let scope = run.at(Place::Step(index));
+    let prompt = || step_prompt(run, index);
+    let reply = match run.step(index).contract() {
         None => scope.call(call, None, prompt),
         Some(Contract::Findings) => call_for::<Review>(scope, call, prompt),
         Some(Contract::Requirements) => call_for::<Requirements>(scope, call, prompt),
@@ -86,104 +114,42 @@ fn first_call(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Replied
         Some(Contract::Gaps) => call_for::<Gaps>(scope, call, prompt),
         Some(Contract::Report) => call_for::<Report>(scope, call, prompt),
     };
-    Ok(heard?.map(drop))
+    Ok(reply?.map(drop))
 }
 
+/// Reads the agent's reply as the step's contract demands, and calls the agent if need be.
 fn reply_of(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Replied<StepResult>> {
-    let (scope, prompt) = (run.at(Place::Step(index)), || step_prompt(run, index));
+    let scope = run.at(Place::Step(index));
+    let prompt = || step_prompt(run, index);
     match run.step(index).contract() {
         None => {
-            let heard = scope.call(call, None, prompt)?;
-            Ok(heard
+            let reply = scope.call(call, None, prompt)?;
+            Ok(reply
                 .map(|report| StepResult::new(true, first_line(&report.text, 80), &report.text)))
         }
         Some(Contract::Findings) => review_by(run, index, std::slice::from_ref(call)).map(Ok),
         Some(Contract::Requirements) => {
-            consult(scope, call, prompt, |form| Ok(requirements(&form)))
+            consult(scope, call, prompt, |form| Ok(requirements_result(&form)))
         }
-        Some(Contract::Report) => consult(scope, call, prompt, |form| Ok(report(form))),
-        Some(Contract::Resolutions) => {
-            consult(scope, call, prompt, |form| resolutions(&form, &findings_for(run, index)))
-        }
-        Some(Contract::Gaps) => consult(scope, call, prompt, |Gaps { gaps }| {
-            let [earlier, gaps] =
-                filed(run, index, gaps.into_iter().map(|gap| (call.seat.name.clone(), gap.into())));
-            let result = StepResult::new(true, count(gaps.len(), "gap"), Finding::listed(&gaps));
-            Ok(StepResult { findings: [earlier, gaps].concat(), ..result })
+        Some(Contract::Report) => consult(scope, call, prompt, |form| Ok(report_result(form))),
+        Some(Contract::Resolutions) => consult(scope, call, prompt, |form| {
+            resolutions_result(&form, &findings_for(run, index))
         }),
+        Some(Contract::Gaps) => {
+            consult(scope, call, prompt, |form| Ok(gaps_result(run, index, call.seat, form)))
+        }
     }
 }
 
-/// Holds a step's edits against its `protect` and `writes`, and installs what it needs.
-pub(super) fn account_for_edits(
-    run: &FlowDriver,
-    index: StepIndex,
-    cause: Cause,
-    result: StepResult,
-) -> Go<StepResult> {
-    let (scope, step) = (run.at(Place::Step(index)), run.step(index));
-    let edits = scope.settle_edits(cause, &run.steps.bounds(index))?;
-    let (changes, trespass, mut faults) = (edits.changes(), edits.trespass(), Vec::new());
-    if !edits.missing.is_empty() {
-        faults.push(format!("it did not write {}", edits.missing.join(", ")));
-    }
-    if !trespass.is_empty() {
-        faults.push(format!(
-            "it changed protected paths, which were put back: {}",
-            format::list(&trespass)
-        ));
-    }
-    let mut install_output = None;
-    if run.steps.graph.is_closing(index) {
-        faults.extend(collect_artefacts(scope, &edits, &step.writes)?);
-    } else {
-        // Even a step that failed leaves a manifest that the next one needs installed.
-        install_output = scope.install(&edits.installs, Cause::Install)?;
-    }
-    faults.extend(
-        install_output.iter().map(|_| "its dependencies could not be installed".to_owned()),
-    );
-    let summary = match edits.span() {
-        _ if !result.summary.is_empty() => result.summary,
-        Some(_) => format::changes(&changes),
-        None => "changed nothing".into(),
-    };
-    let files = changes.paths().map(str::to_owned).filter(|path| !trespass.contains(path));
-    let result = StepResult { summary, change: edits.span(), files: files.collect(), ..result };
-    if faults.is_empty() {
-        return Ok(result);
-    }
-    let summary = faults.join("; ");
-    let reply =
-        [result.reply, format!("The step failed: {summary}."), install_output.unwrap_or_default()];
-    Ok(StepResult { passed: false, summary, reply: reply.join("\n").trim().to_owned(), ..result })
+fn gaps_result(run: &FlowDriver, index: StepIndex, seat: &Seat, Gaps { gaps }: Gaps) -> StepResult {
+    let remarks = gaps.into_iter().map(|gap| (seat.name.clone(), gap.into()));
+    let filing = file_findings(run, index, remarks);
+    let summary = count(filing.current.len(), "gap");
+    let result = StepResult::new(true, summary, Finding::listed(&filing.current));
+    StepResult { findings: filing.into_findings(), ..result }
 }
 
-/// After the last `ask`, what a step writes is kept beside the run and does not land.
-fn collect_artefacts(scope: Scope<'_>, edits: &Edits<'_>, writes: &[String]) -> Go<Option<String>> {
-    let Some(span) = edits.span() else { return Ok(None) };
-    let collect = || Effect::Collect { span, globs: writes.to_vec() };
-    let Outcome::Kept(kept) = scope.effect(Key::Collect, "artefacts", collect)? else {
-        return Err(scope.mismatch(Key::Collect));
-    };
-    let (unwatched, watched): (Vec<&Stretch>, Vec<_>) =
-        edits.stretches.iter().partition(|it| it.cause == Cause::Unwatched);
-    let spans =
-        |stretches: &[&Stretch]| stretches.iter().map(|it| it.span.clone()).collect::<Vec<_>>();
-    if !watched.is_empty() {
-        scope.put_back(Key::Restore, &spans(&watched), &[])?;
-    }
-    // The rest of what we did not watch may be the person's.
-    if !unwatched.is_empty() && !writes.is_empty() {
-        scope.put_back(&Key::Restore.then(Key::Again), &spans(&unwatched), writes)?;
-    }
-    let strayed = watched.iter().any(|stretch| stretch.changes.total_files > kept.len());
-    Ok(strayed.then(|| {
-        "after the approval it changed paths outside its `writes`, which were put back".into()
-    }))
-}
-
-fn requirements(Requirements { requirements }: &Requirements) -> StepResult {
+fn requirements_result(Requirements { requirements }: &Requirements) -> StepResult {
     if requirements.is_empty() {
         return StepResult::new(
             false,
@@ -191,60 +157,61 @@ fn requirements(Requirements { requirements }: &Requirements) -> StepResult {
             "The goal check listed no requirement.",
         );
     }
-    let unmet = requirements.iter().filter(|it| !it.met).count();
-    let shown = requirements.iter().filter(|it| unmet == 0 || !it.met);
-    let lines = shown.map(|it| {
-        format!("{}: {}\n  {}", if it.met { "Met" } else { "Not met" }, it.text, it.evidence)
-    });
-    let summary = format!(
-        "{} of {} met",
-        requirements.len() - unmet,
-        count(requirements.len(), "requirement")
-    );
-    StepResult::new(unmet == 0, summary, lines.collect::<Vec<_>>().join("\n"))
+    let met = requirements.iter().filter(|requirement| requirement.met).count();
+    let passed = met == requirements.len();
+
+    // A failure goes back with only what is still to do.
+    let mut lines = Vec::new();
+    for requirement in requirements.iter().filter(|requirement| passed || !requirement.met) {
+        let status = if requirement.met { "Met" } else { "Not met" };
+        lines.push(format!("{status}: {}\n  {}", requirement.text, requirement.evidence));
+    }
+    let summary = format!("{met} of {} met", count(requirements.len(), "requirement"));
+    StepResult::new(passed, summary, lines.join("\n"))
 }
 
-fn report(report: Report) -> StepResult {
-    let listed = |items: Vec<String>| (!items.is_empty()).then(|| items.join(", "));
-    let claims = [
-        ("Files claimed", listed(report.files)),
-        ("Commits claimed", listed(report.commits)),
-        ("Checks claimed", report.ci),
-        ("Notes", report.notes),
-    ];
-    let claims = claims.into_iter().filter_map(|(name, text)| Some(format!("\n{name}: {}", text?)));
-    StepResult::new(
-        true,
-        first_line(&report.summary, 80),
-        report.summary.clone() + &claims.collect::<String>(),
-    )
+fn report_result(report: Report) -> StepResult {
+    let mut reply = report.summary.clone();
+    if !report.files.is_empty() {
+        reply += &format!("\nFiles claimed: {}", report.files.join(", "));
+    }
+    if !report.commits.is_empty() {
+        reply += &format!("\nCommits claimed: {}", report.commits.join(", "));
+    }
+    if let Some(checks) = report.ci {
+        reply += &format!("\nChecks claimed: {checks}");
+    }
+    if let Some(notes) = report.notes {
+        reply += &format!("\nNotes: {notes}");
+    }
+    StepResult::new(true, first_line(&report.summary, 80), reply)
 }
 
-fn resolutions(
+/// Fails unless each of the `open` findings is answered exactly once.
+fn resolutions_result(
     Resolutions { resolutions }: &Resolutions,
-    given: &[&Finding],
+    open: &[&Finding],
 ) -> Result<StepResult, String> {
-    each_once(
-        resolutions.iter().map(|it| &it.id),
-        &given.iter().map(|it| it.id.clone()).collect::<Vec<_>>(),
-    )?;
-    let resolved = resolutions.iter().filter_map(|resolution| {
-        let finding = given.iter().find(|finding| finding.id == resolution.id)?;
-        let standing = match resolution.status {
+    each_once(resolutions.iter().map(|resolution| &resolution.id), open)?;
+
+    let mut findings = Vec::new();
+    for resolution in resolutions {
+        let Some(finding) = open.iter().find(|finding| finding.id == resolution.id) else {
+            continue;
+        };
+        let status = match resolution.status {
             Resolved::Fixed => FindingStatus::Fixed,
             Resolved::Rejected => FindingStatus::Rejected,
             Resolved::Deferred => FindingStatus::Deferred,
         };
-        let commit =
-            resolution.commit.as_ref().map(|commit| format!(" (in {commit})")).unwrap_or_default();
-        Some(finding.now(standing, format!("{}{commit}", resolution.note)))
-    });
-    let findings: Vec<_> = resolved.collect();
+        let mut note = resolution.note.clone();
+        if let Some(commit) = &resolution.commit {
+            note += &format!(" (in {commit})");
+        }
+        findings.push(finding.now(status, note));
+    }
+
+    let summary = format!("{} answered", count(findings.len(), "finding"));
     let lines: Vec<_> = findings.iter().map(Finding::line).collect();
-    let result = StepResult::new(
-        true,
-        format!("{} answered", count(findings.len(), "finding")),
-        lines.join("\n"),
-    );
-    Ok(StepResult { findings, ..result })
+    Ok(StepResult { findings, ..StepResult::new(true, summary, lines.join("\n")) })
 }

@@ -1,11 +1,11 @@
 //! An `ask`: a person is shown the exact bytes, once they are proven.
 
-use super::account::ruling_lines;
+use super::account::judge_section;
 use super::commands::settle_the_standing;
 use super::landing::pause_on_objections;
 use super::message::{commit_message, reword};
 use super::publishing;
-use super::refresh::look_afresh;
+use super::refresh::refresh;
 use super::state::FlowDriver;
 use crate::core::words::Occasion;
 use crate::core::{Bounds, Go, Next, ReviewCard, Scope, sections};
@@ -17,14 +17,17 @@ use crate::protocol::{
 use crate::text::{count, safe_line};
 use crate::view::{plan_sections, pull_terms_sections};
 
+/// Takes the `ask` at `index` to its answer, from a person or from the command line.
 pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<FlowDecision> {
     let scope = run.at(Place::Step(index));
     let was_asked = scope.has(Key::Answer);
-    // A question about a plan, or about tests that are still red, comes before any proof.
-    if !was_asked && run.steps.graph.builders_follow(index) {
-        look_afresh(scope, Cause::Outside, &Bounds::default())?;
-    } else if !was_asked {
-        settle_the_standing(run, scope)?;
+    if !was_asked {
+        // A question about a plan, or about tests that are still red, comes before any proof.
+        if run.steps.graph.builders_follow(index) {
+            refresh(scope, Cause::Outside, &Bounds::default())?;
+        } else {
+            settle_the_standing(run, scope)?;
+        }
     }
     let change = change_shown(scope).ok_or_else(|| scope.mismatch(Key::All))?;
     let approval = Approval {
@@ -32,39 +35,52 @@ pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<
         base: run.record.tree.base.clone(),
         files: scope.fingerprints(Key::Files, &change)?.to_vec(),
     };
-    match &run.record.consent.attendance {
-        _ if was_asked => {}
-        Attendance::Person => {}
-        Attendance::Unattended => return Ok(FlowDecision::Skipped(index, "unattended".into())),
-        Attendance::Preset { approved: false, note } => return Ok(rejection(scope, note)),
-        Attendance::Preset { .. } => {
+
+    let mut unreviewed: &[Fingerprint] = &[];
+    if !was_asked {
+        if let Some(decision) = answer_without_a_person(run, index, &approval)? {
+            return Ok(decision);
+        }
+        if let Some(from) = run.steps.last_reviewed.clone() {
+            unreviewed = scope.fingerprints(Key::Unreviewed, &Span { from, to: change.to })?;
+        }
+    }
+
+    let card = || approval_card(run, index, question, &approval.files, unreviewed);
+    let answer = scope.ask(Key::Answer, card)?;
+    match answer.word {
+        Word::Approve | Word::Accept => Ok(FlowDecision::Approved(index, approval)),
+        Word::Revise => Ok(FlowDecision::Ended(index, Box::new(revision(run, &answer.text)))),
+        Word::Reject => Ok(rejection(scope, &answer.text)),
+        Word::Message => reword(run, scope, &answer.text),
+        Word::Title | Word::Body => publishing::rewrite(run, answer),
+        _ => Err(Next::Record(scope.act_on(answer)?).into()),
+    }
+}
+
+/// What `--unattended` or `--answer` decides. Nothing if a person is there to be asked.
+fn answer_without_a_person(
+    run: &FlowDriver,
+    index: StepIndex,
+    approval: &Approval,
+) -> Go<Option<FlowDecision>> {
+    let scope = run.at(Place::Step(index));
+    let decision = match &run.record.consent.attendance {
+        Attendance::Person => return Ok(None),
+        Attendance::Unattended => FlowDecision::Skipped(index, "unattended".into()),
+        Attendance::Preset { approved: false, note } => rejection(scope, note),
+        Attendance::Preset { approved: true, .. } => {
             let objections = run.record.objections();
             if !objections.is_empty() {
                 return Err(pause_on_objections(scope, &objections));
             }
-            return Ok(FlowDecision::Approved(index, approval));
+            FlowDecision::Approved(index, approval.clone())
         }
-    }
-
-    let unreviewed = match run.steps.reviewed.clone() {
-        Some(from) if !was_asked => {
-            scope.fingerprints(Key::Unreviewed, &Span { from, to: change.to })?
-        }
-        _ => &[],
     };
-    let card = || approval_card(run, index, question, &approval.files, unreviewed);
-    let said = scope.ask(Key::Answer, card)?;
-    match said.word {
-        Word::Approve | Word::Accept => Ok(FlowDecision::Approved(index, approval)),
-        Word::Revise => Ok(FlowDecision::Ended(index, Box::new(revision(run, &said.text)))),
-        Word::Reject => Ok(rejection(scope, &said.text)),
-        Word::Message => reword(run, scope, &said.text),
-        Word::Title | Word::Body => publishing::rewrite(run, said),
-        _ => Err(Next::Record(scope.act_on(said)?).into()),
-    }
+    Ok(Some(decision))
 }
 
-/// An answer is for the tree that the card showed, whatever has happened since.
+/// The change that the card showed. An answer is for that, whatever has happened since.
 fn change_shown(scope: Scope<'_>) -> Option<Span> {
     let tree = &scope.record.tree;
     let mut change = tree.so_far.clone()?;
@@ -76,26 +92,28 @@ fn change_shown(scope: Scope<'_>) -> Option<Span> {
     Some(change)
 }
 
-/// A rejection from `--answer` does not apply after a resume, so a person is asked then.
+/// Fails the run. A rejection from `--answer` does not apply after a resume, so a person is
+/// asked then.
 fn rejection(scope: Scope<'_>, note: &str) -> FlowDecision {
     let reason = format!("The change was rejected. {note}");
     let halt = scope.halt(Status::Fail, reason.trim_end(), Key::All);
     FlowDecision::Halted(Halt { needs_person: true, ..halt })
 }
 
-/// The findings that `note` names are open again, so that the next review settles them.
+/// The step's result when a person sends the work back with `note`.
 fn revision(run: &FlowDriver, note: &str) -> StepResult {
-    let named = run.record.findings.named_in(note).into_iter();
+    // The findings that the note names are open again, so that the next review settles them.
+    let findings = run.record.findings.named_in(note).into_iter();
     StepResult {
         said: note.to_owned(),
-        findings: named
+        findings: findings
             .map(|finding| finding.now(FindingStatus::Open, "sent back by you"))
             .collect(),
         ..StepResult::new(false, "the developer asked for a revision", note)
     }
 }
 
-/// Just after a word that changed the seats, what the builders may now do.
+/// Shows what the builders may now do, if the person's last word changed their seats.
 pub(super) fn recast_builders(run: &FlowDriver) -> Section {
     if !matches!(run.record.last_word(), Some(Word::Worker | Word::LetTest)) {
         return Section::default();
@@ -156,7 +174,9 @@ fn own_choices(run: &FlowDriver, index: StepIndex, proposal: Option<&Proposal>) 
     if may_reword {
         choices.push(Choice::other(Word::Message, "replace the commit's message"));
     }
-    choices.extend(proposal.into_iter().flat_map(publishing::choices));
+    if let Some(proposal) = proposal {
+        choices.extend(publishing::choices(proposal));
+    }
     choices.push(Choice::likely(Word::Reject, "fail the run; its worktree is kept"));
     choices.push(Choice::likely(Word::Stop, "pause the run"));
     choices
@@ -165,56 +185,59 @@ fn own_choices(run: &FlowDriver, index: StepIndex, proposal: Option<&Proposal>) 
 /// The question, the pull request's terms, and what the steps that only read have to show for this
 /// question, such as a plan.
 fn opening(run: &FlowDriver, ask: StepIndex, question: &str) -> Vec<Section> {
-    let mut all = vec![Section::new("", Tone::Plain, question.lines()), recast_builders(run)];
+    let mut sections = vec![Section::new("", Tone::Plain, question.lines()), recast_builders(run)];
     if let Some(terms) = &run.record.pull.terms
         && !run.steps.graph.builders_follow(ask)
         && !publishing::is_replying(run)
     {
-        all.extend(pull_terms_sections(terms));
+        sections.extend(pull_terms_sections(terms));
     }
     for index in &run.step(ask).consumes {
         let step = run.step(*index);
         if matches!(step.kind, StepKind::Agent { reply: None, .. }) && !step.is_builder() {
-            all.push(Section::reply(format!("From {}", step.id), &run.steps[*index].result.reply));
+            sections
+                .push(Section::reply(format!("From {}", step.id), &run.steps[*index].result.reply));
         }
     }
-    all
+    sections
 }
 
 fn dissent(run: &FlowDriver, files: &[Fingerprint], unreviewed: &[Fingerprint]) -> Vec<Section> {
     let mut objections = Vec::new();
     for step in run.steps.indices() {
-        for said in &run.steps[step].result.dissent {
-            objections.push(format!("{}, {said}", run.step(step).id));
+        for objection in &run.steps[step].result.dissent {
+            objections.push(format!("{}, {objection}", run.step(step).id));
         }
     }
-    let is_ours = |changed: &&Fingerprint| files.iter().any(|file| file.path == changed.path);
-    let unreviewed = unreviewed.iter().filter(is_ours).map(|file| safe_line(&file.path));
+    let is_in_the_change =
+        |changed: &&Fingerprint| files.iter().any(|file| file.path == changed.path);
+    let unreviewed = unreviewed.iter().filter(is_in_the_change).map(|file| safe_line(&file.path));
     vec![
         Section::new("Reviews that asked for changes", Tone::Warning, objections),
         Section::new("Changed after the last review", Tone::Warning, unreviewed),
-        Section::new("The judge", Tone::Quiet, ruling_lines(run)),
+        Section { tone: Tone::Quiet, ..judge_section(run) },
     ]
 }
 
 /// What each step that checks the work against the task has found, and the supervisor.
 fn requirements(run: &FlowDriver) -> Vec<Section> {
-    let mut all = Vec::new();
+    let mut sections = Vec::new();
     for step in run.steps.indices() {
         if run.step(step).contract() == Some(Contract::Requirements) {
             let result = &run.steps[step].result;
-            all.push(Section::quote(format!("Requirements: {}", result.summary), &result.reply));
+            sections
+                .push(Section::quote(format!("Requirements: {}", result.summary), &result.reply));
         }
     }
-    all.push(Section::quote("The supervisor's result", &run.supervision.result));
-    all
+    sections.push(Section::quote("The supervisor's result", &run.supervision.result));
+    sections
 }
 
 fn message_section(run: &FlowDriver, files: &[Fingerprint]) -> Section {
     if files.is_empty() {
         return Section::new("", Tone::Plain, ["Nothing has changed, so nothing will land."]);
     }
-    if run.adoption().is_some_and(|adoption| adoption.commit.is_some()) {
+    if run.has_adopted_a_commit() {
         return Section::default();
     }
     let heading = if run.setup.config.signoff {
@@ -226,13 +249,17 @@ fn message_section(run: &FlowDriver, files: &[Fingerprint]) -> Section {
 }
 
 fn files_section(files: &[Fingerprint]) -> Section {
-    // A line break in a name must not pose as another file.
-    let line = |file: &Fingerprint| match file.sha256.get(..12) {
-        Some(hash) => format!("{} {hash}  {}", file.mode, safe_line(&file.path)),
-        None => format!("{:19}  {}", "deleted", safe_line(&file.path)),
-    };
     let paths = count(files.len(), "path");
     let heading =
         format!("Your approval covers exactly these files: {paths}, with mode and SHA-256");
-    Section::new(heading, Tone::Quiet, files.iter().map(line))
+    Section::new(heading, Tone::Quiet, files.iter().map(file_line))
+}
+
+fn file_line(file: &Fingerprint) -> String {
+    // A line break in a name must not pose as another file.
+    let path = safe_line(&file.path);
+    match file.sha256.get(..12) {
+        Some(hash) => format!("{} {hash}  {path}", file.mode),
+        None => format!("{:19}  {path}", "deleted"),
+    }
 }

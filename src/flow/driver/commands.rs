@@ -1,8 +1,8 @@
 //! Steps that run commands, and bringing every required check up to the current tree.
 
-use super::refresh::look_afresh;
+use super::refresh::refresh;
 use super::state::FlowDriver;
-use super::{adopting, agent};
+use super::{adopting, edits};
 use crate::core::{
     Bounds, CheckState, Checklist, Go, Required, Rerun, Scope, TOO_MANY_CHECKS, Tally, transcript,
 };
@@ -12,20 +12,22 @@ use crate::protocol::{
 use crate::text::count;
 use crate::view::format;
 
+/// Runs the command of a `run` step, and returns how the step ended.
 pub(super) fn run_step(run: &FlowDriver, index: StepIndex, command: &Check) -> Go<StepResult> {
     let report = run.at(Place::Step(index)).check(Key::Run, command)?;
     let evidence = transcript(&command.command, &report.output, &report.exit);
     let result = StepResult::new(report.exit.is_success(), report.exit.to_string(), evidence);
     // What it promises to write is part of the change. Anything else is a by-product.
     let cause = if run.step(index).writes.is_empty() { Cause::Check } else { Cause::Worker };
-    agent::account_for_edits(run, index, cause, result)
+    edits::account_for_edits(run, index, cause, result)
 }
 
+/// Runs the checks of a `checks` step and then the proof, and returns how the step ended.
 pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> {
     let scope = run.at(Place::Step(index));
     let checklist = run.record.checklist_of(index);
-    let first = if run.steps[index].keeps_results { Rerun::Unknown } else { Rerun::All };
-    scope.run_checks(&checklist.checks().collect::<Vec<_>>(), first)?;
+    let rerun = if run.steps[index].keeps_results { Rerun::Unknown } else { Rerun::All };
+    scope.run_checks(&checklist.checks().collect::<Vec<_>>(), rerun)?;
     let mut result = result_of(&checklist);
     if run.step(index).optional || !result.passed {
         return Ok(result);
@@ -34,8 +36,8 @@ pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> 
         scope.challenge_if_due()?;
     }
     scope.prove(run.record.proof_request())?;
-    if let Some(doubted) = doubted_result(run, index) {
-        return Ok(doubted);
+    if let Some(failure) = failure_for_the_verdict(run, index) {
+        return Ok(failure);
     }
     let standing = run.record.standing();
     if standing.proof_failure().is_some() {
@@ -48,7 +50,7 @@ pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> 
     Ok(result)
 }
 
-/// The seat is called once. In a later round, the proof runs the same tests again.
+/// Has `seat` write tests against the change, and returns how the step ended.
 pub(super) fn challenge_step(run: &FlowDriver, index: StepIndex, seat: &Seat) -> Go<StepResult> {
     let scope = run.at(Place::Step(index));
     if run.record.proof.mode == Proving::Off {
@@ -57,12 +59,13 @@ pub(super) fn challenge_step(run: &FlowDriver, index: StepIndex, seat: &Seat) ->
     if run.record.tree.task_change().is_none() {
         return Ok(StepResult::new(true, "nothing has changed", ""));
     }
+    // The seat is called once. In a later round, the proof runs the same tests again.
     if !run.record.challenge.has_called(&seat.profile) {
         scope.challenge(seat)?;
     }
     scope.prove(run.record.proof_request())?;
-    if let Some(doubted) = doubted_result(run, index) {
-        return Ok(doubted);
+    if let Some(failure) = failure_for_the_verdict(run, index) {
+        return Ok(failure);
     }
     let summary = match run.record.challenge_result() {
         Some(result) => result.summary(),
@@ -73,7 +76,7 @@ pub(super) fn challenge_step(run: &FlowDriver, index: StepIndex, seat: &Seat) ->
 
 /// The failure of the step `owner`, if the work is to go back for its verdict. A person who attends
 /// decides on a concern, and otherwise the builder gets one chance to answer it.
-fn doubted_result(run: &FlowDriver, owner: StepIndex) -> Option<StepResult> {
+fn failure_for_the_verdict(run: &FlowDriver, owner: StepIndex) -> Option<StepResult> {
     let record = &run.record;
     let evidence = record.standing().evidence()?;
     let may_go_back =
@@ -81,23 +84,25 @@ fn doubted_result(run: &FlowDriver, owner: StepIndex) -> Option<StepResult> {
     if evidence.cancelled || evidence.is_the_sandboxs_doing() || !may_go_back {
         return None;
     }
-    let doubted = evidence.verdict == Verdict::Doubtful
+
+    let is_doubted = evidence.verdict == Verdict::Doubtful
         && !record.consent.is_attended()
         && !run.steps[owner].was_doubted;
     let lacks_a_test = record.lacks_proof()
         && evidence.verdict == Verdict::Passed
         && evidence.not_established.is_empty()
         && !run.steps.graph.builders_follow(owner);
-    if !doubted && !lacks_a_test {
+    if !is_doubted && !lacks_a_test {
         return None;
     }
-    let summary = if doubted { "the pass is doubtful" } else { "no test shows the change" };
+
+    let summary = if is_doubted { "the pass is doubtful" } else { "no test shows the change" };
     let reply = format!(
         "The checks pass, but running the old and the new tests on the old and the new code showed \
          this. Fix it, or say in your reply why it is right.\n{}",
         record.doubts_for_an_agent()
     );
-    Some(StepResult { doubted, ..StepResult::new(false, summary, reply) })
+    Some(StepResult { doubted: is_doubted, ..StepResult::new(false, summary, reply) })
 }
 
 /// Runs whatever the standing still waits for. A required check that is red on the current tree
@@ -106,22 +111,24 @@ pub(super) fn settle_the_standing(run: &FlowDriver, scope: Scope<'_>) -> Go<()> 
     if run.adopted_passes().is_some() {
         return adopting::require_the_same_tree(run, scope);
     }
-    look_afresh(scope, Cause::Outside, &Bounds::default())?;
+    refresh(scope, Cause::Outside, &Bounds::default())?;
     let checklist = run.record.checklist();
     scope.run_checks(&checklist.checks().collect::<Vec<_>>(), Rerun::Unknown)?;
     let Some(last_owner) = checklist.required.last().and_then(|required| required.owner) else {
         return Ok(());
     };
     if checklist.tally() != Tally::Green {
-        let red = checklist.required.iter().find(|required| required.state.result() != Some(true));
-        let owner = red.and_then(|required| required.owner).unwrap_or(last_owner);
+        let not_passed =
+            checklist.required.iter().find(|required| required.state.result() != Some(true));
+        let owner = not_passed.and_then(|required| required.owner).unwrap_or(last_owner);
         return Err(FlowDecision::Unproven(owner, Box::new(result_of(&checklist))).into());
     }
+
     scope.challenge_if_due()?;
     scope.prove(run.record.proof_request())?;
-    // A `checks` step has had its say on the verdict already, and a `run` step has not.
+    // A `checks` step has acted on the verdict already, and a `run` step has not.
     if matches!(run.step(last_owner).kind, StepKind::Run(_))
-        && let Some(result) = doubted_result(run, last_owner)
+        && let Some(result) = failure_for_the_verdict(run, last_owner)
     {
         return Err(FlowDecision::Unproven(last_owner, Box::new(result)).into());
     }
@@ -145,6 +152,7 @@ fn result_of(checklist: &Checklist<'_>) -> StepResult {
     StepResult::new(false, summary, evidence.join("\n\n"))
 }
 
+/// What a builder is told about a required check, unless it passed.
 fn evidence_against(required: &Required<'_>) -> Option<String> {
     Some(match (required.state, required.check) {
         (CheckState::Passed(_), _) => return None,

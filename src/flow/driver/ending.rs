@@ -1,8 +1,8 @@
 //! Why the run ended, and the report that plain output prints.
 
-use super::account::{aftermath, billing_section, record_sections, step_summaries};
+use super::account::{billing_section, record_sections, report_sections, step_summaries};
 use super::landing::has_conflicted;
-use super::publishing;
+use super::pull_report;
 use super::state::FlowDriver;
 use super::steps::State;
 use crate::core::{Closing, sections};
@@ -14,26 +14,27 @@ use crate::text::truncate_start;
 const TOO_LATE: &str =
     "Your last note came too late for this run. `resume --note` goes on from it.";
 
+/// Returns the run's status, exit code and report, once it has halted or been stopped.
 pub(super) fn ending(run: &FlowDriver) -> Ending {
     let halt = run.halt.clone().unwrap_or_else(|| halt_for_the_signal(run));
     let exit_code = match run.record.signal {
         Some(signal) if halt.status != Status::Pass => signal.exit_code(),
         _ => halt.status.flow_exit_code(),
     };
-    let last_words = last_words(run, &halt);
+    let closing = closing_sections(run, &halt);
 
     let mut report = record_sections(run);
     if run.record.standing().checks_pass() {
         report.extend(sections::verdict(&run.record));
     }
-    report.extend(aftermath(run));
-    report.extend(last_words.iter().cloned());
+    report.extend(report_sections(run));
+    report.extend(closing.iter().cloned());
 
     let findings = run.record.findings.outstanding().into_iter().map(Finding::line);
     let mut outcome =
         vec![Section::new("Findings that were skipped or are still open", Tone::Warning, findings)];
-    outcome.extend(aftermath(run));
-    outcome.extend(last_words);
+    outcome.extend(report_sections(run));
+    outcome.extend(closing);
 
     let flow = Some(flow_ending(run, &halt));
     run.record.end(Closing { status: halt.status, exit_code, report, outcome, flow, answer: None })
@@ -45,34 +46,35 @@ fn halt_for_the_signal(run: &FlowDriver) -> Halt {
 }
 
 /// The failing steps whose evidence the halt's reason does not give already.
-fn untold_failures(run: &FlowDriver, halt: &Halt) -> Vec<StepIndex> {
+fn unreported_failures(run: &FlowDriver, halt: &Halt) -> Vec<StepIndex> {
     let mut failing = run.steps.in_state(State::Failing);
     failing.retain(|step| !halt.reason.contains(&run.steps[*step].result.reply));
     failing
 }
 
 /// What went wrong, the pull request, and then the status.
-fn last_words(run: &FlowDriver, halt: &Halt) -> Vec<Section> {
+fn closing_sections(run: &FlowDriver, halt: &Halt) -> Vec<Section> {
     let has_passed = halt.status == Status::Pass;
-    let mut all = Vec::new();
+    let mut sections = Vec::new();
     if !run.record.consent.is_attended() {
-        all.push(billing_section(run));
+        sections.push(billing_section(run));
     }
-    if has_passed && run.owes_a_turn.is_some() {
-        all.push(Section::new("", Tone::Warning, [TOO_LATE]));
+    if has_passed && run.builder_to_rerun.is_some() {
+        sections.push(Section::new("", Tone::Warning, [TOO_LATE]));
     }
-    for step in untold_failures(run, halt) {
+    for step in unreported_failures(run, halt) {
         let heading = format!("The last evidence from {}", run.step(step).id);
-        all.push(Section::quote(heading, &truncate_start(&run.steps[step].result.reply, 4000)));
+        sections
+            .push(Section::quote(heading, &truncate_start(&run.steps[step].result.reply, 4000)));
     }
-    all.extend(publishing::sections(run));
+    sections.extend(pull_report::sections(run));
     let heading = format!("Run status: {}", halt.status.name());
     let mut status = Section::new(heading, halt.status.flow_tone(), halt.reason.lines());
     if !has_passed && let Some(folder) = &run.record.worktree {
         status.lines.push(format!("The work is in {}", folder.display()));
     }
-    all.push(status);
-    all
+    sections.push(status);
+    sections
 }
 
 fn flow_ending(run: &FlowDriver, halt: &Halt) -> FlowEnding {
@@ -88,7 +90,7 @@ fn flow_ending(run: &FlowDriver, halt: &Halt) -> FlowEnding {
     if ending.commit.is_none() && pull.sent.is_some() {
         ending.commit.clone_from(&pull.tip);
     }
-    match (halt.status, untold_failures(run, halt).first()) {
+    match (halt.status, unreported_failures(run, halt).first()) {
         (Status::Fail, Some(step)) => {
             ending.summary +=
                 &format!("\n{}", truncate_start(&run.steps[*step].result.reply, 2000));

@@ -1,6 +1,8 @@
 //! The end of a run that passed: one commit, of the very tree that was checked and approved.
 
+use super::adopting;
 use super::commands::settle_the_standing;
+use super::following::follow;
 use super::message::commit_message;
 use super::publishing::{fetch, publish};
 use super::state::FlowDriver;
@@ -10,42 +12,60 @@ use crate::protocol::{
     Request, Span, Status,
 };
 
+/// Commits the change once every step has ended, and publishes it if the run has a pull request.
 pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
     if run.record.pull.is_published {
-        return super::following::follow(run);
+        return follow(run);
     }
     let scope = run.at(Place::Landing);
-    let has_a_pull = run.record.pull.terms.is_some();
     let Some(change) = run.record.tree.so_far.clone() else { return Err(scope.mismatch(Key::All)) };
-    if !scope.has(Key::Ready) {
-        settle_the_standing(run, scope)?;
-        hold_to_the_approval(run, &change)?;
-        require_consent(run)?;
-        if let Some(adoption) = run.adoption().filter(|it| it.has_a_hook && it.commit.is_none()) {
-            super::adopting::install(run, scope, adoption)?;
-        }
-        // From here a resume finishes this very landing before it looks at anything else.
-        return Ok(FlowDecision::Noted(scope.slot(Key::Ready), Vec::new()));
+    if !run.is_landing() {
+        return get_ready(run, &change);
     }
-    // A commit that is made stays made. All else is still held to the standing and the yes.
+
+    // A commit that has been made stays. All else still needs the standing and the approval.
+    let has_a_pull = run.record.pull.terms.is_some();
     if has_a_pull || !scope.has(Key::Land) {
         require_consent(run)?;
     }
     let published = fetch(run, scope)?;
-    let adopted =
-        run.adoption().filter(|it| has_a_pull && it.tree.in_git() == change.to.tree.in_git());
-    if let Some(commit) = adopted.and_then(|it| it.commit.as_deref()) {
+
+    if has_a_pull
+        && let Some(adoption) = run.adoption()
+        && let Some(commit) = &adoption.commit
+        && adoption.tree.in_git() == change.to.tree.in_git()
+    {
         return publish(run, Some(commit));
     }
     if !change.moved_in_git() && !scope.has(Key::Land) {
         if run.record.pull.rounds > 0 {
             return publish(run, None);
         }
-        return Ok(FlowDecision::Halted(Halt::new(
-            Status::Pass,
-            "The run passed, and changed nothing.",
-        )));
+        let halt = Halt::new(Status::Pass, "The run passed, and changed nothing.");
+        return Ok(FlowDecision::Halted(halt));
     }
+    make_the_commit(run, change, published)
+}
+
+/// Makes sure that `change` may land, and notes that the landing has begun.
+fn get_ready(run: &FlowDriver, change: &Span) -> Go<FlowDecision> {
+    let scope = run.at(Place::Landing);
+    settle_the_standing(run, scope)?;
+    hold_to_the_approval(run, change)?;
+    require_consent(run)?;
+    if let Some(adoption) = run.adoption()
+        && adoption.has_a_hook
+        && adoption.commit.is_none()
+    {
+        adopting::install(run, scope, adoption)?;
+    }
+    // From here a resume finishes this very landing before it looks at anything else.
+    Ok(FlowDecision::Noted(scope.slot(Key::Ready), Vec::new()))
+}
+
+/// `published` is the newest commit of the pull request, if one is open.
+fn make_the_commit(run: &FlowDriver, change: Span, published: Option<String>) -> Go<FlowDecision> {
+    let scope = run.at(Place::Landing);
     let request = || {
         let request = LandRequest {
             snapshot: change.to,
@@ -58,9 +78,11 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
         Ok(Request::new("land", Effect::Land(request), Authority::Plan))
     };
     match scope.outcome(Key::Land, request)? {
-        Outcome::Landed(Landing::Landed { commit, .. }) if has_a_pull => publish(run, Some(commit)),
+        Outcome::Landed(Landing::Landed { commit, .. }) if run.record.pull.terms.is_some() => {
+            publish(run, Some(commit))
+        }
         Outcome::Landed(Landing::Landed { commit, branch }) => {
-            Ok(FlowDecision::Halted(landed(commit, branch)))
+            Ok(FlowDecision::Halted(halt_after_landing(commit, branch)))
         }
         Outcome::Landed(Landing::Merged { base, tree }) => {
             Ok(FlowDecision::Rebased { commit: base.clone(), tree: tree.clone() })
@@ -72,18 +94,25 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
     }
 }
 
-fn landed(commit: &str, branch: &str) -> Halt {
+fn halt_after_landing(commit: &str, branch: &str) -> Halt {
     let reason = format!("Landed {} on {branch}.", commit.get(..12).unwrap_or(commit));
     Halt { commit: Some(commit.to_owned()), ..Halt::new(Status::Pass, reason) }
 }
 
-/// How the run ends if its commit has landed, and no pull request is still to be opened.
+/// Returns how the run ends if its commit has landed, and no pull request is still to be opened.
 pub(super) fn halt_for_a_landed_commit(run: &FlowDriver) -> Option<Halt> {
+    match recorded_landing(run)? {
+        Landing::Landed { commit, branch } if run.record.pull.terms.is_none() => {
+            Some(halt_after_landing(commit, branch))
+        }
+        _ => None,
+    }
+}
+
+fn recorded_landing(run: &FlowDriver) -> Option<&Landing> {
     let Held::Outcome(outcome) = &run.at(Place::Landing).memo(Key::Land)?.held else { return None };
     match &**outcome {
-        Outcome::Landed(Landing::Landed { commit, branch }) if run.record.pull.terms.is_none() => {
-            Some(landed(commit, branch))
-        }
+        Outcome::Landed(landing) => Some(landing),
         _ => None,
     }
 }
@@ -106,13 +135,11 @@ fn hold_to_the_approval(run: &FlowDriver, change: &Span) -> Go<()> {
         return Err(ask_again(run));
     }
     let reason = "The files changed after the approval, so it does not count and nothing landed.";
-    Err(FlowDecision::Voided(Halt {
-        needs_person: true,
-        ..scope.halt(Status::Paused, reason, Key::All)
-    })
-    .into())
+    let halt = Halt { needs_person: true, ..scope.halt(Status::Paused, reason, Key::All) };
+    Err(FlowDecision::Voided(halt).into())
 }
 
+/// Goes on only if the change may finish: it is proven, approved and has no objection left.
 fn require_consent(run: &FlowDriver) -> Go<()> {
     let scope = run.at(Place::Landing);
     run.record.may_finish().map_err(|hold| match hold {
@@ -131,13 +158,13 @@ fn ask_again(run: &FlowDriver) -> Pending {
     }
 }
 
+/// Pauses the run until a person has seen the `objections` to its change.
 pub(super) fn pause_on_objections(scope: Scope<'_>, objections: &[String]) -> Pending {
     let advice = "A person must see this before it lands; resume to be asked.";
     scope.pause_for_a_person(format!("{advice}\n{}", objections.join("\n")), Key::All)
 }
 
+/// Whether the landing ran into a merge conflict.
 pub(super) fn has_conflicted(run: &FlowDriver) -> bool {
-    let held = run.at(Place::Landing).memo(Key::Land).map(|memo| &memo.held);
-    let Some(Held::Outcome(outcome)) = held else { return false };
-    matches!(**outcome, Outcome::Landed(Landing::Conflicted(_)))
+    matches!(recorded_landing(run), Some(Landing::Conflicted(_)))
 }

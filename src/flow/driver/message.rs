@@ -2,83 +2,107 @@
 
 use super::state::FlowDriver;
 use crate::core::{Go, Next, Scope};
-use crate::flow::message::{LONGEST_LINE, paragraphs, proposed_title, wrapped};
+use crate::flow::message::{
+    LONGEST_LINE, is_informative, join_blocks, paragraphs, proposed_title, wrapped,
+};
 use crate::protocol::{Cause, CommitPlan, Decision, Effect, FlowDecision, Key};
 use crate::text::{first_line, plain_line, truncate_start, without_local_paths};
 use crate::view::format;
 
+/// Returns the message that the person gave, or else writes one from the ticket and the record.
 pub(super) fn commit_message(run: &FlowDriver) -> String {
     let CommitPlan { message, why, references, .. } = &run.flow.commit;
     if let Some(message) = message {
         return format!("{}\n", message.trim());
     }
-    let mut facts = vec![format!("Workflow: {}", run.flow.name)];
+    let blocks = [
+        subject(run),
+        wrapped(why),
+        wrapped(&what_changed(run)),
+        references.join("\n"),
+        trailers(run).join("\n"),
+    ];
+    join_blocks(blocks) + "\n"
+}
+
+/// The last lines of the message, which say how the change was made and checked.
+fn trailers(run: &FlowDriver) -> Vec<String> {
+    let mut lines = vec![format!("Workflow: {}", run.flow.name)];
     for pass in run.record.passes() {
-        facts.push(format!("Passed: {}", pass.command));
+        lines.push(format!("Passed: {}", pass.command));
     }
     for waiver in run.record.all_waivers() {
-        facts.push(format!("Waived: {} ({})", waiver.check, waiver.reason));
+        lines.push(format!("Waived: {} ({})", waiver.check, waiver.reason));
     }
     if let Some(address) = &run.flow.ticket
         && address.starts_with("https://")
     {
-        facts.push(format!("Issue: {address}"));
+        lines.push(format!("Issue: {address}"));
     }
-    facts.push(run_line(&run.setup.id));
-    let facts: Vec<_> = facts
-        .iter()
-        .map(|line| fitted(&without_local_paths(&plain_line(line), &run.setup.repo)))
-        .collect();
-    let parts =
-        [subject(run), wrapped(why), wrapped(&what(run)), references.join("\n"), facts.join("\n")];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+    lines.push(run_line(&run.setup.id));
+
+    for line in &mut lines {
+        *line = first_line(&without_local_paths(&plain_line(line), &run.setup.repo), LONGEST_LINE);
+    }
+    lines
 }
 
 /// A round of fixes keeps the title's prefix, such as `fix(cart): `, which a hook may demand.
 fn subject(run: &FlowDriver) -> String {
-    let (title, log) = (&run.flow.title, &run.record.pull);
-    let work = match (log.feedback.failures.is_empty(), log.feedback.comments.is_empty()) {
-        _ if log.rounds == 0 && run.flow.commit.wants_a_title => {
-            return proposed_title(&run.record.conversations.replies)
-                .unwrap_or_else(|| title.clone());
-        }
-        _ if log.rounds == 0 => return title.clone(),
-        (false, true) => "Fix what failed in CI",
-        (true, false) => "Address review comments",
-        (false, false) => "Fix what failed in CI, and address review comments",
-        (true, true) => "Revise the change",
+    if run.record.pull.rounds > 0 {
+        return subject_for_a_round_of_fixes(run);
+    }
+    if run.flow.commit.wants_a_title
+        && let Some(title) = proposed_title(&run.record.conversations.replies)
+    {
+        return title;
+    }
+    run.flow.title.clone()
+}
+
+fn subject_for_a_round_of_fixes(run: &FlowDriver) -> String {
+    let feedback = &run.record.pull.feedback;
+    let has_failures = !feedback.failures.is_empty();
+    let has_comments = !feedback.comments.is_empty();
+    let work = match (has_failures, has_comments) {
+        (true, false) => "Fix what failed in CI",
+        (false, true) => "Address review comments",
+        (true, true) => "Fix what failed in CI, and address review comments",
+        (false, false) => "Revise the change",
     };
-    match title.split_once(": ").filter(|(prefix, _)| !prefix.contains(' ')) {
-        Some((prefix, _)) => format!("{prefix}: {}{}", work[..1].to_lowercase(), &work[1..]),
-        None => work.into(),
+    // It keeps the title's prefix, such as `fix(cart): `, which a hook may demand.
+    match run.flow.title.split_once(": ") {
+        Some((prefix, _)) if !prefix.contains(' ') => {
+            format!("{prefix}: {}{}", work[..1].to_lowercase(), &work[1..])
+        }
+        _ => work.into(),
     }
 }
 
-fn fitted(line: &str) -> String {
-    first_line(line, LONGEST_LINE)
-}
-
 /// The main builder's own account, and the files as we saw them change.
-fn what(run: &FlowDriver) -> String {
+fn what_changed(run: &FlowDriver) -> String {
     let changes = &run.record.tree.whole_run;
     if changes.total_files == 0 {
         return String::new();
     }
+    let mut sentences = Vec::new();
     let builders = run.steps.graph.builders.iter().map(|step| &run.steps[*step]);
-    let main = builders.max_by_key(|progress| progress.files.len());
-    let account = main.into_iter().flat_map(|it| paragraphs(&it.result.reply));
-    // A word or two, such as "Done.", says nothing.
-    let account = account.take(1).filter(|it| it.split_whitespace().count() > 2);
-    let files = paragraphs(&format!("This changes {}.", format::paths(changes)));
-    account.chain(files).collect::<Vec<_>>().join(" ")
+    if let Some(main_builder) = builders.max_by_key(|progress| progress.files.len())
+        && let Some(account) = paragraphs(&main_builder.result.reply).into_iter().next()
+        && is_informative(&account)
+    {
+        sentences.push(account);
+    }
+    sentences.extend(paragraphs(&format!("This changes {}.", format::paths(changes))));
+    sentences.join(" ")
 }
 
-/// The line by which a run's commit is known.
+/// Returns the line by which the commit of the run `id` is recognised.
 pub(crate) fn run_line(id: &str) -> String {
     format!("Run: {id}")
 }
 
-/// What the user's hooks say, if they refuse `message`.
+/// Tries `message` on the user's commit-msg hook, and returns the hook's output if it refuses.
 pub(super) fn refusal_of(
     run: &FlowDriver,
     scope: Scope<'_>,
@@ -87,21 +111,27 @@ pub(super) fn refusal_of(
     if !run.flow.commit.has_a_hook {
         return Ok(None);
     }
-    let (to, branch) = (run.flow.land, run.flow.commit.branch.clone());
-    let report =
-        scope.command(Key::Message, "commit-msg", || Effect::TryMessage { message, to, branch })?;
+    let effect = || Effect::TryMessage {
+        message,
+        to: run.flow.land,
+        branch: run.flow.commit.branch.clone(),
+    };
+    let report = scope.command(Key::Message, "commit-msg", effect)?;
     scope.survey(&Key::Message.then(Key::Look), Cause::Check)?;
-    let said = format!("{}\n({})", report.output.trim(), report.exit);
-    Ok((!report.exit.is_success()).then(|| truncate_start(said.trim(), 2000)))
+    if report.exit.is_success() {
+        return Ok(None);
+    }
+    let output = format!("{}\n({})", report.output.trim(), report.exit);
+    Ok(Some(truncate_start(output.trim(), 2000)))
 }
 
-/// What `message TEXT` comes to.
+/// Acts on `message TEXT`, unless the user's hook refuses that message.
 pub(super) fn reword(run: &FlowDriver, scope: Scope<'_>, text: &str) -> Go<FlowDecision> {
     let message = text.lines().map(plain_line).collect::<Vec<_>>().join("\n");
-    let Some(said) = refusal_of(run, scope, format!("{message}\n"))? else {
+    let Some(refusal) = refusal_of(run, scope, format!("{message}\n"))? else {
         return Ok(FlowDecision::Reworded(message));
     };
     let reason =
-        format!("Your commit-msg hook refuses that message, so it was not accepted.\n{said}");
+        format!("Your commit-msg hook refuses that message, so it was not accepted.\n{refusal}");
     Err(Next::Record(Decision::Refused(reason)).into())
 }

@@ -1,10 +1,12 @@
-//! A workflow as a state machine. The engine does no thinking: agents, commands, a judge and a
+//! A workflow as a state machine. The driver makes no judgements: agents, commands, a judge and a
 //! person supply results, and it routes on them.
 //!
 //! The state is a [`FlowDriver`]: the record, and where each step stands. Only `apply` changes it.
 //! The rules start at `schedule`. Each part of a run (the opening, a step, a supervisor's visit, the
 //! landing) is straight-line code over a [`Scope`](crate::core::Scope), which runs from the top
 //! whenever anything happens and ends in a [`FlowDecision`].
+//!
+//! A step's `send_back` is also called its *edge*, since it is an edge of the workflow's graph.
 
 mod account;
 mod adopting;
@@ -12,6 +14,7 @@ mod agent;
 mod apply;
 mod approval;
 mod commands;
+mod edits;
 mod ending;
 mod failures;
 mod findings;
@@ -24,8 +27,11 @@ mod moves;
 mod opening;
 mod outline;
 mod panel;
+mod plan;
 mod prompt;
 mod publishing;
+mod pull_move;
+mod pull_report;
 mod pull_state;
 mod refresh;
 mod report;
@@ -39,6 +45,7 @@ mod steps;
 mod supervision;
 mod supervisor;
 mod view;
+mod voting;
 
 pub(crate) use self::message::run_line;
 pub(crate) use self::report::FlowReport;

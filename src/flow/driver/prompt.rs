@@ -1,9 +1,10 @@
-//! What each seat is told: its step's own prompt, and then what the engine knows.
+//! What each seat is told: its step's own prompt, and then what the driver knows.
 
 use super::account::record_as_text;
 use super::findings::findings_for;
 use super::moves::legal_moves;
 use super::state::FlowDriver;
+use super::steps::Excerpt;
 use crate::core::{
     ADD_A_TEST, Memory, NO_WEAKENING, PROPOSE_A_TITLE, Prompt, PromptText, command_rule,
 };
@@ -18,53 +19,27 @@ const IN_REVIEW: &str = "The task has been built and committed, and is in a pull
     and within the task, and otherwise say why not. The builder's last reply is posted as the answer, \
     so it starts by saying what was done about each.";
 
+/// Writes the prompt for a seat of the step at `index`.
 pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> PromptText {
-    let (step, progress) = (run.step(index), &run.steps[index]);
-    let builder = step.seats().first().filter(|_| step.is_builder());
-    let memory = builder.map(|seat| run.at(Place::Step(index)).memory(seat)).unwrap_or_default();
+    let step = run.step(index);
+    let memory = match step.seats().first() {
+        Some(seat) if step.is_builder() => run.at(Place::Step(index)).memory(seat),
+        _ => Memory::default(),
+    };
     let mut prompt = opening_with(run, &step.prompt, memory);
     prompt.say("This step", &step.about);
     prompt.say("Done means", &step.gate);
-    prompt.say("Your brief from the supervisor", progress.brief.as_deref().unwrap_or_default());
+    let brief = run.steps[index].brief.as_deref().unwrap_or_default();
+    prompt.say("Your brief from the supervisor", brief);
     prompt.pass_on_the_review(&run.record);
     if step.is_builder() {
         prompt.pass_on_the_challenge(&run.record);
     }
     prompt.list("Rules", &rules(run, index));
 
-    let named = run.record.findings.named_in(&run.record.brief.said().join(" "));
-    prompt.show("The findings that the developer names", &Finding::listed(named));
-    let earlier = "Your last findings. If one still stands, start its summary with its id";
-    prompt.show(earlier, &Finding::listed(&run.record.findings.superseded(index)));
+    show_earlier_rounds(run, index, &mut prompt);
+    show_other_steps(run, index, &mut prompt);
 
-    for (heading, evidence) in &progress.feedback {
-        prompt.show(
-            heading,
-            if evidence.is_empty() { "See what the developer said." } else { evidence },
-        );
-    }
-    // A builder's work is in the tree. That of a step which only reads is its reply.
-    if (!step.is_builder() && !progress.feedback.is_empty()) || !progress.result.said.is_empty() {
-        prompt.recall("Your last reply", &progress.result.reply);
-    }
-    let resolves = step.contract() == Some(Contract::Resolutions);
-    if resolves {
-        prompt.show("The findings to answer", &Finding::listed(findings_for(run, index)));
-    }
-    for source in step.consumes.iter().copied() {
-        let earlier = run.step(source);
-        // A fixer has their findings above, less any that were waived since.
-        if !(resolves && matches!(earlier.contract(), Some(Contract::Findings | Contract::Gaps))) {
-            prompt
-                .show(&format!("From the step `{}`", earlier.id), &run.steps[source].result.reply);
-        }
-        if !step.is_builder() {
-            prompt.show(&format!("What done means for `{}`", earlier.id), &earlier.gate);
-        }
-    }
-    if run.steps.graph.is_closing(index) {
-        prompt.show("The run's record", &record_as_text(run));
-    }
     if asks_for_a_title(run, index) {
         prompt.recall_the_subjects(&run.setup.recent_subjects);
     }
@@ -76,6 +51,49 @@ pub(super) fn step_prompt(run: &FlowDriver, index: StepIndex) -> PromptText {
     prompt.finish()
 }
 
+/// Adds why the step is running again, and what it said the last time.
+fn show_earlier_rounds(run: &FlowDriver, index: StepIndex, prompt: &mut Prompt) {
+    let findings = &run.record.findings;
+    let named_findings = findings.named_in(&run.record.brief.said().join(" "));
+    prompt.show("The findings that the developer names", &Finding::listed(named_findings));
+    let heading = "Your last findings. If one still stands, start its summary with its id";
+    prompt.show(heading, &Finding::listed(&findings.superseded(index)));
+
+    let progress = &run.steps[index];
+    for Excerpt { heading, text } in &progress.feedback {
+        prompt.show(heading, if text.is_empty() { "See what the developer said." } else { text });
+    }
+    // A builder's work is in the tree. That of a step which only reads is its reply.
+    let must_revise_its_reply = !run.step(index).is_builder() && !progress.feedback.is_empty();
+    if must_revise_its_reply || !progress.result.said.is_empty() {
+        prompt.recall("Your last reply", &progress.result.reply);
+    }
+}
+
+/// Adds the results of the steps that this one consumes.
+fn show_other_steps(run: &FlowDriver, index: StepIndex, prompt: &mut Prompt) {
+    let step = run.step(index);
+    let is_a_fixer = step.contract() == Some(Contract::Resolutions);
+    if is_a_fixer {
+        prompt.show("The findings to answer", &Finding::listed(findings_for(run, index)));
+    }
+    for source_index in step.consumes.iter().copied() {
+        let source = run.step(source_index);
+        let is_a_review = matches!(source.contract(), Some(Contract::Findings | Contract::Gaps));
+        // A fixer has a review's findings above, less any that were waived since.
+        if !(is_a_fixer && is_a_review) {
+            let reply = &run.steps[source_index].result.reply;
+            prompt.show(&format!("From the step `{}`", source.id), reply);
+        }
+        if !step.is_builder() {
+            prompt.show(&format!("What done means for `{}`", source.id), &source.gate);
+        }
+    }
+    if run.steps.graph.is_closing(index) {
+        prompt.show("The run's record", &record_as_text(run));
+    }
+}
+
 fn asks_for_a_title(run: &FlowDriver, index: StepIndex) -> bool {
     let step = run.step(index);
     run.flow.commit.wants_a_title
@@ -84,6 +102,7 @@ fn asks_for_a_title(run: &FlowDriver, index: StepIndex) -> bool {
         && step.contract().is_none()
 }
 
+/// Writes the prompt that has a seat carry out `instruction` on a panel's `findings`.
 pub(super) fn prompt_on_findings(
     run: &FlowDriver,
     instruction: &str,
@@ -96,6 +115,7 @@ pub(super) fn prompt_on_findings(
     prompt.finish()
 }
 
+/// Writes the prompt for the supervisor's next visit.
 pub(super) fn supervisor_prompt(run: &FlowDriver, supervisor: &Supervisor) -> PromptText {
     let role = "You supervise a team of agents. None starts without your brief, \
         and the engine runs the checks.";
@@ -104,24 +124,25 @@ pub(super) fn supervisor_prompt(run: &FlowDriver, supervisor: &Supervisor) -> Pr
     prompt.say("Your preparation", &run.supervision.preparation);
     prompt.list("Rules", &[access_rule(Access::Read)]);
     prompt.list("Legal moves", &legal_moves(run));
-    for (heading, reply) in &run.supervision.news {
-        prompt.show(heading, if reply.is_empty() { "No more was said." } else { reply });
+    for Excerpt { heading, text } in &run.supervision.news {
+        prompt.show(heading, if text.is_empty() { "No more was said." } else { text });
     }
-    prompt.show(
-        "Open findings",
-        &Finding::listed(run.record.findings.iter().filter(|it| it.status.is_unsettled())),
-    );
+    let open = run.record.findings.iter().filter(|finding| finding.status.is_unsettled());
+    prompt.show("Open findings", &Finding::listed(open));
     prompt.show("The run's record", &record_as_text(run));
     show_the_work(run, &mut prompt);
     prompt.finish()
 }
 
+/// Starts a prompt with `text`, the task, and what the developer has said since.
 fn opening_with(run: &FlowDriver, text: &str, memory: Memory) -> Prompt {
     let mut prompt = Prompt::opening_with(text, memory);
     if run.record.pull.rounds > 0 {
         prompt.say("The pull request", IN_REVIEW);
     }
-    if let Some(earlier) = run.setup.follows.as_ref().filter(|_| run.flow.adoption.is_none()) {
+    if let Some(earlier) = &run.setup.follows
+        && run.flow.adoption.is_none()
+    {
         let lead =
             "What the ticket asks for has been built and committed. The task now is only this:";
         prompt.say("A follow-up", &format!("{lead}\n\n{}", run.setup.task));
@@ -133,10 +154,21 @@ fn opening_with(run: &FlowDriver, text: &str, memory: Memory) -> Prompt {
     prompt
 }
 
+/// Adds the change, with what the checks and earlier reviews made of it.
 fn show_the_work(run: &FlowDriver, prompt: &mut Prompt) {
     let skipped =
         run.record.findings.iter().filter(|finding| finding.status == FindingStatus::Skipped);
     prompt.show("Findings that were skipped; do not raise them again", &Finding::listed(skipped));
+    prompt.show("The checks, as dev-agent ran them", &check_results(run).join("\n"));
+    prompt.show(
+        "Concerns about that pass, from running the old and the new tests",
+        &run.record.doubts_for_an_agent(),
+    );
+    let patch = &run.record.tree.patch;
+    prompt.show("The change", if patch.is_empty() { "Nothing has changed yet." } else { patch });
+}
+
+fn check_results(run: &FlowDriver) -> Vec<String> {
     let mut results = Vec::new();
     for check in run.record.checklist().checks() {
         let state = match run.record.checks.result(check) {
@@ -151,19 +183,7 @@ fn show_the_work(run: &FlowDriver, prompt: &mut Prompt) {
     for waiver in &run.record.checks.waivers {
         results.push(format!("{}: waived by the developer", waiver.check));
     }
-    prompt.show("The checks, as dev-agent ran them", &results.join("\n"));
-    prompt.show(
-        "Concerns about that pass, from running the old and the new tests",
-        &run.record.doubts_for_an_agent(),
-    );
-    prompt.show(
-        "The change",
-        if run.record.tree.patch.is_empty() {
-            "Nothing has changed yet."
-        } else {
-            &run.record.tree.patch
-        },
-    );
+    results
 }
 
 fn rules(run: &FlowDriver, index: StepIndex) -> Vec<String> {
@@ -174,24 +194,38 @@ fn rules(run: &FlowDriver, index: StepIndex) -> Vec<String> {
         rules.push(format!("You must write {}{only}.", step.writes.join(", ")));
     }
     if step.is_builder() {
-        let protected = run.steps.protected_from(index);
-        rules.extend((!protected.is_empty()).then(|| {
-            format!("A change to these is undone, and fails the step: {}.", protected.join(", "))
-        }));
-        rules.push(NO_WEAKENING.into());
-        rules.extend((run.record.proof.mode == Proving::Required).then(|| ADD_A_TEST.into()));
-        rules.extend(step.contract().is_none().then(|| {
-            "Begin your last reply with a short paragraph for the commit's message: what the whole \
-             change does, and why."
-                .into()
-        }));
-        if asks_for_a_title(run, index) {
-            rules.push(PROPOSE_A_TITLE.into());
-        }
-        rules.extend(step.seats().iter().map(|seat| command_rule(&seat.profile)));
+        rules.extend(builder_rules(run, index));
     }
     rules.push("Read AGENTS.md, CLAUDE.md and CONTRIBUTING.md, where they exist.".into());
     rules.push("Do not commit, push, publish, deploy or read secrets.".into());
+    rules
+}
+
+fn builder_rules(run: &FlowDriver, index: StepIndex) -> Vec<String> {
+    let step = run.step(index);
+    let mut rules = Vec::new();
+    let globs = run.steps.protected_from(index);
+    if !globs.is_empty() {
+        rules.push(format!(
+            "A change to these is undone, and fails the step: {}.",
+            globs.join(", ")
+        ));
+    }
+    rules.push(NO_WEAKENING.into());
+    if run.record.proof.mode == Proving::Required {
+        rules.push(ADD_A_TEST.into());
+    }
+    if step.contract().is_none() {
+        rules.push(
+            "Begin your last reply with a short paragraph for the commit's message: what the whole \
+             change does, and why."
+                .into(),
+        );
+    }
+    if asks_for_a_title(run, index) {
+        rules.push(PROPOSE_A_TITLE.into());
+    }
+    rules.extend(step.seats().iter().map(|seat| command_rule(&seat.profile)));
     rules
 }
 

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::core::Watch;
+use crate::flow::pattern::pattern;
 use crate::protocol::{CiJob, Feedback, JobState, PullState, PullStatus};
 
-/// A list holds the names of jobs.
+/// Where a pull request stands. A list of strings holds the names of jobs.
 #[derive(Debug, PartialEq)]
 pub(super) enum State {
     Merged,
@@ -42,22 +43,10 @@ enum Kind {
 }
 
 impl State {
+    /// Classifies `status`, given what `watch` has dealt with already.
     pub(super) fn of(status: &PullStatus, watch: &Watch) -> Self {
-        let jobs = |state| status.jobs.iter().filter(move |job| job.state == state);
-        let names = |state| jobs(state).map(|job| job.name.clone()).collect::<Vec<_>>();
-        let own_failures = || jobs(JobState::Failed).filter(|job| !job.is_red_on_base);
-        let was_tried =
-            |job: &CiJob| watch.tried.contains(&(status.head.clone(), job.name.clone()));
-        let feedback = Feedback {
-            failures: own_failures().filter(|job| !was_tried(job)).cloned().collect(),
-            comments: status
-                .comments
-                .iter()
-                .filter(|comment| !watch.answered.contains(&comment.id))
-                .cloned()
-                .collect(),
-        };
-        let has = |state| jobs(state).next().is_some();
+        let feedback = new_feedback(status, watch);
+        let has = |state| jobs_in(status, state).next().is_some();
 
         if status.state == PullState::Merged {
             Self::Merged
@@ -71,21 +60,21 @@ impl State {
             Self::Conflict
         } else if watch.has_a_note || feedback != Feedback::default() {
             Self::NeedsWork(feedback)
-        } else if own_failures().next().is_some() {
-            Self::StillRed(own_failures().map(|job| job.name.clone()).collect())
+        } else if own_failures(status).next().is_some() {
+            Self::StillRed(own_failures(status).map(|job| job.name.clone()).collect())
         } else if has(JobState::Pending) {
-            Self::Running(names(JobState::Pending))
+            Self::Running(job_names(status, JobState::Pending))
         } else if has(JobState::Cancelled) {
-            Self::Cancelled(jobs(JobState::Cancelled).cloned().collect())
+            Self::Cancelled(jobs_in(status, JobState::Cancelled).cloned().collect())
         } else if has(JobState::Failed) {
-            Self::RedOnBase(names(JobState::Failed))
+            Self::RedOnBase(job_names(status, JobState::Failed))
         } else if has(JobState::AwaitsApproval) {
-            Self::AwaitsAPerson(names(JobState::AwaitsApproval))
+            Self::AwaitsAPerson(job_names(status, JobState::AwaitsApproval))
         } else if !status.missing.is_empty() {
             Self::Missing(status.missing.clone())
         } else if !has(JobState::Passed) {
             Self::NoJob
-        } else if let Some(jobs) = not_run(status) {
+        } else if let Some(jobs) = jobs_that_did_not_run(status) {
             Self::Untested(jobs)
         } else {
             Self::Green
@@ -93,19 +82,41 @@ impl State {
     }
 }
 
+fn jobs_in(status: &PullStatus, state: JobState) -> impl Iterator<Item = &CiJob> {
+    status.jobs.iter().filter(move |job| job.state == state)
+}
+
+/// Returns the names of the jobs that are in `state`.
+pub(super) fn job_names(status: &PullStatus, state: JobState) -> Vec<String> {
+    jobs_in(status, state).map(|job| job.name.clone()).collect()
+}
+
+/// The jobs that fail here, and not on the base.
+fn own_failures(status: &PullStatus) -> impl Iterator<Item = &CiJob> {
+    jobs_in(status, JobState::Failed).filter(|job| !job.is_red_on_base)
+}
+
+/// The failures and comments that no builder has been sent.
+fn new_feedback(status: &PullStatus, watch: &Watch) -> Feedback {
+    let failures = own_failures(status)
+        .filter(|job| !watch.tried.contains(&(status.head.clone(), job.name.clone())));
+    let comments = status.comments.iter().filter(|comment| !watch.answered.contains(&comment.id));
+    Feedback { failures: failures.cloned().collect(), comments: comments.cloned().collect() }
+}
+
 /// The jobs that should have run, if what passed shows less than they would have. One such job need not
 /// run where another of its kind did, since many are only for some paths or only for the base.
-fn not_run(status: &PullStatus) -> Option<Vec<String>> {
-    let passed = status.jobs.iter().filter(|job| job.state == JobState::Passed);
-    let shown = passed.map(|job| what_a_pass_shows(job, status)).max()?;
+fn jobs_that_did_not_run(status: &PullStatus) -> Option<Vec<String>> {
+    let best_pass =
+        jobs_in(status, JobState::Passed).map(|job| what_a_pass_shows(job, status)).max()?;
     let mut names = Vec::new();
-    for job in status.jobs.iter().filter(|job| job.is_required && job.state == JobState::Skipped) {
-        if status.is_a_draft || kind_of(&job.name) > shown {
+    for job in jobs_in(status, JobState::Skipped).filter(|job| job.is_required) {
+        if status.is_a_draft || kind_of(&job.name) > best_pass {
             names.push(job.name.clone());
         }
     }
     for name in &status.ran_on_base {
-        if kind_of(name) > shown && !names.contains(name) {
+        if kind_of(name) > best_pass && !names.contains(name) {
             names.push(name.clone());
         }
     }
@@ -125,15 +136,23 @@ fn what_a_pass_shows(job: &CiJob, status: &PullStatus) -> Kind {
 }
 
 fn kind_of(name: &str) -> Kind {
-    static SIGNS: LazyLock<[(Kind, Regex); 2]> = LazyLock::new(|| {
-        let tests =
-            r"(py|unit|vi|next|doc|c)?test(s|ing|suite)?|r?specs?|jest|tox|e2e|unit|integration";
-        [(Kind::Test, tests), (Kind::Build, "build|compile|verify|ci")].map(|(kind, words)| {
-            let sign = Regex::new(&format!("(?i)(^|[^a-z])({words})($|[^a-z])"));
-            (kind, sign.expect("the pattern is a tested constant"))
-        })
+    static TEST: LazyLock<Regex> = LazyLock::new(|| {
+        whole_word(
+            r"(py|unit|vi|next|doc|c)?test(s|ing|suite)?|r?specs?|jest|tox|e2e|unit|integration",
+        )
     });
-    SIGNS.iter().find(|(_, sign)| sign.is_match(name)).map_or(Kind::Other, |(kind, _)| *kind)
+    static BUILD: LazyLock<Regex> = LazyLock::new(|| whole_word("build|compile|verify|ci"));
+    if TEST.is_match(name) {
+        Kind::Test
+    } else if BUILD.is_match(name) {
+        Kind::Build
+    } else {
+        Kind::Other
+    }
+}
+
+fn whole_word(words: &str) -> Regex {
+    pattern(&format!("(?i)(^|[^a-z])({words})($|[^a-z])"))
 }
 
 #[cfg(test)]
@@ -141,7 +160,7 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::JobState::*;
+    use super::JobState::{AwaitsApproval, Cancelled, Failed, Passed, Pending, Skipped};
     use super::*;
     use crate::protocol::ReviewComment;
 

@@ -1,24 +1,33 @@
-//! Looking at the worktree after somebody else may have changed it.
+//! Looking at the worktree after somebody else may have changed it, and installing what it needs.
 
 use crate::core::{Bounds, Go, Scope, Stretch};
-use crate::protocol::{Cause, Key, SlotName};
+use crate::protocol::{Cause, Command, Install, Key, SlotName};
 use crate::text::truncate_start;
 
 /// Looks at the tree, and installs the dependencies that a merge or a person's edit brought.
-pub(super) fn look_afresh(scope: Scope<'_>, claimed: Cause, bounds: &Bounds) -> Go<()> {
-    install_for(scope, &Key::Install.into(), scope.survey_within(Key::Look, claimed, bounds)?.1)
+pub(super) fn refresh(scope: Scope<'_>, cause: Cause, bounds: &Bounds) -> Go<()> {
+    let (_, stretch) = scope.survey_within(Key::Look, cause, bounds)?;
+    install_for(scope, &Key::Install.into(), stretch)
 }
 
-/// The same, after a move of our own to other files.
-pub(super) fn look_afresh_as(scope: Scope<'_>, name: Key) -> Go<()> {
-    install_for(scope, &name.then(Key::Install), scope.survey(name, Cause::Outside)?)
+/// Does the same after we have moved the worktree to other files, and files it under `name`.
+pub(super) fn refresh_as(scope: Scope<'_>, name: Key) -> Go<()> {
+    let stretch = scope.survey(name, Cause::Outside)?;
+    install_for(scope, &name.then(Key::Install), stretch)
 }
 
-fn install_for(scope: Scope<'_>, under: &SlotName, stretch: &Stretch) -> Go<()> {
-    let Some(output) = scope.install_as(under, &stretch.installs, Cause::Install)? else {
+/// Runs the `commands` that set a new worktree up. If one fails, it returns what to tell the person.
+pub(super) fn set_up(scope: Scope<'_>, commands: &[Command]) -> Go<Option<String>> {
+    let installs: Vec<_> = commands.iter().cloned().map(Install::of).collect();
+    let failure = scope.install(&installs, Cause::Check)?;
+    Ok(failure.map(|output| format!("The set-up failed.\n{}", truncate_start(&output, 2000))))
+}
+
+fn install_for(scope: Scope<'_>, slot: &SlotName, stretch: &Stretch) -> Go<()> {
+    let Some(output) = scope.install_as(slot, &stretch.installs, Cause::Install)? else {
         return Ok(());
     };
     let output = truncate_start(&output, 2000);
     let reason = format!("The install failed; run it in the worktree, and resume.\n{output}");
-    Err(scope.pause(reason, under))
+    Err(scope.pause(reason, slot))
 }

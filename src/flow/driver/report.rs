@@ -2,11 +2,15 @@
 
 use serde::Serialize;
 
-use super::account::{aftermath, review_sections, seats_used, step_sections, step_summaries};
+use super::account::{
+    cancelled_section, findings_section, judge_section, report_sections, spend_by_seat,
+    step_summaries, steps_section,
+};
 use super::state::FlowDriver;
 use crate::core::{Used, sections};
 use crate::protocol::{Finding, FindingStatus, Section, Severity, StepSummary, Usage};
 
+/// What `show` says about a workflow's run: its steps, findings and seats.
 #[derive(Serialize)]
 pub(crate) struct FlowReport {
     pub(crate) name: String,
@@ -45,23 +49,28 @@ struct SeatRow {
 }
 
 impl FlowReport {
-    /// Where the run stands, whether or not it has ended.
+    /// Reports where `run` stands, whether or not it has ended.
     pub(crate) fn of(run: &FlowDriver) -> Self {
-        let seat = |(name, Used { calls, usage })| SeatRow { name, calls, usage };
+        let findings = &run.record.findings;
         // `show` has its own list of checks, which it makes for every kind of run.
-        let reviews = review_sections(run, run.record.findings.iter().map(Finding::line));
-        let sections = step_sections(run).into_iter().chain(reviews).chain(aftermath(run));
+        let mut sections = vec![
+            steps_section(run),
+            cancelled_section(run),
+            findings_section(run, findings.iter().map(Finding::line)),
+            judge_section(run),
+        ];
+        sections.extend(report_sections(run));
+        let seats = spend_by_seat(run).into_iter().map(|(name, Used { calls, usage })| SeatRow {
+            name,
+            calls,
+            usage,
+        });
         Self {
             name: run.flow.name.clone(),
             ticket: run.flow.ticket.clone(),
             steps: step_summaries(run),
-            findings: run
-                .record
-                .findings
-                .iter()
-                .map(|finding| finding_row(run, finding.clone()))
-                .collect(),
-            seats: seats_used(run).into_iter().map(seat).collect(),
+            findings: findings.iter().map(|finding| finding_row(run, finding.clone())).collect(),
+            seats: seats.collect(),
             sections: sections::filled(sections),
         }
     }

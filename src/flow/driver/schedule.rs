@@ -13,37 +13,17 @@ use super::skips::next_skip;
 use super::state::FlowDriver;
 use super::steps::State;
 use super::supervisor::{is_released, visit, visit_is_due};
-use crate::core::{Go, Next, Pending, together};
+use crate::core::{Go, Next, Pending};
 use crate::protocol::{
-    Authority, Effect, FlowDecision, Halt, Key, Place, Request, Return, Status, StepIndex,
+    Authority, Effect, FlowDecision, Halt, Key, Place, Request, Return, Status, Step, StepIndex,
     StepKind, StepStatus,
 };
 
+/// Decides the next thing that the run does. The first rule that applies wins.
 pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
-    let is_keeping =
-        run.record.requests().any(|request| matches!(request.effect, Effect::Keep { .. }));
-    if let Some((name, text)) = run.to_keep.front().cloned().filter(|_| !is_keeping) {
-        return Err(Next::Do(Request::new(
-            "keep",
-            Effect::Keep { name, text },
-            Authority::Observe,
-        ))
-        .into());
-    }
-    let is_over = run.halt.is_some() || run.record.signal.is_some();
-    // Calls that are running have been paid for, so they end first.
-    if is_keeping || (is_over && !run.record.is_idle()) {
-        return Err(Pending::wait());
-    }
-    // A signal that came during the landing is too late to take its commit back.
-    if is_over
-        && run.halt.is_none()
-        && let Some(halt) = halt_for_a_landed_commit(run)
-    {
-        return Ok(FlowDecision::Halted(halt));
-    }
-    if is_over {
-        return Err(last_look(run).unwrap_or_else(|| Next::End(ending(run))).into());
+    save_files(run)?;
+    if run.halt.is_some() || run.record.signal.is_some() {
+        return wind_down(run);
     }
     if run.resuming.is_some() && !run.at(Place::CatchingUp).has(Key::Ready) {
         return catch_up(run);
@@ -51,31 +31,58 @@ pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
     if let Some(decision) = start_from_the_newest_commit(run)? {
         return Ok(decision);
     }
-    if !run.opened {
+    if !run.has_opened {
         return open(run);
     }
+    work_through_the_steps(run)
+}
 
-    let running = run.steps.in_state(State::Running);
-    let advance = |step: &StepIndex| {
-        Err::<(), _>(advance(run, *step).map_or_else(|pending| pending, Pending::from))
-    };
-    if let Err(pending) = together(running.iter().map(advance))
-        && !pending.is_wait()
+/// Writes the replies and briefs that wait for the run's folder, one at a time.
+fn save_files(run: &FlowDriver) -> Go<()> {
+    if run.record.requests().any(|request| matches!(request.effect, Effect::Keep { .. })) {
+        return Err(Pending::wait());
+    }
+    let Some((name, text)) = run.unsaved_files.front().cloned() else { return Ok(()) };
+    let request = Request::new("keep", Effect::Keep { name, text }, Authority::Observe);
+    Err(Next::Do(request).into())
+}
+
+/// Ends a run that has halted or been signalled.
+fn wind_down(run: &FlowDriver) -> Go<FlowDecision> {
+    // Calls that are running have been paid for, so they end first.
+    if !run.record.is_idle() {
+        return Err(Pending::wait());
+    }
+    // A signal that came during the landing is too late to take its commit back.
+    if run.halt.is_none()
+        && let Some(halt) = halt_for_a_landed_commit(run)
     {
-        return Err(pending);
+        return Ok(FlowDecision::Halted(halt));
+    }
+    Err(last_look(run).unwrap_or_else(|| Next::End(ending(run))).into())
+}
+
+fn work_through_the_steps(run: &FlowDriver) -> Go<FlowDecision> {
+    let running = run.steps.in_state(State::Running);
+    for step in &running {
+        match advance(run, *step) {
+            Err(pending) if pending.is_wait() => {}
+            next => return next,
+        }
     }
     if let Some(decision) = handle_failures(run)? {
         return Ok(decision);
     }
-    let is_done =
-        |builder: &StepIndex| run.steps[*builder].state == State::Settled(StepStatus::Pass);
-    let is_landing = run.at(Place::Landing).has(Key::Ready);
-    if let Some(builder) = run.owes_a_turn.filter(is_done).filter(|_| !is_landing) {
-        return match running.is_empty() {
-            true => Ok(FlowDecision::Returned(Return { from: Vec::new(), to: vec![builder] })),
-            false => Err(Pending::wait()),
-        };
+    if let Some(builder) = run.builder_to_rerun
+        && run.steps[builder].state == State::Settled(StepStatus::Pass)
+        && !run.is_landing()
+    {
+        if !running.is_empty() {
+            return Err(Pending::wait());
+        }
+        return Ok(FlowDecision::Returned(Return { from: Vec::new(), to: vec![builder] }));
     }
+
     if let Some(skip) = next_skip(run) {
         return Ok(skip);
     }
@@ -83,6 +90,7 @@ pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
     if let Some(step) = ready.iter().copied().find(|step| may_start(run, *step, &running)) {
         return Ok(start(run, step));
     }
+
     if !running.is_empty() {
         Err(Pending::wait())
     } else if visit_is_due(run, &ready) {
@@ -92,6 +100,7 @@ pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
     }
 }
 
+/// Takes the running step at `index` as far as it can go.
 fn advance(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
     let result = match &run.step(index).kind {
         StepKind::Ask(question) => return approve(run, index, question),
@@ -105,13 +114,15 @@ fn advance(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
 }
 
 fn may_start(run: &FlowDriver, step: StepIndex, running: &[StepIndex]) -> bool {
-    let shares = |index: &StepIndex| {
-        let step = run.step(*index);
-        !step.seats().is_empty() && !step.is_builder() && !step.is_a_challenge()
-    };
-    let has_room = running.is_empty()
-        || (running.len() < run.flow.parallel && shares(&step) && running.iter().all(shares));
-    has_room && is_released(run, step)
+    let can_join = running.len() < run.flow.parallel
+        && can_run_in_parallel(run.step(step))
+        && running.iter().all(|other| can_run_in_parallel(run.step(*other)));
+    (running.is_empty() || can_join) && is_released(run, step)
+}
+
+/// Only agents that leave the worktree alone run side by side.
+fn can_run_in_parallel(step: &Step) -> bool {
+    !step.seats().is_empty() && !step.is_builder() && !step.is_a_challenge()
 }
 
 fn start(run: &FlowDriver, step: StepIndex) -> FlowDecision {

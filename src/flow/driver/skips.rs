@@ -3,9 +3,9 @@
 use super::findings::findings_for;
 use super::state::FlowDriver;
 use super::steps::State;
-use crate::protocol::{Attendance, Contract, FlowDecision, StepIndex, StepKind, StepStatus};
+use crate::protocol::{Attendance, Contract, FlowDecision, StepIndex, StepStatus};
 
-/// The decision to skip the first such step.
+/// Returns the decision to skip the first ready step that need not run.
 pub(super) fn next_skip(run: &FlowDriver) -> Option<FlowDecision> {
     run.steps
         .ready()
@@ -16,21 +16,20 @@ pub(super) fn next_skip(run: &FlowDriver) -> Option<FlowDecision> {
 fn reason_to_skip(run: &FlowDriver, index: StepIndex) -> Option<String> {
     let step = run.step(index);
     if let Some(when) = step.when {
-        let (wanted, verb) =
-            if when.passed { (StepStatus::Pass, "pass") } else { (StepStatus::Fail, "fail") };
-        if run.steps[when.step].state != State::Settled(wanted) {
+        let status = if when.passed { StepStatus::Pass } else { StepStatus::Fail };
+        if run.steps[when.step].state != State::Settled(status) {
+            let verb = if when.passed { "pass" } else { "fail" };
             return Some(format!("{} did not {verb}", run.step(when.step).id));
         }
     }
-    let has_nothing_to_do =
-        || findings_for(run, index).is_empty() && run.steps[index].feedback.is_empty();
-    match step.kind {
-        StepKind::Ask(_) if run.record.consent.attendance == Attendance::Unattended => {
-            Some("unattended".into())
-        }
-        _ if step.contract() == Some(Contract::Resolutions) && has_nothing_to_do() => {
-            Some("nothing to fix".into())
-        }
-        _ => None,
+    if step.is_ask() && run.record.consent.attendance == Attendance::Unattended {
+        return Some("unattended".into());
     }
+    if step.contract() == Some(Contract::Resolutions)
+        && findings_for(run, index).is_empty()
+        && run.steps[index].feedback.is_empty()
+    {
+        return Some("nothing to fix".into());
+    }
+    None
 }

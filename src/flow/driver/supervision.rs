@@ -1,6 +1,6 @@
 //! What the supervisor has been told, and what it has said.
 
-use super::steps::{State, Steps};
+use super::steps::{Excerpt, State, Steps};
 use crate::protocol::{StepIndex, StepResult, Visit};
 use crate::text::head_and_tail;
 
@@ -10,9 +10,11 @@ pub(super) struct Supervision {
     pub(super) visits: u32,
     /// How many in all, once a resume has allowed more than the workflow does.
     pub(super) allowed: u32,
-    /// What has come back since the last visit: a heading, and the reply.
-    pub(super) news: Vec<(String, String)>,
+    /// The replies of the steps that have ended since the last visit.
+    pub(super) news: Vec<Excerpt>,
+    /// Its note at the first visit.
     pub(super) preparation: String,
+    /// Its note at the last visit.
     pub(super) result: String,
     /// Each visit's move and reason.
     pub(super) log: Vec<String>,
@@ -28,39 +30,43 @@ pub(super) struct Cancelled {
 }
 
 impl Supervision {
-    pub(super) fn hear(&mut self, step: &str, result: &StepResult) {
+    /// Keeps the `result` of the step with the id `step` for the next visit.
+    pub(super) fn add_news(&mut self, step: &str, result: &StepResult) {
         let verdict = if result.passed { "passed" } else { "failed" };
         let heading = format!("`{step}` {verdict}: {}", result.summary);
-        self.news.push((heading, head_and_tail(&result.reply, 32 * 1024)));
+        self.news.push(Excerpt::new(heading, head_and_tail(&result.reply, 32 * 1024)));
     }
 
-    pub(super) fn visited(&mut self, visit: &Visit, steps: &mut Steps) {
+    /// Records `visit`, and carries out its move on `steps`.
+    pub(super) fn apply_visit(&mut self, visit: &Visit, steps: &mut Steps) {
         self.news.clear();
         self.visits += 1;
         let action = if visit.again { "again" } else { "go-on" };
         self.log.push(format!("{} {action}: {}", self.visits, visit.reason));
+
         match visit.edge {
-            Some(edge) if visit.again => steps.repeated(edge),
-            Some(edge) => {
-                let round = steps[edge].repeats + 1;
-                let (rounds, reason) =
-                    (round + 1..=round + steps.rounds_left(edge), visit.reason.clone());
-                self.cancelled.extend((!rounds.is_empty()).then_some(Cancelled {
-                    edge,
-                    rounds,
-                    reason,
-                }));
-                steps[edge].state = State::Settled(steps.status_of(edge));
-            }
+            Some(edge) if visit.again => steps.repeat_round(edge),
+            Some(edge) => self.go_on(edge, &visit.reason, steps),
             None => {}
         }
         for (step, brief) in &visit.briefs {
             steps[*step].brief = Some(brief.clone());
         }
+
         if self.visits == 1 {
             self.preparation = visit.note.clone();
         } else if !visit.note.is_empty() {
             self.result = visit.note.clone();
         }
+    }
+
+    /// Settles the step at `edge`, and cancels the rounds that it has left.
+    fn go_on(&mut self, edge: StepIndex, reason: &str, steps: &mut Steps) {
+        let round = steps[edge].repeats + 1;
+        let rounds = round + 1..=round + steps.rounds_left(edge);
+        if !rounds.is_empty() {
+            self.cancelled.push(Cancelled { edge, rounds, reason: reason.to_owned() });
+        }
+        steps[edge].state = State::Settled(steps.status_of(edge));
     }
 }

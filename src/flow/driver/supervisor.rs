@@ -1,6 +1,6 @@
-//! The supervisor: one read-only agent that briefs every other, within moves that the engine sets.
+//! The supervisor: one read-only agent that briefs every other, within moves that the driver sets.
 
-use super::moves::legal;
+use super::moves::check_direction;
 use super::prompt::supervisor_prompt;
 use super::seat::{consult, pause_on, seat_label};
 use super::state::FlowDriver;
@@ -13,16 +13,22 @@ const SPARE_VISITS: u32 = 3;
 
 /// Whether the supervisor, if there is one, has let a ready step go.
 pub(super) fn is_released(run: &FlowDriver, step: StepIndex) -> bool {
-    match run.step(step).seats() {
-        _ if run.flow.workflow.supervisor.is_none() => true,
-        [] => run.supervision.visits > 0 && run.supervision.news.is_empty(),
-        _ => run.steps[step].brief.is_some(),
+    if run.flow.workflow.supervisor.is_none() {
+        return true;
     }
+    if run.step(step).seats().is_empty() {
+        // It needs no brief, but the supervisor must have seen all that came before it.
+        return run.supervision.visits > 0 && run.supervision.news.is_empty();
+    }
+    run.steps[step].brief.is_some()
 }
 
+/// Whether there is a supervisor with something to see or decide, such as the `ready` steps.
 pub(super) fn visit_is_due(run: &FlowDriver, ready: &[StepIndex]) -> bool {
     run.flow.workflow.supervisor.is_some()
-        && (!ready.is_empty() || !run.supervision.news.is_empty() || run.steps.edge().is_some())
+        && (!ready.is_empty()
+            || !run.supervision.news.is_empty()
+            || run.steps.undecided_edge().is_some())
 }
 
 fn visits_are_spent(run: &FlowDriver) -> bool {
@@ -32,7 +38,7 @@ fn visits_are_spent(run: &FlowDriver) -> bool {
     run.supervision.visits >= most.max(run.supervision.allowed)
 }
 
-/// What a resume grants a supervisor that has no visit left.
+/// Returns the further visits that a resume grants a supervisor that has none left.
 pub(super) fn more_visits(run: &FlowDriver) -> Option<FlowDecision> {
     let visits = run.supervision.visits.saturating_add(SPARE_VISITS);
     visits_are_spent(run).then_some(FlowDecision::VisitsAllowed(visits))
@@ -40,19 +46,29 @@ pub(super) fn more_visits(run: &FlowDriver) -> Option<FlowDecision> {
 
 /// One at the start, and one after each run that the graph's loops allow a step.
 fn visits_needed(steps: &Steps) -> u32 {
-    let runs = |step: StepIndex| {
-        let loops = steps.indices().flat_map(|sender| {
-            let edge =
-                steps.step(sender).send_back.as_ref().filter(|it| it.by == Decider::Supervisor);
-            let repair = steps.way_back(sender).map(|to| (to, steps.tries(sender)));
-            let loops = edge.map(|edge| (edge.to.clone(), edge.rounds)).into_iter().chain(repair);
-            loops.filter(move |(to, _)| steps.graph.is_in_loop(to, sender, step))
-        });
-        loops.fold(1, |runs: u32, (_, rounds)| runs.saturating_mul(rounds))
-    };
-    steps.indices().map(runs).fold(1, u32::saturating_add)
+    steps.indices().map(|step| most_runs(steps, step)).fold(1, u32::saturating_add)
 }
 
+/// The product of the rounds of every loop that `step` is in.
+fn most_runs(steps: &Steps, step: StepIndex) -> u32 {
+    let mut runs: u32 = 1;
+    for sender in steps.indices() {
+        if let Some(edge) = &steps.step(sender).send_back
+            && edge.by == Decider::Supervisor
+            && steps.graph.is_in_loop(&edge.to, sender, step)
+        {
+            runs = runs.saturating_mul(edge.rounds);
+        }
+        if let Some(targets) = steps.way_back(sender)
+            && steps.graph.is_in_loop(&targets, sender, step)
+        {
+            runs = runs.saturating_mul(steps.tries(sender));
+        }
+    }
+    runs
+}
+
+/// Calls the supervisor, and returns its move.
 pub(super) fn visit(run: &FlowDriver) -> Go<FlowDecision> {
     let scope = run.at(Place::Visit);
     let Some(supervisor) = &run.flow.workflow.supervisor else {
@@ -65,19 +81,13 @@ pub(super) fn visit(run: &FlowDriver) -> Go<FlowDecision> {
         );
         return Err(scope.pause(reason, Key::All));
     }
-    let session = match supervisor.session {
-        true => scope.session(&supervisor.seat),
-        false => Session::Discard,
-    };
-    let call = Call {
-        session,
-        ..Call::new(Key::Call, seat_label(&supervisor.seat), &supervisor.seat, Access::Read)
-    };
-    let visit = consult(
-        scope,
-        &call,
-        || supervisor_prompt(run, supervisor),
-        |direction| legal(run, direction),
-    )?;
-    Ok(FlowDecision::Visited(Box::new(visit.map_err(|silence| pause_on(scope, [&silence]))?)))
+
+    let seat = &supervisor.seat;
+    let session = if supervisor.session { scope.session(seat) } else { Session::Discard };
+    let call = Call { session, ..Call::new(Key::Call, seat_label(seat), seat, Access::Read) };
+    let prompt = || supervisor_prompt(run, supervisor);
+    match consult(scope, &call, prompt, |direction| check_direction(run, direction))? {
+        Ok(visit) => Ok(FlowDecision::Visited(Box::new(visit))),
+        Err(no_reply) => Err(pause_on(scope, [&no_reply])),
+    }
 }

@@ -2,15 +2,15 @@
 
 use super::field::{Field, Table, all};
 use super::input::{Inputs, Value};
-use super::seat::{Panel, Seats};
+use super::seat::Seats;
 use super::template::Templates;
 use super::workflow_file::Binding;
 use crate::protocol::{Access, Check, Command, Contract, Seat, StepKind};
 
 const KINDS: [&str; 6] = ["agent", "run", "checks", "panel", "challenge", "ask"];
 
-/// The keys that only some kinds take.
-const OWNERS: [(&str, &[&str]); 10] = [
+/// The keys that only some kinds of step take, each with those kinds.
+const RESTRICTED_KEYS: [(&str, &[&str]); 10] = [
     ("prompt", &["agent", "panel"]),
     ("access", &["agent", "panel"]),
     ("consumes", &["agent", "panel"]),
@@ -32,23 +32,24 @@ const CONTRACTS: [(&str, Contract); 5] = [
     ("report", Contract::Report),
 ];
 
-/// All that a step can refer to, but for other steps.
+/// All that a step can refer to, except other steps.
 pub(super) struct Context<'a> {
     pub(super) inputs: &'a Inputs,
     pub(super) seats: &'a Seats,
     pub(super) binding: &'a Binding,
     pub(super) templates: Templates<'a>,
-    /// The file's own.
+    /// The file's `timeout`, for the steps that set none.
     pub(super) timeout_ms: Option<u64>,
     pub(super) has_supervisor: bool,
 }
 
 impl<'a> Context<'a> {
+    /// Renders the template in `field`. It is empty if the field is absent or has a mistake.
     pub(super) fn text(&self, field: Option<Field<'a>>) -> String {
         field.and_then(|field| self.templates.render(field)).unwrap_or_default()
     }
 
-    /// A number, or the name of a `count` input.
+    /// Reads a number, or the name of a `count` input.
     pub(super) fn count(&self, field: Field<'_>) -> Option<u32> {
         let Some(name) = field.as_text() else { return field.count() };
         match self.value(field, name)? {
@@ -57,7 +58,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// `true`, `false`, or the name of a `flag` input.
+    /// Reads `true`, `false`, or the name of a `flag` input.
     pub(super) fn flag(&self, field: Field<'_>) -> Option<bool> {
         let Some(name) = field.as_text() else { return field.flag() };
         match self.value(field, name)? {
@@ -66,22 +67,27 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Reads a flag that is off unless `field` is there and turns it on.
     pub(super) fn is_on(&self, field: Option<Field<'_>>) -> bool {
         field.and_then(|field| self.flag(field)).unwrap_or_default()
     }
 
+    /// The value of the input `name`, which `field` refers to.
     fn value(&self, field: Field<'_>, name: &str) -> Option<&Value> {
         if name.parse::<i64>().is_ok() || name.parse::<bool>().is_ok() {
             return field.refuse(format!("write {name} without quotes"));
         }
-        self.binding.values.get(&field.accept(self.inputs.find(name))?.name)
+        let input = field.accept(self.inputs.find(name))?;
+        self.binding.values.get(&input.name)
     }
 
+    /// Gives `seat` the step's timeout, or else the file's, if there is one.
     pub(super) fn timed_seat(&self, mut seat: Seat, timeout_ms: Option<u64>) -> Seat {
         seat.profile.timeout_ms = timeout_ms.or(self.timeout_ms).unwrap_or(seat.profile.timeout_ms);
         seat
     }
 
+    /// Gives each of `checks` the step's timeout, or else the file's, if there is one.
     pub(super) fn timed_checks(&self, checks: Vec<Check>, timeout_ms: Option<u64>) -> Vec<Check> {
         checks.into_iter().map(|check| self.timed_check(check, timeout_ms)).collect()
     }
@@ -92,24 +98,15 @@ impl<'a> Context<'a> {
         check
     }
 
+    /// Reads what the step `id` does.
     pub(super) fn kind(
         &self,
         id: &str,
         table: &Table<'a>,
         timeout_ms: Option<u64>,
     ) -> Option<StepKind> {
-        let field = match KINDS.iter().filter_map(|kind| table.get(kind)).collect::<Vec<_>>()[..] {
-            [only] => only,
-            [] => table.whole.refuse(format!("give this step one of {}", KINDS.join(", ")))?,
-            [first, second, ..] => second.refuse_key(format!(
-                "a step has one kind, and this one has `{}` too; make two steps",
-                first.name
-            ))?,
-        };
-        for (key, owners) in OWNERS.iter().filter(|(_, owners)| !owners.contains(&field.name)) {
-            let message = format!("`{key}` is only for these kinds of step: {}", owners.join(", "));
-            table.get(key).and_then(|stray| stray.refuse_key::<()>(message));
-        }
+        let field = kind_field(table)?;
+        note_keys_of_other_kinds(table, field.name);
         match field.name {
             "agent" => self.agent(field, table, timeout_ms),
             "panel" => self.panel(field, Some(table), timeout_ms),
@@ -135,26 +132,33 @@ impl<'a> Context<'a> {
         table: &Table<'_>,
         timeout_ms: Option<u64>,
     ) -> Option<StepKind> {
-        let access =
-            table.get("access").map_or(Some(Access::Write), |it| it.word("access", &ACCESS));
-        let reply =
-            table.get("reply").map_or(Some(None), |it| it.word("reply", &CONTRACTS).map(Some));
-        let repro = table.get("require_repro").filter(|field| self.flag(*field) == Some(true));
+        // Every key is read before the first `?`, so that each notes its own mistake.
+        let access = match table.get("access") {
+            Some(access) => access.word("access", &ACCESS),
+            None => Some(Access::Write),
+        };
+        let reply = match table.get("reply") {
+            Some(reply) => reply.word("reply", &CONTRACTS).map(Some),
+            None => Some(None),
+        };
+        let require_repro =
+            table.get("require_repro").filter(|field| self.flag(*field) == Some(true));
         let seat = self.seats.one(field);
-        if let Some(repro) = repro {
-            let is_review = reply? == Some(Contract::Findings);
-            repro.require(is_review, "`require_repro` needs `reply = \"findings\"`")?;
+
+        let reply = reply?;
+        if let Some(require_repro) = require_repro {
+            let is_review = reply == Some(Contract::Findings);
+            require_repro.require(is_review, "`require_repro` needs `reply = \"findings\"`")?;
         }
-        let seat = self.timed_seat(seat?, timeout_ms);
         Some(StepKind::Agent {
-            seat,
+            seat: self.timed_seat(seat?, timeout_ms),
             access: access?,
-            reply: reply?,
-            require_repro: repro.is_some(),
+            reply,
+            require_repro: require_repro.is_some(),
         })
     }
 
-    /// With no `table`, it has every default.
+    /// Reads the panel that `field` names, with its options from `table`, or else the defaults.
     pub(super) fn panel(
         &self,
         field: Field<'_>,
@@ -162,18 +166,25 @@ impl<'a> Context<'a> {
         timeout_ms: Option<u64>,
     ) -> Option<StepKind> {
         let get = |key| table?.get(key);
-        let access = get("access").and_then(|it| it.word("access for a panel", &ACCESS[..2]));
-        let (synthesise, require_repro) =
-            (self.is_on(get("synthesise")), self.is_on(get("require_repro")));
-        let agree = get("agree").and_then(|it| Some((it, self.count(it)? as usize)));
-        let Panel { seats, written } = self.seats.panel(field)?;
-        if let Some((field, agree)) = agree {
-            let most = written.max(seats.len());
-            field.require(agree <= most, format!("{agree} cannot agree in a panel of {most}"))?;
+        let access =
+            get("access").and_then(|access| access.word("access for a panel", &ACCESS[..2]));
+        let synthesise = self.is_on(get("synthesise"));
+        let require_repro = self.is_on(get("require_repro"));
+        let agree_field = get("agree");
+        let agree_in_file = agree_field.and_then(|agree| self.count(agree));
+        let panel = self.seats.panel(field)?;
+
+        let mut agree = panel.seats.len();
+        if let (Some(agree_field), Some(count)) = (agree_field, agree_in_file) {
+            let count = count as usize;
+            let size = panel.nominal_size();
+            agree_field
+                .require(count <= size, format!("{count} cannot agree in a panel of {size}"))?;
+            agree = agree.min(count);
         }
         Some(StepKind::Panel {
-            agree: agree.map_or(seats.len(), |(_, agree)| agree.min(seats.len())),
-            seats: seats.into_iter().map(|seat| self.timed_seat(seat, timeout_ms)).collect(),
+            agree,
+            seats: panel.seats.into_iter().map(|seat| self.timed_seat(seat, timeout_ms)).collect(),
             access: access.unwrap_or(Access::Read),
             synthesise,
             require_repro,
@@ -182,12 +193,16 @@ impl<'a> Context<'a> {
 
     fn checks(&self, field: Field<'_>) -> Option<Vec<Check>> {
         let expected = "true, or the name of an input of type list";
-        let lines = match field.as_text().map(|name| self.value(field, name)) {
-            Some(Some(Value::List(lines))) => lines.as_slice(),
-            Some(None) => return None,
+        let lines = match field.as_text() {
+            Some(name) => match self.value(field, name)? {
+                Value::List(lines) => lines.as_slice(),
+                _ => return field.expected(expected),
+            },
             None if field.as_flag() == Some(true) => &[],
-            _ => return field.expected(expected),
+            None => return field.expected(expected),
         };
+
+        // An empty list stands for the repository's checks, as `true` does.
         let mut checks = Vec::new();
         for check in all(lines.iter().map(|line| field.accept(Check::from_line(line))))? {
             if !checks.contains(&check) {
@@ -206,7 +221,34 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Never a template, so that no input can become part of a command.
+/// The one key of `table` that names the step's kind.
+fn kind_field<'a>(table: &Table<'a>) -> Option<Field<'a>> {
+    let fields: Vec<_> = KINDS.iter().filter_map(|kind| table.get(kind)).collect();
+    match fields[..] {
+        [field] => Some(field),
+        [] => table.whole.refuse(format!("give this step one of {}", KINDS.join(", "))),
+        [first, second, ..] => {
+            second.note_at_key(format!(
+                "a step has one kind, and this one has `{}` too; make two steps",
+                first.name
+            ));
+            None
+        }
+    }
+}
+
+fn note_keys_of_other_kinds(table: &Table<'_>, kind: &str) {
+    for (key, kinds) in RESTRICTED_KEYS {
+        if !kinds.contains(&kind)
+            && let Some(field) = table.get(key)
+        {
+            let kinds = kinds.join(", ");
+            field.note_at_key(format!("`{key}` is only for these kinds of step: {kinds}"));
+        }
+    }
+}
+
+/// Reads a command. It is never a template, so that no input can become part of one.
 fn command(field: Field<'_>) -> Option<Command> {
     if let Some(line) = field.as_text() {
         return field.accept(Command::parse(line));

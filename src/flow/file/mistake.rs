@@ -15,7 +15,7 @@ struct Mistake {
     message: String,
 }
 
-/// At least one, in the file's order.
+/// The mistakes in a file: at least one, in the file's order.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Mistakes {
     shown: Vec<Mistake>,
@@ -23,15 +23,19 @@ pub(crate) struct Mistakes {
 }
 
 impl Mistakes {
-    /// A line each, in the form that editors jump to.
+    /// Returns a line for each mistake in `file`, in the form that editors jump to.
     pub(crate) fn lines(&self, file: &str) -> Vec<String> {
-        let located = self
-            .shown
-            .iter()
-            .map(|Mistake { line, column, message }| format!("{file}:{line}:{column}: {message}"));
-        located.chain((self.omitted > 0).then(|| format!("and {} more", self.omitted))).collect()
+        let mut lines = Vec::new();
+        for Mistake { line, column, message } in &self.shown {
+            lines.push(format!("{file}:{line}:{column}: {message}"));
+        }
+        if self.omitted > 0 {
+            lines.push(format!("and {} more", self.omitted));
+        }
+        lines
     }
 
+    /// Counts the mistakes, including those that are too many to show.
     pub(crate) fn count(&self) -> usize {
         self.shown.len() + self.omitted
     }
@@ -40,45 +44,55 @@ impl Mistakes {
 /// Collects mistakes while the reading goes on.
 pub(super) struct MistakeLog<'a> {
     pub(super) text: &'a str,
-    found: RefCell<BTreeSet<(usize, String)>>,
+    notes: RefCell<BTreeSet<(usize, String)>>,
 }
 
 impl<'a> MistakeLog<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { text, found: RefCell::default() }
+        Self { text, notes: RefCell::default() }
     }
 
+    /// Records a mistake at the byte `offset`. The same one is recorded only once.
     pub(super) fn note(&self, offset: usize, message: impl Into<String>) {
-        self.found.borrow_mut().insert((offset, message.into()));
+        self.notes.borrow_mut().insert((offset, message.into()));
     }
 
-    pub(super) fn count(&self) -> usize {
-        self.found.borrow().len()
-    }
-
+    /// Returns what has been noted so far.
     pub(super) fn mistakes(&self) -> Mistakes {
-        let locate = |(offset, message): &(usize, String)| {
-            let before = &self.text[..self.text.floor_char_boundary(*offset)];
-            let last_line = before.rsplit('\n').next().unwrap_or_default();
-            let (line, column) = (before.matches('\n').count() + 1, last_line.chars().count() + 1);
-            Mistake { line, column, message: message.clone() }
-        };
-        let shown: Vec<_> = self.found.borrow().iter().take(MOST_SHOWN).map(locate).collect();
-        Mistakes { omitted: self.count() - shown.len(), shown }
+        let notes = self.notes.borrow();
+        let shown: Vec<_> = notes
+            .iter()
+            .take(MOST_SHOWN)
+            .map(|(offset, message)| self.locate(*offset, message))
+            .collect();
+        Mistakes { omitted: notes.len() - shown.len(), shown }
     }
 
-    /// Gives `value` only if nothing was noted.
+    fn locate(&self, offset: usize, message: &str) -> Mistake {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        let last_line = before.rsplit('\n').next().unwrap_or_default();
+        Mistake {
+            line: before.matches('\n').count() + 1,
+            column: last_line.chars().count() + 1,
+            message: message.to_owned(),
+        }
+    }
+
+    /// Returns `value` if nothing was noted, and otherwise the mistakes.
     pub(super) fn finish<T>(&self, value: T) -> Result<T, Mistakes> {
-        if self.count() == 0 { Ok(value) } else { Err(self.mistakes()) }
+        if self.notes.borrow().is_empty() { Ok(value) } else { Err(self.mistakes()) }
     }
 }
 
-/// The known name that `name` is most likely a typo of.
+/// Returns the known name that `name` is most likely a typo of.
 pub(crate) fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let name = first_line(name, LONGEST_NAME).to_lowercase();
-    let scored = known.iter().map(|known| (strsim::osa_distance(&name, known), *known));
-    let close = scored.filter(|(distance, known)| *distance <= (known.len() / 3).max(1));
-    close.min_by_key(|(distance, _)| *distance).map(|(_, known)| known)
+    known
+        .iter()
+        .map(|candidate| (strsim::osa_distance(&name, candidate), *candidate))
+        .filter(|(distance, candidate)| *distance <= (candidate.len() / 3).max(1))
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
 }
 
 /// Says that `name` is not a known `noun`, and suggests one.

@@ -1,6 +1,6 @@
-//! The workflow file.
+//! The workflow file: reading its TOML into a `Workflow`, and reporting each mistake with its place.
 //!
-//! [`WorkflowFile::parse`] finds every mistake by reading the steps with stand-ins for the inputs.
+//! [`WorkflowFile::parse`] finds every mistake by reading the steps with placeholders for the inputs.
 //! [`WorkflowFile::bind`] reads them again with the real ones, so the two cannot disagree.
 
 mod field;
@@ -9,6 +9,7 @@ mod implicit;
 mod input;
 mod kind;
 mod mistake;
+mod node;
 mod seat;
 mod steps;
 mod template;

@@ -1,4 +1,4 @@
-//! The `[[steps]]`: their names, their order, and the keys that tie one to another.
+//! The `[[steps]]`: the keys that every kind of step has, and those that tie one step to another.
 
 use std::path::{Component, Path};
 
@@ -6,11 +6,12 @@ use super::field::{Field, Table, all};
 use super::graph::Ancestry;
 use super::implicit::last_sure_ask;
 use super::kind::Context;
-use super::mistake::{is_name, unknown};
-use super::workflow_file::timeout;
+use super::node::{self, Node, distinct, named_in};
 use crate::protocol::{Contract, Decider, SendBack, Step, StepIndex, StepKind, When};
 
+/// How many tries a `send_back` allows if it names no `rounds`.
 pub(super) const ROUNDS: u32 = 3;
+/// The same where a judge decides, who can stop early.
 const JUDGED_ROUNDS: u32 = 6;
 
 #[rustfmt::skip]
@@ -21,16 +22,6 @@ const KEYS: [&str; 27] = [
 ];
 const DECIDERS: [(&str, Decider); 3] =
     [("rule", Decider::Rule), ("judge", Decider::Judge), ("supervisor", Decider::Supervisor)];
-
-/// A step before its keys are read. One with `reviewed_by` makes two of these.
-struct Node<'t, 'a> {
-    id: String,
-    table: &'t Table<'a>,
-    is_review: bool,
-    /// As written, where a name stands for the step without its review.
-    follows: Vec<StepIndex>,
-    needs: Vec<StepIndex>,
-}
 
 /// The steps that a key may name.
 #[derive(Clone, Copy)]
@@ -47,100 +38,43 @@ struct Reader<'t, 'a> {
     context: &'t Context<'a>,
 }
 
+/// Reads the array `steps`.
 pub(super) fn read<'a>(field: Field<'a>, context: &Context<'a>) -> Option<Vec<Step>> {
     let items = field.within_limit(field.items())?;
     field.require(!items.is_empty(), "add a step under [[steps]]")?;
     let tables: Vec<_> = items.into_iter().filter_map(|item| item.table(&KEYS)).collect();
-    let nodes = nodes(&tables);
-    let ancestry = Ancestry::new(&nodes.iter().map(|node| &node.needs[..]).collect::<Vec<_>>());
+    let nodes = node::read(&tables);
+    let needs: Vec<_> = nodes.iter().map(|node| node.needs.as_slice()).collect();
+    let ancestry = Ancestry::new(&needs);
     let reader = Reader { nodes, ancestry, context };
     let steps = all((0..reader.nodes.len()).map(|index| reader.step(index)))?;
     reader.check_against_the_last_ask(&steps);
     Some(steps)
 }
 
-fn nodes<'t, 'a>(tables: &'t [Table<'a>]) -> Vec<Node<'t, 'a>> {
-    let mut nodes: Vec<Node<'_, '_>> = Vec::new();
-    for table in tables {
-        let field = table.need("id", "\"NAME\"");
-        let id = field.and_then(Field::text).unwrap_or_default();
-        let review = table.get("reviewed_by").map(|_| format!("{id}-review"));
-        for (position, id) in [id.to_owned()].into_iter().chain(review).enumerate() {
-            if let Some(field) = field.filter(|field| field.as_text().is_some()) {
-                let is_new = nodes.iter().all(|node| node.id != id);
-                field.require(is_new, format!("two steps are called `{id}`; rename one"));
-                field.require(is_name(&id, "_-"), "name a step with letters, digits, `_` or `-`");
-            }
-            let (follows, needs) = Default::default();
-            nodes.push(Node { id, table, is_review: position > 0, follows, needs });
-        }
-    }
-    for index in 0..nodes.len() {
-        let above = (0..index).rev().find(|above| !nodes[*above].is_review);
-        let written = nodes[index].table.get("needs").filter(|_| !nodes[index].is_review);
-        let follows: Vec<_> = match written {
-            Some(field) => named(&nodes, field).into_iter().map(|(_, step)| step).collect(),
-            None => above.into_iter().collect(),
-        };
-        let with_review = |step: &StepIndex| {
-            let is_reviewed = nodes.get(step + 1).is_some_and(|next| next.is_review);
-            step + usize::from(is_reviewed && step + 1 != index)
-        };
-        nodes[index].needs = distinct(follows.iter().map(with_review));
-        nodes[index].follows = distinct(follows.into_iter());
-    }
-    nodes
-}
-
-/// The steps that `field` names, each with its place.
-fn named<'a>(nodes: &[Node<'_, 'a>], field: Field<'a>) -> Vec<(Field<'a>, StepIndex)> {
-    let ids: Vec<_> = nodes.iter().map(|node| node.id.as_str()).collect();
-    let find = |item: Field<'a>| {
-        let name = item.text()?;
-        let found = ids.iter().position(|id| *id == name);
-        Some((item, found.or_else(|| item.refuse(unknown("step", name, &ids)))?))
-    };
-    field.within_limit(field.items()).into_iter().flatten().filter_map(find).collect()
-}
-
-fn distinct(steps: impl Iterator<Item = StepIndex>) -> Vec<StepIndex> {
-    steps.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
-}
-
 impl<'a> Reader<'_, 'a> {
     fn step(&self, index: StepIndex) -> Option<Step> {
-        let (Node { id, table, follows, needs, is_review }, context) =
-            (&self.nodes[index], self.context);
-        let timeout_ms = table.get("timeout").and_then(timeout);
+        let Node { id, table, is_review, .. } = &self.nodes[index];
+        let timeout_ms = table.get("timeout").and_then(Field::timeout);
         if *is_review {
             return self.review(index, timeout_ms);
         }
         self.check_for_a_cycle(index);
-        let kind = context.kind(id, table, timeout_ms);
-        let reach = |key, reach| table.get(key).map(|field| self.within(reach, field, index));
-        // A step of no known kind has its other keys checked all the same.
-        let stand_in = || StepKind::Ask(String::new());
-        let mut step = Step {
-            about: context.text(table.get("about")),
-            gate: context.text(table.get("gate")),
-            prompt: context.text(table.get("prompt")),
-            when: table.get("when").and_then(|field| self.when(field, index)),
-            optional: context.is_on(table.get("optional")),
-            writes: globs(table.get("writes")),
-            protect: globs(table.get("protect")),
-            protect_from: reach("protect_from", Reach::Earlier).unwrap_or_default(),
-            consumes: reach("consumes", Reach::EarlierOrLater).unwrap_or_else(|| follows.clone()),
-            send_back: table.get("send_back").and_then(|field| self.send_back(field, index)),
-            max_returns: table.get("max_returns").and_then(|field| context.count(field)),
-            ..Step::new(id, kind.clone().unwrap_or_else(stand_in), needs.clone())
-        };
         if let (Some(rounds), None) = (table.get("rounds"), table.get("reviewed_by")) {
-            rounds.refuse_key::<()>("`rounds` goes inside `send_back`, or beside `reviewed_by`");
+            rounds.note_at_key("`rounds` goes inside `send_back`, or beside `reviewed_by`");
         }
-        kind?;
-        check_what_the_kind_allows(&step, table);
+
+        let Some(kind) = self.context.kind(id, table, timeout_ms) else {
+            // A step of no known kind has its other keys checked all the same.
+            self.step_of_kind(index, StepKind::Ask(String::new()));
+            return None;
+        };
+        let mut step = self.step_of_kind(index, kind);
+        check_the_keys_for_writing(&step, table);
+        check_the_decider(&step, table);
+
         if step.is_builder() || !step.writes.is_empty() {
-            step.protect.extend(context.binding.protect.iter().cloned());
+            step.protect.extend(self.context.binding.protect.iter().cloned());
         }
         if step.prompt.is_empty() && step.contract() == Some(Contract::Findings) {
             step.prompt = "Review the change that was made for this task.".into();
@@ -148,10 +82,34 @@ impl<'a> Reader<'_, 'a> {
         Some(step)
     }
 
+    /// Reads the keys that do not depend on the step's `kind`.
+    fn step_of_kind(&self, index: StepIndex, kind: StepKind) -> Step {
+        let Node { id, table, follows, needs, .. } = &self.nodes[index];
+        let context = self.context;
+        let steps_in =
+            |key, reach| table.get(key).map(|field| self.steps_within(reach, field, index));
+        Step {
+            about: context.text(table.get("about")),
+            gate: context.text(table.get("gate")),
+            prompt: context.text(table.get("prompt")),
+            when: table.get("when").and_then(|field| self.when(field, index)),
+            optional: context.is_on(table.get("optional")),
+            writes: globs(table.get("writes")),
+            protect: globs(table.get("protect")),
+            protect_from: steps_in("protect_from", Reach::Earlier).unwrap_or_default(),
+            consumes: steps_in("consumes", Reach::EarlierOrLater)
+                .unwrap_or_else(|| follows.clone()),
+            send_back: table.get("send_back").and_then(|field| self.send_back(field, index)),
+            max_returns: table.get("max_returns").and_then(|field| context.count(field)),
+            ..Step::new(id, kind, needs.clone())
+        }
+    }
+
     /// The panel that `reviewed_by` stands for.
     fn review(&self, index: StepIndex, timeout_ms: Option<u64>) -> Option<Step> {
-        let (Node { id, table, .. }, context, author) =
-            (&self.nodes[index], self.context, index - 1);
+        let Node { id, table, .. } = &self.nodes[index];
+        let context = self.context;
+        let author = index - 1;
         let rounds = table.get("rounds").and_then(|field| context.count(field)).unwrap_or(ROUNDS);
         let kind = context.panel(table.get("reviewed_by")?, None, timeout_ms)?;
         let Step { id: reviewed, gate, prompt, when, optional, consumes, .. } =
@@ -171,54 +129,71 @@ impl<'a> Reader<'_, 'a> {
         })
     }
 
-    fn within(&self, reach: Reach, field: Field<'a>, step: StepIndex) -> Vec<StepIndex> {
-        distinct(named(&self.nodes, field).into_iter().filter_map(|(item, other)| {
-            let is_within = self.ancestry.precedes(other, step)
-                || match reach {
-                    Reach::Earlier => false,
-                    Reach::EarlierOrItself => other == step,
-                    Reach::EarlierOrLater => self.ancestry.precedes(step, other),
-                };
-            let (ours, theirs) = (&self.nodes[step].id, &self.nodes[other].id);
-            let message =
-                format!("`{theirs}` does not come before `{ours}`; name a step that does");
-            item.require(is_within, message).map(|()| other)
-        }))
+    /// The steps that `field` of `step` names. One that is out of `reach` is a mistake.
+    fn steps_within(&self, reach: Reach, field: Field<'a>, step: StepIndex) -> Vec<StepIndex> {
+        let mut steps = Vec::new();
+        for (item, other) in named_in(&self.nodes, field) {
+            let is_earlier = self.ancestry.precedes(other, step);
+            let is_within_reach = match reach {
+                Reach::Earlier => is_earlier,
+                Reach::EarlierOrItself => is_earlier || other == step,
+                Reach::EarlierOrLater => is_earlier || self.ancestry.precedes(step, other),
+            };
+            if is_within_reach {
+                steps.push(other);
+            } else {
+                item.note(format!(
+                    "`{}` does not come before `{}`; name a step that does",
+                    self.nodes[other].id, self.nodes[step].id
+                ));
+            }
+        }
+        distinct(steps)
     }
 
     fn when(&self, field: Field<'a>, index: StepIndex) -> Option<When> {
         let table = field.table(&["step", "is"])?;
         let results = [("pass", true), ("fail", false)];
-        let passed = table.need("is", "\"pass\"").and_then(|it| it.word("result", &results));
-        let field = table.need("step", "\"NAME\"")?;
-        field.text()?;
-        Some(When { step: self.within(Reach::Earlier, field, index).pop()?, passed: passed? })
+        let passed =
+            table.need("is", "\"pass\"").and_then(|result| result.word("result", &results));
+        let step_field = table.need("step", "\"NAME\"")?;
+        // It takes one name, and no list.
+        step_field.text()?;
+        let step = self.steps_within(Reach::Earlier, step_field, index).pop()?;
+        Some(When { step, passed: passed? })
     }
 
     fn send_back(&self, field: Field<'a>, index: StepIndex) -> Option<SendBack> {
         let table = field.table(&["to", "rounds", "by"])?;
-        let by = table.get("by").and_then(|field| {
-            let by = field.word("decider", &DECIDERS)?;
-            let has_one = by != Decider::Supervisor || self.context.has_supervisor;
-            field.require(has_one, "there is no supervisor; add [supervisor] with its `seat`")?;
-            Some(by)
-        });
-        let usual = if by == Some(Decider::Judge) { JUDGED_ROUNDS } else { ROUNDS };
+        let by = table.get("by").and_then(|field| self.decider(field)).unwrap_or_default();
+        let default_rounds = if by == Decider::Judge { JUDGED_ROUNDS } else { ROUNDS };
         let rounds = table.get("rounds").and_then(|field| self.context.count(field));
-        let to = table.need("to", "\"STEP\"")?;
-        to.require(!to.items().is_empty(), "name the step that the work goes back to");
-        let to = self.within(Reach::EarlierOrItself, to, index);
-        Some(SendBack { to, rounds: rounds.unwrap_or(usual), by: by.unwrap_or_default() })
+
+        let targets = table.need("to", "\"STEP\"")?;
+        if targets.items().is_empty() {
+            targets.note("name the step that the work goes back to");
+        }
+        let to = self.steps_within(Reach::EarlierOrItself, targets, index);
+        Some(SendBack { to, rounds: rounds.unwrap_or(default_rounds), by })
+    }
+
+    fn decider(&self, field: Field<'a>) -> Option<Decider> {
+        let decider = field.word("decider", &DECIDERS)?;
+        if decider == Decider::Supervisor && !self.context.has_supervisor {
+            return field.refuse("there is no supervisor; add [supervisor] with its `seat`");
+        }
+        Some(decider)
     }
 
     /// Every cycle has a step that needs itself or one below it, and that is where it is reported.
     fn check_for_a_cycle(&self, index: StepIndex) {
         let Node { id, table, follows, .. } = &self.nodes[index];
-        let closes =
-            |other: &&StepIndex| **other >= index && self.ancestry.precedes(index, **other);
-        if let (Some(other), Some(field)) = (follows.iter().find(closes), table.get("needs")) {
-            let other = &self.nodes[*other].id;
-            field.refuse::<()>(format!(
+        let mut later_steps = follows.iter().copied().filter(|other| *other >= index);
+        if let Some(other) = later_steps.find(|other| self.ancestry.precedes(index, *other))
+            && let Some(field) = table.get("needs")
+        {
+            let other = &self.nodes[other].id;
+            field.note(format!(
                 "a cycle: `{id}` needs `{other}`, which waits for `{id}`; to go back, use `send_back`"
             ));
         }
@@ -229,48 +204,57 @@ impl<'a> Reader<'_, 'a> {
         let Some(ask) = last_sure_ask(steps, &self.ancestry) else { return };
         let question = &steps[ask].id;
         for (index, step) in steps.iter().enumerate() {
-            let message = match self.ancestry.precedes(ask, index) {
-                _ if !step.is_builder() || self.ancestry.precedes(index, ask) => continue,
-                true if !step.writes.is_empty() => continue,
-                true => {
-                    format!("nothing lands after `{question}`; list this step's notes in `writes`")
-                }
-                false => {
-                    format!("`{question}` would not wait for this builder; add it to its `needs`")
-                }
-            };
-            self.nodes[index].table.whole.refuse::<()>(message);
+            if !step.is_builder() || self.ancestry.precedes(index, ask) {
+                continue;
+            }
+            let field = self.nodes[index].table.whole;
+            if !self.ancestry.precedes(ask, index) {
+                field.note(format!(
+                    "`{question}` would not wait for this builder; add it to its `needs`"
+                ));
+            } else if step.writes.is_empty() {
+                field.note(format!(
+                    "nothing lands after `{question}`; list this step's notes in `writes`"
+                ));
+            }
         }
     }
 }
 
-fn check_what_the_kind_allows(step: &Step, table: &Table<'_>) {
-    let stray = ["writes", "protect", "protect_from"].into_iter().filter_map(|key| table.get(key));
-    for field in stray.filter(|_| !step.is_builder() && !matches!(step.kind, StepKind::Run(_))) {
-        let name = field.name;
-        field
-            .refuse_key::<()>(format!("`{name}` is only for `run`, or an agent with write access"));
+fn check_the_keys_for_writing(step: &Step, table: &Table<'_>) {
+    if step.is_builder() || matches!(step.kind, StepKind::Run(_)) {
+        return;
     }
+    for key in ["writes", "protect", "protect_from"] {
+        if let Some(field) = table.get(key) {
+            field.note_at_key(format!("`{key}` is only for `run`, or an agent with write access"));
+        }
+    }
+}
+
+fn check_the_decider(step: &Step, table: &Table<'_>) {
     let (Some(field), Some(send_back)) = (table.get("send_back"), &step.send_back) else { return };
-    match (send_back.by, &step.kind) {
-        (Decider::Judge, _) if step.contract() != Some(Contract::Findings) => field.refuse::<()>(
+    match send_back.by {
+        Decider::Judge if step.contract() != Some(Contract::Findings) => field.note(
             "a judge needs findings to choose from, so it needs a panel or `reply = \"findings\"`",
         ),
-        (Decider::Supervisor, StepKind::Ask(_)) => {
-            field.refuse("the person decides at an `ask`; drop `by`")
+        Decider::Supervisor if step.is_ask() => {
+            field.note("the person decides at an `ask`; drop `by`");
         }
-        _ => None,
-    };
+        _ => {}
+    }
 }
 
 fn globs(field: Option<Field<'_>>) -> Vec<String> {
-    let glob = |item: Field<'_>| {
-        let glob = item.text()?.trim_start_matches("./");
-        let is_downward = Path::new(glob).components().all(|it| matches!(it, Component::Normal(_)));
-        let message = "write a path inside the repository, such as \"test/**\"";
-        item.require(is_downward && !glob.is_empty(), message)?;
-        item.accept(globset::Glob::new(glob).map_err(|error| error.kind().to_string()))?;
-        Some(glob.to_owned())
-    };
-    field.map(Field::items).into_iter().flatten().filter_map(glob).collect()
+    field.map(Field::items).unwrap_or_default().into_iter().filter_map(glob).collect()
+}
+
+fn glob(item: Field<'_>) -> Option<String> {
+    let glob = item.text()?.trim_start_matches("./");
+    let is_inside = Path::new(glob).components().all(|part| matches!(part, Component::Normal(_)));
+    if !is_inside || glob.is_empty() {
+        return item.refuse("write a path inside the repository, such as \"test/**\"");
+    }
+    item.accept(globset::Glob::new(glob).map_err(|error| error.kind().to_string()))?;
+    Some(glob.to_owned())
 }

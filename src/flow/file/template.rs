@@ -15,9 +15,11 @@ const LONGEST_RESULT: usize = 8 * 1024 * 1024;
 /// What a workflow's templates may give together, since the journal keeps it all.
 const ALL_RESULTS: usize = 64 * 1024 * 1024;
 
+/// Renders a workflow's templates with the values of its inputs.
 pub(super) struct Templates<'a> {
     environment: Environment<'a>,
     names: Vec<&'a str>,
+    /// How many bytes of [`ALL_RESULTS`] are left.
     room: Cell<usize>,
 }
 
@@ -39,47 +41,57 @@ impl<'a> Templates<'a> {
         Self { environment, names, room: Cell::new(ALL_RESULTS) }
     }
 
+    /// Renders the template in `field`, or notes why it cannot be rendered.
     pub(super) fn render(&self, field: Field<'a>) -> Option<String> {
         let source = field.text()?;
-        let refuse = |error: minijinja::Error| {
-            let cause = match error.kind() {
-                ErrorKind::OutOfFuel => "it loops for too long".into(),
-                ErrorKind::WriteFailure if self.room.get() < LONGEST_RESULT => {
-                    format!("with those before it, it gives over {} MiB", ALL_RESULTS >> 20)
-                }
-                ErrorKind::WriteFailure => format!("it gives over {} MiB", LONGEST_RESULT >> 20),
-                kind => error.detail().map_or_else(|| kind.to_string(), str::to_owned),
-            };
-            let offset = error.range().map_or(0, |range| range.start);
-            field.refuse_within::<()>(offset, format!("this template fails: {cause}"));
-        };
-        let template = self.environment.template_from_str(source).map_err(refuse).ok()?;
-        // Found without running it, so that a branch which is not taken is checked too.
-        let mut undeclared = template.undeclared_variables(false);
-        undeclared.retain(|name| self.environment.globals().all(|(known, _)| known != name));
-        for name in &undeclared {
-            field.refuse_within::<()>(first_use(source, name), unknown("input", name, &self.names));
+        let note_error = |error| self.note_error(field, &error);
+        let template = self.environment.template_from_str(source).map_err(note_error).ok()?;
+
+        // These are found without running it, so that a branch which is not taken is checked too.
+        let mut unknown_names = template.undeclared_variables(false);
+        unknown_names.retain(|name| self.environment.globals().all(|(known, _)| known != name));
+        for name in &unknown_names {
+            field.note_within(first_use(source, name), unknown("input", name, &self.names));
         }
-        if !undeclared.is_empty() {
+        if !unknown_names.is_empty() {
             return None;
         }
+
         let mut result =
             CappedWriter { bytes: Vec::new(), limit: self.room.get().min(LONGEST_RESULT) };
-        template.render_captured_to((), &mut result).map_err(refuse).ok()?;
+        template.render_captured_to((), &mut result).map_err(note_error).ok()?;
         self.room.update(|room| room - result.bytes.len());
         Some(String::from_utf8_lossy(&result.bytes).trim().to_owned())
+    }
+
+    fn note_error(&self, field: Field<'_>, error: &minijinja::Error) {
+        let cause = match error.kind() {
+            ErrorKind::OutOfFuel => "it loops for too long".into(),
+            ErrorKind::WriteFailure if self.room.get() < LONGEST_RESULT => {
+                format!("with those before it, it gives over {} MiB", ALL_RESULTS >> 20)
+            }
+            ErrorKind::WriteFailure => format!("it gives over {} MiB", LONGEST_RESULT >> 20),
+            kind => error.detail().map_or_else(|| kind.to_string(), str::to_owned),
+        };
+        let offset = error.range().map_or(0, |range| range.start);
+        field.note_within(offset, format!("this template fails: {cause}"));
     }
 }
 
 /// Where `name` first stands inside a tag.
 fn first_use(source: &str, name: &str) -> usize {
-    let mut tags = source.match_indices('{').filter_map(|(start, _)| {
-        let tag = source[start..].split_once('}')?.0;
-        Some(start + tag.find(name).filter(|_| tag.starts_with("{{") || tag.starts_with("{%"))?)
-    });
-    tags.next().unwrap_or_default()
+    for (start, _) in source.match_indices('{') {
+        if let Some((tag, _)) = source[start..].split_once('}')
+            && (tag.starts_with("{{") || tag.starts_with("{%"))
+            && let Some(offset) = tag.find(name)
+        {
+            return start + offset;
+        }
+    }
+    0
 }
 
+/// Collects bytes, and fails once they would exceed `limit`.
 struct CappedWriter {
     bytes: Vec<u8>,
     limit: usize,

@@ -1,10 +1,12 @@
+//! Workflow files, right and wrong, and what they are read as.
+
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::graph::Ancestry;
-use super::*;
+use super::{Binding, Mistakes, SeatChoices, SeatSpec, Value, WorkflowFile};
 use crate::flow::{built_in, family};
 use crate::protocol::{
     Access, Check, Decider, Engine, SendBack, StepKind, When, WorkerProfile, Workflow,
@@ -28,8 +30,11 @@ fn profile(spec: &SeatSpec) -> Result<WorkerProfile, String> {
         "opencode" => Engine::OpenCode,
         name => Engine::Custom { name: name.into(), command: vec![name.into()] },
     };
-    let (model, effort) = (spec.model.clone(), spec.effort.clone());
-    Ok(WorkerProfile { model, effort, ..WorkerProfile::new(engine) })
+    Ok(WorkerProfile {
+        model: spec.model.clone(),
+        effort: spec.effort.clone(),
+        ..WorkerProfile::new(engine)
+    })
 }
 
 fn choices() -> SeatChoices<'static> {
@@ -109,10 +114,10 @@ fn format_1_keeps_its_meaning() {
 fn the_built_ins_bind_with_their_own_seats_and_alone() {
     for (name, text) in built_in::ALL {
         for choices in [choices(), solo("pi")] {
-            let workflow =
-                bind_as(text, &choices, &[]).unwrap_or_else(|it| panic!("{name}: {it:?}"));
+            let workflow = bind_as(text, &choices, &[])
+                .unwrap_or_else(|mistakes| panic!("{name}: {mistakes:?}"));
             assert_invariants(&workflow);
-            let mut asks = workflow.steps.iter().filter(|it| matches!(it.kind, StepKind::Ask(_)));
+            let mut asks = workflow.steps.iter().filter(|step| step.is_ask());
             assert!(asks.all(|ask| ask.send_back.is_some()), "{name}");
         }
     }
@@ -254,7 +259,7 @@ fn checks_and_a_question_are_added_and_go_back_to_the_last_builder() {
     ]);
     assert_eq!(ids(&workflow)[4..], ["final-checks", "approval"]);
     assert_eq!(workflow.steps[4].needs, [2, 3]);
-    assert!(workflow.steps[4..].iter().all(|it| it.send_back.as_ref().unwrap().to == [0]));
+    assert!(workflow.steps[4..].iter().all(|step| step.send_back.as_ref().unwrap().to == [0]));
     let whole = bind(&[BUILD, r#"{ id = "c", checks = true }"#, r#"{ id = "q", ask = "?" }"#]);
     assert!(whole.steps.iter().all(|step| !step.implicit));
 }
@@ -287,8 +292,8 @@ fn solo_leaves_a_panel_of_one_and_a_replaced_seat_outranks_it() {
 
 #[test]
 fn a_session_is_refused_for_an_engine_that_cannot_resume() {
-    let (text, on) =
-        (built_in::text("supervised-delivery").unwrap(), ("supervisor_session", "yes"));
+    let text = built_in::text("supervised-delivery").unwrap();
+    let on = ("supervisor_session", "yes");
     assert!(bind_as(text, &choices(), &[on]).unwrap().supervisor.unwrap().session);
     let refusal = bind_as(text, &solo("pi"), &[on]).unwrap_err();
     assert!(refusal.lines("f")[0].contains("`pi` cannot resume"));
@@ -324,13 +329,16 @@ proptest! {
         let steps = steps.iter().enumerate().map(|(n, keys)| format!("{{ id = 's{n}', {keys} }}"));
         let steps: Vec<_> = steps.collect();
         let text = file(&steps.iter().map(String::as_str).collect::<Vec<_>>());
-        bind_as(&text, &choices(), &[]).iter().for_each(assert_invariants);
+        if let Ok(workflow) = bind_as(&text, &choices(), &[]) {
+            assert_invariants(&workflow);
+        }
     }
 
     #[test]
     fn a_damaged_file_never_panics(at in 0..FORMAT_1.len(), cut in 0..40usize, noise in "[\\[\\]{}\"=\n.é0%]{0,3}") {
-        let (head, tail) = (FORMAT_1.get(..at), FORMAT_1.get(at + cut..));
-        let text = [head.unwrap_or_default(), &noise, tail.unwrap_or_default()].concat();
+        let head = FORMAT_1.get(..at).unwrap_or_default();
+        let tail = FORMAT_1.get(at + cut..).unwrap_or_default();
+        let text = format!("{head}{noise}{tail}");
         if let Err(found) = WorkflowFile::parse(&text, &choices()) {
             prop_assert!(found.count() > 0);
         }

@@ -4,7 +4,7 @@
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::schema::{listed, type_of};
+use super::schema::{strings_under, type_of};
 use crate::text::json::Fields;
 
 /// A field or a word of ours, and another name for it.
@@ -21,50 +21,69 @@ const SYNONYMS: [(&str, &str); 10] = [
     ("minor", "nice-to-have"),
 ];
 
-/// Whether `given` means `ours`, whatever its case and however its words are joined.
-fn means(given: &str, ours: &str) -> bool {
-    let bare = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");
-    let synonyms = SYNONYMS.iter().filter(|(name, _)| *name == ours).map(|(_, other)| *other);
-    synonyms.chain([ours]).any(|name| bare(name) == bare(given))
+/// Whether the agent's `word` means `ours`, whatever its case and however its parts are joined.
+fn means(word: &str, ours: &str) -> bool {
+    let word = normalise(word);
+    word == normalise(ours)
+        || SYNONYMS.iter().any(|(name, synonym)| *name == ours && normalise(synonym) == word)
 }
 
-/// Null stands for an absent field.
+fn normalise(name: &str) -> String {
+    name.to_lowercase().replace([' ', '-', '_'], "")
+}
+
+/// Brings `raw` as close to `schema` as its plain meaning allows. Null stands for an absent field.
 pub(super) fn coerce(raw: &RawValue, schema: &Value) -> serde_json::Result<Value> {
     let value: Value = serde_json::from_str(raw.get())?;
     let text = as_text(&value);
     Ok(match (type_of(schema), &value) {
-        ("object", Value::Object(_)) => object(&serde_json::from_str(raw.get())?, schema)?,
-        ("array", _) => {
-            let items: Option<Vec<_>> = serde_json::from_str(raw.get()).unwrap_or(Some(vec![raw]));
-            let items = items.into_iter().flatten().map(|item| coerce(item, &schema["items"]));
-            items.collect::<Result<_, _>>()?
-        }
+        ("object", Value::Object(_)) => coerce_object(&serde_json::from_str(raw.get())?, schema)?,
+        ("array", _) => coerce_array(raw, &schema["items"])?,
         (_, Value::Null) => value,
-        ("string", _) => listed(schema, "enum").find(|it| means(&text, it)).unwrap_or(&text).into(),
-        // A line, perhaps written as `L12` or `12-15`. No verdict rests on it.
-        ("integer", _) => {
-            let digits = text.trim_start_matches([' ', 'L']).split(|c: char| !c.is_ascii_digit());
-            digits.take(1).find_map(|digits| digits.parse::<u64>().ok()).into()
+        ("string", _) => {
+            let word = strings_under(schema, "enum").find(|word| means(&text, word));
+            word.unwrap_or(&text).into()
         }
+        // The only integer in any form is a line, and no verdict rests on it.
+        ("integer", _) => line_number(&text).into(),
         ("boolean", _) if means(&text, "true") || means(&text, "yes") => true.into(),
         ("boolean", _) if means(&text, "false") || means(&text, "no") => false.into(),
         _ => value,
     })
 }
 
-/// A text under two names keeps both. So two verdicts that disagree make no valid word.
-fn object(given: &Fields<'_>, schema: &Value) -> serde_json::Result<Value> {
+/// Reads a line that may be written as `L12` or `12-15`.
+fn line_number(text: &str) -> Option<u64> {
+    let text = text.trim_start_matches([' ', 'L']);
+    let digits = text.split(|letter: char| !letter.is_ascii_digit()).next()?;
+    digits.parse().ok()
+}
+
+/// Null is an empty list, and anything else that is no array is a list of one.
+fn coerce_array(raw: &RawValue, item_schema: &Value) -> serde_json::Result<Value> {
+    let items = match serde_json::from_str::<Option<Vec<&RawValue>>>(raw.get()) {
+        Ok(items) => items.unwrap_or_default(),
+        Err(_) => vec![raw],
+    };
+    items.into_iter().map(|item| coerce(item, item_schema)).collect()
+}
+
+fn coerce_object(object: &Fields<'_>, schema: &Value) -> serde_json::Result<Value> {
     let mut fields = Map::new();
-    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+    for (name, field_schema) in schema["properties"].as_object().into_iter().flatten() {
         let mut values = Vec::new();
-        for (_, raw) in given.0.iter().filter(|(given, _)| means(given, name)) {
-            values.push(coerce(raw, field)?);
+        for (_, raw) in object.0.iter().filter(|(key, _)| means(key, name)) {
+            values.push(coerce(raw, field_schema)?);
         }
         values.retain(|value| !value.is_null());
         values.dedup();
-        let value =
-            if values.len() > 1 { Some(as_text(&values.into()).into()) } else { values.pop() };
-        fields.extend(value.map(|value| (name.clone(), value)));
+
+        // A text under two names keeps both. So two verdicts that disagree make no valid word.
+        if values.len() > 1 {
+            fields.insert(name.clone(), as_text(&values.into()).into());
+        } else if let Some(value) = values.pop() {
+            fields.insert(name.clone(), value);
+        }
     }
     Ok(fields.into())
 }

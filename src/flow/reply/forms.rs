@@ -1,6 +1,7 @@
-//! Each reply's fields. A field's comment is what the agent is told about it.
+//! Each reply's fields. A field's doc comment is what the agent is told about it. That of an enum
+//! could reach the agent too, so the enums have none.
 //!
-//! The engine fills in rounds, roles and ids itself, and ignores any given.
+//! The driver fills in rounds, roles and ids itself, and ignores any that a reply gives.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,6 +12,7 @@ use crate::protocol::{Remark, Severity};
 /// The most findings, requirements or gaps that one reply may hold.
 const MOST_ITEMS: usize = 500;
 
+/// The reply of a panel's seat, or of a step with `reply = "findings"`.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Review {
     /// Approve only with no blocker.
@@ -31,17 +33,19 @@ pub(in crate::flow) enum Verdict {
 
 impl Form for Review {
     fn check(&self) -> Result<(), String> {
-        at_most("findings", &self.findings)?;
-        none_blank("summary", self.findings.iter().map(|finding| &finding.summary))
+        check_length("findings", &self.findings)?;
+        check_none_is_blank("summary", self.findings.iter().map(|finding| &finding.summary))
     }
 }
 
+/// The reply of a step that compares the change with its task.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Requirements {
     /// Every one, met or not.
     pub(in crate::flow) requirements: Vec<Requirement>,
 }
 
+/// One item of [`Requirements`].
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Requirement {
     /// One thing that the task asks for.
@@ -56,16 +60,18 @@ pub(in crate::flow) struct Requirement {
 
 impl Form for Requirements {
     fn check(&self) -> Result<(), String> {
-        at_most("requirements", &self.requirements)
+        check_length("requirements", &self.requirements)
     }
 }
 
+/// The reply of a builder that was given findings or gaps to answer.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Resolutions {
     /// Exactly one for each finding or gap that you were given.
     pub(in crate::flow) resolutions: Vec<Resolution>,
 }
 
+/// One item of [`Resolutions`].
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Resolution {
     /// The id that you were given.
@@ -89,12 +95,14 @@ pub(in crate::flow) enum Resolved {
 
 impl Form for Resolutions {}
 
+/// The reply of a step that looks for untested behaviour.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Gaps {
     /// Empty if there is none.
     pub(in crate::flow) gaps: Vec<Gap>,
 }
 
+/// One item of [`Gaps`].
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Gap {
     /// The file or feature.
@@ -124,10 +132,11 @@ impl From<Gap> for Remark {
 
 impl Form for Gaps {
     fn check(&self) -> Result<(), String> {
-        at_most("gaps", &self.gaps)
+        check_length("gaps", &self.gaps)
     }
 }
 
+/// A builder's own account of its work.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Report {
     /// What you did.
@@ -146,12 +155,14 @@ pub(in crate::flow) struct Report {
 
 impl Form for Report {}
 
+/// The reply of the seat that merges a panel's findings.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Grouping {
     /// Every id in exactly one; a group may hold one id.
     pub(in crate::flow) groups: Vec<Group>,
 }
 
+/// One item of a [`Grouping`].
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Group {
     /// The findings that name one problem.
@@ -160,12 +171,14 @@ pub(in crate::flow) struct Group {
 
 impl Form for Grouping {}
 
+/// The reply of a seat that votes on the other seats' findings.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Ballot {
     /// Exactly one for each finding that you were given.
     pub(in crate::flow) votes: Vec<Vote>,
 }
 
+/// One item of a [`Ballot`].
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Vote {
     /// The finding's id.
@@ -211,6 +224,7 @@ pub(in crate::flow) enum Move {
     Again,
 }
 
+/// A supervisor's instructions for one step.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct Brief {
     /// The step's id.
@@ -219,6 +233,7 @@ pub(in crate::flow) struct Brief {
     pub(in crate::flow) text: String,
 }
 
+/// A finding that a supervisor leaves unanswered.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(in crate::flow) struct WaivedFinding {
     /// The finding's id.
@@ -229,17 +244,24 @@ pub(in crate::flow) struct WaivedFinding {
 
 impl Form for Direction {
     fn check(&self) -> Result<(), String> {
-        none_blank("reason", self.waivers.iter().map(|waiver| &waiver.reason))?;
-        none_blank("text", self.briefs.iter().map(|brief| &brief.text))
+        check_none_is_blank("reason", self.waivers.iter().map(|waiver| &waiver.reason))?;
+        check_none_is_blank("text", self.briefs.iter().map(|brief| &brief.text))
     }
 }
 
-fn at_most<T>(name: &str, items: &[T]) -> Result<(), String> {
-    let error = || format!("`{name}` has over {MOST_ITEMS} entries; keep those that matter most");
-    (items.len() <= MOST_ITEMS).then_some(()).ok_or_else(error)
+fn check_length<T>(name: &str, items: &[T]) -> Result<(), String> {
+    if items.len() > MOST_ITEMS {
+        return Err(format!("`{name}` has over {MOST_ITEMS} entries; keep those that matter most"));
+    }
+    Ok(())
 }
 
-fn none_blank<'a>(name: &str, mut texts: impl Iterator<Item = &'a String>) -> Result<(), String> {
-    let is_filled = texts.all(|text| !text.trim().is_empty());
-    is_filled.then_some(()).ok_or_else(|| format!("a `{name}` is empty"))
+fn check_none_is_blank<'a>(
+    name: &str,
+    mut texts: impl Iterator<Item = &'a String>,
+) -> Result<(), String> {
+    if texts.any(|text| text.trim().is_empty()) {
+        return Err(format!("a `{name}` is empty"));
+    }
+    Ok(())
 }

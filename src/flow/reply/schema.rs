@@ -10,22 +10,27 @@ use crate::protocol::Engine;
 /// The keywords that every CLI takes. OpenAI refuses others, such as `default`.
 const KEYWORDS: [&str; 6] = ["type", "enum", "items", "properties", "required", "description"];
 
+/// Returns the schema of `T`, in the form that the agent's CLI accepts.
 pub(in crate::flow) fn schema_for<T: JsonSchema>(engine: &Engine) -> Value {
     if *engine == Engine::Codex { derive::<T>(require_all) } else { loose::<T>() }
 }
 
-/// It allows further fields, and an optional one may be absent or null.
+/// Returns a schema of `T` that allows further fields, and optional ones that are absent or null.
 pub(super) fn loose<T: JsonSchema>() -> Value {
     derive::<T>(|_| {})
 }
 
 fn derive<T: JsonSchema>(tighten: fn(&mut Schema)) -> Value {
-    let settings = SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true);
-    let settings = settings.with_transform(RecursiveTransform(simplify));
-    let generator = settings.with_transform(RecursiveTransform(tighten)).into_generator();
-    generator.into_root_schema_for::<T>().to_value()
+    SchemaSettings::draft2020_12()
+        .with(|settings| settings.inline_subschemas = true)
+        .with_transform(RecursiveTransform(simplify))
+        .with_transform(RecursiveTransform(tighten))
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }
 
+/// Keeps only the [`KEYWORDS`], and lets a field that has a default be null.
 fn simplify(schema: &mut Schema) {
     let keywords = schema.ensure_object();
     if keywords.contains_key("default") && keywords["type"].is_string() {
@@ -44,36 +49,37 @@ fn require_all(schema: &mut Schema) {
     }
 }
 
-/// The fields as a nested list.
+/// Describes the fields of `T` as a nested list, for a prompt.
 pub(in crate::flow) fn outline<T: JsonSchema>() -> String {
     outline_of(&loose::<T>())
 }
 
 fn outline_of(schema: &Value) -> String {
-    let line = |(name, field): (&String, &Value)| {
+    let mut outline = String::new();
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let null = if field["type"].is_array() { ", or null" } else { "" };
         let meaning = field["description"].as_str().unwrap_or_default();
         let inner = textwrap::indent(&outline_of(&field["items"]), "  ");
-        format!("- `{name}` ({}{null}): {meaning}\n{inner}", in_words(field))
-    };
-    schema["properties"].as_object().into_iter().flatten().map(line).collect()
+        outline += &format!("- `{name}` ({}{null}): {meaning}\n{inner}", type_in_words(field));
+    }
+    outline
 }
 
-fn in_words(schema: &Value) -> String {
+fn type_in_words(schema: &Value) -> String {
     match (type_of(schema), schema["enum"].as_array()) {
         (_, Some(words)) => words.iter().map(Value::to_string).collect::<Vec<_>>().join(" | "),
-        ("array", _) => format!("array of {}s", in_words(&schema["items"])),
+        ("array", _) => format!("array of {}s", type_in_words(&schema["items"])),
         ("boolean", _) => "true or false".into(),
         (name, _) => name.into(),
     }
 }
 
-/// The type that it has when it is not null.
+/// Returns the type of a value of `schema` that is not null.
 pub(super) fn type_of(schema: &Value) -> &str {
     schema["type"].as_str().or(schema["type"][0].as_str()).unwrap_or_default()
 }
 
-/// The strings under `keyword`, such as `required`.
-pub(super) fn listed<'a>(schema: &'a Value, keyword: &str) -> impl Iterator<Item = &'a str> {
+/// Returns the strings that `schema` lists under `keyword`, such as `required`.
+pub(super) fn strings_under<'a>(schema: &'a Value, keyword: &str) -> impl Iterator<Item = &'a str> {
     schema[keyword].as_array().into_iter().flatten().filter_map(Value::as_str)
 }

@@ -1,7 +1,12 @@
+//! Replies as agents write them, and the schemas that they are given.
+
 use serde_json::{Value, json};
 
-use super::*;
-use crate::protocol::{Engine, Exit, FaultKind, Severity, WorkerFault};
+use super::{
+    Ballot, Direction, Form, Gaps, Grouping, Move, Report, Requirements, Resolutions, Review,
+    Verdict, outline, parse, schema, schema_for,
+};
+use crate::protocol::{Engine, Exit, FaultKind, Severity, WorkerFault, WorkerReport};
 
 const YES: &str = r#"{"verdict": "approve", "findings": []}"#;
 const NO: &str =
@@ -27,7 +32,11 @@ fn the_last_object_counts_whatever_is_quoted() {
                 ["".into(), format!("{quote}\nHm.\n"), format!("It says\n```\n{quote}\n```\n")]
             {
                 let text = start + &ending.replace('@', own);
-                assert_eq!(read::<Review>(&text).map(|it| it.verdict), Ok(verdict), "{text}");
+                assert_eq!(
+                    read::<Review>(&text).map(|review| review.verdict),
+                    Ok(verdict),
+                    "{text}"
+                );
             }
         }
     }
@@ -74,10 +83,10 @@ fn a_value_whose_meaning_is_plain_is_read() {
         let finding = json!({"severity": "Should_Fix", "summary": "s", "line": line, "file": null,
             "evidence": "e", "repro": ["a", 1], "fix": "", "recommendation": "f"});
         let review: Review = read(json!({"status": "revise", "findings": finding})).unwrap();
-        let it = &review.findings[0];
-        assert_eq!((review.verdict, it.severity), (Verdict::ChangesRequested, Severity::Major));
-        assert_eq!((it.line, it.repro.as_deref()), (number, Some("e\na\n1")));
-        assert_eq!((it.fix.as_deref(), &it.file), (Some("f"), &None));
+        let remark = &review.findings[0];
+        assert_eq!((review.verdict, remark.severity), (Verdict::ChangesRequested, Severity::Major));
+        assert_eq!((remark.line, remark.repro.as_deref()), (number, Some("e\na\n1")));
+        assert_eq!((remark.fix.as_deref(), &remark.file), (Some("f"), &None));
     }
     assert!(read::<Review>(r#"{"Verdict":"APPROVED","status":"pass","findings":null}"#).is_ok());
     let goal: Requirements = read(r#"{"requirements":[{"text":"a","met":"false"}]}"#).unwrap();
@@ -89,7 +98,9 @@ fn a_value_whose_meaning_is_plain_is_read() {
 /// The rules of OpenAI's strict mode, and that every field is explained.
 fn assert_strict(schema: &Value) {
     let allowed = "type enum items properties required additionalProperties description";
-    assert!(schema.as_object().unwrap().keys().all(|key| allowed.split(' ').any(|it| it == key)));
+    assert!(
+        schema.as_object().unwrap().keys().all(|key| allowed.split(' ').any(|word| word == key))
+    );
     match schema::type_of(schema) {
         "array" => assert_strict(&schema["items"]),
         "object" => {
@@ -97,7 +108,9 @@ fn assert_strict(schema: &Value) {
             assert_eq!(schema["required"], json!(fields.keys().collect::<Vec<_>>()));
             assert_eq!(schema["additionalProperties"], false);
             assert!(fields.values().all(|field| field["description"].is_string()), "{schema}");
-            fields.values().for_each(assert_strict);
+            for field in fields.values() {
+                assert_strict(field);
+            }
         }
         other => assert!(["string", "integer", "boolean"].contains(&other), "{schema}"),
     }
@@ -111,11 +124,15 @@ fn every_schema_for_codex_is_strict_and_every_outline_is_as_pinned() {
         assert_strict(&schema);
         format!("requires {}\n{}", schema_for::<T>(&Engine::Claude)["required"], outline::<T>())
     }
-    let steps =
-        [checked::<Review>, checked::<Requirements>, checked::<Resolutions>, checked::<Gaps>];
-    let rest = [checked::<Report>, checked::<Grouping>, checked::<Ballot>, checked::<Direction>];
-    insta::assert_snapshot!(
-        "outlines",
-        [steps, rest].concat().iter().map(|it| it()).collect::<String>()
-    );
+    let outlines = [
+        checked::<Review>(),
+        checked::<Requirements>(),
+        checked::<Resolutions>(),
+        checked::<Gaps>(),
+        checked::<Report>(),
+        checked::<Grouping>(),
+        checked::<Ballot>(),
+        checked::<Direction>(),
+    ];
+    insta::assert_snapshot!("outlines", outlines.concat());
 }
