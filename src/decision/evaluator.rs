@@ -20,6 +20,7 @@ const LOCAL_DEADLINE: Duration = Duration::from_secs(60);
 const BACK_OFF: Duration = Duration::from_millis(500);
 const MAX_REPLY_BYTES: usize = 64 * 1024;
 
+/// Sends queries to one decision model, over a client that it makes on first use.
 #[derive(Debug)]
 pub(crate) struct Evaluator {
     endpoint: Endpoint,
@@ -38,15 +39,17 @@ impl Evaluator {
         Self { endpoint, client: OnceLock::new() }
     }
 
-    /// Blocks until there is an evaluation, a failure, or a cancel.
+    /// Asks the model `query`, and blocks until there is an evaluation, a failure, or a cancel.
     pub(crate) fn evaluate(&self, query: &Query, job: &Job) -> Outcome {
         http::until_cancelled(job, async {
-            let result = self.ask(query, job.masker()).await;
-            result.map_or_else(Outcome::NotEvaluated, Outcome::Evaluated)
+            match self.ask(query, job.masker()).await {
+                Ok(evaluation) => Outcome::Evaluated(evaluation),
+                Err(failure) => Outcome::NotEvaluated(failure),
+            }
         })
     }
 
-    /// Dropping the future cancels the request.
+    /// Asks the model `query`, with its secrets masked. Dropping the future cancels the request.
     pub(crate) async fn ask(
         &self,
         query: &Query,
@@ -54,15 +57,16 @@ impl Evaluator {
     ) -> Result<Evaluation, EvaluationFailure> {
         let Endpoint { provider, model, .. } = &self.endpoint;
         let body = request::encode(*provider, model, query, masker)?;
-        let allowed = if *provider == Provider::Local { LOCAL_DEADLINE } else { DEADLINE };
+
+        let time_limit = if *provider == Provider::Local { LOCAL_DEADLINE } else { DEADLINE };
         let start = Instant::now();
-        let deadline = start + scaled(allowed);
-        let reply = timeout_at(deadline, self.post_with_retry(&body, deadline)).await;
-        let reply = reply.unwrap_or_else(|_| {
-            let message = format!("did not answer within {} s; try again", allowed.as_secs());
-            Err(self.about_host(FailureCode::Timeout, message))
-        })?;
-        let reply = reply::decode(&self.endpoint, &query.questions, &reply)?;
+        let deadline = start + scaled(time_limit);
+        let Ok(response) = timeout_at(deadline, self.post_with_retry(&body, deadline)).await else {
+            let message = format!("did not answer within {} s; try again", time_limit.as_secs());
+            return Err(self.host_failure(FailureCode::Timeout, message));
+        };
+
+        let reply = reply::decode(&self.endpoint, &query.questions, &response?)?;
         Ok(Evaluation {
             provider: provider.name().to_owned(),
             requested_model: model.clone(),
@@ -79,14 +83,14 @@ impl Evaluator {
         body: &str,
         deadline: Instant,
     ) -> Result<Vec<u8>, EvaluationFailure> {
-        match self.post(body).await {
-            Err(FailedAttempt { retry_in: Some(wait), .. }) if wait < deadline - Instant::now() => {
-                sleep(wait).await;
-                self.post(body).await
-            }
-            first => first,
+        let mut result = self.post(body).await;
+        if let Err(FailedAttempt { retry_in: Some(wait), .. }) = result
+            && wait < deadline - Instant::now()
+        {
+            sleep(wait).await;
+            result = self.post(body).await;
         }
-        .map_err(|attempt| attempt.failure)
+        result.map_err(|attempt| attempt.failure)
     }
 
     async fn post(&self, body: &str) -> Result<Vec<u8>, FailedAttempt> {
@@ -97,11 +101,12 @@ impl Evaluator {
             headers: &[("accept", "application/json"), ("content-type", "application/json")],
             body: Some(body),
             method: reqwest::Method::POST,
-            keep: crate::http::Keep::Whole(MAX_REPLY_BYTES),
+            keep: http::Keep::Whole(MAX_REPLY_BYTES),
         };
         let client = self.client.get_or_init(|| Client::new(&address.url, address.loopback));
         let client = client.as_ref().map_err(|fault| self.no_reply(*fault))?;
         let response = client.send(&request).await.map_err(|fault| self.no_reply(fault))?;
+
         if let Some(denial) = Denial::of(response.status, response.body.as_deref()) {
             let wait = response.retry_after();
             return Err(FailedAttempt {
@@ -114,21 +119,21 @@ impl Evaluator {
     }
 
     fn no_reply(&self, fault: Fault) -> FailedAttempt {
-        let (code, retry_in) = match fault.is_transient() {
-            true => (FailureCode::ServiceUnavailable, Some(BACK_OFF)),
-            false => (FailureCode::RequestFailed, None),
-        };
+        let is_transient = fault.is_transient();
+        let code =
+            if is_transient { FailureCode::ServiceUnavailable } else { FailureCode::RequestFailed };
         let failure = match fault {
-            Fault::Unreachable if self.endpoint.address.loopback => self.about_host(
+            Fault::Unreachable if self.endpoint.address.loopback => self.host_failure(
                 code,
                 "could not be reached; start the server, or set ROUTER_BASE_URL to its address",
             ),
-            _ => self.about_host(code, fault),
+            _ => self.host_failure(code, fault),
         };
-        FailedAttempt { failure, retry_in }
+        FailedAttempt { failure, retry_in: is_transient.then_some(BACK_OFF) }
     }
 
-    fn about_host(&self, code: FailureCode, what: impl std::fmt::Display) -> EvaluationFailure {
+    /// A failure whose message names the provider and its host, and then says `what`.
+    fn host_failure(&self, code: FailureCode, what: impl std::fmt::Display) -> EvaluationFailure {
         let Endpoint { provider, address, .. } = &self.endpoint;
         let origin = address.url.origin().ascii_serialization();
         failure::transport(code, format!("{} at {origin} {what}.", provider.name()))

@@ -2,9 +2,15 @@
 
 use crate::protocol::{Diagnostic, EvaluationFailure, FailureCategory, FailureCode, FailureStage};
 
+/// Builds the failure of a request that got no answers at all.
 pub(super) fn transport(code: FailureCode, message: String) -> EvaluationFailure {
-    let (stage, category) = (FailureStage::Transport, FailureCategory::Request);
-    let diagnostic = Diagnostic { code, stage, category, field: None, probability_sum: None };
+    let diagnostic = Diagnostic {
+        code,
+        stage: FailureStage::Transport,
+        category: FailureCategory::Request,
+        field: None,
+        probability_sum: None,
+    };
     EvaluationFailure { diagnostic, message }
 }
 
@@ -28,6 +34,7 @@ impl Invalid {
         Self { diagnostic, cause: cause.into(), is_rounding: false }
     }
 
+    /// Describes a reply that has more than `limit` bytes.
     pub(super) fn too_large(limit: usize) -> Self {
         let cause = format!("it is larger than {} KiB", limit / 1024);
         Self::new(FailureStage::Json, FailureCategory::Size, cause)
@@ -36,9 +43,10 @@ impl Invalid {
 
 impl From<Invalid> for EvaluationFailure {
     fn from(Invalid { diagnostic, cause, is_rounding }: Invalid) -> Self {
-        let remedy = match is_rounding {
-            true => "Rounding to two decimals explains that; --accept-rounding would accept it.",
-            false => "Try again, or try another model.",
+        let remedy = if is_rounding {
+            "Rounding to two decimals explains that; --accept-rounding would accept it."
+        } else {
+            "Try again, or try another model."
         };
         Self { diagnostic, message: format!("The model's reply is unusable: {cause}. {remedy}") }
     }

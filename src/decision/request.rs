@@ -7,7 +7,7 @@ use crate::config::Provider;
 use crate::protocol::{Criteria, EvaluationFailure, FailureCode, Query, Question, QuestionKind};
 use crate::text::{Masker, redact_json};
 
-/// Past about this size Clef cuts the state without a word, and answers all the same.
+/// Past about this size Clef silently cuts the state, and answers all the same.
 const MAX_REQUEST_BYTES: usize = 192 * 1024;
 
 /// What one query may hold.
@@ -20,6 +20,7 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
+    /// Returns the limits that `provider` is held to.
     pub(crate) fn of(provider: Provider) -> Self {
         let (questions, safe_bytes) = match provider {
             Provider::Cloudflare => (64, 60_000),
@@ -33,6 +34,7 @@ impl Limits {
     }
 }
 
+/// Writes the body of a request with its secrets masked, unless `query` is past a limit.
 pub(super) fn encode(
     provider: Provider,
     model: &str,
@@ -40,23 +42,27 @@ pub(super) fn encode(
     masker: &Masker,
 ) -> Result<String, EvaluationFailure> {
     let refuse = |message| Err(failure::transport(FailureCode::RequestFailed, message));
-    let (asked, most) = (query.questions.len(), Limits::of(provider).questions);
-    if !(1..=most).contains(&asked) {
-        return refuse(format!("{} takes 1 to {most} questions, not {asked}.", provider.name()));
+    let count = query.questions.len();
+    let most = Limits::of(provider).questions;
+    if !(1..=most).contains(&count) {
+        return refuse(format!("{} takes 1 to {most} questions, not {count}.", provider.name()));
     }
+
     let mut state = query.state.clone();
     redact_json(&mut state, &|text| masker.mask(text));
-    let questions = query.questions.iter().map(|question| masked(question, masker));
+    let questions = query.questions.iter().map(|question| with_secrets_masked(question, masker));
     let body = if provider == Provider::OpenAi {
-        let questions: Vec<Value> = questions.map(for_openai).collect();
+        let questions: Vec<Value> = questions.map(openai_question).collect();
         json!({ "model": model, "input": state.to_string(), "questions": questions })
     } else {
-        let questions: Map<String, Value> = questions.map(native).collect();
+        let questions: Map<String, Value> = questions.map(native_question).collect();
         json!({ "model": model, "state": state, "questions": questions })
     };
+
     let body = body.to_string();
     if body.len() > MAX_REQUEST_BYTES {
-        let (size, limit) = (body.len().div_ceil(1024), MAX_REQUEST_BYTES / 1024);
+        let size = body.len().div_ceil(1024);
+        let limit = MAX_REQUEST_BYTES / 1024;
         return refuse(format!(
             "The request is {size} KiB, over the limit of {limit}; shorten it."
         ));
@@ -64,7 +70,7 @@ pub(super) fn encode(
     Ok(body)
 }
 
-fn masked(question: &Question, masker: &Masker) -> Question {
+fn with_secrets_masked(question: &Question, masker: &Masker) -> Question {
     let mut question = question.clone();
     let mut texts = vec![&mut question.instructions];
     match &mut question.kind {
@@ -78,7 +84,7 @@ fn masked(question: &Question, masker: &Masker) -> Question {
     question
 }
 
-fn native(Question { name, instructions, kind }: Question) -> (String, Value) {
+fn native_question(Question { name, instructions, kind }: Question) -> (String, Value) {
     let (kind, criteria) = match kind {
         QuestionKind::Noul(criteria) => {
             ("noul", criteria.map(|Criteria { yes, no }| json!({ "true": yes, "false": no })))
@@ -92,7 +98,7 @@ fn native(Question { name, instructions, kind }: Question) -> (String, Value) {
     (name, question)
 }
 
-fn for_openai(Question { name, mut instructions, kind }: Question) -> Value {
+fn openai_question(Question { name, mut instructions, kind }: Question) -> Value {
     match kind {
         QuestionKind::Noul(criteria) => {
             if let Some(Criteria { yes, no }) = criteria {

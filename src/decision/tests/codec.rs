@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::*;
-use crate::decision::request;
-use crate::protocol::{Answer, Criteria, Query};
+use super::{NATIVE, OPENAI, decode, endpoint, question, questions};
+use crate::config::Provider;
+use crate::decision::{reply, request};
+use crate::protocol::{Answer, Criteria, EvaluationFailure, Query, Question, QuestionKind};
 use crate::text::Masker;
 
 /// `stage category`, and then the field or the sum.
@@ -121,13 +122,13 @@ fn rounding_excuses_only_what_it_explains() {
 fn a_request_has_no_key_and_keeps_to_the_limits() {
     let masker = Masker::new([r#"sk-"quoted""#.into()]);
     let key = || r#"a sk-"quoted" b"#.to_owned();
-    let kinds = [
-        QuestionKind::Noul(Some(Criteria { yes: key(), no: key() })),
-        QuestionKind::Choice(vec![("z".into(), key()), ("a".into(), key())]),
-    ];
-    let ask = |(kind, name): (_, &str)| Question { name: name.into(), instructions: key(), kind };
-    let asked = kinds.into_iter().zip(["p", "q"]).map(ask).collect();
-    let query = Query { state: json!({ "task": [key()] }), questions: asked };
+    let noul = QuestionKind::Noul(Some(Criteria { yes: key(), no: key() }));
+    let choice = QuestionKind::Choice(vec![("z".into(), key()), ("a".into(), key())]);
+    let ask = |name: &str, kind| Question { name: name.into(), instructions: key(), kind };
+    let query = Query {
+        state: json!({ "task": [key()] }),
+        questions: vec![ask("p", noul), ask("q", choice)],
+    };
     for provider in Provider::ALL {
         let encode = |query: &Query| request::encode(provider, "m", query, &masker);
         let body = encode(&query).unwrap();

@@ -6,7 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use super::*;
+use super::{NATIVE, OPENAI, decode, endpoint};
+use crate::config::Provider;
 use crate::decision::denial::Denial;
 use crate::protocol::Answer;
 

@@ -4,23 +4,33 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::*;
+use super::{endpoint, question};
+use crate::config::Provider;
 use crate::decision::denial::Denial;
+use crate::decision::reply;
+use crate::protocol::{EvaluationFailure, Question};
 
 /// The questions that a recorded reply answers.
 fn questions_of(body: &Value) -> Vec<Question> {
-    let entries = |map: &Value, key: &str| -> Vec<(String, Value)> {
-        let named = |item: &Value| (item[key].as_str().unwrap().to_owned(), item.clone());
-        match map {
-            Value::Array(items) => items.iter().map(named).collect(),
-            _ => map.as_object().cloned().unwrap_or_default().into_iter().collect(),
-        }
-    };
-    let ask = |(name, answer): (String, Value)| {
-        let options = entries(&answer["probabilities"], "value");
-        question(&name, &options.into_iter().map(|(option, _)| option).collect::<Vec<_>>())
-    };
-    entries(&body.get("result").unwrap_or(body)["answers"], "name").into_iter().map(ask).collect()
+    let reply = body.get("result").unwrap_or(body);
+    let mut questions = Vec::new();
+    for (name, answer) in entries(&reply["answers"], "name") {
+        let probabilities = entries(&answer["probabilities"], "value");
+        let options: Vec<_> = probabilities.into_iter().map(|(option, _)| option).collect();
+        questions.push(question(&name, &options));
+    }
+    questions
+}
+
+/// The entries of an object, or of a list whose items have their name under `key`.
+fn entries(map: &Value, key: &str) -> Vec<(String, Value)> {
+    match map {
+        Value::Array(items) => items
+            .iter()
+            .map(|item| (item[key].as_str().unwrap().to_owned(), item.clone()))
+            .collect(),
+        _ => map.as_object().cloned().unwrap_or_default().into_iter().collect(),
+    }
 }
 
 fn outcome(provider: Provider, status: u16, mut body: Value) -> &'static str {
@@ -28,7 +38,8 @@ fn outcome(provider: Provider, status: u16, mut body: Value) -> &'static str {
     if let Some(Value::Object(answers)) = body.pointer_mut("/result/answers") {
         answers.retain(|_, answer| answer["type"] != "score");
     }
-    let (questions, bytes) = (questions_of(&body), body.to_string().into_bytes());
+    let questions = questions_of(&body);
+    let bytes = body.to_string().into_bytes();
     let decode = |rounding| reply::decode(&endpoint(provider, rounding), &questions, &bytes);
     match Denial::of(status, Some(&bytes)) {
         Some(denial) if denial.is_transient() => "retry",
@@ -54,16 +65,17 @@ fn check_samples(folder: &str) -> usize {
         serde_json::from_slice(&std::fs::read(folder.join(name)).unwrap()).unwrap()
     };
     let index = read("index.json");
-    let samples = index.as_array().unwrap().iter().filter(|sample| sample["provider"] != "github");
-    let check = |sample: &&Value| {
+    let mut samples = index.as_array().unwrap().clone();
+    samples.retain(|sample| sample["provider"] != "github");
+    for sample in &samples {
         let text = |field: &str| sample[field].as_str().unwrap();
         let provider = Provider::from_name(&text("provider").replace("ollama", "local")).unwrap();
-        let found =
+        let actual =
             outcome(provider, sample["status"].as_u64().unwrap() as u16, read(text("file")));
         let expected = text("expect").replace("not_our_route", "invalid_response");
-        assert_eq!(found, expected, "{}", text("file"));
-    };
-    samples.inspect(check).count()
+        assert_eq!(actual, expected, "{}", text("file"));
+    }
+    samples.len()
 }
 
 #[test]
