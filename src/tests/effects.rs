@@ -5,9 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::world::{Files, World};
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Action, Answer, BothTrees, ChangeKind, Changes, CommandReport, Concern, ConcernKind,
+    Effect, Evaluation, Evidence, Exchange, Exit, FaultKind, FileChange, Finding, Fingerprint,
+    Handing, Hit, Inspection, Issue, LandRequest, Landing, Layout, MadeWorktree, Obstacle, Opened,
+    Outcome, Part, Probe, PullEffect, PullOutcome, Snapshot, Span, Survey, SurveyRequest, TreeId,
+    UndoReport, Usage, Verdict, WorkerFault, WorkerReport,
+};
 
 impl World {
+    /// Plays `effect` on the world's files, and returns its outcome.
     pub(super) fn perform(&mut self, effect: &Effect) -> Outcome {
         match effect {
             Effect::Evaluate(_) if !self.dice.is_empty() && !self.one_in(8) => self.evaluation(),
@@ -17,16 +24,13 @@ impl World {
             Effect::Survey(request) => self.survey(request),
             Effect::Search { .. } => Outcome::Found(vec![Hit { path: "code".into(), line: None }]),
             Effect::Read { .. } => Outcome::Read("text".into()),
-            Effect::ReadIssue { issue, .. } => {
-                let (url, title, body) = (issue.to_string(), "Add".into(), "It subtracts.".into());
-                Outcome::Issue(Issue {
-                    url,
-                    title,
-                    body,
-                    comments: Vec::new(),
-                    comments_omitted: 0,
-                })
-            }
+            Effect::ReadIssue { issue, .. } => Outcome::Issue(Issue {
+                url: issue.to_string(),
+                title: "Add".into(),
+                body: "It subtracts.".into(),
+                comments: Vec::new(),
+                comments_omitted: 0,
+            }),
             Effect::Check(check) => self.check(&check.name),
             Effect::Work(call) => self.work(call.access),
             Effect::Undo { spans, only } => self.undo(spans, only),
@@ -34,20 +38,12 @@ impl World {
                 self.undo(spans, &["code".into()]);
                 Outcome::Located(Part { path: "code".into(), ..Part::default() })
             }
-            Effect::Quote(it) => {
-                Outcome::Located(Part { comment: it.typed.clone(), ..Part::default() })
+            Effect::Quote(quote) => {
+                Outcome::Located(Part { comment: quote.typed.clone(), ..Part::default() })
             }
             Effect::OpenWorktree => self.open_worktree(),
             Effect::Exchange(exchange) => self.exchange(exchange),
-            Effect::Fingerprint(span) => {
-                let new = &self.trees[&span.to.tree];
-                let hash = |path| Fingerprint {
-                    sha256: format!("{:?}", new.get(&path)),
-                    mode: "100644".into(),
-                    path,
-                };
-                Outcome::Fingerprinted(self.changed(span).into_iter().map(hash).collect())
-            }
+            Effect::Fingerprint(span) => Outcome::Fingerprinted(self.fingerprints(span)),
             Effect::Wait(_) | Effect::CatchUp { .. } => Outcome::Done,
             Effect::Pull(effect) => match &**effect {
                 PullEffect::Push { commit, .. } => {
@@ -66,6 +62,16 @@ impl World {
             | Effect::Baseline { .. }
             | Effect::Install(_) => Outcome::Ran(report(Exit::Code(0))),
         }
+    }
+
+    fn fingerprints(&self, span: &Span) -> Vec<Fingerprint> {
+        let new = &self.trees[&span.to.tree];
+        let fingerprint = |path| Fingerprint {
+            sha256: format!("{:?}", new.get(&path)),
+            mode: "100644".into(),
+            path,
+        };
+        self.changed_paths(span).into_iter().map(fingerprint).collect()
     }
 
     fn snapshot_of(&mut self, files: Files) -> Snapshot {
@@ -97,7 +103,8 @@ impl World {
         }
         let ours = self.trees[&seen.worktree.tree].clone();
         let mut merged = self.checkout.clone().unwrap();
-        for path in self.changed(&Span { from: agreed.worktree.clone(), to: seen.worktree.clone() })
+        for path in
+            self.changed_paths(&Span { from: agreed.worktree.clone(), to: seen.worktree.clone() })
         {
             let is_clean = [base.get(&path), ours.get(&path)].contains(&merged.get(&path));
             if !is_clean && *handing == Handing::IfClean {
@@ -106,8 +113,7 @@ impl World {
                     conflicts: vec![path],
                 });
             }
-            merged.remove(&path);
-            merged.extend(ours.get(&path).map(|text| (path, text.clone())));
+            copy_file(&path, &ours, &mut merged);
         }
         self.checkout = Some(merged.clone());
         self.files = merged.clone();
@@ -120,8 +126,9 @@ impl World {
         Outcome::Exchanged(BothTrees { checkout, worktree })
     }
 
-    fn changed(&self, span: &Span) -> BTreeSet<String> {
-        let (old, new) = (&self.trees[&span.from.tree], &self.trees[&span.to.tree]);
+    fn changed_paths(&self, span: &Span) -> BTreeSet<String> {
+        let old = &self.trees[&span.from.tree];
+        let new = &self.trees[&span.to.tree];
         old.keys()
             .chain(new.keys())
             .filter(|path| old.get(*path) != new.get(*path))
@@ -129,21 +136,24 @@ impl World {
             .collect()
     }
 
+    fn changes(&self, span: &Span) -> Changes {
+        let files: Vec<_> = self
+            .changed_paths(span)
+            .into_iter()
+            .map(|path| FileChange { path, kind: ChangeKind::Modified, added: 1, removed: 1 })
+            .collect();
+        Changes { total_files: files.len(), files, added: 1, removed: 1 }
+    }
+
     fn survey(&mut self, request: &SurveyRequest) -> Outcome {
         let now = self.snapshot_of(self.files.clone());
         let has_a_worktree = self.record.tree.workplace.has_a_worktree();
-        let checkout =
-            self.checkout.clone().filter(|_| has_a_worktree).map(|files| self.snapshot_of(files));
-        let since = |from: &Snapshot| {
-            let file = |path| FileChange { path, kind: ChangeKind::Modified, added: 1, removed: 1 };
-            let paths = self.changed(&Span { from: from.clone(), to: now.clone() });
-            Changes {
-                total_files: paths.len(),
-                files: paths.into_iter().map(file).collect(),
-                added: 1,
-                removed: 1,
-            }
+        let checkout = match self.checkout.clone() {
+            Some(files) if has_a_worktree => Some(self.snapshot_of(files)),
+            _ => None,
         };
+
+        let since = |from: &Snapshot| self.changes(&Span { from: from.clone(), to: now.clone() });
         let latest = request.so_far.as_ref().map(|span| since(&span.to)).unwrap_or_default();
         let is_protected =
             |path: &&str| request.cause.is_a_worker() && is_under(path, &request.protect);
@@ -202,8 +212,9 @@ impl World {
         let kind = [FaultKind::Failed, FaultKind::UsageLimit][self.roll(2)];
         let report =
             WorkerReport::of_fault(Exit::Code(0), WorkerFault { kind, message: "no".into() });
+        let fails = self.one_in(16);
         Outcome::Worked(WorkerReport {
-            fault: report.fault.clone().filter(|_| self.one_in(16)),
+            fault: if fails { report.fault.clone() } else { None },
             structured: Some(self.replies.pop_front().unwrap_or_else(|| self.any_reply())),
             usage: Usage { cost_usd: Some(1.0), ..Usage::default() },
             text: "All tests pass.".into(),
@@ -215,13 +226,13 @@ impl World {
     fn undo(&mut self, spans: &[Span], only: &[String]) -> Outcome {
         let mut restored = Vec::new();
         for span in spans.iter().rev() {
-            let (old, new) = (&self.trees[&span.from.tree], &self.trees[&span.to.tree]);
-            for path in self.changed(span) {
+            let old = &self.trees[&span.from.tree];
+            let new = &self.trees[&span.to.tree];
+            for path in self.changed_paths(span) {
                 if (only.is_empty() || is_under(&path, only))
                     && self.files.get(&path) == new.get(&path)
                 {
-                    self.files.remove(&path);
-                    self.files.extend(old.get(&path).map(|text| (path.clone(), text.clone())));
+                    copy_file(&path, old, &mut self.files);
                     restored.push(path);
                 }
             }
@@ -233,11 +244,8 @@ impl World {
         assert!(self.has_proven(&self.must_pass, &request.snapshot.tree), "unproven bytes land");
         let files = self.trees[&request.snapshot.tree].clone();
         if self.record.consent.is_attended() {
-            let ours = |files: &Files| {
-                files.clone().into_iter().filter(|(path, _)| path != "theirs").collect::<Files>()
-            };
-            let accepted = self.accepted.as_ref().map(|tree| ours(&self.trees[tree]));
-            assert_eq!(accepted, Some(ours(&files)), "bytes land that nobody accepted");
+            let accepted = self.accepted.as_ref().map(|tree| without_theirs(&self.trees[tree]));
+            assert_eq!(accepted, Some(without_theirs(&files)), "bytes land that nobody accepted");
         }
         if self.one_in(4) && self.landed.is_none() {
             self.write("theirs");
@@ -254,18 +262,26 @@ impl World {
 
     /// An object with the fields of every contract at once, or now and then of none.
     fn any_reply(&mut self) -> Value {
-        let (good, severity) = (!self.one_in(3), ["blocker", "major", "nit"][self.roll(3)]);
+        let good = !self.one_in(3);
+        let severity = ["blocker", "major", "nit"][self.roll(3)];
         let briefs: Vec<_> =
             self.step_ids.iter().map(|step| json!({ "step": step, "text": "Go." })).collect();
         let resolved = |finding: &Finding| json!({ "id": finding.id, "status": "fixed" });
         let resolutions: Vec<_> =
             self.record.findings.outstanding().into_iter().map(resolved).collect();
+        let findings =
+            if good { json!([]) } else { json!([{ "severity": severity, "summary": "Wrong." }]) };
         let reply = json!({
-            "gaps": [], "resolutions": resolutions,
+            "gaps": [],
+            "resolutions": resolutions,
             "verdict": if good { "approve" } else { "changes-requested" },
-            "findings": if good { json!([]) } else { json!([{ "severity": severity, "summary": "Wrong." }]) },
+            "findings": findings,
             "requirements": [{ "text": "It works.", "met": good }],
-            "move": if self.one_in(5) { "again" } else { "go-on" }, "reason": "So.", "note": "Noted.", "summary": "Done.", "briefs": briefs,
+            "move": if self.one_in(5) { "again" } else { "go-on" },
+            "reason": "So.",
+            "note": "Noted.",
+            "summary": "Done.",
+            "briefs": briefs,
         });
         if self.one_in(13) { json!({}) } else { reply }
     }
@@ -290,6 +306,21 @@ impl World {
             usage: Usage::default(),
         })
     }
+}
+
+/// Makes the file at `path` in `to` what it is in `from`, where it may be absent.
+fn copy_file(path: &str, from: &Files, to: &mut Files) {
+    match from.get(path) {
+        Some(text) => to.insert(path.to_owned(), text.clone()),
+        None => to.remove(path),
+    };
+}
+
+/// Leaves out the file that somebody else commits while a run lands.
+fn without_theirs(files: &Files) -> Files {
+    let mut files = files.clone();
+    files.remove("theirs");
+    files
 }
 
 fn is_under(path: &str, folders: &[String]) -> bool {

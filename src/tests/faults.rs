@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::rules::{step_loop, workflow};
 use super::world::{World, for_any_dice};
-use crate::protocol::*;
+use crate::protocol::{Attendance, Effect, Event, Outcome, Word};
 
 /// What goes wrong: the effects of one kind, after `spared` of them have gone well.
 struct Fault {
@@ -19,8 +19,11 @@ struct Fault {
 
 impl Fault {
     fn strikes(&self, kind: &str, earlier: &[String]) -> bool {
-        let seen = earlier.iter().filter(|earlier| *earlier == kind).count();
-        kind == self.kind && if self.heals { seen == self.spared } else { seen >= self.spared }
+        if kind != self.kind {
+            return false;
+        }
+        let count = earlier.iter().filter(|earlier| *earlier == kind).count();
+        if self.heals { count == self.spared } else { count >= self.spared }
     }
 }
 

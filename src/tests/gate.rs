@@ -1,9 +1,15 @@
 //! What the gate refuses, whatever a driver asks for.
 
+use jiff::Timestamp;
+
 use super::rules::{is_at_the_last_card, step_loop, workflow};
 use super::world::{World, check};
 use crate::core::{Due, Standing};
-use crate::protocol::*;
+use crate::protocol::{
+    Allow, Attendance, Authority, Card, Cause, Destination, Effect, Entry, Event, FlowResumption,
+    GitRemote, Id, LandRequest, Proposal, PullEffect, PullTerms, Reply, Request, Resumption, Route,
+    Signal, Snapshot, Status, Word,
+};
 use crate::run::Gate;
 
 const CARD: Id = Id(1);
@@ -12,12 +18,13 @@ fn admits(world: &World, effect: Effect, authority: Authority) -> bool {
     world.gate.admits(&Request::new("", effect, authority), &world.record)
 }
 
+/// A world in which a card for the check `test` got `reply`, and then `later` happened.
 fn after(reply: Reply, later: &[Event]) -> World {
     let card = Card { runs: vec![Effect::Check(check("test"))], ..Card::default() };
     let mut world = step_loop();
     for event in [Event::Asked(CARD, card), Event::Answered(CARD, reply)].iter().chain(later) {
         world.gate.apply(event, &world.record);
-        world.record.apply(&Entry { at: Default::default(), ms: 0, event: event.clone() });
+        world.record.apply(&Entry { at: Timestamp::default(), ms: 0, event: event.clone() });
     }
     world
 }
@@ -56,7 +63,8 @@ fn only_a_yes_counts_and_only_once() {
     }
 }
 
-fn land(world: &World, snapshot: Option<&Snapshot>) -> bool {
+/// Whether the gate lets the plan land `snapshot`.
+fn may_land(world: &World, snapshot: Option<&Snapshot>) -> bool {
     let request = LandRequest {
         snapshot: snapshot.unwrap().clone(),
         base: world.record.tree.base.clone(),
@@ -80,7 +88,7 @@ fn a_tree_that_is_red_or_has_not_been_weighed_neither_lands_nor_ends_well() {
             world.write("debt");
         }
         world.approve_until(|record| record.standing() == held_at);
-        assert!(!land(&world, world.record.tree.current()));
+        assert!(!may_land(&world, world.record.tree.current()));
         assert!(!Gate::admits_ending(&good_ending, &world.record));
     }
 }
@@ -89,13 +97,13 @@ fn a_tree_that_is_red_or_has_not_been_weighed_neither_lands_nor_ends_well() {
 fn a_plan_lands_only_the_tree_that_was_approved() {
     let mut world = workflow(Attendance::Person, None);
     world.approve_until(is_at_the_last_card);
-    assert!(!land(&world, world.record.tree.current()));
+    assert!(!may_land(&world, world.record.tree.current()));
     world.answer(Word::Approve.into());
-    assert!(land(&world, world.record.tree.current()));
-    assert!(!land(&world, world.record.tree.so_far.as_ref().map(|span| &span.from)));
+    assert!(may_land(&world, world.record.tree.current()));
+    assert!(!may_land(&world, world.record.tree.so_far.as_ref().map(|span| &span.from)));
     world.write("notes");
     world.run();
-    assert!(!land(&world, world.record.tree.current()));
+    assert!(!may_land(&world, world.record.tree.current()));
 }
 
 #[test]
@@ -103,7 +111,7 @@ fn a_plan_takes_back_no_edit_of_the_person() {
     let mut world = workflow(Attendance::Person, None);
     world.approve_until(is_at_the_last_card).write("tests/a");
     world.say("revise Again.");
-    for stretch in world.record.tree.stretches.iter().filter(|it| it.span.moved()) {
+    for stretch in world.record.tree.stretches.iter().filter(|stretch| stretch.span.moved()) {
         let undo = |only: &[String]| Effect::Undo {
             spans: vec![stretch.span.clone()],
             only: only.to_vec(),

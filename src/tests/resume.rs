@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use super::step::determined;
 use super::world::World;
 use crate::core::RunRecord;
-use crate::protocol::*;
+use crate::protocol::{
+    Decision, Effect, Entry, Event, FlowDecision, Outcome, Place, Request, Slot, StepDecision, Word,
+};
 use crate::run::journal;
 
 #[test]
@@ -29,13 +31,13 @@ fn resume_after_one_line_in(stride: usize) {
             let place = format!("{}, after line {}", path.display(), count + 1);
             let mut world = World::after(&setup, &entries[..count]);
             world.project = project.clone();
-            let paid_before = answered_calls(&entries[..count]).len();
+            let calls_before = answered_calls(&entries[..count]).len();
             resume_to_the_end(&mut world, &place);
 
             let all = world.journal.iter().map(|line| serde_json::from_str(line).unwrap());
             let calls = answered_calls(&all.collect::<Vec<_>>());
-            let (paid, since) = calls.split_at(paid_before);
-            for call in since {
+            let (paid, later) = calls.split_at(calls_before);
+            for call in later {
                 assert!(!paid.iter().any(|paid| call.repeats(paid)), "{place}: {:?}", call.slot);
             }
         }
@@ -85,7 +87,7 @@ impl Call {
 
 fn answered_calls(entries: &[Entry]) -> Vec<Call> {
     let mut rounds: BTreeMap<Place, usize> = BTreeMap::new();
-    let mut begun = BTreeMap::new();
+    let mut running = BTreeMap::new();
     let mut answered = Vec::new();
     for entry in entries {
         match &entry.event {
@@ -98,10 +100,10 @@ fn answered_calls(entries: &[Entry]) -> Vec<Call> {
                 let place = slot.as_ref().map_or(Place::Turn, |slot| slot.place);
                 let round = rounds.get(&place).copied().unwrap_or_default();
                 let prompt = work.prompt.clone();
-                begun.insert(id, Call { slot: slot.clone(), round, seat: seat.clone(), prompt });
+                running.insert(id, Call { slot: slot.clone(), round, seat: seat.clone(), prompt });
             }
             Event::Ended(id, Outcome::Worked(report)) if report.fault.is_none() => {
-                answered.extend(begun.remove(id));
+                answered.extend(running.remove(id));
             }
             _ => {}
         }

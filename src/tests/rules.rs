@@ -6,13 +6,17 @@ use super::flow::{agent, flow, seat};
 use super::step::options;
 use super::world::{World, check, setup};
 use crate::core::RunRecord;
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Attendance, Decider, Effect, Event, FlowResumption, Resumption, SendBack, Signal,
+    Status, Step, StepKind, StepSetup, Word, Work, Workflow,
+};
 
+/// Makes a world with a step loop that has not started.
 pub(super) fn step_loop() -> World {
     World::new(&setup(Work::Step(Box::new(options()))))
 }
 
-/// A builder, the checks, `review` if there is one, and an `ask`.
+/// Makes a world with a workflow: a builder, the checks, `review` if there is one, and an `ask`.
 pub(super) fn workflow(attendance: Attendance, review: Option<Step>) -> World {
     let build = Step::new("build", agent(Access::Write, None), Vec::new());
     let back = Some(SendBack { to: vec![0], rounds: 2, by: Decider::Rule });
@@ -33,14 +37,15 @@ fn both() -> [World; 2] {
 }
 
 fn is_working(record: &RunRecord) -> bool {
-    record.requests().any(|it| matches!(it.effect, Effect::Work(_)))
+    record.requests().any(|request| matches!(request.effect, Effect::Work(_)))
 }
 
 fn is_checking_work(record: &RunRecord) -> bool {
     !record.tree.attempts.is_empty()
-        && record.requests().any(|it| matches!(it.effect, Effect::Check(_)))
+        && record.requests().any(|request| matches!(request.effect, Effect::Check(_)))
 }
 
+/// Whether the card that accepts the work is open.
 pub(super) fn is_at_the_last_card(record: &RunRecord) -> bool {
     record.card.as_ref().is_some_and(|(_, card)| card.accepts_the_work())
 }
@@ -120,10 +125,10 @@ fn a_check_that_a_person_adds_must_pass_too() {
 fn only_a_check_that_has_not_passed_can_be_waived() {
     for mut world in both() {
         world.write("debt");
-        world.approve_until(|it| {
-            it.card.as_ref().is_some_and(|(_, card)| card.offers(Word::Waive))
-                && it.checks.runs.iter().any(|run| run.passed())
-                && !it.tree.attempts.is_empty()
+        world.approve_until(|record| {
+            record.card.as_ref().is_some_and(|(_, card)| card.offers(Word::Waive))
+                && record.checks.runs.iter().any(|run| run.passed())
+                && !record.tree.attempts.is_empty()
         });
         assert!(shows(world.say("waive test slow"), "Name a check that has not passed: lint"));
         world.say("waive lint old debt").approve_until(is_at_the_last_card);

@@ -3,8 +3,12 @@
 use std::cell::Cell;
 
 use super::world::{World, driver, for_any_dice, setup};
-use crate::protocol::*;
+use crate::protocol::{
+    Action, Agent, Allow, Card, Effect, PerAgent, Proof, Router, Said, Setup, Status, StepSetup,
+    Word, Work, WorkerProfile,
+};
 
+/// Makes the set-up of a step loop, with ordinary options.
 pub(super) fn options() -> StepSetup {
     StepSetup {
         read_only: false,
@@ -24,7 +28,7 @@ pub(super) fn options() -> StepSetup {
 fn played(mut dice: Vec<u8>) -> (Setup, World) {
     let seed = dice.pop().unwrap();
     let worker = (seed & 1 == 0).then_some(Agent::Codex);
-    let nest = options().nest.filter(|_| seed & 96 != 0);
+    let nest = if seed & 96 == 0 { None } else { options().nest };
     let mut setup = setup(Work::Step(Box::new(StepSetup { worker, nest, ..options() })));
     if seed & 6 == 0 {
         setup.task = "https://github.com/a/b/issues/1".into();
@@ -50,28 +54,27 @@ fn played(mut dice: Vec<u8>) -> (Setup, World) {
     (setup, world)
 }
 
-/// What a person who wants something done would say.
+/// Returns what a person who wants something done would say at `card`.
 pub(super) fn determined(card: &Card) -> Said {
-    let gets_on = !card.runs.is_empty() || card.title.starts_with("FINISH");
-    let actions =
-        [Action::Finish, Action::CallCodex, Action::RunTests, Action::ReadIssue, Action::ReadFile];
-    let [finish, codex, test, issue, read] = actions.map(Word::Action);
-    let wanted = [
-        finish,
+    let mut preferences = vec![
+        Word::Action(Action::Finish),
         Word::Accept,
         Word::Revise,
-        codex,
-        test,
-        issue,
-        read,
+        Word::Action(Action::CallCodex),
+        Word::Action(Action::RunTests),
+        Word::Action(Action::ReadIssue),
+        Word::Action(Action::ReadFile),
         Word::Extend,
         Word::Approve,
         Word::Apply,
         Word::Continue,
         Word::Text,
     ];
-    let word =
-        gets_on.then_some(Word::Approve).into_iter().chain(wanted).find(|word| card.offers(*word));
+    let a_yes_makes_progress = !card.runs.is_empty() || card.title.starts_with("FINISH");
+    if a_yes_makes_progress {
+        preferences.insert(0, Word::Approve);
+    }
+    let word = preferences.into_iter().find(|word| card.offers(*word));
     Said { word: word.expect("the card is a dead end"), text: "Go on.".into() }
 }
 
@@ -80,29 +83,38 @@ fn a_replay_shows_and_does_what_the_live_run_does() {
     for_any_dice(32, |dice| {
         let (setup, live) = played(dice);
         let mut replayed = driver(&setup);
-        live.journal.iter().for_each(|line| replayed.apply(&serde_json::from_str(line).unwrap()));
+        for line in &live.journal {
+            replayed.apply(&serde_json::from_str(line).unwrap());
+        }
         assert_eq!(replayed.view(), live.driver.view());
         assert_eq!(format!("{:?}", replayed.next()), format!("{:?}", live.driver.next()));
     });
+}
+
+/// Plays a determined person for a limited number of steps.
+fn reaches_a_worker_a_check_or_the_end(world: &mut World) -> bool {
+    for _ in 0..200 {
+        match world.record.ending.as_ref().map(|ending| ending.status) {
+            Some(Status::Finished) => return true,
+            Some(_) => world.resume(),
+            None if world.record.card.is_some() => world.answer(determined(world.card())),
+            None => {
+                world.step();
+            }
+        }
+        let mut requests = world.record.requests();
+        if requests.any(|request| matches!(request.effect, Effect::Work(_) | Effect::Check(_))) {
+            return true;
+        }
+    }
+    false
 }
 
 #[test]
 fn a_person_can_always_reach_a_worker_a_check_or_the_end() {
     for_any_dice(32, |dice| {
         let (_, mut world) = played(dice);
-        let reached = (0..200).any(|_| {
-            let is_finished = world.record.ending.as_ref().map(|it| it.status == Status::Finished);
-            match is_finished {
-                Some(true) => return true,
-                Some(false) => world.resume(),
-                None if world.record.card.is_some() => world.answer(determined(world.card())),
-                None => drop(world.step()),
-            }
-            world
-                .record
-                .requests()
-                .any(|it| matches!(it.effect, Effect::Work(_) | Effect::Check(_)))
-        });
+        let reached = reaches_a_worker_a_check_or_the_end(&mut world);
         assert!(reached, "{:#?}", &world.journal[world.journal.len() - 8..]);
     });
 }

@@ -3,22 +3,31 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use jiff::Timestamp;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::Value;
 
 use crate::core::words::parse_answer;
 use crate::core::{Driver, Next, RunRecord};
 use crate::flow::FlowDriver;
-use crate::protocol::*;
+use crate::protocol::{
+    Access, Card, Check, Command, Effect, Engine, Entry, Event, LimitTerms, Project, Proving,
+    Reply, RepoConfig, Resumption, Router, Said, SandboxTerms, Setup, TreeId, Word, Work,
+    WorkerProfile,
+};
 use crate::run::Gate;
 use crate::step::StepDriver;
 
+/// The text of each file in a tree, by its path.
 pub(super) type Files = BTreeMap<String, String>;
 
+/// A run, with the files, agents and person that it meets.
 pub(super) struct World {
     pub(super) driver: Box<dyn Driver>,
     pub(super) record: RunRecord,
     pub(super) gate: Gate,
     pub(super) journal: Vec<String>,
+    /// The random numbers that are still to be rolled.
     pub(super) dice: Vec<u8>,
     /// The check `test` fails while `code` says `bug`, and `lint` while there is a file `debt`.
     pub(super) files: Files,
@@ -41,6 +50,7 @@ pub(super) struct World {
     pub(super) landed: Option<Files>,
 }
 
+/// Makes the set-up of a run of `work`, in a repository that protects `tests/`.
 pub(super) fn setup(work: Work) -> Setup {
     Setup {
         recent_subjects: Vec::new(),
@@ -67,6 +77,7 @@ pub(super) fn setup(work: Work) -> Setup {
     }
 }
 
+/// Makes the driver that `setup` calls for.
 pub(super) fn driver(setup: &Setup) -> Box<dyn Driver> {
     match &setup.work {
         Work::Step(step) => Box::new(StepDriver::new(setup, step)),
@@ -74,6 +85,7 @@ pub(super) fn driver(setup: &Setup) -> Box<dyn Driver> {
     }
 }
 
+/// Makes the check `name`, which runs `make NAME`.
 pub(super) fn check(name: &str) -> Check {
     Check::new(name, Command::new(["make", name]))
 }
@@ -105,19 +117,22 @@ impl World {
         }
     }
 
-    /// 0 once the dice are used up.
+    /// Rolls a number below `sides`. It is 0 once the dice are used up.
     pub(super) fn roll(&mut self, sides: usize) -> usize {
         usize::from(self.dice.pop().unwrap_or(0)) % sides
     }
 
+    /// Whether a chance of one in `sides` comes up. It never does once the dice are used up.
     pub(super) fn one_in(&mut self, sides: usize) -> bool {
         self.roll(sides) == sides - 1
     }
 
+    /// Writes new text to a file where the agents work.
     pub(super) fn write(&mut self, path: &str) {
         self.files.insert(path.into(), self.journal.len().to_string());
     }
 
+    /// Now and then writes a stray or protected file where the agents work.
     pub(super) fn write_one_in(&mut self, sides: usize) {
         if self.one_in(sides) {
             let path = ["notes", "tests/a"][self.roll(2)];
@@ -125,12 +140,13 @@ impl World {
         }
     }
 
-    /// The person writes a file.
+    /// Writes a file as the person would, in their checkout.
     pub(super) fn edit(&mut self, path: &str) {
         let text = format!("theirs {}", self.journal.len());
         self.checkout.as_mut().unwrap_or(&mut self.files).insert(path.into(), text);
     }
 
+    /// Now and then has the person edit a file.
     pub(super) fn edit_one_in(&mut self, sides: usize) {
         if self.one_in(sides) {
             let paths = if self.checkout.is_some() { 3 } else { 2 };
@@ -139,10 +155,12 @@ impl World {
         }
     }
 
+    /// Returns the id of the files as they are now.
     pub(super) fn tree(&self) -> TreeId {
         self.id_of(&self.files)
     }
 
+    /// Returns the id of a tree with these `files`, which may be one from a stored journal.
     pub(super) fn id_of(&self, files: &Files) -> TreeId {
         let stored = files.get("code").map(|code| TreeId(code.clone()));
         match stored {
@@ -180,15 +198,16 @@ impl World {
         world
     }
 
-    /// Every entry goes through its stored form, so each run here is a replay too.
+    /// Appends `event` to the journal. It goes through its stored form, so each run here is a replay too.
     pub(super) fn note(&mut self, event: Event) {
-        let entry = Entry { at: Default::default(), ms: self.journal.len() as u64, event };
+        let entry = Entry { at: Timestamp::default(), ms: self.journal.len() as u64, event };
         self.journal.push(serde_json::to_string(&entry).unwrap());
         let stored: Entry = serde_json::from_str(self.journal.last().unwrap()).unwrap();
         assert_eq!(stored, entry);
         self.apply(&stored);
     }
 
+    /// Gives `entry` to the gate, the record and the driver.
     pub(super) fn apply(&mut self, entry: &Entry) {
         self.gate.apply(&entry.event, &self.record);
         self.record.apply(entry);
@@ -200,8 +219,11 @@ impl World {
         }
     }
 
+    /// Resumes the run, as after a crash or a pause.
     pub(super) fn resume(&mut self) {
-        self.record.loose_ends().into_iter().for_each(|event| self.note(event));
+        for event in self.record.loose_ends() {
+            self.note(event);
+        }
         self.note(Event::Resumed(Resumption { terminal: true, ..Resumption::default() }));
     }
 
@@ -219,31 +241,36 @@ impl World {
                 assert!(self.record.card.is_some(), "it waits for nothing");
                 return false;
             }
-            Next::Wait => {
-                let which = self.roll(self.record.running.len());
-                let (id, begun) = self.record.running.clone().into_iter().nth(which).unwrap();
-                let outcome = self.perform(&begun.request.effect);
-                if self.checkout.is_some() {
-                    self.edit_one_in(12);
-                }
-                if self.one_in(60) {
-                    self.edit_one_in(3);
-                    self.resume();
-                } else {
-                    if matches!(&begun.request.effect, Effect::Work(it) if it.access == Access::Write)
-                        && self.one_in(8)
-                    {
-                        self.note(Event::Told("Mind the sign.".into()));
-                    }
-                    self.note(Event::Ended(id, outcome));
-                }
-            }
+            Next::Wait => self.end_a_running_effect(),
             Next::End(ending) => {
                 assert!(Gate::admits_ending(&ending, &self.record), "the gate refuses {ending:?}");
                 self.note(Event::Closed(ending));
             }
         }
         self.record.ending.is_none()
+    }
+
+    /// Plays one of the running effects. Now and then the run crashes before it hears the outcome.
+    fn end_a_running_effect(&mut self) {
+        let position = self.roll(self.record.running.len());
+        let (id, begun) = self.record.running.clone().into_iter().nth(position).unwrap();
+        let effect = &begun.request.effect;
+        let outcome = self.perform(effect);
+        if self.checkout.is_some() {
+            self.edit_one_in(12);
+        }
+
+        let crashes = self.one_in(60);
+        if crashes {
+            self.edit_one_in(3);
+            self.resume();
+            return;
+        }
+        let is_a_builder = matches!(effect, Effect::Work(call) if call.access == Access::Write);
+        if is_a_builder && self.one_in(8) {
+            self.note(Event::Told("Mind the sign.".into()));
+        }
+        self.note(Event::Ended(id, outcome));
     }
 
     /// Goes on to the next card, or the end.
@@ -263,35 +290,41 @@ impl World {
         self
     }
 
+    /// Goes on to the next card, types `line` there, and goes on again.
     pub(super) fn say(&mut self, line: &str) -> &mut Self {
-        let said = parse_answer(self.run().card(), line).unwrap();
-        self.answer(said);
+        let answer = parse_answer(self.run().card(), line).unwrap();
+        self.answer(answer);
         self.run()
     }
 
+    /// Returns the card that is open.
     pub(super) fn card(&self) -> &Card {
         &self.record.card.as_ref().unwrap_or_else(|| panic!("no card: {:?}", self.record.ending)).1
     }
 
-    pub(super) fn answer(&mut self, said: Said) {
+    /// Answers the open card. The person may edit a file meanwhile, which voids a yes.
+    pub(super) fn answer(&mut self, answer: Said) {
         let (id, card) = self.record.card.clone().unwrap();
         self.edit_one_in(16);
-        let is_bound = matches!(said.word, Word::Approve | Word::Accept) && card.tree.is_some();
+        let is_bound = matches!(answer.word, Word::Approve | Word::Accept) && card.tree.is_some();
         let theirs = self.id_of(self.checkout.as_ref().unwrap_or(&self.files));
         let is_void = is_bound && card.tree != Some(theirs);
-        if is_bound && !is_void && (card.accepts_the_work() || said.word == Word::Accept) {
+        if is_bound && !is_void && (card.accepts_the_work() || answer.word == Word::Accept) {
             self.accepted = card.tree;
             self.edit_one_in(16);
         }
-        self.note(Event::Answered(id, if is_void { Reply::Void } else { Reply::Said(said) }));
+        self.note(Event::Answered(id, if is_void { Reply::Void } else { Reply::Said(answer) }));
     }
 
+    /// Answers the open card with any word that it offers.
     pub(super) fn answer_anyhow(&mut self) {
         let card = self.card().clone();
-        let word = match card.choices.len() {
-            _ if card.offers(Word::Text) => Word::Text,
-            _ if card.offers(Word::Approve) && !self.one_in(3) => Word::Approve,
-            choices => card.choices[self.roll(choices)].word,
+        let word = if card.offers(Word::Text) {
+            Word::Text
+        } else if card.offers(Word::Approve) && !self.one_in(3) {
+            Word::Approve
+        } else {
+            card.choices[self.roll(card.choices.len())].word
         };
         let texts: &[&str] = match word {
             Word::Waive => &["lint flaky", "test red", "make", "make extra slow"],
@@ -318,7 +351,6 @@ impl World {
 
 /// Runs `property` on seeded throws of the dice.
 pub(super) fn for_any_dice(cases: u32, property: impl Fn(Vec<u8>)) {
-    use proptest::test_runner::{Config, RngSeed, TestRunner};
     let config = Config {
         cases,
         rng_seed: RngSeed::Fixed(3),
