@@ -2,8 +2,10 @@
 //!
 //! The pipelines are those of GitHub and GitLab. A file that is not valid YAML counts as empty.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
@@ -34,6 +36,10 @@ pub(super) struct Ci {
     settings: Vec<Setting>,
 }
 
+/// The pipelines that have been read, by folder. Each project of a repository asks for the same ones.
+#[derive(Clone, Default)]
+pub(super) struct CiCache(Rc<RefCell<HashMap<PathBuf, Rc<Ci>>>>);
+
 /// A string in a pipeline.
 struct Setting {
     /// The nearest key above it. The items of a list share the list's key.
@@ -44,7 +50,13 @@ struct Setting {
 
 impl Ci {
     /// Reads the pipelines that `folder` itself holds.
-    pub(super) fn of(folder: &Folder) -> Self {
+    pub(super) fn of(folder: &Folder) -> Rc<Self> {
+        let mut cache = folder.ci_cache.0.borrow_mut();
+        let ci = cache.entry(folder.relative.clone());
+        Rc::clone(ci.or_insert_with(|| Rc::new(Self::read(folder))))
+    }
+
+    fn read(folder: &Folder) -> Self {
         let workflows = folder.join(WORKFLOWS).names().into_iter().take(WORKFLOWS_READ);
         let mut paths: Vec<_> = workflows.map(|name| format!("{WORKFLOWS}/{name}")).collect();
         paths.push(GITLAB_PIPELINE.into());
@@ -59,7 +71,7 @@ impl Ci {
     }
 
     /// Reads the pipelines of the whole repository that `folder` is in.
-    pub(super) fn around(folder: &Folder) -> Self {
+    pub(super) fn around(folder: &Folder) -> Rc<Self> {
         Self::of(&folder.upwards().last().unwrap_or_else(|| folder.clone()))
     }
 
@@ -152,7 +164,7 @@ mod tests {
     const WORKFLOW: &str = ".github/workflows/ci.yml";
 
     fn read(path: &str, pipeline: &str) -> Ci {
-        Ci::of(&Folder::new(fixture(&[(path, pipeline)]).path()))
+        Ci::read(&Folder::new(fixture(&[(path, pipeline)]).path()))
     }
 
     /// The lines that `init` would offer as checks.

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::ci::CiCache;
 use crate::text;
 
 const MANIFEST_BYTES: usize = 1024 * 1024;
@@ -15,16 +16,22 @@ pub(super) struct Folder {
     path: PathBuf,
     /// How to get here from the folder that the run works in.
     pub(super) relative: PathBuf,
+    /// Shared by all the folders that are reached from one root.
+    pub(super) ci_cache: CiCache,
 }
 
 impl Folder {
     pub(super) fn new(root: &Path) -> Self {
-        Self { path: root.to_owned(), relative: PathBuf::new() }
+        Self { path: root.to_owned(), relative: PathBuf::new(), ci_cache: CiCache::default() }
     }
 
     /// Returns the folder at `path`, which is relative to this one and may lead upwards.
     pub(super) fn join(&self, path: impl AsRef<Path>) -> Self {
-        Self { path: clean(&self.path.join(&path)), relative: clean(&self.relative.join(&path)) }
+        Self {
+            path: clean(&self.path.join(&path)),
+            relative: clean(&self.relative.join(&path)),
+            ci_cache: self.ci_cache.clone(),
+        }
     }
 
     /// Whether a file or a folder exists at `name`.
