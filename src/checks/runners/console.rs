@@ -293,7 +293,7 @@ struct TapTest<'a> {
 fn tap(output: &str, tests: &mut Recorder<'_>) {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?mi)^(?<indent> *)(?<word>ok|not ok) \d+ (?:- )?(?<name>.*?)(?<skip> # (?:skip|todo).*)?$(?<suite>\n +---\n.*\n +type: 'suite')?",
+            r"(?m)^(?<indent> *)(?<word>ok|not ok) \d+ (?:- )?(?<name>.*?)(?<skip> # (?i:skip|todo).*)?$(?<suite>\n +---\n.*\n +type: 'suite')?",
         )
     });
     let Some((_, output)) = output.split_once("TAP version") else { return };

@@ -275,6 +275,7 @@ impl RunRecord {
                 let report = outcome.worker_report();
                 let seat = request.paying_seat().unwrap_or_default();
                 self.spend.called(seat, request.slot.as_ref(), report.usage, &report);
+                self.spend.by_call.insert(id, report.usage);
             }
             (Effect::Undo { .. }, Outcome::Undone(_))
                 if self.tree.undone && matches!(request.authority, Authority::Card(_)) =>

@@ -1,6 +1,8 @@
 //! The one answer to "is it proven", and the one rule for whether the work may be finished, landed
 //! or pushed.
 
+use std::collections::HashSet;
+
 use super::RunRecord;
 use super::checklist::Tally;
 use crate::protocol::{
@@ -252,7 +254,8 @@ impl RunRecord {
         if let Some(evidence) = self.standing().evidence() {
             grants.extend_from_slice(&evidence.withheld);
         }
-        grants.dedup();
+        let mut seen = HashSet::new();
+        grants.retain(|grant| seen.insert(grant.to_string()));
         grants
     }
 

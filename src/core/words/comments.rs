@@ -61,6 +61,7 @@ pub(super) fn offer_lift(context: &Context<'_>) -> Option<Choice> {
 /// Lets builders write again what was dropped from the file that `text` names.
 pub(super) fn lift(record: &RunRecord, text: &str) -> Decision {
     let mut paths: Vec<_> = record.review.dropped_parts().map(|part| part.path.clone()).collect();
+    paths.sort();
     paths.dedup();
     match after_name(text.trim_start_matches("./"), &paths) {
         Some((path, "")) => Decision::Lifted(path.to_owned()),

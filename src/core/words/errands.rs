@@ -34,7 +34,7 @@ pub(super) fn undo(record: &RunRecord, _: &str) -> Result<Errand, String> {
     Ok(Errand {
         effects: vec![Effect::Undo { spans: attempt.spans.clone(), only: Vec::new() }],
         title: "UNDO",
-        headline: "Undo the last attempt",
+        headline: if attempt.is_a_drop { "Undo your last drop" } else { "Undo the last attempt" },
         sections: vec![
             Section::new("", Tone::Warning, warning),
             Section::new(heading, Tone::Plain, [format::changes_in(&attempt.changes)]),

@@ -142,7 +142,7 @@ function update(page) {
   const hidden = element("chat").getBoundingClientRect().bottom - (innerHeight - element("answer").offsetHeight);
   if (followsTheEnd && hidden > 0) scrollBy(0, Math.min(hidden, element("chat").offsetHeight - chatEnd));
   document.title = page.title;
-  if (wasAnsweredElsewhere) showWarning("Answered in the terminal.", "lasting");
+  if (wasAnsweredElsewhere) showWarning("This card was answered elsewhere.", "lasting");
   applyRunData(page.body.dataset);
   restore(focused);
   const field = document.activeElement;

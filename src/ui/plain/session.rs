@@ -144,7 +144,8 @@ impl Session {
             return None;
         }
         let answer = format!("{} {}", said.word.spelling(), first_line(&said.text, 200));
-        let place = if next.page.is_some() { "on the page" } else { "from the inbox" };
+        let place =
+            if next.page.is_some() { "on the page or from the inbox" } else { "from the inbox" };
         Some(format!("Answered {place}: {}\n", safe_line(answer.trim_end())))
     }
 

@@ -18,7 +18,9 @@ use self::case::{Behaviour, Case, Edit, any_case, any_combination, any_mishap};
 use super::{Comparison, FailedRun, Flaky, Runs, compare_runs, conclude};
 use crate::checks::runners::Results;
 use crate::proof::reading::Reading;
-use crate::protocol::Combination::{NewCodeNewTests, NewCodeOldTests, OldCodeNewTests, OldCodeOldTests};
+use crate::protocol::Combination::{
+    NewCodeNewTests, NewCodeOldTests, OldCodeNewTests, OldCodeOldTests,
+};
 use crate::protocol::{Check, Concern, ConcernKind, Evidence, Flag, FlagKind, Verdict};
 
 /// How many cases are compared with the model.
