@@ -50,14 +50,14 @@ pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
 
 fn undo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoReport> {
     let spans = spans_to_undo(saved, snapshots, is_dry_run)?;
-    let preview = snapshots.preview_undo(&spans, &[])?;
+    let preview = snapshots.undoer().preview_undo(&spans, &[])?;
     if is_dry_run || preview.restored.is_empty() {
         return Ok(preview);
     }
     let tree = &saved.record.tree;
     let from =
         snapshots.take(tree.workplace.checkout().or(tree.current()), Cause::Outside)?.snapshot;
-    let report = snapshots.undo(&spans, &[])?;
+    let report = snapshots.undoer().undo(&spans, &[])?;
     let to = snapshots.take(Some(&from), Cause::Outside)?.snapshot;
     saved.folder.note_undo(&Undone { span: Span { from, to }, paths: report.restored.clone() })?;
     // A run that can be resumed will see for itself what has become of its edits.
@@ -111,9 +111,9 @@ fn redo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoRe
     })?;
     let only: Vec<_> = paths.iter().map(|path| literal_glob(path)).collect();
     if is_dry_run {
-        return snapshots.preview_undo(&[span], &only);
+        return snapshots.undoer().preview_undo(&[span], &only);
     }
-    let report = snapshots.undo(&[span], &only)?;
+    let report = snapshots.undoer().undo(&[span], &only)?;
     if report.kept.is_empty() {
         saved.folder.forget_undo()?;
     }
@@ -154,7 +154,7 @@ fn show_doubtful(saved: &Saved, snapshots: &Snapshots, spans: &[Span]) -> Result
     let masker = saved.masker();
     let mut diff = String::new();
     for span in spans {
-        diff += &snapshots.diff(span, &masker)?.to_string();
+        diff += &snapshots.differ().diff(span, &masker)?.to_string();
     }
     let warning = if saved.chose_to_work_in_place() {
         "The run worked in your checkout itself, so its edits cannot be told from any that you made meanwhile."

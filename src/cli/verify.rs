@@ -139,11 +139,11 @@ fn differences(saved: &Saved, proven: &Snapshot, revision: Option<&str>) -> Resu
     // A workflow's snapshots are of its worktree, so the checkout is looked at afresh.
     if saved.journal.header.kind == RunKind::Flow {
         let now = snapshots.take(None, Cause::Outside)?.snapshot;
-        return snapshots.differences_from(proven, &now.tree);
+        return snapshots.differ().differences_from(proven, &now.tree);
     }
     if let Some(last_seen) = saved.record.tree.workplace.checkout() {
         let now = snapshots.take(Some(last_seen), Cause::Outside)?.snapshot;
-        return snapshots.differences_between(proven, now);
+        return snapshots.differ().differences_between(proven, now);
     }
     snapshots.differences(proven, None)
 }

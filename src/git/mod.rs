@@ -20,7 +20,6 @@ mod disk;
 mod drop;
 mod exclude;
 mod for_review;
-mod forwarding;
 mod hand_back;
 mod head;
 mod leaks;

@@ -88,7 +88,7 @@ impl Standalone<'_> {
         let snapshots = self.snapshots;
         let span = self.span_from_the_base()?;
         let definitions = self.definitions(scratch.path())?;
-        let changes = snapshots.changes(&span)?;
+        let changes = snapshots.differ().changes(&span)?;
         let base_is_a_guess = matches!(self.before, Before::Commit(base) if base.is_a_guess);
         ensure!(!base_is_a_guess || changes.total_files > 0, Base::OUT_OF_SIGHT);
 
@@ -138,7 +138,7 @@ impl Standalone<'_> {
             evidence,
             reports: required.reports,
             probe,
-            secrets: snapshots.added_secrets(&span, self.scanner)?,
+            secrets: snapshots.leaks().added_secrets(&span, self.scanner)?,
             failed_install: required.failed_install,
         })
     }
@@ -163,7 +163,7 @@ impl Standalone<'_> {
         let tree = match self.before {
             Before::Commit(base) => snapshots.tree_of(&base.commit)?,
             Before::Tree(tree) => {
-                snapshots.keep(tree, &to.tree)?;
+                snapshots.origins().keep(tree, &to.tree)?;
                 tree.in_git()
             }
         };
@@ -178,17 +178,24 @@ impl Standalone<'_> {
             return Ok(Definitions { config, before: now.clone(), now });
         };
 
-        let revision = (base.commit.as_str(), self.snapshots.prefix());
+        let prefix = self.snapshots.prefix();
         let folder = scratch.join("base");
         let outline = git::export_outline(
             self.root,
-            revision,
+            &base.commit,
+            prefix,
             checks::is_a_manifest,
             self.environment,
             &folder,
         )?;
         let config = config::repo::load(&outline, self.checks)?;
-        let before = worktree::committed_project(self.root, revision, &config, self.environment)?;
+        let before = worktree::committed_project(
+            self.root,
+            &base.commit,
+            prefix,
+            &config,
+            self.environment,
+        )?;
         let now = checks::detect(self.root, &config);
         Ok(Definitions { config, before, now })
     }
@@ -220,10 +227,10 @@ impl Standalone<'_> {
         let masker = self.job.masker();
         let texts = |side, path: &str| {
             let snapshot = if side == Side::Old { &span.from } else { &span.to };
-            let bytes = snapshots.file(snapshot, path).ok()??;
+            let bytes = snapshots.contents().file(snapshot, path).ok()??;
             Some(masker.mask(&String::from_utf8_lossy(&bytes)))
         };
-        let diff = snapshots.diff(span, masker)?;
+        let diff = snapshots.differ().diff(span, masker)?;
         Ok(flags(&diff, &definitions.before, &definitions.now, &texts))
     }
 }

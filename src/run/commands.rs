@@ -48,7 +48,7 @@ impl Executor {
 
         let mut report = self.warm(worktree).install(command, root, run);
         worktree.refresh_the_index();
-        worktree.accept_neighbours();
+        worktree.neighbours().accept();
         if report.refusal().is_none() {
             report.setup_fault = self.suspected_fault(command, &report, past)?;
         }
@@ -71,12 +71,12 @@ impl Executor {
 
         let site = Site { root, environment: &self.confined(environment, past), log };
         let snapshot = past.snapshot.as_ref().context("there is no tree to check")?;
-        snapshots.drop_stale_bytecode(snapshot)?;
+        snapshots.bytecode().drop_stale(snapshot)?;
 
         let run = || self.run_required(check, &site, past, job);
         let on_a_copy = |paths| self.rebuilt_on_a_copy(check, snapshot, paths, past, job);
         let (mut checked, changed_meanwhile) =
-            snapshots.watch(snapshot, &check.command, run, on_a_copy)?;
+            snapshots.watcher().watch(snapshot, &check.command, run, on_a_copy)?;
 
         self.add_setup_fault(check, &mut checked.report, past, job)?;
         self.after_a_check(snapshot, past, &checked.report)?;
@@ -183,17 +183,20 @@ impl Executor {
             let to = snapshots
                 .take_with(Some(before), Cause::Check, self.output_of_checks(past))?
                 .snapshot;
-            snapshots.undo(&[Span { from: before.clone(), to }], protect)?;
+            snapshots.undoer().undo(&[Span { from: before.clone(), to }], protect)?;
         }
 
         // The person may mend a set-up fault in their checkout.
         self.freshness().has_everything &= report.setup_fault.is_none();
 
         let Some(worktree) = &self.worktree else { return Ok(()) };
-        worktree.accept_neighbours();
+        worktree.neighbours().accept();
         if past.is_opening && report.exit.code().is_some() {
             // Kept builds only speed up a later run, so a failure does not matter.
-            let _ = worktree.ignored().and_then(|paths| self.warm(worktree).keep_builds(paths));
+            let _ = worktree
+                .ignored_files()
+                .list()
+                .and_then(|paths| self.warm(worktree).keep_builds(paths));
         }
         Ok(())
     }
@@ -244,7 +247,7 @@ impl Executor {
     }
 
     fn edited_neighbours(&self) -> Option<SetupFault> {
-        let paths = self.worktree.as_ref()?.edited_neighbours(&self.setup.config.neighbours);
+        let paths = self.worktree.as_ref()?.neighbours().edited(&self.setup.config.neighbours);
         if paths.is_empty() {
             return None;
         }

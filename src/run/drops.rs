@@ -73,7 +73,7 @@ impl Executor {
         let mut files = Vec::new();
         for drop in drops {
             let mut paths = Vec::new();
-            for change in workdir.snapshots.changes(drop)?.files {
+            for change in workdir.snapshots.differ().changes(drop)?.files {
                 if let ChangeKind::Renamed { from } = change.kind {
                     paths.push(from);
                 }
@@ -82,8 +82,8 @@ impl Executor {
 
             for path in paths {
                 files.push(DroppedFrom {
-                    with_the_part: workdir.snapshots.file(&drop.from, &path)?,
-                    without_the_part: workdir.snapshots.file(&drop.to, &path)?,
+                    with_the_part: workdir.snapshots.contents().file(&drop.from, &path)?,
+                    without_the_part: workdir.snapshots.contents().file(&drop.to, &path)?,
                     before_the_call: read_without_links(&workdir.root, &path),
                     permissions: permissions_of(&workdir.root.join(&path)),
                     path,

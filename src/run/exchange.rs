@@ -48,8 +48,8 @@ impl Executor {
             let (lending, adoption) = both(
                 || git::lend_repository(checkout.top(), &replica.top, &self.environment),
                 || {
-                    checkout.correct_copy(&replica.top, current)?;
-                    worktree.snapshots.adopt(current)
+                    checkout.twin().correct_copy(&replica.top, current)?;
+                    worktree.snapshots.twin().adopt(current)
                 },
             );
             snapshot = Some(adoption?);
@@ -132,7 +132,7 @@ impl Executor {
             }
         }
 
-        let conflicts = checkout.merge_in(
+        let conflicts = checkout.merger().merge_in(
             change,
             &exchange.seen.checkout,
             &self.setup.config.protect,
@@ -161,7 +161,7 @@ impl Executor {
             seen.clone()
         };
 
-        let unsaved = worktree.overwrite(&Span { from, to: target.clone() })?;
+        let unsaved = worktree.twin().overwrite(&Span { from, to: target.clone() })?;
         if !unsaved.is_empty() {
             let original = Original::of(&self.checkout()?.snapshots, target)?;
             self.replica()?.copy_again(
@@ -174,7 +174,7 @@ impl Executor {
         }
 
         let now = worktree.take(Some(seen), Cause::Outside)?.snapshot;
-        let differences = worktree.unlike(&now, target)?;
+        let differences = worktree.differ().unlike(&now, target)?;
         ensure!(
             differences.is_empty(),
             "it still differs in {}",
@@ -189,7 +189,7 @@ impl Executor {
         if let Some(change) = &past.sent_back
             && let Some(current) = &past.snapshot
         {
-            self.workdir()?.snapshots.merge_in(change, current, &[], Markers::Written)?;
+            self.workdir()?.snapshots.merger().merge_in(change, current, &[], Markers::Written)?;
         }
         Ok(())
     }

@@ -145,7 +145,7 @@ impl Executor {
             }
             Effect::Work(call) => Outcome::Worked(self.call_worker(call, past, log, job)?),
             Effect::Undo { spans, only } => {
-                Outcome::Undone(self.workdir()?.snapshots.undo(spans, only)?)
+                Outcome::Undone(self.workdir()?.snapshots.undoer().undo(spans, only)?)
             }
             Effect::Drop { part, spans } => Outcome::Located(self.drop_part(part, spans)?),
             Effect::Quote(pointer) => Outcome::Located(self.quote(pointer)?),
@@ -155,14 +155,18 @@ impl Executor {
             Effect::OpenWorktree => self.open_the_loops_worktree(past, job)?,
             Effect::Exchange(exchange) => self.exchange(exchange, past, job)?,
             Effect::Fingerprint(span) => {
-                Outcome::Fingerprinted(self.workdir()?.snapshots.fingerprints(span)?)
+                Outcome::Fingerprinted(self.workdir()?.snapshots.contents().fingerprints(span)?)
             }
             Effect::Keep { name, text } => {
                 Outcome::Kept(vec![self.folder.keep(name, &self.masker.mask(text))?])
             }
             Effect::Collect { span, globs } => {
                 let snapshots = &self.workdir()?.snapshots;
-                Outcome::Kept(snapshots.collect(span, globs, &self.folder.artefacts())?)
+                Outcome::Kept(snapshots.contents().collect(
+                    span,
+                    globs,
+                    &self.folder.artefacts(),
+                )?)
             }
             Effect::TryMessage { message, to, branch } => {
                 self.try_message(message, *to, branch.as_deref(), log, job, screen)?

@@ -98,9 +98,9 @@ impl Executor {
         past: &Past,
     ) -> Option<SetupFault> {
         let not_needed = &past.sandbox.not_needed;
-        let mut lacking = worktree.lacking_neighbours(clues);
+        let mut lacking = worktree.neighbours().lacking(clues);
         lacking.retain(|path| {
-            !not_needed.iter().any(|known| path.starts_with(worktree.original(known)))
+            !not_needed.iter().any(|known| path.starts_with(worktree.neighbours().original(known)))
         });
         if lacking.is_empty() {
             return None;

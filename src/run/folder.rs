@@ -234,9 +234,17 @@ impl RunFolder {
     /// Returns a workflow's worktree, whether or not it exists. Other runs have none.
     pub(crate) fn worktree(&self, setup: &Setup, environment: Environment) -> Option<Worktree> {
         let flow = setup.work.flow()?;
-        let place = (self.worktree_home(), flow.start.own_branch(&self.id));
-        let folders = (self.path.clone(), self.state().join(LOCKS));
-        Some(Worktree::new(&setup.repo, flow, place, folders, environment))
+        let branch = flow.start.own_branch(&self.id);
+        let locks = self.state().join(LOCKS);
+        Some(Worktree::new(
+            &setup.repo,
+            flow,
+            self.worktree_home(),
+            branch,
+            self.path.clone(),
+            locks,
+            environment,
+        ))
     }
 
     /// Returns the folder that holds the run's worktree and its neighbours.

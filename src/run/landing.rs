@@ -82,7 +82,7 @@ impl Executor {
         with_console(log, job, &self.workdir()?.environment, screen, |console| {
             let target = worktree.target(to, branch);
             let signoff = self.setup.config.signoff;
-            Ok(Outcome::Ran(worktree.try_message((message, signoff), target, console)?))
+            Ok(Outcome::Ran(worktree.committer(console).try_message(message, signoff, target)?))
         })
     }
 
@@ -98,7 +98,11 @@ impl Executor {
         let workdir = self.workdir()?;
         let held_lock = self.held_lock().take();
 
-        worktree.require_no_copy_in(request, &self.setup.config.copy, &workdir.snapshots)?;
+        worktree.ignored_files().require_no_copy_in(
+            request,
+            &self.setup.config.copy,
+            &workdir.snapshots,
+        )?;
         let left_out = workdir.snapshots.left_out(&request.snapshot)?;
         ensure!(
             left_out.is_empty(),
@@ -130,7 +134,7 @@ impl Executor {
 
     /// Moves a worktree that has no change yet from `base` to the tip of its branch.
     pub(super) fn catch_up(&self, base: &str) -> Result<Outcome> {
-        Ok(match self.workflows_worktree()?.move_to_the_tip(base)? {
+        Ok(match self.workflows_worktree()?.mover().move_to_the_tip(base)? {
             Some(landing) => Outcome::Landed(landing),
             None => Outcome::Done,
         })

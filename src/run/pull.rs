@@ -55,7 +55,7 @@ impl<'a> Publisher<'a> {
     fn perform(&self, effect: &PullEffect) -> Result<Outcome> {
         match effect {
             PullEffect::Adopt { from, tree } => {
-                self.worktree.move_files(from, &tree.to_string())?;
+                self.worktree.mover().move_files(from, &tree.to_string())?;
                 Ok(Outcome::Done)
             }
             PullEffect::Fetch { route, pull, holding } => {
@@ -63,12 +63,14 @@ impl<'a> Publisher<'a> {
             }
             PullEffect::MoveTo { from, to } => {
                 self.worktree.restore_settings()?;
-                Ok(Outcome::Landed(self.worktree.move_to(from, to)?))
+                Ok(Outcome::Landed(self.worktree.mover().move_to(from, to)?))
             }
             PullEffect::Push { route, commit, branch, filing } => {
                 let tip = self.worktree.push(
-                    (&self.remotes, route),
-                    (commit, branch),
+                    &self.remotes,
+                    route,
+                    commit,
+                    branch,
                     filing.as_ref(),
                     self.job,
                 )?;

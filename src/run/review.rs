@@ -16,11 +16,11 @@ impl Trees for Executor {
         if until == Until::Now {
             span.to.tree = snapshots.current_tree(&span.to)?;
         }
-        let mut diff = snapshots.diff(&span, &self.masker)?;
+        let mut diff = snapshots.differ().diff(&span, &self.masker)?;
         if until != Until::EndOfSpan {
             diff.files.retain(|file| !is_a_placeholder(file));
         }
-        snapshots.describe_for_review(&span, &mut diff)?;
+        snapshots.annotator().describe_for_review(&span, &mut diff)?;
         Ok(diff)
     }
 
@@ -37,8 +37,8 @@ pub(crate) struct SavedTrees {
 
 impl Trees for SavedTrees {
     fn diff(&self, span: &Span, _: Until) -> Result<Diff> {
-        let mut diff = self.snapshots.diff(span, &self.masker)?;
-        self.snapshots.describe_for_review(span, &mut diff)?;
+        let mut diff = self.snapshots.differ().diff(span, &self.masker)?;
+        self.snapshots.annotator().describe_for_review(span, &mut diff)?;
         Ok(diff)
     }
 
@@ -56,19 +56,22 @@ fn is_a_placeholder(file: &FileDiff) -> bool {
 }
 
 fn read_file(snapshots: &Snapshots, snapshot: &Snapshot, path: &str) -> Result<Vec<u8>> {
-    snapshots.file(snapshot, path)?.context("the file is gone, or too large")
+    snapshots.contents().file(snapshot, path)?.context("the file is gone, or too large")
 }
 
 impl Executor {
     /// Takes the file or hunk that `pointer` names out of the change, and returns what went.
     pub(super) fn drop_part(&self, pointer: &Pointer, spans: &[Span]) -> Result<Part> {
         let snapshots = &self.workdir()?.snapshots;
-        let diff = snapshots.diff(&pointer.change, &self.masker)?;
+        let diff = snapshots.differ().diff(&pointer.change, &self.masker)?;
         let (file, part) = locate(&diff, pointer).context("Nothing was dropped")?;
 
         let not_dropped = || format!("{part} was not dropped");
         let hunk = hunk_to_drop(file, &part).with_context(not_dropped)?;
-        snapshots.drop_part(&pointer.change, spans, file, hunk).with_context(not_dropped)?;
+        snapshots
+            .dropper()
+            .drop_part(&pointer.change, spans, file, hunk)
+            .with_context(not_dropped)?;
 
         let code = hunk.map(|hunk| file.quote(hunk.lines.iter())).unwrap_or_default();
         Ok(Part { code, ..part })
@@ -81,7 +84,7 @@ impl Executor {
     }
 
     fn find_commented_part(&self, pointer: &Pointer) -> Result<Part> {
-        let diff = self.workdir()?.snapshots.diff(&pointer.change, &self.masker)?;
+        let diff = self.workdir()?.snapshots.differ().diff(&pointer.change, &self.masker)?;
         let (file, part) = locate(&diff, pointer)?;
         ensure!(!part.comment.is_empty(), "write your comment after the path and line");
         let Some(line) = part.line else { return Ok(part) };

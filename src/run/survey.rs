@@ -59,7 +59,7 @@ impl Executor {
         let now = survey.snapshot.clone();
         let unmoved = Span { from: now.clone(), to: now.clone() };
         let so_far = request.so_far.as_ref().unwrap_or(&unmoved);
-        survey.exposed = workdir.snapshots.exposed(&so_far.from, &now)?;
+        survey.exposed = workdir.snapshots.leaks().exposed(&so_far.from, &now)?;
 
         if so_far.to.tree != now.tree || past.has_a_new_base {
             self.describe_changes(&mut survey, so_far, workdir, request, past)?;
@@ -93,7 +93,7 @@ impl Executor {
             captured.newly_ignored = self.ignored_edits(&captured, past)?;
         }
         Ok(Survey {
-            missing: snapshots.unmet(&captured.snapshot, &request.expect)?,
+            missing: snapshots.contents().unmet(&captured.snapshot, &request.expect)?,
             inspection,
             checkout: checkout?,
             by_products: captured.by_products,
@@ -128,10 +128,10 @@ impl Executor {
         let Workdir { root, snapshots, .. } = workdir;
         let latest = Span { from: so_far.to.clone(), to: survey.snapshot.clone() };
         let whole_run = Span { from: so_far.from.clone(), to: survey.snapshot.clone() };
-        let diff = snapshots.diff(&whole_run, &self.masker)?;
-        survey.latest = snapshots.changes_on_disk(&latest)?;
+        let diff = snapshots.differ().diff(&whole_run, &self.masker)?;
+        survey.latest = snapshots.differ().changes_on_disk(&latest)?;
         survey.moved_lines = self.moved_lines(snapshots, &latest, past)?;
-        survey.whole_run = Some(snapshots.changes(&whole_run)?);
+        survey.whole_run = Some(snapshots.differ().changes(&whole_run)?);
 
         let inspection =
             survey.inspection.get_or_insert_with(|| self.inspect_after(request.cause, root));
@@ -139,9 +139,10 @@ impl Executor {
         let mut task = whole_run.clone();
         if let Some(origin) = origin_of(&whole_run, past, snapshots)? {
             task.from.tree = origin.clone();
-            let task_diff = snapshots.diff(&task, &self.masker)?;
+            let task_diff = snapshots.differ().diff(&task, &self.masker)?;
             survey.flags = Some(self.flags(&task, &task_diff, project, past)?);
-            survey.whole_task = Some(TaskChange { origin, changes: snapshots.changes(&task)? });
+            survey.whole_task =
+                Some(TaskChange { origin, changes: snapshots.differ().changes(&task)? });
         } else {
             survey.flags = Some(self.flags(&whole_run, &diff, project, past)?);
         }
@@ -152,7 +153,7 @@ impl Executor {
         survey.patch = truncate(&diff.without_secrets().to_string(), limit);
 
         if request.cause.is_a_worker() {
-            survey.protected = snapshots.changed_matching(&latest, &request.protect)?;
+            survey.protected = snapshots.differ().changed_matching(&latest, &request.protect)?;
         }
         // In a workflow's worktree nobody else will install what a merge or a person's edit brought.
         if request.cause.is_a_worker() || (request.cause == Cause::Outside && is_a_workflow) {
@@ -172,7 +173,7 @@ impl Executor {
         if past.remarked_lines.is_empty() {
             return Ok(Vec::new());
         }
-        let diff = snapshots.diff(latest, &self.masker)?;
+        let diff = snapshots.differ().diff(latest, &self.masker)?;
         let mut moved_lines = Vec::new();
         for from in &past.remarked_lines {
             if let Some(to) = diff.follow(from) {
@@ -231,11 +232,11 @@ impl Executor {
         let adoption = self.setup.work.flow().and_then(|flow| flow.adoption.as_ref());
         let exposed = adoption.map(|adoption| adoption.exposed.as_slice()).unwrap_or_default();
 
-        let mut leaks = snapshots.added_secrets(change, scanner)?;
+        let mut leaks = snapshots.leaks().added_secrets(change, scanner)?;
         leaks.extend(exposed.iter().filter(|leak| leak.kind == LeakKind::Added).cloned());
         if let Some(commits) = &past.unpushed {
             let private: Vec<_> = exposed.iter().map(|leak| leak.path.as_str()).collect();
-            let mut earlier = snapshots.leaks_in_history(commits, &private, scanner)?;
+            let mut earlier = snapshots.leaks().leaks_in_history(commits, &private, scanner)?;
             earlier.retain(|old| leaks.iter().all(|leak| leak.path != old.path));
             leaks.extend(earlier);
         }
@@ -267,8 +268,15 @@ impl Executor {
         let Some(committed) = committed else { return Ok(past.first_project.clone()) };
         let Some(worktree) = &self.worktree else { return Ok(past.first_project.clone()) };
 
-        let at = (committed.as_str(), worktree.start.prefix.as_path());
-        committed_project(&self.setup.repo, at, &self.setup.config, &self.environment).map(Some)
+        let prefix = &worktree.start.prefix;
+        committed_project(
+            &self.setup.repo,
+            &committed,
+            prefix,
+            &self.setup.config,
+            &self.environment,
+        )
+        .map(Some)
     }
 
     /// Returns a function that reads a file's text at either end of `span`, masked by `mask`.
@@ -280,7 +288,7 @@ impl Executor {
     ) -> impl Fn(Side, &str) -> Option<String> {
         move |side, path| {
             let snapshot = if side == Side::Old { &span.from } else { &span.to };
-            let bytes = snapshots.file(snapshot, path).ok().flatten()?;
+            let bytes = snapshots.contents().file(snapshot, path).ok().flatten()?;
             Some(mask(&self.masker, &String::from_utf8_lossy(&bytes)))
         }
     }
@@ -292,5 +300,5 @@ fn origin_of(change: &Span, past: &Past, snapshots: &Snapshots) -> Result<Option
         return Ok(Some(origin.clone()));
     }
     let Some(earlier) = &past.earlier else { return Ok(None) };
-    Ok(Some(snapshots.origin(earlier, &change.from.tree)?))
+    Ok(Some(snapshots.origins().origin(earlier, &change.from.tree)?))
 }

@@ -92,7 +92,10 @@ impl Executor {
         let home = self.folder.worktree_home();
         for_copy(
             checkout,
-            [&home, top, root, &active_twin(&self.folder.path)],
+            &home,
+            top,
+            root,
+            &active_twin(&self.folder.path),
             self.environment.clone(),
         )
     }
@@ -173,7 +176,7 @@ impl Executor {
 
     /// Copies the active virtualenv of `checkout`, for the worktree whose top is `top`.
     pub(super) fn copy_the_virtualenv(&self, checkout: &Path, top: &Path) -> Result<()> {
-        twin_the_active_one(None, [checkout, top, &active_twin(&self.folder.path)])?;
+        twin_the_active_one(None, checkout, top, &active_twin(&self.folder.path))?;
         Ok(())
     }
 
@@ -193,7 +196,7 @@ impl Executor {
         let replica = self.replica()?;
         let following =
             if freshness.has_everything { Following::Settings } else { Following::Everything };
-        let tree = self.workdir()?.snapshots.paths(snapshot)?;
+        let tree = self.workdir()?.snapshots.twin().paths(snapshot)?;
         if self.worktree.is_some() {
             self.update_workflows_worktree(&replica, tree, following, past, job)?;
         } else {

@@ -127,11 +127,10 @@ impl<'a> Copier<'a> {
         let root: PathBuf = top.iter().chain(self.snapshots.prefix()).collect();
         std::fs::create_dir_all(&root)?;
         let twin = active_twin(scratch.path());
-        twin_the_active_one(Some(&self.storage.twin), [live, &top, &twin])?;
+        twin_the_active_one(Some(&self.storage.twin), live, &top, &twin)?;
         // What the copy borrows lies among our own files, if there is no other place for worktrees.
         let environment = self.environment.clone().reading(live).reading(&self.storage.twin);
-        let environment =
-            for_copy(self.checkout, [scratch.path(), &top, &root, &twin], environment);
+        let environment = for_copy(self.checkout, scratch.path(), &top, &root, &twin, environment);
         Ok(TreeCopy { top, root, environment, replica, scratch })
     }
 

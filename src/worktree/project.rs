@@ -24,7 +24,7 @@ pub(crate) fn fresh_project(
     config: &RepoConfig,
     environment: &Environment,
 ) -> Result<Project> {
-    let mut project = committed_project(repo, (&start.commit, &start.prefix), config, environment)?;
+    let mut project = committed_project(repo, &start.commit, &start.prefix, config, environment)?;
     if config.setup.is_empty() {
         // The twin of a virtualenv has its packages already, and may well have no pip.
         project.install.retain(|command| !command.is_pip());
@@ -32,14 +32,15 @@ pub(crate) fn fresh_project(
     Ok(project)
 }
 
-/// What detection would find in a worktree of `at`: a commit, and a folder in it.
+/// What detection would find in the folder `prefix` of a worktree of `commit`.
 pub(crate) fn committed_project(
     repo: &Path,
-    at: (&str, &Path),
+    commit: &str,
+    prefix: &Path,
     config: &RepoConfig,
     environment: &Environment,
 ) -> Result<Project> {
-    detect_in_an_outline(repo, at.0, at.1, config, environment)
+    detect_in_an_outline(repo, commit, prefix, config, environment)
         .context("cannot read the committed files to find the checks")
 }
 
@@ -53,7 +54,8 @@ fn detect_in_an_outline(
     let folder = tempfile::tempdir()?;
     let root = git::export_outline(
         repo,
-        (commit, prefix),
+        commit,
+        prefix,
         checks::is_a_manifest,
         environment,
         folder.path(),

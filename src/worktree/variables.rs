@@ -29,7 +29,10 @@ const NEVER_MOVED: [&str; 7] =
 /// copy, `top` its top, `root` the project's folder, and `twin` the twin of the active virtualenv.
 pub(crate) fn for_copy(
     checkout: &Path,
-    [home, top, root, twin]: [&Path; 4],
+    home: &Path,
+    top: &Path,
+    root: &Path,
+    twin: &Path,
     environment: Environment,
 ) -> Environment {
     let moves = Moves::new(checkout, top, twin);

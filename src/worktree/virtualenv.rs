@@ -48,7 +48,9 @@ pub(super) fn in_the_project(repo: &Path, root: &Path, config: &RepoConfig) -> V
 /// `top`.
 pub(crate) fn twin_the_active_one(
     earlier: Option<&Path>,
-    [original, top, twin]: [&Path; 3],
+    original: &Path,
+    top: &Path,
+    twin: &Path,
 ) -> io::Result<()> {
     let Some(active) = active() else { return Ok(()) };
     // An earlier twin may have gained packages, so it comes first.

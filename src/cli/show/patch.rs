@@ -24,7 +24,7 @@ pub(super) fn patch(saved: &Saved) -> Result<String> {
 pub(super) fn patch_of(span: &Span, snapshots: &Snapshots, masker: &Masker) -> Result<String> {
     let binaries =
         if io::stdout().is_terminal() { Binaries::NamedOnly } else { Binaries::Included };
-    let patch = snapshots.patch(span, binaries)?;
+    let patch = snapshots.differ().patch(span, binaries)?;
     let patch = masker.mask_patch(&String::from_utf8_lossy(&patch));
     // A carriage return at a line's end hides nothing, and `git apply` needs it.
     Ok(patch.split("\r\n").map(safe).collect::<Vec<_>>().join("\r\n"))

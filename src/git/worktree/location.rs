@@ -42,8 +42,10 @@ impl Worktree {
     pub(crate) fn new(
         repo: &Path,
         flow: &FlowSetup,
-        (home, branch): (PathBuf, String),
-        (run_folder, locks): (PathBuf, PathBuf),
+        home: PathBuf,
+        branch: String,
+        run_folder: PathBuf,
+        locks: PathBuf,
         environment: Environment,
     ) -> Self {
         let top: PathBuf = home.iter().chain(&flow.nest).collect();

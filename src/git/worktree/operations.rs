@@ -136,7 +136,8 @@ impl Worktree {
     pub(crate) fn commit_a_move(
         &self,
         branch: &str,
-        [from, to]: [&Path; 2],
+        from: &Path,
+        to: &Path,
         job: &Job,
     ) -> Result<()> {
         let lock = self.landing_lock(job)?;
@@ -159,8 +160,10 @@ impl Worktree {
     /// the newest commit of the remote's branch, and brings the local `branch` up to it.
     pub(crate) fn push(
         &self,
-        (remotes, route): (&Remotes, &Route),
-        (commit, branch): (&str, &str),
+        remotes: &Remotes,
+        route: &Route,
+        commit: &str,
+        branch: &str,
         filing: Option<&[PathBuf; 2]>,
         job: &Job,
     ) -> Result<String> {
@@ -187,7 +190,7 @@ impl Worktree {
         job: &Job,
     ) -> Result<String> {
         if self.user.git.tip_of(branch)?.as_deref() == Some(commit) {
-            self.commit_a_move(branch, [from, to], job)?;
+            self.commit_a_move(branch, from, to, job)?;
         }
         let filing = self.tickets().move_after(commit, branch, from, to)?;
         Ok(filing.unwrap_or_else(|| commit.to_owned()))

@@ -22,7 +22,8 @@ const MANIFEST_DEPTH: usize = 3;
 /// folder.
 pub(crate) fn export_outline(
     repo: &Path,
-    (commit, prefix): (&str, &Path),
+    commit: &str,
+    prefix: &Path,
     is_a_manifest: fn(&str) -> bool,
     environment: &Environment,
     destination: &Path,

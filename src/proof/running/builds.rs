@@ -82,7 +82,7 @@ fn only_build_outputs(
     let with_slashes: Vec<_> = folders.iter().map(|folder| folder.join("")).collect();
     let ignored_by_a_rule = git::those_ignored(snapshots.git(), &with_slashes).unwrap_or_default();
 
-    let tracked = snapshots.paths(&inputs.span.to)?.files;
+    let tracked = snapshots.twin().paths(&inputs.span.to)?.files;
     let changed = change.reading.sides.files.iter().map(|split| &split.file.name);
     let holds_source =
         |folder: &Path| tracked.iter().chain(changed.clone()).any(|file| file.starts_with(folder));

@@ -37,7 +37,7 @@ impl Change {
         let old_folder = versions.path().join(OLD);
         let new_folder = versions.path().join(NEW);
         let mut files = Vec::new();
-        for (name, path) in snapshots.write_both_ends(inputs.span, [&old_folder, &new_folder])? {
+        for (name, path) in snapshots.both_ends().write(inputs.span, &old_folder, &new_folder)? {
             let old = text_at(&old_folder.join(&name));
             let new = text_at(&new_folder.join(&name));
             files.push(ChangedFile { name, path, old, new });
@@ -57,8 +57,11 @@ impl Change {
         // A submodule is a folder, and so has no text on either side.
         let has_a_folder =
             sides.files.iter().any(|split| split.file.old.is_none() && split.file.new.is_none());
-        let submodules =
-            if has_a_folder { snapshots.moved_submodules(inputs.span)? } else { Vec::new() };
+        let submodules = if has_a_folder {
+            snapshots.both_ends().moved_submodules(inputs.span)?
+        } else {
+            Vec::new()
+        };
         let reading = Reading::of(sides, globs(&inputs.concessions.intended)?);
         Ok(Self { reading, versions, submodules, root, all_tests })
     }

@@ -283,7 +283,7 @@ fn written_by_agents(inputs: &Inputs<'_>, ignored: &[PathBuf]) -> Result<Vec<Pat
     // An edit inside a submodule is no more a part of the change than an ignored file is.
     if inputs.copier.checkout != top {
         let repositories: Vec<_> =
-            snapshots.paths(&inputs.span.to)?.repositories.into_iter().collect();
+            snapshots.twin().paths(&inputs.span.to)?.repositories.into_iter().collect();
         written.extend(written_during(top, &repositories, inputs.calls, ledger));
     }
     written.extend(inputs.removed.iter().cloned());

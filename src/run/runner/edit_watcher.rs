@@ -49,7 +49,7 @@ impl EditWatcher {
             self.writes.as_ref().is_none_or(Writes::are_new)
         } else {
             self.has_looked = true;
-            self.writes = snapshots.writes(&self.shown).unwrap_or_default();
+            self.writes = snapshots.watcher().writes(&self.shown).unwrap_or_default();
             true
         };
 
@@ -69,6 +69,6 @@ impl EditWatcher {
         if !span.moved() {
             return Ok(None);
         }
-        Ok(Some(snapshots.changes(&span)?))
+        Ok(Some(snapshots.differ().changes(&span)?))
     }
 }

@@ -17,17 +17,18 @@ pub(super) const DONE: &str = "done";
 /// Moves `ticket` to `done/`. One that is committed is moved in a commit, on the branch that has its
 /// change.
 pub(super) fn file(ticket: &Path, worktree: &Worktree, land: Destination, job: &Job) -> Result<()> {
-    if ticket.exists() && !worktree.holds("HEAD", ticket)? {
+    if ticket.exists() && !worktree.tickets().holds("HEAD", ticket)? {
         return Ok(move_on_disk(ticket)?);
     }
     // The person has moved it. If `HEAD` lacks it too, another branch may be checked out.
-    if !ticket.exists() && worktree.has_file("HEAD", ticket)? {
+    if !ticket.exists() && worktree.tickets().has_file("HEAD", ticket)? {
         return Ok(());
     }
     let Some(branch) = branch_with_the_change(worktree, land)? else { return Ok(()) };
     let tip = format!("refs/heads/{branch}");
-    let destination = free_name(ticket, |path| worktree.has_file(&tip, path).unwrap_or(false));
-    worktree.commit_a_move(branch, [ticket, &destination], job)
+    let destination =
+        free_name(ticket, |path| worktree.tickets().has_file(&tip, path).unwrap_or(false));
+    worktree.commit_a_move(branch, ticket, &destination, job)
 }
 
 fn move_on_disk(ticket: &Path) -> io::Result<()> {

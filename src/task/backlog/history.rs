@@ -124,7 +124,11 @@ impl History {
                     worktree: worktree.clone(),
                     ending: Some(ending.clone()),
                 });
-                if worktree.keeps_the_commit_saying(&identifying_line(journal), started, base)? {
+                if worktree.tickets().keeps_the_commit_saying(
+                    &identifying_line(journal),
+                    started,
+                    base,
+                )? {
                     Some(EarlierTry::Delivered(folder, worktree, Box::new(ending.clone())))
                 } else {
                     None
@@ -255,7 +259,7 @@ fn identifying_line(journal: &Journal) -> String {
 pub(super) fn wrote(worktree: &Worktree, ending: &Ending, path: &Path) -> bool {
     let Some(commit) = commit_of(ending) else { return false };
     // A commit that has been dropped since wrote nothing.
-    let holds = |commit: &str| worktree.holds(commit, path).unwrap_or(false);
+    let holds = |commit: &str| worktree.tickets().holds(commit, path).unwrap_or(false);
     path.is_file() && holds(commit) && !holds(&format!("{commit}^"))
 }
 

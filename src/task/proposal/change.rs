@@ -109,7 +109,7 @@ impl Change {
         );
         for run in &runs {
             if let Some(span) = &run.record.tree.so_far {
-                change.exposed.extend(run.snapshots()?.exposed(&span.from, &span.to)?);
+                change.exposed.extend(run.snapshots()?.leaks().exposed(&span.from, &span.to)?);
             }
         }
 
@@ -120,7 +120,7 @@ impl Change {
         for run in &runs {
             let Some(last) = run.record.tree.current() else { continue };
             let snapshots = run.snapshots()?;
-            let edits = snapshots.less_what_stays_out(run.record.tree.own_spans(), last)?;
+            let edits = snapshots.leaks().less_what_stays_out(run.record.tree.own_spans(), last)?;
             change.tree = git::carry_over(&snapshots, &edits, change.tree, &run.environment())?;
         }
         if change.tree != committed_tree {

@@ -46,7 +46,7 @@ pub(crate) fn ask(
 ) -> Result<ChallengeAnswer> {
     let copier = Copier { environment, policy: inputs.copier.policy.clone(), ..inputs.copier };
     let copy = copier.copy(&inputs.span.to, &Without { secrets: true, ..Without::default() })?;
-    let diff = copier.snapshots.diff(inputs.span, inputs.job.masker())?.without_secrets();
+    let diff = copier.snapshots.differ().diff(inputs.span, inputs.job.masker())?.without_secrets();
     let exhibits = exhibits(&diff, &copy.root, inputs.job);
 
     let report = challenger.call(&inputs.request.checks, &exhibits, &copy.root, &copy.environment);
