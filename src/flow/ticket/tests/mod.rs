@@ -1,5 +1,8 @@
 //! Tickets that were written by hand, each for one rule.
 
+mod properties;
+mod writer;
+
 use super::{Ticket, title};
 
 fn parse(text: &str) -> Result<Ticket, String> {
