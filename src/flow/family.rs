@@ -16,8 +16,8 @@ pub(crate) fn warnings(workflow: &Workflow) -> Vec<String> {
 
 fn warning(Overlap { builder, family, reviewers }: Overlap<'_>) -> String {
     format!(
-        "`{builder}` is reviewed by a model of its own family ({family}) by `{}`, which may miss \
-         what it missed. --seat chooses another.",
+        "`{builder}` is reviewed by a model of its own family ({family}), which may share its blind \
+         spots. Use --seat to replace `{}`.",
         reviewers.join("`, `")
     )
 }

@@ -19,12 +19,15 @@ fn why_it_never_runs(workflow: &Workflow, step: &Step) -> Option<String> {
         return None;
     }
     Some(format!(
-        "`{}` never runs, since the run ends if `{}` fails. Make that `optional`.",
+        "`{0}` never runs, since the run ends if `{1}` fails. Make `{1}` optional.",
         step.id, condition.id
     ))
 }
 
 fn why_it_never_passes(step: &Step) -> Option<String> {
     let glob = step.writes.iter().find(|glob| step.protect.contains(glob))?;
-    Some(format!("`{}` must write {glob}, which is protected from it.", step.id))
+    Some(format!(
+        "`{}` can never pass, since {glob} is in its `writes` and is also protected.",
+        step.id
+    ))
 }

@@ -24,8 +24,8 @@ pub(super) fn adopt(run: &FlowDriver, adoption: &Adoption) -> Go<FlowDecision> {
         return Ok(FlowDecision::Opened);
     };
     let reason = format!(
-        "The change fails on its own, so nothing was pushed. Commit the other edits that it needs, \
-         and run `dev-agent pr` again.\n{}",
+        "The change fails on its own, without your other edits, so nothing was pushed. Commit the \
+         edits that it needs, and run `dev-agent pr` again.\n{}",
         truncate_start(&transcript(&failure.check.command, &failure.output, &failure.exit), 2000)
     );
     Err(scope.halt(Status::Fail, reason, Key::CheckPass(0)).into())

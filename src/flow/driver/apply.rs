@@ -158,7 +158,7 @@ fn apply_visit(run: &mut FlowDriver, visit: &Visit) {
     if run.supervision.visits == 1 {
         queue_file(run, "preparation.md".into(), &visit.note);
     } else if !visit.note.is_empty() {
-        let text = format!("{}\n\n## From the engine\n{}", visit.note, record_as_text(run));
+        let text = format!("{}\n\n## What dev-agent recorded\n{}", visit.note, record_as_text(run));
         queue_file(run, "result.md".into(), &text);
     }
 }

@@ -12,7 +12,7 @@ use crate::protocol::{
 use crate::text::truncate_start;
 
 const TOO_LATE: &str =
-    "Your last note came too late for this run. `resume --note` goes on from it.";
+    "Your last note came too late for this run. Send it again with `resume --note`.";
 
 /// Returns the run's status, exit code and report, once it has halted or been stopped.
 pub(super) fn ending(run: &FlowDriver) -> Ending {

@@ -133,12 +133,12 @@ fn left_out_card(comments: &[ReviewComment]) -> Card {
         )
     };
     Card {
-        title: format!("{} did not go to the builder", count(comments.len(), "comment")),
+        title: format!("{} did not go to the agent", count(comments.len(), "comment")),
         sections: comments.iter().map(quoted).collect(),
         has_no_builder: true,
         choices: vec![
             Choice::likely(Word::Continue, "end the run without them").labelled("Leave them out"),
-            Choice::likely(Word::Pass, "send them to the builder, or only those of one author"),
+            Choice::likely(Word::Pass, "send the agent all of them, or those of one author"),
             Choice::likely(Word::Stop, "pause the run"),
         ],
         ..Card::default()

@@ -15,7 +15,7 @@ use crate::protocol::{
 /// With the four general questions, this is well inside the 64 that the strictest provider takes.
 const FINDINGS_PER_REQUEST: usize = 40;
 const ANOTHER_JUDGE: &str =
-    "To continue with another judge, use `resume --judge rules` or give a file.";
+    "To continue with another judge, use `resume --judge rules` or `resume --judge FILE`.";
 
 impl Ruling {
     fn reason(&self) -> &'static str {
@@ -116,7 +116,7 @@ fn rule_on(run: &FlowDriver, index: StepIndex, open: &[&Finding]) -> Go<Ruling> 
         Judge::Model => ruling_by_model(open, &ask_the_model(run, index, open)?),
     };
     ruling.map_err(|error| {
-        let reason = format!("The judge answered wrongly: {error}.\n{ANOTHER_JUDGE}");
+        let reason = format!("The judge's answer cannot be used: {error}.\n{ANOTHER_JUDGE}");
         run.at(Place::Step(index)).pause(reason, Key::Judge)
     })
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::apply::take_in;
-use super::outline::outline;
+use super::outline::outline_for_the_supervisor;
 use super::skips::next_skip;
 use super::state::FlowDriver;
 use super::steps::State;
@@ -108,7 +108,11 @@ fn describe_move(run: &FlowDriver, name: &str, action: Move) -> String {
 
 fn describe_step(run: &FlowDriver, index: StepIndex) -> String {
     let step = run.step(index);
-    let about = if step.about.is_empty() { outline(run, step) } else { step.about.clone() };
+    let about = if step.about.is_empty() {
+        outline_for_the_supervisor(run, step)
+    } else {
+        step.about.clone()
+    };
     format!("`{}` ({about})", step.id)
 }
 

@@ -45,8 +45,8 @@ pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
 
     if let Some(refusal) = refusal_of(run, scope, commit_message(run))? {
         let reason = format!(
-            "Your commit-msg hook refuses the message for \"{}\", so no agent was called. Give one \
-             that it takes with `dev-agent resume --message TEXT`.\n{refusal}",
+            "Your commit-msg hook refuses the message for \"{}\", so no agent was called. Give \
+             another message with `dev-agent resume --message TEXT`.\n{refusal}",
             first_line(&commit_message(run), 100)
         );
         return Ok(fail(scope, reason, Key::Message));

@@ -29,9 +29,16 @@ pub(super) fn plan_card(run: &FlowDriver) -> Card {
         Choice::likely(Word::Stop, "leave it for later"),
     ];
     words::offer(&run.record, Occasion::Plan, &mut choices);
+
+    // A person who typed `pr` has named no workflow.
+    let (subject, action) = match run.adoption() {
+        Some(_) => ("a pull request", "Prepare"),
+        None => (flow.name.as_str(), "Start the workflow"),
+    };
+    let repo = run.setup.repo.display();
     Card {
-        title: format!("PLAN {} in {}", flow.name, run.setup.repo.display()),
-        headline: format!("Start the workflow {} in {}", flow.name, run.setup.repo.display()),
+        title: format!("PLAN {subject} in {repo}"),
+        headline: format!("{action} {subject} in {repo}"),
         plan: Some(flow.plan_after(run.setup.follows.as_ref())),
         sections,
         choices,
@@ -86,11 +93,11 @@ fn terms(run: &FlowDriver) -> Vec<String> {
 
     terms.extend(describe_images(&run.record.conversations.images));
     if run.flow.commit.has_a_hook {
-        terms.push("Your commit-msg hook is tried first.".into());
+        terms.push("The commit's message is first checked by your commit-msg hook.".into());
     }
     let copies = format::list(&extra_copies(&run.setup.config));
     if !copies.is_empty() {
-        terms.push(format!("Agents can read its copies of {copies}."));
+        terms.push(format!("It also gets copies of {copies}, which agents can read."));
     }
     terms
 }
@@ -119,14 +126,17 @@ fn judge_term(run: &FlowDriver) -> String {
             format!("The judge is {model} on {provider}, which is sent the brief and the findings.")
         }
         (Judge::Script(_), _) => "The judge is a file of answers.".into(),
-        _ => "Fixed rules are the judge: act on blockers and majors, and skip the rest.".into(),
+        _ => "Fixed rules judge the findings: only blockers and major ones go back.".into(),
     }
 }
 
 fn ceiling_term(run: &FlowDriver) -> String {
     let ceilings = run.record.spend.ceilings;
     let cost = ceilings.cost_usd.map(|usd| format!("${usd:.2}, ")).unwrap_or_default();
-    format!("It pauses at {cost}{} agent calls or {} step runs.", ceilings.calls, ceilings.steps)
+    format!(
+        "It pauses if it reaches {cost}{} agent calls or {} step runs.",
+        ceilings.calls, ceilings.steps
+    )
 }
 
 fn proof_terms(run: &FlowDriver) -> Vec<String> {

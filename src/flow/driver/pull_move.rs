@@ -82,7 +82,7 @@ pub(super) fn choose(watch: &Watch, limits: WatchLimits, rounds: u32) -> Move {
             what_is_open(&feedback)
         )),
         State::StillRed(jobs) => fail(format!(
-            "CI is red ({}), and the builder changed nothing. `resume --note TEXT` tries again.",
+            "CI is red ({}), and the agent changed nothing. `resume --note TEXT` tries again.",
             format::list(&jobs)
         )),
         State::Running(_) if left_ms > 0 => Move::Wait(left_ms),
@@ -93,7 +93,7 @@ pub(super) fn choose(watch: &Watch, limits: WatchLimits, rounds: u32) -> Move {
         )),
         State::Cancelled(jobs) => rerun_once(&jobs, watch, clock),
         State::RedOnBase(jobs) => fail(format!(
-            "CI is red ({}), as it is on the base too, so that was not repaired here.",
+            "CI is red ({}), as it is on the base too, so no fix was tried. Fix the base first.",
             format::list(&jobs)
         )),
         State::AwaitsAPerson(jobs) => {
@@ -119,8 +119,8 @@ pub(super) fn choose(watch: &Watch, limits: WatchLimits, rounds: u32) -> Move {
         State::Untested(jobs) => {
             let draft = if status.is_a_draft { "It is a draft, which may be why. " } else { "" };
             let reason = format!(
-                "what passed does not count as green, since {} did not run on {head}. \
-                 {draft}Start that, and resume.",
+                "CI does not count as green, since {} did not run on {head}. \
+                 {draft}Start what is missing, and resume.",
                 format::list(&jobs)
             );
             clock.after(START_MS, pause(reason))

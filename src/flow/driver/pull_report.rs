@@ -48,9 +48,10 @@ fn left_out(watch: &Watch) -> Section {
     authors.sort();
     authors.dedup();
     let line = format!(
-        "Comments by {} were left out ({}), since they came with an approval, or from somebody who is not \
-         known to have the right to write to the repository. List such a person as `trusted_reviewers` in \
-         config.toml, or say `pass` at the last card of `dev-agent pr --watch` on a terminal.",
+        "Comments by {} were left out ({}). They came with an approval, or their author is not known \
+         to have write access. To send them to the agent, run `dev-agent pr --watch` on a terminal \
+         and say `pass` at the last card. To trust an author, add them to `trusted_reviewers` in \
+         config.toml.",
         format::list(&authors),
         count(comments.len(), "comment")
     );

@@ -96,8 +96,8 @@ pub(super) fn pause_on<'a>(
     }
 
     let mut reason = reasons.join("\n");
-    reason += "\n`resume` calls again. With it, `--worker ENGINE` changes the builder, and \
-               `--seat NAME=ENGINE` any seat.";
+    reason += "\n`resume` tries again. Add `--worker AGENT` to replace the agent that edits, or \
+               `--seat NAME=AGENT` to replace any other.";
     if let Some(advice) = scope.record.limits.advice() {
         reason += &format!("\n{advice}");
     }

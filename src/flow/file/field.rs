@@ -189,7 +189,7 @@ impl<'a> Field<'a> {
     pub(super) fn table(self, keys: &[&str]) -> Option<Table<'a>> {
         let entries = self.entries()?;
         for entry in entries.iter().filter(|entry| !keys.contains(&entry.name)) {
-            entry.note_at_key(unknown("key here", entry.name, keys));
+            entry.note_at_key(unknown("key", entry.name, keys));
         }
         Some(Table { whole: self, entries })
     }

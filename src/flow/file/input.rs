@@ -101,8 +101,7 @@ impl Input {
 
     /// Reads a value from the command line.
     fn parse(&self, text: &str) -> Result<Value, String> {
-        let expected =
-            |what: &str| format!("`{}` takes {what}, and `{text}` is not that", self.name);
+        let expected = |what: &str| format!("`{}` takes {what}, not `{text}`", self.name);
         match self.kind {
             InputType::Count => match text.trim().parse() {
                 Ok(count @ 1..=LARGEST_COUNT) => Ok(Value::Count(count)),

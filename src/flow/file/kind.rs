@@ -6,6 +6,7 @@ use super::seat::Seats;
 use super::template::Templates;
 use super::workflow_file::Binding;
 use crate::protocol::{Access, Check, Command, Contract, Seat, StepKind};
+use crate::text;
 
 const KINDS: [&str; 6] = ["agent", "run", "checks", "panel", "challenge", "ask"];
 
@@ -178,8 +179,11 @@ impl<'a> Context<'a> {
         if let (Some(agree_field), Some(count)) = (agree_field, agree_in_file) {
             let count = count as usize;
             let size = panel.nominal_size();
-            agree_field
-                .require(count <= size, format!("{count} cannot agree in a panel of {size}"))?;
+            if count > size {
+                let seats = text::count(size, "seat");
+                return agree_field
+                    .refuse(format!("`agree` is {count}, but the panel has only {seats}"));
+            }
             agree = agree.min(count);
         }
         Some(StepKind::Panel {

@@ -38,7 +38,7 @@ impl FromStr for SeatSpec {
             && spec.model.as_deref().is_none_or(is_plain_argument);
         if !is_valid {
             return Err(format!(
-                "`{text}` is not a valid seat; write ENGINE[EFFORT]:MODEL, such as claude or codex[high]:gpt-5.5"
+                "`{text}` is not a valid seat; write AGENT[EFFORT]:MODEL, such as claude or codex[high]:gpt-5.5"
             ));
         }
         Ok(spec)

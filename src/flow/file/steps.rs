@@ -210,11 +210,12 @@ impl<'a> Reader<'_, 'a> {
             let field = self.nodes[index].table.whole;
             if !self.ancestry.precedes(ask, index) {
                 field.note(format!(
-                    "`{question}` would not wait for this builder; add it to its `needs`"
+                    "`{question}` would not wait for this builder; add this step to the `needs` of `{question}`"
                 ));
             } else if step.writes.is_empty() {
                 field.note(format!(
-                    "nothing lands after `{question}`; list this step's notes in `writes`"
+                    "this step runs after `{question}`, so its edits cannot land; move it earlier, \
+                     or list the notes that it writes in `writes`"
                 ));
             }
         }
@@ -235,9 +236,8 @@ fn check_the_keys_for_writing(step: &Step, table: &Table<'_>) {
 fn check_the_decider(step: &Step, table: &Table<'_>) {
     let (Some(field), Some(send_back)) = (table.get("send_back"), &step.send_back) else { return };
     match send_back.by {
-        Decider::Judge if step.contract() != Some(Contract::Findings) => field.note(
-            "a judge needs findings to choose from, so it needs a panel or `reply = \"findings\"`",
-        ),
+        Decider::Judge if step.contract() != Some(Contract::Findings) => field
+            .note("a judge needs findings to choose from; use a panel, or `reply = \"findings\"`"),
         Decider::Supervisor if step.is_ask() => {
             field.note("the person decides at an `ask`; drop `by`");
         }

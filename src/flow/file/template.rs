@@ -68,9 +68,9 @@ impl<'a> Templates<'a> {
         let cause = match error.kind() {
             ErrorKind::OutOfFuel => "it loops for too long".into(),
             ErrorKind::WriteFailure if self.room.get() < LONGEST_RESULT => {
-                format!("with those before it, it gives over {} MiB", ALL_RESULTS >> 20)
+                format!("the templates together produce over {} MiB", ALL_RESULTS >> 20)
             }
-            ErrorKind::WriteFailure => format!("it gives over {} MiB", LONGEST_RESULT >> 20),
+            ErrorKind::WriteFailure => format!("it produces over {} MiB", LONGEST_RESULT >> 20),
             kind => error.detail().map_or_else(|| kind.to_string(), str::to_owned),
         };
         let offset = error.range().map_or(0, |range| range.start);

@@ -129,7 +129,10 @@ fn a_reviewer_of_the_builders_family_draws_one_warning() {
         family::warnings(&bind_as(built_in::text(name).unwrap(), &choices, &[]).unwrap())
     };
     let [warning] = &warnings("feature-delivery", choices())[..] else { panic!() };
-    assert!(warning.contains("(Anthropic) by `reviewers.1`,"), "{warning}");
+    assert!(
+        warning.contains("(Anthropic),") && warning.ends_with("replace `reviewers.1`."),
+        "{warning}"
+    );
     assert!(warnings("staged-team", choices()).is_empty());
     let through_opencode = SeatSpec::panel("opencode:openrouter/openai/gpt-5").unwrap();
     let replaced = BTreeMap::from([("code-review".into(), through_opencode)]);
@@ -147,12 +150,12 @@ fn every_mistake_is_found_at_once_with_its_place() {
         mistakes(&text),
         [
             "f:2:25: `onne` is not a known seat in [seats]; did you mean `one`?",
-            "f:2:33: `promt` is not a known key here; did you mean `prompt`?",
+            "f:2:33: `promt` is not a known key; did you mean `prompt`?",
             "f:2:54: a cycle: `build` needs `review`, which waits for `build`; to go back, use `send_back`",
             "f:3:22: no shell runs a command, so write `a | b` as: sh -c 'a | b'",
             "f:3:50: `biuld` is not a known step; did you mean `build`?",
             "f:3:68: `rounds` takes a whole number from 1 to 10000",
-            "f:4:41: 3 cannot agree in a panel of 2",
+            "f:4:41: `agree` is 3, but the panel has only 2 seats",
             "f:4:76: `brif` is not a known input; did you mean `brief`?",
         ]
     );
@@ -190,7 +193,7 @@ fn each_kind_of_mistake_is_named_once() {
         (r#"id = "a", agent = "one", prompt = "{{ brief.title }}""#, "undefined"),
         (r#"id = "a", panel = "two", access = "write""#, "read, scratch"),
         (r#"id = "a", ask = "?", needs = []"#, "would not wait"),
-        (r#"id = "a", ask = "?" }, { id = "b", agent = "one""#, "nothing lands after"),
+        (r#"id = "a", ask = "?" }, { id = "b", agent = "one""#, "cannot land"),
     ] {
         let found = mistakes(&file(&[BUILD, &format!("{{ {step} }}")]));
         assert!(found.len() == 1 && found[0].contains(cause), "{step}: {found:?}");
@@ -203,7 +206,7 @@ fn each_kind_of_mistake_is_named_once() {
 fn a_newer_version_is_refused_by_name_and_for_nothing_else() {
     assert_eq!(
         mistakes("version = 2\nlanes = 3"),
-        ["f:1:11: this file is version 2, and this dev-agent reads version 1; upgrade it"]
+        ["f:1:11: this file is version 2, and this dev-agent reads version 1; upgrade dev-agent"]
     );
 }
 

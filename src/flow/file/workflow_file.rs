@@ -78,7 +78,11 @@ impl WorkflowFile {
     /// Fails, with a suggestion, if the file has no seat `name`.
     pub(crate) fn find_seat(&self, name: &str) -> Result<(), String> {
         let names = self.seats.names();
-        if names.contains(&name) { Ok(()) } else { Err(unknown("seat here", name, &names)) }
+        if names.contains(&name) {
+            Ok(())
+        } else {
+            Err(unknown("seat in this workflow", name, &names))
+        }
     }
 
     /// Returns the workflow for one run, with the values and checks of `binding` filled in.
@@ -118,7 +122,7 @@ fn top_table(root: Field<'_>) -> Option<Table<'_>> {
             // A newer file may have keys that we do not know, so only its version is reported.
             Some(newer) if newer > VERSION => {
                 return field.refuse(format!(
-                    "this file is version {newer}, and this dev-agent reads version {VERSION}; upgrade it"
+                    "this file is version {newer}, and this dev-agent reads version {VERSION}; upgrade dev-agent"
                 ));
             }
             _ => field.note(format!("write `version = {VERSION}`")),

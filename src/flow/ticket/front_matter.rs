@@ -137,8 +137,8 @@ fn refuse_misplaced_keys(body: &str) -> Result<(), String> {
             let is_never_prose = ["check", "depends_on"].contains(&key) && line != title_line;
             if is_never_prose || (follows_a_fence && KEYS.contains(&key)) {
                 return Err(format!(
-                    "`{key}` stands below its title, where it is only text; move it to the very top, \
-                     between two `---` lines, or reword the line"
+                    "it has `{key}` below its title, where that has no effect; move the line to \
+                     the very top, between two `---` lines, or reword it"
                 ));
             }
             let is_a_fence = ["---", "+++"].contains(&line.trim_end());

@@ -73,7 +73,7 @@ fn check(value: Value) -> Result<Check, String> {
     };
     if line.starts_with('-') || line.contains('\n') {
         return Err(format!(
-            "`{line}` is not one command; write each whole, as in [npm test, make]"
+            "`{line}` is not one command; make each item a whole command, as in [npm test, make]"
         ));
     }
     Check::from_line(&line)
