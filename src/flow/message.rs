@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::pattern::pattern;
 use crate::core::{AgentReply, TITLE_LABEL};
-use crate::text::{first_line, plain_line, top_paragraphs, without_code_blocks};
+use crate::text::{first_line, pattern, plain_line, top_paragraphs, without_code_blocks};
 
 /// The longest line that commitlint's defaults accept.
 pub(crate) const LONGEST_LINE: usize = 100;

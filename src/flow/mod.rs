@@ -11,7 +11,6 @@ pub(crate) mod family;
 pub(crate) mod file;
 pub(crate) mod lint;
 pub(crate) mod message;
-mod pattern;
 mod reply;
 mod template;
 pub(crate) mod ticket;

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::pattern::pattern;
-use crate::text::headings;
+use crate::text::{headings, pattern};
 
 /// The words by which a heading asks for the summary.
 const SUMMARY_WORDS: [&str; 7] =

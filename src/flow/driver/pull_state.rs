@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::core::Watch;
-use crate::flow::pattern::pattern;
 use crate::protocol::{CiJob, Feedback, JobState, PullState, PullStatus};
+use crate::text::pattern;
 
 /// Where a pull request stands. A list of strings holds the names of jobs.
 #[derive(Debug, PartialEq)]

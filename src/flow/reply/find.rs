@@ -10,7 +10,7 @@ use regex::Regex;
 use serde_json::{Deserializer, Map, Value};
 
 use super::schema::strings_under;
-use crate::flow::pattern::pattern;
+use crate::text::pattern;
 
 const FENCES: [&str; 2] = ["```", "~~~"];
 
