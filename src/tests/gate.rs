@@ -45,7 +45,8 @@ fn a_yes_admits_what_the_card_showed_and_nothing_else() {
 
 #[test]
 fn only_a_yes_counts_and_only_once() {
-    let (effect, claim) = (Effect::Check(check("test")), Authority::Card(CARD));
+    let effect = Effect::Check(check("test"));
+    let claim = Authority::Card(CARD);
     for reply in [Reply::Void, Reply::Withdrawn, Reply::Said(Word::Reject.into())] {
         assert!(!admits(&after(reply, &[]), effect.clone(), claim));
     }
