@@ -2,14 +2,14 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::measure::{Sample, count, medians, row, sample};
-use crate::place::{BINARY, Place};
+use crate::place::{AUTHOR, BINARY, Place};
 use crate::repository::{self, NAME, TARGET, UNTRACKED};
 
 const TASK: &str = "Fix the rounding of vouchers in cartTotal";
@@ -19,6 +19,7 @@ const SEARCH_LIMIT: Duration = Duration::from_secs(10);
 const NODE: &str = "`node -e 0`";
 const STATUS: &str = "`git status -uall`";
 
+/// Measures start-up, beside that of Node.
 pub fn version(place: &Place, scale: usize) {
     if scale > 1 {
         return;
@@ -31,12 +32,14 @@ pub fn version(place: &Place, scale: usize) {
     row(("`--version`", ours), (NODE, node), Some(0.1));
 }
 
+/// Measures one decision in a small repository, beside the start-up of Node.
 pub fn small_decision(place: &Place, scale: usize) {
     let repo = repository::with_files(place, SMALL * scale);
     let [ours, node] = medians(|| [decide(place, &repo), node(place)]);
     row((&format!("A decision, {} files", SMALL * scale), ours), (NODE, node), Some(0.5));
 }
 
+/// Measures one decision in a large repository, beside `git status`.
 pub fn large_decision(place: &Place, scale: usize) {
     let repo = repository::with_files(place, LARGE * scale);
     let [ours, git] = medians(|| [decide(place, &repo), status(place, &repo)]);
@@ -48,9 +51,12 @@ pub fn large_decision(place: &Place, scale: usize) {
     }
 }
 
-/// The stop of a turn that changed nothing.
+/// Measures the hook at the stop of a turn that changed nothing, beside `git status`.
 pub fn hook(place: &Place, scale: usize) {
-    for files in [SMALL * 10, LARGE].into_iter().filter(|_| scale == 1) {
+    if scale > 1 {
+        return;
+    }
+    for files in [SMALL * 10, LARGE] {
         let repo = repository::with_files(place, files);
         let settings = repo.join("dev-agent.toml");
         fs::write(&settings, "[[checks]]\nname = 'test'\nrun = 'true'\n").unwrap();
@@ -69,11 +75,13 @@ pub fn hook(place: &Place, scale: usize) {
     }
 }
 
+/// Measures a whole step loop with an instant agent, with and without proof.
 pub fn five_steps(place: &Place, scale: usize) {
     let repo = repository::with_files(place, SMALL * scale);
-    let with =
+    let time_with =
         |flags: &[&str]| step_loop(place, &repo, &[&["--check", "true"], flags].concat()).0.time;
-    let [bare, proven, node] = medians(|| [with(&["--no-proof"]), with(&[]), node(place)]);
+    let [bare, proven, node] =
+        medians(|| [time_with(&["--no-proof"]), time_with(&[]), node(place)]);
     let work = format!("A five-step run, {} files", SMALL * scale);
     row((&format!("{work}, `--no-proof`"), bare), (NODE, node), Some(4.0));
     row((&format!("{work}, with proof"), proven), (NODE, node), Some(6.0));
@@ -98,8 +106,9 @@ pub fn sandbox(place: &Place, scale: usize) {
     row(("A check in the sandbox", confined), ("`--no-sandbox`", free), None);
 }
 
-/// Neither is a command of its own, so each is timed by the journal of a whole loop. That works in place,
-/// so that a snapshot is of one tree, as the baseline is.
+/// Measures a search and the snapshots in a large repository. Neither is a command of its own, so
+/// each is timed by the journal of a whole loop. That works in place, so that a snapshot is of one
+/// tree, as the baseline is.
 pub fn search_and_snapshots(place: &Place, scale: usize) {
     let repo = repository::with_files(place, LARGE * scale);
     let mut peak = 0;
@@ -111,28 +120,30 @@ pub fn search_and_snapshots(place: &Place, scale: usize) {
 
         let terms = search.effect["terms"].as_array().unwrap();
         let mut rg = place.command(&repo, "rg", &["-l", "-i", "-F", "."]);
-        let rg = sample(rg.args(terms.iter().flat_map(|it| ["-e", it.as_str().unwrap()])), "");
+        let rg = sample(rg.args(terms.iter().flat_map(|term| ["-e", term.as_str().unwrap()])), "");
         assert!(terms.len() == 3 && rg.stdout.contains(TARGET));
 
         let [first, edited, unchanged] = effects(&journal, "survey");
-        let tree = |it: &Effect| it.outcome["surveyed"]["snapshot"]["tree"].to_string();
+        let tree = |survey: &Effect| survey.outcome["surveyed"]["snapshot"]["tree"].to_string();
         assert!(tree(&first) != tree(&edited) && tree(&edited) == tree(&unchanged));
         [search.time, rg.time, first.time, edited.time, unchanged.time, status(place, &repo)]
     });
-    let of = |work: &str| format!("{work}, {} files", count(LARGE * scale));
+
+    let label = |work: &str| format!("{work}, {} files", count(LARGE * scale));
     // One that gave up has not done the baseline's work, so it meets no target.
-    let (work, target) = match search < SEARCH_LIMIT {
-        true => ("A search", Some(1.3)),
-        false => ("A search that **stopped at its time limit**", None),
+    let (work, target) = if search < SEARCH_LIMIT {
+        ("A search", Some(1.3))
+    } else {
+        ("A search that **stopped at its time limit**", None)
     };
-    row((&of(work), search), ("`rg -l -i -F`", rg), target);
-    row((&of("A later snapshot"), unchanged), (STATUS, git), Some(1.5));
+    row((&label(work), search), ("`rg -l -i -F`", rg), target);
+    row((&label("A later snapshot"), unchanged), (STATUS, git), Some(1.5));
     row(
-        (&of("The same after an edit, with its diff and status"), edited),
+        (&label("The same after an edit, with its diff and status"), edited),
         (STATUS, git),
         Some(1.8),
     );
-    let work = format!("{} ({peak} MiB resident)", of("The first snapshot, with its status"));
+    let work = format!("{} ({peak} MiB resident)", label("The first snapshot, with its status"));
     row((&work, first), (STATUS, git), Some(3.0));
 }
 
@@ -167,7 +178,8 @@ pub fn worktree(place: &Place, scale: usize) {
     time_of("rm", &["-rf", worktrees.to_str().unwrap()]);
 }
 
-/// A key is set, since output is then searched for it. Like the baseline, it runs the check once.
+/// Measures a loop whose check prints so many `gibibytes`. Like the baseline, it runs the check
+/// once.
 pub fn flood(place: &Place, gibibytes: usize) {
     const PIECES: usize = 1024;
     let repo = repository::with_files(place, SMALL);
@@ -175,6 +187,7 @@ pub fn flood(place: &Place, gibibytes: usize) {
     let piece = place.write("piece", &line.repeat((1 << 30) / PIECES / line.len()));
     let script = format!("cat{}", " \"$1\"".repeat(PIECES * gibibytes));
     let check = shlex::try_join(["sh", &place.write("flood.sh", &script), &piece]).unwrap();
+    // With a key set, the output is searched for it.
     let keys = place.write("keys.env", "TYPESAFE_API_KEY=ts-made-up-0123456789");
     let mut peak = 0;
     let [ours, cat] = medians(|| {
@@ -193,68 +206,50 @@ pub fn flood(place: &Place, gibibytes: usize) {
     row((&work, ours), ("the check piped to `cat`", cat), Some(2.0));
 }
 
-/// A workflow has at most 200 steps, so the larger size goes round them ten times.
+/// Measures how a workflow's time grows with its steps. It can have at most 200, so the larger size
+/// goes round them ten times.
 pub fn workflow(place: &Place, rounds: usize) {
     let repo = repository::with_files(place, SMALL);
-    let run = |steps: usize| {
-        let tries = place.write("tries", "");
-        let last =
-            ["sh", "-c", r#"echo >>"$0"; [ $(wc -l <"$0") -ge $1 ]"#, &tries, &rounds.to_string()];
-        let step = |number| format!("[[steps]]\nid = \"s{number}\"\nrun = \"true\"\n");
-        let toml = format!(
-            "[seats]\nbuilder = \"codex\"\n\
-             [[steps]]\nid = \"build\"\nagent = \"builder\"\nprompt = \"{TASK}\"\n{}\
-             [[steps]]\nid = \"last\"\nrun = {}\nsend_back = {{ to = \"build\", rounds = 10 }}\n",
-            (2..steps).map(step).collect::<String>(),
-            json!(last),
-        );
-        let flow = place.write("flow.toml", &toml);
-        let flags = ["--unattended", "--json", "--land", "branch", "--max-steps", "3000"];
-        let ran = sample(
-            place.command(&repo, BINARY, &["flow", "run", &flow]).args(flags).envs(AUTHOR),
-            "",
-        );
-        let result: Value = serde_json::from_str(&ran.stdout).unwrap();
-        let did_its_rounds = |step: &&Value| step["status"] == "pass" && step["runs"] == rounds;
-        assert_eq!(
-            result["steps"].as_array().unwrap().iter().filter(did_its_rounds).count(),
-            steps
-        );
-        let branch = format!("dev-agent/{}", &result["run"].as_str().unwrap()[..8]);
-        sample(&mut place.command(&repo, "git", &["branch", "-D", &branch]), "");
-        fs::remove_dir_all(place.runs()).unwrap();
-        ran.time
-    };
+    let run = |steps| time_workflow(place, &repo, steps, rounds);
     let [long, short] = medians(|| [run(200), run(20)]);
     let times = if rounds > 1 { format!(", {rounds} rounds") } else { String::new() };
     row((&format!("A workflow of 200 steps{times}"), long), ("one of 20", short), Some(12.0));
 }
 
-pub const AUTHOR: [(&str, &str); 3] =
-    [("GIT_AUTHOR_NAME", "A"), ("GIT_COMMITTER_NAME", "A"), ("EMAIL", "a@example.com")];
+/// Runs a workflow that goes through its `steps` so many `rounds`, and returns how long it took.
+fn time_workflow(place: &Place, repo: &Path, steps: usize, rounds: usize) -> Duration {
+    let tries = place.write("tries", "");
+    let last =
+        ["sh", "-c", r#"echo >>"$0"; [ $(wc -l <"$0") -ge $1 ]"#, &tries, &rounds.to_string()];
+    let step = |number| format!("[[steps]]\nid = \"s{number}\"\nrun = \"true\"\n");
+    let toml = format!(
+        "[seats]\nbuilder = \"codex\"\n\
+         [[steps]]\nid = \"build\"\nagent = \"builder\"\nprompt = \"{TASK}\"\n{}\
+         [[steps]]\nid = \"last\"\nrun = {}\nsend_back = {{ to = \"build\", rounds = 10 }}\n",
+        (2..steps).map(step).collect::<String>(),
+        json!(last),
+    );
+    let flow = place.write("flow.toml", &toml);
 
-/// Each journal is a real one, with its middle repeated.
+    let flags = ["--unattended", "--json", "--land", "branch", "--max-steps", "3000"];
+    let ran =
+        sample(place.command(repo, BINARY, &["flow", "run", &flow]).args(flags).envs(AUTHOR), "");
+    let result: Value = serde_json::from_str(&ran.stdout).unwrap();
+    let did_its_rounds = |step: &&Value| step["status"] == "pass" && step["runs"] == rounds;
+    assert_eq!(result["steps"].as_array().unwrap().iter().filter(did_its_rounds).count(), steps);
+
+    let branch = format!("dev-agent/{}", &result["run"].as_str().unwrap()[..8]);
+    sample(&mut place.command(repo, "git", &["branch", "-D", &branch]), "");
+    fs::remove_dir_all(place.runs()).unwrap();
+    ran.time
+}
+
+/// Measures `runs` and the inbox with many long journals.
 pub fn runs(place: &Place, scale: usize) {
-    let (journals, repo) = (1000 * scale, repository::with_files(place, SMALL));
+    let journals = 1000 * scale;
+    let repo = repository::with_files(place, SMALL);
     let (_, journal) = step_loop(place, &repo, &["--check", "true"]);
-    let [header, middle @ .., last] = &journal[..] else { unreachable!() };
-    let mut body = String::new();
-    for entry in middle.iter().cycle() {
-        body += &format!("{entry}\n");
-        if body.len() >= 200_000 {
-            break;
-        }
-    }
-    let mut paths = Vec::new();
-    for _ in 0..journals {
-        let (mut header, id) = (header.clone(), uuid::Uuid::new_v4().to_string());
-        header["id"] = json!(id);
-        fs::create_dir_all(place.runs().join(&id)).unwrap();
-        let path = Path::new(&id).join("journal.jsonl");
-        let mut file = fs::File::create(place.runs().join(&path)).unwrap();
-        file.write_all(format!("{header}\n{body}{last}\n").as_bytes()).unwrap();
-        paths.push(path);
-    }
+    let paths = save_long_copies(place, &journal, journals);
     sample(&mut place.command(&repo, "sync", &[]), "");
     let [ours, tail] = medians(|| {
         let ran = sample(&mut place.command(&repo, BINARY, &["runs"]), "");
@@ -267,6 +262,32 @@ pub fn runs(place: &Place, scale: usize) {
     row((&work, ours), ("`tail -n 1` of each", tail), None);
     crate::inbox::draws_and_idles(place, &repo, &paths);
     fs::remove_dir_all(place.runs()).unwrap();
+}
+
+/// Saves `copies` runs, each a real `journal` with its middle repeated up to 200 KB. Returns the
+/// paths of their journals within the folder of runs.
+fn save_long_copies(place: &Place, journal: &[Value], copies: usize) -> Vec<PathBuf> {
+    let [header, middle @ .., last] = journal else { unreachable!() };
+    let mut body = String::new();
+    for entry in middle.iter().cycle() {
+        body += &format!("{entry}\n");
+        if body.len() >= 200_000 {
+            break;
+        }
+    }
+
+    let mut paths = Vec::new();
+    for _ in 0..copies {
+        let mut header = header.clone();
+        let id = uuid::Uuid::new_v4().to_string();
+        header["id"] = json!(id);
+        fs::create_dir_all(place.runs().join(&id)).unwrap();
+        let path = Path::new(&id).join("journal.jsonl");
+        let mut file = fs::File::create(place.runs().join(&path)).unwrap();
+        file.write_all(format!("{header}\n{body}{last}\n").as_bytes()).unwrap();
+        paths.push(path);
+    }
+    paths
 }
 
 fn node(place: &Place) -> Duration {
@@ -299,7 +320,8 @@ fn step_loop(place: &Place, repo: &Path, flags: &[&str]) -> (Sample, Vec<Value>)
     fs::write(repo.join(TARGET), before).unwrap();
     fs::remove_dir_all(repo.join("traces")).unwrap();
     let journal = place.take_journal();
-    let ([search], [read]) = (effects(&journal, "search"), effects(&journal, "read"));
+    let [search] = effects(&journal, "search");
+    let [read] = effects(&journal, "read");
     // A search that ran out of time may not have come to the file.
     if search.outcome["found_so_far"].is_null() {
         assert_eq!(search.outcome["found"][0]["path"], TARGET);
@@ -319,7 +341,8 @@ struct Effect<'a> {
 fn effects<'a, const N: usize>(journal: &'a [Value], kind: &str) -> [Effect<'a>; N] {
     let at = |entry: &Value| entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap();
     let effects = journal.iter().filter_map(|began| {
-        let [id, request] = [0, 1].map(|index| &began["event"]["began"][index]);
+        let id = &began["event"]["began"][0];
+        let request = &began["event"]["began"][1];
         let effect = &request["effect"];
         let effect = if effect == kind { effect } else { effect.get(kind)? };
         let ended = journal.iter().find(|entry| entry["event"]["ended"][0] == *id)?;

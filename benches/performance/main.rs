@@ -15,6 +15,7 @@ use std::fs;
 
 use place::{BINARY, Place};
 
+/// Measures one thing at a multiple of its usual size, and prints its rows.
 type Case = fn(&Place, usize);
 
 const CASES: [(&str, Case); 14] = [
@@ -41,18 +42,18 @@ fn main() {
     if !flags.iter().any(|flag| flag == "--bench") {
         return;
     }
-    let scales = match words.extract_if(.., |word| word == "usual").count() {
-        0 => &[1, 10][..],
-        _ => &[1],
-    };
+    let is_usual_only = words.extract_if(.., |word| word == "usual").count() > 0;
+    let scales: &[usize] = if is_usual_only { &[1] } else { &[1, 10] };
     let names = CASES.map(|(name, _)| name);
-    assert!(words.iter().all(|word| names.contains(&&**word)), "the cases are {names:?}");
+    assert!(words.iter().all(|word| names.contains(&word.as_str())), "the cases are {names:?}");
 
     let place = Place::new();
     println!("{}", measure::HEADING);
     for (name, case) in CASES {
         if words.is_empty() || words.iter().any(|word| word == name) {
-            scales.iter().for_each(|scale| case(&place, *scale));
+            for scale in scales {
+                case(&place, *scale);
+            }
         }
     }
     let mebibytes = fs::metadata(BINARY).unwrap().len() as f64 / f64::from(1 << 20);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use nix::libc;
 
+/// The top of the table that [`row`] continues.
 pub const HEADING: &str = "| Work | Median | Baseline | Median | Ratio | Target |\n\
                            | --- | --: | --- | --: | --: | --- |";
 
@@ -15,6 +16,7 @@ const BUDGET: Duration = Duration::from_secs(10);
 const FEWEST: usize = 3;
 const MOST: usize = 101;
 
+/// What one run of a command took and printed.
 pub struct Sample {
     pub time: Duration,
     /// Of the largest process: the command, or a descendant.
@@ -24,8 +26,11 @@ pub struct Sample {
 
 /// Runs `command`, which must succeed. Its streams are files, so that we take no core from it.
 pub fn sample(command: &mut Command, input: &str) -> Sample {
-    let [mut stdin, stdout, stderr] = [(); 3].map(|()| tempfile::tempfile().unwrap());
-    stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
+    let mut stdin = tempfile::tempfile().unwrap();
+    let stdout = tempfile::tempfile().unwrap();
+    let stderr = tempfile::tempfile().unwrap();
+    stdin.write_all(input.as_bytes()).unwrap();
+    stdin.rewind().unwrap();
     command.stdin(stdin).stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
 
     let start = Instant::now();
@@ -47,14 +52,16 @@ pub fn sample(command: &mut Command, input: &str) -> Sample {
 
 fn text_of(mut file: fs::File) -> String {
     let mut text = String::new();
-    file.rewind().and_then(|()| file.read_to_string(&mut text)).unwrap();
+    file.rewind().unwrap();
+    file.read_to_string(&mut text).unwrap();
     text
 }
 
 /// The median of each time that `round` gives. A first round warms the caches, and is not counted.
 pub fn medians<const N: usize>(mut round: impl FnMut() -> [Duration; N]) -> [Duration; N] {
     round();
-    let (start, mut rounds) = (Instant::now(), Vec::new());
+    let start = Instant::now();
+    let mut rounds = Vec::new();
     while rounds.len() < FEWEST || (rounds.len() < MOST && start.elapsed() < BUDGET) {
         rounds.push(round());
     }
@@ -64,22 +71,31 @@ pub fn medians<const N: usize>(mut round: impl FnMut() -> [Duration; N]) -> [Dur
     })
 }
 
+/// Prints a row that compares `work` with `baseline`, each a name and a time. `target` is the
+/// highest ratio that is acceptable.
 pub fn row(work: (&str, Duration), baseline: (&str, Duration), target: Option<f64>) {
-    let ratio = work.1.div_duration_f64(baseline.1);
+    let (work_name, work_time) = work;
+    let (baseline_name, baseline_time) = baseline;
+    let ratio = work_time.div_duration_f64(baseline_time);
     let target = match target {
         Some(most) if ratio <= most => format!("{most}"),
         Some(most) => format!("{most}, **missed**"),
         None => "none".into(),
     };
-    let [work, baseline] = [work, baseline].map(|(name, time)| match time.as_secs_f64() * 1e3 {
-        ms @ ..100.0 => format!("{name} | {ms:.1} ms"),
-        ms @ ..1000.0 => format!("{name} | {ms:.0} ms"),
-        ms => format!("{name} | {:.2} s", ms / 1e3),
-    });
+    let work = cells(work_name, work_time);
+    let baseline = cells(baseline_name, baseline_time);
     println!("| {work} | {baseline} | {ratio:.2} | {target} |");
 }
 
-/// `100,000`.
+fn cells(name: &str, time: Duration) -> String {
+    match time.as_secs_f64() * 1e3 {
+        ms @ ..100.0 => format!("{name} | {ms:.1} ms"),
+        ms @ ..1000.0 => format!("{name} | {ms:.0} ms"),
+        ms => format!("{name} | {:.2} s", ms / 1e3),
+    }
+}
+
+/// Writes a number with commas, as in `100,000`.
 pub fn count(number: usize) -> String {
     match number {
         ..1000 => number.to_string(),

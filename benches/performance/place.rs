@@ -10,13 +10,21 @@ use tempfile::TempDir;
 
 use crate::repository::TARGET;
 
+/// The `dev-agent` that is measured.
 pub const BINARY: &str = env!("CARGO_BIN_EXE_dev-agent");
-/// Inside `target/`, which is on a real disk where `/tmp` may not be, so that a sync is one.
+/// The folder for the benchmarks' files. It is inside `target/`, which is on a real disk where
+/// `/tmp` may not be, so that a sync takes its real time.
 pub const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
+/// The variables that let git commit without a configuration.
+pub const AUTHOR: [(&str, &str); 3] =
+    [("GIT_AUTHOR_NAME", "A"), ("GIT_COMMITTER_NAME", "A"), ("EMAIL", "a@example.com")];
+
+/// The home folder in which every case runs. Dropping it deletes it.
 pub struct Place(TempDir);
 
 impl Place {
+    /// Makes the home, with links to the real tools and stand-ins for Codex and npm.
     pub fn new() -> Self {
         let place = Self(tempfile::tempdir_in(SCRATCH).unwrap());
         fs::create_dir(place.at("bin")).unwrap();
@@ -39,16 +47,18 @@ echo '{{"type":"turn.completed","usage":{{"input_tokens":1,"output_tokens":1}}}}
         place
     }
 
+    /// The path of `name` in the home.
     pub fn at(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
+    /// Writes a file in the home, and returns its path.
     pub fn write(&self, name: &str, text: &str) -> String {
         fs::write(self.at(name), text).unwrap();
         self.at(name).display().to_string()
     }
 
-    /// With no variable or git setting of the machine's.
+    /// Prepares `program` to run in `dir`, with none of the machine's variables or git settings.
     pub fn command(&self, dir: &Path, program: &str, args: &[&str]) -> Command {
         let path = format!("{}:/usr/bin:/bin", self.at("bin").display());
         // Found here, so that no side of a comparison pays for a search.
@@ -58,6 +68,7 @@ echo '{{"type":"turn.completed","usage":{{"input_tokens":1,"output_tokens":1}}}}
         command
     }
 
+    /// The folder in which runs are saved.
     pub fn runs(&self) -> PathBuf {
         self.at(".local/state/dev-agent/runs")
     }

@@ -11,7 +11,9 @@ use crate::place::{Place, SCRATCH};
 
 /// The file that defines [`NAME`], and that the worker edits.
 pub const TARGET: &str = "src/cart.js";
+/// The function that the task mentions.
 pub const NAME: &str = "cartTotal";
+/// The one untracked file. It is written last, so it also marks a repository as complete.
 pub const UNTRACKED: &str = "notes.md";
 
 const FILES_A_FOLDER: usize = 20;
@@ -22,16 +24,16 @@ pub fn with_files(place: &Place, files: usize) -> PathBuf {
     with_packages(place, files, 1)
 }
 
-/// The same, with its files in 500 folders at the top.
+/// As [`with_files`], with the files in 500 folders at the top.
 pub fn flat(place: &Place, files: usize) -> PathBuf {
-    generate(place, &format!("flat-{files}"), [files, 1], |number| {
+    generate(place, &format!("flat-{files}"), files, 1, |number| {
         format!("folder{}/file{number}.js", number % 500)
     })
 }
 
-/// The same, with so many files in `node_modules`.
+/// As [`with_files`], with `installed` files in `node_modules`.
 pub fn with_packages(place: &Place, files: usize, installed: usize) -> PathBuf {
-    generate(place, &format!("repository-{files}-{installed}"), [files, installed], |number| {
+    generate(place, &format!("repository-{files}-{installed}"), files, installed, |number| {
         let folder = number / FILES_A_FOLDER;
         format!("packages/p{}/module{folder}/file{number}.js", folder / FOLDERS_A_PACKAGE)
     })
@@ -40,7 +42,8 @@ pub fn with_packages(place: &Place, files: usize, installed: usize) -> PathBuf {
 fn generate(
     place: &Place,
     name: &str,
-    [files, installed]: [usize; 2],
+    files: usize,
+    installed: usize,
     path_of: fn(usize) -> String,
 ) -> PathBuf {
     let repo = Path::new(SCRATCH).join(name);
@@ -63,7 +66,7 @@ fn generate(
         sample(&mut place.command(&repo, "sync", &[]), "");
     }
     let _ = fs::remove_dir_all(repo.join("traces"));
-    fs::write(repo.join(TARGET), target() + "// An edit of the user's\n").unwrap();
+    fs::write(repo.join(TARGET), target_source() + "// An edit of the user's\n").unwrap();
     repo
 }
 
@@ -76,17 +79,23 @@ fn import(place: &Place, repo: &Path, files: usize, path_of: fn(usize) -> String
     let fixed = [
         (".gitignore", "node_modules/\n*.log\n".to_owned()),
         ("package.json", r#"{"scripts": {"test": "node --test"}}"#.to_owned()),
-        (TARGET, target()),
+        (TARGET, target_source()),
     ];
-    let generated = (fixed.len()..files).map(|number| (path_of(number), source(number)));
-    for (path, text) in fixed.map(|(path, text)| (path.into(), text)).into_iter().chain(generated) {
-        write!(stream, "M 100644 inline {path}\ndata {}\n{text}\n", text.len()).unwrap();
+    for (path, text) in &fixed {
+        import_file(&mut stream, path, text);
+    }
+    for number in fixed.len()..files {
+        import_file(&mut stream, &path_of(number), &source(number));
     }
     drop(stream);
     assert!(git.wait().unwrap().success());
 }
 
-fn target() -> String {
+fn import_file(stream: &mut impl Write, path: &str, text: &str) {
+    write!(stream, "M 100644 inline {path}\ndata {}\n{text}\n", text.len()).unwrap();
+}
+
+fn target_source() -> String {
     format!("export function {NAME}(items) {{\n  return items.length;\n}}\n")
 }
 

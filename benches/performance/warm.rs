@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs};
 
-use crate::cases::AUTHOR;
 use crate::measure::{medians, row, sample};
-use crate::place::{BINARY, Place};
+use crate::place::{AUTHOR, BINARY, Place};
 
 struct Project {
     name: &'static str,
@@ -71,7 +71,7 @@ const PROJECTS: [Project; 3] = [
 ];
 
 /// As [`Place::command`], but with the user's tools and their settings.
-pub fn with_tools(place: &Place, dir: &Path, program: &str, args: &[&str]) -> Command {
+fn with_tools(place: &Place, dir: &Path, program: &str, args: &[&str]) -> Command {
     let home = env::home_dir().unwrap();
     let mut command = Command::new(program);
     command.args(args).current_dir(dir).env("HOME", place.at("")).envs(AUTHOR);
@@ -86,6 +86,18 @@ pub fn with_tools(place: &Place, dir: &Path, program: &str, args: &[&str]) -> Co
     command
 }
 
+/// Runs a shell script in `repo` with the user's tools, and returns how long it took.
+pub fn shell(place: &Place, repo: &Path, script: &str) -> Duration {
+    sample(&mut with_tools(place, repo, "sh", &["-c", script]), "").time
+}
+
+/// Runs `prove` in `repo`, asserts its verdict, and returns how long it took.
+pub fn time_proof(place: &Place, repo: &Path, verdict: &str) -> Duration {
+    let ran = sample(&mut with_tools(place, repo, BINARY, &["prove", "--json"]), "");
+    assert!(ran.stdout.contains(&format!(r#""verdict":"{verdict}""#)), "{}", ran.stdout);
+    ran.time
+}
+
 impl Project {
     fn create(&self, place: &Place) -> PathBuf {
         let repo = tempfile::Builder::new().prefix("app").tempdir_in(place.at("")).unwrap().keep();
@@ -96,22 +108,25 @@ impl Project {
         }
         let script =
             format!("{} && git init -q && git add -A && git commit -qm First", self.install);
-        sample(&mut with_tools(place, &repo, "sh", &["-c", &script]), "");
+        shell(place, &repo, &script);
         repo
     }
 
     /// One run of the tests after an edit, which is then taken back.
-    fn baseline(&self, place: &Place, repo: &Path) -> std::time::Duration {
-        let sh = |script| sample(&mut with_tools(place, repo, "sh", &["-c", script]), "").time;
-        sh(self.edit);
-        let time = sh(self.test);
-        sh("git checkout -q .");
+    fn baseline(&self, place: &Place, repo: &Path) -> Duration {
+        shell(place, repo, self.edit);
+        let time = shell(place, repo, self.test);
+        shell(place, repo, "git checkout -q .");
         time
     }
 }
 
+/// Measures a delivery in each project once its dependencies are warm, beside one run of its tests.
 pub fn deliver(place: &Place, scale: usize) {
-    for project in PROJECTS.iter().filter(|_| scale == 1) {
+    if scale > 1 {
+        return;
+    }
+    for project in &PROJECTS {
         let repo = project.create(place);
         fs::create_dir_all(place.at(".config/dev-agent")).unwrap();
         let engine = serde_json::json!(["sh", "-c", project.edit]);
@@ -132,17 +147,19 @@ pub fn deliver(place: &Place, scale: usize) {
     }
 }
 
+/// Measures `prove` in each project, with and without a new test, beside one run of its tests.
 pub fn prove(place: &Place, scale: usize) {
-    for project in PROJECTS.iter().filter(|_| scale == 1) {
+    if scale > 1 {
+        return;
+    }
+    for project in &PROJECTS {
         let repo = project.create(place);
-        let sh = |script| sample(&mut with_tools(place, &repo, "sh", &["-c", script]), "");
-        sh(project.test);
-        let prove = |change, verdict: &str| {
-            sh(change);
-            let ran = sample(&mut with_tools(place, &repo, BINARY, &["prove", "--json"]), "");
-            assert!(ran.stdout.contains(&format!(r#""verdict":"{verdict}""#)), "{}", ran.stdout);
-            sh("git checkout -q .");
-            ran.time
+        shell(place, &repo, project.test);
+        let prove = |change, verdict| {
+            shell(place, &repo, change);
+            let time = time_proof(place, &repo, verdict);
+            shell(place, &repo, "git checkout -q .");
+            time
         };
         let [code, both, tests] = medians(|| {
             [
