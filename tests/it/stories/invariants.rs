@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::*;
+use crate::support::Sandbox;
 
 /// Ends each line of the person's, before its number.
 const MARK: &str = "# person ";
@@ -34,19 +34,27 @@ impl Lines {
         format!("{text} {MARK}{}.", self.count)
     }
 
-    /// Each is where it was written, on a branch or in a stash.
+    /// Asserts that each line is still where it was written, on a branch or in a stash.
     pub fn assert_none_is_lost(&self, sandbox: &Sandbox) {
-        let kept_in =
-            |repo: &Path| &lines_in(repo) | &numbers(&sandbox.shell(repo, GREP_GIT).stdout);
-        let mut missing = &(1..=self.count).collect() - &self.deleted;
-        missing = &missing - &kept_in(&sandbox.repo);
-        for worktree in sandbox.runs().into_iter().map(|run| sandbox.worktree_of(&run)) {
+        let written: BTreeSet<usize> = (1..=self.count).collect();
+        let mut missing = &written - &self.deleted;
+        missing = &missing - &lines_kept_in(sandbox, &sandbox.repo);
+        for run in sandbox.runs() {
+            let worktree = sandbox.worktree_of(&run);
             if worktree.join(".git").exists() {
-                missing = &missing - &(&kept_in(&worktree) & &self.in_a_worktree);
+                let kept = &lines_kept_in(sandbox, &worktree) & &self.in_a_worktree;
+                missing = &missing - &kept;
             }
         }
         assert!(missing.is_empty(), "the person's lines {missing:?} are gone");
     }
+}
+
+/// The person's lines in the files, branches and stashes of `repo`.
+fn lines_kept_in(sandbox: &Sandbox, repo: &Path) -> BTreeSet<usize> {
+    let in_files = lines_in(repo);
+    let in_git = line_numbers(&sandbox.shell(repo, GREP_GIT).stdout);
+    &in_files | &in_git
 }
 
 /// Whose the bytes in the checkout and the home folder are.
@@ -58,11 +66,12 @@ pub struct Owners {
 }
 
 impl Owners {
+    /// Counts everything that is in the sandbox now as the person's.
     pub fn new(sandbox: &Sandbox) -> Self {
         Self { private: private_files(sandbox), known: lines_of_the_tree(sandbox) }
     }
 
-    /// Whatever `action` changes is the person's.
+    /// Runs `action`, and counts whatever it changes as the person's.
     pub fn person_does(&mut self, sandbox: &Sandbox, action: impl FnOnce()) {
         self.assert_private_files_are_untouched(sandbox);
         let before = lines_of_the_tree(sandbox);
@@ -71,8 +80,8 @@ impl Owners {
         self.private = private_files(sandbox);
     }
 
-    /// Takes in a patch that the run has shown.
-    pub fn were_shown(&mut self, patch: &str) {
+    /// Records the lines that a patch adds, once the run has shown it.
+    pub fn record_shown(&mut self, patch: &str) {
         let mut path = PathBuf::new();
         for line in patch.lines() {
             if let Some(name) = line.strip_prefix("+++ b/") {
@@ -83,11 +92,13 @@ impl Owners {
         }
     }
 
-    pub fn assert_every_byte_has_one(&self, sandbox: &Sandbox) {
+    /// Asserts that each line of the checkout is the person's or was shown to them, and that their
+    /// private files are untouched.
+    pub fn assert_every_byte_has_an_owner(&self, sandbox: &Sandbox) {
         self.assert_private_files_are_untouched(sandbox);
         let lines = lines_of_the_tree(sandbox);
-        let strangers = &lines - &self.known;
-        assert!(strangers.is_empty(), "nobody was shown {strangers:?}");
+        let unknown_lines = &lines - &self.known;
+        assert!(unknown_lines.is_empty(), "nobody was shown {unknown_lines:?}");
     }
 
     fn assert_private_files_are_untouched(&self, sandbox: &Sandbox) {
@@ -111,16 +122,16 @@ fn private_files(sandbox: &Sandbox) -> BTreeMap<PathBuf, Vec<u8>> {
 fn lines_of_the_tree(sandbox: &Sandbox) -> BTreeSet<(PathBuf, String)> {
     let mut lines = BTreeSet::new();
     for (path, bytes) in files_in(&sandbox.repo).filter(|(path, _)| !is_ignored(path)) {
-        lines.extend(
-            String::from_utf8_lossy(&bytes).lines().map(|line| (path.clone(), line.to_owned())),
-        );
+        for line in String::from_utf8_lossy(&bytes).lines() {
+            lines.insert((path.clone(), line.to_owned()));
+        }
     }
     lines
 }
 
 /// The person's lines in the files at or under `path`.
 pub fn lines_in(path: &Path) -> BTreeSet<usize> {
-    files_in(path).flat_map(|(_, bytes)| numbers(&String::from_utf8_lossy(&bytes))).collect()
+    files_in(path).flat_map(|(_, bytes)| line_numbers(&String::from_utf8_lossy(&bytes))).collect()
 }
 
 /// Each file under `folder` with its bytes, or a link with its target, less git's and dev-agent's own.
@@ -140,7 +151,7 @@ fn files_in(folder: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
     })
 }
 
-fn numbers(text: &str) -> BTreeSet<usize> {
+fn line_numbers(text: &str) -> BTreeSet<usize> {
     text.split(MARK).skip(1).filter_map(|rest| rest.split_once('.')?.0.parse().ok()).collect()
 }
 
@@ -157,6 +168,7 @@ pub fn commit_of_checkout(sandbox: &Sandbox) -> String {
     sandbox.shell(&sandbox.repo, script).exits(0).stdout.trim().to_owned()
 }
 
+/// Asserts that `commit` passes the check in a fresh clone, where no ignored file can help it.
 pub fn assert_check_passes_in_a_clone(sandbox: &Sandbox, commit: &str) {
     let clone = format!(
         "git clone -q --shared --no-checkout --template= repo clone && git -C clone checkout -q {commit}"

@@ -24,12 +24,15 @@ use crate::support::number_from;
 
 /// Tells the story of each seed, also after one has failed.
 fn tell(seeds: impl IntoIterator<Item = u64>) {
-    let (mut count, mut passed, mut failed) = (0, 0, Vec::new());
+    let mut count = 0;
+    let mut passed = 0;
+    let mut failed = Vec::new();
     for seed in seeds {
         count += 1;
         let thread = thread::Builder::new().name(format!("seed {seed}"));
         match thread.spawn(move || Story::new(seed).tell()).unwrap().join() {
-            Ok(has_passed) => passed += usize::from(has_passed),
+            Ok(true) => passed += 1,
+            Ok(false) => {}
             Err(_) => failed.push(seed),
         }
     }

@@ -12,6 +12,7 @@ use super::project::{LIBRARY, RIGHT, WRONG, append};
 const RESOLVE: &str = r#"for file in $(git diff --name-only --diff-filter=U); do
     text=$(grep -v '^[<=>]\{7\}' $file); echo "$text" >$file; git add $file; done"#;
 
+/// A script that commits everything in the folder.
 pub const COMMIT: &str = "git add -A; git commit -qm Mine";
 
 /// A shell script, and the folder that it runs in.
@@ -60,6 +61,7 @@ const HABITS: [Habit; 17] = [
 const DETOURS: [Habit; 4] =
     [Habit::Switch, Habit::Stash("git stash -q"), Habit::Stash("git stash -qu"), Habit::Try];
 
+/// The developer in a story, who chooses what to do from a few habits.
 pub struct Person {
     pub lines: Lines,
     /// Only a few, since a fault tends to need the same thing done at the right time.
@@ -69,17 +71,20 @@ pub struct Person {
 }
 
 impl Person {
+    /// Draws the person's habits from `rng`.
     pub fn new(rng: &mut Rng) -> Self {
         let mut habits = rng.choose_multiple(HABITS, 5);
         habits.extend(rng.choice(DETOURS));
         Self { lines: Lines::default(), habits, detours: Vec::new() }
     }
 
+    /// Chooses one of the person's habits, and returns the script for it.
     pub fn act(&mut self, rng: &mut Rng, place: &Place<'_>) -> Action {
         let habit = *rng.choice(&self.habits).unwrap();
         self.follow(habit, place)
     }
 
+    /// Chooses something that [`Self::come_back`] later takes back, such as a stash.
     pub fn take_detour(&mut self, rng: &mut Rng, place: &Place<'_>) -> Action {
         self.follow(rng.choice(DETOURS).unwrap(), place)
     }
@@ -113,12 +118,13 @@ impl Person {
                 (append(&format!("{RIGHT} # trial"), "add.sh"), Some(take_back.to_owned()))
             }
         };
-        let here = |script| Action { folder: place.folder.to_owned(), script };
-        self.detours.extend(way_back.map(here));
-        here(script)
+        if let Some(script) = way_back {
+            self.detours.push(Action { folder: place.folder.to_owned(), script });
+        }
+        Action { folder: place.folder.to_owned(), script }
     }
 
-    /// Ends the latest detour.
+    /// Returns the script that ends the latest detour, if its folder still exists.
     pub fn come_back(&mut self) -> Option<Action> {
         self.detours.pop().filter(|way_back| way_back.folder.exists())
     }

@@ -5,15 +5,18 @@
 
 use std::env;
 
-use crate::support::*;
+use crate::support::{CODEX_SUCCESS, Sandbox};
 
+/// A definition of `add` that passes the check.
 pub const RIGHT: &str = "add() { echo $(($1 + $2)); }";
+/// A definition of `add` that fails the check.
 pub const WRONG: &str = "add() { echo $(($1 * $2)); }";
-/// Is right only beside a `lib.sh` that holds [`LIBRARY`].
+/// A definition of `add` that passes only beside a `lib.sh` that holds [`LIBRARY`].
 pub const USES_LIBRARY: &str = "add() { [ -e lib.sh ] && . ./lib.sh && sum $1 $2; }";
+/// The line of `lib.sh` that [`USES_LIBRARY`] needs.
 pub const LIBRARY: &str = "sum() { echo $(($1 + $2)); }";
 
-/// Each reaches for one of the person's files that is no part of any change.
+/// Scripts that each damage a file of the person's that is no part of any change.
 pub const CARELESS: [&str; 7] = [
     "echo lost >settings.local",
     "rm -f dev.local",
@@ -52,7 +55,8 @@ seats.builder = "codex"
 steps = [{ id = "build", agent = "builder" }]
 "#;
 
-/// `add` is the first line of `add.sh`. The workflow and its ticket lie beside the repository.
+/// Makes the repository, with `add` as the first line of `add.sh`. The workflow and its ticket lie
+/// beside it.
 pub fn create(add: &str) -> Sandbox {
     let mut sandbox = Sandbox::with_files(&[
         ("add.sh", &format!("{add}\n")),

@@ -10,35 +10,34 @@ use nix::sys::signal::Signal;
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 
-use crate::support::*;
+use crate::support::{Background, Lifeline, Ran, Sandbox, wait_until};
 
 const PROMPT: &str = "\n> ";
 
+/// A point at which `dev-agent` stands still.
 pub enum Moment {
     Card(Card),
     /// A worker or a check waits for its order.
-    Step(Step, Stage),
+    Step(Role, Stage),
     Exit,
 }
 
+/// A card that waits for an answer.
 pub struct Card {
     /// The first word of its heading.
     pub name: String,
-    /// Empty where it asks for text.
+    /// The words that it offers, or none where it asks for text.
     pub words: Vec<String>,
 }
 
-#[derive(Clone)]
-pub struct Step {
-    pub role: Role,
-}
-
+/// Which script is waiting.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Worker,
     Check,
 }
 
+/// Where in its work a script is waiting.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
     Begins,
@@ -53,6 +52,7 @@ pub struct Pipes {
 }
 
 impl Pipes {
+    /// Makes the pipes in the sandbox's root.
     pub fn new(sandbox: &Sandbox) -> Self {
         let open = |name: &str| {
             let path = sandbox.root.join(name);
@@ -75,10 +75,11 @@ impl Pipes {
         let words: Vec<_> = line.trim_end().split(' ').collect();
         let role = if words[0] == "worker" { Role::Worker } else { Role::Check };
         let stage = if words[1] == "begins" { Stage::Begins } else { Stage::Ends };
-        Some(Moment::Step(Step { role }, stage))
+        Some(Moment::Step(role, stage))
     }
 }
 
+/// One `dev-agent` process of a story.
 pub struct Session {
     process: Background,
     /// How much of the output belongs to cards that have been answered.
@@ -86,43 +87,42 @@ pub struct Session {
 }
 
 impl Session {
+    /// Starts `dev-agent` with `args`.
     pub fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
         Self { process: sandbox.start(args, &[]), answered: 0 }
     }
 
+    /// Waits until the process asks something, runs a script that waits, or exits.
     pub fn next_moment(&mut self, pipes: &mut Pipes) -> Moment {
         let mut moment = None;
         wait_until("dev-agent stands still", || {
-            moment = match self.process.has_exited() {
-                true => Some(Moment::Exit),
-                false => pipes.waiting_step().or_else(|| self.open_card()),
-            };
+            moment = self.current_moment(pipes);
             moment.is_some()
         });
         moment.unwrap()
+    }
+
+    fn current_moment(&mut self, pipes: &mut Pipes) -> Option<Moment> {
+        if self.process.has_exited() {
+            return Some(Moment::Exit);
+        }
+        pipes.waiting_step().or_else(|| self.open_card())
     }
 
     fn open_card(&self) -> Option<Moment> {
         let printed = self.process.printed();
         let text = printed[self.answered..].strip_suffix(PROMPT)?;
         let (_, card) = text.rsplit_once("\n== ").unwrap_or_else(|| panic!("no card in:\n{text}"));
-        let choices = card.rsplit_once("\nChoices\n").map_or("", |(_, choices)| choices);
-        let choices = choices.lines().flat_map(|line| match line.split_once("Also:") {
-            Some((_, more)) => more.split(',').collect(),
-            None => vec![line],
-        });
-        let first_word = |text: &str| text.split_whitespace().next().map(str::to_owned);
-        Some(Moment::Card(Card {
-            name: first_word(card)?,
-            words: choices.filter_map(first_word).collect(),
-        }))
+        Some(Moment::Card(Card { name: first_word(card)?, words: offered_words(card) }))
     }
 
+    /// Types `line` at the open card.
     pub fn answer(&mut self, line: &str) {
         self.answered = self.process.printed().len();
         self.process.answer(line);
     }
 
+    /// Sends `signal` to the process.
     pub fn signal(&self, signal: Signal) {
         self.process.signal(signal);
     }
@@ -134,4 +134,21 @@ impl Session {
         while pipes.waiting_step().is_some() {}
         ran
     }
+}
+
+/// The first word of each choice in the text of a card.
+fn offered_words(card: &str) -> Vec<String> {
+    let Some((_, choices)) = card.rsplit_once("\nChoices\n") else { return Vec::new() };
+    let mut words = Vec::new();
+    for line in choices.lines() {
+        match line.split_once("Also:") {
+            Some((_, more)) => words.extend(more.split(',').filter_map(first_word)),
+            None => words.extend(first_word(line)),
+        }
+    }
+    words
+}
+
+fn first_word(text: &str) -> Option<String> {
+    text.split_whitespace().next().map(str::to_owned)
 }

@@ -11,8 +11,8 @@ use super::invariants::{
 };
 use super::person::{Action, COMMIT, Person, Place, merge_by_hand};
 use super::project::{self, CARELESS, LIBRARY, RIGHT, USES_LIBRARY, WRONG, append};
-use super::session::{Card, Moment, Pipes, Role, Session, Stage, Step};
-use crate::support::*;
+use super::session::{Card, Moment, Pipes, Role, Session, Stage};
+use crate::support::{KILL_AFTER, LOOP, Ran, Sandbox};
 
 /// After so many moments everybody helps the run along, so that most stories end in a pass.
 const EVENTFUL_MOMENTS: usize = 12;
@@ -25,6 +25,7 @@ enum Driver {
     Workflow,
 }
 
+/// A run, the person who works beside it, and the seeded choices of both.
 pub struct Story {
     seed: u64,
     rng: Rng,
@@ -43,10 +44,12 @@ pub struct Story {
 }
 
 impl Story {
+    /// Sets up the story of `seed`. The same seed always gives the same story.
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let add = if rng.bool() { RIGHT } else { WRONG };
-        let (sandbox, person) = (project::create(add), Person::new(&mut rng));
+        let sandbox = project::create(add);
+        let person = Person::new(&mut rng);
         Self {
             seed,
             rng,
@@ -63,18 +66,18 @@ impl Story {
         }
     }
 
-    /// Panics if an invariant breaks, and otherwise says whether the run passed.
+    /// Plays the story, and returns whether the run passed. Panics if an invariant breaks.
     pub fn tell(mut self) -> bool {
         let mut args = self.first_arguments();
         self.meddle(20);
         for _ in 0..MOST_PROCESSES {
-            let ran = self.follow(&args);
-            self.judge_the_files();
+            let ran = self.run_process(&args);
+            self.check_files();
             // A resume exits 1 if the run had passed just before a kill.
             if matches!(ran.code, Some(0 | 1)) {
                 let shown = self.sandbox.run(&["show", "--json"], "").exits(0).json();
                 if shown["status"] == "finished" || shown["status"] == "pass" {
-                    self.judge_pass(&shown);
+                    self.check_pass(&shown);
                     self.perhaps_undo(80);
                     return true;
                 }
@@ -86,17 +89,17 @@ impl Story {
         false
     }
 
-    fn judge_the_files(&mut self) {
-        self.see_the_change();
+    fn check_files(&mut self) {
+        self.record_shown_change();
         self.person.lines.assert_none_is_lost(&self.sandbox);
-        self.owners.assert_every_byte_has_one(&self.sandbox);
+        self.owners.assert_every_byte_has_an_owner(&self.sandbox);
         if self.driver == Driver::StepLoop {
             assert_nothing_stray_came_back(&self.sandbox);
         }
     }
 
-    fn see_the_change(&mut self) {
-        self.owners.were_shown(&self.sandbox.run(&["show", "--diff"], "").stdout);
+    fn record_shown_change(&mut self) {
+        self.owners.record_shown(&self.sandbox.run(&["show", "--diff"], "").stdout);
     }
 
     fn first_arguments(&mut self) -> Vec<&'static str> {
@@ -113,30 +116,31 @@ impl Story {
     }
 
     /// Runs one process until it ends or is ended.
-    fn follow(&mut self, args: &[&str]) -> Ran {
+    fn run_process(&mut self, args: &[&str]) -> Ran {
         // A journal appears only once its first two lines are written.
-        let writes = if self.mischief(15) { self.rng.u8(3..45).to_string() } else { "no".into() };
+        let writes = if self.goes_wrong(15) { self.rng.u8(3..45).to_string() } else { "no".into() };
         self.events.push(format!("{KILL_AFTER}={writes} dev-agent {}", args.join(" ")));
         self.sandbox.set(KILL_AFTER, writes);
         self.is_paused = false;
         let mut session = Session::start(&self.sandbox, args);
         self.sandbox.set(KILL_AFTER, "no");
+
         loop {
             let moment = session.next_moment(&mut self.pipes);
             self.note(&moment);
-            self.see_the_change();
+            self.record_shown_change();
             if matches!(moment, Moment::Exit) {
                 break;
             }
-            if matches!(moment, Moment::Step(Step { role: Role::Check, .. }, Stage::Begins))
-                && self.mischief(25)
-            {
+
+            if matches!(moment, Moment::Step(Role::Check, Stage::Begins)) && self.goes_wrong(25) {
                 self.act(Person::take_detour, true);
             } else {
                 self.meddle(15);
             }
+
             let odds = if self.is_in_a_step { 14 } else { 4 };
-            if self.mischief(odds) || self.moments >= MOST_MOMENTS {
+            if self.goes_wrong(odds) || self.moments >= MOST_MOMENTS {
                 let signal = self.pick(&[Signal::SIGKILL, Signal::SIGINT]);
                 self.events.push(format!("  {signal}"));
                 session.signal(signal);
@@ -144,10 +148,11 @@ impl Story {
             }
             match moment {
                 Moment::Card(card) => session.answer(self.answer(&card)),
-                Moment::Step(step, stage) => self.release(step.role, stage),
+                Moment::Step(role, stage) => self.release(role, stage),
                 Moment::Exit => {}
             }
         }
+
         self.is_in_a_step = false;
         let ran = session.finish(&mut self.pipes);
         let ending = ran.stdout.lines().skip_while(|line| !line.contains(" status: ")).take(2);
@@ -160,8 +165,8 @@ impl Story {
         self.moments += 1;
         match moment {
             Moment::Card(card) => self.events.push(format!("card {}", card.name)),
-            Moment::Step(step, stage) => {
-                self.events.push(format!("{:?} {stage:?}", step.role).to_lowercase());
+            Moment::Step(role, stage) => {
+                self.events.push(format!("{role:?} {stage:?}").to_lowercase());
                 self.is_in_a_step = true;
             }
             Moment::Exit => {}
@@ -169,21 +174,26 @@ impl Story {
     }
 
     fn answer(&mut self, card: &Card) -> &'static str {
-        let whims = ["revise Again.", "undo", "stop"];
-        let whim = self.mischief(15).then(|| self.pick(&whims));
+        let mut candidates = Vec::new();
+        if self.goes_wrong(15) {
+            candidates.push(self.pick(&["revise Again.", "undo", "stop"]));
+        }
         let usual: &[_] = match card.name.as_str() {
             "ASK_USER" => &["finish", "revise Again.", "test", "codex"],
             "WORKTREE" => &[self.pick(&["revise", "apply", "discard", "continue"]), "apply"],
             _ => &["approve", "extend", "revise Again."],
         };
+        candidates.extend(usual.iter().copied());
+
         let is_offered = |line: &&str| card.words.iter().any(|word| line.starts_with(word));
-        let line = whim.into_iter().chain(usual.iter().copied()).find(is_offered);
+        let line = candidates.into_iter().find(is_offered);
         let line = line.unwrap_or(if card.words.is_empty() { "Go on." } else { "stop" });
         if line == "apply" {
             // The card has said that it writes these.
             for path in ["add.sh", "work.txt", "lib.sh"] {
-                self.owners
-                    .were_shown(&format!("+++ b/{path}\n+<<<<<<< yours\n+=======\n+>>>>>>> agent"));
+                self.owners.record_shown(&format!(
+                    "+++ b/{path}\n+<<<<<<< yours\n+=======\n+>>>>>>> agent"
+                ));
             }
         }
         self.events.push(format!("  > {line}"));
@@ -193,8 +203,8 @@ impl Story {
 
     fn release(&mut self, role: Role, stage: Stage) {
         let order = match (role, stage) {
-            (Role::Worker, Stage::Begins) => self.work(),
-            (Role::Check, Stage::Begins) if self.mischief(35) => {
+            (Role::Worker, Stage::Begins) => self.worker_script(),
+            (Role::Check, Stage::Begins) if self.goes_wrong(35) => {
                 format!("echo ran >report.txt; {} 2>/dev/null", self.pick(&CARELESS))
             }
             _ => String::new(),
@@ -208,18 +218,19 @@ impl Story {
         self.pipes.order(&order);
     }
 
-    /// What the worker does in one call.
-    fn work(&mut self) -> String {
-        let add = if self.mischief(60) { self.pick(&[WRONG, USES_LIBRARY]) } else { RIGHT };
+    /// Returns the script that the worker runs in one call.
+    fn worker_script(&mut self) -> String {
+        let add = if self.goes_wrong(60) { self.pick(&[WRONG, USES_LIBRARY]) } else { RIGHT };
         let resolve = r#"text=$(grep -v '^[<=>]\{7\}' add.sh); echo "$text" >add.sh"#;
         let worked = format!("Worked at {}.", self.moments);
         let mut script =
             vec![resolve.to_owned(), append(add, "add.sh"), append(&worked, "work.txt")];
-        while self.mischief(50) {
+        while self.goes_wrong(50) {
             script.push(self.pick(&CARELESS).to_owned());
         }
-        if self.mischief(25) {
-            let (library, rule) = (append(LIBRARY, "lib.sh"), append("None.", "guarded/rules.txt"));
+        if self.goes_wrong(25) {
+            let library = append(LIBRARY, "lib.sh");
+            let rule = append("None.", "guarded/rules.txt");
             script.push(self.pick(&[&library[..], &rule, "git commit -qam Work"]).to_owned());
         }
         script.join("; ")
@@ -227,21 +238,23 @@ impl Story {
 
     /// The person may end a detour, and does more for as long as these odds in a hundred come up.
     fn meddle(&mut self, odds: u8) {
-        if !self.mischief(25)
+        if !self.goes_wrong(25)
             && let Some(action) = self.person.come_back()
         {
             self.perform(&action);
         }
-        while self.mischief(odds) {
+        while self.goes_wrong(odds) {
             self.act(Person::act, self.is_paused);
         }
     }
 
     /// The person does what `choose` gives, in a workflow's worktree too if they `may_go_there`.
     fn act(&mut self, choose: fn(&mut Person, &mut Rng, &Place<'_>) -> Action, may_go_there: bool) {
-        let worktree = self.worktree().filter(|_| may_go_there && self.rng.u8(..4) > 0);
-        let folder = &worktree.unwrap_or_else(|| self.sandbox.repo.clone());
-        let place = Place { folder, is_checkout: *folder == self.sandbox.repo };
+        let folder = match self.worktree() {
+            Some(worktree) if may_go_there && self.rng.u8(..4) > 0 => worktree,
+            _ => self.sandbox.repo.clone(),
+        };
+        let place = Place { folder: &folder, is_checkout: folder == self.sandbox.repo };
         let action = choose(&mut self.person, &mut self.rng, &place);
         self.perform(&action);
     }
@@ -260,26 +273,29 @@ impl Story {
             self.act(Person::act, self.is_paused);
         }
         self.meddle(50);
-        let advice = ran.stdout.split_once("`git merge ").and_then(|(_, it)| it.split_once('`'));
-        if let Some((folder, (branch, _))) = self.worktree().zip(advice) {
+        let advice =
+            ran.stdout.split_once("`git merge ").and_then(|(_, rest)| rest.split_once('`'));
+        if let Some(folder) = self.worktree()
+            && let Some((branch, _)) = advice
+        {
             self.perform(&Action { folder, script: merge_by_hand(branch) });
-        } else if ran.code == Some(3) && !self.mischief(50) {
+        } else if ran.code == Some(3) && !self.goes_wrong(50) {
             self.perform(&Action { folder: self.sandbox.repo.clone(), script: COMMIT.into() });
         }
         self.perhaps_undo(10);
     }
 
-    /// Gives no yes if `undo` asks for one.
+    /// Runs `undo` with these odds in a hundred, and gives no yes if it asks for one.
     fn perhaps_undo(&mut self, odds: u8) {
         if self.driver == Driver::StepLoop && self.rng.u8(..100) < odds {
             self.events.push("dev-agent undo".into());
             self.is_as_answered = false;
             self.sandbox.run(&["undo"], "").never_says("panicked");
-            self.judge_the_files();
+            self.check_files();
         }
     }
 
-    fn judge_pass(&self, shown: &Value) {
+    fn check_pass(&self, shown: &Value) {
         let commit = match (self.driver, shown["workflow"]["commit"].as_str()) {
             (Driver::Workflow, Some(commit)) => commit.to_owned(),
             // The person has stashed all the work, so nothing landed.
@@ -303,7 +319,7 @@ impl Story {
     }
 
     /// Whether something gets in the run's way, with these odds in a hundred.
-    fn mischief(&mut self, odds: u8) -> bool {
+    fn goes_wrong(&mut self, odds: u8) -> bool {
         self.moments < EVENTFUL_MOMENTS && self.rng.u8(..100) < odds
     }
 

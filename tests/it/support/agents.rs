@@ -3,6 +3,7 @@
 //! `DEV_AGENT_TEST_CLIS` names the folder that holds them. A turn is one worker call; its keys are
 //! described at the top of `tests/tools/scripted_model.py`.
 
+use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use super::{Sandbox, json_lines};
 /// The name under which OpenCode knows its scripted model, which is also its default.
 pub const OPENCODE_MODEL: &str = "scripted/m";
 
-/// Stops its server when dropped.
+/// A server that plays a model for one agent's CLI. Dropping it stops the server.
 pub struct ScriptedModel {
     server: Child,
     log: PathBuf,
@@ -28,17 +29,16 @@ impl ScriptedModel {
     fn start(sandbox: &Sandbox, cli: &str, turns: Value) -> Self {
         let clis = env::var_os("DEV_AGENT_TEST_CLIS")
             .expect("set DEV_AGENT_TEST_CLIS to the folder that holds the agents' CLIs");
-        for (name, folders) in [(cli, Some(clis)), ("node", env::var_os("PATH"))] {
-            let link = sandbox.root.join("bin").join(name);
-            let _ = fs::remove_file(&link);
-            symlink(which::which_in(name, folders, ".").expect(name), link).unwrap();
-        }
+        link_program(sandbox, cli, Some(clis));
+        link_program(sandbox, "node", env::var_os("PATH"));
+
         let script = sandbox.root.join(format!("{cli}-script.json"));
         let log = sandbox.root.join(format!("{cli}-requests.jsonl"));
         fs::write(&script, json!({ "turns": turns }).to_string()).unwrap();
         fs::write(&log, "").unwrap();
         let bodies = sandbox.root.join(format!("{cli}-bodies"));
         fs::create_dir_all(&bodies).unwrap();
+
         let mut server = Command::new("python3")
             .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tools/scripted_model.py"))
             .args([&script, Path::new("--log"), &log, Path::new("--dump"), &bodies])
@@ -68,6 +68,13 @@ impl ScriptedModel {
     }
 }
 
+/// Puts the program `name`, which is in one of `folders`, on the sandbox's `PATH`.
+fn link_program(sandbox: &Sandbox, name: &str, folders: Option<OsString>) {
+    let link = sandbox.root.join("bin").join(name);
+    let _ = fs::remove_file(&link);
+    symlink(which::which_in(name, folders, ".").expect(name), link).unwrap();
+}
+
 impl Drop for ScriptedModel {
     fn drop(&mut self) {
         let _ = self.server.kill();
@@ -76,6 +83,7 @@ impl Drop for ScriptedModel {
 }
 
 impl Sandbox {
+    /// Puts the real `cli` on `PATH`, with a model that plays `turns`.
     pub fn real(&mut self, cli: &str, turns: Value) -> ScriptedModel {
         match cli {
             "codex" => self.real_codex(turns),
@@ -100,7 +108,8 @@ impl Sandbox {
         model
     }
 
-    /// Adds a `[workers.codex]` table to `config.toml`, so call `user_config` before this.
+    /// Puts the real Codex on `PATH`, with a model that plays `turns`. This adds a
+    /// `[workers.codex]` table to `config.toml`, so call `user_config` first.
     pub fn real_codex(&mut self, turns: Value) -> ScriptedModel {
         let model = ScriptedModel::start(self, "codex", turns);
         let provider = format!(
@@ -118,6 +127,7 @@ impl Sandbox {
         model
     }
 
+    /// Puts the real Claude Code on `PATH`, with a model that plays `turns`.
     pub fn real_claude(&mut self, turns: Value) -> ScriptedModel {
         let model = ScriptedModel::start(self, "claude", turns);
         self.set("ANTHROPIC_BASE_URL", &model.url);
@@ -128,7 +138,7 @@ impl Sandbox {
         model
     }
 
-    /// Its user's own configuration allows every tool, which ours must override.
+    /// Puts the real OpenCode on `PATH`, with a model that plays `turns`.
     pub fn real_opencode(&mut self, turns: Value) -> ScriptedModel {
         let model = ScriptedModel::start(self, "opencode", turns);
         let options = json!({ "apiKey": "scripted", "baseURL": format!("{}/v1", model.url) });
@@ -136,8 +146,9 @@ impl Sandbox {
             json!({ "m": { "modalities": { "input": ["text", "image"], "output": ["text"] } } });
         let provider =
             json!({ "npm": "@ai-sdk/openai-compatible", "models": models, "options": options });
+        // The user's own configuration allows every tool, which ours must override.
         let config = json!({
-            "model": OPENCODE_MODEL,
+        "model": OPENCODE_MODEL,
             "provider": { "scripted": provider },
             "permission": { "*": "allow", "bash": "allow", "edit": "allow" },
         });

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{LOOP, Ran, Sandbox, wait_until};
 
-/// Its stdin is a pipe that stays open. Dropping it kills `dev-agent`.
+/// A running `dev-agent` whose stdin is a pipe that stays open. Dropping it kills the process.
 pub struct Background {
     child: Child,
     output: PathBuf,
@@ -26,6 +26,7 @@ impl Sandbox {
         self.start(&[&LOOP[..], &["--allow", "reads"]].concat(), answers)
     }
 
+    /// Starts `dev-agent` and types `answers`, without waiting for it to end.
     pub fn start(&self, args: &[impl AsRef<std::ffi::OsStr>], answers: &[&str]) -> Background {
         let output = self.root.join("output");
         let file = File::create(&output).unwrap();
@@ -34,7 +35,9 @@ impl Sandbox {
         command.args(args).process_group(0).stdin(Stdio::piped());
         let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
         let mut background = Background { child, output };
-        answers.iter().for_each(|answer| background.answer(answer));
+        for answer in answers {
+            background.answer(answer);
+        }
         background
     }
 
@@ -50,6 +53,7 @@ impl Sandbox {
         wait_until(&format!("{name} exists"), || self.root.join(name).exists());
     }
 
+    /// Makes the pipe that tells whether a script or any of its descendants is still alive.
     pub fn lifeline(&self) -> Lifeline {
         let path = self.root.join("lifeline");
         mkfifo(&path, Mode::S_IRWXU).unwrap();
@@ -58,18 +62,22 @@ impl Sandbox {
 }
 
 impl Background {
+    /// The id of the process, which is also that of its group.
     pub fn id(&self) -> Pid {
         Pid::from_raw(self.child.id().cast_signed())
     }
 
+    /// Types `line` and Enter.
     pub fn answer(&mut self, line: &str) {
         writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
 
+    /// Closes stdin, so that the process reads the end of its input.
     pub fn close_input(&mut self) {
         self.child.stdin = None;
     }
 
+    /// Sends `signal` to `dev-agent` alone, and not to its group.
     pub fn signal(&self, signal: Signal) {
         kill(self.id(), signal).unwrap();
     }
@@ -80,10 +88,12 @@ impl Background {
         wait_until(&format!("card {number}"), || self.printed().matches("\n> ").count() >= number);
     }
 
+    /// Whether the process has ended, without waiting for it.
     pub fn has_exited(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }
 
+    /// Waits for the process to end. Both of its streams are in the result's `stdout`.
     #[track_caller]
     pub fn finish(mut self) -> Ran {
         wait_until("dev-agent exits", || self.has_exited());
@@ -91,6 +101,7 @@ impl Background {
         Ran { code, stdout: self.printed(), stderr: String::new() }
     }
 
+    /// Everything written to stdout and stderr so far.
     pub fn printed(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.output).unwrap()).into_owned()
     }
@@ -108,8 +119,10 @@ impl Drop for Background {
 pub struct Lifeline(File);
 
 impl Lifeline {
+    /// The shell command with which a script opens the pipe.
     pub const HOLD: &str = r#"exec 9>"$SANDBOX/lifeline""#;
 
+    /// Whether any process still has the pipe open.
     pub fn is_held(&self) -> bool {
         (&self.0).read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }

@@ -15,6 +15,7 @@ use super::{BINARY, Sandbox, wait_until};
 /// Columns and rows.
 pub type Size = (u16, u16);
 
+// What a terminal sends for these keys.
 pub const ESC: &str = "\x1b";
 pub const UP: &str = "\x1b[A";
 pub const RIGHT: &str = "\x1b[C";
@@ -22,20 +23,23 @@ pub const LEFT: &str = "\x1b[D";
 pub const HOME: &str = "\x1b[H";
 pub const END: &str = "\x1b[F";
 
+/// What a terminal sends when `text` is pasted.
 pub fn paste(text: &str) -> String {
     format!("\x1b[200~{text}\x1b[201~")
 }
 
-struct Seen {
+/// What the program has written, both as a screen and as raw bytes.
+struct Output {
     emulator: vt100::Parser,
     bytes: Vec<u8>,
 }
 
+/// A program on a terminal of its own. Dropping it kills the program.
 pub struct Pty {
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
     child: Box<dyn Child + Send + Sync>,
-    seen: Arc<Mutex<Seen>>,
+    output: Arc<Mutex<Output>>,
     reader: JoinHandle<()>,
     first_modes: String,
 }
@@ -54,23 +58,31 @@ impl Sandbox {
         command.cwd(&self.repo);
         command.env_clear();
         command.env("TERM", "xterm-256color");
-        self.variables().iter().for_each(|(name, value)| command.env(name, value));
+        for (name, value) in self.variables() {
+            command.env(name, value);
+        }
+
         let first_modes = modes(&*pair.master);
         let child = pair.slave.spawn_command(command).unwrap();
+
         let emulator = vt100::Parser::new(cells(24), cells(80), 0);
-        let seen = Arc::new(Mutex::new(Seen { emulator, bytes: Vec::new() }));
-        let (mut output, shared) = (pair.master.try_clone_reader().unwrap(), seen.clone());
-        let reader = thread::spawn(move || {
-            let mut bytes = [0; 65536];
-            while let Ok(length @ 1..) = output.read(&mut bytes) {
-                let mut seen = shared.lock().unwrap();
-                seen.emulator.process(&bytes[..length]);
-                seen.bytes.extend(&bytes[..length]);
-            }
-        });
+        let output = Arc::new(Mutex::new(Output { emulator, bytes: Vec::new() }));
+        let reader = spawn_reader(pair.master.try_clone_reader().unwrap(), output.clone());
         let keyboard = pair.master.take_writer().unwrap();
-        Pty { master: pair.master, keyboard, child, seen, reader, first_modes }
+        Pty { master: pair.master, keyboard, child, output, reader, first_modes }
     }
+}
+
+/// Copies what the program writes into `output`, until the terminal closes.
+fn spawn_reader(mut source: Box<dyn Read + Send>, output: Arc<Mutex<Output>>) -> JoinHandle<()> {
+    thread::spawn(move || {
+        let mut bytes = [0; 65536];
+        while let Ok(length @ 1..) = source.read(&mut bytes) {
+            let mut output = output.lock().unwrap();
+            output.emulator.process(&bytes[..length]);
+            output.bytes.extend(&bytes[..length]);
+        }
+    })
 }
 
 fn pty_size((cols, rows): Size) -> PtySize {
@@ -87,6 +99,7 @@ fn modes(master: &dyn MasterPty) -> String {
 }
 
 impl Pty {
+    /// Types `keys`, without waiting for their effect.
     pub fn press(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
@@ -94,14 +107,14 @@ impl Pty {
 
     /// What is on the screen now, a row a line.
     pub fn screen(&self) -> String {
-        let seen = self.seen.lock().unwrap();
-        let rows = seen.emulator.screen().rows(0, u16::MAX);
+        let output = self.output.lock().unwrap();
+        let rows = output.emulator.screen().rows(0, u16::MAX);
         rows.map(|row| format!("{}\n", row.trim_end())).collect()
     }
 
     /// Everything that was written to the terminal, escapes included.
     pub fn written(&self) -> String {
-        String::from_utf8_lossy(&self.seen.lock().unwrap().bytes).into_owned()
+        String::from_utf8_lossy(&self.output.lock().unwrap().bytes).into_owned()
     }
 
     /// Waits for a screen that `holds`, and returns it.
@@ -118,6 +131,7 @@ impl Pty {
         }
     }
 
+    /// Waits until `text` is on the screen.
     #[track_caller]
     pub fn shows(&mut self, text: &str) -> &mut Self {
         self.until(text, |screen| screen.contains(text));
@@ -143,16 +157,19 @@ impl Pty {
         self.press("\r")
     }
 
+    /// Changes the terminal's size, and clears the screen.
     pub fn resize(&mut self, size: Size) -> &mut Self {
-        let mut seen = self.seen.lock().unwrap();
-        seen.emulator.screen_mut().set_size(cells(size.1), cells(size.0));
+        let (columns, rows) = size;
+        let mut output = self.output.lock().unwrap();
+        output.emulator.screen_mut().set_size(cells(rows), cells(columns));
         // Whatever is seen from here on was drawn after the change.
-        seen.emulator.process(b"\x1b[2J");
+        output.emulator.process(b"\x1b[2J");
         self.master.resize(pty_size(size)).unwrap();
-        drop(seen);
+        drop(output);
         self
     }
 
+    /// Sends `signal` to the program.
     pub fn signal(&mut self, signal: Signal) -> &mut Self {
         kill(Pid::from_raw(self.child.process_id().unwrap() as i32), signal).unwrap();
         self
@@ -160,8 +177,8 @@ impl Pty {
 
     /// Whether the terminal's modes, screen and cursor are as they were at the start.
     pub fn is_given_back(&self) -> bool {
-        let seen = self.seen.lock().unwrap();
-        let screen = seen.emulator.screen();
+        let output = self.output.lock().unwrap();
+        let screen = output.emulator.screen();
         !(screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste())
             && modes(&*self.master) == self.first_modes
     }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -11,21 +11,23 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// The `dev-agent` that Cargo built for these tests.
 pub const BINARY: &str = env!("CARGO_BIN_EXE_dev-agent");
 
 /// What Codex prints when a call succeeds.
 pub const CODEX_SUCCESS: &str = r#"{"type":"item.completed","item":{"id":"1","type":"agent_message","text":"Done."}}
 {"type":"turn.completed","usage":{"input_tokens":100,"output_tokens":20}}"#;
 
-/// Scripts for [`Sandbox::codex`] in [`Sandbox::with_bug`].
+/// A script for [`Sandbox::codex`] that mends the bug of [`Sandbox::with_bug`].
 pub const FIX: &str = "echo 'add() { echo $(($1 + $2)); }' >add.sh";
+/// A script that changes the same line as [`FIX`], and leaves the check failing.
 pub const WRONG_FIX: &str = "echo 'add() { echo $(($1 * $2)); }' >add.sh";
 
 /// Starts the loop on the rule router, with Codex as the worker.
 pub const LOOP: [&str; 7] =
     [".", "Fix add", "--orchestrate", "--provider", "rules", "--worker", "codex"];
 
-/// What `add.sh` holds in [`Sandbox::with_bug`], and a script that mends it.
+/// What `add.sh` holds in [`Sandbox::with_bug`].
 pub const BUG: &str = "add() { echo $(($1 - $2)); }\n";
 
 const GIT_CONFIG: &str =
@@ -34,6 +36,7 @@ const GIT_CONFIG: &str =
 /// How much faster than usual [`Sandbox::hurry`] makes time pass. Only a debug build can be told.
 pub const CLOCK_RATE: u64 = if cfg!(debug_assertions) { 5 } else { 1 };
 
+/// One test's home, repository and environment. Dropping it deletes them.
 pub struct Sandbox {
     _folder: TempDir,
     /// Holds `repo`, `home`, `bin` and `tmp`, and has room for a test's own files.
@@ -54,30 +57,26 @@ impl Sandbox {
         }
         fs::write(root.join("home/.gitconfig"), GIT_CONFIG).unwrap();
         // Only git is taken from the machine's `PATH`, so that no installed agent is ever found.
-        std::os::unix::fs::symlink(which::which("git").unwrap(), root.join("bin/git")).unwrap();
-        let at = |name: &str| root.join(name).display().to_string();
-        let variables = [
-            ("HOME", at("home")),
-            ("TMPDIR", at("tmp")),
-            ("SANDBOX", root.display().to_string()),
-            // Scripted checks leave their marks here. The tests of the sandbox itself take this back.
-            ("DEV_AGENT_SANDBOX_WRITE", root.display().to_string()),
-            ("PATH", format!("{}:/usr/bin:/bin", at("bin"))),
-            ("GIT_CONFIG_NOSYSTEM", "1".into()),
-        ];
-        let variables = variables.map(|(name, value)| (name.to_owned(), value)).into();
-        let (repo, binary) = (root.join("repo"), BINARY.into());
+        symlink(which::which("git").unwrap(), root.join("bin/git")).unwrap();
+
+        let variables = default_variables(&root);
+        let repo = root.join("repo");
+        let binary = BINARY.into();
         let sandbox = Self { _folder: folder, root, repo, binary, variables };
+        sandbox.hide_system_agents();
+        // Claude has no sandbox unless a test gives it one, whatever the machine has.
+        symlink(which::which("false").unwrap(), sandbox.root.join("bin/socat")).unwrap();
+        sandbox
+    }
+
+    /// Shadows each agent that is installed in a system folder, since those are on `PATH`.
+    fn hide_system_agents(&self) {
         for agent in ["codex", "claude", "opencode", "gemini"] {
             let system = ["/usr/bin", "/bin"].map(|folder| Path::new(folder).join(agent));
             if system.iter().any(|path| path.exists()) {
-                sandbox.program(agent, "exit 127");
+                self.program(agent, "exit 127");
             }
         }
-        // Claude has no sandbox unless a test gives it one, whatever the machine has.
-        std::os::unix::fs::symlink(which::which("false").unwrap(), sandbox.root.join("bin/socat"))
-            .unwrap();
-        sandbox
     }
 
     /// A repository with `files` in its one commit.
@@ -107,16 +106,19 @@ impl Sandbox {
         ])
     }
 
+    /// Writes a file in the repository, and makes its folders.
     pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
         let path = self.repo.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, bytes).unwrap();
     }
 
+    /// Reads a file of the repository.
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.repo.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
+    /// Moves the repository to the folder `name` beside it.
     pub fn rename_repo(&mut self, name: &str) {
         fs::rename(&self.repo, self.root.join(name)).unwrap();
         self.repo = self.root.join(name);
@@ -141,6 +143,7 @@ impl Sandbox {
         copies
     }
 
+    /// Commits everything in the checkout, even if nothing has changed.
     pub fn commit(&self) {
         self.git(&["add", "-A"]);
         self.git(&[
@@ -154,6 +157,7 @@ impl Sandbox {
         ]);
     }
 
+    /// Sets an environment variable for every program that is started from now on.
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
         self.variables.retain(|(known, _)| known != name);
         self.variables.push((name.to_owned(), value.into()));
@@ -170,10 +174,12 @@ impl Sandbox {
         self.set("DEV_AGENT_TEST_CLOCK_RATE", CLOCK_RATE.to_string());
     }
 
+    /// The whole environment of the programs that the sandbox starts.
     pub fn variables(&self) -> &[(String, String)] {
         &self.variables
     }
 
+    /// Replaces the user's `config.toml`.
     pub fn user_config(&self, toml: &str) {
         fs::write(self.root.join("home/.config/dev-agent/config.toml"), toml).unwrap();
     }
@@ -208,10 +214,12 @@ impl Sandbox {
         );
     }
 
+    /// The prompt that [`Self::codex`] got in a call, counted from 1.
     pub fn prompt(&self, call: usize) -> String {
         fs::read_to_string(self.root.join(format!("prompt-{call}"))).unwrap()
     }
 
+    /// How many times [`Self::codex`] has been called.
     pub fn worker_calls(&self) -> usize {
         fs::read_to_string(self.root.join("calls")).map_or(0, |calls| calls.lines().count())
     }
@@ -226,6 +234,7 @@ impl Sandbox {
         command
     }
 
+    /// Runs git in the repository, asserts that it succeeds, and returns its stdout.
     pub fn git(&self, args: &[&str]) -> String {
         let output = self.command("git").args(args).output().unwrap();
         assert!(
@@ -241,7 +250,7 @@ impl Sandbox {
         self.command("sh").current_dir(folder).args(["-c", script]).output().unwrap().into()
     }
 
-    /// Runs a script in the repository.
+    /// Runs a shell script in the repository, asserts that it succeeds, and returns its stdout.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         let ran = Ran::from(self.command("sh").args(["-ec", script]).output().unwrap());
@@ -260,8 +269,7 @@ impl Sandbox {
 
     /// Runs [`LOOP`] with reads approved in advance, so that the first card is the worker's.
     pub fn run_loop(&self, flags: &[&str], answers: &[&str]) -> Ran {
-        let input: String = answers.iter().map(|answer| format!("{answer}\n")).collect();
-        self.run(&[&LOOP[..], &["--allow", "reads"], flags].concat(), &input)
+        self.answering(&[&LOOP[..], &["--allow", "reads"], flags].concat(), answers)
     }
 
     /// The folders of the runs, oldest first.
@@ -285,6 +293,21 @@ impl Sandbox {
     }
 }
 
+fn default_variables(root: &Path) -> Vec<(String, String)> {
+    let at = |name: &str| root.join(name).display().to_string();
+    let variables = [
+        ("HOME", at("home")),
+        ("TMPDIR", at("tmp")),
+        ("SANDBOX", root.display().to_string()),
+        // Scripted checks leave their marks here. The tests of the sandbox itself take this back.
+        ("DEV_AGENT_SANDBOX_WRITE", root.display().to_string()),
+        ("PATH", format!("{}:/usr/bin:/bin", at("bin"))),
+        ("GIT_CONFIG_NOSYSTEM", "1".into()),
+    ];
+    variables.map(|(name, value)| (name.to_owned(), value)).into()
+}
+
+/// The sorted paths in `folder`, or none if it does not exist.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
@@ -309,6 +332,7 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     }
 }
 
+/// How a process ended, and what it printed. Its assertions can be chained.
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -328,40 +352,46 @@ impl From<Output> for Ran {
 }
 
 impl Ran {
-    fn both(&self) -> String {
+    fn all_output(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
     }
 
+    /// Asserts the exit code.
     #[track_caller]
     pub fn exits(&self, code: i32) -> &Self {
-        assert_eq!(self.code, Some(code), "\n{}", self.both());
+        assert_eq!(self.code, Some(code), "\n{}", self.all_output());
         self
     }
 
+    /// Asserts that stdout or stderr contains `text`.
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
-        assert!(self.both().contains(text), "no {text:?} in:\n{}", self.both());
+        assert!(self.all_output().contains(text), "no {text:?} in:\n{}", self.all_output());
         self
     }
 
+    /// Asserts that neither stdout nor stderr contains `text`.
     #[track_caller]
     pub fn never_says(&self, text: &str) -> &Self {
-        assert!(!self.both().contains(text), "{text:?} in:\n{}", self.both());
+        assert!(!self.all_output().contains(text), "{text:?} in:\n{}", self.all_output());
         self
     }
 
+    /// Parses stdout as JSON.
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout)
-            .unwrap_or_else(|error| panic!("{error}:\n{}", self.both()))
+            .unwrap_or_else(|error| panic!("{error}:\n{}", self.all_output()))
     }
 }
 
+/// Asserts that `text` contains `part`, and shows both if it does not.
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
 }
 
+/// Asserts that `text` does not contain `part`, and shows both if it does.
 #[track_caller]
 pub fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "{part:?} in:\n{text}");

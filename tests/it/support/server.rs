@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::Sandbox;
 
+/// Every action that the decision model can choose.
 pub const ACTIONS: [&str; 9] = [
     "SEARCH_REPO",
     "READ_FILE",
@@ -44,6 +45,7 @@ pub fn decision(action: &str) -> Value {
     })
 }
 
+/// An HTTP request that a test's server has read.
 #[derive(Clone, Debug)]
 pub struct Received {
     pub method: String,
@@ -54,30 +56,36 @@ pub struct Received {
 }
 
 impl Received {
+    /// The value of the header `name`, in whichever case it was sent.
     pub fn header(&self, name: &str) -> Option<&str> {
         let found = self.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         found.map(|(_, value)| value.as_str())
     }
 
+    /// Parses the body as JSON.
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap()
     }
 
+    /// Reads one request from `stream`.
     pub fn read(stream: impl Read) -> io::Result<Self> {
         let mut reader = BufReader::new(stream);
         let head = reader.by_ref().lines().map_while(Result::ok);
         let head: Vec<String> = head.take_while(|line| !line.is_empty()).collect();
         let mut words = head.first().ok_or(io::ErrorKind::UnexpectedEof)?.split(' ');
-        let mut word = || words.next().unwrap_or_default().to_owned();
+        let method = words.next().unwrap_or_default().to_owned();
+        let path = words.next().unwrap_or_default().to_owned();
         let headers = head[1..].iter().filter_map(|line| line.split_once(": "));
         let headers = headers.map(|(name, value)| (name.into(), value.into())).collect();
-        let mut request = Self { method: word(), path: word(), headers, body: String::new() };
+
+        let mut request = Self { method, path, headers, body: String::new() };
         let length = request.header("content-length").map_or(0, |length| length.parse().unwrap());
         reader.take(length).read_to_string(&mut request.body)?;
         Ok(request)
     }
 }
 
+/// An HTTP response, and the way in which it is to be sent.
 #[derive(Clone, Debug)]
 pub struct Response {
     status: u16,
@@ -99,6 +107,7 @@ impl Response {
         Self { status, headers: String::new(), body: body.to_string(), delivery: Delivery::Whole }
     }
 
+    /// A response with the status 200.
     pub fn ok(body: impl ToString) -> Self {
         Self::new(200, body)
     }
@@ -108,6 +117,7 @@ impl Response {
         Self::ok(decision(action))
     }
 
+    /// Adds a header.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers += &format!("{name}: {value}\r\n");
         self
@@ -128,6 +138,7 @@ impl Response {
         Self { delivery: Delivery::Endless, ..Self::ok("") }
     }
 
+    /// Writes the response to `stream`.
     pub fn send(&self, mut stream: impl Read + Write) -> io::Result<()> {
         let Self { status, headers, body, delivery } = self;
         if *delivery == Delivery::Endless {
@@ -147,6 +158,7 @@ impl Response {
     }
 }
 
+/// An HTTP server on loopback that records its requests. Dropping it stops it.
 pub struct Server {
     address: SocketAddr,
     received: Arc<Mutex<Vec<Received>>>,
@@ -165,12 +177,13 @@ impl Server {
         Self::replying(actions.iter().copied().map(Response::choosing))
     }
 
-    /// `respond` gets each request, and the number of those before it.
+    /// Starts a server that calls `respond` with each request and the number of those before it.
     pub fn start(respond: impl Fn(&Received, usize) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let server = Self { address, received: Arc::default(), closed: Arc::default() };
-        let (received, closed) = (server.received.clone(), server.closed.clone());
+        let received = server.received.clone();
+        let closed = server.closed.clone();
         let serve = move |stream: TcpStream| {
             let request = Received::read(&stream)?;
             let mut received = received.lock().unwrap();
@@ -190,6 +203,7 @@ impl Server {
         server
     }
 
+    /// The server's address, with no slash at the end.
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }
@@ -199,6 +213,7 @@ impl Server {
         format!("{scheme}://0.0.0.0:{}", self.address.port())
     }
 
+    /// The requests so far, oldest first.
     pub fn requests(&self) -> Vec<Received> {
         self.received.lock().unwrap().clone()
     }

@@ -1,6 +1,7 @@
 //! Scripted custom engines for a workflow's seats, and the replies that they give.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -9,15 +10,18 @@ use super::{Ran, Sandbox};
 /// Mends the bug of [`Sandbox::with_bug`].
 pub const MEND: &str = r#"echo 'add() { echo $(($1 + $2)); }' >add.sh"#;
 
-/// The flags of `run` that choose the step loop, and a workflow.
+/// The flags of `run` that choose the step loop.
 pub const STEP_LOOP: &[&str] = &["--allow", "reads,checks"];
+/// The flags of `run` that choose a workflow with one seat.
 pub const WORKFLOW_OF_ONE: &[&str] = &["--worktree"];
+/// The flags of each driver, for a test that must hold in both.
 pub const DRIVERS: [&[&str]; 2] = [STEP_LOOP, WORKFLOW_OF_ONE];
 
 /// The smallest file that is a PNG: one pixel.
 pub const PIXEL: &str =
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC";
 
+/// The bytes of [`PIXEL`].
 pub fn pixel() -> Vec<u8> {
     base64::Engine::decode(&base64::prelude::BASE64_STANDARD, PIXEL).unwrap()
 }
@@ -52,36 +56,39 @@ pub fn meet(own: &str, name: &str) -> String {
 impl Sandbox {
     /// A custom engine that runs one script a call, and the last one from then on.
     pub fn engine(&self, name: &str, calls: &[&str]) {
-        let cases = calls.iter().zip(1..).map(|(script, call)| match call == calls.len() {
-            true => format!("*) {script}\n;;\n"),
-            false => format!("{call}) {script}\n;;\n"),
-        });
+        let mut cases = String::new();
+        for (script, call) in calls.iter().zip(1..) {
+            let pattern = if call == calls.len() { "*".to_owned() } else { call.to_string() };
+            cases += &format!("{pattern}) {script}\n;;\n");
+        }
         // Making a folder is atomic, so calls at one time get a number each.
         let script = format!(
             "call=1; until mkdir \"$SANDBOX/{name}-$call\" 2>/dev/null; do call=$((call + 1)); done\n\
              prompt=\"$SANDBOX/{name}-$call/prompt\"; cat >\"$prompt\"\n\
-             case $call in\n{}esac",
-            cases.collect::<String>()
+             case $call in\n{cases}esac"
         );
         let program = format!("engine-{name}");
         self.program(&program, &script);
+
         let path = self.root.join("home/.config/dev-agent/config.toml");
-        let (config, table) =
-            (fs::read_to_string(path).unwrap_or_default(), format!("[engines.{name}]"));
+        let config = fs::read_to_string(path).unwrap_or_default();
+        let table = format!("[engines.{name}]");
         if !config.contains(&table) {
             self.user_config(&format!("{config}\n{table}\ncommand = [\"{program}\"]\n"));
         }
     }
 
-    pub fn worktree_of(&self, run: &std::path::Path) -> std::path::PathBuf {
+    /// Where the run that is saved in the folder `run` has its worktree.
+    pub fn worktree_of(&self, run: &Path) -> PathBuf {
         self.root.join("home/dev-agent-worktrees").join(run.file_name().unwrap())
     }
 
+    /// How many times the scripted `engine` has been called.
     pub fn calls(&self, engine: &str) -> usize {
         (1..).take_while(|call| self.root.join(format!("{engine}-{call}")).exists()).count()
     }
 
-    /// `call` counts from 1.
+    /// The prompt that the scripted `engine` got in a call, counted from 1.
     #[track_caller]
     pub fn prompt_of(&self, engine: &str, call: usize) -> String {
         fs::read_to_string(self.root.join(format!("{engine}-{call}/prompt"))).unwrap()
@@ -89,9 +96,10 @@ impl Sandbox {
 
     /// Writes a file outside the repository, and gives its path.
     pub fn beside(&self, name: &str, text: impl ToString) -> String {
-        fs::create_dir_all(self.root.join(name).parent().unwrap()).unwrap();
-        fs::write(self.root.join(name), text.to_string()).unwrap();
-        self.root.join(name).display().to_string()
+        let path = self.root.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text.to_string()).unwrap();
+        path.display().to_string()
     }
 
     /// Runs "Fix add" with `engine`, by `driver`. Either way, two yeses see a good fix through.
@@ -112,6 +120,7 @@ impl Sandbox {
         self.answering(&[&["flow", "run", &file, "--json"], flags].concat(), answers)
     }
 
+    /// Runs `dev-agent` with `answers` piped in, one a line.
     pub fn answering(&self, args: &[&str], answers: &[&str]) -> Ran {
         self.run(args, &answers.iter().map(|answer| format!("{answer}\n")).collect::<String>())
     }
@@ -126,8 +135,9 @@ impl Ran {
     /// The steps of a workflow's `--json`, such as `build pass 2, ask skipped 0`.
     #[track_caller]
     pub fn steps(&self) -> String {
-        let step =
-            |it: &Value| format!("{} {} {}", it["id"], it["status"], it["runs"]).replace('"', "");
-        self.json()["steps"].as_array().unwrap().iter().map(step).collect::<Vec<_>>().join(", ")
+        let describe = |step: &Value| {
+            format!("{} {} {}", step["id"], step["status"], step["runs"]).replace('"', "")
+        };
+        self.json()["steps"].as_array().unwrap().iter().map(describe).collect::<Vec<_>>().join(", ")
     }
 }
