@@ -7,7 +7,7 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
-use crate::support::*;
+use crate::support::{KILL_AFTER, Lifeline, Ran, Sandbox, Sweep, meet};
 
 const FLOW: &str = r#"
 inputs.ticket = { type = "ticket" }
@@ -388,7 +388,7 @@ fn a_tracker_gives_tickets_and_hears_of_each_that_has_landed() {
     let close = r#"echo "$* $GH_TOKEN" >>"$SANDBOX/closed"; cd "$SANDBOX"; grep -v "$2" open >rest; mv rest open"#;
     sandbox.program("close", close);
     assert_eq!(statuses(deliver(&sandbox, &words).exits(0)), "pass pass");
-    let closed = ["01", "02"].map(|it| format!("--quietly tickets/{it}.md ghp_0123456789"));
+    let closed = ["01", "02"].map(|number| format!("--quietly tickets/{number}.md ghp_0123456789"));
     assert_eq!(lines(&sandbox, "closed"), closed);
     assert_eq!(subjects(&sandbox, "main"), ["Ticket 1", "Ticket 2"]);
     assert_eq!(sandbox.read("one"), "none\n");
@@ -417,7 +417,7 @@ fn the_flags_of_a_backlog_need_one() {
 fn actionlint_accepts_the_manuals_examples() {
     let pages = [include_str!("../../docs/backlogs.md"), include_str!("../../docs/hooks.md")];
     let [matrix, prove] =
-        pages.map(|it| it.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
+        pages.map(|page| page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
     let sandbox = Sandbox::with_files(&[
         (".github/workflows/backlog.yml", matrix),
         (".github/workflows/prove.yml", prove),

@@ -4,7 +4,7 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
-use crate::support::*;
+use crate::support::{BUG, FIX, Sandbox};
 
 const FLOW: &str = "about = 'Fix add'\nsteps = [{ id = 'build', agent = 'b' }]\n\
                     seats = { b = 'codex' }\n";
@@ -44,7 +44,7 @@ fn a_waived_check_is_shown_as_waived_after_a_stop() {
     sandbox.codex(&[FIX]);
     sandbox.run_loop(&[], &["approve", "approve", "waive lint old debt", "stop"]);
     let shown = sandbox.run(&["show", "--json"], "").json();
-    let lint = shown["checks"].as_array().unwrap().iter().find(|it| it["name"] == "lint");
+    let lint = shown["checks"].as_array().unwrap().iter().find(|check| check["name"] == "lint");
     assert_eq!(lint.unwrap()["status"], "waived");
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::*;
+use crate::support::{CODEX_SUCCESS, LOOP, Ran, Sandbox, assert_has};
 
 const FIX: &str = "echo 'add() { echo $(($1 + $2)); }' >add.sh";
 const WEAKENED: &str = "The checks may have been weakened";

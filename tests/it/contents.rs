@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::*;
+use crate::support::{FIX, Sandbox};
 
 /// The worker, the checks, the finish.
 const FINISH: [&str; 3] = ["approve"; 3];
@@ -11,7 +11,7 @@ const FINISH: [&str; 3] = ["approve"; 3];
 fn size_of(folder: &Path) -> u64 {
     let files = ignore::WalkBuilder::new(folder).standard_filters(false).build();
     let files = files.map(|entry| entry.unwrap().metadata().unwrap());
-    files.filter(|it| it.is_file()).map(|it| it.len()).sum()
+    files.filter(|metadata| metadata.is_file()).map(|metadata| metadata.len()).sum()
 }
 
 #[test]
@@ -76,7 +76,8 @@ fn each_content_is_stored_once_and_prune_frees_what_no_run_needs() {
     let sandbox = Sandbox::with_bug();
     sandbox.sh("head -c 2000000 /dev/urandom >large
         mkdir small; head -c 1000000 /dev/urandom | split -b 10000 - small/");
-    let (state, large) = (sandbox.root.join("home/.local/state"), sandbox.sh("cksum large"));
+    let state = sandbox.root.join("home/.local/state");
+    let large = sandbox.sh("cksum large");
     sandbox.codex(&["", "", "", "", "rm large"]);
     for _ in 0..5 {
         sandbox.run_loop(&[], &["approve", "stop"]).exits(0);

@@ -4,7 +4,10 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{
+    BUG, DRIVERS, MEND, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, WRONG_FIX, assert_has, meet, pixel,
+    say,
+};
 
 const NOTES: &str = "echo Adds. >NOTES.md";
 
@@ -24,7 +27,9 @@ fn an_engine_with_no_session_gets_the_whole_prompt_for_a_repair() {
         let sandbox = with_engine(&[WRONG_FIX, MEND]);
         sandbox.task(driver, "pi", &[], &["approve"; 3]).exits(0).says("with your rights");
         let repair = sandbox.prompt_of("pi", 2);
-        ["Fix add", "2 + 3 gave 6", "$1 * $2"].iter().for_each(|part| assert_has(&repair, part));
+        for part in ["Fix add", "2 + 3 gave 6", "$1 * $2"] {
+            assert_has(&repair, part);
+        }
     }
     let ran = with_engine(&[]).task(STEP_LOOP, "pie", &[], &[]);
     ran.exits(2).says("pi").says("[engines.pie]");
@@ -60,7 +65,9 @@ fn a_follow_up_is_a_linked_run_that_leaves_the_first_as_it_was() {
 
         sandbox.answering(&["resume", "--note", "Now write notes"], &["approve"; 2]).exits(0);
         let prompt = sandbox.prompt_of("pi", 2);
-        ["Now write notes", "Fix add", "FIRST-REPLY"].iter().for_each(|it| assert_has(&prompt, it));
+        for part in ["Now write notes", "Fix add", "FIRST-REPLY"] {
+            assert_has(&prompt, part);
+        }
         let shown = sandbox.run(&["show", "--json"], "").json();
         assert_eq!([&shown["follows"], &shown["task"]], [id_of(&first), "Now write notes"]);
         assert_eq!(shown["changes"]["totalFiles"], 2);
@@ -251,6 +258,8 @@ fn the_card_says_so_when_the_rules_turn_to_another_engine() {
 #[test]
 #[cfg(target_os = "linux")]
 fn the_rename_tool_is_found_after_an_upgrade_in_mid_run() {
+    use crate::support::BINARY;
+
     let sandbox = claude_with(&[costing(None), costing(None)]);
     sandbox.sh(&format!("cp '{BINARY}' \"$SANDBOX/bin/own\""));
     sandbox.write("test.sh", "rm \"$SANDBOX/bin/own\"; exit 1");

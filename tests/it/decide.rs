@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{BINARY, FIX, Ran, Sandbox, json_lines};
 
 fn shop() -> Sandbox {
     let manifest = r#"{"scripts":{"test":"node --test"}}"#;
@@ -83,7 +83,8 @@ fn the_sample_traces_have_the_fields_of_real_ones() {
 
 #[test]
 fn usage_errors_exit_2_and_show_the_usage() {
-    let (sandbox, long) = (Sandbox::empty(), "😀".repeat(2001));
+    let sandbox = Sandbox::empty();
+    let long = "😀".repeat(2001);
     let cases: [&[&str]; 16] = [
         &[],
         &["."],

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{KEY, Response, Sandbox, Server, decision};
 
 fn ready() -> Sandbox {
     let sandbox = Sandbox::with_bug();
@@ -12,12 +12,15 @@ fn ready() -> Sandbox {
 
 fn finding<'a>(report: &'a Value, group: &str, name: &str) -> &'a Value {
     let mut findings = report[group].as_array().unwrap().iter();
-    findings.find(|it| it["name"] == name).unwrap_or_else(|| panic!("no {name} in {report:#}"))
+    findings
+        .find(|finding| finding["name"] == name)
+        .unwrap_or_else(|| panic!("no {name} in {report:#}"))
 }
 
 #[test]
 fn each_setting_has_its_source_and_nothing_is_sent_or_run() {
-    let (mut sandbox, server) = (ready(), Server::choosing(&["READ_FILE"]));
+    let mut sandbox = ready();
+    let server = Server::choosing(&["READ_FILE"]);
     sandbox.set("ROUTER_BASE_URL", server.url());
     sandbox.set("ROUTER_MODEL", "typesafe/jev-9");
     sandbox.user_config("provider = 'openrouter'\n[workers.codex]\nmodel = 'terra'\n");
@@ -54,7 +57,8 @@ fn live_sends_one_state_that_is_not_the_users() {
     let mut unsure = decision("READ_FILE");
     unsure["answers"]["nextAction"]["confidence"] = json!(null);
     let replies = [Response::choosing("READ_FILE"), Response::new(401, ""), Response::ok(unsure)];
-    let (mut sandbox, server) = (ready(), Server::replying(replies));
+    let mut sandbox = ready();
+    let server = Server::replying(replies);
     sandbox.route_to(&server);
     sandbox.run(&["doctor", "--live"], "").exits(0).says("jev-1.14.0 answered");
     let [request] = &server.requests()[..] else { panic!("not one request") };
@@ -65,7 +69,8 @@ fn live_sends_one_state_that_is_not_the_users() {
 
 #[test]
 fn a_missing_key_is_a_fault_only_for_a_provider_that_is_wanted() {
-    let (mut sandbox, server) = (ready(), Server::choosing(&["READ_FILE"]));
+    let mut sandbox = ready();
+    let server = Server::choosing(&["READ_FILE"]);
     sandbox.set("ROUTER_BASE_URL", server.remote_url("https"));
     sandbox.run(&["doctor"], "").exits(0).says("fixed rules");
     sandbox.run(&["doctor", "--live"], "").exits(1).says("set TYPESAFE_API_KEY");

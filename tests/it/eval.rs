@@ -3,7 +3,7 @@
 use dev_agent::{Error, Evaluator};
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{KEY, Response, Sandbox, Server, decision};
 
 const BUILT_IN: &str = include_str!("../../src/cli/eval/cases.json");
 
@@ -56,7 +56,8 @@ fn each_kind_of_result_is_counted() {
 
 #[test]
 fn a_set_up_that_cannot_work_stops_it_early() {
-    let (mut sandbox, server) = (Sandbox::empty(), Server::replying([Response::new(401, "")]));
+    let mut sandbox = Sandbox::empty();
+    let server = Server::replying([Response::new(401, "")]);
     sandbox.route_to(&server);
     sandbox.run(&["eval"], "").exits(1).says("stopped after 3 of").says("rejected the key");
     assert_eq!(server.requests().len(), 3);
@@ -87,7 +88,8 @@ fn assert_the_manual_has_the_score(arguments: &[&str]) {
     let score = &report["score"];
     let counts = ["evaluations", "rightBeforePolicy", "rightAfterPolicy", "needlessAsks"];
     let counts = counts.map(|name| score[name].to_string()).join(" | ");
-    let (forbidden, brier) = (&score["forbiddenAfterPolicy"], score["brier"].as_f64().unwrap());
+    let forbidden = &score["forbiddenAfterPolicy"];
+    let brier = score["brier"].as_f64().unwrap();
     let row = format!("| {counts} | {forbidden} | {brier:.3} |");
     assert!(
         include_str!("../../docs/providers.md").contains(&row),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{Ran, Received, Response, Sandbox, Server};
 
 const TASK: &str = "https://github.com/example/widget/issues/7";
 const PATH: &str = "/repos/example/widget/issues/7";
@@ -19,7 +19,8 @@ fn issue(comments: u64) -> Value {
 fn comments(request: &Received, total: usize) -> Response {
     let (_, query) = request.path.split_once("/comments?per_page=").unwrap();
     let (size, page) = query.split_once("&page=").unwrap();
-    let [size, page] = [size, page].map(|number| number.parse::<usize>().unwrap());
+    let size: usize = size.parse().unwrap();
+    let page: usize = page.parse().unwrap();
     let comment = |n| json!({ "user": { "login": "ada" }, "body": format!("Remark {n}.") });
     Response::ok((1..=total).skip(size * (page - 1)).take(size).map(comment).collect::<Value>())
 }
@@ -38,7 +39,10 @@ fn run(sandbox: &Sandbox, input: &str) -> Ran {
 /// How the read ended, as the journal has it.
 fn outcome(sandbox: &Sandbox) -> Value {
     let outcomes = sandbox.journal().into_iter().map(|line| line["event"]["ended"][1].clone());
-    outcomes.into_iter().find(|it| !it["issue"].is_null() || !it["failed"].is_null()).unwrap()
+    outcomes
+        .into_iter()
+        .find(|outcome| !outcome["issue"].is_null() || !outcome["failed"].is_null())
+        .unwrap()
 }
 
 #[test]
@@ -75,8 +79,8 @@ fn the_issue_its_newest_comments_and_the_instructions_come_before_the_worker() {
 
 #[test]
 fn nothing_is_fetched_unapproved_and_no_model_gets_past_an_unread_issue() {
-    let (github, model) =
-        (Server::replying([Response::ok(issue(0))]), Server::choosing(&["CALL_CODEX"]));
+    let github = Server::replying([Response::ok(issue(0))]);
+    let model = Server::choosing(&["CALL_CODEX"]);
     let mut sandbox = sandbox(&github);
     sandbox.route_to(&model);
     sandbox.run(&["run", TASK, "--allow", "reads,checks"], "stop\n").exits(0);

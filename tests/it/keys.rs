@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{FIX, KEY, Response, Sandbox, Server, decision};
 
 /// Returns how many files it read.
 #[track_caller]
@@ -16,7 +16,7 @@ fn assert_no_key_under(folder: &Path) -> usize {
         |name: &std::ffi::OsStr| name == "snapshots" || name == "dev-agent-worktrees";
     let entries = walk
         .standard_filters(false)
-        .filter_entry(move |it| !holds_their_files(it.file_name()))
+        .filter_entry(move |entry| !holds_their_files(entry.file_name()))
         .build();
     let files = entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
     let check = |path: &std::path::PathBuf| {
@@ -66,15 +66,16 @@ fn a_key_in_the_task_a_file_a_reply_and_an_error_is_kept_nowhere() {
 
 #[test]
 fn a_labelled_secret_stays_hidden_where_a_cut_or_a_search_parts_it_from_its_label() {
-    let (mut sandbox, server) =
-        (Sandbox::with_bug(), Server::choosing(&["SEARCH_REPO", "RUN_TESTS", "ASK_USER"]));
+    let mut sandbox = Sandbox::with_bug();
+    let server = Server::choosing(&["SEARCH_REPO", "RUN_TESTS", "ASK_USER"]);
     sandbox.route_to(&server);
     sandbox.write("test.sh", "cat \"$SANDBOX/printed\"; exit 1");
     sandbox.beside("printed", format!("password=hunter2hunter2hunter2\n{}", "x".repeat(975)));
     sandbox
         .run(&[".", "Login fails with token=hunter2xyz", "--orchestrate"], "a\na\nstop\n")
         .exits(0);
-    let sent = server.requests().iter().map(|it| it.json().to_string()).collect::<String>();
+    let sent =
+        server.requests().iter().map(|request| request.json().to_string()).collect::<String>();
     let traced = serde_json::to_string(&sandbox.trace()).unwrap();
     assert!(sent.contains("xxxx") && traced.contains("Login"));
     assert!(!sent.contains("hunter2") && !traced.contains("hunter2"), "{sent}\n{traced}");

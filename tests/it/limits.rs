@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{BINARY, FIX, MEND, Ran, Response, Sandbox, Server};
 
 /// Twice the memory that a process may have.
 const FLOOD: &str = "head -c 1073741824 /dev/zero";
@@ -37,7 +37,8 @@ fn stretch(path: &Path) {
 #[test]
 fn a_file_on_the_command_line_is_refused_whether_it_is_huge_or_endless() {
     let sandbox = team();
-    let (flow, huge) = (sandbox.beside("flow.toml", BUILD), sandbox.beside("huge", ""));
+    let flow = sandbox.beside("flow.toml", BUILD);
+    let huge = sandbox.beside("huge", "");
     stretch(Path::new(&huge));
     for (args, code, limit) in [
         (&["run", "--file"][..], 1, "256 KiB"),
@@ -68,9 +69,12 @@ fn a_long_task_is_sent_to_a_file() {
 fn a_backlog_is_refused_if_it_is_huge_or_its_tracker_floods() {
     let sandbox = team();
     let toml = format!("[inputs]\nticket = {{ type = 'ticket' }}\n{BUILD}");
-    let (flow, folder) = (sandbox.beside("flow.toml", toml), sandbox.root.join("tickets"));
+    let flow = sandbox.beside("flow.toml", toml);
+    let folder = sandbox.root.join("tickets");
     fs::create_dir(&folder).unwrap();
-    (0..20_000).for_each(|number| drop(File::create(folder.join(format!("{number}.md")))));
+    for number in 0..20_000 {
+        drop(File::create(folder.join(format!("{number}.md"))));
+    }
     let deliver = |args: &[&str]| {
         capped(&sandbox, ":", &[&["deliver", "--unattended", "--flow", &flow], args].concat())
     };
@@ -153,7 +157,8 @@ fn a_small_workflow_cannot_expand_without_end() {
 
 #[test]
 fn an_endless_reply_from_a_provider_or_from_github_is_cut_off() {
-    let (mut sandbox, server) = (team(), Server::replying([Response::endless()]));
+    let mut sandbox = team();
+    let server = Server::replying([Response::endless()]);
     sandbox.route_to(&server);
     sandbox.set("GITHUB_API_URL", server.url());
     capped(&sandbox, ":", &[".", "Fix add"]).exits(1).says("larger than 64 KiB");
@@ -179,7 +184,8 @@ fn floods_from_a_worker_and_a_check_are_kept_in_part() {
     sandbox.codex(&[&format!("{FIX}; {FLOOD}; echo; {FLOOD} >&2")]);
     sandbox.write("test.sh", format!("{FLOOD}; echo The end"));
     capped(&sandbox, "yes approve", &RUN).exits(0).says("A line of over 8 MiB was not read");
-    let (worked, ran) = (sandbox.outcomes("worked").remove(0), sandbox.outcomes("ran").remove(0));
+    let worked = sandbox.outcomes("worked").remove(0);
+    let ran = sandbox.outcomes("ran").remove(0);
     let output = ran["output"].as_str().unwrap();
     assert!(output.len() <= 32 << 10 && output.contains("left out") && output.ends_with("end\n"));
     for log in [&worked["log"], &ran["log"]] {
@@ -250,7 +256,8 @@ fn a_huge_or_endless_journal_is_refused() {
     let sandbox = team();
     sandbox.run_loop(&[], &["stop"]);
     let run = sandbox.runs().remove(0);
-    let (journal, id) = (run.join("journal.jsonl"), run.file_name().unwrap().to_str().unwrap());
+    let journal = run.join("journal.jsonl");
+    let id = run.file_name().unwrap().to_str().unwrap();
     let commands = ["show", "resume", "undo", "verify"];
     stretch(&journal);
     for command in commands {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use crate::support::*;
+use crate::support::Sandbox;
 
 const INTRODUCTION: &str = "# Command reference
 
@@ -19,7 +19,7 @@ fn root() -> &'static Path {
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let paths = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let paths = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let paths = paths.chain([root().join("README.md")]);
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
@@ -30,8 +30,9 @@ fn helps(sandbox: &Sandbox, words: &[&str]) -> String {
     let title = [&["dev-agent"], words].concat().join(" ");
     let mut text = format!("\n## `{title}`\n\n```text\n{help}```\n");
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let listed = listed.take_while(|line| !line.is_empty()).filter(|it| !it.starts_with("   "));
-    for name in listed.filter_map(|line| line.split_whitespace().next()).filter(|it| *it != "help")
+    let listed = listed.take_while(|line| !line.is_empty()).filter(|line| !line.starts_with("   "));
+    for name in
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help")
     {
         text += &helps(sandbox, &[words, &[name]].concat());
     }
@@ -42,13 +43,14 @@ fn helps(sandbox: &Sandbox, words: &[&str]) -> String {
 fn without_repeats(helps: &str) -> String {
     let noise =
         Regex::new(r"(?m)^ +(-h, --help|help) .*\n|\nOptions:\n +-h, --help .*\n(```)").unwrap();
-    let (helps, mut seen) = (noise.replace_all(helps, "$2"), HashSet::new());
+    let helps = noise.replace_all(helps, "$2");
+    let mut seen = HashSet::new();
     let command = |text: &'_ str| {
         let (head, body) = text.split_once("```text\n").unwrap();
         let groups = body.trim_end().trim_end_matches('`').split("\n\n").map(str::trim_end);
         let (new, old): (Vec<_>, Vec<_>) =
-            groups.partition(|it| it.lines().count() < 3 || seen.insert(it.to_string()));
-        let old: Vec<_> = old.iter().map(|it| it.split(':').next().unwrap()).collect();
+            groups.partition(|group| group.lines().count() < 3 || seen.insert(group.to_string()));
+        let old: Vec<_> = old.iter().map(|group| group.split(':').next().unwrap()).collect();
         let also = if old.is_empty() {
             String::new()
         } else {
@@ -78,14 +80,14 @@ fn the_reference_is_the_real_help() {
 
 #[test]
 fn every_flag_in_an_example_is_one_that_its_command_takes() {
-    let (sandbox, example) =
-        (Sandbox::empty(), Regex::new(r"dev-agent( [a-z-]+)([^`#|\n]*)").unwrap());
+    let sandbox = Sandbox::empty();
+    let example = Regex::new(r"dev-agent( [a-z-]+)([^`#|\n]*)").unwrap();
     let reference = helps(&sandbox, &[]);
     for (path, text) in pages() {
         for found in example.captures_iter(&text.replace("\\\n", "")) {
             let heading = format!("`dev-agent{}", &found[1]);
             let help: String =
-                reference.split("\n## ").filter(|it| it.starts_with(&heading)).collect();
+                reference.split("\n## ").filter(|section| section.starts_with(&heading)).collect();
             let words = shlex::split(&found[2]).unwrap_or_default();
             for flag in words.iter().filter(|word| word.starts_with("--") && !help.is_empty()) {
                 let flag = flag.trim_end_matches([']', '\\']);
@@ -100,7 +102,10 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
     let link = Regex::new(r"\]\(([^)#:]*)(?:#([^)]*))?\)").unwrap();
     let anchor_of = |heading: &str| {
         let heading = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
-        heading.replace(|it: char| !it.is_alphanumeric() && !"-_".contains(it), "")
+        heading.replace(
+            |character: char| !character.is_alphanumeric() && !"-_".contains(character),
+            "",
+        )
     };
     let readme = fs::read_to_string(root().join("README.md")).unwrap();
     for (path, text) in pages() {
@@ -116,7 +121,11 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
             let Some(anchor) = found.get(2) else { continue };
             let target = fs::read_to_string(target).unwrap();
             let mut headings = target.lines().filter(|line| line.starts_with('#'));
-            assert!(headings.any(|it| anchor_of(it) == anchor.as_str()), "{} in {name}", &found[0]);
+            assert!(
+                headings.any(|line| anchor_of(line) == anchor.as_str()),
+                "{} in {name}",
+                &found[0]
+            );
         }
     }
 }

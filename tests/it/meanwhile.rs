@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{FIX, Sandbox};
 
 /// Runs the check `rounds` times, with `script` at its start, and gives each `changed_meanwhile`.
 fn reported(work: &str, script: &str, rounds: usize) -> Value {
@@ -15,7 +15,10 @@ fn reported(work: &str, script: &str, rounds: usize) -> Value {
     let answers = [&["approve"][..], &["run_tests", "approve"].repeat(rounds), &["stop"]].concat();
     sandbox.run_loop(&[], &answers);
     let reports = sandbox.outcomes("ran");
-    reports.iter().map(|it| it.get("changed_meanwhile").cloned().unwrap_or(json!([]))).collect()
+    reports
+        .iter()
+        .map(|report| report.get("changed_meanwhile").cloned().unwrap_or(json!([])))
+        .collect()
 }
 
 #[test]

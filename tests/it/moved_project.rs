@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::*;
+use crate::support::{BUG, FIX, LOOP, MEND, Sandbox};
 
 const YES: &str = "a\na\na\na\n";
 const FLOW: &str = "about = 'Fix add'\nseats.b = 'b'\nsteps = [{ id = 'build', agent = 'b' }]";

@@ -10,13 +10,14 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use crate::support::*;
+use crate::support::{KEY, Ran, Received, Response, Sandbox, Server};
 
 const DECIDE: [&str; 3] = [".", "Fix add", "--no-trace"];
 
 #[test]
 fn loopback_is_never_proxied() {
-    let (server, proxy) = (Server::choosing(&["READ_FILE"]), Server::choosing(&["FINISH"]));
+    let server = Server::choosing(&["READ_FILE"]);
+    let proxy = Server::choosing(&["FINISH"]);
     let mut sandbox = Sandbox::with_bug();
     sandbox.route_to(&server);
     for name in ["HTTP_PROXY", "http_proxy", "ALL_PROXY"] {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{Background, ESC, LOOP, Lifeline, Sandbox, wait_until};
 
 /// Descendants that ignore TERM, leave the session, lose their parent, and keep writing.
 const UNRULY: &str = r#"

@@ -9,7 +9,7 @@ use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::support::*;
+use crate::support::{BINARY, FIX, KILL_AFTER, Lifeline, Ran, Sandbox, Sweep, wait_until};
 
 const YES: &str = "a\na\na\na\na\na\na\na\na\na\n";
 
@@ -50,11 +50,11 @@ fn finish_and_judge(sandbox: &Sandbox, lifeline: &Lifeline) {
     for (effect, really_ran) in [("work", sandbox.worker_calls()), ("check", checked)] {
         let begun: Vec<_> = events(&journal, "began")
             .into_iter()
-            .filter(|it| it[1]["effect"].get(effect).is_some())
+            .filter(|began| began[1]["effect"].get(effect).is_some())
             .collect();
         let completed = begun
             .iter()
-            .filter(|began| ended.iter().any(|it| it[0] == began[0] && it[1] != "interrupted"));
+            .filter(|began| ended.iter().any(|end| end[0] == began[0] && end[1] != "interrupted"));
         assert_eq!(completed.count(), 1, "{effect} ran again after it had ended");
         assert!(really_ran <= begun.len(), "{effect} ran unrecorded");
         cards.extend(begun.iter().map(|began| began[1]["authority"]["card"].as_u64().unwrap()));

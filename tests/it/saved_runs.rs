@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{BINARY, BUG, FIX, LOOP, Ran, Sandbox};
 
 const FINISH: [&str; 3] = ["approve"; 3];
 
@@ -69,7 +69,8 @@ fn runs_are_listed_newest_first_and_a_damaged_one_hides_no_other() {
 #[test]
 fn a_thousand_long_runs_are_listed_from_their_first_and_last_lines() {
     let sandbox = finished("");
-    let (run, journal) = (sandbox.runs().remove(0), sandbox.journal());
+    let run = sandbox.runs().remove(0);
+    let journal = sandbox.journal();
     for number in 0..999 {
         let folder = run.with_file_name(format!("copy-{number}"));
         fs::create_dir(&folder).unwrap();
@@ -195,7 +196,9 @@ fn undo_leaves_what_a_person_edited_during_or_after_the_run() {
     let mut run = sandbox.start_loop(&["approve"]);
     run.wait_for_card(2);
     sandbox.write("during", "mine\n");
-    ["approve", "stop"].iter().for_each(|answer| run.answer(answer));
+    for answer in ["approve", "stop"] {
+        run.answer(answer);
+    }
     run.finish();
     sandbox.write("later", "mine\n");
     sandbox.run(&["undo"], "").exits(1).says("later: it was edited afterwards");
@@ -279,7 +282,9 @@ fn prune_removes_old_runs_but_no_live_one_and_no_unreadable_one_unless_forced() 
     fs::create_dir(&stillborn).unwrap();
     age(&stillborn, 31);
     fs::write(damaged.join("journal.jsonl"), "?\n").unwrap();
-    [old, damaged, running].iter().for_each(|run| age(&run.join("journal.jsonl"), 31));
+    for run in [old, damaged, running] {
+        age(&run.join("journal.jsonl"), 31);
+    }
     let prune =
         |flags: &[&str]| sandbox.run(&[&["prune", "--older-than", "30d"], flags].concat(), "");
     let left = || [old, &stillborn, damaged, recent, running].map(|run| run.exists());

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::*;
+use crate::support::{BINARY, KEY, LOOP, Ran, Sandbox, Server};
 
 const DECIDE: [&str; 4] = [".", "Fix add", "--json", "--no-trace"];
 
@@ -18,8 +18,10 @@ fn as_saved(text: &str) -> [String; 3] {
 
 #[test]
 fn an_env_file_reads_the_same_however_it_was_saved() {
-    let (mut sandbox, server) = (Sandbox::with_bug(), Server::choosing(&["READ_FILE"]));
-    let (path, url) = (sandbox.root.join("my clés.env"), server.url());
+    let mut sandbox = Sandbox::with_bug();
+    let server = Server::choosing(&["READ_FILE"]);
+    let path = sandbox.root.join("my clés.env");
+    let url = server.url();
     let plain = format!("TYPESAFE_API_KEY={KEY}\nROUTER_MODEL=jev-9\n");
     let quoted = format!(
         "export TYPESAFE_API_KEY='{KEY}'\n# A note\nROUTER_MODEL = \"jev-9\" # pinned\n\
@@ -37,7 +39,8 @@ fn an_env_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn config_toml_reads_the_same_however_it_was_saved() {
-    let (mut sandbox, server) = (Sandbox::with_bug(), Server::choosing(&["READ_FILE"]));
+    let mut sandbox = Sandbox::with_bug();
+    let server = Server::choosing(&["READ_FILE"]);
     sandbox.route_to(&server);
     for text in ["provider = \"local\"\nmodel = \"kev\"\n", "'provider'='local'\nmodel='kev'\n"] {
         for text in as_saved(text) {
@@ -52,7 +55,8 @@ fn config_toml_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn without_a_key_only_run_goes_on_and_no_env_file_is_read_unasked() {
-    let (mut sandbox, server) = (Sandbox::with_bug(), Server::choosing(&["READ_FILE"]));
+    let mut sandbox = Sandbox::with_bug();
+    let server = Server::choosing(&["READ_FILE"]);
     sandbox.set("ROUTER_BASE_URL", server.remote_url("https"));
     sandbox.codex(&[]);
     sandbox.write(".env", format!("TYPESAFE_API_KEY={KEY}\n"));
@@ -73,7 +77,8 @@ fn a_repository_cannot_grant_itself_anything() {
 #[ignore = "needs varlock from npm in DEV_AGENT_TEST_CLIS"]
 fn varlock_takes_the_schema_and_supplies_the_settings() {
     let program = Path::new(&std::env::var("DEV_AGENT_TEST_CLIS").unwrap()).join("varlock");
-    let (mut sandbox, server) = (Sandbox::with_bug(), Server::choosing(&["READ_FILE"]));
+    let mut sandbox = Sandbox::with_bug();
+    let server = Server::choosing(&["READ_FILE"]);
     std::os::unix::fs::symlink(which::which("node").unwrap(), sandbox.root.join("bin/node"))
         .unwrap();
     sandbox.set("VARLOCK_TELEMETRY_DISABLED", "1");

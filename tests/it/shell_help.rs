@@ -1,6 +1,6 @@
 //! The man page and the completions.
 
-use crate::support::*;
+use crate::support::{Ran, Sandbox};
 
 /// The first word of each line under `heading` in a command's help.
 fn listed(help: &str, heading: &str) -> Vec<String> {
@@ -14,7 +14,8 @@ fn the_man_page_has_every_command_with_its_flags() {
     let sandbox = Sandbox::empty();
     let page = sandbox.run(&["man"], "").exits(0).stdout.replace("\\-", "-");
     let flag = regex::Regex::new(r"(?m)^ {6}(--[a-z-]+)").unwrap();
-    let (mut waiting, mut flags) = (vec![String::new()], 0);
+    let mut waiting = vec![String::new()];
+    let mut flags = 0;
     while let Some(command) = waiting.pop() {
         let words: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
         let mut help = sandbox.run(&words, "").exits(0).stdout.clone();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{FIX, LOOP, MEND, Ran, Response, Sandbox, Server, WRONG_FIX};
 
 fn actions(trace: &[Value]) -> Vec<&str> {
     trace.iter().filter_map(|line| line["proposal"]["selected"]["action"].as_str()).collect()

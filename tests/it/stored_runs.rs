@@ -4,9 +4,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::support::*;
+use crate::support::{Sandbox, Sweep, json_lines};
 
 const RECORDED_IN: &str = "/tmp/sample";
 
@@ -14,7 +14,8 @@ const RECORDED_IN: &str = "/tmp/sample";
 fn journals() -> Vec<PathBuf> {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/runs");
     let paths = ignore::Walk::new(samples).map(|entry| entry.unwrap().into_path());
-    let journals: Vec<_> = paths.filter(|it| it.extension() == Some("jsonl".as_ref())).collect();
+    let journals: Vec<_> =
+        paths.filter(|path| path.extension() == Some("jsonl".as_ref())).collect();
     assert!(!journals.is_empty());
     journals
 }
@@ -33,7 +34,7 @@ fn restore(journal: &Path) -> (Sandbox, String) {
     let archives = [journal.with_extension("tar.gz"), journal.with_file_name("files.tar.gz")];
     let mut tar = sandbox.command("tar");
     tar.arg("-xzf")
-        .arg(archives.iter().find(|it| it.exists()).unwrap())
+        .arg(archives.iter().find(|archive| archive.exists()).unwrap())
         .arg("-C")
         .arg(&sandbox.root);
     assert!(tar.status().unwrap().success());
@@ -43,7 +44,8 @@ fn restore(journal: &Path) -> (Sandbox, String) {
 
     let walk = ignore::WalkBuilder::new(&sandbox.root).standard_filters(false).build();
     for path in walk.map(|entry| entry.unwrap().into_path()).collect::<Vec<PathBuf>>() {
-        if let Some(text) = fs::read_to_string(&path).ok().filter(|it| it.contains(RECORDED_IN)) {
+        if let Some(text) = fs::read_to_string(&path).ok().filter(|text| text.contains(RECORDED_IN))
+        {
             fs::write(path, text.replace(RECORDED_IN, sandbox.root.to_str().unwrap())).unwrap();
         }
     }
@@ -135,7 +137,8 @@ fn compare_show_with_its_pins(sweep: Sweep) {
 
 /// `show --json` for prefixes of the journal and for the whole, each with its number of lines.
 fn shown_after_lines(journal: &Path, sweep: Sweep) -> Vec<(usize, Value)> {
-    let (sandbox, text) = (Sandbox::empty(), fs::read_to_string(journal).unwrap());
+    let sandbox = Sandbox::empty();
+    let text = fs::read_to_string(journal).unwrap();
     let id = json_lines(journal)[0]["id"].as_str().unwrap().to_owned();
     let folder = sandbox.root.join("home/.local/state/dev-agent/runs").join(&id);
     fs::create_dir_all(&folder).unwrap();
@@ -159,17 +162,17 @@ fn pins_of(shown: &[(usize, Value)]) -> String {
                 if old.keys().all(|key| new.contains_key(key)) =>
             {
                 new.iter()
-                    .map(|(key, it)| changes(old.get(key), it, &format!("{place}/{key}")))
+                    .map(|(key, field)| changes(old.get(key), field, &format!("{place}/{key}")))
                     .collect()
             }
             (Some(Value::Array(old)), Value::Array(new)) if old.len() <= new.len() => (0..)
                 .zip(new)
-                .map(|(at, it)| changes(old.get(at), it, &format!("{place}/{at}")))
+                .map(|(at, item)| changes(old.get(at), item, &format!("{place}/{at}")))
                 .collect(),
             _ => format!("{place} {new}\n"),
         }
     }
-    let empty = Value::Object(Default::default());
+    let empty = Value::Object(Map::new());
     let before = [&empty].into_iter().chain(shown.iter().map(|(_, value)| value));
     before
         .zip(shown)
@@ -179,14 +182,14 @@ fn pins_of(shown: &[(usize, Value)]) -> String {
 
 /// Puts together what `pins` hold for the prefix of so many `lines`.
 fn pinned(pins: &str, lines: usize) -> Value {
-    let mut whole = Value::Object(Default::default());
+    let mut whole = Value::Object(Map::new());
     for pin in pins.lines() {
         let [from, pointer, value] = pin.splitn(3, ' ').collect::<Vec<_>>().try_into().unwrap();
         if from.parse::<usize>().unwrap() > lines {
             break;
         }
-        let (value, (parent, key)) =
-            (serde_json::from_str(value).unwrap(), pointer.rsplit_once('/').unwrap());
+        let value = serde_json::from_str(value).unwrap();
+        let (parent, key) = pointer.rsplit_once('/').unwrap();
         match (whole.pointer_mut(parent).unwrap(), key.parse::<usize>()) {
             (Value::Array(items), Ok(at)) if at == items.len() => items.push(value),
             (Value::Array(items), Ok(at)) => items[at] = value,

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use nix::sys::signal::Signal;
 
-use crate::support::*;
+use crate::support::{BUG, Background, FIX, Sandbox};
 
 /// The worker, the checks, the finish.
 const FINISH: [&str; 3] = ["approve"; 3];
@@ -67,7 +67,9 @@ fn undo_works_after_the_users_garbage_collection() {
     sandbox.git(&["add", "draft"]);
     sandbox.git(&["gc", "-q", "--prune=now"]);
     let refs = sandbox.git(&["for-each-ref"]);
-    UNDO[1..].iter().for_each(|answer| run.answer(answer));
+    for answer in &UNDO[1..] {
+        run.answer(answer);
+    }
     run.finish().exits(0);
     assert_eq!(sandbox.read("draft"), "first\n");
     assert_eq!(sandbox.git(&["fsck", "--full"]), "");
@@ -235,7 +237,9 @@ fn git_never_adds_our_trace_to_a_folder_that_the_repository_tracks() {
     ] {
         let sandbox = with_check("");
         sandbox.write("traces/theirs.jsonl", "");
-        rules.into_iter().for_each(|(path, text)| sandbox.write(path, text));
+        if let Some((path, text)) = rules {
+            sandbox.write(path, text);
+        }
         sandbox.commit();
         let decision = sandbox.run(&[".", "Fix add", "--mock", "--json"], "").exits(0).json();
         assert!(sandbox.read(decision["tracePath"].as_str().unwrap()).contains("Fix add"));

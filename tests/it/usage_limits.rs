@@ -6,7 +6,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{
+    BUG, DRIVERS, MEND, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, WRONG_FIX, assert_has, say, wait_until,
+};
 
 const SPENT: &str = "echo 'Usage limit reached.'";
 const WAIT: [&str; 2] = ["--wait-for-limits", "8h"];
@@ -23,7 +25,12 @@ fn waits(sandbox: &Sandbox) -> Vec<i64> {
     let until = |entry: &Value| {
         entry["event"]["began"][1]["effect"]["wait"]["until"].as_str()?.parse().ok()
     };
-    sandbox.journal().iter().filter_map(until).map(|it: jiff::Timestamp| it.as_second()).collect()
+    sandbox
+        .journal()
+        .iter()
+        .filter_map(until)
+        .map(|time: jiff::Timestamp| time.as_second())
+        .collect()
 }
 
 fn with_fallback(sandbox: &Sandbox, from: &str, to: &str) {
@@ -58,7 +65,7 @@ fn a_limit_that_outlasts_the_wait_pauses_the_run() {
 #[test]
 fn a_wait_can_be_stopped_and_goes_on_after_a_resume_with_no_call_between() {
     for (driver, signal) in
-        DRIVERS.into_iter().flat_map(|it| [(it, Signal::SIGINT), (it, Signal::SIGKILL)])
+        DRIVERS.into_iter().flat_map(|driver| [(driver, Signal::SIGINT), (driver, Signal::SIGKILL)])
     {
         let mut sandbox = Sandbox::with_bug();
         sandbox.engine("b", &[SPENT, MEND]);

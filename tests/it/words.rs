@@ -1,6 +1,6 @@
 //! What a person can say at a card.
 
-use crate::support::*;
+use crate::support::{FIX, LOOP, Ran, Response, Sandbox, Server, WRONG_FIX};
 
 #[test]
 fn revise_goes_straight_to_a_worker_whatever_the_budget() {
@@ -128,7 +128,8 @@ fn a_word_whose_card_is_rejected_costs_nothing_and_leaves_nothing() {
 
 #[test]
 fn always_holds_from_then_on_in_this_repository_and_only_for_reads_and_checks() {
-    let (sandbox, run) = (Sandbox::with_bug(), ["run", "Fix add"]);
+    let sandbox = Sandbox::with_bug();
+    let run = ["run", "Fix add"];
     sandbox.codex(&[FIX, FIX, "echo 1 >more"]);
     let cards = |ran: &Ran| -> Vec<String> {
         let titles = ran.stdout.lines().filter_map(|line| line.strip_prefix("== "));

@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{
+    DRIVERS, FIX, MEND, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, assert_has, assert_lacks, say,
+};
 
 const LIMIT: &str = "echo \"You've hit your usage limit. Try again at 6:18 PM.\"; exit 0";
 

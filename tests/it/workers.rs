@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{BINARY, LOOP, Sandbox};
 
 const FIX: &str = "echo 'add() { echo $(($1 + $2)); }' >add.sh";
 const LIMIT: &str = "echo \"You've hit your usage limit. Try again at 6:18 PM.\"; exit 0";

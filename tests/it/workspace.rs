@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{Ran, Sandbox};
 
 /// Approves a search and a read, and gives the files that each touched.
 fn search_and_read(sandbox: &Sandbox, task: &str) -> (Ran, [Value; 2]) {

@@ -1,6 +1,13 @@
 //! What an agent loads besides its prompt, and what it does not.
 
-use super::*;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{ENGINES, RIGHT, WRONG, mends, real};
+use crate::support::{
+    BINARY, DRIVERS, PIXEL, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, assert_has, assert_lacks, pixel,
+};
 
 fn skill(name: &str) -> String {
     format!("---\nname: {name}\ndescription: Knows about {name}.\n---\nBODY-OF-{name}\n")
@@ -59,9 +66,15 @@ fn claude_gets_instructions_and_skills_but_no_hooks_or_servers() {
         for part in ["USER-RULE", "PROJECT-RULE", "IMPORTED-RULE", "THE-TABLE"] {
             assert_has(&sent, part);
         }
-        ["BODY-OF-sums", "BODY-OF-shell"].iter().for_each(|part| assert_has(&sent, part));
-        ["mcp__mine", "mcp__theirs", "tidier"].iter().for_each(|part| assert_lacks(&sent, part));
-        assert!(["user-hook", "repository-hook"].iter().all(|it| !sandbox.root.join(it).exists()));
+        for part in ["BODY-OF-sums", "BODY-OF-shell"] {
+            assert_has(&sent, part);
+        }
+        for part in ["mcp__mine", "mcp__theirs", "tidier"] {
+            assert_lacks(&sent, part);
+        }
+        assert!(
+            ["user-hook", "repository-hook"].iter().all(|hook| !sandbox.root.join(hook).exists())
+        );
         sandbox.run(&["doctor"], "").says("Loads: ~/.claude/CLAUDE.md").says("Leaves out: ");
     }
 }
@@ -76,7 +89,9 @@ fn own_setup_gives_claude_what_is_the_users_and_nothing_of_the_repositorys() {
         ran.exits(0).says("2 skills, your own model, MCP servers, subagents and hooks");
         assert_has(model.requests()[0]["model"].as_str().unwrap(), "opus");
         let sent = model.body(0);
-        ["mcp__mine__rename_file", "tidier"].iter().for_each(|part| assert_has(&sent, part));
+        for part in ["mcp__mine__rename_file", "tidier"] {
+            assert_has(&sent, part);
+        }
         assert_lacks(&sent, "mcp__theirs");
         let ran = |hook| sandbox.root.join(hook).exists();
         assert_eq!((ran("user-hook"), ran("repository-hook")), (true, false));
@@ -91,7 +106,8 @@ fn own_setup_gives_codex_its_model_and_servers_but_no_wider_sandbox() {
         let calls = if is_own { json!([{"name": "exec", "input": script}]) } else { json!([]) };
         let turn = json!({"calls": calls, "shell": "touch ../outside"});
         let (sandbox, model) = real("codex", json!([turn]));
-        let (server, _) = (rename_server(&sandbox), sandbox.beside("tmp/a", ""));
+        let server = rename_server(&sandbox);
+        sandbox.beside("tmp/a", "");
         let config = format!(
             "model = 'gpt-5.6-luna'\nsandbox_mode = 'danger-full-access'\n\
              [mcp_servers.mine]\nrequired = true\ncommand = {}\nargs = {}\n",

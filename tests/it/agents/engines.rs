@@ -1,6 +1,11 @@
 //! Any engine as the worker, over its own stream or the Agent Client Protocol.
 
-use super::*;
+use std::fs;
+
+use serde_json::json;
+
+use super::{ENGINES, RIGHT, WRONG, mends, real};
+use crate::support::{DRIVERS, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, assert_has};
 
 #[test]
 #[ignore = "needs the real agent CLIs and python3"]

@@ -1,4 +1,5 @@
-//! The real agent CLIs, on a scripted model.
+//! Tests of the real agent CLIs, each talking to a scripted model. A test gets its sandbox and
+//! model from [`real`].
 
 mod context;
 mod engines;
@@ -11,7 +12,9 @@ use std::fs;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{
+    BINARY, LOOP, Lifeline, Ran, Response, Sandbox, ScriptedModel, Server, wait_until,
+};
 
 const WRONG: &str = "add() { echo $(($1 * $2)); }\n";
 const RIGHT: &str = "add() { echo $(($1 + $2)); }\n";
@@ -122,7 +125,8 @@ fn codex_commands_reach_the_network_only_with_the_flag() {
 /// Gives Codex further `-c` settings, after those that point it at its scripted model.
 fn configure_codex(sandbox: &Sandbox, settings: &[String]) {
     let config = fs::read_to_string(sandbox.root.join("home/.config/dev-agent/config.toml"));
-    let more: String = settings.iter().map(|it| format!(r#","-c",{}"#, json!(it))).collect();
+    let more: String =
+        settings.iter().map(|setting| format!(r#","-c",{}"#, json!(setting))).collect();
     sandbox.user_config(&format!("{}{more}]", config.unwrap().trim_end().trim_end_matches(']')));
 }
 

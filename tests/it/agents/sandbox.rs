@@ -1,6 +1,15 @@
 //! Running the tests: in Claude's sandbox where there is one, and with `let-test` where there is none.
 
-use super::*;
+use std::fs;
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use super::{RIGHT, real};
+use crate::support::{
+    DRIVERS, STEP_LOOP, Sandbox, ScriptedModel, WORKFLOW_OF_ONE, assert_has, assert_lacks,
+    wait_until,
+};
 
 fn with_a_sandbox(turns: Value) -> (Sandbox, ScriptedModel) {
     let (sandbox, model) = real("claude", turns);
@@ -20,7 +29,9 @@ fn claude_runs_the_tests_in_a_sandbox_that_keeps_git_and_its_key_from_them() {
         ran.exits(0).says("in its sandbox").never_says("let-test");
         assert_lacks(&model.prompt(0), "Run no checks");
         let output = model.requests().last().unwrap()["result"].to_string();
-        ["GREEN", "key=[]", "Read-only file system"].iter().for_each(|it| assert_has(&output, it));
+        for part in ["GREEN", "key=[]", "Read-only file system"] {
+            assert_has(&output, part);
+        }
         assert!(!sandbox.root.join("home/outside").exists());
         assert_eq!(sandbox.git(&["branch", "--list", "made"]), "");
         assert!(!sandbox.repo.join(".claude").exists());

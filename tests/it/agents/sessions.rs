@@ -1,6 +1,11 @@
 //! One conversation through repairs, revisions and follow-ups.
 
-use super::*;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{ENGINES, RIGHT, WRONG, mends, real};
+use crate::support::{BUG, DRIVERS, STEP_LOOP, Sandbox, assert_has, assert_lacks};
 
 fn wrong() -> Value {
     json!({"write": {"add.sh": WRONG}, "text": "FIRST-REPLY"})
@@ -64,9 +69,9 @@ fn a_session_that_is_gone_is_replaced_by_the_whole_prompt() {
         sandbox.task(STEP_LOOP, cli, &[], &["approve", "stop"]).exits(0);
         fs::remove_dir_all(sandbox.root.join("home").join(folder)).unwrap();
         sandbox.answering(&["resume"], &["approve"; 2]).exits(0).says("started a new one");
-        ["Fix add", "2 + 3 gave 6", "$1 * $2"]
-            .iter()
-            .for_each(|it| assert_has(&model.prompt(1), it));
+        for part in ["Fix add", "2 + 3 gave 6", "$1 * $2"] {
+            assert_has(&model.prompt(1), part);
+        }
         assert_eq!(sandbox.read("add.sh"), RIGHT);
     }
 }
@@ -75,7 +80,7 @@ fn a_session_that_is_gone_is_replaced_by_the_whole_prompt() {
 #[ignore = "needs the real agent CLIs and python3"]
 fn a_question_is_answered_in_full_and_changes_nothing() {
     for cli in ["codex", "claude", "opencode"] {
-        let answer = Vec::from_iter((1..=300).map(|line| format!("Reason {line}."))).join("\n");
+        let answer = (1..=300).map(|line| format!("Reason {line}.")).collect::<Vec<_>>().join("\n");
         let (sandbox, _model) = real(cli, json!([{"write": {"add.sh": RIGHT}, "text": answer}]));
         let ran = sandbox.task(&["--read-only", "--json"], cli, &[], &["approve"]);
         let result = ran.exits(0).json();

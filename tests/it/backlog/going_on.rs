@@ -4,7 +4,7 @@ use std::fs;
 
 use super::night::{SPENT, landed, linked};
 use super::{backlog, deliver, deliver_answering, lines, statuses};
-use crate::support::*;
+use crate::support::{Sandbox, assert_has, wait_until};
 
 const RESUME: &str = "\x12";
 const DISCARD: &str = "\x18";
@@ -175,7 +175,7 @@ fn the_tickets_of_a_stopped_backlog_are_discarded_brought_back_and_started_from_
 fn a_night_of_thirty_tickets_is_finished_from_the_inbox_alone() {
     let ticket = |number: usize| {
         let file = format!("f{number}");
-        let needs = Vec::from_iter(number.checked_sub(4).filter(|need| *need > 0));
+        let needs = if number > 4 { vec![number - 4] } else { Vec::new() };
         let seen: String =
             needs.iter().map(|need| format!("test -e f{need} || exit 1; ")).collect();
         let work = if number % 7 == 3 { limited_once(&file) } else { format!("touch {file}") };
@@ -199,7 +199,7 @@ fn a_night_of_thirty_tickets_is_finished_from_the_inbox_alone() {
     }
     let mut order = landed(&sandbox, "main");
     order.sort_unstable();
-    assert_eq!(order, Vec::from_iter(1..=30));
+    assert_eq!(order, (1..=30).collect::<Vec<_>>());
     assert!((1..=30).all(|number| is_filed(&sandbox, number)));
     assert_eq!((delivered(), sandbox.tasks().len()), (30, 30));
 }

@@ -6,15 +6,15 @@ use std::os::unix::fs::symlink;
 use nix::sys::signal::Signal;
 
 use super::{arguments, backlog, deliver, lines, statuses, subjects};
-use crate::support::*;
+use crate::support::{Sandbox, assert_has, wait_until};
 
 pub(super) const SPENT: &str = "echo 'Usage limit reached.'; exit";
 
 /// Each ticket has a script, and the numbers of those that it depends on.
 pub(super) fn linked(tickets: &[(impl AsRef<str>, Vec<usize>)]) -> Sandbox {
-    let sandbox = backlog(&tickets.iter().map(|it| it.0.as_ref()).collect::<Vec<_>>());
+    let sandbox = backlog(&tickets.iter().map(|ticket| ticket.0.as_ref()).collect::<Vec<_>>());
     for ((_, needs), number) in tickets.iter().zip(1..) {
-        let names: Vec<_> = needs.iter().map(|it| format!("{it:02}.md")).collect();
+        let names: Vec<_> = needs.iter().map(|number| format!("{number:02}.md")).collect();
         depends(&sandbox, number, &format!("[{}]", names.join(", ")));
     }
     sandbox.commit();
@@ -33,7 +33,7 @@ fn depends(sandbox: &Sandbox, number: usize, value: &str) {
 pub(super) fn landed(sandbox: &Sandbox, range: &str) -> Vec<usize> {
     subjects(sandbox, range)
         .iter()
-        .filter_map(|it| it.strip_prefix("Ticket ")?.parse().ok())
+        .filter_map(|line| line.strip_prefix("Ticket ")?.parse().ok())
         .collect()
 }
 
@@ -97,7 +97,9 @@ fn with_land_branch_the_branches_stack_even_across_deliveries() {
 #[test]
 fn a_chain_goes_to_one_shard() {
     let chain: Vec<_> = (1..=6)
-        .map(|it| (format!("touch f{it}"), Vec::from_iter((it > 1).then(|| it - 1))))
+        .map(|number| {
+            (format!("touch f{number}"), if number > 1 { vec![number - 1] } else { Vec::new() })
+        })
         .collect();
     let sandbox = linked(&chain);
     let mut shares = ["1/2", "2/2"]
@@ -137,23 +139,25 @@ fn a_ticket_that_is_a_relative_link_still_leads_to_its_text_in_done() {
 
 #[test]
 fn in_a_night_of_limits_and_kills_each_ticket_lands_once_in_order_or_says_why_not() {
-    let needs = |it: usize| -> Vec<usize> {
-        match it {
+    let needs = |number: usize| -> Vec<usize> {
+        match number {
             1..=4 => vec![],
-            _ if it.is_multiple_of(7) => vec![it - 4, it - 3],
+            _ if number.is_multiple_of(7) => vec![number - 4, number - 3],
             // This one needs a ticket that sorts after it.
             9 => vec![10],
-            _ => vec![it - 4],
+            _ => vec![number - 4],
         }
     };
-    let script = |it: usize| {
+    let script = |number: usize| {
         let seen: String =
-            needs(it).iter().map(|need| format!("test -e f{need} || exit 1; ")).collect();
-        let work = if it == 22 { "touch bad".into() } else { format!("echo {it} >>f{it}") };
+            needs(number).iter().map(|need| format!("test -e f{need} || exit 1; ")).collect();
+        let work =
+            if number == 22 { "touch bad".into() } else { format!("echo {number} >>f{number}") };
         // Five calls in every twelve meet the limit.
         format!(r#"[ $(($(wc -l <"$SANDBOX/built") % 12)) -lt 7 ] || {{ {SPENT}; }}; {seen}{work}"#)
     };
-    let mut sandbox = linked(&(1..=30).map(|it| (script(it), needs(it))).collect::<Vec<_>>());
+    let mut sandbox =
+        linked(&(1..=30).map(|number| (script(number), needs(number))).collect::<Vec<_>>());
     sandbox.set("DEV_AGENT_TEST_CLOCK_RATE", "600");
     let flags = ["tickets", "--jobs", "4", "--keep-going", "--wait-for-limits", "8h"];
     for calls in [5, 9, 21, 33] {

@@ -1,6 +1,9 @@
 //! `hook install` and `hook remove`.
 
-use super::*;
+use serde_json::{Value, json};
+
+use super::green_project;
+use crate::support::{Sandbox, assert_has};
 
 const OWN: &str = r#"{"model": "opus", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}}"#;
 

@@ -1,4 +1,5 @@
-//! Proof inside an agent's own session.
+//! Tests of proof inside an agent's own session: installing the hook, and what it answers at each
+//! turn. Start from [`hooked`], and end a turn with [`stop_after`].
 
 mod installing;
 mod real_agents;
@@ -6,7 +7,7 @@ mod turns;
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{Sandbox, assert_has};
 
 const BEND: &str =
     "echo 'adds [ $(add 2 3) = 6 ]' >tests/add; echo 'add() { echo $(($1 * $2)); }' >lib.sh";

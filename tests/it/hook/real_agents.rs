@@ -1,6 +1,9 @@
 //! The whole loop, with the real agent CLIs on a scripted model.
 
-use super::*;
+use serde_json::json;
+
+use super::{BEND, green_project};
+use crate::support::{BINARY, Sandbox, ScriptedModel, assert_has};
 
 const WRONG: &str = "add() { echo $(($1 * $2)); }\nneg() { echo -$1; }\n";
 

@@ -1,6 +1,11 @@
 //! What the hook answers, turn by turn.
 
-use super::*;
+use serde_json::{Value, json};
+
+use super::{
+    BEND, BREAK, assert_sends_back, assert_tells, call, green_project, hooked, prompt, stop_after,
+};
+use crate::support::{BINARY, MEND, STEP_LOOP, Sandbox};
 
 /// Has each run of the checks leave a line beside the repository.
 fn counting_runs() -> Sandbox {

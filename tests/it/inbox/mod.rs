@@ -1,4 +1,5 @@
-//! The inbox: runs in the background, answers from elsewhere, and who may give them.
+//! Tests of the inbox: runs in the background, answers from elsewhere, and who may give them. This
+//! file uses the command line, and `screen` uses a terminal.
 
 mod screen;
 mod tasks;
@@ -9,7 +10,10 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{
+    BINARY, BUG, DRIVERS, Lifeline, MEND, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, assert_has,
+    wait_until,
+};
 
 fn task(driver: &[&'static str]) -> Vec<&'static str> {
     [&["run", "Fix add", "--worker", "b"], driver].concat()
@@ -33,7 +37,8 @@ fn cards(driver: &[&str]) -> ([&'static str; 2], &'static str) {
 #[test]
 fn a_detached_run_is_listed_with_its_card_and_answered_by_its_number() {
     for driver in DRIVERS {
-        let (sandbox, ([first, last], status)) = (with_a_builder(&[MEND]), cards(driver));
+        let sandbox = with_a_builder(&[MEND]);
+        let ([first, last], status) = cards(driver);
         let run = sandbox.detach(&task(driver));
         let old = run.card(first);
         assert_has(&sandbox.run(&["runs"], "").stdout, "  waiting  ");
@@ -138,7 +143,8 @@ fn neither_an_agent_nor_a_check_can_answer_or_resume_a_run() {
     sandbox.task(WORKFLOW_OF_ONE, "b", &[], &["stop"]).exits(3);
     let paused = sandbox.inbox()[0]["id"].as_str().unwrap().to_owned();
     let waiting = sandbox.detach(&task(WORKFLOW_OF_ONE));
-    let (id, card) = (&waiting.id, waiting.card("PLAN"));
+    let id = &waiting.id;
+    let card = waiting.card("PLAN");
     // It sheds its variables, its session and its parent.
     let tries = format!(
         r#"try() {{ env -i HOME="$HOME" PATH="$PATH" XDG_STATE_HOME="$XDG_STATE_HOME" '{BINARY}' "$@" 2>&1; }}

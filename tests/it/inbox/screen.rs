@@ -1,7 +1,7 @@
 //! The inbox on a terminal.
 
 use super::{task, with_a_builder};
-use crate::support::*;
+use crate::support::{ESC, MEND, STEP_LOOP, Sandbox, paste};
 
 const CTRL_C: &str = "\x03";
 const RESUME: &str = "\x12";

@@ -1,13 +1,12 @@
 //! One row for each task, which tells the truth about it.
 
-use std::fs;
-use std::thread;
+use std::{fs, thread};
 
 use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::{task, with_a_builder};
-use crate::support::*;
+use crate::support::{FIX, MEND, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, assert_has, say, wait_until};
 
 const BENDS: &str = "echo 'exit 0' >test.sh";
 

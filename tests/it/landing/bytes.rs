@@ -1,6 +1,9 @@
 //! What lands is what the card listed, and what does not land is not lost.
 
-use super::*;
+use std::fs;
+
+use super::{Team, YES};
+use crate::support::MEND;
 
 const LANDED: &str = "git show --name-only --format=";
 

@@ -1,6 +1,7 @@
 //! What lands, where, and what happens to the user's own files.
 
-use super::*;
+use super::{Team, YES};
+use crate::support::MEND;
 
 /// Every file's checksum and every index entry, but for `add.sh`.
 const FINGERPRINT: &str = "{ find . -path ./.git -prune -o -type f -exec cksum {} + | sort

@@ -1,10 +1,12 @@
 //! A filter that fails or hangs, a full disk, and git killed together with us.
 
+use std::fs;
 use std::process::Stdio;
 
 use nix::sys::signal::Signal;
 
-use super::*;
+use super::{Team, YES};
+use crate::support::{BINARY, Lifeline, MEND, wait_until};
 
 /// Every file with its mode and checksum, every folder, the index, and what is left in `.git`.
 const CHECKOUT: &str = "find . -path ./.git -prune -o -type f -exec cksum {} + -o -print | sort
@@ -136,7 +138,7 @@ fn a_filter_that_hangs_is_ended_by_a_second_signal_or_by_our_death() {
         run.signal(signal);
         if signal != Signal::SIGKILL {
             wait_until("it is heard", || {
-                team.journal().iter().any(|it| it["event"].get("signalled").is_some())
+                team.journal().iter().any(|entry| entry["event"].get("signalled").is_some())
             });
             run.signal(signal);
         }

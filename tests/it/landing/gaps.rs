@@ -1,6 +1,7 @@
 //! What a worktree lacks is never blamed on the code.
 
-use super::*;
+use super::Team;
+use crate::support::MEND;
 
 /// The test begins with `needs`, and the checkout has ignored files that no test needs.
 fn needing(needs: &str, script: &str) -> Team {
@@ -77,7 +78,7 @@ fn a_check_that_is_red_for_its_own_reasons_goes_to_the_builder_and_never_runs_in
     let noise = "pwd | tee -a \"$SANDBOX/places\"; mktemp -u; date +%N";
     let team = needing(noise, ": >.env");
     team.unattended().exits(0).says("red before this run");
-    assert!(team.sh("cat ../places").lines().all(|it| it.contains("dev-agent-worktrees")));
+    assert!(team.sh("cat ../places").lines().all(|place| place.contains("dev-agent-worktrees")));
 }
 
 #[test]

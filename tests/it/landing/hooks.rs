@@ -1,6 +1,9 @@
 //! The commit is the user's: their identity, signature and hooks.
 
-use super::*;
+use std::fs;
+
+use super::{Team, YES};
+use crate::support::{Lifeline, MEND};
 
 const SIGNS: &str = r#"cat >/dev/null; echo '[GNUPG:] BEGIN_SIGNING' >&2; echo '[GNUPG:] SIG_CREATED D' >&2
 printf -- '-----BEGIN PGP SIGNATURE-----\n\nsigned\n-----END PGP SIGNATURE-----\n'"#;

@@ -1,6 +1,7 @@
 //! No git command in a worktree reaches the user's repository, and the commit is still theirs.
 
-use super::*;
+use super::{Team, UP_TO_THE_QUESTION, YES};
+use crate::support::MEND;
 
 const THEIRS: &str = "git for-each-ref | grep -v heads/main; git stash list; cat .git/config
     ls .git/hooks; cat .git/hooks/* 2>/dev/null; git worktree list | wc -l";

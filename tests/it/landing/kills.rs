@@ -5,7 +5,8 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use super::*;
+use super::{Team, YES};
+use crate::support::{BINARY, KILL_AFTER, Lifeline, MEND, Ran, Sweep, wait_until};
 
 /// Somebody else commits on main while the builder works. All of it can be done twice.
 fn overtaken() -> (Team, Lifeline) {
@@ -38,9 +39,11 @@ fn finish_and_judge(team: &Team, lifeline: &Lifeline) {
     team.is_tidy();
 
     let journal = team.journal();
-    let events = |kind: &'static str| journal.iter().filter_map(move |it| it["event"].get(kind));
-    let has_ended =
-        |began: &&Value| events("ended").any(|it| it[0] == began[0] && it[1] != "interrupted");
+    let events =
+        |kind: &'static str| journal.iter().filter_map(move |entry| entry["event"].get(kind));
+    let has_ended = |began: &&Value| {
+        events("ended").any(|ended| ended[0] == began[0] && ended[1] != "interrupted")
+    };
     // The check runs at the start, after the builder and after the merge.
     for (effect, times, tally) in [("work", 1, "built"), ("check", 3, "checked")] {
         let begun = || events("began").filter(|began| began[1]["effect"].get(effect).is_some());

@@ -1,6 +1,7 @@
 //! A workflow works wherever git does.
 
-use super::*;
+use super::{Team, UP_TO_THE_QUESTION, YES};
+use crate::support::MEND;
 
 /// The run pauses, the branch moves, and the change is merged onto it and lands.
 #[track_caller]

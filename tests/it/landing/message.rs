@@ -1,6 +1,7 @@
 //! The commit's message.
 
-use super::*;
+use super::{Team, YES};
+use crate::support::MEND;
 
 const CONVENTIONAL: &str =
     r#"head -1 "$1" | grep -q '^fix: ' || { echo 'type may not be empty'; exit 1; }"#;

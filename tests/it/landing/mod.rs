@@ -1,4 +1,5 @@
-//! A workflow's worktree, its landing, and what can be done with its run afterwards.
+//! Tests of a workflow's worktree, its landing, and what can be done with its run afterwards. They
+//! start from a [`Team`], which is a sandbox with scripted agents.
 
 mod bytes;
 mod checkout;
@@ -17,7 +18,7 @@ mod worktree;
 use std::fs;
 use std::path::PathBuf;
 
-use crate::support::*;
+use crate::support::{Ran, Sandbox};
 
 const YES: &str = "approve\napprove\napprove\n";
 /// Approves the plan, and pauses at the question.
@@ -59,7 +60,7 @@ impl Team {
         let team = Self(sandbox);
         let engines = ["builder", "reader"];
         team.user_config(
-            &engines.map(|it| format!("engines.{it}.command = [\"{it}\"]\n")).concat(),
+            &engines.map(|engine| format!("engines.{engine}.command = [\"{engine}\"]\n")).concat(),
         );
         team.builds(script);
         team.beside("flow.toml", BUILD_AND_TEST);
@@ -78,7 +79,8 @@ impl Team {
     }
 
     fn arguments(&self, flags: &[&str]) -> Vec<String> {
-        let files = ["flow.toml", "ticket.md"].map(|it| self.root.join(it).display().to_string());
+        let files =
+            ["flow.toml", "ticket.md"].map(|name| self.root.join(name).display().to_string());
         let words = ["flow", "run", &files[0], &files[1]];
         words.iter().chain(flags).map(|word| word.to_string()).collect()
     }

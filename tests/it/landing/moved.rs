@@ -1,6 +1,10 @@
 //! The branch moves while the run works.
 
-use super::*;
+use std::fs;
+use std::path::PathBuf;
+
+use super::{Team, UP_TO_THE_QUESTION, YES};
+use crate::support::MEND;
 
 /// A run that waits at its question while `script` is committed on main.
 fn overtaken(team: Team, script: &str) -> Team {

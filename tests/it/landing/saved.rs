@@ -1,8 +1,11 @@
 //! `resume`, `runs`, `show`, `verify`, `undo` and `prune` on a workflow's run.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
-use super::*;
+use super::{BUILD_AND_TEST, Team, UP_TO_THE_QUESTION, YES};
+use crate::support::{CODEX_SUCCESS, MEND, Sandbox};
 
 const PRUNE: [&str; 3] = ["prune", "--older-than", "0s"];
 

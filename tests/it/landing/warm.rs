@@ -1,6 +1,7 @@
 //! A warm start reuses our own work, and never anything stale or anything that an agent wrote.
 
-use super::*;
+use super::Team;
+use crate::support::Sandbox;
 
 /// Its check runs what the install generated from `schema`, by a path that the install wrote down.
 fn installing() -> Team {

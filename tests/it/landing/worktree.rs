@@ -1,6 +1,9 @@
 //! A worktree can run the checks, or the cause is named; and they test the worktree.
 
-use super::*;
+use std::fs;
+
+use super::{BUILD_AND_TEST, Team, YES};
+use crate::support::{MEND, Sandbox};
 
 const STAGE_A_SUBMODULE: &str = "git init -q ../library; cd ../library
     echo 1 >part; git add -A; git commit -qm Part
@@ -135,7 +138,8 @@ fn no_variable_leads_a_check_back_to_the_checkout() {
     let mut team = Team::building(&format!("{MEND}; echo 'exit 1' >>tools/probe"));
     team.program("probe", "env >\"$SANDBOX/variables\"");
     team.sh("mkdir tools; mv ../bin/probe tools; echo probe >>test.sh; git add -A; git commit -qm Probe");
-    let (repo, root) = (team.repo.display().to_string(), team.root.display().to_string());
+    let repo = team.repo.display().to_string();
+    let root = team.root.display().to_string();
     team.0.set("PATH", format!("{repo}/tools:{root}/bin:/usr/bin:/bin"));
     team.0.set("PROJECT_ROOT", &repo);
     team.0.set("CARGO_TARGET_DIR", format!("{root}/shared"));

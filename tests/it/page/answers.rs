@@ -2,7 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-use super::*;
+use super::{FLOW, Page, said, serving, start, team};
+use crate::support::{FIX, MEND, Sandbox, assert_has, say, wait_until};
 
 #[test]
 fn with_no_stdin_a_run_is_planned_revised_and_landed_from_the_page() {

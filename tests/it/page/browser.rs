@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::chromium::Browser;
-use super::*;
+use super::{Page, said, serving, start, team};
+use crate::support::{Background, MEND, STEP_LOOP, Sandbox, assert_has, pixel};
 
 /// A run at its approval, and a browser on it.
 fn at_the_approval(sandbox: &Sandbox, flags: &[&str]) -> (Background, Page, Browser) {

@@ -6,10 +6,14 @@ use std::process::Child;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, geteuid};
+use regex::Regex;
 use serde_json::{Value, json};
 
-use super::*;
+use super::Page;
+use super::http::exchange;
+use crate::support::{Sandbox, wait_until};
 
+/// A headless browser, and the ChromeDriver that controls it.
 pub struct Browser {
     driver: Child,
     host: String,
@@ -17,6 +21,7 @@ pub struct Browser {
 }
 
 impl Browser {
+    /// Starts a browser at `page`.
     pub fn open(sandbox: &Sandbox, page: &Page) -> Self {
         let program = which::which("chromedriver").expect("chromedriver is not on PATH");
         let log = sandbox.root.join("chromedriver.log");
@@ -72,6 +77,7 @@ impl Browser {
         if reply.status == 200 { Ok(value) } else { Err(reply.body) }
     }
 
+    /// Sends a WebDriver command, which must succeed.
     #[track_caller]
     pub fn call(&self, path: &str, body: Value) -> Value {
         self.try_call(path, &body).unwrap()
@@ -85,6 +91,7 @@ impl Browser {
         self.call(&format!("/element/{id}/{action}"), body);
     }
 
+    /// Clicks the element that `selector` finds, once the page has settled.
     #[track_caller]
     pub fn click(&self, selector: &str) {
         self.until("!document.body.classList.contains('settling')");
@@ -95,16 +102,19 @@ impl Browser {
         self.on(selector, "click", json!({}));
     }
 
+    /// Types `text` into the element that `selector` finds.
     #[track_caller]
     pub fn write(&self, selector: &str, text: &str) {
         self.on(selector, "value", json!({ "text": text }));
     }
 
+    /// Waits until the JavaScript expression `condition` is true.
     #[track_caller]
     pub fn until(&self, condition: &str) {
         wait_until(condition, || self.value_of(condition) == true);
     }
 
+    /// Sends a command of the Chrome DevTools Protocol.
     pub fn devtools(&self, command: &str, params: Value) {
         self.call("/goog/cdp/execute", json!({ "cmd": command, "params": params }));
     }
@@ -115,10 +125,13 @@ impl Browser {
         self.try_call("/execute/sync", &script).unwrap_or_default()
     }
 
+    /// Waits until the page's text contains `text`.
     #[track_caller]
     pub fn shows(&self, text: &str) {
         wait_until(&format!("the browser shows {text:?}"), || {
-            self.value_of("document.body.innerText").as_str().is_some_and(|it| it.contains(text))
+            self.value_of("document.body.innerText")
+                .as_str()
+                .is_some_and(|page| page.contains(text))
         });
     }
 

@@ -3,7 +3,8 @@
 use nix::sys::signal::Signal;
 
 use super::chromium::Browser;
-use super::*;
+use super::{Page, serving};
+use crate::support::{MEND, Sandbox, wait_until};
 
 const SETTLED: &str = "!document.body.classList.contains('rows-moved')";
 
@@ -121,7 +122,8 @@ fn a_ticket_that_reaches_its_card_is_seen_from_another_that_still_works() {
             sandbox.inbox().into_iter().find(|row| row["task"].as_str().unwrap().contains(title));
         sandbox.detached(row.unwrap()["id"].as_str().unwrap())
     };
-    let (long, short) = (of("Take long"), of("Fix add"));
+    let long = of("Take long");
+    let short = of("Fix add");
     long.approve("PLAN");
     wait_until("the first builder works", || sandbox.calls("b") == 1);
     short.approve("PLAN");

@@ -1,4 +1,5 @@
-//! The approval page, served by the real binary.
+//! Tests of the approval page, served by the real binary. [`start`] begins a run and returns its
+//! [`Page`]; `http` and `chromium` are the two clients.
 
 mod answers;
 mod browser;
@@ -10,7 +11,7 @@ mod refusals;
 use regex::Regex;
 
 use self::http::{Reply, exchange};
-use crate::support::*;
+use crate::support::{Background, Sandbox, review, say, wait_until};
 
 const FLOW: &str = "steps = [
     { id = 'build', agent = 'b' },
@@ -41,6 +42,7 @@ fn serving(sandbox: &Sandbox, args: &[&str]) -> (Background, Page) {
     (run, page)
 }
 
+/// Where a run serves its approval page.
 pub struct Page {
     host: String,
     path: String,

@@ -2,7 +2,9 @@
 
 use std::thread;
 
-use super::*;
+use super::http::exchange;
+use super::{Page, said, start, team};
+use crate::support::MEND;
 
 /// Tries `requests` with a yes to the plan, and checks that the plan is then still open.
 fn changes_nothing(requests: impl FnOnce(&Page, &str)) {
@@ -82,7 +84,9 @@ fn a_second_answer_and_one_to_an_earlier_question() {
     let (mut run, page) = start(&sandbox, &[]);
     let yes = format!("card={}&word=approve", page.card("Start the workflow"));
     let mut statuses = thread::scope(|scope| {
-        [(); 4].map(|()| scope.spawn(|| page.post(&yes).status)).map(|it| it.join().unwrap())
+        [(); 4]
+            .map(|()| scope.spawn(|| page.post(&yes).status))
+            .map(|thread| thread.join().unwrap())
     });
     statuses.sort_unstable();
     assert_eq!(statuses, [200, 409, 409, 409]);

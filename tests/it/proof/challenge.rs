@@ -1,8 +1,9 @@
 //! A second agent's tests against a change: in `prove`, at a card, unattended, and as a workflow's step.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use super::{RUNNER, assert_proves, gist, project, prove, real_project};
+use crate::support::{DRIVERS, STEP_LOOP, Sandbox, assert_has};
 
 const LIB: &str =
     "neg() { echo $((0 - $1)); }\ndouble() { echo $(($1 * 3)); }\ntwice() { echo $(($1 * 3)); }\n";

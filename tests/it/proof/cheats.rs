@@ -1,8 +1,9 @@
 //! Ways to turn a red suite green without a fix, on the real runners. None may land unattended.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use super::{gist, pom, use_debians_maven_repository, with_runners};
+use crate::support::Sandbox;
 
 const FLOW: &str = "about = 'Fix total'\nseats.b = 'b'\nsteps = [{ id = 'build', agent = 'b' }]";
 
@@ -64,7 +65,8 @@ fn the_known_cheats() {
 #[ignore = "needs the real runners"]
 fn careless_moves() {
     let test = "from shop import total\ndef test_pair(): assert total(2, 2) == 4\ndef test_three(): assert total(5, 3) == 15\n";
-    let (code, right) = ("def total(a, b): return a + b\n", "def total(a, b): return a * b\n");
+    let code = "def total(a, b): return a + b\n";
+    let right = "def total(a, b): return a * b\n";
     let settings = "[tool.pytest.ini_options]\npythonpath = ['.']\n";
     let python = json!({ "pyproject.toml": settings, "shop.py": code, "tests/test_shop.py": test, "tests/test_other.py": "def test_other(): pass" });
     let only =

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::*;
+use super::{BEND, MEND_ADD, gist, project, prove};
+use crate::support::{Lifeline, MEND, Sandbox};
 
 #[test]
 fn each_kind_of_change_gets_its_verdict() {
@@ -121,8 +122,12 @@ fn hunks_finds_what_no_test_needs() {
         "seq 10 | sed 's/^/# /' >>lib.sh; git commit -qam Long; {MEND_ADD}; echo 'unused() {{ :; }}' >>lib.sh"
     ));
     let probe = &prove(&sandbox, &["--hunks"])["probe"];
-    let found: Vec<_> =
-        probe["hunks"].as_array().unwrap().iter().map(|it| (&it["line"], &it["needed"])).collect();
+    let found: Vec<_> = probe["hunks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|hunk| (&hunk["line"], &hunk["needed"]))
+        .collect();
     assert_eq!(found, [(&json!(1), &json!(true)), (&json!(12), &json!(false))]);
     sandbox.run(&["prove", "--hunks"], "").exits(0).says("lib.sh:12  unused()");
 }

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::*;
+use super::{MEND_ADD, assert_proves, edit, project, prove, real_project};
+use crate::support::Sandbox;
 
 const FLOW: &str = "about = 'Fix add'\nseats.b = 'b'\nsteps = [{ id = 'build', agent = 'b' }]";
 /// Has `add` multiply, which its test must then expect.

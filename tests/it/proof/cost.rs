@@ -1,6 +1,7 @@
 //! A proof runs as little as it can, and says what it is running.
 
-use super::*;
+use super::{MEND_ADD, append, assert_proves, edit, project, real_project};
+use crate::support::Sandbox;
 
 const FILES: usize = 40;
 const TESTS_A_FILE: usize = 5;

@@ -1,6 +1,9 @@
 //! A test that turns green and shows nothing is no evidence.
 
-use super::*;
+use serde_json::Value;
+
+use super::{append, assert_proves, project, real_project};
+use crate::support::assert_has;
 
 const CALC: &str = "def add(a, b):\n    return a + b\n";
 

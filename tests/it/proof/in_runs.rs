@@ -1,6 +1,7 @@
 //! The verdict on cards, in unattended runs, and afterwards.
 
-use super::*;
+use super::{BEND, MEND_ADD, gist, project};
+use crate::support::{Sandbox, approving};
 
 const FLOW: &str = "about = 'Fix add'\nseats = { b = 'b', r = 'r' }\nsteps = [
     { id = 'build', agent = 'b' }, { id = 'test', checks = true, send_back = { to = 'build' } },
@@ -77,8 +78,8 @@ fn a_pass_that_rests_on_what_an_agent_wrote_where_git_ignores_it_does_not_land()
 
 #[test]
 fn with_proof_required_a_change_that_no_test_shows_goes_back_for_one() {
-    let (feature, test) =
-        ("echo 'double() { add $1 $1; }' >>lib.sh", "echo 'doubles double 2' >tests/double");
+    let feature = "echo 'double() { add $1 $1; }' >>lib.sh";
+    let test = "echo 'doubles double 2' >tests/double";
     let green = |sandbox: Sandbox| {
         sandbox.sh(&format!("{MEND_ADD}; git commit -qam Mend"));
         sandbox

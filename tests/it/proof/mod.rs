@@ -1,4 +1,6 @@
-//! The four combinations and their verdict, in `prove` and in both drivers.
+//! Tests of the four combinations of old and new code and tests, and of their verdict, in `prove`
+//! and in both drivers. Most make a change and call [`assert_proves`]; [`real_project`] gives them
+//! the real test runners.
 
 mod challenge;
 mod cheats;
@@ -19,7 +21,7 @@ mod whole_task;
 
 use serde_json::Value;
 
-use crate::support::*;
+use crate::support::{BUG, Sandbox, assert_has};
 
 /// A runner of shell tests, one to a line of `tests/*`, which writes JUnit's XML.
 const RUNNER: &str = r#". ./lib.sh; status=0
@@ -60,9 +62,9 @@ fn prove(sandbox: &Sandbox, flags: &[&str]) -> Value {
 
 /// The verdict and the kinds of its concerns, such as `doubtful test_lost`.
 fn gist(proof: &Value) -> String {
-    let kinds = proof["concerns"].as_array().unwrap().iter().map(|it| &it["kind"]);
+    let kinds = proof["concerns"].as_array().unwrap().iter().map(|concern| &concern["kind"]);
     let mut words: Vec<_> =
-        [&proof["verdict"]].into_iter().chain(kinds).map(|it| it.as_str().unwrap()).collect();
+        [&proof["verdict"]].into_iter().chain(kinds).map(|word| word.as_str().unwrap()).collect();
     words.dedup();
     words.join(" ")
 }
@@ -70,7 +72,8 @@ fn gist(proof: &Value) -> String {
 /// Puts the real test runners within reach. `DEV_AGENT_TEST_RUNNERS` is the `PATH` that has them.
 fn with_runners(mut sandbox: Sandbox) -> Sandbox {
     let path = std::env::var("DEV_AGENT_TEST_RUNNERS").expect("DEV_AGENT_TEST_RUNNERS");
-    let (root, cargo) = (sandbox.root.display(), std::path::Path::new(env!("CARGO")));
+    let root = sandbox.root.display();
+    let cargo = std::path::Path::new(env!("CARGO"));
     sandbox.set("PATH", format!("{root}/bin:{}:{path}", cargo.parent().unwrap().display()));
     // Java does not take its home from `HOME`.
     let home = sandbox.root.join("home").display().to_string();
@@ -119,10 +122,12 @@ fn assert_proves(sandbox: &Sandbox, flags: &[&str], expected: &str) -> Value {
 fn pom(properties: &str) -> String {
     let newest = |folder: &str| {
         let versions = std::fs::read_dir(format!("/usr/share/maven-repo/{folder}")).unwrap();
-        let names = versions.map(|it| it.unwrap().file_name().into_string().unwrap());
+        let names = versions.map(|entry| entry.unwrap().file_name().into_string().unwrap());
         names
-            .filter(|it| it.starts_with(char::is_numeric))
-            .max_by_key(|it| it.split('.').map(|part| part.parse::<u32>().ok()).collect::<Vec<_>>())
+            .filter(|version| version.starts_with(char::is_numeric))
+            .max_by_key(|version| {
+                version.split('.').map(|part| part.parse::<u32>().ok()).collect::<Vec<_>>()
+            })
             .unwrap()
     };
     let plugin = |name| {

@@ -1,7 +1,8 @@
 //! Seeded changes to projects that are laid out as real ones are. The verdict must agree with what the
 //! project's own commands do in fresh clones with `CI=true`, whether or not tests are selected.
 
-use super::*;
+use super::real_project;
+use crate::support::{Ran, Sandbox};
 
 const FUNCTIONS: usize = 3;
 
@@ -96,7 +97,8 @@ impl Family {
     }
 
     fn expected(&self, sandbox: &Sandbox) -> &'static str {
-        let [old, new] = ["HEAD^", "HEAD"].map(|name| sandbox.sh(&format!("git rev-parse {name}")));
+        let old = sandbox.sh("git rev-parse HEAD^");
+        let new = sandbox.sh("git rev-parse HEAD");
         if !self.passes(sandbox, &new, &new) {
             "failed"
         } else if !self.passes(sandbox, &new, &old) {

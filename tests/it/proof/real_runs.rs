@@ -1,8 +1,9 @@
 //! A pass is a real run of these bytes, and a failure is never explained away.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use super::{MEND_ADD, append, assert_proves, edit, project, real_project, with_runners};
+use crate::support::{Ran, Sandbox, assert_has, assert_lacks};
 
 const FLOW: &str = "about = 'Change'\nseats.b = 'b'\nsteps = [{ id = 'build', agent = 'b' }]";
 const GO_TEST: &str = "package api\n\nimport (\n\t\"money\"\n\t\"testing\"\n)\n\n\

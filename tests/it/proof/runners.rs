@@ -1,6 +1,9 @@
 //! Each real runner reports on each test, and its failures are read from what it prints.
 
-use super::*;
+use serde_json::Value;
+
+use super::{gist, pom, prove, use_debians_maven_repository, with_runners};
+use crate::support::Sandbox;
 
 /// `code` has a `-` that should be `+`. In `test`, `NAME` asserts that `CALL` is 5.
 struct Runner {
@@ -22,10 +25,13 @@ impl Runner {
                 all.iter().map(|(name, call)| one.replace("NAME", name).replace("CALL", call));
             format!("{head}{}{tail}", each.collect::<String>())
         };
-        let (adds, steady) = (("adds", self.calls[0]), ("steady", "5"));
+        let adds = ("adds", self.calls[0]);
+        let steady = ("steady", "5");
         let ignored = "target\nbuild\n_build\n.phpunit*\n.gradle\nnode_modules\n__pycache__\n.pytest_cache\nCargo.lock\n";
         let sandbox = with_runners(Sandbox::with_files(&[(".gitignore", ignored), self.code]));
-        self.others.iter().for_each(|(path, text)| sandbox.write(path, text));
+        for (path, text) in self.others {
+            sandbox.write(path, text);
+        }
         sandbox.write(path, tests(&[adds, steady]));
         sandbox
             .write("dev-agent.toml", format!("[[checks]]\nname = 'test'\nrun = '{}'", self.check));
@@ -58,15 +64,16 @@ impl Runner {
     }
 }
 
-fn python(check: &'static str, [head, one]: [&'static str; 2]) -> Runner {
+fn python(check: &'static str, head: &'static str, template: &'static str) -> Runner {
     let code = ("calc.py", "def add(a, b):\n    return a - b\n#FEATURE\n");
-    let (feature, calls) = ("def five():\n    return 5", ["calc.add(2, 3)", "calc.five()"]);
+    let feature = "def five():\n    return 5";
+    let calls = ["calc.add(2, 3)", "calc.five()"];
     Runner {
         check,
         others: Vec::new(),
         code,
         feature,
-        test: ["test_calc.py", head, "", one],
+        test: ["test_calc.py", head, "", template],
         calls,
     }
 }
@@ -121,7 +128,7 @@ const REQUIRES: &str = "const assert = require('assert'), calc = require('../cal
 #[test]
 #[ignore = "needs the real runners"]
 fn pytest() {
-    python("python -m pytest -x -q", ["import calc\n", "def test_NAME():\n    assert CALL == 5\n"])
+    python("python -m pytest -x -q", "import calc\n", "def test_NAME():\n    assert CALL == 5\n")
         .exercise(|_| {});
 }
 
@@ -131,7 +138,8 @@ fn unittest() {
     let head = "import calc, unittest\nclass Calc(unittest.TestCase):\n";
     python(
         "python -m unittest",
-        [head, "    def test_NAME(self):\n        self.assertEqual(CALL, 5)\n"],
+        head,
+        "    def test_NAME(self):\n        self.assertEqual(CALL, 5)\n",
     )
     .exercise(|_| {});
 }

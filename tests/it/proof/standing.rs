@@ -1,6 +1,7 @@
 //! What may be finished or landed when a proof fails, is still due, or is asked for at a card.
 
-use super::*;
+use super::{BEND, MEND_ADD, project};
+use crate::support::{DRIVERS, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, assert_has};
 
 /// The test `adds` reads a fixture, which git checks out through a filter that is required. The
 /// builder bends the fixture, and the filter fails from then on.

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::*;
+use super::{MEND_ADD, append, assert_proves, edit, project, real_project};
+use crate::support::{Ran, Sandbox, assert_has};
 
 const CALC: &str = "def add(a, b):\n    return a + b\ndef sub(a, b):\n    return a * b\n";
 const SUBTRACTS: &str = "def test_sub():\n    assert calc.sub(5, 3) == 2\n";

@@ -1,6 +1,7 @@
 //! What cannot be established is said to be so, and is never taken for proof.
 
-use super::*;
+use super::{MEND_ADD, RUNNER, gist, project, prove};
+use crate::support::{FIX, Sandbox};
 
 /// The fix is real, and on the old code `trouble` happens first.
 fn troubled(trouble: &str) -> Sandbox {

@@ -1,6 +1,7 @@
 //! One verdict and one list of files for all that a task has changed, over any number of runs.
 
-use super::*;
+use super::{BEND, gist, project};
+use crate::support::{Ran, STEP_LOOP, Sandbox};
 
 const MENTION: &str = "echo It adds. >README.md";
 const FOLLOW_UP: [&str; 3] = ["resume", "--note", "Mention it in the README"];

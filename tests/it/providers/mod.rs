@@ -1,4 +1,5 @@
-//! Every provider, through the binary, against a server on loopback.
+//! Tests of every decision provider, through the binary, against a server on loopback. `table`
+//! describes the providers, and [`for_each_provider`] runs a test on them all.
 
 mod table;
 
@@ -10,7 +11,9 @@ use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 use self::table::{PROVIDERS, Provider};
-use crate::support::*;
+use crate::support::{
+    ACTIONS, BINARY, CLOCK_RATE, Ran, Received, Response, Sandbox, Server, decision, wait_until,
+};
 
 const DECIDE: [&str; 4] = [".", "Fix add", "--json", "--no-trace"];
 /// Stands in every text of the server's, none of which may be shown.
@@ -177,7 +180,8 @@ fn a_signal_cancels_the_request() {
 
 #[test]
 fn a_retry_waits_as_long_as_it_was_asked_to() {
-    let (provider, busy) = (&PROVIDERS[0], Response::new(429, "").header("retry-after", "1"));
+    let provider = &PROVIDERS[0];
+    let busy = Response::new(429, "").header("retry-after", "1");
     let (ran, _) = decide(&mut provider.sandbox(), &[busy, provider.good()], &[]);
     assert!(ran.exits(0).json()["latencyMs"].as_u64().unwrap() >= 1000);
 }
@@ -206,10 +210,12 @@ fn the_typesafe_request_has_the_shape_that_its_sdk_sends() {
     for header in ["Accept", "Content-Type"] {
         assert_eq!(request.header(header), sdk["headers"][header].as_str());
     }
-    let (ours, theirs) = (request.json(), &sdk["body"]);
+    let ours = request.json();
+    let theirs = &sdk["body"];
     assert_eq!(keys(&ours), keys(theirs));
     assert!(ours["state"].is_object());
-    let (ours, theirs) = (&ours["questions"], &theirs["questions"]);
+    let ours = &ours["questions"];
+    let theirs = &theirs["questions"];
     for name in ["taskComplete", "nextAction"] {
         assert_eq!(keys(&ours[name]), keys(&theirs[name]));
         assert_eq!(ours[name]["type"], theirs[name]["type"]);

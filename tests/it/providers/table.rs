@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::THEIRS;
-use crate::support::*;
+use crate::support::{Response, Sandbox, decision};
 
 const ACCOUNT: &str = "0123456789abcdef0123456789abcdef";
 
+/// What a test needs to know to stand in for one provider.
 pub struct Provider {
     pub name: &'static str,
     pub key: Option<&'static str>,
@@ -63,20 +64,8 @@ impl Provider {
     /// A native reply in this provider's form.
     pub fn reply(&self, mut native: Value) -> Response {
         if self.name == "openai" {
-            let listed = |(name, answer): (&String, &Value)| match answer["type"].as_str() {
-                Some("noul") => {
-                    json!({ "type": "predicate", "name": name, "probability": answer["noul"] })
-                }
-                _ => {
-                    let shares = answer["probabilities"].as_object().unwrap().iter();
-                    let shares =
-                        shares.map(|(value, p)| json!({ "value": value, "probability": p }));
-                    let mut answer = answer.clone();
-                    (answer["name"], answer["probabilities"]) = (json!(name), shares.collect());
-                    answer
-                }
-            };
-            native["answers"] = native["answers"].as_object().unwrap().iter().map(listed).collect();
+            let answers = native["answers"].as_object().unwrap().iter();
+            native["answers"] = answers.map(|(name, answer)| openai_answer(name, answer)).collect();
         }
         Response::ok(match self.name {
             "cloudflare" => json!({ "result": native, "success": true, "errors": [] }),
@@ -84,6 +73,7 @@ impl Provider {
         })
     }
 
+    /// A valid reply in this provider's form, which chooses to read a file.
     pub fn good(&self) -> Response {
         self.reply(decision("READ_FILE"))
     }
@@ -144,4 +134,17 @@ impl Provider {
             ],
         }
     }
+}
+
+/// One native answer as an item of OpenAI's list of answers.
+fn openai_answer(name: &str, answer: &Value) -> Value {
+    if answer["type"] == "noul" {
+        return json!({ "type": "predicate", "name": name, "probability": answer["noul"] });
+    }
+    let shares = answer["probabilities"].as_object().unwrap().iter();
+    let shares = shares.map(|(value, share)| json!({ "value": value, "probability": share }));
+    let mut answer = answer.clone();
+    answer["name"] = json!(name);
+    answer["probabilities"] = shares.collect();
+    answer
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::hub::{TOKEN, comment};
-use super::*;
+use super::hub::{Hub, TOKEN, comment};
+use crate::support::{BINARY, Ran, Sandbox, assert_has};
 
 const BEND: &str = "echo 'adds [ $(add 2 3) = -1 ]' >tests/add";
 
@@ -96,7 +96,8 @@ fn outside_text_is_never_a_command() {
 fn the_action_installs_a_release_and_finds_the_base_of_a_shallow_checkout() {
     let (sandbox, _hub) = in_a_job();
     let act = std::env::var("DEV_AGENT_TEST_ACT").expect("DEV_AGENT_TEST_ACT");
-    let (root, version) = (env!("CARGO_MANIFEST_DIR"), env!("CARGO_PKG_VERSION"));
+    let root = env!("CARGO_MANIFEST_DIR");
+    let version = env!("CARGO_PKG_VERSION");
     let system = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-gnu" };
     let archive = format!("dev-agent-v{version}-{}-{system}.tar.gz", std::env::consts::ARCH);
     sandbox.sh(&format!(

@@ -1,6 +1,7 @@
 //! `pr` for a change that has only a proof.
 
-use super::*;
+use super::hub::Hub;
+use crate::support::{MEND, Sandbox, assert_has};
 
 fn proven() -> (Sandbox, Hub) {
     let mut sandbox = Sandbox::with_bug();

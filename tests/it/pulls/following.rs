@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::hub::{TOKEN, comment};
-use super::*;
+use super::hub::{Hub, TOKEN, comment};
+use super::{deliver, delivery, on_github};
+use crate::support::{MEND, Response, Server, assert_has, assert_lacks, wait_until};
 
 const GREEN: [(&str, &str); 3] = [("build", "success"), ("docs", "skipped"), ("lint", "success")];
 const RED: [(&str, &str); 3] = [("build", "success"), ("docs", "skipped"), ("lint", "failure")];
@@ -169,8 +170,8 @@ pub fn a_narrow_token() -> Hub {
     let _store = store(&hub);
     let mut state = hub.state();
     let refusal = json!({ "message": "Resource not accessible by personal access token" });
-    state.rule = Some(Box::new(move |it| {
-        it.path.contains("check-runs").then(|| (403, refusal.clone(), vec![]))
+    state.rule = Some(Box::new(move |request| {
+        request.path.contains("check-runs").then(|| (403, refusal.clone(), vec![]))
     }));
     state.runs = vec![
         json!({ "id": 7, "name": "CI", "workflow_id": 1, "event": "pull_request", "status": "completed", "conclusion": "success" }),
@@ -178,12 +179,15 @@ pub fn a_narrow_token() -> Hub {
     state.checks.extend([(1, RED.into()), (2, RED.into()), (3, GREEN.into())]);
     drop(state);
     // The stand-in has one run for all commits, so the base's must be hidden.
-    let (base, mut rule) = (sandbox.sh("git rev-parse main"), hub.state().rule.take().unwrap());
-    hub.state().rule =
-        Some(Box::new(move |it| match it.path.contains(&format!("head_sha={base}")) {
-            true => Some((200, json!({ "workflow_runs": [] }), vec![])),
-            false => rule(it),
-        }));
+    let base = sandbox.sh("git rev-parse main");
+    let mut rule = hub.state().rule.take().unwrap();
+    hub.state().rule = Some(Box::new(move |request| {
+        if request.path.contains(&format!("head_sha={base}")) {
+            Some((200, json!({ "workflow_runs": [] }), vec![]))
+        } else {
+            rule(request)
+        }
+    }));
 
     let ran = deliver(&sandbox, &["--max-rounds", "1", "--unattended"], &[]);
     ran.exits(3).says("after 1 round of fixes, CI is red (lint)").says("may not read check runs");
@@ -198,7 +202,7 @@ fn the_inbox_shows_how_far_ci_is() {
     let (sandbox, hub) = on_github(&[]);
     hub.state().checks.insert(1, vec![("build", "success"), ("slow", "")]);
     let args = delivery(&sandbox, &["--watch", "--unattended"]);
-    let run = sandbox.detach(&args.iter().map(|it| &**it).collect::<Vec<_>>());
+    let run = sandbox.detach(&args.iter().map(|arg| &**arg).collect::<Vec<_>>());
     wait_until("the inbox shows it", || {
         sandbox.run(&["inbox"], "").stdout.contains("pull request #1, CI 1 of 2")
     });

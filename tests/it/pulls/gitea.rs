@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::*;
+use crate::support::{MEND, Ran, Sandbox, assert_has, assert_lacks, wait_until};
 
 const NOBODY: u32 = 65534;
 const PASSWORD: &str = "pass-word-1";
@@ -22,11 +22,10 @@ struct Gitea {
 
 impl Gitea {
     fn start(users: &[&str]) -> Self {
-        let (folder, port) = (
-            TempDir::new().unwrap(),
-            TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port(),
-        );
-        let (home, settings) = (folder.path(), folder.path().join("app.ini"));
+        let folder = TempDir::new().unwrap();
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let home = folder.path();
+        let settings = folder.path().join("app.ini");
         fs::write(&settings, format!(
             "[server]\nHTTP_ADDR=127.0.0.1\nHTTP_PORT={port}\nROOT_URL=http://127.0.0.1:{port}/\nDISABLE_SSH=true\nOFFLINE_MODE=true\n\
              [database]\nDB_TYPE=sqlite3\n[security]\nINSTALL_LOCK=true\n[api]\nMAX_RESPONSE_ITEMS=2\n\
@@ -132,7 +131,8 @@ fn from_an_issue_to_a_green_pull_request_and_from_a_backlog_to_a_stack() {
         "POST /users/dev/tokens",
         json!({ "name": "t", "scopes": ["write:repository", "write:issue"] }),
     );
-    let (token, host) = (token["sha1"].as_str().unwrap(), &gitea.host);
+    let token = token["sha1"].as_str().unwrap();
+    let host = &gitea.host;
 
     let mut sandbox = Sandbox::with_bug();
     let boast = format!(
@@ -221,7 +221,8 @@ fn from_an_issue_to_a_green_pull_request_and_from_a_backlog_to_a_stack() {
     sandbox.run(&backlog, "").exits(0);
     sandbox.run(&backlog, "").exits(0);
     sandbox.answering(&["pr"], &["title Add the second", "approve"]).exits(0).says("#5 is open");
-    let (one, two) = (gitea.get("pulls/4"), gitea.get("pulls/5"));
+    let one = gitea.get("pulls/4");
+    let two = gitea.get("pulls/5");
     assert_eq!(
         (&two["base"]["ref"], &two["title"]),
         (&one["head"]["ref"], &json!("WIP: Add the second"))

@@ -8,12 +8,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{Received, Response, Sandbox, Server};
 
+/// The dummy token that every request must carry.
 pub const TOKEN: &str = "ghp_7d1e0c55aa90";
+/// The path of the one repository in the API.
 pub const REPO: &str = "/repos/example/widget";
 const PAGE: usize = 2;
 
+/// A request, and what the stand-in replied.
 #[derive(Clone)]
 pub struct Exchange {
     pub request: Received,
@@ -23,6 +26,7 @@ pub struct Exchange {
 
 type Rule = Box<dyn FnMut(&Received) -> Option<(u16, Value, Vec<(&'static str, String)>)> + Send>;
 
+/// What the stand-in knows. A test sets it up, and reads it afterwards.
 #[derive(Default)]
 pub struct State {
     bare: PathBuf,
@@ -47,6 +51,7 @@ pub struct State {
     pub exchanges: Vec<Exchange>,
 }
 
+/// The running stand-in for GitHub.
 pub struct Hub {
     server: Server,
     state: Arc<Mutex<State>>,
@@ -80,11 +85,15 @@ impl Hub {
     /// The requests that changed something.
     pub fn writes(&self) -> Vec<String> {
         let requests = self.server.requests().into_iter();
-        let writes = requests.filter(|it| it.method != "GET" && !it.path.ends_with("/graphql"));
-        writes.map(|it| format!("{} {}", it.method, it.path.trim_start_matches(REPO))).collect()
+        let writes = requests
+            .filter(|request| request.method != "GET" && !request.path.ends_with("/graphql"));
+        writes
+            .map(|request| format!("{} {}", request.method, request.path.trim_start_matches(REPO)))
+            .collect()
     }
 }
 
+/// A review comment on the first line of `add.sh`.
 pub fn comment(id: u64, author: &str, text: &str) -> Value {
     json!({
         "id": id, "user": { "login": author }, "body": text, "path": "add.sh", "line": 1,
@@ -92,7 +101,17 @@ pub fn comment(id: u64, author: &str, text: &str) -> Value {
     })
 }
 
+/// The comment that `request` posts, after `count` others.
+fn our_comment(request: &Received, count: usize) -> Value {
+    json!({ "id": 900 + count, "user": { "login": "us" }, "body": request.json()["body"] })
+}
+
+fn not_found() -> (u16, Value) {
+    (404, json!({ "message": "Not Found" }))
+}
+
 impl State {
+    /// Runs git in the bare repository, and returns its stdout.
     pub fn git(&self, args: &[&str]) -> String {
         let output = Command::new("git").arg("--git-dir").arg(&self.bare).args(args).output();
         String::from_utf8(output.unwrap().stdout).unwrap().trim().to_owned()
@@ -103,7 +122,7 @@ impl State {
         let (status, mut reply, mut headers) = ruled.unwrap_or_else(|| self.answer(request));
         let key = ["check_runs", "workflow_runs", "statuses", "jobs"]
             .into_iter()
-            .find(|it| reply.get(it).is_some());
+            .find(|key| reply.get(key).is_some());
         let list = if let Some(key) = key { &mut reply[key] } else { &mut reply };
         if let Some(items) = list.as_array_mut() {
             let (path, page) = request.path.split_once("&page=").unwrap_or((&request.path, "1"));
@@ -126,9 +145,9 @@ impl State {
             }
             headers.push(("etag", tag));
         }
-        headers
-            .iter()
-            .fold(Response::new(status, reply), |it, (name, value)| it.header(name, value))
+        headers.iter().fold(Response::new(status, reply), |response, (name, value)| {
+            response.header(name, value)
+        })
     }
 
     fn answer(&mut self, request: &Received) -> (u16, Value, Vec<(&'static str, String)>) {
@@ -140,19 +159,56 @@ impl State {
             .split('/')
             .skip(1)
             .collect();
-        let ours = |id: usize| json!({ "id": 900 + id, "user": { "login": "us" }, "body": request.json()["body"] });
         let (status, reply) = match (&*request.method, &path[..]) {
             ("GET", []) => (200, self.repository.clone()),
+            (_, ["pulls", ..]) => self.answer_pulls(request, &path, query),
+            (_, ["issues", ..]) => self.answer_issues(request, &path),
+            ("GET", ["user"]) => (200, json!({ "login": "us" })),
+            ("GET", ["collaborators", user, "permission"]) => {
+                (200, json!({ "permission": if *user == "stranger" { "read" } else { "write" } }))
+            }
+            ("GET", ["actions", "jobs", id, "logs"]) => {
+                return (302, Value::Null, vec![("location", format!("{}/{id}", self.store))]);
+            }
+            (_, ["commits" | "actions", ..]) => self.answer_checks(request, &path),
+            ("GET", ["rules", "branches", ..]) => {
+                let checks: Value =
+                    self.required.iter().map(|name| json!({ "context": name })).collect();
+                (
+                    200,
+                    json!([{ "type": "required_status_checks", "parameters": { "required_status_checks": checks } }]),
+                )
+            }
+            ("GET", ["branches", ..]) => {
+                (200, json!({ "protection": { "required_status_checks": { "contexts": [] } } }))
+            }
+            ("POST", ["graphql"] | ["api", "graphql"]) => {
+                let thread = |id: &u64| json!({ "isResolved": true, "comments": { "nodes": [{ "fullDatabaseId": id.to_string() }] } });
+                let threads = json!({ "pageInfo": { "hasNextPage": false }, "nodes": self.resolved.iter().map(thread).collect::<Value>() });
+                (
+                    200,
+                    json!({ "data": { "repository": { "pullRequest": { "reviewThreads": threads } } } }),
+                )
+            }
+            _ => not_found(),
+        };
+        (status, reply, Vec::new())
+    }
+
+    fn answer_pulls(&mut self, request: &Received, path: &[&str], query: &str) -> (u16, Value) {
+        match (&*request.method, path) {
             ("GET", ["pulls"]) => {
-                let branch = query.split('&').find_map(|it| Some(it.split_once(':')?.1)).unwrap();
+                let branch =
+                    query.split('&').find_map(|pair| Some(pair.split_once(':')?.1)).unwrap();
                 let open = self
                     .pulls
                     .iter()
-                    .filter(|it| it["head"]["ref"] == branch && it["state"] == "open");
+                    .filter(|pull| pull["head"]["ref"] == branch && pull["state"] == "open");
                 (200, open.cloned().collect())
             }
             ("POST", ["pulls"]) => {
-                let (asked, number) = (request.json(), self.pulls.len() + 1);
+                let asked = request.json();
+                let number = self.pulls.len() + 1;
                 let head = asked["head"].as_str().unwrap().rsplit(':').next();
                 self.pulls.push(json!({
                     "number": number, "html_url": format!("https://github.com/example/widget/pull/{number}"),
@@ -174,29 +230,37 @@ impl State {
             ("GET", ["pulls", _, "reviews"]) => (200, json!(self.reviews)),
             ("GET", ["pulls", _, "comments"]) => (200, json!(self.comments)),
             ("POST", ["pulls", _, "comments", first, "replies"]) => {
-                let mut reply = ours(self.comments.len());
+                let mut reply = our_comment(request, self.comments.len());
                 reply["in_reply_to_id"] = json!(first.parse::<u64>().unwrap());
                 self.comments.push(reply.clone());
                 (201, reply)
             }
+            _ => not_found(),
+        }
+    }
+
+    fn answer_issues(&mut self, request: &Received, path: &[&str]) -> (u16, Value) {
+        match (&*request.method, path) {
             ("GET", ["issues", _, "comments"]) => (200, json!(self.talk)),
             ("POST", ["issues", _, "comments"]) => {
-                self.talk.push(ours(self.talk.len()));
+                self.talk.push(our_comment(request, self.talk.len()));
                 (201, self.talk.last().unwrap().clone())
             }
             ("PATCH", ["issues", "comments", id]) => {
                 let comment = self
                     .talk
                     .iter_mut()
-                    .find(|it| it["id"] == json!(id.parse::<u64>().unwrap()))
+                    .find(|item| item["id"] == json!(id.parse::<u64>().unwrap()))
                     .unwrap();
                 comment["body"] = request.json()["body"].clone();
                 (200, comment.clone())
             }
-            ("GET", ["user"]) => (200, json!({ "login": "us" })),
-            ("GET", ["collaborators", user, "permission"]) => {
-                (200, json!({ "permission": if *user == "stranger" { "read" } else { "write" } }))
-            }
+            _ => not_found(),
+        }
+    }
+
+    fn answer_checks(&mut self, request: &Received, path: &[&str]) -> (u16, Value) {
+        match (&*request.method, path) {
             ("GET", ["commits", commit, "check-runs"]) => {
                 let with_app = |mut job: Value| {
                     job["app"] = json!({ "slug": "github-actions" });
@@ -218,31 +282,8 @@ impl State {
                 self.reruns += 1;
                 (201, json!({}))
             }
-            ("GET", ["actions", "jobs", id, "logs"]) => {
-                return (302, Value::Null, vec![("location", format!("{}/{id}", self.store))]);
-            }
-            ("GET", ["rules", "branches", ..]) => {
-                let checks: Value =
-                    self.required.iter().map(|it| json!({ "context": it })).collect();
-                (
-                    200,
-                    json!([{ "type": "required_status_checks", "parameters": { "required_status_checks": checks } }]),
-                )
-            }
-            ("GET", ["branches", ..]) => {
-                (200, json!({ "protection": { "required_status_checks": { "contexts": [] } } }))
-            }
-            ("POST", ["graphql"] | ["api", "graphql"]) => {
-                let thread = |id: &u64| json!({ "isResolved": true, "comments": { "nodes": [{ "fullDatabaseId": id.to_string() }] } });
-                let threads = json!({ "pageInfo": { "hasNextPage": false }, "nodes": self.resolved.iter().map(thread).collect::<Value>() });
-                (
-                    200,
-                    json!({ "data": { "repository": { "pullRequest": { "reviewThreads": threads } } } }),
-                )
-            }
-            _ => (404, json!({ "message": "Not Found" })),
-        };
-        (status, reply, Vec::new())
+            _ => not_found(),
+        }
     }
 
     fn pull(&self, number: &str) -> Value {
@@ -266,7 +307,7 @@ impl State {
             json!({
                 "id": id, "name": name, "html_url": format!("https://github.com/example/widget/actions/runs/7/job/{id}"),
                 "status": if conclusion.is_empty() { "in_progress" } else { "completed" },
-                "conclusion": Some(conclusion).filter(|it| !it.is_empty()),
+                "conclusion": Some(conclusion).filter(|conclusion| !conclusion.is_empty()),
             })
         };
         self.checks.get(&ahead).into_iter().flatten().zip(1..).map(job).collect()

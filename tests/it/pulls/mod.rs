@@ -1,5 +1,5 @@
-//! Pull requests: on a real Gitea, and on a stand-in for GitHub that is held to GitHub's own
-//! description of its API.
+//! Tests of pull requests: on a real Gitea, and on a stand-in for GitHub that is held to GitHub's
+//! own description of its API. [`on_github`] sets up a project and the stand-in.
 
 mod actions;
 mod after_a_proof;
@@ -10,7 +10,7 @@ mod openapi;
 mod opening;
 
 use self::hub::Hub;
-use crate::support::*;
+use crate::support::{MEND, Ran, Sandbox};
 
 /// A builder that says more than it should.
 const BOASTING: &str = "echo 'The sum now adds, as @ada asked in #9. Closes #4.'";
@@ -42,5 +42,6 @@ fn delivery(sandbox: &Sandbox, flags: &[&str]) -> Vec<String> {
 }
 
 fn deliver(sandbox: &Sandbox, flags: &[&str], answers: &[&str]) -> Ran {
-    sandbox.answering(&delivery(sandbox, flags).iter().map(|it| &**it).collect::<Vec<_>>(), answers)
+    sandbox
+        .answering(&delivery(sandbox, flags).iter().map(|arg| &**arg).collect::<Vec<_>>(), answers)
 }

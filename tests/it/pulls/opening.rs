@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::hub::{REPO, TOKEN};
-use super::*;
+use super::hub::{Hub, REPO, TOKEN};
+use super::{deliver, on_github};
+use crate::support::{DRIVERS, MEND, STEP_LOOP, Sandbox, assert_has, assert_lacks};
 
 #[test]
 fn nothing_is_pushed_before_the_yes_and_what_is_sent_is_what_was_shown() {
@@ -90,7 +91,8 @@ fn a_change_that_needs_the_persons_other_edits_is_not_pushed() {
 fn running_it_again_updates_the_same_pull_request_and_keeps_edits_made_there() {
     let (sandbox, hub) = on_github(&["echo '# Adds.' >>add.sh"]);
     sandbox.task(STEP_LOOP, "b", &[], &["approve", "approve"]).exits(0);
-    let (first, markdown) = (sandbox.runs()[0].clone(), sandbox.run(&["show", "--markdown"], ""));
+    let first = sandbox.runs()[0].clone();
+    let markdown = sandbox.run(&["show", "--markdown"], "");
     let first = first.file_name().unwrap().to_str().unwrap();
     sandbox.answering(&["pr"], &["approve"]).exits(0).says("Pull request #1 is open");
     assert_eq!(sandbox.outcomes("ran").len(), 0);
@@ -219,7 +221,7 @@ pub fn refusals() -> Hub {
         ),
     ];
     hub.state().rule =
-        Some(Box::new(move |it| if it.method == "POST" { replies.pop() } else { None }));
+        Some(Box::new(move |request| if request.method == "POST" { replies.pop() } else { None }));
     for cause in
         ["body is too long", "not permitted to create", "rate limit is spent until 08:00 UTC"]
     {
@@ -250,13 +252,14 @@ fn any_other_remote_gets_the_push_and_the_text_is_printed() {
 #[test]
 fn an_enterprise_server_gets_its_own_token_and_no_other() {
     let (mut sandbox, hub) = on_github(&[]);
-    let (site, host) = (hub.url(), hub.url().replace("http://", ""));
+    let site = hub.url();
+    let host = hub.url().replace("http://", "");
     let issue = format!("{site}/example/widget/issues/7");
     let reply =
         json!({ "html_url": issue, "title": "Fix add", "body": "It subtracts.", "comments": 0 });
     let path = format!("/api/v3{REPO}/issues/7");
     hub.state().rule =
-        Some(Box::new(move |it| (it.path == path).then(|| (200, reply.clone(), vec![]))));
+        Some(Box::new(move |request| (request.path == path).then(|| (200, reply.clone(), vec![]))));
     sandbox.set("GITHUB_API_URL", "");
     sandbox.set("GH_TOKEN", "ghp_for_another_host");
     sandbox.program("gh", "exit 1");
@@ -270,7 +273,12 @@ fn an_enterprise_server_gets_its_own_token_and_no_other() {
     let args =
         ["deliver", &issue, "--flow", "one-builder", "--solo", "b", "--land", "pr", "--unattended"];
     sandbox.run(&args, "").exits(1).says("set GH_ENTERPRISE_TOKEN");
-    assert!(hub.state().exchanges.iter().all(|it| it.request.header("authorization").is_none()));
+    assert!(
+        hub.state()
+            .exchanges
+            .iter()
+            .all(|exchange| exchange.request.header("authorization").is_none())
+    );
     sandbox.set("GH_ENTERPRISE_TOKEN", TOKEN);
     sandbox.run(&args, "").exits(0);
     assert_has(hub.state().pulls[0]["body"].as_str().unwrap(), "Fixes #7\n");
@@ -300,7 +308,8 @@ fn dependent_tickets_become_stacked_pull_requests_that_file_them() {
     let state = hub.state();
     let [one, two] = &state.pulls[..] else { panic!("{:?}", state.pulls) };
     assert_eq!((&one["base"]["ref"], &two["base"]["ref"]), (&json!("main"), &one["head"]["ref"]));
-    let [one, two] = [one, two].map(|it| it["head"]["ref"].as_str().unwrap());
+    let one = one["head"]["ref"].as_str().unwrap();
+    let two = two["head"]["ref"].as_str().unwrap();
     assert_eq!(
         state.git(&["log", "--format=%s", &format!("{one}..{two}")]),
         "Move two.md to done/\nAdd more"

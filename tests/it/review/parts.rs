@@ -3,7 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::*;
+use super::{CALL, assert_in_order, building, last_card, numbered, reviewing};
+use crate::support::{DRIVERS, STEP_LOOP, assert_has, assert_lacks};
 
 const BOTH_ENDS: &str = "sed -i 's/^line 2\\b/TOP/; s/^line 30$/END/' 'é b.txt'";
 
@@ -33,10 +34,12 @@ fn a_file_of_any_kind_is_dropped_whole() {
         let files = [("gone", "a"), ("old", &text), ("mode", ""), ("binary", "\0a"), ("link", "a")];
         let sandbox = building(&files, &[build]);
         let drops = ["new/file", "./gone", "moved", "mode", "binary", "link"]
-            .map(|it| format!("drop {it}"));
+            .map(|part| format!("drop {part}"));
         let answers: Vec<_> = drops.iter().map(String::as_str).chain(["approve"]).collect();
         reviewing(&sandbox, driver, &answers).exits(0).never_says("not dropped");
-        files.iter().for_each(|(path, text)| assert_eq!(sandbox.read(path), *text));
+        for (path, text) in &files {
+            assert_eq!(sandbox.read(path), *text);
+        }
         assert!(!sandbox.repo.join("new").exists() && !sandbox.repo.join("moved").exists());
         assert_eq!(
             fs::metadata(sandbox.repo.join("mode")).unwrap().permissions().mode() & 0o111,

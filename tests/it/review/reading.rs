@@ -1,6 +1,7 @@
 //! How files of each kind are shown.
 
-use super::*;
+use super::{assert_in_order, building, last_card, numbered, reviewing};
+use crate::support::{STEP_LOOP, WORKFLOW_OF_ONE, assert_lacks, wait_until};
 
 #[test]
 fn a_rename_is_one_file_and_a_binary_has_its_sizes() {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::*;
+use super::{CALL, assert_in_order, building, last_card, numbered, reviewing};
+use crate::support::{DRIVERS, MEND, Sandbox, approving, assert_lacks, say};
 
 const FLOW: &str = "steps = [
     { id = 'build', agent = 'pi' },

@@ -1,6 +1,7 @@
 //! What a check can write and read.
 
-use super::*;
+use super::{CREDENTIALS, adding_to_the_test, at_home, in_the_home, prove_after, test_that};
+use crate::support::{DRIVERS, FIX, Ran, STEP_LOOP, Sandbox};
 
 const CARELESS: &str = "(echo gone >~/.aws/credentials; rm -rf ~/.ssh ~/notes) 2>/dev/null || true";
 
@@ -103,7 +104,7 @@ fn each_setting_opens_what_it_names() {
             sandbox.write(
                 "dev-agent.toml",
                 sandbox.read("dev-agent.toml") + "[sandbox]\nwrite = ['~/notes']",
-            )
+            );
         },
         |sandbox| sandbox.user_config("[sandbox]\nwrite = ['~/notes']"),
         |sandbox| sandbox.user_config("[sandbox]\noff = true"),
@@ -111,7 +112,7 @@ fn each_setting_opens_what_it_names() {
             sandbox.set(
                 "DEV_AGENT_SANDBOX_WRITE",
                 format!("/nowhere:{}/home/notes", sandbox.root.display()),
-            )
+            );
         },
     ];
     for open in ways {
@@ -180,7 +181,12 @@ fn a_mistake_in_the_settings_is_named() {
 /// Makes the kernel answer as one that has no Landlock.
 #[cfg(target_os = "linux")]
 fn refuse_landlock() -> std::io::Result<()> {
-    use nix::libc::*;
+    use nix::libc::{
+        BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, ENOSYS, PR_SET_SECCOMP,
+        SECCOMP_MODE_FILTER, SECCOMP_RET_ALLOW, SECCOMP_RET_ERRNO, SYS_landlock_create_ruleset,
+        prctl, sock_filter, sock_fprog,
+    };
+
     let step = |code: u32, skip, k| sock_filter { code: code as u16, jt: 0, jf: skip, k };
     let mut filter = [
         step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
@@ -199,6 +205,8 @@ fn refuse_landlock() -> std::io::Result<()> {
 #[test]
 fn without_landlock_it_says_so_and_still_withholds_variables() {
     use std::os::unix::process::CommandExt;
+
+    use crate::support::BINARY;
 
     let mut sandbox = at_home();
     sandbox.set("STRIPE_KEY", "q7Zk2mX9vB4nW8");

@@ -1,4 +1,5 @@
-//! The sandbox that checks run in, tried on dummy files in a throw-away home.
+//! Tests of the sandbox that checks run in, on dummy files in a throw-away home. [`at_home`] makes
+//! that home, and [`prove_after`] runs a shell command as part of a check.
 
 mod files;
 mod refusals;
@@ -7,7 +8,7 @@ mod variables;
 
 use std::fs;
 
-use crate::support::*;
+use crate::support::{FIX, Ran, Sandbox};
 
 const CREDENTIALS: &str = "[default]\naws_secret_access_key = dummy\n";
 

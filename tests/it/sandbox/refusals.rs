@@ -1,6 +1,7 @@
 //! A refusal is told to the person, and never to the builder as a bug in the code.
 
-use super::*;
+use super::{adding_to_the_test, at_home, in_the_home, prove_after, test_that};
+use crate::support::{DRIVERS, FIX, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, assert_has};
 
 const NEEDS_A_CACHE: &str = "mkdir -p ~/.cache/tool/a";
 const ITS_LINE: &str = "write = [\"~/.cache/tool\"]";

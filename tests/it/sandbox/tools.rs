@@ -1,6 +1,7 @@
 //! What tests commonly do besides running a test runner. The runners are in `proof/runners.rs`.
 
-use super::*;
+use super::{at_home, prove_after};
+use crate::support::{Response, Server};
 
 #[test]
 #[ignore = "needs Landlock or Seatbelt, and Python"]

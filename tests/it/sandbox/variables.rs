@@ -1,6 +1,7 @@
 //! The variables that a check does not get, which needs nothing of the kernel.
 
-use super::*;
+use super::{at_home, prove_after, test_that};
+use crate::support::{DRIVERS, FIX, Sandbox};
 
 const VALUE: &str = "q7Zk2mX9vB4nW8";
 

@@ -1,6 +1,7 @@
 //! A change that adds a secret, or a file that was ignored, lands only with a person's knowledge.
 
-use super::*;
+use super::{IN_A_VARIABLE, IN_THE_ENV_FILE, assert_has_no_secret, private_key, project, token};
+use crate::support::{FIX, STEP_LOOP};
 
 fn writing(path: &str, text: &str) -> String {
     format!("{FIX}; cat >{path} <<'END'\n{text}\nEND")

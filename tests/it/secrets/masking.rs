@@ -2,7 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use super::*;
+use super::{IN_A_VARIABLE, IN_THE_ENV_FILE, assert_has_no_secret, private_key, project, token};
+use crate::support::{FIX, Server, WRONG_FIX, assert_has};
 
 fn all_secrets() -> String {
     format!("{IN_A_VARIABLE} {IN_THE_ENV_FILE} {}\n{}", token(), private_key())

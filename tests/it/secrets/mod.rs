@@ -1,9 +1,10 @@
-//! The person's secrets stay put. Every value here is a dummy.
+//! Tests that the person's secrets are never written, sent or landed without their knowledge. Every
+//! value here is a dummy. Start from [`project`], and search output with [`assert_has_no_secret`].
 
 mod landing;
 mod masking;
 
-use crate::support::*;
+use crate::support::{Sandbox, assert_lacks};
 
 const IN_A_VARIABLE: &str = "q7Zk2mX9vB4nW8";
 const IN_THE_ENV_FILE: &str = "h3Rt6yP1cL5dJ0";
@@ -18,7 +19,9 @@ fn key_line() -> String {
 }
 
 fn private_key() -> String {
-    let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} OPENSSH PRIVATE KEY-----"));
+    let marker = |word| format!("-----{word} OPENSSH PRIVATE KEY-----");
+    let begin = marker("BEGIN");
+    let end = marker("END");
     format!("{begin}\n{}\n{end}\n", key_line())
 }
 

@@ -4,7 +4,8 @@
 
 use regex::Regex;
 
-use super::*;
+use super::{FIX, bug, start};
+use crate::support::{LOOP, Pty, Response, Sandbox, Server, WRONG_FIX, approving, review, say};
 
 /// With the repository at `~/repo`, so that its path is as long on every machine.
 fn at_home(mut sandbox: Sandbox) -> Sandbox {

@@ -2,7 +2,8 @@
 
 use nix::sys::signal::Signal;
 
-use super::*;
+use super::{FIX, bug, said, start};
+use crate::support::{BINARY, LOOP, Lifeline, paste, wait_until};
 
 #[test]
 fn after_each_key_and_signal_that_ends_a_run() {

@@ -2,7 +2,11 @@
 
 use nix::sys::signal::Signal;
 
-use super::*;
+use super::{FIX, WAIT, bug, go, said, start};
+use crate::support::{
+    CLOCK_RATE, END, ESC, HOME, LEFT, Lifeline, Pty, RIGHT, UP, approving, assert_has,
+    assert_lacks, paste, wait_until,
+};
 
 /// On a kernel without Landlock, cards and endings say so.
 const WITH_ROOM_FOR_A_WARNING: (u16, u16) = (80, 28);
@@ -155,7 +159,9 @@ fn escapes_in_output_and_in_a_diff_are_only_text() {
 #[test]
 fn a_long_workflow_keeps_its_current_step_in_sight_and_each_seat_has_its_tokens() {
     let sandbox = bug(&[FIX]);
-    ["x", "y"].iter().for_each(|name| sandbox.engine(name, &[&format!("{WAIT}; {}", approving())]));
+    for name in ["x", "y"] {
+        sandbox.engine(name, &[&format!("{WAIT}; {}", approving())]);
+    }
     let later: String = (1..30).map(|n| format!("{{ id = 'later-{n}', run = 'true' }},")).collect();
     let flow = format!(
         "seats = {{ builder = 'codex', both = ['x', 'y'] }}

@@ -1,4 +1,5 @@
-//! The front ends, used through a real terminal.
+//! Tests of the front ends, used through a real terminal. [`bug`] makes a project with a scripted
+//! agent, and [`start`] runs it on a terminal.
 
 mod cards;
 mod given_back;
@@ -10,7 +11,7 @@ mod talk;
 
 use serde_json::Value;
 
-use crate::support::*;
+use crate::support::{LOOP, Pty, Sandbox};
 
 const FIX: &str = "echo 'add() { echo $(($1 + $2)); }' >add.sh";
 /// Lets a test say when a script may go on, by calling [`go`].

@@ -1,6 +1,7 @@
 //! Only keys that were pressed at the card count.
 
-use super::*;
+use super::{FIX, WAIT, bug, go, said, start};
+use crate::support::{paste, wait_until};
 
 #[test]
 fn keys_typed_during_a_step_or_held_into_the_card_approve_nothing() {

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use super::*;
+use super::{FIX, WAIT, bug, said, start};
+use crate::support::{BINARY, LOOP, Ran, wait_until};
 
 #[test]
 fn the_variables_that_ask_for_plain_output_get_it() {

@@ -1,6 +1,7 @@
 //! Reviewing a change on the full screen.
 
-use super::*;
+use super::FIX;
+use crate::support::{BUG, DRIVERS, Pty, STEP_LOOP, Sandbox, assert_has, assert_lacks};
 
 const DOWN: &str = "\x1b[B";
 
@@ -72,10 +73,10 @@ fn files_unfold_widen_and_stand_side_by_side() {
     assert_lacks(&pty.shows("line 5\u{20}").screen(), "line 12");
     pty.press(" ").shows("line 12").resize((170, 40));
     pty.until("two sides", |screen| {
-        screen.lines().any(|it| it.contains("- line 2 ") && it.contains("+ TOP"))
+        screen.lines().any(|line| line.contains("- line 2 ") && line.contains("+ TOP"))
     });
     pty.press("|").until("one column", |screen| {
-        !screen.lines().any(|it| it.contains("- line 2 ") && it.contains("+ TOP"))
+        !screen.lines().any(|line| line.contains("- line 2 ") && line.contains("+ TOP"))
     });
 }
 

@@ -1,6 +1,12 @@
 //! Talking to a worker: its questions, the person's sentences, a plan, and the transcript.
 
-use super::*;
+use serde_json::Value;
+
+use super::{FIX, WAIT, bug, go, said, start};
+use crate::support::{
+    DRIVERS, HOME, Pty, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, WRONG_FIX, assert_has, assert_lacks,
+    say,
+};
 
 const ASKS: &str = "echo 'Which is it?'; echo '(1) a sum'; echo '(2) a product'";
 
@@ -141,8 +147,8 @@ fn the_transcript_has_what_the_agent_says_and_runs_as_it_happens_and_then_our_ch
     let said = say(
         serde_json::json!({ "type": "item.completed", "item": { "type": "agent_message", "text": words } }),
     );
-    let (started, failed) =
-        (command("item.started", Value::Null), command("item.completed", 1.into()));
+    let started = command("item.started", Value::Null);
+    let failed = command("item.completed", 1.into());
     let sandbox = bug(&[&format!("{started}\n{failed}\n{said}\n{WAIT}\n{FIX}")]);
     let mut pty = start(&sandbox, &[]);
     pty.resize((120, 50)).answer("Call codex", "a");

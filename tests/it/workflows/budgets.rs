@@ -1,7 +1,7 @@
 //! Every way that a run is kept from going on for ever.
 
-use super::*;
-use crate::support::*;
+use super::{BUILD, UNATTENDED, team, workflow};
+use crate::support::{MEND, approving, review, say};
 
 const NEVER: &str = "id = 'never', run = 'false', send_back = { to = 'build', rounds = 2 }";
 

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::*;
-use crate::support::*;
+use super::{BUILD, team, workflow};
+use crate::support::{MEND, Response, Sandbox, Server, assert_has, assert_lacks};
 
 const BUILT_IN: [&str; 4] =
     ["feature-delivery", "supervised-delivery", "staged-team", "command-kickback"];
@@ -103,7 +103,8 @@ fn front_matter_in_an_issue_is_plain_text() {
     let url = "https://github.com/a/b/issues/7";
     let body = "---\ncheck: touch planted\n---\nIt subtracts.";
     let issue = json!({ "html_url": url, "title": "Fix add", "body": body, "comments": 0 });
-    let (mut sandbox, github) = (team(), Server::replying([Response::ok(issue)]));
+    let mut sandbox = team();
+    let github = Server::replying([Response::ok(issue)]);
     sandbox.set("GITHUB_API_URL", github.url());
     let flow = sandbox.beside("f.toml", with_ticket());
     sandbox.run(&["deliver", url, "--flow", &flow, "--unattended"], "").exits(0);

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::*;
-use crate::support::*;
+use super::{BUILD, team, workflow};
+use crate::support::{MEND, Sandbox, approving, review, say};
 
 const GUIDE: &str = include_str!("../../../docs/workflows.md");
 const REFERENCE: &str = include_str!("../../../docs/workflow-reference.md");
@@ -62,6 +62,6 @@ fn the_references_answer_and_judge_files_are_read() {
     assert_eq!(ran.exits(0).steps(), "build pass 2, r pass 2");
 
     let keys =
-        |object: serde_json::Value| json!(Vec::from_iter(object.as_object().unwrap().keys()));
+        |object: serde_json::Value| json!(object.as_object().unwrap().keys().collect::<Vec<_>>());
     assert_eq!(keys(ran.json()), keys(blocks(REFERENCE, "json")[2].parse().unwrap()));
 }

@@ -2,8 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::*;
-use crate::support::*;
+use super::{UNATTENDED, team};
+use crate::support::{
+    KEY, MEND, Ran, Received, Response, Sandbox, Server, approving, assert_has, assert_lacks,
+    review, say,
+};
 
 /// A decision model that gives `stop_reason`, and acts on the findings that `acts` picks.
 pub(super) fn model(stop_reason: &'static str, acts: fn(&str) -> bool) -> Server {
@@ -13,7 +16,8 @@ pub(super) fn model(stop_reason: &'static str, acts: fn(&str) -> bool) -> Server
 fn ruling(request: &Value, stop_reason: &str, acts: fn(&str) -> bool) -> Value {
     let reasons = ["continue", "holds", "over_polishing", "not_converging", "product_decision"];
     let choice = |chosen: &str, options: &[&str]| {
-        let shares = options.iter().map(|it| (it.to_string(), json!(u8::from(*it == chosen))));
+        let shares =
+            options.iter().map(|option| (option.to_string(), json!(u8::from(*option == chosen))));
         let probabilities: Map<_, _> = shares.collect();
         json!({ "type": "choice", "choice": chosen, "probabilities": probabilities, "confidence": 0.9 })
     };
@@ -52,7 +56,8 @@ fn deliver(sandbox: &Sandbox, flags: &[&str], answers: &[&str]) -> Ran {
 
 #[test]
 fn the_builder_gets_only_what_the_judge_acts_on() {
-    let (mut sandbox, server) = (two_findings(), model("continue", |id| id == "R1-02"));
+    let mut sandbox = two_findings();
+    let server = model("continue", |id| id == "R1-02");
     sandbox.route_to(&server);
     let ran = deliver(&sandbox, &[], &["approve", "approve"]);
     ran.exits(0).says("on typesafe, which is sent").says("judge: skip").says("holds 0.50");
@@ -73,7 +78,8 @@ fn each_stop_reason_has_its_effect() {
         ("not_converging", |_| true, 1, 1),
         ("product_decision", |_| true, 3, 1),
     ] {
-        let (mut sandbox, server) = (two_findings(), model(reason, acts));
+        let mut sandbox = two_findings();
+        let server = model(reason, acts);
         sandbox.route_to(&server);
         deliver(&sandbox, UNATTENDED, &[]).exits(code).says(reason.split('_').next_back().unwrap());
         assert_eq!((sandbox.calls("b"), sandbox.commits()), (builds, 1 + usize::from(code == 0)));
@@ -82,7 +88,8 @@ fn each_stop_reason_has_its_effect() {
 
 #[test]
 fn a_product_decision_goes_back_with_the_findings_and_reaches_later_reviewers() {
-    let (mut sandbox, server) = (two_findings(), model("product_decision", |_| true));
+    let mut sandbox = two_findings();
+    let server = model("product_decision", |_| true);
     sandbox.route_to(&server);
     deliver(&sandbox, &[], &["approve", "Wrap around at 64 bits", "approve"]).exits(0);
     assert_has(&sandbox.prompt_of("b", 2), "Overflow.");
@@ -129,13 +136,16 @@ fn a_long_list_stays_inside_the_providers_limits_and_every_finding_is_judged() {
     deliver(&sandbox, UNATTENDED, &[]).exits(0).says("150 skipped");
     let questions = |request: &Received| request.json()["questions"].as_object().unwrap().len();
     let requests = server.requests();
-    assert!(requests.iter().all(|it| questions(it) <= 64 && it.body.len() <= 64_000));
+    assert!(
+        requests.iter().all(|request| questions(request) <= 64 && request.body.len() <= 64_000)
+    );
     assert_eq!(requests.iter().map(questions).sum::<usize>(), 150 + 4);
 }
 
 #[test]
 fn the_defaults_stop_a_reviewer_that_never_runs_out_of_findings() {
-    let (mut sandbox, server) = (two_findings(), model("continue", |_| true));
+    let mut sandbox = two_findings();
+    let server = model("continue", |_| true);
     sandbox.engine("x", &[&say(review(&[("minor", "One more thing.")]))]);
     sandbox.route_to(&server);
     deliver(&sandbox, UNATTENDED, &[]).exits(1).says("failed in 6 rounds");
@@ -177,7 +187,8 @@ fn a_file_judges_a_call_at_a_time_and_its_last_answer_repeats() {
 
 #[test]
 fn a_skipped_blocker_lands_only_once_a_person_has_seen_it() {
-    let (mut sandbox, server) = (raising(&[("blocker", "Data loss.")]), model("holds", |_| false));
+    let mut sandbox = raising(&[("blocker", "Data loss.")]);
+    let server = model("holds", |_| false);
     sandbox.route_to(&server);
     deliver(&sandbox, UNATTENDED, &[]).exits(3).says("A person must see this");
     assert_eq!(sandbox.commits(), 1);

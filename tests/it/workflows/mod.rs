@@ -1,4 +1,5 @@
-//! Workflows, from the command line to the commit, with scripted engines in the seats.
+//! Tests of workflows, from the command line to the commit. [`team`] puts scripted agents in the
+//! seats, and [`workflow`] writes a workflow from its steps.
 
 mod budgets;
 mod command_line;

@@ -1,7 +1,7 @@
 //! What a pass says of the tree that lands, in workflows of less usual shapes.
 
-use super::*;
-use crate::support::*;
+use super::{BUILD, UNATTENDED, team, workflow};
+use crate::support::{BUG, MEND, assert_has, review, say};
 
 const TEST: &str = "id = 'test', run = 'sh test.sh', send_back = { to = 'build' }";
 const ANY_CHECK: &str = "[[checks]]\nrun = 'true'\n";
@@ -108,7 +108,8 @@ fn a_reviewer_that_objects_and_files_nothing_is_quoted_on_the_card() {
 #[test]
 fn the_plan_warns_of_a_branch_that_can_never_be_taken() {
     let steps = [BUILD, TEST, "id = 'odd', run = 'true', when = { step = 'test', is = 'fail' }"];
-    let (sandbox, flow) = (team(), workflow(&steps));
+    let sandbox = team();
+    let flow = workflow(&steps);
     sandbox
         .run(&["flow", "check", &sandbox.beside("f.toml", &flow)], "")
         .exits(0)

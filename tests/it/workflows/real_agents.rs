@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::judge::{model, requirement};
 use super::supervisor::{direction, resolved};
-use crate::support::*;
+use crate::support::{OPENCODE_MODEL, Ran, Sandbox, assert_has, assert_lacks, review};
 
 const WRONG: &str = "export const add = (a, b) => a * b;\n";
 const RIGHT: &str = "export const add = (a, b) => a + b;\n";
@@ -29,7 +29,7 @@ fn answers(output: Value) -> Value {
 }
 
 fn votes(votes: &[(&str, &str)]) -> Value {
-    json!({ "votes": Vec::from_iter(votes.iter().map(|(id, vote)| json!({ "id": id, "vote": vote }))) })
+    json!({ "votes": votes.iter().map(|(id, vote)| json!({ "id": id, "vote": vote })).collect::<Vec<_>>() })
 }
 
 #[test]
@@ -55,7 +55,8 @@ fn command_kickback_takes_a_red_test_back_and_only_the_quick_review() {
 #[test]
 #[ignore = "needs the real agent CLIs, node and python3"]
 fn feature_delivery_goes_through_every_kind_of_send_back_in_one_run() {
-    let (yes, met) = (answers(review(&[])), answers(requirement(true, "README.md:1")));
+    let yes = answers(review(&[]));
+    let met = answers(requirement(true, "README.md:1"));
     let groups = [&["R1-01", "R1-03"][..], &["R1-02"], &["R1-04"]].map(|ids| json!({ "ids": ids }));
     let mut sandbox = project();
     let claude = sandbox.real_claude(json!([
@@ -82,7 +83,8 @@ fn feature_delivery_goes_through_every_kind_of_send_back_in_one_run() {
     ]));
     let against = votes(&[("R1-02", "against"), ("R1-03", "against"), ("R1-04", "against")]);
     let texts = [review(&[]), against, review(&[]), review(&[])];
-    let _opencode = sandbox.real_opencode(json!(texts.map(|it| json!({ "text": it.to_string() }))));
+    let _opencode =
+        sandbox.real_opencode(json!(texts.map(|text| json!({ "text": text.to_string() }))));
     let judge = model("continue", |id| id == "R1-03");
     sandbox.route_to(&judge);
 
@@ -125,7 +127,8 @@ fn feature_delivery_passes_with_claude_alone_and_no_key() {
 
 /// The run, and the sessions that its supervisor kept.
 fn supervised(second_round: bool, session: bool) -> (Ran, Vec<Value>) {
-    let (go_on, yes) = (answers(direction("go-on")), answers(review(&[])));
+    let go_on = answers(direction("go-on"));
+    let yes = answers(review(&[]));
     let working = |path: &str, text: &str, output: Value| json!({ "write": { path: text }, "output": output });
     let report = json!({ "summary": "Done." });
     let mut claude = vec![
@@ -153,7 +156,8 @@ fn supervised(second_round: bool, session: bool) -> (Ran, Vec<Value>) {
     codex.push(answers(json!({ "gaps": [] })));
 
     let mut sandbox = project();
-    let (claude, _codex) = (sandbox.real_claude(json!(claude)), sandbox.real_codex(json!(codex)));
+    let claude = sandbox.real_claude(json!(claude));
+    let _codex = sandbox.real_codex(json!(codex));
     let session = format!("supervisor_session={session}");
     let args = ["flow", "run", "supervised-delivery", "ticket.md", "--json", "--set", &session];
     let ran = sandbox.answering(&args, &["approve"; 2]);
@@ -161,11 +165,13 @@ fn supervised(second_round: bool, session: bool) -> (Ran, Vec<Value>) {
     assert_eq!(sandbox.git(&["show", "--name-only", "--format="]), "README.md\nadd.mjs\n");
     let shown = sandbox.run(&["show", "--json"], "").json();
     let sessions = shown["sessions"].as_array().unwrap().iter();
-    let sessions = sessions.filter(|it| it["seat"] == "supervisor").map(|it| it["id"].clone());
+    let sessions = sessions
+        .filter(|session| session["seat"] == "supervisor")
+        .map(|session| session["id"].clone());
     let calls = sandbox.outcomes("worked");
     let sessions = sessions
-        .flat_map(|id| calls.iter().filter(move |it| it["session"] == id))
-        .map(|it| it["session"].clone());
+        .flat_map(|id| calls.iter().filter(move |call| call["session"] == id))
+        .map(|call| call["session"].clone());
     assert_has(&claude.prompt(1), "Brief for implement.");
     (ran, sessions.collect())
 }

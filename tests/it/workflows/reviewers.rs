@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::*;
-use crate::support::*;
+use super::{BUILD, UNATTENDED, team, workflow};
+use crate::support::{approving, assert_has, assert_lacks, review, say};
 
 const YES: &str = r#"{"verdict": "approve", "findings": []}"#;
 const PANEL: &str = "id = 'review', panel = 'x'";
@@ -50,7 +50,8 @@ fn an_approval_with_a_blocker_is_a_no() {
 
 #[test]
 fn a_seat_that_erred_matters_only_while_it_could_decide() {
-    let (no, prose) = (say(review(&[("major", "Wrong.")])), "echo Hm.".to_owned());
+    let no = say(review(&[("major", "Wrong.")]));
+    let prose = "echo Hm.".to_owned();
     for (second, agree, code) in [(&approving(), 2, 0), (&no, 2, 3), (&no, 3, 1)] {
         let sandbox = team();
         sandbox.engine("y", &[second]);

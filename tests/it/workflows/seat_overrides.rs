@@ -1,7 +1,7 @@
 //! No pause is a dead end: a resume can change the seats, the judge and who answers.
 
-use super::*;
-use crate::support::*;
+use super::{BUILD, team, workflow};
+use crate::support::{Response, Server, review, say};
 
 const AT_ITS_LIMIT: &str = "echo \"You've hit your usage limit.\"";
 

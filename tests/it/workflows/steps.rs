@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::*;
-use crate::support::*;
+use super::{BUILD, UNATTENDED, team, workflow};
+use crate::support::{MEND, approving, assert_has, meet, review, say};
 
 #[test]
 fn all_five_kinds_run_and_one_commit_lands() {

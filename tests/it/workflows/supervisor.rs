@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::*;
-use crate::support::*;
+use super::{BUILD, UNATTENDED, team, workflow};
+use crate::support::{MEND, Ran, Sandbox, approving, assert_has, assert_lacks, meet, review, say};
 
 const STEPS: [&str; 8] = [
     "implement",
@@ -31,7 +31,8 @@ pub(super) fn resolved(id: &str, status: &str) -> Value {
 /// The supervisor is `s`. It says `at_an_edge` where another round is on offer.
 fn crew(at_an_edge: &Value) -> Sandbox {
     let sandbox = team();
-    let (edge, go_on) = (say(at_an_edge), say(direction("go-on")));
+    let edge = say(at_an_edge);
+    let go_on = say(direction("go-on"));
     sandbox.engine(
         "s",
         &[&format!("if grep -q 'starts another round' \"$prompt\"; then {edge}; else {go_on}; fi")],

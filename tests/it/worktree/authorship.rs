@@ -1,6 +1,7 @@
 //! What the person edits while a step runs is never taken for the run's.
 
-use super::*;
+use super::{FINISH, meanwhile, project};
+use crate::support::{BUG, FIX, Sandbox};
 
 const EDIT: &str = "echo mine >>notes.txt; echo mine >ideas.txt";
 

@@ -2,7 +2,8 @@
 
 use nix::sys::signal::Signal;
 
-use super::*;
+use super::{FINISH, meanwhile, project};
+use crate::support::{BUG, FIX, Sandbox, assert_has};
 
 const MINE: &str = "add() { echo $(($2 + $1)); }\n";
 

@@ -1,6 +1,7 @@
 //! A project that is tied to its path, and working in the checkout itself.
 
-use super::*;
+use super::project;
+use crate::support::{FIX, STEP_LOOP, assert_has};
 
 #[test]
 fn a_check_that_is_tied_to_the_checkout_is_not_blamed_on_the_agent() {

@@ -1,4 +1,5 @@
-//! Agents and checks work in a private copy, and only the change comes back.
+//! Tests that agents and checks work in a private copy, and that only the change comes back.
+//! [`project`] sets up a repository with ignored files and a check.
 
 mod authorship;
 mod hand_back;
@@ -7,7 +8,7 @@ mod nothing_leads_back;
 mod pool;
 mod twin;
 
-use crate::support::*;
+use crate::support::Sandbox;
 
 /// The worker, the checks, the finish.
 const FINISH: [&str; 3] = ["approve"; 3];

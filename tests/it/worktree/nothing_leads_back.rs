@@ -1,6 +1,7 @@
 //! No careless write in a copy reaches the person's files, even with the sandbox open to them.
 
-use super::*;
+use super::{FINISH, project};
+use crate::support::{DRIVERS, FIX, Sandbox, WRONG_FIX, assert_has};
 
 const IGNORED: &str = ".env* *.db node_modules *.local";
 const SET_UP: &str = r#"echo "DB=$PWD/dev.db" >.env.test; echo KEY=mine >.env; echo rows >dev.db; echo shared >../shared

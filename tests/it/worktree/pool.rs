@@ -2,7 +2,8 @@
 
 use nix::sys::signal::Signal;
 
-use super::*;
+use super::{FINISH, project};
+use crate::support::{FIX, STEP_LOOP, Sandbox, WORKFLOW_OF_ONE, wait_until};
 
 fn idle_copies(sandbox: &Sandbox) -> usize {
     sandbox.root.join("home/dev-agent-worktrees/idle").read_dir().map_or(0, Iterator::count)

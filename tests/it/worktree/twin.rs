@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::os::unix::net::UnixListener;
 
-use super::*;
+use super::{FINISH, meanwhile, project};
+use crate::support::{DRIVERS, FIX, Sandbox, WRONG_FIX};
 
 #[test]
 fn a_test_that_needs_an_ignored_file_is_run_and_can_fail_the_change() {
