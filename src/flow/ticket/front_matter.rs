@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
+use super::yaml;
 use crate::flow::message;
 use crate::text::without_code_blocks;
 
 /// The keys that are refused where they look misspelt or misplaced.
-pub(super) const KEYS: [&str; 5] = ["files", "tests", "check", "title", "intended"];
+pub(super) const KEYS: [&str; 6] = ["files", "tests", "check", "title", "intended", "depends_on"];
 
 /// What a ticket's front matter holds.
 #[derive(Default)]
@@ -38,7 +39,7 @@ impl FrontMatter {
         let mut lines = yaml.lines().peekable();
         while let Some(line) = lines.next() {
             let (key, value) = line.split_once(':').unwrap_or_default();
-            let key = key.trim_end().to_lowercase();
+            let key = key.trim_end().trim_matches(['"', '\'']).to_lowercase();
             let mut value = value.trim().to_owned();
             let keyword = commit_keyword(&key);
             let is_prose = keyword.is_some() || (key == "title" && !is_yaml_syntax(&value, line));
@@ -48,9 +49,10 @@ impl FrontMatter {
             }
 
             rest.push('\n');
-            while let Some(continuation) = lines.next_if(|next| next.starts_with([' ', '\t', '-']))
-            {
-                value += &format!(" {}", continuation.trim());
+            while let Some(next) = lines.next_if(|next| continues_a_value(next)) {
+                if !is_blank_or_a_comment(next) {
+                    value += &format!(" {}", next.trim());
+                }
                 rest.push('\n');
             }
             match keyword {
@@ -60,6 +62,18 @@ impl FrontMatter {
         }
         rest
     }
+}
+
+/// Whether `line` still belongs to the key above it.
+fn continues_a_value(line: &str) -> bool {
+    line.starts_with([' ', '\t', '-', ']']) || is_blank_or_a_comment(line)
+}
+
+/// An indented `#12` is not a comment here, but an issue's number.
+fn is_blank_or_a_comment(line: &str) -> bool {
+    let text = line.trim();
+    let is_a_number = text.trim_start_matches('#').starts_with(|next: char| next.is_ascii_digit());
+    text.is_empty() || line.starts_with('#') || (text.starts_with('#') && !is_a_number)
 }
 
 /// The word for `key` in a commit's message, if it is a key that refers to issues.
@@ -119,7 +133,7 @@ fn parse_yaml(yaml: &str) -> Result<Vec<(String, Value)>, String> {
     if yaml.is_empty() {
         return Ok(Vec::new());
     }
-    match serde_saphyr::from_str(yaml) {
+    match yaml::parse_with_scalars_as_text(yaml) {
         Ok(Value::Null) => Ok(Vec::new()),
         Ok(Value::Object(entries)) => Ok(entries.into_iter().collect()),
         Ok(_) => Err("its front matter takes keys, such as `tests: [test/a.js]`".into()),
@@ -131,20 +145,59 @@ fn parse_yaml(yaml: &str) -> Result<Vec<(String, Value)>, String> {
 fn refuse_misplaced_keys(body: &str) -> Result<(), String> {
     let title_line = body.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
     for prose in without_code_blocks(body) {
+        let lines: Vec<_> = prose.lines().collect();
         let mut follows_a_fence = false;
-        for line in prose.lines() {
-            let key = line.split_once([':', '=']).map_or("", |(key, _)| key.trim_end());
+        for (index, &line) in lines.iter().enumerate() {
+            let key = key_of(line);
             let is_never_prose = ["check", "depends_on"].contains(&key) && line != title_line;
             if is_never_prose || (follows_a_fence && KEYS.contains(&key)) {
-                return Err(format!(
-                    "it has `{key}` below its title, where that has no effect; move the line to \
-                     the very top, between two `---` lines, or reword it"
-                ));
+                return Err(misplaced(key));
             }
-            let is_a_fence = ["---", "+++"].contains(&line.trim_end());
-            let is_a_key = !key.is_empty() && !key.contains(' ');
-            follows_a_fence = is_a_fence || (follows_a_fence && is_a_key);
+            if is_a_fence(line)
+                && let Some(key) = our_key_in_a_block(&lines[index + 1..])
+            {
+                return Err(misplaced(key));
+            }
+            follows_a_fence = is_a_fence(line) || (follows_a_fence && !key.is_empty());
         }
     }
     Ok(())
+}
+
+/// Finds one of our keys in `lines`, if they are front matter all the way to a closing fence.
+fn our_key_in_a_block<'a>(lines: &[&'a str]) -> Option<&'a str> {
+    let mut found = None;
+    for line in lines {
+        if is_a_fence(line) {
+            return found;
+        }
+        let key = key_of(line);
+        let is_a_heading = line.starts_with("##");
+        if is_a_heading || (key.is_empty() && !continues_a_value(line)) {
+            return None;
+        }
+        if KEYS.contains(&key.to_lowercase().as_str()) {
+            found = found.or(Some(key));
+        }
+    }
+    None
+}
+
+/// The word that `line` sets, in YAML or TOML. It is empty for any other line.
+fn key_of(line: &str) -> &str {
+    match line.split_once([':', '=']) {
+        Some((key, _)) if !key.trim_end().contains(' ') => key.trim_end(),
+        _ => "",
+    }
+}
+
+fn is_a_fence(line: &str) -> bool {
+    ["---", "+++"].contains(&line.trim_end())
+}
+
+fn misplaced(key: &str) -> String {
+    format!(
+        "it has `{key}` below its title, where that has no effect; move the line to the very top, \
+         between two `---` lines, or reword it"
+    )
 }

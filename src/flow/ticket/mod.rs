@@ -7,6 +7,7 @@ mod front_matter;
 #[cfg(test)]
 mod tests;
 mod values;
+mod yaml;
 
 use serde_json::Value;
 

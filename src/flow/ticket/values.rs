@@ -6,11 +6,10 @@ use serde_json::Value;
 
 use crate::protocol::{Check, Command};
 
-/// Reads a string, or a number or a boolean as it was written.
+/// Reads a single piece of text.
 pub(super) fn text(value: Value) -> Result<String, String> {
     match value {
         Value::String(text) => Ok(text.trim().to_owned()),
-        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
         _ => Err(format!("{value} is not text; put it in quotes")),
     }
 }

@@ -87,6 +87,8 @@ fn keys_below_the_title_are_refused_and_prose_and_code_are_not() {
         "---\nlabels: a\ntests: a.js\n---",
         "+++\ncheck = 'make'\n+++",
         "depends_on: a.md",
+        "---\n\nlabels:\n  - a\ntests: a.js\n---",
+        "---\nTests: a.js\n---",
     ] {
         assert!(
             parse(&format!("# Fix\n\n{block}\n")).unwrap_err().contains("below its title"),
@@ -98,6 +100,7 @@ fn keys_below_the_title_are_refused_and_prose_and_code_are_not() {
         "# Fix\n```\ncheck: x\n```",
         "# Fix\ntests: add some",
         "check: exit 1",
+        "# Fix\n\n---\n\nTests: add some.\nThen land it.\n\n---",
     ] {
         assert!(parse(text).is_ok(), "{text}");
     }
@@ -117,6 +120,7 @@ fn what_would_lose_a_test_or_a_check_is_refused() {
     for (front_matter, cause) in [
         ("test: a.js\n---", "did you mean `tests`?"),
         ("checks: make\n---", "did you mean `check`?"),
+        ("depend_on: a.md\n---", "did you mean `depends_on`?"),
         ("tests: ../a.js\n---", "not a path inside"),
         ("check: a | b\n---", "sh -c"),
         ("check: [node, --test]\n---", "not one command"),
@@ -129,4 +133,23 @@ fn what_would_lose_a_test_or_a_check_is_refused() {
         assert!(message.contains(cause), "{front_matter}: {message}");
     }
     assert!(parse(" \n").unwrap_err().contains("empty"));
+}
+
+#[test]
+fn a_list_of_issues_or_a_title_may_have_blank_lines_comments_and_quotes() {
+    let clean = parse("---\ntitle: Fix\ntests: [a.js]\nrefs: AB-1, #2\n---\n").unwrap();
+    for refs in [
+        "refs:\n\n  - AB-1\n# Not XY-9\n  - #2",
+        "refs: [\n  AB-1,\n  #2\n]",
+        "\"refs\": \"AB-1, #2\"",
+    ] {
+        let text = format!("---\ntitle: Fix\n  # Short\ntests:\n  - a.js\n{refs}\n---\n");
+        assert_eq!(parse(&text).unwrap(), clean, "{refs}");
+    }
+}
+
+#[test]
+fn the_words_of_a_command_are_not_read_as_numbers_or_booleans() {
+    let text = "---\npoints: &n 3\nalso: [*n, ~, {1: no}]\ncheck: [[echo, yes, 1.10, 010, 0x1F]]\n---\nFix";
+    assert_eq!(parse(text).unwrap().checks[0].command.argv, ["echo", "yes", "1.10", "010", "0x1F"]);
 }
