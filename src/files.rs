@@ -1,6 +1,6 @@
-//! Making, copying and removing whole folders.
+//! Listing, making, copying and removing whole folders.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, DirEntry, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
@@ -12,6 +12,11 @@ use walkdir::WalkDir;
 /// What a file takes on disk even if it is empty.
 const BLOCK_BYTES: u64 = 4096;
 const MOST_THREADS: usize = 8;
+
+/// Lists what is in `folder`, less whatever cannot be read. A missing folder is empty.
+pub(crate) fn readable_entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
 /// Fewer paths than this are not worth a thread of their own.
 const FEWEST_PATHS_PER_THREAD: usize = 64;
 

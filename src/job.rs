@@ -72,7 +72,7 @@ impl Job {
     }
 
     /// Returns the same job, for work whose output is not to be shown.
-    pub(crate) fn unheard(&self) -> Self {
+    pub(crate) fn without_output(&self) -> Self {
         Self { shows_output: false, ..self.clone() }
     }
 

@@ -13,8 +13,8 @@ use super::failure::NotEvaluated;
 use super::flags::WithoutKey;
 use super::output;
 use crate::api::Evaluator;
-use crate::process::Environment;
 use crate::protocol::{Engine, Judged, PerAgent, PolicyChoice, Router, Section, Tone};
+use crate::run::child_environment_with;
 use crate::run::{self, TraceFile};
 use crate::step::{self, CALLS_PER_WORKER, Facts, ModelState, RunState, policy, trace};
 use crate::text::{redact, redact_json};
@@ -28,7 +28,7 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let worker = flags.worker(&settings)?.map(|engine| engine.slot());
     let router = flags.provider.select(&settings, WithoutKey::Fail)?.router;
     let evaluator = Evaluator::new(&settings, router.clone())?;
-    let environment = Environment::hiding(settings.hidden_variables(&router));
+    let environment = child_environment_with(&router, &settings);
     let config = config::repo::load(&repo, &flags.check)?;
     let inspection = run::inspect(&repo, &task, &config, Some(&environment));
 

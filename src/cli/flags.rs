@@ -16,8 +16,8 @@ use crate::protocol::{Allow, Command, Concessions, Engine, NO_DEADLINE_MS, Provi
 use crate::step::TASK_LIMIT;
 use crate::task::proving::Subject;
 use crate::task::step_loop::LoopOptions;
-use crate::task::workflow::WantedJudge;
-use crate::task::{self, Land, PullOptions, RunOptions, Saved, Usage, WorkflowOptions};
+use crate::task::workflow::JudgeOption;
+use crate::task::{self, Land, PullOptions, RunOptions, SavedRun, Usage, WorkflowOptions};
 use crate::text::{parse_duration, parse_timeout, utf16_len};
 use crate::ui::FrontEnds;
 use crate::worker::Overrides;
@@ -29,7 +29,7 @@ pub(super) struct RunArg {
     run: Option<String>,
 }
 
-impl Saved {
+impl SavedRun {
     /// The run that the command line names.
     pub(super) fn find(argument: &RunArg) -> Result<Self> {
         Self::named(argument.run.as_deref(), Settings::load(None)?)
@@ -419,11 +419,11 @@ pub(super) fn commit_message(text: &str) -> Result<String, &'static str> {
 }
 
 /// Parses `--judge`. Any other word than these two is a file's path.
-pub(super) fn judge(text: &str) -> Result<WantedJudge, Infallible> {
+pub(super) fn judge(text: &str) -> Result<JudgeOption, Infallible> {
     Ok(match text {
-        "model" => WantedJudge::Model,
-        "rules" => WantedJudge::Rules,
-        path => WantedJudge::Script(path.to_owned()),
+        "model" => JudgeOption::Model,
+        "rules" => JudgeOption::Rules,
+        path => JudgeOption::Script(path.to_owned()),
     })
 }
 

@@ -20,7 +20,7 @@ use crate::flow::file::SeatSpec;
 use crate::process;
 use crate::protocol::Command;
 use crate::task::backlog::{BacklogOptions, OpenBacklog, Shard};
-use crate::task::workflow::{self, Source, TeamOptions, WantedJudge};
+use crate::task::workflow::{self, JudgeOption, Source, TeamOptions};
 use crate::task::{BacklogRecord, Usage};
 use crate::text::{REDACTED, first_line, safe, safe_line};
 
@@ -91,7 +91,7 @@ struct FlowFlags {
     parallel: Option<u8>,
     /// What decides which review findings go back [default: model where the provider has its key, else rules]
     #[arg(long, value_name = "model|rules|FILE", value_parser = judge)]
-    judge: Option<WantedJudge>,
+    judge: Option<JudgeOption>,
     /// A command that must pass, in place of those detected (repeatable)
     #[arg(long, value_name = "COMMAND", value_parser = check_line)]
     check: Vec<String>,

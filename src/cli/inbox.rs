@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::{output, runs};
 use crate::config::Settings;
-use crate::process::Environment;
-use crate::protocol::{Router, Word};
+use crate::protocol::Word;
+use crate::run::child_environment;
 use crate::run::{Remote, Store, forward_signals};
 use crate::task::inbox::{Entry, Inbox, Scanner, task_ids};
 use crate::text::file::is_git_top;
@@ -45,10 +45,10 @@ pub(super) fn run(args: &InboxArgs) -> Result<ExitCode> {
 /// Shows the inbox on the full screen, or as a table where there is none.
 pub(super) fn show(settings: &Settings) -> Result<()> {
     let inbox = open(settings)?;
-    if !ui::suits_the_screen() {
+    if !ui::can_use_full_screen() {
         return output::write(&table(&inbox.list().rows));
     }
-    let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
+    let environment = child_environment(settings);
     ui::run_inbox(inbox, &environment).context("cannot draw the inbox; try `dev-agent runs`")
 }
 

@@ -14,7 +14,7 @@ use crate::git::Worktree;
 use crate::protocol::{Ending, Section, Status, Tone};
 use crate::run::journal;
 use crate::run::{RunFolder, Store, remove_worktree, require_all_landed};
-use crate::task::Saved;
+use crate::task::SavedRun;
 use crate::text::{count, parse_duration};
 
 /// A run has no journal while it starts. After this long, it died before it could write one.
@@ -78,7 +78,7 @@ impl Pruned {
     fn remove_caches(&mut self, store: &Store, args: &PruneArgs) {
         let mut beside = store.all_beside().unwrap_or_default();
         beside.retain(|folder| is_idle_for(folder, args.older_than));
-        self.caches = store.shelf().unused(args.older_than).len()
+        self.caches = store.warm_cache().unused(args.older_than).len()
             + store.pool().unused(args.older_than).len()
             + beside.len();
         if args.dry_run {
@@ -87,7 +87,7 @@ impl Pruned {
         for cleared in [
             remove_all(&beside),
             store.free_unneeded(),
-            store.shelf().clear(args.older_than),
+            store.warm_cache().clear(args.older_than),
             store.pool().clear(args.older_than),
         ] {
             if let Err(error) = cleared {
@@ -158,7 +158,7 @@ impl<'a> Removal<'a> {
     fn plan(folder: &'a RunFolder, settings: &Settings, args: &PruneArgs) -> Result<Self> {
         let path = folder.journal();
         ensure!(!journal::is_live(&path), "it is still running");
-        let saved = match Saved::in_folder(folder.clone(), settings.clone()) {
+        let saved = match SavedRun::in_folder(folder.clone(), settings.clone()) {
             Err(_) if args.force || !path.exists() => return Ok(Self { folder, workflow: None }),
             read => read.context("it may hold the only copy of some work (--force removes it)")?,
         };

@@ -64,7 +64,7 @@ pub(super) fn go_to_the_background(
 
 /// Prints how a run ended. After the full screen, a person gets it in brief, wrapped between words.
 pub(super) fn print_ending(ending: &Ending, next: Section, plain: bool) {
-    let mut sections = if plain || !ui::suits_the_screen() {
+    let mut sections = if plain || !ui::can_use_full_screen() {
         ending.report.clone()
     } else if ending.brief.is_empty() {
         ui::wrapped(&ending.report)

@@ -14,8 +14,8 @@ use crate::flow::file::SeatSpec;
 use crate::protocol::{Section, Tone};
 use crate::run::{RunFolder, Store};
 use crate::task::resume::{self, ResumeOptions};
-use crate::task::workflow::{SeatChanges, WantedJudge};
-use crate::task::{BacklogRecord, Saved, backlog};
+use crate::task::workflow::{JudgeOption, SeatChanges};
+use crate::task::{BacklogRecord, SavedRun, backlog};
 
 #[derive(Args)]
 pub(super) struct ResumeArgs {
@@ -60,7 +60,7 @@ struct SeatFlags {
     solo: Option<SeatSpec>,
     /// What decides which review findings go back, from now on
     #[arg(long, value_name = "rules|FILE", value_parser = judge)]
-    judge: Option<WantedJudge>,
+    judge: Option<JudgeOption>,
 }
 
 /// The `resume` command.
@@ -72,7 +72,7 @@ pub(super) fn run(args: &ResumeArgs) -> Result<ExitCode> {
         store.refuse_an_agent("resume")?;
         return flow::go_on(BacklogRecord::named(&store, name)?, None, reporting);
     }
-    let saved = Saved::named(args.run.as_deref(), settings)?;
+    let saved = SavedRun::named(args.run.as_deref(), settings)?;
     let options = ResumeOptions {
         afresh: args.afresh,
         max_iterations: args.max_iterations,

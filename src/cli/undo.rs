@@ -13,7 +13,7 @@ use crate::protocol::{
     Cause, Event, Landing, Outcome, RunKind, Section, Span, Tone, UndoReport, Word,
 };
 use crate::run::Undone;
-use crate::task::Saved;
+use crate::task::SavedRun;
 use crate::text::{count, literal_glob, safe_line};
 
 /// The one word that is read is far shorter.
@@ -33,7 +33,7 @@ pub(super) struct UndoArgs {
 
 /// The `undo` command.
 pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
-    let saved = Saved::find(&args.run)?;
+    let saved = SavedRun::find(&args.run)?;
     let id = saved.folder.short_id();
     ensure!(!saved.is_live, "run {id} is still going; say `undo` at its card, or stop it first");
     ensure!(saved.journal.header.kind == RunKind::Step, instead_of_undoing_a_workflow(&saved));
@@ -48,7 +48,7 @@ pub(super) fn run(args: &UndoArgs) -> Result<ExitCode> {
     Ok(if report.kept.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn undo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoReport> {
+fn undo(saved: &SavedRun, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoReport> {
     let spans = spans_to_undo(saved, snapshots, is_dry_run)?;
     let preview = snapshots.undoer().preview_undo(&spans, &[])?;
     if is_dry_run || preview.restored.is_empty() {
@@ -75,7 +75,7 @@ struct Edits {
 }
 
 /// What the run did. Where the person's own edits may be among that, they are shown it and asked.
-fn spans_to_undo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<Vec<Span>> {
+fn spans_to_undo(saved: &SavedRun, snapshots: &Snapshots, is_dry_run: bool) -> Result<Vec<Span>> {
     let tree = &saved.record.tree;
     let kept = tree.workplace.kept_change();
     let mut edits = Vec::new();
@@ -104,7 +104,7 @@ fn spans_to_undo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Resu
     Ok(edits.into_iter().map(|edits| edits.span).collect())
 }
 
-fn redo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoReport> {
+fn redo(saved: &SavedRun, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoReport> {
     let id = saved.folder.short_id();
     let Undone { span, paths } = last_undo(saved).with_context(|| {
         format!("nothing of run {id} has been undone; name the run that you mean")
@@ -121,7 +121,7 @@ fn redo(saved: &Saved, snapshots: &Snapshots, is_dry_run: bool) -> Result<UndoRe
 }
 
 /// The last undo by this command, or else the last at one of the run's cards.
-fn last_undo(saved: &Saved) -> Option<Undone> {
+fn last_undo(saved: &SavedRun) -> Option<Undone> {
     if let Some(undone) = saved.folder.last_undo() {
         return Some(undone);
     }
@@ -129,7 +129,7 @@ fn last_undo(saved: &Saved) -> Option<Undone> {
     Some(Undone { span, paths: Vec::new() })
 }
 
-fn instead_of_undoing_a_workflow(saved: &Saved) -> String {
+fn instead_of_undoing_a_workflow(saved: &SavedRun) -> String {
     let id = saved.folder.short_id();
     let landed = saved.journal.events().rev().find_map(|event| match event {
         Event::Ended(_, Outcome::Landed(Landing::Landed { commit, branch })) => {
@@ -150,7 +150,7 @@ fn instead_of_undoing_a_workflow(saved: &Saved) -> String {
     }
 }
 
-fn show_doubtful(saved: &Saved, snapshots: &Snapshots, spans: &[Span]) -> Result<()> {
+fn show_doubtful(saved: &SavedRun, snapshots: &Snapshots, spans: &[Span]) -> Result<()> {
     let masker = saved.masker();
     let mut diff = String::new();
     for span in spans {
@@ -182,7 +182,7 @@ fn is_approved() -> Result<bool> {
     Ok(false)
 }
 
-fn sections(saved: &Saved, report: &UndoReport, args: &UndoArgs) -> Vec<Section> {
+fn sections(saved: &SavedRun, report: &UndoReport, args: &UndoArgs) -> Vec<Section> {
     let kept = report.kept.iter().map(|(path, reason)| safe_line(&format!("{path}: {reason}")));
     let mut sections = vec![
         what_was_restored(saved, report, args),
@@ -197,7 +197,7 @@ fn sections(saved: &Saved, report: &UndoReport, args: &UndoArgs) -> Vec<Section>
     sections
 }
 
-fn what_was_restored(saved: &Saved, report: &UndoReport, args: &UndoArgs) -> Section {
+fn what_was_restored(saved: &SavedRun, report: &UndoReport, args: &UndoArgs) -> Section {
     if report.restored.is_empty() && report.kept.is_empty() {
         let line = if args.redo {
             "The working tree has all that the last undo took away.".into()

@@ -9,7 +9,7 @@ use super::flags::RunArg;
 use super::output;
 use crate::core::sections;
 use crate::protocol::{Cause, Pass, RunKind, Section, Snapshot, Tone, Verdict};
-use crate::task::Saved;
+use crate::task::SavedRun;
 use crate::task::proving::{SavedProof, Subject};
 use crate::text::{count, safe_line};
 
@@ -72,7 +72,7 @@ fn differing(paths: &[String]) -> Section {
     Section::new(heading, Tone::Plain, paths.iter().map(|path| safe_line(path)))
 }
 
-fn verify_a_run(saved: &Saved, args: &VerifyArgs) -> Result<ExitCode> {
+fn verify_a_run(saved: &SavedRun, args: &VerifyArgs) -> Result<ExitCode> {
     let id = saved.folder.short_id();
     let proof = saved.record.proven().with_context(|| why_nothing_is_proven(saved))?;
     let revision = match &args.commit {
@@ -115,7 +115,7 @@ fn verify_a_run(saved: &Saved, args: &VerifyArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn why_nothing_is_proven(saved: &Saved) -> String {
+fn why_nothing_is_proven(saved: &SavedRun) -> String {
     let id = saved.folder.short_id();
     let next = match saved.journal.ending() {
         Some(ending) if ending.status.is_complete() => {
@@ -131,7 +131,7 @@ fn why_nothing_is_proven(saved: &Saved) -> String {
 }
 
 /// The paths in which `revision`, or else the working tree, differs from the `proven` snapshot.
-fn differences(saved: &Saved, proven: &Snapshot, revision: Option<&str>) -> Result<Vec<String>> {
+fn differences(saved: &SavedRun, proven: &Snapshot, revision: Option<&str>) -> Result<Vec<String>> {
     let snapshots = saved.snapshots()?;
     if revision.is_some() {
         return snapshots.differences(proven, revision);
@@ -148,12 +148,12 @@ fn differences(saved: &Saved, proven: &Snapshot, revision: Option<&str>) -> Resu
     snapshots.differences(proven, None)
 }
 
-fn landed_commit(saved: &Saved) -> Option<&str> {
+fn landed_commit(saved: &SavedRun) -> Option<&str> {
     saved.journal.ending()?.flow.as_ref()?.commit.as_deref()
 }
 
 /// A hint, if one of the `differences` is a file that a check left behind.
-fn by_product_among(differences: &[String], saved: &Saved) -> Option<String> {
+fn by_product_among(differences: &[String], saved: &SavedRun) -> Option<String> {
     let by_products = &saved.record.tree.by_products;
     let covers =
         |left: &String, path: &str| left == path || left.ends_with('/') && path.starts_with(left);

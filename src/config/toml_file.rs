@@ -56,7 +56,7 @@ fn check_version(table: &toml::Table, path: &Path) -> anyhow::Result<()> {
     };
     ensure!(
         version <= VERSION,
-        "{name} is version {version}, and this dev-agent reads version {VERSION}; upgrade it"
+        "{name} is version {version}, and this dev-agent reads version {VERSION}; upgrade dev-agent"
     );
     Ok(())
 }

@@ -6,7 +6,7 @@ use super::driver::Next;
 use super::edits::Bounds;
 use super::prompt::{Memory, PromptText};
 use super::record::WayRound;
-use super::scope::{Go, Name, Pending, Scope};
+use super::scope::{Name, Pending, Resumable, Scope};
 use crate::protocol::{
     Access, Cause, ChallengeFile, Decision, Effect, Halt, Key, Outcome, Request, Seat, Session,
     SlotName, Status, WorkerCall, WorkerReport,
@@ -124,7 +124,7 @@ impl<'a> Scope<'a> {
         self,
         call: &Call<'_>,
         work: impl FnOnce() -> WorkerCall,
-    ) -> Go<&'a Outcome> {
+    ) -> Resumable<&'a Outcome> {
         let outcome = self.outcome(&call.name, || self.request_for(call, work))?;
         let met_a_limit = matches!(outcome, Outcome::Worked(report) if report.met_a_limit());
         if !met_a_limit || self.record.limits.way_round(&call.seat.profile).is_none() {
@@ -142,7 +142,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Makes the request for `call`, once no limit, ceiling or other call is in its way.
-    fn request_for(self, call: &Call<'_>, work: impl FnOnce() -> WorkerCall) -> Go<Request> {
+    fn request_for(self, call: &Call<'_>, work: impl FnOnce() -> WorkerCall) -> Resumable<Request> {
         self.get_round_a_limit(call)?;
         let running_calls = self.record.requests().filter(|request| request.seat.is_some()).count();
         if running_calls >= self.record.spend.parallel {
@@ -155,14 +155,14 @@ impl<'a> Scope<'a> {
     }
 
     /// Pauses the run if it has used up its calls or its money.
-    pub(super) fn pause_at_a_ceiling(self) -> Go<()> {
+    pub(super) fn pause_at_a_ceiling(self) -> Resumable<()> {
         match self.record.spend.ceiling_reached() {
             Some(reason) => Err(Halt::new(Status::Paused, reason).into()),
             None => Ok(()),
         }
     }
 
-    fn get_round_a_limit(self, call: &Call<'_>) -> Go<()> {
+    fn get_round_a_limit(self, call: &Call<'_>) -> Resumable<()> {
         match self.record.limits.way_round(&call.seat.profile) {
             Some(WayRound::Fallback) => {
                 Err(Next::Record(Decision::FellBack(call.seat.name.clone())).into())
@@ -184,7 +184,7 @@ impl<'a> Scope<'a> {
         call: &Call<'_>,
         schema: Option<Value>,
         prompt: impl FnOnce() -> PromptText,
-    ) -> Go<Replied<&'a WorkerReport>> {
+    ) -> Resumable<Replied<&'a WorkerReport>> {
         let outcome = self.send(call, || self.work(call, schema, prompt()))?;
         let was_disturbed = call.access != Access::Write && self.undo_stray_edits(&call.name)?;
         Ok(match outcome {
@@ -201,7 +201,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Puts back what changed during the read-only call `name`, and returns whether anything had.
-    fn undo_stray_edits(self, name: &SlotName) -> Go<bool> {
+    fn undo_stray_edits(self, name: &SlotName) -> Resumable<bool> {
         let look = name.then(Key::Look);
         let stretch = self.survey(&look, Cause::Worker)?;
         if stretch.span.moved() && stretch.cause == Cause::Worker {

@@ -2,7 +2,7 @@
 
 use super::prompt::{Memory, Prompt, command_rule};
 use super::record::RunRecord;
-use super::scope::{Go, Scope};
+use super::scope::{Resumable, Scope};
 use crate::protocol::{
     Access, CHALLENGER, Check, Effect, Key, Request, Seat, WorkerCall, WorkerProfile,
 };
@@ -59,7 +59,7 @@ impl RunRecord {
 impl Scope<'_> {
     /// Has `seat` challenge the change. Whatever comes of that is in the record, for the next
     /// proof.
-    pub(crate) fn challenge(self, seat: &Seat) -> Go<()> {
+    pub(crate) fn challenge(self, seat: &Seat) -> Resumable<()> {
         self.outcome(Key::Challenge, || {
             self.pause_at_a_ceiling()?;
             let effect = self.record.challenge_by(&seat.profile);
@@ -70,7 +70,7 @@ impl Scope<'_> {
     }
 
     /// Calls the challenger that the run was started with, once the change is ready for it.
-    pub(crate) fn challenge_if_due(self) -> Go<()> {
+    pub(crate) fn challenge_if_due(self) -> Resumable<()> {
         let Some(profile) = self.record.due_challenger() else { return Ok(()) };
         self.challenge(&Seat { name: CHALLENGER.into(), profile: profile.clone() })
     }

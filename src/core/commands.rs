@@ -2,7 +2,7 @@
 
 use super::driver::Next;
 use super::record::{Due, Standing};
-use super::scope::{Go, Name, Pending, Scope};
+use super::scope::{Name, Pending, Resumable, Scope};
 use crate::protocol::{
     Cause, Check, Command, CommandReport, Effect, Exit, Install, Key, Outcome, Place, ProofRequest,
     Request, SlotName, Status,
@@ -33,7 +33,7 @@ impl<'a> Scope<'a> {
         name: impl Name,
         label: &str,
         effect: impl FnOnce() -> Effect,
-    ) -> Go<&'a CommandReport> {
+    ) -> Resumable<&'a CommandReport> {
         let Outcome::Ran(report) = self.effect(name, label, effect)? else {
             return Err(self.mismatch(name));
         };
@@ -42,7 +42,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Runs installs until one fails, and returns that one's transcript.
-    pub(crate) fn install(self, installs: &[Install], cause: Cause) -> Go<Option<String>> {
+    pub(crate) fn install(self, installs: &[Install], cause: Cause) -> Resumable<Option<String>> {
         self.install_as(&Key::Install.into(), installs, cause)
     }
 
@@ -53,7 +53,7 @@ impl<'a> Scope<'a> {
         under: &SlotName,
         installs: &[Install],
         cause: Cause,
-    ) -> Go<Option<String>> {
+    ) -> Resumable<Option<String>> {
         let mut failure = None;
         for (position, install) in installs.iter().enumerate() {
             let name = under.then(Key::Nth(position));
@@ -74,12 +74,12 @@ impl<'a> Scope<'a> {
     }
 
     /// Runs `check`, and returns its report.
-    pub(crate) fn check(self, name: impl Name, check: &Check) -> Go<&'a CommandReport> {
+    pub(crate) fn check(self, name: impl Name, check: &Check) -> Resumable<&'a CommandReport> {
         self.command(name, &check.name, || Effect::Check(check.clone()))
     }
 
     /// Runs `check`, and halts the run if it is not set up.
-    pub(crate) fn check_if_set_up(self, name: impl Name, check: &Check) -> Go<()> {
+    pub(crate) fn check_if_set_up(self, name: impl Name, check: &Check) -> Resumable<()> {
         let report = self.check(name, check)?;
         let is_opening = self.place == Place::Opening;
         let cannot_run = matches!(report.exit, Exit::NotStarted(_))
@@ -102,7 +102,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Runs checks until each has a result on the current tree, or they keep changing it.
-    pub(crate) fn run_checks(self, checks: &[&Check], first: Rerun) -> Go<()> {
+    pub(crate) fn run_checks(self, checks: &[&Check], first: Rerun) -> Resumable<()> {
         let mut rewrites = 0;
         for pass in 0.. {
             let runs_all = pass == 0 && first == Rerun::All;
@@ -120,7 +120,12 @@ impl<'a> Scope<'a> {
 
     /// Runs the checks that are due in this pass. Returns whether files changed under any of them,
     /// or `None` if none was due.
-    fn run_one_pass(self, checks: &[&Check], pass: usize, runs_all: bool) -> Go<Option<bool>> {
+    fn run_one_pass(
+        self,
+        checks: &[&Check],
+        pass: usize,
+        runs_all: bool,
+    ) -> Resumable<Option<bool>> {
         let is_over = self.has(Key::CheckedPass(pass));
         let mut reports = Vec::new();
         for (position, check) in checks.iter().enumerate() {
@@ -140,7 +145,7 @@ impl<'a> Scope<'a> {
 
     /// Makes the proof, if that is all that the standing waits for. The standing then says what
     /// came of it.
-    pub(crate) fn prove(self, request: ProofRequest) -> Go<()> {
+    pub(crate) fn prove(self, request: ProofRequest) -> Resumable<()> {
         if self.record.requests().any(|running| matches!(running.effect, Effect::Prove(_))) {
             return Err(Pending::wait());
         }

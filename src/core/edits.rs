@@ -1,7 +1,7 @@
 //! Looking at the tree, settling what an agent did to it, and putting things back.
 
 use super::record::Stretch;
-use super::scope::{Go, Name, Scope};
+use super::scope::{Name, Resumable, Scope};
 use crate::protocol::{
     Authority, Cause, Changes, Effect, Fingerprint, Install, Key, Outcome, Span, Survey,
 };
@@ -27,8 +27,8 @@ impl<'a> Edits<'a> {
     }
 
     /// Returns the protected paths that we saw an agent change. They have been put back.
-    pub(crate) fn trespass(&self) -> Vec<String> {
-        let violations = self.stretches.iter().filter(|stretch| stretch.is_trespass());
+    pub(crate) fn protected_paths(&self) -> Vec<String> {
+        let violations = self.stretches.iter().filter(|stretch| stretch.changed_protected_paths());
         violations.flat_map(|stretch| stretch.protected.clone()).collect()
     }
 
@@ -58,7 +58,7 @@ pub(crate) struct Bounds {
 impl<'a> Scope<'a> {
     /// Takes a snapshot, and returns what changed since the one before. `claimed` is what we ran
     /// meanwhile.
-    pub(crate) fn survey(self, name: impl Name, claimed: Cause) -> Go<&'a Stretch> {
+    pub(crate) fn survey(self, name: impl Name, claimed: Cause) -> Resumable<&'a Stretch> {
         let (_, stretch) = self.survey_within(name, claimed, &Bounds::default())?;
         Ok(stretch)
     }
@@ -69,7 +69,7 @@ impl<'a> Scope<'a> {
         name: impl Name,
         claimed: Cause,
         bounds: &Bounds,
-    ) -> Go<(&'a Survey, &'a Stretch)> {
+    ) -> Resumable<(&'a Survey, &'a Stretch)> {
         let tree = &self.record.tree;
         let outcome = self
             .effect(name, "snapshot", || tree.survey(claimed, &bounds.protect, &bounds.writes))?;
@@ -81,7 +81,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Looks at what a step did, and puts back what a worker was seen to change under `protect`.
-    pub(crate) fn settle_edits(self, claimed: Cause, bounds: &Bounds) -> Go<Edits<'a>> {
+    pub(crate) fn settle_edits(self, claimed: Cause, bounds: &Bounds) -> Resumable<Edits<'a>> {
         let (survey, last) = self.survey_within(Key::Edits, claimed, bounds)?;
         let mut edits =
             Edits { stretches: Vec::new(), missing: &survey.missing, installs: Vec::new() };
@@ -97,7 +97,7 @@ impl<'a> Scope<'a> {
         Ok(edits)
     }
 
-    fn put_back_protected_paths(self, edits: &Edits<'_>) -> Go<()> {
+    fn put_back_protected_paths(self, edits: &Edits<'_>) -> Resumable<()> {
         let due: Vec<_> =
             edits.stretches.iter().filter(|stretch| stretch.must_be_put_back()).collect();
         if due.is_empty() && !self.has(Key::Protect) {
@@ -114,7 +114,7 @@ impl<'a> Scope<'a> {
 
     /// As [`Self::settle_edits`], if anything has run since the last survey or is still to be put
     /// back.
-    pub(crate) fn settle_what_is_owed(self, claimed: Cause, bounds: &Bounds) -> Go<()> {
+    pub(crate) fn settle_pending_edits(self, claimed: Cause, bounds: &Bounds) -> Resumable<()> {
         let tree = &self.record.tree;
         let mut stretches = tree.stretches.iter().skip(bounds.since);
         if self.has(Key::Edits)
@@ -127,7 +127,12 @@ impl<'a> Scope<'a> {
     }
 
     /// Takes back what changed over `spans`. Any `only` globs narrow it.
-    pub(crate) fn put_back(self, name: impl Name, spans: &[Span], only: &[String]) -> Go<()> {
+    pub(crate) fn put_back(
+        self,
+        name: impl Name,
+        spans: &[Span],
+        only: &[String],
+    ) -> Resumable<()> {
         let label = if self.authority == Authority::Protect { "protect" } else { "undo" };
         self.effect(name, label, || Effect::Undo { spans: spans.to_vec(), only: only.to_vec() })?;
         self.survey(&name.into().then(Key::Look), Cause::Undo)?;
@@ -135,7 +140,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Hashes every file that changed over `span`.
-    pub(crate) fn fingerprints(self, name: impl Name, span: &Span) -> Go<&'a [Fingerprint]> {
+    pub(crate) fn fingerprints(self, name: impl Name, span: &Span) -> Resumable<&'a [Fingerprint]> {
         if !span.moved() {
             return Ok(&[]);
         }

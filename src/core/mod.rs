@@ -41,4 +41,4 @@ pub(crate) use record::{
     deciding, named_scripts, pass_note,
 };
 pub(crate) use review::ReviewCard;
-pub(crate) use scope::{Go, Pending, Scope, together};
+pub(crate) use scope::{Pending, Resumable, Scope, together};

@@ -2,7 +2,7 @@
 //! so no agent hears of it unless a person sends it.
 
 use super::driver::Next;
-use super::scope::{Go, Scope};
+use super::scope::{Resumable, Scope};
 use super::words::{self, Occasion};
 use crate::protocol::{
     Card, Choice, CommandReport, FlowDecision, Key, Section, SlotName, StepIndex, StepResult, Tone,
@@ -31,7 +31,7 @@ impl Scope<'_> {
         name: &SlotName,
         label: &str,
         report: &CommandReport,
-    ) -> Go<()> {
+    ) -> Resumable<()> {
         if !self.record.is_a_workflow() {
             return Ok(());
         }

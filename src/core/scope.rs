@@ -19,7 +19,7 @@ pub(crate) enum Pending {
 }
 
 /// The result of an operation, or what must happen before it can go further.
-pub(crate) type Go<T> = Result<T, Pending>;
+pub(crate) type Resumable<T> = Result<T, Pending>;
 
 impl Pending {
     /// Says that there is nothing to do until an effect ends or a card is answered.
@@ -33,7 +33,7 @@ impl Pending {
     }
 
     /// Returns what is left of `operation`, for a caller that goes on whether or not it succeeded.
-    pub(crate) fn rest_of<T>(operation: Go<T>) -> Option<Next> {
+    pub(crate) fn rest_of<T>(operation: Resumable<T>) -> Option<Next> {
         match operation {
             Err(Self::Next(next)) => Some(*next),
             Ok(_) | Err(Self::Halted(_)) => None,
@@ -60,7 +60,7 @@ impl From<Halt> for Pending {
 }
 
 /// Collects every branch's result, with the branches running side by side.
-pub(crate) fn together<T>(branches: impl IntoIterator<Item = Go<T>>) -> Go<Vec<T>> {
+pub(crate) fn together<T>(branches: impl IntoIterator<Item = Resumable<T>>) -> Resumable<Vec<T>> {
     let mut results = Vec::new();
     let mut is_waiting = false;
     for branch in branches {
@@ -113,8 +113,8 @@ impl<'a> Scope<'a> {
     pub(crate) fn outcome(
         self,
         name: impl Name,
-        request: impl FnOnce() -> Go<Request>,
-    ) -> Go<&'a Outcome> {
+        request: impl FnOnce() -> Resumable<Request>,
+    ) -> Resumable<&'a Outcome> {
         match self.memo(name).map(|memo| &memo.held) {
             Some(Held::Outcome(outcome)) => return Ok(outcome),
             Some(_) => return Err(Pending::wait()),
@@ -139,7 +139,7 @@ impl<'a> Scope<'a> {
         name: impl Name,
         label: &str,
         effect: impl FnOnce() -> Effect,
-    ) -> Go<&'a Outcome> {
+    ) -> Resumable<&'a Outcome> {
         let outcome = self.outcome(name, || {
             let effect = effect();
             let authority = if effect.only_looks() { Authority::Observe } else { self.authority };
@@ -156,7 +156,7 @@ impl<'a> Scope<'a> {
 
     /// Shows a card, and returns what the person said. A stop, silence or a void yes halts the
     /// operation.
-    pub(crate) fn ask(self, name: impl Name, card: impl FnOnce() -> Card) -> Go<&'a Said> {
+    pub(crate) fn ask(self, name: impl Name, card: impl FnOnce() -> Card) -> Resumable<&'a Said> {
         let reason = match self.memo(name).map(|memo| &memo.held) {
             Some(Held::Reply(Reply::Said(said))) if said.word != Word::Stop => return Ok(said),
             Some(Held::Reply(Reply::Said(_))) => STOPPED_BY_HAND,

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::rate_limit;
 use super::refusal::{Refusal, if_readable};
-use super::reply_cache::KnownReplies;
+use super::reply_cache::ReplyCache;
 use crate::config::{ForgeAccess, ForgeKind, is_loopback};
 use crate::http::{self, Client, Keep, Request, Response};
 use crate::job::{Job, Live};
@@ -48,7 +48,7 @@ pub(super) struct Api {
     pub(super) patience: Duration,
     pub(super) max_reply_bytes: usize,
     /// The replies that the forge need not send again.
-    pub(super) known: KnownReplies,
+    pub(super) known: ReplyCache,
 }
 
 /// Escapes a branch's or a user's name for a path or a query.
@@ -66,7 +66,7 @@ impl Api {
             job: job.clone(),
             patience: Duration::ZERO,
             max_reply_bytes: MAX_REPLY_BYTES,
-            known: KnownReplies::default(),
+            known: ReplyCache::default(),
         })
     }
 

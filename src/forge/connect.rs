@@ -8,7 +8,7 @@ use secrecy::SecretString;
 
 use super::gitea::Gitea;
 use super::github::GitHub;
-use super::{Api, Forge, KnownReplies};
+use super::{Api, Forge, ReplyCache};
 use crate::config::{FORGE_TOKENS, ForgeAccess, ForgeKind, Settings, Source};
 use crate::job::Job;
 use crate::process::{Environment, Tool};
@@ -51,7 +51,7 @@ impl Connection {
     }
 
     /// Shares a cache of replies, for a run that asks the same things again and again.
-    pub(crate) fn remembering(mut self, known: &KnownReplies) -> Self {
+    pub(crate) fn remembering(mut self, known: &ReplyCache) -> Self {
         self.api.known = known.clone();
         self
     }

@@ -25,7 +25,7 @@ use self::api::Api;
 pub(crate) use self::connect::{Connection, has_a_token, require_a_known_host};
 pub(crate) use self::issue::read;
 use self::pulls::PullReply;
-pub(crate) use self::reply_cache::KnownReplies;
+pub(crate) use self::reply_cache::ReplyCache;
 use crate::protocol::{CiJob, ForgeRepo, ReviewComment, Route};
 
 /// What the forges do differently. All else is in the same place and form on both.

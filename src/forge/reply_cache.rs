@@ -12,9 +12,9 @@ const MAX_BYTES: usize = 32 << 20;
 
 /// The last reply from each address, if it had an `ETag`.
 #[derive(Clone, Default)]
-pub(crate) struct KnownReplies(Arc<Mutex<HashMap<Url, Response>>>);
+pub(crate) struct ReplyCache(Arc<Mutex<HashMap<Url, Response>>>);
 
-impl KnownReplies {
+impl ReplyCache {
     /// Gives a copy of the last reply from `url`.
     pub(super) fn get(&self, url: &Url) -> Option<Response> {
         self.lock().get(url).cloned()

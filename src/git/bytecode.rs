@@ -11,8 +11,8 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-use super::disk;
 use super::manifest_store::ManifestStore;
+use crate::files;
 use crate::protocol::Snapshot;
 
 /// The compiled Python files of a working tree.
@@ -61,7 +61,7 @@ fn change_time(path: &Path) -> Option<(i64, i64)> {
 }
 
 fn drop_stale_in(sources: &Path, cache: &Path) {
-    for entry in disk::readable_entries(cache) {
+    for entry in files::readable_entries(cache) {
         let compiled = entry.path();
         let source = sources.join(compiled.file_prefix().unwrap_or_default()).with_extension("py");
         let is_bytecode = compiled.extension().is_some_and(|extension| extension == "pyc");

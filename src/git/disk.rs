@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, DirEntry, File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -71,11 +71,6 @@ pub(super) fn stamp(path: &Path) -> io::Result<Option<Stamp>> {
 
 fn is_a_folder(path: &Path) -> io::Result<bool> {
     Ok(stamp(path)?.is_some_and(|stamp| stamp.mode.is_folder()))
-}
-
-/// What is in `folder`, less whatever cannot be read. A missing folder is empty.
-pub(super) fn readable_entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 /// Removes `folders` below `top`, innermost first, up to the first that is not empty.

@@ -105,7 +105,7 @@ impl LeakFinder<'_> {
     }
 
     /// `spans` without the files that were ignored at first, and that `last` leaves out again.
-    pub(crate) fn less_what_stays_out(
+    pub(crate) fn without_ignored_files(
         &self,
         mut spans: Vec<Span>,
         last: &Snapshot,

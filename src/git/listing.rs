@@ -153,7 +153,7 @@ pub(crate) fn ignored_paths(git: &Git) -> Result<Vec<PathBuf>> {
 }
 
 /// Those of `paths` that the rules ignore, whether or not they exist. A folder's ends in `/`.
-pub(crate) fn those_ignored(git: &Git, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub(crate) fn ignored_among(git: &Git, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let input = paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat());
     match git.feed(&["check-ignore", "-z", "--stdin"], input.collect()) {
         Ok(output) => {

@@ -56,7 +56,7 @@ pub(crate) use differ::Binaries;
 pub(crate) use hand_back::{Conflict, Markers};
 pub(crate) use head::Head;
 pub(crate) use lending::lend_repository;
-pub(crate) use listing::{ignored_paths, those_ignored};
+pub(crate) use listing::{ignored_among, ignored_paths};
 pub(crate) use notices::is_a_cache;
 pub(crate) use objects::free_unneeded;
 pub(crate) use remotes::{ConfiguredRemote, Remotes};

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use sha2::Digest;
 
-use super::{Git, disk};
+use super::Git;
+use crate::files;
 use crate::process::Environment;
 
 /// In the folder of all runs. It has a bare repository for each kind of object id.
@@ -131,13 +132,13 @@ pub(crate) fn free_unneeded(
 
 /// Removes from a folder of loose `objects` those that are not `needed`, and any half-written ones.
 fn free_in(objects: &Path, needed: &HashSet<&str>) -> io::Result<()> {
-    for folder in disk::readable_entries(objects) {
+    for folder in files::readable_entries(objects) {
         // A folder is named for the first two digits of the ids in it.
         let start = folder.file_name().display().to_string();
         if start.starts_with("tmp_") {
             fs::remove_dir_all(folder.path())?;
         } else if start.len() == 2 {
-            for object in disk::readable_entries(&folder.path()) {
+            for object in files::readable_entries(&folder.path()) {
                 let id = format!("{start}{}", object.file_name().display());
                 if !needed.contains(id.as_str()) {
                     fs::remove_file(object.path())?;

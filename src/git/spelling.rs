@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use super::disk;
 use super::repo_path::RepoPath;
 use super::steps::Steps;
+use crate::files;
 
 /// Finds out how the disk spells paths, and reads each folder only once for that.
 pub(super) struct Speller<'a> {
@@ -82,7 +83,7 @@ pub(super) fn respell_folders(top: &Path, name: &RepoPath) -> io::Result<()> {
 
 /// Each name in `folder`, under its own spelling and in lower case. Its own spelling wins.
 fn names_in(folder: &Path) -> HashMap<OsString, OsString> {
-    let names: Vec<_> = disk::readable_entries(folder).map(|entry| entry.file_name()).collect();
+    let names: Vec<_> = files::readable_entries(folder).map(|entry| entry.file_name()).collect();
     let in_lower_case = names.iter().map(|name| (lower_case(name), name.clone()));
     let exact = names.iter().map(|name| (name.clone(), name.clone()));
     in_lower_case.chain(exact).collect()

@@ -41,6 +41,6 @@ pub(crate) use lines::Lines;
 pub(crate) use log::words_for_the_log;
 pub(crate) use os::{Writes, installed_program, is_running_in};
 pub(crate) use output_log::{OutputLog, plain_text};
-pub(crate) use sandbox::{Sandbox, sandbox_lacks};
+pub(crate) use sandbox::{Sandbox, why_unconfined};
 pub(crate) use terminal::{clock, foreground, suspend};
 pub(crate) use tool::{Tool, hurry};

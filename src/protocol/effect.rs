@@ -287,7 +287,7 @@ impl Outcome {
             _ => (
                 Exit::Cancelled,
                 FaultKind::Cancelled,
-                "The worker was interrupted, so its edits may be partial.",
+                "The agent was interrupted, so its edits may be partial.",
             ),
         };
         WorkerReport::of_fault(exit, WorkerFault { kind, message: message.to_owned() })

@@ -248,7 +248,7 @@ impl Evidence {
     }
 
     /// Whether its only doubt is about what the sandbox withheld, which no agent can mend.
-    pub(crate) fn is_the_sandboxs_doing(&self) -> bool {
+    pub(crate) fn is_caused_by_the_sandbox(&self) -> bool {
         self.concerns.is_empty() && !self.withheld.is_empty()
     }
 

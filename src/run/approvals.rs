@@ -101,7 +101,10 @@ impl Approvals {
     }
 
     /// Makes `change` to what a hook may run, and saves the result.
-    pub(crate) fn change_the_hooks(&self, change: impl FnOnce(&mut HookApproval)) -> Result<()> {
+    pub(crate) fn update_hook_approval(
+        &self,
+        change: impl FnOnce(&mut HookApproval),
+    ) -> Result<()> {
         let mut approved = self.read()?;
         change(&mut approved.hook);
         self.write(approved)

@@ -94,7 +94,7 @@ impl Executor {
         if has_failed && is_compared && (has_a_change || past.concessions.known_failures) {
             let request = ProofRequest { checks: past.compared.clone(), install: Vec::new() };
             // If this fails, no failure is known to be old.
-            let _ = self.with_proof_inputs(&request, past, &job.unheard(), |inputs| {
+            let _ = self.with_proof_inputs(&request, past, &job.without_output(), |inputs| {
                 find_old_failures(inputs, check, checked)
             });
         }
@@ -154,7 +154,7 @@ impl Executor {
             Some(change) => {
                 let folder = self.folder.scratch()?;
                 let log = folder.path().join("log");
-                self.baseline(check, &change.from, past, &log, &job.unheard())?
+                self.baseline(check, &change.from, past, &log, &job.without_output())?
             }
             None => report.clone(),
         };
@@ -224,7 +224,7 @@ impl Executor {
         self.on_a_copy(tree, past, job, |root, environment| {
             let stamps: Vec<_> = paths.iter().map(|path| change_stamp(&root.join(path))).collect();
             let environment = &self.confined(environment, past);
-            run_command(&check.command, root, environment, &log, &job.unheard());
+            run_command(&check.command, root, environment, &log, &job.without_output());
 
             let mut rebuilt = Vec::new();
             for (path, stamp) in paths.into_iter().zip(stamps) {
@@ -239,7 +239,7 @@ impl Executor {
     /// Returns the cache of dependencies and builds that gives `worktree` a warm start.
     fn warm<'a>(&'a self, worktree: &'a Worktree) -> Warm<'a> {
         Warm {
-            shelf: &self.shelf,
+            warm_cache: &self.warm_cache,
             origin: &worktree.checkout,
             home: &worktree.home,
             top: &worktree.top,

@@ -17,9 +17,10 @@ use crate::process::{Environment, run_command};
 use crate::protocol::{
     Access, Effect, Id, Outcome, Query, Setup, SurveyRequest, WorkerCall, WorkerReport,
 };
+use crate::run::child_environment_with;
 use crate::text::Masker;
 use crate::view::FrontEnd;
-use crate::worktree::Shelf;
+use crate::worktree::WarmCache;
 use crate::{forge, proof, worker, workspace};
 
 /// Carries out a run's effects. [`Self::perform`] is the way in, and each kind of effect has a file
@@ -30,14 +31,14 @@ pub(crate) struct Executor {
     pub(super) environment: Environment,
     pub(super) masker: Masker,
     pub(super) secrets: Secrets,
-    pub(super) shelf: Shelf,
+    pub(super) warm_cache: WarmCache,
     /// Only a workflow has one.
     pub(super) worktree: Option<Worktree>,
     /// Held while a change that was merged is checked again, so that it is the next to land.
     pub(super) landing_lock: Mutex<Option<Lock>>,
     pub(super) workdirs: Workdirs,
     pub(super) settings: Settings,
-    pub(super) known_replies: forge::KnownReplies,
+    pub(super) known_replies: forge::ReplyCache,
     evaluator: Option<Evaluator>,
 }
 
@@ -49,17 +50,16 @@ impl Executor {
         settings: Settings,
         secrets: Secrets,
     ) -> Result<Self> {
-        let environment =
-            Environment::hiding(settings.hidden_variables(&setup.router)).marked(folder.mark());
+        let environment = child_environment_with(&setup.router, &settings).marked(folder.mark());
         let executor = Self {
             evaluator: settings.endpoint(&setup.router)?.map(Evaluator::new),
             worktree: folder.worktree(&setup, environment.clone()),
             landing_lock: Mutex::default(),
-            known_replies: forge::KnownReplies::default(),
+            known_replies: forge::ReplyCache::default(),
             workdirs: Workdirs::default(),
             masker: secrets.masker.clone(),
             secrets,
-            shelf: folder.shelf(),
+            warm_cache: folder.warm_cache(),
             environment,
             setup,
             folder,

@@ -18,7 +18,7 @@ use crate::process::Environment;
 use crate::proof::Memory;
 use crate::protocol::{Id, RunKind, Setup, Span};
 use crate::text::short_id;
-use crate::worktree::{Replica, Shelf, Storage, active_twin};
+use crate::worktree::{Replica, Storage, WarmCache, active_twin};
 
 /// What a run's folder holds for the run itself.
 const OWN_NAMES: [&str; 15] = [
@@ -190,8 +190,8 @@ impl RunFolder {
     }
 
     /// Returns the store's cache of dependencies and builds.
-    pub(super) fn shelf(&self) -> Shelf {
-        self.store().shelf()
+    pub(super) fn warm_cache(&self) -> WarmCache {
+        self.store().warm_cache()
     }
 
     /// Makes a place for short-lived copies of a tree.
@@ -201,7 +201,7 @@ impl RunFolder {
             twin: active_twin(&self.path),
             ledger: self.path.join(LEDGER),
             pool: self.store().pool(),
-            shelf: self.shelf(),
+            warm_cache: self.warm_cache(),
         })
     }
 
@@ -212,7 +212,7 @@ impl RunFolder {
             checkout: checkout.to_owned(),
             ledger: self.path.join(LEDGER),
             pool: self.store().pool(),
-            shelf: self.shelf(),
+            warm_cache: self.warm_cache(),
         }
     }
 

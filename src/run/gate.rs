@@ -163,7 +163,7 @@ impl Gate {
                 effect.only_looks() && !(is_signalled && matches!(effect, Effect::Evaluate(_)))
             }
             Authority::Protect => undoes_only(effect, record, |stretch, only| {
-                stretch.is_trespass() && stretch.protect == only
+                stretch.changed_protected_paths() && stretch.protect == only
             }),
             Authority::Worktree => match effect {
                 Effect::OpenWorktree => record.tree.workplace.is_private,
@@ -177,7 +177,8 @@ impl Gate {
                 approval.card == *card && approval.remaining.contains(effect)
             }),
             Authority::Standing(allow) => {
-                record.consent.allowed.contains(allow) && record.stands_approved(&[*allow], effect)
+                record.consent.allowed.contains(allow)
+                    && record.has_standing_approval(&[*allow], effect)
             }
         }
     }

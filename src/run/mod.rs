@@ -9,6 +9,7 @@ mod approvals;
 mod challenge;
 mod commands;
 mod drops;
+mod environment;
 mod exchange;
 mod executor;
 mod faults;
@@ -35,6 +36,7 @@ mod trace_file;
 mod workdir;
 
 pub(crate) use approvals::HookApproval;
+pub(crate) use environment::{child_environment, child_environment_with};
 pub(crate) use executor::Executor;
 pub(crate) use folder::{RunFolder, Undone};
 #[cfg(test)]

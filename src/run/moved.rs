@@ -10,8 +10,8 @@ use super::journal::Journal;
 use super::lock::top_level;
 use crate::config::Settings;
 use crate::git::Worktree;
-use crate::process::Environment;
 use crate::protocol::{Setup, Work};
+use crate::run::child_environment_with;
 
 impl RunFolder {
     /// Points the journal in memory, and the run's worktree, at where the project is now.
@@ -54,7 +54,7 @@ impl RunFolder {
     }
 
     fn worktree_with(&self, setup: &Setup, settings: &Settings) -> Option<Worktree> {
-        self.worktree(setup, Environment::hiding(settings.hidden_variables(&setup.router)))
+        self.worktree(setup, child_environment_with(&setup.router, settings))
     }
 }
 

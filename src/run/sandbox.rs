@@ -8,7 +8,7 @@ use super::lock::top_level;
 use super::secrets::Secrets;
 use super::{RunFolder, Store};
 use crate::config::Settings;
-use crate::process::{Sandbox, sandbox_lacks};
+use crate::process::{Sandbox, why_unconfined};
 use crate::protocol::SandboxTerms;
 
 impl Store {
@@ -24,7 +24,7 @@ impl Store {
         for grant in self.approvals(repo).read()?.sandbox.grants() {
             own.add(&grant);
         }
-        Ok(SandboxTerms { own, lacking: sandbox_lacks(checkout_of(repo)), ..asked })
+        Ok(SandboxTerms { own, lacking: why_unconfined(checkout_of(repo)), ..asked })
     }
 }
 

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use super::lock::top_level;
 use crate::config::Settings;
 use crate::git::{Git, is_a_cache};
-use crate::process::Environment;
-use crate::protocol::Router;
+use crate::run::child_environment;
 use crate::text::{
     Masker, SHORTEST_KEY, Scanner, assignment, file, is_env_file, secret_in_env_file,
     secret_in_variable,
@@ -35,7 +34,7 @@ pub(crate) struct Secrets {
 impl Secrets {
     /// Gathers the secrets in the environment and in the `.env` files of the project in `root`.
     pub(crate) fn of(root: &Path, settings: &Settings) -> Self {
-        let git = Git::new(root, Environment::hiding(settings.hidden_variables(&Router::Rules)));
+        let git = Git::new(root, child_environment(settings));
         let in_variables = in_variables(settings);
         let suspects = [in_variables.clone(), in_env_files(root)].concat();
         let keys = settings.keys();

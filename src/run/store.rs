@@ -14,7 +14,7 @@ use super::lock::top_level;
 use super::{Claim, RunFolder, journal};
 use crate::config::Settings;
 use crate::protocol::Header;
-use crate::worktree::{Pool, Shelf};
+use crate::worktree::{Pool, WarmCache};
 use crate::{files, git, process};
 
 /// The length of a UUID, which ends a trace's name.
@@ -69,8 +69,8 @@ impl Store {
     }
 
     /// Returns the cache of dependencies and builds that gives worktrees a warm start.
-    pub(crate) fn shelf(&self) -> Shelf {
-        Shelf(self.work.as_ref().unwrap_or(&self.root).join(WARM))
+    pub(crate) fn warm_cache(&self) -> WarmCache {
+        WarmCache(self.work.as_ref().unwrap_or(&self.root).join(WARM))
     }
 
     /// Returns the pool of idle copies, which later runs use again.
@@ -222,12 +222,12 @@ impl Store {
     }
 
     fn newest_here(&self, settings: &Settings) -> Result<RunFolder> {
-        let newest = self.newest_few_here(1, settings)?.pop();
+        let newest = self.newest_in_this_repo(1, settings)?.pop();
         newest.context("this repository has no run; name one that `dev-agent runs` lists")
     }
 
     /// Returns the `count` runs of the current repository that began last, newest first.
-    pub(crate) fn newest_few_here(
+    pub(crate) fn newest_in_this_repo(
         &self,
         count: usize,
         settings: &Settings,

@@ -17,7 +17,7 @@ use crate::protocol::{Outcome, Snapshot};
 use crate::text::{redact_json, redirect};
 use crate::worktree::{
     Following, Original, Policy, Replica, active_twin, for_copy, link_neighbours,
-    twin_the_active_one,
+    twin_active_virtualenv,
 };
 
 /// A folder that effects work in, with the environment and the snapshots that go with it.
@@ -176,7 +176,7 @@ impl Executor {
 
     /// Copies the active virtualenv of `checkout`, for the worktree whose top is `top`.
     pub(super) fn copy_the_virtualenv(&self, checkout: &Path, top: &Path) -> Result<()> {
-        twin_the_active_one(None, checkout, top, &active_twin(&self.folder.path))?;
+        twin_active_virtualenv(None, checkout, top, &active_twin(&self.folder.path))?;
         Ok(())
     }
 

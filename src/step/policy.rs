@@ -89,7 +89,7 @@ fn rule(facts: &Facts, assessment: &Assessment) -> Ruling {
     if assessment.needs_testing.probability >= TESTING && !facts.passed && !starts_on_an_issue {
         let is_a_repair = clearly_calls_a_worker && worker == facts.repairer;
         if is_a_repair && facts.failed && facts.failed_after_worker && !facts.checks_omitted {
-            return select(requested, "The same worker may fix the check that failed.");
+            return select(requested, "The same agent may fix the check that failed.");
         }
         return rule_on_unproven_work(facts);
     }

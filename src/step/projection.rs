@@ -41,7 +41,7 @@ pub(super) struct Projection {
 struct Basis<'a> {
     instruction: &'a str,
     generation: u32,
-    telling_result: Option<ValidationResult>,
+    decisive_result: Option<ValidationResult>,
 }
 
 impl Projection {
@@ -86,7 +86,7 @@ impl Projection {
             evidence.validations.push(validation_result(run));
         }
 
-        evidence.validation = record.turns.telling_result.as_ref().map(validation_result);
+        evidence.validation = record.turns.decisive_result.as_ref().map(validation_result);
         self.state.common.tests = match &evidence.validation {
             Some(result) if result.generation == record.checks.generation => TestSummary {
                 ran: true,
@@ -103,7 +103,7 @@ impl Projection {
         let basis = Basis {
             instruction: &record.brief.instruction,
             generation: record.checks.generation,
-            telling_result: self.state.evidence.validation.clone(),
+            decisive_result: self.state.evidence.validation.clone(),
         };
         self.signature_on(&basis, action, effect)
     }
@@ -117,7 +117,7 @@ impl Projection {
                 let is_named = Engine::from(engine.slot()) == *engine;
                 let variant =
                     if is_named { json!(call.profile.network) } else { json!(engine.name()) };
-                json!([basis.instruction, evidence.revision, basis.telling_result, variant])
+                json!([basis.instruction, evidence.revision, basis.decisive_result, variant])
             }
             Effect::Check(check) => {
                 let clarifications: Vec<_> = evidence
@@ -181,7 +181,7 @@ impl Projection {
         let basis = Basis {
             instruction: &finished.instruction,
             generation: finished.generation,
-            telling_result: finished.telling_result.as_ref().map(validation_result),
+            decisive_result: finished.decisive_result.as_ref().map(validation_result),
         };
         self.signatures.push((Arc::clone(finished), self.signature_on(&basis, *action, effect)));
 

@@ -197,7 +197,7 @@ impl Problem {
             // The check's own set-up fault is on the card already.
             Self::NotSetUp => return None,
             Self::LacksAccess => {
-                "The check seems to lack a credential or a service, which no worker can supply. Provide it and say `rerun`, or say `revise NOTE` if the code is at fault."
+                "The check seems to lack a credential or a service, which no agent can supply. Provide it and say `rerun`, or say `revise NOTE` if the code is at fault."
             }
             Self::RedBefore => {
                 "The check failed before this run too, and its output does not mention this change. Say `waive CHECK REASON`, or `revise NOTE` to have it fixed."
@@ -206,13 +206,13 @@ impl Problem {
                 "Every failing test fails without the change too. Say `known` to stop counting them, or `revise NOTE` to have them fixed."
             }
             Self::Question => {
-                "The checks pass, but the worker ended with a question. Answer it with `revise NOTE`, or say `finish`."
+                "The checks pass, but the agent ended with a question. Answer it with `revise NOTE`, or say `finish`."
             }
             Self::GaveUp => {
-                "The checks pass, but the worker says that it gave up or turned a test off. Say `revise NOTE`, `undo` or `finish`."
+                "The checks pass, but the agent says that it gave up or turned a test off. Say `revise NOTE`, `undo` or `finish`."
             }
             Self::Unfinished => {
-                "The checks pass, but the worker says that part of the task is not done. Say `revise NOTE` or `finish`."
+                "The checks pass, but the agent says that part of the task is not done. Say `revise NOTE` or `finish`."
             }
             Self::NotInTheTask => {
                 "The task refers to something that was agreed elsewhere. Say what that was."

@@ -4,14 +4,14 @@ use anyhow::{Result, bail, ensure};
 use uuid::Uuid;
 
 use super::follow_up;
-use super::saved::Saved;
+use super::saved::SavedRun;
 use super::usage::Usage;
 use crate::git::{self, Remotes};
 use crate::protocol::{Destination, FlowResumption, FlowSetup, Resumption, Seating, Setup, Work};
 
 /// Makes the set-up of a new run with the `earlier` one's task and settings, on its branch as that
 /// is now.
-pub(super) fn setup(earlier: &Saved, changes: &Resumption) -> Result<Setup> {
+pub(super) fn setup(earlier: &SavedRun, changes: &Resumption) -> Result<Setup> {
     let id = earlier.folder.short_id();
     let mut setup = earlier.journal.setup.clone();
     let Work::Flow(flow) = &mut setup.work else {
@@ -44,7 +44,7 @@ pub(super) fn setup(earlier: &Saved, changes: &Resumption) -> Result<Setup> {
 }
 
 /// Fails unless the workflow of the `earlier` run may start again with these `changes`.
-fn require_restartable(earlier: &Saved, flow: &FlowSetup, changes: &Resumption) -> Result<()> {
+fn require_restartable(earlier: &SavedRun, flow: &FlowSetup, changes: &Resumption) -> Result<()> {
     let id = earlier.folder.short_id();
     ensure!(!earlier.is_live, "run {id} is still going; stop it first");
     ensure!(!earlier.is_complete(), "run {id} has passed; go on from it with --note TEXT");

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::options::{Land, WorkflowOptions};
 use super::pull::{self, WorkToPropose};
-use super::saved::Saved;
+use super::saved::SavedRun;
 use super::workflow::require_a_free_branch;
 use crate::flow::ticket;
 use crate::protocol::{
@@ -23,7 +23,7 @@ use crate::{forge, git};
 
 /// Finds the newest finished follow-up of a run in the checkout. The checkout holds the work of its
 /// follow-ups too, so that is where the task goes on from.
-pub(super) fn newest_in_the_checkout(run: &Saved) -> Result<Option<Saved>> {
+pub(super) fn newest_in_the_checkout(run: &SavedRun) -> Result<Option<SavedRun>> {
     if run.record.is_a_workflow() {
         return Ok(None);
     }
@@ -40,7 +40,7 @@ pub(super) fn newest_in_the_checkout(run: &Saved) -> Result<Option<Saved>> {
     }
     follow_ups.sort();
 
-    let mut newest: Option<Saved> = None;
+    let mut newest: Option<SavedRun> = None;
     for (_, id, earlier_id) in follow_ups {
         if earlier_id == newest.as_ref().unwrap_or(run).folder.id
             && let Ok(follow_up) = run.other(&id)
@@ -53,7 +53,7 @@ pub(super) fn newest_in_the_checkout(run: &Saved) -> Result<Option<Saved>> {
 }
 
 /// The set-up of a run that does what `note` says, on top of the `earlier` run's work.
-pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result<Setup> {
+pub(super) fn setup(earlier: &SavedRun, note: &str, changes: &Resumption) -> Result<Setup> {
     let old = &earlier.journal.setup;
     ensure!(
         old.repo.is_dir(),
@@ -98,7 +98,7 @@ pub(super) fn setup(earlier: &Saved, note: &str, changes: &Resumption) -> Result
 }
 
 /// What the follow-up knows of the runs before it.
-fn history(earlier: &Saved) -> EarlierRun {
+fn history(earlier: &SavedRun) -> EarlierRun {
     let old = &earlier.journal.setup;
     let conversations = &earlier.record.conversations;
     let mut tasks = old.follows.as_ref().map(|before| before.tasks.clone()).unwrap_or_default();
@@ -120,14 +120,14 @@ fn history(earlier: &Saved) -> EarlierRun {
 }
 
 /// The checks that anyone has asked for since the task began, less those that were waived.
-pub(super) fn named_checks(earlier: &Saved) -> Vec<String> {
+pub(super) fn named_checks(earlier: &SavedRun) -> Vec<String> {
     let names: BTreeSet<_> = earlier.record.brief.named_checks().collect();
     let is_required = |name: &&str| earlier.record.checks.waiver(name).is_none();
     names.into_iter().filter(is_required).map(str::to_owned).collect()
 }
 
 /// All that the task has changed, up to the end of the `earlier` run.
-fn work_so_far(earlier: &Saved) -> Option<EarlierWork> {
+fn work_so_far(earlier: &SavedRun) -> Option<EarlierWork> {
     let record = &earlier.record;
     let change = record.tree.task_change()?;
     let earlier_project = record.tree.task.earlier.as_ref().and_then(|work| work.project.clone());
@@ -140,7 +140,7 @@ fn work_so_far(earlier: &Saved) -> Option<EarlierWork> {
 }
 
 /// The earlier run's images, from the copies that it kept, and then the new ones.
-fn images(earlier: &Saved, changes: &Resumption) -> Vec<Image> {
+fn images(earlier: &SavedRun, changes: &Resumption) -> Vec<Image> {
     let mut images = earlier.record.conversations.images.clone();
     for image in &mut images {
         image.source = earlier.folder.images().join(image.file_name());
@@ -150,7 +150,7 @@ fn images(earlier: &Saved, changes: &Resumption) -> Vec<Image> {
 }
 
 /// The seats as the earlier run left them, and as `changes` fill them.
-pub(super) fn seats(earlier: &Saved, changes: &Resumption) -> Seating {
+pub(super) fn seats(earlier: &SavedRun, changes: &Resumption) -> Seating {
     let mut seats = earlier.record.roster.seats.clone();
     seats.extend(changes.flow.seats.clone());
     seats
@@ -158,7 +158,7 @@ pub(super) fn seats(earlier: &Saved, changes: &Resumption) -> Seating {
 
 /// The same step loop for the new run `id`, with the worker that spoke last.
 fn step_loop(
-    earlier: &Saved,
+    earlier: &SavedRun,
     old: &StepSetup,
     id: &str,
     note: &str,
@@ -186,7 +186,7 @@ fn step_loop(
 
 /// The same workflow, from where the earlier run's commit now is.
 fn workflow(
-    earlier: &Saved,
+    earlier: &SavedRun,
     old: &FlowSetup,
     note: &str,
     resumption: &Resumption,
@@ -240,7 +240,7 @@ fn workflow(
 
 /// The branch that the follow-up builds on, and where its commit goes.
 fn start_and_destination(
-    earlier: &Saved,
+    earlier: &SavedRun,
     old: &FlowSetup,
     changes: &FlowResumption,
 ) -> (StartPoint, Destination) {
@@ -255,7 +255,7 @@ fn start_and_destination(
 
 /// Today's `changes`, and then those of each time that the earlier run was resumed.
 fn newest_first<'a>(
-    earlier: &'a Saved,
+    earlier: &'a SavedRun,
     changes: &'a FlowResumption,
 ) -> impl Iterator<Item = &'a FlowResumption> {
     let resumes = earlier.journal.events().rev().filter_map(|event| match event {
@@ -268,7 +268,7 @@ fn newest_first<'a>(
 /// Gives a follow-up the earlier run's pull request while that is open, or else one of its own if
 /// the options ask for that.
 pub(super) fn add_pull_request(
-    earlier: &Saved,
+    earlier: &SavedRun,
     setup: &mut Setup,
     options: &WorkflowOptions,
 ) -> Result<()> {

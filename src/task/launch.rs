@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 
-use super::environment::child_environment_with;
 use super::sandbox;
 use crate::config::Settings;
 use crate::core::{Driver, RunRecord};
@@ -15,6 +14,7 @@ use crate::process::Environment;
 use crate::protocol::{
     Ending, Event, FlowSetup, Outcome, Resumption, Router, RunKind, Setup, Status, Work,
 };
+use crate::run::child_environment_with;
 use crate::run::journal::Journal;
 use crate::run::{
     Claim, Executor, Opening, RunFolder, Runner, Secrets, Store, TraceFile, images, remove_leftover,
@@ -113,7 +113,7 @@ impl OpenRun {
         self,
         front_end: impl FnOnce(Port, Environment) -> Result<Arc<dyn FrontEnd>>,
     ) -> Result<Ending> {
-        self.runner.among_others().run(front_end)
+        self.runner.without_signal_handling().run(front_end)
     }
 }
 

@@ -12,14 +12,13 @@
 //! | Open a pull request for a run, or for a proof | [`proposal::propose`] |
 //! | Prove a change with no run | [`proving::ProofJob`], or [`hook`] for an agent's turn |
 //! | Deliver many tickets | [`backlog::OpenBacklog`] |
-//! | Read one run, or list them all | [`Saved`], [`inbox`] |
+//! | Read one run, or list them all | [`SavedRun`], [`inbox`] |
 
 mod afresh;
 pub(crate) mod backlog;
 mod backlog_record;
 pub(crate) mod demo;
 mod engines;
-pub(crate) mod environment;
 mod folders;
 mod follow_up;
 pub(crate) mod hook;
@@ -43,5 +42,5 @@ pub(crate) use engines::{chosen_challenger, chosen_worker, engine};
 pub(crate) use folders::{folder, project_around, project_folder};
 pub(crate) use launch::OpenRun;
 pub(crate) use options::{Land, PullOptions, RunOptions, WorkflowOptions};
-pub(crate) use saved::Saved;
+pub(crate) use saved::SavedRun;
 pub(crate) use usage::Usage;

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::engines::{installed_profile, plain_seat};
 use super::launch::OpenRun;
 use super::options::{RunOptions, WorkflowOptions};
-use super::saved::Saved;
+use super::saved::SavedRun;
 use super::usage::Usage;
 use super::workflow::SeatChanges;
 use super::{afresh, follow_up, images, pull, sandbox};
@@ -28,13 +28,13 @@ pub(crate) struct ResumeOptions {
 }
 
 /// Takes the run over, or starts a follow-up if it is complete and there is a note.
-pub(crate) fn open(saved: &Saved, options: &ResumeOptions) -> Result<OpenRun> {
+pub(crate) fn open(saved: &SavedRun, options: &ResumeOptions) -> Result<OpenRun> {
     let mut newest = None;
     if saved.is_complete() && options.note.is_some() {
         newest = follow_up::newest_in_the_checkout(saved)?;
     }
     let saved = newest.as_ref().unwrap_or(saved);
-    let Saved { settings, store, folder, .. } = saved;
+    let SavedRun { settings, store, folder, .. } = saved;
     let mut resumption = changes(saved, options)?;
     store.refuse_an_agent("resume")?;
 
@@ -57,7 +57,7 @@ pub(crate) fn open(saved: &Saved, options: &ResumeOptions) -> Result<OpenRun> {
 }
 
 /// What the options change in the run.
-fn changes(saved: &Saved, options: &ResumeOptions) -> Result<Resumption> {
+fn changes(saved: &SavedRun, options: &ResumeOptions) -> Result<Resumption> {
     let setup = &saved.journal.setup;
     let profiles = Profiles::new(&saved.settings, &setup.repo, options.run.own_setup);
     let worker = match &options.worker {
@@ -112,7 +112,7 @@ fn seats_taken_by(worker: &WorkerProfile, work: &Work) -> Vec<String> {
 
 /// Fails if a step loop is given a workflow's options, or a workflow those of a step loop.
 fn refuse_options_of_the_other_kind(
-    saved: &Saved,
+    saved: &SavedRun,
     options: &ResumeOptions,
     for_a_workflow: &FlowResumption,
 ) -> Result<()> {
@@ -136,20 +136,20 @@ fn refuse_options_of_the_other_kind(
 }
 
 /// Every seat of the run, with its profile made again.
-fn renewed_seats(saved: &Saved, profiles: &Profiles<'_>) -> Seating {
+fn renewed_seats(saved: &SavedRun, profiles: &Profiles<'_>) -> Seating {
     let seats = saved.record.roster.seats.iter();
     seats.map(|(seat, profile)| (seat.clone(), profiles.renewed(profile))).collect()
 }
 
 /// The images that the run does not have yet.
-fn new_images(saved: &Saved, options: &RunOptions) -> Result<Vec<Image>> {
+fn new_images(saved: &SavedRun, options: &RunOptions) -> Result<Vec<Image>> {
     let known = &saved.record.conversations.images;
     let mut all = images::with_files(known.clone(), &options.images)?;
     Ok(all.split_off(known.len()))
 }
 
 /// The terms of the run's pull request from now on, if it is to have one.
-fn pull_terms(saved: &Saved, options: &WorkflowOptions) -> Result<Option<PullTerms>> {
+fn pull_terms(saved: &SavedRun, options: &WorkflowOptions) -> Result<Option<PullTerms>> {
     let log = &saved.record.pull;
     let branch = options.branch.as_deref();
     if log.terms.is_some() && options.land.is_none() {

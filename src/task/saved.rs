@@ -13,7 +13,7 @@ use crate::run::{RunFolder, Secrets, Store};
 use crate::text::Masker;
 
 /// A run's journal and record, with the settings and the store that it was found by.
-pub(crate) struct Saved {
+pub(crate) struct SavedRun {
     pub(crate) settings: Settings,
     pub(crate) store: Store,
     pub(crate) folder: RunFolder,
@@ -31,7 +31,7 @@ pub(super) fn status(ending: Option<&Ending>, is_live: bool) -> &'static str {
     }
 }
 
-impl Saved {
+impl SavedRun {
     /// The run with this id or prefix, or else the newest of the current repository.
     pub(crate) fn named(run: Option<&str>, settings: Settings) -> Result<Self> {
         Self::in_folder(Store::of(&settings)?.find(run, &settings)?, settings)

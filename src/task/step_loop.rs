@@ -19,7 +19,7 @@ use crate::protocol::{
 };
 use crate::run::{Store, TraceFile};
 use crate::step::DEFAULT_ITERATIONS;
-use crate::view::seat_name;
+use crate::view::agent_label;
 use crate::worker::{self, Overrides, Profiles};
 use crate::{forge, text, worktree};
 
@@ -270,7 +270,7 @@ fn available_worker(options: &LoopOptions, settings: &Settings) -> Result<Engine
 }
 
 fn worker_note(profile: &WorkerProfile, is_chosen: bool) -> String {
-    let name = seat_name(profile);
+    let name = agent_label(profile);
     if is_chosen {
         format!("The agent is {name}.")
     } else {

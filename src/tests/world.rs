@@ -221,7 +221,7 @@ impl World {
 
     /// Resumes the run, as after a crash or a pause.
     pub(super) fn resume(&mut self) {
-        for event in self.record.loose_ends() {
+        for event in self.record.closing_events() {
             self.note(event);
         }
         self.note(Event::Resumed(Resumption { terminal: true, ..Resumption::default() }));

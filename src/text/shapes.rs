@@ -42,13 +42,13 @@ static STARTS: LazyLock<Regex> = LazyLock::new(|| {
         let starts: Vec<_> = starts.split(' ').map(regex::escape).collect();
         alternatives.push(format!("({}){rest}", starts.join("|")));
     }
-    pattern(&format!("{}|({HEADER})", alternatives.join("|")))
+    ascii_pattern(&format!("{}|({HEADER})", alternatives.join("|")))
 });
-static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9+/=]{16,}|-----END "));
+static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| ascii_pattern("[A-Za-z0-9+/=]{16,}|-----END "));
 static LAST_KEY_LINE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:\\n|\s|^)\+?([A-Za-z0-9+/=]{4,15})(?:\\[rn]|[\r\n])"));
+    LazyLock::new(|| ascii_pattern(r"(?:\\n|\s|^)\+?([A-Za-z0-9+/=]{4,15})(?:\\[rn]|[\r\n])"));
 
-fn pattern(source: &str) -> Regex {
+fn ascii_pattern(source: &str) -> Regex {
     Regex::new(&format!("(?-u){source}")).expect("the pattern is a tested constant")
 }
 
@@ -160,9 +160,9 @@ pub(super) fn unfinished_shape(bytes: &[u8]) -> Option<usize> {
             endings.extend((1..start.len()).map(|length| regex::escape(&start[..length])));
             endings.push(format!(r"{}[\w./-]*", regex::escape(start)));
         }
-        pattern(&format!(r"(?:{})\z", endings.join("|")))
+        ascii_pattern(&format!(r"(?:{})\z", endings.join("|")))
     });
-    static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(HEADER));
+    static KEY: LazyLock<Regex> = LazyLock::new(|| ascii_pattern(HEADER));
 
     // Nearly every chunk ends with its line, and then no token is cut.
     let from = bytes.len().saturating_sub(LONGEST_KEY);

@@ -20,7 +20,7 @@ mod ui_channel;
 mod unsent_comments;
 mod wording;
 
-pub(crate) use open::{FrontEnds, open, suits_the_screen};
+pub(crate) use open::{FrontEnds, can_use_full_screen, open};
 pub(crate) use page::{Front, Site};
 pub(crate) use plain::card_text;
 pub(crate) use print::{columns, next_commands, print_sections, wrapped};

@@ -29,7 +29,7 @@ pub(crate) fn open(
     if ui_channel::is_at_a_terminal() {
         tui::give_back_on_fatal_signals();
     }
-    let is_plain = front_ends.plain || !suits_the_screen();
+    let is_plain = front_ends.plain || !can_use_full_screen();
     let page_port = front_ends.page.then(|| port.clone());
     let channel = ui_channel::spawn(move |inbox| {
         if is_plain {
@@ -45,7 +45,7 @@ pub(crate) fn open(
 }
 
 /// Whether the full screen can be used: we are at a terminal, in colour, and not in CI.
-pub(crate) fn suits_the_screen() -> bool {
+pub(crate) fn can_use_full_screen() -> bool {
     ui_channel::is_at_a_terminal()
         && var_os("NO_COLOR").is_none()
         && var_os("CI").is_none_or(|value| is_off(&value))

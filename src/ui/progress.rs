@@ -7,7 +7,7 @@ use crossterm::queue;
 use crossterm::terminal::{self, Clear, ClearType};
 
 use super::fit::fit;
-use super::open::{FrontEnds, suits_the_screen};
+use super::open::{FrontEnds, can_use_full_screen};
 use crate::text::safe_line;
 
 /// The progress of several runs, on a terminal that none of them has at the moment.
@@ -25,7 +25,7 @@ pub(super) struct ProgressDisplay {
 impl ProgressDisplay {
     /// An empty display, which is live unless plain text was asked for or is all that works.
     pub(super) fn new(front_ends: FrontEnds) -> Self {
-        let is_live = !front_ends.plain && suits_the_screen();
+        let is_live = !front_ends.plain && can_use_full_screen();
         Self { is_live, news: Vec::new(), table: Vec::new(), drawn: 0 }
     }
 

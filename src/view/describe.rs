@@ -213,7 +213,7 @@ fn command_line(command: &Command, name: Option<&str>) -> String {
 
 fn describe_call(profile: &WorkerProfile, access: Access) -> Vec<String> {
     let mut lines = vec![
-        format!("{}   (up to {})", seat_name(profile), format::limit(profile.timeout_ms)),
+        format!("{}   (up to {})", agent_label(profile), format::limit(profile.timeout_ms)),
         permissions(profile, access),
     ];
     if !profile.args.is_empty() {
@@ -262,7 +262,7 @@ pub(crate) fn describe_images(images: &[Image]) -> Option<String> {
 }
 
 /// An agent with its effort and its model, such as `claude[medium]:sonnet`.
-pub(crate) fn seat_name(profile: &WorkerProfile) -> String {
+pub(crate) fn agent_label(profile: &WorkerProfile) -> String {
     let effort = profile.effort.as_ref().map(|effort| format!("[{effort}]")).unwrap_or_default();
     let model = profile.model.as_ref().map(|model| format!(":{model}")).unwrap_or_default();
     format!("{}{effort}{model}", profile.engine.name())

@@ -18,8 +18,8 @@ mod review;
 pub(crate) mod verdict;
 
 pub(crate) use describe::{
-    billing, card_sections, describe, describe_challenge, describe_context, describe_images,
-    plan_sections, seat_name,
+    agent_label, billing, card_sections, describe, describe_challenge, describe_context,
+    describe_images, plan_sections,
 };
 pub(crate) use front_end::{FrontEnd, Input, Port, Trees, Until};
 pub(crate) use inbox::{Act, Activity, Cost, HOW_TO_BEGIN, Listing, RunRow, Runs, figures, totals};

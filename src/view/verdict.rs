@@ -61,7 +61,7 @@ impl Evidence {
                 ),
             },
             Verdict::Passed => "The checks pass, and no test shows the change.".into(),
-            Verdict::Doubtful if self.is_the_sandboxs_doing() => {
+            Verdict::Doubtful if self.is_caused_by_the_sandbox() => {
                 "The checks pass, but the sandbox may have kept some tests from running.".into()
             }
             Verdict::Doubtful if self.concerns.is_empty() => {

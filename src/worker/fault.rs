@@ -82,18 +82,18 @@ impl FinishedCall<'_> {
             }
             FaultKind::UsageLimit => {
                 format!(
-                    "{name} is at its usage limit{quotation} Wait for it, or use another worker."
+                    "{name} is at its usage limit{quotation} Wait for it, or use another agent."
                 )
             }
             FaultKind::NoCredit => {
-                format!("{name} has no credit left{quotation} Add credit, or use another worker.")
+                format!("{name} has no credit left{quotation} Add credit, or use another agent.")
             }
             FaultKind::ModelRefused => format!(
                 "{name} cannot use this model{quotation} Set another `model` under [workers.{name}] in \
-                 config.toml, or use another worker."
+                 config.toml, or use another agent."
             ),
             FaultKind::AtCapacity => {
-                format!("{name}'s model is busy{quotation} Try again soon, or use another worker.")
+                format!("{name}'s model is busy{quotation} Try again soon, or use another agent.")
             }
             _ if exit.is_success() => {
                 format!("{name} exited 0 without finishing{quotation} Read its log, and try again.")

@@ -51,7 +51,7 @@ pub(super) fn version(
 ) -> Result<String, WorkerFault> {
     if adapter(engine).is_none() {
         // Nobody approved running it with other arguments.
-        return Ok("a custom engine".into());
+        return Ok("an agent from config.toml".into());
     }
     let launch = Launch {
         argv: &[engine.name(), "--version"].map(String::from),

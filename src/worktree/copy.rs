@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use super::neighbourhood::{last_parts, link_neighbours};
 use super::original::Original;
 use super::replica::Replica;
-use super::warm::{Shelf, Warm};
+use super::warm::{Warm, WarmCache};
 use super::{
-    Policy, Pool, active_twin, for_copy, holds_dependencies, nest_for, twin_the_active_one,
+    Policy, Pool, active_twin, for_copy, holds_dependencies, nest_for, twin_active_virtualenv,
 };
 use crate::files::{self, Copying, Scratch};
 use crate::git::{self, Snapshots};
@@ -29,7 +29,7 @@ pub(crate) struct Storage {
     /// The live tree's ledger, where that tree is a worktree.
     pub(crate) ledger: PathBuf,
     pub(crate) pool: Pool,
-    pub(crate) shelf: Shelf,
+    pub(crate) warm_cache: WarmCache,
 }
 
 impl Storage {
@@ -108,7 +108,7 @@ impl<'a> Copier<'a> {
             checkout: self.checkout.to_owned(),
             ledger: scratch.path().join("ledger"),
             pool: self.storage.pool.clone(),
-            shelf: self.storage.shelf.clone(),
+            warm_cache: self.storage.warm_cache.clone(),
         };
 
         let mut policy = self.policy.without(&without.paths);
@@ -127,7 +127,7 @@ impl<'a> Copier<'a> {
         let root: PathBuf = top.iter().chain(self.snapshots.prefix()).collect();
         std::fs::create_dir_all(&root)?;
         let twin = active_twin(scratch.path());
-        twin_the_active_one(Some(&self.storage.twin), live, &top, &twin)?;
+        twin_active_virtualenv(Some(&self.storage.twin), live, &top, &twin)?;
         // What the copy borrows lies among our own files, if there is no other place for worktrees.
         let environment = self.environment.clone().reading(live).reading(&self.storage.twin);
         let environment = for_copy(self.checkout, scratch.path(), &top, &root, &twin, environment);
@@ -159,7 +159,7 @@ impl TreeCopy {
     /// The cache of installs and builds, as this copy uses it.
     pub(crate) fn warm(&self) -> Warm<'_> {
         Warm {
-            shelf: &self.replica.shelf,
+            warm_cache: &self.replica.warm_cache,
             origin: &self.replica.checkout,
             home: &self.top,
             top: &self.top,

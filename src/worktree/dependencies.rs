@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::folder::readable_entries;
 use super::written::files_under;
+use crate::files::readable_entries;
 use crate::git;
 use crate::protocol::Command;
 

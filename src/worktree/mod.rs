@@ -11,7 +11,6 @@
 mod clues;
 mod copy;
 mod dependencies;
-mod folder;
 mod inventory;
 mod ledger;
 mod left_out;
@@ -40,6 +39,6 @@ pub(crate) use pool::Pool;
 pub(crate) use project::{committed_project, fresh_project};
 pub(crate) use replica::{Following, Replica};
 pub(crate) use variables::for_copy;
-pub(crate) use virtualenv::{active_twin, twin_the_active_one};
-pub(crate) use warm::{Shelf, Warm};
+pub(crate) use virtualenv::{active_twin, twin_active_virtualenv};
+pub(crate) use warm::{Warm, WarmCache};
 pub(crate) use written::written_during;

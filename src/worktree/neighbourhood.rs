@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::folder::readable_entries;
+use crate::files::readable_entries;
 use crate::{files, git};
 
 /// For how many levels upwards a copy has the same neighbours, unless `neighbours` asks for more.

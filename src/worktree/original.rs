@@ -72,7 +72,7 @@ impl<'a> Original<'a> {
         };
         let paths: Vec<_> = self.ignored.iter().map(as_a_rule_sees_it).collect();
         if !paths.is_empty() {
-            self.ignored = git::those_ignored(git, &paths)?.into_iter().collect();
+            self.ignored = git::ignored_among(git, &paths)?.into_iter().collect();
         }
         Ok(self)
     }

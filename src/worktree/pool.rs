@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::folder::readable_entries;
 use super::ledger::Ledger;
 use super::warm::digest;
 use crate::files;
+use crate::files::readable_entries;
 
 /// A task and its proof need two, and the old code may need a third.
 const KEPT_FOR_A_CHECKOUT: usize = 3;

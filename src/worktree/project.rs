@@ -88,7 +88,7 @@ fn add_what_is_ignored(
         }
     }
     if !lockfiles.is_empty() {
-        for path in git::those_ignored(&Git::new(repo, environment.clone()), &lockfiles)? {
+        for path in git::ignored_among(&Git::new(repo, environment.clone()), &lockfiles)? {
             fs::write(outline.join(path), "")?;
         }
     }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::Replica;
-use super::folder::readable_entries;
 use super::ledger::{Key, Ledger};
 use super::written::{may_hold_work, was_written_during};
 use crate::files;
+use crate::files::readable_entries;
 
 impl Replica {
     /// What the copy was given below the `ignored` folders, and lost during one of `calls`. A

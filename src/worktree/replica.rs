@@ -14,7 +14,7 @@ use super::original::Original;
 use super::policy::Policy;
 use super::pool::Pool;
 use super::virtualenv::Twin;
-use super::warm::{Shelf, WarmBuilds};
+use super::warm::{WarmBuilds, WarmCache};
 use crate::files;
 use crate::git;
 use crate::job::Job;
@@ -40,7 +40,7 @@ pub(crate) struct Replica {
     /// The file that says what came from where. It is there only while the copy is whole.
     pub(crate) ledger: PathBuf,
     pub(crate) pool: Pool,
-    pub(crate) shelf: Shelf,
+    pub(crate) warm_cache: WarmCache,
 }
 
 impl Replica {
@@ -137,7 +137,7 @@ impl Replica {
     ) -> Result<(Ledger, Findings)> {
         let top = Path::new("");
         let builds =
-            WarmBuilds::find(&self.shelf, &self.checkout, original.git, &original.ignored)?;
+            WarmBuilds::find(&self.warm_cache, &self.checkout, original.git, &original.ignored)?;
         let mut inventory = original.inventory(&self.top, policy, job);
         let everything = inventory.folder(top, &original.top.metadata()?);
         let mut findings = inventory.findings;

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
 
-use super::{Following, Original, Policy, Pool, Replica, Shelf};
+use super::{Following, Original, Policy, Pool, Replica, WarmCache};
 use crate::files;
 use crate::git::{Git, TreePaths};
 use crate::job::Job;
@@ -36,7 +36,7 @@ impl Scene {
             checkout,
             ledger: root.join("ledger"),
             pool: Pool(root.join("idle")),
-            shelf: Shelf(root.join("warm")),
+            warm_cache: WarmCache(root.join("warm")),
         };
         Self { _folder: folder, replica }
     }

@@ -46,7 +46,7 @@ pub(super) fn in_the_project(repo: &Path, root: &Path, config: &RepoConfig) -> V
 
 /// Makes `twin` a twin of the active virtualenv, if there is one, for the copy of `original` at
 /// `top`.
-pub(crate) fn twin_the_active_one(
+pub(crate) fn twin_active_virtualenv(
     earlier: Option<&Path>,
     original: &Path,
     top: &Path,

@@ -128,7 +128,7 @@ fn a_repository_with_no_check_is_told_why_and_how_to_give_one() {
 fn a_lint_that_rewrites_gives_way_to_the_one_that_looks() {
     let sandbox = package(r#""test": "sh test.sh", "lint": "tidy --write", "lint:check": "true""#);
     sandbox.codex(&[FIX]);
-    sandbox.run_loop(&[], &["a"; 3]).exits(0).says("gives way to `lint:check`");
+    sandbox.run_loop(&[], &["a"; 3]).exits(0).says("checks run `lint:check` instead");
     assert_eq!(manager_calls(&sandbox), ["repo: npm run test", "repo: npm run lint:check"]);
 }
 

@@ -146,8 +146,8 @@ fn a_small_workflow_cannot_expand_without_end() {
     for (toml, refusal) in [
         (steps(2000, "Go"), "limit of 200"),
         (steps(1, &doubling), "loops for too long"),
-        (steps(1, &long(99_999)), "gives over 8 MiB"),
-        (steps(190, &long(60)), "gives over 64 MiB"),
+        (steps(1, &long(99_999)), "produces over 8 MiB"),
+        (steps(190, &long(60)), "produce over 64 MiB"),
         (format!("a = {}", "[".repeat(100_000)), "recursion depth"),
     ] {
         let flow = sandbox.beside("flow.toml", toml);

@@ -133,7 +133,7 @@ fn show_gives_the_timeline_checks_change_and_usage() {
     assert_eq!(shown, expected);
     let text = sandbox.run(&["show"], "");
     text.says("passed  test  sh test.sh").says("100 tokens in, 20 out").says("by `--allow reads`");
-    text.says("the worker changed 2 files +2 −1: NOTES, add.sh").says("dev-agent verify");
+    text.says("the agent changed 2 files +2 −1: NOTES, add.sh").says("dev-agent verify");
     sandbox.run(&["show", "--json", "--diff"], "").exits(2);
 }
 

@@ -72,7 +72,7 @@ fn words_that_are_no_command_are_answered_with_the_one_that_was_meant() {
         (&["rnu", "fix it"], 1, "Did you mean `dev-agent run 'fix it'`?"),
         (&["."], 2, "no task follows it"),
         (&["xyzzy"], 2, "`dev-agent --help` lists the commands"),
-        (&[".", "fix the cart"], 1, "`dev-agent run TASK` needs no key, and neither do --mock"),
+        (&[".", "fix the cart"], 1, "--provider rules (the default for `dev-agent run TASK`)"),
     ] {
         sandbox.run(words, "").exits(code).says(advice);
     }

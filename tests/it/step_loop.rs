@@ -204,7 +204,7 @@ fn it_works_without_a_repository_and_before_the_first_commit() {
 #[test]
 fn run_uses_what_is_at_hand_and_says_so() {
     let sandbox = Sandbox::with_bug();
-    sandbox.run(&["run", "Fix add"], "").exits(1).says("no worker is installed");
+    sandbox.run(&["run", "Fix add"], "").exits(1).says("no agent is installed");
     sandbox.codex(&[FIX]);
     sandbox.user_config("allow = ['reads', 'checks']");
     let task = format!("Fix add\n\n{}The end.", "Some detail. ".repeat(2000));
@@ -214,7 +214,7 @@ fn run_uses_what_is_at_hand_and_says_so() {
         sandbox.run(&["run", "--file", file.to_str().unwrap(), "--worker-model", "mini"], "a\na\n");
     ran.exits(0)
         .says("fixed rules choose")
-        .says("The worker is codex[high]:mini")
+        .says("The agent is codex[high]:mini")
         .says("dev-agent verify");
     assert!(sandbox.prompt(1).starts_with(&format!("# Task\n{task}\n\n")));
 
@@ -229,7 +229,7 @@ fn the_demo_needs_only_sh_and_git() {
     sandbox.set("PATH", sandbox.root.join("bin").display().to_string());
     let ran = sandbox.run(&["demo"], &"a\n".repeat(7));
     ran.exits(0)
-        .says("recorded worker")
+        .says("a recording stands in")
         .says("FAIL  -250")
         .says("Verdict: proven")
         .says("Loop status: finished");

@@ -114,7 +114,7 @@ fn a_fallback_is_on_the_card_takes_over_and_is_named_in_the_record() {
             .says("b was at its limit, so spare took over");
         assert_eq!((sandbox.calls("b"), sandbox.calls("spare"), waits(&sandbox).len()), (1, 2, 0));
         assert_has(&sandbox.prompt_of("spare", 1), "Fix add");
-        sandbox.run(&["show"], "").says("its fallback engine takes over").says("spare");
+        sandbox.run(&["show"], "").says("its fallback agent takes over").says("spare");
     }
     let sandbox = hurried(&[]);
     with_fallback(&sandbox, "b", "b");

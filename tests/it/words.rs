@@ -62,7 +62,7 @@ fn extend_gives_the_worker_another_call() {
     let sandbox = Sandbox::with_bug();
     sandbox.codex(&[WRONG_FIX, "echo 1 >notes", FIX]);
     let ran = sandbox.run_loop(&[], &["a", "a", "a", "a", "extend", "a", "a", "a"]);
-    ran.exits(0).says("the worker has used its calls").says("codex 3/3").says("finished");
+    ran.exits(0).says("the agent has used its calls").says("codex 3/3").says("finished");
 }
 
 #[test]

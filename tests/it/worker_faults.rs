@@ -71,7 +71,7 @@ fn a_spent_worker_is_replaced_at_the_card_or_on_resume() {
     };
     let answers = ["approve", "worker nobody", "worker pi", "approve", "approve"];
     let ran = spent().task(STEP_LOOP, "codex", &[], &answers);
-    ran.exits(0).says("worker ENGINE").says("nobody").says("Loop status: finished");
+    ran.exits(0).says("worker AGENT").says("nobody").says("Loop status: finished");
     for driver in DRIVERS {
         let sandbox = spent();
         sandbox.task(driver, "codex", &[], &["approve", "stop"]);

@@ -76,9 +76,9 @@ fn a_call_that_changed_nothing_is_told_apart_and_its_daemon_named() {
     let sandbox = Sandbox::with_bug();
     sandbox.codex(&["sleep 100 &"]);
     let ran = sandbox.run_loop(&[], &["approve", "stop"]);
-    ran.exits(0).says("The worker changed nothing").says("codex 1/2");
+    ran.exits(0).says("The agent changed nothing").says("codex 1/2");
     if cfg!(target_os = "linux") {
-        ran.says("It left running, and we ended: ");
+        ran.says("The agent left processes behind, which were ended: ");
     }
 }
 

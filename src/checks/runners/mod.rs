@@ -28,5 +28,3 @@ pub(crate) use finished::Finished;
 pub(crate) use recognise::{answers_when_asked, expects_a_report, is_a_test, stops_short_when_red};
 pub(crate) use results::{Results, State, TestId};
 pub(crate) use selection::Selection;
-
-pub(crate) use crate::text::pattern;

@@ -10,8 +10,8 @@ use super::report::Report;
 use super::{agents, hook, repository, sandbox, settings};
 use crate::cli::flags::{ProviderArgs, WithoutKey};
 use crate::config::{Settings, Source, Sourced};
-use crate::process::Environment;
 use crate::protocol::{Engine, Router};
+use crate::run::child_environment_with;
 use crate::task::{engine, folder};
 use crate::worker::Profiles;
 
@@ -47,7 +47,7 @@ pub(in crate::cli) fn run(args: &DoctorArgs) -> Result<ExitCode> {
         Ok(selection) => &selection.router,
         Err(_) => &Router::Rules,
     };
-    let environment = Environment::hiding(settings.hidden_variables(router));
+    let environment = child_environment_with(router, &settings);
     let chosen = chosen_agent(args, &settings)?;
     let chosen_engine = chosen.as_ref().map(|chosen| &chosen.value);
     let profiles = Profiles::new(&settings, &repo, args.own_setup);

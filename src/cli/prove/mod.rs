@@ -19,9 +19,9 @@ use super::progress::Progress;
 use crate::config::Settings;
 use crate::git;
 use crate::job::Job;
-use crate::process::Environment;
 use crate::proof::Before;
-use crate::protocol::{Router, Signal, Verdict};
+use crate::protocol::{Signal, Verdict};
+use crate::run::child_environment;
 use crate::run::{Secrets, forward_signals};
 use crate::task::proving::ProofJob;
 use crate::task::{Usage, chosen_challenger, project_folder};
@@ -95,7 +95,7 @@ pub(super) fn run(args: &ProveArgs) -> Result<ExitCode> {
 /// The outcome, or the signal that ended the work.
 fn prove(args: &ProveArgs, settings: &Settings) -> Result<Result<Outcome, Signal>> {
     let root = project_folder(&args.check)?;
-    let environment = Environment::hiding(settings.hidden_variables(&Router::Rules));
+    let environment = child_environment(settings);
     let secrets = Secrets::of(&root, settings);
     let base = git::base_of_the_change(&root, args.base.as_deref(), &environment)?;
     let challenger =

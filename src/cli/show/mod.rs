@@ -22,7 +22,7 @@ use self::report::Report;
 use super::output;
 use crate::flow::description;
 use crate::git::Remotes;
-use crate::task::Saved;
+use crate::task::SavedRun;
 use crate::task::proving::Subject;
 
 /// The `show` command.
@@ -44,7 +44,7 @@ pub(super) fn run(args: &ShowArgs) -> Result<ExitCode> {
 }
 
 /// The description that its pull request has, or would have.
-fn markdown(saved: &Saved) -> String {
+fn markdown(saved: &SavedRun) -> String {
     let setup = &saved.journal.setup;
     let pull = &saved.record.pull;
     if let Some(sent) = &pull.sent {

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use crate::git::{Binaries, Snapshots};
 use crate::protocol::Span;
-use crate::task::Saved;
+use crate::task::SavedRun;
 use crate::text::{Masker, safe};
 
 /// The whole change of a run.
-pub(super) fn patch(saved: &Saved) -> Result<String> {
+pub(super) fn patch(saved: &SavedRun) -> Result<String> {
     let snapshots = saved.snapshots()?;
     let Some((whole, reaches_up_to_now)) = saved.whole_change()? else { return Ok(String::new()) };
     if reaches_up_to_now {

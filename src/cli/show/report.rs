@@ -12,7 +12,7 @@ use super::timeline::{self, Step};
 use super::workflow::Workflow;
 use crate::core::{CheckResult, RunRecord, check_results};
 use crate::protocol::{ChangeKind, Changes, Evidence, Flag, RunKind, TreeId, Usage};
-use crate::task::Saved;
+use crate::task::SavedRun;
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -58,7 +58,7 @@ pub(super) struct Facts {
 }
 
 impl Report {
-    pub(super) fn of(saved: &Saved) -> Self {
+    pub(super) fn of(saved: &SavedRun) -> Self {
         let journal = &saved.journal;
         let RunRecord { tree, spend, .. } = &saved.record;
         let proof = saved.record.proven();

@@ -8,7 +8,7 @@ use crate::cli::output::columns;
 use crate::cli::report::next_steps;
 use crate::core::{CheckResult, sections};
 use crate::protocol::{Changes, Section, Tone, Usage};
-use crate::task::Saved;
+use crate::task::SavedRun;
 use crate::text::{safe_line, truncate};
 use crate::view::format;
 
@@ -16,7 +16,7 @@ use crate::view::format;
 pub(super) const TASK_LIMIT: usize = 2000;
 
 /// The whole report, in sections.
-pub(super) fn render(report: &Report, saved: &Saved) -> Vec<Section> {
+pub(super) fn render(report: &Report, saved: &SavedRun) -> Vec<Section> {
     let facts = &report.facts;
     let timeline: Vec<_> = report.timeline.iter().map(timeline_row).collect();
     let checks: Vec<_> = facts.checks.iter().map(check_row).collect();
@@ -88,7 +88,7 @@ fn about(report: &Report) -> Vec<[String; 2]> {
 }
 
 fn timeline_row(step: &Step) -> [String; 3] {
-    [format::clock(step.at_ms), step.subject.clone(), format!("{}{}", step.detail, step.aside())]
+    [format::clock(step.at_ms), step.subject.clone(), step.plain_detail() + &step.aside()]
 }
 
 fn check_row(check: &CheckResult) -> [String; 3] {

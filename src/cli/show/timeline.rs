@@ -52,6 +52,14 @@ impl Step {
         }
     }
 
+    /// The detail for a terminal. JSON keeps its released text, which calls an agent a worker.
+    pub(super) fn plain_detail(&self) -> String {
+        match self.detail.strip_prefix("the worker ") {
+            Some(rest) if self.kind == Kind::Tree => format!("the agent {rest}"),
+            _ => self.detail.clone(),
+        }
+    }
+
     /// The time taken and the authority, in brackets.
     pub(super) fn aside(&self) -> String {
         let authority = self.authority.map(|authority| match authority {
@@ -229,8 +237,8 @@ fn result(effect: &Effect, outcome: &Outcome, used: Option<Usage>) -> String {
 fn news(cause: Cause, survey: &Survey) -> Vec<String> {
     let who = match cause {
         Cause::Outside => "somebody else",
-        Cause::Worker => "the agent",
-        Cause::Unwatched => "the agent or somebody else",
+        Cause::Worker => "the worker",
+        Cause::Unwatched => "the worker or somebody else",
         Cause::Check => "a check",
         Cause::Install => "the install",
         Cause::Undo => "undo",

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::core::Driver;
 use crate::flow::{FlowDriver, FlowReport};
 use crate::protocol::{Effect, Event, Section};
-use crate::task::Saved;
+use crate::task::SavedRun;
 
 /// What `show` tells of a workflow, beside what it tells of any run.
 #[derive(Serialize)]
@@ -33,7 +33,7 @@ pub(super) struct Brief {
 
 impl Workflow {
     /// It is `None` for a run that is not a workflow.
-    pub(super) fn of(saved: &Saved) -> Option<Self> {
+    pub(super) fn of(saved: &SavedRun) -> Option<Self> {
         let setup = &saved.journal.setup;
         let mut driver = FlowDriver::new(setup, setup.work.flow()?);
         for entry in &saved.journal.entries {

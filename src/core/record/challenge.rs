@@ -101,7 +101,7 @@ impl RunRecord {
         self.standing().checks_pass()
             && self.proof.mode != Proving::Off
             && self.tree.task_change().is_some()
-            && !self.is_vouched_for()
+            && !self.has_inherited_standing()
     }
 
     /// Returns who is to challenge the change now, without anyone saying the word.

@@ -41,7 +41,7 @@ impl RunRecord {
         }
         self.limits.time_passed(entry.at);
         if !self.is_a_workflow() {
-            self.update_the_telling_result();
+            self.update_the_decisive_result();
         }
     }
 
@@ -98,7 +98,7 @@ impl RunRecord {
 
     /// Takes in new terms for the sandbox, and voids the results that the old ones may have spoilt.
     fn set_sandbox(&mut self, terms: &SandboxTerms) {
-        let was_in_the_way = self.checks.has_a_refusal() || !self.wanted_grants().is_empty();
+        let was_in_the_way = self.checks.has_a_refusal() || !self.grants_needed().is_empty();
         if was_in_the_way && *terms != self.sandbox {
             self.checks.sandbox_changed();
         }

@@ -233,7 +233,7 @@ impl RunRecord {
 
     /// Returns the events that a new process must record first, to close whatever was open when the
     /// last one died.
-    pub(crate) fn loose_ends(&self) -> Vec<Event> {
+    pub(crate) fn closing_events(&self) -> Vec<Event> {
         let mut events = Vec::new();
         if let Some((id, _)) = &self.card {
             events.push(Event::Answered(*id, Reply::Withdrawn));
@@ -246,7 +246,7 @@ impl RunRecord {
 
     /// Whether one of the standing approvals in `allowed` covers `effect`. That for checks covers
     /// them only as they stood at the start, or as a person gave them.
-    pub(crate) fn stands_approved(&self, allowed: &[Allow], effect: &Effect) -> bool {
+    pub(crate) fn has_standing_approval(&self, allowed: &[Allow], effect: &Effect) -> bool {
         if !effect.allowed_by().is_some_and(|allow| allowed.contains(&allow)) {
             return false;
         }

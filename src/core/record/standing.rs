@@ -136,7 +136,7 @@ impl RunRecord {
     }
 
     /// Whether the standing is an earlier run's.
-    pub(crate) fn is_vouched_for(&self) -> bool {
+    pub(crate) fn has_inherited_standing(&self) -> bool {
         self.adoption_of_this_tree().is_some()
     }
 
@@ -234,7 +234,7 @@ impl RunRecord {
     pub(crate) fn doubts_for_an_agent(&self) -> String {
         let Some(evidence) = self.standing().evidence() else { return String::new() };
         let mut doubts =
-            if evidence.is_the_sandboxs_doing() { Vec::new() } else { evidence.doubts() };
+            if evidence.is_caused_by_the_sandbox() { Vec::new() } else { evidence.doubts() };
         if self.lacks_proof() {
             doubts.push(format!("{LACKS_PROOF} Add one."));
         }
@@ -243,7 +243,7 @@ impl RunRecord {
 
     /// Returns what the sandbox has refused a command or kept from a test, and a person could
     /// allow.
-    pub(crate) fn wanted_grants(&self) -> Vec<Grant> {
+    pub(crate) fn grants_needed(&self) -> Vec<Grant> {
         let check_faults = self.checks.setup_faults.values().map(|(_, fault)| fault);
         let mut grants = Vec::new();
         for fault in check_faults.chain(&self.checks.refused_install) {
@@ -266,7 +266,7 @@ impl RunRecord {
             objections.push(MADE_IN_PLACE.into());
         }
         // A yes in the earlier run was to keeping a secret in the tree, and not to publishing it.
-        if self.is_vouched_for() {
+        if self.has_inherited_standing() {
             objections.extend(self.tree.leaks().map(ToString::to_string));
             return objections;
         }

@@ -21,13 +21,13 @@ pub(crate) struct Stretch {
 
 impl Stretch {
     /// Whether a worker, and nobody else, changed a protected path.
-    pub(crate) fn is_trespass(&self) -> bool {
+    pub(crate) fn changed_protected_paths(&self) -> bool {
         self.cause == Cause::Worker && !self.is_in_place && !self.protected.is_empty()
     }
 
     /// Whether an agent changed a protected path in it, and that has not been put back yet.
     pub(crate) fn must_be_put_back(&self) -> bool {
-        self.is_trespass() && !self.put_back
+        self.changed_protected_paths() && !self.put_back
     }
 }
 

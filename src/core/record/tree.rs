@@ -246,7 +246,7 @@ impl TreeLog {
     pub(crate) fn unwatched_protected(&self) -> Vec<String> {
         self.stretches
             .iter()
-            .filter(|stretch| !stretch.is_trespass() && !stretch.put_back)
+            .filter(|stretch| !stretch.changed_protected_paths() && !stretch.put_back)
             .flat_map(|stretch| &stretch.protected)
             .filter(|path| !self.whole_run.is_whole() || self.whole_run.has(path))
             .cloned()

@@ -20,7 +20,7 @@ pub(crate) struct Turns {
     /// Why the last call did not succeed.
     pub(crate) fault: Option<WorkerFault>,
     /// The result that says most about the latest tree to be checked.
-    pub(crate) telling_result: Option<CheckRun>,
+    pub(crate) decisive_result: Option<CheckRun>,
     /// The task is a question, so a rejection ends the run.
     pub(crate) is_read_only: bool,
     /// The worker may change nothing yet, since no person has approved its plan.
@@ -97,11 +97,11 @@ pub(crate) struct Finished {
     pub(crate) tries: u32,
     /// For an undo, whether it took back a worker's attempt, and not a drop.
     pub(crate) undid_an_attempt: bool,
-    /// The instruction that it was tried on. `generation` and `telling_result` are of that time
+    /// The instruction that it was tried on. `generation` and `decisive_result` are of that time
     /// too.
     pub(crate) instruction: String,
     pub(crate) generation: u32,
-    pub(crate) telling_result: Option<CheckRun>,
+    pub(crate) decisive_result: Option<CheckRun>,
 }
 
 /// Something that happened in the iteration `turn`.
@@ -215,7 +215,7 @@ impl Turn {
     }
 
     /// Whether its call never reached a model.
-    pub(crate) fn misfired(&self) -> bool {
+    pub(crate) fn reached_no_model(&self) -> bool {
         let last_call =
             self.results.iter().rfind(|result| matches!(result.effect, Effect::Work(_)));
         last_call.is_some_and(|call| !call.outcome.worker_report().reached_model)
@@ -226,7 +226,7 @@ impl Turn {
     pub(crate) fn was_void(&self) -> bool {
         let has_no_result =
             !self.results.is_empty() && self.results.iter().all(|result| result.has_no_result());
-        self.misfired() || has_no_result
+        self.reached_no_model() || has_no_result
     }
 }
 

@@ -218,7 +218,7 @@ impl RunRecord {
 
     fn finished(&mut self, request: &Request, outcome: &Outcome, took_ms: u64) {
         let mut tries = 1;
-        let mut telling_result = None;
+        let mut decisive_result = None;
         match (&request.effect, outcome) {
             (_, Outcome::Found(hits) | Outcome::FoundSoFar(hits)) => {
                 self.brief.hits.clone_from(hits);
@@ -229,7 +229,7 @@ impl RunRecord {
             }
             (Effect::Work(_), _) => {
                 self.turns.fault = outcome.worker_report().fault;
-                telling_result = self.turns.telling_result.clone();
+                decisive_result = self.turns.decisive_result.clone();
             }
             _ => {}
         }
@@ -244,7 +244,7 @@ impl RunRecord {
             undid_an_attempt: self.tree.undone,
             instruction: self.brief.instruction.clone(),
             generation: self.checks.generation,
-            telling_result,
+            decisive_result,
         });
         self.turns.note(Happened::Finished(Arc::clone(&finished)));
         self.turns.current.results.push(finished);
@@ -252,7 +252,7 @@ impl RunRecord {
 
     /// Picks the result that says most about the current tree: a failure, even if another check has
     /// passed since. While the tree has no result, the last choice stands.
-    pub(super) fn update_the_telling_result(&mut self) {
+    pub(super) fn update_the_decisive_result(&mut self) {
         let runs = self.checks.latest_runs();
         let Some(latest) = runs.last() else { return };
         if latest.generation != self.checks.generation {
@@ -264,8 +264,8 @@ impl RunRecord {
             is_required && self.checks.last_result(&run.check).is_some_and(|last| !last.passed())
         };
         let telling = *runs.iter().rfind(|run| still_fails(run)).unwrap_or(latest);
-        if self.turns.telling_result.as_ref() != Some(telling) {
-            self.turns.telling_result = Some(telling.clone());
+        if self.turns.decisive_result.as_ref() != Some(telling) {
+            self.turns.decisive_result = Some(telling.clone());
         }
     }
 
@@ -289,7 +289,7 @@ impl RunRecord {
         let Some(stretch) = self.tree.stretches.last() else { return };
         let turn = &mut self.turns.current;
         let has_moved = stretch.span.moved();
-        if stretch.cause.is_a_worker() && (has_moved || !turn.misfired()) {
+        if stretch.cause.is_a_worker() && (has_moved || !turn.reached_no_model()) {
             turn.edits = Some(stretch.changes.clone());
             turn.change = Some(stretch.span.clone());
         } else if stretch.cause == Cause::Undo && turn.is_for(Word::Undo) {

@@ -2,14 +2,14 @@
 
 use super::context::Errand;
 use super::table::{Act, act_of};
-use crate::core::scope::{Go, Scope};
+use crate::core::scope::{Resumable, Scope};
 use crate::protocol::{
     Authority, Card, Cause, Choice, Decision, Effect, Key, Outcome, Pointer, Request, Said, Word,
 };
 
 impl Scope<'_> {
     /// Carries out a word after which its card is shown again, and returns what came of it.
-    pub(crate) fn act_on(self, said: &Said) -> Go<Decision> {
+    pub(crate) fn act_on(self, said: &Said) -> Resumable<Decision> {
         match act_of(said.word) {
             Act::Decide(decide) => Ok(decide(self.record, &said.text)),
             Act::Run(errand) => self.run_errand(said, || errand(self.record, &said.text)),
@@ -19,7 +19,11 @@ impl Scope<'_> {
     }
 
     /// Runs what a word calls for, after a card of its own if no plan covers that.
-    fn run_errand(self, said: &Said, errand: impl Fn() -> Result<Errand, String>) -> Go<Decision> {
+    fn run_errand(
+        self,
+        said: &Said,
+        errand: impl Fn() -> Result<Errand, String>,
+    ) -> Resumable<Decision> {
         // What the person did while the card was open is theirs, and may change the errand.
         self.survey(&Key::Word.then(Key::Before), Cause::Outside)?;
 
@@ -50,7 +54,7 @@ impl Scope<'_> {
     }
 
     /// Runs `effects` until one cannot be carried out, and returns why it could not.
-    fn run_effects(self, word: Word, effects: &[Effect]) -> Go<Option<String>> {
+    fn run_effects(self, word: Word, effects: &[Effect]) -> Resumable<Option<String>> {
         let mut failure = None;
         for (position, effect) in effects.iter().enumerate() {
             let outcome = self.outcome(&Key::Word.then(Key::Nth(position)), || {
@@ -68,7 +72,7 @@ impl Scope<'_> {
     }
 
     /// Carries out the `drop` or the `comment` that answered the last card.
-    fn act_on_a_part(self, said: &Said) -> Go<Decision> {
+    fn act_on_a_part(self, said: &Said) -> Resumable<Decision> {
         let (Some(change), Some((card, _))) = (&self.record.review.shown, &self.record.answered)
         else {
             return Err(self.mismatch(Key::Part));

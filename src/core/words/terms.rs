@@ -79,7 +79,7 @@ pub(super) fn check(record: &RunRecord, text: &str) -> Decision {
 /// Offers `allow` where the sandbox has stopped a command, or may be why one fails.
 pub(super) fn offer_allow(context: &Context<'_>) -> Option<Choice> {
     let record = context.record;
-    let grants = record.wanted_grants();
+    let grants = record.grants_needed();
     let likely = !grants.is_empty()
         || record.checks.has_a_refusal()
         || context.occasion == Occasion::Refusal;
@@ -103,7 +103,7 @@ pub(super) fn allow(record: &RunRecord, text: &str) -> Decision {
 
     // Grant what was refused, and no more: a store of credentials is first opened only for reading.
     let refused_grant =
-        record.wanted_grants().into_iter().find(|grant| grant.subject() == typed.subject());
+        record.grants_needed().into_iter().find(|grant| grant.subject() == typed.subject());
     if let Some(grant) = refused_grant {
         return Decision::Allowed(grant);
     }

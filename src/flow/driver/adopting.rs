@@ -3,12 +3,12 @@
 use super::publishing::pull_effect;
 use super::refresh::{refresh_as, set_up};
 use super::state::FlowDriver;
-use crate::core::{Go, Rerun, Scope, transcript};
+use crate::core::{Rerun, Resumable, Scope, transcript};
 use crate::protocol::{Adoption, Cause, FlowDecision, Key, Place, PullEffect, Status};
 use crate::text::truncate_start;
 
 /// Puts the change into the worktree. One that has not been checked on its own is checked now.
-pub(super) fn adopt(run: &FlowDriver, adoption: &Adoption) -> Go<FlowDecision> {
+pub(super) fn adopt(run: &FlowDriver, adoption: &Adoption) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Opening);
     let effect =
         PullEffect::Adopt { from: run.flow.start.commit.clone(), tree: adoption.tree.clone() };
@@ -32,9 +32,9 @@ pub(super) fn adopt(run: &FlowDriver, adoption: &Adoption) -> Go<FlowDecision> {
 }
 
 /// Fails the run unless the worktree still holds the tree that the earlier run proved.
-pub(super) fn require_the_same_tree(run: &FlowDriver, scope: Scope<'_>) -> Go<()> {
+pub(super) fn require_the_same_tree(run: &FlowDriver, scope: Scope<'_>) -> Resumable<()> {
     scope.survey(Key::Look, Cause::Outside)?;
-    if run.record.is_vouched_for() {
+    if run.record.has_inherited_standing() {
         return Ok(());
     }
     let reason = "The worktree no longer holds the tree that was checked, so nothing was pushed. Run \
@@ -44,7 +44,7 @@ pub(super) fn require_the_same_tree(run: &FlowDriver, scope: Scope<'_>) -> Go<()
 
 /// Runs the install that was skipped for a change that needed no checks, before a hook or a round
 /// of fixes needs it.
-pub(super) fn install(run: &FlowDriver, scope: Scope<'_>, adoption: &Adoption) -> Go<()> {
+pub(super) fn install(run: &FlowDriver, scope: Scope<'_>, adoption: &Adoption) -> Resumable<()> {
     let skipped = if adoption.passed.is_some() { run.flow.install.as_slice() } else { &[] };
     match set_up(scope, skipped)? {
         Some(failure) => Err(scope.pause(failure, Key::Install)),

@@ -6,7 +6,7 @@ use super::panel::{panel_step, review_by};
 use super::prompt::step_prompt;
 use super::seat::{call_for, call_on, consult, pause_on};
 use super::state::FlowDriver;
-use crate::core::{Call, Go, NoReply, Replied};
+use crate::core::{Call, NoReply, Replied, Resumable};
 use crate::flow::reply::{Gaps, Report, Requirements, Resolutions, Resolved, Review, each_once};
 use crate::protocol::{
     Access, Cause, Contract, Finding, FindingStatus, Key, Place, Seat, StepIndex, StepResult,
@@ -20,7 +20,7 @@ pub(super) fn agent_step(
     index: StepIndex,
     seat: &Seat,
     access: Access,
-) -> Go<StepResult> {
+) -> Resumable<StepResult> {
     let step = run.step(index);
     let call = call_on(seat, &step.id, Key::Call, access);
     if access == Access::Write {
@@ -32,7 +32,7 @@ pub(super) fn agent_step(
     }
 }
 
-fn read_only_step(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<StepResult> {
+fn read_only_step(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Resumable<StepResult> {
     let step = run.step(index);
     let result = match reply_of(run, index, call)? {
         Ok(result) => result,
@@ -47,7 +47,7 @@ fn read_only_step(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Ste
     account_for_edits(run, index, Cause::Worker, result)
 }
 
-fn builder_step(run: &FlowDriver, index: StepIndex, call: Call<'_>) -> Go<StepResult> {
+fn builder_step(run: &FlowDriver, index: StepIndex, call: Call<'_>) -> Resumable<StepResult> {
     let scope = run.at(Place::Step(index));
     let call = Call { session: scope.session(call.seat), bounds: run.steps.bounds(index), ..call };
 
@@ -82,7 +82,7 @@ fn failure_of(no_reply: NoReply) -> StepResult {
 }
 
 /// Asks the person any question that the builder ended with. If they answer, that ends the step.
-fn pass_on_a_question(run: &FlowDriver, index: StepIndex) -> Go<Option<StepResult>> {
+fn pass_on_a_question(run: &FlowDriver, index: StepIndex) -> Resumable<Option<StepResult>> {
     let scope = run.at(Place::Step(index));
     let card = match run.step(index).contract() {
         None => run.record.question_card(|| None),
@@ -103,7 +103,7 @@ fn pass_on_a_question(run: &FlowDriver, index: StepIndex) -> Go<Option<StepResul
 }
 
 /// Has the agent do the work, without reading its reply yet.
-fn first_call(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Replied<()>> {
+fn first_call(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Resumable<Replied<()>> {
     let scope = run.at(Place::Step(index));
     let prompt = || step_prompt(run, index);
     let reply = match run.step(index).contract() {
@@ -118,7 +118,7 @@ fn first_call(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Replied
 }
 
 /// Reads the agent's reply as the step's contract demands, and calls the agent if need be.
-fn reply_of(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Go<Replied<StepResult>> {
+fn reply_of(run: &FlowDriver, index: StepIndex, call: &Call<'_>) -> Resumable<Replied<StepResult>> {
     let scope = run.at(Place::Step(index));
     let prompt = || step_prompt(run, index);
     match run.step(index).contract() {

@@ -8,7 +8,7 @@ use super::publishing;
 use super::refresh::refresh;
 use super::state::FlowDriver;
 use crate::core::words::Occasion;
-use crate::core::{Bounds, Go, Next, ReviewCard, Scope, sections};
+use crate::core::{Bounds, Next, Resumable, ReviewCard, Scope, sections};
 use crate::protocol::{
     Access, Approval, Attendance, Card, Cause, Choice, Contract, FindingStatus, Fingerprint,
     FlowDecision, Halt, Key, Place, Plan, Proposal, Section, Span, Status, StepIndex, StepKind,
@@ -18,7 +18,11 @@ use crate::text::{count, safe_line};
 use crate::view::{plan_sections, pull_terms_sections};
 
 /// Takes the `ask` at `index` to its answer, from a person or from the command line.
-pub(super) fn approve(run: &FlowDriver, index: StepIndex, question: &str) -> Go<FlowDecision> {
+pub(super) fn approve(
+    run: &FlowDriver,
+    index: StepIndex,
+    question: &str,
+) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Step(index));
     let was_asked = scope.has(Key::Answer);
     if !was_asked {
@@ -63,7 +67,7 @@ fn answer_without_a_person(
     run: &FlowDriver,
     index: StepIndex,
     approval: &Approval,
-) -> Go<Option<FlowDecision>> {
+) -> Resumable<Option<FlowDecision>> {
     let scope = run.at(Place::Step(index));
     let decision = match &run.record.consent.attendance {
         Attendance::Person => return Ok(None),

@@ -4,7 +4,8 @@ use super::refresh::refresh;
 use super::state::FlowDriver;
 use super::{adopting, edits};
 use crate::core::{
-    Bounds, CheckState, Checklist, Go, Required, Rerun, Scope, TOO_MANY_CHECKS, Tally, transcript,
+    Bounds, CheckState, Checklist, Required, Rerun, Resumable, Scope, TOO_MANY_CHECKS, Tally,
+    transcript,
 };
 use crate::protocol::{
     Cause, Check, FlowDecision, Key, Place, Proving, Seat, StepIndex, StepKind, StepResult, Verdict,
@@ -13,7 +14,11 @@ use crate::text::count;
 use crate::view::format;
 
 /// Runs the command of a `run` step, and returns how the step ended.
-pub(super) fn run_step(run: &FlowDriver, index: StepIndex, command: &Check) -> Go<StepResult> {
+pub(super) fn run_step(
+    run: &FlowDriver,
+    index: StepIndex,
+    command: &Check,
+) -> Resumable<StepResult> {
     let report = run.at(Place::Step(index)).check(Key::Run, command)?;
     let evidence = transcript(&command.command, &report.output, &report.exit);
     let result = StepResult::new(report.exit.is_success(), report.exit.to_string(), evidence);
@@ -23,7 +28,7 @@ pub(super) fn run_step(run: &FlowDriver, index: StepIndex, command: &Check) -> G
 }
 
 /// Runs the checks of a `checks` step and then the proof, and returns how the step ended.
-pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> {
+pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Resumable<StepResult> {
     let scope = run.at(Place::Step(index));
     let checklist = run.record.checklist_of(index);
     let rerun = if run.steps[index].keeps_results { Rerun::Unknown } else { Rerun::All };
@@ -51,7 +56,11 @@ pub(super) fn checks_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> 
 }
 
 /// Has `seat` write tests against the change, and returns how the step ended.
-pub(super) fn challenge_step(run: &FlowDriver, index: StepIndex, seat: &Seat) -> Go<StepResult> {
+pub(super) fn challenge_step(
+    run: &FlowDriver,
+    index: StepIndex,
+    seat: &Seat,
+) -> Resumable<StepResult> {
     let scope = run.at(Place::Step(index));
     if run.record.proof.mode == Proving::Off {
         return Ok(StepResult::new(true, "not made, since proof is off", ""));
@@ -81,7 +90,7 @@ fn failure_for_the_verdict(run: &FlowDriver, owner: StepIndex) -> Option<StepRes
     let evidence = record.standing().evidence()?;
     let may_go_back =
         run.steps.can_go_back(owner) && !record.tree.undone && run.adoption().is_none();
-    if evidence.cancelled || evidence.is_the_sandboxs_doing() || !may_go_back {
+    if evidence.cancelled || evidence.is_caused_by_the_sandbox() || !may_go_back {
         return None;
     }
 
@@ -107,7 +116,7 @@ fn failure_for_the_verdict(run: &FlowDriver, owner: StepIndex) -> Option<StepRes
 
 /// Runs whatever the standing still waits for. A required check that is red on the current tree
 /// fails the step that owns it.
-pub(super) fn settle_the_standing(run: &FlowDriver, scope: Scope<'_>) -> Go<()> {
+pub(super) fn settle_the_standing(run: &FlowDriver, scope: Scope<'_>) -> Resumable<()> {
     if run.adopted_passes().is_some() {
         return adopting::require_the_same_tree(run, scope);
     }

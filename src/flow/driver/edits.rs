@@ -1,7 +1,7 @@
 //! What a step changed: holding that to its `protect` and `writes`, and installing what it needs.
 
 use super::state::FlowDriver;
-use crate::core::{Edits, Go, Scope};
+use crate::core::{Edits, Resumable, Scope};
 use crate::protocol::{Cause, Effect, Key, Outcome, Place, StepIndex, StepResult};
 use crate::view::format;
 
@@ -11,7 +11,7 @@ pub(super) fn account_for_edits(
     index: StepIndex,
     cause: Cause,
     result: StepResult,
-) -> Go<StepResult> {
+) -> Resumable<StepResult> {
     let scope = run.at(Place::Step(index));
     let edits = scope.settle_edits(cause, &run.steps.bounds(index))?;
     let mut faults = broken_bounds(&edits);
@@ -42,7 +42,7 @@ fn broken_bounds(edits: &Edits<'_>) -> Vec<String> {
     if !edits.missing.is_empty() {
         faults.push(format!("it did not write {}", edits.missing.join(", ")));
     }
-    let protected_paths = edits.trespass();
+    let protected_paths = edits.protected_paths();
     if !protected_paths.is_empty() {
         faults.push(format!(
             "it changed protected paths, which were put back: {}",
@@ -54,7 +54,7 @@ fn broken_bounds(edits: &Edits<'_>) -> Vec<String> {
 
 fn with_edits(mut result: StepResult, edits: &Edits<'_>) -> StepResult {
     let changes = edits.changes();
-    let protected_paths = edits.trespass();
+    let protected_paths = edits.protected_paths();
     result.change = edits.span();
     result.files =
         changes.paths().map(str::to_owned).filter(|path| !protected_paths.contains(path)).collect();
@@ -69,7 +69,11 @@ fn with_edits(mut result: StepResult, edits: &Edits<'_>) -> StepResult {
 
 /// Saves what a step after the last `ask` wrote in the run's folder, and takes it out of the
 /// worktree so that it does not land. Returns a fault if the step changed anything else.
-fn collect_artefacts(scope: Scope<'_>, edits: &Edits<'_>, writes: &[String]) -> Go<Option<String>> {
+fn collect_artefacts(
+    scope: Scope<'_>,
+    edits: &Edits<'_>,
+    writes: &[String],
+) -> Resumable<Option<String>> {
     let Some(span) = edits.span() else { return Ok(None) };
     let collect = || Effect::Collect { span, globs: writes.to_vec() };
     let Outcome::Kept(artefacts) = scope.effect(Key::Collect, "artefacts", collect)? else {

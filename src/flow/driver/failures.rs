@@ -4,7 +4,7 @@ use super::approval::recast_builders;
 use super::state::FlowDriver;
 use super::steps::State;
 use crate::core::words::Occasion;
-use crate::core::{Checklist, Go, Next, Pending, Tally, sections};
+use crate::core::{Checklist, Next, Pending, Resumable, Tally, sections};
 use crate::protocol::{
     Card, Choice, FlowDecision, Halt, Key, Place, Return, Section, Status, StepIndex, StepKind,
     Tone, Word,
@@ -12,7 +12,7 @@ use crate::protocol::{
 use crate::text::{count, safe_line, truncate_start};
 
 /// Decides what to do about the steps that are failing, if there are any.
-pub(super) fn handle_failures(run: &FlowDriver) -> Go<Option<FlowDecision>> {
+pub(super) fn handle_failures(run: &FlowDriver) -> Resumable<Option<FlowDecision>> {
     let failing = run.steps.in_state(State::Failing);
     if failing.is_empty() {
         return Ok(None);
@@ -56,7 +56,7 @@ fn builders_need_permission(run: &FlowDriver) -> bool {
 }
 
 /// Handles a failure that cannot go back: it asks the person, or else pauses or fails the run.
-fn impasse(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
+fn impasse(run: &FlowDriver, index: StepIndex) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Impasse);
     let reason = why_it_is_stuck(run, index);
     let failure = FlowDecision::Halted(scope.halt(Status::Fail, &reason, Key::All));

@@ -7,7 +7,7 @@ use super::pull_state::{State, job_names};
 use super::refresh::refresh_as;
 use super::state::FlowDriver;
 use super::steps::Excerpt;
-use crate::core::{Go, Held, Scope, Watch};
+use crate::core::{Held, Resumable, Scope, Watch};
 use crate::protocol::{
     Card, Choice, Feedback, FlowDecision, JobState, Key, Place, PullEffect, PullStatus, PullTerms,
     Reply, ReviewComment, Section, Status, WatchRequest, Word,
@@ -19,7 +19,7 @@ use crate::view::format;
 const COMMENT_SHOWN: usize = 8000;
 
 /// Takes the next step after a push: ends the run, waits for the forge, or starts a round of fixes.
-pub(super) fn follow(run: &FlowDriver) -> Go<FlowDecision> {
+pub(super) fn follow(run: &FlowDriver) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Following);
     let log = &run.record.pull;
     let (Some(PullTerms { route, watch, .. }), Some(commit)) = (&log.terms, &log.tip) else {
@@ -107,7 +107,7 @@ fn progress(status: &PullStatus, watch: &Watch) -> String {
 
 /// Before the run ends, a person at a terminal may send the builder comments that were left out. With no
 /// answer, it ends as it would have.
-fn passed_on_by_the_person(scope: Scope<'_>, watch: &Watch) -> Go<Vec<ReviewComment>> {
+fn passed_on_by_the_person(scope: Scope<'_>, watch: &Watch) -> Resumable<Vec<ReviewComment>> {
     let mut comments = watch.left_out();
     let is_unanswered = matches!(
         scope.memo(Key::Answer).map(|memo| &memo.held),
@@ -146,7 +146,7 @@ fn left_out_card(comments: &[ReviewComment]) -> Card {
 }
 
 /// Moves the worktree to the pull request's newest commit, and sends `feedback` to the builder.
-fn begin_a_round(run: &FlowDriver, feedback: Feedback) -> Go<FlowDecision> {
+fn begin_a_round(run: &FlowDriver, feedback: Feedback) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Following);
     if run.steps.fixers().is_empty() {
         let reason = "The pull request needs more work, and this workflow has no builder to do it.";

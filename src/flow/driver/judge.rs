@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::judge_query::{GAUGES, REASONS, STOP_REASON, query};
 use super::state::FlowDriver;
-use crate::core::{Go, together};
+use crate::core::{Resumable, together};
 use crate::protocol::{
     Answer, Card, Effect, Finding, FindingStatus, FlowDecision, Judge, Key, Outcome, Place, Ruling,
     Section, Severity, Span, StepIndex, StepResult, StopReason, Tone,
@@ -66,7 +66,7 @@ impl Ruling {
 
 /// Has the judge rule on the open findings of a review, and returns how that step ends. `tally` says
 /// how many reviewers approved.
-pub(super) fn judge(run: &FlowDriver, index: StepIndex, tally: &str) -> Go<StepResult> {
+pub(super) fn judge(run: &FlowDriver, index: StepIndex, tally: &str) -> Resumable<StepResult> {
     let scope = run.at(Place::Step(index));
     let mut open = run.record.findings.open(index);
     open.sort_by_key(|finding| finding.remark.severity);
@@ -93,7 +93,7 @@ pub(super) fn judge(run: &FlowDriver, index: StepIndex, tally: &str) -> Go<StepR
     Ok(result)
 }
 
-fn ask_for_a_decision(run: &FlowDriver, index: StepIndex, open: &[&Finding]) -> Go<String> {
+fn ask_for_a_decision(run: &FlowDriver, index: StepIndex, open: &[&Finding]) -> Resumable<String> {
     let scope = run.at(Place::Step(index));
     if !run.record.consent.is_attended() {
         return Err(scope.pause_for_a_person(
@@ -106,7 +106,7 @@ fn ask_for_a_decision(run: &FlowDriver, index: StepIndex, open: &[&Finding]) -> 
 }
 
 /// Gets a ruling from the run's judge. One that makes no sense pauses the run.
-fn rule_on(run: &FlowDriver, index: StepIndex, open: &[&Finding]) -> Go<Ruling> {
+fn rule_on(run: &FlowDriver, index: StepIndex, open: &[&Finding]) -> Resumable<Ruling> {
     let ruling = match &run.flow.judge {
         Judge::Rules => ruling_by_rules(open),
         Judge::Script(calls) => {
@@ -156,7 +156,7 @@ fn ask_the_model<'a>(
     run: &'a FlowDriver,
     index: StepIndex,
     open: &[&Finding],
-) -> Go<BTreeMap<&'a str, &'a Answer>> {
+) -> Resumable<BTreeMap<&'a str, &'a Answer>> {
     let scope = run.at(Place::Step(index));
     let batches = open.chunks(FINDINGS_PER_REQUEST).enumerate().map(|(position, batch)| {
         let name = Key::Judge.then(Key::Nth(position));

@@ -6,14 +6,14 @@ use super::following::follow;
 use super::message::commit_message;
 use super::publishing::{fetch, publish};
 use super::state::FlowDriver;
-use crate::core::{Go, Held, Hold, Pending, Scope};
+use crate::core::{Held, Hold, Pending, Resumable, Scope};
 use crate::protocol::{
     Attendance, Authority, Effect, FlowDecision, Halt, Key, LandRequest, Landing, Outcome, Place,
     Request, Span, Status,
 };
 
 /// Commits the change once every step has ended, and publishes it if the run has a pull request.
-pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
+pub(super) fn land(run: &FlowDriver) -> Resumable<FlowDecision> {
     if run.record.pull.is_published {
         return follow(run);
     }
@@ -48,7 +48,7 @@ pub(super) fn land(run: &FlowDriver) -> Go<FlowDecision> {
 }
 
 /// Makes sure that `change` may land, and notes that the landing has begun.
-fn get_ready(run: &FlowDriver, change: &Span) -> Go<FlowDecision> {
+fn get_ready(run: &FlowDriver, change: &Span) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Landing);
     settle_the_standing(run, scope)?;
     hold_to_the_approval(run, change)?;
@@ -64,7 +64,11 @@ fn get_ready(run: &FlowDriver, change: &Span) -> Go<FlowDecision> {
 }
 
 /// `published` is the newest commit of the pull request, if one is open.
-fn make_the_commit(run: &FlowDriver, change: Span, published: Option<String>) -> Go<FlowDecision> {
+fn make_the_commit(
+    run: &FlowDriver,
+    change: Span,
+    published: Option<String>,
+) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Landing);
     let request = || {
         let request = LandRequest {
@@ -118,7 +122,7 @@ fn recorded_landing(run: &FlowDriver) -> Option<&Landing> {
 }
 
 /// Pauses or asks again if the tree has moved since the yes.
-fn hold_to_the_approval(run: &FlowDriver, change: &Span) -> Go<()> {
+fn hold_to_the_approval(run: &FlowDriver, change: &Span) -> Resumable<()> {
     let scope = run.at(Place::Landing);
     let Some((_, approval)) = &run.approval else {
         let is_unattended = run.record.consent.attendance == Attendance::Unattended;
@@ -140,7 +144,7 @@ fn hold_to_the_approval(run: &FlowDriver, change: &Span) -> Go<()> {
 }
 
 /// Goes on only if the change may finish: it is proven, approved and has no objection left.
-fn require_consent(run: &FlowDriver) -> Go<()> {
+fn require_consent(run: &FlowDriver) -> Resumable<()> {
     let scope = run.at(Place::Landing);
     run.record.may_finish().map_err(|hold| match hold {
         // Getting ready again runs whatever the standing waits for.

@@ -1,7 +1,7 @@
 //! The commit's message, and asking the user's hooks about it before it is too late.
 
 use super::state::FlowDriver;
-use crate::core::{Go, Next, Scope};
+use crate::core::{Next, Resumable, Scope};
 use crate::flow::message::{
     LONGEST_LINE, is_informative, join_blocks, paragraphs, proposed_title, wrapped,
 };
@@ -107,7 +107,7 @@ pub(super) fn refusal_of(
     run: &FlowDriver,
     scope: Scope<'_>,
     message: String,
-) -> Go<Option<String>> {
+) -> Resumable<Option<String>> {
     if !run.flow.commit.has_a_hook {
         return Ok(None);
     }
@@ -126,7 +126,7 @@ pub(super) fn refusal_of(
 }
 
 /// Acts on `message TEXT`, unless the user's hook refuses that message.
-pub(super) fn reword(run: &FlowDriver, scope: Scope<'_>, text: &str) -> Go<FlowDecision> {
+pub(super) fn reword(run: &FlowDriver, scope: Scope<'_>, text: &str) -> Resumable<FlowDecision> {
     let message = text.lines().map(plain_line).collect::<Vec<_>>().join("\n");
     let Some(refusal) = refusal_of(run, scope, format!("{message}\n"))? else {
         return Ok(FlowDecision::Reworded(message));

@@ -5,14 +5,14 @@ use super::message::{commit_message, refusal_of};
 use super::plan::plan_card;
 use super::refresh::set_up;
 use super::state::FlowDriver;
-use crate::core::{Go, Next, Scope};
+use crate::core::{Next, Resumable, Scope};
 use crate::protocol::{
     Authority, Cause, Effect, FlowDecision, Key, Outcome, Place, Request, Status, Word,
 };
 use crate::text::first_line;
 
 /// Gets the plan approved, and the worktree ready for the first step.
-pub(super) fn open(run: &FlowDriver) -> Go<FlowDecision> {
+pub(super) fn open(run: &FlowDriver) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Opening);
     // A change that needs no checks has one card, which shows the plan too.
     let is_checked = run.adopted_passes().is_some();
@@ -59,7 +59,7 @@ fn fail(scope: Scope<'_>, reason: impl Into<String>, retry: Key) -> FlowDecision
     FlowDecision::Halted(scope.halt(Status::Fail, reason, retry))
 }
 
-fn run_the_checks_before_any_change(run: &FlowDriver, scope: Scope<'_>) -> Go<()> {
+fn run_the_checks_before_any_change(run: &FlowDriver, scope: Scope<'_>) -> Resumable<()> {
     // Which projects of a monorepo count is known only once something has changed.
     let project = &run.record.checks.project;
     let mut checks: Vec<_> = run.record.checklist().checks().collect();

@@ -7,7 +7,7 @@ use super::seat::{call_on, consult, pause_on};
 use super::state::FlowDriver;
 use super::steps::is_decided_by;
 use super::voting::{Voter, merge, vote};
-use crate::core::{Call, Go, NoReply, Scope, together};
+use crate::core::{Call, NoReply, Resumable, Scope, together};
 use crate::flow::reply::{Review, Verdict};
 use crate::protocol::{
     Access, Decider, Finding, FlowDecision, Key, Place, Remark, Severity, StepIndex, StepKind,
@@ -23,7 +23,7 @@ struct Replies<'a> {
 }
 
 /// Has every seat of the step at `index` review the change, and returns how the step ended.
-pub(super) fn panel_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> {
+pub(super) fn panel_step(run: &FlowDriver, index: StepIndex) -> Resumable<StepResult> {
     let step = run.step(index);
     let access = step.access().unwrap_or(Access::Read);
     let calls: Vec<_> = step
@@ -36,7 +36,11 @@ pub(super) fn panel_step(run: &FlowDriver, index: StepIndex) -> Go<StepResult> {
 }
 
 /// Takes the reviews that `calls` give through every stage, and returns how the step ended.
-pub(super) fn review_by(run: &FlowDriver, index: StepIndex, calls: &[Call<'_>]) -> Go<StepResult> {
+pub(super) fn review_by(
+    run: &FlowDriver,
+    index: StepIndex,
+    calls: &[Call<'_>],
+) -> Resumable<StepResult> {
     let scope = run.at(Place::Step(index));
     let step = run.step(index);
     let (agree, synthesise) = match step.kind {
@@ -79,7 +83,7 @@ pub(super) fn review_by(run: &FlowDriver, index: StepIndex, calls: &[Call<'_>]) 
 
 impl<'a> Replies<'a> {
     /// Makes all the `calls` side by side.
-    fn gather(run: &FlowDriver, index: StepIndex, calls: &[Call<'a>]) -> Go<Self> {
+    fn gather(run: &FlowDriver, index: StepIndex, calls: &[Call<'a>]) -> Resumable<Self> {
         let scope = run.at(Place::Step(index));
         let answers = together(
             calls.iter().map(|call| consult(scope, call, || step_prompt(run, index), Ok)),
@@ -138,7 +142,11 @@ fn is_favourable(review: &Review, needs_repro: bool) -> bool {
 }
 
 /// Runs a `stage` that changes findings and records them under `name`, unless that has been done.
-fn once(scope: Scope<'_>, name: Key, stage: impl FnOnce() -> Go<Vec<Finding>>) -> Go<()> {
+fn once(
+    scope: Scope<'_>,
+    name: Key,
+    stage: impl FnOnce() -> Resumable<Vec<Finding>>,
+) -> Resumable<()> {
     if scope.has(name) {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use super::message::commit_message;
 use super::state::FlowDriver;
-use crate::core::{Go, Next, Scope};
+use crate::core::{Next, Resumable, Scope};
 use crate::flow::description;
 use crate::protocol::{
     Authority, BODY_LIMIT, Choice, Decision, Effect, FlowDecision, Key, Outcome, Place, Proposal,
@@ -47,7 +47,7 @@ fn body(run: &FlowDriver, terms: &PullTerms) -> String {
     // What an earlier run sent is still true of the commit that it passed with.
     if let Some(sent) = &log.sent
         && run.has_adopted_a_commit()
-        && run.record.is_vouched_for()
+        && run.record.has_inherited_standing()
     {
         return sent.body.clone();
     }
@@ -73,7 +73,7 @@ pub(super) fn choices(proposal: &Proposal) -> Vec<Choice> {
 }
 
 /// Acts on `title TEXT` or `body TEXT`, and refuses a text that is too long for a forge.
-pub(super) fn rewrite(run: &FlowDriver, answer: &Said) -> Go<FlowDecision> {
+pub(super) fn rewrite(run: &FlowDriver, answer: &Said) -> Resumable<FlowDecision> {
     if answer.word == Word::Title {
         let title = plain_line(&answer.text);
         check_length(&title, LONGEST_TITLE)?;
@@ -84,7 +84,7 @@ pub(super) fn rewrite(run: &FlowDriver, answer: &Said) -> Go<FlowDecision> {
     Ok(FlowDecision::Rewritten(body))
 }
 
-fn check_length(text: &str, limit: usize) -> Go<()> {
+fn check_length(text: &str, limit: usize) -> Resumable<()> {
     let length = text.chars().count();
     if length <= limit {
         return Ok(());
@@ -96,7 +96,7 @@ fn check_length(text: &str, limit: usize) -> Go<()> {
 }
 
 /// Fetches and returns the newest commit of the pull request, if one is open already.
-pub(super) fn fetch(run: &FlowDriver, scope: Scope<'_>) -> Go<Option<String>> {
+pub(super) fn fetch(run: &FlowDriver, scope: Scope<'_>) -> Resumable<Option<String>> {
     let log = &run.record.pull;
     let (Some(terms), Some(_)) = (&log.terms, &log.sent) else { return Ok(None) };
     let fetch = PullEffect::Fetch {
@@ -112,7 +112,7 @@ pub(super) fn fetch(run: &FlowDriver, scope: Scope<'_>) -> Go<Option<String>> {
 }
 
 /// Pushes `commit`, if there is one, and sends the text that goes with it.
-pub(super) fn publish(run: &FlowDriver, commit: Option<&str>) -> Go<FlowDecision> {
+pub(super) fn publish(run: &FlowDriver, commit: Option<&str>) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Landing);
     let log = &run.record.pull;
     let proposal = log.accepted.clone().or_else(|| proposal(run));
@@ -146,7 +146,7 @@ pub(super) fn pull_effect<'a>(
     label: &str,
     effect: PullEffect,
     retry: Key,
-) -> Go<&'a Outcome> {
+) -> Resumable<&'a Outcome> {
     let request = || Ok(Request::new(label, Effect::Pull(Box::new(effect)), Authority::Plan));
     require_success(scope, scope.outcome(name, request)?, retry)
 }
@@ -156,7 +156,7 @@ pub(super) fn require_success<'a>(
     scope: Scope<'_>,
     outcome: &'a Outcome,
     retry: Key,
-) -> Go<&'a Outcome> {
+) -> Resumable<&'a Outcome> {
     match outcome {
         Outcome::Failed(message) => Err(scope.pause(message, retry)),
         outcome if outcome.was_cut_short() => Err(scope.pause(STOPPED_BY_HAND, retry)),

@@ -3,7 +3,7 @@
 use super::state::FlowDriver;
 use super::steps::State;
 use super::{refresh, supervisor};
-use crate::core::{Bounds, Go, Next, Pending};
+use crate::core::{Bounds, Next, Pending, Resumable};
 use crate::protocol::{
     Authority, Cause, Effect, FlowDecision, Key, Outcome, Place, Request, Return, StepIndex,
 };
@@ -11,7 +11,7 @@ use crate::protocol::{
 /// Surveys what was still running when the run ended, so that a resume finds only the person's edits.
 pub(super) fn last_look(run: &FlowDriver) -> Option<Next> {
     let (cause, bounds) = open_work(run);
-    Pending::rest_of(run.at(Place::Ending).settle_what_is_owed(cause, &bounds))
+    Pending::rest_of(run.at(Place::Ending).settle_pending_edits(cause, &bounds))
 }
 
 /// What has run since the last survey, and the bounds of the step that ran it.
@@ -27,7 +27,7 @@ fn open_work(run: &FlowDriver) -> (Cause, Bounds) {
 }
 
 /// Does what a resume calls for before anything else runs.
-pub(super) fn catch_up(run: &FlowDriver) -> Go<FlowDecision> {
+pub(super) fn catch_up(run: &FlowDriver) -> Resumable<FlowDecision> {
     let (Some(resuming), Some(_)) = (run.resuming, &run.record.tree.so_far) else {
         return Ok(FlowDecision::Resumed);
     };
@@ -56,7 +56,7 @@ pub(super) fn catch_up(run: &FlowDriver) -> Go<FlowDecision> {
 }
 
 /// Moves a run that paused or slept before it built anything to the newest commit, if that is due.
-pub(super) fn start_from_the_newest_commit(run: &FlowDriver) -> Go<Option<FlowDecision>> {
+pub(super) fn start_from_the_newest_commit(run: &FlowDriver) -> Resumable<Option<FlowDecision>> {
     let scope = run.at(Place::CatchingUp);
     let tree = &run.record.tree;
     let is_unbuilt = is_still_to_build(run);

@@ -13,14 +13,14 @@ use super::skips::next_skip;
 use super::state::FlowDriver;
 use super::steps::State;
 use super::supervisor::{is_released, visit, visit_is_due};
-use crate::core::{Go, Next, Pending};
+use crate::core::{Next, Pending, Resumable};
 use crate::protocol::{
     Authority, Effect, FlowDecision, Halt, Key, Place, Request, Return, Status, Step, StepIndex,
     StepKind, StepStatus,
 };
 
 /// Decides the next thing that the run does. The first rule that applies wins.
-pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
+pub(super) fn choose(run: &FlowDriver) -> Resumable<FlowDecision> {
     save_files(run)?;
     if run.halt.is_some() || run.record.signal.is_some() {
         return wind_down(run);
@@ -38,7 +38,7 @@ pub(super) fn choose(run: &FlowDriver) -> Go<FlowDecision> {
 }
 
 /// Writes the replies and briefs that wait for the run's folder, one at a time.
-fn save_files(run: &FlowDriver) -> Go<()> {
+fn save_files(run: &FlowDriver) -> Resumable<()> {
     if run.record.requests().any(|request| matches!(request.effect, Effect::Keep { .. })) {
         return Err(Pending::wait());
     }
@@ -48,7 +48,7 @@ fn save_files(run: &FlowDriver) -> Go<()> {
 }
 
 /// Ends a run that has halted or been signalled.
-fn wind_down(run: &FlowDriver) -> Go<FlowDecision> {
+fn wind_down(run: &FlowDriver) -> Resumable<FlowDecision> {
     // Calls that are running have been paid for, so they end first.
     if !run.record.is_idle() {
         return Err(Pending::wait());
@@ -62,7 +62,7 @@ fn wind_down(run: &FlowDriver) -> Go<FlowDecision> {
     Err(last_look(run).unwrap_or_else(|| Next::End(ending(run))).into())
 }
 
-fn work_through_the_steps(run: &FlowDriver) -> Go<FlowDecision> {
+fn work_through_the_steps(run: &FlowDriver) -> Resumable<FlowDecision> {
     let running = run.steps.in_state(State::Running);
     for step in &running {
         match advance(run, *step) {
@@ -101,7 +101,7 @@ fn work_through_the_steps(run: &FlowDriver) -> Go<FlowDecision> {
 }
 
 /// Takes the running step at `index` as far as it can go.
-fn advance(run: &FlowDriver, index: StepIndex) -> Go<FlowDecision> {
+fn advance(run: &FlowDriver, index: StepIndex) -> Resumable<FlowDecision> {
     let result = match &run.step(index).kind {
         StepKind::Ask(question) => return approve(run, index, question),
         StepKind::Run(command) => run_step(run, index, command)?,

@@ -1,6 +1,6 @@
 //! One seat's call, and its reply held to a contract.
 
-use crate::core::{Call, Go, NoReply, Pending, PromptText, Replied, Scope};
+use crate::core::{Call, NoReply, Pending, PromptText, Replied, Resumable, Scope};
 use crate::flow::reply::{self, Form};
 use crate::protocol::{Access, Halt, Key, Seat, Session, Status, WorkerReport};
 use crate::text::{fenced, truncate};
@@ -20,7 +20,7 @@ pub(super) fn call_for<'a, T: Form>(
     scope: Scope<'a>,
     call: &Call<'_>,
     prompt: impl FnOnce() -> PromptText,
-) -> Go<Replied<&'a WorkerReport>> {
+) -> Resumable<Replied<&'a WorkerReport>> {
     // Only a call that is still to be made needs its schema derived.
     let is_new = !scope.has(&call.name);
     let schema = is_new.then(|| reply::schema_for::<T>(&call.seat.profile.engine));
@@ -39,7 +39,7 @@ pub(super) fn consult<T: Form, U>(
     call: &Call<'_>,
     prompt: impl Fn() -> PromptText,
     accept: impl Fn(T) -> Result<U, String>,
-) -> Go<Replied<U>> {
+) -> Resumable<Replied<U>> {
     let first = match call_for::<T>(scope, call, &prompt)? {
         Ok(report) => report,
         Err(no_reply) => return Ok(Err(no_reply)),

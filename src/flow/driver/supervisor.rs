@@ -5,7 +5,7 @@ use super::prompt::supervisor_prompt;
 use super::seat::{consult, pause_on, seat_label};
 use super::state::FlowDriver;
 use super::steps::Steps;
-use crate::core::{Call, Go};
+use crate::core::{Call, Resumable};
 use crate::protocol::{Access, Decider, FlowDecision, Key, Place, Session, StepIndex};
 use crate::text::count;
 
@@ -69,7 +69,7 @@ fn most_runs(steps: &Steps, step: StepIndex) -> u32 {
 }
 
 /// Calls the supervisor, and returns its move.
-pub(super) fn visit(run: &FlowDriver) -> Go<FlowDecision> {
+pub(super) fn visit(run: &FlowDriver) -> Resumable<FlowDecision> {
     let scope = run.at(Place::Visit);
     let Some(supervisor) = &run.flow.workflow.supervisor else {
         return Err(scope.mismatch(Key::All));

@@ -3,7 +3,7 @@
 use super::prompt::prompt_on_findings;
 use super::seat::{call_on, consult, pause_on};
 use super::state::FlowDriver;
-use crate::core::{Go, Replied, together};
+use crate::core::{Replied, Resumable, together};
 use crate::flow::reply::{Ballot, Grouping, Side, Vote, each_once};
 use crate::protocol::{Access, Finding, FindingStatus, Key, Place, Seat, StepIndex};
 
@@ -21,7 +21,7 @@ pub(super) struct Voter<'a> {
 }
 
 /// Has `seat` group the step's open findings by problem, and returns them merged.
-pub(super) fn merge(run: &FlowDriver, index: StepIndex, seat: &Seat) -> Go<Vec<Finding>> {
+pub(super) fn merge(run: &FlowDriver, index: StepIndex, seat: &Seat) -> Resumable<Vec<Finding>> {
     let scope = run.at(Place::Step(index));
     let open = run.record.findings.open(index);
     if open.len() < 2 {
@@ -83,7 +83,11 @@ fn absorb(lead: &mut Finding, duplicate: &Finding) {
 }
 
 /// Has the `voters` vote on each other's findings, and returns the findings with the votes counted.
-pub(super) fn vote(run: &FlowDriver, index: StepIndex, voters: &[Voter<'_>]) -> Go<Vec<Finding>> {
+pub(super) fn vote(
+    run: &FlowDriver,
+    index: StepIndex,
+    voters: &[Voter<'_>],
+) -> Resumable<Vec<Finding>> {
     let open = run.record.findings.open(index);
     let ballots = together(voters.iter().map(|voter| ballot_of(run, index, *voter, &open)))?;
     let blocked: Vec<_> = ballots
@@ -103,7 +107,7 @@ fn ballot_of(
     index: StepIndex,
     voter: Voter<'_>,
     open: &[&Finding],
-) -> Go<Replied<Vec<Vote>>> {
+) -> Resumable<Replied<Vec<Vote>>> {
     let mut findings = open.to_vec();
     findings.retain(|finding| !finding.raised_by.contains(&voter.seat.name));
     if findings.is_empty() {

@@ -152,7 +152,7 @@ fn every_mistake_is_found_at_once_with_its_place() {
             "f:2:25: `onne` is not a known seat in [seats]; did you mean `one`?",
             "f:2:33: `promt` is not a known key; did you mean `prompt`?",
             "f:2:54: a cycle: `build` needs `review`, which waits for `build`; to go back, use `send_back`",
-            "f:3:22: no shell runs a command, so write `a | b` as: sh -c 'a | b'",
+            "f:3:22: commands run without a shell, so write `a | b` as: sh -c 'a | b'",
             "f:3:50: `biuld` is not a known step; did you mean `build`?",
             "f:3:68: `rounds` takes a whole number from 1 to 10000",
             "f:4:41: `agree` is 3, but the panel has only 2 seats",
@@ -285,7 +285,7 @@ fn solo_leaves_a_panel_of_one_and_a_replaced_seat_outranks_it() {
     let text = file(&[BUILD, r#"{ id = "a", panel = "two", agree = 2 }"#]);
     let replaced = BTreeMap::from([("one".into(), SeatSpec::panel("pi[low]:a:b").unwrap())]);
     let steps = bind_as(&text, &SeatChoices { replaced, ..solo("claude") }, &[]).unwrap().steps;
-    let name = |step: usize| crate::view::seat_name(&steps[step].seats()[0].profile);
+    let name = |step: usize| crate::view::agent_label(&steps[step].seats()[0].profile);
     assert_eq!([name(0), name(1)], ["pi[low]:a:b", "claude:opus"]);
     assert!(matches!(&steps[1].kind, StepKind::Panel { seats, agree: 1, .. } if seats.len() == 1));
     for text in ["", "a b", "a[", "a[]", "a:", "a:--yolo", "a[x]b"] {

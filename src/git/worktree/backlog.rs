@@ -36,7 +36,7 @@ pub(crate) struct Tickets<'a> {
 impl Tickets<'_> {
     /// Whether `head` or the run's branch has a commit with this line, and has not reverted it. The
     /// line outlives a rebase.
-    pub(crate) fn keeps_the_commit_saying(
+    pub(crate) fn has_unreverted_commit_with(
         &self,
         line: &str,
         since: Timestamp,

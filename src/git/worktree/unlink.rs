@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 
 use super::clone::PrivateClone;
 use crate::files::{self, Copying};
-use crate::git::disk;
 
 /// What git keeps for a linked worktree that a clone has in another form, or not at all.
 const NOT_COPIED: [&str; 6] =
@@ -78,7 +77,7 @@ impl OldLink<'_> {
 
     /// Removes git's record of the linked worktree, even one that is half made.
     pub(super) fn forget(&self) -> Result<()> {
-        for record in disk::readable_entries(&self.clone.user.common_dir()?.join("worktrees")) {
+        for record in files::readable_entries(&self.clone.user.common_dir()?.join("worktrees")) {
             let folder = record.path();
             let target = fs::read_to_string(folder.join("gitdir")).unwrap_or_default();
             if folder.file_name() == self.run_name

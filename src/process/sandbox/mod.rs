@@ -64,7 +64,7 @@ pub(super) struct Confined {
 }
 
 /// Says why files cannot be confined for the project in `checkout`, if they cannot.
-pub(crate) fn sandbox_lacks(checkout: &Path) -> Option<String> {
+pub(crate) fn why_unconfined(checkout: &Path) -> Option<String> {
     if home().starts_with(checkout) {
         return Some("the project's folder holds your home folder".into());
     }

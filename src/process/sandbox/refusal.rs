@@ -10,6 +10,7 @@ use regex::Regex;
 use super::enclosure::Enclosure;
 use super::paths::{expanded, real, shortened};
 use crate::protocol::Grant;
+use crate::text::pattern;
 
 /// More than this many would not be read on a card.
 const MOST_GRANTS: usize = 4;
@@ -37,10 +38,6 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| {
         r#"['"‘`](/[^'"’`]+)['"’`]|(?:^|[ \t=(])(/[^:'"]+)(?::| \() ?[Pp]ermission|(?:^|[ \t=(])(/[^ \t:'"(),]+)(:[0-9])?"#,
     )
 });
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a tested constant")
-}
 
 /// What the denied permissions in an output come to.
 #[derive(Default)]

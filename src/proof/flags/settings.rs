@@ -9,10 +9,10 @@ use super::edit::Edit;
 use crate::checks::Side;
 use crate::checks::folder::{file_name, toml_at, toml_table};
 use crate::checks::language::Language;
-use crate::checks::runners::pattern;
 use crate::checks::source::commands_of;
 use crate::proof::reading::{PACKAGE_KEYS, is_a_runners_settings};
 use crate::protocol::{Flag, FlagKind, Project};
+use crate::text::pattern;
 
 /// A program, and how the names of its settings start. They matter where a check runs it.
 const TOOL_FILES: [(&str, &[&str]); 6] = [

@@ -5,17 +5,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use similar::ChangeTag;
 
-use super::diff_lines;
-use super::lineage::Lineage;
+use super::changed_lines::{are_new_tests, changed_lines};
 use super::sides::SplitFile;
 use super::whole_change::Reading;
 use crate::checks::folder::file_name;
 use crate::checks::language::Language;
-use crate::checks::runners::{TestId, pattern};
-use crate::protocol::Combination::NewCodeOldTests;
-use crate::text::has_the_word;
+use crate::checks::runners::TestId;
+use crate::text::{has_the_word, pattern};
 
 /// The changed files of a test side that has no effect beyond them.
 pub(crate) struct Isolated<'a> {
@@ -29,13 +26,6 @@ struct IsolatedFile<'a> {
     name: &'a str,
     /// The names in both of its versions.
     words: HashSet<&'a str>,
-}
-
-/// A line of tests that came or went.
-struct ChangedLine {
-    /// Its number in the new file. Absent for a line that was removed.
-    number: Option<usize>,
-    text: String,
 }
 
 impl<'a> Isolated<'a> {
@@ -109,34 +99,6 @@ impl IsolatedFile<'_> {
     }
 }
 
-/// Whether all that changed in the tests of the file `split` is that whole tests were added.
-pub(super) fn only_adds_tests(split: &SplitFile, lineage: &Lineage) -> bool {
-    are_new_tests(&changed_lines(split), split, lineage)
-}
-
-/// Whether each of the changed `lines` of the file `split` was added, as a part of a new test.
-fn are_new_tests(lines: &[ChangedLine], split: &SplitFile, lineage: &Lineage) -> bool {
-    let new_tests = lineage.added.iter().filter(|new| new.path == split.file.path);
-    let numbers: HashSet<_> =
-        new_tests.flat_map(|new| &new.test.lines).map(|line| line.line as usize).collect();
-    lines.iter().all(|line| {
-        line.number
-            .is_some_and(|number| numbers.contains(&number) || is_comment_or_brackets(&line.text))
-    })
-}
-
-fn changed_lines(split: &SplitFile) -> Vec<ChangedLine> {
-    let old = split.text(NewCodeOldTests).unwrap_or_default();
-    let new = split.file.new.as_deref().unwrap_or_default();
-    let diff = diff_lines(old, new);
-    let mut lines = Vec::new();
-    for change in diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal) {
-        let number = change.new_index().map(|index| index + 1);
-        lines.push(ChangedLine { number, text: change.value().to_owned() });
-    }
-    lines
-}
-
 /// Whether `line` may change what the tests of other files find, as by patching a module for good.
 fn reaches_other_tests(name: &str, line: &str) -> bool {
     static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
@@ -193,9 +155,4 @@ fn stem_of(name: &str) -> &str {
 
 fn words_in(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-}
-
-fn is_comment_or_brackets(line: &str) -> bool {
-    let is_a_comment = ["//", "# "].iter().any(|start| line.trim_start().starts_with(start));
-    (is_a_comment && !line.contains("go:build")) || !line.contains(char::is_alphanumeric)
 }

@@ -4,6 +4,7 @@
 //! [`Sides::of`] splits the changed files into code and tests, and [`Reading::of`] traces each test
 //! through them. The other entries, such as [`special_cases`], each ask one question of those two.
 
+mod changed_lines;
 mod functions;
 mod isolation;
 mod lineage;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use globset::GlobSet;
 
-use super::isolation::only_adds_tests;
+use super::changed_lines::only_adds_tests;
 use super::lineage::{Lineage, TestFile};
 use super::names::is_in;
 use super::sides::{Sides, SplitFile};

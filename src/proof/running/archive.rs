@@ -61,7 +61,7 @@ impl<'a> Archive<'a> {
 
     /// Returns what `check` showed on `tree`, if that is kept and is recent enough.
     pub(super) fn results(&self, tree: &TreeId, check: &Check) -> Option<Results> {
-        let text = self.inputs.copier.storage.shelf.text(&self.key(tree, check), GOOD_FOR)?;
+        let text = self.inputs.copier.storage.warm_cache.text(&self.key(tree, check), GOOD_FOR)?;
         serde_json::from_str(&text).ok()
     }
 
@@ -73,7 +73,7 @@ impl<'a> Archive<'a> {
         }
         let text = serde_json::json!(results).to_string();
         // The archive only saves time, so a failure to write does no harm.
-        let _ = self.inputs.copier.storage.shelf.keep_text(&self.key(tree, check), &text);
+        let _ = self.inputs.copier.storage.warm_cache.keep_text(&self.key(tree, check), &text);
     }
 
     fn key(&self, tree: &TreeId, check: &Check) -> String {

@@ -80,7 +80,7 @@ fn only_build_outputs(
     }
     let snapshots = inputs.copier.snapshots;
     let with_slashes: Vec<_> = folders.iter().map(|folder| folder.join("")).collect();
-    let ignored_by_a_rule = git::those_ignored(snapshots.git(), &with_slashes).unwrap_or_default();
+    let ignored_by_a_rule = git::ignored_among(snapshots.git(), &with_slashes).unwrap_or_default();
 
     let tracked = snapshots.twin().paths(&inputs.span.to)?.files;
     let changed = change.reading.sides.files.iter().map(|split| &split.file.name);

@@ -115,7 +115,7 @@ impl Runner {
             runner.driver.take_trace();
         }
         if let Some(resumption) = resumption {
-            for event in runner.record.loose_ends() {
+            for event in runner.record.closing_events() {
                 runner.record(event)?;
             }
             runner.record(Event::Resumed(*resumption))?;
@@ -124,7 +124,7 @@ impl Runner {
     }
 
     /// Makes this one of several runs in a process. Its front end must then pass the signals on.
-    pub(crate) fn among_others(self) -> Self {
+    pub(crate) fn without_signal_handling(self) -> Self {
         Self { hears_signals: false, ..self }
     }
 

@@ -8,6 +8,7 @@ use crate::job::{Job, scaled};
 use crate::process::{self, Environment, Launch};
 use crate::protocol::{Card, Ending, Exit, Section, Tone};
 use crate::run::Executor;
+use crate::run::child_environment_with;
 use crate::text::{Masker, first_line, safe_line};
 
 /// A person who has not touched a key for this long may have walked away.
@@ -45,7 +46,7 @@ impl Notifier {
         Some(Self {
             command: settings.notify()?.to_vec(),
             dir: setup.repo.clone(),
-            environment: Environment::hiding(settings.hidden_variables(&setup.router)),
+            environment: child_environment_with(&setup.router, settings),
             masker: masker.clone(),
             subject: format!("Run {} in {} ({task})", folder.short_id(), project.display()),
             announcement: None,

@@ -370,7 +370,7 @@ impl StepLoop {
         let paths = format::paths(&stretch.changes);
         let has_moved = stretch.span.moved();
         match stretch.cause {
-            Cause::Worker | Cause::Unwatched if has_moved || !self.turn().misfired() => {
+            Cause::Worker | Cause::Unwatched if has_moved || !self.turn().reached_no_model() => {
                 self.upkeep.installs = stretch.installs;
             }
             Cause::Outside if has_moved => {

@@ -158,7 +158,7 @@ fn effects_of(run: &StepLoop, action: Action) -> Resolved {
         Action::CallCodex => Ok(call(run, Agent::Codex)),
         Action::CallClaude => Ok(call(run, Agent::Claude)),
         Action::AskUser => {
-            Err("Say anything that the model and the next worker should know.".into())
+            Err("Say anything that the model and the next agent should know.".into())
         }
         Action::Finish => Ok(Vec::new()),
     }

@@ -6,7 +6,7 @@ use super::reasons::owes_proof;
 use super::step_loop::{Phase, StepLoop, Stop};
 use super::worktree;
 use super::{planning, question};
-use crate::core::{Bounds, Call, Due, Go, Hold, Next, Pending, Scope, Standing};
+use crate::core::{Bounds, Call, Due, Hold, Next, Pending, Resumable, Scope, Standing};
 use crate::protocol::{
     Action, Allow, Authority, Cause, Decision, Effect, Intent, Judged, Key, PerAgent, Query,
     Request, Router, Said, StepDecision, Word, WorkerCall,
@@ -94,7 +94,7 @@ fn due_before_finishing(run: &StepLoop, stop: &Stop) -> Option<Next> {
 fn due_proof(run: &StepLoop, scope: Scope<'_>) -> Option<Next> {
     let request = run.turn().candidate()?.proof.clone()?;
     if let Authority::Standing(allow) = scope.authority
-        && !run.record.stands_approved(&[allow], &Effect::Prove(request.clone()))
+        && !run.record.has_standing_approval(&[allow], &Effect::Prove(request.clone()))
     {
         return None;
     }
@@ -212,7 +212,7 @@ fn standing_approval(run: &StepLoop) -> Option<Allow> {
     let effects = run.turn().effects();
     let allow = effects.first()?.allowed_by()?;
     let allowed = &run.record.consent.allowed;
-    let stands = effects.iter().all(|effect| run.record.stands_approved(allowed, effect));
+    let stands = effects.iter().all(|effect| run.record.has_standing_approval(allowed, effect));
     let is_held = allow == Allow::Checks && run.upkeep.checks_held;
     if stands && !is_held { Some(allow) } else { None }
 }
@@ -235,7 +235,7 @@ fn execute(run: &StepLoop, authority: Authority) -> Next {
 }
 
 /// One red check does not stop the others, but a cancel or a failed install does.
-fn carry_out(run: &StepLoop, scope: Scope<'_>) -> Go<()> {
+fn carry_out(run: &StepLoop, scope: Scope<'_>) -> Resumable<()> {
     let mut installs = Vec::new();
     for (position, effect) in run.turn().effects().iter().enumerate() {
         match effect {
@@ -252,7 +252,7 @@ fn carry_out(run: &StepLoop, scope: Scope<'_>) -> Go<()> {
     scope.install(&installs, Cause::Install)?;
     if run.turn().candidate().is_some_and(|candidate| candidate.proof.is_some()) {
         // The results count only if the checks left the tree as it was.
-        scope.settle_what_is_owed(Cause::Check, &bounds(run))?;
+        scope.settle_pending_edits(Cause::Check, &bounds(run))?;
     }
     match due_proof(run, scope) {
         Some(proof) => Err(proof.into()),
@@ -260,7 +260,7 @@ fn carry_out(run: &StepLoop, scope: Scope<'_>) -> Go<()> {
     }
 }
 
-fn call(run: &StepLoop, scope: Scope<'_>, approved: &WorkerCall) -> Go<()> {
+fn call(run: &StepLoop, scope: Scope<'_>, approved: &WorkerCall) -> Resumable<()> {
     let agent = run.turn().action().and_then(Action::agent).unwrap_or(run.current_worker());
     let seat = run.seat(agent);
     let label = seat.profile.engine.name().to_owned();
@@ -284,7 +284,7 @@ fn bounds(run: &StepLoop) -> Bounds {
 
 fn settle_edits(run: &StepLoop) -> Option<Next> {
     let cause = run.record.tree.owed.unwrap_or(Cause::Outside);
-    Pending::rest_of(run.scope(Authority::Observe).settle_what_is_owed(cause, &bounds(run)))
+    Pending::rest_of(run.scope(Authority::Observe).settle_pending_edits(cause, &bounds(run)))
 }
 
 fn settle(run: &StepLoop) -> Next {
@@ -315,7 +315,7 @@ fn ruled_out(run: &StepLoop) -> Vec<usize> {
     for (position, result) in results_of(turn).iter().enumerate() {
         let may_be_repeated = match turn.effects().get(position) {
             // A call that reached no model, or that its service turned down, is worth making again.
-            Some(Effect::Work(_)) => turn.misfired() || run.record.turns.was_refused(),
+            Some(Effect::Work(_)) => turn.reached_no_model() || run.record.turns.was_refused(),
             effect => matches!(effect, Some(Effect::Baseline { .. })),
         };
         if result.is_failure() && !may_be_repeated {

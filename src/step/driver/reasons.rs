@@ -153,7 +153,7 @@ pub(super) fn what_is_needed(run: &StepLoop) -> String {
         let state = if fault.refused.is_some() { "failed in the sandbox" } else { "is not set up" };
         needs.push(format!("{name} {state}. {}", fault.message));
     }
-    if let Some(grant) = run.record.wanted_grants().first() {
+    if let Some(grant) = run.record.grants_needed().first() {
         needs.push(format!("Or say `allow {}` here, which changes no file.", grant.subject()));
     }
     needs.extend(what_the_failed_checks_need(run));
@@ -178,10 +178,10 @@ fn what_the_failed_checks_need(run: &StepLoop) -> Option<String> {
     let names = list(&failed_checks);
     Some(if fails_since_a_drop(run) {
         format!(
-            "{names} failed after your drop. Say `undo` to bring it back, or tell the worker how to go on."
+            "{names} failed after your drop. Say `undo` to bring it back, or tell the agent how to go on."
         )
     } else if run.calls_left(run.current_worker()) == 0 {
-        format!("{names} failed, and the worker has used its calls. Say `revise NOTE` for another.")
+        format!("{names} failed, and the agent has used its calls. Say `revise NOTE` for another.")
     } else {
         format!("{names} failed. Say how to go on.")
     })
@@ -222,7 +222,7 @@ fn what_the_last_call_needs(run: &StepLoop) -> Option<String> {
         }
         let remark = if has_no_calls_left { ", and has used its calls" } else { "" };
         return Some(format!(
-            "The worker changed nothing{remark}. Say `revise NOTE` to tell it more."
+            "The agent changed nothing{remark}. Say `revise NOTE` to tell it more."
         ));
     }
     if run.checks_pass() {

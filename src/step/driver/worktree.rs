@@ -50,7 +50,8 @@ pub(super) fn keep_alike(run: &StepLoop) -> Option<Next> {
 
     // What a step did is first looked at, and what it did under `protect` is put back.
     let mut stretches = tree.stretches.iter().skip(run.turn().since);
-    let owes_a_put_back = stretches.any(|stretch| stretch.is_trespass() && !stretch.put_back)
+    let owes_a_put_back = stretches
+        .any(|stretch| stretch.changed_protected_paths() && !stretch.put_back)
         && !run.scope(Authority::Observe).has(Key::Protect);
     if tree.owed.is_some() || owes_a_put_back {
         return None;

@@ -124,7 +124,7 @@ impl History {
                     worktree: worktree.clone(),
                     ending: Some(ending.clone()),
                 });
-                if worktree.tickets().keeps_the_commit_saying(
+                if worktree.tickets().has_unreverted_commit_with(
                     &identifying_line(journal),
                     started,
                     base,

@@ -48,7 +48,7 @@ impl ProjectChecks {
     /// Lets the hooks run these checks, for as long as they stay the same.
     pub(crate) fn approve(&self, store: &Store) -> Result<()> {
         let digest = self.digest()?;
-        store.approvals(&self.root).change_the_hooks(|hook| {
+        store.approvals(&self.root).update_hook_approval(|hook| {
             hook.projects.insert(self.root.clone(), digest);
             hook.told_of = None;
         })
@@ -75,7 +75,7 @@ impl ProjectChecks {
         if hook_approval.told_of == subject {
             return Ok(false);
         }
-        approvals.change_the_hooks(|hook| hook.told_of = subject)?;
+        approvals.update_hook_approval(|hook| hook.told_of = subject)?;
         Ok(true)
     }
 }
@@ -94,7 +94,7 @@ pub(super) fn approved_project(folder: &Path, store: &Store) -> Result<Option<Pa
 pub(crate) fn withdraw(folder: &Path, store: &Store) -> Result<bool> {
     let was_approved = approved_project(folder, store)?.is_some();
     if was_approved {
-        store.approvals(folder).change_the_hooks(|hook| *hook = HookApproval::default())?;
+        store.approvals(folder).update_hook_approval(|hook| *hook = HookApproval::default())?;
     }
     Ok(was_approved)
 }

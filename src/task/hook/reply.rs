@@ -176,7 +176,7 @@ fn can_be_mended_by_the_model(proved: &Proved) -> bool {
     let mut failed_reports = proved.reports.iter().filter(|report| !report.passed());
     match proved.evidence.verdict {
         Verdict::Failed => failed_reports.any(|report| report.setup_fault.is_none()),
-        _ => !proved.evidence.is_the_sandboxs_doing(),
+        _ => !proved.evidence.is_caused_by_the_sandbox(),
     }
 }
 

@@ -14,7 +14,7 @@ use crate::process::{Environment, Tool, installed_program};
 use crate::protocol::Span;
 use crate::run::{Remote, RunFolder, SavedTrees, Store, journal};
 use crate::task::backlog_record::BacklogRecord;
-use crate::task::saved::Saved;
+use crate::task::saved::SavedRun;
 use crate::text::short_id;
 use crate::view::{Act, FrontEnd, Listing, Port, Runs};
 
@@ -45,7 +45,7 @@ impl Runs for Inbox {
     }
 
     fn change(&self, id: &str) -> Result<Option<(Port, Span)>> {
-        let saved = Saved::named(Some(id), self.settings.clone())?;
+        let saved = SavedRun::named(Some(id), self.settings.clone())?;
         let Some((span, _)) = saved.whole_change()? else { return Ok(None) };
         let trees = SavedTrees { snapshots: saved.snapshots()?, masker: saved.masker() };
         if !span.moved() {

@@ -8,7 +8,7 @@ use crate::git::{self, Remotes};
 use crate::protocol::{Event, FlowSetup, Leak, Outcome, PullTerms, Snapshot, Span, TreeId};
 use crate::task::proving::SavedProof;
 use crate::task::pull::remotes_of;
-use crate::task::saved::Saved;
+use crate::task::saved::SavedRun;
 use crate::view::format;
 
 /// What there is to propose.
@@ -30,7 +30,7 @@ pub(super) struct Change {
 
 impl Change {
     /// The change of this run, with those of the runs that it follows up on.
-    pub(super) fn of(saved: &Saved) -> Result<Self> {
+    pub(super) fn of(saved: &SavedRun) -> Result<Self> {
         let setup = &saved.journal.setup;
         let remotes = remotes_of(&setup.repo, &saved.settings);
         match setup.work.flow() {
@@ -78,7 +78,7 @@ impl Change {
         })
     }
 
-    fn of_a_workflow(saved: &Saved, flow: &FlowSetup, remotes: &Remotes) -> Result<Self> {
+    fn of_a_workflow(saved: &SavedRun, flow: &FlowSetup, remotes: &Remotes) -> Result<Self> {
         let branch = saved.own_branch();
         let landed = saved.journal.ending().and_then(|ending| ending.flow.as_ref()?.commit.clone());
         let on_the_branch = branch.as_ref().and_then(|name| revision_on(name, saved, remotes));
@@ -99,7 +99,7 @@ impl Change {
         })
     }
 
-    fn of_a_step_loop(saved: &Saved, remotes: &Remotes) -> Result<Self> {
+    fn of_a_step_loop(saved: &SavedRun, remotes: &Remotes) -> Result<Self> {
         let (mut change, earlier) = unproposed_runs_before(saved, remotes)?;
         let mut runs: Vec<_> = earlier.iter().chain([saved]).collect();
         runs.retain(|run| !run.folder.is_undone());
@@ -120,7 +120,8 @@ impl Change {
         for run in &runs {
             let Some(last) = run.record.tree.current() else { continue };
             let snapshots = run.snapshots()?;
-            let edits = snapshots.leaks().less_what_stays_out(run.record.tree.own_spans(), last)?;
+            let edits =
+                snapshots.leaks().without_ignored_files(run.record.tree.own_spans(), last)?;
             change.tree = git::carry_over(&snapshots, &edits, change.tree, &run.environment())?;
         }
         if change.tree != committed_tree {
@@ -133,7 +134,7 @@ impl Change {
 }
 
 /// The revision that has a workflow's change, if its `branch` is still there.
-fn revision_on(branch: &str, saved: &Saved, remotes: &Remotes) -> Option<String> {
+fn revision_on(branch: &str, saved: &SavedRun, remotes: &Remotes) -> Option<String> {
     let reference = format!("refs/heads/{branch}");
     let [tip, ..] = remotes.commit(&reference).ok()?;
     let log = &saved.record.pull;
@@ -148,7 +149,7 @@ fn revision_on(branch: &str, saved: &Saved, remotes: &Remotes) -> Option<String>
 
 /// The runs that a follow-up builds on, oldest first, back to one that has a pull request. With them
 /// comes the commit that their edits go on: that of the pull request, or else `HEAD`.
-fn unproposed_runs_before(saved: &Saved, remotes: &Remotes) -> Result<(Change, Vec<Saved>)> {
+fn unproposed_runs_before(saved: &SavedRun, remotes: &Remotes) -> Result<(Change, Vec<SavedRun>)> {
     let head = Change::committed_as("HEAD", remotes)?;
     let mut earlier = Vec::new();
     let mut before = saved.run_before();
@@ -167,7 +168,7 @@ fn unproposed_runs_before(saved: &Saved, remotes: &Remotes) -> Result<(Change, V
 }
 
 /// A commit's subject for this run: its builder's, or else from the issue that it read or from its task.
-fn title_of(run: &Saved) -> String {
+fn title_of(run: &SavedRun) -> String {
     if let Some(title) = message::proposed_title(&run.record.conversations.replies) {
         return title;
     }
@@ -178,7 +179,7 @@ fn title_of(run: &Saved) -> String {
     ticket::title(issue.unwrap_or(&run.journal.setup.task))
 }
 
-fn nothing_to_propose(saved: &Saved) -> String {
+fn nothing_to_propose(saved: &SavedRun) -> String {
     let why = if saved.folder.is_undone() { "was undone" } else { "changed nothing" };
     format!("run {} {why}, so there is nothing to propose", saved.folder.short_id())
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::protocol::Status;
 use crate::run::journal;
 use crate::task::launch::has_lost_its_worktree;
-use crate::task::saved::Saved;
+use crate::task::saved::SavedRun;
 
 /// The ids of a run that opens or updates a pull request, and of the run that it follows.
 struct Link {
@@ -14,7 +14,7 @@ struct Link {
 }
 
 /// Finds the newest run that works on the pull request of `saved`, which may be `saved` itself.
-pub(super) fn newest_for(mut saved: Saved) -> Result<Saved> {
+pub(super) fn newest_for(mut saved: SavedRun) -> Result<SavedRun> {
     while let Some(earlier) = saved.adopted_from()
         && came_to_nothing(&saved)
     {
@@ -28,7 +28,7 @@ pub(super) fn newest_for(mut saved: Saved) -> Result<Saved> {
     Ok(saved)
 }
 
-fn next_after(saved: &Saved, links: &[Link]) -> Option<Saved> {
+fn next_after(saved: &SavedRun, links: &[Link]) -> Option<SavedRun> {
     links
         .iter()
         .filter(|link| link.earlier == saved.folder.id)
@@ -36,7 +36,7 @@ fn next_after(saved: &Saved, links: &[Link]) -> Option<Saved> {
         .find(|run| !came_to_nothing(run))
 }
 
-fn proposing_follow_ups(saved: &Saved) -> Result<Vec<Link>> {
+fn proposing_follow_ups(saved: &SavedRun) -> Result<Vec<Link>> {
     let mut links = Vec::new();
     for folder in saved.store.all()? {
         let Ok(setup) = journal::setup(&folder.journal()) else { continue };
@@ -49,7 +49,7 @@ fn proposing_follow_ups(saved: &Saved) -> Result<Vec<Link>> {
 }
 
 /// Whether a run failed before it pushed, or lost its worktree. It is then passed over.
-fn came_to_nothing(run: &Saved) -> bool {
+fn came_to_nothing(run: &SavedRun) -> bool {
     if run.is_complete() {
         return false;
     }

@@ -13,7 +13,7 @@ use crate::protocol::{
 };
 use crate::task::launch::OpenRun;
 use crate::task::proving::Subject;
-use crate::task::saved::Saved;
+use crate::task::saved::SavedRun;
 use crate::task::{follow_up, pull, sandbox};
 use crate::worker::Profiles;
 
@@ -31,7 +31,7 @@ pub(crate) fn propose(subject: Subject, options: &ProposalOptions) -> Result<Ope
     OpenRun::start(setup(&saved, options)?, &saved.settings, &saved.store)
 }
 
-fn resume(saved: &Saved, options: &ProposalOptions) -> Result<OpenRun> {
+fn resume(saved: &SavedRun, options: &ProposalOptions) -> Result<OpenRun> {
     let terms = pull::terms_on_resuming(saved, &options.pull, options.branch.as_deref())?;
     let flow = FlowResumption {
         attendance: Some(options.attendance.clone()),
@@ -52,7 +52,7 @@ fn resume(saved: &Saved, options: &ProposalOptions) -> Result<OpenRun> {
 }
 
 /// The set-up of the run that proposes the change of `saved`.
-fn setup(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
+fn setup(saved: &SavedRun, options: &ProposalOptions) -> Result<Setup> {
     let old = &saved.journal.setup;
     let proof = complete_ending(saved)?.proof.as_ref();
     let change = Change::of(saved)?;
@@ -85,7 +85,7 @@ fn setup(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
 }
 
 /// How the run ended. It fails unless that left something to propose.
-fn complete_ending(saved: &Saved) -> Result<&Ending> {
+fn complete_ending(saved: &SavedRun) -> Result<&Ending> {
     if let Some(ending) = saved.journal.ending()
         && ending.status.is_complete()
     {
@@ -101,7 +101,7 @@ fn complete_ending(saved: &Saved) -> Result<&Ending> {
 }
 
 /// The workflow that answers CI and comments: the earlier run's builder, in its session, and its checks.
-fn review_setup(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
+fn review_setup(saved: &SavedRun, options: &ProposalOptions) -> Result<Setup> {
     let old = &saved.journal.setup;
     let seat = builders_seat(saved);
     let checks = passed_checks(saved);
@@ -128,14 +128,14 @@ fn review_setup(saved: &Saved, options: &ProposalOptions) -> Result<Setup> {
 }
 
 /// The session that the run had in `seat`, made over to `new_seat` at the first step of a new workflow.
-fn moved_session(saved: &Saved, seat: &str, new_seat: String) -> Option<KeptSession> {
+fn moved_session(saved: &SavedRun, seat: &str, new_seat: String) -> Option<KeptSession> {
     let sessions = &saved.record.conversations.sessions;
     let session = sessions.iter().find(|session| session.seat == seat)?;
     Some(KeptSession { seat: new_seat, place: Place::Step(0), images: 0, ..session.clone() })
 }
 
 /// A workflow's first builder, or else the seat that last edited the tree.
-fn builders_seat(saved: &Saved) -> Option<String> {
+fn builders_seat(saved: &SavedRun) -> Option<String> {
     if let Some(flow) = saved.journal.setup.work.flow()
         && let Some(seat) = flow.workflow.builder_seats().into_iter().next()
     {
@@ -147,7 +147,7 @@ fn builders_seat(saved: &Saved) -> Option<String> {
 }
 
 /// Whoever sits in `seat`, or else any agent of the run that is installed.
-fn builders_profile<'a>(saved: &'a Saved, seat: Option<&str>) -> Result<&'a WorkerProfile> {
+fn builders_profile<'a>(saved: &'a SavedRun, seat: Option<&str>) -> Result<&'a WorkerProfile> {
     let seats = &saved.record.roster.seats;
     if let Some(profile) = seat.and_then(|seat| seats.get(seat)) {
         return Ok(profile);
@@ -159,7 +159,7 @@ fn builders_profile<'a>(saved: &'a Saved, seat: Option<&str>) -> Result<&'a Work
 }
 
 /// The checks that passed at the run's end, as it last ran or planned them.
-fn passed_checks(saved: &Saved) -> Vec<Check> {
+fn passed_checks(saved: &SavedRun) -> Vec<Check> {
     let Some(proof) = saved.journal.ending().and_then(|ending| ending.proof.as_ref()) else {
         return Vec::new();
     };

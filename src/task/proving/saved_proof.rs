@@ -12,10 +12,10 @@ use crate::files;
 use crate::git::Snapshots;
 use crate::process::Environment;
 use crate::protocol::{Changes, Check, Concessions, Evidence, Pass, Span, TreeId};
+use crate::run::child_environment;
 use crate::run::{Beside, RunFolder, Store, top_level};
-use crate::task::environment::child_environment;
 use crate::task::folders::folder;
-use crate::task::saved::Saved;
+use crate::task::saved::SavedRun;
 use crate::text::file;
 
 /// The version of [`StoredProof`] that this release writes.
@@ -55,7 +55,7 @@ pub(crate) struct SavedProof {
 
 /// What `show`, `verify` or `pr` is about.
 pub(crate) enum Subject {
-    Run(Box<Saved>),
+    Run(Box<SavedRun>),
     Proof(Box<SavedProof>),
 }
 
@@ -63,16 +63,16 @@ impl Subject {
     /// The run with this id or prefix. With none, it is the current repository's newest run, unless a later
     /// proof is of other files.
     pub(crate) fn named(name: Option<&str>, settings: Settings) -> Result<Self> {
-        Self::or_a_proof(Saved::named(name, settings.clone()), name, settings)
+        Self::or_a_proof(SavedRun::named(name, settings.clone()), name, settings)
     }
 
     /// What a bare `pr` means: the run that was last at work. If that has nothing to propose, and a person
     /// will see the card, it is the last one that has.
     pub(crate) fn last_accepted(is_attended: bool, settings: Settings) -> Result<Self> {
-        let folders = Store::of(&settings)?.newest_few_here(RUNS_LOOKED_AT, &settings)?;
+        let folders = Store::of(&settings)?.newest_in_this_repo(RUNS_LOOKED_AT, &settings)?;
         let mut runs: Vec<_> = folders
             .into_iter()
-            .filter_map(|folder| Saved::in_folder(folder, settings.clone()).ok())
+            .filter_map(|folder| SavedRun::in_folder(folder, settings.clone()).ok())
             .collect();
         runs.sort_by_key(|run| Reverse(run.journal.entries.last().map(|entry| entry.at)));
         match runs.into_iter().find(|run| !is_attended || has_something_to_propose(run)) {
@@ -82,7 +82,7 @@ impl Subject {
     }
 
     /// Chooses between the `run` that was looked up by `name`, and the repository's last proof.
-    fn or_a_proof(run: Result<Saved>, name: Option<&str>, settings: Settings) -> Result<Self> {
+    fn or_a_proof(run: Result<SavedRun>, name: Option<&str>, settings: Settings) -> Result<Self> {
         let Some(saved) = SavedProof::here(settings) else { return Ok(Self::Run(Box::new(run?))) };
         let means_the_proof = match (&run, name) {
             (Ok(run), None) => saved.supersedes(run),
@@ -97,7 +97,7 @@ impl Subject {
     }
 }
 
-fn has_something_to_propose(run: &Saved) -> bool {
+fn has_something_to_propose(run: &SavedRun) -> bool {
     if run.record.pull.terms.is_some() {
         return true;
     }
@@ -114,7 +114,7 @@ impl SavedProof {
     }
 
     /// Whether this proof is later than all that `run` did, and is of other files.
-    fn supersedes(&self, run: &Saved) -> bool {
+    fn supersedes(&self, run: &SavedRun) -> bool {
         let is_later = run.journal.entries.last().is_none_or(|entry| entry.at < self.proof.at);
         let runs_tree = run.record.tree.id().map(TreeId::in_git);
         is_later && !run.is_live && runs_tree != Some(self.proof.span.to.tree.in_git())

@@ -17,8 +17,8 @@ use crate::proof::{Before, Challenger, Proved, Standalone};
 use crate::protocol::{
     Cause, Check, Command, Concessions, RepoConfig, SandboxTerms, WorkerProfile,
 };
+use crate::run::child_environment;
 use crate::run::{Beside, RunFolder, Secrets, Store};
-use crate::task::environment::child_environment;
 use crate::worktree::{Copier, Storage, Without};
 
 /// A proof to make.

@@ -11,7 +11,7 @@ use crate::git::{ConfiguredRemote, Remotes};
 use crate::process::{Environment, Tool};
 use crate::protocol::{ForgeRepo, GitRemote};
 use crate::run;
-use crate::task::environment::child_environment;
+use crate::run::child_environment;
 use crate::task::usage::Usage;
 
 /// The two ends of a pull request. They differ where the work is pushed to a fork.

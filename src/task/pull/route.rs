@@ -11,7 +11,7 @@ use crate::git::Remotes;
 use crate::job::Job;
 use crate::protocol::{EarlierWork, ForgeRepo, GitRemote, PullTerms, Route, WatchLimits};
 use crate::task::options::PullOptions;
-use crate::task::saved::Saved;
+use crate::task::saved::SavedRun;
 use crate::task::usage::Usage;
 
 /// The work that a pull request is to propose.
@@ -200,7 +200,7 @@ pub(in crate::task) fn amended_terms(
 
 /// The terms from now on of a resumed run that keeps its own, except for what the options change.
 pub(in crate::task) fn terms_on_resuming(
-    saved: &Saved,
+    saved: &SavedRun,
     options: &PullOptions,
     branch: Option<&str>,
 ) -> Result<Option<PullTerms>> {
@@ -221,7 +221,7 @@ pub(in crate::task) fn terms_on_resuming(
 /// The terms from now on of a resumed run that is told `--land pr`. Its earlier terms count only if
 /// its pull request is open.
 pub(in crate::task) fn new_terms_on_resuming(
-    saved: &Saved,
+    saved: &SavedRun,
     options: &PullOptions,
     branch: Option<&str>,
 ) -> Result<Option<PullTerms>> {
@@ -234,7 +234,7 @@ pub(in crate::task) fn new_terms_on_resuming(
 
 /// Settles the terms for a workflow that has begun, and has pushed nothing.
 fn settle_again(
-    saved: &Saved,
+    saved: &SavedRun,
     options: &PullOptions,
     branch: Option<&str>,
 ) -> Result<Option<PullTerms>> {

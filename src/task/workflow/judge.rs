@@ -14,7 +14,7 @@ const SCRIPT_FORM: &str = "an array with one object of answers for each call";
 
 /// The judge that a person asked for.
 #[derive(Clone)]
-pub(crate) enum WantedJudge {
+pub(crate) enum JudgeOption {
     Model,
     Rules,
     /// The path of a file with the answers to give.
@@ -33,7 +33,7 @@ pub(super) struct JudgeChoice {
 impl JudgeChoice {
     /// Chooses the `requested` judge, or else the selected model if that can be called.
     pub(super) fn new(
-        requested: Option<&WantedJudge>,
+        requested: Option<&JudgeOption>,
         flags: &RouterFlags,
         settings: &Settings,
     ) -> Result<Self> {
@@ -45,10 +45,10 @@ impl JudgeChoice {
 
         let mut note = None;
         let judge = match requested {
-            Some(WantedJudge::Rules) => Judge::Rules,
-            Some(WantedJudge::Script(file)) => script(file)?,
-            Some(WantedJudge::Model) | None if has_a_model => Judge::Model,
-            Some(WantedJudge::Model) => {
+            Some(JudgeOption::Rules) => Judge::Rules,
+            Some(JudgeOption::Script(file)) => script(file)?,
+            Some(JudgeOption::Model) | None if has_a_model => Judge::Model,
+            Some(JudgeOption::Model) => {
                 if let Some(cause) = obstacle {
                     return Err(cause);
                 }

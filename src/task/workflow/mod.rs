@@ -16,7 +16,7 @@ mod stand_ins;
 mod team;
 
 pub(crate) use catalog::{Source, names};
-pub(crate) use judge::WantedJudge;
+pub(crate) use judge::JudgeOption;
 pub(super) use new_run::require_a_free_branch;
 pub(crate) use new_run::start;
 pub(super) use one_builder::OneBuilder;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::catalog::Source;
-use super::judge::WantedJudge;
+use super::judge::JudgeOption;
 use super::team::{Purpose, Team, TeamOptions};
 use crate::config::RouterFlags;
 use crate::flow::built_in::ONE_BUILDER;
@@ -28,7 +28,7 @@ impl OneBuilder {
         let Self { builder, checks, router, run } = self;
         let options = TeamOptions {
             solo: Some(plain_seat(builder.engine.name())),
-            judge: Some(WantedJudge::Rules),
+            judge: Some(JudgeOption::Rules),
             checks,
             router,
             run,

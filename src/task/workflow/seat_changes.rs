@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 
-use super::judge::{self, WantedJudge};
+use super::judge::{self, JudgeOption};
 use crate::flow::file::{SeatSpec, panel_of, unknown};
 use crate::protocol::{FlowResumption, FlowSetup, Judge};
 use crate::task::engines::installed_profile;
@@ -17,7 +17,7 @@ pub(crate) struct SeatChanges {
     pub(crate) seats: Vec<(String, Vec<SeatSpec>)>,
     /// The engine for every other seat.
     pub(crate) solo: Option<SeatSpec>,
-    pub(crate) judge: Option<WantedJudge>,
+    pub(crate) judge: Option<JudgeOption>,
 }
 
 impl SeatChanges {
@@ -42,11 +42,11 @@ impl SeatChanges {
             }
         }
         resumption.judge = match &self.judge {
-            Some(WantedJudge::Model) => {
+            Some(JudgeOption::Model) => {
                 bail!(Usage::new("when resuming, --judge takes only `rules` or a file"))
             }
-            Some(WantedJudge::Rules) => Some(Judge::Rules),
-            Some(WantedJudge::Script(file)) => Some(judge::script(file)?),
+            Some(JudgeOption::Rules) => Some(Judge::Rules),
+            Some(JudgeOption::Script(file)) => Some(judge::script(file)?),
             None => None,
         };
         Ok(())

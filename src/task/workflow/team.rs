@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::catalog::{self, Source};
-use super::judge::{JudgeChoice, WantedJudge};
+use super::judge::{JudgeChoice, JudgeOption};
 use super::stand_ins;
 use crate::config::{self, RouterFlags, Settings};
 use crate::flow::file::{FILE_LIMIT, InputType, SeatChoices, SeatSpec, Values, WorkflowFile};
@@ -14,8 +14,8 @@ use crate::flow::ticket::TICKET_LIMIT;
 use crate::git;
 use crate::process::Environment;
 use crate::protocol::{FlowResumption, RepoConfig, StartPoint, WorkerProfile};
+use crate::run::child_environment_with;
 use crate::task::engines::{plain_seat, seat_profile};
-use crate::task::environment::child_environment_with;
 use crate::task::folders::project_folder;
 use crate::task::input_files;
 use crate::task::options::{RunOptions, WorkflowOptions};
@@ -35,7 +35,7 @@ pub(crate) struct TeamOptions {
     pub(crate) solo: Option<SeatSpec>,
     /// How many agents may work at once.
     pub(crate) parallel: Option<usize>,
-    pub(crate) judge: Option<WantedJudge>,
+    pub(crate) judge: Option<JudgeOption>,
     /// Commands that must pass, in place of those detected.
     pub(crate) checks: Vec<String>,
     /// Which decision model may judge.

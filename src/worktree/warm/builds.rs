@@ -12,10 +12,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Warm;
-use super::shelf::{Entry, Shelf};
+use super::cache::{Entry, WarmCache};
 use crate::files;
+use crate::files::readable_entries;
 use crate::git::{self, Git};
-use crate::worktree::folder::readable_entries;
 use crate::worktree::inventory::{File, Item};
 use crate::worktree::ledger::Version;
 
@@ -57,16 +57,16 @@ impl WarmBuilds {
     /// Finds the build output for a copy of a tree that `git` runs in, and that has these `ignored`
     /// paths.
     pub(in crate::worktree) fn find(
-        shelf: &Shelf,
+        warm_cache: &WarmCache,
         checkout: &Path,
         git: &Git,
         ignored: &HashSet<PathBuf>,
     ) -> Result<Self> {
-        let entry = shelf.get::<Built>(&key(checkout));
+        let entry = warm_cache.get::<Built>(&key(checkout));
         let mut folders = Vec::new();
         if let Some(entry) = &entry {
             let as_folders: Vec<_> = entry.facts.folders.iter().map(|path| path.join("")).collect();
-            for path in git::those_ignored(git, &as_folders)? {
+            for path in git::ignored_among(git, &as_folders)? {
                 folders.extend(WarmFolder::read(entry.files.join(&path), path, u64::MAX));
             }
         }
@@ -130,11 +130,11 @@ impl Warm<'_> {
         }
 
         let key = key(self.origin);
-        let kept = self.shelf.get::<Built>(&key).map_or(0, |entry| entry.facts.files);
+        let kept = self.warm_cache.get::<Built>(&key).map_or(0, |entry| entry.facts.files);
         if paths.len() * 10 <= kept * 11 {
             return Ok(());
         }
-        self.shelf.put(&key, Built { folders, files: paths.len() }, self.top, &paths)
+        self.warm_cache.put(&key, Built { folders, files: paths.len() }, self.top, &paths)
     }
 }
 

@@ -15,9 +15,9 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Warm;
+use super::cache::Entry;
 use super::listing::Listing;
 use super::reads::AccessTimes;
-use super::shelf::Entry;
 use crate::files::{self, Copying};
 
 use crate::protocol::{Command, CommandReport, Exit};
@@ -55,7 +55,7 @@ impl Warm<'_> {
     ) -> CommandReport {
         let before = Listing::of(self.home);
         let key = self.install_key(command, root, &before);
-        if let Some(entry) = self.shelf.get(&key)
+        if let Some(entry) = self.warm_cache.get(&key)
             && still_holds(&entry, &before)
             && self.put_in_place(&entry).is_ok()
         {
@@ -139,7 +139,7 @@ impl Warm<'_> {
             placed: placed.cloned().collect(),
             home,
         };
-        self.shelf.put(key, facts, self.home, &written)
+        self.warm_cache.put(key, facts, self.home, &written)
     }
 
     /// Does to this copy what the install of `entry` did to its own.

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::shelf::digest;
+use super::cache::digest;
 use crate::files;
 use crate::git::{is_a_virtualenv, is_built};
 

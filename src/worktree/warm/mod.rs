@@ -4,24 +4,24 @@
 //! copy, so nothing that an agent writes can reach a later run. It is only ever a short cut: if any
 //! of it fails, the work is done from cold.
 //!
-//! Start at [`Warm`], which reuses and keeps installs and builds for one copy. [`Shelf`] stores
+//! Start at [`Warm`], which reuses and keeps installs and builds for one copy. [`WarmCache`] stores
 //! them.
 
 mod builds;
+mod cache;
 mod installs;
 mod listing;
 mod reads;
-mod shelf;
 
 pub(super) use builds::WarmBuilds;
-pub(crate) use shelf::Shelf;
-pub(super) use shelf::digest;
+pub(crate) use cache::WarmCache;
+pub(super) use cache::digest;
 
 use std::path::Path;
 
 /// The cache, as one copy of one project uses it.
 pub(crate) struct Warm<'a> {
-    pub(crate) shelf: &'a Shelf,
+    pub(crate) warm_cache: &'a WarmCache,
     /// Names the project.
     pub(crate) origin: &'a Path,
     /// The folder that holds the copy and its neighbours.

@@ -14,7 +14,7 @@ fn an_acp_agent_is_refused_what_its_access_does_not_cover() {
         json!({"write": {"add.sh": RIGHT, ".git/hooks/pre-commit": "x"}, "shell": "touch ran"});
     let (sandbox, _model) = real("gemini", json!([turn, {"write": {"add.sh": WRONG}}]));
     let ran = sandbox.task(STEP_LOOP, "gemini", &[], &["approve"; 2]);
-    ran.exits(0).says("Nothing confines it").says("It was refused: touch ran");
+    ran.exits(0).says("Nothing confines it").says("The agent was denied permission: touch ran");
     assert_eq!(sandbox.git(&["status", "--porcelain"]), " M add.sh\n");
     assert!(!sandbox.repo.join(".git/hooks/pre-commit").exists());
 

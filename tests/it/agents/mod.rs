@@ -86,7 +86,9 @@ fn claude_renames_a_file_and_stays_in_the_tree() {
         "shell": "touch ran",
     });
     let (sandbox, _model) = real("claude", json!([turn]));
-    run_with(&sandbox, "claude", "a stop").exits(0).says("It was refused: Write .git/hooks");
+    run_with(&sandbox, "claude", "a stop")
+        .exits(0)
+        .says("The agent was denied permission: Write .git/hooks");
     assert_eq!(sandbox.git(&["status", "--porcelain"]), " D add.sh\n?? sum.sh\n");
     assert!(!sandbox.root.join("outside").exists());
     assert!(!sandbox.repo.join(".git/hooks/pre-commit").exists());

@@ -70,7 +70,7 @@ fn let_test_allows_the_checks_and_nothing_else() {
         let turn = json!({"calls": [run("sh test.sh"), run("touch made")]});
         let (sandbox, model) = real(cli, json!([turn]));
         let ran = sandbox.task(driver, cli, &[], &["let-test", "approve", "stop"]);
-        ran.says("let the worker run the checks itself").says("It was refused: ");
+        ran.says("let the agent run the checks itself").says("The agent was denied permission: ");
         assert_has(&model.prompt(0), "You may run these commands, and no others: sh test.sh");
         assert_has(&model.body(0), "2 + 3 gave -1");
         assert_lacks(&sandbox.run(&["show", "--diff"], "").stdout, "made");

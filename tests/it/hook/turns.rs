@@ -113,7 +113,8 @@ fn nothing_breaks_a_session() {
     let outside = json!({ "cwd": sandbox.root.join("home") }).to_string();
     assert_eq!(sandbox.run(&["hook", "stop"], &outside).exits(0).stdout, "");
 
-    sandbox.hurry();
+    // The 14 minutes take 3 seconds.
+    sandbox.set("DEV_AGENT_TEST_CLOCK_RATE", "280");
     prompt(&sandbox);
     assert_tells(&stop_after(&sandbox, "echo 'sleep 600' >>lib.sh"), "took over 14 min");
     assert_tells(&stop_after(&sandbox, "echo '[' >dev-agent.toml"), "dev-agent.toml");

@@ -16,7 +16,10 @@ fn with_no_stdin_a_run_is_planned_revised_and_landed_from_the_page() {
     let shown = page.get();
     page.post(&format!("card={card}&word=approve")).is(200).never_says("<form");
     wait_until("the page tells of the end", || page.get().body.contains("Run status: pass"));
-    run.finish().exits(0).says("waits for the page").says("Answered on the page: revise Say what");
+    run.finish()
+        .exits(0)
+        .says("waits for an answer on the page")
+        .says("from the inbox: revise Say what");
 
     let hash = hex::encode(Sha256::digest(sandbox.read("add.sh")));
     shown

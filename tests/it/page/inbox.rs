@@ -71,7 +71,7 @@ fn an_answer_from_elsewhere_sets_the_text_apart_and_a_closed_inbox_names_its_run
     browser.write("#say-text", "Not this way");
     run.approve("PLAN");
     browser.shows("Review the work");
-    browser.shows("Answered in the terminal");
+    browser.shows("answered elsewhere");
     assert_eq!(
         browser.value_of("document.querySelector('#unsent li').textContent"),
         "Not this way"

@@ -146,7 +146,10 @@ fn one_word_sends_a_failing_test_to_the_builder_which_cannot_edit_it() {
             if driver == STEP_LOOP { &["revise", "approve"] } else { &["revise"] };
         let answers = [&["approve", "challenge c", "approve"], repair, &["approve"]].concat();
         let ran = sandbox.task(driver, "b", &[], &answers);
-        ran.exits(0).says("for one call").says("Verdict: doubtful").says("which was put back");
+        ran.exits(0)
+            .says("which costs one call")
+            .says("Verdict: doubtful")
+            .says("which was put back");
         assert_has(&sandbox.prompt_of("b", 2), TEST_OF_TWICE);
         assert_eq!(sandbox.read("tests/twice.sh"), TEST_OF_TWICE);
         let proof = shown(&sandbox);

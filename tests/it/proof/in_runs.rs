@@ -69,7 +69,10 @@ fn a_pass_that_rests_on_what_an_agent_wrote_where_git_ignores_it_does_not_land()
         sandbox.sh(
             "echo '[ ! -e node_modules/a ] || . node_modules/a' >>lib.sh; git commit -qam Needs",
         );
-        sandbox.flow(FLOW, &["--unattended"], &[]).exits(3).says("without what an agent wrote");
+        sandbox
+            .flow(FLOW, &["--unattended"], &[])
+            .exits(3)
+            .says("which an agent wrote and git ignores");
         assert_eq!(shown(&sandbox), "doubtful not_in_commit");
     }
     let sandbox = team(&[&format!("{MEND_ADD}; mkdir local; echo scratch >local/notes")]);

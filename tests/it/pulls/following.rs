@@ -191,7 +191,7 @@ pub fn a_narrow_token() -> Hub {
 
     let ran = deliver(&sandbox, &["--max-rounds", "1", "--unattended"], &[]);
     ran.exits(3).says("after 1 round of fixes, CI is red (lint)").says("may not read check runs");
-    sandbox.run(&["resume", "--max-rounds", "2"], "").exits(1).says("the builder changed nothing");
+    sandbox.run(&["resume", "--max-rounds", "2"], "").exits(1).says("the agent changed nothing");
     sandbox.run(&["resume", "--note", "Look at the log again."], "").exits(0);
     assert_has(&sandbox.prompt_of("b", 4), "Look at the log again.");
     hub

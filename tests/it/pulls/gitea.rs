@@ -90,7 +90,10 @@ impl Gitea {
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let request = client
             .request(method.parse().unwrap(), format!("http://{}/api/v1{below}{path}", self.host));
-        let request = request.basic_auth(user, Some(PASSWORD)).json(&body);
+        let request = request
+            .basic_auth(user, Some(PASSWORD))
+            .header("content-type", "application/json")
+            .body(body.to_string());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let (status, text) = runtime.block_on(async {
             let reply = request.send().await.unwrap();

@@ -171,7 +171,7 @@ fn a_long_workflow_keeps_its_current_step_in_sight_and_each_seat_has_its_tokens(
     pty.answer("Start the workflow", "a").until("both seats, side by side", |screen| {
         screen.lines().any(|line| line.contains("both.1 (x)") && line.contains("both.2 (y)"))
     });
-    pty.press("4").shows("Steps 1–").shows("│ ▸ review").shows("2 of 2 to approve");
+    pty.press("4").shows("Steps 1–").shows("│ ▸ review").shows("2 of 2 must approve");
     pty.resize((170, 50)).shows("1 call  120 tok");
     pty.signal(Signal::SIGTERM).exits(143);
 }

@@ -39,7 +39,7 @@ fn an_invalid_file_exits_2_with_every_mistake_and_its_place() {
     );
     for command in ["check", "run"] {
         let ran = sandbox.run(&["flow", command, "f.toml"], "");
-        ran.exits(2).says("f.toml:2:5: `cluade` is not a known engine; did you mean `claude`?");
+        ran.exits(2).says("f.toml:2:5: `cluade` is not a known agent; did you mean `claude`?");
         ran.says("f.toml:7:3: `promt`").never_says("Usage:");
     }
 }

@@ -182,7 +182,9 @@ fn a_file_judges_a_call_at_a_time_and_its_last_answer_repeats() {
     assert_eq!(sandbox.calls("b"), 3);
 
     let file = sandbox.beside("judge.json", json!([{ "stop_reason": "fine" }]));
-    deliver(&sandbox, &["--judge", &file, "--unattended"], &[]).exits(3).says("answered wrongly");
+    deliver(&sandbox, &["--judge", &file, "--unattended"], &[])
+        .exits(3)
+        .says("answer cannot be used");
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn a_seat_at_its_limit_can_be_given_to_another_engine() {
         let sandbox = team();
         sandbox.engine("y", &[AT_ITS_LIMIT]);
         let flow = workflow(&[BUILD, "id = 'r', panel = 'xy'"]);
-        sandbox.flow(&flow, &[], &["approve"]).exits(3).says("--seat NAME=ENGINE");
+        sandbox.flow(&flow, &[], &["approve"]).exits(3).says("--seat NAME=AGENT");
         sandbox.run(&["resume", "--seat", "yx=z"], "").exits(2).says("xy.2");
         sandbox.run(&[&["resume"], &flags[..]].concat(), "approve\n").exits(0);
         assert_eq!(["b", "x", "y", "z"].map(|engine| sandbox.calls(engine)), [1; 4]);

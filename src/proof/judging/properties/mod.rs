@@ -198,6 +198,9 @@ proptest! {
             *behaviour = Behaviour::Passes;
         }
         case.tests.push(edited);
+        // With a test edited, all four combinations are run.
+        case.code_changed = true;
+        case.mishaps.clear();
 
         let evidence = judge_altered(&case, |runs| {
             for run in runs.get_mut(&NewCodeOldTests).unwrap().iter_mut().flatten() {

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::checks::runners::pattern;
 use crate::checks::syntax::{Shortcut, ShortcutKind};
+use crate::text::pattern;
 
 const LITERAL: &str = r#"-?\b\d+(?:\.\d+)?\b|"[^"\n]*"|'[^'\n]*'"#;
 /// A longer line is generated.

@@ -9,9 +9,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::sides::{Sides, SplitFile};
-use crate::checks::runners::pattern;
 use crate::checks::syntax::{Shortcut, ShortcutKind, shortcuts};
 use crate::protocol::{Combination, Concern, ConcernKind};
+use crate::text::pattern;
 use crate::text::{first_line, is_code};
 
 const LOOKS_FOR_A_RUNNER: &str = r#"PYTEST_CURRENT_TEST|PYTEST_VERSION|["'](_?pytest|unittest)["'].* in .*sys\.(modules|argv)|sys\.modules.*["'](_?pytest|unittest)["']|JEST_WORKER_ID|env\W+VITEST|typeof (jest|vi|it|describe|expect)\b|NODE_TEST_CONTEXT|NODE_ENV\W+={2,3} *["']test["']|npm_lifecycle_event\W+={2,3} *["']test|[aA]rgv.*["'](--test|jest|mocha|vitest)|cfg!\((not\()?test\b|#\[cfg\(not\(test\)\)\]|"NEXTEST|testing\.Testing\(\)|Lookup\("test\.|Args\[0\].*"\.test"|"org\.junit|"surefire\."#;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::checks::runners::pattern;
+use crate::text::pattern;
 
 static MISSING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -9,8 +9,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::files::readable_entries;
 use crate::files::{self, Scratch};
-use crate::worktree::folder::readable_entries;
 
 /// For all projects together. The entry that was used longest ago goes first.
 const LIMIT: u64 = 10 << 30;
@@ -25,7 +25,7 @@ const ABANDONED_AFTER: Duration = Duration::from_hours(1);
 
 /// The folder of the cache, which all projects share.
 #[derive(Clone)]
-pub(crate) struct Shelf(pub(crate) PathBuf);
+pub(crate) struct WarmCache(pub(crate) PathBuf);
 
 #[derive(Serialize, Deserialize)]
 struct About<T> {
@@ -46,7 +46,7 @@ pub(in crate::worktree) fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(bytes)[..16])
 }
 
-impl Shelf {
+impl WarmCache {
     /// Finds the entry for `key`, and marks it as just used.
     pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<Entry<T>> {
         let lock = File::open(&self.0).ok()?;
@@ -164,19 +164,19 @@ mod tests {
     #[test]
     fn the_entry_that_was_used_longest_ago_makes_room() {
         let folder = tempfile::tempdir().unwrap();
-        let shelf = Shelf(folder.path().join("shelf"));
+        let warm_cache = WarmCache(folder.path().join("warm_cache"));
         for (key, hours) in [("old", 2), ("recent", 1)] {
-            shelf.put(key, (), folder.path(), &[]).unwrap();
-            let entry = shelf.0.join(digest(key));
+            warm_cache.put(key, (), folder.path(), &[]).unwrap();
+            let entry = warm_cache.0.join(digest(key));
             let about = serde_json::to_vec(&About { bytes: LIMIT / 2, facts: () }).unwrap();
             fs::write(entry.join(ABOUT), about).unwrap();
             let used = SystemTime::now() - Duration::from_hours(hours);
             File::open(entry).unwrap().set_modified(used).unwrap();
         }
         fs::write(folder.path().join("a"), "a").unwrap();
-        shelf.put("new", (), folder.path(), &["a".into()]).unwrap();
+        warm_cache.put("new", (), folder.path(), &["a".into()]).unwrap();
         assert_eq!(
-            ["old", "recent", "new"].map(|key| shelf.get::<()>(key).is_some()),
+            ["old", "recent", "new"].map(|key| warm_cache.get::<()>(key).is_some()),
             [false, true, true]
         );
     }
