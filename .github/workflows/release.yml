@@ -21,7 +21,7 @@ jobs:
     timeout-minutes: 45
     env:
       RUSTUP_TOOLCHAIN: "1.95"
-      BINARY: target/${{ matrix.target }}/release/dev-agent
+      BINARY: target/${{ matrix.target }}/dist/dev-agent
     steps:
       - uses: actions/checkout@v5
         with:
