@@ -25,4 +25,5 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo test --locked
+      - run: scripts/slow_tests.sh
       - run: cargo test --locked --test it -- --ignored sandbox::files sandbox::refusals

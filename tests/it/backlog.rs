@@ -96,6 +96,7 @@ fn tickets_land_in_name_order_and_each_is_filed_in_a_commit_of_its_own() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn it_stops_at_a_ticket_that_does_not_pass_unless_told_to_keep_going() {
     let sandbox = backlog(&["touch one", "touch bad", "touch three", "touch four"]);
     sandbox.write("tickets/04.md", "---\nfile: [four]\n---\n# Misspelt");
@@ -119,6 +120,7 @@ fn a_failed_run_that_changed_nothing_is_cleared_away_by_the_next() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn five_tickets_land_four_at_a_time() {
     land_four_at_a_time(5);
 }
@@ -149,6 +151,7 @@ fn land_four_at_a_time(count: usize) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn tickets_that_touch_one_file_are_checked_again_on_top_of_each_other() {
     let edit = |own: &str, other: &str, line: u32| {
         let meet = meet(own, other).replace('\n', "; ");
@@ -163,6 +166,7 @@ fn tickets_that_touch_one_file_are_checked_again_on_top_of_each_other() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ticket_whose_change_conflicts_is_built_again_on_top_of_the_other() {
     let append = |own: &str, other: &str| {
         format!("{}; echo {own} >>list", meet(own, other).replace('\n', "; "))
@@ -176,6 +180,7 @@ fn a_ticket_whose_change_conflicts_is_built_again_on_top_of_the_other() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn piped_answers_serve_one_ticket_after_another() {
     let sandbox = adding_files(2);
     deliver_answering(&sandbox, &["tickets"], &["approve", "approve", "approve", "stop"]).exits(3);
@@ -185,6 +190,7 @@ fn piped_answers_serve_one_ticket_after_another() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn runs_that_work_at_once_ask_in_turn() {
     let sandbox = adding_files(3);
     let ran = deliver_answering(&sandbox, &["tickets", "--jobs", "3"], &["approve"; 6]);
@@ -193,6 +199,7 @@ fn runs_that_work_at_once_ask_in_turn() {
 
 #[test]
 #[cfg_attr(not(debug_assertions), ignore = "only a debug build can be told when to die")]
+#[ignore = "slow"]
 fn a_kill_at_some_points_delivers_no_ticket_twice() {
     kill_after_journal_writes(Sweep::Seeded(3));
 }
@@ -218,6 +225,7 @@ fn kill_after_journal_writes(sweep: Sweep) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ticket_is_delivered_again_only_once_its_commit_is_gone_or_its_text_is_new() {
     let sandbox = adding_files(1);
     deliver(&sandbox, &["tickets"]).exits(0);
@@ -234,6 +242,7 @@ fn a_ticket_is_delivered_again_only_once_its_commit_is_gone_or_its_text_is_new()
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ticket_that_a_person_edits_meanwhile_stays_and_one_that_its_builder_ticks_is_filed() {
     let sandbox = backlog(&[
         r#"touch one; echo More. >>"$SANDBOX/repo/tickets/01.md""#,
@@ -257,6 +266,7 @@ fn a_paused_ticket_goes_on_with_todays_seats() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_check_on_the_command_line_replaces_the_repositorys_and_joins_any_other() {
     let sandbox = backlog(&["touch bad", "touch two", "touch three"]);
     deliver(&sandbox, &["tickets/01.md", "--check", "ls missing"]).exits(1);
@@ -285,6 +295,7 @@ fn a_paused_run_that_lacks_todays_check_does_not_land() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ticket_whose_run_changed_nothing_stays_open() {
     let sandbox = backlog(&["true", "touch two"]);
     sandbox.program("close", r#"basename "$1" >>"$SANDBOX/closed""#);
@@ -301,6 +312,7 @@ fn a_ticket_whose_run_changed_nothing_stays_open() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_ticket_lands_on_the_branch_where_the_backlog_began() {
     let other_checks = "echo '[[checks]]' >dev-agent.toml; git commit -qam Mine";
     for switch in ["-c experiment", "--detach", "-c without-tickets HEAD~"] {
@@ -348,6 +360,7 @@ fn a_signal_stops_every_run_and_a_second_backlog_leaves_their_tickets_alone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn three_shards_in_three_clones_deliver_each_ticket_once() {
     let mut sandbox = adding_files(9);
     let origin = sandbox.repo.clone();
@@ -375,6 +388,7 @@ fn three_shards_in_three_clones_deliver_each_ticket_once() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_tracker_gives_tickets_and_hears_of_each_that_has_landed() {
     let mut sandbox = backlog(&["echo ${GH_TOKEN:-none} >one", "touch two"]);
     sandbox.set("GH_TOKEN", "ghp_0123456789");
@@ -395,6 +409,7 @@ fn a_tracker_gives_tickets_and_hears_of_each_that_has_landed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_tracker_that_repeats_itself_fails_or_floods_ends_the_backlog() {
     let sandbox = adding_files(2);
     let ran = deliver(&sandbox, &["--next", "ls tickets/01.md tickets/02.md", "--jobs", "2"]);

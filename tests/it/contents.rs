@@ -15,6 +15,7 @@ fn size_of(folder: &Path) -> u64 {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_change_that_git_converts_away_voids_a_yes_and_the_results() {
     let lower =
         "git config filter.lower.clean 'tr A-Z a-z'; echo '*.sh filter=lower' >.gitattributes";
@@ -59,6 +60,7 @@ fn the_proven_tree_is_gits_own_id_even_with_a_converted_file() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_attribute_hides_an_edit_from_the_diff() {
     let real = which::which("git").unwrap().display().to_string();
     for place in [".gitattributes", ".git/info/attributes", "$HOME/.config/git/attributes"] {
@@ -72,6 +74,7 @@ fn no_attribute_hides_an_edit_from_the_diff() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_content_is_stored_once_and_prune_frees_what_no_run_needs() {
     let sandbox = Sandbox::with_bug();
     sandbox.sh("head -c 2000000 /dev/urandom >large
@@ -96,6 +99,7 @@ fn each_content_is_stored_once_and_prune_frees_what_no_run_needs() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_large_new_file_is_handed_back_and_undone_only_if_it_has_a_copy() {
     let make =
         |name: &str, size: u64| format!("dd if=/dev/zero of={name} bs=1 count=0 seek={size}");
@@ -115,6 +119,7 @@ fn a_large_new_file_is_handed_back_and_undone_only_if_it_has_a_copy() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rename_of_case_alone_is_shown_and_undone() {
     for (rename, shown) in [
         ("mv notes.md t; mv t NOTES.md", "b/NOTES.md"),

@@ -22,6 +22,7 @@ fn id_of(run: &std::path::Path) -> &str {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_engine_with_no_session_gets_the_whole_prompt_for_a_repair() {
     for driver in DRIVERS {
         let sandbox = with_engine(&[WRONG_FIX, MEND]);
@@ -36,6 +37,7 @@ fn an_engine_with_no_session_gets_the_whole_prompt_for_a_repair() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn two_tasks_run_side_by_side_in_one_repository() {
     let sandbox = Sandbox::with_bug();
     sandbox.sh(MEND);
@@ -54,6 +56,7 @@ fn two_tasks_run_side_by_side_in_one_repository() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_follow_up_is_a_linked_run_that_leaves_the_first_as_it_was() {
     for driver in DRIVERS {
         let sandbox = with_engine(&[&format!("{MEND}; echo FIRST-REPLY"), NOTES]);
@@ -79,6 +82,7 @@ fn a_follow_up_is_a_linked_run_that_leaves_the_first_as_it_was() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_follow_up_to_a_delivered_branch_adds_a_commit_to_that_branch() {
     let sandbox = with_engine(&[MEND, NOTES]);
     let ticket = sandbox.beside("ticket.md", "# Fix add\n");
@@ -90,6 +94,7 @@ fn a_follow_up_to_a_delivered_branch_adds_a_commit_to_that_branch() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_follow_up_takes_the_first_runs_folder_and_no_other_run_touches_it() {
     let note_the_folder = |edit| format!("pwd >>\"$SANDBOX/folders\"; {edit}");
     let sandbox = with_engine(&[&note_the_folder(MEND), &note_the_folder(NOTES)]);

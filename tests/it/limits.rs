@@ -179,6 +179,7 @@ fn endless_input_that_answers_nothing_stops_the_run() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn floods_from_a_worker_and_a_check_are_kept_in_part() {
     let sandbox = team();
     sandbox.codex(&[&format!("{FIX}; {FLOOD}; echo; {FLOOD} >&2")]);
@@ -194,6 +195,7 @@ fn floods_from_a_worker_and_a_check_are_kept_in_part() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_reviewer_whose_reply_is_too_long_approves_nothing() {
     let findings = vec![json!({ "severity": "nit", "summary": "x" }); 5000];
     let long = json!({ "verdict": "approve", "findings": findings });
@@ -209,6 +211,7 @@ fn a_reviewer_whose_reply_is_too_long_approves_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_huge_change_is_shown_in_part_and_refused_as_a_patch() {
     let sandbox = team();
     let large = "for name in 1 2 3 4 5; do yes \"$(printf %9999s)\" | head -n 3000 >z$name; done";

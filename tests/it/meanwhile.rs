@@ -34,6 +34,7 @@ fn a_stash_and_its_pop_are_reported_every_time() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_edit_that_is_taken_back_is_reported_however_brief() {
     for (script, path) in [
         ("cp add.sh ../t; echo >add.sh; cp ../t add.sh", "add.sh"),
@@ -49,6 +50,7 @@ fn an_edit_that_is_taken_back_is_reported_however_brief() {
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "only Linux counts the writes")]
+#[ignore = "slow"]
 fn a_touch_the_same_bytes_and_by_products_are_not_reported() {
     for script in [
         "touch add.sh; touch -m add.sh; chmod g-r add.sh",

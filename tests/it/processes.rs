@@ -66,6 +66,7 @@ fn noted(sandbox: &Sandbox, name: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_signal_ends_every_descendant_before_we_exit() {
     let signals = [(Signal::SIGINT, 130), (Signal::SIGTERM, 143), (Signal::SIGHUP, 129)];
     std::thread::scope(|scope| {

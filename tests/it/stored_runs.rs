@@ -89,6 +89,7 @@ fn calls(sandbox: &Sandbox, engine: &str) -> usize {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_killed_run_is_resumed_to_its_end_and_repeats_only_the_call_that_was_cut_short() {
     for (name, engine, expected_calls, ending) in [
         ("step-killed-in-worker", "worker", 2, "Loop status: finished"),
@@ -107,6 +108,7 @@ fn a_killed_run_is_resumed_to_its_end_and_repeats_only_the_call_that_was_cut_sho
 }
 
 #[test]
+#[ignore = "slow"]
 fn show_gives_what_the_release_gave_after_some_lines_and_the_last() {
     compare_show_with_its_pins(Sweep::Seeded(4));
 }

@@ -78,6 +78,7 @@ fn undo_works_after_the_users_garbage_collection() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_loop_and_undo_work_in_a_linked_worktree_a_subfolder_and_no_repository() {
     let arrangements = [
         ("git worktree add -q ../linked", "linked"),
@@ -97,6 +98,7 @@ fn the_loop_and_undo_work_in_a_linked_worktree_a_subfolder_and_no_repository() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_check_that_writes_a_report_and_a_build_folder_each_time_lets_the_run_finish() {
     let sandbox = with_check("echo $$ >junit.xml; mkdir -p target/x; echo $$ >target/x/$$");
     sandbox
@@ -228,6 +230,7 @@ fn our_own_files_in_the_tree_are_no_part_of_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn git_never_adds_our_trace_to_a_folder_that_the_repository_tracks() {
     for rules in [
         None,

@@ -40,6 +40,7 @@ fn with_fallback(sandbox: &Sandbox, from: &str, to: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_no_reset_time_it_backs_off_and_spends_no_round_and_no_card() {
     for driver in DRIVERS {
         let sandbox = hurried(&[&format!("echo half >notes; {SPENT}"), SPENT, SPENT, MEND]);
@@ -63,6 +64,7 @@ fn a_limit_that_outlasts_the_wait_pauses_the_run() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_wait_can_be_stopped_and_goes_on_after_a_resume_with_no_call_between() {
     for (driver, signal) in
         DRIVERS.into_iter().flat_map(|driver| [(driver, Signal::SIGINT), (driver, Signal::SIGKILL)])
@@ -103,6 +105,7 @@ fn what_a_person_edits_during_a_wait_stays_theirs() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_fallback_is_on_the_card_takes_over_and_is_named_in_the_record() {
     for driver in DRIVERS {
         let sandbox = hurried(&[SPENT]);

@@ -127,6 +127,7 @@ fn a_word_whose_card_is_rejected_costs_nothing_and_leaves_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn always_holds_from_then_on_in_this_repository_and_only_for_reads_and_checks() {
     let sandbox = Sandbox::with_bug();
     let run = ["run", "Fix add"];

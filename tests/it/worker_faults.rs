@@ -25,6 +25,7 @@ fn a_built_in_workflow_is_staffed_from_what_is_installed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_refusal_of_the_account_or_the_model_pauses_with_its_remedy() {
     for (message, remedy) in [
         ("Your workspace is out of credits. Add credits to continue.", "has no credit left"),
@@ -62,6 +63,7 @@ fn a_limit_is_known_by_its_notice_and_not_by_a_word() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_spent_worker_is_replaced_at_the_card_or_on_resume() {
     let spent = || {
         let sandbox = Sandbox::with_bug();

@@ -26,6 +26,7 @@ fn wait_for_every_process(sandbox: &Sandbox) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_resumed_ticket_is_filed_and_what_waited_for_it_is_listed_and_then_built() {
     let sandbox = linked(&[
         ("touch bad".into(), vec![]),
@@ -60,6 +61,7 @@ fn a_resumed_ticket_is_filed_and_what_waited_for_it_is_listed_and_then_built() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_resume_builds_nothing_that_was_edited_renamed_reverted_or_added_since() {
     for (change, expected) in [
         ("echo More. >>tickets/02.md", &[1, 2, 3][..]),
@@ -80,6 +82,7 @@ fn a_resume_builds_nothing_that_was_edited_renamed_reverted_or_added_since() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_follow_up_delivers_the_ticket_that_had_landed_nothing() {
     let sandbox = linked(&[("true", vec![]), ("touch two", vec![1])]);
     assert_eq!(statuses(deliver(&sandbox, &["tickets"]).exits(3)), "pass pending");
@@ -90,6 +93,7 @@ fn a_follow_up_delivers_the_ticket_that_had_landed_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stacked_ticket_starts_afresh_on_the_work_that_it_needs() {
     let sandbox = linked(&[("touch one".into(), vec![]), (limited_once("two"), vec![1])]);
     deliver(&sandbox, &["tickets", "--land", "branch"]).exits(3);
@@ -109,6 +113,7 @@ fn a_trackers_ticket_is_closed_by_the_resume_that_lands_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ticket_that_needs_the_work_of_two_processes_starts_once_both_have_landed() {
     let slow =
         r#"touch "$SANDBOX/began"; until [ -e "$SANDBOX/go" ]; do sleep 0.05; done; touch two"#;
@@ -130,6 +135,7 @@ fn a_ticket_that_needs_the_work_of_two_processes_starts_once_both_have_landed() 
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_builder_cannot_remove_or_rewrite_another_ticket() {
     for trespass in ["rm tickets/02.md", "echo '# Nothing' >tickets/02.md"] {
         let sandbox = backlog(&[&format!("touch one; {trespass}"), "touch two"]);
@@ -140,6 +146,7 @@ fn a_builder_cannot_remove_or_rewrite_another_ticket() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_discarded_ticket_is_skipped_with_a_word_until_it_is_edited() {
     let sandbox = backlog(&["touch one"]);
     deliver_answering(&sandbox, &["tickets"], &["approve", "stop"]).exits(3);

@@ -38,6 +38,7 @@ pub(super) fn landed(sandbox: &Sandbox, range: &str) -> Vec<usize> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ticket_is_built_on_what_it_needs_and_waits_if_that_failed() {
     let sandbox = linked(&[
         ("cp two one", vec![2]),
@@ -59,6 +60,7 @@ fn a_ticket_is_built_on_what_it_needs_and_waits_if_that_failed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cycle_or_an_unknown_name_is_refused_and_a_trackers_id_is_ignored() {
     let sandbox = linked(&[("touch a", vec![]), ("touch b", vec![3]), ("touch c", vec![2])]);
     deliver(&sandbox, &["tickets"]).exits(2).says("02.md → 03.md → 02.md");
@@ -75,6 +77,7 @@ fn a_cycle_or_an_unknown_name_is_refused_and_a_trackers_id_is_ignored() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_land_branch_the_branches_stack_even_across_deliveries() {
     let sandbox = linked(&[
         ("echo 1 >one", vec![]),
@@ -95,6 +98,7 @@ fn with_land_branch_the_branches_stack_even_across_deliveries() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_chain_goes_to_one_shard() {
     let chain: Vec<_> = (1..=6)
         .map(|number| {
@@ -109,6 +113,7 @@ fn a_chain_goes_to_one_shard() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_more_tickets_are_sent_to_an_engine_at_its_limit() {
     let sandbox = backlog(&[SPENT, "touch b", "touch c"]);
     let ran = deliver(&sandbox, &["tickets", "--keep-going"]);
@@ -122,6 +127,7 @@ fn no_more_tickets_are_sent_to_an_engine_at_its_limit() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ticket_that_is_a_relative_link_still_leads_to_its_text_in_done() {
     for is_committed in [true, false] {
         let sandbox = backlog(&["touch a"]);
@@ -138,6 +144,7 @@ fn a_ticket_that_is_a_relative_link_still_leads_to_its_text_in_done() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn in_a_night_of_limits_and_kills_each_ticket_lands_once_in_order_or_says_why_not() {
     let needs = |number: usize| -> Vec<usize> {
         match number {

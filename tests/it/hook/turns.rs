@@ -48,6 +48,7 @@ fn a_turn_that_changed_nothing_runs_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_failure_goes_back_twice_and_then_blocks_no_later_turn() {
     let sandbox = hooked();
     prompt(&sandbox);
@@ -64,6 +65,7 @@ fn a_failure_goes_back_twice_and_then_blocks_no_later_turn() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_changed_expectation_goes_back_once() {
     for answer in ["", "echo Hi >README"] {
         let sandbox = hooked();
@@ -148,6 +150,7 @@ fn it_does_nothing_under_our_own_worker() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn show_and_verify_go_on_from_prove_and_a_run_keeps_its_own_commands() {
     let sandbox = Sandbox::with_bug();
     sandbox.sh(MEND);

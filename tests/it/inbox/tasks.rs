@@ -125,3 +125,13 @@ fn a_suspended_run_says_so_and_how_to_go_on() {
     run.signal(Signal::SIGCONT);
     wait_until("it waits again", || only_row(&sandbox).starts_with("! "));
 }
+
+#[test]
+fn the_tokens_of_a_challenger_count_too() {
+    let sandbox = with_a_builder(&[FIX]);
+    let usage = json!({ "input_tokens": 7000, "output_tokens": 1000 });
+    sandbox
+        .codex(&[&format!("{}; exit", say(json!({ "type": "turn.completed", "usage": usage })))]);
+    sandbox.task(STEP_LOOP, "b", &["--challenge", "codex"], &["approve"; 4]).exits(0);
+    assert_has(&only_row(&sandbox), "8k tokens");
+}

@@ -8,6 +8,7 @@ use crate::support::MEND;
 const LANDED: &str = "git show --name-only --format=";
 
 #[test]
+#[ignore = "slow"]
 fn a_file_that_was_committed_before_its_rule_lands_only_if_it_is_edited() {
     let rewrite = "cp start.bat t; echo x >start.bat; mv t start.bat";
     for (committed, work, place, landed) in [
@@ -55,6 +56,7 @@ fn a_change_of_line_ends_alone_makes_no_commit() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_large_file_lands_and_a_huge_one_pauses_the_run() {
     let make =
         |name: &str, size: u64| format!("dd if=/dev/zero of={name} bs=1 count=0 seek={size}");

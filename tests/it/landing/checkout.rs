@@ -85,6 +85,7 @@ fn it_lands_on_the_branch_that_it_started_from() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_no_branch_to_move_it_pauses_and_can_stop_at_its_own() {
     let rebase = "git commit -q --allow-empty -m Mine; git rebase -q --exec false HEAD^ || :";
     let cases = [

@@ -48,6 +48,7 @@ fn run_to_be_killed(team: &Team) -> Option<i32> {
 const KILL_BOTH: &str = r#"kill -9 $(cat "$SANDBOX/pid") 0"#;
 
 #[test]
+#[ignore = "slow"]
 fn a_fast_forward_that_fails_midway_leaves_the_checkout_as_it_was() {
     let lock =
         "touch .git/refs/heads/main.lock; (sleep 0.5; rm .git/refs/heads/main.lock) >&- 2>&- & :";
@@ -72,6 +73,7 @@ fn a_fast_forward_that_is_killed_with_us_is_finished_and_a_later_edit_is_kept() 
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_lock_that_is_not_ours_stays() {
     let team = with_a_smudge_filter(":");
     team.sh("touch .git/index.lock");
@@ -105,6 +107,7 @@ fn a_lock_that_is_not_ours_stays() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_locks_of_a_git_that_is_killed_with_us_do_not_block_a_resume() {
     let real = which::which("git").unwrap().display().to_string();
     let own = "touch .git/index.lock .git/HEAD.lock .git/refs/heads/main.lock";
@@ -125,6 +128,7 @@ fn the_locks_of_a_git_that_is_killed_with_us_do_not_block_a_resume() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_filter_that_hangs_is_ended_by_a_second_signal_or_by_our_death() {
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGKILL] {
         let team = Team::building(&format!("{MEND}; echo 1 >z.dat"));

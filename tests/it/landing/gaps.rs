@@ -25,6 +25,7 @@ fn what_the_checkout_has_and_git_ignores_is_there_with_no_configuration() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_file_of_secrets_is_withheld_until_the_line_that_is_suggested_provides_it() {
     for needs in
         [". ./.env", "[ -f .env ] || exit 1", "[ -f .[e]nv ] || { echo set API_TOKEN; exit 1; }"]

@@ -51,6 +51,7 @@ fn the_worktree_has_the_history_and_the_tags() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_run_that_merged_and_paused_outlives_the_users_gc() {
     let team = Team::building(MEND);
     team.deliver(&[], UP_TO_THE_QUESTION).exits(3);
@@ -73,6 +74,7 @@ fn an_agent_that_checks_out_main_does_not_undo_what_others_commit() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn settings_that_depend_on_the_branch_or_the_folder_apply_as_in_the_checkout() {
     for (condition, flags, author) in [
         ("onbranch:main", &[][..], "Work"),
@@ -92,6 +94,7 @@ fn settings_that_depend_on_the_branch_or_the_folder_apply_as_in_the_checkout() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn hooks_see_the_branch_that_the_commit_is_for() {
     let team = Team::building(MEND);
     team.hook(

@@ -58,6 +58,7 @@ fn finish_and_judge(team: &Team, lifeline: &Lifeline) {
 
 #[test]
 #[cfg_attr(not(debug_assertions), ignore = "only a debug build can be told when to die")]
+#[ignore = "slow"]
 fn a_kill_after_some_journal_writes_lands_the_same_commit_once() {
     kill_after_journal_writes(Sweep::Seeded(3));
 }
@@ -86,6 +87,7 @@ fn kill_after_journal_writes(sweep: Sweep) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_kill_at_some_git_commands_that_write_lands_the_same_commit_once() {
     kill_at_git_commands(Sweep::Seeded(2));
 }
@@ -131,6 +133,7 @@ fn killed_at_git_command(nth: usize) -> (Team, Lifeline, Ran) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_kill_at_some_instants_lands_the_same_commit_once() {
     kill_at_instants(Sweep::Seeded(2));
 }

@@ -16,6 +16,7 @@ fn lands_on_a_moved_branch(team: &Team) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn in_each_layout_of_a_repository() {
     let bare =
         "git clone -q --bare . ../bare; cd ../bare; git config extensions.worktreeConfig true
@@ -74,6 +75,7 @@ fn a_filter_finds_its_key_and_its_store_in_gits_folder() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_read_only_folder_goes_with_the_worktree() {
     let mut team = Team::building(MEND);
     team.sh("echo cache >.gitignore; echo 'mkdir -p cache/a; touch cache/a/b; chmod -R a-w cache' >>test.sh

@@ -104,6 +104,7 @@ fn dependencies_that_a_merge_brings_are_installed_and_its_checks_are_no_tamperin
 }
 
 #[test]
+#[ignore = "slow"]
 fn runs_at_the_same_time_land_one_after_another_and_none_merges_twice() {
     const RUNS: usize = 4;
     let together =

@@ -21,6 +21,7 @@ fn installing() -> Team {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_install_is_reused_until_something_that_it_read_changes() {
     let team = installing();
     let counts = || {
@@ -42,6 +43,7 @@ fn an_install_is_reused_until_something_that_it_read_changes() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_an_agent_writes_among_the_dependencies_reaches_no_later_run() {
     let team = installing();
     for _ in 0..2 {
@@ -54,6 +56,7 @@ fn what_an_agent_writes_among_the_dependencies_reaches_no_later_run() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn cargo_compiles_a_dependency_once_and_the_project_every_time() {
     let manifest = "[package]\nname = 'app'\nedition = '2021'\n[dependencies]\nlib.path = 'LIB'\n";
     let test = "#[test] fn adds() { assert_eq!(sum(), 5); }\nfn sum() -> i32 { 2 - 3 }";

@@ -115,6 +115,7 @@ fn outside_text_stays_text_and_nothing_else_may_load() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_backlog_asks_everything_at_one_address_and_says_what_has_landed() {
     let sandbox = team(&["touch file$call"], "Naming.");
     sandbox.sh(MEND);
@@ -197,6 +198,7 @@ fn with_no_terminal_the_page_asks_the_builders_question_and_says_where_the_run_w
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_diff_that_is_cut_says_so() {
     let huge = |name| format!("yes $(printf %020000d 0) | head -n 250 >{name}");
     let sandbox = team(&[&format!("{MEND}; {}; {}", huge("one"), huge("two"))], "Naming.");

@@ -40,6 +40,7 @@ fn shown(sandbox: &Sandbox) -> Value {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_pair_of_results_has_its_meaning() {
     let sandbox = team(
         &[],
@@ -138,6 +139,7 @@ fn a_challenger_gets_no_secret_file() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_word_sends_a_failing_test_to_the_builder_which_cannot_edit_it() {
     for driver in DRIVERS {
         let sandbox =
@@ -162,6 +164,7 @@ fn one_word_sends_a_failing_test_to_the_builder_which_cannot_edit_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_person_can_dismiss_a_test_and_it_stays_listed() {
     for driver in DRIVERS {
         let sandbox = team(&[HALF], TWICE);
@@ -196,6 +199,7 @@ fn a_follow_up_does_not_lose_what_was_found() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn unattended_it_goes_back_once_and_lands_with_the_test() {
     let by_a_flag = team(&[HALF, THE_REST], TWICE);
     by_a_flag.deliver_alone(&["--unattended", "--challenge", "c"], &[]).exits(0);

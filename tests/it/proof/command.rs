@@ -6,6 +6,7 @@ use super::{BEND, MEND_ADD, gist, project, prove};
 use crate::support::{Lifeline, MEND, Sandbox};
 
 #[test]
+#[ignore = "slow"]
 fn each_kind_of_change_gets_its_verdict() {
     let mended = |more: &str| format!("{MEND_ADD}; {more}");
     for (change, expected) in [

@@ -25,6 +25,7 @@ fn with_an_old_failure() -> Sandbox {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_intended_expectation_is_listed_and_no_doubt() {
     let sandbox = green_project();
     sandbox.sh(MULTIPLY);
@@ -69,6 +70,7 @@ fn it_settles_no_other_file_and_no_lost_test() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ticket_or_a_resume_can_say_what_is_intended() {
     let sandbox = green_project();
     sandbox.engine("b", &[MULTIPLY, ":"]);
@@ -129,6 +131,7 @@ fn a_run_asks_before_it_pays_an_agent_for_old_failures() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_workflow_lands_with_known_failures_and_not_with_a_new_one() {
     for (more, code) in [(":", 0), ("echo 'new false' >tests/new", 1)] {
         let sandbox = with_an_old_failure();

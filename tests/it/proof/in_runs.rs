@@ -55,6 +55,7 @@ fn a_person_who_attends_meets_the_same_cards_with_the_concern_on_them() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_pass_that_rests_on_what_an_agent_wrote_where_git_ignores_it_does_not_land() {
     let right = "echo 'add() { echo $(($1 + $2)); }'";
     for (setup, cheat) in [
@@ -80,6 +81,7 @@ fn a_pass_that_rests_on_what_an_agent_wrote_where_git_ignores_it_does_not_land()
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_proof_required_a_change_that_no_test_shows_goes_back_for_one() {
     let feature = "echo 'double() { add $1 $1; }' >>lib.sh";
     let test = "echo 'doubles double 2' >tests/double";
@@ -105,6 +107,7 @@ fn with_proof_required_a_change_that_no_test_shows_goes_back_for_one() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn only_what_differs_is_run_and_no_proof_runs_nothing_more() {
     let count = |config: &str, build: &str, flags: &[&str]| {
         let sandbox = team(&[build]);
@@ -136,6 +139,7 @@ fn a_repair_prompt_and_its_card_lead_with_the_failing_test() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn probe_is_a_word_at_the_last_card_of_both_drivers() {
     let build = format!("{MEND_ADD}; echo unused >extra.sh");
     let flow = team(&[&build]).flow(FLOW, &[], &["approve", "probe", "approve"]);

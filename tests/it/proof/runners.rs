@@ -327,6 +327,7 @@ fn cmake_and_meson_are_detected_built_and_read() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn rusts_tests_inside_a_source_file_are_on_the_test_side() {
     let source = |sum: &str, doc: i32, unit: i32, more: &str| {
         format!(

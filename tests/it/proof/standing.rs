@@ -32,6 +32,7 @@ fn unattended_a_proof_that_fails_is_a_pause_and_a_resume_makes_it_again() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_person_takes_work_whose_proof_failed_only_with_a_reason_and_it_is_never_verified() {
     for driver in DRIVERS {
         let sandbox = with_a_proof_that_fails();
@@ -67,6 +68,7 @@ fn a_waiver_does_not_skip_the_proof_of_the_other_checks() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn baseline_and_rerun_work_at_a_workflows_card() {
     let sandbox = with_a_red_lint();
     sandbox.engine("b", &[MEND_ADD, ":"]);
@@ -80,6 +82,7 @@ fn baseline_and_rerun_work_at_a_workflows_card() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_check_that_a_note_names_is_required_by_both_drivers() {
     for driver in DRIVERS {
         let scripts = r#"{"scripts": {"test": "true", "lint:strict": "false"}}"#;

@@ -14,6 +14,7 @@ fn troubled(trouble: &str) -> Sandbox {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_trouble_is_named_and_gives_no_proof() {
     let fixes_itself = "mkdir \"$SANDBOX/once\" || echo 'add() { echo $(($1 + $2)); }' >>lib.sh";
     for (trouble, reason) in [

@@ -43,6 +43,7 @@ fn assert_proposes_the_whole_task(ran: &Ran) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_follow_up_and_its_pull_request_answer_for_the_runs_before_them() {
     for start in [in_place, landing, on_a_branch] {
         let sandbox = after_a_bent_test(start);
@@ -54,6 +55,7 @@ fn a_follow_up_and_its_pull_request_answer_for_the_runs_before_them() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_others_changed_between_two_runs_is_no_part_of_the_task() {
     for start in [in_place, landing] {
         let sandbox = after_a_bent_test(start);
@@ -64,6 +66,7 @@ fn what_others_changed_between_two_runs_is_no_part_of_the_task() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn undo_takes_back_only_the_follow_up_and_keeps_it_out_of_the_pull_request() {
     let sandbox = after_a_bent_test(in_place);
     sandbox.answering(&FOLLOW_UP, &["approve"; 3]).exits(0);
@@ -73,6 +76,7 @@ fn undo_takes_back_only_the_follow_up_and_keeps_it_out_of_the_pull_request() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_second_follow_up_of_the_first_run_goes_on_from_the_newest() {
     let sandbox = after_a_bent_test(in_place);
     let first = sandbox.runs()[0].file_name().unwrap().to_str().unwrap().to_owned();
@@ -83,6 +87,7 @@ fn a_second_follow_up_of_the_first_run_goes_on_from_the_newest() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_pull_request_answers_for_the_commits_that_it_takes_along() {
     let sandbox = after_a_bent_test(landing);
     assert_proposes_the_whole_task(&sandbox.deliver_alone(&["--land", "pr"], &["approve"; 2]));

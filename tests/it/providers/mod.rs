@@ -73,6 +73,7 @@ fn a_good_reply_is_a_decision() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_class_of_error_is_named_and_only_a_passing_one_is_retried() {
     for_each_provider(|provider, sandbox| {
         let elsewhere = Server::replying([provider.good()]);

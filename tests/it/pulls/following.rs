@@ -85,6 +85,7 @@ fn colleague(edit: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_fix_is_a_new_commit_on_top_of_what_others_have_pushed() {
     let (sandbox, hub) =
         on_github(&[&format!("[ -e first ] && {TIDY}; {}", colleague("touch second"))]);
@@ -101,6 +102,7 @@ fn a_fix_is_a_new_commit_on_top_of_what_others_have_pushed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_fix_that_conflicts_with_a_new_push_waits_for_a_merge_by_hand() {
     let (sandbox, hub) =
         on_github(&[&format!("{TIDY}; {}", colleague("echo '# Theirs.' >>add.sh"))]);
@@ -119,6 +121,7 @@ fn a_fix_that_conflicts_with_a_new_push_waits_for_a_merge_by_hand() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn whatever_keeps_ci_from_being_green_is_named_and_calls_no_agent() {
     obstacles();
 }
@@ -161,6 +164,7 @@ pub fn obstacles() -> Hub {
 }
 
 #[test]
+#[ignore = "slow"]
 fn rounds_are_bounded_and_a_token_that_may_not_read_check_runs_still_follows_actions() {
     a_narrow_token();
 }
@@ -270,6 +274,7 @@ fn a_fix_does_not_bring_back_a_commit_that_was_reset_away_meanwhile() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_edit_and_a_sentence_with_a_slash_are_answered_and_a_remark_with_an_approval_is_counted() {
     let (sandbox, hub) = on_github(&[TIDY]);
     let mut state = hub.state();
@@ -290,6 +295,7 @@ fn an_edit_and_a_sentence_with_a_slash_are_answered_and_a_remark_with_an_approva
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_failure_is_repaired_while_other_jobs_run_and_the_builder_gets_the_failing_step() {
     let (sandbox, hub) = on_github(&[TIDY]);
     let step = "##[group]Run go test\n--- FAIL: TestAdd (0.00s)\n    a_test.go:9: got 6\nFAIL\n\
@@ -320,6 +326,7 @@ fn a_failure_is_repaired_while_other_jobs_run_and_the_builder_gets_the_failing_s
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_comment_is_dropped_in_silence() {
     let (sandbox, hub) = on_github(&[TIDY]);
     let config = sandbox.root.join("home/.config/dev-agent/config.toml");

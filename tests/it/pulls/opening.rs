@@ -69,6 +69,7 @@ fn a_run_in_place_is_proposed_alone_and_the_checkout_stays_as_it_is() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_change_that_needs_the_persons_other_edits_is_not_pushed() {
     let mut sandbox = Sandbox::with_bug();
     sandbox.engine("b", &["echo '. ./mine.sh' >add.sh"]);
@@ -88,6 +89,7 @@ fn a_change_that_needs_the_persons_other_edits_is_not_pushed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn running_it_again_updates_the_same_pull_request_and_keeps_edits_made_there() {
     let (sandbox, hub) = on_github(&["echo '# Adds.' >>add.sh"]);
     sandbox.task(STEP_LOOP, "b", &[], &["approve", "approve"]).exits(0);
@@ -120,6 +122,7 @@ fn running_it_again_updates_the_same_pull_request_and_keeps_edits_made_there() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_delivered_branch_is_pushed_as_it_is_and_its_follow_up_joins_it() {
     let (sandbox, hub) = on_github(&["echo '# Adds.' >>add.sh; echo 'It now says what it does.'"]);
     let ticket = sandbox.beside("ticket.md", "# Fix add");
@@ -285,6 +288,7 @@ fn an_enterprise_server_gets_its_own_token_and_no_other() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn dependent_tickets_become_stacked_pull_requests_that_file_them() {
     let (sandbox, hub) = on_github(&["touch more$call"]);
     sandbox.write("tickets/one.md", "# Fix add");
@@ -317,6 +321,7 @@ fn dependent_tickets_become_stacked_pull_requests_that_file_them() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_builders_title_is_used_unless_a_ticket_has_one_and_no_local_path_goes_out() {
     let proposes =
         format!("{MEND}; echo 'It adds up now.'; echo; echo '**Title:** fix(add): use a plus'");
@@ -350,6 +355,7 @@ fn the_builders_title_is_used_unless_a_ticket_has_one_and_no_local_path_goes_out
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_bare_pr_takes_the_run_that_was_accepted_and_not_a_newer_one_that_failed() {
     let (sandbox, hub) = on_github(&["exit 1"]);
     sandbox.task(STEP_LOOP, "b", &[], &["approve"; 2]).exits(0);

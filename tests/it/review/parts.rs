@@ -9,6 +9,7 @@ use crate::support::{DRIVERS, STEP_LOOP, assert_has, assert_lacks};
 const BOTH_ENDS: &str = "sed -i 's/^line 2\\b/TOP/; s/^line 30$/END/' 'é b.txt'";
 
 #[test]
+#[ignore = "slow"]
 fn a_hunk_is_dropped_to_the_byte() {
     // Git keeps the first file's line ends, and converts the second's.
     for (driver, attributes) in DRIVERS.into_iter().zip(["*.txt text eol=crlf\n", ""]) {
@@ -26,6 +27,7 @@ fn a_hunk_is_dropped_to_the_byte() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_file_of_any_kind_is_dropped_whole() {
     let build = "mkdir new; echo x >new/file; rm gone; mv old moved; echo more >>moved; \
                  chmod +x mode; printf '\\0b' >binary; rm link; ln -s add.sh link";
@@ -49,6 +51,7 @@ fn a_file_of_any_kind_is_dropped_whole() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_drop_spares_what_the_person_wrote_before_and_after_the_worker() {
     for (place, end) in [("é b.txt", "line 30"), ("'é b.txt':2", "END")] {
         let sandbox = building(&[("é b.txt", &numbered("\n"))], &[BOTH_ENDS]);
@@ -62,6 +65,7 @@ fn a_drop_spares_what_the_person_wrote_before_and_after_the_worker() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn undo_brings_a_drop_back_and_a_builder_is_told_only_of_those_that_stand() {
     for driver in DRIVERS {
         let sandbox = building(&[], &["echo UNWANTED >one; echo kept >two", "touch tidy"]);
@@ -113,6 +117,7 @@ fn a_file_that_was_edited_under_the_card_is_not_dropped() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn comments_wait_through_a_stop_and_go_with_their_code() {
     for driver in DRIVERS {
         let files = [("é b.txt", &*numbered("\n")), (".env", "A=1\n")];
@@ -140,6 +145,7 @@ fn comments_wait_through_a_stop_and_go_with_their_code() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_a_builder_writes_again_is_dropped_again_until_the_drop_is_lifted() {
     for driver in DRIVERS {
         let build = format!("{BOTH_ENDS}; echo x >extra");
@@ -168,6 +174,7 @@ fn a_drop_that_breaks_a_check_comes_to_the_person_before_any_agent() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_drop_of_what_is_new_leaves_what_was_seen_before() {
     for driver in DRIVERS {
         let builds =
@@ -179,6 +186,7 @@ fn a_drop_of_what_is_new_leaves_what_was_seen_before() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_comment_follows_its_line_through_a_drop_and_can_be_edited_or_deleted() {
     for driver in DRIVERS {
         let build = r"sed -i 's/^line 2$/a\nb\nc\nd\ne\nf/; s/^line 25$/HERE/' text";
@@ -201,6 +209,7 @@ fn a_comment_follows_its_line_through_a_drop_and_can_be_edited_or_deleted() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn another_file_that_takes_a_dropped_name_is_kept() {
     for driver in DRIVERS {
         let sandbox = building(&[("ideas", "mine\n")], &["echo junk >NOTES", "mv ideas NOTES"]);
@@ -211,6 +220,7 @@ fn another_file_that_takes_a_dropped_name_is_kept() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_words_of_an_attempt_that_was_undone_describe_nothing() {
     for driver in DRIVERS {
         let builds = ["echo 'It now adds the two.'", "touch more; echo 'I added one more file.'"];

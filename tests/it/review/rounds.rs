@@ -28,6 +28,7 @@ fn reviewed(reviews: &[&str]) -> Sandbox {
 }
 
 #[test]
+#[ignore = "slow"]
 fn after_a_note_only_what_is_new_is_shown_with_the_builders_reply() {
     for driver in DRIVERS {
         let second = "sed -i 's/^200$/TWO HUNDRED/' big; echo I could not do the second half.";

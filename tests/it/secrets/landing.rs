@@ -36,6 +36,7 @@ fn unattended_no_secret_lands_and_the_pause_names_its_place_alone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_person_can_drop_it_or_approve_it_knowingly() {
     for (answers, lands) in
         [(&["approve", "drop key.txt", "approve"][..], false), (&["approve"; 2], true)]
@@ -70,6 +71,7 @@ fn a_dummy_key_that_the_base_has_can_be_moved_and_used() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_file_that_was_ignored_stays_out_when_the_worker_rewrites_the_rules() {
     let sandbox = project();
     let before = sandbox.sh("cksum .env");
@@ -85,6 +87,7 @@ fn a_file_that_was_ignored_stays_out_when_the_worker_rewrites_the_rules() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_that_the_worker_adds_to_git_is_named_and_can_be_taken_out_again() {
     let sandbox = project();
     sandbox.write(".gitignore", ".env\nprivate/\n");
@@ -116,6 +119,7 @@ fn a_resume_looks_for_the_secrets_that_are_known_by_then() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn unattended_nothing_private_is_pushed_that_a_worker_added_or_committed() {
     let commit = "git add -A; git commit -qm";
     for (script, warning) in [

@@ -42,6 +42,7 @@ fn tell(seeds: impl IntoIterator<Item = u64>) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_line_is_lost_and_no_pass_is_false_in_a_few_stories() {
     tell([2, 4, 5, 7]);
 }

@@ -188,6 +188,7 @@ fn the_keys_are_listed_on_request_and_the_window_title_follows_the_run() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_card_after_long_work_rings_and_an_unanswered_one_times_out() {
     let mut sandbox = bug(&[&format!("sleep {}; {FIX}", 10 / CLOCK_RATE)]);
     sandbox.hurry();

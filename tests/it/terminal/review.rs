@@ -32,6 +32,7 @@ fn points_at(pty: &mut Pty, text: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_hunk_is_dropped_and_a_line_commented_on_under_the_cursor() {
     for driver in DRIVERS {
         let (sandbox, mut pty) = at_the_review(driver, "echo NEW >>notes.txt");

@@ -20,6 +20,7 @@ fn begin(calls: &[&str], driver: &[&str]) -> (Sandbox, Pty) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_answer_goes_to_the_worker_with_no_second_card_and_approves_nothing_else() {
     for (driver, answer) in
         [(STEP_LOOP, "2"), (STEP_LOOP, "approve"), (WORKFLOW_OF_ONE, "1, a sum")]
@@ -42,6 +43,7 @@ fn enter_alone_passes_over_a_question() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn edits_show_while_the_worker_works_and_a_note_gives_it_another_turn() {
     for driver in DRIVERS {
         let first = format!("echo EARLY >draft.txt; {WAIT}; {FIX}");
@@ -71,6 +73,7 @@ fn a_first_fix_is_three_answers_and_the_workers_card_shows_what_the_search_found
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_sentence_at_the_first_card_and_at_the_last_reaches_the_worker_and_a_slip_does_not() {
     for driver in DRIVERS {
         let sandbox = Sandbox::with_bug();
@@ -109,6 +112,7 @@ fn an_answer_at_a_spent_budget_leads_to_the_worker_and_not_to_the_same_card() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_plan_is_discussed_and_then_built_and_nothing_is_edited_before() {
     let sandbox = Sandbox::with_bug();
     sandbox

@@ -49,6 +49,7 @@ fn max_returns_counts_all_senders_together() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_ceiling_pauses_the_run_and_resume_can_raise_it() {
     let steps = [BUILD, "id = 'test', checks = true, send_back = { to = 'build' }"];
     for (key, flags, raise) in [

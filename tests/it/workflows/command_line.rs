@@ -147,6 +147,7 @@ fn land_branch_leaves_the_current_branch_alone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_size_of_a_change_chooses_its_review_even_if_the_builder_commits() {
     let large = format!("{MEND}; seq 50 >numbers");
     let committed = format!("{large}; git add -A; git commit -qm Mine");
@@ -163,6 +164,7 @@ fn the_size_of_a_change_chooses_its_review_even_if_the_builder_commits() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_rehearsal_shows_its_point_and_leaves_nothing_behind() {
     let points: [&[&str]; 4] = [
         &["build (4 runs)", "dropped by vote", "disputed; judge: skip", "judge: act"],

@@ -69,6 +69,7 @@ fn the_builder_gets_only_what_the_judge_acts_on() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_stop_reason_has_its_effect() {
     for (reason, acts, code, builds) in [
         ("continue", (|_| false) as fn(&str) -> bool, 0, 1),
@@ -98,6 +99,7 @@ fn a_product_decision_goes_back_with_the_findings_and_reaches_later_reviewers() 
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_judge_that_is_down_or_wrong_pauses_the_run_and_only_it_is_asked_again() {
     let spoilers: [fn(Value) -> Response; 4] = [
         |_| Response::new(401, ""),
@@ -143,6 +145,7 @@ fn a_long_list_stays_inside_the_providers_limits_and_every_finding_is_judged() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_defaults_stop_a_reviewer_that_never_runs_out_of_findings() {
     let mut sandbox = two_findings();
     let server = model("continue", |_| true);
@@ -153,6 +156,7 @@ fn the_defaults_stop_a_reviewer_that_never_runs_out_of_findings() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn rules_judge_when_asked_to_or_when_there_is_no_key() {
     let server = model("not_converging", |_| true);
     for flags in [&["--judge", "rules"][..], &[]] {
@@ -173,6 +177,7 @@ fn rules_judge_when_asked_to_or_when_there_is_no_key() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_file_judges_a_call_at_a_time_and_its_last_answer_repeats() {
     let sandbox = two_findings();
     sandbox.engine("x", &[&say(review(&[("nit", "Naming.")]))]);
@@ -208,6 +213,7 @@ fn an_answer_file_stands_for_the_person() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_engine_can_fill_every_seat() {
     for flags in [&["--solo", "b"][..], &[]] {
         let sandbox = Sandbox::with_bug();

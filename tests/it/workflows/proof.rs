@@ -52,6 +52,7 @@ fn ignored_files_that_an_agent_wrote_stand_on_the_card_and_in_the_record() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_file_that_copy_brought_never_lands() {
     for (exposure, warning) in
         [(": >.gitignore", ".env is no longer ignored"), ("git add -f .env", ".env was ignored")]

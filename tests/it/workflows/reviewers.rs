@@ -9,6 +9,7 @@ const YES: &str = r#"{"verdict": "approve", "findings": []}"#;
 const PANEL: &str = "id = 'review', panel = 'x'";
 
 #[test]
+#[ignore = "slow"]
 fn an_invalid_reply_is_asked_for_once_more_and_never_passes() {
     let replies = ["Looks good. I approve.", "", &format!("{YES}\nOr not."), r#"{"findings": []}"#];
     for reply in replies {
@@ -49,6 +50,7 @@ fn an_approval_with_a_blocker_is_a_no() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_seat_that_erred_matters_only_while_it_could_decide() {
     let no = say(review(&[("major", "Wrong.")]));
     let prose = "echo Hm.".to_owned();

@@ -6,6 +6,7 @@ use crate::support::{Response, Server, review, say};
 const AT_ITS_LIMIT: &str = "echo \"You've hit your usage limit.\"";
 
 #[test]
+#[ignore = "slow"]
 fn a_seat_at_its_limit_can_be_given_to_another_engine() {
     for flags in [["--seat", "xy.2=z"], ["--seat", "xy=z"], ["--solo", "z"]] {
         let sandbox = team();

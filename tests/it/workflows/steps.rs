@@ -57,6 +57,7 @@ fn a_failure_before_the_first_step_suggests_a_plain_resume() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn when_takes_one_branch_and_a_skipped_step_matches_neither() {
     for (probe, expected) in [
         ("true", "probe pass 1, yes pass 1, no skipped 0, after skipped 0, last pass 1"),
@@ -95,6 +96,7 @@ fn a_step_must_write_what_it_promises() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_edit_to_a_protected_path_is_undone_and_never_passes() {
     let protections = [
         ("step", "id = 'build', agent = 'b', protect = 'test.*', send_back = { to = 'build' }"),

@@ -59,6 +59,7 @@ fn deliver(sandbox: &Sandbox, flags: &[&str], answers: &[&str]) -> Ran {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_step_is_briefed_and_a_round_that_is_not_needed_is_cancelled() {
     let sandbox = crew(&direction("go-on"));
     let first = format!("{}\n{}", meet("x", "y"), say(review(&[("major", "Overflow.")])));
@@ -89,6 +90,7 @@ fn every_step_is_briefed_and_a_round_that_is_not_needed_is_cancelled() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn rounds_are_ceilings_and_reviews_work_one_at_a_time_too() {
     let sandbox = crew(&direction("again"));
     let ran = deliver(&sandbox, &["--unattended", "--parallel", "1"], &[]);
@@ -111,6 +113,7 @@ fn an_illegal_move_is_refused_once_with_the_reason_and_then_pauses() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn to_go_on_past_an_open_major_it_must_name_it_and_say_why() {
     let mut waiving = direction("go-on");
     waiving["waivers"] = json!([{ "id": "R1-01", "reason": "Sums are small." }]);
@@ -124,6 +127,7 @@ fn to_go_on_past_an_open_major_it_must_name_it_and_say_why() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_blocker_that_is_open_after_the_last_round_waits_for_a_person() {
     let sandbox = crew(&direction("go-on"));
     sandbox.engine("x", &[&say(review(&[("blocker", "Data loss.")]))]);
@@ -144,6 +148,7 @@ fn it_cannot_pass_a_red_check() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_gap_goes_to_the_fixer_who_must_answer_for_it() {
     let sandbox = crew(&direction("go-on"));
     sandbox.engine("x", &[&approving()]);

@@ -59,6 +59,7 @@ fn so_does_undo_and_the_last_card_says_whose_edits_are_whose() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_unattended_pull_request_has_none_of_the_persons_files() {
     let sandbox = project(
         "",

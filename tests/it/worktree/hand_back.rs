@@ -79,6 +79,7 @@ fn a_conflicting_attempt_can_be_sent_back_and_the_worker_finds_both_versions() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_kind_of_clash_is_a_conflict_and_none_loses_a_byte() {
     for (ours, theirs, reason) in [
         ("rm notes.txt", "echo mine >>notes.txt", "you changed it, and the run deleted it"),

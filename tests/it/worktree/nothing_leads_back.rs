@@ -47,6 +47,7 @@ fn a_careless_check_loses_nothing_in_a_run_or_a_proof() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_database_of_300_mib_is_copied_and_not_linked() {
     let sandbox = project("*.db", ": >dev.db", FIX);
     std::fs::File::create(sandbox.repo.join("dev.db")).unwrap().set_len(300 << 20).unwrap();

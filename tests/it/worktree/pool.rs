@@ -45,6 +45,7 @@ fn a_task_keeps_its_copy_through_a_pause_and_its_path_through_a_follow_up() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_kill_while_the_copy_is_made_leaves_a_run_that_goes_on_and_a_pool_that_works() {
     let sandbox = project(
         "node_modules",

@@ -144,6 +144,7 @@ fn with_a_package(installed: u32) -> Sandbox {
 }
 
 #[test]
+#[ignore = "slow"]
 fn dependencies_are_installed_afresh_only_where_they_are_not_as_locked() {
     for (installed, installs) in [(2, ""), (1, "ci")] {
         for driver in DRIVERS {
