@@ -35,7 +35,7 @@ pub(super) fn run(args: &AnswerArgs) -> Result<ExitCode> {
     let remote = Remote(folder);
     let text = args.text.join(" ");
     if let Some(card) = args.card {
-        remote.answer(Id(card), (&args.word, &text), &settings.masker())?;
+        remote.answer(Id(card), &args.word, &text, &settings.masker())?;
         output::line(&format!("Run {id} has your answer."))?;
         return Ok(ExitCode::SUCCESS);
     }

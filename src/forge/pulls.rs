@@ -92,7 +92,8 @@ impl Connection {
     pub(crate) fn describe(
         &self,
         route: &Route,
-        (title, body): (&str, &str),
+        title: &str,
+        body: &str,
         is_draft: bool,
         sent: Option<&Sent>,
     ) -> Result<PullRequest> {

@@ -126,7 +126,7 @@ impl<'a> Publisher<'a> {
                 let title = masker.mask(title);
                 let pull = self
                     .connect(route)
-                    .and_then(|forge| forge.describe(route, (&title, &body), *draft, sent))
+                    .and_then(|forge| forge.describe(route, &title, &body, *draft, sent))
                     .with_context(|| pushed_but(route, "its pull request could not be opened"))?;
                 Ok(Outcome::Pull(PullOutcome::Described(Some(pull))))
             }

@@ -68,7 +68,8 @@ impl TerminalMux {
     pub(crate) fn admit(
         &self,
         key: usize,
-        (port, environment): (Port, Environment),
+        port: Port,
+        environment: Environment,
         watch: impl Fn(&View) + Send + Sync + 'static,
     ) -> Arc<dyn FrontEnd> {
         let mut state = self.state();

@@ -69,7 +69,7 @@ fn what_a_test_prints_and_where_it_stands_do_not_change_its_name_or_result() {
 #[test]
 fn a_group_in_tap_is_no_test_unless_it_fails_by_itself() {
     let output = "TAP version 13\n        ok 1 - deep\n    ok 1 - inner\n    not ok 2 - later # TODO\nok 1 - outer\n\
-                  \x20   ok 1 - fine\nnot ok 2 - broken\n";
+                  \x20   ok 1 - fine\nnot ok 2 - broken\nOK 3 files were read\n";
     assert_eq!(
         states(read("./t", 1, output).unwrap()),
         [

@@ -25,13 +25,6 @@ const RESTRICTED_KEYS: [(&str, &[&str]); 10] = [
 ];
 const ACCESS: [(&str, Access); 3] =
     [("read", Access::Read), ("scratch", Access::Scratch), ("write", Access::Write)];
-const CONTRACTS: [(&str, Contract); 5] = [
-    ("findings", Contract::Findings),
-    ("requirements", Contract::Requirements),
-    ("resolutions", Contract::Resolutions),
-    ("gaps", Contract::Gaps),
-    ("report", Contract::Report),
-];
 
 /// All that a step can refer to, except other steps.
 pub(super) struct Context<'a> {
@@ -139,7 +132,7 @@ impl<'a> Context<'a> {
             None => Some(Access::Write),
         };
         let reply = match table.get("reply") {
-            Some(reply) => reply.word("reply", &CONTRACTS).map(Some),
+            Some(reply) => reply.variant("reply").map(Some),
             None => Some(None),
         };
         let require_repro =

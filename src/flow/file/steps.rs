@@ -20,8 +20,6 @@ const KEYS: [&str; 27] = [
     "when", "optional", "timeout", "access", "reply", "require_repro", "agree", "synthesise", "consumes",
     "writes", "protect", "protect_from", "send_back", "max_returns", "reviewed_by", "rounds",
 ];
-const DECIDERS: [(&str, Decider); 3] =
-    [("rule", Decider::Rule), ("judge", Decider::Judge), ("supervisor", Decider::Supervisor)];
 
 /// The steps that a key may name.
 #[derive(Clone, Copy)]
@@ -178,7 +176,7 @@ impl<'a> Reader<'_, 'a> {
     }
 
     fn decider(&self, field: Field<'a>) -> Option<Decider> {
-        let decider = field.word("decider", &DECIDERS)?;
+        let decider = field.variant("decider")?;
         if decider == Decider::Supervisor && !self.context.has_supervisor {
             return field.refuse("there is no supervisor; add [supervisor] with its `seat`");
         }

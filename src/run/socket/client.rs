@@ -68,7 +68,7 @@ impl Remote {
     }
 
     /// Answers the card `id` with a word and its text, and waits to hear that this answer counted.
-    pub(crate) fn answer(&self, id: Id, (word, text): (&str, &str), masker: &Masker) -> Result<()> {
+    pub(crate) fn answer(&self, id: Id, word: &str, text: &str, masker: &Masker) -> Result<()> {
         let run = self.0.short_id();
         let mut views = self.views()?;
         let view = views.next().with_context(|| self.no_reply_message())?;

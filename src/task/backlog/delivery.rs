@@ -294,7 +294,7 @@ impl Delivery<'_> {
             limits.lock().unwrap_or_else(PoisonError::into_inner).insert(key, view.limits.clone());
             let _ = updates.send((key, Update::Doing(view.doing())));
         };
-        let admit = |port, environment| Ok(terminal.admit(key, (port, environment), watch));
+        let admit = |port, environment| Ok(terminal.admit(key, port, environment, watch));
         let ending = run.drive_among_others(admit)?;
 
         self.row.record(&folder, &ending);
