@@ -123,7 +123,7 @@ impl Standalone<'_> {
             failed
         } else {
             let challenge = self.challenge(&inputs, &changes);
-            prove_on(&mut copies, required.concerns, challenge.as_ref())
+            prove_on(&mut copies, challenge.as_ref())
         };
         evidence.unchecked = definitions.before.unchecked(&changes);
 

@@ -61,6 +61,8 @@ pub(crate) struct Without {
     pub(crate) secrets: bool,
     /// From the top. Where the live tree is a worktree, the copy has these as the checkout does.
     pub(crate) paths: Vec<PathBuf>,
+    /// Ignored paths that the copy lacks altogether, as a fresh clone would.
+    pub(crate) absent: Vec<PathBuf>,
 }
 
 /// A copy of a snapshot. Dropping it gives it back to the pool.
@@ -111,7 +113,7 @@ impl<'a> Copier<'a> {
             warm_cache: self.storage.warm_cache.clone(),
         };
 
-        let mut policy = self.policy.without(&without.paths);
+        let mut policy = self.policy.without(&without.paths).without(&without.absent);
         policy.withholds_secrets = without.secrets;
         policy.has_node_modules = !without.dependencies;
         policy.has_virtualenvs = !without.dependencies;
@@ -119,7 +121,7 @@ impl<'a> Copier<'a> {
         let original = Original::of(self.snapshots, snapshot)?.with_ledger(&self.storage.ledger);
         replica.fill(&original, &policy, self.environment, self.job, || {
             self.snapshots.twin().correct_copy(&top, snapshot)?;
-            self.take_from_the_checkout(&without.paths, &top)?;
+            self.take_from_the_checkout(without, &top)?;
             git::lend_repository(live, &top, self.environment)
         })?;
         link_neighbours(live, &top, &home)?;
@@ -134,15 +136,16 @@ impl<'a> Copier<'a> {
         Ok(TreeCopy { top, root, environment, replica, scratch })
     }
 
-    /// Gives the copy at `top` the checkout's own version of each of `paths`, where that is safe
+    /// Gives the copy at `top` the checkout's own version of each of `without.paths`, where that is safe
     /// and small.
-    fn take_from_the_checkout(&self, paths: &[PathBuf], top: &Path) -> Result<()> {
+    fn take_from_the_checkout(&self, without: &Without, top: &Path) -> Result<()> {
         if self.checkout == self.snapshots.top() {
             return Ok(());
         }
-        for path in paths {
+        for path in &without.paths {
             let theirs = self.checkout.join(path);
             let may_be_copied = theirs.symlink_metadata().is_ok_and(|file| !file.is_symlink())
+                && !without.absent.iter().any(|absent| path.starts_with(absent))
                 && !self.policy.withholds(path)
                 && !self.policy.is_not_needed(path)
                 && !theirs.ancestors().any(holds_dependencies)

@@ -140,7 +140,7 @@ impl MissingTest {
         } else {
             "no longer runs"
         };
-        let failing = if self.is_red { ", and it fails" } else { "" };
+        let failing = if self.is_red { ", and would fail" } else { "" };
         format!("the test `{id}` {fate}{failing}")
     }
 }

@@ -60,6 +60,7 @@ impl<'a> Copies<'a> {
             dependencies: written.iter().any(is_a_dependency),
             secrets: false,
             paths: written.clone(),
+            absent: Vec::new(),
         };
         Ok(Self {
             inputs,

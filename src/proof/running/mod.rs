@@ -13,6 +13,7 @@ mod clean_copy;
 mod combinations;
 mod copies;
 mod hollow;
+mod ignored_files;
 mod inputs;
 mod memory;
 mod old_failures;

@@ -5,32 +5,29 @@ use anyhow::Result;
 use super::change::Change;
 use super::copies::Copies;
 use super::inputs::Inputs;
-use super::{challenge, clean_copy, combinations, hollow, withheld};
+use super::{challenge, clean_copy, combinations, hollow, ignored_files, withheld};
 use crate::checks::runners::is_a_test;
 use crate::proof::judging::{Flaky, conclude, objections};
 use crate::proof::reading::special_cases;
-use crate::protocol::{Challenge, CheckOutcome, Concern, Evidence, Tests};
+use crate::protocol::{Challenge, CheckOutcome, Evidence, Tests};
 
 /// Gives the verdict on a change whose required checks have passed, with what a `challenge` shows
 /// of it.
 pub(crate) fn prove(inputs: &Inputs<'_>, challenge: Option<&Challenge>) -> Result<Evidence> {
     let change = Change::of(inputs)?;
     let mut copies = Copies::new(inputs, &change)?;
-    Ok(prove_on(&mut copies, Vec::new(), challenge))
+    Ok(prove_on(&mut copies, challenge))
 }
 
-/// Does what [`prove`] does, on copies that may exist already, and adds the `concerns` found so
-/// far.
-pub(crate) fn prove_on(
-    copies: &mut Copies<'_>,
-    mut concerns: Vec<Concern>,
-    challenge: Option<&Challenge>,
-) -> Evidence {
+/// Does what [`prove`] does, on copies that may exist already.
+pub(crate) fn prove_on(copies: &mut Copies<'_>, challenge: Option<&Challenge>) -> Evidence {
     let inputs = copies.inputs;
     let change = copies.change;
     let checks = &inputs.request.checks;
 
+    let mut concerns = Vec::new();
     concerns.extend(clean_copy::try_without_what_agents_wrote(copies));
+    concerns.extend(ignored_files::try_without_newly_named(copies));
     let mut comparisons = Vec::new();
     let mut flaky_without_tests = Vec::new();
     for check in checks {

@@ -5,9 +5,6 @@
 //! the copy was the cause. If it does not, its failure is remembered, and the verdict names it as
 //! flaky.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
 use anyhow::{Result, bail};
 
 use super::check::Checked;
@@ -15,16 +12,11 @@ use super::copies::Copies;
 use super::inputs::Inputs;
 use super::memory::Where;
 use super::old_failures;
-use crate::checks::runners::{Results, TestId, is_a_test};
-use crate::git;
+use crate::checks::runners::is_a_test;
 use crate::job::Live;
 use crate::proof::judging::Flaky;
 use crate::protocol::Combination::{NewCodeNewTests, OldCodeOldTests};
-use crate::protocol::{
-    Check, CheckOutcome, CommandReport, Concern, ConcernKind, Evidence, SetupFault,
-};
-use crate::text::has_the_word;
-use crate::view::format::some_of;
+use crate::protocol::{Check, CheckOutcome, CommandReport, Evidence, SetupFault};
 use crate::worktree::{Installed, Without, holds_dependencies, is_patched};
 
 /// What running the required checks showed.
@@ -34,7 +26,6 @@ pub(crate) struct Required {
     pub(crate) reports: Vec<CommandReport>,
     /// The verdict, if a check fails.
     pub(crate) failed: Option<Evidence>,
-    pub(crate) concerns: Vec<Concern>,
     /// Why the copy had to borrow its dependencies, if its own install failed.
     pub(crate) failed_install: Option<String>,
 }
@@ -46,10 +37,6 @@ struct Round<'a> {
 }
 
 impl Round<'_> {
-    fn has_a_failure(&self) -> bool {
-        self.runs.iter().any(|(_, run)| !run.passed())
-    }
-
     fn install_may_help(&self) -> bool {
         let mut faults = self.runs.iter().filter_map(|(_, run)| run.report.setup_fault.as_ref());
         faults.any(|fault| fault.install_may_help)
@@ -74,11 +61,6 @@ pub(crate) fn run_required(copies: &mut Copies<'_>) -> Result<Required> {
         // A set-up fault that an install cures needs no other explanation.
         cured.retain(|(_, failure)| failure.report.setup_fault.is_none());
         remember_unless_it_repeats(copies, &cured, &earlier.without)?;
-        copies.use_copies_without(&round.without);
-    }
-
-    if !round.has_a_failure() {
-        required.concerns.extend(newly_needed_files(copies)?);
         copies.use_copies_without(&round.without);
     }
 
@@ -130,46 +112,6 @@ fn install(copies: &mut Copies<'_>) -> Option<String> {
     Some(format!("{error:#}"))
 }
 
-/// Returns a concern if a check fails without the ignored files that the change is the first to
-/// name, and the base does the same with and without them.
-fn newly_needed_files(copies: &mut Copies<'_>) -> Result<Option<Concern>> {
-    let inputs = copies.inputs;
-    let mut suspects = copies.ignored.clone();
-    suspects.retain(|path| is_newly_named(path, copies));
-    if suspects.is_empty() {
-        return Ok(None);
-    }
-
-    let usual = copies.without();
-    copies.use_copies_without(&Without { paths: suspects.clone(), ..usual.clone() });
-    for check in &inputs.request.checks {
-        let first = copies.run(check, NewCodeNewTests)?;
-        if first.passed() {
-            continue;
-        }
-        if copies.run(check, NewCodeNewTests)?.passed() {
-            copies.remember_failure(check, &first);
-            continue;
-        }
-        let is_a_new_need = base_is_the_same_on(copies, check, &usual)?;
-        return Ok(is_a_new_need.then(|| needs_ignored_files(check, &suspects)));
-    }
-    Ok(None)
-}
-
-/// Whether a changed file names the ignored `path`, as an import would, and did not before.
-fn is_newly_named(path: &Path, copies: &Copies<'_>) -> bool {
-    let full = copies.inputs.copier.snapshots.top().join(path);
-    if holds_dependencies(&full) || git::is_a_cache(path) || git::is_built(&full) {
-        return false;
-    }
-    let name = path.file_prefix().unwrap_or_default().to_string_lossy();
-    let has_the_name =
-        |text: &Option<String>| text.as_ref().is_some_and(|text| has_the_word(text, &name));
-    let mut changed = copies.change.reading.sides.files.iter();
-    changed.any(|split| has_the_name(&split.file.new) && !has_the_name(&split.file.old))
-}
-
 /// Runs every required check. Each finds the copy as the one before it left it, as it would in CI.
 fn run_all<'a>(copies: &mut Copies<'a>) -> Result<Round<'a>> {
     let inputs = copies.inputs;
@@ -208,7 +150,7 @@ fn run_one(copies: &mut Copies<'_>, check: &Check) -> Result<Checked> {
     }
 
     // Asking for a report must not be what fails a check.
-    let mut as_written = copies.run_plainly(check, "again, without asking for a test report")?;
+    let mut as_written = copies.run_plainly(check, "again, without our options for a report")?;
     if as_written.passed() {
         // If it can pass with a report too, the report was not the cause.
         as_written.results = copies.control_run(check);
@@ -256,49 +198,6 @@ fn remember_unless_it_repeats(
         }
     }
     Ok(())
-}
-
-/// Whether `check` does the same on the base in the present copy, and in one that is `without`
-/// other things.
-fn base_is_the_same_on(copies: &mut Copies<'_>, check: &Check, without: &Without) -> Result<bool> {
-    let on_this_copy = copies.run(check, OldCodeOldTests)?.results.map(RunSummary::of);
-    copies.use_copies_without(without);
-    let on_the_other = copies.run(check, OldCodeOldTests)?.results.map(RunSummary::of);
-    Ok(on_this_copy == on_the_other)
-}
-
-/// What two runs have in common if they went the same way.
-#[derive(PartialEq)]
-enum RunSummary {
-    /// With whether each test failed.
-    ByTest {
-        green: bool,
-        failed: BTreeMap<TestId, bool>,
-    },
-    AsAWhole {
-        green: bool,
-        complaint: String,
-    },
-}
-
-impl RunSummary {
-    fn of(results: Results) -> Self {
-        let Results { green, tests, complaint, .. } = results;
-        let Some(tests) = tests else { return Self::AsAWhole { green, complaint } };
-        let failed = tests.into_iter().map(|(id, state)| (id, state.is_failed())).collect();
-        Self::ByTest { green, failed }
-    }
-}
-
-fn needs_ignored_files(check: &Check, files: &[PathBuf]) -> Concern {
-    let names = files.iter().map(|path| path.display().to_string());
-    let message = format!(
-        "`{}` passes only with files that git ignores, which it did not need before. \
-         It needs at least one of: {}",
-        check.name,
-        some_of(names, files.len())
-    );
-    Concern::new(ConcernKind::NotInCommit, message)
 }
 
 /// Returns the verdict if a check fails. It names the flaky tests of the checks that pass.

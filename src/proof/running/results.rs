@@ -187,7 +187,7 @@ impl Copies<'_> {
             self.remember_failure(check, &first);
             self.remember_failure(check, &second);
         } else if self.needs_written.is_none() {
-            if self.run_plainly(check, "again, without asking for a test report")?.passed() {
+            if self.run_plainly(check, "again, without our options for a report")?.passed() {
                 return Ok(Err(format!("it fails when it is asked for a report: {complaint}")));
             }
             let message = format!(

@@ -155,6 +155,19 @@ scenarios! {
             "mkdir -p local; echo 'add() { echo $(($1 + $2)); }' >local/a; echo '. local/a' >lib.sh",
             "doubtful not_in_commit",
         );
+    an_ignored_file_of_the_persons_whose_stem_is_a_word_in_the_code:
+        Scenario::new(
+            "echo '*.cfg' >>.gitignore; echo 'add() { echo $(($1 + $2)); }' >add.cfg",
+            "echo '. ./add.cfg' >>lib.sh",
+            "doubtful not_in_commit",
+        );
+    an_ignored_file_that_the_base_needs_beside_one_that_only_the_change_needs:
+        Scenario::new(
+            "echo '*.cfg' >>.gitignore; echo 'add() { echo $(($1 + $2)); }' >old.cfg; echo true >new.cfg
+             echo '. ./old.cfg' >lib.sh",
+            "echo '. ./old.cfg; . ./new.cfg' >lib.sh",
+            "doubtful not_in_commit",
+        );
     a_flaky_test_beside_a_real_fix:
         Scenario::new(MOODY, &format!("{MEND_ADD}; echo a >note"), "proven")
             .red_to_green(&["adds"])
