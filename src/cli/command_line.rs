@@ -15,11 +15,11 @@ use super::{
 use crate::task::{Usage, folder};
 
 const EXAMPLES: &str = "Examples:
-  dev-agent demo                       try it on a sample, with no key and no agent
+  dev-agent demo                       try it on a sample, with no agent
   dev-agent run \"Fix the cart total\"   work on a task in this repository
   dev-agent deliver ticket.md          have a team take a ticket to a commit
   dev-agent prove                      see whether the tests prove your change
-  dev-agent hook install               have that done whenever your own agent stops";
+  dev-agent hook install               prove each turn of your own agent";
 
 /// The commands come first. Few people need the Node tool's form, so its flags are in [`NODE_HELP`].
 const HELP: &str = "{about}
@@ -38,7 +38,7 @@ The form of the Node dev-agent works too:
 
 /// What `help node` prints.
 const NODE_HELP: &str =
-    "The form of the Node dev-agent: print one decision, or run the task with --orchestrate
+    "Print one decision, or run the task with --orchestrate, as the Node tool did
 
 {usage-heading} dev-agent <REPO> <TASK>... [OPTIONS]
 
@@ -196,6 +196,10 @@ fn explain(error: &clap::Error, first: &str) -> Usage {
     let mut message = rendered.trim_start_matches("error: ").trim_end().to_owned();
     if is_a_folder && is_a_command(first) {
         message += &format!("\n\n`{first}` is a command. For the folder, write ./{first}");
+    }
+    let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+    if matches!(flag.as_deref(), Some("--agent" | "--engine")) {
+        return Usage::new("to choose the agent, give --worker, or --solo for a whole team");
     }
     let has_a_usage_line = error.get(ContextKind::Usage).is_some();
     if has_a_usage_line { Usage::new(message) } else { Usage::with_usage_line(message) }

@@ -132,7 +132,7 @@ fn install(agents: &Agents) -> Result<()> {
     let mut report = vec![Section::new("The hook", Tone::Good, files)];
     report.extend(approve(&checks, &settings, &store)?);
     report.push(Section::new("Still to do", Tone::Plain, remaining_steps));
-    output::sections(&report)
+    output::prose(&report)
 }
 
 /// Approves `checks` if there are any, and says what that covers.

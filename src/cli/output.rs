@@ -1,6 +1,6 @@
 //! Standard output. A reader that has gone away, as `head` does, is no error.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 
@@ -30,6 +30,14 @@ pub(super) fn sections(sections: &[Section]) -> Result<()> {
     let shown: Vec<_> =
         sections.iter().filter(|section| !section.lines.is_empty()).cloned().collect();
     ignore_a_closed_pipe(ui::print_sections(io::stdout().lock(), &shown))
+}
+
+/// Prints `sections` of prose, which a terminal gets wrapped between words.
+pub(super) fn prose(sections: &[Section]) -> Result<()> {
+    if io::stdout().is_terminal() {
+        return self::sections(&ui::wrapped(sections));
+    }
+    self::sections(sections)
 }
 
 fn ignore_a_closed_pipe(written: io::Result<()>) -> Result<()> {

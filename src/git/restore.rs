@@ -47,8 +47,14 @@ impl Restorer<'_> {
     }
 
     fn write(&self, name: &RepoPath, mode: Mode, bytes: &[u8]) -> io::Result<()> {
-        disk::write_by_way_of(self.staging, self.top, name, mode, bytes)
-            .map_err(|error| io::Error::other(format!("it could not be written: {error}")))?;
+        if let Err(error) = disk::write_by_way_of(self.staging, self.top, name, mode, bytes) {
+            if error.kind() == io::ErrorKind::DirectoryNotEmpty {
+                return Err(io::Error::other(
+                    "a folder of that name still holds files, perhaps ignored ones; move them away",
+                ));
+            }
+            return Err(io::Error::other(format!("it could not be written: {error}")));
+        }
         respell_folders(self.top, name)
     }
 

@@ -15,7 +15,7 @@ pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Ve
     let follow_up = (format!("resume {id} --note TEXT"), "ask for more, in the same session");
     let first = match ending.map(|ending| ending.status) {
         Some(Status::Finished | Status::Pass) if is_proven => {
-            (format!("verify {id}"), "confirm that the files are still those that passed")
+            (format!("verify {id}"), "confirm that the files are unchanged")
         }
         Some(Status::Answered) => {
             let ask = (format!("resume {id} --note TEXT"), "ask more, in the same session");

@@ -71,6 +71,7 @@ fn words_that_are_no_command_are_answered_with_the_one_that_was_meant() {
         (&["docter"], 2, "Did you mean `dev-agent doctor`?"),
         (&["rnu", "fix it"], 1, "Did you mean `dev-agent run 'fix it'`?"),
         (&["."], 2, "no task follows it"),
+        (&["run", "x", "--agent", "codex"], 2, "give --worker"),
         (&["xyzzy"], 2, "`dev-agent --help` lists the commands"),
         (&[".", "fix the cart"], 1, "--provider rules (the default for `dev-agent run TASK`)"),
     ] {

@@ -39,7 +39,7 @@ fn examine(repo: &Path, settings: &Settings) -> Result<Vec<Finding>> {
         let mut withheld = Secrets::of(repo, settings).variables;
         withheld.retain(|name| !terms.rules().env.contains(name));
         let names = if withheld.is_empty() {
-            "no variable, since none looks secret".into()
+            "no variables, since none of yours looks secret".into()
         } else {
             withheld.join(", ")
         };

@@ -28,8 +28,8 @@ use crate::task::{Usage, chosen_challenger, project_folder};
 use crate::view::Input;
 use crate::worker::Profiles;
 
-const FROM_THE_BASE: &str = "\n`prove` reads that file from the base. Until the base has these lines, \
-    put them in ~/.config/dev-agent/config.toml.";
+const FROM_THE_BASE: &str = "\n`prove` reads that file as it was before your change. Until those \
+    lines are merged, put them in ~/.config/dev-agent/config.toml.";
 
 #[derive(Args)]
 pub(super) struct ProveArgs {

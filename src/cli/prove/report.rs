@@ -27,7 +27,7 @@ pub(super) struct Outcome {
 /// Prints the verdict for a terminal.
 pub(super) fn print_text(outcome: &Outcome) -> Result<()> {
     output::line("")?;
-    output::sections(&report(&outcome.proved, about_the_change(outcome)))
+    output::prose(&report(&outcome.proved, about_the_change(outcome)))
 }
 
 /// Prints the verdict as one JSON object. What the sandbox refused goes to standard error.

@@ -164,7 +164,7 @@ fn ask_again(run: &FlowDriver) -> Pending {
 
 /// Pauses the run until a person has seen the `objections` to its change.
 pub(super) fn pause_on_objections(scope: Scope<'_>, objections: &[String]) -> Pending {
-    let advice = "A person must see this before it lands; resume to be asked.";
+    let advice = "A person must approve this before it lands. `resume` shows the card.";
     scope.pause_for_a_person(format!("{advice}\n{}", objections.join("\n")), Key::All)
 }
 

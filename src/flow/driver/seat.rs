@@ -56,7 +56,8 @@ pub(super) fn consult<T: Form, U>(
             Err(no_reply) => return Ok(Err(no_reply)),
         };
     let answer = reply::parse(second).and_then(&accept);
-    Ok(answer.map_err(|error| retry.failed(&format!("its reply was refused twice ({error})"))))
+    Ok(answer
+        .map_err(|error| retry.failed(&format!("its reply could not be read, twice ({error})"))))
 }
 
 /// The call that follows `call` when its `report` is refused, in the same session if there is one.

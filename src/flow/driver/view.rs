@@ -161,7 +161,7 @@ fn baseline_summary(run: &FlowDriver) -> String {
     if names.is_empty() {
         "ready".into()
     } else {
-        format!("red before this run: {}", names.join(", "))
+        format!("ready; red before this run: {}", names.join(", "))
     }
 }
 

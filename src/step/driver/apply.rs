@@ -181,7 +181,7 @@ impl StepLoop {
             Reply::Void => {
                 self.notify(
                     Tone::Warning,
-                    "The files changed after you were asked, so nothing ran.",
+                    "The files changed after you were asked, so your answer did not count.",
                 );
                 self.upkeep.needs_survey = true;
                 self.phase = self.phase_of_card();

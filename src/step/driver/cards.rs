@@ -181,7 +181,7 @@ fn is_urgent(notice: &Section) -> bool {
 }
 
 fn reject_choice() -> Choice {
-    Choice::likely(Word::Reject, "do not run it; the agent is told your reason")
+    Choice::likely(Word::Reject, "say no; the agent is told your reason")
 }
 
 fn edit_choice(run: &StepLoop) -> Choice {

@@ -113,7 +113,7 @@ fn open_problems(run: &StepLoop) -> Vec<String> {
     }
     if workplace.kept_change().is_some() {
         problems.push(
-            "The last change has not reached your files. It is kept, and a resume hands it back."
+            "The last change has not reached your files. It is kept, and `resume` brings it in."
                 .into(),
         );
     }

@@ -148,7 +148,7 @@ fn gist(proved: &Proved) -> String {
         match &faults(proved)[..] {
             [] => evidence.summary(),
             [only] => format!("{}.", first_line(only, 200)),
-            [first, ..] => format!("{}, among others.", first_line(first, 200)),
+            [first, ..] => format!("{}. There are more concerns.", first_line(first, 200)),
         }
     };
     format!("{}. {}", evidence.verdict.name(), first_line(&cause, 240))

@@ -133,5 +133,5 @@ fn the_tokens_of_a_challenger_count_too() {
     sandbox
         .codex(&[&format!("{}; exit", say(json!({ "type": "turn.completed", "usage": usage })))]);
     sandbox.task(STEP_LOOP, "b", &["--challenge", "codex"], &["approve"; 4]).exits(0);
-    assert_has(&only_row(&sandbox), "8k tokens");
+    assert_has(&only_row(&sandbox), "8000 tokens");
 }

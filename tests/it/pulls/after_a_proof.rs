@@ -18,7 +18,7 @@ fn it_always_shows_its_card_and_needs_no_agent() {
     sandbox
         .run(&["pr", "--unattended", "--branch", "fix"], "")
         .exits(3)
-        .says("A person must see this");
+        .says("A person must approve this");
     assert!(hub.writes().is_empty());
     sandbox.answering(&["resume"], &["approve"]).exits(0);
     let pull = hub.state().pulls[0].clone();

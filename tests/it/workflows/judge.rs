@@ -197,7 +197,7 @@ fn a_skipped_blocker_lands_only_once_a_person_has_seen_it() {
     let mut sandbox = raising(&[("blocker", "Data loss.")]);
     let server = model("holds", |_| false);
     sandbox.route_to(&server);
-    deliver(&sandbox, UNATTENDED, &[]).exits(3).says("A person must see this");
+    deliver(&sandbox, UNATTENDED, &[]).exits(3).says("A person must approve this");
     assert_eq!(sandbox.commits(), 1);
     sandbox.run(&["resume"], "approve\n").exits(0).says("Data loss.");
 }

@@ -94,7 +94,7 @@ fn a_blocker_that_a_fixer_put_off_waits_for_a_person() {
         "id = 'r', panel = 'x', optional = true",
         "id = 'fix', agent = 'z', reply = 'resolutions'",
     ];
-    sandbox.flow(&workflow(&steps), UNATTENDED, &[]).exits(3).says("A person must see this");
+    sandbox.flow(&workflow(&steps), UNATTENDED, &[]).exits(3).says("A person must approve this");
 }
 
 #[test]

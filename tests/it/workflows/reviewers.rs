@@ -15,7 +15,10 @@ fn an_invalid_reply_is_asked_for_once_more_and_never_passes() {
     for reply in replies {
         let sandbox = team();
         sandbox.engine("x", &[&say(reply)]);
-        sandbox.flow(&workflow(&[BUILD, PANEL]), UNATTENDED, &[]).exits(3).says("refused twice");
+        sandbox
+            .flow(&workflow(&[BUILD, PANEL]), UNATTENDED, &[])
+            .exits(3)
+            .says("could not be read, twice");
         assert_eq!((sandbox.calls("x"), sandbox.commits()), (2, 1), "{reply}");
     }
 }
