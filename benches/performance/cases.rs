@@ -232,8 +232,9 @@ fn time_workflow(place: &Place, repo: &Path, steps: usize, rounds: usize) -> Dur
     let flow = place.write("flow.toml", &toml);
 
     let flags = ["--unattended", "--json", "--land", "branch", "--max-steps", "3000"];
-    let ran =
-        sample(place.command(repo, BINARY, &["flow", "run", &flow]).args(flags).envs(AUTHOR), "");
+    let mut command = place.command(repo, BINARY, &["flow", "run", &flow]);
+    command.args(flags).envs(AUTHOR).env("DEV_AGENT_SANDBOX_WRITE", &tries);
+    let ran = sample(&mut command, "");
     let result: Value = serde_json::from_str(&ran.stdout).unwrap();
     let did_its_rounds = |step: &&Value| step["status"] == "pass" && step["runs"] == rounds;
     assert_eq!(result["steps"].as_array().unwrap().iter().filter(did_its_rounds).count(), steps);
