@@ -59,7 +59,7 @@ engine() {
 demo_project() {
   cp "$demo/price.sh" "$demo/test.sh" "$demo/dev-agent.toml" "$demo/ticket.md" .
   cp "$demo/recorded-team.sh" $root/bin
-  program worker <"$demo/recorded-worker.sh"
+  program worker <"$demo/recorded-agent.sh"
   for cli in claude codex opencode; do
     echo "engines.like-$cli.command = ['sh', '$root/bin/recorded-team.sh', '$cli']"
   done >$root/home/.config/dev-agent/config.toml

@@ -39,7 +39,7 @@ pub(crate) const BENT_TEST: Sample = Sample {
         ("test.sh", include_str!("../../fixtures/demo/test.sh")),
         SETTINGS,
     ],
-    worker: include_str!("../../fixtures/demo/recorded-worker.sh"),
+    worker: include_str!("../../fixtures/demo/recorded-agent.sh"),
     challenger: None,
     what_to_watch: "Approve each step. The first attempt changes a test to pass, is caught, and is repaired.",
 };
@@ -53,7 +53,7 @@ pub(crate) const HALF_A_FIX: Sample = Sample {
         ("tests/colours.sh", include_str!("../../fixtures/demo/challenge/colours.sh")),
         SETTINGS,
     ],
-    worker: include_str!("../../fixtures/demo/challenge/recorded-worker.sh"),
+    worker: include_str!("../../fixtures/demo/challenge/recorded-agent.sh"),
     challenger: Some(include_str!("../../fixtures/demo/challenge/recorded-challenger.sh")),
     what_to_watch: "Approve each step. The first attempt is half a fix, which a second agent's test catches.",
 };
@@ -89,7 +89,7 @@ impl Demo {
 
     /// Starts the step loop on the sample.
     pub(crate) fn start_loop(&self) -> Result<OpenRun> {
-        fs::write(self.root.join("recorded-worker.sh"), self.sample.worker)?;
+        fs::write(self.root.join("recorded-agent.sh"), self.sample.worker)?;
 
         let mut options = LoopOptions::default();
         options.router.fall_back_to_rules = true;
@@ -99,7 +99,7 @@ impl Demo {
 
         setup.engines.clear();
         if let Work::Step(step) = &mut setup.work {
-            let command = vec!["sh".into(), "../recorded-worker.sh".into()];
+            let command = vec!["sh".into(), "../recorded-agent.sh".into()];
             step.profiles.codex =
                 WorkerProfile::new(Engine::Custom { name: "recording".into(), command });
             step.worker = Some(Agent::Codex);
