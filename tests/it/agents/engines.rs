@@ -51,7 +51,9 @@ fn doctor_accepts_each_cli_and_reaches_no_model() {
     let mut sandbox = Sandbox::with_bug();
     let models = ENGINES.map(|cli| sandbox.real(cli, json!([])));
     let report = sandbox.run(&["doctor"], "");
-    assert_eq!(report.exits(0).stdout.matches("takes our flags").count(), 4, "{}", report.stdout);
+    for cli in ENGINES {
+        report.exits(0).says(&format!("✓ {cli} "));
+    }
     assert!(models.iter().all(|model| model.requests().is_empty()));
 }
 
@@ -63,8 +65,5 @@ fn doctor_says_that_opencode_2_will_not_work() {
     fs::remove_file(sandbox.root.join("bin/opencode")).unwrap();
     sandbox.program("opencode", &format!("exec '{folder}/opencode' \"$@\""));
     let ran = sandbox.run(&["doctor", "--worker", "opencode"], "");
-    ran.exits(1)
-        .says("rejects the flag --pure")
-        .says("opencode-ai@1")
-        .never_says("takes our flags");
+    ran.exits(1).says("rejects the flag --pure").says("opencode-ai@1").never_says("✓ opencode");
 }

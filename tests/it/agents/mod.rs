@@ -103,7 +103,9 @@ fn claude_runs_the_named_commands_and_no_other_that_writes() {
     sandbox.write("mark.sh", "touch ran$1\n");
     sandbox.commit();
     sandbox.user_config("[workers.claude]\ncommands = [\"sh mark.sh\"]\n");
-    run_with(&sandbox, "claude", "a stop").says("run: sh mark.sh").says("refused: Bash rm add.sh");
+    run_with(&sandbox, "claude", "a stop")
+        .says("with no sandbox: sh mark.sh")
+        .says("denied permission: Bash rm add.sh");
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "?? ran\n?? ran2\n");
     assert!(model.prompt(0).contains("sh mark.sh"));
 }
