@@ -153,12 +153,17 @@ impl Undoer<'_> {
         if !self.knows_the_authors {
             return Ok(None);
         }
-        let (Some(before), Some(after), Some(now)) =
-            (Version::of(from), Version::of(to), Version::of(now))
-        else {
+        let (Some(after), Some(now)) = (Version::of(to), Version::of(now)) else {
             return Ok(None);
         };
-        if let Some(theirs) = their_side_of_conflicts(now.bytes) {
+        let theirs = their_side_of_conflicts(now.bytes);
+        // Where both added the file, the person's side of it is their own file, whole.
+        if *from == FileState::Absent {
+            return Ok(theirs.map(|bytes| FileState::File(now.mode, bytes)));
+        }
+
+        let Some(before) = Version::of(from) else { return Ok(None) };
+        if let Some(theirs) = theirs {
             let bytes = without_edits(before.bytes, after.bytes, &theirs);
             return Ok(Some(FileState::File(now.mode, bytes)));
         }

@@ -46,6 +46,19 @@ fn a_conflicting_attempt_can_be_applied_with_markers() {
 }
 
 #[test]
+fn undo_takes_the_markers_out_of_a_file_that_both_added() {
+    let sandbox = project("", "", "");
+    let theirs = meanwhile("printf 'same\\nmine\\n' >new.txt");
+    sandbox.codex(&[&format!("printf 'same\\nagent\\n' >new.txt; {theirs}")]);
+    sandbox.run_loop(&[], &["approve", "apply", "stop"]).exits(0);
+    assert_has(&sandbox.read("new.txt"), "<<<<<<< yours");
+    for _twice in 0..2 {
+        sandbox.run(&["undo"], "");
+        assert_eq!(sandbox.read("new.txt"), "same\nmine\n");
+    }
+}
+
+#[test]
 fn a_conflicting_attempt_can_be_discarded() {
     let sandbox = conflicting("");
     sandbox
