@@ -44,9 +44,12 @@ pub(crate) struct FileDiff {
     pub(crate) modes: Option<(u32, u32)>,
     pub(crate) binary: bool,
     pub(crate) hunks: Vec<Hunk>,
-    /// A binary's bytes before and after. This and the next are filled in only for a person.
+    /// A binary's bytes before and after. This and what follows are filled in only for a person.
     pub(crate) sizes: [Option<u64>; 2],
     pub(crate) generated: bool,
+    /// It was never committed, and leaves the tree only because git now ignores it.
+    #[serde(default)]
+    pub(crate) is_now_ignored: bool,
 }
 
 impl FileDiff {
@@ -58,6 +61,7 @@ impl FileDiff {
             hunks: Vec::new(),
             sizes: [None; 2],
             generated: false,
+            is_now_ignored: false,
         }
     }
 

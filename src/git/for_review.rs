@@ -1,4 +1,5 @@
-//! What a reviewer is told of a file besides its lines: its size, and whether a tool wrote it.
+//! What a reviewer is told of a file besides its lines: its size, whether a tool wrote it, and
+//! whether it only seems to be deleted.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -44,7 +45,8 @@ pub(crate) struct Annotator<'a> {
 }
 
 impl Annotator<'_> {
-    /// Marks the generated files in the `diff` of `span`, and gives the binary ones their sizes.
+    /// Marks the generated and the newly ignored files in the `diff` of `span`, and gives the binary
+    /// ones their sizes.
     pub(crate) fn describe_for_review(&self, span: &Span, diff: &mut Diff) -> Result<()> {
         let changed = self.differ.changed_in(span)?;
         let names: Names<'_> =
@@ -62,8 +64,42 @@ impl Annotator<'_> {
                 || (is_worth_opening && self.has_a_marker(span, file)?);
         }
 
+        self.mark_the_newly_ignored(diff, &names, &span.to)?;
         self.add_sizes(diff, &names, &span.from, Side::Old)?;
         self.add_sizes(diff, &names, &span.to, Side::New)
+    }
+
+    /// Marks each file that `snapshot` lacks because of an ignore rule. One that has been committed
+    /// is not marked, since the next commit does delete it.
+    fn mark_the_newly_ignored(
+        &self,
+        diff: &mut Diff,
+        names: &Names<'_>,
+        snapshot: &Snapshot,
+    ) -> Result<()> {
+        if !diff.files.iter().any(|file| file.change.kind == ChangeKind::Deleted) {
+            return Ok(());
+        }
+        let manifest = self.differ.store.cached(snapshot)?;
+        let mut files = Vec::new();
+        let mut ignored_names = Vec::new();
+        for file in &mut diff.files {
+            if file.change.kind == ChangeKind::Deleted
+                && let Some(&name) = names.get(&file.change.path)
+                && manifest.is_blind_to(name)
+            {
+                file.is_now_ignored = true;
+                files.push(file);
+                ignored_names.push(name);
+            }
+        }
+
+        let Some(head) = &manifest.head.tree else { return Ok(()) };
+        let kinds = self.repository.facts_in(head, &ignored_names, "objecttype")?;
+        for (file, kind) in files.into_iter().zip(kinds) {
+            file.is_now_ignored = kind != "blob";
+        }
+        Ok(())
     }
 
     /// Gives each binary file the size that it has in `snapshot`.

@@ -73,6 +73,7 @@ pub(super) fn file_title(file: &FileDiff) -> String {
     let path = &file.change.path;
     let (name, kind) = match &file.change.kind {
         ChangeKind::Added => (path.clone(), Some("new")),
+        ChangeKind::Deleted if file.is_now_ignored => (path.clone(), Some("now ignored by git")),
         ChangeKind::Deleted => (path.clone(), Some("deleted")),
         ChangeKind::Modified => (path.clone(), None),
         ChangeKind::Renamed { from } => (format!("{from} → {path}"), Some("renamed")),

@@ -120,3 +120,14 @@ fn a_pass_that_rests_on_a_check_rewriting_a_protected_file_does_not_count() {
     ran.says("notes.txt changed, so its result does not count").never_says("FINISH");
     assert!(sandbox.read("notes.txt").starts_with("one"));
 }
+
+#[test]
+fn a_file_that_the_agent_has_git_ignore_is_not_said_to_be_deleted() {
+    let sandbox = project("", "", "echo mine >local.txt");
+    sandbox
+        .codex(&[&format!("{FIX}; printf 'local.txt\\nnotes.txt\\n' >.gitignore; rm notes.txt")]);
+    let ran = sandbox.run_loop(&[], &FINISH);
+    ran.exits(0).says("local.txt (now ignored by git)").never_says("local.txt (deleted)");
+    ran.says("notes.txt (deleted)");
+    assert_eq!(sandbox.read("local.txt"), "mine\n");
+}
