@@ -1,9 +1,10 @@
 //! What a project's own automation runs. It settles what the manifests leave open.
 //!
-//! The pipelines are those of GitHub and GitLab. A file that is not valid YAML counts as empty.
+//! The pipelines are those of GitHub and GitLab. A file that is not valid YAML counts as empty, and
+//! gets a note.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -34,11 +35,20 @@ const CHECK_WORDS: [&str; 4] = ["test", "check", "spec", "lint"];
 /// The pipelines of one folder.
 pub(super) struct Ci {
     settings: Vec<Setting>,
+    /// For each file that cannot be read, what is wrong with it.
+    notes: Vec<String>,
 }
 
 /// The pipelines that have been read, by folder. Each project of a repository asks for the same ones.
 #[derive(Clone, Default)]
 pub(super) struct CiCache(Rc<RefCell<HashMap<PathBuf, Rc<Ci>>>>);
+
+impl CiCache {
+    /// Lists what is wrong with the pipelines that detection has asked for.
+    pub(super) fn notes(&self) -> BTreeSet<String> {
+        self.0.borrow().values().flat_map(|ci| ci.notes.clone()).collect()
+    }
+}
 
 /// A string in a pipeline.
 struct Setting {
@@ -57,14 +67,21 @@ impl Ci {
     }
 
     fn read(folder: &Folder) -> Self {
-        let workflows = folder.join(WORKFLOWS).names().into_iter().take(WORKFLOWS_READ);
-        let mut paths: Vec<_> = workflows.map(|name| format!("{WORKFLOWS}/{name}")).collect();
+        let mut names = folder.join(WORKFLOWS).names();
+        names.retain(|name| name.ends_with(".yml") || name.ends_with(".yaml"));
+        names.truncate(WORKFLOWS_READ);
+        let mut paths: Vec<_> = names.iter().map(|name| format!("{WORKFLOWS}/{name}")).collect();
         paths.push(GITLAB_PIPELINE.into());
 
-        let mut ci = Self { settings: Vec::new() };
-        for text in paths.iter().filter_map(|path| folder.text(path)) {
-            for document in parse(&text) {
-                ci.add_settings("", &document);
+        let mut ci = Self { settings: Vec::new(), notes: Vec::new() };
+        for path in &paths {
+            match folder.parse(path, parse) {
+                Ok(documents) => {
+                    for document in documents.unwrap_or_default() {
+                        ci.add_settings("", &document);
+                    }
+                }
+                Err(note) => ci.notes.push(note),
             }
         }
         ci
@@ -118,8 +135,8 @@ impl Ci {
     }
 }
 
-/// Parses the documents in a pipeline's file, which are none if it is malformed.
-fn parse(text: &str) -> Vec<Value> {
+/// Parses the documents in a pipeline's file.
+fn parse(text: &str) -> Result<Vec<Value>, String> {
     let options = serde_saphyr::options! {
         // This keeps `!reference [.setup, script]` apart from a list of two commands.
         local_tags_as_maps: true,
@@ -130,7 +147,13 @@ fn parse(text: &str) -> Vec<Value> {
         // Hundreds of jobs may share one anchor. The other limits still bound what aliases expand to.
         budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
     };
-    serde_saphyr::from_str_multiple_with_options::<Value, _>(text, options).unwrap_or_default()
+    // The parser's own message quotes the file over several lines.
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
+        match error.location() {
+            Some(location) => format!("it is not valid YAML at line {}", location.line()),
+            None => "it is not valid YAML".into(),
+        }
+    })
 }
 
 /// Lists the lines of the pipelines' scripts that could serve as checks, the likeliest first.

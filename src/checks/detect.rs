@@ -37,6 +37,8 @@ pub(crate) fn detect(root: &Path, config: &RepoConfig) -> Project {
         projects::link(root, &mut project.areas);
     }
 
+    project.notes.extend(folder.ci_cache.notes());
+
     apply_config(&mut project, config);
     for check in &mut project.checks {
         if check.body.is_none() {

@@ -42,10 +42,24 @@ pub(super) fn load<T: DeserializeOwned>(
 fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> anyhow::Result<T> {
     let name = path.display();
     // The library's own message quotes the line, which could hold a key that was pasted there.
-    toml::from_str(text).map_err(|error| match error.span() {
-        Some(span) => anyhow!("{name}, line {}: {}", line_at(text, span.start), error.message()),
-        None => anyhow!("{name}: {}", error.message()),
+    toml::from_str(text).map_err(|error| {
+        let cause = in_plain_words(error.message());
+        match error.span() {
+            Some(span) => anyhow!("{name}, line {}: {cause}", line_at(text, span.start)),
+            None => anyhow!("{name}: {cause}"),
+        }
     })
+}
+
+/// Replaces the parser's `message` for a missing list, which does not say how to write one.
+fn in_plain_words(message: &str) -> &str {
+    if message == "invalid type: map, expected a sequence" {
+        "this must be a list; for a list of tables, double the brackets, as in [[checks]]"
+    } else if message.ends_with("expected a sequence") {
+        r#"this must be a list; put its values in brackets, as in ["one", "two"]"#
+    } else {
+        message
+    }
 }
 
 fn check_version(table: &toml::Table, path: &Path) -> anyhow::Result<()> {

@@ -102,6 +102,8 @@ fn what_would_stop_a_run_in_this_repository_is_named() {
     sandbox.run(&["doctor"], "").exits(1).says("no-such-runner is not found").says("1 problem");
     sandbox.write("dev-agent.toml", "[[check]]\n");
     sandbox.run(&["doctor"], "").exits(1).says("line 1: unknown field `check`");
+    sandbox.write("dev-agent.toml", "[[checks]]\nrun = 'sh test.sh'\ndir = 'bakend'\n");
+    sandbox.run(&["doctor"], "").exits(0).says("there is no folder bakend");
     sandbox.write("dev-agent.toml", "");
     sandbox.run(&["doctor"], "").exits(0).says("no run can be proven");
     sandbox.set("XDG_STATE_HOME", sandbox.repo.join("add.sh").display().to_string());

@@ -216,6 +216,20 @@ fn configured_checks_replace_the_detected_ones_and_nothing_else() {
 }
 
 #[test]
+fn a_malformed_pipeline_gives_a_note_and_a_file_beside_it_does_not() {
+    let project = detect_in(
+        "",
+        &[
+            ("Cargo.toml", "[package]\nname = 'a'"),
+            (".github/workflows/ci.yml", "jobs:\n  test: [\nrun: 'cargo clippy"),
+            (".github/workflows/README.md", "a: [b"),
+        ],
+    );
+    assert_eq!(project.notes.len(), 1, "{project:?}");
+    assert!(project.notes[0].contains("ci.yml until it is fixed: it is not valid YAML at line"));
+}
+
+#[test]
 fn a_malformed_manifest_gives_a_note_with_the_cause() {
     for (name, text, cause) in [
         ("package.json", "{\n\"a\": 1,}", "trailing comma at line 2"),

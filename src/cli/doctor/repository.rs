@@ -5,7 +5,7 @@ use std::path::Path;
 use super::finding::{Finding, Health};
 use crate::git::Git;
 use crate::process::Environment;
-use crate::protocol::{Project, RepoConfig};
+use crate::protocol::{Check, Project, RepoConfig};
 use crate::view::format;
 use crate::{checks, config, text};
 
@@ -58,6 +58,7 @@ fn checks_and_tools(repo: &Path, project: &Project, config: &RepoConfig) -> Vec<
             let health = if is_required { Health::Fault } else { Health::Warning };
             findings.extend(missing_tool(&repo.join(&check.command.dir), program, health));
         }
+        findings.extend(missing_folder(repo, check));
         let need = match project.folder_of(&check.name) {
             Some(folder) => format!("required for a change in {}", folder.display()),
             None if is_required => "required".into(),
@@ -95,6 +96,20 @@ fn git(repo: &Path, environment: &Environment) -> Finding {
         ),
         Err(error) => Finding::new(Health::Fault, "git", error),
     }
+}
+
+/// A warning if `check` has no folder to run in. It is no fault, since the install may create one.
+fn missing_folder(repo: &Path, check: &Check) -> Option<Finding> {
+    let dir = &check.command.dir;
+    if repo.join(dir).is_dir() {
+        return None;
+    }
+    let detail = format!(
+        "there is no folder {}, so `{}` cannot start unless the install makes it; correct its `dir`",
+        dir.display(),
+        check.name
+    );
+    Some(Finding::new(Health::Warning, "checks", detail))
 }
 
 /// A finding of this `health`, if `program` cannot be started from `dir`.
