@@ -27,7 +27,10 @@ pub(super) fn commit_message(run: &FlowDriver) -> String {
 
 /// The last lines of the message, which say how the change was made and checked.
 fn trailers(run: &FlowDriver) -> Vec<String> {
-    let mut lines = vec![format!("Workflow: {}", run.flow.name)];
+    let mut lines = Vec::new();
+    if let Some(name) = run.workflow_name() {
+        lines.push(format!("Workflow: {name}"));
+    }
     for pass in run.record.passes() {
         lines.push(format!("Passed: {}", pass.command));
     }

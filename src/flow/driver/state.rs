@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::steps::Steps;
 use super::supervision::Supervision;
 use crate::core::{RunRecord, Scope};
+use crate::flow::built_in::ONE_BUILDER;
 use crate::protocol::{
     Adoption, Approval, Authority, FlowSetup, Halt, Key, Pass, Place, Ruling, Setup, Step,
     StepIndex,
@@ -80,6 +81,14 @@ impl FlowDriver {
     /// Returns the earlier run's change, for as long as it is all that this run has.
     pub(super) fn adoption(&self) -> Option<&Adoption> {
         if self.record.pull.rounds == 0 { self.flow.adoption.as_ref() } else { None }
+    }
+
+    /// Returns the workflow's name, unless the person typed `pr`, and so has named no workflow.
+    pub(super) fn workflow_name(&self) -> Option<&str> {
+        if self.flow.adoption.is_some() && self.flow.name == ONE_BUILDER {
+            return None;
+        }
+        Some(&self.flow.name)
     }
 
     /// Returns what the earlier run's checks showed, if they need not run again.

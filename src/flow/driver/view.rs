@@ -30,7 +30,7 @@ pub(super) fn draw(run: &FlowDriver) -> View {
         task: run.flow.title.clone(),
         banner: run.setup.banner.clone(),
         progress: vec![
-            run.flow.name.clone(),
+            run.workflow_name().unwrap_or("pull request").into(),
             format!("calls {}/{}", total.calls, run.record.spend.ceilings.calls),
         ],
         usage: total.usage,

@@ -61,7 +61,9 @@ fn a_run_in_place_is_proposed_alone_and_the_checkout_stays_as_it_is() {
     sandbox
         .answering(&["pr", "--branch", "fix"], &["approve", "approve"])
         .exits(0)
-        .says("so it is checked again");
+        .says("so it is checked again")
+        .never_says("one-builder");
+    assert_lacks(&hub.state().git(&["log", "-1", "fix"]), "Workflow:");
     assert_eq!(sandbox.sh(state), before);
     assert_eq!(hub.state().git(&["diff", "--name-only", "main", "fix"]), "add.sh");
     assert_eq!(sandbox.outcomes("ran").len(), 1);
