@@ -1,7 +1,7 @@
 //! The one place that prints an error and picks its exit code.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use serde_json::json;
@@ -11,6 +11,7 @@ use crate::config::Settings;
 use crate::protocol::EvaluationFailure;
 use crate::task::Usage;
 use crate::text::safe;
+use crate::ui::wrapped_text;
 
 /// The decision model gave no usable answer. With `--json`, the error has its diagnostic.
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +41,8 @@ pub(super) fn report(
         }
         json!({ "schemaVersion": 1, "status": "error", "error": details, "exitCode": code })
             .to_string()
+    } else if io::stderr().is_terminal() {
+        wrapped_text(&format!("dev-agent: {message}"))
     } else {
         format!("dev-agent: {message}")
     };

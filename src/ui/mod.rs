@@ -23,7 +23,7 @@ mod wording;
 pub(crate) use open::{FrontEnds, can_use_full_screen, open};
 pub(crate) use page::{Front, Site};
 pub(crate) use plain::card_text;
-pub(crate) use print::{columns, next_commands, print_sections, wrapped};
+pub(crate) use print::{columns, next_commands, print_sections, wrapped, wrapped_text};
 pub(crate) use terminal_mux::{TerminalMux, Turn};
 pub(crate) use tui::run_inbox;
 pub(crate) use ui_channel::is_at_a_terminal;

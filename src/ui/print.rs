@@ -16,16 +16,32 @@ pub(crate) fn print_sections(mut writer: impl Write, sections: &[Section]) -> io
 
 /// Breaks long lines between words, to the terminal's width. A path is left whole, to be copied.
 pub(crate) fn wrapped(sections: &[Section]) -> Vec<Section> {
-    let width = crossterm::terminal::size().map_or(usize::MAX, |(columns, _)| columns.into());
-    sections.iter().map(|section| wrap(section, width.max(40))).collect()
+    let width = terminal_width();
+    let mut sections = sections.to_vec();
+    for section in &mut sections {
+        let width = width - margin(section).width();
+        for line in &mut section.lines {
+            *line = wrap(line, width);
+        }
+    }
+    sections
 }
 
-fn wrap(section: &Section, width: usize) -> Section {
-    let options = textwrap::Options::new(width - margin(section).width())
+/// As [`wrapped`], for `text` that has no margin.
+pub(crate) fn wrapped_text(text: &str) -> String {
+    wrap(text, terminal_width())
+}
+
+fn terminal_width() -> usize {
+    let width = crossterm::terminal::size().map_or(usize::MAX, |(columns, _)| columns.into());
+    width.max(40)
+}
+
+fn wrap(text: &str, width: usize) -> String {
+    let options = textwrap::Options::new(width)
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    let lines = section.lines.iter().map(|line| textwrap::fill(&safe(line), &options));
-    Section { lines: lines.collect(), ..section.clone() }
+    textwrap::fill(&safe(text), options)
 }
 
 /// The text that [`print_sections`] writes.

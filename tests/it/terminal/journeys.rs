@@ -62,6 +62,17 @@ fn an_alternative_from_the_menu_shows_its_own_card() {
 }
 
 #[test]
+fn an_error_is_wrapped_between_words() {
+    let sandbox = bug(&[]);
+    sandbox.write("dev-agent.toml", "[[check]]\n");
+    let mut pty = sandbox.terminal(&["run", "--mock", "Fix add"]);
+    pty.exits(1);
+    let written = pty.written();
+    assert!(written.lines().count() > 1 && written.contains("`sandbox`"), "{written}");
+    assert!(written.lines().all(|line| line.len() <= 80 || !line.contains(' ')), "{written}");
+}
+
+#[test]
 fn undo_puts_the_file_back() {
     let sandbox = bug(&[FIX]);
     let before = sandbox.read("add.sh");
