@@ -42,6 +42,9 @@ pub(crate) struct Glance {
     /// The tokens of the calls that reported no price, which `cost_usd` leaves out.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) unpriced_tokens: u64,
+    /// The run is known to have changed no file. The counts of lines do not tell, as for a binary.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) changed_nothing: bool,
 }
 
 /// How a run ended, in one word.

@@ -30,6 +30,10 @@ pub(crate) fn next_steps(id: &str, kind: RunKind, ending: Option<&Ending>) -> Ve
         }
         _ => (format!("resume {id}"), "continue the run"),
     };
+    if kind == RunKind::Step && ending.is_some_and(|ending| ending.glance.changed_nothing) {
+        return vec![first, (format!("show {id}"), "see each step")];
+    }
+
     let diff = (format!("show {id} --diff"), "see what changed");
     let usual = match kind {
         RunKind::Step => [first, diff, (format!("undo {id}"), "take the run's edits back")],

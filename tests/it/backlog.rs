@@ -414,7 +414,8 @@ fn a_tracker_that_repeats_itself_fails_or_floods_ends_the_backlog() {
     let sandbox = adding_files(2);
     let ran = deliver(&sandbox, &["--next", "ls tickets/01.md tickets/02.md", "--jobs", "2"]);
     assert_eq!(statuses(ran.exits(0)), "pass pass");
-    deliver(&sandbox, &["--next", "false"]).exits(1).says("--next `false` failed (exit 1)");
+    let ran = deliver(&sandbox, &["--next", "false"]);
+    ran.exits(1).says("--next `false` failed (exit 1)").never_says("No ticket is waiting");
     deliver(&sandbox, &["--next", "yes"]).exits(1).says("printed over 1 MiB");
 }
 

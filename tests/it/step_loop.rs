@@ -71,7 +71,8 @@ fn mock_never_proposes_a_worker() {
     sandbox
         .run(&[".", "Fix add", "--orchestrate", "--mock"], "a\na\na\nstop\n")
         .exits(0)
-        .says("stopped");
+        .says("stopped")
+        .never_says("dev-agent undo");
     assert_eq!(actions(&sandbox.trace()), ["SEARCH_REPO", "READ_FILE", "RUN_TESTS", "ASK_USER"]);
 }
 

@@ -186,6 +186,7 @@ impl RunRecord {
             removed: self.tree.task_changes().removed,
             cost_usd: self.spend.total().usage.cost_usd,
             unpriced_tokens: self.spend.unpriced_tokens(),
+            changed_nothing: self.tree.is_untouched(),
         }
     }
 

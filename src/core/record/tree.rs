@@ -120,6 +120,12 @@ impl TreeLog {
         self.task_so_far().filter(Span::moved)
     }
 
+    /// Whether it is certain that no file has changed since the task began.
+    pub(super) fn is_untouched(&self) -> bool {
+        let is_up_to_date = self.owed.is_none() && !self.is_unreadable;
+        is_up_to_date && self.change().is_none() && self.task_change().is_none()
+    }
+
     /// Returns the files of the task's whole change.
     pub(crate) fn task_changes(&self) -> &Changes {
         match &self.task.change {

@@ -218,7 +218,12 @@ impl Summary {
         }
 
         let heading = format!("Backlog status: {}", status.name());
-        report.push(Section::new(heading, status.flow_tone(), [self.table.tally()]));
+        let tally = if self.tracker_error.is_some() && self.table.rows.is_empty() {
+            "The tickets could not be listed.".into()
+        } else {
+            self.table.tally()
+        };
+        report.push(Section::new(heading, status.flow_tone(), [tally]));
         if let Some(row) = setbacks.iter().find(|row| row.run.is_some()) {
             let run = row.short_run();
             report.push(next_commands([
