@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
+
+use globset::{Glob, GlobSet};
 
 use super::builds::is_a_build;
-use super::ecosystem::{Detected, ECOSYSTEMS, is_among, tasks};
+use super::ecosystem::{Detected, ECOSYSTEMS, tasks};
 use super::fault::is_a_toolchain;
 use super::folder::{Folder, clean};
 use super::projects::{self, Subproject};
@@ -15,7 +18,13 @@ use crate::protocol::{Area, Check, Project, RepoConfig};
 
 /// Whether a file of this name can make its folder a project.
 pub(crate) fn is_a_manifest(name: &str) -> bool {
-    ECOSYSTEMS.iter().any(|ecosystem| is_among(ecosystem.manifests, name))
+    // This is asked of every file near the top of a tree, so it takes one lookup.
+    static MANIFESTS: LazyLock<GlobSet> = LazyLock::new(|| {
+        let patterns = ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.manifests);
+        let globs = patterns.map(|pattern| Glob::new(pattern).expect("it is a tested constant"));
+        GlobSet::new(globs).expect("they are tested constants")
+    });
+    MANIFESTS.is_match(name)
 }
 
 /// Finds the checks and the install of the project at `root`. It reads manifests, and never fails.

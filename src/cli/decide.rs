@@ -13,6 +13,7 @@ use super::failure::NotEvaluated;
 use super::flags::WithoutKey;
 use super::output;
 use crate::api::Evaluator;
+use crate::parallel::both;
 use crate::protocol::{Engine, Judged, PerAgent, PolicyChoice, Router, Section, Tone};
 use crate::run::child_environment_with;
 use crate::run::{self, TraceFile};
@@ -30,11 +31,14 @@ pub(super) fn run(args: DirectArgs) -> Result<ExitCode> {
     let evaluator = Evaluator::new(&settings, router.clone())?;
     let environment = child_environment_with(&router, &settings);
     let config = config::repo::load(&repo, &flags.check)?;
-    let inspection = run::inspect(&repo, &task, &config, Some(&environment));
+    let (inspection, secrets) = both(
+        || run::inspect(&repo, &task, &config, Some(&environment)),
+        || run::Secrets::of(&repo, &settings),
+    );
 
     let mut state = RunState::new(&task, worker, flags.codex_network());
     state.inspected(&repo, &inspection);
-    let state = run::Secrets::of(&repo, &settings).masker.mask_all(state)?;
+    let state = secrets.masker.mask_all(state)?;
     let iterations = flags.max_iterations.unwrap_or(step::DEFAULT_ITERATIONS);
     let model_state = ModelState::of(&state, iterations, PerAgent::from_fn(|_| CALLS_PER_WORKER));
     let installed = PerAgent::from_fn(|agent| worker::is_installed(&Engine::from(agent)));
