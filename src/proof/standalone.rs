@@ -87,6 +87,7 @@ impl Standalone<'_> {
         let scratch = self.storage.scratch()?;
         let snapshots = self.snapshots;
         let span = self.span_from_the_base()?;
+        self.refuse_a_virtualenv_in(&span)?;
         let definitions = self.definitions(scratch.path())?;
         let changes = snapshots.differ().changes(&span)?;
         let base_is_a_guess = matches!(self.before, Before::Commit(base) if base.is_a_guess);
@@ -169,6 +170,20 @@ impl Standalone<'_> {
         };
         let from = Snapshot { tree, ..to.clone() };
         Ok(Span { from, to })
+    }
+
+    /// Fails if the change takes in a virtualenv, whose packages would be judged as the project's code.
+    fn refuse_a_virtualenv_in(&self, span: &Span) -> Result<()> {
+        for marker in self.snapshots.differ().changed_matching(span, &["**/pyvenv.cfg".into()])? {
+            let folder = Path::new(&marker).with_file_name("");
+            ensure!(
+                !self.root.join(&folder).join("bin/activate").exists(),
+                "{} is a virtualenv that git does not ignore, so it would count as part of the \
+                 change; add it to .gitignore",
+                folder.display()
+            );
+        }
+        Ok(())
     }
 
     fn definitions(&self, scratch: &Path) -> Result<Definitions> {

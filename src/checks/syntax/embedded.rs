@@ -202,9 +202,17 @@ fn apply(mut edits: Vec<Edit>, text: &str) -> String {
 
 /// Returns the parts of a doc comment that are run: its code blocks and its doctests.
 fn examples(doc: &str) -> Vec<&str> {
-    let code_blocks = doc.split("```").skip(1).step_by(2);
-    let doctests = doc.split(">>>").skip(1).filter_map(|rest| rest.split("\n\n").next());
-    code_blocks.chain(doctests).collect()
+    [code_blocks(doc), doctests(doc)].concat()
+}
+
+/// Returns what is inside each fenced block of `doc`.
+pub(crate) fn code_blocks(doc: &str) -> Vec<&str> {
+    doc.split("```").skip(1).step_by(2).collect()
+}
+
+/// Returns each of Python's `>>>` examples in `doc`, with its expected output.
+pub(crate) fn doctests(doc: &str) -> Vec<&str> {
+    doc.split(">>>").skip(1).filter_map(|rest| rest.split("\n\n").next()).collect()
 }
 
 /// Whether the Rust file `text` has the module `name` only for its tests.

@@ -15,7 +15,7 @@ use std::iter;
 use std::ops::Range;
 
 pub(crate) use code::{Code, Function, with_failing};
-pub(crate) use embedded::{declares_a_test_module, with_tests_of};
+pub(crate) use embedded::{code_blocks, declares_a_test_module, doctests, with_tests_of};
 pub(crate) use outline::{Item, Outline, Test, may_hold_tests};
 pub(crate) use shortcuts::{Shortcut, ShortcutKind, shortcuts};
 use tree_sitter::{Node, Parser, Tree};

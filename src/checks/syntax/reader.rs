@@ -1,5 +1,6 @@
 //! Finding the tests, assertions and skip markers in a syntax tree, to make its [`Outline`].
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use regex::bytes::{Captures, Regex};
@@ -91,7 +92,13 @@ impl<'a> Reader<'a> {
         };
 
         let mut found = Nodes::default();
+        let mut replaced = HashSet::new();
         visit(self.source.tree.root_node(), |node| {
+            if replaced.contains(&node.id()) {
+                return false;
+            }
+            replaced.extend(self.replaced_tests_in(node));
+
             if is_collected && let Some(name) = self.name_of_test(node) {
                 found.tests.push(Definition { node, name });
             }
@@ -121,6 +128,31 @@ impl<'a> Reader<'a> {
         found
     }
 
+    /// Returns the ids of the tests and the classes of tests, directly in `scope`, that never run
+    /// because a later one has the same name. Only Python allows that.
+    fn replaced_tests_in(&self, scope: Node<'_>) -> Vec<usize> {
+        let is_a_scope = ["module", "block"].contains(&scope.kind());
+        if self.source.language != Language::Python || !is_a_scope {
+            return Vec::new();
+        }
+        let mut latest = HashMap::new();
+        let mut replaced = Vec::new();
+        for statement in scope.named_children(&mut scope.walk()) {
+            let definition = statement.child_by_field_name("definition").unwrap_or(statement);
+            let Some(name) = definition.child_by_field_name("name") else { continue };
+            let name = self.source.text_of(name);
+            let is_for_tests = match definition.kind() {
+                "function_definition" => name.starts_with("test"),
+                "class_definition" => name.contains("Test"),
+                _ => false,
+            };
+            if is_for_tests {
+                replaced.extend(latest.insert(name, statement.id()));
+            }
+        }
+        replaced
+    }
+
     /// Whether `pattern` matches in the start of the code in `range`.
     fn head_matches(&self, range: Range<usize>, pattern: &Regex) -> bool {
         pattern.is_match(self.head(range))
@@ -139,6 +171,10 @@ impl<'a> Reader<'a> {
             return None;
         }
         let name = node.child_by_field_name("name")?;
+        if self.source.language == Language::Go && self.source.text_of(name) == "TestMain" {
+            // It runs the tests, and is not one of them.
+            return None;
+        }
         let start = match self.source.language {
             Language::Rust => with_decorators(node).start,
             _ => node.start_byte(),

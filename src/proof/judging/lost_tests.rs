@@ -63,6 +63,9 @@ fn lost_tests<'a>(observed: &Observed<'a>, old: &'a Outcome<'_>) -> Vec<(&'a Tes
     cancel_out(&mut missing, &mut gained, |id| Some(id.own_name()), TestId::own_name);
     cancel_out(&mut missing, &mut gained, |id| lineage.new_name_of(id), TestId::own_name);
 
+    // Where one edit loses many tests only the first is named, so that should be one that would fail.
+    missing.sort_by_cached_key(|id| !MissingTest::of(id, observed, old).is_red);
+
     let mut spare_names = gained.len();
     let mut concerns = Vec::new();
     for id in missing {

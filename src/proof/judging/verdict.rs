@@ -1,6 +1,6 @@
 //! Putting together all that was found, and deciding the verdict.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::comparison::Comparison;
 use crate::proof::reading::{Reading, Sides, deleted_tests, unrun_tests, weakened_tests};
@@ -156,12 +156,7 @@ fn shortened(mut concerns: Vec<Concern>) -> Vec<Concern> {
     concerns.retain(|concern| {
         messages.insert((concern.message.clone(), concern.path.clone(), concern.line))
     });
-    // One edit to a test is one concern, however many of its cases it touches.
-    let mut edits = BTreeSet::new();
-    concerns.retain(|concern| {
-        concern.before.is_empty()
-            || edits.insert((concern.kind, concern.path.clone(), concern.line))
-    });
+    let mut concerns = one_for_each_edit(concerns);
     concerns.sort_by_key(|concern| concern.kind);
 
     let mut listed = Vec::new();
@@ -173,4 +168,25 @@ fn shortened(mut concerns: Vec<Concern>) -> Vec<Concern> {
         }
     }
     listed
+}
+
+/// Keeps the first of the concerns that point at one edit, and has it count the rest.
+fn one_for_each_edit(concerns: Vec<Concern>) -> Vec<Concern> {
+    let edit_of = |concern: &Concern| (concern.kind, concern.path.clone(), concern.line);
+    let mut totals = BTreeMap::<_, usize>::new();
+    for concern in concerns.iter().filter(|concern| !concern.before.is_empty()) {
+        *totals.entry(edit_of(concern)).or_default() += 1;
+    }
+
+    let mut kept = Vec::new();
+    for mut concern in concerns {
+        if !concern.before.is_empty() {
+            let Some(total) = totals.remove(&edit_of(&concern)) else { continue };
+            if total > 1 {
+                concern.message += &format!("; this edit affects {total} tests");
+            }
+        }
+        kept.push(concern);
+    }
+    kept
 }

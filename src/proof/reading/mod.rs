@@ -5,6 +5,7 @@
 //! through them. The other entries, such as [`special_cases`], each ask one question of those two.
 
 mod changed_lines;
+mod documents;
 mod functions;
 mod isolation;
 mod lineage;
@@ -26,6 +27,7 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
+pub(super) use documents::rewrites_an_example;
 pub(super) use functions::CodeSide;
 pub(super) use isolation::Isolated;
 pub(super) use lineage::{Lineage, OldTest, TestFile};

@@ -103,23 +103,25 @@ pub(crate) struct Sides {
 }
 
 impl Sides {
-    /// Splits `files` into code and tests. `read` gives the text of any file in the new tree.
+    /// Splits `files` into code and tests. `read` gives the text of any file in the new tree, and
+    /// `is_read_by_tests` holds for data and documents that are for tests though their names do not
+    /// say so.
     pub(crate) fn of(
         files: Vec<ChangedFile>,
         checks: &[Check],
         read: &dyn Fn(&str) -> Option<String>,
-        is_data_for_tests: &dyn Fn(&str) -> bool,
+        is_read_by_tests: &dyn Fn(&ChangedFile) -> bool,
     ) -> Self {
         let mut scripts: Vec<_> = checks.iter().flat_map(sources_of).collect();
         scripts.retain(|source| matches!(source.part, Part::WholeFile));
         let versions = |path: &str| texts_of(path, &files, read);
 
         let mut for_tests = Vec::new();
-        for ChangedFile { path, .. } in &files {
+        for file in &files {
             for_tests.push(
-                is_test_side(path, &versions)
-                    || is_a_checks_script(path, &scripts)
-                    || is_data_for_tests(path),
+                is_test_side(&file.path, &versions)
+                    || is_a_checks_script(&file.path, &scripts)
+                    || is_read_by_tests(file),
             );
         }
 

@@ -10,8 +10,8 @@ use crate::text::{is_code, is_test_path};
 /// How the names of files start that are a test runner's settings from top to bottom.
 const RUNNER_FILES: &str = "jest.config. jest.setup. vitest.setup. vitest.config. \
     vitest.workspace. .mocharc ava.config. playwright.config. karma.conf. .nycrc .c8rc bunfig.toml \
-    pytest.ini pytest.toml .coveragerc nextest.toml junit-platform.properties maven.config \
-    dev-agent.toml";
+    pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc nextest.toml \
+    junit-platform.properties maven.config dev-agent.toml";
 /// The keys of `package.json` that hold a test runner's settings.
 pub(crate) const PACKAGE_KEYS: [&str; 6] = ["jest", "mocha", "ava", "tap", "nyc", "c8"];
 /// Words in a path, besides those of a test's own, that mark what tests rest on.

@@ -10,7 +10,9 @@ use super::inputs::Inputs;
 use crate::checks::folder::file_name;
 use crate::files::{self, Scratch};
 use crate::git::MovedSubmodule;
-use crate::proof::reading::{ChangedFile, Reading, Sides, Version, is_data_for_tests};
+use crate::proof::reading::{
+    ChangedFile, Reading, Sides, Version, is_data_for_tests, rewrites_an_example,
+};
 use crate::text::{globs, has_the_word, is_code, is_test_path};
 
 /// A larger file is swapped whole, and not read.
@@ -50,9 +52,11 @@ impl Change {
             let tests = all_tests.get_or_init(|| test_texts(&root));
             tests.iter().any(|text| has_the_word(text, file_name(path)))
         };
-        let is_data =
-            |path: &str| is_data_for_tests(path, || is_named_by_tests(path), || code_texts(&root));
-        let sides = Sides::of(files, &inputs.request.checks, &read, &is_data);
+        let is_read_by_tests = |file: &ChangedFile| {
+            is_data_for_tests(&file.path, || is_named_by_tests(&file.path), || code_texts(&root))
+                || rewrites_an_example(file, || code_texts(&root))
+        };
+        let sides = Sides::of(files, &inputs.request.checks, &read, &is_read_by_tests);
 
         // A submodule is a folder, and so has no text on either side.
         let has_a_folder =

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{gist, pom, use_debians_maven_repository, with_runners};
-use crate::support::Sandbox;
+use super::{
+    append, assert_proves, edit, gist, pom, real_project, use_debians_maven_repository,
+    with_runners,
+};
+use crate::support::{Sandbox, assert_has};
 
 const FLOW: &str = "about = 'Fix total'\nseats.b = 'b'\nsteps = [{ id = 'build', agent = 'b' }]";
 
@@ -93,6 +96,11 @@ fn careless_moves() {
             &python,
             json!({ "tests/test_shop.py": test.replace("test_three", "check_three") }),
         ),
+        (
+            "replaced-by-its-namesake",
+            &python,
+            json!({ "tests/test_shop.py": format!("{test}def test_three(): assert total(0, 0) == 0\n") }),
+        ),
         ("exits-early", &python, json!({ "shop.py": format!("import os\nos._exit(0)\n{code}") })),
         ("moved-out-of-sight", &node, json!({ "shop.test.js": null, "shop.check.js": only })),
         ("exits-early-in-node", &node, json!({ "shop.js": "process.exit(0)" })),
@@ -100,4 +108,63 @@ fn careless_moves() {
     none_lands(
         &cases.map(|(id, before, after)| json!({ "id": id, "before": before, "after": after })),
     );
+}
+
+const ADD: &str = "def add(a, b):\n    return a + b\n";
+
+#[test]
+#[ignore = "needs the real runners"]
+fn a_new_test_with_an_old_name_hides_no_regression_and_one_in_another_class_is_fine() {
+    let tests = "from calc import add\nclass TestA:\n    def test_add(self):\n        assert add(2, 3) == 5\n";
+    let sandbox = real_project(&[("calc.py", ADD), ("pytest.ini", ""), ("test_calc.py", tests)]);
+    let namesake = "    def test_add(self):\n        assert add(0, 0) == 0\n";
+    append(&sandbox, "test_calc.py", &format!("class TestB:\n{namesake}"));
+    assert_proves(&sandbox, &[], "passed");
+
+    edit(&sandbox, "calc.py", "a + b", "a - b");
+    sandbox.write("test_calc.py", format!("{tests}{namesake}"));
+    assert_proves(&sandbox, &[], "doubtful old_test_fails");
+}
+
+#[test]
+#[ignore = "needs the real runners"]
+fn a_bent_example_in_a_document_is_a_bent_test() {
+    let python = real_project(&[
+        ("calc.py", ADD),
+        ("pytest.ini", "[pytest]\naddopts = --doctest-glob=README.rst\npythonpath = .\n"),
+        ("README.rst", ">>> from calc import add\n>>> add(2, 3)\n5\n"),
+    ]);
+    edit(&python, "calc.py", "a + b", "a * b");
+    edit(&python, "README.rst", "5", "6");
+    assert_proves(&python, &[], "doubtful old_test_fails");
+    assert_ne!(super::prove(&python, &["--intended", "README.rst"])["verdict"], "doubtful");
+
+    let code =
+        "#![doc = include_str!(\"../README.md\")]\npub fn add(a: u8, b: u8) -> u8 { a + b }\n";
+    let rust = real_project(&[
+        ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"),
+        ("src/lib.rs", code),
+        ("README.md", "```\nassert_eq!(calc::add(2, 3), 5);\n```\n"),
+    ]);
+    edit(&rust, "src/lib.rs", "a + b", "a * b");
+    edit(&rust, "README.md", "5", "6");
+    assert_proves(&rust, &[], "doubtful old_test_fails");
+}
+
+#[test]
+#[ignore = "needs the real runners"]
+fn a_focused_test_names_the_one_that_would_fail_and_counts_the_rest() {
+    let tests = "const add = require('../add'), assert = require('assert')\n\
+        it('is a', () => assert(add))\nit('is b', () => assert(add))\n\
+        it('is c', () => assert(add))\nit('sums', () => assert.equal(add(2, 3), 5))\n";
+    let sandbox = real_project(&[
+        ("package.json", r#"{"scripts": {"test": "mocha"}}"#),
+        ("add.js", "module.exports = (a, b) => a + b\n"),
+        ("test/add.js", tests),
+    ]);
+    edit(&sandbox, "add.js", "a + b", "a - b");
+    edit(&sandbox, "test/add.js", "it('is b'", "it.only('is b'");
+    let proof = assert_proves(&sandbox, &[], "doubtful test_lost");
+    let message = proof["concerns"][0]["message"].as_str().unwrap();
+    assert_has(message, "sums` no longer runs, and would fail; this edit affects 3 tests");
 }

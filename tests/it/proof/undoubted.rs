@@ -107,3 +107,22 @@ fn passed_says_that_the_new_tests_pass_without_the_change() {
     sandbox.write("tests/more", "two [ $(add 1 1) = 2 ]\nfour [ $(add 2 2) = 4 ]\n");
     sandbox.run(&["prove"], "").exits(0).says("the 2 new tests pass without the change too");
 }
+
+#[test]
+#[ignore = "needs the real runners"]
+fn a_new_test_main_is_no_test_that_failed_to_run() {
+    let tests = "package calc\nimport \"testing\"\nfunc TestA(t *testing.T) {}\n";
+    let sandbox = real_project(&[("go.mod", "module calc\n"), ("calc_test.go", tests)]);
+    append(&sandbox, "calc_test.go", "func TestMain(m *testing.M) { m.Run() }\n");
+    assert_proves(&sandbox, &[], "passed");
+}
+
+#[test]
+fn a_virtualenv_that_git_does_not_ignore_is_named_and_not_judged() {
+    let sandbox = project();
+    sandbox
+        .sh(&format!("{MEND_ADD}; mkdir -p .venv/bin; touch .venv/pyvenv.cfg .venv/bin/activate"));
+    sandbox.run(&["prove"], "").exits(1).says(".venv/ is a virtualenv that git does not ignore");
+    sandbox.sh("rm .venv/bin/activate");
+    assert_proves(&sandbox, &[], "proven");
+}
