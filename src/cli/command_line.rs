@@ -31,7 +31,7 @@ const HELP: &str = "{about}
 Commands:
 {subcommands}{after-help}
 
-The form of the Node dev-agent works too:
+For scripts that were written for the older dev-agent in Node.js:
   dev-agent <REPO> <TASK>... [--orchestrate]
   dev-agent help node                  list its flags
 ";

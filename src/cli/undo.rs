@@ -131,6 +131,17 @@ fn last_undo(saved: &SavedRun) -> Option<Undone> {
 
 fn instead_of_undoing_a_workflow(saved: &SavedRun) -> String {
     let id = saved.folder.short_id();
+    if saved.journal.setup.work.flow().is_some_and(|flow| flow.adoption.is_some())
+        && let Some(earlier) = saved.run_before()
+        && earlier.journal.header.kind == RunKind::Step
+    {
+        return format!(
+            "run {id} only proposes the change of run {earlier}; to take that change out of your \
+             files, run `dev-agent undo {earlier}`, which leaves the pull request as it is",
+            earlier = earlier.folder.short_id()
+        );
+    }
+
     let landed = saved.journal.events().rev().find_map(|event| match event {
         Event::Ended(_, Outcome::Landed(Landing::Landed { commit, branch })) => {
             Some((commit, branch))

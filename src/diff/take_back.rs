@@ -1,5 +1,6 @@
 //! Taking lines back, on a file's own bytes, around what somebody else has edited since.
 
+use std::collections::HashSet;
 use std::hash::Hash;
 use std::ops::Range;
 
@@ -60,6 +61,31 @@ pub(crate) fn without_edits(before: &[u8], after: &[u8], now: &[u8]) -> Vec<u8> 
         }
     }
     join_lines(result)
+}
+
+/// Whether `later` has changed, removed or split the lines that turned `before` into `after`, or has
+/// put back any that were removed.
+pub(crate) fn revises_the_edits(before: &[u8], after: &[u8], later: &[u8]) -> bool {
+    let before = lines(before);
+    let after = lines(after);
+    let later = lines(later);
+    let later_edits = edits_between(&after, &later);
+
+    for edit in edits_between(&before, &after) {
+        let written = edit.new_range();
+        let removed: HashSet<_> = before[edit.old_range()].iter().collect();
+        let first = later_edits.partition_point(|other| other.old_range().end < written.start);
+        let touching =
+            later_edits[first..].iter().take_while(|other| other.old_range().start <= written.end);
+        for other in touching {
+            let replaced = other.old_range();
+            let overlaps = replaced.start < written.end && written.start < replaced.end;
+            if overlaps || later[other.new_range()].iter().any(|line| removed.contains(line)) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Returns where the gap above the old line `index` is in a file that now has `length` lines: above
@@ -273,6 +299,25 @@ mod tests {
         let brought_back =
             Rewritten { with: b"a\nX\n", without: b"a\n", before: b"a\nX\n", now: b"A\na\nX\n" };
         assert_eq!(without_what_was_dropped(&brought_back), None);
+    }
+
+    #[test]
+    fn only_an_edit_to_the_edited_lines_revises_them() {
+        let lines = |text: &str| text.replace(' ', "\n").into_bytes();
+        for (after, later, expected) in [
+            ("a X Y c d ", "a X Y c d ", false),
+            ("a X Y c d ", "A X Y C d e ", false),
+            ("a X Y c d ", "a new X Y new c d ", false),
+            ("a X Y c d ", "a X c d ", true),
+            ("a X Y c d ", "a X mine c d ", true),
+            ("a X Y c d ", "a X new Y c d ", true),
+            ("a X Y c d ", "a b X Y c d ", true),
+            ("a c d ", "a b c d ", true),
+            ("a c d ", "a new c d ", false),
+        ] {
+            let revises = revises_the_edits(&lines("a b c d "), &lines(after), &lines(later));
+            assert_eq!(revises, expected, "{after} and then {later}");
+        }
     }
 
     #[test]

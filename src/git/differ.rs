@@ -178,6 +178,15 @@ impl Differ<'_> {
         Ok(fields(&names.bytes).map(RepoPath::new).collect())
     }
 
+    /// The old and the new path of each file that git takes to be renamed between two trees.
+    pub(super) fn renames(&self, from: &TreeId, to: &TreeId) -> Result<Vec<[RepoPath; 2]>> {
+        let options = [&RENAMES[..], &["-z", "--name-status", "--diff-filter=R"]].concat();
+        let output = self.diff_tree(&options, from, to, usize::MAX)?;
+        let fields: Vec<_> = fields(&output.bytes).collect();
+        let rows = fields.as_chunks().0.iter();
+        Ok(rows.map(|[_status, old, new]| [RepoPath::new(old), RepoPath::new(new)]).collect())
+    }
+
     /// The paths that changed over `span`, in git's form.
     pub(super) fn changed_in(&self, span: &Span) -> Result<Vec<RepoPath>> {
         self.changed(&span.from.tree, &span.to.tree)

@@ -15,6 +15,7 @@ mod capture;
 mod command;
 mod contents;
 mod conversions;
+mod corrections;
 mod differ;
 mod disk;
 mod drop;

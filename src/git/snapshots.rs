@@ -9,6 +9,7 @@ use super::Git;
 use super::both_ends::BothEnds;
 use super::bytecode::Bytecode;
 use super::contents::Contents;
+use super::corrections::CorrectionFinder;
 use super::differ::{Differ, RecentDiffs};
 use super::drop::Dropper;
 use super::for_review::Annotator;
@@ -217,6 +218,12 @@ impl Snapshots {
     /// Adds to a diff what a reviewer needs besides its lines.
     pub(crate) fn annotator(&self) -> Annotator<'_> {
         Annotator { repository: &self.repository, differ: self.differ(), contents: self.contents() }
+    }
+
+    /// Finds the person's edits to a run's own lines.
+    pub(crate) fn corrections(&self) -> CorrectionFinder<'_> {
+        let scratch_folder = &self.store.folder;
+        CorrectionFinder { repository: &self.repository, differ: self.differ(), scratch_folder }
     }
 
     /// Finds the secrets and the ignored files that a change would give away.

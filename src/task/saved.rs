@@ -170,7 +170,7 @@ impl SavedRun {
     }
 
     /// The run that this one follows up on, unless that has been removed.
-    pub(super) fn run_before(&self) -> Option<Self> {
+    pub(crate) fn run_before(&self) -> Option<Self> {
         self.other(&self.journal.setup.follows.as_ref()?.id).ok()
     }
 

@@ -52,7 +52,7 @@ fn apply_decision(run: &mut FlowDriver, decision: &FlowDecision) {
         FlowDecision::Opened => {
             run.has_opened = true;
             if run.adoption().is_some() {
-                run.steps.skip_the_work("done in the earlier run");
+                run.steps.skip_the_work("not needed: the change is made");
             }
         }
         FlowDecision::Started(step) => {

@@ -107,7 +107,7 @@ impl BranchMerge<'_> {
             return Ok(Landing::Conflicted(format!(
                 "Somebody has pushed to the pull request, and the fix conflicts with that in \
                  {conflicts}, so nothing was pushed. In {top}, run `git merge {branch}`, resolve and \
-                 commit, and then resume, which checks and asks again"
+                 commit, and then resume, which checks the result"
             )));
         }
 
@@ -116,7 +116,7 @@ impl BranchMerge<'_> {
         Ok(Landing::Conflicted(format!(
             "{branch} has moved, and the change conflicts with it in {conflicts}, so nothing landed. \
              The change is committed on {}. In {top}, run `git merge {branch}`, resolve and commit, \
-             and then resume, which checks and asks again. Or use `resume --land branch` to leave \
+             and then resume, which checks the result. Or use `resume --land branch` to leave \
              the commit on that branch",
             self.clone.branch
         )))

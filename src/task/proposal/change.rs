@@ -26,6 +26,8 @@ pub(super) struct Change {
     pub(super) exposed: Vec<Leak>,
     /// Whether one of those runs had no worktree, so that the person's edits may be among its own.
     pub(super) was_made_in_place: bool,
+    /// The files that have the person's edits too, since those correct the run's own lines.
+    pub(super) corrected: Vec<String>,
 }
 
 impl Change {
@@ -75,6 +77,7 @@ impl Change {
             open: None,
             exposed: Vec::new(),
             was_made_in_place: false,
+            corrected: Vec::new(),
         })
     }
 
@@ -124,12 +127,33 @@ impl Change {
                 snapshots.leaks().without_ignored_files(run.record.tree.own_spans(), last)?;
             change.tree = git::carry_over(&snapshots, &edits, change.tree, &run.environment())?;
         }
+        change.take_in_corrections(&committed_tree, &runs)?;
+        ensure!(
+            change.tree != committed_tree || change.corrected.is_empty(),
+            "you took back all that run {} changed, so there is nothing to propose",
+            saved.folder.short_id()
+        );
         if change.tree != committed_tree {
             change.is_committed = false;
             change.was_made_in_place = runs.iter().any(|run| run.record.tree.workplace.is_in_place);
             change.title = title_of(earlier.first().unwrap_or(saved));
         }
         Ok(change)
+    }
+
+    /// Takes in the person's edits to the lines that `runs` wrote on top of the tree `committed`.
+    fn take_in_corrections(&mut self, committed: &TreeId, runs: &[&SavedRun]) -> Result<()> {
+        let Some(last) = runs.last() else { return Ok(()) };
+        let spans: Vec<_> = runs.iter().filter_map(|run| run.record.tree.so_far.clone()).collect();
+        let Some(work) = Span::over(&spans) else { return Ok(()) };
+        let own: Vec<_> = runs.iter().flat_map(|run| run.record.tree.own_spans()).collect();
+
+        let snapshots = last.snapshots()?;
+        let found = snapshots.corrections().find(committed, &self.tree, &work, &own)?;
+        self.tree =
+            git::carry_over(&snapshots, &found.spans, self.tree.clone(), &last.environment())?;
+        self.corrected = found.paths;
+        Ok(())
     }
 }
 

@@ -17,6 +17,7 @@ use crate::task::options::{PullOptions, RunOptions};
 use crate::task::pull::{self, Settlement, WorkToPropose, remotes_of};
 use crate::task::usage::Usage;
 use crate::task::workflow::{OneBuilder, require_a_free_branch};
+use crate::view::format::some_of;
 use crate::worker::Profiles;
 
 const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
@@ -91,9 +92,16 @@ impl Source<'_> {
         }
 
         setup.notes.clear();
+        if !change.corrected.is_empty() {
+            setup.notes.push(format!(
+                "It has your own edits to {}, since you corrected the agent's lines there.",
+                some_of(&change.corrected, change.corrected.len())
+            ));
+        }
         if adoption.passed.is_none() {
             setup.notes.push(format!(
-                "The pull request is not exactly the change that {} checked, so it is checked again.",
+                "Without your other edits, or on this base, the change is not the one that {} \
+                 checked, so it is checked again.",
                 self.name
             ));
         }

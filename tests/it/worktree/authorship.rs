@@ -58,18 +58,63 @@ fn so_does_undo_and_the_last_card_says_whose_edits_are_whose() {
     }
 }
 
+fn with_a_remote() -> Sandbox {
+    let script = "git init -q --bare ../remote.git; git remote add origin ../remote.git; git push -q origin main";
+    project("", "", script)
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_pull_request_has_the_persons_corrections_and_none_of_their_other_edits() {
+    let sandbox = with_a_remote();
+    sandbox.sh("echo before >>notes.txt");
+    let work =
+        "sed -i.old s/one/agent/ notes.txt; rm *.old; echo debug >scratch; echo '# debug' >>add.sh";
+    let clash = meanwhile("sed -i.old s/one/mine/ notes.txt; rm *.old");
+    sandbox.codex(&[&format!("{FIX}; {work}; {clash}")]);
+    sandbox.run_loop(&[], &["approve", "apply", "stop"]).exits(0);
+    sandbox.write("notes.txt", "both\ntwo\nthree\nfour\nfive\nbefore\n");
+    sandbox.sh("rm scratch; sed -i.old /debug/d add.sh; rm *.old; echo mine >ideas.txt");
+    sandbox.answering(&["resume"], &["approve"; 2]).exits(0).says("Loop status: finished");
+
+    let ran = sandbox.run(&["pr", "--unattended", "--branch", "fix"], "");
+    ran.exits(0).says("It has your own edits to add.sh, notes.txt, scratch");
+    let pushed = |command: &str| sandbox.sh(&format!("git -C ../remote.git {command}"));
+    assert_eq!(pushed("diff --name-only main fix"), "add.sh\nnotes.txt");
+    assert_eq!(pushed("show fix:notes.txt"), "both\ntwo\nthree\nfour\nfive");
+    assert_eq!(pushed("show fix:add.sh"), sandbox.sh("cat add.sh"));
+
+    let first = sandbox.runs()[0].file_name().unwrap().to_str().unwrap()[..8].to_owned();
+    sandbox.run(&["undo"], "").exits(1).says(&format!("`dev-agent undo {first}`"));
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_rename_during_a_run_is_a_correction_and_one_that_is_committed_afterwards_is_not() {
+    let sandbox = with_a_remote();
+    sandbox.codex(&[&format!("{FIX}; echo six >>notes.txt; echo new >draft"), "echo more >more"]);
+    sandbox.run_loop(&[], &["approve", "stop"]).exits(0);
+    sandbox.sh("mv draft final");
+    sandbox.answering(&["resume"], &["approve"; 2]).exits(0);
+    sandbox.answering(&["resume", "--note", "More"], &FINISH).exits(0);
+    sandbox.sh("git checkout -q notes.txt; git mv notes.txt moved.txt; git commit -qm Move; git push -q origin main");
+
+    sandbox.run(&["pr", "--unattended", "--branch", "fix"], "").exits(0);
+    let pushed = |command: &str| sandbox.sh(&format!("git -C ../remote.git {command}"));
+    assert_eq!(pushed("diff --name-only main fix"), "add.sh\nfinal\nmore\nmoved.txt");
+    assert!(pushed("show fix:moved.txt").ends_with("six"));
+}
+
 #[test]
 #[ignore = "slow"]
 fn an_unattended_pull_request_has_none_of_the_persons_files() {
-    let sandbox = project(
-        "",
-        "",
-        "git init -q --bare ../remote.git; git remote add origin ../remote.git; git push -q origin main",
-    );
-    sandbox.codex(&[&format!("{FIX}; {}", meanwhile(EDIT))]);
+    let sandbox = with_a_remote();
+    let work = "sed -i.old s/one/1/ notes.txt; rm *.old";
+    sandbox.codex(&[&format!("{FIX}; {work}; {}", meanwhile(EDIT))]);
     sandbox.run_loop(&[], &FINISH).exits(0);
     sandbox.run(&["pr", "--unattended", "--branch", "fix"], "").exits(0);
-    assert_eq!(sandbox.sh("git -C ../remote.git diff --name-only main fix"), "add.sh");
+    assert_eq!(sandbox.sh("git -C ../remote.git diff --name-only main fix"), "add.sh\nnotes.txt");
+    assert_eq!(sandbox.sh("git -C ../remote.git show fix:notes.txt"), "1\ntwo\nthree\nfour\nfive");
 }
 
 #[test]
