@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use uuid::Uuid;
 
@@ -94,7 +94,13 @@ pub(crate) fn start(
     };
 
     let profiles = Profiles::new(settings, repo, options.run.own_setup);
-    let worker = available_worker(options, settings)?;
+    // A rehearsal never proposes an agent, so it needs none.
+    let is_a_rehearsal = options.router.mock && mode == Mode::Checkout;
+    let worker = match available_worker(options, settings)? {
+        Some(worker) => worker,
+        None if is_a_rehearsal => Engine::Codex,
+        None => bail!(advice_without_an_agent(settings)),
+    };
     let mut setup = match mode {
         Mode::Worktree => in_a_worktree(&task.text, worker, options, &profiles)?,
         Mode::Checkout | Mode::Plan | Mode::ReadOnly => {
@@ -161,8 +167,10 @@ fn in_the_checkout(
             step.worker = Some(slot);
             step.profiles[slot] = profiles.of(worker, &options.overrides);
         }
-        let is_chosen = chosen_worker(options.worker.as_deref(), profiles.settings)?.is_some();
-        setup.notes.push(worker_note(&step.profiles[slot], is_chosen));
+        if setup.router != Router::Mock {
+            let is_chosen = chosen_worker(options.worker.as_deref(), profiles.settings)?.is_some();
+            setup.notes.push(worker_note(&step.profiles[slot], is_chosen));
+        }
     }
     setup.notes.extend(options.run.limit_note());
     Ok(setup)
@@ -258,15 +266,25 @@ fn only_slot(
 }
 
 /// The engine that was chosen, or else the first built-in one that is installed.
-fn available_worker(options: &LoopOptions, settings: &Settings) -> Result<Engine> {
+fn available_worker(options: &LoopOptions, settings: &Settings) -> Result<Option<Engine>> {
     if let Some(engine) = chosen_worker(options.worker.as_deref(), settings)? {
-        return Ok(engine);
+        return Ok(Some(engine));
     }
     let mut built_in = settings.engines().filter(|engine| engine.command().is_none());
-    built_in.find(worker::is_installed).context(
-        "no agent is installed; run `npm install -g @openai/codex` or \
-         `npm install -g @anthropic-ai/claude-code`, or try `dev-agent demo`",
-    )
+    Ok(built_in.find(worker::is_installed))
+}
+
+/// Says what to do when no agent was chosen, and no built-in one is installed.
+fn advice_without_an_agent(settings: &Settings) -> String {
+    match settings.engines().find(worker::is_installed) {
+        Some(own) => format!(
+            "no built-in agent is installed; to use your own, add `--worker {}`",
+            own.name()
+        ),
+        None => "no agent is installed; run `npm install -g @openai/codex` or \
+                 `npm install -g @anthropic-ai/claude-code`, or try `dev-agent demo`"
+            .into(),
+    }
 }
 
 fn worker_note(profile: &WorkerProfile, is_chosen: bool) -> String {
@@ -283,6 +301,9 @@ fn router_note(router: &Router) -> String {
         Router::Model { provider, model, .. } => {
             format!("{model} on {provider} suggests each step.")
         }
-        Router::Rules | Router::Mock => "Fixed rules choose each step.".into(),
+        Router::Rules => "Fixed rules choose each step.".into(),
+        Router::Mock => {
+            "This is a rehearsal: fixed rules choose each step, and propose no agent.".into()
+        }
     }
 }

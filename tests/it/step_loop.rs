@@ -203,6 +203,15 @@ fn it_works_without_a_repository_and_before_the_first_commit() {
 }
 
 #[test]
+fn a_rehearsal_needs_no_agent_and_a_run_names_the_persons_own() {
+    let sandbox = Sandbox::with_bug();
+    let ran = sandbox.run(&["run", "--mock", "Fix add"], "a\na\na\nstop\n");
+    ran.exits(0).says("This is a rehearsal").says("Check test").never_says("The agent is");
+    sandbox.user_config("[engines.pi]\ncommand = 'sh'");
+    sandbox.run(&["run", "Fix add"], "").exits(1).says("to use your own, add `--worker pi`");
+}
+
+#[test]
 fn run_uses_what_is_at_hand_and_says_so() {
     let sandbox = Sandbox::with_bug();
     sandbox.run(&["run", "Fix add"], "").exits(1).says("no agent is installed");
