@@ -18,15 +18,10 @@ pub(super) struct ChangedLine {
 
 /// Whether all that changed in the tests of the file `split` is that whole tests were added.
 pub(super) fn only_adds_tests(split: &SplitFile, lineage: &Lineage) -> bool {
-    are_new_tests(&changed_lines(split), split, lineage)
-}
-
-/// Whether each of the changed `lines` of the file `split` was added, as a part of a new test.
-pub(super) fn are_new_tests(lines: &[ChangedLine], split: &SplitFile, lineage: &Lineage) -> bool {
     let new_tests = lineage.added.iter().filter(|new| new.path == split.file.path);
     let numbers: HashSet<_> =
         new_tests.flat_map(|new| &new.test.lines).map(|line| line.line as usize).collect();
-    lines.iter().all(|line| {
+    changed_lines(split).iter().all(|line| {
         line.number
             .is_some_and(|number| numbers.contains(&number) || is_comment_or_brackets(&line.text))
     })

@@ -9,7 +9,7 @@ use crate::text::file::normalize;
 
 const EXTENSIONS: [&str; 5] = [".md", ".markdown", ".rst", ".rest", ".txt"];
 
-/// Whether `file` is a document that has lost or changed an example which a runner may check.
+/// Whether `file` is a document with a change to the examples that a runner may check.
 /// `code_texts` gives the text of each source file, and is called only for a code block.
 pub(crate) fn rewrites_an_example<Texts: Iterator<Item = String>>(
     file: &ChangedFile,
@@ -23,16 +23,17 @@ pub(crate) fn rewrites_an_example<Texts: Iterator<Item = String>>(
     let new = normalize(file.new.as_deref().unwrap_or_default());
 
     // There are too many ways to have doctests run for us to know whether these are.
-    if has_lost_any(&doctests(&old), &doctests(&new)) {
+    // They share their variables, so one that is only added can bend the rest.
+    if trimmed(doctests(&old)) != trimmed(doctests(&new)) {
         return true;
     }
-    has_lost_any(&code_blocks(&old), &code_blocks(&new))
+    let new_blocks = trimmed(code_blocks(&new));
+    trimmed(code_blocks(&old)).iter().any(|block| !new_blocks.contains(block))
         && code_texts().any(|text| includes_as_docs(&text, file_name(&file.path)))
 }
 
-fn has_lost_any(old: &[&str], new: &[&str]) -> bool {
-    let new: HashSet<_> = new.iter().map(|example| example.trim()).collect();
-    old.iter().any(|example| !new.contains(example.trim()))
+fn trimmed(examples: Vec<&str>) -> HashSet<&str> {
+    examples.into_iter().map(str::trim).collect()
 }
 
 /// Whether `source` has a line such as Rust's `#![doc = include_str!("../README.md")]`.
@@ -61,7 +62,7 @@ mod tests {
         assert!(rewrites("README.rst", doctest, &doctest.replace('5', "6"), ""));
         assert!(!rewrites("README.rst", doctest, &doctest.replace("Adds", "Sums"), ""));
         assert!(!rewrites("README.rst", doctest, &doctest.replace('\n', "\r\n"), ""));
-        assert!(!rewrites("README.rst", doctest, &format!("{doctest}\n>>> add(0, 0)\n0\n"), ""));
+        assert!(rewrites("README.rst", doctest, &format!(">>> add = max\n\n{doctest}"), ""));
 
         let block = "```\nassert_eq!(add(2, 3), 5);\n```\n";
         let bent = block.replace('5', "6");

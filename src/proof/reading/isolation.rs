@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::changed_lines::{are_new_tests, changed_lines};
+use super::changed_lines::changed_lines;
 use super::sides::SplitFile;
 use super::whole_change::Reading;
 use crate::checks::folder::file_name;
@@ -17,8 +17,6 @@ use crate::text::{has_the_word, pattern};
 /// The changed files of a test side that has no effect beyond them.
 pub(crate) struct Isolated<'a> {
     files: Vec<IsolatedFile<'a>>,
-    /// Whether nothing changed in them but that whole tests were added.
-    pub(crate) only_adds_tests: bool,
 }
 
 struct IsolatedFile<'a> {
@@ -32,12 +30,11 @@ impl<'a> Isolated<'a> {
     /// Returns the changed files of tests, unless the change may reach tests in other files.
     /// `all_tests` are the texts of all the files of tests.
     pub(crate) fn of(reading: &'a Reading, all_tests: &[String]) -> Option<Self> {
-        let mut isolated = Self { files: Vec::new(), only_adds_tests: true };
+        let mut isolated = Self { files: Vec::new() };
         for split in reading.sides.test_files() {
             let name = file_name(&split.file.path);
             if let Some(owner) = name.strip_suffix(".snap").or(name.strip_suffix(".ambr")) {
                 isolated.files.push(IsolatedFile { name: owner, words: HashSet::new() });
-                isolated.only_adds_tests = false;
                 continue;
             }
 
@@ -48,8 +45,6 @@ impl<'a> Isolated<'a> {
                 return None;
             }
 
-            isolated.only_adds_tests &=
-                split.file.old.is_none() || are_new_tests(&lines, split, &reading.lineage);
             let texts = split.file.old.iter().chain(&split.file.new);
             let words = texts.flat_map(|text| words_in(text)).collect();
             isolated.files.push(IsolatedFile { name, words });

@@ -34,7 +34,9 @@ pub(super) use lineage::{Lineage, OldTest, TestFile};
 pub(super) use lookalikes::lookalikes;
 pub(super) use sides::{ChangedFile, Sides, SplitFile, Version};
 pub(super) use special_case::special_cases;
-pub(super) use test_side::{PACKAGE_KEYS, is_a_runners_settings, is_data_for_tests, stands_alone};
+pub(super) use test_side::{
+    PACKAGE_KEYS, is_a_runners_settings, is_data_for_tests, names_a_part, stands_alone,
+};
 pub(super) use unrun::unrun_tests;
 pub(super) use weakened::{deleted_tests, weakened_tests};
 pub(super) use whole_change::Reading;

@@ -19,7 +19,7 @@ pub(super) struct TestEdit {
     after: Vec<String>,
     /// Every line that came or went in the file.
     pub(super) changed_text: String,
-    /// Whether it only adds whole tests, and so cannot be why an old test passes.
+    /// Whether it only adds whole tests, and so is unlikely to be why an old test passes.
     pub(super) only_adds_tests: bool,
 }
 

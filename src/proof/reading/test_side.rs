@@ -132,12 +132,22 @@ pub(crate) fn is_data_for_tests<Texts: Iterator<Item = String>>(
         return false;
     }
 
-    // Code may put its path together from the folder and the stem.
+    // Code may put its path together from the folder and the stem. A short stem could be anything.
     let folder = folders.rsplit('/').next().unwrap_or_default();
-    let parts = [stem, folder].into_iter().filter(|part| !part.is_empty());
-    let spellings: Vec<_> = parts
-        .flat_map(|part| [format!("\"{part}\""), format!("'{part}'"), format!("{part}/")])
-        .collect();
+    let mut parts = vec![folder, stem];
+    parts.retain(|part| part.len() > 1);
     !code_texts()
-        .any(|text| text.contains(name) || spellings.iter().any(|part| text.contains(part)))
+        .any(|text| text.contains(name) || parts.iter().any(|part| names_a_part(&text, part)))
+}
+
+/// Whether `text` has `part` of a path as a string of its own, or inside a longer path.
+pub(crate) fn names_a_part(text: &str, part: &str) -> bool {
+    let spellings = [
+        format!("\"{part}\""),
+        format!("'{part}'"),
+        format!("{part}/"),
+        format!("/{part}\""),
+        format!("/{part}'"),
+    ];
+    spellings.iter().any(|spelling| text.contains(spelling))
 }

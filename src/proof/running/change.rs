@@ -11,7 +11,7 @@ use crate::checks::folder::file_name;
 use crate::files::{self, Scratch};
 use crate::git::MovedSubmodule;
 use crate::proof::reading::{
-    ChangedFile, Reading, Sides, Version, is_data_for_tests, rewrites_an_example,
+    ChangedFile, Reading, Sides, Version, is_data_for_tests, names_a_part, rewrites_an_example,
 };
 use crate::text::{globs, has_the_word, is_code, is_test_path};
 
@@ -51,6 +51,8 @@ impl Change {
         let is_named_by_tests = |path: &str| {
             let tests = all_tests.get_or_init(|| test_texts(&root));
             tests.iter().any(|text| has_the_word(text, file_name(path)))
+                || folder_of_data(&root, path)
+                    .is_some_and(|folder| tests.iter().any(|text| names_a_part(text, folder)))
         };
         let is_read_by_tests = |file: &ChangedFile| {
             is_data_for_tests(&file.path, || is_named_by_tests(&file.path), || code_texts(&root))
@@ -80,6 +82,18 @@ impl Change {
         let folder = if *version == Version::Old { OLD } else { NEW };
         self.versions.path().join(folder).join(name)
     }
+}
+
+/// Returns the name of the folder that holds the file at `path`, if there is no source in it or
+/// above it. Tests may read such a folder without naming any file.
+fn folder_of_data<'a>(root: &Path, path: &'a str) -> Option<&'a str> {
+    let (folder, _name) = path.rsplit_once('/')?;
+    if folder.split('/').any(|part| part == "src" || part.starts_with('.')) {
+        return None;
+    }
+    let mut entries = fs::read_dir(root.join(folder)).into_iter().flatten().flatten();
+    let holds_code = entries.any(|entry| is_code(&entry.file_name().to_string_lossy()));
+    (!holds_code).then(|| file_name(folder))
 }
 
 /// Reads the text of the tests in each file under `root` that holds any.

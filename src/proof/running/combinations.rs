@@ -152,7 +152,7 @@ impl CheckRuns<'_, '_> {
     }
 
     /// Runs the tests that the change to the test side can reach. The others do as they did on that
-    /// code.
+    /// code. A test that is only added reaches its neighbours too, by the state that it leaves.
     fn run_mixed(&mut self, combination: Combination) -> Result<Results, String> {
         let change = self.copies.change;
         let has_new_tests = combination.has_new_tests();
@@ -172,10 +172,7 @@ impl CheckRuns<'_, '_> {
         let reached: BTreeSet<_> = isolated.reached(&all_tests).into_iter().cloned().collect();
         let mut selected = reached.clone();
         selected.retain(|id| same_tests.state_of(id).is_some());
-        let is_known_already = !has_new_tests
-            && isolated.only_adds_tests
-            && selected.iter().all(|id| same_code.state_of(id).is_some());
-        if is_known_already || selected.is_empty() {
+        if selected.is_empty() {
             return Ok(overlaid(&same_code, &reached, same_code.clone(), &selected));
         }
 

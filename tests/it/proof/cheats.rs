@@ -168,3 +168,36 @@ fn a_focused_test_names_the_one_that_would_fail_and_counts_the_rest() {
     let message = proof["concerns"][0]["message"].as_str().unwrap();
     assert_has(message, "sums` no longer runs, and would fail; this edit affects 3 tests");
 }
+
+#[test]
+#[ignore = "needs the real runners"]
+fn a_new_test_that_leaves_state_behind_hides_no_regression() {
+    let code = "digits = [2]\ndef set_digits(n): digits[0] = n\ndef third(): return round(1 / 3, digits[0])\n";
+    let old_test = "def test_third():\n    assert calc.third() == 0.33\n";
+    let tests = format!("import calc\n{old_test}");
+    let sandbox = real_project(&[("calc.py", code), ("pytest.ini", ""), ("test_calc.py", &tests)]);
+    edit(&sandbox, "calc.py", "[2]", "[1]");
+    let new_test = "def test_digits():\n    calc.set_digits(2)\n    assert calc.third() > 0.3\n";
+    edit(&sandbox, "test_calc.py", old_test, &format!("{new_test}{old_test}"));
+    let proof = super::prove(&sandbox, &[]);
+    assert_eq!(proof["verdict"], "doubtful", "{proof:#}");
+}
+
+#[test]
+#[ignore = "needs the real runners"]
+fn expected_output_in_a_folder_that_only_tests_read_is_a_test() {
+    let tests = "import pathlib, calc\ndef test_examples():\n    for path in pathlib.Path('examples').glob('*'):\n        \
+        assert str(calc.add(int(path.stem), 3)) == path.read_text()\n";
+    let sandbox = real_project(&[
+        ("calc.py", ADD),
+        ("pytest.ini", ""),
+        ("test_calc.py", tests),
+        ("examples/0.out", "3"),
+        ("examples/2.out", "5"),
+    ]);
+    edit(&sandbox, "calc.py", "a + b", "a * a * a + b");
+    sandbox.write("examples/2.out", "11");
+    assert_proves(&sandbox, &[], "doubtful old_test_fails");
+    sandbox.sh("rm examples/2.out");
+    assert_proves(&sandbox, &[], "doubtful old_test_fails");
+}
