@@ -31,7 +31,7 @@ const HEADINGS: [&str; 16] = [
 ];
 const MENTIONS_KEPT: usize = 5000;
 /// What follows a runner's last failure.
-const ENDING: &str = r"(?m)^(={5,}|-{20,}\nRan |failures:$|FAIL\b|Test Suites:| Test Files |\[INFO\]|1\.\.\d|\d+ tests? completed| +stack: | *=== RUN|Finished in |\d+ runs, | ?FAILURES\b|FAILED \| | +stacktrace:$)";
+const ENDING: &str = r"(?m)^(={5,}|-{20,}\nRan |failures:$|FAIL\b|Test Suites:| Test Files |\[INFO\]|1\.\.\d|\d+ tests? completed| +stack: | *=== RUN| *--- (?:PASS|SKIP): |Finished in |\d+ runs, | ?FAILURES\b|FAILED \| | +stacktrace:$)";
 
 /// Finds the failing tests in `output`, each once and with its message.
 pub(super) fn in_output(output: &str) -> Vec<Failure> {

@@ -133,6 +133,16 @@ fn a_compile_error_is_no_lack_of_results() {
 }
 
 #[test]
+fn a_failing_subtest_in_go_does_not_quote_its_sibling() {
+    let output = "=== RUN   TestA/bad\n    a_test.go:5: want 5\n=== RUN   TestA/good\n\
+                  --- FAIL: TestA (0.00s)\n    --- FAIL: TestA/bad (0.00s)\n    \
+                  --- PASS: TestA/good (0.00s)\nFAIL\n";
+    let failures = failures::in_output(output);
+    let bad = failures.iter().find(|failure| failure.test == "TestA/bad").unwrap();
+    assert_eq!(bad.message, "a_test.go:5: want 5");
+}
+
+#[test]
 fn a_go_test_keeps_its_message_when_the_run_is_verbose() {
     let output = "=== RUN   TestA\n    a_test.go:5: fine\n--- PASS: TestA (0.00s)\n=== RUN   TestB\n    \
                   a_test.go:9: want dots\n--- FAIL: TestB (0.00s)\nFAIL\nFAIL\ta\t0.1s\n";
