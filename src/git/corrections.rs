@@ -47,12 +47,12 @@ impl CorrectionFinder<'_> {
             let before = self.bytes(committed, &name)?;
             let after = self.bytes(proposed, &name)?;
             let later = self.bytes(&accepted, &name)?;
-            let is_corrected = match (after, later) {
-                (Some(after), Some(later)) => {
-                    revises_the_edits(&before.unwrap_or_default(), &after, &later)
+            let is_corrected = match (before, after, later) {
+                (Some(before), Some(after), Some(later)) => {
+                    revises_the_edits(&before, &after, &later)
                 }
-                // The person may have removed the run's file, or brought back one that it removed.
-                (after, later) => after != later,
+                // Any edit to a file that the run added counts, and so does removing or restoring one.
+                (_, after, later) => after != later,
             };
             if is_corrected {
                 names.insert(name);

@@ -51,8 +51,10 @@ fn apply_decision(run: &mut FlowDriver, decision: &FlowDecision) {
     match decision {
         FlowDecision::Opened => {
             run.has_opened = true;
-            if run.adoption().is_some() {
-                run.steps.skip_the_work("not needed: the change is made");
+            if run.adopted_passes().is_some() {
+                run.steps.skip_the_work("done in the earlier run");
+            } else if run.adoption().is_some() {
+                run.steps.skip_the_work("built in the earlier run, and checked again at set-up");
             }
         }
         FlowDecision::Started(step) => {

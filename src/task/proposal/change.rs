@@ -1,5 +1,7 @@
 //! What a run that has ended well, or a proof, has to propose.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 
 use super::lineage::newest_for;
@@ -28,6 +30,8 @@ pub(super) struct Change {
     pub(super) was_made_in_place: bool,
     /// The files that have the person's edits too, since those correct the run's own lines.
     pub(super) corrected: Vec<String>,
+    /// The other files that the person edited while it was made.
+    pub(super) left_out: Vec<String>,
 }
 
 impl Change {
@@ -78,6 +82,7 @@ impl Change {
             exposed: Vec::new(),
             was_made_in_place: false,
             corrected: Vec::new(),
+            left_out: Vec::new(),
         })
     }
 
@@ -152,6 +157,9 @@ impl Change {
         let found = snapshots.corrections().find(committed, &self.tree, &work, &own)?;
         self.tree =
             git::carry_over(&snapshots, &found.spans, self.tree.clone(), &last.environment())?;
+        let edited: BTreeSet<_> =
+            runs.iter().flat_map(|run| run.record.tree.edited_by_the_person()).collect();
+        self.left_out = edited.into_iter().filter(|path| !found.paths.contains(path)).collect();
         self.corrected = found.paths;
         Ok(())
     }

@@ -91,20 +91,7 @@ impl Source<'_> {
             terms.carried_work = None;
         }
 
-        setup.notes.clear();
-        if !change.corrected.is_empty() {
-            setup.notes.push(format!(
-                "It has your own edits to {}, since you corrected the agent's lines there.",
-                some_of(&change.corrected, change.corrected.len())
-            ));
-        }
-        if adoption.passed.is_none() {
-            setup.notes.push(format!(
-                "Without your other edits, or on this base, the change is not the one that {} \
-                 checked, so it is checked again.",
-                self.name
-            ));
-        }
+        setup.notes = self.notes(&change, &adoption);
 
         let flow = workflow_of(&mut setup)?;
         flow.commit.why = self.why;
@@ -119,6 +106,31 @@ impl Source<'_> {
         flow.attendance = options.attendance.clone();
         flow.adoption = Some(adoption);
         Ok(setup)
+    }
+
+    /// Says how `change` differs from what the person last saw.
+    fn notes(&self, change: &Change, adoption: &Adoption) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !change.corrected.is_empty() {
+            let paths = some_of(&change.corrected, change.corrected.len());
+            notes.push(format!(
+                "It has your own edits to {paths}, since you corrected the agent's work there."
+            ));
+        }
+        if !change.left_out.is_empty() {
+            let paths = some_of(&change.left_out, change.left_out.len());
+            notes.push(format!(
+                "Your own edits to {paths} are left out. To propose them too, commit the working \
+                 tree first."
+            ));
+        }
+        if adoption.passed.is_none() {
+            notes.push(format!(
+                "Its files or its base differ from those that {} checked, so it is checked again.",
+                self.name
+            ));
+        }
+        notes
     }
 
     /// Settles where `change` goes. `now` is where the checkout stands, and `new_id` names the new run.

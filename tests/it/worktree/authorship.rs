@@ -68,19 +68,22 @@ fn with_a_remote() -> Sandbox {
 fn a_pull_request_has_the_persons_corrections_and_none_of_their_other_edits() {
     let sandbox = with_a_remote();
     sandbox.sh("echo before >>notes.txt");
-    let work =
-        "sed -i.old s/one/agent/ notes.txt; rm *.old; echo debug >scratch; echo '# debug' >>add.sh";
+    let work = "sed -i.old s/one/agent/ notes.txt; rm *.old; echo debug >scratch; echo a >new.txt; echo '# debug' >>add.sh";
     let clash = meanwhile("sed -i.old s/one/mine/ notes.txt; rm *.old");
     sandbox.codex(&[&format!("{FIX}; {work}; {clash}")]);
     sandbox.run_loop(&[], &["approve", "apply", "stop"]).exits(0);
     sandbox.write("notes.txt", "both\ntwo\nthree\nfour\nfive\nbefore\n");
-    sandbox.sh("rm scratch; sed -i.old /debug/d add.sh; rm *.old; echo mine >ideas.txt");
+    sandbox.sh(
+        "rm scratch; echo b >>new.txt; sed -i.old /debug/d add.sh; rm *.old; echo mine >ideas.txt",
+    );
     sandbox.answering(&["resume"], &["approve"; 2]).exits(0).says("Loop status: finished");
 
     let ran = sandbox.run(&["pr", "--unattended", "--branch", "fix"], "");
-    ran.exits(0).says("It has your own edits to add.sh, notes.txt, scratch");
+    ran.exits(0).says("It has your own edits to add.sh, new.txt, notes.txt, scratch");
+    ran.says("Your own edits to ideas.txt are left out");
     let pushed = |command: &str| sandbox.sh(&format!("git -C ../remote.git {command}"));
-    assert_eq!(pushed("diff --name-only main fix"), "add.sh\nnotes.txt");
+    assert_eq!(pushed("diff --name-only main fix"), "add.sh\nnew.txt\nnotes.txt");
+    assert_eq!(pushed("show fix:new.txt"), "a\nb");
     assert_eq!(pushed("show fix:notes.txt"), "both\ntwo\nthree\nfour\nfive");
     assert_eq!(pushed("show fix:add.sh"), sandbox.sh("cat add.sh"));
 
