@@ -219,7 +219,13 @@ fn the_inbox_shows_how_far_ci_is() {
 fn a_kill_at_any_line_leaves_one_pull_request_one_fix_and_one_reply() {
     for lines in 12.. {
         let (sandbox, hub) = on_github(&[]);
-        sandbox.engine("b", &[&format!("if grep -q 'pull request' \"$prompt\"; then grep -q Adds add.sh || echo '# Adds.' >>add.sh; else {MEND}; fi")]);
+        // A kill can leave the builder with no prompt, or with half a file, so each call makes only
+        // the edits that are still missing.
+        let explain = "grep -q Adds add.sh || echo '# Adds.' >>add.sh";
+        let builder = format!(
+            "grep -q + add.sh || {MEND}; if grep -q 'pull request' \"$prompt\"; then {explain}; fi"
+        );
+        sandbox.engine("b", &[&builder]);
         hub.state().checks.extend([(1, GREEN.into()), (2, GREEN.into())]);
         hub.state().comments = vec![comment(1, "ada", "Say what it does.")];
         let mut run = sandbox
