@@ -35,7 +35,7 @@ pub(crate) fn carry_over(
         onto = merged.map_err(|paths| {
             anyhow!(
                 "the run's change cannot be told apart from other edits to {}; commit the edits that \
-                 it builds on, or commit the change yourself with `git add -p`, and try again",
+                 it builds on, or all of the working tree, and try again",
                 listed(&paths)
             )
         })?;
