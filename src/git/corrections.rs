@@ -42,22 +42,8 @@ impl CorrectionFinder<'_> {
     ) -> Result<Corrections> {
         let start = work.from.tree.in_git();
         let accepted = work.to.tree.in_git();
-        let mut names = BTreeSet::new();
-        for name in self.candidates(committed, proposed, &accepted, own)? {
-            let before = self.bytes(committed, &name)?;
-            let after = self.bytes(proposed, &name)?;
-            let later = self.bytes(&accepted, &name)?;
-            let is_corrected = match (before, after, later) {
-                (Some(before), Some(after), Some(later)) => {
-                    revises_the_edits(&before, &after, &later)
-                }
-                // Any edit to a file that the run added counts, and so does removing or restoring one.
-                (_, after, later) => after != later,
-            };
-            if is_corrected {
-                names.insert(name);
-            }
-        }
+        let candidates = self.candidates(committed, proposed, &accepted, own)?;
+        let mut names = self.corrected_among(&candidates, committed, proposed, &accepted)?;
         if names.is_empty() {
             return Ok(Corrections::default());
         }
@@ -101,10 +87,34 @@ impl CorrectionFinder<'_> {
         Ok(names)
     }
 
-    fn bytes(&self, tree: &TreeId, name: &RepoPath) -> Result<Option<Vec<u8>>> {
-        let ids = self.repository.ids_in(tree, &[name])?;
-        let Some(id) = ids.first().filter(|id| !is_missing(id)) else { return Ok(None) };
-        Ok(self.repository.blobs(&[id.as_str()].into())?.remove(id))
+    /// Returns those of the `candidates` in which the person has edited the run's own work.
+    fn corrected_among(
+        &self,
+        candidates: &[RepoPath],
+        committed: &TreeId,
+        proposed: &TreeId,
+        accepted: &TreeId,
+    ) -> Result<BTreeSet<RepoPath>> {
+        let names: Vec<_> = candidates.iter().collect();
+        let before = self.repository.ids_in(committed, &names)?;
+        let after = self.repository.ids_in(proposed, &names)?;
+        let later = self.repository.ids_in(accepted, &names)?;
+        let ids = before.iter().chain(&after).chain(&later).map(String::as_str);
+        let blobs = self.repository.blobs(&ids.filter(|id| !is_missing(id)).collect())?;
+
+        let mut corrected = BTreeSet::new();
+        for (index, name) in candidates.iter().enumerate() {
+            let bytes_in = |ids: &[String]| blobs.get(ids.get(index)?);
+            let is_corrected = match (bytes_in(&before), bytes_in(&after), bytes_in(&later)) {
+                (Some(before), Some(after), Some(later)) => revises_the_edits(before, after, later),
+                // Any edit to a file that the run added counts, and so does removing or restoring one.
+                (_, after, later) => after != later,
+            };
+            if is_corrected {
+                corrected.insert(name.clone());
+            }
+        }
+        Ok(corrected)
     }
 
     /// Returns `tree` with the files `names` as `source` has them.

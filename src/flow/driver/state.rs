@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use super::steps::Steps;
 use super::supervision::Supervision;
 use crate::core::{RunRecord, Scope};
-use crate::flow::built_in::ONE_BUILDER;
 use crate::protocol::{
     Adoption, Approval, Authority, FlowSetup, Halt, Key, Pass, Place, Ruling, Setup, Step,
     StepIndex,
@@ -85,7 +84,7 @@ impl FlowDriver {
 
     /// Returns the workflow's name, unless the person typed `pr`, and so has named no workflow.
     pub(super) fn workflow_name(&self) -> Option<&str> {
-        if self.flow.adoption.is_some() && self.flow.name == ONE_BUILDER {
+        if self.flow.adoption.is_some() {
             return None;
         }
         Some(&self.flow.name)

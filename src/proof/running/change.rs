@@ -84,8 +84,8 @@ impl Change {
     }
 }
 
-/// Returns the name of the folder that holds the file at `path`, if there is no source in it or
-/// above it. Tests may read such a folder without naming any file.
+/// Returns the name of the folder that holds the file at `path`, unless it has source in it, is
+/// hidden, or lies under `src`. Tests may read such a folder without naming any file.
 fn folder_of_data<'a>(root: &Path, path: &'a str) -> Option<&'a str> {
     let (folder, _name) = path.rsplit_once('/')?;
     if folder.split('/').any(|part| part == "src" || part.starts_with('.')) {
